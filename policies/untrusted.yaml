@@ -1,0 +1,18 @@
+# For code of unknown origin: an empty workdir in memory, nothing of the caller's work, and tight limits.
+version: 1
+extends: default
+
+workdir:
+  mode: scratch
+
+limits:
+  wall_time: 1m
+  cpu_time: 30s
+  memory: 512MiB
+  processes: 128
+  open_files: 1024
+  disk: 256MiB
+  output: 64KiB
+
+syscalls:
+  deny: [ptrace, process_vm_readv, process_vm_writev, pidfd_getfd]

@@ -1,0 +1,24 @@
+/* One refusal, as whoever saw it describes it to the violation log. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+enum boundary {
+    BOUNDARY_FILESYSTEM,
+    BOUNDARY_NETWORK,
+    BOUNDARY_SYSCALL,
+    BOUNDARY_RESOURCE,
+    BOUNDARY_COUNT
+};
+
+/* The texts are raw bytes, perhaps the jail's: they are escaped where they are printed. */
+struct finding {
+    enum boundary boundary;
+    char op[32];
+    char target[PATH_MAX];
+    char rule[32];          /* the policy key that refused it, as in "network.allow" */
+    char hint[PATH_MAX];    /* what would allow it */
+    pid_t pid;              /* as the jail counts; 0 if unknown */
+    char program[PATH_MAX]; /* "" if unknown */
+};

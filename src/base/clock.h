@@ -1,0 +1,15 @@
+/* Time: a monotonic clock for deadlines, and timestamps for records. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    TIMESTAMP_SIZE = 32
+};
+
+/* Microseconds since boot, time spent suspended left out. */
+uint64_t clock_now_us(void);
+/* Milliseconds since 1970. */
+uint64_t clock_unix_ms(void);
+/* As in 2026-01-05T09:30:00.123Z. Returns OUT. */
+const char *clock_format(char out[TIMESTAMP_SIZE], uint64_t unix_ms);

@@ -1,0 +1,38 @@
+/* File descriptors: ownership, whole writes, small files, and passing between processes. All set errno. */
+#pragma once
+
+#include <dirent.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define AUTO_FD __attribute__((cleanup(fd_close)))
+#define AUTO_DIR __attribute__((cleanup(fd_close_directory)))
+
+enum {
+    FD_PASS_MAX = 8
+};
+
+/* Closes *FD unless it is negative, and sets it to -1. Keeps errno. */
+void fd_close(int *fd);
+void fd_close_directory(DIR **directory);
+/* Moves *FD out of its variable. */
+int fd_take(int *fd);
+
+/* openat2(2), close-on-exec. */
+int fd_open(int dir, const char *path, int flags, uint64_t resolve);
+/* Opens PATH, under DIR, for readdir. The last name must not be a symbolic link. */
+DIR *fd_open_directory(int dir, const char *path);
+
+/* Writes all of BYTES, waiting where FD is non-blocking. */
+int fd_write_all(int fd, const void *bytes, size_t length);
+/* One read of a small file, as in /proc or a cgroup, into a string. Returns its length. */
+ssize_t fd_read_file(int dir, const char *path, char *out, size_t size);
+/* One write to a file that exists. */
+int fd_write_file(int dir, const char *path, const char *text);
+
+/* Sends one message with up to FD_PASS_MAX descriptors. Never raises SIGPIPE. */
+int fd_send(int socket, const void *message, size_t length, const int *fds, size_t count);
+/* Receives one message and returns its length, 0 at the end. Fills all COUNT places of FDS, the rest with -1.
+ */
+ssize_t fd_receive(int socket, void *message, size_t size, int *fds, size_t count);

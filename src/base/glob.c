@@ -1,0 +1,82 @@
+/* Path patterns. */
+#include "base/glob.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+
+static const char special[] = "*?[\\";
+
+static const char *skip_slashes(const char *text)
+{
+    while (*text == '/')
+        text++;
+    return text;
+}
+
+static const char *next_name(const char *text)
+{
+    return skip_slashes(strchrnul(text, '/'));
+}
+
+bool glob_is_literal(const char *pattern, size_t length)
+{
+    return strcspn(pattern, special) >= length;
+}
+
+static bool first_names_match(const char *pattern, const char *path)
+{
+    size_t pattern_length = strcspn(pattern, "/"), name_length = strcspn(path, "/");
+    if (glob_is_literal(pattern, pattern_length))
+        return pattern_length == name_length && memcmp(pattern, path, name_length) == 0;
+    char one_pattern[PATH_MAX], name[PATH_MAX];
+    if (pattern_length >= PATH_MAX || name_length >= PATH_MAX)
+        return false;
+    *(char *)mempcpy(one_pattern, pattern, pattern_length) = '\0';
+    *(char *)mempcpy(name, path, name_length) = '\0';
+    return fnmatch(one_pattern, name, 0) == 0;
+}
+
+/* Only the latest `**` is ever retried, which is enough, so a hostile path cannot make this exponential. */
+static bool match(const char *pattern, const char *path, bool or_beneath)
+{
+    const char *retry_pattern = NULL, *retry_path = NULL;
+    pattern = skip_slashes(pattern);
+    path = skip_slashes(path);
+    while (*pattern || (*path && !or_beneath)) {
+        if (pattern[0] == '*' && pattern[1] == '*' && (pattern[2] == '/' || !pattern[2])) {
+            retry_pattern = pattern = next_name(pattern);
+            retry_path = path;
+        } else if (*pattern && *path && first_names_match(pattern, path)) {
+            pattern = next_name(pattern);
+            path = next_name(path);
+        } else if (retry_pattern && *retry_path) {
+            pattern = retry_pattern;
+            path = retry_path = next_name(retry_path);
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool glob_match(const char *pattern, const char *path)
+{
+    return match(pattern, path, false);
+}
+
+bool glob_covers(const char *pattern, const char *path)
+{
+    return match(pattern, path, true);
+}
+
+char *glob_escape(struct arena *arena, const char *text)
+{
+    char *pattern = arena_alloc(arena, 2 * strlen(text) + 1), *out = pattern;
+    for (; *text; text++) {
+        if (strchr(special, *text))
+            *out++ = '\\';
+        *out++ = *text;
+    }
+    return pattern;
+}

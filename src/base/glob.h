@@ -1,0 +1,18 @@
+/*
+ * Path patterns. Within a name, `*`, `?`, `[...]` and `\` work as in fnmatch(3), and match a leading dot
+ * too. A name that is exactly `**` stands for any number of names, or none.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/memory.h"
+
+/* Whether PATTERN matches the clean PATH itself. Leading and trailing slashes count for nothing. */
+bool glob_match(const char *pattern, const char *path);
+/* Whether PATTERN matches PATH or a directory above it. */
+bool glob_covers(const char *pattern, const char *path);
+/* Whether the first LENGTH bytes of PATTERN hold no wildcard and no escape. */
+bool glob_is_literal(const char *pattern, size_t length);
+/* The pattern that matches exactly TEXT. */
+char *glob_escape(struct arena *arena, const char *text);

@@ -1,0 +1,22 @@
+/* Where tooljail's other executables are. */
+#include "base/helper.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "config.h"
+
+int helper_find(char out[PATH_MAX], const char *name, struct error *err)
+{
+    char self[PATH_MAX] = "", beside[PATH_MAX];
+    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
+        return error_set(err, errno, "tooljail needs /proc: read /proc/self/exe");
+    const char *directories[] = {path_parent(beside, self), TOOLJAIL_HELPER_DIR};
+    for (size_t i = 0; i < COUNT(directories); i++)
+        if (snprintf(out, PATH_MAX, "%s/%s", directories[i], name) < PATH_MAX && access(out, X_OK) == 0)
+            return 0;
+    return error_set(err, 0, "%s is neither in %s nor in %s; install tooljail again", name, beside,
+                     TOOLJAIL_HELPER_DIR);
+}

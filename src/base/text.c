@@ -1,0 +1,127 @@
+/* Untrusted bytes as text. */
+#include "base/text.h"
+
+#include <locale.h>
+#include <resolv.h>
+#include <string.h>
+#include <uchar.h>
+#include <wchar.h>
+
+#include "base/memory.h"
+
+/* Only decoding runs in a UTF-8 locale: patterns and names are matched as bytes everywhere else. */
+static locale_t enter_utf8(void)
+{
+    return uselocale(newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0));
+}
+
+static void leave_utf8(locale_t previous)
+{
+    locale_t used = uselocale(previous);
+    if (used != previous)
+        freelocale(used);
+}
+
+/* The length of the character at BYTES, or 0 if there is none. */
+static size_t decode(char32_t *character, const char *bytes, size_t length)
+{
+    size_t used = mbrtoc32(character, bytes, length, &(mbstate_t){0});
+    if (used > length || *character > 0x10ffff)
+        return 0;
+    return used ? used : 1;
+}
+
+json_t *text_json_n(const char *bytes, size_t length, bool *exact)
+{
+    json_t *valid = json_stringn(length ? bytes : "", length);
+    if (exact)
+        *exact = valid != NULL;
+    if (valid)
+        return valid;
+
+    AUTO_BUFFER struct buffer text = {0};
+    locale_t previous = enter_utf8();
+    for (size_t at = 0; at < length;) {
+        char32_t character;
+        size_t used = decode(&character, bytes + at, length - at);
+        if (used)
+            buffer_add(&text, bytes + at, used);
+        else
+            buffer_add_text(&text, "\xef\xbf\xbd");
+        at += used ? used : 1;
+    }
+    leave_utf8(previous);
+    return json_stringn(text.data, text.length);
+}
+
+json_t *text_json(const char *text)
+{
+    return text ? text_json_n(text, strlen(text), NULL) : json_null();
+}
+
+json_t *text_base64(const char *bytes, size_t length)
+{
+    size_t size = (length + 2) / 3 * 4 + 1;
+    AUTO_FREE char *encoded = memory_alloc(size);
+    b64_ntop((const unsigned char *)bytes, length, encoded, size);
+    return json_string(encoded);
+}
+
+/* jansson leaves DEL as it is. It can only stand inside a string, where an escape means the same. */
+static int add_json_piece(const char *piece, size_t length, void *out)
+{
+    for (const char *del; (del = memchr(piece, 0x7f, length)); piece = del + 1) {
+        buffer_add(out, piece, (size_t)(del - piece));
+        buffer_add_text(out, "\\u007F");
+        length -= (size_t)(del - piece) + 1;
+    }
+    buffer_add(out, piece, length);
+    return 0;
+}
+
+void text_add_json_line(struct buffer *out, const json_t *value)
+{
+    json_dump_callback(value, add_json_piece, out,
+                       JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+    buffer_add_text(out, "\n");
+}
+
+/* C0, DEL and C1; then the characters that break a line or reorder it on the screen. */
+static bool is_control(char32_t c)
+{
+    return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x61c || c == 0x200e || c == 0x200f ||
+           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+void text_add_printable(struct buffer *out, const char *text)
+{
+    locale_t previous = enter_utf8();
+    for (const char *end = text + strlen(text); text < end;) {
+        char32_t character;
+        size_t used = decode(&character, text, (size_t)(end - text));
+        if (used && !is_control(character)) {
+            buffer_add(out, text, used);
+            text += used;
+        } else {
+            buffer_printf(out, "\\x%02x", (unsigned char)*text++);
+        }
+    }
+    leave_utf8(previous);
+}
+
+void text_add_shell_word(struct buffer *out, const char *text)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@%+=:,./_-";
+    if (*text && !text[strspn(text, plain)]) {
+        buffer_add_text(out, text);
+        return;
+    }
+    buffer_add_text(out, "'");
+    for (; *text; text++) {
+        if (*text == '\'')
+            buffer_add_text(out, "'\\''");
+        else
+            buffer_add(out, text, 1);
+    }
+    buffer_add_text(out, "'");
+}

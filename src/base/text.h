@@ -1,0 +1,22 @@
+/* Untrusted bytes as text: for JSON, for a terminal, and for a command that a person may paste. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/buffer.h"
+
+#define AUTO_JSON __attribute__((cleanup(json_decrefp)))
+
+/* A JSON string of BYTES, with U+FFFD for each byte that is not UTF-8. *EXACT (optional): there was none. */
+json_t *text_json_n(const char *bytes, size_t length, bool *exact);
+/* The same for a string; NULL gives null. */
+json_t *text_json(const char *text);
+json_t *text_base64(const char *bytes, size_t length);
+/* Appends VALUE and a newline. All but printable ASCII is escaped, so the line is safe on a terminal. */
+void text_add_json_line(struct buffer *out, const json_t *value);
+
+/* Appends TEXT with \xNN for control characters, direction marks and bytes that are not UTF-8. */
+void text_add_printable(struct buffer *out, const char *text);
+/* Appends TEXT as one word for a POSIX shell. */
+void text_add_shell_word(struct buffer *out, const char *text);

@@ -1,0 +1,39 @@
+/* The supervisor's side of the gateway: starts it on the first packet, and takes its reports. */
+#pragma once
+
+#include <stdint.h>
+
+#include "audit/connect.h"
+#include "audit/finding.h"
+#include "base/loop.h"
+#include "jail/network.h"
+
+struct egress;
+
+struct traffic {
+    uint64_t sent_bytes, received_bytes;
+};
+
+/* Called from the loop, and from egress_finish. */
+struct egress_hooks {
+    void (*refused)(void *owner, const struct finding *finding);
+    /* An allowed connection has ended. TARGET is HOST:PORT as asked for, ADDRESS what was dialled. */
+    void (*connection)(void *owner, const char *target, const char *address, struct traffic traffic);
+    /* The gateway could not start, or died. The owner ends the call. */
+    void (*failed)(void *owner, const struct error *err);
+    void *owner;
+};
+
+/* Before the jail exists, so that a `publish` port in use refuses the call. GATEWAY is the helper's path. */
+int egress_create(struct egress **out, const struct network_policy *policy, const struct network_plan *plan,
+                  const char *gateway, struct error *err);
+/* Takes over the SOCKETS that network_enter made. */
+void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
+                  const struct egress_hooks *hooks);
+/* For the observer's thread; valid from egress_start to egress_destroy. */
+const struct connect_classifier *egress_classifier(const struct egress *egress);
+/* The jail is dead: sees to what it sent last, collects the remaining reports and reaps the gateway. */
+void egress_finish(struct egress *egress);
+struct traffic egress_traffic(const struct egress *egress);
+/* Takes NULL. */
+void egress_destroy(struct egress *egress);

@@ -1,0 +1,8 @@
+# Each directory is a static library, and depends only on those above it in this list.
+includes = include_directories('.')
+configure_file(output: 'config.h', configuration: {
+  'TOOLJAIL_VERSION': '"@0@"'.format(meson.project_version()),
+  'TOOLJAIL_HELPER_DIR': '"@0@"'.format(get_option('prefix') / helper_dir),
+})
+
+subdir('base')

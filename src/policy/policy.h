@@ -1,0 +1,148 @@
+/* The effective policy: what is left after `extends`, merging and overrides. See tooljail-policy(5). */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "policy/network.h"
+
+#define UNLIMITED UINT64_MAX
+
+/* One item of a list, with the policy that gave it, so that a hint can name it. */
+struct entry {
+    const char *text;
+    const char *origin; /* a policy's name or file, or a flag such as "--read" */
+};
+
+struct entry_list {
+    struct entry *items;
+    size_t count;
+};
+
+enum workdir_mode {
+    WORKDIR_WRITE,
+    WORKDIR_READ,
+    WORKDIR_SCRATCH
+};
+
+struct workdir_policy {
+    enum workdir_mode mode;
+    struct entry_list hide, protect; /* patterns (base/glob.h), relative, with no ".", ".." or end slash */
+};
+
+struct filesystem_policy {
+    struct entry_list read, write;                    /* clean absolute paths, taken literally */
+    struct entry_list read_if_present, hide, devices; /* clean absolute patterns (base/glob.h) */
+};
+
+struct variable {
+    const char *name, *value;
+};
+
+struct variable_list {
+    struct variable *items;
+    size_t count;
+};
+
+struct env_policy {
+    struct entry_list pass; /* names, as fnmatch(3) patterns */
+    struct variable_list set;
+};
+
+/* Each may be UNLIMITED. Only `output` may be 0. */
+struct limits {
+    uint64_t wall_ms, cpu_ms;
+    uint64_t millicpus;
+    uint64_t memory; /* bytes; a percentage is already resolved */
+    uint64_t processes, open_files;
+    uint64_t disk, output; /* bytes */
+};
+
+struct syscall_policy {
+    struct entry_list allow, deny; /* names that libseccomp knows */
+};
+
+enum audit_level {
+    AUDIT_FULL,
+    AUDIT_WRITES,
+    AUDIT_OFF
+};
+enum on_violation {
+    ON_VIOLATION_LOG,
+    ON_VIOLATION_FAIL,
+    ON_VIOLATION_KILL
+};
+
+/* A NULL field matches anything. */
+struct quiet_rule {
+    const char *op, *target, *program;
+};
+
+struct quiet_list {
+    struct quiet_rule *items;
+    size_t count;
+};
+
+struct audit_policy {
+    enum audit_level level;
+    enum on_violation on_violation;
+    struct quiet_list quiet;
+};
+
+enum requirement {
+    REQUIRE_LANDLOCK = 1,
+    REQUIRE_CGROUP = 2,
+    REQUIRE_AUDIT = 4
+};
+
+struct policy {
+    struct arena arena;       /* owns everything below */
+    const char *name;         /* as the caller gave it; several are joined by "+" */
+    struct string_list files; /* every file in the chain: absolute, with symbolic links not resolved */
+    struct workdir_policy workdir;
+    const char *home; /* a clean absolute path, or NULL */
+    struct filesystem_policy filesystem;
+    struct env_policy env;
+    struct network_policy network;
+    struct limits limits;
+    struct syscall_policy syscalls;
+    struct audit_policy audit;
+    unsigned require; /* of enum requirement */
+};
+
+/* One value from the command line, which acts as a last policy: {"--memory", "limits.memory", "256M"}. */
+struct override {
+    const char *flag, *key;
+    const char *value; /* for env.set, NAME=VALUE */
+};
+
+struct override_list {
+    struct override *items;
+    size_t count;
+};
+
+struct policy_request {
+    struct string_list names; /* shipped names or files, applied in order; none means "default" */
+    struct override_list overrides;
+    const char *home; /* what `~` stands for; clean */
+    const char *cwd;  /* what relative names and overrides start from; clean */
+};
+
+/* OUT needs policy_free whether or not this succeeds, and its `name` is set either way. */
+int policy_load(struct policy *out, const struct policy_request *request, struct error *err);
+void policy_free(struct policy *policy);
+
+/* The effective policy, as a document that loads to the same policy again. */
+json_t *policy_to_json(const struct policy *policy);
+enum {
+    POLICY_SHA256_SIZE = 65
+};
+/* The SHA-256 of that document, in hexadecimal. */
+void policy_sha256(char out[POLICY_SHA256_SIZE], const struct policy *policy);
+
+/* Whether `audit.quiet` names this refusal. PROGRAM may be NULL. */
+bool policy_is_quiet(const struct audit_policy *audit, const char *op, const char *target,
+                     const char *program);

@@ -1,0 +1,11 @@
+"""Fixtures for the end-to-end tests."""
+
+import pytest
+from harness import Jail
+
+
+@pytest.fixture
+def jail(tmp_path):
+    made = Jail(tmp_path)
+    yield made
+    made.stop_all()
