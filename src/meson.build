@@ -6,3 +6,4 @@ configure_file(output: 'config.h', configuration: {
 })
 
 subdir('base')
+subdir('policy')
