@@ -7,3 +7,4 @@ configure_file(output: 'config.h', configuration: {
 
 subdir('base')
 subdir('policy')
+subdir('limits')

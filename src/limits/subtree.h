@@ -1,0 +1,14 @@
+/*
+ * Finds a cgroup v2 directory in which a call may make its cgroup. Each function returns its descriptor,
+ * with the controllers that LIMITS needs enabled for its children, or -1.
+ */
+#pragma once
+
+#include "policy/policy.h"
+
+/* The directory that the caller named. */
+int subtree_open_given(const char *path, const struct limits *limits, struct error *err);
+/* The subtree that was delegated to this process, if there is one. */
+int subtree_open_own(const struct limits *limits, struct error *err);
+/* A new one from systemd. This process moves there for the rest of its life. */
+int subtree_open_scope(const struct limits *limits, struct error *err);
