@@ -4,6 +4,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 units = {
   'base': base,
   'limits': limits,
+  'policy': policy,
 }
 foreach name, module : units
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [cmocka, module]))

@@ -79,6 +79,7 @@ enum on_violation {
 /* A NULL field matches anything. */
 struct quiet_rule {
     const char *op, *target, *program;
+    size_t literal_length; /* so many bytes of `target` must match exactly, which rules most out at once */
 };
 
 struct quiet_list {
