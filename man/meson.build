@@ -1,4 +1,5 @@
 pages = [
+  'tooljail-policy.5',
 ]
 
 scdoc = find_program('scdoc')

@@ -5,7 +5,14 @@ units = {
   'base': base,
   'limits': limits,
   'policy': policy,
+  'policy_document': policy,
+  'policy_quantity': policy,
 }
 foreach name, module : units
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [cmocka, module]))
 endforeach
+
+test('policy_manual',
+  executable('test_policy_manual', 'unit/test_policy_manual.c', dependencies: [cmocka, policy],
+    include_directories: shipped_includes, c_args: '-Wno-overlength-strings'),
+  args: files('../man/tooljail-policy.5.scd'))

@@ -1,0 +1,352 @@
+tooljail-policy(5)
+
+# NAME
+
+tooljail-policy - what a jailed call may read, write, reach and use
+
+# SYNOPSIS
+
+*tooljail run* *-p* _POLICY_ *--* _COMMAND_...
+
+*tooljail check* [*--json*] _POLICY_...
+
+# DESCRIPTION
+
+A policy is one YAML or JSON document. Every key is optional, and what a
+policy leaves out comes from the shipped policy *default*. No policy is ever
+picked up from the workdir unasked.
+
+```
+workdir:
+  hide: [.env, "**/*.pem"]
+filesystem:
+  read: [/srv/data]
+  write: [~/.cache/pip]
+env:
+  set: {CI: "1"}
+network:
+  allow: [example.com, "127.0.0.1:5432"]
+limits:
+  wall_time: 10m
+  memory: 2GiB
+```
+
+A _POLICY_ is a file if it has a */* or ends in *.yaml*, *.yml* or *.json*.
+Otherwise it is the name of a shipped policy. */dev/stdin* and the shell's
+*<(...)* work as files.
+
+*tooljail check* validates policies and prints the effective one: what is left
+after merging, with every path absolute. That output loads to the same policy
+again. The *policy_sha256* of a result is the SHA-256 of the line that
+*tooljail check --json* prints, newline included.
+
+Anything that is not understood stops the call with status 125. The message
+gives the place and, where it can, the fix:
+
+```
+ci.yaml:2:3: workdir: unknown key 'hyde'; did you mean 'hide'?
+```
+
+# KEYS
+
+A dotted name stands for nested maps: *limits.memory* is the key *memory*
+under *limits*. The forms of values are under *VALUES*.
+
+*version*
+	The version of this format, which is 1.
+
+*extends*
+	The policies that this one builds on: shipped names or files, one or a
+	list. The default is *default*. With *none*, it starts from no grants,
+	no hidden paths and no requirements, mode *write*, audit *full* and *log*,
+	and no limit but 256KiB of output. See *MERGING*.
+
+## The workdir and the home
+
+*workdir*
+	The directory given by *-C*, or else the current one. It appears in the
+	jail at its own path.
+
+*workdir.mode*
+	*write*: the tool changes the real directory. *read*: it can only read
+	it. *scratch*: it gets an empty directory in memory, gone afterwards.
+
+*workdir.hide*
+	Patterns that the tool can neither read nor write. They are anchored at
+	the workdir: *.env* is that one file, and *\*\*/.env* is one at any depth.
+	A pattern that is absolute or holds *..* is refused.
+
+*workdir.protect*
+	Patterns, anchored likewise, that the tool can read but not change.
+
+*home*
+	A directory that is kept between calls as the jail's home. Without it, or
+	with *null*, the home is empty and vanishes with the call.
+
+## Other files
+
+*filesystem*
+	What the jail has beyond the system's programs and the workdir. A grant
+	is a file, or a directory with all beneath it.
+
+*filesystem.read*
+	Paths to read. They are literal, and a missing one is an error.
+
+*filesystem.read_if_present*
+	Patterns to read. One that matches nothing is skipped.
+
+*filesystem.write*
+	Paths to read and write. They are literal, and a missing one is an error.
+
+*filesystem.hide*
+	Patterns that the tool can neither read nor write. This beats every
+	grant, the workdir included.
+
+*filesystem.devices*
+	Patterns of device files to use, such as */dev/nvidia\**.
+
+## The environment
+
+*env*
+	The environment starts empty, but for *HOME*, *USER*, *TMPDIR*, *PWD* and
+	the part of the caller's *PATH* that the jail can see.
+
+*env.pass*
+	Variables to take from the caller. Each is a name, or a pattern of
+	*fnmatch*(3) such as *LC\_\**.
+
+*env.set*
+	A map of names to values. A value is kept as it is written, so *010*,
+	*1.10* and *yes* stay those characters, and nothing in it is expanded.
+	Write *""* for an empty one. Names are printable ASCII.
+
+## The network
+
+*network*
+	TCP connections. With an empty or absent *allow* there are none.
+
+*network.allow*
+	Where the tool may connect. A rule is a host with an optional *:*_PORT_;
+	without one it covers 80 and 443. The host is a name, *\*.*_NAME_ (any
+	depth beneath _NAME_, but not _NAME_ itself), *\** (any public host),
+	*localhost*, an address or a range such as *10.1.0.0/16*. IPv6 goes in
+	brackets. A URL with no path is a rule too. Names ignore case.
+
+*network.deny*
+	Rules of the same form, which beat *allow*. Without a port, a rule covers
+	every port.
+
+*network.hosts*
+	A map of names to the addresses that they resolve to. A name reaches a
+	private address only so, or if *allow* holds that address.
+
+*network.publish*
+	Ports of the jail to offer on the host's loopback.
+
+## Limits
+
+*limits*
+	Each takes *unlimited*. Only *output* takes 0.
+
+*limits.wall_time*
+	A duration. The call ends when it has run this long.
+
+*limits.cpu_time*
+	A duration, of all processes together. It ends the call.
+
+*limits.cpus*
+	A number of processors, such as *1.5*. It throttles.
+
+*limits.memory*
+	A size, or a percentage of the host's memory. Scratch space counts. It
+	ends the call.
+
+*limits.processes*
+	A count, in which threads count. Past it, *fork*(2) fails; where it is
+	only sampled, the call ends.
+
+*limits.open_files*
+	A count, for each process. Past it, *open*(2) fails.
+
+*limits.disk*
+	A size. In scratch space, a write past it fails with ENOSPC. On disk it
+	counts the bytes written, is sampled, and ends the call.
+
+*limits.output*
+	A size, for each captured stream. Past it, the head and the tail are kept.
+
+## System calls
+
+*syscalls*
+	Changes to the standard filter, by the names that libseccomp knows. A name
+	that only another architecture has is accepted.
+
+*syscalls.allow*
+	Calls to permit that the standard filter refuses.
+
+*syscalls.deny*
+	Calls to refuse. This beats *allow*.
+
+## The violation log
+
+*audit*
+	What is recorded of refusals. Nothing here allows the tool more.
+
+*audit.level*
+	*full*; *writes*, where reads go unwatched; or *off*, where no file call is
+	watched.
+
+*audit.on_violation*
+	*log*; *fail*, where a call that succeeded has status 123; or *kill*, where
+	the first violation ends the call.
+
+*audit.quiet*
+	Rules for harmless probes. A refusal that matches one is only counted, in
+	*violations_quiet*. A rule is a map with one or more of the next three
+	keys, and all that it has must match.
+
+*audit.quiet.op*
+	*read*, *write*, *exec*, *resolve*, *connect*, a system call, or a key of
+	*limits*.
+
+*audit.quiet.target*
+	One that starts with */*, *~* or *\*\** is a pattern for that path itself;
+	end it in */\*\** for all beneath it too. Any other is matched by
+	*fnmatch*(3), as in *\*.metrics.example.org*; write host names in lower
+	case.
+
+*audit.quiet.program*
+	Matched against the program's full path by *fnmatch*(3), where *\** also
+	matches a slash: *\*/curl* is any curl.
+
+## Requirements
+
+*require*
+	The layers without which the call is refused rather than run with a
+	fallback: any of *landlock*, *cgroup* and *audit*.
+
+# VALUES
+
+*Lists*
+	One value stands for a list of one. An item with no quotes that holds a
+	comma and a space, or runs over several lines, is refused as a list that
+	has lost its brackets or a dash.
+
+*Sizes*
+	A whole number of bytes, or a number with *K*, *M*, *G* or *T*: *512M*,
+	*512m*, *512MB*, *512Mi*, *512 MiB*, *1.5G*. All are powers of 1024.
+
+*Durations*
+	A number of seconds, or numbers with *d*, *h*, *m*, *s* and *ms*, largest
+	first: *500ms*, *30s*, *1m30s*, *1.5h*.
+
+*Paths*
+	*~* is the caller's home, even where YAML would call it null. A relative
+	path starts from the directory of the policy file; from the current
+	directory for a flag or */dev/stdin*. A *..* cancels the name before it,
+	whether or not that is a symbolic link. *~user* and *$VARIABLE* are not
+	expanded.
+
+*Patterns*
+	Paths in which *\**, *?* and *[...]* match within one name, a leading dot
+	included. A name that is exactly *\*\** stands for any number of names, or
+	none. A backslash makes a special character literal. Wildcards in the
+	home's own path, or the policy's, are literal.
+
+	Syntax from elsewhere would match nothing, and so it is refused: a leading
+	*!*, *{a,b}*, *$VARIABLE*, *\*\** within a name, and a backslash between
+	names.
+
+# MERGING
+
+Each policy is applied after those that it extends, in the order of its list.
+Several *-p* options are applied in their order, and then the flags. A policy
+that is reached twice is applied once, the first time. If anything in the chain
+extends *default*, that is applied before all else, so it never undoes another
+policy. A cycle is refused.
+
+Maps merge, scalars replace, and lists append. To replace a list:
+
+```
+workdir:
+  protect: {replace: [.git/hooks]}
+require: {replace: []}
+```
+
+*[]*, or no value, over an inherited list that is not empty is an error, since
+it reads as "none" and would keep them all.
+
+These flags of *tooljail run* act as one last policy:
+
+[[ *Flag*
+:[ *Key*
+|  --read, --write
+:  filesystem.read, filesystem.write
+|  --home
+:  home
+|  --allow-net
+:  network.allow
+|  --env NAME
+:  env.pass
+|  --env NAME=VALUE
+:  env.set
+|  --timeout, --memory
+:  limits.wall_time, limits.memory
+|  --mode
+:  workdir.mode
+|  --audit
+:  audit.level
+
+# FILE FORMAT
+
+UTF-8, or UTF-16 with a byte order mark; LF or CRLF. Comments, flow style,
+anchors, aliases and merge keys (*<<*) all work, and so does JSON. An empty file
+is the policy *default*. Put quotes around a value that starts with *\**, *!*,
+*&*, *%*, *@*, *:*, *[* or *{*, as in *"\*.example.org"*.
+
+These are refused: an unknown or repeated key, a second document, a tag other
+than *!!str*, and a NUL character. So is input past any of these limits:
+
+[[ *What*
+:[ *At most*
+|  A file
+:  1 MiB
+|  Nesting, with aliases expanded
+:  32 levels
+|  Nodes, with aliases expanded
+:  100,000
+|  Text, with aliases expanded
+:  4 MiB
+|  %TAG directives
+:  100
+|  Names in -p and extends, implied ones too
+:  100
+
+A path or value from a flag may hold bytes that are not UTF-8. It is used as it
+is, but printed and hashed with U+FFFD for each such byte.
+
+# SHIPPED POLICIES
+
+They are built into the program. The copies in _PREFIX_/share/tooljail/policies
+are for reading; editing one changes nothing. *tooljail check* _NAME_ prints one
+in full.
+
+*default*
+	For a long build or a shell. The workdir is writable, but for what the host
+	would later run: git's hooks and configuration, shell start-up files, and
+	editor and agent settings. Toolchains are readable where present, and the
+	well-known credential files are hidden. *LANG*, *LC\_\**, *TERM* and *TZ*
+	are passed. There is no network. The limits are 75% of memory, 4096
+	processes and 256KiB of output. It requires *landlock*.
+
+*readonly*
+	*default*, with a workdir that cannot be changed.
+
+*untrusted*
+	*default*, with a scratch workdir, no tracing of other processes, and tight
+	limits: 1 minute, 30 seconds of CPU, 512MiB of memory, 128 processes, 1024
+	open files, 256MiB of disk and 64KiB of output.
+
+# SEE ALSO
+
+*tooljail*(1), *tooljail-result*(5), *tooljail-security*(7)

@@ -1,0 +1,47 @@
+/* The manual page, whose source is the one argument, against the schema table. */
+#include "unit.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "policy/schema.h"
+#include "shipped_policies.h"
+
+static void assert_has_entry(const char *page, const char *name)
+{
+    AUTO_BUFFER struct buffer heading = {0};
+    buffer_printf(&heading, "\n*%s*\n\t", name);
+    if (!strstr(page, heading.data))
+        fail_msg("the manual has no entry for %s", name);
+}
+
+static void every_key_has_an_entry(void **page)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct string_list keys = {0};
+    schema_list_keys(&keys, &arena, &schema_policy, "");
+    assert_true(keys.count > 30);
+    for (size_t i = 0; i < keys.count; i++)
+        assert_has_entry(*page, keys.items[i]);
+}
+
+static void every_shipped_policy_has_an_entry(void **page)
+{
+    static const char *const shipped[][2] = {SHIPPED_POLICIES};
+    for (size_t i = 0; i < COUNT(shipped); i++)
+        assert_has_entry(*page, shipped[i][0]);
+}
+
+int main(int argc, char **argv)
+{
+    AUTO_BUFFER struct buffer page = {0};
+    AUTO_FD int fd = argc == 2 ? open(argv[1], O_RDONLY | O_CLOEXEC) : -1;
+    if (buffer_read(&page, fd, SIZE_MAX) < 0)
+        return 1;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_prestate(every_key_has_an_entry, page.data),
+        cmocka_unit_test_prestate(every_shipped_policy_has_an_entry, page.data),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
