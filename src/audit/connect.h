@@ -5,8 +5,15 @@
 #include <sys/socket.h>
 
 #include "audit/finding.h"
+#include "policy/network_plan.h"
+#include "policy/network_refusal.h"
 
-struct connect_classifier;
+struct connect_classifier {
+    const struct network_policy *policy;
+    const struct network_plan *plan;
+    int jail_diag; /* a sock_diag socket of the jail's namespace, which one thread at a time may use */
+    int names;     /* -1, or a file in which the gateway keeps each slot's name, HOST_SIZE bytes apart */
+};
 
 struct connect_attempt {
     struct sockaddr_storage address; /* AF_INET or AF_INET6, as the tool gave it, padded with zeros */
@@ -20,3 +27,5 @@ struct connect_attempt {
  */
 bool connect_classify(const struct connect_classifier *classifier, const struct connect_attempt *attempt,
                       struct finding *out);
+/* Puts REFUSAL into words, whatever bytes it holds. Fills OUT but for `pid` and `program`. */
+void connect_explain(const struct refusal *refusal, struct finding *out);

@@ -6,25 +6,28 @@
 #include "audit/connect.h"
 #include "audit/finding.h"
 #include "base/loop.h"
+#include "gateway/protocol.h"
 #include "jail/network.h"
 
 struct egress;
 
-struct traffic {
-    uint64_t sent_bytes, received_bytes;
-};
-
 /* Called from the loop, and from egress_finish. */
 struct egress_hooks {
     void (*refused)(void *owner, const struct finding *finding);
-    /* An allowed connection has ended. TARGET is HOST:PORT as asked for, ADDRESS what was dialled. */
+    /*
+     * An allowed connection has ended. TARGET is HOST:PORT as asked for. ADDRESS is the one that answered,
+     * "" if none did, or "published" for a connection into the jail.
+     */
     void (*connection)(void *owner, const char *target, const char *address, struct traffic traffic);
     /* The gateway could not start, or died. The owner ends the call. */
     void (*failed)(void *owner, const struct error *err);
     void *owner;
 };
 
-/* Before the jail exists, so that a `publish` port in use refuses the call. GATEWAY is the helper's path. */
+/*
+ * Before the jail exists, so that a `publish` port in use refuses the call. GATEWAY is the helper's path.
+ * POLICY and PLAN must outlive *OUT. The gateway dies with the thread that turns the loop.
+ */
 int egress_create(struct egress **out, const struct network_policy *policy, const struct network_plan *plan,
                   const char *gateway, struct error *err);
 /* Takes over the SOCKETS that network_enter made. */

@@ -1,0 +1,63 @@
+/*
+ * What the supervisor and the gateway say to each other, one record a message, on a SOCK_SEQPACKET socket.
+ *
+ * The supervisor sends orders, the last of them ORDER_START, and shuts down its side when the jail is dead.
+ * The gateway sends reports, the last of them REPORT_DONE or REPORT_FAILED.
+ */
+#pragma once
+
+#include "policy/network_refusal.h"
+
+enum {
+    GATEWAY_CONTROL_FD = 3,
+    GATEWAY_GRACE_SECONDS = 3 /* to deliver what a dead jail has sent */
+};
+
+enum order_kind {
+    ORDER_ALLOW, /* `text` is a rule */
+    ORDER_DENY,
+    ORDER_HOST, /* `text` and `address` are a pair of `hosts` */
+    /* Each of these five comes with a descriptor. */
+    ORDER_DNS,
+    ORDER_LISTENER,
+    ORDER_PUBLISH, /* a listener on the host, for the jail's `port` */
+    ORDER_SERVICE, /* see network_serve */
+    ORDER_NAMES,   /* see struct connect_classifier */
+    ORDER_START
+};
+
+struct order {
+    uint16_t kind; /* an enum order_kind */
+    uint16_t port;
+    char text[NETWORK_RULE_SIZE];
+    char address[ADDRESS_TEXT_SIZE];
+};
+
+enum report_kind {
+    REPORT_REFUSED,
+    REPORT_CONNECTION,
+    REPORT_TRAFFIC, /* only the totals */
+    REPORT_FAILED,
+    REPORT_DONE
+};
+
+/* As the jail sees it. */
+struct traffic {
+    uint64_t sent_bytes, received_bytes;
+};
+
+struct connection_record {
+    struct traffic traffic;
+    char target[HOST_PORT_SIZE];
+    char address[ADDRESS_TEXT_SIZE];
+};
+
+struct report {
+    uint64_t kind;        /* an enum report_kind */
+    struct traffic total; /* of the call so far */
+    union {
+        char failure[1024];
+        struct refusal refusal;
+        struct connection_record connection;
+    };
+};
