@@ -13,6 +13,5 @@ foreach name, module : units
 endforeach
 
 test('policy_manual',
-  executable('test_policy_manual', 'unit/test_policy_manual.c', dependencies: [cmocka, policy],
-    include_directories: shipped_includes, c_args: '-Wno-overlength-strings'),
+  executable('test_policy_manual', 'unit/test_policy_manual.c', dependencies: [cmocka, policy]),
   args: files('../man/tooljail-policy.5.scd'))

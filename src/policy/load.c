@@ -10,23 +10,19 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "policy/merge.h"
+#include "policy/shipped.h"
 #include "policy/spelling.h"
 #include "policy/values.h"
-#include "shipped_policies.h"
 
 enum {
     MAX_REFERENCES = 100, /* bounds the recursion, and the files that are opened */
     DEFAULT_OUTPUT = 256 << 10
 };
 
-static const struct {
-    const char *name, *text;
-} shipped[] = {SHIPPED_POLICIES};
-
 /* One document of the chain. */
 struct layer {
-    struct source source; /* a shipped policy has the directory "/" */
-    const char *built_in; /* a shipped policy's text; NULL for a file */
+    struct source source;
+    const struct shipped_policy *shipped; /* NULL for a file */
     dev_t device;
     ino_t inode;
     const struct node *root;
@@ -59,14 +55,15 @@ static bool names_a_file(const char *name)
 static int find_shipped(struct loader *loader, struct layer *layer, const char *name, struct error *err)
 {
     struct string_list names = {0};
-    for (size_t i = 0; i < COUNT(shipped); i++) {
-        if (strcmp(name, shipped[i].name) == 0) {
-            layer->source.name = shipped[i].name;
+    for (const struct shipped_policy *shipped = shipped_policies; shipped->name; shipped++) {
+        if (strcmp(name, shipped->name) == 0) {
+            layer->source.name = shipped->name;
             layer->source.directory = "/";
-            layer->built_in = shipped[i].text;
+            layer->shipped = shipped;
+            layer->root = shipped->root;
             return 0;
         }
-        LIST_ADD(&loader->scratch, &names, shipped[i].name);
+        LIST_ADD(&loader->scratch, &names, shipped->name);
     }
     error_format(err, 0, "no shipped policy is named '%.80s' (for a file, write ./%.80s)", name, name);
     spelling_suggest(err, name, &names);
@@ -126,7 +123,7 @@ static const struct layer *find_seen(const struct loader *loader, const struct l
 {
     for (size_t i = 0; i < loader->seen.count; i++) {
         const struct layer *other = loader->seen.items[i];
-        if (other->built_in == layer->built_in && other->device == layer->device &&
+        if (other->shipped == layer->shipped && other->device == layer->device &&
             other->inode == layer->inode && strcmp(other->source.directory, layer->source.directory) == 0)
             return other;
     }
@@ -192,9 +189,7 @@ static int add_policy(struct loader *loader, const char *name, const struct node
     if (!is_new)
         return 0;
 
-    const char *text = layer->built_in, *title = layer->source.name;
-    if (text ? document_parse(&layer->root, &loader->scratch, title, text, strlen(text), err)
-             : document_read(&layer->root, &loader->scratch, title, fd, err))
+    if (!layer->shipped && document_read(&layer->root, &loader->scratch, layer->source.name, fd, err) < 0)
         return -1;
     fd_close(&fd);
     LIST_ADD(&loader->scratch, &loader->seen, layer);
@@ -211,7 +206,7 @@ static void move_default_first(struct layer_list *chain)
 {
     for (size_t i = 0; i < chain->count; i++) {
         struct layer *layer = chain->items[i];
-        if (layer->built_in && strcmp(layer->source.name, "default") == 0) {
+        if (layer->shipped && strcmp(layer->shipped->name, "default") == 0) {
             for (size_t j = i; j > 0; j--)
                 chain->items[j] = chain->items[j - 1];
             chain->items[0] = layer;

@@ -1,7 +1,6 @@
 /* Walks a document and the schema together: maps merge, scalars replace, lists append. */
 #include "policy/merge.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +9,8 @@
 /* What is being read, and into what. */
 struct place {
     const struct source *source;
-    const char *key; /* dotted; "" at the top */
+    const struct place *section; /* the one around it; NULL at the top */
+    const char *key;             /* in that section */
     const struct type *type;
     void *value;
 };
@@ -22,10 +22,20 @@ struct place {
 
 static int merge(const struct place *place, const struct node *node, struct error *err);
 
+static void add_dotted_key(struct buffer *out, const struct place *place)
+{
+    if (!place->section)
+        return;
+    add_dotted_key(out, place->section);
+    buffer_printf(out, "%s%s", out->length ? "." : "", place->key);
+}
+
 static void prepend_place(struct error *err, const struct place *place, const struct node *node)
 {
-    if (*place->key && node->line)
-        error_prepend(err, "%s", place->key);
+    AUTO_BUFFER struct buffer key = {0};
+    add_dotted_key(&key, place);
+    if (key.length)
+        error_prepend(err, "%s", key.data);
     node_prepend_position(err, place->source->name, node);
 }
 
@@ -105,6 +115,12 @@ static int unknown_key(const struct place *section, const struct node *key, stru
     return place_context(err, section, key);
 }
 
+static struct place place_of(const struct place *section, const struct field *field)
+{
+    return (struct place){section->source, section, field->name, field->type,
+                          (char *)section->value + field->offset};
+}
+
 static int merge_section(const struct place *section, const struct node *node, struct error *err)
 {
     if (node->kind != NODE_MAP && !node_is_null(node))
@@ -115,9 +131,7 @@ static int merge_section(const struct place *section, const struct node *node, s
         const struct field *field = schema_field(section->type, name->text, strlen(name->text));
         if (!field)
             return unknown_key(section, name, err);
-        char key[128];
-        snprintf(key, sizeof key, "%s%s%s", section->key, *section->key ? "." : "", field->name);
-        struct place member = {section->source, key, field->type, (char *)section->value + field->offset};
+        struct place member = place_of(section, field);
         if (merge(&member, node->items[i].value, err) < 0)
             return -1;
     }
@@ -191,7 +205,8 @@ static struct place append(struct any_list *list, const struct place *owner)
 {
     const struct type *item = owner->type->item;
     list->items = arena_grow(owner->source->arena, list->items, list->count, item->size);
-    return (struct place){owner->source, owner->key, item, list->items + list->count++ * item->size};
+    return (struct place){owner->source, owner->section, owner->key, item,
+                          list->items + list->count++ * item->size};
 }
 
 static int merge_list(const struct place *place, const struct node *node, struct error *err)
@@ -285,18 +300,18 @@ static int merge(const struct place *place, const struct node *node, struct erro
 int merge_document(struct policy *policy, const struct node *root, const struct source *source,
                    struct error *err)
 {
+    struct place top = {.source = source, .type = &schema_policy, .value = policy};
     /* The version first: a later version's keys are unknown here, which is not the news. */
-    const struct node *version = node_get(root, "version");
-    const struct field *field = schema_field(&schema_policy, "version", strlen("version"));
-    if (version && merge(&(struct place){source, field->name, field->type, policy}, version, err) < 0)
-        return -1;
-    return merge(&(struct place){source, "", &schema_policy, policy}, root, err);
+    const struct node *given = node_get(root, "version");
+    struct place version = place_of(&top, schema_field(&schema_policy, "version", strlen("version")));
+    return given && merge(&version, given, err) < 0 ? -1 : merge(&top, root, err);
 }
 
 int merge_override(struct policy *policy, const char *key, const char *text, const struct source *source,
                    struct error *err)
 {
-    struct place place = {source, key, &schema_policy, policy};
+    /* With no section around it: an error names the flag instead of the key. */
+    struct place place = {.source = source, .type = &schema_policy, .value = policy};
     for (const char *name = key; *name; name += *name == '.') {
         size_t length = strcspn(name, ".");
         const struct field *field = schema_field(place.type, name, length);

@@ -56,7 +56,7 @@ int value_check_pattern(const char *text, struct error *err)
 {
     if (check_text(text, err) < 0)
         return -1;
-    for (const char *at = text; *at; at += *at == '\\' ? 2 : 1) {
+    for (const char *at = text; (at = strpbrk(at, "\\!${*")); at += *at == '\\' ? 2 : 1) {
         const char *fault = pattern_fault(text, at);
         if (fault)
             return error_set(err, 0, "'%.200s': %s", text, fault);
@@ -65,11 +65,14 @@ int value_check_pattern(const char *text, struct error *err)
 }
 
 /* Beyond glob_escape, this covers what pattern_fault refuses, so that a printed policy loads again. */
-static char *escape(struct arena *arena, const char *directory)
+static const char *escape(struct arena *arena, const char *directory)
 {
+    static const char special[] = "*?[\\${";
+    if (!strpbrk(directory, special))
+        return directory;
     char *pattern = arena_alloc(arena, 2 * strlen(directory) + 1), *end = pattern;
     for (const char *at = directory; *at; *end++ = *at++)
-        if (strchr("*?[\\${", *at))
+        if (strchr(special, *at))
             *end++ = '\\';
     return pattern;
 }

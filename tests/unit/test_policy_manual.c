@@ -6,7 +6,7 @@
 
 #include "base/fd.h"
 #include "policy/schema.h"
-#include "shipped_policies.h"
+#include "policy/shipped.h"
 
 static void assert_has_entry(const char *page, const char *name)
 {
@@ -28,9 +28,9 @@ static void every_key_has_an_entry(void **page)
 
 static void every_shipped_policy_has_an_entry(void **page)
 {
-    static const char *const shipped[][2] = {SHIPPED_POLICIES};
-    for (size_t i = 0; i < COUNT(shipped); i++)
-        assert_has_entry(*page, shipped[i][0]);
+    assert_non_null(shipped_policies[0].name);
+    for (const struct shipped_policy *shipped = shipped_policies; shipped->name; shipped++)
+        assert_has_entry(*page, shipped->name);
 }
 
 int main(int argc, char **argv)
