@@ -254,8 +254,8 @@ under *limits*. The forms of values are under *VALUES*.
 	home's own path, or the policy's, are literal.
 
 	Syntax from elsewhere would match nothing, and so it is refused: a leading
-	*!*, *{a,b}*, *$VARIABLE*, *\*\** within a name, and a backslash between
-	names.
+	*!*, *{a,b}*, *$VARIABLE*, *\*\** within a name, a backslash between
+	names, and a blank or a curly quote at the pattern's edge.
 
 # MERGING
 
@@ -301,7 +301,8 @@ These flags of *tooljail run* act as one last policy:
 
 UTF-8, or UTF-16 with a byte order mark; LF or CRLF. Comments, flow style,
 anchors, aliases and merge keys (*<<*) all work, and so does JSON. An empty file
-is the policy *default*. Put quotes around a value that starts with *\**, *!*,
+is the policy *default*, but a pipe that gives nothing is an error: its writer
+has probably failed. Put quotes around a value that starts with *\**, *!*,
 *&*, *%*, *@*, *:*, *[* or *{*, as in *"\*.example.org"*.
 
 These are refused: an unknown or repeated key, a second document, a tag other

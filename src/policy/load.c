@@ -25,6 +25,7 @@ struct layer {
     const struct shipped_policy *shipped; /* NULL for a file */
     dev_t device;
     ino_t inode;
+    bool is_stream; /* a pipe, a socket or a device */
     const struct node *root;
     const struct layer *child; /* the one that first extended it */
     bool complete;             /* all that it extends is in the chain */
@@ -101,6 +102,7 @@ static int open_file(struct loader *loader, struct layer *layer, const char *nam
         return error_set(err, errno, "open the policy %s", path);
     layer->device = status.st_dev;
     layer->inode = status.st_ino;
+    layer->is_stream = !S_ISREG(status.st_mode);
     layer->source.name = layer->child->root ? path : arena_copy(arena, name);
 
     /* With its links resolved, so that a leading ".." goes where the kernel would take it. */
@@ -110,7 +112,7 @@ static int open_file(struct loader *loader, struct layer *layer, const char *nam
             return error_set(err, errno, "resolve %s", parent);
         layer->source.directory = arena_copy(arena, real);
     }
-    if (!S_ISREG(status.st_mode) || status.st_nlink == 0)
+    if (layer->is_stream || status.st_nlink == 0)
         return 0;
     if (inherited >= 0 && !realpath(path, real))
         return error_set(err, errno, "find the file behind %s", path);
@@ -133,7 +135,7 @@ static const struct layer *find_seen(const struct loader *loader, const struct l
 static int refuse_cycle(const struct layer *again, const struct layer *child, struct error *err)
 {
     AUTO_BUFFER struct buffer names = {0};
-    for (const struct layer *layer = child; layer != again; layer = layer->child)
+    for (const struct layer *layer = child; layer && layer != again; layer = layer->child)
         buffer_printf(&names, "%s <- ", path_name(layer->source.name));
     const char *name = path_name(again->source.name);
     return error_set(err, 0, "a cycle of extends: %s <- %s%s", name, buffer_text(&names), name);
@@ -192,6 +194,10 @@ static int add_policy(struct loader *loader, const char *name, const struct node
     if (!layer->shipped && document_read(&layer->root, &loader->scratch, layer->source.name, fd, err) < 0)
         return -1;
     fd_close(&fd);
+    /* What `-p <(generator)` gives when the generator fails. To take it for `default` would fail open. */
+    if (layer->is_stream && node_is_null(layer->root))
+        return error_set(err, 0, "%s gave no policy; for one that changes nothing, send {}",
+                         layer->source.name);
     LIST_ADD(&loader->scratch, &loader->seen, layer);
     if (add_parents(loader, layer, err) < 0)
         return -1;

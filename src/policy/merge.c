@@ -51,8 +51,8 @@ static int expect_scalar(const struct place *place, const struct node *node, str
                            node->kind == NODE_LIST ? "list" : "map",
                            node->kind == NODE_LIST ? "a leading [" : "a leading { or a ': '");
     if (is_absent(place->type, node))
-        return place_error(err, place, node, "a value is missing; if you mean the text \"%s\", quote it",
-                           node->text);
+        return place_error(err, place, node, "a value is missing%s",
+                           place->type->kind == TYPE_PAIR ? "; for an empty one, write \"\"" : "");
     return 0;
 }
 

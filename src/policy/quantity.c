@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -39,6 +40,26 @@ static const char *skip_spaces(const char *text)
     return text + strspn(text, " ");
 }
 
+/* JSON writers that keep numbers as doubles print 1073741824 as 1.073741824E9. */
+static bool read_exponent(struct term *term, const char **cursor)
+{
+    const char *at = *cursor;
+    if (tolower((unsigned char)at[0]) != 'e' || !isdigit((unsigned char)at[1 + (at[1] == '+')]))
+        return true;
+    char *end;
+    unsigned long places = strtoul(at + 1, &end, 10);
+    *cursor = end;
+    if (places > MAX_DIGITS)
+        return false;
+    for (; places; places--) {
+        if (term->divisor > 1)
+            term->divisor /= 10;
+        else if (__builtin_mul_overflow(term->digits, 10, &term->digits))
+            return false;
+    }
+    return true;
+}
+
 /* Reads a term such as "1.5 GiB", and moves *CURSOR past it. */
 static bool read_term(struct term *term, const char **cursor)
 {
@@ -57,16 +78,24 @@ static bool read_term(struct term *term, const char **cursor)
         term->digits = term->digits * 10 + (uint64_t)(*at - '0');
         term->divisor *= in_fraction ? 10 : 1;
     }
+    if (count == 0 || !read_exponent(term, &at))
+        return false;
     at = skip_spaces(at);
     for (size_t i = 0; i < sizeof term->unit - 1 && (isalpha((unsigned char)*at) || *at == '%'); i++)
         term->unit[i] = *at++;
     *cursor = skip_spaces(at);
-    return count > 0;
+    return true;
 }
 
 static bool read_only_term(struct term *term, const char *text)
 {
     return read_term(term, &text) && !*text;
+}
+
+/* Only one place of zeros, which those same writers add: "4.000" is four thousand to much of the world. */
+static bool is_whole(const struct term *term)
+{
+    return term->divisor <= 10 && term->digits % term->divisor == 0;
 }
 
 static wide scale(const struct term *term, uint64_t factor)
@@ -98,7 +127,7 @@ int quantity_parse_size(uint64_t *bytes, const char *text, struct error *err)
     bool valid = read_only_term(&term, text);
     for (const struct unit *unit = size_units; valid && unit < size_units + COUNT(size_units); unit++)
         /* "1.5" with no unit has lost it. */
-        if (names_size_unit(term.unit, unit) && (unit->factor > 1 || term.divisor == 1))
+        if (names_size_unit(term.unit, unit) && (unit->factor > 1 || is_whole(&term)))
             return store(bytes, scale(&term, unit->factor), QUANTITY_MAX_BYTES, text, err);
     return error_set(err, 0, "'%.80s' is not a size such as 512MiB, 1.5G or a whole number of bytes", text);
 }
@@ -142,8 +171,7 @@ int quantity_parse_percentage(uint64_t *part, const char *text, uint64_t whole, 
 int quantity_parse_count(uint64_t *count, const char *text, struct error *err)
 {
     struct term term;
-    /* Only one place of zeros, which JSON writers add: "4.000" is four thousand to much of the world. */
-    if (!read_only_term(&term, text) || term.unit[0] || term.divisor > 10 || term.digits % term.divisor)
+    if (!read_only_term(&term, text) || term.unit[0] || !is_whole(&term))
         return error_set(err, 0, "'%.80s' is not a whole number", text);
     return store(count, scale(&term, 1), QUANTITY_MAX_NUMBER, text, err);
 }

@@ -1,6 +1,8 @@
 /* The values of `network`, in the form that the schema needs. Their syntax is in network_rule.c. */
 #include "policy/values.h"
 
+#include <string.h>
+
 static int parse_rule(void *value, const char *text, const struct source *source, struct error *err)
 {
     return network_rule_parse(value, source->arena, text, err);
@@ -26,7 +28,10 @@ static json_t *format_host(const void *pair)
 
 static int parse_port(void *value, const char *text, const struct source *source, struct error *err)
 {
-    (void)source;
+    /* Some JSON writers print 8080 as 8080.0. */
+    size_t length = strcspn(text, ".");
+    if (strcmp(text + length, ".0") == 0)
+        text = arena_copy_n(source->arena, text, length);
     return network_port_parse(value, text, err);
 }
 

@@ -52,10 +52,31 @@ static const char *pattern_fault(const char *pattern, const char *at)
     return NULL;
 }
 
+/* What comes along when a name is pasted from a page: YAML keeps it, and a reader does not notice it. */
+static bool has_stray_edge(const char *text)
+{
+    static const char *const blanks[] = {" ", "\t", "\u00a0", "\u200b", "\ufeff"};
+    static const char *const curly_quotes[] = {"\u2018", "\u201c"};
+    size_t length = strlen(text);
+    for (size_t i = 0; i < COUNT(blanks); i++) {
+        size_t width = strlen(blanks[i]);
+        if (length >= width &&
+            (memcmp(text, blanks[i], width) == 0 || memcmp(text + length - width, blanks[i], width) == 0))
+            return true;
+    }
+    for (size_t i = 0; i < COUNT(curly_quotes); i++)
+        if (strncmp(text, curly_quotes[i], strlen(curly_quotes[i])) == 0)
+            return true;
+    return false;
+}
+
 int value_check_pattern(const char *text, struct error *err)
 {
     if (check_text(text, err) < 0)
         return -1;
+    if (has_stray_edge(text))
+        return error_set(
+            err, 0, "'%.200s' has a blank or a curly quote at its edge; remove it, or write * for it", text);
     for (const char *at = text; (at = strpbrk(at, "\\!${*")); at += *at == '\\' ? 2 : 1) {
         const char *fault = pattern_fault(text, at);
         if (fault)

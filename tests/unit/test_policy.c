@@ -277,6 +277,9 @@ TEST(a_rule_that_would_do_nothing_is_refused)
         {"workdir: {protect: a/..}", "climbs"},
         {"workdir: {protect: '\\.\\./a'}", "a backslash only escapes"},
         {"workdir: {hide: ./}", "the whole workdir"},
+        {"workdir: {hide: '.env '}", "a blank or a curly quote"},
+        {"workdir: {hide: \u00a0.env}", "a blank or a curly quote"},
+        {"workdir: {hide: \u201c.env\u201d}", "a blank or a curly quote"},
         {"workdir: {hide: ''}", "cannot be empty"},
         {"workdir: {hide: '!.env.example'}", "cannot be negated"},
         {"workdir: {hide: '*.{pem,key}'}", "is not expanded"},
@@ -328,7 +331,7 @@ TEST(a_printed_policy_loads_to_the_same_hash)
                    " filesystem: {read: ~/r, write: w, devices: /dev/nv*}, syscalls: {allow: bpf},\n"
                    " env: {set: {Z: '', A: \"two\\nlines\", N: '~', '<<': 'no', B: ' 1'}},\n"
                    " network: {allow: ['*.a.test', '[::1]:80'], deny: b.a.test, hosts: {c.test: '::1'},\n"
-                   "           publish: 8080}, audit: {level: off, quiet: {program: ~/bin/*}},\n"
+                   "           publish: 8080.0}, audit: {level: off, quiet: {program: ~/bin/*}},\n"
                    " limits: {wall_time: 1m30s, cpus: 0.001, disk: 1025, output: 0}}");
     AUTO_POLICY struct policy policy =
         load_request((struct policy_request){.names = STRINGS("p.yaml"), .home = "/home/$a{b,c}[d]"});
