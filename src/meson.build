@@ -8,3 +8,7 @@ configure_file(output: 'config.h', configuration: {
 subdir('base')
 subdir('policy')
 subdir('limits')
+subdir('gateway')
+
+# Beside tooljail, which looks there first, so that a build directory works as it is.
+executable('tooljail-gateway', 'gateway/main.c', dependencies: gateway, install: true, install_dir: helper_dir)

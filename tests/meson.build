@@ -3,6 +3,9 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 # Each unit/test_NAME.c, with the module that it tests.
 units = {
   'base': base,
+  'claim': gateway,
+  'dns': gateway,
+  'network': policy,
   'limits': limits,
   'policy': policy,
   'policy_document': policy,

@@ -1,0 +1,12 @@
+/* What the gateway and its resolver give up before they see a byte from the jail. */
+#pragma once
+
+#include "policy/network.h"
+
+/*
+ * Leaves the gateway with the descriptors it has and new TCP connections: no file, process, signal or
+ * capability. Where Landlock can, also no port that POLICY does not hold.
+ */
+int confine_gateway(const struct network_policy *policy, struct error *err);
+/* Leaves the resolver no capability and, with Landlock, no way to change or execute a file. */
+int confine_resolver(struct error *err);

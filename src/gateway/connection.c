@@ -1,0 +1,242 @@
+/* One TCP connection through the gateway: judged, resolved, dialled, screened, relayed and reported. */
+#include "gateway/connection.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "gateway/claim.h"
+#include "gateway/dial.h"
+
+enum destination {
+    TO_NAME,
+    TO_ADDRESS,
+    TO_JAIL
+};
+
+struct connection {
+    LIST_ENTRY(connection) link;
+    struct connections *all;
+    enum destination kind;
+    char host[HOST_SIZE]; /* this one value is judged, looked up, and compared with the client's claim */
+    uint16_t port;
+    int client; /* until the relay has it */
+    bool refused;
+    struct lookup lookup;
+    struct dial *dial;
+    struct relay *relay;
+    struct connection_record record;
+};
+
+static struct connection *create(struct connections *all, int client, enum destination kind, const char *host,
+                                 uint16_t port)
+{
+    struct connection *connection = memory_alloc(sizeof *connection);
+    *connection = (struct connection){.all = all, .kind = kind, .port = port, .client = client};
+    snprintf(connection->host, sizeof connection->host, "%s", host);
+    host_with_port(connection->record.target, host, port);
+    LIST_INSERT_HEAD(&all->open, connection, link);
+    all->count++;
+    return connection;
+}
+
+static void finish(void *owner)
+{
+    struct connection *connection = owner;
+    dial_free(connection->dial);
+    if (connection->relay)
+        connection->record.traffic = relay_close(connection->relay);
+    else
+        relay_reset(connection->client);
+    if (!connection->refused)
+        reporter_connection(connection->all->reporter, &connection->record);
+    LIST_REMOVE(connection, link);
+    connection->all->count--;
+    free(connection);
+}
+
+static void refuse(struct connection *connection, enum network_verdict verdict, const char *detail)
+{
+    reporter_refused(connection->all->reporter, refusal_cause_of(verdict), connection->host, connection->port,
+                     detail);
+    connection->refused = true;
+    finish(connection);
+}
+
+/*
+ * Many hosts share one address, so a connection to a name is for that name alone. A rule that allows an
+ * address allows whatever is served there, but for the names in `deny`.
+ */
+static enum screening screen_host(const struct connection *connection, const char *claimed)
+{
+    struct address address;
+    bool denied = !address_parse(&address, claimed) &&
+                  network_judge_name(connection->all->policy, claimed, connection->port) == NETWORK_DENIED;
+    if (!denied && (connection->kind == TO_ADDRESS || strcmp(claimed, connection->host) == 0))
+        return SCREEN_PASS;
+    reporter_refused(connection->all->reporter, denied ? REFUSAL_DENIED : REFUSAL_OTHER_HOST, claimed,
+                     connection->port, denied ? "" : connection->host);
+    return SCREEN_REFUSE;
+}
+
+static enum screening screen(void *owner, const uint8_t *bytes, size_t length, bool ended)
+{
+    const struct connection *connection = owner;
+    char claimed[HOST_SIZE];
+    enum claim claim = claim_read(claimed, bytes, length);
+    if (claim == CLAIM_NONE)
+        return SCREEN_PASS;
+    /* To hold these would hang a protocol whose first message is a bare word. They name no host yet. */
+    if (claim == CLAIM_UNSURE)
+        return SCREEN_FORWARD;
+    if (claim == CLAIM_INCOMPLETE && !ended)
+        return SCREEN_HOLD;
+    if (claim == CLAIM_HOST)
+        return screen_host(connection, claimed);
+    reporter_refused(connection->all->reporter, REFUSAL_UNREADABLE, connection->host, connection->port, "");
+    return SCREEN_REFUSE;
+}
+
+static bool needs_screening(const struct connection *connection)
+{
+    const struct network_rule_list *deny = &connection->all->policy->deny;
+    for (size_t i = 0; connection->kind == TO_ADDRESS && i < deny->count; i++)
+        if (deny->items[i].name)
+            return true;
+    return connection->kind == TO_NAME;
+}
+
+static void on_dialled(void *owner, int fd, struct address address)
+{
+    struct connection *connection = owner;
+    connection->dial = NULL;
+    if (fd < 0) {
+        finish(connection);
+        return;
+    }
+    struct relay_hooks hooks = {.screen = needs_screening(connection) ? screen : NULL,
+                                .screen_limit = CLAIM_LIMIT,
+                                .ended = finish,
+                                .owner = connection};
+    struct relay_pool *pool = &connection->all->relays;
+    if (connection->kind == TO_JAIL) {
+        connection->relay = relay_start(pool, fd, fd_take(&connection->client), &hooks);
+    } else {
+        address_format(connection->record.address, address);
+        connection->relay = relay_start(pool, fd_take(&connection->client), fd, &hooks);
+    }
+    if (connection->all->draining)
+        relay_drain(connection->relay);
+}
+
+/* At once, without waiting for the client's bytes: in ssh, SMTP and MySQL the server speaks first. */
+static void dial(struct connection *connection, struct dial_request *request)
+{
+    request->port = connection->port;
+    request->done = on_dialled;
+    request->owner = connection;
+    connection->dial = dial_start(connection->all->relays.base, request);
+}
+
+/* Only addresses that pass here are dialled, and nothing is looked up again: rebinding gains nothing. */
+static void on_resolved(void *owner, const struct resolver_reply *reply)
+{
+    struct connection *connection = owner;
+    const struct network_policy *policy = connection->all->policy;
+    struct dial_request request = {.service = -1};
+    enum network_verdict first_refusal = NETWORK_ALLOWED;
+    char refused_address[ADDRESS_TEXT_SIZE];
+    for (const struct resolved *item = reply->items; item < reply->items + reply->count; item++) {
+        struct endpoint to = {item->address, connection->port};
+        enum network_verdict verdict = connection->kind == TO_NAME
+                                           ? network_judge_resolved(policy, connection->host, to, item->own)
+                                           : network_judge_address(policy, to, item->own);
+        if (verdict == NETWORK_ALLOWED) {
+            request.addresses[request.count++] = item->address;
+        } else if (first_refusal == NETWORK_ALLOWED) {
+            first_refusal = verdict;
+            address_format(refused_address, item->address);
+        }
+    }
+    if (request.count == 0 && first_refusal != NETWORK_ALLOWED)
+        refuse(connection, first_refusal, connection->kind == TO_NAME ? refused_address : "");
+    else
+        dial(connection, &request);
+}
+
+static void look_up(struct connection *connection)
+{
+    connection->lookup = (struct lookup){.host = connection->host, .done = on_resolved, .owner = connection};
+    lookups_add(connection->all->lookups, &connection->lookup);
+}
+
+static void open_name(struct connection *connection)
+{
+    enum network_verdict verdict =
+        network_judge_name(connection->all->policy, connection->host, connection->port);
+    const struct address *pinned = network_pinned(connection->all->policy, connection->host);
+    if (verdict != NETWORK_ALLOWED)
+        refuse(connection, verdict, "");
+    else if (pinned)
+        on_resolved(connection, &(struct resolver_reply){.count = 1, .items = {{*pinned}}});
+    else
+        look_up(connection);
+}
+
+static void open_address(struct connection *connection, struct endpoint to)
+{
+    const struct network_policy *policy = connection->all->policy;
+    enum network_verdict verdict = network_judge_address(policy, to, false);
+    if (verdict != NETWORK_ALLOWED) {
+        refuse(connection, verdict, "");
+        return;
+    }
+    /* Where the verdict turns on whether the address is the host's own, only the resolver can tell. */
+    if (network_judge_address(policy, to, true) != NETWORK_ALLOWED) {
+        look_up(connection);
+        return;
+    }
+    struct resolver_reply known = {.count = 1, .items = {{to.address}}};
+    /* A client of "localhost" would go on to the other address, but here its connect has already succeeded.
+     */
+    if (address_is_loopback(to.address) && network_allows_localhost(policy, to.port))
+        known.items[known.count++].address =
+            address_family(to.address) == AF_INET ? ADDRESS_LOOPBACK_IPV6 : ADDRESS_LOOPBACK_IPV4;
+    on_resolved(connection, &known);
+}
+
+void connections_add_outgoing(struct connections *connections, int fd, struct endpoint to)
+{
+    char text[ADDRESS_TEXT_SIZE];
+    const char *name = names_find(connections->names, to.address);
+    if (name)
+        open_name(create(connections, fd, TO_NAME, name, to.port));
+    else
+        open_address(create(connections, fd, TO_ADDRESS, address_format(text, to.address), to.port), to);
+}
+
+void connections_add_published(struct connections *connections, int fd, uint16_t port, int service)
+{
+    struct connection *connection = create(connections, fd, TO_JAIL, "localhost", port);
+    snprintf(connection->record.address, sizeof connection->record.address, "published");
+    dial(connection, &(struct dial_request){.addresses = {ADDRESS_LOOPBACK_IPV4, ADDRESS_LOOPBACK_IPV6},
+                                            .count = 2,
+                                            .service = service});
+}
+
+void connections_drain(struct connections *connections)
+{
+    connections->draining = true;
+    for (struct connection *each = LIST_FIRST(&connections->open); each; each = LIST_NEXT(each, link))
+        if (each->relay)
+            relay_drain(each->relay);
+}
+
+void connections_close(struct connections *connections)
+{
+    for (struct connection *each = LIST_FIRST(&connections->open), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
+        finish(each);
+    }
+}

@@ -1,0 +1,28 @@
+/* One TCP connection through the gateway: judged, resolved, dialled, screened, relayed and reported. */
+#pragma once
+
+#include "gateway/lookup.h"
+#include "gateway/names.h"
+#include "gateway/relay.h"
+#include "gateway/reporter.h"
+
+/* All open connections, and what they work with. */
+struct connections {
+    const struct network_policy *policy;
+    const struct names *names;
+    struct lookups *lookups;
+    struct reporter *reporter;
+    struct relay_pool relays;
+    LIST_HEAD(, connection) open;
+    size_t count;
+    bool draining;
+};
+
+/* Takes over FD, on which the tool has connected to TO. */
+void connections_add_outgoing(struct connections *connections, int fd, struct endpoint to);
+/* Takes over FD, on which a program of the host has connected to a published PORT. SERVICE is init's line. */
+void connections_add_published(struct connections *connections, int fd, uint16_t port, int service);
+/* The jail is dead: from now on a connection ends as soon as the far side has what the jail sent. */
+void connections_drain(struct connections *connections);
+/* Ends and reports those that are still open. The loop must not turn again. */
+void connections_close(struct connections *connections);

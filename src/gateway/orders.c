@@ -1,0 +1,70 @@
+/* The gateway's orders: the policy and the sockets, as the supervisor sends them at the start. */
+#include "gateway/orders.h"
+
+#include <errno.h>
+
+#include "base/fd.h"
+
+static int add_rule(struct network_rule_list *rules, struct arena *arena, const char *text, struct error *err)
+{
+    struct network_rule rule;
+    if (network_rule_parse(&rule, arena, text, err) < 0)
+        return -1;
+    LIST_ADD(arena, rules, rule);
+    return 0;
+}
+
+static int add_host(struct orders *orders, const struct order *order, struct error *err)
+{
+    struct network_host host;
+    if (network_host_parse(&host, &orders->arena, order->text, order->address, err) < 0)
+        return -1;
+    LIST_ADD(&orders->arena, &orders->policy.hosts, host);
+    return 0;
+}
+
+static int take_order(struct orders *orders, const struct order *order, int fd, struct error *err)
+{
+    switch (order->kind) {
+    case ORDER_ALLOW:
+        return add_rule(&orders->policy.allow, &orders->arena, order->text, err);
+    case ORDER_DENY:
+        return add_rule(&orders->policy.deny, &orders->arena, order->text, err);
+    case ORDER_HOST:
+        return add_host(orders, order, err);
+    case ORDER_DNS:
+        orders->dns = fd;
+        return 0;
+    case ORDER_PUBLISH:
+        LIST_ADD(&orders->arena, &orders->policy.publish, order->port);
+        /* fall through */
+    case ORDER_LISTENER:
+        LIST_ADD(&orders->arena, &orders->listeners, (struct listener){fd, order->port});
+        return 0;
+    case ORDER_SERVICE:
+        orders->service = fd;
+        return 0;
+    case ORDER_NAMES:
+        orders->names = fd;
+        return 0;
+    default:
+        return error_set(err, 0, "an order of no known kind; install tooljail again");
+    }
+}
+
+int orders_receive(struct orders *out, int control, struct error *err)
+{
+    *out = (struct orders){.dns = -1, .service = -1, .names = -1};
+    for (;;) {
+        struct order order;
+        int fd;
+        ssize_t length = fd_receive(control, &order, sizeof order, &fd, 1);
+        if (length != sizeof order)
+            return error_set(err, length < 0 ? errno : EPROTO, "receive orders");
+        /* The plan is a pure function of the policy, so this one equals the supervisor's. */
+        if (order.kind == ORDER_START)
+            return network_plan_build(&out->plan, &out->arena, &out->policy, err);
+        if (take_order(out, &order, fd, err) < 0)
+            return -1;
+    }
+}

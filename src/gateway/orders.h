@@ -1,0 +1,24 @@
+/* The gateway's orders: the policy and the sockets, as the supervisor sends them at the start. */
+#pragma once
+
+#include "gateway/protocol.h"
+#include "policy/network_plan.h"
+
+struct listener {
+    int fd;
+    uint16_t published; /* the jail's port that this listener on the host stands for; 0 for one in the jail */
+};
+
+/* It lasts as long as the process, so nothing frees it. */
+struct orders {
+    struct arena arena;
+    struct network_policy policy;
+    struct network_plan plan;
+    struct {
+        struct listener *items;
+        size_t count;
+    } listeners;
+    int dns, service, names; /* the last two may be -1 */
+};
+
+int orders_receive(struct orders *out, int control, struct error *err);

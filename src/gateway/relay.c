@@ -1,0 +1,263 @@
+/* Moves bytes between two TCP sockets, and passes on each side's end as it came: a FIN or a reset. */
+#include "gateway/relay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "gateway/events.h"
+
+enum {
+    SPLICE_SIZE = 1 << 20, /* more than a pipe holds */
+    COPY_SIZE = 4096,
+    SETTLE_LIMIT_MS = 250
+};
+
+/* One direction. It reads only when all that it has read is written or held, which bounds its memory. */
+struct flow {
+    struct event readable, writable;
+    struct relay *relay;
+    struct flow *reverse;
+    int from, to;
+    int pipe[2]; /* only while it holds bytes: a user's pipes share a quota */
+    size_t piped;
+    uint8_t *copy; /* bytes that were read rather than spliced */
+    size_t copied, released, written;
+    uint64_t moved, *total;
+    bool screening;
+    bool source_reset;
+    bool over, complete; /* complete: over because `to` has had every byte and the FIN */
+};
+
+struct relay {
+    struct relay_pool *pool;
+    struct relay_hooks hooks;
+    struct flow outward, inward;
+    struct event settle;
+    long settle_ms;
+};
+
+static bool take_pipe(struct flow *flow)
+{
+    int *spare = flow->relay->pool->spare_pipe;
+    flow->pipe[0] = fd_take(&spare[0]);
+    flow->pipe[1] = fd_take(&spare[1]);
+    return flow->pipe[0] >= 0 || pipe2(flow->pipe, O_NONBLOCK | O_CLOEXEC) == 0;
+}
+
+/* Only an empty pipe is used again: one connection's bytes must never turn up in another. */
+static void give_up_pipe(struct flow *flow)
+{
+    int *spare = flow->relay->pool->spare_pipe;
+    for (int end = 0; end < 2; end++) {
+        if (flow->piped == 0 && spare[end] < 0)
+            spare[end] = fd_take(&flow->pipe[end]);
+        fd_close(&flow->pipe[end]);
+    }
+}
+
+static void drop_copy(struct flow *flow)
+{
+    free(flow->copy);
+    flow->copy = NULL;
+    flow->copied = flow->released = flow->written = 0;
+}
+
+static void stop(struct flow *flow)
+{
+    if (flow->over)
+        return;
+    flow->over = true;
+    event_del(&flow->readable);
+    event_del(&flow->writable);
+    give_up_pipe(flow);
+    drop_copy(flow);
+    if (flow->reverse->over)
+        event_active(&flow->relay->settle, EV_TIMEOUT, 0);
+}
+
+static void stop_both(struct flow *flow)
+{
+    stop(flow);
+    stop(flow->reverse);
+}
+
+/* Returns 0 when all is written, or else -1 with errno. */
+static int write_out(struct flow *flow)
+{
+    while (flow->piped || flow->written < flow->released) {
+        ssize_t count = flow->piped
+                            ? splice(flow->pipe[0], NULL, flow->to, NULL, flow->piped, SPLICE_F_NONBLOCK)
+                            : send(flow->to, flow->copy + flow->written, flow->released - flow->written, 0);
+        if (count < 0)
+            return -1;
+        if (flow->piped)
+            flow->piped -= (size_t)count;
+        else
+            flow->written += (size_t)count;
+        flow->moved += (uint64_t)count;
+        *flow->total += (uint64_t)count;
+    }
+    return 0;
+}
+
+static void flush(struct flow *flow)
+{
+    if (write_out(flow) == 0) {
+        give_up_pipe(flow);
+        if (!flow->screening)
+            drop_copy(flow);
+        event_add(&flow->readable, NULL);
+    } else if (errno == EAGAIN) {
+        event_del(&flow->readable);
+        event_add(&flow->writable, NULL);
+    } else {
+        /* A socket tells of a reset once. The reverse flow reads what came before it, and then a plain end.
+         */
+        flow->reverse->source_reset = errno == ECONNRESET;
+        stop(flow);
+    }
+}
+
+static ssize_t read_copy(struct flow *flow)
+{
+    size_t room = flow->screening ? flow->relay->hooks.screen_limit - flow->copied : COPY_SIZE;
+    room = room < COPY_SIZE ? room : COPY_SIZE;
+    flow->copy = memory_resize(flow->copy, flow->copied + room);
+    ssize_t count = recv(flow->from, flow->copy + flow->copied, room, 0);
+    flow->copied += count > 0 ? (size_t)count : 0;
+    return count;
+}
+
+static ssize_t read_in(struct flow *flow)
+{
+    if (flow->screening || !take_pipe(flow))
+        return read_copy(flow);
+    ssize_t count = splice(flow->from, NULL, flow->pipe[1], NULL, SPLICE_SIZE, SPLICE_F_NONBLOCK);
+    flow->piped = count > 0 ? (size_t)count : 0;
+    /* At TCP's urgent mark, splice finds nothing for ever. Only recv steps over it. */
+    return count == 0 || (count < 0 && errno == EAGAIN) ? read_copy(flow) : count;
+}
+
+/* Releases what may be written, and returns whether the connection may go on. */
+static bool screen(struct flow *flow, bool ended)
+{
+    const struct relay_hooks *hooks = &flow->relay->hooks;
+    enum screening verdict =
+        flow->screening ? hooks->screen(hooks->owner, flow->copy, flow->copied, ended) : SCREEN_PASS;
+    flow->screening = verdict != SCREEN_PASS;
+    if (verdict == SCREEN_PASS || verdict == SCREEN_FORWARD)
+        flow->released = flow->copied;
+    return verdict != SCREEN_REFUSE;
+}
+
+static void on_readable(int fd, short events, void *owner)
+{
+    (void)fd, (void)events;
+    struct flow *flow = owner;
+    ssize_t count = read_in(flow);
+    bool failed = count < 0 ? errno != EAGAIN : count == 0 && flow->source_reset;
+    if (failed || !screen(flow, count == 0)) {
+        stop_both(flow);
+    } else if (count == 0) {
+        flow->complete = flow->written == flow->copied && shutdown(flow->to, SHUT_WR) == 0;
+        stop(flow);
+    } else {
+        flush(flow);
+    }
+}
+
+static void on_writable(int fd, short events, void *owner)
+{
+    (void)fd, (void)events;
+    flush(owner);
+}
+
+/* Whether the peer has acknowledged every byte, or never will. The FIN counts as one, and needs no waiting.
+ */
+static bool is_delivered(const struct flow *flow)
+{
+    int unacknowledged;
+    struct tcp_info info;
+    socklen_t size = sizeof info;
+    return ioctl(flow->to, SIOCOUTQ, &unacknowledged) < 0 || unacknowledged <= flow->complete ||
+           getsockopt(flow->to, SOL_TCP, TCP_INFO, &info, &size) < 0 || info.tcpi_state == TCP_CLOSE;
+}
+
+/* Unless both ends were proper, closing sends a reset, which drops what is still queued. No event says when.
+ */
+static void on_settle(int fd, short events, void *owner)
+{
+    (void)fd, (void)events;
+    struct relay *relay = owner;
+    if ((relay->outward.complete && relay->inward.complete) ||
+        (is_delivered(&relay->outward) && is_delivered(&relay->inward))) {
+        relay->hooks.ended(relay->hooks.owner);
+        return;
+    }
+    relay->settle_ms += relay->settle_ms < SETTLE_LIMIT_MS;
+    events_add_for(&relay->settle, relay->settle_ms);
+}
+
+static void start_flow(struct flow *flow, struct relay *relay, int from, int to)
+{
+    flow->relay = relay;
+    flow->from = from;
+    flow->to = to;
+    flow->pipe[0] = flow->pipe[1] = -1;
+    /* The sender has already chosen when to send; to delay again would stall request and reply. */
+    setsockopt(to, SOL_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    event_assign(&flow->readable, relay->pool->base, from, EV_READ | EV_PERSIST, on_readable, flow);
+    event_assign(&flow->writable, relay->pool->base, to, EV_WRITE, on_writable, flow);
+    event_add(&flow->readable, NULL);
+}
+
+struct relay *relay_start(struct relay_pool *pool, int jail, int far, const struct relay_hooks *hooks)
+{
+    struct relay *relay = memory_alloc(sizeof *relay);
+    *relay = (struct relay){.pool = pool,
+                            .hooks = *hooks,
+                            .outward = {.reverse = &relay->inward,
+                                        .total = &pool->total->sent_bytes,
+                                        .screening = hooks->screen != NULL},
+                            .inward = {.reverse = &relay->outward, .total = &pool->total->received_bytes}};
+    evtimer_assign(&relay->settle, pool->base, on_settle, relay);
+    start_flow(&relay->outward, relay, jail, far);
+    start_flow(&relay->inward, relay, far, jail);
+    return relay;
+}
+
+void relay_drain(struct relay *relay)
+{
+    stop(&relay->inward);
+}
+
+void relay_reset(int fd)
+{
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+    close(fd);
+}
+
+static void close_destination(const struct flow *flow)
+{
+    if (flow->complete)
+        close(flow->to);
+    else
+        relay_reset(flow->to);
+}
+
+struct traffic relay_close(struct relay *relay)
+{
+    struct traffic traffic = {relay->outward.moved, relay->inward.moved};
+    stop_both(&relay->outward);
+    event_del(&relay->settle);
+    close_destination(&relay->outward);
+    close_destination(&relay->inward);
+    free(relay);
+    return traffic;
+}

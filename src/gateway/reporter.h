@@ -1,0 +1,19 @@
+/* The gateway's reports to the supervisor. Each waits for room, so a flood is slowed and never lost. */
+#pragma once
+
+#include "gateway/protocol.h"
+
+struct reporter {
+    int fd;
+    struct traffic total;    /* relays add to it */
+    struct traffic reported; /* as of the last report */
+};
+
+/* PORT is 0 for a lookup. */
+void reporter_refused(struct reporter *reporter, enum refusal_cause cause, const char *host, uint16_t port,
+                      const char *detail);
+void reporter_connection(struct reporter *reporter, const struct connection_record *record);
+/* Sends the totals if they have changed. */
+void reporter_traffic(struct reporter *reporter);
+/* The last report. FAILURE is NULL if all went well. */
+void reporter_end(struct reporter *reporter, const struct error *failure);
