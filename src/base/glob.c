@@ -14,9 +14,14 @@ static const char *skip_slashes(const char *text)
     return text;
 }
 
-static const char *next_name(const char *text)
+const char *glob_next_name(const char *text)
 {
     return skip_slashes(strchrnul(text, '/'));
+}
+
+bool glob_is_any_depth(const char *pattern)
+{
+    return pattern[0] == '*' && pattern[1] == '*' && (pattern[2] == '/' || !pattern[2]);
 }
 
 bool glob_is_literal(const char *pattern, size_t length)
@@ -24,7 +29,7 @@ bool glob_is_literal(const char *pattern, size_t length)
     return strcspn(pattern, special) >= length;
 }
 
-static bool first_names_match(const char *pattern, const char *path)
+bool glob_match_name(const char *pattern, const char *path)
 {
     size_t pattern_length = strcspn(pattern, "/"), name_length = strcspn(path, "/");
     if (glob_is_literal(pattern, pattern_length))
@@ -44,15 +49,15 @@ static bool match(const char *pattern, const char *path, bool or_beneath)
     pattern = skip_slashes(pattern);
     path = skip_slashes(path);
     while (*pattern || (*path && !or_beneath)) {
-        if (pattern[0] == '*' && pattern[1] == '*' && (pattern[2] == '/' || !pattern[2])) {
-            retry_pattern = pattern = next_name(pattern);
+        if (glob_is_any_depth(pattern)) {
+            retry_pattern = pattern = glob_next_name(pattern);
             retry_path = path;
-        } else if (*pattern && *path && first_names_match(pattern, path)) {
-            pattern = next_name(pattern);
-            path = next_name(path);
+        } else if (*pattern && *path && glob_match_name(pattern, path)) {
+            pattern = glob_next_name(pattern);
+            path = glob_next_name(path);
         } else if (retry_pattern && *retry_path) {
             pattern = retry_pattern;
-            path = retry_path = next_name(retry_path);
+            path = retry_path = glob_next_name(retry_path);
         } else {
             return false;
         }

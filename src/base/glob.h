@@ -16,3 +16,9 @@ bool glob_covers(const char *pattern, const char *path);
 bool glob_is_literal(const char *pattern, size_t length);
 /* The pattern that matches exactly TEXT. */
 char *glob_escape(struct arena *arena, const char *text);
+
+/* For matching one name at a time. Each looks only at the first name of its arguments. */
+bool glob_match_name(const char *pattern, const char *path);
+bool glob_is_any_depth(const char *pattern);
+/* What follows the first name and its slashes. */
+const char *glob_next_name(const char *text);

@@ -10,5 +10,7 @@ base = declare_dependency(include_directories: includes, dependencies: base_need
     'loop.c',
     'memory.c',
     'path.c',
+    'resolve.c',
     'text.c',
+    'thread.c',
   ]))

@@ -7,7 +7,12 @@
 #include <uchar.h>
 #include <wchar.h>
 
+#include "base/fd.h"
 #include "base/memory.h"
+
+enum {
+    JSON_PIECE_SIZE = 64 << 10
+};
 
 /* Only decoding runs in a UTF-8 locale: patterns and names are matched as bytes everywhere else. */
 static locale_t enter_utf8(void)
@@ -67,23 +72,48 @@ json_t *text_base64(const char *bytes, size_t length)
     return json_string(encoded);
 }
 
+struct json_sink {
+    struct buffer *pending;
+    int fd; /* -1: keep it all */
+};
+
 /* jansson leaves DEL as it is. It can only stand inside a string, where an escape means the same. */
-static int add_json_piece(const char *piece, size_t length, void *out)
+static int add_json_piece(const char *piece, size_t length, void *argument)
 {
-    for (const char *del; (del = memchr(piece, 0x7f, length)); piece = del + 1) {
-        buffer_add(out, piece, (size_t)(del - piece));
-        buffer_add_text(out, "\\u007F");
-        length -= (size_t)(del - piece) + 1;
+    struct json_sink *sink = argument;
+    for (const char *end = piece + length; piece < end;) {
+        const char *del = memchr(piece, 0x7f, (size_t)(end - piece));
+        buffer_add(sink->pending, piece, (size_t)((del ? del : end) - piece));
+        buffer_add_text(sink->pending, del ? "\\u007F" : "");
+        piece = del ? del + 1 : end;
+        if (sink->fd >= 0 && sink->pending->length >= JSON_PIECE_SIZE) {
+            if (fd_write_all(sink->fd, sink->pending->data, sink->pending->length) < 0)
+                return -1;
+            sink->pending->length = 0;
+        }
     }
-    buffer_add(out, piece, length);
     return 0;
+}
+
+static int dump_json_line(struct json_sink sink, const json_t *value)
+{
+    size_t flags = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12);
+    int status = json_dump_callback(value, add_json_piece, &sink, flags);
+    buffer_add_text(sink.pending, "\n");
+    return status;
 }
 
 void text_add_json_line(struct buffer *out, const json_t *value)
 {
-    json_dump_callback(value, add_json_piece, out,
-                       JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
-    buffer_add_text(out, "\n");
+    dump_json_line((struct json_sink){out, -1}, value);
+}
+
+int text_write_json_line(int fd, const json_t *value)
+{
+    AUTO_BUFFER struct buffer pending = {0};
+    if (dump_json_line((struct json_sink){&pending, fd}, value) < 0)
+        return -1;
+    return fd_write_all(fd, pending.data, pending.length);
 }
 
 /* C0, DEL and C1; then the characters that break a line or reorder it on the screen. */

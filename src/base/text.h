@@ -15,6 +15,8 @@ json_t *text_json(const char *text);
 json_t *text_base64(const char *bytes, size_t length);
 /* Appends VALUE and a newline. All but printable ASCII is escaped, so the line is safe on a terminal. */
 void text_add_json_line(struct buffer *out, const json_t *value);
+/* Writes that line to FD, in pieces where it is long, so that it is never in memory whole. Sets errno. */
+int text_write_json_line(int fd, const json_t *value);
 
 /* Appends TEXT with \xNN for control characters, direction marks and bytes that are not UTF-8. */
 void text_add_printable(struct buffer *out, const char *text);

@@ -1,0 +1,26 @@
+/* Resolves a path beneath a given root, as the kernel would for a process that lives there. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+struct resolver {
+    int root;
+    bool keep_last;    /* do not follow a symbolic link at the end */
+    bool no_automount; /* slower, but no name can make the host mount anything */
+    /* Optional. Sees each link that is followed, and may change its TARGET, which is "" if unreadable. */
+    void (*on_link)(void *owner, const char *path, char target[PATH_MAX]);
+    void *owner;
+};
+
+struct resolved {
+    char path[PATH_MAX]; /* clean and free of links, as far as it exists */
+    int error;           /* why it cannot be reached, or 0 */
+    struct stat status;  /* if it can */
+};
+
+/* PATH is absolute. */
+void resolve_path(struct resolved *out, const struct resolver *resolver, const char *path);
+/* An O_PATH descriptor for the clean PATH, which may be a link but has none on its way. Sets errno. */
+int resolve_open(int root, const char *path);
