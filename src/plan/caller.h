@@ -1,0 +1,19 @@
+/* Who is calling, and who the tool will be. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/memory.h"
+
+struct caller {
+    uid_t uid, jail_uid;
+    gid_t gid, jail_gid;
+    bool host_root;        /* the tool's files will be root's, and root's files the tool's */
+    const char *jail_name; /* the tool's user name */
+    const char *home;      /* clean, never "/" */
+    const char *cwd;
+    const char *state; /* tooljail's state directory, which need not exist */
+};
+
+int caller_identify(struct caller *out, struct arena *arena, struct error *err);

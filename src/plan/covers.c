@@ -1,0 +1,258 @@
+/* Plans `hide` and `protect`: turns the rules into covers, pins and vacancies where the jail could see. */
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/glob.h"
+#include "base/path.h"
+#include "plan/planner.h"
+#include "plan/search.h"
+
+static const struct rule own_file = {.key = "built-in", .hint = "tooljail's own files are never writable"};
+static const struct rule kernel_setting = {.key = "built-in",
+                                           .hint = "the kernel's settings are never writable"};
+static const struct rule kernel_secret = {
+    .hides = true, .key = "built-in", .hint = "what the kernel shows only to root is never readable"};
+static const struct rule inner_read_grant = {.key = "filesystem.read",
+                                             .hint = "granted for reading only; allow it with --write"};
+
+static void add_rule(struct plan *plan, struct search *search, struct rule given, const char *directory)
+{
+    struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
+    *rule = given;
+    if (rule->hides) {
+        const char *start = glob_escape(&plan->arena, directory);
+        rule->pattern = path_join(&plan->arena, start, given.pattern);
+        LIST_ADD(&plan->arena, &plan->hidden, rule);
+    }
+    search_add(search, rule, directory, given.pattern);
+}
+
+static struct rule rule_for(struct arena *arena, const char *key, const struct entry *entry, bool hides)
+{
+    const char *hint = hides
+                           ? arena_printf(arena, "hidden by the policy '%s'", entry->origin)
+                           : arena_printf(arena,
+                                          "protected by the policy '%s'; to opt out, set workdir.protect to "
+                                          "{replace: [...]} without '%s'",
+                                          entry->origin, entry->text);
+    return (struct rule){.hides = hides, .pattern = entry->text, .key = key, .hint = hint};
+}
+
+static void add_workdir_rules(struct planner *planner, struct search *search, const char *key,
+                              const struct entry_list *entries, bool hides)
+{
+    struct plan *plan = planner->plan;
+    for (size_t i = 0; i < entries->count; i++) {
+        struct rule rule = rule_for(&plan->arena, key, &entries->items[i], hides);
+        add_rule(plan, search, rule, plan->workdir);
+        /* What a linked worktree calls .git is in its repository. */
+        if (planner->git_common && (!strcmp(rule.pattern, ".git") || !strncmp(rule.pattern, ".git/", 5))) {
+            rule.pattern = glob_next_name(rule.pattern);
+            add_rule(plan, search, rule, planner->git_common);
+        }
+    }
+}
+
+static void add_own_files(struct search *search, const struct string_list *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        search_add(search, &own_file, files->items[i], "");
+}
+
+static void add_rules(struct planner *planner, struct search *search)
+{
+    struct plan *plan = planner->plan;
+    const struct policy *policy = planner->request->policy;
+    const struct entry_list *hide = &policy->filesystem.hide;
+    for (size_t i = 0; i < hide->count; i++)
+        add_rule(plan, search, rule_for(&plan->arena, "filesystem.hide", &hide->items[i], true), "/");
+    if (plan->mode != WORKDIR_SCRATCH) {
+        add_workdir_rules(planner, search, "workdir.hide", &policy->workdir.hide, true);
+        add_workdir_rules(planner, search, "workdir.protect", &policy->workdir.protect, false);
+    }
+    add_own_files(search, &policy->files);
+    add_own_files(search, &planner->request->own_files);
+    struct rule state = {.hides = true,
+                         .pattern = glob_escape(&plan->arena, planner->request->caller->state),
+                         .key = "built-in",
+                         .hint = "tooljail's state is never visible"};
+    add_rule(plan, search, state, "/");
+}
+
+static bool has_source(const struct mount *mount)
+{
+    return mount_is_grant(mount) || mount->kind == MOUNT_KEPT_HOME;
+}
+
+static bool matters(const void *owner, const char *directory)
+{
+    const struct planner *planner = owner;
+    const struct plan *plan = planner->plan;
+    if (mount_is_grant(plan_mount_at(plan, directory)) ||
+        (planner->kept_home && path_within(directory, planner->kept_home)))
+        return true;
+    for (size_t i = 0; i < plan->mounts.count; i++)
+        if (has_source(&plan->mounts.items[i]) && path_within(plan->mounts.items[i].source, directory))
+            return true;
+    return false;
+}
+
+/* Where the jail sees the host's PATH: at that path, in a kept home, at both or at neither. */
+static size_t jail_paths(const char *out[2], const struct planner *planner, const char *path, bool writable)
+{
+    struct plan *plan = planner->plan;
+    size_t count = 0;
+    const struct mount *mount = plan_mount_at(plan, path);
+    if (writable ? mount->kind == MOUNT_WRITE : mount_is_grant(mount))
+        out[count++] = path;
+    if (planner->kept_home && path_within(path, planner->kept_home)) {
+        const char *alias = arena_printf(&plan->arena, "%s%s", plan->home, path + strlen(planner->kept_home));
+        if (plan_mount_at(plan, alias)->kind == MOUNT_KEPT_HOME)
+            out[count++] = alias;
+    }
+    return count;
+}
+
+static void add_where_seen(const struct planner *planner, struct ruled_paths *list, struct ruled_path item,
+                           bool writable)
+{
+    const char *paths[2];
+    for (size_t i = jail_paths(paths, planner, item.path, writable); i-- > 0;)
+        LIST_ADD(&planner->plan->arena, list, (struct ruled_path){paths[i], item.rule});
+}
+
+/* A rule beats every grant beneath what it matches. */
+static int overrule_grants(struct planner *planner, const struct ruled_path *match, struct error *err)
+{
+    struct plan *plan = planner->plan;
+    size_t kept = 0;
+    for (size_t i = 0; i < plan->mounts.count; i++) {
+        struct mount mount = plan->mounts.items[i];
+        bool beneath = has_source(&mount) && path_within(mount.source, match->path);
+        if (beneath && match->rule->hides) {
+            if (mount.kind == MOUNT_KEPT_HOME || strcmp(mount.path, plan->workdir) == 0)
+                return error_set(err, 0, "%s cannot be the %s: %s is %s (%s)", mount.source,
+                                 mount.kind == MOUNT_KEPT_HOME ? "home" : "workdir", match->path,
+                                 match->rule->hint, match->rule->key);
+            continue;
+        }
+        if (beneath && (mount.kind == MOUNT_WRITE || mount.kind == MOUNT_KEPT_HOME))
+            LIST_ADD(&plan->arena, &plan->covers, (struct ruled_path){mount.path, match->rule});
+        plan->mounts.items[kept++] = mount;
+    }
+    plan->mounts.count = kept;
+    return 0;
+}
+
+/*
+ * The files of /proc that are not a process's trust their owner, the host's root, and ask for no capability.
+ * Even their modes are shared with the host. Any other caller has no say over them, but for /proc/sys.
+ */
+static void cover_proc(struct plan *plan, bool host_root)
+{
+    LIST_ADD(&plan->arena, &plan->covers, (struct ruled_path){"/proc/sys", &kernel_setting});
+    AUTO_DIR DIR *proc = host_root ? fd_open_directory(AT_FDCWD, "/proc") : NULL;
+    /* The kernel lists the processes last. */
+    for (const struct dirent *entry; proc && (entry = readdir(proc)) && !isdigit(entry->d_name[0]);) {
+        struct stat status;
+        if (entry->d_name[0] == '.' || entry->d_type == DT_LNK)
+            continue;
+        bool public = fstatat(dirfd(proc), entry->d_name, &status, 0) == 0 &&
+                      (status.st_mode & S_IROTH || !(status.st_mode & S_IRUSR));
+        const char *path = path_join(&plan->arena, "/proc", entry->d_name);
+        LIST_ADD(&plan->arena, &plan->covers,
+                 (struct ruled_path){path, public ? &kernel_setting : &kernel_secret});
+    }
+}
+
+static int by_path_hidden_first(const void *left, const void *right)
+{
+    const struct ruled_path *a = left, *b = right;
+    int order = path_compare(a->path, b->path);
+    return order ? order : b->rule->hides - a->rule->hides;
+}
+
+/* Sorts the covers, and drops those that an outer one already holds. */
+static void settle_covers(struct plan *plan)
+{
+    struct ruled_path *covers = plan->covers.items;
+    size_t count = plan->covers.count;
+    qsort(covers, count, sizeof *covers, by_path_hidden_first);
+    plan->covers.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct ruled_path *outer = plan_cover_at(plan, covers[i].path);
+        if (!outer || (covers[i].rule->hides && !outer->rule->hides))
+            covers[plan->covers.count++] = covers[i];
+    }
+}
+
+/* A mount moves with the directory that holds it, which would free its path for a file of the tool's. */
+static void pin_parents(struct plan *plan, struct ruled_path item)
+{
+    char parent[PATH_MAX];
+    const struct mount *mount = plan_mount_at(plan, path_parent(parent, item.path));
+    if (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_KEPT_HOME)
+        return;
+    for (; strcmp(parent, mount->path) != 0; *strrchr(parent, '/') = '\0')
+        LIST_ADD(&plan->arena, &plan->pins, (struct ruled_path){arena_copy(&plan->arena, parent), item.rule});
+}
+
+static void plan_pins(struct plan *plan)
+{
+    for (size_t i = 0, links = plan->pins.count; i < links; i++)
+        pin_parents(plan, plan->pins.items[i]);
+    for (size_t i = 0; i < plan->covers.count; i++)
+        pin_parents(plan, plan->covers.items[i]);
+    for (size_t i = 0; i < plan->mounts.count; i++)
+        if (plan->mounts.items[i].kind == MOUNT_READ && !plan->mounts.items[i].make_point)
+            pin_parents(plan, (struct ruled_path){plan->mounts.items[i].path, &inner_read_grant});
+
+    struct ruled_path *pins = plan->pins.items;
+    size_t count = plan->pins.count;
+    PLAN_SORT(plan->pins);
+    plan->pins.count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!plan_pin_at(plan, pins[i].path) && !plan_cover_at(plan, pins[i].path))
+            pins[plan->pins.count++] = pins[i];
+}
+
+static void plan_vacancies(struct planner *planner, const struct search *search)
+{
+    struct plan *plan = planner->plan;
+    for (size_t i = 0; i < search->vacancies.count; i++) {
+        struct vacancy vacancy = search->vacancies.items[i];
+        const char *paths[2];
+        for (size_t j = jail_paths(paths, planner, vacancy.path, true); j-- > 0;) {
+            vacancy.path = paths[j];
+            LIST_ADD(&plan->arena, &plan->vacancies, vacancy);
+        }
+    }
+    PLAN_SORT(plan->vacancies);
+}
+
+int covers_plan(struct planner *planner, struct error *err)
+{
+    struct plan *plan = planner->plan;
+    struct search search = {.host = &planner->host, .matters = matters, .owner = planner};
+    add_rules(planner, &search);
+    search_run(&search);
+
+    for (size_t i = 0; i < search.matches.count; i++)
+        if (overrule_grants(planner, &search.matches.items[i], err) < 0)
+            return -1;
+    layout_settle(plan);
+    for (size_t i = 0; i < search.matches.count; i++)
+        add_where_seen(planner, &plan->covers, search.matches.items[i], !search.matches.items[i].rule->hides);
+    cover_proc(plan, planner->request->caller->host_root);
+    settle_covers(plan);
+
+    /* With a link gone, the next call would not know that its target is covered. */
+    for (size_t i = 0; i < search.links.count; i++)
+        add_where_seen(planner, &plan->pins, search.links.items[i], true);
+    plan_pins(plan);
+    plan_vacancies(planner, &search);
+    return 0;
+}

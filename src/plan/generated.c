@@ -1,0 +1,40 @@
+/* Plans the files that the jail has in place of the host's. They say nothing about other users or hosts. */
+#include <string.h>
+
+#include "base/path.h"
+#include "plan/planner.h"
+
+static void add_file(struct plan *plan, const char *path, const char *text)
+{
+    LIST_ADD(&plan->arena, &plan->mounts,
+             (struct mount){.path = path, .kind = MOUNT_FILE, .source = text, .type = S_IFREG});
+}
+
+void generated_plan(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    struct arena *arena = &plan->arena;
+    const struct caller *caller = planner->request->caller;
+    const char *home = strpbrk(caller->home, ":\n") ? "/" : caller->home;
+
+    /* Every other owner shows as nobody in a user namespace. */
+    add_file(plan, "/etc/passwd",
+             arena_printf(arena,
+                          "%s:x:%u:%u::%s:/bin/sh\nroot:x:0:0::/root:/bin/sh\n"
+                          "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n",
+                          caller->jail_name, caller->jail_uid, caller->jail_gid, home));
+    add_file(
+        plan, "/etc/group",
+        arena_printf(arena, "%s:x:%u:\nroot:x:0:\nnogroup:x:65534:\n", caller->jail_name, caller->jail_gid));
+    add_file(plan, "/etc/hostname", PLAN_HOSTNAME "\n");
+    add_file(plan, "/etc/hosts", "127.0.0.1 localhost " PLAN_HOSTNAME "\n::1 localhost ip6-localhost\n");
+    add_file(plan, "/etc/resolv.conf", arena_printf(arena, "nameserver %s\n", planner->request->resolver));
+    add_file(plan, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
+    add_file(plan, "/etc/host.conf", "multi on\n");
+    add_file(plan, "/etc/gai.conf", "");
+
+    const char *config_home = environment_get(planner->request->environment, "XDG_CONFIG_HOME");
+    const char *identity = git_identity(arena, caller->home, config_home);
+    if (*identity)
+        add_file(plan, path_join(arena, plan->home, ".gitconfig"), identity);
+}

@@ -1,0 +1,78 @@
+/* Looks at paths on the host. */
+#include "plan/host.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/resolve.h"
+
+struct trail {
+    struct arena *arena;
+    struct host_path *found;
+};
+
+static void note_link(void *owner, const char *path, char target[PATH_MAX])
+{
+    struct trail *trail = owner;
+    struct host_link link = {arena_copy(trail->arena, path), arena_copy(trail->arena, target)};
+    LIST_ADD(trail->arena, &trail->found->links, link);
+}
+
+struct host_path host_locate(const struct host *host, const char *path)
+{
+    struct host_path found = {0};
+    struct trail trail = {host->arena, &found};
+    struct resolved resolved;
+    resolve_path(&resolved, &(struct resolver){.root = host->root, .on_link = note_link, .owner = &trail},
+                 path);
+    found.path = arena_copy(host->arena, resolved.path);
+    found.error = resolved.error;
+    found.status = resolved.status;
+    return found;
+}
+
+static void add_writable(struct host *host, const char *path)
+{
+    LIST_ADD(host->arena, &host->writable, host_locate(host, path).path);
+}
+
+int host_open(struct host *out, struct arena *arena, const char *workdir, const struct policy *policy,
+              struct error *err)
+{
+    *out = (struct host){.arena = arena, .root = open("/", O_PATH | O_CLOEXEC)};
+    if (out->root < 0)
+        return error_set(err, errno, "open /");
+    /* Whatever its mode is now: the last call may have had another. */
+    add_writable(out, workdir);
+    for (size_t i = 0; policy && i < policy->filesystem.write.count; i++)
+        add_writable(out, policy->filesystem.write.items[i].text);
+    if (policy && policy->home)
+        add_writable(out, policy->home);
+    return 0;
+}
+
+const char *host_writable_above(const struct host *host, const char *path)
+{
+    for (size_t i = 0; i < host->writable.count; i++)
+        if (path_within(path, host->writable.items[i]))
+            return host->writable.items[i];
+    return NULL;
+}
+
+int host_check_links(const struct host *host, const struct host_path *found, struct error *err)
+{
+    for (size_t i = 0; i < found->links.count; i++) {
+        const char *link = found->links.items[i].path;
+        for (size_t j = 0; j < host->writable.count; j++) {
+            const char *directory = host->writable.items[j];
+            if (path_within(link, directory) && !path_within(found->path, directory))
+                return error_set(err, 0,
+                                 "%s is a symbolic link that a jail could have made, and it leads out of %s; "
+                                 "if you mean %s, name that",
+                                 link, directory, found->path);
+        }
+    }
+    return 0;
+}

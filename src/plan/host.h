@@ -1,0 +1,36 @@
+/* Looks at paths on the host, mindful that an earlier call may have left symbolic links on them. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "policy/policy.h"
+
+struct host {
+    struct arena *arena; /* holds all that these functions return */
+    int root;
+    struct string_list writable; /* where a jail may have written: link-free */
+};
+
+struct host_link {
+    const char *path, *target;
+};
+
+struct host_path {
+    const char *path; /* clean and link-free, as far as it exists */
+    int error;        /* why it cannot be reached, or 0 */
+    struct stat status;
+    struct {
+        struct host_link *items;
+        size_t count;
+    } links; /* those that led there */
+};
+
+/* WORKDIR is absolute. POLICY may be NULL. The caller closes `root`. */
+int host_open(struct host *out, struct arena *arena, const char *workdir, const struct policy *policy,
+              struct error *err);
+/* PATH is absolute. */
+struct host_path host_locate(const struct host *host, const char *path);
+/* The directory at or above the link-free PATH that a jail may have written, or NULL. */
+const char *host_writable_above(const struct host *host, const char *path);
+/* Fails if a link that a jail could have made leads out of the directory that the jail had. */
+int host_check_links(const struct host *host, const struct host_path *found, struct error *err);

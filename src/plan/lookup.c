@@ -1,0 +1,94 @@
+/* Questions about a finished plan. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/glob.h"
+#include "base/path.h"
+#include "plan/plan.h"
+
+/* Any of the plan's sorted lists. */
+struct table {
+    const void *items;
+    size_t count, size;
+};
+
+#define TABLE(list) ((struct table){(list).items, (list).count, sizeof *(list).items})
+
+static const char *const *item_at(struct table table, size_t index)
+{
+    return (const void *)((const char *)table.items + index * table.size);
+}
+
+/* The index of the first item that does not sort before PATH. */
+static size_t lower_bound(struct table table, const char *path)
+{
+    size_t low = 0, high = table.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (path_compare(*item_at(table, middle), path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static const void *find_exact(struct table table, const char *path)
+{
+    size_t index = lower_bound(table, path);
+    return index < table.count && strcmp(*item_at(table, index), path) == 0 ? item_at(table, index) : NULL;
+}
+
+static const void *find_innermost(struct table table, const char *path)
+{
+    char above[PATH_MAX];
+    snprintf(above, sizeof above, "%s", path);
+    for (char *slash; (slash = strrchr(above, '/')); *slash = '\0') {
+        const void *item = find_exact(table, above);
+        if (item)
+            return item;
+    }
+    return find_exact(table, "/");
+}
+
+const struct mount *plan_mount_at(const struct plan *plan, const char *path)
+{
+    return find_innermost(TABLE(plan->mounts), path);
+}
+
+const struct ruled_path *plan_cover_at(const struct plan *plan, const char *path)
+{
+    return find_innermost(TABLE(plan->covers), path);
+}
+
+const struct ruled_path *plan_pin_at(const struct plan *plan, const char *path)
+{
+    return find_exact(TABLE(plan->pins), path);
+}
+
+const struct rule *plan_vacancy_at(const struct plan *plan, const char *path)
+{
+    char parent[PATH_MAX];
+    path_parent(parent, path);
+    for (size_t i = lower_bound(TABLE(plan->vacancies), parent); i < plan->vacancies.count; i++) {
+        const struct vacancy *vacancy = &plan->vacancies.items[i];
+        if (strcmp(vacancy->path, parent) != 0)
+            break;
+        if (glob_match_name(vacancy->name, path_name(path)))
+            return vacancy->rule;
+    }
+    return NULL;
+}
+
+const struct rule *plan_hides(const struct plan *plan, const char *path)
+{
+    for (size_t i = 0; i < plan->hidden.count; i++)
+        if (glob_covers(plan->hidden.items[i]->pattern, path))
+            return plan->hidden.items[i];
+    return NULL;
+}
+
+bool mount_is_grant(const struct mount *mount)
+{
+    return mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_DEVICE;
+}

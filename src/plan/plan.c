@@ -1,0 +1,88 @@
+/* Builds a plan: decides on the workdir, then has each part add its share. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "plan/planner.h"
+
+static int by_path(const void *a, const void *b)
+{
+    return path_compare(*(const char *const *)a, *(const char *const *)b);
+}
+
+void plan_sort(void *items, size_t count, size_t size)
+{
+    if (count)
+        qsort(items, count, size, by_path);
+}
+
+static int find_directory(const char **out, const struct host *host, const char *path, struct error *err)
+{
+    struct host_path found = host_locate(host, path);
+    if (found.error || !S_ISDIR(found.status.st_mode))
+        return error_set(err, found.error ? found.error : ENOTDIR, "%s", path);
+    *out = found.path;
+    return 0;
+}
+
+static int choose_workdir(struct planner *planner, const char *path, struct error *err)
+{
+    struct plan *plan = planner->plan;
+    if (find_directory(&plan->workdir, &planner->host, path, err) < 0)
+        return error_context(err, "workdir");
+    if (strcmp(plan->workdir, "/") == 0)
+        return error_set(err, 0, "the workdir cannot be /; change to another directory, or name one with -C");
+    /* A shell starts in the home, so landing there is more often an accident than a decision. */
+    if (!planner->request->workdir && plan->mode != WORKDIR_SCRATCH && path_within(plan->home, plan->workdir))
+        return error_set(err, 0,
+                         "the current directory %s is your home or above it; change to a project's "
+                         "directory, or say -C . to expose all of it",
+                         plan->workdir);
+    return 0;
+}
+
+static int choose_cwd(struct planner *planner, struct error *err)
+{
+    struct plan *plan = planner->plan;
+    const char *given = planner->request->cwd;
+    plan->cwd = plan->workdir;
+    if (!given)
+        return 0;
+    if (find_directory(&plan->cwd, &planner->host, path_join(&plan->arena, plan->workdir, given), err) < 0)
+        return error_context(err, "--cwd");
+    if (!path_within(plan->cwd, plan->workdir))
+        return error_set(err, 0, "--cwd: %s is not beneath the workdir %s", plan->cwd, plan->workdir);
+    if (plan->mode == WORKDIR_SCRATCH && strcmp(plan->cwd, plan->workdir) != 0)
+        return error_set(err, 0, "--cwd: a scratch workdir starts empty, so it has no %s", given);
+    return 0;
+}
+
+int plan_build(struct plan *out, const struct plan_request *request, struct error *err)
+{
+    const struct policy *policy = request->policy;
+    *out = (struct plan){.mode = policy->workdir.mode, .scratch_size = policy->limits.disk};
+    struct planner planner = {.plan = out, .request = request};
+    const char *workdir = request->caller->cwd;
+    if (request->workdir)
+        workdir = path_join(&out->arena, workdir, request->workdir);
+    if (host_open(&planner.host, &out->arena, workdir, policy, err) < 0)
+        return -1;
+    AUTO_FD int root = planner.host.root;
+    (void)root;
+
+    out->home = host_locate(&planner.host, request->caller->home).path;
+    if (choose_workdir(&planner, workdir, err) < 0 || choose_cwd(&planner, err) < 0)
+        return -1;
+    generated_plan(&planner);
+    if (layout_plan(&planner, err) < 0 || covers_plan(&planner, err) < 0)
+        return -1;
+    environment_plan(&planner);
+    return 0;
+}
+
+void plan_free(struct plan *plan)
+{
+    arena_free(&plan->arena);
+}

@@ -1,0 +1,113 @@
+/*
+ * The jail's file system and environment, as data. Planning reads the host and changes nothing there,
+ * except that it makes a kept home that is missing. jail/ applies a plan; audit/ explains refusals by it.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "plan/caller.h"
+#include "policy/policy.h"
+
+#define PLAN_HOSTNAME "tooljail"
+
+/* Where two have the same path, the later kind wins. */
+enum mount_kind {
+    MOUNT_LINK,     /* a symbolic link; `source` is its target */
+    MOUNT_SKELETON, /* an empty, read-only directory that holds mount points */
+    MOUNT_FILE,     /* a generated file; `source` is its text */
+    MOUNT_SCRATCH,  /* private, writable, in memory */
+    MOUNT_READ,     /* `source` on the host, as are the next three */
+    MOUNT_WRITE,
+    MOUNT_DEVICE,
+    MOUNT_KEPT_HOME, /* the only one whose `source` is not its `path` */
+    MOUNT_PROC,
+    MOUNT_PTS,
+};
+
+/* The items of the lists below start with a clean, link-free path, and are sorted by path_compare. */
+struct mount {
+    const char *path;
+    enum mount_kind kind;
+    const char *source;
+    mode_t type;  /* S_IFDIR and the like */
+    dev_t device; /* with `inode`: what `source` was when planned */
+    ino_t inode;
+    bool make_point; /* its mount point lies in the jail's own space, not in the user's tree */
+};
+
+/* One `hide` or `protect` entry. */
+struct rule {
+    bool hides;
+    const char *pattern; /* absolute */
+    const char *key;     /* as in "workdir.hide" */
+    const char *hint;
+};
+
+/* A cover is a mount over a path that a rule matches. A pin keeps a directory or link from being moved. */
+struct ruled_path {
+    const char *path;
+    const struct rule *rule;
+};
+
+/* A directory in which `protect` matches a name that does not exist yet, so that nothing can cover it. */
+struct vacancy {
+    const char *path;
+    const char *source; /* the same directory on the host */
+    const char *name;   /* a pattern */
+    const struct rule *rule;
+};
+
+struct ruled_paths {
+    struct ruled_path *items;
+    size_t count;
+};
+
+struct plan {
+    struct arena arena;
+    const char *workdir, *cwd, *home;
+    enum workdir_mode mode;
+    uint64_t scratch_size; /* or UNLIMITED */
+    struct {
+        struct mount *items;
+        size_t count;
+    } mounts;
+    struct ruled_paths covers, pins;
+    struct {
+        struct vacancy *items;
+        size_t count;
+    } vacancies;
+    struct {
+        const struct rule **items;
+        size_t count;
+    } hidden;                       /* every `hide` rule, whether or not it needed a cover */
+    struct string_list environment; /* NAME=VALUE, and a last NULL */
+};
+
+struct plan_request {
+    const struct policy *policy;
+    const struct caller *caller;
+    const char *workdir;          /* as the caller gave it, or NULL */
+    const char *cwd;              /* likewise */
+    struct string_list own_files; /* tooljail's own, absolute: never writable from the jail */
+    char *const *environment;     /* the caller's */
+    const char *resolver;         /* the address of the jail's name server */
+};
+
+/* OUT needs plan_free whether or not this succeeds. */
+int plan_build(struct plan *out, const struct plan_request *request, struct error *err);
+void plan_free(struct plan *plan);
+
+/* The innermost mount at or above the clean PATH. There always is one. */
+const struct mount *plan_mount_at(const struct plan *plan, const char *path);
+/* The innermost cover at or above PATH, or NULL. */
+const struct ruled_path *plan_cover_at(const struct plan *plan, const char *path);
+/* The pin at exactly PATH, or NULL. */
+const struct ruled_path *plan_pin_at(const struct plan *plan, const char *path);
+/* The rule that forbids creating PATH, or NULL. */
+const struct rule *plan_vacancy_at(const struct plan *plan, const char *path);
+/* The first `hide` rule that matches PATH or a directory above it, or NULL. */
+const struct rule *plan_hides(const struct plan *plan, const char *path);
+
+/* Whether the mount shows the user's own files at their own path. */
+bool mount_is_grant(const struct mount *mount);

@@ -1,0 +1,37 @@
+/* What the parts of the planner share. Private to this directory. */
+#pragma once
+
+#include "plan/host.h"
+#include "plan/plan.h"
+
+struct planner {
+    struct plan *plan;
+    const struct plan_request *request;
+    struct host host;
+    const char *git_common; /* the repository that the workdir is a linked worktree of, or NULL */
+    const char *kept_home;  /* where it is on the host, or NULL */
+};
+
+/* layout.c: the mounts that every jail has, and the grants. Leaves them sorted. */
+int layout_plan(struct planner *planner, struct error *err);
+/* Drops the mounts that others have made needless, and says which need a mount point. */
+void layout_settle(struct plan *plan);
+
+/* generated.c: the files that the jail has in place of the host's. */
+void generated_plan(struct planner *planner);
+
+/* git.c */
+const char *git_common_directory(const struct host *host, const char *workdir);
+/* The text of a .gitconfig with the caller's name, email and default branch, and nothing else. */
+const char *git_identity(struct arena *arena, const char *home, const char *config_home);
+
+/* covers.c: `hide` and `protect`. */
+int covers_plan(struct planner *planner, struct error *err);
+
+/* environment.c */
+void environment_plan(struct planner *planner);
+const char *environment_get(char *const *environment, const char *name);
+
+/* Sorts one of the plan's lists by path. */
+#define PLAN_SORT(list) plan_sort((list).items, (list).count, sizeof *(list).items)
+void plan_sort(void *items, size_t count, size_t size);

@@ -1,0 +1,181 @@
+/* Finds on the host what the `hide` and `protect` patterns match. */
+#include "plan/search.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/glob.h"
+#include "base/path.h"
+#include "plan/planner.h"
+
+static void add_match(struct search *search, const struct rule *rule, const char *path)
+{
+    LIST_ADD(search->host->arena, &search->matches, (struct ruled_path){path, rule});
+}
+
+/* Whether all that is left is `**`, which the directory at hand matches with all that it holds. */
+static bool is_spent(const char *pattern)
+{
+    while (glob_is_any_depth(pattern))
+        pattern = glob_next_name(pattern);
+    return !*pattern;
+}
+
+static void add_vacancy(struct search *search, const struct rule *rule, const char *directory,
+                        const char *name)
+{
+    if (!rule->hides)
+        LIST_ADD(search->host->arena, &search->vacancies, (struct vacancy){directory, directory, name, rule});
+}
+
+/* `**` may match no name, so the state after it holds as well. */
+static void add_state(struct arena *arena, struct search_states *states, struct search_state state)
+{
+    for (;; state.rest = glob_next_name(state.rest)) {
+        for (size_t i = 0; i < states->count; i++)
+            if (states->items[i].rest == state.rest && states->items[i].rule == state.rule)
+                return;
+        LIST_ADD(arena, states, state);
+        if (!glob_is_any_depth(state.rest))
+            return;
+    }
+}
+
+/* Moves the names with no wildcard from the start of *PATTERN to the end of DIRECTORY. */
+static const char *take_literal_names(struct arena *arena, const char *directory, const char **pattern)
+{
+    char *path = arena_alloc(arena, strlen(directory) + strlen(*pattern) + 2), *end = stpcpy(path, directory);
+    for (*pattern += strspn(*pattern, "/"); **pattern; *pattern = glob_next_name(*pattern)) {
+        char *name = end;
+        *end++ = '/';
+        for (const char *c = *pattern; *c && *c != '/'; *end++ = *c++) {
+            if (strchr("*?[", *c)) {
+                *name = '\0';
+                return path;
+            }
+            if (*c == '\\' && c[1] && c[1] != '/')
+                c++;
+        }
+    }
+    return path;
+}
+
+/*
+ * A path that cannot be reached now may be reachable from the jail, which can chmod a directory that an
+ * earlier call closed, or swap a file (a worktree's .git) for a directory. The rule takes the obstacle.
+ */
+static void meet_obstacle(struct search *search, const struct rule *rule, const struct host_path *found,
+                          bool is_last)
+{
+    struct arena *arena = search->host->arena;
+    char parent[PATH_MAX];
+    struct host_path above = host_locate(search->host, path_parent(parent, found->path));
+    if (found->error == ENOENT && !above.error && is_last)
+        add_vacancy(search, rule, above.path, glob_escape(arena, path_name(found->path)));
+    if (found->error == ENOENT || found->error == ELOOP || (found->error == ENOTDIR && rule->hides))
+        return;
+    while (above.error && strcmp(above.path, "/") != 0)
+        above = host_locate(search->host, path_parent(parent, above.path));
+    if (host_writable_above(search->host, above.path))
+        add_match(search, rule, above.path);
+}
+
+void search_add(struct search *search, const struct rule *rule, const char *directory, const char *pattern)
+{
+    struct arena *arena = search->host->arena;
+    struct host_path found = host_locate(search->host, take_literal_names(arena, directory, &pattern));
+    for (size_t i = 0; i < found.links.count; i++)
+        LIST_ADD(arena, &search->links, (struct ruled_path){found.links.items[i].path, rule});
+    if (found.error == ENOENT && rule->hides)
+        return;
+    if (found.error) {
+        meet_obstacle(search, rule, &found, is_spent(pattern));
+    } else if (is_spent(pattern)) {
+        add_match(search, rule, found.path);
+    } else if (S_ISDIR(found.status.st_mode)) {
+        struct search_visit visit = {.path = found.path};
+        add_state(arena, &visit.states, (struct search_state){rule, pattern});
+        LIST_ADD(arena, &search->queue, visit);
+    }
+}
+
+static unsigned char entry_type(DIR *directory, const struct dirent *entry)
+{
+    struct stat status;
+    if (entry->d_type == DT_UNKNOWN &&
+        fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return (unsigned char)IFTODT(status.st_mode);
+    return entry->d_type;
+}
+
+/* `**` does not go through symbolic links; any other name does. */
+static void visit_entry(struct search *search, const struct search_visit *visit, const char *name,
+                        unsigned char type)
+{
+    struct arena *arena = search->host->arena;
+    struct search_states inner = {0};
+    for (size_t i = 0; i < visit->states.count; i++) {
+        struct search_state state = visit->states.items[i];
+        if (!glob_is_any_depth(state.rest)) {
+            if (!glob_match_name(state.rest, name))
+                continue;
+            state.rest = glob_next_name(state.rest);
+            if (type == DT_LNK || is_spent(state.rest)) {
+                search_add(search, state.rule, path_join(arena, visit->path, name), state.rest);
+                continue;
+            }
+        }
+        if (type == DT_DIR)
+            add_state(arena, &inner, state);
+    }
+    if (inner.count)
+        LIST_ADD(arena, &search->queue, (struct search_visit){path_join(arena, visit->path, name), inner});
+}
+
+static int list_directory(struct search *search, const struct search_visit *visit)
+{
+    /* What lies deeper than this could not be named, and so could not be covered. */
+    if (strlen(visit->path) + NAME_MAX + 1 >= PATH_MAX)
+        return ENAMETOOLONG;
+    AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, visit->path);
+    if (!directory)
+        return errno;
+    for (const struct dirent *entry; errno = 0, (entry = readdir(directory));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            visit_entry(search, visit, entry->d_name, entry_type(directory, entry));
+    return errno;
+}
+
+static void visit_directory(struct search *search, const struct search_visit *visit)
+{
+    if (!search->matters(search->owner, visit->path))
+        return;
+    int error = list_directory(search, visit);
+    for (size_t i = 0; i < visit->states.count && error != ENOENT; i++) {
+        const struct search_state *state = &visit->states.items[i];
+        if (error) /* It may hold a match, so the rule takes all of it. */
+            add_match(search, state->rule, visit->path);
+        else if (!glob_is_any_depth(state->rest) && is_spent(glob_next_name(state->rest)))
+            add_vacancy(search, state->rule, visit->path, state->rest);
+    }
+}
+
+/* A level at a time, so that patterns which reach one directory together read it once. */
+void search_run(struct search *search)
+{
+    while (search->queue.count) {
+        struct search_visit *level = search->queue.items;
+        size_t count = search->queue.count;
+        PLAN_SORT(search->queue);
+        search->queue.count = 0;
+        for (size_t i = 0; i < count;) {
+            struct search_visit visit = level[i++];
+            for (; i < count && strcmp(level[i].path, visit.path) == 0; i++)
+                for (size_t j = 0; j < level[i].states.count; j++)
+                    add_state(search->host->arena, &visit.states, level[i].states.items[j]);
+            visit_directory(search, &visit);
+        }
+    }
+}
