@@ -1,0 +1,113 @@
+/* Mounts the plan's covers and pins, and puts back those that the host knocks off. */
+#include "jail/cover.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/resolve.h"
+#include "jail/tree.h"
+
+enum {
+    SEALED = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV
+};
+
+/* Mounts something empty and unreadable on POINT. Nothing can be written into it either. */
+static int blank(const struct root *root, int point)
+{
+    struct stat status;
+    if (fstat(point, &status) < 0)
+        return -1;
+    AUTO_FD int tree =
+        tree_clone(root->closet, S_ISDIR(status.st_mode) ? CLOSET_DIRECTORY : CLOSET_FILE, SEALED);
+    return tree < 0 ? -1 : tree_attach(tree, point);
+}
+
+static int cover(const struct root *root, const struct rule *rule, int point)
+{
+    struct stat status;
+    if (fstat(point, &status) < 0)
+        return -1;
+    /* The plan has followed every link, so this one is new, and what it leads to is not covered. */
+    if (S_ISLNK(status.st_mode)) {
+        errno = ELOOP;
+        return -1;
+    }
+    if (rule->hides)
+        return blank(root, point);
+    AUTO_FD int tree = tree_clone(point, "", SEALED);
+    return tree < 0 ? -1 : tree_attach(tree, point);
+}
+
+/*
+ * The kernel will not move or remove a name that is a mount point anywhere in the namespace. A mount at the
+ * path itself would make renames across it fail with EXDEV, so the mount goes on a second view of the
+ * parent, in the closet.
+ */
+static int pin(const struct root *root, const char *path)
+{
+    char above[PATH_MAX];
+    AUTO_FD int parent = resolve_open(root->tree, path_parent(above, path));
+    AUTO_FD int view = parent < 0 ? -1 : tree_clone(parent, "", SEALED);
+    if (view < 0 || move_mount(view, "", root->closet, CLOSET_PINS, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return -1;
+    AUTO_FD int point = openat(view, path_name(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return point < 0 ? -1 : blank(root, point);
+}
+
+/* Pins those above BENEATH, or all. The views have no covers, so they end up under a blank themselves. */
+static int pin_all(const struct root *root, const struct plan *plan, const char *beneath, struct error *err)
+{
+    bool pinned = false;
+    for (size_t i = 0; i < plan->pins.count; i++) {
+        const char *path = plan->pins.items[i].path;
+        if (beneath && !path_within(beneath, path))
+            continue;
+        if (pin(root, path) < 0)
+            return error_set(err, errno, "pin %s", path);
+        pinned = true;
+    }
+    AUTO_FD int views = pinned ? openat(root->closet, CLOSET_PINS, O_PATH | O_CLOEXEC) : -1;
+    return pinned && blank(root, views) < 0 ? error_set(err, errno, "cover the pins") : 0;
+}
+
+int cover_all(const struct root *root, const struct plan *plan, struct error *err)
+{
+    /* Pins first, or each view would get a copy of every cover. */
+    if (pin_all(root, plan, NULL, err) < 0)
+        return -1;
+    for (size_t i = 0; i < plan->covers.count; i++) {
+        const struct ruled_path *item = &plan->covers.items[i];
+        AUTO_FD int point = resolve_open(root->tree, item->path);
+        /* One that has just vanished is for cover_repair to watch. */
+        if (point < 0 ? errno != ENOENT : cover(root, item->rule, point) < 0)
+            return error_set(err, errno, "cover %s (%s)", item->path, item->rule->key);
+    }
+    return 0;
+}
+
+int cover_repair(const struct root *root, const struct plan *plan, struct error *err)
+{
+    int absent = 0;
+    for (size_t i = 0; i < plan->covers.count; i++) {
+        const struct ruled_path *item = &plan->covers.items[i];
+        if (path_within(item->path, "/proc"))
+            continue;
+        AUTO_FD int point = resolve_open(root->tree, item->path);
+        struct statx status;
+        bool found = point >= 0 && statx(point, "", AT_EMPTY_PATH, 0, &status) == 0;
+        if (found && status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+            continue;
+        if (found && cover(root, item->rule, point) == 0) {
+            if (pin_all(root, plan, item->path, err) < 0)
+                return -1;
+        } else if (errno == ENOENT) {
+            absent++;
+        } else {
+            return error_set(err, errno, "%s (%s) was replaced, and cannot be covered again", item->path,
+                             item->rule->key);
+        }
+    }
+    return absent;
+}

@@ -1,0 +1,11 @@
+/* Mounts the plan's covers and pins, and puts back those that the host knocks off. Runs in init. */
+#pragma once
+
+#include "jail/root.h"
+
+int cover_all(const struct root *root, const struct plan *plan, struct error *err);
+/*
+ * A cover drops off when the host replaces or removes the file beneath it. Returns how many covered paths
+ * are absent for now, and so need looking at again; or -1 where one cannot be covered.
+ */
+int cover_repair(const struct root *root, const struct plan *plan, struct error *err);

@@ -1,0 +1,92 @@
+/* Loads the seccomp filters into the calling process. */
+#include "jail/filter.h"
+
+#include <errno.h>
+#include <seccomp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "jail/filter_compile.h"
+
+static int load(const struct sock_fprog *program, unsigned long flags)
+{
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program);
+}
+
+static struct sock_fprog program_in(const struct buffer *buffer)
+{
+    return (struct sock_fprog){(unsigned short)(buffer->length / sizeof(struct sock_filter)),
+                               (void *)buffer->data};
+}
+
+static struct string_list texts(struct arena *arena, const struct entry_list *entries)
+{
+    struct string_list list = {0};
+    for (size_t i = 0; i < entries->count; i++)
+        LIST_ADD(arena, &list, entries->items[i].text);
+    return list;
+}
+
+static bool all_listed(const struct string_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (!syscalls_listed(syscalls_allowed, list->items[i]) &&
+            !syscalls_listed(syscalls_refused, list->items[i]))
+            return false;
+    return true;
+}
+
+static int load_allowlist(const struct filter_options *options, struct error *err)
+{
+    AUTO_BUFFER struct buffer compiled = {0};
+    struct sock_fprog program = filter_standard_allowlist;
+    if (!all_listed(&options->allow) || !all_listed(&options->deny)) {
+        if (filter_compile_allowlist(&compiled, options, err) < 0)
+            return -1;
+        program = program_in(&compiled);
+    }
+    return load(&program, 0) < 0 ? error_set(err, errno, "load the allowlist") : 0;
+}
+
+static int load_rules(const struct filter_options *options, struct buffer *compiled, int *listener,
+                      struct error *err)
+{
+    struct sock_fprog program = filter_standard_rules[options->host_root][options->level];
+    if (options->allow.count || options->deny.count) {
+        compiled->length = 0;
+        if (filter_compile_rules(compiled, options, err) < 0)
+            return -1;
+        program = program_in(compiled);
+    }
+    /* Once the observer has a call in hand, only a fatal signal interrupts it. */
+    bool listens = options->level != WATCH_NOTHING;
+    int fd = load(&program,
+                  listens ? SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0);
+    *listener = listens ? fd : -1;
+    return fd < 0 ? error_set(err, errno, "load the rules") : 0;
+}
+
+int filter_load(const struct filter_request *request, struct filter_memory *memory, int *listener,
+                struct error *err)
+{
+    struct filter_options options = {
+        .architecture = seccomp_arch_native(),
+        .level = request->level,
+        .host_root = request->host_root,
+        .allow = texts(&memory->arena, &request->policy->allow),
+        .deny = texts(&memory->arena, &request->policy->deny),
+    };
+    if (load_allowlist(&options, err) < 0)
+        return -1;
+    if (load_rules(&options, &memory->program, listener, err) == 0)
+        return 0;
+    if (err->code != EBUSY)
+        return -1;
+    if (request->needs_listener)
+        return error_set(
+            err, 0,
+            "the policy requires audit, but a parent process already has a seccomp listener, and "
+            "the kernel allows only one; run tooljail outside that parent");
+    options.level = WATCH_NOTHING;
+    return load_rules(&options, &memory->program, listener, err);
+}

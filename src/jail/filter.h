@@ -1,0 +1,32 @@
+/* Loads the seccomp filters into the calling process. */
+#pragma once
+
+#include <linux/filter.h>
+
+#include "base/buffer.h"
+#include "jail/syscalls.h"
+#include "policy/policy.h"
+
+/* Compiled by the build (filter_generate.c). The first index is whether the caller is the host's root. */
+extern const struct sock_fprog filter_standard_allowlist;
+extern const struct sock_fprog filter_standard_rules[2][WATCH_LEVELS];
+
+struct filter_request {
+    const struct syscall_policy *policy;
+    bool host_root;
+    enum watch_level level;
+    bool needs_listener;
+};
+
+/* Left for exec to free: once the rules hold, free(3) could make a call that nobody is there to answer. */
+struct filter_memory {
+    struct arena arena;
+    struct buffer program;
+};
+
+/*
+ * Needs no_new_privs. *LISTENER is -1 at WATCH_NOTHING, and also where an ancestor has a listener, as the
+ * kernel allows only one: then the filter refuses on its own.
+ */
+int filter_load(const struct filter_request *request, struct filter_memory *memory, int *listener,
+                struct error *err);

@@ -1,0 +1,126 @@
+/* A jail as its supervisor sees it. */
+#include "jail/jail.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "jail/init.h"
+#include "jail/namespaces.h"
+#include "jail/walls.h"
+
+/* The tool's process makes these between loading the filter and handing over its listener. */
+static int check_denials(const struct entry_list *denied, struct error *err)
+{
+    for (size_t i = 0; i < denied->count; i++)
+        if (syscalls_listed(" write prlimit64 exit_group ", denied->items[i].text))
+            return error_set(err, 0, "syscalls.deny (from %s): no program can start without %s",
+                             denied->items[i].origin, denied->items[i].text);
+    return 0;
+}
+
+int jail_spawn(struct jail *jail, const struct jail_spec *spec, struct error *err)
+{
+    if (check_denials(&spec->policy->syscalls.deny, err) < 0)
+        return -1;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, errno, "socketpair");
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    jail->pid = namespaces_fork(spec->cgroup, &jail->pidfd, err);
+    if (jail->pid == 0)
+        init_main(spec, theirs);
+    jail->control = fd_take(&ours);
+    return jail->pid < 0 ? -1 : 0;
+}
+
+/* Init is a copy of this process and stays dumpable until told to start, so it is a fair trial. */
+static bool can_read_memory(pid_t init)
+{
+    char byte = 0;
+    struct iovec place = {&byte, 1};
+    return process_vm_readv(init, &place, 1, &place, 1, 0) == 1 || errno == ESRCH;
+}
+
+static int choose_level(struct jail *jail, const struct policy *policy, struct error *err)
+{
+    static const enum watch_level levels[] = {
+        [AUDIT_FULL] = WATCH_READS, [AUDIT_WRITES] = WATCH_WRITES, [AUDIT_OFF] = WATCH_NETWORK};
+    jail->level = wall_stands(WALL_OBSERVER) ? levels[policy->audit.level] : WATCH_NOTHING;
+    if (can_read_memory(jail->pid))
+        return 0;
+    jail->level = WATCH_REFUSALS;
+    if (!(policy->require & REQUIRE_AUDIT))
+        return 0;
+    error_format(err, errno, "the policy requires audit, but the tool's memory cannot be read");
+    return error_advise(err, "set kernel.yama.ptrace_scope below 3, and allow process_vm_readv");
+}
+
+int jail_start(struct jail *jail, const struct jail_spec *spec, int *sockets, struct error *err)
+{
+    if (choose_level(jail, spec->policy, err) < 0)
+        return -1;
+    jail_order(jail, JAIL_START, (int)jail->level);
+    for (size_t socket_count = 0;;) {
+        struct jail_report report;
+        int fds[FD_PASS_MAX];
+        ssize_t length = fd_receive(jail->control, &report, sizeof report, fds, FD_PASS_MAX);
+        /* An init that fails before it has read the order resets the connection; its report comes next. */
+        if (length < 0 && errno == ECONNRESET)
+            continue;
+        if (length < 0)
+            return error_set(err, errno, "hear from the jail");
+        if (length == 0)
+            return error_set(err, 0, "the jail was killed while it was being built");
+        if (report.type == INIT_FAILED) {
+            *err = report.error;
+            return -1;
+        }
+        if (report.type == INIT_STARTED) {
+            for (size_t handle = 0, next = 0; handle < JAIL_HANDLES; handle++)
+                jail->handles[handle] = report.handles & 1U << handle ? fds[next++] : -1;
+            if (jail->handles[JAIL_LISTENER] < 0)
+                jail->level = WATCH_NOTHING;
+            return 0;
+        }
+        for (size_t i = 0; i < FD_PASS_MAX && socket_count < spec->network->socket_count; i++)
+            sockets[socket_count++] = fds[i];
+    }
+}
+
+bool jail_receive(struct jail *jail, struct jail_report *report)
+{
+    ssize_t length = recv(jail->control, report, sizeof *report, MSG_DONTWAIT);
+    if (length < 0 && errno == ECONNRESET)
+        length = recv(jail->control, report, sizeof *report, MSG_DONTWAIT);
+    return length == sizeof *report;
+}
+
+void jail_order(const struct jail *jail, enum jail_order_type type, int value)
+{
+    struct jail_order order = {type, value};
+    /* An init that is too far behind to take an order cannot be left in charge. */
+    if (send(jail->control, &order, sizeof order, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno == EAGAIN)
+        pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
+}
+
+void jail_kill(struct jail *jail)
+{
+    siginfo_t info;
+    if (pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0) == 0)
+        TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)jail->pidfd, &info, WEXITED));
+}
+
+void jail_destroy(struct jail *jail)
+{
+    for (size_t i = 0; i < JAIL_HANDLES; i++)
+        fd_close(&jail->handles[i]);
+    jail_kill(jail);
+    fd_close(&jail->control);
+    fd_close(&jail->pidfd);
+}

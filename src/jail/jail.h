@@ -1,0 +1,89 @@
+/* A jail as its supervisor sees it: one child, init, and one socket to it. */
+#pragma once
+
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <termios.h>
+
+#include "jail/network.h"
+#include "jail/syscalls.h"
+#include "plan/plan.h"
+
+struct jail_terminal {
+    struct termios modes;
+    struct winsize size;
+};
+
+struct jail_spec {
+    const struct policy *policy;
+    const struct caller *caller;
+    const struct plan *plan;
+    const struct network_plan *network;
+    char *const *argv;
+    int stdio[3];                         /* -1: the jail's own terminal */
+    const struct jail_terminal *terminal; /* how that starts out, or NULL for none */
+    int cgroup;                           /* or -1 */
+    rlim_t processes;
+    int landlock_abi; /* 0: go without */
+};
+
+/* The descriptors that only init can open. Any but the first three may be -1. */
+enum jail_handle {
+    JAIL_ROOT,
+    JAIL_PROC,
+    JAIL_SCRATCH,
+    JAIL_SYSV_SHM,
+    JAIL_TERMINAL,
+    JAIL_LISTENER,
+    JAIL_HANDLES
+};
+
+struct jail {
+    pid_t pid;
+    int pidfd;
+    int control;
+    enum watch_level level; /* what is in force */
+    int handles[JAIL_HANDLES];
+};
+
+#define JAIL_NONE ((struct jail){.pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1}})
+
+/* From init. After INIT_STARTED there is at most one of the next three, and then INIT_DONE. */
+struct jail_report {
+    enum {
+        INIT_SOCKETS, /* some of the network's */
+        INIT_STARTED, /* the tool's process is confined and about to exec; with the handles */
+        INIT_FAILED,  /* `error` */
+        INIT_EXITED,  /* `code` and `status`, as from waitid(2); the tool is not reaped yet */
+        INIT_NO_EXEC, /* `error` */
+        INIT_DONE,    /* every other process is dead; `usage` */
+    } type;
+    unsigned handles; /* one bit for each that is attached */
+    int code, status;
+    struct rusage usage;
+    struct error error;
+};
+
+/* To init. */
+struct jail_order {
+    enum jail_order_type {
+        JAIL_START,       /* with an enum watch_level */
+        JAIL_SIGNAL_TOOL, /* the tool's process group */
+        JAIL_SIGNAL_ALL,
+        JAIL_FINISH,
+    } type;
+    int value;
+};
+
+/* Starts init, which builds the jail and waits. One thread only. JAIL is JAIL_NONE, and needs jail_destroy.
+ */
+int jail_spawn(struct jail *jail, const struct jail_spec *spec, struct error *err);
+/* Lets the tool start. Fills `handles`, and SOCKETS with the network plan's, which are the caller's. */
+int jail_start(struct jail *jail, const struct jail_spec *spec, int *sockets, struct error *err);
+/* The next report. False if there is none now, as when init is gone. */
+bool jail_receive(struct jail *jail, struct jail_report *report);
+/* Safe from any thread, and never blocks. */
+void jail_order(const struct jail *jail, enum jail_order_type type, int value);
+/* Kills init, and with it every process, and waits for that. */
+void jail_kill(struct jail *jail);
+void jail_destroy(struct jail *jail);

@@ -1,0 +1,10 @@
+/* The seven namespaces: making them, and the first steps inside. */
+#pragma once
+
+#include "plan/caller.h"
+
+/* As fork(2), into new namespaces and into CGROUP unless that is -1. The parent gets *PIDFD. One thread only.
+ */
+pid_t namespaces_fork(int cgroup, int *pidfd, struct error *err);
+/* In the child: maps the caller's ids, names the host, and keeps mounts from spreading either way. */
+int namespaces_settle(const struct caller *caller, struct error *err);

@@ -1,0 +1,180 @@
+/* The steps by which init builds the jail, in their order. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/capability.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "jail/cover.h"
+#include "jail/init.h"
+#include "jail/landlock.h"
+#include "jail/namespaces.h"
+
+enum {
+    CONTROL_FD = 3
+};
+
+/* Init is a copy of the supervisor: it must keep neither the caller's files nor the caller's session. */
+static int leave_caller(struct init *init, struct error *err)
+{
+    for (int fd = 0; fd < 3; fd++)
+        if (init->spec->stdio[fd] >= 0 && dup2(init->spec->stdio[fd], fd) < 0)
+            return error_set(err, errno, "dup2");
+    if (init->control != CONTROL_FD && dup3(init->control, CONTROL_FD, O_CLOEXEC) < 0)
+        return error_set(err, errno, "dup3");
+    init->control = CONTROL_FD;
+    if (close_range(CONTROL_FD + 1, ~0U, 0) < 0)
+        return error_set(err, errno, "close_range");
+    /* A process group reaches across PID namespaces. */
+    return setsid() < 0 ? error_set(err, errno, "setsid") : 0;
+}
+
+static int settle_namespaces(struct init *init, struct error *err)
+{
+    return namespaces_settle(init->spec->caller, err);
+}
+
+static int open_network(struct init *init, struct error *err)
+{
+    size_t count = init->spec->network->socket_count;
+    AUTO_FREE int *sockets = memory_alloc(count * sizeof *sockets);
+    if (network_enter(init->spec->network, sockets, &init->network_service, err) < 0)
+        return -1;
+    struct jail_report report = {.type = INIT_SOCKETS};
+    for (size_t sent = 0; sent < count; sent += FD_PASS_MAX)
+        if (fd_send(init->control, &report, sizeof report, sockets + sent,
+                    count - sent < FD_PASS_MAX ? count - sent : FD_PASS_MAX) < 0)
+            return error_set(err, errno, "hand over the sockets");
+    for (size_t i = 0; i < count; i++)
+        fd_close(&sockets[i]);
+    return 0;
+}
+
+static int build_root(struct init *init, struct error *err)
+{
+    return root_build(&init->root, init->spec->plan, err);
+}
+
+static int open_handles(struct init *init, struct error *err)
+{
+    int root = init->root.tree;
+    init->handles[JAIL_ROOT] = root;
+    init->handles[JAIL_SCRATCH] = init->root.scratch;
+    init->handles[JAIL_PROC] = openat(root, "proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    init->handles[JAIL_SYSV_SHM] = openat(root, "proc/sysvipc/shm", O_RDONLY | O_CLOEXEC);
+    init->mount_table = openat(root, "proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+    return init->handles[JAIL_PROC] < 0 || init->mount_table < 0 ? error_set(err, errno, "open /proc") : 0;
+}
+
+static int build_ruleset(struct init *init, struct error *err)
+{
+    int abi = init->spec->landlock_abi;
+    return abi ? landlock_build(&init->ruleset, abi, init->spec->plan, init->root.tree, err) : 0;
+}
+
+static int mount_covers(struct init *init, struct error *err)
+{
+    return cover_all(&init->root, init->spec->plan, err);
+}
+
+static int enter_root(struct init *init, struct error *err)
+{
+    return root_enter(&init->root, init->spec->plan, err);
+}
+
+static int open_terminal(struct init *init, struct error *err)
+{
+    const struct jail_terminal *terminal = init->spec->terminal;
+    if (!terminal)
+        return 0;
+    int master = init->handles[JAIL_TERMINAL] = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (master < 0 || ioctl(master, TIOCSPTLCK, &(int){0}) < 0)
+        return error_set(err, errno, "open /dev/ptmx");
+    AUTO_FD int slave = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (slave < 0 || tcsetattr(slave, TCSANOW, &terminal->modes) < 0 ||
+        ioctl(slave, TIOCSWINSZ, &terminal->size) < 0)
+        return error_set(err, errno, "set up the terminal");
+    for (int fd = 0; fd < 3; fd++)
+        if (init->spec->stdio[fd] < 0 && dup2(slave, fd) < 0)
+            return error_set(err, errno, "dup2");
+    return 0;
+}
+
+static int await_start(struct init *init, struct error *err)
+{
+    struct jail_order order;
+    if (fd_receive(init->control, &order, sizeof order, NULL, 0) != sizeof order || order.type != JAIL_START)
+        return error_set(err, 0, "the supervisor is gone");
+    init->level = (enum watch_level)order.value;
+    return 0;
+}
+
+/*
+ * Init holds the caller's environment and the power to mount. Either measure keeps the tool from tracing it
+ * or reading its /proc: it is not dumpable, and it has capabilities that the tool lacks.
+ */
+static int harden(struct init *init, struct error *err)
+{
+    (void)init;
+    /* To mount covers; to reach the closet; and for the tool's process to give up everything. */
+    cap_t kept = cap_from_text("cap_sys_admin,cap_dac_read_search,cap_setpcap=ep");
+    int status = kept ? cap_set_proc(kept) : -1;
+    cap_free(kept);
+    if (status < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+        return error_set(err, errno, "give up privileges");
+    return 0;
+}
+
+static int fork_tool(struct init *init, struct error *err)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, NULL);
+    init->children = signalfd(-1, &child, SFD_CLOEXEC);
+    init->confined = eventfd(0, EFD_CLOEXEC);
+    init->tool_state =
+        mmap(NULL, sizeof *init->tool_state, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (init->children < 0 || init->confined < 0 || init->tool_state == MAP_FAILED)
+        return error_set(err, errno, "prepare");
+    /* Until it execs it shares init's descriptors: it cannot send its listener, as sendmsg is watched. */
+    init->tool = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (init->tool == 0)
+        tool_main(init);
+    return init->tool < 0 ? error_set(err, errno, "fork") : 0;
+}
+
+static const struct step jail_steps[] = {
+    {"descriptors", leave_caller},
+    {"namespaces", settle_namespaces}, /* until ids are mapped no file can be made */
+    {"network", open_network},
+    {"mounts", build_root},      /* while the host's paths and /proc are there */
+    {"handles", open_handles},   /* before the covers, so that no change to them goes unseen */
+    {"landlock", build_ruleset}, /* before the covers, which may lie over a mount */
+    {"covers", mount_covers},
+    {"root", enter_root},
+    {"terminal", open_terminal}, /* from the jail's own /dev/pts */
+    {"start", await_start},      /* while dumpable: the supervisor tries reading this memory */
+    {"init", harden},            /* before any process of the tool's exists */
+    {"tool", fork_tool},
+};
+
+int setup_run(struct init *init, const struct step *steps, size_t count, struct error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (steps[i].run(init, err) < 0)
+            return error_context(err, "%s", steps[i].name);
+    return 0;
+}
+
+int setup_jail(struct init *init, struct error *err)
+{
+    return setup_run(init, jail_steps, COUNT(jail_steps), err);
+}

@@ -1,0 +1,56 @@
+/* Which system calls a tool may make, which are refused aloud, and which the observer watches. Data only. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Names between spaces. A call that is neither here nor refused below gets ENOSYS, as on an older kernel. */
+extern const char syscalls_allowed[];
+/* These get EPERM and a violation, unless the policy allows them. */
+extern const char syscalls_refused[];
+
+/* Each level watches what those before it do. */
+enum watch_level {
+    WATCH_NOTHING,  /* no listener: the filter gives EPERM itself */
+    WATCH_REFUSALS, /* a listener, but the tool's memory cannot be read */
+    WATCH_NETWORK,
+    WATCH_WRITES,
+    WATCH_READS,
+    WATCH_LEVELS,
+};
+
+enum call_kind {
+    CALL_OPEN,     /* `flags` are open(2)'s; without them it is creat(2) */
+    CALL_OPEN_HOW, /* `flags` points at a struct open_how */
+    CALL_ENTER,
+    CALL_EXEC,
+    CALL_TRUNCATE,
+    CALL_METADATA,
+    CALL_CREATE,
+    CALL_REMOVE,
+    CALL_RENAME,
+    CALL_LINK,
+    CALL_BIND,
+    CALL_CONNECT,
+    CALL_SEND_TO,
+    CALL_SEND_MESSAGE,
+};
+
+/* Arguments are counted from 1; 0 is "has none". With `dir` and no `path`, the descriptor is the file. */
+struct watched_call {
+    const char *name;
+    enum call_kind kind;
+    uint8_t dir, path, second_dir, second_path, flags, mode;
+    bool keeps_link; /* acts on a symbolic link itself */
+};
+
+/* Ends with a NULL name. */
+extern const struct watched_call syscalls_watched[];
+
+/* The open(2) flags that can change a file, and those with which the mode counts. */
+extern const uint64_t syscalls_open_writes, syscalls_open_creates;
+
+/* The first level that watches CALL whatever its arguments. */
+enum watch_level syscalls_level(const struct watched_call *call);
+/* Whether NAME is in one of the lists above. */
+bool syscalls_listed(const char *list, const char *name);

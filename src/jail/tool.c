@@ -1,0 +1,99 @@
+/* The steps by which the tool's first process confines itself, in their order, and the exec. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/capability.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "jail/filter.h"
+#include "jail/init.h"
+#include "jail/landlock.h"
+
+static int start_session(struct init *init, struct error *err)
+{
+    if (setsid() < 0 || (init->spec->terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
+        return error_set(err, errno, "start a session");
+    /* Ignored and blocked signals outlast an exec. */
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL) < 0 ? error_set(err, errno, "unblock signals") : 0;
+}
+
+static int drop_capabilities(struct init *init, struct error *err)
+{
+    (void)init;
+    /* Empties every set, the bounding set too, and locks the securebits. */
+    if (cap_set_mode(CAP_MODE_NOPRIV) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return error_set(err, errno, "drop them");
+    /* The observer reads the path of the first exec from here. No other process of the tool's exists yet. */
+    return prctl(PR_SET_DUMPABLE, 1) < 0 ? error_set(err, errno, "become dumpable") : 0;
+}
+
+static int enter_directory(struct init *init, struct error *err)
+{
+    const char *cwd = init->spec->plan->cwd;
+    return chdir(cwd) < 0 ? error_set(err, errno, "enter %s", cwd) : 0;
+}
+
+static int enforce_landlock(struct init *init, struct error *err)
+{
+    return init->spec->landlock_abi ? landlock_enforce(init->ruleset, err) : 0;
+}
+
+static int load_filter(struct init *init, struct error *err)
+{
+    const struct policy *policy = init->spec->policy;
+    struct filter_request request = {.policy = &policy->syscalls,
+                                     .host_root = init->spec->caller->host_root,
+                                     .level = init->level,
+                                     .needs_listener = policy->require & REQUIRE_AUDIT};
+    struct filter_memory memory = {0};
+    return filter_load(&request, &memory, &init->tool_state->listener, err);
+}
+
+/* The caller's hard limit cannot be raised, and where it is lower it holds instead. */
+static int lower_limit(__rlimit_resource_t resource, rlim_t value)
+{
+    struct rlimit limit;
+    if (value == RLIM_INFINITY)
+        return 0;
+    if (getrlimit(resource, &limit) < 0)
+        return -1;
+    limit.rlim_cur = limit.rlim_max = value < limit.rlim_max ? value : limit.rlim_max;
+    return setrlimit(resource, &limit);
+}
+
+static int set_limits(struct init *init, struct error *err)
+{
+    uint64_t open_files = init->spec->policy->limits.open_files;
+    if (lower_limit(RLIMIT_NPROC, init->spec->processes) < 0 ||
+        lower_limit(RLIMIT_NOFILE, open_files == UNLIMITED ? RLIM_INFINITY : open_files) < 0)
+        return error_set(err, errno, "setrlimit");
+    return 0;
+}
+
+static const struct step tool_steps[] = {
+    {"session", start_session},     {"capabilities", drop_capabilities},
+    {"workdir", enter_directory},                           /* with the tool's own rights */
+    {"landlock", enforce_landlock},                         /* this and the next need no_new_privs */
+    {"seccomp", load_filter},       {"limits", set_limits}, /* last: the listener needs a free descriptor */
+};
+
+void tool_main(struct init *init)
+{
+    struct tool_state *state = init->tool_state;
+    if (setup_run(init, tool_steps, COUNT(tool_steps), &state->error) < 0)
+        _exit(1);
+    state->progress = TOOL_CONFINED;
+    eventfd_write(init->confined, 1);
+
+    /* execvp looks for the command on the PATH in `environ`. */
+    environ = (char **)init->spec->plan->environment.items;
+    execvp(init->spec->argv[0], init->spec->argv);
+    error_format(&state->error, errno, "%s", init->spec->argv[0]);
+    state->progress = TOOL_NO_EXEC;
+    _exit(1);
+}

@@ -1,0 +1,15 @@
+/* Mount trees held by descriptor, so that no path is looked up twice. All set errno. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/mount.h>
+
+/* A new, detached file system of TYPE. OPTIONS are names and values in turn, then NULL. Never setuid. */
+int tree_create(const char *type, const char *const *options, unsigned attributes);
+/* A detached copy of PATH, under DIR, and of the mounts beneath it, all with ATTRIBUTES added. Never setuid.
+ */
+int tree_clone(int dir, const char *path, uint64_t attributes);
+/* Mounts TREE on what the descriptor POINT names. */
+int tree_attach(int tree, int point);
+/* Makes one mount read-only, but not those beneath it. */
+int tree_seal(int tree);
