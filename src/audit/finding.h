@@ -22,3 +22,9 @@ struct finding {
     pid_t pid;              /* as the jail counts; 0 if unknown */
     char program[PATH_MAX]; /* "" if unknown */
 };
+
+/* Leaves `pid` and `program` unknown. */
+void finding_set(struct finding *out, enum boundary boundary, const char *op, const char *target,
+                 const char *rule, const char *hint);
+/* The limit KEY, as in "memory", was reached. */
+void finding_set_limit(struct finding *out, const char *key);

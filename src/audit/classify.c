@@ -1,0 +1,233 @@
+/* Says whether the policy is why a file access fails. */
+#include "audit/classify.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "audit/tracee.h"
+#include "base/path.h"
+#include "base/resolve.h"
+#include "base/text.h"
+#include "jail/landlock.h"
+
+/* One access, resolved. */
+struct question {
+    const struct classifier *classifier;
+    const struct plan *plan;
+    const struct access *access;
+    struct resolved file;
+    char parent[PATH_MAX];
+    struct finding *out;
+};
+
+static bool creates(enum access_kind kind)
+{
+    return kind == ACCESS_OUTPUT || kind == ACCESS_CREATE || kind == ACCESS_MOVE_TO;
+}
+
+static enum verdict refuse(const struct question *question, const char *key, const char *hint)
+{
+    static const char *const ops[] = {
+        [ACCESS_READ] = "read", [ACCESS_EXEC] = "exec", [ACCESS_CONNECT] = "connect"};
+    enum access_kind kind = question->access->kind;
+    finding_set(question->out, kind == ACCESS_CONNECT ? BOUNDARY_NETWORK : BOUNDARY_FILESYSTEM,
+                kind < ACCESS_WRITE ? ops[kind] : "write", question->file.path, key, hint);
+    return VERDICT_REFUSED;
+}
+
+static enum verdict refuse_by(const struct question *question, const struct rule *rule)
+{
+    return refuse(question, rule->key, rule->hint);
+}
+
+static enum verdict deny_by(const struct question *question, const struct rule *rule)
+{
+    refuse_by(question, rule);
+    return VERDICT_DENY;
+}
+
+/* What is missing is a grant of PATH. */
+static enum verdict refuse_ungranted(const struct question *question, const char *path)
+{
+    const struct plan *plan = question->plan;
+    bool writes = question->access->kind >= ACCESS_CONNECT;
+    AUTO_BUFFER struct buffer hint = {0};
+    if (plan->mode != WORKDIR_WRITE && path_within(path, plan->workdir))
+        return refuse(question, "workdir.mode",
+                      plan->mode == WORKDIR_READ
+                          ? "the workdir is read-only; allow it with --mode write"
+                          : "the workdir is scratch space; see the real one with --mode read");
+    if (path_within(path, "/dev") && !path_within(path, "/dev/shm"))
+        return refuse(question, "filesystem.devices", "allow it in the policy, under filesystem.devices");
+    if (writes && (strcmp(path, "/") == 0 || path_within(path, "/sys")))
+        return refuse(question, "built-in", "/ and /sys are never writable");
+    buffer_add_text(&hint, writes ? "allow it with --write " : "allow it with --read ");
+    text_add_shell_word(&hint, path);
+    return refuse(question, writes ? "filesystem.write" : "filesystem.read", hint.data);
+}
+
+/* The tool chooses PATH, so looking must not mount anything: an automounter might ask the network. */
+static bool host_has(const struct question *question, const char *path)
+{
+    struct resolved found;
+    resolve_path(&found, &(struct resolver){.root = question->classifier->host_root, .no_automount = true},
+                 path);
+    return !found.error;
+}
+
+static bool jail_has_parent(const struct question *question)
+{
+    struct resolved found;
+    resolve_path(&found, &(struct resolver){.root = question->classifier->jail_root}, question->parent);
+    return !found.error;
+}
+
+/* The name is free in a directory that the jail has. */
+static enum verdict judge_creation(const struct question *question, const struct mount *mount)
+{
+    const struct plan *plan = question->plan;
+    const char *path = question->file.path;
+    const struct rule *rule =
+        mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_KEPT_HOME ? NULL : plan_hides(plan, path);
+    const struct ruled_path *cover = plan_cover_at(plan, path);
+    if (!rule)
+        rule = cover ? cover->rule : plan_vacancy_at(plan, path);
+    bool writable =
+        mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_KEPT_HOME;
+    if (rule)
+        return writable ? deny_by(question, rule) : refuse_by(question, rule);
+    return writable ? VERDICT_NONE : refuse_ungranted(question, question->parent);
+}
+
+/* The jail lacks the file. Is that the policy's doing? */
+static enum verdict judge_absent(const struct question *question)
+{
+    const char *path = question->file.path;
+    enum access_kind kind = question->access->kind;
+    const struct mount *mount = plan_mount_at(question->plan, path);
+    if (mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS)
+        return VERDICT_NONE;
+    if (creates(kind) && jail_has_parent(question))
+        return judge_creation(question, mount);
+    /* Whether or not the host has it: the attempt is the news, and the log should not tell. */
+    const struct rule *hidden = plan_hides(question->plan, path);
+    if (hidden)
+        return refuse_by(question, hidden);
+    if (mount_is_grant(mount))
+        return VERDICT_NONE;
+    /* `rm -f x` before making x is routine in the jail's own space, and says nothing about the host's x. */
+    if (kind == ACCESS_REMOVE && mount->kind != MOUNT_SKELETON && jail_has_parent(question))
+        return VERDICT_NONE;
+    if (host_has(question, path))
+        return refuse_ungranted(question, kind > ACCESS_CREATE ? question->parent : path);
+    return creates(kind) && host_has(question, question->parent)
+               ? refuse_ungranted(question, question->parent)
+               : VERDICT_NONE;
+}
+
+/* Landlock lets the tool reach the sockets that it made itself, and those granted by name. */
+static enum verdict judge_socket(const struct question *question, const struct mount *mount)
+{
+    const struct classifier *classifier = question->classifier;
+    const struct timespec *made = &question->file.status.st_ctim, *started = &classifier->started;
+    if (classifier->landlock_abi < LANDLOCK_ABI_SOCKETS || !S_ISSOCK(question->file.status.st_mode) ||
+        !mount_is_grant(mount) || (mount->kind == MOUNT_WRITE && mount->type == S_IFSOCK))
+        return VERDICT_NONE;
+    bool older =
+        made->tv_sec != started->tv_sec ? made->tv_sec < started->tv_sec : made->tv_nsec <= started->tv_nsec;
+    return mount->kind == MOUNT_READ || older ? refuse_ungranted(question, question->file.path)
+                                              : VERDICT_NONE;
+}
+
+static enum verdict judge_change(const struct question *question, const struct mount *mount)
+{
+    const char *path = question->file.path;
+    enum access_kind kind = question->access->kind;
+    mode_t mode = question->file.status.st_mode;
+    bool moves = kind > ACCESS_CREATE;
+    /* Tools try rmdir on directories that may be empty. One that holds a mount is not, and fails anyway. */
+    bool tidies = kind == ACCESS_REMOVE && S_ISDIR(mode);
+    const struct ruled_path *pin = moves && !tidies ? plan_pin_at(question->plan, path) : NULL;
+    if (pin)
+        return refuse_by(question, pin->rule);
+
+    switch (mount->kind) {
+    case MOUNT_PROC:
+    case MOUNT_PTS:
+        return VERDICT_NONE;
+    case MOUNT_SCRATCH:
+    case MOUNT_WRITE:
+    case MOUNT_KEPT_HOME:
+        if (!moves || tidies || strcmp(mount->path, path) != 0)
+            return VERDICT_NONE;
+        break;
+    case MOUNT_DEVICE:
+        if (kind <= ACCESS_OUTPUT)
+            return VERDICT_NONE;
+        return refuse(question, "built-in", "a device can be used, but its node is never changed");
+    default:
+        /* A read-only mount stops no write into a FIFO. */
+        if ((S_ISFIFO(mode) && kind <= ACCESS_OUTPUT && !question->classifier->landlock_abi) ||
+            (tidies && mount->kind == MOUNT_SKELETON))
+            return VERDICT_NONE;
+    }
+    return refuse_ungranted(question, moves ? question->parent : path);
+}
+
+static enum verdict judge_present(const struct question *question, const struct ruled_path *cover)
+{
+    const struct plan *plan = question->plan;
+    enum access_kind kind = question->access->kind;
+    const struct mount *mount = plan_mount_at(plan, question->file.path);
+    /* Generated files and links are no mounts, but plain entries of their directory. */
+    if (mount->kind == MOUNT_FILE || mount->kind == MOUNT_LINK)
+        mount = plan_mount_at(plan, question->parent);
+
+    /* With no cover, it has appeared on the host since the jail was built. */
+    const struct rule *hidden = mount_is_grant(mount) ? plan_hides(plan, question->file.path) : NULL;
+    if (hidden)
+        return deny_by(question, hidden);
+    if (kind == ACCESS_CONNECT)
+        return judge_socket(question, mount);
+    if (kind < ACCESS_WRITE || (kind <= ACCESS_OUTPUT && S_ISDIR(question->file.status.st_mode)))
+        return VERDICT_NONE;
+    if (cover)
+        return refuse_by(question, cover->rule);
+    const struct rule *vacancy = kind == ACCESS_REMOVE ? NULL : plan_vacancy_at(plan, question->file.path);
+    return vacancy ? deny_by(question, vacancy) : judge_change(question, mount);
+}
+
+/* In the jail's /proc, "self" is whoever asks, and the supervisor is nobody there. */
+static void name_self(void *owner, const char *path, char target[PATH_MAX])
+{
+    const struct access *access = owner;
+    if (strcmp(path, "/proc/self") == 0 || strcmp(path, "/proc/thread-self") == 0)
+        snprintf(target, PATH_MAX, "%d", tracee_jail_pid(access->tid));
+}
+
+enum verdict classify_access(const struct classifier *classifier, const struct access *access,
+                             struct finding *out)
+{
+    struct question question;
+    question.classifier = classifier;
+    question.plan = classifier->plan;
+    question.access = access;
+    question.out = out;
+    struct resolver resolver = {.root = classifier->jail_root,
+                                .keep_last = access->keeps_link || access->kind >= ACCESS_CREATE,
+                                .on_link = name_self,
+                                .owner = (void *)access};
+    resolve_path(&question.file, &resolver, access->path);
+    path_parent(question.parent, question.file.path);
+
+    /* mkdir -p tries every directory on its way. */
+    if (access->kind == ACCESS_CREATE && !question.file.error)
+        return VERDICT_NONE;
+    const struct ruled_path *cover = plan_cover_at(question.plan, question.file.path);
+    if (cover && cover->rule->hides && question.file.error != ENOENT)
+        return refuse_by(&question, cover->rule);
+    if (question.file.error)
+        return question.file.error == ENOENT ? judge_absent(&question) : VERDICT_NONE;
+    return judge_present(&question, cover);
+}

@@ -1,0 +1,22 @@
+/* Turns a watched system call's registers, and the memory that they point at, into questions. */
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include "audit/classify.h"
+#include "audit/connect.h"
+#include "jail/syscalls.h"
+
+/* Up to two file accesses, or one Internet address. */
+struct decoded {
+    size_t access_count;
+    struct access accesses[2];
+    char paths[2][PATH_MAX];
+    bool has_attempt;
+    struct connect_attempt attempt;
+};
+
+/* What cannot be read is left out: the kernel will most likely fail on it too. */
+void decode_call(struct decoded *out, const struct watched_call *call, const struct seccomp_notif *request);
+/* From the registers alone, which cannot change: whether the call asks for a setuid or setgid mode. */
+bool decode_sets_id(const struct watched_call *call, const struct seccomp_notif *request);

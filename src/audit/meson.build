@@ -1,0 +1,11 @@
+audit = declare_dependency(dependencies: jail,
+  link_with: static_library('audit', dependencies: jail, sources: [
+    'classify.c',
+    'connect.c',
+    'decode.c',
+    'finding.c',
+    'observer.c',
+    'sweep.c',
+    'tracee.c',
+    'violations.c',
+  ]))

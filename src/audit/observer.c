@@ -1,0 +1,158 @@
+/* The seccomp trigger. */
+#include "audit/observer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "audit/decode.h"
+#include "audit/tracee.h"
+
+/* An answer is an errno value, or one of these. */
+enum {
+    CONTINUE = 0,
+    NO_ANSWER = -1
+};
+
+static int report(const struct observer *observer, const struct seccomp_notif *request,
+                  struct finding *finding, int answer)
+{
+    finding->pid = tracee_jail_pid((pid_t)request->pid);
+    tracee_program((pid_t)request->pid, finding->program);
+    /* Until its first exec, the tool's process is a copy of this program, whose path is not the jail's. */
+    if (!observer->tool_began)
+        finding->program[0] = '\0';
+    /* A thread that was killed meanwhile may have left its number to a stranger, whose memory was read. */
+    if (finding->boundary != BOUNDARY_SYSCALL &&
+        ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request->id) < 0)
+        return answer;
+    return observer->found(observer->owner, finding) ? answer : NO_ANSWER;
+}
+
+static const struct entry *denial_of(const struct policy *policy, const char *name)
+{
+    for (size_t i = 0; i < policy->syscalls.deny.count; i++)
+        if (strcmp(policy->syscalls.deny.items[i].text, name) == 0)
+            return &policy->syscalls.deny.items[i];
+    return NULL;
+}
+
+/* Says which use was refused, for the calls of which only some are. */
+static const char *describe(struct arena *arena, const char *name, const struct seccomp_data *data)
+{
+    if (!strcmp(name, "clone") || !strcmp(name, "unshare"))
+        return arena_printf(arena, "%s(new namespace)", name);
+    if (!strcmp(name, "ioctl"))
+        return (uint32_t)data->args[1] == TIOCSTI ? "ioctl(TIOCSTI)" : "ioctl(TIOCLINUX)";
+    if (!strcmp(name, "socket") || !strcmp(name, "socketpair"))
+        return arena_printf(arena, "%s(family %d, protocol %d)", name, (int)data->args[0],
+                            (int)data->args[2]);
+    return name;
+}
+
+static int refuse(const struct observer *observer, const struct seccomp_notif *request, bool sets_id)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct seccomp_data *data = &request->data;
+    bool native = data->arch == seccomp_arch_native() && data->nr >= 0 && data->nr < OBSERVER_SYSCALLS;
+    AUTO_FREE char *name = native ? seccomp_syscall_resolve_num_arch(data->arch, data->nr) : NULL;
+    const struct entry *denial = name ? denial_of(observer->policy, name) : NULL;
+    struct finding finding;
+    if (!name)
+        finding_set(&finding, BOUNDARY_SYSCALL, "other_abi",
+                    arena_printf(&arena, "call %d of ABI %#x", data->nr, data->arch), "built-in",
+                    "only the machine's own 64-bit system calls are allowed");
+    else if (denial)
+        finding_set(&finding, BOUNDARY_SYSCALL, name, name, "syscalls.deny",
+                    arena_printf(&arena, "denied by the policy '%s'", denial->origin));
+    else if (sets_id)
+        finding_set(&finding, BOUNDARY_SYSCALL, name, arena_printf(&arena, "%s(setuid or setgid mode)", name),
+                    "built-in", "the file would be root's; run tooljail as another user");
+    else
+        finding_set(&finding, BOUNDARY_SYSCALL, name, describe(&arena, name, data), "syscalls.allow",
+                    arena_printf(&arena, "allow it in the policy, with syscalls: {allow: [%s]}", name));
+    return report(observer, request, &finding, EPERM);
+}
+
+static bool is_out_of_files(const struct observer *observer, const struct watched_call *call, pid_t tid)
+{
+    uint64_t limit = observer->policy->limits.open_files;
+    return limit != UNLIMITED && call->kind <= CALL_OPEN_HOW && tracee_files_full(tid, limit);
+}
+
+static int watch(const struct observer *observer, const struct watched_call *call,
+                 const struct seccomp_notif *request)
+{
+    struct decoded decoded;
+    struct finding finding;
+    if (is_out_of_files(observer, call, (pid_t)request->pid)) {
+        finding_set_limit(&finding, "open_files");
+        return observer->found(observer->owner, &finding) ? CONTINUE : NO_ANSWER;
+    }
+    decode_call(&decoded, call, request);
+    if (decoded.has_attempt && connect_classify(observer->network, &decoded.attempt, &finding))
+        return report(observer, request, &finding, CONTINUE);
+    for (size_t i = 0; i < decoded.access_count; i++) {
+        /* The filter cannot tell openat2's reads from its writes. */
+        if (decoded.accesses[i].kind == ACCESS_READ && observer->level < WATCH_READS)
+            continue;
+        enum verdict verdict = classify_access(observer->files, &decoded.accesses[i], &finding);
+        if (verdict != VERDICT_NONE)
+            return report(observer, request, &finding, verdict == VERDICT_DENY ? EACCES : CONTINUE);
+    }
+    return CONTINUE;
+}
+
+/* Whatever is not known to be merely watched is refused. */
+static int judge(struct observer *observer, const struct seccomp_notif *request)
+{
+    const struct seccomp_data *data = &request->data;
+    bool native = data->arch == seccomp_arch_native() && data->nr >= 0 && data->nr < OBSERVER_SYSCALLS;
+    const struct watched_call *call = native ? observer->watched[data->nr] : NULL;
+    if (!call || call->kind != CALL_EXEC)
+        observer->tool_began = true;
+    bool sets_id = call && observer->host_root && decode_sets_id(call, request);
+    return !call || sets_id ? refuse(observer, request, sets_id) : watch(observer, call, request);
+}
+
+static void *observe(void *argument)
+{
+    struct observer *observer = argument;
+    struct pollfd ready = {.fd = observer->listener, .events = POLLIN};
+    /* POLLHUP: no process is left under the filter. Before Linux 6.11 the ioctl alone would wait for ever. */
+    while (TEMP_FAILURE_RETRY(poll(&ready, 1, -1)) > 0 && !(ready.revents & (POLLHUP | POLLNVAL))) {
+        /* Either ioctl fails when a signal has taken the thread out of its call. */
+        struct seccomp_notif request = {0};
+        if (!(ready.revents & POLLIN) || ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
+            continue;
+        int answer = judge(observer, &request);
+        struct seccomp_notif_resp response = {.id = request.id,
+                                              .error = -answer,
+                                              .flags =
+                                                  answer == CONTINUE ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0};
+        if (answer != NO_ANSWER)
+            ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    }
+    return NULL;
+}
+
+int observer_start(struct observer *observer, struct error *err)
+{
+    for (const struct watched_call *call = syscalls_watched; call->name; call++) {
+        int number = seccomp_syscall_resolve_name(call->name);
+        if (number >= 0 && number < OBSERVER_SYSCALLS && !denial_of(observer->policy, call->name))
+            observer->watched[number] = call;
+    }
+    return thread_start(&observer->thread, observe, observer, err);
+}
+
+void observer_join(struct observer *observer)
+{
+    thread_join(&observer->thread);
+}

@@ -1,0 +1,36 @@
+/*
+ * The seccomp trigger: a thread that takes the filter's notifications, has each call classified, and
+ * answers. It lets a watched call continue to the walls, and gives a refused one EPERM. It never lets a
+ * call continue on the strength of the tool's memory, which another thread could change.
+ */
+#pragma once
+
+#include "audit/classify.h"
+#include "audit/connect.h"
+#include "base/thread.h"
+#include "jail/syscalls.h"
+
+enum {
+    OBSERVER_SYSCALLS = 512
+};
+
+/* Set the first group of fields. */
+struct observer {
+    int listener;
+    enum watch_level level;
+    bool host_root;
+    const struct policy *policy;
+    const struct classifier *files;
+    const struct connect_classifier *network;
+    /* Returns false if the call is ending; the tool's thread then gets no answer. */
+    bool (*found)(void *owner, const struct finding *finding);
+    void *owner;
+
+    struct thread thread;
+    bool tool_began;
+    const struct watched_call *watched[OBSERVER_SYSCALLS]; /* by number; without those the policy denies */
+};
+
+int observer_start(struct observer *observer, struct error *err);
+/* Call it once the tool's processes are all reaped, which is what ends the thread. */
+void observer_join(struct observer *observer);

@@ -1,0 +1,49 @@
+/* Looks, once the jail is dead, for protected names that were absent and now are there. */
+#include "audit/sweep.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/glob.h"
+#include "base/path.h"
+
+static void report(const struct plan *plan, struct violations *log, const char *path, const struct rule *rule,
+                   const char *hint)
+{
+    struct finding finding;
+    finding_set(&finding, BOUNDARY_FILESYSTEM, "write", path, rule->key, hint);
+    if (!plan_cover_at(plan, path) && !plan_pin_at(plan, path))
+        violations_add(log, &finding);
+}
+
+/* The last look is the host's, through whatever links the tool left: that is how the host would get there. */
+static void sweep(const struct plan *plan, struct violations *log, const struct vacancy *vacancy)
+{
+    static const char appeared[] =
+        "it appeared during the call, and is left in place: look before you run it";
+    static const char closed[] = "it was closed during the call, and may hold a protected name: look into it";
+    AUTO_ARENA struct arena arena = {0};
+    struct stat status;
+    if (glob_is_literal(vacancy->name, strcspn(vacancy->name, "/"))) {
+        const char *name = arena_copy_n(&arena, vacancy->name, strcspn(vacancy->name, "/"));
+        if (lstat(path_join(&arena, vacancy->source, name), &status) == 0)
+            report(plan, log, path_join(&arena, vacancy->path, name), vacancy->rule, appeared);
+        else if (errno == EACCES)
+            report(plan, log, vacancy->path, vacancy->rule, closed);
+        return;
+    }
+    AUTO_DIR DIR *directory = opendir(vacancy->source);
+    if (!directory && errno == EACCES)
+        report(plan, log, vacancy->path, vacancy->rule, closed);
+    for (const struct dirent *entry; directory && (entry = readdir(directory));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+            glob_match_name(vacancy->name, entry->d_name))
+            report(plan, log, path_join(&arena, vacancy->path, entry->d_name), vacancy->rule, appeared);
+}
+
+void sweep_vacancies(const struct plan *plan, struct violations *log)
+{
+    for (size_t i = 0; i < plan->vacancies.count; i++)
+        sweep(plan, log, &plan->vacancies.items[i]);
+}

@@ -1,0 +1,8 @@
+/* Looks, once the jail is dead, for protected names that were absent and now are there. */
+#pragma once
+
+#include "audit/violations.h"
+#include "plan/plan.h"
+
+/* Each is a violation, and is left in place: it may be the user's. */
+void sweep_vacancies(const struct plan *plan, struct violations *log);

@@ -1,0 +1,23 @@
+/*
+ * Reads from a thread of the jail that is stopped in a system call. TID is the supervisor's number for it.
+ * These work on a thread that is not dumpable too, since the supervisor owns the jail's user namespace.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+bool tracee_read(pid_t tid, uint64_t address, void *out, size_t size);
+bool tracee_read_path(pid_t tid, uint64_t address, char out[PATH_MAX]);
+/* Where the thread's descriptor FD, or AT_FDCWD, leads in the jail. False for a pipe and its like. */
+bool tracee_fd_path(pid_t tid, int fd, char out[PATH_MAX]);
+/* A copy of the thread's descriptor FD, or -1. */
+int tracee_fd(pid_t tid, int fd);
+/* The process id as the jail counts, or 0. */
+pid_t tracee_jail_pid(pid_t tid);
+/* The executable's path in the jail, or "". */
+void tracee_program(pid_t tid, char out[PATH_MAX]);
+/* Whether every descriptor below LIMIT is taken. */
+bool tracee_files_full(pid_t tid, uint64_t limit);
