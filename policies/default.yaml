@@ -126,7 +126,7 @@ audit:
   on_violation: log
   # Probes that ordinary tools make on every start, and do well without. They are still refused.
   quiet:
-    - {op: connect, target: /run/nscd/socket}
+    - {op: connect, target: /var/run/nscd/socket}
     - {op: write, target: "**/__pycache__/**"}
     - {op: read, target: ~/.gitconfig}
     - {op: read, target: ~/.npmrc, program: "*/node"}

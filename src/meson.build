@@ -7,8 +7,15 @@ configure_file(output: 'config.h', configuration: {
 
 subdir('base')
 subdir('policy')
+subdir('plan')
+subdir('jail')
 subdir('limits')
+subdir('audit')
+subdir('call')
+subdir('cli')
 subdir('gateway')
 
+runner_main = files('cli/main.c')
+executable('tooljail', runner_main, 'jail/walls.c', dependencies: cli, install: true)
 # Beside tooljail, which looks there first, so that a build directory works as it is.
 executable('tooljail-gateway', 'gateway/main.c', dependencies: gateway, install: true, install_dir: helper_dir)

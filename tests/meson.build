@@ -1,3 +1,6 @@
+# tooljail with walls that a test can take down. Never installed.
+executable('tooljail-weakened', runner_main, 'e2e/weakened_walls.c', dependencies: cli)
+
 cmocka = dependency('cmocka', required: false, disabler: true)
 
 # Each unit/test_NAME.c, with the module that it tests.

@@ -1,0 +1,194 @@
+/* Sets one call up and takes it down, in the order that each part needs. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "audit/sweep.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/helper.h"
+#include "base/path.h"
+#include "call/supervisor.h"
+#include "jail/landlock.h"
+
+static int plan_call(struct supervisor *supervisor, const char *gateway, struct error *err)
+{
+    const struct call_request *request = supervisor->request;
+    AUTO_ARENA struct arena arena = {0};
+    struct plan_request wanted = {.policy = request->policy,
+                                  .caller = request->caller,
+                                  .workdir = request->workdir,
+                                  .cwd = request->cwd,
+                                  .environment = environ,
+                                  .resolver = NETWORK_RESOLVER};
+    for (size_t i = 0; i < request->own_files.count; i++)
+        LIST_ADD(&arena, &wanted.own_files, request->own_files.items[i]);
+    /* The gateway is started outside the jail, at a moment of the tool's choosing. */
+    LIST_ADD(&arena, &wanted.own_files, gateway);
+    if (plan_build(&supervisor->plan, &wanted, err) < 0)
+        return -1;
+    return network_plan_build(&supervisor->network, &supervisor->plan.arena, &request->policy->network, err);
+}
+
+static int choose_landlock(const struct policy *policy, int *abi, struct error *err)
+{
+    *abi = landlock_probe(err);
+    if (*abi || !(policy->require & REQUIRE_LANDLOCK))
+        return 0;
+    return error_advise(err, "or, to rely on the mounts alone, put `require: {replace: []}` in the policy");
+}
+
+/* All that can refuse the call before a jail exists. */
+static int prepare(struct supervisor *supervisor, struct error *err)
+{
+    const struct call_request *request = supervisor->request;
+    const struct policy *policy = request->policy;
+    struct limiter_request limits = {.limits = &policy->limits,
+                                     .cgroup_dir = request->cgroup_dir,
+                                     .require_cgroup = policy->require & REQUIRE_CGROUP,
+                                     .host_root = request->caller->host_root};
+    char gateway[PATH_MAX];
+    supervisor->classifier.plan = &supervisor->plan;
+    supervisor->classifier.host_root = open("/", O_PATH | O_CLOEXEC);
+    clock_gettime(CLOCK_REALTIME_COARSE, &supervisor->classifier.started);
+    if (supervisor->classifier.host_root < 0)
+        return error_set(err, errno, "open /");
+    if (choose_landlock(policy, &supervisor->classifier.landlock_abi, err) < 0 ||
+        helper_find(gateway, "tooljail-gateway", err) < 0 || plan_call(supervisor, gateway, err) < 0 ||
+        egress_create(&supervisor->egress, &policy->network, &supervisor->network,
+                      arena_copy(&supervisor->plan.arena, gateway), err) < 0)
+        return -1;
+    return limiter_create(&supervisor->limiter, &limits, err);
+}
+
+static void note_enforcement(struct supervisor *supervisor)
+{
+    static const char *const audit[WATCH_LEVELS] = {[WATCH_NOTHING] = "no-listener",
+                                                    [WATCH_REFUSALS] = "no-ptrace",
+                                                    [WATCH_NETWORK] = "off",
+                                                    [WATCH_WRITES] = "writes",
+                                                    [WATCH_READS] = "full"};
+    supervisor->result->enforcement = (struct enforcement){
+        .landlock_abi = supervisor->classifier.landlock_abi,
+        .limits = limiter_cgroup(supervisor->limiter) < 0 ? "watchdog" : "cgroup",
+        .audit = audit[supervisor->jail.level],
+    };
+}
+
+/* The jail's PATH has only what it can see, so "not found" may be the policy's doing, and unwatched. */
+static void explain_missing_command(struct supervisor *supervisor)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *name = supervisor->request->argv[0], *path = getenv("PATH");
+    char *rest = path && !strchr(name, '/') ? arena_copy(&arena, path) : NULL;
+    for (const char *directory; (directory = strsep(&rest, ":"));) {
+        if (directory[0] != '/')
+            continue;
+        struct access access = {.kind = ACCESS_EXEC, .path = path_join(&arena, directory, name)};
+        struct finding finding;
+        if (supervisor->result->violations.count == 0 && faccessat(AT_FDCWD, access.path, X_OK, 0) == 0 &&
+            classify_access(&supervisor->classifier, &access, &finding) != VERDICT_NONE)
+            violations_add(&supervisor->result->violations, &finding);
+    }
+}
+
+/* Every process of the tool's is dead. */
+static void collect(struct supervisor *supervisor)
+{
+    struct result *result = supervisor->result;
+    result->wall_us = clock_now_us() - supervisor->started_us;
+    observer_join(&supervisor->observer);
+    limiter_finish(supervisor->limiter, &supervisor->reaped);
+    egress_finish(supervisor->egress);
+    sweep_vacancies(&supervisor->plan, &result->violations);
+    if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
+        explain_missing_command(supervisor);
+    result->usage = limiter_usage(supervisor->limiter);
+    result->traffic = egress_traffic(supervisor->egress);
+}
+
+/* Returns whether the tool's process got as far as its exec. */
+static bool run_jail(struct supervisor *supervisor, struct error *err)
+{
+    const struct call_request *request = supervisor->request;
+    const struct streams *streams = &supervisor->streams;
+    struct jail_spec spec = {
+        .policy = request->policy,
+        .caller = request->caller,
+        .plan = &supervisor->plan,
+        .network = &supervisor->network,
+        .argv = request->argv,
+        .stdio = {streams->tool[0], streams->tool[1], streams->tool[2]},
+        .terminal = streams->interactive ? &streams->terminal : NULL,
+        .cgroup = limiter_cgroup(supervisor->limiter),
+        .processes = limiter_process_rlimit(supervisor->limiter),
+        .landlock_abi = supervisor->classifier.landlock_abi,
+    };
+    int *sockets = arena_alloc(&supervisor->plan.arena, supervisor->network.socket_count * sizeof *sockets);
+    if (jail_spawn(&supervisor->jail, &spec, err) < 0 ||
+        jail_start(&supervisor->jail, &spec, sockets, err) < 0) {
+        limiter_explain_failure(supervisor->limiter, err);
+        return false;
+    }
+    supervisor->classifier.jail_root = supervisor->jail.handles[JAIL_ROOT];
+    note_enforcement(supervisor);
+    supervisor_run(supervisor, sockets);
+    collect(supervisor);
+    return true;
+}
+
+static void run_with_streams(struct supervisor *supervisor)
+{
+    const struct call_request *request = supervisor->request;
+    struct result *result = supervisor->result;
+    sigset_t taken, blocked, before;
+    supervisor_signals(&taken);
+    /* Input from a terminal that is not ours then fails, rather than stopping the supervisor. */
+    blocked = taken;
+    sigaddset(&blocked, SIGTTIN);
+    sigaddset(&blocked, SIGTTOU);
+    sigprocmask(SIG_BLOCK, &blocked, &before);
+    supervisor->signals.fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    bool ran = false;
+    if (streams_open(&supervisor->streams, request->pass_through, request->capture ? result->output : NULL,
+                     &result->error) == 0) {
+        if (supervisor->signals.fd < 0)
+            error_format(&result->error, errno, "signalfd");
+        else
+            ran = run_jail(supervisor, &result->error);
+    }
+    if (!ran)
+        jail_destroy(&supervisor->jail);
+
+    /* The last of the output may wait long for its reader, and there is no tool left to signal. */
+    struct signalfd_siginfo stale;
+    while (read(supervisor->signals.fd, &stale, sizeof stale) > 0)
+        continue;
+    fd_close(&supervisor->signals.fd);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    struct error trouble;
+    bool lost = streams_finish(&supervisor->streams, &trouble) < 0;
+    if (ran)
+        supervisor_conclude(supervisor, lost ? &trouble : NULL);
+}
+
+void call_run(struct result *result, const struct call_request *request)
+{
+    struct supervisor supervisor = {
+        .request = request, .result = result, .jail = JAIL_NONE, .started_us = clock_now_us()};
+    result->violations.policy = &request->policy->audit;
+    result->output[0].limit = result->output[1].limit = request->policy->limits.output;
+    if (prepare(&supervisor, &result->error) == 0)
+        run_with_streams(&supervisor);
+
+    result->violations.added = NULL;
+    jail_destroy(&supervisor.jail);
+    limiter_destroy(supervisor.limiter);
+    egress_destroy(supervisor.egress);
+    fd_close(&supervisor.classifier.host_root);
+    plan_free(&supervisor.plan);
+}

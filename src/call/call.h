@@ -1,0 +1,23 @@
+/* One call in one fresh jail, from start to result. */
+#pragma once
+
+#include "call/events.h"
+#include "call/result.h"
+#include "plan/caller.h"
+
+struct call_request {
+    const struct policy *policy;
+    const struct caller *caller;
+    char *const *argv;
+    const char *workdir, *cwd, *cgroup_dir; /* as the caller gave them, or NULL */
+    struct string_list own_files;           /* absolute; never writable from the jail */
+    bool pass_through;                      /* the tool's output goes to ours */
+    bool capture;                           /* and into the result */
+    struct events *events;                  /* gets all but the `result` event */
+};
+
+/*
+ * Fills RESULT, which result_init has made. The process must have one thread and descriptors 0 to 2 open.
+ * Signals are the call's while it runs.
+ */
+void call_run(struct result *result, const struct call_request *request);

@@ -1,0 +1,27 @@
+/* The events of one call, as JSON lines. */
+#include "call/events.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/text.h"
+
+bool events_write(struct events *events, const char *type, json_t *fields)
+{
+    if (events->fd < 0) {
+        json_decref(fields);
+        return true;
+    }
+    char time[TIMESTAMP_SIZE];
+    AUTO_JSON json_t *event =
+        json_pack("{ss ss ss}", "id", events->id, "time", clock_format(time, clock_unix_ms()), "type", type);
+    json_object_update_new(event, fields);
+    /* One write, so that the lines of calls that share a log do not mix. */
+    AUTO_BUFFER struct buffer line = {0};
+    text_add_json_line(&line, event);
+    if (fd_write_all(events->fd, line.data, line.length) == 0)
+        return true;
+    events->error = errno;
+    return false;
+}

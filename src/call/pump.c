@@ -1,0 +1,115 @@
+/* Moves one stream between the caller and the jail. */
+#include "call/pump.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+enum {
+    CHUNK = 64 << 10,
+    PAGE = 4096
+};
+
+/* False once the jail is dead. */
+static bool await(const struct pump *pump, int fd, short events)
+{
+    struct pollfd fds[] = {{fd, events, 0}, {pump->stop, POLLIN, 0}};
+    return TEMP_FAILURE_RETRY(poll(fds, 2, -1)) > 0 && !fds[1].revents;
+}
+
+void *pump_output(void *argument)
+{
+    struct pump *pump = argument;
+    char chunk[CHUNK];
+    for (bool alive = true;;) {
+        ssize_t length = read(pump->jail, chunk, sizeof chunk);
+        if (length < 0 && errno == EAGAIN && alive) {
+            alive = await(pump, pump->jail, POLLIN);
+            continue;
+        }
+        if (length <= 0)
+            break;
+        if (pump->capture)
+            capture_add(pump->capture, chunk, (size_t)length);
+        if (pump->caller >= 0 && fd_write_all(pump->caller, chunk, (size_t)length) < 0) {
+            pump->error = errno;
+            break;
+        }
+    }
+    /* If the caller has stopped reading, the tool now gets SIGPIPE, as it would outside. */
+    fd_close(&pump->jail);
+    return NULL;
+}
+
+/* At most SENT: the tool can reopen its end for writing, and so make it look fuller. */
+static size_t unread_of(const struct pump *pump, uint64_t sent)
+{
+    int unread = 0;
+    ioctl(pump->unread, FIONREAD, &unread);
+    return (uint64_t)unread < sent ? (size_t)unread : sent;
+}
+
+/*
+ * The tool cannot have the caller's pipe itself: through /proc/self/fd it could write into it, and the
+ * caller may be a shell that reads commands there. So it gets a copy, a page at a time, and each page is
+ * taken out of the caller's pipe only as far as the tool has read it.
+ */
+static void lend_pipe(struct pump *pump)
+{
+    char taken[CHUNK];
+    /* With room for one buffer, "writable" means "empty". */
+    fcntl(pump->jail, F_SETPIPE_SZ, PAGE);
+    for (bool alive = true; alive && await(pump, pump->caller, POLLIN);) {
+        ssize_t length = tee(pump->caller, pump->jail, sizeof taken, SPLICE_F_NONBLOCK);
+        if (length == 0 || (length < 0 && errno != EAGAIN))
+            return;
+        alive = await(pump, pump->jail, POLLOUT);
+        if (length < 0)
+            continue;
+        size_t used = (size_t)length - (alive ? 0 : unread_of(pump, (size_t)length));
+        /* Another reader may have been quicker. */
+        if (used && poll(&(struct pollfd){pump->caller, POLLIN, 0}, 1, 0) > 0 &&
+            read(pump->caller, taken, used) < 0)
+            return;
+    }
+}
+
+/* Reads ahead, and at the end winds a file back to where the tool got to. */
+static void copy_input(struct pump *pump)
+{
+    char chunk[CHUNK];
+    uint64_t taken = 0, sent = 0;
+    for (ssize_t length = 0, done = 0, moved;;) {
+        if (done == length) {
+            if (!await(pump, pump->caller, POLLIN) || (length = read(pump->caller, chunk, sizeof chunk)) <= 0)
+                break;
+            taken += (uint64_t)length;
+            done = 0;
+        } else if ((moved = write(pump->jail, chunk + done, (size_t)(length - done))) > 0) {
+            sent += (uint64_t)moved;
+            done += moved;
+        } else if (errno != EAGAIN || !await(pump, pump->jail, POLLOUT)) {
+            break;
+        }
+    }
+    fd_close(&pump->jail);
+    await(pump, -1, 0);
+    lseek(pump->caller, -(off_t)(taken - sent + unread_of(pump, sent)), SEEK_CUR);
+}
+
+void *pump_input(void *argument)
+{
+    struct pump *pump = argument;
+    struct stat status;
+    if (fstat(pump->caller, &status) == 0 && S_ISFIFO(status.st_mode))
+        lend_pipe(pump);
+    else
+        copy_input(pump);
+    fd_close(&pump->jail);
+    return NULL;
+}

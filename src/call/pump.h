@@ -1,0 +1,23 @@
+/*
+ * Moves one stream between the caller and the jail. Each has a thread, because the caller's descriptors
+ * may block and are not ours to make non-blocking, and a slow reader must not hold up the limits.
+ */
+#pragma once
+
+#include "base/thread.h"
+#include "call/capture.h"
+
+struct pump {
+    int caller;              /* borrowed; for output, -1 if it is only captured */
+    int jail;                /* our end of the pipe or terminal: owned, non-blocking */
+    int stop;                /* borrowed; readable once the jail is dead */
+    struct capture *capture; /* output only; or NULL */
+    int unread;              /* input only; borrowed: the tool's end of the pipe, or -1 */
+    int error;               /* output only: why the caller could not be written to */
+    struct thread thread;
+};
+
+/* Thread bodies, for a struct pump. */
+void *pump_output(void *argument);
+/* What the tool has not read stays the caller's, if the input is a pipe or a file. */
+void *pump_input(void *argument);

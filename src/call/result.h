@@ -1,0 +1,56 @@
+/* The result of one call. See tooljail-result(5). */
+#pragma once
+
+#include "audit/violations.h"
+#include "call/capture.h"
+#include "call/egress.h"
+#include "limits/limiter.h"
+
+enum outcome {
+    OUTCOME_SETUP_FAILED,
+    OUTCOME_EXEC_FAILED,
+    OUTCOME_EXITED,
+    OUTCOME_SIGNALED,
+    OUTCOME_LIMIT,
+    OUTCOME_VIOLATION,
+    OUTCOME_CANCELED,
+};
+
+enum {
+    RESULT_ID_SIZE = 27,
+    STATUS_REFUSED = 125
+};
+
+/* What was in force, which may be less than was asked for. */
+struct enforcement {
+    int landlock_abi;
+    const char *limits, *audit; /* NULL until the tool has started */
+};
+
+struct result {
+    char id[RESULT_ID_SIZE];
+    const char *policy_name;     /* or NULL */
+    const struct policy *policy; /* NULL unless it loaded */
+    enum outcome outcome;
+    int exit_code;      /* or -1 */
+    int signal;         /* or 0 */
+    const char *limit;  /* for OUTCOME_LIMIT */
+    struct error error; /* for the two failures */
+    struct capture output[2];
+    uint64_t wall_us;
+    struct usage usage;
+    struct traffic traffic;
+    struct violations violations;
+    struct enforcement enforcement;
+};
+
+/* A new id, and the outcome OUTCOME_SETUP_FAILED. */
+void result_init(struct result *result);
+void result_free(struct result *result);
+
+/* tooljail's exit status. */
+int result_status(const struct result *result);
+/* Without OUTPUT, the streams have their sizes but no text. */
+json_t *result_to_json(const struct result *result, bool output);
+json_t *result_usage_to_json(uint64_t wall_us, struct usage usage, struct traffic traffic);
+json_t *result_enforcement_to_json(const struct enforcement *enforcement);

@@ -1,0 +1,122 @@
+/* The tool's standard streams. */
+#include "call/streams.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+static bool same_file(int a, int b)
+{
+    struct stat first, second;
+    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* A job in the background, or in a pipeline, has no business changing the terminal's modes. */
+static bool owns_terminal(void)
+{
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && (foreground < 0 || foreground == getpgrp());
+}
+
+static int open_pipe(struct streams *streams, int fd, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_set(err, errno, "pipe");
+    streams->tool[fd] = ends[fd != STDIN_FILENO];
+    streams->pumps[fd].jail = ends[fd == STDIN_FILENO];
+    return 0;
+}
+
+int streams_open(struct streams *out, bool pass_through, struct capture *captures, struct error *err)
+{
+    *out = (struct streams){.tool = {-1, -1, -1}, .master = -1, .stop = eventfd(0, EFD_CLOEXEC)};
+    for (int fd = 0; fd < 3; fd++)
+        out->pumps[fd] = (struct pump){.caller = pass_through || fd == STDIN_FILENO ? fd : -1,
+                                       .jail = -1,
+                                       .stop = out->stop,
+                                       .capture = captures && fd ? &captures[fd - 1] : NULL,
+                                       .unread = -1};
+    if (out->stop < 0)
+        return error_set(err, errno, "eventfd");
+    out->interactive = pass_through && owns_terminal() &&
+                       tcgetattr(STDIN_FILENO, &out->terminal.modes) == 0 &&
+                       ioctl(STDOUT_FILENO, TIOCGWINSZ, &out->terminal.size) == 0;
+    if (out->interactive)
+        return isatty(STDERR_FILENO) ? 0 : open_pipe(out, STDERR_FILENO, err);
+
+    if (open_pipe(out, STDIN_FILENO, err) < 0 || open_pipe(out, STDOUT_FILENO, err) < 0)
+        return -1;
+    out->pumps[STDIN_FILENO].unread = out->tool[STDIN_FILENO];
+    /* Two streams that end in one place keep their order only in one pipe. */
+    if (captures || !same_file(STDOUT_FILENO, STDERR_FILENO))
+        return open_pipe(out, STDERR_FILENO, err);
+    out->tool[STDERR_FILENO] = fcntl(out->tool[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
+    return out->tool[STDERR_FILENO] < 0 ? error_set(err, errno, "dup") : 0;
+}
+
+int streams_start(struct streams *streams, int master, struct error *err)
+{
+    fd_close(&streams->tool[STDOUT_FILENO]);
+    fd_close(&streams->tool[STDERR_FILENO]);
+    streams->master = master;
+    for (int fd = 0; fd < 2 && streams->interactive; fd++)
+        if ((streams->pumps[fd].jail = fcntl(master, F_DUPFD_CLOEXEC, 0)) < 0)
+            return error_set(err, errno, "dup");
+    streams_resume(streams);
+    for (int fd = 0; fd < 3; fd++) {
+        struct pump *pump = &streams->pumps[fd];
+        if (pump->jail < 0)
+            continue;
+        if (fcntl(pump->jail, F_SETFL, O_NONBLOCK) < 0)
+            return error_set(err, errno, "fcntl");
+        if (thread_start(&pump->thread, fd == STDIN_FILENO ? pump_input : pump_output, pump, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void streams_yield(struct streams *streams)
+{
+    /* Flushing drops the terminal's answers to queries that the tool printed, or the shell would read them.
+     */
+    if (streams->raw)
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &streams->terminal.modes);
+    streams->raw = false;
+}
+
+void streams_resume(struct streams *streams)
+{
+    struct termios modes = streams->terminal.modes;
+    cfmakeraw(&modes);
+    streams->raw = streams->interactive && owns_terminal() && tcsetattr(STDIN_FILENO, TCSADRAIN, &modes) == 0;
+    streams_resize(streams);
+}
+
+void streams_resize(const struct streams *streams)
+{
+    struct winsize size;
+    if (streams->interactive && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+        ioctl(streams->master, TIOCSWINSZ, &size);
+}
+
+int streams_finish(struct streams *streams, struct error *err)
+{
+    int status = 0;
+    eventfd_write(streams->stop, 1);
+    for (int fd = 0; fd < 3; fd++) {
+        struct pump *pump = &streams->pumps[fd];
+        thread_join(&pump->thread);
+        fd_close(&pump->jail);
+        fd_close(&streams->tool[fd]);
+        if (pump->error && pump->error != EPIPE)
+            status = error_set(err, pump->error, "write the tool's output");
+    }
+    fd_close(&streams->stop);
+    streams_yield(streams);
+    return status;
+}

@@ -1,0 +1,30 @@
+/*
+ * The tool's standard streams: pipes, or a terminal of its own. It never gets a descriptor of the caller's,
+ * through which it could reach a file, a directory or a terminal outside the jail.
+ */
+#pragma once
+
+#include "call/pump.h"
+#include "jail/jail.h"
+
+struct streams {
+    int tool[3]; /* the jail's ends; -1 for its terminal */
+    bool interactive;
+    struct jail_terminal terminal; /* the caller's, as it was found */
+    bool raw;
+    int master; /* borrowed */
+    int stop;
+    struct pump pumps[3];
+};
+
+/* CAPTURES is NULL, or two: for stdout and stderr. OUT needs streams_finish whether or not this succeeds. */
+int streams_open(struct streams *out, bool pass_through, struct capture *captures, struct error *err);
+/* MASTER is the jail's terminal, or -1. */
+int streams_start(struct streams *streams, int master, struct error *err);
+/* Hands the caller's terminal back, or takes it again. */
+void streams_yield(struct streams *streams);
+void streams_resume(struct streams *streams);
+/* Gives the jail's terminal the size of the caller's. */
+void streams_resize(const struct streams *streams);
+/* The jail is dead: passes on what is left. Fails if output was lost, other than to a reader that left. */
+int streams_finish(struct streams *streams, struct error *err);

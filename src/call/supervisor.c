@@ -1,0 +1,286 @@
+/* Sees a running call through: init's reports, signals, limits, violations, and what ends it. */
+#include "call/supervisor.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+enum {
+    SECOND_US = 1000000,
+    GRACE_US = SECOND_US,         /* from SIGTERM to SIGKILL */
+    INIT_PATIENCE_US = SECOND_US, /* from asking init to finish to killing it */
+};
+
+static void decide(struct supervisor *supervisor, enum outcome outcome)
+{
+    if (!supervisor->decided)
+        supervisor->result->outcome = supervisor->ended_by_violation ? OUTCOME_VIOLATION : outcome;
+    supervisor->decided = true;
+}
+
+static void finish(struct supervisor *supervisor)
+{
+    jail_order(&supervisor->jail, JAIL_FINISH, 0);
+    if (!supervisor->reports.deadline_us)
+        supervisor->reports.deadline_us = clock_now_us() + INIT_PATIENCE_US;
+}
+
+static void finish_gently(struct supervisor *supervisor, int number)
+{
+    uint64_t deadline = clock_now_us() + GRACE_US;
+    jail_order(&supervisor->jail, JAIL_SIGNAL_ALL, number);
+    if (!supervisor->wall_time.deadline_us || deadline < supervisor->wall_time.deadline_us)
+        supervisor->wall_time.deadline_us = deadline;
+}
+
+/* tooljail's own failure outranks whatever else was known. */
+static void fail(void *owner, const struct error *err)
+{
+    struct supervisor *supervisor = owner;
+    if (!supervisor->decided || supervisor->result->outcome != OUTCOME_SETUP_FAILED)
+        supervisor->result->error = *err;
+    supervisor->result->outcome = OUTCOME_SETUP_FAILED;
+    supervisor->decided = true;
+    finish(supervisor);
+}
+
+/* From any thread. A call whose log cannot be kept does not go on. */
+static void emit(struct supervisor *supervisor, const char *type, json_t *fields)
+{
+    if (!events_write(supervisor->request->events, type, fields))
+        jail_order(&supervisor->jail, JAIL_FINISH, 0);
+}
+
+static void on_new_violation(void *owner, const struct violation *violation)
+{
+    emit(owner, "violation", violation_to_json(violation));
+}
+
+/* From any thread. */
+static bool on_finding(void *owner, const struct finding *finding)
+{
+    struct supervisor *supervisor = owner;
+    if (!violations_add(&supervisor->result->violations, finding) ||
+        supervisor->request->policy->audit.on_violation != ON_VIOLATION_KILL)
+        return true;
+    supervisor->ended_by_violation = true;
+    jail_order(&supervisor->jail, JAIL_FINISH, 0);
+    return false;
+}
+
+static void on_refused(void *owner, const struct finding *finding)
+{
+    on_finding(owner, finding);
+}
+
+static void on_connection(void *owner, const char *target, const char *address, struct traffic traffic)
+{
+    emit(owner, "connection",
+         json_pack("{so so sI sI}", "target", text_json(target), "address", text_json(address), "sent_bytes",
+                   (json_int_t)traffic.sent_bytes, "received_bytes", (json_int_t)traffic.received_bytes));
+}
+
+static void note_limit(struct supervisor *supervisor, const char *key, bool fatal)
+{
+    if (fatal && !supervisor->decided) {
+        supervisor->result->limit = key;
+        decide(supervisor, OUTCOME_LIMIT);
+    }
+    struct finding finding;
+    finding_set_limit(&finding, key);
+    on_finding(supervisor, &finding);
+}
+
+static void on_limit(void *owner, const char *key, bool fatal)
+{
+    note_limit(owner, key, fatal);
+    if (fatal)
+        finish(owner);
+}
+
+static void on_pause(void *owner, bool paused)
+{
+    struct supervisor *supervisor = owner;
+    jail_order(&supervisor->jail, JAIL_SIGNAL_ALL, paused ? SIGSTOP : SIGCONT);
+}
+
+static void on_wall_time(void *owner)
+{
+    struct supervisor *supervisor = owner;
+    if (supervisor->decided) {
+        finish(supervisor);
+    } else if (!supervisor->tool_ended) {
+        note_limit(supervisor, "wall_time", true);
+        finish_gently(supervisor, SIGTERM);
+    }
+}
+
+static void on_tick(void *owner)
+{
+    struct supervisor *supervisor = owner;
+    uint64_t now = clock_now_us();
+    supervisor->ticks.deadline_us = now + SECOND_US;
+    emit(supervisor, "usage",
+         result_usage_to_json(now - supervisor->started_us, limiter_usage(supervisor->limiter),
+                              egress_traffic(supervisor->egress)));
+}
+
+void supervisor_signals(sigset_t *set)
+{
+    static const int taken[] = {SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH};
+    sigemptyset(set);
+    /* What the caller ignores, as nohup does, stays ignored. */
+    for (size_t i = 0; i < COUNT(taken); i++) {
+        struct sigaction action;
+        if (sigaction(taken[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(set, taken[i]);
+    }
+}
+
+/* The tool stops with the supervisor, who could not hold it to its limits meanwhile. */
+static void suspend(struct supervisor *supervisor)
+{
+    on_pause(supervisor, true);
+    streams_yield(&supervisor->streams);
+    raise(SIGSTOP);
+    streams_resume(&supervisor->streams);
+    on_pause(supervisor, false);
+}
+
+static void on_signal(void *owner)
+{
+    struct supervisor *supervisor = owner;
+    struct signalfd_siginfo info;
+    if (read(supervisor->signals.fd, &info, sizeof info) != sizeof info || supervisor->tool_ended)
+        return;
+    int number = (int)info.ssi_signo;
+    if (number == SIGTERM || number == SIGHUP) {
+        decide(supervisor, OUTCOME_CANCELED);
+        finish_gently(supervisor, number);
+    } else if (number == SIGTSTP) {
+        suspend(supervisor);
+    } else if (number == SIGWINCH) {
+        streams_resize(&supervisor->streams);
+    } else {
+        jail_order(&supervisor->jail, JAIL_SIGNAL_TOOL, number);
+    }
+}
+
+static void on_report(void *owner)
+{
+    struct supervisor *supervisor = owner;
+    struct result *result = supervisor->result;
+    struct jail_report report;
+    if (!jail_receive(&supervisor->jail, &report)) {
+        /* Init was killed, or is past its time. */
+        jail_kill(&supervisor->jail);
+        supervisor->done = true;
+    } else if (report.type == INIT_EXITED) {
+        supervisor->tool_ended = true;
+        *(report.code == CLD_EXITED ? &result->exit_code : &result->signal) = report.status;
+        limiter_last_look(supervisor->limiter);
+        finish(supervisor);
+    } else if (report.type == INIT_NO_EXEC) {
+        result->error = report.error;
+        decide(supervisor, OUTCOME_EXEC_FAILED);
+        finish(supervisor);
+    } else if (report.type == INIT_FAILED) {
+        fail(supervisor, &report.error);
+    } else {
+        supervisor->reaped = report.usage;
+        supervisor->done = true;
+    }
+}
+
+static void watch(struct supervisor *supervisor, struct watch *watch, int fd, void (*ready)(void *))
+{
+    *watch = (struct watch){.fd = fd, .events = POLLIN, .ready = ready, .owner = supervisor};
+    loop_add(&supervisor->loop, watch);
+}
+
+static void announce(struct supervisor *supervisor)
+{
+    const struct call_request *request = supervisor->request;
+    char sha256[POLICY_SHA256_SIZE];
+    policy_sha256(sha256, request->policy);
+    json_t *argv = json_array();
+    for (char *const *word = request->argv; *word; word++)
+        json_array_append_new(argv, text_json(*word));
+    emit(supervisor, "start",
+         json_pack("{so so so ss so}", "argv", argv, "workdir", text_json(supervisor->plan.workdir), "policy",
+                   text_json(request->policy->name), "policy_sha256", sha256, "enforcement",
+                   result_enforcement_to_json(&supervisor->result->enforcement)));
+    supervisor->ticks.deadline_us = clock_now_us() + SECOND_US;
+}
+
+static int start_observer(struct supervisor *supervisor, struct error *err)
+{
+    if (supervisor->jail.level == WATCH_NOTHING)
+        return 0;
+    supervisor->observer = (struct observer){
+        .listener = supervisor->jail.handles[JAIL_LISTENER],
+        .level = supervisor->jail.level,
+        .host_root = supervisor->request->caller->host_root,
+        .policy = supervisor->request->policy,
+        .files = &supervisor->classifier,
+        .network = egress_classifier(supervisor->egress),
+        .found = on_finding,
+        .owner = supervisor,
+    };
+    return observer_start(&supervisor->observer, err);
+}
+
+void supervisor_run(struct supervisor *supervisor, const int *sockets)
+{
+    const int *handles = supervisor->jail.handles;
+    uint64_t wall_ms = supervisor->request->policy->limits.wall_ms;
+    watch(supervisor, &supervisor->ticks, -1, on_tick);
+    watch(supervisor, &supervisor->wall_time, -1, on_wall_time);
+    watch(supervisor, &supervisor->signals, supervisor->signals.fd, on_signal);
+    watch(supervisor, &supervisor->reports, supervisor->jail.control, on_report);
+    if (wall_ms < UINT64_MAX / 2000)
+        supervisor->wall_time.deadline_us = clock_now_us() + wall_ms * 1000;
+    supervisor->result->violations.added = on_new_violation;
+    supervisor->result->violations.owner = supervisor;
+    if (supervisor->request->events->fd >= 0)
+        announce(supervisor);
+
+    egress_start(supervisor->egress, &supervisor->loop, sockets,
+                 &(struct egress_hooks){on_refused, on_connection, fail, supervisor});
+    limiter_start(supervisor->limiter, &supervisor->loop,
+                  &(struct limiter_jail){.proc = handles[JAIL_PROC],
+                                         .scratch = handles[JAIL_SCRATCH],
+                                         .sysv_shm = handles[JAIL_SYSV_SHM],
+                                         .reached = on_limit,
+                                         .pause = on_pause,
+                                         .owner = supervisor});
+    struct error err;
+    int status = start_observer(supervisor, &err);
+    if (status == 0)
+        status = streams_start(&supervisor->streams, handles[JAIL_TERMINAL], &err);
+    while (status == 0 && !supervisor->done)
+        status = loop_turn(&supervisor->loop, &err);
+    if (status < 0) {
+        fail(supervisor, &err);
+        jail_kill(&supervisor->jail);
+    }
+}
+
+void supervisor_conclude(struct supervisor *supervisor, const struct error *trouble)
+{
+    struct result *result = supervisor->result;
+    enum on_violation action = supervisor->request->policy->audit.on_violation;
+    bool violated = result->violations.count > 0;
+    if (trouble)
+        fail(supervisor, trouble);
+    if (!supervisor->tool_ended && result->outcome != OUTCOME_EXEC_FAILED)
+        result->signal = SIGKILL;
+    if (violated && (action == ON_VIOLATION_KILL || (action == ON_VIOLATION_FAIL && result->exit_code == 0)))
+        decide(supervisor, OUTCOME_VIOLATION);
+    decide(supervisor, result->signal ? OUTCOME_SIGNALED : OUTCOME_EXITED);
+}

@@ -1,0 +1,40 @@
+/* What call.c, which sets a call up and takes it down, shares with supervisor.c, which sees it through. */
+#pragma once
+
+#include <signal.h>
+
+#include "audit/observer.h"
+#include "call/call.h"
+#include "call/streams.h"
+
+struct supervisor {
+    const struct call_request *request;
+    struct result *result;
+    struct plan plan;
+    struct network_plan network;
+    struct limiter *limiter;
+    struct egress *egress;
+    struct streams streams;
+    struct jail jail;
+    struct classifier classifier;
+    struct observer observer;
+
+    struct loop loop;
+    struct watch reports; /* from init; its deadline is for an init that does not finish */
+    struct watch signals;
+    struct watch wall_time; /* first the limit, then the grace after it */
+    struct watch ticks;     /* for `usage` events */
+    uint64_t started_us;
+    bool decided; /* the outcome is known; the first cause to end the call is the one reported */
+    atomic_bool ended_by_violation;
+    bool tool_ended; /* by itself or by a signal, before init swept up */
+    bool done;
+    struct rusage reaped;
+};
+
+/* The signals that `signals.fd` should take, which must be blocked before any thread starts. */
+void supervisor_signals(sigset_t *set);
+/* From the tool's start to the death of its last process. */
+void supervisor_run(struct supervisor *supervisor, const int *sockets);
+/* Settles the outcome, once nothing more can be found. TROUBLE is a late failure of our own, or NULL. */
+void supervisor_conclude(struct supervisor *supervisor, const struct error *trouble);

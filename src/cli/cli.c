@@ -1,0 +1,41 @@
+/* What the commands share. */
+#include "cli/cli.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "call/result.h"
+#include "plan/caller.h"
+
+void cli_say(const char *format, ...)
+{
+    char message[3 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    AUTO_BUFFER struct buffer line = {0};
+    buffer_add_text(&line, "tooljail: ");
+    text_add_printable(&line, message);
+    buffer_add_text(&line, "\n");
+    fd_write_all(STDERR_FILENO, line.data, line.length);
+}
+
+int cli_fail(const struct error *err)
+{
+    cli_say("%s", err->message);
+    return STATUS_REFUSED;
+}
+
+int cli_policy_request(struct policy_request *request, struct arena *arena, struct error *err)
+{
+    struct caller caller;
+    if (caller_identify(&caller, arena, err) < 0)
+        return -1;
+    request->home = caller.home;
+    request->cwd = caller.cwd;
+    return 0;
+}

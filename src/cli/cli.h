@@ -1,0 +1,16 @@
+/* The command layer: the only one that prints, or chooses an exit status. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* ARGV[0] is the command's name. Each returns the exit status. */
+int command_run(int argc, char **argv);
+int command_check(int argc, char **argv);
+int command_doctor(int argc, char **argv);
+
+/* One line on stderr, after "tooljail: ", with control characters escaped. */
+PRINTF(1) void cli_say(const char *format, ...);
+/* Says ERR, and returns 125. */
+int cli_fail(const struct error *err);
+/* Fills `home` and `cwd`. */
+int cli_policy_request(struct policy_request *request, struct arena *arena, struct error *err);

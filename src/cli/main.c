@@ -1,0 +1,60 @@
+/* tooljail: picks the command. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "call/result.h"
+#include "cli/cli.h"
+#include "config.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"run", command_run, "run one command in a fresh jail"},
+};
+
+static void print_usage(FILE *out)
+{
+    fputs("usage: tooljail COMMAND [OPTIONS]\n\n", out);
+    for (size_t i = 0; i < COUNT(commands); i++)
+        fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    fputs("\nEach command takes --help. The manual is tooljail(1).\n", out);
+}
+
+/* Undoes what a parent can leave behind. */
+static bool settle_process(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    /* A closed standard stream would go to the next file opened, and the tool's output with it. */
+    for (int fd = 0; fd < 3; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    if (!settle_process())
+        return STATUS_REFUSED;
+    if (argc < 2) {
+        print_usage(stderr);
+        return STATUS_REFUSED;
+    }
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        print_usage(stdout);
+    } else if (!strcmp(argv[1], "--version")) {
+        puts("tooljail " TOOLJAIL_VERSION);
+    } else {
+        cli_say("unknown command '%s'; see tooljail --help", argv[1]);
+        return STATUS_REFUSED;
+    }
+    return 0;
+}

@@ -1,0 +1,39 @@
+/* Tells a person, on stderr, what a result holds. */
+#include "cli/report.h"
+
+#include <inttypes.h>
+
+#include "cli/cli.h"
+
+void report_failure(const struct result *result)
+{
+    if (result->outcome == OUTCOME_SETUP_FAILED || result->outcome == OUTCOME_EXEC_FAILED)
+        cli_say("%s", result->error.message);
+}
+
+static void report_violation(const struct violation *violation)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    if (violation->boundary == BOUNDARY_RESOURCE)
+        buffer_printf(&line, "reached the limit on %s", violation->op);
+    else
+        buffer_printf(&line, "refused %s %s",
+                      violation->boundary == BOUNDARY_SYSCALL ? "syscall" : violation->op, violation->target);
+    if (violation->program)
+        buffer_printf(&line, " by %s", violation->program);
+    if (violation->count > 1 && violation->boundary != BOUNDARY_RESOURCE)
+        buffer_printf(&line, ", %" PRIu64 " times", violation->count);
+    cli_say("%s: %s", line.data, violation->hint);
+}
+
+void report_violations(const struct result *result)
+{
+    const struct violations *log = &result->violations;
+    for (size_t i = 0; i < log->count; i++)
+        report_violation(&log->items[i]);
+    if (log->dropped)
+        cli_say("%" PRIu64 " more refusals are not listed", log->dropped);
+    if (result->outcome == OUTCOME_VIOLATION)
+        cli_say("the call %s, as audit.on_violation says",
+                result->policy->audit.on_violation == ON_VIOLATION_KILL ? "was ended" : "fails");
+}

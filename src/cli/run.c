@@ -1,0 +1,184 @@
+/* tooljail run: one call in one fresh jail. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "call/call.h"
+#include "cli/cli.h"
+#include "cli/options.h"
+#include "cli/outputs.h"
+#include "cli/report.h"
+
+struct settings {
+    struct policy_request policy;
+    const char *workdir, *cwd, *cgroup, *result, *log;
+    bool json, quiet, help;
+};
+
+#define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
+#define OVERRIDE(key) OPTION_OVERRIDE, offsetof(struct settings, policy.overrides), key
+
+/* clang-format off */
+static const struct option_row rows[] = {
+    {"--policy", 'p', "NAME|FILE", FIELD(OPTION_LIST, policy.names), "the policy (default: default); repeat to combine"},
+    {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir (default: the current directory)"},
+    {"--cwd", 0, "DIR", FIELD(OPTION_TEXT, cwd), "start there, beneath the workdir"},
+    {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "capture the output, and print only the result"},
+    {"--result", 0, "FILE", FIELD(OPTION_TEXT, result), "write the result there"},
+    {"--log", 0, "FILE", FIELD(OPTION_TEXT, log), "append each event as a JSON line"},
+    {"--quiet", 'q', NULL, FIELD(OPTION_SWITCH, quiet), "do not list violations on stderr"},
+    {"--cgroup", 0, "DIR", FIELD(OPTION_TEXT, cgroup), "make the call's cgroup beneath this one"},
+    {"--read", 0, "PATH", OVERRIDE("filesystem.read"), "also allow reading PATH"},
+    {"--write", 0, "PATH", OVERRIDE("filesystem.write"), "also allow writing PATH"},
+    {"--home", 0, "DIR", OVERRIDE("home"), "keep the jail's home there"},
+    {"--allow-net", 0, "HOST:PORT", OVERRIDE("network.allow"), "also allow connecting there"},
+    {"--env", 0, "NAME[=VALUE]", OVERRIDE("env.pass"), "pass or set a variable"},
+    {"--timeout", 0, "DURATION", OVERRIDE("limits.wall_time"), "end the call after this long, as in 30s"},
+    {"--memory", 0, "SIZE", OVERRIDE("limits.memory"), "end the call past this much memory, as in 256M"},
+    {"--mode", 0, "MODE", OVERRIDE("workdir.mode"), "the workdir's: write, read or scratch"},
+    {"--audit", 0, "LEVEL", OVERRIDE("audit.level"), "which file calls are watched: full, writes or off"},
+    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
+    {.name = NULL},
+};
+/* clang-format on */
+
+struct run {
+    struct arena arena;
+    struct settings settings;
+    struct caller caller;
+    struct policy policy;
+    struct call_request request;
+    struct events events;
+    int result_file;
+    struct result result;
+};
+
+static int load_policy(struct run *run, struct error *err)
+{
+    struct policy_request *request = &run->settings.policy;
+    request->home = run->caller.home;
+    request->cwd = run->caller.cwd;
+    for (size_t i = 0; i < request->overrides.count; i++) {
+        struct override *override = &request->overrides.items[i];
+        if (strcmp(override->key, "env.pass") == 0 && strchr(override->value, '='))
+            override->key = "env.set";
+    }
+    int status = policy_load(&run->policy, request, err);
+    run->result.policy_name = run->policy.name;
+    run->result.policy = status == 0 ? &run->policy : NULL;
+    return status;
+}
+
+static int open_output(struct run *run, const struct host *host, const char *given, int flags, int *fd,
+                       struct error *err)
+{
+    if (!given)
+        return 0;
+    const char *path = path_join(&run->arena, run->caller.cwd, given);
+    LIST_ADD(&run->arena, &run->request.own_files, path);
+    *fd = outputs_open(host, path, flags, err);
+    return *fd < 0 ? -1 : 0;
+}
+
+static int open_outputs(struct run *run, struct error *err)
+{
+    const struct settings *settings = &run->settings;
+    if (!settings->result && !settings->log)
+        return 0;
+    struct host host;
+    const char *workdir =
+        path_join(&run->arena, run->caller.cwd, settings->workdir ? settings->workdir : ".");
+    if (host_open(&host, &run->arena, workdir, run->result.policy, err) < 0)
+        return -1;
+    int status = 0;
+    if (open_output(run, &host, settings->result, O_TRUNC, &run->result_file, err) < 0)
+        status = error_context(err, "--result");
+    else if (open_output(run, &host, settings->log, O_APPEND, &run->events.fd, err) < 0)
+        status = error_context(err, "--log");
+    fd_close(&host.root);
+    return status;
+}
+
+/* USABLE: the options were in order. Even if not, the outputs are opened, to record the refusal. */
+static void call(struct run *run, char **command, bool usable)
+{
+    const struct settings *settings = &run->settings;
+    struct error *err = &run->result.error, later;
+    if (caller_identify(&run->caller, &run->arena, usable ? err : &later) < 0)
+        return;
+    if (usable && !command[0])
+        error_format(err, 0, "no command given; as in: tooljail run -- make");
+    usable = usable && command[0] && load_policy(run, err) == 0;
+    if (open_outputs(run, usable ? err : &later) < 0 || !usable)
+        return;
+
+    struct call_request *request = &run->request;
+    request->policy = &run->policy;
+    request->caller = &run->caller;
+    request->argv = command;
+    request->workdir = settings->workdir;
+    request->cwd = settings->cwd;
+    request->cgroup_dir = settings->cgroup;
+    request->pass_through = !settings->json;
+    request->capture = settings->json || settings->result || settings->log;
+    request->events = &run->events;
+    call_run(&run->result, request);
+}
+
+static void note_lost_record(struct result *result, int code, const char *what)
+{
+    if (result->outcome != OUTCOME_SETUP_FAILED)
+        error_format(&result->error, code, "write the %s", what);
+    result->outcome = OUTCOME_SETUP_FAILED;
+}
+
+/* A record that cannot be written is tooljail's failure, and each later record says so. */
+static void record(struct run *run)
+{
+    struct result *result = &run->result;
+    if (run->events.fd >= 0)
+        events_write(&run->events, "result", result_to_json(result, false));
+    if (run->events.error)
+        note_lost_record(result, run->events.error, "log");
+    int places[] = {run->result_file, run->settings.json ? STDOUT_FILENO : -1};
+    for (size_t i = 0; i < COUNT(places); i++) {
+        AUTO_JSON json_t *json = places[i] < 0 ? NULL : result_to_json(result, true);
+        if (json && text_write_json_line(places[i], json) < 0) {
+            note_lost_record(result, errno, "result");
+            run->settings.json = run->settings.json && places[i] != STDOUT_FILENO;
+        }
+    }
+}
+
+int command_run(int argc, char **argv)
+{
+    (void)argc;
+    struct run run = {.events.fd = -1, .result_file = -1};
+    result_init(&run.result);
+    run.events.id = run.result.id;
+    char **command;
+    bool usable = options_parse(&run.settings, rows, argv, &command, &run.arena, &run.result.error) == 0;
+    int status = 0;
+    if (run.settings.help) {
+        puts("usage: tooljail run [OPTIONS] -- COMMAND...\n\nRuns COMMAND in a fresh jail.\n");
+        options_print(stdout, rows);
+    } else {
+        call(&run, command, usable);
+        record(&run);
+        if (!run.settings.json)
+            report_failure(&run.result);
+        if (!run.settings.json && !run.settings.quiet)
+            report_violations(&run.result);
+        status = result_status(&run.result);
+    }
+    fd_close(&run.events.fd);
+    fd_close(&run.result_file);
+    result_free(&run.result);
+    policy_free(&run.policy);
+    arena_free(&run.arena);
+    return status;
+}
