@@ -15,6 +15,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"run", command_run, "run one command in a fresh jail"},
+    {"check", command_check, "validate a policy, and print the effective one"},
 };
 
 static void print_usage(FILE *out)
