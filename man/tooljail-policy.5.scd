@@ -123,25 +123,119 @@ under *limits*. The forms of values are under *VALUES*.
 ## The network
 
 *network*
-	TCP connections. With an empty or absent *allow* there are none.
+	TCP connections. With an empty or absent *allow* there are none. UDP and
+	ICMP never leave the jail. Tools need no proxy settings: the jail's name
+	server gives each allowed name a stand-in address from 198.18.0.0/15, and
+	a gateway relays connections to the real host. Any other name does not
+	exist, and is never looked up outside.
 
 *network.allow*
-	Where the tool may connect. A rule is a host with an optional *:*_PORT_;
-	without one it covers 80 and 443. The host is a name, *\*.*_NAME_ (any
-	depth beneath _NAME_, but not _NAME_ itself), *\** (any public host),
-	*localhost*, an address or a range such as *10.1.0.0/16*. IPv6 goes in
-	brackets. A URL with no path is a rule too. Names ignore case.
+	Where the tool may connect. A rule is one of the hosts below, with an
+	optional *:*_PORT_; without one it covers 80 and 443. In YAML, quote a
+	rule that starts with *\** or *[*.
+
+	*example.org*
+		That name. Case and a final dot do not count. Write an international
+		name in its *xn--* form.
+
+	*\*.example.org*
+		Every name beneath it, at any depth, but not *example.org* itself.
+
+	*\**
+		Every name, and every public address.
+
+	*localhost*
+		The host's 127.0.0.1 and ::1. The tool may use either, and reaches a
+		server on either. The jail's other loopback ports stay its own.
+
+	*192.0.2.1*, *[2001:db8::1]*
+		That address. *127.0.0.1* is the host's.
+
+	*10.1.0.0/16*, *[2001:db8::]/32*
+		The addresses of that range.
+
+	*https://example.org/*
+		A URL with no path or user name stands for its host and port. The
+		port may be left out for *http*, *https*, *ws*, *wss*, *ssh* and
+		*git*.
+
+	A rule for a name does not allow the name's address, nor a rule for an
+	address any name.
 
 *network.deny*
-	Rules of the same form, which beat *allow*. Without a port, a rule covers
-	every port.
+	Rules of the same form, which beat *allow* and *hosts*. Without a port, a
+	rule covers every port. An address or a range also holds against the
+	addresses that an allowed name resolves to, and *localhost* is all of
+	loopback. To deny a name does not deny its addresses.
 
 *network.hosts*
-	A map of names to the addresses that they resolve to. A name reaches a
-	private address only so, or if *allow* holds that address.
+	A map of names to one address each, which the gateway takes in place of a
+	lookup, private or not. The name must be in *allow* as well.
 
 *network.publish*
-	Ports of the jail to offer on the host's loopback.
+	Ports of the jail to offer on the host's 127.0.0.1, under the same number,
+	to every user of the host. The tool listens on 127.0.0.1, ::1 or all
+	addresses. A port that is in use on the host refuses the call, as does one
+	that *allow* takes on the jail's loopback.
+
+## Private addresses
+
+The gateway resolves an allowed name on the host, without search domains, drops
+the addresses that are not public, and connects to the first of the rest that
+answers. If it dropped them all, that is a violation. These are not public:
+
+- 0.0.0.0/8, 10.0.0.0/8, 100.64.0.0/10, 127.0.0.0/8, 168.63.129.16,
+  169.254.0.0/16, 172.16.0.0/12, 192.0.0.0/24, 192.168.0.0/16, 198.18.0.0/15,
+  224.0.0.0/4 and 240.0.0.0/4, with their mapped, NAT64 (64:ff9b::/96) and 6to4
+  forms;
+- other IPv6 outside 2000::/3, and 2001::/23;
+- the addresses of the host's own interfaces.
+
+Such an address is reached through *hosts*, or when *allow* holds it at that
+port with a rule no wider than its block: *10.0.0.0/8* opens 10.1.2.3, while
+*0.0.0.0/0* and *\** do not. A public address of the host's own must be named
+exactly. Where a VPN resolves every name into 198.18.0.0/15, allow that range
+beside the names.
+
+## Server names
+
+Many hosts share one address, so the gateway reads how each connection starts.
+On a connection to a name, a TLS server name (SNI), or an HTTP/1 *Host* header
+or absolute URL, that names any other host ends the connection, before the
+server has that message. So does a hello or request head that is malformed,
+names two hosts, or is not complete within 64 KiB, and so does a first line of
+that length that starts like a request. A connection to an address is read only
+if *deny* holds names, and may name any other host; so allow a proxy by its
+address.
+
+The check stops mistakes and simple tricks, not a determined tool. It does not
+see the *Host* inside TLS (domain fronting), an encrypted or second
+ClientHello, TLS that starts later (STARTTLS), later requests on one
+connection, or cleartext HTTP/2. A client that names no host passes. Allowing a
+name can therefore open whatever else is served at its address and port.
+
+## How the network differs
+
+- An allowed name always resolves, and *connect*(2) to an allowed port always
+  succeeds. If the real host is unknown or down, or the gateway refuses it, the
+  connection is then reset. A published port behaves so too until the tool
+  listens.
+- The name server has A records only, also for hosts that are reached by IPv6.
+  A query of another type than A or AAAA is never a violation.
+- The tool cannot listen on 0.0.0.0 at an allowed port, or at 53. It cannot
+  listen there on any IPv4 address if the rule is a wildcard or a range, or a
+  name in an *allow* of more than 64 rules; likewise for IPv6 with *\** or an
+  IPv6 range.
+- A connection to the jail's loopback is a violation if nothing listens at that
+  port in the jail while something does on the host, or if such a rule has
+  taken the port.
+- UDP is a violation when it is sent to an address with *sendto*(2) or its
+  like. A UDP *connect*(2), which libraries use as a probe, is not logged.
+- When the tool exits, the gateway takes up to 3 seconds to deliver what the
+  tool has sent, and resets the connections that are not done by then.
+- One call has at most 1024 connections at a time, or about a sixth of the
+  caller's hard limit on open files; more wait their turn. It can look up 16384
+  different names, and *allow* can take 511 pairs of address and port.
 
 ## Limits
 

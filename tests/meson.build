@@ -7,6 +7,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 units = {
   'base': base,
   'claim': gateway,
+  'confine': gateway,
   'dns': gateway,
   'network': policy,
   'limits': limits,

@@ -179,7 +179,7 @@ static void open_name(struct connection *connection)
     if (verdict != NETWORK_ALLOWED)
         refuse(connection, verdict, "");
     else if (pinned)
-        on_resolved(connection, &(struct resolver_reply){.count = 1, .items = {{*pinned}}});
+        on_resolved(connection, &(struct resolver_reply){.count = 1, .items = {{.address = *pinned}}});
     else
         look_up(connection);
 }
@@ -197,7 +197,7 @@ static void open_address(struct connection *connection, struct endpoint to)
         look_up(connection);
         return;
     }
-    struct resolver_reply known = {.count = 1, .items = {{to.address}}};
+    struct resolver_reply known = {.count = 1, .items = {{.address = to.address}}};
     /* A client of "localhost" would go on to the other address, but here its connect has already succeeded.
      */
     if (address_is_loopback(to.address) && network_allows_localhost(policy, to.port))

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import Jail
+from servers import serve  # noqa: F401 (a fixture)
 
 
 @pytest.fixture

@@ -122,7 +122,7 @@ TEST(no_damaged_byte_outside_the_name_yields_another_name)
     AUTO_BUFFER struct buffer extensions = {0};
     add_server_name(&extensions, "a.test", 6);
     AUTO_BUFFER struct buffer hello = hello_of(&extensions, 1000);
-    for (size_t at = 0; at < hello.length - 6; at++) {
+    for (size_t at = 0; at + 6 < hello.length; at++) {
         char host[HOST_SIZE], kept = hello.data[at];
         for (int value = 0; value < 256; value++) {
             hello.data[at] = (char)value;
