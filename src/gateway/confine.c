@@ -22,7 +22,6 @@ enum {
     PORT_BIND = 1,
     PORT_CONNECT = 2,
     SCOPES_ABI = 6,
-    SCOPE_ABSTRACT_SOCKETS = 1,
     SCOPE_SIGNALS = 2
 };
 
@@ -159,9 +158,9 @@ static int load_filter(struct error *err)
 int confine_gateway(const struct network_policy *policy, struct error *err)
 {
     long abi = landlock_abi();
+    /* No signal scope: it would also stop the resolver's parent-death signal. The filter refuses kill. */
     struct ruleset handled = {.files = file_rights(abi),
-                              .ports = abi >= PORTS_ABI ? PORT_BIND | PORT_CONNECT : 0,
-                              .scopes = abi >= SCOPES_ABI ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0};
+                              .ports = abi >= PORTS_ABI ? PORT_BIND | PORT_CONNECT : 0};
     if (drop_privileges(err) < 0 || (abi > 0 && restrict_self(handled, policy, err) < 0))
         return -1;
     return load_filter(err);
