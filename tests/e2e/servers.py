@@ -11,19 +11,22 @@ from harness import BIN, PATIENCE, wait_for
 
 FAR, FAR_TOO, FAR_IPV6, FAR_PRIVATE = "203.0.113.2", "203.0.113.3", "2001:db8::2", "10.99.0.2"
 OWN = "203.0.113.1"
+FAR_SOCKET = BIN.parent / "far.socket"
 
 needs_ipv6 = pytest.mark.skipif(not os.path.exists("/proc/net/if_inet6"), reason="this kernel has no IPv6")
 
 
 def bound(address, port, kind=socket.SOCK_STREAM):
     """A socket bound to ADDRESS, on whichever of the two hosts has it."""
+    if address not in ("127.0.0.1", "::1") and not FAR_SOCKET.exists():
+        pytest.skip("this kernel has no veth devices, so there is no second host")
     if address not in (FAR, FAR_TOO, FAR_IPV6, FAR_PRIVATE):
         made = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, kind)
         made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         made.bind((address, port))
         return made
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as far:
-        far.connect(str(BIN.parent / "far.socket"))
+        far.connect(str(FAR_SOCKET))
         far.send(json.dumps([address, port, kind]).encode())
         answer, fds, _, _ = socket.recv_fds(far, 1000, 1)
     assert fds, answer

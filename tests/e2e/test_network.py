@@ -37,10 +37,11 @@ def only(result, op, target, rule="network.allow"):
 def test_an_unchanged_client_reaches_an_allowed_name_and_no_other(jail, serve, client):
     server = serve(port=80)
     (jail.work / "Get.java").write_text(GET_JAVA)
-    refused = jail.run(*CLIENTS[client], options=allow("other.test"))
+    audit = ["--audit", "writes"]  # which files a runtime probes is not the subject here
+    refused = jail.run(*CLIENTS[client], options=[*audit, *allow("other.test")])
     assert refused.status != 0 and refused.refused == [("network", "resolve", "a.test")]
     assert server.seen() == []
-    assert jail.run(*CLIENTS[client], options=allow("a.test")).clean() == "hello\n"
+    assert jail.run(*CLIENTS[client], options=[*audit, *allow("a.test")]).clean() == "hello\n"
     assert len(server.seen()) == 1
 
 

@@ -189,7 +189,7 @@ client = servers[0].accept()[0]
 client.sendall(client.makefile("rb").read().upper() * 100_000)"""
     runner = jail.start("run", "--json", *jail.policy(network(publish=[8090, 8090])), "--", "python3", "-c", source)
     wait_for((jail.work / "ready").exists, "the tool's server")
-    for closed in [("127.0.0.1", 8091), ("203.0.113.1", 8090)]:
+    for closed in [("127.0.0.1", 8091), ("127.0.0.2", 8090)]:
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(closed)
     with socket.create_connection(("127.0.0.1", 8090), PATIENCE) as client:
