@@ -187,7 +187,9 @@ static void open_name(struct connection *connection)
 static void open_address(struct connection *connection, struct endpoint to)
 {
     const struct network_policy *policy = connection->all->policy;
-    enum network_verdict verdict = network_judge_address(policy, to, false);
+    /* A rule for the jail's own range lets names lead there. It does not open the stand-ins still unused. */
+    bool unused = range_contains(NETWORK_OWN_RANGE, to.address);
+    enum network_verdict verdict = unused ? NETWORK_UNLISTED : network_judge_address(policy, to, false);
     if (verdict != NETWORK_ALLOWED) {
         refuse(connection, verdict, "");
         return;

@@ -162,6 +162,11 @@ def test_deny_beats_allow(jail, serve, deny, host, op, target):
     assert curl(jail, "mixed.test", policy=policy).clean() == "hello\n"
 
 
+def test_an_unused_stand_in_address_leads_nowhere(jail):
+    result = curl(jail, "198.18.9.9", options=allow("*.b.test", "198.18.0.0/15"))
+    assert "stands for no name" in only(result, "connect", "198.18.9.9:80")
+
+
 def test_a_long_allow_list_works(jail, serve):
     serve(port=80)
     policy = network(allow=[f"n{i}.test" for i in range(2000)] + ["a.test"])
