@@ -38,13 +38,9 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    AUTO_FREE char *text = memory_format(format, arguments);
     va_end(arguments);
-    if (length <= 0)
-        return;
-    va_start(arguments, format);
-    vsnprintf(extend(buffer, (size_t)length), (size_t)length + 1, format, arguments);
-    va_end(arguments);
+    buffer_add_text(buffer, text);
 }
 
 const char *buffer_text(const struct buffer *buffer)

@@ -47,6 +47,12 @@ void *memory_resize(void *block, size_t size)
     return must(realloc(block, size ? size : 1));
 }
 
+char *memory_format(const char *format, va_list arguments)
+{
+    char *text;
+    return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 void memory_release(void *pointer)
 {
     free(*(void **)pointer);
@@ -79,12 +85,11 @@ char *arena_copy(struct arena *arena, const char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = memory_format(format, arguments);
     va_end(arguments);
-    char *copy = arena_copy(arena, must(length < 0 ? NULL : text));
+    char *copy = arena_copy(arena, text);
     free(text);
     return copy;
 }

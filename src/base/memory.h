@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -17,6 +18,8 @@
 /* Zeroed. */
 __attribute__((returns_nonnull)) void *memory_alloc(size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t size);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *memory_format(const char *format,
+                                                                           va_list arguments);
 /* Frees *POINTER; the destructor behind AUTO_FREE. */
 void memory_release(void *pointer);
 
