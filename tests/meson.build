@@ -1,16 +1,21 @@
 # tooljail with walls that a test can take down. Never installed.
 executable('tooljail-weakened', runner_main, 'e2e/weakened_walls.c', dependencies: cli)
+# It runs inside jails, where the sanitizers' own calls would be in the way.
+executable('tooljail-syscall', 'e2e/syscall_probe.c', dependencies: dependency('libseccomp'),
+  override_options: ['b_sanitize=none'])
 
 cmocka = dependency('cmocka', required: false, disabler: true)
 
 # Each unit/test_NAME.c, with the module that it tests.
 units = {
   'base': base,
+  'capture': call,
   'claim': gateway,
   'confine': gateway,
   'dns': gateway,
   'network': policy,
   'limits': limits,
+  'plan': plan,
   'policy': policy,
   'policy_document': policy,
   'policy_quantity': policy,
