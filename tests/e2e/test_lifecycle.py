@@ -51,7 +51,7 @@ def test_killing_the_runner_leaves_nothing(jail):
 @pytest.mark.parametrize("trap", ["echo got; exit 0", "echo got"])
 def test_sigterm_reaches_the_tool_and_cancels_the_call(jail, trap):
     record = jail.outside / "result"
-    runner = start(jail, f"trap '{trap}' TERM; echo ready; while :; do sleep 1; done", "--result", record)
+    runner = start(jail, f"trap '{trap}' TERM; echo ready; while :; do sleep .1; done", "--result", record)
     runner.terminate()
     assert runner.stdout.read() == "got\n"
     assert runner.wait() == 143
@@ -61,7 +61,7 @@ def test_sigterm_reaches_the_tool_and_cancels_the_call(jail, trap):
 @pytest.mark.parametrize("name", ["INT", "QUIT", "USR1"])
 def test_other_signals_are_the_tools_to_handle(jail, name):
     number = signal.Signals[f"SIG{name}"]
-    script = f"trap 'exit 7' {name}; echo ready; while :; do sleep 1; done"
+    script = f"trap 'exit 7' {name}; echo ready; while :; do sleep .1; done"
     runner = start(jail, script, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     runner.send_signal(number)
     assert runner.wait() == 7
