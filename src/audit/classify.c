@@ -119,6 +119,9 @@ static enum verdict judge_absent(const struct question *question)
     /* `rm -f x` before making x is routine in the jail's own space, and says nothing about the host's x. */
     if (kind == ACCESS_REMOVE && mount->kind != MOUNT_SKELETON && jail_has_parent(question))
         return VERDICT_NONE;
+    /* Node, Java and Rust make a path by trying its deepest directory first, and the parents after. */
+    if (question->access->makes_directory && mount->kind != MOUNT_SKELETON)
+        return VERDICT_NONE;
     if (host_has(question, path))
         return refuse_ungranted(question, kind > ACCESS_CREATE ? question->parent : path);
     return creates(kind) && host_has(question, question->parent)

@@ -27,6 +27,7 @@ struct access {
     const char *path; /* absolute, in the jail, not yet resolved */
     bool keeps_link;  /* a symbolic link at the end is not followed */
     pid_t tid;        /* for /proc/self */
+    bool makes_directory;
 };
 
 struct classifier {

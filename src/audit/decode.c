@@ -14,6 +14,7 @@ struct decoder {
     struct decoded *out;
     const struct seccomp_notif *request;
     pid_t tid;
+    bool makes_directory;
 };
 
 static uint64_t argument(const struct seccomp_notif *request, unsigned number)
@@ -36,7 +37,8 @@ static void add_access(struct decoder *decoder, enum access_kind kind, int dir, 
     if (used && length)
         path[used++] = '/';
     memcpy(path + used, name, length + 1);
-    out->accesses[out->access_count++] = (struct access){kind, path, keeps_link, decoder->tid};
+    out->accesses[out->access_count++] =
+        (struct access){kind, path, keeps_link, decoder->tid, decoder->makes_directory};
 }
 
 static void add_path(struct decoder *decoder, enum access_kind kind, unsigned dir, unsigned path,
@@ -99,7 +101,7 @@ void decode_call(struct decoded *out, const struct watched_call *call, const str
     static const enum access_kind simple[] = {
         [CALL_ENTER] = ACCESS_READ,        [CALL_EXEC] = ACCESS_EXEC,     [CALL_TRUNCATE] = ACCESS_WRITE,
         [CALL_METADATA] = ACCESS_METADATA, [CALL_CREATE] = ACCESS_CREATE, [CALL_REMOVE] = ACCESS_REMOVE};
-    struct decoder decoder = {out, request, (pid_t)request->pid};
+    struct decoder decoder = {out, request, (pid_t)request->pid, call->makes_directory};
     uint64_t flags = argument(request, call->flags), pointer = argument(request, call->path);
     struct msghdr message;
     out->access_count = 0;

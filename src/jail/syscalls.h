@@ -42,6 +42,7 @@ struct watched_call {
     enum call_kind kind;
     uint8_t dir, path, second_dir, second_path, flags, mode;
     bool keeps_link; /* acts on a symbolic link itself */
+    bool makes_directory;
 };
 
 /* Ends with a NULL name. */
