@@ -45,6 +45,7 @@ filesystem:
     - /etc/debian_version
     - /etc/fonts
     - /etc/gdb
+    - /etc/groff
     - /etc/inputrc
     - /etc/ld.so.cache
     - /etc/ld.so.conf
@@ -52,6 +53,9 @@ filesystem:
     - /etc/locale.alias
     - /etc/localtime
     - /etc/magic
+    - /etc/manpath.config
+    - /etc/maven/logging
+    - /etc/maven/m2.conf
     - /etc/mime.types
     - /etc/os-release
     - /etc/perl
@@ -69,6 +73,8 @@ filesystem:
     - /sys/devices/system/cpu
     - /sys/devices/system/node
     - /sys/kernel/mm/transparent_hugepage
+    # Without it, `git add -A` would take files that the caller never commits.
+    - ~/.config/git/ignore
     # Toolchains.
     - /opt
     - /nix/store
@@ -128,7 +134,37 @@ audit:
   quiet:
     - {op: connect, target: /var/run/nscd/socket}
     - {op: write, target: "**/__pycache__/**"}
+    - {op: read, target: /sys/fs/cgroup/**}
+    - {op: read, target: /sys/kernel/mm/hugepages/**}
+    - {op: read, target: /tmp/hsperfdata_*/**}
+    # ldd tries the 32-bit loader on every file.
+    - {target: call * of ABI *, program: /usr/lib*/ld-linux.so.2}
+    # Caches, which a tool fills again in the jail's own home.
+    - {op: read, target: ~/.cache/go-build/**}
+    - {op: read, target: ~/.cache/pip/**}
+    - {op: read, target: ~/.cargo/registry/**}
+    - {op: read, target: /var/cache/man/**}
+    # Plain settings.
     - {op: read, target: ~/.gitconfig}
+    - {op: read, target: ~/.config/git/attributes}
+    - {op: read, target: ~/.config/go/telemetry/**}
+    - {op: read, target: ~/.inputrc}
+    - {op: read, target: /etc/vim/**}
+    # Settings and histories that may hold one. Any other program that reads them is reported.
+    - {op: read, target: /etc/profile, program: "*/*ash"}
+    - {op: read, target: ~/.profile, program: "*/*ash"}
+    - {op: read, target: ~/.bash*, program: "*/bash"}
+    - {op: read, target: ~/.config/git/config, program: "*/git"}
+    - {op: read, target: ~/.config/go/env, program: "*/go"}
+    - {op: read, target: ~/.curlrc, program: "*/curl"}
+    - {op: read, target: ~/.lesshst, program: "*/less"}
+    - {op: read, target: ~/.npm/**, program: "*/node"}
+    - {op: read, target: /etc/npmrc, program: "*/node"}
+    - {op: read, target: ~/.python_history, program: "*/python3*"}
+    - {op: read, target: ~/.sqliterc, program: "*/sqlite3"}
+    - {op: read, target: ~/.vim*/**, program: "*/vim*"}
+    # Hidden credentials that a program opens whether or not it needs them.
     - {op: read, target: ~/.npmrc, program: "*/node"}
+    - {op: read, target: ~/.netrc, program: "*/git-remote-http*"}
 
 require: [landlock]
