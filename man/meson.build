@@ -1,5 +1,9 @@
 pages = [
+  'tooljail.1',
+  'tooljail-architecture.7',
   'tooljail-policy.5',
+  'tooljail-result.5',
+  'tooljail-security.7',
 ]
 
 scdoc = find_program('scdoc')

@@ -77,7 +77,12 @@ under *limits*. The forms of values are under *VALUES*.
 	A pattern that is absolute or holds *..* is refused.
 
 *workdir.protect*
-	Patterns, anchored likewise, that the tool can read but not change.
+	Patterns, anchored likewise, that the tool can read but not change, create or
+	move. An entry whose directory does not exist does not apply. A file that
+	stands where the pattern needs a directory, as *.git* does in a linked
+	worktree, is protected itself. Where a match of either key is a symbolic
+	link, the rule holds for its target. See *tooljail-security*(7) for the
+	limits of both.
 
 *home*
 	A directory that is kept between calls as the jail's home. Without it, or
@@ -87,7 +92,11 @@ under *limits*. The forms of values are under *VALUES*.
 
 *filesystem*
 	What the jail has beyond the system's programs and the workdir. A grant
-	is a file, or a directory with all beneath it.
+	is a file, or a directory with all beneath it. The innermost grant counts,
+	and of two for one path, *write*. A grant above the home, */tmp* or
+	*/var/tmp* does not replace the jail's own; name them to do that. A grant of
+	*/* or */etc* leaves out */run* and what the jail has of its own. */proc*
+	cannot be granted, nor */* and */sys* for writing.
 
 *filesystem.read*
 	Paths to read. They are literal, and a missing one is an error.
@@ -103,7 +112,9 @@ under *limits*. The forms of values are under *VALUES*.
 	grant, the workdir included.
 
 *filesystem.devices*
-	Patterns of device files to use, such as */dev/nvidia\**.
+	Patterns of device files to use, or of directories that hold them, beneath
+	*/dev*, such as */dev/nvidia\**. One with no wildcard must exist. The
+	caller's own permissions still apply.
 
 ## The environment
 
@@ -279,7 +290,8 @@ name can therefore open whatever else is served at its address and port.
 	Calls to permit that the standard filter refuses.
 
 *syscalls.deny*
-	Calls to refuse. This beats *allow*.
+	Calls to refuse. This beats *allow*. No program can start without *write*,
+	*prlimit64* or *exit_group*, so denying them is an error.
 
 ## The violation log
 

@@ -1,0 +1,91 @@
+tooljail-architecture(7)
+
+# NAME
+
+tooljail-architecture - how a call runs, and where to read its code
+
+# PROCESSES
+
+```
+supervisor (tooljail run) --clone3--> init (PID 1) --> tool
+     \\--on the first packet--> gateway --> resolver
+```
+
+*The supervisor*
+	It stays outside the jail, with the caller's rights. Its main thread runs an
+	event loop for init's reports, signals, limits and the gateway. One thread
+	is the observer, and one moves each standard stream, so that neither a slow
+	file system nor a slow reader holds up a limit.
+
+*Init*
+	It builds the jail from the plan, hands the supervisor the descriptors that
+	only it can open, and starts the tool. Then it reaps, relays signals and
+	puts back covers. It exits when its socket to the supervisor closes, and the
+	kernel kills the rest. The tool cannot trace it: it is not dumpable, and it
+	keeps three capabilities that the tool lacks.
+
+*The gateway*
+	A separate executable, so that a call with no packets never loads it. Its
+	sockets are all made in the jail's namespace at set-up, so nothing races with
+	its start. It answers DNS from the policy with stand-in addresses, and relays
+	TCP with *splice*(2). The supervisor does not trust its reports.
+
+*The resolver*
+	A child of the gateway that calls *getaddrinfo*(3) on validated names, since
+	the gateway itself may open no file and no UDP socket.
+
+# A CALL
+
+. *Parse.* One schema table reads, merges and prints policies.
+. *Plan.* The policy and a look at the host give a list of mounts, covers and
+  pins, as data.
+. *Apply.* Init runs the step table in *src/jail/setup.c*, and the tool's process
+  the one in *src/jail/tool.c*. A step that fails reports its name and cause.
+. *Observe.* A seccomp notification is the trigger: it says that a thread is making
+  a call. The classifier resolves the path as the jail sees it, and asks the same
+  plan. The call then continues into the walls, which do the refusing.
+. *Collect.* Once every process is dead: the limits' verdicts, the gateway's last
+  reports, and a look for protected names that have appeared.
+
+The standard seccomp filters and the shipped policies are compiled by the build.
+A policy with a *syscalls* section has its filter compiled for each call.
+
+# SOURCE
+
+Includes point one way, from the bottom of this list to the top.
+
+[[ *src/base*
+:< errors, descriptors, paths, patterns, text, the event loop
+|  *src/policy*
+:  YAML, the schema, merging, network rules
+|  *src/plan*
+:  from a policy to mounts, covers and the environment
+|  *src/jail*
+:  namespaces, root, Landlock, seccomp, network, init
+|  *src/limits*
+:  cgroup and watchdog
+|  *src/gateway*
+:  DNS, relay, the SNI and Host check
+|  *src/audit*
+:  the trigger, the classifiers, the violation log
+|  *src/call*
+:  the supervisor, streams, the result, events
+|  *src/cli*
+:  the commands; only this layer prints
+
+Functions return -1 and fill a *struct error*, which gains context on its way up
+and holds no pointer, so that it can cross from a child. Running out of memory
+ends the process with 125, and the jail with it.
+
+# TESTS
+
+*tests/unit* needs no namespace. *tests/e2e* drives the executables, as an
+unprivileged user and as root, inside namespaces with no route out. Each denial
+has an allowed twin, and is judged from the host's side. *tooljail-weakened*,
+which is never installed, can take down one wall so that a test can show the next
+one holding. *tests/guest* runs in QEMU what needs another kernel or a cgroup
+tree.
+
+# SEE ALSO
+
+*tooljail*(1), *tooljail-security*(7)

@@ -1,0 +1,161 @@
+tooljail-result(5)
+
+# NAME
+
+tooljail-result - the result, violation log and events of a jailed call
+
+# DESCRIPTION
+
+*tooljail run --json* prints the result, and *--result* writes it to a file. It
+is one line of JSON in ASCII, with every control character escaped. Later
+releases may add fields and values, and will not rename or remove any.
+
+```
+{"version": 1, "id": "01JFX3...", "policy": "default",
+ "policy_sha256": "9f2c...", "outcome": "exited", "exit_code": 1,
+ "signal": null, "limit": null, "error": null,
+ "stdout": {"text": "", "bytes": 0, "truncated": false},
+ "stderr": {"text": "cat: ...", "bytes": 58, "truncated": false},
+ "usage": {"wall_ms": 4.1, "cpu_ms": 1.2, "peak_memory_bytes": 1835008,
+           "net_sent_bytes": 0, "net_received_bytes": 0},
+ "violations": [
+  {"seq": 1, "time": "2026-01-05T09:30:00.123Z", "boundary": "filesystem",
+   "op": "read", "target": "/home/ada/.ssh/id_ed25519",
+   "rule": "filesystem.hide", "pid": 2, "program": "/usr/bin/cat",
+   "count": 1, "hint": "hidden by the policy 'default'"}],
+ "violations_quiet": 0, "violations_dropped": 0, "changes": null,
+ "enforcement": {"landlock_abi": 6, "limits": "cgroup", "audit": "full"}}
+```
+
+# FIELDS
+
+*version*
+	1.
+
+*id*
+	26 characters that sort by the time of the call (a ULID).
+
+*policy*, *policy_sha256*
+	The policy's name as given, and the hash of the effective policy, flags
+	included. The hash is null if the policy did not load, and both are if the
+	options were wrong.
+
+*outcome*
+	*exited* or *signaled*: the tool ended by itself. *limit*: a limit ended it.
+	*violation*: *audit.on_violation* applied. *canceled*: tooljail got SIGTERM
+	or SIGHUP. *exec_failed*: the command could not start. *setup_failed*:
+	tooljail refused the call, or failed.
+
+	*setup_failed* mostly means that nothing ran. If *exit_code* or *signal* is
+	set, the tool did run, and tooljail failed later: a record or the output
+	could not be written, the gateway died, or a cover could not be put back.
+
+*exit_code*, *signal*
+	How the tool's first process ended, whatever the outcome; else null.
+
+*limit*
+	With the outcome *limit*, its key, as in *memory*; else null.
+
+*error*
+	With the two failures, the cause; else null.
+
+*stdout*, *stderr*
+	*bytes* is all that the tool wrote. *text* is what was kept, and is always
+	valid UTF-8, with U+FFFD for each byte that was not; there is then also
+	*base64*, with the exact bytes. Past *limits.output*, *truncated* is true,
+	the head and the tail are joined, and *head_bytes* says where the gap is.
+	On a terminal, both streams count as *stdout*.
+
+*usage*
+	*wall_ms*, set-up included. *cpu_ms* and *peak_memory_bytes*, of all
+	processes together; under the watchdog the peak is sampled.
+	*net_sent_bytes* and *net_received_bytes*, through the gateway.
+
+*violations*
+	See below.
+
+*violations_quiet*, *violations_dropped*
+	How many refusals *audit.quiet* matched, and how many found no room.
+
+*changes*
+	null.
+
+*enforcement*
+	What was in force, which can be less than was asked for. *landlock_abi* is
+	0 without Landlock. *limits* is *cgroup* or *watchdog*. *audit* is the
+	policy's level, or says what the host lacked: with *no-ptrace* the tool's
+	memory could not be read, so of its calls only refused system calls are
+	logged; with *no-listener* a parent holds the one seccomp listener, so none
+	are. The gateway's refusals and the limits are logged either way. The
+	last two fields are null if no tool started.
+
+# VIOLATIONS
+
+They are in order of first occurrence. Those with the same *boundary*, *op*,
+*target*, *rule* and *program* fold into one, with a *count*; *time* and *pid*
+are the first one's. *pid* is as the jail counts. It and *program* are null where
+unknown, as for a name lookup. *rule* is the policy key that refused it, or
+*built-in* if no key can allow it. *hint* says what would. Bytes that are not
+UTF-8 become U+FFFD.
+
+[[ *boundary*
+:[ *op*
+:< *target*
+|  filesystem
+:  read, write, exec
+:  the path, with links resolved
+|  network
+:  resolve
+:  the name
+|  network
+:  connect
+:  HOST:PORT, or the path of a Unix socket
+|  syscall
+:  its name, or other_abi
+:  its name, with the refused use
+|  resource
+:  the limit's key
+:  the same
+
+A write is a violation when the policy refuses it. A failing read is one when
+the path matches *hide*, whether or not the host has that file, or when it is
+outside the grants and exists on the host. Changing directory counts as a read.
+
+These are not violations: a file that is simply missing; *stat*(2), *access*(2)
+and their like, so a tool that looks before it opens leaves no entry; *mkdir* of
+a directory that exists; a hard link across mounts; a system call that the
+filter does not know, which gets ENOSYS; truncated output; and anything that the
+tool prints.
+
+The list is bounded. Each kind (a boundary, op and rule) has room for 100
+entries or 48 KiB, and all together for 1000 or 256 KiB. The first of a kind
+always gets in, so a flood of one cannot keep out another.
+
+*tooljail-security*(7) says how far the log can be trusted.
+
+# EVENTS
+
+*--log* appends one line of JSON for each event. Each has *id* (the call's),
+*time* and *type*, and these fields:
+
+*start*
+	*argv*, *workdir*, *policy*, *policy_sha256* and *enforcement*.
+
+*violation*
+	Those of the violation, when it first occurs.
+
+*connection*
+	An allowed one, when it ends: *target* as the tool asked for it, the
+	*address* that was dialled, *sent_bytes* and *received_bytes*.
+
+*usage*
+	Those of *usage*, each second.
+
+*result*
+	Those of the result, with the final counts. The streams have only *bytes*
+	and *truncated*: a log never holds the tool's output. A refused call has
+	this event alone.
+
+# SEE ALSO
+
+*tooljail*(1), *tooljail-policy*(5), *tooljail-security*(7)

@@ -1,0 +1,142 @@
+tooljail-security(7)
+
+# NAME
+
+tooljail-security - what a jail holds against, and what it does not
+
+# THREAT MODEL
+
+The tool is hostile: its command, its input and all that it runs. So is whatever
+an earlier call left in the workdir, a write grant or a kept home. The caller,
+the policy, the host's other processes and the kernel are trusted.
+
+Under a policy, the tool cannot:
+
+- read a file outside the grants, or one that *hide* covers;
+- change a file outside the write grants, or one that *protect* covers;
+- send a packet to anything but the allowed hosts and ports;
+- see, signal or trace a process outside its jail, or leave one behind;
+- reach the caller's terminal, descriptors or environment;
+- gain a privilege, or change the policy, the log or the result.
+
+A layer that cannot be applied stops the call. There are three fallbacks: the
+watchdog for a cgroup, a thinner log, and no Landlock. Each shows in the result's
+*enforcement*, and *require* forbids it.
+
+# THE WALLS
+
+*Namespaces*
+	User, mount, PID, network, IPC, UTS and cgroup. One id is mapped. The tool
+	has no capability in any set, and *no_new_privs*.
+
+*Mounts*
+	The root holds only what is listed, read-only unless granted, with no setuid
+	and no devices but those granted. Each source is checked against its planned
+	inode as it is mounted. A grant is refused if a symbolic link that a jail
+	could have made leads it out of that jail's reach.
+
+*Landlock*
+	It repeats the grants, and scopes signals and abstract sockets from ABI 6.
+	It is a partial wall, because its rights add up along a path: only the mounts
+	hold *hide*, *protect*, metadata, and a read grant beneath a writable
+	directory such as the private home. Before ABI 3 (Linux 6.2) it does not
+	cover *truncate*(2).
+
+*seccomp*
+	An allowlist, for the machine's own 64-bit ABI. New namespaces, mounts, bpf,
+	keyrings, userfaultfd, perf, terminal injection and socket families other
+	than Unix, IP and routing netlink get EPERM. Unknown calls, *clone3* and
+	io_uring get ENOSYS. *syscalls.allow* opens these at your own risk: io_uring,
+	for one, passes no filter and leaves no log.
+
+*The network*
+	The namespace has only loopback. The one way out is the gateway, which
+	serves one jail and confines itself with Landlock and seccomp before it reads
+	a byte. A refused name is never looked up.
+
+The observer that writes the log is not a wall. If it is off, raced or dead,
+nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
+
+# WHAT IS NOT PROMISED
+
+*The kernel is shared.*
+	A kernel bug that the allowed calls can reach breaks the jail. So may a bug
+	in a granted device's driver. Side channels are not addressed, and */proc*
+	tells of the host's kernel, hardware, load and mount sources. For code that
+	may hold a kernel exploit, use a virtual machine.
+
+*What the tool writes, the host may run.*
+	The default policy protects what runs without being asked: git's hooks and
+	configuration, shell start-up files, editor and agent settings. It cannot
+	protect a Makefile, a package's scripts, a hooks directory that
+	*core.hooksPath* names, or a repository that the tool creates, nested ones
+	and a submodule's *.git* file included. Review changes before you run them.
+
+*An allowed host is a way out.*
+	Whatever the tool can read it can send there. *tooljail-policy*(5) gives the
+	limits of the SNI and Host check.
+
+*A grant that holds a socket may open the service behind it.*
+	A read-only mount does not stop *connect*(2). From Landlock ABI 9, a host's
+	socket is reachable only when *filesystem.write* names the socket itself.
+	Before that, every socket in the workdir or a grant is: *hide* it. A FIFO
+	in a grant can be read likewise.
+
+*Output is the tool's own.*
+	It is passed on unchanged, escape sequences too, and can imitate tooljail's
+	lines. Programs should read the result. tooljail's own messages escape every
+	control character.
+
+*Limits without a cgroup are sampled.*
+	*tooljail-policy*(5) gives the overshoot, and what goes uncounted. No limit
+	covers the work that the supervisor and the gateway do for the tool.
+
+# HIDE AND PROTECT
+
+Both are mounts over what exists when the call starts, with the directories above
+pinned against renaming. Nothing is ever created in your tree. They hold for a
+path: another hard link to the file, a second mount of it, or a copy in git's
+history is not covered. A directory that cannot be searched for a pattern is
+covered whole. Two races remain.
+
+*The host replaces a covered file*, as editors and *git config* do.
+	The kernel drops the mount. The jail is told and covers the name again, or
+	ends the call. In between, the tool can use the new file. If the host moves
+	the file away and makes a new one, the cover goes with the old file, and
+	there is no such notice.
+
+*The name does not exist yet.*
+	Nothing can be mounted on it. The observer refuses to create it, and refuses
+	a hidden name that the host makes during the call; but a second thread can
+	race the observer, and it may be off. A protected name that is there all the
+	same when the jail is dead is reported as a violation. It is not removed, as
+	it may be yours. A *protect* entry whose directory is missing too does not
+	apply, so *git init* works.
+
+# THE LOG IS EVIDENCE, NOT PROOF
+
+The observer reads a call's path from the tool's memory, and the kernel reads it
+again. A second thread can change it in between, and so keep an attempt out of
+the log or put a false one in. The attempt is still refused. Paths longer than
+4096 bytes, programs that may be run but not read, and a script's missing
+interpreter go unlogged too.
+
+Whether a miss outside the grants is logged depends on whether the host has that
+path. The tool cannot tell, but whoever reads the result learns that it exists.
+
+A signal that lands just as a watched call begins fails that call with EINTR,
+unless its handler has SA_RESTART. A program that takes timer signals without
+that flag, and does not retry *open*(2), needs a lower *audit.level*.
+
+# A ROOT CALLER
+
+Root's tool is the host's uid 0 with no capabilities. It can read what root owns
+within the grants, so grant narrowly. Everything in */proc* that is not a
+process's is read-only for it, or hidden. It cannot set a setuid or setgid bit,
+and gets ENOSYS for *openat2*(2), whose mode a filter cannot see. Prefer an
+unprivileged caller.
+
+# SEE ALSO
+
+*tooljail*(1), *tooljail-policy*(5), *tooljail-result*(5),
+*tooljail-architecture*(7)

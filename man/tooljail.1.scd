@@ -1,0 +1,201 @@
+tooljail(1)
+
+# NAME
+
+tooljail - run one tool call in a fresh jail, and say what was refused
+
+# SYNOPSIS
+
+*tooljail run* [_OPTIONS_] *--* _COMMAND_...
+
+*tooljail check* [*--json*] _POLICY_...
+
+*tooljail doctor* [*--json*]
+
+# DESCRIPTION
+
+*tooljail run* runs _COMMAND_ under a policy, in namespaces of its own, behind
+Landlock and seccomp. It needs no privilege and no daemon. By default the tool
+can change the current directory, read the system's programs, and reach no
+network. The call ends when the tool does, and no process outlives it.
+
+What the policy refused follows the tool's output on stderr, one line each, with
+what would allow it:
+
+```
+$ tooljail run -- sh -c 'curl -s other.test; true'
+tooljail: refused resolve other.test: allow it with --allow-net other.test
+```
+
+*tooljail check* validates policies and prints the effective one; see
+*tooljail-policy*(5).
+
+*tooljail doctor* tries each layer on this host, and prints what it can enforce
+and the fix for what it cannot. It exits with 0 if the default policy can run,
+and otherwise with 125.
+
+Each command takes *--help*.
+
+# OPTIONS OF RUN
+
+Options end at *--* or at the command. They cannot be abbreviated.
+
+*-p*, *--policy* _NAME_|_FILE_
+	The policy; *default* if none is given. Repeat it to combine several.
+
+*-C*, *--workdir* _DIR_
+	The workdir. The default is the current directory, unless that is the home
+	or above it: then the call is refused, unless the mode is *scratch*. It
+	cannot be */*.
+
+*--cwd* _DIR_
+	Start there. It is relative to the workdir, and must lie beneath it.
+
+*--json*
+	Capture the output, and print only the result, as one line; see
+	*tooljail-result*(5). A refusal is a result too.
+
+*--result* _FILE_
+	Pass the output through, and write the result to _FILE_.
+
+*--log* _FILE_
+	Append each event to _FILE_ as a JSON line, as it happens. Several calls
+	can share one log.
+
+*-q*, *--quiet*
+	Do not list violations on stderr. Failures of tooljail are still printed.
+
+*--cgroup* _DIR_
+	Make the call's cgroup beneath this delegated cgroup v2 directory.
+
+The files of *--result* and *--log* are made with mode 0600, and the tool cannot
+change them. Where a jail could have left a symbolic link or a FIFO in their
+way, the call is refused. If either cannot be written, the call ends, with 125.
+
+These add to the policy, as *tooljail-policy*(5) describes:
+
+*--read* _PATH_, *--write* _PATH_
+	Grant a file or directory.
+
+*--home* _DIR_
+	Keep the jail's home in _DIR_, which is made if it is missing.
+
+*--allow-net* _HOST_[:_PORT_]
+	Allow TCP connections there. *127.0.0.1* is the host's own.
+
+*--env* _NAME_[=_VALUE_]
+	Pass a variable on, or set it.
+
+*--timeout* _DURATION_, *--memory* _SIZE_
+	Set *limits.wall_time* or *limits.memory*.
+
+*--mode* write|read|scratch
+	Set *workdir.mode*.
+
+*--audit* full|writes|off
+	Set *audit.level*.
+
+# WHAT THE TOOL SEES
+
+- The workdir and the grants, at their own paths, and a read-only */usr*.
+- An empty home at the caller's home path, and empty */tmp*, */var/tmp* and
+  */dev/shm*. They are in memory and vanish. The home has a *.gitconfig* with
+  the caller's name, email and default branch, as *~/.gitconfig* or
+  *~/.config/git/config* sets them; includes are not followed.
+- If the workdir's parent lies in that private space, it is read-only, so that a
+  write to *../x* fails rather than vanishes. The home itself, */tmp* itself and
+  directories such as *~/.cache* stay writable.
+- A generated */etc*, with only what the policy adds. No */run*.
+- Its own processes in */proc*, and *null*, *zero*, *full*, *random*, *urandom*,
+  *tty* and its own terminals in */dev*.
+- The caller's user id. Root's tool is user 1000, with root's files as its own
+  and no power over anyone else's: it cannot write a workdir of another user's.
+- In a linked git worktree, the repository too, under the same rules.
+
+# STREAMS AND SIGNALS
+
+The tool gets pipes. When stdin and stdout are both terminals and tooljail is in
+the foreground, it gets a terminal of its own instead, on which Ctrl-C, resizing
+and a shell's job control work.
+
+Input from a pipe or a file is used up only as far as the tool reads it. Input
+from anything else is read ahead; add *</dev/null* to keep a call in a pipeline
+from taking keystrokes.
+
+SIGTERM and SIGHUP cancel the call: every process of the tool gets the signal,
+and SIGKILL a second later. *wall_time* does the same with SIGTERM. SIGINT,
+SIGQUIT, SIGUSR1 and SIGUSR2 go to the tool's process group. SIGTSTP suspends the
+tool with tooljail. A signal that the caller ignores stays ignored. If tooljail
+is killed, so is the jail.
+
+# EXIT STATUS
+
+[[ *Status*
+:< *Meaning*
+|  the tool's
+:  it exited
+|  128+N
+:  signal N ended it
+|  123
+:  it succeeded, but *on_violation: fail* applies
+|  124
+:  *wall_time* ended it
+|  125
+:  tooljail refused or failed
+|  126, 127
+:  the command is not executable, or not found
+|  137
+:  another limit, or *on_violation: kill*, ended it
+|  143
+:  it was canceled
+
+A tool can exit with any of these itself. The result's *outcome* tells them
+apart.
+
+# HOSTS
+
+tooljail needs Linux 6.1 or later, with user namespaces open to the caller.
+The default policy also needs Landlock. *tooljail doctor* says what is missing.
+
+*Ubuntu 24.04 and later*
+	AppArmor keeps user namespaces from programs that have no profile. Load
+	the one in _PREFIX_/share/tooljail/apparmor; *tooljail doctor* prints the
+	commands.
+
+*Docker*
+	Its defaults forbid user namespaces and mask parts of */proc*. Start the
+	container with *--security-opt seccomp=unconfined --security-opt
+	apparmor=unconfined --security-opt systempaths=unconfined*. That weakens
+	the container.
+
+*Beneath another seccomp listener, as on WSL2*
+	The jail holds, but the log is thinner; see *enforcement.audit* in
+	*tooljail-result*(5).
+
+# FILES
+
+*$XDG_STATE_HOME/tooljail*, by default *~/.local/state/tooljail*
+	Reserved for tooljail's state, and hidden from every jail.
+
+_PREFIX_/libexec/tooljail/tooljail-gateway
+	The network helper. One beside *tooljail* is taken first.
+
+# EXAMPLES
+
+Install packages from the registry that npm is set up for:
+
+```
+tooljail run --allow-net "$(npm config get registry)" -- npm install
+```
+
+Run a test suite that needs the host's database, and keep the evidence:
+
+```
+tooljail run --allow-net 127.0.0.1:5432 --timeout 10m \\
+    --result result.json -- make test
+```
+
+# SEE ALSO
+
+*tooljail-policy*(5), *tooljail-result*(5), *tooljail-security*(7),
+*tooljail-architecture*(7)
