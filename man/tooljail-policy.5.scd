@@ -240,8 +240,9 @@ name can therefore open whatever else is served at its address and port.
 - A connection to the jail's loopback is a violation if nothing listens at that
   port in the jail while something does on the host, or if such a rule has
   taken the port.
-- UDP is a violation when it is sent to an address with *sendto*(2) or its
-  like. A UDP *connect*(2), which libraries use as a probe, is not logged.
+- UDP to anywhere but loopback is a violation. Libraries probe what they have
+  resolved with a UDP *connect*(2), so one to an allowed host is not logged,
+  nor is what is then sent on that socket, which goes nowhere.
 - When the tool exits, the gateway takes up to 3 seconds to deliver what the
   tool has sent, and resets the connections that are not done by then.
 - One call has at most 1024 connections at a time, or about a sixth of the

@@ -52,7 +52,11 @@ watchdog for a cgroup, a thinner log, and no Landlock. Each shows in the result'
 *The network*
 	The namespace has only loopback. The one way out is the gateway, which
 	serves one jail and confines itself with Landlock and seccomp before it reads
-	a byte. A refused name is never looked up.
+	a byte. It keeps new TCP connections, from Landlock ABI 4 only to the
+	policy's ports. Its resolver sees only validated names, and can read files
+	but not write or run them. A refused name is never looked up. Each connection
+	is resolved once and only checked addresses are dialled, so DNS rebinding
+	gains nothing.
 
 The observer that writes the log is not a wall. If it is off, raced or dead,
 nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
@@ -73,8 +77,10 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 	and a submodule's *.git* file included. Review changes before you run them.
 
 *An allowed host is a way out.*
-	Whatever the tool can read it can send there. *tooljail-policy*(5) gives the
-	limits of the SNI and Host check.
+	Whatever the tool can read it can send there, and under a wildcard rule the
+	name itself can carry data. The private-address guard cannot know a NAT's
+	outside address. *tooljail-policy*(5) gives the limits of the SNI and Host
+	check.
 
 *A grant that holds a socket may open the service behind it.*
 	A read-only mount does not stop *connect*(2). From Landlock ABI 9, a host's

@@ -125,11 +125,13 @@ static bool is_refused(const struct connect_classifier *classifier, const struct
 {
     if (to.port == 0 || address_equal(to.address, NETWORK_RESOLVER_ADDRESS))
         return false;
-    /* A UDP connect sends nothing: getaddrinfo makes one to sort its results, others to learn their address.
-     */
-    if (!attempt->stream)
-        return attempt->sends && !address_is_loopback(to.address);
-    if (network_plan_catches(classifier->plan, to))
+    bool caught = network_plan_catches(classifier->plan, to);
+    if (!attempt->stream) {
+        /* getaddrinfo sorts its results by a UDP connect to each, which sends nothing. */
+        bool probe = !attempt->sends && (caught || range_contains(NETWORK_OWN_RANGE, to.address));
+        return !probe && !address_is_loopback(to.address);
+    }
+    if (caught)
         return false;
     return !address_is_loopback(to.address) || misses_host_server(classifier, to);
 }

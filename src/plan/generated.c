@@ -27,7 +27,8 @@ void generated_plan(struct planner *planner)
         plan, "/etc/group",
         arena_printf(arena, "%s:x:%u:\nroot:x:0:\nnogroup:x:65534:\n", caller->jail_name, caller->jail_gid));
     add_file(plan, "/etc/hostname", PLAN_HOSTNAME "\n");
-    add_file(plan, "/etc/hosts", "127.0.0.1 localhost " PLAN_HOSTNAME "\n::1 localhost ip6-localhost\n");
+    add_file(plan, "/etc/hosts",
+             "127.0.0.1 localhost " PLAN_HOSTNAME "\n::1 localhost ip6-localhost " PLAN_HOSTNAME "\n");
     add_file(plan, "/etc/resolv.conf", arena_printf(arena, "nameserver %s\n", planner->request->resolver));
     add_file(plan, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
     add_file(plan, "/etc/host.conf", "multi on\n");

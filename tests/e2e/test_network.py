@@ -37,11 +37,10 @@ def only(result, op, target, rule="network.allow"):
 def test_an_unchanged_client_reaches_an_allowed_name_and_no_other(jail, serve, client):
     server = serve(port=80)
     (jail.work / "Get.java").write_text(GET_JAVA)
-    audit = ["--audit", "writes"]  # which files a runtime probes is not the subject here
-    refused = jail.run(*CLIENTS[client], options=[*audit, *allow("other.test")])
+    refused = jail.run(*CLIENTS[client], options=allow("other.test"))
     assert refused.status != 0 and refused.refused == [("network", "resolve", "a.test")]
     assert server.seen() == []
-    assert jail.run(*CLIENTS[client], options=[*audit, *allow("a.test")]).clean() == "hello\n"
+    assert jail.run(*CLIENTS[client], options=allow("a.test")).clean() == "hello\n"
     assert len(server.seen()) == 1
 
 
@@ -208,7 +207,7 @@ s = socket.socket(type=socket.{kind}); s.connect(("198.18.0.1", 53)); s.send({qu
 def test_ordinary_questions_about_the_network_are_no_violation(jail):
     source = f"""import socket
 socket.getaddrinfo("localhost", 80), socket.getfqdn(), socket.getnameinfo(("{FAR}", 80), 0)
-socket.socket(type=socket.SOCK_DGRAM).connect_ex(("{FAR}", 80))
+socket.socket(type=socket.SOCK_DGRAM).connect(("a.test", 80))
 print(socket.getaddrinfo("a.test", 22, socket.AF_INET, flags=socket.AI_ADDRCONFIG)[0][4][0])"""
     assert jail.python(source, options=allow("a.test")).clean() == "198.18.0.2\n"
 
@@ -217,6 +216,7 @@ def test_udp_does_not_leave_even_for_an_allowed_address(jail):
     with bound(FAR, 8081, socket.SOCK_DGRAM) as server, socket.socket(type=socket.SOCK_DGRAM) as marker:
         source = f"import socket; socket.socket(type=socket.SOCK_DGRAM).sendto(b'jail', ('{FAR}', 8081))"
         only(jail.python(source, options=allow(f"{FAR}:8081")), "connect", f"{FAR}:8081/udp")
+        only(jail.run("bash", "-c", f"echo jail > /dev/udp/{FAR}/8081"), "connect", f"{FAR}:8081/udp")
         marker.sendto(b"host", (FAR, 8081))
         assert server.recv(10) == b"host"
 
