@@ -152,9 +152,9 @@ void shmem_find_memfds(struct memfds *out, struct arena *arena, int proc, const 
 /* The first line of a mapping in `smaps` is: RANGE PERMISSIONS OFFSET MAJOR:MINOR INODE NAME. */
 static bool is_only_mapped(const char *line, const struct memfds *memfds)
 {
-    char permissions[5], major[9], minor[9], name[6] = "";
-    return sscanf(line, "%*s %4s %*s %8[^:]:%8s %*s %5s", permissions, major, minor, name) >= 3 &&
-           permissions[3] == 's' && strcmp(name, "/SYSV") != 0 &&
+    char major[9], minor[9], name[6] = "";
+    return sscanf(line, "%*s %*s %*s %8[^:]:%8s %*s %5s", major, minor, name) >= 2 &&
+           strcmp(name, "/SYSV") != 0 &&
            makedev((unsigned)strtoul(major, NULL, 16), (unsigned)strtoul(minor, NULL, 16)) ==
                memfds->device &&
            !is_found(memfds, counters_column(line, 4));

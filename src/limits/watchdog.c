@@ -128,9 +128,8 @@ static uint64_t time_to_nearest_limit(const struct watchdog *watchdog)
     if (watchdog->cgroup)
         return wait;
     wait = smaller(wait, excess(limits->memory, watchdog->footprint.at_most) / BYTES_PER_US);
-    if (!watchdog->verdicts[LIMIT_PROCESSES])
-        wait = smaller(wait,
-                       smaller(excess(limits->processes, watchdog->census.tasks), UINT32_MAX) * US_PER_TASK);
+    uint64_t to_fill = smaller(excess(limits->processes, watchdog->census.tasks), UINT32_MAX) * US_PER_TASK;
+    wait = smaller(wait, watchdog->host_root ? to_fill : larger(to_fill, STEADY_US));
     return throttles(watchdog) ? smaller(wait, THROTTLE_US) : wait;
 }
 
