@@ -27,3 +27,7 @@ endforeach
 test('policy_manual',
   executable('test_policy_manual', 'unit/test_policy_manual.c', dependencies: [cmocka, policy]),
   args: files('../man/tooljail-policy.5.scd'))
+
+# A sanitizer's own memory and threads would count against the limits that this is run under.
+executable('tooljail-flood', 'e2e/flood.c', dependencies: dependency('threads'),
+  override_options: ['b_sanitize=none'])
