@@ -1,0 +1,85 @@
+"""As root under systemd: root's own cgroups, and hosts that only root can set up."""
+
+import os
+import pwd
+import re
+from pathlib import Path
+
+import pytest
+from calls import CGROUPS, REQUIRE_CGROUP, held_by, refusal, start_in
+from flood import assert_refused_by, flood
+
+SCOPE = ["systemd-run", "--quiet", "--scope"]
+DELEGATE = "--property=Delegate=yes"
+AS_USER = ["setpriv", "--reuid=user", "--regid=user", "--clear-groups"]
+
+
+def give_to_user(*paths):
+    for path in paths:
+        os.chown(path, pwd.getpwnam("user").pw_uid, -1)
+
+
+def become_user(jail):
+    for directory in (jail.base.parent, jail.base):
+        directory.chmod(0o755)
+    give_to_user(jail.home, jail.work)
+    jail.prefix += AS_USER
+
+
+def test_root_does_not_write_to_a_cgroup_just_because_it_can(jail):
+    leaf = CGROUPS / "foreign" / "leaf"
+    leaf.mkdir(parents=True)
+    for prefix in ([], start_in(leaf), start_in(CGROUPS)):
+        jail.prefix = prefix
+        assert held_by(jail) == "watchdog"
+    assert (leaf.parent / "cgroup.subtree_control").read_text() == ""
+
+
+def test_a_required_cgroup_comes_from_the_systems_manager(jail):
+    result = flood(jail, "processes: 8", "forks 40", REQUIRE_CGROUP)
+    assert (result.out, result["enforcement"]["limits"]) == ("7\n", "cgroup")
+    assert_refused_by(result, "processes")
+
+
+def test_only_a_delegated_scope_is_used(jail):
+    jail.prefix = SCOPE
+    assert held_by(jail) == "watchdog"
+    jail.prefix = [*SCOPE, DELEGATE]
+    assert held_by(jail) == "cgroup"
+
+
+def test_a_shell_that_shares_the_scope_is_not_moved(jail):
+    jail.prefix = [*SCOPE, DELEGATE, "sh", "-c", '"$@"; cat /proc/$$/cgroup >where', "sh"]
+    for policy, means in ((None, "watchdog"), (REQUIRE_CGROUP, "cgroup")):
+        assert held_by(jail, policy=policy) == means
+        assert re.fullmatch(r"0::/system.slice/run-\w+.scope\n", (jail.work / "where").read_text())
+
+
+def test_a_users_delegated_service_is_used(jail):
+    become_user(jail)
+    jail.prefix = ["systemd-run", "--quiet", "--pipe", "--same-dir", "--uid=user", DELEGATE]
+    assert held_by(jail) == "cgroup"
+
+
+def test_a_cgroup_that_the_user_owns_but_cannot_reach_is_refused(jail):
+    remote = CGROUPS / "remote"
+    remote.mkdir()
+    give_to_user(remote, remote / "cgroup.procs", remote / "cgroup.subtree_control")
+    become_user(jail)
+    message = refusal(jail, options=["--cgroup", remote])
+    assert "start a process there: Permission denied" in message and "within the same delegated subtree" in message
+    assert not any(child.is_dir() for child in remote.iterdir())
+
+
+@pytest.mark.parametrize("sysctl", ["user.max_user_namespaces", "kernel.unprivileged_userns_clone"])
+def test_without_user_namespaces_the_call_is_refused(jail, sysctl):
+    become_user(jail)
+    jail.run("true").clean()
+    setting = Path("/proc/sys", *sysctl.split("."))
+    before = setting.read_text()
+    setting.write_text("0")
+    try:
+        message = refusal(jail)
+    finally:
+        setting.write_text(before)
+    assert "user namespace" in message and f"{sysctl}=" in message
