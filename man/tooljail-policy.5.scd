@@ -252,34 +252,134 @@ name can therefore open whatever else is served at its address and port.
 ## Limits
 
 *limits*
-	Each takes *unlimited*. Only *output* takes 0.
+	Each takes *unlimited*. Only *output* takes 0. A limit that is reached is a
+	violation, with the boundary *resource* and the key as its *op*; *cpus* and
+	*output* give none. A limit that ends the call kills every process, and
+	gives the outcome *limit* and the status 137. That also applies when the
+	tool has exited by the time that the excess is found.
 
 *limits.wall_time*
-	A duration. The call ends when it has run this long.
+	A duration. When the call has run this long, its processes get SIGTERM, and
+	SIGKILL a second later. The status is 124.
 
 *limits.cpu_time*
-	A duration, of all processes together. It ends the call.
+	A duration: the user and system time of all processes together, those that
+	have exited included. It is sampled, and ends the call.
 
 *limits.cpus*
-	A number of processors, such as *1.5*. It throttles.
+	A number of processors, such as *1.5*. It throttles. The watchdog does so
+	with SIGSTOP and SIGCONT, which a tool can notice: a shell with job control
+	reports its job as stopped.
 
 *limits.memory*
-	A size, or a percentage of the host's memory. Scratch space counts. It
-	ends the call.
+	A size, or a percentage of the host's memory. It ends the call. It counts
+	the memory that processes have touched, their page tables, scratch space,
+	memfds and System V segments, each page once. Address space that is only
+	reserved does not count, and cached files never end a call. A cgroup also
+	counts the kernel's other memory, and allows no swap; the watchdog counts
+	pages in swap. Under a cgroup, a size too small to set up the jail is
+	refused with the status 125; 8MiB is enough.
 
 *limits.processes*
-	A count, in which threads count. Past it, *fork*(2) fails; where it is
-	only sampled, the call ends.
+	A count of processes and threads, without the jail's init. Past it,
+	*fork*(2) fails with EAGAIN. Under the watchdog this is RLIMIT_NPROC, which
+	keeps no record, so the violation says that a sample found the jail full.
+	The host's root is exempt from RLIMIT_NPROC: for a root caller the watchdog
+	samples the count, and ends the call.
 
 *limits.open_files*
-	A count, for each process. Past it, *open*(2) fails.
+	A count, for each process: RLIMIT_NOFILE, at most the caller's hard limit.
+	Past it, *open*(2) fails with EMFILE. The violation says that a watched open
+	or a sample found a table full.
 
 *limits.disk*
-	A size. In scratch space, a write past it fails with ENOSPC. On disk it
-	counts the bytes written, is sampled, and ends the call.
+	A size, which applies twice. It is the size of all scratch space together,
+	where a write past it fails with ENOSPC; the violation says that the space
+	was found full. It is also the most that the call may write to file systems
+	on a disk, whether or not the files are kept. That is sampled, and ends the
+	call.
 
 *limits.output*
 	A size, for each captured stream. Past it, the head and the tail are kept.
+
+The result's *enforcement.limits* says what held *memory*, *processes* and
+*cpus*: a *cgroup*, in which the kernel allows no overshoot, or the *watchdog*.
+A call gets a cgroup of its own in the first of these cgroup v2 directories that
+applies. It must have the memory and pids controllers, and cpu for *cpus*.
+
+. The one that *--cgroup* names. If that is unusable, the call is refused.
+. tooljail's own cgroup, if that is a systemd unit with *Delegate=yes* and holds
+  no other process. A user's systemd 252 does not mark such units, so there use
+  *require*.
+. The parent of tooljail's own cgroup, if the parent was delegated, by systemd
+  or by *chown*(1), and tooljail's own is no systemd unit and has no limit that
+  the call would escape.
+. With *require: [cgroup]*, a new scope from the user's systemd, or the system's
+  for root. If there is none to be had, the call is refused.
+
+If tooljail is killed, the jail dies and its empty cgroup stays until the next
+call in that directory, or until systemd removes the unit.
+
+The watchdog samples again when a tool that ran flat out could first reach a
+limit: after 2 ms near the edge, and after a second at most. For a jail that has
+been idle, the shortest wait grows to 100 ms over two seconds. So a sampled limit
+is overshot. These figures are from 10 to 20 calls each, as root on Linux 7.3,
+in a virtual machine with two AMD EPYC processors that was busy with other work
+(load average 1.6 to 1.9). The tool was *tooljail-flood* from the tests. Memory
+and time are the result's *usage*; the others are what the tool had made.
+
+[[ *Limit*
+:[ *Tool*
+:] *Median*
+:] *Worst*
+|  memory: 256M
+:  one process
+:  6 MiB
+:  7 MiB
+|  memory: 256M
+:  four processes
+:  50 MiB
+:  69 MiB
+|  memory: 256M
+:  idle, then grows
+:  42 MiB
+:  149 MiB
+|  cpu_time: 1s
+:  two processes
+:  17 ms
+:  25 ms
+|  disk: 64M
+:  writes one file
+:  4 MiB
+:  7 MiB
+|  processes: 64
+:  forks in a loop
+:  37
+:  90
+
+
+With *cpus: 0.5*, two spinning processes got 0.51 processors. Watching a
+sleeping tool took 0.1% of a processor, and 0.2% with *memory: 64M*.
+
+The watchdog stops accidents. A tool that sets out to evade it can, so for
+hostile code use *require: [cgroup]*. It does not see:
+
+- the kernel's memory, such as the buffers of pipes and sockets; shared memory
+  that no descriptor or page table leads to, such as a memfd in flight on a
+  socket; files in a granted directory that is itself on tmpfs;
+- a process that starts and ends between two samples. Its time still counts,
+  unless its parent ignores SIGCHLD. Its peak memory counts when the call ends,
+  if it was not in huge pages.
+
+Where a process that is not dumpable holds a memfd, an unprivileged watchdog
+cannot read the size, and charges the jail with all the shared memory that the
+host has gained since the call began. Under the watchdog, *peak_memory_bytes*
+counts shared pages once only when the sum comes near the limit; under a cgroup,
+it includes cached files.
+
+With or without a cgroup, *disk* is no quota. It misses *fallocate*(2), and for
+an unprivileged caller it sees the writes of a process that is not dumpable only
+once that has exited. *workdir.mode: scratch* makes it exact.
 
 ## System calls
 
