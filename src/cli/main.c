@@ -16,6 +16,7 @@ static const struct {
 } commands[] = {
     {"run", command_run, "run one command in a fresh jail"},
     {"check", command_check, "validate a policy, and print the effective one"},
+    {"doctor", command_doctor, "say what this host can enforce, and how to fix the rest"},
 };
 
 static void print_usage(FILE *out)

@@ -15,6 +15,8 @@
 #include "base/fd.h"
 #include "plan/plan.h"
 
+#define APPARMOR_SWITCH "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+
 static const struct {
     const char *file, *value, *advice;
 } switches[] = {
@@ -22,18 +24,27 @@ static const struct {
      "user namespaces are switched off; run: sudo sysctl user.max_user_namespaces=15000"},
     {"/proc/sys/kernel/unprivileged_userns_clone", "0\n",
      "user namespaces are only for root here; run: sudo sysctl kernel.unprivileged_userns_clone=1"},
-    {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n",
+    {APPARMOR_SWITCH, "1\n",
      "AppArmor restricts user namespaces, as on Ubuntu 24.04; load tooljail's profile, as tooljail(1) shows "
      "under HOSTS"},
 };
 
+static bool is_set(const char *file, const char *wanted)
+{
+    char value[32];
+    return fd_read_file(AT_FDCWD, file, value, sizeof value) > 0 && !strcmp(value, wanted);
+}
+
+bool namespaces_restricted_by_apparmor(void)
+{
+    return is_set(APPARMOR_SWITCH, "1\n");
+}
+
 /* The settings only explain a failure that has happened. They never decide whether to try. */
 static int explain(struct error *err)
 {
-    char value[32];
     for (size_t i = 0; i < COUNT(switches); i++)
-        if (fd_read_file(AT_FDCWD, switches[i].file, value, sizeof value) > 0 &&
-            !strcmp(value, switches[i].value))
+        if (is_set(switches[i].file, switches[i].value))
             return error_advise(err, "%s", switches[i].advice);
     if (err->code == ENOSPC)
         return error_advise(err,

@@ -8,3 +8,5 @@
 pid_t namespaces_fork(int cgroup, int *pidfd, struct error *err);
 /* In the child: maps the caller's ids, names the host, and keeps mounts from spreading either way. */
 int namespaces_settle(const struct caller *caller, struct error *err);
+/* Whether an unprivileged program needs an AppArmor profile for the two above, as on Ubuntu 24.04. */
+bool namespaces_restricted_by_apparmor(void);
