@@ -24,8 +24,8 @@ enum {
 bool tracee_read(pid_t tid, uint64_t address, void *out, size_t size)
 {
     struct iovec local = {out, size};
-    struct iovec remote = {(void *)(uintptr_t)address,
-                           size}; /* NOLINT(performance-no-int-to-ptr): not ours */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the address is not ours */
+    struct iovec remote = {(void *)(uintptr_t)address, size};
     return process_vm_readv(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 

@@ -1,6 +1,6 @@
 # One template gives the installed profile, and the format string from which doctor prints one.
 installed_runner = get_option('prefix') / get_option('bindir') / 'tooljail'
-configure_file(input: 'apparmor.in', output: 'apparmor-profile', install_dir: get_option('datadir') / 'tooljail',
+configure_file(input: 'apparmor.in', output: 'apparmor', install_dir: get_option('datadir') / 'tooljail',
   configuration: {'NAME': installed_runner.substring(1).replace('/', '.').replace(' ', '.'), 'PATH': installed_runner})
 profile_format = import('fs').read('apparmor.in').replace('@NAME@', '%s').replace('@PATH@', '%s')
 configure_file(output: 'apparmor_profile.h', configuration: {
