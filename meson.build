@@ -9,6 +9,10 @@ add_project_arguments(
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3', language: 'c')
 endif
+# Init and the gateway have no stderr of their own, so only their death can tell of undefined behavior.
+if get_option('b_sanitize') != 'none'
+  add_project_arguments('-fno-sanitize-recover=all', language: 'c')
+endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 
 helper_dir = get_option('libexecdir') / 'tooljail'

@@ -1,8 +1,6 @@
 gateway_needs = [policy, dependency('libevent_core'), dependency('libseccomp'), dependency('libcap')]
-# The gateway has no stderr, so in a sanitized build only its death can tell of undefined behavior.
-gateway_args = ['-fno-sanitize-recover=all']
 gateway = declare_dependency(dependencies: gateway_needs,
-  link_with: static_library('gateway', c_args: gateway_args, dependencies: gateway_needs, sources: [
+  link_with: static_library('gateway', dependencies: gateway_needs, sources: [
     'claim.c',
     'claim_http.c',
     'claim_tls.c',
