@@ -32,8 +32,9 @@ watchdog for a cgroup, a thinner log, and no Landlock. Each shows in the result'
 *Mounts*
 	The root holds only what is listed, read-only unless granted, with no setuid
 	and no devices but those granted. Each source is checked against its planned
-	inode as it is mounted. A grant is refused if a symbolic link that a jail
-	could have made leads it out of that jail's reach.
+	inode as it is mounted. A write grant is refused if its path has a symbolic
+	link that a jail could have made, and a read grant or the workdir if such a
+	link leads elsewhere. A shell's *cd* follows those links unchecked.
 
 *Landlock*
 	It repeats the grants, and scopes signals and abstract sockets from ABI 6.
@@ -74,7 +75,7 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 	configuration, shell start-up files, editor and agent settings. It cannot
 	protect a Makefile, a package's scripts, a hooks directory that
 	*core.hooksPath* names, or a repository that the tool creates, nested ones
-	and a submodule's *.git* file included. Review changes before you run them.
+	included. Review changes before you run them.
 
 *An allowed host is a way out.*
 	Whatever the tool can read it can send there, and under a wildcard rule the
@@ -100,7 +101,7 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 # HIDE AND PROTECT
 
 Both are mounts over what exists when the call starts, with the directories above
-pinned against renaming. Nothing is ever created in your tree. They hold for a
+pinned against renaming. No placeholder is ever made in your tree. They hold for a
 path: another hard link to the file, a second mount of it, or a copy in git's
 history is not covered. A directory that cannot be searched for a pattern is
 covered whole. Two races remain.
@@ -114,10 +115,10 @@ covered whole. Two races remain.
 *The name does not exist yet.*
 	Nothing can be mounted on it. The observer refuses to create it, and refuses
 	a hidden name that the host makes during the call; but a second thread can
-	race the observer, and it may be off. A protected name that is there all the
-	same when the jail is dead is reported as a violation. It is not removed, as
-	it may be yours. A *protect* entry whose directory is missing too does not
-	apply, so *git init* works.
+	race the observer, and it may be off. A name that is there all the same when
+	the jail is dead is reported as a violation, unless it only matches a
+	wildcard in *hide*. It is not removed, as it may be yours. A *protect* entry
+	whose directory is missing too does not apply, so *git init* works.
 
 # THE LOG IS EVIDENCE, NOT PROOF
 
@@ -134,13 +135,17 @@ A signal that lands just as a watched call begins fails that call with EINTR,
 unless its handler has SA_RESTART. A program that takes timer signals without
 that flag, and does not retry *open*(2), needs a lower *audit.level*.
 
+The observer looks paths up as the call is made. If the tool names one on a hung
+network file system, its other watched calls wait, and so does the result.
+
 # A ROOT CALLER
 
 Root's tool is the host's uid 0 with no capabilities. It can read what root owns
 within the grants, so grant narrowly. Everything in */proc* that is not a
-process's is read-only for it, or hidden. It cannot set a setuid or setgid bit,
-and gets ENOSYS for *openat2*(2), whose mode a filter cannot see. Prefer an
-unprivileged caller.
+process's is read-only for it, or hidden. It cannot ask for a setuid or setgid
+mode, not even to keep the bit of a directory, as *chmod* and *cp -a* do in a
+setgid tree. It gets ENOSYS for *openat2*(2), whose mode a filter cannot see.
+Prefer an unprivileged caller.
 
 # SEE ALSO
 

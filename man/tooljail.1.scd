@@ -46,7 +46,8 @@ Options end at *--* or at the command. They cannot be abbreviated.
 *-C*, *--workdir* _DIR_
 	The workdir. The default is the current directory, unless that is the home
 	or above it: then the call is refused, unless the mode is *scratch*. It
-	cannot be */*.
+	cannot be */*, nor be reached through a symbolic link that a jail could have
+	made to lead elsewhere.
 
 *--cwd* _DIR_
 	Start there. It is relative to the workdir, and must lie beneath it.
@@ -69,7 +70,7 @@ Options end at *--* or at the command. They cannot be abbreviated.
 	Make the call's cgroup beneath this delegated cgroup v2 directory.
 
 The files of *--result* and *--log* are made with mode 0600, and the tool cannot
-change them. Where a jail could have left a symbolic link or a FIFO in their
+change them. Where a jail could have left a link or a FIFO in their
 way, the call is refused. If either cannot be written, the call ends, with 125.
 
 These add to the policy, as *tooljail-policy*(5) describes:
@@ -110,7 +111,7 @@ These add to the policy, as *tooljail-policy*(5) describes:
   *tty* and its own terminals in */dev*.
 - The caller's user id. Root's tool is user 1000, with root's files as its own
   and no power over anyone else's: it cannot write a workdir of another user's.
-- In a linked git worktree, the repository too, under the same rules.
+- In a linked git worktree or a submodule, the repository too, under the same rules.
 
 # STREAMS AND SIGNALS
 
@@ -119,8 +120,9 @@ the foreground, it gets a terminal of its own instead, on which Ctrl-C, resizing
 and a shell's job control work.
 
 Input from a pipe or a file is used up only as far as the tool reads it. Input
-from anything else is read ahead; add *</dev/null* to keep a call in a pipeline
-from taking keystrokes.
+from anything else is read ahead, so lines typed during a call are the tool's,
+unless a pager has the terminal. Once a call has been canceled or ended, a reader
+that stalls for a second loses the rest of the output.
 
 SIGTERM and SIGHUP cancel the call: every process of the tool gets the signal,
 and SIGKILL a second later. *wall_time* does the same with SIGTERM. SIGINT,
@@ -175,7 +177,8 @@ The default policy also needs Landlock. *tooljail doctor* says what is missing.
 # FILES
 
 *$XDG_STATE_HOME/tooljail*, by default *~/.local/state/tooljail*
-	Reserved for tooljail's state, and hidden from every jail.
+	Reserved for tooljail's state, and hidden from every jail. It is made if a
+	write grant would let the tool make it.
 
 _PREFIX_/libexec/tooljail/tooljail-gateway
 	The network helper. One beside *tooljail* is taken first.

@@ -7,6 +7,7 @@ workdir:
   # What the host will later run on its own. Opt out with `protect: {replace: [...]}`.
   protect:
     - .git/hooks
+    - .git/hooks/*  # for the targets of hooks that are symbolic links
     - .git/config
     - .git/config.worktree
     - .git/commondir
@@ -17,6 +18,7 @@ workdir:
     - .git/modules/**/config
     - .git/modules/**/config.worktree
     - .git/modules/**/commondir
+    - HEAD  # with one, git can take the workdir itself for a repository, and read ./config
     - .gitconfig
     - .bashrc
     - .bash_profile

@@ -76,20 +76,33 @@ static bool host_has(const struct question *question, const char *path)
     return !found.error;
 }
 
-static bool jail_has_parent(const struct question *question)
+static bool jail_has_parent(const struct question *question, struct stat *status)
 {
     struct resolved found;
     resolve_path(&found, &(struct resolver){.root = question->classifier->jail_root}, question->parent);
+    *status = found.status;
     return !found.error;
 }
 
+/* Outside, root could write it whatever its mode. Nobody else's failure here is the jail's doing. */
+static enum verdict judge_owner(const struct question *question, const struct stat *status)
+{
+    bool open_to_root = status->st_uid == 0 || status->st_mode & (status->st_gid == 0 ? S_IWGRP : S_IWOTH);
+    if (!question->classifier->root || open_to_root)
+        return VERDICT_NONE;
+    return refuse(question, "built-in",
+                  "in a jail root has no power over another user's files; run tooljail as their owner");
+}
+
 /* The name is free in a directory that the jail has. */
-static enum verdict judge_creation(const struct question *question, const struct mount *mount)
+static enum verdict judge_creation(const struct question *question, const struct mount *mount,
+                                   const struct stat *parent)
 {
     const struct plan *plan = question->plan;
     const char *path = question->file.path;
-    const struct rule *rule =
-        mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_KEPT_HOME ? NULL : plan_hides(plan, path);
+    /* In the private home too: a write to ~/.ssh should fail, and not seem to work. A kept home is the
+     * tool's. */
+    const struct rule *rule = mount->kind == MOUNT_KEPT_HOME ? NULL : plan_hides(plan, path);
     const struct ruled_path *cover = plan_cover_at(plan, path);
     if (!rule)
         rule = cover ? cover->rule : plan_vacancy_at(plan, path);
@@ -97,7 +110,7 @@ static enum verdict judge_creation(const struct question *question, const struct
         mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_KEPT_HOME;
     if (rule)
         return writable ? deny_by(question, rule) : refuse_by(question, rule);
-    return writable ? VERDICT_NONE : refuse_ungranted(question, question->parent);
+    return writable ? judge_owner(question, parent) : refuse_ungranted(question, question->parent);
 }
 
 /* The jail lacks the file. Is that the policy's doing? */
@@ -108,8 +121,9 @@ static enum verdict judge_absent(const struct question *question)
     const struct mount *mount = plan_mount_at(question->plan, path);
     if (mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS)
         return VERDICT_NONE;
-    if (creates(kind) && jail_has_parent(question))
-        return judge_creation(question, mount);
+    struct stat parent;
+    if (creates(kind) && jail_has_parent(question, &parent))
+        return judge_creation(question, mount, &parent);
     /* Whether or not the host has it: the attempt is the news, and the log should not tell. */
     const struct rule *hidden = plan_hides(question->plan, path);
     if (hidden)
@@ -117,7 +131,7 @@ static enum verdict judge_absent(const struct question *question)
     if (mount_is_grant(mount))
         return VERDICT_NONE;
     /* `rm -f x` before making x is routine in the jail's own space, and says nothing about the host's x. */
-    if (kind == ACCESS_REMOVE && mount->kind != MOUNT_SKELETON && jail_has_parent(question))
+    if (kind == ACCESS_REMOVE && mount->kind != MOUNT_SKELETON && jail_has_parent(question, &parent))
         return VERDICT_NONE;
     /* Node, Java and Rust make a path by trying its deepest directory first, and the parents after. */
     if (question->access->makes_directory && mount->kind != MOUNT_SKELETON)
@@ -162,6 +176,8 @@ static enum verdict judge_change(const struct question *question, const struct m
     case MOUNT_SCRATCH:
     case MOUNT_WRITE:
     case MOUNT_KEPT_HOME:
+        if (kind <= ACCESS_OUTPUT)
+            return judge_owner(question, &question->file.status);
         if (!moves || tidies || strcmp(mount->path, path) != 0)
             return VERDICT_NONE;
         break;

@@ -34,6 +34,7 @@ struct classifier {
     const struct plan *plan;
     int jail_root, host_root;
     int landlock_abi;
+    bool root;               /* the caller is */
     struct timespec started; /* CLOCK_REALTIME_COARSE, as on files */
 };
 

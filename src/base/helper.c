@@ -8,11 +8,18 @@
 #include "base/path.h"
 #include "config.h"
 
+int helper_self(char out[PATH_MAX], struct error *err)
+{
+    ssize_t length = readlink("/proc/self/exe", out, PATH_MAX - 1);
+    out[length < 0 ? 0 : length] = '\0';
+    return length < 0 ? error_set(err, errno, "tooljail needs /proc: read /proc/self/exe") : 0;
+}
+
 int helper_find(char out[PATH_MAX], const char *name, struct error *err)
 {
-    char self[PATH_MAX] = "", beside[PATH_MAX];
-    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
-        return error_set(err, errno, "tooljail needs /proc: read /proc/self/exe");
+    char self[PATH_MAX], beside[PATH_MAX];
+    if (helper_self(self, err) < 0)
+        return -1;
     const char *directories[] = {path_parent(beside, self), TOOLJAIL_HELPER_DIR};
     for (size_t i = 0; i < COUNT(directories); i++)
         if (snprintf(out, PATH_MAX, "%s/%s", directories[i], name) < PATH_MAX && access(out, X_OK) == 0)

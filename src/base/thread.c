@@ -1,6 +1,9 @@
 /* Threads with small stacks. */
 #include "base/thread.h"
 
+#include <signal.h>
+#include <time.h>
+
 /* Less than a huge page, so that the kernel cannot back a stack with one. */
 enum {
     STACK_SIZE = 512 << 10
@@ -22,4 +25,26 @@ void thread_join(struct thread *thread)
     if (thread->started)
         pthread_join(thread->id, NULL);
     thread->started = false;
+}
+
+bool thread_join_within(struct thread *thread, long milliseconds)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    long nanoseconds = deadline.tv_nsec + milliseconds * 1000000;
+    deadline = (struct timespec){deadline.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    if (thread->started && pthread_clockjoin_np(thread->id, NULL, CLOCK_MONOTONIC, &deadline) == 0)
+        thread->started = false;
+    return !thread->started;
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+void thread_interrupt(const struct thread *thread)
+{
+    sigaction(SIGURG, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+    pthread_kill(thread->id, SIGURG);
 }

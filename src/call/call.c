@@ -26,7 +26,12 @@ static int plan_call(struct supervisor *supervisor, const char *gateway, struct 
                                   .resolver = NETWORK_RESOLVER};
     for (size_t i = 0; i < request->own_files.count; i++)
         LIST_ADD(&arena, &wanted.own_files, request->own_files.items[i]);
-    /* The gateway is started outside the jail, at a moment of the tool's choosing. */
+    /* Both run outside any jail: the gateway at a moment of the tool's choosing, this one at the next call.
+     */
+    char self[PATH_MAX];
+    if (helper_self(self, err) < 0)
+        return -1;
+    LIST_ADD(&arena, &wanted.own_files, self);
     LIST_ADD(&arena, &wanted.own_files, gateway);
     if (plan_build(&supervisor->plan, &wanted, err) < 0)
         return -1;
@@ -52,6 +57,7 @@ static int prepare(struct supervisor *supervisor, struct error *err)
                                      .host_root = request->caller->host_root};
     char gateway[PATH_MAX];
     supervisor->classifier.plan = &supervisor->plan;
+    supervisor->classifier.root = request->caller->uid == 0;
     supervisor->classifier.host_root = open("/", O_PATH | O_CLOEXEC);
     clock_gettime(CLOCK_REALTIME_COARSE, &supervisor->classifier.started);
     if (supervisor->classifier.host_root < 0)
@@ -164,14 +170,11 @@ static void run_with_streams(struct supervisor *supervisor)
     if (!ran)
         jail_destroy(&supervisor->jail);
 
-    /* The last of the output may wait long for its reader, and there is no tool left to signal. */
-    struct signalfd_siginfo stale;
-    while (read(supervisor->signals.fd, &stale, sizeof stale) > 0)
-        continue;
+    struct error trouble;
+    bool lost = streams_finish(&supervisor->streams, supervisor_is_impatient, supervisor, &trouble) < 0;
+    supervisor_is_impatient(supervisor); /* There is no tool left to take a signal. */
     fd_close(&supervisor->signals.fd);
     sigprocmask(SIG_SETMASK, &before, NULL);
-    struct error trouble;
-    bool lost = streams_finish(&supervisor->streams, &trouble) < 0;
     if (ran)
         supervisor_conclude(supervisor, lost ? &trouble : NULL);
 }

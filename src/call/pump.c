@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -22,6 +23,21 @@ static bool await(const struct pump *pump, int fd, short events)
     return TEMP_FAILURE_RETRY(poll(fds, 2, -1)) > 0 && !fds[1].revents;
 }
 
+/* Unlike fd_write_all, this can be called off. */
+static int deliver(struct pump *pump, const char *bytes, size_t length)
+{
+    for (size_t done = 0; done < length && !pump->abandoned;) {
+        ssize_t written = write(pump->caller, bytes + done, length - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){pump->caller, POLLOUT, 0}, 1, -1);
+        else if (errno != EINTR)
+            return -1;
+    }
+    return 0;
+}
+
 void *pump_output(void *argument)
 {
     struct pump *pump = argument;
@@ -36,7 +52,7 @@ void *pump_output(void *argument)
             break;
         if (pump->capture)
             capture_add(pump->capture, chunk, (size_t)length);
-        if (pump->caller >= 0 && fd_write_all(pump->caller, chunk, (size_t)length) < 0) {
+        if (pump->caller >= 0 && deliver(pump, chunk, (size_t)length) < 0) {
             pump->error = errno;
             break;
         }
@@ -79,6 +95,18 @@ static void lend_pipe(struct pump *pump)
     }
 }
 
+/* A terminal that someone else has taken out of line mode is a pager's, and so are its keys. */
+static bool await_input(const struct pump *pump)
+{
+    while (await(pump, pump->caller, POLLIN)) {
+        struct termios modes;
+        if (pump->unread < 0 || tcgetattr(pump->caller, &modes) < 0 || modes.c_lflag & ICANON)
+            return true;
+        poll(&(struct pollfd){pump->stop, POLLIN, 0}, 1, 100);
+    }
+    return false;
+}
+
 /* Reads ahead, and at the end winds a file back to where the tool got to. */
 static void copy_input(struct pump *pump)
 {
@@ -86,7 +114,7 @@ static void copy_input(struct pump *pump)
     uint64_t taken = 0, sent = 0;
     for (ssize_t length = 0, done = 0, moved;;) {
         if (done == length) {
-            if (!await(pump, pump->caller, POLLIN) || (length = read(pump->caller, chunk, sizeof chunk)) <= 0)
+            if (!await_input(pump) || (length = read(pump->caller, chunk, sizeof chunk)) <= 0)
                 break;
             taken += (uint64_t)length;
             done = 0;

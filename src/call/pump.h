@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/thread.h"
 #include "call/capture.h"
 
@@ -14,6 +16,7 @@ struct pump {
     struct capture *capture; /* output only; or NULL */
     int unread;              /* input only; borrowed: the tool's end of the pipe, or -1 */
     int error;               /* output only: why the caller could not be written to */
+    atomic_bool abandoned;   /* set it, then interrupt the thread */
     struct thread thread;
 };
 

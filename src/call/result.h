@@ -32,10 +32,11 @@ struct result {
     const char *policy_name;     /* or NULL */
     const struct policy *policy; /* NULL unless it loaded */
     enum outcome outcome;
-    int exit_code;      /* or -1 */
-    int signal;         /* or 0 */
-    const char *limit;  /* for OUTCOME_LIMIT */
-    struct error error; /* for the two failures */
+    int exit_code;           /* or -1 */
+    int signal;              /* or 0 */
+    const char *limit;       /* for OUTCOME_LIMIT */
+    struct error error;      /* for the two failures */
+    bool interrupted_by_key; /* the caller's terminal sent SIGINT */
     struct capture output[2];
     uint64_t wall_us;
     struct usage usage;

@@ -104,13 +104,20 @@ void streams_resize(const struct streams *streams)
         ioctl(streams->master, TIOCSWINSZ, &size);
 }
 
-int streams_finish(struct streams *streams, struct error *err)
+int streams_finish(struct streams *streams, bool (*impatient)(void *owner), void *owner, struct error *err)
 {
     int status = 0;
     eventfd_write(streams->stop, 1);
     for (int fd = 0; fd < 3; fd++) {
         struct pump *pump = &streams->pumps[fd];
-        thread_join(&pump->thread);
+        while (!thread_join_within(&pump->thread, streams->abandoned ? 10 : 1000)) {
+            /* Input has nothing to deliver: it is stuck only if another reader took what it was woken for. */
+            if (fd == STDIN_FILENO || impatient(owner)) {
+                streams->abandoned |= fd != STDIN_FILENO;
+                pump->abandoned = true;
+                thread_interrupt(&pump->thread);
+            }
+        }
         fd_close(&pump->jail);
         fd_close(&streams->tool[fd]);
         if (pump->error && pump->error != EPIPE)

@@ -12,6 +12,7 @@ struct streams {
     bool interactive;
     struct jail_terminal terminal; /* the caller's, as it was found */
     bool raw;
+    bool abandoned;
     int master; /* borrowed */
     int stop;
     struct pump pumps[3];
@@ -26,5 +27,8 @@ void streams_yield(struct streams *streams);
 void streams_resume(struct streams *streams);
 /* Gives the jail's terminal the size of the caller's. */
 void streams_resize(const struct streams *streams);
-/* The jail is dead: passes on what is left. Fails if output was lost, other than to a reader that left. */
-int streams_finish(struct streams *streams, struct error *err);
+/*
+ * The jail is dead: passes on what is left. A reader that takes over a second is abandoned if IMPATIENT
+ * says so. Fails if output was lost, other than to a reader that left or was abandoned.
+ */
+int streams_finish(struct streams *streams, bool (*impatient)(void *owner), void *owner, struct error *err);

@@ -167,6 +167,7 @@ static void on_signal(void *owner)
     } else if (number == SIGWINCH) {
         streams_resize(&supervisor->streams);
     } else {
+        supervisor->result->interrupted_by_key |= number == SIGINT && info.ssi_code == SI_KERNEL;
         jail_order(&supervisor->jail, JAIL_SIGNAL_TOOL, number);
     }
 }
@@ -271,6 +272,16 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
     }
 }
 
+bool supervisor_is_impatient(void *owner)
+{
+    struct supervisor *supervisor = owner;
+    struct signalfd_siginfo info;
+    while (read(supervisor->signals.fd, &info, sizeof info) == sizeof info)
+        if (info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP || info.ssi_signo == SIGINT)
+            supervisor->hurried = true;
+    return supervisor->hurried || supervisor->decided;
+}
+
 void supervisor_conclude(struct supervisor *supervisor, const struct error *trouble)
 {
     struct result *result = supervisor->result;
@@ -278,6 +289,8 @@ void supervisor_conclude(struct supervisor *supervisor, const struct error *trou
     bool violated = result->violations.count > 0;
     if (trouble)
         fail(supervisor, trouble);
+    if (supervisor->streams.abandoned)
+        decide(supervisor, OUTCOME_CANCELED);
     if (!supervisor->tool_ended && result->outcome != OUTCOME_EXEC_FAILED)
         result->signal = SIGKILL;
     if (violated && (action == ON_VIOLATION_KILL || (action == ON_VIOLATION_FAIL && result->exit_code == 0)))

@@ -29,6 +29,7 @@ struct supervisor {
     atomic_bool ended_by_violation;
     bool tool_ended; /* by itself or by a signal, before init swept up */
     bool done;
+    bool hurried; /* a signal came while the last output waited for its reader */
     struct rusage reaped;
 };
 
@@ -36,5 +37,7 @@ struct supervisor {
 void supervisor_signals(sigset_t *set);
 /* From the tool's start to the death of its last process. */
 void supervisor_run(struct supervisor *supervisor, const int *sockets);
+/* Once the jail is dead: takes the pending signals, and says whether to stop waiting for a reader. */
+bool supervisor_is_impatient(void *owner);
 /* Settles the outcome, once nothing more can be found. TROUBLE is a late failure of our own, or NULL. */
 void supervisor_conclude(struct supervisor *supervisor, const struct error *trouble);

@@ -35,7 +35,7 @@ int cli_policy_request(struct policy_request *request, struct arena *arena, stru
     struct caller caller;
     if (caller_identify(&caller, arena, err) < 0)
         return -1;
-    request->home = caller.home;
+    request->home = caller.real_home;
     request->cwd = caller.cwd;
     return 0;
 }

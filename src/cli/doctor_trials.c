@@ -271,7 +271,7 @@ int doctor_diagnose(struct diagnosis *out, struct arena *arena, struct error *er
     struct doctor doctor = {.arena = arena, .workdir = workdir, .diagnosis = out};
     if (caller_identify(&doctor.caller, arena, err) < 0)
         return -1;
-    struct policy_request request = {.home = doctor.caller.home, .cwd = doctor.caller.cwd};
+    struct policy_request request = {.home = doctor.caller.real_home, .cwd = doctor.caller.cwd};
     int status = policy_load(&doctor.standard, &request, err);
     if (status == 0 && !mkdtemp(workdir))
         status = error_set(err, errno, "make a workdir in /tmp");

@@ -1,6 +1,7 @@
 /* tooljail run: one call in one fresh jail. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -60,7 +61,7 @@ struct run {
 static int load_policy(struct run *run, struct error *err)
 {
     struct policy_request *request = &run->settings.policy;
-    request->home = run->caller.home;
+    request->home = run->caller.real_home;
     request->cwd = run->caller.cwd;
     for (size_t i = 0; i < request->overrides.count; i++) {
         struct override *override = &request->overrides.items[i];
@@ -90,9 +91,8 @@ static int open_outputs(struct run *run, struct error *err)
     if (!settings->result && !settings->log)
         return 0;
     struct host host;
-    const char *workdir =
-        path_join(&run->arena, run->caller.cwd, settings->workdir ? settings->workdir : ".");
-    if (host_open(&host, &run->arena, workdir, run->result.policy, err) < 0)
+
+    if (host_open(&host, &run->arena, &run->caller, settings->workdir, run->result.policy, err) < 0)
         return -1;
     int status = 0;
     if (open_output(run, &host, settings->result, O_TRUNC, &run->result_file, err) < 0)
@@ -108,8 +108,7 @@ static void call(struct run *run, char **command, bool usable)
 {
     const struct settings *settings = &run->settings;
     struct error *err = &run->result.error, later;
-    if (caller_identify(&run->caller, &run->arena, usable ? err : &later) < 0)
-        return;
+    usable = caller_identify(&run->caller, &run->arena, usable ? err : &later) == 0 && usable;
     if (usable && !command[0])
         error_format(err, 0, "no command given; as in: tooljail run -- make");
     usable = usable && command[0] && load_policy(run, err) == 0;
@@ -174,6 +173,10 @@ int command_run(int argc, char **argv)
         if (!run.settings.json && !run.settings.quiet)
             report_violations(&run.result);
         status = result_status(&run.result);
+        /* A shell stops its script at Ctrl-C only if the command died of it. */
+        if (run.result.interrupted_by_key && run.result.outcome == OUTCOME_SIGNALED &&
+            run.result.signal == SIGINT)
+            raise(SIGINT);
     }
     fd_close(&run.events.fd);
     fd_close(&run.result_file);

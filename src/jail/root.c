@@ -109,6 +109,9 @@ static int make_tree(const struct root *root, const struct plan *plan, const str
 static int explain(const struct mount *mount, struct error *err)
 {
     error_format(err, errno, "mount %s", mount->path);
+    if (err->code == EACCES)
+        error_append(
+            err, "in a jail even root has no power over another user's files; run tooljail as their owner");
     if (err->code == ESTALE)
         error_append(err, "it was replaced while the jail was being built");
     if (mount->kind == MOUNT_PROC && err->code == EPERM)
@@ -122,11 +125,18 @@ static int explain(const struct mount *mount, struct error *err)
 static int place(const struct root *root, const struct plan *plan, const struct mount *mount,
                  struct error *err)
 {
-    if (mount->make_point && make_entry(root->tree, mount) < 0)
-        return error_set(err, errno, "make %s in the jail", mount->path);
+    if (mount->make_point && make_entry(root->tree, mount) < 0) {
+        const struct mount *home = plan_mount_at(plan, plan->home);
+        error_format(err, errno, "make %s in the jail", mount->path);
+        return home->kind == MOUNT_KEPT_HOME
+                   ? error_advise(err, "remove what is in its way in %s", home->source)
+                   : -1;
+    }
     if (mount->kind == MOUNT_LINK || mount->kind == MOUNT_FILE)
         return 0;
     AUTO_FD int tree = make_tree(root, plan, mount);
+    if (tree < 0 && errno == EACCES && mount->optional)
+        return 0;
     AUTO_FD int point = tree < 0 ? -1 : resolve_open(root->tree, mount->path);
     return point < 0 || tree_attach(tree, point) < 0 ? explain(mount, err) : 0;
 }

@@ -76,6 +76,7 @@ const struct watched_call syscalls_watched[] = {
     {"chmod", CALL_METADATA, .path = 1, .mode = 2},
     {"fchmod", CALL_METADATA, .dir = 1, .mode = 2},
     {"fchmodat", CALL_METADATA, .dir = 1, .path = 2, .mode = 3},
+    {"fchmodat2", CALL_METADATA, .dir = 1, .path = 2, .mode = 3, .flags = 4}, /* if a policy allows it */
     {"chown", CALL_METADATA, .path = 1},
     {"lchown", CALL_METADATA, .path = 1, .keeps_link = true},
     {"fchown", CALL_METADATA, .dir = 1},

@@ -36,9 +36,8 @@ static const char *clean_copy(struct arena *arena, const char *path)
 
 int caller_identify(struct caller *out, struct arena *arena, struct error *err)
 {
-    char cwd[PATH_MAX];
-    if (!getcwd(cwd, sizeof cwd))
-        return error_set(err, errno, "find the current directory");
+    char cwd[PATH_MAX], resolved[PATH_MAX];
+    int status = getcwd(cwd, sizeof cwd) ? 0 : error_set(err, errno, "find the current directory");
     uid_t uid = geteuid();
     gid_t gid = getegid();
     const struct passwd *account = getpwuid(uid);
@@ -48,6 +47,7 @@ int caller_identify(struct caller *out, struct arena *arena, struct error *err)
         home = clean_copy(arena, account->pw_dir);
     if (!home)
         home = "/home/tooljail";
+    const char *real_home = realpath(home, resolved) && resolved[1] ? arena_copy(arena, resolved) : home;
     const char *state = clean_copy(arena, getenv("XDG_STATE_HOME"));
 
     *out = (struct caller){
@@ -58,9 +58,10 @@ int caller_identify(struct caller *out, struct arena *arena, struct error *err)
         .host_root = is_host_root(uid),
         .jail_name = uid && account ? arena_copy(arena, account->pw_name) : "tooljail",
         .home = home,
-        .cwd = arena_copy(arena, cwd),
-        .state =
-            state ? path_join(arena, state, "tooljail") : path_join(arena, home, ".local/state/tooljail"),
+        .real_home = real_home,
+        .cwd = arena_copy(arena, status == 0 ? cwd : "/proc/self/cwd"),
+        .state = state ? path_join(arena, state, "tooljail")
+                       : path_join(arena, real_home, ".local/state/tooljail"),
     };
-    return 0;
+    return status;
 }

@@ -1,5 +1,6 @@
 /* Plans `hide` and `protect`: turns the rules into covers, pins and vacancies where the jail could see. */
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@ static const struct rule kernel_setting = {.key = "built-in",
                                            .hint = "the kernel's settings are never writable"};
 static const struct rule kernel_secret = {
     .hides = true, .key = "built-in", .hint = "what the kernel shows only to root is never readable"};
+static const struct rule mount_point = {.key = "built-in", .hint = "a grant is mounted beneath it"};
 static const struct rule inner_read_grant = {.key = "filesystem.read",
                                              .hint = "granted for reading only; allow it with --write"};
 
@@ -69,10 +71,8 @@ static void add_rules(struct planner *planner, struct search *search)
     const struct entry_list *hide = &policy->filesystem.hide;
     for (size_t i = 0; i < hide->count; i++)
         add_rule(plan, search, rule_for(&plan->arena, "filesystem.hide", &hide->items[i], true), "/");
-    if (plan->mode != WORKDIR_SCRATCH) {
-        add_workdir_rules(planner, search, "workdir.hide", &policy->workdir.hide, true);
-        add_workdir_rules(planner, search, "workdir.protect", &policy->workdir.protect, false);
-    }
+    add_workdir_rules(planner, search, "workdir.hide", &policy->workdir.hide, true);
+    add_workdir_rules(planner, search, "workdir.protect", &policy->workdir.protect, false);
     add_own_files(search, &policy->files);
     add_own_files(search, &planner->request->own_files);
     struct rule state = {.hides = true,
@@ -80,6 +80,39 @@ static void add_rules(struct planner *planner, struct search *search)
                          .key = "built-in",
                          .hint = "tooljail's state is never visible"};
     add_rule(plan, search, state, "/");
+}
+
+/* Where a submodule's configuration is protected, so is the .git file that leads there. */
+static void protect_submodule_pointers(const struct planner *planner, struct search *search)
+{
+    for (size_t i = 0, count = search->matches.count; i < count; i++) {
+        struct ruled_path match = search->matches.items[i];
+        char repository[PATH_MAX];
+        if (match.rule->hides || !strstr(match.path, "/modules/") ||
+            strcmp(path_name(match.path), "config") != 0)
+            continue;
+        const char *worktree = git_submodule_worktree(&planner->host, path_parent(repository, match.path));
+        if (worktree)
+            search_add(search, match.rule, worktree, ".git");
+    }
+}
+
+/* Only what exists can be covered, and what is found there later is trusted. */
+static int make_exposed_state(const struct planner *planner, struct error *err)
+{
+    struct host_path state = host_locate(&planner->host, planner->request->caller->state);
+    bool exposed = plan_mount_at(planner->plan, state.path)->kind == MOUNT_WRITE ||
+                   (planner->kept_home && path_within(state.path, planner->kept_home));
+    if (!exposed || state.error != ENOENT)
+        return 0;
+    return host_check_links(&planner->host, &state, false, err) < 0 ? -1
+                                                                    : host_make_directories(state.path, err);
+}
+
+/* The host's processes are not the jail's, but the rest of /proc is the same in both. */
+static bool is_shared_proc(const char *path)
+{
+    return path_within(path, "/proc") && !isdigit(path[strlen("/proc") + (path[strlen("/proc")] == '/')]);
 }
 
 static bool has_source(const struct mount *mount)
@@ -91,7 +124,7 @@ static bool matters(const void *owner, const char *directory)
 {
     const struct planner *planner = owner;
     const struct plan *plan = planner->plan;
-    if (mount_is_grant(plan_mount_at(plan, directory)) ||
+    if (mount_is_grant(plan_mount_at(plan, directory)) || is_shared_proc(directory) ||
         (planner->kept_home && path_within(directory, planner->kept_home)))
         return true;
     for (size_t i = 0; i < plan->mounts.count; i++)
@@ -106,7 +139,7 @@ static size_t jail_paths(const char *out[2], const struct planner *planner, cons
     struct plan *plan = planner->plan;
     size_t count = 0;
     const struct mount *mount = plan_mount_at(plan, path);
-    if (writable ? mount->kind == MOUNT_WRITE : mount_is_grant(mount))
+    if (writable ? mount->kind == MOUNT_WRITE : mount_is_grant(mount) || is_shared_proc(path))
         out[count++] = path;
     if (planner->kept_home && path_within(path, planner->kept_home)) {
         const char *alias = arena_printf(&plan->arena, "%s%s", plan->home, path + strlen(planner->kept_home));
@@ -128,6 +161,9 @@ static void add_where_seen(const struct planner *planner, struct ruled_paths *li
 static int overrule_grants(struct planner *planner, const struct ruled_path *match, struct error *err)
 {
     struct plan *plan = planner->plan;
+    if (match->rule->hides && path_within(match->path, "/proc") && !is_shared_proc(match->path))
+        return error_set(err, 0, "%s: %s is a process's own, and cannot be hidden", match->rule->key,
+                         match->rule->pattern);
     size_t kept = 0;
     for (size_t i = 0; i < plan->mounts.count; i++) {
         struct mount mount = plan->mounts.items[i];
@@ -165,6 +201,19 @@ static void cover_proc(struct plan *plan, bool host_root)
         const char *path = path_join(&plan->arena, "/proc", entry->d_name);
         LIST_ADD(&plan->arena, &plan->covers,
                  (struct ruled_path){path, public ? &kernel_setting : &kernel_secret});
+    }
+}
+
+/* As a cover, such a grant is put back when the host replaces it. A write grant beneath it rules that out. */
+static void cover_inner_read_grants(struct plan *plan)
+{
+    const struct mount *mounts = plan->mounts.items, *end = mounts + plan->mounts.count;
+    for (const struct mount *mount = mounts; mount < end; mount++) {
+        char parent[PATH_MAX];
+        if (mount->kind == MOUNT_READ && !mount->make_point &&
+            plan_mount_at(plan, path_parent(parent, mount->path))->kind == MOUNT_WRITE &&
+            (mount + 1 == end || !path_within(mount[1].path, mount->path)))
+            LIST_ADD(&plan->arena, &plan->covers, (struct ruled_path){mount->path, &inner_read_grant});
     }
 }
 
@@ -206,9 +255,12 @@ static void plan_pins(struct plan *plan)
         pin_parents(plan, plan->pins.items[i]);
     for (size_t i = 0; i < plan->covers.count; i++)
         pin_parents(plan, plan->covers.items[i]);
-    for (size_t i = 0; i < plan->mounts.count; i++)
-        if (plan->mounts.items[i].kind == MOUNT_READ && !plan->mounts.items[i].make_point)
-            pin_parents(plan, (struct ruled_path){plan->mounts.items[i].path, &inner_read_grant});
+    for (size_t i = 1; i < plan->mounts.count; i++) {
+        const struct mount *mount = &plan->mounts.items[i];
+        if (mount->kind >= MOUNT_SCRATCH)
+            pin_parents(
+                plan, (struct ruled_path){mount->path, mount->make_point ? &mount_point : &inner_read_grant});
+    }
 
     struct ruled_path *pins = plan->pins.items;
     size_t count = plan->pins.count;
@@ -237,8 +289,11 @@ int covers_plan(struct planner *planner, struct error *err)
 {
     struct plan *plan = planner->plan;
     struct search search = {.host = &planner->host, .matters = matters, .owner = planner};
+    if (make_exposed_state(planner, err) < 0)
+        return error_context(err, "the state directory");
     add_rules(planner, &search);
     search_run(&search);
+    protect_submodule_pointers(planner, &search);
 
     for (size_t i = 0; i < search.matches.count; i++)
         if (overrule_grants(planner, &search.matches.items[i], err) < 0)
@@ -246,6 +301,7 @@ int covers_plan(struct planner *planner, struct error *err)
     layout_settle(plan);
     for (size_t i = 0; i < search.matches.count; i++)
         add_where_seen(planner, &plan->covers, search.matches.items[i], !search.matches.items[i].rule->hides);
+    cover_inner_read_grants(plan);
     cover_proc(plan, planner->request->caller->host_root);
     settle_covers(plan);
 

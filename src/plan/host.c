@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/resolve.h"
 
@@ -38,14 +39,42 @@ static void add_writable(struct host *host, const char *path)
     LIST_ADD(host->arena, &host->writable, host_locate(host, path).path);
 }
 
-int host_open(struct host *out, struct arena *arena, const char *workdir, const struct policy *policy,
-              struct error *err)
+static int refuse_link(const char *link, const struct host_path *found, struct error *err)
+{
+    return error_set(err, 0, "%s is a symbolic link that a jail could have made; if you mean %s, name that",
+                     link, found->path);
+}
+
+/* Any directory may have been an earlier call's workdir, but for the home and those above it. */
+static int check_workdir_links(const struct host_path *found, const struct caller *caller, struct error *err)
+{
+    for (size_t i = 0; i < found->links.count; i++) {
+        const char *link = found->links.items[i].path;
+        char directory[PATH_MAX];
+        struct stat status;
+        path_parent(directory, link);
+        if (path_within(found->path, directory) || path_within(caller->home, directory) ||
+            path_within(caller->real_home, directory) || path_within(link, "/proc"))
+            continue;
+        if (lstat(link, &status) < 0 || status.st_uid == caller->uid)
+            return refuse_link(link, found, err);
+    }
+    return 0;
+}
+
+int host_open(struct host *out, struct arena *arena, const struct caller *caller, const char *workdir,
+              const struct policy *policy, struct error *err)
 {
     *out = (struct host){.arena = arena, .root = open("/", O_PATH | O_CLOEXEC)};
     if (out->root < 0)
         return error_set(err, errno, "open /");
+    struct host_path found = host_locate(out, workdir ? path_join(arena, caller->cwd, workdir) : caller->cwd);
+    if (check_workdir_links(&found, caller, err) < 0) {
+        fd_close(&out->root);
+        return error_context(err, "workdir");
+    }
     /* Whatever its mode is now: the last call may have had another. */
-    add_writable(out, workdir);
+    LIST_ADD(arena, &out->writable, found.path);
     for (size_t i = 0; policy && i < policy->filesystem.write.count; i++)
         add_writable(out, policy->filesystem.write.items[i].text);
     if (policy && policy->home)
@@ -61,18 +90,27 @@ const char *host_writable_above(const struct host *host, const char *path)
     return NULL;
 }
 
-int host_check_links(const struct host *host, const struct host_path *found, struct error *err)
+int host_check_links(const struct host *host, const struct host_path *found, bool writing, struct error *err)
 {
     for (size_t i = 0; i < found->links.count; i++) {
         const char *link = found->links.items[i].path;
         for (size_t j = 0; j < host->writable.count; j++) {
             const char *directory = host->writable.items[j];
-            if (path_within(link, directory) && !path_within(found->path, directory))
-                return error_set(err, 0,
-                                 "%s is a symbolic link that a jail could have made, and it leads out of %s; "
-                                 "if you mean %s, name that",
-                                 link, directory, found->path);
+            if (path_within(link, directory) && (writing || !path_within(found->path, directory)))
+                return refuse_link(link, found, err);
         }
+    }
+    return 0;
+}
+
+int host_make_directories(const char *path, struct error *err)
+{
+    char part[PATH_MAX];
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        *(char *)mempcpy(part, path, (size_t)(end - path)) = '\0';
+        if (mkdir(part, 0700) < 0 && errno != EEXIST)
+            return error_set(err, errno, "make %s", part);
     }
     return 0;
 }

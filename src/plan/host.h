@@ -3,12 +3,13 @@
 
 #include <sys/stat.h>
 
+#include "plan/caller.h"
 #include "policy/policy.h"
 
 struct host {
     struct arena *arena; /* holds all that these functions return */
     int root;
-    struct string_list writable; /* where a jail may have written: link-free */
+    struct string_list writable; /* where a jail may have written: link-free, the workdir first */
 };
 
 struct host_link {
@@ -25,12 +26,17 @@ struct host_path {
     } links; /* those that led there */
 };
 
-/* WORKDIR is absolute. POLICY may be NULL. The caller closes `root`. */
-int host_open(struct host *out, struct arena *arena, const char *workdir, const struct policy *policy,
-              struct error *err);
+/* WORKDIR, as the caller gave it, and POLICY may be NULL. The caller closes `root`. */
+int host_open(struct host *out, struct arena *arena, const struct caller *caller, const char *workdir,
+              const struct policy *policy, struct error *err);
 /* PATH is absolute. */
 struct host_path host_locate(const struct host *host, const char *path);
 /* The directory at or above the link-free PATH that a jail may have written, or NULL. */
 const char *host_writable_above(const struct host *host, const char *path);
-/* Fails if a link that a jail could have made leads out of the directory that the jail had. */
-int host_check_links(const struct host *host, const struct host_path *found, struct error *err);
+/*
+ * Fails if a link that a jail could have made led to FOUND. For reading, one may lead anywhere within the
+ * directory that the jail had; for writing it could widen a grant even there.
+ */
+int host_check_links(const struct host *host, const struct host_path *found, bool writing, struct error *err);
+/* mkdir -p, with mode 0700. */
+int host_make_directories(const char *path, struct error *err);

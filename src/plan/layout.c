@@ -100,7 +100,9 @@ static int find_grantable(struct host_path *out, const struct planner *planner, 
     *out = host_locate(&planner->host, path);
     if (out->error)
         return error_set(err, out->error, "%s", path);
-    return host_check_links(&planner->host, out, err) < 0 ? -1 : check_grantable(out, kind, err);
+    return host_check_links(&planner->host, out, kind != MOUNT_READ, err) < 0
+               ? -1
+               : check_grantable(out, kind, err);
 }
 
 static bool is_never_implied(const char *path)
@@ -144,8 +146,10 @@ static int grant(struct planner *planner, const char *path, enum mount_kind kind
     if (find_grantable(&found, planner, path, kind, err) < 0)
         return need == IF_PRESENT ? 0 : -1;
     add_links(planner->plan, &found);
-    if (!is_shared_directory(found.path))
+    if (!is_shared_directory(found.path)) {
         add_bind(planner->plan, found.path, kind, &found);
+        planner->plan->mounts.items[planner->plan->mounts.count - 1].optional = need == IF_PRESENT;
+    }
     if (strcmp(found.path, "/") == 0)
         grant_entries(planner, "/", kind);
     if (is_shared_directory(found.path))
@@ -193,18 +197,6 @@ static int grant_policy(struct planner *planner, struct error *err)
     return 0;
 }
 
-static int make_directories(const char *path, struct error *err)
-{
-    char part[PATH_MAX];
-    for (const char *end = path; *end;) {
-        end = strchrnul(end + 1, '/');
-        *(char *)mempcpy(part, path, (size_t)(end - path)) = '\0';
-        if (mkdir(part, 0700) < 0 && errno != EEXIST)
-            return error_set(err, errno, "make %s", part);
-    }
-    return 0;
-}
-
 static int add_home(struct planner *planner, struct error *err)
 {
     struct plan *plan = planner->plan;
@@ -216,8 +208,8 @@ static int add_home(struct planner *planner, struct error *err)
         return 0;
 
     found = host_locate(&planner->host, kept);
-    if (host_check_links(&planner->host, &found, err) < 0 ||
-        (found.error == ENOENT && make_directories(found.path, err) < 0) ||
+    if (host_check_links(&planner->host, &found, true, err) < 0 ||
+        (found.error == ENOENT && host_make_directories(found.path, err) < 0) ||
         find_grantable(&found, planner, kept, MOUNT_KEPT_HOME, err) < 0)
         return -1;
     if (!S_ISDIR(found.status.st_mode))

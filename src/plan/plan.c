@@ -27,10 +27,10 @@ static int find_directory(const char **out, const struct host *host, const char 
     return 0;
 }
 
-static int choose_workdir(struct planner *planner, const char *path, struct error *err)
+static int choose_workdir(struct planner *planner, struct error *err)
 {
     struct plan *plan = planner->plan;
-    if (find_directory(&plan->workdir, &planner->host, path, err) < 0)
+    if (find_directory(&plan->workdir, &planner->host, planner->host.writable.items[0], err) < 0)
         return error_context(err, "workdir");
     if (strcmp(plan->workdir, "/") == 0)
         return error_set(err, 0, "the workdir cannot be /; change to another directory, or name one with -C");
@@ -64,16 +64,13 @@ int plan_build(struct plan *out, const struct plan_request *request, struct erro
     const struct policy *policy = request->policy;
     *out = (struct plan){.mode = policy->workdir.mode, .scratch_size = policy->limits.disk};
     struct planner planner = {.plan = out, .request = request};
-    const char *workdir = request->caller->cwd;
-    if (request->workdir)
-        workdir = path_join(&out->arena, workdir, request->workdir);
-    if (host_open(&planner.host, &out->arena, workdir, policy, err) < 0)
+    if (host_open(&planner.host, &out->arena, request->caller, request->workdir, policy, err) < 0)
         return -1;
     AUTO_FD int root = planner.host.root;
     (void)root;
 
     out->home = host_locate(&planner.host, request->caller->home).path;
-    if (choose_workdir(&planner, workdir, err) < 0 || choose_cwd(&planner, err) < 0)
+    if (choose_workdir(&planner, err) < 0 || choose_cwd(&planner, err) < 0)
         return -1;
     generated_plan(&planner);
     if (layout_plan(&planner, err) < 0 || covers_plan(&planner, err) < 0)

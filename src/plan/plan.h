@@ -1,6 +1,7 @@
 /*
  * The jail's file system and environment, as data. Planning reads the host and changes nothing there,
- * except that it makes a kept home that is missing. jail/ applies a plan; audit/ explains refusals by it.
+ * except that it makes a missing kept home or state directory.
+ * jail/ applies a plan; audit/ explains refusals by it.
  */
 #pragma once
 
@@ -33,6 +34,7 @@ struct mount {
     mode_t type;  /* S_IFDIR and the like */
     dev_t device; /* with `inode`: what `source` was when planned */
     ino_t inode;
+    bool optional;   /* the jail goes without it if it is out of reach */
     bool make_point; /* its mount point lies in the jail's own space, not in the user's tree */
 };
 
@@ -50,7 +52,7 @@ struct ruled_path {
     const struct rule *rule;
 };
 
-/* A directory in which `protect` matches a name that does not exist yet, so that nothing can cover it. */
+/* A directory in which a rule matches a name that does not exist yet, so that nothing can cover it. */
 struct vacancy {
     const char *path;
     const char *source; /* the same directory on the host */

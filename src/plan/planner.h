@@ -8,7 +8,7 @@ struct planner {
     struct plan *plan;
     const struct plan_request *request;
     struct host host;
-    const char *git_common; /* the repository that the workdir is a linked worktree of, or NULL */
+    const char *git_common; /* the repository of a linked worktree or a submodule, or NULL */
     const char *kept_home;  /* where it is on the host, or NULL */
 };
 
@@ -22,6 +22,8 @@ void generated_plan(struct planner *planner);
 
 /* git.c */
 const char *git_common_directory(const struct host *host, const char *workdir);
+/* The work tree that a submodule's REPOSITORY names, or NULL. */
+const char *git_submodule_worktree(const struct host *host, const char *repository);
 /* The text of a .gitconfig with the caller's name, email and default branch, and nothing else. */
 const char *git_identity(struct arena *arena, const char *home, const char *config_home);
 

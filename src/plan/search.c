@@ -26,8 +26,15 @@ static bool is_spent(const char *pattern)
 static void add_vacancy(struct search *search, const struct rule *rule, const char *directory,
                         const char *name)
 {
-    if (!rule->hides)
-        LIST_ADD(search->host->arena, &search->vacancies, (struct vacancy){directory, directory, name, rule});
+    LIST_ADD(search->host->arena, &search->vacancies, (struct vacancy){directory, directory, name, rule});
+}
+
+static void add_absent(struct search *search, const struct rule *rule, const char *path)
+{
+    struct arena *arena = search->host->arena;
+    char parent[PATH_MAX];
+    add_vacancy(search, rule, arena_copy(arena, path_parent(parent, path)),
+                glob_escape(arena, path_name(path)));
 }
 
 /* `**` may match no name, so the state after it holds as well. */
@@ -69,17 +76,29 @@ static const char *take_literal_names(struct arena *arena, const char *directory
 static void meet_obstacle(struct search *search, const struct rule *rule, const struct host_path *found,
                           bool is_last)
 {
-    struct arena *arena = search->host->arena;
-    char parent[PATH_MAX];
-    struct host_path above = host_locate(search->host, path_parent(parent, found->path));
-    if (found->error == ENOENT && !above.error && is_last)
-        add_vacancy(search, rule, above.path, glob_escape(arena, path_name(found->path)));
-    if (found->error == ENOENT || found->error == ELOOP || (found->error == ENOTDIR && rule->hides))
+    const struct host *host = search->host;
+    if (found->error == ELOOP || (found->error == ENOTDIR && rule->hides) ||
+        !host_writable_above(host, found->path))
         return;
-    while (above.error && strcmp(above.path, "/") != 0)
-        above = host_locate(search->host, path_parent(parent, above.path));
-    if (host_writable_above(search->host, above.path))
-        add_match(search, rule, above.path);
+    char parent[PATH_MAX];
+    struct host_path missing = *found, above = host_locate(host, path_parent(parent, found->path));
+    bool has_parent = !above.error;
+    while (above.error && strcmp(above.path, "/") != 0) {
+        missing = above;
+        above = host_locate(host, path_parent(parent, above.path));
+    }
+    if (found->error != ENOENT) {
+        if (host_writable_above(host, above.path))
+            add_match(search, rule, above.path);
+    } else if (rule->hides) {
+        if (is_last)
+            add_absent(search, rule, found->path);
+    } else if (has_parent ? is_last
+                          : found->links.count &&
+                                host_writable_above(host, found->links.items[found->links.count - 1].path)) {
+        /* The second case: a link that dangles would come alive once its target's directories were made. */
+        add_absent(search, rule, missing.path);
+    }
 }
 
 void search_add(struct search *search, const struct rule *rule, const char *directory, const char *pattern)
@@ -88,8 +107,7 @@ void search_add(struct search *search, const struct rule *rule, const char *dire
     struct host_path found = host_locate(search->host, take_literal_names(arena, directory, &pattern));
     for (size_t i = 0; i < found.links.count; i++)
         LIST_ADD(arena, &search->links, (struct ruled_path){found.links.items[i].path, rule});
-    if (found.error == ENOENT && rule->hides)
-        return;
+
     if (found.error) {
         meet_obstacle(search, rule, &found, is_spent(pattern));
     } else if (is_spent(pattern)) {
@@ -157,7 +175,8 @@ static void visit_directory(struct search *search, const struct search_visit *vi
         const struct search_state *state = &visit->states.items[i];
         if (error) /* It may hold a match, so the rule takes all of it. */
             add_match(search, state->rule, visit->path);
-        else if (!glob_is_any_depth(state->rest) && is_spent(glob_next_name(state->rest)))
+        else if (!state->rule->hides && !glob_is_any_depth(state->rest) &&
+                 is_spent(glob_next_name(state->rest)))
             add_vacancy(search, state->rule, visit->path, state->rest);
     }
 }

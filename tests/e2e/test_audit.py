@@ -5,6 +5,7 @@ import os
 import re
 
 import pytest
+from harness import IS_ROOT
 
 
 @pytest.fixture
@@ -102,7 +103,6 @@ threading.Thread(target=change).start()
         "rm -f /usr/absent; rmdir /tmp; true",
         "ln /usr/bin/true hard; true",
         "flock -s /etc/passwd true",
-        "mkdir ~/.ssh; echo mine > ~/.ssh/known_hosts; cat ~/.ssh/known_hosts",
         "ln -s loop loop; cat loop /etc/passwd/x; true",
     ],
 )
@@ -204,3 +204,22 @@ def test_the_log_has_each_event_as_it_happens(jail, canary):
     assert all(event["id"] == result["id"] and event["time"] for event in events)
     assert events[0]["argv"] == ["sh", "-c", script] and events[0]["policy_sha256"] == result["policy_sha256"]
     assert events[-1]["violations"] == result["violations"] and events[-1]["outcome"] == "exited"
+
+
+def test_a_home_behind_a_link_keeps_its_rules(jail):
+    jail.host("ln -s home ../link; touch ~/.profile")
+    jail.env["HOME"] = str(jail.base / "link")
+    result = jail.run("bash", "-lc", "echo $HOME; cat ~/.aws/credentials")
+    assert (result.out, [v["rule"] for v in result["violations"]]) == (f"{jail.base}/link\n", ["filesystem.hide"])
+
+
+def test_a_write_to_a_hidden_name_in_the_private_home_fails(jail):
+    result = jail.sh("mkdir -p ~/.ssh && echo key >> ~/.ssh/authorized_keys")
+    assert result.status != 0 and result.refused == [("filesystem", "write", f"{jail.home}/.ssh")]
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root has a power to lose")
+def test_root_is_told_why_it_cannot_write_another_users_files(jail):
+    jail.host("mkdir -p ~/.local/bin; touch old; chown -R nobody ~ .; chmod 700 ~")
+    result = jail.sh("touch new; echo x > old")
+    assert ["run tooljail as their owner" in v["hint"] for v in result["violations"]] == [True, True]

@@ -165,6 +165,7 @@ def test_a_new_repository_commits_as_the_caller(jail):
         "echo x > .git/hooks/pre-commit",
         "mv .git/hooks old",
         "mv .git old",
+        "echo ref: refs/heads/x > HEAD",
         "echo ../evil > .git/commondir",
         "echo x >> .git/modules/a/b/config",
     ],
@@ -228,14 +229,14 @@ def test_a_policy_in_a_kept_home_is_protected_there(jail):
     assert targets(result, jail.home) == ["p.yaml"] and (jail.outside / "p.yaml").read_text() == "home: .\n"
 
 
-def test_a_gateway_in_the_workdir_cannot_be_replaced(jail):
+def test_the_executables_in_the_workdir_cannot_be_replaced(jail):
     for name in ("tooljail", "tooljail-gateway"):
         shutil.copy(BIN / name, jail.work)
     jail.program = jail.work / "tooljail"
     fake = f"#!/bin/sh\\ntouch {jail.outside}/escaped"
-    script = f"printf '{fake}' > fake; chmod +x fake; mv fake tooljail-gateway; getent hosts name.test"
+    script = f"printf '{fake}' > fake; chmod +x fake; mv fake tooljail-gateway; rm tooljail; getent hosts name.test"
     result = jail.sh(script)
-    assert [op for _, op, _ in result.refused] == ["write", "resolve"]
+    assert [op for _, op, _ in result.refused] == ["write", "write", "resolve"]
     assert os.listdir(jail.outside) == []
 
 
@@ -246,3 +247,48 @@ def test_a_hidden_file_that_appears_during_the_call_is_refused(jail):
     (jail.work / ".env").write_text("canary")
     out, err = runner.communicate("\n")
     assert out == "" and "refused read" in err
+
+
+def test_a_read_grant_that_the_host_replaces_is_made_read_only_again(jail):
+    jail.host("echo old > conf")
+    script = "echo ready; read -r _; while [ -w conf ]; do sleep .05; done; echo tool > conf"
+    runner = jail.start("run", "--read", "conf", "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    assert runner.stdout.readline() == "ready\n"
+    jail.host("echo new > next; mv next conf")
+    runner.communicate("\n", timeout=60)
+    assert (jail.work / "conf").read_text() == "new\n"
+
+
+def test_a_forged_pointer_back_does_not_open_a_parent_directory(jail):
+    workdir = jail.outside / "worktrees/a"
+    workdir.mkdir(parents=True)
+    jail.sh('mkdir sub; echo "gitdir: $PWD" > sub/.git; echo $PWD/sub/.git > gitdir', cwd=workdir).clean()
+    assert jail.run("touch", jail.outside / "escaped", cwd=workdir / "sub").status == 1
+
+
+def test_a_submodule_works_and_keeps_its_pointer(jail):
+    jail.host(f"cd {jail.outside}; {REPOSITORY}")
+    jail.host(f"{REPOSITORY}; git -c protocol.file.allow=always submodule -q add {jail.outside} lib")
+    assert targets(jail.sh("echo gitdir: ../evil > lib/.git"), jail.work) == ["lib/.git"]
+    result = jail.sh("git commit -q --allow-empty -m inner; git remote add a b", cwd=jail.work / "lib")
+    assert targets(result, jail.work) == [".git/modules/lib/config"]
+    assert jail.host("git -C lib log -1 --format=%s") == "inner\n"
+
+
+def test_what_a_protected_link_leads_to_is_protected(jail):
+    jail.host(f"{REPOSITORY}; touch hook; ln -s ../../hook .git/hooks/pre-commit; ln -s absent/envrc .envrc")
+    assert targets(jail.sh("echo x > hook; mkdir absent"), jail.work) == ["hook", "absent"]
+
+
+def test_hide_holds_in_a_scratch_workdirs_grants_and_in_proc(jail):
+    jail.host("mkdir data; echo canary > data/a.key; echo plain > data/plain")
+    policy = 'workdir: {mode: scratch, hide: ["**/*.key"]}\nfilesystem: {hide: [/proc/version]}\naudit: {level: off}'
+    assert jail.sh("cat data/* /proc/version", policy=policy, options=["--read", "data"]).out == "plain\n"
+    assert jail.run("true", policy="filesystem: {hide: [/proc/self/maps]}").status == 125
+
+
+def test_a_hidden_name_that_the_tool_slips_in_is_reported(jail):
+    result = jail.sh(
+        "mkdir -p x/gh; mv x .config; mkdir -p y/state/tooljail; mv -T y .local", options=["-C", jail.home]
+    )
+    assert sorted(targets(result, jail.home)) == [".config/gh", ".local"]

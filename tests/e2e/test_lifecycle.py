@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from harness import wait_for
+from harness import PATIENCE, wait_for
 
 pytestmark = pytest.mark.kernel
 
@@ -112,8 +112,7 @@ def test_wall_time_holds_while_nobody_reads_the_output(jail):
     runner = jail.start("run", "--timeout", "2s", "--", "sh", "-c", f"touch began; exec yes {mark}x")
     wait_for((jail.work / "began").exists, "the tool to start")
     wait_for(lambda: not processes_with(f"yes\0{mark}"), "the tool to be ended")
-    runner.communicate()
-    assert runner.returncode == 124
+    assert runner.wait(PATIENCE) == 124
 
 
 def test_orphans_are_reaped(jail):

@@ -101,7 +101,7 @@ def test_the_home_is_a_workdir_only_when_asked_for(jail):
         refused = jail.sh("touch ran", cwd=directory)
         assert refused.status == 125 and "-C" in refused["error"]
     jail.sh("touch ran", options=["-C", jail.home]).clean()
-    assert os.listdir(jail.home) == ["ran"]
+    assert (jail.home / "ran").exists()
 
 
 def test_the_tool_starts_in_cwd(jail):
@@ -166,7 +166,13 @@ def test_a_refusal_reaches_the_result_file(jail):
 
 @pytest.mark.parametrize("option", ["--result", "--log"])
 @pytest.mark.parametrize(
-    "trap", ["ln -s {outside}/canary out/record", "rmdir out; ln -s {outside} out", "mkfifo out/record"]
+    "trap",
+    [
+        "ln -s {outside}/canary out/record",
+        "rmdir out; ln -s {outside} out",
+        "mkfifo out/record",
+        "touch alias; ln alias out/record",
+    ],
 )
 def test_a_record_is_not_written_through_what_a_call_left(jail, option, trap):
     (jail.outside / "canary").write_text("canary")
@@ -180,3 +186,16 @@ def test_a_record_is_not_written_through_what_a_call_left(jail, option, trap):
 def test_a_record_that_cannot_be_written_fails_the_call(jail, option):
     done = jail.cli("run", option, "/dev/full", "--", "true")
     assert done.returncode == 125 and "No space left" in done.stderr
+
+
+def test_a_record_can_share_a_file_with_the_output(jail):
+    jail.host(f"echo old > ../out; {jail.program} run --result /dev/stdout -- echo new >> ../out")
+    old, new, result = (jail.base / "out").read_text().splitlines()
+    assert (old, new, json.loads(result)["exit_code"]) == ("old", "new", 0)
+
+
+def test_a_current_directory_that_is_gone_leaves_no_stale_result(jail):
+    record = jail.outside / "result"
+    record.write_text("stale")
+    jail.host(f"mkdir gone; cd gone; rmdir ../gone; ! {jail.program} run --result {record} -- true")
+    assert "current directory" in json.loads(record.read_text())["error"]

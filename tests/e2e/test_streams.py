@@ -93,12 +93,12 @@ def test_output_that_is_not_utf8_comes_with_its_exact_bytes(jail):
 class Terminal:
     """tooljail as the foreground job of a terminal that the test holds."""
 
-    def __init__(self, jail, *command):
+    def __init__(self, jail, *command, script='exec "$@"'):
         self.master, self.slave = pty.openpty()
         self.resize(24, 80)
         self.modes = termios.tcgetattr(self.slave)
         self.seen = ""
-        jail.prefix = ["setsid", "--ctty"]
+        jail.prefix = ["setsid", "--ctty", "bash", "-c", script, "bash"]
         self.runner = jail.start("run", "--", *command, stdin=self.slave, stdout=self.slave, stderr=self.slave)
 
     def resize(self, rows, columns):
@@ -147,3 +147,20 @@ def test_the_tool_has_a_terminal_of_its_own(jail):
 def test_without_a_terminal_there_is_no_dev_tty(jail):
     result = jail.sh("echo a > /dev/tty")
     assert "No such device" in result.err and result["violations"] == []
+
+
+def test_ctrl_c_stops_the_calling_script_too(jail):
+    terminal = Terminal(jail, "sh", "-c", "echo ready >&2; exec sleep 1000", script='"$@" >/dev/null; touch went-on')
+    terminal.expect("ready")
+    terminal.type("\x03")
+    terminal.runner.wait(PATIENCE)
+    assert os.listdir(jail.work) == []
+
+
+def test_a_pager_keeps_its_keys(jail):
+    pager = "stty -icanon </dev/tty; echo ready; until [ -e typed ]; do sleep .1; done; sleep .5; head -c1 /dev/tty"
+    terminal = Terminal(jail, "yes", script=f'"$@" | ({pager}; echo " was read")')
+    terminal.expect("ready")
+    terminal.type("q")
+    (jail.work / "typed").touch()
+    terminal.expect("q was read")

@@ -194,3 +194,20 @@ def test_a_hosts_socket_is_reached_only_when_granted_by_name(jail):
             server.accept()
         jail.python(connect, options=["--write", path]).clean()
         server.accept()[0].close()
+
+
+def test_a_link_that_a_call_left_cannot_move_the_workdir(jail):
+    jail.sh(f"ln -s {jail.outside} away; mkdir real; ln -s real near").clean()
+    result = jail.sh("touch ran", options=["-C", jail.work / "away"], cwd=jail.home)
+    assert result.status == 125 and os.listdir(jail.outside) == []
+    assert jail.run("pwd", options=["-C", "near"]).clean() == f"{jail.work}/real\n"
+
+
+def test_a_link_that_a_call_left_cannot_widen_a_write_grant(jail):
+    jail.sh("ln -s . build").clean()
+    assert jail.sh("touch source", options=["--mode", "read", "--write", "build"]).status == 125
+
+
+def test_one_call_cannot_move_a_kept_homes_mount_points(jail):
+    jail.host("mkdir -p ~/.local/bin")
+    assert jail.sh("mv ~/.local ~/moved", options=["--home", jail.outside]).status == 1

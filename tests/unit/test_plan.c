@@ -42,6 +42,7 @@ static int set_up(void **state)
         assert_int_equal(mkdir(at(fixture, directories[i]), 0755), 0);
     fixture->caller = (struct caller){.jail_name = "ada",
                                       .home = at(fixture, "home"),
+                                      .real_home = at(fixture, "home"),
                                       .cwd = at(fixture, "work"),
                                       .state = at(fixture, "state")};
     return 0;
@@ -125,7 +126,7 @@ TEST(the_identity_is_read_as_people_write_it)
               "= no\r\n"
               "[http]\r\nname = no\r\n[init] defaultbranch=trunk");
     assert_string_equal(git_identity(&fixture->arena, fixture->caller.home, NULL),
-                        "[user]\n\tname = \"Ada L\" # me\n[init]\n\tdefaultBranch =trunk\n");
+                        "[user]\n\tname = \"Ada L\" # me\n[init]\n\tdefaultBranch = trunk\n");
 }
 
 TEST(no_link_leads_out_of_the_root)
