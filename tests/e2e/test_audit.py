@@ -112,7 +112,8 @@ def test_failures_that_are_not_the_policys_are_not_logged(jail, canary, script):
 
 @pytest.mark.kernel
 def test_short_pipelines_are_not_interrupted(jail):
-    script = "i=0; while [ $i -lt 500 ]; do echo a | cat | cat > f; read -r a < f; [ $a = a ] || exit; i=$((i+1)); done"
+    rounds = 50 if os.environ.get("TOOLJAIL_EMULATED") else 500  # an emulated round takes 0.3 s
+    script = f"for i in $(seq {rounds}); do echo a | cat | cat > f; read -r a < f; [ $a = a ] || exit; done"
     result = jail.run("dash", "-ec", script)
     assert (result.clean(), result.err) == ("", "")
 
