@@ -145,6 +145,7 @@ audit:
     - {op: read, target: ~/.cache/go-build/**}
     - {op: read, target: ~/.cache/pip/**}
     - {op: read, target: ~/.cargo/registry/**}
+    - {op: write, target: ~/.cargo/.package-cache*}
     - {op: read, target: /var/cache/man/**}
     # Plain settings.
     - {op: read, target: ~/.gitconfig}
