@@ -77,6 +77,10 @@ Functions return -1 and fill a *struct error*, which gains context on its way up
 and holds no pointer, so that it can cross from a child. Running out of memory
 ends the process with 125, and the jail with it.
 
+Limits are held by a cgroup that init is cloned into, or by the watchdog, which
+samples the jail's */proc* more often the closer a limit is. A scope from systemd
+is asked for with *busctl*(1), for the running process, so nothing is run twice.
+
 # TESTS
 
 *tests/unit* needs no namespace. *tests/e2e* drives the executables, as an

@@ -96,7 +96,8 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 
 *Limits without a cgroup are sampled.*
 	*tooljail-policy*(5) gives the overshoot, and what goes uncounted. No limit
-	covers the work that the supervisor and the gateway do for the tool.
+	covers the work that the supervisor and the gateway do for the tool. While
+	tooljail is suspended nothing is sampled, and a tool can wake itself.
 
 # HIDE AND PROTECT
 

@@ -10,7 +10,7 @@ tooljail - run one tool call in a fresh jail, and say what was refused
 
 *tooljail check* [*--json*] _POLICY_...
 
-*tooljail doctor* [*--json*]
+*tooljail doctor* [*--json* | *--apparmor-profile*]
 
 # DESCRIPTION
 
@@ -31,8 +31,10 @@ tooljail: refused resolve other.test: allow it with --allow-net other.test
 *tooljail-policy*(5).
 
 *tooljail doctor* tries each layer on this host, and prints what it can enforce
-and the fix for what it cannot. It exits with 0 if the default policy can run,
-and otherwise with 125.
+and the fix for what it cannot. Each is *ok*, *reduced*, *failed* or *skipped*.
+It exits with 0 if the default policy can run, and otherwise with 125. With
+*--json* it prints *usable*, the *enforcement* that a call would get, and
+*checks*, each with a *name*, *state*, *detail* and the *commands* that fix it.
 
 Each command takes *--help*.
 
@@ -161,8 +163,10 @@ The default policy also needs Landlock. *tooljail doctor* says what is missing.
 
 *Ubuntu 24.04 and later*
 	AppArmor keeps user namespaces from programs that have no profile. Load
-	the one in _PREFIX_/share/tooljail/apparmor; *tooljail doctor* prints the
-	commands.
+	_PREFIX_/share/tooljail/apparmor, or what *tooljail doctor
+	--apparmor-profile* prints for the executable at hand; *tooljail doctor*
+	gives the commands. Whoever can replace that executable gains user
+	namespaces too. The profile has been checked only with AppArmor's parser.
 
 *Docker*
 	Its defaults forbid user namespaces and mask parts of */proc*. Start the
