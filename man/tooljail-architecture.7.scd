@@ -81,6 +81,32 @@ Limits are held by a cgroup that init is cloned into, or by the watchdog, which
 samples the jail's */proc* more often the closer a limit is. A scope from systemd
 is asked for with *busctl*(1), for the running process, so nothing is run twice.
 
+# COSTS
+
+*tools/bench* measures these. They are from Linux 7.3 in a virtual machine with
+two AMD EPYC processors, against Debian's bubblewrap 0.8 with *--unshare-all* and
+no seccomp, Landlock, limits or log. Start-up is the median of 300 interleaved
+runs of *true*. A like root has each mount of the default policy.
+
+[[ *Start-up*
+:] *Unprivileged*
+:] *Root*
+|  tooljail run
+:  8.1 ms
+:  7.9 ms
+|  bwrap, a like root
+:  9.6 ms
+:  8.7 ms
+|  Ratio
+:  0.84
+:  0.91
+|  bwrap, only /usr
+:  4.7 ms
+:  4.1 ms
+
+While a tool prints 1 GiB, the supervisor stays at 2.9 MiB resident. With
+*--json* it reaches 4.3 MiB, and 6.1 MiB if the output is not UTF-8.
+
 # TESTS
 
 *tests/unit* needs no namespace. *tests/e2e* drives the executables, as an

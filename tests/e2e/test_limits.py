@@ -62,7 +62,9 @@ def on_disk(jail):
 
 @pytest.mark.parametrize("hoard", HOARDS)
 def test_memory(jail, hoard):
-    flood(jail, "memory: 32M", f"{HOARDS[hoard].format(8)} hold 100").clean()
+    # A memfd whose size cannot be read is charged with what the host gains, the floods of a parallel run too.
+    room = "2G" if hoard == "memfd, not dumpable" else "32M"
+    flood(jail, f"memory: {room}", f"{HOARDS[hoard].format(8)} hold 100").clean()
     assert_ended_by(flood(jail, "memory: 32M", f"{HOARDS[hoard].format(64)} {UNTIL_KILLED}"), "memory")
 
 
