@@ -163,8 +163,8 @@ The default policy also needs Landlock. *tooljail doctor* says what is missing.
 
 *Ubuntu 24.04 and later*
 	AppArmor keeps user namespaces from programs that have no profile. Load
-	_PREFIX_/share/tooljail/apparmor, or what *tooljail doctor
-	--apparmor-profile* prints for the executable at hand; *tooljail doctor*
+	_PREFIX_/share/tooljail/apparmor, or what
+	*tooljail doctor --apparmor-profile* prints for the executable at hand; *tooljail doctor*
 	gives the commands. Whoever can replace that executable gains user
 	namespaces too. The profile has been checked only with AppArmor's parser.
 
