@@ -28,7 +28,9 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 	A separate executable, so that a call with no packets never loads it. Its
 	sockets are all made in the jail's namespace at set-up, so nothing races with
 	its start. It answers DNS from the policy with stand-in addresses, and relays
-	TCP with *splice*(2). The supervisor does not trust its reports.
+	TCP with *splice*(2), or through a queue where the policy slows the link. The
+	supervisor does not trust its reports. It answers the gateway's questions,
+	and keeps their timeouts and their record.
 
 *The resolver*
 	A child of the gateway that calls *getaddrinfo*(3) on validated names, since

@@ -134,7 +134,7 @@ under *limits*. The forms of values are under *VALUES*.
 ## The network
 
 *network*
-	TCP connections. With an empty or absent *allow* there are none. UDP and
+	TCP connections. Without *allow* or *ask* there are none. UDP and
 	ICMP never leave the jail. Tools need no proxy settings: the jail's name
 	server gives each allowed name a stand-in address from 198.18.0.0/15, and
 	a gateway relays connections to the real host. Any other name does not
@@ -173,21 +173,53 @@ under *limits*. The forms of values are under *VALUES*.
 	A rule for a name does not allow the name's address, nor a rule for an
 	address any name.
 
+*network.ask*
+	Rules of the same form, for connections that each need a yes; see *Asking*.
+	The name resolves and *connect*(2) succeeds, but nothing is looked up or
+	dialled until the answer. A rule opens what it would in *allow*. It also
+	beats *allow* wherever it would hold in *deny*: at every port if it has
+	none, and against the addresses that a name resolves to.
+
 *network.deny*
-	Rules of the same form, which beat *allow* and *hosts*. Without a port, a
+	Rules of the same form, which beat the other two and *hosts*. Without a port, a
 	rule covers every port. An address or a range also holds against the
 	addresses that an allowed name resolves to, and *localhost* is all of
 	loopback. To deny a name does not deny its addresses.
 
 *network.hosts*
 	A map of names to one address each, which the gateway takes in place of a
-	lookup, private or not. The name must be in *allow* as well.
+	lookup, private or not. The name must be in *allow* or *ask* too.
 
 *network.publish*
 	Ports of the jail to offer on the host's 127.0.0.1, under the same number,
 	to every user of the host. The tool listens on 127.0.0.1, ::1 or all
 	addresses. A port that is in use on the host refuses the call, as does one
 	that *allow* takes on the jail's loopback.
+
+*network.proxy*
+	An HTTP proxy for the gateway to go through, by CONNECT, as in
+	*http://proxy.example.org:3128*; or *null*. One that needs a password is not
+	supported. The tool cannot reach the proxy itself. A private address that
+	the policy opens is dialled directly. If the proxy refuses or is down, that
+	is a violation with its answer.
+
+	The proxy is asked for the name, unless that resolves on this host to any
+	address that the policy refuses. It resolves the name again, so what it
+	finds is out of the gateway's sight: it must guard its own private network.
+
+*network.max_upload*
+	A size, or *unlimited*: the most that the call may send, over all its
+	connections, published ones too, with TLS and headers counted. A write that
+	would pass it resets its connection, as does every later one, and is a
+	violation with the *op* *upload*. Host names are not counted.
+
+*network.bandwidth*
+	A size, or *unlimited*: bytes a second in each direction, shared by all
+	connections.
+
+*network.latency*
+	A duration to add to each round trip, half each way. Name lookups and
+	*connect*(2) are not delayed. Up to 4 MiB are in flight on a connection.
 
 ## Private addresses
 
@@ -216,7 +248,7 @@ or absolute URL, that names any other host ends the connection, before the
 server has that message. So does a hello or request head that is malformed,
 names two hosts, or is not complete within 64 KiB, and so does a first line of
 that length that starts like a request. A connection to an address is read only
-if *deny* holds names, and may name any other host; so allow a proxy by its
+if *deny* or *ask* holds names, and may name any other host; so allow a proxy by its
 address.
 
 The check stops mistakes and simple tricks, not a determined tool. It does not
@@ -413,8 +445,8 @@ once that has exited. *workdir.mode: scratch* makes it exact.
 	keys, and all that it has must match.
 
 *audit.quiet.op*
-	*read*, *write*, *exec*, *resolve*, *connect*, a system call, or a key of
-	*limits*.
+	*read*, *write*, *exec*, *resolve*, *connect*, *upload*, a system call, or
+	a key of *limits*.
 
 *audit.quiet.target*
 	One that starts with */*, *~* or *\*\** is a pattern for that path itself;
@@ -425,6 +457,22 @@ once that has exited. *workdir.mode: scratch* makes it exact.
 *audit.quiet.program*
 	Matched against the program's full path by *fnmatch*(3), where *\** also
 	matches a slash: *\*/curl* is any curl.
+
+## Asking
+
+*approval*
+	*none*, or *ask*: the call needs a yes before anything of it starts, at the
+	terminal or by *--approve*. Without one the outcome is *needs_approval*,
+	with the status 75. That yes does not answer for *network.ask*.
+
+*ask_timeout*
+	How long a question waits for its answer: a duration, or *unlimited*. The
+	default is 2 minutes. The limits keep running while a connection is held.
+
+A question goes to the terminal, as *tooljail*(1) describes. No answer in time,
+or nobody to ask, is a no; for a connection, that is a reset and a violation. Up
+to 32 are open at a time, and more wait their turn. Each decision is an event
+that says who made it; see *tooljail-result*(5).
 
 ## Requirements
 
@@ -546,6 +594,10 @@ in full.
 	well-known credential files are hidden. *LANG*, *LC\_\**, *TERM* and *TZ*
 	are passed. There is no network. The limits are 75% of memory, 4096
 	processes and 256KiB of output. It requires *landlock*.
+
+*publish*
+	*default*, with *approval: ask*. It opens no host; add the one to publish
+	to.
 
 *readonly*
 	*default*, with a workdir that cannot be changed.

@@ -43,7 +43,8 @@ releases may add fields and values, and will not rename or remove any.
 *outcome*
 	*exited* or *signaled*: the tool ended by itself. *limit*: a limit ended it.
 	*violation*: *audit.on_violation* applied. *canceled*: tooljail got SIGTERM
-	or SIGHUP. *exec_failed*: the command could not start. *setup_failed*:
+	or SIGHUP, or Ctrl-C at a question. *needs_approval*: *approval: ask* got no
+	yes, and nothing ran. *exec_failed*: the command could not start. *setup_failed*:
 	tooljail refused the call, or failed.
 
 	*setup_failed* mostly means that nothing ran. If *exit_code* or *signal* is
@@ -110,6 +111,9 @@ UTF-8 become U+FFFD.
 |  network
 :  connect
 :  HOST:PORT, or the path of a Unix socket
+|  network
+:  upload
+:  HOST:PORT
 |  syscall
 :  its name, or other_abi
 :  its name, with the refused use
@@ -147,6 +151,17 @@ always gets in, so a flood of one cannot keep out another.
 *connection*
 	An allowed one, when it ends: *target* as the tool asked for it, the
 	*address* that was dialled, *sent_bytes* and *received_bytes*.
+
+*ask*
+	A question awaits its answer: *ask_id*, *op*, *target* and *rule* as in a
+	violation, and *timeout_ms*, or null. For *approval*, the *op* is *run* and
+	the *target* is the command, quoted for a shell.
+
+*decision*
+	The first four of those, *allow*, and *by*: *terminal*, or *flag* for
+	*--approve*, with the person's *uid*; or else, with a null *uid*, *timeout*,
+	*nobody*, or *end* if the call ended first. It is written before it takes
+	effect.
 
 *usage*
 	Those of *usage*, each second.

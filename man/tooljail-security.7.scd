@@ -94,6 +94,14 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 	lines. Programs should read the result. tooljail's own messages escape every
 	control character.
 
+*A question is safe from the tool, not from what the tool is piped to.*
+	It is drawn once the tool's output is held, the terminal is reset, and no
+	input has come for 0.4 s. A control character, with which a terminal starts
+	its replies, discards the answer and starts that wait again. But a program
+	that reads the tool's output or the log, and prints it later, can draw over
+	the question. The tool can imitate one, and gains only the keys typed at it.
+	A yes is for the whole connection, whatever is sent on it.
+
 *Limits without a cgroup are sampled.*
 	*tooljail-policy*(5) gives the overshoot, and what goes uncounted. No limit
 	covers the work that the supervisor and the gateway do for the tool. While

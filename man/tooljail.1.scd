@@ -71,6 +71,9 @@ Options end at *--* or at the command. They cannot be abbreviated.
 *--cgroup* _DIR_
 	Make the call's cgroup beneath this delegated cgroup v2 directory.
 
+*--approve*
+	Say yes to a policy with *approval: ask*.
+
 The files of *--result* and *--log* are made with mode 0600, and the tool cannot
 change them. Where a jail could have left a link or a FIFO in their
 way, the call is refused. If either cannot be written, the call ends, with 125.
@@ -132,6 +135,20 @@ SIGQUIT, SIGUSR1 and SIGUSR2 go to the tool's process group. SIGTSTP suspends th
 tool with tooljail. A signal that the caller ignores stays ignored. If tooljail
 is killed, so is the jail.
 
+# QUESTIONS
+
+What a policy asks about is put to the terminal, if stderr is one and tooljail
+is its foreground job:
+
+```
+tooljail: allow the tool to connect github.com:22 ? [y/N]
+```
+
+Only *y* or *yes*, and Enter, allows it. Ctrl-C also cancels the call. While the
+question shows, the tool runs on, but its output and input are held. What was
+typed before is discarded. The terminal's colors and input modes are reset
+first, so a full-screen tool may have to be redrawn.
+
 # EXIT STATUS
 
 [[ *Status*
@@ -140,6 +157,8 @@ is killed, so is the jail.
 :  it exited
 |  128+N
 :  signal N ended it
+|  75
+:  the call needs approval, and has not started
 |  123
 :  it succeeded, but *on_violation: fail* applies
 |  124

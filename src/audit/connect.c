@@ -48,11 +48,31 @@ static void add_hint(struct buffer *hint, const struct refusal *refusal)
         buffer_printf(hint, "named by TLS or HTTP on a connection to %s; connect to the host itself",
                       refusal->detail);
         break;
+    case REFUSAL_UPLOAD:
+        buffer_add_text(hint, "the call has sent all that it may; raise network.max_upload");
+        break;
+    case REFUSAL_PROXY:
+        buffer_printf(hint, "the proxy %s", refusal->detail);
+        break;
     case REFUSAL_NOT_TCP:
         buffer_add_text(hint, "only TCP can leave a jail");
         break;
     default:
         buffer_add_text(hint, "the TLS hello or HTTP request is malformed, too long, or names several hosts");
+    }
+}
+
+static const char *rule_of(const struct refusal *refusal)
+{
+    switch (refusal->cause) {
+    case REFUSAL_DENIED:
+        return "network.deny";
+    case REFUSAL_UPLOAD:
+        return "network.max_upload";
+    case REFUSAL_PROXY:
+        return "network.proxy";
+    default:
+        return "network.allow";
     }
 }
 
@@ -64,11 +84,14 @@ void connect_explain(const struct refusal *refusal, struct finding *out)
     AUTO_BUFFER struct buffer hint = {0};
     add_hint(&hint, &safe);
     out->boundary = BOUNDARY_NETWORK;
-    snprintf(out->op, sizeof out->op, safe.port ? "connect" : "resolve");
+    snprintf(out->op, sizeof out->op,
+             safe.cause == REFUSAL_UPLOAD ? "upload"
+             : safe.port                  ? "connect"
+                                          : "resolve");
     snprintf(out->target, sizeof out->target, "%s%s",
              safe.port ? host_with_port(target, safe.host, safe.port) : safe.host,
              safe.cause == REFUSAL_NOT_TCP ? "/udp" : "");
-    snprintf(out->rule, sizeof out->rule, safe.cause == REFUSAL_DENIED ? "network.deny" : "network.allow");
+    snprintf(out->rule, sizeof out->rule, "%s", rule_of(&safe));
     snprintf(out->hint, sizeof out->hint, "%s", buffer_text(&hint));
 }
 

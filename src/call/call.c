@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/helper.h"
 #include "base/path.h"
+#include "call/approval.h"
 #include "call/supervisor.h"
 #include "jail/landlock.h"
 
@@ -181,6 +182,10 @@ static void run_with_streams(struct supervisor *supervisor)
 
 void call_run(struct result *result, const struct call_request *request)
 {
+    if (!approval_obtain(request)) {
+        result->outcome = OUTCOME_NEEDS_APPROVAL;
+        return;
+    }
     struct supervisor supervisor = {
         .request = request, .result = result, .jail = JAIL_NONE, .started_us = clock_now_us()};
     result->violations.policy = &request->policy->audit;

@@ -1,6 +1,7 @@
 /* One call in one fresh jail, from start to result. */
 #pragma once
 
+#include "call/decision.h"
 #include "call/events.h"
 #include "call/result.h"
 #include "plan/caller.h"
@@ -13,6 +14,8 @@ struct call_request {
     struct string_list own_files;           /* absolute; never writable from the jail */
     bool pass_through;                      /* the tool's output goes to ours */
     bool capture;                           /* and into the result */
+    struct decision approval;               /* a yes that was given beforehand, if it has `allow` */
+    bool may_prompt;                        /* questions go to the caller's terminal */
     struct events *events;                  /* gets all but the `result` event */
 };
 

@@ -149,10 +149,25 @@ static int send_rules(const struct egress *egress, enum order_kind kind,
     return 0;
 }
 
+static int send_link(const struct egress *egress, const struct network_policy *policy)
+{
+    struct order orders[] = {{.kind = ORDER_PROXY},
+                             {.kind = ORDER_MAX_UPLOAD, .number = policy->max_upload},
+                             {.kind = ORDER_BANDWIDTH, .number = policy->bandwidth},
+                             {.kind = ORDER_LATENCY, .number = policy->latency_ms}};
+    if (policy->proxy.host)
+        network_proxy_format(orders[0].text, &policy->proxy);
+    for (size_t i = 0; i < COUNT(orders); i++)
+        if ((orders[i].text[0] || orders[i].number) && send_order(egress, &orders[i], -1) < 0)
+            return -1;
+    return 0;
+}
+
 static int send_orders(const struct egress *egress)
 {
     const struct network_policy *policy = egress->classifier.policy;
     if (send_rules(egress, ORDER_ALLOW, &policy->allow) < 0 ||
+        send_rules(egress, ORDER_ASK, &policy->ask) < 0 || send_link(egress, policy) < 0 ||
         send_rules(egress, ORDER_DENY, &policy->deny) < 0)
         return -1;
     for (size_t i = 0; i < policy->hosts.count; i++) {
@@ -219,6 +234,15 @@ static void on_first_packet(void *owner)
         fail(egress, &err);
 }
 
+static int take_question(struct egress *egress, struct question *question, struct error *err)
+{
+    question->op[sizeof question->op - 1] = question->rule[sizeof question->rule - 1] = '\0';
+    question->target[sizeof question->target - 1] = '\0';
+    if (question->place >= QUESTION_LIMIT || !egress->hooks.asked(egress->hooks.owner, question))
+        return error_set(err, 0, "the gateway sent a report with a question out of turn");
+    return 0;
+}
+
 /* The gateway parses hostile bytes, so nothing in REPORT is trusted to be in range or to end. */
 static int take_report(struct egress *egress, struct report *report, struct error *err)
 {
@@ -231,6 +255,8 @@ static int take_report(struct egress *egress, struct report *report, struct erro
         struct connection_record *record = &report->connection;
         record->target[sizeof record->target - 1] = record->address[sizeof record->address - 1] = '\0';
         egress->hooks.connection(egress->hooks.owner, record->target, record->address, record->traffic);
+    } else if (report->kind == REPORT_QUESTION) {
+        return take_question(egress, &report->question, err);
     } else if (report->kind == REPORT_FAILED) {
         return error_set(err, 0, "the gateway failed: %.*s", (int)sizeof report->failure, report->failure);
     } else if (report->kind == REPORT_DONE && egress->finishing) {
@@ -300,6 +326,13 @@ void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
 const struct connect_classifier *egress_classifier(const struct egress *egress)
 {
     return &egress->classifier;
+}
+
+/* An answer that cannot be sent leaves the connection held until the call ends, which is a denial. */
+void egress_answer(const struct egress *egress, uint64_t place, bool allow)
+{
+    struct order order = {.kind = allow ? ORDER_YES : ORDER_NO, .number = place};
+    send(egress->control.fd, &order, sizeof order, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static bool is_readable(int fd, uint64_t wait_us)

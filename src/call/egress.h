@@ -19,6 +19,8 @@ struct egress_hooks {
      * "" if none did, or "published" for a connection into the jail.
      */
     void (*connection)(void *owner, const char *target, const char *address, struct traffic traffic);
+    /* The owner calls egress_answer, now or later. False if the question's place is taken. */
+    bool (*asked)(void *owner, const struct question *question);
     /* The gateway could not start, or died. The owner ends the call. */
     void (*failed)(void *owner, const struct error *err);
     void *owner;
@@ -35,6 +37,7 @@ void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
                   const struct egress_hooks *hooks);
 /* For the observer's thread; valid from egress_start to egress_destroy. */
 const struct connect_classifier *egress_classifier(const struct egress *egress);
+void egress_answer(const struct egress *egress, uint64_t place, bool allow);
 /* The jail is dead: sees to what it sent last, collects the remaining reports and reaps the gateway. */
 void egress_finish(struct egress *egress);
 struct traffic egress_traffic(const struct egress *egress);

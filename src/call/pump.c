@@ -13,7 +13,8 @@
 
 enum {
     CHUNK = 64 << 10,
-    PAGE = 4096
+    PAGE = 4096,
+    HELD_RETRY_MS = 20
 };
 
 /* False once the jail is dead. */
@@ -23,11 +24,22 @@ static bool await(const struct pump *pump, int fd, short events)
     return TEMP_FAILURE_RETRY(poll(fds, 2, -1)) > 0 && !fds[1].revents;
 }
 
+/* `busy` is set before `held` is read, and streams_hold does the reverse, so one sees the other. */
+static void take_turn(struct pump *pump)
+{
+    for (pump->busy = true; pump->held; pump->busy = true) {
+        pump->busy = false;
+        poll(NULL, 0, HELD_RETRY_MS);
+    }
+}
+
 /* Unlike fd_write_all, this can be called off. */
 static int deliver(struct pump *pump, const char *bytes, size_t length)
 {
     for (size_t done = 0; done < length && !pump->abandoned;) {
+        take_turn(pump);
         ssize_t written = write(pump->caller, bytes + done, length - done);
+        pump->busy = false;
         if (written >= 0)
             done += (size_t)written;
         else if (errno == EAGAIN)
@@ -107,6 +119,21 @@ static bool await_input(const struct pump *pump)
     return false;
 }
 
+/* Returns 0 at the end of the input or of the jail. */
+static ssize_t read_input(struct pump *pump, char chunk[CHUNK])
+{
+    while (await_input(pump)) {
+        take_turn(pump);
+        /* A prompt may have taken the keys meanwhile. */
+        bool ready = poll(&(struct pollfd){pump->caller, POLLIN, 0}, 1, 0) > 0;
+        ssize_t length = ready ? read(pump->caller, chunk, CHUNK) : 0;
+        pump->busy = false;
+        if (ready)
+            return length;
+    }
+    return 0;
+}
+
 /* Reads ahead, and at the end winds a file back to where the tool got to. */
 static void copy_input(struct pump *pump)
 {
@@ -114,7 +141,7 @@ static void copy_input(struct pump *pump)
     uint64_t taken = 0, sent = 0;
     for (ssize_t length = 0, done = 0, moved;;) {
         if (done == length) {
-            if (!await_input(pump) || (length = read(pump->caller, chunk, sizeof chunk)) <= 0)
+            if ((length = read_input(pump, chunk)) <= 0)
                 break;
             taken += (uint64_t)length;
             done = 0;

@@ -17,6 +17,8 @@ struct pump {
     int unread;              /* input only; borrowed: the tool's end of the pipe, or -1 */
     int error;               /* output only: why the caller could not be written to */
     atomic_bool abandoned;   /* set it, then interrupt the thread */
+    atomic_bool held;        /* while set, the thread starts no read or write of `caller` */
+    atomic_bool busy;        /* it is in one */
     struct thread thread;
 };
 

@@ -51,6 +51,8 @@ int result_status(const struct result *result)
         return result->policy->audit.on_violation == ON_VIOLATION_KILL ? 128 + SIGKILL : 123;
     case OUTCOME_CANCELED:
         return 128 + SIGTERM;
+    case OUTCOME_NEEDS_APPROVAL:
+        return STATUS_NEEDS_APPROVAL;
     default:
         return STATUS_REFUSED;
     }
@@ -80,6 +82,7 @@ json_t *result_to_json(const struct result *result, bool output)
                                            [OUTCOME_EXITED] = "exited",
                                            [OUTCOME_SIGNALED] = "signaled",
                                            [OUTCOME_LIMIT] = "limit",
+                                           [OUTCOME_NEEDS_APPROVAL] = "needs_approval",
                                            [OUTCOME_VIOLATION] = "violation",
                                            [OUTCOME_CANCELED] = "canceled"};
     char sha256[POLICY_SHA256_SIZE];

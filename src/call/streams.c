@@ -97,6 +97,16 @@ void streams_resume(struct streams *streams)
     streams_resize(streams);
 }
 
+bool streams_hold(struct streams *streams, bool held)
+{
+    bool busy = false;
+    for (int fd = 0; fd < 3; fd++) {
+        streams->pumps[fd].held = held;
+        busy |= streams->pumps[fd].busy;
+    }
+    return !busy;
+}
+
 void streams_resize(const struct streams *streams)
 {
     struct winsize size;

@@ -25,6 +25,8 @@ int streams_start(struct streams *streams, int master, struct error *err);
 /* Hands the caller's terminal back, or takes it again. */
 void streams_yield(struct streams *streams);
 void streams_resume(struct streams *streams);
+/* Keeps the tool's output and input off the caller's descriptors, or not. True once none is in transit. */
+bool streams_hold(struct streams *streams, bool held);
 /* Gives the jail's terminal the size of the caller's. */
 void streams_resize(const struct streams *streams);
 /*

@@ -85,6 +85,17 @@ static void on_connection(void *owner, const char *target, const char *address, 
                    (json_int_t)traffic.sent_bytes, "received_bytes", (json_int_t)traffic.received_bytes));
 }
 
+static bool on_question(void *owner, const struct question *question)
+{
+    return questions_add(&((struct supervisor *)owner)->questions, question);
+}
+
+static void on_cancel(void *owner)
+{
+    decide(owner, OUTCOME_CANCELED);
+    finish_gently(owner, SIGTERM);
+}
+
 static void note_limit(struct supervisor *supervisor, const char *key, bool fatal)
 {
     if (fatal && !supervisor->decided) {
@@ -146,6 +157,7 @@ void supervisor_signals(sigset_t *set)
 static void suspend(struct supervisor *supervisor)
 {
     on_pause(supervisor, true);
+    questions_hide(&supervisor->questions);
     streams_yield(&supervisor->streams);
     raise(SIGSTOP);
     streams_resume(&supervisor->streams);
@@ -236,6 +248,22 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
     return observer_start(&supervisor->observer, err);
 }
 
+static void start_network(struct supervisor *supervisor, const int *sockets)
+{
+    const struct call_request *request = supervisor->request;
+    supervisor->questions = (struct questions){.events = request->events,
+                                               .egress = supervisor->egress,
+                                               .streams = &supervisor->streams,
+                                               .timeout_ms = request->policy->ask_timeout_ms,
+                                               .may_prompt = request->may_prompt,
+                                               .denied = on_refused,
+                                               .cancel = on_cancel,
+                                               .owner = supervisor};
+    questions_start(&supervisor->questions, &supervisor->loop);
+    egress_start(supervisor->egress, &supervisor->loop, sockets,
+                 &(struct egress_hooks){on_refused, on_connection, on_question, fail, supervisor});
+}
+
 void supervisor_run(struct supervisor *supervisor, const int *sockets)
 {
     const int *handles = supervisor->jail.handles;
@@ -251,8 +279,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
     if (supervisor->request->events->fd >= 0)
         announce(supervisor);
 
-    egress_start(supervisor->egress, &supervisor->loop, sockets,
-                 &(struct egress_hooks){on_refused, on_connection, fail, supervisor});
+    start_network(supervisor, sockets);
     limiter_start(supervisor->limiter, &supervisor->loop,
                   &(struct limiter_jail){.proc = handles[JAIL_PROC],
                                          .scratch = handles[JAIL_SCRATCH],
@@ -270,6 +297,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
         fail(supervisor, &err);
         jail_kill(&supervisor->jail);
     }
+    questions_end(&supervisor->questions);
 }
 
 bool supervisor_is_impatient(void *owner)

@@ -5,6 +5,7 @@
 
 #include "audit/observer.h"
 #include "call/call.h"
+#include "call/questions.h"
 #include "call/streams.h"
 
 struct supervisor {
@@ -15,6 +16,7 @@ struct supervisor {
     struct limiter *limiter;
     struct egress *egress;
     struct streams streams;
+    struct questions questions;
     struct jail jail;
     struct classifier classifier;
     struct observer observer;

@@ -9,6 +9,9 @@ void report_failure(const struct result *result)
 {
     if (result->outcome == OUTCOME_SETUP_FAILED || result->outcome == OUTCOME_EXEC_FAILED)
         cli_say("%s", result->error.message);
+    if (result->outcome == OUTCOME_NEEDS_APPROVAL)
+        cli_say("the policy '%s' needs a yes, so nothing ran; give one at a terminal, or with --approve",
+                result->policy_name);
 }
 
 static void report_violation(const struct violation *violation)

@@ -17,7 +17,7 @@
 struct settings {
     struct policy_request policy;
     const char *workdir, *cwd, *cgroup, *result, *log;
-    bool json, quiet, help;
+    bool json, quiet, approve, help;
 };
 
 #define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
@@ -33,6 +33,7 @@ static const struct option_row rows[] = {
     {"--log", 0, "FILE", FIELD(OPTION_TEXT, log), "append each event as a JSON line"},
     {"--quiet", 'q', NULL, FIELD(OPTION_SWITCH, quiet), "do not list violations on stderr"},
     {"--cgroup", 0, "DIR", FIELD(OPTION_TEXT, cgroup), "make the call's cgroup beneath this one"},
+    {"--approve", 0, NULL, FIELD(OPTION_SWITCH, approve), "say yes to a policy with approval: ask"},
     {"--read", 0, "PATH", OVERRIDE("filesystem.read"), "also allow reading PATH"},
     {"--write", 0, "PATH", OVERRIDE("filesystem.write"), "also allow writing PATH"},
     {"--home", 0, "DIR", OVERRIDE("home"), "keep the jail's home there"},
@@ -124,6 +125,8 @@ static void call(struct run *run, char **command, bool usable)
     request->cgroup_dir = settings->cgroup;
     request->pass_through = !settings->json;
     request->capture = settings->json || settings->result || settings->log;
+    request->approval = (struct decision){settings->approve, "flag", true, getuid()};
+    request->may_prompt = true;
     request->events = &run->events;
     call_run(&run->result, request);
 }

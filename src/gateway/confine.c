@@ -48,6 +48,7 @@ static const int plain_calls[] = {
     SCMP_SYS(epoll_ctl),
     SCMP_SYS(epoll_wait),
     SCMP_SYS(epoll_pwait),
+    SCMP_SYS(timerfd_settime),
     SCMP_SYS(poll),
     SCMP_SYS(ppoll),
     SCMP_SYS(clock_gettime),
@@ -97,11 +98,13 @@ static int allow_ports(int ruleset, const uint16_t *ports, size_t count)
 
 static int allow_policy_ports(int ruleset, const struct network_policy *policy)
 {
-    for (size_t i = 0; i < policy->allow.count; i++) {
+    for (size_t i = 0; network_opening(policy, i); i++) {
         uint16_t ports[2];
-        if (allow_ports(ruleset, ports, network_rule_ports(&policy->allow.items[i], ports)) < 0)
+        if (allow_ports(ruleset, ports, network_rule_ports(network_opening(policy, i), ports)) < 0)
             return -1;
     }
+    if (policy->proxy.host && allow_ports(ruleset, &policy->proxy.port, 1) < 0)
+        return -1;
     return allow_ports(ruleset, policy->publish.items, policy->publish.count);
 }
 

@@ -22,7 +22,8 @@ struct connection {
     char host[HOST_SIZE]; /* this one value is judged, looked up, and compared with the client's claim */
     uint16_t port;
     int client; /* until the relay has it */
-    bool refused;
+    bool refused, approved;
+    struct hold hold;
     struct lookup lookup;
     struct dial *dial;
     struct relay *relay;
@@ -44,6 +45,7 @@ static struct connection *create(struct connections *all, int client, enum desti
 static void finish(void *owner)
 {
     struct connection *connection = owner;
+    hold_cancel(&connection->hold);
     dial_free(connection->dial);
     if (connection->relay)
         connection->record.traffic = relay_close(connection->relay);
@@ -64,16 +66,48 @@ static void refuse(struct connection *connection, enum network_verdict verdict, 
     finish(connection);
 }
 
+static void open_outgoing(struct connection *connection);
+
+static void on_answer(void *owner, bool allow)
+{
+    struct connection *connection = owner;
+    connection->approved = allow;
+    connection->refused = !allow;
+    if (allow)
+        open_outgoing(connection);
+    else
+        finish(connection);
+}
+
+/* What a VERDICT comes to for this connection, which is asked about once. */
+static enum network_verdict with_answer(const struct connection *connection, enum network_verdict verdict)
+{
+    return verdict == NETWORK_ASK && connection->approved ? NETWORK_ALLOWED : verdict;
+}
+
+static void ask_or_refuse(struct connection *connection, enum network_verdict verdict, const char *detail)
+{
+    if (verdict == NETWORK_ASK)
+        hold_start(&connection->hold, &connection->all->holds, "connect", connection->record.target,
+                   "network.ask", on_answer, connection);
+    else
+        refuse(connection, verdict, detail);
+}
+
 /*
  * Many hosts share one address, so a connection to a name is for that name alone. A rule that allows an
- * address allows whatever is served there, but for the names in `deny`.
+ * address allows whatever is served there, but for the names in `deny` and `ask`.
  */
 static enum screening screen_host(const struct connection *connection, const char *claimed)
 {
     struct address address;
-    bool denied = !address_parse(&address, claimed) &&
-                  network_judge_name(connection->all->policy, claimed, connection->port) == NETWORK_DENIED;
-    if (!denied && (connection->kind == TO_ADDRESS || strcmp(claimed, connection->host) == 0))
+    enum network_verdict verdict =
+        address_parse(&address, claimed)
+            ? NETWORK_ALLOWED
+            : with_answer(connection, network_judge_name(connection->all->policy, claimed, connection->port));
+    bool denied = verdict == NETWORK_DENIED;
+    if (!denied && verdict != NETWORK_ASK &&
+        (connection->kind == TO_ADDRESS || strcmp(claimed, connection->host) == 0))
         return SCREEN_PASS;
     reporter_refused(connection->all->reporter, denied ? REFUSAL_DENIED : REFUSAL_OTHER_HOST, claimed,
                      connection->port, denied ? "" : connection->host);
@@ -98,12 +132,19 @@ static enum screening screen(void *owner, const uint8_t *bytes, size_t length, b
     return SCREEN_REFUSE;
 }
 
+static bool holds_a_name(const struct network_rule_list *rules)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i].name)
+            return true;
+    return false;
+}
+
 static bool needs_screening(const struct connection *connection)
 {
-    const struct network_rule_list *deny = &connection->all->policy->deny;
-    for (size_t i = 0; connection->kind == TO_ADDRESS && i < deny->count; i++)
-        if (deny->items[i].name)
-            return true;
+    const struct network_policy *policy = connection->all->policy;
+    if (connection->kind == TO_ADDRESS)
+        return holds_a_name(&policy->deny) || holds_a_name(&policy->ask);
     return connection->kind == TO_NAME;
 }
 
@@ -118,6 +159,8 @@ static void on_dialled(void *owner, int fd, struct address address)
     struct relay_hooks hooks = {.screen = needs_screening(connection) ? screen : NULL,
                                 .screen_limit = CLAIM_LIMIT,
                                 .ended = finish,
+                                .host = connection->host,
+                                .port = connection->port,
                                 .owner = connection};
     struct relay_pool *pool = &connection->all->relays;
     if (connection->kind == TO_JAIL) {
@@ -139,6 +182,17 @@ static void dial(struct connection *connection, struct dial_request *request)
     connection->dial = dial_start(connection->all->relays.base, request);
 }
 
+/* A pinned name is asked for by its address, of which the proxy knows nothing. */
+static void route_by_proxy(struct connection *connection, struct dial_request *request)
+{
+    const struct address *pinned = network_pinned(connection->all->policy, connection->host);
+    request->proxy = &connection->all->proxy;
+    if (pinned)
+        address_format(request->host, *pinned);
+    else
+        memcpy(request->host, connection->host, sizeof request->host);
+}
+
 /* Only addresses that pass here are dialled, and nothing is looked up again: rebinding gains nothing. */
 static void on_resolved(void *owner, const struct resolver_reply *reply)
 {
@@ -147,20 +201,26 @@ static void on_resolved(void *owner, const struct resolver_reply *reply)
     struct dial_request request = {.service = -1};
     enum network_verdict first_refusal = NETWORK_ALLOWED;
     char refused_address[ADDRESS_TEXT_SIZE];
+    bool is_private = false; /* and so out of a proxy's reach */
     for (const struct resolved *item = reply->items; item < reply->items + reply->count; item++) {
         struct endpoint to = {item->address, connection->port};
         enum network_verdict verdict = connection->kind == TO_NAME
                                            ? network_judge_resolved(policy, connection->host, to, item->own)
                                            : network_judge_address(policy, to, item->own);
+        verdict = with_answer(connection, verdict);
         if (verdict == NETWORK_ALLOWED) {
             request.addresses[request.count++] = item->address;
-        } else if (first_refusal == NETWORK_ALLOWED) {
+            is_private |= item->own || address_reserved_bits(item->address);
+        } else if (first_refusal == NETWORK_ALLOWED || verdict == NETWORK_ASK) {
             first_refusal = verdict;
             address_format(refused_address, item->address);
         }
     }
-    if (request.count == 0 && first_refusal != NETWORK_ALLOWED)
-        refuse(connection, first_refusal, connection->kind == TO_NAME ? refused_address : "");
+    if (policy->proxy.host && !is_private)
+        route_by_proxy(connection, &request);
+    /* A proxy resolves the name again, and might pick any of its addresses. */
+    if ((request.count == 0 || request.proxy) && first_refusal != NETWORK_ALLOWED)
+        ask_or_refuse(connection, first_refusal, connection->kind == TO_NAME ? refused_address : "");
     else
         dial(connection, &request);
 }
@@ -173,11 +233,12 @@ static void look_up(struct connection *connection)
 
 static void open_name(struct connection *connection)
 {
-    enum network_verdict verdict =
-        network_judge_name(connection->all->policy, connection->host, connection->port);
+    enum network_verdict verdict = with_answer(
+        connection, network_judge_name(connection->all->policy, connection->host, connection->port));
     const struct address *pinned = network_pinned(connection->all->policy, connection->host);
+    /* The question comes before the lookup, since a name can carry data out. */
     if (verdict != NETWORK_ALLOWED)
-        refuse(connection, verdict, "");
+        ask_or_refuse(connection, verdict, "");
     else if (pinned)
         on_resolved(connection, &(struct resolver_reply){.count = 1, .items = {{.address = *pinned}}});
     else
@@ -190,12 +251,12 @@ static void open_address(struct connection *connection, struct endpoint to)
     /* A rule for the jail's own range lets names lead there. It does not open the stand-ins still unused. */
     bool unused = range_contains(NETWORK_OWN_RANGE, to.address);
     enum network_verdict verdict = unused ? NETWORK_UNLISTED : network_judge_address(policy, to, false);
-    if (verdict != NETWORK_ALLOWED) {
+    if (verdict != NETWORK_ALLOWED && verdict != NETWORK_ASK) {
         refuse(connection, verdict, "");
         return;
     }
     /* Where the verdict turns on whether the address is the host's own, only the resolver can tell. */
-    if (network_judge_address(policy, to, true) != NETWORK_ALLOWED) {
+    if (network_judge_address(policy, to, true) != verdict) {
         look_up(connection);
         return;
     }
@@ -208,14 +269,21 @@ static void open_address(struct connection *connection, struct endpoint to)
     on_resolved(connection, &known);
 }
 
+static void open_outgoing(struct connection *connection)
+{
+    struct endpoint to = {.port = connection->port};
+    if (connection->kind == TO_ADDRESS && address_parse(&to.address, connection->host))
+        open_address(connection, to);
+    else
+        open_name(connection);
+}
+
 void connections_add_outgoing(struct connections *connections, int fd, struct endpoint to)
 {
     char text[ADDRESS_TEXT_SIZE];
     const char *name = names_find(connections->names, to.address);
-    if (name)
-        open_name(create(connections, fd, TO_NAME, name, to.port));
-    else
-        open_address(create(connections, fd, TO_ADDRESS, address_format(text, to.address), to.port), to);
+    open_outgoing(create(connections, fd, name ? TO_NAME : TO_ADDRESS,
+                         name ? name : address_format(text, to.address), to.port));
 }
 
 void connections_add_published(struct connections *connections, int fd, uint16_t port, int service)

@@ -1,8 +1,10 @@
 /* One TCP connection through the gateway: judged, resolved, dialled, screened, relayed and reported. */
 #pragma once
 
+#include "gateway/hold.h"
 #include "gateway/lookup.h"
 #include "gateway/names.h"
+#include "gateway/proxy.h"
 #include "gateway/relay.h"
 #include "gateway/reporter.h"
 
@@ -13,6 +15,8 @@ struct connections {
     struct lookups *lookups;
     struct reporter *reporter;
     struct relay_pool relays;
+    struct holds holds;
+    struct proxy proxy;
     LIST_HEAD(, connection) open;
     size_t count;
     bool draining;

@@ -3,7 +3,7 @@
 
 #include <event2/event.h>
 
-#include "gateway/resolver.h"
+#include "gateway/proxy.h"
 
 struct dial;
 
@@ -12,6 +12,9 @@ struct dial_request {
     size_t count;
     uint16_t port;
     int service; /* -1 to connect from the host; else init's line, to connect within the jail */
+    /* Optional. Then `addresses` play no part: the proxy is dialled, and asked for `host` at `port`. */
+    const struct proxy *proxy;
+    char host[HOST_SIZE];
     /* Called once, from the loop, with the dial already freed. FD is the callee's, or -1 if none answered. */
     void (*done)(void *owner, int fd, struct address address);
     void *owner;

@@ -14,7 +14,7 @@ enum {
     POINTER_TO_QUESTION = 0xc000 | NS_HFIXEDSZ
 };
 
-struct question {
+struct dns_question {
     ns_rr record; /* its name is text, with \DDD or \. for odd bytes, none of which host_parse lets pass */
     size_t end;   /* in the query */
 };
@@ -25,7 +25,7 @@ struct reply {
     struct address address;
 };
 
-static bool parse_question(struct question *out, const uint8_t *query, size_t length)
+static bool parse_question(struct dns_question *out, const uint8_t *query, size_t length)
 {
     ns_msg message;
     if (length > DNS_QUERY_LIMIT || ns_initparse(query, (int)length, &message) < 0 ||
@@ -98,7 +98,7 @@ static uint8_t *put_address(uint8_t *at, struct address address)
 
 size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query, size_t length)
 {
-    struct question question;
+    struct dns_question question;
     if (!parse_question(&question, query, length))
         return 0;
     struct reply reply = decide(dns, &question.record);

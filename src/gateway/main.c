@@ -25,7 +25,7 @@ static int run(struct lookups *lookups, struct reporter *reporter, struct error 
     struct server *server;
     if (prepare_process(err) < 0 || orders_receive(&orders, GATEWAY_CONTROL_FD, err) < 0)
         return -1;
-    if (orders.policy.allow.count && lookups_start(lookups, err) < 0)
+    if ((network_opening(&orders.policy, 0) || orders.policy.proxy.host) && lookups_start(lookups, err) < 0)
         return -1;
     if (server_create(&server, &orders, lookups, reporter, err) < 0 ||
         confine_gateway(&orders.policy, err) < 0)

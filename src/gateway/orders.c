@@ -28,6 +28,19 @@ static int take_order(struct orders *orders, const struct order *order, int fd, 
     switch (order->kind) {
     case ORDER_ALLOW:
         return add_rule(&orders->policy.allow, &orders->arena, order->text, err);
+    case ORDER_ASK:
+        return add_rule(&orders->policy.ask, &orders->arena, order->text, err);
+    case ORDER_PROXY:
+        return network_proxy_parse(&orders->policy.proxy, &orders->arena, order->text, err);
+    case ORDER_MAX_UPLOAD:
+        orders->policy.max_upload = order->number;
+        return 0;
+    case ORDER_BANDWIDTH:
+        orders->policy.bandwidth = order->number;
+        return 0;
+    case ORDER_LATENCY:
+        orders->policy.latency_ms = order->number;
+        return 0;
     case ORDER_DENY:
         return add_rule(&orders->policy.deny, &orders->arena, order->text, err);
     case ORDER_HOST:

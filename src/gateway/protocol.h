@@ -1,7 +1,8 @@
 /*
  * What the supervisor and the gateway say to each other, one record a message, on a SOCK_SEQPACKET socket.
  *
- * The supervisor sends orders, the last of them ORDER_START, and shuts down its side when the jail is dead.
+ * The supervisor sends orders up to ORDER_START, then only answers, and shuts down its side when the jail is
+ * dead.
  * The gateway sends reports, the last of them REPORT_DONE or REPORT_FAILED.
  */
 #pragma once
@@ -10,6 +11,7 @@
 
 enum {
     GATEWAY_CONTROL_FD = 3,
+    QUESTION_LIMIT = 32,      /* open at a time, so that their answers always find room on the line */
     GATEWAY_GRACE_SECONDS = 3 /* to deliver what a dead jail has sent */
 };
 
@@ -23,12 +25,21 @@ enum order_kind {
     ORDER_PUBLISH, /* a listener on the host, for the jail's `port` */
     ORDER_SERVICE, /* see network_serve */
     ORDER_NAMES,   /* see struct connect_classifier */
-    ORDER_START
+    ORDER_START,
+    ORDER_ASK,   /* `text` is a rule */
+    ORDER_PROXY, /* `text` is its URL */
+    /* Each of these has a `number`: the policy's value, or the place of the question that it answers. */
+    ORDER_MAX_UPLOAD,
+    ORDER_BANDWIDTH,
+    ORDER_LATENCY,
+    ORDER_YES,
+    ORDER_NO,
 };
 
 struct order {
     uint16_t kind; /* an enum order_kind */
     uint16_t port;
+    uint64_t number;
     char text[NETWORK_RULE_SIZE];
     char address[ADDRESS_TEXT_SIZE];
 };
@@ -38,7 +49,8 @@ enum report_kind {
     REPORT_CONNECTION,
     REPORT_TRAFFIC, /* only the totals */
     REPORT_FAILED,
-    REPORT_DONE
+    REPORT_DONE,
+    REPORT_QUESTION,
 };
 
 /* As the jail sees it. */
@@ -52,12 +64,19 @@ struct connection_record {
     char address[ADDRESS_TEXT_SIZE];
 };
 
+/* What needs a yes, in the words of the violation that it is without one. */
+struct question {
+    uint64_t place; /* below QUESTION_LIMIT, and taken until it is answered */
+    char op[16], rule[32], target[968];
+};
+
 struct report {
     uint64_t kind;        /* an enum report_kind */
     struct traffic total; /* of the call so far */
     union {
         char failure[1024];
         struct refusal refusal;
+        struct question question;
         struct connection_record connection;
     };
 };

@@ -7,6 +7,7 @@
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -18,7 +19,8 @@ enum {
     SETTLE_LIMIT_MS = 250
 };
 
-/* One direction. It reads only when all that it has read is written or held, which bounds its memory. */
+/* One direction. It reads only when all that it has read is written, held or in its lane, which bounds its
+ * memory. */
 struct flow {
     struct event readable, writable;
     struct relay *relay;
@@ -28,10 +30,12 @@ struct flow {
     size_t piped;
     uint8_t *copy; /* bytes that were read rather than spliced */
     size_t copied, released, written;
+    struct lane lane; /* if it is open, released bytes go through it */
     uint64_t moved, *total;
     bool screening;
     bool source_reset;
-    bool over, complete; /* complete: over because `to` has had every byte and the FIN */
+    bool source_ended, source_failed; /* which is passed on once the lane is empty */
+    bool over, complete;              /* complete: over because `to` has had every byte and the FIN */
 };
 
 struct relay {
@@ -77,6 +81,7 @@ static void stop(struct flow *flow)
     event_del(&flow->writable);
     give_up_pipe(flow);
     drop_copy(flow);
+    lane_close(&flow->lane);
     if (flow->reverse->over)
         event_active(&flow->relay->settle, EV_TIMEOUT, 0);
 }
@@ -87,9 +92,23 @@ static void stop_both(struct flow *flow)
     stop(flow->reverse);
 }
 
-/* Returns 0 when all is written, or else -1 with errno. */
+static void count_moved(struct flow *flow, ssize_t count)
+{
+    flow->moved += (uint64_t)count;
+    *flow->total += (uint64_t)count;
+}
+
+/* Returns 0 when all that is due is written, or else -1 with errno. */
 static int write_out(struct flow *flow)
 {
+    const uint8_t *arrived;
+    for (size_t length; flow->lane.meter && (length = lane_peek(&flow->lane, &arrived));) {
+        ssize_t count = send(flow->to, arrived, length, 0);
+        if (count < 0)
+            return -1;
+        lane_remove(&flow->lane, (size_t)count);
+        count_moved(flow, count);
+    }
     while (flow->piped || flow->written < flow->released) {
         ssize_t count = flow->piped
                             ? splice(flow->pipe[0], NULL, flow->to, NULL, flow->piped, SPLICE_F_NONBLOCK)
@@ -100,10 +119,19 @@ static int write_out(struct flow *flow)
             flow->piped -= (size_t)count;
         else
             flow->written += (size_t)count;
-        flow->moved += (uint64_t)count;
-        *flow->total += (uint64_t)count;
+        count_moved(flow, count);
     }
     return 0;
+}
+
+static void pass_on_end(struct flow *flow)
+{
+    if (flow->source_failed) {
+        stop_both(flow);
+    } else {
+        flow->complete = flow->written == flow->copied && shutdown(flow->to, SHUT_WR) == 0;
+        stop(flow);
+    }
 }
 
 static void flush(struct flow *flow)
@@ -112,7 +140,12 @@ static void flush(struct flow *flow)
         give_up_pipe(flow);
         if (!flow->screening)
             drop_copy(flow);
-        event_add(&flow->readable, NULL);
+        if (flow->source_ended && !flow->lane.queued)
+            pass_on_end(flow);
+        else if (flow->source_ended || (flow->lane.meter && !lane_room(&flow->lane)))
+            event_del(&flow->readable);
+        else
+            event_add(&flow->readable, NULL);
     } else if (errno == EAGAIN) {
         event_del(&flow->readable);
         event_add(&flow->writable, NULL);
@@ -126,8 +159,9 @@ static void flush(struct flow *flow)
 
 static ssize_t read_copy(struct flow *flow)
 {
-    size_t room = flow->screening ? flow->relay->hooks.screen_limit - flow->copied : COPY_SIZE;
-    room = room < COPY_SIZE ? room : COPY_SIZE;
+    /* Other lanes may have used up the room since this flow was let read. */
+    size_t size = flow->lane.meter ? MAX(lane_room(&flow->lane), 1) : COPY_SIZE;
+    size_t room = flow->screening ? MIN(flow->relay->hooks.screen_limit - flow->copied, size) : size;
     flow->copy = memory_resize(flow->copy, flow->copied + room);
     ssize_t count = recv(flow->from, flow->copy + flow->copied, room, 0);
     flow->copied += count > 0 ? (size_t)count : 0;
@@ -136,7 +170,7 @@ static ssize_t read_copy(struct flow *flow)
 
 static ssize_t read_in(struct flow *flow)
 {
-    if (flow->screening || !take_pipe(flow))
+    if (flow->screening || flow->lane.meter || !take_pipe(flow))
         return read_copy(flow);
     ssize_t count = splice(flow->from, NULL, flow->pipe[1], NULL, SPLICE_SIZE, SPLICE_F_NONBLOCK);
     flow->piped = count > 0 ? (size_t)count : 0;
@@ -156,20 +190,34 @@ static bool screen(struct flow *flow, bool ended)
     return verdict != SCREEN_REFUSE;
 }
 
+/* Moves what is released into the lane, if there is one. Returns whether the connection may go on. */
+static bool meter(struct flow *flow)
+{
+    const struct relay_hooks *hooks = &flow->relay->hooks;
+    size_t length = flow->released - flow->written;
+    if (!flow->lane.meter || !length)
+        return true;
+    if (flow->lane.direction == METER_OUTWARD &&
+        !meter_upload(flow->lane.meter, length, hooks->host, hooks->port))
+        return false;
+    lane_add(&flow->lane, flow->copy + flow->written, length);
+    flow->written = flow->released;
+    return true;
+}
+
 static void on_readable(int fd, short events, void *owner)
 {
     (void)fd, (void)events;
     struct flow *flow = owner;
     ssize_t count = read_in(flow);
-    bool failed = count < 0 ? errno != EAGAIN : count == 0 && flow->source_reset;
-    if (failed || !screen(flow, count == 0)) {
+    flow->source_failed = count < 0 ? errno != EAGAIN : count == 0 && flow->source_reset;
+    flow->source_ended = flow->source_failed || count == 0;
+    if (!flow->source_failed && !(screen(flow, count == 0) && meter(flow)))
         stop_both(flow);
-    } else if (count == 0) {
-        flow->complete = flow->written == flow->copied && shutdown(flow->to, SHUT_WR) == 0;
-        stop(flow);
-    } else {
+    else if (flow->source_ended && !flow->lane.queued)
+        pass_on_end(flow);
+    else
         flush(flow);
-    }
 }
 
 static void on_writable(int fd, short events, void *owner)
@@ -204,7 +252,8 @@ static void on_settle(int fd, short events, void *owner)
     events_add_for(&relay->settle, relay->settle_ms);
 }
 
-static void start_flow(struct flow *flow, struct relay *relay, int from, int to)
+static void start_flow(struct flow *flow, struct relay *relay, enum meter_direction direction, int from,
+                       int to)
 {
     flow->relay = relay;
     flow->from = from;
@@ -215,6 +264,8 @@ static void start_flow(struct flow *flow, struct relay *relay, int from, int to)
     event_assign(&flow->readable, relay->pool->base, from, EV_READ | EV_PERSIST, on_readable, flow);
     event_assign(&flow->writable, relay->pool->base, to, EV_WRITE, on_writable, flow);
     event_add(&flow->readable, NULL);
+    if (meter_applies(&relay->pool->meter, direction))
+        lane_open(&flow->lane, &relay->pool->meter, direction, on_writable, flow);
 }
 
 struct relay *relay_start(struct relay_pool *pool, int jail, int far, const struct relay_hooks *hooks)
@@ -227,8 +278,8 @@ struct relay *relay_start(struct relay_pool *pool, int jail, int far, const stru
                                         .screening = hooks->screen != NULL},
                             .inward = {.reverse = &relay->outward, .total = &pool->total->received_bytes}};
     evtimer_assign(&relay->settle, pool->base, on_settle, relay);
-    start_flow(&relay->outward, relay, jail, far);
-    start_flow(&relay->inward, relay, far, jail);
+    start_flow(&relay->outward, relay, METER_OUTWARD, jail, far);
+    start_flow(&relay->inward, relay, METER_INWARD, far, jail);
     return relay;
 }
 

@@ -4,7 +4,7 @@
 #include <event2/event.h>
 #include <stdbool.h>
 
-#include "gateway/protocol.h"
+#include "gateway/meter.h"
 
 struct relay;
 
@@ -13,6 +13,7 @@ struct relay_pool {
     struct event_base *base;
     struct traffic *total;
     int spare_pipe[2]; /* -1 at the start */
+    struct meter meter;
 };
 
 enum screening {
@@ -32,6 +33,8 @@ struct relay_hooks {
     /* Both directions are over. The owner calls relay_close. */
     void (*ended)(void *owner);
     void *owner;
+    const char *host; /* the far side, for the log. It outlives the relay */
+    uint16_t port;
 };
 
 /* Takes over both sockets. No hook is called before it returns. */

@@ -32,6 +32,11 @@ void reporter_connection(struct reporter *reporter, const struct connection_reco
     send_report(reporter, REPORT_CONNECTION, &report);
 }
 
+void reporter_question(struct reporter *reporter, const struct question *question)
+{
+    send_report(reporter, REPORT_QUESTION, &(struct report){.question = *question});
+}
+
 void reporter_traffic(struct reporter *reporter)
 {
     if (memcmp(&reporter->total, &reporter->reported, sizeof reporter->total) != 0)

@@ -13,6 +13,7 @@ struct reporter {
 void reporter_refused(struct reporter *reporter, enum refusal_cause cause, const char *host, uint16_t port,
                       const char *detail);
 void reporter_connection(struct reporter *reporter, const struct connection_record *record);
+void reporter_question(struct reporter *reporter, const struct question *question);
 /* Sends the totals if they have changed. */
 void reporter_traffic(struct reporter *reporter);
 /* The last report. FAILURE is NULL if all went well. */

@@ -28,7 +28,7 @@ struct server {
     struct names names;
     struct nameserver nameserver;
     struct connections connections;
-    struct event datagram, reply, hang_up, tick, grace;
+    struct event datagram, reply, order, tick, grace;
     size_t connection_limit;
     bool accepting, starved, expired, failed;
     struct error failure;
@@ -37,7 +37,8 @@ struct server {
 
 static bool has_room(const struct server *server)
 {
-    return !server->starved && server->connections.count < server->connection_limit;
+    return !server->starved && !server->connections.proxy.looking &&
+           server->connections.count < server->connection_limit;
 }
 
 /* A listener on every address catches more than the policy allows, so only the socket's own name counts. */
@@ -95,13 +96,24 @@ static void on_reply(int fd, short events, void *owner)
         event_base_loopbreak(server->base);
 }
 
-static void on_hang_up(int fd, short events, void *owner)
+static void hang_up(struct server *server)
 {
-    (void)fd, (void)events;
-    struct server *server = owner;
+    event_del(&server->order);
+    holds_close(&server->connections.holds);
     connections_drain(&server->connections);
     set_accepting(server, server->accepting);
     events_add_for(&server->grace, GATEWAY_GRACE_SECONDS * 1000L);
+}
+
+static void on_order(int fd, short events, void *owner)
+{
+    (void)events;
+    struct server *server = owner;
+    struct order order;
+    if (recv(fd, &order, sizeof order, 0) == sizeof order)
+        holds_answer(&server->connections.holds, order.number, order.kind == ORDER_YES);
+    else
+        hang_up(server);
 }
 
 static void on_tick(int fd, short events, void *owner)
@@ -157,20 +169,32 @@ static void add_events(struct server *server, int control, int resolver)
     event_assign(&server->datagram, server->base, orders->dns, reading, nameserver_on_datagram,
                  &server->nameserver);
     event_assign(&server->reply, server->base, resolver, reading, on_reply, server);
-    event_assign(&server->hang_up, server->base, control, EV_READ, on_hang_up, server);
+    event_assign(&server->order, server->base, control, reading, on_order, server);
     event_assign(&server->tick, server->base, -1, EV_PERSIST, on_tick, server);
     evtimer_assign(&server->grace, server->base, on_grace_over, server);
     event_add(&server->datagram, NULL);
     if (resolver >= 0)
         event_add(&server->reply, NULL);
-    event_add(&server->hang_up, NULL);
+    event_add(&server->order, NULL);
     events_add_for(&server->tick, TICK_MS);
+}
+
+/* The usual timers are late by up to a tick of the kernel's, which would show in `latency`. */
+static struct event_base *create_base(const struct network_policy *policy)
+{
+    struct event_config *config = event_config_new();
+    if (!config)
+        return NULL;
+    event_config_set_flag(config, policy->latency_ms ? EVENT_BASE_FLAG_PRECISE_TIMER : 0);
+    struct event_base *base = event_base_new_with_config(config);
+    event_config_free(config);
+    return base;
 }
 
 int server_create(struct server **out, const struct orders *orders, struct lookups *lookups,
                   struct reporter *reporter, struct error *err)
 {
-    struct event_base *base = event_base_new();
+    struct event_base *base = create_base(&orders->policy);
     if (!base)
         return error_set(err, errno, "create the event loop");
     struct server *server = memory_alloc(sizeof *server + orders->listeners.count * sizeof(struct acceptor));
@@ -185,6 +209,10 @@ int server_create(struct server **out, const struct orders *orders, struct looku
                                                .lookups = lookups,
                                                .reporter = reporter,
                                                .relays = {base, &reporter->total, {-1, -1}}};
+    server->connections.relays.meter =
+        (struct meter){.policy = &orders->policy, .base = base, .reporter = reporter};
+    holds_init(&server->connections.holds, base, reporter);
+    proxy_init(&server->connections.proxy, &orders->policy.proxy, lookups, reporter);
     add_events(server, reporter->fd, lookups->line);
     return find_connection_limit(server, err);
 }

@@ -16,6 +16,7 @@
 
 enum {
     MAX_REFERENCES = 100, /* bounds the recursion, and the files that are opened */
+    DEFAULT_ASK_TIMEOUT_MS = 2 * 60 * 1000,
     DEFAULT_OUTPUT = 256 << 10
 };
 
@@ -251,6 +252,7 @@ int policy_load(struct policy *out, const struct policy_request *request, struct
                                       .open_files = UNLIMITED,
                                       .disk = UNLIMITED,
                                       .output = DEFAULT_OUTPUT}};
+    out->ask_timeout_ms = DEFAULT_ASK_TIMEOUT_MS;
     struct string_list only_default = {(const char *[]){"default"}, 1};
     const struct string_list *names = request->names.count ? &request->names : &only_default;
     AUTO_BUFFER struct buffer name = {0};

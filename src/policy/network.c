@@ -64,32 +64,54 @@ const struct address *network_pinned(const struct network_policy *policy, const 
     return NULL;
 }
 
+const struct network_rule *network_opening(const struct network_policy *policy, size_t index)
+{
+    if (index < policy->allow.count)
+        return &policy->allow.items[index];
+    index -= policy->allow.count;
+    return index < policy->ask.count ? &policy->ask.items[index] : NULL;
+}
+
+/* `ask` opens as `allow` does, and covers as `deny` does: what it covers needs a yes, whoever opened it. */
+static bool covers_name(const struct network_rule_list *rules, const char *name, uint16_t port)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (denies_port(&rules->items[i], port) && matches_name(&rules->items[i], name))
+            return true;
+    return false;
+}
+
+static bool covers_address(const struct network_rule_list *rules, struct endpoint to)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (denies_port(&rules->items[i], to.port) && denies_address(&rules->items[i], to.address))
+            return true;
+    return false;
+}
+
 enum network_verdict network_judge_name(const struct network_policy *policy, const char *name, uint16_t port)
 {
-    for (size_t i = 0; i < policy->deny.count; i++)
-        if (denies_port(&policy->deny.items[i], port) && matches_name(&policy->deny.items[i], name))
-            return NETWORK_DENIED;
-    for (size_t i = 0; i < policy->allow.count; i++)
-        if ((!port || allows_port(&policy->allow.items[i], port)) &&
-            matches_name(&policy->allow.items[i], name))
-            return NETWORK_ALLOWED;
+    if (covers_name(&policy->deny, name, port))
+        return NETWORK_DENIED;
+    const struct network_rule *rule;
+    for (size_t i = 0; (rule = network_opening(policy, i)); i++)
+        if ((!port || allows_port(rule, port)) && matches_name(rule, name))
+            return port && covers_name(&policy->ask, name, port) ? NETWORK_ASK : NETWORK_ALLOWED;
     return NETWORK_UNLISTED;
 }
 
 enum network_verdict network_judge_address(const struct network_policy *policy, struct endpoint to, bool own)
 {
-    for (size_t i = 0; i < policy->deny.count; i++)
-        if (denies_port(&policy->deny.items[i], to.port) &&
-            denies_address(&policy->deny.items[i], to.address))
-            return NETWORK_DENIED;
+    if (covers_address(&policy->deny, to))
+        return NETWORK_DENIED;
     /* Linux connects 0.0.0.0 and :: to loopback, which would get past a rule that denies loopback. */
     if (address_is_any(to.address))
         return NETWORK_UNLISTED;
     unsigned bits = guarded_bits(to.address, own);
-    for (size_t i = 0; i < policy->allow.count; i++)
-        if (allows_port(&policy->allow.items[i], to.port) &&
-            allows_address(&policy->allow.items[i], to.address, bits))
-            return NETWORK_ALLOWED;
+    const struct network_rule *rule;
+    for (size_t i = 0; (rule = network_opening(policy, i)); i++)
+        if (allows_port(rule, to.port) && allows_address(rule, to.address, bits))
+            return covers_address(&policy->ask, to) ? NETWORK_ASK : NETWORK_ALLOWED;
     return NETWORK_UNLISTED;
 }
 
@@ -100,15 +122,16 @@ enum network_verdict network_judge_resolved(const struct network_policy *policy,
     if (verdict != NETWORK_UNLISTED)
         return verdict;
     const struct address *pinned = network_pinned(policy, name);
-    if (pinned && address_equal(*pinned, to.address))
-        return NETWORK_ALLOWED;
-    return guarded_bits(to.address, own) ? NETWORK_PRIVATE : NETWORK_ALLOWED;
+    if (!(pinned && address_equal(*pinned, to.address)) && guarded_bits(to.address, own))
+        return NETWORK_PRIVATE;
+    return covers_address(&policy->ask, to) ? NETWORK_ASK : NETWORK_ALLOWED;
 }
 
 bool network_allows_localhost(const struct network_policy *policy, uint16_t port)
 {
-    for (size_t i = 0; i < policy->allow.count; i++)
-        if (policy->allow.items[i].kind == NETWORK_LOCALHOST && allows_port(&policy->allow.items[i], port))
+    const struct network_rule *rule;
+    for (size_t i = 0; (rule = network_opening(policy, i)); i++)
+        if (rule->kind == NETWORK_LOCALHOST && allows_port(rule, port))
             return true;
     return false;
 }

@@ -42,10 +42,17 @@ struct port_list {
     size_t count;
 };
 
+struct network_proxy {
+    const char *host; /* a name or an address; NULL for no proxy */
+    uint16_t port;
+};
+
 /* A zeroed policy allows nothing. Any list may hold repeats; of two `hosts` with one name the last counts. */
 struct network_policy {
-    struct network_rule_list allow, deny;
+    struct network_rule_list allow, ask, deny;
     struct network_host_list hosts;
+    struct network_proxy proxy;
+    uint64_t max_upload, bandwidth, latency_ms; /* bytes, and bytes a second. 0: none */
     struct port_list publish;
 };
 
@@ -60,17 +67,23 @@ const char *network_rule_format(char out[NETWORK_RULE_SIZE], const struct networ
 /* One pair of `hosts`. Its text is `name` and address_format(). */
 int network_host_parse(struct network_host *out, struct arena *arena, const char *name, const char *address,
                        struct error *err);
+/* `proxy`, and the text that parses to it again. The message never quotes a password. */
+int network_proxy_parse(struct network_proxy *out, struct arena *arena, const char *text, struct error *err);
+const char *network_proxy_format(char out[NETWORK_RULE_SIZE], const struct network_proxy *proxy);
 /* One item of `publish`: 1 to 65535, in decimal. */
 int network_port_parse(uint16_t *out, const char *text, struct error *err);
 
 enum network_verdict {
     NETWORK_ALLOWED,
+    NETWORK_ASK,      /* it needs a yes */
     NETWORK_UNLISTED, /* no rule of `allow` matches */
     NETWORK_DENIED,   /* a rule of `deny` matches */
     NETWORK_PRIVATE   /* the address is not public, and the policy does not name it */
 };
 
-/* The ports of a rule of `allow`. Returns how many. */
+/* The rules that can open a way out: those of `allow`, then those of `ask`. NULL past the last. */
+const struct network_rule *network_opening(const struct network_policy *policy, size_t index);
+/* The ports of such a rule. Returns how many. */
 size_t network_rule_ports(const struct network_rule *rule, uint16_t out[2]);
 /* The address that `hosts` gives NAME, or NULL. Every NAME below comes from host_parse. */
 const struct address *network_pinned(const struct network_policy *policy, const char *name);
@@ -82,5 +95,5 @@ enum network_verdict network_judge_address(const struct network_policy *policy, 
 /* Whether the allowed NAME may lead to the address that it resolved to. */
 enum network_verdict network_judge_resolved(const struct network_policy *policy, const char *name,
                                             struct endpoint to, bool own);
-/* Whether `localhost` is allowed at PORT. */
+/* Whether `localhost` is allowed at PORT, with a yes or without. */
 bool network_allows_localhost(const struct network_policy *policy, uint16_t port);

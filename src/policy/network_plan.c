@@ -75,7 +75,7 @@ static bool is_broad(const struct network_rule *rule, const struct network_polic
     if (rule->kind == NETWORK_RANGE)
         return rule->range.bits < ADDRESS_BITS;
     if (rule->kind == NETWORK_NAME)
-        return policy->allow.count > NETWORK_EXACT_RULE_LIMIT;
+        return policy->allow.count + policy->ask.count > NETWORK_EXACT_RULE_LIMIT;
     return rule->kind != NETWORK_LOCALHOST;
 }
 
@@ -103,8 +103,8 @@ static void listen_exactly(struct network_plan *plan, struct arena *arena, const
 static void add_listeners(struct network_plan *plan, struct arena *arena, const struct network_policy *policy,
                           bool broad)
 {
-    for (size_t i = 0; i < policy->allow.count; i++) {
-        const struct network_rule *rule = &policy->allow.items[i];
+    const struct network_rule *rule;
+    for (size_t i = 0; (rule = network_opening(policy, i)); i++) {
         if (!is_reachable(rule) || is_broad(rule, policy) != broad)
             continue;
         uint16_t ports[2];
@@ -148,8 +148,8 @@ int network_plan_build(struct network_plan *out, struct arena *arena, const stru
                          "network.allow needs more than %d sockets; list fewer ports, or ranges in "
                          "place of addresses",
                          NETWORK_LISTENER_LIMIT);
-    for (size_t i = 0; i < policy->allow.count; i++)
-        add_routes(out, arena, &policy->allow.items[i]);
+    for (size_t i = 0; network_opening(policy, i); i++)
+        add_routes(out, arena, network_opening(policy, i));
     for (size_t i = 0; i < policy->publish.count; i++)
         if (check_published(out, policy->publish.items[i], err) < 0)
             return -1;

@@ -11,6 +11,8 @@ enum refusal_cause {
     REFUSAL_NAME_LIMIT, /* every slot is taken */
     REFUSAL_OTHER_HOST, /* `host` is from an SNI or a Host header, and `detail` is the host connected to */
     REFUSAL_UNREADABLE, /* a ClientHello or a request that names no single host */
+    REFUSAL_UPLOAD,     /* past `max_upload` */
+    REFUSAL_PROXY,      /* `detail` is what the proxy did */
     REFUSAL_NOT_TCP,
     REFUSAL_CAUSE_COUNT
 };

@@ -1,4 +1,4 @@
-/* Network rules, `hosts` pairs and ports, from text and back. */
+/* Network rules, `hosts` pairs, the proxy and ports, from text and back. */
 #include "policy/network.h"
 
 #include <stdio.h>
@@ -195,6 +195,30 @@ int network_host_parse(struct network_host *out, struct arena *arena, const char
                          address, clean);
     out->name = arena_copy(arena, clean);
     return 0;
+}
+
+int network_proxy_parse(struct network_proxy *out, struct arena *arena, const char *text, struct error *err)
+{
+    static const char scheme[] = "http://";
+    struct network_rule rule;
+    char address[ADDRESS_TEXT_SIZE];
+    if (strchr(text, '@'))
+        return error_set(err, 0, "a proxy that needs a user name or password is not supported");
+    if (strncasecmp(text, scheme, strlen(scheme)) != 0 || network_rule_parse(&rule, arena, text, err) < 0 ||
+        rule.kind == NETWORK_ANY || rule.kind == NETWORK_DOMAIN)
+        return error_set(err, 0, "'%.300s' is not a proxy's URL, such as http://proxy.example.org:3128",
+                         text);
+    if (rule.kind == NETWORK_RANGE)
+        rule.name = arena_copy(arena, address_format(address, rule.range.first));
+    *out = (struct network_proxy){rule.name ? rule.name : "localhost", rule.port};
+    return 0;
+}
+
+const char *network_proxy_format(char out[NETWORK_RULE_SIZE], const struct network_proxy *proxy)
+{
+    char target[HOST_PORT_SIZE];
+    snprintf(out, NETWORK_RULE_SIZE, "http://%s", host_with_port(target, proxy->host, proxy->port));
+    return out;
 }
 
 int network_port_parse(uint16_t *out, const char *text, struct error *err)

@@ -99,6 +99,11 @@ enum requirement {
     REQUIRE_AUDIT = 4
 };
 
+enum approval {
+    APPROVAL_NONE,
+    APPROVAL_ASK
+};
+
 struct policy {
     struct arena arena;       /* owns everything below */
     const char *name;         /* as the caller gave it; several are joined by "+" */
@@ -111,7 +116,9 @@ struct policy {
     struct limits limits;
     struct syscall_policy syscalls;
     struct audit_policy audit;
-    unsigned require; /* of enum requirement */
+    enum approval approval;
+    uint64_t ask_timeout_ms; /* may be UNLIMITED */
+    unsigned require;        /* of enum requirement */
 };
 
 /* One value from the command line, which acts as a last policy: {"--memory", "limits.memory", "256M"}. */

@@ -8,7 +8,7 @@
 #include "policy/spelling.h"
 
 static const char *const file_ops[] = {"read", "write", "exec"};
-static const char *const network_ops[] = {"resolve", "connect"};
+static const char *const network_ops[] = {"resolve", "connect", "upload"};
 
 static bool is_among(const char *word, const char *const *words, size_t count)
 {

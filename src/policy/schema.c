@@ -15,6 +15,7 @@
 static const char *const modes[] = {"write", "read", "scratch", NULL};
 static const char *const audit_levels[] = {"full", "writes", "off", NULL};
 static const char *const reactions[] = {"log", "fail", "kill", NULL};
+static const char *const approvals[] = {"none", "ask", NULL};
 static const char *const requirements[] = {"landlock", "cgroup", "audit", NULL};
 
 static const struct field workdir_fields[] = {
@@ -41,8 +42,13 @@ static const struct field env_fields[] = {
 
 static const struct field network_fields[] = {
     {"allow", LIST_OF(type_network_rule), offsetof(struct network_policy, allow)},
+    {"ask", LIST_OF(type_network_rule), offsetof(struct network_policy, ask)},
     {"deny", LIST_OF(type_network_rule), offsetof(struct network_policy, deny)},
     {"hosts", MAP_OF(type_network_host), offsetof(struct network_policy, hosts)},
+    {"proxy", &type_proxy, offsetof(struct network_policy, proxy)},
+    {"max_upload", &type_allowance, offsetof(struct network_policy, max_upload)},
+    {"bandwidth", &type_allowance, offsetof(struct network_policy, bandwidth)},
+    {"latency", &type_delay, offsetof(struct network_policy, latency_ms)},
     {"publish", LIST_OF(type_port), offsetof(struct network_policy, publish)},
     {0},
 };
@@ -85,6 +91,8 @@ static const struct field policy_fields[] = {
     {"limits", &type_limits, offsetof(struct policy, limits)},
     {"syscalls", SECTION(syscall_fields), offsetof(struct policy, syscalls)},
     {"audit", SECTION(audit_fields), offsetof(struct policy, audit)},
+    {"approval", ONE_OF(approvals), offsetof(struct policy, approval)},
+    {"ask_timeout", &type_duration, offsetof(struct policy, ask_timeout_ms)},
     {"require", ANY_OF(requirements), offsetof(struct policy, require)},
     {0},
 };

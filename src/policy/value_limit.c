@@ -74,6 +74,32 @@ static int parse_count(void *value, const char *text, const struct source *sourc
     return parse_above_zero(value, text, quantity_parse_count, err);
 }
 
+static int parse_allowance(void *value, const char *text, const struct source *source, struct error *err)
+{
+    uint64_t *bytes = value;
+    int status = parse_size(bytes, text, source, err);
+    *bytes = *bytes == UNLIMITED ? 0 : *bytes;
+    return status;
+}
+
+static int parse_delay(void *value, const char *text, const struct source *source, struct error *err)
+{
+    (void)source;
+    return quantity_parse_duration(value, text, err);
+}
+
+static json_t *format_allowance(const void *value)
+{
+    uint64_t bytes = *(const uint64_t *)value;
+    return bytes ? quantity_format_size(bytes) : NULL;
+}
+
+static json_t *format_delay(const void *value)
+{
+    uint64_t ms = *(const uint64_t *)value;
+    return ms ? quantity_format_duration(ms) : NULL;
+}
+
 static json_t *format_duration(const void *value)
 {
     uint64_t ms = *(const uint64_t *)value;
@@ -104,3 +130,5 @@ const struct type type_size_or_zero = {.parse = parse_size_or_zero, .format = fo
 const struct type type_memory = {.parse = parse_memory, .format = format_size};
 const struct type type_cpus = {.parse = parse_cpus, .format = format_cpus};
 const struct type type_count = {.parse = parse_count, .format = format_count};
+const struct type type_allowance = {.parse = parse_allowance, .format = format_allowance};
+const struct type type_delay = {.parse = parse_delay, .format = format_delay};

@@ -40,8 +40,22 @@ static json_t *format_port(const void *value)
     return json_integer(*(const uint16_t *)value);
 }
 
+static int parse_proxy(void *value, const char *text, const struct source *source, struct error *err)
+{
+    return network_proxy_parse(value, source->arena, text, err);
+}
+
+static json_t *format_proxy(const void *value)
+{
+    char text[NETWORK_RULE_SIZE];
+    const struct network_proxy *proxy = value;
+    return proxy->host ? json_string(network_proxy_format(text, proxy)) : NULL;
+}
+
 const struct type type_network_rule = {
     .size = sizeof(struct network_rule), .parse = parse_rule, .format = format_rule};
 const struct type type_network_host = {
     .kind = TYPE_PAIR, .size = sizeof(struct network_host), .parse_pair = parse_host, .format = format_host};
 const struct type type_port = {.size = sizeof(uint16_t), .parse = parse_port, .format = format_port};
+const struct type type_proxy = {
+    .size = sizeof(struct network_proxy), .nullable = true, .parse = parse_proxy, .format = format_proxy};

@@ -7,10 +7,12 @@
 extern const struct type type_home, type_path, type_pattern, type_workdir_pattern;
 /* value_limit.c. Each is a uint64_t. */
 extern const struct type type_duration, type_size, type_size_or_zero, type_memory, type_cpus, type_count;
+/* The same, for `network`, where 0 stands for no limit and no delay. */
+extern const struct type type_allowance, type_delay;
 /* value_name.c */
 extern const struct type type_version, type_variable_pattern, type_variable, type_syscall;
 /* value_network.c */
-extern const struct type type_network_rule, type_network_host, type_port;
+extern const struct type type_network_rule, type_network_host, type_port, type_proxy;
 /* quiet.c */
 extern const struct type type_quiet_rule;
 /* The section whose keys are the `op` of a resource violation. */

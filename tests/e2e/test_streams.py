@@ -1,17 +1,14 @@
 """Standard input and output: pipes, capture, and the private terminal."""
 
 import base64
-import fcntl
 import os
-import pty
 import random
-import select
-import struct
 import subprocess
 import termios
 
 import pytest
 from harness import PATIENCE
+from terminal import Terminal
 
 NOISE = random.Random(1).randbytes(3_000_000)
 
@@ -88,31 +85,6 @@ def test_long_output_keeps_its_head_and_tail(jail):
 def test_output_that_is_not_utf8_comes_with_its_exact_bytes(jail):
     stream = jail.run("printf", r"a\377\0b")["stdout"]
     assert (stream["text"], base64.b64decode(stream["base64"])) == ("a\ufffd\0b", b"a\xff\0b")
-
-
-class Terminal:
-    """tooljail as the foreground job of a terminal that the test holds."""
-
-    def __init__(self, jail, *command, script='exec "$@"'):
-        self.master, self.slave = pty.openpty()
-        self.resize(24, 80)
-        self.modes = termios.tcgetattr(self.slave)
-        self.seen = ""
-        jail.prefix = ["setsid", "--ctty", "bash", "-c", script, "bash"]
-        self.runner = jail.start("run", "--", *command, stdin=self.slave, stdout=self.slave, stderr=self.slave)
-
-    def resize(self, rows, columns):
-        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def type(self, keys):
-        os.write(self.master, keys.encode())
-
-    def expect(self, text):
-        while text not in self.seen:
-            assert select.select([self.master], [], [], PATIENCE)[0], f"no {text!r} in {self.seen!r}"
-            self.seen += os.read(self.master, 4096).decode()
-        before, _, self.seen = self.seen.partition(text)
-        return before
 
 
 @pytest.mark.kernel
