@@ -2,6 +2,7 @@ pages = [
   'tooljail.1',
   'tooljail-architecture.7',
   'tooljail-policy.5',
+  'tooljail-protocol.7',
   'tooljail-result.5',
   'tooljail-security.7',
 ]

@@ -14,8 +14,11 @@ subdir('audit')
 subdir('call')
 subdir('cli')
 subdir('gateway')
+subdir('service')
 
 runner_main = files('cli/main.c')
 executable('tooljail', runner_main, 'jail/walls.c', dependencies: cli, install: true)
 # Beside tooljail, which looks there first, so that a build directory works as it is.
 executable('tooljail-gateway', 'gateway/main.c', dependencies: gateway, install: true, install_dir: helper_dir)
+executable('tooljail-service', 'service/main.c', 'jail/walls.c', dependencies: service, install: true,
+  install_dir: helper_dir)

@@ -23,6 +23,8 @@ static int plan_call(struct supervisor *supervisor, const char *gateway, struct 
                                   .caller = request->caller,
                                   .workdir = request->workdir,
                                   .cwd = request->cwd,
+                                  .hidden = request->hidden,
+                                  .root = request->root,
                                   .environment = environ,
                                   .resolver = NETWORK_RESOLVER};
     for (size_t i = 0; i < request->own_files.count; i++)

@@ -12,11 +12,13 @@ struct call_request {
     char *const *argv;
     const char *workdir, *cwd, *cgroup_dir; /* as the caller gave them, or NULL */
     struct string_list own_files;           /* absolute; never writable from the jail */
-    bool pass_through;                      /* the tool's output goes to ours */
-    bool capture;                           /* and into the result */
-    struct decision approval;               /* a yes that was given beforehand, if it has `allow` */
-    bool may_prompt;                        /* questions go to the caller's terminal */
-    struct events *events;                  /* gets all but the `result` event */
+    struct string_list hidden;              /* this and the next: as in struct plan_request */
+    const char *root;
+    bool pass_through;        /* the tool's output goes to ours */
+    bool capture;             /* and into the result */
+    struct decision approval; /* a yes that was given beforehand, if it has `allow` */
+    bool may_prompt;          /* questions go to the caller's terminal */
+    struct events *events;    /* gets all but the `result` event */
 };
 
 /*

@@ -20,8 +20,10 @@ bool events_write(struct events *events, const char *type, json_t *fields)
     /* One write, so that the lines of calls that share a log do not mix. */
     AUTO_BUFFER struct buffer line = {0};
     text_add_json_line(&line, event);
-    if (fd_write_all(events->fd, line.data, line.length) == 0)
-        return true;
-    events->error = errno;
-    return false;
+    pthread_mutex_lock(&events->lock);
+    bool written = fd_write_all(events->fd, line.data, line.length) == 0;
+    if (!written)
+        events->error = errno;
+    pthread_mutex_unlock(&events->lock);
+    return written;
 }

@@ -15,6 +15,8 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"run", command_run, "run one command in a fresh jail"},
+    {"serve", command_service, "run the calls that come over a Unix socket"},
+    {"log", command_service, "list the calls that the service has run"},
     {"check", command_check, "validate a policy, and print the effective one"},
     {"doctor", command_doctor, "say what this host can enforce, and how to fix the rest"},
 };

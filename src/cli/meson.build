@@ -18,4 +18,5 @@ cli = declare_dependency(dependencies: call,
     'outputs.c',
     'report.c',
     'run.c',
+    'service.c',
   ]))

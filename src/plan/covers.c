@@ -43,6 +43,11 @@ static struct rule rule_for(struct arena *arena, const char *key, const struct e
     return (struct rule){.hides = hides, .pattern = entry->text, .key = key, .hint = hint};
 }
 
+static bool has_outer_root(const struct planner *planner)
+{
+    return planner->request->root && strcmp(planner->request->root, planner->plan->workdir) != 0;
+}
+
 static void add_workdir_rules(struct planner *planner, struct search *search, const char *key,
                               const struct entry_list *entries, bool hides)
 {
@@ -50,6 +55,8 @@ static void add_workdir_rules(struct planner *planner, struct search *search, co
     for (size_t i = 0; i < entries->count; i++) {
         struct rule rule = rule_for(&plan->arena, key, &entries->items[i], hides);
         add_rule(plan, search, rule, plan->workdir);
+        if (has_outer_root(planner))
+            add_rule(plan, search, rule, planner->request->root);
         /* What a linked worktree calls .git is in its repository. */
         if (planner->git_common && (!strcmp(rule.pattern, ".git") || !strncmp(rule.pattern, ".git/", 5))) {
             rule.pattern = glob_next_name(rule.pattern);
@@ -80,6 +87,11 @@ static void add_rules(struct planner *planner, struct search *search)
                          .key = "built-in",
                          .hint = "tooljail's state is never visible"};
     add_rule(plan, search, state, "/");
+    state.hint = "tooljail's socket, policies and state are never visible";
+    for (size_t i = 0; i < planner->request->hidden.count; i++) {
+        state.pattern = glob_escape(&plan->arena, planner->request->hidden.items[i]);
+        add_rule(plan, search, state, "/");
+    }
 }
 
 /* Where a submodule's configuration is protected, so is the .git file that leads there. */

@@ -43,6 +43,18 @@ static int choose_workdir(struct planner *planner, struct error *err)
     return 0;
 }
 
+/* The workdir is a client's choice, and an earlier call may have had all of the root to leave links in. */
+static int keep_beneath_root(struct planner *planner, struct error *err)
+{
+    const struct plan_request *request = planner->request;
+    if (!request->root)
+        return 0;
+    LIST_ADD(&planner->plan->arena, &planner->host.writable, request->root);
+    if (strcmp(planner->plan->workdir, request->workdir) != 0)
+        return error_set(err, 0, "workdir: %s has a symbolic link in it", request->workdir);
+    return 0;
+}
+
 static int choose_cwd(struct planner *planner, struct error *err)
 {
     struct plan *plan = planner->plan;
@@ -70,7 +82,8 @@ int plan_build(struct plan *out, const struct plan_request *request, struct erro
     (void)root;
 
     out->home = host_locate(&planner.host, request->caller->home).path;
-    if (choose_workdir(&planner, err) < 0 || choose_cwd(&planner, err) < 0)
+    if (choose_workdir(&planner, err) < 0 || keep_beneath_root(&planner, err) < 0 ||
+        choose_cwd(&planner, err) < 0)
         return -1;
     generated_plan(&planner);
     if (layout_plan(&planner, err) < 0 || covers_plan(&planner, err) < 0)

@@ -92,6 +92,8 @@ struct plan_request {
     const char *workdir;          /* as the caller gave it, or NULL */
     const char *cwd;              /* likewise */
     struct string_list own_files; /* tooljail's own, absolute: never writable from the jail */
+    struct string_list hidden;    /* likewise, and link-free: never visible */
+    const char *root;             /* or NULL: a directory at or above the workdir whose rules hold as well */
     char *const *environment;     /* the caller's */
     const char *resolver;         /* the address of the jail's name server */
 };

@@ -244,7 +244,7 @@ static int load(struct loader *loader, const struct string_list *names, const st
 
 int policy_load(struct policy *out, const struct policy_request *request, struct error *err)
 {
-    *out = (struct policy){.limits = {.wall_ms = UNLIMITED,
+    *out = (struct policy){.limits = {.wall_ms = request->wall_ms ? request->wall_ms : UNLIMITED,
                                       .cpu_ms = UNLIMITED,
                                       .millicpus = UNLIMITED,
                                       .memory = UNLIMITED,

@@ -137,6 +137,7 @@ struct policy_request {
     struct override_list overrides;
     const char *home; /* what `~` stands for; clean */
     const char *cwd;  /* what relative names and overrides start from; clean */
+    uint64_t wall_ms; /* the `wall_time` where no policy sets one; 0 for none */
 };
 
 /* OUT needs policy_free whether or not this succeeds, and its `name` is set either way. */

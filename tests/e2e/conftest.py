@@ -3,6 +3,7 @@
 import pytest
 from harness import Jail
 from servers import serve  # noqa: F401 (a fixture)
+from serving import service  # noqa: F401 (a fixture)
 
 
 @pytest.fixture

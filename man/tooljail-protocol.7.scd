@@ -1,0 +1,190 @@
+tooljail-protocol(7)
+
+# NAME
+
+tooljail-protocol - what to say to *tooljail serve*, and what it answers
+
+# DESCRIPTION
+
+JSON-RPC 2.0 on a Unix stream socket, one message a line, of 16 MiB at most.
+Many requests may be in flight on one connection, and are answered as they end.
+Batches are refused. Params are named; null stands for absent, and an unknown
+one is an error.
+
+```
+echo '{"jsonrpc": "2.0", "id": 1, "method": "run",
+       "params": {"argv": ["make", "test"]}}' |
+    jq -c . | socat -t 600 - UNIX-CONNECT:"$TOOLJAIL_SOCKET"
+```
+
+A client that shuts down only its writing side still gets its answers, and then
+the service closes the connection.
+
+# RUNNING A CALL
+
+*run* returns the result that *tooljail-result*(5) describes. A tool that fails,
+hits a limit or is refused something is a result, not an error.
+
+*argv*
+	The command, as an array of strings. It alone is required.
+
+*policy*
+	The name of one of the service's policies; *default* if absent.
+
+*workdir*
+	Relative to *--root*, or absolute and beneath it; the root if absent. It may
+	have no *..* and no symbolic link in it, and may not be something that the
+	policy hides or protects. The policy's *workdir.hide* and *workdir.protect*
+	hold from the root and from the workdir both.
+
+*cwd*
+	Where the tool starts: likewise, beneath the workdir.
+
+*stdin*, *stdin_base64*
+	The tool's whole input, as text or as padded base64. It is empty if absent.
+
+*env*
+	An object of strings, added to the tool's environment and no one else's. It
+	cannot name what the policy's *env.set* does.
+
+*limits*
+	As in a policy, such as *{"wall_time": "30s"}*. A value above the policy's is
+	refused. The service holds *output* to 12 MiB.
+
+*key*
+	Up to 256 bytes that name this call; see *KEYS*.
+
+*labels*
+	An object of strings, for *tooljail log --label*.
+
+*events*
+	With true, the call's events are sent as they happen; see *EVENTS*.
+
+# FILES
+
+*put_file* takes *path* and *base64*, and makes missing directories. *get_file*
+takes *path*. Both take *policy*, *workdir*, *key* and *labels*. The path is
+beneath the workdir, with no *..* in it.
+
+Each is a call in a jail, so it can do what a tool could and no more, and returns
+a result. It has worked only if *outcome* is *exited* and *exit_code* is 0;
+otherwise *stderr*, *error* and *violations* say why. The result of *get_file*
+has one more member, *base64*: the whole file, or null. A file of more than
+12 MiB gives the outcome *limit*.
+
+# FOLLOWING A CALL
+
+*get*, *wait* and *cancel* take *key* or *id*, and return:
+
+```
+{"state": "queued", "id": "01JFX3...", "result": null}
+```
+
+*state* is *queued*, *running* or *done*, and *result* is null until it is
+*done*. *get* answers at once, and *wait* when the call is done. *cancel* ends
+the call as SIGTERM ends *tooljail run*, and then answers as *wait* does; a call
+that had ended keeps its result.
+
+# KEYS
+
+A call is stored before it starts, and its result before it is answered. For a
+keyed call both are synced to disk.
+
+A request with a known key joins that call, or gets its stored result. It must
+agree with the first request in all but *labels* and *events*. All clients share
+one set of keys. A key is forgotten with its call; see *--keep-for* and
+*--keep-size* in *tooljail*(1).
+
+A keyed call outlives its connection. One with no key is canceled when its
+connection closes.
+
+When the service or a supervisor is killed, so is the jail, and the call's outcome
+is *interrupted*: it may have had any part of its effect. A call that was still
+queued is unknown afterwards, and can be sent again.
+
+An interrupted keyed call runs again if it can have had no effect: its workdir's
+mode is not *write*, and its policy has no write grant, kept home, device or
+network. The service makes up to three attempts by itself, and one more each time
+the request is sent again. Each attempt has its own id.
+
+# EVENTS
+
+Each is a notification, sent only to a request with *events*. Its params are an
+event of *tooljail-result*(5), and *request*, the id of that request. The last is
+of type *result*, and the answer follows it.
+
+```
+{"jsonrpc": "2.0", "method": "event", "params": {"id": "01JFX3...",
+ "time": "2026-01-05T09:30:00.123Z", "type": "output",
+ "stream": "stdout", "text": "hello\\n", "request": 1}}
+```
+
+*output* events carry all that the tool prints, whatever *limits.output* is.
+*stream* is *stdout* or *stderr*. No character is split between two of them.
+A piece that is not UTF-8 also has *base64*, with the exact bytes. A client that
+reads slowly slows the tool, as a pipe would.
+
+A request that joins a running call gets its events from then on, and *output*
+only if the call started with events. One that gets a stored result gets none.
+
+# THE SERVICE
+
+*describe* returns *version*, *methods*, *root*, *jobs*, *allow_approve*,
+*policies*, which maps each name to its effective policy, and *host*, with
+*landlock_abi* and *limits* as in a result's *enforcement*.
+
+*stats* returns:
+
+[[ *uptime_ms*, *connections*, *running*, *queued*
+:< as they are now
+|  *calls*, *outcomes*
+:  calls that have ended, in all and by outcome
+|  *repeated*
+:  requests that were answered by a known key
+|  *refused*, *dropped*
+:  requests that were not taken; clients that were cut off
+|  *queue_ms*, *call_ms*
+:  *p50*, *p99* and *max* of the latest 1024 calls, or null
+
+# BOUNDS
+
+*--jobs* calls run at once. The rest wait, and connections take turns. The queue
+holds *--queue* calls and about 64 MiB of requests, and a connection may take only
+as much of it as it leaves free. There can be 512 connections, each with 4096
+requests unanswered. Past any of these the answer is "busy".
+
+While a client has more than 256 KiB to read, its requests are not read. It is
+cut off, with a line on the service's stderr, once it has read nothing for
+*--patience* or is 64 MiB behind.
+
+# ERRORS
+
+[[ -32700
+:< not JSON, or a member is repeated
+|  -32600
+:  not a request, or the line is too long; the next line is read as usual
+|  -32601, -32602
+:  no such method; bad params
+|  -32603
+:  the service's own failure
+|  -32001
+:  busy, or shutting down; nothing ran
+|  -32002
+:  the key was used for another request
+|  -32003
+:  no such call, policy or workdir
+|  -32004
+:  not permitted: the user, or a request that would widen the policy
+|  -32005
+:  storage failed
+
+The id is null where the request's could not be read.
+
+With -32005, nothing ran unless the error's *data* has a *result*. Then the call
+has ended and its result could not be stored. The service holds it, tries again
+each second, and starts no call until it has succeeded.
+
+# SEE ALSO
+
+*tooljail*(1), *tooljail-policy*(5), *tooljail-result*(5),
+*tooljail-security*(7)

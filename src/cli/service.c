@@ -1,0 +1,22 @@
+/* tooljail serve and tooljail log: both become the helper that has libevent and SQLite. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/helper.h"
+#include "cli/cli.h"
+
+int command_service(int argc, char **argv)
+{
+    char self[PATH_MAX], helper[PATH_MAX];
+    struct error err;
+    if (helper_self(self, &err) < 0 || helper_find(helper, "tooljail-service", &err) < 0)
+        return cli_fail(&err);
+    /* Installed, the helper is not beside this executable, and so is told where that is. */
+    AUTO_FREE char **words = memory_alloc(((size_t)argc + 2) * sizeof *words);
+    words[0] = self;
+    for (int i = 0; i < argc; i++)
+        words[i + 1] = argv[i];
+    execv(helper, words);
+    error_format(&err, errno, "run %s", helper);
+    return cli_fail(&err);
+}

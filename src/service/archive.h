@@ -1,0 +1,48 @@
+/* The record of every call, in SQLite: what keys are answered from, and what `tooljail log` reads. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct archive {
+    struct sqlite3 *db;
+    int lock; /* held by the one service that writes */
+};
+
+/* OUT needs archive_close whether or not these succeed. The first makes the store, and refuses a second
+ * writer.
+ */
+int archive_open(struct archive *out, const char *directory, struct error *err);
+int archive_open_to_read(struct archive *out, const char *directory, struct error *err);
+void archive_close(struct archive *archive);
+
+/*
+ * Runs one statement. Each member of VALUES, which may be NULL, is bound to the parameter :NAME. EACH, if not
+ * NULL, gets every row as an object, with the JSON columns parsed, and stops the statement by failing.
+ */
+int archive_each(struct archive *archive, const char *sql, const json_t *values,
+                 int (*each)(void *owner, json_t *row, struct error *err), void *owner, struct error *err);
+/* The same, but it frees VALUES, and returns the rows in an array, or NULL. */
+json_t *archive_rows(struct archive *archive, const char *sql, json_t *values, struct error *err);
+
+/*
+ * A write that has returned outlives the service. With DURABLE it outlives a power cut too.
+ * CALL has a member for each column that is known at the start, and the effective policy as `document`.
+ */
+int archive_begin(struct archive *archive, const json_t *call, bool durable, struct error *err);
+int archive_event(struct archive *archive, const char *id, json_t *event, struct error *err);
+/* STATE is "done", or "committing" while the call's changes have yet to reach the workdir. */
+int archive_finish(struct archive *archive, const char *state, json_t *result, bool durable,
+                   struct error *err);
+/* Sets *ROW to the call with that ID, or else to the latest with that KEY; or to NULL. */
+int archive_find(struct archive *archive, const char *id, const char *key, json_t **row, struct error *err);
+
+struct retention {
+    uint64_t age_ms, bytes;
+};
+
+/* Forgets the oldest calls that are done, keys included, until the rest are within both bounds. */
+int archive_prune(struct archive *archive, struct retention keep, struct error *err);

@@ -1,0 +1,82 @@
+/* The policies that a request may name. */
+#include "service/catalog.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/shipped.h"
+
+enum {
+    DEFAULT_WALL_MS = 10 * 60 * 1000
+};
+
+static int add(struct catalog *catalog, const char *name, const char *source, const struct caller *caller,
+               struct error *err)
+{
+    bool is_text;
+    json_decref(text_json_n(name, strlen(name), &is_text));
+    if (!is_text)
+        return error_set(err, 0, "%s: the name is not UTF-8, so no request could give it", source);
+    if (catalog_find(catalog, name))
+        return error_set(err, 0, "%s: another file gives the policy '%s' too", source, name);
+    struct policy_request request = {
+        .names = {&source, 1}, .home = caller->real_home, .cwd = caller->cwd, .wall_ms = DEFAULT_WALL_MS};
+    LIST_ADD(&catalog->arena, catalog, (struct policy){0});
+    struct policy *policy = &catalog->items[catalog->count - 1];
+    int status = policy_load(policy, &request, err);
+    policy->name = arena_copy(&policy->arena, name);
+    return status;
+}
+
+static int add_directory(struct catalog *catalog, const char *path, const struct caller *caller,
+                         struct error *err)
+{
+    AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, path);
+    if (!directory)
+        return error_set(err, errno, "open %s", path);
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        const char *file = entry->d_name, *suffix = strrchr(file, '.');
+        if (file[0] == '.' || !suffix ||
+            (strcmp(suffix, ".yaml") != 0 && strcmp(suffix, ".yml") != 0 && strcmp(suffix, ".json") != 0))
+            continue;
+        const char *name = arena_copy_n(&catalog->arena, file, (size_t)(suffix - file));
+        if (add(catalog, name, path_join(&catalog->arena, path, file), caller, err) < 0)
+            return -1;
+    }
+    return catalog->count ? 0 : error_set(err, 0, "%s holds no policy, such as default.yaml", path);
+}
+
+int catalog_load(struct catalog *catalog, const char *directory, const struct caller *caller,
+                 struct error *err)
+{
+    struct catalog loaded = {0};
+    /* Not both: a shipped policy may allow more than any that the operator wrote. */
+    int status = directory ? add_directory(&loaded, directory, caller, err) : 0;
+    for (const struct shipped_policy *each = shipped_policies; !directory && status == 0 && each->name;
+         each++)
+        status = add(&loaded, each->name, each->name, caller, err);
+    catalog_free(status < 0 ? &loaded : catalog);
+    if (status == 0)
+        *catalog = loaded;
+    return status;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->count; i++)
+        policy_free(&catalog->items[i]);
+    arena_free(&catalog->arena);
+    *catalog = (struct catalog){0};
+}
+
+const struct policy *catalog_find(const struct catalog *catalog, const char *name)
+{
+    for (size_t i = 0; i < catalog->count; i++)
+        if (strcmp(catalog->items[i].name, name) == 0)
+            return &catalog->items[i];
+    return NULL;
+}

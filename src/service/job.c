@@ -1,0 +1,346 @@
+/* One call, from its request to its stored result. */
+#include "service/job.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "service/service.h"
+#include "service/supervise.h"
+
+static void renew_id(struct job *job)
+{
+    struct result fresh;
+    result_init(&fresh);
+    memcpy(job->id, fresh.id, sizeof job->id);
+    result_free(&fresh);
+}
+
+struct job *job_create(struct service *service, const char *method, json_t *params, uid_t uid)
+{
+    struct job *job = memory_alloc(sizeof *job);
+    *job = (struct job){.service = service,
+                        .params = json_incref(params),
+                        .key = rpc_string(params, "key"),
+                        .uid = uid,
+                        .attempt = 1,
+                        .queued_us = clock_now_us()};
+    snprintf(job->method, sizeof job->method, "%s", method);
+    renew_id(job);
+    request_fingerprint(job->fingerprint, method, params);
+    return job;
+}
+
+static void remove_waiter(struct waiter **place)
+{
+    struct waiter *waiter = *place;
+    *place = waiter->next;
+    rpc_release(&waiter->ticket);
+    free(waiter);
+}
+
+void job_destroy(struct job *job)
+{
+    child_destroy(&job->supervisor);
+    while (job->waiters)
+        remove_waiter(&job->waiters);
+    for (size_t i = 0; i < COUNT(job->heard); i++)
+        buffer_free(&job->heard[i]);
+    json_decref(job->params);
+    json_decref(job->result);
+    free(job);
+}
+
+void job_add_waiter(struct job *job, const struct ticket *ticket, bool wants_status, bool wants_events)
+{
+    struct waiter *waiter = memory_alloc(sizeof *waiter);
+    *waiter = (struct waiter){job->waiters, rpc_hold(ticket), wants_status, wants_events};
+    job->waiters = waiter;
+}
+
+static void refuse_waiters(struct job *job, const struct error *err)
+{
+    for (; job->waiters; remove_waiter(&job->waiters))
+        rpc_refuse(&job->waiters->ticket, err, job->result ? json_pack("{sO}", "result", job->result) : NULL);
+}
+
+static void publish(struct job *job, json_t *event)
+{
+    for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
+        if (waiter->wants_events)
+            rpc_notify(&waiter->ticket, json_copy(event));
+}
+
+/* For an event that is not the supervisor's. Frees FIELDS. */
+static void publish_own(struct job *job, const char *type, json_t *fields)
+{
+    char time[TIMESTAMP_SIZE];
+    AUTO_JSON json_t *event =
+        json_pack("{ss ss ss}", "id", job->id, "time", clock_format(time, clock_unix_ms()), "type", type);
+    json_object_update_new(event, fields);
+    publish(job, event);
+}
+
+static void answer_waiters(struct job *job)
+{
+    static const char *const streams[] = {"stdout", "stderr"};
+    json_t *brief = json_copy(job->result);
+    for (size_t i = 0; i < COUNT(streams); i++) {
+        json_t *stream = json_object_get(job->result, streams[i]);
+        json_object_set_new(brief, streams[i],
+                            json_pack("{sO sO}", "bytes", json_object_get(stream, "bytes"), "truncated",
+                                      json_object_get(stream, "truncated")));
+    }
+    publish_own(job, "result", brief);
+    for (; job->waiters; remove_waiter(&job->waiters))
+        rpc_answer(&job->waiters->ticket,
+                   job->waiters->wants_status
+                       ? json_pack("{ss ss sO}", "state", "done", "id", job->id, "result", job->result)
+                       : json_incref(job->result));
+}
+
+static bool runs_again(const struct job *job)
+{
+    return strcmp(rpc_string(job->result, "outcome"), "interrupted") == 0 && job->key && job->repeatable &&
+           !job->canceled && job->attempt < JOB_ATTEMPTS_MAX;
+}
+
+void job_save(struct job *job)
+{
+    struct service *service = job->service;
+    service_review(service);
+    if (archive_finish(&service->archive, "done", job->result, job->key != NULL, &job->trouble) < 0) {
+        error_prepend(&job->trouble, "the call %s has ended, but its result cannot be stored yet", job->id);
+        job->trouble.code = RPC_STORAGE_FAILED;
+        if (job->state != JOB_UNSAVED)
+            service->say("%s", job->trouble.message);
+        job->state = JOB_UNSAVED;
+        refuse_waiters(job, &job->trouble);
+        return;
+    }
+    stats_count_call(&service->stats, rpc_string(job->result, "outcome"), job->started_us - job->queued_us,
+                     clock_now_us() - job->started_us);
+    if (runs_again(job)) {
+        json_decref(job->result);
+        job->result = NULL;
+        job->trouble.code = 0;
+        job->attempt++;
+        renew_id(job);
+        job->state = JOB_QUEUED;
+    } else {
+        answer_waiters(job);
+        job->state = JOB_ENDED;
+    }
+}
+
+/* A result with nothing in it but that OUTCOME. ERROR may be NULL. */
+static json_t *bare_result(const char *id, const char *policy, const char *outcome, const char *error)
+{
+    struct result empty;
+    result_init(&empty);
+    empty.policy_name = policy;
+    json_t *result = result_to_json(&empty, true);
+    json_object_update_new(result,
+                           json_pack("{ss ss so}", "id", id, "outcome", outcome, "error", text_json(error)));
+    result_free(&empty);
+    return result;
+}
+
+json_t *job_interrupted_result(struct service *service, const char *id, const char *cause)
+{
+    struct error err;
+    AUTO_JSON json_t *rows =
+        archive_rows(&service->archive,
+                     "SELECT policy, policy_sha256, event FROM calls LEFT JOIN events "
+                     "ON call = id AND type = 'violation' WHERE id = :id ORDER BY events.rowid",
+                     json_pack("{ss}", "id", id), &err);
+    const json_t *first = json_array_get(rows, 0);
+    json_t *result = bare_result(id, rpc_string(first, "policy"), "interrupted", cause);
+    json_object_set_new(result, "policy_sha256", text_json(rpc_string(first, "policy_sha256")));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *violation = json_object_get(json_array_get(rows, i), "event");
+        json_object_del(violation, "id");
+        if (json_object_del(violation, "type") == 0)
+            json_array_append(json_object_get(result, "violations"), violation);
+    }
+    return result;
+}
+
+static void take_report(struct job *job, const char *line, size_t length)
+{
+    AUTO_JSON json_t *event = json_loadb(line, length, JSON_ALLOW_NUL, NULL);
+    const char *type = rpc_string(event, "type");
+    if (!type)
+        return;
+    if (strcmp(type, "result") == 0) {
+        job->result = json_incref(json_object_get(event, "result"));
+        return;
+    }
+    /* As with --log, a call whose record cannot be kept does not go on. */
+    bool is_kept = strcmp(type, "start") != 0 && strcmp(type, "usage") != 0;
+    if (is_kept && archive_event(&job->service->archive, job->id, event, &job->trouble) < 0) {
+        job->trouble.code = RPC_STORAGE_FAILED;
+        job_cancel(job);
+    }
+    publish(job, event);
+}
+
+static void hear_reports(struct job *job, const char *bytes, size_t length)
+{
+    struct buffer *line = &job->heard[CHANNEL_REPORTS];
+    const char *end = bytes + length;
+    for (const char *newline; (newline = memchr(bytes, '\n', (size_t)(end - bytes))); bytes = newline + 1) {
+        buffer_add(line, bytes, (size_t)(newline - bytes));
+        take_report(job, line->data, line->length);
+        buffer_free(line);
+    }
+    buffer_add(line, bytes, (size_t)(end - bytes));
+}
+
+/* How many bytes at the end begin a UTF-8 character without finishing it. */
+static size_t unfinished(const struct buffer *text)
+{
+    for (size_t count = 1; count <= 3 && count <= text->length; count++) {
+        unsigned char byte = (unsigned char)text->data[text->length - count];
+        if ((byte & 0xc0) != 0x80)
+            return count < (byte >= 0xf0 ? 4U : byte >= 0xe0 ? 3U : byte >= 0xc0 ? 2U : 1U) ? count : 0;
+    }
+    return 0;
+}
+
+/* All that was heard but the last KEEP bytes. */
+static void publish_output(struct job *job, enum channel channel, size_t keep)
+{
+    struct buffer *heard = &job->heard[channel];
+    size_t length = heard->length - keep;
+    if (length == 0)
+        return;
+    bool exact;
+    json_t *fields = json_pack("{ss so}", "stream", channel == CHANNEL_STDOUT ? "stdout" : "stderr", "text",
+                               text_json_n(heard->data, length, &exact));
+    if (!exact)
+        json_object_set_new(fields, "base64", text_base64(heard->data, length));
+    publish_own(job, "output", fields);
+    memmove(heard->data, heard->data + length, keep);
+    heard->length = keep;
+}
+
+static void on_heard(void *owner, enum channel channel, const char *bytes, size_t length)
+{
+    struct job *job = owner;
+    if (channel == CHANNEL_REPORTS) {
+        hear_reports(job, bytes, length);
+        return;
+    }
+    buffer_add(&job->heard[channel], bytes, length);
+    publish_output(job, channel, unfinished(&job->heard[channel]));
+    job_pace(job);
+}
+
+static void on_ended(void *owner, int status)
+{
+    struct job *job = owner;
+    publish_output(job, CHANNEL_STDOUT, 0);
+    publish_output(job, CHANNEL_STDERR, 0);
+    buffer_free(&job->heard[CHANNEL_REPORTS]);
+    if (!job->result) {
+        char cause[64];
+        snprintf(cause, sizeof cause, "the call's supervisor ended with %s %d",
+                 WIFSIGNALED(status) ? "signal" : "status",
+                 WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+        job->result = job_interrupted_result(job->service, job->id, cause);
+    } else if (job->trouble.code) {
+        json_object_update_new(job->result, json_pack("{ss so}", "outcome", "setup_failed", "error",
+                                                      text_json(job->trouble.message)));
+    }
+    job_save(job);
+}
+
+/* POLICY is NULL for a call that will not start. */
+static int record(struct job *job, const struct policy *policy, struct error *err)
+{
+    char sha256[POLICY_SHA256_SIZE];
+    if (policy)
+        policy_sha256(sha256, policy);
+    job->repeatable = !policy || request_is_repeatable(policy);
+    AUTO_JSON json_t *call = json_pack(
+        "{ss sI sI ss ss? ss si sb ss ss? so? sO? sO}", "id", job->id, "time_ms", (json_int_t)clock_unix_ms(),
+        "uid", (json_int_t)job->uid, "method", job->method, "key", job->key, "fingerprint", job->fingerprint,
+        "attempt", job->attempt, "repeatable", job->repeatable, "policy", request_policy_name(job->params),
+        "policy_sha256", policy ? sha256 : NULL, "document", policy ? policy_to_json(policy) : NULL, "labels",
+        json_object_get(job->params, "labels"), "request", job->params);
+    if (archive_begin(&job->service->archive, call, job->key != NULL, err) == 0)
+        return 0;
+    error_prepend(err, "the call was not started");
+    return rpc_classify(err, RPC_STORAGE_FAILED);
+}
+
+static int start_supervisor(struct job *job, const struct request *request, struct error *err)
+{
+    struct assignment assignment = {&job->service->remit, request, job->id, false};
+    for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
+        assignment.streams |= waiter->wants_events;
+    job->supervisor =
+        (struct child){.streams = assignment.streams, .heard = on_heard, .ended = on_ended, .owner = job};
+    return child_start(&job->supervisor, job->service->events, supervise, &assignment, err);
+}
+
+void job_start(struct job *job)
+{
+    /* Built afresh, so that a policy tightened while the call was queued holds for it. */
+    AUTO_REQUEST struct request request = {0};
+    struct error refusal, err;
+    bool starts = !job->canceled &&
+                  request_build(&request, &job->service->remit, job->method, job->params, &refusal) == 0;
+    job->started_us = clock_now_us();
+    if (queue_check_storage(job->service, &err) < 0 ||
+        record(job, starts ? &request.policy : NULL, &err) < 0) {
+        refuse_waiters(job, &err);
+        job->state = JOB_ENDED;
+        service_review(job->service);
+        return;
+    }
+    job->state = JOB_RUNNING;
+    if (starts && start_supervisor(job, &request, &refusal) == 0)
+        return;
+    job->result =
+        bare_result(job->id, request_policy_name(job->params), job->canceled ? "canceled" : "setup_failed",
+                    job->canceled ? NULL : refusal.message);
+    job_save(job);
+}
+
+void job_cancel(struct job *job)
+{
+    job->canceled = true;
+    if (job->state == JOB_QUEUED)
+        job_start(job); /* which only records it */
+    else if (job->supervisor.pid)
+        kill(job->supervisor.pid, SIGTERM);
+}
+
+void job_forget(struct job *job, const struct peer *peer)
+{
+    for (struct waiter **place = &job->waiters; *place;) {
+        if ((*place)->ticket.peer == peer)
+            remove_waiter(place);
+        else
+            place = &(*place)->next;
+    }
+    job_pace(job);
+    if (job->origin != peer)
+        return;
+    job->origin = NULL;
+    if (!job->key)
+        job_cancel(job);
+}
+
+void job_pace(struct job *job)
+{
+    bool behind = false;
+    for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
+        behind |= waiter->wants_events && peer_is_behind(waiter->ticket.peer);
+    child_pause(&job->supervisor, behind);
+}

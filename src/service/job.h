@@ -1,0 +1,67 @@
+/* One call, from its request to its stored result: recorded before it starts, and again before it is
+ * answered. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "call/result.h"
+#include "service/child.h"
+#include "service/rpc.h"
+
+enum job_state {
+    JOB_QUEUED,
+    JOB_RUNNING,
+    JOB_UNSAVED, /* it has ended, and its result waits for room in the store */
+    JOB_ENDED,   /* for the queue to free */
+};
+
+enum {
+    JOB_ATTEMPTS_MAX = 3 /* unasked; so a call that brings its supervisor down does not do so for ever */
+};
+
+struct waiter {
+    struct waiter *next;
+    struct ticket ticket;
+    bool wants_status; /* {state, result}, rather than the result */
+    bool wants_events;
+};
+
+struct job {
+    TAILQ_ENTRY(job) link;
+    struct service *service;
+    enum job_state state;
+    char id[RESULT_ID_SIZE], fingerprint[POLICY_SHA256_SIZE];
+    char method[sizeof "put_file"];
+    json_t *params;
+    const char *key; /* or NULL */
+    uid_t uid;
+    int attempt;
+
+    const struct peer *origin; /* NULL once it has gone */
+    size_t size;
+    uint64_t turn, queued_us, started_us;
+
+    struct waiter *waiters;
+    struct child supervisor;
+    struct buffer heard[CHANNEL_END]; /* the start of a line, or of a character */
+    bool repeatable, canceled;
+    struct error trouble; /* why an event could not be stored, or the result */
+    json_t *result;
+};
+
+struct job *job_create(struct service *service, const char *method, json_t *params, uid_t uid);
+void job_destroy(struct job *job);
+
+/* Holds TICKET. */
+void job_add_waiter(struct job *job, const struct ticket *ticket, bool wants_status, bool wants_events);
+void job_start(struct job *job);
+void job_cancel(struct job *job);
+/* An unkeyed call is canceled when the client that asked for it has gone. */
+void job_forget(struct job *job, const struct peer *peer);
+/* Holds the tool's output back while a client that wants it is behind. */
+void job_pace(struct job *job);
+/* Tries again to store the result of an unsaved job. */
+void job_save(struct job *job);
+
+/* The result of the stored call ID, which will not report its own: it has the violations heard so far. */
+json_t *job_interrupted_result(struct service *service, const char *id, const char *cause);

@@ -1,0 +1,149 @@
+/* The methods of the socket. */
+#include "service/methods.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "config.h"
+#include "jail/landlock.h"
+#include "service/service.h"
+
+static int take_run(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+{
+    return queue_submit(service, ticket, "run", params, err);
+}
+
+static int take_put_file(struct service *service, const struct ticket *ticket, json_t *params,
+                         struct error *err)
+{
+    return queue_submit(service, ticket, "put_file", params, err);
+}
+
+static int take_get_file(struct service *service, const struct ticket *ticket, json_t *params,
+                         struct error *err)
+{
+    return queue_submit(service, ticket, "get_file", params, err);
+}
+
+/* Sets *JOB if the call that PARAMS name is queued or running. Otherwise it answers, or fails. */
+static int find_call(struct job **job, struct service *service, const struct ticket *ticket,
+                     const json_t *params, struct error *err)
+{
+    const char *id = rpc_string(params, "id"), *key = rpc_string(params, "key");
+    *job = NULL;
+    if (!id == !key)
+        return rpc_error(err, RPC_INVALID_PARAMS, "name the call by its key or by its id");
+    struct job *found = queue_find(service, id, key);
+    if (found && found->state == JOB_UNSAVED)
+        rpc_refuse(ticket, &found->trouble, json_pack("{sO}", "result", found->result));
+    else
+        *job = found;
+    if (found)
+        return 0;
+    AUTO_JSON json_t *row = NULL;
+    if (archive_find(&service->archive, id, key, &row, err) < 0)
+        return rpc_classify(err, RPC_STORAGE_FAILED);
+    if (!row)
+        return rpc_error(err, RPC_NOT_FOUND, "no call has the %s '%s'", id ? "id" : "key", id ? id : key);
+    rpc_answer(ticket, json_pack("{ss sO sO}", "state", "done", "id", json_object_get(row, "id"), "result",
+                                 json_object_get(row, "result")));
+    return 0;
+}
+
+static int take_get(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+{
+    struct job *job;
+    int status = find_call(&job, service, ticket, params, err);
+    if (job)
+        rpc_answer(ticket, json_pack("{ss ss sn}", "state", job->state == JOB_QUEUED ? "queued" : "running",
+                                     "id", job->id, "result"));
+    return status;
+}
+
+static int take_wait(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+{
+    struct job *job;
+    int status = find_call(&job, service, ticket, params, err);
+    if (job)
+        job_add_waiter(job, ticket, true, false);
+    return status;
+}
+
+static int take_cancel(struct service *service, const struct ticket *ticket, json_t *params,
+                       struct error *err)
+{
+    struct job *job;
+    int status = find_call(&job, service, ticket, params, err);
+    if (job) {
+        job_add_waiter(job, ticket, true, false);
+        job_cancel(job);
+    }
+    return status;
+}
+
+static int take_describe(struct service *service, const struct ticket *ticket, json_t *params,
+                         struct error *err)
+{
+    (void)params;
+    const struct catalog *catalog = &service->remit.catalog;
+    json_t *policies = json_object(), *names = json_array();
+    for (size_t i = 0; i < catalog->count; i++)
+        json_object_set_new(policies, catalog->items[i].name, policy_to_json(&catalog->items[i]));
+    for (const struct method *method = methods; method->name; method++)
+        json_array_append_new(names, json_string(method->name));
+    rpc_answer(ticket, json_pack("{ss so so so sb sI s{si ss}}", "version", TOOLJAIL_VERSION, "methods",
+                                 names, "root", text_json(service->remit.root), "policies", policies,
+                                 "allow_approve", service->allow_approve, "jobs",
+                                 (json_int_t)service->queue.running_max, "host", "landlock_abi",
+                                 landlock_probe(err), "limits", service->has_cgroup ? "cgroup" : "watchdog"));
+    return 0;
+}
+
+static int take_stats(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+{
+    (void)params;
+    (void)err;
+    json_t *stats =
+        json_pack("{sI sI sI sI}", "uptime_ms", (json_int_t)(clock_now_us() - service->started_us) / 1000,
+                  "connections", (json_int_t)service->peer_count, "running",
+                  (json_int_t)queue_count(service, JOB_RUNNING), "queued",
+                  (json_int_t)queue_count(service, JOB_QUEUED));
+    json_object_update_new(stats, stats_to_json(&service->stats));
+    rpc_answer(ticket, stats);
+    return 0;
+}
+
+/* clang-format off */
+#define CALL_PARAMS \
+    {"policy", PARAM_NAME, false}, \
+    {"workdir", PARAM_TEXT, false}, \
+    {"key", PARAM_NAME, false}, \
+    {"labels", PARAM_TEXTS, false}
+
+static const struct param run_params[] = {
+    {"argv", PARAM_WORDS, true},
+    {"cwd", PARAM_TEXT, false},
+    {"stdin", PARAM_BYTES, false},
+    {"stdin_base64", PARAM_TEXT, false},
+    {"env", PARAM_TEXTS, false},
+    {"limits", PARAM_VALUES, false},
+    {"events", PARAM_SWITCH, false},
+    CALL_PARAMS,
+    {0},
+};
+static const struct param put_params[] = {{"path", PARAM_TEXT, true}, {"base64", PARAM_TEXT, true}, CALL_PARAMS, {0}};
+static const struct param get_params[] = {{"path", PARAM_TEXT, true}, CALL_PARAMS, {0}};
+static const struct param name_params[] = {{"key", PARAM_NAME, false}, {"id", PARAM_NAME, false}, {0}};
+static const struct param no_params[] = {{0}};
+
+const struct method methods[] = {
+    {"run",      run_params,  take_run,      false},
+    {"put_file", put_params,  take_put_file, false},
+    {"get_file", get_params,  take_get_file, false},
+    {"get",      name_params, take_get,      false},
+    {"wait",     name_params, take_wait,     false},
+    {"cancel",   name_params, take_cancel,   false},
+    {"describe", no_params,   take_describe, false},
+    {"stats",    no_params,   take_stats,    false},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,223 @@
+/* The calls that are not done. */
+#include "service/queue.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "service/service.h"
+
+#define EACH_JOB(job, service)                                                                               \
+    for (struct job * (job) = TAILQ_FIRST(&(service)->queue.jobs); (job); (job) = TAILQ_NEXT((job), link))
+
+enum {
+    WAITING_BYTES_MAX = 64 << 20
+};
+
+struct job *queue_find(const struct service *service, const char *id, const char *key)
+{
+    EACH_JOB(job, service)
+    if (job->state != JOB_ENDED && (id ? strcmp(job->id, id) == 0 : job->key && strcmp(job->key, key) == 0))
+        return job;
+    return NULL;
+}
+
+size_t queue_count(const struct service *service, enum job_state state)
+{
+    size_t count = 0;
+    EACH_JOB(job, service)
+    count += job->state == state;
+    return count;
+}
+
+int queue_check_storage(const struct service *service, struct error *err)
+{
+    EACH_JOB(job, service)
+    {
+        if (job->state == JOB_UNSAVED) {
+            *err = job->trouble;
+            return error_context(err, "no call starts for now");
+        }
+    }
+    return 0;
+}
+
+/* A connection may take only as much as it leaves, so that one cannot shut the others out. */
+static int check_room(const struct service *service, const struct peer *peer, struct error *err)
+{
+    size_t count = 0, bytes = 0, running = queue_count(service, JOB_RUNNING);
+    size_t starting = running < service->queue.running_max ? service->queue.running_max - running : 0;
+    if (service->draining)
+        return rpc_error(err, RPC_BUSY, "busy: the service is shutting down");
+    EACH_JOB(job, service)
+    {
+        if (job->state == JOB_QUEUED && starting) {
+            starting--;
+        } else if (job->state == JOB_QUEUED) {
+            size_t weight = job->origin == peer ? 2 : 1;
+            count += weight;
+            bytes += weight * job->size;
+        }
+    }
+    if (!starting && (count >= service->queue.waiting_max || bytes >= WAITING_BYTES_MAX))
+        return rpc_error(err, RPC_BUSY,
+                         "busy: the queue has no more room for this connection; try again later");
+    return 0;
+}
+
+/* Each connection's calls take successive turns, from the current one on: the connections alternate. */
+static void insert(struct service *service, struct job *job, struct peer *peer)
+{
+    struct queue *queue = &service->queue;
+    job->turn = (peer && peer->turn > queue->turn ? peer->turn : queue->turn) + 1;
+    if (peer)
+        peer->turn = job->turn;
+    job->origin = peer;
+    struct job *before = TAILQ_LAST(&queue->jobs, job_list);
+    while (before && before->turn > job->turn)
+        before = TAILQ_PREV(before, job_list, link);
+    if (before)
+        TAILQ_INSERT_AFTER(&queue->jobs, before, job, link);
+    else
+        TAILQ_INSERT_HEAD(&queue->jobs, job, link);
+    service_review(service);
+}
+
+static int attempt_after(const json_t *row)
+{
+    return (int)json_integer_value(json_object_get(row, "attempt")) + 1;
+}
+
+static int enqueue(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
+                   const json_t *earlier, struct error *err)
+{
+    AUTO_REQUEST struct request request = {0};
+    if (request_build(&request, &service->remit, method, params, err) < 0 ||
+        check_room(service, ticket->peer, err) < 0)
+        return -1;
+    struct job *job = job_create(service, method, params, ticket->peer->uid);
+    job->size = ticket->size;
+    job->attempt = attempt_after(earlier);
+    job_add_waiter(job, ticket, false, json_is_true(json_object_get(params, "events")));
+    insert(service, job, ticket->peer);
+    return 0;
+}
+
+static bool may_run_again(const json_t *row)
+{
+    const char *outcome = rpc_string(row, "outcome");
+    return outcome && strcmp(outcome, "interrupted") == 0 &&
+           json_integer_value(json_object_get(row, "repeatable"));
+}
+
+int queue_submit(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
+                 struct error *err)
+{
+    const char *key = rpc_string(params, "key");
+    struct job *job = key ? queue_find(service, NULL, key) : NULL;
+    AUTO_JSON json_t *row = NULL;
+    if (key && !job && archive_find(&service->archive, NULL, key, &row, err) < 0)
+        return rpc_classify(err, RPC_STORAGE_FAILED);
+    if (!job && !row)
+        return enqueue(service, ticket, method, params, NULL, err);
+
+    char fingerprint[POLICY_SHA256_SIZE];
+    request_fingerprint(fingerprint, method, params);
+    if (strcmp(fingerprint, job ? job->fingerprint : rpc_string(row, "fingerprint")) != 0)
+        return rpc_error(err, RPC_KEY_REUSED, "the key '%s' was used for another request, the call %s", key,
+                         job ? job->id : rpc_string(row, "id"));
+    if (may_run_again(row))
+        return enqueue(service, ticket, method, params, row, err);
+    service->stats.repeated++;
+    if (!job)
+        rpc_answer(ticket, json_incref(json_object_get(row, "result")));
+    else if (job->state == JOB_UNSAVED)
+        rpc_refuse(ticket, &job->trouble, json_pack("{sO}", "result", job->result));
+    else
+        job_add_waiter(job, ticket, false, json_is_true(json_object_get(params, "events")));
+    return 0;
+}
+
+void queue_advance(struct service *service)
+{
+    struct queue *queue = &service->queue;
+    size_t running = queue_count(service, JOB_RUNNING);
+    for (struct job *job = TAILQ_FIRST(&queue->jobs), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        if (job->state == JOB_QUEUED && running < queue->running_max) {
+            queue->turn = job->turn > queue->turn ? job->turn : queue->turn;
+            job_start(job);
+            running += job->state == JOB_RUNNING;
+        }
+        if (job->state == JOB_ENDED) {
+            TAILQ_REMOVE(&queue->jobs, job, link);
+            job_destroy(job);
+        }
+    }
+}
+
+void queue_cancel(struct service *service)
+{
+    EACH_JOB(job, service)
+    job_cancel(job);
+}
+
+void queue_forget(struct service *service, const struct peer *peer)
+{
+    EACH_JOB(job, service)
+    job_forget(job, peer);
+}
+
+void queue_pace(struct service *service)
+{
+    EACH_JOB(job, service)
+    if (job->state == JOB_RUNNING)
+        job_pace(job);
+}
+
+void queue_save(struct service *service)
+{
+    EACH_JOB(job, service)
+    if (job->state == JOB_UNSAVED)
+        job_save(job);
+}
+
+void queue_destroy(struct service *service)
+{
+    for (struct job *job = TAILQ_FIRST(&service->queue.jobs), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        job_destroy(job);
+    }
+    TAILQ_INIT(&service->queue.jobs);
+}
+
+static int mark_interrupted(struct service *service, struct error *err)
+{
+    AUTO_JSON json_t *rows =
+        archive_rows(&service->archive, "SELECT id FROM calls WHERE state = 'running'", NULL, err);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        AUTO_JSON json_t *result = job_interrupted_result(service, rpc_string(json_array_get(rows, i), "id"),
+                                                          "the service ended while the call ran");
+        if (archive_finish(&service->archive, "done", result, true, err) < 0)
+            return -1;
+    }
+    return rows ? 0 : -1;
+}
+
+int queue_recover(struct service *service, struct error *err)
+{
+    static const char repeatable[] =
+        "SELECT uid, method, attempt, request FROM calls AS cut WHERE outcome = 'interrupted' AND repeatable "
+        "AND attempt < :attempts AND seq = (SELECT max(seq) FROM calls WHERE key = cut.key) ORDER BY seq";
+    if (mark_interrupted(service, err) < 0)
+        return -1;
+    AUTO_JSON json_t *rows =
+        archive_rows(&service->archive, repeatable, json_pack("{si}", "attempts", JOB_ATTEMPTS_MAX), err);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        struct job *job = job_create(service, rpc_string(row, "method"), json_object_get(row, "request"),
+                                     (uid_t)json_integer_value(json_object_get(row, "uid")));
+        job->attempt = attempt_after(row);
+        insert(service, job, NULL);
+    }
+    return rows ? 0 : -1;
+}

@@ -1,0 +1,243 @@
+/* From a request to the call that it asks for. */
+#include "service/request.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <resolv.h>
+#include <sha2.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/glob.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/merge.h"
+#include "policy/spelling.h"
+#include "policy/values.h"
+#include "service/rpc.h"
+
+/* A file moves by a call like any other. Full paths, since a jail may write a directory that is on PATH. */
+#define REFUSE_PIPE "if [ -p \"$1\" ]; then printf '%s: is a named pipe\\n' \"$1\" >&2; exit 1; fi; "
+static const char put_script[] = REFUSE_PIPE "[ -d \"$2\" ] || /bin/mkdir -p \"$2\" && exec /bin/cat >\"$1\"";
+static const char get_script[] = REFUSE_PIPE "exec /usr/bin/head -c \"$2\" \"$1\"";
+
+const char *request_policy_name(const json_t *params)
+{
+    const char *name = rpc_string(params, "policy");
+    return name ? name : "default";
+}
+
+static int choose_policy(struct policy *out, const struct catalog *catalog, const char *name,
+                         struct error *err)
+{
+    const struct policy *policy = catalog_find(catalog, name);
+    if (policy) {
+        *out = *policy;
+        out->arena = (struct arena){0};
+        return 0;
+    }
+    struct string_list names = {0};
+    for (size_t i = 0; i < catalog->count; i++)
+        LIST_ADD(&out->arena, &names, catalog->items[i].name);
+    error_format(err, 0, "this service has no policy named '%.80s'", name);
+    spelling_suggest(err, name, &names);
+    return rpc_classify(err, RPC_NOT_FOUND);
+}
+
+static int lower_limit(struct policy *policy, const char *key, const json_t *value, struct error *err)
+{
+    const struct field *field = schema_field(&type_limits, key, strlen(key));
+    if (!field)
+        return rpc_error(err, RPC_INVALID_PARAMS, "limits: there is no limit '%.80s'", key);
+    uint64_t *limit = (uint64_t *)((char *)&policy->limits + field->offset), ceiling = *limit;
+    const char *text = json_is_string(value)
+                           ? json_string_value(value)
+                           : arena_printf(&policy->arena, "%.15g", json_number_value(value));
+    struct source source = {&policy->arena, "the request", "/", "/"};
+    if (field->type->parse(limit, text, &source, err) < 0) {
+        error_prepend(err, "limits.%s", key);
+        return rpc_classify(err, RPC_INVALID_PARAMS);
+    }
+    if (*limit > ceiling)
+        return rpc_error(
+            err, RPC_NOT_PERMITTED,
+            "limits.%s: %.80s is more than the policy '%s' allows; a request can only lower a limit", key,
+            text, policy->name);
+    return 0;
+}
+
+static int lower_limits(struct policy *policy, json_t *limits, struct error *err)
+{
+    if (policy->limits.output > REQUEST_OUTPUT_MAX)
+        policy->limits.output = REQUEST_OUTPUT_MAX;
+    for (void *at = json_object_iter(limits); at; at = json_object_iter_next(limits, at))
+        if (lower_limit(policy, json_object_iter_key(at), json_object_iter_value(at), err) < 0)
+            return -1;
+    return 0;
+}
+
+/* As `env.set`, which only the tool's exec reads: an LD_PRELOAD here is nothing to its supervisor. */
+static int add_variables(struct policy *policy, json_t *variables, struct error *err)
+{
+    struct variable_list operators = policy->env.set;
+    policy->env.set = (struct variable_list){0};
+    for (size_t i = 0; i < operators.count; i++) {
+        if (json_object_get(variables, operators.items[i].name))
+            return rpc_error(err, RPC_NOT_PERMITTED,
+                             "env: the policy '%s' sets %s, and a request cannot change it", policy->name,
+                             operators.items[i].name);
+        LIST_ADD(&policy->arena, &policy->env.set, operators.items[i]);
+    }
+    struct source source = {&policy->arena, "the request", "/", "/"};
+    for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at)) {
+        const char *name = json_object_iter_key(at), *value = json_string_value(json_object_iter_value(at));
+        if (strchr(name, '='))
+            return rpc_error(err, RPC_INVALID_PARAMS, "env: '%.80s' is not a variable's name", name);
+        if (merge_override(policy, "env.set", arena_printf(&policy->arena, "%s=%s", name, value), &source,
+                           err) < 0)
+            return rpc_classify(err, RPC_INVALID_PARAMS);
+    }
+    return 0;
+}
+
+/* The param NAME as a clean path at or beneath BASE, which is also its default. */
+static int path_beneath(const char **out, struct arena *arena, const char *base, const json_t *params,
+                        const char *name, struct error *err)
+{
+    const char *given = rpc_string(params, name);
+    char *path = path_join(arena, base, given ? given : ".");
+    if (strlen(path) >= PATH_MAX)
+        return rpc_error(err, RPC_INVALID_PARAMS, "%s: the path is longer than %d bytes", name, PATH_MAX - 1);
+    if (strstr(arena_printf(arena, "%s/", path), "/../"))
+        return rpc_error(err, RPC_NOT_PERMITTED, "%s: a path may not have '..' in it", name);
+    path_clean(path);
+    if (!path_within(path, base))
+        return rpc_error(err, RPC_NOT_PERMITTED, "%s: %s is not beneath %s", name, path, base);
+    *out = path;
+    return 0;
+}
+
+static int check_rules(const struct entry_list *rules, const char *key, const char *inner, struct error *err)
+{
+    for (size_t i = 0; *inner && i < rules->count; i++)
+        if (glob_covers(rules->items[i].text, inner))
+            return rpc_error(err, RPC_NOT_PERMITTED, "workdir: %s is under '%s' in the policy's %s",
+                             inner + 1, rules->items[i].text, key);
+    return 0;
+}
+
+/* For a clear answer. A running jail can change the tree after this, so the planner checks it all again. */
+static int check_workdir(const struct request *request, const char *root, struct error *err)
+{
+    const struct workdir_policy *rules = &request->policy.workdir;
+    const char *inner = request->workdir + strlen(root);
+    if (check_rules(&rules->hide, "workdir.hide", inner, err) < 0 ||
+        check_rules(&rules->protect, "workdir.protect", inner, err) < 0)
+        return -1;
+    AUTO_FD int directory = fd_open(AT_FDCWD, request->workdir, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    if (directory >= 0)
+        return 0;
+    if (errno == ELOOP)
+        return rpc_error(err, RPC_NOT_PERMITTED, "workdir: %s has a symbolic link in it", request->workdir);
+    error_format(err, errno, "workdir: %s", request->workdir);
+    return rpc_classify(err, RPC_NOT_FOUND);
+}
+
+static int add_input(struct buffer *input, const json_t *params, const char *encoded_name, struct error *err)
+{
+    const json_t *plain = json_object_get(params, "stdin");
+    const char *encoded = rpc_string(params, encoded_name);
+    if (plain && encoded)
+        return rpc_error(err, RPC_INVALID_PARAMS, "give stdin or stdin_base64, not both");
+    if (plain)
+        buffer_add(input, json_string_value(plain), json_string_length(plain));
+    if (!encoded)
+        return 0;
+    size_t size = strlen(encoded) + 1;
+    AUTO_FREE unsigned char *bytes = memory_alloc(size);
+    int length = b64_pton(encoded, bytes, size);
+    if (length < 0)
+        return rpc_error(err, RPC_INVALID_PARAMS, "%s is not padded base64", encoded_name);
+    buffer_add(input, bytes, (size_t)length);
+    return 0;
+}
+
+static int add_command(struct request *request, const json_t *params, struct error *err)
+{
+    struct arena *arena = &request->policy.arena;
+    const json_t *argv = json_object_get(params, "argv");
+    for (size_t i = 0; i < json_array_size(argv); i++)
+        LIST_ADD(arena, &request->argv, json_string_value(json_array_get(argv, i)));
+    LIST_ADD(arena, &request->argv, NULL);
+    if (path_beneath(&request->cwd, arena, request->workdir, params, "cwd", err) < 0)
+        return -1;
+    return add_input(&request->input, params, "stdin_base64", err);
+}
+
+static int add_transfer(struct request *request, const char *method, const json_t *params, struct error *err)
+{
+    struct arena *arena = &request->policy.arena;
+    const char *path;
+    char parent[PATH_MAX];
+    if (path_beneath(&path, arena, request->workdir, params, "path", err) < 0)
+        return -1;
+    request->reads_file = strcmp(method, "get_file") == 0;
+    const char *words[] = {
+        "/bin/sh", "-c", put_script, method, path, arena_copy(arena, path_parent(parent, path)), NULL};
+    if (request->reads_file) {
+        /* One byte more tells a file that fits from one that does not. */
+        request->policy.limits.output = REQUEST_OUTPUT_MAX;
+        words[2] = get_script;
+        words[5] = arena_printf(arena, "%d", REQUEST_OUTPUT_MAX + 1);
+    }
+    for (size_t i = 0; i < COUNT(words); i++)
+        LIST_ADD(arena, &request->argv, words[i]);
+    return add_input(&request->input, params, "base64", err);
+}
+
+int request_build(struct request *out, const struct remit *remit, const char *method, json_t *params,
+                  struct error *err)
+{
+    *out = (struct request){0};
+    struct policy *policy = &out->policy;
+    if (choose_policy(policy, &remit->catalog, request_policy_name(params), err) < 0 ||
+        lower_limits(policy, json_object_get(params, "limits"), err) < 0 ||
+        add_variables(policy, json_object_get(params, "env"), err) < 0 ||
+        path_beneath(&out->workdir, &policy->arena, remit->root, params, "workdir", err) < 0 ||
+        check_workdir(out, remit->root, err) < 0)
+        return -1;
+    return strcmp(method, "run") == 0 ? add_command(out, params, err)
+                                      : add_transfer(out, method, params, err);
+}
+
+void request_free(struct request *request)
+{
+    buffer_free(&request->input);
+    policy_free(&request->policy);
+}
+
+void request_fingerprint(char out[POLICY_SHA256_SIZE], const char *method, json_t *params)
+{
+    AUTO_JSON json_t *essence = json_copy(params);
+    json_object_del(essence, "key");
+    json_object_del(essence, "labels");
+    json_object_del(essence, "events");
+    json_object_set_new(essence, "method", json_string(method));
+    size_t length = json_dumpb(essence, NULL, 0, JSON_SORT_KEYS);
+    AUTO_FREE char *text = memory_alloc(length + 1);
+    json_dumpb(essence, text, length, JSON_SORT_KEYS);
+    SHA256Data((const uint8_t *)text, length, out);
+}
+
+bool request_is_repeatable(const struct policy *policy)
+{
+    /* Any list of the section but `deny` counts as a way out, so that a new one errs on the safe side. */
+    AUTO_JSON json_t *document = policy_to_json(policy);
+    json_t *network = json_object_get(document, "network");
+    for (void *at = json_object_iter(network); at; at = json_object_iter_next(network, at))
+        if (json_array_size(json_object_iter_value(at)) && strcmp(json_object_iter_key(at), "deny") != 0)
+            return false;
+    return policy->workdir.mode != WORKDIR_WRITE && !policy->home && !policy->filesystem.write.count &&
+           !policy->filesystem.devices.count;
+}

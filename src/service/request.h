@@ -1,0 +1,45 @@
+/* From a request to the call that it asks for. Here the operator's boundary is held: a request only narrows.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "service/catalog.h"
+
+#define AUTO_REQUEST __attribute__((cleanup(request_free)))
+
+enum {
+    REQUEST_OUTPUT_MAX = 12 << 20 /* of one stream, or of one file; in base64, the longest line */
+};
+
+/* What the operator has set. */
+struct remit {
+    struct catalog catalog;
+    struct caller caller;
+    const char *root;             /* clean and link-free */
+    const char *runner;           /* the path of tooljail itself */
+    const char *cgroup_dir;       /* or NULL */
+    struct string_list hidden;    /* from every jail: the socket and the policies */
+    struct string_list own_files; /* read-only in every jail */
+};
+
+struct request {
+    struct policy policy;    /* owns only what was narrowed, and borrows the rest from the catalog */
+    struct string_list argv; /* and a last NULL */
+    const char *workdir, *cwd;
+    struct buffer input;
+    bool reads_file; /* the tool's stdout is the file that was asked for */
+};
+
+/*
+ * METHOD is run, put_file or get_file, and PARAMS fit its table. Fails with an rpc_code. OUT needs
+ * request_free either way, and lasts only until the catalog is loaded again.
+ */
+int request_build(struct request *out, const struct remit *remit, const char *method, json_t *params,
+                  struct error *err);
+void request_free(struct request *request);
+
+const char *request_policy_name(const json_t *params);
+/* Equal for two requests that agree but for `key`, `labels` and `events`. */
+void request_fingerprint(char out[POLICY_SHA256_SIZE], const char *method, json_t *params);
+/* Whether a call that is cut off under POLICY can have changed nothing outside its jail. */
+bool request_is_repeatable(const struct policy *policy);

@@ -1,0 +1,73 @@
+/* What a supervisor does, in the process that the service has forked for one call. */
+#include "service/supervise.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "call/call.h"
+#include "service/child.h"
+
+static int set_input(const struct buffer *input, struct error *err)
+{
+    AUTO_FD int file = memfd_create("stdin", MFD_CLOEXEC);
+    if (file < 0 || fd_write_all(file, input->data, input->length) < 0 || lseek(file, 0, SEEK_SET) < 0 ||
+        dup2(file, STDIN_FILENO) < 0)
+        return error_set(err, errno, "hold the tool's input");
+    return 0;
+}
+
+/* Moves the file from stdout to `base64`, which never has a part of one. */
+static void add_file(json_t *json, const struct result *result)
+{
+    const struct capture *file = &result->output[0];
+    bool fits = file->total == file->kept.length;
+    json_object_set_new(json, "stdout", capture_to_json(&(struct capture){0}, true));
+    json_object_set_new(json, "stderr", capture_to_json(&result->output[1], true));
+    json_object_set_new(json, "base64",
+                        fits && result_status(result) == 0
+                            ? text_base64(buffer_text(&file->kept), file->kept.length)
+                            : json_null());
+    if (!fits)
+        json_object_update_new(json, json_pack("{ss ss ss}", "outcome", "limit", "limit", "output", "error",
+                                               "the file is larger than 12 MiB"));
+}
+
+int supervise(void *argument)
+{
+    const struct assignment *assignment = argument;
+    const struct remit *remit = assignment->remit;
+    const struct request *request = assignment->request;
+    struct result result;
+    result_init(&result);
+    memcpy(result.id, assignment->id, sizeof result.id);
+    result.policy = &request->policy;
+    result.policy_name = request->policy.name;
+    struct events events = {.fd = CHANNEL_REPORTS, .id = result.id};
+    struct call_request call = {
+        .policy = &request->policy,
+        .caller = &remit->caller,
+        .argv = (char *const *)request->argv.items,
+        .root = remit->root,
+        .workdir = request->workdir,
+        .cwd = request->cwd,
+        .cgroup_dir = remit->cgroup_dir,
+        .own_files = remit->own_files,
+        .hidden = remit->hidden,
+        .pass_through = assignment->streams,
+        .capture = true,
+        .events = &events,
+    };
+    if (set_input(&request->input, &result.error) == 0)
+        call_run(&result, &call);
+
+    json_t *json = result_to_json(&result, !request->reads_file);
+    if (request->reads_file)
+        add_file(json, &result);
+    bool reported = events_write(&events, "result", json_pack("{so}", "result", json));
+    result_free(&result);
+    return reported ? 0 : STATUS_REFUSED;
+}

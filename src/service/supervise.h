@@ -1,0 +1,14 @@
+/* What a supervisor does, in the process that the service has forked for one call. */
+#pragma once
+
+#include "service/request.h"
+
+struct assignment {
+    const struct remit *remit;
+    const struct request *request;
+    const char *id;
+    bool streams; /* pass the tool's output on, as it comes */
+};
+
+/* A child's body, for a struct assignment. It reports each event, and last {"type": "result", "result"}. */
+int supervise(void *argument);
