@@ -50,7 +50,7 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
   reports, and a look for protected names that have appeared.
 
 The standard seccomp filters and the shipped policies are compiled by the build.
-A policy with a *syscalls* section has its filter compiled for each call.
+A policy with a *syscalls* section or a *seed* has its filter compiled for each call.
 
 # SOURCE
 

@@ -474,6 +474,29 @@ or nobody to ask, is a no; for a connection, that is a reset and a violation. Up
 to 32 are open at a time, and more wait their turn. Each decision is an event
 that says who made it; see *tooljail-result*(5).
 
+## Repeatable randomness
+
+*seed*
+	A whole number up to 4294967295, or *null*. *getrandom*(2), */dev/urandom*
+	and */dev/random* then give bytes that depend only on it, on the thread's id
+	in the jail, and on how often that thread has drawn. Address randomization is
+	off. *PYTHONHASHSEED* and *PERL_HASH_SEED* are set, and *OPENSSL_ia32cap*
+	hides RDRAND. The vDSO's getrandom is denied its memory, so a libc falls
+	back on the system call.
+
+	*A key, token or TLS session that is made under a seed is not secret.*
+
+	It works at every *audit.level*, and has every open watched. Where there is
+	no seccomp listener, or the tool's memory cannot be read, the call is
+	refused. The two devices open as sockets, at most 256 at a time, so a
+	program that insists on a character device fails.
+
+These still vary: the clock; the order of threads, and so the ids of those that
+start at the same time; AT_RANDOM, from which some runtimes seed their hash
+tables; RDRAND, and the vDSO, in a program that uses them directly;
+*/proc/sys/kernel/random*; and, for an unprivileged caller, *getrandom*(2) in a
+process that is not dumpable.
+
 ## Requirements
 
 *require*

@@ -102,6 +102,10 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 	the question. The tool can imitate one, and gains only the keys typed at it.
 	A yes is for the whole connection, whatever is sent on it.
 
+*Under a seed, nothing random is secret.*
+	Whoever knows or guesses it can work out every key that the tool makes, and
+	read its TLS. Addresses are fixed too, which makes its bugs easier to exploit.
+
 *Limits without a cgroup are sampled.*
 	*tooljail-policy*(5) gives the overshoot, and what goes uncounted. No limit
 	covers the work that the supervisor and the gateway do for the tool. While

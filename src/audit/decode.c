@@ -57,6 +57,7 @@ static void add_path(struct decoder *decoder, enum access_kind kind, unsigned di
 static void add_open(struct decoder *decoder, const struct watched_call *call, uint64_t flags)
 {
     enum access_kind kind = ACCESS_READ;
+    decoder->out->open_flags = flags;
     if (flags & O_PATH) /* No more than a stat. */
         return;
     if ((flags & O_TMPFILE) == O_TMPFILE)

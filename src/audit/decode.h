@@ -12,6 +12,7 @@ struct decoded {
     size_t access_count;
     struct access accesses[2];
     char paths[2][PATH_MAX];
+    uint64_t open_flags; /* of an open that has an access */
     bool has_attempt;
     struct connect_attempt attempt;
 };

@@ -9,9 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "audit/decode.h"
+#include "audit/seed.h"
 #include "audit/tracee.h"
 
 /* An answer is an errno value, or one of these. */
@@ -109,6 +111,19 @@ static int watch(const struct observer *observer, const struct watched_call *cal
     return CONTINUE;
 }
 
+/* A seed has opens trapped at every level. Returns whether this one is for the seed alone, and sets *ANSWER.
+ */
+static bool seed(const struct observer *observer, const struct watched_call *call,
+                 const struct seccomp_notif *request, int *answer)
+{
+    bool draws = request->data.nr == SYS_getrandom && !denial_of(observer->policy, "getrandom");
+    bool opens = call && call->kind <= CALL_OPEN_HOW;
+    bool answered = draws ? seeder_getrandom(observer->seeder, request)
+                          : opens && seeder_open(observer->seeder, call, request);
+    *answer = answered ? NO_ANSWER : CONTINUE;
+    return answered || draws || (opens && observer->level < WATCH_WRITES);
+}
+
 /* Whatever is not known to be merely watched is refused. */
 static int judge(struct observer *observer, const struct seccomp_notif *request)
 {
@@ -118,6 +133,9 @@ static int judge(struct observer *observer, const struct seccomp_notif *request)
     if (!call || call->kind != CALL_EXEC)
         observer->tool_began = true;
     bool sets_id = call && observer->host_root && decode_sets_id(call, request);
+    int answer;
+    if (observer->seeder && native && !sets_id && seed(observer, call, request, &answer))
+        return answer;
     return !call || sets_id ? refuse(observer, request, sets_id) : watch(observer, call, request);
 }
 
@@ -149,10 +167,15 @@ int observer_start(struct observer *observer, struct error *err)
         if (number >= 0 && number < OBSERVER_SYSCALLS && !denial_of(observer->policy, call->name))
             observer->watched[number] = call;
     }
+    if (observer->policy->seed.given &&
+        seeder_start(&observer->seeder, observer->policy->seed.value, observer->listener,
+                     observer->files->jail_root, observer->pairs, err) < 0)
+        return -1;
     return thread_start(&observer->thread, observe, observer, err);
 }
 
 void observer_join(struct observer *observer)
 {
     thread_join(&observer->thread);
+    seeder_stop(observer->seeder);
 }

@@ -17,6 +17,7 @@ enum {
 /* Set the first group of fields. */
 struct observer {
     int listener;
+    int pairs; /* JAIL_PAIRS */
     enum watch_level level;
     bool host_root;
     const struct policy *policy;
@@ -27,6 +28,7 @@ struct observer {
     void *owner;
 
     struct thread thread;
+    struct seeder *seeder; /* or NULL */
     bool tool_began;
     const struct watched_call *watched[OBSERVER_SYSCALLS]; /* by number; without those the policy denies */
 };

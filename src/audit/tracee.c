@@ -51,16 +51,15 @@ static bool read_link(const char *link, char out[PATH_MAX])
     return length > 0;
 }
 
-/* The process's id in the outermost or the innermost PID namespace that /proc knows. */
-static pid_t process_id(pid_t tid, bool innermost)
+/* The id on the status LINE, in the outermost or the innermost PID namespace that /proc knows. */
+static pid_t status_id(pid_t tid, const char *line, bool innermost)
 {
     char path[PROC_PATH_SIZE];
     snprintf(path, sizeof path, "/proc/%d/status", tid);
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     AUTO_BUFFER struct buffer status = {0};
     /* The kernel escapes a newline in the thread's name, so the tool cannot forge a line. */
-    char *ids =
-        fd < 0 || buffer_read(&status, fd, 1 << 20) < 0 ? NULL : strstr(buffer_text(&status), "\nNStgid:");
+    char *ids = fd < 0 || buffer_read(&status, fd, 1 << 20) < 0 ? NULL : strstr(buffer_text(&status), line);
     if (!ids)
         return 0;
     *strchrnul(ids + 1, '\n') = '\0';
@@ -70,7 +69,7 @@ static pid_t process_id(pid_t tid, bool innermost)
 
 int tracee_fd(pid_t tid, int fd)
 {
-    AUTO_FD int process = pidfd_open(process_id(tid, false), 0);
+    AUTO_FD int process = pidfd_open(status_id(tid, "\nNStgid:", false), 0);
     return process < 0 ? -1 : pidfd_getfd(process, fd, 0);
 }
 
@@ -92,7 +91,19 @@ bool tracee_fd_path(pid_t tid, int fd, char out[PATH_MAX])
 
 pid_t tracee_jail_pid(pid_t tid)
 {
-    return process_id(tid, true);
+    return status_id(tid, "\nNStgid:", true);
+}
+
+pid_t tracee_jail_tid(pid_t tid)
+{
+    return status_id(tid, "\nNSpid:", true);
+}
+
+int tracee_open_memory(pid_t tid)
+{
+    char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/mem", tid);
+    return open(path, O_WRONLY | O_CLOEXEC);
 }
 
 void tracee_program(pid_t tid, char out[PATH_MAX])

@@ -17,6 +17,11 @@ bool tracee_fd_path(pid_t tid, int fd, char out[PATH_MAX]);
 int tracee_fd(pid_t tid, int fd);
 /* The process id as the jail counts, or 0. */
 pid_t tracee_jail_pid(pid_t tid);
+/* The same for the thread itself. */
+pid_t tracee_jail_tid(pid_t tid);
+/* Its memory, to write to, or -1. This alone fails for an unprivileged caller if the thread is not dumpable.
+ */
+int tracee_open_memory(pid_t tid);
 /* The executable's path in the jail, or "". */
 void tracee_program(pid_t tid, char out[PATH_MAX]);
 /* Whether every descriptor below LIMIT is taken. */

@@ -237,6 +237,7 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
         return 0;
     supervisor->observer = (struct observer){
         .listener = supervisor->jail.handles[JAIL_LISTENER],
+        .pairs = supervisor->jail.handles[JAIL_PAIRS],
         .level = supervisor->jail.level,
         .host_root = supervisor->request->caller->host_root,
         .policy = supervisor->request->policy,

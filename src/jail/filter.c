@@ -52,7 +52,7 @@ static int load_rules(const struct filter_options *options, struct buffer *compi
                       struct error *err)
 {
     struct sock_fprog program = filter_standard_rules[options->host_root][options->level];
-    if (options->allow.count || options->deny.count) {
+    if (options->allow.count || options->deny.count || options->seeded) {
         compiled->length = 0;
         if (filter_compile_rules(compiled, options, err) < 0)
             return -1;
@@ -75,6 +75,7 @@ int filter_load(const struct filter_request *request, struct filter_memory *memo
         .host_root = request->host_root,
         .allow = texts(&memory->arena, &request->policy->allow),
         .deny = texts(&memory->arena, &request->policy->deny),
+        .seeded = request->seeded,
     };
     if (load_allowlist(&options, err) < 0)
         return -1;
@@ -82,11 +83,11 @@ int filter_load(const struct filter_request *request, struct filter_memory *memo
         return 0;
     if (err->code != EBUSY)
         return -1;
-    if (request->needs_listener)
-        return error_set(
-            err, 0,
-            "the policy requires audit, but a parent process already has a seccomp listener, and "
-            "the kernel allows only one; run tooljail outside that parent");
+    if (request->needs_listener || request->seeded)
+        return error_set(err, 0,
+                         "the policy %s, but a parent process already has a seccomp listener, and "
+                         "the kernel allows only one; run tooljail outside that parent",
+                         request->seeded ? "has a seed" : "requires audit");
     options.level = WATCH_NOTHING;
     return load_rules(&options, &memory->program, listener, err);
 }

@@ -16,6 +16,7 @@ struct filter_request {
     bool host_root;
     enum watch_level level;
     bool needs_listener;
+    bool seeded; /* which needs one too */
 };
 
 /* Left for exec to free: once the rules hold, free(3) could make a call that nobody is there to answer. */

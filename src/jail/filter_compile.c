@@ -146,11 +146,21 @@ static void watch(struct compiler *compiler, const struct watched_call *call)
     const struct filter_options *options = compiler->options;
     if (call->kind == CALL_OPEN_HOW && options->host_root) /* Its mode is out of a filter's sight. */
         add_unless_denied(compiler, SCMP_ACT_ERRNO(ENOSYS), call->name, always, always);
-    else if (options->level >= syscalls_level(call))
+    else if (options->level >= syscalls_level(call) || (options->seeded && call->kind <= CALL_OPEN_HOW))
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name,
                           call->kind == CALL_SEND_TO ? test(call->path, SCMP_CMP_NE, 0) : always, always);
     else if (options->level == WATCH_WRITES && call->kind == CALL_OPEN)
         add_for_each_bit(compiler, SCMP_ACT_NOTIFY, call->name, call->flags, syscalls_open_writes, always);
+}
+
+static void watch_randomness(struct compiler *compiler)
+{
+    enum {
+        DROPPABLE = 0x08 /* MAP_DROPPABLE, of Linux 6.11 */
+    };
+    add_unless_denied(compiler, SCMP_ACT_NOTIFY, "getrandom", always, always);
+    /* The vDSO's getrandom keeps its state in such a mapping. Without one, a libc makes the system call. */
+    add_unless_denied(compiler, SCMP_ACT_ERRNO(EINVAL), "mmap", masked(4, MAP_TYPE, DROPPABLE), always);
 }
 
 static void add_allowlist(struct compiler *compiler)
@@ -172,6 +182,8 @@ static void add_rules(struct compiler *compiler)
         add(compiler, compiler->refuse, options->deny.items[i], always, always);
     for_each_name(compiler, syscalls_refused, refuse_name);
     refuse_arguments(compiler);
+    if (options->seeded)
+        watch_randomness(compiler);
     for (const struct watched_call *call = syscalls_watched; call->name; call++)
         watch(compiler, call);
     if (options->host_root)

@@ -14,6 +14,7 @@ struct filter_options {
     enum watch_level level;
     bool host_root;
     struct string_list allow, deny;
+    bool seeded;
 };
 
 /* Each appends a BPF program to OUT. */

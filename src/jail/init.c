@@ -118,14 +118,14 @@ static int serve(struct init *init, struct error *err)
         CONTROL,
         CHILDREN,
         MOUNTS,
-        NETWORK
+        NETWORK,
+        PAIRS
     };
     for (int absent = 0;;) {
         struct pollfd fds[] = {
-            [CONTROL] = {init->control, POLLIN, 0},
-            [CHILDREN] = {init->children, POLLIN, 0},
-            [MOUNTS] = {init->mount_table, POLLPRI, 0},
-            [NETWORK] = {init->network_service, POLLIN, 0},
+            [CONTROL] = {init->control, POLLIN, 0},     [CHILDREN] = {init->children, POLLIN, 0},
+            [MOUNTS] = {init->mount_table, POLLPRI, 0}, [NETWORK] = {init->network_service, POLLIN, 0},
+            [PAIRS] = {init->pair_service, POLLIN, 0},
         };
         if (poll(fds, COUNT(fds), absent ? ABSENT_COVER_MS : -1) < 0 && errno != EINTR)
             return error_set(err, errno, "init: poll");
@@ -140,12 +140,15 @@ static int serve(struct init *init, struct error *err)
             reap(init);
         if (fds[NETWORK].revents && network_serve(init->network_service) < 0)
             fd_close(&init->network_service);
+        if (fds[PAIRS].revents && network_serve(init->pair_service) < 0)
+            fd_close(&init->pair_service);
     }
 }
 
 void init_main(const struct jail_spec *spec, int control)
 {
     struct init init = {.spec = spec, .control = control, .network_service = -1, .ruleset = -1};
+    init.pair_service = -1;
     for (size_t i = 0; i < JAIL_HANDLES; i++)
         init.handles[i] = -1;
     struct error err;

@@ -55,9 +55,10 @@ static int choose_level(struct jail *jail, const struct policy *policy, struct e
     if (can_read_memory(jail->pid))
         return 0;
     jail->level = WATCH_REFUSALS;
-    if (!(policy->require & REQUIRE_AUDIT))
+    if (!(policy->require & REQUIRE_AUDIT) && !policy->seed.given)
         return 0;
-    error_format(err, errno, "the policy requires audit, but the tool's memory cannot be read");
+    error_format(err, errno, "the policy %s, but the tool's memory cannot be read",
+                 policy->seed.given ? "has a seed" : "requires audit");
     return error_advise(err, "set kernel.yama.ptrace_scope below 3, and allow process_vm_readv");
 }
 

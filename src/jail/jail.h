@@ -35,6 +35,7 @@ enum jail_handle {
     JAIL_SYSV_SHM,
     JAIL_TERMINAL,
     JAIL_LISTENER,
+    JAIL_PAIRS, /* see network_ask_pair */
     JAIL_HANDLES
 };
 
@@ -46,7 +47,7 @@ struct jail {
     int handles[JAIL_HANDLES];
 };
 
-#define JAIL_NONE ((struct jail){.pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1}})
+#define JAIL_NONE ((struct jail){.pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1, -1}})
 
 /* From init. After INIT_STARTED there is at most one of the next three, and then INIT_DONE. */
 struct jail_report {

@@ -179,12 +179,31 @@ int network_enter(const struct network_plan *plan, int *sockets, int *service, s
     return 0;
 }
 
+static int serve_pair(int service)
+{
+    int ends[2] = {-1, -1};
+    bool made = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+    AUTO_FD int first = ends[0], second = ends[1];
+    return fd_send(service, &(uint8_t){AF_UNIX}, 1, (int[]){first, second}, made ? 2 : 0);
+}
+
 int network_serve(int service)
 {
     uint8_t family;
     ssize_t length = recv(service, &family, sizeof family, 0);
     if (length <= 0)
         return length < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -1;
+    if (family == AF_UNIX)
+        return serve_pair(service);
     AUTO_FD int fd = socket(family == AF_INET6 ? AF_INET6 : AF_INET, SOCK_STREAM | SOCKET_FLAGS, 0);
     return fd_send(service, &family, sizeof family, &fd, fd >= 0);
+}
+
+int network_ask_pair(int service, int ends[2])
+{
+    uint8_t family = AF_UNIX;
+    ends[0] = ends[1] = -1;
+    if (fd_send(service, &family, sizeof family, NULL, 0) == 0)
+        fd_receive(service, &family, sizeof family, ends, 2);
+    return ends[1] < 0 ? -1 : 0;
 }

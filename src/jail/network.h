@@ -11,6 +11,12 @@
 int network_enter(const struct network_plan *plan, int *sockets, int *service, struct error *err);
 /*
  * Answers one request on SERVICE. Returns -1 when there will be no more. A request is one byte, AF_INET or
- * AF_INET6. The answer is that byte with a new TCP socket of the jail's namespace, or with none.
+ * AF_INET6. The answer is that byte with a new TCP socket of the jail's namespace, or with none. For
+ * AF_UNIX it has a connected pair.
  */
 int network_serve(int service);
+/*
+ * From outside: a pair of Unix stream sockets that the tool may be given. A socket belongs for good to the
+ * namespace that it was made in, and one of the host's would show the host's interfaces and abstract names.
+ */
+int network_ask_pair(int service, int ends[2]);

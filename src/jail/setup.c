@@ -73,6 +73,18 @@ static int open_handles(struct init *init, struct error *err)
     return init->handles[JAIL_PROC] < 0 || init->mount_table < 0 ? error_set(err, errno, "open /proc") : 0;
 }
 
+static int offer_pairs(struct init *init, struct error *err)
+{
+    int line[2];
+    if (!init->spec->policy->seed.given)
+        return 0;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line) < 0)
+        return error_set(err, errno, "socketpair");
+    init->pair_service = line[0];
+    init->handles[JAIL_PAIRS] = line[1];
+    return 0;
+}
+
 static int build_ruleset(struct init *init, struct error *err)
 {
     int abi = init->spec->landlock_abi;
@@ -155,6 +167,7 @@ static const struct step jail_steps[] = {
     {"descriptors", leave_caller},
     {"namespaces", settle_namespaces}, /* until ids are mapped no file can be made */
     {"network", open_network},
+    {"seed", offer_pairs},
     {"mounts", build_root},      /* while the host's paths and /proc are there */
     {"handles", open_handles},   /* before the covers, so that no change to them goes unseen */
     {"landlock", build_ruleset}, /* before the covers, which may lie over a mount */

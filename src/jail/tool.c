@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/capability.h>
 #include <sys/eventfd.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -38,6 +39,14 @@ static int enter_directory(struct init *init, struct error *err)
     return chdir(cwd) < 0 ? error_set(err, errno, "enter %s", cwd) : 0;
 }
 
+/* Programs hash and sort by address, and mix addresses into their seeds. */
+static int fix_addresses(struct init *init, struct error *err)
+{
+    if (init->spec->policy->seed.given && personality(PER_LINUX | ADDR_NO_RANDOMIZE) < 0)
+        return error_set(err, errno, "turn address randomization off");
+    return 0;
+}
+
 static int enforce_landlock(struct init *init, struct error *err)
 {
     return init->spec->landlock_abi ? landlock_enforce(init->ruleset, err) : 0;
@@ -49,6 +58,7 @@ static int load_filter(struct init *init, struct error *err)
     struct filter_request request = {.policy = &policy->syscalls,
                                      .host_root = init->spec->caller->host_root,
                                      .level = init->level,
+                                     .seeded = policy->seed.given,
                                      .needs_listener = policy->require & REQUIRE_AUDIT};
     struct filter_memory memory = {0};
     return filter_load(&request, &memory, &init->tool_state->listener, err);
@@ -76,10 +86,10 @@ static int set_limits(struct init *init, struct error *err)
 }
 
 static const struct step tool_steps[] = {
-    {"session", start_session},     {"capabilities", drop_capabilities},
-    {"workdir", enter_directory},                           /* with the tool's own rights */
-    {"landlock", enforce_landlock},                         /* this and the next need no_new_privs */
-    {"seccomp", load_filter},       {"limits", set_limits}, /* last: the listener needs a free descriptor */
+    {"session", start_session},   {"capabilities", drop_capabilities},
+    {"workdir", enter_directory},                                 /* with the tool's own rights */
+    {"seed", fix_addresses},      {"landlock", enforce_landlock}, /* this and the next need no_new_privs */
+    {"seccomp", load_filter},     {"limits", set_limits}, /* last: the listener needs a free descriptor */
 };
 
 void tool_main(struct init *init)

@@ -62,6 +62,14 @@ static void pass(struct plan *plan, const struct entry_list *patterns, const cha
             define(plan, name, equals + 1, strcmp(patterns->items[i].text, name) == 0);
 }
 
+static void define_seeds(struct plan *plan, uint32_t seed)
+{
+    define(plan, "PYTHONHASHSEED", arena_printf(&plan->arena, "%u", seed), true);
+    define(plan, "PERL_HASH_SEED", arena_printf(&plan->arena, "0x%08x", seed), true);
+    /* Hides RDRAND and RDSEED from the builds of OpenSSL that seed themselves from the processor. */
+    define(plan, "OPENSSL_ia32cap", "~0x4000000000000000:~0x40000", true);
+}
+
 void environment_plan(struct planner *planner)
 {
     struct plan *plan = planner->plan;
@@ -72,6 +80,8 @@ void environment_plan(struct planner *planner)
     define(plan, "TMPDIR", "/tmp", true);
     define(plan, "PWD", plan->cwd, true);
     define(plan, "PATH", visible_path(plan, environment_get(request->environment, "PATH")), true);
+    if (request->policy->seed.given)
+        define_seeds(plan, request->policy->seed.value);
     for (char *const *assignment = request->environment; *assignment; assignment++)
         pass(plan, &policy->pass, *assignment);
     for (size_t i = 0; i < policy->set.count; i++)

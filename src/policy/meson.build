@@ -29,4 +29,5 @@ policy = declare_dependency(dependencies: policy_needs,
     'value_name.c',
     'value_network.c',
     'value_path.c',
+    'value_seed.c',
   ]))

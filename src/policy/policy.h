@@ -104,6 +104,11 @@ enum approval {
     APPROVAL_ASK
 };
 
+struct seed {
+    bool given;
+    uint32_t value;
+};
+
 struct policy {
     struct arena arena;       /* owns everything below */
     const char *name;         /* as the caller gave it; several are joined by "+" */
@@ -116,6 +121,7 @@ struct policy {
     struct limits limits;
     struct syscall_policy syscalls;
     struct audit_policy audit;
+    struct seed seed;
     enum approval approval;
     uint64_t ask_timeout_ms; /* may be UNLIMITED */
     unsigned require;        /* of enum requirement */

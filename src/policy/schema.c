@@ -93,6 +93,7 @@ static const struct field policy_fields[] = {
     {"audit", SECTION(audit_fields), offsetof(struct policy, audit)},
     {"approval", ONE_OF(approvals), offsetof(struct policy, approval)},
     {"ask_timeout", &type_duration, offsetof(struct policy, ask_timeout_ms)},
+    {"seed", &type_seed, offsetof(struct policy, seed)},
     {"require", ANY_OF(requirements), offsetof(struct policy, require)},
     {0},
 };

@@ -11,6 +11,8 @@ extern const struct type type_duration, type_size, type_size_or_zero, type_memor
 extern const struct type type_allowance, type_delay;
 /* value_name.c */
 extern const struct type type_version, type_variable_pattern, type_variable, type_syscall;
+/* value_seed.c */
+extern const struct type type_seed;
 /* value_network.c */
 extern const struct type type_network_rule, type_network_host, type_port, type_proxy;
 /* quiet.c */
