@@ -86,7 +86,7 @@ is asked for with *busctl*(1), for the running process, so nothing is run twice.
 # COSTS
 
 *tools/bench* measures these. They are from Linux 7.3 in a virtual machine with
-two AMD EPYC processors, against Debian's bubblewrap 0.8 with *--unshare-all* and
+two AMD EPYC processors, against Debian's bubblewrap 0.12 with *--unshare-all* and
 no seccomp, Landlock, limits or log. Start-up is the median of 300 interleaved
 runs of *true*. A like root has each mount of the default policy.
 
