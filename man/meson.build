@@ -5,6 +5,7 @@ pages = [
   'tooljail-protocol.7',
   'tooljail-result.5',
   'tooljail-security.7',
+  'tooljail-staging.7',
 ]
 
 scdoc = find_program('scdoc')

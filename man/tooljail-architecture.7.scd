@@ -70,10 +70,14 @@ Includes point one way, from the bottom of this list to the top.
 :  DNS, relay, the SNI and Host check
 |  *src/audit*
 :  the trigger, the classifiers, the violation log
+|  *src/stage*
+:  from a layer to a record; commit, undo, the store
 |  *src/call*
 :  the supervisor, streams, the result, events
 |  *src/cli*
 :  the commands; only this layer prints
+|  *src/diff*
+:  patches, in a program of its own
 
 Functions return -1 and fill a *struct error*, which gains context on its way up
 and holds no pointer, so that it can cross from a child. Running out of memory

@@ -69,7 +69,14 @@ under *limits*. The forms of values are under *VALUES*.
 
 *workdir.mode*
 	*write*: the tool changes the real directory. *read*: it can only read
-	it. *scratch*: it gets an empty directory in memory, gone afterwards.
+	it. *staged*: it changes a copy-on-write view, which reaches the real
+	directory whole or not at all; see *tooljail-staging*(7). *scratch*: it gets
+	an empty directory in memory, gone afterwards.
+
+*workdir.commit*
+	What becomes of a staged change. *on-success*, the default: it is committed
+	if the tool exits with 0 and reached no limit, and else discarded. *ask*: it
+	stays pending, however the tool ended. *never*: it is discarded.
 
 *workdir.hide*
 	Patterns that the tool can neither read nor write. They are anchored at
@@ -329,7 +336,8 @@ name can therefore open whatever else is served at its address and port.
 	where a write past it fails with ENOSPC; the violation says that the space
 	was found full. It is also the most that the call may write to file systems
 	on a disk, whether or not the files are kept. That is sampled, and ends the
-	call.
+	call. So does a staged workdir's layer that grows past it, which is then
+	discarded.
 
 *limits.output*
 	A size, for each captured stream. Past it, the head and the tail are kept.
@@ -624,6 +632,9 @@ in full.
 
 *readonly*
 	*default*, with a workdir that cannot be changed.
+
+*review*
+	*default*, with a staged workdir whose changes wait for *tooljail commit*.
 
 *untrusted*
 	*default*, with a scratch workdir, no tracing of other processes, and tight

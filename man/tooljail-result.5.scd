@@ -49,7 +49,8 @@ releases may add fields and values, and will not rename or remove any.
 
 	*setup_failed* mostly means that nothing ran. If *exit_code* or *signal* is
 	set, the tool did run, and tooljail failed later: a record or the output
-	could not be written, the gateway died, or a cover could not be put back.
+	could not be written, the gateway died, a cover could not be put back, or
+	a staged change could not be committed.
 
 *exit_code*, *signal*
 	How the tool's first process ended, whatever the outcome; else null.
@@ -79,7 +80,12 @@ releases may add fields and values, and will not rename or remove any.
 	How many refusals *audit.quiet* matched, and how many found no room.
 
 *changes*
-	null.
+	null, unless a tool ran in a staged workdir. *id* is the call's. *state* is
+	*committed*, *pending*, *discarded* or *conflict*; a conflict is still
+	pending, and *conflicts* names its paths. *files* has a *path* and a *kind*
+	for each: *added*, *modified* or *deleted*. A directory is listed, with a last
+	slash, only if it is empty or its mode has changed. Past 5000 files,
+	*files_omitted* counts the rest.
 
 *enforcement*
 	What was in force, which can be less than was asked for. *landlock_abi* is

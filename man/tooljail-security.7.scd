@@ -117,7 +117,8 @@ Both are mounts over what exists when the call starts, with the directories abov
 pinned against renaming. No placeholder is ever made in your tree. They hold for a
 path: another hard link to the file, a second mount of it, or a copy in git's
 history is not covered. A directory that cannot be searched for a pattern is
-covered whole. Two races remain.
+covered whole. Two races remain, though neither lets a write out of a staged
+workdir.
 
 *The host replaces a covered file*, as editors and *git config* do.
 	The kernel drops the mount. The jail is told and covers the name again, or

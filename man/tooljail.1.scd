@@ -12,6 +12,8 @@ tooljail - run one tool call in a fresh jail, and say what was refused
 
 *tooljail doctor* [*--json* | *--apparmor-profile*]
 
+*tooljail changes*, *diff* _ID_, *commit* _ID_, *discard* _ID_, *undo* _ID_
+
 # DESCRIPTION
 
 *tooljail run* runs _COMMAND_ under a policy, in namespaces of its own, behind
@@ -35,6 +37,9 @@ and the fix for what it cannot. Each is *ok*, *reduced*, *failed* or *skipped*.
 It exits with 0 if the default policy can run, and otherwise with 125. With
 *--json* it prints *usable*, the *enforcement* that a call would get, and
 *checks*, each with a *name*, *state*, *detail* and the *commands* that fix it.
+
+*changes*, *diff*, *commit*, *discard* and *undo* are for staged workdirs; see
+*tooljail-staging*(7).
 
 Each command takes *--help*.
 
@@ -95,7 +100,7 @@ These add to the policy, as *tooljail-policy*(5) describes:
 *--timeout* _DURATION_, *--memory* _SIZE_
 	Set *limits.wall_time* or *limits.memory*.
 
-*--mode* write|read|scratch
+*--mode* write|read|staged|scratch
 	Set *workdir.mode*.
 
 *--audit* full|writes|off
@@ -200,7 +205,7 @@ The default policy also needs Landlock. *tooljail doctor* says what is missing.
 # FILES
 
 *$XDG_STATE_HOME/tooljail*, by default *~/.local/state/tooljail*
-	Reserved for tooljail's state, and hidden from every jail. It is made if a
+	Staged changes and their snapshots. It is hidden from every jail. It is made if a
 	write grant would let the tool make it.
 
 _PREFIX_/libexec/tooljail/tooljail-gateway

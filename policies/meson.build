@@ -3,6 +3,7 @@ shipped_policies = files(
   'default.yaml',
   'publish.yaml',
   'readonly.yaml',
+  'review.yaml',
   'untrusted.yaml',
 )
 install_data(shipped_policies, install_dir: get_option('datadir') / 'tooljail' / 'policies')

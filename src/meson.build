@@ -11,6 +11,7 @@ subdir('plan')
 subdir('jail')
 subdir('limits')
 subdir('audit')
+subdir('stage')
 subdir('call')
 subdir('cli')
 subdir('gateway')
@@ -22,3 +23,5 @@ executable('tooljail', runner_main, 'jail/walls.c', dependencies: cli, install: 
 executable('tooljail-gateway', 'gateway/main.c', dependencies: gateway, install: true, install_dir: helper_dir)
 executable('tooljail-service', 'service/main.c', 'jail/walls.c', dependencies: service, install: true,
   install_dir: helper_dir)
+executable('tooljail-diff', 'diff/main.c', 'diff/patch.c', dependencies: [cli, dependency('libgit2')],
+  install: true, install_dir: helper_dir)

@@ -53,7 +53,7 @@ static enum verdict refuse_ungranted(const struct question *question, const char
     const struct plan *plan = question->plan;
     bool writes = question->access->kind >= ACCESS_CONNECT;
     AUTO_BUFFER struct buffer hint = {0};
-    if (plan->mode != WORKDIR_WRITE && path_within(path, plan->workdir))
+    if ((plan->mode == WORKDIR_READ || plan->mode == WORKDIR_SCRATCH) && path_within(path, plan->workdir))
         return refuse(question, "workdir.mode",
                       plan->mode == WORKDIR_READ
                           ? "the workdir is read-only; allow it with --mode write"
@@ -84,11 +84,17 @@ static bool jail_has_parent(const struct question *question, struct stat *status
     return !found.error;
 }
 
-/* Outside, root could write it whatever its mode. Nobody else's failure here is the jail's doing. */
-static enum verdict judge_owner(const struct question *question, const struct stat *status)
+/* Two failures over a file's owner are the jail's doing. Outside, root could write it whatever its mode. */
+static enum verdict judge_owner(const struct question *question, const struct mount *mount,
+                                const struct stat *status)
 {
+    const struct classifier *classifier = question->classifier;
+    if (mount->staged && (status->st_uid != classifier->uid || status->st_gid != classifier->gid))
+        return refuse(
+            question, "workdir.mode",
+            "only files of your own user and primary group can be staged; chown it, or use --mode write");
     bool open_to_root = status->st_uid == 0 || status->st_mode & (status->st_gid == 0 ? S_IWGRP : S_IWOTH);
-    if (!question->classifier->root || open_to_root)
+    if (classifier->uid != 0 || open_to_root)
         return VERDICT_NONE;
     return refuse(question, "built-in",
                   "in a jail root has no power over another user's files; run tooljail as their owner");
@@ -110,7 +116,7 @@ static enum verdict judge_creation(const struct question *question, const struct
         mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_KEPT_HOME;
     if (rule)
         return writable ? deny_by(question, rule) : refuse_by(question, rule);
-    return writable ? judge_owner(question, parent) : refuse_ungranted(question, question->parent);
+    return writable ? judge_owner(question, mount, parent) : refuse_ungranted(question, question->parent);
 }
 
 /* The jail lacks the file. Is that the policy's doing? */
@@ -176,8 +182,8 @@ static enum verdict judge_change(const struct question *question, const struct m
     case MOUNT_SCRATCH:
     case MOUNT_WRITE:
     case MOUNT_KEPT_HOME:
-        if (kind <= ACCESS_OUTPUT)
-            return judge_owner(question, &question->file.status);
+        if (kind <= ACCESS_OUTPUT || (mount->staged && (kind == ACCESS_METADATA || kind == ACCESS_MOVE_FROM)))
+            return judge_owner(question, mount, &question->file.status);
         if (!moves || tidies || strcmp(mount->path, path) != 0)
             return VERDICT_NONE;
         break;
@@ -225,6 +231,15 @@ static void name_self(void *owner, const char *path, char target[PATH_MAX])
         snprintf(target, PATH_MAX, "%d", tracee_jail_pid(access->tid));
 }
 
+void classify_resolve(struct resolved *out, const struct classifier *classifier, const struct access *access)
+{
+    struct resolver resolver = {.root = classifier->jail_root,
+                                .keep_last = access->keeps_link || access->kind >= ACCESS_CREATE,
+                                .on_link = name_self,
+                                .owner = (void *)access};
+    resolve_path(out, &resolver, access->path);
+}
+
 enum verdict classify_access(const struct classifier *classifier, const struct access *access,
                              struct finding *out)
 {
@@ -233,11 +248,7 @@ enum verdict classify_access(const struct classifier *classifier, const struct a
     question.plan = classifier->plan;
     question.access = access;
     question.out = out;
-    struct resolver resolver = {.root = classifier->jail_root,
-                                .keep_last = access->keeps_link || access->kind >= ACCESS_CREATE,
-                                .on_link = name_self,
-                                .owner = (void *)access};
-    resolve_path(&question.file, &resolver, access->path);
+    classify_resolve(&question.file, classifier, access);
     path_parent(question.parent, question.file.path);
 
     /* mkdir -p tries every directory on its way. */

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "audit/finding.h"
+#include "base/resolve.h"
 #include "plan/plan.h"
 
 enum access_kind {
@@ -34,7 +35,8 @@ struct classifier {
     const struct plan *plan;
     int jail_root, host_root;
     int landlock_abi;
-    bool root;               /* the caller is */
+    uid_t uid; /* the caller's */
+    gid_t gid;
     struct timespec started; /* CLOCK_REALTIME_COARSE, as on files */
 };
 
@@ -44,6 +46,8 @@ enum verdict {
     VERDICT_DENY,    /* the policy forbids it, but no mount can say so: the trigger should, if it is able */
 };
 
+/* The file that ACCESS is about, as the jail sees it. */
+void classify_resolve(struct resolved *out, const struct classifier *classifier, const struct access *access);
 /* Fills OUT, but for `pid` and `program`, unless the verdict is VERDICT_NONE. */
 enum verdict classify_access(const struct classifier *classifier, const struct access *access,
                              struct finding *out);

@@ -15,6 +15,7 @@
 #include "audit/decode.h"
 #include "audit/seed.h"
 #include "audit/tracee.h"
+#include "jail/overlay.h"
 
 /* An answer is an errno value, or one of these. */
 enum {
@@ -88,6 +89,15 @@ static bool is_out_of_files(const struct observer *observer, const struct watche
     return limit != UNLIMITED && call->kind <= CALL_OPEN_HOW && tracee_files_full(tid, limit);
 }
 
+/* In a staged workdir, a directory can be renamed only once init has lifted it into the layer. */
+static void prepare_rename(const struct observer *observer, const struct access *access)
+{
+    struct resolved found;
+    classify_resolve(&found, observer->files, access);
+    if (S_ISDIR(found.status.st_mode) && plan_mount_at(observer->files->plan, found.path)->staged)
+        overlay_ask(observer->overlay, found.path);
+}
+
 static int watch(const struct observer *observer, const struct watched_call *call,
                  const struct seccomp_notif *request)
 {
@@ -104,10 +114,14 @@ static int watch(const struct observer *observer, const struct watched_call *cal
         /* The filter cannot tell openat2's reads from its writes. */
         if (decoded.accesses[i].kind == ACCESS_READ && observer->level < WATCH_READS)
             continue;
+        if (call->kind == CALL_RENAME && observer->level < WATCH_WRITES)
+            break;
         enum verdict verdict = classify_access(observer->files, &decoded.accesses[i], &finding);
         if (verdict != VERDICT_NONE)
             return report(observer, request, &finding, verdict == VERDICT_DENY ? EACCES : CONTINUE);
     }
+    for (size_t i = 0; i < decoded.access_count && call->kind == CALL_RENAME && observer->overlay >= 0; i++)
+        prepare_rename(observer, &decoded.accesses[i]);
     return CONTINUE;
 }
 

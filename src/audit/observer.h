@@ -17,7 +17,8 @@ enum {
 /* Set the first group of fields. */
 struct observer {
     int listener;
-    int pairs; /* JAIL_PAIRS */
+    int pairs;   /* JAIL_PAIRS */
+    int overlay; /* see overlay_ask; or -1 */
     enum watch_level level;
     bool host_root;
     const struct policy *policy;

@@ -45,5 +45,6 @@ static void sweep(const struct plan *plan, struct violations *log, const struct 
 void sweep_vacancies(const struct plan *plan, struct violations *log)
 {
     for (size_t i = 0; i < plan->vacancies.count; i++)
-        sweep(plan, log, &plan->vacancies.items[i]);
+        if (!plan_mount_at(plan, plan->vacancies.items[i].path)->staged)
+            sweep(plan, log, &plan->vacancies.items[i]);
 }

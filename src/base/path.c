@@ -2,6 +2,7 @@
 #include "base/path.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool path_within(const char *path, const char *directory)
@@ -63,4 +64,15 @@ int path_compare(const char *a, const char *b)
     while (*a && *a == *b)
         a++, b++;
     return rank(*a) - rank(*b);
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return path_compare(*(const char *const *)a, *(const char *const *)b);
+}
+
+void path_sort(void *items, size_t count, size_t size)
+{
+    if (count)
+        qsort(items, count, size, by_path);
 }

@@ -18,3 +18,6 @@ const char *path_name(const char *path);
 void path_clean(char *path);
 /* Orders clean paths so that a directory is directly followed by all that lies beneath it. */
 int path_compare(const char *a, const char *b);
+/* Sorts a list so, whose items start with a path. */
+#define PATH_SORT(list) path_sort((list).items, (list).count, sizeof(__typeof__(*(list).items)))
+void path_sort(void *items, size_t count, size_t size);

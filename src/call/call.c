@@ -14,6 +14,7 @@
 #include "call/approval.h"
 #include "call/supervisor.h"
 #include "jail/landlock.h"
+#include "stage/transaction.h"
 
 static int plan_call(struct supervisor *supervisor, const char *gateway, struct error *err)
 {
@@ -60,15 +61,21 @@ static int prepare(struct supervisor *supervisor, struct error *err)
                                      .host_root = request->caller->host_root};
     char gateway[PATH_MAX];
     supervisor->classifier.plan = &supervisor->plan;
-    supervisor->classifier.root = request->caller->uid == 0;
+    supervisor->classifier.uid = request->caller->uid;
+    supervisor->classifier.gid = request->caller->gid;
     supervisor->classifier.host_root = open("/", O_PATH | O_CLOEXEC);
     clock_gettime(CLOCK_REALTIME_COARSE, &supervisor->classifier.started);
     if (supervisor->classifier.host_root < 0)
         return error_set(err, errno, "open /");
+    /* No call should see half of a commit. */
+    if (transaction_recover(request->caller->state, err) < 0)
+        return -1;
     if (choose_landlock(policy, &supervisor->classifier.landlock_abi, err) < 0 ||
         helper_find(gateway, "tooljail-gateway", err) < 0 || plan_call(supervisor, gateway, err) < 0 ||
         egress_create(&supervisor->egress, &policy->network, &supervisor->network,
                       arena_copy(&supervisor->plan.arena, gateway), err) < 0)
+        return -1;
+    if (staging_begin(&supervisor->staging, request, &supervisor->plan, supervisor->result->id, err) < 0)
         return -1;
     return limiter_create(&supervisor->limiter, &limits, err);
 }
@@ -129,6 +136,7 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
         .caller = request->caller,
         .plan = &supervisor->plan,
         .network = &supervisor->network,
+        .layers = supervisor->staging.layers,
         .argv = request->argv,
         .stdio = {streams->tool[0], streams->tool[1], streams->tool[2]},
         .terminal = streams->interactive ? &streams->terminal : NULL,
@@ -137,8 +145,9 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
         .landlock_abi = supervisor->classifier.landlock_abi,
     };
     int *sockets = arena_alloc(&supervisor->plan.arena, supervisor->network.socket_count * sizeof *sockets);
-    if (jail_spawn(&supervisor->jail, &spec, err) < 0 ||
-        jail_start(&supervisor->jail, &spec, sockets, err) < 0) {
+    int status = jail_spawn(&supervisor->jail, &spec, err);
+    staging_await_clock(&supervisor->staging);
+    if (status < 0 || jail_start(&supervisor->jail, &spec, sockets, err) < 0) {
         limiter_explain_failure(supervisor->limiter, err);
         return false;
     }
@@ -147,6 +156,21 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
     supervisor_run(supervisor, sockets);
     collect(supervisor);
     return true;
+}
+
+/* What a staged tool has left can change the outcome, and the outcome decides what becomes of it. */
+static void conclude(struct supervisor *supervisor, const struct error *trouble)
+{
+    struct staging *staging = &supervisor->staging;
+    struct error unreadable;
+    if (staging->active) {
+        jail_destroy(&supervisor->jail); /* Its descriptors keep the overlay mounted. */
+        if (staging_read(staging, &supervisor->plan, &supervisor->result->violations, &unreadable) < 0)
+            trouble = &unreadable;
+    }
+    supervisor_conclude(supervisor, trouble);
+    if (staging->active)
+        staging_settle(staging, supervisor->request, supervisor->result);
 }
 
 static void run_with_streams(struct supervisor *supervisor)
@@ -175,11 +199,11 @@ static void run_with_streams(struct supervisor *supervisor)
 
     struct error trouble;
     bool lost = streams_finish(&supervisor->streams, supervisor_is_impatient, supervisor, &trouble) < 0;
+    if (ran)
+        conclude(supervisor, lost ? &trouble : NULL);
     supervisor_is_impatient(supervisor); /* There is no tool left to take a signal. */
     fd_close(&supervisor->signals.fd);
     sigprocmask(SIG_SETMASK, &before, NULL);
-    if (ran)
-        supervisor_conclude(supervisor, lost ? &trouble : NULL);
 }
 
 void call_run(struct result *result, const struct call_request *request)
@@ -199,6 +223,7 @@ void call_run(struct result *result, const struct call_request *request)
     jail_destroy(&supervisor.jail);
     limiter_destroy(supervisor.limiter);
     egress_destroy(supervisor.egress);
+    staging_end(&supervisor.staging, request);
     fd_close(&supervisor.classifier.host_root);
     plan_free(&supervisor.plan);
 }

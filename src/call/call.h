@@ -18,11 +18,12 @@ struct call_request {
     bool capture;             /* and into the result */
     struct decision approval; /* a yes that was given beforehand, if it has `allow` */
     bool may_prompt;          /* questions go to the caller's terminal */
+    bool defer_commit;        /* leave a change pending that is due, and set the result's `commit_due` */
     struct events *events;    /* gets all but the `result` event */
 };
 
 /*
  * Fills RESULT, which result_init has made. The process must have one thread and descriptors 0 to 2 open.
- * Signals are the call's while it runs.
+ * Signals are the call's while it runs. After a staged call the process is in a user namespace of its own.
  */
 void call_run(struct result *result, const struct call_request *request);

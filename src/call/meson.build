@@ -1,5 +1,5 @@
-call = declare_dependency(dependencies: [audit, limits],
-  link_with: static_library('call', dependencies: [audit, limits], sources: [
+call = declare_dependency(dependencies: [audit, limits, stage],
+  link_with: static_library('call', dependencies: [audit, limits, stage], sources: [
     'approval.c',
     'call.c',
     'capture.c',
@@ -10,6 +10,7 @@ call = declare_dependency(dependencies: [audit, limits],
     'pump.c',
     'questions.c',
     'result.c',
+    'staging.c',
     'streams.c',
     'supervisor.c',
   ]))

@@ -34,6 +34,7 @@ void result_free(struct result *result)
     capture_free(&result->output[0]);
     capture_free(&result->output[1]);
     violations_free(&result->violations);
+    json_decref(result->changes);
 }
 
 int result_status(const struct result *result)
@@ -109,7 +110,7 @@ json_t *result_to_json(const struct result *result, bool output)
     json_object_set_new(json, "violations", violations);
     json_object_set_new(json, "violations_quiet", json_integer((json_int_t)log->quiet));
     json_object_set_new(json, "violations_dropped", json_integer((json_int_t)log->dropped));
-    json_object_set_new(json, "changes", json_null());
+    json_object_set_new(json, "changes", result->changes ? json_incref(result->changes) : json_null());
     json_object_set_new(json, "enforcement", result_enforcement_to_json(&result->enforcement));
     return json;
 }

@@ -44,6 +44,8 @@ struct result {
     struct usage usage;
     struct traffic traffic;
     struct violations violations;
+    json_t *changes; /* or NULL */
+    bool commit_due;
     struct enforcement enforcement;
 };
 

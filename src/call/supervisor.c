@@ -12,6 +12,7 @@
 
 enum {
     SECOND_US = 1000000,
+    LAYER_PERIOD_US = SECOND_US / 10,
     GRACE_US = SECOND_US,         /* from SIGTERM to SIGKILL */
     INIT_PATIENCE_US = SECOND_US, /* from asking init to finish to killing it */
 };
@@ -141,6 +142,17 @@ static void on_tick(void *owner)
                               egress_traffic(supervisor->egress)));
 }
 
+/* The limiter counts bytes as they are written, which misses fallocate and a state directory in memory. */
+static void on_layer(void *owner)
+{
+    struct supervisor *supervisor = owner;
+    uint64_t began = clock_now_us();
+    if (staging_measure(&supervisor->staging) > supervisor->request->policy->limits.disk)
+        on_limit(supervisor, "disk", true);
+    else
+        supervisor->layer.deadline_us = began + LAYER_PERIOD_US + 10 * (clock_now_us() - began);
+}
+
 void supervisor_signals(sigset_t *set)
 {
     static const int taken[] = {SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH};
@@ -238,6 +250,7 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
     supervisor->observer = (struct observer){
         .listener = supervisor->jail.handles[JAIL_LISTENER],
         .pairs = supervisor->jail.handles[JAIL_PAIRS],
+        .overlay = supervisor->jail.handles[JAIL_OVERLAY],
         .level = supervisor->jail.level,
         .host_root = supervisor->request->caller->host_root,
         .policy = supervisor->request->policy,
@@ -270,6 +283,9 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
     const int *handles = supervisor->jail.handles;
     uint64_t wall_ms = supervisor->request->policy->limits.wall_ms;
     watch(supervisor, &supervisor->ticks, -1, on_tick);
+    watch(supervisor, &supervisor->layer, -1, on_layer);
+    if (supervisor->staging.active && supervisor->request->policy->limits.disk != UNLIMITED)
+        supervisor->layer.deadline_us = clock_now_us() + LAYER_PERIOD_US;
     watch(supervisor, &supervisor->wall_time, -1, on_wall_time);
     watch(supervisor, &supervisor->signals, supervisor->signals.fd, on_signal);
     watch(supervisor, &supervisor->reports, supervisor->jail.control, on_report);
@@ -315,6 +331,8 @@ void supervisor_conclude(struct supervisor *supervisor, const struct error *trou
 {
     struct result *result = supervisor->result;
     enum on_violation action = supervisor->request->policy->audit.on_violation;
+    if (supervisor->staging.bytes > supervisor->request->policy->limits.disk)
+        note_limit(supervisor, "disk", true);
     bool violated = result->violations.count > 0;
     if (trouble)
         fail(supervisor, trouble);

@@ -6,6 +6,7 @@
 #include "audit/observer.h"
 #include "call/call.h"
 #include "call/questions.h"
+#include "call/staging.h"
 #include "call/streams.h"
 
 struct supervisor {
@@ -15,6 +16,7 @@ struct supervisor {
     struct network_plan network;
     struct limiter *limiter;
     struct egress *egress;
+    struct staging staging;
     struct streams streams;
     struct questions questions;
     struct jail jail;
@@ -26,6 +28,7 @@ struct supervisor {
     struct watch signals;
     struct watch wall_time; /* first the limit, then the grace after it */
     struct watch ticks;     /* for `usage` events */
+    struct watch layer;     /* for the size of a staged workdir's layer */
     uint64_t started_us;
     bool decided; /* the outcome is known; the first cause to end the call is the one reported */
     atomic_bool ended_by_violation;

@@ -8,6 +8,11 @@ int command_run(int argc, char **argv);
 int command_service(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_doctor(int argc, char **argv);
+int command_changes(int argc, char **argv);
+int command_diff(int argc, char **argv);
+int command_commit(int argc, char **argv);
+int command_discard(int argc, char **argv);
+int command_undo(int argc, char **argv);
 
 /* One line on stderr, after "tooljail: ", with control characters escaped. */
 PRINTF(1) void cli_say(const char *format, ...);

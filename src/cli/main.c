@@ -19,6 +19,11 @@ static const struct {
     {"log", command_service, "list the calls that the service has run"},
     {"check", command_check, "validate a policy, and print the effective one"},
     {"doctor", command_doctor, "say what this host can enforce, and how to fix the rest"},
+    {"changes", command_changes, "list staged changes"},
+    {"diff", command_diff, "print a staged change as a patch"},
+    {"commit", command_commit, "put a pending change into its workdir"},
+    {"discard", command_discard, "throw a pending change away"},
+    {"undo", command_undo, "put back what a committed change replaced"},
 };
 
 static void print_usage(FILE *out)

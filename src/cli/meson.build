@@ -9,6 +9,7 @@ configure_file(output: 'apparmor_profile.h', configuration: {
 
 cli = declare_dependency(dependencies: call,
   link_with: static_library('cli', dependencies: call, sources: [
+    'changes.c',
     'check.c',
     'cli.c',
     'doctor.c',

@@ -2,6 +2,7 @@
 #include "cli/report.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "cli/cli.h"
 
@@ -29,6 +30,20 @@ static void report_violation(const struct violation *violation)
     cli_say("%s: %s", line.data, violation->hint);
 }
 
+/* A commit needs no word: the files are where the tool put them. */
+static void report_changes(const struct result *result)
+{
+    const char *state = json_string_value(json_object_get(result->changes, "state"));
+    size_t count = json_array_size(json_object_get(result->changes, "files")) +
+                   (size_t)json_integer_value(json_object_get(result->changes, "files_omitted"));
+    const char *plural = count == 1 ? "" : "s";
+    if (count && strcmp(state, "discarded") == 0)
+        cli_say("the changes to %zu file%s were discarded", count, plural);
+    else if (count && strcmp(state, "committed") != 0)
+        cli_say("the changes to %zu file%s are pending; tooljail diff, commit and discard take %s", count,
+                plural, result->id);
+}
+
 void report_violations(const struct result *result)
 {
     const struct violations *log = &result->violations;
@@ -36,6 +51,7 @@ void report_violations(const struct result *result)
         report_violation(&log->items[i]);
     if (log->dropped)
         cli_say("%" PRIu64 " more refusals are not listed", log->dropped);
+    report_changes(result);
     if (result->outcome == OUTCOME_VIOLATION)
         cli_say("the call %s, as audit.on_violation says",
                 result->policy->audit.on_violation == ON_VIOLATION_KILL ? "was ended" : "fails");

@@ -41,7 +41,7 @@ static const struct option_row rows[] = {
     {"--env", 0, "NAME[=VALUE]", OVERRIDE("env.pass"), "pass or set a variable"},
     {"--timeout", 0, "DURATION", OVERRIDE("limits.wall_time"), "end the call after this long, as in 30s"},
     {"--memory", 0, "SIZE", OVERRIDE("limits.memory"), "end the call past this much memory, as in 256M"},
-    {"--mode", 0, "MODE", OVERRIDE("workdir.mode"), "the workdir's: write, read or scratch"},
+    {"--mode", 0, "MODE", OVERRIDE("workdir.mode"), "the workdir's: write, read, staged or scratch"},
     {"--audit", 0, "LEVEL", OVERRIDE("audit.level"), "which file calls are watched: full, writes or off"},
     {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
     {.name = NULL},

@@ -52,7 +52,7 @@ static int load_rules(const struct filter_options *options, struct buffer *compi
                       struct error *err)
 {
     struct sock_fprog program = filter_standard_rules[options->host_root][options->level];
-    if (options->allow.count || options->deny.count || options->seeded) {
+    if (options->allow.count || options->deny.count || options->seeded || options->watches_renames) {
         compiled->length = 0;
         if (filter_compile_rules(compiled, options, err) < 0)
             return -1;
@@ -72,6 +72,7 @@ int filter_load(const struct filter_request *request, struct filter_memory *memo
     struct filter_options options = {
         .architecture = seccomp_arch_native(),
         .level = request->level,
+        .watches_renames = request->watches_renames && request->level == WATCH_NETWORK,
         .host_root = request->host_root,
         .allow = texts(&memory->arena, &request->policy->allow),
         .deny = texts(&memory->arena, &request->policy->deny),
@@ -89,5 +90,6 @@ int filter_load(const struct filter_request *request, struct filter_memory *memo
                          "the kernel allows only one; run tooljail outside that parent",
                          request->seeded ? "has a seed" : "requires audit");
     options.level = WATCH_NOTHING;
+    options.watches_renames = false;
     return load_rules(&options, &memory->program, listener, err);
 }

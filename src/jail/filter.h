@@ -15,6 +15,7 @@ struct filter_request {
     const struct syscall_policy *policy;
     bool host_root;
     enum watch_level level;
+    bool watches_renames; /* at every level that can read their paths */
     bool needs_listener;
     bool seeded; /* which needs one too */
 };

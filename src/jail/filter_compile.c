@@ -146,7 +146,8 @@ static void watch(struct compiler *compiler, const struct watched_call *call)
     const struct filter_options *options = compiler->options;
     if (call->kind == CALL_OPEN_HOW && options->host_root) /* Its mode is out of a filter's sight. */
         add_unless_denied(compiler, SCMP_ACT_ERRNO(ENOSYS), call->name, always, always);
-    else if (options->level >= syscalls_level(call) || (options->seeded && call->kind <= CALL_OPEN_HOW))
+    else if (options->level >= syscalls_level(call) || (options->seeded && call->kind <= CALL_OPEN_HOW) ||
+             (options->watches_renames && call->kind == CALL_RENAME))
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name,
                           call->kind == CALL_SEND_TO ? test(call->path, SCMP_CMP_NE, 0) : always, always);
     else if (options->level == WATCH_WRITES && call->kind == CALL_OPEN)

@@ -13,6 +13,7 @@ struct filter_options {
     uint32_t architecture; /* a libseccomp token */
     enum watch_level level;
     bool host_root;
+    bool watches_renames; /* though the level does not */
     struct string_list allow, deny;
     bool seeded;
 };

@@ -12,6 +12,7 @@
 
 #include "base/fd.h"
 #include "jail/cover.h"
+#include "jail/overlay.h"
 
 /* How often to look for a covered file that the host has removed: its return makes no event. */
 enum {
@@ -118,14 +119,15 @@ static int serve(struct init *init, struct error *err)
         CONTROL,
         CHILDREN,
         MOUNTS,
+        OVERLAY,
         NETWORK,
         PAIRS
     };
     for (int absent = 0;;) {
         struct pollfd fds[] = {
-            [CONTROL] = {init->control, POLLIN, 0},     [CHILDREN] = {init->children, POLLIN, 0},
-            [MOUNTS] = {init->mount_table, POLLPRI, 0}, [NETWORK] = {init->network_service, POLLIN, 0},
-            [PAIRS] = {init->pair_service, POLLIN, 0},
+            [CONTROL] = {init->control, POLLIN, 0},         [CHILDREN] = {init->children, POLLIN, 0},
+            [MOUNTS] = {init->mount_table, POLLPRI, 0},     [NETWORK] = {init->network_service, POLLIN, 0},
+            [OVERLAY] = {init->overlay_service, POLLIN, 0}, [PAIRS] = {init->pair_service, POLLIN, 0},
         };
         if (poll(fds, COUNT(fds), absent ? ABSENT_COVER_MS : -1) < 0 && errno != EINTR)
             return error_set(err, errno, "init: poll");
@@ -138,6 +140,9 @@ static int serve(struct init *init, struct error *err)
             obey(init);
         if (fds[CHILDREN].revents)
             reap(init);
+        if (fds[OVERLAY].revents &&
+            overlay_serve(init->overlay_service, init->root.tree, init->spec->plan->workdir) < 0)
+            fd_close(&init->overlay_service);
         if (fds[NETWORK].revents && network_serve(init->network_service) < 0)
             fd_close(&init->network_service);
         if (fds[PAIRS].revents && network_serve(init->pair_service) < 0)

@@ -21,6 +21,7 @@ struct init {
     struct root root;
     int handles[JAIL_HANDLES];
     int network_service; /* or -1 */
+    int overlay_service; /* or -1 */
     int mount_table;     /* signals POLLPRI when a mount comes or goes */
     int pair_service;    /* like network_service, for the supervisor; or -1 */
     int ruleset;         /* Landlock's, or -1 */

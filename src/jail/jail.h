@@ -19,6 +19,7 @@ struct jail_spec {
     const struct caller *caller;
     const struct plan *plan;
     const struct network_plan *network;
+    const char *layers; /* the directory of a staged workdir's layers, or NULL */
     char *const *argv;
     int stdio[3];                         /* -1: the jail's own terminal */
     const struct jail_terminal *terminal; /* how that starts out, or NULL for none */
@@ -34,6 +35,7 @@ enum jail_handle {
     JAIL_SCRATCH,
     JAIL_SYSV_SHM,
     JAIL_TERMINAL,
+    JAIL_OVERLAY, /* see overlay_ask */
     JAIL_LISTENER,
     JAIL_PAIRS, /* see network_ask_pair */
     JAIL_HANDLES
@@ -47,7 +49,8 @@ struct jail {
     int handles[JAIL_HANDLES];
 };
 
-#define JAIL_NONE ((struct jail){.pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1, -1}})
+#define JAIL_NONE ((struct jail){.pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1, -1, -1}})
+_Static_assert(JAIL_HANDLES == 8, "JAIL_NONE names each handle, and one message carries FD_PASS_MAX");
 
 /* From init. After INIT_STARTED there is at most one of the next three, and then INIT_DONE. */
 struct jail_report {

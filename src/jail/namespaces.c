@@ -84,12 +84,18 @@ static int map(const char *file, unsigned inside, unsigned outside)
     return fd_write_file(AT_FDCWD, file, line);
 }
 
-int namespaces_settle(const struct caller *caller, struct error *err)
+int namespaces_map_ids(uid_t inner_uid, uid_t uid, gid_t inner_gid, gid_t gid)
 {
     /* Dropping a group can gain access, so the kernel maps a gid only once that is ruled out. */
     if (fd_write_file(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
-        map("/proc/self/uid_map", caller->jail_uid, caller->uid) < 0 ||
-        map("/proc/self/gid_map", caller->jail_gid, caller->gid) < 0)
+        map("/proc/self/uid_map", inner_uid, uid) < 0)
+        return -1;
+    return map("/proc/self/gid_map", inner_gid, gid);
+}
+
+int namespaces_settle(const struct caller *caller, struct error *err)
+{
+    if (namespaces_map_ids(caller->jail_uid, caller->uid, caller->jail_gid, caller->gid) < 0)
         error_format(err, errno, "map the caller's ids");
     else if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         error_format(err, errno, "make the mounts private");

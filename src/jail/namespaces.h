@@ -6,6 +6,8 @@
 /* As fork(2), into new namespaces and into CGROUP unless that is -1. The parent gets *PIDFD. One thread only.
  */
 pid_t namespaces_fork(int cgroup, int *pidfd, struct error *err);
+/* Maps this process's own ids in the user namespace that it has just entered. Sets errno. */
+int namespaces_map_ids(uid_t inner_uid, uid_t uid, gid_t inner_gid, gid_t gid);
 /* In the child: maps the caller's ids, names the host, and keeps mounts from spreading either way. */
 int namespaces_settle(const struct caller *caller, struct error *err);
 /* Whether an unprivileged program needs an AppArmor profile for the two above, as on Ubuntu 24.04. */

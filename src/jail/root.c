@@ -12,6 +12,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "jail/overlay.h"
 #include "jail/tree.h"
 #include "jail/walls.h"
 
@@ -123,7 +124,7 @@ static int explain(const struct mount *mount, struct error *err)
 }
 
 static int place(const struct root *root, const struct plan *plan, const struct mount *mount,
-                 struct error *err)
+                 const char *layers, struct error *err)
 {
     if (mount->make_point && make_entry(root->tree, mount) < 0) {
         const struct mount *home = plan_mount_at(plan, plan->home);
@@ -134,7 +135,9 @@ static int place(const struct root *root, const struct plan *plan, const struct 
     }
     if (mount->kind == MOUNT_LINK || mount->kind == MOUNT_FILE)
         return 0;
-    AUTO_FD int tree = make_tree(root, plan, mount);
+    AUTO_FD int tree = mount->staged ? overlay_create(mount, layers, err) : make_tree(root, plan, mount);
+    if (tree < 0 && mount->staged)
+        return -1;
     if (tree < 0 && errno == EACCES && mount->optional)
         return 0;
     AUTO_FD int point = tree < 0 ? -1 : resolve_open(root->tree, mount->path);
@@ -167,7 +170,7 @@ static int furnish_closet(struct root *root, const struct plan *plan)
                : move_mount(root->scratch, "", root->closet, "scratch", MOVE_MOUNT_F_EMPTY_PATH);
 }
 
-int root_build(struct root *out, const struct plan *plan, struct error *err)
+int root_build(struct root *out, const struct plan *plan, const char *layers, struct error *err)
 {
     /* On top of the old root it hides nothing: paths that start at / start beneath it. */
     out->tree = tree_create("tmpfs", skeleton_options, MOUNT_ATTR_NODEV);
@@ -177,7 +180,7 @@ int root_build(struct root *out, const struct plan *plan, struct error *err)
     mode_t mask = umask(0);
     int status = furnish_closet(out, plan) < 0 ? error_set(err, errno, "mount scratch space") : 0;
     for (size_t i = 1; i < plan->mounts.count && status == 0; i++)
-        status = place(out, plan, &plan->mounts.items[i], err);
+        status = place(out, plan, &plan->mounts.items[i], layers, err);
     umask(mask);
     return status;
 }

@@ -13,7 +13,7 @@ struct root {
 #define CLOSET_DIRECTORY "directory" /* an empty directory of mode 0 */
 #define CLOSET_PINS "pins"           /* a mount point */
 
-/* The host's paths still lead to the host afterwards. */
-int root_build(struct root *out, const struct plan *plan, struct error *err);
+/* The host's paths still lead to the host afterwards. LAYERS is for a staged workdir. */
+int root_build(struct root *out, const struct plan *plan, const char *layers, struct error *err);
 /* Makes the skeleton read-only, pivots into it and lets go of the host's tree. */
 int root_enter(const struct root *root, const struct plan *plan, struct error *err);

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -59,7 +60,12 @@ static int open_network(struct init *init, struct error *err)
 
 static int build_root(struct init *init, struct error *err)
 {
-    return root_build(&init->root, init->spec->plan, err);
+    int ends[2] = {-1, -1};
+    if (init->spec->layers && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, errno, "socketpair");
+    init->overlay_service = ends[0];
+    init->handles[JAIL_OVERLAY] = ends[1];
+    return root_build(&init->root, init->spec->plan, init->spec->layers, err);
 }
 
 static int open_handles(struct init *init, struct error *err)
@@ -134,9 +140,12 @@ static int await_start(struct init *init, struct error *err)
  */
 static int harden(struct init *init, struct error *err)
 {
-    (void)init;
-    /* To mount covers; to reach the closet; and for the tool's process to give up everything. */
-    cap_t kept = cap_from_text("cap_sys_admin,cap_dac_read_search,cap_setpcap=ep");
+    /*
+     * To mount covers; to reach the closet, and in an overlay to empty read-only directories; and for the
+     * tool's process to give up everything.
+     */
+    cap_t kept = cap_from_text(init->spec->layers ? "cap_sys_admin,cap_dac_override,cap_setpcap=ep"
+                                                  : "cap_sys_admin,cap_dac_read_search,cap_setpcap=ep");
     int status = kept ? cap_set_proc(kept) : -1;
     cap_free(kept);
     if (status < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)

@@ -59,6 +59,7 @@ static int load_filter(struct init *init, struct error *err)
                                      .host_root = init->spec->caller->host_root,
                                      .level = init->level,
                                      .seeded = policy->seed.given,
+                                     .watches_renames = init->spec->layers,
                                      .needs_listener = policy->require & REQUIRE_AUDIT};
     struct filter_memory memory = {0};
     return filter_load(&request, &memory, &init->tool_state->listener, err);

@@ -270,13 +270,14 @@ static void plan_pins(struct plan *plan)
     for (size_t i = 1; i < plan->mounts.count; i++) {
         const struct mount *mount = &plan->mounts.items[i];
         if (mount->kind >= MOUNT_SCRATCH)
-            pin_parents(
-                plan, (struct ruled_path){mount->path, mount->make_point ? &mount_point : &inner_read_grant});
+            pin_parents(plan, (struct ruled_path){mount->path, mount->kind == MOUNT_READ && !mount->make_point
+                                                                   ? &inner_read_grant
+                                                                   : &mount_point});
     }
 
     struct ruled_path *pins = plan->pins.items;
     size_t count = plan->pins.count;
-    PLAN_SORT(plan->pins);
+    PATH_SORT(plan->pins);
     plan->pins.count = 0;
     for (size_t i = 0; i < count; i++)
         if (!plan_pin_at(plan, pins[i].path) && !plan_cover_at(plan, pins[i].path))
@@ -294,7 +295,7 @@ static void plan_vacancies(struct planner *planner, const struct search *search)
             LIST_ADD(&plan->arena, &plan->vacancies, vacancy);
         }
     }
-    PLAN_SORT(plan->vacancies);
+    PATH_SORT(plan->vacancies);
 }
 
 int covers_plan(struct planner *planner, struct error *err)

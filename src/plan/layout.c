@@ -232,14 +232,22 @@ static int add_workdir(struct planner *planner, struct error *err)
     planner->git_common = git_common_directory(&planner->host, plan->workdir);
     if (planner->git_common && grant(planner, planner->git_common, kind, REQUIRED, err) < 0)
         return -1;
-    return grant(planner, plan->workdir, kind, REQUIRED, err);
+    if (plan->mode != WORKDIR_STAGED)
+        return grant(planner, plan->workdir, kind, REQUIRED, err);
+    /* Only the workdir has a layer, so a repository outside it stays read-only. */
+    struct host_path found;
+    if (find_grantable(&found, planner, plan->workdir, MOUNT_WRITE, err) < 0)
+        return -1;
+    add_bind(plan, plan->workdir, MOUNT_WRITE, &found);
+    plan->mounts.items[plan->mounts.count - 1].staged = true;
+    return 0;
 }
 
 static int by_path_then_rank(const void *left, const void *right)
 {
     const struct mount *a = left, *b = right;
     int order = path_compare(a->path, b->path);
-    return order ? order : (int)b->kind - (int)a->kind;
+    return order ? order : a->kind != b->kind ? (int)b->kind - (int)a->kind : b->staged - a->staged;
 }
 
 static bool is_needless(const struct mount *mount, const struct mount *outer)
@@ -252,7 +260,7 @@ static bool is_needless(const struct mount *mount, const struct mount *outer)
     struct stat status;
     if (mount->kind == MOUNT_SCRATCH)
         return lstat(mount->path, &status) < 0 || !S_ISDIR(status.st_mode);
-    return mount->kind == outer->kind || mount->kind < MOUNT_SCRATCH;
+    return (mount->kind == outer->kind && mount->staged == outer->staged) || mount->kind < MOUNT_SCRATCH;
 }
 
 void layout_settle(struct plan *plan)

@@ -88,6 +88,19 @@ const struct rule *plan_hides(const struct plan *plan, const char *path)
     return NULL;
 }
 
+const struct rule *plan_forbids(const struct plan *plan, const char *path, bool link)
+{
+    const struct ruled_path *cover = plan_cover_at(plan, path);
+    const struct rule *rule = cover ? cover->rule : plan_hides(plan, path);
+    if (!rule)
+        rule = plan_vacancy_at(plan, path);
+    size_t beneath = lower_bound(TABLE(plan->vacancies), path);
+    if (!rule && link && beneath < plan->vacancies.count &&
+        path_within(plan->vacancies.items[beneath].path, path))
+        rule = plan->vacancies.items[beneath].rule;
+    return rule;
+}
+
 bool mount_is_grant(const struct mount *mount)
 {
     return mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_DEVICE;

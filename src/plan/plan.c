@@ -1,22 +1,10 @@
 /* Builds a plan: decides on the workdir, then has each part add its share. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "plan/planner.h"
-
-static int by_path(const void *a, const void *b)
-{
-    return path_compare(*(const char *const *)a, *(const char *const *)b);
-}
-
-void plan_sort(void *items, size_t count, size_t size)
-{
-    if (count)
-        qsort(items, count, size, by_path);
-}
 
 static int find_directory(const char **out, const struct host *host, const char *path, struct error *err)
 {

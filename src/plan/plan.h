@@ -34,6 +34,7 @@ struct mount {
     mode_t type;  /* S_IFDIR and the like */
     dev_t device; /* with `inode`: what `source` was when planned */
     ino_t inode;
+    bool staged;     /* a MOUNT_WRITE whose writes go to a layer */
     bool optional;   /* the jail goes without it if it is out of reach */
     bool make_point; /* its mount point lies in the jail's own space, not in the user's tree */
 };
@@ -110,6 +111,8 @@ const struct ruled_path *plan_cover_at(const struct plan *plan, const char *path
 const struct ruled_path *plan_pin_at(const struct plan *plan, const char *path);
 /* The rule that forbids creating PATH, or NULL. */
 const struct rule *plan_vacancy_at(const struct plan *plan, const char *path);
+/* The rule, if any, that forbids making, changing or removing PATH. A LINK could lead to names beneath it. */
+const struct rule *plan_forbids(const struct plan *plan, const char *path, bool link);
 /* The first `hide` rule that matches PATH or a directory above it, or NULL. */
 const struct rule *plan_hides(const struct plan *plan, const char *path);
 

@@ -33,7 +33,3 @@ int covers_plan(struct planner *planner, struct error *err);
 /* environment.c */
 void environment_plan(struct planner *planner);
 const char *environment_get(char *const *environment, const char *name);
-
-/* Sorts one of the plan's lists by path. */
-#define PLAN_SORT(list) plan_sort((list).items, (list).count, sizeof *(list).items)
-void plan_sort(void *items, size_t count, size_t size);

@@ -187,7 +187,7 @@ void search_run(struct search *search)
     while (search->queue.count) {
         struct search_visit *level = search->queue.items;
         size_t count = search->queue.count;
-        PLAN_SORT(search->queue);
+        PATH_SORT(search->queue);
         search->queue.count = 0;
         for (size_t i = 0; i < count;) {
             struct search_visit visit = level[i++];

@@ -25,11 +25,18 @@ struct entry_list {
 enum workdir_mode {
     WORKDIR_WRITE,
     WORKDIR_READ,
-    WORKDIR_SCRATCH
+    WORKDIR_SCRATCH,
+    WORKDIR_STAGED
+};
+enum commit_rule {
+    COMMIT_ON_SUCCESS,
+    COMMIT_ASK,
+    COMMIT_NEVER
 };
 
 struct workdir_policy {
     enum workdir_mode mode;
+    enum commit_rule commit;         /* counts only when staged */
     struct entry_list hide, protect; /* patterns (base/glob.h), relative, with no ".", ".." or end slash */
 };
 

@@ -12,7 +12,8 @@
 #define ANY_OF(names) (&(const struct type){.kind = TYPE_FLAGS, .choices = (names)})
 
 /* In the order of their enums. */
-static const char *const modes[] = {"write", "read", "scratch", NULL};
+static const char *const modes[] = {"write", "read", "scratch", "staged", NULL};
+static const char *const commit_rules[] = {"on-success", "ask", "never", NULL};
 static const char *const audit_levels[] = {"full", "writes", "off", NULL};
 static const char *const reactions[] = {"log", "fail", "kill", NULL};
 static const char *const approvals[] = {"none", "ask", NULL};
@@ -20,6 +21,7 @@ static const char *const requirements[] = {"landlock", "cgroup", "audit", NULL};
 
 static const struct field workdir_fields[] = {
     {"mode", ONE_OF(modes), offsetof(struct workdir_policy, mode)},
+    {"commit", ONE_OF(commit_rules), offsetof(struct workdir_policy, commit)},
     {"hide", LIST_OF(type_workdir_pattern), offsetof(struct workdir_policy, hide)},
     {"protect", LIST_OF(type_workdir_pattern), offsetof(struct workdir_policy, protect)},
     {0},

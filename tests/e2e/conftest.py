@@ -4,6 +4,7 @@ import pytest
 from harness import Jail
 from servers import serve  # noqa: F401 (a fixture)
 from serving import service  # noqa: F401 (a fixture)
+from staged import either_state  # noqa: F401 (a fixture)
 
 
 @pytest.fixture

@@ -243,7 +243,7 @@ TEST(slips_are_named_with_their_place_and_a_fix)
         {"env: {require: [audit]}", "it belongs at the top level"},
         {"secrets: {}", "unknown key 'secrets'; expected one of: version, "},
         {"workdir: {mode: raed}", "1:17: workdir.mode: unknown value 'raed'; did you mean 'read'?"},
-        {"workdir: {mode: staged}", "expected one of: write, read, scratch"},
+        {"workdir: {mode: overlay}", "expected one of: write, read, scratch, staged"},
         {"require: [cgroups]", "did you mean 'cgroup'?"},
         {"extends: read-only", "p.yaml:1:10: no shipped policy is named 'read-only'"},
         {"extends: untrustd", "did you mean 'untrusted'?"},

@@ -1,0 +1,130 @@
+tooljail-staging(7)
+
+# NAME
+
+tooljail-staging - a tool call as a transaction
+
+# SYNOPSIS
+
+*tooljail run --mode staged --* _COMMAND_...
+
+*tooljail changes* [*--json*]
+
+*tooljail diff* [*--stat*] _ID_
+
+*tooljail commit*|*discard*|*undo* [*--json*] _ID_
+
+# DESCRIPTION
+
+In a staged workdir the tool reads the real files and writes to a layer in the
+state directory. When the jail is dead, *workdir.commit* decides: the change is
+committed, discarded, or left pending. A commit reaches the workdir whole or not
+at all, and keeps what it replaced, so that it can be undone. Only the workdir
+is staged; write grants, a kept home and the network take effect at once.
+
+```
+$ tooljail run -p review -- sed -i s/a/b/ notes
+tooljail: the changes to 1 file are pending; tooljail diff, commit and
+discard take 01JFX3...
+```
+
+A call that leaves its change pending has the tool's exit status. One whose
+commit fails has 125, and its change stays pending.
+
+# COMMANDS
+
+_ID_ is the call's. Each command takes *--state* _DIR_, for another state
+directory such as a service's, and exits with 0 or 125.
+
+*changes*
+	Lists the changes that can be undone, then those that are pending, oldest
+	first. With *--json* each is a line like a result's *changes*, with its *time*,
+	*workdir* and *command*, and changes to no file are listed too.
+
+*diff*
+	Prints a pending or committed change as a patch that *git apply* takes,
+	binary files included. On a terminal it has colours, and control characters
+	are escaped. *--stat* prints the lines added and removed, by file. Comments at
+	the top name what a patch cannot hold: files in a *.git*, directories, and
+	files over 256 MiB. Of a mode, only the owner's execute bit shows.
+
+*commit*, *discard*
+	Put a pending change in place, or throw it away.
+
+*undo*
+	Puts back what a commit replaced. Undoing several in reverse walks a workdir
+	back to any earlier call.
+
+Repeating one of the last three does no harm. With *--json* they print the
+*changes* object, whose *state* may also be *undone*. On failure it has *error*,
+and *not_found* if there is no such change.
+
+# WHAT A COMMIT TAKES
+
+Regular files, directories and symbolic links, with their modes and modification
+times. It follows no link. Setuid and setgid bits on files are dropped. A special
+file, or a name that *hide* or *protect* matches, is skipped and logged as a
+violation. A changed file is a new file: it belongs to the caller, and another
+hard link to the old one keeps the old contents.
+
+A change can have a million files, with paths of up to 3968 bytes. Past that the
+call fails, and nothing is committed.
+
+# CONFLICTS
+
+A commit is refused if a file that it would replace or remove has changed since
+the call began, as its status change time says, or if one that it would add is
+there. An undo is refused if the contents or mode of a file that it would replace
+are not what the commit left. Both name the files and change nothing. Calls that
+touch different files do not conflict.
+
+Two commits never interleave: each locks the state directory, and the workdir
+with *flock*(2), for which it waits 30 seconds at most. Other programs are not
+locked out. They can see a commit part way, and a file that they write in the
+instant after the check goes into the snapshot.
+
+If the host removes a file during the call while the tool changes it, that is a
+conflict, unless the tool replaced the file or also removed another: then the
+commit brings it back.
+
+# CRASHES
+
+Each commit is recorded before it starts, and moves files only by rename. If it is
+cut off, the next tooljail call or command with that state directory finishes it
+first. If it fails, as on a full disk, it goes back.
+
+The state directory may be on another file system. A commit then copies, through
+a directory *.tooljail-*_ID_ that it makes in the workdir and removes again.
+
+# WHAT IS KEPT
+
+Pending changes are synced to disk, and stay until they are committed or
+discarded. Snapshots are kept for 7 days, and the newest 1000 within 1 GiB; the
+very newest whatever its size. A layer whose call was killed is removed.
+
+All of it is in *$XDG_STATE_HOME/tooljail/changes*, one directory for each call.
+Its *record.json* has a *version*, now 1, and a newer one is refused.
+
+# LIMITS
+
+These come from overlayfs without privilege. Each is explained when it is met.
+
+- A workdir with mounts beneath it cannot be staged, nor one that holds the state
+  directory.
+- The state directory needs a local file system with user attributes: ext4, XFS,
+  btrfs, or tmpfs from Linux 6.6.
+- Only files of the caller's own user and primary group can be changed.
+- The repository of a linked worktree or a submodule lies outside the workdir,
+  and is read-only.
+
+Renaming a directory copies it into the layer first, which a process standing in
+it sees as its removal. Where that cannot be done the rename fails with EXDEV, on
+which *mv*(1) copies: for a directory over 200 levels deep or with files of
+another owner, and when *enforcement.audit* is *no-listener* or *no-ptrace*.
+
+The view is no snapshot. The tool may or may not see what the host changes during
+the call.
+
+# SEE ALSO
+
+*tooljail*(1), *tooljail-policy*(5), *tooljail-result*(5)

@@ -1,0 +1,171 @@
+/* A call's side of a staged workdir. */
+#include "call/staging.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "jail/overlay.h"
+#include "stage/owner.h"
+#include "stage/seal.h"
+#include "stage/transaction.h"
+
+/* The overlay's top has the upper directory's mode and time. */
+static int make_layers(struct staging *staging, struct error *err)
+{
+    int stage = staging->stage.directory;
+    struct stat top;
+    if (fstat(staging->workdir, &top) < 0 || mkdirat(stage, OVERLAY_UPPER, 0700) < 0 ||
+        mkdirat(stage, OVERLAY_WORK, 0700) < 0 ||
+        fchmodat(stage, OVERLAY_UPPER, top.st_mode & ALLPERMS, 0) < 0 ||
+        utimensat(stage, OVERLAY_UPPER, (struct timespec[]){top.st_atim, top.st_mtim}, 0) < 0)
+        return error_set(err, errno, "make a layer in the state directory");
+    staging->stage.record.workdir_inode = top.st_ino;
+    /* Without them the overlay mounts all the same, and then cannot remove a directory. */
+    if (fsetxattr(stage, "user.tooljail", "", 0, 0) < 0)
+        return error_set(
+            err, errno,
+            "the state directory's file system needs user attributes; set XDG_STATE_HOME to another");
+    return 0;
+}
+
+static const char *command_line(struct arena *arena, char *const *argv)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    for (; *argv; argv++) {
+        buffer_add_text(&line, line.length ? " " : "");
+        text_add_shell_word(&line, *argv);
+    }
+    return arena_printf(arena, "%.1000s", buffer_text(&line));
+}
+
+int staging_begin(struct staging *out, const struct call_request *request, struct plan *plan, const char *id,
+                  struct error *err)
+{
+    const char *state = request->caller->state;
+    char real_state[PATH_MAX];
+    if (plan->mode != WORKDIR_STAGED)
+        return 0;
+    *out = (struct staging){
+        .active = true, .stage.directory = -1, .workdir = open(plan->workdir, O_PATH | O_CLOEXEC)};
+    if (out->workdir < 0)
+        return error_set(err, errno, "open %s", plan->workdir);
+    AUTO_STORE struct store store;
+    if (store_open(&store, state, err) < 0)
+        return -1;
+    if (realpath(state, real_state) && path_within(real_state, plan->workdir))
+        return error_set(err, 0,
+                         "%s cannot be staged, as it holds the state directory %s; set XDG_STATE_HOME to a "
+                         "place outside it",
+                         plan->workdir, state);
+    if (stage_create(&out->stage, &store, id, err) < 0 || make_layers(out, err) < 0)
+        return -1;
+
+    struct record *record = &out->stage.record;
+    record->workdir = arena_copy(&record->arena, plan->workdir);
+    record->command = command_line(&record->arena, request->argv);
+    out->layers =
+        arena_printf(&record->arena, "%s/changes/%s/%s", state, phase_names[PHASE_RUNNING], out->stage.name);
+    clock_gettime(CLOCK_REALTIME, &record->began);
+    return 0;
+}
+
+void staging_await_clock(const struct staging *staging)
+{
+    struct timespec coarse;
+    for (int tries = 0; staging->active && tries < 100; tries++) {
+        clock_gettime(CLOCK_REALTIME_COARSE, &coarse);
+        if (files_later(coarse, staging->stage.record.began))
+            return;
+        usleep(500);
+    }
+}
+
+uint64_t staging_measure(const struct staging *staging)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct file_list files = {0};
+    struct error ignored;
+    files_list(&files, &arena, staging->stage.directory, "/", &ignored);
+    return files_bytes(&files);
+}
+
+static void on_skipped(void *log, const char *path, const char *key, const char *hint)
+{
+    struct finding finding;
+    finding_set(&finding, BOUNDARY_FILESYSTEM, "write", path, key, hint);
+    violations_add(log, &finding);
+}
+
+int staging_read(struct staging *staging, const struct plan *plan, struct violations *log, struct error *err)
+{
+    struct seal_request request = {
+        .plan = plan, .workdir = staging->workdir, .skipped = on_skipped, .owner = log};
+    staging->is_read =
+        owner_become(err) == 0 && seal_read(&staging->stage, &request, &staging->bytes, err) == 0;
+    return staging->is_read ? 0 : error_context(err, "read the staged change");
+}
+
+/* `on-success` means that no limit was hit, not even one that only made a call fail. */
+static bool has_succeeded(const struct result *result)
+{
+    for (size_t i = 0; i < result->violations.count; i++)
+        if (result->violations.items[i].boundary == BOUNDARY_RESOURCE)
+            return false;
+    return result->outcome == OUTCOME_EXITED && result->exit_code == 0;
+}
+
+static int keep(struct staging *staging, const char *state, bool commit, struct string_list *conflicts,
+                struct error *err)
+{
+    struct stage *stage = &staging->stage;
+    AUTO_STORE struct store store = {-1};
+    if (seal_write(stage, err) < 0 || transaction_open_store(&store, state, err) < 0)
+        return error_context(err, "keep the staged change");
+    /* With nothing to put in place there is nothing to wait for. */
+    if (stage_move(stage, &store, stage->record.changes.count ? PHASE_PENDING : PHASE_COMMITTED, err) < 0)
+        return -1;
+    return commit ? transaction_commit(stage, &store, conflicts, err) : 0;
+}
+
+void staging_settle(struct staging *staging, const struct call_request *request, struct result *result)
+{
+    enum commit_rule rule = request->policy->workdir.commit;
+    struct stage *stage = &staging->stage;
+    struct string_list conflicts = {0};
+    struct error err;
+    bool due = rule == COMMIT_ON_SUCCESS && has_succeeded(result);
+    bool asked = rule == COMMIT_ASK && (stage->record.changes.count || has_succeeded(result));
+    bool fits = staging->bytes <= request->policy->limits.disk;
+    if (staging->is_read && fits && (due || asked) &&
+        keep(staging, request->caller->state, due && !request->defer_commit, &conflicts, &err) < 0) {
+        result->outcome = OUTCOME_SETUP_FAILED;
+        result->error = err;
+    }
+    result->commit_due = due && request->defer_commit && stage->phase == PHASE_PENDING;
+    const char *state = conflicts.count ? "conflict"
+                                        : phase_names[stage->phase == PHASE_RUNNING      ? PHASE_DISCARDED
+                                                      : stage->phase == PHASE_COMMITTING ? PHASE_PENDING
+                                                                                         : stage->phase];
+    result->changes = record_to_changes(&stage->record, result->id, state, &conflicts);
+}
+
+void staging_end(struct staging *staging, const struct call_request *request)
+{
+    if (!staging->active)
+        return;
+    /* A layer that was not kept is rubbish once it is unlocked. What stays now goes the next time. */
+    bool made = staging->stage.directory >= 0;
+    stage_close(&staging->stage);
+    fd_close(&staging->workdir);
+    AUTO_STORE struct store store = {-1};
+    struct error ignored;
+    if (made && (staging->is_read || owner_become(&ignored) == 0) &&
+        store_open(&store, request->caller->state, &ignored) == 0)
+        store_prune(&store, &ignored);
+}

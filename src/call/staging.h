@@ -1,0 +1,29 @@
+/* A call's side of a staged workdir: its layer before the jail, and the layer's fate after it. */
+#pragma once
+
+#include "call/call.h"
+#include "plan/plan.h"
+#include "stage/store.h"
+
+struct staging {
+    bool active, is_read;
+    const char *layers; /* the stage's path, for init */
+    struct stage stage;
+    int workdir;
+    uint64_t bytes;
+};
+
+/* Makes the layer, if PLAN is staged. OUT starts zeroed, and needs staging_end either way. */
+int staging_begin(struct staging *out, const struct call_request *request, struct plan *plan, const char *id,
+                  struct error *err);
+/* Files are stamped by a clock that lags by up to a tick. After this, any change is later than the beginning.
+ */
+void staging_await_clock(const struct staging *staging);
+/* How much the layer holds now, as far as it can be read. */
+uint64_t staging_measure(const struct staging *staging);
+/* The jail is gone: reads what has changed, sets `bytes`, and logs what cannot be committed. One thread only.
+ */
+int staging_read(struct staging *staging, const struct plan *plan, struct violations *log, struct error *err);
+/* The outcome is known: commits, keeps or discards the change, and sets the result's `changes`. */
+void staging_settle(struct staging *staging, const struct call_request *request, struct result *result);
+void staging_end(struct staging *staging, const struct call_request *request);

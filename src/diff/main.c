@@ -1,0 +1,200 @@
+/* tooljail-diff STATE ID patch|stat: the body of `tooljail diff`. */
+#include <errno.h>
+#include <fcntl.h>
+#include <git2.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "call/result.h"
+#include "cli/cli.h"
+#include "diff/patch.h"
+#include "stage/conflicts.h"
+#include "stage/owner.h"
+#include "stage/transaction.h"
+
+enum {
+    LARGEST_FILE = 256 << 20
+};
+
+/* One side of a swap: in the workdir, or in a slot. */
+struct place {
+    int root;
+    size_t skipped; /* of each path: the swap's own, or the slot's */
+    struct file_list files;
+};
+
+struct differ {
+    struct stage *stage;
+    int workdir;
+    struct buffer patch, notes, stat;
+    struct patch_size total;
+    size_t count;
+};
+
+static int read_version(struct version *out, const struct place *place, const struct file *file,
+                        struct error *err)
+{
+    char target[PATH_MAX];
+    out->mode =
+        file && (S_ISREG(file->status.st_mode) || S_ISLNK(file->status.st_mode)) ? file->status.st_mode : 0;
+    if (!out->mode)
+        return 0;
+    AUTO_FD int fd = files_open(place->root, file->path, S_ISLNK(out->mode) ? O_PATH : O_RDONLY);
+    ssize_t length = fd < 0               ? -1
+                     : S_ISLNK(out->mode) ? readlinkat(fd, "", target, sizeof target)
+                                          : buffer_read(&out->bytes, fd, LARGEST_FILE);
+    if (length < 0)
+        return error_set(err, errno, "read");
+    buffer_add(&out->bytes, target, (size_t)length);
+    return 0;
+}
+
+static void add_note(struct differ *differ, const char *why, const char *path)
+{
+    buffer_printf(&differ->notes, "# not in this patch, %s: ", why);
+    patch_add_name(&differ->notes, "", path);
+    buffer_add_text(&differ->notes, "\n");
+}
+
+/* git apply refuses the whole patch for one such path. */
+static bool is_gits_own(const char *path)
+{
+    for (const char *name = path; name; name = strchr(name, '/') ? strchr(name, '/') + 1 : NULL)
+        if (strncasecmp(name, ".git", 4) == 0 && (name[4] == '/' || !name[4]))
+            return true;
+    return false;
+}
+
+static int add_file(struct differ *differ, const char *path, const struct place places[2],
+                    const struct file *files[2], struct error *err)
+{
+    struct version versions[2] = {{0}, {0}};
+    struct patch_size size = {0};
+    if (is_gits_own(path)) {
+        add_note(differ, "as it is git's own", path);
+        return 0;
+    }
+    if ((files[0] && files[0]->status.st_size > LARGEST_FILE) ||
+        (files[1] && files[1]->status.st_size > LARGEST_FILE)) {
+        add_note(differ, "as it is over 256 MiB", path);
+        return 0;
+    }
+    bool failed = read_version(&versions[0], &places[0], files[0], err) < 0 ||
+                  read_version(&versions[1], &places[1], files[1], err) < 0 ||
+                  patch_add(&differ->patch, &size, path, versions, err) < 0;
+    buffer_free(&versions[0].bytes);
+    buffer_free(&versions[1].bytes);
+    if (failed)
+        return error_context(err, "%s", path);
+    if (size.binary)
+        buffer_printf(&differ->stat, "%15s  ", "binary");
+    else
+        buffer_printf(&differ->stat, "%7zu %7zu  ", size.added, size.removed);
+    patch_add_name(&differ->stat, "", path);
+    buffer_add_text(&differ->stat, "\n");
+    differ->total =
+        (struct patch_size){differ->total.added + size.added, differ->total.removed + size.removed, false};
+    differ->count++;
+    return 0;
+}
+
+static int add_swap(struct differ *differ, size_t index, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct swap *swap = &differ->stage->record.swaps.items[index];
+    enum side in_workdir = differ->stage->phase == PHASE_COMMITTED ? SIDE_NEW : SIDE_OLD;
+    struct place places[2];
+    for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
+        const char *top =
+            side == in_workdir ? swap->path : arena_printf(&arena, "/%s/%zu", slot_directories[side], index);
+        places[side] =
+            (struct place){side == in_workdir ? differ->workdir : differ->stage->directory, strlen(top), {0}};
+        if (files_list(&places[side].files, &arena, places[side].root, top, err) < 0)
+            return -1;
+    }
+    /* A swap with a directory on one side has none on the other, so only the tops can pair up. */
+    const struct file *tops[2];
+    for (size_t side = 0; side < 2; side++)
+        tops[side] = places[side].files.count && !S_ISDIR(places[side].files.items[0].status.st_mode)
+                         ? places[side].files.items
+                         : NULL;
+    if (tops[0] && tops[1])
+        return add_file(differ, swap->path + 1, places, tops, err);
+    for (size_t side = 0; side < 2; side++) {
+        for (size_t i = 0; i < places[side].files.count; i++) {
+            const struct file *files[2] = {NULL, NULL}, *file = files[side] = &places[side].files.items[i];
+            const char *path =
+                arena_printf(&arena, "%s%s", swap->path + 1, file->path + places[side].skipped);
+            if (!S_ISDIR(file->status.st_mode) && add_file(differ, path, places, files, err) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static int compare(struct differ *differ, struct error *err)
+{
+    struct stage *stage = differ->stage;
+    struct string_list conflicts = {0};
+    if (stage->phase != PHASE_PENDING && stage->phase != PHASE_COMMITTED)
+        return error_set(err, 0, "it is %s; only a pending or a committed change has a diff",
+                         phase_names[stage->phase]);
+    if (conflicts_find(&conflicts, &stage->record, differ->workdir,
+                       stage->phase == PHASE_PENDING ? SIDE_NEW : SIDE_OLD, err) < 0)
+        return -1;
+    for (size_t i = 0; i < conflicts.count; i++)
+        cli_say("%s has changed in the workdir since, and is compared as it is now", conflicts.items[i] + 1);
+    for (size_t i = 0; i < stage->record.swaps.count; i++)
+        if (add_swap(differ, i, err) < 0)
+            return -1;
+    for (size_t i = 0; i < stage->record.changes.count; i++) {
+        const char *path = stage->record.changes.items[i].path;
+        if (path[strlen(path) - 1] == '/')
+            add_note(differ, "as it is a directory", path[1] ? path + 1 : "./");
+    }
+    return 0;
+}
+
+/* The store is unlocked again before anything is printed: a pager may take its time. */
+static int make(struct buffer *out, const char *state, const char *id, bool stat, struct error *err)
+{
+    AUTO_STORE struct store store = {-1};
+    AUTO_STAGE struct stage stage = {.directory = -1};
+    if (owner_become(err) < 0 || transaction_open_store(&store, state, err) < 0 ||
+        stage_find(&stage, &store, id, err) < 0)
+        return -1;
+    AUTO_FD int workdir = transaction_open_workdir(&stage.record, err);
+    struct differ differ = {.stage = &stage, .workdir = workdir};
+    int status = workdir < 0 || compare(&differ, err) < 0 ? error_context(err, "cannot show %s", id) : 0;
+    buffer_add(out, differ.notes.data, differ.notes.length);
+    if (stat)
+        buffer_printf(out, "%s%7zu %7zu  lines added and removed, in %zu file%s\n", buffer_text(&differ.stat),
+                      differ.total.added, differ.total.removed, differ.count, differ.count == 1 ? "" : "s");
+    else if (isatty(STDOUT_FILENO))
+        patch_add_for_terminal(out, &differ.patch);
+    else
+        buffer_add(out, differ.patch.data, differ.patch.length);
+    buffer_free(&differ.patch);
+    buffer_free(&differ.notes);
+    buffer_free(&differ.stat);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    struct error err;
+    if (argc != 4) {
+        cli_say("this program is started by tooljail diff");
+        return STATUS_REFUSED;
+    }
+    int status = git_libgit2_init() < 0 ? error_set(&err, 0, "libgit2 could not start")
+                                        : make(&out, argv[1], argv[2], strcmp(argv[3], "stat") == 0, &err);
+    git_libgit2_shutdown();
+    if (status == 0 && fd_write_all(STDOUT_FILENO, out.data, out.length) < 0 && errno != EPIPE)
+        status = error_set(&err, errno, "write the patch");
+    return status < 0 ? cli_fail(&err) : 0;
+}

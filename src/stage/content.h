@@ -1,0 +1,10 @@
+/* What is in a file: its fingerprint, and copies of it. Holes stay holes, and take no time. */
+#pragma once
+
+#include "stage/files.h"
+
+/* A text that differs if the type, the mode or the contents do. Times and inodes play no part. */
+int content_fingerprint(const char **out, struct arena *arena, int root, const struct file *file,
+                        struct error *err);
+/* Copies PATH and all beneath it to the same path under TO, with modes and times, and makes that durable. */
+int content_copy(int from, int to, const char *path, struct error *err);

@@ -1,0 +1,44 @@
+/*
+ * Trees of files beneath a held directory, ROOT. Paths are clean, with "/" for ROOT itself. No symbolic
+ * link is ever followed: a tool made these trees.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+
+enum {
+    FILES_LIMIT = 1000000
+};
+
+struct file {
+    const char *path;
+    struct stat status;
+};
+
+struct file_list {
+    struct file *items;
+    size_t count;
+};
+
+/* These three set errno. */
+int files_open(int root, const char *path, int flags);
+int files_open_parent(int root, const char *path);
+int files_stat(int root, const char *path, struct stat *out);
+
+/* Adds PATH, if it exists, and all beneath it, in the order of path_compare. Goes on past an error. */
+int files_list(struct file_list *out, struct arena *arena, int root, const char *path, struct error *err);
+/* Adds the names in the directory PATH, sorted. */
+int files_names(struct string_list *out, struct arena *arena, int root, const char *path, struct error *err);
+/* The disk space that they take. */
+uint64_t files_bytes(const struct file_list *files);
+/* Makes them durable. */
+int files_sync(int root, const struct file_list *files, struct error *err);
+/* Removes NAME, if it exists, from DIRECTORY, with all beneath it, however deep. */
+int files_remove(int directory, const char *name, struct error *err);
+
+/* Whether A is later than B. */
+bool files_later(struct timespec a, struct timespec b);

@@ -1,0 +1,291 @@
+/* Turns a dead jail's overlay layer into a record and slots. */
+#include "stage/seal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "jail/overlay.h"
+#include "stage/content.h"
+
+struct sealer {
+    const struct seal_request *request;
+    struct record *record;
+    struct arena *arena;
+    int upper;
+    struct file_list layer;
+    bool removes;            /* whether the tool removed or moved anything that was there */
+    struct string_list lost; /* copied up from a file that is no longer there */
+    struct error *err;
+};
+
+static bool is_whiteout(const struct stat *status)
+{
+    return S_ISCHR(status->st_mode) && status->st_rdev == 0;
+}
+
+static bool has_mark(const struct sealer *sealer, const struct file *file, const char *mark)
+{
+    AUTO_FD int fd = S_ISLNK(file->status.st_mode) ? -1 : files_open(sealer->upper, file->path, O_RDONLY);
+    return fd >= 0 && fgetxattr(fd, mark, NULL, 0) >= 0;
+}
+
+/* Whether the change to PATH must stay out of the workdir. TYPE is what would be there, or 0. */
+static bool is_barred(const struct sealer *sealer, const char *path, mode_t type)
+{
+    const struct seal_request *request = sealer->request;
+    const char *absolute = arena_printf(sealer->arena, "%s%s", request->plan->workdir, path);
+    const struct rule *rule = plan_forbids(request->plan, absolute, S_ISLNK(type));
+    if (rule)
+        request->skipped(request->owner, absolute, rule->key, rule->hint);
+    bool special = type && !S_ISREG(type) && !S_ISDIR(type) && !S_ISLNK(type);
+    if (special && !rule)
+        request->skipped(request->owner, absolute, "built-in",
+                         "only files, directories and symbolic links are committed");
+    return rule || special;
+}
+
+static void list_change(struct sealer *sealer, const char *path, bool directory, unsigned kind)
+{
+    if (directory && path[1])
+        path = arena_printf(sealer->arena, "%s/", path);
+    LIST_ADD(sealer->arena, &sealer->record->changes, (struct listed_change){path, kind});
+}
+
+static void list_changes(struct sealer *sealer, const struct file_list *files, unsigned kind)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        const struct file *file = &files->items[i];
+        if (i + 1 == files->count || !path_within(file[1].path, file->path))
+            list_change(sealer, file->path, S_ISDIR(file->status.st_mode), kind);
+    }
+}
+
+/* Takes off the overlay's marks, and the bits that would lend the owner's rights to whoever runs it. */
+static int clean(const struct sealer *sealer, struct file *file)
+{
+    static const char *const marks[] = {"user.overlay.origin", "user.overlay.opaque", "user.overlay.impure"};
+    mode_t mode = file->status.st_mode;
+    if (S_ISLNK(mode))
+        return 0;
+    AUTO_FD int fd = files_open(sealer->upper, file->path, O_RDONLY);
+    for (size_t i = 0; i < COUNT(marks); i++)
+        fremovexattr(fd, marks[i]);
+    if (S_ISREG(mode))
+        file->status.st_mode &= ~(mode_t)(S_ISUID | S_ISGID);
+    if (fd < 0 || (file->status.st_mode != mode && fchmod(fd, file->status.st_mode & ALLPERMS) < 0))
+        return error_set(sealer->err, errno, "%s", file->path);
+    return 0;
+}
+
+/* Removes it from the layer, and leaves its directory's time as the tool left it. */
+static int leave_out(const struct sealer *sealer, const char *path)
+{
+    struct stat status;
+    AUTO_FD int parent = files_open_parent(sealer->upper, path);
+    if (parent < 0 || fstat(parent, &status) < 0)
+        return error_set(sealer->err, errno, "%s", path);
+    if (files_remove(parent, path_name(path), sealer->err) < 0)
+        return -1;
+    utimensat(parent, ".", (struct timespec[]){status.st_atim, status.st_mtim}, 0);
+    return 0;
+}
+
+/* The index after all that lies beneath the entry at FIRST. */
+static size_t end_of(const struct sealer *sealer, size_t first)
+{
+    size_t end = first + 1;
+    while (end < sealer->layer.count &&
+           path_within(sealer->layer.items[end].path, sealer->layer.items[first].path))
+        end++;
+    return end;
+}
+
+/* What of the entry at FIRST, and beneath it, will arrive in the workdir. */
+static int admit(struct sealer *sealer, size_t first, struct file_list *out)
+{
+    for (size_t i = first, end = end_of(sealer, first); i < end;) {
+        struct file file = sealer->layer.items[i];
+        if (i > first && (is_whiteout(&file.status) || is_barred(sealer, file.path, file.status.st_mode))) {
+            if (leave_out(sealer, file.path) < 0)
+                return -1;
+            i = end_of(sealer, i);
+            continue;
+        }
+        struct fingerprint fingerprint = {.path = file.path};
+        if (clean(sealer, &file) < 0 ||
+            content_fingerprint(&fingerprint.text, sealer->arena, sealer->upper, &file, sealer->err) < 0)
+            return -1;
+        LIST_ADD(sealer->arena, &sealer->record->fingerprints, fingerprint);
+        LIST_ADD(sealer->arena, out, file);
+        i++;
+    }
+    return 0;
+}
+
+static int add_swap(struct sealer *sealer, const char *path, const struct file_list *arriving)
+{
+    struct file_list leaving = {0};
+    if (files_list(&leaving, sealer->arena, sealer->request->workdir, path, sealer->err) < 0)
+        return -1;
+    if (!leaving.count && !arriving->count)
+        return 0;
+    LIST_ADD(sealer->arena, &sealer->record->swaps,
+             (struct swap){
+                 path, {leaving.count, arriving->count}, leaving.count ? leaving.items[0].status.st_ino : 0});
+    if (leaving.count && arriving->count && !S_ISDIR(leaving.items[0].status.st_mode) &&
+        !S_ISDIR(arriving->items[0].status.st_mode)) {
+        list_change(sealer, path, false, CHANGE_MODIFIED);
+    } else {
+        list_changes(sealer, &leaving, CHANGE_DELETED);
+        list_changes(sealer, arriving, CHANGE_ADDED);
+    }
+    return 0;
+}
+
+static int add_removal(struct sealer *sealer, const char *path)
+{
+    sealer->removes = true;
+    return is_barred(sealer, path, 0) ? 0 : add_swap(sealer, path, &(struct file_list){0});
+}
+
+/* Opening a file for writing copies it up, whether or not it is then changed. */
+static bool is_unchanged(const struct sealer *sealer, const struct file *file, const struct stat *real)
+{
+    const struct stat *status = &file->status;
+    const char *ours, *theirs;
+    struct error ignored;
+    return status->st_mode == real->st_mode && status->st_size == real->st_size &&
+           !files_later(status->st_mtim, real->st_mtim) && !files_later(real->st_mtim, status->st_mtim) &&
+           content_fingerprint(&ours, sealer->arena, sealer->upper, file, &ignored) == 0 &&
+           content_fingerprint(&theirs, sealer->arena, sealer->request->workdir, file, &ignored) == 0 &&
+           strcmp(ours, theirs) == 0;
+}
+
+/* REAL is what the workdir has there, or NULL. */
+static int add_replacement(struct sealer *sealer, size_t index, const struct stat *real)
+{
+    const struct file *file = &sealer->layer.items[index];
+    struct file_list arriving = {0};
+    if (is_whiteout(&file->status))
+        return add_removal(sealer, file->path);
+    if ((real && is_unchanged(sealer, file, real)) || is_barred(sealer, file->path, file->status.st_mode))
+        return 0;
+    if (!real && has_mark(sealer, file, "user.overlay.origin"))
+        LIST_ADD(sealer->arena, &sealer->lost, file->path);
+    return admit(sealer, index, &arriving) < 0 ? -1 : add_swap(sealer, file->path, &arriving);
+}
+
+/* It stays in place even if the tool removed it and made it anew: someone may be standing in it. */
+static int keep_directory(struct sealer *sealer, const struct file *file, const struct stat *real,
+                          bool opaque)
+{
+    struct record *record = sealer->record;
+    struct kept_directory kept = {file->path,
+                                  {real->st_mode & ALLPERMS, file->status.st_mode & ALLPERMS},
+                                  {real->st_mtim, file->status.st_mtim}};
+    bool touched = files_later(real->st_ctim, record->began);
+    if (touched)
+        kept.time[SIDE_NEW].tv_nsec = UTIME_OMIT;
+    LIST_ADD(sealer->arena, &record->directories, kept);
+    if (kept.mode[SIDE_OLD] != kept.mode[SIDE_NEW]) {
+        list_change(sealer, file->path, true, CHANGE_MODIFIED);
+        if (touched)
+            LIST_ADD(sealer->arena, &record->conflicts, file->path);
+    }
+
+    struct string_list names = {0};
+    if (opaque && files_names(&names, sealer->arena, sealer->request->workdir, file->path, sealer->err) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = path_join(sealer->arena, file->path, names.items[i]);
+        struct stat status;
+        if (files_stat(sealer->upper, path, &status) < 0 && add_removal(sealer, path) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int compare_layer(struct sealer *sealer)
+{
+    /* An opaque directory hides all of the workdir beneath it, though only its top is marked. */
+    const char *opaque = NULL;
+    for (size_t i = 0; i < sealer->layer.count;) {
+        const struct file *file = &sealer->layer.items[i];
+        struct stat real;
+        bool present = files_stat(sealer->request->workdir, file->path, &real) == 0;
+        if (!present && errno != ENOENT)
+            return error_set(sealer->err, errno, "%s", file->path);
+        if (!present || !S_ISDIR(real.st_mode) || !S_ISDIR(file->status.st_mode)) {
+            if (add_replacement(sealer, i, present ? &real : NULL) < 0)
+                return -1;
+            i = end_of(sealer, i);
+            continue;
+        }
+        if (!opaque || !path_within(file->path, opaque))
+            opaque = has_mark(sealer, file, "user.overlay.opaque") ? file->path : NULL;
+        if (keep_directory(sealer, file, &real, opaque) < 0)
+            return -1;
+        i++;
+    }
+    return 0;
+}
+
+/* A copy with no original beneath it was moved there by the tool, or else the host has removed the original.
+ */
+static void note_lost_originals(struct sealer *sealer)
+{
+    for (size_t i = 0; i < sealer->lost.count && !sealer->removes; i++) {
+        char parent[PATH_MAX];
+        struct stat status;
+        if (files_stat(sealer->request->workdir, path_parent(parent, sealer->lost.items[i]), &status) < 0 ||
+            files_later(status.st_ctim, sealer->record->began))
+            LIST_ADD(sealer->arena, &sealer->record->conflicts, sealer->lost.items[i]);
+    }
+}
+
+int seal_read(struct stage *stage, const struct seal_request *request, uint64_t *bytes, struct error *err)
+{
+    AUTO_FD int upper = openat(stage->directory, OVERLAY_UPPER, O_PATH | O_CLOEXEC);
+    struct record *record = &stage->record;
+    struct sealer sealer = {
+        .request = request, .record = record, .arena = &record->arena, .upper = upper, .err = err};
+    if (upper < 0)
+        return error_set(err, errno, "open the layer");
+    if (files_list(&sealer.layer, sealer.arena, upper, "/", err) < 0 || compare_layer(&sealer) < 0)
+        return -1;
+    note_lost_originals(&sealer);
+    PATH_SORT(record->changes);
+    *bytes = files_bytes(&sealer.layer);
+    return 0;
+}
+
+int seal_write(struct stage *stage, struct error *err)
+{
+    struct record *record = &stage->record;
+    int directory = stage->directory;
+    if (mkdirat(directory, slot_directories[SIDE_OLD], 0700) < 0 ||
+        mkdirat(directory, slot_directories[SIDE_NEW], 0700) < 0)
+        return error_set(err, errno, "make the slots");
+    AUTO_FD int upper = openat(directory, OVERLAY_UPPER, O_PATH | O_CLOEXEC);
+    for (size_t i = 0; i < record->swaps.count; i++) {
+        const struct swap *swap = &record->swaps.items[i];
+        char slot[32];
+        snprintf(slot, sizeof slot, "%s/%zu", slot_directories[SIDE_NEW], i);
+        AUTO_FD int parent = swap->present[SIDE_NEW] ? files_open_parent(upper, swap->path) : -1;
+        if (swap->present[SIDE_NEW] && renameat(parent, path_name(swap->path), directory, slot) < 0)
+            return error_set(err, errno, "keep %s", swap->path);
+    }
+    struct file_list slots = {0};
+    record->checked = record->began;
+    if (stage_note_checked(stage, err) < 0 || files_remove(directory, OVERLAY_UPPER, err) < 0 ||
+        files_remove(directory, OVERLAY_WORK, err) < 0 ||
+        files_list(&slots, &record->arena, directory, "/", err) < 0 || files_sync(directory, &slots, err) < 0)
+        return -1;
+    return record_write(record, directory, err);
+}

@@ -1,0 +1,18 @@
+/* Turns a dead jail's overlay layer into a record and slots. The workdir is only read. */
+#pragma once
+
+#include "plan/plan.h"
+#include "stage/store.h"
+
+struct seal_request {
+    const struct plan *plan;
+    int workdir;
+    /* A change to the absolute PATH is left out, because of the policy's KEY. */
+    void (*skipped)(void *owner, const char *path, const char *key, const char *hint);
+    void *owner;
+};
+
+/* Fills the lists of the stage's record, whose `began` is set, and *BYTES with the layer's size. */
+int seal_read(struct stage *stage, const struct seal_request *request, uint64_t *bytes, struct error *err);
+/* Moves the new side into its slots, and writes the record. All of it is durable afterwards. */
+int seal_write(struct stage *stage, struct error *err);

@@ -1,0 +1,196 @@
+/* Commit, undo and discard. */
+#include "stage/transaction.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/fd.h"
+#include "stage/conflicts.h"
+#include "stage/exchange.h"
+#include "stage/owner.h"
+
+enum {
+    LOCK_PATIENCE_MS = 30000,
+    LOCK_STEP_MS = 5,
+    NAMED_CONFLICTS = 8
+};
+
+/* By the side that is put in place. */
+static const struct {
+    enum phase before, during, after;
+    const char *verb, *since;
+} directions[] = {
+    [SIDE_NEW] = {PHASE_PENDING, PHASE_COMMITTING, PHASE_COMMITTED, "commit", "the call began"},
+    [SIDE_OLD] = {PHASE_COMMITTED, PHASE_UNDOING, PHASE_UNDONE, "undo", "the commit"},
+};
+
+int transaction_open_workdir(const struct record *record, struct error *err)
+{
+    AUTO_FD int workdir = fd_open(AT_FDCWD, record->workdir, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    struct stat status;
+    if (workdir < 0 || fstat(workdir, &status) < 0)
+        return error_set(err, errno, "its workdir %s", record->workdir);
+    if (status.st_ino != record->workdir_inode)
+        return error_set(err, 0, "its workdir %s has been replaced by another directory", record->workdir);
+    return fd_take(&workdir);
+}
+
+/* For commits from other state directories. Any tool can hold this lock too, so the wait has an end. */
+static int lock_workdir(const struct record *record, struct error *err)
+{
+    AUTO_FD int workdir = transaction_open_workdir(record, err);
+    for (int waited = 0; workdir >= 0 && flock(workdir, LOCK_EX | LOCK_NB) < 0; waited += LOCK_STEP_MS) {
+        if (errno != EWOULDBLOCK || waited >= LOCK_PATIENCE_MS)
+            return error_set(err, errno, "lock %s, which another process holds", record->workdir);
+        usleep(LOCK_STEP_MS * 1000);
+    }
+    return fd_take(&workdir);
+}
+
+static void note_size(struct stage *stage)
+{
+    struct file_list files = {0};
+    struct error ignored;
+    files_list(&files, &stage->record.arena, stage->directory, "/", &ignored);
+    stage_note_size(stage, files_bytes(&files));
+}
+
+/* The stage is in the direction's middle phase, and stays there only if the workdir is left part way. */
+static int carry_out(struct stage *stage, const struct store *store, int workdir, enum side to,
+                     struct error *err)
+{
+    struct error later;
+    enum exchange_end end = exchange_run(stage, workdir, to, err);
+    if (end == EXCHANGE_DONE) {
+        note_size(stage);
+        return stage_move(stage, store, directions[to].after, err);
+    }
+    clock_gettime(CLOCK_REALTIME, &stage->record.checked);
+    if (end == EXCHANGE_REVERTED && stage_note_checked(stage, &later) == 0 &&
+        stage_move(stage, store, directions[to].before, &later) == 0)
+        return error_advise(err, "the workdir is unchanged");
+    return error_advise(err, "the next use of tooljail tries to finish it");
+}
+
+static int explain_conflicts(const struct string_list *conflicts, enum side to, struct error *err)
+{
+    AUTO_BUFFER struct buffer names = {0};
+    for (size_t i = 0; i < conflicts->count && i < NAMED_CONFLICTS; i++)
+        buffer_printf(&names, "%s%.80s", i ? ", " : "",
+                      conflicts->items[i][1] ? conflicts->items[i] + 1 : ".");
+    if (conflicts->count > NAMED_CONFLICTS)
+        buffer_printf(&names, " and %zu more", conflicts->count - NAMED_CONFLICTS);
+    return error_set(err, 0, "changed since %s: %s; the workdir is unchanged", directions[to].since,
+                     names.data);
+}
+
+static int attempt(struct stage *stage, const struct store *store, enum side to,
+                   struct string_list *conflicts, struct error *err)
+{
+    if (stage->phase != directions[to].before)
+        return error_set(err, 0, "it is %s, not %s", phase_names[stage->phase],
+                         phase_names[directions[to].before]);
+    AUTO_FD int workdir = lock_workdir(&stage->record, err);
+    if (workdir < 0 || conflicts_find(conflicts, &stage->record, workdir, to, err) < 0)
+        return -1;
+    if (conflicts->count)
+        return explain_conflicts(conflicts, to, err);
+    return stage_move(stage, store, directions[to].during, err) < 0
+               ? -1
+               : carry_out(stage, store, workdir, to, err);
+}
+
+static int transact(struct stage *stage, const struct store *store, enum side to,
+                    struct string_list *conflicts, struct error *err)
+{
+    if (stage->phase == directions[to].after || attempt(stage, store, to, conflicts, err) == 0)
+        return 0;
+    return error_context(err, "cannot %s %s", directions[to].verb, stage->name);
+}
+
+int transaction_commit(struct stage *stage, const struct store *store, struct string_list *conflicts,
+                       struct error *err)
+{
+    return transact(stage, store, SIDE_NEW, conflicts, err);
+}
+
+int transaction_undo(struct stage *stage, const struct store *store, struct string_list *conflicts,
+                     struct error *err)
+{
+    return transact(stage, store, SIDE_OLD, conflicts, err);
+}
+
+int transaction_discard(struct stage *stage, const struct store *store, struct string_list *conflicts,
+                        struct error *err)
+{
+    (void)conflicts;
+    if (stage->phase != PHASE_PENDING && stage->phase != PHASE_DISCARDED)
+        return error_set(err, 0, "cannot discard %s: it is %s, not pending", stage->name,
+                         phase_names[stage->phase]);
+    if (stage->phase == PHASE_PENDING && stage_move(stage, store, PHASE_DISCARDED, err) < 0)
+        return -1;
+    return files_remove(stage->directory, slot_directories[SIDE_NEW], err);
+}
+
+/* One whose workdir is not there, as on a disk that is unplugged, waits and holds up no other. */
+static int resume(const struct store *store, enum side to, const char *id, struct error *err)
+{
+    AUTO_STAGE struct stage stage;
+    if (stage_open(&stage, store, directions[to].during, id, err) < 0)
+        return -1;
+    AUTO_FD int present = transaction_open_workdir(&stage.record, err);
+    if (present < 0)
+        return 0;
+    AUTO_FD int workdir = lock_workdir(&stage.record, err);
+    if (workdir >= 0)
+        carry_out(&stage, store, workdir, to, err);
+    if (stage.phase != directions[to].during)
+        return 0;
+    return error_context(err, "finish the %s of %s, which was cut off", directions[to].verb, id);
+}
+
+int transaction_open_store(struct store *out, const char *state, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    if (store_open(out, state, err) < 0)
+        return -1;
+    for (enum side to = SIDE_OLD; to <= SIDE_NEW; to++) {
+        struct string_list ids = {0};
+        if (store_names(&ids, &arena, out, directions[to].during, err) < 0)
+            return -1;
+        for (size_t i = 0; i < ids.count; i++)
+            if (resume(out, to, ids.items[i], err) < 0)
+                return -1;
+    }
+    return 0;
+}
+
+int transaction_recover(const char *state, struct error *err)
+{
+    int ends[2], status;
+    if (!store_is_busy(state))
+        return 0;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_set(err, errno, "pipe");
+    AUTO_FD int reading = ends[0], writing = ends[1];
+    pid_t child = fork();
+    if (child == 0) {
+        struct store store;
+        if (owner_become(err) == 0 && transaction_open_store(&store, state, err) == 0)
+            _exit(0);
+        fd_write_all(writing, err, sizeof *err);
+        _exit(1);
+    }
+    fd_close(&writing);
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+        return error_set(err, errno, "finish a commit that was cut off");
+    if (status != 0 && read(reading, err, sizeof *err) != sizeof *err)
+        error_format(err, 0, "the process that finishes a commit was killed");
+    return status == 0 ? 0 : -1;
+}

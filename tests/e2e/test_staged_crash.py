@@ -1,0 +1,73 @@
+"""A commit or an undo that is killed, or runs out of space, at any step leaves the old tree or the new one."""
+
+import itertools
+import json
+import shutil
+
+import pytest
+from staged import REVIEW, act, states, tree
+
+START = "mkdir -p d/e open; echo a > a; echo b > b; echo c > d/e/c"
+EDIT = "echo more >> a; rm b; rm -r d; echo d > d; mkdir n; ln -s ../a n/link; echo n > n/n; chmod 700 open"
+# Every call by which a commit changes anything.
+CALLS = ["renameat", "renameat2", "mkdirat", "mknodat", "unlinkat", "symlinkat", "fchmod", "write", "fsync"]
+
+
+def prepare(jail, verb):
+    """Returns a change that is ready for VERB, the tree as it is, and the tree as VERB should leave it."""
+    jail.host(f"rm -rf ./* ${{XDG_STATE_HOME:-~/.local}}; {START}")
+    old = tree(jail.work, times=False)
+    result = jail.sh(EDIT, options=REVIEW)
+    if not (jail.outside / "new").exists():
+        shutil.copytree(jail.work, jail.outside / "new")
+        jail.host(EDIT, cwd=jail.outside / "new")
+    new = tree(jail.outside / "new", times=False)
+    if verb == "undo":
+        act(jail, "commit", result)
+    return (result, old, new) if verb == "commit" else (result, new, old)
+
+
+@pytest.mark.parametrize(
+    ("verb", "fault"), [("commit", "signal=KILL"), ("commit", "error=ENOSPC"), ("undo", "signal=KILL")]
+)
+def test_a_fault_at_every_step(jail, either_state, verb, fault):
+    trace = jail.outside / "trace"
+    endings = []
+    for call in CALLS:
+        for count in itertools.count(1):
+            result, before, after = prepare(jail, verb)
+            inject = ["-e", f"trace={call}", "-e", f"inject={call}:{fault}:when={count}"]
+            jail.prefix = ["env", "ASAN_OPTIONS=detect_leaks=0", "strace", "-o", trace, *inject]
+            jail.cli(verb, result["id"])
+            jail.prefix = []
+            if "INJECTED" not in trace.read_text() and "SIGKILL" not in trace.read_text():
+                break
+            # Any later use recovers: a listing, or a call that would otherwise see half of it.
+            if count % 2:
+                jail.run("true").clean()
+            else:
+                states(jail)
+            found = tree(jail.work, times=False)
+            assert found in (before, after), f"{call} {count}"
+            endings.append(found == after)
+            act(jail, verb, result)
+            assert tree(jail.work, times=False) == after, f"{call} {count}"
+            if verb == "commit":
+                act(jail, "undo", result)
+                assert tree(jail.work, times=False) == before, f"{call} {count}"
+    assert len(endings) > 25 and set(endings) == {True, False}
+
+
+def test_a_workdir_whose_disk_is_full_keeps_its_old_tree(jail):
+    script = f"""
+        mount -t tmpfs -o size=8M none {jail.work}; cd {jail.work}; echo old > a; fallocate -l 7M filler
+        {jail.program} run --json --mode staged -- sh -c 'echo new > a; head -c 2M /dev/urandom > big' || :
+        ls -A; cat a
+        rm filler
+        {jail.program} commit $({jail.program} changes | cut -c-26) >&2
+        ls -A; cat a"""
+    (jail.outside / "script").write_text(script)
+    line, *rest = jail.host(f"unshare -Urm sh -e {jail.outside}/script").splitlines()
+    result = json.loads(line)
+    assert "No space left" in result["error"] and result["changes"]["state"] == "pending"
+    assert rest == ["a", "filler", "old", "a", "big", "new"]
