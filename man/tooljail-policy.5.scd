@@ -470,14 +470,15 @@ once that has exited. *workdir.mode: scratch* makes it exact.
 
 *approval*
 	*none*, or *ask*: the call needs a yes before anything of it starts, at the
-	terminal or by *--approve*. Without one the outcome is *needs_approval*,
+	terminal, by *--approve* or on the socket. Without one the outcome is *needs_approval*,
 	with the status 75. That yes does not answer for *network.ask*.
 
 *ask_timeout*
 	How long a question waits for its answer: a duration, or *unlimited*. The
 	default is 2 minutes. The limits keep running while a connection is held.
 
-A question goes to the terminal, as *tooljail*(1) describes. No answer in time,
+A question goes to the terminal, as *tooljail*(1) describes, or to a client of
+the service, as *tooljail-protocol*(7) does. No answer in time,
 or nobody to ask, is a no; for a connection, that is a reset and a violation. Up
 to 32 are open at a time, and more wait their turn. Each decision is an event
 that says who made it; see *tooljail-result*(5).

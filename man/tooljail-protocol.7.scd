@@ -60,11 +60,14 @@ hits a limit or is refused something is a result, not an error.
 *events*
 	With true, the call's events are sent as they happen; see *EVENTS*.
 
+*approved*
+	With true, a person has said yes to this call; see *QUESTIONS*.
+
 # FILES
 
 *put_file* takes *path* and *base64*, and makes missing directories. *get_file*
-takes *path*. Both take *policy*, *workdir*, *key* and *labels*. The path is
-beneath the workdir, with no *..* in it.
+takes *path*. Both take *policy*, *workdir*, *key*, *labels* and *approved*. The
+path is beneath the workdir, with no *..* in it.
 
 Each is a call in a jail, so it can do what a tool could and no more, and returns
 a result. It has worked only if *outcome* is *exited* and *exit_code* is 0;
@@ -91,8 +94,8 @@ A call is stored before it starts, and its result before it is answered. For a
 keyed call both are synced to disk.
 
 A request with a known key joins that call, or gets its stored result. It must
-agree with the first request in all but *labels* and *events*. All clients share
-one set of keys. A key is forgotten with its call; see *--keep-for* and
+agree with the first request in all but *labels*, *events* and *approved*. All
+clients share one set of keys. A key is forgotten with its call; see *--keep-for* and
 *--keep-size* in *tooljail*(1).
 
 A keyed call outlives its connection. One with no key is canceled when its
@@ -126,6 +129,33 @@ reads slowly slows the tool, as a pipe would.
 
 A request that joins a running call gets its events from then on, and *output*
 only if the call started with events. One that gets a stored result gets none.
+
+# QUESTIONS
+
+*approved* and *answer* are a person's yes. They need a service that was started
+with *--allow-approve*, and any client of such a service can give them: do not
+hand its socket to an agent.
+
+Under *approval: ask*, a request without *approved* has the outcome
+*needs_approval*, and nothing runs. Send it again with *approved*, under the same
+key if it had one.
+
+A connection that needs a yes is held, and an *ask* event is sent. *answer* takes
+its *ask_id*, and *allow*, true or false, and returns *{}*. The *decision* event
+then says what held. A question that is decided already is -32003.
+
+```
+{"jsonrpc": "2.0", "id": 2, "method": "answer",
+ "params": {"ask_id": "01JFX3....1", "allow": true}}
+```
+
+Without *--allow-approve*, or if no request for the call has *events*, there is
+nobody to ask, and the question is denied at once. A request that joins a call
+gets the questions that are open.
+
+*tooljail log --json* has each *ask* and *decision* among a call's *events*. It
+also has each *answer*, with the client's *uid* and *pid*, which is stored before
+it is acted on.
 
 # THE SERVICE
 
@@ -172,7 +202,7 @@ cut off, with a line on the service's stderr, once it has read nothing for
 |  -32002
 :  the key was used for another request
 |  -32003
-:  no such call, policy or workdir
+:  no such call, question, policy or workdir
 |  -32004
 :  not permitted: the user, or a request that would widen the policy
 |  -32005

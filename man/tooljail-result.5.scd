@@ -164,8 +164,8 @@ always gets in, so a flood of one cannot keep out another.
 	the *target* is the command, quoted for a shell.
 
 *decision*
-	The first four of those, *allow*, and *by*: *terminal*, or *flag* for
-	*--approve*, with the person's *uid*; or else, with a null *uid*, *timeout*,
+	The first four of those, *allow*, and *by*: *terminal*, *socket*, or
+	*flag* for *--approve*, with the person's *uid*; or else, with a null *uid*, *timeout*,
 	*nobody*, or *end* if the call ended first. It is written before it takes
 	effect.
 

@@ -19,6 +19,7 @@ struct call_request {
     struct decision approval; /* a yes that was given beforehand, if it has `allow` */
     bool may_prompt;          /* questions go to the caller's terminal */
     bool defer_commit;        /* leave a change pending that is due, and set the result's `commit_due` */
+    bool answers_come;        /* or each gets a struct relayed_answer, from the events' descriptor */
     struct events *events;    /* gets all but the `result` event */
 };
 

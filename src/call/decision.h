@@ -20,6 +20,13 @@ struct ask {
     const char *op, *target, *rule;
 };
 
+/* An answer on its way from the service. Without `by_person`, there was nobody to ask. */
+struct relayed_answer {
+    uint64_t number;
+    uid_t uid;
+    bool allow, by_person;
+};
+
 struct decision decision_of_prompt(enum prompt_answer answer);
 /* Each is false if the event could not be written. Nothing may then be allowed. */
 bool decision_log_ask(struct events *events, const struct ask *ask, uint64_t timeout_ms);

@@ -1,6 +1,7 @@
 /* The gateway's open questions: puts each to whoever can answer, and sees that each gets one decision. */
 #include "call/questions.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,6 +68,22 @@ static void on_terminal(void *owner)
     take_answer(questions, prompt_step(&questions->prompt));
 }
 
+/* An answer that comes after the timeout finds no question. */
+static void on_answer(void *owner)
+{
+    struct questions *questions = owner;
+    struct relayed_answer answer;
+    if (recv(questions->answers.fd, &answer, sizeof answer, MSG_DONTWAIT) != sizeof answer) {
+        questions->answers.fd = -1;
+        return;
+    }
+    struct decision decision = answer.by_person ? (struct decision){answer.allow, "socket", true, answer.uid}
+                                                : decision_of_prompt(PROMPT_NO_TERMINAL);
+    for (size_t i = 0; questions->places && i < QUESTION_LIMIT; i++)
+        if (answer.number && questions->places[i].number == answer.number)
+            decide(questions, &questions->places[i], decision);
+}
+
 static void show(struct questions *questions, struct open_question *question)
 {
     if (!streams_hold(questions->streams, true)) {
@@ -106,6 +123,11 @@ void questions_start(struct questions *questions, struct loop *loop)
 {
     questions->timer = (struct watch){.fd = -1, .ready = on_timer, .owner = questions};
     questions->prompt.watch = (struct watch){.fd = -1, .ready = on_terminal, .owner = questions};
+    questions->answers = (struct watch){.fd = questions->answers_come ? questions->events->fd : -1,
+                                        .events = POLLIN,
+                                        .ready = on_answer,
+                                        .owner = questions};
+    loop_add(loop, &questions->answers);
     loop_add(loop, &questions->timer);
     loop_add(loop, &questions->prompt.watch);
 }
@@ -125,7 +147,7 @@ bool questions_add(struct questions *questions, const struct question *asked)
     struct ask ask = ask_of(question);
     if (!decision_log_ask(questions->events, &ask, timeout_ms) || questions->ended)
         decide(questions, question, (struct decision){.by = "end"});
-    else if (!(questions->may_prompt && prompt_is_possible()))
+    else if (questions->answers.fd < 0 && !(questions->may_prompt && prompt_is_possible()))
         decide(questions, question, decision_of_prompt(PROMPT_NO_TERMINAL));
     else
         questions->timer.deadline_us = now;

@@ -17,7 +17,7 @@ struct questions {
     struct egress *egress;
     struct streams *streams;
     uint64_t timeout_ms;
-    bool may_prompt;
+    bool may_prompt, answers_come; /* as in struct call_request */
     void (*denied)(void *owner, const struct finding *finding);
     /* The person pressed Ctrl-C, or the log cannot be kept. */
     void (*cancel)(void *owner);
@@ -26,7 +26,7 @@ struct questions {
     struct open_question *places; /* QUESTION_LIMIT of them, from the first question on */
     struct open_question *shown;  /* in the prompt */
     unsigned long count;
-    struct watch timer;
+    struct watch timer, answers;
     struct prompt prompt;
     bool ended;
 };

@@ -270,6 +270,7 @@ static void start_network(struct supervisor *supervisor, const int *sockets)
                                                .streams = &supervisor->streams,
                                                .timeout_ms = request->policy->ask_timeout_ms,
                                                .may_prompt = request->may_prompt,
+                                               .answers_come = request->answers_come,
                                                .denied = on_refused,
                                                .cancel = on_cancel,
                                                .owner = supervisor};

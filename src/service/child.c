@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -55,7 +56,8 @@ static void on_readable(int fd, short what, void *owner)
 static int open_pipe(struct child *child, struct event_base *events, enum channel channel, int *far_end)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (channel == CHANNEL_REPORTS ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
+                                   : pipe2(ends, O_CLOEXEC))
         return -1;
     *far_end = ends[1];
     child->pipes[channel] = event_new(events, ends[0], EV_READ | EV_PERSIST, on_readable, child);
@@ -102,6 +104,12 @@ int child_start(struct child *child, struct event_base *events, int (*body)(void
     else
         child->pid = pid;
     return status;
+}
+
+void child_tell(const struct child *child, const void *record, size_t size)
+{
+    if (child->pipes[CHANNEL_REPORTS])
+        send(event_get_fd(child->pipes[CHANNEL_REPORTS]), record, size, MSG_NOSIGNAL);
 }
 
 void child_pause(struct child *child, bool paused)

@@ -11,7 +11,7 @@
 enum channel {
     CHANNEL_STDOUT = 1,
     CHANNEL_STDERR = 2,
-    CHANNEL_REPORTS = 3,
+    CHANNEL_REPORTS = 3, /* a socket, which also carries child_tell's records */
     CHANNEL_END
 };
 
@@ -29,6 +29,8 @@ struct child {
 /* BODY gives the exit status. It starts with SIGTERM blocked, and none of the service's own descriptors. */
 int child_start(struct child *child, struct event_base *events, int (*body)(void *argument), void *argument,
                 struct error *err);
+/* Sends a small record. It never blocks: one that finds no room is lost. */
+void child_tell(const struct child *child, const void *record, size_t size);
 /* Stops hearing stdout and stderr, or goes on. */
 void child_pause(struct child *child, bool paused);
 /* Kills and reaps it, if it runs, without a call of `ended`. */

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "service/asks.h"
 #include "service/service.h"
 #include "service/supervise.h"
 
@@ -27,6 +28,7 @@ struct job *job_create(struct service *service, const char *method, json_t *para
                         .key = rpc_string(params, "key"),
                         .uid = uid,
                         .attempt = 1,
+                        .asks = json_object(),
                         .queued_us = clock_now_us()};
     snprintf(job->method, sizeof job->method, "%s", method);
     renew_id(job);
@@ -50,6 +52,7 @@ void job_destroy(struct job *job)
     for (size_t i = 0; i < COUNT(job->heard); i++)
         buffer_free(&job->heard[i]);
     json_decref(job->params);
+    json_decref(job->asks);
     json_decref(job->result);
     free(job);
 }
@@ -59,6 +62,8 @@ void job_add_waiter(struct job *job, const struct ticket *ticket, bool wants_sta
     struct waiter *waiter = memory_alloc(sizeof *waiter);
     *waiter = (struct waiter){job->waiters, rpc_hold(ticket), wants_status, wants_events};
     job->waiters = waiter;
+    if (wants_events)
+        asks_repeat(job, ticket);
 }
 
 static void refuse_waiters(struct job *job, const struct error *err)
@@ -185,6 +190,7 @@ static void take_report(struct job *job, const char *line, size_t length)
         job->trouble.code = RPC_STORAGE_FAILED;
         job_cancel(job);
     }
+    asks_follow(job, event);
     publish(job, event);
 }
 
@@ -246,6 +252,7 @@ static void on_ended(void *owner, int status)
     publish_output(job, CHANNEL_STDOUT, 0);
     publish_output(job, CHANNEL_STDERR, 0);
     buffer_free(&job->heard[CHANNEL_REPORTS]);
+    json_object_clear(job->asks);
     if (!job->result) {
         char cause[64];
         snprintf(cause, sizeof cause, "the call's supervisor ended with %s %d",
@@ -280,7 +287,11 @@ static int record(struct job *job, const struct policy *policy, struct error *er
 
 static int start_supervisor(struct job *job, const struct request *request, struct error *err)
 {
-    struct assignment assignment = {&job->service->remit, request, job->id, false};
+    struct assignment assignment = {.remit = &job->service->remit,
+                                    .request = request,
+                                    .id = job->id,
+                                    .uid = job->uid,
+                                    .allow_approve = job->service->allow_approve};
     for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
         assignment.streams |= waiter->wants_events;
     job->supervisor =

@@ -43,6 +43,7 @@ struct job {
 
     struct waiter *waiters;
     struct child supervisor;
+    json_t *asks;                     /* the `ask` events that await an answer, by `ask_id` */
     struct buffer heard[CHANNEL_END]; /* the start of a line, or of a character */
     bool repeatable, canceled;
     struct error trouble; /* why an event could not be stored, or the result */

@@ -2,6 +2,7 @@ service_needs = [cli, dependency('libevent_core'), dependency('sqlite3')]
 service = declare_dependency(dependencies: service_needs,
   link_with: static_library('service', dependencies: service_needs, sources: [
     'archive.c',
+    'asks.c',
     'catalog.c',
     'child.c',
     'job.c',

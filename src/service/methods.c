@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config.h"
 #include "jail/landlock.h"
+#include "service/asks.h"
 #include "service/service.h"
 
 static int take_run(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
@@ -117,6 +118,7 @@ static int take_stats(struct service *service, const struct ticket *ticket, json
     {"policy", PARAM_NAME, false}, \
     {"workdir", PARAM_TEXT, false}, \
     {"key", PARAM_NAME, false}, \
+    {"approved", PARAM_SWITCH, false}, \
     {"labels", PARAM_TEXTS, false}
 
 static const struct param run_params[] = {
@@ -133,6 +135,7 @@ static const struct param run_params[] = {
 static const struct param put_params[] = {{"path", PARAM_TEXT, true}, {"base64", PARAM_TEXT, true}, CALL_PARAMS, {0}};
 static const struct param get_params[] = {{"path", PARAM_TEXT, true}, CALL_PARAMS, {0}};
 static const struct param name_params[] = {{"key", PARAM_NAME, false}, {"id", PARAM_NAME, false}, {0}};
+static const struct param answer_params[] = {{"ask_id", PARAM_NAME, true}, {"allow", PARAM_SWITCH, true}, {0}};
 static const struct param no_params[] = {{0}};
 
 const struct method methods[] = {
@@ -142,6 +145,7 @@ const struct method methods[] = {
     {"get",      name_params, take_get,      false},
     {"wait",     name_params, take_wait,     false},
     {"cancel",   name_params, take_cancel,   false},
+    {"answer",   answer_params, asks_take_answer, true},
     {"describe", no_params,   take_describe, false},
     {"stats",    no_params,   take_stats,    false},
     {0},

@@ -102,9 +102,11 @@ static int enqueue(struct service *service, const struct ticket *ticket, const c
     return 0;
 }
 
-static bool may_run_again(const json_t *row)
+static bool may_run_again(const json_t *row, bool approved)
 {
     const char *outcome = rpc_string(row, "outcome");
+    if (outcome && strcmp(outcome, "needs_approval") == 0)
+        return approved;
     return outcome && strcmp(outcome, "interrupted") == 0 &&
            json_integer_value(json_object_get(row, "repeatable"));
 }
@@ -112,6 +114,9 @@ static bool may_run_again(const json_t *row)
 int queue_submit(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
                  struct error *err)
 {
+    bool approved = json_is_true(json_object_get(params, "approved"));
+    if (approved && !service->allow_approve)
+        return rpc_error(err, RPC_NOT_PERMITTED, "approved needs a service started with --allow-approve");
     const char *key = rpc_string(params, "key");
     struct job *job = key ? queue_find(service, NULL, key) : NULL;
     AUTO_JSON json_t *row = NULL;
@@ -125,7 +130,7 @@ int queue_submit(struct service *service, const struct ticket *ticket, const cha
     if (strcmp(fingerprint, job ? job->fingerprint : rpc_string(row, "fingerprint")) != 0)
         return rpc_error(err, RPC_KEY_REUSED, "the key '%s' was used for another request, the call %s", key,
                          job ? job->id : rpc_string(row, "id"));
-    if (may_run_again(row))
+    if (may_run_again(row, approved))
         return enqueue(service, ticket, method, params, row, err);
     service->stats.repeated++;
     if (!job)

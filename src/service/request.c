@@ -199,7 +199,7 @@ static int add_transfer(struct request *request, const char *method, const json_
 int request_build(struct request *out, const struct remit *remit, const char *method, json_t *params,
                   struct error *err)
 {
-    *out = (struct request){0};
+    *out = (struct request){.approved = json_is_true(json_object_get(params, "approved"))};
     struct policy *policy = &out->policy;
     if (choose_policy(policy, &remit->catalog, request_policy_name(params), err) < 0 ||
         lower_limits(policy, json_object_get(params, "limits"), err) < 0 ||
@@ -223,6 +223,7 @@ void request_fingerprint(char out[POLICY_SHA256_SIZE], const char *method, json_
     json_object_del(essence, "key");
     json_object_del(essence, "labels");
     json_object_del(essence, "events");
+    json_object_del(essence, "approved");
     json_object_set_new(essence, "method", json_string(method));
     size_t length = json_dumpb(essence, NULL, 0, JSON_SORT_KEYS);
     AUTO_FREE char *text = memory_alloc(length + 1);

@@ -27,6 +27,7 @@ struct request {
     struct string_list argv; /* and a last NULL */
     const char *workdir, *cwd;
     struct buffer input;
+    bool approved;
     bool reads_file; /* the tool's stdout is the file that was asked for */
 };
 
@@ -39,7 +40,7 @@ int request_build(struct request *out, const struct remit *remit, const char *me
 void request_free(struct request *request);
 
 const char *request_policy_name(const json_t *params);
-/* Equal for two requests that agree but for `key`, `labels` and `events`. */
+/* Equal for two requests that agree but for `key`, `labels`, `events` and `approved`. */
 void request_fingerprint(char out[POLICY_SHA256_SIZE], const char *method, json_t *params);
 /* Whether a call that is cut off under POLICY can have changed nothing outside its jail. */
 bool request_is_repeatable(const struct policy *policy);

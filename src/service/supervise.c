@@ -59,6 +59,9 @@ int supervise(void *argument)
         .hidden = remit->hidden,
         .pass_through = assignment->streams,
         .capture = true,
+        /* A call that is run again after a restart may meet a stricter service. */
+        .approval = {request->approved && assignment->allow_approve, "socket", true, assignment->uid},
+        .answers_come = assignment->allow_approve,
         .events = &events,
     };
     if (set_input(&request->input, &result.error) == 0)

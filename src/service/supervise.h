@@ -7,6 +7,8 @@ struct assignment {
     const struct remit *remit;
     const struct request *request;
     const char *id;
+    uid_t uid; /* the client's */
+    bool allow_approve;
     bool streams; /* pass the tool's output on, as it comes */
 };
 
