@@ -105,6 +105,13 @@ very newest whatever its size. A layer whose call was killed is removed.
 All of it is in *$XDG_STATE_HOME/tooljail/changes*, one directory for each call.
 Its *record.json* has a *version*, now 1, and a newer one is refused.
 
+# COST
+
+It follows the change, not the tree, unless *hide* or *protect* has a *\*\** pattern.
+Changing one file and committing it took 13.9 ms among 100 files and 14.4 ms
+among 100,000: medians of 300 interleaved calls by *tools/bench*, on ext4, on the
+machine of *tooljail-architecture*(7) while it was busy with other work.
+
 # LIMITS
 
 These come from overlayfs without privilege. Each is explained when it is met.
