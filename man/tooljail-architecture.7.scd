@@ -113,6 +113,20 @@ runs of *true*. A like root has each mount of the default policy.
 While a tool prints 1 GiB, the supervisor stays at 2.9 MiB resident. With
 *--json* it reaches 4.3 MiB, and 6.1 MiB if the output is not UTF-8.
 
+Against a server on loopback, with a load average of 2.4, a slowed link gave
+these medians:
+
+[[ *Policy*
+:] *Measured*
+|  bandwidth: 1MiB
+:  0.99 MiB/s down, 1.00 up
+|  bandwidth: 50MiB
+:  49.6 MiB/s each way
+|  latency: 10ms, 50ms, 200ms
+:  10.2, 50.3 and 200.5 ms
+|  5MiB and 50ms, for 5 MiB
+:  1054 ms
+
 # TESTS
 
 *tests/unit* needs no namespace. *tests/e2e* drives the executables, as an

@@ -99,7 +99,8 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 	input has come for 0.4 s. A control character, with which a terminal starts
 	its replies, discards the answer and starts that wait again. But a program
 	that reads the tool's output or the log, and prints it later, can draw over
-	the question. The tool can imitate one, and gains only the keys typed at it.
+	the question, as can another call on the same terminal. The tool can imitate
+	one, and gains only the keys typed at it.
 	A yes is for the whole connection, whatever is sent on it.
 
 *Under a seed, nothing random is secret.*

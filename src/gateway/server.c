@@ -204,11 +204,12 @@ int server_create(struct server **out, const struct orders *orders, struct looku
     names_init(&server->names, &orders->plan, orders->names);
     server->nameserver = (struct nameserver){
         .base = base, .dns = {.policy = &orders->policy, .names = &server->names, .reporter = reporter}};
-    server->connections = (struct connections){.policy = &orders->policy,
-                                               .names = &server->names,
-                                               .lookups = lookups,
-                                               .reporter = reporter,
-                                               .relays = {base, &reporter->total, {-1, -1}}};
+    server->connections =
+        (struct connections){.policy = &orders->policy,
+                             .names = &server->names,
+                             .lookups = lookups,
+                             .reporter = reporter,
+                             .relays = {.base = base, .total = &reporter->total, .spare_pipe = {-1, -1}}};
     server->connections.relays.meter =
         (struct meter){.policy = &orders->policy, .base = base, .reporter = reporter};
     holds_init(&server->connections.holds, base, reporter);

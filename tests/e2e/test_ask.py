@@ -83,9 +83,13 @@ def test_each_connection_waits_for_its_own_answer(jail, serve, script):
 def test_the_tool_can_neither_draw_over_the_question_nor_read_the_answer(jail, serve):
     serve(port=80)
     noise = "until [ -e shown ]; do sleep .05; done; echo forged; touch drawn; read -r line; echo read $line"
-    terminal = at_terminal(jail, rf"printf '\033[8m\033]0;'; curl -qs a.test >page & {noise}; wait; cat page")
+    terminal = at_terminal(
+        jail, rf"printf '\033[8m\033]0;'; read -r go; curl -qs a.test >page & {noise}; wait; cat page"
+    )
+    terminal.expect("\x1b]0;")
+    terminal.type("\r")
     before = terminal.expect(QUESTION)
-    assert before.index("\x1b]0;") < before.index("\x18") < before.index("\x1b[0m") < before.index("tooljail:")
+    assert before.index("\x18") < before.index("\x1b[0m") < before.index("tooljail:")
     (jail.work / "shown").touch()
     wait_for((jail.work / "drawn").exists, "the tool to print")
     terminal.type("y\r")

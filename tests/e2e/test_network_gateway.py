@@ -100,6 +100,12 @@ def test_a_malformed_report_ends_the_call(jail, report):
     assert result.status == 125 and "the gateway sent a report" in json.dumps(result["error"])
 
 
+def test_a_question_with_a_place_out_of_range_ends_the_call(jail):
+    install_stand_in(jail, "os.write(3, struct.pack('4Q', 5, 0, 0, 32).ljust(1048, b'x')); time.sleep(100)")
+    result = curl(jail, "a.test")
+    assert result.status == 125 and "a question out of turn" in result["error"]
+
+
 def test_a_report_of_endless_control_characters_is_cut_and_escaped(jail):
     install_stand_in(jail, "for kind in 0, 1, 3: os.write(3, struct.pack('Q', kind).ljust(1048, b'\\x1b'))")
     done = jail.cli("run", "--log", jail.outside / "log", "--", "curl", "-qs", "a.test")
