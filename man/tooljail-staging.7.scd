@@ -45,8 +45,9 @@ directory such as a service's, and exits with 0 or 125.
 	Prints a pending or committed change as a patch that *git apply* takes,
 	binary files included. On a terminal it has colours, and control characters
 	are escaped. *--stat* prints the lines added and removed, by file. Comments at
-	the top name what a patch cannot hold: files in a *.git*, directories, and
-	files over 256 MiB. Of a mode, only the owner's execute bit shows.
+	the top name what a patch cannot hold: files in a *.git*, directories, special
+	files, changes of mode, files over 256 MiB, and of a commit the files that
+	have changed again since.
 
 *commit*, *discard*
 	Put a pending change in place, or throw it away.
@@ -64,8 +65,10 @@ and *not_found* if there is no such change.
 Regular files, directories and symbolic links, with their modes and modification
 times. It follows no link. Setuid and setgid bits on files are dropped. A special
 file, or a name that *hide* or *protect* matches, is skipped and logged as a
-violation. A changed file is a new file: it belongs to the caller, and another
-hard link to the old one keeps the old contents.
+violation; if it was moved there, its old name is still removed. A changed file is
+a new file: it belongs to the caller and the caller's group, and another hard link
+to the old one keeps the old contents. A change to extended attributes alone is
+not taken. Copies to and from another file system split hard links.
 
 A change can have a million files, with paths of up to 3968 bytes. Past that the
 call fails, and nothing is committed.
@@ -84,14 +87,18 @@ locked out. They can see a commit part way, and a file that they write in the
 instant after the check goes into the snapshot.
 
 If the host removes a file during the call while the tool changes it, that is a
-conflict, unless the tool replaced the file or also removed another: then the
-commit brings it back.
+conflict, unless the tool also replaced or removed a file: then the commit brings
+it back. Nor is it noticed when the host swaps a directory for an older one
+during the call. If it changes the mode of a directory that the tool has written
+in, that is a conflict.
 
 # CRASHES
 
 Each commit is recorded before it starts, and moves files only by rename. If it is
 cut off, the next tooljail call or command with that state directory finishes it
-first. If it fails, as on a full disk, it goes back.
+first. If it fails, as on a full disk, or a file that it had yet to replace has
+changed since the crash, it goes back and is pending again. If it can do neither,
+calls in that workdir are refused, with the name of the file to move aside.
 
 The state directory may be on another file system. A commit then copies, through
 a directory *.tooljail-*_ID_ that it makes in the workdir and removes again.
@@ -124,7 +131,7 @@ These come from overlayfs without privilege. Each is explained when it is met.
 - The repository of a linked worktree or a submodule lies outside the workdir,
   and is read-only.
 
-Renaming a directory copies it into the layer first, which a process standing in
+Renaming a directory copies all of it into the layer first, which a process standing in
 it sees as its removal. Where that cannot be done the rename fails with EXDEV, on
 which *mv*(1) copies: for a directory over 200 levels deep or with files of
 another owner, and when *enforcement.audit* is *no-listener* or *no-ptrace*.

@@ -90,12 +90,17 @@ static bool is_out_of_files(const struct observer *observer, const struct watche
 }
 
 /* In a staged workdir, a directory can be renamed only once init has lifted it into the layer. */
-static void prepare_rename(const struct observer *observer, const struct access *access)
+static void prepare_rename(const struct observer *observer, const struct decoded *decoded, bool exchanges)
 {
-    struct resolved found;
-    classify_resolve(&found, observer->files, access);
-    if (S_ISDIR(found.status.st_mode) && plan_mount_at(observer->files->plan, found.path)->staged)
-        overlay_ask(observer->overlay, found.path);
+    struct resolved ends[2];
+    for (size_t i = 0; i < 2; i++) {
+        classify_resolve(&ends[i], observer->files, &decoded->accesses[i]);
+        if (!plan_mount_at(observer->files->plan, ends[i].path)->staged)
+            return;
+    }
+    for (size_t i = 0; i < (exchanges ? 2 : 1); i++)
+        if (S_ISDIR(ends[i].status.st_mode))
+            overlay_ask(observer->overlay, ends[i].path);
 }
 
 static int watch(const struct observer *observer, const struct watched_call *call,
@@ -120,8 +125,9 @@ static int watch(const struct observer *observer, const struct watched_call *cal
         if (verdict != VERDICT_NONE)
             return report(observer, request, &finding, verdict == VERDICT_DENY ? EACCES : CONTINUE);
     }
-    for (size_t i = 0; i < decoded.access_count && call->kind == CALL_RENAME && observer->overlay >= 0; i++)
-        prepare_rename(observer, &decoded.accesses[i]);
+    if (call->kind == CALL_RENAME && observer->overlay >= 0 && decoded.access_count == 2)
+        prepare_rename(observer, &decoded,
+                       call->flags && request->data.args[call->flags - 1] & RENAME_EXCHANGE);
     return CONTINUE;
 }
 

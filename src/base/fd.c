@@ -3,12 +3,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
+
+#include "base/memory.h"
 
 union rights {
     struct cmsghdr header;
@@ -124,4 +128,16 @@ ssize_t fd_receive(int socket, void *message, size_t size, int *fds, size_t coun
         return -1;
     }
     return length;
+}
+
+void fd_copy_attributes(int from, int to)
+{
+    AUTO_FREE char *names = memory_resize(NULL, XATTR_LIST_MAX + XATTR_SIZE_MAX);
+    char *value = names + XATTR_LIST_MAX;
+    ssize_t length = flistxattr(from, names, XATTR_LIST_MAX);
+    for (const char *name = names; name < names + length; name += strlen(name) + 1) {
+        ssize_t size = fgetxattr(from, name, value, XATTR_SIZE_MAX);
+        if (size >= 0 && strncmp(name, "user.overlay.", strlen("user.overlay.")) != 0)
+            fsetxattr(to, name, value, (size_t)size, 0);
+    }
 }

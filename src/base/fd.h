@@ -31,6 +31,10 @@ ssize_t fd_read_file(int dir, const char *path, char *out, size_t size);
 /* One write to a file that exists. */
 int fd_write_file(int dir, const char *path, const char *text);
 
+/* Copies extended attributes and ACLs, but for overlayfs's marks. Those that TO cannot hold are left behind.
+ */
+void fd_copy_attributes(int from, int to);
+
 /* Sends one message with up to FD_PASS_MAX descriptors. Never raises SIGPIPE. */
 int fd_send(int socket, const void *message, size_t length, const int *fds, size_t count);
 /* Receives one message and returns its length, 0 at the end. Fills all COUNT places of FDS, the rest with -1.

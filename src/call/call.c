@@ -68,7 +68,7 @@ static int prepare(struct supervisor *supervisor, struct error *err)
     if (supervisor->classifier.host_root < 0)
         return error_set(err, errno, "open /");
     /* No call should see half of a commit. */
-    if (transaction_recover(request->caller->state, err) < 0)
+    if (transaction_recover(request->caller->state, request->workdir ? request->workdir : ".", err) < 0)
         return -1;
     if (choose_landlock(policy, &supervisor->classifier.landlock_abi, err) < 0 ||
         helper_find(gateway, "tooljail-gateway", err) < 0 || plan_call(supervisor, gateway, err) < 0 ||

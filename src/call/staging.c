@@ -15,7 +15,7 @@
 #include "stage/seal.h"
 #include "stage/transaction.h"
 
-/* The overlay's top has the upper directory's mode and time. */
+/* The overlay's top has the upper directory's mode, time and ACLs. */
 static int make_layers(struct staging *staging, struct error *err)
 {
     int stage = staging->stage.directory;
@@ -25,6 +25,9 @@ static int make_layers(struct staging *staging, struct error *err)
         fchmodat(stage, OVERLAY_UPPER, top.st_mode & ALLPERMS, 0) < 0 ||
         utimensat(stage, OVERLAY_UPPER, (struct timespec[]){top.st_atim, top.st_mtim}, 0) < 0)
         return error_set(err, errno, "make a layer in the state directory");
+    AUTO_FD int real = files_open(staging->workdir, "/", O_RDONLY),
+                upper = files_open(stage, "/" OVERLAY_UPPER, O_RDONLY);
+    fd_copy_attributes(real, upper);
     staging->stage.record.workdir_inode = top.st_ino;
     /* Without them the overlay mounts all the same, and then cannot remove a directory. */
     if (fsetxattr(stage, "user.tooljail", "", 0, 0) < 0)
@@ -128,7 +131,8 @@ static int keep(struct staging *staging, const char *state, bool commit, struct 
     if (seal_write(stage, err) < 0 || transaction_open_store(&store, state, err) < 0)
         return error_context(err, "keep the staged change");
     /* With nothing to put in place there is nothing to wait for. */
-    if (stage_move(stage, &store, stage->record.changes.count ? PHASE_PENDING : PHASE_COMMITTED, err) < 0)
+    if (stage_move(stage, &store, stage->record.changes.count || commit ? PHASE_PENDING : PHASE_COMMITTED,
+                   err) < 0)
         return -1;
     return commit ? transaction_commit(stage, &store, conflicts, err) : 0;
 }

@@ -30,6 +30,7 @@ struct differ {
     struct stage *stage;
     int workdir;
     struct buffer patch, notes, stat;
+    struct string_list superseded; /* of a commit: where the workdir no longer has what it put there */
     struct patch_size total;
     size_t count;
 };
@@ -59,13 +60,40 @@ static void add_note(struct differ *differ, const char *why, const char *path)
     buffer_add_text(&differ->notes, "\n");
 }
 
-/* git apply refuses the whole patch for one such path. */
-static bool is_gits_own(const char *path)
+/* git apply refuses a whole patch for one .git, or a name that means it elsewhere. A reader wants those
+ * shown. */
+static bool is_gits_own(const char *path, bool for_reading)
 {
-    for (const char *name = path; name; name = strchr(name, '/') ? strchr(name, '/') + 1 : NULL)
-        if (strncasecmp(name, ".git", 4) == 0 && (name[4] == '/' || !name[4]))
+    for (const char *name = path; name; name = strpbrk(name, "/\\") ? strpbrk(name, "/\\") + 1 : NULL) {
+        size_t length = !strncasecmp(name, ".git", 4) ? 4 : !strncasecmp(name, "git~1", 5) ? 5 : 0;
+        if (for_reading ? strncmp(name, ".git/", 5) == 0
+                        : length && strchr("/\\:", name[length + strspn(name + length, ". ")]))
             return true;
+    }
     return false;
+}
+
+/* Returns whether the patch should have the file all the same. */
+static bool add_notes(struct differ *differ, const char *path, const struct file *files[2])
+{
+    mode_t old = files[0] ? files[0]->status.st_mode : 0, new = files[1] ? files[1]->status.st_mode : 0;
+    AUTO_ARENA struct arena arena = {0};
+    const char *why = NULL;
+    if (is_gits_own(path, isatty(STDOUT_FILENO)))
+        why = "as it is git's own";
+    else if ((old && files[0]->status.st_size > LARGEST_FILE) ||
+             (new &&files[1]->status.st_size > LARGEST_FILE))
+        why = "as it is over 256 MiB";
+    for (size_t i = 0; i < differ->superseded.count && !why; i++)
+        if (path_within(path_join(&arena, "/", path), differ->superseded.items[i]))
+            why = "as it has changed again since";
+    if (why)
+        add_note(differ, why, path);
+    else if (old && !S_ISREG(old) && !S_ISLNK(old) && !S_ISDIR(old))
+        add_note(differ, "the removal of a special file", path);
+    if (new && !S_ISLNK(new) && (S_ISREG(old) ? (old ^ new) & 07666 : new &S_IWOTH))
+        add_note(differ, arena_printf(&arena, "the mode %o", new &ALLPERMS), path);
+    return !why;
 }
 
 static int add_file(struct differ *differ, const char *path, const struct place places[2],
@@ -73,15 +101,8 @@ static int add_file(struct differ *differ, const char *path, const struct place 
 {
     struct version versions[2] = {{0}, {0}};
     struct patch_size size = {0};
-    if (is_gits_own(path)) {
-        add_note(differ, "as it is git's own", path);
+    if (!add_notes(differ, path, files))
         return 0;
-    }
-    if ((files[0] && files[0]->status.st_size > LARGEST_FILE) ||
-        (files[1] && files[1]->status.st_size > LARGEST_FILE)) {
-        add_note(differ, "as it is over 256 MiB", path);
-        return 0;
-    }
     bool failed = read_version(&versions[0], &places[0], files[0], err) < 0 ||
                   read_version(&versions[1], &places[1], files[1], err) < 0 ||
                   patch_add(&differ->patch, &size, path, versions, err) < 0;
@@ -128,6 +149,8 @@ static int add_swap(struct differ *differ, size_t index, struct error *err)
             const struct file *files[2] = {NULL, NULL}, *file = files[side] = &places[side].files.items[i];
             const char *path =
                 arena_printf(&arena, "%s%s", swap->path + 1, file->path + places[side].skipped);
+            if (S_ISDIR(file->status.st_mode) && side == SIDE_NEW && file->status.st_mode & S_IWOTH)
+                add_note(differ, "that anyone may write to it", path);
             if (!S_ISDIR(file->status.st_mode) && add_file(differ, path, places, files, err) < 0)
                 return -1;
         }
@@ -145,8 +168,10 @@ static int compare(struct differ *differ, struct error *err)
     if (conflicts_find(&conflicts, &stage->record, differ->workdir,
                        stage->phase == PHASE_PENDING ? SIDE_NEW : SIDE_OLD, err) < 0)
         return -1;
-    for (size_t i = 0; i < conflicts.count; i++)
-        cli_say("%s has changed in the workdir since, and is compared as it is now", conflicts.items[i] + 1);
+    if (stage->phase == PHASE_COMMITTED)
+        differ->superseded = conflicts;
+    for (size_t i = 0; i < conflicts.count && stage->phase == PHASE_PENDING; i++)
+        add_note(differ, "a conflict with a later change", conflicts.items[i] + 1);
     for (size_t i = 0; i < stage->record.swaps.count; i++)
         if (add_swap(differ, i, err) < 0)
             return -1;

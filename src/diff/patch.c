@@ -68,7 +68,10 @@ static int add_pair(struct buffer *out, struct patch_size *size, const char *pat
     git_buf text = {0};
     size_t added = 0, removed = 0;
     git_diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION);
-    options.flags = GIT_DIFF_SHOW_BINARY;
+    /* One NUL must not turn a change to a script into a blob that nobody can read. */
+    bool was_text = old->bytes.length && strlen(old->bytes.data) == old->bytes.length;
+    options.flags = was_text || strncmp(buffer_text(&new->bytes), "#!", 2) == 0 ? GIT_DIFF_FORCE_TEXT
+                                                                                : GIT_DIFF_SHOW_BINARY;
     bool failed = git_patch_from_buffers(&patch, buffer_text(&old->bytes), old->bytes.length, "f",
                                          buffer_text(&new->bytes), new->bytes.length, "f", &options) < 0 ||
                   git_patch_to_buf(&text, patch) < 0 ||

@@ -102,6 +102,7 @@ static int move(int from_parent, const char *from, int to_parent, const char *to
         unlinkat(to_parent, to, AT_REMOVEDIR);
         return -1;
     }
+    fd_copy_attributes(source, copy);
     fchmod(copy, status.st_mode & ALLPERMS);
     futimens(copy, (struct timespec[]){status.st_atim, status.st_mtim});
     return 0;

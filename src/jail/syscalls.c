@@ -102,7 +102,7 @@ const struct watched_call syscalls_watched[] = {
     {"rmdir", CALL_REMOVE, .path = 1},
     {"rename", CALL_RENAME, .path = 1, .second_path = 2},
     {"renameat", CALL_RENAME, .dir = 1, .path = 2, .second_dir = 3, .second_path = 4},
-    {"renameat2", CALL_RENAME, .dir = 1, .path = 2, .second_dir = 3, .second_path = 4},
+    {"renameat2", CALL_RENAME, .dir = 1, .path = 2, .second_dir = 3, .second_path = 4, .flags = 5},
     {"link", CALL_LINK, .path = 1, .second_path = 2},
     {"linkat", CALL_LINK, .dir = 1, .path = 2, .second_dir = 3, .second_path = 4},
     /* Here `path` is the address, or the message that holds it. */

@@ -3,10 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/limits.h>
 #include <sha2.h>
 #include <string.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -80,19 +78,6 @@ static int write_block(void *fd, const char *bytes, size_t length, off_t offset)
     return lseek(*(int *)fd, offset, SEEK_SET) < 0 ? -1 : fd_write_all(*(int *)fd, bytes, length);
 }
 
-/* As cp -a does: those that the destination cannot hold are left behind. */
-static void copy_attributes(int source, int copy)
-{
-    AUTO_FREE char *names = memory_resize(NULL, XATTR_LIST_MAX + XATTR_SIZE_MAX);
-    char *value = names + XATTR_LIST_MAX;
-    ssize_t length = flistxattr(source, names, XATTR_LIST_MAX);
-    for (const char *name = names; name < names + length; name += strlen(name) + 1) {
-        ssize_t size = fgetxattr(source, name, value, XATTR_SIZE_MAX);
-        if (size >= 0)
-            fsetxattr(copy, name, value, (size_t)size, 0);
-    }
-}
-
 static int create(int from, int to, const struct file *file)
 {
     AUTO_FD int parent = files_open_parent(to, file->path);
@@ -127,7 +112,7 @@ static int finish(int from, int to, const struct file *file)
     if (S_ISREG(mode) || S_ISDIR(mode)) {
         AUTO_FD int source = files_open(from, file->path, O_RDONLY),
                     copy = files_open(to, file->path, O_RDONLY);
-        copy_attributes(source, copy);
+        fd_copy_attributes(source, copy);
     }
     if (!S_ISLNK(mode) && fchmodat(parent, name, mode & ALLPERMS, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;

@@ -25,6 +25,7 @@ struct exchange {
     const struct record *record;
     int workdir;
     enum side to;
+    bool resumed;
     char depot[96];
     struct arena arena;
 };
@@ -56,6 +57,33 @@ static int set_mark(struct exchange *exchange, enum mark mark, bool set, struct 
     return 0;
 }
 
+static int check_unchanged(const struct exchange *exchange, const char *path, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct file_list files = {0};
+    if (files_list(&files, &arena, exchange->workdir, path, err) < 0)
+        return -1;
+    for (size_t i = 0; i < files.count; i++)
+        if (files_later(files.items[i].status.st_ctim, exchange->record->checked))
+            return error_set(err, 0, "%s has changed since", files.items[i].path + 1);
+    return 0;
+}
+
+/* A rename stamps only the top of a tree. To a call that is running, all of this has changed just now. */
+static void stamp_arrivals(struct exchange *exchange)
+{
+    struct file_list files = {0};
+    struct error ignored;
+    for (size_t i = 0; i < exchange->record->swaps.count; i++)
+        files_list(&files, &exchange->arena, exchange->workdir, exchange->record->swaps.items[i].path,
+                   &ignored);
+    for (size_t i = 0; i < files.count; i++) {
+        AUTO_FD int parent = files_open_parent(exchange->workdir, files.items[i].path);
+        struct timespec times[] = {files.items[i].status.st_atim, {.tv_nsec = UTIME_OMIT}};
+        utimensat(parent, path_name(files.items[i].path), times, AT_SYMLINK_NOFOLLOW);
+    }
+}
+
 /* Puts the side TO of one swap in place. It does only what is left to do, in either direction. */
 static int swap_one(const struct exchange *exchange, const int slots[2], size_t index, enum side to,
                     struct error *err)
@@ -68,6 +96,8 @@ static int swap_one(const struct exchange *exchange, const int slots[2], size_t 
     if (swap->present[to] && !arrives)
         return 0;
     bool leaves = swap->present[!to] && !exists(slots[!to], slot);
+    if (leaves && exchange->resumed && to == exchange->to && check_unchanged(exchange, swap->path, err) < 0)
+        return -1;
     AUTO_FD int parent = files_open_parent(exchange->workdir, swap->path);
     if ((leaves && renameat2(parent, name, slots[!to], slot, RENAME_NOREPLACE) < 0 && errno != ENOENT) ||
         (arrives && renameat2(slots[to], slot, parent, name, RENAME_NOREPLACE) < 0))
@@ -196,10 +226,12 @@ static bool is_local(struct exchange *exchange)
            ours.stx_mnt_id == theirs.stx_mnt_id && ours.stx_dev_minor == theirs.stx_dev_minor;
 }
 
-enum exchange_end exchange_run(const struct stage *stage, int workdir, enum side to, struct error *err)
+enum exchange_end exchange_run(const struct stage *stage, int workdir, enum side to, bool resumed,
+                               struct error *err)
 {
     const struct record *record = &stage->record;
-    struct exchange exchange = {.stage = stage, .record = record, .workdir = workdir, .to = to};
+    struct exchange exchange = {
+        .stage = stage, .record = record, .workdir = workdir, .to = to, .resumed = resumed};
     snprintf(exchange.depot, sizeof exchange.depot, ".tooljail-%s", stage->name);
 
     /* A directory that others have changed keeps a time that says so. */
@@ -212,6 +244,8 @@ enum exchange_end exchange_run(const struct stage *stage, int workdir, enum side
     }
     enum exchange_end end =
         is_local(&exchange) ? exchange_locally(&exchange, err) : exchange_across(&exchange, err);
+    if (end == EXCHANGE_DONE)
+        stamp_arrivals(&exchange);
     for (size_t i = 0; i < record->directories.count && end != EXCHANGE_STUCK; i++) {
         const struct kept_directory *kept = &record->directories.items[i];
         AUTO_FD int fd = steady[i] ? files_open(workdir, kept->path, O_RDONLY | O_DIRECTORY) : -1;

@@ -15,4 +15,6 @@ enum exchange_end {
     EXCHANGE_STUCK,    /* it failed part way; run it again */
 };
 
-enum exchange_end exchange_run(const struct stage *stage, int workdir, enum side to, struct error *err);
+/* If RESUMED, it goes back rather than displace a file that has changed since the record's `checked`. */
+enum exchange_end exchange_run(const struct stage *stage, int workdir, enum side to, bool resumed,
+                               struct error *err);

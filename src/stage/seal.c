@@ -19,7 +19,7 @@ struct sealer {
     struct arena *arena;
     int upper;
     struct file_list layer;
-    bool removes;            /* whether the tool removed or moved anything that was there */
+    bool removes;            /* whether the tool removed, moved or replaced anything that was there */
     struct string_list lost; /* copied up from a file that is no longer there */
     struct error *err;
 };
@@ -160,7 +160,7 @@ static bool is_unchanged(const struct sealer *sealer, const struct file *file, c
     const struct stat *status = &file->status;
     const char *ours, *theirs;
     struct error ignored;
-    return status->st_mode == real->st_mode && status->st_size == real->st_size &&
+    return status->st_nlink == 1 && status->st_mode == real->st_mode && status->st_size == real->st_size &&
            !files_later(status->st_mtim, real->st_mtim) && !files_later(real->st_mtim, status->st_mtim) &&
            content_fingerprint(&ours, sealer->arena, sealer->upper, file, &ignored) == 0 &&
            content_fingerprint(&theirs, sealer->arena, sealer->request->workdir, file, &ignored) == 0 &&
@@ -176,7 +176,9 @@ static int add_replacement(struct sealer *sealer, size_t index, const struct sta
         return add_removal(sealer, file->path);
     if ((real && is_unchanged(sealer, file, real)) || is_barred(sealer, file->path, file->status.st_mode))
         return 0;
-    if (!real && has_mark(sealer, file, "user.overlay.origin"))
+    bool is_copy = has_mark(sealer, file, "user.overlay.origin");
+    sealer->removes |= real && !is_copy;
+    if (!real && is_copy)
         LIST_ADD(sealer->arena, &sealer->lost, file->path);
     return admit(sealer, index, &arriving) < 0 ? -1 : add_swap(sealer, file->path, &arriving);
 }

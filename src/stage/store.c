@@ -172,9 +172,17 @@ struct finished {
     uint64_t bytes;
 };
 
-static int newest_first(const void *left, const void *right)
+/* The rest are records of what was undone, discarded or empty. They never push a snapshot out. */
+static bool is_snapshot(const struct finished *item)
+{
+    return item->phase == PHASE_COMMITTED && item->bytes;
+}
+
+static int by_worth(const void *left, const void *right)
 {
     const struct finished *a = left, *b = right;
+    if (is_snapshot(a) != is_snapshot(b))
+        return is_snapshot(b) - is_snapshot(a);
     int order = files_later(b->time, a->time) - files_later(a->time, b->time);
     return order ? order : strcmp(b->name, a->name);
 }
@@ -217,15 +225,17 @@ int store_prune(const struct store *store, struct error *err)
         }
     }
     if (all.count)
-        qsort(all.items, all.count, sizeof *all.items, newest_first);
+        qsort(all.items, all.count, sizeof *all.items, by_worth);
 
     /* An expired stage becomes rubbish by one rename, so none is ever seen half removed. */
     uint64_t bytes = 0;
+    size_t counts[2] = {0};
     for (size_t i = 0; i < all.count; i++) {
         const struct finished *item = &all.items[i];
         bytes += item->bytes;
-        bool expired =
-            time(NULL) - item->time.tv_sec > KEEP_SECONDS || i >= KEEP_COUNT || (i > 0 && bytes > KEEP_BYTES);
+        size_t place = counts[is_snapshot(item)]++;
+        bool too_large = item->bytes && i > 0 && bytes > KEEP_BYTES;
+        bool expired = time(NULL) - item->time.tv_sec > KEEP_SECONDS || place >= KEEP_COUNT || too_large;
         const char *rubbish =
             arena_printf(&arena, "%s/%s.%d", phase_names[PHASE_RUNNING], path_name(item->name), item->phase);
         if (expired && renameat(store->directory, item->name, store->directory, rubbish) < 0)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -11,6 +12,7 @@
 
 #include "base/buffer.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "stage/conflicts.h"
 #include "stage/exchange.h"
 #include "stage/owner.h"
@@ -58,24 +60,60 @@ static void note_size(struct stage *stage)
     struct file_list files = {0};
     struct error ignored;
     files_list(&files, &stage->record.arena, stage->directory, "/", &ignored);
-    stage_note_size(stage, files_bytes(&files));
+    if (stage->record.changes.count)
+        stage_note_size(stage, files_bytes(&files) + 1);
 }
 
 /* The stage is in the direction's middle phase, and stays there only if the workdir is left part way. */
-static int carry_out(struct stage *stage, const struct store *store, int workdir, enum side to,
+static int carry_out(struct stage *stage, const struct store *store, int workdir, enum side to, bool resumed,
                      struct error *err)
 {
     struct error later;
-    enum exchange_end end = exchange_run(stage, workdir, to, err);
+    enum exchange_end end = exchange_run(stage, workdir, to, resumed, err);
     if (end == EXCHANGE_DONE) {
         note_size(stage);
         return stage_move(stage, store, directions[to].after, err);
     }
-    clock_gettime(CLOCK_REALTIME, &stage->record.checked);
+    /* After a crash, anything may have happened since the check. */
+    if (!resumed)
+        clock_gettime(CLOCK_REALTIME, &stage->record.checked);
     if (end == EXCHANGE_REVERTED && stage_note_checked(stage, &later) == 0 &&
         stage_move(stage, store, directions[to].before, &later) == 0)
         return error_advise(err, "the workdir is unchanged");
-    return error_advise(err, "the next use of tooljail tries to finish it");
+    return error_advise(err, "%s is part way; move aside what is in the way, and run tooljail changes",
+                        stage->record.workdir);
+}
+
+/* One that cannot be finished now waits, and is an error only for work in or around its own workdir. */
+static int resume(const struct store *store, enum side to, const char *id, const char *near,
+                  struct error *err)
+{
+    AUTO_STAGE struct stage stage;
+    if (stage_open(&stage, store, directions[to].during, id, err) < 0)
+        return -1;
+    const char *path = stage.record.workdir;
+    AUTO_FD int present = transaction_open_workdir(&stage.record, err);
+    AUTO_FD int workdir = present < 0 ? -1 : lock_workdir(&stage.record, err);
+    if (workdir >= 0)
+        carry_out(&stage, store, workdir, to, true, err);
+    if (stage.phase != directions[to].during || present < 0 || !near ||
+        !(path_within(near, path) || path_within(path, near)))
+        return 0;
+    return error_context(err, "finish the %s of %s, which was cut off", directions[to].verb, id);
+}
+
+static int resume_all(const struct store *store, const char *near, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    for (enum side to = SIDE_OLD; to <= SIDE_NEW; to++) {
+        struct string_list ids = {0};
+        if (store_names(&ids, &arena, store, directions[to].during, err) < 0)
+            return -1;
+        for (size_t i = 0; i < ids.count; i++)
+            if (resume(store, to, ids.items[i], near, err) < 0)
+                return -1;
+    }
+    return 0;
 }
 
 static int explain_conflicts(const struct string_list *conflicts, enum side to, struct error *err)
@@ -93,17 +131,22 @@ static int explain_conflicts(const struct string_list *conflicts, enum side to, 
 static int attempt(struct stage *stage, const struct store *store, enum side to,
                    struct string_list *conflicts, struct error *err)
 {
+    struct timespec now;
     if (stage->phase != directions[to].before)
         return error_set(err, 0, "it is %s, not %s", phase_names[stage->phase],
                          phase_names[directions[to].before]);
+    if (resume_all(store, stage->record.workdir, err) < 0)
+        return -1;
     AUTO_FD int workdir = lock_workdir(&stage->record, err);
+    clock_gettime(CLOCK_REALTIME, &now);
     if (workdir < 0 || conflicts_find(conflicts, &stage->record, workdir, to, err) < 0)
         return -1;
     if (conflicts->count)
         return explain_conflicts(conflicts, to, err);
-    return stage_move(stage, store, directions[to].during, err) < 0
-               ? -1
-               : carry_out(stage, store, workdir, to, err);
+    stage->record.checked = now;
+    if (stage_note_checked(stage, err) < 0 || stage_move(stage, store, directions[to].during, err) < 0)
+        return -1;
+    return carry_out(stage, store, workdir, to, false, err);
 }
 
 static int transact(struct stage *stage, const struct store *store, enum side to,
@@ -138,40 +181,12 @@ int transaction_discard(struct stage *stage, const struct store *store, struct s
     return files_remove(stage->directory, slot_directories[SIDE_NEW], err);
 }
 
-/* One whose workdir is not there, as on a disk that is unplugged, waits and holds up no other. */
-static int resume(const struct store *store, enum side to, const char *id, struct error *err)
-{
-    AUTO_STAGE struct stage stage;
-    if (stage_open(&stage, store, directions[to].during, id, err) < 0)
-        return -1;
-    AUTO_FD int present = transaction_open_workdir(&stage.record, err);
-    if (present < 0)
-        return 0;
-    AUTO_FD int workdir = lock_workdir(&stage.record, err);
-    if (workdir >= 0)
-        carry_out(&stage, store, workdir, to, err);
-    if (stage.phase != directions[to].during)
-        return 0;
-    return error_context(err, "finish the %s of %s, which was cut off", directions[to].verb, id);
-}
-
 int transaction_open_store(struct store *out, const char *state, struct error *err)
 {
-    AUTO_ARENA struct arena arena = {0};
-    if (store_open(out, state, err) < 0)
-        return -1;
-    for (enum side to = SIDE_OLD; to <= SIDE_NEW; to++) {
-        struct string_list ids = {0};
-        if (store_names(&ids, &arena, out, directions[to].during, err) < 0)
-            return -1;
-        for (size_t i = 0; i < ids.count; i++)
-            if (resume(out, to, ids.items[i], err) < 0)
-                return -1;
-    }
-    return 0;
+    return store_open(out, state, err) < 0 ? -1 : resume_all(out, NULL, err);
 }
 
-int transaction_recover(const char *state, struct error *err)
+int transaction_recover(const char *state, const char *workdir, struct error *err)
 {
     int ends[2], status;
     if (!store_is_busy(state))
@@ -182,7 +197,8 @@ int transaction_recover(const char *state, struct error *err)
     pid_t child = fork();
     if (child == 0) {
         struct store store;
-        if (owner_become(err) == 0 && transaction_open_store(&store, state, err) == 0)
+        if (owner_become(err) == 0 && store_open(&store, state, err) == 0 &&
+            resume_all(&store, realpath(workdir, NULL), err) == 0)
             _exit(0);
         fd_write_all(writing, err, sizeof *err);
         _exit(1);

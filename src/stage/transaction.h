@@ -5,8 +5,9 @@
 
 /* Opens the store, and finishes there what a crash cut off. */
 int transaction_open_store(struct store *out, const char *state, struct error *err);
-/* Only the finishing, if there is any to do, in a child: for a process that has yet to make a jail. */
-int transaction_recover(const char *state, struct error *err);
+/* Only the finishing, if there is any to do, in a child: for a process that has yet to make a jail.
+ * Fails if WORKDIR is left part way. */
+int transaction_recover(const char *state, const char *workdir, struct error *err);
 
 /* The record's workdir, if that is still the same directory. */
 int transaction_open_workdir(const struct record *record, struct error *err);

@@ -246,9 +246,10 @@ def test_snapshots_are_bounded_in_size_but_the_last_is_kept(jail):
     jail.run("touch", "b", options=STAGED).clean()
     jail.host("fallocate -l 1100M big")
     large = jail.run("rm", "big", options=STAGED)
-    assert states(jail) == {pending["id"]: "pending", large["id"]: "committed"}
+    empty = jail.run("true", options=STAGED)
+    assert set(states(jail)) == {pending["id"], large["id"], empty["id"]}
     last = jail.run("touch", "d", options=STAGED)
-    assert states(jail) == {pending["id"]: "pending", last["id"]: "committed"}
+    assert set(states(jail)) == {pending["id"], last["id"], empty["id"]}
 
 
 def test_a_record_from_a_newer_release_is_refused_and_kept(jail):
@@ -280,3 +281,38 @@ def test_a_file_that_cannot_be_copied_up_is_explained(jail):
     assert result.status != 0 and "primary group" in result["violations"][0]["hint"]
     source = "import os\ntry: os.rename('d', 'e')\nexcept OSError: print(sorted(os.listdir()), sorted(os.listdir('d')))"
     assert jail.python(source, options=STAGED).out == "['d', 'theirs'] ['a', 'b', 'c']\n"
+
+
+def test_moving_a_file_into_a_directory_leaves_that_alone(jail):
+    jail.host("mkdir big; head -c 8M /dev/zero > big/data; touch x")
+    result = jail.sh("cd big; mv ../x .; ls", options=STAGED, policy="limits: {disk: 2M}")
+    assert (result.clean(), listed(result["changes"])) == ("data\nx\n", {"big/x": "added", "x": "deleted"})
+
+
+def test_directory_times_attributes_and_hard_links_arrive(jail):
+    jail.host("mkdir d; touch a")
+    os.setxattr(jail.work / "d", "user.note", b"kept")
+    jail.sh("mv d e; ln a b", options=STAGED).clean()
+    jail.sh("touch -d @5 e", options=STAGED).clean()
+    assert (jail.work / "a").samefile(jail.work / "b")
+    assert (os.getxattr(jail.work / "e", "user.note"), (jail.work / "e").stat().st_mtime) == (b"kept", 5)
+
+
+def while_running(jail, script, meanwhile):
+    """The exit status of a staged SCRIPT, which is held until MEANWHILE is done."""
+    runner = jail.start("run", *STAGED, "--", "sh", "-c", f"{script}; echo ready; read -r _", stdin=subprocess.PIPE)
+    assert runner.stdout.readline() == "ready\n"
+    meanwhile()
+    runner.communicate("\n")
+    return runner.returncode
+
+
+def test_a_directory_that_another_commit_brings_is_a_conflict(jail):
+    other = jail.sh("mkdir d; echo other > d/f", options=REVIEW)
+    assert while_running(jail, "mkdir d; echo mine > d/f", lambda: act(jail, "commit", other)) == 125
+    assert jail.host("cat d/f") == "other\n"
+
+
+def test_a_backup_copy_is_no_conflict(jail):
+    jail.host("echo a > f")
+    assert while_running(jail, "sed -i.bak s/a/b/ f", lambda: jail.host("touch unrelated")) == 0

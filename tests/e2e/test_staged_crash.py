@@ -71,3 +71,30 @@ def test_a_workdir_whose_disk_is_full_keeps_its_old_tree(jail):
     result = json.loads(line)
     assert "No space left" in result["error"] and result["changes"]["state"] == "pending"
     assert rest == ["a", "filler", "old", "a", "big", "new"]
+
+
+def cut_off(jail, rename):
+    """A commit to the files a and b, killed at its RENAMEth rename; each file takes two."""
+    jail.host("echo old > a; echo old > b")
+    result = jail.sh("echo new > a; echo new > b", options=REVIEW)
+    jail.prefix = ["strace", "-o", "/dev/null", "-e", f"inject=renameat2:signal=KILL:when={rename}"]
+    assert jail.cli("commit", result["id"]).returncode == -9
+    jail.prefix = []
+    return result
+
+
+def test_recovery_spares_a_file_that_was_edited_after_the_crash(jail):
+    result = cut_off(jail, 3)
+    jail.host("sleep .05; echo mine > b")  # past the tick of the clock that stamps files
+    assert (states(jail), jail.host("cat a b")) == ({result["id"]: "pending"}, "old\nmine\n")
+    assert "b" in act(jail, "commit", result, 125)["conflicts"]
+
+
+def test_a_commit_that_is_stuck_holds_up_only_its_own_workdir(jail):
+    result = cut_off(jail, 4)
+    jail.host("echo mine > b")
+    assert "move aside" in jail.run("true")["error"]
+    jail.run("true", options=["--mode", "staged", "-C", jail.outside]).clean()
+    assert states(jail)[result["id"]] == "committing"
+    jail.host("mv b mine")
+    assert jail.sh("cat a b").clean() in ("old\nold\n", "new\nnew\n")

@@ -86,3 +86,15 @@ def test_on_a_terminal_the_patch_has_colours_and_no_escapes_of_the_tools(jail):
         shown += os.read(master, 4096)
     assert b"\x1b[32m+a\\x1b[2J\tb\\x0d" in shown and b"\x1bc" not in shown
     assert "\x1b" not in jail.cli("changes").stdout
+
+
+def test_the_patch_hides_nothing_without_saying_so(jail):
+    jail.host("echo true > run.sh; touch key; mkfifo fifo")
+    result = jail.sh(r"printf '#\0\nevil\n' >> run.sh; chmod 666 key; rm fifo; touch git~1", options=REVIEW)
+    patch = jail.cli("diff", result["id"]).stdout
+    assert all(part in patch for part in ("\n+evil\n", "the mode 666: key", "special file: fifo", "own: git~1"))
+    jail.host("git apply --check", input=patch)
+    act(jail, "commit", result)
+    jail.host("echo later >> run.sh")
+    patch = jail.cli("diff", result["id"]).stdout
+    assert "later" not in patch and "changed again since: run.sh" in patch
