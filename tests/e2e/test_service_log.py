@@ -1,0 +1,85 @@
+"""The audit store, and `tooljail log`."""
+
+import hashlib
+import json
+import socket
+
+from harness import wait_for
+from serving import NOT_FOUND, sh
+
+
+def test_a_record_has_the_request_the_policy_and_the_connections(service):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        service.policy(f"network: {{allow: ['127.0.0.1:{port}']}}")
+        client = service.start()
+        params = sh(f"socat -u TCP:127.0.0.1:{port} -; touch /usr/x", labels={"run": "7"}, limits={"memory": "1G"})
+        number = client.send("run", **params)
+        with server.accept()[0] as connection:
+            connection.sendall(b"hello")
+        result = client.result(number)
+    [record] = service.log()
+    assert (record["request"], record["labels"], record["result"]) == (params, {"run": "7"}, result)
+    assert len(result["violations"]) == 1
+    assert record["effective_policy"]["limits"]["memory"] == "1GiB"
+    line = json.dumps(record["effective_policy"], separators=(",", ":")) + "\n"
+    assert hashlib.sha256(line.encode()).hexdigest() == result["policy_sha256"]
+    assert [(e["type"], e["target"], e["received_bytes"]) for e in record["events"]] == [
+        ("connection", f"127.0.0.1:{port}", 5)
+    ]
+
+
+def test_filters(service, jail):
+    client = service.start()
+    plain = client.run(argv=["true"], key="k", labels={"team": "a", "it's": '"x"=%'})["id"]
+    refused = client.run(**sh("touch x", policy="readonly", labels={"team": "b"}))["id"]
+    slow = client.run(argv=["sleep", "600"], limits={"wall_time": "50ms"})["id"]
+    for filters, expected in [
+        ([], [plain, refused, slow]),
+        (["--policy", "readonly"], [refused]),
+        (["--policy", "' OR 1 --"], []),
+        (["--outcome", "limit"], [slow]),
+        (["--boundary", "filesystem"], [refused]),
+        (["--boundary", "resource"], [slow]),
+        (["--label", "team"], [plain, refused]),
+        (["--label", "team=a", "--label", 'it\'s="x"=%'], [plain]),
+        (["--label", "team=b", "--label", "it's"], []),
+        (["--key", "k"], [plain]),
+        (["--id", slow], [slow]),
+        (["--last", "2"], [refused, slow]),
+        (["--since", "1h", "--until", "2999-01-01"], [plain, refused, slow]),
+        (["--until", "1h"], []),
+        (["--since", "2999-01-01T00:00:00Z"], []),
+    ]:
+        assert [call["id"] for call in service.log(*filters)] == expected, filters
+    for option in ("--outcome", "--boundary", "--since", "--last"):
+        done = jail.cli("log", "--state", service.state, option, "nonsense")
+        assert (done.returncode, done.stdout) == (125, "") and option in done.stderr
+    assert "--state" in jail.cli("log").stderr
+
+
+def test_the_table_is_safe_on_a_terminal_and_needs_no_service(service, jail):
+    client = service.start()
+    client.run(argv=["false", "\x1b[2J\nforged row"])
+    client.ask("put_file", path="a b", base64="")
+    service.stop()
+    heading, first, second = jail.cli("log", "--state", service.state).stdout.splitlines()
+    assert heading.split() == ["ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS", "COMMAND"]
+    assert first.split(maxsplit=6)[2:] == ["default", "exited", "1", "0", r"false '\x1b[2J\x0aforged row'"]
+    assert second.endswith("(put_file) 'a b'")
+
+
+def test_calls_are_forgotten_by_age(service):
+    service.start().run(argv=["true"], key="k")
+    service.stop()
+    assert service.start("--keep-for", "1h").ask("get", key="k")["state"] == "done"
+    service.stop()
+    assert service.start("--keep-for", "1ms").refusal("get", key="k")[0] == NOT_FOUND
+
+
+def test_the_oldest_calls_are_forgotten_by_size(service):
+    client = service.start("--keep-size", "1MiB")
+    ids = [client.run(argv=["seq", "30000"])["id"] for _ in range(12)]
+    wait_for(lambda: len(service.log()) <= 5, "old calls to go")
+    kept = [call["id"] for call in service.log()]
+    assert len(kept) >= 2 and kept == ids[-len(kept) :]
