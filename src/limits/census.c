@@ -27,6 +27,7 @@ enum {
 
 enum {
     INIT_PID = 1,
+    TOOL_PID = 2,
     PF_FORKNOEXEC = 0x40,
 };
 
@@ -174,7 +175,10 @@ int census_take(struct census *census, int proc, bool with_writes)
         }
         if (pid == INIT_PID)
             continue;
-        read_memory(proc, &process);
+        /* Until its exec the tool's process is a copy of the supervisor, which under a service can be large.
+         */
+        if (pid != TOOL_PID || !process.never_execed)
+            read_memory(proc, &process);
         if (with_writes)
             read_writes(proc, &process);
         LIST_ADD(&now.arena, &now.processes, process);

@@ -4,6 +4,7 @@
  */
 #include "limits/watchdog.h"
 
+#include <fcntl.h>
 #include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
@@ -193,6 +194,14 @@ static uint64_t microseconds(struct timeval time)
     return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
 }
 
+/* The tool's first process began as a copy of this one, and the kernel keeps that size across its exec. */
+static uint64_t inherited_peak(void)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    counters_read(&status, AT_FDCWD, "/proc/self/status");
+    return counters_get(buffer_text(&status), "VmHWM:") * 1024;
+}
+
 /*
  * The kernel keeps the largest resident size that a process reached, but that includes mapped files, which
  * are not ours to count. It is evidence only as far as page faults can account for it: a fault on a file
@@ -204,7 +213,7 @@ static void judge_peak(struct watchdog *watchdog, const struct rusage *reaped)
     note_faults(watchdog, excess((uint64_t)reaped->ru_minflt, watchdog->census.faults));
     uint64_t peak = smaller(resident, watchdog->possible_peak);
     watchdog->usage.peak_memory_bytes = larger(watchdog->usage.peak_memory_bytes, peak);
-    judge(watchdog, LIMIT_MEMORY, peak > watchdog->limits.memory, VERDICT_FATAL);
+    judge(watchdog, LIMIT_MEMORY, peak > watchdog->limits.memory && peak > inherited_peak(), VERDICT_FATAL);
 }
 
 void watchdog_finish(struct watchdog *watchdog, const struct rusage *reaped)
