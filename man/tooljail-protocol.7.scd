@@ -110,6 +110,21 @@ mode is not *write*, and its policy has no write grant, kept home, device or
 network. The service makes up to three attempts by itself, and one more each time
 the request is sent again. Each attempt has its own id.
 
+# STAGED WORK
+
+Under *workdir.mode: staged*, a result is stored before its change is committed,
+and answered after. A commit that a crash cut off is finished at the next start,
+and an interrupted attempt's change is discarded before the next attempt. So a
+keyed call that may run again changes the workdir exactly once. *put_file* is
+staged as *run* is.
+
+*diff*, *commit*, *discard* and *undo* take the *id* of a staged call of this
+service. *commit* needs *--allow-approve*. *diff* returns *text*, a patch of up
+to 12 MiB, and *base64* too if that is not UTF-8. The others return the *changes*
+object as it now is, and are safe to repeat; the stored result stays as it was.
+Where they cannot be done, as after a conflict, the error is -32004, with
+*changes* in its *data*. See *tooljail-staging*(7).
+
 # EVENTS
 
 Each is a notification, sent only to a request with *events*. Its params are an

@@ -230,10 +230,12 @@ int archive_finish(struct archive *archive, const char *state, json_t *result, b
 {
     /* From here on the result has the violations. */
     static const char *const statements[] = {
-        "UPDATE calls SET state = :state, outcome = :outcome, result = :result WHERE id = :id",
+        ("UPDATE calls SET state = :state, outcome = :outcome, result = :result,"
+         "  repeatable = repeatable AND :changes IS NULL WHERE id = :id"),
         "DELETE FROM events WHERE call = :id AND type = 'violation'", NULL};
-    AUTO_JSON json_t *values = json_pack("{sO ss sO sO}", "id", json_object_get(result, "id"), "state", state,
-                                         "outcome", json_object_get(result, "outcome"), "result", result);
+    AUTO_JSON json_t *values = json_pack("{sO? sO ss sO sO}", "changes", json_object_get(result, "changes"),
+                                         "id", json_object_get(result, "id"), "state", state, "outcome",
+                                         json_object_get(result, "outcome"), "result", result);
     return transact(archive, statements, values, durable, err);
 }
 

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "service/asks.h"
+#include "service/changes.h"
 #include "service/service.h"
 #include "service/supervise.h"
 
@@ -72,6 +73,13 @@ static void refuse_waiters(struct job *job, const struct error *err)
         rpc_refuse(&job->waiters->ticket, err, job->result ? json_pack("{sO}", "result", job->result) : NULL);
 }
 
+void job_refuse(struct job *job, const struct error *err)
+{
+    refuse_waiters(job, err);
+    job->state = JOB_ENDED;
+    service_review(job->service);
+}
+
 static void publish(struct job *job, json_t *event)
 {
     for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
@@ -117,13 +125,18 @@ void job_save(struct job *job)
 {
     struct service *service = job->service;
     service_review(service);
-    if (archive_finish(&service->archive, "done", job->result, job->key != NULL, &job->trouble) < 0) {
+    if (archive_finish(&service->archive, job->commit_due ? "committing" : "done", job->result,
+                       job->key != NULL, &job->trouble) < 0) {
         error_prepend(&job->trouble, "the call %s has ended, but its result cannot be stored yet", job->id);
         job->trouble.code = RPC_STORAGE_FAILED;
         if (job->state != JOB_UNSAVED)
             service->say("%s", job->trouble.message);
         job->state = JOB_UNSAVED;
         refuse_waiters(job, &job->trouble);
+        return;
+    }
+    if (job->commit_due) {
+        changes_commit(job);
         return;
     }
     stats_count_call(&service->stats, rpc_string(job->result, "outcome"), job->started_us - job->queued_us,
@@ -133,6 +146,7 @@ void job_save(struct job *job)
         job->result = NULL;
         job->trouble.code = 0;
         job->attempt++;
+        memcpy(job->earlier, job->id, sizeof job->earlier);
         renew_id(job);
         job->state = JOB_QUEUED;
     } else {
@@ -182,6 +196,7 @@ static void take_report(struct job *job, const char *line, size_t length)
         return;
     if (strcmp(type, "result") == 0) {
         job->result = json_incref(json_object_get(event, "result"));
+        job->commit_due = json_is_true(json_object_get(event, "commit_due")) && !job->trouble.code;
         return;
     }
     /* As with --log, a call whose record cannot be kept does not go on. */
@@ -301,17 +316,19 @@ static int start_supervisor(struct job *job, const struct request *request, stru
 
 void job_start(struct job *job)
 {
+    job->started_us = clock_now_us();
+    if (job->earlier[0] && !job->canceled) {
+        changes_clear_way(job);
+        return;
+    }
     /* Built afresh, so that a policy tightened while the call was queued holds for it. */
     AUTO_REQUEST struct request request = {0};
     struct error refusal, err;
     bool starts = !job->canceled &&
                   request_build(&request, &job->service->remit, job->method, job->params, &refusal) == 0;
-    job->started_us = clock_now_us();
     if (queue_check_storage(job->service, &err) < 0 ||
         record(job, starts ? &request.policy : NULL, &err) < 0) {
-        refuse_waiters(job, &err);
-        job->state = JOB_ENDED;
-        service_review(job->service);
+        job_refuse(job, &err);
         return;
     }
     job->state = JOB_RUNNING;

@@ -36,6 +36,7 @@ struct job {
     const char *key; /* or NULL */
     uid_t uid;
     int attempt;
+    char earlier[RESULT_ID_SIZE]; /* the attempt before this one, until its change is discarded; or "" */
 
     const struct peer *origin; /* NULL once it has gone */
     size_t size;
@@ -45,7 +46,7 @@ struct job {
     struct child supervisor;
     json_t *asks;                     /* the `ask` events that await an answer, by `ask_id` */
     struct buffer heard[CHANNEL_END]; /* the start of a line, or of a character */
-    bool repeatable, canceled;
+    bool repeatable, canceled, commit_due;
     struct error trouble; /* why an event could not be stored, or the result */
     json_t *result;
 };
@@ -61,7 +62,9 @@ void job_cancel(struct job *job);
 void job_forget(struct job *job, const struct peer *peer);
 /* Holds the tool's output back while a client that wants it is behind. */
 void job_pace(struct job *job);
-/* Tries again to store the result of an unsaved job. */
+/* Ends a job that will not run. */
+void job_refuse(struct job *job, const struct error *err);
+/* Stores the result and goes on from there, or leaves the job unsaved. */
 void job_save(struct job *job);
 
 /* The result of the stored call ID, which will not report its own: it has the violations heard so far. */

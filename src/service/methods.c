@@ -6,6 +6,7 @@
 #include "config.h"
 #include "jail/landlock.h"
 #include "service/asks.h"
+#include "service/changes.h"
 #include "service/service.h"
 
 static int take_run(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
@@ -81,6 +82,28 @@ static int take_cancel(struct service *service, const struct ticket *ticket, jso
     return status;
 }
 
+static int take_diff(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+{
+    return changes_ask(service, ticket, "diff", rpc_string(params, "id"), err);
+}
+
+static int take_commit(struct service *service, const struct ticket *ticket, json_t *params,
+                       struct error *err)
+{
+    return changes_ask(service, ticket, "commit", rpc_string(params, "id"), err);
+}
+
+static int take_discard(struct service *service, const struct ticket *ticket, json_t *params,
+                        struct error *err)
+{
+    return changes_ask(service, ticket, "discard", rpc_string(params, "id"), err);
+}
+
+static int take_undo(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+{
+    return changes_ask(service, ticket, "undo", rpc_string(params, "id"), err);
+}
+
 static int take_describe(struct service *service, const struct ticket *ticket, json_t *params,
                          struct error *err)
 {
@@ -136,6 +159,7 @@ static const struct param put_params[] = {{"path", PARAM_TEXT, true}, {"base64",
 static const struct param get_params[] = {{"path", PARAM_TEXT, true}, CALL_PARAMS, {0}};
 static const struct param name_params[] = {{"key", PARAM_NAME, false}, {"id", PARAM_NAME, false}, {0}};
 static const struct param answer_params[] = {{"ask_id", PARAM_NAME, true}, {"allow", PARAM_SWITCH, true}, {0}};
+static const struct param id_params[] = {{"id", PARAM_NAME, true}, {0}};
 static const struct param no_params[] = {{0}};
 
 const struct method methods[] = {
@@ -146,6 +170,10 @@ const struct method methods[] = {
     {"wait",     name_params, take_wait,     false},
     {"cancel",   name_params, take_cancel,   false},
     {"answer",   answer_params, asks_take_answer, true},
+    {"diff",     id_params,   take_diff,     false},
+    {"commit",   id_params,   take_commit,   true},
+    {"discard",  id_params,   take_discard,  false},
+    {"undo",     id_params,   take_undo,     false},
     {"describe", no_params,   take_describe, false},
     {"stats",    no_params,   take_stats,    false},
     {0},

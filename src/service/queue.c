@@ -3,7 +3,9 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "service/changes.h"
 #include "service/service.h"
 
 #define EACH_JOB(job, service)                                                                               \
@@ -82,9 +84,10 @@ static void insert(struct service *service, struct job *job, struct peer *peer)
     service_review(service);
 }
 
-static int attempt_after(const json_t *row)
+static void follow_attempt(struct job *job, const json_t *row)
 {
-    return (int)json_integer_value(json_object_get(row, "attempt")) + 1;
+    job->attempt = (int)json_integer_value(json_object_get(row, "attempt")) + 1;
+    snprintf(job->earlier, sizeof job->earlier, "%s", rpc_string(row, "id"));
 }
 
 static int enqueue(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
@@ -96,7 +99,8 @@ static int enqueue(struct service *service, const struct ticket *ticket, const c
         return -1;
     struct job *job = job_create(service, method, params, ticket->peer->uid);
     job->size = ticket->size;
-    job->attempt = attempt_after(earlier);
+    if (earlier)
+        follow_attempt(job, earlier);
     job_add_waiter(job, ticket, false, json_is_true(json_object_get(params, "events")));
     insert(service, job, ticket->peer);
     return 0;
@@ -208,21 +212,34 @@ static int mark_interrupted(struct service *service, struct error *err)
     return rows ? 0 : -1;
 }
 
+static void resume_commit(struct job *job, const json_t *row)
+{
+    snprintf(job->id, sizeof job->id, "%s", rpc_string(row, "id"));
+    job->result = json_incref(json_object_get(row, "result"));
+    job->started_us = clock_now_us();
+    changes_commit(job);
+}
+
 int queue_recover(struct service *service, struct error *err)
 {
-    static const char repeatable[] =
-        "SELECT uid, method, attempt, request FROM calls AS cut WHERE outcome = 'interrupted' AND repeatable "
-        "AND attempt < :attempts AND seq = (SELECT max(seq) FROM calls WHERE key = cut.key) ORDER BY seq";
+    static const char unfinished[] =
+        "SELECT id, uid, method, attempt, state, request, result FROM calls AS cut WHERE state = "
+        "'committing' "
+        "OR (outcome = 'interrupted' AND repeatable AND attempt < :attempts "
+        "AND seq = (SELECT max(seq) FROM calls WHERE key = cut.key)) ORDER BY seq";
     if (mark_interrupted(service, err) < 0)
         return -1;
     AUTO_JSON json_t *rows =
-        archive_rows(&service->archive, repeatable, json_pack("{si}", "attempts", JOB_ATTEMPTS_MAX), err);
+        archive_rows(&service->archive, unfinished, json_pack("{si}", "attempts", JOB_ATTEMPTS_MAX), err);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
         struct job *job = job_create(service, rpc_string(row, "method"), json_object_get(row, "request"),
                                      (uid_t)json_integer_value(json_object_get(row, "uid")));
-        job->attempt = attempt_after(row);
         insert(service, job, NULL);
+        if (strcmp(rpc_string(row, "state"), "committing") == 0)
+            resume_commit(job, row);
+        else
+            follow_attempt(job, row);
     }
     return rows ? 0 : -1;
 }

@@ -28,5 +28,6 @@ void queue_pace(struct service *service);
 void queue_save(struct service *service);
 void queue_destroy(struct service *service);
 
-/* At the start: marks as interrupted what the last service left running, and queues what may run again. */
+/* At the start: marks as interrupted what the last service left running, queues what may run again, and
+ * finishes the commits that were due. */
 int queue_recover(struct service *service, struct error *err);

@@ -188,6 +188,8 @@ static int add_transfer(struct request *request, const char *method, const json_
     if (request->reads_file) {
         /* One byte more tells a file that fits from one that does not. */
         request->policy.limits.output = REQUEST_OUTPUT_MAX;
+        if (request->policy.workdir.mode != WORKDIR_SCRATCH)
+            request->policy.workdir.mode = WORKDIR_READ;
         words[2] = get_script;
         words[5] = arena_printf(arena, "%d", REQUEST_OUTPUT_MAX + 1);
     }

@@ -43,7 +43,7 @@ static void on_review(int fd, short what, void *owner)
     (void)fd, (void)what;
     struct service *service = owner;
     queue_advance(service);
-    if (!service->draining || queue_count(service, JOB_RUNNING))
+    if (!service->draining || queue_count(service, JOB_RUNNING) || service->errands)
         return;
     event_del(service->arrivals);
     for (struct peer *peer = TAILQ_FIRST(&service->peers); peer; peer = TAILQ_NEXT(peer, link))

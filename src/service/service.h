@@ -24,7 +24,7 @@ struct service {
     struct archive archive;
     struct queue queue;
     TAILQ_HEAD(, peer) peers;
-    size_t peer_count;
+    size_t peer_count, errands;
     struct stats stats;
 
     struct event_base *events;

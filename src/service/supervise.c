@@ -59,6 +59,7 @@ int supervise(void *argument)
         .hidden = remit->hidden,
         .pass_through = assignment->streams,
         .capture = true,
+        .defer_commit = true, /* until the result is stored */
         /* A call that is run again after a restart may meet a stricter service. */
         .approval = {request->approved && assignment->allow_approve, "socket", true, assignment->uid},
         .answers_come = assignment->allow_approve,
@@ -70,7 +71,8 @@ int supervise(void *argument)
     json_t *json = result_to_json(&result, !request->reads_file);
     if (request->reads_file)
         add_file(json, &result);
-    bool reported = events_write(&events, "result", json_pack("{so}", "result", json));
+    bool reported = events_write(&events, "result",
+                                 json_pack("{so sb}", "result", json, "commit_due", result.commit_due));
     result_free(&result);
     return reported ? 0 : STATUS_REFUSED;
 }

@@ -12,5 +12,6 @@ struct assignment {
     bool streams; /* pass the tool's output on, as it comes */
 };
 
-/* A child's body, for a struct assignment. It reports each event, and last {"type": "result", "result"}. */
+/* A child's body, for a struct assignment. It reports each event, and last {"type": "result", "result",
+ * "commit_due"}. */
 int supervise(void *argument);

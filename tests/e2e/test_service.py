@@ -108,7 +108,7 @@ def test_a_key_joins_the_running_call_and_then_gives_its_result(service):
 
 @pytest.mark.parametrize("half_closes_first", [False, True])
 def test_only_a_keyed_call_outlives_its_connection(service, half_closes_first):
-    watcher = service.start()
+    watcher = service.start("--jobs", "3")
     client = service.connect()
     client.send("run", **gated("keyed", key="k"))
     client.send("run", **gated("unkeyed"))

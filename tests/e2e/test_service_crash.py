@@ -27,6 +27,7 @@ def survivors(service):
 
 
 def kill_supervisors(service):
+    """And the processes that commit or discard."""
     for pid in service.supervisors():
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
@@ -57,10 +58,10 @@ def test_a_killed_call_is_interrupted_and_its_jail_is_gone(service, victim):
 
 @pytest.mark.parametrize(
     ("more", "runs_again"),
-    [("", True), ("network: {allow: [x.test]}", False), ("home: kept", False), ("filesystem: {write: ~}", False)],
+    [("", True), ("network: {allow: [x.test]}", False), ("home: ~/kept", False), ("filesystem: {write: ~}", False)],
 )
 def test_only_a_call_without_effects_runs_again(service, more, runs_again):
-    service.policy("workdir: {mode: read}\n" + more.replace("kept", "~/kept"))
+    service.policy("workdir: {mode: read}\n" + more)
     service.start().send("run", **gated("a", key="k"))
     wait_for(service.supervisors, "the call to start")
     service.kill()
@@ -73,18 +74,21 @@ def test_only_a_call_without_effects_runs_again(service, more, runs_again):
 def test_attempts_are_bounded(service):
     client = service.start()
     call = gated("a", key="k", policy="readonly")
-    number = client.send("run", **call)
-    wait_for(lambda: kill_supervisors(service) or len(service.log("--outcome", "interrupted")) == 3, "three attempts")
+    number = client.send("run", **call, events=True)
+    for _ in range(3):
+        while client.read()["params"]["type"] != "start":
+            pass
+        kill_supervisors(service)
     assert client.result(number)["outcome"] == "interrupted" and service.supervisors() == []
     service.release("a")
     assert client.run(**call).out == "a\n"
 
 
-def crash_round(service, chance, calls):
+def crash_round(service, chance, calls, longest):
     """Sends CALLS, kills something at a random moment, and returns the results that had come by then."""
     client = service.connect()
     numbers = {client.send("run", **call): call["key"] for call in calls}
-    time.sleep(chance.uniform(0, 0.04))
+    time.sleep(chance.uniform(0, longest))
     victim = chance.choice(["service", "supervisor", "client"])
     if victim == "service":
         service.kill()
@@ -100,13 +104,13 @@ def crash_round(service, chance, calls):
     return acknowledged
 
 
-def crash_rounds(service, rounds, script):
+def crash_rounds(service, rounds, script, longest):
     """Returns each key's result, once it has seen that none was lost or changed, and that no process is left."""
     chance, results = random.Random(3), {}
     service.start()
     for turn in range(rounds):
         calls = [sh(script.format(key=key), key=key) for key in (f"{turn}a", f"{turn}b", f"{turn}c")]
-        acknowledged = crash_round(service, chance, calls)
+        acknowledged = crash_round(service, chance, calls, longest)
         with contextlib.closing(service.connect()) as client:
             results |= {call["key"]: client.run(**call) for call in calls}
         assert acknowledged == {key: results[key] for key in acknowledged}
@@ -118,12 +122,22 @@ def crash_rounds(service, rounds, script):
 
 
 def test_no_keyed_call_takes_effect_twice(service):
-    results = crash_rounds(service, 200 if FULL_SIZE else 15, "echo {key} >>effects; sleep 0.01")
+    results = crash_rounds(service, 200 if FULL_SIZE else 15, "echo {key} >>effects; sleep 0.01", 0.04)
     effects = collections.Counter((service.root / "effects").read_text().split())
-    outcomes = collections.Counter(result["outcome"] for result in results.values())
-    print(outcomes)
-    assert set(effects.values()) == {1} and outcomes.keys() <= {"exited", "interrupted"}
+    outcomes = {result["outcome"] for result in results.values()}
+    assert set(effects.values()) == {1} and outcomes <= {"exited", "interrupted"}
     assert {key for key, result in results.items() if result["outcome"] == "exited"} <= effects.keys()
+
+
+def test_a_keyed_staged_call_changes_the_workdir_exactly_once(service):
+    service.policy("workdir: {mode: staged}")
+    script = "echo >>{key}.first; echo >>{key}.second"
+    results = crash_rounds(service, 60 if FULL_SIZE else 10, script, 0.08)
+    assert {(result["outcome"], result["changes"]["state"]) for result in results.values()} == {("exited", "committed")}
+    expected = {f"{key}.{part}": "\n" for key in results for part in ("first", "second")}
+    assert {path.name: path.read_text() for path in service.root.iterdir()} == expected
+    changes = service.jail.cli("changes", "--state", service.state)
+    assert changes.returncode == 0 and "pending" not in changes.stdout
 
 
 def resident_kib(service):
@@ -147,7 +161,6 @@ def test_many_calls_leave_descriptors_and_memory_flat(service):
 
     first, second = (2000, 8000) if FULL_SIZE else (64, 128)
     before, after = load(first), load(second)
-    print(before, after)
     assert clients[0].ask("stats")["outcomes"] == {"exited": first + second}
     assert after[0] == before[0]
     if not SANITIZED:

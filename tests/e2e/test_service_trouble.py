@@ -88,7 +88,7 @@ def test_a_half_close_within_a_line_is_told_so(service):
 
 
 def test_a_client_that_never_reads_holds_up_only_its_own_tool(service):
-    deaf = service.start()
+    deaf = service.start("--patience", "1h")
     deaf.send("run", **sh("echo >>flood.runs; head -c 200000000 /dev/zero; touch ended", events=True))
     service.await_runs("flood")
     other = service.connect()

@@ -1,0 +1,15 @@
+/*
+ * Has tooljail commit, discard, undo or diff one staged change. In a process of its own, because those wait
+ * for locks and disks, and enter a user namespace.
+ */
+#pragma once
+
+#include <jansson.h>
+
+struct service;
+
+/* What the command printed: the `changes` object, or for diff {"text", "base64"}. A failure has `error`. */
+typedef void errand_done(void *owner, json_t *report);
+
+/* Calls DONE exactly once, perhaps before it returns. ID is one that the service made. */
+void errand_start(struct service *service, const char *verb, const char *id, errand_done *done, void *owner);
