@@ -36,6 +36,13 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 	A child of the gateway that calls *getaddrinfo*(3) on validated names, since
 	the gateway itself may open no file and no UDP socket.
 
+*The service*
+	*tooljail serve*, in an executable of its own, with one thread. It forks a
+	supervisor for each call, which so has the policy as the service loaded it.
+	A supervisor closes the service's descriptors, reports through a socket of its
+	own, and is killed with the service. Init is a fork too, so it
+	holds a copy of the service's memory, which the tool cannot read.
+
 # A CALL
 
 . *Parse.* One schema table reads, merges and prints policies.
@@ -78,6 +85,8 @@ Includes point one way, from the bottom of this list to the top.
 :  the commands; only this layer prints
 |  *src/diff*
 :  patches, in a program of its own
+|  *src/service*
+:  the socket, the queue, the record of calls; *serve* and *log*
 
 Functions return -1 and fill a *struct error*, which gains context on its way up
 and holds no pointer, so that it can cross from a child. Running out of memory

@@ -45,7 +45,8 @@ releases may add fields and values, and will not rename or remove any.
 	*violation*: *audit.on_violation* applied. *canceled*: tooljail got SIGTERM
 	or SIGHUP, or Ctrl-C at a question. *needs_approval*: *approval: ask* got no
 	yes, and nothing ran. *exec_failed*: the command could not start. *setup_failed*:
-	tooljail refused the call, or failed.
+	tooljail refused the call, or failed. *interrupted*: the service or the call's
+	supervisor was killed; see *tooljail-protocol*(7).
 
 	*setup_failed* mostly means that nothing ran. If *exit_code* or *signal* is
 	set, the tool did run, and tooljail failed later: a record or the output
@@ -59,7 +60,7 @@ releases may add fields and values, and will not rename or remove any.
 	With the outcome *limit*, its key, as in *memory*; else null.
 
 *error*
-	With the two failures, the cause; else null.
+	With the two failures and *interrupted*, the cause; else null.
 
 *stdout*, *stderr*
 	*bytes* is all that the tool wrote. *text* is what was kept, and is always

@@ -14,6 +14,10 @@ tooljail - run one tool call in a fresh jail, and say what was refused
 
 *tooljail changes*, *diff* _ID_, *commit* _ID_, *discard* _ID_, *undo* _ID_
 
+*tooljail serve* *--socket* _PATH_ *--root* _DIR_ [_OPTIONS_]
+
+*tooljail log* [_FILTERS_] [*--json*]
+
 # DESCRIPTION
 
 *tooljail run* runs _COMMAND_ under a policy, in namespaces of its own, behind
@@ -154,6 +158,94 @@ question shows, the tool runs on, but its output and input are held. What was
 typed before is discarded. The terminal's colors and input modes are reset
 first, so a full-screen tool may have to be redrawn.
 
+# SERVE
+
+*tooljail serve* runs the calls that come over a Unix socket, each in a fresh
+jail, and keeps a record of them. *tooljail-protocol*(7) says what a client sends.
+A request names a policy and can only narrow it. Where a policy sets no
+*wall_time*, it is 10m. No jail can see the socket, the policies or the state.
+
+*--socket* _PATH_
+	Listen there, with mode 0600. Under socket activation it is not used.
+
+*--root* _DIR_
+	Every workdir is at or beneath it.
+
+*--policies* _DIR_
+	Offer each _NAME_.yaml, _NAME_.yml and _NAME_.json there as _NAME_, and no
+	other policy. They may extend shipped ones. Without this option a client may
+	choose any shipped policy.
+
+*--state* _DIR_
+	Keep the record and staged changes there; see *FILES*. One service at a time
+	can use it.
+
+*--jobs* _N_, *--queue* _N_
+	Run so many calls at once, and hold so many more: by default two for each
+	processor, and 1024.
+
+*--allow-uid* _UID_
+	Also serve this user, by number; repeat it for more. The socket then has mode
+	0666, and the service turns everyone else away by *SO_PEERCRED*. Their calls
+	run as the service's user, and they can read and cancel one another's.
+
+*--allow-approve*
+	Let clients give what is otherwise a person's yes.
+
+*--cgroup* _DIR_
+	As for *run*.
+
+*--patience* _DURATION_
+	Cut off a client that reads none of its answers for so long; 1m by default.
+
+*--keep-for* _DURATION_, *--keep-size* _SIZE_
+	Forget calls, and their keys, that are older than this, and the oldest ones
+	while the record is larger than this: by default 720h and 1GiB.
+
+SIGTERM or SIGINT refuses new calls, finishes those that are running or queued,
+and exits with 0. A second one cancels them. SIGHUP loads the policies again, for
+every call that has not started; if any is bad, all stay as they were.
+
+User units are installed for systemd. They serve *~/tooljail* on
+*$XDG_RUNTIME_DIR/tooljail.socket*, in a delegated cgroup:
+
+```
+mkdir ~/tooljail && systemctl --user enable --now tooljail.socket
+```
+
+# LOG
+
+*tooljail log* lists the service's calls, oldest first, whether or not it is
+running. A call must pass every filter that is given.
+
+*--state* _DIR_
+	The service's.
+
+*--since* _TIME_, *--until* _TIME_
+	By when it started: so long ago, as in *2h*; or in UTC, as *2026-01-05* or
+	*2026-01-05T09:30:00Z*.
+
+*-p*, *--policy* _NAME_, *--outcome* _OUTCOME_, *--id* _ID_, *--key* _KEY_
+	By that value.
+
+*--boundary* filesystem|network|syscall|resource
+	Its result has such a violation.
+
+*--label* _NAME_[=_VALUE_]
+	It has this label. Repeat it to need several.
+
+*-n*, *--last* _N_
+	Only the latest _N_ of those.
+
+*--json*
+	Print a line for each call, with *id*, *time*, the client's *uid*, *method*,
+	*key*, *attempt*, *state* (*running*, *committing* or *done*), *labels*,
+	*request*, *policy*, *policy_sha256*, *effective_policy*, *result* and
+	*events*. The events are its connections, questions and decisions, and until
+	it has a result its violations.
+
+The record holds each request whole, with its *env* and its input.
+
 # EXIT STATUS
 
 [[ *Status*
@@ -205,11 +297,14 @@ The default policy also needs Landlock. *tooljail doctor* says what is missing.
 # FILES
 
 *$XDG_STATE_HOME/tooljail*, by default *~/.local/state/tooljail*
-	Staged changes and their snapshots. It is hidden from every jail. It is made if a
-	write grant would let the tool make it.
+	Staged changes and their snapshots, and the service's record, *calls.db*, an
+	SQLite database. It is hidden from every jail. It is made if a write grant would let the tool make it.
 
 _PREFIX_/libexec/tooljail/tooljail-gateway
 	The network helper. One beside *tooljail* is taken first.
+
+_PREFIX_/libexec/tooljail/tooljail-service
+	What *serve* and *log* run, found in the same way.
 
 # EXAMPLES
 
@@ -229,4 +324,5 @@ tooljail run --allow-net 127.0.0.1:5432 --timeout 10m \\
 # SEE ALSO
 
 *tooljail-policy*(5), *tooljail-result*(5), *tooljail-security*(7),
-*tooljail-architecture*(7)
+*tooljail-architecture*(7),
+*tooljail-protocol*(7)

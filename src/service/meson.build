@@ -20,3 +20,9 @@ service = declare_dependency(dependencies: service_needs,
     'stats.c',
     'supervise.c',
   ]))
+
+# systemd looks for user units there under /usr, /usr/local and ~/.local alike.
+unit_dir = get_option('datadir') / 'systemd/user'
+configure_file(input: 'tooljail.service.in', output: 'tooljail.service', install_dir: unit_dir,
+  configuration: {'RUNNER': installed_runner})
+install_data('tooljail.socket', install_dir: unit_dir)
