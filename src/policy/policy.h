@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "policy/network.h"
@@ -164,6 +165,8 @@ enum {
 };
 /* The SHA-256 of that document, in hexadecimal. */
 void policy_sha256(char out[POLICY_SHA256_SIZE], const struct policy *policy);
+/* Both at once: the document as text, in the empty LINE, and its hash. */
+void policy_export(struct buffer *line, char sha256[POLICY_SHA256_SIZE], const struct policy *policy);
 
 /* Whether `audit.quiet` names this refusal. PROGRAM may be NULL. */
 bool policy_is_quiet(const struct audit_policy *audit, const char *op, const char *target,

@@ -29,6 +29,9 @@ static const char schema[] =
     "CREATE INDEX calls_by_time ON calls (time_ms);"
     "CREATE INDEX calls_by_policy ON calls (policy_sha256);"
     "CREATE TABLE policies (sha256 TEXT PRIMARY KEY, document JSON TEXT NOT NULL);"
+    "CREATE TRIGGER forget_policy AFTER DELETE ON calls BEGIN DELETE FROM policies"
+    "  WHERE sha256 = old.policy_sha256 AND NOT EXISTS (SELECT 1 FROM calls WHERE policy_sha256 = sha256); "
+    "END;"
     "CREATE TABLE events (call TEXT NOT NULL REFERENCES calls (id) ON DELETE CASCADE, type TEXT NOT NULL,"
     "  event JSON TEXT NOT NULL);"
     "CREATE INDEX events_by_call ON events (call);"
@@ -256,8 +259,6 @@ int archive_prune(struct archive *archive, struct retention keep, struct error *
     static const char *const oldest[] = {
         "DELETE FROM calls WHERE seq = (SELECT seq FROM calls WHERE state = 'done' ORDER BY seq LIMIT 1)",
         NULL};
-    static const char *const unused[] = {
-        "DELETE FROM policies WHERE NOT EXISTS (SELECT 1 FROM calls WHERE policy_sha256 = sha256)", NULL};
     static const char measure[] = "SELECT (page_count - freelist_count) * page_size AS number "
                                   "FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
     uint64_t now = clock_unix_ms(), used;
@@ -266,7 +267,7 @@ int archive_prune(struct archive *archive, struct retention keep, struct error *
     if (transact(archive, by_age, values, false, err) < 0)
         return -1;
     for (bool shrinking = true; shrinking;) {
-        if (transact(archive, unused, NULL, false, err) < 0 || read_number(archive, measure, &used, err) < 0)
+        if (read_number(archive, measure, &used, err) < 0)
             return -1;
         if (used <= keep.bytes)
             break;

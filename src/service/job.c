@@ -285,14 +285,15 @@ static void on_ended(void *owner, int status)
 static int record(struct job *job, const struct policy *policy, struct error *err)
 {
     char sha256[POLICY_SHA256_SIZE];
+    AUTO_BUFFER struct buffer document = {0};
     if (policy)
-        policy_sha256(sha256, policy);
+        policy_export(&document, sha256, policy);
     job->repeatable = !policy || request_is_repeatable(policy);
     AUTO_JSON json_t *call = json_pack(
-        "{ss sI sI ss ss? ss si sb ss ss? so? sO? sO}", "id", job->id, "time_ms", (json_int_t)clock_unix_ms(),
+        "{ss sI sI ss ss? ss si sb ss ss? ss? sO? sO}", "id", job->id, "time_ms", (json_int_t)clock_unix_ms(),
         "uid", (json_int_t)job->uid, "method", job->method, "key", job->key, "fingerprint", job->fingerprint,
         "attempt", job->attempt, "repeatable", job->repeatable, "policy", request_policy_name(job->params),
-        "policy_sha256", policy ? sha256 : NULL, "document", policy ? policy_to_json(policy) : NULL, "labels",
+        "policy_sha256", policy ? sha256 : NULL, "document", document.data, "labels",
         json_object_get(job->params, "labels"), "request", job->params);
     if (archive_begin(&job->service->archive, call, job->key != NULL, err) == 0)
         return 0;

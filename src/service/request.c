@@ -235,12 +235,14 @@ void request_fingerprint(char out[POLICY_SHA256_SIZE], const char *method, json_
 
 bool request_is_repeatable(const struct policy *policy)
 {
+    if (policy->workdir.mode == WORKDIR_WRITE || policy->home || policy->filesystem.write.count ||
+        policy->filesystem.devices.count)
+        return false;
     /* Any list of the section but `deny` counts as a way out, so that a new one errs on the safe side. */
     AUTO_JSON json_t *document = policy_to_json(policy);
     json_t *network = json_object_get(document, "network");
     for (void *at = json_object_iter(network); at; at = json_object_iter_next(network, at))
         if (json_array_size(json_object_iter_value(at)) && strcmp(json_object_iter_key(at), "deny") != 0)
             return false;
-    return policy->workdir.mode != WORKDIR_WRITE && !policy->home && !policy->filesystem.write.count &&
-           !policy->filesystem.devices.count;
+    return true;
 }

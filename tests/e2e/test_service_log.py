@@ -79,7 +79,9 @@ def test_calls_are_forgotten_by_age(service):
 
 def test_the_oldest_calls_are_forgotten_by_size(service):
     client = service.start("--keep-size", "1MiB")
-    ids = [client.run(argv=["seq", "30000"])["id"] for _ in range(12)]
+    # Each has an effective policy of its own, which goes with it.
+    ids = [client.run(argv=["seq", "10000"], env={"BULK": f"{n:x}" * 70000})["id"] for n in range(12)]
     wait_for(lambda: len(service.log()) <= 5, "old calls to go")
-    kept = [call["id"] for call in service.log()]
-    assert len(kept) >= 2 and kept == ids[-len(kept) :]
+    kept = service.log()
+    assert len(kept) >= 3 and [call["id"] for call in kept] == ids[-len(kept) :]
+    assert all(call["effective_policy"]["env"]["set"] == call["request"]["env"] for call in kept)
