@@ -84,16 +84,31 @@ static int read_row(json_t *row, sqlite3_stmt *statement, struct error *err)
     return 0;
 }
 
-static void finalize(sqlite3_stmt **statement)
+/* Or NULL. */
+static sqlite3_stmt *compile(struct archive *archive, const char *sql)
 {
-    sqlite3_finalize(*statement);
+    for (size_t i = 0; i < archive->compiled.count; i++)
+        if (archive->compiled.items[i].sql == sql)
+            return archive->compiled.items[i].statement;
+    sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v2(archive->db, sql, -1, &statement, NULL) == SQLITE_OK)
+        LIST_ADD(&archive->arena, &archive->compiled, (struct compiled){sql, statement});
+    return statement;
+}
+
+static void rewind_statement(sqlite3_stmt **statement)
+{
+    if (!*statement)
+        return;
+    sqlite3_reset(*statement);
+    sqlite3_clear_bindings(*statement);
 }
 
 int archive_each(struct archive *archive, const char *sql, const json_t *values,
                  int (*each)(void *owner, json_t *row, struct error *err), void *owner, struct error *err)
 {
-    __attribute__((cleanup(finalize))) sqlite3_stmt *statement = NULL;
-    if (sqlite3_prepare_v2(archive->db, sql, -1, &statement, NULL) != SQLITE_OK)
+    __attribute__((cleanup(rewind_statement))) sqlite3_stmt *statement = compile(archive, sql);
+    if (!statement)
         return fail(archive, err);
     for (int place = 1; place <= sqlite3_bind_parameter_count(statement); place++) {
         const char *name = sqlite3_bind_parameter_name(statement, place) + 1;
@@ -188,6 +203,9 @@ int archive_open_to_read(struct archive *out, const char *directory, struct erro
 
 void archive_close(struct archive *archive)
 {
+    while (archive->compiled.count)
+        sqlite3_finalize(archive->compiled.items[--archive->compiled.count].statement);
+    arena_free(&archive->arena);
     sqlite3_close(archive->db);
     archive->db = NULL;
     fd_close(&archive->lock);
@@ -199,10 +217,10 @@ static int transact(struct archive *archive, const char *const *statements, cons
 {
     int status = execute(archive, durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL", err);
     if (status == 0)
-        status = execute(archive, "BEGIN IMMEDIATE", err);
+        status = archive_each(archive, "BEGIN IMMEDIATE", NULL, NULL, NULL, err);
     for (; status == 0 && *statements; statements++)
         status = archive_each(archive, *statements, values, NULL, NULL, err);
-    if (status == 0 && execute(archive, "COMMIT", err) == 0)
+    if (status == 0 && archive_each(archive, "COMMIT", NULL, NULL, NULL, err) == 0)
         return 0;
     sqlite3_exec(archive->db, "ROLLBACK", NULL, NULL, NULL);
     return -1;

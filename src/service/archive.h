@@ -5,9 +5,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "base/memory.h"
+
+struct compiled {
+    const char *sql;
+    struct sqlite3_stmt *statement;
+};
 
 struct archive {
+    struct arena arena;
+    struct {
+        struct compiled *items;
+        size_t count;
+    } compiled;
     struct sqlite3 *db;
     int lock; /* held by the one service that writes */
 };
@@ -20,7 +30,8 @@ int archive_open_to_read(struct archive *out, const char *directory, struct erro
 void archive_close(struct archive *archive);
 
 /*
- * Runs one statement. Each member of VALUES, which may be NULL, is bound to the parameter :NAME. EACH, if not
+ * Runs one statement. SQL is a constant: it is compiled once, and known again by its address.
+ * Each member of VALUES, which may be NULL, is bound to the parameter :NAME. EACH, if not
  * NULL, gets every row as an object, with the JSON columns parsed, and stops the statement by failing.
  */
 int archive_each(struct archive *archive, const char *sql, const json_t *values,

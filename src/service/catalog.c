@@ -25,10 +25,15 @@ static int add(struct catalog *catalog, const char *name, const char *source, co
         return error_set(err, 0, "%s: another file gives the policy '%s' too", source, name);
     struct policy_request request = {
         .names = {&source, 1}, .home = caller->real_home, .cwd = caller->cwd, .wall_ms = DEFAULT_WALL_MS};
-    LIST_ADD(&catalog->arena, catalog, (struct policy){0});
-    struct policy *policy = &catalog->items[catalog->count - 1];
+    LIST_ADD(&catalog->arena, catalog, (struct offer){0});
+    struct offer *offer = &catalog->items[catalog->count - 1];
+    struct policy *policy = &offer->policy;
     int status = policy_load(policy, &request, err);
     policy->name = arena_copy(&policy->arena, name);
+    if (policy->limits.output > CATALOG_OUTPUT_MAX)
+        policy->limits.output = CATALOG_OUTPUT_MAX;
+    if (status == 0)
+        policy_export(&offer->document, offer->sha256, policy);
     return status;
 }
 
@@ -67,16 +72,18 @@ int catalog_load(struct catalog *catalog, const char *directory, const struct ca
 
 void catalog_free(struct catalog *catalog)
 {
-    for (size_t i = 0; i < catalog->count; i++)
-        policy_free(&catalog->items[i]);
+    for (size_t i = 0; i < catalog->count; i++) {
+        policy_free(&catalog->items[i].policy);
+        buffer_free(&catalog->items[i].document);
+    }
     arena_free(&catalog->arena);
     *catalog = (struct catalog){0};
 }
 
-const struct policy *catalog_find(const struct catalog *catalog, const char *name)
+const struct offer *catalog_find(const struct catalog *catalog, const char *name)
 {
     for (size_t i = 0; i < catalog->count; i++)
-        if (strcmp(catalog->items[i].name, name) == 0)
+        if (strcmp(catalog->items[i].policy.name, name) == 0)
             return &catalog->items[i];
     return NULL;
 }

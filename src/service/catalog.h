@@ -4,10 +4,21 @@
 #include "plan/caller.h"
 #include "policy/policy.h"
 
+enum {
+    CATALOG_OUTPUT_MAX = 12 << 20 /* of one stream, or of one file; in base64, the longest line */
+};
+
+/* A policy, with what policy_export gives for it. */
+struct offer {
+    struct policy policy;
+    struct buffer document;
+    char sha256[POLICY_SHA256_SIZE];
+};
+
 /* A zeroed catalog is empty. */
 struct catalog {
     struct arena arena;
-    struct policy *items;
+    struct offer *items;
     size_t count;
 };
 
@@ -19,4 +30,4 @@ int catalog_load(struct catalog *catalog, const char *directory, const struct ca
                  struct error *err);
 void catalog_free(struct catalog *catalog);
 /* Or NULL. */
-const struct policy *catalog_find(const struct catalog *catalog, const char *name);
+const struct offer *catalog_find(const struct catalog *catalog, const char *name);

@@ -72,14 +72,14 @@ static void attempt(struct errand *errand)
 static void on_heard(void *owner, enum channel channel, const char *bytes, size_t length)
 {
     struct errand *errand = owner;
-    if (!is_diff(errand) || errand->heard[channel].length <= REQUEST_OUTPUT_MAX)
+    if (!is_diff(errand) || errand->heard[channel].length <= CATALOG_OUTPUT_MAX)
         buffer_add(&errand->heard[channel], bytes, length);
 }
 
 static json_t *read_patch(const struct buffer *patch)
 {
     bool exact;
-    if (patch->length > REQUEST_OUTPUT_MAX)
+    if (patch->length > CATALOG_OUTPUT_MAX)
         return failure("the patch is larger than 12 MiB; use tooljail diff");
     json_t *report = json_pack("{so}", "text", text_json_n(patch->data, patch->length, &exact));
     if (!exact)

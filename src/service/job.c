@@ -281,20 +281,21 @@ static void on_ended(void *owner, int status)
     job_save(job);
 }
 
-/* POLICY is NULL for a call that will not start. */
-static int record(struct job *job, const struct policy *policy, struct error *err)
+/* REQUEST is NULL for a call that will not start. */
+static int record(struct job *job, const struct request *request, struct error *err)
 {
-    char sha256[POLICY_SHA256_SIZE];
-    AUTO_BUFFER struct buffer document = {0};
-    if (policy)
-        policy_export(&document, sha256, policy);
-    job->repeatable = !policy || request_is_repeatable(policy);
+    struct offer narrowed = {0};
+    const struct offer *effective = request && request->as_offered ? request->as_offered : &narrowed;
+    if (request && !request->as_offered)
+        policy_export(&narrowed.document, narrowed.sha256, &request->policy);
+    job->repeatable = !request || request_is_repeatable(&request->policy);
     AUTO_JSON json_t *call = json_pack(
         "{ss sI sI ss ss? ss si sb ss ss? ss? sO? sO}", "id", job->id, "time_ms", (json_int_t)clock_unix_ms(),
         "uid", (json_int_t)job->uid, "method", job->method, "key", job->key, "fingerprint", job->fingerprint,
         "attempt", job->attempt, "repeatable", job->repeatable, "policy", request_policy_name(job->params),
-        "policy_sha256", policy ? sha256 : NULL, "document", document.data, "labels",
+        "policy_sha256", request ? effective->sha256 : NULL, "document", effective->document.data, "labels",
         json_object_get(job->params, "labels"), "request", job->params);
+    buffer_free(&narrowed.document);
     if (archive_begin(&job->service->archive, call, job->key != NULL, err) == 0)
         return 0;
     error_prepend(err, "the call was not started");
@@ -327,8 +328,7 @@ void job_start(struct job *job)
     struct error refusal, err;
     bool starts = !job->canceled &&
                   request_build(&request, &job->service->remit, job->method, job->params, &refusal) == 0;
-    if (queue_check_storage(job->service, &err) < 0 ||
-        record(job, starts ? &request.policy : NULL, &err) < 0) {
+    if (queue_check_storage(job->service, &err) < 0 || record(job, starts ? &request : NULL, &err) < 0) {
         job_refuse(job, &err);
         return;
     }

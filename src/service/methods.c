@@ -111,7 +111,8 @@ static int take_describe(struct service *service, const struct ticket *ticket, j
     const struct catalog *catalog = &service->remit.catalog;
     json_t *policies = json_object(), *names = json_array();
     for (size_t i = 0; i < catalog->count; i++)
-        json_object_set_new(policies, catalog->items[i].name, policy_to_json(&catalog->items[i]));
+        json_object_set_new(policies, catalog->items[i].policy.name,
+                            policy_to_json(&catalog->items[i].policy));
     for (const struct method *method = methods; method->name; method++)
         json_array_append_new(names, json_string(method->name));
     rpc_answer(ticket, json_pack("{ss so so so sb sI s{si ss}}", "version", TOOLJAIL_VERSION, "methods",

@@ -31,15 +31,15 @@ const char *request_policy_name(const json_t *params)
 static int choose_policy(struct policy *out, const struct catalog *catalog, const char *name,
                          struct error *err)
 {
-    const struct policy *policy = catalog_find(catalog, name);
-    if (policy) {
-        *out = *policy;
+    const struct offer *offer = catalog_find(catalog, name);
+    if (offer) {
+        *out = offer->policy;
         out->arena = (struct arena){0};
         return 0;
     }
     struct string_list names = {0};
     for (size_t i = 0; i < catalog->count; i++)
-        LIST_ADD(&out->arena, &names, catalog->items[i].name);
+        LIST_ADD(&out->arena, &names, catalog->items[i].policy.name);
     error_format(err, 0, "this service has no policy named '%.80s'", name);
     spelling_suggest(err, name, &names);
     return rpc_classify(err, RPC_NOT_FOUND);
@@ -69,8 +69,6 @@ static int lower_limit(struct policy *policy, const char *key, const json_t *val
 
 static int lower_limits(struct policy *policy, json_t *limits, struct error *err)
 {
-    if (policy->limits.output > REQUEST_OUTPUT_MAX)
-        policy->limits.output = REQUEST_OUTPUT_MAX;
     for (void *at = json_object_iter(limits); at; at = json_object_iter_next(limits, at))
         if (lower_limit(policy, json_object_iter_key(at), json_object_iter_value(at), err) < 0)
             return -1;
@@ -187,15 +185,26 @@ static int add_transfer(struct request *request, const char *method, const json_
         "/bin/sh", "-c", put_script, method, path, arena_copy(arena, path_parent(parent, path)), NULL};
     if (request->reads_file) {
         /* One byte more tells a file that fits from one that does not. */
-        request->policy.limits.output = REQUEST_OUTPUT_MAX;
+        request->policy.limits.output = CATALOG_OUTPUT_MAX;
         if (request->policy.workdir.mode != WORKDIR_SCRATCH)
             request->policy.workdir.mode = WORKDIR_READ;
         words[2] = get_script;
-        words[5] = arena_printf(arena, "%d", REQUEST_OUTPUT_MAX + 1);
+        words[5] = arena_printf(arena, "%d", CATALOG_OUTPUT_MAX + 1);
     }
     for (size_t i = 0; i < COUNT(words); i++)
         LIST_ADD(arena, &request->argv, words[i]);
     return add_input(&request->input, params, "base64", err);
+}
+
+/* By a list of the params that leave it alone, so that a new one cannot make the record untrue. */
+static bool keeps_policy(const char *method, const json_t *params)
+{
+    static const char *const harmless[] = {"argv",         "policy", "workdir", "cwd",    "stdin",
+                                           "stdin_base64", "key",    "labels",  "events", "approved"};
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT(harmless); i++)
+        count += json_object_get(params, harmless[i]) != NULL;
+    return strcmp(method, "run") == 0 && count == json_object_size(params);
 }
 
 int request_build(struct request *out, const struct remit *remit, const char *method, json_t *params,
@@ -209,6 +218,8 @@ int request_build(struct request *out, const struct remit *remit, const char *me
         path_beneath(&out->workdir, &policy->arena, remit->root, params, "workdir", err) < 0 ||
         check_workdir(out, remit->root, err) < 0)
         return -1;
+    if (keeps_policy(method, params))
+        out->as_offered = catalog_find(&remit->catalog, policy->name);
     return strcmp(method, "run") == 0 ? add_command(out, params, err)
                                       : add_transfer(out, method, params, err);
 }

@@ -7,10 +7,6 @@
 
 #define AUTO_REQUEST __attribute__((cleanup(request_free)))
 
-enum {
-    REQUEST_OUTPUT_MAX = 12 << 20 /* of one stream, or of one file; in base64, the longest line */
-};
-
 /* What the operator has set. */
 struct remit {
     struct catalog catalog;
@@ -23,8 +19,9 @@ struct remit {
 };
 
 struct request {
-    struct policy policy;    /* owns only what was narrowed, and borrows the rest from the catalog */
-    struct string_list argv; /* and a last NULL */
+    struct policy policy;           /* owns only what was narrowed, and borrows the rest from the catalog */
+    const struct offer *as_offered; /* NULL if the request has changed the policy */
+    struct string_list argv;        /* and a last NULL */
     const char *workdir, *cwd;
     struct buffer input;
     bool approved;

@@ -29,6 +29,16 @@ def test_a_record_has_the_request_the_policy_and_the_connections(service):
     ]
 
 
+def test_the_recorded_policy_is_the_one_that_was_in_force(service):
+    client = service.start()
+    for narrowing in ({}, {"env": {"A": "1"}}, {"limits": {"output": 9}}):
+        client.run(argv=["true"], **narrowing)
+    client.ask("put_file", path="a", base64="")
+    client.ask("get_file", path="a")
+    hashes = [call["policy_sha256"] for call in service.log()]
+    assert hashes == [call["result"]["policy_sha256"] for call in service.log()] and len(set(hashes)) == 4
+
+
 def test_filters(service, jail):
     client = service.start()
     plain = client.run(argv=["true"], key="k", labels={"team": "a", "it's": '"x"=%'})["id"]
