@@ -37,6 +37,15 @@ void result_free(struct result *result)
     json_decref(result->changes);
 }
 
+json_t *result_policy_sha256(const struct result *result)
+{
+    char sha256[POLICY_SHA256_SIZE];
+    if (result->policy_sha256 || !result->policy)
+        return text_json(result->policy_sha256);
+    policy_sha256(sha256, result->policy);
+    return json_string(sha256);
+}
+
 int result_status(const struct result *result)
 {
     switch (result->outcome) {
@@ -86,9 +95,6 @@ json_t *result_to_json(const struct result *result, bool output)
                                            [OUTCOME_NEEDS_APPROVAL] = "needs_approval",
                                            [OUTCOME_VIOLATION] = "violation",
                                            [OUTCOME_CANCELED] = "canceled"};
-    char sha256[POLICY_SHA256_SIZE];
-    if (result->policy)
-        policy_sha256(sha256, result->policy);
     const struct violations *log = &result->violations;
     json_t *violations = json_array();
     for (size_t i = 0; i < log->count; i++)
@@ -96,7 +102,7 @@ json_t *result_to_json(const struct result *result, bool output)
 
     json_t *json = json_pack("{si ss}", "version", 1, "id", result->id);
     json_object_set_new(json, "policy", text_json(result->policy_name));
-    json_object_set_new(json, "policy_sha256", text_json(result->policy ? sha256 : NULL));
+    json_object_set_new(json, "policy_sha256", result_policy_sha256(result));
     json_object_set_new(json, "outcome", json_string(outcomes[result->outcome]));
     json_object_set_new(json, "exit_code",
                         result->exit_code < 0 ? json_null() : json_integer(result->exit_code));

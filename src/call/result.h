@@ -33,6 +33,7 @@ struct result {
     char id[RESULT_ID_SIZE];
     const char *policy_name;     /* or NULL */
     const struct policy *policy; /* NULL unless it loaded */
+    const char *policy_sha256;   /* if that is known already; or NULL */
     enum outcome outcome;
     int exit_code;           /* or -1 */
     int signal;              /* or 0 */
@@ -53,6 +54,7 @@ struct result {
 void result_init(struct result *result);
 void result_free(struct result *result);
 
+json_t *result_policy_sha256(const struct result *result);
 /* tooljail's exit status. */
 int result_status(const struct result *result);
 /* Without OUTPUT, the streams have their sizes but no text. */

@@ -231,14 +231,13 @@ static void watch(struct supervisor *supervisor, struct watch *watch, int fd, vo
 static void announce(struct supervisor *supervisor)
 {
     const struct call_request *request = supervisor->request;
-    char sha256[POLICY_SHA256_SIZE];
-    policy_sha256(sha256, request->policy);
     json_t *argv = json_array();
     for (char *const *word = request->argv; *word; word++)
         json_array_append_new(argv, text_json(*word));
     emit(supervisor, "start",
-         json_pack("{so so so ss so}", "argv", argv, "workdir", text_json(supervisor->plan.workdir), "policy",
-                   text_json(request->policy->name), "policy_sha256", sha256, "enforcement",
+         json_pack("{so so so so so}", "argv", argv, "workdir", text_json(supervisor->plan.workdir), "policy",
+                   text_json(request->policy->name), "policy_sha256",
+                   result_policy_sha256(supervisor->result), "enforcement",
                    result_enforcement_to_json(&supervisor->result->enforcement)));
     supervisor->ticks.deadline_us = clock_now_us() + SECOND_US;
 }

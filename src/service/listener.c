@@ -14,7 +14,7 @@
 
 enum {
     INHERITED_FD = 3,
-    PROBES = 20,
+    PROBES = 40,
     PROBE_PAUSE_US = 50 * 1000
 };
 

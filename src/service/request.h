@@ -11,11 +11,10 @@
 struct remit {
     struct catalog catalog;
     struct caller caller;
-    const char *root;             /* clean and link-free */
-    const char *runner;           /* the path of tooljail itself */
-    const char *cgroup_dir;       /* or NULL */
-    struct string_list hidden;    /* from every jail: the socket and the policies */
-    struct string_list own_files; /* read-only in every jail */
+    const char *root;            /* clean and link-free */
+    const char *runner, *differ; /* the paths of tooljail and tooljail-diff, which run outside any jail */
+    const char *cgroup_dir;      /* or NULL */
+    struct string_list hidden;   /* from every jail: the socket and the policies */
 };
 
 struct request {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/helper.h"
 #include "base/path.h"
 #include "cli/cli.h"
 #include "cli/options.h"
@@ -91,6 +92,19 @@ static int find_directory(const char **out, const struct host *host, const char 
     return host_check_links(host, &found, true, err);
 }
 
+/*
+ * `tooljail run` trusts what it finds there, also when the service keeps its own state elsewhere. Only what
+ * exists can be covered; and what the service cannot make, no jail of its can.
+ */
+static void hide_usual_state(struct remit *remit, const struct host *host)
+{
+    struct host_path usual = host_locate(host, remit->caller.state);
+    struct error ignored;
+    if (usual.error == ENOENT && host_check_links(host, &usual, true, &ignored) == 0)
+        host_make_directories(usual.path, &ignored);
+    LIST_ADD(host->arena, &remit->hidden, remit->caller.state);
+}
+
 static int find_places(struct service *service, const struct host *host, const struct settings *settings,
                        struct error *err)
 {
@@ -107,9 +121,8 @@ static int find_places(struct service *service, const struct host *host, const s
             return error_context(err, "--policies");
         LIST_ADD(arena, &remit->hidden, service->policies_dir);
     }
-    /* What `tooljail run` keeps there stays hidden when the service keeps its own elsewhere. */
     if (settings->state)
-        LIST_ADD(arena, &remit->hidden, caller->state);
+        hide_usual_state(remit, host);
     struct host_path state =
         host_locate(host, settings->state ? path_join(arena, caller->cwd, settings->state) : caller->state);
     if (host_check_links(host, &state, true, err) < 0 || host_make_directories(state.path, err) < 0 ||
@@ -137,7 +150,10 @@ static int set_remit(struct service *service, struct arena *arena, const struct 
         return -1;
     remit->cgroup_dir = settings->cgroup;
     remit->runner = settings->runner;
-    LIST_ADD(arena, &remit->own_files, remit->runner);
+    char differ[PATH_MAX];
+    if (helper_find(differ, "tooljail-diff", err) < 0)
+        return -1;
+    remit->differ = arena_copy(arena, differ);
     return catalog_load(&remit->catalog, service->policies_dir, &remit->caller, err);
 }
 

@@ -36,6 +36,20 @@ static void add_file(json_t *json, const struct result *result)
                                                "the file is larger than 12 MiB"));
 }
 
+/* Those of every policy: a file that only another one extends is read again at the next SIGHUP. */
+static struct string_list own_files(struct arena *arena, const struct remit *remit)
+{
+    struct string_list files = {0};
+    LIST_ADD(arena, &files, remit->runner);
+    LIST_ADD(arena, &files, remit->differ);
+    for (size_t i = 0; i < remit->catalog.count; i++) {
+        const struct string_list *chain = &remit->catalog.items[i].policy.files;
+        for (size_t j = 0; j < chain->count; j++)
+            LIST_ADD(arena, &files, chain->items[j]);
+    }
+    return files;
+}
+
 int supervise(void *argument)
 {
     const struct assignment *assignment = argument;
@@ -46,6 +60,8 @@ int supervise(void *argument)
     memcpy(result.id, assignment->id, sizeof result.id);
     result.policy = &request->policy;
     result.policy_name = request->policy.name;
+    result.policy_sha256 = request->as_offered ? request->as_offered->sha256 : NULL;
+    AUTO_ARENA struct arena arena = {0};
     struct events events = {.fd = CHANNEL_REPORTS, .id = result.id};
     struct call_request call = {
         .policy = &request->policy,
@@ -55,7 +71,7 @@ int supervise(void *argument)
         .workdir = request->workdir,
         .cwd = request->cwd,
         .cgroup_dir = remit->cgroup_dir,
-        .own_files = remit->own_files,
+        .own_files = own_files(&arena, remit),
         .hidden = remit->hidden,
         .pass_through = assignment->streams,
         .capture = true,

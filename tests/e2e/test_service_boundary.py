@@ -135,6 +135,23 @@ def test_no_jail_reaches_the_socket_the_policies_or_the_state(service, jail):
         assert client.run(argv=["ls"], workdir=workdir)["outcome"] == "setup_failed"
 
 
+def test_no_jail_changes_a_file_that_another_policy_is_made_of(service):
+    for name in ("base.yaml", "linked.yaml", "plain.yaml"):
+        (service.root / name).write_text("{}")
+    service.policy("{}")
+    service.policy(f"extends: {service.root}/base.yaml", "strict")
+    (service.policies / "other.yaml").symlink_to(service.root / "linked.yaml")
+    service.start().run(**sh("for file in *.yaml; do echo changed >$file; done; true"))
+    assert [path.name for path in service.root.iterdir() if path.read_text() != "{}"] == ["plain.yaml"]
+
+
+def test_no_jail_makes_the_state_that_tooljail_run_would_trust(service, jail):
+    service.root = jail.home
+    script = "mkdir -p .local/state/tooljail; touch .local/state/tooljail/forged .local/state/plain"
+    service.start().run(**sh(script))
+    assert [path.name for path in jail.home.rglob("*") if path.is_file()] == ["plain"]
+
+
 def test_what_the_service_holds_does_not_count_as_a_tools_memory(service):
     client = service.start()
     for _ in range(4):

@@ -8,6 +8,10 @@ from harness import wait_for
 from serving import NOT_FOUND, sh
 
 
+def sha256_of(policy):
+    return hashlib.sha256((json.dumps(policy, separators=(",", ":")) + "\n").encode()).hexdigest()
+
+
 def test_a_record_has_the_request_the_policy_and_the_connections(service):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
@@ -22,8 +26,7 @@ def test_a_record_has_the_request_the_policy_and_the_connections(service):
     assert (record["request"], record["labels"], record["result"]) == (params, {"run": "7"}, result)
     assert len(result["violations"]) == 1
     assert record["effective_policy"]["limits"]["memory"] == "1GiB"
-    line = json.dumps(record["effective_policy"], separators=(",", ":")) + "\n"
-    assert hashlib.sha256(line.encode()).hexdigest() == result["policy_sha256"]
+    assert sha256_of(record["effective_policy"]) == record["policy_sha256"] == result["policy_sha256"]
     assert [(e["type"], e["target"], e["received_bytes"]) for e in record["events"]] == [
         ("connection", f"127.0.0.1:{port}", 5)
     ]
@@ -35,7 +38,7 @@ def test_the_recorded_policy_is_the_one_that_was_in_force(service):
         client.run(argv=["true"], **narrowing)
     client.ask("put_file", path="a", base64="")
     client.ask("get_file", path="a")
-    hashes = [call["policy_sha256"] for call in service.log()]
+    hashes = [sha256_of(call["effective_policy"]) for call in service.log()]
     assert hashes == [call["result"]["policy_sha256"] for call in service.log()] and len(set(hashes)) == 4
 
 
