@@ -136,6 +136,11 @@ these medians:
 |  5MiB and 50ms, for 5 MiB
 :  1054 ms
 
+Four at a time, *tooljail serve* runs 0.96 as many calls of *true* a second as
+*tooljail run --json* does, and 0.93 with keys, for which it syncs twice a call.
+Other work shared the machine. After 10,000 calls from 64 connections the service
+is under 6 MiB resident.
+
 # TESTS
 
 *tests/unit* needs no namespace. *tests/e2e* drives the executables, as an
