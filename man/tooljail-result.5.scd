@@ -13,7 +13,7 @@ releases may add fields and values, and will not rename or remove any.
 ```
 {"version": 1, "id": "01JFX3...", "policy": "default",
  "policy_sha256": "9f2c...", "outcome": "exited", "exit_code": 1,
- "signal": null, "limit": null, "error": null,
+ "signal": null, "limit": null, "error": null, "exit_status": 1,
  "stdout": {"text": "", "bytes": 0, "truncated": false},
  "stderr": {"text": "cat: ...", "bytes": 58, "truncated": false},
  "usage": {"wall_ms": 4.1, "cpu_ms": 1.2, "peak_memory_bytes": 1835008,
@@ -61,6 +61,9 @@ releases may add fields and values, and will not rename or remove any.
 
 *error*
 	With the two failures and *interrupted*, the cause; else null.
+
+*exit_status*
+	What *tooljail run* exits with, whatever the outcome; see *tooljail*(1).
 
 *stdout*, *stderr*
 	*bytes* is all that the tool wrote. *text* is what was kept, and is always

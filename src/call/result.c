@@ -110,6 +110,7 @@ json_t *result_to_json(const struct result *result, bool output)
     json_object_set_new(json, "limit", text_json(result->outcome == OUTCOME_LIMIT ? result->limit : NULL));
     json_object_set_new(json, "error",
                         text_json(result->outcome <= OUTCOME_EXEC_FAILED ? result->error.message : NULL));
+    json_object_set_new(json, "exit_status", json_integer(result_status(result)));
     json_object_set_new(json, "stdout", capture_to_json(&result->output[0], output));
     json_object_set_new(json, "stderr", capture_to_json(&result->output[1], output));
     json_object_set_new(json, "usage", result_usage_to_json(result->wall_us, result->usage, result->traffic));

@@ -16,8 +16,9 @@ static void on_committed(void *owner, json_t *report)
 {
     struct job *job = owner;
     if (json_object_get(report, "error"))
-        json_object_update_new(job->result, json_pack("{ss sO}", "outcome", "setup_failed", "error",
-                                                      json_object_get(report, "error")));
+        json_object_update_new(job->result,
+                               json_pack("{ss si sO}", "outcome", "setup_failed", "exit_status",
+                                         STATUS_REFUSED, "error", json_object_get(report, "error")));
     json_object_del(report, "error");
     if (json_object_get(report, "state"))
         json_object_set(job->result, "changes", report);

@@ -161,6 +161,7 @@ static json_t *bare_result(const char *id, const char *policy, const char *outco
     struct result empty;
     result_init(&empty);
     empty.policy_name = policy;
+    empty.outcome = strcmp(outcome, "canceled") == 0 ? OUTCOME_CANCELED : OUTCOME_SETUP_FAILED;
     json_t *result = result_to_json(&empty, true);
     json_object_update_new(result,
                            json_pack("{ss ss so}", "id", id, "outcome", outcome, "error", text_json(error)));
@@ -275,8 +276,9 @@ static void on_ended(void *owner, int status)
                  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
         job->result = job_interrupted_result(job->service, job->id, cause);
     } else if (job->trouble.code) {
-        json_object_update_new(job->result, json_pack("{ss so}", "outcome", "setup_failed", "error",
-                                                      text_json(job->trouble.message)));
+        json_object_update_new(job->result,
+                               json_pack("{ss si so}", "outcome", "setup_failed", "exit_status",
+                                         STATUS_REFUSED, "error", text_json(job->trouble.message)));
     }
     job_save(job);
 }

@@ -2,6 +2,7 @@
 #include "service/supervise.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -32,7 +33,8 @@ static void add_file(json_t *json, const struct result *result)
                             ? text_base64(buffer_text(&file->kept), file->kept.length)
                             : json_null());
     if (!fits)
-        json_object_update_new(json, json_pack("{ss ss ss}", "outcome", "limit", "limit", "output", "error",
+        json_object_update_new(json, json_pack("{ss ss si ss}", "outcome", "limit", "limit", "output",
+                                               "exit_status", 128 + SIGKILL, "error",
                                                "the file is larger than 12 MiB"));
 }
 

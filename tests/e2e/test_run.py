@@ -26,6 +26,7 @@ def test_the_result_has_every_field(jail):
         "signal": None,
         "limit": None,
         "error": None,
+        "exit_status": 3,
         "stdout": {"text": "out\n", "bytes": 4, "truncated": False},
         "stderr": {"text": "error\n", "bytes": 6, "truncated": False},
         "violations": [],
