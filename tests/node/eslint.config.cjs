@@ -1,0 +1,12 @@
+// The recommended rules, for modules that run on Node.
+const { configs } = require("@eslint/js");
+
+const names = ["AbortController", "Buffer", "URL", "clearTimeout", "console", "fetch", "process", "setTimeout"];
+
+module.exports = [
+  configs.recommended,
+  {
+    languageOptions: { globals: Object.fromEntries(names.map((name) => [name, "readonly"])) },
+    rules: { eqeqeq: "error", "prefer-const": "error" },
+  },
+];
