@@ -1,0 +1,76 @@
+tooljail-clients(7)
+
+# NAME
+
+tooljail-clients - call *tooljail serve* from Python and JavaScript
+
+# DESCRIPTION
+
+Both libraries are typed and have no dependencies. They are tested with Python
+3.11 and Node 20. Install them from the source tree:
+
+```
+pip install ./tools/clients/python
+npm install --install-links ./tools/clients/javascript
+```
+
+```
+from tooljail import Client
+
+jail = Client("/tmp/tooljail.socket")
+result = jail.run(["make", "test"], key="build-1", limits={"wall_time": "5m"})
+print(result["exit_code"], result["violations"])
+```
+
+```
+import { Client } from "tooljail";
+
+const jail = new Client("/tmp/tooljail.socket");
+const result = await jail.run(["make", "test"], { key: "build-1" });
+```
+
+Python's *AsyncClient* has the same methods, for asyncio. The socket defaults to
+*$TOOLJAIL_SOCKET*. Each request has its own connection, so a client can be shared
+and needs no closing.
+
+# METHODS
+
+They are those of *tooljail-protocol*(7): *run*, *get*, *wait*, *cancel*,
+*answer*, *diff*, *commit*, *discard*, *undo*, *put_file*, *get_file*, *describe*
+and *stats*; and *request*, which sends any. JavaScript writes these names in
+camel case. Results are plain data, as in *tooljail-result*(5).
+
+*run* takes the request's params as options. *stdin* is text or bytes.
+*on_event* is called with each event, and may call the client, as to *answer* an
+*ask*. *get_file* returns bytes, and *output_bytes* gives those of a stream or a
+patch.
+
+# KEYS AND CANCELING
+
+When the connection is lost, a *run* with a *key* is sent again, and so joins its
+call or collects the result; *get*, *wait* and *cancel* are too. That goes on until
+the service has been away for *reconnect* seconds (in JavaScript, *reconnectMs*),
+30 seconds by default. Events from that time are lost. Nothing else is repeated.
+
+An exception from *on_event*, a canceled asyncio task and an aborted *signal* in
+JavaScript each close the connection. That ends a call with no key. One with a key
+runs on until *cancel*.
+
+# ERRORS
+
+A tool that fails, reaches a limit or is refused something is a result.
+
+*ServiceError*
+	The service did not take the request. *code* and *data* are JSON-RPC's, and
+	the class has the constants *BUSY*, *KEY_REUSED*, *NOT_FOUND*, *NOT_PERMITTED*
+	and *STORAGE_FAILED*.
+
+*Disconnected*
+	The service is away. The request may or may not have taken effect.
+
+*TransferError*
+	A file was not read or written. *result* is that of the call that tried.
+
+# SEE ALSO
+
+*tooljail*(1), *tooljail-protocol*(7), *tooljail-result*(5)

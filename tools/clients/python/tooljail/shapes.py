@@ -1,0 +1,101 @@
+"""The shapes of what the service returns. See tooljail-result(5); later releases may add fields and values."""
+
+from __future__ import annotations
+
+import base64
+from typing import Any, Literal, TypedDict
+
+Document = dict[str, Any]
+Event = Document
+
+
+class _Text(TypedDict):
+    text: str
+
+
+class Patch(_Text, total=False):
+    base64: str  # the exact bytes, where they are not UTF-8
+
+
+class _Counted(Patch):
+    bytes: int
+    truncated: bool
+
+
+class Stream(_Counted, total=False):
+    head_bytes: int
+
+
+class Usage(TypedDict):
+    wall_ms: float
+    cpu_ms: float
+    peak_memory_bytes: int
+    net_sent_bytes: int
+    net_received_bytes: int
+
+
+class Violation(TypedDict):
+    seq: int
+    time: str
+    boundary: str
+    op: str
+    target: str
+    rule: str
+    pid: int | None
+    program: str | None
+    count: int
+    hint: str
+
+
+class ChangedFile(TypedDict):
+    path: str
+    kind: str
+
+
+class _ListedChanges(TypedDict):
+    id: str
+    state: str
+    files: list[ChangedFile]
+
+
+class Changes(_ListedChanges, total=False):
+    files_omitted: int
+    conflicts: list[str]
+
+
+class Enforcement(TypedDict):
+    landlock_abi: int
+    limits: str | None
+    audit: str | None
+
+
+class Result(TypedDict):
+    version: int
+    id: str
+    policy: str | None
+    policy_sha256: str | None
+    outcome: str
+    exit_code: int | None
+    signal: int | None
+    limit: str | None
+    error: str | None
+    exit_status: int
+    stdout: Stream
+    stderr: Stream
+    usage: Usage
+    violations: list[Violation]
+    violations_quiet: int
+    violations_dropped: int
+    changes: Changes | None
+    enforcement: Enforcement
+
+
+class Status(TypedDict):
+    state: Literal["queued", "running", "done"]
+    id: str
+    result: Result | None
+
+
+def output_bytes(stream: Patch) -> bytes:
+    """The exact bytes of a patch, or of what was kept of a stream."""
+    return base64.b64decode(stream["base64"]) if "base64" in stream else stream["text"].encode()
