@@ -1,6 +1,8 @@
 pages = [
   'tooljail.1',
   'tooljail-architecture.7',
+  'tooljail-clients.7',
+  'tooljail-mcp.1',
   'tooljail-policy.5',
   'tooljail-protocol.7',
   'tooljail-result.5',

@@ -65,8 +65,12 @@ Includes point one way, from the bottom of this list to the top.
 
 [[ *src/base*
 :< errors, descriptors, paths, patterns, text, the event loop
+|  *src/wire*
+:  JSON-RPC lines, for clients of the service
 |  *src/policy*
 :  YAML, the schema, merging, network rules
+|  *src/schemas*
+:  the JSON Schemas
 |  *src/plan*
 :  from a policy to mounts, covers and the environment
 |  *src/jail*
@@ -87,6 +91,8 @@ Includes point one way, from the bottom of this list to the top.
 :  patches, in a program of its own
 |  *src/service*
 :  the socket, the queue, the record of calls; *serve* and *log*
+|  *src/mcp*
+:  MCP, translated for a private service
 
 Functions return -1 and fill a *struct error*, which gains context on its way up
 and holds no pointer, so that it can cross from a child. Running out of memory

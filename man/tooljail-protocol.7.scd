@@ -176,7 +176,8 @@ it is acted on.
 
 *describe* returns *version*, *methods*, *root*, *jobs*, *allow_approve*,
 *policies*, which maps each name to its effective policy, and *host*, with
-*landlock_abi* and *limits* as in a result's *enforcement*.
+*landlock_abi* and *limits* as in a result's *enforcement*. Its *schemas* are the
+JSON Schemas of a *policy*, a *request* and a *result*.
 
 *stats* returns:
 

@@ -18,6 +18,10 @@ tooljail - run one tool call in a fresh jail, and say what was refused
 
 *tooljail log* [_FILTERS_] [*--json*]
 
+*tooljail call* [*--socket* _PATH_] [*--key* _KEY_] [_OPTIONS_] *--* _COMMAND_...
+
+*tooljail mcp* [*-p* _POLICY_] [*-C* _DIR_]
+
 # DESCRIPTION
 
 *tooljail run* runs _COMMAND_ under a policy, in namespaces of its own, behind
@@ -246,6 +250,51 @@ running. A call must pass every filter that is given.
 
 The record holds each request whole, with its *env* and its input.
 
+# CALL
+
+*tooljail call* is *run* through a service, with the same output, violations,
+questions and exit statuses. It takes *-C*, *--cwd*, *--json*, *--result*,
+*--log*, *-q*, *--approve*, *--env*, *--timeout* and *--memory*, and:
+
+*--socket* _PATH_
+	The service's. The default is *$TOOLJAIL_SOCKET*.
+
+*-p*, *--policy* _NAME_
+	One of the service's policies.
+
+*--key* _KEY_
+	Run at most once. The same command, from the same directory and with the same
+	input, joins the call or prints its stored result. Output that was missed
+	comes from the result, so *limits.output* bounds it; a line on stderr marks a
+	gap.
+
+*--reconnect* _DURATION_
+	With *--key*, wait this long for a service that is away. The default is 30s.
+
+*--label* _NAME_=_VALUE_
+	For *tooljail log --label*.
+
+It differs from *run* in these ways:
+
+- It can only narrow. *--read*, *--write*, *--home*, *--allow-net*, *--mode*,
+  *--audit*, *--cgroup*, a policy file and a higher limit are refused. The workdir,
+  by default the current directory, must be beneath the service's root.
+- Stdin is read to its end before the call starts, up to 8 MiB, unless it is a
+  terminal. Where it would stay open, add *</dev/null*. The tool gets no terminal.
+- Arguments and variables must be UTF-8.
+- SIGTERM, SIGHUP and SIGINT cancel the call, with or without a key, and a second
+  signal stops the wait for its result. So does a closed stdout, with status 141.
+- A yes needs a service with *--allow-approve*. With no terminal, each question
+  is answered no. Staged changes wait in the service's *--state*.
+- The service does not know of *--result* and *--log*. So the result's file is
+  opened anew after the call, and a log in the workdir is refused. Keep both away
+  from whatever else a jail can write.
+- A call that a crash interrupted exits with 125.
+
+# MCP
+
+*tooljail mcp* offers a model jailed tools; see *tooljail-mcp*(1).
+
 # EXIT STATUS
 
 [[ *Status*
@@ -304,7 +353,12 @@ _PREFIX_/libexec/tooljail/tooljail-gateway
 	The network helper. One beside *tooljail* is taken first.
 
 _PREFIX_/libexec/tooljail/tooljail-service
-	What *serve* and *log* run, found in the same way.
+	What *serve* and *log* run, found in the same way. *tooljail-mcp* is there too.
+
+_PREFIX_/share/tooljail/schemas
+	JSON Schemas: *policy.json*, *request.json* and *result.json*. That of a policy
+	checks keys and shapes; *tooljail check* also checks the values. A cross build
+	leaves it out, and the service's *describe* always has all three.
 
 # EXAMPLES
 
@@ -325,4 +379,4 @@ tooljail run --allow-net 127.0.0.1:5432 --timeout 10m \\
 
 *tooljail-policy*(5), *tooljail-result*(5), *tooljail-security*(7),
 *tooljail-architecture*(7),
-*tooljail-protocol*(7)
+*tooljail-protocol*(7), *tooljail-clients*(7), *tooljail-mcp*(1)

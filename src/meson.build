@@ -6,7 +6,9 @@ configure_file(output: 'config.h', configuration: {
 })
 
 subdir('base')
+subdir('wire')
 subdir('policy')
+subdir('schemas')
 subdir('plan')
 subdir('jail')
 subdir('limits')
@@ -16,6 +18,7 @@ subdir('call')
 subdir('cli')
 subdir('gateway')
 subdir('service')
+subdir('mcp')
 
 runner_main = files('cli/main.c')
 executable('tooljail', runner_main, 'jail/walls.c', dependencies: cli, install: true)
@@ -25,3 +28,4 @@ executable('tooljail-service', 'service/main.c', 'jail/walls.c', dependencies: s
   install_dir: helper_dir)
 executable('tooljail-diff', 'diff/main.c', 'diff/patch.c', dependencies: [cli, dependency('libgit2')],
   install: true, install_dir: helper_dir)
+executable('tooljail-mcp', 'mcp/main.c', 'jail/walls.c', dependencies: mcp, install: true, install_dir: helper_dir)

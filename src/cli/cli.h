@@ -6,6 +6,8 @@
 /* ARGV[0] is the command's name. Each returns the exit status. */
 int command_run(int argc, char **argv);
 int command_service(int argc, char **argv);
+int command_call(int argc, char **argv);
+int command_mcp(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_changes(int argc, char **argv);

@@ -17,6 +17,8 @@ static const struct {
     {"run", command_run, "run one command in a fresh jail"},
     {"serve", command_service, "run the calls that come over a Unix socket"},
     {"log", command_service, "list the calls that the service has run"},
+    {"call", command_call, "run one command through the service"},
+    {"mcp", command_mcp, "serve jailed tools over MCP, on stdin and stdout"},
     {"check", command_check, "validate a policy, and print the effective one"},
     {"doctor", command_doctor, "say what this host can enforce, and how to fix the rest"},
     {"changes", command_changes, "list staged changes"},

@@ -7,8 +7,11 @@ configure_file(output: 'apparmor_profile.h', configuration: {
   'APPARMOR_PROFILE': '"' + profile_format.replace('"', '\\"').replace('\n', '\\n') + '"',
 })
 
-cli = declare_dependency(dependencies: call,
-  link_with: static_library('cli', dependencies: call, sources: [
+cli = declare_dependency(dependencies: [call, wire],
+  link_with: static_library('cli', dependencies: [call, wire], sources: [
+    'call.c',
+    'call_report.c',
+    'call_session.c',
     'changes.c',
     'check.c',
     'cli.c',

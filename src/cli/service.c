@@ -1,15 +1,15 @@
-/* tooljail serve and tooljail log: both become the helper that has libevent and SQLite. */
+/* tooljail serve, log and mcp: each becomes a helper, so that the runner need not load what they need. */
 #include <errno.h>
 #include <unistd.h>
 
 #include "base/helper.h"
 #include "cli/cli.h"
 
-int command_service(int argc, char **argv)
+static int become(const char *name, int argc, char **argv)
 {
     char self[PATH_MAX], helper[PATH_MAX];
     struct error err;
-    if (helper_self(self, &err) < 0 || helper_find(helper, "tooljail-service", &err) < 0)
+    if (helper_self(self, &err) < 0 || helper_find(helper, name, &err) < 0)
         return cli_fail(&err);
     /* Installed, the helper is not beside this executable, and so is told where that is. */
     AUTO_FREE char **words = memory_alloc(((size_t)argc + 2) * sizeof *words);
@@ -19,4 +19,14 @@ int command_service(int argc, char **argv)
     execv(helper, words);
     error_format(&err, errno, "run %s", helper);
     return cli_fail(&err);
+}
+
+int command_service(int argc, char **argv)
+{
+    return become("tooljail-service", argc, argv);
+}
+
+int command_mcp(int argc, char **argv)
+{
+    return become("tooljail-mcp", argc, argv);
 }

@@ -47,7 +47,7 @@ struct loader {
 static int add_policy(struct loader *loader, const char *name, const struct node *at,
                       const struct layer *child, struct error *err);
 
-static bool names_a_file(const char *name)
+bool policy_names_a_file(const char *name)
 {
     const char *suffix = strrchr(name, '.');
     return strchr(name, '/') || (suffix && (strcmp(suffix, ".yaml") == 0 || strcmp(suffix, ".yml") == 0 ||
@@ -171,8 +171,8 @@ static int locate(struct loader *loader, struct layer *layer, const char *name, 
 {
     if (++loader->references > MAX_REFERENCES)
         return error_set(err, 0, "more than %d policies are named in one chain", MAX_REFERENCES);
-    if ((names_a_file(name) ? open_file(loader, layer, name, fd, err)
-                            : find_shipped(loader, layer, name, err)))
+    if ((policy_names_a_file(name) ? open_file(loader, layer, name, fd, err)
+                                   : find_shipped(loader, layer, name, err)))
         return -1;
     const struct layer *earlier = find_seen(loader, layer);
     *is_new = !earlier;

@@ -157,6 +157,8 @@ struct policy_request {
 /* OUT needs policy_free whether or not this succeeds, and its `name` is set either way. */
 int policy_load(struct policy *out, const struct policy_request *request, struct error *err);
 void policy_free(struct policy *policy);
+/* Whether NAME is a file's, rather than a shipped policy's. */
+bool policy_names_a_file(const char *name);
 
 /* The effective policy, as a document that loads to the same policy again. */
 json_t *policy_to_json(const struct policy *policy);

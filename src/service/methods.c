@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config.h"
 #include "jail/landlock.h"
+#include "schemas/schemas.h"
 #include "service/asks.h"
 #include "service/changes.h"
 #include "service/service.h"
@@ -115,11 +116,13 @@ static int take_describe(struct service *service, const struct ticket *ticket, j
                             policy_to_json(&catalog->items[i].policy));
     for (const struct method *method = methods; method->name; method++)
         json_array_append_new(names, json_string(method->name));
-    rpc_answer(ticket, json_pack("{ss so so so sb sI s{si ss}}", "version", TOOLJAIL_VERSION, "methods",
-                                 names, "root", text_json(service->remit.root), "policies", policies,
-                                 "allow_approve", service->allow_approve, "jobs",
-                                 (json_int_t)service->queue.running_max, "host", "landlock_abi",
-                                 landlock_probe(err), "limits", service->has_cgroup ? "cgroup" : "watchdog"));
+    rpc_answer(ticket,
+               json_pack("{ss so so so sb sI s{si ss} s{so so so}}", "version", TOOLJAIL_VERSION, "methods",
+                         names, "root", text_json(service->remit.root), "policies", policies, "allow_approve",
+                         service->allow_approve, "jobs", (json_int_t)service->queue.running_max, "host",
+                         "landlock_abi", landlock_probe(err), "limits",
+                         service->has_cgroup ? "cgroup" : "watchdog", "schemas", "policy", schemas_policy(),
+                         "request", schemas_request(), "result", schemas_result()));
     return 0;
 }
 

@@ -154,6 +154,8 @@ static int set_remit(struct service *service, struct arena *arena, const struct 
     if (helper_find(differ, "tooljail-diff", err) < 0)
         return -1;
     remit->differ = arena_copy(arena, differ);
+    char mcp[PATH_MAX];
+    remit->mcp = helper_find(mcp, "tooljail-mcp", err) == 0 ? arena_copy(arena, mcp) : NULL;
     return catalog_load(&remit->catalog, service->policies_dir, &remit->caller, err);
 }
 

@@ -44,6 +44,8 @@ static struct string_list own_files(struct arena *arena, const struct remit *rem
     struct string_list files = {0};
     LIST_ADD(arena, &files, remit->runner);
     LIST_ADD(arena, &files, remit->differ);
+    if (remit->mcp)
+        LIST_ADD(arena, &files, remit->mcp);
     for (size_t i = 0; i < remit->catalog.count; i++) {
         const struct string_list *chain = &remit->catalog.items[i].policy.files;
         for (size_t j = 0; j < chain->count; j++)

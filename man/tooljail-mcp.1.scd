@@ -1,0 +1,79 @@
+tooljail-mcp(1)
+
+# NAME
+
+tooljail-mcp - offer a model jailed tools, over the Model Context Protocol
+
+# SYNOPSIS
+
+*tooljail mcp* [*-p* _NAME_|_FILE_]... [*-C* _DIR_]
+
+# DESCRIPTION
+
+An MCP host starts it, and talks to it on stdin and stdout. Each tool call runs in
+a fresh jail. *-p* and *-C* are as for *tooljail run*; give *-C*, since a current
+directory that is the home or above it is refused. *wall_time* is 10 minutes
+where no policy sets one. The model can lower that, and has no other say in the
+policy.
+
+It speaks revision 2026-07-28, which has no handshake, and 2024-11-05 to
+2025-11-25, which start with *initialize*. It ends, with every call, when its
+stdin does, or on SIGTERM.
+
+# TOOLS
+
+*run_command*: *command*, and optionally *cwd*, *stdin* and *timeout_seconds*
+	Runs *bash -c* _command_. The structured result is that of
+	*tooljail-result*(5), with a *summary*; its *policy* is *mcp*. It is an error
+	unless the command exited with 0.
+
+*read_file*: *path*, and optionally *offset*
+	Returns up to 256 KiB as *text*, the file's size as *bytes*, *next_offset* if
+	there is more, and *base64* if the part is not UTF-8. The file may have up to
+	12 MiB.
+
+*write_file*: *path* and *text*
+	Creates or replaces the file, and makes missing directories.
+
+A path is beneath the workdir, with no *..* in it. Files move by a jailed call
+too, so these tools can do no more than a command could.
+
+A command's text is its output, and then the summary, which lists the first five
+violations:
+
+```
+Exited with status 1.
+The jail's policy refused:
+- read /home/ada/project/.env (rule: workdir.hide)
+You cannot change the policy. Do without these, or tell the user which rule
+is in the way.
+```
+
+A call with a progress token gets a notification each second. Many clients give
+up after 60 seconds unless they are set to wait while there is progress. A call
+that the client cancels is ended. Up to 64 can be in flight, and a message may
+have 16 MiB.
+
+# QUESTIONS
+
+*approval: ask* and *network.ask* are put to the user by elicitation, as a form
+with one box, *allow*. Only an accepted form with that box ticked is a yes. If the
+client cannot elicit, the call is not run, or the connection is denied. The host
+is trusted to show the form to a person.
+
+From 2026-07-28 on, a question is an *input_required* result. Its *requestState*
+is a random handle that works once, for 10 minutes, in this process, and only with
+the same tool and arguments. A command keeps running meanwhile. Clients bound how
+many questions one call may have; the official one allows 10.
+
+# FILES
+
+*$XDG_STATE_HOME/tooljail/mcp/0*, */1*, ...
+	At the first tool call, the server takes the lowest of these that is not in
+	use, and starts a private *tooljail serve* there. No jail can see it. It keeps
+	the record of calls and decisions, and staged changes: give it as *--state* to
+	*tooljail log*, *changes*, *diff* and *commit*.
+
+# SEE ALSO
+
+*tooljail*(1), *tooljail-policy*(5), *tooljail-result*(5)

@@ -1,0 +1,32 @@
+/* One call through the service, from the request to its result: output, questions, signals and reconnection.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "wire/wire.h"
+
+struct call_session {
+    /* Set these. */
+    const char *path;
+    json_t *request;       /* the params of `run` */
+    uint64_t reconnect_ms; /* how long a call with a key waits for the service to come back */
+    bool pass_through;     /* copy the tool's output to our own */
+    int log;               /* or -1 */
+
+    /* Read these afterwards. */
+    json_t *result; /* NULL on failure, and if the call was canceled before it could have one */
+    int signal;     /* the one that canceled the call, or 0. SIGPIPE: nobody reads the output */
+
+    struct wire_reader reader;
+    json_t *inbox;        /* messages that were read, and wait their turn */
+    struct error trouble; /* why the output or the log is incomplete */
+    uint64_t printed[2];
+    int socket, signals;
+    char id[32];    /* of the call, once it has started */
+    bool following; /* this connection saw it start, and so gets all of its output */
+    bool leaving;   /* wait for nothing more */
+};
+
+/* It can fail with a result too, if the output or the log could not be written. */
+int call_session_run(struct call_session *session, struct error *err);

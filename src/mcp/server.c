@@ -1,0 +1,252 @@
+/* The MCP server: its loop, and the methods of both eras of the protocol. */
+#include "mcp/server.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/memory.h"
+#include "mcp/task.h"
+
+#define META "io.modelcontextprotocol/"
+
+enum {
+    TASK_LIMIT = 64,
+    LINE_LIMIT = 16 << 20
+};
+
+struct server {
+    struct backend *backend;
+    struct client client;
+    struct loop loop;
+    struct watch input, signals;
+    struct wire_reader reader;
+    bool skipping;       /* the rest of a line that is too long */
+    bool legacy_elicits; /* what `initialize` said */
+    bool ended;
+    struct task tasks[TASK_LIMIT];
+};
+
+static bool can_elicit(const json_t *capabilities)
+{
+    const json_t *modes = json_object_get(capabilities, "elicitation");
+    return json_is_object(modes) && (json_object_get(modes, "form") || !json_object_get(modes, "url"));
+}
+
+static json_t *introduce(const struct server *server)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "These tools work in a jail, under a policy that the user chose. The workdir is %s.",
+                  server->backend->workdir);
+    return json_pack("{s{s{}} so}", "capabilities", "tools", "instructions", text_json(text.data));
+}
+
+static json_t *uncached(json_t *result)
+{
+    json_object_update_new(result, json_pack("{si ss}", "ttlMs", 0, "cacheScope", "private"));
+    return result;
+}
+
+static void initialize(struct server *server, const struct client_request *request)
+{
+    static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
+    const char *version = versions[0];
+    for (size_t i = 0; i < COUNT(versions); i++)
+        version = wire_text_is(request->params, "protocolVersion", versions[i]) ? versions[i] : version;
+    server->legacy_elicits = can_elicit(json_object_get(request->params, "capabilities"));
+    json_t *result = introduce(server);
+    json_object_update_new(
+        result, json_pack("{ss so}", "protocolVersion", version, "serverInfo", client_server_info()));
+    client_reply(&server->client, request, result);
+}
+
+static void discover(struct server *server, const struct client_request *request)
+{
+    json_t *result = uncached(introduce(server));
+    json_object_set_new(result, "supportedVersions", json_pack("[s]", MCP_MODERN_VERSION));
+    client_reply(&server->client, request, result);
+}
+
+static void ping(struct server *server, const struct client_request *request)
+{
+    client_reply(&server->client, request, json_object());
+}
+
+static void list_tools(struct server *server, const struct client_request *request)
+{
+    json_t *result = json_pack("{so}", "tools", tools_list());
+    client_reply(&server->client, request, request->modern ? uncached(result) : result);
+}
+
+static struct task *task_awaiting(struct server *server, const json_t *token, bool modern)
+{
+    for (struct task *task = server->tasks; task < server->tasks + TASK_LIMIT; task++)
+        if (task->request.modern == modern && task_awaits(task, token))
+            return task;
+    return NULL;
+}
+
+/* A yes is for the very call that the user was shown. */
+static void resume(struct server *server, const struct tool *tool, const struct client_request *request)
+{
+    const json_t *params = request->params;
+    struct task *task = task_awaiting(server, json_object_get(params, "requestState"), true);
+    if (request->modern && task && task->tool == tool &&
+        json_equal(json_object_get(params, "arguments"), json_object_get(task->request.params, "arguments")))
+        task_answer(task, json_object_get(json_object_get(params, "inputResponses"), "allow"), request);
+    else
+        client_refuse(&server->client, request->id, MCP_INVALID_PARAMS,
+                      "this requestState is unknown, used, expired, or another call's", NULL);
+}
+
+static int start(struct server *server, const struct tool *tool, const struct client_request *request,
+                 struct error *err)
+{
+    if (tools_check_arguments(tool, json_object_get(request->params, "arguments"), err) < 0)
+        return -1;
+    for (struct task *task = server->tasks; task < server->tasks + TASK_LIMIT; task++) {
+        if (task->tool)
+            continue;
+        int socket = backend_connect(server->backend, err);
+        if (socket < 0)
+            return -1;
+        task_start(task, tool, request, socket);
+        return 0;
+    }
+    return error_set(err, 0, "%d calls are in flight; try again when one has ended", TASK_LIMIT);
+}
+
+static void call_tool(struct server *server, const struct client_request *request)
+{
+    const struct tool *tool = tools_find(request->params);
+    struct error err;
+    if (!tool)
+        client_refuse(&server->client, request->id, MCP_INVALID_PARAMS, "no such tool; see tools/list", NULL);
+    else if (json_object_get(request->params, "requestState"))
+        resume(server, tool, request);
+    else if (start(server, tool, request, &err) < 0)
+        client_reply(&server->client, request, tools_failure(err.message));
+}
+
+static void take_request(struct server *server, const json_t *message)
+{
+    static const struct {
+        const char *name;
+        void (*answer)(struct server *server, const struct client_request *request);
+    } methods[] = {{"initialize", initialize},
+                   {"server/discover", discover},
+                   {"ping", ping},
+                   {"tools/list", list_tools},
+                   {"tools/call", call_tool}};
+    struct client_request request = {.id = json_object_get(message, "id"),
+                                     .params = json_object_get(message, "params")};
+    const json_t *meta = json_object_get(request.params, "_meta");
+    request.modern = json_object_get(meta, META "protocolVersion");
+    request.can_elicit = request.modern ? can_elicit(json_object_get(meta, META "clientCapabilities"))
+                                        : server->legacy_elicits;
+    if (request.modern && !wire_text_is(meta, META "protocolVersion", MCP_MODERN_VERSION)) {
+        client_refuse(&server->client, request.id, MCP_UNSUPPORTED_VERSION, "unsupported protocol version",
+                      json_pack("{s[s] ss}", "supported", MCP_MODERN_VERSION, "requested",
+                                wire_text(meta, META "protocolVersion")));
+        return;
+    }
+    for (size_t i = 0; i < COUNT(methods); i++) {
+        if (wire_text_is(message, "method", methods[i].name)) {
+            methods[i].answer(server, &request);
+            return;
+        }
+    }
+    client_refuse(&server->client, request.id, MCP_NO_SUCH_METHOD, "no such method", NULL);
+}
+
+static void take_notification(struct server *server, const json_t *message)
+{
+    const json_t *id = json_object_get(json_object_get(message, "params"), "requestId");
+    for (struct task *task = server->tasks; task < server->tasks + TASK_LIMIT; task++)
+        if (wire_text_is(message, "method", "notifications/cancelled") && json_equal(task->request.id, id))
+            task_end(task);
+}
+
+static void take_line(struct server *server, const char *line, size_t length)
+{
+    json_error_t problem;
+    AUTO_JSON json_t *message = wire_parse(line, length, &problem);
+    const json_t *id = json_object_get(message, "id"), *result = json_object_get(message, "result");
+    bool has_method = json_is_string(json_object_get(message, "method"));
+    if (!message) {
+        client_refuse(&server->client, NULL, MCP_PARSE_ERROR, problem.text, NULL);
+    } else if (has_method && !id) {
+        take_notification(server, message);
+    } else if (has_method && (json_is_string(id) || json_is_integer(id))) {
+        take_request(server, message);
+    } else if (result || json_object_get(message, "error")) {
+        struct task *task = task_awaiting(server, id, false);
+        if (task)
+            task_answer(task, result, NULL);
+    } else {
+        client_refuse(&server->client, NULL, MCP_INVALID_REQUEST,
+                      "expected one request, with a method and an id", NULL);
+    }
+}
+
+static void on_input(void *owner)
+{
+    struct server *server = owner;
+    struct wire_reader *reader = &server->reader;
+    ssize_t received = wire_read(reader, STDIN_FILENO);
+    if (received == 0 || (received < 0 && errno != EAGAIN))
+        server->ended = true;
+    size_t length;
+    for (const char *line; (line = wire_next_line(reader, &length)); server->skipping = false)
+        if (!server->skipping && length)
+            take_line(server, line, length);
+    if (reader->bytes.length - reader->taken <= LINE_LIMIT)
+        return;
+    if (!server->skipping)
+        client_refuse(&server->client, NULL, MCP_INVALID_REQUEST, "a message is over 16 MiB", NULL);
+    server->skipping = true;
+    reader->taken = reader->bytes.length;
+}
+
+static void on_signal(void *owner)
+{
+    ((struct server *)owner)->ended = true;
+}
+
+int server_run(struct backend *backend, struct error *err)
+{
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGHUP);
+    sigaddset(&ending, SIGINT);
+    AUTO_FD int signals = signalfd(-1, &ending, SFD_CLOEXEC);
+    if (signals < 0)
+        return error_set(err, errno, "signalfd");
+    sigprocmask(SIG_BLOCK, &ending, NULL);
+
+    struct server server = {
+        .backend = backend,
+        .client.fd = STDOUT_FILENO,
+        .input = {.fd = STDIN_FILENO, .events = POLLIN, .ready = on_input, .owner = &server},
+        .signals = {.fd = signals, .events = POLLIN, .ready = on_signal, .owner = &server}};
+    /* The loop calls the last first. Input comes after the tasks, so that a new one meets no stale readiness.
+     */
+    loop_add(&server.loop, &server.input);
+    loop_add(&server.loop, &server.signals);
+    for (size_t i = 0; i < TASK_LIMIT; i++)
+        task_init(&server.tasks[i], &server.loop, &server.client, backend->workdir);
+    int status = 0;
+    while (status == 0 && !server.ended && !server.client.error)
+        status = loop_turn(&server.loop, err);
+    for (size_t i = 0; i < TASK_LIMIT; i++)
+        task_end(&server.tasks[i]);
+    buffer_free(&server.reader.bytes);
+    if (server.client.error && server.client.error != EPIPE)
+        return error_set(err, server.client.error, "write to the client");
+    return status;
+}

@@ -1,0 +1,11 @@
+/* A result in a few lines that a model can act on. */
+#pragma once
+
+#include "base/text.h"
+
+/* How the call ended, what was refused, and what a staged call changed. */
+void summary_add(struct buffer *out, const json_t *result);
+/* Only the last of those: a line if there are changes that have not reached the workdir. */
+void summary_add_changes(struct buffer *out, const json_t *result);
+/* What was kept of each stream, under its name. */
+void summary_add_output(struct buffer *out, const json_t *result);

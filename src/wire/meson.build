@@ -1,0 +1,1 @@
+wire = declare_dependency(dependencies: base, link_with: static_library('wire', 'wire.c', dependencies: base))

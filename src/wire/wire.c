@@ -1,0 +1,94 @@
+/* JSON-RPC, a message a line. */
+#include "wire/wire.h"
+
+#include <errno.h>
+#include <resolv.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/memory.h"
+
+ssize_t wire_read(struct wire_reader *reader, int fd)
+{
+    struct buffer *bytes = &reader->bytes;
+    if (reader->taken) {
+        bytes->length -= reader->taken;
+        memmove(bytes->data, bytes->data + reader->taken, bytes->length + 1);
+        reader->searched -= reader->taken;
+        reader->taken = 0;
+    }
+    char chunk[1 << 16];
+    ssize_t length = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+    if (length > 0)
+        buffer_add(bytes, chunk, (size_t)length);
+    return length;
+}
+
+const char *wire_next_line(struct wire_reader *reader, size_t *length)
+{
+    const char *start = buffer_text(&reader->bytes), *line = start + reader->taken;
+    const char *end = memchr(start + reader->searched, '\n', reader->bytes.length - reader->searched);
+    reader->searched = end ? (size_t)(end + 1 - start) : reader->bytes.length;
+    if (!end)
+        return NULL;
+    reader->taken = reader->searched;
+    *length = (size_t)(end - line);
+    return line;
+}
+
+json_t *wire_parse(const char *line, size_t length, json_error_t *problem)
+{
+    return json_loadb(line, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, problem);
+}
+
+int wire_connect(const char *path, struct error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof address.sun_path)
+        return error_set(err, ENAMETOOLONG, "connect to %s", path);
+    memcpy(address.sun_path, path, strlen(path) + 1);
+    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof address) < 0)
+        return error_set(err, errno, "connect to %s", path);
+    return fd_take(&fd);
+}
+
+void wire_send(int fd, int id, const char *method, json_t *params)
+{
+    AUTO_JSON json_t *request =
+        json_pack("{ss si ss so}", "jsonrpc", "2.0", "id", id, "method", method, "params", params);
+    if (text_write_json_line(fd, request) < 0)
+        shutdown(fd, SHUT_RDWR);
+}
+
+const char *wire_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+bool wire_text_is(const json_t *object, const char *key, const char *text)
+{
+    return json_string_length(json_object_get(object, key)) == strlen(text) &&
+           strcmp(wire_text(object, key), text) == 0;
+}
+
+uint64_t wire_count(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+void wire_add_bytes(struct buffer *out, const json_t *object)
+{
+    size_t size = json_string_length(json_object_get(object, "base64"));
+    if (!size) {
+        buffer_add(out, wire_text(object, "text"), json_string_length(json_object_get(object, "text")));
+        return;
+    }
+    AUTO_FREE unsigned char *bytes = memory_alloc(size);
+    int length = b64_pton(wire_text(object, "base64"), bytes, size);
+    buffer_add(out, bytes, length < 0 ? 0 : (size_t)length);
+}

@@ -1,0 +1,32 @@
+/* JSON-RPC, a message a line, for those who talk to the service. See tooljail-protocol(7). */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/text.h"
+
+/* Splits a stream into lines. A zeroed reader is empty; free `bytes` to make it so again. */
+struct wire_reader {
+    struct buffer bytes;
+    size_t taken, searched; /* where the next line starts, and how far it is known to have no end */
+};
+
+/* One read(2) of FD. Sets errno. */
+ssize_t wire_read(struct wire_reader *reader, int fd);
+/* The next whole line and its length, or NULL. It lasts until the next read. */
+const char *wire_next_line(struct wire_reader *reader, size_t *length);
+json_t *wire_parse(const char *line, size_t length, json_error_t *problem);
+
+/* Returns the descriptor. An error's code is the errno of connect(2). */
+int wire_connect(const char *path, struct error *err);
+/* Frees PARAMS. A peer that has gone shows at the next read, after whatever it still said. */
+void wire_send(int fd, int id, const char *method, json_t *params);
+
+/* The string at KEY of OBJECT, or "". OBJECT may be anything, or NULL. */
+const char *wire_text(const json_t *object, const char *key);
+bool wire_text_is(const json_t *object, const char *key, const char *text);
+/* The integer there, or 0. */
+uint64_t wire_count(const json_t *object, const char *key);
+/* Appends the exact bytes of an object that has `base64`, or else `text`. */
+void wire_add_bytes(struct buffer *out, const json_t *object);
