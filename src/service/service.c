@@ -175,6 +175,9 @@ int service_run(struct service *service, struct error *err)
     for (size_t i = 0; i < COUNT(watches); i++)
         if (watches[i])
             event_free(watches[i]);
+    /* A closed connection is freed only after its deferred callbacks. An errand's would find its job gone. */
+    if (!service->errands)
+        event_base_loop(service->events, EVLOOP_NONBLOCK);
     event_base_free(service->events);
     stats_free(&service->stats);
     return status;

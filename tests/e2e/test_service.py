@@ -180,6 +180,19 @@ def test_sigterm_drains(service):
     assert service.process.wait(PATIENCE) == 0 and not service.socket.exists()
 
 
+def test_connections_that_close_as_it_drains_are_freed(service):
+    """It is the sanitized build that would exit with an error."""
+    service.start()
+    for _ in range(100):
+        service.connect().ask("stats")
+    service.process.send_signal(signal.SIGSTOP)
+    for client in service.clients:
+        client.close()
+    service.process.terminate()
+    service.process.send_signal(signal.SIGCONT)
+    assert service.process.wait(PATIENCE) == 0
+
+
 def test_a_second_sigterm_cancels(service):
     client = service.start()
     number = client.send("run", **gated("a", key="k"))
