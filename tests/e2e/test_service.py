@@ -186,9 +186,10 @@ def test_connections_that_close_as_it_drains_are_freed(service):
     for _ in range(100):
         service.connect().ask("stats")
     service.process.send_signal(signal.SIGSTOP)
-    for client in service.clients:
+    for client in service.clients[1:]:
         client.close()
     service.process.terminate()
+    service.clients[0].close()
     service.process.send_signal(signal.SIGCONT)
     assert service.process.wait(PATIENCE) == 0
 
