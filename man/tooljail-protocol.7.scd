@@ -6,7 +6,8 @@ tooljail-protocol - what to say to *tooljail serve*, and what it answers
 
 # DESCRIPTION
 
-JSON-RPC 2.0 on a Unix stream socket, one message a line, of 16 MiB at most.
+JSON-RPC 2.0 on a Unix stream socket, one message a line, of 16 MiB and 100,000
+values at most. An id is a number, or a string of up to 256 bytes.
 Many requests may be in flight on one connection, and are answered as they end.
 Batches are refused. Params are named; null stands for absent, and an unknown
 one is an error.
@@ -35,7 +36,9 @@ hits a limit or is refused something is a result, not an error.
 	Relative to *--root*, or absolute and beneath it; the root if absent. It may
 	have no *..* and no symbolic link in it, and may not be something that the
 	policy hides or protects. The policy's *workdir.hide* and *workdir.protect*
-	hold from the root and from the workdir both.
+	hold from the root, from the workdir, and from each directory between them.
+	As with *tooljail run*, they do not hold from a directory beneath it: write
+	*\*\*/.git/hooks* if a workdir can hold several repositories.
 
 *cwd*
 	Where the tool starts: likewise, beneath the workdir.
@@ -67,7 +70,7 @@ hits a limit or is refused something is a result, not an error.
 
 *put_file* takes *path* and *base64*, and makes missing directories. *get_file*
 takes *path*. Both take *policy*, *workdir*, *key*, *labels* and *approved*. The
-path is beneath the workdir, with no *..* in it.
+path is beneath the workdir, with no *..* in it and no link that leads out.
 
 Each is a call in a jail, so it can do what a tool could and no more, and returns
 a result. It has worked only if *outcome* is *exited* and *exit_code* is 0;
@@ -198,6 +201,9 @@ JSON Schemas of a *policy*, a *request* and a *result*.
 holds *--queue* calls and about 64 MiB of requests, and a connection may take only
 as much of it as it leaves free. There can be 512 connections, each with 4096
 requests unanswered. Past any of these the answer is "busy".
+
+The store keeps the first 10,000 connections, questions and decisions of a call.
+The result's *events_dropped* counts the rest.
 
 While a client has more than 256 KiB to read, its requests are not read. It is
 cut off, with a line on the service's stderr, once it has read nothing for

@@ -43,20 +43,18 @@ static struct rule rule_for(struct arena *arena, const char *key, const struct e
     return (struct rule){.hides = hides, .pattern = entry->text, .key = key, .hint = hint};
 }
 
-static bool has_outer_root(const struct planner *planner)
-{
-    return planner->request->root && strcmp(planner->request->root, planner->plan->workdir) != 0;
-}
-
 static void add_workdir_rules(struct planner *planner, struct search *search, const char *key,
                               const struct entry_list *entries, bool hides)
 {
     struct plan *plan = planner->plan;
     for (size_t i = 0; i < entries->count; i++) {
         struct rule rule = rule_for(&plan->arena, key, &entries->items[i], hides);
-        add_rule(plan, search, rule, plan->workdir);
-        if (has_outer_root(planner))
-            add_rule(plan, search, rule, planner->request->root);
+        /* Any directory from a service's root down may be another call's workdir, and keeps that call's
+         * rules. */
+        const char *root = planner->request->root ? planner->request->root : plan->workdir;
+        for (char *anchor = arena_copy(&plan->arena, plan->workdir); path_within(anchor, root);
+             *strrchr(anchor, '/') = '\0')
+            add_rule(plan, search, rule, anchor);
         /* What a linked worktree calls .git is in its repository. */
         if (planner->git_common && (!strcmp(rule.pattern, ".git") || !strncmp(rule.pattern, ".git/", 5))) {
             rule.pattern = glob_next_name(rule.pattern);

@@ -58,7 +58,7 @@ static int bind(sqlite3_stmt *statement, int place, const json_t *value)
         return sqlite3_bind_int64(statement, place, json_integer_value(value));
     if (json_is_string(value))
         return sqlite3_bind_text(statement, place, json_string_value(value), -1, SQLITE_STATIC);
-    AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(12));
+    AUTO_FREE char *text = json_dumps(value, JSON_COMPACT); /* unrounded: a request must hash as it did */
     return text ? sqlite3_bind_text(statement, place, text, -1, SQLITE_TRANSIENT) : SQLITE_NOMEM;
 }
 
@@ -244,6 +244,13 @@ int archive_event(struct archive *archive, const char *id, json_t *event, struct
     AUTO_JSON json_t *values =
         json_pack("{ss sO sO}", "id", id, "type", json_object_get(event, "type"), "event", event);
     return transact(archive, statements, values, false, err);
+}
+
+int archive_forbid_repeat(struct archive *archive, const char *id, struct error *err)
+{
+    static const char *const statements[] = {"UPDATE calls SET repeatable = 0 WHERE id = :id", NULL};
+    AUTO_JSON json_t *values = json_pack("{ss}", "id", id);
+    return transact(archive, statements, values, true, err);
 }
 
 int archive_finish(struct archive *archive, const char *state, json_t *result, bool durable,

@@ -57,3 +57,5 @@ struct retention {
 
 /* Forgets the oldest calls that are done, keys included, until the rest are within both bounds. */
 int archive_prune(struct archive *archive, struct retention keep, struct error *err);
+/* Durably: the call is not to run again, whatever becomes of the service. */
+int archive_forbid_repeat(struct archive *archive, const char *id, struct error *err);

@@ -67,6 +67,15 @@ void job_add_waiter(struct job *job, const struct ticket *ticket, bool wants_sta
         asks_repeat(job, ticket);
 }
 
+void job_approve(struct job *job, uid_t uid)
+{
+    if (json_is_true(json_object_get(job->params, "approved")))
+        return;
+    json_object_set_new(job->params, "approved", json_true());
+    job->uid = uid;
+    job->approved_since = true;
+}
+
 static void refuse_waiters(struct job *job, const struct error *err)
 {
     for (; job->waiters; remove_waiter(&job->waiters))
@@ -117,8 +126,11 @@ static void answer_waiters(struct job *job)
 
 static bool runs_again(const struct job *job)
 {
-    return strcmp(rpc_string(job->result, "outcome"), "interrupted") == 0 && job->key && job->repeatable &&
-           !job->canceled && job->attempt < JOB_ATTEMPTS_MAX;
+    const char *outcome = rpc_string(job->result, "outcome");
+    if (strcmp(outcome, "needs_approval") == 0)
+        return job->approved_since && !job->canceled;
+    return strcmp(outcome, "interrupted") == 0 && job->key && job->repeatable && !job->canceled &&
+           job->attempt < JOB_ATTEMPTS_MAX;
 }
 
 void job_save(struct job *job)
@@ -198,10 +210,15 @@ static void take_report(struct job *job, const char *line, size_t length)
     if (strcmp(type, "result") == 0) {
         job->result = json_incref(json_object_get(event, "result"));
         job->commit_due = json_is_true(json_object_get(event, "commit_due")) && !job->trouble.code;
+        if (job->events > JOB_EVENTS_MAX)
+            json_object_set_new(job->result, "events_dropped",
+                                json_integer((json_int_t)(job->events - JOB_EVENTS_MAX)));
+        job_pace(job);
         return;
     }
     /* As with --log, a call whose record cannot be kept does not go on. */
-    bool is_kept = strcmp(type, "start") != 0 && strcmp(type, "usage") != 0;
+    bool is_kept = strcmp(type, "start") != 0 && strcmp(type, "usage") != 0 &&
+                   (strcmp(type, "violation") == 0 || ++job->events <= JOB_EVENTS_MAX);
     if (is_kept && archive_event(&job->service->archive, job->id, event, &job->trouble) < 0) {
         job->trouble.code = RPC_STORAGE_FAILED;
         job_cancel(job);
@@ -321,6 +338,7 @@ static int start_supervisor(struct job *job, const struct request *request, stru
 void job_start(struct job *job)
 {
     job->started_us = clock_now_us();
+    job->approved_since = false;
     if (job->earlier[0] && !job->canceled) {
         changes_clear_way(job);
         return;
@@ -345,6 +363,10 @@ void job_start(struct job *job)
 
 void job_cancel(struct job *job)
 {
+    struct error err;
+    if (job->state == JOB_RUNNING && job->key && job->repeatable && !job->canceled &&
+        archive_forbid_repeat(&job->service->archive, job->id, &err) < 0)
+        job->service->say("%s", err.message);
     job->canceled = true;
     if (job->state == JOB_QUEUED)
         job_start(job); /* which only records it */
@@ -373,5 +395,6 @@ void job_pace(struct job *job)
     bool behind = false;
     for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
         behind |= waiter->wants_events && peer_is_behind(waiter->ticket.peer);
-    child_pause(&job->supervisor, behind);
+    /* After the result only a few pipefuls are left, and the call must not wait for a reader to end. */
+    child_pause(&job->supervisor, behind && !job->result);
 }

@@ -16,7 +16,8 @@ enum job_state {
 };
 
 enum {
-    JOB_ATTEMPTS_MAX = 3 /* unasked; so a call that brings its supervisor down does not do so for ever */
+    JOB_EVENTS_MAX = 10000, /* stored; so that one tool cannot push every other call out of the store */
+    JOB_ATTEMPTS_MAX = 3    /* unasked; so a call that brings its supervisor down does not do so for ever */
 };
 
 struct waiter {
@@ -47,6 +48,8 @@ struct job {
     json_t *asks;                     /* the `ask` events that await an answer, by `ask_id` */
     struct buffer heard[CHANNEL_END]; /* the start of a line, or of a character */
     bool repeatable, canceled, commit_due;
+    bool approved_since;  /* the yes came after this attempt had begun without it */
+    size_t events;        /* heard, of those that the store keeps */
     struct error trouble; /* why an event could not be stored, or the result */
     json_t *result;
 };
@@ -56,6 +59,8 @@ void job_destroy(struct job *job);
 
 /* Holds TICKET. */
 void job_add_waiter(struct job *job, const struct ticket *ticket, bool wants_status, bool wants_events);
+/* A request that joins it has brought a yes. */
+void job_approve(struct job *job, uid_t uid);
 void job_start(struct job *job);
 void job_cancel(struct job *job);
 /* An unkeyed call is canceled when the client that asked for it has gone. */

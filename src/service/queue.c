@@ -137,6 +137,8 @@ int queue_submit(struct service *service, const struct ticket *ticket, const cha
     if (may_run_again(row, approved))
         return enqueue(service, ticket, method, params, row, err);
     service->stats.repeated++;
+    if (job && approved)
+        job_approve(job, ticket->peer->uid);
     if (!job)
         rpc_answer(ticket, json_incref(json_object_get(row, "result")));
     else if (job->state == JOB_UNSAVED)

@@ -18,9 +18,13 @@
 #include "service/rpc.h"
 
 /* A file moves by a call like any other. Full paths, since a jail may write a directory that is on PATH. */
-#define REFUSE_PIPE "if [ -p \"$1\" ]; then printf '%s: is a named pipe\\n' \"$1\" >&2; exit 1; fi; "
-static const char put_script[] = REFUSE_PIPE "[ -d \"$2\" ] || /bin/mkdir -p \"$2\" && exec /bin/cat >\"$1\"";
-static const char get_script[] = REFUSE_PIPE "exec /usr/bin/head -c \"$2\" \"$1\"";
+#define CHECK_PATH                                                                                           \
+    "refuse() { printf '%s: %s\\n' \"$1\" \"$2\" >&2; exit 1; }; "                                           \
+    "case $(/usr/bin/realpath -m \"$1\")/ in \"$PWD\"/*) ;; *) refuse \"$1\" 'a link leads out of the "      \
+    "workdir';; esac; "                                                                                      \
+    "[ ! -p \"$1\" ] || refuse \"$1\" 'is a named pipe'; "
+static const char put_script[] = CHECK_PATH "[ -d \"$2\" ] || /bin/mkdir -p \"$2\" && exec /bin/cat >\"$1\"";
+static const char get_script[] = CHECK_PATH "exec /usr/bin/head -c \"$2\" \"$1\"";
 
 const char *request_policy_name(const json_t *params)
 {
@@ -116,12 +120,14 @@ static int path_beneath(const char **out, struct arena *arena, const char *base,
     return 0;
 }
 
+/* As anchored at the root, and at each directory between it and the workdir. */
 static int check_rules(const struct entry_list *rules, const char *key, const char *inner, struct error *err)
 {
-    for (size_t i = 0; *inner && i < rules->count; i++)
-        if (glob_covers(rules->items[i].text, inner))
-            return rpc_error(err, RPC_NOT_PERMITTED, "workdir: %s is under '%s' in the policy's %s",
-                             inner + 1, rules->items[i].text, key);
+    for (const char *rest = inner; *rest; rest = strchrnul(rest + 1, '/'))
+        for (size_t i = 0; i < rules->count; i++)
+            if (glob_covers(rules->items[i].text, rest))
+                return rpc_error(err, RPC_NOT_PERMITTED, "workdir: %s is under '%s' in the policy's %s",
+                                 inner + 1, rules->items[i].text, key);
     return 0;
 }
 

@@ -10,7 +10,8 @@
 
 enum {
     NAME_MAX_BYTES = 256,
-    MAP_MAX_MEMBERS = 1024
+    MAP_MAX_MEMBERS = 1024,
+    VALUES_MAX = 100000
 };
 
 const char *rpc_string(const json_t *object, const char *name)
@@ -117,7 +118,8 @@ static int dispatch(struct service *service, const struct ticket *ticket, json_t
 
 static bool is_id(const json_t *id)
 {
-    return json_is_string(id) || json_is_number(id) || json_is_null(id);
+    return (json_is_string(id) && json_string_length(id) <= NAME_MAX_BYTES) || json_is_number(id) ||
+           json_is_null(id);
 }
 
 static int check_envelope(const json_t *message, struct error *err)
@@ -129,18 +131,40 @@ static int check_envelope(const json_t *message, struct error *err)
         return error_set(err, 0, "a request needs \"jsonrpc\": \"2.0\"");
     if (!is_text(json_object_get(message, "method")))
         return error_set(err, 0, "a request needs a method, as a string");
-    return id && !is_id(id) ? error_set(err, 0, "a request's id is a string or a number") : 0;
+    return id && !is_id(id) ? error_set(err, 0, "a request's id is a number, or a string of up to 256 bytes")
+                            : 0;
+}
+
+/* Parsed, a line of tiny values takes fifty times its size. */
+static bool has_too_many_values(const char *line, size_t length)
+{
+    size_t count = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < length; i++) {
+        if (line[i] == '\\')
+            i++;
+        else if (line[i] == '"')
+            in_string = !in_string;
+        else
+            count += !in_string && line[i] == ',';
+    }
+    return count > VALUES_MAX;
 }
 
 void rpc_receive(struct service *service, struct peer *peer, const char *line, size_t length)
 {
-    json_error_t where;
+    json_error_t where = {0};
+    bool too_many = has_too_many_values(line, length);
     AUTO_JSON json_t *message =
-        json_loadb(line, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &where);
+        too_many
+            ? NULL
+            : json_loadb(line, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &where);
     json_t *id = json_object_get(message, "id");
     struct ticket ticket = {peer, is_id(id) ? id : json_null(), length};
     struct error err;
-    if (!message) {
+    if (too_many) {
+        (void)rpc_error(&err, RPC_INVALID_REQUEST, "the line has more than %d values", VALUES_MAX);
+    } else if (!message) {
         (void)rpc_error(&err, RPC_PARSE_ERROR, "not JSON, at byte %d: %s", where.position, where.text);
     } else if (check_envelope(message, &err) < 0) {
         err.code = RPC_INVALID_REQUEST;

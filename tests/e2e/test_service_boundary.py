@@ -160,3 +160,21 @@ def test_what_the_service_holds_does_not_count_as_a_tools_memory(service):
     assert client.run(**sh(script, limits={"memory": "16M"}, stdin="x" * (8 << 20)))["outcome"] == "exited"
     greedy = ["python3", "-c", "import time; held = b'x' * (128 << 20); time.sleep(600)"]
     assert client.run(argv=greedy, limits={"memory": "16M"})["limit"] == "memory"
+
+
+def test_rules_hold_from_every_directory_down_to_the_workdir(service):
+    service.policy("workdir: {hide: [secrets/key]}")
+    service.jail.host("git init -q repo; mkdir repo/secrets; echo canary > repo/secrets/key")
+    client = service.start()
+    assert client.refusal("run", argv=["true"], workdir="repo/.git/hooks")[0] == NOT_PERMITTED
+    inside = client.run(**sh("touch description; touch hooks/new; echo x >> config", workdir="repo/.git"))
+    assert [Path(target).name for _, _, target in inside.refused] == ["new", "config"]
+    assert client.run(argv=["cat", "key"], workdir="repo/secrets").out == ""
+
+
+def test_a_file_does_not_travel_through_a_link_out_of_the_workdir(service):
+    service.jail.host("ln -s /tmp away; ln -s /etc/passwd users; mkdir real; ln -s real near")
+    client = service.start()
+    assert "leads out" in client.ask("put_file", path="away/x", base64="eA==")["stderr"]["text"]
+    assert client.ask("get_file", path="users")["base64"] is None
+    assert client.ask("put_file", path="near/x", base64="eA==")["exit_code"] == 0

@@ -1,0 +1,68 @@
+"""What one client or one tool cannot do to the others, and what a restart must not forget."""
+
+import json
+
+from harness import wait_for
+from serving import INVALID_REQUEST, gated, sh
+
+
+def test_a_long_id_and_a_line_of_tiny_values_are_refused(service):
+    client = service.start()
+    for request, cause in [({"id": "x" * 257}, "256 bytes"), ({"id": 1, "params": [{}] * 100_001}, "100000 values")]:
+        client.socket.sendall(json.dumps({"jsonrpc": "2.0", "method": "stats", **request}).encode() + b"\n")
+        error = client.read()["error"]
+        assert error["code"] == INVALID_REQUEST and cause in error["message"]
+    assert client.run(argv=["wc", "-c"], stdin=',"' * 200_000).out == "400000\n"
+
+
+def test_a_client_that_does_not_read_cannot_hold_up_a_cancel(service):
+    other = service.start("--patience", "1h")
+    service.connect().send("run", **sh("echo > y.runs; exec yes", key="y", events=True))
+    service.await_runs("y")
+    assert other.ask("cancel", key="y")["result"]["outcome"] == "canceled"
+
+
+def test_a_tool_cannot_fill_the_store_with_questions(service):
+    service.policy('network: {ask: ["127.0.0.1:9"]}')
+    source = """import contextlib, socket
+for _ in range(5100):
+    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", 9)) as held: held.recv(1)"""
+    assert service.start().run(argv=["python3", "-c", source])["events_dropped"] == 200
+    assert len(service.log()[0]["events"]) == 10_000
+
+
+def test_a_yes_that_joins_a_queued_call_counts(service):
+    service.policy("{}")
+    service.policy("approval: ask", "careful")
+    client = service.start("--jobs", "1", "--allow-approve")
+    client.send("run", **gated("first"))
+    request = {"argv": ["true"], "policy": "careful", "key": "k"}
+    numbers = [client.send("run", **request), client.send("run", **request, approved=True)]
+    assert client.ask("get", key="k")["state"] == "queued"
+    service.release("first")
+    assert [client.result(number)["outcome"] for number in numbers] == ["exited", "exited"]
+
+
+def start_a_repeatable_call(service, script, **params):
+    service.policy("workdir: {mode: read}")
+    client = service.start()
+    request = sh(f"{script}; echo began; until [ -e k.go ]; do sleep .02; done", key="k", **params)
+    client.send("run", **request, events=True)
+    wait_for(lambda: client.read()["params"].get("text") == "began\n", "the tool's first words")
+    return client, request
+
+
+def test_a_canceled_call_does_not_run_again_after_a_crash(service):
+    client, _ = start_a_repeatable_call(service, "trap '' TERM")
+    client.send("cancel", key="k")
+    client.ask("stats")
+    service.kill()
+    service.release("k")
+    assert service.start().ask("wait", key="k")["result"]["outcome"] in ("interrupted", "canceled")
+
+
+def test_a_request_with_a_long_fraction_is_the_same_after_a_crash(service):
+    _, request = start_a_repeatable_call(service, "true", limits={"wall_time": 299.99873161315918})
+    service.kill()
+    service.release("k")
+    assert service.start().run(**request)["exit_code"] == 0
