@@ -199,6 +199,10 @@ A request names a policy and can only narrow it. Where a policy sets no
 *--cgroup* _DIR_
 	As for *run*.
 
+*--delegated*
+	Say that the service's systemd unit has *Delegate=yes*, so that its cgroup is
+	the service's to divide. A user's systemd 252 leaves no sign of that.
+
 *--patience* _DURATION_
 	Cut off a client that reads none of its answers for so long; 1m by default.
 

@@ -197,6 +197,14 @@ int subtree_open_own(const struct limits *limits, struct error *err)
     return open_beside(own, path, limits, err);
 }
 
+void subtree_mark_own_unit(void)
+{
+    char path[PATH_MAX];
+    struct error ignored;
+    if (find_own_path(path, &ignored) == 0 && is_systemd_unit(path))
+        setxattr(path, "user.delegate", "1", 1, 0);
+}
+
 int subtree_open_scope(const struct limits *limits, struct error *err)
 {
     char path[PATH_MAX], name[NAME_MAX];

@@ -19,7 +19,7 @@ struct settings {
     const char *runner;
     const char *socket, *root, *policies, *state, *cgroup, *jobs, *queue, *patience, *keep_for, *keep_size;
     struct string_list uids;
-    bool allow_approve, help;
+    bool allow_approve, delegated, help;
 };
 
 #define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
@@ -35,6 +35,7 @@ static const struct option_row rows[] = {
     {"--allow-uid", 0, "UID", FIELD(OPTION_LIST, uids), "also serve this user; repeat for more"},
     {"--allow-approve", 0, NULL, FIELD(OPTION_SWITCH, allow_approve), "let clients give a person's yes"},
     {"--cgroup", 0, "DIR", FIELD(OPTION_TEXT, cgroup), "make each call's cgroup beneath this one"},
+    {"--delegated", 0, NULL, FIELD(OPTION_SWITCH, delegated), "this systemd unit has Delegate=yes"},
     {"--patience", 0, "DURATION", FIELD(OPTION_TEXT, patience), "drop a client that reads nothing for so long (default: 1m)"},
     {"--keep-for", 0, "DURATION", FIELD(OPTION_TEXT, keep_for), "forget calls that are older (default: 720h)"},
     {"--keep-size", 0, "SIZE", FIELD(OPTION_TEXT, keep_size), "forget the oldest calls past this size (default: 1GiB)"},
@@ -174,6 +175,8 @@ static int serve(struct service *service, struct arena *arena, const struct sett
 {
     struct remit *remit = &service->remit;
     service_block_signals();
+    if (settings->delegated)
+        subtree_mark_own_unit();
     if (read_numbers(service, settings, err) < 0 || read_uids(service, arena, &settings->uids, err) < 0 ||
         set_remit(service, arena, settings, err) < 0 || find_cgroup(service, err) < 0 ||
         archive_open(&service->archive, remit->caller.state, err) < 0)

@@ -1,11 +1,13 @@
 """Under systemd, from a user's login session."""
 
+import json
 import os
+from pathlib import Path
 
 import pytest
 from calls import CGROUPS, REQUIRE_CGROUP, call_cgroups, held_by, refusal
 from flood import UNTIL_KILLED, assert_ended_by, assert_refused_by, flood
-from harness import wait_for
+from harness import BIN, PROJECT, wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -58,3 +60,19 @@ def test_with_no_session_bus_the_call_is_refused(jail):
     del jail.env["XDG_RUNTIME_DIR"]
     message = refusal(jail, policy=REQUIRE_CGROUP)
     assert "ask systemd for a scope: busctl:" in message and "set XDG_RUNTIME_DIR" in message
+
+
+def test_the_shipped_units_start_a_service_that_gives_each_call_a_cgroup(jail):
+    units, root = Path.home() / ".config/systemd/user", Path.home() / "tooljail"
+    units.mkdir(parents=True)
+    root.mkdir()
+    service = (PROJECT / "tooljail.service.in").read_text().replace("@RUNNER@", str(BIN / "tooljail"))
+    (units / "tooljail.service").write_text(service)
+    (units / "tooljail.socket").write_text((PROJECT / "tooljail.socket").read_text())
+    jail.host("systemctl --user daemon-reload; systemctl --user start tooljail.socket")
+    jail.env["TOOLJAIL_SOCKET"] = f"{os.environ['XDG_RUNTIME_DIR']}/tooljail.socket"
+    for script, outcome in [("head -c 200M /dev/zero > /tmp/flood", "limit"), ("true", "exited")]:
+        result = json.loads(jail.cli("call", "--json", "--memory", "32M", "--", "sh", "-c", script, cwd=root).stdout)
+        assert (result["outcome"], result["enforcement"]["limits"]) == (outcome, "cgroup")
+    jail.host("systemctl --user reload tooljail.service; systemctl --user stop tooljail.socket tooljail.service")
+    assert jail.host("systemctl --user show -P Result tooljail.service") == "success\n"
