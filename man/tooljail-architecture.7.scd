@@ -32,6 +32,12 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 	supervisor does not trust its reports. It answers the gateway's questions,
 	and keeps their timeouts and their record.
 
+*The inspecting gateway*
+	The same sources and _src/gateway/http_, linked with OpenSSL and http-parser,
+	for calls that use *tooljail-http*(7). It starts before the jail: it takes
+	the secrets and files by descriptor, and answers with its CA's certificate. It
+	reaches a host through the plain relay, over a socket pair.
+
 *The resolver*
 	A child of the gateway that calls *getaddrinfo*(3) on validated names, since
 	the gateway itself may open no file and no UDP socket.

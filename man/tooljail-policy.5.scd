@@ -255,7 +255,8 @@ or absolute URL, that names any other host ends the connection, before the
 server has that message. So does a hello or request head that is malformed,
 names two hosts, or is not complete within 64 KiB, and so does a first line of
 that length that starts like a request. A connection to an address is read only
-if *deny* or *ask* holds names, and may name any other host; so allow a proxy by its
+if *deny* or *ask* holds names or the call inspects HTTP, and may name any other
+host that has no HTTP rules; so allow a proxy by its
 address.
 
 The check stops mistakes and simple tricks, not a determined tool. It does not
@@ -287,6 +288,86 @@ name can therefore open whatever else is served at its address and port.
 - One call has at most 1024 connections at a time, or about a sixth of the
   caller's hard limit on open files; more wait their turn. It can look up 16384
   different names, and *allow* can take 511 pairs of address and port.
+
+## Inside HTTP
+
+*tooljail-http*(7) says how these work, with TLS too.
+
+*network.http*
+	Rules for requests. They narrow *allow* and open nothing: a host that any of
+	them names takes only the requests that one allows. Deny beats ask, and ask
+	beats allow.
+
+*network.http.host*
+	Required. As a rule of *deny*, so without a port it covers every port.
+
+*network.http.methods*
+	Such as *[GET, HEAD]*; any if absent.
+
+*network.http.paths*
+	Patterns for the path without its query, in which *\** is any text, slashes
+	too; any if absent.
+
+*network.http.action*
+	*allow*, the default; *ask*, for each request; or *deny*.
+
+*network.http.upgrade*
+	With *true*, such a request may switch to another protocol, such as WebSocket,
+	which is not judged further.
+
+*network.ca_file*
+	A PEM file of private CAs, for the gateway and the tool to trust beside the
+	system's.
+
+*network.mocks*
+	Replies that the gateway gives itself, from the first mock that matches. A
+	mocked host need not be in *allow*. If it is, other requests go on to it; if
+	not, they are violations. *deny* and *http* still apply.
+
+*network.mocks.host*
+	Required. As a rule of *allow*.
+
+*network.mocks.method*
+	Any if absent.
+
+*network.mocks.path*
+	A pattern as above; any if absent. If it has a *?*, the query must match too.
+
+*network.mocks.status*
+	200 if absent.
+
+*network.mocks.headers*
+	A map of names to values.
+
+*network.mocks.body*
+	Text.
+
+*network.mocks.file*
+	In place of *body*: a file of up to 256 MiB, read when the call starts.
+
+*network.mocks.delay*
+	A duration to wait first.
+
+*network.mocks.drop*
+	With *true*, the connection is closed with no reply.
+
+*network.mocks.replies*
+	In place of the last six keys, a list of maps with them: one for each request
+	in turn, the last repeating.
+
+*secrets*
+	A map from the name of a variable in the jail, which holds a stand-in, to
+	the keys below. A later policy's entry replaces one of the same name whole.
+
+*secrets.from_env*
+	The caller's variable that has the value, of 8 to 8192 bytes.
+
+*secrets.from_file*
+	Or the file that has it, on one line.
+
+*secrets.hosts*
+	Required. Those that get the value, as rules of *allow*, but not *\**. They
+	must be allowed as well.
 
 ## Limits
 
@@ -453,8 +534,8 @@ once that has exited. *workdir.mode: scratch* makes it exact.
 	keys, and all that it has must match.
 
 *audit.quiet.op*
-	*read*, *write*, *exec*, *resolve*, *connect*, *upload*, a system call, or
-	a key of *limits*.
+	*read*, *write*, *exec*, *resolve*, *connect*, *request*, *upload*, a system
+	call, or a key of *limits*.
 
 *audit.quiet.target*
 	One that starts with */*, *~* or *\*\** is a pattern for that path itself;
@@ -627,6 +708,12 @@ in full.
 	are passed. There is no network. The limits are 75% of memory, 4096
 	processes and 256KiB of output. It requires *landlock*.
 
+*fetch*
+	*default*, with every public host at 80 and 443, but only for GET, HEAD and
+	git's fetch, and with 16MiB of upload: enough to install packages, not to push
+	or publish them. A URL or a header can still carry data out. npm's audit is a
+	POST, so say *--no-audit*.
+
 *publish*
 	*default*, with *approval: ask*. It opens no host; add the one to publish
 	to.
@@ -644,4 +731,4 @@ in full.
 
 # SEE ALSO
 
-*tooljail*(1), *tooljail-result*(5), *tooljail-security*(7)
+*tooljail*(1), *tooljail-http*(7), *tooljail-result*(5), *tooljail-security*(7)

@@ -54,6 +54,12 @@ hits a limit or is refused something is a result, not an error.
 	As in a policy, such as *{"wall_time": "30s"}*. A value above the policy's is
 	refused. The service holds *output* to 12 MiB.
 
+*record*, *replay*
+	As the options of *run*. The file is relative to *--root*, or absolute and
+	beneath it, with no *..* or link. Its name ends in *.har*, and the policy may
+	not hide or protect it. It is written outside the jail, whatever the
+	workdir's mode.
+
 *key*
 	Up to 256 bytes that name this call; see *KEYS*.
 

@@ -122,6 +122,9 @@ UTF-8 become U+FFFD.
 :  connect
 :  HOST:PORT, or the path of a Unix socket
 |  network
+:  request
+:  the method and the URL without its query, or HOST:PORT
+|  network
 :  upload
 :  HOST:PORT
 |  syscall

@@ -83,6 +83,21 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 	outside address. *tooljail-policy*(5) gives the limits of the SNI and Host
 	check.
 
+*HTTP rules judge a request's line, not what it does.*
+	A GET can carry data out, or change something on a careless server. Rules for
+	a name do not hold for another allowed name or address of the same server,
+	unless the tool names the first there; under *allow: "\*"*, write them for *\**.
+
+*A secret is kept from the tool, but its use is not.*
+	The tool can do at the secret's hosts all that the secret and the rules allow.
+	Masking stops a plain echo. A host that will store, cut, transform or slowly
+	stream back a header, or issue a new token, can give the secret away. Its
+	length shows. The value and the CA's key are in the gateway, which parses the
+	tool's bytes: a bug there could expose them. They are not in the jail's init,
+	the resolver, or any record. Under a service, the files of every policy's
+	secrets are hidden from each call, but another policy's variables are ordinary
+	ones: *env.pass* can pass them.
+
 *A grant that holds a socket may open the service behind it.*
 	A read-only mount does not stop *connect*(2). From Landlock ABI 9, a host's
 	socket is reachable only when *filesystem.write* names the socket itself.

@@ -78,6 +78,13 @@ Options end at *--* or at the command. They cannot be abbreviated.
 	Append each event to _FILE_ as a JSON line, as it happens. Several calls
 	can share one log.
 
+*--record* _FILE_
+	Write every HTTP exchange to _FILE_, in HAR 1.2. Other protocols are refused.
+
+*--replay* _FILE_
+	Answer HTTP requests from that recording, with no network. One that it lacks
+	is a violation. See *tooljail-http*(7).
+
 *-q*, *--quiet*
 	Do not list violations on stderr. Failures of tooljail are still printed.
 
@@ -258,7 +265,8 @@ The record holds each request whole, with its *env* and its input.
 
 *tooljail call* is *run* through a service, with the same output, violations,
 questions and exit statuses. It takes *-C*, *--cwd*, *--json*, *--result*,
-*--log*, *-q*, *--approve*, *--env*, *--timeout* and *--memory*, and:
+*--log*, *--record*, *--replay*, *-q*, *--approve*, *--env*, *--timeout* and
+*--memory*, and:
 
 *--socket* _PATH_
 	The service's. The default is *$TOOLJAIL_SOCKET*.
@@ -355,6 +363,9 @@ The default policy also needs Landlock. *tooljail doctor* says what is missing.
 
 _PREFIX_/libexec/tooljail/tooljail-gateway
 	The network helper. One beside *tooljail* is taken first.
+
+_PREFIX_/libexec/tooljail/tooljail-gateway-http
+	The same, for a call that inspects HTTP. It is beside the last.
 
 _PREFIX_/libexec/tooljail/tooljail-service
 	What *serve* and *log* run, found in the same way. *tooljail-mcp* is there too.

@@ -17,13 +17,17 @@ subdir('stage')
 subdir('call')
 subdir('cli')
 subdir('gateway')
+subdir('gateway/http')
 subdir('service')
 subdir('mcp')
 
 runner_main = files('cli/main.c')
 executable('tooljail', runner_main, 'jail/walls.c', dependencies: cli, install: true)
 # Beside tooljail, which looks there first, so that a build directory works as it is.
-executable('tooljail-gateway', 'gateway/main.c', dependencies: gateway, install: true, install_dir: helper_dir)
+executable('tooljail-gateway', 'gateway/main.c', 'gateway/no_inspector.c', dependencies: gateway, install: true,
+  install_dir: helper_dir)
+executable('tooljail-gateway-http', 'gateway/main.c', dependencies: gateway_http, install: true,
+  install_dir: helper_dir)
 executable('tooljail-service', 'service/main.c', 'jail/walls.c', dependencies: service, install: true,
   install_dir: helper_dir)
 executable('tooljail-diff', 'diff/main.c', 'diff/patch.c', dependencies: [cli, dependency('libgit2')],

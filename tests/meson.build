@@ -13,6 +13,7 @@ units = {
   'claim': gateway,
   'confine': gateway,
   'dns': gateway,
+  'http': gateway_http,
   'network': policy,
   'limits': limits,
   'plan': plan,

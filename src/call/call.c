@@ -12,11 +12,14 @@
 #include "base/helper.h"
 #include "base/path.h"
 #include "call/approval.h"
+#include "call/briefing.h"
 #include "call/supervisor.h"
 #include "jail/landlock.h"
+#include "policy/http.h"
 #include "stage/transaction.h"
 
-static int plan_call(struct supervisor *supervisor, const char *gateway, struct error *err)
+static int plan_call(struct supervisor *supervisor, const struct briefing *briefing,
+                     const char *const gateways[2], struct error *err)
 {
     const struct call_request *request = supervisor->request;
     AUTO_ARENA struct arena arena = {0};
@@ -26,20 +29,49 @@ static int plan_call(struct supervisor *supervisor, const char *gateway, struct 
                                   .cwd = request->cwd,
                                   .hidden = request->hidden,
                                   .root = request->root,
+                                  .secret_files = briefing->secret_files,
+                                  .stand_ins = briefing->stand_ins,
+                                  .own_ca = briefing->count > 0,
                                   .environment = environ,
                                   .resolver = NETWORK_RESOLVER};
     for (size_t i = 0; i < request->own_files.count; i++)
         LIST_ADD(&arena, &wanted.own_files, request->own_files.items[i]);
-    /* Both run outside any jail: the gateway at a moment of the tool's choosing, this one at the next call.
+    for (size_t i = 0; i < briefing->own_files.count; i++)
+        LIST_ADD(&arena, &wanted.own_files, briefing->own_files.items[i]);
+    /* These run outside any jail: a gateway at a moment of the tool's choosing, this one at the next call.
      */
     char self[PATH_MAX];
     if (helper_self(self, err) < 0)
         return -1;
     LIST_ADD(&arena, &wanted.own_files, self);
-    LIST_ADD(&arena, &wanted.own_files, gateway);
+    LIST_ADD(&arena, &wanted.own_files, gateways[0]);
+    LIST_ADD(&arena, &wanted.own_files, gateways[1]);
     if (plan_build(&supervisor->plan, &wanted, err) < 0)
         return -1;
-    return network_plan_build(&supervisor->network, &supervisor->plan.arena, &request->policy->network, err);
+    struct network_policy reachable =
+        http_with_mocked_hosts(&supervisor->plan.arena, &request->policy->network);
+    return network_plan_build(&supervisor->network, &supervisor->plan.arena, &reachable, err);
+}
+
+static int plan_with_egress(struct supervisor *supervisor, const struct briefing *briefing, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    char plain[PATH_MAX];
+    if (helper_find(plain, "tooljail-gateway", err) < 0)
+        return -1;
+    const char *gateways[] = {plain, arena_printf(&arena, "%s-http", plain)};
+    if (plan_call(supervisor, briefing, gateways, err) < 0)
+        return -1;
+    return egress_create(&supervisor->egress, &supervisor->request->policy->network, &supervisor->network,
+                         gateways[briefing->count > 0], err);
+}
+
+/* It cannot wait for the first packet, since the jail is built with the CA that it makes. */
+static int start_inspecting_gateway(struct supervisor *supervisor, struct briefing *briefing,
+                                    struct error *err)
+{
+    int line = egress_spawn(supervisor->egress, err);
+    return line < 0 ? -1 : briefing_deliver(briefing, line, &supervisor->plan, err);
 }
 
 static int choose_landlock(const struct policy *policy, int *abi, struct error *err)
@@ -59,7 +91,7 @@ static int prepare(struct supervisor *supervisor, struct error *err)
                                      .cgroup_dir = request->cgroup_dir,
                                      .require_cgroup = policy->require & REQUIRE_CGROUP,
                                      .host_root = request->caller->host_root};
-    char gateway[PATH_MAX];
+    AUTO_BRIEFING struct briefing briefing = {0};
     supervisor->classifier.plan = &supervisor->plan;
     supervisor->classifier.uid = request->caller->uid;
     supervisor->classifier.gid = request->caller->gid;
@@ -71,13 +103,14 @@ static int prepare(struct supervisor *supervisor, struct error *err)
     if (transaction_recover(request->caller->state, request->workdir ? request->workdir : ".", err) < 0)
         return -1;
     if (choose_landlock(policy, &supervisor->classifier.landlock_abi, err) < 0 ||
-        helper_find(gateway, "tooljail-gateway", err) < 0 || plan_call(supervisor, gateway, err) < 0 ||
-        egress_create(&supervisor->egress, &policy->network, &supervisor->network,
-                      arena_copy(&supervisor->plan.arena, gateway), err) < 0)
+        briefing_gather(&briefing, request, err) < 0 || plan_with_egress(supervisor, &briefing, err) < 0)
         return -1;
     if (staging_begin(&supervisor->staging, request, &supervisor->plan, supervisor->result->id, err) < 0)
         return -1;
-    return limiter_create(&supervisor->limiter, &limits, err);
+    /* Before any gateway: the supervisor can divide its cgroup only while it is alone there. */
+    if (limiter_create(&supervisor->limiter, &limits, err) < 0)
+        return -1;
+    return briefing.count ? start_inspecting_gateway(supervisor, &briefing, err) : 0;
 }
 
 static void note_enforcement(struct supervisor *supervisor)

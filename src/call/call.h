@@ -11,7 +11,9 @@ struct call_request {
     const struct caller *caller;
     char *const *argv;
     const char *workdir, *cwd, *cgroup_dir; /* as the caller gave them, or NULL */
+    const char *record, *replay;            /* likewise */
     struct string_list own_files;           /* absolute; never writable from the jail */
+    struct string_list secret_files;        /* absolute; hidden like those of the policy's own secrets */
     struct string_list hidden;              /* this and the next: as in struct plan_request */
     const char *root;
     bool pass_through;        /* the tool's output goes to ours */

@@ -189,7 +189,7 @@ static int send_orders(const struct egress *egress)
     return send_order(egress, &(struct order){.kind = ORDER_START}, -1);
 }
 
-static int launch(struct egress *egress, struct error *err)
+int egress_spawn(struct egress *egress, struct error *err)
 {
     int line[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line) < 0)
@@ -197,8 +197,13 @@ static int launch(struct egress *egress, struct error *err)
     egress->control.fd = line[0];
     int code = spawn(egress, line[1]);
     close(line[1]);
-    if (code)
-        return error_set(err, code, "start %s", egress->program);
+    return code ? error_set(err, code, "start %s", egress->program) : line[0];
+}
+
+static int launch(struct egress *egress, struct error *err)
+{
+    if (!egress->gateway && egress_spawn(egress, err) < 0)
+        return -1;
     /* A gateway that has hung up has said why, or its status will. */
     if (send_orders(egress) < 0 && errno != EPIPE && errno != ECONNRESET)
         return error_set(err, errno, "send the gateway its orders");
@@ -243,6 +248,15 @@ static int take_question(struct egress *egress, struct question *question, struc
     return 0;
 }
 
+static void take_request(const struct egress *egress, struct refused_request *request)
+{
+    request->rule[sizeof request->rule - 1] = request->target[sizeof request->target - 1] = '\0';
+    request->hint[sizeof request->hint - 1] = '\0';
+    struct finding finding;
+    finding_set(&finding, BOUNDARY_NETWORK, "request", request->target, request->rule, request->hint);
+    egress->hooks.refused(egress->hooks.owner, &finding);
+}
+
 /* The gateway parses hostile bytes, so nothing in REPORT is trusted to be in range or to end. */
 static int take_report(struct egress *egress, struct report *report, struct error *err)
 {
@@ -255,6 +269,8 @@ static int take_report(struct egress *egress, struct report *report, struct erro
         struct connection_record *record = &report->connection;
         record->target[sizeof record->target - 1] = record->address[sizeof record->address - 1] = '\0';
         egress->hooks.connection(egress->hooks.owner, record->target, record->address, record->traffic);
+    } else if (report->kind == REPORT_REQUEST) {
+        take_request(egress, &report->request);
     } else if (report->kind == REPORT_QUESTION) {
         return take_question(egress, &report->question, err);
     } else if (report->kind == REPORT_FAILED) {
@@ -319,8 +335,11 @@ void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
         if (egress->handovers.items[i].kind != ORDER_SERVICE)
             loop_add(loop, watch);
     }
-    egress->control = (struct watch){.fd = -1, .events = POLLIN, .ready = on_reports, .owner = egress};
+    egress->control =
+        (struct watch){.fd = egress->control.fd, .events = POLLIN, .ready = on_reports, .owner = egress};
     loop_add(loop, &egress->control);
+    if (egress->gateway)
+        on_first_packet(egress);
 }
 
 const struct connect_classifier *egress_classifier(const struct egress *egress)

@@ -32,6 +32,8 @@ struct egress_hooks {
  */
 int egress_create(struct egress **out, const struct network_policy *policy, const struct network_plan *plan,
                   const char *gateway, struct error *err);
+/* Starts the gateway now, not on the first packet. Returns the line to it, which stays EGRESS's. */
+int egress_spawn(struct egress *egress, struct error *err);
 /* Takes over the SOCKETS that network_enter made. */
 void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
                   const struct egress_hooks *hooks);

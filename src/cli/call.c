@@ -27,7 +27,7 @@ enum {
 struct settings {
     struct override_list refused;
     struct string_list policies, variables, labels;
-    const char *socket, *key, *reconnect, *workdir, *cwd, *result, *log, *timeout, *memory;
+    const char *socket, *key, *reconnect, *workdir, *cwd, *result, *log, *timeout, *memory, *record, *replay;
     bool json, quiet, approve, help;
 };
 
@@ -53,6 +53,8 @@ static const struct option_row rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "capture the output, and print only the result"},
     {"--result", 0, "FILE", FIELD(OPTION_TEXT, result), "write the result there"},
     {"--log", 0, "FILE", FIELD(OPTION_TEXT, log), "append each event as a JSON line"},
+    {"--record", 0, "FILE", FIELD(OPTION_TEXT, record), "write every HTTP exchange to this .har file, beneath the service's root"},
+    {"--replay", 0, "FILE", FIELD(OPTION_TEXT, replay), "answer HTTP from such a file, with no network"},
     {"--quiet", 'q', NULL, FIELD(OPTION_SWITCH, quiet), "do not list violations on stderr"},
     {"--approve", 0, NULL, FIELD(OPTION_SWITCH, approve), "say yes to a policy with approval: ask"},
     {"--env", 0, "NAME[=VALUE]", FIELD(OPTION_LIST, variables), "pass or set a variable"},
@@ -121,6 +123,13 @@ static int set_stdin(json_t *request, struct error *err)
     return 0;
 }
 
+/* The service would take a relative path from its root. */
+static int set_path(struct call *call, const char *name, const char *given, struct error *err)
+{
+    return set_text(call->session.request, name,
+                    given ? path_join(&call->arena, call->caller.cwd, given) : NULL, err);
+}
+
 static int build_request(struct call *call, char **command, struct error *err)
 {
     const struct settings *settings = &call->settings;
@@ -142,6 +151,8 @@ static int build_request(struct call *call, char **command, struct error *err)
     if (set_text(request, "policy", settings->policies.count ? settings->policies.items[0] : NULL, err) < 0 ||
         set_text(request, "workdir", call->workdir, err) < 0 ||
         set_text(request, "cwd", settings->cwd, err) < 0 ||
+        set_path(call, "record", settings->record, err) < 0 ||
+        set_path(call, "replay", settings->replay, err) < 0 ||
         set_text(request, "key", settings->key, err) < 0 ||
         set_text(limits, "wall_time", settings->timeout, err) < 0 ||
         set_text(limits, "memory", settings->memory, err) < 0)

@@ -16,7 +16,7 @@
 
 struct settings {
     struct policy_request policy;
-    const char *workdir, *cwd, *cgroup, *result, *log;
+    const char *workdir, *cwd, *cgroup, *result, *log, *record, *replay;
     bool json, quiet, approve, help;
 };
 
@@ -31,6 +31,8 @@ static const struct option_row rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "capture the output, and print only the result"},
     {"--result", 0, "FILE", FIELD(OPTION_TEXT, result), "write the result there"},
     {"--log", 0, "FILE", FIELD(OPTION_TEXT, log), "append each event as a JSON line"},
+    {"--record", 0, "FILE", FIELD(OPTION_TEXT, record), "write every HTTP exchange there, as HAR"},
+    {"--replay", 0, "FILE", FIELD(OPTION_TEXT, replay), "answer HTTP from that recording, with no network"},
     {"--quiet", 'q', NULL, FIELD(OPTION_SWITCH, quiet), "do not list violations on stderr"},
     {"--cgroup", 0, "DIR", FIELD(OPTION_TEXT, cgroup), "make the call's cgroup beneath this one"},
     {"--approve", 0, NULL, FIELD(OPTION_SWITCH, approve), "say yes to a policy with approval: ask"},
@@ -122,6 +124,8 @@ static void call(struct run *run, char **command, bool usable)
     request->argv = command;
     request->workdir = settings->workdir;
     request->cwd = settings->cwd;
+    request->record = settings->record;
+    request->replay = settings->replay;
     request->cgroup_dir = settings->cgroup;
     request->pass_through = !settings->json;
     request->capture = settings->json || settings->result || settings->log;

@@ -65,6 +65,10 @@ static const int plain_calls[] = {
     SCMP_SYS(exit_group),
 };
 
+/* OpenSSL reads and writes its sockets, draws random bytes, watches for a fork, and has locks. */
+static const int tls_calls[] = {SCMP_SYS(read),   SCMP_SYS(write), SCMP_SYS(getrandom),
+                                SCMP_SYS(getpid), SCMP_SYS(futex), SCMP_SYS(time)};
+
 static int drop_privileges(struct error *err)
 {
     cap_t none = cap_init();
@@ -147,18 +151,31 @@ static int add_rules(scmp_filter_ctx filter)
     return result;
 }
 
-static int load_filter(struct error *err)
+/* A pair of stream sockets cannot be connected to anything else, as datagram sockets could. */
+static int add_inspector_rules(scmp_filter_ctx filter)
+{
+    int result =
+        seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socketpair), 2, SCMP_A0(SCMP_CMP_EQ, AF_UNIX, 0),
+                         SCMP_A1(SCMP_CMP_EQ, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    for (size_t i = 0; result == 0 && i < COUNT(tls_calls); i++)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, tls_calls[i], 0);
+    return result;
+}
+
+static int load_filter(bool inspects, struct error *err)
 {
     /* EPERM, not death: a newer libc may try a call that it can do without. */
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
     int result = filter ? add_rules(filter) : -ENOMEM;
+    if (result == 0 && inspects)
+        result = add_inspector_rules(filter);
     if (result == 0)
         result = seccomp_load(filter);
     seccomp_release(filter);
     return result < 0 ? error_set(err, -result, "load the seccomp filter") : 0;
 }
 
-int confine_gateway(const struct network_policy *policy, struct error *err)
+int confine_gateway(const struct network_policy *policy, bool inspects, struct error *err)
 {
     long abi = landlock_abi();
     /* No signal scope: it would also stop the resolver's parent-death signal. The filter refuses kill. */
@@ -166,7 +183,7 @@ int confine_gateway(const struct network_policy *policy, struct error *err)
                               .ports = abi >= PORTS_ABI ? PORT_BIND | PORT_CONNECT : 0};
     if (drop_privileges(err) < 0 || (abi > 0 && restrict_self(handled, policy, err) < 0))
         return -1;
-    return load_filter(err);
+    return load_filter(inspects, err);
 }
 
 int confine_resolver(struct error *err)

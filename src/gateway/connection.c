@@ -23,6 +23,7 @@ struct connection {
     uint16_t port;
     int client; /* until the relay has it */
     bool refused, approved;
+    bool inspected; /* its client is the inspector, not the tool */
     struct hold hold;
     struct lookup lookup;
     struct dial *dial;
@@ -126,8 +127,14 @@ static enum screening screen(void *owner, const uint8_t *bytes, size_t length, b
         return SCREEN_FORWARD;
     if (claim == CLAIM_INCOMPLETE && !ended)
         return SCREEN_HOLD;
+    struct inspector *inspector = connection->inspected ? NULL : connection->all->inspector;
+    if (claim == CLAIM_HOST && screen_host(connection, claimed) == SCREEN_REFUSE)
+        return SCREEN_REFUSE;
     if (claim == CLAIM_HOST)
-        return screen_host(connection, claimed);
+        return !inspector ||
+                       inspector->screen(inspector, connection->all, claimed, connection->port, bytes, length)
+                   ? SCREEN_PASS
+                   : SCREEN_REFUSE;
     reporter_refused(connection->all->reporter, REFUSAL_UNREADABLE, connection->host, connection->port, "");
     return SCREEN_REFUSE;
 }
@@ -144,7 +151,7 @@ static bool needs_screening(const struct connection *connection)
 {
     const struct network_policy *policy = connection->all->policy;
     if (connection->kind == TO_ADDRESS)
-        return holds_a_name(&policy->deny) || holds_a_name(&policy->ask);
+        return connection->all->inspector || holds_a_name(&policy->deny) || holds_a_name(&policy->ask);
     return connection->kind == TO_NAME;
 }
 
@@ -245,12 +252,20 @@ static void open_name(struct connection *connection)
         look_up(connection);
 }
 
+enum network_verdict connections_judge(const struct connections *connections, struct endpoint to)
+{
+    const char *name = names_find(connections->names, to.address);
+    if (name)
+        return network_judge_name(connections->policy, name, to.port);
+    /* A rule for the jail's own range lets names lead there. It does not open the stand-ins still unused. */
+    bool unused = range_contains(NETWORK_OWN_RANGE, to.address);
+    return unused ? NETWORK_UNLISTED : network_judge_address(connections->policy, to, false);
+}
+
 static void open_address(struct connection *connection, struct endpoint to)
 {
     const struct network_policy *policy = connection->all->policy;
-    /* A rule for the jail's own range lets names lead there. It does not open the stand-ins still unused. */
-    bool unused = range_contains(NETWORK_OWN_RANGE, to.address);
-    enum network_verdict verdict = unused ? NETWORK_UNLISTED : network_judge_address(policy, to, false);
+    enum network_verdict verdict = connections_judge(connection->all, to);
     if (verdict != NETWORK_ALLOWED && verdict != NETWORK_ASK) {
         refuse(connection, verdict, "");
         return;
@@ -278,12 +293,27 @@ static void open_outgoing(struct connection *connection)
         open_name(connection);
 }
 
-void connections_add_outgoing(struct connections *connections, int fd, struct endpoint to)
+static void add_outgoing(struct connections *connections, int fd, struct endpoint to, bool inspected)
 {
     char text[ADDRESS_TEXT_SIZE];
     const char *name = names_find(connections->names, to.address);
-    open_outgoing(create(connections, fd, name ? TO_NAME : TO_ADDRESS,
-                         name ? name : address_format(text, to.address), to.port));
+    const char *host = name ? name : address_format(text, to.address);
+    struct inspector *inspector = inspected ? NULL : connections->inspector;
+    if (inspector && inspector->take(inspector, connections, fd, to, host))
+        return;
+    struct connection *connection = create(connections, fd, name ? TO_NAME : TO_ADDRESS, host, to.port);
+    connection->inspected = inspected;
+    open_outgoing(connection);
+}
+
+void connections_add_outgoing(struct connections *connections, int fd, struct endpoint to)
+{
+    add_outgoing(connections, fd, to, false);
+}
+
+void connections_add_inspected(struct connections *connections, int fd, struct endpoint to)
+{
+    add_outgoing(connections, fd, to, true);
 }
 
 void connections_add_published(struct connections *connections, int fd, uint16_t port, int service)
@@ -298,6 +328,8 @@ void connections_add_published(struct connections *connections, int fd, uint16_t
 void connections_drain(struct connections *connections)
 {
     connections->draining = true;
+    if (connections->inspector)
+        connections->inspector->drain(connections->inspector);
     for (struct connection *each = LIST_FIRST(&connections->open); each; each = LIST_NEXT(each, link))
         if (each->relay)
             relay_drain(each->relay);
@@ -305,6 +337,8 @@ void connections_drain(struct connections *connections)
 
 void connections_close(struct connections *connections)
 {
+    if (connections->inspector)
+        connections->inspector->close(connections->inspector);
     for (struct connection *each = LIST_FIRST(&connections->open), *next; each; each = next) {
         next = LIST_NEXT(each, link);
         finish(each);

@@ -19,16 +19,35 @@ static int prepare_process(struct error *err)
     return 0;
 }
 
+/* The resolver is forked first, so that it never has the secrets or the CA's key. */
+static int start_inspector(struct inspector **out, struct lookups *lookups, struct reporter *reporter,
+                           struct error *err)
+{
+    if (lookups_start(lookups, err) < 0 || inspector_create(out, GATEWAY_CONTROL_FD, err) < 0)
+        return -1;
+    reporter_ready(reporter);
+    return 0;
+}
+
 static int run(struct lookups *lookups, struct reporter *reporter, struct error *err)
 {
     struct orders orders;
     struct server *server;
-    if (prepare_process(err) < 0 || orders_receive(&orders, GATEWAY_CONTROL_FD, err) < 0)
+    struct inspector *inspector = NULL;
+    if (prepare_process(err) < 0 ||
+        (inspector_create && start_inspector(&inspector, lookups, reporter, err) < 0) ||
+        orders_receive(&orders, inspector, GATEWAY_CONTROL_FD, err) < 0)
         return -1;
-    if ((network_opening(&orders.policy, 0) || orders.policy.proxy.host) && lookups_start(lookups, err) < 0)
+    /* A replay looks nothing up, not even the proxy, and Landlock leaves it no port to connect to. */
+    bool offline = inspector && inspector->offline;
+    if (offline)
+        orders.policy.proxy.host = NULL;
+    const struct network_policy only_published = {.publish = orders.policy.publish};
+    if (!inspector && (network_opening(&orders.policy, 0) || orders.policy.proxy.host) &&
+        lookups_start(lookups, err) < 0)
         return -1;
     if (server_create(&server, &orders, lookups, reporter, err) < 0 ||
-        confine_gateway(&orders.policy, err) < 0)
+        confine_gateway(offline ? &only_published : &orders.policy, inspector, err) < 0)
         return -1;
     return server_run(server, err);
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/fd.h"
+#include "policy/http.h"
 
 static int add_rule(struct network_rule_list *rules, struct arena *arena, const char *text, struct error *err)
 {
@@ -65,18 +66,26 @@ static int take_order(struct orders *orders, const struct order *order, int fd, 
     }
 }
 
-int orders_receive(struct orders *out, int control, struct error *err)
+/* The plan is a pure function of the policy, so this one equals the supervisor's. */
+static int build_plan(struct orders *orders, struct error *err)
 {
-    *out = (struct orders){.dns = -1, .service = -1, .names = -1};
+    if (orders->inspector)
+        orders->policy.mocks = orders->inspector->policy->mocks;
+    orders->reachable = http_with_mocked_hosts(&orders->arena, &orders->policy);
+    return network_plan_build(&orders->plan, &orders->arena, &orders->reachable, err);
+}
+
+int orders_receive(struct orders *out, struct inspector *inspector, int control, struct error *err)
+{
+    *out = (struct orders){.inspector = inspector, .dns = -1, .service = -1, .names = -1};
     for (;;) {
         struct order order;
         int fd;
         ssize_t length = fd_receive(control, &order, sizeof order, &fd, 1);
         if (length != sizeof order)
             return error_set(err, length < 0 ? errno : EPROTO, "receive orders");
-        /* The plan is a pure function of the policy, so this one equals the supervisor's. */
         if (order.kind == ORDER_START)
-            return network_plan_build(&out->plan, &out->arena, &out->policy, err);
+            return build_plan(out, err);
         if (take_order(out, &order, fd, err) < 0)
             return -1;
     }

@@ -1,6 +1,7 @@
 /* The gateway's orders: the policy and the sockets, as the supervisor sends them at the start. */
 #pragma once
 
+#include "gateway/inspector.h"
 #include "gateway/protocol.h"
 #include "policy/network_plan.h"
 
@@ -13,6 +14,8 @@ struct listener {
 struct orders {
     struct arena arena;
     struct network_policy policy;
+    struct network_policy reachable; /* with the mocked hosts, whose names exist in the jail */
+    struct inspector *inspector;     /* or NULL */
     struct network_plan plan;
     struct {
         struct listener *items;
@@ -21,4 +24,4 @@ struct orders {
     int dns, service, names; /* the last two may be -1 */
 };
 
-int orders_receive(struct orders *out, int control, struct error *err);
+int orders_receive(struct orders *out, struct inspector *inspector, int control, struct error *err);

@@ -51,6 +51,8 @@ enum report_kind {
     REPORT_FAILED,
     REPORT_DONE,
     REPORT_QUESTION,
+    REPORT_REQUEST,
+    REPORT_READY, /* see briefing.h */
 };
 
 /* As the jail sees it. */
@@ -70,6 +72,11 @@ struct question {
     char op[16], rule[32], target[968];
 };
 
+/* In the words of the violation that it is. */
+struct refused_request {
+    char rule[32], target[576], hint[416];
+};
+
 struct report {
     uint64_t kind;        /* an enum report_kind */
     struct traffic total; /* of the call so far */
@@ -77,6 +84,7 @@ struct report {
         char failure[1024];
         struct refusal refusal;
         struct question question;
+        struct refused_request request;
         struct connection_record connection;
     };
 };

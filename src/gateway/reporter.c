@@ -37,6 +37,20 @@ void reporter_question(struct reporter *reporter, const struct question *questio
     send_report(reporter, REPORT_QUESTION, &(struct report){.question = *question});
 }
 
+void reporter_request(struct reporter *reporter, const char *rule, const char *target, const char *hint)
+{
+    struct report report = {0};
+    snprintf(report.request.rule, sizeof report.request.rule, "%s", rule);
+    snprintf(report.request.target, sizeof report.request.target, "%s", target);
+    snprintf(report.request.hint, sizeof report.request.hint, "%s", hint);
+    send_report(reporter, REPORT_REQUEST, &report);
+}
+
+void reporter_ready(struct reporter *reporter)
+{
+    send_report(reporter, REPORT_READY, &(struct report){0});
+}
+
 void reporter_traffic(struct reporter *reporter)
 {
     if (memcmp(&reporter->total, &reporter->reported, sizeof reporter->total) != 0)

@@ -14,6 +14,8 @@ void reporter_refused(struct reporter *reporter, enum refusal_cause cause, const
                       const char *detail);
 void reporter_connection(struct reporter *reporter, const struct connection_record *record);
 void reporter_question(struct reporter *reporter, const struct question *question);
+void reporter_request(struct reporter *reporter, const char *rule, const char *target, const char *hint);
+void reporter_ready(struct reporter *reporter);
 /* Sends the totals if they have changed. */
 void reporter_traffic(struct reporter *reporter);
 /* The last report. FAILURE is NULL if all went well. */

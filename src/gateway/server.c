@@ -203,11 +203,12 @@ int server_create(struct server **out, const struct orders *orders, struct looku
     server->base = base;
     names_init(&server->names, &orders->plan, orders->names);
     server->nameserver = (struct nameserver){
-        .base = base, .dns = {.policy = &orders->policy, .names = &server->names, .reporter = reporter}};
+        .base = base, .dns = {.policy = &orders->reachable, .names = &server->names, .reporter = reporter}};
     server->connections =
         (struct connections){.policy = &orders->policy,
                              .names = &server->names,
                              .lookups = lookups,
+                             .inspector = orders->inspector,
                              .reporter = reporter,
                              .relays = {.base = base, .total = &reporter->total, .spare_pipe = {-1, -1}}};
     server->connections.relays.meter =

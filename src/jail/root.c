@@ -54,8 +54,7 @@ static int make_entry(int root, const struct mount *mount)
         status = mkdirat(parent, name, 0755);
     } else {
         AUTO_FD int file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-        const char *text = mount->kind == MOUNT_FILE ? mount->source : "";
-        status = file < 0 ? -1 : fd_write_all(file, text, strlen(text));
+        status = file < 0 ? -1 : fd_write_all(file, mount->source, mount->size);
     }
     return status < 0 && errno != EEXIST ? -1 : 0;
 }

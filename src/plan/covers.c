@@ -90,6 +90,11 @@ static void add_rules(struct planner *planner, struct search *search)
         state.pattern = glob_escape(&plan->arena, planner->request->hidden.items[i]);
         add_rule(plan, search, state, "/");
     }
+    struct rule secret = {.hides = true, .key = "secrets", .hint = "a secret's file is never visible"};
+    for (size_t i = 0; i < planner->request->secret_files.count; i++) {
+        secret.pattern = glob_escape(&plan->arena, planner->request->secret_files.items[i]);
+        add_rule(plan, search, secret, "/");
+    }
 }
 
 /* Where a submodule's configuration is protected, so is the .git file that leads there. */

@@ -33,6 +33,11 @@ static void define(struct plan *plan, const char *name, const char *value, bool 
     LIST_ADD(&plan->arena, &plan->environment, assignment);
 }
 
+void environment_define(struct plan *plan, const char *name, const char *value)
+{
+    define(plan, name, value, true);
+}
+
 /* Looking for a program where the jail cannot see would only fill the log. */
 static const char *visible_path(struct plan *plan, const char *caller_path)
 {
@@ -86,5 +91,9 @@ void environment_plan(struct planner *planner)
         pass(plan, &policy->pass, *assignment);
     for (size_t i = 0; i < policy->set.count; i++)
         define(plan, policy->set.items[i].name, policy->set.items[i].value, true);
+    if (request->own_ca)
+        trust_plan_variables(plan);
+    for (size_t i = 0; i < request->stand_ins.count; i++)
+        define(plan, request->stand_ins.items[i].name, request->stand_ins.items[i].value, true);
     LIST_ADD(&plan->arena, &plan->environment, NULL);
 }

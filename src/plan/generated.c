@@ -7,7 +7,8 @@
 static void add_file(struct plan *plan, const char *path, const char *text)
 {
     LIST_ADD(&plan->arena, &plan->mounts,
-             (struct mount){.path = path, .kind = MOUNT_FILE, .source = text, .type = S_IFREG});
+             (struct mount){
+                 .path = path, .kind = MOUNT_FILE, .source = text, .size = strlen(text), .type = S_IFREG});
 }
 
 void generated_plan(struct planner *planner)
@@ -33,6 +34,8 @@ void generated_plan(struct planner *planner)
     add_file(plan, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
     add_file(plan, "/etc/host.conf", "multi on\n");
     add_file(plan, "/etc/gai.conf", "");
+    if (planner->request->own_ca)
+        trust_plan_files(plan);
 
     const char *config_home = environment_get(planner->request->environment, "XDG_CONFIG_HOME");
     const char *identity = git_identity(arena, caller->home, config_home);

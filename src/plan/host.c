@@ -103,6 +103,28 @@ int host_check_links(const struct host *host, const struct host_path *found, boo
     return 0;
 }
 
+int host_open_file(const struct host *host, const char *path, int flags, struct error *err)
+{
+    struct host_path found = host_locate(host, path);
+    if (host_check_links(host, &found, true, err) < 0)
+        return -1;
+    char above[PATH_MAX];
+    AUTO_FD int parent = resolve_open(host->root, path_parent(above, found.path));
+    if (parent < 0)
+        return error_set(err, errno, "%s", path);
+    if (!found.error && !S_ISREG(found.status.st_mode))
+        return error_set(err, 0, "%s is not a regular file", path);
+    AUTO_FD int fd =
+        openat(parent, path_name(found.path), flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return error_set(err, errno, "%s", path);
+    if (!S_ISREG(status.st_mode) || (status.st_nlink > 1 && host_writable_above(host, found.path)))
+        return error_set(err, 0, "%s is a special file or a hard link that a jail could have made; remove it",
+                         path);
+    return fd_take(&fd);
+}
+
 int host_make_directories(const char *path, struct error *err)
 {
     char part[PATH_MAX];

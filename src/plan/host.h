@@ -38,5 +38,10 @@ const char *host_writable_above(const struct host *host, const char *path);
  * directory that the jail had; for writing it could widen a grant even there.
  */
 int host_check_links(const struct host *host, const struct host_path *found, bool writing, struct error *err);
+/*
+ * Opens the regular file at the absolute PATH, with mode 0600 if FLAGS create it. Where a jail may have
+ * written, no link leads to it, symbolic or hard: that could make it a file which the jail cannot reach.
+ */
+int host_open_file(const struct host *host, const char *path, int flags, struct error *err);
 /* mkdir -p, with mode 0700. */
 int host_make_directories(const char *path, struct error *err);

@@ -10,4 +10,5 @@ plan = declare_dependency(dependencies: policy,
     'lookup.c',
     'plan.c',
     'search.c',
+    'trust.c',
   ]))

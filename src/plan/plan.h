@@ -16,7 +16,7 @@
 enum mount_kind {
     MOUNT_LINK,     /* a symbolic link; `source` is its target */
     MOUNT_SKELETON, /* an empty, read-only directory that holds mount points */
-    MOUNT_FILE,     /* a generated file; `source` is its text */
+    MOUNT_FILE,     /* a generated file; `source` is its `size` bytes */
     MOUNT_SCRATCH,  /* private, writable, in memory */
     MOUNT_READ,     /* `source` on the host, as are the next three */
     MOUNT_WRITE,
@@ -31,6 +31,7 @@ struct mount {
     const char *path;
     enum mount_kind kind;
     const char *source;
+    size_t size;
     mode_t type;  /* S_IFDIR and the like */
     dev_t device; /* with `inode`: what `source` was when planned */
     ino_t inode;
@@ -95,8 +96,11 @@ struct plan_request {
     struct string_list own_files; /* tooljail's own, absolute: never writable from the jail */
     struct string_list hidden;    /* likewise, and link-free: never visible */
     const char *root;             /* or NULL: a directory at or above the workdir whose rules hold as well */
-    char *const *environment;     /* the caller's */
-    const char *resolver;         /* the address of the jail's name server */
+    struct string_list secret_files; /* absolute: never visible */
+    struct variable_list stand_ins;  /* of the secrets */
+    bool own_ca;                     /* see trust.h */
+    char *const *environment;        /* the caller's */
+    const char *resolver;            /* the address of the jail's name server */
 };
 
 /* OUT needs plan_free whether or not this succeeds. */

@@ -30,6 +30,11 @@ const char *git_identity(struct arena *arena, const char *home, const char *conf
 /* covers.c: `hide` and `protect`. */
 int covers_plan(struct planner *planner, struct error *err);
 
+/* trust.c */
+void trust_plan_files(struct plan *plan);
+void trust_plan_variables(struct plan *plan);
+
 /* environment.c */
 void environment_plan(struct planner *planner);
+void environment_define(struct plan *plan, const char *name, const char *value);
 const char *environment_get(char *const *environment, const char *name);

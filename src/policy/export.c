@@ -32,6 +32,8 @@ static json_t *export_items(const struct type *type, const void *value)
 {
     struct any_list list;
     memcpy(&list, value, sizeof list);
+    if (type->sparse && list.count == 0)
+        return NULL;
     json_t *items = type->kind == TYPE_MAP ? json_object() : json_array();
     for (size_t i = 0; i < list.count; i++) {
         const void *item = list.items + i * type->item->size;

@@ -177,6 +177,9 @@ static int read_list_change(struct list_change *change, const struct place *list
     const struct node *given = replacement ? replacement : node;
     *change = (struct list_change){replacement != NULL, given,
                                    given->kind == NODE_LIST ? given->count : !is_absent(item, given)};
+    if (list->type->sparse && change->count == 0)
+        return place_error(err, list, node,
+                           "an empty list could mean none or all; list some, or leave the key out");
     if (inherits && !replacement && change->count == 0)
         return place_error(err, list, node,
                            "an empty list would keep all that is inherited, since lists append; "
@@ -238,10 +241,13 @@ static int read_pairs(struct any_list *pairs, const struct place *map, const str
     for (size_t i = 0; i < node->count; i++) {
         const struct node *name = node->items[i].key, *value = node->items[i].value;
         struct place pair = append(pairs, map);
-        if (expect_scalar(&pair, value, err) < 0)
+        bool is_section = pair.type->kind == TYPE_SECTION;
+        if (!is_section && expect_scalar(&pair, value, err) < 0)
             return -1;
         if (pair.type->parse_pair(pair.value, name->text, value->text, map->source, err) < 0)
             return place_context(err, map, name);
+        if (is_section && merge(&pair, value, err) < 0)
+            return -1;
     }
     /* Keys that differ in the document can be one name here: host names ignore case. */
     size_t size = map->type->item->size;

@@ -53,6 +53,15 @@ struct network_policy {
     struct network_host_list hosts;
     struct network_proxy proxy;
     uint64_t max_upload, bandwidth, latency_ms; /* bytes, and bytes a second. 0: none */
+    struct {
+        struct http_rule *items; /* see http.h, as for the next */
+        size_t count;
+    } http;
+    struct {
+        struct mock *items;
+        size_t count;
+    } mocks;
+    const char *ca_file; /* a clean absolute path, or NULL */
     struct port_list publish;
 };
 

@@ -126,6 +126,10 @@ struct policy {
     struct filesystem_policy filesystem;
     struct env_policy env;
     struct network_policy network;
+    struct {
+        struct secret *items; /* see http.h */
+        size_t count;
+    } secrets;
     struct limits limits;
     struct syscall_policy syscalls;
     struct audit_policy audit;

@@ -8,7 +8,7 @@
 #include "policy/spelling.h"
 
 static const char *const file_ops[] = {"read", "write", "exec"};
-static const char *const network_ops[] = {"resolve", "connect", "upload"};
+static const char *const network_ops[] = {"resolve", "connect", "request", "upload"};
 
 static bool is_among(const char *word, const char *const *words, size_t count)
 {
@@ -41,8 +41,10 @@ static int parse_op(void *value, const char *text, const struct source *source, 
         LIST_ADD(source->arena, &names, network_ops[i]);
     schema_list_keys(&names, source->arena, &type_limits, "");
     value_list_syscalls(&names, source->arena);
-    error_format(err, 0, "'%.80s' is not read, write, exec, resolve, connect, a system call or a limit",
-                 text);
+    error_format(
+        err, 0,
+        "'%.80s' is not read, write, exec, resolve, connect, request, upload, a system call or a limit",
+        text);
     spelling_suggest(err, text, &names);
     return -1;
 }

@@ -18,7 +18,7 @@ enum type_kind {
     TYPE_SCALAR,  /* read by `parse`, printed by `format` */
     TYPE_CHOICE,  /* one of `choices`; its index is kept in an enum */
     TYPE_FLAGS,   /* a list of `choices`, kept as one bit each in an unsigned */
-    TYPE_SECTION, /* a struct, with a key for each of `fields` */
+    TYPE_SECTION, /* a struct, with a key for each of `fields`. In a map, `parse_pair` reads its name */
     TYPE_LIST,    /* a list (base/memory.h) of `item` */
     TYPE_MAP,     /* a list of `item`, sorted by name; the user chooses the names */
     TYPE_PAIR,    /* a map's item: a struct that begins with its name. Read by `parse_pair` */
@@ -33,6 +33,7 @@ struct type {
     const char *const *choices; /* ends with NULL */
     bool is_path;               /* a bare `~` is the home, where YAML would call it null */
     bool nullable;              /* null zeroes the `size` bytes of the value */
+    bool sparse; /* a list or map that is not printed when empty. Such a list cannot be given empty */
 
     /* TEXT lasts only for the call. The caller puts the position and the key before an error. */
     int (*parse)(void *value, const char *text, const struct source *source, struct error *err);

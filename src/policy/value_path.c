@@ -128,7 +128,7 @@ int value_resolve_pattern(const char **pattern, const char *text, const struct s
     return value_check_pattern(text, err) < 0 ? -1 : resolve(pattern, text, true, source, err);
 }
 
-static int parse_home(void *value, const char *text, const struct source *source, struct error *err)
+static int parse_optional_path(void *value, const char *text, const struct source *source, struct error *err)
 {
     return value_resolve_path(value, text, source, err);
 }
@@ -180,11 +180,11 @@ json_t *value_format_string(const void *string)
     return text ? text_json(text) : NULL;
 }
 
-const struct type type_home = {.size = sizeof(const char *),
-                               .is_path = true,
-                               .nullable = true,
-                               .parse = parse_home,
-                               .format = value_format_string};
+const struct type type_optional_path = {.size = sizeof(const char *),
+                                        .is_path = true,
+                                        .nullable = true,
+                                        .parse = parse_optional_path,
+                                        .format = value_format_string};
 const struct type type_path = {
     .size = sizeof(struct entry), .is_path = true, .parse = parse_path, .format = value_format_entry};
 const struct type type_pattern = {

@@ -4,7 +4,7 @@
 #include "policy/schema.h"
 
 /* value_path.c. All but the first are a struct entry. */
-extern const struct type type_home, type_path, type_pattern, type_workdir_pattern;
+extern const struct type type_optional_path, type_path, type_pattern, type_workdir_pattern;
 /* value_limit.c. Each is a uint64_t. */
 extern const struct type type_duration, type_size, type_size_or_zero, type_memory, type_cpus, type_count;
 /* The same, for `network`, where 0 stands for no limit and no delay. */
@@ -15,6 +15,8 @@ extern const struct type type_version, type_variable_pattern, type_variable, typ
 extern const struct type type_seed;
 /* value_network.c */
 extern const struct type type_network_rule, type_network_host, type_port, type_proxy;
+/* value_http.c */
+extern const struct type type_http_rule, type_mock, type_secret;
 /* quiet.c */
 extern const struct type type_quiet_rule;
 /* The section whose keys are the `op` of a resource violation. */

@@ -151,6 +151,8 @@ static int take_stats(struct service *service, const struct ticket *ticket, json
 static const struct param run_params[] = {
     {"argv", PARAM_WORDS, true},
     {"cwd", PARAM_TEXT, false},
+    {"record", PARAM_TEXT, false},
+    {"replay", PARAM_TEXT, false},
     {"stdin", PARAM_BYTES, false},
     {"stdin_base64", PARAM_TEXT, false},
     {"env", PARAM_TEXTS, false},

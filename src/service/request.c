@@ -148,6 +148,34 @@ static int check_workdir(const struct request *request, const char *root, struct
     return rpc_classify(err, RPC_NOT_FOUND);
 }
 
+static bool any_covers(const struct entry_list *rules, const char *path)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (glob_covers(rules->items[i].text, path))
+            return true;
+    return false;
+}
+
+/* It is read or written outside any jail, so a request can name only a file that is plainly meant for it. */
+static int find_recording(const char **out, struct request *request, const struct remit *remit,
+                          const json_t *params, const char *name, struct error *err)
+{
+    if (!rpc_string(params, name))
+        return 0;
+    struct policy *policy = &request->policy;
+    if (path_beneath(out, &policy->arena, remit->root, params, name, err) < 0)
+        return -1;
+    if (!glob_match("*.har", path_name(*out)))
+        return rpc_error(err, RPC_NOT_PERMITTED, "%s: the name of a recording must end in .har", name);
+    bool covered = any_covers(&policy->filesystem.hide, *out) || path_within(*out, remit->caller.state);
+    for (size_t i = 0; i < remit->hidden.count; i++)
+        covered |= path_within(*out, remit->hidden.items[i]);
+    /* Any directory on the way could be a request's workdir, at which these rules are anchored. */
+    for (const char *inner = *out + strlen(remit->root); inner; inner = strchr(inner + 1, '/'))
+        covered |= any_covers(&policy->workdir.hide, inner) || any_covers(&policy->workdir.protect, inner);
+    return covered ? rpc_error(err, RPC_NOT_PERMITTED, "%s: %s is hidden or protected", name, *out) : 0;
+}
+
 static int add_input(struct buffer *input, const json_t *params, const char *encoded_name, struct error *err)
 {
     const json_t *plain = json_object_get(params, "stdin");
@@ -222,7 +250,9 @@ int request_build(struct request *out, const struct remit *remit, const char *me
         lower_limits(policy, json_object_get(params, "limits"), err) < 0 ||
         add_variables(policy, json_object_get(params, "env"), err) < 0 ||
         path_beneath(&out->workdir, &policy->arena, remit->root, params, "workdir", err) < 0 ||
-        check_workdir(out, remit->root, err) < 0)
+        check_workdir(out, remit->root, err) < 0 ||
+        find_recording(&out->record, out, remit, params, "record", err) < 0 ||
+        find_recording(&out->replay, out, remit, params, "replay", err) < 0)
         return -1;
     if (keeps_policy(method, params))
         out->as_offered = catalog_find(&remit->catalog, policy->name);

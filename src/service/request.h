@@ -23,6 +23,7 @@ struct request {
     const struct offer *as_offered; /* NULL if the request has changed the policy */
     struct string_list argv;        /* and a last NULL */
     const char *workdir, *cwd;
+    const char *record, *replay; /* or NULL */
     struct buffer input;
     bool approved;
     bool reads_file; /* the tool's stdout is the file that was asked for */

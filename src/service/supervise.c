@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "call/call.h"
+#include "policy/http.h"
 #include "service/child.h"
 
 static int set_input(const struct buffer *input, struct error *err)
@@ -54,6 +55,19 @@ static struct string_list own_files(struct arena *arena, const struct remit *rem
     return files;
 }
 
+/* A call under one policy must not read the secrets of another. */
+static struct string_list secret_files(struct arena *arena, const struct remit *remit)
+{
+    struct string_list files = {0};
+    for (size_t i = 0; i < remit->catalog.count; i++) {
+        const struct policy *policy = &remit->catalog.items[i].policy;
+        for (size_t j = 0; j < policy->secrets.count; j++)
+            if (policy->secrets.items[j].from_file)
+                LIST_ADD(arena, &files, policy->secrets.items[j].from_file);
+    }
+    return files;
+}
+
 int supervise(void *argument)
 {
     const struct assignment *assignment = argument;
@@ -74,9 +88,12 @@ int supervise(void *argument)
         .root = remit->root,
         .workdir = request->workdir,
         .cwd = request->cwd,
+        .record = request->record,
+        .replay = request->replay,
         .cgroup_dir = remit->cgroup_dir,
         .own_files = own_files(&arena, remit),
         .hidden = remit->hidden,
+        .secret_files = secret_files(&arena, remit),
         .pass_through = assignment->streams,
         .capture = true,
         .defer_commit = true, /* until the result is stored */

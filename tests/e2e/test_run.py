@@ -63,7 +63,7 @@ def test_a_command_on_a_part_of_path_that_is_not_granted_is_explained(jail):
     ("arguments", "cause"),
     [
         (["--jsn", "--json", "--", "touch", "ran"], "unknown option '--jsn'"),
-        (["--record", "x", "--json", "--", "touch", "ran"], "unknown option '--record'"),
+        (["--rewind", "x", "--json", "--", "touch", "ran"], "unknown option '--rewind'"),
         (["--mem", "1G", "--json", "--", "touch", "ran"], "unknown option '--mem'"),
         (["--json", "--memory", "--", "touch", "ran"], "--memory needs a value"),
         (["--json", "--memory", "lots", "--", "touch", "ran"], "--memory"),

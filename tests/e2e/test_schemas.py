@@ -36,9 +36,12 @@ def test_the_schema_and_the_loader_agree_on_shapes(jail, client):
         {"extends": ["default", "readonly"], "network": {"allow": "a.test", "publish": [8080]}},
         {"require": {"replace": []}, "limits": {"cpus": 1.5, "memory": "1G"}, "home": None, "syscalls": None},
         {"env": {"set": {"CI": 1}}, "audit": {"quiet": {"op": "read", "target": "/x"}}},
+        {"secrets": {"T": {"from_env": "T", "hosts": "a.test"}}, "network": {"http": {"host": "*", "upgrade": True}}},
+        {"network": {"mocks": [{"host": "a.test", "replies": [{"drop": True}, {"status": 201, "headers": {"A": 1}}]}]}},
     ]
     bad = [
         {"netwrok": {}},
+        {"secrets": {"T": "value"}},
         {"limits": {"memory": ["1G"]}},
         {"workdir": {"mode": "rw"}},
         {"require": ["luck"]},

@@ -241,7 +241,7 @@ TEST(slips_are_named_with_their_place_and_a_fix)
         {"memory: 1G", "it belongs as 'memory' under 'limits'"},
         {"limits.memory: 1G", "it belongs as 'memory' under 'limits'"},
         {"env: {require: [audit]}", "it belongs at the top level"},
-        {"secrets: {}", "unknown key 'secrets'; expected one of: version, "},
+        {"telemetry: {}", "unknown key 'telemetry'; expected one of: version, "},
         {"workdir: {mode: raed}", "1:17: workdir.mode: unknown value 'raed'; did you mean 'read'?"},
         {"workdir: {mode: overlay}", "expected one of: write, read, scratch, staged"},
         {"require: [cgroups]", "did you mean 'cgroup'?"},

@@ -22,8 +22,11 @@ static void every_key_has_an_entry(void **page)
     struct string_list keys = {0};
     schema_list_keys(&keys, &arena, &schema_policy, "");
     assert_true(keys.count > 30);
-    for (size_t i = 0; i < keys.count; i++)
-        assert_has_entry(*page, keys.items[i]);
+    for (size_t i = 0; i < keys.count; i++) {
+        /* A mock's replies have the mock's own keys. */
+        const char *key = keys.items[i], *reply = strstr(key, ".replies.");
+        assert_has_entry(*page, reply ? arena_printf(&arena, "network.mocks%s", strrchr(reply, '.')) : key);
+    }
 }
 
 static void every_shipped_policy_has_an_entry(void **page)

@@ -94,6 +94,9 @@ export interface RunOptions extends Place, RequestOptions {
   stdin?: string | Uint8Array;
   env?: Record<string, string>;
   limits?: Record<string, string | number>;
+  /** Each is a .har file beneath the service's root. */
+  record?: string;
+  replay?: string;
   /** A call with a key runs at most once, and outlives this client. */
   key?: string;
   labels?: Record<string, string>;

@@ -29,11 +29,14 @@ class AsyncClient(Endpoint):
         limits: Mapping[str, str | float] | None = None,
         key: str | None = None,
         labels: Mapping[str, str] | None = None,
+        record: str | None = None,
+        replay: str | None = None,
         approved: bool = False,
         on_event: Callable[[Event], object] | None = None,
     ) -> Result:
         """Runs one call. With a KEY it runs at most once, and outlives this client; without, it ends with its task."""
         rest = {"policy": policy, "workdir": workdir, "cwd": cwd, "env": env, "limits": limits, "labels": labels}
+        rest.update(record=record, replay=replay)
         params = run_params(argv, stdin, on_event is not None, key=key, approved=approved, **rest)
         return cast(Result, await self.request("run", params, on_event))
 

@@ -1,0 +1,156 @@
+/* Sends an admitted request to its host, and the response back. Both stream, and at the same time. */
+#include "gateway/http/session.h"
+
+#include "base/clock.h"
+
+static void offer_upgrade(struct head *head, struct arena *arena, const char *protocol)
+{
+    head_set(head, arena, "Connection", "Upgrade");
+    head_set(head, arena, "Upgrade", protocol);
+    head->last = false;
+}
+
+void forward_start(struct session *session)
+{
+    struct exchange *exchange = &session->exchange;
+    struct arena *arena = &exchange->arena;
+    if (!session_reach(session)) {
+        answer_error(session, 502, NULL, "the gateway is out of descriptors or memory");
+        return;
+    }
+    struct head head = head_for_next_hop(arena, exchange->head);
+    if (!head_get(&head, "Host"))
+        head_set(&head, arena, "Host", exchange->authority);
+    if (exchange->request.upgrade)
+        offer_upgrade(&head, arena, head_get(exchange->head, "Upgrade"));
+    if (session->inspection->recorder.fd >= 0)
+        head_set(&head, arena, "Accept-Encoding", "identity");
+    secrets_fill(&exchange->swaps, arena, &head);
+    /* With TLS, nothing of this is sent until the host's certificate has passed. */
+    head_write(session->far.out, &head);
+    reader_start(session->responses, head.method);
+    session->phase = PHASE_FORWARDING;
+}
+
+static bool send_more(struct session *session)
+{
+    struct exchange *exchange = &session->exchange;
+    if (exchange->request_ended || !wire_has_room(&session->far))
+        return false;
+    enum piece piece = exchange_read_body(session);
+    if (piece == PIECE_BODY || piece == PIECE_END)
+        body_write(session->far.out, session->part, exchange->head->chunked, piece == PIECE_END);
+    return piece != PIECE_NONE;
+}
+
+static void give_up(struct session *session, const char *fault)
+{
+    const struct wire *far = &session->far;
+    struct arena *arena = &session->exchange.arena;
+    const char *distrust = far->tls ? tls_distrust(far->tls) : NULL;
+    if (distrust)
+        answer_refusal(session, 502, "network.ca_file",
+                       arena_printf(arena,
+                                    "the host's certificate was rejected (%s); name a private CA in "
+                                    "network.ca_file",
+                                    distrust));
+    else if (far->ended && session->far_has_answered)
+        exchange_end(session,
+                     false); /* clients try again when a connection that they kept turns out closed */
+    else if (far->ended && evbuffer_get_length(far->in) == 0)
+        answer_error(session, 502, NULL,
+                     far->failure ? arena_printf(arena, "TLS with the host failed: %s", far->failure)
+                                  : "the connection to the host was refused, or ended without a response");
+    else
+        answer_error(session, 502, NULL, arena_printf(arena, "the host's response is malformed: %s", fault));
+}
+
+static void pass_head(struct session *session)
+{
+    struct exchange *exchange = &session->exchange;
+    struct arena *arena = &exchange->arena;
+    const struct head *given = reader_head(session->responses);
+    struct head head = head_for_next_hop(arena, given);
+    bool has_body = head_has_body(given, exchange->head->method);
+    head.chunked = given->chunked && has_body && !exchange->head->old;
+    head.last = given->status >= 200 && (given->last || exchange->head->last);
+    const char *protocol = head_get(given, "Upgrade");
+    if (given->status == 101 && !(exchange->request.upgrade && protocol)) {
+        answer_error(session, 502, NULL, "the host switched protocols unasked");
+        return;
+    }
+    if (given->status == 101)
+        offer_upgrade(&head, arena, protocol);
+    if (!secrets_mask(&exchange->swaps, arena, &head) && has_body) {
+        answer_refusal(session, 502, "secrets",
+                       "the host compressed its response, which could hide a secret");
+        return;
+    }
+    if (given->status >= 200 || !exchange->head->old)
+        head_write(session->tool.out, &head);
+    if (given->status < 200)
+        return;
+    exchange->answering = true;
+    exchange->chunked = head.chunked;
+    exchange->last = head.last;
+    exchange->take.response = head;
+    exchange->take.answered_us = clock_now_us();
+}
+
+static void pass_body(struct session *session, bool end)
+{
+    struct exchange *exchange = &session->exchange;
+    unsigned status = reader_head(session->responses)->status;
+    if (status == 101) {
+        session->phase = PHASE_TUNNEL;
+    } else if (status < 200) {
+        reader_start(session->responses, exchange->head->method);
+    } else {
+        swap_stream(&exchange->swaps.mask, session->part, end);
+        exchange_record(session, &exchange->take.received);
+        body_write(session->tool.out, session->part, exchange->chunked, end);
+        session->far_has_answered |= end;
+        if (end)
+            exchange_end(session, true);
+    }
+}
+
+static bool receive_more(struct session *session)
+{
+    struct wire *far = &session->far;
+    if (!wire_has_room(&session->tool))
+        return false;
+    enum piece piece = reader_next(session->responses, far->in, far->ended && !far->broken, session->part);
+    if (piece == PIECE_HEAD)
+        pass_head(session);
+    else if (piece == PIECE_BODY || piece == PIECE_END)
+        pass_body(session, piece == PIECE_END);
+    else if (piece == PIECE_BAD || far->ended)
+        give_up(session, reader_fault(session->responses));
+    else
+        return false;
+    return true;
+}
+
+bool forward_step(struct session *session)
+{
+    return send_more(session) || receive_more(session);
+}
+
+static bool pass_raw(struct wire *from, struct wire *to, struct swap *swap)
+{
+    if (from->ended && evbuffer_get_length(from->in) == 0)
+        wire_finish(to);
+    if (evbuffer_get_length(from->in) == 0 || !wire_has_room(to))
+        return false;
+    /* Nothing is held back: in an unknown protocol, the peer may be waiting for that very byte. */
+    swap_stream(swap, from->in, true);
+    body_write(to->out, from->in, false, false);
+    return true;
+}
+
+bool forward_tunnel_step(struct session *session)
+{
+    struct wire *tool = &session->tool, *far = &session->far;
+    return pass_raw(tool, far, &(struct swap){0}) || pass_raw(far, tool, &session->exchange.swaps.mask);
+}

@@ -1,0 +1,64 @@
+/* Recordings, in HAR 1.2: har_record.c writes one, and har_replay.c answers from one. */
+#pragma once
+
+#include "base/buffer.h"
+#include "gateway/http/message.h"
+
+enum {
+    HAR_LIMIT = 512 << 20,            /* bytes of a recording, and of the bodies that wait to get into it */
+    HAR_REQUEST_TEXT_LIMIT = 1 << 20, /* of a longer request body, only the hash is kept */
+    HAR_HASH_SIZE = 65
+};
+
+/* A response that the gateway gives by itself. */
+struct reply {
+    struct head head;
+    const char *body; /* it must outlive the connection */
+    size_t length;
+    bool cut; /* the connection ends before the body does */
+};
+
+/* One exchange while it is being recorded. */
+struct take {
+    uint64_t started_unix_ms, started_us, answered_us;
+    const char *url;
+    const struct head *request; /* as the tool sent it */
+    struct head response;       /* as the tool got it; its status is 0 until then */
+    struct buffer sent, received;
+    uint64_t sent_length;
+    const char *sent_sha256; /* NULL unless the whole body came */
+};
+
+struct recorder {
+    int fd;      /* -1 if nothing is recorded */
+    size_t end;  /* of the last entry */
+    size_t held; /* in all takes */
+    bool has_entry;
+};
+
+/* Empties the file. From here on it is a whole recording after each entry, whatever ends the call. */
+int recorder_start(struct recorder *recorder, struct error *err);
+/* Appends PART to BODY, which is one of a take's two. */
+int recorder_keep(struct recorder *recorder, struct buffer *body, struct evbuffer *part, struct error *err);
+/* Writes TAKE if it has a response, and frees its bodies. WHOLE: the response came to its end. */
+int recorder_finish(struct recorder *recorder, struct take *take, bool whole, struct error *err);
+
+struct replay_entry {
+    const char *method, *url;
+    const char *sha256; /* of the request's body; NULL matches any */
+    struct reply reply;
+    bool used;
+};
+
+struct replay {
+    struct arena arena;
+    struct replay_entry *items;
+    size_t count;
+};
+
+int replay_load(struct replay *out, int fd, struct error *err);
+/* Uses up the first entry for this request. Without one, returns NULL and sets *WHY. */
+const struct reply *replay_find(struct replay *replay, const char *method, const char *url,
+                                const char *sha256, const char **why);
+/* A SHA-256 DIGEST, as a recording has it. */
+void har_format_hash(char out[HAR_HASH_SIZE], const unsigned char *digest);

@@ -1,0 +1,28 @@
+/* The certificates that a call trusts, and the files in which the jail's tools find them. */
+#pragma once
+
+#include <openssl/types.h>
+#include <stdbool.h>
+
+#include "base/memory.h"
+
+struct certificate {
+    const unsigned char *der;
+    size_t length;
+};
+
+/* They stay as bytes: OpenSSL takes a tenth of a second to parse a system's roots. */
+struct trust {
+    struct arena arena;
+    struct certificate *items;
+    size_t count;
+};
+
+/* Adds the certificates in the PEM text of FD, and nothing else that it holds. CHECKED: each must parse. */
+int trust_read(struct trust *trust, int fd, bool checked, struct error *err);
+void trust_add(struct trust *trust, const X509 *certificate);
+/* Both set errno. */
+int trust_write_pem(const struct trust *trust, int fd);
+int trust_write_java(const struct trust *trust, int fd);
+/* Adds the first COUNT to STORE. */
+void trust_fill_store(const struct trust *trust, size_t count, X509_STORE *store);

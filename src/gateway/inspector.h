@@ -1,0 +1,26 @@
+/*
+ * What the gateway asks of the code that looks inside HTTP and TLS. That code, in http/, is linked only into
+ * tooljail-gateway-http, so that no other call waits for its libraries to load.
+ */
+#pragma once
+
+#include "policy/network.h"
+
+struct connections;
+
+struct inspector {
+    const struct network_policy *policy; /* with `http` and `mocks` */
+    bool offline; /* it replays, and so takes every connection that the policy allows */
+    /* Whether it takes over FD, on which the tool has connected to TO, which stands for HOST. */
+    bool (*take)(struct inspector *self, struct connections *connections, int fd, struct endpoint to,
+                 const char *host);
+    /* Whether a connection that it has not taken may begin with BYTES, which claim to be for HOST. */
+    bool (*screen)(struct inspector *self, struct connections *connections, const char *host, uint16_t port,
+                   const uint8_t *bytes, size_t length);
+    /* As connections_drain and connections_close, for those that it has taken. */
+    void (*drain)(struct inspector *self);
+    void (*close)(struct inspector *self);
+};
+
+/* Takes the briefing on CONTROL. *OUT lasts as long as the process. NULL in tooljail-gateway. */
+extern int (*const inspector_create)(struct inspector **out, int control, struct error *err);

@@ -1,0 +1,15 @@
+/* The files in which a jail's tools find the call's CA, after the system's roots and `network.ca_file`. */
+#pragma once
+
+#include <stddef.h>
+
+enum trust_file {
+    TRUST_PEM,
+    TRUST_JAVA,
+    TRUST_FILES
+};
+
+struct plan;
+
+/* They are planned empty, since the CA is made later. BYTES must last as long as PLAN. */
+void trust_fill(struct plan *plan, enum trust_file file, const char *bytes, size_t length);

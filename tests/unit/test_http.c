@@ -1,0 +1,145 @@
+/* The pure parts of inspection: paths and rules, the reading of messages, and swaps in a stream. */
+#include "unit.h"
+
+#include <string.h>
+
+#include "gateway/http/secrets.h"
+
+static bool matches(enum http_action action, const char *pattern, const char *target)
+{
+    struct http_rule rule = {.host = {.name = "a.test"}, .paths = {&pattern, 1}, .action = action};
+    struct network_policy policy = {.http = {&rule, 1}};
+    assert_null(http_target_fault(target));
+    return http_judge(&policy, &(struct http_request){"a.test", 443, "GET", target, false}) != NULL;
+}
+
+TEST(a_path_is_allowed_on_every_reading_and_denied_on_any)
+{
+    static const struct {
+        const char *pattern, *target;
+        bool allows, denies;
+    } cases[] = {
+        {"/a/*", "/a/b/c?d", true, true},     {"/a/*", "/a", false, false},
+        {"/a", "/a/b", false, false},         {"/a/*", "/%61/b", true, true},
+        {"/a/*", "/A/b", false, true},        {"/a/*", "/a%2Fb", false, true},
+        {"/a/*", "/a/b%2fc", true, true},     {"/@s/*", "/@s%2fp", true, true},
+        {"/a%2fb", "/a%2Fb", true, true},     {"*/pack", "/x?/pack", false, false},
+        {"*/pack", "/x%2fpack", false, true}, {"*/pack", "/pack/pack", true, true},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        if (matches(HTTP_ACTION_ALLOW, cases[i].pattern, cases[i].target) != cases[i].allows ||
+            matches(HTTP_ACTION_DENY, cases[i].pattern, cases[i].target) != cases[i].denies)
+            fail_msg("%s against %s", cases[i].pattern, cases[i].target);
+}
+
+TEST(ambiguous_paths_have_a_fault)
+{
+    static const char *const bad[] = {"/a/../b",  "/a/.",  "/a/%2e%2E/b", "/a%2f..%2fb", "//a",
+                                      "/a/..;/b", "/a\\b", "/a%5cb",      "/a%00",       "/a%0a",
+                                      "/%252e",   "/a%2",  "/a#b",        "/a%3fb"};
+    static const char *const good[] = {"/", "/a/", "/.a/..b/...", "/a%20b", "/100%25", "/a?b=../;%"};
+    for (size_t i = 0; i < COUNT(bad); i++)
+        if (!http_target_fault(bad[i]))
+            fail_msg("%s", bad[i]);
+    for (size_t i = 0; i < COUNT(good); i++)
+        assert_null(http_target_fault(good[i]));
+}
+
+/* Reads one request, STEP bytes at a time, and writes it anew to OUT. */
+static enum piece rewrite(struct evbuffer *out, const char *text, size_t step)
+{
+    struct reader *reader = reader_create();
+    struct evbuffer *in = evbuffer_new(), *body = evbuffer_new();
+    enum piece piece = PIECE_NONE;
+    while (piece != PIECE_END && piece != PIECE_BAD && (*text || piece != PIECE_NONE)) {
+        size_t length = piece == PIECE_NONE ? strnlen(text, step) : 0;
+        evbuffer_add(in, text, length);
+        text += length;
+        piece = reader_next(reader, in, false, body);
+    }
+    AUTO_ARENA struct arena arena = {0};
+    if (piece == PIECE_END) {
+        struct head head = head_for_next_hop(&arena, reader_head(reader));
+        head_write(out, &head);
+        body_write(out, body, head.chunked, true);
+    }
+    evbuffer_add(out, "", 1);
+    evbuffer_free(in);
+    evbuffer_free(body);
+    reader_free(reader);
+    return piece;
+}
+
+TEST(a_request_is_written_anew_however_it_arrives)
+{
+    static const char given[] =
+        "PUT /a HTTP/1.1\r\nEmpty:\r\nA:  b \r\nTransfer-Encoding: Chunked\r\nTE: x\r\n\r\n"
+        "1;ext\r\nx\r\n02\r\nyz\r\n0\r\nHost: late\r\n\r\n";
+    for (size_t step = 1; step < sizeof given; step++) {
+        struct evbuffer *out = evbuffer_new();
+        assert_int_equal(rewrite(out, given, step), PIECE_END);
+        assert_string_equal(
+            evbuffer_pullup(out, -1),
+            "PUT /a HTTP/1.1\r\nEmpty: \r\nA: b\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nxyz\r\n0\r\n\r\n");
+        evbuffer_free(out);
+    }
+}
+
+TEST(ambiguous_framing_is_bad)
+{
+    static const char *const bad[] = {
+        "PUT / HTTP/1.1\r\nContent-Length: 0\r\nContent-Length: 0\r\n\r\n",
+        "PUT / HTTP/1.1\r\nContent-Length: +0\r\n\r\n",
+        "PUT / HTTP/1.1\r\nContent-Length: 0 0\r\n\r\n",
+        "PUT / HTTP/1.1\r\nContent-Length:\r\n\r\n",
+        "PUT / HTTP/1.1\r\nContent-Length : 0\r\n\r\n",
+        "PUT / HTTP/1.1\r\nTransfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n",
+        "PUT / HTTP/1.1\r\nTransfer-Encoding: identity\r\n\r\n",
+        "PUT / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+        "PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nx\r\n\r\n",
+        "GET / HTTP/1.1\r\nA: b\r\n c\r\n\r\n",
+        "GET / HTTP/1.1\nA: b\n\n",
+        "GET / HTTP/1.1\r\nA: b\rB: c\r\n\r\n",
+        "GET /\ta HTTP/1.1\r\n\r\n",
+        "GET /\r\n\r\n",
+    };
+    struct evbuffer *out = evbuffer_new();
+    for (size_t i = 0; i < COUNT(bad); i++)
+        if (rewrite(out, bad[i], 1) != PIECE_BAD || rewrite(out, bad[i], strlen(bad[i])) != PIECE_BAD)
+            fail_msg("%s", bad[i]);
+    evbuffer_free(out);
+}
+
+TEST(an_echo_is_masked_in_each_form_wherever_the_stream_is_cut)
+{
+    static const char echo[] = "aa/aa/bcde aa/aa/aa/bcde aa%2Faa%2Fbcde aa\\/aa\\/bcde YWEvYWEvYmNkZQ== aa/";
+    static const char masked[] = "tj01234567 aa/tj01234567 tj01234567tj01 tj01234567tj dGowMTIzNDU2NQ== aa/";
+    struct secret policy = {.name = "T", .hosts = {&(struct network_rule){.name = "a.test"}, 1}};
+    struct secrets secrets = {&(struct kept_secret){&policy, "tj01234567", "aa/aa/bcde"}, 1};
+    for (size_t step = 1; step < sizeof echo; step++) {
+        AUTO_ARENA struct arena arena = {0};
+        struct secret_swaps swaps;
+        secrets_prepare(&swaps, &arena, &secrets, "a.test", 443, true);
+        struct evbuffer *part = evbuffer_new();
+        char out[sizeof echo] = "";
+        for (size_t at = 0; at < strlen(echo); at += step) {
+            evbuffer_add(part, echo + at, strnlen(echo + at, step));
+            swap_stream(&swaps.mask, part, at + step >= strlen(echo));
+            evbuffer_remove(part, out + strlen(out), strlen(echo) - strlen(out));
+        }
+        evbuffer_free(part);
+        assert_string_equal(out, masked);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_path_is_allowed_on_every_reading_and_denied_on_any),
+        cmocka_unit_test(ambiguous_paths_have_a_fault),
+        cmocka_unit_test(a_request_is_written_anew_however_it_arrives),
+        cmocka_unit_test(ambiguous_framing_is_bad),
+        cmocka_unit_test(an_echo_is_masked_in_each_form_wherever_the_stream_is_cut),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
