@@ -148,6 +148,10 @@ these medians:
 |  5MiB and 50ms, for 5 MiB
 :  1054 ms
 
+Through terminated TLS, with a rule and a secret and a load average of 4, 1 GiB
+passed at 366 MiB/s down and 266 MiB/s up, with the gateway at 9.2 MiB resident.
+A call that inspects HTTP starts in 29 ms.
+
 Four at a time, *tooljail serve* runs 0.96 as many calls of *true* a second as
 *tooljail run --json* does, and 0.93 with keys, for which it syncs twice a call.
 Other work shared the machine. After 10,000 calls from 64 connections the service

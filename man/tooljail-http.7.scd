@@ -85,7 +85,8 @@ To the secret's hosts, over TLS, the gateway puts the value in place of the
 stand-in in each header, within Basic authentication too; not in the URL or the
 body. In their responses it puts the stand-in back, also where the value is in
 base64 or escaped as in a URL or JSON. So that it can, it asks those hosts for
-whole, uncompressed responses, and refuses a compressed one.
+whole, uncompressed responses, and refuses a compressed one. After an upgrade it
+masks only a value that arrives in one piece.
 
 A stand-in on its way to any other host, or without TLS, is refused as a violation
 where the gateway sees it: anywhere in an inspected request, and in the first head

@@ -712,7 +712,8 @@ in full.
 	*default*, with every public host at 80 and 443, but only for GET, HEAD and
 	git's fetch, and with 16MiB of upload: enough to install packages, not to push
 	or publish them. A URL or a header can still carry data out. npm's audit is a
-	POST, so say *--no-audit*.
+	POST, so say *--no-audit*. A private address that you allow besides is not
+	under these rules.
 
 *publish*
 	*default*, with *approval: ask*. It opens no host; add the one to publish

@@ -111,6 +111,44 @@ print(first + events.read())
     assert jail.python(source, policy=site.policy(ANY)).clean() == "b'data: one\\n\\ndata: two\\n\\n'\n"
 
 
+def test_many_connections_at_once_each_get_their_own_bytes(jail, site):
+    source = """
+import os, ssl
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import urlopen
+context = ssl.create_default_context()
+def mirrored(size):
+    body = os.urandom(size)
+    return urlopen("https://a.test/mirror", body, context=context).read() == body
+print(sum(ThreadPoolExecutor(50).map(mirrored, range(1, 200_000, 2000))))
+"""
+    assert jail.python(source, policy=site.policy(ANY)).clean() == "100\n"
+
+
+def test_a_tool_may_exit_in_the_middle_of_a_response(jail, site):
+    source = "from urllib.request import urlopen; print(urlopen('https://a.test/events').readline())"
+    assert jail.python(source, policy=site.policy(), options=["--record", "call.har"]).clean() == "b'data: one\\n'\n"
+    (entry,) = json.loads((jail.work / "call.har").read_text())["log"]["entries"]
+    assert entry["response"]["_cut"] and entry["response"]["content"]["text"] == "data: one\n\n"
+
+
+def test_damaged_requests_neither_pass_the_rules_nor_end_the_gateway(jail, site):
+    source = """
+import random, socket
+random.seed(1)
+whole = b"POST /no HTTP/1.1\\r\\nHost: a.test\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n1\\r\\nx\\r\\n0\\r\\n\\r\\n"
+for _ in range(500):
+    damaged, at = bytearray(whole), random.randrange(len(whole))
+    damaged[at : at + random.randrange(4)] = random.choices(b"\\0\\t\\n\\r %/:;0\\xff", k=random.randrange(4))
+    with socket.create_connection(("a.test", 80)) as client:
+        client.sendall(damaged)
+        client.shutdown(socket.SHUT_WR)
+        assert client.makefile("rb").read()[:10] in (b"", b"HTTP/1.1 4")
+"""
+    result = jail.python(source, policy=site.policy(READ))
+    assert (result.status, result["error"], site.lines()) == (0, None, []) and result["violations"]
+
+
 def test_every_framing_of_a_response_keeps_its_meaning(jail, site):
     policy = site.policy(ANY)
     assert curl(jail, "https://a.test/unframed", policy=policy).clean() == "to the end\n"

@@ -58,7 +58,7 @@ def test_fetch_lets_git_clone_but_not_push(jail, nginx):
     repository = jail.outside / "r.git"
     jail.host(f"git init -q s; git -C s {IDENTITY} commit -qm one --allow-empty; git clone -q --bare s {repository}")
     commit = f"git clone -q https://a.test/git/r.git && git -C r {IDENTITY} commit -qm two --allow-empty"
-    policy = nginx.policy({"host": "b.test"}, allow=None, top={"extends": "fetch"})
+    policy = nginx.policy(allow=None, top={"extends": "fetch"})
     jail.sh(commit, policy=policy).clean()
     pushed = jail.run("git", "-C", "r", "push", policy=policy)
     assert pushed.status != 0 and rules_of(pushed) == [
