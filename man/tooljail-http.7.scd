@@ -84,9 +84,11 @@ call is refused if the value is in its command or in *env.set*.
 To the secret's hosts, over TLS, the gateway puts the value in place of the
 stand-in in each header, within Basic authentication too; not in the URL or the
 body. In their responses it puts the stand-in back, also where the value is in
-base64 or escaped as in a URL or JSON. So that it can, it asks those hosts for
-whole, uncompressed responses, and refuses a compressed one. After an upgrade it
-masks only a value that arrives in one piece.
+base64 or escaped as in a URL or JSON; under an unusual escaping, only for each
+run of 12 or more characters that needs none. So that it can, it asks those hosts
+for whole, uncompressed responses, and refuses a compressed one. *Range* is
+dropped, so a download from them cannot be resumed or made in parts. After an
+upgrade, bytes that could start the value wait for the next ones.
 
 A stand-in on its way to any other host, or without TLS, is refused as a violation
 where the gateway sees it: anywhere in an inspected request, and in the first head
@@ -98,7 +100,8 @@ of other plain HTTP. Elsewhere it passes, and is worth nothing. The rule
 *--record* writes each exchange with a host to a HAR 1.2 file, with mode 0600, as
 the tool saw it: with stand-ins, but with any cookie or token that a host gave
 out. The file is whole after each entry. A body is in memory until its exchange
-ends, and a recording that would pass 512 MiB ends the call. Hosts are asked not
+ends, and a recording that would pass 512 MiB ends the call. Recording a body
+takes the gateway about four times its size in memory. Hosts are asked not
 to compress. Mocks, refusals and 502s of the gateway's own are not recorded, and
 upgrades are refused.
 

@@ -299,7 +299,8 @@ name can therefore open whatever else is served at its address and port.
 	beats allow.
 
 *network.http.host*
-	Required. As a rule of *deny*, so without a port it covers every port.
+	Required. As a rule of *deny*, so without a port it covers every port. But an
+	address or a range does not hold for the names that resolve to it.
 
 *network.http.methods*
 	Such as *[GET, HEAD]*; any if absent.
@@ -711,7 +712,7 @@ in full.
 *fetch*
 	*default*, with every public host at 80 and 443, but only for GET, HEAD and
 	git's fetch, and with 16MiB of upload: enough to install packages, not to push
-	or publish them. A URL or a header can still carry data out. npm's audit is a
+	or publish them. A URL, a header or a body can still carry data out. npm's audit is a
 	POST, so say *--no-audit*. A private address that you allow besides is not
 	under these rules.
 

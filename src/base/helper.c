@@ -27,3 +27,13 @@ int helper_find(char out[PATH_MAX], const char *name, struct error *err)
     return error_set(err, 0, "%s is neither in %s nor in %s; install tooljail again", name, beside,
                      TOOLJAIL_HELPER_DIR);
 }
+
+void helper_list_beside(struct string_list *out, struct arena *arena, const char *program)
+{
+    static const char *const names[] = {"tooljail-diff", "tooljail-gateway", "tooljail-gateway-http",
+                                        "tooljail-mcp", "tooljail-service"};
+    char directory[PATH_MAX];
+    path_parent(directory, program);
+    for (size_t i = 0; i < COUNT(names); i++)
+        LIST_ADD(arena, out, path_join(arena, directory, names[i]));
+}

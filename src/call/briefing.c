@@ -55,7 +55,8 @@ static int add_file(struct briefing *briefing, const struct host *host, enum bri
         return error_context(err, "%s", key);
     LIST_ADD(&briefing->arena, briefing, (struct briefing_item){kind, path, fd});
     LIST_ADD(&briefing->arena, &briefing->own_files, path);
-    return 0;
+    /* It will hold cookies and tokens, and may have been made by a jail. */
+    return kind == BRIEF_RECORD && fchmod(fd, 0600) < 0 ? error_set(err, errno, "%s: %s", key, path) : 0;
 }
 
 static int add_bodies(struct briefing *briefing, const struct host *host,

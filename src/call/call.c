@@ -46,6 +46,9 @@ static int plan_call(struct supervisor *supervisor, const struct briefing *brief
     LIST_ADD(&arena, &wanted.own_files, self);
     LIST_ADD(&arena, &wanted.own_files, gateways[0]);
     LIST_ADD(&arena, &wanted.own_files, gateways[1]);
+    helper_list_beside(&wanted.own_files, &arena, self);
+    if (strncmp(self, gateways[0], (size_t)(path_name(gateways[0]) - gateways[0])) != 0)
+        helper_list_beside(&wanted.own_files, &arena, gateways[0]);
     if (plan_build(&supervisor->plan, &wanted, err) < 0)
         return -1;
     struct network_policy reachable =

@@ -163,9 +163,11 @@ int briefing_add_secrets(struct briefing *briefing, const struct host *host,
     for (size_t i = 0; result == 0 && i < count; i++)
         if (add_secret(briefing, &values[i], &policy->secrets.items[i], host, request, err) < 0)
             result = error_context(err, "secrets.%s", policy->secrets.items[i].name);
-    /* Only now, since two secrets may come from one variable. */
-    for (size_t i = 0; result == 0 && i < count; i++)
-        overwrite_variables(&values[i]);
+    /* Only now, since two secrets may come from one variable; and longest first, as one may hold another. */
+    for (size_t length = SECRET_LIMIT; result == 0 && count && length; length--)
+        for (size_t i = 0; i < count; i++)
+            if (values[i].length == length)
+                overwrite_variables(&values[i]);
     explicit_bzero(values, count * sizeof *values);
     if (count)
         wipe_dead_stack();

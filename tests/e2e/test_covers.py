@@ -234,9 +234,10 @@ def test_the_executables_in_the_workdir_cannot_be_replaced(jail):
         shutil.copy(BIN / name, jail.work)
     jail.program = jail.work / "tooljail"
     fake = f"#!/bin/sh\\ntouch {jail.outside}/escaped"
-    script = f"printf '{fake}' > fake; chmod +x fake; mv fake tooljail-gateway; rm tooljail; getent hosts name.test"
+    script = f"printf '{fake}' > fake; chmod +x fake; mv fake tooljail-gateway;"
+    script += "rm tooljail; touch tooljail-diff; getent hosts name.test"
     result = jail.sh(script)
-    assert [op for _, op, _ in result.refused] == ["write", "write", "resolve"]
+    assert [op for _, op, _ in result.refused] == ["write", "write", "write", "resolve"]
     assert os.listdir(jail.outside) == []
 
 

@@ -64,6 +64,7 @@ def test_pipelined_requests_are_judged_one_by_one(jail, site):
         (b"CONNECT other.test:80 HTTP/1.1\r\nHost: a.test", "403"),
         (b"GET /open/%2e%2e/x HTTP/1.1\r\nHost: a.test", "403"),
         (b"GET / HTTP/1.1\r\nHost: a.test\r\nX-HTTP-Method-Override: DELETE", "403"),
+        (b"GET / HTTP/1.1\r\nHost: a.test\r\nx_http_method_override: DELETE", "403"),
     ],
 )
 def test_an_ambiguous_request_is_refused(jail, site, head, status):

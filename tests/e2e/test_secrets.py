@@ -10,7 +10,7 @@ import pytest
 from harness import IS_ROOT
 from servers import curl
 from serving import SANITIZED, sh
-from web import rules_of
+from web import Handler, rules_of
 
 VALUE = "s/" + secrets.token_hex(15)
 FROM_ENV = {"from_env": "REAL", "hosts": "a.test"}
@@ -149,3 +149,44 @@ def test_a_service_hides_one_policys_secret_from_the_calls_of_another(service, s
     assert rules_of(result) == [("secrets", str(service.root / "token"))] and result.out == ""
     assert VALUE not in client.run(**sh(f"{BEARER} https://a.test/echo", policy="keyed")).out
     assert site.requests[0].headers["Authorization"] == f"Bearer {VALUE}"
+
+
+def test_an_echo_across_the_pieces_of_an_upgraded_connection_is_masked(jail, with_secret, monkeypatch):
+    def echo(handler):
+        handler.start({"Connection": "Upgrade", "Upgrade": "x"}, 101)
+        handler.wfile.write((handler.headers["X-T"] + "\n").encode() * 20000 + b"s")
+        handler.close_connection = True
+
+    monkeypatch.setattr(Handler, "route_tunnel", echo, raising=False)
+    source = r"""import os, socket, ssl
+tls = ssl.create_default_context().wrap_socket(socket.create_connection(("a.test", 443)), server_hostname="a.test")
+token = os.environ["TOKEN"]
+tls.sendall(f"GET /tunnel HTTP/1.1\r\nHost: a.test\r\nConnection: Upgrade\r\n".encode())
+tls.sendall(f"Upgrade: x\r\nX-T: {token}\r\n\r\n".encode())
+print(tls.makefile().read().partition("\n\n")[2].replace(token + "\n", ""))"""
+    assert jail.python(source, policy=with_secret({"host": "a.test", "upgrade": True})).clean() == "s\n"
+
+
+def test_an_unusual_escaping_does_not_reveal_the_value(jail, with_secret, monkeypatch):
+    def echo(handler):
+        handler.reply(handler.headers["Authorization"].replace("/", "\\u002f").encode())
+
+    monkeypatch.setattr(Handler, "route_odd", echo, raising=False)
+    out = jail.sh(f"{BEARER} https://a.test/odd", policy=with_secret()).clean()
+    assert "Bearer s\\u002f" in out and VALUE[2:] not in out
+
+
+def test_a_secret_that_holds_another_is_overwritten_whole(jail, site):
+    jail.env |= {"ID": "user-identity", "PAIR": "user-identity:canary-password"}
+    both = {name: {"from_env": variable, "hosts": "a.test"} for name, variable in (("A", "ID"), ("B", "PAIR"))}
+    out = jail.sh('echo "$PAIR"', policy=site.policy(top={"secrets": both, "env": {"pass": "*"}})).clean()
+    assert out.strip() and "canary" not in out
+
+
+def test_interim_responses_are_bounded(jail, site, monkeypatch):
+    def hints(handler):
+        handler.wfile.write(b"HTTP/1.1 103 Early Hints\r\n\r\n" * 100)
+        handler.close_connection = True
+
+    monkeypatch.setattr(Handler, "route_hints", hints, raising=False)
+    assert "without end" in curl(jail, "http://a.test/hints", policy=site.policy({"host": "a.test"})).out

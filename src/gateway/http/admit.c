@@ -63,9 +63,16 @@ static const char *ambiguity(struct exchange *exchange, bool ruled)
     const char *fault = ruled ? http_target_fault(head->target) : NULL;
     if (fault)
         return arena_printf(&exchange->arena, "servers differ on what a path means that has %s", fault);
-    for (size_t i = 0; ruled && i < COUNT(overrides); i++)
-        if (head_get(head, overrides[i]))
-            return arena_printf(&exchange->arena, "%s would change what the rules have judged", overrides[i]);
+    for (size_t i = 0; ruled && i < head->headers.count; i++) {
+        /* To a CGI program, an underscore and a dash are the same. */
+        char *name = arena_copy(&exchange->arena, head->headers.items[i].name);
+        for (char *at = name; (at = strchr(at, '_'));)
+            *at = '-';
+        for (size_t j = 0; j < COUNT(overrides); j++)
+            if (strcasecmp(name, overrides[j]) == 0)
+                return arena_printf(&exchange->arena, "%s would change what the rules have judged",
+                                    overrides[j]);
+    }
     return NULL;
 }
 

@@ -3,6 +3,10 @@
 
 #include "base/clock.h"
 
+enum {
+    INTERIM_HEADS_MAX = 32
+};
+
 static void offer_upgrade(struct head *head, struct arena *arena, const char *protocol)
 {
     head_set(head, arena, "Connection", "Upgrade");
@@ -79,6 +83,10 @@ static void pass_head(struct session *session)
         answer_error(session, 502, NULL, "the host switched protocols unasked");
         return;
     }
+    if (given->status < 200 && ++exchange->interim_heads > INTERIM_HEADS_MAX) {
+        answer_error(session, 502, NULL, "the host sends interim responses without end");
+        return;
+    }
     if (given->status == 101)
         offer_upgrade(&head, arena, protocol);
     if (!secrets_mask(&exchange->swaps, arena, &head) && has_body) {
@@ -137,20 +145,23 @@ bool forward_step(struct session *session)
     return send_more(session) || receive_more(session);
 }
 
-static bool pass_raw(struct wire *from, struct wire *to, struct swap *swap)
+/* PART is scratch. What may be the start of a secret is held back, even if the peer is waiting for it. */
+static bool pass_raw(struct wire *from, struct wire *to, struct swap *swap, struct evbuffer *part)
 {
-    if (from->ended && evbuffer_get_length(from->in) == 0)
-        wire_finish(to);
-    if (evbuffer_get_length(from->in) == 0 || !wire_has_room(to))
+    bool waiting = evbuffer_get_length(from->in) > 0;
+    if (waiting ? !wire_has_room(to) : !from->ended)
         return false;
-    /* Nothing is held back: in an unknown protocol, the peer may be waiting for that very byte. */
-    swap_stream(swap, from->in, true);
-    body_write(to->out, from->in, false, false);
-    return true;
+    evbuffer_add_buffer(part, from->in);
+    swap_stream(swap, part, !waiting);
+    body_write(to->out, part, false, false);
+    if (!waiting)
+        wire_finish(to);
+    return waiting;
 }
 
 bool forward_tunnel_step(struct session *session)
 {
     struct wire *tool = &session->tool, *far = &session->far;
-    return pass_raw(tool, far, &(struct swap){0}) || pass_raw(far, tool, &session->exchange.swaps.mask);
+    return pass_raw(tool, far, &(struct swap){0}, session->part) ||
+           pass_raw(far, tool, &session->exchange.swaps.mask, session->part);
 }

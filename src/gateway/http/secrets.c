@@ -63,6 +63,23 @@ static void mask_escaped(struct swap *mask, struct arena *arena, const struct ke
         swap_add(mask, arena, (struct swap_pair){from, to, size, secret->policy->name});
 }
 
+/* Escapings differ, but all leave these characters alone. A run must be too long to occur by chance. */
+static void mask_runs(struct swap *mask, struct arena *arena, const struct kept_secret *secret)
+{
+    enum {
+        SHORTEST_RUN = 12
+    };
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._";
+    size_t length = strlen(secret->value);
+    for (size_t at = 0, run; at < length; at += run + 1) {
+        run = strspn(secret->value + at, plain);
+        if (run >= SHORTEST_RUN && run < length)
+            swap_add(
+                mask, arena,
+                (struct swap_pair){secret->value + at, secret->stand_in + at, run, secret->policy->name});
+    }
+}
+
 void secrets_prepare(struct secret_swaps *out, struct arena *arena, const struct secrets *secrets,
                      const char *host, uint16_t port, bool tls)
 {
@@ -80,6 +97,7 @@ void secrets_prepare(struct secret_swaps *out, struct arena *arena, const struct
         if (!own_host)
             continue;
         add_forms(&out->mask, arena, secret->value, secret->stand_in, name);
+        mask_runs(&out->mask, arena, secret);
         for (enum escaping escaping = 0; escaping < ESCAPINGS; escaping++)
             mask_escaped(&out->mask, arena, secret, escaping);
     }

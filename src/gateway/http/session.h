@@ -33,9 +33,10 @@ struct exchange {
     struct secret_swaps swaps;
     const struct mock_reply *mock;
     bool request_ended;
-    bool answering;     /* the head of a final response has gone to the tool */
-    bool chunked, last; /* that response */
-    EVP_MD_CTX *digest; /* of the request's body, for a recording or a replay */
+    size_t interim_heads; /* each takes memory until the exchange ends */
+    bool answering;       /* the head of a final response has gone to the tool */
+    bool chunked, last;   /* that response */
+    EVP_MD_CTX *digest;   /* of the request's body, for a recording or a replay */
     char sha256[HAR_HASH_SIZE];
     struct take take;
 };
