@@ -491,7 +491,7 @@ hostile code use *require: [cgroup]*. It does not see:
   socket; files in a granted directory that is itself on tmpfs;
 - a process that starts and ends between two samples. Its time still counts,
   unless its parent ignores SIGCHLD. Its peak memory counts when the call ends,
-  if it was not in huge pages.
+  if it was not in huge pages and is more than the supervisor's own.
 
 Where a process that is not dumpable holds a memfd, an unprivileged watchdog
 cannot read the size, and charges the jail with all the shared memory that the

@@ -99,8 +99,10 @@ def test_300_mib_under_64(jail):
     assert_ended_by(flood(jail, "", "heap 300", options=["--memory", "64M"]), "memory")
 
 
-def test_a_call_too_short_to_sample_is_judged(jail):
-    assert_ended_by(flood(jail, "memory: 2M", "huge-pages 0 heap 3"), "memory")
+def test_a_call_that_ends_just_past_its_limit_is_judged(jail):
+    """It is over for too short a time to be sampled. The kernel's record starts at the supervisor's own size."""
+    assert_ended_by(flood(jail, "memory: 39M", "huge-pages 0 heap 40"), "memory")
+    flood(jail, "memory: 39M", "huge-pages 0 heap 32").clean()
 
 
 @pytest.mark.parametrize("command", [["node", "-e", "new WebAssembly.Memory({initial:1})"], ["java", "-version"]])
