@@ -119,23 +119,22 @@ runs of *true*. A like root has each mount of the default policy.
 :] *Unprivileged*
 :] *Root*
 |  tooljail run
-:  8.1 ms
-:  7.9 ms
+:  6.1 ms
+:  6.0 ms
 |  bwrap, a like root
-:  9.6 ms
-:  8.7 ms
+:  7.4 ms
+:  6.9 ms
 |  Ratio
-:  0.84
-:  0.91
+:  0.83
+:  0.87
 |  bwrap, only /usr
-:  4.7 ms
-:  4.1 ms
+:  3.4 ms
+:  2.9 ms
 
-While a tool prints 1 GiB, the supervisor stays at 2.9 MiB resident. With
-*--json* it reaches 4.3 MiB, and 6.1 MiB if the output is not UTF-8.
+While a tool prints 1 GiB, the supervisor stays within 3.4 MiB resident. With
+*--json* it reaches 4.5 MiB, and 6.3 MiB if the output is not UTF-8.
 
-Against a server on loopback, with a load average of 2.4, a slowed link gave
-these medians:
+Against a server on loopback, a slowed link gave these medians:
 
 [[ *Policy*
 :] *Measured*
@@ -144,18 +143,20 @@ these medians:
 |  bandwidth: 50MiB
 :  49.6 MiB/s each way
 |  latency: 10ms, 50ms, 200ms
-:  10.2, 50.3 and 200.5 ms
+:  10.3, 50.5 and 200.6 ms
 |  5MiB and 50ms, for 5 MiB
-:  1054 ms
+:  1052 ms
 
-Through terminated TLS, with a rule and a secret and a load average of 4, 1 GiB
-passed at 366 MiB/s down and 266 MiB/s up, with the gateway at 9.2 MiB resident.
-A call that inspects HTTP starts in 29 ms.
+Through terminated TLS, with a rule and a secret, 1 GiB passed at 466 MiB/s down
+and 360 MiB/s up, with the gateway at 9.1 MiB resident. A call that inspects HTTP
+starts in 17 ms.
 
-Four at a time, *tooljail serve* runs 0.96 as many calls of *true* a second as
-*tooljail run --json* does, and 0.93 with keys, for which it syncs twice a call.
-Other work shared the machine. After 10,000 calls from 64 connections the service
-is under 6 MiB resident.
+Four at a time, *tooljail serve* runs 0.95 as many calls of *true* a second as
+*tooljail run --json* does, and 0.91 with keys, for which it syncs twice a call.
+After 10,000 calls from 64 connections the service is under 6 MiB resident.
+
+A staged call that changes one file, with its commit on ext4, takes 12.0 ms among
+100 files and 11.9 ms among 100,000.
 
 # TESTS
 

@@ -115,9 +115,7 @@ Its *record.json* has a *version*, now 1, and a newer one is refused.
 # COST
 
 It follows the change, not the tree, unless *hide* or *protect* has a *\*\** pattern.
-Changing one file and committing it took 13.9 ms among 100 files and 14.4 ms
-among 100,000: medians of 300 interleaved calls by *tools/bench*, on ext4, on the
-machine of *tooljail-architecture*(7) while it was busy with other work.
+*tooljail-architecture*(7) has the figures.
 
 # LIMITS
 
