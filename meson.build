@@ -21,3 +21,5 @@ subdir('policies')
 subdir('src')
 subdir('man')
 subdir('tests')
+
+install_data('tools/github/tooljail-test.yml', install_dir: get_option('datadir') / 'tooljail')
