@@ -91,6 +91,8 @@ Includes point one way, from the bottom of this list to the top.
 :  from a layer to a record; commit, undo, the store
 |  *src/call*
 :  the supervisor, streams, the result, events
+|  *src/learn*
+:  from violations to proposals and a draft; one round of *learn*
 |  *src/cli*
 :  the commands; only this layer prints
 |  *src/diff*

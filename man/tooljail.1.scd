@@ -10,6 +10,8 @@ tooljail - run one tool call in a fresh jail, and say what was refused
 
 *tooljail check* [*--json*] _POLICY_...
 
+*tooljail learn* [_OPTIONS_] *--* _COMMAND_...
+
 *tooljail doctor* [*--json* | *--apparmor-profile*]
 
 *tooljail changes*, *diff* _ID_, *commit* _ID_, *discard* _ID_, *undo* _ID_
@@ -168,6 +170,78 @@ Only *y* or *yes*, and Enter, allows it. Ctrl-C also cancels the call. While the
 question shows, the tool runs on, but its output and input are held. What was
 typed before is discarded. The terminal's colors and input modes are reset
 first, so a full-screen tool may have to be redrawn.
+
+# LEARN
+
+*tooljail learn* runs _COMMAND_ in rounds, and drafts a commented policy from
+what was refused. After a round it asks about each path or host that would help,
+and runs the next under the draft so far, until nothing new is opened.
+
+```
+tooljail learn -o build.yaml -- make
+tooljail run -p build.yaml -- make
+```
+
+The workdir is staged and always discarded, unless the policy makes it *read* or
+*scratch*. *A write grant or a host is real, in each round*, whether you opened
+it or the policy did. With no terminal and no *--yes*, there is one round, and
+nothing is opened.
+
+The draft goes to stdout, and all of the tool's output to stderr. Stdin is read
+to its end first, up to 64 MiB, and each round gets the same; a terminal gives
+none. Where it would stay open, add *</dev/null*.
+
+It takes *-C*, *--cwd* and *--approve* as *run* does, and:
+
+*-p*, *--policy* _NAME_|_FILE_
+	What the draft extends. The rounds ignore its *audit.level* and
+	*audit.on_violation*. One with a write grant or a *home* in the workdir is
+	refused.
+
+*-o*, *--output* _FILE_
+	Write the draft to _FILE_, with mode 0600. It must not exist, and the tool
+	cannot change it.
+
+*-y*, *--yes*
+	Open whatever is proposed, the servers on the host's loopback included. The
+	command then chooses its own grants, so use it only for one that you trust.
+
+*--rounds* _N_
+	Stop after so many; 20 by default.
+
+*--timeout* _DURATION_
+	End each round after this long. It is not drafted.
+
+A read proposes its path, and two files of one directory propose the directory.
+A write proposes the file first, and the directory if that is not enough. A host
+is proposed with its port. To learn the port, a refused name resolves for one
+round, to an address that leads nowhere.
+
+The rounds also watch *stat*(2) and its like, which *run* never does, since a
+compiler opens no directory that it cannot find. What the command only looked for
+is proposed when it fails and nothing else is left, the latest first. The draft
+calls that a guess, and takes it back if the command still fails. A missing
+variable, or a new file in the jail's own home, is no violation, so put what
+these need in a policy for *-p*.
+
+These are never proposed, by any name or symbolic link. The draft lists them in
+comments, with the reason:
+
+- */*, the whole home, the workdir, what lies above either, */run*, and shared
+  directories such as */etc*, */var/lib* and *~/.config*;
+- what the policy or *default* hides, and what has a credential's name, such as
+  *.env*, *\*.pem*, *id_rsa*, a shell's history or a browser's profile. A secret
+  under another name is not recognized;
+- for writing, what the host runs or obeys: system directories, toolchains,
+  *PATH*, *.git* and protected names;
+- a directory that holds any of those, a socket, a pipe, a device, or more than
+  100,000 entries;
+- wildcard hosts, Unix sockets, and addresses that are neither public nor loopback;
+- devices, system calls and limits.
+
+The status is 0 if the last round passed under the draft with no violation, 1 if
+not, 75 if the policy needs approval, and 125 if tooljail refused or failed.
+SIGINT, SIGTERM and SIGHUP end it with 128+N, and the draft so far is written.
 
 # SERVE
 

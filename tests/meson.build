@@ -15,6 +15,7 @@ units = {
   'dns': gateway,
   'http': gateway_http,
   'network': policy,
+  'learn': learn,
   'limits': limits,
   'plan': plan,
   'policy': policy,

@@ -100,8 +100,9 @@ static void add_address(struct decoder *decoder, enum call_kind kind, uint64_t a
 void decode_call(struct decoded *out, const struct watched_call *call, const struct seccomp_notif *request)
 {
     static const enum access_kind simple[] = {
-        [CALL_ENTER] = ACCESS_READ,        [CALL_EXEC] = ACCESS_EXEC,     [CALL_TRUNCATE] = ACCESS_WRITE,
-        [CALL_METADATA] = ACCESS_METADATA, [CALL_CREATE] = ACCESS_CREATE, [CALL_REMOVE] = ACCESS_REMOVE};
+        [CALL_ENTER] = ACCESS_READ,     [CALL_LOOK] = ACCESS_READ,         [CALL_EXEC] = ACCESS_EXEC,
+        [CALL_TRUNCATE] = ACCESS_WRITE, [CALL_METADATA] = ACCESS_METADATA, [CALL_CREATE] = ACCESS_CREATE,
+        [CALL_REMOVE] = ACCESS_REMOVE};
     struct decoder decoder = {out, request, (pid_t)request->pid, call->makes_directory};
     uint64_t flags = argument(request, call->flags), pointer = argument(request, call->path);
     struct msghdr message;

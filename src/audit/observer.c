@@ -103,6 +103,20 @@ static void prepare_rename(const struct observer *observer, const struct decoded
             overlay_ask(observer->overlay, ends[i].path);
 }
 
+/* A look is never denied, and is news only where a grant would change what it finds. */
+static int note_look(const struct observer *observer, const struct decoded *decoded,
+                     const struct seccomp_notif *request)
+{
+    struct finding finding;
+    if (!decoded->access_count ||
+        classify_access(observer->files, decoded->accesses, &finding) == VERDICT_NONE ||
+        strcmp(finding.rule, "filesystem.read") != 0 ||
+        policy_is_quiet(&observer->policy->audit, finding.op, finding.target, NULL))
+        return CONTINUE;
+    snprintf(finding.op, sizeof finding.op, "stat");
+    return report(observer, request, &finding, CONTINUE);
+}
+
 static int watch(const struct observer *observer, const struct watched_call *call,
                  const struct seccomp_notif *request)
 {
@@ -113,6 +127,8 @@ static int watch(const struct observer *observer, const struct watched_call *cal
         return observer->found(observer->owner, &finding) ? CONTINUE : NO_ANSWER;
     }
     decode_call(&decoded, call, request);
+    if (call->kind == CALL_LOOK)
+        return note_look(observer, &decoded, request);
     if (decoded.has_attempt && connect_classify(observer->network, &decoded.attempt, &finding))
         return report(observer, request, &finding, CONTINUE);
     for (size_t i = 0; i < decoded.access_count; i++) {

@@ -118,11 +118,9 @@ static int prepare(struct supervisor *supervisor, struct error *err)
 
 static void note_enforcement(struct supervisor *supervisor)
 {
-    static const char *const audit[WATCH_LEVELS] = {[WATCH_NOTHING] = "no-listener",
-                                                    [WATCH_REFUSALS] = "no-ptrace",
-                                                    [WATCH_NETWORK] = "off",
-                                                    [WATCH_WRITES] = "writes",
-                                                    [WATCH_READS] = "full"};
+    static const char *const audit[WATCH_LEVELS] = {
+        [WATCH_NOTHING] = "no-listener", [WATCH_REFUSALS] = "no-ptrace", [WATCH_NETWORK] = "off",
+        [WATCH_WRITES] = "writes",       [WATCH_READS] = "full",         [WATCH_LOOKS] = "full"};
     supervisor->result->enforcement = (struct enforcement){
         .landlock_abi = supervisor->classifier.landlock_abi,
         .limits = limiter_cgroup(supervisor->limiter) < 0 ? "watchdog" : "cgroup",

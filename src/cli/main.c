@@ -20,6 +20,7 @@ static const struct {
     {"call", command_call, "run one command through the service"},
     {"mcp", command_mcp, "serve jailed tools over MCP, on stdin and stdout"},
     {"check", command_check, "validate a policy, and print the effective one"},
+    {"learn", command_learn, "draft a policy from what a command is refused"},
     {"doctor", command_doctor, "say what this host can enforce, and how to fix the rest"},
     {"changes", command_changes, "list staged changes"},
     {"diff", command_diff, "print a staged change as a patch"},

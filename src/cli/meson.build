@@ -7,8 +7,8 @@ configure_file(output: 'apparmor_profile.h', configuration: {
   'APPARMOR_PROFILE': '"' + profile_format.replace('"', '\\"').replace('\n', '\\n') + '"',
 })
 
-cli = declare_dependency(dependencies: [call, wire],
-  link_with: static_library('cli', dependencies: [call, wire], sources: [
+cli = declare_dependency(dependencies: [call, learn, wire],
+  link_with: static_library('cli', dependencies: [call, learn, wire], sources: [
     'call.c',
     'call_report.c',
     'call_session.c',
@@ -18,6 +18,8 @@ cli = declare_dependency(dependencies: [call, wire],
     'doctor.c',
     'doctor_apparmor.c',
     'doctor_trials.c',
+    'learn.c',
+    'learn_session.c',
     'options.c',
     'outputs.c',
     'report.c',

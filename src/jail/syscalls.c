@@ -70,6 +70,15 @@ const struct watched_call syscalls_watched[] = {
     {"creat", CALL_OPEN, .path = 1, .mode = 2},
     {"openat2", CALL_OPEN_HOW, .dir = 1, .path = 2, .flags = 3},
     {"chdir", CALL_ENTER, .path = 1},
+    {"stat", CALL_LOOK, .path = 1},
+    {"lstat", CALL_LOOK, .path = 1, .keeps_link = true},
+    {"newfstatat", CALL_LOOK, .dir = 1, .path = 2, .flags = 4},
+    {"statx", CALL_LOOK, .dir = 1, .path = 2, .flags = 3},
+    {"access", CALL_LOOK, .path = 1},
+    {"faccessat", CALL_LOOK, .dir = 1, .path = 2},
+    {"faccessat2", CALL_LOOK, .dir = 1, .path = 2, .flags = 4},
+    {"readlink", CALL_LOOK, .path = 1, .keeps_link = true},
+    {"readlinkat", CALL_LOOK, .dir = 1, .path = 2, .keeps_link = true},
     {"execve", CALL_EXEC, .path = 1},
     {"execveat", CALL_EXEC, .dir = 1, .path = 2, .flags = 5},
     {"truncate", CALL_TRUNCATE, .path = 1},
@@ -121,6 +130,8 @@ enum watch_level syscalls_level(const struct watched_call *call)
 {
     if (call->kind >= CALL_CONNECT)
         return WATCH_NETWORK;
+    if (call->kind == CALL_LOOK)
+        return WATCH_LOOKS;
     return call->kind == CALL_ENTER || (call->kind == CALL_OPEN && call->flags) ? WATCH_READS : WATCH_WRITES;
 }
 

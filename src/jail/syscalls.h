@@ -16,6 +16,7 @@ enum watch_level {
     WATCH_NETWORK,
     WATCH_WRITES,
     WATCH_READS,
+    WATCH_LOOKS, /* only in the rounds of `learn` */
     WATCH_LEVELS,
 };
 
@@ -23,6 +24,7 @@ enum call_kind {
     CALL_OPEN,     /* `flags` are open(2)'s; without them it is creat(2) */
     CALL_OPEN_HOW, /* `flags` points at a struct open_how */
     CALL_ENTER,
+    CALL_LOOK, /* asks only whether a file is there, or what it is */
     CALL_EXEC,
     CALL_TRUNCATE,
     CALL_METADATA,

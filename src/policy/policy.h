@@ -99,6 +99,7 @@ struct audit_policy {
     enum audit_level level;
     enum on_violation on_violation;
     struct quiet_list quiet;
+    bool looks; /* no key sets it: `learn` also logs, as "stat", a look at what only a grant would show */
 };
 
 enum requirement {
