@@ -220,9 +220,12 @@ round, to an address that leads nowhere.
 The rounds also watch *stat*(2) and its like, which *run* never does, since a
 compiler opens no directory that it cannot find. What the command only looked for
 is proposed when it fails and nothing else is left, the latest first. The draft
-calls that a guess, and takes it back if the command still fails. A missing
-variable, or a new file in the jail's own home, is no violation, so put what
-these need in a policy for *-p*.
+calls that a guess, since it may be needless, and takes it back if the command
+still fails.
+
+Some needs leave no trace: a variable, a file to keep in the jail's own home, or a
+directory of *PATH* that only a child of the command uses. Put those in a policy
+for *-p*.
 
 These are never proposed, by any name or symbolic link. The draft lists them in
 comments, with the reason:

@@ -164,7 +164,9 @@ static int prepare(struct learning *learning, char **command, struct error *err)
         return -1;
 
     session->yes = settings->yes;
-    session->proposals = (struct proposals){&session->survey.guard, .eyes = survey_eyes(&session->survey)};
+    session->proposals = (struct proposals){.guard = &session->survey.guard,
+                                            .eyes = survey_eyes(&session->survey),
+                                            .command_is_on_path = !strchr(command[0], '/')};
     session->draft.command = command;
     session->draft.proposals = &session->proposals;
     session->round.draft = &session->draft;

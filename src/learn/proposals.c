@@ -149,9 +149,13 @@ static const char *want(struct proposals *proposals, const json_t *violation, co
                               .target = field(violation, "target"),
                               .cause = cause,
                               .guess = is_look(violation)};
+    char parent[PATH_MAX];
     bool is_path = wanted.target[0] == '/' && strlen(wanted.target) < PATH_MAX;
     if (has(violation, "boundary", "filesystem") && is_path) {
         bool writes = has(violation, "op", "write");
+        /* The command itself. The jail's PATH keeps a directory only if that is granted whole. */
+        if (proposals->command_is_on_path && has(violation, "op", "exec") && has(violation, "program", ""))
+            wanted.target = path_parent(parent, wanted.target);
         if (has(violation, "rule", writes ? "filesystem.write" : "filesystem.read"))
             return writes ? want_write(proposals, wanted, hint) : want_path(proposals, wanted, hint);
     } else if (has(violation, "boundary", "network") && is_path) {

@@ -42,10 +42,11 @@ struct eyes {
     void *owner;
 };
 
-/* Set `guard`, whose arena holds the rest, and `eyes`. */
+/* Set the first three. The guard's arena holds the rest. */
 struct proposals {
     const struct guard *guard;
     struct eyes eyes;
+    bool command_is_on_path; /* it was named with no slash */
     struct proposal *items;
     size_t count;
     struct string_list notes; /* what the latest round was refused and no proposal answers, with the reason */

@@ -83,6 +83,14 @@ def test_a_look_is_drafted_only_if_the_command_fails_without_it(jail):
     assert jail.sh(f"test -f {jail.outside}/file").refused == []
 
 
+def test_a_command_on_the_callers_path_is_drafted_with_its_directory(jail):
+    (jail.outside / "tool").write_text("#!/bin/sh\n")
+    (jail.outside / "tool").chmod(0o755)
+    jail.env["PATH"] += f":{jail.outside}"
+    done = jail.cli("learn", "--yes", "--", "tool")
+    assert done.returncode == 0 and grants(jail, done.stdout) == ([str(jail.outside)], [], []), done.stderr
+
+
 def test_writes_and_paths_in_the_home(jail):
     make(jail.home, "sdk/version")
     done = learn(jail, f"cat ~/sdk/version && mkdir -p {jail.outside}/out && touch {jail.outside}/out/made", "-y")
