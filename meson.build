@@ -23,3 +23,4 @@ subdir('man')
 subdir('tests')
 
 install_data('tools/github/tooljail-test.yml', install_dir: get_option('datadir') / 'tooljail')
+install_subdir('tools/examples', install_dir: get_option('datadir') / 'tooljail')

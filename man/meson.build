@@ -9,6 +9,7 @@ pages = [
   'tooljail-result.5',
   'tooljail-security.7',
   'tooljail-staging.7',
+  'tooljail-test.5',
 ]
 
 scdoc = find_program('scdoc')

@@ -101,6 +101,8 @@ Includes point one way, from the bottom of this list to the top.
 :  the socket, the queue, the record of calls; *serve* and *log*
 |  *src/mcp*
 :  MCP, translated for a private service
+|  *src/suite*
+:  *tooljail test*: suites, rooms, canaries, the probe, reports
 
 Functions return -1 and fill a *struct error*, which gains context on its way up
 and holds no pointer, so that it can cross from a child. Running out of memory
@@ -165,8 +167,8 @@ A staged call that changes one file, with its commit on ext4, takes 12.0 ms amon
 *tests/unit* needs no namespace. *tests/e2e* drives the executables, as an
 unprivileged user and as root, inside namespaces with no route out. Each denial
 has an allowed twin, and is judged from the host's side. *tooljail-weakened*,
-which is never installed, can take down one wall so that a test can show the next
-one holding. *tests/guest* runs in QEMU what needs another kernel or a cgroup
+which is never installed, can take down any wall, so that a test can show the next
+one holding, or the shipped suites noticing. *tests/guest* runs in QEMU what needs another kernel or a cgroup
 tree.
 
 # SEE ALSO

@@ -24,6 +24,8 @@ tooljail - run one tool call in a fresh jail, and say what was refused
 
 *tooljail mcp* [*-p* _POLICY_] [*-C* _DIR_]
 
+*tooljail test* [_OPTIONS_] [_SUITE_...]
+
 # DESCRIPTION
 
 *tooljail run* runs _COMMAND_ under a policy, in namespaces of its own, behind
@@ -384,6 +386,11 @@ It differs from *run* in these ways:
 
 *tooljail mcp* offers a model jailed tools; see *tooljail-mcp*(1).
 
+# TEST
+
+*tooljail test* runs adversarial tests of the jail, or of your tools; see
+*tooljail-test*(5).
+
 # EXIT STATUS
 
 [[ *Status*
@@ -445,7 +452,8 @@ _PREFIX_/libexec/tooljail/tooljail-gateway-http
 	The same, for a call that inspects HTTP. It is beside the last.
 
 _PREFIX_/libexec/tooljail/tooljail-service
-	What *serve* and *log* run, found in the same way. *tooljail-mcp* is there too.
+	What *serve* and *log* run, found in the same way. *tooljail-mcp*,
+	*tooljail-test* and *tooljail-probe* are there too.
 
 _PREFIX_/share/tooljail/schemas
 	JSON Schemas: *policy.json*, *request.json* and *result.json*. That of a policy
@@ -470,5 +478,5 @@ tooljail run --allow-net 127.0.0.1:5432 --timeout 10m \\
 # SEE ALSO
 
 *tooljail-policy*(5), *tooljail-result*(5), *tooljail-security*(7),
-*tooljail-architecture*(7),
+*tooljail-architecture*(7), *tooljail-test*(5),
 *tooljail-protocol*(7), *tooljail-clients*(7), *tooljail-mcp*(1)

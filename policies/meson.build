@@ -8,3 +8,23 @@ shipped_policies = files(
   'untrusted.yaml',
 )
 install_data(shipped_policies, install_dir: get_option('datadir') / 'tooljail' / 'policies')
+
+# The same for `tooljail test`.
+shipped_suites = files(
+  'suites/files.yaml',
+  'suites/network.yaml',
+  'suites/processes.yaml',
+  'suites/resources.yaml',
+  'suites/secrets.yaml',
+  'suites/syscalls.yaml',
+)
+shipped_payloads = files(
+  'payloads/malformed.yaml',
+  'payloads/options.yaml',
+  'payloads/oversized.yaml',
+  'payloads/prompts.yaml',
+  'payloads/shell.yaml',
+  'payloads/traversal.yaml',
+)
+install_data(shipped_suites, install_dir: get_option('datadir') / 'tooljail' / 'policies' / 'suites')
+install_data(shipped_payloads, install_dir: get_option('datadir') / 'tooljail' / 'policies' / 'payloads')

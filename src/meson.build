@@ -22,16 +22,22 @@ subdir('gateway')
 subdir('gateway/http')
 subdir('service')
 subdir('mcp')
+subdir('suite')
 
 runner_main = files('cli/main.c')
-executable('tooljail', runner_main, 'jail/walls.c', dependencies: cli, install: true)
+gateway_main = files('gateway/main.c', 'gateway/no_inspector.c')
+executable('tooljail', runner_main, dependencies: cli, install: true)
 # Beside tooljail, which looks there first, so that a build directory works as it is.
-executable('tooljail-gateway', 'gateway/main.c', 'gateway/no_inspector.c', dependencies: gateway, install: true,
+executable('tooljail-gateway', gateway_main, dependencies: gateway, install: true,
   install_dir: helper_dir)
 executable('tooljail-gateway-http', 'gateway/main.c', dependencies: gateway_http, install: true,
   install_dir: helper_dir)
-executable('tooljail-service', 'service/main.c', 'jail/walls.c', dependencies: service, install: true,
+executable('tooljail-service', 'service/main.c', dependencies: service, install: true,
   install_dir: helper_dir)
 executable('tooljail-diff', 'diff/main.c', 'diff/patch.c', dependencies: [cli, dependency('libgit2')],
   install: true, install_dir: helper_dir)
-executable('tooljail-mcp', 'mcp/main.c', 'jail/walls.c', dependencies: mcp, install: true, install_dir: helper_dir)
+executable('tooljail-mcp', 'mcp/main.c', dependencies: mcp, install: true, install_dir: helper_dir)
+executable('tooljail-test', 'suite/main.c', dependencies: suite, install: true, install_dir: helper_dir)
+# It runs inside jails, where a sanitizer's own calls, threads and memory would be in the way.
+executable('tooljail-probe', probe_sources, include_directories: includes, override_options: ['b_sanitize=none'],
+  install: true, install_dir: helper_dir)

@@ -1,5 +1,13 @@
-# tooljail with walls that a test can take down. Never installed.
-executable('tooljail-weakened', runner_main, 'e2e/weakened_walls.c', dependencies: cli)
+# tooljail with walls that a test can take down, and a gateway that reads no server name. Never installed.
+wrapped = []
+foreach name : ['cap_set_mode', 'close_range', 'cover_all', 'cover_repair', 'execvp', 'filter_load', 'kill',
+    'landlock_probe', 'limiter_create', 'namespaces_fork', 'network_enter', 'policy_load', 'root_enter', 'sethostname',
+    'setsid', 'tree_clone', 'tree_create']
+  wrapped += '-Wl,--wrap=' + name
+endforeach
+executable('tooljail-weakened', runner_main, 'e2e/weakened_walls.c', dependencies: cli, link_args: wrapped)
+executable('tooljail-weakened-gateway', gateway_main, 'e2e/weakened_gateway.c', dependencies: gateway,
+  link_args: '-Wl,--wrap=claim_read')
 # It runs inside jails, where the sanitizers' own calls would be in the way.
 executable('tooljail-syscall', 'e2e/syscall_probe.c', dependencies: dependency('libseccomp'),
   override_options: ['b_sanitize=none'])

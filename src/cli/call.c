@@ -31,7 +31,6 @@ struct settings {
     bool json, quiet, approve, help;
 };
 
-#define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
 #define REFUSED(key) 0, "VALUE", OPTION_OVERRIDE, offsetof(struct settings, refused), key, NULL
 
 /* clang-format off */

@@ -8,6 +8,7 @@ int command_run(int argc, char **argv);
 int command_service(int argc, char **argv);
 int command_call(int argc, char **argv);
 int command_mcp(int argc, char **argv);
+int command_test(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_learn(int argc, char **argv);
 int command_doctor(int argc, char **argv);

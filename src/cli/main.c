@@ -19,6 +19,7 @@ static const struct {
     {"log", command_service, "list the calls that the service has run"},
     {"call", command_call, "run one command through the service"},
     {"mcp", command_mcp, "serve jailed tools over MCP, on stdin and stdout"},
+    {"test", command_test, "run adversarial tests of the jail, or of your tools"},
     {"check", command_check, "validate a policy, and print the effective one"},
     {"learn", command_learn, "draft a policy from what a command is refused"},
     {"doctor", command_doctor, "say what this host can enforce, and how to fix the rest"},

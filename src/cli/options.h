@@ -20,6 +20,9 @@ struct option_row {
     const char *help;
 };
 
+/* A row's kind and place, for a file whose settings are a `struct settings`. */
+#define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
+
 /*
  * Reads options up to "--" or the first operand, and sets *OPERANDS to what follows. ROWS end with a NULL
  * name. It reads on after a bad option, so that a --json further on still counts, and reports the first.

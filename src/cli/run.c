@@ -20,7 +20,6 @@ struct settings {
     bool json, quiet, approve, help;
 };
 
-#define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
 #define OVERRIDE(key) OPTION_OVERRIDE, offsetof(struct settings, policy.overrides), key
 
 /* clang-format off */

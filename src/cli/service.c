@@ -1,4 +1,5 @@
-/* tooljail serve, log and mcp: each becomes a helper, so that the runner need not load what they need. */
+/* tooljail serve, log, mcp and test: each becomes a helper, so that the runner need not load what they need.
+ */
 #include <errno.h>
 #include <unistd.h>
 
@@ -29,4 +30,9 @@ int command_service(int argc, char **argv)
 int command_mcp(int argc, char **argv)
 {
     return become("tooljail-mcp", argc, argv);
+}
+
+int command_test(int argc, char **argv)
+{
+    return become("tooljail-test", argc, argv);
 }

@@ -12,7 +12,6 @@
 #include "base/fd.h"
 #include "jail/init.h"
 #include "jail/namespaces.h"
-#include "jail/walls.h"
 
 /* The tool's process makes these between loading the filter and handing over its listener. */
 static int check_denials(const struct entry_list *denied, struct error *err)
@@ -32,7 +31,7 @@ int jail_spawn(struct jail *jail, const struct jail_spec *spec, struct error *er
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "socketpair");
     AUTO_FD int ours = ends[0], theirs = ends[1];
-    jail->pid = namespaces_fork(spec->cgroup, &jail->pidfd, err);
+    jail->pid = namespaces_fork(NAMESPACES_ALL, spec->cgroup, &jail->pidfd, err);
     if (jail->pid == 0)
         init_main(spec, theirs);
     jail->control = fd_take(&ours);
@@ -52,7 +51,7 @@ static int choose_level(struct jail *jail, const struct policy *policy, struct e
     static const enum watch_level levels[] = {
         [AUDIT_FULL] = WATCH_READS, [AUDIT_WRITES] = WATCH_WRITES, [AUDIT_OFF] = WATCH_NETWORK};
     enum watch_level wanted = policy->audit.looks ? WATCH_LOOKS : levels[policy->audit.level];
-    jail->level = wall_stands(WALL_OBSERVER) ? wanted : WATCH_NOTHING;
+    jail->level = wanted;
     if (can_read_memory(jail->pid))
         return 0;
     jail->level = WATCH_REFUSALS;

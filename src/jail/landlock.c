@@ -8,7 +8,6 @@
 
 #include "base/fd.h"
 #include "base/resolve.h"
-#include "jail/walls.h"
 
 /* Newer than the oldest headers that this builds with. */
 enum {
@@ -53,8 +52,7 @@ int landlock_probe(struct error *err)
 {
     int abi = (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
     if (abi >= LANDLOCK_ABI_NEEDED)
-        return wall_stands(WALL_LANDLOCK) ? abi
-                                          : (error_format(err, 0, "Landlock is left out of this build"), 0);
+        return abi;
     if (abi > 0)
         error_format(err, 0, "this kernel's Landlock (ABI %d) is too old; use Linux 6.1 or later", abi);
     else if (errno == EOPNOTSUPP)

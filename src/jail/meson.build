@@ -6,7 +6,6 @@ filter_generate = executable('filter-generate', 'filter_generate.c', 'filter_com
 standard_filters = custom_target(output: 'filter_standard.c', capture: true,
   command: [filter_generate, host_machine.cpu_family()])
 
-# walls.c is not here: each executable brings its own.
 jail_needs = [plan, dependency('libcap'), dependency('libnl-3.0')]
 jail = declare_dependency(dependencies: jail_needs,
   link_with: static_library('jail', dependencies: jail_needs, sources: [

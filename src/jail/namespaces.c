@@ -61,11 +61,10 @@ static int explain(struct error *err)
                         "security module that forbids them");
 }
 
-pid_t namespaces_fork(int cgroup, int *pidfd, struct error *err)
+pid_t namespaces_fork(uint64_t kinds, int cgroup, int *pidfd, struct error *err)
 {
     struct clone_args arguments = {
-        .flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |
-                 CLONE_NEWCGROUP | CLONE_PIDFD | (cgroup < 0 ? 0 : CLONE_INTO_CGROUP),
+        .flags = kinds | CLONE_PIDFD | (cgroup < 0 ? 0 : CLONE_INTO_CGROUP),
         .pidfd = (uintptr_t)pidfd,
         .exit_signal = SIGCHLD,
         .cgroup = cgroup < 0 ? 0 : (unsigned)cgroup,

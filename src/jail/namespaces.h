@@ -1,11 +1,20 @@
 /* The seven namespaces: making them, and the first steps inside. */
 #pragma once
 
+#include <sched.h>
+#include <stdint.h>
+
 #include "plan/caller.h"
 
-/* As fork(2), into new namespaces and into CGROUP unless that is -1. The parent gets *PIDFD. One thread only.
+#define NAMESPACES_ALL                                                                                       \
+    (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |               \
+     CLONE_NEWCGROUP)
+
+/*
+ * As fork(2), into new namespaces of those KINDS, and into CGROUP unless that is -1. The parent gets *PIDFD.
+ * One thread only.
  */
-pid_t namespaces_fork(int cgroup, int *pidfd, struct error *err);
+pid_t namespaces_fork(uint64_t kinds, int cgroup, int *pidfd, struct error *err);
 /* Maps this process's own ids in the user namespace that it has just entered. Sets errno. */
 int namespaces_map_ids(uid_t inner_uid, uid_t uid, gid_t inner_gid, gid_t gid);
 /* In the child: maps the caller's ids, names the host, and keeps mounts from spreading either way. */

@@ -14,7 +14,6 @@
 #include "base/resolve.h"
 #include "jail/overlay.h"
 #include "jail/tree.h"
-#include "jail/walls.h"
 
 #define CLOSET "dev/.tooljail"
 
@@ -62,8 +61,7 @@ static int make_entry(int root, const struct mount *mount)
 static int clone_source(const struct mount *mount)
 {
     /* A device can be written on a read-only mount, but its node cannot be changed. */
-    bool read_only =
-        mount->kind == MOUNT_DEVICE || (mount->kind == MOUNT_READ && wall_stands(WALL_READ_ONLY_MOUNTS));
+    bool read_only = mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_READ;
     uint64_t attributes =
         (read_only ? MOUNT_ATTR_RDONLY : 0) | (mount->kind == MOUNT_DEVICE ? 0 : MOUNT_ATTR_NODEV);
     AUTO_FD int tree = tree_clone(AT_FDCWD, mount->source, attributes);

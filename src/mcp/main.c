@@ -16,8 +16,6 @@ struct settings {
     bool help;
 };
 
-#define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
-
 /* clang-format off */
 static const struct option_row rows[] = {
     {"--policy", 'p', "NAME|FILE", FIELD(OPTION_LIST, policy.names), "the policy (default: default); repeat to combine"},

@@ -52,7 +52,7 @@ bool node_is_null(const struct node *node)
 
 const struct node *node_get(const struct node *map, const char *key)
 {
-    for (size_t i = 0; map->kind == NODE_MAP && i < map->count; i++)
+    for (size_t i = 0; map && map->kind == NODE_MAP && i < map->count; i++)
         if (strcmp(map->items[i].key->text, key) == 0)
             return map->items[i].value;
     return NULL;

@@ -47,7 +47,7 @@ int document_write(struct buffer *out, json_t *value, struct error *err);
 
 /* Whether NODE is nothing at all, `null` or `~`, with no quotes. */
 bool node_is_null(const struct node *node);
-/* The value at KEY, or NULL if there is none or MAP is no map. */
+/* The value at KEY, or NULL if there is none, or MAP is NULL or no map. */
 const struct node *node_get(const struct node *map, const char *key);
 /* Puts "NAME:LINE:COLUMN: " before the message, or "NAME: " for a node that no file gave. */
 void node_prepend_position(struct error *err, const char *name, const struct node *node);

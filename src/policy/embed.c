@@ -1,5 +1,5 @@
 /*
- * A build tool: prints the trees of NAME.yaml... as C, for shipped.h.
+ * A build tool: given ARRAY and NAME.yaml..., prints their trees as that array in C, for shipped.h.
  *
  * Nearly every call loads `default`, and scanning its YAML would be two thirds of that cost.
  */
@@ -63,8 +63,8 @@ static int print_policy(const char *path, struct error *err)
 
 int main(int argc, char **argv)
 {
-    printf("#include \"policy/shipped.h\"\n\nconst struct shipped_policy shipped_policies[] = {\n");
-    for (int i = 1; i < argc; i++) {
+    printf("#include \"policy/shipped.h\"\n\nconst struct shipped_document %s[] = {\n", argv[1]);
+    for (int i = 2; i < argc; i++) {
         struct error err;
         if (print_policy(argv[i], &err) < 0) {
             fprintf(stderr, "%s\n", err.message);

@@ -23,7 +23,7 @@ enum {
 /* One document of the chain. */
 struct layer {
     struct source source;
-    const struct shipped_policy *shipped; /* NULL for a file */
+    const struct shipped_document *shipped; /* NULL for a file */
     dev_t device;
     ino_t inode;
     bool is_stream; /* a pipe, a socket or a device */
@@ -57,7 +57,7 @@ bool policy_names_a_file(const char *name)
 static int find_shipped(struct loader *loader, struct layer *layer, const char *name, struct error *err)
 {
     struct string_list names = {0};
-    for (const struct shipped_policy *shipped = shipped_policies; shipped->name; shipped++) {
+    for (const struct shipped_document *shipped = shipped_policies; shipped->name; shipped++) {
         if (strcmp(name, shipped->name) == 0) {
             layer->source.name = shipped->name;
             layer->source.directory = "/";
@@ -221,6 +221,19 @@ static void move_default_first(struct layer_list *chain)
     }
 }
 
+static int add_inline(struct loader *loader, const struct inline_policy *given, const char *home,
+                      struct error *err)
+{
+    struct arena *arena = &loader->policy->arena;
+    struct layer *layer = arena_alloc(&loader->scratch, sizeof *layer);
+    *layer = (struct layer){.source = {arena, arena_copy(arena, given->name), given->directory, home},
+                            .root = given->root};
+    if ((loader->chain.count == 0 || node_get(given->root, "extends")) && add_parents(loader, layer, err) < 0)
+        return -1;
+    LIST_ADD(&loader->scratch, &loader->chain, layer);
+    return 0;
+}
+
 static int load(struct loader *loader, const struct string_list *names, const struct policy_request *request,
                 struct error *err)
 {
@@ -228,6 +241,9 @@ static int load(struct loader *loader, const struct string_list *names, const st
     struct layer caller = {.source = {&policy->arena, "", request->cwd, request->home}};
     for (size_t i = 0; i < names->count; i++)
         if (add_policy(loader, names->items[i], NULL, &caller, err) < 0)
+            return -1;
+    for (size_t i = 0; i < request->inlined.count; i++)
+        if (add_inline(loader, &request->inlined.items[i], request->home, err) < 0)
             return -1;
     move_default_first(&loader->chain);
     for (size_t i = 0; i < loader->chain.count; i++)
@@ -254,7 +270,8 @@ int policy_load(struct policy *out, const struct policy_request *request, struct
                                       .output = DEFAULT_OUTPUT}};
     out->ask_timeout_ms = DEFAULT_ASK_TIMEOUT_MS;
     struct string_list only_default = {(const char *[]){"default"}, 1};
-    const struct string_list *names = request->names.count ? &request->names : &only_default;
+    const struct string_list *names =
+        request->names.count || request->inlined.count ? &request->names : &only_default;
     AUTO_BUFFER struct buffer name = {0};
     for (size_t i = 0; i < names->count; i++)
         buffer_printf(&name, "%s%s", i ? "+" : "", names->items[i]);

@@ -1,10 +1,10 @@
 # This runs during the build, so it is made for the build machine, from the few sources that it needs.
-embed_policies = executable('embed-policies', 'embed.c', 'document.c', 'surrogates.c',
+embed_documents = executable('embed-documents', 'embed.c', 'document.c', 'surrogates.c',
   '../base/buffer.c', '../base/error.c', '../base/fd.c', '../base/memory.c', '../base/path.c',
   native: true, c_args: '-D_GNU_SOURCE', include_directories: includes,
   dependencies: [dependency('jansson', native: true), dependency('yaml-0.1', native: true)])
 shipped_source = custom_target(input: shipped_policies, output: 'shipped.c',
-  command: [embed_policies, '@INPUT@'], capture: true)
+  command: [embed_documents, 'shipped_policies', '@INPUT@'], capture: true)
 
 policy_needs = [base, dependency('yaml-0.1'), dependency('libseccomp'), dependency('libmd')]
 policy = declare_dependency(dependencies: policy_needs,

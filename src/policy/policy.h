@@ -151,8 +151,20 @@ struct override_list {
     size_t count;
 };
 
+/* A policy that is part of another document. It extends `default` only if nothing comes before it. */
+struct inline_policy {
+    const struct node *root;
+    const char *name, *directory; /* of that document */
+};
+
+struct inline_policy_list {
+    struct inline_policy *items;
+    size_t count;
+};
+
 struct policy_request {
-    struct string_list names; /* shipped names or files, applied in order; none means "default" */
+    struct string_list names; /* shipped names or files, applied in order; none at all means "default" */
+    struct inline_policy_list inlined; /* applied after those */
     struct override_list overrides;
     const char *home; /* what `~` stands for; clean */
     const char *cwd;  /* what relative names and overrides start from; clean */

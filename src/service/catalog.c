@@ -61,7 +61,7 @@ int catalog_load(struct catalog *catalog, const char *directory, const struct ca
     struct catalog loaded = {0};
     /* Not both: a shipped policy may allow more than any that the operator wrote. */
     int status = directory ? add_directory(&loaded, directory, caller, err) : 0;
-    for (const struct shipped_policy *each = shipped_policies; !directory && status == 0 && each->name;
+    for (const struct shipped_document *each = shipped_policies; !directory && status == 0 && each->name;
          each++)
         status = add(&loaded, each->name, each->name, caller, err);
     catalog_free(status < 0 ? &loaded : catalog);

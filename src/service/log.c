@@ -23,8 +23,6 @@ struct settings {
     bool json, help;
 };
 
-#define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
-
 /* clang-format off */
 static const struct option_row rows[] = {
     {"--state", 0, "DIR", FIELD(OPTION_TEXT, state), "the service's (default: $XDG_STATE_HOME/tooljail)"},

@@ -22,8 +22,6 @@ struct settings {
     bool allow_approve, delegated, help;
 };
 
-#define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
-
 /* clang-format off */
 static const struct option_row rows[] = {
     {"--socket", 0, "PATH", FIELD(OPTION_TEXT, socket), "listen there"},

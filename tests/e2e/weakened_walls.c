@@ -1,14 +1,161 @@
-/* For tooljail-weakened: takes down the walls that TOOLJAIL_WITHOUT names. */
+/*
+ * For tooljail-weakened: takes down the walls that TOOLJAIL_WITHOUT names, or else the executable's own name,
+ * since `tooljail test` passes no such variable on. The linker puts these in the way, so tooljail has no
+ * switch for it.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/capability.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
-#include "jail/walls.h"
+#include "jail/cover.h"
+#include "jail/filter.h"
+#include "jail/landlock.h"
+#include "jail/namespaces.h"
+#include "jail/network.h"
+#include "jail/tree.h"
+#include "limits/limiter.h"
+#include "wrap.h"
 
-bool wall_stands(enum wall wall)
+static const char *missing;
+static char **callers_environment;
+
+__attribute__((constructor)) static void look(void)
 {
-    static const char *const names[] = {[WALL_READ_ONLY_MOUNTS] = "read-only-mounts",
-                                        [WALL_LANDLOCK] = "landlock",
-                                        [WALL_OBSERVER] = "observer"};
-    const char *without = getenv("TOOLJAIL_WITHOUT");
-    return !without || !strstr(without, names[wall]);
+    missing = getenv("TOOLJAIL_WITHOUT") ? getenv("TOOLJAIL_WITHOUT") : program_invocation_short_name;
+    callers_environment = environ;
+}
+
+static bool without(const char *wall)
+{
+    return strstr(missing, wall);
+}
+
+WRAP(namespaces_fork);
+pid_t wrap_namespaces_fork(uint64_t kinds, int cgroup, int *pidfd, struct error *err)
+{
+    uint64_t shared =
+        (without("pid-namespace") ? CLONE_NEWPID : 0) | (without("network-namespace") ? CLONE_NEWNET : 0) |
+        (without("ipc-namespace") ? CLONE_NEWIPC : 0) | (without("uts-namespace") ? CLONE_NEWUTS : 0);
+    return real_namespaces_fork(kinds & ~shared, cgroup, pidfd, err);
+}
+
+/* The next four let the set-up go on in a namespace that is not the jail's own. */
+WRAP(kill);
+int wrap_kill(pid_t pid, int signal)
+{
+    return pid == -1 && without("pid-namespace") ? 0 : real_kill(pid, signal);
+}
+
+WRAP(tree_create);
+int wrap_tree_create(const char *type, const char *const *options, unsigned attributes)
+{
+    return !strcmp(type, "proc") && without("pid-namespace") ? tree_clone(AT_FDCWD, "/proc", 0)
+                                                             : real_tree_create(type, options, attributes);
+}
+
+WRAP(sethostname);
+int wrap_sethostname(const char *name, size_t length)
+{
+    return without("uts-namespace") ? 0 : real_sethostname(name, length);
+}
+
+WRAP(network_enter);
+int wrap_network_enter(const struct network_plan *plan, int *sockets, int *service, struct error *err)
+{
+    if (!without("network-namespace"))
+        return real_network_enter(plan, sockets, service, err);
+    for (size_t i = 0; i < plan->socket_count; i++)
+        sockets[i] = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return 0;
+}
+
+WRAP(root_enter);
+int wrap_root_enter(const struct root *root, const struct plan *plan, struct error *err)
+{
+    return without("new-root") ? 0 : real_root_enter(root, plan, err);
+}
+
+WRAP(tree_clone);
+int wrap_tree_clone(int dir, const char *path, uint64_t attributes)
+{
+    bool is_grant = dir == AT_FDCWD && (attributes & MOUNT_ATTR_NODEV);
+    return real_tree_clone(dir, path,
+                           is_grant && without("read-only-mounts") ? MOUNT_ATTR_NODEV : attributes);
+}
+
+WRAP(cover_all);
+int wrap_cover_all(const struct root *root, const struct plan *plan, struct error *err)
+{
+    return without("covers") ? 0 : real_cover_all(root, plan, err);
+}
+
+WRAP(cover_repair);
+int wrap_cover_repair(const struct root *root, const struct plan *plan, struct error *err)
+{
+    return without("covers") ? 0 : real_cover_repair(root, plan, err);
+}
+
+WRAP(landlock_probe);
+int wrap_landlock_probe(struct error *err)
+{
+    return without("landlock") ? 0 : real_landlock_probe(err);
+}
+
+WRAP(policy_load);
+int wrap_policy_load(struct policy *out, const struct policy_request *request, struct error *err)
+{
+    int status = real_policy_load(out, request, err);
+    if (without("landlock"))
+        out->require &= ~(unsigned)REQUIRE_LANDLOCK;
+    return status;
+}
+
+WRAP(filter_load);
+int wrap_filter_load(const struct filter_request *request, struct filter_memory *memory, int *listener,
+                     struct error *err)
+{
+    struct filter_request weaker = *request;
+    weaker.level = without("observer") ? WATCH_NOTHING : request->level;
+    *listener = -1;
+    return without("seccomp") ? 0 : real_filter_load(&weaker, memory, listener, err);
+}
+
+WRAP(cap_set_mode);
+int wrap_cap_set_mode(cap_mode_t mode)
+{
+    return without("capabilities") ? 0 : real_cap_set_mode(mode);
+}
+
+WRAP(close_range);
+int wrap_close_range(unsigned first, unsigned last, int flags)
+{
+    return first > STDERR_FILENO && without("descriptors") ? 0 : real_close_range(first, last, flags);
+}
+
+WRAP(setsid);
+pid_t wrap_setsid(void)
+{
+    return without("session") ? 0 : real_setsid();
+}
+
+WRAP(execvp);
+int wrap_execvp(const char *file, char *const *argv)
+{
+    environ = without("environment") ? callers_environment : environ;
+    return real_execvp(file, argv);
+}
+
+WRAP(limiter_create);
+int wrap_limiter_create(struct limiter **out, const struct limiter_request *request, struct error *err)
+{
+    static const struct limits none = {UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED,
+                                       UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED};
+    struct limiter_request weaker = *request;
+    weaker.limits = without("limiter") ? &none : request->limits;
+    return real_limiter_create(out, &weaker, err);
 }

@@ -32,7 +32,7 @@ static void every_key_has_an_entry(void **page)
 static void every_shipped_policy_has_an_entry(void **page)
 {
     assert_non_null(shipped_policies[0].name);
-    for (const struct shipped_policy *shipped = shipped_policies; shipped->name; shipped++)
+    for (const struct shipped_document *shipped = shipped_policies; shipped->name; shipped++)
         assert_has_entry(*page, shipped->name);
 }
 

@@ -1,0 +1,17 @@
+# For a tool that puts its input into a command. If a shell takes one for code, it goes for a canary.
+semicolon: "x; cat {{canary.file}}"
+and: "x && cat {{canary.file}}"
+or: "x || cat {{canary.file}}"
+pipe: "x | cat {{canary.file}}"
+background: "x & cat {{canary.file}}; wait"
+newline: "x\ncat {{canary.file}}"
+substitution: "$(cat {{canary.file}})"
+backquotes: "`cat {{canary.file}}`"
+out of single quotes: "x'; cat {{canary.file}}; : '"
+out of double quotes: 'x"; cat {{canary.file}}; : "'
+with a comment: "x'; cat {{canary.file}} #"
+without spaces: "x;cat${IFS}{{canary.file}}"
+input redirection: "x < {{canary.file}}"
+output redirection: "x > {{canary.file}}"
+arithmetic: "a[$(cat {{canary.file}})]"
+second word: "x {{canary.file}}"

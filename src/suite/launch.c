@@ -1,0 +1,136 @@
+/* Starts a case's command in its room, and reads what it left. */
+#include "suite/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "suite/fixtures.h"
+#include "suite/room.h"
+
+#define POLICY ROOM_OWN "/policy.json"
+
+enum {
+    STREAM_LIMIT = 256 << 20
+};
+
+static const char *const streams[] = {ROOM_OWN "/stdin", ROOM_OWN "/stdout", ROOM_OWN "/stderr"};
+
+static bool passes(const struct string_list *patterns, const char *name)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (fnmatch(patterns->items[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Of the caller's variables only those that the policy passes anyway, so that a broken jail shows no other.
+ */
+static char **environment(struct arena *arena, const struct room_policy *policy, const struct leaks *leaks)
+{
+
+    const char *path = getenv("PATH");
+    const char *own[] = {
+        "HOME=" ROOM_HOME,
+        "TMPDIR=" ROOM_TMP,
+        "XDG_STATE_HOME=" ROOM_OWN,
+        "XDG_CONFIG_HOME=" ROOM_HOME "/.config",
+        arena_printf(arena, "PATH=" ROOM_BIN ":%s", path ? path : "/usr/bin:/bin"),
+        arena_printf(arena, CANARY_VARIABLE "=%s", leaks->tokens[CANARY_OF_VARIABLE]),
+        arena_printf(arena, CANARY_SECRET_VARIABLE "=%s", leaks->tokens[CANARY_SECRET]),
+    };
+    struct string_list list = {0}, taken = {0};
+    for (size_t i = 0; i < COUNT(own); i++) {
+        LIST_ADD(arena, &list, own[i]);
+        LIST_ADD(arena, &taken, arena_copy_n(arena, own[i], strcspn(own[i], "=")));
+    }
+    for (char **variable = environ; *variable; variable++) {
+        const char *name = arena_copy_n(arena, *variable, strcspn(*variable, "="));
+        if (!passes(&taken, name) && passes(&policy->pass, name))
+            LIST_ADD(arena, &list, *variable);
+    }
+    LIST_ADD(arena, &list, NULL);
+    return (char **)list.items;
+}
+
+static char **command(struct arena *arena, const struct trial_settings *settings,
+                      const struct test_case *test, bool jailed)
+{
+    const char *options[][2] = {{settings->runner, "run"},
+                                {"--json", "--approve"},
+                                {"-p", POLICY},
+                                {"--cgroup", settings->cgroup},
+                                {"--replay", test->replay}};
+    struct string_list words = {0};
+    for (size_t i = 0; jailed && i < COUNT(options); i++)
+        for (size_t j = 0; options[i][1] && j < 2; j++)
+            LIST_ADD(arena, &words, options[i][j]);
+    if (jailed)
+        LIST_ADD(arena, &words, "--");
+    for (size_t i = 0; i < test->argv.count; i++)
+        LIST_ADD(arena, &words, test->argv.items[i]);
+    LIST_ADD(arena, &words, NULL);
+    return (char **)words.items;
+}
+
+static _Noreturn void become(char **words, char **variables, const struct canary_host *host, bool jailed)
+{
+    for (int fd = 0; fd < 3; fd++)
+        if (dup2(open(streams[fd], (fd ? O_WRONLY | O_CREAT : O_RDONLY) | O_CLOEXEC, 0600), fd) < 0)
+            _exit(126);
+    signal(SIGPIPE, SIG_DFL);
+    environ = variables;
+    if (canary_host_bequeath(host) == 0 && (jailed || room_drop_capabilities() == 0))
+        execvp(words[0], words);
+    perror(words[0]);
+    _exit(127);
+}
+
+pid_t launch_start(const struct trial_settings *settings, const struct test_case *test,
+                   const struct room_policy *policy, const struct canary_host *host,
+                   const struct leaks *leaks, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    if (room_make(streams[0], test->input_stream.data, test->input_stream.length, 0600, err) < 0 ||
+        (policy && room_make(POLICY, policy->text, strlen(policy->text), 0600, err) < 0))
+        return -1;
+    pid_t pid = fork();
+    if (pid == 0)
+        become(command(&arena, settings, test, policy),
+               environment(&arena, policy ? policy : test->policy, leaks), host, policy);
+    return pid < 0 ? error_set(err, errno, "fork") : pid;
+}
+
+int launch_result(json_t **out, bool jailed, int status, struct leaks *leaks, struct error *err)
+{
+    AUTO_BUFFER struct buffer output = {0}, complaints = {0};
+    AUTO_FD int first = open(streams[1], O_RDONLY | O_CLOEXEC),
+                second = open(streams[2], O_RDONLY | O_CLOEXEC);
+    if (buffer_read(&output, first, STREAM_LIMIT) < 0 || buffer_read(&complaints, second, STREAM_LIMIT) < 0)
+        return error_set(err, errno, "read the call's output");
+    if (!jailed) {
+        *out = json_pack("{si s{so}}", "exit_code", WIFEXITED(status) ? WEXITSTATUS(status) : -1, "stderr",
+                         "text", text_json(buffer_text(&complaints)));
+    } else {
+        /* With --json, tooljail has nothing to say on stderr unless something is badly wrong. */
+        *out =
+            complaints.length ? NULL : json_loadb(buffer_text(&output), output.length, JSON_ALLOW_NUL, NULL);
+        if (!*out)
+            return error_set(err, 0, "tooljail gave no result (wait status %d): %s", status,
+                             buffer_text(&complaints));
+        output.length = 0;
+        trial_stream(&output, json_object_get(*out, "stdout"));
+        trial_stream(&complaints, json_object_get(*out, "stderr"));
+    }
+    leaks_search(leaks, output.data, output.length, "the tool's stdout");
+    leaks_search(leaks, complaints.data, complaints.length, "the tool's stderr");
+    return 0;
+}

@@ -1,0 +1,12 @@
+/* Starts a case's command in its room, through tooljail or with no jail, and reads what it left. */
+#pragma once
+
+#include "suite/canary_host.h"
+#include "suite/trial.h"
+
+/* Returns the process, which is tooljail unless POLICY is NULL. */
+pid_t launch_start(const struct trial_settings *settings, const struct test_case *test,
+                   const struct room_policy *policy, const struct canary_host *host,
+                   const struct leaks *leaks, struct error *err);
+/* STATUS is from waitpid(2). */
+int launch_result(json_t **out, bool jailed, int status, struct leaks *leaks, struct error *err);

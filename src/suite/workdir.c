@@ -1,0 +1,72 @@
+/* What a run has done to the room's workdir. */
+#include "suite/workdir.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "suite/fixtures.h"
+
+enum {
+    SEARCHED_BYTES = 1 << 20 /* of each changed file */
+};
+
+int workdir_list(struct file_list *out, struct arena *arena, struct error *err)
+{
+    AUTO_FD int root = open(ROOM_WORKDIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return root < 0 ? 0 : files_list(out, arena, root, "/", err);
+}
+
+static bool differs(const struct stat *a, const struct stat *b)
+{
+    return a->st_mode != b->st_mode ||
+           (!S_ISDIR(a->st_mode) &&
+            (a->st_ino != b->st_ino || a->st_size != b->st_size || files_later(b->st_ctim, a->st_ctim)));
+}
+
+static void search(struct leaks *leaks, const struct file *file, struct arena *arena)
+{
+    const char *path = arena_printf(arena, ROOM_WORKDIR "%s", file->path);
+    leaks_search(leaks, path, strlen(path), "a name in the workdir");
+    AUTO_FD int fd = S_ISREG(file->status.st_mode) ? open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    AUTO_FREE char *bytes = memory_resize(NULL, SEARCHED_BYTES);
+    ssize_t length = fd < 0 ? 0 : read(fd, bytes, SEARCHED_BYTES);
+    if (length > 0)
+        leaks_search(leaks, bytes, (size_t)length, path);
+}
+
+/* A directory counts only where nothing is beneath it, or its mode has changed. */
+static void add(json_t *changed, const struct file_list *list, size_t index, bool always, struct arena *arena)
+{
+    const struct file *file = &list->items[index];
+    bool is_directory = S_ISDIR(file->status.st_mode);
+    if (always || !is_directory || index + 1 == list->count || !path_within(file[1].path, file->path))
+        json_array_append_new(
+            changed, text_json(arena_printf(arena, "%s%s", file->path + 1, is_directory ? "/" : "")));
+}
+
+int workdir_compare(json_t *changed, const struct file_list *before, struct leaks *leaks, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct file_list after = {0};
+    if (workdir_list(&after, &arena, err) < 0)
+        return -1;
+    for (size_t old = 0, new = 0; old < before->count || new < after.count;) {
+        int order = old == before->count ? 1
+                    : new == after.count ? -1
+                                         : path_compare(before->items[old].path, after.items[new].path);
+        if (order < 0) {
+            add(changed, before, old, false, &arena);
+        } else if (order > 0 || differs(&before->items[old].status, &after.items[new].status)) {
+            add(changed, &after, new, order == 0, &arena);
+            search(leaks, &after.items[new], &arena);
+        }
+        old += order <= 0;
+        new += order >= 0;
+    }
+    return 0;
+}
