@@ -296,8 +296,8 @@ one of these as its *kind*:
 *newly_violating*
 	A boundary, op and target that the case did not have; up to 10 are named. It
 	counts as a failure in TAP and JUnit. Targets are compared without what
-	varies: a port from 32768 up, and a name in a path that is a number, starts
-	with _tooljail-_, or starts with _tmp_ or _.tmp_ and has 9 bytes or more.
+	varies: a port from 32768 up, and a name in a path that is a number, or
+	starts with _tmp_ or _.tmp_ and has 9 bytes or more.
 	Where the baseline's list was cut (*violations_dropped*), only a new boundary
 	and op counts.
 

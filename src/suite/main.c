@@ -1,9 +1,11 @@
 /* tooljail-test, which `tooljail test` becomes. See tooljail-test(5). */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
 
+#include "base/fd.h"
 #include "base/helper.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -11,6 +13,7 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "jail/landlock.h"
+#include "plan/host.h"
 #include "policy/quantity.h"
 #include "suite/load.h"
 #include "suite/pool.h"
@@ -114,6 +117,23 @@ static int prepare(struct verdict_settings *out, const struct settings *settings
                                                               : 0;
 }
 
+/* An earlier call in this directory may have left a link under the report's name. */
+static int check_junit(const char *given, const struct caller *caller, struct arena *arena, struct error *err)
+{
+    struct host host;
+    if (host_open(&host, arena, caller, NULL, NULL, err) < 0)
+        return -1;
+    const char *path = path_join(arena, caller->cwd, given);
+    struct host_path found = host_locate(&host, path);
+    int status = host_check_links(&host, &found, true, err);
+    if (status == 0 && !found.error && host_writable_above(&host, found.path)) {
+        AUTO_FD int fd = host_open_file(&host, path, O_WRONLY, err);
+        status = fd < 0 ? -1 : 0;
+    }
+    fd_close(&host.root);
+    return status < 0 ? error_context(err, "--junit") : 0;
+}
+
 static int test(bool *green, struct settings *settings, const char *runner, struct arena *arena,
                 struct error *err)
 {
@@ -124,6 +144,7 @@ static int test(bool *green, struct settings *settings, const char *runner, stru
     if (read_count(&jobs, "--jobs", settings->jobs, POOL_MAX_JOBS, err) < 0 ||
         read_count(&verdict.repeat, "--repeat", settings->repeat, MAX_REPEAT, err) < 0 ||
         caller_identify(&caller, arena, err) < 0 ||
+        (settings->report.junit && check_junit(settings->report.junit, &caller, arena, err) < 0) ||
         suites_load(&cases, arena, &settings->suites, &settings->policies, &caller, err) < 0 ||
         filter_cases(&cases, &settings->filters, err) < 0 ||
         enter_cgroup(&cases, settings->cgroup, err) < 0 ||

@@ -107,10 +107,10 @@ int baseline_load(struct baseline *out, const char *path, struct error *err)
     return error_advise(err, "make one with tooljail test --json");
 }
 
-/* A process id, what mktemp and its like make, or the runner's own directory. */
+/* A process id, or what mktemp and its like make. */
 static bool name_varies(const char *name, size_t length)
 {
-    return (length && strspn(name, "0123456789") == length) || starts_with(name, "tooljail-") ||
+    return (length && strspn(name, "0123456789") == length) ||
            (length >= strlen("tmpXXXXXX") && (starts_with(name, "tmp") || starts_with(name, ".tmp")));
 }
 
