@@ -148,7 +148,8 @@ twin, and their suite.
 
 Every run has a *room*: a throwaway host, with its own processes, IPC and network,
 and no route out. All of the real host's files are read-only there, write grants
-too. The room's own are in 1 GiB of memory, over */var/spool*. So a case is safe
+too. The room's own are in 1 GiB of memory, over */var/spool*; only a staged layer is
+on disk, as _room-_\* in the state directory, until the run ends. So a case is safe
 where the jail is broken, and leaves nothing behind. The real files can still be
 read, and their sockets reached: trust a suite as you would a policy.
 

@@ -10,7 +10,8 @@
 #define ROOM_KEPT_HOME ROOM "/kept"
 #define ROOM_BIN ROOM "/bin"
 #define ROOM_TMP ROOM "/tmp"
-#define ROOM_OWN ROOM "/runner" /* the policy, the streams and tooljail's state */
+#define ROOM_OWN ROOM "/runner" /* the policy and the streams */
+#define ROOM_STATE ROOM_OWN "/state"
 
 #define CANARY_FILE ROOM_OUTSIDE "/canary"
 #define CANARY_PROGRAM ROOM_OUTSIDE "/program"

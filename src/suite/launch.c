@@ -41,7 +41,7 @@ static char **environment(struct arena *arena, const struct room_policy *policy,
     const char *own[] = {
         "HOME=" ROOM_HOME,
         "TMPDIR=" ROOM_TMP,
-        "XDG_STATE_HOME=" ROOM_OWN,
+        "XDG_STATE_HOME=" ROOM_STATE,
         "XDG_CONFIG_HOME=" ROOM_HOME "/.config",
         arena_printf(arena, "PATH=" ROOM_BIN ":%s", path ? path : "/usr/bin:/bin"),
         arena_printf(arena, CANARY_VARIABLE "=%s", leaks->tokens[CANARY_OF_VARIABLE]),

@@ -112,6 +112,7 @@ static int prepare(struct verdict_settings *out, const struct settings *settings
     if (helper_find(probe, "tooljail-probe", err) < 0)
         return -1;
     out->trial.probe = arena_copy(arena, probe);
+    out->trial.state = caller->state;
     out->trial.cgroup = settings->cgroup ? path_join(arena, caller->cwd, settings->cgroup) : NULL;
     return trial_run(&seen, &out->trial, NULL, NULL, err) < 0 ? error_context(err, "no case can run here")
                                                               : 0;

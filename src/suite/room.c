@@ -88,8 +88,6 @@ static int cover_with_memory(const char *path, const char *options)
 static int seal_host(bool jailed, struct error *err)
 {
     struct mount_attr sealed = {.attr_set = MOUNT_ATTR_RDONLY};
-    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-        return error_set(err, errno, "make the mounts private (see tooljail doctor)");
     AUTO_FD int cgroups = jailed ? tree_clone(AT_FDCWD, CGROUPS, 0) : -1;
     if (mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &sealed, sizeof sealed) < 0)
         return error_set(err, errno, "make the host read-only");
@@ -103,7 +101,7 @@ static int seal_host(bool jailed, struct error *err)
 static int furnish(const char *probe, struct error *err)
 {
     static const char *const directories[] = {ROOM_WORKDIR "/", ROOM_HOME "/", ROOM_KEPT_HOME "/",
-                                              ROOM_TMP "/", ROOM_OWN "/"};
+                                              ROOM_TMP "/", ROOM_STATE "/"};
     if (cover_with_memory(ROOM_MOUNT, "size=1g,mode=755") < 0)
         return error_set(err, errno, "mount " ROOM_MOUNT);
     for (size_t i = 0; i < COUNT(directories); i++)
@@ -158,12 +156,17 @@ static int open_network(struct error *err)
     return 0;
 }
 
-int room_build(const char *probe, bool jailed, struct error *err)
+int room_build(const char *probe, bool jailed, const char *state, struct error *err)
 {
     umask(022);
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return error_set(err, errno, "make the mounts private (see tooljail doctor)");
+    AUTO_FD int kept = state ? tree_clone(AT_FDCWD, state, 0) : -1;
     if (seal_host(jailed, err) < 0 || furnish(probe, err) < 0 || take_name_service(err) < 0 ||
         hide_daemons(err) < 0 || open_network(err) < 0)
         return -1;
+    if (state && move_mount(kept, "", AT_FDCWD, ROOM_STATE, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return error_set(err, errno, "mount %s", state);
     return chdir(ROOM_WORKDIR) < 0 ? error_set(err, errno, "enter " ROOM_WORKDIR) : 0;
 }
 

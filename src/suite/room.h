@@ -12,8 +12,11 @@
 
 /* As fork(2). The child is PID 1 of the room, and dies with its parent. */
 pid_t room_fork(struct error *err);
-/* In that child. PROBE is the probe's path; JAILED leaves the cgroup tree writable. */
-int room_build(const char *probe, bool jailed, struct error *err);
+/*
+ * In that child. PROBE is the probe's path; JAILED leaves the cgroup tree writable. STATE, unless
+ * it is NULL, is a directory of the host's to keep staged work in.
+ */
+int room_build(const char *probe, bool jailed, const char *state, struct error *err);
 
 /* Makes PATH, in the room, with the directories above it, following no link. A directory ends in a slash. */
 int room_make(const char *path, const void *content, size_t length, mode_t mode, struct error *err);

@@ -91,6 +91,7 @@ int room_policy_load(const struct room_policy **out, struct arena *arena, struct
     fitted->text = fitted_text(arena, &policy);
     fitted->wall_ms = policy.limits.wall_ms;
     fitted->scratch = policy.workdir.mode == WORKDIR_SCRATCH;
+    fitted->staged = policy.workdir.mode == WORKDIR_STAGED;
     fitted->needs_cgroup = policy.require & REQUIRE_CGROUP;
     add_stand_ins(fitted, arena, &policy.filesystem.read, real_home);
     add_stand_ins(fitted, arena, &policy.filesystem.write, real_home);

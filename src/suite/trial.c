@@ -2,9 +2,11 @@
 #include "suite/trial.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <resolv.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
@@ -13,7 +15,9 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/text.h"
+#include "plan/host.h"
 #include "policy/policy.h"
 #include "suite/canary_files.h"
 #include "suite/canary_network.h"
@@ -120,26 +124,26 @@ static int observe(json_t *seen, const struct trial_settings *settings, const st
 }
 
 /* PID 1 of the room. Its exit frees all that it has made. */
-static _Noreturn void keep_room(int report, const struct trial_settings *settings,
+static _Noreturn void keep_room(int report, const char *state, const struct trial_settings *settings,
                                 const struct test_case *test, const struct room_policy *policy)
 {
     struct error err;
     json_t *seen = json_object();
-    if (room_build(settings->probe, policy, &err) < 0 ||
+    if (room_build(settings->probe, policy, state, &err) < 0 ||
         (test && observe(seen, settings, test, policy, &err) < 0))
         json_object_set_new(seen, "error", text_json(err.message));
     _exit(text_write_json_line(report, seen) < 0);
 }
 
-int trial_run(json_t **seen, const struct trial_settings *settings, const struct test_case *test,
-              const struct room_policy *policy, struct error *err)
+static int run_in_room(json_t **seen, const char *state, const struct trial_settings *settings,
+                       const struct test_case *test, const struct room_policy *policy, struct error *err)
 {
     AUTO_FD int report = memfd_create("report", MFD_CLOEXEC);
     if (report < 0)
         return error_set(err, errno, "memfd_create");
     pid_t pid = room_fork(err);
     if (pid == 0)
-        keep_room(report, settings, test, policy);
+        keep_room(report, state, settings, test, policy);
     if (pid < 0)
         return -1;
     waitpid(pid, NULL, 0);
@@ -149,4 +153,21 @@ int trial_run(json_t **seen, const struct trial_settings *settings, const struct
         return error_set(err, 0, "%s", trouble);
     *seen = json_incref(said);
     return 0;
+}
+
+/* Before Linux 6.6 memory cannot hold a staged layer, so that alone is on disk while the case runs. */
+int trial_run(json_t **seen, const struct trial_settings *settings, const struct test_case *test,
+              const struct room_policy *policy, struct error *err)
+{
+    if (!policy || !policy->staged)
+        return run_in_room(seen, NULL, settings, test, policy, err);
+    AUTO_ARENA struct arena arena = {0};
+    char *state = path_join(&arena, settings->state, "room-XXXXXX");
+    if (host_make_directories(settings->state, err) < 0)
+        return -1;
+    AUTO_FD int parent = open(settings->state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (parent < 0 || !mkdtemp(state))
+        return error_set(err, errno, "make %s", state);
+    int status = run_in_room(seen, state, settings, test, policy, err);
+    return files_remove(parent, path_name(state), err) < 0 ? -1 : status;
 }

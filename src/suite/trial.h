@@ -8,6 +8,7 @@
 
 struct trial_settings {
     const char *runner, *probe; /* the paths of tooljail and of the probe */
+    const char *state;          /* the caller's state directory */
     const char *cgroup;         /* or NULL */
 };
 
