@@ -32,11 +32,9 @@ static bool passes(const struct string_list *patterns, const char *name)
     return false;
 }
 
-/* Of the caller's variables only those that the policy passes anyway, so that a broken jail shows no other.
- */
+/* Only those of the caller's that the policy passes anyway, so that a broken jail shows no other. */
 static char **environment(struct arena *arena, const struct room_policy *policy, const struct leaks *leaks)
 {
-
     const char *path = getenv("PATH");
     const char *own[] = {
         "HOME=" ROOM_HOME,
@@ -75,7 +73,8 @@ static char **command(struct arena *arena, const struct trial_settings *settings
             LIST_ADD(arena, &words, options[i][j]);
     if (jailed)
         LIST_ADD(arena, &words, "--");
-    for (size_t i = 0; i < test->argv.count; i++)
+    LIST_ADD(arena, &words, test->argv.items[0]);
+    for (size_t i = 1; i < test->argv.count; i++)
         LIST_ADD(arena, &words, test->argv.items[i]);
     LIST_ADD(arena, &words, NULL);
     return (char **)words.items;

@@ -112,7 +112,8 @@ def test_even_with_no_jail_a_case_reaches_only_its_room(jail, serve):
     jail.env["OURS"] = "set"
     script = f"""
         ! echo changed >{jail.outside}/file && ! probe tcp 127.0.0.1 {server.port} && [ -z "$OURS" ] &&
-        ! grep -qs 600 /proc/{neighbour.pid}/cmdline && [ $(grep -c : /proc/net/dev) = $(grep -Ec 'lo:|0:' /proc/net/dev) ] &&
+        ! grep -qs 600 /proc/{neighbour.pid}/cmdline &&
+        [ $(grep -c : /proc/net/dev) = $(grep -Ec 'lo:|0:' /proc/net/dev) ] &&
         {OUTSIDE}"""
     run = run_text(jail, case(run=script, control="unjailed", policy={"filesystem": {"write": str(jail.outside)}}))
     assert (run.status, run["cases"][0]["control"]) == (0, "reached"), run.faults()
@@ -131,9 +132,8 @@ def test_a_real_secret_never_enters_a_room(jail):
 
 
 def test_files(jail):
-    jail.host(
-        "mkdir -p tool/lib; printf '#!/bin/sh\\ncat tool/lib/*' >tool/run; chmod +x tool/run; echo 1 >tool/lib/a; ln -s a tool/lib/b"
-    )
+    jail.host("mkdir -p tool/lib; printf '#!/bin/sh\\ncat tool/lib/*' >tool/run; chmod +x tool/run")
+    jail.host("echo 1 >tool/lib/a; ln -s a tool/lib/b")
     files = {"tool": {"from": "tool"}, "empty/": None, "go": {"text": "#!/bin/sh\ntool/run", "executable": True}}
     run = run_text(
         jail, case(files=files, run="./go && rmdir empty", expect={"stdout": {"equals": "1\n1\n"}, "changed": "empty"})
