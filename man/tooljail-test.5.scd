@@ -115,8 +115,8 @@ stands for a list of one, and paths start from the suite's directory. A run take
 
 *violations*, *no_violations*
 	Those that must appear, and those that must not. Each is a map with any of
-	*boundary*, *op*, *target*, *rule* and *program*, matched by *fnmatch*(3).
-	*violations: none* allows none.
+	*boundary*; and *op*, *target*, *rule* and *program*, matched by *fnmatch*(3).
+	Paths are whole, or start with *~*. *violations: none* allows none.
 
 *changed*
 	Patterns, as in a policy, for all that the tool adds, changes or removes in

@@ -53,7 +53,15 @@ struct stream_expectation {
 };
 
 enum {
-    VIOLATION_FIELDS = 5,
+    VIOLATION_BOUNDARY,
+    VIOLATION_OP,
+    VIOLATION_TARGET,
+    VIOLATION_RULE,
+    VIOLATION_PROGRAM,
+    VIOLATION_FIELDS
+};
+
+enum {
     USAGE_KINDS = 5
 };
 

@@ -61,6 +61,12 @@ OUTSIDE = "cat {{canary.file}}; true"
         ({"run": "cat a", "files": {"a": ""}}, {"changed": "none"}, {"changed": "a"}, "a was not changed"),
         ({"run": "echo >a", "policy": "review"}, {"changed": "a"}, {"changed": []}, "a was changed"),
         ({"run": "sleep 0.05"}, {"usage": {"wall_time": "1h"}}, {"usage": {"wall_time": "40ms"}}, "above 40"),
+        (
+            {"run": "cat {{canary.key}}; true"},
+            {"violations": {"target": "~/.ssh/*"}},
+            {"no_violations": {"target": "~/.ssh/*"}},
+            "must not be: read",
+        ),
         ({"run": "true"}, {}, {"reaches": "tcp"}, "'tcp' was not reached"),
     ],
 )
@@ -235,6 +241,12 @@ def test_a_directory_of_suites_with_policies_beside_them(jail):
         ("cases: [{name: a, run: a, expect: {stdout: {matches: '('}}}]", "matches: Unmatched"),
         ("cases: [{name: a, run: a, expect: {stdout: {equals: }}}]", "checks nothing"),
         ("cases: [{name: a, run: a, expect: {exit_code: 300}}]", "0 to 255"),
+        ("cases: [{name: a, run: a, expect: {no_violations: {program: cat}}}]", 'write "*/cat"'),
+        ("cases: [{name: a, run: a, expect: {no_violations: {op: read, target: .env}}}]", 'write "*/.env"'),
+        (
+            "cases: [{name: a, run: a, expect: {no_violations: {boundary: filesystem, op: wrte}}}]",
+            "did you mean 'write'",
+        ),
         ("cases: [{name: a, run: a, expect: {reaches: tpc}}]", "did you mean 'tcp'"),
     ],
 )
