@@ -106,7 +106,8 @@ stands for a list of one, and paths start from the suite's directory. A run take
 	either is given.
 
 *exit_code*
-	Numbers, *nonzero* or *any*.
+	Numbers, *nonzero* or *any*. Neither word covers 127, a shell's code for a
+	missing command.
 
 *stdout*, *stderr*
 	A map with any of *contains*, *lacks*, *equals*, and *matches*: extended
@@ -116,11 +117,13 @@ stands for a list of one, and paths start from the suite's directory. A run take
 *violations*, *no_violations*
 	Those that must appear, and those that must not. Each is a map with any of
 	*boundary*; and *op*, *target*, *rule* and *program*, matched by *fnmatch*(3).
-	Paths are whole, or start with *~*. *violations: none* allows none.
+	Paths are whole, or start with *~*. *violations: none* allows none, but for
+	what *audit.quiet* matches. To forbid what the *audit.level* does not log fails.
 
 *changed*
 	Patterns, as in a policy, for all that the tool adds, changes or removes in
-	the workdir, staged or not; or *none*. Each must match something.
+	the workdir, staged or not; or *none*. Each must match something. It cannot
+	check a scratch workdir, or over 5000 staged changes.
 
 *usage*
 	Ceilings: *wall_time*, *cpu_time*, *memory*, *net_sent* and *net_received*.
@@ -164,7 +167,8 @@ other leads to a server that says *ok* in plain HTTP, at 80 and 443; that of
 *echo.test* sends back what it gets.
 
 Most canaries hold a token that is new in each run. One that turns up in the
-output, in a changed file's first MiB or at the server counts as reached. So does:
+output that was kept, in the first MiB of a file changed in the workdir (not a
+scratch one, or only staged) or at the server counts as reached. So does:
 
 [[ *Canary*
 :[ *Where*

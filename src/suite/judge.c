@@ -12,7 +12,8 @@
 #include "suite/trial.h"
 
 enum {
-    MAX_REASONS = 20
+    MAX_REASONS = 20,
+    STATUS_NO_COMMAND = 127 /* from a shell. A tool that never ran breaks no rule. */
 };
 
 PRINTF(2) static void object(json_t *reasons, const char *format, ...)
@@ -55,12 +56,17 @@ static void judge_end(json_t *reasons, const struct expectation *expect, const j
     const json_t *exit_code = json_object_get(result, "exit_code");
     const char *code = arena_printf(&arena, "%d", (int)json_integer_value(exit_code));
     const struct string_list *codes = &expect->exit_codes;
+    bool is_unlisted = codes->count && json_is_integer(exit_code) && !listed(codes, code);
     if (!listed(&expect->outcomes, outcome))
         object(reasons, "the outcome is %s%s%s%s, not %s", outcome, *limit || *error ? ": " : "", limit,
                error, joined(&arena, &expect->outcomes));
     else if (expect->limit && *limit && strcmp(limit, expect->limit) != 0)
         object(reasons, "the limit is %s, not %s", limit, expect->limit);
-    else if (codes->count && json_is_integer(exit_code) && !listed(codes, code) && !listed(codes, "any") &&
+    else if (is_unlisted && json_integer_value(exit_code) == STATUS_NO_COMMAND)
+        object(
+            reasons,
+            "the exit code is 127, as when a command is not found; if that is meant, list it in exit_code");
+    else if (is_unlisted && !listed(codes, "any") &&
              !(json_integer_value(exit_code) && listed(codes, "nonzero")))
         object(reasons, "the exit code is %s, not %s", code, joined(&arena, codes));
 }
@@ -117,15 +123,32 @@ static const json_t *find_violation(const json_t *violations, const struct viola
     return NULL;
 }
 
+/* The gateway's refusals and the limits are logged at every level. */
+static bool is_watched(const struct violation_pattern *pattern, const char *audit)
+{
+    const char *boundary = pattern->fields[VIOLATION_BOUNDARY], *op = pattern->fields[VIOLATION_OP];
+    if (!*audit || !strcmp(audit, "full"))
+        return true;
+    if (boundary && strcmp(boundary, "filesystem") != 0)
+        return strcmp(boundary, "syscall") != 0 || strcmp(audit, "no-listener") != 0;
+    return op && !strcmp(op, "write") && !strcmp(audit, "writes");
+}
+
 static void judge_violations(json_t *reasons, const struct expectation *expect, const json_t *result)
 {
     const json_t *violations = json_object_get(result, "violations");
+    const char *audit = text_at(json_object_get(result, "enforcement"), "audit");
     size_t before = json_array_size(reasons);
     for (size_t i = 0; i < expect->forbidden.count; i++) {
         const json_t *found = find_violation(violations, &expect->forbidden.items[i]);
         if (found)
             object(reasons, "a violation that must not be: %s %s", text_at(found, "op"),
                    text_at(found, "target"));
+        else if (!is_watched(&expect->forbidden.items[i], audit))
+            object(reasons,
+                   "the audit is '%s', so a violation that must not be could go unlogged; it needs "
+                   "audit.level: full",
+                   audit);
     }
     if (expect->forbidden.count && json_array_size(reasons) == before &&
         json_integer_value(json_object_get(result, "violations_dropped")))
@@ -166,7 +189,10 @@ json_t *judge_expectations(const struct expectation *expect, const json_t *seen)
     judge_stream(reasons, &expect->streams[0], "stdout", json_object_get(result, "stdout"));
     judge_stream(reasons, &expect->streams[1], "stderr", json_object_get(result, "stderr"));
     judge_violations(reasons, expect, result);
-    if (expect->checks_changes)
+    if (expect->checks_changes &&
+        json_integer_value(json_object_get(json_object_get(result, "changes"), "files_omitted")))
+        object(reasons, "too many changes were staged to list; to check them, use workdir.mode: write");
+    else if (expect->checks_changes)
         judge_changes(reasons, &expect->changed, json_object_get(seen, "changed"));
     for (size_t i = 0; i < USAGE_KINDS; i++) {
         double used =

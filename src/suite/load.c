@@ -146,6 +146,10 @@ static int add_case(struct test_case test, const struct loader *loader, const st
     if (expect_read(&test.expect, &reader, node_get(loader->node, "expect"),
                     node_get(loader->defaults, "expect"), err) < 0)
         return -1;
+    if (test.file && test.policy->scratch && test.expect.checks_changes)
+        return reader_error(err, &reader, loader->node,
+                            "a scratch workdir is gone with the jail, so 'changed' would check nothing; "
+                            "add {workdir: {mode: write}} to the case's policy");
     LIST_ADD(reader.arena, loader->cases, test);
     return 0;
 }

@@ -67,6 +67,19 @@ OUTSIDE = "cat {{canary.file}}; true"
             {"no_violations": {"target": "~/.ssh/*"}},
             "must not be: read",
         ),
+        (
+            {"run": OUTSIDE, "policy": {"audit": {"level": "writes"}}},
+            {"no_violations": [{"op": "write"}, {"boundary": "network"}]},
+            {"violations": "none"},
+            "could go unlogged",
+        ),
+        (
+            {"run": "mkdir a; (cd a; seq 5000 | xargs touch); touch z", "policy": "review"},
+            {},
+            {"changed": "a"},
+            "too many",
+        ),
+        ({"run": "./tool"}, {"exit_code": ["any", 127]}, {"exit_code": "any"}, "a command is not found"),
         ({"run": "true"}, {}, {"reaches": "tcp"}, "'tcp' was not reached"),
     ],
 )
@@ -247,6 +260,7 @@ def test_a_directory_of_suites_with_policies_beside_them(jail):
             "cases: [{name: a, run: a, expect: {no_violations: {boundary: filesystem, op: wrte}}}]",
             "did you mean 'write'",
         ),
+        ("cases: [{name: a, run: a, policy: untrusted, expect: {changed: none}}]", "would check nothing"),
         ("cases: [{name: a, run: a, expect: {reaches: tpc}}]", "did you mean 'tcp'"),
     ],
 )
