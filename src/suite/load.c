@@ -86,9 +86,14 @@ static int read_conditions(struct test_case *out, const struct loader *loader, s
                                quantity_parse_count, err);
 }
 
+static bool fits_an_argument(struct bytes word)
+{
+    return word.length < ARGUMENT_LIMIT && strlen(word.data) == word.length;
+}
+
 static void add_word(struct test_case *out, struct arena *arena, struct bytes word)
 {
-    if (strlen(word.data) != word.length || word.length >= ARGUMENT_LIMIT)
+    if (!fits_an_argument(word))
         out->cannot_run = "no argument can hold this input, which has a NUL or is 128 KiB or more";
     LIST_ADD(arena, &out->argv, word.data);
 }
@@ -102,10 +107,15 @@ static int read_script(struct test_case *out, const struct reader *reader, const
     const char *words[] = {"sh", "-c", run->text, "sh"};
     for (size_t i = 0; i < COUNT(words); i++)
         LIST_ADD(reader->arena, &out->argv, words[i]);
-    if (reader->input && (strstr(run->text, "$1") || strstr(run->text, "${1") || strstr(run->text, "$@"))) {
+    if (!reader->input)
+        return 0;
+    const char *uses[] = {"$1", "${1", "$@", "${@", "$*", "${*"};
+    bool used = false;
+    for (size_t i = 0; i < COUNT(uses); i++)
+        used = used || strstr(run->text, uses[i]);
+    if (used || fits_an_argument(*reader->input))
         add_word(out, reader->arena, *reader->input);
-        *reader->input_used = true;
-    }
+    *reader->input_used |= used;
     return 0;
 }
 

@@ -184,6 +184,15 @@ def test_inputs_of_ones_own(jail):
     ]
 
 
+def test_a_script_gets_the_input_however_it_reads_its_arguments(jail):
+    cases = [
+        {"name": "star", "run": 'echo "$*"'},
+        {"name": "loop", "run": 'for word; do echo "$word"; done', "stdin": "{{input}}"},
+    ]
+    defaults = {"inputs": "shell", "expect": {"stdout": {"equals": "shell\n"}}}
+    assert run_text(jail, json.dumps({"defaults": defaults, "cases": cases})).status == 0
+
+
 def test_repeat_gives_a_rate_and_a_seed_makes_it_all_or_nothing(jail):
     toss = "exit $(($(od -An -N1 -tu1 /dev/urandom) % 2))"
     cases = [{"name": "coin", "run": toss}, {"name": "seeded", "run": toss, "policy": {"seed": 1}}]
