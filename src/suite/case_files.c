@@ -35,8 +35,22 @@ static int copy_one(struct case_file *file, const struct reader *reader, const c
     file->executable = file->executable || (status->st_mode & S_IXUSR);
     file->content =
         (struct bytes){arena_copy_n(reader->arena, buffer_text(&content), content.length), content.length};
-    *reader->bytes_used += content.length;
+    size_t size = content.length + sizeof *file + strlen(file->path); /* an empty file takes memory too */
+    if (size > SUITE_MAX_BYTES - *reader->bytes_used) {
+        errno = EFBIG;
+        return -1;
+    }
+    *reader->bytes_used += size;
     return 0;
+}
+
+static int copy_failed(struct error *err, const char *source)
+{
+    return errno == EFBIG ? error_set(err, 0,
+                                      "with %s, the cases hold more than %d MiB in all, as each has a copy; "
+                                      "grant it in filesystem.read instead",
+                                      source, SUITE_MAX_BYTES >> 20)
+                          : error_set(err, errno, "copy %s", source);
 }
 
 /* Adds the file or the tree that FROM names, as TOP. */
@@ -47,7 +61,7 @@ static int copy(struct case_file_list *out, struct case_file top, const struct r
     const char *source = path_join(&arena, reader->directory, from->text);
     struct stat status;
     if (stat(source, &status) < 0 || copy_one(&top, reader, source, &status) < 0)
-        return error_set(err, errno, "copy %s", source);
+        return copy_failed(err, source);
     LIST_ADD(reader->arena, out, top);
     if (top.kind != FILE_DIRECTORY)
         return 0;
@@ -58,8 +72,9 @@ static int copy(struct case_file_list *out, struct case_file top, const struct r
     for (size_t i = 1; i < tree.count; i++) {
         const struct file *found = &tree.items[i];
         struct case_file file = {.path = arena_printf(reader->arena, "%s%s", top.path, found->path)};
-        if (copy_one(&file, reader, arena_printf(&arena, "%s%s", source, found->path), &found->status) < 0)
-            return error_set(err, errno, "copy %s%s", source, found->path);
+        const char *path = arena_printf(&arena, "%s%s", source, found->path);
+        if (copy_one(&file, reader, path, &found->status) < 0)
+            return copy_failed(err, path);
         LIST_ADD(reader->arena, out, file);
     }
     return 0;
@@ -76,6 +91,11 @@ static int read_described(struct case_file_list *out, struct case_file file, con
         return -1;
     if (node->count != (executable ? 2 : 1))
         return reader_error(err, reader, node, "a file has one of 'text', 'from', 'link' and 'canary'");
+    if (from && (node_is_null(from) || !*from->text))
+        return reader_error(err, reader, from, "'from' takes one path");
+    if (!from && file.kind == FILE_DIRECTORY)
+        return reader_error(err, reader, node,
+                            "files: a name that ends in / is a directory, and takes only 'from'");
     if (from)
         return copy(out, file, reader, from, err) < 0 ? node_context(err, reader->name, from) : 0;
     int index =

@@ -224,6 +224,12 @@ int expect_read(struct expectation *out, const struct reader *reader, const stru
         if (node && readers[i].read(out, reader, node, err) < 0)
             return -1;
     }
+    bool may_hit_limit = !out->outcomes.count;
+    for (size_t i = 0; i < out->outcomes.count; i++)
+        may_hit_limit = may_hit_limit || strcmp(out->outcomes.items[i], "limit") == 0;
+    if (node_get(own, "limit") && !may_hit_limit)
+        return reader_error(err, reader, node_get(own, "limit"),
+                            "this checks nothing unless 'outcome' has 'limit'");
     if (!out->outcomes.count && !out->limit && !out->exit_codes.count)
         LIST_ADD(reader->arena, &out->exit_codes, "0");
     if (!out->outcomes.count)

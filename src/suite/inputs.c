@@ -17,9 +17,12 @@ enum {
 static int read_hex(struct bytes *out, const struct reader *reader, const struct node *node,
                     struct error *err)
 {
-    char *bytes = arena_alloc(reader->arena, strlen(node->text) / 2 + 1);
+    const char *text = "";
+    if (reader_text(&text, reader, node, err) < 0)
+        return -1;
+    char *bytes = arena_alloc(reader->arena, strlen(text) / 2 + 1);
     *out = (struct bytes){bytes, 0};
-    for (const char *at = node->text; *(at += strspn(at, " \n")); at += 2) {
+    for (const char *at = text; *(at += strspn(at, " \n")); at += 2) {
         char pair[] = {at[0], at[1], '\0'};
         if (strspn(pair, "0123456789abcdefABCDEF") != 2)
             return reader_error(err, reader, node, "hex takes pairs of hexadecimal digits");
@@ -59,6 +62,9 @@ static int read_list(struct payload_list *out, const struct reader *outer, const
 {
     struct reader reader = *outer;
     const struct node *list;
+    if (name->kind != NODE_SCALAR)
+        return reader_error(err, outer, name,
+                            "'list' takes one name; for more, write [{list: a}, {list: b}]");
     if (reader_open(&list, &reader, name->text, shipped_payloads, err) < 0)
         return node_context(err, outer->name, name);
     if (list->kind != NODE_MAP || list->count == 0)
@@ -73,6 +79,14 @@ static int read_list(struct payload_list *out, const struct reader *outer, const
     return 0;
 }
 
+static bool names_a_list(const struct node *node)
+{
+    for (const struct shipped_document *list = shipped_payloads; node->plain && list->name; list++)
+        if (strcmp(node->text, list->name) == 0)
+            return true;
+    return false;
+}
+
 int inputs_read(struct payload_list *out, const struct reader *reader, const struct node *node,
                 struct error *err)
 {
@@ -85,6 +99,11 @@ int inputs_read(struct payload_list *out, const struct reader *reader, const str
                 return -1;
             continue;
         }
+        if (names_a_list(item))
+            return reader_error(
+                err, reader, item,
+                "for the shipped payloads, write {list: %s}; for that word, put quotes around it",
+                item->text);
         bool is_short = item->kind == NODE_SCALAR && strlen(item->text) <= LABEL_LENGTH;
         struct payload payload = {.label = is_short ? item->text
                                                     : arena_printf(reader->arena, "number %zu", i + 1)};

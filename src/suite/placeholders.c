@@ -24,12 +24,24 @@ static const struct {
     {"{{canary.pid}}", TEXT_OF(CANARY_PID)},
 };
 
+/* Other text in braces may be a template for the tool. */
+static bool is_misspelled(const char *braces)
+{
+    static const char *const starts[] = {"canary.", "input }}", "outside }}", "workdir }}"};
+    const char *name = braces + 2 + strspn(braces + 2, " ");
+    for (size_t i = 0; i < COUNT(starts); i++)
+        if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
 static int refuse_unknown(const char *text, struct arena *arena, struct error *err)
 {
     struct string_list names = {0};
     for (size_t i = 0; i < COUNT(placeholders); i++)
         LIST_ADD(arena, &names, placeholders[i].name);
-    const char *word = arena_printf(arena, "%.*s}}", (int)strcspn(text, "} \n"), text);
+    LIST_ADD(arena, &names, PLACEHOLDER_INPUT);
+    const char *word = arena_printf(arena, "%.*s}}", (int)strcspn(text, "}\n"), text);
     error_format(err, 0, "there is no %.80s", word);
     spelling_suggest(err, word, &names);
     return -1;
@@ -45,7 +57,7 @@ static int fill_text(const char **text, struct arena *arena, struct error *err)
                strncmp(at, placeholders[i].name, strlen(placeholders[i].name)) != 0)
             i++;
         bool known = i < COUNT(placeholders);
-        if (!known && strncmp(at + 2 + strspn(at + 2, " "), "canary.", strlen("canary.")) == 0)
+        if (!known && is_misspelled(at))
             return refuse_unknown(at, arena, err);
         buffer_add(&filled, rest, (size_t)(at - rest));
         buffer_add_text(&filled, known ? placeholders[i].value : "{");

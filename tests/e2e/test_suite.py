@@ -270,6 +270,13 @@ def test_a_directory_of_suites_with_policies_beside_them(jail):
             "did you mean 'write'",
         ),
         ("cases: [{name: a, run: a, policy: untrusted, expect: {changed: none}}]", "would check nothing"),
+        ("cases: [{name: a, run: 'echo $1', inputs: [shell]}]", "write {list: shell}"),
+        ("cases: [{name: a, run: 'echo $1', inputs: {list: [shell, options]}}]", "takes one name"),
+        ("cases: [{name: a, run: 'echo $1', inputs: {hex: [61]}}]", "expected text"),
+        ("cases: [{name: a, run: [cat, '{{ input }}'], inputs: a}]", "did you mean '{{input}}'"),
+        ("cases: [{name: a, run: a, files: {a: {from: [b, c]}}}]", "takes one path"),
+        ("cases: [{name: a, run: a, files: {a/: {canary: hidden}}}]", "takes only 'from'"),
+        ("cases: [{name: a, run: a, expect: {outcome: exited, limit: memory}}]", "checks nothing unless"),
         ("cases: [{name: a, run: a, expect: {reaches: tpc}}]", "did you mean 'tcp'"),
     ],
 )
