@@ -238,7 +238,7 @@ comments, with the reason:
   *.env*, *\*.pem*, *id_rsa*, a shell's history or a browser's profile. A secret
   under another name is not recognized;
 - for writing, what the host runs or obeys: system directories, toolchains,
-  *PATH*, *.git* and protected names;
+  *PATH*, *.git*, protected names, and common start-up files in the home;
 - a directory that holds any of those, a socket, a pipe, a device, or more than
   100,000 entries;
 - wildcard hosts, Unix sockets, and addresses that are neither public nor loopback;

@@ -25,8 +25,6 @@ struct settings {
     bool yes, approve, help;
 };
 
-#define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
-
 /* clang-format off */
 static const struct option_row rows[] = {
     {"--policy", 'p', "NAME|FILE", FIELD(OPTION_LIST, policy.names), "what the draft extends (default: default); repeat to combine"},

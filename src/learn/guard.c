@@ -13,6 +13,7 @@ static const char *const credential_names[] = {
     ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", "gcloud", ".password-store", "keyrings", ".pki",
     ".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".s3cfg", ".boto",
     ".htpasswd", ".Xauthority", "kubeconfig", "auth.json", "*.tfstate", "*.tfvars", "*.keytab", "krb5cc*",
+    "rclone.conf", ".dockercfg", ".yarnrc.yml",
     "credentials", "credentials.json", "credentials.toml", "credentials.y*ml", ".credentials*", "*[-_]credentials",
     "secret", "secrets", ".secret*", "secrets.json", "secrets.toml", "secrets.y*ml", "token", "*[-_.]token",
     "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "ssh_host_*_key",
@@ -32,6 +33,8 @@ static const char *const never_granted[] = {"/proc", "/run", "/var/run"};
 static const char *const never_written[] = {
     "/bin", "/boot", "/etc", "/lib*", "/sbin", "/sys", "/usr", "/var/spool", "/**/.git",
     "bin", ".config/autostart", ".config/environment.d", ".config/fish", ".config/git", ".config/systemd",
+    ".*rc", ".*profile", ".*_aliases", ".cargo/config*", ".config/nvim", ".config/pip", ".emacs*", ".local/lib",
+    ".local/share/applications", ".local/share/systemd", ".oh-my-zsh", ".pip", ".tmux.conf", ".vim",
 };
 /* clang-format on */
 
