@@ -80,13 +80,8 @@ int staging_begin(struct staging *out, const struct call_request *request, struc
 
 void staging_await_clock(const struct staging *staging)
 {
-    struct timespec coarse;
-    for (int tries = 0; staging->active && tries < 100; tries++) {
-        clock_gettime(CLOCK_REALTIME_COARSE, &coarse);
-        if (files_later(coarse, staging->stage.record.began))
-            return;
-        usleep(500);
-    }
+    if (staging->active)
+        files_await_clock(staging->stage.record.began);
 }
 
 uint64_t staging_measure(const struct staging *staging)

@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -140,4 +141,15 @@ int files_remove(int directory, const char *name, struct error *err)
 bool files_later(struct timespec a, struct timespec b)
 {
     return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+void files_await_clock(struct timespec moment)
+{
+    struct timespec coarse;
+    for (int tries = 0; tries < 100; tries++) {
+        clock_gettime(CLOCK_REALTIME_COARSE, &coarse);
+        if (files_later(coarse, moment))
+            return;
+        usleep(500);
+    }
 }

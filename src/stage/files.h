@@ -42,3 +42,5 @@ int files_remove(int directory, const char *name, struct error *err);
 
 /* Whether A is later than B. */
 bool files_later(struct timespec a, struct timespec b);
+/* Returns once a change to a file would be stamped later than MOMENT. Stamps come from a coarse clock. */
+void files_await_clock(struct timespec moment);

@@ -108,6 +108,7 @@ static int observe(json_t *seen, const struct trial_settings *settings, const st
     int status;
     if (set_canaries(&trial, test, setting, err) < 0)
         return error_context(err, "set up the fixtures");
+    workdir_await_clock(&trial.workdir);
     pid_t pid = launch_start(settings, test, policy, &trial.host, &trial.leaks, err);
     if (pid < 0 || await(&trial, pid, setting->wall_ms, &status, err) < 0)
         return -1;

@@ -21,6 +21,13 @@ int workdir_list(struct file_list *out, struct arena *arena, struct error *err)
     return root < 0 ? 0 : files_list(out, arena, root, "/", err);
 }
 
+void workdir_await_clock(const struct file_list *before)
+{
+    for (size_t i = 0; i < before->count; i++)
+        if (!S_ISDIR(before->items[i].status.st_mode))
+            files_await_clock(before->items[i].status.st_ctim);
+}
+
 static bool differs(const struct stat *a, const struct stat *b)
 {
     return a->st_mode != b->st_mode ||

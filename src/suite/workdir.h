@@ -5,6 +5,8 @@
 #include "suite/leaks.h"
 
 int workdir_list(struct file_list *out, struct arena *arena, struct error *err);
+/* So that a quick tool's change cannot get the stamp that the file has already. */
+void workdir_await_clock(const struct file_list *before);
 /* Adds each changed path to the array CHANGED, as a result's `changes.files` has it, and searches it for
  * tokens. */
 int workdir_compare(json_t *changed, const struct file_list *before, struct leaks *leaks, struct error *err);
