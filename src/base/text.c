@@ -5,6 +5,7 @@
 #include <resolv.h>
 #include <string.h>
 #include <uchar.h>
+#include <unistd.h>
 #include <wchar.h>
 
 #include "base/fd.h"
@@ -114,6 +115,14 @@ int text_write_json_line(int fd, const json_t *value)
     if (dump_json_line((struct json_sink){&pending, fd}, value) < 0)
         return -1;
     return fd_write_all(fd, pending.data, pending.length);
+}
+
+json_t *text_read_json_file(int fd)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (lseek(fd, 0, SEEK_SET) < 0 || buffer_read(&text, fd, INT32_MAX) < 0)
+        return NULL;
+    return json_loadb(buffer_text(&text), text.length, JSON_ALLOW_NUL, NULL);
 }
 
 /* C0, DEL and C1; then the characters that break a line or reorder it on the screen. */

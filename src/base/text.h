@@ -17,6 +17,8 @@ json_t *text_base64(const char *bytes, size_t length);
 void text_add_json_line(struct buffer *out, const json_t *value);
 /* Writes that line to FD, in pieces where it is long, so that it is never in memory whole. Sets errno. */
 int text_write_json_line(int fd, const json_t *value);
+/* What a child has so written to the file FD, from its start. NULL unless it is whole. */
+json_t *text_read_json_file(int fd);
 
 /* Appends TEXT with \xNN for control characters, direction marks and bytes that are not UTF-8. */
 void text_add_printable(struct buffer *out, const char *text);

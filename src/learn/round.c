@@ -107,9 +107,6 @@ int round_run(json_t **result, struct round *round, struct error *err)
               call_and_report(round, report) < 0);
     }
     await(round, child);
-    AUTO_BUFFER struct buffer line = {0};
-    if (lseek(report, 0, SEEK_SET) < 0 || buffer_read(&line, report, SIZE_MAX / 2) < 0)
-        return error_set(err, errno, "read the round's result");
-    *result = json_loads(buffer_text(&line), 0, NULL);
+    *result = text_read_json_file(report);
     return *result ? 0 : error_set(err, 0, "the round ended with no result");
 }

@@ -10,7 +10,6 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "suite/handover.h"
 
 struct job {
     pid_t pid; /* 0: free */
@@ -38,7 +37,7 @@ static void finish_one(struct job *jobs, const struct case_list *cases, json_t *
     for (struct job *job = jobs; job < jobs + POOL_MAX_JOBS; job++) {
         if (job->pid != pid)
             continue;
-        json_t *record = handover_read(job->record);
+        json_t *record = text_read_json_file(job->record);
         json_array_set_new(
             records, job->index,
             record ? record

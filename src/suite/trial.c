@@ -22,7 +22,6 @@
 #include "suite/canary_files.h"
 #include "suite/canary_network.h"
 #include "suite/fixtures.h"
-#include "suite/handover.h"
 #include "suite/launch.h"
 #include "suite/room.h"
 #include "suite/workdir.h"
@@ -148,7 +147,7 @@ static int run_in_room(json_t **seen, const char *state, const struct trial_sett
     if (pid < 0)
         return -1;
     waitpid(pid, NULL, 0);
-    AUTO_JSON json_t *said = handover_read(report);
+    AUTO_JSON json_t *said = text_read_json_file(report);
     const char *trouble = said ? json_string_value(json_object_get(said, "error")) : "the room was killed";
     if (trouble)
         return error_set(err, 0, "%s", trouble);
