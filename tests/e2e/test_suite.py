@@ -294,6 +294,7 @@ def test_a_bad_suite_is_refused_before_any_case_runs(jail, text, message):
         (["./"], "holds no"),
         (["--jobs", "0"], "from 1 to 64"),
         (["--tap", "--json"], "not both"),
+        (["--junit", "tools.yaml"], "named like a suite"),
         (["-p", "nope"], "no shipped policy"),
     ],
 )
