@@ -72,7 +72,7 @@ int reader_bytes(struct bytes *out, const struct reader *reader, const struct no
         buffer_add(&text, reader->input->data, reader->input->length);
     }
     buffer_add_text(&text, rest);
-    *out = (struct bytes){arena_copy_n(reader->arena, text.data, text.length), text.length};
+    *out = (struct bytes){arena_copy_n(reader->arena, buffer_text(&text), text.length), text.length};
     *reader->input_used = true;
     return reader_charge(reader, node, strlen(rest), err);
 }
