@@ -56,11 +56,6 @@ static int read_arguments(struct settings *settings, char **words, struct arena 
             break;
         LIST_ADD(arena, &settings->suites, *operands);
     }
-    /* As in `--junit tools.yaml`, by one who takes the option for a switch. */
-    const char *junit = settings->report.junit;
-    if (junit && policy_names_a_file(path_name(junit)))
-        return error_set(
-            err, 0, "--junit takes the file to write, and %s is named like a suite; try report.xml", junit);
     return settings->report.json && settings->report.tap ? error_set(err, 0, "give --json or --tap, not both")
                                                          : 0;
 }

@@ -294,13 +294,19 @@ def test_a_bad_suite_is_refused_before_any_case_runs(jail, text, message):
         (["./"], "holds no"),
         (["--jobs", "0"], "from 1 to 64"),
         (["--tap", "--json"], "not both"),
-        (["--junit", "tools.yaml"], "named like a suite"),
         (["-p", "nope"], "no shipped policy"),
     ],
 )
 def test_bad_usage(jail, words, message):
     done = jail.cli("test", *words)
     assert done.returncode == 125 and message in done.stderr
+
+
+def test_junit_does_not_overwrite_a_suite(jail):
+    (jail.work / "s.yaml").write_text(case(run="true"))
+    done = jail.cli("test", "--junit", "s.yaml")
+    assert done.returncode == 125 and "named like a suite" in done.stderr
+    assert (jail.work / "s.yaml").read_text() == case(run="true")
 
 
 def test_a_killed_runner_leaves_no_process(jail):

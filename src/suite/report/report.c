@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/path.h"
+#include "policy/policy.h"
 #include "suite/report/baseline.h"
 #include "suite/report/forms.h"
 
@@ -58,6 +60,11 @@ static int open_junit(struct report *report, const struct report_options *option
         return error_set(err, 0, "--junit %s would overwrite the baseline; name another file", path);
     if (is_same_file(STDOUT_FILENO, path))
         return error_set(err, 0, "--junit %s would overwrite the standard output; name another file", path);
+    /* As in `--junit tools.yaml`, by one who takes the option for a switch. */
+    struct stat status;
+    if (policy_names_a_file(path_name(path)) && fstat(report->junit, &status) == 0 && status.st_size > 0)
+        return error_set(err, 0, "--junit %s would overwrite what is named like a suite; name another file",
+                         path);
     return 0;
 }
 
