@@ -1,6 +1,8 @@
 /* What the commands share. */
 #include "cli/cli.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -38,4 +40,15 @@ int cli_policy_request(struct policy_request *request, struct arena *arena, stru
     request->home = caller.real_home;
     request->cwd = caller.cwd;
     return 0;
+}
+
+bool cli_settle_process(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    /* A closed standard stream would go to the next file opened, and the tool's output with it. */
+    for (int fd = 0; fd < 3; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
 }

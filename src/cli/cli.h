@@ -18,6 +18,8 @@ int command_commit(int argc, char **argv);
 int command_discard(int argc, char **argv);
 int command_undo(int argc, char **argv);
 
+/* Undoes what a parent can leave behind. */
+bool cli_settle_process(void);
 /* One line on stderr, after "tooljail: ", with control characters escaped. */
 PRINTF(1) void cli_say(const char *format, ...);
 /* Says ERR, and returns 125. */

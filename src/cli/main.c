@@ -1,9 +1,6 @@
 /* tooljail: picks the command. */
-#include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "call/result.h"
 #include "cli/cli.h"
@@ -38,21 +35,9 @@ static void print_usage(FILE *out)
     fputs("\nEach command takes --help. The manual is tooljail(1).\n", out);
 }
 
-/* Undoes what a parent can leave behind. */
-static bool settle_process(void)
-{
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
-    /* A closed standard stream would go to the next file opened, and the tool's output with it. */
-    for (int fd = 0; fd < 3; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
-            return false;
-    return true;
-}
-
 int main(int argc, char **argv)
 {
-    if (!settle_process())
+    if (!cli_settle_process())
         return STATUS_REFUSED;
     if (argc < 2) {
         print_usage(stderr);

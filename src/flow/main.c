@@ -1,0 +1,41 @@
+/* tooljail-flow: picks the command. */
+#include <string.h>
+
+#include "call/result.h"
+#include "config.h"
+#include "flow/command.h"
+
+/* ARGV[0] is the command's name. Each returns the exit status. */
+static const struct flow_command {
+    const char *name;
+    int (*run)(char **argv);
+    const char *summary;
+} commands[] = {
+    {.name = NULL},
+};
+
+static int list_commands(FILE *out, int status)
+{
+    fputs("usage: tooljail-flow COMMAND [OPTIONS]\n\n", out);
+    for (const struct flow_command *command = commands; command->name; command++)
+        fprintf(out, "  %-10s%s\n", command->name, command->summary);
+    fputs("\nEach command takes --help. The manual is tooljail-flow(1).\n", out);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    if (!cli_settle_process())
+        return STATUS_REFUSED;
+    if (argc < 2)
+        return list_commands(stderr, STATUS_REFUSED);
+    for (const struct flow_command *command = commands; command->name; command++)
+        if (strcmp(argv[1], command->name) == 0)
+            return command->run(argv + 1);
+    if (strcmp(argv[1], "--version") == 0)
+        return puts("tooljail-flow " TOOLJAIL_VERSION) < 0 ? STATUS_REFUSED : 0;
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+        return list_commands(stdout, 0);
+    cli_say("unknown command '%s'; see tooljail-flow --help", argv[1]);
+    return STATUS_REFUSED;
+}
