@@ -1,0 +1,33 @@
+"""The baseline: bubblewrap with a real jail's mounts, but no seccomp, Landlock, limits or log."""
+
+import os
+import subprocess
+
+from .sampling import program
+
+
+def in_jail(*command: str) -> list[str]:
+    return subprocess.check_output(["tooljail", "run", "--", *command], text=True).splitlines()
+
+
+def links() -> list[str]:
+    found = in_jail("find", "/", "/etc", "-maxdepth", "1", "-type", "l", "-printf", r"--symlink\n%l\n%p\n")
+    return [*found, "--proc", "/proc", "--dev", "/dev"]
+
+
+def like_root() -> list[str]:
+    """The options that give bubblewrap each mount of a real jail. It is spared the generated files."""
+    options = []
+    for line in in_jail("cat", "/proc/self/mountinfo"):
+        path, flags = line.split()[4:6]
+        if path == "/" or path.split("/")[1] in ("proc", "dev"):
+            continue
+        if path == os.getcwd():
+            options += ["--bind", path, path]
+        else:
+            options += ["--tmpfs", path] if flags.startswith("rw") else ["--ro-bind", path, path]
+    return options
+
+
+def bubblewrap(mounts: list[str]) -> list[str]:
+    return [program("bwrap"), "--unshare-all", "--die-with-parent", "--new-session", *mounts, *links()]
