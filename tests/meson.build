@@ -1,8 +1,8 @@
 # tooljail with walls that a test can take down, and a gateway that reads no server name. Never installed.
 wrapped = []
-foreach name : ['cap_set_mode', 'close_range', 'cover_all', 'cover_repair', 'execvp', 'filter_load', 'kill',
-    'landlock_probe', 'limiter_create', 'namespaces_fork', 'network_enter', 'policy_load', 'root_enter', 'sethostname',
-    'setsid', 'tree_clone', 'tree_create']
+foreach name : ['cap_set_mode', 'close_range', 'cover_all', 'cover_repair', 'execvp', 'filter_load',
+    'filter_load_standard_allowlist', 'kill', 'landlock_probe', 'limiter_create', 'namespaces_fork', 'network_enter',
+    'network_raise', 'policy_load', 'root_enter', 'sethostname', 'setsid', 'tree_clone', 'tree_create', 'unshare']
   wrapped += '-Wl,--wrap=' + name
 endforeach
 executable('tooljail-weakened', runner_main, 'e2e/weakened_walls.c', dependencies: cli, link_args: wrapped)

@@ -7,6 +7,7 @@
 #include <linux/openat2.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
@@ -84,6 +85,12 @@ int fd_write_file(int dir, const char *path, const char *text)
 {
     AUTO_FD int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
     return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
+}
+
+int fd_holding(const char *name, const void *bytes, size_t length)
+{
+    AUTO_FD int fd = memfd_create(name, MFD_CLOEXEC);
+    return fd < 0 || fd_write_all(fd, bytes, length) < 0 || lseek(fd, 0, SEEK_SET) < 0 ? -1 : fd_take(&fd);
 }
 
 int fd_send(int socket, const void *message, size_t length, const int *fds, size_t count)

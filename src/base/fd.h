@@ -26,6 +26,8 @@ DIR *fd_open_directory(int dir, const char *path);
 
 /* Writes all of BYTES, waiting where FD is non-blocking. */
 int fd_write_all(int fd, const void *bytes, size_t length);
+/* A file in memory with BYTES in it, to be read from its start. */
+int fd_holding(const char *name, const void *bytes, size_t length);
 /* One read of a small file, as in /proc or a cgroup, into a string. Returns its length. */
 ssize_t fd_read_file(int dir, const char *path, char *out, size_t size);
 /* One write to a file that exists. */

@@ -85,15 +85,15 @@ static int choose_landlock(const struct policy *policy, int *abi, struct error *
     return error_advise(err, "or, to rely on the mounts alone, put `require: {replace: []}` in the policy");
 }
 
-/* All that can refuse the call before a jail exists. */
-static int prepare(struct supervisor *supervisor, struct error *err)
+/* All that can refuse the call before its jail is built. Meanwhile init makes the namespaces. */
+static int prepare(struct supervisor *supervisor, struct site *site, struct error *err)
 {
     const struct call_request *request = supervisor->request;
     const struct policy *policy = request->policy;
-    struct limiter_request limits = {.limits = &policy->limits,
-                                     .cgroup_dir = request->cgroup_dir,
-                                     .require_cgroup = policy->require & REQUIRE_CGROUP,
-                                     .host_root = request->caller->host_root};
+    if (site_prepare(site, site_terms_of(policy), request->caller, request->cgroup_dir, err) < 0)
+        return -1;
+    supervisor->jail = &site->jail;
+    supervisor->limiter = site->limiter;
     AUTO_BRIEFING struct briefing briefing = {0};
     supervisor->classifier.plan = &supervisor->plan;
     supervisor->classifier.uid = request->caller->uid;
@@ -110,9 +110,6 @@ static int prepare(struct supervisor *supervisor, struct error *err)
         return -1;
     if (staging_begin(&supervisor->staging, request, &supervisor->plan, supervisor->result->id, err) < 0)
         return -1;
-    /* Before any gateway: the supervisor can divide its cgroup only while it is alone there. */
-    if (limiter_create(&supervisor->limiter, &limits, err) < 0)
-        return -1;
     return briefing.count ? start_inspecting_gateway(supervisor, &briefing, err) : 0;
 }
 
@@ -124,7 +121,7 @@ static void note_enforcement(struct supervisor *supervisor)
     supervisor->result->enforcement = (struct enforcement){
         .landlock_abi = supervisor->classifier.landlock_abi,
         .limits = limiter_cgroup(supervisor->limiter) < 0 ? "watchdog" : "cgroup",
-        .audit = audit[supervisor->jail.level],
+        .audit = audit[supervisor->jail->level],
     };
 }
 
@@ -166,26 +163,24 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
     const struct call_request *request = supervisor->request;
     const struct streams *streams = &supervisor->streams;
     struct jail_spec spec = {
-        .policy = request->policy,
-        .caller = request->caller,
         .plan = &supervisor->plan,
         .network = &supervisor->network,
         .layers = supervisor->staging.layers,
         .argv = request->argv,
         .stdio = {streams->tool[0], streams->tool[1], streams->tool[2]},
         .terminal = streams->interactive ? &streams->terminal : NULL,
-        .cgroup = limiter_cgroup(supervisor->limiter),
+
         .processes = limiter_process_rlimit(supervisor->limiter),
         .landlock_abi = supervisor->classifier.landlock_abi,
     };
     int *sockets = arena_alloc(&supervisor->plan.arena, supervisor->network.socket_count * sizeof *sockets);
-    int status = jail_spawn(&supervisor->jail, &spec, err);
+
     staging_await_clock(&supervisor->staging);
-    if (status < 0 || jail_start(&supervisor->jail, &spec, sockets, err) < 0) {
+    if (jail_start(supervisor->jail, request->policy, spec, sockets, err) < 0) {
         limiter_explain_failure(supervisor->limiter, err);
         return false;
     }
-    supervisor->classifier.jail_root = supervisor->jail.handles[JAIL_ROOT];
+    supervisor->classifier.jail_root = supervisor->jail->handles[JAIL_ROOT];
     note_enforcement(supervisor);
     supervisor_run(supervisor, sockets);
     collect(supervisor);
@@ -198,7 +193,7 @@ static void conclude(struct supervisor *supervisor, const struct error *trouble)
     struct staging *staging = &supervisor->staging;
     struct error unreadable;
     if (staging->active) {
-        jail_destroy(&supervisor->jail); /* Its descriptors keep the overlay mounted. */
+        jail_destroy(supervisor->jail); /* Its descriptors keep the overlay mounted. */
         if (staging_read(staging, &supervisor->plan, &supervisor->result->violations, &unreadable) < 0)
             trouble = &unreadable;
     }
@@ -229,7 +224,7 @@ static void run_with_streams(struct supervisor *supervisor)
             ran = run_jail(supervisor, &result->error);
     }
     if (!ran)
-        jail_destroy(&supervisor->jail);
+        jail_destroy(supervisor->jail);
 
     struct error trouble;
     bool lost = streams_finish(&supervisor->streams, supervisor_is_impatient, supervisor, &trouble) < 0;
@@ -247,15 +242,15 @@ void call_run(struct result *result, const struct call_request *request)
         return;
     }
     struct supervisor supervisor = {
-        .request = request, .result = result, .jail = JAIL_NONE, .started_us = clock_now_us()};
+        .request = request, .result = result, .classifier.host_root = -1, .started_us = clock_now_us()};
+    struct site own = SITE_NONE;
     result->violations.policy = &request->policy->audit;
     result->output[0].limit = result->output[1].limit = request->policy->limits.output;
-    if (prepare(&supervisor, &result->error) == 0)
+    if (prepare(&supervisor, request->site ? request->site : &own, &result->error) == 0)
         run_with_streams(&supervisor);
 
     result->violations.added = NULL;
-    jail_destroy(&supervisor.jail);
-    limiter_destroy(supervisor.limiter);
+    site_destroy(&own);
     egress_destroy(supervisor.egress);
     staging_end(&supervisor.staging, request);
     fd_close(&supervisor.classifier.host_root);

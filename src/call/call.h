@@ -4,6 +4,7 @@
 #include "call/decision.h"
 #include "call/events.h"
 #include "call/result.h"
+#include "call/site.h"
 #include "plan/caller.h"
 
 struct call_request {
@@ -22,6 +23,7 @@ struct call_request {
     bool may_prompt;          /* questions go to the caller's terminal */
     bool defer_commit;        /* leave a change pending that is due, and set the result's `commit_due` */
     bool answers_come;        /* or each gets a struct relayed_answer, from the events' descriptor */
+    struct site *site;        /* SITE_NONE or a prepared one, which the caller destroys afterwards; or NULL */
     struct events *events;    /* gets all but the `result` event */
 };
 

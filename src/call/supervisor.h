@@ -19,7 +19,7 @@ struct supervisor {
     struct staging staging;
     struct streams streams;
     struct questions questions;
-    struct jail jail;
+    struct jail *jail; /* this and the limiter are the site's */
     struct classifier classifier;
     struct observer observer;
 

@@ -96,9 +96,11 @@ static int enter_namespaces(const struct caller *caller, struct error *err)
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_set(err, errno, "pipe");
     AUTO_FD int reader = ends[0], writer = ends[1], pidfd = -1;
-    pid_t child = namespaces_fork(NAMESPACES_ALL, -1, &pidfd, err);
+    pid_t child = namespaces_fork(NAMESPACES_AT_FORK, -1, &pidfd, err);
     if (child == 0)
-        _exit(namespaces_settle(caller, err) < 0 ? (fd_write_all(writer, err, sizeof *err), 1) : 0);
+        _exit(namespaces_settle(caller, err) < 0 || namespaces_copy_mounts(err) < 0
+                  ? (fd_write_all(writer, err, sizeof *err), 1)
+                  : 0);
     fd_close(&writer);
     int status;
     if (child < 0)

@@ -56,6 +56,7 @@ struct run {
     struct policy policy;
     struct call_request request;
     struct events events;
+    struct site site;
     int result_file;
     struct result result;
 };
@@ -131,6 +132,7 @@ static void call(struct run *run, char **command, bool usable)
     request->approval = (struct decision){settings->approve, "flag", true, getuid()};
     request->may_prompt = true;
     request->events = &run->events;
+    request->site = &run->site;
     call_run(&run->result, request);
 }
 
@@ -162,7 +164,7 @@ static void record(struct run *run)
 int command_run(int argc, char **argv)
 {
     (void)argc;
-    struct run run = {.events.fd = -1, .result_file = -1};
+    struct run run = {.events.fd = -1, .result_file = -1, .site = SITE_NONE};
     result_init(&run.result);
     run.events.id = run.result.id;
     char **command;
@@ -179,6 +181,7 @@ int command_run(int argc, char **argv)
         if (!run.settings.json && !run.settings.quiet)
             report_violations(&run.result);
         status = result_status(&run.result);
+        site_destroy(&run.site);
         /* A shell stops its script at Ctrl-C only if the command died of it. */
         if (run.result.interrupted_by_key && run.result.outcome == OUTCOME_SIGNALED &&
             run.result.signal == SIGINT)

@@ -27,25 +27,35 @@ static struct string_list texts(struct arena *arena, const struct entry_list *en
     return list;
 }
 
-static bool all_listed(const struct string_list *list)
+static bool all_listed(const struct entry_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (!syscalls_listed(syscalls_allowed, list->items[i]) &&
-            !syscalls_listed(syscalls_refused, list->items[i]))
+        if (!syscalls_listed(syscalls_allowed, list->items[i].text) &&
+            !syscalls_listed(syscalls_refused, list->items[i].text))
             return false;
     return true;
 }
 
-static int load_allowlist(const struct filter_options *options, struct error *err)
+bool filter_allowlist_suits(const struct syscall_policy *policy)
+{
+    return all_listed(&policy->allow) && all_listed(&policy->deny);
+}
+
+static int load_allowlist(struct sock_fprog program, struct error *err)
+{
+    return load(&program, 0) < 0 ? error_set(err, errno, "load the allowlist") : 0;
+}
+
+int filter_load_standard_allowlist(struct error *err)
+{
+    return load_allowlist(filter_standard_allowlist, err);
+}
+
+static int load_own_allowlist(const struct filter_options *options, struct error *err)
 {
     AUTO_BUFFER struct buffer compiled = {0};
-    struct sock_fprog program = filter_standard_allowlist;
-    if (!all_listed(&options->allow) || !all_listed(&options->deny)) {
-        if (filter_compile_allowlist(&compiled, options, err) < 0)
-            return -1;
-        program = program_in(&compiled);
-    }
-    return load(&program, 0) < 0 ? error_set(err, errno, "load the allowlist") : 0;
+    return filter_compile_allowlist(&compiled, options, err) < 0 ? -1
+                                                                 : load_allowlist(program_in(&compiled), err);
 }
 
 static int load_rules(const struct filter_options *options, struct buffer *compiled, int *listener,
@@ -78,7 +88,7 @@ int filter_load(const struct filter_request *request, struct filter_memory *memo
         .deny = texts(&memory->arena, &request->policy->deny),
         .seeded = request->seeded,
     };
-    if (load_allowlist(&options, err) < 0)
+    if (!request->has_allowlist && load_own_allowlist(&options, err) < 0)
         return -1;
     if (load_rules(&options, &memory->program, listener, err) == 0)
         return 0;

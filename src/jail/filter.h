@@ -13,6 +13,7 @@ extern const struct sock_fprog filter_standard_rules[2][WATCH_LEVELS];
 
 struct filter_request {
     const struct syscall_policy *policy;
+    bool has_allowlist; /* the standard one is loaded already */
     bool host_root;
     enum watch_level level;
     bool watches_renames; /* at every level that can read their paths */
@@ -26,6 +27,9 @@ struct filter_memory {
     struct buffer program;
 };
 
+/* Whether the standard allowlist has every call that POLICY names. */
+bool filter_allowlist_suits(const struct syscall_policy *policy);
+int filter_load_standard_allowlist(struct error *err);
 /*
  * Needs no_new_privs. *LISTENER is -1 at WATCH_NOTHING, and also where an ancestor has a listener, as the
  * kernel allows only one: then the filter refuses on its own.

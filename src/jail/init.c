@@ -150,9 +150,13 @@ static int serve(struct init *init, struct error *err)
     }
 }
 
-void init_main(const struct jail_spec *spec, int control)
+void init_main(const struct caller *caller, bool standard_allowlist, int control)
 {
-    struct init init = {.spec = spec, .control = control, .network_service = -1, .ruleset = -1};
+    struct init init = {.caller = caller,
+                        .standard_allowlist = standard_allowlist,
+                        .control = control,
+                        .network_service = -1,
+                        .ruleset = -1};
     init.pair_service = -1;
     for (size_t i = 0; i < JAIL_HANDLES; i++)
         init.handles[i] = -1;

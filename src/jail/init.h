@@ -16,7 +16,9 @@ struct tool_state {
 };
 
 struct init {
-    const struct jail_spec *spec;
+    const struct caller *caller;
+    bool standard_allowlist;
+    const struct jail_spec *spec; /* NULL until the call comes */
     int control;
     struct root root;
     int handles[JAIL_HANDLES];
@@ -25,7 +27,7 @@ struct init {
     int mount_table;     /* signals POLLPRI when a mount comes or goes */
     int pair_service;    /* like network_service, for the supervisor; or -1 */
     int ruleset;         /* Landlock's, or -1 */
-    enum watch_level level;
+
     int children; /* a signalfd for SIGCHLD */
     int confined; /* an eventfd, by which the tool's process says so */
     pid_t tool;
@@ -38,7 +40,7 @@ struct step {
     int (*run)(struct init *init, struct error *err);
 };
 
-_Noreturn void init_main(const struct jail_spec *spec, int control);
+_Noreturn void init_main(const struct caller *caller, bool standard_allowlist, int control);
 
 /* Runs COUNT steps, up to the first that fails, whose name goes before its error. */
 int setup_run(struct init *init, const struct step *steps, size_t count, struct error *err);

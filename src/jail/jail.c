@@ -2,6 +2,7 @@
 #include "jail/jail.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
@@ -23,27 +24,33 @@ static int check_denials(const struct entry_list *denied, struct error *err)
     return 0;
 }
 
-int jail_spawn(struct jail *jail, const struct jail_spec *spec, struct error *err)
+int jail_spawn(struct jail *jail, const struct caller *caller, int cgroup, bool standard_allowlist,
+               struct error *err)
 {
-    if (check_denials(&spec->policy->syscalls.deny, err) < 0)
-        return -1;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "socketpair");
     AUTO_FD int ours = ends[0], theirs = ends[1];
-    jail->pid = namespaces_fork(NAMESPACES_ALL, spec->cgroup, &jail->pidfd, err);
+    jail->pid = namespaces_fork(NAMESPACES_AT_FORK, cgroup, &jail->pidfd, err);
     if (jail->pid == 0)
-        init_main(spec, theirs);
+        init_main(caller, standard_allowlist, theirs);
     jail->control = fd_take(&ours);
     return jail->pid < 0 ? -1 : 0;
+}
+
+bool jail_is_waiting(const struct jail *jail)
+{
+    return jail->control >= 0 && poll(&(struct pollfd){jail->control, POLLIN, 0}, 1, 0) == 0;
 }
 
 /* Init is a copy of this process and stays dumpable until told to start, so it is a fair trial. */
 static bool can_read_memory(pid_t init)
 {
-    char byte = 0;
-    struct iovec place = {&byte, 1};
-    return process_vm_readv(init, &place, 1, &place, 1, 0) == 1 || errno == ESRCH;
+    static const char original = 1;
+    char copy;
+    return process_vm_readv(init, &(struct iovec){&copy, 1}, 1, &(struct iovec){(char *)&original, 1}, 1,
+                            0) == 1 ||
+           errno == ESRCH;
 }
 
 static int choose_level(struct jail *jail, const struct policy *policy, struct error *err)
@@ -62,11 +69,34 @@ static int choose_level(struct jail *jail, const struct policy *policy, struct e
     return error_advise(err, "set kernel.yama.ptrace_scope below 3, and allow process_vm_readv");
 }
 
-int jail_start(struct jail *jail, const struct jail_spec *spec, int *sockets, struct error *err)
+static int send_spec(const struct jail *jail, const struct jail_spec *spec, struct error *err)
 {
-    if (choose_level(jail, spec->policy, err) < 0)
+    AUTO_FD int parcel = spec_pack(spec);
+    int fds[1 + COUNT(spec->stdio)] = {parcel};
+    size_t count = 1;
+    for (size_t i = 0; i < COUNT(spec->stdio); i++)
+        if (spec->stdio[i] >= 0)
+            fds[count++] = spec->stdio[i];
+    /* An init that has failed already has left its report. */
+    if (parcel < 0 || (fd_send(jail->control, &(struct jail_order){JAIL_START, 0}, sizeof(struct jail_order),
+                               fds, count) < 0 &&
+                       errno != EPIPE && errno != ECONNRESET))
+        return error_set(err, errno, "send the jail its plan");
+    return 0;
+}
+
+int jail_start(struct jail *jail, const struct policy *policy, struct jail_spec spec, int *sockets,
+               struct error *err)
+{
+    if (check_denials(&policy->syscalls.deny, err) < 0 || choose_level(jail, policy, err) < 0)
         return -1;
-    jail_order(jail, JAIL_START, (int)jail->level);
+    spec.level = jail->level;
+    spec.syscalls = policy->syscalls;
+    spec.open_files = policy->limits.open_files == UNLIMITED ? RLIM_INFINITY : policy->limits.open_files;
+    spec.seeded = policy->seed.given;
+    spec.needs_listener = policy->require & REQUIRE_AUDIT;
+    if (send_spec(jail, &spec, err) < 0)
+        return -1;
     for (size_t socket_count = 0;;) {
         struct jail_report report;
         int fds[FD_PASS_MAX];
@@ -89,7 +119,7 @@ int jail_start(struct jail *jail, const struct jail_spec *spec, int *sockets, st
                 jail->level = WATCH_NOTHING;
             return 0;
         }
-        for (size_t i = 0; i < FD_PASS_MAX && socket_count < spec->network->socket_count; i++)
+        for (size_t i = 0; i < FD_PASS_MAX && socket_count < spec.network->socket_count; i++)
             sockets[socket_count++] = fds[i];
     }
 }

@@ -1,32 +1,8 @@
 /* A jail as its supervisor sees it: one child, init, and one socket to it. */
 #pragma once
 
-#include <sys/ioctl.h>
-#include <sys/resource.h>
-#include <termios.h>
-
 #include "jail/network.h"
-#include "jail/syscalls.h"
-#include "plan/plan.h"
-
-struct jail_terminal {
-    struct termios modes;
-    struct winsize size;
-};
-
-struct jail_spec {
-    const struct policy *policy;
-    const struct caller *caller;
-    const struct plan *plan;
-    const struct network_plan *network;
-    const char *layers; /* the directory of a staged workdir's layers, or NULL */
-    char *const *argv;
-    int stdio[3];                         /* -1: the jail's own terminal */
-    const struct jail_terminal *terminal; /* how that starts out, or NULL for none */
-    int cgroup;                           /* or -1 */
-    rlim_t processes;
-    int landlock_abi; /* 0: go without */
-};
+#include "jail/spec.h"
 
 /* The descriptors that only init can open. Any but the first three may be -1. */
 enum jail_handle {
@@ -71,7 +47,7 @@ struct jail_report {
 /* To init. */
 struct jail_order {
     enum jail_order_type {
-        JAIL_START,       /* with an enum watch_level */
+        JAIL_START,       /* with the parcel of a jail_spec, and those of its streams that are not -1 */
         JAIL_SIGNAL_TOOL, /* the tool's process group */
         JAIL_SIGNAL_ALL,
         JAIL_FINISH,
@@ -79,11 +55,20 @@ struct jail_order {
     int value;
 };
 
-/* Starts init, which builds the jail and waits. One thread only. JAIL is JAIL_NONE, and needs jail_destroy.
+/*
+ * Starts init, in CGROUP unless that is -1. It enters its namespaces and waits; with STANDARD_ALLOWLIST it
+ * has loaded that by then. One thread only. JAIL is JAIL_NONE, and needs jail_destroy.
  */
-int jail_spawn(struct jail *jail, const struct jail_spec *spec, struct error *err);
-/* Lets the tool start. Fills `handles`, and SOCKETS with the network plan's, which are the caller's. */
-int jail_start(struct jail *jail, const struct jail_spec *spec, int *sockets, struct error *err);
+int jail_spawn(struct jail *jail, const struct caller *caller, int cgroup, bool standard_allowlist,
+               struct error *err);
+/* Whether init has neither failed nor died so far. */
+bool jail_is_waiting(const struct jail *jail);
+/*
+ * Has init build the jail and start the tool. What POLICY says is added to SPEC. Fills `handles`, and SOCKETS
+ * with the network plan's, which are the caller's.
+ */
+int jail_start(struct jail *jail, const struct policy *policy, struct jail_spec spec, int *sockets,
+               struct error *err);
 /* The next report. False if there is none now, as when init is gone. */
 bool jail_receive(struct jail *jail, struct jail_report *report);
 /* Safe from any thread, and never blocks. */

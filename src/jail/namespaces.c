@@ -96,10 +96,21 @@ int namespaces_settle(const struct caller *caller, struct error *err)
 {
     if (namespaces_map_ids(caller->jail_uid, caller->uid, caller->jail_gid, caller->gid) < 0)
         error_format(err, errno, "map the caller's ids");
-    else if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-        error_format(err, errno, "make the mounts private");
+    else if (unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
+        error_format(err, errno, "create namespaces");
     else if (sethostname(PLAN_HOSTNAME, strlen(PLAN_HOSTNAME)) < 0)
         error_format(err, errno, "set the host name");
+    else
+        return 0;
+    return explain(err);
+}
+
+int namespaces_copy_mounts(struct error *err)
+{
+    if (unshare(CLONE_NEWNS) < 0)
+        error_format(err, errno, "create the mount namespace");
+    else if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        error_format(err, errno, "make the mounts private");
     else
         return 0;
     return explain(err);

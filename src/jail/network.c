@@ -105,18 +105,36 @@ static int configure_ipv6(struct nl_sock *netlink, const struct network_plan *pl
     return result ? result : add_routes(netlink, plan, AF_INET6);
 }
 
-static int configure(struct nl_sock *netlink, const struct network_plan *plan)
+static int configure_common(struct nl_sock *netlink)
 {
-    nl_socket_disable_msg_peek(netlink);
-    int result = nl_connect(netlink, NETLINK_ROUTE);
-    if (result == 0)
-        result = raise_loopback(netlink);
+    int result = raise_loopback(netlink);
     /* On a loopback device, an IPv4 address makes its whole prefix local. */
-    if (result == 0)
-        result = add_address(netlink, (struct range){NETWORK_RESOLVER_ADDRESS, NETWORK_OWN_RANGE.bits});
-    if (result == 0)
-        result = add_routes(netlink, plan, AF_INET);
+    return result ? result
+                  : add_address(netlink, (struct range){NETWORK_RESOLVER_ADDRESS, NETWORK_OWN_RANGE.bits});
+}
+
+static int configure_planned(struct nl_sock *netlink, const struct network_plan *plan)
+{
+    int result = add_routes(netlink, plan, AF_INET);
     return result == 0 && wants_ipv6(plan) ? configure_ipv6(netlink, plan) : result;
+}
+
+/* What PLAN adds, or with none what every jail has. */
+static int configure(const struct network_plan *plan, struct error *err)
+{
+    struct nl_sock *netlink = nl_socket_alloc();
+    int result = netlink ? nl_connect(netlink, NETLINK_ROUTE) : -NLE_NOMEM;
+    if (result == 0) {
+        nl_socket_disable_msg_peek(netlink);
+        result = plan ? configure_planned(netlink, plan) : configure_common(netlink);
+    }
+    nl_socket_free(netlink);
+    return result < 0 ? error_set(err, 0, "set up the jail's loopback device: %s", nl_geterror(result)) : 0;
+}
+
+int network_raise(struct error *err)
+{
+    return configure(NULL, err);
 }
 
 static int open_bound(struct endpoint at, int type)
@@ -162,12 +180,7 @@ static int open_sockets(const struct network_plan *plan, int *sockets, struct er
 int network_enter(const struct network_plan *plan, int *sockets, int *service, struct error *err)
 {
     *service = -1;
-    struct nl_sock *netlink = nl_socket_alloc();
-    int result = netlink ? configure(netlink, plan) : -NLE_NOMEM;
-    nl_socket_free(netlink);
-    if (result < 0)
-        return error_set(err, 0, "set up the jail's loopback device: %s", nl_geterror(result));
-    if (open_sockets(plan, sockets, err) < 0)
+    if (configure(plan, err) < 0 || open_sockets(plan, sockets, err) < 0)
         return -1;
     if (plan->publishes) {
         int line[2];

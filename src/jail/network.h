@@ -3,8 +3,10 @@
 
 #include "policy/network_plan.h"
 
+/* In init, while it has CAP_NET_ADMIN: brings up the namespace, as every call has it. */
+int network_raise(struct error *err);
 /*
- * In init, while it has CAP_NET_ADMIN: brings up the namespace and fills SOCKETS, close-on-exec, which init
+ * Then adds what PLAN says, and fills SOCKETS, close-on-exec, which init
  * hands to the supervisor in order and then closes. *SERVICE is -1, or a descriptor that init keeps and
  * gives to network_serve whenever it is readable. After a failure init must exit: nothing is undone.
  */

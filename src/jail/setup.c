@@ -13,7 +13,9 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/parcel.h"
 #include "jail/cover.h"
+#include "jail/filter.h"
 #include "jail/init.h"
 #include "jail/landlock.h"
 #include "jail/namespaces.h"
@@ -25,9 +27,6 @@ enum {
 /* Init is a copy of the supervisor: it must keep neither the caller's files nor the caller's session. */
 static int leave_caller(struct init *init, struct error *err)
 {
-    for (int fd = 0; fd < 3; fd++)
-        if (init->spec->stdio[fd] >= 0 && dup2(init->spec->stdio[fd], fd) < 0)
-            return error_set(err, errno, "dup2");
     if (init->control != CONTROL_FD && dup3(init->control, CONTROL_FD, O_CLOEXEC) < 0)
         return error_set(err, errno, "dup3");
     init->control = CONTROL_FD;
@@ -39,7 +38,44 @@ static int leave_caller(struct init *init, struct error *err)
 
 static int settle_namespaces(struct init *init, struct error *err)
 {
-    return namespaces_settle(init->spec->caller, err);
+    return namespaces_settle(init->caller, err);
+}
+
+static int raise_loopback(struct init *init, struct error *err)
+{
+    (void)init;
+    return network_raise(err);
+}
+
+/* It lets through all that init does. Only the rules, which the tool's process adds, refuse mounting and the
+ * like. */
+static int load_allowlist(struct init *init, struct error *err)
+{
+    return init->standard_allowlist ? filter_load_standard_allowlist(err) : 0;
+}
+
+static int await_call(struct init *init, struct error *err)
+{
+    struct jail_order order;
+    int fds[1 + COUNT(init->spec->stdio)];
+    if (fd_receive(init->control, &order, sizeof order, fds, COUNT(fds)) != sizeof order ||
+        order.type != JAIL_START)
+        return error_set(err, 0, "the supervisor is gone");
+    init->spec = parcel_open(fds[0]);
+    if (!init->spec)
+        return error_set(err, errno, "read the plan");
+    for (int fd = 0, next = 1; fd < 3; fd++)
+        if (init->spec->stdio[fd] >= 0 && dup2(fds[next++], fd) < 0)
+            return error_set(err, errno, "dup2");
+    for (size_t i = 0; i < COUNT(fds); i++)
+        fd_close(&fds[i]);
+    return 0;
+}
+
+static int copy_mounts(struct init *init, struct error *err)
+{
+    (void)init;
+    return namespaces_copy_mounts(err);
 }
 
 static int open_network(struct init *init, struct error *err)
@@ -82,7 +118,7 @@ static int open_handles(struct init *init, struct error *err)
 static int offer_pairs(struct init *init, struct error *err)
 {
     int line[2];
-    if (!init->spec->policy->seed.given)
+    if (!init->spec->seeded)
         return 0;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line) < 0)
         return error_set(err, errno, "socketpair");
@@ -122,15 +158,6 @@ static int open_terminal(struct init *init, struct error *err)
     for (int fd = 0; fd < 3; fd++)
         if (init->spec->stdio[fd] < 0 && dup2(slave, fd) < 0)
             return error_set(err, errno, "dup2");
-    return 0;
-}
-
-static int await_start(struct init *init, struct error *err)
-{
-    struct jail_order order;
-    if (fd_receive(init->control, &order, sizeof order, NULL, 0) != sizeof order || order.type != JAIL_START)
-        return error_set(err, 0, "the supervisor is gone");
-    init->level = (enum watch_level)order.value;
     return 0;
 }
 
@@ -175,6 +202,11 @@ static int fork_tool(struct init *init, struct error *err)
 static const struct step jail_steps[] = {
     {"descriptors", leave_caller},
     {"namespaces", settle_namespaces}, /* until ids are mapped no file can be made */
+    {"network", raise_loopback},
+    {"seccomp", load_allowlist},
+    {"start",
+     await_call}, /* while dumpable: the supervisor tries reading this memory. No step above knows the call */
+    {"namespaces", copy_mounts}, /* only now, so that they are the host's as they are */
     {"network", open_network},
     {"seed", offer_pairs},
     {"mounts", build_root},      /* while the host's paths and /proc are there */
@@ -183,7 +215,6 @@ static const struct step jail_steps[] = {
     {"covers", mount_covers},
     {"root", enter_root},
     {"terminal", open_terminal}, /* from the jail's own /dev/pts */
-    {"start", await_start},      /* while dumpable: the supervisor tries reading this memory */
     {"init", harden},            /* before any process of the tool's exists */
     {"tool", fork_tool},
 };

@@ -42,7 +42,7 @@ static int enter_directory(struct init *init, struct error *err)
 /* Programs hash and sort by address, and mix addresses into their seeds. */
 static int fix_addresses(struct init *init, struct error *err)
 {
-    if (init->spec->policy->seed.given && personality(PER_LINUX | ADDR_NO_RANDOMIZE) < 0)
+    if (init->spec->seeded && personality(PER_LINUX | ADDR_NO_RANDOMIZE) < 0)
         return error_set(err, errno, "turn address randomization off");
     return 0;
 }
@@ -54,13 +54,14 @@ static int enforce_landlock(struct init *init, struct error *err)
 
 static int load_filter(struct init *init, struct error *err)
 {
-    const struct policy *policy = init->spec->policy;
-    struct filter_request request = {.policy = &policy->syscalls,
-                                     .host_root = init->spec->caller->host_root,
-                                     .level = init->level,
-                                     .seeded = policy->seed.given,
-                                     .watches_renames = init->spec->layers,
-                                     .needs_listener = policy->require & REQUIRE_AUDIT};
+    const struct jail_spec *spec = init->spec;
+    struct filter_request request = {.policy = &spec->syscalls,
+                                     .has_allowlist = init->standard_allowlist,
+                                     .host_root = init->caller->host_root,
+                                     .level = spec->level,
+                                     .seeded = spec->seeded,
+                                     .watches_renames = spec->layers,
+                                     .needs_listener = spec->needs_listener};
     struct filter_memory memory = {0};
     return filter_load(&request, &memory, &init->tool_state->listener, err);
 }
@@ -79,9 +80,9 @@ static int lower_limit(__rlimit_resource_t resource, rlim_t value)
 
 static int set_limits(struct init *init, struct error *err)
 {
-    uint64_t open_files = init->spec->policy->limits.open_files;
+
     if (lower_limit(RLIMIT_NPROC, init->spec->processes) < 0 ||
-        lower_limit(RLIMIT_NOFILE, open_files == UNLIMITED ? RLIM_INFINITY : open_files) < 0)
+        lower_limit(RLIMIT_NOFILE, init->spec->open_files) < 0)
         return error_set(err, errno, "setrlimit");
     return 0;
 }

@@ -26,7 +26,7 @@ static void close_pipe(struct child *child, enum channel channel)
     close(fd);
 }
 
-static int reap(struct child *child)
+int child_reap(struct child *child)
 {
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
@@ -47,63 +47,87 @@ static void on_readable(int fd, short what, void *owner)
         child->heard(child->owner, channel, chunk, (size_t)length);
     } else if (length == 0 || errno != EAGAIN) {
         close_pipe(child, channel);
-        /* A child closes none of them but by its exit, so the wait is short. */
+
         if (!child->pipes[CHANNEL_STDOUT] && !child->pipes[CHANNEL_STDERR] && !child->pipes[CHANNEL_REPORTS])
-            child->ended(child->owner, reap(child));
+            child->ended(child->owner);
     }
+}
+
+/* Takes FD, even if it fails. */
+static int hear(struct child *child, struct event_base *events, enum channel channel, int fd)
+{
+    child->pipes[channel] = event_new(events, fd, EV_READ | EV_PERSIST, on_readable, child);
+    if (!child->pipes[channel]) {
+        close(fd);
+        return -1;
+    }
+    return fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ? -1 : event_add(child->pipes[channel], NULL);
 }
 
 static int open_pipe(struct child *child, struct event_base *events, enum channel channel, int *far_end)
 {
     int ends[2];
-    if (channel == CHANNEL_REPORTS ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
-                                   : pipe2(ends, O_CLOEXEC))
+    if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     *far_end = ends[1];
-    child->pipes[channel] = event_new(events, ends[0], EV_READ | EV_PERSIST, on_readable, child);
-    if (!child->pipes[channel]) {
-        close(ends[0]);
-        return -1;
-    }
-    return fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0 ? -1 : event_add(child->pipes[channel], NULL);
+    return hear(child, events, channel, ends[0]);
 }
 
 /* The service has one thread, so the parent-death signal is exact. A jail in turn dies with its supervisor.
  */
-static bool detach(pid_t service, const int far_ends[CHANNEL_END])
+static bool detach(pid_t service, int line)
 {
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGTERM);
     /* A session of its own keeps the operator's Ctrl-C for the service. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != service || setsid() < 0 ||
-        sigprocmask(SIG_SETMASK, &blocked, NULL) < 0)
-        return false;
-    for (int fd = CHANNEL_STDOUT; fd < CHANNEL_END; fd++)
-        if (far_ends[fd] >= 0 && dup3(far_ends[fd], fd, fd == CHANNEL_REPORTS ? O_CLOEXEC : 0) < 0)
-            return false;
-    return close_range(CHANNEL_END, ~0U, 0) == 0;
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == service && setsid() >= 0 &&
+           sigprocmask(SIG_SETMASK, &blocked, NULL) == 0 && dup3(line, CHANNEL_REPORTS, O_CLOEXEC) >= 0 &&
+           close_range(CHANNEL_END, ~0U, 0) == 0;
 }
 
-int child_start(struct child *child, struct event_base *events, int (*body)(void *argument), void *argument,
+pid_t child_fork(int (*body)(void *argument), void *argument, int *line, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, errno, "socketpair");
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    pid_t service = getpid(), pid = fork();
+    if (pid == 0)
+        _exit(detach(service, theirs) ? body(argument) : STATUS_REFUSED);
+    if (pid < 0)
+        return error_set(err, errno, "fork");
+    *line = fd_take(&ours);
+    return pid;
+}
+
+/* The message is one byte, which says whether it has the two streams. They come before the task. */
+int child_adopt(struct child *child, struct event_base *events, pid_t pid, int line, int task,
                 struct error *err)
 {
-    int far_ends[CHANNEL_END] = {-1, -1, -1, -1}, status = 0;
-    for (enum channel each = child->streams ? CHANNEL_STDOUT : CHANNEL_REPORTS; each < CHANNEL_END; each++)
-        if (status == 0 && open_pipe(child, events, each, &far_ends[each]) < 0)
-            status = error_set(err, errno, "open a pipe");
-    pid_t service = getpid(), pid = status < 0 ? -1 : fork();
-    if (pid == 0)
-        _exit(detach(service, far_ends) ? body(argument) : STATUS_REFUSED);
-    if (pid < 0 && status == 0)
-        status = error_set(err, errno, "fork");
-    for (size_t i = 0; i < CHANNEL_END; i++)
-        fd_close(&far_ends[i]);
-    if (status < 0)
-        child_destroy(child);
-    else
-        child->pid = pid;
-    return status;
+    AUTO_FD int output = -1, errors = -1;
+    child->pid = pid;
+    bool ready = hear(child, events, CHANNEL_REPORTS, line) == 0 &&
+                 (!child->streams || (open_pipe(child, events, CHANNEL_STDOUT, &output) == 0 &&
+                                      open_pipe(child, events, CHANNEL_STDERR, &errors) == 0));
+    int fds[] = {output, errors, task};
+    size_t first = child->streams ? 0 : 2, end = task < 0 ? 2 : 3;
+    if (ready && fd_send(line, &child->streams, sizeof child->streams, fds + first, end - first) == 0)
+        return 0;
+    error_format(err, errno, "start a process for the call");
+    child_destroy(child);
+    return -1;
+}
+
+bool child_await(int *task)
+{
+    bool streams;
+    int fds[3];
+    if (fd_receive(CHANNEL_REPORTS, &streams, sizeof streams, fds, COUNT(fds)) != sizeof streams)
+        return false;
+    *task = fds[streams ? 2 : 0];
+    return !streams || (dup2(fds[0], CHANNEL_STDOUT) >= 0 && dup2(fds[1], CHANNEL_STDERR) >= 0 &&
+                        close(fds[0]) == 0 && close(fds[1]) == 0);
 }
 
 void child_tell(const struct child *child, const void *record, size_t size)
@@ -128,6 +152,6 @@ void child_destroy(struct child *child)
         close_pipe(child, each);
     if (child->pid) {
         kill(child->pid, SIGKILL);
-        reap(child);
+        child_reap(child);
     }
 }

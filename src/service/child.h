@@ -19,16 +19,26 @@ enum channel {
 struct child {
     bool streams; /* hear its stdout and stderr too; or else they are the service's */
     void (*heard)(void *owner, enum channel channel, const char *bytes, size_t length);
-    /* Every pipe has ended, and the process is reaped. STATUS is waitpid's. It may free the child. */
-    void (*ended)(void *owner, int status);
+    /* Every pipe has ended. It must reap or release the process, and may free the child. */
+    void (*ended)(void *owner);
     void *owner;
     pid_t pid; /* 0 unless it runs */
     struct event *pipes[CHANNEL_END];
 };
 
-/* BODY gives the exit status. It starts with SIGTERM blocked, and none of the service's own descriptors. */
-int child_start(struct child *child, struct event_base *events, int (*body)(void *argument), void *argument,
+/*
+ * Forks. BODY gives the exit status. It starts with SIGTERM blocked, and of the service's descriptors has
+ * only the standard ones, and the far end of *LINE at CHANNEL_REPORTS. It must call child_await.
+ */
+pid_t child_fork(int (*body)(void *argument), void *argument, int *line, struct error *err);
+/* Makes such a process CHILD, and sends it the file TASK, or -1. CHILD owns PID and LINE, even if this fails.
+ */
+int child_adopt(struct child *child, struct event_base *events, pid_t pid, int line, int task,
                 struct error *err);
+/* In the process: waits to be adopted, takes its streams, and sets *TASK. False if it never will be. */
+bool child_await(int *task);
+/* Returns the status from waitpid(2). */
+int child_reap(struct child *child);
 /* Sends a small record. It never blocks: one that finds no room is lost. */
 void child_tell(const struct child *child, const void *record, size_t size);
 /* Stops hearing stdout and stderr, or goes on. */

@@ -31,6 +31,8 @@ static bool is_diff(const struct errand *errand)
 
 static int become_command(void *argument)
 {
+    if (!child_await(&(int){0}))
+        return STATUS_REFUSED;
     const struct errand *errand = argument;
     const struct remit *remit = &errand->service->remit;
     execl(remit->runner, remit->runner, errand->verb, "--state", remit->caller.state,
@@ -65,7 +67,9 @@ static void attempt(struct errand *errand)
     struct error err;
     errand->tries++;
     forget_output(errand);
-    if (child_start(&errand->child, errand->service->events, become_command, errand, &err) < 0)
+    int line;
+    pid_t pid = child_fork(become_command, errand, &line, &err);
+    if (pid < 0 || child_adopt(&errand->child, errand->service->events, pid, line, -1, &err) < 0)
         finish(errand, failure(err.message));
 }
 
@@ -87,9 +91,10 @@ static json_t *read_patch(const struct buffer *patch)
     return report;
 }
 
-static void on_ended(void *owner, int status)
+static void on_ended(void *owner)
 {
     struct errand *errand = owner;
+    int status = child_reap(&errand->child);
     const struct buffer *output = &errand->heard[CHANNEL_STDOUT];
     /* Each command is safe to repeat, and first finishes what was cut off. */
     if (WIFSIGNALED(status) && errand->tries < TRIES) {

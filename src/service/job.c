@@ -1,12 +1,14 @@
 /* One call, from its request to its stored result. */
 #include "service/job.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "service/asks.h"
 #include "service/changes.h"
@@ -279,9 +281,13 @@ static void on_heard(void *owner, enum channel channel, const char *bytes, size_
     job_pace(job);
 }
 
-static void on_ended(void *owner, int status)
+static void on_ended(void *owner)
 {
     struct job *job = owner;
+    /* One that has given its result is taking its jail down, and the answer need not wait for that. */
+    int status = job->result ? 0 : child_reap(&job->supervisor);
+    spares_let_go(&job->service->spares, job->supervisor.pid);
+    job->supervisor.pid = 0;
     publish_output(job, CHANNEL_STDOUT, 0);
     publish_output(job, CHANNEL_STDERR, 0);
     buffer_free(&job->heard[CHANNEL_REPORTS]);
@@ -323,16 +329,15 @@ static int record(struct job *job, const struct request *request, struct error *
 
 static int start_supervisor(struct job *job, const struct request *request, struct error *err)
 {
-    struct assignment assignment = {.remit = &job->service->remit,
-                                    .request = request,
-                                    .id = job->id,
-                                    .uid = job->uid,
-                                    .allow_approve = job->service->allow_approve};
+    bool streams = false;
     for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
-        assignment.streams |= waiter->wants_events;
-    job->supervisor =
-        (struct child){.streams = assignment.streams, .heard = on_heard, .ended = on_ended, .owner = job};
-    return child_start(&job->supervisor, job->service->events, supervise, &assignment, err);
+        streams |= waiter->wants_events;
+    job->supervisor = (struct child){.streams = streams, .heard = on_heard, .ended = on_ended, .owner = job};
+    AUTO_FD int task =
+        supervise_describe(&(struct assignment){job->method, job->params, job->id, job->uid, streams});
+    if (task < 0)
+        return error_set(err, errno, "hand the call to its supervisor");
+    return spares_employ(&job->service->spares, &job->supervisor, &request->policy, task, err);
 }
 
 void job_start(struct job *job)

@@ -17,6 +17,7 @@ service = declare_dependency(dependencies: service_needs,
     'rpc.c',
     'serve.c',
     'service.c',
+    'spare.c',
     'stats.c',
     'supervise.c',
   ]))

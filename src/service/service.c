@@ -22,6 +22,7 @@ static sigset_t taken_signals(void)
     sigaddset(&set, SIGTERM);
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGHUP);
+    sigaddset(&set, SIGCHLD);
     return set;
 }
 
@@ -78,6 +79,7 @@ static void reload(struct service *service)
 {
     struct remit *remit = &service->remit;
     struct error err;
+    spares_dismiss(&service->spares); /* It has a copy of the policies. */
     if (catalog_load(&remit->catalog, service->policies_dir, &remit->caller, &err) < 0)
         service->say("the policies stay as they were: %s", err.message);
     else
@@ -91,7 +93,9 @@ static void on_signal(int fd, short what, void *owner)
     struct signalfd_siginfo info;
     if (read(fd, &info, sizeof info) != sizeof info)
         return;
-    if (info.ssi_signo == SIGHUP) {
+    if (info.ssi_signo == SIGCHLD) {
+        spares_reap(&service->spares);
+    } else if (info.ssi_signo == SIGHUP) {
         reload(service);
     } else if (service->draining) {
         service->say("canceling the calls that are left");
@@ -151,6 +155,9 @@ int service_run(struct service *service, struct error *err)
     TAILQ_INIT(&service->peers);
     TAILQ_INIT(&service->queue.jobs);
     service->started_us = clock_now_us();
+    service->spares =
+        (struct spares){.events = service->events,
+                        .commission = {.remit = &service->remit, .allow_approve = service->allow_approve}};
 
     struct event *watches[] = {
         service->arrivals =
@@ -170,6 +177,7 @@ int service_run(struct service *service, struct error *err)
         status = serve(service, err);
 
     queue_destroy(service);
+    spares_end(&service->spares);
     while (!TAILQ_EMPTY(&service->peers))
         peer_close(TAILQ_FIRST(&service->peers));
     for (size_t i = 0; i < COUNT(watches); i++)

@@ -5,6 +5,7 @@
 #include "service/listener.h"
 #include "service/queue.h"
 #include "service/request.h"
+#include "service/spare.h"
 #include "service/stats.h"
 
 struct service {
@@ -23,6 +24,7 @@ struct service {
     struct listener listener;
     struct archive archive;
     struct queue queue;
+    struct spares spares;
     TAILQ_HEAD(, peer) peers;
     size_t peer_count, errands;
     struct stats stats;

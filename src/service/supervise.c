@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -15,9 +14,8 @@
 
 static int set_input(const struct buffer *input, struct error *err)
 {
-    AUTO_FD int file = memfd_create("stdin", MFD_CLOEXEC);
-    if (file < 0 || fd_write_all(file, input->data, input->length) < 0 || lseek(file, 0, SEEK_SET) < 0 ||
-        dup2(file, STDIN_FILENO) < 0)
+    AUTO_FD int file = fd_holding("stdin", input->data, input->length);
+    if (file < 0 || dup2(file, STDIN_FILENO) < 0)
         return error_set(err, errno, "hold the tool's input");
     return 0;
 }
@@ -68,16 +66,15 @@ static struct string_list secret_files(struct arena *arena, const struct remit *
     return files;
 }
 
-int supervise(void *argument)
+static bool run(const struct commission *commission, const struct assignment *assignment,
+                const struct request *request, const struct error *refusal, struct site *site)
 {
-    const struct assignment *assignment = argument;
-    const struct remit *remit = assignment->remit;
-    const struct request *request = assignment->request;
+    const struct remit *remit = commission->remit;
     struct result result;
     result_init(&result);
     memcpy(result.id, assignment->id, sizeof result.id);
-    result.policy = &request->policy;
-    result.policy_name = request->policy.name;
+    result.policy = refusal ? NULL : &request->policy;
+    result.policy_name = request_policy_name(assignment->params);
     result.policy_sha256 = request->as_offered ? request->as_offered->sha256 : NULL;
     AUTO_ARENA struct arena arena = {0};
     struct events events = {.fd = CHANNEL_REPORTS, .id = result.id};
@@ -98,11 +95,14 @@ int supervise(void *argument)
         .capture = true,
         .defer_commit = true, /* until the result is stored */
         /* A call that is run again after a restart may meet a stricter service. */
-        .approval = {request->approved && assignment->allow_approve, "socket", true, assignment->uid},
-        .answers_come = assignment->allow_approve,
+        .approval = {request->approved && commission->allow_approve, "socket", true, assignment->uid},
+        .answers_come = commission->allow_approve,
+        .site = site,
         .events = &events,
     };
-    if (set_input(&request->input, &result.error) == 0)
+    if (refusal)
+        result.error = *refusal;
+    else if (set_input(&request->input, &result.error) == 0)
         call_run(&result, &call);
 
     json_t *json = result_to_json(&result, !request->reads_file);
@@ -111,5 +111,46 @@ int supervise(void *argument)
     bool reported = events_write(&events, "result",
                                  json_pack("{so sb}", "result", json, "commit_due", result.commit_due));
     result_free(&result);
+    return reported;
+}
+
+int supervise_describe(const struct assignment *assignment)
+{
+    AUTO_JSON json_t *json = json_pack("[sOsIb]", assignment->method, assignment->params, assignment->id,
+                                       (json_int_t)assignment->uid, assignment->streams);
+    AUTO_FD int task = fd_holding("task", "", 0);
+    return task < 0 || text_write_json_line(task, json) < 0 ? -1 : fd_take(&task);
+}
+
+static bool take_task(const struct commission *commission, int task, struct site *site)
+{
+    AUTO_JSON json_t *json = text_read_json_file(task);
+    close(task);
+    struct assignment assignment;
+    json_int_t uid;
+    int streams;
+    if (json_unpack(json, "[sosIb]", &assignment.method, &assignment.params, &assignment.id, &uid, &streams) <
+        0)
+        return false;
+    assignment.uid = (uid_t)uid;
+    assignment.streams = streams;
+    AUTO_REQUEST struct request request = {0};
+    struct error refusal;
+    bool refused =
+        request_build(&request, commission->remit, assignment.method, assignment.params, &refusal) < 0;
+    return run(commission, &assignment, &request, refused ? &refusal : NULL, site);
+}
+
+int supervise(void *argument)
+{
+    const struct commission *commission = argument;
+    struct site site = SITE_NONE;
+    struct error ignored; /* The call tries again, and then has someone to tell. */
+    site_prepare(&site, commission->likely, &commission->remit->caller, commission->remit->cgroup_dir,
+                 &ignored);
+    int task;
+    bool reported = child_await(&task) && take_task(commission, task, &site);
+    close_range(CHANNEL_STDOUT, CHANNEL_REPORTS, 0);
+    site_destroy(&site);
     return reported ? 0 : STATUS_REFUSED;
 }

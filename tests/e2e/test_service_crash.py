@@ -79,7 +79,7 @@ def test_attempts_are_bounded(service):
         while client.read()["params"]["type"] != "start":
             pass
         kill_supervisors(service)
-    assert client.result(number)["outcome"] == "interrupted" and service.supervisors() == []
+    assert client.result(number)["outcome"] == "interrupted" and len(service.log()) == 3
     service.release("a")
     assert client.run(**call).out == "a\n"
 

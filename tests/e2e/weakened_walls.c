@@ -38,13 +38,20 @@ static bool without(const char *wall)
 WRAP(namespaces_fork);
 pid_t wrap_namespaces_fork(uint64_t kinds, int cgroup, int *pidfd, struct error *err)
 {
-    uint64_t shared =
-        (without("pid-namespace") ? CLONE_NEWPID : 0) | (without("network-namespace") ? CLONE_NEWNET : 0) |
-        (without("ipc-namespace") ? CLONE_NEWIPC : 0) | (without("uts-namespace") ? CLONE_NEWUTS : 0);
-    return real_namespaces_fork(kinds & ~shared, cgroup, pidfd, err);
+    return real_namespaces_fork(without("pid-namespace") ? kinds & ~(uint64_t)CLONE_NEWPID : kinds, cgroup,
+                                pidfd, err);
 }
 
-/* The next four let the set-up go on in a namespace that is not the jail's own. */
+WRAP(unshare);
+int wrap_unshare(int kinds)
+{
+    int shared = (without("network-namespace") ? CLONE_NEWNET : 0) |
+                 (without("ipc-namespace") ? CLONE_NEWIPC : 0) |
+                 (without("uts-namespace") ? CLONE_NEWUTS : 0);
+    return real_unshare(kinds & ~shared);
+}
+
+/* The next five let the set-up go on in a namespace that is not the jail's own. */
 WRAP(kill);
 int wrap_kill(pid_t pid, int signal)
 {
@@ -62,6 +69,12 @@ WRAP(sethostname);
 int wrap_sethostname(const char *name, size_t length)
 {
     return without("uts-namespace") ? 0 : real_sethostname(name, length);
+}
+
+WRAP(network_raise);
+int wrap_network_raise(struct error *err)
+{
+    return without("network-namespace") ? 0 : real_network_raise(err);
 }
 
 WRAP(network_enter);
@@ -113,6 +126,12 @@ int wrap_policy_load(struct policy *out, const struct policy_request *request, s
     if (without("landlock"))
         out->require &= ~(unsigned)REQUIRE_LANDLOCK;
     return status;
+}
+
+WRAP(filter_load_standard_allowlist);
+int wrap_filter_load_standard_allowlist(struct error *err)
+{
+    return without("seccomp") ? 0 : real_filter_load_standard_allowlist(err);
 }
 
 WRAP(filter_load);

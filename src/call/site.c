@@ -1,0 +1,48 @@
+/* A call's cgroup and namespaces. */
+#include "call/site.h"
+
+#include <string.h>
+
+#include "jail/filter.h"
+
+struct site_terms site_terms_of(const struct policy *policy)
+{
+    struct site_terms terms = {policy->limits, policy->require & REQUIRE_CGROUP,
+                               filter_allowlist_suits(&policy->syscalls)};
+    terms.limits.wall_ms = terms.limits.output = UNLIMITED; /* These two are the supervisor's. */
+    return terms;
+}
+
+static bool is_ready(const struct site *site, const struct site_terms *terms)
+{
+    return site->limiter && jail_is_waiting(&site->jail) &&
+           site->terms.requires_cgroup == terms->requires_cgroup &&
+           site->terms.standard_allowlist == terms->standard_allowlist &&
+           memcmp(&site->terms.limits, &terms->limits, sizeof terms->limits) == 0;
+}
+
+int site_prepare(struct site *site, struct site_terms terms, const struct caller *caller,
+                 const char *cgroup_dir, struct error *err)
+{
+    if (is_ready(site, &terms))
+        return 0;
+    site_destroy(site);
+    site->terms = terms;
+    struct limiter_request limits = {.limits = &terms.limits,
+                                     .cgroup_dir = cgroup_dir,
+                                     .require_cgroup = terms.requires_cgroup,
+                                     .host_root = caller->host_root};
+    if (limiter_create(&site->limiter, &limits, err) < 0)
+        return -1;
+    if (jail_spawn(&site->jail, caller, limiter_cgroup(site->limiter), terms.standard_allowlist, err) == 0)
+        return 0;
+    limiter_explain_failure(site->limiter, err);
+    return -1;
+}
+
+void site_destroy(struct site *site)
+{
+    jail_destroy(&site->jail);
+    limiter_destroy(site->limiter);
+    *site = SITE_NONE;
+}
