@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/capability.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -24,9 +25,11 @@ enum {
     CONTROL_FD = 3
 };
 
-/* Init is a copy of the supervisor: it must keep neither the caller's files nor the caller's session. */
+/* Init is a copy of the supervisor: it must keep none of the caller's variables, files or session. */
 static int leave_caller(struct init *init, struct error *err)
 {
+    for (char **variable = environ; *variable; variable++)
+        explicit_bzero(*variable, strlen(*variable));
     if (init->control != CONTROL_FD && dup3(init->control, CONTROL_FD, O_CLOEXEC) < 0)
         return error_set(err, errno, "dup3");
     init->control = CONTROL_FD;
@@ -162,8 +165,8 @@ static int open_terminal(struct init *init, struct error *err)
 }
 
 /*
- * Init holds the caller's environment and the power to mount. Either measure keeps the tool from tracing it
- * or reading its /proc: it is not dumpable, and it has capabilities that the tool lacks.
+ * Init holds a copy of the supervisor's memory, and the power to mount. Either measure keeps the tool from
+ * tracing it or reading its /proc: it is not dumpable, and it has capabilities that the tool lacks.
  */
 static int harden(struct init *init, struct error *err)
 {

@@ -22,12 +22,16 @@
 #include "wrap.h"
 
 static const char *missing;
-static char **callers_environment;
+static struct arena arena;
+static struct string_list callers_environment;
 
 __attribute__((constructor)) static void look(void)
 {
-    missing = getenv("TOOLJAIL_WITHOUT") ? getenv("TOOLJAIL_WITHOUT") : program_invocation_short_name;
-    callers_environment = environ;
+    const char *given = getenv("TOOLJAIL_WITHOUT");
+    missing = arena_copy(&arena, given ? given : program_invocation_short_name);
+    for (char **variable = environ; *variable; variable++)
+        LIST_ADD(&arena, &callers_environment, arena_copy(&arena, *variable));
+    LIST_ADD(&arena, &callers_environment, NULL);
 }
 
 static bool without(const char *wall)
@@ -165,7 +169,7 @@ pid_t wrap_setsid(void)
 WRAP(execvp);
 int wrap_execvp(const char *file, char *const *argv)
 {
-    environ = without("environment") ? callers_environment : environ;
+    environ = without("environment") ? (char **)callers_environment.items : environ;
     return real_execvp(file, argv);
 }
 
