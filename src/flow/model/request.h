@@ -1,0 +1,13 @@
+/* Decides whether an HTTP request at the endpoint is a model call, and gives it its JSON form. */
+#pragma once
+
+#include <event2/http.h>
+#include <jansson.h>
+
+#include "flow/model/upstream.h"
+
+/* Returns 0, or else the HTTP status with which to refuse it, for the reason in ERR. */
+int request_admit(json_t **out, const struct upstream **upstream, struct evhttp_request *http,
+                  const struct upstreams *upstreams, const char *token, struct error *err);
+/* Adds a line for each of the program's headers that goes on to the server. */
+void request_list_headers(struct string_list *out, struct arena *arena, struct evhttp_request *http);
