@@ -10,6 +10,7 @@ pages = [
   'tooljail-security.7',
   'tooljail-staging.7',
   'tooljail-test.5',
+  'tooljail-workers.7',
 ]
 
 scdoc = find_program('scdoc')

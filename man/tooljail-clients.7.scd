@@ -71,6 +71,31 @@ A tool that fails, reaches a limit or is refused something is a result.
 *TransferError*
 	A file was not read or written. *result* is that of the call that tried.
 
+# AGENT FRAMEWORKS
+
+The JavaScript library has an adapter for the shell tool of the OpenAI Agents SDK
+(tested with 0.20), and one for LangGraph's *deepagents* (1.16). Install the
+framework yourself.
+
+```
+import { JailShell } from "tooljail/openai-agents";
+new Agent({ name: "coder", tools: [shellTool({ shell: new JailShell() })] });
+
+import { JailSandbox } from "tooljail/deepagents";
+createDeepAgent({ model, backend: new JailSandbox({ policy: "review" }) });
+```
+
+Both take *client*, *policy*, *workdir* and *labels*. Each command is *bash -c*
+in a fresh jail, so only files last from one to the next. The calls have no key,
+and end when the agent does. The model's timeout holds if it is shorter than the
+policy's. *deepagents* can write and edit files only beneath the workdir.
+
+After the output, the model reads lines that start with *[tooljail]*: an unusual
+ending, the first five violations, and staged changes that were not committed.
+They hold no id or time, so a repeated run sends the same prompts. A tool can
+print such lines too; the record is *tooljail log*.
+
 # SEE ALSO
 
-*tooljail*(1), *tooljail-protocol*(7), *tooljail-result*(5)
+*tooljail*(1), *tooljail-protocol*(7), *tooljail-result*(5),
+*tooljail-workers*(7)

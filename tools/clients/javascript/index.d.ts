@@ -144,3 +144,12 @@ export class Client {
 
 /** The exact bytes of a patch, or of what was kept of a stream. */
 export function outputBytes(stream: Patch): Uint8Array;
+
+/** Where the calls of an agent framework's adapter run. The model has no say in these. */
+export interface AdapterOptions {
+  /** The default is one for $TOOLJAIL_SOCKET. */
+  client?: Client;
+  policy?: string;
+  workdir?: string;
+  labels?: Record<string, string>;
+}

@@ -1,0 +1,151 @@
+"""The Temporal worker and the example agent, against Temporal's own development server."""
+
+import json
+import os
+import socket
+import subprocess
+
+import pytest
+from harness import PATIENCE, PROJECT, Jail, wait_for
+from json_server import json_server
+from node import needs_packages
+from serving import Service, gated
+
+pytestmark = [pytest.mark.once, needs_packages]
+TEMPORAL, WORKERS = PROJECT / "temporal/temporal", PROJECT / "tools/workers/temporal"
+
+
+def model(_, request):
+    """The task is a list of [tool, command]. It asks for each in turn, and answers with all that they gave."""
+    task, *rest = request["messages"]
+    steps, results = json.loads(task["content"]), [each["content"] for each in rest if each["role"] == "tool"]
+    message = {"role": "assistant", "content": json.dumps(results)}
+    if len(results) < len(steps):
+        tool, command = steps[len(results)]
+        function = {"name": tool, "arguments": json.dumps({"command": command})}
+        message |= {"content": None, "tool_calls": [{"id": "call", "type": "function", "function": function}]}
+    return {"choices": [{"message": message}]}
+
+
+class Cluster:
+    def __init__(self, base):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.env = {"PATH": os.environ["PATH"], "HOME": base, "TEMPORAL_VERSION_CHECK_DISABLED": "1"}
+        self.env["TEMPORAL_ADDRESS"] = f"127.0.0.1:{self.port}"
+        self.started = []
+
+    def start(self, *argv, **env):
+        self.started.append(subprocess.Popen(argv, env=self.env | env, stdin=subprocess.DEVNULL))
+        return self.started[-1]
+
+    def cli(self, *arguments):
+        argv = [TEMPORAL, *arguments, "--output", "json"]
+        return subprocess.run(argv, env=self.env, capture_output=True, text=True, timeout=PATIENCE, check=False)
+
+    def workflow(self, verb, name, *options):
+        done = self.cli("workflow", verb, "--workflow-id", name, *options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def begin(self, name, *steps):
+        self.workflow(
+            "start", name, "--type", "agent", "--task-queue", "agent", "--input", json.dumps(json.dumps(steps))
+        )
+
+    def question(self, name, command):
+        def asked():
+            (pending,) = json.loads(self.workflow("query", name, "--name", "pending"))["queryResult"]
+            return pending.get("command") == command and pending["id"]
+
+        return wait_for(asked, f"the question about '{command}'")
+
+    def answer(self, name, question, allow):
+        self.workflow("signal", name, "--name", "approval", "--input", json.dumps({"id": question, "allow": allow}))
+
+    def result(self, name):
+        return json.loads(json.loads(self.workflow("result", name))["result"])
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    if not TEMPORAL.exists():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("tools/setup test could not install Temporal")
+    made = Cluster(tmp_path_factory.mktemp("temporal"))
+    quiet = ["--headless", "--log-level", "error", "--dynamic-config-value", "frontend.enableServerVersionCheck=false"]
+    try:
+        server = made.start(TEMPORAL, "server", "start-dev", "--ip", "127.0.0.1", "--port", str(made.port), *quiet)
+        wait_for(lambda: server.poll() is not None or made.cli("workflow", "count").returncode == 0, "Temporal")
+        assert server.poll() is None
+        with json_server(model) as url:
+            made.start("node", WORKERS / "example/agent.js", OPENAI_BASE_URL=url, OPENAI_MODEL="m", OPENAI_API_KEY="x")
+            yield made
+    finally:
+        for process in made.started:
+            process.kill()
+            process.wait()
+
+
+class Host(Service):
+    """A service with a workdir of its own, and its worker."""
+
+    def __init__(self, cluster, base):
+        base.mkdir()
+        super().__init__(Jail(base))
+        self.cluster, self.name = cluster, base.name
+        self.client = self.start("--allow-approve")
+        self.start_worker()
+
+    def start_worker(self):
+        self.worker = self.cluster.start("node", WORKERS / "worker.js", "--socket", self.socket, "--host", self.name)
+        self.jail.started.append(self.worker)
+
+
+@pytest.fixture
+def host(cluster, tmp_path):
+    made = []
+    yield lambda name: made.append(Host(cluster, tmp_path / name)) or made[-1]
+    for each in made:
+        each.stop()
+        each.jail.stop_all()
+
+
+def test_the_workflow_outlives_one_of_two_hosts_and_a_change_waits_for_its_signal(cluster, host):
+    hosts = [host("a"), host("b")]
+    look = "until [ -e look.go ]; do sleep 0.02; done; basename ${PWD%/*}"
+    change = gated("change")["argv"][-1]
+    cluster.begin("whole", ["inspect", look], ["change", change], ["change", "touch refused"], ["inspect", "ls; >x"])
+
+    (lost,) = wait_for(lambda: [each for each in hosts if each.client.ask("stats")["running"]], "the first call")
+    (left,) = set(hosts) - {lost}
+    lost.worker.kill()
+    lost.kill()
+    left.release("look")
+    question = cluster.question("whole", change)
+    assert not left.runs("change")
+    cluster.answer("whole", question, True)
+
+    # Now only the worker dies, under a call with an effect. The retry must join that call.
+    left.await_runs("change")
+    left.worker.kill()
+    left.start_worker()
+    wait_for(lambda: left.client.ask("stats")["repeated"], "the retry to join")
+    left.release("change")
+
+    second = cluster.question("whole", "touch refused")
+    cluster.answer("whole", question, True)
+    cluster.answer("whole", second, False)
+    looked, changed, refused, listed = cluster.result("whole")
+    assert (looked, changed, refused) == (f"{left.name}\nexit 0", "change\nexit 0", "A person refused this command.")
+    assert listed.startswith("change.go\nchange.runs\nlook.go\nbash:") and "the policy refused write" in listed
+    assert left.runs("change") == 1 and not any(lost.root.iterdir())
+
+
+def test_a_workflow_that_is_canceled_or_terminated_ends_its_call(cluster, host):
+    only = host("c")
+    for verb in ("cancel", "terminate"):
+        cluster.begin(verb, ["inspect", "sleep 600"])
+        wait_for(lambda: only.client.ask("stats")["running"], "the call")
+        cluster.workflow(verb, verb)
+        wait_for(lambda: not only.client.ask("stats")["running"], "the call to end")
+    assert only.client.ask("stats")["outcomes"]["canceled"] == 2

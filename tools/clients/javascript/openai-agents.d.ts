@@ -1,0 +1,20 @@
+// The shell of the OpenAI Agents SDK's shell tool. See tooljail-clients(7).
+import type { AdapterOptions } from "./index.js";
+
+export interface ShellAction {
+  commands: string[];
+  timeoutMs?: number;
+  maxOutputLength?: number;
+}
+
+export type ShellOutput = {
+  stdout: string;
+  stderr: string;
+  outcome: { type: "exit"; exitCode: number } | { type: "timeout" };
+};
+
+/** For `shellTool({ shell: new JailShell() })`. Each command runs in a fresh jail. */
+export class JailShell {
+  constructor(options?: AdapterOptions);
+  run(action: ShellAction): Promise<{ output: ShellOutput[]; maxOutputLength?: number }>;
+}

@@ -1,0 +1,79 @@
+// A result as text for a model. It has no id, time or usage in it, so that a repeated run sends the same prompts.
+
+/** @import { Result, Stream } from "./index.js" */
+
+const LISTED_VIOLATIONS = 5;
+const QUOTED_CHARACTERS = 200;
+
+/** @type {Partial<Record<Result["outcome"], string>>} */
+const ENDINGS = {
+  violation: "failed, because the policy refused something that it did",
+  canceled: "canceled",
+  interrupted: "interrupted; it may have had some of its effects, so check before running it again",
+  needs_approval: "not run; it needs a person's approval",
+  exec_failed: "could not start",
+  setup_failed: "the jail failed",
+};
+
+/**
+ * A jail chose this text. It gets no room for an essay, and no line of its own.
+ * @param {string} text
+ */
+const quote = (text) => JSON.stringify(text.slice(0, QUOTED_CHARACTERS));
+
+/** @param {Result} result */
+function ending({ outcome, limit, signal, error }) {
+  if (outcome === "exited") return [];
+  if (outcome === "signaled") return [`ended by signal ${signal}`];
+  if (outcome === "limit") return [`stopped at the limit on ${limit}`];
+  const said = ENDINGS[outcome] ?? outcome;
+  return [error && outcome !== "interrupted" ? `${said}: ${quote(error)}` : said];
+}
+
+/**
+ * With the rule and without the hint, which names flags that a model has no way to pass.
+ * @param {Result} result
+ */
+function refusals({ violations, violations_dropped, limit }) {
+  const others = violations.filter(({ boundary, op }) => boundary !== "resource" || op !== limit);
+  const lines = others
+    .slice(0, LISTED_VIOLATIONS)
+    .map(({ op, target, rule }) => `the policy refused ${op} ${quote(target)} (rule ${rule})`);
+  const more = others.length - lines.length + violations_dropped;
+  return more ? [...lines, `the policy refused ${more} more`] : lines;
+}
+
+/**
+ * What the output and the exit status do not say, a line each. It is empty for an ordinary call.
+ * @param {Result} result
+ */
+export function summary(result) {
+  const { changes } = result;
+  const lines = [...ending(result), ...refusals(result)];
+  if (changes?.files.length && changes.state !== "committed")
+    lines.push(`its changes to files are not in the workdir (${changes.state})`);
+  return lines.map((line) => `[tooljail] ${line}\n`).join("");
+}
+
+/**
+ * The stream's text, with a mark where something was left out.
+ * @param {Stream} stream
+ * @param {number} [most] characters to keep, from the two ends
+ */
+export function streamText({ text, base64, bytes, truncated, head_bytes }, most = Infinity) {
+  const gap = `\n[the middle is left out; there were ${bytes} bytes in all]\n`;
+  // A cut through a surrogate pair would leave text that JSON parsers refuse. Encoding mends it.
+  if (text.length > most)
+    return Buffer.from(text.slice(0, Math.ceil(most / 2)) + gap + text.slice(text.length - (most >> 1))).toString();
+  if (!truncated) return text;
+  const kept = Buffer.from(base64 ?? text, base64 === undefined ? "utf8" : "base64");
+  return kept.subarray(0, head_bytes) + gap + kept.subarray(head_bytes);
+}
+
+/**
+ * Joins texts so that each starts on a line of its own.
+ * @param {string[]} texts
+ */
+export function joinLines(...texts) {
+  return texts.reduce((all, text) => (all && text && !all.endsWith("\n") ? `${all}\n${text}` : all + text), "");
+}
