@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from harness import PATIENCE, PROJECT, Jail, wait_for
-from json_server import json_server
+from model_server import ModelServer, Say
 from node import needs_packages
 from serving import Service, gated
 
@@ -15,16 +15,12 @@ pytestmark = [pytest.mark.once, needs_packages]
 TEMPORAL, WORKERS = PROJECT / "temporal/temporal", PROJECT / "tools/workers/temporal"
 
 
-def model(_, request):
+def model(request):
     """The task is a list of [tool, command]. It asks for each in turn, and answers with all that they gave."""
-    task, *rest = request["messages"]
-    steps, results = json.loads(task["content"]), [each["content"] for each in rest if each["role"] == "tool"]
-    message = {"role": "assistant", "content": json.dumps(results)}
-    if len(results) < len(steps):
-        tool, command = steps[len(results)]
-        function = {"name": tool, "arguments": json.dumps({"command": command})}
-        message |= {"content": None, "tool_calls": [{"id": "call", "type": "function", "function": function}]}
-    return {"choices": [{"message": message}]}
+    task, *rest = request.body["messages"]
+    results = [each["content"] for each in rest if each["role"] == "tool"]
+    calls = [(tool, {"command": command}) for tool, command in json.loads(task["content"])][len(results) :]
+    return Say(calls=calls[:1]) if calls else Say(json.dumps(results))
 
 
 class Cluster:
@@ -77,8 +73,8 @@ def cluster(tmp_path_factory):
         server = made.start(TEMPORAL, "server", "start-dev", "--ip", "127.0.0.1", "--port", str(made.port), *quiet)
         wait_for(lambda: server.poll() is not None or made.cli("workflow", "count").returncode == 0, "Temporal")
         assert server.poll() is None
-        with json_server(model) as url:
-            made.start("node", WORKERS / "example/agent.js", OPENAI_BASE_URL=url, OPENAI_MODEL="m", OPENAI_API_KEY="x")
+        with ModelServer(model) as models:
+            made.start("node", WORKERS / "example/agent.js", OPENAI_MODEL="m", **models.env)
             yield made
     finally:
         for process in made.started:
@@ -125,9 +121,10 @@ def test_the_workflow_outlives_one_of_two_hosts_and_a_change_waits_for_its_signa
     assert not left.runs("change")
     cluster.answer("whole", question, True)
 
-    # Now only the worker dies, under a call with an effect. The retry must join that call.
+    # Now the other worker is restarted, under a call with an effect. That must run on, and the retry must join it.
     left.await_runs("change")
-    left.worker.kill()
+    left.worker.terminate()
+    assert left.worker.wait(PATIENCE) == 0
     left.start_worker()
     wait_for(lambda: left.client.ask("stats")["repeated"], "the retry to join")
     left.release("change")
