@@ -10,6 +10,11 @@ from harness import PATIENCE, PROJECT
 needs_packages = pytest.mark.skipif(
     not (PROJECT / "node_modules").exists(), reason="tools/setup test has not installed the packages of tests/node"
 )
+needs_sdks = pytest.mark.skipif(
+    not (PROJECT / "node_modules").exists()
+    or int(subprocess.check_output(["node", "--version"])[1:].split(b".")[0]) < 20,
+    reason="the SDKs need Node 20, and the packages of tests/node that tools/setup test installs",
+)
 
 
 def node(source, cwd=PROJECT / "tests/e2e", **given):

@@ -6,7 +6,7 @@ import tempfile
 
 import pytest
 from harness import PROJECT
-from node import needs_packages, node
+from node import needs_sdks, node
 
 CLIENT = PROJECT / "tools/clients/javascript"
 SETUP = """
@@ -66,7 +66,7 @@ def test_the_model_is_told_of_work_that_is_held_and_a_jail_cannot_add_a_line(ser
     assert not (service.root / "made").exists()
 
 
-@needs_packages
+@needs_sdks
 @pytest.mark.once
 def test_the_file_tools_of_deepagents_work_in_the_sandbox_and_stop_at_its_walls(service):
     (service.root / ".env").write_text("canary")

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from harness import PATIENCE, PROJECT
 from model_server import ModelServer, Raw, Say
-from node import needs_packages
+from node import needs_sdks
 
-pytestmark = [pytest.mark.once, needs_packages]
+pytestmark = [pytest.mark.once, needs_sdks]
 QUIET = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false"}
 COMMANDS = ["echo first >>notes; cat ~/.ssh/key 2>&-; echo apple", "echo second >>notes; cat notes"]
 

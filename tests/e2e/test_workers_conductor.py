@@ -7,10 +7,10 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from harness import PATIENCE, PROJECT, wait_for
 from json_server import json_server
-from node import needs_packages
+from node import needs_sdks
 from serving import gated, sh
 
-pytestmark = [pytest.mark.once, needs_packages]
+pytestmark = [pytest.mark.once, needs_sdks]
 WORKER = ["node", PROJECT / "tools/workers/conductor/worker.js"]
 
 

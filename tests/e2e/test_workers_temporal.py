@@ -8,10 +8,10 @@ import subprocess
 import pytest
 from harness import PATIENCE, PROJECT, Jail, wait_for
 from model_server import ModelServer, Say
-from node import needs_packages
+from node import needs_sdks
 from serving import Service, gated
 
-pytestmark = [pytest.mark.once, needs_packages]
+pytestmark = [pytest.mark.once, needs_sdks]
 TEMPORAL, WORKERS = PROJECT / "temporal/temporal", PROJECT / "tools/workers/temporal"
 
 
