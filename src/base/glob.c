@@ -42,12 +42,25 @@ bool glob_match_name(const char *pattern, const char *path)
     return fnmatch(one_pattern, name, 0) == 0;
 }
 
+/* Whether they part at an ordinary character. Most do, and the observer asks of every pattern at every open.
+ */
+static bool differ_plainly(const char *pattern, const char *path)
+{
+    for (; *pattern && *pattern != '*' && *pattern != '?' && *pattern != '[' && *pattern != '\\';
+         pattern++, path++)
+        if (*pattern != *path)
+            return *pattern != '/' && *path != '/';
+    return false;
+}
+
 /* Only the latest `**` is ever retried, which is enough, so a hostile path cannot make this exponential. */
 static bool match(const char *pattern, const char *path, bool or_beneath)
 {
     const char *retry_pattern = NULL, *retry_path = NULL;
     pattern = skip_slashes(pattern);
     path = skip_slashes(path);
+    if (differ_plainly(pattern, path))
+        return false;
     while (*pattern || (*path && !or_beneath)) {
         if (glob_is_any_depth(pattern)) {
             retry_pattern = pattern = glob_next_name(pattern);

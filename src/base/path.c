@@ -23,8 +23,11 @@ char *path_join(struct arena *arena, const char *directory, const char *name)
 
 char *path_parent(char out[PATH_MAX], const char *path)
 {
-    int length = (int)(path_name(path) - path) - 1;
-    snprintf(out, PATH_MAX, "%.*s", length > 0 ? length : 1, path);
+    ptrdiff_t length = path_name(path) - path - 1;
+    *(char *)mempcpy(out, path,
+                     strnlen(path, length < 1          ? 1
+                                   : length < PATH_MAX ? (size_t)length
+                                                       : PATH_MAX - 1)) = '\0';
     return out;
 }
 

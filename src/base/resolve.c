@@ -81,7 +81,9 @@ static int walk(struct resolved *out, const struct resolver *resolver)
 
 void resolve_path(struct resolved *out, const struct resolver *resolver, const char *path)
 {
-    int error = snprintf(out->path, PATH_MAX, "%s", path) < PATH_MAX ? AGAIN : ENAMETOOLONG;
+    size_t length = strnlen(path, PATH_MAX - 1);
+    *(char *)mempcpy(out->path, path, length) = '\0';
+    int error = path[length] ? ENAMETOOLONG : AGAIN;
     for (int links = 0; error == AGAIN && links <= MAX_LINKS; links++) {
         if (!resolver->no_automount)
             error = try_whole(out, resolver);

@@ -1,5 +1,4 @@
 /* Questions about a finished plan. */
-#include <stdio.h>
 #include <string.h>
 
 #include "base/glob.h"
@@ -42,7 +41,7 @@ static const void *find_exact(struct table table, const char *path)
 static const void *find_innermost(struct table table, const char *path)
 {
     char above[PATH_MAX];
-    snprintf(above, sizeof above, "%s", path);
+    *(char *)mempcpy(above, path, strnlen(path, PATH_MAX - 1)) = '\0';
     for (char *slash; (slash = strrchr(above, '/')); *slash = '\0') {
         const void *item = find_exact(table, above);
         if (item)
