@@ -24,6 +24,7 @@ subdir('service')
 subdir('mcp')
 subdir('suite')
 subdir('flow')
+subdir('flow/views')
 
 runner_main = files('cli/main.c')
 gateway_main = files('gateway/main.c', 'gateway/no_inspector.c')
@@ -35,7 +36,7 @@ executable('tooljail-gateway-http', 'gateway/main.c', dependencies: gateway_http
   install_dir: helper_dir)
 executable('tooljail-service', 'service/main.c', dependencies: service, install: true,
   install_dir: helper_dir)
-executable('tooljail-flow', 'flow/main.c', dependencies: flow, install: true)
+executable('tooljail-flow', 'flow/main.c', dependencies: flow_views, install: true)
 executable('tooljail-diff', 'diff/main.c', 'diff/patch.c', dependencies: [cli, dependency('libgit2')],
   install: true, install_dir: helper_dir)
 executable('tooljail-mcp', 'mcp/main.c', dependencies: mcp, install: true, install_dir: helper_dir)

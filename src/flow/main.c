@@ -4,6 +4,7 @@
 #include "call/result.h"
 #include "config.h"
 #include "flow/command.h"
+#include "flow/views/views.h"
 
 /* ARGV[0] is the command's name. Each returns the exit status. */
 static const struct flow_command {
@@ -11,6 +12,12 @@ static const struct flow_command {
     int (*run)(char **argv);
     const char *summary;
 } commands[] = {
+    {"list", view_list, "list the runs"},
+    {"show", view_show, "print a run, step by step"},
+    {"report", view_report, "make an HTML page of a run"},
+    {"diff", view_diff, "show where two runs part"},
+    {"stats", view_stats, "compare groups of runs"},
+    {"verify", view_verify, "check the ledger's chain of hashes"},
     {.name = NULL},
 };
 

@@ -10,8 +10,7 @@ struct reader {
     struct model_parts parts;
 };
 
-/* A string as it is, but for each NUL, which would hide the rest; anything else as JSON. */
-static const char *readable(struct arena *arena, const json_t *value)
+const char *model_value_text(struct arena *arena, const json_t *value)
 {
     if (!json_is_string(value)) {
         AUTO_FREE char *encoded = json_is_null(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
@@ -54,7 +53,7 @@ static void add_call(struct reader *reader, const json_t *call)
     const char *name = wire_text(call, json_object_get(call, "name") ? "name" : "type");
     const json_t *arguments =
         first_of(call, (const char *[]){"arguments", "input", "action", "operation", NULL});
-    add(reader, MODEL_TOOL_CALL, "assistant", name, readable(reader->arena, arguments));
+    add(reader, MODEL_TOOL_CALL, "assistant", name, model_value_text(reader->arena, arguments));
 }
 
 /* Adds a string, or each block of a list, as a part of KIND unless the block says otherwise. */
@@ -86,13 +85,13 @@ static void add_item(struct reader *reader, enum model_part_kind kind, const cha
         add_content(reader, MODEL_THINKING, "assistant",
                     first_of(item, (const char *[]){"thinking", "summary", NULL}));
     } else if (text) {
-        add(reader, kind, role, "", readable(reader->arena, text));
+        add(reader, kind, role, "", model_value_text(reader->arena, text));
     } else if (json_object_get(item, "content")) {
         add_content(reader, kind, role, json_object_get(item, "content"));
     } else if (*type && kind == MODEL_TEXT) {
         add(reader, MODEL_OTHER, role, "", arena_printf(reader->arena, "(%s)", type));
     } else {
-        add(reader, kind, role, "", readable(reader->arena, item));
+        add(reader, kind, role, "", model_value_text(reader->arena, item));
     }
 }
 
@@ -106,7 +105,7 @@ static void add_content(struct reader *reader, enum model_part_kind kind, const 
         for (size_t i = 0; i < json_array_size(content); i++)
             add_content(reader, kind, role, json_array_get(content, i));
     else if (first || json_is_string(content))
-        add(reader, kind, role, "", readable(reader->arena, content));
+        add(reader, kind, role, "", model_value_text(reader->arena, content));
 }
 
 const char *model_request_model(const json_t *request)
@@ -123,7 +122,7 @@ struct model_parts model_request_parts(struct arena *arena, const json_t *reques
     add_content(&reader, MODEL_TEXT, "user",
                 first_of(body, (const char *[]){"messages", "input", "prompt", NULL}));
     if (!reader.parts.count)
-        add(&reader, MODEL_OTHER, "user", "", readable(arena, body));
+        add(&reader, MODEL_OTHER, "user", "", model_value_text(arena, body));
     return reader.parts;
 }
 
@@ -142,7 +141,7 @@ static void add_body(struct reader *reader, const json_t *body)
         add(reader, MODEL_OTHER, "assistant", "",
             arena_printf(reader->arena, "(embeddings: %zu)", json_array_size(data)));
     const json_t *reason = json_object_get(error, "message");
-    add(reader, MODEL_ERROR, "assistant", "", readable(reader->arena, reason ? reason : error));
+    add(reader, MODEL_ERROR, "assistant", "", model_value_text(reader->arena, reason ? reason : error));
 }
 
 struct model_parts model_reply_parts(struct arena *arena, const json_t *reply)
@@ -154,7 +153,8 @@ struct model_parts model_reply_parts(struct arena *arena, const json_t *reply)
         const json_t *raw = body ? body : json_object_get(reply, "body");
         add(&reader, json_integer_value(json_object_get(reply, "status")) < 300 ? MODEL_OTHER : MODEL_ERROR,
             "assistant", "",
-            raw ? readable(arena, raw) : arena_printf(arena, "(%s)", wire_text(reply, "content_type")));
+            raw ? model_value_text(arena, raw)
+                : arena_printf(arena, "(%s)", wire_text(reply, "content_type")));
     }
     return reader.parts;
 }
