@@ -444,8 +444,10 @@ call in that directory, or until systemd removes the unit.
 
 The watchdog samples again when a tool that ran flat out could first reach a
 limit: after 2 ms near the edge, and after a second at most. For a jail that has
-been idle, the shortest wait grows to 100 ms over two seconds. So a sampled limit
-is overshot. These figures are from 10 to 20 calls each, as root on Linux 7.3,
+been idle, the shortest wait grows to 100 ms over two seconds. While the kernel's
+counters show that no thread has run and no process has changed in size, a sample
+reads nothing more. Between two samples, a limit can be
+overshot. These figures are from 10 to 20 calls each, as root on Linux 7.3,
 in a virtual machine with two AMD EPYC processors that was busy with other work
 (load average 1.6 to 1.9). The tool was *tooljail-flood* from the tests. Memory
 and time are the result's *usage*; the others are what the tool had made.

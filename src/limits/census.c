@@ -26,7 +26,6 @@ enum {
 };
 
 enum {
-    INIT_PID = 1,
     TOOL_PID = 2,
     PF_FORKNOEXEC = 0x40,
 };
@@ -66,7 +65,7 @@ static int read_stat(struct census *census, int proc, struct process *process)
     }
     census->cpu_us += stat_cpu_us(columns, STAT_CHILD_USER, STAT_CHILD_SYSTEM);
     census->faults += counters_column(columns, STAT_CHILD_FAULTS);
-    if (process->pid == INIT_PID)
+    if (process->pid == CENSUS_INIT_PID)
         return 0;
     process->parent = (pid_t)counters_column(columns, STAT_PARENT);
     process->birth = counters_column(columns, STAT_BIRTH);
@@ -143,7 +142,7 @@ static void carry_over(struct census *now, const struct census *before)
     now->written_by_orphans = before->written_by_orphans;
     for (size_t i = 0; i < before->processes.count; i++) {
         const struct process *old = &before->processes.items[i];
-        if (old->parent == INIT_PID && !find_same(now, old))
+        if (old->parent == CENSUS_INIT_PID && !find_same(now, old))
             now->written_by_orphans += old->written;
     }
     now->written = now->written_by_orphans;
@@ -173,7 +172,7 @@ int census_take(struct census *census, int proc, bool with_writes)
             census_free(&now);
             return -1;
         }
-        if (pid == INIT_PID)
+        if (pid == CENSUS_INIT_PID)
             continue;
         /* Until its exec the tool's process is a copy of the supervisor, which under a service can be large.
          */

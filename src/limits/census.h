@@ -8,6 +8,10 @@
 
 #include "base/memory.h"
 
+enum {
+    CENSUS_INIT_PID = 1
+};
+
 struct process {
     pid_t pid, parent;
     pid_t thread;      /* one that lives: when the main thread has exited, its files in /proc are blank */

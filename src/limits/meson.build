@@ -7,6 +7,7 @@ limits = declare_dependency(dependencies: base,
     'limiter.c',
     'scope.c',
     'shmem.c',
+    'stillness.c',
     'subtree.c',
     'watchdog.c',
   ]))

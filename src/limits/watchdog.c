@@ -161,14 +161,24 @@ static uint64_t own_cpu_us(void)
     return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
 }
 
-uint64_t watchdog_sample(struct watchdog *watchdog)
+static void take_census(struct watchdog *watchdog)
+{
+    stillness_end(&watchdog->stillness);
+    if (watchdog->sampled_us - watchdog->active_us >= STEADY_US)
+        stillness_begin(&watchdog->stillness, watchdog->jail.proc);
+    if (census_take(&watchdog->census, watchdog->jail.proc, watchdog->limits.disk != UNLIMITED) < 0) {
+        stillness_end(&watchdog->stillness);
+        fail_closed(watchdog);
+    }
+}
+
+/* Returns what it cost. */
+static uint64_t measure_and_judge(struct watchdog *watchdog)
 {
     struct census *census = &watchdog->census;
-    uint64_t now = clock_now_us(), began = own_cpu_us();
-    uint64_t cpu_before = watchdog->usage.cpu_us, faults_before = census->faults;
-    if (needs_census(watchdog) &&
-        census_take(census, watchdog->jail.proc, watchdog->limits.disk != UNLIMITED) < 0)
-        fail_closed(watchdog);
+    uint64_t began = own_cpu_us(), faults_before = census->faults;
+    if (needs_census(watchdog))
+        take_census(watchdog);
     watchdog->usage.cpu_us = watchdog->cgroup ? cgroup_cpu_us(watchdog->cgroup) : census->cpu_us;
     watchdog->written = census->written;
     check_totals(watchdog);
@@ -178,6 +188,14 @@ uint64_t watchdog_sample(struct watchdog *watchdog)
         check_processes(watchdog);
         check_memory(watchdog, census->faults - faults_before);
     }
+    return own_cpu_us() - began;
+}
+
+uint64_t watchdog_sample(struct watchdog *watchdog)
+{
+    const struct census *census = &watchdog->census;
+    uint64_t now = clock_now_us(), cpu_before = watchdog->usage.cpu_us;
+    uint64_t cost_us = stillness_holds(&watchdog->stillness, census) ? 0 : measure_and_judge(watchdog);
     if (throttles(watchdog))
         throttle(watchdog, now - watchdog->sampled_us, watchdog->usage.cpu_us - cpu_before);
 
@@ -186,7 +204,7 @@ uint64_t watchdog_sample(struct watchdog *watchdog)
         watchdog->active_us = now;
     watchdog->activity = activity;
     watchdog->sampled_us = now;
-    return next_interval(watchdog, own_cpu_us() - began);
+    return next_interval(watchdog, cost_us);
 }
 
 static uint64_t microseconds(struct timeval time)
@@ -231,5 +249,6 @@ void watchdog_finish(struct watchdog *watchdog, const struct rusage *reaped)
 
 void watchdog_free(struct watchdog *watchdog)
 {
+    stillness_end(&watchdog->stillness);
     census_free(&watchdog->census);
 }

@@ -3,6 +3,7 @@
 
 #include "limits/cgroup.h"
 #include "limits/footprint.h"
+#include "limits/stillness.h"
 
 enum limit {
     LIMIT_MEMORY,
@@ -33,6 +34,7 @@ struct watchdog {
     bool throttled; /* the tool should be stopped until the next sample */
 
     struct census census;
+    struct stillness stillness;
     struct footprint footprint;
     uint64_t written, processors, host_shmem_at_start, most_mapped_files, possible_peak;
     uint64_t sampled_us, active_us; /* the last sample, and the last that found a change */

@@ -95,6 +95,12 @@ def test_a_mapped_file_is_not_memory(jail, on_disk):
     flood(jail, "memory: 32M", "mapped-disk 64 hold 100").clean()
 
 
+@pytest.mark.parametrize("hoard", ["heap", "scratch", "no main thread"])
+def test_memory_taken_after_a_sleep(jail, hoard):
+    """The watchdog only glances at a sleeping jail."""
+    assert_ended_by(flood(jail, "memory: 32M", f"hold 300 {HOARDS[hoard].format(64)} {UNTIL_KILLED}"), "memory")
+
+
 def test_300_mib_under_64(jail):
     assert_ended_by(flood(jail, "", "heap 300", options=["--memory", "64M"]), "memory")
 

@@ -174,6 +174,62 @@ TEST(a_jail_that_cannot_be_seen_is_ended)
     assert_int_equal(watchdog->verdicts[LIMIT_MEMORY], VERDICT_FATAL);
 }
 
+/* Process 2 has slept for long, at 1 MiB. */
+static struct watchdog *watch_sleeper(void **state, const char *schedstat)
+{
+    struct watchdog *watchdog = watchdog_of(state);
+    struct rlimit files;
+    assert_return_code(getrlimit(RLIMIT_NOFILE, &files), 0);
+    assert_return_code(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, files.rlim_max}), 0);
+    watchdog->limits.memory = MIB * 1024 * 1024;
+    watchdog_start(watchdog);
+    put(watchdog, (struct fake_process){.pid = 2, .parent = 1, .anonymous_mib = 1});
+    put_file(watchdog->jail.proc, 2, "statm", "300 256\n");
+    assert_return_code(mkdirat(watchdog->jail.proc, "2/task", 0700), 0);
+    assert_return_code(mkdirat(watchdog->jail.proc, "2/task/2", 0700), 0);
+    put_file(watchdog->jail.proc, 2, "task/2/schedstat", schedstat);
+    watchdog->active_us = 0;
+    watchdog_sample(watchdog);
+    return watchdog;
+}
+
+/* Whether a sample reads `status`, which here grows with no other sign. */
+static bool looks_closely(struct watchdog *watchdog)
+{
+    int mib = (int)(watchdog->footprint.bytes / MIB) + 1;
+    put(watchdog, (struct fake_process){.pid = 2, .parent = 1, .anonymous_mib = mib});
+    watchdog->active_us = 0;
+    watchdog_sample(watchdog);
+    return watchdog->footprint.bytes == (uint64_t)mib * MIB;
+}
+
+TEST(a_sleeper_is_measured_again_once_it_runs_or_grows)
+{
+    struct watchdog *watchdog = watch_sleeper(state, "5000 10 1\n");
+    assert_false(looks_closely(watchdog));
+    put_file(watchdog->jail.proc, 2, "task/2/schedstat", "5001 10 1\n");
+    assert_true(looks_closely(watchdog));
+    assert_false(looks_closely(watchdog));
+    put_file(watchdog->jail.proc, 2, "statm", "300 257\n");
+    assert_true(looks_closely(watchdog));
+}
+
+TEST(a_kernel_that_counts_no_time_vouches_for_no_sleep)
+{
+    assert_true(looks_closely(watch_sleeper(state, "0 0 0\n")));
+}
+
+TEST(a_task_that_is_not_watched_may_not_be_asleep)
+{
+    struct watchdog *watchdog = watch_sleeper(state, "5000 10 1\n");
+    put(watchdog, (struct fake_process){.pid = 3, .parent = 2});
+    put_file(watchdog->jail.proc, 3, "statm", "1 1\n");
+    assert_return_code(mkdirat(watchdog->jail.proc, "3/task", 0700), 0);
+    put_file(watchdog->jail.proc, 2, "task/2/schedstat", "5001 10 1\n");
+    assert_true(looks_closely(watchdog));
+    assert_true(looks_closely(watchdog));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -184,6 +240,9 @@ int main(void)
         JAIL_TEST(samples_come_sooner_near_the_limit),
         JAIL_TEST(a_peak_between_samples_counts_if_faults_account_for_it),
         JAIL_TEST(a_jail_that_cannot_be_seen_is_ended),
+        JAIL_TEST(a_sleeper_is_measured_again_once_it_runs_or_grows),
+        JAIL_TEST(a_kernel_that_counts_no_time_vouches_for_no_sleep),
+        JAIL_TEST(a_task_that_is_not_watched_may_not_be_asleep),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
