@@ -72,7 +72,12 @@ static int build_plan(struct orders *orders, struct error *err)
     if (orders->inspector)
         orders->policy.mocks = orders->inspector->policy->mocks;
     orders->reachable = http_with_mocked_hosts(&orders->arena, &orders->policy);
-    return network_plan_build(&orders->plan, &orders->arena, &orders->reachable, err);
+    if (network_plan_build(&orders->plan, &orders->arena, &orders->reachable, err) < 0)
+        return -1;
+    /* Only now, since the plan gives names their addresses in the policy's order. The two may share lists. */
+    network_sort(&orders->policy);
+    network_sort(&orders->reachable);
+    return 0;
 }
 
 int orders_receive(struct orders *out, struct inspector *inspector, int control, struct error *err)

@@ -16,7 +16,7 @@ static bool covers(struct network_rule rule, const char *host, uint16_t port)
 {
     if (rule.kind == NETWORK_RANGE && address_is_loopback(rule.range.first))
         rule.kind = NETWORK_LOCALHOST;
-    const struct network_policy only = {.deny = {&rule, 1}};
+    const struct network_policy only = {.deny = {.items = &rule, .count = 1}};
     struct endpoint to = {.port = port};
     if (address_parse(&to.address, host))
         return network_judge_address(&only, to, false) == NETWORK_DENIED;

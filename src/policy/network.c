@@ -1,6 +1,7 @@
 /* What a network policy decides about a name or an address. */
 #include "policy/network.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 size_t network_rule_ports(const struct network_rule *rule, uint16_t out[2])
@@ -72,13 +73,64 @@ const struct network_rule *network_opening(const struct network_policy *policy, 
     return index < policy->ask.count ? &policy->ask.items[index] : NULL;
 }
 
+static int compare_rules(const void *a, const void *b)
+{
+    const struct network_rule *first = a, *second = b;
+    if (first->kind == NETWORK_NAME && second->kind == NETWORK_NAME)
+        return strcmp(first->name, second->name);
+    return (second->kind == NETWORK_NAME) - (first->kind == NETWORK_NAME);
+}
+
+static void sort_rules(struct network_rule_list *rules)
+{
+    if (rules->count)
+        qsort(rules->items, rules->count, sizeof *rules->items, compare_rules);
+    while (rules->sorted < rules->count && rules->items[rules->sorted].kind == NETWORK_NAME)
+        rules->sorted++;
+}
+
+void network_sort(struct network_policy *policy)
+{
+    sort_rules(&policy->allow);
+    sort_rules(&policy->ask);
+    sort_rules(&policy->deny);
+}
+
+/* The first of the sorted rules whose name does not come before NAME. */
+static size_t bisect(const struct network_rule_list *rules, const char *name)
+{
+    size_t low = 0;
+    for (size_t high = rules->sorted; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(rules->items[middle].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool lists_name(const struct network_rule_list *rules, const char *name, uint16_t port,
+                       bool (*at_port)(const struct network_rule *, uint16_t))
+{
+    for (size_t i = bisect(rules, name); i < rules->sorted && matches_name(&rules->items[i], name); i++)
+        if (at_port(&rules->items[i], port))
+            return true;
+    for (size_t i = rules->sorted; i < rules->count; i++)
+        if (at_port(&rules->items[i], port) && matches_name(&rules->items[i], name))
+            return true;
+    return false;
+}
+
+static bool allows_port_or_lookup(const struct network_rule *rule, uint16_t port)
+{
+    return !port || allows_port(rule, port);
+}
+
 /* `ask` opens as `allow` does, and covers as `deny` does: what it covers needs a yes, whoever opened it. */
 static bool covers_name(const struct network_rule_list *rules, const char *name, uint16_t port)
 {
-    for (size_t i = 0; i < rules->count; i++)
-        if (denies_port(&rules->items[i], port) && matches_name(&rules->items[i], name))
-            return true;
-    return false;
+    return lists_name(rules, name, port, denies_port);
 }
 
 static bool covers_address(const struct network_rule_list *rules, struct endpoint to)
@@ -93,11 +145,10 @@ enum network_verdict network_judge_name(const struct network_policy *policy, con
 {
     if (covers_name(&policy->deny, name, port))
         return NETWORK_DENIED;
-    const struct network_rule *rule;
-    for (size_t i = 0; (rule = network_opening(policy, i)); i++)
-        if ((!port || allows_port(rule, port)) && matches_name(rule, name))
-            return port && covers_name(&policy->ask, name, port) ? NETWORK_ASK : NETWORK_ALLOWED;
-    return NETWORK_UNLISTED;
+    if (!lists_name(&policy->allow, name, port, allows_port_or_lookup) &&
+        !lists_name(&policy->ask, name, port, allows_port_or_lookup))
+        return NETWORK_UNLISTED;
+    return port && covers_name(&policy->ask, name, port) ? NETWORK_ASK : NETWORK_ALLOWED;
 }
 
 enum network_verdict network_judge_address(const struct network_policy *policy, struct endpoint to, bool own)

@@ -24,6 +24,7 @@ struct network_rule {
 struct network_rule_list {
     struct network_rule *items;
     size_t count;
+    size_t sorted; /* so many, at the front, are of NETWORK_NAME and in order of name; see network_sort */
 };
 
 /* One pair of `hosts`. */
@@ -96,6 +97,9 @@ const struct network_rule *network_opening(const struct network_policy *policy, 
 size_t network_rule_ports(const struct network_rule *rule, uint16_t out[2]);
 /* The address that `hosts` gives NAME, or NULL. Every NAME below comes from host_parse. */
 const struct address *network_pinned(const struct network_policy *policy, const char *name);
+
+/* Reorders the rules, so that names are found by bisection. No verdict changes, but a later plan would. */
+void network_sort(struct network_policy *policy);
 
 /* Whether the tool may connect to NAME at PORT. With PORT 0: whether it may look NAME up. */
 enum network_verdict network_judge_name(const struct network_policy *policy, const char *name, uint16_t port);

@@ -321,6 +321,33 @@ TEST(slots_and_addresses_map_one_to_one)
         assert_int_equal(network_address_slot(endpoint_of(others[i], 0).address), NETWORK_SLOT_LIMIT);
 }
 
+TEST(sorting_changes_no_verdict)
+{
+    static const char *const names[] = {"a.test", "b.test", "x.b.test", "y.b.test", "c.test",
+                                        "m.test", "n.test", "z.test",   "0.test",   "zz.test"};
+    static const uint16_t ports[] = {0, 22, 25, 80, 443};
+    AUTO_ARENA struct arena arena = {0};
+    struct network_policy policies[2];
+    for (size_t i = 0; i < COUNT(policies); i++) {
+        policies[i] = policy_of(
+            &arena, "z.test m.test:22 *.b.test:25 10.0.0.0/8 a.test m.test localhost c.test m.test:25",
+            "y.b.test *.c.test m.test:25 c.test:80");
+        policies[i].ask = rules_of(&arena, "n.test:22 *.z.test a.test:443");
+    }
+    network_sort(&policies[1]);
+    assert_int_equal(policies[1].allow.sorted, 6);
+    unsigned seen = 0;
+    for (size_t n = 0; n < COUNT(names); n++) {
+        for (size_t p = 0; p < COUNT(ports); p++) {
+            enum network_verdict verdict = network_judge_name(&policies[0], names[n], ports[p]);
+            assert_int_equal(network_judge_name(&policies[1], names[n], ports[p]), verdict);
+            seen |= 1U << verdict;
+        }
+    }
+    assert_int_equal(seen, 1U << NETWORK_ALLOWED | 1U << NETWORK_ASK | 1U << NETWORK_UNLISTED |
+                               1U << NETWORK_DENIED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -329,6 +356,7 @@ int main(void)
         cmocka_unit_test(names_have_the_lengths_of_dns),
         cmocka_unit_test(a_hosts_pair_is_a_name_and_one_address),
         cmocka_unit_test(names_match_on_label_boundaries_and_deny_wins),
+        cmocka_unit_test(sorting_changes_no_verdict),
         cmocka_unit_test(no_broad_rule_leads_to_an_address_that_is_not_public),
         cmocka_unit_test(a_private_address_opens_only_as_the_policy_names_it),
         cmocka_unit_test(the_hosts_own_public_address_must_be_named_exactly),

@@ -43,9 +43,9 @@ def grants(count: int) -> Cost:
 
 
 def hosts(count: int) -> Cost:
-    """The tool resolves the last, which starts the gateway. Nothing is looked up outside until it connects."""
+    """The tool resolves each, at the gateway. Nothing is looked up outside until it connects."""
     names = [f"host{number}.bench.test" for number in range(count)]
-    return call_cost({"network": {"allow": names}}, f"getent ahostsv4 {names[-1]}")
+    return call_cost({"network": {"allow": names}}, f"getent ahostsv4 host{{0..{count - 1}}}.bench.test >/dev/null")
 
 
 def violations(count: int) -> Cost:
@@ -81,7 +81,7 @@ def concurrent_calls(count: int) -> Cost:
 
 
 def scaling() -> bool:
-    sizes = {grants: 200, hosts: 1000, violations: 2000, concurrent_calls: 10}
+    sizes = {grants: 200, hosts: 500, violations: 2000, concurrent_calls: 10}
     print(f"{FACTOR} times as many, {ROUNDS} interleaved rounds, in ms")
     met = []
     for cost, size in sizes.items():
