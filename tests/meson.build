@@ -1,6 +1,6 @@
 # tooljail with walls that a test can take down, and a gateway that reads no server name. Never installed.
 wrapped = []
-foreach name : ['cap_set_mode', 'close_range', 'cover_all', 'cover_repair', 'execvp', 'filter_load',
+foreach name : ['cap_drop_bound', 'close_range', 'cover_all', 'cover_repair', 'execvp', 'filter_load',
     'filter_load_standard_allowlist', 'kill', 'landlock_probe', 'limiter_create', 'namespaces_fork', 'network_enter',
     'network_raise', 'policy_load', 'root_enter', 'sethostname', 'setsid', 'tree_clone', 'tree_create', 'unshare']
   wrapped += '-Wl,--wrap=' + name
@@ -41,3 +41,6 @@ test('policy_manual',
 # A sanitizer's own memory and threads would count against the limits that this is run under.
 executable('tooljail-flood', 'e2e/flood.c', dependencies: dependency('threads'),
   override_options: ['b_sanitize=none'])
+
+# Preloaded, it fails one chosen call of the C library. A sanitizer has its own way with those calls.
+shared_module('tooljail-faults', 'e2e/faults.c', name_prefix: '', override_options: ['b_sanitize=none'])

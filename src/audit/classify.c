@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "audit/tracee.h"
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
@@ -153,12 +154,11 @@ static enum verdict judge_absent(const struct question *question)
 static enum verdict judge_socket(const struct question *question, const struct mount *mount)
 {
     const struct classifier *classifier = question->classifier;
-    const struct timespec *made = &question->file.status.st_ctim, *started = &classifier->started;
+
     if (classifier->landlock_abi < LANDLOCK_ABI_SOCKETS || !S_ISSOCK(question->file.status.st_mode) ||
         !mount_is_grant(mount) || (mount->kind == MOUNT_WRITE && mount->type == S_IFSOCK))
         return VERDICT_NONE;
-    bool older =
-        made->tv_sec != started->tv_sec ? made->tv_sec < started->tv_sec : made->tv_nsec <= started->tv_nsec;
+    bool older = !clock_later(question->file.status.st_ctim, classifier->started);
     return mount->kind == MOUNT_READ || older ? refuse_ungranted(question, question->file.path)
                                               : VERDICT_NONE;
 }

@@ -59,11 +59,16 @@ static const char *describe(struct arena *arena, const char *name, const struct 
     return name;
 }
 
+static bool is_native(const struct seccomp_data *data)
+{
+    return data->arch == seccomp_arch_native() && data->nr >= 0 && data->nr < OBSERVER_SYSCALLS;
+}
+
 static int refuse(const struct observer *observer, const struct seccomp_notif *request, bool sets_id)
 {
     AUTO_ARENA struct arena arena = {0};
     const struct seccomp_data *data = &request->data;
-    bool native = data->arch == seccomp_arch_native() && data->nr >= 0 && data->nr < OBSERVER_SYSCALLS;
+    bool native = is_native(data);
     AUTO_FREE char *name = native ? seccomp_syscall_resolve_num_arch(data->arch, data->nr) : NULL;
     const struct entry *denial = name ? denial_of(observer->policy, name) : NULL;
     struct finding finding;
@@ -164,7 +169,7 @@ static bool seed(const struct observer *observer, const struct watched_call *cal
 static int judge(struct observer *observer, const struct seccomp_notif *request)
 {
     const struct seccomp_data *data = &request->data;
-    bool native = data->arch == seccomp_arch_native() && data->nr >= 0 && data->nr < OBSERVER_SYSCALLS;
+    bool native = is_native(data);
     const struct watched_call *call = native ? observer->watched[data->nr] : NULL;
     if (!call || call->kind != CALL_EXEC)
         observer->tool_began = true;

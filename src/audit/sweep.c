@@ -36,9 +36,8 @@ static void sweep(const struct plan *plan, struct violations *log, const struct 
     AUTO_DIR DIR *directory = opendir(vacancy->source);
     if (!directory && errno == EACCES)
         report(plan, log, vacancy->path, vacancy->rule, closed);
-    for (const struct dirent *entry; directory && (entry = readdir(directory));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-            glob_match_name(vacancy->name, entry->d_name))
+    for (const struct dirent *entry; directory && (entry = fd_next_entry(directory));)
+        if (glob_match_name(vacancy->name, entry->d_name))
             report(plan, log, path_join(&arena, vacancy->path, entry->d_name), vacancy->rule, appeared);
 }
 

@@ -29,3 +29,8 @@ const char *clock_format(char out[TIMESTAMP_SIZE], uint64_t unix_ms)
     snprintf(out + length, TIMESTAMP_SIZE - length, ".%03uZ", (unsigned)(unix_ms % 1000));
     return out;
 }
+
+bool clock_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}

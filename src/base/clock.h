@@ -1,7 +1,9 @@
 /* Time: a monotonic clock for deadlines, and timestamps for records. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 enum {
     TIMESTAMP_SIZE = 32
@@ -13,3 +15,5 @@ uint64_t clock_now_us(void);
 uint64_t clock_unix_ms(void);
 /* As in 2026-01-05T09:30:00.123Z. Returns OUT. */
 const char *clock_format(char out[TIMESTAMP_SIZE], uint64_t unix_ms);
+/* Whether A is later than B. */
+bool clock_later(struct timespec a, struct timespec b);

@@ -59,6 +59,16 @@ DIR *fd_open_directory(int dir, const char *path)
     return directory;
 }
 
+const struct dirent *fd_next_entry(DIR *directory)
+{
+    const struct dirent *entry;
+    errno = 0;
+    do
+        entry = readdir(directory);
+    while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
+    return entry;
+}
+
 int fd_write_all(int fd, const void *bytes, size_t length)
 {
     for (size_t done = 0; done < length;) {

@@ -24,6 +24,9 @@ int fd_open(int dir, const char *path, int flags, uint64_t resolve);
 /* Opens PATH, under DIR, for readdir. The last name must not be a symbolic link. */
 DIR *fd_open_directory(int dir, const char *path);
 
+/* As readdir, without "." and "..". At the end errno is 0. */
+const struct dirent *fd_next_entry(DIR *directory);
+
 /* Writes all of BYTES, waiting where FD is non-blocking. */
 int fd_write_all(int fd, const void *bytes, size_t length);
 /* A file in memory with BYTES in it, to be read from its start. */

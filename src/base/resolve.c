@@ -38,6 +38,8 @@ static int substitute(char path[PATH_MAX], size_t length, int link, const struct
     *(char *)mempcpy(name, path, length) = '\0';
     path_clean(name);
     ssize_t size = readlinkat(link, "", target, sizeof target - 1);
+    if (size < 0 && errno == ENOMEM)
+        return ENOMEM;
     target[size < 0 ? 0 : size] = '\0';
     if (resolver->on_link)
         resolver->on_link(resolver->owner, name, target);

@@ -65,6 +65,27 @@ json_t *text_json(const char *text)
     return text ? text_json_n(text, strlen(text), NULL) : json_null();
 }
 
+static void *allocate(size_t size)
+{
+    return memory_resize(NULL, size);
+}
+
+/* Left to itself, jansson would drop from a result or a record whatever it has no memory for. */
+__attribute__((constructor)) static void make_json_fail_closed(void)
+{
+    json_set_alloc_funcs(allocate, free);
+}
+
+size_t text_unfinished(const char *bytes, size_t length)
+{
+    for (size_t count = 1; count <= 3 && count <= length; count++) {
+        unsigned char byte = (unsigned char)bytes[length - count];
+        if ((byte & 0xc0) != 0x80)
+            return count < (byte >= 0xf0 ? 4U : byte >= 0xe0 ? 3U : byte >= 0xc0 ? 2U : 1U) ? count : 0;
+    }
+    return 0;
+}
+
 json_t *text_base64(const char *bytes, size_t length)
 {
     size_t size = (length + 2) / 3 * 4 + 1;

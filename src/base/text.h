@@ -12,6 +12,8 @@
 json_t *text_json_n(const char *bytes, size_t length, bool *exact);
 /* The same for a string; NULL gives null. */
 json_t *text_json(const char *text);
+/* How many of the last of BYTES begin a UTF-8 character without finishing it. */
+size_t text_unfinished(const char *bytes, size_t length);
 json_t *text_base64(const char *bytes, size_t length);
 /* Appends VALUE and a newline. All but printable ASCII is escaped, so the line is safe on a terminal. */
 void text_add_json_line(struct buffer *out, const json_t *value);

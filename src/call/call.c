@@ -214,12 +214,13 @@ static void run_with_streams(struct supervisor *supervisor)
     sigaddset(&blocked, SIGTTOU);
     sigprocmask(SIG_BLOCK, &blocked, &before);
     supervisor->signals.fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+    int code = supervisor->signals.fd < 0 ? errno : 0;
 
     bool ran = false;
     if (streams_open(&supervisor->streams, request->pass_through, request->capture ? result->output : NULL,
                      &result->error) == 0) {
-        if (supervisor->signals.fd < 0)
-            error_format(&result->error, errno, "signalfd");
+        if (code)
+            error_format(&result->error, code, "signalfd");
         else
             ran = run_jail(supervisor, &result->error);
     }

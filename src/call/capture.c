@@ -32,13 +32,8 @@ static bool continues(char byte)
 static size_t join(struct buffer *out, const struct capture *capture)
 {
     const char *kept = capture->kept.data;
-    size_t head = capture->limit / 2, ring = capture->limit - head, end = head, skipped = 0;
-    size_t last = head ? head - 1 : 0;
-    while (last && head - last < 4 && continues(kept[last]))
-        last--;
-    unsigned char lead = head ? (unsigned char)kept[last] : 0;
-    if (head - last < (lead >= 0xf0 ? 4U : lead >= 0xe0 ? 3U : lead >= 0xc0 ? 2U : 0U))
-        end = last;
+    size_t head = capture->limit / 2, ring = capture->limit - head, skipped = 0;
+    size_t end = head - text_unfinished(kept, head);
     while (skipped < smaller(3, ring) && continues(kept[head + (capture->oldest + skipped) % ring]))
         skipped++;
 

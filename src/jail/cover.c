@@ -69,7 +69,7 @@ static int pin_all(const struct root *root, const struct plan *plan, const char 
         pinned = true;
     }
     AUTO_FD int views = pinned ? openat(root->closet, CLOSET_PINS, O_PATH | O_CLOEXEC) : -1;
-    return pinned && blank(root, views) < 0 ? error_set(err, errno, "cover the pins") : 0;
+    return pinned && (views < 0 || blank(root, views) < 0) ? error_set(err, errno, "cover the pins") : 0;
 }
 
 int cover_all(const struct root *root, const struct plan *plan, struct error *err)

@@ -57,6 +57,8 @@ int landlock_probe(struct error *err)
         error_format(err, 0, "this kernel's Landlock (ABI %d) is too old; use Linux 6.1 or later", abi);
     else if (errno == EOPNOTSUPP)
         error_format(err, 0, "Landlock is switched off; add landlock to lsm= on the kernel's command line");
+    else if (errno == ENOMEM)
+        error_format(err, errno, "ask for Landlock");
     else
         error_format(
             err, 0,

@@ -78,9 +78,8 @@ static int move(int from_parent, const char *from, int to_parent, const char *to
 static int move_entries(int from, int to, int depth)
 {
     AUTO_DIR DIR *directory = fd_open_directory(from, ".");
-    for (const struct dirent *entry; directory && (entry = readdir(directory));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-            move(from, entry->d_name, to, entry->d_name, depth + 1) < 0)
+    for (const struct dirent *entry; directory && (entry = fd_next_entry(directory));)
+        if (move(from, entry->d_name, to, entry->d_name, depth + 1) < 0)
             return -1;
     return directory ? 0 : -1;
 }

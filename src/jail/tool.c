@@ -1,5 +1,6 @@
 /* The steps by which the tool's first process confines itself, in their order, and the exec. */
 #include <errno.h>
+#include <linux/securebits.h>
 #include <signal.h>
 #include <sys/capability.h>
 #include <sys/eventfd.h>
@@ -23,12 +24,24 @@ static int start_session(struct init *init, struct error *err)
     return sigprocmask(SIG_SETMASK, &none, NULL) < 0 ? error_set(err, errno, "unblock signals") : 0;
 }
 
+/* Not cap_set_mode, which goes on when it fails to drop one from the bounding set. */
 static int drop_capabilities(struct init *init, struct error *err)
 {
     (void)init;
-    /* Empties every set, the bounding set too, and locks the securebits. */
-    if (cap_set_mode(CAP_MODE_NOPRIV) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+    enum {
+        LOCKED = SECBIT_NOROOT | SECBIT_NO_SETUID_FIXUP | SECBIT_NO_CAP_AMBIENT_RAISE | SECBIT_NOROOT_LOCKED |
+                 SECBIT_NO_SETUID_FIXUP_LOCKED | SECBIT_NO_CAP_AMBIENT_RAISE_LOCKED | SECBIT_KEEP_CAPS_LOCKED
+    };
+    cap_value_t next = 0;
+    while (cap_drop_bound(next) == 0)
+        next++;
+    /* EINVAL: past the kernel's last. The ambient set has been empty since the user namespace began. */
+    cap_t none = errno == EINVAL ? cap_init() : NULL;
+    bool dropped = none && cap_set_secbits(LOCKED) == 0 && cap_set_proc(none) == 0 &&
+                   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+    if (!dropped)
         return error_set(err, errno, "drop them");
+    cap_free(none);
     /* The observer reads the path of the first exec from here. No other process of the tool's exists yet. */
     return prctl(PR_SET_DUMPABLE, 1) < 0 ? error_set(err, errno, "become dumpable") : 0;
 }

@@ -202,21 +202,27 @@ static int overrule_grants(struct planner *planner, const struct ruled_path *mat
  * The files of /proc that are not a process's trust their owner, the host's root, and ask for no capability.
  * Even their modes are shared with the host. Any other caller has no say over them, but for /proc/sys.
  */
-static void cover_proc(struct plan *plan, bool host_root)
+static int cover_proc(struct plan *plan, bool host_root, struct error *err)
 {
     LIST_ADD(&plan->arena, &plan->covers, (struct ruled_path){"/proc/sys", &kernel_setting});
-    AUTO_DIR DIR *proc = host_root ? fd_open_directory(AT_FDCWD, "/proc") : NULL;
+    if (!host_root)
+        return 0;
+    AUTO_DIR DIR *proc = fd_open_directory(AT_FDCWD, "/proc");
+    const struct dirent *entry = NULL;
     /* The kernel lists the processes last. */
-    for (const struct dirent *entry; proc && (entry = readdir(proc)) && !isdigit(entry->d_name[0]);) {
+    while (proc && (entry = fd_next_entry(proc)) && !isdigit(entry->d_name[0])) {
         struct stat status;
-        if (entry->d_name[0] == '.' || entry->d_type == DT_LNK)
+        if (entry->d_type == DT_LNK)
             continue;
-        bool public = fstatat(dirfd(proc), entry->d_name, &status, 0) == 0 &&
-                      (status.st_mode & S_IROTH || !(status.st_mode & S_IRUSR));
+        bool known = fstatat(dirfd(proc), entry->d_name, &status, 0) == 0;
+        if (!known && errno == ENOMEM)
+            return error_set(err, errno, "look at /proc/%s", entry->d_name);
+        bool public = known && (status.st_mode & S_IROTH || !(status.st_mode & S_IRUSR));
         const char *path = path_join(&plan->arena, "/proc", entry->d_name);
         LIST_ADD(&plan->arena, &plan->covers,
                  (struct ruled_path){path, public ? &kernel_setting : &kernel_secret});
     }
+    return entry || !errno ? 0 : error_set(err, errno, "list /proc");
 }
 
 /* As a cover, such a grant is put back when the host replaces it. A write grant beneath it rules that out. */
@@ -318,7 +324,8 @@ int covers_plan(struct planner *planner, struct error *err)
     for (size_t i = 0; i < search.matches.count; i++)
         add_where_seen(planner, &plan->covers, search.matches.items[i], !search.matches.items[i].rule->hides);
     cover_inner_read_grants(plan);
-    cover_proc(plan, planner->request->caller->host_root);
+    if (cover_proc(plan, planner->request->caller->host_root, err) < 0)
+        return -1;
     settle_covers(plan);
 
     /* With a link gone, the next call would not know that its target is covered. */

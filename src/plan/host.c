@@ -21,6 +21,12 @@ static void note_link(void *owner, const char *path, char target[PATH_MAX])
     LIST_ADD(trail->arena, &trail->found->links, link);
 }
 
+void host_note_failure(const struct host *host, const char *path, int code)
+{
+    if ((code == ENOMEM || code == EMFILE || code == ENFILE) && !host->shortage->code)
+        error_format(host->shortage, code, "look at %s", path);
+}
+
 struct host_path host_locate(const struct host *host, const char *path)
 {
     struct host_path found = {0};
@@ -30,6 +36,7 @@ struct host_path host_locate(const struct host *host, const char *path)
                  path);
     found.path = arena_copy(host->arena, resolved.path);
     found.error = resolved.error;
+    host_note_failure(host, path, found.error);
     found.status = resolved.status;
     return found;
 }
@@ -65,7 +72,9 @@ static int check_workdir_links(const struct host_path *found, const struct calle
 int host_open(struct host *out, struct arena *arena, const struct caller *caller, const char *workdir,
               const struct policy *policy, struct error *err)
 {
-    *out = (struct host){.arena = arena, .root = open("/", O_PATH | O_CLOEXEC)};
+    *out = (struct host){.shortage = arena_alloc(arena, sizeof *out->shortage),
+                         .arena = arena,
+                         .root = open("/", O_PATH | O_CLOEXEC)};
     if (out->root < 0)
         return error_set(err, errno, "open /");
     struct host_path found = host_locate(out, workdir ? path_join(arena, caller->cwd, workdir) : caller->cwd);

@@ -7,6 +7,8 @@
 #include "policy/policy.h"
 
 struct host {
+    struct error
+        *shortage; /* the first look that failed for want of memory or descriptors; else its code is 0 */
     struct arena *arena; /* holds all that these functions return */
     int root;
     struct string_list writable; /* where a jail may have written: link-free, the workdir first */
@@ -45,3 +47,5 @@ int host_check_links(const struct host *host, const struct host_path *found, boo
 int host_open_file(const struct host *host, const char *path, int flags, struct error *err);
 /* mkdir -p, with mode 0700. */
 int host_make_directories(const char *path, struct error *err);
+/* A look at PATH has failed with CODE. Notes it in `shortage` if that says nothing of the path. */
+void host_note_failure(const struct host *host, const char *path, int code);

@@ -123,10 +123,9 @@ static void grant_entries(struct planner *planner, const char *path, enum mount_
 {
     struct plan *plan = planner->plan;
     AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, path);
-    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+    for (const struct dirent *entry; directory && (entry = fd_next_entry(directory));) {
         const char *child = path_join(&plan->arena, path, entry->d_name);
-        if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") || is_never_implied(child) ||
-            is_shared_directory(child))
+        if (is_never_implied(child) || is_shared_directory(child))
             continue;
         /* A link is reproduced, but what it leads to is not granted for that. */
         struct host_path found = host_locate(&planner->host, child);
@@ -165,7 +164,10 @@ static int grant_matches(struct planner *planner, const char *pattern, enum moun
         return grant(planner, pattern, kind, need, err);
     glob_t matches = {0};
     int status = 0;
-    if (glob(pattern, GLOB_NOSORT, NULL, &matches) == 0)
+    errno = 0;
+    int found = glob(pattern, GLOB_NOSORT, NULL, &matches);
+    host_note_failure(&planner->host, pattern, errno);
+    if (found == 0)
         for (size_t i = 0; i < matches.gl_pathc && status == 0; i++)
             status = grant(planner, matches.gl_pathv[i], kind, need, err);
     globfree(&matches);

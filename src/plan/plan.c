@@ -59,6 +59,19 @@ static int choose_cwd(struct planner *planner, struct error *err)
     return 0;
 }
 
+static int plan_parts(struct planner *planner, struct error *err)
+{
+    planner->plan->home = host_locate(&planner->host, planner->request->caller->home).path;
+    if (choose_workdir(planner, err) < 0 || keep_beneath_root(planner, err) < 0 ||
+        choose_cwd(planner, err) < 0)
+        return -1;
+    generated_plan(planner);
+    if (layout_plan(planner, err) < 0 || covers_plan(planner, err) < 0)
+        return -1;
+    environment_plan(planner);
+    return 0;
+}
+
 int plan_build(struct plan *out, const struct plan_request *request, struct error *err)
 {
     const struct policy *policy = request->policy;
@@ -66,18 +79,13 @@ int plan_build(struct plan *out, const struct plan_request *request, struct erro
     struct planner planner = {.plan = out, .request = request};
     if (host_open(&planner.host, &out->arena, request->caller, request->workdir, policy, err) < 0)
         return -1;
-    AUTO_FD int root = planner.host.root;
-    (void)root;
-
-    out->home = host_locate(&planner.host, request->caller->home).path;
-    if (choose_workdir(&planner, err) < 0 || keep_beneath_root(&planner, err) < 0 ||
-        choose_cwd(&planner, err) < 0)
-        return -1;
-    generated_plan(&planner);
-    if (layout_plan(&planner, err) < 0 || covers_plan(&planner, err) < 0)
-        return -1;
-    environment_plan(&planner);
-    return 0;
+    int status = plan_parts(&planner, err);
+    fd_close(&planner.host.root);
+    if (!planner.host.shortage->code)
+        return status;
+    /* What could not be looked at was taken for absent, and so may lack its cover. */
+    *err = *planner.host.shortage;
+    return -1;
 }
 
 void plan_free(struct plan *plan)

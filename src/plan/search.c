@@ -160,9 +160,8 @@ static int list_directory(struct search *search, const struct search_visit *visi
     AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, visit->path);
     if (!directory)
         return errno;
-    for (const struct dirent *entry; errno = 0, (entry = readdir(directory));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            visit_entry(search, visit, entry->d_name, entry_type(directory, entry));
+    for (const struct dirent *entry; (entry = fd_next_entry(directory));)
+        visit_entry(search, visit, entry->d_name, entry_type(directory, entry));
     return errno;
 }
 
@@ -171,6 +170,7 @@ static void visit_directory(struct search *search, const struct search_visit *vi
     if (!search->matters(search->owner, visit->path))
         return;
     int error = list_directory(search, visit);
+    host_note_failure(search->host, visit->path, error);
     for (size_t i = 0; i < visit->states.count && error != ENOENT; i++) {
         const struct search_state *state = &visit->states.items[i];
         if (error) /* It may hold a match, so the rule takes all of it. */

@@ -241,17 +241,6 @@ static void hear_reports(struct job *job, const char *bytes, size_t length)
     buffer_add(line, bytes, (size_t)(end - bytes));
 }
 
-/* How many bytes at the end begin a UTF-8 character without finishing it. */
-static size_t unfinished(const struct buffer *text)
-{
-    for (size_t count = 1; count <= 3 && count <= text->length; count++) {
-        unsigned char byte = (unsigned char)text->data[text->length - count];
-        if ((byte & 0xc0) != 0x80)
-            return count < (byte >= 0xf0 ? 4U : byte >= 0xe0 ? 3U : byte >= 0xc0 ? 2U : 1U) ? count : 0;
-    }
-    return 0;
-}
-
 /* All that was heard but the last KEEP bytes. */
 static void publish_output(struct job *job, enum channel channel, size_t keep)
 {
@@ -277,7 +266,7 @@ static void on_heard(void *owner, enum channel channel, const char *bytes, size_
         return;
     }
     buffer_add(&job->heard[channel], bytes, length);
-    publish_output(job, channel, unfinished(&job->heard[channel]));
+    publish_output(job, channel, text_unfinished(job->heard[channel].data, job->heard[channel].length));
     job_pace(job);
 }
 

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "stage/content.h"
@@ -17,7 +18,7 @@ static void find_newer(struct string_list *out, struct record *record, const str
         return;
     }
     for (size_t i = 0; i < now->count; i++)
-        if (files_later(now->items[i].status.st_ctim, record->checked))
+        if (clock_later(now->items[i].status.st_ctim, record->checked))
             LIST_ADD(&record->arena, out, now->items[i].path);
 }
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "stage/content.h"
@@ -64,7 +65,7 @@ static int check_unchanged(const struct exchange *exchange, const char *path, st
     if (files_list(&files, &arena, exchange->workdir, path, err) < 0)
         return -1;
     for (size_t i = 0; i < files.count; i++)
-        if (files_later(files.items[i].status.st_ctim, exchange->record->checked))
+        if (clock_later(files.items[i].status.st_ctim, exchange->record->checked))
             return error_set(err, 0, "%s has changed since", files.items[i].path + 1);
     return 0;
 }

@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 
@@ -43,11 +44,10 @@ int files_names(struct string_list *out, struct arena *arena, int root, const ch
     AUTO_DIR DIR *directory = fd < 0 ? NULL : fd_open_directory(fd, ".");
     if (!directory)
         return error_set(err, errno, "list %s", path);
-    for (const struct dirent *entry; errno = 0, (entry = readdir(directory));) {
+    for (const struct dirent *entry; (entry = fd_next_entry(directory));) {
         if (out->count > FILES_LIMIT)
             return error_set(err, E2BIG, "%s has more than %d files", path, FILES_LIMIT);
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            LIST_ADD(arena, out, arena_copy(arena, entry->d_name));
+        LIST_ADD(arena, out, arena_copy(arena, entry->d_name));
     }
     if (errno)
         return error_set(err, errno, "list %s", path);
@@ -118,9 +118,7 @@ static int remove_entry(int top, int parent, const char *name, int depth)
         if (errno != ENOTEMPTY)
             return -1;
         rewinddir(directory);
-        for (const struct dirent *entry; (entry = readdir(directory));) {
-            if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-                continue;
+        for (const struct dirent *entry; (entry = fd_next_entry(directory));) {
             if (remove_entry(depth ? top : dirfd(directory), dirfd(directory), entry->d_name, depth + 1) < 0)
                 return -1;
             found = true;
@@ -138,17 +136,12 @@ int files_remove(int directory, const char *name, struct error *err)
     return remove_entry(-1, directory, name, 0) < 0 ? error_set(err, errno, "remove %s", name) : 0;
 }
 
-bool files_later(struct timespec a, struct timespec b)
-{
-    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
-}
-
 void files_await_clock(struct timespec moment)
 {
     struct timespec coarse;
     for (int tries = 0; tries < 100; tries++) {
         clock_gettime(CLOCK_REALTIME_COARSE, &coarse);
-        if (files_later(coarse, moment))
+        if (clock_later(coarse, moment))
             return;
         usleep(500);
     }

@@ -40,7 +40,5 @@ int files_sync(int root, const struct file_list *files, struct error *err);
 /* Removes NAME, if it exists, from DIRECTORY, with all beneath it, however deep. */
 int files_remove(int directory, const char *name, struct error *err);
 
-/* Whether A is later than B. */
-bool files_later(struct timespec a, struct timespec b);
 /* Returns once a change to a file would be stamped later than MOMENT. Stamps come from a coarse clock. */
 void files_await_clock(struct timespec moment);

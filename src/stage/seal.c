@@ -8,6 +8,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "jail/overlay.h"
@@ -161,7 +162,7 @@ static bool is_unchanged(const struct sealer *sealer, const struct file *file, c
     const char *ours, *theirs;
     struct error ignored;
     return status->st_nlink == 1 && status->st_mode == real->st_mode && status->st_size == real->st_size &&
-           !files_later(status->st_mtim, real->st_mtim) && !files_later(real->st_mtim, status->st_mtim) &&
+           !clock_later(status->st_mtim, real->st_mtim) && !clock_later(real->st_mtim, status->st_mtim) &&
            content_fingerprint(&ours, sealer->arena, sealer->upper, file, &ignored) == 0 &&
            content_fingerprint(&theirs, sealer->arena, sealer->request->workdir, file, &ignored) == 0 &&
            strcmp(ours, theirs) == 0;
@@ -191,7 +192,7 @@ static int keep_directory(struct sealer *sealer, const struct file *file, const 
     struct kept_directory kept = {file->path,
                                   {real->st_mode & ALLPERMS, file->status.st_mode & ALLPERMS},
                                   {real->st_mtim, file->status.st_mtim}};
-    bool touched = files_later(real->st_ctim, record->began);
+    bool touched = clock_later(real->st_ctim, record->began);
     if (touched)
         kept.time[SIDE_NEW].tv_nsec = UTIME_OMIT;
     LIST_ADD(sealer->arena, &record->directories, kept);
@@ -246,7 +247,7 @@ static void note_lost_originals(struct sealer *sealer)
         char parent[PATH_MAX];
         struct stat status;
         if (files_stat(sealer->request->workdir, path_parent(parent, sealer->lost.items[i]), &status) < 0 ||
-            files_later(status.st_ctim, sealer->record->began))
+            clock_later(status.st_ctim, sealer->record->began))
             LIST_ADD(sealer->arena, &sealer->record->conflicts, sealer->lost.items[i]);
     }
 }

@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "plan/host.h"
@@ -183,7 +184,7 @@ static int by_worth(const void *left, const void *right)
     const struct finished *a = left, *b = right;
     if (is_snapshot(a) != is_snapshot(b))
         return is_snapshot(b) - is_snapshot(a);
-    int order = files_later(b->time, a->time) - files_later(a->time, b->time);
+    int order = clock_later(b->time, a->time) - clock_later(a->time, b->time);
     return order ? order : strcmp(b->name, a->name);
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -32,7 +33,7 @@ static bool differs(const struct stat *a, const struct stat *b)
 {
     return a->st_mode != b->st_mode ||
            (!S_ISDIR(a->st_mode) &&
-            (a->st_ino != b->st_ino || a->st_size != b->st_size || files_later(b->st_ctim, a->st_ctim)));
+            (a->st_ino != b->st_ino || a->st_size != b->st_size || clock_later(b->st_ctim, a->st_ctim)));
 }
 
 static void search(struct leaks *leaks, const struct file *file, struct arena *arena)

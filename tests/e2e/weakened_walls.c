@@ -148,10 +148,10 @@ int wrap_filter_load(const struct filter_request *request, struct filter_memory 
     return without("seccomp") ? 0 : real_filter_load(&weaker, memory, listener, err);
 }
 
-WRAP(cap_set_mode);
-int wrap_cap_set_mode(cap_mode_t mode)
+WRAP(cap_drop_bound);
+int wrap_cap_drop_bound(cap_value_t capability)
 {
-    return without("capabilities") ? 0 : real_cap_set_mode(mode);
+    return real_cap_drop_bound(without("capabilities") ? -1 : capability);
 }
 
 WRAP(close_range);
