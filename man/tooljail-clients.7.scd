@@ -38,7 +38,8 @@ and needs no closing.
 They are those of *tooljail-protocol*(7): *run*, *get*, *wait*, *cancel*,
 *answer*, *diff*, *commit*, *discard*, *undo*, *put_file*, *get_file*, *describe*
 and *stats*; and *request*, which sends any. JavaScript writes these names in
-camel case. Results are plain data, as in *tooljail-result*(5).
+camel case. Results are plain data, as in *tooljail-result*(5). Under
+*tooljail-flow*(1) there are also *ask*, *sleep*, *step* and *child*.
 
 *run* takes the request's params as options. *stdin* is text or bytes.
 *on_event* is called with each event, and may call the client, as to *answer* an

@@ -21,10 +21,16 @@ int command_parse(void *settings, const struct option_row *rows, char **argv, st
             return 0;
         LIST_ADD(arena, operands, *rest);
     }
+    command_advise(err, name);
+    return -1;
+}
+
+void command_advise(struct error *err, const char *name)
+{
     char *advice = strstr(err->message, "; see tooljail ");
     if (advice)
         *advice = '\0';
-    return error_advise(err, "see tooljail-flow %s --help", name);
+    error_append(err, "see tooljail-flow %s --help", name);
 }
 
 int command_help(const char *usage, const char *about, const struct option_row *rows)

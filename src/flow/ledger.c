@@ -246,8 +246,9 @@ static int next_row(struct ledger *ledger, sqlite3_stmt *query, const char *row[
     return plain && strcmp(hash, row[HASH]) == 0 ? 1 : broken(ledger, row, err);
 }
 
-/* RUN, unless NULL, is the one parameter of SQL, which then selects all of that run. */
-static json_t *select_records(struct ledger *ledger, const char *sql, const char *run, struct error *err)
+/* RUN, unless NULL, is the one parameter of SQL. With WHOLE, that selects all of the run. */
+static json_t *select_records(struct ledger *ledger, const char *sql, const char *run, bool whole,
+                              struct error *err)
 {
     AUTO_STATEMENT *query = NULL;
     AUTO_JSON json_t *records = json_array();
@@ -260,7 +261,8 @@ static json_t *select_records(struct ledger *ledger, const char *sql, const char
     while ((status = next_row(ledger, query, row, err)) == 1) {
         json_t *record = json_loads(row[BODY], JSON_ALLOW_NUL, NULL);
         json_array_append_new(records, record);
-        if (!json_is_object(record) || (run && strtoull(row[PLACE], NULL, 10) != json_array_size(records))) {
+        if (!json_is_object(record) ||
+            (whole && strtoull(row[PLACE], NULL, 10) != json_array_size(records))) {
             broken(ledger, row, err);
             return NULL;
         }
@@ -271,12 +273,21 @@ static json_t *select_records(struct ledger *ledger, const char *sql, const char
 
 json_t *ledger_records(struct ledger *ledger, const char *run, struct error *err)
 {
-    return select_records(ledger, ROWS "WHERE run = ? ORDER BY place", run, err);
+    return select_records(ledger, ROWS "WHERE run = ? ORDER BY place", run, true, err);
+}
+
+json_t *ledger_last(struct ledger *ledger, const char *run, struct error *err)
+{
+    AUTO_JSON json_t *records =
+        select_records(ledger, ROWS "WHERE run = ? ORDER BY place DESC LIMIT 1", run, false, err);
+    if (records && !json_array_size(records))
+        error_format(err, 0, "%s has no run '%s'; see tooljail-flow list", ledger->path, run);
+    return json_incref(json_array_get(records, 0));
 }
 
 json_t *ledger_runs(struct ledger *ledger, struct error *err)
 {
-    return select_records(ledger, ROWS "WHERE place = 1 ORDER BY seq", NULL, err);
+    return select_records(ledger, ROWS "WHERE place = 1 ORDER BY seq", NULL, false, err);
 }
 
 json_t *ledger_suspensions(struct ledger *ledger, struct error *err)
@@ -285,7 +296,7 @@ json_t *ledger_suspensions(struct ledger *ledger, struct error *err)
                           ROWS "WHERE seq IN (SELECT (SELECT seq FROM records WHERE run = first.run"
                                " ORDER BY place DESC LIMIT 1) FROM records AS first WHERE place = 1)"
                                " AND kind = 'stop' AND body ->> 'state' = 'suspended' ORDER BY seq",
-                          NULL, err);
+                          NULL, false, err);
 }
 
 /* Runs are read through an index, which could be made to leave records out. */

@@ -5,8 +5,8 @@
  * A record is read as a JSON object with `seq` (its place in the ledger, from 1), `run`, `time_ms`, `kind`
  * and `hash`, and the fields of its kind. A field in [brackets] may be absent. Readers skip unknown kinds.
  *
- * run       A run's first record. argv, workdir, labels {NAME: TEXT}, [stdin {text, [base64]}], [socket],
- *           [policies], [parent {run, step}] for a child, [fork {run, step}], and [earlier_workdirs] of the
+ * run       A run's first record. argv, workdir, labels {NAME: TEXT}, [stdin {text, [base64]}], budgets,
+ * [socket], [policies], [parent {run, step}] for a child, [fork {run, step}], and [earlier_workdirs] of the
  *           runs that it was forked from.
  * start     The program was started. budgets {[steps], [tokens], [violations]}.
  * request   A new step. step (from 1, with no gap), type, method, digest (of what makes two requests the
@@ -68,6 +68,9 @@ void ledger_close(struct ledger *ledger);
  * Each gains the members that it would be read with. A `run` record is refused unless RUN is new.
  */
 int ledger_append(struct ledger *ledger, const char *run, json_t *records, struct error *err);
+
+/* The latest record of RUN, or NULL; as when there is no such run. */
+json_t *ledger_last(struct ledger *ledger, const char *run, struct error *err);
 
 /* These return an array, oldest first, or NULL. Each fails on a record that does not match its hash. */
 /* Every record of RUN; none if there is no such run. */

@@ -12,12 +12,22 @@ static const struct flow_command {
     int (*run)(char **argv);
     const char *summary;
 } commands[] = {
+    {"run", flow_run, "run a program, and record its steps"},
+    {"resume", flow_resume, "continue a run that was killed, failed or suspended"},
+    {"approve", flow_decide, "say yes to what a run waits for"},
+    {"reject", flow_decide, "say no to it"},
+    {"replay", flow_replay, "repeat a run, with no model and no tool"},
+    {"fork", flow_fork, "make a new run with one reply changed"},
     {"list", view_list, "list the runs"},
     {"show", view_show, "print a run, step by step"},
     {"report", view_report, "make an HTML page of a run"},
     {"diff", view_diff, "show where two runs part"},
     {"stats", view_stats, "compare groups of runs"},
     {"verify", view_verify, "check the ledger's chain of hashes"},
+    {"ask", flow_inside, "in a run: wait for a person's answer"},
+    {"sleep", flow_inside, "in a run: sleep, across crashes"},
+    {"step", flow_inside, "in a run: record a value"},
+    {"child", flow_inside, "in a run: hand work to a child run"},
     {.name = NULL},
 };
 

@@ -4,8 +4,32 @@ ledger = declare_dependency(dependencies: ledger_needs,
 
 subdir('model')
 
-flow_needs = [cli, ledger, dependency('libevent_core')]
+flow_needs = [cli, ledger, flow_model]
 flow = declare_dependency(dependencies: flow_needs,
   link_with: static_library('flow', dependencies: flow_needs, sources: [
+    'channel.c',
     'command.c',
+    'command_decide.c',
+    'command_fork.c',
+    'command_inside.c',
+    'command_resume.c',
+    'command_run.c',
+    'conduct.c',
+    'door.c',
+    'exchange.c',
+    'fork.c',
+    'jails.c',
+    'keeper.c',
+    'likeness.c',
+    'methods.c',
+    'place.c',
+    'rewind.c',
+    'run.c',
+    'session.c',
+    'step_child.c',
+    'step_model.c',
+    'step_simple.c',
+    'step_tool.c',
+    'steps.c',
+    'waits.c',
   ]))

@@ -98,6 +98,8 @@ static int start(struct backend *backend, struct error *err)
 
 int backend_connect(struct backend *backend, struct error *err)
 {
+    if (backend->flow)
+        return wire_connect(backend->flow, err);
     if (backend->pid && waitpid(backend->pid, NULL, WNOHANG) != 0)
         backend->pid = 0;
     if (!backend->pid && start(backend, err) < 0)

@@ -10,9 +10,11 @@
 
 struct backend {
     const char *runner, *workdir, *state; /* absolute: tooljail itself, the root, and tooljail's state */
-    json_t *extends;                      /* shipped names and absolute paths */
-    int slot;                             /* the locked directory; -1 until the first call */
-    pid_t pid;                            /* or 0 */
+    const char *flow;   /* the socket of a tooljail-flow run, which then stands in for the service; or NULL */
+    const char *policy; /* the name to ask for */
+    json_t *extends;    /* shipped names and absolute paths */
+    int slot;           /* the locked directory; -1 until the first call */
+    pid_t pid;          /* or 0 */
 };
 
 /* Starts the service if it is not running: a client may start a server only to look at it. */

@@ -1,5 +1,6 @@
 /* tooljail-mcp, which `tooljail mcp` becomes: checks the user's choices, then serves. See tooljail-mcp(1). */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -9,6 +10,7 @@
 #include "cli/options.h"
 #include "mcp/server.h"
 #include "plan/host.h"
+#include "wire/wire.h"
 
 struct settings {
     struct policy_request policy;
@@ -44,6 +46,17 @@ static int choose_policy(struct backend *backend, struct policy_request *request
     return status;
 }
 
+/* A service of its own would put the calls past the run's ledger, budgets and approvals. */
+static int join_flow(struct backend *backend, const struct string_list *names, struct error *err)
+{
+    backend->flow = getenv("TOOLJAIL_SOCKET");
+    backend->policy = names->count ? names->items[0] : "default";
+    if (names->count > 1 || policy_names_a_file(backend->policy))
+        return error_set(err, 0,
+                         "under tooljail-flow, -p takes one name, of a policy that the run's service offers");
+    return 0;
+}
+
 static int choose_places(struct backend *backend, const char *given, const struct caller *caller,
                          struct arena *arena, struct error *err)
 {
@@ -71,8 +84,10 @@ static int serve(struct backend *backend, struct settings *settings, struct aren
         return -1;
     settings->policy.home = caller.real_home;
     settings->policy.cwd = caller.cwd;
-    if (choose_policy(backend, &settings->policy, arena, err) < 0 ||
-        choose_places(backend, settings->workdir, &caller, arena, err) < 0)
+    int status = wire_is_flow(getenv("TOOLJAIL_SOCKET"))
+                     ? join_flow(backend, &settings->policy.names, err)
+                     : choose_policy(backend, &settings->policy, arena, err);
+    if (status < 0 || choose_places(backend, settings->workdir, &caller, arena, err) < 0)
         return -1;
     return server_run(backend, err);
 }
@@ -96,7 +111,7 @@ int main(int argc, char **argv)
         options_print(stdout, rows);
         return 0;
     }
-    struct backend backend = {.runner = argv[0], .slot = -1};
+    struct backend backend = {.runner = argv[0], .policy = BACKEND_POLICY, .slot = -1};
     int status = *operands ? error_set(&err, 0, "mcp takes only options, not '%s'", *operands)
                            : serve(&backend, &settings, &arena, &err);
     backend_stop(&backend);

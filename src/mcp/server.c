@@ -239,7 +239,7 @@ int server_run(struct backend *backend, struct error *err)
     loop_add(&server.loop, &server.input);
     loop_add(&server.loop, &server.signals);
     for (size_t i = 0; i < TASK_LIMIT; i++)
-        task_init(&server.tasks[i], &server.loop, &server.client, backend->workdir);
+        task_init(&server.tasks[i], &server.loop, &server.client, backend);
     int status = 0;
     while (status == 0 && !server.ended && !server.client.error)
         status = loop_turn(&server.loop, err);

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/memory.h"
-#include "mcp/backend.h"
 
 enum {
     CALL_ID = 1,
@@ -25,7 +24,9 @@ static json_t *arguments_of(const struct task *task)
 static void send_call(struct task *task, bool approved)
 {
     json_t *params = task->tool->translate(arguments_of(task));
-    json_object_set_new(params, "policy", json_string(BACKEND_POLICY));
+    json_object_set_new(params, "policy", json_string(task->backend->policy));
+    if (task->backend->flow)
+        json_object_set_new(params, "workdir", text_json(task->backend->workdir));
     /* Without events, the service knows that nobody can be asked, and refuses at once. */
     if (task->request.can_elicit && strcmp(task->tool->method, "run") == 0)
         json_object_set_new(params, "events", json_true());
@@ -48,7 +49,8 @@ static void add_question(struct buffer *out, const struct task *task, const json
 {
     if (json_is_null(ask)) {
         AUTO_FREE char *arguments = json_dumps(arguments_of(task), JSON_PRESERVE_ORDER);
-        buffer_printf(out, "Allow %s in %s, with these arguments?\n", task->tool->name, task->workdir);
+        buffer_printf(out, "Allow %s in %s, with these arguments?\n", task->tool->name,
+                      task->backend->workdir);
         text_add_printable(out, arguments);
     } else {
         buffer_printf(out, "A running command needs a yes under %s. Allow this?\n%s ", wire_text(ask, "rule"),
@@ -162,10 +164,10 @@ static void on_timer(void *owner)
     task->timer.deadline_us = now + PROGRESS_US;
 }
 
-void task_init(struct task *task, struct loop *loop, struct client *client, const char *workdir)
+void task_init(struct task *task, struct loop *loop, struct client *client, const struct backend *backend)
 {
     *task = (struct task){.client = client,
-                          .workdir = workdir,
+                          .backend = backend,
                           .watch = {.fd = -1, .events = POLLIN, .ready = on_service, .owner = task},
                           .timer = {.fd = -1, .ready = on_timer, .owner = task}};
     loop_add(loop, &task->timer);
@@ -226,5 +228,5 @@ void task_end(struct task *task)
     json_decref(task->questions);
     json_decref(task->outcome);
     *task = (struct task){
-        .client = task->client, .workdir = task->workdir, .watch = task->watch, .timer = task->timer};
+        .client = task->client, .backend = task->backend, .watch = task->watch, .timer = task->timer};
 }

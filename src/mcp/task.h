@@ -5,13 +5,14 @@
 #pragma once
 
 #include "base/loop.h"
+#include "mcp/backend.h"
 #include "mcp/client.h"
 #include "mcp/tools.h"
 
 /* A task is free while `tool` is NULL. */
 struct task {
     struct client *client;
-    const char *workdir;
+    const struct backend *backend;
     struct watch watch, timer;
     const struct tool *tool;
     struct client_request request; /* its `id` is NULL between an `input_required` result and the retry */
@@ -24,7 +25,7 @@ struct task {
     json_t *outcome; /* the tool's result, once there is one */
 };
 
-void task_init(struct task *task, struct loop *loop, struct client *client, const char *workdir);
+void task_init(struct task *task, struct loop *loop, struct client *client, const struct backend *backend);
 /* Takes SOCKET. The arguments in REQUEST have been checked. */
 void task_start(struct task *task, const struct tool *tool, const struct client_request *request, int socket);
 /* Whether TOKEN, a JSON value from the client, is the one that this task gave out. */

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "service/service.h"
+#include "wire/wire.h"
 
 enum {
     TRIES = 3
@@ -82,13 +83,9 @@ static void on_heard(void *owner, enum channel channel, const char *bytes, size_
 
 static json_t *read_patch(const struct buffer *patch)
 {
-    bool exact;
     if (patch->length > CATALOG_OUTPUT_MAX)
         return failure("the patch is larger than 12 MiB; use tooljail diff");
-    json_t *report = json_pack("{so}", "text", text_json_n(patch->data, patch->length, &exact));
-    if (!exact)
-        json_object_set_new(report, "base64", text_base64(patch->data, patch->length));
-    return report;
+    return wire_bytes(patch->data, patch->length);
 }
 
 static void on_ended(void *owner)

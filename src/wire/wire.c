@@ -44,6 +44,12 @@ json_t *wire_parse(const char *line, size_t length, json_error_t *problem)
     return json_loadb(line, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, problem);
 }
 
+bool wire_is_flow(const char *path)
+{
+    const char *dot = path ? strrchr(path, '.') : NULL;
+    return dot && strcmp(dot, WIRE_FLOW_SUFFIX) == 0;
+}
+
 int wire_connect(const char *path, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -91,4 +97,11 @@ void wire_add_bytes(struct buffer *out, const json_t *object)
     AUTO_FREE unsigned char *bytes = memory_alloc(size);
     int length = b64_pton(wire_text(object, "base64"), bytes, size);
     buffer_add(out, bytes, length < 0 ? 0 : (size_t)length);
+}
+
+json_t *wire_bytes(const char *bytes, size_t length)
+{
+    bool exact;
+    json_t *text = text_json_n(bytes, length, &exact);
+    return json_pack("{so so*}", "text", text, "base64", exact ? NULL : text_base64(bytes, length));
 }

@@ -6,6 +6,9 @@
 
 #include "base/text.h"
 
+/* How the name ends of the socket that tooljail-flow gives its program. */
+#define WIRE_FLOW_SUFFIX ".flow"
+
 /* Splits a stream into lines. A zeroed reader is empty; free `bytes` to make it so again. */
 struct wire_reader {
     struct buffer bytes;
@@ -18,6 +21,8 @@ ssize_t wire_read(struct wire_reader *reader, int fd);
 const char *wire_next_line(struct wire_reader *reader, size_t *length);
 json_t *wire_parse(const char *line, size_t length, json_error_t *problem);
 
+/* Whether PATH, which may be NULL, names a socket of tooljail-flow's. */
+bool wire_is_flow(const char *path);
 /* Returns the descriptor. An error's code is the errno of connect(2). */
 int wire_connect(const char *path, struct error *err);
 /* Frees PARAMS. A peer that has gone shows at the next read, after whatever it still said. */
@@ -30,3 +35,5 @@ bool wire_text_is(const json_t *object, const char *key, const char *text);
 uint64_t wire_count(const json_t *object, const char *key);
 /* Appends the exact bytes of an object that has `base64`, or else `text`. */
 void wire_add_bytes(struct buffer *out, const json_t *object);
+/* Makes such an object: `text`, and `base64` too where BYTES are not UTF-8. */
+json_t *wire_bytes(const char *bytes, size_t length);

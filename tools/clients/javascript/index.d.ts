@@ -138,6 +138,12 @@ export class Client {
   getFile(path: string, place?: Place): Promise<Uint8Array>;
   describe(): Promise<Document>;
   stats(): Promise<Document>;
+  /** This and the next three are methods of tooljail-flow(1) alone. */
+  ask(question: string): Promise<{ approved: boolean; answer: string | null; by: string; why: string | null }>;
+  /** A number is seconds. */
+  sleep(duration: string | number): Promise<void>;
+  step<T>(name: string, value: T): Promise<T>;
+  child(argv: string[], options?: { stdin?: string }): Promise<{ run: string; exit_status: number; stdout: Patch }>;
   /** Any method of tooljail-protocol(7). */
   request(method: string, params?: Document, options?: RequestOptions): Promise<unknown>;
 }

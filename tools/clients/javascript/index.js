@@ -159,6 +159,26 @@ export class Client {
     return this.request("stats");
   }
 
+  /** @param {string} question */
+  ask(question) {
+    return this.request("ask", { question });
+  }
+
+  /** @param {string | number} duration */
+  async sleep(duration) {
+    await this.request("sleep", { duration });
+  }
+
+  /** @template T @param {string} name @param {T} value @returns {Promise<T>} */
+  async step(name, value) {
+    return (await this.request("step", { name, value })).value;
+  }
+
+  /** @param {string[]} argv @param {{ stdin?: string }} [options] */
+  child(argv, options) {
+    return this.request("child", { ...options, argv });
+  }
+
   /**
    * @param {string} method @param {Document} params @param {RequestOptions} options
    * @returns {Promise<any>}

@@ -3,11 +3,13 @@
 from .asynchronous import AsyncClient
 from .blocking import Client
 from .exchange import Disconnected, Error, ServiceError, TransferError
-from .shapes import Changes, Event, Patch, Result, Status, Stream, Violation, output_bytes
+from .shapes import Answer, Changes, Child, Event, Patch, Result, Status, Stream, Violation, output_bytes
 
 __all__ = [
+    "Answer",
     "AsyncClient",
     "Changes",
+    "Child",
     "Client",
     "Disconnected",
     "Error",

@@ -11,7 +11,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from typing import Any, cast
 
 from .exchange import RETRY_SECONDS, Endpoint, Exchange, encode, run_params, transferred
-from .shapes import Changes, Document, Event, Patch, Result, Status
+from .shapes import Answer, Changes, Child, Document, Event, Patch, Result, Status
 
 
 class AsyncClient(Endpoint):
@@ -89,6 +89,19 @@ class AsyncClient(Endpoint):
 
     async def stats(self) -> Document:
         return cast(Document, await self.request("stats", {}))
+
+    # These four are methods of tooljail-flow(1) alone.
+    async def ask(self, question: str) -> Answer:
+        return cast(Answer, await self.request("ask", {"question": question}))
+
+    async def sleep(self, duration: str | float) -> None:
+        await self.request("sleep", {"duration": duration})
+
+    async def step(self, name: str, value: Any) -> Any:
+        return (await self.request("step", {"name": name, "value": value}))["value"]
+
+    async def child(self, argv: Sequence[str], *, stdin: str | None = None) -> Child:
+        return cast(Child, await self.request("child", {"argv": list(argv), "stdin": stdin}))
 
     async def request(
         self, method: str, params: Mapping[str, Any], on_event: Callable[[Event], object] | None = None

@@ -10,7 +10,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, cast
 
 from .exchange import RETRY_SECONDS, Endpoint, Exchange, encode, run_params, transferred
-from .shapes import Changes, Document, Event, Patch, Result, Status
+from .shapes import Answer, Changes, Child, Document, Event, Patch, Result, Status
 
 
 class Client(Endpoint):
@@ -88,6 +88,19 @@ class Client(Endpoint):
 
     def stats(self) -> Document:
         return cast(Document, self.request("stats", {}))
+
+    # These four are methods of tooljail-flow(1) alone.
+    def ask(self, question: str) -> Answer:
+        return cast(Answer, self.request("ask", {"question": question}))
+
+    def sleep(self, duration: str | float) -> None:
+        self.request("sleep", {"duration": duration})
+
+    def step(self, name: str, value: Any) -> Any:
+        return self.request("step", {"name": name, "value": value})["value"]
+
+    def child(self, argv: Sequence[str], *, stdin: str | None = None) -> Child:
+        return cast(Child, self.request("child", {"argv": list(argv), "stdin": stdin}))
 
     def request(self, method: str, params: Mapping[str, Any], on_event: Callable[[Event], object] | None = None) -> Any:
         """Any method of tooljail-protocol(7). A param that is None is left out."""

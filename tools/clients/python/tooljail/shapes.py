@@ -17,6 +17,19 @@ class Patch(_Text, total=False):
     base64: str  # the exact bytes, where they are not UTF-8
 
 
+class Answer(TypedDict):
+    approved: bool
+    answer: str | None
+    by: str
+    why: str | None
+
+
+class Child(TypedDict):
+    run: str
+    exit_status: int
+    stdout: Patch
+
+
 class _Counted(Patch):
     bytes: int
     truncated: bool

@@ -1,0 +1,104 @@
+/* The way to the service. */
+#include "flow/jails.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/helper.h"
+#include "call/result.h"
+#include "flow/channel.h"
+#include "wire/wire.h"
+
+/* In the run's directory, where both the orchestrator and the service work. */
+#define SOCKET_NAME "/proc/self/cwd/service.socket"
+#define LOG_NAME "service.log"
+
+/* It takes approvals, so its socket keeps no name. The service wants a file there, to hide it from jails. */
+static int listen_namelessly(struct jails *jails, struct error *err)
+{
+    AUTO_FD int listener = channel_listen(SOCKET_NAME, err);
+    if (listener < 0)
+        return -1;
+    fd_close(&jails->handle);
+    jails->handle = open(SOCKET_NAME, O_PATH | O_CLOEXEC);
+    if (jails->handle < 0 || unlink(SOCKET_NAME) < 0 || mknod(SOCKET_NAME, S_IFREG | 0600, 0) < 0)
+        return error_set(err, errno, "make the service's socket in %s", jails->place->path);
+    return fd_take(&listener);
+}
+
+/* It forgets no key: a run may be resumed after any time. */
+static char **service_command(const struct jails *jails, const char *runner, struct arena *arena)
+{
+    const char *fixed[] = {runner,       "serve",   "--root",      jails->root, "--state",        "service",
+                           "--keep-for", "240000h", "--keep-size", "1024GiB",   "--allow-approve"};
+    struct string_list words = {0}, hidden = {0};
+    for (size_t i = 0; i < COUNT(fixed); i++)
+        LIST_ADD(arena, &words, fixed[i]);
+    if (jails->policies)
+        LIST_ADD(arena, &words, arena_printf(arena, "--policies=%s", jails->policies));
+    place_list_private(&hidden, jails->place, arena);
+    for (size_t i = 0; i < hidden.count; i++)
+        LIST_ADD(arena, &words, arena_printf(arena, "--hide=%s", hidden.items[i]));
+    LIST_ADD(arena, &words, NULL);
+    return (char **)words.items;
+}
+
+/* SIGTERM lets it finish the calls in hand, so that a crash of the orchestrator interrupts none. */
+static int start(struct jails *jails, struct event_base *base, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    char runner[PATH_MAX];
+    if (helper_find(runner, "tooljail", err) < 0)
+        return -1;
+    AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    AUTO_FD int log = open(LOG_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (null < 0 || log < 0)
+        return error_set(err, errno, "open %s/" LOG_NAME, jails->place->path);
+    AUTO_FD int listener = listen_namelessly(jails, err);
+    struct keeper_plan plan = {.argv = service_command(jails, runner, &arena),
+                               .environment = jails->environment,
+                               .directory = ".",
+                               .streams = {null, null, log},
+                               .listener = listener,
+                               .lock = jails->place->presence,
+                               .signal = SIGTERM};
+    return listener < 0 ? -1 : keeper_start(&jails->keeper, base, &plan, err);
+}
+
+/* One that was killed is started again. One that refused would only refuse again. */
+static int check_last_end(const struct keeper *keeper, struct error *err)
+{
+    char said[sizeof err->message] = "";
+    if (keeper->exec_error)
+        return error_set(err, 0, "start tooljail's service: %s", strerror(keeper->exec_error));
+    if (!WIFEXITED(keeper->status) || WEXITSTATUS(keeper->status) != STATUS_REFUSED)
+        return 0;
+    fd_read_file(AT_FDCWD, LOG_NAME, said, sizeof said);
+    return error_set(err, 0, "the service did not start: %.*s", (int)strcspn(said, "\n"), said);
+}
+
+int jails_connect(struct jails *jails, struct event_base *base, struct error *err)
+{
+    if (!jails->socket && !jails->keeper.pid &&
+        (check_last_end(&jails->keeper, err) < 0 || start(jails, base, err) < 0))
+        return -1;
+    AUTO_ARENA struct arena arena = {0};
+    int fd = wire_connect(
+        jails->socket ? jails->socket : arena_printf(&arena, "/proc/self/fd/%d", jails->handle), err);
+    if (fd < 0 && (err->code == ECONNREFUSED || err->code == ENOENT || err->code == EMFILE))
+        err->code = EAGAIN;
+    return fd;
+}
+
+void jails_close(struct jails *jails)
+{
+    keeper_stop_now(&jails->keeper);
+    fd_close(&jails->handle);
+    json_decref(jails->description);
+}
