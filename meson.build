@@ -21,6 +21,7 @@ subdir('policies')
 subdir('src')
 subdir('man')
 subdir('tests')
+subdir('tools/completions')
 
 install_data('tools/github/tooljail-test.yml', install_dir: get_option('datadir') / 'tooljail')
 install_subdir('tools/examples', install_dir: get_option('datadir') / 'tooljail')
