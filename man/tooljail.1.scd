@@ -423,11 +423,18 @@ tooljail needs Linux 6.1 or later, with user namespaces open to the caller.
 The default policy also needs Landlock. *tooljail doctor* says what is missing.
 
 *Ubuntu 24.04 and later*
-	AppArmor keeps user namespaces from programs that have no profile. Load
+	AppArmor keeps user namespaces from programs that have no profile. The
+	package links its profile as /etc/apparmor.d/usr.bin.tooljail, unless a file
+	is there, and loads it; removing the package undoes both. It does neither
+	unless AppArmor 4 is installed by then, since an older one, as on Debian 12,
+	cannot read the profile. Build the package on the release that it is for.
+
+	Without the package, load
 	_PREFIX_/share/tooljail/apparmor, or what
 	*tooljail doctor --apparmor-profile* prints for the executable at hand; *tooljail doctor*
 	gives the commands. Whoever can replace that executable gains user
-	namespaces too. The profile has been checked only with AppArmor's parser.
+	namespaces too. The profile has been checked only with AppArmor's parser,
+	and the package only on Debian 12, with stand-ins for AppArmor 4.
 
 *Docker*
 	Its defaults forbid user namespaces and mask parts of */proc*. Start the
