@@ -109,7 +109,7 @@ def peers(search_path: str) -> bool:
         if path := shutil.which(name, path=search_path):
             installed[name] = prepare_peer(name, path)
         else:
-            print(f"  {name} is not measured: {pwd.getpwuid(os.getuid()).pw_name} finds none on PATH")
+            print(f"  {name} is not measured: it is not on PATH for the user {pwd.getpwuid(os.getuid()).pw_name}")
     if not installed:
         return True
     jails = {
