@@ -171,6 +171,10 @@ which is never installed, can take down any wall, so that a test can show the ne
 one holding, or the shipped suites noticing. *tests/guest* runs in QEMU what needs another kernel or a cgroup
 tree.
 
+*tools/test package* installs the Debian package, and a clone, and uses each with
+the checkout hidden. It also builds the runner for arm64, and interprets the
+filters in it. That runner has not been run.
+
 # SEE ALSO
 
 *tooljail*(1), *tooljail-security*(7)
