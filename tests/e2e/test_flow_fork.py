@@ -1,0 +1,87 @@
+"""tooljail-flow fork: one reply changed, in a copy of the workdir as it was."""
+
+import pytest
+from flowing import REFUSED, SUSPENDED
+
+
+def tree(root):
+    return {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def fork(flow, step, text, *options, run="r", name="f", **settings):
+    (flow.outside / "reply").write_text(text)
+    return flow.cli("fork", run, "--step", step, "--output", flow.outside / "reply", "--id", name, *options, **settings)
+
+
+def test_a_fork_takes_back_later_changes_and_leaves_the_original(flow, parrot):
+    (flow.work / "old").write_bytes(b"\0binary\xff")
+    program = flow.python(r"""
+        here = sh("pwd; echo first >log", workdir=os.getcwd())["stdout"]["text"].strip()
+        word = model(f"in {here}, or {os.getcwd()}.").split(",")[0].split()[0]
+        sh(f"echo {word} >>{here}/log; mv old {word}.old; mkdir {word}; date +%N >{word}/made", workdir=here)
+        client.child(["tooljail", "call", "--", "sh", "-c", f"echo kid {word} >>log"])
+        print(word)
+    """)
+    flow.run(program, "--label", "version=1")
+    original, records = tree(flow.work), flow.records()
+    assert fork(flow, 2, "other", "--label", "what=if").stdout == "other\n"
+    copy = tree(flow.jail.base / "work-f")
+    assert sorted(copy) == ["log", "other.old", "other/made"] and not (flow.jail.base / "work-f/in").exists()
+    assert (copy["log"], copy["other.old"]) == (b"first\nother\nkid other\n", b"\0binary\xff")
+    assert (tree(flow.work), flow.records(), len(parrot.heard)) == (original, records, 1)
+    assert flow.records("run", run="f")[0]["labels"] == {"version": "1", "what": "if"}
+    assert flow.cli("replay", "f").stdout == "other\n"
+
+    fork(flow, 2, "third", run="f", name="g")
+    assert tree(flow.jail.base / "work-f-g")["log"] == b"first\nthird\nkid third\n"
+    flow.cli("verify")
+
+
+@pytest.mark.parametrize(
+    ("step", "text", "printed", "made"),
+    [
+        (1, "\ufeffchanged\r\n", "changed\nreal\nyes\n", True),
+        (2, "as if\n", "value\nas if\n", False),
+        (2, '{"outcome": "exited", "exit_code": 4, "stdout": "half"}', "value\nhalf4\n", False),
+        (3, "no\n", "value\nreal\nno\n", True),
+    ],
+)
+def test_each_kind_of_reply_can_be_changed(flow, step, text, printed, made):
+    program = flow.script("""
+        tooljail-flow step name value
+        tooljail call -- sh -c 'echo real | tee made' || echo $?
+        tooljail-flow ask well?
+    """)
+    flow.run(program, status=SUSPENDED)
+    flow.cli("approve", "r", "--answer", "yes")
+    done = fork(flow, step, text, "-C", flow.outside / "copy", status=0 if step == 3 else SUSPENDED)
+    assert done.stdout == printed.replace("yes\n", "")
+    assert (flow.outside / "copy/made").exists() == made
+
+
+@pytest.mark.parametrize(
+    ("call", "afterwards", "said"),
+    [
+        ("-p direct -- touch a", "", "it was not staged"),
+        ("-- mkdir empty", "", "does not hold all"),
+        ("-- sh -c 'echo one >a'", "echo two >a", "changed since"),
+        ("-p look -- true", "mkdir ../work-f", "File exists"),
+        ("-p look -- true", "", None),
+    ],
+)
+def test_a_fork_that_would_not_be_true_to_the_step_is_refused(flow, call, afterwards, said):
+    flow.run(flow.script(f"tooljail-flow step a 1; tooljail call {call}"))
+    flow.jail.host(afterwards)
+    done = fork(flow, 1, "2", status=REFUSED if said else 0)
+    assert (said or "forked from r") in done.stderr
+    assert bool(flow.records(run="f")) == (not said)
+    assert (flow.jail.base / "work-f").exists() == (said in (None, "File exists"))
+
+
+def test_bad_choices_are_explained(flow):
+    flow.run(flow.script("tooljail-flow step a 1; tooljail-flow ask well?"), status=SUSPENDED)
+    assert "has steps 1 to 2" in fork(flow, 3, "x", status=REFUSED).stderr
+    assert "no reply" in fork(flow, 2, "x", status=REFUSED).stderr
+    assert "already" in fork(flow, 1, "x", name="r", status=REFUSED).stderr
+    assert "inside the original" in fork(flow, 1, "x", "-C", "sub", status=REFUSED).stderr
+    assert "--output FILE" in flow.cli("fork", "r", status=REFUSED).stderr
