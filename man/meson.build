@@ -2,6 +2,7 @@ pages = [
   'tooljail.1',
   'tooljail-architecture.7',
   'tooljail-clients.7',
+  'tooljail-flow.1',
   'tooljail-http.7',
   'tooljail-mcp.1',
   'tooljail-policy.5',

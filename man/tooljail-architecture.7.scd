@@ -49,6 +49,12 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 	own, and is killed with the service. Init is a fork too, so it
 	holds a copy of the service's memory, which the tool cannot read.
 
+*The orchestrator*
+	*tooljail-flow*, with one thread, reaches jails only through a service's
+	socket. It runs each program, and a private service, under a _keeper_: a fork
+	that adopts their orphans, and ends them when its socket to the orchestrator
+	closes.
+
 # A CALL
 
 . *Parse.* One schema table reads, merges and prints policies.
@@ -103,6 +109,8 @@ Includes point one way, from the bottom of this list to the top.
 :  MCP, translated for a private service
 |  *src/suite*
 :  *tooljail test*: suites, rooms, canaries, the probe, reports
+|  *src/flow*
+:  *tooljail-flow*: the ledger, matching steps, the model endpoint, views
 
 Functions return -1 and fill a *struct error*, which gains context on its way up
 and holds no pointer, so that it can cross from a child. Running out of memory

@@ -74,6 +74,12 @@ many questions one call may have; the official one allows 10.
 	the record of calls and decisions, and staged changes: give it as *--state* to
 	*tooljail log*, *changes*, *diff* and *commit*.
 
+# UNDER A FLOW
+
+When *TOOLJAIL_SOCKET* is the socket of a run of *tooljail-flow*(1), whose name
+ends in _.flow_, the calls go there and no service is started. *-p* then takes one
+name, of a policy that the run's service offers, and questions suspend the run.
+
 # SEE ALSO
 
 *tooljail*(1), *tooljail-policy*(5), *tooljail-result*(5)

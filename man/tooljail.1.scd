@@ -274,6 +274,9 @@ A request names a policy and can only narrow it. Where a policy sets no
 	Run so many calls at once, and hold so many more: by default two for each
 	processor, and 1024.
 
+*--hide* _PATH_
+	No jail sees this file or directory, whatever its policy. Repeat it for more.
+
 *--allow-uid* _UID_
 	Also serve this user, by number; repeat it for more. The socket then has mode
 	0666, and the service turns everyone else away by *SO_PEERCRED*. Their calls
@@ -486,4 +489,4 @@ tooljail run --allow-net 127.0.0.1:5432 --timeout 10m \\
 
 *tooljail-policy*(5), *tooljail-result*(5), *tooljail-security*(7),
 *tooljail-architecture*(7), *tooljail-test*(5),
-*tooljail-protocol*(7), *tooljail-clients*(7), *tooljail-mcp*(1)
+*tooljail-protocol*(7), *tooljail-clients*(7), *tooljail-mcp*(1), *tooljail-flow*(1)

@@ -33,3 +33,7 @@ flow = declare_dependency(dependencies: flow_needs,
     'steps.c',
     'waits.c',
   ]))
+
+configure_file(input: 'tooljail-flow.service.in', output: 'tooljail-flow.service', install_dir: unit_dir,
+  configuration: {'RUNNER': installed_runner})
+install_data('tooljail-flow.timer', install_dir: unit_dir)

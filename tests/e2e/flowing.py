@@ -1,6 +1,7 @@
 """Runs tooljail-flow as a user would, and reads its ledger with nothing of tooljail's."""
 
 import contextlib
+import copy
 import http.server
 import json
 import sqlite3
@@ -45,25 +46,19 @@ class Flow:
             self.policy(name, text)
         jail.env |= {"OUT": str(jail.outside), "PYTHONPATH": str(PROJECT / "tools/clients/python")}
         jail.env["PYTHONDONTWRITEBYTECODE"] = "1"
+        self.runner = copy.copy(jail)  # which shares its environment and its list of processes
+        self.runner.program = BIN / "tooljail-flow"
 
     def policy(self, name, text):
         (self.policies / f"{name}.yaml").write_text(text)
 
-    @contextlib.contextmanager
-    def _as_flow(self):
-        self.jail.program = BIN / "tooljail-flow"
-        yield self.jail
-        self.jail.program = BIN / "tooljail"
-
     def cli(self, *arguments, status=0, **settings):
-        with self._as_flow() as jail:
-            done = jail.cli(*arguments, **settings)
+        done = self.runner.cli(*arguments, **settings)
         assert status in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
         return done
 
     def start(self, *arguments, **settings):
-        with self._as_flow() as jail:
-            return jail.start(*arguments, **settings)
+        return self.runner.start(*arguments, **settings)
 
     def script(self, text, name="program"):
         (self.outside / name).write_text(textwrap.dedent(text))
@@ -104,7 +99,9 @@ def command_of(pid):
 def processes_of_tests():
     """The tests have a PID namespace to themselves."""
     listed = subprocess.run(["ps", "-eo", "pid=,stat=,comm="], capture_output=True, text=True, check=True).stdout
-    return {(pid, name) for pid, state, name, *_ in map(str.split, listed.splitlines()) if state[0] != "Z" and name != "ps"}
+    return {
+        (pid, name) for pid, state, name, *_ in map(str.split, listed.splitlines()) if state[0] != "Z" and name != "ps"
+    }
 
 
 class Parrot(http.server.BaseHTTPRequestHandler):

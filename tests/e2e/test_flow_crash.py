@@ -7,12 +7,13 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 from flowing import command_of, descendants, processes_of_tests
 from harness import PATIENCE, wait_for
 from serving import FULL_SIZE
 
-RUNS = 100 if FULL_SIZE else 9
+KILLS = {"orchestrator": 34, "program": 33, "service": 33}
 PROGRAM = r"""
     say() {
         curl -qsf "$OPENAI_BASE_URL/chat/completions" -H "authorization: Bearer $OPENAI_API_KEY" \
@@ -20,10 +21,9 @@ PROGRAM = r"""
     }
     say one
     tooljail call -- sh -c 'echo once >>left' &
-    tooljail call -- sh -c 'echo once >>right'
+    tooljail call -- sh -c 'echo once >>right; mv seed grown'
     wait $!
     say two
-    tooljail call -- sh -c 'cat left right >>both; rm left'
 """
 
 
@@ -46,40 +46,52 @@ def kill_at(owner, role, moment):
     return False
 
 
+def start(flow, program, name):
+    (flow.work / name).mkdir()
+    (flow.work / name / "seed").write_text("seed")
+    arguments = flow.arguments(program, "-C", name, name=name)
+    return flow.start(*arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def files(flow, name):
+    return {path.name: path.read_text() for path in (flow.work / name).iterdir()}
+
+
+def kill_and_resume(flow, parrot, program, name, role, moment):
+    """Returns whether the kill came in time."""
+    owner = start(flow, program, name)
+    hit = kill_at(owner, role, moment)
+    status = owner.wait(PATIENCE)
+    bodies = [reply["result"]["body"] for reply in flow.records("reply", name) if "tokens" in reply]
+    recorded = [prompt for prompt in (f"{name} one", f"{name} two") if any(prompt in body for body in bodies)]
+    sent = Counter(list(parrot.heard))
+    if status != 0 and flow.records("run", name):
+        flow.cli("resume", name)
+    elif status != 0:
+        flow.run(program, "-C", name, name=name)
+    assert files(flow, name) == files(flow, "calm"), name
+    assert len(recorded) == len(bodies) and all(parrot.heard.count(prompt) == sent[prompt] for prompt in recorded), name
+    assert len(flow.records("request", name)) == len(flow.records("reply", name)) == 4, name
+    return hit
+
+
 def test_runs_killed_at_random_end_as_an_undisturbed_one(flow, parrot):
-    chance, program, before = random.Random(7), flow.script(PROGRAM), processes_of_tests()
-
-    def start(name):
-        (flow.work / name).mkdir()
-        arguments = flow.arguments(program, "-C", name, name=name)
-        return flow.start(*arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-
-    def files(name):
-        return {path.name: path.read_text() for path in (flow.work / name).iterdir()}
-
+    program, before = flow.script(PROGRAM), processes_of_tests()
     began = time.monotonic()
-    assert start("calm").wait(PATIENCE) == 0
-    span = time.monotonic() - began
-    assert files("calm") == {"right": "once\n", "both": "once\nonce\n"}
+    assert start(flow, program, "calm").wait(PATIENCE) == 0
+    calm_span = time.monotonic() - began
+    assert files(flow, "calm") == {"left": "once\n", "right": "once\n", "grown": "seed"}
 
-    killed, number = Counter(), 0
-    while killed.total() < RUNS:
-        name, role = f"r{number}", ["orchestrator", "program", "service"][killed.total() % 3]
-        number += 1
-        owner = start(name)
-        hit = kill_at(owner, role, chance.uniform(0, span))
-        status = owner.wait(PATIENCE)
-        # The machine's pace changes. A kill that came too late does not count, and brings the next ones forward.
-        killed[role] += hit
-        span *= 1.02 if hit else 0.8
-        recorded = {r["result"]["body"].split("#")[0].split()[-1] for r in flow.records("reply", name) if "tokens" in r}
-        sent = Counter(parrot.heard)
-        if status != 0 and flow.records("run", name):
-            flow.cli("resume", name)
-        elif status != 0:
-            flow.run(program, "-C", name, name=name)
-        assert files(name) == files("calm"), (name, role)
-        assert all(parrot.heard.count(f"{name} {it}") == sent[f"{name} {it}"] for it in recorded), (name, role)
-        assert len(flow.records("request", name)) == len(flow.records("reply", name)) == 5, (name, role)
+    def hunt(role):
+        """The machine's pace changes. A kill that comes too late does not count, and brings the next ones forward."""
+        chance, span, hits, tries = random.Random(role), calm_span, 0, 0
+        while hits < (KILLS[role] if FULL_SIZE else 3):
+            tries += 1
+            hit = kill_and_resume(flow, parrot, program, f"{role}{tries}", role, chance.random() * span)
+            hits += hit
+            span *= 1.04 if hit else 0.75
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(hunt, KILLS))
     flow.cli("verify")
     wait_for(lambda: processes_of_tests() <= before, "every process to end")

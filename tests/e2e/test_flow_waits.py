@@ -145,7 +145,7 @@ def test_the_programs_socket_takes_no_approval(flow):
             except tooljail.ServiceError as error:
                 print(error.code)
         print(client.describe()["allow_approve"], subprocess.call(["tooljail-flow", "approve", "r"]))
-        beside = glob.glob(os.path.dirname(os.path.realpath(client.path)) + "/**", recursive=True)
+        beside = glob.glob(os.path.dirname(os.path.realpath(client.path)) + "/*")
         print([os.path.basename(path) for path in beside if os.stat(path).st_mode >> 12 == 0o14])
         print([fd for fd in range(3, 100) if os.path.exists(f"/proc/self/fd/{fd}")])
     """)

@@ -1,0 +1,235 @@
+tooljail-flow(1)
+
+# NAME
+
+tooljail-flow - run an agent so that it survives crashes and can wait for a person
+
+# SYNOPSIS
+
+*tooljail-flow run* [_OPTIONS_] *--* _PROGRAM_...
+
+*tooljail-flow resume* [_OPTIONS_] _ID_|*--due*
+
+*tooljail-flow approve*|*reject* [*--step* _N_] [*--by* _WHO_] [*--why* _TEXT_] [*--answer* _TEXT_] _ID_
+
+*tooljail-flow replay* _ID_
+
+*tooljail-flow fork* *--step* _N_ *--output* _FILE_ [_OPTIONS_] _ID_
+
+*tooljail-flow list*|*show*|*report*|*diff*|*stats*|*verify* ...
+
+*tooljail-flow ask*|*sleep*|*step*|*child* ...
+
+# DESCRIPTION
+
+The workflow is your own program, in any language. Each tool call, model call,
+question and sleep of it is a _step_, which is synced to a ledger before it
+starts and again before it is answered. To resume is to run the program again
+and answer its finished steps from the ledger. So a run that waits needs no
+process.
+
+The program runs outside any jail, with no terminal. It has the environment of
+whoever starts or resumes it, none of which is recorded, with these changes:
+
+*TOOLJAIL_SOCKET*
+	The run's own socket, through which *tooljail call*, *tooljail mcp* and
+	*tooljail-clients*(7) are durable as they are. An MCP host has to pass this
+	variable on to its servers.
+
+*OPENAI_BASE_URL*, *ANTHROPIC_BASE_URL*, and their keys
+	A loopback endpoint, and a token for it in place of the real keys.
+
+*TOOLJAIL_FLOW_RUN*
+	The run's id.
+
+*PATH*
+	Ends with the directory of *tooljail*.
+
+When the program ends, or the run is suspended, or *tooljail-flow* dies, all the
+program's descendants are killed. Steps in flight are finished first, and
+recorded. A first SIGINT or SIGTERM stops a run so; a second stops it at once.
+
+_share/tooljail/examples/flow/demo_ shows a whole run, and needs no API key.
+
+# OPTIONS
+
+Of *run*, and but for *--stdin* of *fork*:
+
+*--id* _ID_
+	Up to 64 letters, digits, *\_* and *-*. Random by default.
+
+*-C*, *--workdir* _DIR_
+	Where the program starts, and the root of a private service. By default the
+	current directory. It may not hold the ledger.
+
+*--policies* _DIR_
+	A private service offers only the policies there, as *tooljail serve* does.
+
+*--label* _NAME_=_VALUE_
+	For *stats --by*. Repeat it for more.
+
+*--stdin* _FILE_
+	The program's input at every start, of up to 8 MiB; *-* is stdin. It is
+	recorded. Without this the input is empty.
+
+Of every command that continues a run, too:
+
+*--ledger* _FILE_
+	By default _$XDG_STATE_HOME/tooljail/flow/ledger.db_. Beside it,
+	_FILE.runs/ID_ holds a run's socket and its private service's state, and can
+	be removed once the run has succeeded.
+
+*--socket* _PATH_
+	Use this service, which needs *--allow-approve* if anything is to be approved.
+	The run remembers it. Without one, a private service starts at the first call.
+
+*--max-steps*, *--max-tokens*, *--max-violations* _N_
+	Budgets. No new step starts after _N_ steps, once _N_ tokens are used, or
+	after more than _N_ violations; steps in flight can go past the last two. They
+	count children and earlier starts, and hold until a resume gives others.
+
+*--longest-sleep* _DURATION_
+	A sleep with more than this to go suspends the run. 1m by default.
+
+*--patience* _DURATION_
+	See *RESUMING*. 5s by default.
+
+# THE PROGRAM'S SOCKET
+
+It speaks *tooljail-protocol*(7), with these differences. *approved*, *answer*
+and *commit* are refused. The default *workdir*, and the base of relative ones,
+is the run's. A call outlives its connection. Its *output*, *violation* and
+*result* events come when it has ended, made from its result. A *key*, and so
+*get*, *wait* and *cancel*, hold within one start of the program.
+
+It has four more methods, which are also commands for shell scripts and methods
+of the clients. With *--json* the commands print the whole result.
+
+*ask* _QUESTION_
+	Takes *question*, suspends the run, and returns *approved*, *answer*, *by* and
+	*why*. The command prints the answer, and exits with 1 after *reject*.
+
+*sleep* _DURATION_
+	Takes *duration*, which counts from when it was first asked for.
+
+*step* _NAME_ _VALUE_
+	Takes *name* and any *value*, and returns *value* as it was first recorded.
+
+*child* *--* _PROGRAM_...
+	Takes *argv*, and *stdin* and *labels* if wanted. Runs the program in the same
+	workdir as the run _ID_._STEP_, and returns *run*, *exit_status* and *stdout*,
+	of up to 8 MiB. A child waits, crashes and resumes with its parent. They go 8
+	deep.
+
+# RESUMING
+
+*resume* continues a run that has not succeeded. A run has one owner at a time.
+
+A request gets the earliest recorded step that asked for the same and has not yet
+been claimed. Ids, keys, labels and *events* do not count. Concurrent steps may
+come in any order, and are answered in the order that they first were.
+
+So, given the same replies, the program must ask for the same things. Pass the
+time, random values and whatever it reads from the workdir through *step* or a
+call. What it does by itself, such as printing, happens at every start.
+
+Nothing new is carried out until every recorded step is claimed. If the program
+has asked for something else and then says nothing for *--patience*, or succeeds
+early, the run has _diverged_: it stops and shows the difference. Put the program
+right, and resume. One whose threads work for longer between steps needs more
+patience.
+
+Each call has a key at the service, so a resume collects its result. A private
+service finishes its calls when *tooljail-flow* is killed, and forgets no key;
+another must keep them until the resume (*--keep-for*). A call that was cut off
+runs again by itself only if it can have had no effect, as when it is staged.
+
+A model call that was in flight at a crash is sent again. One that still fails
+after its retries stops the run, so that a resume can send it again; the program
+sees only errors that would recur, such as a prompt that is too long.
+
+# WAITING FOR A PERSON
+
+A run is suspended once a step waits and nothing else has happened for 100 ms.
+It prints what it waits for. *approve* and *reject* record the decision, with
+*--by*, *--why* and your uid, and continue the run. Where several steps wait,
+name one by its run and *--step*.
+
+[[ *Reason*
+:< *Cause*
+:< *approve*
+|  approval
+:  *approval: ask*
+:  runs the call
+|  commit
+:  *workdir.commit: ask*
+:  commits the change
+|  network
+:  *network.ask*; the call is ended
+:  runs it from its start, and allows that target
+|  interrupted
+:  it may have had effect
+:  runs it again
+|  ask
+:  *ask*
+:  returns *--answer*
+|  sleep
+:  a long *sleep*
+:  ends it early
+
+After *reject* a call's result has an *error* that says who and why, and the
+outcome *setup_failed*, or *interrupted* if it was. A change is discarded.
+
+*resume --due* continues every run whose sleep is over. To have that done each
+minute for the default ledger, put the keys and variables that your programs
+need in _~/.config/tooljail/flow.env_, and:
+
+```
+systemctl --user enable --now tooljail-flow.timer
+```
+
+# REPLAY AND FORK
+
+*replay* runs the program against the ledger alone, with no model, service or
+tool, and records nothing. Where the record of an unfinished run ends, it exits
+with 75. The workdir is as it is now.
+
+*fork* starts a new run that has the steps which ended before step _N_, and then
+_FILE_ as the reply to _N_, which is not carried out. _FILE_ is a model's text or
+response body; a call's output, or a JSON result with *outcome*; an answer; a
+value; or a child's output.
+
+The fork works in a copy of the workdir, by default _WORKDIR_-_ID_, in which
+*git apply* has taken back the patches of step _N_ and all later steps. So those
+calls must be staged or read-only, and their patches whole; see *diff* in
+*tooljail-staging*(7). Other changes, such as the program's own, stay in the copy.
+The original's path stands for the copy's in every request, except in base64.
+
+# SECURITY
+
+The program is trusted, and is run again at each resume. Keep it, and all that it
+loads, out of the workdir and of every write grant. It is handed no way to
+approve and no real key, and a private service's socket has no name. But it runs
+as you, so these stop a misled agent, not a hostile program.
+
+A private service hides the ledger and the sockets from every jail, as any service
+of yours does with the default ledger. With *--socket* and *--ledger*, keep the
+ledger in a directory of its own, and start the service with *--hide* _DIR_.
+Install *tooljail-flow* beside *tooljail*, where no jail can change it.
+
+The ledger has mode 0600, and holds prompts, output and patches in the clear.
+Each record's hash covers the one before it. A run prints the last: keep that
+elsewhere, since whoever can write the file can also make a new chain. A ledger
+of a newer version is refused.
+
+# EXIT STATUS
+
+The program's own, or 128+_N_ after signal _N_; 75 when the run is suspended; 137
+at a budget; 125 when it diverged, or *tooljail-flow* refused or failed; 126 and
+127 when the program could not start. *resume --due* exits with 125 if any run
+did, and otherwise with 0.
+
+# SEE ALSO
+
+*tooljail*(1), *tooljail-protocol*(7), *tooljail-clients*(7),
+*tooljail-staging*(7), *tooljail-workers*(7)

@@ -1,0 +1,2 @@
+# A person sees the patch before it reaches the workdir.
+workdir: {mode: staged, commit: ask}
