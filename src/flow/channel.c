@@ -29,11 +29,19 @@ static void take_line(struct channel *channel, struct evbuffer *input, size_t le
         channel->received(channel->owner, message, problem.text);
 }
 
+/* An owner may free its channel in a callback. The stream lasts until that returns, without its owner. */
+static bool has_owner(struct bufferevent *stream)
+{
+    void *owner;
+    bufferevent_getcb(stream, NULL, NULL, NULL, &owner);
+    return owner;
+}
+
 static void on_input(struct bufferevent *stream, void *owner)
 {
     struct channel *channel = owner;
     struct evbuffer *input = bufferevent_get_input(stream);
-    while (channel->stream == stream && channel->searched < evbuffer_get_length(input)) {
+    while (has_owner(stream) && channel->searched < evbuffer_get_length(input)) {
         struct evbuffer_ptr from;
         evbuffer_ptr_set(input, &from, channel->searched, EVBUFFER_PTR_SET);
         ssize_t end = evbuffer_search_eol(input, &from, NULL, EVBUFFER_EOL_LF).pos;
@@ -62,7 +70,7 @@ static void on_condition(struct bufferevent *stream, short what, void *owner)
     /* A request may lack its last newline. An answer that does was cut off. */
     if (what & BEV_EVENT_READING && channel->line_max && evbuffer_get_length(input))
         take_line(channel, input, evbuffer_get_length(input));
-    if (channel->stream == stream)
+    if (has_owner(stream))
         channel->ended(channel->owner, !(what & BEV_EVENT_READING && what & BEV_EVENT_EOF));
 }
 

@@ -16,7 +16,7 @@ struct channel {
     size_t searched; /* how far the input is known to have no line's end */
     bool closing;
     size_t line_max; /* or 0 */
-    /* MESSAGE is NULL for a line that is not JSON or is too long, and PROBLEM says which. May close it. */
+    /* MESSAGE is NULL for a line that is not JSON or is too long, and PROBLEM says which. May free it. */
     void (*received)(void *owner, json_t *message, const char *problem);
     /* The peer will say no more. Unless BROKEN, it may still be listening. */
     void (*ended)(void *owner, bool broken);

@@ -26,8 +26,9 @@ static const char *find_obstacle(const struct ledger_step *step)
     const json_t *reply = step->reply, *result = json_object_get(reply, "result");
     const char *patch = wire_text(json_object_get(reply, "diff"), "text");
     if (!reply)
-        return !step->decision && (wire_text_is(step->wait, "reason", "approval") ||
-                                   json_object_get(json_object_get(step->wait, "result"), "changes"))
+        return !step->decision &&
+                       (wire_text_is(step->wait, "reason", "approval") ||
+                        json_is_object(json_object_get(json_object_get(step->wait, "result"), "changes")))
                    ? NULL
                    : "it has not ended; resume the run first";
     if (result && wire_text_is(step->request, "method", "undo"))

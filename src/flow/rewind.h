@@ -4,9 +4,9 @@
 #include "flow/ledger_run.h"
 
 /*
- * The `reply` records, latest first, whose changes RUN and its descendants made in steps that had not ended
- * before the record SEQ. NULL if one of those steps may have changed the workdir in a way that is not
- * recorded.
+ * The `reply` records, latest first and each with its workdir as `inner`, whose changes RUN and its
+ * descendants made in steps that had not ended before the record SEQ. NULL if one of those steps may have
+ * changed the workdir in a way that is not recorded.
  */
 json_t *rewind_plan(struct ledger *ledger, const struct ledger_run *run, uint64_t seq, struct error *err);
 /* Copies the workdir FROM to the new directory TO, and takes PLAN back there. A failure leaves no copy. */

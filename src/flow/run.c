@@ -77,7 +77,7 @@ static void judge_program(struct run *run)
         steps_diverge(run);
     } else {
         run_halt(run, program->status ? "failed" : "succeeded", WEXITSTATUS(program->status), "");
-        run->verdict.is_own = true;
+        run->verdict.is_own = !run->steps.unclaimed_count;
     }
 }
 

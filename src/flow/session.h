@@ -14,7 +14,7 @@
 struct verdict {
     const char *state; /* as in a `stop` record; NULL while it goes on */
     int status;
-    bool is_own;         /* the program exited by itself */
+    bool is_own;         /* the program exited by itself, and not short of its record */
     struct error reason; /* its message may be "" */
 };
 

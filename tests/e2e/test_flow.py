@@ -74,7 +74,8 @@ def test_concurrent_steps_may_come_in_another_order_and_are_answered_in_the_firs
         lines = link.makefile()
         for name in {}:
             params = {{"argv": ["sh", "-c", f"echo >>{{name}}"]}}
-            link.sendall(json.dumps({{"jsonrpc": "2.0", "id": name, "method": "run", "params": params}}).encode() + b"\\n")
+            request = {{"jsonrpc": "2.0", "id": name, "method": "run", "params": params}}
+            link.sendall(json.dumps(request).encode() + b"\\n")
         print(*(json.loads(lines.readline())["id"] for _ in {}))
         sys.exit(3)
     """
