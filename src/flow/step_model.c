@@ -1,4 +1,5 @@
 /* A call to a model, as a step. */
+#include "flow/model/content.h"
 #include "flow/run.h"
 #include "wire/wire.h"
 
@@ -11,9 +12,10 @@ static int on_replied(void *context, json_t *reply, bool lasting)
         return step_reply(step, json_pack("{sO s{sI sI}}", "result", reply, "tokens", "input",
                                           (json_int_t)wire_count(usage, "input_tokens"), "output",
                                           (json_int_t)wire_count(usage, "output_tokens")));
+    AUTO_ARENA struct arena arena = {0};
     struct error err;
     error_format(&err, 0, "the model did not answer step %zu, which a resume sends again: status %d: %.400s",
-                 step->number, (int)wire_count(reply, "status"), wire_text(reply, "body"));
+                 step->number, (int)wire_count(reply, "status"), model_reply_failure(&arena, reply));
     step_leave(step, &err);
     keeper_stop_now(&step->run->program);
     return 0;

@@ -1,6 +1,7 @@
 """Fixtures for the end-to-end tests."""
 
 import pytest
+from flow_model import model_flow  # noqa: F401 (a fixture)
 from flowing import flow, parrot  # noqa: F401 (fixtures)
 from harness import Jail
 from servers import serve  # noqa: F401 (a fixture)

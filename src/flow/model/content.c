@@ -13,7 +13,8 @@ struct reader {
 const char *model_value_text(struct arena *arena, const json_t *value)
 {
     if (!json_is_string(value)) {
-        AUTO_FREE char *encoded = json_is_null(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
+        AUTO_FREE char *encoded =
+            json_is_null(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
         return encoded ? arena_copy(arena, encoded) : "";
     }
     AUTO_BUFFER struct buffer text = {0};
@@ -157,4 +158,11 @@ struct model_parts model_reply_parts(struct arena *arena, const json_t *reply)
                 : arena_printf(arena, "(%s)", wire_text(reply, "content_type")));
     }
     return reader.parts;
+}
+
+const char *model_reply_failure(struct arena *arena, const json_t *reply)
+{
+    struct model_parts parts = model_reply_parts(arena, reply);
+    return parts.count && parts.items[parts.count - 1].kind == MODEL_ERROR ? parts.items[parts.count - 1].text
+                                                                           : "";
 }

@@ -41,6 +41,8 @@ void model_reply_count(json_t *reply, const json_t *request);
 const char *model_request_model(const json_t *request);
 struct model_parts model_request_parts(struct arena *arena, const json_t *request);
 struct model_parts model_reply_parts(struct arena *arena, const json_t *reply);
+/* What the server says went wrong, or "". */
+const char *model_reply_failure(struct arena *arena, const json_t *reply);
 /* A string as it is, but with \x00 for each NUL, which would hide the rest; null as ""; anything else as
  * JSON. */
 const char *model_value_text(struct arena *arena, const json_t *value);

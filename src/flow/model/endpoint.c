@@ -121,13 +121,13 @@ static void end_stream(struct model_call *call, const json_t *reply)
 static void finish_forward(void *owner, json_t *reply, bool lasting)
 {
     struct model_call *call = owner;
-    AUTO_JSON json_t *failure = NULL;
-    if (call->replied(call->context, reply, lasting) < 0)
-        reply = failure = message_error_reply(500, "the model's reply could not be recorded");
+    AUTO_JSON json_t *shown = call->replied(call->context, reply, lasting) == 0
+                                  ? json_incref(reply)
+                                  : message_error_reply(500, "the model's reply could not be recorded");
     if (call->streamed)
-        end_stream(call, reply);
+        end_stream(call, shown);
     else
-        send_reply(call->http, reply);
+        send_reply(call->http, shown);
     free_call(call);
 }
 

@@ -50,8 +50,8 @@ static bool stays_beneath(const char *path)
     if (path[0] != '/' || path[strspn(path, allowed)])
         return false;
     size_t length;
-    AUTO_FREE char *bare = strndup(path, strcspn(path, "?"));
-    AUTO_FREE char *decoded = bare ? evhttp_uridecode(bare, 0, &length) : NULL;
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_FREE char *decoded = evhttp_uridecode(arena_copy_n(&arena, path, strcspn(path, "?")), 0, &length);
     return decoded && strlen(decoded) == length && !strstr(decoded, "..") && !strstr(decoded, "//") &&
            !strpbrk(decoded, "\\%");
 }

@@ -76,7 +76,8 @@ static void add_passage(struct buffer *out, struct arena *arena, const struct pa
     size_t lines = 0, length = strlen(passage->text);
     for (size_t i = 0; i < length; i++)
         lines += passage->text[i] == '\n' || i + 1 == length;
-    bool folded = lines > FOLD_LINES || length > FOLD_BYTES || passage->style == STYLE_DETAIL;
+    bool folded = passage->style == STYLE_DETAIL ? lines > 1 || length > PREVIEW_BYTES
+                                                 : lines > FOLD_LINES || length > FOLD_BYTES;
     add_text(out, "<dt>", passage->label, "</dt>");
     buffer_printf(out, "<dd class=\"%s\">", styles[passage->style]);
     if (folded) {

@@ -10,7 +10,8 @@ static const char *const measures[] = {"steps", "input_tokens", "output_tokens",
 
 static void increase(json_t *object, const char *key, uint64_t amount)
 {
-    json_object_set_new(object, key, json_integer((json_int_t)(wire_count(object, key) + amount)));
+    uint64_t sum = wire_count(object, key) + amount;
+    json_object_set_new(object, key, json_integer((json_int_t)sum));
 }
 
 static void count_run(json_t *group, const json_t *run)

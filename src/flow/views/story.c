@@ -15,6 +15,7 @@ enum {
 /* A model step's prompt and reply, which the next prompt probably starts with. */
 struct conversation {
     uint64_t step;
+    const char *settings;
     struct passages said;
 };
 
@@ -60,32 +61,57 @@ static struct story_entry *add_step_entry(struct teller *teller, const json_t *r
     return entry;
 }
 
-/* Replaces the messages that a recent step ended with by a mention of that step. */
+static size_t count_repeated(struct passages earlier, struct passages now)
+{
+    size_t same = 0;
+    while (same < earlier.count && same < now.count && passage_equals(&earlier.items[same], &now.items[same]))
+        same++;
+    return same;
+}
+
+/* Replaces the messages that a recent step has shown by a mention of it, and drops settings that are
+ * unchanged. */
 static void shorten_prompt(struct teller *teller, struct story_entry *entry)
 {
-    struct passages whole = entry->asked;
+    struct arena *arena = teller->arena;
+    struct conversation now = {entry->step, "", {0}}, source = now;
     size_t known = 0;
-    uint64_t source = 0;
-    for (const struct conversation *recent = teller->recent; recent < teller->recent + CONVERSATIONS;
-         recent++) {
-        size_t same = 0;
-        while (same < whole.count && same < recent->said.count &&
-               passage_equals(&whole.items[same], &recent->said.items[same]))
-            same++;
+    for (size_t i = 0; i < entry->asked.count; i++) {
+        if (i == 0 && entry->asked.items[i].style == STYLE_DETAIL)
+            now.settings = entry->asked.items[i].text;
+        else
+            LIST_ADD(arena, &now.said, entry->asked.items[i]);
+    }
+    for (size_t i = 0; i < CONVERSATIONS; i++) {
+        size_t same = count_repeated(teller->recent[i].said, now.said);
         if (same > known) {
             known = same;
-            source = recent->step;
+            source = teller->recent[i];
         }
     }
-    teller->recent[teller->prompts++ % CONVERSATIONS] = (struct conversation){entry->step, whole};
-    size_t messages = known - (known && whole.items[0].style == STYLE_DETAIL);
+    teller->recent[teller->prompts++ % CONVERSATIONS] = now;
     entry->asked = (struct passages){0};
-    if (messages)
-        passages_add(&entry->asked, teller->arena, STYLE_NOTE, "",
-                     arena_printf(teller->arena, "%s as in step %" PRIu64,
-                                  phrase_count(teller->arena, messages, "earlier message"), source));
-    for (size_t i = known; i < whole.count; i++)
-        LIST_ADD(teller->arena, &entry->asked, whole.items[i]);
+    if (strcmp(now.settings, source.settings) != 0)
+        passages_add(&entry->asked, arena, STYLE_DETAIL, "settings", *now.settings ? now.settings : "(none)");
+    if (known)
+        passages_add(&entry->asked, arena, STYLE_NOTE, "",
+                     arena_printf(arena, "%s as in step %" PRIu64,
+                                  phrase_count(arena, known, "earlier message"), source.step));
+    for (size_t i = known; i < now.said.count; i++)
+        LIST_ADD(arena, &entry->asked, now.said.items[i]);
+}
+
+/* Most calls name only the run's own workdir, which heads the story. */
+static void drop_usual_settings(struct teller *teller, struct passages *asked)
+{
+    struct passage usual = {
+        STYLE_DETAIL, "settings",
+        arena_printf(teller->arena, "workdir: %s\n", wire_text(teller->run->first, "workdir"))};
+    struct passages all = *asked;
+    asked->count = 0;
+    for (size_t i = 0; i < all.count; i++)
+        if (!passage_equals(&all.items[i], &usual))
+            asked->items[asked->count++] = all.items[i];
 }
 
 static void tell_request(struct teller *teller, const json_t *record)
@@ -95,6 +121,8 @@ static void tell_request(struct teller *teller, const json_t *record)
     passages_of_request(&entry->asked, teller->arena, record);
     if (strcmp(entry->type, "model") == 0)
         shorten_prompt(teller, entry);
+    else
+        drop_usual_settings(teller, &entry->asked);
 }
 
 /* The entry that a wait or a reply goes into. */
