@@ -37,7 +37,8 @@ whoever starts or resumes it, none of which is recorded, with these changes:
 	variable on to its servers.
 
 *OPENAI_BASE_URL*, *ANTHROPIC_BASE_URL*, and their keys
-	A loopback endpoint, and a token for it in place of the real keys.
+	A loopback endpoint, and a token for it in place of the real keys. See
+	*MODEL CALLS*.
 
 *TOOLJAIL_FLOW_RUN*
 	The run's id.
@@ -121,6 +122,53 @@ of the clients. With *--json* the commands print the whole result.
 	of up to 8 MiB. A child waits, crashes and resumes with its parent. They go 8
 	deep.
 
+# MODEL CALLS
+
+The program gets *OPENAI_BASE_URL* and *ANTHROPIC_BASE_URL*, which lead to an
+endpoint on 127.0.0.1, and a token in *OPENAI_API_KEY* and *ANTHROPIC_API_KEY*
+that works only there, until the program ends. Each request with a JSON body or
+none is a step: chat completions, responses, messages, embeddings and the rest.
+File uploads and WebSockets are refused. Two requests are the same when their
+method, path, JSON value, and version and beta headers are.
+
+*tooljail-flow* takes these from its own environment, at each start:
+
+*OPENAI_BASE_URL*, *ANTHROPIC_BASE_URL*
+	Where calls go. Failing those, *OPENAI_API_BASE*, *ANTHROPIC_API_URL* and
+	*ANTHROPIC_API_BASE*; and then the makers' own APIs. No redirect is followed.
+
+*OPENAI_API_KEY*, *ANTHROPIC_API_KEY* or else *ANTHROPIC_AUTH_TOKEN*
+	The real keys. They, their look-alikes, and any variable that holds one are
+	left out of the program's environment. Where a server repeats a key, it
+	becomes _[key]_. A key of under 16 characters is taken for a placeholder,
+	and masked only in errors. This keeps keys out of prompts, logs and the
+	ledger; see also *SECURITY*.
+
+*TOOLJAIL_MODEL_RETRIES*
+	How often to retry after status 408, 409, 429 or 5xx, or a failed connection:
+	0 to 20, by default 5. The wait is what *Retry-After* says, or else doubles
+	from half a second. A server that asks for over a minute is not retried.
+
+*SSL_CERT_FILE*, *https_proxy*, *no_proxy*
+	As usual. The program's *NO_PROXY* gains 127.0.0.1.
+
+*OPENAI_AGENTS_DISABLE_TRACING* is set to 1 unless you set it: that SDK would
+send its traces straight to OpenAI, with the token for a key.
+
+A stream of chat completions, responses or messages reaches the program as it
+comes, but for its last events, which wait until the reply is in the ledger.
+Other replies come whole. A failure that may pass is never a step's answer:
+spent retries, status 401 to 407, a redirect, or a stream that breaks off. The
+run fails with the cause, and *resume* sends the request again. Any other error,
+such as 400 for a prompt that is too long, is recorded and given to the program.
+
+Tokens are those that the server counts, cached ones too. Where a conversation's
+reply has no count, as in a chat stream without *include_usage*, four bytes
+count as one token, and the views say "about".
+
+A request may have 32 MiB and a reply 64 MiB, and 256 calls may be in progress.
+A server may take 30 seconds to connect, and be silent for 15 minutes.
+
 # RESUMING
 
 *resume* continues a run that has not succeeded. A run has one owner at a time.
@@ -144,9 +192,7 @@ service finishes its calls when *tooljail-flow* is killed, and forgets no key;
 another must keep them until the resume (*--keep-for*). A call that was cut off
 runs again by itself only if it can have had no effect, as when it is staged.
 
-A model call that was in flight at a crash is sent again. One that still fails
-after its retries stops the run, so that a resume can send it again; the program
-sees only errors that would recur, such as a prompt that is too long.
+A model call that was in flight at a crash is sent again.
 
 # WAITING FOR A PERSON
 
@@ -199,11 +245,56 @@ _FILE_ as the reply to _N_, which is not carried out. _FILE_ is a model's text o
 response body; a call's output, or a JSON result with *outcome*; an answer; a
 value; or a child's output.
 
+A model's response body may lack ids, usage and the like. An event stream will do
+too, or the step's *result* from *show --json*. The program gets any of them as a
+stream if it asked for one.
+
 The fork works in a copy of the workdir, by default _WORKDIR_-_ID_, in which
 *git apply* has taken back the patches of step _N_ and all later steps. So those
 calls must be staged or read-only, and their patches whole; see *diff* in
 *tooljail-staging*(7). Other changes, such as the program's own, stay in the copy.
 The original's path stands for the copy's in every request, except in base64.
+
+# READING THE LEDGER
+
+These commands change nothing, and all but *report* take *--json*. Control
+characters and direction marks from a run are shown as _\\xNN_. A run's figures
+include its children's, and its time is that for which the program ran.
+
+*list*
+	One line for each run, oldest first. A run is _unfinished_ while it runs, and
+	after a crash. In JSON each has *id*, *state*, *exit_status*, *started_ms*,
+	*active_ms*, *steps*, *input_tokens*, *output_tokens*, *violations*,
+	*waiting* (*step*, *reason*, *question*, *due_ms*), *head*, *argv*, *workdir*,
+	*labels*, *parent* and *fork*.
+
+*show* [*--step* _N_] [*--full*] _ID_
+	The run's timeline. Messages that a prompt repeats from an earlier step are
+	only counted. Long texts are cut, and settings and a model's thinking left
+	out, unless *--full* is given. *--step* shows all of one step. In JSON it is
+	as in *list*, with the ledger's *records*.
+
+*report* [*-o*, *--output* _FILE_] _ID_
+	The same timeline, with those of the children, as one HTML page. It has no
+	script, and a content security policy under which it can run and fetch
+	nothing. A text is cut at 256 KiB. It holds the prompts, so mind who gets it.
+
+*diff* [*--full*] _ID_ _ID_
+	The first request or reply in which two runs differ, or else their ends. It
+	compares what *show --full* prints of them, so ids, times, usage and images
+	do not count; nor does the workdir's path, or the order of steps that were in
+	progress together. Exits with 1 if the runs part.
+
+*stats* [*--by* _LABEL_]
+	For each value of the label: how many runs there are, how many have ended,
+	and of those the share that succeeded and the mean steps, tokens, violations
+	and time. Forks are left out.
+
+*verify* [*--head* _HASH_]
+	Checks the chain of hashes, and exits with 1 if a record was edited, removed
+	or moved. Whoever can write the ledger can also cut off its end, or compute
+	the chain anew. To detect that, keep the hash that a run prints somewhere
+	else, and give it as _HASH_: it vouches for all records up to its own.
 
 # SECURITY
 
@@ -218,9 +309,8 @@ ledger in a directory of its own, and start the service with *--hide* _DIR_.
 Install *tooljail-flow* beside *tooljail*, where no jail can change it.
 
 The ledger has mode 0600, and holds prompts, output and patches in the clear.
-Each record's hash covers the one before it. A run prints the last: keep that
-elsewhere, since whoever can write the file can also make a new chain. A ledger
-of a newer version is refused.
+Each record's hash covers the one before it; see *verify*. A ledger of a newer
+version is refused.
 
 # EXIT STATUS
 

@@ -83,7 +83,7 @@ def hostile_run(flow, text):
     source = f"""
 text = {text!r}
 call(CHAT, {{"model": text, "messages": [{{"role": text, "content": text}}], text: text}})
-subprocess.run(["tooljail", "call", "--", "sh", "-c", 'echo "$0" | tee note; cat ~/.ssh/"$0"', text])
+subprocess.run(["tooljail", "call", "--", "sh", "-c", 'echo "$0" | tee note; cat ~/.ssh/"$0"; true', text])
 flow("step", text, text)
 flow("ask", text)"""
     flow.agent(source, "--label", f"version={text}", status=75)
