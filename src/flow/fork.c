@@ -107,6 +107,7 @@ static void add_copy(json_t *records, json_t *record, size_t number, const char 
     json_t *copy = json_copy(record);
     json_object_set_new(copy, "step", json_integer((json_int_t)number));
     json_object_set_new(copy, mark, json_true());
+    json_object_update_missing_new(copy, json_pack("{sO*}", "original_seq", json_object_get(record, "seq")));
     json_array_append_new(records, copy);
 }
 

@@ -21,6 +21,8 @@
  * stop      The program has ended. state, exit_status, [message].
  *           state is succeeded, failed, suspended, diverged, over_budget or canceled.
  *
+ * What a fork takes over also has `original_seq`, the place where it was first recorded.
+ *
  * type   method               request                        result
  * tool   run, put_file, ...   params, less key and events    as in tooljail-protocol(7)
  * model  the API and path     as in model/endpoint.h         as in model/endpoint.h

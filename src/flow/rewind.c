@@ -45,6 +45,12 @@ static const char *find_obstacle(const struct ledger_step *step)
     return NULL;
 }
 
+/* A fork's copies are later in the ledger than the records of the children that ran between them. */
+static uint64_t when(const json_t *reply)
+{
+    return wire_count(reply, json_object_get(reply, "original_seq") ? "original_seq" : "seq");
+}
+
 /* Keeps PLAN latest first. A step of a fork has the workdir of the run that made it. */
 static int add_patch(json_t *plan, const struct ledger_run *run, const struct ledger_step *step,
                      struct error *err)
@@ -57,7 +63,7 @@ static int add_patch(json_t *plan, const struct ledger_run *run, const struct le
     if (!path_within(workdir, root))
         return error_set(err, 0, "it worked in %s, outside the run's workdir", workdir);
     size_t place = 0;
-    while (wire_count(json_array_get(plan, place), "seq") > wire_count(step->reply, "seq"))
+    while (when(json_array_get(plan, place)) > when(step->reply))
         place++;
     json_t *entry = json_copy(step->reply);
     json_object_set_new(entry, "inner", json_string(workdir + strlen(root)));

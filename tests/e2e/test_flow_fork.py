@@ -85,3 +85,17 @@ def test_bad_choices_are_explained(flow):
     assert "already" in fork(flow, 1, "x", name="r", status=REFUSED).stderr
     assert "inside the original" in fork(flow, 1, "x", "-C", "sub", status=REFUSED).stderr
     assert "--output FILE" in flow.cli("fork", "r", status=REFUSED).stderr
+
+
+def test_a_fork_of_a_fork_takes_back_a_childs_changes_in_their_order(flow):
+    program = flow.script("""
+        word=$(tooljail-flow step word first)
+        tooljail call -- sh -c "echo $word >>log"
+        tooljail-flow child tooljail call -- sh -c 'echo child >>log'
+        tooljail call -- sh -c 'echo last >>log'
+        tooljail-flow step end 1
+    """)
+    flow.run(program)
+    fork(flow, 5, "2")
+    fork(flow, 1, "other", run="f", name="g")
+    assert tree(flow.jail.base / "work-f-g") == {"log": b"other\nchild\nlast\n"}
