@@ -1,6 +1,7 @@
 /* A connection that carries JSON, a message a line. */
 #include "flow/channel.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -19,7 +20,7 @@ static void take_line(struct channel *channel, struct evbuffer *input, size_t le
 {
     const char *line = (const char *)evbuffer_pullup(input, (ssize_t)length);
     size_t blanks = 0;
-    while (blanks < length && memchr(" \t\r\n", line[blanks], 4))
+    while (blanks < length && isspace((unsigned char)line[blanks]))
         blanks++;
     json_error_t problem;
     AUTO_JSON json_t *message = wire_parse(line, length, &problem);

@@ -122,8 +122,9 @@ int conduct_settle(struct founding *founding, const struct conduct *conduct, str
     if (!given || conduct_settle_id(founding, arena, err) < 0 || caller_identify(&caller, arena, err) < 0 ||
         host_open(&host, arena, &caller, founding->workdir, NULL, err) < 0)
         return -1;
-    AUTO_FD int root = host.root;
     struct host_path ledger = host_locate(&host, given);
+    int status = host_check_links(&host, &ledger, true, err);
+    fd_close(&host.root);
     founding->workdir = host.writable.items[0];
     if (path_within(ledger.path, founding->workdir))
         return error_set(
@@ -135,7 +136,7 @@ int conduct_settle(struct founding *founding, const struct conduct *conduct, str
         if (access(founding->policies, X_OK) < 0)
             return error_set(err, errno, "--policies: %s", founding->policies);
     }
-    return host_check_links(&host, &ledger, true, err);
+    return status;
 }
 
 int conduct_describe(json_t *first, const struct founding *founding, struct session *session,

@@ -5,9 +5,9 @@
  * A record is read as a JSON object with `seq` (its place in the ledger, from 1), `run`, `time_ms`, `kind`
  * and `hash`, and the fields of its kind. A field in [brackets] may be absent. Readers skip unknown kinds.
  *
- * run       A run's first record. argv, workdir, labels {NAME: TEXT}, [stdin {text, [base64]}], budgets,
- * [socket], [policies], [parent {run, step}] for a child, [fork {run, step}], and [earlier_workdirs] of the
- *           runs that it was forked from.
+ * run       A run's first record. argv, workdir, labels {NAME: TEXT}, [stdin {text, [base64]}],
+ *           [budgets], [socket], [policies], [parent {run, step}] for a child, [fork {run, step}], and
+ *           [earlier_workdirs] of the runs that it was forked from.
  * start     The program was started. budgets {[steps], [tokens], [violations]}.
  * request   A new step. step (from 1, with no gap), type, method, digest (of what makes two requests the
  *           same), request, and [labels].
