@@ -132,8 +132,11 @@ int session_run(struct session *session, const char *id, struct error *err)
 void session_close(struct session *session)
 {
     jails_close(&session->jails);
-    if (session->base)
+    if (session->base) {
+        /* A connection that was closed with a callback pending is freed only on the next turn. */
+        event_base_loop(session->base, EVLOOP_NONBLOCK);
         event_base_free(session->base);
+    }
     ledger_close(&session->ledger);
     place_close(&session->place);
     json_decref(session->budgets);
