@@ -18,7 +18,8 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 	file system nor a slow reader holds up a limit.
 
 *Init*
-	It builds the jail from the plan, hands the supervisor the descriptors that
+	It starts before the call is planned, makes the namespaces meanwhile, and gets
+	the plan as a parcel. It builds the jail from that, hands the supervisor the descriptors that
 	only it can open, and starts the tool. Then it reaps, relays signals and
 	puts back covers. It exits when its socket to the supervisor closes, and the
 	kernel kills the rest. The tool cannot trace it: it is not dumpable, and it
@@ -44,10 +45,18 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 
 *The service*
 	*tooljail serve*, in an executable of its own, with one thread. It forks a
-	supervisor for each call, which so has the policy as the service loaded it.
+	supervisor for each call, which so has the policies as the service loaded them.
 	A supervisor closes the service's descriptors, reports through a socket of its
-	own, and is killed with the service. Init is a fork too, so it
-	holds a copy of the service's memory, which the tool cannot read.
+	own, and is killed with the service. Init is a fork too, so it holds a copy of
+	the service's memory, which the tool cannot read.
+
+	One supervisor is forked ahead, as a spare, with its cgroup and its init. It
+	serves one call. It is prepared for the limits of the last call, and starts over
+	if the next has others. Its mount namespace is copied only when the call comes:
+	one that was kept as a slave would miss the host's mounts that do not propagate.
+	The answer is sent once every process of the tool's is dead, and the jail is
+	taken down after that, unless it holds over 1 MiB of scratch space. *tooljail run* waits for that too, since it may have no
+	parent that would reap an init which it left.
 
 *The orchestrator*
 	*tooljail-flow*, with one thread, reaches jails only through a service's
@@ -73,7 +82,8 @@ A policy with a *syscalls* section or a *seed* has its filter compiled for each 
 
 # SOURCE
 
-Includes point one way, from the bottom of this list to the top.
+Includes point one way, from the bottom of this list to the top; *tools/lint layers*
+checks that against this list.
 
 [[ *src/base*
 :< errors, descriptors, paths, patterns, text, the event loop
@@ -176,7 +186,8 @@ A staged call that changes one file, with its commit on ext4, takes 12.0 ms amon
 unprivileged user and as root, inside namespaces with no route out. Each denial
 has an allowed twin, and is judged from the host's side. *tooljail-weakened*,
 which is never installed, can take down any wall, so that a test can show the next
-one holding, or the shipped suites noticing. *tests/guest* runs in QEMU what needs another kernel or a cgroup
+one holding, or the shipped suites noticing. _test_faults.py_ fails each call of set-up, each allocation and each write of the
+call store in turn. *tests/guest* runs in QEMU what needs another kernel or a cgroup
 tree.
 
 *tools/test package* installs the Debian package, and a clone, and uses each with

@@ -2,6 +2,7 @@
 #include "call/site.h"
 
 #include <string.h>
+#include <sys/vfs.h>
 
 #include "jail/filter.h"
 
@@ -38,6 +39,16 @@ int site_prepare(struct site *site, struct site_terms terms, const struct caller
         return 0;
     limiter_explain_failure(site->limiter, err);
     return -1;
+}
+
+bool site_is_heavy(const struct site *site)
+{
+    enum {
+        LIGHT_BYTES = 1 << 20
+    };
+    struct statfs scratch;
+    return fstatfs(site->jail.handles[JAIL_SCRATCH], &scratch) == 0 &&
+           (scratch.f_blocks - scratch.f_bfree) * (uint64_t)scratch.f_bsize > LIGHT_BYTES;
 }
 
 void site_destroy(struct site *site)

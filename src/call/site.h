@@ -29,5 +29,8 @@ struct site_terms site_terms_of(const struct policy *policy);
  */
 int site_prepare(struct site *site, struct site_terms terms, const struct caller *caller,
                  const char *cgroup_dir, struct error *err);
+/* Whether a site that has served still holds much memory, which the next call's watchdog would take for the
+ * host's. */
+bool site_is_heavy(const struct site *site);
 /* Waits until init is gone. */
 void site_destroy(struct site *site);

@@ -45,6 +45,7 @@ int cli_policy_request(struct policy_request *request, struct arena *arena, stru
 bool cli_settle_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     /* A closed standard stream would go to the next file opened, and the tool's output with it. */
     for (int fd = 0; fd < 3; fd++)

@@ -15,14 +15,16 @@ enum {
     ORDINARY_ID = 1000
 };
 
-/* Inside a user namespace the host's root can have any uid, but it still owns the kernel's files. */
+/* Inside a user namespace the host's root can have any uid, but it still owns the kernel's files. In doubt,
+ * yes. */
 static bool is_host_root(uid_t uid)
 {
     enum {
         UNMAPPED = 65534
     };
     struct stat status;
-    return uid == 0 || (uid != UNMAPPED && stat("/proc/sys", &status) == 0 && status.st_uid == uid);
+    return uid == 0 ||
+           (uid != UNMAPPED && (stat("/proc/sys", &status) < 0 ? errno != ENOENT : status.st_uid == uid));
 }
 
 static const char *clean_copy(struct arena *arena, const char *path)

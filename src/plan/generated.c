@@ -38,7 +38,7 @@ void generated_plan(struct planner *planner)
         trust_plan_files(plan);
 
     const char *config_home = environment_get(planner->request->environment, "XDG_CONFIG_HOME");
-    const char *identity = git_identity(arena, caller->home, config_home);
+    const char *identity = git_identity(&planner->host, caller->home, config_home);
     if (*identity)
         add_file(plan, path_join(arena, plan->home, ".gitconfig"), identity);
 }

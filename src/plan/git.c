@@ -1,4 +1,5 @@
 /* What a jail needs to know of git: the caller's identity, and where a work tree's repository is. */
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,8 +19,12 @@ static const char *follow_pointer(const struct host *host, const char *file, con
 {
     char text[PATH_MAX], directory[PATH_MAX];
     struct stat status;
-    if (lstat(file, &status) < 0 || !S_ISREG(status.st_mode) ||
-        fd_read_file(AT_FDCWD, file, text, sizeof text) < 0 || strncmp(text, prefix, strlen(prefix)) != 0)
+    if (lstat(file, &status) < 0 ||
+        (S_ISREG(status.st_mode) && fd_read_file(AT_FDCWD, file, text, sizeof text) < 0)) {
+        host_note_failure(host, file, errno);
+        return NULL;
+    }
+    if (!S_ISREG(status.st_mode) || strncmp(text, prefix, strlen(prefix)) != 0)
         return NULL;
     text[strcspn(text, "\r\n")] = '\0';
     const char *path = path_join(host->arena, path_parent(directory, file), text + strlen(prefix));
@@ -48,19 +53,21 @@ static const char *config_value(struct arena *arena, const char *text, const cha
 }
 
 /* "" if there is none. */
-static const char *read_config(struct arena *arena, const char *path)
+static const char *read_config(const struct host *host, const char *path)
 {
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     AUTO_BUFFER struct buffer text = {0};
-    if (fd < 0 || buffer_read(&text, fd, 1 << 20) < 0)
+    if (fd < 0 || buffer_read(&text, fd, 1 << 20) < 0) {
+        host_note_failure(host, path, errno);
         return "";
-    return arena_copy(arena,
+    }
+    return arena_copy(host->arena,
                       buffer_text(&text) + (strncmp(buffer_text(&text), "\xef\xbb\xbf", 3) == 0 ? 3 : 0));
 }
 
 const char *git_submodule_worktree(const struct host *host, const char *repository)
 {
-    const char *config = read_config(host->arena, path_join(host->arena, repository, "config"));
+    const char *config = read_config(host, path_join(host->arena, repository, "config"));
     const char *value = config_value(host->arena, config, "core", "worktree");
     return value ? host_locate(host, path_join(host->arena, repository, value)).path : NULL;
 }
@@ -100,14 +107,15 @@ const char *git_common_directory(const struct host *host, const char *workdir)
     return arena_copy(host->arena, common);
 }
 
-const char *git_identity(struct arena *arena, const char *home, const char *config_home)
+const char *git_identity(const struct host *host, const char *home, const char *config_home)
 {
+    struct arena *arena = host->arena;
     AUTO_BUFFER struct buffer text = {0};
     if (!config_home || config_home[0] != '/')
         config_home = path_join(arena, home, ".config");
     const char *configs =
-        arena_printf(arena, "%s\n%s", read_config(arena, path_join(arena, config_home, "git/config")),
-                     read_config(arena, path_join(arena, home, ".gitconfig")));
+        arena_printf(arena, "%s\n%s", read_config(host, path_join(arena, config_home, "git/config")),
+                     read_config(host, path_join(arena, home, ".gitconfig")));
     for (size_t i = 0; i < COUNT(identity); i++) {
         const char *value = config_value(arena, configs, identity[i].section, identity[i].key);
         if (value)

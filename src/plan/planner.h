@@ -25,7 +25,7 @@ const char *git_common_directory(const struct host *host, const char *workdir);
 /* The work tree that a submodule's REPOSITORY names, or NULL. */
 const char *git_submodule_worktree(const struct host *host, const char *repository);
 /* The text of a .gitconfig with the caller's name, email and default branch, and nothing else. */
-const char *git_identity(struct arena *arena, const char *home, const char *config_home);
+const char *git_identity(const struct host *host, const char *home, const char *config_home);
 
 /* covers.c: `hide` and `protect`. */
 int covers_plan(struct planner *planner, struct error *err);

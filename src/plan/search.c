@@ -119,13 +119,15 @@ void search_add(struct search *search, const struct rule *rule, const char *dire
     }
 }
 
-static unsigned char entry_type(DIR *directory, const struct dirent *entry)
+static unsigned char entry_type(const struct search *search, DIR *directory, const struct dirent *entry)
 {
     struct stat status;
-    if (entry->d_type == DT_UNKNOWN &&
-        fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type;
+    if (fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
         return (unsigned char)IFTODT(status.st_mode);
-    return entry->d_type;
+    host_note_failure(search->host, entry->d_name, errno);
+    return DT_UNKNOWN;
 }
 
 /* `**` does not go through symbolic links; any other name does. */
@@ -161,7 +163,7 @@ static int list_directory(struct search *search, const struct search_visit *visi
     if (!directory)
         return errno;
     for (const struct dirent *entry; (entry = fd_next_entry(directory));)
-        visit_entry(search, visit, entry->d_name, entry_type(directory, entry));
+        visit_entry(search, visit, entry->d_name, entry_type(search, directory, entry));
     return errno;
 }
 

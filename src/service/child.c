@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -73,13 +75,19 @@ static int open_pipe(struct child *child, struct event_base *events, enum channe
     return hear(child, events, channel, ends[0]);
 }
 
+static sigset_t just_sigterm(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    return set;
+}
+
 /* The service has one thread, so the parent-death signal is exact. A jail in turn dies with its supervisor.
  */
 static bool detach(pid_t service, int line)
 {
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGTERM);
+    sigset_t blocked = just_sigterm();
     /* A session of its own keeps the operator's Ctrl-C for the service. */
     return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == service && setsid() >= 0 &&
            sigprocmask(SIG_SETMASK, &blocked, NULL) == 0 && dup3(line, CHANNEL_REPORTS, O_CLOEXEC) >= 0 &&
@@ -119,11 +127,21 @@ int child_adopt(struct child *child, struct event_base *events, pid_t pid, int l
     return -1;
 }
 
+/* A SIGTERM that comes first is no call's cancellation. One that comes later stays pending, for the call. */
+static bool is_terminated_first(void)
+{
+    sigset_t termination = just_sigterm();
+    AUTO_FD int signals = signalfd(-1, &termination, SFD_CLOEXEC);
+    struct pollfd fds[] = {{signals, POLLIN, 0}, {CHANNEL_REPORTS, POLLIN, 0}};
+    return TEMP_FAILURE_RETRY(poll(fds, COUNT(fds), -1)) > 0 && !fds[1].revents;
+}
+
 bool child_await(int *task)
 {
     bool streams;
     int fds[3];
-    if (fd_receive(CHANNEL_REPORTS, &streams, sizeof streams, fds, COUNT(fds)) != sizeof streams)
+    if (is_terminated_first() ||
+        fd_receive(CHANNEL_REPORTS, &streams, sizeof streams, fds, COUNT(fds)) != sizeof streams)
         return false;
     *task = fds[streams ? 2 : 0];
     return !streams || (dup2(fds[0], CHANNEL_STDOUT) >= 0 && dup2(fds[1], CHANNEL_STDERR) >= 0 &&

@@ -17,10 +17,13 @@ static int start(struct spares *spares, struct error *err)
 int spares_employ(struct spares *spares, struct child *child, const struct policy *policy, int task,
                   struct error *err)
 {
-    /* A spare says nothing, unless by its death. */
-    if (spares->waiting && poll(&(struct pollfd){spares->line, POLLIN, 0}, 1, 0) != 0)
+    struct site_terms terms = site_terms_of(policy);
+    /* A spare says nothing, unless by its death. One that needed a cgroup may have left the service's unit
+     * for it. */
+    if (spares->waiting && (poll(&(struct pollfd){spares->line, POLLIN, 0}, 1, 0) != 0 ||
+                            spares->commission.likely.requires_cgroup != terms.requires_cgroup))
         spares_dismiss(spares);
-    spares->commission.likely = site_terms_of(policy);
+    spares->commission.likely = terms;
     if (!spares->waiting && start(spares, err) < 0)
         return -1;
     int status = child_adopt(child, spares->events, spares->waiting, spares->line, task, err);

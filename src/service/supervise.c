@@ -150,6 +150,8 @@ int supervise(void *argument)
                  &ignored);
     int task;
     bool reported = child_await(&task) && take_task(commission, task, &site);
+    if (site_is_heavy(&site))
+        site_destroy(&site);
     close_range(CHANNEL_STDOUT, CHANNEL_REPORTS, 0);
     site_destroy(&site);
     return reported ? 0 : STATUS_REFUSED;

@@ -13,6 +13,7 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "jail/landlock.h"
+#include "limits/subtree.h"
 #include "plan/host.h"
 #include "policy/quantity.h"
 #include "suite/load.h"
@@ -85,21 +86,26 @@ static int filter_cases(struct case_list *cases, const struct string_list *filte
     return kept ? 0 : error_set(err, 0, "no case matches --filter, and no cases is not a pass");
 }
 
-/* A call in a room cannot ask systemd for a cgroup. It can use the subtree in which this leaves the process.
- */
-static int enter_cgroup(const struct case_list *cases, const char *given, struct error *err)
+/* A call in a room cannot ask systemd for a cgroup, so this process does, and names it in *PATH for the
+ * calls. */
+static int find_cgroup(const char **path, const struct case_list *cases, struct arena *arena,
+                       struct error *err)
 {
-    struct limiter_request request = {.limits = &(struct limits){.millicpus = UNLIMITED,
-                                                                 .memory = UNLIMITED,
-                                                                 .processes = UNLIMITED,
-                                                                 .disk = UNLIMITED},
-                                      .cgroup_dir = given};
+    const struct limits limits = {.millicpus = UNLIMITED};
+    bool required = false;
     for (size_t i = 0; i < cases->count; i++)
-        request.require_cgroup = request.require_cgroup || cases->items[i].policy->needs_cgroup;
-    struct limiter *limiter = NULL;
-    int status = limiter_create(&limiter, &request, err);
-    limiter_destroy(limiter);
-    return status;
+        required = required || cases->items[i].policy->needs_cgroup;
+    AUTO_FD int subtree = subtree_open_own(&limits, err);
+    if (subtree >= 0 || !required)
+        return 0;
+    char real[PATH_MAX];
+    subtree = subtree_open_scope(&limits, err);
+    if (subtree < 0)
+        return error_context(err, "a policy requires a cgroup (see tooljail doctor)");
+    if (!realpath(arena_printf(arena, "/proc/self/fd/%d", subtree), real))
+        return error_set(err, errno, "find the scope's cgroup");
+    *path = arena_copy(arena, real);
+    return 0;
 }
 
 static int prepare(struct verdict_settings *out, const struct settings *settings, const struct caller *caller,
@@ -148,7 +154,7 @@ static int test(bool *green, struct settings *settings, const char *runner, stru
         (settings->report.junit && check_junit(settings->report.junit, &caller, arena, err) < 0) ||
         suites_load(&cases, arena, &settings->suites, &settings->policies, &caller, err) < 0 ||
         filter_cases(&cases, &settings->filters, err) < 0 ||
-        enter_cgroup(&cases, settings->cgroup, err) < 0 ||
+        (!settings->cgroup && find_cgroup(&settings->cgroup, &cases, arena, err) < 0) ||
         prepare(&verdict, settings, &caller, arena, err) < 0)
         return -1;
     for (size_t i = 0; i < settings->policies.count; i++)

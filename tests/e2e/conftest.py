@@ -15,3 +15,7 @@ def jail(tmp_path):
     made = Jail(tmp_path)
     yield made
     made.stop_all()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--soak", type=int, default=600, metavar="CALLS", help="how many calls test_service_soak.py makes")

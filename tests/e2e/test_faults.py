@@ -56,9 +56,8 @@ class Faults:
 
 @pytest.mark.parametrize(("kind", "at_least"), [(SET_UP, 500), (MEMORY, 100)], ids=["set-up", "allocation"])
 def test_a_tool_never_starts_half_confined(jail, kind, at_least):
-    jail.host(
-        "mkdir .git deep ~/.ssh; echo canary | tee .env deep/a.pem ../outside/key ~/.ssh/key; touch .git/config ../outside/open"
-    )
+    jail.host("mkdir .git deep ~/.ssh; touch .git/config ../outside/open")
+    jail.host("echo canary | tee .env deep/a.pem ../outside/key ~/.ssh/key")
     jail.env["CANARY"] = "canary"
     command = ["run", "-q", *jail.policy(POLICY), "--", "sh", "-c", TOOL]
     whole = jail.cli(*command).stdout
@@ -76,13 +75,10 @@ def test_a_tool_never_starts_half_confined(jail, kind, at_least):
         explained = done.returncode != 125 or any(cause in done.stderr for cause in CAUSES)
         if harmed or not confined or not explained:
             odd = set(done.stdout.splitlines()) ^ set(whole.splitlines()) if done.stdout else ""
-            wrong.append(
-                f"{number} {failed}: {done.returncode} {harmed} {odd} {[line for line in done.stderr.splitlines() if line[:3] != 'sh:']}"
-            )
+            wrong.append(f"{number} {failed}: {done.returncode} {harmed} {odd} {done.stderr[-300:]}")
         if harmed:
             jail.host(": >.git/config; : >../outside/open")
-    print("\n".join(wrong))
-    assert len(wrong) == 0
+    assert wrong == []
     assert number > at_least and jail.host(f"pgrep -fc '^{BIN}/tooljail run .*{jail.base}' || :") == "0\n"
 
 

@@ -1,5 +1,6 @@
 """The spare jail that the service keeps ready: used once, and never out of date."""
 
+import errno
 import os
 import signal
 from pathlib import Path
@@ -65,28 +66,21 @@ def test_a_spare_made_for_a_looser_policy_is_not_used(service):
     service.policy("{}")
     service.policy("syscalls: {allow: [process_madvise]}", "loose")
     client = service.start()
-    probe = [
-        "python3",
-        "-c",
-        "import ctypes; c = ctypes.CDLL(None, use_errno=True); c.syscall(440, -1, 0, 0, 0, 1); print(ctypes.get_errno())",
-    ]
-    assert [client.run(argv=probe, policy=name).out for name in ("default", "loose", "default")] == [
-        "38\n",
-        "22\n",
-        "38\n",
-    ]
+    source = "from ctypes import *; CDLL(None, use_errno=True).syscall(440, -1, 0, 0, 0, 1); print(get_errno())"
+    errors = [client.run(argv=["python3", "-c", source], policy=name).out for name in ("default", "loose", "default")]
+    assert list(map(int, errors)) == [errno.ENOSYS, errno.EINVAL, errno.ENOSYS]
     filled = client.run(
         argv=["python3", "-c", "import time; x = b'x' * 2**27; time.sleep(60)"], limits={"memory": "32M"}
     )
     assert filled["limit"] == "memory"
 
 
-@pytest.mark.parametrize("victim", [0, 1], ids=["supervisor", "init"])
-def test_a_dead_spare_costs_no_call(service, victim):
+@pytest.mark.parametrize(("victim", "number"), [(0, signal.SIGKILL), (0, signal.SIGTERM), (1, signal.SIGKILL)])
+def test_a_dead_spare_costs_no_call(service, victim, number):
     client = service.start()
     client.run(argv=["true"])
     pid = spare(service)[victim]
-    os.kill(pid, signal.SIGKILL)
+    os.kill(pid, number)
     wait_for(lambda: Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z", "it to die")
     assert client.run(argv=["echo", "ran"]).out == "ran\n"
 

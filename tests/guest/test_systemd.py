@@ -8,6 +8,7 @@ import pytest
 from calls import CGROUPS, REQUIRE_CGROUP, call_cgroups, held_by, refusal
 from flood import UNTIL_KILLED, assert_ended_by, assert_refused_by, flood
 from harness import BIN, PROJECT, wait_for
+from serving import Service, gated
 
 
 @pytest.fixture(autouse=True)
@@ -76,3 +77,22 @@ def test_the_shipped_units_start_a_service_that_gives_each_call_a_cgroup(jail):
         assert (result["outcome"], result["enforcement"]["limits"]) == (outcome, "cgroup")
     jail.host("systemctl --user reload tooljail.service; systemctl --user stop tooljail.socket tooljail.service")
     assert jail.host("systemctl --user show -P Result tooljail.service") == "success\n"
+
+
+def test_a_suite_that_requires_a_cgroup_gets_one_for_its_rooms(jail):
+    done = jail.cli("test", "--json", *jail.policy(REQUIRE_CGROUP), "--filter", "64 MiB of a memfd")
+    (case,) = json.loads(done.stdout)["cases"]
+    assert (case["status"], case["result"]["enforcement"]["limits"]) == ("passed", "cgroup"), case
+
+
+def test_a_spare_that_took_a_scope_serves_no_call_that_needs_none(jail):
+    service = Service(jail)
+    service.policy("{}")
+    service.policy(REQUIRE_CGROUP, "scoped")
+    client = service.start()
+    assert client.run(argv=["true"], policy="scoped")["enforcement"]["limits"] == "cgroup"
+    client.send("run", **gated("plain"))
+    service.await_runs("plain")
+    wait_for(lambda: not scopes(), "every supervisor to be back in the service's unit")
+    service.release("plain")
+    service.stop()

@@ -125,7 +125,8 @@ TEST(the_identity_is_read_as_people_write_it)
               "\xef\xbb\xbf[User]\r\n\tName = \"Ada L\" # me\r\n#email = no\r\n\r\n[user \"work\"]\r\nemail "
               "= no\r\n"
               "[http]\r\nname = no\r\n[init] defaultbranch=trunk");
-    assert_string_equal(git_identity(&fixture->arena, fixture->caller.home, NULL),
+    struct host host = {.shortage = &(struct error){0}, .arena = &fixture->arena};
+    assert_string_equal(git_identity(&host, fixture->caller.home, NULL),
                         "[user]\n\tname = \"Ada L\" # me\n[init]\n\tdefaultBranch = trunk\n");
 }
 
