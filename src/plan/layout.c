@@ -272,9 +272,13 @@ void layout_settle(struct plan *plan)
     qsort(mounts, count, sizeof *mounts, by_path_then_rank);
     /* The root sorts first. Each of the others is judged against those already kept. */
     plan->mounts.count = 1;
+    /* A write grant beats a read grant of its path even where it is itself needless. */
+    const char *written = "";
     for (size_t i = 1; i < count; i++) {
         const struct mount *outer = plan_mount_at(plan, mounts[i].path);
-        if (is_needless(&mounts[i], outer))
+        written = mounts[i].kind == MOUNT_WRITE ? mounts[i].path : written;
+        if (is_needless(&mounts[i], outer) ||
+            (mounts[i].kind == MOUNT_READ && !strcmp(mounts[i].path, written)))
             continue;
         mounts[i].make_point = !mount_is_grant(outer);
         mounts[plan->mounts.count++] = mounts[i];

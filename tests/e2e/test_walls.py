@@ -124,6 +124,8 @@ def test_a_read_grant_beneath_the_workdir_stays_read_only(jail):
     result = jail.sh("echo x > a/vendor/file; mv a b; touch a/other", options=["--read", "a/vendor"])
     assert [target for _, _, target in result.refused] == [f"{jail.work}/a/vendor/file", f"{jail.work}/a"]
     assert jail.host("cat a/vendor/file a/other") == "kept\n"
+    jail.sh("echo x > a/vendor/file", options=["--read", "a/vendor", "--write", "a/vendor"]).clean()
+    assert jail.host("cat a/vendor/file") == "x\n"
 
 
 def test_a_grant_of_one_file_and_through_a_link(jail):
