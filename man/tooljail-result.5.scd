@@ -134,15 +134,20 @@ UTF-8 become U+FFFD.
 :  the limit's key
 :  the same
 
-A write is a violation when the policy refuses it. A failing read is one when
-the path matches *hide*, whether or not the host has that file, or when it is
-outside the grants and exists on the host. Changing directory counts as a read.
+A write is a violation when the policy refuses it, even if it would have failed
+anyway, as the rename of a missing file to a read-only place would. A failing
+read is one when the path matches *hide*, whether or not the host has that file,
+or when it is outside the grants and exists on the host. Changing directory
+counts as a read, and so does a path's way through a directory that it leaves
+again by *..*.
 
 These are not violations: a file that is simply missing; *stat*(2), *access*(2)
 and their like, so a tool that looks before it opens leaves no entry; *mkdir* of
-a directory that exists; a hard link across mounts; a system call that the
-filter does not know, which gets ENOSYS; truncated output; and anything that the
-tool prints.
+a directory that exists, or beneath a missing one in the jail's own home or
+*/tmp*; removing a file that those two lack; *rmdir* of a write grant itself, or
+of a directory on the way to a grant; a hard link across mounts; a system call
+that the filter does not know, which gets ENOSYS; truncated output; and anything
+that the tool prints.
 
 The list is bounded. Each kind (a boundary, op and rule) has room for 100
 entries or 48 KiB, and all together for 1000 or 256 KiB. The first of a kind

@@ -7,6 +7,7 @@
 
 #include "audit/tracee.h"
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
@@ -19,6 +20,7 @@ struct question {
     const struct access *access;
     struct resolved file;
     char parent[PATH_MAX];
+    char barrier[PATH_MAX]; /* the first directory that a ".." leaves but the tool cannot enter, or "" */
     struct finding *out;
 };
 
@@ -68,12 +70,18 @@ static enum verdict refuse_ungranted(const struct question *question, const char
     return refuse(question, writes ? "filesystem.write" : "filesystem.read", hint.data);
 }
 
-/* The tool chooses PATH, so looking must not mount anything: an automounter might ask the network. */
-static bool host_has(const struct question *question, const char *path)
+static bool keeps_last(const struct access *access)
 {
+    return access->keeps_link || access->kind >= ACCESS_CREATE;
+}
+
+/* The tool chooses PATH, so looking must not mount anything: an automounter might ask the network. */
+static bool host_has(const struct question *question, const char *path, bool keep_last)
+{
+    struct resolver resolver = {
+        .root = question->classifier->host_root, .keep_last = keep_last, .no_automount = true};
     struct resolved found;
-    resolve_path(&found, &(struct resolver){.root = question->classifier->host_root, .no_automount = true},
-                 path);
+    resolve_path(&found, &resolver, path);
     return !found.error;
 }
 
@@ -143,9 +151,9 @@ static enum verdict judge_absent(const struct question *question)
     /* Node, Java and Rust make a path by trying its deepest directory first, and the parents after. */
     if (question->access->makes_directory && mount->kind != MOUNT_SKELETON)
         return VERDICT_NONE;
-    if (host_has(question, path))
+    if (host_has(question, path, keeps_last(question->access)))
         return refuse_ungranted(question, kind > ACCESS_CREATE ? question->parent : path);
-    return creates(kind) && host_has(question, question->parent)
+    return creates(kind) && host_has(question, question->parent, false)
                ? refuse_ungranted(question, question->parent)
                : VERDICT_NONE;
 }
@@ -226,38 +234,76 @@ static enum verdict judge_present(const struct question *question, const struct 
 /* In the jail's /proc, "self" is whoever asks, and the supervisor is nobody there. */
 static void name_self(void *owner, const char *path, char target[PATH_MAX])
 {
-    const struct access *access = owner;
+    const struct question *question = owner;
     if (strcmp(path, "/proc/self") == 0 || strcmp(path, "/proc/thread-self") == 0)
-        snprintf(target, PATH_MAX, "%d", tracee_jail_pid(access->tid));
+        snprintf(target, PATH_MAX, "%d", tracee_jail_pid(question->access->tid));
+}
+
+/* A cover does not stop a supervisor that is root, so there the plan is asked. */
+static void note_barrier(void *owner, const char *directory, bool reached)
+{
+    struct question *question = owner;
+    if (question->barrier[0])
+        return;
+    const struct ruled_path *cover = plan_cover_at(question->plan, directory);
+    AUTO_FD int found = reached ? -1 : resolve_open(question->classifier->jail_root, directory);
+    if ((cover && cover->rule->hides) || (!reached && found < 0))
+        snprintf(question->barrier, sizeof question->barrier, "%s", directory);
+}
+
+static void pose(struct question *out, const struct classifier *classifier, const struct access *access)
+{
+    struct resolver resolver = {.root = classifier->jail_root,
+                                .keep_last = keeps_last(access),
+                                .on_link = name_self,
+                                .on_climb = note_barrier,
+                                .owner = out};
+    out->classifier = classifier;
+    out->plan = classifier->plan;
+    out->access = access;
+    out->barrier[0] = '\0';
+    resolve_path(&out->file, &resolver, access->path);
+    path_parent(out->parent, out->file.path);
 }
 
 void classify_resolve(struct resolved *out, const struct classifier *classifier, const struct access *access)
 {
-    struct resolver resolver = {.root = classifier->jail_root,
-                                .keep_last = access->keeps_link || access->kind >= ACCESS_CREATE,
-                                .on_link = name_self,
-                                .owner = (void *)access};
-    resolve_path(out, &resolver, access->path);
+    struct question question;
+    pose(&question, classifier, access);
+    *out = question.file;
+}
+
+static enum verdict judge(const struct question *question)
+{
+    enum access_kind kind = question->access->kind;
+    const char *name = path_name(question->access->path);
+    /* The kernel lets nobody make, remove or move these two. */
+    if (kind >= ACCESS_CREATE && (strcmp(name, ".") == 0 || strcmp(name, "..") == 0))
+        return VERDICT_NONE;
+    /* mkdir -p tries every directory on its way. */
+    if (kind == ACCESS_CREATE && !question->file.error)
+        return VERDICT_NONE;
+    const struct ruled_path *cover = plan_cover_at(question->plan, question->file.path);
+    if (cover && cover->rule->hides && question->file.error != ENOENT)
+        return refuse_by(question, cover->rule);
+    if (question->file.error)
+        return question->file.error == ENOENT ? judge_absent(question) : VERDICT_NONE;
+    return judge_present(question, cover);
 }
 
 enum verdict classify_access(const struct classifier *classifier, const struct access *access,
                              struct finding *out)
 {
     struct question question;
-    question.classifier = classifier;
-    question.plan = classifier->plan;
-    question.access = access;
     question.out = out;
-    classify_resolve(&question.file, classifier, access);
-    path_parent(question.parent, question.file.path);
-
-    /* mkdir -p tries every directory on its way. */
-    if (access->kind == ACCESS_CREATE && !question.file.error)
-        return VERDICT_NONE;
-    const struct ruled_path *cover = plan_cover_at(question.plan, question.file.path);
-    if (cover && cover->rule->hides && question.file.error != ENOENT)
-        return refuse_by(&question, cover->rule);
-    if (question.file.error)
-        return question.file.error == ENOENT ? judge_absent(&question) : VERDICT_NONE;
-    return judge_present(&question, cover);
+    pose(&question, classifier, access);
+    enum verdict verdict = judge(&question);
+    if (verdict != VERDICT_NONE || !question.barrier[0])
+        return verdict;
+    /* The file itself is not refused, but the way to it may be. */
+    struct access passage = {.kind = ACCESS_READ, .path = question.barrier, .tid = access->tid};
+    struct question second;
+    second.out = out;
+    pose(&second, classifier, &passage);
+    return judge(&second);
 }

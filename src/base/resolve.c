@@ -31,12 +31,26 @@ static int try_whole(struct resolved *out, const struct resolver *resolver)
     return errno == ELOOP || errno == EAGAIN ? AGAIN : errno;
 }
 
+/* Cleans PATH, which has no link on its way. */
+static void clean(char *path, const struct resolver *resolver, bool reached)
+{
+    for (const char *up = path; resolver->on_climb && (up = strstr(up, "/..")); up++) {
+        if (up[3] && up[3] != '/')
+            continue;
+        char directory[PATH_MAX];
+        *(char *)mempcpy(directory, path, (size_t)(up - path)) = '\0';
+        path_clean(directory);
+        resolver->on_climb(resolver->owner, directory, reached);
+    }
+    path_clean(path);
+}
+
 /* Replaces the first LENGTH bytes of PATH, which name the open LINK, with where it leads. */
 static int substitute(char path[PATH_MAX], size_t length, int link, const struct resolver *resolver)
 {
     char name[PATH_MAX], parent[PATH_MAX], target[PATH_MAX], joined[PATH_MAX];
     *(char *)mempcpy(name, path, length) = '\0';
-    path_clean(name);
+    clean(name, resolver, true);
     ssize_t size = readlinkat(link, "", target, sizeof target - 1);
     if (size < 0 && errno == ENOMEM)
         return ENOMEM;
@@ -95,5 +109,5 @@ void resolve_path(struct resolved *out, const struct resolver *resolver, const c
     out->error = error == AGAIN ? ELOOP : error;
     if (out->error)
         out->status = (struct stat){0};
-    path_clean(out->path);
+    clean(out->path, resolver, !out->error);
 }

@@ -11,6 +11,8 @@ struct resolver {
     bool no_automount; /* slower, but no name can make the host mount anything */
     /* Optional. Sees each link that is followed, and may change its TARGET, which is "" if unreadable. */
     void (*on_link)(void *owner, const char *path, char target[PATH_MAX]);
+    /* Optional. Sees each clean DIRECTORY that a ".." leaves. Unless REACHED, it may not exist. */
+    void (*on_climb)(void *owner, const char *directory, bool reached);
     void *owner;
 };
 

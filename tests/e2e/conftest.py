@@ -10,6 +10,10 @@ from staged import either_state  # noqa: F401 (a fixture)
 from web import nginx, pki, site  # noqa: F401 (fixtures)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--seeds", default="1-4", metavar="FIRST-LAST", help="for test_audit_property.py")
+
+
 @pytest.fixture
 def jail(tmp_path):
     made = Jail(tmp_path)
