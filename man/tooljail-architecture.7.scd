@@ -194,6 +194,12 @@ tree.
 the checkout hidden. It also builds the runner for arm64, and interprets the
 filters in it. That runner has not been run.
 
+*tools/fuzz* runs libFuzzer on the parsers, through the harnesses of *tests/fuzz*,
+which work in memory and check properties such as a round trip. *tools/test*
+replays their corpus, which has the input of each finding. A seeded test makes
+random accesses to random trees, with a jail and without, and holds the log to
+the difference.
+
 # SEE ALSO
 
 *tooljail*(1), *tooljail-security*(7)

@@ -44,3 +44,5 @@ executable('tooljail-flood', 'e2e/flood.c', dependencies: dependency('threads'),
 
 # Preloaded, it fails one chosen call of the C library. A sanitizer has its own way with those calls.
 shared_module('tooljail-faults', 'e2e/faults.c', name_prefix: '', override_options: ['b_sanitize=none'])
+
+subdir('fuzz')

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -90,12 +91,24 @@ int record_write(const struct record *record, int stage, struct error *err)
     return 0;
 }
 
+/* A commit acts on these paths, and takes them to be clean. A listed directory has a last slash. */
+static bool is_clean(const char *path)
+{
+    char clean[PATH_MAX];
+    if (path[0] != '/' || snprintf(clean, sizeof clean, "%s", path) >= PATH_MAX)
+        return false;
+    path_clean(clean);
+    size_t length = strlen(clean);
+    return strncmp(path, clean, length) == 0 &&
+           (!path[length] || (length > 1 && strcmp(path + length, "/") == 0));
+}
+
 /* Each reads one row, and says whether it had the right shape. */
 
 static bool read_path(const char **out, struct record *record, const json_t *text)
 {
     *out = json_is_string(text) ? decode(&record->arena, json_string_value(text)) : "";
-    return **out == '/' && strlen(*out) < PATH_MAX;
+    return is_clean(*out);
 }
 
 static bool read_swap(struct record *record, json_t *row)

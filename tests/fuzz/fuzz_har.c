@@ -1,0 +1,62 @@
+/* Recordings: no entry can break out of its header, and each replays the same once it is recorded anew. */
+#include "fuzz.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "gateway/http/har.h"
+
+static void check_head(const struct head *head)
+{
+    CHECK(head->status >= 200 && head->status <= 999 && !strpbrk(head->reason, "\r\n"));
+    for (size_t i = 0; i < head->headers.count; i++)
+        CHECK(!strpbrk(head->headers.items[i].name, ": \r\n") &&
+              !strpbrk(head->headers.items[i].value, "\r\n"));
+}
+
+static void record(struct recorder *recorder, const struct replay_entry *entry)
+{
+    struct take take = {.started_us = clock_now_us(),
+                        .url = entry->url,
+                        .request = &(struct head){.method = entry->method, .target = entry->url},
+                        .response = entry->reply.head,
+                        .sent_sha256 = entry->sha256};
+    struct error err;
+    take.answered_us = take.started_us;
+    buffer_add(&take.received, entry->reply.body, entry->reply.length);
+    recorder->held += entry->reply.length;
+    CHECK(recorder_finish(recorder, &take, !entry->reply.cut, &err) == 0);
+}
+
+static void check_replays(struct replay *replay, const struct replay_entry *entry)
+{
+    const char *why;
+    const struct reply *wanted = &entry->reply, *got = replay_find(replay, entry->method, entry->url,
+                                                                   entry->sha256 ? entry->sha256 : "", &why);
+    CHECK(got && got->head.status == wanted->head.status && got->cut == wanted->cut);
+    CHECK(got->head.headers.count == wanted->head.headers.count);
+    CHECK(got->length == wanted->length && memcmp(got->body, wanted->body, got->length) == 0);
+}
+
+bool fuzz_one(const char *bytes, size_t length)
+{
+    AUTO_FD int given = fd_holding("given", bytes, length), recorded = fd_holding("recorded", "", 0);
+    struct replay first = {0}, second = {0};
+    struct recorder recorder = {.fd = recorded};
+    struct error err;
+    bool taken = replay_load(&first, given, &err) == 0;
+    if (taken) {
+        CHECK(recorder_start(&recorder, &err) == 0);
+        for (size_t i = 0; i < first.count; i++) {
+            check_head(&first.items[i].reply.head);
+            record(&recorder, &first.items[i]);
+        }
+        CHECK(replay_load(&second, recorded, &err) == 0);
+        for (size_t i = 0; i < first.count; i++)
+            check_replays(&second, &first.items[i]);
+    }
+    arena_free(&first.arena);
+    arena_free(&second.arena);
+    return taken;
+}

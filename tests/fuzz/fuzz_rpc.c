@@ -1,0 +1,102 @@
+/* The service's requests: one gets one answer at most, and a call only narrows. Nothing is run or stored. */
+#include "fuzz.h"
+
+#include <string.h>
+
+#include "../e2e/wrap.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "service/changes.h"
+#include "service/service.h"
+
+WRAP(archive_find);
+WRAP(changes_ask);
+WRAP(fd_open);
+WRAP(peer_send);
+WRAP(queue_submit);
+
+#define ROOT "/srv/root"
+
+struct client {
+    struct peer peer;
+    size_t answers;
+};
+
+void wrap_peer_send(struct peer *peer, const json_t *message)
+{
+    const json_t *error = json_object_get(message, "error");
+    CHECK(++((struct client *)peer)->answers == 1);
+    CHECK(json_object_get(message, "id") && !error != !json_object_get(message, "result"));
+    CHECK(!error || json_integer_value(json_object_get(error, "code")) != RPC_INTERNAL);
+    AUTO_BUFFER struct buffer line = {0};
+    text_add_json_line(&line, message);
+    CHECK(strcspn(line.data, "\n") == line.length - 1);
+}
+
+static void check_beneath(const char *path, const char *base)
+{
+    CHECK(!path || (path_within(path, base) && !strstr(path, "/../") && strcmp(path_name(path), "..") != 0));
+}
+
+/* Every workdir exists. */
+int wrap_fd_open(int dir, const char *path, int flags, uint64_t resolve)
+{
+    (void)dir, (void)flags, (void)resolve;
+    check_beneath(path, ROOT);
+    return fd_holding("workdir", "", 0);
+}
+
+int wrap_archive_find(struct archive *archive, const char *id, const char *key, json_t **row,
+                      struct error *err)
+{
+    (void)archive, (void)id, (void)key, (void)err;
+    *row = NULL;
+    return 0;
+}
+
+int wrap_changes_ask(struct service *service, const struct ticket *ticket, const char *verb, const char *id,
+                     struct error *err)
+{
+    (void)service, (void)ticket;
+    return rpc_error(err, RPC_NOT_FOUND, "%s %s", verb, id);
+}
+
+static void check_narrows(const struct request *request, const struct policy *offered)
+{
+    const struct limits *own = &request->policy.limits, *most = &offered->limits;
+    CHECK(own->wall_ms <= most->wall_ms && own->cpu_ms <= most->cpu_ms && own->millicpus <= most->millicpus);
+    CHECK(own->memory <= most->memory && own->disk <= most->disk);
+    CHECK(own->processes <= most->processes && own->open_files <= most->open_files);
+    CHECK(own->output <= most->output || request->reads_file);
+    check_beneath(request->cwd, request->workdir);
+    check_beneath(request->record, ROOT);
+    check_beneath(request->replay, ROOT);
+    CHECK(request->argv.count > 1 && !request->argv.items[request->argv.count - 1]);
+}
+
+int wrap_queue_submit(struct service *service, const struct ticket *ticket, const char *method,
+                      json_t *params, struct error *err)
+{
+    struct remit *remit = &service->remit;
+    CHECK(catalog_load(&remit->catalog, NULL, &remit->caller, err) == 0);
+    char fingerprint[POLICY_SHA256_SIZE];
+    request_fingerprint(fingerprint, method, params);
+    AUTO_REQUEST struct request request;
+    if (request_build(&request, remit, method, params, err) < 0)
+        return -1;
+    check_narrows(&request, &catalog_find(&remit->catalog, request_policy_name(params))->policy);
+    rpc_answer(ticket, policy_to_json(&request.policy));
+    return 0;
+}
+
+bool fuzz_one(const char *bytes, size_t length)
+{
+    struct service service = {
+        .remit = {.root = ROOT, .caller = {.real_home = "/home/ada", .cwd = "/", .state = ROOT "/state"}},
+        .allow_approve = true};
+    struct client client = {.peer = {.service = &service}};
+    rpc_receive(&service, &client.peer, bytes, length);
+    catalog_free(&service.remit.catalog);
+    return service.stats.refused == 0;
+}

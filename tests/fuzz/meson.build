@@ -1,0 +1,33 @@
+# Each fuzz_NAME.c: its module, the calls that it takes over, and other sources.
+document_calls = ['access', 'fcntl64', 'open64', 'stat64']
+harnesses = {
+  'claim': [gateway, [], []],
+  'dns': [gateway, ['reporter_refused'], []],
+  'har': [gateway_http, [], []],
+  'host': [policy, [], []],
+  'http': [gateway_http, [], []],
+  'path': [policy, [], []],
+  'policy': [policy, document_calls, ['documents.c']],
+  'quantity': [policy, [], []],
+  'record': [stage, ['openat64'], []],
+  'rpc': [service, ['archive_find', 'changes_ask', 'fd_open', 'peer_send', 'queue_submit'], []],
+  'suite': [suite, document_calls, ['documents.c']],
+}
+fuzz_shared = static_library('fuzz', 'fuzz.c', dependencies: base)
+fuzz_replay = static_library('replay', 'replay.c', dependencies: base)
+foreach name, harness : harnesses
+  wrapped = []
+  foreach function : harness[1]
+    wrapped += '-Wl,--wrap=' + function
+  endforeach
+  sources = ['fuzz_' + name + '.c', harness[2]]
+  test('corpus_' + name,
+    executable('replay_' + name, sources, dependencies: harness[0], link_whole: [fuzz_shared, fuzz_replay],
+      link_args: wrapped),
+    args: meson.current_source_dir() / 'corpus' / name)
+  # For tools/fuzz.
+  if cc.get_id() == 'clang'
+    executable('fuzz_' + name, sources, dependencies: harness[0], link_whole: fuzz_shared,
+      link_args: [wrapped, '-fsanitize=fuzzer'], build_by_default: false)
+  endif
+endforeach
