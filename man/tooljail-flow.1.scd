@@ -303,6 +303,12 @@ loads, out of the workdir and of every write grant. It is handed no way to
 approve and no real key, and a private service's socket has no name. But it runs
 as you, so these stop a misled agent, not a hostile program.
 
+A private service lets no jail change the program's executable, or the files that
+its arguments name, up to the first script: _agent.py_ but not _task.md_ in
+*python3 -u agent.py task.md*. That does not cover what the program loads, such
+as a module beside it or one named by *-m*, nor a child's program. So *run* warns
+when one of those files lies in the workdir; *-C* gives the tools another.
+
 A private service hides the ledger and the sockets from every jail, as any service
 of yours does with the default ledger. With *--socket* and *--ledger*, keep the
 ledger in a directory of its own, and start the service with *--hide* _DIR_.

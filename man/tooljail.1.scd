@@ -277,6 +277,9 @@ A request names a policy and can only narrow it. Where a policy sets no
 *--hide* _PATH_
 	No jail sees this file or directory, whatever its policy. Repeat it for more.
 
+*--protect* _PATH_
+	No jail changes this file or directory, whatever its policy. Repeat it for more.
+
 *--allow-uid* _UID_
 	Also serve this user, by number; repeat it for more. The socket then has mode
 	0666, and the service turns everyone else away by *SO_PEERCRED*. Their calls

@@ -82,6 +82,8 @@ static json_t *make_records(struct session *session, const struct settings *sett
     if (!reply || conduct_describe(first, &settings->founding, session, err) < 0)
         return NULL;
     json_object_set_new(first, "argv", likeness_relocate(first, json_object_get(first, "argv")));
+    json_object_set_new(first, "program_files",
+                        likeness_relocate(first, json_object_get(first, "program_files")));
     json_object_update_missing(session->budgets, json_object_get(origin->start, "budgets"));
     json_object_set(first, "budgets", session->budgets);
     fork_add_steps(records, origin, number, reply);

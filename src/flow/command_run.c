@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "flow/conduct.h"
+#include "flow/program.h"
 #include "wire/wire.h"
 
 enum {
@@ -28,16 +29,18 @@ static const struct option_row rows[] = {
 };
 /* clang-format on */
 
-/* The program is trusted, and each resume runs it again outside any jail. */
-static void warn_if_writable(char **command, const char *workdir, struct arena *arena)
+static void warn_if_exposed(struct session *session, const json_t *files, const char *workdir)
 {
-    for (size_t i = 0; i < 2 && command[i]; i++) {
-        char real[PATH_MAX];
-        struct stat status;
-        if (realpath(path_join(arena, workdir, command[i]), real) && path_within(real, workdir) &&
-            stat(real, &status) == 0 && S_ISREG(status.st_mode))
-            cli_say("warning: %s is in the workdir, where a tool could change what a resume runs", real);
-    }
+    const char *names = program_name_exposed(files, workdir, &session->arena);
+    if (!names)
+        return;
+    cli_say("warning: the program lies in the workdir, and a resume runs it outside any jail");
+    if (session->jails.socket)
+        cli_say("tools can change %s, unless that service has --protect, and whatever it loads from there",
+                names);
+    else
+        cli_say("no tool can change %s, but what it loads from there is not protected", names);
+    cli_say("to avoid that, give the tools a directory of their own with -C DIR");
 }
 
 static int describe_program(json_t *first, const struct settings *settings, char **command, struct error *err)
@@ -69,7 +72,10 @@ static int found(struct session *session, struct settings *settings, char **comm
         conduct_open(session, &settings->conduct, LEDGER_CREATE, err) < 0 ||
         conduct_describe(first, founding, session, err) < 0 || session_claim(session, founding->id, err) < 0)
         return -1;
-    warn_if_writable(command, founding->workdir, &session->arena);
+    /* Listed once: later on, a tool could have made files that change what the words seem to name. */
+    json_t *files = program_list_files(json_object_get(first, "argv"), founding->workdir);
+    json_object_set_new(first, "program_files", files);
+    warn_if_exposed(session, files, founding->workdir);
     json_object_set(first, "budgets", session->budgets);
     return ledger_append(&session->ledger, founding->id, records, err);
 }

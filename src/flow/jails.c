@@ -45,6 +45,10 @@ static char **service_command(const struct jails *jails, const char *runner, str
     place_list_private(&hidden, jails->place, arena);
     for (size_t i = 0; i < hidden.count; i++)
         LIST_ADD(arena, &words, arena_printf(arena, "--hide=%s", hidden.items[i]));
+    for (size_t i = 0; i < json_array_size(jails->program_files); i++)
+        LIST_ADD(
+            arena, &words,
+            arena_printf(arena, "--protect=%s", json_string_value(json_array_get(jails->program_files, i))));
     LIST_ADD(arena, &words, NULL);
     return (char **)words.items;
 }

@@ -11,6 +11,7 @@ struct jails {
     const char *socket;          /* the operator's service, or NULL */
     const char *root, *policies; /* of a private one; POLICIES may be NULL */
     char **environment;          /* of a private one */
+    const json_t *program_files; /* which a private one protects */
     const struct place *place;
     struct keeper keeper;
     int handle;          /* O_PATH: the only way to a private one's socket, or -1 */

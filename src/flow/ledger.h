@@ -7,7 +7,8 @@
  *
  * run       A run's first record. argv, workdir, labels {NAME: TEXT}, [stdin {text, [base64]}],
  *           [budgets], [socket], [policies], [parent {run, step}] for a child, [fork {run, step}], and
- *           [earlier_workdirs] of the runs that it was forked from.
+ *           [earlier_workdirs] of the runs that it was forked from. But for a child, it has
+ *           [program_files], which a private service protects.
  * start     The program was started. budgets {[steps], [tokens], [violations]}.
  * request   A new step. step (from 1, with no gap), type, method, digest (of what makes two requests the
  *           same), request, and [labels].

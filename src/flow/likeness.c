@@ -69,7 +69,7 @@ void likeness_digest(char out[LEDGER_HASH_SIZE], const json_t *first, const char
 
 json_t *likeness_relocate(const json_t *first, json_t *value)
 {
-    if (!json_object_get(first, "earlier_workdirs"))
+    if (!value || !json_object_get(first, "earlier_workdirs"))
         return json_incref(value);
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer text = {0};

@@ -111,6 +111,7 @@ static int take_over(struct session *session, const struct run *run, struct erro
     jails->socket = jails->socket ? jails->socket : json_string_value(json_object_get(first, "socket"));
     jails->policies = json_string_value(json_object_get(first, "policies"));
     jails->root = wire_text(first, "workdir");
+    jails->program_files = json_object_get(first, "program_files");
     jails->place = &session->place;
     /* The program can read the service's environment, so that has no real key either. */
     jails->environment = model_endpoint_environment(run->models, &session->arena, environ);

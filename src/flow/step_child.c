@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "flow/program.h"
 #include "flow/run.h"
 #include "wire/codes.h"
 #include "wire/wire.h"
@@ -67,6 +68,24 @@ static void on_stopped(struct run *run)
     destroy(child);
 }
 
+/* It is too late to protect them: the calls before this step could write there. */
+static void warn_if_exposed(const struct step *step, const char *id)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct session *session = step->run->session;
+    const char *workdir = wire_text(step->run->history.first, "workdir");
+    AUTO_JSON json_t *files = program_list_files(json_object_get(step_request(step), "argv"), workdir);
+    for (size_t j = 0; j < json_array_size(session->jails.program_files); j++)
+        for (size_t i = json_array_size(files); i-- > 0;)
+            if (json_equal(json_array_get(files, i), json_array_get(session->jails.program_files, j)))
+                json_array_remove(files, i);
+    const char *names = program_name_exposed(files, workdir, &arena);
+    if (names)
+        session->say(
+            "warning: %s runs %s outside any jail, and tools can change that; keep it out of the workdir", id,
+            names);
+}
+
 static int record_if_new(const struct step *step, const char *id, struct error *err)
 {
     struct ledger *ledger = &step->run->session->ledger;
@@ -76,6 +95,7 @@ static int record_if_new(const struct step *step, const char *id, struct error *
         return -1;
     if (child.first)
         return 0;
+    warn_if_exposed(step, id);
     json_t *labels = json_object_get(step_records(step)->request, "labels");
     return ledger_run_append(
         &child, ledger,

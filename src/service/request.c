@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <resolv.h>
 #include <sha2.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -170,6 +171,11 @@ static int find_recording(const char **out, struct request *request, const struc
     bool covered = any_covers(&policy->filesystem.hide, *out) || path_within(*out, remit->caller.state);
     for (size_t i = 0; i < remit->hidden.count; i++)
         covered |= path_within(*out, remit->hidden.items[i]);
+    for (size_t i = 0; i < remit->protected.count; i++) {
+        char real[PATH_MAX];
+        covered |=
+            path_within(*out, realpath(remit->protected.items[i], real) ? real : remit->protected.items[i]);
+    }
     /* Any directory on the way could be a request's workdir, at which these rules are anchored. */
     for (const char *inner = *out + strlen(remit->root); inner; inner = strchr(inner + 1, '/'))
         covered |= any_covers(&policy->workdir.hide, inner) || any_covers(&policy->workdir.protect, inner);

@@ -11,11 +11,12 @@
 struct remit {
     struct catalog catalog;
     struct caller caller;
-    const char *root;            /* clean and link-free */
-    const char *runner, *differ; /* the paths of tooljail and tooljail-diff, which run outside any jail */
-    const char *mcp;             /* that of tooljail-mcp, or NULL */
-    const char *cgroup_dir;      /* or NULL */
-    struct string_list hidden;   /* from every jail: the socket and the policies */
+    const char *root;             /* clean and link-free */
+    const char *runner, *differ;  /* the paths of tooljail and tooljail-diff, which run outside any jail */
+    const char *mcp;              /* that of tooljail-mcp, or NULL */
+    const char *cgroup_dir;       /* or NULL */
+    struct string_list hidden;    /* from every jail: the socket and the policies */
+    struct string_list protected; /* absolute; never writable from a jail */
 };
 
 struct request {

@@ -18,7 +18,7 @@
 struct settings {
     const char *runner;
     const char *socket, *root, *policies, *state, *cgroup, *jobs, *queue, *patience, *keep_for, *keep_size;
-    struct string_list uids, hidden;
+    struct string_list uids, hidden, protected;
     bool allow_approve, delegated, help;
 };
 
@@ -29,6 +29,7 @@ static const struct option_row rows[] = {
     {"--policies", 0, "DIR", FIELD(OPTION_TEXT, policies), "offer only the policies there (default: the shipped ones)"},
     {"--state", 0, "DIR", FIELD(OPTION_TEXT, state), "keep the record there (default: $XDG_STATE_HOME/tooljail)"},
     {"--hide", 0, "PATH", FIELD(OPTION_LIST, hidden), "no jail sees this, whatever its policy; repeat for more"},
+    {"--protect", 0, "PATH", FIELD(OPTION_LIST, protected), "no jail changes this, whatever its policy; repeat for more"},
     {"--jobs", 0, "N", FIELD(OPTION_TEXT, jobs), "run so many calls at once (default: two a processor)"},
     {"--queue", 0, "N", FIELD(OPTION_TEXT, queue), "hold so many more (default: 1024)"},
     {"--allow-uid", 0, "UID", FIELD(OPTION_LIST, uids), "also serve this user; repeat for more"},
@@ -124,6 +125,9 @@ static int find_places(struct service *service, const struct host *host, const s
     for (size_t i = 0; i < settings->hidden.count; i++)
         LIST_ADD(arena, &remit->hidden,
                  host_locate(host, path_join(arena, caller->cwd, settings->hidden.items[i])).path);
+    /* Links are left in, so that each call pins them too. */
+    for (size_t i = 0; i < settings->protected.count; i++)
+        LIST_ADD(arena, &remit->protected, path_join(arena, caller->cwd, settings->protected.items[i]));
     if (settings->state)
         hide_usual_state(remit, host);
     struct host_path state =

@@ -45,6 +45,8 @@ static struct string_list own_files(struct arena *arena, const struct remit *rem
     LIST_ADD(arena, &files, remit->differ);
     if (remit->mcp)
         LIST_ADD(arena, &files, remit->mcp);
+    for (size_t i = 0; i < remit->protected.count; i++)
+        LIST_ADD(arena, &files, remit->protected.items[i]);
     for (size_t i = 0; i < remit->catalog.count; i++) {
         const struct string_list *chain = &remit->catalog.items[i].policy.files;
         for (size_t j = 0; j < chain->count; j++)

@@ -99,3 +99,11 @@ def test_a_fork_of_a_fork_takes_back_a_childs_changes_in_their_order(flow):
     fork(flow, 5, "2")
     fork(flow, 1, "other", run="f", name="g")
     assert tree(flow.jail.base / "work-f-g") == {"log": b"other\nchild\nlast\n"}
+
+
+def test_a_fork_protects_its_copy_of_the_program(flow):
+    text = "tooljail-flow step a 1; tooljail call -- sh -c 'echo x >>agent; touch made'"
+    (flow.work / "agent").write_text(text)
+    flow.run(["sh", "agent"])
+    fork(flow, 1, "2")
+    assert tree(flow.jail.base / "work-f") == {"agent": text.encode(), "made": b""}
