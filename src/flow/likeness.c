@@ -25,6 +25,19 @@ static const char *escaped(struct arena *arena, const json_t *path)
     return arena_copy_n(arena, quoted + 1, strlen(quoted) - 2);
 }
 
+static bool is_in_name(char c)
+{
+    return isalnum((unsigned char)c) || c == '-' || c == '_' || (unsigned char)c > 127;
+}
+
+/* Whether SLASH, in the JSON at TEXT, starts a path: not so in src/app or ~/app, but in -I/app and \n/app. */
+static bool starts_path(const char *text, const char *slash)
+{
+    if (!is_in_name(slash[-1]))
+        return !strchr(".~*})", slash[-1]);
+    return slash - text > 2 && (slash[-2] == '\\' || (slash[-2] == '-' && strchr(" \"", slash[-3])));
+}
+
 /* The length of the longest of PATHS that TEXT starts with, where its last name ends there too; or 0. */
 static size_t match(const char *text, const struct string_list *paths)
 {
@@ -32,7 +45,7 @@ static size_t match(const char *text, const struct string_list *paths)
     for (size_t i = 0; i < paths->count; i++) {
         size_t length = strlen(paths->items[i]);
         if (length > longest && strncmp(text, paths->items[i], length) == 0 &&
-            !isalnum((unsigned char)text[length]) && text[length] != '-' && text[length] != '_')
+            !is_in_name(text[length + (text[length] == '.')]))
             longest = length;
     }
     return longest;
@@ -47,9 +60,9 @@ static void add_replacing(struct buffer *out, const json_t *first, const json_t 
     LIST_ADD(&arena, &paths, escaped(&arena, json_object_get(first, "workdir")));
     for (size_t i = 0; i < json_array_size(earlier); i++)
         LIST_ADD(&arena, &paths, escaped(&arena, json_array_get(earlier, i)));
-    const char *text = dump(&arena, value);
+    const char *whole = dump(&arena, value), *text = whole;
     for (const char *slash; (slash = strchr(text, '/'));) {
-        size_t length = match(slash, &paths);
+        size_t length = starts_path(whole, slash) ? match(slash, &paths) : 0;
         buffer_add(out, text, (size_t)(slash - text));
         buffer_add_text(out, length ? replacement : "/");
         text = slash + (length ? length : 1);

@@ -107,3 +107,11 @@ def test_a_fork_protects_its_copy_of_the_program(flow):
     flow.run(["sh", "agent"])
     fork(flow, 1, "2")
     assert tree(flow.jail.base / "work-f") == {"agent": text.encode(), "made": b""}
+
+
+def test_a_fork_moves_the_workdirs_path_and_no_path_that_only_holds_it(flow):
+    moved, kept = ["@", "@/a", "-I@", "x\n@", "a=@.", "file://@"], ["src@/a", ".@", "~@", "@.bak", "@s", "@é"]
+    words = [word.replace("@", str(flow.work)) for word in moved + kept]
+    flow.run(flow.python(f"client.step('a', 1); print(client.run(['echo', *{words}])['stdout']['text'], end='')"))
+    expected = [word.replace("@", f"{flow.work}-f") for word in moved] + words[len(moved) :]
+    assert fork(flow, 1, "2").stdout == " ".join(expected) + "\n"
