@@ -252,7 +252,9 @@ stream if it asked for one.
 The fork works in a copy of the workdir, by default _WORKDIR_-_ID_, in which
 *git apply* has taken back the patches of step _N_ and all later steps. So those
 calls must be staged or read-only, and their patches whole; see *diff* in
-*tooljail-staging*(7). Other changes, such as the program's own, stay in the copy.
+*tooljail-staging*(7). That rules out a call that wrote in _.git_, as even *git
+status* may. A deleted file comes back with the default mode, and a directory that
+is left empty goes. Other changes, such as the program's own, stay in the copy.
 The original's path stands for the copy's in every request, except in base64 or
 as part of another path.
 

@@ -135,10 +135,41 @@ static int run_utility(const char *const *argv, int directory, int input, struct
     return error_set(err, 0, "%s: %.*s", argv[0], (int)strcspn(message, "\n"), message);
 }
 
-static int take_back(const char *copy, const json_t *reply, struct error *err)
+/* FILE is one of a result's `changes`. Returns -1 unless it is a regular file. */
+static int open_changed(int directory, const json_t *file, struct stat *status)
+{
+    AUTO_FD int fd = fd_open(directory, wire_text(file, "path"), O_RDONLY | O_NONBLOCK | O_NOCTTY,
+                             RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+    return fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode) ? fd_take(&fd) : -1;
+}
+
+/* git makes each file anew, for all to read. Of a mode, a patch knows only whether the file is executable. */
+static int apply_keeping_modes(int directory, int patch, const json_t *files, struct error *err)
 {
     static const char *const argv[] = {"git", "apply", "--reverse", "--allow-empty", "--whitespace=nowarn",
                                        NULL};
+    AUTO_FREE mode_t *modes = memory_alloc((json_array_size(files) + 1) * sizeof *modes);
+    struct stat status;
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        AUTO_FD int fd = open_changed(directory, json_array_get(files, i), &status);
+        modes[i] = fd < 0 ? 0 : status.st_mode & 0777;
+    }
+    if (run_utility(argv, directory, patch, err) < 0)
+        return -1;
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        AUTO_FD int fd = modes[i] ? open_changed(directory, json_array_get(files, i), &status) : -1;
+        mode_t mode = modes[i];
+        if (fd >= 0 && (mode ^ status.st_mode) & S_IXUSR)
+            mode = mode & S_IXUSR ? mode & 0666 : mode | (mode & 0444) >> 2;
+        if (fd >= 0 && fchmod(fd, mode) < 0)
+            return error_set(err, errno, "set the mode of %s", wire_text(json_array_get(files, i), "path"));
+    }
+    return 0;
+}
+
+static int take_back(const char *copy, const json_t *reply, struct error *err)
+{
+    const json_t *changes = json_object_get(json_object_get(reply, "result"), "changes");
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer patch = {0};
     wire_add_bytes(&patch, json_object_get(reply, "diff"));
@@ -149,7 +180,7 @@ static int take_back(const char *copy, const json_t *reply, struct error *err)
         return error_set(err, errno, "open %s", path);
     AUTO_FD int input = fd_holding("patch", patch.data, patch.length);
     return input < 0 ? error_set(err, errno, "make a file for the patch")
-                     : run_utility(argv, directory, input, err);
+                     : apply_keeping_modes(directory, input, json_object_get(changes, "files"), err);
 }
 
 void rewind_remove(const char *copy)

@@ -115,3 +115,16 @@ def test_a_fork_moves_the_workdirs_path_and_no_path_that_only_holds_it(flow):
     flow.run(flow.python(f"client.step('a', 1); print(client.run(['echo', *{words}])['stdout']['text'], end='')"))
     expected = [word.replace("@", f"{flow.work}-f") for word in moved] + words[len(moved) :]
     assert fork(flow, 1, "2").stdout == " ".join(expected) + "\n"
+
+
+def test_a_file_whose_edit_is_taken_back_keeps_its_mode(flow):
+    modes = {"private": 0o600, "shared": 0o664, "tool": 0o700, "plain": 0o644, "script": 0o755}
+    for name, mode in modes.items():
+        (flow.work / name).write_text("old\n")
+        (flow.work / name).chmod(mode)
+    edit = "echo new | tee -a *; chmod 755 plain; chmod 644 script"
+    flow.run(flow.python(f"if client.step('a', 1) == 1: sh({edit!r})"))
+    fork(flow, 1, "2")
+    copy = flow.jail.base / "work-f"
+    assert tree(copy) == dict.fromkeys(modes, b"old\n") != tree(flow.work)
+    assert {path.name: path.stat().st_mode & 0o777 for path in copy.iterdir()} == modes
