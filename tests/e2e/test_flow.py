@@ -231,7 +231,7 @@ def test_every_command_has_help(flow):
 @pytest.mark.parametrize("command", [["sh", "-e", "bin/agent"], ["bin/agent"], ["./link"]])
 def test_no_tool_changes_a_program_that_lies_in_the_workdir(flow, policy, command):
     attack = "echo x >>bin/agent; rm bin/agent; mv bin gone; ln -sfn task link; echo done >>task"
-    text = f"#!/bin/sh -e\nfor _ in 1 2; do tooljail call -p {policy} -- sh -c '{attack}'; tooljail-flow ask on?; done\n"
+    text = f"#!/bin/sh -e\nfor _ in 1 2; do tooljail call -p {policy} -- sh -c '{attack}'; tooljail-flow ask q; done\n"
     (flow.work / "bin").mkdir()
     (flow.work / "bin/agent").write_text(text)
     (flow.work / "bin/agent").chmod(0o755)

@@ -184,5 +184,5 @@ def test_keys_and_the_environment_stay_out_of_the_ledger(flow, parrot):
 
 def test_a_program_in_the_workdir_gets_a_warning(flow):
     (flow.work / "agent").write_text("true")
-    assert "a tool could change" in flow.run(["sh", "agent"]).stderr
-    assert "a tool could change" not in flow.run(flow.script("true"), name="outside").stderr
+    assert "what it loads from there is not protected" in flow.run(["sh", "agent"]).stderr
+    assert "not protected" not in flow.run(flow.script("true"), name="outside").stderr
