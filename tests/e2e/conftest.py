@@ -12,6 +12,7 @@ from web import nginx, pki, site  # noqa: F401 (fixtures)
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", default="1-4", metavar="FIRST-LAST", help="for test_audit_property.py")
+    parser.addoption("--soak", type=int, default=600, metavar="CALLS", help="how many calls test_service_soak.py makes")
 
 
 @pytest.fixture
@@ -19,7 +20,3 @@ def jail(tmp_path):
     made = Jail(tmp_path)
     yield made
     made.stop_all()
-
-
-def pytest_addoption(parser):
-    parser.addoption("--soak", type=int, default=600, metavar="CALLS", help="how many calls test_service_soak.py makes")
