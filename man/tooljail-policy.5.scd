@@ -482,8 +482,8 @@ and time are the result's *usage*; the others are what the tool had made.
 :  90
 
 
-With *cpus: 0.5*, two spinning processes got 0.51 processors. Watching a
-sleeping tool took 0.1% of a processor, and 0.2% with *memory: 64M*.
+With *cpus: 0.5*, two spinning processes got 0.51 processors. *tooljail-performance*(7)
+has the cost of watching a tool that sleeps.
 
 The watchdog stops accidents. A tool that sets out to evade it can, so for
 hostile code use *require: [cgroup]*. It does not see:

@@ -116,7 +116,8 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 	that reads the tool's output or the log, and prints it later, can draw over
 	the question, as can another call on the same terminal. The tool can imitate
 	one, and gains only the keys typed at it.
-	A yes is for the whole connection, whatever is sent on it.
+	A yes is for the whole connection, whatever is sent on it, and for any address
+	under *ask* that its host resolves to; the question shows only the name.
 
 *Under a seed, nothing random is secret.*
 	Whoever knows or guesses it can work out every key that the tool makes, and
@@ -145,7 +146,7 @@ workdir.
 *The name does not exist yet.*
 	Nothing can be mounted on it. The observer refuses to create it, and refuses
 	a hidden name that the host makes during the call; but a second thread can
-	race the observer, and it may be off. A name that is there all the same when
+	race the observer, a path of over 4096 bytes gets past it, and it may be off. A name that is there all the same when
 	the jail is dead is reported as a violation, unless it only matches a
 	wildcard in *hide*. It is not removed, as it may be yours. A *protect* entry
 	whose directory is missing too does not apply, so *git init* works.

@@ -7,6 +7,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -14,6 +15,10 @@
 #include "stage/owner.h"
 #include "stage/seal.h"
 #include "stage/transaction.h"
+
+enum {
+    MEASURE_PATIENCE_US = 1000 * 1000
+};
 
 /* The overlay's top has the upper directory's mode, time and ACLs. */
 static int make_layers(struct staging *staging, struct error *err)
@@ -87,7 +92,8 @@ void staging_await_clock(const struct staging *staging)
 uint64_t staging_measure(const struct staging *staging)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct file_list files = {0};
+    /* The limits wait meanwhile. What this misses is counted when the call ends. */
+    struct file_list files = {.deadline_us = clock_now_us() + MEASURE_PATIENCE_US};
     struct error ignored;
     files_list(&files, &arena, staging->stage.directory, "/", &ignored);
     return files_bytes(&files);

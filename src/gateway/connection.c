@@ -26,6 +26,7 @@ struct connection {
     bool inspected; /* its client is the inspector, not the tool */
     struct hold hold;
     struct lookup lookup;
+    struct resolver_reply resolved; /* with no items until the one lookup has been made */
     struct dial *dial;
     struct relay *relay;
     struct connection_record record;
@@ -205,6 +206,7 @@ static void on_resolved(void *owner, const struct resolver_reply *reply)
 {
     struct connection *connection = owner;
     const struct network_policy *policy = connection->all->policy;
+    connection->resolved = *reply;
     struct dial_request request = {.service = -1};
     enum network_verdict first_refusal = NETWORK_ALLOWED;
     char refused_address[ADDRESS_TEXT_SIZE];
@@ -232,8 +234,13 @@ static void on_resolved(void *owner, const struct resolver_reply *reply)
         dial(connection, &request);
 }
 
+/* A yes is for the addresses that caused the question. */
 static void look_up(struct connection *connection)
 {
+    if (connection->resolved.count) {
+        on_resolved(connection, &connection->resolved);
+        return;
+    }
     connection->lookup = (struct lookup){.host = connection->host, .done = on_resolved, .owner = connection};
     lookups_add(connection->all->lookups, &connection->lookup);
 }

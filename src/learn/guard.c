@@ -51,6 +51,15 @@ void guard_add_policy(struct guard *guard, const struct policy *policy)
         LIST_ADD(arena, &guard->read_only, path_join(arena, "/**", policy->workdir.protect.items[i].text));
 }
 
+void guard_list_obeyed(struct string_list *out, const struct guard *guard)
+{
+    for (size_t i = 0; i < COUNT(never_written); i++)
+        LIST_ADD(guard->arena, out,
+                 path_join(guard->arena, glob_escape(guard->arena, guard->home), never_written[i]));
+    for (size_t i = 0; i < guard->read_only.count; i++)
+        LIST_ADD(guard->arena, out, guard->read_only.items[i]);
+}
+
 static bool looks_like_a_credential(const char *path)
 {
     for (const char *rest = path + 1; *rest; rest = glob_next_name(rest)) {

@@ -14,6 +14,9 @@ struct guard {
 /* Adds what POLICY hides and protects, and the toolchains that it grants where present. */
 void guard_add_policy(struct guard *guard, const struct policy *policy);
 
+/* Adds the patterns of what else the host runs or obeys, for following their links. */
+void guard_list_obeyed(struct string_list *out, const struct guard *guard);
+
 /* Why PATH must not be within a grant. */
 const char *guard_entry(const struct guard *guard, const char *path, bool writes);
 /* Why PATH must not be a grant itself, as far as its name tells. */

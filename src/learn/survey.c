@@ -2,6 +2,7 @@
 #include "learn/survey.h"
 
 #include <fts.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +24,15 @@ static void add_real(struct survey *survey, struct string_list *patterns, const 
 static void guard_link_targets(struct survey *survey, const struct policy *shipped)
 {
     struct guard *guard = &survey->guard;
+    struct string_list obeyed = {0};
+    guard_list_obeyed(&obeyed, guard);
+    for (size_t i = 0; i < obeyed.count; i++) {
+        glob_t matches = {0};
+        if (!strstr(obeyed.items[i], "**") && glob(obeyed.items[i], GLOB_NOSORT, NULL, &matches) == 0)
+            for (size_t j = 0; j < matches.gl_pathc; j++)
+                add_real(survey, &guard->read_only, matches.gl_pathv[j]);
+        globfree(&matches);
+    }
     for (size_t i = 0, count = guard->hidden.count; i < count; i++)
         if (glob_is_literal(guard->hidden.items[i], strlen(guard->hidden.items[i])))
             add_real(survey, &guard->hidden, guard->hidden.items[i]);

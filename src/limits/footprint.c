@@ -48,7 +48,8 @@ static uint64_t share_of(const struct count *count, const struct process *proces
     uint64_t anonymous = (counters_get(text, "Pss_Anon:") + counters_get(text, "SwapPss:")) * 1024;
     uint64_t shared = counters_get(text, "Pss_Shmem:") * 1024;
     if (shared)
-        shared = smaller(shared, shmem_only_mapped(count->proc, process->thread, &count->memfds));
+        shared = smaller(shared,
+                         shmem_only_mapped(count->proc, process->thread, &count->memfds, count->deadline_us));
     return anonymous + shared + process->page_tables;
 }
 

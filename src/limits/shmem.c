@@ -160,7 +160,7 @@ static bool is_only_mapped(const char *line, const struct memfds *memfds)
            !is_found(memfds, counters_column(line, 4));
 }
 
-uint64_t shmem_only_mapped(int proc, pid_t thread, const struct memfds *memfds)
+uint64_t shmem_only_mapped(int proc, pid_t thread, const struct memfds *memfds, uint64_t deadline_us)
 {
     char path[32];
     snprintf(path, sizeof path, "%d/smaps", thread);
@@ -173,8 +173,10 @@ uint64_t shmem_only_mapped(int proc, pid_t thread, const struct memfds *memfds)
     AUTO_FREE char *line = NULL;
     size_t size = 0;
     uint64_t bytes = 0;
-    for (bool counts = false; getline(&line, &size, mappings) > 0;) {
-        if (strchr("0123456789abcdef", line[0])) /* the other lines start with a capital */
+    for (bool counts = false; bytes != UINT64_MAX && getline(&line, &size, mappings) > 0;) {
+        if (clock_now_us() > deadline_us) /* A mapping's path has no bound on its length. */
+            bytes = UINT64_MAX;
+        else if (strchr("0123456789abcdef", line[0])) /* the other lines start with a capital */
             counts = is_only_mapped(line, memfds);
         else if (counts)
             bytes += counters_get(line, "Pss:") * 1024;

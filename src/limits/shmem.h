@@ -28,6 +28,7 @@ uint64_t shmem_on_host(void);
 /* Finds the memfds that the processes of CENSUS hold open. Gives up at DEADLINE_US. */
 void shmem_find_memfds(struct memfds *out, struct arena *arena, int proc, const struct census *census,
                        uint64_t deadline_us);
-/* THREAD's share of the shared mappings that are in none of those three; UINT64_MAX if it is not to be had.
+/* THREAD's share of the shared mappings that are in none of those three; UINT64_MAX if it is not to be had by
+ * then.
  */
-uint64_t shmem_only_mapped(int proc, pid_t thread, const struct memfds *memfds);
+uint64_t shmem_only_mapped(int proc, pid_t thread, const struct memfds *memfds, uint64_t deadline_us);

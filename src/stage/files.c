@@ -58,6 +58,8 @@ int files_names(struct string_list *out, struct arena *arena, int root, const ch
 int files_list(struct file_list *out, struct arena *arena, int root, const char *path, struct error *err)
 {
     struct file file = {.path = path};
+    if (out->deadline_us && clock_now_us() > out->deadline_us)
+        return error_set(err, ETIMEDOUT, "%s", path);
     if (out->count > FILES_LIMIT)
         return error_set(err, 0, "a change can have %d files at most", FILES_LIMIT);
     /* It must have a name in a slot, and in the workdir, too. */
@@ -69,7 +71,7 @@ int files_list(struct file_list *out, struct arena *arena, int root, const char 
 
     struct string_list names = {0};
     int status = S_ISDIR(file.status.st_mode) ? files_names(&names, arena, root, path, err) : 0;
-    for (size_t i = 0; i < names.count; i++)
+    for (size_t i = 0; i < names.count && !(status && err->code == ETIMEDOUT); i++)
         status |= files_list(out, arena, root, path_join(arena, path, names.items[i]), err);
     return status;
 }

@@ -22,6 +22,7 @@ struct file {
 struct file_list {
     struct file *items;
     size_t count;
+    uint64_t deadline_us; /* or 0: files_list adds nothing after it */
 };
 
 /* These three set errno. */

@@ -5,7 +5,7 @@ import os
 import termios
 
 import pytest
-from harness import PATIENCE, wait_for
+from harness import IS_ROOT, PATIENCE, PROJECT, wait_for
 from servers import FAR, allow, curl, network
 from terminal import Terminal
 
@@ -178,3 +178,19 @@ def test_a_signal_at_the_approval_gives_the_terminal_back(jail):
     terminal.runner.terminate()
     assert terminal.runner.wait(PATIENCE) == -15 and os.listdir(jail.work) == []
     assert termios.tcgetattr(terminal.slave) == terminal.modes
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root can change the tests' hosts file")
+def test_a_yes_is_for_the_address_that_caused_the_question(jail, serve):
+    first, second = serve(port=80), serve("203.0.113.3", 80)
+    hosts = PROJECT / "tests/e2e/hosts"
+    usual = hosts.read_text()
+    terminal = at_terminal(jail, FETCH, network(allow="a.test", ask="203.0.113.0/24"))
+    terminal.expect(QUESTION)
+    try:
+        hosts.write_text("203.0.113.3 a.test\n")
+        terminal.type("y\n")
+        terminal.expect("status 0")
+    finally:
+        hosts.write_text(usual)
+    assert first.seen() and not second.seen()

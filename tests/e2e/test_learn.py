@@ -217,3 +217,12 @@ def test_bad_usage_runs_nothing_and_loses_nothing(jail, options, message):
     done = learn(jail, "echo started", *options)
     assert (done.returncode, done.stdout) == (125, "") and message in done.stderr and "started" not in done.stderr
     assert {path.name: path.read_text() for path in jail.work.iterdir()} == {"old.yaml": "filesystem: {write: .}"}
+
+
+@pytest.mark.parametrize("link", [".vimrc", ".local/bin"])
+def test_what_the_host_obeys_is_not_opened_for_writing_by_its_links_target(jail, link):
+    make(jail.outside, "dotfiles/target")
+    script = f"echo more >>{jail.outside}/dotfiles/target"
+    assert grants(jail, learn(jail, script, "--yes").stdout) != NOTHING
+    jail.host(f"mkdir -p ~/.local; ln -s {jail.outside}/dotfiles/target ~/{link}")
+    assert grants(jail, learn(jail, script, "--yes").stdout) == NOTHING
