@@ -10,7 +10,6 @@ from flow_model import seen
 from harness import PROJECT, wait_for
 from model_client import CHAT, MESSAGES, RESPONSES
 from model_server import ANTHROPIC_KEY, OPENAI_KEY, ModelServer, Raw, Say, event, stream
-
 from node import needs_sdks
 
 each_api = pytest.mark.parametrize("path", [CHAT, RESPONSES, MESSAGES])
