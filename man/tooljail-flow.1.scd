@@ -250,11 +250,13 @@ too, or the step's *result* from *show --json*. The program gets any of them as 
 stream if it asked for one.
 
 The fork works in a copy of the workdir, by default _WORKDIR_-_ID_, in which
-*git apply* has taken back the patches of step _N_ and all later steps. So those
-calls must be staged or read-only, and their patches whole; see *diff* in
-*tooljail-staging*(7). That rules out a call that wrote in _.git_, as even *git
-status* may. A deleted file comes back with the default mode, and a directory that
-is left empty goes. Other changes, such as the program's own, stay in the copy.
+the changes of step _N_ and all later steps are taken back: to files, modes,
+directories and what is in _.git_. That follows no symbolic link, and runs nothing
+that the tree configures. Those calls must be staged or read-only, and *diff* and
+*diff --rest* must together have held each change; see *tooljail-staging*(7).
+Other changes, such as the program's own, stay in the copy, and the fork is refused
+where they clash. But git's index is simply put back, as even *git status* rewrites
+it. The ledger keeps the whole of each file that a call replaced in _.git_.
 The original's path stands for the copy's in every request, except in base64 or
 as part of another path.
 
@@ -316,6 +318,9 @@ A private service hides the ledger and the sockets from every jail, as any servi
 of yours does with the default ledger. With *--socket* and *--ledger*, keep the
 ledger in a directory of its own, and start the service with *--hide* _DIR_.
 Install *tooljail-flow* beside *tooljail*, where no jail can change it.
+
+Another local user can reach the model endpoint's port, and without the token gains
+nothing but can tie up its memory and descriptors.
 
 The ledger has mode 0600, and holds prompts, output and patches in the clear.
 Each record's hash covers the one before it; see *verify*. A ledger of a newer

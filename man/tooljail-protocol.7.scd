@@ -129,7 +129,8 @@ staged as *run* is.
 
 *diff*, *commit*, *discard* and *undo* take the *id* of a staged call of this
 service. *commit* needs *--allow-approve*. *diff* returns *text*, a patch of up
-to 12 MiB, and *base64* too if that is not UTF-8. The others return the *changes*
+to 12 MiB, and *base64* too if that is not UTF-8; with *rest* true, it returns
+what *tooljail diff --rest* prints. The others return the *changes*
 object as it now is, and are safe to repeat; the stored result stays as it was.
 Where they cannot be done, as after a conflict, the error is -32004, with
 *changes* in its *data*. See *tooljail-staging*(7).

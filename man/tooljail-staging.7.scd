@@ -10,7 +10,7 @@ tooljail-staging - a tool call as a transaction
 
 *tooljail changes* [*--json*]
 
-*tooljail diff* [*--stat*] _ID_
+*tooljail diff* [*--stat*|*--rest*] _ID_
 
 *tooljail commit*|*discard*|*undo* [*--json*] _ID_
 
@@ -48,6 +48,13 @@ directory such as a service's, and exits with 0 or 125.
 	the top name what a patch cannot hold: files in a *.git*, directories, special
 	files, changes of mode, files over 256 MiB, and of a commit the files that
 	have changed again since.
+
+	*--rest* prints instead what else it takes to reverse the change: a JSON object
+	whose *rest* lists directories, replaced files and git's own files, parents
+	first. Each has a *path* (*text*, and *base64* if that is not UTF-8), a *side*,
+	_old_ or _new_, and a *mode* as in *stat*(2). Git's own have their old contents
+	as *base64*, up to 8 MiB in all, or the *sha256* of their new ones. It fails if
+	a file has changed since.
 
 *commit*, *discard*
 	Put a pending change in place, or throw it away.

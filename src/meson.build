@@ -37,7 +37,7 @@ executable('tooljail-gateway-http', 'gateway/main.c', dependencies: gateway_http
 executable('tooljail-service', 'service/main.c', dependencies: service, install: true,
   install_dir: helper_dir)
 executable('tooljail-flow', 'flow/main.c', dependencies: flow_views, install: true)
-executable('tooljail-diff', 'diff/main.c', 'diff/patch.c', dependencies: [cli, dependency('libgit2')],
+executable('tooljail-diff', 'diff/main.c', 'diff/patch.c', dependencies: [cli, dependency('libgit2'), dependency('libmd')],
   install: true, install_dir: helper_dir)
 executable('tooljail-mcp', 'mcp/main.c', dependencies: mcp, install: true, install_dir: helper_dir)
 executable('tooljail-test', 'suite/main.c', dependencies: suite, install: true, install_dir: helper_dir)

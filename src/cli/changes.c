@@ -17,7 +17,7 @@
 
 struct settings {
     const char *state, *id;
-    bool json, stat, help;
+    bool json, stat, rest, help;
 };
 
 #define SWITCH(field) NULL, OPTION_SWITCH, offsetof(struct settings, field), NULL
@@ -35,8 +35,10 @@ struct settings {
     }
 
 static const struct option_row json_rows[] = {{"--json", 0, SWITCH(json), "print JSON"}, COMMON_ROWS};
-static const struct option_row diff_rows[] = {{"--stat", 0, SWITCH(stat), "only count the lines, by file"},
-                                              COMMON_ROWS};
+static const struct option_row diff_rows[] = {
+    {"--stat", 0, SWITCH(stat), "only count the lines, by file"},
+    {"--rest", 0, SWITCH(rest), "print as JSON what a patch cannot hold"},
+    COMMON_ROWS};
 
 struct command {
     const char *usage;
@@ -130,7 +132,11 @@ static int diff(const struct command *command, const struct settings *settings, 
     (void)command, (void)out;
     if (helper_find(program, "tooljail-diff", err) < 0)
         return -1;
-    execl(program, program, settings->state, settings->id, settings->stat ? "stat" : "patch", NULL);
+    execl(program, program, settings->state, settings->id,
+          settings->rest   ? "rest"
+          : settings->stat ? "stat"
+                           : "patch",
+          NULL);
     return error_set(err, errno, "start %s", program);
 }
 

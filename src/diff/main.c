@@ -1,7 +1,8 @@
-/* tooljail-diff STATE ID patch|stat: the body of `tooljail diff`. */
+/* tooljail-diff STATE ID patch|stat|rest: the body of `tooljail diff`. */
 #include <errno.h>
 #include <fcntl.h>
 #include <git2.h>
+#include <sha2.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -14,9 +15,11 @@
 #include "stage/conflicts.h"
 #include "stage/owner.h"
 #include "stage/transaction.h"
+#include "wire/wire.h"
 
 enum {
-    LARGEST_FILE = 256 << 20
+    LARGEST_FILE = 256 << 20,
+    LARGEST_REST = 8 << 20 /* of contents, which in base64 still fit an answer of the service */
 };
 
 /* One side of a swap: in the workdir, or in a slot. */
@@ -33,6 +36,8 @@ struct differ {
     struct string_list superseded; /* of a commit: where the workdir no longer has what it put there */
     struct patch_size total;
     size_t count;
+    json_t *rest; /* if that is wanted in place of the patch */
+    size_t rest_bytes;
 };
 
 static int read_version(struct version *out, const struct place *place, const struct file *file,
@@ -122,6 +127,42 @@ static int add_file(struct differ *differ, const char *path, const struct place 
     return 0;
 }
 
+static json_t *add_entry(struct differ *differ, const char *path, enum side side, mode_t mode)
+{
+    json_t *entry = json_pack("{so ss si}", "path", wire_bytes(path, strlen(path)), "side",
+                              side == SIDE_OLD ? "old" : "new", "mode", (int)mode);
+    json_array_append_new(differ->rest, entry);
+    return entry;
+}
+
+/* What it takes, beside the patch, to take back one side's FILE. */
+static int add_to_rest(struct differ *differ, const char *path, enum side side, const struct place *place,
+                       const struct file *file, struct error *err)
+{
+    mode_t mode = file->status.st_mode;
+    bool has_contents = !S_ISDIR(mode) && is_gits_own(path, false);
+    if (!has_contents) {
+        if (S_ISDIR(mode) || (S_ISREG(mode) && side == SIDE_OLD))
+            add_entry(differ, path, side, mode);
+        return 0;
+    }
+    if (!S_ISREG(mode) && !S_ISLNK(mode))
+        return error_set(err, 0, "%s is a special file", path);
+    differ->rest_bytes += side == SIDE_OLD ? (size_t)file->status.st_size : 0;
+    if (differ->rest_bytes > LARGEST_REST)
+        return error_set(err, 0, "it replaced over 8 MiB of git's own files");
+    struct version version = {0};
+    char digest[SHA256_DIGEST_STRING_LENGTH];
+    int status = read_version(&version, place, file, err);
+    const char *bytes = buffer_text(&version.bytes);
+    json_object_set_new(add_entry(differ, path, side, mode), side == SIDE_OLD ? "base64" : "sha256",
+                        side == SIDE_OLD
+                            ? text_base64(bytes, version.bytes.length)
+                            : json_string(SHA256Data((const uint8_t *)bytes, version.bytes.length, digest)));
+    buffer_free(&version.bytes);
+    return status < 0 ? error_context(err, "%s", path) : 0;
+}
+
 static int add_swap(struct differ *differ, size_t index, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -142,16 +183,18 @@ static int add_swap(struct differ *differ, size_t index, struct error *err)
         tops[side] = places[side].files.count && !S_ISDIR(places[side].files.items[0].status.st_mode)
                          ? places[side].files.items
                          : NULL;
-    if (tops[0] && tops[1])
+    if (tops[0] && tops[1] && !differ->rest)
         return add_file(differ, swap->path + 1, places, tops, err);
-    for (size_t side = 0; side < 2; side++) {
+    for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
         for (size_t i = 0; i < places[side].files.count; i++) {
             const struct file *files[2] = {NULL, NULL}, *file = files[side] = &places[side].files.items[i];
             const char *path =
                 arena_printf(&arena, "%s%s", swap->path + 1, file->path + places[side].skipped);
             if (S_ISDIR(file->status.st_mode) && side == SIDE_NEW && file->status.st_mode & S_IWOTH)
                 add_note(differ, "that anyone may write to it", path);
-            if (!S_ISDIR(file->status.st_mode) && add_file(differ, path, places, files, err) < 0)
+            if (differ->rest
+                    ? add_to_rest(differ, path, side, &places[side], file, err) < 0
+                    : !S_ISDIR(file->status.st_mode) && add_file(differ, path, places, files, err) < 0)
                 return -1;
         }
     }
@@ -172,6 +215,12 @@ static int compare(struct differ *differ, struct error *err)
         differ->superseded = conflicts;
     for (size_t i = 0; i < conflicts.count && stage->phase == PHASE_PENDING; i++)
         add_note(differ, "a conflict with a later change", conflicts.items[i] + 1);
+    if (differ->rest && conflicts.count)
+        return error_set(err, 0, "%s has changed since", conflicts.items[0] + 1);
+    for (size_t i = 0; differ->rest && i < stage->record.directories.count; i++) {
+        const struct kept_directory *kept = &stage->record.directories.items[i];
+        add_entry(differ, kept->path + 1, SIDE_OLD, S_IFDIR | kept->mode[SIDE_OLD]);
+    }
     for (size_t i = 0; i < stage->record.swaps.count; i++)
         if (add_swap(differ, i, err) < 0)
             return -1;
@@ -184,7 +233,7 @@ static int compare(struct differ *differ, struct error *err)
 }
 
 /* The store is unlocked again before anything is printed: a pager may take its time. */
-static int make(struct buffer *out, const char *state, const char *id, bool stat, struct error *err)
+static int make(struct buffer *out, const char *state, const char *id, const char *form, struct error *err)
 {
     AUTO_STORE struct store store = {-1};
     AUTO_STAGE struct stage stage = {.directory = -1};
@@ -192,10 +241,13 @@ static int make(struct buffer *out, const char *state, const char *id, bool stat
         stage_find(&stage, &store, id, err) < 0)
         return -1;
     AUTO_FD int workdir = transaction_open_workdir(&stage.record, err);
-    struct differ differ = {.stage = &stage, .workdir = workdir};
+    AUTO_JSON json_t *report = strcmp(form, "rest") == 0 ? json_pack("{s[]}", "rest") : NULL;
+    struct differ differ = {.stage = &stage, .workdir = workdir, .rest = json_object_get(report, "rest")};
     int status = workdir < 0 || compare(&differ, err) < 0 ? error_context(err, "cannot show %s", id) : 0;
-    buffer_add(out, differ.notes.data, differ.notes.length);
-    if (stat)
+    buffer_add(out, differ.notes.data, report ? 0 : differ.notes.length);
+    if (report)
+        text_add_json_line(out, report);
+    else if (strcmp(form, "stat") == 0)
         buffer_printf(out, "%s%7zu %7zu  lines added and removed, in %zu file%s\n", buffer_text(&differ.stat),
                       differ.total.added, differ.total.removed, differ.count, differ.count == 1 ? "" : "s");
     else if (isatty(STDOUT_FILENO))
@@ -217,7 +269,7 @@ int main(int argc, char **argv)
         return STATUS_REFUSED;
     }
     int status = git_libgit2_init() < 0 ? error_set(&err, 0, "libgit2 could not start")
-                                        : make(&out, argv[1], argv[2], strcmp(argv[3], "stat") == 0, &err);
+                                        : make(&out, argv[1], argv[2], argv[3], &err);
     git_libgit2_shutdown();
     if (status == 0 && fd_write_all(STDOUT_FILENO, out.data, out.length) < 0 && errno != EPIPE)
         status = error_set(&err, errno, "write the patch");

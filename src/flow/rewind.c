@@ -16,15 +16,33 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "flow/likeness.h"
+#include "flow/rewind_rest.h"
 #include "wire/wire.h"
 
 #define NOTE "# not in this patch, "
+
+/* Whether the reply's `rest` makes up for all that the notes at the top of its patch name. */
+static bool is_whole(const json_t *reply)
+{
+    static const char *const covered[] = {NOTE "as it is git's own:", NOTE "as it is a directory:",
+                                          NOTE "the mode ", NOTE "that anyone may write to it:"};
+    const char *line = wire_text(json_object_get(reply, "diff"), "text");
+    while (strncmp(line, NOTE, strlen(NOTE)) == 0) {
+        size_t i = 0;
+        while (i < COUNT(covered) && strncmp(line, covered[i], strlen(covered[i])) != 0)
+            i++;
+        if (i == COUNT(covered) || !json_is_array(json_object_get(reply, "rest")))
+            return false;
+        line += strcspn(line, "\n");
+        line += *line == '\n';
+    }
+    return true;
+}
 
 /* Why the step's effect on the workdir is not known, or NULL. */
 static const char *find_obstacle(const struct ledger_step *step)
 {
     const json_t *reply = step->reply, *result = json_object_get(reply, "result");
-    const char *patch = wire_text(json_object_get(reply, "diff"), "text");
     if (!reply)
         return !step->decision &&
                        (wire_text_is(step->wait, "reason", "approval") ||
@@ -39,8 +57,7 @@ static const char *find_obstacle(const struct ledger_step *step)
         return NULL;
     if (wire_text_is(reply, "mode", "write") || !*wire_text(reply, "mode"))
         return "it was not staged; a fork needs a policy with workdir.mode: staged";
-    if (strncmp(patch, NOTE, strlen(NOTE)) == 0 &&
-        wire_text_is(json_object_get(result, "changes"), "state", "committed"))
+    if (!is_whole(reply) && wire_text_is(json_object_get(result, "changes"), "state", "committed"))
         return "its patch does not hold all that it changed; see the top of its diff in tooljail-flow show";
     return NULL;
 }
@@ -179,8 +196,13 @@ static int take_back(const char *copy, const json_t *reply, struct error *err)
     if (directory < 0)
         return error_set(err, errno, "open %s", path);
     AUTO_FD int input = fd_holding("patch", patch.data, patch.length);
-    return input < 0 ? error_set(err, errno, "make a file for the patch")
-                     : apply_keeping_modes(directory, input, json_object_get(changes, "files"), err);
+    if (input < 0)
+        return error_set(err, errno, "make a file for the patch");
+    const json_t *rest = json_object_get(reply, "rest");
+    if (rewind_rest_remove(directory, rest, err) < 0 ||
+        apply_keeping_modes(directory, input, json_object_get(changes, "files"), err) < 0)
+        return -1;
+    return rewind_rest_restore(directory, rest, err);
 }
 
 void rewind_remove(const char *copy)

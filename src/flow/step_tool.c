@@ -21,6 +21,7 @@ struct tool {
     json_t *key;
     json_t *allowed; /* the waits to which a person has said yes */
     json_t *result, *diff;
+    json_t *rest;     /* what the patch cannot hold; null if the service gave none */
     json_t *question; /* the `ask` event for which the call was canceled */
     int interruptions;
 };
@@ -40,6 +41,7 @@ static struct step *end(struct tool *tool)
     json_decref(tool->allowed);
     json_decref(tool->result);
     json_decref(tool->diff);
+    json_decref(tool->rest);
     json_decref(tool->question);
     free(tool);
     return step;
@@ -137,22 +139,33 @@ static void take_diff(struct tool *tool, json_t *result, json_t *refusal)
     conclude(tool);
 }
 
+static void take_rest(struct tool *tool, json_t *result, json_t *refusal)
+{
+    (void)refusal;
+    tool->rest = json_object_get(result, "rest") ? json_incref(json_object_get(result, "rest")) : json_null();
+    conclude(tool);
+}
+
 /* Gathers what the record of a finished call needs, a request at a time, and then writes it. */
 static void conclude(struct tool *tool)
 {
     const json_t *changes = json_object_get(tool->result, "changes");
     bool has_files = json_array_size(json_object_get(changes, "files"));
     bool pending = has_files && wire_text_is(changes, "state", "pending");
-    if (!tool->diff && (pending || (has_files && wire_text_is(changes, "state", "committed")))) {
+    bool committed = has_files && wire_text_is(changes, "state", "committed");
+    if (!tool->diff && (pending || committed)) {
         ask_service(tool, "diff", json_pack("{ss}", "id", wire_text(changes, "id")), take_diff);
+    } else if (!tool->rest && committed) {
+        ask_service(tool, "diff", json_pack("{ss sb}", "id", wire_text(changes, "id"), "rest", true),
+                    take_rest);
     } else if (pending && json_is_null(json_object_get(tool->result, "error"))) {
         wait_for_person(tool, "commit", "commit the changes of");
     } else if (!*workdir_mode(tool) && !tool->exchange.jails->description) {
         ask_service(tool, "describe", json_object(), take_description);
     } else {
-        json_t *fields =
-            json_pack("{sO sI ss sO*}", "result", tool->result, "violations", count_violations(tool->result),
-                      "mode", workdir_mode(tool), "diff", tool->diff);
+        json_t *fields = json_pack("{sO sI ss sO* sO*}", "result", tool->result, "violations",
+                                   count_violations(tool->result), "mode", workdir_mode(tool), "diff",
+                                   tool->diff, "rest", tool->rest);
         step_reply(end(tool), fields);
     }
 }

@@ -25,9 +25,14 @@ struct errand {
     struct buffer heard[CHANNEL_END];
 };
 
+static bool is_rest(const struct errand *errand)
+{
+    return strcmp(errand->verb, "rest") == 0;
+}
+
 static bool is_diff(const struct errand *errand)
 {
-    return strcmp(errand->verb, "diff") == 0;
+    return is_rest(errand) || strcmp(errand->verb, "diff") == 0;
 }
 
 static int become_command(void *argument)
@@ -36,8 +41,12 @@ static int become_command(void *argument)
         return STATUS_REFUSED;
     const struct errand *errand = argument;
     const struct remit *remit = &errand->service->remit;
-    execl(remit->runner, remit->runner, errand->verb, "--state", remit->caller.state,
-          is_diff(errand) ? "--" : "--json", errand->id, NULL);
+    execl(remit->runner, remit->runner, is_diff(errand) ? "diff" : errand->verb, "--state",
+          remit->caller.state,
+          is_rest(errand)   ? "--rest"
+          : is_diff(errand) ? "--"
+                            : "--json",
+          errand->id, NULL);
     return STATUS_REFUSED;
 }
 
@@ -81,11 +90,11 @@ static void on_heard(void *owner, enum channel channel, const char *bytes, size_
         buffer_add(&errand->heard[channel], bytes, length);
 }
 
-static json_t *read_patch(const struct buffer *patch)
+static json_t *read_patch(const struct buffer *patch, bool is_json)
 {
     if (patch->length > CATALOG_OUTPUT_MAX)
         return failure("the patch is larger than 12 MiB; use tooljail diff");
-    return wire_bytes(patch->data, patch->length);
+    return is_json ? json_loads(buffer_text(patch), 0, NULL) : wire_bytes(patch->data, patch->length);
 }
 
 static void on_ended(void *owner)
@@ -99,7 +108,7 @@ static void on_ended(void *owner)
         return;
     }
     json_t *report = !is_diff(errand) ? json_loads(buffer_text(output), 0, NULL)
-                     : status == 0    ? read_patch(output)
+                     : status == 0    ? read_patch(output, is_rest(errand))
                                       : NULL;
     if (!report) {
         struct error err;

@@ -11,5 +11,6 @@ struct service;
 /* What the command printed: the `changes` object, or for diff {"text", "base64"}. A failure has `error`. */
 typedef void errand_done(void *owner, json_t *report);
 
-/* Calls DONE exactly once, perhaps before it returns. ID is one that the service made. */
+/* Calls DONE exactly once, perhaps before it returns. ID is one that the service made. The VERB "rest" is
+ * diff --rest. */
 void errand_start(struct service *service, const char *verb, const char *id, errand_done *done, void *owner);

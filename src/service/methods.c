@@ -85,7 +85,8 @@ static int take_cancel(struct service *service, const struct ticket *ticket, jso
 
 static int take_diff(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
 {
-    return changes_ask(service, ticket, "diff", rpc_string(params, "id"), err);
+    return changes_ask(service, ticket, json_is_true(json_object_get(params, "rest")) ? "rest" : "diff",
+                       rpc_string(params, "id"), err);
 }
 
 static int take_commit(struct service *service, const struct ticket *ticket, json_t *params,
@@ -165,6 +166,7 @@ static const struct param put_params[] = {{"path", PARAM_TEXT, true}, {"base64",
 static const struct param get_params[] = {{"path", PARAM_TEXT, true}, CALL_PARAMS, {0}};
 static const struct param name_params[] = {{"key", PARAM_NAME, false}, {"id", PARAM_NAME, false}, {0}};
 static const struct param answer_params[] = {{"ask_id", PARAM_NAME, true}, {"allow", PARAM_SWITCH, true}, {0}};
+static const struct param diff_params[] = {{"id", PARAM_NAME, true}, {"rest", PARAM_SWITCH, false}, {0}};
 static const struct param id_params[] = {{"id", PARAM_NAME, true}, {0}};
 static const struct param no_params[] = {{0}};
 
@@ -176,7 +178,7 @@ const struct method methods[] = {
     {"wait",     name_params, take_wait,     false},
     {"cancel",   name_params, take_cancel,   false},
     {"answer",   answer_params, asks_take_answer, true},
-    {"diff",     id_params,   take_diff,     false},
+    {"diff",     diff_params, take_diff,     false},
     {"commit",   id_params,   take_commit,   true},
     {"discard",  id_params,   take_discard,  false},
     {"undo",     id_params,   take_undo,     false},

@@ -63,13 +63,15 @@ def test_each_kind_of_reply_can_be_changed(flow, step, text, printed, made):
     ("call", "afterwards", "said"),
     [
         ("-p direct -- touch a", "", "it was not staged"),
-        ("-- mkdir empty", "", "does not hold all"),
+        ("-- sh -c 'head -c 9M /dev/zero >.git/big'; tooljail call -- rm .git/big", "", "does not hold all"),
+        ("-- sh -c 'echo one >.git/a'", "echo two >.git/a", "changed since"),
         ("-- sh -c 'echo one >a'", "echo two >a", "changed since"),
         ("-p look -- true", "mkdir ../work-f", "File exists"),
         ("-p look -- true", "", None),
     ],
 )
 def test_a_fork_that_would_not_be_true_to_the_step_is_refused(flow, call, afterwards, said):
+    (flow.work / ".git").mkdir()
     flow.run(flow.script(f"tooljail-flow step a 1; tooljail call {call}"))
     flow.jail.host(afterwards)
     done = fork(flow, 1, "2", status=REFUSED if said else 0)
@@ -128,3 +130,63 @@ def test_a_file_whose_edit_is_taken_back_keeps_its_mode(flow):
     copy = flow.jail.base / "work-f"
     assert tree(copy) == dict.fromkeys(modes, b"old\n") != tree(flow.work)
     assert {path.name: path.stat().st_mode & 0o777 for path in copy.iterdir()} == modes
+
+
+def listing(flow, root):
+    """Every name, with its type, mode, target and contents."""
+    script = r"find . -printf '%p %y %m %l\n' | sort; find . -type f -exec cksum {} + | sort"
+    return flow.jail.host(f"cd {root}; ({script}) | cat -v")
+
+
+def test_a_fork_has_the_repository_as_it_was(flow):
+    flow.jail.host("""
+        git init -q; git config user.name A; git config user.email a@example.test
+        echo 0 >a; git add a; git commit -qm zero; touch -d 2001-01-01 a
+    """)
+    program = flow.python("""
+        def git(script):
+            assert sh(script)["exit_status"] == 0
+        git("git status && echo 1 >a && git commit -qam one && echo 2 >b")
+        if client.step("go on", 1) == 1:
+            for script in ["git status", "git add b", "git commit -m two", "git checkout -b x/y", "git gc -q"]:
+                git(script)
+            git("git init inner && echo 3 >inner/c && git -C inner add c")
+    """)
+    flow.run(program)
+    flow.jail.host(f"""
+        touch -d 2002-01-01 a; git status
+        git config core.fsmonitor 'touch {flow.outside}/ran; false'
+        git config filter.f.clean 'touch {flow.outside}/ran; cat'
+        echo '* filter=f' >.git/info/attributes
+    """)
+    original = listing(flow, flow.work)
+    fork(flow, 2, "2")
+    assert listing(flow, flow.work) == original and not (flow.outside / "ran").exists()
+    said = flow.jail.host("cd ../work-f; git fsck 2>&1; git log --all --format=%s; git status --short; git branch")
+    assert said.splitlines()[:-1] == ["one", "zero", "?? b"] and "x/y" not in said
+    assert (flow.outside / "ran").exists()
+
+
+def test_a_fork_brings_back_modes_directories_and_links(flow):
+    flow.jail.host(r"""
+        mkdir -p empty gone/hollow kept .git/d; echo s >gone/secret; echo f >file; echo g >".git/$(printf '\377')"
+        chmod 600 gone/secret; chmod 750 empty gone; ln -s nowhere .git/link; touch .git/d/nothing
+    """)
+    before = listing(flow, flow.work)
+    edit = "rm -r gone file .git/*; mkdir -p file/a new; touch empty/a file/b; chmod 700 kept; ln -s .. .git/d"
+    flow.run(flow.python(f"if client.step('a', 1) == 1: sh({edit!r})"))
+    fork(flow, 1, "2")
+    assert listing(flow, flow.jail.base / "work-f") == before != listing(flow, flow.work)
+
+
+@pytest.mark.parametrize("edit", ["echo new >.git/d/a", "rm .git/d/a", "chmod 700 .git/d", "mkdir .git/d/new"])
+@pytest.mark.parametrize("linked", [False, True])
+def test_taking_back_follows_no_link_out_of_the_copy(flow, edit, linked):
+    flow.jail.host("mkdir -p .git/d; echo old >.git/d/a")
+    flow.run(flow.python(f"if client.step('a', 1) == 1: sh({edit!r})"))
+    canary = flow.outside / "d"
+    flow.jail.host(f"cp -a .git/d {canary}" + linked * f"; rm -r .git/d; ln -s {canary} .git/d")
+    before = listing(flow, canary)
+    fork(flow, 1, "2", status=REFUSED if linked else 0)
+    assert listing(flow, canary) == before
+    assert tree(flow.jail.base / "work-f") == ({} if linked else {".git/d/a": b"old\n"})

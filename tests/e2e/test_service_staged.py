@@ -25,6 +25,8 @@ def test_diff_commit_undo_and_discard(service):
     client = service.start()
     kept, dropped = (client.run(**sh(f"echo new >{name}", policy="review"))["id"] for name in ("kept", "dropped"))
     assert "+new" in client.ask("diff", id=kept)["text"]
+    assert list(client.ask("diff", id=kept, rest=False)) == ["text"]
+    assert {entry["side"] for entry in client.ask("diff", id=kept, rest=True)["rest"]} == {"old"}
     code, message = client.refusal("commit", id=kept)
     assert code == NOT_PERMITTED and "--allow-approve" in message and os.listdir(service.root) == []
     assert client.ask("discard", id=dropped)["state"] == "discarded"
