@@ -72,7 +72,7 @@ static bool can(enum role role, bool (*attempt)(const struct canaries *), bool p
     assert_true(file >= 0 && bind(server, &canaries.server.any, length) == 0 && listen(server, 1) == 0 &&
                 getsockname(server, &canaries.server.any, &length) == 0);
     struct network_rule rule = {.kind = NETWORK_LOCALHOST, .port = ntohs(canaries.server.ipv4.sin_port)};
-    struct network_policy policy = {.allow = {&rule, port_allowed}};
+    struct network_policy policy = {.allow = {.items = &rule, .count = port_allowed}};
 
     pid_t child = fork();
     if (child == 0) {

@@ -114,7 +114,7 @@ TEST(an_echo_is_masked_in_each_form_wherever_the_stream_is_cut)
 {
     static const char echo[] = "aa/aa/bcde aa/aa/aa/bcde aa%2Faa%2Fbcde aa\\/aa\\/bcde YWEvYWEvYmNkZQ== aa/";
     static const char masked[] = "tj01234567 aa/tj01234567 tj01234567tj01 tj01234567tj dGowMTIzNDU2NQ== aa/";
-    struct secret policy = {.name = "T", .hosts = {&(struct network_rule){.name = "a.test"}, 1}};
+    struct secret policy = {.name = "T", .hosts = {&(struct network_rule){.name = "a.test"}, 1, 0}};
     struct secrets secrets = {&(struct kept_secret){&policy, "tj01234567", "aa/aa/bcde"}, 1};
     for (size_t step = 1; step < sizeof echo; step++) {
         AUTO_ARENA struct arena arena = {0};
