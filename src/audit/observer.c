@@ -180,16 +180,42 @@ static int judge(struct observer *observer, const struct seccomp_notif *request)
     return !call || sets_id ? refuse(observer, request, sets_id) : watch(observer, call, request);
 }
 
+/* Of Linux 6.6. An earlier kernel refuses it, which costs only time. */
+#define SET_FLAGS _IOW('!', 4, uint64_t)
+
+/* How many calls in a row one thread has made, up to STREAK_OF_ONE. */
+struct streak {
+    uint32_t thread, length;
+};
+
+/*
+ * A thread that works alone and the observer take turns fastest on one processor. Several threads would be
+ * drawn onto that one, and so lose more than they gain.
+ */
+static void pace(int listener, struct streak *streak, uint32_t thread)
+{
+    enum {
+        STREAK_OF_ONE = 128
+    };
+    bool was_alone = streak->length == STREAK_OF_ONE;
+    *streak = (struct streak){thread, thread == streak->thread ? streak->length + !was_alone : 0};
+    uint64_t wakes_in_place = streak->length == STREAK_OF_ONE;
+    if (wakes_in_place != was_alone)
+        ioctl(listener, SET_FLAGS, wakes_in_place);
+}
+
 static void *observe(void *argument)
 {
     struct observer *observer = argument;
     struct pollfd ready = {.fd = observer->listener, .events = POLLIN};
+    struct streak streak = {0};
     /* POLLHUP: no process is left under the filter. Before Linux 6.11 the ioctl alone would wait for ever. */
     while (TEMP_FAILURE_RETRY(poll(&ready, 1, -1)) > 0 && !(ready.revents & (POLLHUP | POLLNVAL))) {
         /* Either ioctl fails when a signal has taken the thread out of its call. */
         struct seccomp_notif request = {0};
         if (!(ready.revents & POLLIN) || ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
             continue;
+        pace(observer->listener, &streak, request.pid);
         int answer = judge(observer, &request);
         struct seccomp_notif_resp response = {.id = request.id,
                                               .error = -answer,
