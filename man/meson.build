@@ -5,6 +5,7 @@ pages = [
   'tooljail-flow.1',
   'tooljail-http.7',
   'tooljail-mcp.1',
+  'tooljail-performance.7',
   'tooljail-policy.5',
   'tooljail-protocol.7',
   'tooljail-result.5',

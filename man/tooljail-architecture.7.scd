@@ -130,56 +130,6 @@ Limits are held by a cgroup that init is cloned into, or by the watchdog, which
 samples the jail's */proc* more often the closer a limit is. A scope from systemd
 is asked for with *busctl*(1), for the running process, so nothing is run twice.
 
-# COSTS
-
-*tools/bench* measures these. They are from Linux 7.3 in a virtual machine with
-two AMD EPYC processors, against Debian's bubblewrap 0.12 with *--unshare-all* and
-no seccomp, Landlock, limits or log. Start-up is the median of 300 interleaved
-runs of *true*. A like root has each mount of the default policy.
-
-[[ *Start-up*
-:] *Unprivileged*
-:] *Root*
-|  tooljail run
-:  6.1 ms
-:  6.0 ms
-|  bwrap, a like root
-:  7.4 ms
-:  6.9 ms
-|  Ratio
-:  0.83
-:  0.87
-|  bwrap, only /usr
-:  3.4 ms
-:  2.9 ms
-
-While a tool prints 1 GiB, the supervisor stays within 3.4 MiB resident. With
-*--json* it reaches 4.5 MiB, and 6.3 MiB if the output is not UTF-8.
-
-Against a server on loopback, a slowed link gave these medians:
-
-[[ *Policy*
-:] *Measured*
-|  bandwidth: 1MiB
-:  0.99 MiB/s down, 1.00 up
-|  bandwidth: 50MiB
-:  49.6 MiB/s each way
-|  latency: 10ms, 50ms, 200ms
-:  10.3, 50.5 and 200.6 ms
-|  5MiB and 50ms, for 5 MiB
-:  1052 ms
-
-Through terminated TLS, with a rule and a secret, 1 GiB passed at 466 MiB/s down
-and 360 MiB/s up, with the gateway at 9.1 MiB resident. A call that inspects HTTP
-starts in 17 ms.
-
-Four at a time, *tooljail serve* runs 0.95 as many calls of *true* a second as
-*tooljail run --json* does, and 0.91 with keys, for which it syncs twice a call.
-After 10,000 calls from 64 connections the service is under 6 MiB resident.
-
-A staged call that changes one file, with its commit on ext4, takes 12.0 ms among
-100 files and 11.9 ms among 100,000.
-
 # TESTS
 
 *tests/unit* needs no namespace. *tests/e2e* drives the executables, as an
@@ -202,4 +152,4 @@ the difference.
 
 # SEE ALSO
 
-*tooljail*(1), *tooljail-security*(7)
+*tooljail*(1), *tooljail-security*(7), *tooljail-performance*(7)

@@ -525,7 +525,7 @@ once that has exited. *workdir.mode: scratch* makes it exact.
 
 *audit.level*
 	*full*; *writes*, where reads go unwatched; or *off*, where no file call is
-	watched.
+	watched. *tooljail-performance*(7) says when to choose each.
 
 *audit.on_violation*
 	*log*; *fail*, where a call that succeeded has status 123; or *kill*, where

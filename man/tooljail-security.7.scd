@@ -169,6 +169,13 @@ that flag, and does not retry *open*(2), needs a lower *audit.level*.
 The observer looks paths up as the call is made. If the tool names one on a hung
 network file system, its other watched calls wait, and so does the result.
 
+# WHAT CALLS LEAVE BEHIND
+
+In one run of _test_service_soak.py_ with *--soak 100000*, a service took that many
+calls, over a third of them hostile or past a limit. It then had the processes,
+mounts, descriptors and files that it began with, but for its records, and had
+stayed between 5.7 and 5.8 MiB resident. That run used the watchdog, not cgroups.
+
 # A ROOT CALLER
 
 Root's tool is the host's uid 0 with no capabilities. It can read what root owns

@@ -122,7 +122,7 @@ Its *record.json* has a *version*, now 1, and a newer one is refused.
 # COST
 
 It follows the change, not the tree, unless *hide* or *protect* has a *\*\** pattern.
-*tooljail-architecture*(7) has the figures.
+*tooljail-performance*(7) has the figures.
 
 # LIMITS
 

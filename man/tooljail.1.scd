@@ -491,5 +491,5 @@ tooljail run --allow-net 127.0.0.1:5432 --timeout 10m \\
 # SEE ALSO
 
 *tooljail-policy*(5), *tooljail-result*(5), *tooljail-security*(7),
-*tooljail-architecture*(7), *tooljail-test*(5), *tooljail-workers*(7),
+*tooljail-architecture*(7), *tooljail-performance*(7), *tooljail-test*(5), *tooljail-workers*(7),
 *tooljail-protocol*(7), *tooljail-clients*(7), *tooljail-mcp*(1), *tooljail-flow*(1)
