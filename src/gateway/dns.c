@@ -25,6 +25,14 @@ struct reply {
     struct address address;
 };
 
+/* The answer repeats the question's bytes, and a pointer among them would lead elsewhere there. */
+static bool is_compressed(const uint8_t *name)
+{
+    while (*name && !(*name & NS_CMPRSFLGS))
+        name += 1 + *name;
+    return *name;
+}
+
 static bool parse_question(struct dns_question *out, const uint8_t *query, size_t length)
 {
     ns_msg message;
@@ -34,7 +42,7 @@ static bool parse_question(struct dns_question *out, const uint8_t *query, size_
         return false;
     int name_length = dn_skipname(query + NS_HFIXEDSZ, query + length);
     out->end = NS_HFIXEDSZ + (size_t)name_length + NS_QFIXEDSZ;
-    return name_length > 0 && name_length <= NS_MAXCDNAME;
+    return name_length > 0 && name_length <= NS_MAXCDNAME && !is_compressed(query + NS_HFIXEDSZ);
 }
 
 /* One lookup is an A and an AAAA query, in either order. */

@@ -26,9 +26,18 @@ struct reader {
     const char *fault;
 };
 
+/* http-parser can let a NUL through, and what follows it would go unchecked and be lost. */
+static void add_text(struct reader *reader, struct buffer *text, const char *bytes, size_t length)
+{
+    if (memchr(bytes, '\0', length))
+        reader->fault = "a NUL in its head";
+    buffer_add(text, bytes, length);
+}
+
 static int on_start(http_parser *parser, const char *bytes, size_t length)
 {
-    buffer_add(&((struct reader *)parser->data)->start, bytes, length);
+    struct reader *reader = parser->data;
+    add_text(reader, &reader->start, bytes, length);
     return 0;
 }
 
@@ -65,7 +74,7 @@ static int on_value(http_parser *parser, const char *bytes, size_t length)
 {
     struct reader *reader = parser->data;
     reader->in_value = !reader->past_head;
-    buffer_add(&reader->value, bytes, reader->past_head ? 0 : length);
+    add_text(reader, &reader->value, bytes, reader->past_head ? 0 : length);
     return 0;
 }
 
