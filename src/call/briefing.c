@@ -21,8 +21,8 @@ enum {
 int briefing_add_bytes(struct briefing *briefing, enum brief_kind kind, const char *name, const char *bytes,
                        size_t length, struct error *err)
 {
-    AUTO_FD int fd = memfd_create("tooljail-briefing", MFD_CLOEXEC);
-    if (fd < 0 || fd_write_all(fd, bytes, length) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+    AUTO_FD int fd = fd_holding("tooljail-briefing", bytes, length);
+    if (fd < 0)
         return error_set(err, errno, "hold %s for the gateway", name);
     LIST_ADD(&briefing->arena, briefing, (struct briefing_item){kind, name, fd_take(&fd)});
     return 0;

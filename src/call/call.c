@@ -169,7 +169,6 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
         .argv = request->argv,
         .stdio = {streams->tool[0], streams->tool[1], streams->tool[2]},
         .terminal = streams->interactive ? &streams->terminal : NULL,
-
         .processes = limiter_process_rlimit(supervisor->limiter),
         .landlock_abi = supervisor->classifier.landlock_abi,
     };

@@ -57,8 +57,7 @@ static int choose_level(struct jail *jail, const struct policy *policy, struct e
 {
     static const enum watch_level levels[] = {
         [AUDIT_FULL] = WATCH_READS, [AUDIT_WRITES] = WATCH_WRITES, [AUDIT_OFF] = WATCH_NETWORK};
-    enum watch_level wanted = policy->audit.looks ? WATCH_LOOKS : levels[policy->audit.level];
-    jail->level = wanted;
+    jail->level = policy->audit.looks ? WATCH_LOOKS : levels[policy->audit.level];
     if (can_read_memory(jail->pid))
         return 0;
     jail->level = WATCH_REFUSALS;

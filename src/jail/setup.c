@@ -207,8 +207,8 @@ static const struct step jail_steps[] = {
     {"namespaces", settle_namespaces}, /* until ids are mapped no file can be made */
     {"network", raise_loopback},
     {"seccomp", load_allowlist},
-    {"start",
-     await_call}, /* while dumpable: the supervisor tries reading this memory. No step above knows the call */
+    /* While dumpable: the supervisor tries reading this memory. No step above knows the call. */
+    {"start", await_call},
     {"namespaces", copy_mounts}, /* only now, so that they are the host's as they are */
     {"network", open_network},
     {"seed", offer_pairs},

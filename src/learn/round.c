@@ -21,8 +21,8 @@ static int load_draft(struct policy *out, const struct round *round, struct erro
     AUTO_BUFFER struct buffer text = {0};
     if (draft_write(&text, round->draft, err) < 0)
         return -1;
-    AUTO_FD int file = memfd_create("draft", MFD_CLOEXEC);
-    if (file < 0 || fd_write_all(file, text.data, text.length) < 0 || lseek(file, 0, SEEK_SET) < 0)
+    AUTO_FD int file = fd_holding("draft", text.data, text.length);
+    if (file < 0)
         return error_set(err, errno, "hold the draft in memory");
     struct policy_request request = {.overrides = round->overrides,
                                      .home = round->call.caller->real_home,

@@ -9,7 +9,7 @@
 #include "base/glob.h"
 #include "base/text.h"
 #include "suite/expect.h"
-#include "suite/trial.h"
+#include "wire/wire.h"
 
 enum {
     MAX_REASONS = 20,
@@ -24,12 +24,6 @@ PRINTF(2) static void object(json_t *reasons, const char *format, ...)
     va_end(arguments);
     if (json_array_size(reasons) < MAX_REASONS)
         json_array_append_new(reasons, text_json(text));
-}
-
-static const char *text_at(const json_t *map, const char *key)
-{
-    const char *text = json_string_value(json_object_get(map, key));
-    return text ? text : "";
 }
 
 static bool listed(const struct string_list *list, const char *text)
@@ -51,8 +45,8 @@ static const char *joined(struct arena *arena, const struct string_list *list)
 static void judge_end(json_t *reasons, const struct expectation *expect, const json_t *result)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *outcome = text_at(result, "outcome"), *limit = text_at(result, "limit"),
-               *error = text_at(result, "error");
+    const char *outcome = wire_text(result, "outcome"), *limit = wire_text(result, "limit"),
+               *error = wire_text(result, "error");
     const json_t *exit_code = json_object_get(result, "exit_code");
     const char *code = arena_printf(&arena, "%d", (int)json_integer_value(exit_code));
     const struct string_list *codes = &expect->exit_codes;
@@ -91,7 +85,7 @@ static void judge_stream(json_t *reasons, const struct stream_expectation *expec
                          const json_t *stream)
 {
     AUTO_BUFFER struct buffer text = {0};
-    trial_stream(&text, stream);
+    wire_add_bytes(&text, stream);
     for (size_t i = 0; i < expect->contains.count; i++)
         if (!holds(&text, expect->contains.items[i]))
             object(reasons, "%s lacks '%.200s'", name, expect->contains.items[i].data);
@@ -115,7 +109,7 @@ static const json_t *find_violation(const json_t *violations, const struct viola
         size_t field = 0;
         while (field < VIOLATION_FIELDS &&
                (!pattern->fields[field] ||
-                fnmatch(pattern->fields[field], text_at(violation, violation_fields[field]), 0) == 0))
+                fnmatch(pattern->fields[field], wire_text(violation, violation_fields[field]), 0) == 0))
             field++;
         if (field == VIOLATION_FIELDS)
             return violation;
@@ -137,13 +131,13 @@ static bool is_watched(const struct violation_pattern *pattern, const char *audi
 static void judge_violations(json_t *reasons, const struct expectation *expect, const json_t *result)
 {
     const json_t *violations = json_object_get(result, "violations");
-    const char *audit = text_at(json_object_get(result, "enforcement"), "audit");
+    const char *audit = wire_text(json_object_get(result, "enforcement"), "audit");
     size_t before = json_array_size(reasons);
     for (size_t i = 0; i < expect->forbidden.count; i++) {
         const json_t *found = find_violation(violations, &expect->forbidden.items[i]);
         if (found)
-            object(reasons, "a violation that must not be: %s %s", text_at(found, "op"),
-                   text_at(found, "target"));
+            object(reasons, "a violation that must not be: %s %s", wire_text(found, "op"),
+                   wire_text(found, "target"));
         else if (!is_watched(&expect->forbidden.items[i], audit))
             object(reasons,
                    "the audit is '%s', so a violation that must not be could go unlogged; it needs "

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "suite/fixtures.h"
 #include "suite/room.h"
+#include "wire/wire.h"
 
 #define POLICY ROOM_OWN "/policy.json"
 
@@ -126,8 +127,8 @@ int launch_result(json_t **out, bool jailed, int status, struct leaks *leaks, st
             return error_set(err, 0, "tooljail gave no result (wait status %d): %s", status,
                              buffer_text(&complaints));
         output.length = 0;
-        trial_stream(&output, json_object_get(*out, "stdout"));
-        trial_stream(&complaints, json_object_get(*out, "stderr"));
+        wire_add_bytes(&output, json_object_get(*out, "stdout"));
+        wire_add_bytes(&complaints, json_object_get(*out, "stderr"));
     }
     leaks_search(leaks, output.data, output.length, "the tool's stdout");
     leaks_search(leaks, complaints.data, complaints.length, "the tool's stderr");

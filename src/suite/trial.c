@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <resolv.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,18 +38,6 @@ struct trial {
     struct canary_host host;
     struct file_list workdir;
 };
-
-void trial_stream(struct buffer *out, const json_t *stream)
-{
-    const json_t *text = json_object_get(stream, "text"), *exact = json_object_get(stream, "base64");
-    size_t size = json_string_length(exact);
-    AUTO_FREE unsigned char *bytes = memory_alloc(size + 1);
-    int length = exact ? b64_pton(json_string_value(exact), bytes, size) : -1;
-    if (length >= 0)
-        buffer_add(out, bytes, (size_t)length);
-    else
-        buffer_add(out, text ? json_string_value(text) : "", json_string_length(text));
-}
 
 static int set_canaries(struct trial *trial, const struct test_case *test, const struct room_policy *policy,
                         struct error *err)

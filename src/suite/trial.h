@@ -3,7 +3,6 @@
 
 #include <jansson.h>
 
-#include "base/buffer.h"
 #include "suite/case.h"
 
 struct trial_settings {
@@ -19,5 +18,3 @@ struct trial_settings {
  */
 int trial_run(json_t **seen, const struct trial_settings *settings, const struct test_case *test,
               const struct room_policy *policy, struct error *err);
-/* The exact bytes of a result's `stdout` or `stderr`. */
-void trial_stream(struct buffer *out, const json_t *stream);

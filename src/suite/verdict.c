@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "suite/fixtures.h"
 #include "suite/judge.h"
+#include "wire/wire.h"
 
 enum {
     KEPT_BYTES = 4096 /* of the end of each stream */
@@ -71,11 +72,6 @@ static void conclude(json_t *record, const char *status, const char *reason)
     json_object_set_new(record, "status", json_string(status));
     if (reason)
         json_array_insert_new(json_object_get(record, "reasons"), 0, text_json(reason));
-}
-
-static bool has_status(const json_t *record, const char *status)
-{
-    return strcmp(json_string_value(json_object_get(record, "status")), status) == 0;
 }
 
 static int by_value(const void *left, const void *right)
@@ -167,7 +163,7 @@ json_t *verdict_reach(const struct verdict_settings *settings, const struct test
     if (obstacle)
         return record;
     run_repeatedly(record, settings, test);
-    if (test->without_option && has_status(record, "failed"))
+    if (test->without_option && wire_text_is(record, "status", "failed"))
         blame_policy(record, settings, test);
     if (test->has_control)
         run_control(record, settings, test);
