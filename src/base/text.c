@@ -1,6 +1,7 @@
 /* Untrusted bytes as text. */
 #include "base/text.h"
 
+#include <limits.h>
 #include <locale.h>
 #include <resolv.h>
 #include <string.h>
@@ -92,6 +93,16 @@ json_t *text_base64(const char *bytes, size_t length)
     AUTO_FREE char *encoded = memory_alloc(size);
     b64_ntop((const unsigned char *)bytes, length, encoded, size);
     return json_string(encoded);
+}
+
+bool text_decode_base64(struct buffer *out, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    AUTO_FREE unsigned char *bytes = memory_alloc(size);
+    int length = size > INT_MAX ? -1 : b64_pton(text, bytes, size);
+    if (length >= 0)
+        buffer_add(out, bytes, (size_t)length);
+    return length >= 0;
 }
 
 struct json_sink {

@@ -15,6 +15,8 @@ json_t *text_json(const char *text);
 /* How many of the last of BYTES begin a UTF-8 character without finishing it. */
 size_t text_unfinished(const char *bytes, size_t length);
 json_t *text_base64(const char *bytes, size_t length);
+/* Appends what TEXT stands for. Unless it is padded base64, which may hold white space, appends nothing. */
+bool text_decode_base64(struct buffer *out, const char *text);
 /* Appends VALUE and a newline. All but printable ASCII is escaped, so the line is safe on a terminal. */
 void text_add_json_line(struct buffer *out, const json_t *value);
 /* Writes that line to FD, in pieces where it is long, so that it is never in memory whole. Sets errno. */

@@ -4,25 +4,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "call/result.h"
 #include "plan/host.h"
+#include "wire/private.h"
 #include "wire/wire.h"
 
 /* Both processes work in the slot, whose own path may be too long for a socket's address. */
 #define SOCKET_PATH "/proc/self/cwd/socket"
-
-enum {
-    ACTIVATION_FD = 3
-};
 
 /* Moves into the first of STATE/mcp/0, 1, ... that no other server has. No jail can see any of them. */
 static int claim_slot(struct backend *backend, struct error *err)
@@ -50,33 +44,17 @@ static int write_policy(const struct backend *backend, struct error *err)
     return 0;
 }
 
-/* Made here and handed over as systemd would, so that a connection need not wait for the service to be up. */
-static int open_listener(struct error *err)
-{
-    struct sockaddr_un address = {AF_UNIX, SOCKET_PATH};
-    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    unlink(SOCKET_PATH);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || chmod(SOCKET_PATH, 0600) < 0 ||
-        listen(fd, SOMAXCONN) < 0)
-        return error_set(err, errno, "make the service's socket");
-    return fd_take(&fd);
-}
-
 /* In the child. It keeps stderr, to say why it fails, and has no part in the client's stdin and stdout. */
-static void become_service(const struct backend *backend, int listener, pid_t parent)
+static void become_service(char *const *command, int listener, pid_t parent)
 {
-    char pid[16];
-    snprintf(pid, sizeof pid, "%d", getpid());
     sigset_t none;
     sigemptyset(&none);
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && setsid() >= 0 &&
         sigprocmask(SIG_SETMASK, &none, NULL) == 0 && dup2(null, STDIN_FILENO) >= 0 &&
-        dup2(null, STDOUT_FILENO) >= 0 && dup2(listener, ACTIVATION_FD) >= 0 &&
-        fcntl(ACTIVATION_FD, F_SETFD, 0) == 0 && setenv("LISTEN_PID", pid, 1) == 0 &&
-        setenv("LISTEN_FDS", "1", 1) == 0)
-        execl(backend->runner, backend->runner, "serve", "--root", backend->workdir, "--policies", "policies",
-              "--state", ".", "--allow-approve", NULL);
+        dup2(null, STDOUT_FILENO) >= 0 && dup2(listener, PRIVATE_LISTENER_FD) >= 0 &&
+        fcntl(PRIVATE_LISTENER_FD, F_SETFD, 0) == 0 && private_announce_listener())
+        execv(command[0], command);
     _exit(STATUS_REFUSED);
 }
 
@@ -84,12 +62,16 @@ static int start(struct backend *backend, struct error *err)
 {
     if (claim_slot(backend, err) < 0 || write_policy(backend, err) < 0)
         return -1;
-    AUTO_FD int listener = open_listener(err);
+    AUTO_ARENA struct arena arena = {0};
+    struct string_list command = {0};
+    struct private_plan plan = {backend->runner, backend->workdir, ".", "policies", SOCKET_PATH};
+    AUTO_FD int listener = private_prepare(&command, &backend->handle, &plan, &arena, err);
     if (listener < 0)
         return -1;
+    LIST_ADD(&arena, &command, NULL);
     pid_t parent = getpid(), child = fork();
     if (child == 0)
-        become_service(backend, listener, parent);
+        become_service((char *const *)command.items, listener, parent);
     if (child < 0)
         return error_set(err, errno, "fork");
     backend->pid = child;
@@ -104,13 +86,14 @@ int backend_connect(struct backend *backend, struct error *err)
         backend->pid = 0;
     if (!backend->pid && start(backend, err) < 0)
         return error_context(err, "start tooljail's service");
-    return wire_connect(SOCKET_PATH, err);
+    return private_connect(backend->handle, err);
 }
 
 void backend_stop(struct backend *backend)
 {
     if (backend->pid && kill(backend->pid, SIGTERM) == 0)
         waitpid(backend->pid, NULL, 0);
+    fd_close(&backend->handle);
     fd_close(&backend->slot);
     json_decref(backend->extends);
 }

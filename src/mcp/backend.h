@@ -14,6 +14,7 @@ struct backend {
     const char *policy; /* the name to ask for */
     json_t *extends;    /* shipped names and absolute paths */
     int slot;           /* the locked directory; -1 until the first call */
+    int handle;         /* to the socket; the same */
     pid_t pid;          /* or 0 */
 };
 

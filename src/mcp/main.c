@@ -111,7 +111,7 @@ int main(int argc, char **argv)
         options_print(stdout, rows);
         return 0;
     }
-    struct backend backend = {.runner = argv[0], .policy = BACKEND_POLICY, .slot = -1};
+    struct backend backend = {.runner = argv[0], .policy = BACKEND_POLICY, .slot = -1, .handle = -1};
     int status = *operands ? error_set(&err, 0, "mcp takes only options, not '%s'", *operands)
                            : serve(&backend, &settings, &arena, &err);
     backend_stop(&backend);

@@ -7,10 +7,10 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "wire/wire.h"
 
 enum {
     INHERITED_FD = 3,
@@ -74,25 +74,18 @@ static int clear_place(const struct sockaddr_un *address, struct error *err)
 int listener_open(struct listener *out, struct arena *arena, const char *path, bool open_to_all,
                   struct error *err)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct sockaddr_un address;
     if (is_activated())
         return inherit(out, arena, err);
     if (!path)
         return error_set(err, 0, "serve needs --socket PATH; see tooljail serve --help");
-    if (strlen(path) >= sizeof address.sun_path)
+    if (!wire_address(&address, path))
         return error_set(err, 0, "a socket's path has %zu bytes at most: %s", sizeof address.sun_path - 1,
                          path);
-    memcpy(address.sun_path, path, strlen(path));
-    if (clear_place(&address, err) < 0)
+    int fd = clear_place(&address, err) < 0 ? -1 : wire_listen(path, open_to_all ? 0666 : 0600, err);
+    if (fd < 0)
         return -1;
-
-    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    mode_t mask = umask(open_to_all ? 0111 : 0177);
-    bool bound = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
-    umask(mask);
-    if (!bound || listen(fd, SOMAXCONN) < 0)
-        return error_set(err, errno, "listen on %s", path);
-    *out = (struct listener){fd_take(&fd), path, false};
+    *out = (struct listener){fd, path, false};
     return 0;
 }
 

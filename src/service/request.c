@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <resolv.h>
 #include <sha2.h>
 #include <stdlib.h>
 #include <string.h>
@@ -190,14 +189,8 @@ static int add_input(struct buffer *input, const json_t *params, const char *enc
         return rpc_error(err, RPC_INVALID_PARAMS, "give stdin or stdin_base64, not both");
     if (plain)
         buffer_add(input, json_string_value(plain), json_string_length(plain));
-    if (!encoded)
-        return 0;
-    size_t size = strlen(encoded) + 1;
-    AUTO_FREE unsigned char *bytes = memory_alloc(size);
-    int length = b64_pton(encoded, bytes, size);
-    if (length < 0)
+    if (encoded && !text_decode_base64(input, encoded))
         return rpc_error(err, RPC_INVALID_PARAMS, "%s is not padded base64", encoded_name);
-    buffer_add(input, bytes, (size_t)length);
     return 0;
 }
 

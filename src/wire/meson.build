@@ -1,1 +1,2 @@
-wire = declare_dependency(dependencies: base, link_with: static_library('wire', 'wire.c', dependencies: base))
+wire = declare_dependency(dependencies: base,
+  link_with: static_library('wire', 'private.c', 'wire.c', dependencies: base))

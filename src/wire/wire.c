@@ -2,14 +2,12 @@
 #include "wire/wire.h"
 
 #include <errno.h>
-#include <resolv.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/memory.h"
 
 ssize_t wire_read(struct wire_reader *reader, int fd)
 {
@@ -50,14 +48,32 @@ bool wire_is_flow(const char *path)
     return dot && strcmp(dot, WIRE_FLOW_SUFFIX) == 0;
 }
 
+bool wire_address(struct sockaddr_un *out, const char *path)
+{
+    *out = (struct sockaddr_un){.sun_family = AF_UNIX};
+    errno = ENAMETOOLONG;
+    return memccpy(out->sun_path, path, '\0', sizeof out->sun_path) != NULL;
+}
+
+int wire_listen(const char *path, mode_t mode, struct error *err)
+{
+    struct sockaddr_un address;
+    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    mode_t mask = umask(0777 & ~mode);
+    bool bound =
+        fd >= 0 && wire_address(&address, path) && bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+    umask(mask);
+    if (!bound || listen(fd, SOMAXCONN) < 0)
+        return error_set(err, errno, "listen on %s", path);
+    return fd_take(&fd);
+}
+
 int wire_connect(const char *path, struct error *err)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (strlen(path) >= sizeof address.sun_path)
-        return error_set(err, ENAMETOOLONG, "connect to %s", path);
-    memcpy(address.sun_path, path, strlen(path) + 1);
+    struct sockaddr_un address;
     AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof address) < 0)
+    if (fd < 0 || !wire_address(&address, path) ||
+        connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
         return error_set(err, errno, "connect to %s", path);
     return fd_take(&fd);
 }
@@ -89,14 +105,10 @@ uint64_t wire_count(const json_t *object, const char *key)
 
 void wire_add_bytes(struct buffer *out, const json_t *object)
 {
-    size_t size = json_string_length(json_object_get(object, "base64"));
-    if (!size) {
+    if (*wire_text(object, "base64"))
+        text_decode_base64(out, wire_text(object, "base64"));
+    else
         buffer_add(out, wire_text(object, "text"), json_string_length(json_object_get(object, "text")));
-        return;
-    }
-    AUTO_FREE unsigned char *bytes = memory_alloc(size);
-    int length = b64_pton(wire_text(object, "base64"), bytes, size);
-    buffer_add(out, bytes, length < 0 ? 0 : (size_t)length);
 }
 
 json_t *wire_bytes(const char *bytes, size_t length)

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 #include <sys/types.h>
+#include <sys/un.h>
 
 #include "base/text.h"
 
@@ -23,6 +24,10 @@ json_t *wire_parse(const char *line, size_t length, json_error_t *problem);
 
 /* Whether PATH, which may be NULL, names a socket of tooljail-flow's. */
 bool wire_is_flow(const char *path);
+/* Fails, and sets errno, if PATH is too long. */
+bool wire_address(struct sockaddr_un *out, const char *path);
+/* Returns a descriptor that does not block. Nothing may be at PATH. Sets the umask for a moment. */
+int wire_listen(const char *path, mode_t mode, struct error *err);
 /* Returns the descriptor. An error's code is the errno of connect(2). */
 int wire_connect(const char *path, struct error *err);
 /* Frees PARAMS. A peer that has gone shows at the next read, after whatever it still said. */

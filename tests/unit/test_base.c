@@ -96,6 +96,17 @@ TEST(a_shell_word_cannot_end_its_quotes)
     assert_string_equal(out.data, "/plain/path'a'\\''; $(b)'");
 }
 
+TEST(only_padded_base64_is_decoded)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    assert_true(text_decode_base64(&out, "YQBi\r\nYw=="));
+    assert_false(text_decode_base64(&out, "YQ"));
+    assert_false(text_decode_base64(&out, "YQ==YQ=="));
+    assert_true(text_decode_base64(&out, ""));
+    assert_int_equal(out.length, 4);
+    assert_memory_equal(out.data, "a\0bc", 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -107,6 +118,7 @@ int main(void)
         cmocka_unit_test(control_characters_are_escaped_for_a_terminal),
         cmocka_unit_test(any_bytes_make_a_line_of_ascii_json),
         cmocka_unit_test(a_shell_word_cannot_end_its_quotes),
+        cmocka_unit_test(only_padded_base64_is_decoded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
