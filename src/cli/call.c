@@ -20,8 +20,7 @@
 #include "policy/quantity.h"
 
 enum {
-    STDIN_LIMIT = 8 << 20, /* in base64, and with the rest of the request, it fits the service's line */
-    REFUSED_ROWS = 7
+    MAX_INPUT_MIB = 8 /* in base64, and with the rest of the request, it fits the service's line */
 };
 
 struct settings {
@@ -85,7 +84,8 @@ static json_t *section(json_t *request, const char *key)
 static int set_text(json_t *object, const char *key, const char *text, struct error *err)
 {
     if (text && json_object_set_new(object, key, json_string(text)) < 0)
-        return error_set(err, 0, "%s is not UTF-8, which the socket needs", key);
+        return error_set(err, 0, "%s is not UTF-8, which the socket needs; tooljail run takes any bytes",
+                         key);
     return 0;
 }
 
@@ -113,10 +113,8 @@ static int set_variable(struct call *call, const char *given, struct error *err)
 static int set_stdin(json_t *request, struct error *err)
 {
     AUTO_BUFFER struct buffer input = {0};
-    if (!isatty(STDIN_FILENO) && buffer_read(&input, STDIN_FILENO, STDIN_LIMIT) < 0)
-        return errno == EFBIG
-                   ? error_set(err, 0, "stdin is over %d MiB; put it in the workdir", STDIN_LIMIT >> 20)
-                   : error_set(err, errno, "read stdin");
+    if (cli_read_stdin(&input, MAX_INPUT_MIB, err) < 0)
+        return -1;
     if (input.length)
         json_object_set_new(request, "stdin_base64", text_base64(input.data, input.length));
     return 0;
@@ -139,7 +137,8 @@ static int build_request(struct call *call, char **command, struct error *err)
         json_object_set_new(request, "approved", json_true());
     for (char **word = command; *word; word++)
         if (json_array_append_new(words, json_string(*word)) < 0)
-            return error_set(err, 0, "'%s' is not UTF-8, which the socket needs", *word);
+            return error_set(
+                err, 0, "'%s' is not UTF-8, which the socket needs; tooljail run takes any bytes", *word);
     for (size_t i = 0; i < settings->variables.count; i++)
         if (set_variable(call, settings->variables.items[i], err) < 0)
             return error_context(err, "--env");
@@ -164,11 +163,13 @@ static int check_settings(struct call *call, char **command, struct error *err)
     const struct settings *settings = &call->settings;
     struct call_session *session = &call->session;
     if (settings->refused.count)
-        return error_set(
-            err, 0, "%s is refused: a call can only narrow the policy, and the service's operator sets %s",
-            settings->refused.items[0].flag, settings->refused.items[0].key);
+        return error_set(err, 0,
+                         "%s is refused: a call can only narrow the policy, and the service's operator sets "
+                         "%s; pick another of its policies with -p, or use tooljail run",
+                         settings->refused.items[0].flag, settings->refused.items[0].key);
     if (settings->policies.count > 1)
-        return error_set(err, 0, "-p is refused a second time: combining policies could widen them");
+        return error_set(err, 0,
+                         "-p is refused a second time: combining policies could widen them; name one");
     if (!command[0])
         return error_set(err, 0, "no command given; as in: tooljail call -- make");
     session->path = settings->socket ? settings->socket : getenv("TOOLJAIL_SOCKET");
@@ -186,7 +187,8 @@ static int open_output(struct call *call, const char *given, int flags, struct e
     const struct host *host = &call->host;
     const char *path = path_join(&call->arena, call->caller.cwd, given);
     if (flags == O_APPEND && host_writable_above(host, host_locate(host, path).path))
-        return error_set(err, 0, "%s is in the workdir, where the tool could rewrite it", path);
+        return error_set(
+            err, 0, "%s is in the workdir, where the tool could rewrite it; name a file outside it", path);
     return outputs_open(host, path, flags, err);
 }
 
@@ -281,9 +283,8 @@ static int conclude(struct call *call, json_t *result)
     return json_is_integer(status) ? (int)json_integer_value(status) : STATUS_REFUSED;
 }
 
-int command_call(int argc, char **argv)
+int command_call(char **argv)
 {
-    (void)argc;
     struct call call = {.session = {.log = -1, .reconnect_ms = 30000}};
     struct error err, later;
     char **command;
@@ -296,7 +297,7 @@ int command_call(int argc, char **argv)
     if (call.settings.help) {
         puts("usage: tooljail call [OPTIONS] -- COMMAND...\n\nRuns COMMAND in a fresh jail, through the "
              "service.\n");
-        options_print(stdout, rows + REFUSED_ROWS);
+        options_print(stdout, rows);
     } else {
         bool failed = !usable || !call.workdir || make_call(&call, command, &err) < 0;
         AUTO_JSON json_t *result = call.session.result ? call.session.result : own_result();

@@ -20,6 +20,8 @@ static struct violation read_violation(const json_t *entry)
 
 static enum outcome read_outcome(const json_t *document)
 {
+    if (wire_text_is(document, "outcome", "exec_failed"))
+        return OUTCOME_EXEC_FAILED;
     if (*wire_text(document, "error"))
         return OUTCOME_SETUP_FAILED;
     if (wire_text_is(document, "outcome", "needs_approval"))
@@ -45,7 +47,8 @@ void call_report(const json_t *document, bool quiet)
 
     report_failure(&result);
     if (wire_text_is(document, "outcome", "interrupted"))
-        cli_say("the call was interrupted, and may have had some of its effects");
+        cli_say("the call was interrupted, and may have had some of its effects; look at the workdir before "
+                "you run it again");
     if (!quiet)
         report_violations(&result);
 }

@@ -201,7 +201,8 @@ static int take_message(struct call_session *session, const json_t *message, str
     json_t *event = json_object_get(message, "params");
     const json_t *refusal = json_object_get(message, "error");
     if (!json_is_object(message))
-        return error_set(err, 0, "%s does not answer in JSON-RPC", session->path);
+        return error_set(err, 0, "%s does not answer in JSON-RPC; name the socket of tooljail serve",
+                         session->path);
     if (wire_text_is(message, "method", "event"))
         take_event(session, event);
     else if (refusal && wire_count(message, "id") == OTHER_ID)
@@ -262,6 +263,16 @@ static int persist(struct call_session *session, struct error *err)
     }
 }
 
+static void advise(const struct call_session *session, struct error *err)
+{
+    if (err->code == ENOENT || err->code == ECONNREFUSED)
+        error_append(err, "start tooljail serve there, or correct --socket or TOOLJAIL_SOCKET");
+    else if (err->code == EACCES)
+        error_append(err, "another user's service needs --allow-uid %u", getuid());
+    else if (err->code == ECONNRESET && !*wire_text(session->request, "key"))
+        error_append(err, "it may have had some of its effects; a call with --key can be sent again safely");
+}
+
 int call_session_run(struct call_session *session, struct error *err)
 {
     static const int canceling[] = {SIGTERM, SIGHUP, SIGINT};
@@ -277,6 +288,8 @@ int call_session_run(struct call_session *session, struct error *err)
         return error_set(err, errno, "signalfd");
     sigprocmask(SIG_BLOCK, &taken, &before);
     int status = persist(session, err);
+    if (status < 0)
+        advise(session, err);
     if (session->result)
         note_attempt(session, wire_text(session->result, "id"));
     for (size_t i = 0; session->result && i < COUNT(stream_names); i++)

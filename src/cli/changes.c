@@ -20,25 +20,22 @@ struct settings {
     bool json, stat, rest, help;
 };
 
-#define SWITCH(field) NULL, OPTION_SWITCH, offsetof(struct settings, field), NULL
-#define COMMON_ROWS                                                                                          \
-    {"--state",                                                                                              \
-     0,                                                                                                      \
-     "DIR",                                                                                                  \
-     OPTION_TEXT,                                                                                            \
-     offsetof(struct settings, state),                                                                       \
-     NULL,                                                                                                   \
-     "the state directory, as for serve"},                                                                   \
-        {"--help", 'h', SWITCH(help), "print this"},                                                         \
-    {                                                                                                        \
-        .name = NULL                                                                                         \
-    }
+/* clang-format off */
+#define LAST_ROWS \
+    {"--state", 0, "DIR", FIELD(OPTION_TEXT, state), "the state directory, as for serve"}, \
+    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"}, \
+    {.name = NULL}
 
-static const struct option_row json_rows[] = {{"--json", 0, SWITCH(json), "print JSON"}, COMMON_ROWS};
+static const struct option_row json_rows[] = {
+    {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"},
+    LAST_ROWS,
+};
 static const struct option_row diff_rows[] = {
-    {"--stat", 0, SWITCH(stat), "only count the lines, by file"},
-    {"--rest", 0, SWITCH(rest), "print as JSON what a patch cannot hold"},
-    COMMON_ROWS};
+    {"--stat", 0, NULL, FIELD(OPTION_SWITCH, stat), "only count the lines, by file"},
+    {"--rest", 0, NULL, FIELD(OPTION_SWITCH, rest), "print as JSON what a patch cannot hold"},
+    LAST_ROWS,
+};
+/* clang-format on */
 
 struct command {
     const char *usage;
@@ -137,7 +134,8 @@ static int diff(const struct command *command, const struct settings *settings, 
           : settings->stat ? "stat"
                            : "patch",
           NULL);
-    return error_set(err, errno, "start %s", program);
+    error_format(err, errno, "start %s", program);
+    return error_advise(err, "install tooljail again");
 }
 
 static int parse(struct settings *settings, const struct command *command, char **argv, struct arena *arena,
@@ -159,6 +157,11 @@ static int parse(struct settings *settings, const struct command *command, char 
                          command->takes_id ? "one id, from tooljail changes" : "only options", argv[0]);
     if (caller_identify(&caller, arena, err) < 0)
         return -1;
+    /* Opening the store would make it, and a mistyped name would pass for a store with no changes. */
+    if (settings->state && access(settings->state, F_OK) < 0) {
+        error_format(err, errno, "--state: %s", settings->state);
+        return error_advise(err, "name the service's --state, or leave it out");
+    }
     settings->state = settings->state ? path_join(arena, caller.cwd, settings->state) : caller.state;
     return 0;
 }
@@ -182,9 +185,8 @@ static int run(const struct command *command, char **argv)
     return status < 0 ? cli_fail(&err) : 0;
 }
 
-int command_changes(int argc, char **argv)
+int command_changes(char **argv)
 {
-    (void)argc;
     return run(
         &(struct command){
             "changes [OPTIONS]\n\nLists the changes that can be undone, then those that are pending.",
@@ -192,17 +194,15 @@ int command_changes(int argc, char **argv)
         argv);
 }
 
-int command_diff(int argc, char **argv)
+int command_diff(char **argv)
 {
-    (void)argc;
     return run(&(struct command){"diff [OPTIONS] ID\n\nPrints a change as a patch for git apply.", diff_rows,
                                  true, diff, NULL},
                argv);
 }
 
-int command_commit(int argc, char **argv)
+int command_commit(char **argv)
 {
-    (void)argc;
     return run(
         &(struct command){
             "commit [OPTIONS] ID\n\nPuts a pending change into its workdir, whole or not at all.", json_rows,
@@ -210,17 +210,15 @@ int command_commit(int argc, char **argv)
         argv);
 }
 
-int command_discard(int argc, char **argv)
+int command_discard(char **argv)
 {
-    (void)argc;
     return run(&(struct command){"discard [OPTIONS] ID\n\nThrows a pending change away.", json_rows, true,
                                  act, transaction_discard},
                argv);
 }
 
-int command_undo(int argc, char **argv)
+int command_undo(char **argv)
 {
-    (void)argc;
     return run(&(struct command){"undo [OPTIONS] ID\n\nPuts back what a committed change replaced.",
                                  json_rows, true, act, transaction_undo},
                argv);

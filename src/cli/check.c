@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "cli/options.h"
+#include "plan/caller.h"
 #include "policy/document.h"
 
 struct settings {
@@ -16,8 +17,8 @@ struct settings {
 };
 
 static const struct option_row rows[] = {
-    {"--json", 0, NULL, OPTION_SWITCH, offsetof(struct settings, json), NULL, "print JSON instead of YAML"},
-    {"--help", 'h', NULL, OPTION_SWITCH, offsetof(struct settings, help), NULL, "print this"},
+    {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON instead of YAML"},
+    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
     {.name = NULL},
 };
 
@@ -37,6 +38,10 @@ static int require_present(const struct entry_list *paths, const char *key, stru
         error_format(err, errno, "%s: %s: %s", path->origin, key, path->text);
         if (strpbrk(path->text, "*?["))
             error_append(err, "this key takes no pattern; filesystem.read_if_present does");
+        else if (err->code == ENOENT)
+            error_append(
+                err,
+                "make it, or correct the path; filesystem.read_if_present takes one that may be missing");
         return -1;
     }
     return 0;
@@ -59,14 +64,17 @@ static int check(char **names, bool json, struct arena *arena, struct error *err
 {
     struct policy_request request = {0};
     for (; *names; names++) {
-        if (strcmp(*names, "--json") == 0)
-            return error_set(err, 0, "--json goes before the policies");
+        if (strcmp(*names, "--json") == 0 || strcmp(*names, "--help") == 0)
+            return error_set(err, 0, "%s goes before the policies", *names);
         LIST_ADD(arena, &request.names, *names);
     }
     if (request.names.count == 0)
         return error_set(err, 0, "name a policy, as in 'tooljail check default' or 'tooljail check ci.yaml'");
-    if (cli_policy_request(&request, arena, err) < 0)
+    struct caller caller;
+    if (caller_identify(&caller, arena, err) < 0)
         return -1;
+    request.home = caller.real_home;
+    request.cwd = caller.cwd;
     struct policy policy;
     bool failed = policy_load(&policy, &request, err) < 0 ||
                   require_present(&policy.filesystem.read, "filesystem.read", err) < 0 ||
@@ -76,19 +84,17 @@ static int check(char **names, bool json, struct arena *arena, struct error *err
     return failed ? -1 : 0;
 }
 
-int command_check(int argc, char **argv)
+int command_check(char **argv)
 {
-    (void)argc;
     AUTO_ARENA struct arena arena = {0};
     struct settings settings = {0};
     struct error err;
     char **names;
-    if (options_parse(&settings, rows, argv, &names, &arena, &err) < 0)
-        return cli_fail(&err);
+    int status = options_parse(&settings, rows, argv, &names, &arena, &err);
     if (settings.help) {
         puts(usage);
         options_print(stdout, rows);
         return 0;
     }
-    return check(names, settings.json, &arena, &err) < 0 ? cli_fail(&err) : 0;
+    return status < 0 || check(names, settings.json, &arena, &err) < 0 ? cli_fail(&err) : 0;
 }

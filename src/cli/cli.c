@@ -1,6 +1,7 @@
 /* What the commands share. */
 #include "cli/cli.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -10,7 +11,6 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "call/result.h"
-#include "plan/caller.h"
 
 void cli_say(const char *format, ...)
 {
@@ -32,14 +32,14 @@ int cli_fail(const struct error *err)
     return STATUS_REFUSED;
 }
 
-int cli_policy_request(struct policy_request *request, struct arena *arena, struct error *err)
+int cli_read_stdin(struct buffer *out, unsigned most_mib, struct error *err)
 {
-    struct caller caller;
-    if (caller_identify(&caller, arena, err) < 0)
-        return -1;
-    request->home = caller.real_home;
-    request->cwd = caller.cwd;
-    return 0;
+    if (isatty(STDIN_FILENO) || buffer_read(out, STDIN_FILENO, (size_t)most_mib << 20) >= 0)
+        return 0;
+    if (errno == EFBIG)
+        return error_set(err, 0, "stdin is over %u MiB; put it in the workdir, as a file", most_mib);
+    error_format(err, errno, "read stdin");
+    return error_advise(err, "for no input, add </dev/null");
 }
 
 bool cli_settle_process(void)

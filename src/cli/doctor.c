@@ -15,12 +15,11 @@ struct settings {
     bool json, profile, help;
 };
 
-#define SWITCH(field) 0, NULL, OPTION_SWITCH, offsetof(struct settings, field), NULL
-
 static const struct option_row rows[] = {
-    {"--json", SWITCH(json), "print JSON"},
-    {"--apparmor-profile", SWITCH(profile), "only print the AppArmor profile for this executable"},
-    {"--help", 'h', NULL, OPTION_SWITCH, offsetof(struct settings, help), NULL, "print this"},
+    {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"},
+    {"--apparmor-profile", 0, NULL, FIELD(OPTION_SWITCH, profile),
+     "only print the AppArmor profile for this executable"},
+    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
     {.name = NULL},
 };
 
@@ -79,9 +78,8 @@ static int examine(struct buffer *out, bool json, struct arena *arena, struct er
     return diagnosis.usable ? 0 : STATUS_REFUSED;
 }
 
-int command_doctor(int argc, char **argv)
+int command_doctor(char **argv)
 {
-    (void)argc;
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer out = {0};
     struct settings settings = {0};

@@ -12,6 +12,7 @@
 #include "cli/cli.h"
 #include "cli/learn_session.h"
 #include "cli/options.h"
+#include "cli/outputs.h"
 
 enum {
     DEFAULT_ROUNDS = 20,
@@ -31,7 +32,7 @@ static const struct option_row rows[] = {
     {"--output", 'o', "FILE", FIELD(OPTION_TEXT, output), "write the draft to this new file, not to stdout"},
     {"--yes", 'y', NULL, FIELD(OPTION_SWITCH, yes), "open whatever is proposed, without asking"},
     {"--rounds", 0, "N", FIELD(OPTION_TEXT, rounds), "run the command at most N times (default: 20)"},
-    {"--timeout", 0, "DURATION", OPTION_OVERRIDE, offsetof(struct settings, policy.overrides), "limits.wall_time", "end each round after this long"},
+    {"--timeout", 0, "DURATION", OVERRIDE("limits.wall_time"), "end each round after this long"},
     {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir, which is left unchanged (default: the current directory)"},
     {"--cwd", 0, "DIR", FIELD(OPTION_TEXT, cwd), "start each round there, beneath the workdir"},
     {"--approve", 0, NULL, FIELD(OPTION_SWITCH, approve), "say yes to a policy with approval: ask, in each round"},
@@ -89,14 +90,12 @@ static int name_bases(struct learning *learning, struct error *err)
     return 0;
 }
 
-/* A terminal is for the questions, so the tool then gets no input. */
+/* Every round gets the same. */
 static int keep_input(int *out, struct error *err)
 {
     AUTO_BUFFER struct buffer input = {0};
-    if (!isatty(STDIN_FILENO) && buffer_read(&input, STDIN_FILENO, (size_t)MAX_INPUT_MIB << 20) < 0)
-        return errno == EFBIG
-                   ? error_set(err, 0, "stdin is over %d MiB; put it in a file in the workdir", MAX_INPUT_MIB)
-                   : error_set(err, errno, "read stdin");
+    if (cli_read_stdin(&input, MAX_INPUT_MIB, err) < 0)
+        return -1;
     *out = memfd_create("input", MFD_CLOEXEC);
     if (*out < 0 || fd_write_all(*out, buffer_text(&input), input.length) < 0)
         return error_set(err, errno, "hold stdin in memory");
@@ -136,8 +135,10 @@ static int open_output(struct learning *learning, struct error *err)
         return error_set(err, 0, "%s exists, and is never overwritten; remove it, or name another file",
                          given);
     learning->output = host_open_file(&session->survey.host, named, O_WRONLY | O_CREAT | O_EXCL, err);
-    if (learning->output < 0)
+    if (learning->output < 0) {
+        outputs_advise(err);
         return error_context(err, "--output");
+    }
     learning->output_path = host_locate(&session->survey.host, named).path;
     session->draft.directory = arena_copy(arena, path_parent(path, learning->output_path));
     LIST_ADD(arena, &session->round.call.own_files, learning->output_path);
@@ -202,20 +203,18 @@ static int learn(struct learning *learning)
     return status;
 }
 
-int command_learn(int argc, char **argv)
+int command_learn(char **argv)
 {
-    (void)argc;
     struct learning learning = {.output = -1, .session = {.survey.host.root = -1, .round.input = -1}};
     struct error err;
     char **command;
     int status = 0;
-    if (options_parse(&learning.settings, rows, argv, &command, &learning.arena, &err) < 0) {
-        status = cli_fail(&err);
-    } else if (learning.settings.help) {
+    bool usable = options_parse(&learning.settings, rows, argv, &command, &learning.arena, &err) == 0;
+    if (learning.settings.help) {
         puts(usage);
         options_print(stdout, rows);
     } else {
-        status = prepare(&learning, command, &err) < 0 ? cli_fail(&err) : learn(&learning);
+        status = !usable || prepare(&learning, command, &err) < 0 ? cli_fail(&err) : learn(&learning);
     }
     fd_close(&learning.output);
     fd_close(&learning.session.round.input);

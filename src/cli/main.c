@@ -5,10 +5,11 @@
 #include "call/result.h"
 #include "cli/cli.h"
 #include "config.h"
+#include "policy/spelling.h"
 
 static const struct {
     const char *name;
-    int (*run)(int argc, char **argv);
+    int (*run)(char **argv);
     const char *summary;
 } commands[] = {
     {"run", command_run, "run one command in a fresh jail"},
@@ -35,6 +36,20 @@ static void print_usage(FILE *out)
     fputs("\nEach command takes --help. The manual is tooljail(1).\n", out);
 }
 
+static const char *advice_for(const char *word, struct arena *arena)
+{
+    struct string_list names = {0};
+    for (size_t i = 0; i < COUNT(commands); i++)
+        LIST_ADD(arena, &names, commands[i].name);
+    const char *nearest = spelling_nearest(word, &names);
+    if (word[0] == '-')
+        return "options go after the command, as in: tooljail run --json -- make";
+    if (strcmp(word, "flow") == 0)
+        return "tooljail-flow is a program of its own";
+    return nearest ? arena_printf(arena, "did you mean '%s'?", nearest)
+                   : "to jail a program, put tooljail run -- before it";
+}
+
 int main(int argc, char **argv)
 {
     if (!cli_settle_process())
@@ -43,15 +58,20 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return STATUS_REFUSED;
     }
+    if (argc == 3 && strcmp(argv[1], "help") == 0) {
+        argv[1] = argv[2];
+        argv[2] = "--help";
+    }
     for (size_t i = 0; i < COUNT(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0)
-            return commands[i].run(argc - 1, argv + 1);
+            return commands[i].run(argv + 1);
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
         print_usage(stdout);
     } else if (!strcmp(argv[1], "--version")) {
         puts("tooljail " TOOLJAIL_VERSION);
     } else {
-        cli_say("unknown command '%s'; see tooljail --help", argv[1]);
+        AUTO_ARENA struct arena arena = {0};
+        cli_say("unknown command '%s'; see tooljail --help; %s", argv[1], advice_for(argv[1], &arena));
         return STATUS_REFUSED;
     }
     return 0;

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "policy/spelling.h"
+
 /* Not getopt_long: it takes abbreviations, so a new option could break a program that used one. */
 static const struct option_row *find(const struct option_row *rows, const char *word, const char **value)
 {
@@ -46,10 +48,18 @@ static bool has_separator(char **words)
     return *words;
 }
 
+static const char *nearest_name(const struct option_row *rows, const char *word, struct arena *arena)
+{
+    struct string_list names = {0};
+    for (const struct option_row *row = rows; row->name; row++)
+        LIST_ADD(arena, &names, row->name);
+    return spelling_nearest(arena_copy_n(arena, word, strcspn(word, "=")), &names);
+}
+
 int options_parse(void *settings, const struct option_row *rows, char **argv, char ***operands,
                   struct arena *arena, struct error *err)
 {
-    const char *problem = NULL;
+    const char *problem = NULL, *meant = NULL;
     char **next = argv + 1;
     while (is_option(*next)) {
         const char *word = *next++, *value = NULL, *trouble = NULL;
@@ -64,20 +74,26 @@ int options_parse(void *settings, const struct option_row *rows, char **argv, ch
             trouble = arena_printf(arena, "%s takes no value", row->name);
         else
             store((char *)settings + row->offset, row, value, arena);
+        meant = problem || row ? meant : nearest_name(rows, word, arena);
         problem = problem ? problem : trouble;
         /* An unknown option may have had a value. */
         if (!row && !is_option(*next) && has_separator(next) && strcmp(*next, "--") != 0)
             next++;
     }
     *operands = *next && strcmp(*next, "--") == 0 ? next + 1 : next;
-    return problem ? error_set(err, 0, "%s; see tooljail %s --help", problem, argv[0]) : 0;
+    if (!problem)
+        return 0;
+    error_format(err, 0, "%s; see tooljail %s --help", problem, argv[0]);
+    return meant ? error_advise(err, "did you mean '%s'?", meant) : -1;
 }
 
 void options_print(FILE *out, const struct option_row *rows)
 {
     for (const struct option_row *row = rows; row->name; row++) {
+        if (!row->help)
+            continue;
         char letter[] = {'-', row->letter, ',', '\0'}, usage[64];
         snprintf(usage, sizeof usage, "%s %s", row->name, row->value ? row->value : "");
-        fprintf(out, "  %-3s %-22s %s\n", row->letter ? letter : "", usage, row->help);
+        fprintf(out, "  %-3s %-25s %s\n", row->letter ? letter : "", usage, row->help);
     }
 }

@@ -17,11 +17,13 @@ struct option_row {
     } kind;
     size_t offset; /* of that field in the command's settings */
     const char *key;
-    const char *help;
+    const char *help; /* or NULL, to leave it out of --help */
 };
 
 /* A row's kind and place, for a file whose settings are a `struct settings`. */
 #define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
+/* The same for a row that overrides KEY, where those settings have a `struct policy_request policy`. */
+#define OVERRIDE(key) OPTION_OVERRIDE, offsetof(struct settings, policy.overrides), key
 
 /*
  * Reads options up to "--" or the first operand, and sets *OPERANDS to what follows. ROWS end with a NULL

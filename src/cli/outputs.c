@@ -20,6 +20,19 @@ static int own_stream(const char *path)
     return -1;
 }
 
+void outputs_advise(struct error *err)
+{
+    if (err->code)
+        error_append(err, "name a file in a directory that exists, and that you can write");
+}
+
+static int fail_to_open(const char *path, struct error *err)
+{
+    error_format(err, errno, "%s", path);
+    outputs_advise(err);
+    return -1;
+}
+
 int outputs_open(const struct host *host, const char *path, int flags, struct error *err)
 {
     enum {
@@ -32,7 +45,7 @@ int outputs_open(const struct host *host, const char *path, int flags, struct er
     /* Elsewhere it is the caller's own, and may be a device or a pipe. */
     if (!host_writable_above(host, found.path)) {
         fd = fd < 0 ? open(path, COMMON | flags, 0600) : fd;
-        return fd < 0 ? error_set(err, errno, "%s", path) : fd_take(&fd);
+        return fd < 0 ? fail_to_open(path, err) : fd_take(&fd);
     }
 
     char above[PATH_MAX];
@@ -45,5 +58,5 @@ int outputs_open(const struct host *host, const char *path, int flags, struct er
     if (fd < 0 ? errno == ENXIO : fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink > 1)
         return error_set(err, 0, "%s is a special file or a hard link that a jail could have made; remove it",
                          path);
-    return fd < 0 || (truncates && ftruncate(fd, 0) < 0) ? error_set(err, errno, "%s", path) : fd_take(&fd);
+    return fd < 0 || (truncates && ftruncate(fd, 0) < 0) ? fail_to_open(path, err) : fd_take(&fd);
 }

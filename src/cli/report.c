@@ -1,15 +1,34 @@
 /* Tells a person, on stderr, what a result holds. */
 #include "cli/report.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "cli/cli.h"
 
+/* From the message, "PROGRAM: CAUSE", since a result from the service has no more. */
+static const char *exec_advice(const char *message)
+{
+    const char *cause = strrchr(message, ':');
+    if (cause && strstr(cause, strerror(EACCES)))
+        return "; make it executable, or put its interpreter before it";
+    if (!cause || !strstr(cause, strerror(ENOENT)))
+        return "";
+    size_t length = (size_t)(cause - message);
+    if (memchr(message, ' ', length))
+        return "; give each argument as a word of its own, or use sh -c";
+    if (memchr(message, '=', length))
+        return "; set a variable with --env";
+    return "; check its name, and the interpreter that a script's first line names";
+}
+
 void report_failure(const struct result *result)
 {
+    /* Where the policy is the cause, the violation has the fix. */
+    bool advises = result->outcome == OUTCOME_EXEC_FAILED && !result->violations.count;
     if (result->outcome == OUTCOME_SETUP_FAILED || result->outcome == OUTCOME_EXEC_FAILED)
-        cli_say("%s", result->error.message);
+        cli_say("%s%s", result->error.message, advises ? exec_advice(result->error.message) : "");
     if (result->outcome == OUTCOME_NEEDS_APPROVAL)
         cli_say("the policy '%s' needs a yes, so nothing ran; give one at a terminal, or with --approve",
                 result->policy_name);

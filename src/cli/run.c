@@ -20,8 +20,6 @@ struct settings {
     bool json, quiet, approve, help;
 };
 
-#define OVERRIDE(key) OPTION_OVERRIDE, offsetof(struct settings, policy.overrides), key
-
 /* clang-format off */
 static const struct option_row rows[] = {
     {"--policy", 'p', "NAME|FILE", FIELD(OPTION_LIST, policy.names), "the policy (default: default); repeat to combine"},
@@ -94,7 +92,6 @@ static int open_outputs(struct run *run, struct error *err)
     if (!settings->result && !settings->log)
         return 0;
     struct host host;
-
     if (host_open(&host, &run->arena, &run->caller, settings->workdir, run->result.policy, err) < 0)
         return -1;
     int status = 0;
@@ -161,9 +158,8 @@ static void record(struct run *run)
     }
 }
 
-int command_run(int argc, char **argv)
+int command_run(char **argv)
 {
-    (void)argc;
     struct run run = {.events.fd = -1, .result_file = -1, .site = SITE_NONE};
     result_init(&run.result);
     run.events.id = run.result.id;

@@ -1,38 +1,40 @@
-/* tooljail serve, log, mcp and test: each becomes a helper, so that the runner need not load what they need.
- */
+/* tooljail serve, log, mcp and test: each becomes a helper, so that the runner loads none of it. */
 #include <errno.h>
 #include <unistd.h>
 
 #include "base/helper.h"
 #include "cli/cli.h"
 
-static int become(const char *name, int argc, char **argv)
+static int become(const char *name, char **argv)
 {
     char self[PATH_MAX], helper[PATH_MAX];
     struct error err;
     if (helper_self(self, &err) < 0 || helper_find(helper, name, &err) < 0)
         return cli_fail(&err);
     /* Installed, the helper is not beside this executable, and so is told where that is. */
-    AUTO_FREE char **words = memory_alloc(((size_t)argc + 2) * sizeof *words);
-    words[0] = self;
-    for (int i = 0; i < argc; i++)
-        words[i + 1] = argv[i];
-    execv(helper, words);
+    AUTO_ARENA struct arena arena = {0};
+    struct string_list words = {0};
+    LIST_ADD(&arena, &words, self);
+    do
+        LIST_ADD(&arena, &words, *argv);
+    while (*argv++);
+    execv(helper, (char **)words.items);
     error_format(&err, errno, "run %s", helper);
+    error_append(&err, "install tooljail again");
     return cli_fail(&err);
 }
 
-int command_service(int argc, char **argv)
+int command_service(char **argv)
 {
-    return become("tooljail-service", argc, argv);
+    return become("tooljail-service", argv);
 }
 
-int command_mcp(int argc, char **argv)
+int command_mcp(char **argv)
 {
-    return become("tooljail-mcp", argc, argv);
+    return become("tooljail-mcp", argv);
 }
 
-int command_test(int argc, char **argv)
+int command_test(char **argv)
 {
-    return become("tooljail-test", argc, argv);
+    return become("tooljail-test", argv);
 }

@@ -16,7 +16,7 @@ export async function reachService(socket) {
  * @param {string} usage @param {() => Promise<void>} main
  */
 export async function command(usage, main) {
-  if (process.argv.includes("--help")) return console.log(usage);
+  if (process.argv.includes("--help") || process.argv.includes("-h")) return console.log(usage);
   try {
     await main();
   } catch (error) {

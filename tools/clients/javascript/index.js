@@ -69,7 +69,11 @@ function exchange(path, line, { onEvent, signal }) {
       pending = lines.pop() ?? "";
       for (const whole of lines) take(whole).catch(reject);
     });
-    socket.on("error", (cause) => reject(new Disconnected(`${path}: ${cause.message}`, { cause })));
+    socket.on("error", (/** @type {NodeJS.ErrnoException} */ cause) => {
+      const absent = cause.code === "ENOENT" || cause.code === "ECONNREFUSED";
+      const advice = absent ? "; start tooljail serve there, or correct the path" : "";
+      reject(new Disconnected(`${path}: ${cause.message}${advice}`, { cause }));
+    });
     socket.on("close", () => reject(new Disconnected(`${path}: the service closed the connection`)));
     abort = () => reject(signal?.reason);
     signal?.addEventListener("abort", abort);

@@ -99,7 +99,10 @@ class Exchange:
             self._lost_at = now
         self._connected_at = None
         if not self.repeatable or isinstance(cause, PermissionError) or now - self._lost_at >= self.endpoint.reconnect:
-            raise Disconnected(f"{self.endpoint.path}: {cause or 'the service closed the connection'}") from cause
+            message = f"{self.endpoint.path}: {cause or 'the service closed the connection'}"
+            if isinstance(cause, (FileNotFoundError, ConnectionRefusedError)):
+                message += "; start tooljail serve there, or correct the path"
+            raise Disconnected(message) from cause
 
 
 def encode(content: str | bytes) -> str:
