@@ -19,11 +19,11 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 
 *Init*
 	It starts before the call is planned, makes the namespaces meanwhile, and gets
-	the plan as a parcel. It builds the jail from that, hands the supervisor the descriptors that
-	only it can open, and starts the tool. Then it reaps, relays signals and
-	puts back covers. It exits when its socket to the supervisor closes, and the
-	kernel kills the rest. The tool cannot trace it: it is not dumpable, and it
-	keeps three capabilities that the tool lacks.
+	the plan as a parcel. It builds the jail from that, hands the supervisor the
+	descriptors that only it can open, and starts the tool. Then it reaps, relays
+	signals and puts back covers. It exits when its socket to the supervisor closes,
+	and the kernel kills the rest. The tool cannot trace it: it is not dumpable, and
+	it keeps three capabilities that the tool lacks.
 
 *The gateway*
 	A separate executable, so that a call with no packets never loads it. Its
@@ -55,8 +55,9 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 	if the next has others. Its mount namespace is copied only when the call comes:
 	one that was kept as a slave would miss the host's mounts that do not propagate.
 	The answer is sent once every process of the tool's is dead, and the jail is
-	taken down after that, unless it holds over 1 MiB of scratch space. *tooljail run* waits for that too, since it may have no
-	parent that would reap an init which it left.
+	taken down after that, unless it holds over 1 MiB of scratch space.
+	*tooljail run* waits for that too, since it may have no parent that would reap
+	an init which it left.
 
 *The orchestrator*
 	*tooljail-flow*, with one thread, reaches jails only through a service's

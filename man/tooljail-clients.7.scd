@@ -14,24 +14,29 @@ pip install ./tools/clients/python
 npm install --install-links ./tools/clients/javascript
 ```
 
+In Python:
+
 ```
 from tooljail import Client
 
-jail = Client("/tmp/tooljail.socket")
+jail = Client()
 result = jail.run(["make", "test"], key="build-1", limits={"wall_time": "5m"})
 print(result["exit_code"], result["violations"])
 ```
 
+In JavaScript:
+
 ```
 import { Client } from "tooljail";
 
-const jail = new Client("/tmp/tooljail.socket");
+const jail = new Client();
 const result = await jail.run(["make", "test"], { key: "build-1" });
+console.log(result.exit_code, result.violations);
 ```
 
-Python's *AsyncClient* has the same methods, for asyncio. The socket defaults to
-*$TOOLJAIL_SOCKET*. Each request has its own connection, so a client can be shared
-and needs no closing.
+*Client* takes the path of the service's socket, by default *$TOOLJAIL_SOCKET*.
+Python's *AsyncClient* has the same methods, for asyncio. Each request has its own
+connection, so a client can be shared and needs no closing.
 
 # METHODS
 
@@ -79,11 +84,21 @@ The JavaScript library has an adapter for the shell tool of the OpenAI Agents SD
 framework yourself.
 
 ```
+import { Agent, shellTool } from "@openai/agents";
 import { JailShell } from "tooljail/openai-agents";
-new Agent({ name: "coder", tools: [shellTool({ shell: new JailShell() })] });
 
+const tools = [shellTool({ shell: new JailShell() })];
+const agent = new Agent({ name: "coder", tools });
+```
+
+Or, with a LangChain *model* of yours:
+
+```
+import { createDeepAgent } from "deepagents";
 import { JailSandbox } from "tooljail/deepagents";
-createDeepAgent({ model, backend: new JailSandbox({ policy: "review" }) });
+
+const backend = new JailSandbox({ policy: "readonly" });
+const agent = createDeepAgent({ model, backend });
 ```
 
 Both take *client*, *policy*, *workdir* and *labels*. Each command is *bash -c*

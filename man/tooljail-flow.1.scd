@@ -50,11 +50,11 @@ When the program ends, or the run is suspended, or *tooljail-flow* dies, all the
 program's descendants are killed. Steps in flight are finished first, and
 recorded. A first SIGINT or SIGTERM stops a run so; a second stops it at once.
 
-_share/tooljail/examples/flow/demo_ shows a whole run, and needs no API key.
+_PREFIX_/share/tooljail/examples/flow/demo shows a whole run, with no API key.
 
 # OPTIONS
 
-Of *run*, and but for *--stdin* of *fork*:
+*run* takes these, and *fork* all but *--stdin*:
 
 *--id* _ID_
 	Up to 64 letters, digits, *\_* and *-*. Random by default.
@@ -73,7 +73,9 @@ Of *run*, and but for *--stdin* of *fork*:
 	The program's input at every start, of up to 8 MiB; *-* is stdin. It is
 	recorded. Without this the input is empty.
 
-Of every command that continues a run, too:
+*run*, *fork*, *resume*, *approve* and *reject* take the next ones. *replay*
+takes *--ledger* and *--patience*, and the commands that read the ledger
+*--ledger*.
 
 *--ledger* _FILE_
 	By default _$XDG_STATE_HOME/tooljail/flow/ledger.db_. Beside it,

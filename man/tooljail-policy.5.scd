@@ -20,7 +20,7 @@ picked up from the workdir unasked.
 workdir:
   hide: [.env, "**/*.pem"]
 filesystem:
-  read: [/srv/data]
+  read: [~/data]
   write: [~/.cache/pip]
 env:
   set: {CI: "1"}
@@ -44,7 +44,7 @@ Anything that is not understood stops the call with status 125. The message
 gives the place and, where it can, the fix:
 
 ```
-ci.yaml:2:3: workdir: unknown key 'hyde'; did you mean 'hide'?
+tooljail: ci.yaml:2:3: workdir: unknown key 'hyde'; did you mean 'hide'?
 ```
 
 # KEYS

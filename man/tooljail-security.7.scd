@@ -144,12 +144,13 @@ workdir.
 	there is no such notice.
 
 *The name does not exist yet.*
-	Nothing can be mounted on it. The observer refuses to create it, and refuses
-	a hidden name that the host makes during the call; but a second thread can
-	race the observer, a path of over 4096 bytes gets past it, and it may be off. A name that is there all the same when
-	the jail is dead is reported as a violation, unless it only matches a
-	wildcard in *hide*. It is not removed, as it may be yours. A *protect* entry
-	whose directory is missing too does not apply, so *git init* works.
+	Nothing can be mounted on it. The observer refuses to create it, and refuses a
+	hidden name that the host makes during the call; but a second thread can race
+	the observer, a path of over 4096 bytes gets past it, and it may be off. A name
+	that is there all the same when the jail is dead is reported as a violation,
+	unless it only matches a wildcard in *hide*. It is not removed, as it may be
+	yours. A *protect* entry whose directory is missing too does not apply, so *git
+	init* works.
 
 # THE LOG IS EVIDENCE, NOT PROOF
 

@@ -24,8 +24,7 @@ is staged; write grants, a kept home and the network take effect at once.
 
 ```
 $ tooljail run -p review -- sed -i s/a/b/ notes
-tooljail: the changes to 1 file are pending; tooljail diff, commit and
-discard take 01JFX3...
+tooljail: the changes to 1 file are pending; tooljail diff, commit and discard take 01JFX3...
 ```
 
 A call that leaves its change pending has the tool's exit status. One whose
@@ -34,7 +33,7 @@ commit fails has 125, and its change stays pending.
 # COMMANDS
 
 _ID_ is the call's. Each command takes *--state* _DIR_, for another state
-directory such as a service's, and exits with 0 or 125.
+directory that exists, such as a service's. It exits with 0 or 125.
 
 *changes*
 	Lists the changes that can be undone, then those that are pending, oldest
@@ -43,7 +42,7 @@ directory such as a service's, and exits with 0 or 125.
 
 *diff*
 	Prints a pending or committed change as a patch that *git apply* takes,
-	binary files included. On a terminal it has colours, and control characters
+	binary files included. On a terminal it has colors, and control characters
 	are escaped. *--stat* prints the lines added and removed, by file. Comments at
 	the top name what a patch cannot hold: files in a *.git*, directories, special
 	files, changes of mode, files over 256 MiB, and of a commit the files that

@@ -9,7 +9,8 @@ tooljail-workers - run jailed calls for Temporal, Conductor and Agentspan
 Each host runs *tooljail serve* and a worker, which takes tasks from the engine
 and sends them to the service. The workers are in *tools/workers*, stand on each
 engine's own SDK, and need Node 20. Run them from the source tree, after
-*npm install --ignore-scripts* in their directory. *--help* lists their options.
+*npm install --ignore-scripts* in their directory. Each takes *--help*, and
+*--socket* _PATH_ for the service, by default *$TOOLJAIL_SOCKET*.
 
 The Temporal worker is tested against Temporal's development server. The
 Conductor worker is tested only against a stand-in for the server's task API,
@@ -38,8 +39,12 @@ the task's being canceled. When a worker stops or dies, its calls run on.
 # TEMPORAL
 
 ```
-tools/workers/temporal/worker.js --socket /tmp/tooljail.socket
+tools/workers/temporal/worker.js --socket ~/tooljail.socket
 ```
+
+*TEMPORAL_ADDRESS*, *TEMPORAL_NAMESPACE* and *TEMPORAL_API_KEY* name the server.
+*--queue* renames the shared task queue, and *--host* gives another _HOST_ than
+the host's name. The activities are:
 
 *runAnywhere*(request), on the task queue *tooljail*
 	For a call that is safe to run twice. Any host takes it, and another if
@@ -56,7 +61,9 @@ The key is *temporal:*_RUN_ID_*:*_ACTIVITY_ID_. Give each activity a
 
 *example/agent.js* hosts an agent as a workflow. Its model reads the project on
 any host. Each change waits for a signal, with no process held, and then all calls
-stay on one host. The services need *--allow-approve*.
+stay on one host. The services need *--allow-approve*, and the agent needs
+*OPENAI_BASE_URL*, *OPENAI_MODEL* and *OPENAI_API_KEY*. The query gives the *id*
+that the signal answers.
 
 ```
 tools/workers/temporal/example/agent.js &
@@ -70,14 +77,16 @@ temporal workflow result -w fix
 
 ```
 export CONDUCTOR_SERVER_URL=http://127.0.0.1:8080/api
-tools/workers/conductor/worker.js --socket /tmp/tooljail.socket --domain host-1
+tools/workers/conductor/worker.js --socket ~/tooljail.socket --domain host-1
 ```
 
-This serves the task *tooljail_run*, which you define on the server. Keep a
-workflow on one host by giving each host a *--domain*, and naming it in
-*taskToDomain*. The key is _WORKFLOW_ID_*:*_REFERENCE_NAME_*:*_ITERATION_, or its
-SHA-256 if that is too long; so an operator's rerun of a task needs a new *key*.
-A *responseTimeoutSeconds* under 2 gets no heartbeats. Input that the server has
+This serves the task *tooljail_run*, which you define on the server. *--policy*
+and *--workdir* are for the tasks that name none. Keep a workflow on one host by
+giving each host a *--domain*, and naming it in *taskToDomain*.
+
+The key is _WORKFLOW_ID_*:*_REFERENCE_NAME_*:*_ITERATION_, or its SHA-256 if
+that is too long; so an operator's rerun of a task needs a new *key*. A
+*responseTimeoutSeconds* under 2 gets no heartbeats. Input that the server has
 moved to external storage is refused.
 
 # AGENTSPAN

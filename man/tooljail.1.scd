@@ -33,6 +33,9 @@ Landlock and seccomp. It needs no privilege and no daemon. By default the tool
 can change the current directory, read the system's programs, and reach no
 network. The call ends when the tool does, and no process outlives it.
 
+_COMMAND_ is a program and its arguments. For a pipeline or a redirection inside
+the jail, run *sh -c*.
+
 What the policy refused follows the tool's output on stderr, one line each, with
 what would allow it:
 
@@ -51,9 +54,11 @@ It exits with 0 if the default policy can run, and otherwise with 125. With
 *checks*, each with a *name*, *state*, *detail* and the *commands* that fix it.
 
 *changes*, *diff*, *commit*, *discard* and *undo* are for staged workdirs; see
-*tooljail-staging*(7).
+*tooljail-staging*(7). *mcp* offers a model jailed tools; see *tooljail-mcp*(1).
+*test* runs adversarial tests of the jail, or of your tools; see
+*tooljail-test*(5). *learn*, *serve*, *log* and *call* have sections below.
 
-Each command takes *--help*.
+Each command takes *--help*, and *tooljail --version* prints the release.
 
 # OPTIONS OF RUN
 
@@ -165,7 +170,7 @@ What a policy asks about is put to the terminal, if stderr is one and tooljail
 is its foreground job:
 
 ```
-tooljail: allow the tool to connect github.com:22 ? [y/N]
+tooljail: allow the tool to connect git.test:22 ? [y/N]
 ```
 
 Only *y* or *yes*, and Enter, allows it. Ctrl-C also cancels the call. While the
@@ -388,15 +393,6 @@ It differs from *run* in these ways:
   from whatever else a jail can write.
 - A call that a crash interrupted exits with 125.
 
-# MCP
-
-*tooljail mcp* offers a model jailed tools; see *tooljail-mcp*(1).
-
-# TEST
-
-*tooljail test* runs adversarial tests of the jail, or of your tools; see
-*tooljail-test*(5).
-
 # EXIT STATUS
 
 [[ *Status*
@@ -435,12 +431,11 @@ The default policy also needs Landlock. *tooljail doctor* says what is missing.
 	unless AppArmor 4 is installed by then, since an older one, as on Debian 12,
 	cannot read the profile. Build the package on the release that it is for.
 
-	Without the package, load
-	_PREFIX_/share/tooljail/apparmor, or what
-	*tooljail doctor --apparmor-profile* prints for the executable at hand; *tooljail doctor*
-	gives the commands. Whoever can replace that executable gains user
-	namespaces too. The profile has been checked only with AppArmor's parser,
-	and the package only on Debian 12, with stand-ins for AppArmor 4.
+	Without the package, load _PREFIX_/share/tooljail/apparmor, or what
+	*tooljail doctor --apparmor-profile* prints for the executable at hand;
+	*tooljail doctor* gives the commands. Whoever can replace that executable
+	gains user namespaces too. The profile has been checked only with AppArmor's
+	parser, and the package only on Debian 12, with stand-ins for AppArmor 4.
 
 *Docker*
 	Its defaults forbid user namespaces and mask parts of */proc*. Start the
@@ -456,7 +451,8 @@ The default policy also needs Landlock. *tooljail doctor* says what is missing.
 
 *$XDG_STATE_HOME/tooljail*, by default *~/.local/state/tooljail*
 	Staged changes and their snapshots, and the service's record, *calls.db*, an
-	SQLite database. It is hidden from every jail. It is made if a write grant would let the tool make it.
+	SQLite database. It is hidden from every jail. Where a write grant would let
+	the tool make it, tooljail makes it first.
 
 _PREFIX_/libexec/tooljail/tooljail-gateway
 	The network helper. One beside *tooljail* is taken first.
@@ -465,8 +461,8 @@ _PREFIX_/libexec/tooljail/tooljail-gateway-http
 	The same, for a call that inspects HTTP. It is beside the last.
 
 _PREFIX_/libexec/tooljail/tooljail-service
-	What *serve* and *log* run, found in the same way. *tooljail-mcp*,
-	*tooljail-test* and *tooljail-probe* are there too.
+	What *serve* and *log* run, found in the same way. *tooljail-diff*,
+	*tooljail-mcp*, *tooljail-test* and *tooljail-probe* are there too.
 
 _PREFIX_/share/tooljail/schemas
 	JSON Schemas: *policy.json*, *request.json* and *result.json*. That of a policy
@@ -475,10 +471,12 @@ _PREFIX_/share/tooljail/schemas
 
 # EXAMPLES
 
-Install packages from the registry that npm is set up for:
+Install packages from the registry that npm is set up for. The jail hides
+*~/.npmrc*, so npm has to be told too:
 
 ```
-tooljail run --allow-net "$(npm config get registry)" -- npm install
+registry=$(npm config get registry)
+tooljail run --allow-net "$registry" -- npm install --registry "$registry"
 ```
 
 Run a test suite that needs the host's database, and keep the evidence:
@@ -490,6 +488,8 @@ tooljail run --allow-net 127.0.0.1:5432 --timeout 10m \\
 
 # SEE ALSO
 
-*tooljail-policy*(5), *tooljail-result*(5), *tooljail-security*(7),
-*tooljail-architecture*(7), *tooljail-performance*(7), *tooljail-test*(5), *tooljail-workers*(7),
-*tooljail-protocol*(7), *tooljail-clients*(7), *tooljail-mcp*(1), *tooljail-flow*(1)
+*tooljail-flow*(1), *tooljail-mcp*(1), *tooljail-policy*(5),
+*tooljail-result*(5), *tooljail-test*(5), *tooljail-architecture*(7),
+*tooljail-clients*(7), *tooljail-http*(7), *tooljail-performance*(7),
+*tooljail-protocol*(7), *tooljail-security*(7), *tooljail-staging*(7),
+*tooljail-workers*(7)

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @contextlib.contextmanager
-def json_server(answer):
+def json_server(answer, port=0):
     """Yields its URL. ANSWER(path, body) gives a document, a string for plain text, or None for no content."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -32,7 +32,7 @@ def json_server(answer):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

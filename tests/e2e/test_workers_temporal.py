@@ -1,5 +1,6 @@
 """The Temporal worker and the example agent, against Temporal's own development server."""
 
+import contextlib
 import json
 import os
 import socket
@@ -63,23 +64,28 @@ class Cluster:
         return json.loads(json.loads(self.workflow("result", name))["result"])
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+@contextlib.contextmanager
+def temporal_server(home):
     if not TEMPORAL.exists():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("tools/setup test could not install Temporal")
-    made = Cluster(tmp_path_factory.mktemp("temporal"))
+    made = Cluster(home)
     quiet = ["--headless", "--log-level", "error", "--dynamic-config-value", "frontend.enableServerVersionCheck=false"]
     try:
         server = made.start(TEMPORAL, "server", "start-dev", "--ip", "127.0.0.1", "--port", str(made.port), *quiet)
         wait_for(lambda: server.poll() is not None or made.cli("workflow", "count").returncode == 0, "Temporal")
         assert server.poll() is None
-        with ModelServer(model) as models:
-            made.start("node", WORKERS / "example/agent.js", OPENAI_MODEL="m", **models.env)
-            yield made
+        yield made
     finally:
         for process in made.started:
             process.kill()
             process.wait()
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with ModelServer(model) as models, temporal_server(tmp_path_factory.mktemp("temporal")) as made:
+        made.start("node", WORKERS / "example/agent.js", OPENAI_MODEL="m", **models.env)
+        yield made
 
 
 class Host(Service):
