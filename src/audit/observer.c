@@ -15,7 +15,7 @@
 #include "audit/decode.h"
 #include "audit/seed.h"
 #include "audit/tracee.h"
-#include "jail/overlay.h"
+#include "jail/lift.h"
 
 /* An answer is an errno value, or one of these. */
 enum {
@@ -105,7 +105,7 @@ static void prepare_rename(const struct observer *observer, const struct decoded
     }
     for (size_t i = 0; i < (exchanges ? 2 : 1); i++)
         if (S_ISDIR(ends[i].status.st_mode))
-            overlay_ask(observer->overlay, ends[i].path);
+            lift_ask(observer->overlay, ends[i].path);
 }
 
 /* A look is never denied, and is news only where a grant would change what it finds. */

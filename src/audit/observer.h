@@ -18,7 +18,7 @@ enum {
 struct observer {
     int listener;
     int pairs;   /* JAIL_PAIRS */
-    int overlay; /* see overlay_ask; or -1 */
+    int overlay; /* see lift_ask; or -1 */
     enum watch_level level;
     bool host_root;
     const struct policy *policy;

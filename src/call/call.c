@@ -86,14 +86,12 @@ static int choose_landlock(const struct policy *policy, int *abi, struct error *
 }
 
 /* All that can refuse the call before its jail is built. Meanwhile init makes the namespaces. */
-static int prepare(struct supervisor *supervisor, struct site *site, struct error *err)
+static int prepare(struct supervisor *supervisor, struct error *err)
 {
     const struct call_request *request = supervisor->request;
     const struct policy *policy = request->policy;
-    if (site_prepare(site, site_terms_of(policy), request->caller, request->cgroup_dir, err) < 0)
+    if (site_prepare(supervisor->site, site_terms_of(policy), request->caller, request->cgroup_dir, err) < 0)
         return -1;
-    supervisor->jail = &site->jail;
-    supervisor->limiter = site->limiter;
     AUTO_BRIEFING struct briefing briefing = {0};
     supervisor->classifier.plan = &supervisor->plan;
     supervisor->classifier.uid = request->caller->uid;
@@ -120,8 +118,8 @@ static void note_enforcement(struct supervisor *supervisor)
         [WATCH_WRITES] = "writes",       [WATCH_READS] = "full",         [WATCH_LOOKS] = "full"};
     supervisor->result->enforcement = (struct enforcement){
         .landlock_abi = supervisor->classifier.landlock_abi,
-        .limits = limiter_cgroup(supervisor->limiter) < 0 ? "watchdog" : "cgroup",
-        .audit = audit[supervisor->jail->level],
+        .limits = limiter_cgroup(supervisor->site->limiter) < 0 ? "watchdog" : "cgroup",
+        .audit = audit[supervisor->site->jail.level],
     };
 }
 
@@ -148,12 +146,12 @@ static void collect(struct supervisor *supervisor)
     struct result *result = supervisor->result;
     result->wall_us = clock_now_us() - supervisor->started_us;
     observer_join(&supervisor->observer);
-    limiter_finish(supervisor->limiter, &supervisor->reaped);
+    limiter_finish(supervisor->site->limiter, &supervisor->reaped);
     egress_finish(supervisor->egress);
     sweep_vacancies(&supervisor->plan, &result->violations);
     if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
         explain_missing_command(supervisor);
-    result->usage = limiter_usage(supervisor->limiter);
+    result->usage = limiter_usage(supervisor->site->limiter);
     result->traffic = egress_traffic(supervisor->egress);
 }
 
@@ -169,17 +167,17 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
         .argv = request->argv,
         .stdio = {streams->tool[0], streams->tool[1], streams->tool[2]},
         .terminal = streams->interactive ? &streams->terminal : NULL,
-        .processes = limiter_process_rlimit(supervisor->limiter),
+        .processes = limiter_process_rlimit(supervisor->site->limiter),
         .landlock_abi = supervisor->classifier.landlock_abi,
     };
     int *sockets = arena_alloc(&supervisor->plan.arena, supervisor->network.socket_count * sizeof *sockets);
 
     staging_await_clock(&supervisor->staging);
-    if (jail_start(supervisor->jail, request->policy, spec, sockets, err) < 0) {
-        limiter_explain_failure(supervisor->limiter, err);
+    if (jail_start(&supervisor->site->jail, request->policy, spec, sockets, err) < 0) {
+        limiter_explain_failure(supervisor->site->limiter, err);
         return false;
     }
-    supervisor->classifier.jail_root = supervisor->jail->handles[JAIL_ROOT];
+    supervisor->classifier.jail_root = supervisor->site->jail.handles[JAIL_ROOT];
     note_enforcement(supervisor);
     supervisor_run(supervisor, sockets);
     collect(supervisor);
@@ -192,7 +190,7 @@ static void conclude(struct supervisor *supervisor, const struct error *trouble)
     struct staging *staging = &supervisor->staging;
     struct error unreadable;
     if (staging->active) {
-        jail_destroy(supervisor->jail); /* Its descriptors keep the overlay mounted. */
+        jail_destroy(&supervisor->site->jail); /* Its descriptors keep the overlay mounted. */
         if (staging_read(staging, &supervisor->plan, &supervisor->result->violations, &unreadable) < 0)
             trouble = &unreadable;
     }
@@ -224,7 +222,7 @@ static void run_with_streams(struct supervisor *supervisor)
             ran = run_jail(supervisor, &result->error);
     }
     if (!ran)
-        jail_destroy(supervisor->jail);
+        jail_destroy(&supervisor->site->jail);
 
     struct error trouble;
     bool lost = streams_finish(&supervisor->streams, supervisor_is_impatient, supervisor, &trouble) < 0;
@@ -241,12 +239,15 @@ void call_run(struct result *result, const struct call_request *request)
         result->outcome = OUTCOME_NEEDS_APPROVAL;
         return;
     }
-    struct supervisor supervisor = {
-        .request = request, .result = result, .classifier.host_root = -1, .started_us = clock_now_us()};
     struct site own = SITE_NONE;
+    struct supervisor supervisor = {.request = request,
+                                    .result = result,
+                                    .site = request->site ? request->site : &own,
+                                    .classifier.host_root = -1,
+                                    .started_us = clock_now_us()};
     result->violations.policy = &request->policy->audit;
     result->output[0].limit = result->output[1].limit = request->policy->limits.output;
-    if (prepare(&supervisor, request->site ? request->site : &own, &result->error) == 0)
+    if (prepare(&supervisor, &result->error) == 0)
         run_with_streams(&supervisor);
 
     result->violations.added = NULL;

@@ -4,11 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-
-static size_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
+#include "limits/counters.h"
 
 void capture_add(struct capture *capture, const char *bytes, size_t length)
 {

@@ -2,9 +2,9 @@
 #include "call/site.h"
 
 #include <string.h>
-#include <sys/vfs.h>
 
 #include "jail/filter.h"
+#include "limits/shmem.h"
 
 struct site_terms site_terms_of(const struct policy *policy)
 {
@@ -46,9 +46,7 @@ bool site_is_heavy(const struct site *site)
     enum {
         LIGHT_BYTES = 1 << 20
     };
-    struct statfs scratch;
-    return fstatfs(site->jail.handles[JAIL_SCRATCH], &scratch) == 0 &&
-           (scratch.f_blocks - scratch.f_bfree) * (uint64_t)scratch.f_bsize > LIGHT_BYTES;
+    return shmem_in_scratch(site->jail.handles[JAIL_SCRATCH]) > LIGHT_BYTES;
 }
 
 void site_destroy(struct site *site)

@@ -26,7 +26,7 @@ static void decide(struct supervisor *supervisor, enum outcome outcome)
 
 static void finish(struct supervisor *supervisor)
 {
-    jail_order(supervisor->jail, JAIL_FINISH, 0);
+    jail_order(&supervisor->site->jail, JAIL_FINISH, 0);
     if (!supervisor->reports.deadline_us)
         supervisor->reports.deadline_us = clock_now_us() + INIT_PATIENCE_US;
 }
@@ -34,7 +34,7 @@ static void finish(struct supervisor *supervisor)
 static void finish_gently(struct supervisor *supervisor, int number)
 {
     uint64_t deadline = clock_now_us() + GRACE_US;
-    jail_order(supervisor->jail, JAIL_SIGNAL_ALL, number);
+    jail_order(&supervisor->site->jail, JAIL_SIGNAL_ALL, number);
     if (!supervisor->wall_time.deadline_us || deadline < supervisor->wall_time.deadline_us)
         supervisor->wall_time.deadline_us = deadline;
 }
@@ -54,7 +54,7 @@ static void fail(void *owner, const struct error *err)
 static void emit(struct supervisor *supervisor, const char *type, json_t *fields)
 {
     if (!events_write(supervisor->request->events, type, fields))
-        jail_order(supervisor->jail, JAIL_FINISH, 0);
+        jail_order(&supervisor->site->jail, JAIL_FINISH, 0);
 }
 
 static void on_new_violation(void *owner, const struct violation *violation)
@@ -70,7 +70,7 @@ static bool on_finding(void *owner, const struct finding *finding)
         supervisor->request->policy->audit.on_violation != ON_VIOLATION_KILL)
         return true;
     supervisor->ended_by_violation = true;
-    jail_order(supervisor->jail, JAIL_FINISH, 0);
+    jail_order(&supervisor->site->jail, JAIL_FINISH, 0);
     return false;
 }
 
@@ -118,7 +118,7 @@ static void on_limit(void *owner, const char *key, bool fatal)
 static void on_pause(void *owner, bool paused)
 {
     struct supervisor *supervisor = owner;
-    jail_order(supervisor->jail, JAIL_SIGNAL_ALL, paused ? SIGSTOP : SIGCONT);
+    jail_order(&supervisor->site->jail, JAIL_SIGNAL_ALL, paused ? SIGSTOP : SIGCONT);
 }
 
 static void on_wall_time(void *owner)
@@ -138,7 +138,7 @@ static void on_tick(void *owner)
     uint64_t now = clock_now_us();
     supervisor->ticks.deadline_us = now + SECOND_US;
     emit(supervisor, "usage",
-         result_usage_to_json(now - supervisor->started_us, limiter_usage(supervisor->limiter),
+         result_usage_to_json(now - supervisor->started_us, limiter_usage(supervisor->site->limiter),
                               egress_traffic(supervisor->egress)));
 }
 
@@ -192,7 +192,7 @@ static void on_signal(void *owner)
         streams_resize(&supervisor->streams);
     } else {
         supervisor->result->interrupted_by_key |= number == SIGINT && info.ssi_code == SI_KERNEL;
-        jail_order(supervisor->jail, JAIL_SIGNAL_TOOL, number);
+        jail_order(&supervisor->site->jail, JAIL_SIGNAL_TOOL, number);
     }
 }
 
@@ -201,14 +201,14 @@ static void on_report(void *owner)
     struct supervisor *supervisor = owner;
     struct result *result = supervisor->result;
     struct jail_report report;
-    if (!jail_receive(supervisor->jail, &report)) {
+    if (!jail_receive(&supervisor->site->jail, &report)) {
         /* Init was killed, or is past its time. */
-        jail_kill(supervisor->jail);
+        jail_kill(&supervisor->site->jail);
         supervisor->done = true;
     } else if (report.type == INIT_EXITED) {
         supervisor->tool_ended = true;
         *(report.code == CLD_EXITED ? &result->exit_code : &result->signal) = report.status;
-        limiter_last_look(supervisor->limiter);
+        limiter_last_look(supervisor->site->limiter);
         finish(supervisor);
     } else if (report.type == INIT_NO_EXEC) {
         result->error = report.error;
@@ -244,13 +244,13 @@ static void announce(struct supervisor *supervisor)
 
 static int start_observer(struct supervisor *supervisor, struct error *err)
 {
-    if (supervisor->jail->level == WATCH_NOTHING)
+    if (supervisor->site->jail.level == WATCH_NOTHING)
         return 0;
     supervisor->observer = (struct observer){
-        .listener = supervisor->jail->handles[JAIL_LISTENER],
-        .pairs = supervisor->jail->handles[JAIL_PAIRS],
-        .overlay = supervisor->jail->handles[JAIL_OVERLAY],
-        .level = supervisor->jail->level,
+        .listener = supervisor->site->jail.handles[JAIL_LISTENER],
+        .pairs = supervisor->site->jail.handles[JAIL_PAIRS],
+        .overlay = supervisor->site->jail.handles[JAIL_OVERLAY],
+        .level = supervisor->site->jail.level,
         .host_root = supervisor->request->caller->host_root,
         .policy = supervisor->request->policy,
         .files = &supervisor->classifier,
@@ -280,7 +280,7 @@ static void start_network(struct supervisor *supervisor, const int *sockets)
 
 void supervisor_run(struct supervisor *supervisor, const int *sockets)
 {
-    const int *handles = supervisor->jail->handles;
+    const int *handles = supervisor->site->jail.handles;
     uint64_t wall_ms = supervisor->request->policy->limits.wall_ms;
     watch(supervisor, &supervisor->ticks, -1, on_tick);
     watch(supervisor, &supervisor->layer, -1, on_layer);
@@ -288,7 +288,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
         supervisor->layer.deadline_us = clock_now_us() + LAYER_PERIOD_US;
     watch(supervisor, &supervisor->wall_time, -1, on_wall_time);
     watch(supervisor, &supervisor->signals, supervisor->signals.fd, on_signal);
-    watch(supervisor, &supervisor->reports, supervisor->jail->control, on_report);
+    watch(supervisor, &supervisor->reports, supervisor->site->jail.control, on_report);
     if (wall_ms < UINT64_MAX / 2000)
         supervisor->wall_time.deadline_us = clock_now_us() + wall_ms * 1000;
     supervisor->result->violations.added = on_new_violation;
@@ -297,7 +297,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
         announce(supervisor);
 
     start_network(supervisor, sockets);
-    limiter_start(supervisor->limiter, &supervisor->loop,
+    limiter_start(supervisor->site->limiter, &supervisor->loop,
                   &(struct limiter_jail){.proc = handles[JAIL_PROC],
                                          .scratch = handles[JAIL_SCRATCH],
                                          .sysv_shm = handles[JAIL_SYSV_SHM],
@@ -312,7 +312,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
         status = loop_turn(&supervisor->loop, &err);
     if (status < 0) {
         fail(supervisor, &err);
-        jail_kill(supervisor->jail);
+        jail_kill(&supervisor->site->jail);
     }
     questions_end(&supervisor->questions);
 }

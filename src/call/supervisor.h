@@ -14,12 +14,11 @@ struct supervisor {
     struct result *result;
     struct plan plan;
     struct network_plan network;
-    struct limiter *limiter;
+    struct site *site;
     struct egress *egress;
     struct staging staging;
     struct streams streams;
     struct questions questions;
-    struct jail *jail; /* this and the limiter are the site's */
     struct classifier classifier;
     struct observer observer;
 

@@ -12,7 +12,7 @@
 
 #include "base/fd.h"
 #include "jail/cover.h"
-#include "jail/overlay.h"
+#include "jail/lift.h"
 
 /* How often to look for a covered file that the host has removed: its return makes no event. */
 enum {
@@ -141,7 +141,7 @@ static int serve(struct init *init, struct error *err)
         if (fds[CHILDREN].revents)
             reap(init);
         if (fds[OVERLAY].revents &&
-            overlay_serve(init->overlay_service, init->root.tree, init->spec->plan->workdir) < 0)
+            lift_serve(init->overlay_service, init->root.tree, init->spec->plan->workdir) < 0)
             fd_close(&init->overlay_service);
         if (fds[NETWORK].revents && network_serve(init->network_service) < 0)
             fd_close(&init->network_service);

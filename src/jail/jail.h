@@ -11,7 +11,7 @@ enum jail_handle {
     JAIL_SCRATCH,
     JAIL_SYSV_SHM,
     JAIL_TERMINAL,
-    JAIL_OVERLAY, /* see overlay_ask */
+    JAIL_OVERLAY, /* see lift_ask */
     JAIL_LISTENER,
     JAIL_PAIRS, /* see network_ask_pair */
     JAIL_HANDLES

@@ -1,4 +1,4 @@
-/* Plans `hide` and `protect`: turns the rules into covers, pins and vacancies where the jail could see. */
+/* Turns what `hide` and `protect` match into covers, pins and vacancies where the jail could see. */
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -6,12 +6,10 @@
 #include <string.h>
 
 #include "base/fd.h"
-#include "base/glob.h"
 #include "base/path.h"
 #include "plan/planner.h"
 #include "plan/search.h"
 
-static const struct rule own_file = {.key = "built-in", .hint = "tooljail's own files are never writable"};
 static const struct rule kernel_setting = {.key = "built-in",
                                            .hint = "the kernel's settings are never writable"};
 static const struct rule kernel_secret = {
@@ -19,98 +17,6 @@ static const struct rule kernel_secret = {
 static const struct rule mount_point = {.key = "built-in", .hint = "a grant is mounted beneath it"};
 static const struct rule inner_read_grant = {.key = "filesystem.read",
                                              .hint = "granted for reading only; allow it with --write"};
-
-static void add_rule(struct plan *plan, struct search *search, struct rule given, const char *directory)
-{
-    struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
-    *rule = given;
-    if (rule->hides) {
-        const char *start = glob_escape(&plan->arena, directory);
-        rule->pattern = path_join(&plan->arena, start, given.pattern);
-        LIST_ADD(&plan->arena, &plan->hidden, rule);
-    }
-    search_add(search, rule, directory, given.pattern);
-}
-
-static struct rule rule_for(struct arena *arena, const char *key, const struct entry *entry, bool hides)
-{
-    const char *hint = hides
-                           ? arena_printf(arena, "hidden by the policy '%s'", entry->origin)
-                           : arena_printf(arena,
-                                          "protected by the policy '%s'; to opt out, set workdir.protect to "
-                                          "{replace: [...]} without '%s'",
-                                          entry->origin, entry->text);
-    return (struct rule){.hides = hides, .pattern = entry->text, .key = key, .hint = hint};
-}
-
-static void add_workdir_rules(struct planner *planner, struct search *search, const char *key,
-                              const struct entry_list *entries, bool hides)
-{
-    struct plan *plan = planner->plan;
-    for (size_t i = 0; i < entries->count; i++) {
-        struct rule rule = rule_for(&plan->arena, key, &entries->items[i], hides);
-        /* Any directory from a service's root down may be another call's workdir, and keeps that call's
-         * rules. */
-        const char *root = planner->request->root ? planner->request->root : plan->workdir;
-        for (char *anchor = arena_copy(&plan->arena, plan->workdir); path_within(anchor, root);
-             *strrchr(anchor, '/') = '\0')
-            add_rule(plan, search, rule, anchor);
-        /* What a linked worktree calls .git is in its repository. */
-        if (planner->git_common && (!strcmp(rule.pattern, ".git") || !strncmp(rule.pattern, ".git/", 5))) {
-            rule.pattern = glob_next_name(rule.pattern);
-            add_rule(plan, search, rule, planner->git_common);
-        }
-    }
-}
-
-static void add_own_files(struct search *search, const struct string_list *files)
-{
-    for (size_t i = 0; i < files->count; i++)
-        search_add(search, &own_file, files->items[i], "");
-}
-
-static void add_rules(struct planner *planner, struct search *search)
-{
-    struct plan *plan = planner->plan;
-    const struct policy *policy = planner->request->policy;
-    const struct entry_list *hide = &policy->filesystem.hide;
-    for (size_t i = 0; i < hide->count; i++)
-        add_rule(plan, search, rule_for(&plan->arena, "filesystem.hide", &hide->items[i], true), "/");
-    add_workdir_rules(planner, search, "workdir.hide", &policy->workdir.hide, true);
-    add_workdir_rules(planner, search, "workdir.protect", &policy->workdir.protect, false);
-    add_own_files(search, &policy->files);
-    add_own_files(search, &planner->request->own_files);
-    struct rule state = {.hides = true,
-                         .pattern = glob_escape(&plan->arena, planner->request->caller->state),
-                         .key = "built-in",
-                         .hint = "tooljail's state is never visible"};
-    add_rule(plan, search, state, "/");
-    state.hint = "tooljail's socket, policies and state are never visible";
-    for (size_t i = 0; i < planner->request->hidden.count; i++) {
-        state.pattern = glob_escape(&plan->arena, planner->request->hidden.items[i]);
-        add_rule(plan, search, state, "/");
-    }
-    struct rule secret = {.hides = true, .key = "secrets", .hint = "a secret's file is never visible"};
-    for (size_t i = 0; i < planner->request->secret_files.count; i++) {
-        secret.pattern = glob_escape(&plan->arena, planner->request->secret_files.items[i]);
-        add_rule(plan, search, secret, "/");
-    }
-}
-
-/* Where a submodule's configuration is protected, so is the .git file that leads there. */
-static void protect_submodule_pointers(const struct planner *planner, struct search *search)
-{
-    for (size_t i = 0, count = search->matches.count; i < count; i++) {
-        struct ruled_path match = search->matches.items[i];
-        char repository[PATH_MAX];
-        if (match.rule->hides || !strstr(match.path, "/modules/") ||
-            strcmp(path_name(match.path), "config") != 0)
-            continue;
-        const char *worktree = git_submodule_worktree(&planner->host, path_parent(repository, match.path));
-        if (worktree)
-            search_add(search, match.rule, worktree, ".git");
-    }
-}
 
 /* Only what exists can be covered, and what is found there later is trusted. */
 static int make_exposed_state(const struct planner *planner, struct error *err)
@@ -313,9 +219,7 @@ int covers_plan(struct planner *planner, struct error *err)
     struct search search = {.host = &planner->host, .matters = matters, .owner = planner};
     if (make_exposed_state(planner, err) < 0)
         return error_context(err, "the state directory");
-    add_rules(planner, &search);
-    search_run(&search);
-    protect_submodule_pointers(planner, &search);
+    rules_search(planner, &search);
 
     for (size_t i = 0; i < search.matches.count; i++)
         if (overrule_grants(planner, &search.matches.items[i], err) < 0)

@@ -9,6 +9,7 @@ plan = declare_dependency(dependencies: policy,
     'layout.c',
     'lookup.c',
     'plan.c',
+    'rules.c',
     'search.c',
     'trust.c',
   ]))

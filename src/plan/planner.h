@@ -1,6 +1,8 @@
 /* What the parts of the planner share. Private to this directory. */
 #pragma once
 
+#include <jansson.h>
+
 #include "plan/host.h"
 #include "plan/plan.h"
 
@@ -27,14 +29,18 @@ const char *git_submodule_worktree(const struct host *host, const char *reposito
 /* The text of a .gitconfig with the caller's name, email and default branch, and nothing else. */
 const char *git_identity(const struct host *host, const char *home, const char *config_home);
 
+/* rules.c: gives SEARCH every rule, and runs it. */
+struct search;
+void rules_search(struct planner *planner, struct search *search);
+
 /* covers.c: `hide` and `protect`. */
 int covers_plan(struct planner *planner, struct error *err);
 
 /* trust.c */
 void trust_plan_files(struct plan *plan);
-void trust_plan_variables(struct plan *plan);
+void trust_plan_variables(json_t *variables, struct arena *arena);
 
 /* environment.c */
 void environment_plan(struct planner *planner);
-void environment_define(struct plan *plan, const char *name, const char *value);
+void environment_define(json_t *variables, const char *name, const char *value);
 const char *environment_get(char *const *environment, const char *name);

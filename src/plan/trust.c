@@ -1,8 +1,6 @@
 /* Plans the files of the certificates that a jail trusts, and the variables that lead its tools there. */
 #include "plan/trust.h"
 
-#include <string.h>
-
 #include "plan/planner.h"
 
 static const char *const paths[TRUST_FILES] = {
@@ -20,18 +18,15 @@ void trust_plan_files(struct plan *plan)
                  (struct mount){.path = paths[i], .kind = MOUNT_FILE, .source = "", .type = S_IFREG});
 }
 
-void trust_plan_variables(struct plan *plan)
+void trust_plan_variables(json_t *variables, struct arena *arena)
 {
     for (size_t i = 0; i < COUNT(pem_variables); i++)
-        environment_define(plan, pem_variables[i], paths[TRUST_PEM]);
-    static const char java[] = "JAVA_TOOL_OPTIONS=";
-    const char *given = "";
-    for (size_t i = 0; i < plan->environment.count; i++)
-        if (strncmp(plan->environment.items[i], java, strlen(java)) == 0)
-            given = plan->environment.items[i] + strlen(java);
-    environment_define(plan, "JAVA_TOOL_OPTIONS",
-                       arena_printf(&plan->arena, "%s%s-Djavax.net.ssl.trustStore=%s", given,
-                                    *given ? " " : "", paths[TRUST_JAVA]));
+        environment_define(variables, pem_variables[i], paths[TRUST_PEM]);
+
+    const char *given = json_string_value(json_object_get(variables, "JAVA_TOOL_OPTIONS"));
+    environment_define(variables, "JAVA_TOOL_OPTIONS",
+                       arena_printf(arena, "%s%s-Djavax.net.ssl.trustStore=%s", given ? given : "",
+                                    given && *given ? " " : "", paths[TRUST_JAVA]));
 }
 
 void trust_fill(struct plan *plan, enum trust_file file, const char *bytes, size_t length)

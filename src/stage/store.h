@@ -41,10 +41,12 @@ int store_open(struct store *out, const char *state, struct error *err);
 void store_close(struct store *store);
 /* Whether a commit or an undo is under way, or was cut off. Takes no lock. */
 bool store_is_busy(const char *state);
+/* The directory of PHASE. Sets errno. */
+int store_open_phase(const struct store *store, enum phase phase);
 /* The names in PHASE, oldest first. */
 int store_names(struct string_list *out, struct arena *arena, const struct store *store, enum phase phase,
                 struct error *err);
-/* Removes rubbish, and finished stages past the age and size to keep. Never a pending one. */
+/* prune.c: removes rubbish, and finished stages past the age and size to keep. Never a pending one. */
 int store_prune(const struct store *store, struct error *err);
 
 /* A new, locked stage in PHASE_RUNNING. OUT needs stage_close after any of these three, whatever they return.
