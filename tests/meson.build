@@ -29,6 +29,7 @@ units = {
   'policy': policy,
   'policy_document': policy,
   'policy_quantity': policy,
+  'stage': stage,
 }
 foreach name, module : units
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [cmocka, module]))

@@ -2,6 +2,7 @@
 #include "audit/decode.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,6 +16,7 @@ struct decoder {
     const struct seccomp_notif *request;
     pid_t tid;
     bool makes_directory;
+    uint64_t resolve; /* of openat2(2) */
 };
 
 static uint64_t argument(const struct seccomp_notif *request, unsigned number)
@@ -29,6 +31,11 @@ static void add_access(struct decoder *decoder, enum access_kind kind, int dir, 
     struct decoded *out = decoder->out;
     char *path = out->paths[out->access_count];
     path[0] = '\0';
+    /* These two give an absolute path another meaning: an error of the caller's own, or a start at DIR. */
+    if (name[0] == '/' && decoder->resolve & RESOLVE_BENEATH)
+        return;
+    if (decoder->resolve & RESOLVE_IN_ROOT)
+        name += strspn(name, "/");
     if (name[0] != '/' && !tracee_fd_path(decoder->tid, dir, path))
         return;
     size_t used = strlen(path), length = strlen(name);
@@ -72,6 +79,15 @@ static void add_open(struct decoder *decoder, const struct watched_call *call, u
         add_path(decoder, ACCESS_READ, call->dir, call->path, flags & O_NOFOLLOW);
 }
 
+static void add_open_how(struct decoder *decoder, const struct watched_call *call, uint64_t address)
+{
+    struct open_how how;
+    if (!tracee_read(decoder->tid, address, &how, offsetof(struct open_how, resolve) + sizeof how.resolve))
+        return;
+    decoder->resolve = how.resolve;
+    add_open(decoder, call, how.flags);
+}
+
 static void add_address(struct decoder *decoder, enum call_kind kind, uint64_t address, uint64_t length)
 {
     /* The zeros that follow end a socket's path. */
@@ -103,7 +119,7 @@ void decode_call(struct decoded *out, const struct watched_call *call, const str
         [CALL_ENTER] = ACCESS_READ,     [CALL_LOOK] = ACCESS_READ,         [CALL_EXEC] = ACCESS_EXEC,
         [CALL_TRUNCATE] = ACCESS_WRITE, [CALL_METADATA] = ACCESS_METADATA, [CALL_CREATE] = ACCESS_CREATE,
         [CALL_REMOVE] = ACCESS_REMOVE};
-    struct decoder decoder = {out, request, (pid_t)request->pid, call->makes_directory};
+    struct decoder decoder = {out, request, (pid_t)request->pid, call->makes_directory, 0};
     uint64_t flags = argument(request, call->flags), pointer = argument(request, call->path);
     struct msghdr message;
     out->access_count = 0;
@@ -113,9 +129,8 @@ void decode_call(struct decoded *out, const struct watched_call *call, const str
     case CALL_OPEN:
         add_open(&decoder, call, call->flags ? flags : O_WRONLY | O_CREAT | O_TRUNC);
         break;
-    case CALL_OPEN_HOW: /* The flags come first in the struct. */
-        if (tracee_read(decoder.tid, flags, &flags, sizeof flags))
-            add_open(&decoder, call, flags);
+    case CALL_OPEN_HOW:
+        add_open_how(&decoder, call, flags);
         break;
     case CALL_RENAME:
         add_path(&decoder, ACCESS_MOVE_FROM, call->dir, call->path, true);

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "audit/decode.h"
+#include "audit/notice.h"
 #include "audit/seed.h"
 #include "audit/tracee.h"
 #include "jail/lift.h"
@@ -31,10 +32,13 @@ static int report(const struct observer *observer, const struct seccomp_notif *r
     /* Until its first exec, the tool's process is a copy of this program, whose path is not the jail's. */
     if (!observer->tool_began)
         finding->program[0] = '\0';
-    /* A thread that was killed meanwhile may have left its number to a stranger, whose memory was read. */
-    if (finding->boundary != BOUNDARY_SYSCALL &&
-        ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request->id) < 0)
-        return answer;
+    /* Of a thread that was killed meanwhile, only the registers are known to be its own. */
+    if (!notice_is_open(observer->listener, request)) {
+        if (finding->boundary != BOUNDARY_SYSCALL)
+            return answer;
+        finding->pid = 0;
+        finding->program[0] = '\0';
+    }
     return observer->found(observer->owner, finding) ? answer : NO_ANSWER;
 }
 
@@ -211,18 +215,16 @@ static void *observe(void *argument)
     struct streak streak = {0};
     /* POLLHUP: no process is left under the filter. Before Linux 6.11 the ioctl alone would wait for ever. */
     while (TEMP_FAILURE_RETRY(poll(&ready, 1, -1)) > 0 && !(ready.revents & (POLLHUP | POLLNVAL))) {
-        /* Either ioctl fails when a signal has taken the thread out of its call. */
+        /* It fails when a signal has taken the thread out of its call. The ioctl's number fixes the size. */
         struct seccomp_notif request = {0};
         if (!(ready.revents & POLLIN) || ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
             continue;
         pace(observer->listener, &streak, request.pid);
         int answer = judge(observer, &request);
-        struct seccomp_notif_resp response = {.id = request.id,
-                                              .error = -answer,
-                                              .flags =
-                                                  answer == CONTINUE ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0};
-        if (answer != NO_ANSWER)
-            ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+        if (answer == CONTINUE)
+            notice_continue(observer->listener, &request);
+        else if (answer != NO_ANSWER)
+            notice_answer(observer->listener, &request, -answer);
     }
     return NULL;
 }

@@ -16,6 +16,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "audit/notice.h"
 #include "audit/tracee.h"
 #include "base/fd.h"
 #include "base/resolve.h"
@@ -74,15 +75,6 @@ static struct stream next_stream(struct seeder *seeder, const struct seccomp_not
     return (struct stream){.seed = seeder->seed, .thread = thread, .draw = seeder->draws[thread]++};
 }
 
-/* RESULT is the call's, or a negated errno value. */
-static bool answer(const struct seeder *seeder, const struct seccomp_notif *request, long result)
-{
-    struct seccomp_notif_resp response = {
-        .id = request->id, .val = MAX(result, 0), .error = (int)MIN(result, 0)};
-    ioctl(seeder->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
-    return true;
-}
-
 bool seeder_getrandom(struct seeder *seeder, const struct seccomp_notif *request)
 {
     uint64_t address = request->data.args[0], length = MIN(request->data.args[1], DRAW_LIMIT);
@@ -90,7 +82,7 @@ bool seeder_getrandom(struct seeder *seeder, const struct seccomp_notif *request
         return false;
     /* Opened first and checked after, so that no write can reach a stranger who has inherited the number. */
     AUTO_FD int memory = tracee_open_memory((pid_t)request->pid);
-    if (memory < 0 || ioctl(seeder->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request->id) < 0)
+    if (memory < 0 || !notice_is_open(seeder->listener, request))
         return false;
     struct stream stream = next_stream(seeder, request);
     for (uint8_t piece[PIECE_SIZE]; stream.offset < length;) {
@@ -101,7 +93,8 @@ bool seeder_getrandom(struct seeder *seeder, const struct seccomp_notif *request
             break;
         stream.offset += (uint64_t)written;
     }
-    return answer(seeder, request, stream.offset ? (long)stream.offset : -EFAULT);
+    notice_answer(seeder->listener, request, stream.offset ? (long)stream.offset : -EFAULT);
+    return true;
 }
 
 /* False once the tool has closed it. */
@@ -182,13 +175,14 @@ bool seeder_open(struct seeder *seeder, const struct watched_call *call, const s
     if (!opens_random_device(seeder, &decoded))
         return false;
     AUTO_FD int device = add_device(seeder, next_stream(seeder, request));
-    if (device < 0)
-        return answer(seeder, request, -ENFILE);
+
     struct seccomp_notif_addfd gift = {.id = request->id,
                                        .flags = SECCOMP_ADDFD_FLAG_SEND,
                                        .srcfd = (uint32_t)device,
                                        .newfd_flags = decoded.open_flags & O_CLOEXEC};
-    return ioctl(seeder->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift) >= 0 || answer(seeder, request, -errno);
+    if (device < 0 || ioctl(seeder->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift) < 0)
+        notice_answer(seeder->listener, request, device < 0 ? -ENFILE : -errno);
+    return true;
 }
 
 int seeder_start(struct seeder **out, uint32_t seed, int listener, int jail_root, int pairs,

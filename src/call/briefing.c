@@ -69,7 +69,7 @@ static int add_bodies(struct briefing *briefing, const struct host *host,
             /* The gateway knows a body by the path in its copy of the policy, which is JSON. */
             AUTO_JSON json_t *as_text = file ? json_string(file) : json_null();
             if (!as_text)
-                return error_set(err, 0, "network.mocks: the path %s is not UTF-8", file);
+                return error_set(err, 0, "network.mocks: the path %s is not UTF-8; rename the file", file);
             if (add_file(briefing, host, BRIEF_BODY, "network.mocks", file, err) < 0)
                 return -1;
         }

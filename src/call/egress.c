@@ -64,8 +64,10 @@ static int publish(struct egress *egress, uint16_t port, struct error *err)
     socklen_t length = endpoint_to_socket(&address, (struct endpoint){ADDRESS_LOOPBACK_IPV4, port});
     AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
-        bind(fd, &address.any, length) < 0 || listen(fd, SOMAXCONN) < 0)
-        return error_set(err, errno, "network.publish: listen on 127.0.0.1:%u", port);
+        bind(fd, &address.any, length) < 0 || listen(fd, SOMAXCONN) < 0) {
+        error_format(err, errno, "network.publish: listen on 127.0.0.1:%u", port);
+        return error_advise(err, "publish a port that is free, and 1024 or above");
+    }
     add_handover(egress, ORDER_PUBLISH, fd_take(&fd), port);
     return 0;
 }

@@ -84,7 +84,9 @@ static int read_variable(struct value *value, const char *name, struct error *er
         if (starts_with(*assignment, name) && (*assignment)[skipped] == '=')
             text = *assignment + skipped + 1;
     if (!text || !*text) {
-        error_format(err, 0, "the variable %s is empty or not set", name);
+        error_format(err, 0,
+                     "the variable %s is empty or not set; export it, or take the secret out of the policy",
+                     name);
         err->code = ENOENT;
         return -1;
     }
@@ -111,16 +113,21 @@ static int read_file(struct value *value, const struct host *host, const char *p
 static int check_value(const struct value *value, const struct call_request *request, struct error *err)
 {
     if (value->length < SECRET_MINIMUM || value->length > SECRET_LIMIT)
-        return error_set(err, 0, "a secret has from %d to %d bytes", SECRET_MINIMUM, SECRET_LIMIT);
+        return error_set(err, 0, "a secret has from %d to %d bytes; check the value", SECRET_MINIMUM,
+                         SECRET_LIMIT);
     if (length_of(value->text) != value->length || !http_is_header_value(value->text))
-        return error_set(err, 0, "it holds a line break or another control character, which no header can");
+        return error_set(err, 0,
+                         "it holds a line break or another control character, which no header can; store the "
+                         "value alone, on one line");
     for (char *const *word = request->argv; *word; word++)
         if (holds(*word, value))
             return error_set(err, 0, "its value is in the command; quote the $, so that the jail expands it");
     const struct variable_list *set = &request->policy->env.set;
     for (size_t i = 0; i < set->count; i++)
         if (holds(set->items[i].value, value))
-            return error_set(err, 0, "its value is also given to the variable %s", set->items[i].name);
+            return error_set(err, 0,
+                             "its value is also given to the variable %s; take it out of env.set or --env",
+                             set->items[i].name);
     return 0;
 }
 

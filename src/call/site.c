@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "jail/filter.h"
+#include "limits/census.h"
 #include "limits/shmem.h"
 
 struct site_terms site_terms_of(const struct policy *policy)
@@ -33,7 +34,7 @@ int site_prepare(struct site *site, struct site_terms terms, const struct caller
                                      .cgroup_dir = cgroup_dir,
                                      .require_cgroup = terms.requires_cgroup,
                                      .host_root = caller->host_root};
-    if (limiter_create(&site->limiter, &limits, err) < 0)
+    if (census_check_numbering(err) < 0 || limiter_create(&site->limiter, &limits, err) < 0)
         return -1;
     if (jail_spawn(&site->jail, caller, limiter_cgroup(site->limiter), terms.standard_allowlist, err) == 0)
         return 0;

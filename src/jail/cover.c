@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -10,7 +11,8 @@
 #include "jail/tree.h"
 
 enum {
-    SEALED = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV
+    SEALED = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV,
+    MANY_COVERS = 500
 };
 
 /* Mounts something empty and unreadable on POINT. Nothing can be written into it either. */
@@ -24,7 +26,8 @@ static int blank(const struct root *root, int point)
     return tree < 0 ? -1 : tree_attach(tree, point);
 }
 
-static int cover(const struct root *root, const struct rule *rule, int point)
+/* SOURCE is the same file as POINT. */
+static int cover(const struct root *root, const struct rule *rule, int point, int source)
 {
     struct stat status;
     if (fstat(point, &status) < 0)
@@ -36,7 +39,7 @@ static int cover(const struct root *root, const struct rule *rule, int point)
     }
     if (rule->hides)
         return blank(root, point);
-    AUTO_FD int tree = tree_clone(point, "", SEALED);
+    AUTO_FD int tree = tree_clone(source, "", SEALED);
     return tree < 0 ? -1 : tree_attach(tree, point);
 }
 
@@ -72,18 +75,52 @@ static int pin_all(const struct root *root, const struct plan *plan, const char 
     return pinned && (views < 0 || blank(root, views) < 0) ? error_set(err, errno, "cover the pins") : 0;
 }
 
+/*
+ * To clone a file, the kernel goes through every mount on the one that holds it, earlier covers too. So where
+ * there are many, they are cloned from a twin of the root that has none. Only an attached one will do.
+ */
+static int open_twin(const struct root *root)
+{
+    AUTO_FD int twin = tree_clone(root->tree, "", SEALED);
+    if (twin < 0 || move_mount(twin, "", root->closet, CLOSET_TWIN, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return -1;
+    return fd_take(&twin);
+}
+
+static int cover_item(const struct root *root, const struct ruled_path *item, int twin)
+{
+    AUTO_FD int point = resolve_open(root->tree, item->path);
+    if (point < 0) /* One that has just vanished is for cover_repair to watch. */
+        return errno == ENOENT ? 0 : -1;
+    AUTO_FD int source = twin < 0 || item->rule->hides ? -1 : resolve_open(twin, item->path);
+    struct stat here, there;
+    bool same = source >= 0 && fstat(point, &here) == 0 && fstat(source, &there) == 0 &&
+                here.st_dev == there.st_dev && here.st_ino == there.st_ino;
+    return cover(root, item->rule, point, same ? source : point);
+}
+
 int cover_all(const struct root *root, const struct plan *plan, struct error *err)
 {
+    bool many = plan->covers.count > MANY_COVERS;
+    AUTO_FD int twin = many ? open_twin(root) : -1;
+    if (many && twin < 0)
+        return error_set(err, errno, "copy the root");
     /* Pins first, or each view would get a copy of every cover. */
     if (pin_all(root, plan, NULL, err) < 0)
         return -1;
-    for (size_t i = 0; i < plan->covers.count; i++) {
-        const struct ruled_path *item = &plan->covers.items[i];
-        AUTO_FD int point = resolve_open(root->tree, item->path);
-        /* One that has just vanished is for cover_repair to watch. */
-        if (point < 0 ? errno != ENOENT : cover(root, item->rule, point) < 0)
-            return error_set(err, errno, "cover %s (%s)", item->path, item->rule->key);
+    for (const struct ruled_path *item = plan->covers.items; item < plan->covers.items + plan->covers.count;
+         item++) {
+        if (cover_item(root, item, twin) == 0)
+            continue;
+        error_format(err, errno, "cover %s (%s)", item->path, item->rule->key);
+        return err->code == ENOSPC
+                   ? error_advise(
+                         err,
+                         "each match takes a mount; name directories instead, or raise sysctl fs.mount-max")
+                   : -1;
     }
+    if (many && (fchdir(twin) < 0 || umount2(".", MNT_DETACH) < 0 || fchdir(root->tree) < 0))
+        return error_set(err, errno, "detach the copy of the root");
     return 0;
 }
 
@@ -99,14 +136,15 @@ int cover_repair(const struct root *root, const struct plan *plan, struct error 
         bool found = point >= 0 && statx(point, "", AT_EMPTY_PATH, 0, &status) == 0;
         if (found && status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
             continue;
-        if (found && cover(root, item->rule, point) == 0) {
+        if (found && cover(root, item->rule, point, point) == 0) {
             if (pin_all(root, plan, item->path, err) < 0)
                 return -1;
         } else if (errno == ENOENT) {
             absent++;
         } else {
-            return error_set(err, errno, "%s (%s) was replaced, and cannot be covered again", item->path,
-                             item->rule->key);
+            return error_set(err, errno,
+                             "%s (%s) was replaced, and cannot be covered again; run the call anew",
+                             item->path, item->rule->key);
         }
     }
     return absent;

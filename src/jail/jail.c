@@ -19,7 +19,7 @@ static int check_denials(const struct entry_list *denied, struct error *err)
 {
     for (size_t i = 0; i < denied->count; i++)
         if (syscalls_listed(" write prlimit64 exit_group ", denied->items[i].text))
-            return error_set(err, 0, "syscalls.deny (from %s): no program can start without %s",
+            return error_set(err, 0, "syscalls.deny (from %s): no program can start without %s; take it out",
                              denied->items[i].origin, denied->items[i].text);
     return 0;
 }
@@ -106,7 +106,9 @@ int jail_start(struct jail *jail, const struct policy *policy, struct jail_spec 
         if (length < 0)
             return error_set(err, errno, "hear from the jail");
         if (length == 0)
-            return error_set(err, 0, "the jail was killed while it was being built");
+            return error_set(err, 0,
+                             "the jail was killed while it was being built; if the host is short of memory, "
+                             "dmesg says so");
         if (report.type == INIT_FAILED) {
             *err = report.error;
             return -1;

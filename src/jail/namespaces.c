@@ -49,6 +49,9 @@ static int explain(struct error *err)
     if (err->code == ENOSPC)
         return error_advise(err,
                             "a limit on namespaces is reached; raise it with sysctl user.max_*_namespaces");
+    if (err->code == EAGAIN)
+        return error_advise(err,
+                            "a limit on processes is reached; raise ulimit -u, or the cgroup's pids.max");
     if (err->code != EPERM && err->code != ENOSYS && err->code != EACCES && err->code != EINVAL)
         return -1;
     if (prctl(PR_GET_SECCOMP) > 0)
@@ -92,11 +95,19 @@ int namespaces_map_ids(uid_t inner_uid, uid_t uid, gid_t inner_gid, gid_t gid)
     return map("/proc/self/gid_map", inner_gid, gid);
 }
 
+static int explain_mapping(const struct caller *caller, struct error *err)
+{
+    error_format(err, errno, "map the caller's ids");
+    if (err->code != EPERM || caller->uid != 0 || namespaces_restricted_by_apparmor())
+        return explain(err);
+    return error_advise(err, "root needs CAP_SETFCAP for that; grant it, or run tooljail as another user");
+}
+
 int namespaces_settle(const struct caller *caller, struct error *err)
 {
     if (namespaces_map_ids(caller->jail_uid, caller->uid, caller->jail_gid, caller->gid) < 0)
-        error_format(err, errno, "map the caller's ids");
-    else if (unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
+        return explain_mapping(caller, err);
+    if (unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
         error_format(err, errno, "create namespaces");
     else if (sethostname(PLAN_HOSTNAME, strlen(PLAN_HOSTNAME)) < 0)
         error_format(err, errno, "set the host name");
@@ -107,11 +118,15 @@ int namespaces_settle(const struct caller *caller, struct error *err)
 
 int namespaces_copy_mounts(struct error *err)
 {
-    if (unshare(CLONE_NEWNS) < 0)
+    if (unshare(CLONE_NEWNS) < 0) {
         error_format(err, errno, "create the mount namespace");
-    else if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-        error_format(err, errno, "make the mounts private");
-    else
+        return explain(err);
+    }
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0)
         return 0;
-    return explain(err);
+    error_format(err, errno, "make the mounts private");
+    if (err->code != EPERM || namespaces_restricted_by_apparmor())
+        return explain(err);
+    return error_advise(
+        err, "tooljail runs in a sandbox, of Landlock or seccomp, that forbids mounts; start it outside");
 }

@@ -29,7 +29,8 @@ static int explain(int lower, struct error *err)
         return error_advise(err, "the kernel has no overlayfs; run: sudo modprobe overlay");
     return error_advise(
         err, "the state directory must be on a local file system that is no overlay itself, such as "
-             "ext4, XFS or btrfs; set XDG_STATE_HOME");
+             "ext4, XFS or btrfs; set XDG_STATE_HOME. If it is, overlayfs refuses the workdir's file system: "
+             "use --mode write");
 }
 
 int overlay_create(const struct mount *mount, const char *layers, struct error *err)
@@ -41,7 +42,8 @@ int overlay_create(const struct mount *mount, const char *layers, struct error *
     if (lower < 0 || upper < 0 || work < 0 || fstat(lower, &status) < 0)
         return error_set(err, errno, "open the layers");
     if (status.st_dev != mount->device || status.st_ino != mount->inode)
-        return error_set(err, 0, "%s was replaced while the jail was being built", mount->path);
+        return error_set(err, 0, "%s was replaced while the jail was being built; run the call again",
+                         mount->path);
 
     /* Volatile, or unmounting would sync the whole file system. The stage syncs what it keeps. */
     AUTO_FD int context = fsopen("overlay", FSOPEN_CLOEXEC);

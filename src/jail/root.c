@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -87,6 +88,19 @@ static int cut_scratch(const struct root *root, const struct plan *plan, const s
     return tree_clone(root->scratch, name, 0);
 }
 
+/* The kernel refuses a fresh /proc unless it keeps access times just as the host's does. */
+static int make_proc(void)
+{
+    struct statvfs host;
+    if (statvfs("/proc", &host) < 0)
+        return -1;
+    unsigned times = host.f_flag & ST_NOATIME    ? MOUNT_ATTR_NOATIME
+                     : host.f_flag & ST_RELATIME ? MOUNT_ATTR_RELATIME
+                                                 : MOUNT_ATTR_STRICTATIME;
+    times |= host.f_flag & ST_NODIRATIME ? MOUNT_ATTR_NODIRATIME : 0;
+    return tree_create("proc", (const char *[]){NULL}, times | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+}
+
 static int make_tree(const struct root *root, const struct plan *plan, const struct mount *mount)
 {
     switch (mount->kind) {
@@ -95,7 +109,7 @@ static int make_tree(const struct root *root, const struct plan *plan, const str
     case MOUNT_SCRATCH:
         return cut_scratch(root, plan, mount);
     case MOUNT_PROC:
-        return tree_create("proc", (const char *[]){NULL}, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+        return make_proc();
     case MOUNT_PTS: /* Terminals come from a pool that the host shares. */
         return tree_create("devpts", (const char *[]){"ptmxmode", "666", "max", "256", NULL},
                            MOUNT_ATTR_NOEXEC);
@@ -111,7 +125,7 @@ static int explain(const struct mount *mount, struct error *err)
         error_append(
             err, "in a jail even root has no power over another user's files; run tooljail as their owner");
     if (err->code == ESTALE)
-        error_append(err, "it was replaced while the jail was being built");
+        error_append(err, "it was replaced while the jail was being built; run the call again");
     if (mount->kind == MOUNT_PROC && err->code == EPERM)
         error_append(err,
                      "parts of this host's /proc are masked, as in a container, and the kernel then "
@@ -159,7 +173,7 @@ static int furnish_closet(struct root *root, const struct plan *plan)
     root->closet = openat(root->tree, CLOSET, O_PATH | O_CLOEXEC);
     if (root->closet < 0 || mknodat(root->closet, CLOSET_FILE, S_IFREG, 0) < 0 ||
         mkdirat(root->closet, CLOSET_DIRECTORY, 0) < 0 || mkdirat(root->closet, CLOSET_PINS, 0) < 0 ||
-        mkdirat(root->closet, "scratch", 0) < 0)
+        mkdirat(root->closet, CLOSET_TWIN, 0) < 0 || mkdirat(root->closet, "scratch", 0) < 0)
         return -1;
     root->scratch = make_scratch(plan->scratch_size);
     return root->scratch < 0
@@ -193,8 +207,14 @@ int root_enter(const struct root *root, const struct plan *plan, struct error *e
             return error_set(err, errno, "make %s read-only", mount->path);
     }
     /* With both arguments the same, the old root ends up on top of the new one, and needs no directory. */
-    if (fchdir(root->tree) < 0 || syscall(SYS_pivot_root, ".", ".") < 0)
-        return error_set(err, errno, "pivot_root");
+    if (fchdir(root->tree) < 0 || syscall(SYS_pivot_root, ".", ".") < 0) {
+        error_format(err, errno, "pivot_root");
+        return err->code == EINVAL
+                   ? error_advise(
+                         err,
+                         "the host's root is the initial ramfs, which cannot be left; boot with switch_root")
+                   : -1;
+    }
     if (umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
         return error_set(err, errno, "detach the host's root");
     return 0;

@@ -12,6 +12,7 @@ struct root {
 #define CLOSET_FILE "file"           /* an empty file of mode 0 */
 #define CLOSET_DIRECTORY "directory" /* an empty directory of mode 0 */
 #define CLOSET_PINS "pins"           /* a mount point */
+#define CLOSET_TWIN "twin"           /* another */
 
 /* The host's paths still lead to the host afterwards. LAYERS is for a staged workdir. */
 int root_build(struct root *out, const struct plan *plan, const char *layers, struct error *err);

@@ -39,6 +39,17 @@ static int leave_caller(struct init *init, struct error *err)
     return setsid() < 0 ? error_set(err, errno, "setsid") : 0;
 }
 
+/* The tool can send PID 1 just those signals that it handles or blocks. Ignored ones outlast an exec. */
+static int reset_signals(struct init *init, struct error *err)
+{
+    (void)init;
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL) < 0 ? error_set(err, errno, "unblock them") : 0;
+}
+
 static int settle_namespaces(struct init *init, struct error *err)
 {
     return namespaces_settle(init->caller, err);
@@ -204,6 +215,7 @@ static int fork_tool(struct init *init, struct error *err)
 
 static const struct step jail_steps[] = {
     {"descriptors", leave_caller},
+    {"signals", reset_signals},
     {"namespaces", settle_namespaces}, /* until ids are mapped no file can be made */
     {"network", raise_loopback},
     {"seccomp", load_allowlist},

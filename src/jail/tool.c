@@ -1,6 +1,7 @@
 /* The steps by which the tool's first process confines itself, in their order, and the exec. */
 #include <errno.h>
 #include <linux/securebits.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/capability.h>
 #include <sys/eventfd.h>
@@ -16,9 +17,7 @@ static int start_session(struct init *init, struct error *err)
 {
     if (setsid() < 0 || (init->spec->terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
         return error_set(err, errno, "start a session");
-    /* Ignored and blocked signals outlast an exec. */
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+    /* Blocked signals outlast an exec. */
     sigset_t none;
     sigemptyset(&none);
     return sigprocmask(SIG_SETMASK, &none, NULL) < 0 ? error_set(err, errno, "unblock signals") : 0;
@@ -91,9 +90,20 @@ static int lower_limit(__rlimit_resource_t resource, rlim_t value)
     return setrlimit(resource, &limit);
 }
 
+/* `cpu.max` does not hold a real-time thread, and one could keep the watchdog from running. */
+static int leave_real_time(struct init *init, struct error *err)
+{
+    (void)init;
+    int policy = sched_getscheduler(0);
+    if (lower_limit(RLIMIT_RTPRIO, 0) < 0 ||
+        ((policy == SCHED_FIFO || policy == SCHED_RR) &&
+         sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) < 0))
+        return error_set(err, errno, "give up real-time priority");
+    return 0;
+}
+
 static int set_limits(struct init *init, struct error *err)
 {
-
     if (lower_limit(RLIMIT_NPROC, init->spec->processes) < 0 ||
         lower_limit(RLIMIT_NOFILE, init->spec->open_files) < 0)
         return error_set(err, errno, "setrlimit");
@@ -101,7 +111,7 @@ static int set_limits(struct init *init, struct error *err)
 }
 
 static const struct step tool_steps[] = {
-    {"session", start_session},   {"capabilities", drop_capabilities},
+    {"session", start_session},   {"scheduler", leave_real_time}, {"capabilities", drop_capabilities},
     {"workdir", enter_directory},                                 /* with the tool's own rights */
     {"seed", fix_addresses},      {"landlock", enforce_landlock}, /* this and the next need no_new_privs */
     {"seccomp", load_filter},     {"limits", set_limits}, /* last: the listener needs a free descriptor */

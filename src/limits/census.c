@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +30,21 @@ enum {
     TOOL_PID = 2,
     PF_FORKNOEXEC = 0x40,
 };
+
+int census_check_numbering(struct error *err)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    if (counters_read(&status, AT_FDCWD, "/proc/self/status") < 0) {
+        error_format(err, errno, "read /proc/self/status");
+    } else {
+        /* One number for each namespace, from that of /proc down to ours. */
+        const char *numbers = counters_find(buffer_text(&status), "NSpid:\t");
+        if (!numbers || numbers[strcspn(numbers, "\t\n")] != '\t')
+            return 0;
+        error_format(err, 0, "/proc belongs to another PID namespace");
+    }
+    return error_advise(err, "tooljail needs a /proc of its own PID namespace, as from unshare --mount-proc");
+}
 
 DIR *census_open(int proc, pid_t task, const char *name)
 {

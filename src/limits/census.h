@@ -47,6 +47,9 @@ const struct process *census_find(const struct census *census, pid_t pid);
 /* Whether the descriptor table of PROCESS holds COUNT files or more. */
 bool census_holds_files(int proc, const struct process *process, uint64_t count);
 
+/* Fails unless /proc numbers processes as this one's system calls do. Else a number leads to a stranger. */
+int census_check_numbering(struct error *err);
+
 /* Opens NAME in the directory of TASK, for census_next. Sets errno. */
 DIR *census_open(int proc, pid_t task, const char *name);
 /* The next entry of DIRECTORY whose name is a number; -1 at the end, and for NULL. */

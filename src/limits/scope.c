@@ -13,12 +13,14 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "limits/census.h"
 
 /* Not from PATH, which may lead into a workdir that the last call wrote. */
 #define BUSCTL "/usr/bin/busctl"
@@ -58,13 +60,32 @@ static int run_busctl(const char *const argv[], struct error *err)
     fd_close(&complaints);
     int status;
     if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-        status = said.length > 0; /* the caller left SIGCHLD ignored */
+        return error_set(err, errno, "wait for busctl");
     const char *text = buffer_text(&said);
     return status ? error_set(err, 0, "busctl: %.*s", (int)strcspn(text, "\n"), text) : 0;
 }
 
+/*
+ * systemd reads a PID in its own namespace, so from another it would move a stranger. PID 0 is no way out: it
+ * stands for the sender, which is busctl.
+ */
+static int check_namespace(struct error *err)
+{
+    const ino_t outermost = 0xEFFFFFFC; /* the kernel's PROC_PID_INIT_INO */
+    struct stat own;
+    char init[16];
+    if (stat("/proc/self/ns/pid", &own) == 0 && own.st_ino == outermost)
+        return 0;
+    if (census_check_numbering(err) < 0)
+        return -1;
+    fd_read_file(AT_FDCWD, "/proc/1/comm", init, sizeof init);
+    return strcmp(init, "systemd\n") == 0 ? 0 : error_set(err, 0, "no systemd runs in this PID namespace");
+}
+
 int scope_request(char name[NAME_MAX], struct error *err)
 {
+    if (check_namespace(err) < 0)
+        return -1;
     char pid[16];
     snprintf(pid, sizeof pid, "%d", getpid());
     snprintf(name, NAME_MAX, "tooljail-%s-%" PRIu64 ".scope", pid, clock_now_us());

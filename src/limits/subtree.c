@@ -171,6 +171,9 @@ static int open_beside(int own, const char *own_path, const struct limits *limit
         return error_set(err, 0, "%s is not a leaf of a delegated cgroup", own_path);
     if (has_limits(own))
         return error_set(err, 0, "%s has limits, which a cgroup beside it would escape", own_path);
+    /* A process gets from one child to another only with this right over their parent. */
+    if (faccessat(parent, "cgroup.procs", W_OK, AT_EACCESS) < 0)
+        return error_set(err, errno, "write to %s/cgroup.procs", path);
     if (check_usable(parent, path, limits, err) < 0 || enable_controllers(parent, path, limits, err) < 0)
         return -1;
     return fd_take(&parent);

@@ -40,6 +40,8 @@ int caller_identify(struct caller *out, struct arena *arena, struct error *err)
 {
     char cwd[PATH_MAX], resolved[PATH_MAX];
     int status = getcwd(cwd, sizeof cwd) ? 0 : error_set(err, errno, "find the current directory");
+    if (status < 0)
+        error_append(err, "change to one that exists");
     uid_t uid = geteuid();
     gid_t gid = getegid();
     const struct passwd *account = getpwuid(uid);

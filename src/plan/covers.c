@@ -83,17 +83,17 @@ static int overrule_grants(struct planner *planner, const struct ruled_path *mat
 {
     struct plan *plan = planner->plan;
     if (match->rule->hides && path_within(match->path, "/proc") && !is_shared_proc(match->path))
-        return error_set(err, 0, "%s: %s is a process's own, and cannot be hidden", match->rule->key,
-                         match->rule->pattern);
+        return error_set(err, 0, "%s: %s is a process's own, and cannot be hidden; take it out of the policy",
+                         match->rule->key, match->rule->pattern);
     size_t kept = 0;
     for (size_t i = 0; i < plan->mounts.count; i++) {
         struct mount mount = plan->mounts.items[i];
         bool beneath = has_source(&mount) && path_within(mount.source, match->path);
         if (beneath && match->rule->hides) {
             if (mount.kind == MOUNT_KEPT_HOME || strcmp(mount.path, plan->workdir) == 0)
-                return error_set(err, 0, "%s cannot be the %s: %s is %s (%s)", mount.source,
-                                 mount.kind == MOUNT_KEPT_HOME ? "home" : "workdir", match->path,
-                                 match->rule->hint, match->rule->key);
+                return error_set(err, 0, "%s cannot be the %s: %s is %s (%s); choose another directory",
+                                 mount.source, mount.kind == MOUNT_KEPT_HOME ? "home" : "workdir",
+                                 match->path, match->rule->hint, match->rule->key);
             continue;
         }
         if (beneath && (mount.kind == MOUNT_WRITE || mount.kind == MOUNT_KEPT_HOME))

@@ -122,7 +122,7 @@ int host_open_file(const struct host *host, const char *path, int flags, struct 
     if (parent < 0)
         return error_set(err, errno, "%s", path);
     if (!found.error && !S_ISREG(found.status.st_mode))
-        return error_set(err, 0, "%s is not a regular file", path);
+        return error_set(err, 0, "%s is not a regular file; name one that is", path);
     AUTO_FD int fd =
         openat(parent, path_name(found.path), flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
     struct stat status;

@@ -81,15 +81,20 @@ static int check_grantable(const struct host_path *found, enum mount_kind kind, 
     if (kind == MOUNT_DEVICE) {
         bool device = S_ISCHR(mode) || S_ISBLK(mode) || (S_ISDIR(mode) && strcmp(path, "/dev") != 0);
         if (!in_dev || !device)
-            return error_set(err, 0, "%s is not a device, or a directory of them, beneath /dev", path);
+            return error_set(err, 0,
+                             "%s is not a device, or a directory of them, beneath /dev; grant other paths "
+                             "with filesystem.read or filesystem.write",
+                             path);
         if (path_within(path, "/dev/pts") || strcmp(path, "/dev/ptmx") == 0)
-            return error_set(err, 0, "%s cannot be granted: a jail has its own terminals", path);
+            return error_set(err, 0, "%s cannot be granted: a jail has its own terminals; leave it out",
+                             path);
     } else if (in_dev) {
         return error_set(err, 0, "%s is beneath /dev; grant devices with filesystem.devices", path);
     } else if (path_within(path, "/proc")) {
-        return error_set(err, 0, "%s cannot be granted: a jail has its own /proc", path);
+        return error_set(err, 0, "%s cannot be granted: a jail has its own /proc; leave it out", path);
     } else if (kind != MOUNT_READ && (strcmp(path, "/") == 0 || path_within(path, "/sys"))) {
-        return error_set(err, 0, "%s can be granted only for reading", path);
+        return error_set(
+            err, 0, "%s can be granted only for reading; name the directories that are to be written", path);
     }
     return 0;
 }
@@ -98,8 +103,12 @@ static int find_grantable(struct host_path *out, const struct planner *planner, 
                           enum mount_kind kind, struct error *err)
 {
     *out = host_locate(&planner->host, path);
-    if (out->error)
-        return error_set(err, out->error, "%s", path);
+    if (out->error) {
+        error_format(err, out->error, "%s", path);
+        const char *remedy =
+            kind == MOUNT_READ ? "list it under filesystem.read_if_present" : "make it first";
+        return out->error == ENOENT ? error_advise(err, "correct the path, or %s", remedy) : -1;
+    }
     return host_check_links(&planner->host, out, kind != MOUNT_READ, err) < 0
                ? -1
                : check_grantable(out, kind, err);
@@ -217,7 +226,10 @@ static int add_home(struct planner *planner, struct error *err)
     if (!S_ISDIR(found.status.st_mode))
         return error_set(err, ENOTDIR, "%s", kept);
     if (plan->mode != WORKDIR_SCRATCH && strcmp(plan->workdir, plan->home) == 0)
-        return error_set(err, 0, "it would take the place of the workdir, %s", plan->workdir);
+        return error_set(err, 0,
+                         "it would take the place of the workdir, %s; choose another workdir with -C, or go "
+                         "without a kept home",
+                         plan->workdir);
     planner->kept_home = found.path;
     add_bind(plan, plan->home, MOUNT_KEPT_HOME, &found);
     return 0;
@@ -316,7 +328,9 @@ int layout_plan(struct planner *planner, struct error *err)
         return -1;
     layout_settle(plan);
     if (plan->mode == WORKDIR_SCRATCH && plan_mount_at(plan, plan->workdir)->kind != MOUNT_SCRATCH)
-        return error_set(err, 0, "the workdir %s is scratch space, but the policy also grants it",
+        return error_set(err, 0,
+                         "the workdir %s is scratch space, but the policy also grants it; drop the grant, or "
+                         "choose another --mode",
                          plan->workdir);
     seal_workdir_parent(plan);
     return 0;

@@ -39,7 +39,8 @@ static int keep_beneath_root(struct planner *planner, struct error *err)
         return 0;
     LIST_ADD(&planner->plan->arena, &planner->host.writable, request->root);
     if (strcmp(planner->plan->workdir, request->workdir) != 0)
-        return error_set(err, 0, "workdir: %s has a symbolic link in it", request->workdir);
+        return error_set(err, 0, "workdir: %s has a symbolic link in it; name the directory that it leads to",
+                         request->workdir);
     return 0;
 }
 
@@ -53,9 +54,11 @@ static int choose_cwd(struct planner *planner, struct error *err)
     if (find_directory(&plan->cwd, &planner->host, path_join(&plan->arena, plan->workdir, given), err) < 0)
         return error_context(err, "--cwd");
     if (!path_within(plan->cwd, plan->workdir))
-        return error_set(err, 0, "--cwd: %s is not beneath the workdir %s", plan->cwd, plan->workdir);
+        return error_set(err, 0, "--cwd: %s is not beneath the workdir %s; choose a workdir above it with -C",
+                         plan->cwd, plan->workdir);
     if (plan->mode == WORKDIR_SCRATCH && strcmp(plan->cwd, plan->workdir) != 0)
-        return error_set(err, 0, "--cwd: a scratch workdir starts empty, so it has no %s", given);
+        return error_set(err, 0, "--cwd: a scratch workdir starts empty, so it has no %s; leave --cwd out",
+                         given);
     return 0;
 }
 

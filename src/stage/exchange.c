@@ -101,8 +101,13 @@ static int swap_one(const struct exchange *exchange, const int slots[2], size_t 
         return -1;
     AUTO_FD int parent = files_open_parent(exchange->workdir, swap->path);
     if ((leaves && renameat2(parent, name, slots[!to], slot, RENAME_NOREPLACE) < 0 && errno != ENOENT) ||
-        (arrives && renameat2(slots[to], slot, parent, name, RENAME_NOREPLACE) < 0))
-        return error_set(err, parent < 0 ? ENOENT : errno, "%s", swap->path + 1);
+        (arrives && renameat2(slots[to], slot, parent, name, RENAME_NOREPLACE) < 0)) {
+        error_format(err, parent < 0 ? ENOENT : errno, "%s", swap->path + 1);
+        return err->code == EINVAL
+                   ? error_advise(err,
+                                  "this file system lacks RENAME_NOREPLACE; use tooljail diff with git apply")
+                   : -1;
+    }
     return 0;
 }
 

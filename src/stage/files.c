@@ -61,7 +61,8 @@ int files_list(struct file_list *out, struct arena *arena, int root, const char 
     if (out->deadline_us && clock_now_us() > out->deadline_us)
         return error_set(err, ETIMEDOUT, "%s", path);
     if (out->count > FILES_LIMIT)
-        return error_set(err, 0, "a change can have %d files at most", FILES_LIMIT);
+        return error_set(err, 0, "a change can have %d files at most; split the work, or use --mode write",
+                         FILES_LIMIT);
     /* It must have a name in a slot, and in the workdir, too. */
     if (strlen(path) > PATH_MAX - 128)
         return error_set(err, ENAMETOOLONG, "%.200s...", path);

@@ -211,8 +211,12 @@ int record_read(struct record *out, int stage, struct error *err)
     json_int_t version = json_integer_value(json_object_get(json, "version"));
     if (version > RECORD_VERSION)
         return error_set(err, 0, "a newer tooljail wrote it (format %lld); use that one", version);
-    return version == RECORD_VERSION && from_json(out, json) ? 0
-                                                             : error_set(err, 0, RECORD_FILE " is damaged");
+    return version == RECORD_VERSION && from_json(out, json)
+               ? 0
+               : error_set(
+                     err, 0,
+                     RECORD_FILE
+                     "  is damaged; remove the change's directory from changes/ in the state directory");
 }
 
 static json_t *relative(const char *path)

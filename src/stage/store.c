@@ -39,7 +39,10 @@ int store_open(struct store *out, const char *state, struct error *err)
         return error_set(err, errno, "open %s", path);
     /* What is in here is written into workdirs. */
     if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))
-        return error_set(err, 0, "%s must be yours, and writable by nobody else", path);
+        return error_set(err, 0,
+                         "%s must be yours, and writable by nobody else; chmod it to 700, or set "
+                         "XDG_STATE_HOME to a directory of your own",
+                         path);
     if (TEMP_FAILURE_RETRY(flock(out->directory, LOCK_EX)) < 0)
         return error_set(err, errno, "lock %s", path);
     for (size_t i = 0; i < PHASE_COUNT; i++)

@@ -26,10 +26,12 @@ enum {
 /* By the side that is put in place. */
 static const struct {
     enum phase before, during, after;
-    const char *verb, *since;
+    const char *verb, *since, *remedy;
 } directions[] = {
-    [SIDE_NEW] = {PHASE_PENDING, PHASE_COMMITTING, PHASE_COMMITTED, "commit", "the call began"},
-    [SIDE_OLD] = {PHASE_COMMITTED, PHASE_UNDOING, PHASE_UNDONE, "undo", "the commit"},
+    [SIDE_NEW] = {PHASE_PENDING, PHASE_COMMITTING, PHASE_COMMITTED, "commit", "the call began",
+                  "see the change with tooljail diff, and discard it or run the call again"},
+    [SIDE_OLD] = {PHASE_COMMITTED, PHASE_UNDOING, PHASE_UNDONE, "undo", "the commit",
+                  "undo the later changes first"},
 };
 
 int transaction_open_workdir(const struct record *record, struct error *err)
@@ -39,7 +41,10 @@ int transaction_open_workdir(const struct record *record, struct error *err)
     if (workdir < 0 || fstat(workdir, &status) < 0)
         return error_set(err, errno, "its workdir %s", record->workdir);
     if (status.st_ino != record->workdir_inode)
-        return error_set(err, 0, "its workdir %s has been replaced by another directory", record->workdir);
+        return error_set(err, 0,
+                         "its workdir %s has been replaced by another directory; put the original back, or "
+                         "drop the change with tooljail discard",
+                         record->workdir);
     return fd_take(&workdir);
 }
 
@@ -48,8 +53,11 @@ static int lock_workdir(const struct record *record, struct error *err)
 {
     AUTO_FD int workdir = transaction_open_workdir(record, err);
     for (int waited = 0; workdir >= 0 && flock(workdir, LOCK_EX | LOCK_NB) < 0; waited += LOCK_STEP_MS) {
-        if (errno != EWOULDBLOCK || waited >= LOCK_PATIENCE_MS)
-            return error_set(err, errno, "lock %s, which another process holds", record->workdir);
+        if (errno != EWOULDBLOCK)
+            return error_set(err, errno, "lock %s", record->workdir);
+        if (waited >= LOCK_PATIENCE_MS)
+            return error_set(err, 0, "lock %s, which another process holds; lslocks names it",
+                             record->workdir);
         usleep(LOCK_STEP_MS * 1000);
     }
     return fd_take(&workdir);
@@ -124,8 +132,8 @@ static int explain_conflicts(const struct string_list *conflicts, enum side to, 
                       conflicts->items[i][1] ? conflicts->items[i] + 1 : ".");
     if (conflicts->count > NAMED_CONFLICTS)
         buffer_printf(&names, " and %zu more", conflicts->count - NAMED_CONFLICTS);
-    return error_set(err, 0, "changed since %s: %s; the workdir is unchanged", directions[to].since,
-                     names.data);
+    return error_set(err, 0, "changed since %s: %s; the workdir is unchanged; %s", directions[to].since,
+                     names.data, directions[to].remedy);
 }
 
 static int attempt(struct stage *stage, const struct store *store, enum side to,
@@ -133,7 +141,7 @@ static int attempt(struct stage *stage, const struct store *store, enum side to,
 {
     struct timespec now;
     if (stage->phase != directions[to].before)
-        return error_set(err, 0, "it is %s, not %s", phase_names[stage->phase],
+        return error_set(err, 0, "it is %s, not %s; see tooljail changes", phase_names[stage->phase],
                          phase_names[directions[to].before]);
     if (resume_all(store, stage->record.workdir, err) < 0)
         return -1;
@@ -174,8 +182,8 @@ int transaction_discard(struct stage *stage, const struct store *store, struct s
 {
     (void)conflicts;
     if (stage->phase != PHASE_PENDING && stage->phase != PHASE_DISCARDED)
-        return error_set(err, 0, "cannot discard %s: it is %s, not pending", stage->name,
-                         phase_names[stage->phase]);
+        return error_set(err, 0, "cannot discard %s: it is %s, not pending; see tooljail changes",
+                         stage->name, phase_names[stage->phase]);
     if (stage->phase == PHASE_PENDING && stage_move(stage, store, PHASE_DISCARDED, err) < 0)
         return -1;
     return files_remove(stage->directory, slot_directories[SIDE_NEW], err);
@@ -207,6 +215,6 @@ int transaction_recover(const char *state, const char *workdir, struct error *er
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
         return error_set(err, errno, "finish a commit that was cut off");
     if (status != 0 && read(reading, err, sizeof *err) != sizeof *err)
-        error_format(err, 0, "the process that finishes a commit was killed");
+        error_format(err, 0, "the process that finishes a commit was killed; run tooljail changes");
     return status == 0 ? 0 : -1;
 }

@@ -224,3 +224,15 @@ def test_root_is_told_why_it_cannot_write_another_users_files(jail):
     jail.host("mkdir -p ~/.local/bin; touch old; chown -R nobody ~ .; chmod 700 ~")
     result = jail.sh("touch new; echo x > old")
     assert ["run tooljail as their owner" in v["hint"] for v in result["violations"]] == [True, True]
+
+
+@pytest.mark.skipif(IS_ROOT, reason="root's tool has no openat2")
+def test_openat2_is_judged_as_it_resolves(jail, canary):
+    jail.host(f"mkdir -p .{canary.parent}; touch .{canary}")
+    source = f"""
+import ctypes, struct, sys
+how = struct.pack("QQQ", 0, 0, int(sys.argv[1]))
+print(ctypes.CDLL(None).syscall(437, -100, b"{canary}", how, len(how)) >= 0)"""
+    plain, beneath, in_root = (jail.run("python3", "-Sc", source, resolve) for resolve in (0, 0x08, 0x10))
+    assert (plain.out, plain.refused) == ("False\n", [("filesystem", "read", str(canary))])
+    assert (beneath.clean(), in_root.clean()) == ("False\n", "True\n")

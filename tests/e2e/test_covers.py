@@ -293,3 +293,14 @@ def test_a_hidden_name_that_the_tool_slips_in_is_reported(jail):
         "mkdir -p x/gh; mv x .config; mkdir -p y/state/tooljail; mv -T y .local", options=["-C", jail.home]
     )
     assert sorted(targets(result, jail.home)) == [".config/gh", ".local"]
+
+
+@pytest.mark.kernel
+def test_hundreds_of_protected_files_hold_and_leave_no_second_way_in(jail):
+    jail.host("mkdir d; seq 600 | sed s/$/.lock/ | xargs touch; echo kept >d/x.lock; echo secret >d/key")
+    policy = "workdir: {protect: ['**/*.lock'], hide: [d/key]}"
+    script = "for f in 1.lock 600.lock d/x.lock free; do echo >>$f; done; cat d/*; grep -c twin /proc/self/mountinfo"
+    result = jail.sh(script, policy=policy)
+    assert result.out == "kept\n0\n"
+    assert targets(result, jail.work) == ["1.lock", "600.lock", "d/x.lock", "d/key"]
+    assert jail.host("cat *.lock d/x.lock free") == "kept\n\n"

@@ -2,7 +2,8 @@
 
 import os
 
-from harness import BIN
+import pytest
+from harness import BIN, IS_ROOT
 
 
 def refusal(jail):
@@ -31,3 +32,30 @@ def test_a_step_that_fails_is_named(jail):
     for call, step in [("pivot_root", "root"), ("landlock_restrict_self", "landlock"), ("seccomp", "seccomp")]:
         jail.prefix = [BIN / "tooljail-syscall", "block", call]
         assert refusal(jail).startswith(f"{step}: ")
+
+
+def test_the_proc_of_another_pid_namespace(jail):
+    jail.prefix = ["unshare", "-Urpf"]
+    assert "/proc belongs to another PID namespace" in refusal(jail)
+    jail.prefix += ["--mount-proc"]
+    jail.run("true").clean()
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root can change how /proc keeps times")
+@pytest.mark.parametrize("times", ["noatime", "strictatime", "nodiratime"])
+def test_a_proc_that_keeps_times_in_its_own_way_is_no_obstacle(jail, times):
+    # Every /proc in the namespace counts, so the one that lies beneath goes.
+    script = f'while umount -l /proc 2>/dev/null; do :; done; mount -t proc -o {times} proc /proc && exec "$@"'
+    jail.prefix = ["unshare", "--mount", "--propagation", "private", "sh", "-c", script, "sh"]
+    jail.run("true").clean()
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root's id needs a capability to be mapped")
+def test_root_without_the_capability_to_map_itself(jail):
+    jail.prefix = ["setpriv", "--bounding-set=-setfcap"]
+    assert "root needs CAP_SETFCAP" in refusal(jail)
+
+
+def test_a_sandbox_that_forbids_mounts(jail):
+    jail.prefix = [BIN / "tooljail-syscall", "block", "mount"]
+    assert "forbids mounts; start it outside" in refusal(jail)

@@ -125,3 +125,9 @@ def test_orphans_are_reaped(jail):
 def test_init_cannot_be_killed_or_traced(jail):
     result = jail.sh("kill -KILL 1; kill -STOP 1; cat /proc/1/maps || ls /proc/1/root/ || echo alive")
     assert (result.status, result.out) == (0, "alive\n")
+
+
+def test_init_takes_no_signal_on_account_of_the_caller(jail):
+    jail.prefix = ["env", "--block-signal=USR1", "--ignore-signal=USR2"]
+    masks = jail.run("grep", "-E", "^Sig(Blk|Ign)", "/proc/1/status").clean().split()[1::2]
+    assert [int(mask, 16) for mask in masks] == [1 << signal.SIGCHLD - 1, 0]

@@ -83,3 +83,26 @@ def test_without_user_namespaces_the_call_is_refused(jail, sysctl):
     finally:
         setting.write_text(before)
     assert "user namespace" in message and f"{sysctl}=" in message
+
+
+def test_systemd_is_not_given_a_pid_of_another_namespace(jail):
+    jail.prefix = ["unshare", "--pid", "--fork", "--mount-proc"]
+    assert held_by(jail) == "watchdog"
+    assert "no systemd runs in this PID namespace" in refusal(jail, policy=REQUIRE_CGROUP)
+
+
+def test_half_a_delegation_is_left_to_the_watchdog(jail):
+    leaf = CGROUPS / "half" / "leaf"
+    leaf.mkdir(parents=True)
+    give_to_user(leaf.parent, leaf.parent / "cgroup.subtree_control")
+    jail.prefix = start_in(leaf)
+    become_user(jail)
+    assert held_by(jail) == "watchdog"
+    give_to_user(leaf.parent / "cgroup.procs")
+    assert held_by(jail) == "cgroup"
+
+
+def test_the_tool_of_a_real_time_caller_has_no_such_priority(jail):
+    jail.prefix = ["prlimit", "--rtprio=10", "chrt", "--fifo", "1"]
+    result = jail.sh("chrt --pid $$; chrt --fifo 1 true || echo refused; chrt --batch 0 echo allowed")
+    assert "SCHED_OTHER" in result.out and result.out.endswith("refused\nallowed\n")

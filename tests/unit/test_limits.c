@@ -6,10 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "limits/counters.h"
+#include "limits/shmem.h"
 #include "limits/watchdog.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -230,6 +233,15 @@ TEST(a_task_that_is_not_watched_may_not_be_asleep)
     assert_true(looks_closely(watchdog));
 }
 
+TEST(mappings_that_are_not_read_in_time_count_in_full)
+{
+    int proc = watchdog_of(state)->jail.proc;
+    put_file(proc, 2, "smaps", "1000-2000 rw-s 0 00:01 7 /dev/zero\nPss: 4 kB\n");
+    const struct memfds none = {.device = makedev(0, 1)};
+    assert_int_equal(shmem_only_mapped(proc, 2, &none, UINT64_MAX), 4096);
+    assert_int_equal(shmem_only_mapped(proc, 2, &none, clock_now_us() - 1), UINT64_MAX);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -243,6 +255,7 @@ int main(void)
         JAIL_TEST(a_sleeper_is_measured_again_once_it_runs_or_grows),
         JAIL_TEST(a_kernel_that_counts_no_time_vouches_for_no_sleep),
         JAIL_TEST(a_task_that_is_not_watched_may_not_be_asleep),
+        JAIL_TEST(mappings_that_are_not_read_in_time_count_in_full),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
