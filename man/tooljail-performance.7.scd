@@ -147,8 +147,8 @@ While a tool prints 1 GiB, the supervisor stays within 3.3 MiB resident. With
 :  9.3
 :  8.9
 
-Covers grow faster: 5,000 protected files take about 15 times as long as 500, mostly
-in the kernel. Protect their directory instead.
+Each protected file takes a mount, so for thousands of them protect their directory
+instead.
 
 A staged call that changes one file, with its commit on ext4, takes 15.9 ms among 100
 files and 15.8 ms among 100,000.

@@ -390,7 +390,8 @@ name can therefore open whatever else is served at its address and port.
 *limits.cpus*
 	A number of processors, such as *1.5*. It throttles. The watchdog does so
 	with SIGSTOP and SIGCONT, which a tool can notice: a shell with job control
-	reports its job as stopped.
+	reports its job as stopped. No tool gets real-time priority, which a cgroup
+	would not throttle.
 
 *limits.memory*
 	A size, or a percentage of the host's memory. It ends the call. It counts
@@ -437,7 +438,8 @@ applies. It must have the memory and pids controllers, and cpu for *cpus*.
   or by *chown*(1), and tooljail's own is no systemd unit and has no limit that
   the call would escape.
 . With *require: [cgroup]*, a new scope from the user's systemd, or the system's
-  for root. If there is none to be had, the call is refused.
+  for root. If there is none to be had, as in a PID namespace that is not
+  systemd's, the call is refused.
 
 If tooljail is killed, the jail dies and its empty cgroup stays until the next
 call in that directory, or until systemd removes the unit.

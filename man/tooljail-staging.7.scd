@@ -141,7 +141,7 @@ which *mv*(1) copies: for a directory over 200 levels deep or with files of
 another owner, and when *enforcement.audit* is *no-listener* or *no-ptrace*.
 
 The view is no snapshot. The tool may or may not see what the host changes during
-the call.
+the call: overlayfs leaves that undefined.
 
 # SEE ALSO
 

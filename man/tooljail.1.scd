@@ -421,8 +421,9 @@ apart.
 
 # HOSTS
 
-tooljail needs Linux 6.1 or later, with user namespaces open to the caller.
-The default policy also needs Landlock. *tooljail doctor* says what is missing.
+tooljail needs Linux 6.1 or later, with user namespaces open to the caller, and
+a */proc* of its own PID namespace. Root needs CAP_SETFCAP. The default policy
+also needs Landlock. *tooljail doctor* says what is missing.
 
 *Ubuntu 24.04 and later*
 	AppArmor keeps user namespaces from programs that have no profile. The

@@ -77,6 +77,10 @@ def test_the_workers_options_are_those_of_the_manual(jail):
     assert named - OTHER_PROGRAMS - {"--help", "--allow-approve"} == options
 
 
+def test_the_flow_demo_only_explains_itself(jail):
+    assert "$ tooljail-flow" not in help_of(jail, PROJECT / "tools/examples/flow/demo")
+
+
 @pytest.mark.parametrize("line", ["help run", "run --bad --help", "learn --bad -h", "check --bad -h", "undo 1 -h"])
 def test_other_ways_to_ask(jail, line):
     done = jail.cli(*line.split())
