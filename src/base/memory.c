@@ -42,6 +42,11 @@ void *memory_alloc(size_t size)
     return must(calloc(1, size ? size : 1));
 }
 
+void *memory_alloc_raw(size_t size)
+{
+    return memory_resize(NULL, size);
+}
+
 void *memory_resize(void *block, size_t size)
 {
     return must(realloc(block, size ? size : 1));

@@ -17,6 +17,8 @@
 
 /* Zeroed. */
 __attribute__((returns_nonnull)) void *memory_alloc(size_t size);
+/* Not zeroed: the malloc to give a library. */
+__attribute__((returns_nonnull)) void *memory_alloc_raw(size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t size);
 __attribute__((returns_nonnull, format(printf, 1, 0))) char *memory_format(const char *format,
                                                                            va_list arguments);

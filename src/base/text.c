@@ -1,6 +1,7 @@
 /* Untrusted bytes as text. */
 #include "base/text.h"
 
+#include <float.h>
 #include <limits.h>
 #include <locale.h>
 #include <resolv.h>
@@ -66,15 +67,10 @@ json_t *text_json(const char *text)
     return text ? text_json_n(text, strlen(text), NULL) : json_null();
 }
 
-static void *allocate(size_t size)
-{
-    return memory_resize(NULL, size);
-}
-
 /* Left to itself, jansson would drop from a result or a record whatever it has no memory for. */
 __attribute__((constructor)) static void make_json_fail_closed(void)
 {
-    json_set_alloc_funcs(allocate, free);
+    json_set_alloc_funcs(memory_alloc_raw, free);
 }
 
 size_t text_unfinished(const char *bytes, size_t length)
@@ -108,6 +104,7 @@ bool text_decode_base64(struct buffer *out, const char *text)
 struct json_sink {
     struct buffer *pending;
     int fd; /* -1: keep it all */
+    bool exact;
 };
 
 /* jansson leaves DEL as it is. It can only stand inside a string, where an escape means the same. */
@@ -130,7 +127,7 @@ static int add_json_piece(const char *piece, size_t length, void *argument)
 
 static int dump_json_line(struct json_sink sink, const json_t *value)
 {
-    size_t flags = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12);
+    size_t flags = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(sink.exact ? DBL_DECIMAL_DIG : 12U);
     int status = json_dump_callback(value, add_json_piece, &sink, flags);
     buffer_add_text(sink.pending, "\n");
     return status;
@@ -138,13 +135,18 @@ static int dump_json_line(struct json_sink sink, const json_t *value)
 
 void text_add_json_line(struct buffer *out, const json_t *value)
 {
-    dump_json_line((struct json_sink){out, -1}, value);
+    dump_json_line((struct json_sink){out, -1, false}, value);
+}
+
+void text_add_exact_json_line(struct buffer *out, const json_t *value)
+{
+    dump_json_line((struct json_sink){out, -1, true}, value);
 }
 
 int text_write_json_line(int fd, const json_t *value)
 {
     AUTO_BUFFER struct buffer pending = {0};
-    if (dump_json_line((struct json_sink){&pending, fd}, value) < 0)
+    if (dump_json_line((struct json_sink){&pending, fd, false}, value) < 0)
         return -1;
     return fd_write_all(fd, pending.data, pending.length);
 }

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "base/buffer.h"
 
@@ -19,10 +20,20 @@ json_t *text_base64(const char *bytes, size_t length);
 bool text_decode_base64(struct buffer *out, const char *text);
 /* Appends VALUE and a newline. All but printable ASCII is escaped, so the line is safe on a terminal. */
 void text_add_json_line(struct buffer *out, const json_t *value);
+/* The same, but no number is rounded to 12 digits, so that 4.1 shows as 4.0999999999999996. */
+void text_add_exact_json_line(struct buffer *out, const json_t *value);
 /* Writes that line to FD, in pieces where it is long, so that it is never in memory whole. Sets errno. */
 int text_write_json_line(int fd, const json_t *value);
 /* What a child has so written to the file FD, from its start. NULL unless it is whole. */
 json_t *text_read_json_file(int fd);
+
+/* As json_loadb, past a byte order mark, which jansson refuses. Inline, for the build's own programs. */
+static inline json_t *text_parse_json_file(const char *bytes, size_t length, size_t flags,
+                                           json_error_t *problem)
+{
+    size_t mark = length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    return json_loadb(bytes + mark, length - mark, flags, problem);
+}
 
 /* Appends TEXT with \xNN for control characters, direction marks and bytes that are not UTF-8. */
 void text_add_printable(struct buffer *out, const char *text);

@@ -8,6 +8,7 @@
 enum {
     TTL_SECONDS = 3600,
     FLAG_ANSWER = 0x8000,
+    OPCODE_BITS = 0x7800, /* all zero in a standard query */
     FLAG_AUTHORITATIVE = 0x0400,
     FLAG_RECURSION_DESIRED = 0x0100,
     FLAG_RECURSION_AVAILABLE = 0x0080,
@@ -37,7 +38,6 @@ static bool parse_question(struct dns_question *out, const uint8_t *query, size_
 {
     ns_msg message;
     if (length > DNS_QUERY_LIMIT || ns_initparse(query, (int)length, &message) < 0 ||
-        ns_msg_getflag(message, ns_f_qr) || ns_msg_getflag(message, ns_f_opcode) != ns_o_query ||
         ns_msg_count(message, ns_s_qd) != 1 || ns_parserr(&message, ns_s_qd, 0, &out->record) < 0)
         return false;
     int name_length = dn_skipname(query + NS_HFIXEDSZ, query + length);
@@ -104,18 +104,28 @@ static uint8_t *put_address(uint8_t *at, struct address address)
     return mempcpy(at, address.bytes + sizeof address.bytes - size, size);
 }
 
-size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query, size_t length)
+static uint8_t *put_header(uint8_t *at, const uint8_t *query, unsigned flags, bool question, bool address)
 {
-    struct dns_question question;
-    if (!parse_question(&question, query, length))
-        return 0;
-    struct reply reply = decide(dns, &question.record);
-    unsigned flags = FLAG_ANSWER | FLAG_AUTHORITATIVE | FLAG_RECURSION_AVAILABLE | reply.code |
-                     (ns_get16(query + NS_INT16SZ) & FLAG_RECURSION_DESIRED);
-    const unsigned header[] = {ns_get16(query), flags, 1, reply.has_address, 0, 0};
-    uint8_t *at = answer;
+    flags |= FLAG_ANSWER | FLAG_RECURSION_AVAILABLE |
+             (ns_get16(query + NS_INT16SZ) & (OPCODE_BITS | FLAG_RECURSION_DESIRED));
+    const unsigned header[] = {ns_get16(query), flags, question, address, 0, 0};
     for (size_t i = 0; i < COUNT(header); i++)
         at = put16(at, header[i]);
+    return at;
+}
+
+size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query, size_t length)
+{
+    if (length < NS_HFIXEDSZ || (ns_get16(query + NS_INT16SZ) & FLAG_ANSWER))
+        return 0;
+    struct dns_question question;
+    bool standard = !(ns_get16(query + NS_INT16SZ) & OPCODE_BITS);
+    if (!standard || !parse_question(&question, query, length)) {
+        put_header(answer, query, standard ? ns_r_formerr : ns_r_notimpl, false, false);
+        return NS_HFIXEDSZ;
+    }
+    struct reply reply = decide(dns, &question.record);
+    uint8_t *at = put_header(answer, query, FLAG_AUTHORITATIVE | reply.code, true, reply.has_address);
     at = mempcpy(at, query + NS_HFIXEDSZ, question.end - NS_HFIXEDSZ);
     return (size_t)((reply.has_address ? put_address(at, reply.address) : at) - answer);
 }

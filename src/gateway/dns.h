@@ -26,5 +26,5 @@ struct dns {
     size_t next_unpaired;
 };
 
-/* Returns the length of the answer, or 0 if QUERY is no query with one question. */
+/* Returns the length of the answer, or 0 if QUERY is no query. A bad one gets only a header. */
 size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query, size_t length);

@@ -1,7 +1,9 @@
 /* tooljail-gateway: one jail's name server and its only way out. Its supervisor starts it; see protocol.h. */
 #include <errno.h>
+#include <event2/event.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -10,6 +12,8 @@
 
 static int prepare_process(struct error *err)
 {
+    /* Left to itself, libevent would leave out of a message whatever it has no memory for. */
+    event_set_mem_functions(memory_alloc_raw, memory_resize, free);
     /* splice has no MSG_NOSIGNAL. */
     signal(SIGPIPE, SIG_IGN);
     struct rlimit files;

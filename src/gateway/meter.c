@@ -43,7 +43,8 @@ static uint64_t one_way_us(const struct meter *meter)
     return meter->policy->latency_ms * 1000 / 2;
 }
 
-uint64_t meter_schedule(struct meter *meter, enum meter_direction direction, size_t length)
+/* Puts LENGTH bytes on the link. Returns when they arrive, on clock_now_us(). */
+static uint64_t schedule(struct meter *meter, enum meter_direction direction, size_t length)
 {
     uint64_t now_ns = clock_now_us() * 1000, *busy_until_ns = &meter->busy_until_ns[direction];
     if (*busy_until_ns < now_ns)
@@ -76,7 +77,7 @@ void lane_add(struct lane *lane, const void *bytes, size_t length)
     if (!length)
         return;
     struct parcel *parcel = memory_alloc(sizeof *parcel + length);
-    parcel->due_us = lane->last_due_us = meter_schedule(lane->meter, lane->direction, length);
+    parcel->due_us = lane->last_due_us = schedule(lane->meter, lane->direction, length);
     parcel->length = length;
     memcpy(parcel->bytes, bytes, length);
     STAILQ_INSERT_TAIL(&lane->parcels, parcel, link);

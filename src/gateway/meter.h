@@ -25,8 +25,6 @@ struct meter {
 bool meter_applies(const struct meter *meter, enum meter_direction direction);
 /* Counts LENGTH bytes for HOST against `max_upload`. False, with a violation, if they must not be sent. */
 bool meter_upload(struct meter *meter, size_t length, const char *host, uint16_t port);
-/* Puts LENGTH bytes on the link. Returns when they arrive, on clock_now_us(). */
-uint64_t meter_schedule(struct meter *meter, enum meter_direction direction, size_t length);
 
 /* One direction of one connection: its bytes, from when they are read until they have crossed the link. */
 struct lane {

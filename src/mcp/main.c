@@ -41,7 +41,7 @@ static int choose_policy(struct backend *backend, struct policy_request *request
         const char *name = request->names.items[i];
         const char *whole = policy_names_a_file(name) ? path_join(arena, request->cwd, name) : name;
         if (json_array_append_new(backend->extends, json_string(whole)) < 0)
-            return error_set(err, 0, "%s: the path is not UTF-8", whole);
+            return error_set(err, 0, "%s: the path is not UTF-8; move the policy to one that is", whole);
     }
     return status;
 }
@@ -112,8 +112,9 @@ int main(int argc, char **argv)
         return 0;
     }
     struct backend backend = {.runner = argv[0], .policy = BACKEND_POLICY, .slot = -1, .handle = -1};
-    int status = *operands ? error_set(&err, 0, "mcp takes only options, not '%s'", *operands)
-                           : serve(&backend, &settings, &arena, &err);
+    int status =
+        *operands ? error_set(&err, 0, "mcp takes only options, not '%s'; see tooljail mcp --help", *operands)
+                  : serve(&backend, &settings, &arena, &err);
     backend_stop(&backend);
     return status < 0 ? cli_fail(&err) : 0;
 }

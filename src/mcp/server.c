@@ -13,6 +13,7 @@
 #include "mcp/task.h"
 
 #define META "io.modelcontextprotocol/"
+#define BATCH_VERSION "2025-03-26" /* the only one that has them */
 
 enum {
     TASK_LIMIT = 64,
@@ -53,10 +54,11 @@ static json_t *uncached(json_t *result)
 
 static void initialize(struct server *server, const struct client_request *request)
 {
-    static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
+    static const char *const versions[] = {"2025-11-25", "2025-06-18", BATCH_VERSION, "2024-11-05"};
     const char *version = versions[0];
     for (size_t i = 0; i < COUNT(versions); i++)
         version = wire_text_is(request->params, "protocolVersion", versions[i]) ? versions[i] : version;
+    server->client.version = version;
     server->legacy_elicits = can_elicit(json_object_get(request->params, "capabilities"));
     json_t *result = introduce(server);
     json_object_update_new(
@@ -94,13 +96,21 @@ static struct task *task_awaiting(struct server *server, const json_t *token, bo
 static void resume(struct server *server, const struct tool *tool, const struct client_request *request)
 {
     const json_t *params = request->params;
+    const json_t *reply = json_object_get(json_object_get(params, "inputResponses"), "allow");
     struct task *task = task_awaiting(server, json_object_get(params, "requestState"), true);
-    if (request->modern && task && task->tool == tool &&
-        json_equal(json_object_get(params, "arguments"), json_object_get(task->request.params, "arguments")))
-        task_answer(task, json_object_get(json_object_get(params, "inputResponses"), "allow"), request);
+    if (!request->modern || !task || task->tool != tool ||
+        !json_equal(json_object_get(params, "arguments"), json_object_get(task->request.params, "arguments")))
+        client_refuse(&server->client, request, RPC_INVALID_PARAMS,
+                      "this requestState is unknown, used, expired, or another call's; call again without it",
+                      NULL);
+    else if (!request->can_elicit)
+        client_refuse(&server->client, request, MCP_MISSING_CAPABILITY,
+                      "this call may have more questions; retry it with the capability of elicitation",
+                      json_pack("{s{s{}}}", "requiredCapabilities", "elicitation"));
+    else if (reply)
+        task_answer(task, reply, request);
     else
-        client_refuse(&server->client, request->id, MCP_INVALID_PARAMS,
-                      "this requestState is unknown, used, expired, or another call's", NULL);
+        task_ask_again(task, request);
 }
 
 static int start(struct server *server, const struct tool *tool, const struct client_request *request,
@@ -125,14 +135,33 @@ static void call_tool(struct server *server, const struct client_request *reques
     const struct tool *tool = tools_find(request->params);
     struct error err;
     if (!tool)
-        client_refuse(&server->client, request->id, MCP_INVALID_PARAMS, "no such tool; see tools/list", NULL);
+        client_refuse(&server->client, request, RPC_INVALID_PARAMS, "no such tool; see tools/list", NULL);
     else if (json_object_get(request->params, "requestState"))
         resume(server, tool, request);
     else if (start(server, tool, request, &err) < 0)
         client_reply(&server->client, request, tools_failure(err.message));
 }
 
-static void take_request(struct server *server, const json_t *message)
+/* Reads the request's era and capabilities, or refuses it. */
+static bool read_meta(struct server *server, struct client_request *request, const json_t *message)
+{
+    const json_t *meta = json_object_get(request->params, "_meta");
+    const json_t *version = json_object_get(meta, META "protocolVersion");
+    const json_t *capabilities = json_object_get(meta, META "clientCapabilities");
+    request->modern = version || wire_text_is(message, "method", "server/discover");
+    request->can_elicit = request->modern ? can_elicit(capabilities) : server->legacy_elicits;
+    if (json_is_string(version) && !wire_text_is(meta, META "protocolVersion", MCP_MODERN_VERSION))
+        client_refuse(&server->client, request, MCP_UNSUPPORTED_VERSION, "unsupported protocol version",
+                      json_pack("{s[s] sO}", "supported", MCP_MODERN_VERSION, "requested", version));
+    else if (request->modern && !(json_is_string(version) && json_is_object(capabilities)))
+        client_refuse(&server->client, request, RPC_INVALID_PARAMS,
+                      "params._meta needs " META "protocolVersion and " META "clientCapabilities", NULL);
+    else
+        return true;
+    return false;
+}
+
+static void take_request(struct server *server, struct client_request *request, const json_t *message)
 {
     static const struct {
         const char *name;
@@ -142,25 +171,16 @@ static void take_request(struct server *server, const json_t *message)
                    {"ping", ping},
                    {"tools/list", list_tools},
                    {"tools/call", call_tool}};
-    struct client_request request = {.id = json_object_get(message, "id"),
-                                     .params = json_object_get(message, "params")};
-    const json_t *meta = json_object_get(request.params, "_meta");
-    request.modern = json_object_get(meta, META "protocolVersion");
-    request.can_elicit = request.modern ? can_elicit(json_object_get(meta, META "clientCapabilities"))
-                                        : server->legacy_elicits;
-    if (request.modern && !wire_text_is(meta, META "protocolVersion", MCP_MODERN_VERSION)) {
-        client_refuse(&server->client, request.id, MCP_UNSUPPORTED_VERSION, "unsupported protocol version",
-                      json_pack("{s[s] ss}", "supported", MCP_MODERN_VERSION, "requested",
-                                wire_text(meta, META "protocolVersion")));
+    if (!read_meta(server, request, message))
         return;
-    }
     for (size_t i = 0; i < COUNT(methods); i++) {
         if (wire_text_is(message, "method", methods[i].name)) {
-            methods[i].answer(server, &request);
+            methods[i].answer(server, request);
             return;
         }
     }
-    client_refuse(&server->client, request.id, MCP_NO_SUCH_METHOD, "no such method", NULL);
+    client_refuse(&server->client, request, RPC_UNKNOWN_METHOD, "no such method; this server has only tools",
+                  NULL);
 }
 
 static void take_notification(struct server *server, const json_t *message)
@@ -171,26 +191,62 @@ static void take_notification(struct server *server, const json_t *message)
             task_end(task);
 }
 
+static void take_response(struct server *server, const json_t *message)
+{
+    struct task *task = task_awaiting(server, json_object_get(message, "id"), false);
+    if (task)
+        task_answer(task, json_object_get(message, "result"), NULL);
+}
+
+/* BATCH, unless it is NULL, has counted MESSAGE as open. */
+static void take_message(struct server *server, const json_t *message, struct batch *batch)
+{
+    json_t *id = json_object_get(message, "id");
+    const json_t *method = json_object_get(message, "method");
+    struct client_request request = {.id = json_is_string(id) || json_is_integer(id) ? id : NULL,
+                                     .params = json_object_get(message, "params"),
+                                     .batch = batch};
+    if (!method && (json_object_get(message, "result") || json_object_get(message, "error"))) {
+        take_response(server, message);
+        client_settle(&server->client, batch);
+    } else if (!json_is_string(method) || id != request.id || !wire_text_is(message, "jsonrpc", "2.0")) {
+        client_refuse(&server->client, &request, RPC_INVALID_REQUEST,
+                      "expected one request, with a method and an id, and \"jsonrpc\": \"2.0\"", NULL);
+    } else if (id) {
+        take_request(server, &request, message);
+    } else {
+        take_notification(server, message);
+        client_settle(&server->client, batch);
+    }
+}
+
+static void take_batch(struct server *server, const json_t *messages)
+{
+    struct batch *batch = memory_alloc(sizeof *batch);
+    *batch = (struct batch){json_array(), json_array_size(messages) + 1};
+    for (size_t i = 0; i < json_array_size(messages); i++)
+        take_message(server, json_array_get(messages, i), batch);
+    client_settle(&server->client, batch);
+}
+
+static void refuse_line(struct server *server, int code, const char *why)
+{
+    client_refuse(&server->client, &(struct client_request){0}, code, why, NULL);
+}
+
 static void take_line(struct server *server, const char *line, size_t length)
 {
     json_error_t problem;
     AUTO_JSON json_t *message = wire_parse(line, length, &problem);
-    const json_t *id = json_object_get(message, "id"), *result = json_object_get(message, "result");
-    bool has_method = json_is_string(json_object_get(message, "method"));
-    if (!message) {
-        client_refuse(&server->client, NULL, MCP_PARSE_ERROR, problem.text, NULL);
-    } else if (has_method && !id) {
-        take_notification(server, message);
-    } else if (has_method && (json_is_string(id) || json_is_integer(id))) {
-        take_request(server, message);
-    } else if (result || json_object_get(message, "error")) {
-        struct task *task = task_awaiting(server, id, false);
-        if (task)
-            task_answer(task, result, NULL);
-    } else {
-        client_refuse(&server->client, NULL, MCP_INVALID_REQUEST,
-                      "expected one request, with a method and an id", NULL);
-    }
+    const char *version = server->client.version;
+    if (!message)
+        refuse_line(server, RPC_PARSE_ERROR, problem.text);
+    else if (!json_array_size(message) || !version || strcmp(version, BATCH_VERSION) != 0)
+        take_message(server, message, NULL);
+    else if (json_array_size(message) > TASK_LIMIT)
+        refuse_line(server, RPC_INVALID_REQUEST, "a batch has over 64 messages; send them in several");
+    else
+        take_batch(server, message);
 }
 
 static void on_input(void *owner)
@@ -198,16 +254,18 @@ static void on_input(void *owner)
     struct server *server = owner;
     struct wire_reader *reader = &server->reader;
     ssize_t received = wire_read(reader, STDIN_FILENO);
-    if (received == 0 || (received < 0 && errno != EAGAIN))
+    if (received == 0 || (received < 0 && errno != EAGAIN)) {
         server->ended = true;
+        buffer_add_text(&reader->bytes, "\n"); /* which the last line may lack */
+    }
     size_t length;
     for (const char *line; (line = wire_next_line(reader, &length)); server->skipping = false)
-        if (!server->skipping && length)
+        if (!server->skipping && !wire_is_blank(line, length))
             take_line(server, line, length);
     if (reader->bytes.length - reader->taken <= LINE_LIMIT)
         return;
     if (!server->skipping)
-        client_refuse(&server->client, NULL, MCP_INVALID_REQUEST, "a message is over 16 MiB", NULL);
+        refuse_line(server, RPC_INVALID_REQUEST, "a message is over 16 MiB; write a large file in parts");
     server->skipping = true;
     reader->taken = reader->bytes.length;
 }

@@ -44,6 +44,14 @@ static void take_request(struct task *task, const struct client_request *request
     task->timer.deadline_us = clock_now_us() + PROGRESS_US;
 }
 
+/* Frees RESULT. */
+static void reply_with(struct task *task, json_t *result)
+{
+    client_reply(task->client, &task->request, result);
+    json_decref(task->request.id);
+    task->request.id = NULL;
+}
+
 /* All that the yes covers is shown, and a model or a jail wrote it: so it is escaped, and comes last. */
 static void add_question(struct buffer *out, const struct task *task, const json_t *ask)
 {
@@ -78,12 +86,9 @@ static void ask_user(struct task *task)
         client_send(task->client, task->token, "elicitation/create", elicitation(task));
         return;
     }
-    client_reply(task->client, &task->request,
-                 json_pack("{ss s{s{ss so}} ss}", "resultType", "input_required", "inputRequests", "allow",
-                           "method", "elicitation/create", "params", elicitation(task), "requestState",
-                           task->token));
-    json_decref(task->request.id);
-    task->request.id = NULL;
+    reply_with(task, json_pack("{ss s{s{ss so}} ss}", "resultType", "input_required", "inputRequests",
+                               "allow", "method", "elicitation/create", "params", elicitation(task),
+                               "requestState", task->token));
     task->timer.deadline_us = clock_now_us() + RETRY_PATIENCE_US;
 }
 
@@ -94,7 +99,7 @@ static void advance(struct task *task)
         return;
     const json_t *question = json_array_get(task->questions, 0);
     if (task->outcome && !json_is_null(question)) {
-        client_reply(task->client, &task->request, json_incref(task->outcome));
+        reply_with(task, json_incref(task->outcome));
         task_end(task);
     } else if (question && !*task->token) {
         ask_user(task);
@@ -215,8 +220,17 @@ void task_answer(struct task *task, const json_t *reply, const struct client_req
     advance(task);
 }
 
+void task_ask_again(struct task *task, const struct client_request *retry)
+{
+    task->token[0] = '\0';
+    take_request(task, retry);
+    advance(task);
+}
+
 void task_end(struct task *task)
 {
+    if (task->request.id)
+        client_settle(task->client, task->request.batch);
     if (*task->token && !task->request.modern)
         client_send(task->client, NULL, "notifications/cancelled",
                     json_pack("{ss}", "requestId", task->token));

@@ -33,5 +33,7 @@ bool task_awaits(const struct task *task, const json_t *token);
 /* Takes the user's reply to the elicitation, and spends the token. RETRY: the request that brought it, if
  * any. */
 void task_answer(struct task *task, const json_t *reply, const struct client_request *retry);
+/* For a RETRY that brought no reply. The question gets a new token. */
+void task_ask_again(struct task *task, const struct client_request *retry);
 /* Cancels whatever is left of it, and frees the task. */
 void task_end(struct task *task);

@@ -96,12 +96,10 @@ static json_t *read_present(const json_t *arguments, json_t *result)
     /* A cut inside a character would spoil both parts. */
     for (int back = 0; back < 3 && end < file.length && (file.data[end] & 0xc0) == 0x80; back++)
         end--;
-    bool exact;
-    json_t *text = text_json_n(buffer_text(&file) + start, end - start, &exact);
-    json_t *part = json_pack("{so sI so* so*}", "text", text, "bytes", (json_int_t)file.length, "base64",
-                             exact ? NULL : text_base64(file.data + start, end - start), "next_offset",
-                             end < file.length ? json_integer((json_int_t)end) : NULL);
-    if (!exact)
+    json_t *part = wire_bytes(buffer_text(&file) + start, end - start), *text = json_object_get(part, "text");
+    json_object_update_new(part, json_pack("{sI so*}", "bytes", (json_int_t)file.length, "next_offset",
+                                           end < file.length ? json_integer((json_int_t)end) : NULL));
+    if (json_object_get(part, "base64"))
         buffer_add_text(&note, "This is not UTF-8, so some bytes are shown as U+FFFD. ");
     if (end < file.length)
         buffer_printf(&note, "The file has %zu bytes; read on with offset %zu.", file.length, end);
@@ -158,10 +156,8 @@ static const struct tool_argument write_arguments[] = {
 static const struct tool tools[] = {
     {"run_command",
      "Run a shell command in a fresh jail, starting in the workdir. The jail's policy limits the files and "
-     "hosts "
-     "that it can reach, and the result lists what was refused. No process, variable or file in /tmp "
-     "outlives "
-     "the command.",
+     "hosts that it can reach, and the result lists what was refused. No process, variable or file in /tmp "
+     "outlives the command.",
      run_arguments, run_schema, false, "run", run_translate, run_present},
     {"read_file", "Read a file in the workdir, 256 KiB at a time, under the jail's policy.", read_arguments,
      read_schema, true, "get_file", read_translate, read_present},
@@ -214,7 +210,8 @@ int tools_check_arguments(const struct tool *tool, json_t *arguments, struct err
 {
     for (void *at = json_object_iter(arguments); at; at = json_object_iter_next(arguments, at))
         if (!has_argument(tool, json_object_iter_key(at)))
-            return error_set(err, 0, "%s has no argument '%.80s'", tool->name, json_object_iter_key(at));
+            return error_set(err, 0, "%s has no argument '%.80s'; leave it out", tool->name,
+                             json_object_iter_key(at));
     for (const struct tool_argument *argument = tool->arguments; argument->name; argument++) {
         const json_t *value = json_object_get(arguments, argument->name);
         bool is_text = strcmp(argument->type, "string") == 0;

@@ -203,7 +203,9 @@ int network_proxy_parse(struct network_proxy *out, struct arena *arena, const ch
     struct network_rule rule;
     char address[ADDRESS_TEXT_SIZE];
     if (strchr(text, '@'))
-        return error_set(err, 0, "a proxy that needs a user name or password is not supported");
+        return error_set(
+            err, 0,
+            "a proxy that needs a user name or password is not supported; name a local one that adds them");
     if (strncasecmp(text, scheme, strlen(scheme)) != 0 || network_rule_parse(&rule, arena, text, err) < 0 ||
         rule.kind == NETWORK_ANY || rule.kind == NETWORK_DOMAIN)
         return error_set(err, 0, "'%.300s' is not a proxy's URL, such as http://proxy.example.org:3128",

@@ -14,8 +14,7 @@ enum {
 
 static bool is_json(const char *bytes, size_t length)
 {
-    size_t mark = length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    AUTO_JSON json_t *parsed = json_loadb(bytes + mark, length - mark, JSON_DECODE_INT_AS_REAL, NULL);
+    AUTO_JSON json_t *parsed = text_parse_json_file(bytes, length, JSON_DECODE_INT_AS_REAL, NULL);
     return parsed != NULL;
 }
 

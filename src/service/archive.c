@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
+#include "wire/wire.h"
 
 #define DATABASE "calls.db"
 
@@ -40,7 +40,18 @@ static const char schema[] =
 
 static int fail(const struct archive *archive, struct error *err)
 {
-    return error_set(err, 0, "the call store: %s", sqlite3_errmsg(archive->db));
+    int code = sqlite3_errcode(archive->db);
+    /* SQLite's own words are the same for every errno. */
+    int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(archive->db) : 0;
+    error_format(err, cause, "the call store: %s", sqlite3_errmsg(archive->db));
+    err->code = 0;
+    if (code == SQLITE_FULL)
+        return error_advise(err, "free some space where --state is");
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+        return error_advise(err, "move " DATABASE " aside to start a new one, or name another --state");
+    if (code == SQLITE_BUSY)
+        return error_advise(err, "end the other program that writes to it");
+    return -1;
 }
 
 static int execute(struct archive *archive, const char *sql, struct error *err)
@@ -142,7 +153,7 @@ json_t *archive_rows(struct archive *archive, const char *sql, json_t *values, s
 static int read_number(struct archive *archive, const char *sql, uint64_t *number, struct error *err)
 {
     AUTO_JSON json_t *rows = archive_rows(archive, sql, NULL, err);
-    *number = (uint64_t)json_integer_value(json_object_get(json_array_get(rows, 0), "number"));
+    *number = wire_count(json_array_get(rows, 0), "number");
     return rows ? 0 : -1;
 }
 
@@ -157,8 +168,10 @@ static int open_database(struct archive *archive, const char *path, int flags, s
     if (version == 0 && flags == SQLITE_OPEN_READWRITE)
         return execute(archive, "PRAGMA journal_mode = WAL", err) < 0 ? -1 : execute(archive, schema, err);
     if (version != SCHEMA_VERSION)
-        return error_set(err, 0, "%s has schema version %llu, and this tooljail knows only version %d", path,
-                         (unsigned long long)version, SCHEMA_VERSION);
+        return error_set(err, 0,
+                         "%s has schema version %llu, and this tooljail knows only version %d; use the "
+                         "tooljail that wrote it, or name another --state",
+                         path, (unsigned long long)version, SCHEMA_VERSION);
     return 0;
 }
 

@@ -20,9 +20,11 @@ static int add(struct catalog *catalog, const char *name, const char *source, co
     bool is_text;
     json_decref(text_json_n(name, strlen(name), &is_text));
     if (!is_text)
-        return error_set(err, 0, "%s: the name is not UTF-8, so no request could give it", source);
+        return error_set(err, 0, "%s: the name is not UTF-8, so no request could give it; rename the file",
+                         source);
     if (catalog_find(catalog, name))
-        return error_set(err, 0, "%s: another file gives the policy '%s' too", source, name);
+        return error_set(err, 0, "%s: another file gives the policy '%s' too; rename one of them", source,
+                         name);
     struct policy_request request = {
         .names = {&source, 1}, .home = caller->real_home, .cwd = caller->cwd, .wall_ms = DEFAULT_WALL_MS};
     LIST_ADD(&catalog->arena, catalog, (struct offer){0});
@@ -43,16 +45,21 @@ static int add_directory(struct catalog *catalog, const char *path, const struct
     AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, path);
     if (!directory)
         return error_set(err, errno, "open %s", path);
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        const char *file = entry->d_name, *suffix = strrchr(file, '.');
-        if (file[0] == '.' || !suffix ||
-            (strcmp(suffix, ".yaml") != 0 && strcmp(suffix, ".yml") != 0 && strcmp(suffix, ".json") != 0))
+    for (const struct dirent *entry; (entry = fd_next_entry(directory));) {
+        const char *file = entry->d_name;
+        if (file[0] == '.' || !policy_names_a_file(file))
             continue;
-        const char *name = arena_copy_n(&catalog->arena, file, (size_t)(suffix - file));
+        const char *name = arena_copy_n(&catalog->arena, file, (size_t)(strrchr(file, '.') - file));
         if (add(catalog, name, path_join(&catalog->arena, path, file), caller, err) < 0)
             return -1;
     }
-    return catalog->count ? 0 : error_set(err, 0, "%s holds no policy, such as default.yaml", path);
+    if (errno)
+        return error_set(err, errno, "read %s", path);
+    return catalog->count
+               ? 0
+               : error_set(err, 0,
+                           "%s holds no policy, such as default.yaml; add one, or leave out --policies",
+                           path);
 }
 
 int catalog_load(struct catalog *catalog, const char *directory, const struct caller *caller,

@@ -95,14 +95,14 @@ int changes_ask(struct service *service, const struct ticket *ticket, const char
 {
     AUTO_JSON json_t *row = NULL;
     if (queue_find(service, id, NULL))
-        return rpc_error(err, RPC_BUSY, "busy: the call %s is not done", id);
+        return rpc_error(err, RPC_BUSY, "busy: the call %s is not done; wait for it first", id);
     if (archive_find(&service->archive, id, NULL, &row, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
     /* The state directory may also hold the changes of `tooljail run`, from outside the root. */
     if (!json_is_object(json_object_get(json_object_get(row, "result"), "changes")))
         return rpc_error(err, RPC_NOT_FOUND, "no staged call of this service has the id '%s'", id);
     if (service->errands >= service->queue.running_max + ASKED_MAX)
-        return rpc_error(err, RPC_BUSY, "busy: too many changes are being worked on");
+        return rpc_error(err, RPC_BUSY, "busy: too many changes are being worked on; try again later");
     struct ticket *held = memory_alloc(sizeof *held);
     *held = rpc_hold(ticket);
     errand_start(service, verb, id, on_reported, held);

@@ -14,6 +14,7 @@
 #include "service/changes.h"
 #include "service/service.h"
 #include "service/supervise.h"
+#include "wire/wire.h"
 
 static void renew_id(struct job *job)
 {
@@ -248,11 +249,8 @@ static void publish_output(struct job *job, enum channel channel, size_t keep)
     size_t length = heard->length - keep;
     if (length == 0)
         return;
-    bool exact;
-    json_t *fields = json_pack("{ss so}", "stream", channel == CHANNEL_STDOUT ? "stdout" : "stderr", "text",
-                               text_json_n(heard->data, length, &exact));
-    if (!exact)
-        json_object_set_new(fields, "base64", text_base64(heard->data, length));
+    json_t *fields = json_pack("{ss}", "stream", channel == CHANNEL_STDOUT ? "stdout" : "stderr");
+    json_object_update_new(fields, wire_bytes(heard->data, length));
     publish_own(job, "output", fields);
     memmove(heard->data, heard->data + length, keep);
     heard->length = keep;

@@ -65,7 +65,7 @@ static int clear_place(const struct sockaddr_un *address, struct error *err)
     if (lstat(path, &status) < 0)
         return 0;
     if (!S_ISSOCK(status.st_mode))
-        return error_set(err, 0, "%s exists, and is not a socket", path);
+        return error_set(err, 0, "%s exists, and is not a socket; remove it, or name another --socket", path);
     if (!is_abandoned(address))
         return error_set(err, 0, "another service listens on %s; stop it, or name another --socket", path);
     return unlink(path) < 0 ? error_set(err, errno, "remove the stale socket %s", path) : 0;
@@ -80,11 +80,11 @@ int listener_open(struct listener *out, struct arena *arena, const char *path, b
     if (!path)
         return error_set(err, 0, "serve needs --socket PATH; see tooljail serve --help");
     if (!wire_address(&address, path))
-        return error_set(err, 0, "a socket's path has %zu bytes at most: %s", sizeof address.sun_path - 1,
-                         path);
+        return error_set(err, 0, "a socket's path has %zu bytes at most: %s; name a shorter --socket",
+                         sizeof address.sun_path - 1, path);
     int fd = clear_place(&address, err) < 0 ? -1 : wire_listen(path, open_to_all ? 0666 : 0600, err);
     if (fd < 0)
-        return -1;
+        return err->code ? error_advise(err, "put --socket in a directory that you can write") : -1;
     *out = (struct listener){fd, path, false};
     return 0;
 }

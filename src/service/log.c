@@ -16,6 +16,7 @@
 #include "service/archive.h"
 #include "service/commands.h"
 #include "service/rpc.h"
+#include "wire/wire.h"
 
 struct settings {
     const char *state, *since, *until, *policy, *outcome, *boundary, *id, *key, *last;
@@ -42,9 +43,7 @@ static const struct option_row rows[] = {
 
 /* A filter that was not given is NULL. */
 static const char query[] =
-    "SELECT id, time_ms, uid, method, key, attempt, state, labels, request, policy, policy_sha256,"
-    "  document AS effective_policy, result FROM calls LEFT JOIN policies ON sha256 = policy_sha256 "
-    "WHERE seq IN (SELECT seq FROM calls"
+    "SELECT id FROM calls"
     "  WHERE (:since IS NULL OR time_ms >= :since) AND (:until IS NULL OR time_ms < :until)"
     "  AND (:policy IS NULL OR policy = :policy) AND (:outcome IS NULL OR outcome = :outcome)"
     "  AND (:id IS NULL OR id = :id) AND (:key IS NULL OR key = :key)"
@@ -53,8 +52,11 @@ static const char query[] =
     "  AND NOT EXISTS (SELECT 1 FROM json_each(:labels) AS wanted WHERE NOT EXISTS ("
     "    SELECT 1 FROM json_each(labels) AS label WHERE label.key = json_extract(wanted.value, '$[0]')"
     "    AND label.value = coalesce(json_extract(wanted.value, '$[1]'), label.value)))"
-    "  ORDER BY seq DESC LIMIT coalesce(:last, -1)) "
-    "ORDER BY seq";
+    "  ORDER BY seq DESC LIMIT coalesce(:last, -1)";
+static const char record[] =
+    "SELECT id, time_ms, uid, method, key, attempt, state, labels, request, policy, policy_sha256,"
+    "  document AS effective_policy, result FROM calls LEFT JOIN policies ON sha256 = policy_sha256 "
+    "WHERE id = :id";
 /* clang-format on */
 
 #define ROW_FORMAT "%-26s  %-24s  %-12s  %-14s  %10s  "
@@ -117,7 +119,7 @@ static int read_filters(json_t *filters, const struct settings *settings, struct
 
 static const char *started(char out[TIMESTAMP_SIZE], const json_t *call)
 {
-    return clock_format(out, (uint64_t)json_integer_value(json_object_get(call, "time_ms")));
+    return clock_format(out, wire_count(call, "time_ms"));
 }
 
 static int print(const struct buffer *line, struct error *err)
@@ -127,7 +129,7 @@ static int print(const struct buffer *line, struct error *err)
                : 0;
 }
 
-static int print_record(void *archive, json_t *call, struct error *err)
+static int print_record(struct archive *archive, json_t *call, struct error *err)
 {
     AUTO_JSON json_t *events = archive_rows(
         archive, "SELECT event FROM events WHERE call = :id ORDER BY rowid", json_incref(call), err);
@@ -157,9 +159,8 @@ static void add_command(struct buffer *out, const json_t *call)
     }
 }
 
-static int print_row(void *archive, json_t *call, struct error *err)
+static int print_row(const json_t *call, struct error *err)
 {
-    (void)archive;
     AUTO_ARENA struct arena arena = {0};
     const json_t *result = json_object_get(call, "result");
     const char *outcome =
@@ -178,6 +179,32 @@ static int print_row(void *archive, json_t *call, struct error *err)
     return print(&line, err);
 }
 
+struct matches {
+    struct arena *arena;
+    struct string_list ids; /* the latest first */
+};
+
+static int add_match(void *owner, json_t *row, struct error *err)
+{
+    (void)err;
+    struct matches *matches = owner;
+    LIST_ADD(matches->arena, &matches->ids, arena_copy(matches->arena, wire_text(row, "id")));
+    return 0;
+}
+
+/*
+ * Nothing is printed while a statement runs: until that ends, SQLite cannot empty the service's write-ahead
+ * log, and a pager can wait for days. So a call may have been forgotten when its turn comes.
+ */
+static int print_call(struct archive *archive, const char *id, bool json, struct error *err)
+{
+    AUTO_JSON json_t *found = archive_rows(archive, record, json_pack("{ss}", "id", id), err);
+    json_t *call = json_array_get(found, 0);
+    if (!call)
+        return found ? 0 : -1;
+    return json ? print_record(archive, call, err) : print_row(call, err);
+}
+
 static int list(struct archive *archive, struct arena *arena, const struct settings *settings,
                 struct error *err)
 {
@@ -191,9 +218,13 @@ static int list(struct archive *archive, struct arena *arena, const struct setti
         return err->code == ENOENT ? error_advise(err, "name the service's --state") : -1;
     if (!settings->json)
         buffer_printf(&heading, ROW_FORMAT "COMMAND\n", "ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS");
-    if (print(&heading, err) < 0)
+    struct matches matches = {.arena = arena};
+    if (print(&heading, err) < 0 || archive_each(archive, query, filters, add_match, &matches, err) < 0)
         return -1;
-    return archive_each(archive, query, filters, settings->json ? print_record : print_row, archive, err);
+    for (size_t i = matches.ids.count; i-- > 0;)
+        if (print_call(archive, matches.ids.items[i], settings->json, err) < 0)
+            return -1;
+    return 0;
 }
 
 int service_command_log(char **argv)
@@ -210,7 +241,7 @@ int service_command_log(char **argv)
         return 0;
     }
     if (status == 0 && *operands)
-        status = error_set(&err, 0, "log takes only options, not '%s'", *operands);
+        status = error_set(&err, 0, "log takes only options, not '%s'; see tooljail log --help", *operands);
     struct archive archive = {.lock = -1};
     if (status == 0)
         status = list(&archive, &arena, &settings, &err);

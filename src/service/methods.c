@@ -46,7 +46,9 @@ static int find_call(struct job **job, struct service *service, const struct tic
     if (archive_find(&service->archive, id, key, &row, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
     if (!row)
-        return rpc_error(err, RPC_NOT_FOUND, "no call has the %s '%s'", id ? "id" : "key", id ? id : key);
+        return rpc_error(err, RPC_NOT_FOUND,
+                         "no call has the %s '%s'; it never came here, or is older than the service keeps",
+                         id ? "id" : "key", id ? id : key);
     rpc_answer(ticket, json_pack("{ss sO sO}", "state", "done", "id", json_object_get(row, "id"), "result",
                                  json_object_get(row, "result")));
     return 0;

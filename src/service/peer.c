@@ -11,10 +11,13 @@
 
 #include "base/text.h"
 #include "service/service.h"
+#include "wire/wire.h"
 
 enum {
-    BEHIND_BYTES = 256 << 10, /* past this, its requests and its tools' output wait */
-    UNREAD_MAX = 64 << 20,    /* past this, it is dropped */
+    BEHIND_BYTES = 256 << 10,  /* past this, its requests and its tools' output wait */
+    UNREAD_MAX = 64 << 20,     /* past this, it is dropped */
+    SHORT_LINE_MAX = 64 << 10, /* past this, a line needs one of the few places for long ones */
+    LONG_LINES_MAX = 4,
 };
 
 static size_t unread(const struct peer *peer)
@@ -51,7 +54,10 @@ void peer_send(struct peer *peer, const json_t *message)
     if (!peer->stream || peer->dropped)
         return;
     AUTO_BUFFER struct buffer line = {0};
-    text_add_json_line(&line, message);
+    /* An id must come back as it was sent, also one with a fraction. */
+    bool exact = json_is_real(json_object_get(message, "id")) ||
+                 json_is_real(json_object_get(json_object_get(message, "params"), "request"));
+    (exact ? text_add_exact_json_line : text_add_json_line)(&line, message);
     if (unread(peer) > UNREAD_MAX)
         drop(peer, "it left more than 64 MiB of answers unread");
     else if (bufferevent_write(peer->stream, line.data, line.length) < 0)
@@ -71,13 +77,50 @@ void peer_release(struct peer *peer)
         close_if_finished(peer);
 }
 
+/* It may be silent for any time, but not while it holds a place that others may be waiting for. */
+static void set_patience(const struct peer *peer)
+{
+    uint64_t ms = peer->service->patience_ms;
+    struct timeval patience = {(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)};
+    bufferevent_set_timeouts(peer->stream, peer->has_place ? &patience : NULL, &patience);
+}
+
+static bool needs_place(const struct peer *peer)
+{
+    return peer->line.length > SHORT_LINE_MAX && !peer->has_place;
+}
+
+/* Takes a place for its line if it needs one and there is one. */
+static bool may_read(struct peer *peer)
+{
+    if (needs_place(peer) && peer->service->long_lines < LONG_LINES_MAX) {
+        peer->service->long_lines++;
+        peer->has_place = true;
+        set_patience(peer);
+    }
+    return !peer->finishing && !peer_is_behind(peer) && !needs_place(peer);
+}
+
+static void forget_line(struct peer *peer)
+{
+    buffer_free(&peer->line);
+    if (!peer->has_place)
+        return;
+    peer->service->long_lines--;
+    peer->has_place = false;
+    set_patience(peer);
+    for (struct peer *each = TAILQ_FIRST(&peer->service->peers); each; each = TAILQ_NEXT(each, link))
+        if (needs_place(each))
+            bufferevent_trigger(each->stream, EV_READ, BEV_TRIG_DEFER_CALLBACKS);
+}
+
 void peer_close(struct peer *peer)
 {
     struct service *service = peer->service;
     epoll_ctl(service->hangups, EPOLL_CTL_DEL, bufferevent_getfd(peer->stream), NULL);
+    forget_line(peer);
     bufferevent_free(peer->stream);
     peer->stream = NULL;
-    buffer_free(&peer->line);
     TAILQ_REMOVE(&service->peers, peer, link);
     service->peer_count--;
     peer_hold(peer);
@@ -103,9 +146,9 @@ void peer_reap(struct service *service)
 static void end_line(struct peer *peer)
 {
     const char *line = buffer_text(&peer->line);
-    if (strspn(line, " \t\r") < peer->line.length)
+    if (!wire_is_blank(line, peer->line.length))
         rpc_receive(peer->service, peer, line, peer->line.length);
-    buffer_free(&peer->line);
+    forget_line(peer);
     peer->skipping = false;
 }
 
@@ -113,9 +156,10 @@ static void add_to_line(struct peer *peer, struct evbuffer *input, size_t length
 {
     if (!peer->skipping && peer->line.length + length > PEER_LINE_MAX) {
         struct error err;
-        (void)rpc_error(&err, RPC_INVALID_REQUEST, "the line is longer than 16 MiB, and is skipped");
+        (void)rpc_error(&err, RPC_INVALID_REQUEST,
+                        "the line is longer than 16 MiB, and is skipped; send large input in parts");
         rpc_refuse(&(struct ticket){peer, json_null(), 0}, &err, NULL);
-        buffer_free(&peer->line);
+        forget_line(peer);
         peer->skipping = true;
     }
     if (!peer->skipping && length)
@@ -127,7 +171,7 @@ static void on_input(struct bufferevent *stream, void *owner)
 {
     struct peer *peer = owner;
     struct evbuffer *input = bufferevent_get_input(stream);
-    while (!peer->finishing && evbuffer_get_length(input) && !peer_is_behind(peer)) {
+    while (evbuffer_get_length(input) && may_read(peer)) {
         ssize_t end = evbuffer_search_eol(input, NULL, NULL, EVBUFFER_EOL_LF).pos;
         add_to_line(peer, input, end < 0 ? evbuffer_get_length(input) : (size_t)end);
         if (end >= 0) {
@@ -135,10 +179,10 @@ static void on_input(struct bufferevent *stream, void *owner)
             end_line(peer);
         }
     }
-    if (peer->finishing || peer_is_behind(peer))
-        bufferevent_disable(stream, EV_READ);
-    else
+    if (may_read(peer))
         bufferevent_enable(stream, EV_READ);
+    else
+        bufferevent_disable(stream, EV_READ);
 }
 
 static void on_all_written(struct bufferevent *stream, void *owner)
@@ -167,6 +211,8 @@ static void on_condition(struct bufferevent *stream, short what, void *owner)
     (void)stream;
     if (what & BEV_EVENT_ERROR)
         peer_close(owner);
+    else if ((what & BEV_EVENT_TIMEOUT) && (what & BEV_EVENT_READING))
+        drop(owner, "it has left a long line unfinished for as long as --patience allows");
     else if (what & BEV_EVENT_TIMEOUT)
         drop(owner, "it has read none of its answers for as long as --patience allows");
     else
@@ -184,15 +230,15 @@ static int admit(const struct service *service, int fd, struct ucred *who, struc
         return rpc_error(err, RPC_NOT_PERMITTED, "uid %u may not use this service; see --allow-uid",
                          who->uid);
     if (service->peer_count >= PEERS_MAX)
-        return rpc_error(err, RPC_BUSY, "busy: there are %d connections already", PEERS_MAX);
+        return rpc_error(err, RPC_BUSY, "busy: there are %d connections already; send many requests on one",
+                         PEERS_MAX);
     return 0;
 }
 
 /* One write that cannot wait, so that a stranger makes the service hold nothing. */
 static void turn_away(int fd, const struct error *err)
 {
-    AUTO_JSON json_t *message = json_pack("{ss sn s{si ss}}", "jsonrpc", "2.0", "id", "error", "code",
-                                          err->code, "message", err->message);
+    AUTO_JSON json_t *message = wire_error(json_null(), err->code, err->message, NULL);
     AUTO_BUFFER struct buffer line = {0};
     text_add_json_line(&line, message);
     send(fd, line.data, line.length, MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -215,9 +261,7 @@ void peer_accept(struct service *service, int fd)
     *peer = (struct peer){.service = service, .stream = stream, .uid = who.uid, .pid = who.pid};
     TAILQ_INSERT_TAIL(&service->peers, peer, link);
     service->peer_count++;
-    struct timeval patience = {(time_t)(service->patience_ms / 1000),
-                               (suseconds_t)(service->patience_ms % 1000 * 1000)};
-    bufferevent_set_timeouts(stream, NULL, &patience);
+    set_patience(peer);
     bufferevent_setcb(stream, on_input, on_all_written, on_condition, peer);
     bufferevent_enable(stream, EV_READ);
 }

@@ -22,6 +22,7 @@ struct peer {
     uid_t uid;
     pid_t pid;
     struct buffer line; /* as far as it has come */
+    bool has_place;     /* for a long line */
     bool skipping;      /* the rest of a line that is too long */
     bool finishing;     /* no more requests: it closes once all are answered */
     bool dropped;

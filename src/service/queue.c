@@ -49,7 +49,7 @@ static int check_room(const struct service *service, const struct peer *peer, st
     size_t count = 0, bytes = 0, running = queue_count(service, JOB_RUNNING);
     size_t starting = running < service->queue.running_max ? service->queue.running_max - running : 0;
     if (service->draining)
-        return rpc_error(err, RPC_BUSY, "busy: the service is shutting down");
+        return rpc_error(err, RPC_BUSY, "busy: the service is shutting down; try again when it is back");
     EACH_JOB(job, service)
     {
         if (job->state == JOB_QUEUED && starting) {
@@ -132,8 +132,9 @@ int queue_submit(struct service *service, const struct ticket *ticket, const cha
     char fingerprint[POLICY_SHA256_SIZE];
     request_fingerprint(fingerprint, method, params);
     if (strcmp(fingerprint, job ? job->fingerprint : rpc_string(row, "fingerprint")) != 0)
-        return rpc_error(err, RPC_KEY_REUSED, "the key '%s' was used for another request, the call %s", key,
-                         job ? job->id : rpc_string(row, "id"));
+        return rpc_error(err, RPC_KEY_REUSED,
+                         "the key '%s' was used for another request, the call %s; give this one a new key",
+                         key, job ? job->id : rpc_string(row, "id"));
     if (may_run_again(row, approved))
         return enqueue(service, ticket, method, params, row, err);
     service->stats.repeated++;

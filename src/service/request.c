@@ -52,8 +52,13 @@ static int choose_policy(struct policy *out, const struct catalog *catalog, cons
 static int lower_limit(struct policy *policy, const char *key, const json_t *value, struct error *err)
 {
     const struct field *field = schema_field(&type_limits, key, strlen(key));
-    if (!field)
-        return rpc_error(err, RPC_INVALID_PARAMS, "limits: there is no limit '%.80s'", key);
+    if (!field) {
+        struct string_list names = {0};
+        schema_list_keys(&names, &policy->arena, &type_limits, "");
+        error_format(err, 0, "limits: there is no limit '%.80s'", key);
+        spelling_suggest(err, key, &names);
+        return rpc_classify(err, RPC_INVALID_PARAMS);
+    }
     uint64_t *limit = (uint64_t *)((char *)&policy->limits + field->offset), ceiling = *limit;
     const char *text = json_is_string(value)
                            ? json_string_value(value)
@@ -112,10 +117,12 @@ static int path_beneath(const char **out, struct arena *arena, const char *base,
     if (strlen(path) >= PATH_MAX)
         return rpc_error(err, RPC_INVALID_PARAMS, "%s: the path is longer than %d bytes", name, PATH_MAX - 1);
     if (strstr(arena_printf(arena, "%s/", path), "/../"))
-        return rpc_error(err, RPC_NOT_PERMITTED, "%s: a path may not have '..' in it", name);
+        return rpc_error(err, RPC_NOT_PERMITTED, "%s: a path may not have '..' in it; write it as from %s",
+                         name, base);
     path_clean(path);
     if (!path_within(path, base))
-        return rpc_error(err, RPC_NOT_PERMITTED, "%s: %s is not beneath %s", name, path, base);
+        return rpc_error(err, RPC_NOT_PERMITTED, "%s: %s is not beneath %s; give a path within it", name,
+                         path, base);
     *out = path;
     return 0;
 }
@@ -143,7 +150,8 @@ static int check_workdir(const struct request *request, const char *root, struct
     if (directory >= 0)
         return 0;
     if (errno == ELOOP)
-        return rpc_error(err, RPC_NOT_PERMITTED, "workdir: %s has a symbolic link in it", request->workdir);
+        return rpc_error(err, RPC_NOT_PERMITTED, "workdir: %s has a symbolic link in it; give the real path",
+                         request->workdir);
     error_format(err, errno, "workdir: %s", request->workdir);
     return rpc_classify(err, RPC_NOT_FOUND);
 }
@@ -178,7 +186,9 @@ static int find_recording(const char **out, struct request *request, const struc
     /* Any directory on the way could be a request's workdir, at which these rules are anchored. */
     for (const char *inner = *out + strlen(remit->root); inner; inner = strchr(inner + 1, '/'))
         covered |= any_covers(&policy->workdir.hide, inner) || any_covers(&policy->workdir.protect, inner);
-    return covered ? rpc_error(err, RPC_NOT_PERMITTED, "%s: %s is hidden or protected", name, *out) : 0;
+    return covered ? rpc_error(err, RPC_NOT_PERMITTED, "%s: %s is hidden or protected; name another file",
+                               name, *out)
+                   : 0;
 }
 
 static int add_input(struct buffer *input, const json_t *params, const char *encoded_name, struct error *err)

@@ -7,6 +7,7 @@
 #include "policy/spelling.h"
 #include "service/methods.h"
 #include "service/service.h"
+#include "wire/wire.h"
 
 enum {
     NAME_MAX_BYTES = 256,
@@ -108,7 +109,8 @@ static int dispatch(struct service *service, const struct ticket *ticket, json_t
     if (method->is_approval && !service->allow_approve)
         return rpc_error(err, RPC_NOT_PERMITTED, "%s needs a service started with --allow-approve", name);
     if (ticket->peer->held >= PEER_HELD_MAX)
-        return rpc_error(err, RPC_BUSY, "busy: %d requests of this connection await their answers",
+        return rpc_error(err, RPC_BUSY,
+                         "busy: %d requests of this connection await their answers; read some first",
                          PEER_HELD_MAX);
     AUTO_JSON json_t *params = json_object();
     if (check_params(params, json_object_get(message, "params"), method, err) < 0)
@@ -124,10 +126,10 @@ static bool is_id(const json_t *id)
 
 static int check_envelope(const json_t *message, struct error *err)
 {
-    const json_t *version = json_object_get(message, "jsonrpc"), *id = json_object_get(message, "id");
+    const json_t *id = json_object_get(message, "id");
     if (!json_is_object(message))
         return error_set(err, 0, "a request is one JSON object; send each of a batch on its own line");
-    if (!is_text(version) || strcmp(json_string_value(version), "2.0") != 0)
+    if (!wire_text_is(message, "jsonrpc", "2.0"))
         return error_set(err, 0, "a request needs \"jsonrpc\": \"2.0\"");
     if (!is_text(json_object_get(message, "method")))
         return error_set(err, 0, "a request needs a method, as a string");
@@ -155,15 +157,13 @@ void rpc_receive(struct service *service, struct peer *peer, const char *line, s
 {
     json_error_t where = {0};
     bool too_many = has_too_many_values(line, length);
-    AUTO_JSON json_t *message =
-        too_many
-            ? NULL
-            : json_loadb(line, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &where);
+    AUTO_JSON json_t *message = too_many ? NULL : wire_parse(line, length, &where);
     json_t *id = json_object_get(message, "id");
     struct ticket ticket = {peer, is_id(id) ? id : json_null(), length};
     struct error err;
     if (too_many) {
-        (void)rpc_error(&err, RPC_INVALID_REQUEST, "the line has more than %d values", VALUES_MAX);
+        (void)rpc_error(&err, RPC_INVALID_REQUEST, "the line has more than %d values; pass bulk as stdin",
+                        VALUES_MAX);
     } else if (!message) {
         (void)rpc_error(&err, RPC_PARSE_ERROR, "not JSON, at byte %d: %s", where.position, where.text);
     } else if (check_envelope(message, &err) < 0) {
@@ -190,23 +190,22 @@ void rpc_release(struct ticket *ticket)
     *ticket = (struct ticket){0};
 }
 
-static void respond(const struct ticket *ticket, const char *member, json_t *value)
+/* Frees MESSAGE. */
+static void respond(const struct ticket *ticket, json_t *message)
 {
-    AUTO_JSON json_t *message = json_pack("{ss sO? so}", "jsonrpc", "2.0", "id", ticket->id, member, value);
     if (ticket->id)
         peer_send(ticket->peer, message);
+    json_decref(message);
 }
 
 void rpc_answer(const struct ticket *ticket, json_t *result)
 {
-    respond(ticket, "result", result);
+    respond(ticket, json_pack("{ss sO? so}", "jsonrpc", "2.0", "id", ticket->id, "result", result));
 }
 
 void rpc_refuse(const struct ticket *ticket, const struct error *err, json_t *data)
 {
-    respond(ticket, "error",
-            json_pack("{si so so*}", "code", err->code < 0 ? err->code : RPC_INTERNAL, "message",
-                      text_json(err->message), "data", data));
+    respond(ticket, wire_error(ticket->id, err->code < 0 ? err->code : RPC_INTERNAL, err->message, data));
 }
 
 void rpc_notify(const struct ticket *ticket, json_t *event)

@@ -115,7 +115,7 @@ static int find_places(struct service *service, const struct host *host, const s
     if (find_directory(&remit->root, host, host->writable.items[0], err) < 0)
         return error_context(err, "--root");
     if (strcmp(remit->root, "/") == 0)
-        return error_set(err, 0, "--root cannot be /");
+        return error_set(err, 0, "--root cannot be /; name the directory that holds the workdirs");
     if (settings->policies) {
         if (find_directory(&service->policies_dir, host, path_join(arena, caller->cwd, settings->policies),
                            err) < 0)
@@ -137,7 +137,8 @@ static int find_places(struct service *service, const struct host *host, const s
         return error_context(err, "--state");
     if (path_within(remit->root, caller->state) ||
         (service->policies_dir && path_within(remit->root, service->policies_dir)))
-        return error_set(err, 0, "--root cannot be within --state or --policies, which no jail may see");
+        return error_set(
+            err, 0, "--root cannot be within --state or --policies, which no jail may see; move one of them");
     return 0;
 }
 
@@ -213,7 +214,8 @@ int service_command_serve(const char *runner, char **argv)
         return 0;
     }
     if (status == 0 && *operands)
-        status = error_set(&err, 0, "serve takes only options, not '%s'", *operands);
+        status =
+            error_set(&err, 0, "serve takes only options, not '%s'; see tooljail serve --help", *operands);
     struct service service = {.say = cli_say, .listener.fd = -1, .archive.lock = -1};
     if (status == 0)
         status = serve(&service, &arena, &settings, &err);

@@ -26,7 +26,7 @@ struct service {
     struct queue queue;
     struct spares spares;
     TAILQ_HEAD(, peer) peers;
-    size_t peer_count, errands;
+    size_t peer_count, long_lines, errands;
     struct stats stats;
 
     struct event_base *events;

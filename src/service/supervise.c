@@ -32,9 +32,10 @@ static void add_file(json_t *json, const struct result *result)
                             ? text_base64(buffer_text(&file->kept), file->kept.length)
                             : json_null());
     if (!fits)
-        json_object_update_new(json, json_pack("{ss ss si ss}", "outcome", "limit", "limit", "output",
-                                               "exit_status", 128 + SIGKILL, "error",
-                                               "the file is larger than 12 MiB"));
+        json_object_update_new(json,
+                               json_pack("{ss ss si ss}", "outcome", "limit", "limit", "output",
+                                         "exit_status", 128 + SIGKILL, "error",
+                                         "the file is larger than 12 MiB; read it in parts, with a command"));
 }
 
 /* Those of every policy: a file that only another one extends is read again at the next SIGHUP. */

@@ -37,9 +37,14 @@ const char *wire_next_line(struct wire_reader *reader, size_t *length)
     return line;
 }
 
+bool wire_is_blank(const char *line, size_t length)
+{
+    return strspn(line, " \t\r") >= length;
+}
+
 json_t *wire_parse(const char *line, size_t length, json_error_t *problem)
 {
-    return json_loadb(line, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, problem);
+    return json_loadb(line, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, problem);
 }
 
 bool wire_is_flow(const char *path)
@@ -84,6 +89,12 @@ void wire_send(int fd, int id, const char *method, json_t *params)
         json_pack("{ss si ss so}", "jsonrpc", "2.0", "id", id, "method", method, "params", params);
     if (text_write_json_line(fd, request) < 0)
         shutdown(fd, SHUT_RDWR);
+}
+
+json_t *wire_error(json_t *id, int code, const char *message, json_t *data)
+{
+    return json_pack("{ss sO* s{si so so*}}", "jsonrpc", "2.0", "id", id, "error", "code", code, "message",
+                     text_json(message), "data", data);
 }
 
 const char *wire_text(const json_t *object, const char *key)

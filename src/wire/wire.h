@@ -20,6 +20,9 @@ struct wire_reader {
 ssize_t wire_read(struct wire_reader *reader, int fd);
 /* The next whole line and its length, or NULL. It lasts until the next read. */
 const char *wire_next_line(struct wire_reader *reader, size_t *length);
+/* A newline or a NUL follows LINE. */
+bool wire_is_blank(const char *line, size_t length);
+/* Any value, since one that is no request is still no parse error. */
 json_t *wire_parse(const char *line, size_t length, json_error_t *problem);
 
 /* Whether PATH, which may be NULL, names a socket of tooljail-flow's. */
@@ -32,6 +35,8 @@ int wire_listen(const char *path, mode_t mode, struct error *err);
 int wire_connect(const char *path, struct error *err);
 /* Frees PARAMS. A peer that has gone shows at the next read, after whatever it still said. */
 void wire_send(int fd, int id, const char *method, json_t *params);
+/* A response. With a NULL ID it has none. Frees DATA, which may be NULL. */
+json_t *wire_error(json_t *id, int code, const char *message, json_t *data);
 
 /* The string at KEY of OBJECT, or "". OBJECT may be anything, or NULL. */
 const char *wire_text(const json_t *object, const char *key);

@@ -158,6 +158,25 @@ def test_every_framing_of_a_response_keeps_its_meaning(jail, site):
     assert curl(jail, "https://a.test/short", policy=policy).status == 18
 
 
+def test_the_gateway_vouches_for_the_end_of_an_unframed_response_only_if_the_host_did(jail, site):
+    source = """
+import socket, ssl
+context = ssl.create_default_context()
+context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+for path in (b"/unframed", b"/unframed/cut"):
+    plain = socket.create_connection(("a.test", 443))
+    tls = context.wrap_socket(plain, server_hostname="a.test", suppress_ragged_eofs=False)
+    tls.sendall(b"GET %s HTTP/1.1\\r\\nHost: a.test\\r\\n\\r\\n" % path)
+    lines = tls.makefile("rb")
+    assert b"to the end\\n" in lines
+    try:
+        print(lines.read())
+    except ssl.SSLError:
+        print("cut")
+"""
+    assert jail.python(source, policy=site.policy(ANY)).clean() == "b''\ncut\n"
+
+
 def test_an_upgrade_needs_a_rule_that_allows_it(jail, site):
     request = b"GET /upgrade HTTP/1.1\r\nHost: a.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nraw\n"
     refused = send_raw(jail, request, site.policy(ANY))

@@ -182,6 +182,40 @@ def test_bad_messages_get_errors_and_the_server_carries_on(jail):
     mcp.close()
 
 
+def test_a_malformed_request_is_answered_under_its_id_or_under_none(jail):
+    mcp = Raw(jail)
+    for line, id_member in (('{"id": 7, "method": "ping"}', [7]), ('{"jsonrpc": "2.0", "id": "a"}', ["a"]), ("1", [])):
+        mcp.write(" \r\n" + line)
+        reply = mcp.read()
+        assert reply["error"]["code"] == -32600 and [reply[key] for key in reply if key == "id"] == id_member
+    assert mcp.ask("tools/list", _meta={META + "protocolVersion": "2026-07-28"})["error"]["code"] == -32602
+    assert mcp.ask("server/discover", _meta={})["error"]["code"] == -32602
+    assert mcp.ask("server/discover")["result"]["supportedVersions"] == ["2026-07-28"]
+    said = mcp.process.communicate('{"jsonrpc": "2.0", "id": "no newline", "method": "ping"}', PATIENCE)[0]
+    assert json.loads(said)["id"] == "no newline"
+
+
+def test_a_batch_is_answered_as_one_in_the_revision_that_has_batches(jail):
+    def message(method, number=None, **params):
+        return {"jsonrpc": "2.0", "method": method, "params": params} | ({"id": number} if number else {})
+
+    def run(number, command):
+        return message("tools/call", number, name="run_command", arguments={"command": command})
+
+    mcp = Raw(jail)
+    batch = [run(1, "echo hi"), run(2, HOLD), message("ping", 3), message("notifications/cancelled", requestId=2), 0]
+    mcp.ask("initialize", _meta={}, protocolVersion="2025-06-18")
+    mcp.write(json.dumps(batch))
+    assert mcp.read()["error"]["code"] == -32600
+    mcp.ask("initialize", _meta={}, protocolVersion="2025-03-26")
+    mcp.write(json.dumps([message("notifications/initialized")]) + "\n" + json.dumps(batch))
+    answers = {answer["id"]: answer for answer in mcp.read()}
+    assert set(answers) == {1, 3, None} and "hi" in text(answers[1]["result"]) and "error" in answers[None]
+    mcp.write(json.dumps([message("ping", 4)] * 65))
+    assert "over 64" in mcp.read()["error"]["message"]
+    mcp.close()
+
+
 def test_bad_options_are_refused_before_a_client_connects(jail):
     for options, cwd, cause in (
         (jail.policy("netwrok: {}"), jail.work, "unknown key 'netwrok'"),
@@ -257,6 +291,18 @@ def test_a_request_state_works_once_and_only_for_its_own_call(jail):
     assert not mcp.call("run_command", command, inputResponses=YES, requestState=state)["result"]["isError"]
     assert "error" in mcp.call("run_command", command, inputResponses=YES, requestState=state)
     assert (jail.work / "runs").read_text() == "\n"
+    mcp.close()
+
+
+def test_a_retry_with_no_reply_is_asked_again_and_one_that_cannot_elicit_is_refused(jail):
+    mcp, command = Raw(jail, "-p", "publish"), {"command": "true"}
+    first = mcp.call("run_command", command)["result"]["requestState"]
+    second = mcp.call("run_command", command, requestState=first)["result"]["requestState"]
+    assert "error" in mcp.call("run_command", command, inputResponses=YES, requestState=first)
+    mute = {**MODERN, META + "clientCapabilities": {}}
+    error = mcp.call("run_command", command, requestState=second, _meta=mute)["error"]
+    assert (error["code"], error["data"]) == (-32021, {"requiredCapabilities": {"elicitation": {}}})
+    assert not mcp.call("run_command", command, inputResponses=YES, requestState=second)["result"]["isError"]
     mcp.close()
 
 

@@ -112,9 +112,9 @@ def test_a_replay_gives_what_was_recorded_and_nothing_else(jail, site):
 
 def test_a_replay_needs_no_secret_and_takes_another_programs_recording(jail):
     headers = [{"name": name, "value": "9"} for name in (":status", "content-encoding", "content-length")]
-    response = {"status": 200, "headers": headers, "content": {"text": "aGk=", "encoding": "base64"}}
+    response = {"status": 200, "headers": headers, "content": {"text": "aG\r\nk=", "encoding": "base64"}}
     entry = {"request": {"method": "GET", "url": "https://a.test/"}, "response": response}
-    (jail.work / "call.har").write_text(json.dumps({"log": {"entries": [entry]}}))
+    (jail.work / "call.har").write_text(json.dumps({"log": {"entries": [entry]}}), encoding="utf-8-sig")
     policy = "{network: {allow: a.test}, secrets: {T: {from_env: T, hosts: a.test}}}"
     script = 'curl -qs --compressed -H "Key: ${T:?}" https://a.test/'
     assert jail.sh(script, policy=policy, options=["--replay", "call.har"]).clean() == "hi"

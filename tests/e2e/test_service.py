@@ -174,7 +174,8 @@ def test_sigterm_drains(service):
     assert client.ask("stats")["connections"] == 1
     service.process.terminate()
     service.hear("finishing")
-    assert client.refusal("run", argv=["true"]) == (BUSY, "busy: the service is shutting down")
+    code, message = client.refusal("run", argv=["true"])
+    assert code == BUSY and message.startswith("busy: the service is shutting down")
     service.release("a")
     assert [client.result(number)["exit_code"] for number in numbers] == [0, 0]
     assert service.process.wait(PATIENCE) == 0 and not service.socket.exists()

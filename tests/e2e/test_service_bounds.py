@@ -1,6 +1,7 @@
 """What one client or one tool cannot do to the others, and what a restart must not forget."""
 
 import json
+import select
 
 from harness import wait_for
 from serving import INVALID_REQUEST, gated, sh
@@ -13,6 +14,35 @@ def test_a_long_id_and_a_line_of_tiny_values_are_refused(service):
         error = client.read()["error"]
         assert error["code"] == INVALID_REQUEST and cause in error["message"]
     assert client.run(argv=["wc", "-c"], stdin=',"' * 200_000).out == "400000\n"
+
+
+def test_an_id_with_a_fraction_comes_back_as_it_was(service):
+    client = service.start()
+    client.ids = iter([1766000000000.0625])
+    client.send("run", argv=["true"], events=True)
+    assert client.read()["params"]["request"] == 1766000000000.0625 and "result" in client.reply(1766000000000.0625)
+
+
+def test_only_four_long_lines_are_held_at_once_and_short_ones_pass_them(service):
+    other = service.start("--patience", "1h")
+    holders, fifth = [service.connect() for _ in range(4)], service.connect()
+    for holder in holders:
+        holder.socket.sendall(b" " * 2**20)  # more than a socket holds, so the service has read most
+    fifth.socket.sendall(b" " * 70_000)
+    waiting = fifth.send("stats")
+    for _ in range(100):  # each takes a turn of the loop, in which the fifth would have been read on
+        other.ask("stats")
+    assert not select.select([fifth.socket], [], [], 0)[0]
+    holders[0].close()
+    assert fifth.result(waiting) and holders[1].ask("stats")
+
+
+def test_a_client_that_stops_in_a_long_line_is_dropped(service):
+    idle, stalled = service.start("--patience", "100ms"), service.connect()
+    idle.socket.sendall(b" ")
+    stalled.socket.sendall(b" " * 70_000)
+    service.hear("left a long line unfinished")
+    assert idle.ask("stats")["dropped"] == 1
 
 
 def test_a_client_that_does_not_read_cannot_hold_up_a_cancel(service):

@@ -1,8 +1,10 @@
 """The audit store, and `tooljail log`."""
 
+import contextlib
 import hashlib
 import json
 import socket
+import sqlite3
 
 from harness import wait_for
 from serving import NOT_FOUND, sh
@@ -80,6 +82,17 @@ def test_the_table_is_safe_on_a_terminal_and_needs_no_service(service, jail):
     assert heading.split() == ["ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS", "COMMAND"]
     assert first.split(maxsplit=6)[2:] == ["default", "exited", "1", "0", r"false '\x1b[2J\x0aforged row'"]
     assert second.endswith("(put_file) 'a b'")
+
+
+def test_a_log_that_waits_for_its_reader_does_not_hold_the_store(service, jail):
+    client = service.start()
+    client.run(argv=["true"], stdin="x" * 2**19)
+    log = jail.start("log", "--json", "--state", service.state)
+    assert log.stdout.read(1) == "{"
+    client.run(argv=["true"])
+    with contextlib.closing(sqlite3.connect(service.state / "calls.db", timeout=0)) as store:
+        wait_for(lambda: store.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0), "a checkpoint")
+    assert json.loads("{" + log.stdout.read())["request"]["argv"] == ["true"]
 
 
 def test_calls_are_forgotten_by_age(service):

@@ -1,5 +1,6 @@
 """Web servers for the HTTP tests, with a private CA: one in Python that keeps what it got, and nginx."""
 
+import contextlib
 import gzip
 import hashlib
 import http.server
@@ -108,6 +109,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def route_unframed(self):
         self.start({"Connection": "close"})
         self.wfile.write(b"to the end\n")
+        if self.path == "/unframed" and isinstance(self.connection, ssl.SSLSocket):
+            with contextlib.suppress(OSError):
+                self.connection.unwrap()  # TLS's notice of the end, which /unframed/cut goes without
 
     def route_short(self):
         self.start({"Content-Length": 100, "Connection": "close"})

@@ -24,6 +24,8 @@ static void check_answer(const uint8_t *answer, size_t length, const uint8_t *qu
     ns_msg message;
     ns_rr question, record;
     CHECK(ns_initparse(answer, (int)length, &message) == 0 && ns_msg_id(message) == ns_get16(query));
+    if (length == NS_HFIXEDSZ)
+        return;
     CHECK(ns_parserr(&message, ns_s_qd, 0, &question) == 0);
     if (ns_msg_count(message, ns_s_an) == 0)
         return;
@@ -48,5 +50,5 @@ bool fuzz_one(const char *bytes, size_t length)
     CHECK(dns_answer(&dns, again, query, length) == size && memcmp(answer, again, size) == 0);
     if (size)
         check_answer(answer, size, query);
-    return size > 0;
+    return size > NS_HFIXEDSZ;
 }

@@ -146,7 +146,8 @@ TEST(a_damaged_query_gets_no_answer_or_a_small_one)
     size_t length = make_query(whole, "a.test", ns_t_a);
     for (size_t at = 0; at < length; at++) {
         AUTO_FREE uint8_t *query = memory_alloc(length);
-        assert_int_equal(dns_answer(&bench->dns, answer, memcpy(query + length - at, whole, at), at), 0);
+        assert_int_equal(dns_answer(&bench->dns, answer, memcpy(query + length - at, whole, at), at),
+                         at < NS_HFIXEDSZ ? 0 : NS_HFIXEDSZ);
         memcpy(query, whole, length);
         for (int value = 0; value < 256; value++) {
             query[at] = (uint8_t)value;
@@ -155,6 +156,23 @@ TEST(a_damaged_query_gets_no_answer_or_a_small_one)
     }
     whole[2] |= 0x80; /* an answer */
     assert_int_equal(dns_answer(&bench->dns, answer, whole, length), 0);
+}
+
+TEST(a_query_that_cannot_be_served_is_told_so)
+{
+    struct bench *bench = *state;
+    uint8_t query[NS_PACKETSZ], answer[DNS_ANSWER_LIMIT];
+    size_t length = make_query(query, "a.test", ns_t_a);
+    ns_msg message;
+    assert_int_equal(ns_initparse(answer, (int)dns_answer(&bench->dns, answer, query, length - 1), &message),
+                     0);
+    assert_int_equal(ns_msg_getflag(message, ns_f_rcode), ns_r_formerr);
+    query[2] |= ns_o_iquery << 3;
+    assert_int_equal(ns_initparse(answer, (int)dns_answer(&bench->dns, answer, query, length), &message), 0);
+    assert_int_equal(ns_msg_id(message), ns_get16(query));
+    assert_int_equal(ns_msg_getflag(message, ns_f_opcode), ns_o_iquery);
+    assert_int_equal(ns_msg_getflag(message, ns_f_rcode), ns_r_notimpl);
+    assert_no_report(bench);
 }
 
 int main(void)
@@ -167,6 +185,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(odd_bytes_in_a_label_match_no_rule, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_table_of_names_is_bounded, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_damaged_query_gets_no_answer_or_a_small_one, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_query_that_cannot_be_served_is_told_so, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

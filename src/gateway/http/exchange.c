@@ -52,7 +52,7 @@ static void digest_body(struct session *session)
 /* Bytes that stop short are a tool that gave up, which is no violation. */
 static enum piece read_request(struct session *session)
 {
-    struct wire *tool = &session->tool;
+    struct side *tool = &session->tool;
     enum piece piece = reader_next(session->requests, tool->in, false, session->part);
     if (piece == PIECE_NONE && tool->ended) {
         exchange_end(session, false);
@@ -132,13 +132,13 @@ static bool await_request(struct session *session)
 {
     /* The tool then sees what it would without the gateway: an idle connection that the host has closed. */
     if (session->far.in && (session->far.ended || evbuffer_get_length(session->far.in))) {
-        wire_close(&session->far);
+        side_close(&session->far);
         if (evbuffer_get_length(session->tool.in) == 0) {
             exchange_end(session, false);
             return true;
         }
     }
-    enum piece piece = wire_has_room(&session->tool) ? read_request(session) : PIECE_NONE;
+    enum piece piece = side_has_room(&session->tool) ? read_request(session) : PIECE_NONE;
     if (piece == PIECE_HEAD && admit_request(session, on_answer))
         dispatch(session);
     return piece != PIECE_NONE;

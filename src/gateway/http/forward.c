@@ -39,7 +39,7 @@ void forward_start(struct session *session)
 static bool send_more(struct session *session)
 {
     struct exchange *exchange = &session->exchange;
-    if (exchange->request_ended || !wire_has_room(&session->far))
+    if (exchange->request_ended || !side_has_room(&session->far))
         return false;
     enum piece piece = exchange_read_body(session);
     if (piece == PIECE_BODY || piece == PIECE_END)
@@ -49,14 +49,14 @@ static bool send_more(struct session *session)
 
 static void give_up(struct session *session, const char *fault)
 {
-    const struct wire *far = &session->far;
+    const struct side *far = &session->far;
     struct arena *arena = &session->exchange.arena;
     const char *distrust = far->tls ? tls_distrust(far->tls) : NULL;
     if (distrust)
         answer_refusal(session, 502, "network.ca_file",
                        arena_printf(arena,
                                     "the host's certificate was rejected (%s); name a private CA in "
-                                    "network.ca_file",
+                                    "network.ca_file, if the host has one",
                                     distrust));
     else if (far->ended && session->far_has_answered)
         exchange_end(session,
@@ -98,6 +98,9 @@ static void pass_head(struct session *session)
         head_write(session->tool.out, &head);
     if (given->status < 200)
         return;
+    /* Where only the end of the connection ends the body, TLS's notice is what vouches for it (RFC
+     * 9112, 9.8). */
+    session->tool.curt = has_body && !head.chunked && !head_get(&head, "Content-Length");
     exchange->answering = true;
     exchange->chunked = head.chunked;
     exchange->last = head.last;
@@ -118,6 +121,7 @@ static void pass_body(struct session *session, bool end)
         exchange_record(session, &exchange->take.received);
         body_write(session->tool.out, session->part, exchange->chunked, end);
         session->far_has_answered |= end;
+        session->tool.curt &= !end || (session->far.unannounced && !reader_head(session->responses)->chunked);
         if (end)
             exchange_end(session, true);
     }
@@ -125,8 +129,8 @@ static void pass_body(struct session *session, bool end)
 
 static bool receive_more(struct session *session)
 {
-    struct wire *far = &session->far;
-    if (!wire_has_room(&session->tool))
+    struct side *far = &session->far;
+    if (!side_has_room(&session->tool))
         return false;
     enum piece piece = reader_next(session->responses, far->in, far->ended && !far->broken, session->part);
     if (piece == PIECE_HEAD)
@@ -146,22 +150,22 @@ bool forward_step(struct session *session)
 }
 
 /* PART is scratch. What may be the start of a secret is held back, even if the peer is waiting for it. */
-static bool pass_raw(struct wire *from, struct wire *to, struct swap *swap, struct evbuffer *part)
+static bool pass_raw(struct side *from, struct side *to, struct swap *swap, struct evbuffer *part)
 {
     bool waiting = evbuffer_get_length(from->in) > 0;
-    if (waiting ? !wire_has_room(to) : !from->ended)
+    if (waiting ? !side_has_room(to) : !from->ended)
         return false;
     evbuffer_add_buffer(part, from->in);
     swap_stream(swap, part, !waiting);
     body_write(to->out, part, false, false);
     if (!waiting)
-        wire_finish(to);
+        side_finish(to);
     return waiting;
 }
 
 bool forward_tunnel_step(struct session *session)
 {
-    struct wire *tool = &session->tool, *far = &session->far;
+    struct side *tool = &session->tool, *far = &session->far;
     return pass_raw(tool, far, &(struct swap){0}, session->part) ||
            pass_raw(far, tool, &session->exchange.swaps.mask, session->part);
 }

@@ -15,7 +15,8 @@ static const char closing[] = "]}}\n";
 
 static int too_large(struct error *err)
 {
-    return error_set(err, 0, "--record: a recording holds at most %d MiB", HAR_LIMIT >> 20);
+    return error_set(err, 0, "--record: a recording holds at most %d MiB; record less in one call",
+                     HAR_LIMIT >> 20);
 }
 
 static int write_at(int fd, const char *bytes, size_t length, size_t offset)

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gateway/http/base64.h"
 #include "policy/http.h"
 
 void har_format_hash(char out[HAR_HASH_SIZE], const unsigned char *digest)
@@ -45,11 +44,11 @@ static int read_reply(struct reply *reply, struct arena *arena, json_t *response
         return error_set(err, 0, "its status is malformed");
     reply->head = (struct head){.status = (unsigned)status, .reason = arena_copy(arena, reason)};
     reply->cut = cut;
-    reply->body = !encoding                         ? arena_copy_n(arena, text, reply->length)
-                  : strcmp(encoding, "base64") == 0 ? base64_decode(arena, text, &reply->length)
-                                                    : NULL;
-    if (!reply->body)
+    AUTO_BUFFER struct buffer decoded = {0};
+    if (encoding && (strcmp(encoding, "base64") != 0 || !text_decode_base64(&decoded, text)))
         return error_set(err, 0, "its content has an encoding, but is not base64");
+    reply->length = encoding ? decoded.length : reply->length;
+    reply->body = arena_copy_n(arena, encoding ? buffer_text(&decoded) : text, reply->length);
     if (read_headers(&reply->head, arena, headers, err) < 0)
         return -1;
     if (!compressed)
@@ -92,13 +91,14 @@ int replay_load(struct replay *out, int fd, struct error *err)
     if (buffer_read(&text, fd, HAR_LIMIT) < 0)
         return error_set(err, errno, "read it, up to %d MiB", HAR_LIMIT >> 20);
     json_error_t fault;
-    AUTO_JSON json_t *document = json_loadb(buffer_text(&text), text.length, JSON_ALLOW_NUL, &fault);
+    AUTO_JSON json_t *document =
+        text_parse_json_file(buffer_text(&text), text.length, JSON_ALLOW_NUL, &fault);
     buffer_free(&text);
     if (!document)
         return error_set(err, 0, "it is not JSON: line %d: %s", fault.line, fault.text);
     const json_t *entries = json_object_get(json_object_get(document, "log"), "entries");
     if (!json_is_array(entries))
-        return error_set(err, 0, "it is not HAR: it has no list log.entries");
+        return error_set(err, 0, "it is not HAR: it has no list log.entries; make one with --record");
     for (size_t i = 0; i < json_array_size(entries); i++)
         if (add_entry(out, json_array_get(entries, i), err) < 0)
             return error_context(err, "entry %zu", i + 1);

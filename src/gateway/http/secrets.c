@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "gateway/http/base64.h"
+#include "base/text.h"
 
 bool secrets_have_host(const struct secrets *secrets, const char *host, uint16_t port)
 {
@@ -13,6 +13,12 @@ bool secrets_have_host(const struct secrets *secrets, const char *host, uint16_t
         if (http_is_secret_host(secrets->items[i].policy, host, port))
             return true;
     return false;
+}
+
+static char *base64_encode(struct arena *arena, const char *bytes, size_t length)
+{
+    AUTO_JSON json_t *encoded = text_base64(bytes, length);
+    return arena_copy(arena, json_string_value(encoded));
 }
 
 /* The characters of base64 that TEXT alone decides, where it comes OFFSET bytes into a group of three. */
@@ -117,13 +123,12 @@ static const char *fill_value(struct secret_swaps *swaps, struct arena *arena, c
 {
     static const char scheme[] = "Basic ";
     const size_t skipped = strlen(scheme);
-    size_t length;
-    char *plain =
-        strncasecmp(value, scheme, skipped) == 0 ? base64_decode(arena, value + skipped, &length) : NULL;
-    if (plain) {
-        const char *given = base64_encode(arena, plain, length);
-        swap_bytes(&swaps->fill, plain, length);
-        const char *filled = base64_encode(arena, plain, length);
+    AUTO_BUFFER struct buffer plain = {0};
+    if (strncasecmp(value, scheme, skipped) == 0 && text_decode_base64(&plain, value + skipped) &&
+        plain.length) {
+        const char *given = base64_encode(arena, plain.data, plain.length);
+        swap_bytes(&swaps->fill, plain.data, plain.length);
+        const char *filled = base64_encode(arena, plain.data, plain.length);
         if (strcmp(given, filled) != 0) {
             swap_add(&swaps->mask, arena, (struct swap_pair){filled, given, strlen(filled), ""});
             return arena_printf(arena, "%s%s", scheme, filled);

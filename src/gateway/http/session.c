@@ -1,4 +1,4 @@
-/* The life of an inspected connection: its two wires, and when it ends. */
+/* The life of an inspected connection: its two sides, and when it ends. */
 #include "gateway/http/session.h"
 
 #include <errno.h>
@@ -44,7 +44,7 @@ static bool is_empty(const struct evbuffer *buffer)
 /* To close before the tool does would reset the connection, and with it an answer that it has yet to read. */
 static bool is_over(const struct session *session)
 {
-    const struct wire *tool = &session->tool, *far = &session->far;
+    const struct side *tool = &session->tool, *far = &session->far;
     if (session->phase == PHASE_CLOSING)
         return tool->ended && is_empty(tool->out);
     bool draining = session->connections->draining;
@@ -65,16 +65,16 @@ static void on_turn(int fd, short events, void *owner)
         sniff(session);
     if (session->phase == PHASE_OPENING)
         return;
-    bool changed = wire_read(&session->tool);
-    changed |= wire_read(&session->far);
+    bool changed = side_read(&session->tool);
+    changed |= side_read(&session->far);
     while (exchange_step(session))
         changed = true;
-    changed |= wire_write(&session->far);
-    changed |= wire_write(&session->tool);
+    changed |= side_write(&session->far);
+    changed |= side_write(&session->tool);
     if (session->phase == PHASE_CLOSING) {
-        wire_close(&session->far);
+        side_close(&session->far);
         evbuffer_drain(session->tool.in, evbuffer_get_length(session->tool.in));
-        wire_finish(&session->tool);
+        side_finish(&session->tool);
     }
     if (changed)
         session_wake(session);
@@ -109,7 +109,7 @@ void session_start(struct inspection *inspection, struct connections *connection
                                 .responses = reader_create(),
                                 .part = evbuffer_new()};
     snprintf(session->host, sizeof session->host, "%s", host);
-    wire_open(&session->tool, base, fd, on_turn, session);
+    side_open(&session->tool, base, fd, on_turn, session);
     evtimer_assign(&session->turn, base, on_turn, session);
     evtimer_assign(&session->timer, base, on_timer, session);
     events_add_for(&session->timer, SILENCE_LIMIT_MS);
@@ -123,11 +123,11 @@ bool session_reach(struct session *session)
     const char *name = session->exchange.named;
     if (session->far.in && strcmp(name, session->far_name) == 0)
         return true;
-    wire_close(&session->far);
+    side_close(&session->far);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
         return false;
-    wire_open(&session->far, session->connections->relays.base, ends[0], on_turn, session);
+    side_open(&session->far, session->connections->relays.base, ends[0], on_turn, session);
     connections_add_inspected(session->connections, ends[1], session->to);
     snprintf(session->far_name, sizeof session->far_name, "%s", name);
     session->far_has_answered = false;
@@ -149,8 +149,8 @@ void session_close(struct session *session)
     hold_cancel(&session->hold);
     event_del(&session->turn);
     event_del(&session->timer);
-    wire_close(&session->tool);
-    wire_close(&session->far);
+    side_close(&session->tool);
+    side_close(&session->far);
     reader_free(session->requests);
     reader_free(session->responses);
     evbuffer_free(session->part);

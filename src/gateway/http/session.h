@@ -9,7 +9,7 @@
 
 #include "gateway/connection.h"
 #include "gateway/http/inspection.h"
-#include "gateway/http/wire.h"
+#include "gateway/http/side.h"
 
 enum phase {
     PHASE_OPENING, /* the first byte will tell TLS from plain HTTP */
@@ -49,11 +49,11 @@ struct session {
     char host[HOST_SIZE];
     bool may_leave; /* or else the host is only mocked */
     enum phase phase;
-    struct wire tool, far;
+    struct side tool, far;
     char far_name[HOST_SIZE]; /* that the far side's certificate was checked against */
     bool far_has_answered;
     struct reader *requests, *responses;
-    struct evbuffer *part; /* of a body, on its way from one wire to the other */
+    struct evbuffer *part; /* of a body, on its way from one side to the other */
     struct exchange exchange;
     struct hold hold;
     struct event turn, timer;
