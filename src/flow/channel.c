@@ -2,17 +2,10 @@
 #include "flow/channel.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
-#include <unistd.h>
 
-#include "base/fd.h"
 #include "base/memory.h"
 #include "wire/wire.h"
 
@@ -110,16 +103,4 @@ void channel_finish(struct channel *channel)
     channel->closing = true;
     bufferevent_disable(channel->stream, EV_READ);
     bufferevent_trigger(channel->stream, EV_WRITE, BEV_TRIG_DEFER_CALLBACKS);
-}
-
-int channel_listen(const char *name, struct error *err)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", name);
-    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    unlink(name);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || chmod(name, 0600) < 0 ||
-        listen(fd, SOMAXCONN) < 0)
-        return error_set(err, errno, "listen on %s", name);
-    return fd_take(&fd);
 }

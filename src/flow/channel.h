@@ -30,6 +30,3 @@ void channel_send(struct channel *channel, json_t *message);
 void channel_close(struct channel *channel);
 /* Closes it once all has been written. */
 void channel_finish(struct channel *channel);
-
-/* A non-blocking socket that listens at NAME, which is short, in place of what was there. */
-int channel_listen(const char *name, struct error *err);

@@ -40,7 +40,10 @@ static const json_t *choose(const json_t *open, const char *id, uint64_t step, s
         return chosen;
     conduct_say_waits(open);
     if (!json_array_size(open))
-        error_format(err, 0, "the run '%s' waits for no decision", id);
+        error_format(err, 0,
+                     "the run '%s' waits for no decision; tooljail-flow show tells how far it is, and resume "
+                     "continues it",
+                     id);
     else
         error_format(err, 0, "name one of these by its run and --step");
     return NULL;

@@ -40,7 +40,8 @@ static const struct ledger_step *choose_step(const struct ledger_run *origin, co
              number > origin->steps.count)
         error_format(err, 0, "--step: the run '%s' has steps 1 to %zu", origin->id, origin->steps.count);
     else if (!origin->steps.items[number - 1].reply)
-        error_format(err, 0, "step %s has no reply to change yet", settings->step);
+        error_format(err, 0, "step %s has no reply to change yet; resume the run first, or name another step",
+                     settings->step);
     else
         return &origin->steps.items[number - 1];
     return NULL;

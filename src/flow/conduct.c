@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "flow/run.h"
 #include "flow/waits.h"
 #include "plan/host.h"
 #include "policy/quantity.h"
@@ -80,8 +81,11 @@ void conduct_say_waits(const json_t *open)
 int conduct_run(struct session *session, const char *id)
 {
     struct error err;
-    if (session_run(session, id, &err) < 0)
+    if (session_run(session, id, &err) < 0) {
+        if (!session->replaying)
+            error_append(&err, "once that is put right, tooljail-flow resume %s continues the run", id);
         return cli_fail(&err);
+    }
     const struct verdict *verdict = &session->verdict;
     const char *reason = verdict->reason.message;
     AUTO_WAITS struct waits waits = {0};
@@ -93,6 +97,10 @@ int conduct_run(struct session *session, const char *id)
     }
     cli_say("%s %s: %s%s%s", session->replaying ? "replay of" : "run", id, verdict->state,
             *reason ? ": " : "", reason);
+    if (!session->replaying && !verdict->is_own && *verdict->reason.message &&
+        verdict->status != STATUS_OVER_BUDGET)
+        cli_say("%stooljail-flow resume %s continues the run",
+                strcmp(verdict->state, "canceled") ? "once that is put right, " : "", id);
     if (*session->head)
         cli_say("ledger head %s", session->head);
     return verdict->status;

@@ -134,6 +134,7 @@ static void on_trouble(struct evconnlistener *listener, void *run)
 {
     struct error err;
     error_format(&err, EVUTIL_SOCKET_ERROR(), "take a connection from the program");
+    error_append(&err, "raise ulimit -n, or have it open fewer at once");
     evconnlistener_disable(listener);
     run_fail(run, &err);
 }
@@ -147,7 +148,8 @@ int door_open(struct run *run, struct error *err)
                                     : arena_printf(&run->arena, "socket%s" WIRE_FLOW_SUFFIX,
                                                    strchrnul(run->history.id, '.'));
     door->path = place_socket_path(&session->place, &run->arena, door->name, err);
-    int fd = door->path ? channel_listen(door->name, err) : -1;
+    unlink(door->name);
+    int fd = door->path ? wire_listen(door->name, 0600, err) : -1;
     if (fd < 0)
         return -1;
     door->listener = evconnlistener_new(session->base, on_arrival, run,

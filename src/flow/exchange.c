@@ -26,10 +26,16 @@ static void retry_or_fail(struct exchange *exchange, const struct error *err)
     uint64_t now = clock_now_us();
     if (!exchange->lost_us || now - exchange->sent_us > LASTED_US)
         exchange->lost_us = now;
-    if (now - exchange->lost_us < ABSENCE_MAX_US)
+    if (now - exchange->lost_us < ABSENCE_MAX_US) {
         retry_after(exchange, RETRY_US);
+        return;
+    }
+    struct error last = *err;
+    if (exchange->jails->socket)
+        error_append(&last, "see that tooljail serve runs there, or name another --socket");
     else
-        exchange->failed(exchange->owner, err);
+        error_append(&last, "see %s/" JAILS_LOG, exchange->jails->place->path);
+    exchange->failed(exchange->owner, &last);
 }
 
 static void on_ended(void *owner, bool broken)

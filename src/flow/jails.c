@@ -5,43 +5,24 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/helper.h"
 #include "call/result.h"
-#include "flow/channel.h"
+#include "wire/private.h"
 #include "wire/wire.h"
 
 /* In the run's directory, where both the orchestrator and the service work. */
 #define SOCKET_NAME "/proc/self/cwd/service.socket"
-#define LOG_NAME "service.log"
-
-/* It takes approvals, so its socket keeps no name. The service wants a file there, to hide it from jails. */
-static int listen_namelessly(struct jails *jails, struct error *err)
-{
-    AUTO_FD int listener = channel_listen(SOCKET_NAME, err);
-    if (listener < 0)
-        return -1;
-    fd_close(&jails->handle);
-    jails->handle = open(SOCKET_NAME, O_PATH | O_CLOEXEC);
-    if (jails->handle < 0 || unlink(SOCKET_NAME) < 0 || mknod(SOCKET_NAME, S_IFREG | 0600, 0) < 0)
-        return error_set(err, errno, "make the service's socket in %s", jails->place->path);
-    return fd_take(&listener);
-}
 
 /* It forgets no key: a run may be resumed after any time. */
-static char **service_command(const struct jails *jails, const char *runner, struct arena *arena)
+static char **finish_command(struct string_list words, const struct jails *jails, struct arena *arena)
 {
-    const char *fixed[] = {runner,       "serve",   "--root",      jails->root, "--state",        "service",
-                           "--keep-for", "240000h", "--keep-size", "1024GiB",   "--allow-approve"};
-    struct string_list words = {0}, hidden = {0};
-    for (size_t i = 0; i < COUNT(fixed); i++)
-        LIST_ADD(arena, &words, fixed[i]);
-    if (jails->policies)
-        LIST_ADD(arena, &words, arena_printf(arena, "--policies=%s", jails->policies));
+    struct string_list hidden = {0};
+    LIST_ADD(arena, &words, "--keep-for=240000h");
+    LIST_ADD(arena, &words, "--keep-size=1024GiB");
     place_list_private(&hidden, jails->place, arena);
     for (size_t i = 0; i < hidden.count; i++)
         LIST_ADD(arena, &words, arena_printf(arena, "--hide=%s", hidden.items[i]));
@@ -61,11 +42,13 @@ static int start(struct jails *jails, struct event_base *base, struct error *err
     if (helper_find(runner, "tooljail", err) < 0)
         return -1;
     AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    AUTO_FD int log = open(LOG_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    AUTO_FD int log = open(JAILS_LOG, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (null < 0 || log < 0)
-        return error_set(err, errno, "open %s/" LOG_NAME, jails->place->path);
-    AUTO_FD int listener = listen_namelessly(jails, err);
-    struct keeper_plan plan = {.argv = service_command(jails, runner, &arena),
+        return error_set(err, errno, "open %s/" JAILS_LOG, jails->place->path);
+    struct string_list words = {0};
+    struct private_plan service = {runner, jails->root, "service", jails->policies, SOCKET_NAME};
+    AUTO_FD int listener = private_prepare(&words, &jails->handle, &service, &arena, err);
+    struct keeper_plan plan = {.argv = finish_command(words, jails, &arena),
                                .environment = jails->environment,
                                .directory = ".",
                                .streams = {null, null, log},
@@ -83,7 +66,7 @@ static int check_last_end(const struct keeper *keeper, struct error *err)
         return error_set(err, 0, "start tooljail's service: %s", strerror(keeper->exec_error));
     if (!WIFEXITED(keeper->status) || WEXITSTATUS(keeper->status) != STATUS_REFUSED)
         return 0;
-    fd_read_file(AT_FDCWD, LOG_NAME, said, sizeof said);
+    fd_read_file(AT_FDCWD, JAILS_LOG, said, sizeof said);
     return error_set(err, 0, "the service did not start: %.*s", (int)strcspn(said, "\n"), said);
 }
 
@@ -92,9 +75,7 @@ int jails_connect(struct jails *jails, struct event_base *base, struct error *er
     if (!jails->socket && !jails->keeper.pid &&
         (check_last_end(&jails->keeper, err) < 0 || start(jails, base, err) < 0))
         return -1;
-    AUTO_ARENA struct arena arena = {0};
-    int fd = wire_connect(
-        jails->socket ? jails->socket : arena_printf(&arena, "/proc/self/fd/%d", jails->handle), err);
+    int fd = jails->socket ? wire_connect(jails->socket, err) : private_connect(jails->handle, err);
     if (fd < 0 && (err->code == ECONNREFUSED || err->code == ENOENT || err->code == EMFILE))
         err->code = EAGAIN;
     return fd;

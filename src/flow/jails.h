@@ -7,6 +7,9 @@
 #include "flow/keeper.h"
 #include "flow/place.h"
 
+/* A private service's stderr, in the run's directory. */
+#define JAILS_LOG "service.log"
+
 struct jails {
     const char *socket;          /* the operator's service, or NULL */
     const char *root, *policies; /* of a private one; POLICIES may be NULL */

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -15,10 +14,11 @@
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "wire/private.h"
 
 /* The keeper's descriptors, after the standard three. */
 enum {
-    LISTENER_FD = 3,
+    LISTENER_FD = PRIVATE_LISTENER_FD,
     CONTROL_FD,
     LOCK_FD,
     FD_COUNT
@@ -51,14 +51,12 @@ static void arrange_descriptors(const struct keeper_plan *plan, int control)
 
 static _Noreturn void become_command(const struct keeper_plan *plan, pid_t keeper)
 {
-    char pid[16];
     sigset_t none;
     sigemptyset(&none);
-    snprintf(pid, sizeof pid, "%d", getpid());
     environ = (char **)plan->environment;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == keeper && chdir(plan->directory) == 0 &&
         signal(SIGPIPE, SIG_DFL) != SIG_ERR && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
-        (plan->listener < 0 || (setenv("LISTEN_PID", pid, 1) == 0 && setenv("LISTEN_FDS", "1", 1) == 0)))
+        (plan->listener < 0 || private_announce_listener()))
         execvp(plan->argv[0], plan->argv);
     give_up(CONTROL_FD);
 }

@@ -50,6 +50,7 @@ enum column {
 #define ROWS                                                                                                 \
     "SELECT (SELECT hash FROM records WHERE seq = this.seq - 1), seq, run, place, time_ms, kind, body, "     \
     "hash FROM records AS this "
+#define RESTORE "restore a copy of it, or name another with --ledger"
 #define AUTO_STATEMENT __attribute__((cleanup(finalize))) sqlite3_stmt
 
 static void finalize(sqlite3_stmt **statement)
@@ -59,7 +60,24 @@ static void finalize(sqlite3_stmt **statement)
 
 static int fail(const struct ledger *ledger, struct error *err)
 {
-    return error_set(err, 0, "the ledger %s: %s", ledger->path, sqlite3_errmsg(ledger->db));
+    int code = sqlite3_errcode(ledger->db);
+    error_format(err, code == SQLITE_IOERR ? sqlite3_system_errno(ledger->db) : 0, "the ledger %s: %s",
+                 ledger->path, sqlite3_errmsg(ledger->db));
+    switch (code) {
+    case SQLITE_FULL:
+    case SQLITE_IOERR:
+        return error_advise(err, "see that its disk has room, and works");
+    case SQLITE_BUSY:
+        return error_advise(err, "end the program that has a transaction open in it");
+    case SQLITE_READONLY:
+    case SQLITE_CANTOPEN:
+        return error_advise(err, "its directory must be writable too, even to read it");
+    case SQLITE_NOTADB:
+    case SQLITE_CORRUPT:
+        return error_advise(err, RESTORE);
+    default:
+        return -1;
+    }
 }
 
 static int run_sql(struct ledger *ledger, const char *sql, struct error *err)
@@ -178,11 +196,25 @@ static int find_end(struct ledger *ledger, const char *row[COLUMNS], struct aren
 {
     sqlite3_bind_text(ledger->last, 1, row[RUN], -1, SQLITE_TRANSIENT);
     int status = sqlite3_step(ledger->last) == SQLITE_ROW ? 0 : fail(ledger, err);
-    row[SEQ] = arena_printf(arena, "%lld", sqlite3_column_int64(ledger->last, 0) + 1);
-    row[PREVIOUS] = arena_copy(arena, column_text(ledger->last, 1));
-    row[PLACE] = arena_printf(arena, "%lld", sqlite3_column_int64(ledger->last, 2) + 1);
+    if (status == 0) {
+        row[SEQ] = arena_printf(arena, "%lld", sqlite3_column_int64(ledger->last, 0) + 1);
+        row[PREVIOUS] = arena_copy(arena, column_text(ledger->last, 1));
+        row[PLACE] = arena_printf(arena, "%lld", sqlite3_column_int64(ledger->last, 2) + 1);
+    }
     sqlite3_reset(ledger->last);
     return status;
+}
+
+/* jansson writes any depth, but reads only so far. */
+static bool fits_depth(json_t *value, int room)
+{
+    for (size_t i = 0; room && i < json_array_size(value); i++)
+        if (!fits_depth(json_array_get(value, i), room - 1))
+            return false;
+    for (void *at = json_object_iter(value); room && at; at = json_object_iter_next(value, at))
+        if (!fits_depth(json_object_iter_value(at), room - 1))
+            return false;
+    return room > 0;
 }
 
 static int append_one(struct ledger *ledger, const char *run, json_t *record, struct error *err)
@@ -198,6 +230,9 @@ static int append_one(struct ledger *ledger, const char *run, json_t *record, st
         return -1;
     if (strcmp(row[KIND], "run") == 0 && strcmp(row[PLACE], "1") != 0)
         return error_set(err, 0, "there is a run '%s' already; resume it, or choose another --id", run);
+    if (!fits_depth(record, JSON_PARSER_MAX_DEPTH))
+        return error_set(err, 0, "a %s is nested too deeply for the ledger; keep it under 2000 levels",
+                         row[KIND]);
     for (size_t i = 0; i < COUNT(not_in_body); i++)
         json_object_del(record, not_in_body[i]);
     AUTO_FREE char *body = json_dumps(record, JSON_COMPACT);
@@ -225,7 +260,7 @@ static int broken(const struct ledger *ledger, const char *const row[COLUMNS], s
 {
     return error_set(err, 0,
                      "the ledger %s is broken at record %s, of the run '%s': it was edited, or one before it "
-                     "was edited, removed or moved",
+                     "was edited, removed or moved; " RESTORE,
                      ledger->path, row[SEQ], row[RUN]);
 }
 
@@ -306,7 +341,8 @@ static int check_indexes(struct ledger *ledger, struct error *err)
     if (prepare(ledger, "PRAGMA integrity_check(1)", &query, err) < 0 || sqlite3_step(query) != SQLITE_ROW)
         return fail(ledger, err);
     if (strcmp(column_text(query, 0), "ok") != 0)
-        return error_set(err, 0, "the ledger %s is broken: %s", ledger->path, column_text(query, 0));
+        return error_set(err, 0, "the ledger %s is broken: %s; " RESTORE, ledger->path,
+                         column_text(query, 0));
     return 0;
 }
 

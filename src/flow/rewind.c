@@ -129,7 +129,10 @@ json_t *rewind_plan(struct ledger *ledger, const struct ledger_run *run, uint64_
     return plan_run(plan, ledger, run, seq, err) < 0 ? NULL : json_incref(plan);
 }
 
-/* A tool wrote the tree, so git is given no repository and no configuration, which could name commands. */
+/*
+ * A tool wrote the tree, so git is given no repository and no configuration, which could name commands.
+ * If the utility cannot be run, the code is ENOEXEC.
+ */
 static int run_utility(const char *const *argv, int directory, int input, struct error *err)
 {
     static const char *const environment[] = {"GIT_DIR=/dev/null", "GIT_CONFIG_NOSYSTEM=1", NULL};
@@ -144,8 +147,11 @@ static int run_utility(const char *const *argv, int directory, int input, struct
     pid_t pid;
     int status, code = posix_spawnp(&pid, argv[0], &actions, NULL, (char **)argv, (char **)environment);
     posix_spawn_file_actions_destroy(&actions);
-    if (code != 0 || waitpid(pid, &status, 0) < 0)
-        return error_set(err, code ? code : errno, "run %s", argv[0]);
+    if (code != 0 || waitpid(pid, &status, 0) < 0) {
+        error_format(err, code ? code : errno, "run %s", argv[0]);
+        err->code = ENOEXEC;
+        return error_advise(err, "a fork needs it on the PATH");
+    }
     char message[512] = "";
     if (status == 0 || pread(said, message, sizeof message - 1, 0) < 0)
         return status == 0 ? 0 : error_set(err, errno, "%s failed", argv[0]);
@@ -222,9 +228,9 @@ int rewind_copy(const char *from, const char *to, const json_t *plan, struct err
     for (size_t i = 0; status == 0 && i < json_array_size(plan); i++) {
         const json_t *reply = json_array_get(plan, i);
         if (take_back(to, reply, err) < 0)
-            status = error_context(
-                err, "step %" PRIu64 " of %s cannot be taken back, as its files have changed since",
-                wire_count(reply, "step"), wire_text(reply, "run"));
+            status = error_context(err, "step %" PRIu64 " of %s cannot be taken back%s",
+                                   wire_count(reply, "step"), wire_text(reply, "run"),
+                                   err->code == ENOEXEC ? "" : ", as its files have changed since");
     }
     if (status < 0)
         rewind_remove(to);

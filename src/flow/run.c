@@ -52,6 +52,8 @@ int run_record(struct run *run, json_t *records)
     if (session->replaying)
         return 0;
     if (ledger_run_append(&run->history, &session->ledger, json_incref(written), &err) < 0) {
+        /* Over any verdict: `resume --due` would never find a run whose suspension was lost. */
+        run->verdict.state = NULL;
         run_fail(run, &err);
         return -1;
     }

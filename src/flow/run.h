@@ -32,7 +32,7 @@ int run_load(struct run *run, const char *id, struct error *err);
 int run_start(struct run *run, int output, struct error *err);
 void run_free(struct run *run);
 
-/* Appends RECORDS, an array, and frees it. If that fails, the run halts. */
+/* Appends RECORDS, an array, and frees it. If that fails, so does the run, whatever its verdict was. */
 int run_record(struct run *run, json_t *records);
 /* Something has happened: has the run look at its steps again, on a later turn of the loop. */
 void run_review(struct run *run);

@@ -40,6 +40,7 @@ static json_t *reply_of(const struct child *child)
     struct error err;
     if (lseek(child->output, 0, SEEK_SET) < 0 || buffer_read(&output, child->output, OUTPUT_MAX) < 0) {
         error_format(&err, errno, "read the output of %s, of 8 MiB at most", child->run.history.id);
+        error_append(&err, "have it write more than that to a file");
         return refusal(err.message);
     }
     return json_pack("{s{ss si so}}", "result", "run", child->run.history.id, "exit_status",

@@ -8,10 +8,14 @@ static int on_replied(void *context, json_t *reply, bool lasting)
 {
     struct step *step = context;
     const json_t *usage = json_object_get(reply, "usage");
-    if (lasting)
-        return step_reply(step, json_pack("{sO s{sI sI}}", "result", reply, "tokens", "input",
-                                          (json_int_t)wire_count(usage, "input_tokens"), "output",
-                                          (json_int_t)wire_count(usage, "output_tokens")));
+    if (lasting) {
+        int status = step_reply(step, json_pack("{sO s{sI sI}}", "result", reply, "tokens", "input",
+                                                (json_int_t)wire_count(usage, "input_tokens"), "output",
+                                                (json_int_t)wire_count(usage, "output_tokens")));
+        if (status < 0)
+            keeper_stop_now(&step->run->program);
+        return status;
+    }
     AUTO_ARENA struct arena arena = {0};
     struct error err;
     error_format(&err, 0, "the model did not answer step %zu, which a resume sends again: status %d: %.400s",

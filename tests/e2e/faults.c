@@ -15,7 +15,8 @@
 enum kind {
     SET_UP = 1,
     MEMORY,
-    STORE
+    STORE,
+    LEDGER /* those of a store, in tooljail-flow itself */
 };
 
 static struct plan {
@@ -35,11 +36,26 @@ __attribute__((constructor)) static void read_plan(void)
 
 static bool fails(enum kind kind, const char *name)
 {
+    if (kind == STORE && strcmp(program_invocation_short_name, "tooljail-flow") == 0)
+        kind = LEDGER;
     if (!plan || plan->kind != (int)kind || ++plan->count != plan->wanted)
         return false;
     memcpy(plan->failed, name, strlen(name) + 1);
-    errno = kind == STORE ? ENOSPC : ENOMEM;
+    errno = kind >= STORE ? ENOSPC : ENOMEM;
     return true;
+}
+
+/* No test here cuts the power, so a sync that is not to fail need not wait for the disk. */
+int fsync(int fd)
+{
+    (void)fd;
+    return fails(STORE, "fsync") ? -1 : 0;
+}
+
+int fdatasync(int fildes)
+{
+    (void)fildes;
+    return fails(STORE, "fdatasync") ? -1 : 0;
 }
 
 /* Each of these takes at most six words in registers, whatever their types, and returns one. */
@@ -66,7 +82,7 @@ FAIL(SET_UP, setsid, -1) FAIL(SET_UP, signalfd, -1) FAIL(SET_UP, socket, -1) FAI
 FAIL(SET_UP, stat64, -1) FAIL(SET_UP, symlinkat, -1) FAIL(SET_UP, syscall, -1) FAIL(SET_UP, umount2, -1)
 FAIL(SET_UP, unshare, -1)
 
-FAIL(STORE, pwrite64, -1) FAIL(STORE, fsync, -1) FAIL(STORE, fdatasync, -1) FAIL(STORE, ftruncate64, -1)
+FAIL(STORE, pwrite64, -1) FAIL(STORE, ftruncate64, -1)
 
 FAIL(MEMORY, malloc, 0) FAIL(MEMORY, calloc, 0) FAIL(MEMORY, realloc, 0)
     /* clang-format on */

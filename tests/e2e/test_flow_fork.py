@@ -190,3 +190,11 @@ def test_taking_back_follows_no_link_out_of_the_copy(flow, edit, linked):
     fork(flow, 1, "2", status=REFUSED if linked else 0)
     assert listing(flow, canary) == before
     assert tree(flow.jail.base / "work-f") == ({} if linked else {".git/d/a": b"old\n"})
+
+
+def test_a_missing_git_is_named_as_the_cause(flow):
+    flow.run(flow.script("tooljail call -- touch a"))
+    flow.jail.host("mkdir ../bin; ln -s $(command -v cp) $(command -v rm) ../bin")
+    flow.jail.env["PATH"] = str(flow.jail.base / "bin")
+    assert "cannot be taken back: run git: No such file" in fork(flow, 1, "", status=REFUSED).stderr
+    assert not (flow.jail.base / "work-f").exists()

@@ -4,6 +4,7 @@ import gzip
 import json
 import socket
 import ssl
+import time
 
 import pytest
 from flow_model import seen
@@ -147,10 +148,11 @@ while "early late" not in flow("show", "a"):
 def test_busy_servers_and_broken_replies_are_retried(flow):
     soon = {"retry-after-ms": "1"}
     flow.server.script = [Raw(429, headers=NOW), Raw(529, headers=soon), Raw(body=b'{"choi', headers=NOW)]
-    flow.server.script += [Raw(body=b"{}", headers=NOW, cut=True), Say("at last")]
+    flow.server.script += [Raw(body=b"{}", headers=NOW, cut=True), Raw(body='["✓'.encode()[:-1], headers=NOW)]
+    flow.server.script += [Say("at last")]
     [[status, _, body]] = seen(flow.agent(ASK))
     assert status == 200 and "at last" in body
-    assert (len(flow.server.requests), len(flow.records("request"))) == (5, 1)
+    assert (len(flow.server.requests), len(flow.records("request"))) == (6, 1)
 
 
 @pytest.mark.parametrize(
@@ -169,6 +171,18 @@ def test_a_failure_that_may_pass_is_not_the_answer(flow, answer, attempts):
     assert (len(flow.server.requests), flow.records("reply")) == (attempts, [])
     flow.server.script = lambda _: Say("better")
     assert "better" in flow.cli("resume", "a").stdout
+
+
+def test_a_wait_that_cannot_be_read_is_not_taken_for_none(flow):
+    asked = []
+
+    def answer(_):
+        asked.append(time.monotonic())
+        return Say("hello") if asked[1:] else Raw(429, headers={"Retry-After": "soon", "retry-after-ms": "soon"})
+
+    flow.server.script = answer
+    flow.agent(ASK)
+    assert asked[1] - asked[0] > 0.3  # a least time, which no load can break
 
 
 def test_a_bad_request_is_the_answer(flow):
@@ -266,10 +280,47 @@ for wrong in ["", token[:-1], token + "0", token[:-1] + "x"]:
     call(MESSAGES, {}, {"x-api-key": wrong})
 call(CHAT, b"--boundary")
 call(CHAT, b"[" * 100000)
-call(CHAT, b"", {"Content-Length": str((32 << 20) + 1)})
+call(CHAT, b" " * ((32 << 20) + 1))
 call(CHAT, {})""")
     assert [status for status, *_ in seen(done)] == [401] * 8 + [400, 400, 413, 200]
     assert len(flow.server.requests) == len(flow.records("request")) == 1
+
+
+def test_connections_without_the_token_are_refused_at_their_head_and_only_so_many_kept(flow):
+    flow.server.script = [Say("hello")]
+    done = flow.agent("""
+import socket
+address = ("127.0.0.1", urlsplit(os.environ["OPENAI_BASE_URL"]).port)
+def stranger(sent):
+    connection = socket.create_connection(address, timeout=60)
+    connection.sendall(sent)
+    return connection
+for sent in [b"POST / HTTP/1.1\\r\\nContent-Length: 999999\\r\\n\\r\\n", b"x" * 99999]:
+    assert stranger(sent).recv(12) == b"HTTP/1.1 401"
+held = []
+for _ in range(257):
+    held.append(stranger(b"POST"))
+    if len(held) % 64 == 0:  # so that the listener's queue never fills
+        stranger(b"\\n\\n").recv(1)
+assert held[0].recv(1) == b""
+call(CHAT, {})""")
+    assert seen(done)[0][0] == 200
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_an_integer_of_any_size_passes_both_ways(flow, streams):
+    response = {"tools": [{"maximum": 2**64 - 1}], "usage": {"input_tokens": 5, "output_tokens": 2}}
+    last = event({"type": "response.completed", "response": response})
+    flow.server.script = [stream([last]) if streams else Raw(body=response)]
+    [[status, _, body]] = seen(flow.agent("call(RESPONSES, {'maximum': 2**64 - 1})"))
+    assert (status, flow.server.requests[0].body) == (200, {"maximum": 2**64 - 1}) and str(2**64 - 1) in body
+    assert flow.records("reply")[0]["tokens"] == {"input": 5, "output": 2}
+
+
+def test_a_request_that_the_ledger_could_not_read_back_is_not_written(flow):
+    flow.server.script = [Say("hello")]
+    done = flow.agent("for depth in (2046, 2047): call(CHAT, b'[' * depth + b']' * depth)", status=125)
+    assert "nested too deeply" in done.stderr and flow.json("list")[0]["steps"] == 1
 
 
 def test_a_reply_past_the_limit_is_no_answer(flow):

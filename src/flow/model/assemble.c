@@ -163,7 +163,7 @@ json_t *stream_assemble(const json_t *reply)
     size_t length;
     const char *bytes = message_reply_bytes(&arena, reply, &length);
     if (!message_is_stream(wire_text(reply, "content_type")))
-        return json_loadb(bytes, length, JSON_ALLOW_NUL, NULL);
+        return message_parse(bytes, length, NULL);
 
     AUTO_JSON json_t *pending = json_array();
     struct assembly assembly = {json_object(), pending};

@@ -10,12 +10,12 @@
 #include <sys/queue.h>
 
 #include "flow/model/forward.h"
+#include "flow/model/gate.h"
 #include "flow/model/request.h"
 #include "flow/model/stream.h"
 
 enum {
-    HEADERS_MAX = 64 << 10,
-    TOKEN_BYTES = 24,
+    TOKEN_BYTES = 24
 };
 
 /*
@@ -40,7 +40,8 @@ struct model_endpoint {
     struct upstreams upstreams;
     struct transfers transfers;
     struct evhttp *server;
-    const char *origin, *token;
+    struct gate gate;
+    const char *origin;
     model_requested *requested;
     void *owner;
     TAILQ_HEAD(, model_call) calls;
@@ -156,7 +157,7 @@ static void handle(struct evhttp_request *http, void *argument)
     struct model_call admitted = {.endpoint = endpoint, .http = http};
     struct error err;
     int status = request_admit(&admitted.request, &admitted.upstream, http, &endpoint->upstreams,
-                               endpoint->token, &err);
+                               endpoint->gate.token, &err);
     if (status) {
         send_error(http, status, err.message);
         return;
@@ -195,8 +196,11 @@ static int listen_on_loopback(struct model_endpoint *endpoint, struct event_base
         return error_set(err, errno, "listen on 127.0.0.1 for model calls");
     endpoint->origin = arena_printf(&endpoint->arena, "http://127.0.0.1:%d", ntohs(address.sin_port));
     evhttp_set_allowed_methods(endpoint->server, EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_DELETE);
-    evhttp_set_max_headers_size(endpoint->server, HEADERS_MAX);
+    evhttp_set_max_headers_size(endpoint->server, GATE_HEAD_MAX);
     evhttp_set_max_body_size(endpoint->server, MODEL_REQUEST_MAX);
+    /* Or a client that is still sending a body past that gets a reset, and never sees the 413. */
+    evhttp_set_flags(endpoint->server, EVHTTP_SERVER_LINGERING_CLOSE);
+    evhttp_set_bevcb(endpoint->server, gate_make_stream, &endpoint->gate);
     evhttp_set_gencb(endpoint->server, handle, endpoint);
     return 0;
 }
@@ -208,7 +212,7 @@ static int start(struct model_endpoint *endpoint, struct event_base *base, char 
         return error_set(err, 0, "libcurl could not start");
     if (upstreams_read(&endpoint->upstreams, &endpoint->arena, environment, err) < 0)
         return -1;
-    endpoint->token = make_token(&endpoint->arena);
+    endpoint->gate.token = make_token(&endpoint->arena);
     return listen_on_loopback(endpoint, base, err);
 }
 
@@ -237,6 +241,7 @@ void model_endpoint_close(struct model_endpoint *endpoint)
             evhttp_request_free(call->http);
         free_call(call);
     }
+    gate_close(&endpoint->gate);
     if (endpoint->server)
         evhttp_free(endpoint->server);
     transfers_close(&endpoint->transfers);
@@ -247,5 +252,6 @@ void model_endpoint_close(struct model_endpoint *endpoint)
 char **model_endpoint_environment(const struct model_endpoint *endpoint, struct arena *arena,
                                   char *const *environment)
 {
-    return upstreams_environment(&endpoint->upstreams, arena, environment, endpoint->origin, endpoint->token);
+    return upstreams_environment(&endpoint->upstreams, arena, environment, endpoint->origin,
+                                 endpoint->gate.token);
 }

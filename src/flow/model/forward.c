@@ -1,6 +1,7 @@
 /* One model call's way to its server and back. */
 #include "flow/model/forward.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -175,12 +176,14 @@ static void start_attempt(evutil_socket_t fd, short what, void *argument)
 static double wait_ms(const struct forward *forward)
 {
     const struct attempt *attempt = &forward->attempt;
+    const char *precise = header_of(attempt, "retry-after-ms"), *after = header_of(attempt, "retry-after");
     curl_off_t seconds = 0;
-    if (*header_of(attempt, "retry-after-ms"))
-        return strtod(header_of(attempt, "retry-after-ms"), NULL);
-    if (*header_of(attempt, "retry-after") &&
-        curl_easy_getinfo(attempt->transfer, CURLINFO_RETRY_AFTER, &seconds) == CURLE_OK)
-        return seconds > 0 ? (double)seconds * 1000 : 0;
+    if (isdigit((unsigned char)*precise))
+        return strtod(precise, NULL);
+    /* libcurl gives 0 also for what it cannot read. */
+    if (curl_easy_getinfo(attempt->transfer, CURLINFO_RETRY_AFTER, &seconds) == CURLE_OK &&
+        (seconds > 0 || strcmp(after, "0") == 0))
+        return (double)seconds * 1000;
     uint32_t ms = (uint32_t)BACK_OFF_FIRST_MS << forward->retries;
     ms = ms < WAIT_MAX_MS ? ms : WAIT_MAX_MS;
     return ms - arc4random_uniform(ms / 4);
@@ -210,10 +213,12 @@ static bool is_cut_short(const struct forward *forward)
         return attempt->state == STREAM_OPEN;
     if (status_of(attempt) != 200 || !strcasestr(header_of(attempt, "content-type"), MODEL_JSON_TYPE))
         return false;
+    /* jansson's position stops short of a character that is cut in two. */
+    const char *bytes = buffer_text(&attempt->raw);
+    size_t length = attempt->raw.length - text_unfinished(bytes, attempt->raw.length);
     json_error_t problem;
-    AUTO_JSON json_t *body =
-        json_loadb(buffer_text(&attempt->raw), attempt->raw.length, JSON_ALLOW_NUL, &problem);
-    return !body && (size_t)problem.position + 1 >= attempt->raw.length;
+    AUTO_JSON json_t *body = message_parse(bytes, length, &problem);
+    return !body && (size_t)problem.position + 1 >= length;
 }
 
 /* Why the attempt brought no reply that can be passed on; NULL if it did. */
@@ -221,7 +226,7 @@ static const char *breakage(const struct forward *forward, CURLcode result)
 {
     const struct attempt *attempt = &forward->attempt;
     if (attempt->too_large)
-        return "the reply is larger than can be recorded";
+        return "the reply is larger than can be recorded; ask for less than 64 MiB";
     if (result != CURLE_OK)
         return *attempt->problem ? attempt->problem : curl_easy_strerror(result);
     if (status_of(attempt) / 100 == 3)

@@ -1,7 +1,6 @@
 /* The JSON forms of a request and a reply. */
 #include "flow/model/message.h"
 
-#include <resolv.h>
 #include <string.h>
 
 enum model_dialect message_dialect(const json_t *request)
@@ -19,6 +18,17 @@ enum model_dialect message_dialect(const json_t *request)
         if (strlen(paths[i]) == length && strncmp(path, paths[i], length) == 0)
             return (enum model_dialect)i;
     return DIALECT_OTHER;
+}
+
+/* jansson refuses an integer past 63 bits, and a tool's schema may well have one as a maximum. */
+json_t *message_parse(const char *bytes, size_t length, json_error_t *problem)
+{
+    json_error_t own;
+    problem = problem ? problem : &own;
+    json_t *value = json_loadb(bytes, length, JSON_ALLOW_NUL, problem);
+    if (value || json_error_code(problem) != json_error_numeric_overflow)
+        return value;
+    return json_loadb(bytes, length, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, problem);
 }
 
 json_t *message_reply(int status, const char *content_type, const char *body, size_t length)
@@ -51,11 +61,10 @@ const char *message_reply_bytes(struct arena *arena, const json_t *reply, size_t
     *length = json_string_length(text);
     if (json_is_string(text))
         return json_string_value(text);
-    const char *encoded = wire_text(reply, "body_base64");
-    unsigned char *bytes = arena_alloc(arena, strlen(encoded) + 1);
-    int decoded = b64_pton(encoded, bytes, strlen(encoded));
-    *length = decoded < 0 ? 0 : (size_t)decoded;
-    return (const char *)bytes;
+    AUTO_BUFFER struct buffer bytes = {0};
+    text_decode_base64(&bytes, wire_text(reply, "body_base64"));
+    *length = bytes.length;
+    return arena_copy_n(arena, buffer_text(&bytes), bytes.length);
 }
 
 bool message_is_stream(const char *content_type)

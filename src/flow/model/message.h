@@ -17,6 +17,8 @@ enum model_dialect {
 
 enum model_dialect message_dialect(const json_t *request);
 
+/* A body or an event's data, or NULL. PROBLEM may be NULL. */
+json_t *message_parse(const char *bytes, size_t length, json_error_t *problem);
 json_t *message_reply(int status, const char *content_type, const char *body, size_t length);
 /* The body of an error, in a form that the SDKs of both APIs read. */
 json_t *message_error_body(const char *text);

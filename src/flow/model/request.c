@@ -4,7 +4,7 @@
 #include <event2/buffer.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "flow/model/message.h"
 
 /* No other header leaves this machine. Only those that change the answer are part of the request. */
 static const struct {
@@ -30,6 +30,15 @@ static bool is_token(const char *offered, const char *token)
     for (size_t i = 0; token[i]; i++)
         difference |= offered[i] ^ token[i];
     return difference == 0;
+}
+
+bool request_holds_token(const char *head, size_t length, const char *token)
+{
+    AUTO_ARENA struct arena arena = {0};
+    for (char *rest = arena_copy_n(&arena, head, length); rest;)
+        if (is_token(strsep(&rest, ": \t\r\n"), token))
+            return true;
+    return false;
 }
 
 static bool is_authorized(struct evhttp_request *http, const char *token)
@@ -88,8 +97,7 @@ int request_admit(json_t **out, const struct upstream **upstream, struct evhttp_
                   const struct upstreams *upstreams, const char *token, struct error *err)
 {
     if (!is_authorized(http, token))
-        return refusal(401, err,
-                       "this is not the run's token; take the key from OPENAI_API_KEY or ANTHROPIC_API_KEY");
+        return refusal(401, err, REQUEST_WRONG_TOKEN);
     const char *target = evhttp_request_get_uri(http), *path = NULL;
     for (size_t i = 0; i < UPSTREAM_COUNT && !path; i++) {
         *upstream = &upstreams->items[i];
@@ -103,8 +111,7 @@ int request_admit(json_t **out, const struct upstream **upstream, struct evhttp_
     size_t length = evbuffer_get_length(input);
     json_error_t problem;
     AUTO_JSON json_t *body =
-        length ? json_loadb((char *)evbuffer_pullup(input, -1), length, JSON_ALLOW_NUL, &problem)
-               : json_null();
+        length ? message_parse((char *)evbuffer_pullup(input, -1), length, &problem) : json_null();
     if (!body) {
         error_format(err, 0, "only JSON can be recorded, and this body is not: %s", problem.text);
         return 400;

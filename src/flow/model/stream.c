@@ -30,7 +30,7 @@ json_t *stream_event_data(const char *bytes, size_t length)
     const char *text = buffer_text(&data);
     if (strncmp(text + strspn(text, " "), done, strlen(done)) == 0)
         return json_true();
-    return json_loadb(text, data.length, JSON_ALLOW_NUL, NULL);
+    return message_parse(text, data.length, NULL);
 }
 
 static bool is_last(const json_t *data)

@@ -116,7 +116,7 @@ static int read_object(json_t **out, const struct buffer *file, struct error *er
     if (starts_with(start, "data:") || starts_with(start, "event:")) {
         AUTO_JSON json_t *reply = message_reply(200, MODEL_STREAM_TYPE, text, file->length);
         *out = stream_assemble(reply);
-    } else if (*start == '{' && !(*out = json_loadb(text, file->length, JSON_ALLOW_NUL, &problem))) {
+    } else if (*start == '{' && !(*out = message_parse(text, file->length, &problem))) {
         return error_set(err, 0, "line %d: %s; a file that starts with { must be JSON", problem.line,
                          problem.text);
     }
