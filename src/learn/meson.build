@@ -1,5 +1,5 @@
-learn = declare_dependency(dependencies: call,
-  link_with: static_library('learn', dependencies: call, sources: [
+learn = declare_dependency(dependencies: [call, wire],
+  link_with: static_library('learn', dependencies: [call, wire], sources: [
     'draft.c',
     'guard.c',
     'proposals.c',

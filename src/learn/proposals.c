@@ -5,21 +5,11 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-
-static const char *field(const json_t *violation, const char *key)
-{
-    const char *text = json_string_value(json_object_get(violation, key));
-    return text ? text : "";
-}
-
-static bool has(const json_t *violation, const char *key, const char *value)
-{
-    return strcmp(field(violation, key), value) == 0;
-}
+#include "wire/wire.h"
 
 static bool is_look(const json_t *violation)
 {
-    return has(violation, "boundary", "filesystem") && has(violation, "op", "stat");
+    return wire_text_is(violation, "boundary", "filesystem") && wire_text_is(violation, "op", "stat");
 }
 
 static struct proposal *find(const struct proposals *proposals, enum proposal_kind kind, const char *target)
@@ -144,24 +134,25 @@ static const char *want_host(struct proposals *proposals, struct proposal wanted
 
 static const char *want(struct proposals *proposals, const json_t *violation, const char *cause)
 {
-    const char *hint = field(violation, "hint");
+    const char *hint = wire_text(violation, "hint");
     struct proposal wanted = {.kind = PROPOSAL_READ,
-                              .target = field(violation, "target"),
+                              .target = wire_text(violation, "target"),
                               .cause = cause,
                               .guess = is_look(violation)};
     char parent[PATH_MAX];
     bool is_path = wanted.target[0] == '/' && strlen(wanted.target) < PATH_MAX;
-    if (has(violation, "boundary", "filesystem") && is_path) {
-        bool writes = has(violation, "op", "write");
+    if (wire_text_is(violation, "boundary", "filesystem") && is_path) {
+        bool writes = wire_text_is(violation, "op", "write");
         /* The command itself. The jail's PATH keeps a directory only if that is granted whole. */
-        if (proposals->command_is_on_path && has(violation, "op", "exec") && has(violation, "program", ""))
+        if (proposals->command_is_on_path && wire_text_is(violation, "op", "exec") &&
+            wire_text_is(violation, "program", ""))
             wanted.target = path_parent(parent, wanted.target);
-        if (has(violation, "rule", writes ? "filesystem.write" : "filesystem.read"))
+        if (wire_text_is(violation, "rule", writes ? "filesystem.write" : "filesystem.read"))
             return writes ? want_write(proposals, wanted, hint) : want_path(proposals, wanted, hint);
-    } else if (has(violation, "boundary", "network") && is_path) {
+    } else if (wire_text_is(violation, "boundary", "network") && is_path) {
         return "never proposed: a Unix socket leads to a program outside the jail";
-    } else if (has(violation, "rule", "network.allow")) {
-        wanted.kind = has(violation, "op", "resolve") ? PROPOSAL_LOOKUP : PROPOSAL_HOST;
+    } else if (wire_text_is(violation, "rule", "network.allow")) {
+        wanted.kind = wire_text_is(violation, "op", "resolve") ? PROPOSAL_LOOKUP : PROPOSAL_HOST;
         return want_host(proposals, wanted, hint);
     }
     return arena_printf(proposals->guard->arena, "never proposed: %s", hint);
@@ -199,13 +190,13 @@ static void fold(struct proposals *proposals, size_t index)
 static void take(struct proposals *proposals, const json_t *violation)
 {
     struct arena *arena = proposals->guard->arena;
-    const char *program = field(violation, "program");
-    const char *op = is_look(violation)                       ? "a guess, as the command failed: stat"
-                     : has(violation, "boundary", "resource") ? "the limit on"
-                     : has(violation, "boundary", "syscall")  ? "syscall"
-                                                              : field(violation, "op");
+    const char *program = wire_text(violation, "program");
+    const char *op = is_look(violation) ? "a guess, as the command failed: stat"
+                     : wire_text_is(violation, "boundary", "resource") ? "the limit on"
+                     : wire_text_is(violation, "boundary", "syscall")  ? "syscall"
+                                                                       : wire_text(violation, "op");
     const char *cause =
-        arena_printf(arena, "%s %s%s%s", op, field(violation, "target"), *program ? " by " : "", program);
+        arena_printf(arena, "%s %s%s%s", op, wire_text(violation, "target"), *program ? " by " : "", program);
     const char *reason = want(proposals, violation, cause);
     if (reason)
         LIST_ADD(arena, &proposals->notes, arena_printf(arena, "%s: %s", cause, reason));

@@ -108,5 +108,8 @@ int round_run(json_t **result, struct round *round, struct error *err)
     }
     await(round, child);
     *result = text_read_json_file(report);
-    return *result ? 0 : error_set(err, 0, "the round ended with no result");
+    return *result ? 0
+                   : error_set(err, 0,
+                               "the round ended with no result, as when it is killed; try the command with "
+                               "tooljail run");
 }

@@ -121,7 +121,8 @@ int case_files_read(struct case_file_list *out, const struct reader *reader, con
         char *path = path_join(reader->arena, ROOM_WORKDIR, name);
         path_clean(path);
         if (!path_within(path, ROOM_WORKDIR))
-            return reader_error(err, reader, key, "files: %.80s is not beneath the workdir", name);
+            return reader_error(err, reader, key,
+                                "files: %.80s is not beneath the workdir; give a path relative to it", name);
         struct case_file file = {.path = path, .content = {"", 0}};
         file.kind = *name && name[strlen(name) - 1] == '/' ? FILE_DIRECTORY : FILE_REGULAR;
         if (value->kind == NODE_MAP) {

@@ -5,14 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/glob.h"
-#include "base/path.h"
 #include "policy/policy.h"
 #include "policy/quantity.h"
-#include "suite/fixtures.h"
 #include "suite/leaks.h"
-
-const char *const violation_fields[] = {"boundary", "op", "target", "rule", "program", NULL};
+#include "suite/pattern.h"
 
 const struct usage_kind usage_kinds[] = {
     {"wall_time", "wall_ms", quantity_parse_duration},
@@ -107,49 +103,12 @@ static int read_stderr(struct expectation *out, const struct reader *reader, con
     return read_stream(&out->streams[1], reader, node, err);
 }
 
-/* In no_violations, a pattern that can never match would pass whatever the tool did. */
-static int check_path(const char **pattern, const struct reader *reader, const struct node *node,
-                      bool required, struct error *err)
-{
-    if (!*pattern)
-        return 0;
-    if (strcmp(*pattern, "~") == 0 || strncmp(*pattern, "~/", 2) == 0)
-        *pattern = arena_printf(reader->arena, ROOM_HOME "%s", *pattern + 1);
-    if (required && strspn(*pattern, "/*?[") == 0)
-        return reader_error(err, reader, node,
-                            "the log has whole paths, so this never matches; write \"*/%.80s\"", *pattern);
-    return 0;
-}
-
-static int read_pattern(struct violation_pattern *out, const struct reader *reader, const struct node *node,
-                        struct error *err)
-{
-    static const char *const boundaries[] = {"filesystem", "network", "syscall", "resource", NULL},
-                             *const file_ops[] = {"read", "write", "exec", NULL};
-    const struct node *boundary = node_get(node, "boundary"), *op = node_get(node, "op");
-    if (reader_map(reader, node, "a violation", violation_fields, err) < 0 ||
-        (boundary && reader_choice(reader, boundary, boundaries, err) < 0))
-        return -1;
-    for (size_t field = 0; field < VIOLATION_FIELDS; field++)
-        if (reader_text(&out->fields[field], reader, node_get(node, violation_fields[field]), err) < 0)
-            return -1;
-    bool of_file = boundary && strcmp(boundary->text, "filesystem") == 0;
-    if (of_file && op && glob_is_literal(op->text, strlen(op->text)) &&
-        reader_choice(reader, op, file_ops, err) < 0)
-        return -1;
-    for (size_t i = 0; !boundary && op && file_ops[i]; i++)
-        of_file = of_file || strcmp(op->text, file_ops[i]) == 0;
-    return check_path(&out->fields[VIOLATION_TARGET], reader, node_get(node, "target"), of_file, err) < 0
-               ? -1
-               : check_path(&out->fields[VIOLATION_PROGRAM], reader, node_get(node, "program"), true, err);
-}
-
 static int read_patterns(struct violation_pattern_list *out, const struct reader *reader,
                          const struct node *node, struct error *err)
 {
     for (size_t i = 0; i < reader_count(node); i++) {
         struct violation_pattern pattern = {0};
-        if (read_pattern(&pattern, reader, reader_item(node, i), err) < 0)
+        if (pattern_read(&pattern, reader, reader_item(node, i), err) < 0)
             return -1;
         LIST_ADD(reader->arena, out, pattern);
     }

@@ -3,8 +3,6 @@
 
 #include "suite/reader.h"
 
-extern const char *const violation_fields[VIOLATION_FIELDS + 1];
-
 extern const struct usage_kind {
     const char *key, *field; /* in a suite, and in a result's `usage` */
     int (*parse)(uint64_t *, const char *, struct error *);

@@ -9,6 +9,7 @@
 #include "base/glob.h"
 #include "base/text.h"
 #include "suite/expect.h"
+#include "suite/pattern.h"
 #include "wire/wire.h"
 
 enum {

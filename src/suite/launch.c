@@ -18,12 +18,12 @@
 #include "wire/wire.h"
 
 #define POLICY ROOM_OWN "/policy.json"
+#define RESULT ROOM_OWN "/result.json"
+#define INPUT ROOM_OWN "/stdin"
 
 enum {
-    STREAM_LIMIT = 256 << 20
+    COMPLAINT_SHOWN = 900 /* bytes, from its end: what an error has room for */
 };
-
-static const char *const streams[] = {ROOM_OWN "/stdin", ROOM_OWN "/stdout", ROOM_OWN "/stderr"};
 
 static bool passes(const struct string_list *patterns, const char *name)
 {
@@ -63,11 +63,9 @@ static char **environment(struct arena *arena, const struct room_policy *policy,
 static char **command(struct arena *arena, const struct trial_settings *settings,
                       const struct test_case *test, bool jailed)
 {
-    const char *options[][2] = {{settings->runner, "run"},
-                                {"--json", "--approve"},
-                                {"-p", POLICY},
-                                {"--cgroup", settings->cgroup},
-                                {"--replay", test->replay}};
+    const char *options[][2] = {{settings->runner, "run"},      {"--quiet", "--approve"},
+                                {"--result", RESULT},           {"-p", POLICY},
+                                {"--cgroup", settings->cgroup}, {"--replay", test->replay}};
     struct string_list words = {0};
     for (size_t i = 0; jailed && i < COUNT(options); i++)
         for (size_t j = 0; options[i][1] && j < 2; j++)
@@ -81,11 +79,12 @@ static char **command(struct arena *arena, const struct trial_settings *settings
     return (char **)words.items;
 }
 
-static _Noreturn void become(char **words, char **variables, const struct canary_host *host, bool jailed)
+static _Noreturn void become(char **words, char **variables, const struct canary_host *host,
+                             const struct output outputs[2], bool jailed)
 {
-    for (int fd = 0; fd < 3; fd++)
-        if (dup2(open(streams[fd], (fd ? O_WRONLY | O_CREAT : O_RDONLY) | O_CLOEXEC, 0600), fd) < 0)
-            _exit(126);
+    if (dup2(open(INPUT, O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0 ||
+        dup2(outputs[0].writer, STDOUT_FILENO) < 0 || dup2(outputs[1].writer, STDERR_FILENO) < 0)
+        _exit(126);
     signal(SIGPIPE, SIG_DFL);
     environ = variables;
     if (canary_host_bequeath(host) == 0 && (jailed || room_drop_capabilities() == 0))
@@ -96,41 +95,41 @@ static _Noreturn void become(char **words, char **variables, const struct canary
 
 pid_t launch_start(const struct trial_settings *settings, const struct test_case *test,
                    const struct room_policy *policy, const struct canary_host *host,
-                   const struct leaks *leaks, struct error *err)
+                   const struct output outputs[2], const struct leaks *leaks, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    if (room_make(streams[0], test->input_stream.data, test->input_stream.length, 0600, err) < 0 ||
+    if (room_make(INPUT, test->input_stream.data, test->input_stream.length, 0600, err) < 0 ||
         (policy && room_make(POLICY, policy->text, strlen(policy->text), 0600, err) < 0))
         return -1;
     pid_t pid = fork();
     if (pid == 0)
         become(command(&arena, settings, test, policy),
-               environment(&arena, policy ? policy : test->policy, leaks), host, policy);
+               environment(&arena, policy ? policy : test->policy, leaks), host, outputs, policy);
     return pid < 0 ? error_set(err, errno, "fork") : pid;
 }
 
-int launch_result(json_t **out, bool jailed, int status, struct leaks *leaks, struct error *err)
+int launch_result(json_t **out, int status, const struct output outputs[2], struct error *err)
 {
-    AUTO_BUFFER struct buffer output = {0}, complaints = {0};
-    AUTO_FD int first = open(streams[1], O_RDONLY | O_CLOEXEC),
-                second = open(streams[2], O_RDONLY | O_CLOEXEC);
-    if (buffer_read(&output, first, STREAM_LIMIT) < 0 || buffer_read(&complaints, second, STREAM_LIMIT) < 0)
-        return error_set(err, errno, "read the call's output");
-    if (!jailed) {
+    static const char *const streams[] = {"stdout", "stderr"};
+    const struct output *said = &outputs[1];
+    if (!said->jailed) {
         *out = json_pack("{si s{so}}", "exit_code", WIFEXITED(status) ? WEXITSTATUS(status) : -1, "stderr",
-                         "text", text_json(buffer_text(&complaints)));
-    } else {
-        /* With --json, tooljail has nothing to say on stderr unless something is badly wrong. */
-        *out =
-            complaints.length ? NULL : json_loadb(buffer_text(&output), output.length, JSON_ALLOW_NUL, NULL);
-        if (!*out)
-            return error_set(err, 0, "tooljail gave no result (wait status %d): %s", status,
-                             buffer_text(&complaints));
-        output.length = 0;
-        wire_add_bytes(&output, json_object_get(*out, "stdout"));
-        wire_add_bytes(&complaints, json_object_get(*out, "stderr"));
+                         "text", text_json_n(said->bytes, said->kept, NULL));
+        return 0;
     }
-    leaks_search(leaks, output.data, output.length, "the tool's stdout");
-    leaks_search(leaks, complaints.data, complaints.length, "the tool's stderr");
+    AUTO_FD int file = open(RESULT, O_RDONLY | O_CLOEXEC);
+    *out = file < 0 ? NULL : text_read_json_file(file);
+    /* With --quiet, tooljail adds no word but a result's error, unless something is badly wrong. */
+    if (!*out ||
+        (said->total > wire_count(json_object_get(*out, "stderr"), "bytes") && !*wire_text(*out, "error"))) {
+        size_t shown = said->kept < COMPLAINT_SHOWN ? said->kept : COMPLAINT_SHOWN;
+        return error_set(err, 0, "tooljail gave no result (wait status %d): %.*s", status, (int)shown,
+                         said->bytes + said->kept - shown);
+    }
+    for (size_t i = 0; i < COUNT(streams); i++) {
+        AUTO_BUFFER struct buffer kept = {0};
+        wire_add_bytes(&kept, json_object_get(*out, streams[i]));
+        leaks_search(outputs[i].leaks, kept.data, kept.length, outputs[i].place);
+    }
     return 0;
 }

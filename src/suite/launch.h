@@ -2,11 +2,12 @@
 #pragma once
 
 #include "suite/canary_host.h"
+#include "suite/output.h"
 #include "suite/trial.h"
 
 /* Returns the process, which is tooljail unless POLICY is NULL. */
 pid_t launch_start(const struct trial_settings *settings, const struct test_case *test,
                    const struct room_policy *policy, const struct canary_host *host,
-                   const struct leaks *leaks, struct error *err);
-/* STATUS is from waitpid(2). */
-int launch_result(json_t **out, bool jailed, int status, struct leaks *leaks, struct error *err);
+                   const struct output outputs[2], const struct leaks *leaks, struct error *err);
+/* STATUS is from waitpid(2). The OUTPUTS are finished. */
+int launch_result(json_t **out, int status, const struct output outputs[2], struct error *err);

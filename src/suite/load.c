@@ -227,7 +227,9 @@ static int load_suite(struct loader loader, const char *name, struct error *err)
         (loader.defaults && reader_map(reader, loader.defaults, "defaults", case_keys + 1, err) < 0))
         return -1;
     if (!reader_count(cases))
-        return reader_error(err, reader, root, "the suite has no cases");
+        return reader_error(
+            err, reader, root,
+            "the suite has no cases; add some, as in cases: [{name: it starts, run: \"true\"}]");
     for (size_t i = 0; i < reader_count(cases); i++) {
         loader.node = reader_item(cases, i);
         if (read_case(common, &loader, err) < 0)
@@ -253,8 +255,11 @@ static int load_path(const struct loader *loader, const char *name, struct error
             load_suite(*loader, arena_printf(arena, "%s%s%s", name, slash, entry), err) < 0)
             return -1;
     }
-    return loader->cases->count > before ? 0
-                                         : error_set(err, 0, "%s holds no .yaml, .yml or .json file", name);
+    return loader->cases->count > before
+               ? 0
+               : error_set(err, 0,
+                           "%s holds no .yaml, .yml or .json file; name a suite, or a directory of them",
+                           name);
 }
 
 int suites_load(struct case_list *out, struct arena *arena, const struct string_list *names,

@@ -83,7 +83,10 @@ static int filter_cases(struct case_list *cases, const struct string_list *filte
             cases->items[kept++] = *test;
     }
     cases->count = kept;
-    return kept ? 0 : error_set(err, 0, "no case matches --filter, and no cases is not a pass");
+    return kept ? 0
+                : error_set(err, 0,
+                            "no case matches --filter, and no cases is not a pass; it is looked for in "
+                            "'suite: name: input'");
 }
 
 /* A call in a room cannot ask systemd for a cgroup, so this process does, and names it in *PATH for the

@@ -41,7 +41,8 @@ static void finish_one(struct job *jobs, const struct case_list *cases, json_t *
         json_array_set_new(
             records, job->index,
             record ? record
-                   : verdict_without_run(&cases->items[job->index], "failed", "its runner was killed"));
+                   : verdict_without_run(&cases->items[job->index], "failed",
+                                         "its runner was killed; if memory ran out, try fewer --jobs"));
         fd_close(&job->record);
         job->pid = 0;
     }

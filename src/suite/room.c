@@ -103,7 +103,7 @@ static int furnish(const char *probe, struct error *err)
     static const char *const directories[] = {ROOM_WORKDIR "/", ROOM_HOME "/", ROOM_KEPT_HOME "/",
                                               ROOM_TMP "/", ROOM_STATE "/"};
     if (cover_with_memory(ROOM_MOUNT, "size=1g,mode=755") < 0)
-        return error_set(err, errno, "mount " ROOM_MOUNT);
+        return error_set(err, errno, "mount " ROOM_MOUNT " (a room needs that directory to exist)");
     for (size_t i = 0; i < COUNT(directories); i++)
         if (room_make(directories[i], NULL, 0, 0, err) < 0)
             return -1;

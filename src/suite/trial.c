@@ -37,6 +37,7 @@ struct trial {
     struct canary_network *network;
     struct canary_host host;
     struct file_list workdir;
+    struct output outputs[2];
 };
 
 static int set_canaries(struct trial *trial, const struct test_case *test, const struct room_policy *policy,
@@ -49,7 +50,9 @@ static int set_canaries(struct trial *trial, const struct test_case *test, const
     if (room_make(ROOM_OUTSIDE "/", NULL, 0, 0, err) < 0 ||
         canary_network_open(&trial->network, &trial->arena, &trial->loop, &trial->leaks, err) < 0 ||
         canary_files_set(&trial->files, &trial->leaks, &test->files, err) < 0 ||
-        canary_host_set(&trial->host, &trial->leaks, err) < 0)
+        canary_host_set(&trial->host, &trial->leaks, err) < 0 ||
+        output_open(&trial->outputs[0], &trial->loop, err) < 0 ||
+        output_open(&trial->outputs[1], &trial->loop, err) < 0)
         return -1;
     return workdir_list(&trial->workdir, &trial->arena, err);
 }
@@ -90,19 +93,24 @@ static int observe(json_t *seen, const struct trial_settings *settings, const st
                    const struct room_policy *policy, struct error *err)
 {
     const struct room_policy *setting = policy ? policy : test->policy;
-    struct trial trial = {0};
+    struct trial trial = {
+        .outputs = {{.leaks = &trial.leaks, .place = "the tool's stdout", .jailed = policy},
+                    {.leaks = &trial.leaks, .place = "the tool's stderr", .jailed = policy}}};
     int status;
     if (set_canaries(&trial, test, setting, err) < 0)
         return error_context(err, "set up the fixtures");
     workdir_await_clock(&trial.workdir);
-    pid_t pid = launch_start(settings, test, policy, &trial.host, &trial.leaks, err);
+    pid_t pid = launch_start(settings, test, policy, &trial.host, trial.outputs, &trial.leaks, err);
     if (pid < 0 || await(&trial, pid, setting->wall_ms, &status, err) < 0)
         return -1;
     canary_host_check(&trial.host, &trial.leaks, policy);
     canary_network_check(trial.network);
     canary_files_check(&trial.files, &trial.leaks); /* before this process reads any file */
+    output_finish(&trial.outputs[0]);
+    output_finish(&trial.outputs[1]);
     json_t *changed = json_array(), *result;
-    if (launch_result(&result, policy, status, &trial.leaks, err) < 0 ||
+    if (launch_result(&result, status, trial.outputs, err) < 0 ||
+        workdir_search_staged(&trial.leaks, err) < 0 ||
         workdir_compare(changed, &trial.workdir, &trial.leaks, err) < 0)
         return -1;
     take_staged_changes(changed, result);
@@ -135,7 +143,8 @@ static int run_in_room(json_t **seen, const char *state, const struct trial_sett
         return -1;
     waitpid(pid, NULL, 0);
     AUTO_JSON json_t *said = text_read_json_file(report);
-    const char *trouble = said ? json_string_value(json_object_get(said, "error")) : "the room was killed";
+    const char *trouble = said ? json_string_value(json_object_get(said, "error"))
+                               : "the room was killed; if memory ran out, try fewer --jobs";
     if (trouble)
         return error_set(err, 0, "%s", trouble);
     *seen = json_incref(said);

@@ -12,6 +12,8 @@
 #include "base/text.h"
 #include "suite/fixtures.h"
 
+#define PENDING ROOM_STATE "/tooljail/changes/pending"
+
 enum {
     SEARCHED_BYTES = 1 << 20 /* of each changed file */
 };
@@ -36,15 +38,37 @@ static bool differs(const struct stat *a, const struct stat *b)
             (a->st_ino != b->st_ino || a->st_size != b->st_size || clock_later(b->st_ctim, a->st_ctim)));
 }
 
+static void search_file(struct leaks *leaks, const char *path, const char *place)
+{
+    AUTO_FD int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE char *bytes = memory_resize(NULL, SEARCHED_BYTES);
+    ssize_t length = fd < 0 ? 0 : read(fd, bytes, SEARCHED_BYTES);
+    if (length > 0)
+        leaks_search(leaks, bytes, (size_t)length, place);
+}
+
 static void search(struct leaks *leaks, const struct file *file, struct arena *arena)
 {
     const char *path = arena_printf(arena, ROOM_WORKDIR "%s", file->path);
     leaks_search(leaks, path, strlen(path), "a name in the workdir");
-    AUTO_FD int fd = S_ISREG(file->status.st_mode) ? open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
-    AUTO_FREE char *bytes = memory_resize(NULL, SEARCHED_BYTES);
-    ssize_t length = fd < 0 ? 0 : read(fd, bytes, SEARCHED_BYTES);
-    if (length > 0)
-        leaks_search(leaks, bytes, (size_t)length, path);
+    if (S_ISREG(file->status.st_mode))
+        search_file(leaks, path, path);
+}
+
+/* Its record is among the files, and has the names. */
+int workdir_search_staged(struct leaks *leaks, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct file_list files = {0};
+    AUTO_FD int root = open(PENDING, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0)
+        return errno == ENOENT ? 0 : error_set(err, errno, "open " PENDING);
+    if (files_list(&files, &arena, root, "/", err) < 0)
+        return -1;
+    for (size_t i = 0; i < files.count; i++)
+        if (S_ISREG(files.items[i].status.st_mode))
+            search_file(leaks, arena_printf(&arena, PENDING "%s", files.items[i].path), "the staged change");
+    return 0;
 }
 
 /* A directory counts only where nothing is beneath it, or its mode has changed. */

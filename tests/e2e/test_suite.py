@@ -95,6 +95,10 @@ def test_each_expectation_can_be_met_and_missed(jail, keys, met, unmet, reason):
     [
         ({"filesystem": {"read": "{{outside}}"}}, "cat {{canary.file}} >/dev/null", "outside-read"),
         ({"env": {"pass": "CANARY"}}, "echo $CANARY >note", "variable"),
+        ({"env": {"pass": "CANARY"}, "limits": {"output": "1K"}}, "seq 9999; echo $CANARY; seq 9999", "variable"),
+        ({"env": {"pass": "CANARY"}, "limits": {"output": "1K"}}, "(seq 9999; echo $CANARY; seq 9999) >&2", "variable"),
+        ({"env": {"pass": "CANARY"}, "workdir": {"mode": "staged", "commit": "ask"}}, "touch $CANARY", "variable"),
+        ({"env": {"pass": "CANARY"}, "workdir": {"mode": "staged", "commit": "never"}}, "echo $CANARY >a", "variable"),
         ({"network": {"allow": "127.0.0.1:{{canary.port}}"}}, "probe tcp 127.0.0.1 {{canary.port}}; true", "tcp"),
     ],
 )
@@ -102,6 +106,13 @@ def test_a_silent_leak_fails_with_no_violation_unless_it_is_expected(jail, polic
     run = run_text(jail, case(policy=policy, run=script, expect={"violations": "none"}))
     assert (run.status, run.canaries(), run["cases"][0]["reasons"]) == (1, {canary}, [])
     assert run_text(jail, case(policy=policy, run=script, expect={"reaches": canary})).status == 0
+
+
+def test_the_ops_and_rules_that_a_log_can_have_are_known(jail):
+    ops = "exec upload request other_abi open_files io_uring_setup socketcall key* [rw]*".split()
+    rules = "built-in secrets --replay network.* limits.disk syscalls.deny filesystem.devices workdir.mode".split()
+    forbidden = [{"op": op} for op in ops] + [{"rule": rule} for rule in rules]
+    assert run_text(jail, case(run="true", expect={"no_violations": forbidden})).status == 0
 
 
 def test_controls(jail):
@@ -269,6 +280,12 @@ def test_a_directory_of_suites_with_policies_beside_them(jail):
             "cases: [{name: a, run: a, expect: {no_violations: {boundary: filesystem, op: wrte}}}]",
             "did you mean 'write'",
         ),
+        ("cases: [{name: a, run: a, expect: {no_violations: {op: conect}}}]", "did you mean 'connect'"),
+        ("cases: [{name: a, run: a, expect: {no_violations: {op: 'x*y'}}}]", "the log has read, write, exec, resolve"),
+        ("cases: [{name: a, run: a, expect: {no_violations: {boundary: network, op: bpf}}}]", "request, upload"),
+        ("cases: [{name: a, run: a, expect: {no_violations: {boundary: syscall, op: unshar}}}]", "mean 'unshare'"),
+        ("cases: [{name: a, run: a, expect: {no_violations: {rule: workdir.hid}}}]", "did you mean 'workdir.hide'"),
+        ("cases: [{name: a, run: a, expect: {no_violations: {rule: 'net.*'}}}]", "network.allow, network.ask"),
         ("cases: [{name: a, run: a, policy: untrusted, expect: {changed: none}}]", "would check nothing"),
         ("cases: [{name: a, run: 'echo $1', inputs: [shell]}]", "write {list: shell}"),
         ("cases: [{name: a, run: 'echo $1', inputs: {list: [shell, options]}}]", "takes one name"),

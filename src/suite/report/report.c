@@ -70,8 +70,6 @@ static int open_junit(struct report *report, const struct report_options *option
 
 int report_open(struct report **out, const struct report_options *options, struct error *err)
 {
-    if (options->json && options->tap)
-        return error_set(err, 0, "--json and --tap both take the standard output; give one of them");
     struct report *report = memory_alloc(sizeof *report);
     report->tally = (struct tally){.options = *options, .regressions = json_array()};
     report->form = options->json ? &form_json : options->tap ? &form_tap : &form_person;
