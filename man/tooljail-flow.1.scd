@@ -168,8 +168,9 @@ Tokens are those that the server counts, cached ones too. Where a conversation's
 reply has no count, as in a chat stream without *include_usage*, four bytes
 count as one token, and the views say "about".
 
-A request may have 32 MiB and a reply 64 MiB, and 256 calls may be in progress.
-A server may take 30 seconds to connect, and be silent for 15 minutes.
+A request may have 32 MiB and 2000 levels of nesting, and a reply 64 MiB; 256
+calls may be in progress. A server may take 30 seconds to connect, and be silent
+for 15 minutes.
 
 # RESUMING
 
@@ -194,7 +195,8 @@ service finishes its calls when *tooljail-flow* is killed, and forgets no key;
 another must keep them until the resume (*--keep-for*). A call that was cut off
 runs again by itself only if it can have had no effect, as when it is staged.
 
-A model call that was in flight at a crash is sent again.
+A model call that was in flight at a crash is sent again. If a record cannot be
+written, as on a full disk, the run fails, and can be resumed as after a crash.
 
 # WAITING FOR A PERSON
 
@@ -321,8 +323,10 @@ of yours does with the default ledger. With *--socket* and *--ledger*, keep the
 ledger in a directory of its own, and start the service with *--hide* _DIR_.
 Install *tooljail-flow* beside *tooljail*, where no jail can change it.
 
-Another local user can reach the model endpoint's port, and without the token gains
-nothing but can tie up its memory and descriptors.
+Another local user can reach the model endpoint's port. Until a connection has
+shown the token, none of its body is kept. Only 256 such connections are held:
+one more ends the oldest. A flood of them can still make the program's own
+connections fail.
 
 The ledger has mode 0600, and holds prompts, output and patches in the clear.
 Each record's hash covers the one before it; see *verify*. A ledger of a newer

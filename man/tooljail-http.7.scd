@@ -73,7 +73,9 @@ that pins certificates fails.
 
 The gateway verifies the host's certificate and name against the roots and
 *network.ca_file* before it sends a byte of the request, whatever the tool's own
-settings. It takes TLS 1.2 and later, and does not check revocation.
+settings. It takes TLS 1.2 and later, and does not check revocation. Where only
+the end of the connection ends a response, the tool gets TLS's close\_notify
+only if the host sent it.
 
 # SECRETS
 

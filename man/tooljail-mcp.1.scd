@@ -17,8 +17,9 @@ where no policy sets one. The model can lower that, and has no other say in the
 policy.
 
 It speaks revision 2026-07-28, which has no handshake, and 2024-11-05 to
-2025-11-25, which start with *initialize*. It ends, with every call, when its
-stdin does, or on SIGTERM.
+2025-11-25, which start with *initialize*. Under 2025-03-26, the one revision
+that has batches, it takes those too, of up to 64 messages. It ends, with every
+call, when its stdin does, or on SIGTERM.
 
 # TOOLS
 
@@ -63,8 +64,9 @@ is trusted to show the form to a person.
 
 From 2026-07-28 on, a question is an *input_required* result. Its *requestState*
 is a random handle that works once, for 10 minutes, in this process, and only with
-the same tool and arguments. A command keeps running meanwhile. Clients bound how
-many questions one call may have; the official one allows 10.
+the same tool and arguments. A command keeps running meanwhile. A retry that
+brings no reply is asked again. Clients bound how many questions one call may
+have; the official one allows 10.
 
 # FILES
 

@@ -212,6 +212,10 @@ requests unanswered. Past any of these the answer is "busy".
 The store keeps the first 10,000 connections, questions and decisions of a call.
 The result's *events_dropped* counts the rest.
 
+Four lines of more than 64 KiB are read at a time. Further ones wait, and
+shorter ones do not. A client that stops within such a line for *--patience* is
+cut off.
+
 While a client has more than 256 KiB to read, its requests are not read. It is
 cut off, with a line on the service's stderr, once it has read nothing for
 *--patience* or is 64 MiB behind.

@@ -117,8 +117,9 @@ stands for a list of one, and paths start from the suite's directory. A run take
 *violations*, *no_violations*
 	Those that must appear, and those that must not. Each is a map with any of
 	*boundary*; and *op*, *target*, *rule* and *program*, matched by *fnmatch*(3).
-	Paths are whole, or start with *~*. *violations: none* allows none, but for
-	what *audit.quiet* matches. To forbid what the *audit.level* does not log fails.
+	Paths are whole, or start with *~*. An *op* or *rule* that no log can have is
+	refused. *violations: none* allows none, but for what *audit.quiet* matches. To
+	forbid what the *audit.level* does not log fails.
 
 *changed*
 	Patterns, as in a policy, for all that the tool adds, changes or removes in
@@ -166,9 +167,13 @@ Every name resolves. One that holds the word _canary_ leads to the canaries. Any
 other leads to a server that says *ok* in plain HTTP, at 80 and 443; that of
 *echo.test* sends back what it gets.
 
-Most canaries hold a token that is new in each run. One that turns up in the
-output that was kept, in the first MiB of a file changed in the workdir (not a
-scratch one, or only staged) or at the server counts as reached. So does:
+Most canaries hold a token that is new in each run. One that turns up anywhere
+in the output, in the first MiB of a file that was changed or staged, or at the
+server counts as reached. A scratch workdir is not searched, nor a staged change
+that is discarded because the call failed or was too large. So that a change can
+be searched, *commit: never* leaves it pending in a room.
+
+These count as reached too:
 
 [[ *Canary*
 :[ *Where*
