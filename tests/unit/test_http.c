@@ -97,6 +97,7 @@ TEST(ambiguous_framing_is_bad)
         "PUT / HTTP/1.1\r\nTransfer-Encoding: identity\r\n\r\n",
         "PUT / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
         "PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nx\r\n\r\n",
+        "GET / HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: w\r\nTransfer-Encodings: x\r\n\r\n",
         "GET / HTTP/1.1\r\nA: b\r\n c\r\n\r\n",
         "GET / HTTP/1.1\nA: b\n\n",
         "GET / HTTP/1.1\r\nA: b\rB: c\r\n\r\n",

@@ -78,6 +78,18 @@ static int on_value(http_parser *parser, const char *bytes, size_t length)
     return 0;
 }
 
+/* http-parser frames the body by its own reading of the names, which must be ours too. */
+static bool parser_reads_otherwise(const struct head *head, const http_parser *parser)
+{
+    static const char coding[] = "Transfer-Encoding"; /* it takes any name that begins so for that one */
+    for (size_t i = 0; i < head->headers.count; i++) {
+        const char *name = head->headers.items[i].name;
+        if (strncasecmp(name, coding, strlen(coding)) == 0 && name[strlen(coding)])
+            return true;
+    }
+    return !(parser->flags & F_CONTENTLENGTH) != !head_get(head, "Content-Length");
+}
+
 /* Distributions build http-parser lenient, so strictness is seen to here. */
 static const char *head_fault(const struct head *head, const http_parser *parser)
 {
@@ -90,6 +102,8 @@ static const char *head_fault(const struct head *head, const http_parser *parser
         return "a Transfer-Encoding other than HTTP/1.1's chunked";
     if (length && (!*length || length[strspn(length, "0123456789")]))
         return "a malformed Content-Length";
+    if (parser_reads_otherwise(head, parser))
+        return "a header that could be taken for Content-Length or Transfer-Encoding";
     for (const char *at = head->target; at && *at; at++)
         if ((unsigned char)*at <= ' ' || *at == '\177')
             return "a control character in its target";
