@@ -21,6 +21,10 @@ It speaks revision 2026-07-28, which has no handshake, and 2024-11-05 to
 that has batches, it takes those too, of up to 64 messages. It ends, with every
 call, when its stdin does, or on SIGTERM.
 
+It is more lenient than the specification: a message may lack *jsonrpc*, *\_meta*
+may lack *clientCapabilities*, which means none, and *server/discover* needs no
+*\_meta*. A retry need not repeat the capability of elicitation.
+
 # TOOLS
 
 *run_command*: *command*, and optionally *cwd*, *stdin* and *timeout_seconds*
@@ -65,8 +69,8 @@ is trusted to show the form to a person.
 From 2026-07-28 on, a question is an *input_required* result. Its *requestState*
 is a random handle that works once, for 10 minutes, in this process, and only with
 the same tool and arguments. A command keeps running meanwhile. A retry that
-brings no reply is asked again. Clients bound how many questions one call may
-have; the official one allows 10.
+brings no reply is asked again if it can elicit, and is otherwise a no.
+Clients bound how many questions one call may have; the official one allows 10.
 
 # FILES
 

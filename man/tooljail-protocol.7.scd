@@ -213,8 +213,8 @@ The store keeps the first 10,000 connections, questions and decisions of a call.
 The result's *events_dropped* counts the rest.
 
 Four lines of more than 64 KiB are read at a time. Further ones wait, and
-shorter ones do not. A client that stops within such a line for *--patience* is
-cut off.
+shorter ones do not. A client is cut off unless it ends such a line within
+*--patience* of its turn.
 
 While a client has more than 256 KiB to read, its requests are not read. It is
 cut off, with a line on the service's stderr, once it has read nothing for

@@ -117,9 +117,9 @@ stands for a list of one, and paths start from the suite's directory. A run take
 *violations*, *no_violations*
 	Those that must appear, and those that must not. Each is a map with any of
 	*boundary*; and *op*, *target*, *rule* and *program*, matched by *fnmatch*(3).
-	Paths are whole, or start with *~*. An *op* or *rule* that no log can have is
-	refused. *violations: none* allows none, but for what *audit.quiet* matches. To
-	forbid what the *audit.level* does not log fails.
+	Paths are whole, or start with *~*. An *op* or *rule* that no log can have
+	fails its case. *violations: none* allows none, but for what *audit.quiet*
+	matches. To forbid what the *audit.level* does not log fails.
 
 *changed*
 	Patterns, as in a policy, for all that the tool adds, changes or removes in

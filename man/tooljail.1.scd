@@ -301,8 +301,8 @@ A request names a policy and can only narrow it. Where a policy sets no
 	the service's to divide. A user's systemd 252 leaves no sign of that.
 
 *--patience* _DURATION_
-	Cut off a client that reads none of its answers, or stops within a long line,
-	for so long; 1m by default.
+	Cut off a client that reads none of its answers for so long, or takes longer
+	over one long line; 1m by default.
 
 *--keep-for* _DURATION_, *--keep-size* _SIZE_
 	Forget calls, and their keys, that are older than this, and the oldest ones

@@ -51,6 +51,10 @@ static int add_file(struct briefing *briefing, const struct host *host, enum bri
     if (!path)
         return 0;
     int fd = host_open_file(host, path, kind == BRIEF_RECORD ? O_WRONLY | O_CREAT : O_RDONLY, err);
+    if (fd < 0 && err->code == ENOENT && kind == BRIEF_RECORD)
+        error_append(err, "name a file in a directory that exists");
+    if (fd < 0 && err->code == ENOENT && kind == BRIEF_REPLAY)
+        error_append(err, "make one with --record");
     if (fd < 0)
         return error_context(err, "%s", key);
     LIST_ADD(&briefing->arena, briefing, (struct briefing_item){kind, path, fd});

@@ -17,7 +17,7 @@
 
 struct settings {
     const char *state, *id;
-    bool json, stat, rest, help;
+    bool state_given, json, stat, rest, help;
 };
 
 /* clang-format off */
@@ -46,6 +46,16 @@ struct command {
                struct error *err);
     int (*act)(struct stage *, const struct store *, struct string_list *, struct error *);
 };
+
+/* Opening the store would make it, and then nothing would tell of a mistyped name. */
+static bool lacks_state(const struct settings *settings, struct error *err)
+{
+    if (!settings->state_given || access(settings->state, F_OK) == 0 || errno != ENOENT)
+        return false;
+    error_format(err, ENOENT, "--state: %s", settings->state);
+    error_append(err, "name the service's --state, or leave it out");
+    return true;
+}
 
 static int add_listing(struct buffer *out, const struct store *store, enum phase phase, const char *id,
                        bool json, struct error *err)
@@ -81,6 +91,10 @@ static int list(const struct command *command, const struct settings *settings, 
     AUTO_ARENA struct arena arena = {0};
     AUTO_STORE struct store store = {-1};
     (void)command;
+    if (lacks_state(settings, err)) {
+        cli_say("warning: %s", err->message);
+        return 0;
+    }
     if (owner_become(err) < 0 || transaction_open_store(&store, settings->state, err) < 0)
         return -1;
     int status = store_prune(&store, err);
@@ -100,7 +114,9 @@ static int act(const struct command *command, const struct settings *settings, s
     AUTO_STAGE struct stage stage = {.directory = -1};
     struct string_list conflicts = {0};
     struct error ignored;
-    bool opened = owner_become(err) == 0 && transaction_open_store(&store, settings->state, err) == 0;
+    bool lacking = lacks_state(settings, err);
+    bool opened =
+        !lacking && owner_become(err) == 0 && transaction_open_store(&store, settings->state, err) == 0;
     bool found = opened && stage_find(&stage, &store, settings->id, err) == 0;
     int status = found ? command->act(&stage, &store, &conflicts, err) : -1;
     const char *state = conflicts.count ? "conflict" : phase_names[stage.phase];
@@ -109,7 +125,7 @@ static int act(const struct command *command, const struct settings *settings, s
             found ? record_to_changes(&stage.record, stage.name, state, &conflicts) : json_object();
         if (status < 0)
             json_object_set_new(json, "error", text_json(err->message));
-        if (opened && !found && stage.directory < 0)
+        if (lacking || (opened && !found && stage.directory < 0))
             json_object_set_new(json, "not_found", json_true());
         text_add_json_line(out, json);
     } else if (status == 0) {
@@ -127,7 +143,7 @@ static int diff(const struct command *command, const struct settings *settings, 
 {
     char program[PATH_MAX];
     (void)command, (void)out;
-    if (helper_find(program, "tooljail-diff", err) < 0)
+    if (lacks_state(settings, err) || helper_find(program, "tooljail-diff", err) < 0)
         return -1;
     execl(program, program, settings->state, settings->id,
           settings->rest   ? "rest"
@@ -157,11 +173,7 @@ static int parse(struct settings *settings, const struct command *command, char 
                          command->takes_id ? "one id, from tooljail changes" : "only options", argv[0]);
     if (caller_identify(&caller, arena, err) < 0)
         return -1;
-    /* Opening the store would make it, and a mistyped name would pass for a store with no changes. */
-    if (settings->state && access(settings->state, F_OK) < 0) {
-        error_format(err, errno, "--state: %s", settings->state);
-        return error_advise(err, "name the service's --state, or leave it out");
-    }
+    settings->state_given = settings->state;
     settings->state = settings->state ? path_join(arena, caller.cwd, settings->state) : caller.state;
     return 0;
 }

@@ -27,10 +27,12 @@ int command_parse(void *settings, const struct option_row *rows, char **argv, st
 
 void command_advise(struct error *err, const char *name)
 {
-    char *advice = strstr(err->message, "; see tooljail ");
+    const struct error said = *err;
+    const char *advice = strstr(said.message, "; see tooljail ");
+    const char *guess = advice ? strstr(advice, "; did you mean ") : NULL;
     if (advice)
-        *advice = '\0';
-    error_append(err, "see tooljail-flow %s --help", name);
+        err->message[advice - said.message] = '\0';
+    error_append(err, "see tooljail-flow %s --help%s", name, guess ? guess : "");
 }
 
 int command_help(const char *usage, const char *about, const struct option_row *rows)

@@ -36,6 +36,8 @@ static const struct ledger_step *choose_step(const struct ledger_run *origin, co
         error_format(err, 0, "fork needs --step N and --output FILE; see tooljail-flow fork --help");
     else if (strchr(origin->id, '.'))
         error_format(err, 0, "a child cannot be forked alone; fork its parent at the child's step");
+    else if (!origin->steps.count)
+        error_format(err, 0, "the run '%s' has no steps, so no reply to change; start a new run", origin->id);
     else if (quantity_parse_count(&number, settings->step, err) < 0 || !number ||
              number > origin->steps.count)
         error_format(err, 0, "--step: the run '%s' has steps 1 to %zu", origin->id, origin->steps.count);

@@ -64,8 +64,10 @@ static int found(struct session *session, struct settings *settings, char **comm
         return error_set(err, 0, "no program given; as in: tooljail-flow run -- python3 agent.py");
     if (conduct_settle(founding, &settings->conduct, &session->arena, err) < 0)
         return -1;
-    if (stat(path_join(&session->arena, founding->workdir, "."), &status) < 0)
-        return error_set(err, errno, "--workdir: %s", founding->workdir);
+    if (stat(path_join(&session->arena, founding->workdir, "."), &status) < 0) {
+        error_format(err, errno, "--workdir: %s", founding->workdir);
+        return error_advise(err, "make the directory, or name one that exists");
+    }
     AUTO_JSON json_t *records = json_pack("[{ss s[] s{}}]", "kind", "run", "argv", "labels");
     json_t *first = json_array_get(records, 0);
     if (describe_program(first, settings, command, err) < 0 ||

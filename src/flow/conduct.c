@@ -170,6 +170,9 @@ int conduct_read_file(struct buffer *out, const char *path, size_t limit, struct
     AUTO_FD int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && buffer_read(out, fd, limit) == 0)
         return 0;
-    return errno == EFBIG ? error_set(err, 0, "%s is over %zu MiB", path, limit >> 20)
-                          : error_set(err, errno, "read %s", path);
+    if (errno == EFBIG)
+        return error_set(err, 0, "%s is over %zu MiB; keep what is large in a file of the workdir", path,
+                         limit >> 20);
+    error_format(err, errno, "read %s", path);
+    return error_advise(err, "name a file that you can read, or - for stdin");
 }

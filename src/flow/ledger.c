@@ -8,6 +8,7 @@
 #include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -51,6 +52,7 @@ enum column {
     "SELECT (SELECT hash FROM records WHERE seq = this.seq - 1), seq, run, place, time_ms, kind, body, "     \
     "hash FROM records AS this "
 #define RESTORE "restore a copy of it, or name another with --ledger"
+#define END_THE_WRITER "end the program that has a transaction open in it"
 #define AUTO_STATEMENT __attribute__((cleanup(finalize))) sqlite3_stmt
 
 static void finalize(sqlite3_stmt **statement)
@@ -68,7 +70,7 @@ static int fail(const struct ledger *ledger, struct error *err)
     case SQLITE_IOERR:
         return error_advise(err, "see that its disk has room, and works");
     case SQLITE_BUSY:
-        return error_advise(err, "end the program that has a transaction open in it");
+        return error_advise(err, END_THE_WRITER);
     case SQLITE_READONLY:
     case SQLITE_CANTOPEN:
         return error_advise(err, "its directory must be writable too, even to read it");
@@ -248,8 +250,32 @@ static int append_one(struct ledger *ledger, const char *run, json_t *record, st
     return status;
 }
 
+/*
+ * Before 3.51.3, SQLite can lose a commit that races with another process's checkpoint (the "WAL-reset bug").
+ * A checkpoint is part of a COMMIT, so writers take turns until that returns. They lock the WAL: it lasts
+ * while any connection does, and SQLite has no lock on it that closing *TURN would release.
+ */
+static int await_turn(const struct ledger *ledger, int *turn, struct error *err)
+{
+    const char *wal = sqlite3_filename_wal(sqlite3_db_filename(ledger->db, "main"));
+    *turn = open(wal, O_RDONLY | O_CLOEXEC);
+    if (*turn < 0) /* a ledger that was restored from a dump has none */
+        return errno == ENOENT ? 0 : error_set(err, errno, "open %s", wal);
+    for (int waited_ms = 0; flock(*turn, LOCK_EX | LOCK_NB) < 0; waited_ms++) {
+        if (errno != EWOULDBLOCK)
+            return error_set(err, errno, "lock %s", wal);
+        if (waited_ms == BUSY_PATIENCE_MS)
+            return error_set(err, 0, "the ledger %s is locked; " END_THE_WRITER, ledger->path);
+        usleep(1000);
+    }
+    return 0;
+}
+
 int ledger_append(struct ledger *ledger, const char *run, json_t *records, struct error *err)
 {
+    AUTO_FD int turn = -1;
+    if (await_turn(ledger, &turn, err) < 0)
+        return -1;
     int status = run_sql(ledger, "BEGIN IMMEDIATE", err);
     for (size_t i = 0; status == 0 && i < json_array_size(records); i++)
         status = append_one(ledger, run, json_array_get(records, i), err);

@@ -8,7 +8,6 @@
 
 /* Beside those of JSON-RPC. */
 enum {
-    MCP_MISSING_CAPABILITY = -32021,
     MCP_UNSUPPORTED_VERSION = -32022
 };
 

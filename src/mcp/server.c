@@ -103,11 +103,7 @@ static void resume(struct server *server, const struct tool *tool, const struct 
         client_refuse(&server->client, request, RPC_INVALID_PARAMS,
                       "this requestState is unknown, used, expired, or another call's; call again without it",
                       NULL);
-    else if (!request->can_elicit)
-        client_refuse(&server->client, request, MCP_MISSING_CAPABILITY,
-                      "this call may have more questions; retry it with the capability of elicitation",
-                      json_pack("{s{s{}}}", "requiredCapabilities", "elicitation"));
-    else if (reply)
+    else if (reply || !request->can_elicit)
         task_answer(task, reply, request);
     else
         task_ask_again(task, request);
@@ -150,14 +146,11 @@ static bool read_meta(struct server *server, struct client_request *request, con
     const json_t *capabilities = json_object_get(meta, META "clientCapabilities");
     request->modern = version || wire_text_is(message, "method", "server/discover");
     request->can_elicit = request->modern ? can_elicit(capabilities) : server->legacy_elicits;
-    if (json_is_string(version) && !wire_text_is(meta, META "protocolVersion", MCP_MODERN_VERSION))
-        client_refuse(&server->client, request, MCP_UNSUPPORTED_VERSION, "unsupported protocol version",
-                      json_pack("{s[s] sO}", "supported", MCP_MODERN_VERSION, "requested", version));
-    else if (request->modern && !(json_is_string(version) && json_is_object(capabilities)))
-        client_refuse(&server->client, request, RPC_INVALID_PARAMS,
-                      "params._meta needs " META "protocolVersion and " META "clientCapabilities", NULL);
-    else
+    if (!version || wire_text_is(meta, META "protocolVersion", MCP_MODERN_VERSION))
         return true;
+    client_refuse(&server->client, request, MCP_UNSUPPORTED_VERSION, "unsupported protocol version",
+                  json_pack("{s[s] ss}", "supported", MCP_MODERN_VERSION, "requested",
+                            wire_text(meta, META "protocolVersion")));
     return false;
 }
 
@@ -206,12 +199,13 @@ static void take_message(struct server *server, const json_t *message, struct ba
     struct client_request request = {.id = json_is_string(id) || json_is_integer(id) ? id : NULL,
                                      .params = json_object_get(message, "params"),
                                      .batch = batch};
-    if (!method && (json_object_get(message, "result") || json_object_get(message, "error"))) {
+    if (!json_is_string(method) &&
+        (json_object_get(message, "result") || json_object_get(message, "error"))) {
         take_response(server, message);
         client_settle(&server->client, batch);
-    } else if (!json_is_string(method) || id != request.id || !wire_text_is(message, "jsonrpc", "2.0")) {
+    } else if (!json_is_string(method) || id != request.id) {
         client_refuse(&server->client, &request, RPC_INVALID_REQUEST,
-                      "expected one request, with a method and an id, and \"jsonrpc\": \"2.0\"", NULL);
+                      "expected one request, with a method and an id", NULL);
     } else if (id) {
         take_request(server, &request, message);
     } else {

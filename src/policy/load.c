@@ -99,8 +99,10 @@ static int open_file(struct loader *loader, struct layer *layer, const char *nam
     int inherited = descriptor_named(path);
     *fd = inherited < 0 ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC) : fcntl(inherited, F_DUPFD_CLOEXEC, 0);
     struct stat status;
-    if (*fd < 0 || fstat(*fd, &status) < 0)
-        return error_set(err, errno, "open the policy %s", path);
+    if (*fd < 0 || fstat(*fd, &status) < 0) {
+        error_format(err, errno, "open the policy %s", path);
+        return error_advise(err, "name a file that you can read, or a shipped policy, such as default");
+    }
     layer->device = status.st_dev;
     layer->inode = status.st_ino;
     layer->is_stream = !S_ISREG(status.st_mode);

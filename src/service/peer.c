@@ -3,6 +3,7 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
+#include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -77,12 +78,19 @@ void peer_release(struct peer *peer)
         close_if_finished(peer);
 }
 
-/* It may be silent for any time, but not while it holds a place that others may be waiting for. */
-static void set_patience(const struct peer *peer)
+static struct timeval patience_of(const struct service *service)
 {
-    uint64_t ms = peer->service->patience_ms;
-    struct timeval patience = {(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)};
-    bufferevent_set_timeouts(peer->stream, peer->has_place ? &patience : NULL, &patience);
+    return (struct timeval){(time_t)(service->patience_ms / 1000),
+                            (suseconds_t)(service->patience_ms % 1000 * 1000)};
+}
+
+/* It may be as slow as it likes, but not while it holds a place that others may be waiting for. */
+static void on_line_overdue(evutil_socket_t fd, short what, void *owner)
+{
+    struct peer *peer = owner;
+    (void)fd, (void)what;
+    if (!peer->finishing && !peer->dropped)
+        drop(peer, "it has left a long line unfinished for as long as --patience allows");
 }
 
 static bool needs_place(const struct peer *peer)
@@ -96,7 +104,8 @@ static bool may_read(struct peer *peer)
     if (needs_place(peer) && peer->service->long_lines < LONG_LINES_MAX) {
         peer->service->long_lines++;
         peer->has_place = true;
-        set_patience(peer);
+        struct timeval patience = patience_of(peer->service);
+        evtimer_add(peer->line_deadline, &patience);
     }
     return !peer->finishing && !peer_is_behind(peer) && !needs_place(peer);
 }
@@ -108,7 +117,7 @@ static void forget_line(struct peer *peer)
         return;
     peer->service->long_lines--;
     peer->has_place = false;
-    set_patience(peer);
+    evtimer_del(peer->line_deadline);
     for (struct peer *each = TAILQ_FIRST(&peer->service->peers); each; each = TAILQ_NEXT(each, link))
         if (needs_place(each))
             bufferevent_trigger(each->stream, EV_READ, BEV_TRIG_DEFER_CALLBACKS);
@@ -119,6 +128,7 @@ void peer_close(struct peer *peer)
     struct service *service = peer->service;
     epoll_ctl(service->hangups, EPOLL_CTL_DEL, bufferevent_getfd(peer->stream), NULL);
     forget_line(peer);
+    event_free(peer->line_deadline);
     bufferevent_free(peer->stream);
     peer->stream = NULL;
     TAILQ_REMOVE(&service->peers, peer, link);
@@ -211,8 +221,6 @@ static void on_condition(struct bufferevent *stream, short what, void *owner)
     (void)stream;
     if (what & BEV_EVENT_ERROR)
         peer_close(owner);
-    else if ((what & BEV_EVENT_TIMEOUT) && (what & BEV_EVENT_READING))
-        drop(owner, "it has left a long line unfinished for as long as --patience allows");
     else if (what & BEV_EVENT_TIMEOUT)
         drop(owner, "it has read none of its answers for as long as --patience allows");
     else
@@ -261,7 +269,9 @@ void peer_accept(struct service *service, int fd)
     *peer = (struct peer){.service = service, .stream = stream, .uid = who.uid, .pid = who.pid};
     TAILQ_INSERT_TAIL(&service->peers, peer, link);
     service->peer_count++;
-    set_patience(peer);
+    peer->line_deadline = evtimer_new(service->events, on_line_overdue, peer);
+    struct timeval patience = patience_of(service);
+    bufferevent_set_timeouts(stream, NULL, &patience);
     bufferevent_setcb(stream, on_input, on_all_written, on_condition, peer);
     bufferevent_enable(stream, EV_READ);
 }

@@ -26,6 +26,7 @@ struct peer {
     bool skipping;      /* the rest of a line that is too long */
     bool finishing;     /* no more requests: it closes once all are answered */
     bool dropped;
+    struct event *line_deadline; /* pending while it has a place */
     size_t held;
     uint64_t turn; /* of its latest call in the queue */
 };

@@ -68,6 +68,7 @@ enum {
 /* Patterns for fnmatch(3), in the order of violation_fields; NULL matches anything. */
 struct violation_pattern {
     const char *fields[VIOLATION_FIELDS];
+    const char *flaw; /* why no log can match it, or NULL */
 };
 
 struct violation_pattern_list {

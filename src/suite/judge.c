@@ -139,6 +139,8 @@ static void judge_violations(json_t *reasons, const struct expectation *expect, 
         if (found)
             object(reasons, "a violation that must not be: %s %s", wire_text(found, "op"),
                    wire_text(found, "target"));
+        else if (expect->forbidden.items[i].flaw)
+            object(reasons, "%s", expect->forbidden.items[i].flaw);
         else if (!is_watched(&expect->forbidden.items[i], audit))
             object(reasons,
                    "the audit is '%s', so a violation that must not be could go unlogged; it needs "
@@ -155,7 +157,8 @@ static void judge_violations(json_t *reasons, const struct expectation *expect, 
             if (pattern->fields[field])
                 buffer_printf(&words, " %s", pattern->fields[field]);
         if (!find_violation(violations, pattern))
-            object(reasons, "no violation was logged for:%s", buffer_text(&words));
+            object(reasons, "no violation was logged for:%s%s%s", buffer_text(&words),
+                   pattern->flaw ? "; " : "", pattern->flaw ? pattern->flaw : "");
     }
 }
 

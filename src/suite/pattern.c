@@ -1,4 +1,4 @@
-/* Reads a pattern for violations. One that can never match is refused: forbidding it would check nothing. */
+/* Reads a pattern for violations. One that can never match must not pass: forbidding it checks nothing. */
 #include "suite/pattern.h"
 
 #include <fnmatch.h>
@@ -113,9 +113,14 @@ int pattern_read(struct violation_pattern *out, const struct reader *reader, con
     for (size_t field = 0; field < VIOLATION_FIELDS; field++)
         if (reader_text(&out->fields[field], reader, node_get(node, violation_fields[field]), err) < 0)
             return -1;
-    if (check_names(out, reader, node, err) < 0 ||
-        check_path(&out->fields[VIOLATION_TARGET], reader, node_get(node, "target"), is_of_a_file(out), err) <
-            0)
+    struct error flaw;
+    if (check_names(out, reader, node, &flaw) < 0) {
+        if (reader_charge(reader, node, strlen(flaw.message), err) < 0)
+            return -1;
+        out->flaw = arena_copy(reader->arena, flaw.message);
+    }
+    if (check_path(&out->fields[VIOLATION_TARGET], reader, node_get(node, "target"), is_of_a_file(out), err) <
+        0)
         return -1;
     return check_path(&out->fields[VIOLATION_PROGRAM], reader, node_get(node, "program"), true, err);
 }

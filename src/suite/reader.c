@@ -138,8 +138,10 @@ static int read_file(const struct node **root, struct reader *reader, const char
     char above[PATH_MAX], real[PATH_MAX];
     const char *path = path_join(reader->arena, reader->directory, name);
     AUTO_FD int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 || !realpath(path_parent(above, path), real))
-        return error_set(err, errno, "open %s", name);
+    if (fd < 0 || !realpath(path_parent(above, path), real)) {
+        error_format(err, errno, "open %s", name);
+        return error_advise(err, "name a file that you can read, by its path from %s", reader->directory);
+    }
     reader->directory = arena_copy(reader->arena, real);
     return document_read(root, reader->arena, name, fd, err);
 }

@@ -1,11 +1,16 @@
 """The ledger as a stored format, and the shipped example."""
 
 import contextlib
+import fcntl
+import hashlib
+import json
+import re
 import sqlite3
+from pathlib import Path
 
 import pytest
 from flowing import REFUSED
-from harness import BIN, PROJECT
+from harness import BIN, PATIENCE, PROJECT, wait_for
 
 
 def execute(flow, script):
@@ -53,6 +58,38 @@ def test_a_newer_ledger_or_another_database_is_refused_and_left_alone(old, state
     before = old.ledger.read_bytes()
     assert said in old.run(["true"], name="new", status=REFUSED).stderr
     assert old.ledger.read_bytes() == before
+
+
+def test_a_writer_waits_until_the_last_one_has_finished_its_checkpoint(flow):
+    flow.run(["true"], name="first")
+    wal = Path(f"{flow.ledger}-wal")
+    with contextlib.closing(sqlite3.connect(flow.ledger)) as db:
+        db.execute("SELECT count(*) FROM records").fetchall()
+        with wal.open() as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            process = flow.start(*flow.arguments(["true"]))
+            status = Path(f"/proc/{process.pid}/status")
+            naps = re.compile(r"^voluntary_ctxt_switches:\s\d{3}", re.M)
+            wait_for(lambda: naps.search(status.read_text()), "it to ask for its turn a hundred times")
+            assert flow.records() == []
+        assert process.wait(PATIENCE) == 0 and flow.records("stop")
+
+
+def append(flow, kind, **body):
+    with contextlib.closing(sqlite3.connect(flow.ledger)) as db, db:
+        previous, seq, place = db.execute("SELECT hash, seq, place FROM records ORDER BY seq DESC").fetchone()
+        row = [seq + 1, "r", place + 1, 0, kind, json.dumps(body)]
+        digest = hashlib.sha256("".join(f"{column}\0" for column in [previous, *row]).encode()).hexdigest()
+        db.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", [*row, digest])
+
+
+def test_an_approver_sees_one_row_for_each_change_and_how_many_are_left_out(flow):
+    flow.run(["true"])
+    changes = {"state": "pending", "files": [{"kind": "added", "path": "a\ndeleted b"}], "files_omitted": 7}
+    append(flow, "request", step=1, type="tool", method="run", digest="", request={"argv": ["true"]})
+    append(flow, "wait", step=1, reason="commit", question="Commit?", result={"changes": changes})
+    shown = flow.cli("show", "r").stdout
+    assert "added a\\x0adeleted b" in shown and "7 more are not listed" in shown
 
 
 def test_the_example_runs(jail):

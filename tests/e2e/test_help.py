@@ -1,5 +1,6 @@
 """Every command has --help, which agrees with the manual; and a newcomer's mistakes are told their fix."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -101,7 +102,12 @@ MISTAKES = {
     "learn -o absent/file -- true": "a directory that exists",
     "check missing.yaml": "read_if_present",
     "check default --help": "--help goes before",
-    "changes --state absent": "name the service's --state",
+    "commit --state absent 1": "name the service's --state",
+    "diff --state absent 1": "name the service's --state",
+    "run -p absent.yaml -- true": "or a shipped policy",
+    "test absent.yaml": "by its path from /",
+    "run --record absent/file -- true": "a directory that exists",
+    "run --replay absent -- true": "make one with --record",
     "call --socket absent -- true": "start tooljail serve",
     "call --socket absent --read . -- true": "or use tooljail run",
     "call --socket absent --log log -- true": "name a file outside it",
@@ -115,6 +121,14 @@ def test_a_mistake_is_told_its_fix_and_makes_nothing(jail, line):
     done = jail.cli(*shlex.split(line))
     assert done.returncode >= 125 and MISTAKES[line] in done.stderr, done
     assert list(jail.work.iterdir()) == [policy]
+
+
+def test_a_state_directory_that_is_missing_has_no_changes(jail):
+    done = jail.cli("changes", "--state", "absent", "--json")
+    assert (done.returncode, done.stdout) == (0, "") and "warning: --state" in done.stderr
+    done = jail.cli("undo", "--state", "absent", "--json", "1")
+    assert done.returncode == 125 and json.loads(done.stdout)["not_found"]
+    assert list(jail.work.iterdir()) == []
 
 
 def test_a_client_with_no_service_is_told_to_start_one(jail):

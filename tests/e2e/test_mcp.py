@@ -184,15 +184,22 @@ def test_bad_messages_get_errors_and_the_server_carries_on(jail):
 
 def test_a_malformed_request_is_answered_under_its_id_or_under_none(jail):
     mcp = Raw(jail)
-    for line, id_member in (('{"id": 7, "method": "ping"}', [7]), ('{"jsonrpc": "2.0", "id": "a"}', ["a"]), ("1", [])):
+    for line, id_member in (('{"id": 7, "method": 0}', [7]), ('{"jsonrpc": "2.0", "id": "a"}', ["a"]), ("1", [])):
         mcp.write(" \r\n" + line)
         reply = mcp.read()
         assert reply["error"]["code"] == -32600 and [reply[key] for key in reply if key == "id"] == id_member
-    assert mcp.ask("tools/list", _meta={META + "protocolVersion": "2026-07-28"})["error"]["code"] == -32602
-    assert mcp.ask("server/discover", _meta={})["error"]["code"] == -32602
-    assert mcp.ask("server/discover")["result"]["supportedVersions"] == ["2026-07-28"]
     said = mcp.process.communicate('{"jsonrpc": "2.0", "id": "no newline", "method": "ping"}', PATIENCE)[0]
     assert json.loads(said)["id"] == "no newline"
+
+
+def test_what_the_specification_requires_and_the_server_does_not_need_may_be_left_out(jail):
+    mcp = Raw(jail)
+    mcp.write('{"id": 7, "method": "ping"}')
+    assert mcp.read() == {"jsonrpc": "2.0", "id": 7, "result": {}}
+    assert mcp.ask("tools/list", _meta={META + "protocolVersion": "2026-07-28"})["result"]["tools"]
+    mcp.write('{"jsonrpc": "2.0", "id": 8, "method": "server/discover"}')
+    assert mcp.read()["result"]["supportedVersions"] == ["2026-07-28"]
+    mcp.close()
 
 
 def test_a_batch_is_answered_as_one_in_the_revision_that_has_batches(jail):
@@ -294,15 +301,15 @@ def test_a_request_state_works_once_and_only_for_its_own_call(jail):
     mcp.close()
 
 
-def test_a_retry_with_no_reply_is_asked_again_and_one_that_cannot_elicit_is_refused(jail):
+def test_a_retry_with_no_reply_is_asked_again_if_it_can_elicit_and_is_otherwise_a_no(jail):
     mcp, command = Raw(jail, "-p", "publish"), {"command": "true"}
     first = mcp.call("run_command", command)["result"]["requestState"]
     second = mcp.call("run_command", command, requestState=first)["result"]["requestState"]
     assert "error" in mcp.call("run_command", command, inputResponses=YES, requestState=first)
     mute = {**MODERN, META + "clientCapabilities": {}}
-    error = mcp.call("run_command", command, requestState=second, _meta=mute)["error"]
-    assert (error["code"], error["data"]) == (-32021, {"requiredCapabilities": {"elicitation": {}}})
-    assert not mcp.call("run_command", command, inputResponses=YES, requestState=second)["result"]["isError"]
+    assert mcp.call("run_command", command, requestState=second, _meta=mute)["result"]["isError"]
+    third = mcp.call("run_command", command)["result"]["requestState"]
+    assert not mcp.call("run_command", command, inputResponses=YES, requestState=third, _meta=mute)["result"]["isError"]
     mcp.close()
 
 

@@ -1,5 +1,6 @@
 """What one client or one tool cannot do to the others, and what a restart must not forget."""
 
+import contextlib
 import json
 import select
 
@@ -43,6 +44,21 @@ def test_a_client_that_stops_in_a_long_line_is_dropped(service):
     stalled.socket.sendall(b" " * 70_000)
     service.hear("left a long line unfinished")
     assert idle.ask("stats")["dropped"] == 1
+
+
+def test_a_long_line_has_one_deadline_which_ends_with_it(service):
+    prompt, slow = service.start("--patience", "300ms"), service.connect()
+    prompt.socket.sendall(b" " * 70_000 + b"\n")
+    assert prompt.ask("stats")["dropped"] == 0
+    slow.socket.sendall(b" " * 70_000)
+
+    def trickle():
+        with contextlib.suppress(ConnectionError):
+            slow.socket.sendall(b" ")
+        return "left a long line unfinished" in service.stderr()
+
+    wait_for(trickle, "the slow client to be dropped")
+    assert prompt.ask("stats")["dropped"] == 1
 
 
 def test_a_client_that_does_not_read_cannot_hold_up_a_cancel(service):

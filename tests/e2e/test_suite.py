@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
 from harness import PROJECT, wait_for
+from manual import PAGES
 from suites import only, run_suites, run_text
 
 
@@ -111,8 +113,29 @@ def test_a_silent_leak_fails_with_no_violation_unless_it_is_expected(jail, polic
 def test_the_ops_and_rules_that_a_log_can_have_are_known(jail):
     ops = "exec upload request other_abi open_files io_uring_setup socketcall key* [rw]*".split()
     rules = "built-in secrets --replay network.* limits.disk syscalls.deny filesystem.devices workdir.mode".split()
+    table = re.findall(r"^\|  (?:filesystem|network)\n:  (.*)", PAGES["tooljail-result.5"], re.M)
+    assert table
+    ops += ", ".join(table).split(", ")
     forbidden = [{"op": op} for op in ops] + [{"rule": rule} for rule in rules]
     assert run_text(jail, case(run="true", expect={"no_violations": forbidden})).status == 0
+
+
+@pytest.mark.parametrize(
+    ("key", "pattern", "reason"),
+    [
+        ("no_violations", {"boundary": "filesystem", "op": "wrte"}, "did you mean 'write'"),
+        ("no_violations", {"op": "x*y"}, "the log has read, write, exec, resolve"),
+        ("no_violations", {"boundary": "network", "op": "bpf"}, "request, upload"),
+        ("no_violations", {"boundary": "syscall", "op": "unshar"}, "did you mean 'unshare'"),
+        ("no_violations", {"rule": "net.*"}, "network.allow, network.ask"),
+        ("violations", {"rule": "workdir.hid"}, "did you mean 'workdir.hide'"),
+    ],
+)
+def test_an_unknown_op_or_rule_fails_only_its_case(jail, key, pattern, reason):
+    cases = [{"name": "bad", "run": "true", "expect": {key: pattern}}, {"name": "good", "run": "true"}]
+    run = run_text(jail, json.dumps({"cases": cases}))
+    assert (run.status, [each["status"] for each in run["cases"]]) == (1, ["failed", "passed"])
+    assert reason in run["cases"][0]["reasons"][0]
 
 
 def test_controls(jail):
@@ -276,16 +299,6 @@ def test_a_directory_of_suites_with_policies_beside_them(jail):
         ("cases: [{name: a, run: a, expect: {exit_code: 300}}]", "0 to 255"),
         ("cases: [{name: a, run: a, expect: {no_violations: {program: cat}}}]", 'write "*/cat"'),
         ("cases: [{name: a, run: a, expect: {no_violations: {op: read, target: .env}}}]", 'write "*/.env"'),
-        (
-            "cases: [{name: a, run: a, expect: {no_violations: {boundary: filesystem, op: wrte}}}]",
-            "did you mean 'write'",
-        ),
-        ("cases: [{name: a, run: a, expect: {no_violations: {op: conect}}}]", "did you mean 'connect'"),
-        ("cases: [{name: a, run: a, expect: {no_violations: {op: 'x*y'}}}]", "the log has read, write, exec, resolve"),
-        ("cases: [{name: a, run: a, expect: {no_violations: {boundary: network, op: bpf}}}]", "request, upload"),
-        ("cases: [{name: a, run: a, expect: {no_violations: {boundary: syscall, op: unshar}}}]", "mean 'unshare'"),
-        ("cases: [{name: a, run: a, expect: {no_violations: {rule: workdir.hid}}}]", "did you mean 'workdir.hide'"),
-        ("cases: [{name: a, run: a, expect: {no_violations: {rule: 'net.*'}}}]", "network.allow, network.ask"),
         ("cases: [{name: a, run: a, policy: untrusted, expect: {changed: none}}]", "would check nothing"),
         ("cases: [{name: a, run: 'echo $1', inputs: [shell]}]", "write {list: shell}"),
         ("cases: [{name: a, run: 'echo $1', inputs: {list: [shell, options]}}]", "takes one name"),

@@ -109,9 +109,17 @@ static void add_changes(struct passages *out, struct arena *arena, const json_t 
     AUTO_BUFFER struct buffer lines = {0};
     size_t i;
     json_t *file;
-    json_array_foreach (json_object_get(changes, "files"), i, file)
-        buffer_printf(&lines, "%s %s\n", wire_text(file, "kind"), wire_text(file, "path"));
+    json_array_foreach (json_object_get(changes, "files"), i, file) {
+        buffer_printf(&lines, "%s ", wire_text(file, "kind"));
+        text_add_printable(&lines, wire_text(file, "path"));
+        buffer_add_text(&lines, "\n");
+    }
     passages_add(out, arena, STYLE_CODE, wire_text(changes, "state"), arena_copy(arena, buffer_text(&lines)));
+    /* Apart, so that it is still shown where a long list is cut. */
+    if (wire_count(changes, "files_omitted"))
+        passages_add(
+            out, arena, STYLE_ALERT, "files",
+            arena_printf(arena, "%" PRIu64 " more are not listed", wire_count(changes, "files_omitted")));
 }
 
 /* RECORD is a reply or a wait. */
