@@ -45,15 +45,19 @@ directory that exists, such as a service's. It exits with 0 or 125.
 	binary files included. On a terminal it has colors, and control characters
 	are escaped. *--stat* prints the lines added and removed, by file. Comments at
 	the top name what a patch cannot hold: files in a *.git*, directories, special
-	files, changes of mode, files over 256 MiB, and of a commit the files that
-	have changed again since.
+	files, changes of mode, files that are too large, and of a commit the files
+	that have changed again since. A file is too large past 256 MiB, or past 16
+	million lines, old and new together. If the others come to over 1 GiB, old and
+	new, holes and hard links included, the largest are too: the size allowed is
+	halved until the rest fit.
 
 	*--rest* prints instead what else it takes to reverse the change: a JSON object
 	whose *rest* lists directories, replaced files and git's own files, parents
 	first. Each has a *path* (*text*, and *base64* if that is not UTF-8), a *side*,
 	_old_ or _new_, and a *mode* as in *stat*(2). Git's own have their old contents
 	as *base64*, up to 8 MiB in all, or the *sha256* of their new ones. It fails if
-	a file has changed since.
+	a file has changed since, or git's own come to over 1 GiB. Beside it *--stat*
+	has no effect, and draws a warning.
 
 *commit*, *discard*
 	Put a pending change in place, or throw it away.
@@ -76,8 +80,9 @@ a new file: it belongs to the caller and the caller's group, and another hard li
 to the old one keeps the old contents. A change to extended attributes alone is
 not taken. Copies to and from another file system split hard links.
 
-A change can have a million files, with paths of up to 3968 bytes. Past that the
-call fails, and nothing is committed.
+A change can have a million files, with paths of up to 3968 bytes each and 256 MiB
+in all. So can each directory that it removes. Past that the call fails, and
+nothing is committed.
 
 # CONFLICTS
 
@@ -122,6 +127,10 @@ Its *record.json* has a *version*, now 1, and a newer one is refused.
 
 It follows the change, not the tree, unless *hide* or *protect* has a *\*\** pattern.
 *tooljail-performance*(7) has the figures.
+
+When the jail is dead each changed file is read, once for all its hard links.
+*limits.wall_time* does not cover that; *limits.disk* bounds it, since of a layer
+past that limit only the names are read.
 
 # LIMITS
 

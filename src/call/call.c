@@ -191,7 +191,8 @@ static void conclude(struct supervisor *supervisor, const struct error *trouble)
     struct error unreadable;
     if (staging->active) {
         jail_destroy(&supervisor->site->jail); /* Its descriptors keep the overlay mounted. */
-        if (staging_read(staging, &supervisor->plan, &supervisor->result->violations, &unreadable) < 0)
+        if (staging_read(staging, &supervisor->plan, supervisor->request->policy->limits.disk,
+                         &supervisor->result->violations, &unreadable) < 0)
             trouble = &unreadable;
     }
     supervisor_conclude(supervisor, trouble);

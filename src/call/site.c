@@ -34,6 +34,10 @@ int site_prepare(struct site *site, struct site_terms terms, const struct caller
                                      .cgroup_dir = cgroup_dir,
                                      .require_cgroup = terms.requires_cgroup,
                                      .host_root = caller->host_root};
+    /*
+     * Every call needs the host's /proc/PID. Even with audit off, the observer finds there the socket of a
+     * refused connection, and who made a refused system call; and the watchdog who shares memory.
+     */
     if (census_check_numbering(err) < 0 || limiter_create(&site->limiter, &limits, err) < 0)
         return -1;
     if (jail_spawn(&site->jail, caller, limiter_cgroup(site->limiter), terms.standard_allowlist, err) == 0)

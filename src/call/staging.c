@@ -106,10 +106,14 @@ static void on_skipped(void *log, const char *path, const char *key, const char 
     violations_add(log, &finding);
 }
 
-int staging_read(struct staging *staging, const struct plan *plan, struct violations *log, struct error *err)
+int staging_read(struct staging *staging, const struct plan *plan, uint64_t disk_limit,
+                 struct violations *log, struct error *err)
 {
-    struct seal_request request = {
-        .plan = plan, .workdir = staging->workdir, .skipped = on_skipped, .owner = log};
+    struct seal_request request = {.plan = plan,
+                                   .workdir = staging->workdir,
+                                   .disk_limit = disk_limit,
+                                   .skipped = on_skipped,
+                                   .owner = log};
     staging->is_read =
         owner_become(err) == 0 && seal_read(&staging->stage, &request, &staging->bytes, err) == 0;
     return staging->is_read ? 0 : error_context(err, "read the staged change");

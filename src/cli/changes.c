@@ -145,6 +145,8 @@ static int diff(const struct command *command, const struct settings *settings, 
     (void)command, (void)out;
     if (lacks_state(settings, err) || helper_find(program, "tooljail-diff", err) < 0)
         return -1;
+    if (settings->rest && settings->stat)
+        cli_say("--stat has no effect with --rest; leave one of them out");
     execl(program, program, settings->state, settings->id,
           settings->rest   ? "rest"
           : settings->stat ? "stat"

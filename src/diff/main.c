@@ -18,8 +18,11 @@
 #include "wire/wire.h"
 
 enum {
-    LARGEST_FILE = 256 << 20,
-    LARGEST_REST = 8 << 20 /* of contents, which in base64 still fit an answer of the service */
+    LARGEST_FILE_BITS = 28,
+    LARGEST_FILE = 1 << LARGEST_FILE_BITS,
+    LARGEST_TOTAL = 1 << 30, /* of the files that are read: a hole or a hard link costs the tool nothing */
+    MOST_LINES = 16000000,   /* of one file's two sides: libgit2 keeps a record of each */
+    LARGEST_REST = 8 << 20   /* of contents, which in base64 still fit an answer of the service */
 };
 
 /* One side of a swap: in the workdir, or in a slot. */
@@ -34,6 +37,7 @@ struct differ {
     int workdir;
     struct buffer patch, notes, stat;
     struct string_list superseded; /* of a commit: where the workdir no longer has what it put there */
+    off_t largest;                 /* of the files in the patch */
     struct patch_size total;
     size_t count;
     json_t *rest; /* if that is wanted in place of the patch */
@@ -89,6 +93,9 @@ static bool add_notes(struct differ *differ, const char *path, const struct file
     else if ((old && files[0]->status.st_size > LARGEST_FILE) ||
              (new &&files[1]->status.st_size > LARGEST_FILE))
         why = "as it is over 256 MiB";
+    else if ((old && files[0]->status.st_size > differ->largest) ||
+             (new &&files[1]->status.st_size > differ->largest))
+        why = "as it is among the largest of over 1 GiB of files";
     for (size_t i = 0; i < differ->superseded.count && !why; i++)
         if (path_within(path_join(&arena, "/", path), differ->superseded.items[i]))
             why = "as it has changed again since";
@@ -101,6 +108,14 @@ static bool add_notes(struct differ *differ, const char *path, const struct file
     return !why;
 }
 
+static size_t count_lines(const struct buffer *bytes)
+{
+    size_t lines = 0;
+    for (size_t i = 0; i < bytes->length; i++)
+        lines += bytes->data[i] == '\n';
+    return lines;
+}
+
 static int add_file(struct differ *differ, const char *path, const struct place places[2],
                     const struct file *files[2], struct error *err)
 {
@@ -109,12 +124,17 @@ static int add_file(struct differ *differ, const char *path, const struct place 
     if (!add_notes(differ, path, files))
         return 0;
     bool failed = read_version(&versions[0], &places[0], files[0], err) < 0 ||
-                  read_version(&versions[1], &places[1], files[1], err) < 0 ||
-                  patch_add(&differ->patch, &size, path, versions, err) < 0;
+                  read_version(&versions[1], &places[1], files[1], err) < 0;
+    bool too_long = count_lines(&versions[0].bytes) + count_lines(&versions[1].bytes) > MOST_LINES;
+    failed = failed || (!too_long && patch_add(&differ->patch, &size, path, versions, err) < 0);
     buffer_free(&versions[0].bytes);
     buffer_free(&versions[1].bytes);
     if (failed)
         return error_context(err, "%s", path);
+    if (too_long) {
+        add_note(differ, "as it has over 16 million lines", path);
+        return 0;
+    }
     if (size.binary)
         buffer_printf(&differ->stat, "%15s  ", "binary");
     else
@@ -163,20 +183,73 @@ static int add_to_rest(struct differ *differ, const char *path, enum side side, 
     return status < 0 ? error_context(err, "%s", path) : 0;
 }
 
+static int list_swap(struct place places[2], struct arena *arena, const struct differ *differ, size_t index,
+                     struct error *err)
+{
+    const struct swap *swap = &differ->stage->record.swaps.items[index];
+    enum side in_workdir = differ->stage->phase == PHASE_COMMITTED ? SIDE_NEW : SIDE_OLD;
+    for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
+        const char *top =
+            side == in_workdir ? swap->path : arena_printf(arena, "/%s/%zu", slot_directories[side], index);
+        places[side] =
+            (struct place){side == in_workdir ? differ->workdir : differ->stage->directory, strlen(top), {0}};
+        if (files_list(&places[side].files, arena, places[side].root, top, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Adds the size of each file that would be read to SUMS[n], for the least n at which it is within 2^n. */
+static int weigh_swap(uint64_t sums[], const struct differ *differ, size_t index, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *top = differ->stage->record.swaps.items[index].path + 1;
+    bool for_reading = !differ->rest && isatty(STDOUT_FILENO);
+    struct place places[2];
+    if (list_swap(places, &arena, differ, index, err) < 0)
+        return -1;
+    for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
+        for (size_t i = 0; i < places[side].files.count; i++) {
+            const struct file *file = &places[side].files.items[i];
+            const char *path = arena_printf(&arena, "%s%s", top, file->path + places[side].skipped);
+            /* Of git's own files `rest` has the contents, and of all others the patch. */
+            if (S_ISDIR(file->status.st_mode) || file->status.st_size > LARGEST_FILE ||
+                is_gits_own(path, for_reading) != (differ->rest != NULL))
+                continue;
+            size_t bits = 0;
+            while (file->status.st_size > (off_t)1 << bits)
+                bits++;
+            sums[bits] += (uint64_t)file->status.st_size;
+        }
+    }
+    return 0;
+}
+
+/* The largest files give way, so that a tool cannot push a small change out of sight with padding. */
+static int choose_largest(struct differ *differ, struct error *err)
+{
+    uint64_t sums[LARGEST_FILE_BITS + 1] = {0}, total = 0;
+    for (size_t i = 0; i < differ->stage->record.swaps.count; i++)
+        if (weigh_swap(sums, differ, i, err) < 0)
+            return -1;
+    for (size_t bits = 0; bits < COUNT(sums); bits++) {
+        total += sums[bits];
+        if (total <= LARGEST_TOTAL)
+            differ->largest = (off_t)1 << bits;
+    }
+    return differ->rest && total > LARGEST_TOTAL
+               ? error_set(err, 0,
+                           "it has over 1 GiB of git's own files; tooljail undo or discard can take it back")
+               : 0;
+}
+
 static int add_swap(struct differ *differ, size_t index, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     const struct swap *swap = &differ->stage->record.swaps.items[index];
-    enum side in_workdir = differ->stage->phase == PHASE_COMMITTED ? SIDE_NEW : SIDE_OLD;
     struct place places[2];
-    for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
-        const char *top =
-            side == in_workdir ? swap->path : arena_printf(&arena, "/%s/%zu", slot_directories[side], index);
-        places[side] =
-            (struct place){side == in_workdir ? differ->workdir : differ->stage->directory, strlen(top), {0}};
-        if (files_list(&places[side].files, &arena, places[side].root, top, err) < 0)
-            return -1;
-    }
+    if (list_swap(places, &arena, differ, index, err) < 0)
+        return -1;
     /* A swap with a directory on one side has none on the other, so only the tops can pair up. */
     const struct file *tops[2];
     for (size_t side = 0; side < 2; side++)
@@ -201,6 +274,23 @@ static int add_swap(struct differ *differ, size_t index, struct error *err)
     return 0;
 }
 
+static void add_directory_notes(struct differ *differ)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct record *record = &differ->stage->record;
+    for (size_t i = 0; i < record->changes.count; i++) {
+        const char *path = record->changes.items[i].path;
+        if (path[strlen(path) - 1] == '/')
+            add_note(differ, "as it is a directory", path[1] ? path + 1 : "./");
+    }
+    for (size_t i = 0; i < record->directories.count; i++) {
+        const struct kept_directory *kept = &record->directories.items[i];
+        if (kept->mode[SIDE_OLD] != kept->mode[SIDE_NEW])
+            add_note(differ, arena_printf(&arena, "the mode %o", kept->mode[SIDE_NEW]),
+                     arena_printf(&arena, "%s/", kept->path[1] ? kept->path + 1 : "."));
+    }
+}
+
 static int compare(struct differ *differ, struct error *err)
 {
     struct stage *stage = differ->stage;
@@ -221,14 +311,12 @@ static int compare(struct differ *differ, struct error *err)
         const struct kept_directory *kept = &stage->record.directories.items[i];
         add_entry(differ, kept->path + 1, SIDE_OLD, S_IFDIR | kept->mode[SIDE_OLD]);
     }
+    if (choose_largest(differ, err) < 0)
+        return -1;
     for (size_t i = 0; i < stage->record.swaps.count; i++)
         if (add_swap(differ, i, err) < 0)
             return -1;
-    for (size_t i = 0; i < stage->record.changes.count; i++) {
-        const char *path = stage->record.changes.items[i].path;
-        if (path[strlen(path) - 1] == '/')
-            add_note(differ, "as it is a directory", path[1] ? path + 1 : "./");
-    }
+    add_directory_notes(differ);
     return 0;
 }
 

@@ -41,6 +41,17 @@ struct host_path host_locate(const struct host *host, const char *path)
     return found;
 }
 
+int host_find_directory(struct host_path *out, const struct host *host, const char *path, struct error *err)
+{
+    *out = host_locate(host, path);
+    if (!out->error && S_ISDIR(out->status.st_mode))
+        return 0;
+    error_format(err, out->error ? out->error : ENOTDIR, "%s", path);
+    return error_advise(err, "%s",
+                        out->error == ENOENT ? "make it first, or name another directory"
+                                             : "name a directory that you can enter");
+}
+
 static void add_writable(struct host *host, const char *path)
 {
     LIST_ADD(host->arena, &host->writable, host_locate(host, path).path);

@@ -33,6 +33,8 @@ int host_open(struct host *out, struct arena *arena, const struct caller *caller
               const struct policy *policy, struct error *err);
 /* PATH is absolute. */
 struct host_path host_locate(const struct host *host, const char *path);
+/* As host_locate, but fails unless PATH leads to a directory. */
+int host_find_directory(struct host_path *out, const struct host *host, const char *path, struct error *err);
 /* The directory at or above the link-free PATH that a jail may have written, or NULL. */
 const char *host_writable_above(const struct host *host, const char *path);
 /*

@@ -6,20 +6,13 @@
 #include "base/path.h"
 #include "plan/planner.h"
 
-static int find_directory(const char **out, const struct host *host, const char *path, struct error *err)
-{
-    struct host_path found = host_locate(host, path);
-    if (found.error || !S_ISDIR(found.status.st_mode))
-        return error_set(err, found.error ? found.error : ENOTDIR, "%s", path);
-    *out = found.path;
-    return 0;
-}
-
 static int choose_workdir(struct planner *planner, struct error *err)
 {
     struct plan *plan = planner->plan;
-    if (find_directory(&plan->workdir, &planner->host, planner->host.writable.items[0], err) < 0)
+    struct host_path found;
+    if (host_find_directory(&found, &planner->host, planner->host.writable.items[0], err) < 0)
         return error_context(err, "workdir");
+    plan->workdir = found.path;
     if (strcmp(plan->workdir, "/") == 0)
         return error_set(err, 0, "the workdir cannot be /; change to another directory, or name one with -C");
     /* A shell starts in the home, so landing there is more often an accident than a decision. */
@@ -51,8 +44,10 @@ static int choose_cwd(struct planner *planner, struct error *err)
     plan->cwd = plan->workdir;
     if (!given)
         return 0;
-    if (find_directory(&plan->cwd, &planner->host, path_join(&plan->arena, plan->workdir, given), err) < 0)
+    struct host_path found;
+    if (host_find_directory(&found, &planner->host, path_join(&plan->arena, plan->workdir, given), err) < 0)
         return error_context(err, "--cwd");
+    plan->cwd = found.path;
     if (!path_within(plan->cwd, plan->workdir))
         return error_set(err, 0, "--cwd: %s is not beneath the workdir %s; choose a workdir above it with -C",
                          plan->cwd, plan->workdir);

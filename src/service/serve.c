@@ -84,11 +84,11 @@ static int read_uids(struct service *service, struct arena *arena, const struct 
 }
 
 /* HOST takes the root for a place where a jail may have left links. */
-static int find_directory(const char **out, const struct host *host, const char *path, struct error *err)
+static int find_trusted(const char **out, const struct host *host, const char *path, struct error *err)
 {
-    struct host_path found = host_locate(host, path);
-    if (found.error || !S_ISDIR(found.status.st_mode))
-        return error_set(err, found.error ? found.error : ENOTDIR, "%s", path);
+    struct host_path found;
+    if (host_find_directory(&found, host, path, err) < 0)
+        return -1;
     *out = found.path;
     return host_check_links(host, &found, true, err);
 }
@@ -112,13 +112,13 @@ static int find_places(struct service *service, const struct host *host, const s
     struct remit *remit = &service->remit;
     struct caller *caller = &remit->caller;
     struct arena *arena = host->arena;
-    if (find_directory(&remit->root, host, host->writable.items[0], err) < 0)
+    if (find_trusted(&remit->root, host, host->writable.items[0], err) < 0)
         return error_context(err, "--root");
     if (strcmp(remit->root, "/") == 0)
         return error_set(err, 0, "--root cannot be /; name the directory that holds the workdirs");
     if (settings->policies) {
-        if (find_directory(&service->policies_dir, host, path_join(arena, caller->cwd, settings->policies),
-                           err) < 0)
+        if (find_trusted(&service->policies_dir, host, path_join(arena, caller->cwd, settings->policies),
+                         err) < 0)
             return error_context(err, "--policies");
         LIST_ADD(arena, &remit->hidden, service->policies_dir);
     }
@@ -133,7 +133,7 @@ static int find_places(struct service *service, const struct host *host, const s
     struct host_path state =
         host_locate(host, settings->state ? path_join(arena, caller->cwd, settings->state) : caller->state);
     if (host_check_links(host, &state, true, err) < 0 || host_make_directories(state.path, err) < 0 ||
-        find_directory(&caller->state, host, state.path, err) < 0)
+        find_trusted(&caller->state, host, state.path, err) < 0)
         return error_context(err, "--state");
     if (path_within(remit->root, caller->state) ||
         (service->policies_dir && path_within(remit->root, service->policies_dir)))

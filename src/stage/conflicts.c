@@ -26,6 +26,7 @@ static void find_newer(struct string_list *out, struct record *record, const str
 static int find_different(struct string_list *out, struct record *record, int workdir, struct file_list *now,
                           struct error *err)
 {
+    AUTO_HASHER struct hasher hasher = {.arena = &record->arena};
     PATH_SORT(*now);
     const struct fingerprint *expected = record->fingerprints.items;
     for (size_t i = 0, j = 0; i < now->count || j < record->fingerprints.count;) {
@@ -33,7 +34,7 @@ static int find_different(struct string_list *out, struct record *record, int wo
                     : j == record->fingerprints.count ? -1
                                                       : path_compare(now->items[i].path, expected[j].path);
         const char *text = "";
-        if (order == 0 && content_fingerprint(&text, &record->arena, workdir, &now->items[i], err) < 0)
+        if (order == 0 && content_fingerprint(&text, &hasher, workdir, &now->items[i], err) < 0)
             return -1;
         if (order != 0 || strcmp(text, expected[j].text) != 0)
             LIST_ADD(&record->arena, out, order < 0 ? now->items[i].path : expected[j].path);
@@ -63,7 +64,7 @@ int conflicts_find(struct string_list *out, struct record *record, int workdir, 
         if (parent < 0)
             LIST_ADD(&record->arena, out, swap->path);
         if (to == SIDE_NEW)
-            now.count = 0;
+            now = (struct file_list){0};
         if (files_list(&now, &record->arena, workdir, swap->path, err) < 0)
             return -1;
         if (to == SIDE_NEW)

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <search.h>
 #include <sha2.h>
 #include <string.h>
 #include <unistd.h>
@@ -50,8 +51,8 @@ static ssize_t read_link(char target[PATH_MAX], int root, const char *path)
     return length;
 }
 
-int content_fingerprint(const char **out, struct arena *arena, int root, const struct file *file,
-                        struct error *err)
+static int hash_file(const char **out, struct arena *arena, int root, const struct file *file,
+                     struct error *err)
 {
     mode_t mode = file->status.st_mode;
     char target[PATH_MAX], digest[SHA256_DIGEST_STRING_LENGTH];
@@ -71,6 +72,47 @@ int content_fingerprint(const char **out, struct arena *arena, int root, const s
     *out = S_ISDIR(mode) ? arena_printf(arena, "%o", mode & ~(mode_t)S_ISGID)
                          : arena_printf(arena, "%o %s", mode, SHA256End(&context, digest));
     return 0;
+}
+
+struct linked_file {
+    dev_t device;
+    ino_t inode;
+    const char *fingerprint;
+};
+
+static int compare_inodes(const void *first, const void *second)
+{
+    const struct linked_file *a = first, *b = second;
+    if (a->device != b->device)
+        return a->device < b->device ? -1 : 1;
+    return (a->inode > b->inode) - (a->inode < b->inode);
+}
+
+int content_fingerprint(const char **out, struct hasher *hasher, int root, const struct file *file,
+                        struct error *err)
+{
+    if (!S_ISREG(file->status.st_mode) || file->status.st_nlink < 2)
+        return hash_file(out, hasher->arena, root, file, err);
+    struct linked_file *added = arena_alloc(hasher->arena, sizeof *added);
+    *added = (struct linked_file){file->status.st_dev, file->status.st_ino, NULL};
+    struct linked_file **known = tsearch(added, &hasher->linked, compare_inodes);
+    if (!known)
+        return error_set(err, ENOMEM, "read %s", file->path);
+    if (!(*known)->fingerprint && hash_file(&(*known)->fingerprint, hasher->arena, root, file, err) < 0)
+        return -1;
+    *out = (*known)->fingerprint;
+    return 0;
+}
+
+static void leave_to_arena(void *item)
+{
+    (void)item;
+}
+
+void content_forget(struct hasher *hasher)
+{
+    tdestroy(hasher->linked, leave_to_arena);
+    hasher->linked = NULL;
 }
 
 static int write_block(void *fd, const char *bytes, size_t length, off_t offset)

@@ -3,8 +3,17 @@
 
 #include "stage/files.h"
 
+#define AUTO_HASHER __attribute__((cleanup(content_forget)))
+
+/* Reads each file once, however many hard links it has. */
+struct hasher {
+    struct arena *arena; /* holds the fingerprints */
+    void *linked;        /* for tsearch(3) */
+};
+
 /* A text that differs if the type, the mode or the contents do. Times and inodes play no part. */
-int content_fingerprint(const char **out, struct arena *arena, int root, const struct file *file,
+int content_fingerprint(const char **out, struct hasher *hasher, int root, const struct file *file,
                         struct error *err);
+void content_forget(struct hasher *hasher);
 /* Copies PATH and all beneath it to the same path under TO, with modes and times, and makes that durable. */
 int content_copy(int from, int to, const char *path, struct error *err);

@@ -55,14 +55,22 @@ int files_names(struct string_list *out, struct arena *arena, int root, const ch
     return 0;
 }
 
+static bool is_full(const struct file_list *files)
+{
+    return files->count > FILES_LIMIT || files->path_bytes > FILES_PATH_BYTES;
+}
+
 int files_list(struct file_list *out, struct arena *arena, int root, const char *path, struct error *err)
 {
     struct file file = {.path = path};
     if (out->deadline_us && clock_now_us() > out->deadline_us)
         return error_set(err, ETIMEDOUT, "%s", path);
-    if (out->count > FILES_LIMIT)
-        return error_set(err, 0, "a change can have %d files at most; split the work, or use --mode write",
-                         FILES_LIMIT);
+    out->path_bytes += strlen(path);
+    if (is_full(out))
+        return error_set(err, 0,
+                         "a change can have %d files at most, with %d MiB of paths in all; split the work, "
+                         "or use --mode write",
+                         FILES_LIMIT, FILES_PATH_BYTES >> 20);
     /* It must have a name in a slot, and in the workdir, too. */
     if (strlen(path) > PATH_MAX - 128)
         return error_set(err, ENAMETOOLONG, "%.200s...", path);
@@ -72,7 +80,7 @@ int files_list(struct file_list *out, struct arena *arena, int root, const char 
 
     struct string_list names = {0};
     int status = S_ISDIR(file.status.st_mode) ? files_names(&names, arena, root, path, err) : 0;
-    for (size_t i = 0; i < names.count && !(status && err->code == ETIMEDOUT); i++)
+    for (size_t i = 0; i < names.count && !(status && (err->code == ETIMEDOUT || is_full(out))); i++)
         status |= files_list(out, arena, root, path_join(arena, path, names.items[i]), err);
     return status;
 }

@@ -11,7 +11,8 @@
 #include "base/memory.h"
 
 enum {
-    FILES_LIMIT = 1000000
+    FILES_LIMIT = 1000000,
+    FILES_PATH_BYTES = 256 << 20 /* of all the paths in one list */
 };
 
 struct file {
@@ -22,6 +23,7 @@ struct file {
 struct file_list {
     struct file *items;
     size_t count;
+    size_t path_bytes;    /* with those that could not be added */
     uint64_t deadline_us; /* or 0: files_list adds nothing after it */
 };
 
@@ -30,7 +32,10 @@ int files_open(int root, const char *path, int flags);
 int files_open_parent(int root, const char *path);
 int files_stat(int root, const char *path, struct stat *out);
 
-/* Adds PATH, if it exists, and all beneath it, in the order of path_compare. Goes on past an error. */
+/*
+ * Adds PATH, if it exists, and all beneath it, in the order of path_compare. Goes on past an error, but not
+ * past the deadline or a limit.
+ */
 int files_list(struct file_list *out, struct arena *arena, int root, const char *path, struct error *err);
 /* Adds the names in the directory PATH, sorted. */
 int files_names(struct string_list *out, struct arena *arena, int root, const char *path, struct error *err);

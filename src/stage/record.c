@@ -213,10 +213,9 @@ int record_read(struct record *out, int stage, struct error *err)
         return error_set(err, 0, "a newer tooljail wrote it (format %lld); use that one", version);
     return version == RECORD_VERSION && from_json(out, json)
                ? 0
-               : error_set(
-                     err, 0,
-                     RECORD_FILE
-                     "  is damaged; remove the change's directory from changes/ in the state directory");
+               : error_set(err, 0,
+                           RECORD_FILE
+                           " is damaged; remove the change's directory from changes/ in the state directory");
 }
 
 static json_t *relative(const char *path)

@@ -18,6 +18,7 @@ struct sealer {
     const struct seal_request *request;
     struct record *record;
     struct arena *arena;
+    struct hasher *hasher; /* NULL for a layer that is too large to keep */
     int upper;
     struct file_list layer;
     bool removes;            /* whether the tool removed, moved or replaced anything that was there */
@@ -120,7 +121,8 @@ static int admit(struct sealer *sealer, size_t first, struct file_list *out)
         }
         struct fingerprint fingerprint = {.path = file.path};
         if (clean(sealer, &file) < 0 ||
-            content_fingerprint(&fingerprint.text, sealer->arena, sealer->upper, &file, sealer->err) < 0)
+            (sealer->hasher &&
+             content_fingerprint(&fingerprint.text, sealer->hasher, sealer->upper, &file, sealer->err) < 0))
             return -1;
         LIST_ADD(sealer->arena, &sealer->record->fingerprints, fingerprint);
         LIST_ADD(sealer->arena, out, file);
@@ -161,10 +163,14 @@ static bool is_unchanged(const struct sealer *sealer, const struct file *file, c
     const struct stat *status = &file->status;
     const char *ours, *theirs;
     struct error ignored;
-    return status->st_nlink == 1 && status->st_mode == real->st_mode && status->st_size == real->st_size &&
-           !clock_later(status->st_mtim, real->st_mtim) && !clock_later(real->st_mtim, status->st_mtim) &&
-           content_fingerprint(&ours, sealer->arena, sealer->upper, file, &ignored) == 0 &&
-           content_fingerprint(&theirs, sealer->arena, sealer->request->workdir, file, &ignored) == 0 &&
+    bool looks_alike = status->st_nlink == 1 && status->st_mode == real->st_mode &&
+                       status->st_size == real->st_size && !clock_later(status->st_mtim, real->st_mtim) &&
+                       !clock_later(real->st_mtim, status->st_mtim);
+    if (!looks_alike || !sealer->hasher)
+        return looks_alike;
+    struct file original = {file->path, *real};
+    return content_fingerprint(&ours, sealer->hasher, sealer->upper, file, &ignored) == 0 &&
+           content_fingerprint(&theirs, sealer->hasher, sealer->request->workdir, &original, &ignored) == 0 &&
            strcmp(ours, theirs) == 0;
 }
 
@@ -260,11 +266,17 @@ int seal_read(struct stage *stage, const struct seal_request *request, uint64_t 
         .request = request, .record = record, .arena = &record->arena, .upper = upper, .err = err};
     if (upper < 0)
         return error_set(err, errno, "open the layer");
-    if (files_list(&sealer.layer, sealer.arena, upper, "/", err) < 0 || compare_layer(&sealer) < 0)
+    if (files_list(&sealer.layer, sealer.arena, upper, "/", err) < 0)
+        return -1;
+    /* No limit of time holds here, and a tool can clone files far faster than they can be read. */
+    AUTO_HASHER struct hasher hasher = {.arena = sealer.arena};
+    uint64_t size = files_bytes(&sealer.layer);
+    sealer.hasher = size <= request->disk_limit ? &hasher : NULL;
+    if (compare_layer(&sealer) < 0)
         return -1;
     note_lost_originals(&sealer);
     PATH_SORT(record->changes);
-    *bytes = files_bytes(&sealer.layer);
+    *bytes = size;
     return 0;
 }
 

@@ -37,6 +37,7 @@ def test_a_step_that_fails_is_named(jail):
 def test_the_proc_of_another_pid_namespace(jail):
     jail.prefix = ["unshare", "-Urpf"]
     assert "/proc belongs to another PID namespace" in refusal(jail)
+    assert "another PID namespace" in jail.run("true", policy="audit: {level: off}")["error"]
     jail.prefix += ["--mount-proc"]
     jail.run("true").clean()
 

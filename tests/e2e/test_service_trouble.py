@@ -151,7 +151,7 @@ def test_bad_options_are_named(service, jail):
         (["--keep-for", "soon"], "--keep-for"),
         (["--allow-uid", "ada"], "--allow-uid"),
         (["--root", "/"], "--root"),
-        (["--root", jail.base / "absent"], "No such file"),
+        (["--root", jail.base / "absent"], "No such file or directory; make it first"),
         (["--policies", jail.outside], "holds no policy"),
         (["--state", service.root / "link/state"], "symbolic link"),
         (["--state", service.root], "--root cannot be within"),

@@ -260,6 +260,20 @@ def test_a_record_from_a_newer_release_is_refused_and_kept(jail):
     assert jail.cli("changes").returncode == 125 and record.exists()
 
 
+def test_a_damaged_record_is_named(jail):
+    result = jail.run("touch", "a", options=REVIEW)
+    (stages(jail) / "pending" / result["id"] / "record.json").write_text("{")
+    assert "record.json is damaged; remove" in act(jail, "commit", result, 125)["error"]
+
+
+def test_an_undo_tells_files_with_hard_links_apart(jail):
+    result = jail.sh("echo 1 > a; echo 2 > c; ln a b; ln c d", options=STAGED)
+    jail.host("echo 3 > d")
+    assert act(jail, "undo", result, 125)["conflicts"] == ["c", "d"]
+    jail.host("echo 2 > d")
+    assert act(jail, "undo", result)["state"] == "undone"
+
+
 def test_a_workdir_that_was_replaced_takes_no_commit(jail):
     result = jail.run("touch", "a", options=REVIEW)
     shutil.move(jail.work, jail.base / "moved")

@@ -88,6 +88,43 @@ def test_on_a_terminal_the_patch_has_colours_and_no_escapes_of_the_tools(jail):
     assert "\x1b" not in jail.cli("changes").stdout
 
 
+def test_the_patch_names_the_new_mode_of_a_directory(jail):
+    jail.host("mkdir opened entered")
+    change = jail.sh("chmod 777 opened; chmod 711 .; touch entered/a", options=REVIEW)["id"]
+    notes = [line for line in jail.cli("diff", change).stdout.splitlines() if "the mode" in line]
+    assert notes == ["# not in this patch, the mode 711: ./", "# not in this patch, the mode 777: opened/"]
+
+
+def test_the_largest_files_give_way_in_a_patch_that_is_too_large(jail):
+    script = "for f in a b c d e; do printf '#!' > $f; truncate -s 205M $f; done; echo small > z"
+    done = jail.cli("diff", "--stat", jail.sh(script, options=REVIEW)["id"])
+    notes = [f"# not in this patch, as it is among the largest of over 1 GiB of files: {name}" for name in "abcde"]
+    assert (done.returncode, done.stdout.splitlines()[:-1]) == (0, [*notes, "      1       0  z"])
+
+
+def test_gits_own_files_count_against_the_rest_and_not_the_patch(jail):
+    script = "mkdir .git; cd .git; truncate -s 205M a b c d e; echo small > ../z"
+    change = jail.sh(script, options=REVIEW)["id"]
+    rest = jail.cli("diff", "--rest", change)
+    assert (rest.returncode, rest.stdout) == (125, "") and "over 1 GiB of git's own" in rest.stderr
+    assert "+small" in jail.cli("diff", change).stdout
+
+
+def test_a_file_of_too_many_lines_is_named_and_left_out(jail):
+    change = jail.sh("yes '' | head -c 16000001 > a; echo small > z", options=REVIEW)["id"]
+    assert jail.cli("diff", "--stat", change).stdout.splitlines()[:-1] == [
+        "# not in this patch, as it has over 16 million lines: a",
+        "      1       0  z",
+    ]
+
+
+def test_a_summary_beside_the_rest_draws_a_warning(jail):
+    change = jail.run("mkdir", "d", options=REVIEW)["id"]
+    alone, both = jail.cli("diff", "--rest", change), jail.cli("diff", "--stat", "--rest", change)
+    assert (both.returncode, both.stdout, alone.stderr) == (0, alone.stdout, "")
+    assert "--stat has no effect" in both.stderr
+
+
 def test_the_patch_hides_nothing_without_saying_so(jail):
     jail.host("echo true > run.sh; touch key; mkfifo fifo")
     result = jail.sh(r"printf '#\0\nevil\n' >> run.sh; chmod 666 key; rm fifo; touch git~1", options=REVIEW)
