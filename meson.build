@@ -14,6 +14,19 @@ if get_option('b_sanitize') != 'none'
   add_project_arguments('-fno-sanitize-recover=all', language: 'c')
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+# The tests start thousands of processes, and each starts sooner so.
+if get_option('b_sanitize') != 'none' and cc.get_id() == 'gcc'
+  add_project_link_arguments('-static-libasan', '-static-libubsan', language: 'c')
+endif
+# For tools/coverage. Where gcc knows fork and exec, it has gcov reset the counters, which here are shared.
+if get_option('b_coverage')
+  foreach name : ['fork', 'execl', 'execle', 'execlp', 'execv', 'execve', 'execvp']
+    add_project_arguments('-fno-builtin-' + name, language: 'c')
+  endforeach
+  add_project_arguments('-fprofile-update=atomic', '-fdata-sections', language: 'c')
+  add_project_link_arguments(meson.project_source_root() / 'tests/coverage/share.c', '-Wl,--build-id,--wrap=__gcov_exit',
+    '-T' + meson.project_source_root() / 'tests/coverage/counters.ld', language: 'c')
+endif
 
 helper_dir = get_option('libexecdir') / 'tooljail'
 
