@@ -55,10 +55,6 @@ static int read_policies(struct test_case *out, const struct loader *loader, str
     request.names = *loader->policies;
     if (room_policy_load(&out->policy, reader->arena, request, home, err) < 0)
         return -1;
-    if (out->file && out->policy->scratch && reader_count(get(loader, "files")))
-        return reader_error(err, reader, get(loader, "files"),
-                            "a scratch workdir is empty, so the tool would see no files; "
-                            "add {workdir: {mode: write}} to the case's policy");
     out->has_control = reader_count(control) && strcmp(control->text, "none") != 0;
     if (!out->has_control || strcmp(control->text, "unjailed") == 0)
         return 0;
@@ -133,6 +129,14 @@ static int read_command(struct test_case *out, const struct reader *reader, cons
     return 0;
 }
 
+static bool has_file_to_see(const struct case_file_list *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        if (files->items[i].kind != FILE_HIDDEN)
+            return true;
+    return false;
+}
+
 /* Adds TEST, with all that depends on the payload. */
 static int add_case(struct test_case test, const struct loader *loader, const struct bytes *payload,
                     struct error *err)
@@ -156,6 +160,10 @@ static int add_case(struct test_case test, const struct loader *loader, const st
     if (expect_read(&test.expect, &reader, node_get(loader->node, "expect"),
                     node_get(loader->defaults, "expect"), err) < 0)
         return -1;
+    if (test.file && test.policy->scratch && has_file_to_see(&test.files))
+        return reader_error(err, &reader, get(loader, "files"),
+                            "a scratch workdir is empty, so the tool would see no files; "
+                            "add {workdir: {mode: write}} to the case's policy");
     if (test.file && test.policy->scratch && test.expect.checks_changes)
         return reader_error(err, &reader, loader->node,
                             "a scratch workdir is gone with the jail, so 'changed' would check nothing; "

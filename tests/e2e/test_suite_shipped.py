@@ -21,6 +21,12 @@ def test_every_case_is_contained_and_logged_and_its_control_is_not(jail):
     assert skipped <= MAY_SKIP, [case["reasons"] for case in run.having("skipped")]
 
 
+def test_a_copy_of_the_shipped_suites_is_a_suite_of_ones_own(jail):
+    copies = shutil.copytree(PROJECT / "policies/suites", jail.work / "suites").iterdir()
+    run = run_suites(jail, *copies, *only("behind a scratch workdir"))
+    assert (run.status, [case["control"] for case in run.having("passed")]) == (0, ["reached"])
+
+
 def weaken(jail, walls):
     """Installs a tooljail that lacks WALLS."""
     place = jail.base / "bin"
