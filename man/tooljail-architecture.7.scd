@@ -137,9 +137,17 @@ is asked for with *busctl*(1), for the running process, so nothing is run twice.
 unprivileged user and as root, inside namespaces with no route out. Each denial
 has an allowed twin, and is judged from the host's side. *tooljail-weakened*,
 which is never installed, can take down any wall, so that a test can show the next
-one holding, or the shipped suites noticing. _test_faults.py_ fails each call of set-up, each allocation and each write of the
-call store in turn. *tests/guest* runs in QEMU what needs another kernel or a cgroup
-tree.
+one holding, or the shipped suites noticing. Fault tests fail each call of set-up,
+each allocation, and each write of the call store, the ledger and a commit, in
+turn. _test_manual.py_ runs the examples of the README and of these pages, and lists
+those that it cannot. *tests/guest* runs in QEMU what needs another kernel or a
+cgroup tree.
+
+*tools/test* repeats the unit and end-to-end tests under AddressSanitizer and
+UBSan, and that build measures line coverage. It fails below 85% of *src*. The
+counters are in a shared file, so init, the gateway, and a process that execs or is
+killed all count. The guests, the fault tests, the longest tests, and the probe
+that suites run in a jail are not counted.
 
 *tools/test package* installs the Debian package, and a clone, and uses each with
 the checkout hidden. It also builds the runner for arm64, and interprets the

@@ -33,7 +33,8 @@ commit fails has 125, and its change stays pending.
 # COMMANDS
 
 _ID_ is the call's. Each command takes *--state* _DIR_, for another state
-directory that exists, such as a service's. It exits with 0 or 125.
+directory that exists, such as a service's. It exits with 0 or 125; *changes* only
+warns of a directory that is missing.
 
 *changes*
 	Lists the changes that can be undone, then those that are pending, oldest

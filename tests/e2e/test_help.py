@@ -1,6 +1,7 @@
 """Every command has --help, which agrees with the manual; and a newcomer's mistakes are told their fix."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -139,3 +140,11 @@ def test_a_client_with_no_service_is_told_to_start_one(jail):
     for script in scripts:
         said = jail.host(f"! TOOLJAIL_SOCKET=~/absent {script} 2>&1", cwd=PROJECT / "tools/clients")
         assert re.search(r"Disconnected: .*; start tooljail serve", said), said
+
+
+def test_each_script_of_the_project_has_help():
+    scripts = [path for path in (PROJECT / "tools").iterdir() if path.is_file() and os.access(path, os.X_OK)]
+    assert len(scripts) >= 10
+    for script in scripts:
+        done = subprocess.run([script, "--help"], capture_output=True, text=True, timeout=PATIENCE, check=False)
+        assert (done.returncode, done.stderr) == (0, "") and "usage: " in done.stdout, done

@@ -214,7 +214,8 @@ def test_no_link_is_followed(jail, either_state):
 def test_closed_directories_holes_and_deep_trees(jail, either_state):
     script = "mkdir -p d/e; echo x > d/e/f; chmod 0 d/e/f d/e; chmod 500 d; truncate -s 1T hole"
     act(jail, "undo", jail.sh(script, options=STAGED))
-    deep = jail.python("import os\nfor _ in range(3000): os.mkdir('d'); os.chdir('d')", options=STAGED)
+    descend = "import os\nfor _ in range(3000): os.mkdir('d'); os.chdir('d')"
+    deep = jail.python(descend, options=STAGED, policy="audit: {level: off}")
     assert deep.status == 125 and "too long" in deep["error"]
     assert os.listdir(jail.work) == []
     assert jail.host("ls -A ${XDG_STATE_HOME:-~/.local/state}/tooljail/changes/running") == ""
