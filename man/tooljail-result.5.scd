@@ -102,7 +102,8 @@ releases may add fields and values, and will not rename or remove any.
 
 # VIOLATIONS
 
-They are in order of first occurrence. Those with the same *boundary*, *op*,
+They are in order of first occurrence, except that the gateway's arrive on their
+own: on a busy host, one can follow a later refusal of a file or a call. Those with the same *boundary*, *op*,
 *target*, *rule* and *program* fold into one, with a *count*; *time* and *pid*
 are the first one's. *pid* is as the jail counts. It and *program* are null where
 unknown, as for a name lookup. *rule* is the policy key that refused it, or

@@ -34,7 +34,7 @@ def test_a_mocked_host_needs_no_network_and_no_allow(jail):
     upload = ["-d", "x", "-H", "Expect: 100-continue", "--expect100-timeout", 100]
     assert curl(jail, *upload, "x.mock.test/file/1", "x.mock.test/q?a=1", policy=policy).clean() == "\0binarya"
     result = jail.sh("curl -qsXPUT x.mock.test/price 'x.mock.test/q?b'; echo > body", policy=policy)
-    assert [rule for rule, _ in rules_of(result)] == ["network.mocks", "network.mocks", "built-in"]
+    assert sorted(rule for rule, _ in rules_of(result)) == ["built-in", "network.mocks", "network.mocks"]
 
 
 def test_replies_come_in_turn_and_the_last_repeats(jail):
@@ -105,8 +105,9 @@ def test_a_replay_gives_what_was_recorded_and_nothing_else(jail, site):
     assert jail.sh(script, **replay).clean() == recorded and recorded.endswith("cut18\n")
     strays = "curl -qs a.test/new a.test/echo a.test/echo; curl -qs -d two 'https://a.test/post?a=1&b'; echo >call.har"
     result = jail.sh(strays, **replay)
-    assert [rule for rule, _ in rules_of(result)] == ["--replay"] * 3 + ["built-in"] and site.requests == []
-    for violation, why in zip(result["violations"][:3], ["no request", "this many times", "another body"], strict=True):
+    assert sorted(rule for rule, _ in rules_of(result)) == ["--replay"] * 3 + ["built-in"] and site.requests == []
+    requests = [violation for violation in result["violations"] if violation["rule"] == "--replay"]
+    for violation, why in zip(requests, ["no request", "this many times", "another body"], strict=True):
         assert why in violation["hint"]
 
 
