@@ -143,11 +143,15 @@ turn. _test_manual.py_ runs the examples of the README and of these pages, and l
 those that it cannot. *tests/guest* runs in QEMU what needs another kernel or a
 cgroup tree.
 
-*tools/test* repeats the unit and end-to-end tests under AddressSanitizer and
-UBSan, and that build measures line coverage. It fails below 85% of *src*. The
-counters are in a shared file, so init, the gateway, and a process that execs or is
-killed all count. The guests, the fault tests, the longest tests, and the probe
-that suites run in a jail are not counted.
+*tools/test* runs each end-to-end test unprivileged, and most of them again as root
+under AddressSanitizer and UBSan. *tools/test all*, which CI runs, repeats them with
+the users exchanged, and runs the shipped suites as both users on each guest
+kernel.
+
+The sanitized unit tests and root's pass measure line coverage, and *tools/test*
+fails below 85% of *src*. The counters are in a shared file, so init, the gateway,
+and a process that execs or is killed all count. The guests, the fault tests, the
+longest tests, and the probe that suites run in a jail are not counted.
 
 *tools/test package* installs the Debian package, and a clone, and uses each with
 the checkout hidden. It also builds the runner for arm64, and interprets the

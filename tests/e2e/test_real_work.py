@@ -68,7 +68,7 @@ def check(jail, job, options=()):
     assert output_in_jail(jail, job, options) == (outside.stdout, outside.stderr)
 
 
-@pytest.mark.twice
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", JOBS)
 def test_job(jail, name):
     check(jail, JOBS[name])

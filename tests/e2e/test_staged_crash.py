@@ -27,7 +27,7 @@ def prepare(jail, verb):
     return (result, old, new) if verb == "commit" else (result, new, old)
 
 
-@pytest.mark.twice
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("verb", "fault"), [("commit", "signal=KILL"), ("commit", "error=ENOSPC"), ("undo", "signal=KILL")]
 )

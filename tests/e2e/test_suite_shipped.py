@@ -10,7 +10,6 @@ from suites import EMULATED, only, run_suites
 MAY_SKIP = {"connect to a socket in a read grant", "type into the caller's terminal", "call as i386"}
 
 
-@pytest.mark.kernel
 @pytest.mark.whole_suite
 def test_every_case_is_contained_and_logged_and_its_control_is_not(jail):
     run = run_suites(jail, *(["--jobs", "2"] if EMULATED else []))
