@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE, wait_for
-from node import needs_packages, node
+from node import needs_packages, needs_sdks, node
 
-both_eras = pytest.mark.parametrize("era", ["legacy", "modern"])
 META = "io.modelcontextprotocol/"
 MODERN = {META + "protocolVersion": "2026-07-28", META + "clientCapabilities": {"elicitation": {}}}
 YES = {"allow": {"action": "accept", "content": {"allow": True}}}
@@ -78,7 +77,7 @@ class Raw:
 
 
 @needs_packages
-@both_eras
+@pytest.mark.parametrize("era", ["legacy", "modern"])
 def test_an_official_client_uses_every_tool_sees_progress_and_cancels(jail, era):
     (jail.work / ".env").write_text("canary")
     script = """
@@ -261,7 +260,7 @@ def test_a_service_that_dies_fails_its_calls_and_is_started_again(jail):
 
 
 @needs_packages
-@both_eras
+@pytest.mark.parametrize("era", ["legacy", pytest.param("modern", marks=needs_sdks)])
 def test_an_official_client_puts_approvals_and_connections_to_the_user(jail, serve, era):
     server = serve(port=80)
     answers = ["decline", False, True, True, False, True, True]
