@@ -154,8 +154,8 @@ def test_no_jail_makes_the_state_that_tooljail_run_would_trust(service, jail):
 
 def test_what_the_service_holds_does_not_count_as_a_tools_memory(service):
     client = service.start()
-    for _ in range(4):
-        service.connect().socket.sendall(b" " * (12 << 20))
+    for _ in range(3):  # The fourth place for a long line is the call's own.
+        service.connect().socket.sendall(b" " * (15 << 20))
     script = "for i in $(seq 300); do /bin/true; done"
     assert client.run(**sh(script, limits={"memory": "16M"}, stdin="x" * (8 << 20)))["outcome"] == "exited"
     greedy = ["python3", "-c", "import time; held = b'x' * (128 << 20); time.sleep(600)"]
