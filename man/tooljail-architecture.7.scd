@@ -148,10 +148,11 @@ under AddressSanitizer and UBSan. *tools/test all*, which CI runs, repeats them 
 the users exchanged, and runs the shipped suites as both users on each guest
 kernel.
 
-The sanitized unit tests and root's pass measure line coverage, and *tools/test*
-fails below 85% of *src*. The counters are in a shared file, so init, the gateway,
-and a process that execs or is killed all count. The guests, the fault tests, the
-longest tests, and the probe that suites run in a jail are not counted.
+The sanitized unit tests and root's pass run 93% of the lines of *src*, by gcov,
+and *tools/test* fails below 85%. The counters are in a shared file, so init, the
+gateway, and a process that execs or is killed all count. What runs only in the
+guests, as most of the cgroup code does, counts as not run. So does what only the
+fault tests or the slowest tests reach, and the probe that suites run in a jail.
 
 *tools/test package* installs the Debian package, and a clone, and uses each with
 the checkout hidden. It also builds the runner for arm64, and interprets the
