@@ -145,10 +145,9 @@ cgroup tree.
 
 *tools/test* runs each end-to-end test unprivileged, and most of them again as root
 under AddressSanitizer and UBSan. *tools/test all*, which CI runs, repeats them with
-the users exchanged, and runs the shipped suites as both users on each guest
-kernel. On two cores, which it keeps busy, *tools/test* takes 14.5 minutes from an
-empty build directory. A machine's first run adds a minute or more to install
-packages.
+the users exchanged, runs the shipped suites as both users on each guest kernel,
+and adds clang-tidy's path analyzer. In a fresh clone on two cores, which it keeps
+busy, *tools/test* takes 14 minutes, apart from installing Debian's packages.
 
 The sanitized unit tests and root's pass run 93% of the lines of *src*, by gcov,
 and *tools/test* fails below 85%. The counters are in a shared file, so init, the
