@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "audit/decode.h"
-#include "audit/notice.h"
+#include "audit/notify.h"
 #include "audit/seed.h"
 #include "audit/tracee.h"
 #include "jail/lift.h"
@@ -33,7 +33,7 @@ static int report(const struct observer *observer, const struct seccomp_notif *r
     if (!observer->tool_began)
         finding->program[0] = '\0';
     /* Of a thread that was killed meanwhile, only the registers are known to be its own. */
-    if (!notice_is_open(observer->listener, request)) {
+    if (!notify_is_open(observer->listener, request)) {
         if (finding->boundary != BOUNDARY_SYSCALL)
             return answer;
         finding->pid = 0;
@@ -222,9 +222,9 @@ static void *observe(void *argument)
         pace(observer->listener, &streak, request.pid);
         int answer = judge(observer, &request);
         if (answer == CONTINUE)
-            notice_continue(observer->listener, &request);
+            notify_continue(observer->listener, &request);
         else if (answer != NO_ANSWER)
-            notice_answer(observer->listener, &request, -answer);
+            notify_answer(observer->listener, &request, -answer);
     }
     return NULL;
 }

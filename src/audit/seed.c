@@ -16,7 +16,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "audit/notice.h"
+#include "audit/notify.h"
 #include "audit/tracee.h"
 #include "base/fd.h"
 #include "base/resolve.h"
@@ -82,7 +82,7 @@ bool seeder_getrandom(struct seeder *seeder, const struct seccomp_notif *request
         return false;
     /* Opened first and checked after, so that no write can reach a stranger who has inherited the number. */
     AUTO_FD int memory = tracee_open_memory((pid_t)request->pid);
-    if (memory < 0 || !notice_is_open(seeder->listener, request))
+    if (memory < 0 || !notify_is_open(seeder->listener, request))
         return false;
     struct stream stream = next_stream(seeder, request);
     for (uint8_t piece[PIECE_SIZE]; stream.offset < length;) {
@@ -93,7 +93,7 @@ bool seeder_getrandom(struct seeder *seeder, const struct seccomp_notif *request
             break;
         stream.offset += (uint64_t)written;
     }
-    notice_answer(seeder->listener, request, stream.offset ? (long)stream.offset : -EFAULT);
+    notify_answer(seeder->listener, request, stream.offset ? (long)stream.offset : -EFAULT);
     return true;
 }
 
@@ -181,7 +181,7 @@ bool seeder_open(struct seeder *seeder, const struct watched_call *call, const s
                                        .srcfd = (uint32_t)device,
                                        .newfd_flags = decoded.open_flags & O_CLOEXEC};
     if (device < 0 || ioctl(seeder->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift) < 0)
-        notice_answer(seeder->listener, request, device < 0 ? -ENFILE : -errno);
+        notify_answer(seeder->listener, request, device < 0 ? -ENFILE : -errno);
     return true;
 }
 

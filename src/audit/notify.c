@@ -1,12 +1,12 @@
 /* Replies on a seccomp listener. */
-#include "audit/notice.h"
+#include "audit/notify.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-bool notice_is_open(int listener, const struct seccomp_notif *request)
+bool notify_is_open(int listener, const struct seccomp_notif *request)
 {
     return TEMP_FAILURE_RETRY(ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request->id)) == 0;
 }
@@ -17,13 +17,13 @@ static void respond(int listener, struct seccomp_notif_resp response)
     TEMP_FAILURE_RETRY(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
 }
 
-void notice_answer(int listener, const struct seccomp_notif *request, long result)
+void notify_answer(int listener, const struct seccomp_notif *request, long result)
 {
     respond(listener, (struct seccomp_notif_resp){
                           .id = request->id, .val = MAX(result, 0), .error = (int)MIN(result, 0)});
 }
 
-void notice_continue(int listener, const struct seccomp_notif *request)
+void notify_continue(int listener, const struct seccomp_notif *request)
 {
     respond(listener,
             (struct seccomp_notif_resp){.id = request->id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 /* Whether the thread still waits. If not, its number may be a stranger's, and what was read by it is void. */
-bool notice_is_open(int listener, const struct seccomp_notif *request);
+bool notify_is_open(int listener, const struct seccomp_notif *request);
 /* RESULT is the call's, or a negated errno value. */
-void notice_answer(int listener, const struct seccomp_notif *request, long result);
+void notify_answer(int listener, const struct seccomp_notif *request, long result);
 /* Lets the call go on to the walls. */
-void notice_continue(int listener, const struct seccomp_notif *request);
+void notify_continue(int listener, const struct seccomp_notif *request);
