@@ -91,6 +91,9 @@ under *limits*. The forms of values are under *VALUES*.
 	link, the rule holds for its target. See *tooljail-security*(7) for the
 	limits of both.
 
+*workdir.review*
+	Patterns, anchored likewise, of which the tool changes a private copy.
+
 *home*
 	A directory that is kept between calls as the jail's home. Without it, or
 	with *null*, the home is empty and vanishes with the call.
@@ -114,6 +117,21 @@ under *limits*. The forms of values are under *VALUES*.
 *filesystem.write*
 	Paths to read and write. They are literal, and a missing one is an error.
 
+*filesystem.write_if_present*
+	Patterns to read and write. One that matches nothing is skipped.
+
+*filesystem.overlay*
+	Patterns of directories that are copy-on-write: the tool can read and change
+	them, and the host's stay as they are. The changes are in memory, and count as
+	scratch space. One that matches nothing is skipped, as is one that a write grant
+	or a kept home holds. A file, or a directory with a mount beneath it, is only
+	readable. Before Linux 6.6 a directory of the host's in one cannot be removed.
+
+*filesystem.temporary*
+	Patterns for caches and temporary files, in the private directories and in
+	overlays. What the tool leaves there is not kept, and a miss there is only
+	counted, as by *audit.quiet*.
+
 *filesystem.hide*
 	Patterns that the tool can neither read nor write. This beats every
 	grant, the workdir included.
@@ -126,8 +144,9 @@ under *limits*. The forms of values are under *VALUES*.
 ## The environment
 
 *env*
-	The environment starts empty, but for *HOME*, *USER*, *TMPDIR*, *PWD* and
-	the part of the caller's *PATH* that the jail can see.
+	The environment has *HOME*, *USER*, *TMPDIR*, *PWD*, the part of the caller's
+	*PATH* that the jail can see, and what *inherit* passes. Where the command's own
+	words use another variable of the caller's, that is a notice.
 
 *env.pass*
 	Variables to take from the caller. Each is a name, or a pattern of
@@ -137,6 +156,68 @@ under *limits*. The forms of values are under *VALUES*.
 	A map of names to values. A value is kept as it is written, so *010*,
 	*1.10* and *yes* stay those characters, and nothing in it is expanded.
 	Write *""* for an empty one. Names are printable ASCII.
+
+## What the tool inherits
+
+*inherit*
+	The caller's toolchains and settings, without their credentials. Nothing here
+	opens the whole home, a shared directory such as *~/.config* or */var/lib*, what
+	holds the workdir, or what *hide* covers. Nor is anything opened through a link,
+	or on the word of a file, in a place that the jail can write.
+
+*inherit.path*
+	With *true*, each directory of the caller's *PATH* is readable, with the
+	programs that its links lead to. So is the installation around each: the
+	nearest directory above that has one of the *markers*, or the *lib*, *share* and
+	so on of a prefix that holds nothing else. A repository is never an installation.
+	Where a directory stays out and a command would differ for it, that is a notice.
+
+*inherit.markers*
+	Relative patterns, such as *pyvenv.cfg*, that mark an installation.
+
+*inherit.paths*
+	Variables to pass that hold paths, joined by colons, such as *JAVA_HOME* and
+	*PYTHONPATH*. Each path is readable as one of *PATH* is, unless it is a repository.
+
+*inherit.variables*
+	Variables to pass, as in *env.pass*, but without credentials: a URL loses its
+	user part, and one is left out if it holds a token, or if a wildcard matched it
+	and its name is a credential's.
+
+*inherit.moved_by*
+	A map from a variable to the path that it moves, as in *CARGO_HOME: ~/.cargo*.
+	If the caller has it, it is passed, and each entry of *settings*,
+	*read_if_present*, *overlay*, *temporary* and *hide* beneath that path also holds
+	at the new place. The rest of that place is private space.
+
+*inherit.settings*
+	Files of up to 1 MiB that the jail has as copies, at their own paths. A copy
+	lacks comments, proxies, and credentials: keys with a name such as *token*,
+	*password*, *auth* or *key*, tokens of well-known forms, and a URL's user part.
+	A secret under another name is not recognized: add its key to *drop*, or *hide*
+	the file. A grant of the file itself gives the real one, and a kept home keeps
+	the copy that it first got.
+
+*inherit.settings.path*
+	The file. A missing one is skipped.
+
+*inherit.settings.in_toolchain*
+	In place of *path*: a file in each installation on *PATH*.
+
+*inherit.settings.format*
+	*lines*, the default, for INI, TOML, YAML and *NAME=VALUE*; *git*, *xml* or *json*.
+
+*inherit.settings.despite_hide*
+	With *true*, the jail has the copy although *hide* names the file.
+
+*inherit.settings.drop*
+	More keys or sections to leave out, as patterns of *fnmatch*(3).
+
+*inherit.settings.read*
+	Keys whose values are paths to read, such as *cafile*.
+
+*inherit.settings.overlay*
+	Keys whose values are paths for *filesystem.overlay*, such as *cache-dir*.
 
 ## The network
 

@@ -70,6 +70,24 @@ filesystem:
     - /etc/terminfo
     - /etc/timezone
     - /etc/java-*
+    - /etc/chromium.d
+    - /etc/chromium/master_preferences
+    - /etc/firefox*
+    - /etc/ImageMagick-*
+    - /etc/R
+    - /etc/lsb-release
+    - /etc/mono
+    - /etc/papersize
+    - /etc/php
+    - /etc/postgresql-common/supported_versions
+    - /etc/postgresql-common/user_clusters
+    - /etc/sgml
+    - /etc/shells
+    - /etc/texmf
+    - /etc/xml
+    - /var/cache/fontconfig
+    - /var/lib/gems
+    - /var/lib/texmf
     - /etc/python3*
     # How many processors there are, and what kind.
     - /sys/devices/system/cpu
@@ -77,19 +95,96 @@ filesystem:
     - /sys/kernel/mm/transparent_hugepage
     # Without it, `git add -A` would take files that the caller never commits.
     - ~/.config/git/ignore
-    # Toolchains.
+    # Toolchains, whether or not they are on PATH: shims and virtual environments lead into them.
     - /opt
     - /nix/store
-    - ~/.local/bin
-    - ~/.local/share/uv
-    - ~/.pyenv
-    - ~/.nvm
-    - ~/.rustup
+    - /home/linuxbrew/.linuxbrew
+    - ~/.asdf
+    - ~/.bun/bin
+    - ~/.bun/install/global
     - ~/.cargo/bin
+    - ~/.conda/envs
+    - ~/.config/composer/vendor
+    - ~/.deno/bin
+    - ~/.fnm
+    - ~/.gem/ruby
+    - ~/.goenv
+    - ~/.jdks
+    - ~/.jenv
+    - ~/.local/bin
+    - ~/.local/lib
+    - ~/.local/pipx/shared
+    - ~/.local/pipx/venvs
+    - ~/.local/share/fnm
+    - ~/.local/share/gem
+    - ~/.local/share/mise
+    - ~/.local/share/pipx/shared
+    - ~/.local/share/pipx/venvs
+    - ~/.local/share/pnpm/global
+    - ~/.local/share/uv
+    - ~/.local/share/virtualenvs
+    - ~/.local/state/mise/trusted-configs
+    - ~/.nodenv
+    - ~/.nvm
+    - ~/.phpenv
+    - ~/.pyenv
+    - ~/.rbenv
+    - ~/.rustup
+    - ~/.rvm
     - ~/.sdkman
+    - ~/.volta
+    - ~/anaconda3
+    - ~/go/bin
+    - ~/micromamba
     - ~/miniconda3
     - ~/miniforge3
-    - ~/anaconda3
+  overlay:
+    # Download caches. Build caches hold other projects' code, and stay out.
+    - ~/.bun/install/cache
+    - ~/.cache/composer
+    - ~/.cache/Cypress
+    - ~/.cache/ms-playwright
+    - ~/.cache/node/corepack
+    - ~/.cache/node-gyp
+    - ~/.cache/pip
+    - ~/.cache/pnpm
+    - ~/.cache/pre-commit
+    - ~/.cache/puppeteer
+    - ~/.cache/pypoetry
+    - ~/.cache/uv
+    - ~/.cache/yarn
+    - ~/.cargo/git
+    - ~/.cargo/registry
+    - ~/.gradle/caches/modules-2
+    - ~/.gradle/jdks
+    - ~/.gradle/wrapper
+    - ~/.local/share/pnpm/store
+    - ~/.m2/repository
+    - ~/.m2/wrapper
+    - ~/.npm/_cacache
+    - ~/.npm/_npx
+    - ~/.yarn/berry/cache
+    - ~/.yarn/berry/metadata
+    - ~/go/pkg/mod
+    - ~/go/pkg/sumdb
+    # Toolchains that lock, or write beside, what they run.
+    - ~/.local/lib
+    - ~/.local/share/mise
+    - ~/.local/share/uv
+    - ~/.pyenv/shims
+    - ~/.rbenv/shims
+    - ~/.rustup
+    - ~/.volta
+  # What a tool makes again when it is gone. It is not kept when the call ends, and its absence is no news.
+  temporary:
+    - ~/.cache
+    - ~/.npm
+    - ~/.cargo/git
+    - ~/.cargo/registry
+    - ~/.cargo/.global-cache*
+    - ~/.cargo/.package-cache*
+    - ~/go/pkg
+    - "/**/__pycache__"
   hide:
     - ~/.ssh
     - ~/.gnupg
@@ -122,7 +217,120 @@ filesystem:
     - /etc/ssl/private
 
 env:
-  pass: [LANG, "LC_*", TERM, TZ]
+  pass: [LANG, LANGUAGE, "LC_*", TERM, TZ]
+
+inherit:
+  path: true
+  markers: [pyvenv.cfg, conda-meta, lib/node_modules, lib/python3*, lib/ruby, lib/rustlib, lib/perl5, lib/jvm.cfg,
+            lib/gradle-*, boot/plexus-*, pkg/tool, specifications, shims, installs, host/fxr]
+  paths: [VIRTUAL_ENV, CONDA_PREFIX, JAVA_HOME, GOROOT, M2_HOME, MAVEN_HOME, GRADLE_HOME, DOTNET_ROOT, ANDROID_HOME,
+          GEM_HOME, GEM_PATH, PNPM_HOME, PYTHONHOME, PYTHONPATH, NODE_PATH, RUBYLIB, PERL5LIB, CLASSPATH, CPATH,
+          C_INCLUDE_PATH, CPLUS_INCLUDE_PATH, LIBRARY_PATH, LD_LIBRARY_PATH, PKG_CONFIG_PATH, CMAKE_PREFIX_PATH,
+          MANPATH, LOCPATH, TERMINFO, SSL_CERT_FILE, SSL_CERT_DIR, CURL_CA_BUNDLE, REQUESTS_CA_BUNDLE,
+          NODE_EXTRA_CA_CERTS, PHPRC, PHP_INI_SCAN_DIR, BASH_ENV]
+  variables: ["*_VERSION", "*FLAGS", "*_OPTS", "*_OPTIONS", "*_COLOR", "*_COLORS", "*_TELEMETRY_*", DO_NOT_TRACK,
+              CI, DEBUG, COLORTERM, COLUMNS, LINES, EDITOR, VISUAL, PAGER, LESS, SHELL, EMAIL, SOURCE_DATE_EPOCH,
+              POSIXLY_CORRECT, TIME_STYLE, QUOTING_STYLE, CC, CXX, AR, LD, FC, "CMAKE_*", "CTEST_*", "OMP_*",
+              "npm_config_*", "NPM_CONFIG_*", "pnpm_config_*", "YARN_*", "COREPACK_*", "NODE_*", "NVM_*", "HUSKY*",
+              "PLAYWRIGHT_*", "PUPPETEER_*", CHROME_BIN, "PYTHON*", "PYTEST_*", "PIP_*", "UV_*", "POETRY_*", "CONDA_*",
+              "VIRTUAL_ENV_*", "PYENV_*", "PRE_COMMIT_*", SKIP, DJANGO_SETTINGS_MODULE, "CARGO_*", "RUST*", "CGO_*",
+              GO111MODULE, GOOS, GOARCH, GOAMD64, GOBIN, GODEBUG, GOEXPERIMENT, GOMAXPROCS, GOPROXY, GONOPROXY, GOPRIVATE,
+              GOSUMDB, GONOSUMDB, GOINSECURE, GOTOOLCHAIN, GOWORK, MAVEN_ARGS, RUBYOPT, RAILS_ENV, RACK_ENV, APP_ENV,
+              BUNDLE_DEPLOYMENT, BUNDLE_FROZEN, BUNDLE_GEMFILE, BUNDLE_JOBS, BUNDLE_PATH, BUNDLE_WITH, BUNDLE_WITHOUT,
+              PERL5OPT, "COMPOSER_*", "MISE_*", "ASDF_*", PGHOST, PGPORT, PGUSER, PGDATABASE, PGTZ, PGCLIENTENCODING]
+  settings:
+    - {path: ~/.npmrc, despite_hide: true, drop: [cert, certfile], read: [cafile, prefix, script-shell, init-module],
+       overlay: [cache, store-dir, cache-dir]}
+    - {path: /etc/npmrc, read: [cafile, prefix]}
+    - {path: ~/.config/pnpm/rc, overlay: [store-dir, cache-dir]}
+    - {path: ~/.config/pnpm/config.yaml, overlay: [storeDir, cacheDir]}
+    - {path: ~/.yarnrc, read: [cafile, yarn-path], overlay: [cache-folder, yarn-offline-mirror]}
+    - {path: ~/.yarnrc.yml, read: [yarnPath, "*[cC]aFilePath"], overlay: [cacheFolder, globalFolder]}
+    - {path: ~/.bunfig.toml}
+    - {path: /etc/pip.conf, read: &pip [cert, constraint, find-links, "*index-url"], overlay: [cache-dir]}
+    - {path: ~/.pip/pip.conf, read: *pip, overlay: [cache-dir]}
+    - {path: ~/.config/pip/pip.conf, read: *pip, overlay: [cache-dir]}
+    - {path: /etc/uv/uv.toml, read: *pip, overlay: [cache-dir]}
+    - {path: ~/.config/uv/uv.toml, read: *pip, overlay: [cache-dir]}
+    - {path: ~/.config/uv/.python-version}
+    - {path: ~/.config/pypoetry/config.toml, overlay: [cache-dir]}
+    - {path: ~/.condarc}
+    - {path: ~/.mambarc}
+    - {path: ~/.cargo/config.toml, read: &cargo [directory, local-registry, registry, index, cainfo, linker]}
+    - {path: ~/.cargo/config, read: *cargo}
+    - {path: ~/.config/go/env, read: [GOPROXY], overlay: [GOMODCACHE]}
+    - {path: ~/.config/go/telemetry/mode}
+    - {path: ~/.m2/settings.xml, format: xml, drop: [servers], read: [url], overlay: [localRepository]}
+    - {path: ~/.m2/toolchains.xml, format: xml, read: [jdkHome]}
+    - {path: /etc/maven/settings.xml, format: xml, drop: [servers]}
+    - {path: /etc/maven/settings-debian.xml, format: xml, drop: [servers]}
+    - {path: /etc/maven/toolchains.xml, format: xml}
+    - {path: ~/.gradle/gradle.properties, drop: ["*user*"], read: [org.gradle.java.home]}
+    - {path: ~/.gemrc}
+    # Bundler keeps a host's password under the host's own name.
+    - {path: ~/.bundle/config, drop: ["BUNDLE_[!BMFLW]*__*", "BUNDLE_*__[CON][ORE][MGT]", "BUNDLE_HTTP*"]}
+    - {path: ~/.config/composer/config.json, format: json, drop: [http-basic]}
+    - {path: ~/.config/mise/config.toml, drop: ["\\[env*"]}
+    - {path: ~/.tool-versions}
+    - {path: ~/.python-version}
+    - {path: ~/.node-version}
+    - {path: ~/.nvmrc}
+    - {path: ~/.ruby-version}
+    - {path: ~/.asdfrc}
+    - {path: ~/.editorconfig}
+    - {path: ~/.clang-format}
+    - {path: ~/.prettierrc}
+    - {path: ~/.rspec}
+    - {path: ~/.config/ruff/ruff.toml}
+    - {path: ~/.config/rustfmt/rustfmt.toml}
+    - {path: ~/.ripgreprc}
+    - {path: ~/.inputrc}
+    - {path: ~/.sqliterc}
+    - {path: ~/.psqlrc}
+    - {in_toolchain: etc/npmrc}
+    - {in_toolchain: pip.conf}
+    - {in_toolchain: .condarc}
+    - {in_toolchain: conda-meta/state, format: json, drop: [env_vars]}
+    - {in_toolchain: conf/settings.xml, format: xml, drop: [servers]}
+  moved_by:
+    XDG_CACHE_HOME: ~/.cache
+    XDG_CONFIG_HOME: ~/.config
+    XDG_DATA_HOME: ~/.local/share
+    ASDF_DATA_DIR: ~/.asdf
+    ASDF_DIR: ~/.asdf
+    BUN_INSTALL: ~/.bun
+    CARGO_HOME: ~/.cargo
+    COMPOSER_HOME: ~/.config/composer
+    COREPACK_HOME: ~/.cache/node/corepack
+    FNM_DIR: ~/.local/share/fnm
+    GOENV: ~/.config/go/env
+    GOMODCACHE: ~/go/pkg/mod
+    GOPATH: ~/go
+    GRADLE_USER_HOME: ~/.gradle
+    MAMBA_ROOT_PREFIX: ~/micromamba
+    MISE_DATA_DIR: ~/.local/share/mise
+    NPM_CONFIG_CACHE: ~/.npm
+    NPM_CONFIG_USERCONFIG: ~/.npmrc
+    NVM_DIR: ~/.nvm
+    PIPX_HOME: ~/.local/pipx
+    PIP_CACHE_DIR: ~/.cache/pip
+    PIP_CONFIG_FILE: ~/.pip/pip.conf
+    PLAYWRIGHT_BROWSERS_PATH: ~/.cache/ms-playwright
+    PRE_COMMIT_HOME: ~/.cache/pre-commit
+    PYENV_ROOT: ~/.pyenv
+    PYTHONUSERBASE: ~/.local
+    RBENV_ROOT: ~/.rbenv
+    RIPGREP_CONFIG_PATH: ~/.ripgreprc
+    RUSTUP_HOME: ~/.rustup
+    SDKMAN_DIR: ~/.sdkman
+    UV_CACHE_DIR: ~/.cache/uv
+    UV_CONFIG_FILE: ~/.config/uv/uv.toml
+    UV_PYTHON_INSTALL_DIR: ~/.local/share/uv/python
+    UV_TOOL_DIR: ~/.local/share/uv/tools
+    VOLTA_HOME: ~/.volta
+    YARN_CACHE_FOLDER: ~/.cache/yarn
+    npm_config_cache: ~/.npm
+    npm_config_userconfig: ~/.npmrc
 
 limits:
   memory: 75%

@@ -5,6 +5,21 @@ extends: default
 workdir:
   mode: scratch
 
+# The toolchains on PATH, and no setting or cache.
+filesystem:
+  overlay: {replace: []}
+inherit:
+  paths: {replace: [VIRTUAL_ENV, CONDA_PREFIX, JAVA_HOME, GOROOT]}
+  variables: {replace: ["*_VERSION", RUSTUP_TOOLCHAIN]}
+  # These only keep a toolchain's own credentials from the jail.
+  settings:
+    replace:
+      - {in_toolchain: etc/npmrc}
+      - {in_toolchain: pip.conf}
+      - {in_toolchain: .condarc}
+      - {in_toolchain: conda-meta/state, format: json, drop: [env_vars]}
+      - {in_toolchain: conf/settings.xml, format: xml, drop: [servers]}
+
 limits:
   wall_time: 1m
   cpu_time: 30s

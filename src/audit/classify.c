@@ -121,8 +121,7 @@ static enum verdict judge_creation(const struct question *question, const struct
     const struct ruled_path *cover = plan_cover_at(plan, path);
     if (!rule)
         rule = cover ? cover->rule : plan_vacancy_at(plan, path);
-    bool writable =
-        mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_KEPT_HOME;
+    bool writable = mount_is_writable(mount);
     if (rule)
         return writable ? deny_by(question, rule) : refuse_by(question, rule);
     return writable ? judge_owner(question, mount, parent) : refuse_ungranted(question, question->parent);
@@ -188,6 +187,7 @@ static enum verdict judge_change(const struct question *question, const struct m
     case MOUNT_PTS:
         return VERDICT_NONE;
     case MOUNT_SCRATCH:
+    case MOUNT_OVERLAY:
     case MOUNT_WRITE:
     case MOUNT_KEPT_HOME:
         if (kind <= ACCESS_OUTPUT || (mount->staged && (kind == ACCESS_METADATA || kind == ACCESS_MOVE_FROM)))
@@ -218,7 +218,8 @@ static enum verdict judge_present(const struct question *question, const struct 
         mount = plan_mount_at(plan, question->parent);
 
     /* With no cover, it has appeared on the host since the jail was built. */
-    const struct rule *hidden = mount_is_grant(mount) ? plan_hides(plan, question->file.path) : NULL;
+    const struct rule *hidden =
+        mount_is_grant(mount) && !(cover && cover->rule->copy) ? plan_hides(plan, question->file.path) : NULL;
     if (hidden)
         return deny_by(question, hidden);
     if (kind == ACCESS_CONNECT)

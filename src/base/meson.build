@@ -9,6 +9,7 @@ base = declare_dependency(include_directories: includes, dependencies: base_need
     'helper.c',
     'loop.c',
     'memory.c',
+    'notices.c',
     'parcel.c',
     'path.c',
     'resolve.c',

@@ -33,6 +33,8 @@ static int plan_call(struct supervisor *supervisor, const struct briefing *brief
                                   .stand_ins = briefing->stand_ins,
                                   .own_ca = briefing->count > 0,
                                   .environment = environ,
+                                  .client_environment = request->client_environment,
+                                  .argv = request->argv,
                                   .resolver = NETWORK_RESOLVER};
     for (size_t i = 0; i < request->own_files.count; i++)
         LIST_ADD(&arena, &wanted.own_files, request->own_files.items[i]);
@@ -198,6 +200,8 @@ static void conclude(struct supervisor *supervisor, const struct error *trouble)
     supervisor_conclude(supervisor, trouble);
     if (staging->active)
         staging_settle(staging, supervisor->request, supervisor->result);
+    if (result_status(supervisor->result) != 0)
+        notices_add_all(&supervisor->result->notices, &supervisor->plan.notices_on_failure);
 }
 
 static void run_with_streams(struct supervisor *supervisor)
@@ -252,6 +256,7 @@ void call_run(struct result *result, const struct call_request *request)
         run_with_streams(&supervisor);
 
     result->violations.added = NULL;
+    result->notices.added = NULL;
     site_destroy(&own);
     egress_destroy(supervisor.egress);
     staging_end(&supervisor.staging, request);

@@ -15,8 +15,9 @@ struct call_request {
     const char *record, *replay;            /* likewise */
     struct string_list own_files;           /* absolute; never writable from the jail */
     struct string_list secret_files;        /* absolute; hidden like those of the policy's own secrets */
-    struct string_list hidden;              /* this and the next: as in struct plan_request */
+    struct string_list hidden;              /* this and the next two: as in struct plan_request */
     const char *root;
+    char *const *client_environment;
     bool pass_through;        /* the tool's output goes to ours */
     bool capture;             /* and into the result */
     struct decision approval; /* a yes that was given beforehand, if it has `allow` */

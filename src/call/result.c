@@ -34,6 +34,7 @@ void result_free(struct result *result)
     capture_free(&result->output[0]);
     capture_free(&result->output[1]);
     violations_free(&result->violations);
+    notices_free(&result->notices);
     json_decref(result->changes);
 }
 
@@ -99,6 +100,9 @@ json_t *result_to_json(const struct result *result, bool output)
     json_t *violations = json_array();
     for (size_t i = 0; i < log->count; i++)
         json_array_append_new(violations, violation_to_json(&log->items[i]));
+    json_t *notices = json_array();
+    for (size_t i = 0; i < result->notices.count; i++)
+        json_array_append_new(notices, notice_to_json(&result->notices.items[i]));
 
     json_t *json = json_pack("{si ss}", "version", 1, "id", result->id);
     json_object_set_new(json, "policy", text_json(result->policy_name));
@@ -117,6 +121,7 @@ json_t *result_to_json(const struct result *result, bool output)
     json_object_set_new(json, "violations", violations);
     json_object_set_new(json, "violations_quiet", json_integer((json_int_t)log->quiet));
     json_object_set_new(json, "violations_dropped", json_integer((json_int_t)log->dropped));
+    json_object_set_new(json, "notices", notices);
     json_object_set_new(json, "changes", result->changes ? json_incref(result->changes) : json_null());
     json_object_set_new(json, "enforcement", result_enforcement_to_json(&result->enforcement));
     return json;

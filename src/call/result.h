@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/violations.h"
+#include "base/notices.h"
 #include "call/capture.h"
 #include "call/egress.h"
 #include "limits/limiter.h"
@@ -45,6 +46,7 @@ struct result {
     struct usage usage;
     struct traffic traffic;
     struct violations violations;
+    struct notices notices;
     json_t *changes; /* or NULL */
     bool commit_due;
     struct enforcement enforcement;

@@ -62,6 +62,11 @@ static void on_new_violation(void *owner, const struct violation *violation)
     emit(owner, "violation", violation_to_json(violation));
 }
 
+static void on_new_notice(void *owner, const struct notice *notice)
+{
+    emit(owner, "notice", notice_to_json(notice));
+}
+
 /* From any thread. */
 static bool on_finding(void *owner, const struct finding *finding)
 {
@@ -295,6 +300,9 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
     supervisor->result->violations.owner = supervisor;
     if (supervisor->request->events->fd >= 0)
         announce(supervisor);
+    supervisor->result->notices.added = on_new_notice;
+    supervisor->result->notices.owner = supervisor;
+    notices_add_all(&supervisor->result->notices, &supervisor->plan.notices);
 
     start_network(supervisor, sockets);
     limiter_start(supervisor->site->limiter, &supervisor->loop,

@@ -70,6 +70,8 @@ void report_violations(const struct result *result)
         report_violation(&log->items[i]);
     if (log->dropped)
         cli_say("%" PRIu64 " more refusals are not listed", log->dropped);
+    for (size_t i = 0; i < result->notices.count; i++)
+        cli_say("note: %s", result->notices.items[i].message);
     report_changes(result);
     if (result->outcome == OUTCOME_VIOLATION)
         cli_say("the call %s, as audit.on_violation says",

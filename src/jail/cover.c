@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -26,8 +27,22 @@ static int blank(const struct root *root, int point)
     return tree < 0 ? -1 : tree_attach(tree, point);
 }
 
+/* The file is made once, so a cover that is put back shows what the supervisor has since written there. */
+static int show_copy(const struct root *root, const struct plan *plan, const struct ruled_path *item,
+                     int point)
+{
+    char name[32];
+    plan_copy_name(name, plan, item);
+    AUTO_FD int file = openat(root->scratch, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (file < 0 ? errno != EEXIST : fd_write_all(file, item->rule->copy, strlen(item->rule->copy)) < 0)
+        return -1;
+    AUTO_FD int tree = tree_clone(root->scratch, name, SEALED);
+    return tree < 0 ? -1 : tree_attach(tree, point);
+}
+
 /* SOURCE is the same file as POINT. */
-static int cover(const struct root *root, const struct rule *rule, int point, int source)
+static int cover(const struct root *root, const struct plan *plan, const struct ruled_path *item, int point,
+                 int source)
 {
     struct stat status;
     if (fstat(point, &status) < 0)
@@ -37,7 +52,9 @@ static int cover(const struct root *root, const struct rule *rule, int point, in
         errno = ELOOP;
         return -1;
     }
-    if (rule->hides)
+    if (item->rule->copy)
+        return show_copy(root, plan, item, point);
+    if (item->rule->hides)
         return blank(root, point);
     AUTO_FD int tree = tree_clone(source, "", SEALED);
     return tree < 0 ? -1 : tree_attach(tree, point);
@@ -87,7 +104,8 @@ static int open_twin(const struct root *root)
     return fd_take(&twin);
 }
 
-static int cover_item(const struct root *root, const struct ruled_path *item, int twin)
+static int cover_item(const struct root *root, const struct plan *plan, const struct ruled_path *item,
+                      int twin)
 {
     AUTO_FD int point = resolve_open(root->tree, item->path);
     if (point < 0) /* One that has just vanished is for cover_repair to watch. */
@@ -96,7 +114,7 @@ static int cover_item(const struct root *root, const struct ruled_path *item, in
     struct stat here, there;
     bool same = source >= 0 && fstat(point, &here) == 0 && fstat(source, &there) == 0 &&
                 here.st_dev == there.st_dev && here.st_ino == there.st_ino;
-    return cover(root, item->rule, point, same ? source : point);
+    return cover(root, plan, item, point, same ? source : point);
 }
 
 int cover_all(const struct root *root, const struct plan *plan, struct error *err)
@@ -110,7 +128,7 @@ int cover_all(const struct root *root, const struct plan *plan, struct error *er
         return -1;
     for (const struct ruled_path *item = plan->covers.items; item < plan->covers.items + plan->covers.count;
          item++) {
-        if (cover_item(root, item, twin) == 0)
+        if (cover_item(root, plan, item, twin) == 0)
             continue;
         error_format(err, errno, "cover %s (%s)", item->path, item->rule->key);
         return err->code == ENOSPC
@@ -136,7 +154,7 @@ int cover_repair(const struct root *root, const struct plan *plan, struct error 
         bool found = point >= 0 && statx(point, "", AT_EMPTY_PATH, 0, &status) == 0;
         if (found && status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
             continue;
-        if (found && cover(root, item->rule, point, point) == 0) {
+        if (found && cover(root, plan, item, point, point) == 0) {
             if (pin_all(root, plan, item->path, err) < 0)
                 return -1;
         } else if (errno == ENOENT) {

@@ -41,6 +41,7 @@ static const uint64_t rights_of[] = {
     [MOUNT_FILE] = READ,
     [MOUNT_SCRATCH] = OWN,
     [MOUNT_READ] = READ | LANDLOCK_ACCESS_FS_EXECUTE,
+    [MOUNT_OVERLAY] = OWN,
     [MOUNT_WRITE] = OWN,
     [MOUNT_DEVICE] = READ | CHANGE | RIGHT_IOCTL_DEV,
     [MOUNT_KEPT_HOME] = OWN,

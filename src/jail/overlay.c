@@ -1,4 +1,4 @@
-/* A staged workdir: an overlay, whose upper layer takes every write. */
+/* Overlays, whose upper layer takes every write: a staged workdir, and `filesystem.overlay`. */
 #include "jail/overlay.h"
 
 #include <errno.h>
@@ -33,27 +33,56 @@ static int explain(int lower, struct error *err)
              "use --mode write");
 }
 
-int overlay_create(const struct mount *mount, const char *layers, struct error *err)
+/* Fails with ESTALE if another jail has swapped a name on the way since the plan was made. */
+static int open_lower(const struct mount *mount, struct stat *status)
 {
-    AUTO_FD int lower = open(mount->source, O_PATH | O_CLOEXEC), stage = open(layers, O_PATH | O_CLOEXEC);
-    AUTO_FD int upper = openat(stage, OVERLAY_UPPER, O_PATH | O_CLOEXEC),
-                work = openat(stage, OVERLAY_WORK, O_PATH | O_CLOEXEC);
-    struct stat status;
-    if (lower < 0 || upper < 0 || work < 0 || fstat(lower, &status) < 0)
-        return error_set(err, errno, "open the layers");
-    if (status.st_dev != mount->device || status.st_ino != mount->inode)
-        return error_set(err, 0, "%s was replaced while the jail was being built; run the call again",
-                         mount->path);
+    AUTO_FD int lower = open(mount->source, O_PATH | O_CLOEXEC);
+    if (lower < 0 || fstat(lower, status) < 0)
+        return -1;
+    if (status->st_dev == mount->device && status->st_ino == mount->inode)
+        return fd_take(&lower);
+    errno = ESTALE;
+    return -1;
+}
 
-    /* Volatile, or unmounting would sync the whole file system. The stage syncs what it keeps. */
-    AUTO_FD int context = fsopen("overlay", FSOPEN_CLOEXEC);
+static int mount_layers(int lower, int layers)
+{
+    AUTO_FD int upper = openat(layers, OVERLAY_UPPER, O_PATH | O_CLOEXEC);
+    AUTO_FD int work = upper < 0 ? -1 : openat(layers, OVERLAY_WORK, O_PATH | O_CLOEXEC);
+    /* Volatile, or unmounting would sync the whole file system. A stage syncs what it keeps. */
+    AUTO_FD int context = work < 0 ? -1 : fsopen("overlay", FSOPEN_CLOEXEC);
     if (context < 0 || set_layer(context, "lowerdir", lower) < 0 ||
         set_layer(context, "upperdir", upper) < 0 || set_layer(context, "workdir", work) < 0 ||
         fsconfig(context, FSCONFIG_SET_FLAG, "userxattr", NULL, 0) < 0 ||
         fsconfig(context, FSCONFIG_SET_FLAG, "volatile", NULL, 0) < 0 ||
         fsconfig(context, FSCONFIG_SET_STRING, "index", "off", 0) < 0 ||
         fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-        return explain(lower, err);
-    int tree = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-    return tree < 0 ? error_set(err, errno, "mount an overlay") : tree;
+        return -1;
+    return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+}
+
+int overlay_create(const struct mount *mount, const char *layers, struct error *err)
+{
+    struct stat status;
+    AUTO_FD int lower = open_lower(mount, &status);
+    if (lower < 0 && errno == ESTALE)
+        return error_set(err, 0, "%s was replaced while the jail was being built; run the call again",
+                         mount->path);
+    AUTO_FD int stage = lower < 0 ? -1 : open(layers, O_PATH | O_CLOEXEC);
+    if (stage < 0)
+        return error_set(err, errno, "open the layers");
+    int tree = mount_layers(lower, stage);
+    return tree < 0 ? explain(lower, err) : tree;
+}
+
+int overlay_create_private(const struct mount *mount, int layers)
+{
+    struct stat status;
+    AUTO_FD int lower = open_lower(mount, &status);
+    /* The overlay's top has the upper directory's mode and times. */
+    if (lower < 0 || mkdirat(layers, OVERLAY_UPPER, (status.st_mode & ACCESSPERMS) | S_IRWXU) < 0 ||
+        mkdirat(layers, OVERLAY_WORK, 0700) < 0 ||
+        utimensat(layers, OVERLAY_UPPER, (struct timespec[]){status.st_atim, status.st_mtim}, 0) < 0)
+        return -1;
+    return mount_layers(lower, layers);
 }

@@ -1,4 +1,4 @@
-/* A staged workdir: an overlay, whose upper layer takes every write. Runs in init. */
+/* Overlays, whose upper layer takes every write: a staged workdir, and `filesystem.overlay`. Runs in init. */
 #pragma once
 
 #include "plan/plan.h"
@@ -8,3 +8,5 @@
 
 /* The detached overlay for MOUNT, with its layers in the directory LAYERS. */
 int overlay_create(const struct mount *mount, const char *layers, struct error *err);
+/* The same for a MOUNT_OVERLAY, whose layers it makes in the empty directory LAYERS. Sets errno. */
+int overlay_create_private(const struct mount *mount, int layers);

@@ -62,7 +62,7 @@ static int make_entry(int root, const struct mount *mount)
 static int clone_source(const struct mount *mount)
 {
     /* A device can be written on a read-only mount, but its node cannot be changed. */
-    bool read_only = mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_READ;
+    bool read_only = mount->kind != MOUNT_WRITE && mount->kind != MOUNT_KEPT_HOME;
     uint64_t attributes =
         (read_only ? MOUNT_ATTR_RDONLY : 0) | (mount->kind == MOUNT_DEVICE ? 0 : MOUNT_ATTR_NODEV);
     AUTO_FD int tree = tree_clone(AT_FDCWD, mount->source, attributes);
@@ -81,7 +81,7 @@ static int clone_source(const struct mount *mount)
 static int cut_scratch(const struct root *root, const struct plan *plan, const struct mount *mount)
 {
     char name[32];
-    snprintf(name, sizeof name, "%td", mount - plan->mounts.items);
+    plan_scratch_name(name, plan, mount);
     bool personal = strcmp(mount->path, plan->home) == 0 || strcmp(mount->path, plan->workdir) == 0;
     if (mkdirat(root->scratch, name, personal ? 0700 : 01777) < 0)
         return -1;
@@ -101,6 +101,17 @@ static int make_proc(void)
     return tree_create("proc", (const char *[]){NULL}, times | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
 }
 
+/* Where overlayfs refuses the directory, as with a mount beneath it, the tool can still read it. */
+static int make_overlay(const struct root *root, const struct plan *plan, const struct mount *mount)
+{
+    char name[32];
+    if (mkdirat(root->scratch, plan_scratch_name(name, plan, mount), 0700) < 0)
+        return -1;
+    AUTO_FD int layers = openat(root->scratch, name, O_PATH | O_CLOEXEC);
+    int tree = layers < 0 ? -1 : overlay_create_private(mount, layers);
+    return tree < 0 && (errno == EINVAL || errno == ENODEV) ? clone_source(mount) : tree;
+}
+
 static int make_tree(const struct root *root, const struct plan *plan, const struct mount *mount)
 {
     switch (mount->kind) {
@@ -108,6 +119,8 @@ static int make_tree(const struct root *root, const struct plan *plan, const str
         return tree_create("tmpfs", skeleton_options, MOUNT_ATTR_NODEV);
     case MOUNT_SCRATCH:
         return cut_scratch(root, plan, mount);
+    case MOUNT_OVERLAY:
+        return make_overlay(root, plan, mount);
     case MOUNT_PROC:
         return make_proc();
     case MOUNT_PTS: /* Terminals come from a pool that the host shares. */

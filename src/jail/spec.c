@@ -29,6 +29,7 @@ static void follow_ruled_paths(struct parcel *parcel, size_t place, const struct
         parcel_follow_text(parcel, AT(item, struct ruled_path, path));
         size_t rule = parcel_follow(parcel, AT(item, struct ruled_path, rule), sizeof(struct rule));
         parcel_follow_text(parcel, AT(rule, struct rule, key));
+        parcel_follow_text(parcel, AT(rule, struct rule, copy));
     }
 }
 

@@ -7,7 +7,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "plan/planner.h"
+#include "plan/inherit.h"
 #include "plan/search.h"
 
 static const struct rule kernel_setting = {.key = "built-in",
@@ -144,11 +144,18 @@ static void cover_inner_read_grants(struct plan *plan)
     }
 }
 
-static int by_path_hidden_first(const void *left, const void *right)
+/* Of two covers for one path the higher is mounted. A copy is planned only where it may beat a rule that
+ * hides. */
+static int rank_of(const struct rule *rule)
+{
+    return rule->copy ? 2 : rule->hides;
+}
+
+static int by_path_then_rank(const void *left, const void *right)
 {
     const struct ruled_path *a = left, *b = right;
     int order = path_compare(a->path, b->path);
-    return order ? order : b->rule->hides - a->rule->hides;
+    return order ? order : rank_of(b->rule) - rank_of(a->rule);
 }
 
 /* Sorts the covers, and drops those that an outer one already holds. */
@@ -156,11 +163,11 @@ static void settle_covers(struct plan *plan)
 {
     struct ruled_path *covers = plan->covers.items;
     size_t count = plan->covers.count;
-    qsort(covers, count, sizeof *covers, by_path_hidden_first);
+    qsort(covers, count, sizeof *covers, by_path_then_rank);
     plan->covers.count = 0;
     for (size_t i = 0; i < count; i++) {
         const struct ruled_path *outer = plan_cover_at(plan, covers[i].path);
-        if (!outer || (covers[i].rule->hides && !outer->rule->hides))
+        if (!outer || (rank_of(covers[i].rule) && !rank_of(outer->rule)))
             covers[plan->covers.count++] = covers[i];
     }
 }
@@ -170,7 +177,7 @@ static void pin_parents(struct plan *plan, struct ruled_path item)
 {
     char parent[PATH_MAX];
     const struct mount *mount = plan_mount_at(plan, path_parent(parent, item.path));
-    if (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_KEPT_HOME)
+    if (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_KEPT_HOME && mount->kind != MOUNT_OVERLAY)
         return;
     for (; strcmp(parent, mount->path) != 0; *strrchr(parent, '/') = '\0')
         LIST_ADD(&plan->arena, &plan->pins, (struct ruled_path){arena_copy(&plan->arena, parent), item.rule});
@@ -225,6 +232,7 @@ int covers_plan(struct planner *planner, struct error *err)
         if (overrule_grants(planner, &search.matches.items[i], err) < 0)
             return -1;
     layout_settle(plan);
+    settings_place_copies(planner, &search.matches);
     for (size_t i = 0; i < search.matches.count; i++)
         add_where_seen(planner, &plan->covers, search.matches.items[i], !search.matches.items[i].rule->hides);
     cover_inner_read_grants(plan);

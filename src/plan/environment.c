@@ -1,11 +1,10 @@
-/* Plans the tool's environment: empty, but for a few basics and what the policy passes or sets. */
-#include <fnmatch.h>
+/* Plans the tool's environment: a few basics, and what the policy inherits, passes or sets. */
+#include <ctype.h>
 #include <string.h>
 
-#include "base/buffer.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "plan/planner.h"
+#include "plan/variables.h"
 
 const char *environment_get(char *const *environment, const char *name)
 {
@@ -22,35 +21,93 @@ void environment_define(json_t *variables, const char *name, const char *value)
     json_object_set_new_nocheck(variables, name, json_string_nocheck(value));
 }
 
-/* Looking for a program where the jail cannot see would only fill the log. */
-static const char *visible_path(struct plan *plan, const char *caller_path)
+static bool ends_word(char next, bool of_variable)
 {
-    AUTO_BUFFER struct buffer path = {0};
-    char *rest = arena_copy(&plan->arena, caller_path ? caller_path : "");
-    for (char *directory; (directory = strsep(&rest, ":"));) {
-        if (directory[0] != '/')
-            continue;
-        path_clean(directory);
-        const struct mount *mount = plan_mount_at(plan, directory);
-        bool shown = mount_is_grant(mount) || mount->kind == MOUNT_LINK || mount->kind == MOUNT_KEPT_HOME;
-        if (shown && !plan_hides(plan, directory))
-            buffer_printf(&path, "%s%s", path.length ? ":" : "", directory);
-    }
-    return path.length ? arena_copy(&plan->arena, path.data) : "/usr/local/bin:/usr/bin:/bin";
+    return !next || (!isalnum((unsigned char)next) && !strchr(of_variable ? "_" : "_.-/", next));
 }
 
-/* A basic variable gives way to its own name in `pass`, but not to a wildcard. */
-static void pass(json_t *variables, struct arena *arena, const struct entry_list *patterns,
-                 const char *assignment)
+bool environment_command_mentions(char *const *argv, const char *before, const char *name)
 {
-    const char *equals = strchr(assignment, '=');
-    if (!equals)
+    size_t length = strlen(name), lead = strlen(before);
+    for (; argv && *argv && length; argv++) {
+        for (const char *at = *argv; (at = strstr(at, name)); at += length) {
+            size_t offset = (size_t)(at - *argv);
+            bool starts = lead ? offset >= lead && strncmp(at - lead, before, lead) == 0
+                               : offset == 0 || strchr(" \t\n;&|(`'\"", at[-1]);
+            if (starts && (name[length - 1] == '=' || ends_word(at[length], lead > 0)))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Sees a variable's name and its value. */
+typedef void variable_use(struct planner *planner, json_t *variables, const char *name, const char *value);
+
+static void for_each(struct planner *planner, json_t *variables, char *const *environment, variable_use *use)
+{
+    for (; environment && *environment; environment++) {
+        const char *equals = strchr(*environment, '=');
+        if (equals)
+            use(planner, variables,
+                arena_copy_n(&planner->plan->arena, *environment, (size_t)(equals - *environment)),
+                equals + 1);
+    }
+}
+
+/* A shell sets these itself. */
+static bool is_shells_own(const char *name)
+{
+    return strcmp(name, "_") == 0 || strcmp(name, "OLDPWD") == 0 || strcmp(name, "SHLVL") == 0;
+}
+
+static void inherit(struct planner *planner, json_t *variables, const char *name, const char *value)
+{
+    value = variables_inherit(&planner->plan->arena, &planner->request->policy->inherit, name, value);
+    if (value && !json_object_get(variables, name))
+        environment_define(variables, name, value);
+}
+
+/* A variable of the jail's own gives way to its own name in `pass`, but not to a wildcard. */
+static void pass(struct planner *planner, json_t *variables, const char *name, const char *value)
+{
+    const char *pattern = variables_match(&planner->request->policy->env.pass, name);
+    if (pattern && (strcmp(pattern, name) == 0 || !json_object_get(variables, name)))
+        environment_define(variables, name, value);
+}
+
+/* A service's client may set any variable, so its own come before the service's. PATH is planned. */
+static void pass_anew(struct planner *planner, json_t *variables, const char *name, const char *value)
+{
+    if (strcmp(name, "PATH") != 0 && variables_match(&planner->request->policy->env.pass, name))
+        environment_define(variables, name, value);
+}
+
+/* In a script, a variable that was left out is empty, and the script goes on. */
+static void explain_if_used(struct planner *planner, json_t *variables, const char *name, const char *value)
+{
+    static const char *const uses[] = {
+        "$",    "${",       "env.",      "environ['",     "environ[\"",     "ENV['",    "ENV[\"",
+        "ENV{", "getenv('", "getenv(\"", "environ.get('", "environ.get(\"", "printenv "};
+    char *const *argv = planner->request->argv;
+    if (!*value || !*name || json_object_get(variables, name) || is_shells_own(name) ||
+        environment_command_mentions(argv, "", arena_printf(&planner->plan->arena, "%s=", name)))
         return;
-    const char *name = arena_copy_n(arena, assignment, (size_t)(equals - assignment));
-    for (size_t i = 0; i < patterns->count; i++)
-        if (fnmatch(patterns->items[i].text, name, 0) == 0 &&
-            (strcmp(patterns->items[i].text, name) == 0 || !json_object_get(variables, name)))
-            environment_define(variables, name, equals + 1);
+    for (size_t i = 0; i < COUNT(uses); i++)
+        if (environment_command_mentions(argv, uses[i], name))
+            notices_printf(&planner->plan->notices, "not_visible", NULL,
+                           "the command uses the variable %s, which the jail lacks; pass it with --env %s",
+                           name, name);
+}
+
+static void pass_locations(const struct plan_request *request, json_t *variables)
+{
+    const struct variable_list *locations = &request->policy->inherit.moved_by;
+    for (size_t i = 0; i < locations->count; i++) {
+        const char *value = environment_get(request->environment, locations->items[i].name);
+        if (value)
+            environment_define(variables, locations->items[i].name, value);
+    }
 }
 
 static void define_seeds(json_t *variables, struct arena *arena, uint32_t seed)
@@ -66,22 +123,26 @@ void environment_plan(struct planner *planner)
     struct plan *plan = planner->plan;
     const struct plan_request *request = planner->request;
     const struct env_policy *policy = &request->policy->env;
+    char *const *callers = request->client_environment ? request->client_environment : request->environment;
     AUTO_JSON json_t *variables = json_object();
     environment_define(variables, "HOME", request->caller->home);
     environment_define(variables, "USER", request->caller->jail_name);
     environment_define(variables, "TMPDIR", "/tmp");
     environment_define(variables, "PWD", plan->cwd);
-    environment_define(variables, "PATH", visible_path(plan, environment_get(request->environment, "PATH")));
+    environment_define(variables, "PATH", command_path_plan(planner, environment_get(callers, "PATH")));
     if (request->policy->seed.given)
         define_seeds(variables, &plan->arena, request->policy->seed.value);
-    for (char *const *assignment = request->environment; *assignment; assignment++)
-        pass(variables, &plan->arena, &policy->pass, *assignment);
+    pass_locations(request, variables);
+    for_each(planner, variables, request->environment, pass);
+    for_each(planner, variables, request->client_environment, pass_anew);
+    for_each(planner, variables, callers, inherit);
     for (size_t i = 0; i < policy->set.count; i++)
         environment_define(variables, policy->set.items[i].name, policy->set.items[i].value);
     if (request->own_ca)
         trust_plan_variables(variables, &plan->arena);
     for (size_t i = 0; i < request->stand_ins.count; i++)
         environment_define(variables, request->stand_ins.items[i].name, request->stand_ins.items[i].value);
+    for_each(planner, variables, callers, explain_if_used);
 
     for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at))
         LIST_ADD(&plan->arena, &plan->environment,

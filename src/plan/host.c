@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -57,6 +58,17 @@ static void add_writable(struct host *host, const char *path)
     LIST_ADD(host->arena, &host->writable, host_locate(host, path).path);
 }
 
+static void add_writable_matches(struct host *host, const char *pattern)
+{
+    glob_t matches = {0};
+    errno = 0;
+    if (glob(pattern, GLOB_NOSORT, NULL, &matches) != 0)
+        host_note_failure(host, pattern, errno);
+    for (size_t i = 0; i < matches.gl_pathc; i++)
+        add_writable(host, matches.gl_pathv[i]);
+    globfree(&matches);
+}
+
 static int refuse_link(const char *link, const struct host_path *found, struct error *err)
 {
     return error_set(err, 0, "%s is a symbolic link that a jail could have made; if you mean %s, name that",
@@ -97,6 +109,8 @@ int host_open(struct host *out, struct arena *arena, const struct caller *caller
     LIST_ADD(arena, &out->writable, found.path);
     for (size_t i = 0; policy && i < policy->filesystem.write.count; i++)
         add_writable(out, policy->filesystem.write.items[i].text);
+    for (size_t i = 0; policy && i < policy->filesystem.write_if_present.count; i++)
+        add_writable_matches(out, policy->filesystem.write_if_present.items[i].text);
     if (policy && policy->home)
         add_writable(out, policy->home);
     return 0;

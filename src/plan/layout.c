@@ -8,7 +8,7 @@
 #include "base/fd.h"
 #include "base/glob.h"
 #include "base/path.h"
-#include "plan/planner.h"
+#include "plan/inherit.h"
 
 static const struct mount every_jail[] = {
     {.path = "/", .kind = MOUNT_SKELETON},
@@ -109,7 +109,7 @@ static int find_grantable(struct host_path *out, const struct planner *planner, 
             kind == MOUNT_READ ? "list it under filesystem.read_if_present" : "make it first";
         return out->error == ENOENT ? error_advise(err, "correct the path, or %s", remedy) : -1;
     }
-    return host_check_links(&planner->host, out, kind != MOUNT_READ, err) < 0
+    return host_check_links(&planner->host, out, kind != MOUNT_READ && kind != MOUNT_OVERLAY, err) < 0
                ? -1
                : check_grantable(out, kind, err);
 }
@@ -147,17 +147,46 @@ static void grant_entries(struct planner *planner, const char *path, enum mount_
     }
 }
 
+/*
+ * An overlay is for what the tool may not change, so it gives way to a kept home and to a write grant above
+ * it. In the workdir it can only be meant, unless that is the home.
+ */
+static bool takes_overlay(const struct planner *planner, const struct host_path *found)
+{
+    const struct plan *plan = planner->plan;
+    if (path_within(found->path, plan->workdir) && !path_within(plan->home, plan->workdir))
+        return plan->mode != WORKDIR_SCRATCH;
+    return !host_writable_above(&planner->host, found->path) &&
+           !(planner->kept_home && path_within(found->path, plan->home));
+}
+
+static void add_optional(struct planner *planner, const struct host_path *found, enum mount_kind kind)
+{
+    struct plan *plan = planner->plan;
+    if (kind == MOUNT_OVERLAY && !takes_overlay(planner, found))
+        return;
+    if (kind == MOUNT_OVERLAY && !S_ISDIR(found->status.st_mode))
+        kind = MOUNT_READ;
+    add_links(plan, found);
+    add_bind(plan, found->path, kind, found);
+    plan->mounts.items[plan->mounts.count - 1].optional = true;
+}
+
 static int grant(struct planner *planner, const char *path, enum mount_kind kind, enum need need,
                  struct error *err)
 {
     struct host_path found;
     if (find_grantable(&found, planner, path, kind, err) < 0)
         return need == IF_PRESENT ? 0 : -1;
-    add_links(planner->plan, &found);
-    if (!is_shared_directory(found.path)) {
-        add_bind(planner->plan, found.path, kind, &found);
-        planner->plan->mounts.items[planner->plan->mounts.count - 1].optional = need == IF_PRESENT;
+    if (need == IF_PRESENT && !is_shared_directory(found.path)) {
+        add_optional(planner, &found, kind);
+        return 0;
     }
+    add_links(planner->plan, &found);
+    if (!is_shared_directory(found.path))
+        add_bind(planner->plan, found.path, kind, &found);
+    if (kind == MOUNT_OVERLAY)
+        kind = MOUNT_READ;
     if (strcmp(found.path, "/") == 0)
         grant_entries(planner, "/", kind);
     if (is_shared_directory(found.path))
@@ -185,7 +214,7 @@ static int grant_matches(struct planner *planner, const char *pattern, enum moun
 
 static int grant_policy(struct planner *planner, struct error *err)
 {
-    const struct filesystem_policy *filesystem = &planner->request->policy->filesystem;
+    const struct filesystem_policy *filesystem = &planner->filesystem;
     const struct {
         const char *key;
         const struct entry_list *list;
@@ -196,6 +225,9 @@ static int grant_policy(struct planner *planner, struct error *err)
         {"filesystem.read", &filesystem->read, grant, MOUNT_READ, REQUIRED},
         {"filesystem.read_if_present", &filesystem->read_if_present, grant_matches, MOUNT_READ, IF_PRESENT},
         {"filesystem.write", &filesystem->write, grant, MOUNT_WRITE, REQUIRED},
+        {"filesystem.write_if_present", &filesystem->write_if_present, grant_matches, MOUNT_WRITE,
+         IF_PRESENT},
+        {"filesystem.overlay", &filesystem->overlay, grant_matches, MOUNT_OVERLAY, IF_PRESENT},
         {"filesystem.devices", &filesystem->devices, grant_matches, MOUNT_DEVICE, REQUIRED},
     };
     for (size_t i = 0; i < COUNT(lists); i++) {
@@ -290,7 +322,8 @@ void layout_settle(struct plan *plan)
         const struct mount *outer = plan_mount_at(plan, mounts[i].path);
         written = mounts[i].kind == MOUNT_WRITE ? mounts[i].path : written;
         if (is_needless(&mounts[i], outer) ||
-            (mounts[i].kind == MOUNT_READ && !strcmp(mounts[i].path, written)))
+            ((mounts[i].kind == MOUNT_READ || mounts[i].kind == MOUNT_OVERLAY) &&
+             !strcmp(mounts[i].path, written)))
             continue;
         mounts[i].make_point = !mount_is_grant(outer);
         mounts[plan->mounts.count++] = mounts[i];
@@ -308,6 +341,24 @@ static void seal_workdir_parent(struct plan *plan)
     if (outer->kind != MOUNT_SCRATCH || strcmp(outer->path, parent) == 0 || strstr(parent, "/."))
         return;
     add_own(plan, (struct mount){.path = arena_copy(&plan->arena, parent), .kind = MOUNT_SKELETON});
+    layout_settle(plan);
+}
+
+static void add_inherited(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    moved_plan_space(planner);
+    toolchains_plan(planner);
+    settings_plan(planner);
+    for (size_t i = 0; i < planner->inherited.count; i++) {
+        const struct inherited *item = &planner->inherited.items[i];
+        if (item->kind == MOUNT_READ || item->kind == MOUNT_OVERLAY)
+            add_optional(planner, &item->found, item->kind);
+        else
+            add_links(plan, &item->found);
+        if (item->kind == MOUNT_SCRATCH)
+            add_own(plan, (struct mount){.path = item->found.path, .kind = MOUNT_SCRATCH});
+    }
     layout_settle(plan);
 }
 
@@ -332,6 +383,7 @@ int layout_plan(struct planner *planner, struct error *err)
                          "the workdir %s is scratch space, but the policy also grants it; drop the grant, or "
                          "choose another --mode",
                          plan->workdir);
+    add_inherited(planner);
     seal_workdir_parent(plan);
     return 0;
 }

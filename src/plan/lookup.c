@@ -1,4 +1,5 @@
 /* Questions about a finished plan. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/glob.h"
@@ -100,7 +101,52 @@ const struct rule *plan_forbids(const struct plan *plan, const char *path, bool 
     return rule;
 }
 
+bool plan_is_temporary(const struct plan *plan, const char *path)
+{
+    for (size_t i = 0; i < plan->temporary.count; i++)
+        if (glob_covers(plan->temporary.items[i].text, path))
+            return true;
+    return false;
+}
+
+bool plan_is_shared_directory(const char *home, const char *path)
+{
+    /* clang-format off */
+    static const char *const of_the_system[] = {
+        "/boot", "/dev", "/dev/shm", "/etc", "/home", "/home/*", "/media", "/media/*", "/mnt", "/mnt/?", "/opt", "/root",
+        "/run", "/srv", "/tmp", "/usr", "/usr/*", "/var", "/var/*"};
+    static const char *const in_the_home[] = {
+        ".cache", ".config", ".local", ".local/share", ".local/state", "Desktop", "Documents", "Downloads"};
+    /* clang-format on */
+    for (size_t i = 0; i < COUNT(of_the_system); i++)
+        if (glob_match(of_the_system[i], path))
+            return true;
+    for (size_t i = 0; i < COUNT(in_the_home) && path_within(path, home); i++)
+        if (glob_match(in_the_home[i], path + strlen(home)))
+            return true;
+    return path_within(home, path);
+}
+
+const char *plan_scratch_name(char out[32], const struct plan *plan, const struct mount *mount)
+{
+    snprintf(out, 32, "%td", mount - plan->mounts.items);
+    return out;
+}
+
+const char *plan_copy_name(char out[32], const struct plan *plan, const struct ruled_path *cover)
+{
+    snprintf(out, 32, "copy-%td", cover - plan->covers.items);
+    return out;
+}
+
+bool mount_is_writable(const struct mount *mount)
+{
+    return mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_OVERLAY || mount->kind == MOUNT_WRITE ||
+           mount->kind == MOUNT_KEPT_HOME;
+}
+
 bool mount_is_grant(const struct mount *mount)
 {
-    return mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_DEVICE;
+    return mount->kind == MOUNT_READ || mount->kind == MOUNT_OVERLAY || mount->kind == MOUNT_WRITE ||
+           mount->kind == MOUNT_DEVICE;
 }

@@ -4,7 +4,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "plan/planner.h"
+#include "plan/inherit.h"
 
 static int choose_workdir(struct planner *planner, struct error *err)
 {
@@ -63,6 +63,7 @@ static int plan_parts(struct planner *planner, struct error *err)
     if (choose_workdir(planner, err) < 0 || keep_beneath_root(planner, err) < 0 ||
         choose_cwd(planner, err) < 0)
         return -1;
+    moved_plan(planner);
     generated_plan(planner);
     if (layout_plan(planner, err) < 0 || covers_plan(planner, err) < 0)
         return -1;
@@ -88,5 +89,7 @@ int plan_build(struct plan *out, const struct plan_request *request, struct erro
 
 void plan_free(struct plan *plan)
 {
+    notices_free(&plan->notices);
+    notices_free(&plan->notices_on_failure);
     arena_free(&plan->arena);
 }

@@ -7,6 +7,7 @@
 
 #include <sys/stat.h>
 
+#include "base/notices.h"
 #include "plan/caller.h"
 #include "policy/policy.h"
 
@@ -18,7 +19,8 @@ enum mount_kind {
     MOUNT_SKELETON, /* an empty, read-only directory that holds mount points */
     MOUNT_FILE,     /* a generated file; `source` is its `size` bytes */
     MOUNT_SCRATCH,  /* private, writable, in memory */
-    MOUNT_READ,     /* `source` on the host, as are the next three */
+    MOUNT_READ,     /* `source` on the host, as are the next four */
+    MOUNT_OVERLAY,  /* copy-on-write: its changes go to scratch space */
     MOUNT_WRITE,
     MOUNT_DEVICE,
     MOUNT_KEPT_HOME, /* the only one whose `source` is not its `path` */
@@ -35,9 +37,10 @@ struct mount {
     mode_t type;  /* S_IFDIR and the like */
     dev_t device; /* with `inode`: what `source` was when planned */
     ino_t inode;
-    bool staged;     /* a MOUNT_WRITE whose writes go to a layer */
-    bool optional;   /* the jail goes without it if it is out of reach */
-    bool make_point; /* its mount point lies in the jail's own space, not in the user's tree */
+    bool staged;          /* a MOUNT_WRITE whose writes go to a layer */
+    bool optional;        /* the jail goes without it if it is out of reach */
+    bool lost_credential; /* a MOUNT_FILE that is a copy of settings, and lacks one that the host's has */
+    bool make_point;      /* its mount point lies in the jail's own space, not in the user's tree */
 };
 
 /* One `hide` or `protect` entry. */
@@ -46,6 +49,7 @@ struct rule {
     const char *pattern; /* absolute */
     const char *key;     /* as in "workdir.hide" */
     const char *hint;
+    const char *copy; /* or NULL: a text that the cover shows, read-only, in place of the file's */
 };
 
 /* A cover is a mount over a path that a rule matches. A pin keeps a directory or link from being moved. */
@@ -84,8 +88,11 @@ struct plan {
     struct {
         const struct rule **items;
         size_t count;
-    } hidden;                       /* every `hide` rule, whether or not it needed a cover */
-    struct string_list environment; /* NAME=VALUE, and a last NULL */
+    } hidden;                          /* every `hide` rule, whether or not it needed a cover */
+    struct string_list environment;    /* NAME=VALUE, and a last NULL */
+    struct entry_list temporary;       /* `filesystem.temporary`, also where a variable has moved it */
+    struct notices notices;            /* for the result */
+    struct notices notices_on_failure; /* the same, but only if the call fails */
 };
 
 struct plan_request {
@@ -100,6 +107,8 @@ struct plan_request {
     struct variable_list stand_ins;  /* of the secrets */
     bool own_ca;                     /* see trust.h */
     char *const *environment;        /* the caller's */
+    char *const *client_environment; /* or NULL: that of a service's client, which is not trusted */
+    char *const *argv;               /* or NULL; only to choose the notices */
     const char *resolver;            /* the address of the jail's name server */
 };
 
@@ -120,5 +129,17 @@ const struct rule *plan_forbids(const struct plan *plan, const char *path, bool 
 /* The first `hide` rule that matches PATH or a directory above it, or NULL. */
 const struct rule *plan_hides(const struct plan *plan, const char *path);
 
+/* Whether `filesystem.temporary` covers PATH. */
+bool plan_is_temporary(const struct plan *plan, const char *path);
+/* Whether many programs keep their files in the clean PATH, as in /var and ~/.config. */
+bool plan_is_shared_directory(const char *home, const char *path);
+
+/* The name in the jail's scratch space of what a MOUNT_SCRATCH holds, or a MOUNT_OVERLAY's layers. */
+const char *plan_scratch_name(char out[32], const struct plan *plan, const struct mount *mount);
+/* The same for the file that a cover with a `copy` shows. */
+const char *plan_copy_name(char out[32], const struct plan *plan, const struct ruled_path *cover);
+
+/* Whether the tool can make files in it. */
+bool mount_is_writable(const struct mount *mount);
 /* Whether the mount shows the user's own files at their own path. */
 bool mount_is_grant(const struct mount *mount);

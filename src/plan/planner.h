@@ -6,12 +6,44 @@
 #include "plan/host.h"
 #include "plan/plan.h"
 
+/* What the caller's environment or settings add to the layout. As MOUNT_LINK, only the links that lead to it.
+ */
+struct inherited {
+    struct host_path found;
+    enum mount_kind kind;
+};
+
+/* A settings file as the jail is to see it. */
+struct settings_copy {
+    const char *path; /* clean and absolute, as its program opens it */
+    struct host_path found;
+    const char *text;
+    bool lost_credential, despite_hide;
+};
+
 struct planner {
     struct plan *plan;
     const struct plan_request *request;
     struct host host;
     const char *git_common; /* the repository of a linked worktree or a submodule, or NULL */
     const char *kept_home;  /* where it is on the host, or NULL */
+
+    /* See inherit.h. The first two are the policy's, with what a variable has moved. */
+    struct filesystem_policy filesystem;
+    struct settings_list settings;
+    struct {
+        struct host_path *items;
+        size_t count;
+    } moved_directories;
+    struct {
+        struct inherited *items;
+        size_t count;
+    } inherited;
+    struct {
+        struct settings_copy *items;
+        size_t count;
+    } copies;
+    struct string_list prefixes; /* that may be a toolchain's */
 };
 
 /* layout.c: the mounts that every jail has, and the grants. Leaves them sorted. */
@@ -33,6 +65,9 @@ const char *git_identity(const struct host *host, const char *home, const char *
 struct search;
 void rules_search(struct planner *planner, struct search *search);
 
+/* Whether a pattern of `filesystem.hide` covers PATH. For use before the rules are gathered. */
+bool planner_hides(const struct planner *planner, const char *path);
+
 /* covers.c: `hide` and `protect`. */
 int covers_plan(struct planner *planner, struct error *err);
 
@@ -40,7 +75,12 @@ int covers_plan(struct planner *planner, struct error *err);
 void trust_plan_files(struct plan *plan);
 void trust_plan_variables(json_t *variables, struct arena *arena);
 
+/* command_path.c: the tool's PATH, from the caller's, which may be NULL. */
+const char *command_path_plan(struct planner *planner, const char *callers);
+
 /* environment.c */
+/* Whether ARGV, which may be NULL, has the variable NAME after BEFORE; or, if that is "", NAME as a word. */
+bool environment_command_mentions(char *const *argv, const char *before, const char *name);
 void environment_plan(struct planner *planner);
 void environment_define(json_t *variables, const char *name, const char *value);
 const char *environment_get(char *const *environment, const char *name);

@@ -61,7 +61,7 @@ static void add_rules(struct planner *planner, struct search *search)
 {
     struct plan *plan = planner->plan;
     const struct policy *policy = planner->request->policy;
-    const struct entry_list *hide = &policy->filesystem.hide;
+    const struct entry_list *hide = &planner->filesystem.hide;
     for (size_t i = 0; i < hide->count; i++)
         add_rule(plan, search, rule_for(&plan->arena, "filesystem.hide", &hide->items[i], true), "/");
     add_workdir_rules(planner, search, "workdir.hide", &policy->workdir.hide, true);
@@ -98,6 +98,14 @@ static void protect_submodule_pointers(const struct planner *planner, struct sea
         if (worktree)
             search_add(search, match.rule, worktree, ".git");
     }
+}
+
+bool planner_hides(const struct planner *planner, const char *path)
+{
+    for (size_t i = 0; i < planner->filesystem.hide.count; i++)
+        if (glob_covers(planner->filesystem.hide.items[i].text, path))
+            return true;
+    return false;
 }
 
 void rules_search(struct planner *planner, struct search *search)

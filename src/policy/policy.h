@@ -37,13 +37,15 @@ enum commit_rule {
 
 struct workdir_policy {
     enum workdir_mode mode;
-    enum commit_rule commit;         /* counts only when staged */
-    struct entry_list hide, protect; /* patterns (base/glob.h), relative, with no ".", ".." or end slash */
+    enum commit_rule commit; /* counts only when staged */
+    /* Patterns (base/glob.h), relative, with no ".", ".." or end slash. */
+    struct entry_list hide, protect, review;
 };
 
 struct filesystem_policy {
-    struct entry_list read, write;                    /* clean absolute paths, taken literally */
-    struct entry_list read_if_present, hide, devices; /* clean absolute patterns (base/glob.h) */
+    struct entry_list read, write; /* clean absolute paths, taken literally */
+    /* Clean absolute patterns (base/glob.h). */
+    struct entry_list read_if_present, write_if_present, overlay, temporary, hide, devices;
 };
 
 struct variable {
@@ -58,6 +60,37 @@ struct variable_list {
 struct env_policy {
     struct entry_list pass; /* names, as fnmatch(3) patterns */
     struct variable_list set;
+};
+
+enum settings_format {
+    SETTINGS_LINES,
+    SETTINGS_GIT,
+    SETTINGS_XML,
+    SETTINGS_JSON
+};
+
+/* A file of the caller's that the jail gets without its credentials. It has one of the first two. */
+struct settings_file {
+    const char *path;         /* clean and absolute */
+    const char *in_toolchain; /* relative to each installation on PATH */
+    enum settings_format format;
+    bool despite_hide;
+    struct string_list drop;          /* more keys to leave out, as fnmatch(3) patterns */
+    struct string_list read, overlay; /* the keys whose values are paths to grant so */
+};
+
+struct settings_list {
+    struct settings_file *items;
+    size_t count;
+};
+
+struct inherit_policy {
+    bool path;
+    struct entry_list markers;   /* relative patterns, any of which makes a directory an installation */
+    struct entry_list paths;     /* names of variables that hold paths */
+    struct entry_list variables; /* as fnmatch(3) patterns */
+    struct settings_list settings;
+    struct variable_list moved_by; /* a variable's name, and the clean path that it moves */
 };
 
 /* Each may be UNLIMITED. Only `output` may be 0. */
@@ -126,6 +159,7 @@ struct policy {
     const char *home; /* a clean absolute path, or NULL */
     struct filesystem_policy filesystem;
     struct env_policy env;
+    struct inherit_policy inherit;
     struct network_policy network;
     struct {
         struct secret *items; /* see http.h */

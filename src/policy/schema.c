@@ -24,6 +24,7 @@ static const struct field workdir_fields[] = {
     {"commit", ONE_OF(commit_rules), offsetof(struct workdir_policy, commit)},
     {"hide", LIST_OF(type_workdir_pattern), offsetof(struct workdir_policy, hide)},
     {"protect", LIST_OF(type_workdir_pattern), offsetof(struct workdir_policy, protect)},
+    {"review", LIST_OF(type_workdir_pattern), offsetof(struct workdir_policy, review)},
     {0},
 };
 
@@ -31,6 +32,9 @@ static const struct field filesystem_fields[] = {
     {"read", LIST_OF(type_path), offsetof(struct filesystem_policy, read)},
     {"read_if_present", LIST_OF(type_pattern), offsetof(struct filesystem_policy, read_if_present)},
     {"write", LIST_OF(type_path), offsetof(struct filesystem_policy, write)},
+    {"write_if_present", LIST_OF(type_pattern), offsetof(struct filesystem_policy, write_if_present)},
+    {"overlay", LIST_OF(type_pattern), offsetof(struct filesystem_policy, overlay)},
+    {"temporary", LIST_OF(type_pattern), offsetof(struct filesystem_policy, temporary)},
     {"hide", LIST_OF(type_pattern), offsetof(struct filesystem_policy, hide)},
     {"devices", LIST_OF(type_pattern), offsetof(struct filesystem_policy, devices)},
     {0},
@@ -39,6 +43,16 @@ static const struct field filesystem_fields[] = {
 static const struct field env_fields[] = {
     {"pass", LIST_OF(type_variable_pattern), offsetof(struct env_policy, pass)},
     {"set", MAP_OF(type_variable), offsetof(struct env_policy, set)},
+    {0},
+};
+
+static const struct field inherit_fields[] = {
+    {"path", &type_switch, offsetof(struct inherit_policy, path)},
+    {"markers", LIST_OF(type_workdir_pattern), offsetof(struct inherit_policy, markers)},
+    {"paths", LIST_OF(type_variable_pattern), offsetof(struct inherit_policy, paths)},
+    {"variables", LIST_OF(type_variable_pattern), offsetof(struct inherit_policy, variables)},
+    {"settings", LIST_OF(type_settings_file), offsetof(struct inherit_policy, settings)},
+    {"moved_by", MAP_OF(type_location), offsetof(struct inherit_policy, moved_by)},
     {0},
 };
 
@@ -92,6 +106,7 @@ static const struct field policy_fields[] = {
     {"home", &type_optional_path, offsetof(struct policy, home)},
     {"filesystem", SECTION(filesystem_fields), offsetof(struct policy, filesystem)},
     {"env", SECTION(env_fields), offsetof(struct policy, env)},
+    {"inherit", SECTION(inherit_fields), offsetof(struct policy, inherit)},
     {"network", SECTION(network_fields), offsetof(struct policy, network)},
     {"secrets", MAP_OF(type_secret), offsetof(struct policy, secrets)},
     {"limits", &type_limits, offsetof(struct policy, limits)},

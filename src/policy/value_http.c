@@ -193,7 +193,7 @@ static const struct type type_text = TEXT_TYPE(parse_text);
 static const struct type type_rule_path = TEXT_TYPE(parse_rule_path);
 static const struct type type_mock_path = TEXT_TYPE(parse_mock_path);
 static const struct type type_variable_name = TEXT_TYPE(parse_variable_name);
-static const struct type type_switch = {.parse = parse_switch, .format = format_switch};
+const struct type type_switch = {.parse = parse_switch, .format = format_switch};
 static const struct type type_status = {.parse = parse_status, .format = format_status};
 static const struct type type_reply_delay = {.parse = parse_delay, .format = format_delay};
 static const struct type type_action = {.kind = TYPE_CHOICE, .choices = actions};

@@ -16,7 +16,9 @@ extern const struct type type_seed;
 /* value_network.c */
 extern const struct type type_network_rule, type_network_host, type_port, type_proxy;
 /* value_http.c */
-extern const struct type type_http_rule, type_mock, type_secret;
+extern const struct type type_http_rule, type_mock, type_secret, type_switch;
+/* value_inherit.c */
+extern const struct type type_settings_file, type_location;
 /* quiet.c */
 extern const struct type type_quiet_rule;
 /* The section whose keys are the `op` of a resource violation. */

@@ -292,7 +292,7 @@ void request_fingerprint(char out[POLICY_SHA256_SIZE], const char *method, json_
 bool request_is_repeatable(const struct policy *policy)
 {
     if (policy->workdir.mode == WORKDIR_WRITE || policy->home || policy->filesystem.write.count ||
-        policy->filesystem.devices.count)
+        policy->filesystem.write_if_present.count || policy->filesystem.devices.count)
         return false;
     /* Any list of the section but `deny` counts as a way out, so that a new one errs on the safe side. */
     AUTO_JSON json_t *document = policy_to_json(policy);
