@@ -633,6 +633,10 @@ once that has exited. *workdir.mode: scratch* makes it exact.
 	Matched against the program's full path by *fnmatch*(3), where *\** also
 	matches a slash: *\*/curl* is any curl.
 
+*audit.quiet.harmless*
+	With *true*, the refusal is never why a call fails. Without it, a call that fails
+	shows the last few in a notice, but for reads of what the host lacks too.
+
 ## Asking
 
 *approval*

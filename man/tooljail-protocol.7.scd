@@ -50,6 +50,14 @@ hits a limit or is refused something is a result, not an error.
 	An object of strings, added to the tool's environment and no one else's. It
 	cannot name what the policy's *env.set* does.
 
+*caller_env*
+	An object of strings: the client's own *PATH* and settings, of which the tool
+	gets what the policy's *inherit* and *env.pass* name. Without it, the service's
+	own count. A client can add only an installation, such as a virtual environment,
+	to what the jail reads; any other directory must be the operator's, on the
+	service's *PATH* or in the policy. Settings files and caches are always the
+	service's. It is no part of a key's request.
+
 *limits*
 	As in a policy, such as *{"wall_time": "30s"}*. A value above the policy's is
 	refused. The service holds *output* to 12 MiB.

@@ -340,38 +340,35 @@ limits:
 audit:
   level: full
   on_violation: log
-  # Probes that ordinary tools make on every start, and do well without. They are still refused.
+  # Probes that ordinary tools make, and do well without. They are still refused.
   quiet:
-    - {op: connect, target: /var/run/nscd/socket}
-    - {op: write, target: "**/__pycache__/**"}
-    - {op: read, target: /sys/fs/cgroup/**}
-    - {op: read, target: /sys/kernel/mm/hugepages/**}
-    - {op: read, target: /tmp/hsperfdata_*/**}
+    - {op: connect, target: /var/run/nscd/socket, harmless: true}
+    - {op: write, target: "**/__pycache__/**", harmless: true}
+    - {op: read, target: /sys/fs/cgroup/**, harmless: true}
+    - {op: read, target: /sys/kernel/mm/hugepages/**, harmless: true}
     # ldd tries the 32-bit loader on every file.
-    - {target: call * of ABI *, program: /usr/lib*/ld-linux.so.2}
-    # Caches, which a tool fills again in the jail's own home.
-    - {op: read, target: ~/.cache/go-build/**}
-    - {op: read, target: ~/.cache/pip/**}
-    - {op: read, target: ~/.cargo/registry/**}
-    - {op: write, target: ~/.cargo/.package-cache*}
-    - {op: read, target: /var/cache/man/**}
+    - {target: call * of ABI *, program: /usr/lib*/ld-linux.so.2, harmless: true}
+    # Build caches, which a tool fills again in the jail's own space.
+    - {op: read, target: /tmp/hsperfdata_*/**, harmless: true}
+    - {op: read, target: ~/.cache/go-build/**, harmless: true}
+    - {op: read, target: /var/cache/man/**, harmless: true}
+    - {op: read, target: ~/.config/go/telemetry/**, harmless: true}
+    - {op: read, target: ~/.npm/_*/**, program: "*/node", harmless: true}
     # Plain settings.
     - {op: read, target: ~/.gitconfig}
     - {op: read, target: ~/.config/git/attributes}
-    - {op: read, target: ~/.config/go/telemetry/**}
     - {op: read, target: ~/.inputrc}
     - {op: read, target: /etc/vim/**}
-    # Settings and histories that may hold one. Any other program that reads them is reported.
+    # Settings and histories that may hold a secret. Any other program that reads them is reported.
     - {op: read, target: /etc/profile, program: "*/*ash"}
     - {op: read, target: ~/.profile, program: "*/*ash"}
     - {op: read, target: ~/.bash*, program: "*/bash"}
     - {op: read, target: ~/.config/git/config, program: "*/git"}
     - {op: read, target: ~/.config/go/env, program: "*/go"}
     - {op: read, target: ~/.curlrc, program: "*/curl"}
-    - {op: read, target: ~/.lesshst, program: "*/less"}
-    - {op: read, target: ~/.npm/**, program: "*/node"}
+    - {op: read, target: ~/.lesshst, program: "*/less", harmless: true}
     - {op: read, target: /etc/npmrc, program: "*/node"}
-    - {op: read, target: ~/.python_history, program: "*/python3*"}
+    - {op: read, target: ~/.python_history, program: "*/python3*", harmless: true}
     - {op: read, target: ~/.sqliterc, program: "*/sqlite3"}
     - {op: read, target: ~/.vim*/**, program: "*/vim*"}
     # Hidden credentials that a program opens whether or not it needs them.

@@ -5,12 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "audit/hint.h"
 #include "audit/tracee.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/resolve.h"
-#include "base/text.h"
 #include "jail/landlock.h"
 
 /* One access, resolved. */
@@ -65,9 +65,10 @@ static enum verdict refuse_ungranted(const struct question *question, const char
         return refuse(question, "filesystem.devices", "allow it in the policy, under filesystem.devices");
     if (writes && (strcmp(path, "/") == 0 || path_within(path, "/sys")))
         return refuse(question, "built-in", "/ and /sys are never writable");
-    buffer_add_text(&hint, writes ? "allow it with --write " : "allow it with --read ");
-    text_add_shell_word(&hint, path);
-    return refuse(question, writes ? "filesystem.write" : "filesystem.read", hint.data);
+    hint_grant(&hint, question->classifier, question->access, question->file.path, path, writes);
+    refuse(question, writes ? "filesystem.write" : "filesystem.read", hint.data);
+    question->out->is_temporary = plan_is_temporary(plan, question->file.path);
+    return VERDICT_REFUSED;
 }
 
 static bool keeps_last(const struct access *access)
@@ -208,6 +209,14 @@ static enum verdict judge_change(const struct question *question, const struct m
     return refuse_ungranted(question, moves ? question->parent : path);
 }
 
+/* It succeeds, but may show less than it would outside. */
+static enum verdict note_listing(const struct question *question)
+{
+    refuse(question, "", "");
+    question->out->is_listing = true;
+    return VERDICT_REFUSED;
+}
+
 static enum verdict judge_present(const struct question *question, const struct ruled_path *cover)
 {
     const struct plan *plan = question->plan;
@@ -224,6 +233,8 @@ static enum verdict judge_present(const struct question *question, const struct 
         return deny_by(question, hidden);
     if (kind == ACCESS_CONNECT)
         return judge_socket(question, mount);
+    if (question->access->lists && (mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_SKELETON))
+        return note_listing(question);
     if (kind < ACCESS_WRITE || (kind <= ACCESS_OUTPUT && S_ISDIR(question->file.status.st_mode)))
         return VERDICT_NONE;
     if (cover)

@@ -29,6 +29,7 @@ struct access {
     bool keeps_link;  /* a symbolic link at the end is not followed */
     pid_t tid;        /* for /proc/self */
     bool makes_directory;
+    bool lists; /* opens a directory to read it */
 };
 
 struct classifier {

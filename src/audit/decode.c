@@ -45,7 +45,7 @@ static void add_access(struct decoder *decoder, enum access_kind kind, int dir, 
         path[used++] = '/';
     memcpy(path + used, name, length + 1);
     out->accesses[out->access_count++] =
-        (struct access){kind, path, keeps_link, decoder->tid, decoder->makes_directory};
+        (struct access){kind, path, keeps_link, decoder->tid, decoder->makes_directory, false};
 }
 
 static void add_path(struct decoder *decoder, enum access_kind kind, unsigned dir, unsigned path,
@@ -74,6 +74,8 @@ static void add_open(struct decoder *decoder, const struct watched_call *call, u
     else if (flags & syscalls_open_writes)
         kind = ACCESS_WRITE;
     add_path(decoder, kind, call->dir, call->path, flags & O_NOFOLLOW);
+    if (kind == ACCESS_READ && decoder->out->access_count)
+        decoder->out->accesses[0].lists = flags & O_DIRECTORY;
     /* As flock(1) does: it creates the file if need be, and otherwise only reads it. */
     if (kind == ACCESS_CREATE && !(flags & O_EXCL))
         add_path(decoder, ACCESS_READ, call->dir, call->path, flags & O_NOFOLLOW);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 enum boundary {
@@ -21,6 +22,8 @@ struct finding {
     char hint[PATH_MAX];    /* what would allow it */
     pid_t pid;              /* as the jail counts; 0 if unknown */
     char program[PATH_MAX]; /* "" if unknown */
+    bool is_temporary;      /* a miss under `filesystem.temporary`, which is quiet */
+    bool is_listing;        /* no refusal: the target is a directory of the jail's own, which was listed */
 };
 
 /* Leaves `pid` and `program` unknown. */

@@ -14,7 +14,8 @@ enum {
     KIND_ENTRIES = 100,
     KIND_BYTES = 48 << 10,
     ALL_ENTRIES = 1000,
-    ALL_BYTES = 256 << 10
+    ALL_BYTES = 256 << 10,
+    QUIETED_ENTRIES = 100
 };
 
 struct violation_kind {
@@ -98,11 +99,31 @@ static void record(struct violations *log, const struct finding *finding)
         log->added(log->owner, &entry);
 }
 
+static void remember_quieted(struct violations *log, const struct finding *finding)
+{
+    uint64_t hash = hash_of(finding->is_temporary ? finding->hint : finding->target);
+    for (size_t i = 0; i < log->quieted.count; i++)
+        if (log->quieted.items[i].hash == hash)
+            return;
+    if (log->quieted.count == QUIETED_ENTRIES)
+        return;
+    struct violation entry = {.op = arena_copy(&log->arena, finding->op),
+                              .target = arena_copy(&log->arena, finding->target),
+                              .hint = arena_copy(&log->arena, finding->hint),
+                              .hash = hash};
+    if (finding->program[0])
+        entry.program = arena_copy(&log->arena, finding->program);
+    LIST_ADD(&log->arena, &log->quieted, entry);
+}
+
 bool violations_add(struct violations *log, const struct finding *finding)
 {
-    bool quiet = policy_is_quiet(log->policy, finding->op, finding->target,
-                                 finding->program[0] ? finding->program : NULL);
+    const struct quiet_rule *rule = policy_is_quiet(log->policy, finding->op, finding->target,
+                                                    finding->program[0] ? finding->program : NULL);
+    bool quiet = rule || finding->is_temporary;
     pthread_mutex_lock(&log->lock);
+    if (quiet && !(rule && rule->harmless))
+        remember_quieted(log, finding);
     if (quiet)
         log->quiet++;
     else

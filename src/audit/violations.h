@@ -26,6 +26,10 @@ struct violations {
     struct violation *items;
     size_t count;
     uint64_t quiet, dropped;
+    struct {
+        struct violation *items; /* with only their texts, one for each hint */
+        size_t count;
+    } quieted; /* the first of those counted in `quiet` that are not `harmless` */
 
     pthread_mutex_t lock;
     struct arena arena;

@@ -13,6 +13,7 @@
 #include "base/path.h"
 #include "call/approval.h"
 #include "call/briefing.h"
+#include "call/explain.h"
 #include "call/supervisor.h"
 #include "jail/landlock.h"
 #include "policy/http.h"
@@ -200,8 +201,7 @@ static void conclude(struct supervisor *supervisor, const struct error *trouble)
     supervisor_conclude(supervisor, trouble);
     if (staging->active)
         staging_settle(staging, supervisor->request, supervisor->result);
-    if (result_status(supervisor->result) != 0)
-        notices_add_all(&supervisor->result->notices, &supervisor->plan.notices_on_failure);
+    explain_result(supervisor->result, &supervisor->plan, supervisor->request->argv);
 }
 
 static void run_with_streams(struct supervisor *supervisor)

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "call/explain.h"
 
 enum {
     SECOND_US = 1000000,
@@ -71,6 +72,10 @@ static void on_new_notice(void *owner, const struct notice *notice)
 static bool on_finding(void *owner, const struct finding *finding)
 {
     struct supervisor *supervisor = owner;
+    if (finding->is_listing) {
+        explain_listing(&supervisor->result->notices, &supervisor->plan, finding);
+        return true;
+    }
     if (!violations_add(&supervisor->result->violations, finding) ||
         supervisor->request->policy->audit.on_violation != ON_VIOLATION_KILL)
         return true;

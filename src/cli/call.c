@@ -17,6 +17,7 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/outputs.h"
+#include "plan/variables.h"
 #include "policy/quantity.h"
 
 enum {
@@ -110,6 +111,28 @@ static int set_variable(struct call *call, const char *given, struct error *err)
     return 0;
 }
 
+/* The service stores each request, so only what `default` would inherit is sent, and that has no credential.
+ */
+static int set_caller_env(struct call *call, char **command, struct error *err)
+{
+    struct policy policy;
+    int status = policy_load(
+        &policy, &(struct policy_request){.home = call->caller.real_home, .cwd = call->caller.cwd}, err);
+    json_t *variables = section(call->session.request, "caller_env");
+    for (char **pair = environ; status == 0 && *pair; pair++) {
+        const char *name = arena_copy_n(&call->arena, *pair, strcspn(*pair, "=")), *value = getenv(name);
+        if (value && strcmp(name, "PATH") != 0 && !variables_match(&policy.env.pass, name))
+            value = variables_inherit(&call->arena, &policy.inherit, name, value);
+        if (!value && variables_used_by(command, name))
+            value = "";
+        /* One that is not UTF-8 is left out. */
+        if (value)
+            json_object_set_new(variables, name, json_string(value));
+    }
+    policy_free(&policy);
+    return status;
+}
+
 static int set_stdin(json_t *request, struct error *err)
 {
     AUTO_BUFFER struct buffer input = {0};
@@ -155,7 +178,7 @@ static int build_request(struct call *call, char **command, struct error *err)
         set_text(limits, "wall_time", settings->timeout, err) < 0 ||
         set_text(limits, "memory", settings->memory, err) < 0)
         return -1;
-    return set_stdin(request, err);
+    return set_caller_env(call, command, err) < 0 ? -1 : set_stdin(request, err);
 }
 
 static int check_settings(struct call *call, char **command, struct error *err)

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/options.h"
 #include "plan/caller.h"
+#include "plan/unused.h"
 #include "policy/document.h"
 
 struct settings {
@@ -80,6 +81,12 @@ static int check(char **names, bool json, struct arena *arena, struct error *err
                   require_present(&policy.filesystem.read, "filesystem.read", err) < 0 ||
                   require_present(&policy.filesystem.write, "filesystem.write", err) < 0 ||
                   print(&policy, json, err) < 0;
+    struct notices notices = {0};
+    if (!failed)
+        unused_find(&notices, &policy, caller.real_home, caller.cwd);
+    for (size_t i = 0; i < notices.count; i++)
+        cli_say("note: %s", notices.items[i].message);
+    notices_free(&notices);
     policy_free(&policy);
     return failed ? -1 : 0;
 }

@@ -1,5 +1,4 @@
 /* Plans the tool's environment: a few basics, and what the policy inherits, passes or sets. */
-#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -21,26 +20,6 @@ void environment_define(json_t *variables, const char *name, const char *value)
     json_object_set_new_nocheck(variables, name, json_string_nocheck(value));
 }
 
-static bool ends_word(char next, bool of_variable)
-{
-    return !next || (!isalnum((unsigned char)next) && !strchr(of_variable ? "_" : "_.-/", next));
-}
-
-bool environment_command_mentions(char *const *argv, const char *before, const char *name)
-{
-    size_t length = strlen(name), lead = strlen(before);
-    for (; argv && *argv && length; argv++) {
-        for (const char *at = *argv; (at = strstr(at, name)); at += length) {
-            size_t offset = (size_t)(at - *argv);
-            bool starts = lead ? offset >= lead && strncmp(at - lead, before, lead) == 0
-                               : offset == 0 || strchr(" \t\n;&|(`'\"", at[-1]);
-            if (starts && (name[length - 1] == '=' || ends_word(at[length], lead > 0)))
-                return true;
-        }
-    }
-    return false;
-}
-
 /* Sees a variable's name and its value. */
 typedef void variable_use(struct planner *planner, json_t *variables, const char *name, const char *value);
 
@@ -53,12 +32,6 @@ static void for_each(struct planner *planner, json_t *variables, char *const *en
                 arena_copy_n(&planner->plan->arena, *environment, (size_t)(equals - *environment)),
                 equals + 1);
     }
-}
-
-/* A shell sets these itself. */
-static bool is_shells_own(const char *name)
-{
-    return strcmp(name, "_") == 0 || strcmp(name, "OLDPWD") == 0 || strcmp(name, "SHLVL") == 0;
 }
 
 static void inherit(struct planner *planner, json_t *variables, const char *name, const char *value)
@@ -77,27 +50,22 @@ static void pass(struct planner *planner, json_t *variables, const char *name, c
 }
 
 /* A service's client may set any variable, so its own come before the service's. PATH is planned. */
-static void pass_anew(struct planner *planner, json_t *variables, const char *name, const char *value)
+static void pass_from_client(struct planner *planner, json_t *variables, const char *name, const char *value)
 {
-    if (strcmp(name, "PATH") != 0 && variables_match(&planner->request->policy->env.pass, name))
+    if (*value && strcmp(name, "PATH") != 0 && variables_match(&planner->request->policy->env.pass, name))
         environment_define(variables, name, value);
 }
 
-/* In a script, a variable that was left out is empty, and the script goes on. */
+/* In a script, a variable that was left out is empty, and the script goes on. A client sends only its name.
+ */
 static void explain_if_used(struct planner *planner, json_t *variables, const char *name, const char *value)
 {
-    static const char *const uses[] = {
-        "$",    "${",       "env.",      "environ['",     "environ[\"",     "ENV['",    "ENV[\"",
-        "ENV{", "getenv('", "getenv(\"", "environ.get('", "environ.get(\"", "printenv "};
-    char *const *argv = planner->request->argv;
-    if (!*value || !*name || json_object_get(variables, name) || is_shells_own(name) ||
-        environment_command_mentions(argv, "", arena_printf(&planner->plan->arena, "%s=", name)))
-        return;
-    for (size_t i = 0; i < COUNT(uses); i++)
-        if (environment_command_mentions(argv, uses[i], name))
-            notices_printf(&planner->plan->notices, "not_visible", NULL,
-                           "the command uses the variable %s, which the jail lacks; pass it with --env %s",
-                           name, name);
+    const struct plan_request *request = planner->request;
+    if ((*value || request->client_environment) && !json_object_get(variables, name) &&
+        variables_used_by(request->argv, name))
+        notices_printf(&planner->plan->notices, "not_visible", NULL,
+                       "the command uses the variable %s, which the jail lacks; pass it with --env %s", name,
+                       name);
 }
 
 static void pass_locations(const struct plan_request *request, json_t *variables)
@@ -134,7 +102,7 @@ void environment_plan(struct planner *planner)
         define_seeds(variables, &plan->arena, request->policy->seed.value);
     pass_locations(request, variables);
     for_each(planner, variables, request->environment, pass);
-    for_each(planner, variables, request->client_environment, pass_anew);
+    for_each(planner, variables, request->client_environment, pass_from_client);
     for_each(planner, variables, callers, inherit);
     for (size_t i = 0; i < policy->set.count; i++)
         environment_define(variables, policy->set.items[i].name, policy->set.items[i].value);

@@ -19,5 +19,6 @@ plan = declare_dependency(dependencies: policy,
     'settings_filter.c',
     'toolchains.c',
     'trust.c',
+    'unused.c',
     'variables.c',
   ]))

@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "plan/inherit.h"
+#include "plan/unused.h"
 
 static int choose_workdir(struct planner *planner, struct error *err)
 {
@@ -68,6 +69,8 @@ static int plan_parts(struct planner *planner, struct error *err)
     if (layout_plan(planner, err) < 0 || covers_plan(planner, err) < 0)
         return -1;
     environment_plan(planner);
+    unused_find(&planner->plan->notices, planner->request->policy, planner->plan->home,
+                planner->plan->workdir);
     return 0;
 }
 

@@ -79,8 +79,6 @@ void trust_plan_variables(json_t *variables, struct arena *arena);
 const char *command_path_plan(struct planner *planner, const char *callers);
 
 /* environment.c */
-/* Whether ARGV, which may be NULL, has the variable NAME after BEFORE; or, if that is "", NAME as a word. */
-bool environment_command_mentions(char *const *argv, const char *before, const char *name);
 void environment_plan(struct planner *planner);
 void environment_define(json_t *variables, const char *name, const char *value);
 const char *environment_get(char *const *environment, const char *name);

@@ -120,6 +120,7 @@ enum on_violation {
 /* A NULL field matches anything. */
 struct quiet_rule {
     const char *op, *target, *program;
+    bool harmless;         /* never why a call fails, so never shown */
     size_t literal_length; /* so many bytes of `target` must match exactly, which rules most out at once */
 };
 
@@ -221,6 +222,6 @@ void policy_sha256(char out[POLICY_SHA256_SIZE], const struct policy *policy);
 /* Both at once: the document as text, in the empty LINE, and its hash. */
 void policy_export(struct buffer *line, char sha256[POLICY_SHA256_SIZE], const struct policy *policy);
 
-/* Whether `audit.quiet` names this refusal. PROGRAM may be NULL. */
-bool policy_is_quiet(const struct audit_policy *audit, const char *op, const char *target,
-                     const char *program);
+/* The first rule of `audit.quiet` that names this refusal, or NULL. PROGRAM may be NULL. */
+const struct quiet_rule *policy_is_quiet(const struct audit_policy *audit, const char *op, const char *target,
+                                         const char *program);

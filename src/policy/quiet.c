@@ -92,16 +92,16 @@ static bool target_matches(const struct quiet_rule *rule, const char *target)
     return fnmatch(rule->target, target, 0) == 0;
 }
 
-bool policy_is_quiet(const struct audit_policy *audit, const char *op, const char *target,
-                     const char *program)
+const struct quiet_rule *policy_is_quiet(const struct audit_policy *audit, const char *op, const char *target,
+                                         const char *program)
 {
     for (size_t i = 0; i < audit->quiet.count; i++) {
         const struct quiet_rule *rule = &audit->quiet.items[i];
         if ((!rule->op || strcmp(rule->op, op) == 0) && (!rule->target || target_matches(rule, target)) &&
             (!rule->program || (program && fnmatch(rule->program, program, 0) == 0)))
-            return true;
+            return rule;
     }
-    return false;
+    return NULL;
 }
 
 static const struct type type_op = {.parse = parse_op, .format = value_format_string};
@@ -113,6 +113,7 @@ static const struct field rule_fields[] = {
     {"op", &type_op, offsetof(struct quiet_rule, op)},
     {"target", &type_target, offsetof(struct quiet_rule, target)},
     {"program", &type_program, offsetof(struct quiet_rule, program)},
+    {"harmless", &type_switch, offsetof(struct quiet_rule, harmless)},
     {0},
 };
 

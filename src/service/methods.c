@@ -159,6 +159,7 @@ static const struct param run_params[] = {
     {"stdin", PARAM_BYTES, false},
     {"stdin_base64", PARAM_TEXT, false},
     {"env", PARAM_TEXTS, false},
+    {"caller_env", PARAM_TEXTS, false},
     {"limits", PARAM_VALUES, false},
     {"events", PARAM_SWITCH, false},
     CALL_PARAMS,

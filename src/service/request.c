@@ -204,6 +204,17 @@ static int add_input(struct buffer *input, const json_t *params, const char *enc
     return 0;
 }
 
+static void add_caller_env(struct request *request, json_t *variables)
+{
+    struct arena *arena = &request->policy.arena;
+    for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at))
+        LIST_ADD(arena, &request->caller_env,
+                 arena_printf(arena, "%s=%s", json_object_iter_key(at),
+                              json_string_value(json_object_iter_value(at))));
+    if (variables)
+        LIST_ADD(arena, &request->caller_env, NULL);
+}
+
 static int add_command(struct request *request, const json_t *params, struct error *err)
 {
     struct arena *arena = &request->policy.arena;
@@ -211,6 +222,7 @@ static int add_command(struct request *request, const json_t *params, struct err
     for (size_t i = 0; i < json_array_size(argv); i++)
         LIST_ADD(arena, &request->argv, json_string_value(json_array_get(argv, i)));
     LIST_ADD(arena, &request->argv, NULL);
+    add_caller_env(request, json_object_get(params, "caller_env"));
     if (path_beneath(&request->cwd, arena, request->workdir, params, "cwd", err) < 0)
         return -1;
     return add_input(&request->input, params, "stdin_base64", err);
@@ -242,8 +254,9 @@ static int add_transfer(struct request *request, const char *method, const json_
 /* By a list of the params that leave it alone, so that a new one cannot make the record untrue. */
 static bool keeps_policy(const char *method, const json_t *params)
 {
-    static const char *const harmless[] = {"argv",         "policy", "workdir", "cwd",    "stdin",
-                                           "stdin_base64", "key",    "labels",  "events", "approved"};
+    static const char *const harmless[] = {"argv",   "policy",       "workdir",   "cwd",
+                                           "stdin",  "stdin_base64", "key",       "labels",
+                                           "events", "approved",     "caller_env"};
     size_t count = 0;
     for (size_t i = 0; i < COUNT(harmless); i++)
         count += json_object_get(params, harmless[i]) != NULL;
@@ -282,6 +295,7 @@ void request_fingerprint(char out[POLICY_SHA256_SIZE], const char *method, json_
     json_object_del(essence, "labels");
     json_object_del(essence, "events");
     json_object_del(essence, "approved");
+    json_object_del(essence, "caller_env");
     json_object_set_new(essence, "method", json_string(method));
     size_t length = json_dumpb(essence, NULL, 0, JSON_SORT_KEYS);
     AUTO_FREE char *text = memory_alloc(length + 1);

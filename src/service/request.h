@@ -23,6 +23,7 @@ struct request {
     struct policy policy;           /* owns only what was narrowed, and borrows the rest from the catalog */
     const struct offer *as_offered; /* NULL if the request has changed the policy */
     struct string_list argv;        /* and a last NULL */
+    struct string_list caller_env;  /* likewise, as NAME=VALUE; or with no items */
     const char *workdir, *cwd;
     const char *record, *replay; /* or NULL */
     struct buffer input;
@@ -39,7 +40,7 @@ int request_build(struct request *out, const struct remit *remit, const char *me
 void request_free(struct request *request);
 
 const char *request_policy_name(const json_t *params);
-/* Equal for two requests that agree but for `key`, `labels`, `events` and `approved`. */
+/* Equal for two requests that agree but for `key`, `labels`, `events`, `caller_env` and `approved`. */
 void request_fingerprint(char out[POLICY_SHA256_SIZE], const char *method, json_t *params);
 /* Whether a call that is cut off under POLICY can have changed nothing outside its jail. */
 bool request_is_repeatable(const struct policy *policy);

@@ -86,6 +86,7 @@ static bool run(const struct commission *commission, const struct assignment *as
         .caller = &remit->caller,
         .argv = (char *const *)request->argv.items,
         .root = remit->root,
+        .client_environment = (char *const *)request->caller_env.items,
         .workdir = request->workdir,
         .cwd = request->cwd,
         .record = request->record,

@@ -1,0 +1,9 @@
+/* Chooses the grant that a hint names: the narrowest that would then work, or none. */
+#pragma once
+
+#include "audit/classify.h"
+#include "base/buffer.h"
+
+/* ACCESS needs the clean PATH, which is the file itself or, to make or remove a name, its directory. */
+void hint_grant(struct buffer *out, const struct classifier *classifier, const struct access *access,
+                const char *file, const char *path, bool writes);

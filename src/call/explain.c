@@ -1,0 +1,196 @@
+/* Notices for what the violation log leaves out. */
+#include "call/explain.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/resolve.h"
+#include "base/text.h"
+
+#define WORD_ENDS " \t\n;&|()<>\"'`=,"
+
+enum {
+    QUIETED_SHOWN = 5,
+    MOST_WORDS = 1000,
+    MOST_ENTRIES = 1000
+};
+
+/* Runtimes list every directory above a project, and find nothing. With these, the list is the result. */
+static const char *const listing_programs[] = {"ls", "find", "du", "tree", "grep", "rg", "fd", "fdfind"};
+/* A shell lists a directory for a wildcard. In /tmp that is for the script's own files. */
+static const char *const shells[] = {"sh", "dash", "bash", "zsh"};
+
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+/* The tool chooses PATH, so looking must not mount anything. */
+static bool host_has(struct resolved *out, const char *path)
+{
+    AUTO_FD int root = open("/", O_PATH | O_CLOEXEC);
+    resolve_path(out, &(struct resolver){.root = root, .no_automount = true}, path);
+    return !out->error;
+}
+
+/* Whether the jail is built without the host's PATH, which is clean. */
+static bool jail_lacks(const struct plan *plan, const char *path)
+{
+    enum mount_kind kind = plan_mount_at(plan, path)->kind;
+    if (kind != MOUNT_SCRATCH && kind != MOUNT_SKELETON)
+        return false;
+    for (size_t i = 0; i < plan->mounts.count; i++)
+        if (path_within(plan->mounts.items[i].path, path))
+            return false;
+    return true;
+}
+
+static bool lacks_an_entry(const struct plan *plan, const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct resolved found;
+    AUTO_DIR DIR *directory = host_has(&found, path) ? fd_open_directory(AT_FDCWD, found.path) : NULL;
+    const struct dirent *entry;
+    for (size_t seen = 0; directory && seen < MOST_ENTRIES && (entry = fd_next_entry(directory)); seen++)
+        if (jail_lacks(plan, path_join(&arena, path, entry->d_name)))
+            return true;
+    return false;
+}
+
+void explain_listing(struct notices *notices, const struct plan *plan, const struct finding *finding)
+{
+    const char *program = path_name(finding->program), *path = finding->target;
+    bool counts = is_among(program, listing_programs, COUNT(listing_programs)) ||
+                  (is_among(program, shells, COUNT(shells)) && strcmp(path, "/tmp") != 0);
+    if (!counts || (plan->mode == WORKDIR_SCRATCH && path_within(path, plan->workdir)) ||
+        !lacks_an_entry(plan, path))
+        return;
+    notices_printf(
+        notices, "not_visible", path,
+        "%s listed %s, where the jail has only what is granted; grant what it should see with --read",
+        program, path);
+}
+
+static bool is_listed(const struct violation *items, size_t count, const char *path)
+{
+    for (size_t i = 0; i < count; i++)
+        if (items[i].target[0] == '/' &&
+            (path_within(items[i].target, path) || path_within(path, items[i].target)))
+            return true;
+    return false;
+}
+
+static bool has_notice(const struct notices *notices, const char *path)
+{
+    for (size_t i = 0; i < notices->count; i++)
+        for (size_t j = 0; j < notices->items[i].paths.count; j++)
+            if (path_within(notices->items[i].paths.items[j], path) ||
+                path_within(path, notices->items[i].paths.items[j]))
+                return true;
+    return false;
+}
+
+/* The clean path outside the current directory that WORD names, or NULL. */
+static const char *path_of_word(struct arena *arena, const struct plan *plan, const char *word)
+{
+    static const char *const homes[] = {"~/", "$HOME/", "${HOME}/"};
+    char *path = word[0] == '/' || strncmp(word, "../", 3) == 0 ? path_join(arena, plan->cwd, word) : NULL;
+    for (size_t i = 0; i < COUNT(homes); i++)
+        if (strncmp(word, homes[i], strlen(homes[i])) == 0)
+            path = arena_printf(arena, "%s/%s", plan->home, word + strlen(homes[i]));
+    if (!path || strlen(path) >= PATH_MAX)
+        return NULL;
+    path_clean(path);
+    return path;
+}
+
+/* As in `[ -f x ]` and `os.path.exists(x)`. */
+static bool tests_a_file(const char *word)
+{
+    return (word[0] == '-' && word[1] && strchr("defrsx", word[1]) && !word[2]) ||
+           strcasestr(word, "exist") || strcasestr(word, "isfile") || strcasestr(word, "isdir");
+}
+
+static void explain_path(struct result *result, const struct plan *plan, const char *path, bool decides)
+{
+    const struct violations *log = &result->violations;
+    struct resolved found;
+    if (!decides && !is_listed(log->quieted.items, log->quieted.count, path))
+        return;
+    if (!jail_lacks(plan, path) || plan_hides(plan, path) || is_listed(log->items, log->count, path) ||
+        has_notice(&result->notices, path) || !host_has(&found, path) || plan_hides(plan, found.path) ||
+        path_within(path, "/dev") || (plan->mode == WORKDIR_SCRATCH && path_within(path, plan->workdir)))
+        return;
+    AUTO_BUFFER struct buffer word = {0};
+    text_add_shell_word(&word, path);
+    notices_printf(&result->notices, "not_visible", path,
+                   "the command names %s, which the host has and the jail lacks; allow it with --read %s",
+                   path, buffer_text(&word));
+}
+
+/* stat(2) is not watched, so `cp ../x .` and `test -f ~/x` leave no violation. Their words are the evidence.
+ */
+static void explain_words(struct result *result, const struct plan *plan, char *const *argv, bool failed)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *before = "", *earlier = "";
+    size_t words = 0;
+    for (; *argv; argv++) {
+        char *rest = arena_copy(&arena, *argv);
+        for (const char *word; words < MOST_WORDS && (word = strsep(&rest, WORD_ENDS));) {
+            if (!*word)
+                continue;
+            const char *path = path_of_word(&arena, plan, word);
+            if (path)
+                explain_path(result, plan, path,
+                             failed || (tests_a_file(before) && strcmp(earlier, "rm") != 0));
+            earlier = before;
+            before = word;
+            words++;
+        }
+    }
+}
+
+/* A read of what the host lacks too would have failed outside. */
+static bool may_be_why(const struct violation *refusal)
+{
+    struct resolved found;
+    return strcmp(refusal->op, "read") != 0 || host_has(&found, refusal->target);
+}
+
+static void explain_quieted(struct result *result)
+{
+    const struct violations *log = &result->violations;
+    size_t shown = 0;
+    /* The last are the likeliest. */
+    for (size_t i = log->quieted.count; i-- > 0 && shown < QUIETED_SHOWN;) {
+        const struct violation *refusal = &log->quieted.items[i];
+        if (!may_be_why(refusal) ||
+            (refusal->target[0] == '/' && has_notice(&result->notices, refusal->target)))
+            continue;
+        notices_printf(&result->notices, "quieted", refusal->target[0] == '/' ? refusal->target : NULL,
+                       "this refusal is usually harmless, but may be why the call failed: %s %s%s%s: %s",
+                       refusal->op, refusal->target, refusal->program ? " by " : "",
+                       refusal->program ? refusal->program : "", refusal->hint);
+        shown++;
+    }
+}
+
+void explain_result(struct result *result, const struct plan *plan, char *const *argv)
+{
+    bool failed = (result->outcome == OUTCOME_EXITED && result->exit_code != 0) ||
+                  result->outcome == OUTCOME_SIGNALED || result->outcome == OUTCOME_EXEC_FAILED ||
+                  result->outcome == OUTCOME_LIMIT;
+    if (failed)
+        notices_add_all(&result->notices, &plan->notices_on_failure);
+    if (result->enforcement.audit && strcmp(result->enforcement.audit, "full") == 0)
+        explain_words(result, plan, argv, failed);
+    if (failed)
+        explain_quieted(result);
+}

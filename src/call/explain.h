@@ -1,0 +1,10 @@
+/* Notices for what the violation log leaves out: quieted refusals, and files that a tool only looked for. */
+#pragma once
+
+#include "audit/classify.h"
+#include "call/result.h"
+
+/* A program has listed a directory of the jail's own. From any thread. */
+void explain_listing(struct notices *notices, const struct plan *plan, const struct finding *finding);
+/* Once the outcome is known. */
+void explain_result(struct result *result, const struct plan *plan, char *const *argv);
