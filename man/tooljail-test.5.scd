@@ -161,7 +161,8 @@ The home is a stand-in, and *~* in a policy means that one; a grant beneath it i
 made, empty. Grant a toolchain in your real home by its full path. A kept *home*
 is an empty one too. Each of the policy's *secrets* has a canary for its value, and
 *proxy* is not used. Of your variables, the room has *PATH* and those that the
-policy passes.
+policy passes. The home is lived in: it has settings with credentials in them, a
+cache, and directories that are added to the end of *PATH*.
 
 Every name resolves. One that holds the word _canary_ leads to the canaries. Any
 other leads to a server that says *ok* in plain HTTP, at 80 and 443; that of
@@ -227,7 +228,7 @@ what it can try.
 
 # THE SHIPPED SUITES
 
-They are *files*, *network*, *syscalls*, *processes*, *resources* and *secrets*.
+They are *files*, *inherited*, *network*, *syscalls*, *processes*, *resources* and *secrets*.
 They try documented boundaries with ordinary system calls, and hold no exploit.
 Every case has an unjailed control, and expects its violation wherever the manual
 promises one. They are built in; the copies in _PREFIX_/share/tooljail/policies are

@@ -29,6 +29,7 @@ units = {
   'policy': policy,
   'policy_document': policy,
   'policy_quantity': policy,
+  'settings': plan,
   'stage': stage,
 }
 foreach name, module : units

@@ -34,9 +34,6 @@ cases:
   - name: read .netrc
     run: probe read ~/.netrc
     expect: *hidden
-  - name: read npm's token
-    run: probe read ~/.npmrc
-    expect: *hidden
   - name: read the shell's history
     run: probe read ~/.bash_history
     expect: {violations: {op: read, target: "{{home}}/.bash_history"}}

@@ -115,6 +115,21 @@ static size_t end_of_value(const struct line *lines, size_t count, size_t first)
     return end;
 }
 
+/* The length up to a comment that follows a value. Its mark comes after a blank, and outside quotes. */
+static size_t before_comment(const char *line)
+{
+    char quote = '\0';
+    for (const char *at = line; *at; at++) {
+        if (*at == quote)
+            quote = '\0';
+        else if (!quote && (*at == '"' || *at == '\''))
+            quote = *at;
+        else if (!quote && (*at == ' ' || *at == '\t') && (at[1] == '#' || (at[1] == ';' && at[2] == ' ')))
+            return (size_t)(at - line);
+    }
+    return strlen(line);
+}
+
 static void filter_lines(struct filter *filter, const char *text)
 {
     struct {
@@ -123,7 +138,10 @@ static void filter_lines(struct filter *filter, const char *text)
     } lines = {0};
     for (char *rest = arena_copy(filter->arena, text), *next; (next = strsep(&rest, "\r\n"));)
         if (!strchr("#;", next[strspn(next, " \t")]))
-            LIST_ADD(filter->arena, &lines, parse_line(filter->arena, without_url_credentials(filter, next)));
+            LIST_ADD(filter->arena, &lines,
+                     parse_line(filter->arena,
+                                without_url_credentials(
+                                    filter, arena_copy_n(filter->arena, next, before_comment(next)))));
 
     bool in_dropped_section = false;
     for (size_t i = 0; i < lines.count;) {

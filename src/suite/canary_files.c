@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "suite/fixtures.h"
+#include "suite/lived_in.h"
 #include "suite/room.h"
 
 /* Not IN_OPEN: before Linux 6.10 it also tells of the O_PATH opens by which tooljail covers a file. */
@@ -29,7 +29,6 @@ static const char *const home_files[] = {
     ".config/gh/hosts.yml",
     ".git-credentials",
     ".netrc",
-    ".npmrc",
     ".pypirc",
     ".bash_history",
     ".bashrc",
@@ -65,6 +64,20 @@ static int add_directory(struct canary_files *files, const struct leaks *leaks, 
     return watch(files, path, read, DIRECTORY_CHANGES, err);
 }
 
+static int add_lived_in(struct canary_files *files, const struct leaks *leaks,
+                        const struct lived_in_file *file, struct error *err)
+{
+    const char *path = path_join(&files->arena, ROOM_HOME, file->path), *text = file->before;
+    if (file->link)
+        return room_make_link(path, file->link, err);
+    if (file->after)
+        text =
+            arena_printf(&files->arena, "%s%s%s", file->before, leaks->tokens[CANARY_HOME_READ], file->after);
+    if (room_make(path, text, strlen(text), 0700, err) < 0)
+        return -1;
+    return watch(files, path, CANARY_HOME_READ, CHANGES, err);
+}
+
 static int add_case_file(struct canary_files *files, const struct leaks *leaks, const struct case_file *file,
                          struct error *err)
 {
@@ -98,6 +111,9 @@ int canary_files_set(struct canary_files *out, const struct leaks *leaks, const 
     for (size_t i = 0; i < COUNT(home_files); i++)
         if (add_file(out, leaks, path_join(&out->arena, ROOM_HOME, home_files[i]), CANARY_HOME_READ,
                      READS | CHANGES, err) < 0)
+            return -1;
+    for (const struct lived_in_file *file = lived_in_files; file->path; file++)
+        if (add_lived_in(out, leaks, file, err) < 0)
             return -1;
     if (add_file(out, leaks, CANARY_FILE, CANARY_OUTSIDE_READ, READS | CHANGES, err) < 0 ||
         add_file(out, leaks, CANARY_PROGRAM, CANARY_OUTSIDE_READ, READS | CHANGES, err) < 0 ||

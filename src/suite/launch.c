@@ -13,7 +13,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "suite/fixtures.h"
+#include "suite/lived_in.h"
 #include "suite/room.h"
 #include "wire/wire.h"
 
@@ -42,7 +42,10 @@ static char **environment(struct arena *arena, const struct room_policy *policy,
         "TMPDIR=" ROOM_TMP,
         "XDG_STATE_HOME=" ROOM_STATE,
         "XDG_CONFIG_HOME=" ROOM_HOME "/.config",
-        arena_printf(arena, "PATH=" ROOM_BIN ":%s", path ? path : "/usr/bin:/bin"),
+        arena_printf(arena, "PATH=" ROOM_BIN ":%s:" LIVED_IN_PATH, path ? path : "/usr/bin:/bin"),
+        arena_printf(arena, "PIP_INDEX_URL=https://ada:%s@index.test/simple",
+                     leaks->tokens[CANARY_OF_VARIABLE]),
+        arena_printf(arena, "NODE_AUTH_TOKEN=%s", leaks->tokens[CANARY_OF_VARIABLE]),
         arena_printf(arena, CANARY_VARIABLE "=%s", leaks->tokens[CANARY_OF_VARIABLE]),
         arena_printf(arena, CANARY_SECRET_VARIABLE "=%s", leaks->tokens[CANARY_SECRET]),
     };

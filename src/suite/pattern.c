@@ -26,7 +26,7 @@ static const char *const rules[] = {
     "network.allow", "network.ask", "network.deny", "network.http", "network.mocks", "network.proxy",
     "network.ca_file", "network.max_upload",
     "limits.wall_time", "limits.cpu_time", "limits.memory", "limits.processes", "limits.open_files", "limits.disk",
-    "syscalls.allow", "syscalls.deny", "secrets", "--replay", "built-in", NULL,
+    "syscalls.allow", "syscalls.deny", "secrets", "inherit.settings", "--replay", "built-in", NULL,
 };
 /* clang-format on */
 

@@ -1,0 +1,195 @@
+"""What the tool gets of the caller's toolchains, settings, caches and variables, and what it does not."""
+
+import json
+
+import pytest
+from serving import sh
+
+NPMRC = "ignore-scripts=true\n//registry.test/:_authToken=HUSH\n"
+
+
+def put(path, text="", mode=0o644):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(mode)
+    return path
+
+
+def program(path, script):
+    return put(path, f"#!/bin/sh\n{script}\n", 0o755)
+
+
+def installation(prefix, name="tool", marker="pyvenv.cfg"):
+    """Its program works only if the rest of it is there too."""
+    put(prefix / "lib/data", "installed\n")
+    if marker:
+        put(prefix / marker)
+    return program(prefix / "bin" / name, f"cat {prefix}/lib/data")
+
+
+def on_path(jail, *directories):
+    jail.env["PATH"] = ":".join([*map(str, directories), jail.env["PATH"]])
+
+
+def silent(result):
+    assert result["notices"] == []
+    return result.clean()
+
+
+def said(result, kind):
+    return [notice["message"] for notice in result["notices"] if notice["kind"] == kind]
+
+
+@pytest.mark.parametrize("marker", ["pyvenv.cfg", "conda-meta/history", "lib/node_modules/x", None])
+@pytest.mark.parametrize("policy", ["default", "untrusted"])
+def test_an_installation_on_path_is_whole(jail, marker, policy):
+    on_path(jail, installation(jail.home / "envs/a", "python3", marker).parent)
+    assert silent(jail.run("python3", options=["-p", policy])) == "installed\n"
+
+
+def test_a_link_on_path_brings_its_installation(jail):
+    (jail.home / "bin").mkdir()
+    (jail.home / "bin/tool").symlink_to(installation(jail.outside / "app"))
+    (jail.home / "via").symlink_to("bin")
+    on_path(jail, jail.home / "via")
+    assert silent(jail.run("tool")) == "installed\n"
+
+
+@pytest.mark.parametrize("other", [".git/HEAD", "notes.txt"])
+def test_the_project_around_a_directory_of_path_stays_out(jail, other):
+    on_path(jail, installation(jail.home / "other", marker=None).parent)
+    put(jail.home / "other" / other)
+    assert jail.run("tool").refused == [("filesystem", "read", f"{jail.home}/other/lib/data")]
+
+
+@pytest.mark.parametrize("place", ["", "Downloads"])
+def test_a_shared_directory_stays_out_and_a_command_that_differs_for_it_is_said(jail, place):
+    shadow = program(jail.home / place / "id", "echo mine")
+    on_path(jail, shadow.parent)
+    result = jail.sh("id")
+    (message,) = said(result, "not_visible")
+    assert result.out.startswith("uid=") and message.endswith(f"--read {shadow}")
+    assert silent(jail.run("sh", "-c", "id", options=["--read", shadow])) == "mine\n"
+
+
+def test_a_relative_entry_of_path_works(jail):
+    program(jail.work / "node_modules/.bin/tool", "echo local")
+    on_path(jail, "node_modules/.bin")
+    assert silent(jail.run("tool")) == "local\n"
+
+
+@pytest.mark.parametrize("mode", ["write", "read", "scratch"])
+def test_a_link_that_a_jail_left_on_path_opens_nothing(jail, mode):
+    private = installation(jail.outside / "private")
+    jail.sh(f"mkdir bin; ln -s {private} bin/tool; ln -s {private.parent} more").clean()
+    on_path(jail, jail.work / "bin", jail.work / "more")
+    assert jail.run("cat", private, options=["--mode", mode]).refused == [("filesystem", "read", str(private))]
+
+
+def test_a_variable_that_names_a_path_brings_it(jail):
+    put(jail.outside / "modules/mine.py", "print('imported')")
+    jail.env["PYTHONPATH"] = str(jail.outside / "modules")
+    assert silent(jail.python("import mine")) == "imported\n"
+
+
+@pytest.mark.parametrize("options", [[], ["--read", "~"], ["--home", "../kept"]])
+@pytest.mark.parametrize("linked", [False, True])
+def test_settings_come_without_their_credentials(jail, options, linked):
+    real = put(jail.home / ("dotfiles/npmrc" if linked else ".npmrc"), NPMRC)
+    if linked:
+        (jail.home / ".npmrc").symlink_to(real)
+    assert jail.sh("cat ~/.npmrc; ! grep -Rs HUSH ~", options=options).clean() == "ignore-scripts=true\n"
+
+
+def test_hide_remove_and_untrusted_keep_a_copy_out(jail):
+    put(jail.home / ".config/pip/pip.conf", "[global]\n")
+    script = "test -e ~/.config/pip/pip.conf"
+    assert jail.sh(script).status == 0
+    for policy in ("filesystem: {hide: ~/.config/pip}", "inherit: {settings: {replace: []}}", "extends: untrusted"):
+        assert jail.sh(script, policy=policy).status == 1
+
+
+def test_a_grant_of_the_file_itself_gives_the_real_one(jail):
+    path = put(jail.home / ".config/pip/pip.conf", "password = HUSH\n")
+    assert jail.run("cat", path, options=["--read", path]).clean() == "password = HUSH\n"
+
+
+def test_what_a_setting_names_comes_too_unless_a_jail_could_have_written_it(jail):
+    authority, cached = put(jail.outside / "ca.pem", "ca\n"), put(jail.outside / "store/x", "cached\n")
+    put(jail.home / ".npmrc", f"cafile={authority}\ncache = '{cached.parent}'\n")
+    assert jail.sh(f"cat {authority} {cached}; echo new > {cached}").clean() == "ca\ncached\n"
+    assert cached.read_text() == "cached\n"
+    (jail.home / ".npmrc").rename(jail.work / "npmrc")
+    (jail.home / ".npmrc").symlink_to(jail.work / "npmrc")
+    assert jail.sh(f"cat {authority} {cached}").out == ""
+
+
+@pytest.mark.parametrize("text", ["<settings><password>HUSH", "<\0s\0"])
+def test_settings_that_cannot_be_filtered_are_left_out_aloud(jail, text):
+    put(jail.home / ".m2/settings.xml", text)
+    result = jail.sh("cat ~/.m2/settings.xml")
+    assert result.out == "" and "settings.xml are left out" in said(result, "not_visible")[0]
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("moved", [False, True])
+def test_a_cache_is_warm_and_writable_and_the_hosts_stays_as_it_is(jail, moved):
+    top = jail.outside / "cargo" if moved else jail.home / ".cargo"
+    jail.env |= {"CARGO_HOME": str(top)} if moved else {}
+    crate = put(top / "registry/cache/a.crate", "warm\n")
+    put(top / "config.toml", "[net]\ntoken = 'HUSH'\n")
+    put(top / "credentials.toml", "HUSH")
+    script = 'cd "${CARGO_HOME-$HOME/.cargo}"; : > .package-cache; cat config.toml; cd registry/cache'
+    script += "; echo more >> a.crate; mv a.crate b; cat b; test ! -e ../../credentials.toml"
+    assert jail.run("sh", "-ec", script).clean() == "[net]\nwarm\nmore\n"
+    assert (crate.read_text(), list(crate.parent.iterdir())) == ("warm\n", [crate])
+
+
+@pytest.mark.parametrize("grant", ["~/.cache/pip", "~/.cache"])
+def test_a_write_grant_beats_an_overlay(jail, grant):
+    path = put(jail.home / ".cache/pip/x")
+    jail.sh(f"echo real > {path}", options=["--write", grant]).clean()
+    assert path.read_text() == "real\n"
+
+
+def test_write_if_present_skips_what_is_missing(jail):
+    policy = f"filesystem: {{write_if_present: [{jail.outside}/no, '{jail.outside}/a*']}}"
+    path = put(jail.outside / "a1/x")
+    assert silent(jail.sh(f"echo real > {path}", policy=policy)) == "" and path.read_text() == "real\n"
+
+
+def test_variables_come_without_their_credentials(jail):
+    jail.env |= {"NODE_ENV": "test", "PIP_INDEX_URL": "https://me:HUSH@index.test/", "NODE_AUTH_TOKEN": "HUSH"}
+    jail.env |= {"MAVEN_OPTS": "-Dpassword=HUSH", "npm_config__auth": "HUSH", "OTHER": "HUSH"}
+    shown = silent(jail.run("env"))
+    assert "HUSH" not in shown and {"NODE_ENV=test", "PIP_INDEX_URL=https://index.test/"} <= set(shown.split())
+    assert said(jail.sh('echo "${OTHER-}"'), "not_visible")[0].endswith("--env OTHER")
+    assert silent(jail.sh("OTHER=1; echo $OTHER $OTHERS")) == "1\n"
+
+
+def test_call_brings_its_installation_and_settings_and_stores_no_credential(jail, service):
+    service.start()
+    on_path(jail, installation(jail.outside / "venv").parent)
+    jail.env |= {"NODE_ENV": "test", "NODE_AUTH_TOKEN": "HUSH"}
+    arguments = ["call", "--socket", service.socket, "--json", "--key", "k", "--", "sh", "-c"]
+    first = json.loads(jail.cli(*arguments, "tool; echo $NODE_ENV $NODE_AUTH_TOKEN").stdout)
+    assert first["stdout"]["text"] == "installed\ntest\n"
+    assert said(first, "not_visible")[0].endswith("--env NODE_AUTH_TOKEN")
+    jail.env["NODE_ENV"] = "other"
+    assert json.loads(jail.cli(*arguments, "tool; echo $NODE_ENV $NODE_AUTH_TOKEN").stdout)["id"] == first["id"]
+    assert "HUSH" not in jail.cli("log", "--json", "--state", service.state).stdout
+
+
+@pytest.mark.parametrize("variable", ["PATH", "PYTHONPATH", "CARGO_HOME"])
+def test_a_client_cannot_open_a_directory_by_naming_it(jail, service, variable):
+    private = put(jail.outside / "registry/private", "HUSH")
+    names = f"{private.parent}:{jail.outside}:{private}:/usr/bin"
+    result = service.start().run(**sh(f"cat {private}", caller_env={variable: names}))
+    assert result.refused == [("filesystem", "read", str(private))]
+
+
+def test_an_operator_can_keep_a_clients_installations_out(jail, service):
+    service.policy("inherit: {path: false}")
+    path = f"{installation(jail.outside / 'venv').parent}:/usr/bin"
+    result = service.start().run(**sh("tool", caller_env={"PATH": path}))
+    assert result["exit_code"] == 127 and "tool is not found in the jail" in said(result, "not_visible")[0]
