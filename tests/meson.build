@@ -11,6 +11,8 @@ executable('tooljail-weakened-gateway', gateway_main, 'e2e/weakened_gateway.c', 
 # It runs inside jails, where the sanitizers' own calls would be in the way.
 executable('tooljail-syscall', 'e2e/syscall_probe.c', dependencies: dependency('libseccomp'),
   override_options: ['b_sanitize=none'])
+executable('tooljail-signals', 'e2e/signal_probe.c', dependencies: dependency('threads'),
+  override_options: ['b_sanitize=none'])
 
 cmocka = dependency('cmocka', required: false, disabler: true)
 

@@ -65,7 +65,7 @@ static const char *describe(struct arena *arena, const char *name, const struct 
 
 static bool is_native(const struct seccomp_data *data)
 {
-    return data->arch == seccomp_arch_native() && data->nr >= 0 && data->nr < OBSERVER_SYSCALLS;
+    return data->arch == seccomp_arch_native() && data->nr >= 0 && data->nr < SYSCALL_NUMBERS;
 }
 
 static int refuse(const struct observer *observer, const struct seccomp_notif *request, bool sets_id)
@@ -177,6 +177,10 @@ static int judge(struct observer *observer, const struct seccomp_notif *request)
     const struct watched_call *call = native ? observer->watched[data->nr] : NULL;
     if (!call || call->kind != CALL_EXEC)
         observer->tool_began = true;
+    if (call && (call->kind == CALL_DEBUG || call->kind == CALL_WAIT)) {
+        tracer_take(observer->tracer, observer->listener, call, request);
+        return NO_ANSWER;
+    }
     bool sets_id = call && observer->host_root && decode_sets_id(call, request);
     int answer;
     if (observer->seeder && native && !sets_id && seed(observer, call, request, &answer))
@@ -233,7 +237,7 @@ int observer_start(struct observer *observer, struct error *err)
 {
     for (const struct watched_call *call = syscalls_watched; call->name; call++) {
         int number = seccomp_syscall_resolve_name(call->name);
-        if (number >= 0 && number < OBSERVER_SYSCALLS && !denial_of(observer->policy, call->name))
+        if (number >= 0 && number < SYSCALL_NUMBERS && !denial_of(observer->policy, call->name))
             observer->watched[number] = call;
     }
     if (observer->policy->seed.given &&

@@ -7,12 +7,9 @@
 
 #include "audit/classify.h"
 #include "audit/connect.h"
+#include "audit/tracer.h"
 #include "base/thread.h"
 #include "jail/syscalls.h"
-
-enum {
-    OBSERVER_SYSCALLS = 512
-};
 
 /* Set the first group of fields. */
 struct observer {
@@ -21,6 +18,7 @@ struct observer {
     int overlay; /* see lift_ask; or -1 */
     enum watch_level level;
     bool host_root;
+    struct tracer *tracer; /* NULL only at WATCH_REFUSALS */
     const struct policy *policy;
     const struct classifier *files;
     const struct connect_classifier *network;
@@ -31,7 +29,7 @@ struct observer {
     struct thread thread;
     struct seeder *seeder; /* or NULL */
     bool tool_began;
-    const struct watched_call *watched[OBSERVER_SYSCALLS]; /* by number; without those the policy denies */
+    const struct watched_call *watched[SYSCALL_NUMBERS]; /* by number; without those the policy denies */
 };
 
 int observer_start(struct observer *observer, struct error *err);

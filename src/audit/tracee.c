@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,20 +52,83 @@ static bool read_link(const char *link, char out[PATH_MAX])
     return length > 0;
 }
 
+/* The text of the thread's file NAME in /proc, or "". */
+static const char *read_proc(struct buffer *out, pid_t tid, const char *name)
+{
+    char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/%s", tid, name);
+    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 || buffer_read(out, fd, 1 << 20) < 0 ? "" : buffer_text(out);
+}
+
+/* What follows LABEL, or "". The kernel escapes a newline in the thread's name, so no line can be forged. */
+static const char *status_field(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+    return line ? line + strlen(label) : "";
+}
+
+/* Takes the next of the ids that *FIELD lists, from the outermost PID namespace inwards. 0 at the end. */
+static pid_t next_id(const char **field)
+{
+    if (**field != '\t')
+        return 0;
+    char *end;
+    pid_t id = (pid_t)strtol(*field, &end, 10);
+    *field = end;
+    return id;
+}
+
 /* The id on the status LINE, in the outermost or the innermost PID namespace that /proc knows. */
 static pid_t status_id(pid_t tid, const char *line, bool innermost)
 {
-    char path[PROC_PATH_SIZE];
-    snprintf(path, sizeof path, "/proc/%d/status", tid);
-    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     AUTO_BUFFER struct buffer status = {0};
-    /* The kernel escapes a newline in the thread's name, so the tool cannot forge a line. */
-    char *ids = fd < 0 || buffer_read(&status, fd, 1 << 20) < 0 ? NULL : strstr(buffer_text(&status), line);
-    if (!ids)
-        return 0;
-    *strchrnul(ids + 1, '\n') = '\0';
-    const char *id = innermost ? strrchr(ids, '\t') : strchr(ids, '\t');
-    return id ? (pid_t)strtol(id, NULL, 10) : 0;
+    const char *field = status_field(read_proc(&status, tid, "status"), line);
+    pid_t id = next_id(&field);
+    for (pid_t inner; innermost && (inner = next_id(&field));)
+        id = inner;
+    return id;
+}
+
+bool tracee_has_id(pid_t tid, pid_t id)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    const char *field = status_field(read_proc(&status, tid, "status"), "\nNSpid:");
+    next_id(&field); /* the supervisor's */
+    for (pid_t inner; (inner = next_id(&field));)
+        if (inner == id)
+            return true;
+    return false;
+}
+
+char tracee_state(pid_t tid)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    return *status_field(read_proc(&status, tid, "status"), "\nState:\t");
+}
+
+bool tracee_wait_name(pid_t tid, char out[TRACEE_WAIT_SIZE])
+{
+    AUTO_BUFFER struct buffer name = {0};
+    snprintf(out, TRACEE_WAIT_SIZE, "%s", read_proc(&name, tid, "wchan"));
+    return out[0] && out[0] != '0';
+}
+
+static bool lists_signal(const char *status, const char *label, int number)
+{
+    return strtoull(status_field(status, label), NULL, 16) >> (number - 1) & 1;
+}
+
+enum disposition tracee_disposition(pid_t tid, int number)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    const char *status = read_proc(&text, tid, "status");
+    if (lists_signal(status, "\nSigCgt:", number))
+        return SIGNAL_CAUGHT;
+    if (number == SIGCHLD || number == SIGCONT || number == SIGURG || number == SIGWINCH ||
+        lists_signal(status, "\nSigIgn:", number))
+        return SIGNAL_IGNORED;
+    return SIGNAL_STOPS_OR_KILLS;
 }
 
 int tracee_fd(pid_t tid, int fd)

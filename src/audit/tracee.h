@@ -9,6 +9,16 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+enum {
+    TRACEE_WAIT_SIZE = 128
+};
+
+enum disposition {
+    SIGNAL_CAUGHT,
+    SIGNAL_IGNORED, /* by choice or by default */
+    SIGNAL_STOPS_OR_KILLS,
+};
+
 bool tracee_read(pid_t tid, uint64_t address, void *out, size_t size);
 bool tracee_read_path(pid_t tid, uint64_t address, char out[PATH_MAX]);
 /* Where the thread's descriptor FD, or AT_FDCWD, leads in the jail. False for a pipe and its like. */
@@ -19,6 +29,13 @@ int tracee_fd(pid_t tid, int fd);
 pid_t tracee_jail_pid(pid_t tid);
 /* The same for the thread itself. */
 pid_t tracee_jail_tid(pid_t tid);
+/* Whether ID is the thread's in the jail, or in a PID namespace within it. */
+bool tracee_has_id(pid_t tid, pid_t id);
+/* The letter that ps(1) shows, or '\0'. */
+char tracee_state(pid_t tid);
+/* The kernel's function in which the thread sleeps. False if it is awake, or the kernel does not say. */
+bool tracee_wait_name(pid_t tid, char out[TRACEE_WAIT_SIZE]);
+enum disposition tracee_disposition(pid_t tid, int number);
 /* Its memory, to write to, or -1. This alone fails for an unprivileged caller if the thread is not dumpable.
  */
 int tracee_open_memory(pid_t tid);

@@ -43,8 +43,23 @@ static void do_nothing(int number)
     (void)number;
 }
 
-void thread_interrupt(const struct thread *thread)
+static int interrupting_signal(void)
 {
     sigaction(SIGURG, &(struct sigaction){.sa_handler = do_nothing}, NULL);
-    pthread_kill(thread->id, SIGURG);
+    return SIGURG;
+}
+
+void thread_interrupt(const struct thread *thread)
+{
+    pthread_kill(thread->id, interrupting_signal());
+}
+
+int thread_allow_interrupts(void)
+{
+    int number = interrupting_signal();
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    return number;
 }

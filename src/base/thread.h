@@ -19,3 +19,5 @@ void thread_join(struct thread *thread);
 bool thread_join_within(struct thread *thread, long milliseconds);
 /* Makes the system call that the thread is in fail with EINTR. */
 void thread_interrupt(const struct thread *thread);
+/* Returns a signal that does the same to the calling thread. */
+int thread_allow_interrupts(void);

@@ -149,6 +149,7 @@ static void collect(struct supervisor *supervisor)
     struct result *result = supervisor->result;
     result->wall_us = clock_now_us() - supervisor->started_us;
     observer_join(&supervisor->observer);
+    tracer_stop(&supervisor->tracer);
     limiter_finish(supervisor->site->limiter, &supervisor->reaped);
     egress_finish(supervisor->egress);
     sweep_vacancies(&supervisor->plan, &result->violations);
@@ -156,6 +157,20 @@ static void collect(struct supervisor *supervisor)
         explain_missing_command(supervisor);
     result->usage = limiter_usage(supervisor->site->limiter);
     result->traffic = egress_traffic(supervisor->egress);
+}
+
+static int start_traced(struct supervisor *supervisor, struct jail_spec spec, int *sockets, struct error *err)
+{
+    struct jail *jail = &supervisor->site->jail;
+    const struct policy *policy = supervisor->request->policy;
+    if (tracer_start(&supervisor->tracer, jail->pid, &policy->syscalls, err) < 0)
+        return -1;
+    jail->is_traced = supervisor->tracer != NULL;
+    int status = jail_start(jail, policy, spec, sockets, err);
+    /* Where ptrace is not watched, the tracer would stand in a debugger's way. */
+    if (status < 0 || jail->level < WATCH_NETWORK)
+        tracer_stop(&supervisor->tracer);
+    return status;
 }
 
 /* Returns whether the tool's process got as far as its exec. */
@@ -176,7 +191,7 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
     int *sockets = arena_alloc(&supervisor->plan.arena, supervisor->network.socket_count * sizeof *sockets);
 
     staging_await_clock(&supervisor->staging);
-    if (jail_start(&supervisor->site->jail, request->policy, spec, sockets, err) < 0) {
+    if (start_traced(supervisor, spec, sockets, err) < 0) {
         limiter_explain_failure(supervisor->site->limiter, err);
         return false;
     }

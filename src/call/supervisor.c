@@ -179,6 +179,7 @@ void supervisor_signals(sigset_t *set)
 static void suspend(struct supervisor *supervisor)
 {
     on_pause(supervisor, true);
+    tracer_await_stop(supervisor->tracer);
     questions_hide(&supervisor->questions);
     streams_yield(&supervisor->streams);
     raise(SIGSTOP);
@@ -262,6 +263,7 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
         .overlay = supervisor->site->jail.handles[JAIL_OVERLAY],
         .level = supervisor->site->jail.level,
         .host_root = supervisor->request->caller->host_root,
+        .tracer = supervisor->tracer,
         .policy = supervisor->request->policy,
         .files = &supervisor->classifier,
         .network = egress_classifier(supervisor->egress),

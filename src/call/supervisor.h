@@ -21,6 +21,7 @@ struct supervisor {
     struct questions questions;
     struct classifier classifier;
     struct observer observer;
+    struct tracer *tracer; /* or NULL */
 
     struct loop loop;
     struct watch reports; /* from init; its deadline is for an init that does not finish */

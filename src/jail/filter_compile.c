@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -141,11 +142,37 @@ static void refuse_setid_modes(struct compiler *compiler)
     }
 }
 
+static void watch_debuggers(struct compiler *compiler, const struct watched_call *call)
+{
+    static const uint64_t requests[] = {PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE};
+    for (size_t i = 0; i < COUNT(requests); i++)
+        add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name, test(1, SCMP_CMP_EQ, requests[i]), always);
+}
+
+static void watch_timed_wait(struct compiler *compiler, const struct watched_call *call)
+{
+    const uint64_t sign = 1U << 31;
+    if (compiler->options->architecture != SCMP_ARCH_X86_64)
+        return;
+    if (!call->in_milliseconds) {
+        add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name, test(call->timeout, SCMP_CMP_NE, 0), always);
+        return;
+    }
+    /* A positive int. libseccomp has no comparison of 32 bits, nor two of one argument. */
+    for (uint64_t bit = 1; bit < sign; bit <<= 1)
+        add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name, masked(call->timeout, sign | bit, bit),
+                          always);
+}
+
 static void watch(struct compiler *compiler, const struct watched_call *call)
 {
     const struct filter_options *options = compiler->options;
     if (call->kind == CALL_OPEN_HOW && options->host_root) /* Its mode is out of a filter's sight. */
         add_unless_denied(compiler, SCMP_ACT_ERRNO(ENOSYS), call->name, always, always);
+    else if (call->kind == CALL_DEBUG && options->level >= syscalls_level(call))
+        watch_debuggers(compiler, call);
+    else if (call->kind == CALL_WAIT && options->level >= syscalls_level(call))
+        watch_timed_wait(compiler, call);
     else if (options->level >= syscalls_level(call) || (options->seeded && call->kind <= CALL_OPEN_HOW) ||
              (options->watches_renames && call->kind == CALL_RENAME))
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name,

@@ -58,14 +58,16 @@ static int choose_level(struct jail *jail, const struct policy *policy, struct e
     static const enum watch_level levels[] = {
         [AUDIT_FULL] = WATCH_READS, [AUDIT_WRITES] = WATCH_WRITES, [AUDIT_OFF] = WATCH_NETWORK};
     jail->level = policy->audit.looks ? WATCH_LOOKS : levels[policy->audit.level];
-    if (can_read_memory(jail->pid))
+    /* Untraced, a watched call could fail for a signal. An init that has failed has its own report. */
+    if ((jail->is_traced && can_read_memory(jail->pid)) || !jail_is_waiting(jail))
         return 0;
     jail->level = WATCH_REFUSALS;
     if (!(policy->require & REQUIRE_AUDIT) && !policy->seed.given)
         return 0;
-    error_format(err, errno, "the policy %s, but the tool's memory cannot be read",
+    error_format(err, 0, "the policy %s, but the tool cannot be traced, or its memory read",
                  policy->seed.given ? "has a seed" : "requires audit");
-    return error_advise(err, "set kernel.yama.ptrace_scope below 3, and allow process_vm_readv");
+    return error_advise(err, "set kernel.yama.ptrace_scope below 3, allow ptrace and process_vm_readv, and "
+                             "do not run tooljail under a tracer that follows forks");
 }
 
 static int send_spec(const struct jail *jail, const struct jail_spec *spec, struct error *err)

@@ -21,6 +21,7 @@ struct jail {
     pid_t pid;
     int pidfd;
     int control;
+    bool is_traced;         /* set it before jail_start */
     enum watch_level level; /* what is in force */
     int handles[JAIL_HANDLES];
 };

@@ -120,6 +120,13 @@ const struct watched_call syscalls_watched[] = {
     {"sendto", CALL_SEND_TO, .path = 5},
     {"sendmsg", CALL_SEND_MESSAGE, .path = 2},
     {"sendmmsg", CALL_SEND_MESSAGE, .path = 2},
+    {"ptrace", .kind = CALL_DEBUG},
+    {"epoll_wait", CALL_WAIT, .timeout = 4, .in_milliseconds = true},
+    {"epoll_pwait", CALL_WAIT, .timeout = 4, .in_milliseconds = true},
+    {"epoll_pwait2", CALL_WAIT, .timeout = 4},
+    {"io_getevents", CALL_WAIT, .timeout = 5},
+    {"rt_sigtimedwait", CALL_WAIT, .timeout = 3},
+    {"semtimedop", CALL_WAIT, .timeout = 4},
     {.name = NULL},
 };
 

@@ -9,10 +9,14 @@ extern const char syscalls_allowed[];
 /* These get EPERM and a violation, unless the policy allows them. */
 extern const char syscalls_refused[];
 
+enum {
+    SYSCALL_NUMBERS = 512 /* every call's is lower */
+};
+
 /* Each level watches what those before it do. */
 enum watch_level {
     WATCH_NOTHING,  /* no listener: the filter gives EPERM itself */
-    WATCH_REFUSALS, /* a listener, but the tool's memory cannot be read */
+    WATCH_REFUSALS, /* a listener, but the tool cannot be traced, or its memory read */
     WATCH_NETWORK,
     WATCH_WRITES,
     WATCH_READS,
@@ -36,14 +40,18 @@ enum call_kind {
     CALL_CONNECT,
     CALL_SEND_TO,
     CALL_SEND_MESSAGE,
+    /* These two are for the tracer, not the log. */
+    CALL_DEBUG, /* ptrace(2), where it makes a new tracee */
+    CALL_WAIT,  /* only with a `timeout`, and only on x86-64, where the tracer can resume it */
 };
 
 /* Arguments are counted from 1; 0 is "has none". With `dir` and no `path`, the descriptor is the file. */
 struct watched_call {
     const char *name;
     enum call_kind kind;
-    uint8_t dir, path, second_dir, second_path, flags, mode;
-    bool keeps_link; /* acts on a symbolic link itself */
+    uint8_t dir, path, second_dir, second_path, flags, mode, timeout;
+    bool in_milliseconds; /* or `timeout` points at a timespec */
+    bool keeps_link;      /* acts on a symbolic link itself */
     bool makes_directory;
 };
 

@@ -78,7 +78,7 @@ def test_the_tool_is_suspended_with_the_runner(jail):
     mark = uuid.uuid4().hex
     runner = start(jail, f"echo ready; read -r line; : {mark}", stdin=subprocess.PIPE)
     runner.send_signal(signal.SIGTSTP)
-    wait_for(lambda: [state_of(pid) for pid in processes_with(mark)].count("T") == 2, "both to stop")
+    wait_for(lambda: [state_of(pid).upper() for pid in processes_with(mark)].count("T") == 2, "both to stop")
     runner.send_signal(signal.SIGCONT)
     runner.communicate("\n")
     assert runner.returncode == 0
