@@ -130,7 +130,7 @@ under *limits*. The forms of values are under *VALUES*.
 *filesystem.temporary*
 	Patterns for caches and temporary files, in the private directories and in
 	overlays. What the tool leaves there is not kept, and a miss there is only
-	counted, as by *audit.quiet*.
+	counted, as by *audit.quiet*. Where a rule of that names the path too, the rule decides.
 
 *filesystem.hide*
 	Patterns that the tool can neither read nor write. This beats every
@@ -218,6 +218,11 @@ under *limits*. The forms of values are under *VALUES*.
 
 *inherit.settings.overlay*
 	Keys whose values are paths for *filesystem.overlay*, such as *cache-dir*.
+
+*inherit.settings.defaults*
+	A map from a key to a path, which the copy has as _KEY_=_PATH_ unless the file sets
+	that key. pnpm needs it: seeing its store on another mount, it would start a new
+	one in the workdir.
 
 ## The network
 

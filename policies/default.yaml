@@ -184,6 +184,65 @@ filesystem:
     - ~/.cargo/.global-cache*
     - ~/.cargo/.package-cache*
     - ~/go/pkg
+    - ~/.bun/install/cache
+    - ~/.bundle/cache
+    - ~/.ccache
+    - ~/.conda/environments.txt
+    - ~/.config/chromium*
+    - ~/.config/configstore/update-notifier-*
+    - ~/.config/go/telemetry
+    - ~/.config/google-chrome*
+    - ~/.gem/specs
+    - ~/.gradle/.tmp
+    - ~/.gradle/caches
+    - ~/.gradle/daemon
+    - ~/.gradle/native
+    - ~/.gradle/notifications
+    - ~/.gradle/workers
+    - ~/.gradle/wrapper
+    - ~/.java/fonts
+    - ~/.lesshst
+    - ~/.local/share/gem/specs
+    - ~/.local/share/pki
+    - ~/.local/share/pnpm/store
+    - ~/.local/share/virtualenv
+    - ~/.local/state/mise
+    - ~/.local/state/pnpm
+    - ~/.m2/repository/**/*.lastUpdated
+    - ~/.m2/repository/**/_remote.repositories
+    - ~/.m2/repository/**/resolver-status.properties
+    - ~/.pki
+    - ~/.viminfo
+    - ~/.wget-hsts
+    - ~/.yarn/berry
+    - ~/.bash_history
+    - ~/.python_history
+    - ~/.zcompdump*
+    - /tmp/uv-*.lock
+    - /tmp/.org.chromium.*
+    - /tmp/.com.google.Chrome.*
+    - /tmp/org.chromium.*
+    - /tmp/bundler20*
+    - /tmp/go-build*
+    - /tmp/hsperfdata_*
+    - /tmp/jansi-*
+    - /tmp/jest_*
+    - /tmp/metro-cache
+    - /tmp/metro-file-map-*
+    - /tmp/node-compile-cache
+    - /tmp/node-jiti
+    - /tmp/phpstan
+    - /tmp/playwright-artifacts-*
+    - /tmp/playwright-transform-cache*
+    - /tmp/playwright_*_profile-*
+    - /tmp/puppeteer_*
+    - /tmp/pytest-of-*
+    - /tmp/surefire-*
+    - /tmp/tsx-*
+    - /tmp/update-check
+    - /tmp/v8-compile-cache*
+    - /tmp/xfs-*
+    - /tmp/yarn--*
     - "/**/__pycache__"
   hide:
     - ~/.ssh
@@ -218,6 +277,13 @@ filesystem:
 
 env:
   pass: [LANG, LANGUAGE, "LC_*", TERM, TZ]
+  set:
+    # No hard link can lead from a cache into the workdir, and uv would warn of each that it tries.
+    UV_LINK_MODE: copy
+    # With a new home for each call, these would look for an update of themselves every time.
+    npm_config_update_notifier: "false"
+    NO_UPDATE_NOTIFIER: "1"
+    PIP_DISABLE_PIP_VERSION_CHECK: "1"
 
 inherit:
   path: true
@@ -242,7 +308,7 @@ inherit:
     - {path: ~/.npmrc, despite_hide: true, drop: [cert, certfile], read: [cafile, prefix, script-shell, init-module],
        overlay: [cache, store-dir, cache-dir]}
     - {path: /etc/npmrc, read: [cafile, prefix]}
-    - {path: ~/.config/pnpm/rc, overlay: [store-dir, cache-dir]}
+    - {path: ~/.config/pnpm/rc, overlay: [store-dir, cache-dir], defaults: {store-dir: ~/.local/share/pnpm/store}}
     - {path: ~/.config/pnpm/config.yaml, overlay: [storeDir, cacheDir]}
     - {path: ~/.yarnrc, read: [cafile, yarn-path], overlay: [cache-folder, yarn-offline-mirror]}
     - {path: ~/.yarnrc.yml, read: [yarnPath, "*[cC]aFilePath"], overlay: [cacheFolder, globalFolder]}
@@ -316,6 +382,7 @@ inherit:
     PIP_CACHE_DIR: ~/.cache/pip
     PIP_CONFIG_FILE: ~/.pip/pip.conf
     PLAYWRIGHT_BROWSERS_PATH: ~/.cache/ms-playwright
+    PNPM_HOME: ~/.local/share/pnpm
     PRE_COMMIT_HOME: ~/.cache/pre-commit
     PYENV_ROOT: ~/.pyenv
     PYTHONUSERBASE: ~/.local
@@ -348,6 +415,8 @@ audit:
     - {op: read, target: /sys/kernel/mm/hugepages/**, harmless: true}
     # ldd tries the 32-bit loader on every file.
     - {target: call * of ABI *, program: /usr/lib*/ld-linux.so.2, harmless: true}
+    # After a refusal, which is reported, mkdir -p tries to enter the directory.
+    - {op: read, program: /usr/bin/mkdir, harmless: true}
     # Build caches, which a tool fills again in the jail's own space.
     - {op: read, target: /tmp/hsperfdata_*/**, harmless: true}
     - {op: read, target: ~/.cache/go-build/**, harmless: true}
@@ -365,6 +434,9 @@ audit:
     - {op: read, target: ~/.bash*, program: "*/bash"}
     - {op: read, target: ~/.config/git/config, program: "*/git"}
     - {op: read, target: ~/.config/go/env, program: "*/go"}
+    - {target: ~/.config/*chrom*/**, program: "*/chrom*", harmless: true}
+    - {target: ~/.pki/**, program: "*/chrom*"}
+    - {target: ~/.local/share/pki/**, program: "*/chrom*"}
     - {op: read, target: ~/.curlrc, program: "*/curl"}
     - {op: read, target: ~/.lesshst, program: "*/less", harmless: true}
     - {op: read, target: /etc/npmrc, program: "*/node"}

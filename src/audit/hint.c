@@ -47,6 +47,9 @@ static void deepen_by_arguments(const struct classifier *classifier, pid_t tid, 
     snprintf(file, sizeof file, "/proc/%d/cmdline", tid);
     ssize_t length = fd_read_file(AT_FDCWD, file, words, sizeof words);
     for (char *word = words, *next; length > 0 && word < words + length; word = next) {
+        /* GNU's mkdir cuts its argument short, in place, at the directory that it is making. */
+        if (strcmp(word, path) == 0 && word + strlen(word) + 1 < words + length)
+            word[strlen(word)] = '/';
         next = word + strlen(word) + 1;
         if (word[0] != '/')
             continue;

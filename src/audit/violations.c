@@ -120,7 +120,8 @@ bool violations_add(struct violations *log, const struct finding *finding)
 {
     const struct quiet_rule *rule = policy_is_quiet(log->policy, finding->op, finding->target,
                                                     finding->program[0] ? finding->program : NULL);
-    bool quiet = rule || finding->is_temporary;
+    /* A history is not worth keeping, but only its own program has reason to read it. */
+    bool quiet = rule || (finding->is_temporary && !policy_quiet_names(log->policy, finding->target));
     pthread_mutex_lock(&log->lock);
     if (quiet && !(rule && rule->harmless))
         remember_quieted(log, finding);

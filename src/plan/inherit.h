@@ -17,6 +17,9 @@ bool inherit_is_shown(const struct planner *planner, const char *path);
 /* Grants FOUND as MOUNT_READ or MOUNT_OVERLAY, unless it is missing or refused. Says whether it is shown. */
 bool inherit_grant(struct planner *planner, const struct host_path *found, enum mount_kind kind);
 
+/* moved.c: where the caller's variables have moved PATH, or PATH. */
+const char *moved_path(const struct planner *planner, const char *path);
+
 /* toolchains.c: `inherit.path` and `inherit.paths`. Sets the planner's `path`, and adds to its `prefixes`. */
 void toolchains_plan(struct planner *planner);
 

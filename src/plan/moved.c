@@ -24,6 +24,21 @@ static const char *move(struct arena *arena, const char *path, const char *from,
     return moved;
 }
 
+const char *moved_path(const struct planner *planner, const char *path)
+{
+    const struct variable_list *locations = &planner->request->policy->inherit.moved_by;
+    const char *moved = path;
+    size_t longest = 0;
+    for (size_t i = 0; i < locations->count; i++) {
+        const char *from = locations->items[i].value, *to = destination(planner, &locations->items[i]);
+        if (to && path_within(path, from) && strlen(from) > longest) {
+            longest = strlen(from);
+            moved = move(&planner->plan->arena, path, from, to);
+        }
+    }
+    return moved;
+}
+
 static void add_moved(struct arena *arena, struct entry_list *list, const struct entry_list *given,
                       const char *from, const char *to)
 {

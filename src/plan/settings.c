@@ -84,17 +84,40 @@ static void grant_values(struct planner *planner, const struct host_path *source
     }
 }
 
+static bool has_key(const struct variable_list *pairs, const char *key)
+{
+    for (size_t i = 0; i < pairs->count; i++)
+        if (strcmp(pairs->items[i].name, key) == 0)
+            return true;
+    return false;
+}
+
+static const char *add_defaults(struct planner *planner, const struct settings_file *row,
+                                const struct filtered_settings *filtered)
+{
+    const char *text = filtered->text;
+    for (size_t i = 0; i < row->defaults.count; i++) {
+        const struct variable *setting = &row->defaults.items[i];
+        if (!has_key(&filtered->pairs, setting->name))
+            text = arena_printf(&planner->plan->arena, "%s=%s\n%s", setting->name,
+                                moved_path(planner, setting->value), text);
+    }
+    return text;
+}
+
 static void plan_file(struct planner *planner, const struct settings_file *row, const char *path)
 {
     struct settings_copy copy = {
         .path = path, .found = host_locate(&planner->host, path), .despite_hide = row->despite_hide};
     const char *text = settings_read(planner, &copy.found);
+    if (copy.found.error == ENOENT && row->defaults.count && !planner->kept_home)
+        text = "";
     if (!text)
         return;
     struct filtered_settings filtered = settings_filter(&planner->plan->arena, row, text);
     if (!filtered.text)
         say_left_out(planner, path, "it is not well formed, so its credentials cannot be told from the rest");
-    copy.text = filtered.text ? filtered.text : "";
+    copy.text = filtered.text ? add_defaults(planner, row, &filtered) : "";
     copy.lost_credential = filtered.lost_credential || !filtered.text;
     LIST_ADD(&planner->plan->arena, &planner->copies, copy);
     /* The copy of a toolchain's file only keeps its credentials from the jail. */
@@ -180,7 +203,7 @@ void settings_place_copies(struct planner *planner, const struct ruled_paths *ma
         const struct settings_copy *copy = &planner->copies.items[i];
         if (is_hidden(planner, matches, copy))
             continue;
-        if (mount_is_grant(plan_mount_at(plan, copy->found.path)))
+        if (!copy->found.error && mount_is_grant(plan_mount_at(plan, copy->found.path)))
             cover_real_file(planner, copy);
         LIST_ADD(&plan->arena, &files,
                  (struct mount){.path = private_path(planner, copy),

@@ -94,6 +94,9 @@ static void grant_installation(const struct search_path *search, const char *dir
         struct host_path found = host_locate(&planner->host, directory);
         if (found.error || inherit_refusal(planner, &found) || is_project(planner, found.path))
             return;
+        /* Its packages need one another. It may be part of a larger installation, too. */
+        if (strcmp(path_name(found.path), "node_modules") == 0)
+            inherit_grant(planner, &found, MOUNT_READ);
         if (has_marker(planner, found.path)) {
             LIST_ADD(&planner->plan->arena, &planner->prefixes, found.path);
             inherit_grant(planner, &found, MOUNT_READ);

@@ -77,6 +77,7 @@ struct settings_file {
     bool despite_hide;
     struct string_list drop;          /* more keys to leave out, as fnmatch(3) patterns */
     struct string_list read, overlay; /* the keys whose values are paths to grant so */
+    struct variable_list defaults;    /* keys, and the paths that they get if the file does not set them */
 };
 
 struct settings_list {
@@ -222,6 +223,8 @@ void policy_sha256(char out[POLICY_SHA256_SIZE], const struct policy *policy);
 /* Both at once: the document as text, in the empty LINE, and its hash. */
 void policy_export(struct buffer *line, char sha256[POLICY_SHA256_SIZE], const struct policy *policy);
 
+/* Whether a rule of `audit.quiet` is about TARGET, for whatever op and program. */
+bool policy_quiet_names(const struct audit_policy *audit, const char *target);
 /* The first rule of `audit.quiet` that names this refusal, or NULL. PROGRAM may be NULL. */
 const struct quiet_rule *policy_is_quiet(const struct audit_policy *audit, const char *op, const char *target,
                                          const char *program);

@@ -104,6 +104,14 @@ const struct quiet_rule *policy_is_quiet(const struct audit_policy *audit, const
     return NULL;
 }
 
+bool policy_quiet_names(const struct audit_policy *audit, const char *target)
+{
+    for (size_t i = 0; i < audit->quiet.count; i++)
+        if (audit->quiet.items[i].target && target_matches(&audit->quiet.items[i], target))
+            return true;
+    return false;
+}
+
 static const struct type type_op = {.parse = parse_op, .format = value_format_string};
 static const struct type type_target = {
     .is_path = true, .parse = parse_target, .format = value_format_string};

@@ -18,7 +18,13 @@ from test_inherit import put, said, silent
     ],
 )
 def test_the_hint_is_narrow_and_works(jail, script, grant):
-    for name in ("a/b/file", "node_modules/p/x", "node_modules/q/x", "../home/.tool/cache/1/x", "../home/.tool/cache/2/x"):
+    for name in (
+        "a/b/file",
+        "node_modules/p/x",
+        "node_modules/q/x",
+        "../home/.tool/cache/1/x",
+        "../home/.tool/cache/2/x",
+    ):
         put(jail.outside / name)
     script, grant = (text.format(outside=jail.outside, home=jail.home) for text in (script, grant))
     assert [violation["hint"] for violation in jail.sh(script)["violations"]] == [f"allow it with {grant}"]
@@ -62,6 +68,12 @@ def test_a_failed_call_shows_the_quieted_refusals_that_may_be_why(jail):
     assert silent(jail.run("sh", "load", "0")) == ""
     (message,) = said(jail.run("sh", "load", "1"), "quieted")
     assert message.endswith(f"--read {jail.home}/.cache/models")
+
+
+def test_a_temporary_file_that_may_hold_a_secret_is_quiet_only_for_its_own_program(jail):
+    history = put(jail.home / ".python_history")
+    assert jail.python(f"open('{history}')").refused == []
+    assert jail.run("cat", history).refused == [("filesystem", "read", str(history))]
 
 
 @pytest.mark.parametrize(

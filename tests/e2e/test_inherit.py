@@ -72,6 +72,19 @@ def test_a_shared_directory_stays_out_and_a_command_that_differs_for_it_is_said(
     assert silent(jail.run("sh", "-c", "id", options=["--read", shadow])) == "mine\n"
 
 
+def test_a_projects_packages_on_path_come_without_the_project(jail):
+    modules = jail.home / "other/node_modules"
+    put(modules / "needed/data", "installed\n")
+    private = put(modules.parent / "private")
+    put(modules.parent / ".git/HEAD")
+    program(modules / "tool/bin/tool", f"cat {modules}/needed/data")
+    (modules / ".bin").mkdir()
+    (modules / ".bin/tool").symlink_to("../tool/bin/tool")
+    on_path(jail, modules / ".bin")
+    assert silent(jail.run("tool")) == "installed\n"
+    assert jail.run("cat", private).refused == [("filesystem", "read", str(private))]
+
+
 def test_a_relative_entry_of_path_works(jail):
     program(jail.work / "node_modules/.bin/tool", "echo local")
     on_path(jail, "node_modules/.bin")
@@ -99,6 +112,15 @@ def test_settings_come_without_their_credentials(jail, options, linked):
     if linked:
         (jail.home / ".npmrc").symlink_to(real)
     assert jail.sh("cat ~/.npmrc; ! grep -Rs HUSH ~", options=options).clean() == "ignore-scripts=true\n"
+
+
+def test_a_default_setting_gives_way_to_the_file_and_follows_a_variable(jail):
+    script = "cat ~/.config/pnpm/rc"
+    assert silent(jail.sh(script)) == f"store-dir={jail.home}/.local/share/pnpm/store\n"
+    jail.env["PNPM_HOME"] = str(jail.outside)
+    assert silent(jail.sh(script)) == f"store-dir={jail.outside}/store\n"
+    put(jail.home / ".config/pnpm/rc", "store-dir=/mine\n")
+    assert silent(jail.sh(script)) == "store-dir=/mine\n"
 
 
 def test_hide_remove_and_untrusted_keep_a_copy_out(jail):
