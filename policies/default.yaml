@@ -47,6 +47,7 @@ filesystem:
     - /etc/debian_version
     - /etc/fonts
     - /etc/gdb
+    - /etc/gnutls/config
     - /etc/groff
     - /etc/inputrc
     - /etc/ld.so.cache
@@ -77,6 +78,10 @@ filesystem:
     - /etc/R
     - /etc/lsb-release
     - /etc/mono
+    - /etc/fpc*.cfg
+    - /etc/gnucobol
+    - /etc/gtk-?.0
+    - /etc/glvnd
     - /etc/papersize
     - /etc/php
     - /etc/postgresql-common/supported_versions

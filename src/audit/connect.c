@@ -80,19 +80,16 @@ void connect_explain(const struct refusal *refusal, struct finding *out)
 {
     struct refusal safe = *refusal;
     safe.host[HOST_SIZE - 1] = safe.detail[HOST_SIZE - 1] = '\0';
-    char target[HOST_PORT_SIZE];
+    char place[HOST_PORT_SIZE], target[HOST_PORT_SIZE + sizeof "/udp"];
     AUTO_BUFFER struct buffer hint = {0};
     add_hint(&hint, &safe);
-    out->boundary = BOUNDARY_NETWORK;
-    snprintf(out->op, sizeof out->op,
-             safe.cause == REFUSAL_UPLOAD ? "upload"
-             : safe.port                  ? "connect"
-                                          : "resolve");
-    snprintf(out->target, sizeof out->target, "%s%s",
-             safe.port ? host_with_port(target, safe.host, safe.port) : safe.host,
+    const char *op = safe.port ? "connect" : "resolve";
+    if (safe.cause == REFUSAL_UPLOAD)
+        op = "upload";
+    snprintf(target, sizeof target, "%s%s",
+             safe.port ? host_with_port(place, safe.host, safe.port) : safe.host,
              safe.cause == REFUSAL_NOT_TCP ? "/udp" : "");
-    snprintf(out->rule, sizeof out->rule, "%s", rule_of(&safe));
-    snprintf(out->hint, sizeof out->hint, "%s", buffer_text(&hint));
+    finding_set(out, BOUNDARY_NETWORK, op, target, rule_of(&safe), buffer_text(&hint));
 }
 
 /* Asks for the socket that a SYN to AT would reach. The kernel has answered by the time send returns. */

@@ -31,9 +31,11 @@ def test_the_hint_is_narrow_and_works(jail, script, grant):
     assert silent(jail.sh(script, options=shlex.split(grant))) == ""
 
 
-@pytest.mark.parametrize("script", ["mkdir /var/new", "touch /etc/new", "echo x > ~/.config/new", "touch /usr/bin/new"])
+@pytest.mark.parametrize(
+    "script", ["mkdir /var/new", "touch /etc/new", "echo x > ~/Documents/new", "touch /usr/bin/new"]
+)
 def test_no_hint_opens_a_shared_directory_for_writing(jail, script):
-    (jail.home / ".config").mkdir()
+    (jail.home / "Documents").mkdir()
     hints = [violation["hint"] for violation in jail.sh(script)["violations"]]
     assert hints and not any("--write" in hint for hint in hints)
 

@@ -87,7 +87,7 @@ def test_a_command_on_the_callers_path_is_drafted_with_its_directory(jail):
     (jail.outside / "tool").write_text("#!/bin/sh\n")
     (jail.outside / "tool").chmod(0o755)
     jail.env["PATH"] += f":{jail.outside}"
-    done = jail.cli("learn", "--yes", "--", "tool")
+    done = jail.cli("learn", "--yes", *jail.policy("inherit: {path: false}"), "--", "tool")
     assert done.returncode == 0 and grants(jail, done.stdout) == ([str(jail.outside)], [], []), done.stderr
 
 

@@ -32,6 +32,7 @@ def test_the_result_has_every_field(jail):
         "violations": [],
         "violations_quiet": result["violations_quiet"],
         "violations_dropped": 0,
+        "notices": [],
         "changes": None,
     }
 
@@ -54,9 +55,11 @@ def test_a_command_that_cannot_start(jail, command, status):
 def test_a_command_on_a_part_of_path_that_is_not_granted_is_explained(jail):
     jail.host(f"printf '#!/bin/sh\\necho ran' > {jail.outside}/tool; chmod +x {jail.outside}/tool")
     jail.env["PATH"] += f":{jail.outside}"
-    result = jail.run("tool")
+    assert jail.run("tool").clean() == "ran\n"
+    policy = "inherit: {path: false}"
+    result = jail.run("tool", policy=policy)
     assert (result.status, result.refused) == (127, [("filesystem", "exec", f"{jail.outside}/tool")])
-    assert jail.run("tool", options=["--read", jail.outside]).clean() == "ran\n"
+    assert jail.run("tool", options=["--read", jail.outside], policy=policy).clean() == "ran\n"
 
 
 @pytest.mark.parametrize(
@@ -121,7 +124,11 @@ def test_the_environment_starts_empty(jail):
         "USER": jail.run("whoami").clean().strip(),
         "TMPDIR": "/tmp",
         "PWD": str(jail.work),
-        "PATH": "/usr/bin:/bin",
+        "PATH": jail.env["PATH"],
+        "UV_LINK_MODE": "copy",
+        "npm_config_update_notifier": "false",
+        "NO_UPDATE_NOTIFIER": "1",
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "LANG": "C.UTF-8",
         "LC_TIME": "C",
         "WANTED": "yes",
