@@ -235,8 +235,9 @@ under *limits*. The forms of values are under *VALUES*.
 
 *network.allow*
 	Where the tool may connect. A rule is one of the hosts below, with an
-	optional *:*_PORT_; without one it covers 80 and 443. In YAML, quote a
-	rule that starts with *\** or *[*.
+	optional *:*_PORT_; without one it covers 80 and 443. _PORT_ may be a
+	range, as in *127.0.0.1:3000-3010*. In YAML, quote a rule that starts with
+	*\** or *[*.
 
 	*example.org*
 		That name. Case and a final dot do not count. Write an international
@@ -264,7 +265,8 @@ under *limits*. The forms of values are under *VALUES*.
 		*git*.
 
 	A rule for a name does not allow the name's address, nor a rule for an
-	address any name.
+	address any name. Each port of a rule here or in *ask* takes a socket, or two
+	for *localhost* and *\**, and a policy that needs more than 511 is refused.
 
 *network.ask*
 	Rules of the same form, for connections that each need a yes; see *Asking*.
@@ -728,13 +730,23 @@ that is reached twice is applied once, the first time. If anything in the chain
 extends *default*, that is applied before all else, so it never undoes another
 policy. A cycle is refused.
 
-Maps merge, scalars replace, and lists append. To replace a list:
+Maps merge, scalars replace, and lists append. Any list can also be adjusted, or
+replaced:
 
 ```
+filesystem:
+  hide: {remove: [~/.kube], add: [~/.config/acme]}
 workdir:
   protect: {replace: [.git/hooks]}
-require: {replace: []}
+inherit:
+  settings: {remove: [{path: ~/.npmrc}]}
+require: {remove: [landlock]}
 ```
+
+*remove* takes out whole entries, which are compared as *tooljail check* prints them,
+so *~/.kube/* and the full path are the same entry. In a list of maps it takes out
+every row that has the keys given, with those values. To remove what no earlier
+policy had is an error.
 
 *[]*, or no value, over an inherited list that is not empty is an error, since
 it reads as "none" and would keep them all.
@@ -745,6 +757,8 @@ These flags of *tooljail run* act as one last policy:
 :[ *Key*
 |  --read, --write
 :  filesystem.read, filesystem.write
+|  --publish
+:  network.publish
 |  --home
 :  home
 |  --allow-net

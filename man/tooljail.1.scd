@@ -116,7 +116,12 @@ These add to the policy, as *tooljail-policy*(5) describes:
 	Keep the jail's home in _DIR_, which is made if it is missing.
 
 *--allow-net* _HOST_[:_PORT_]
-	Allow TCP connections there. *127.0.0.1* is the host's own.
+	Allow TCP connections there. *127.0.0.1* is the host's own. _PORT_ may be a
+	range, as in *3000-3010*.
+
+*--publish* _PORT_
+	Offer the jail's _PORT_ on the host's 127.0.0.1, for a server that the tool
+	starts.
 
 *--env* _NAME_[=_VALUE_]
 	Pass a variable on, or set it.
@@ -379,8 +384,8 @@ questions and exit statuses. It takes *-C*, *--cwd*, *--json*, *--result*,
 
 It differs from *run* in these ways:
 
-- It can only narrow. *--read*, *--write*, *--home*, *--allow-net*, *--mode*,
-  *--audit*, *--cgroup*, a policy file and a higher limit are refused. The workdir,
+- It can only narrow. *--read*, *--write*, *--home*, *--allow-net*, *--publish*,
+  *--mode*, *--audit*, *--cgroup*, a policy file and a higher limit are refused. The workdir,
   by default the current directory, must be beneath the service's root.
 - Stdin is read to its end before the call starts, up to 8 MiB, unless it is a
   terminal. Where it would stay open, add *</dev/null*. The tool gets no terminal.

@@ -4,7 +4,7 @@ extends: none
 
 workdir:
   mode: write
-  # What the host will later run on its own. Opt out with `protect: {replace: [...]}`.
+  # What the host will later run on its own. Opt out with `protect: {remove: [...]}`.
   protect:
     - .git/hooks
     - .git/hooks/*  # for the targets of hooks that are symbolic links

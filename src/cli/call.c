@@ -39,6 +39,7 @@ static const struct option_row rows[] = {
     {"--write", REFUSED("filesystem.write")},
     {"--home", REFUSED("home")},
     {"--allow-net", REFUSED("network.allow")},
+    {"--publish", REFUSED("network.publish")},
     {"--mode", REFUSED("workdir.mode")},
     {"--audit", REFUSED("audit.level")},
     {"--cgroup", REFUSED("the cgroup")},

@@ -37,6 +37,7 @@ static const struct option_row rows[] = {
     {"--write", 0, "PATH", OVERRIDE("filesystem.write"), "also allow writing PATH"},
     {"--home", 0, "DIR", OVERRIDE("home"), "keep the jail's home there"},
     {"--allow-net", 0, "HOST:PORT", OVERRIDE("network.allow"), "also allow connecting there"},
+    {"--publish", 0, "PORT", OVERRIDE("network.publish"), "offer the jail's PORT on the host's 127.0.0.1"},
     {"--env", 0, "NAME[=VALUE]", OVERRIDE("env.pass"), "pass or set a variable"},
     {"--timeout", 0, "DURATION", OVERRIDE("limits.wall_time"), "end the call after this long, as in 30s"},
     {"--memory", 0, "SIZE", OVERRIDE("limits.memory"), "end the call past this much memory, as in 256M"},

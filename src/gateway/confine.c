@@ -102,11 +102,11 @@ static int allow_ports(int ruleset, const uint16_t *ports, size_t count)
 
 static int allow_policy_ports(int ruleset, const struct network_policy *policy)
 {
-    for (size_t i = 0; network_opening(policy, i); i++) {
-        uint16_t ports[2];
-        if (allow_ports(ruleset, ports, network_rule_ports(network_opening(policy, i), ports)) < 0)
-            return -1;
-    }
+    const struct network_rule *rule;
+    for (size_t i = 0; (rule = network_opening(policy, i)); i++)
+        for (uint16_t port = 0; (port = network_rule_next_port(rule, port));)
+            if (allow_ports(ruleset, &port, 1) < 0)
+                return -1;
     if (policy->proxy.host && allow_ports(ruleset, &policy->proxy.port, 1) < 0)
         return -1;
     return allow_ports(ruleset, policy->publish.items, policy->publish.count);

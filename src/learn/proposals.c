@@ -117,7 +117,7 @@ static const char *want_host(struct proposals *proposals, struct proposal wanted
     if (strncmp(hint, unlisted, strlen(unlisted)) != 0)
         return hint;
     bool lookup = wanted.kind == PROPOSAL_LOOKUP;
-    if (network_rule_parse(&rule, arena, wanted.target, &ignored) < 0 ||
+    if (network_rule_parse(&rule, arena, wanted.target, &ignored) < 0 || rule.last_port ||
         (lookup ? rule.port || rule.kind == NETWORK_RANGE : !rule.port))
         return "never proposed: it is not one host";
     const char *reason = guard_host(&rule);

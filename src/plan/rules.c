@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "plan/planner.h"
 #include "plan/search.h"
+#include "plan/unused.h"
 
 static const struct rule own_file = {.key = "built-in", .hint = "tooljail's own files are never writable"};
 
@@ -20,14 +21,35 @@ static void add_rule(struct plan *plan, struct search *search, struct rule given
     search_add(search, rule, directory, given.pattern);
 }
 
-static struct rule rule_for(struct arena *arena, const char *key, const struct entry *entry, bool hides)
+/* Of two relative patterns, as they are written. */
+static bool is_beneath(const char *inner, const char *outer)
 {
-    const char *hint = hides
-                           ? arena_printf(arena, "hidden by the policy '%s'", entry->origin)
-                           : arena_printf(arena,
-                                          "protected by the policy '%s'; to opt out, set workdir.protect to "
-                                          "{replace: [...]} without '%s'",
-                                          entry->origin, entry->text);
+    size_t length = strlen(outer);
+    return strncmp(inner, outer, length) == 0 && (!inner[length] || inner[length] == '/');
+}
+
+/* It names the entries above and beneath ENTRY too, which would go on protecting the path. */
+static const char *protect_hint(struct planner *planner, const struct entry *entry)
+{
+    const struct entry_list *all = &planner->request->policy->workdir.protect;
+    AUTO_BUFFER struct buffer entries = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        const char *other = all->items[i].text;
+        if (!is_beneath(other, entry->text) && !is_beneath(entry->text, other))
+            continue;
+        buffer_add_text(&entries, entries.length ? ", " : "");
+        unused_add_entry(&entries, other, planner->plan->home);
+    }
+    return arena_printf(
+        &planner->plan->arena,
+        "protected by the policy '%s'; to lift that, put in a policy: workdir: {protect: {remove: [%s]}}",
+        entry->origin, buffer_text(&entries));
+}
+
+static struct rule rule_for(struct planner *planner, const char *key, const struct entry *entry, bool hides)
+{
+    const char *hint = hides ? arena_printf(&planner->plan->arena, "hidden by the policy '%s'", entry->origin)
+                             : protect_hint(planner, entry);
     return (struct rule){.hides = hides, .pattern = entry->text, .key = key, .hint = hint};
 }
 
@@ -36,7 +58,7 @@ static void add_workdir_rules(struct planner *planner, struct search *search, co
 {
     struct plan *plan = planner->plan;
     for (size_t i = 0; i < entries->count; i++) {
-        struct rule rule = rule_for(&plan->arena, key, &entries->items[i], hides);
+        struct rule rule = rule_for(planner, key, &entries->items[i], hides);
         /* Any directory from a service's root down may be another call's workdir, and keeps that call's
          * rules. */
         const char *root = planner->request->root ? planner->request->root : plan->workdir;
@@ -63,7 +85,7 @@ static void add_rules(struct planner *planner, struct search *search)
     const struct policy *policy = planner->request->policy;
     const struct entry_list *hide = &planner->filesystem.hide;
     for (size_t i = 0; i < hide->count; i++)
-        add_rule(plan, search, rule_for(&plan->arena, "filesystem.hide", &hide->items[i], true), "/");
+        add_rule(plan, search, rule_for(planner, "filesystem.hide", &hide->items[i], true), "/");
     add_workdir_rules(planner, search, "workdir.hide", &policy->workdir.hide, true);
     add_workdir_rules(planner, search, "workdir.protect", &policy->workdir.protect, false);
     add_own_files(search, &policy->files);

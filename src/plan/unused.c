@@ -9,6 +9,10 @@
 #include "base/path.h"
 #include "base/text.h"
 
+enum {
+    MOST_COMPARED = 200000 /* pairs of an allowed and a denied host */
+};
+
 struct grant {
     const struct entry *entry;
     const char *real; /* with its links resolved */
@@ -34,8 +38,7 @@ static bool covers(const struct rule_list *rules, const char *pattern, const str
     return !grant->optional && realpath(pattern, target) && path_within(grant->real, target);
 }
 
-/* As it would be typed in a flow list. */
-static void add_pattern(struct buffer *out, const char *pattern, const char *home)
+void unused_add_entry(struct buffer *out, const char *pattern, const char *home)
 {
     AUTO_ARENA struct arena arena = {0};
     if (path_within(pattern, home))
@@ -61,7 +64,7 @@ static void check_grant(struct notices *out, const struct grant *grant, const st
             !covers(rules, rule->text, grant))
             continue;
         buffer_add_text(&patterns, origin ? ", " : "");
-        add_pattern(&patterns, rule->text, home);
+        unused_add_entry(&patterns, rule->text, home);
         origin = rule->origin;
     }
     if (origin)
@@ -71,6 +74,49 @@ static void check_grant(struct notices *out, const struct grant *grant, const st
             "policy: %s: {%s: {remove: [%s]}}",
             grant->entry->text, grant->entry->origin, origin, rules->effect, rules->section, rules->key,
             buffer_text(&patterns));
+}
+
+/* Flags come after every policy. */
+static size_t place_in_chain(const struct policy *policy, const char *origin)
+{
+    size_t place = 0;
+    while (place < policy->origins.count && strcmp(policy->origins.items[place], origin) != 0)
+        place++;
+    return place;
+}
+
+static void check_host(struct notices *out, const struct policy *policy, const struct network_rule *rule,
+                       const char *home)
+{
+    AUTO_BUFFER struct buffer denials = {0};
+    char text[NETWORK_RULE_SIZE];
+    const char *origin = NULL;
+    for (size_t i = 0; i < policy->network.deny.count; i++) {
+        const struct network_rule *denial = &policy->network.deny.items[i];
+        if (!network_rule_denies_all(denial, rule))
+            continue;
+        /* What a later policy denies of an earlier one's hosts, it means to. */
+        if (place_in_chain(policy, denial->origin) > place_in_chain(policy, rule->origin))
+            return;
+        buffer_add_text(&denials, origin ? ", " : "");
+        unused_add_entry(&denials, network_rule_format(text, denial), home);
+        origin = denial->origin;
+    }
+    if (origin)
+        notices_printf(out, "grant_unused", NULL,
+                       "the grant of %s (from %s) has no effect, as the policy '%s' denies it; to lift that, "
+                       "put in a policy: network: {deny: {remove: [%s]}}",
+                       network_rule_format(text, rule), rule->origin, origin, buffer_text(&denials));
+}
+
+/* The latest first, since with long lists the search ends early: it is paid for by every call. */
+static void check_hosts(struct notices *out, const struct policy *policy, const char *home)
+{
+    const struct network_policy *network = &policy->network;
+    size_t compared = 0;
+    for (size_t i = network->allow.count; i-- > 0 && compared < MOST_COMPARED;
+         compared += network->deny.count)
+        check_host(out, policy, &network->allow.items[i], home);
 }
 
 void unused_find(struct notices *out, const struct policy *policy, const char *home, const char *workdir)
@@ -102,4 +148,5 @@ void unused_find(struct notices *out, const struct policy *policy, const char *h
                 check_grant(out, &grant, &rules[k], home);
         }
     }
+    check_hosts(out, policy, home);
 }

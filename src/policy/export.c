@@ -6,8 +6,6 @@
 
 #include "base/text.h"
 
-static json_t *export(const struct type *type, const void *value);
-
 static json_t *export_flags(const struct type *type, unsigned flags)
 {
     json_t *names = json_array();
@@ -21,7 +19,7 @@ static json_t *export_section(const struct type *type, const char *section)
 {
     json_t *object = json_object();
     for (const struct field *field = type->fields; field->name; field++) {
-        json_t *member = export(field->type, section + field->offset);
+        json_t *member = schema_export(field->type, section + field->offset);
         if (member)
             json_object_set_new(object, field->name, member);
     }
@@ -38,14 +36,14 @@ static json_t *export_items(const struct type *type, const void *value)
     for (size_t i = 0; i < list.count; i++) {
         const void *item = list.items + i * type->item->size;
         if (type->kind == TYPE_MAP)
-            json_object_set_new(items, *(const char *const *)item, export(type->item, item));
+            json_object_set_new(items, *(const char *const *)item, schema_export(type->item, item));
         else
-            json_array_append_new(items, export(type->item, item));
+            json_array_append_new(items, schema_export(type->item, item));
     }
     return items;
 }
 
-static json_t *export(const struct type *type, const void *value)
+json_t *schema_export(const struct type *type, const void *value)
 {
     switch (type->kind) {
     case TYPE_CHOICE:
@@ -68,7 +66,7 @@ static json_t *export(const struct type *type, const void *value)
 
 json_t *policy_to_json(const struct policy *policy)
 {
-    return export(&schema_policy, policy);
+    return schema_export(&schema_policy, policy);
 }
 
 /* Of the very line that `check --json` prints, so that sha256sum(1) can confirm it. */

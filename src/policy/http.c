@@ -26,9 +26,7 @@ static bool covers(struct network_rule rule, const char *host, uint16_t port)
 /* As in `allow`, no port stands for 80 and 443. PORT 0 is any. */
 static bool covers_as_allowed(struct network_rule rule, const char *host, uint16_t port)
 {
-    uint16_t ports[2];
-    network_rule_ports(&rule, ports);
-    return (!port || port == ports[0] || port == ports[1]) && covers(rule, host, rule.port);
+    return (!port || network_rule_opens_port(&rule, port)) && covers(rule, host, rule.port);
 }
 
 bool http_is_ruled(const struct network_policy *policy, const char *host, uint16_t port)

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "policy/list_change.h"
+#include "policy/removal.h"
 #include "policy/spelling.h"
 
 /* What is being read, and into what. */
@@ -13,6 +15,8 @@ struct place {
     const char *key;             /* in that section */
     const struct type *type;
     void *value;
+    struct string_list *removed; /* the policy's */
+    bool is_partial;             /* a row of `remove`, which need not have the keys that a real one must */
 };
 
 /* As error_context and error_set, with the position of NODE and the key. */
@@ -39,18 +43,13 @@ static void prepend_place(struct error *err, const struct place *place, const st
     node_prepend_position(err, place->source->name, node);
 }
 
-static bool is_absent(const struct type *type, const struct node *node)
-{
-    return node_is_null(node) && !(type->is_path && node->text[0] == '~');
-}
-
 static int expect_scalar(const struct place *place, const struct node *node, struct error *err)
 {
     if (node->kind != NODE_SCALAR)
         return place_error(err, place, node, "expected one value, not a %s; put quotes around text with %s",
                            node->kind == NODE_LIST ? "list" : "map",
                            node->kind == NODE_LIST ? "a leading [" : "a leading { or a ': '");
-    if (is_absent(place->type, node))
+    if (schema_is_absent(place->type, node))
         return place_error(err, place, node, "a value is missing%s",
                            place->type->kind == TYPE_PAIR ? "; for an empty one, write \"\"" : "");
     return 0;
@@ -58,7 +57,7 @@ static int expect_scalar(const struct place *place, const struct node *node, str
 
 static int merge_scalar(const struct place *place, const struct node *node, struct error *err)
 {
-    if (place->type->nullable && is_absent(place->type, node)) {
+    if (place->type->nullable && schema_is_absent(place->type, node)) {
         memset(place->value, 0, place->type->size);
         return 0;
     }
@@ -117,8 +116,12 @@ static int unknown_key(const struct place *section, const struct node *key, stru
 
 static struct place place_of(const struct place *section, const struct field *field)
 {
-    return (struct place){section->source, section, field->name, field->type,
-                          (char *)section->value + field->offset};
+    return (struct place){.source = section->source,
+                          .section = section,
+                          .key = field->name,
+                          .type = field->type,
+                          .value = (char *)section->value + field->offset,
+                          .removed = section->removed};
 }
 
 static int merge_section(const struct place *section, const struct node *node, struct error *err)
@@ -135,56 +138,32 @@ static int merge_section(const struct place *section, const struct node *node, s
         if (merge(&member, node->items[i].value, err) < 0)
             return -1;
     }
-    if (section->type->finish && section->type->finish(section->value, section->source, err) < 0)
-        return place_context(err, section, node);
-    return 0;
-}
-
-/* What a document does to a list. */
-struct list_change {
-    bool replaces;
-    const struct node *given; /* a list, or the one item that stands for a list */
-    size_t count;
-};
-
-static const struct node *change_item(const struct list_change *change, size_t index)
-{
-    return change->given->kind == NODE_LIST ? change->given->items[index].value : change->given;
-}
-
-/* A forgotten dash, comma or bracket gives one long string, which would be a rule that matches nothing. */
-static int refuse_run_on_items(const struct list_change *change, const struct place *list, struct error *err)
-{
-    for (size_t i = 0; i < change->count; i++) {
-        const struct node *item = change_item(change, i);
-        if (item->folded || (item->plain && strstr(item->text, ", ")))
-            return place_error(err, list, item,
-                               "'%.200s' reads as one item; write a list as [a, b], or put quotes around it",
-                               item->text);
-    }
-    return 0;
+    if (section->is_partial || !section->type->finish)
+        return 0;
+    return section->type->finish(section->value, section->source, err) < 0 ? place_context(err, section, node)
+                                                                           : 0;
 }
 
 static int read_list_change(struct list_change *change, const struct place *list, const struct node *node,
                             bool inherits, struct error *err)
 {
-    const struct type *item = list->type->item ? list->type->item : list->type;
-    const struct node *replacement = node_get(node, "replace");
-    if (replacement && node->count > 1)
-        return place_error(err, list, node, "'replace' must be the only key here");
-    if (!replacement && node->kind == NODE_MAP && item->kind != TYPE_SECTION)
-        return place_error(err, list, node, "expected a list, or {replace: [...]}");
-    const struct node *given = replacement ? replacement : node;
-    *change = (struct list_change){replacement != NULL, given,
-                                   given->kind == NODE_LIST ? given->count : !is_absent(item, given)};
-    if (list->type->sparse && change->count == 0)
-        return place_error(err, list, node,
-                           "an empty list could mean none or all; list some, or leave the key out");
-    if (inherits && !replacement && change->count == 0)
-        return place_error(err, list, node,
-                           "an empty list would keep all that is inherited, since lists append; "
-                           "write {replace: []} to empty it, or leave the key out");
-    return refuse_run_on_items(change, list, err);
+    const struct node *fault;
+    if (list_change_read(change, list->type, node, inherits, &fault, err) < 0)
+        return place_context(err, list, fault);
+    return 0;
+}
+
+/* Notes that ITEM is taken out of the list at PLACE. Returns whether it has been before. */
+static bool note_removed(const struct place *place, const char *item)
+{
+    AUTO_BUFFER struct buffer name = {0};
+    add_dotted_key(&name, place);
+    buffer_printf(&name, " %s", item);
+    for (size_t i = 0; i < place->removed->count; i++)
+        if (strcmp(place->removed->items[i], name.data) == 0)
+            return true;
+    LIST_ADD(place->source->arena, place->removed, arena_copy(place->source->arena, name.data));
+    return false;
 }
 
 static int merge_flags(const struct place *place, const struct node *node, struct error *err)
@@ -195,8 +174,17 @@ static int merge_flags(const struct place *place, const struct node *node, struc
         return -1;
     if (change.replaces)
         *flags = 0;
-    for (size_t i = 0; i < change.count; i++) {
-        if (read_choice(&index, place, change_item(&change, i), err) < 0)
+    for (size_t i = 0; i < change.removed.count; i++) {
+        const struct node *item = list_item(&change.removed, i);
+        if (read_choice(&index, place, item, err) < 0)
+            return -1;
+        if (!note_removed(place, item->text) && !(*flags & 1U << index))
+            return place_error(err, place, item, "'%s' is not inherited, so it cannot be removed",
+                               item->text);
+        *flags &= ~(1U << index);
+    }
+    for (size_t i = 0; i < change.added.count; i++) {
+        if (read_choice(&index, place, list_item(&change.added, i), err) < 0)
             return -1;
         *flags |= 1U << index;
     }
@@ -208,8 +196,30 @@ static struct place append(struct any_list *list, const struct place *owner)
 {
     const struct type *item = owner->type->item;
     list->items = arena_grow(owner->source->arena, list->items, list->count, item->size);
-    return (struct place){owner->source, owner->section, owner->key, item,
-                          list->items + list->count++ * item->size};
+    struct place place = *owner;
+    place.type = item;
+    place.value = list->items + list->count++ * item->size;
+    return place;
+}
+
+static int remove_item(struct any_list *list, const struct place *place, const struct node *node,
+                       struct error *err)
+{
+    struct any_list given = {0};
+    struct place item = append(&given, place);
+    item.is_partial = true;
+    if (merge(&item, node, err) < 0)
+        return -1;
+    if (item.type->kind == TYPE_SECTION && node->count == 0)
+        return place_error(err, place, node,
+                           "a row with no key would remove all; write {replace: []} for that");
+    struct arena *arena = place->source->arena;
+    struct removal removal = {item.type, node, item.value, place->source->home};
+    bool was_removed = note_removed(place, removal_describe(&removal, item.value, arena));
+    if (removal_apply(&removal, list, arena) || was_removed)
+        return 0;
+    removal_explain(&removal, list, err);
+    return place_context(err, place, node);
 }
 
 static int merge_list(const struct place *place, const struct node *node, struct error *err)
@@ -221,9 +231,12 @@ static int merge_list(const struct place *place, const struct node *node, struct
         return -1;
     if (change.replaces)
         list = (struct any_list){0};
-    for (size_t i = 0; i < change.count; i++) {
+    for (size_t i = 0; i < change.removed.count; i++)
+        if (remove_item(&list, place, list_item(&change.removed, i), err) < 0)
+            return -1;
+    for (size_t i = 0; i < change.added.count; i++) {
         struct place item = append(&list, place);
-        if (merge(&item, change_item(&change, i), err) < 0)
+        if (merge(&item, list_item(&change.added, i), err) < 0)
             return -1;
     }
     memcpy(place->value, &list, sizeof list);
@@ -306,7 +319,9 @@ static int merge(const struct place *place, const struct node *node, struct erro
 int merge_document(struct policy *policy, const struct node *root, const struct source *source,
                    struct error *err)
 {
-    struct place top = {.source = source, .type = &schema_policy, .value = policy};
+    struct place top = {
+        .source = source, .type = &schema_policy, .value = policy, .removed = &policy->removed};
+    LIST_ADD(source->arena, &policy->origins, source->name);
     /* The version first: a later version's keys are unknown here, which is not the news. */
     const struct node *given = node_get(root, "version");
     struct place version = place_of(&top, schema_field(&schema_policy, "version", strlen("version")));

@@ -4,23 +4,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-size_t network_rule_ports(const struct network_rule *rule, uint16_t out[2])
+uint16_t network_rule_next_port(const struct network_rule *rule, uint16_t after)
 {
-    out[0] = rule->port ? rule->port : 80;
-    out[1] = rule->port ? rule->port : 443;
-    return rule->port ? 1 : 2;
+    if (!rule->port && after < 80)
+        return 80;
+    if (!rule->port)
+        return after < 443 ? 443 : 0;
+    if (after < rule->port)
+        return rule->port;
+    return after < rule->last_port ? (uint16_t)(after + 1) : 0;
 }
 
-static bool allows_port(const struct network_rule *rule, uint16_t port)
+bool network_rule_opens_port(const struct network_rule *rule, uint16_t port)
 {
-    uint16_t ports[2];
-    network_rule_ports(rule, ports);
-    return port == ports[0] || port == ports[1];
+    return port && network_rule_next_port(rule, port - 1) == port;
 }
 
 static bool denies_port(const struct network_rule *rule, uint16_t port)
 {
-    return rule->port == 0 || rule->port == port;
+    return rule->port == 0 || network_rule_opens_port(rule, port);
 }
 
 static bool matches_name(const struct network_rule *rule, const char *name)
@@ -39,6 +41,30 @@ static bool denies_address(const struct network_rule *rule, struct address addre
     if (rule->kind == NETWORK_LOCALHOST)
         return address_is_loopback(address);
     return rule->kind == NETWORK_ANY && address_reserved_bits(address) == 0;
+}
+
+static bool denies_every_host(const struct network_rule *denial, const struct network_rule *rule)
+{
+    if (rule->kind == NETWORK_NAME)
+        return matches_name(denial, rule->name);
+    if (rule->kind == NETWORK_DOMAIN && denial->kind == NETWORK_DOMAIN)
+        return strcmp(rule->name, denial->name) == 0 || host_beneath(rule->name, denial->name);
+    if (rule->kind == NETWORK_DOMAIN)
+        return denial->kind == NETWORK_ANY;
+    if (rule->kind != NETWORK_RANGE)
+        return denial->kind == rule->kind;
+    unsigned bits = denial->kind == NETWORK_RANGE ? denial->range.bits : ADDRESS_BITS;
+    return rule->range.bits >= bits && denies_address(denial, rule->range.first);
+}
+
+bool network_rule_denies_all(const struct network_rule *denial, const struct network_rule *rule)
+{
+    uint16_t last = rule->port ? rule->port : 443;
+    if (rule->last_port)
+        last = rule->last_port;
+    /* A denial's ports have no gap, so the two ends tell. */
+    return denies_port(denial, network_rule_next_port(rule, 0)) && denies_port(denial, last) &&
+           denies_every_host(denial, rule);
 }
 
 /* A rule opens a guarded block only from within it: 10.0.0.0/8 opens 10.1.2.3, and 0.0.0.0/0 does not. */
@@ -124,7 +150,7 @@ static bool lists_name(const struct network_rule_list *rules, const char *name, 
 
 static bool allows_port_or_lookup(const struct network_rule *rule, uint16_t port)
 {
-    return !port || allows_port(rule, port);
+    return !port || network_rule_opens_port(rule, port);
 }
 
 /* `ask` opens as `allow` does, and covers as `deny` does: what it covers needs a yes, whoever opened it. */
@@ -161,7 +187,7 @@ enum network_verdict network_judge_address(const struct network_policy *policy, 
     unsigned bits = guarded_bits(to.address, own);
     const struct network_rule *rule;
     for (size_t i = 0; (rule = network_opening(policy, i)); i++)
-        if (allows_port(rule, to.port) && allows_address(rule, to.address, bits))
+        if (network_rule_opens_port(rule, to.port) && allows_address(rule, to.address, bits))
             return covers_address(&policy->ask, to) ? NETWORK_ASK : NETWORK_ALLOWED;
     return NETWORK_UNLISTED;
 }
@@ -182,7 +208,7 @@ bool network_allows_localhost(const struct network_policy *policy, uint16_t port
 {
     const struct network_rule *rule;
     for (size_t i = 0; (rule = network_opening(policy, i)); i++)
-        if (rule->kind == NETWORK_LOCALHOST && allows_port(rule, port))
+        if (rule->kind == NETWORK_LOCALHOST && network_rule_opens_port(rule, port))
             return true;
     return false;
 }

@@ -19,6 +19,8 @@ struct network_rule {
     const char *name;   /* NETWORK_NAME, and NETWORK_DOMAIN without its "*." */
     struct range range; /* NETWORK_RANGE */
     uint16_t port;      /* 0: 80 and 443 in `allow`, every port in `deny` */
+    uint16_t last_port; /* of a range that starts at `port`; 0 for one port */
+    const char *origin; /* the policy or flag that gave it, where one did */
 };
 
 struct network_rule_list {
@@ -93,8 +95,11 @@ enum network_verdict {
 
 /* The rules that can open a way out: those of `allow`, then those of `ask`. NULL past the last. */
 const struct network_rule *network_opening(const struct network_policy *policy, size_t index);
-/* The ports of such a rule. Returns how many. */
-size_t network_rule_ports(const struct network_rule *rule, uint16_t out[2]);
+/* The ports of such a rule, in order: the first after AFTER, which is 0 to begin with. 0 past the last. */
+uint16_t network_rule_next_port(const struct network_rule *rule, uint16_t after);
+bool network_rule_opens_port(const struct network_rule *rule, uint16_t port);
+/* Whether DENIAL, a rule of `deny`, refuses all that RULE opens. */
+bool network_rule_denies_all(const struct network_rule *denial, const struct network_rule *rule);
 /* The address that `hosts` gives NAME, or NULL. Every NAME below comes from host_parse. */
 const struct address *network_pinned(const struct network_policy *policy, const char *name);
 

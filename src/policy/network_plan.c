@@ -107,9 +107,9 @@ static void add_listeners(struct network_plan *plan, struct arena *arena, const 
     for (size_t i = 0; (rule = network_opening(policy, i)); i++) {
         if (!is_reachable(rule) || is_broad(rule, policy) != broad)
             continue;
-        uint16_t ports[2];
-        for (size_t p = network_rule_ports(rule, ports); p-- > 0;)
-            (broad ? listen_broadly : listen_exactly)(plan, arena, rule, ports[p]);
+        for (uint16_t port = 0;
+             plan->listeners.count <= NETWORK_LISTENER_LIMIT && (port = network_rule_next_port(rule, port));)
+            (broad ? listen_broadly : listen_exactly)(plan, arena, rule, port);
     }
 }
 
@@ -145,8 +145,8 @@ int network_plan_build(struct network_plan *out, struct arena *arena, const stru
     add_listener(out, arena, NETWORK_RESOLVER_ADDRESS, NETWORK_DNS_PORT);
     if (out->listeners.count > NETWORK_LISTENER_LIMIT)
         return error_set(err, 0,
-                         "network.allow needs more than %d sockets; list fewer ports, or ranges in "
-                         "place of addresses",
+                         "network.allow needs more than %d sockets, at one for each port of a rule, and two "
+                         "for localhost or *; list fewer ports, or ranges in place of addresses",
                          NETWORK_LISTENER_LIMIT);
     for (size_t i = 0; network_opening(policy, i); i++)
         add_routes(out, arena, network_opening(policy, i));

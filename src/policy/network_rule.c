@@ -69,17 +69,27 @@ static const char *split(struct parts *parts, char *text)
     return NULL;
 }
 
-static const char *parse_port(uint16_t *out, const struct parts *parts)
+static const char *parse_port_range(struct network_rule *out, char *text)
 {
-    if (parts->port) {
-        long number = parse_number(parts->port, UINT16_MAX);
-        *out = (uint16_t)number;
-        return number > 0 ? NULL : "a port is one number from 1 to 65535";
-    }
+    const char *end = cut(text, "-");
+    long first = parse_number(text, UINT16_MAX), last = end ? parse_number(end, UINT16_MAX) : first;
+    if (first <= 0 || last <= 0)
+        return "a port is a number from 1 to 65535, or a range of them, as in 3000-3010";
+    if (last < first)
+        return "a range of ports starts at its lowest, as in 3000-3010";
+    out->port = (uint16_t)first;
+    out->last_port = last > first ? (uint16_t)last : 0;
+    return NULL;
+}
+
+static const char *parse_port(struct network_rule *out, const struct parts *parts)
+{
+    if (parts->port)
+        return parse_port_range(out, parts->port);
     for (size_t i = 0; parts->scheme && i < COUNT(schemes); i++)
         if (strcasecmp(parts->scheme, schemes[i].name) == 0)
-            *out = schemes[i].port;
-    return parts->scheme && !*out ? "a URL of this scheme needs its :PORT" : NULL;
+            out->port = schemes[i].port;
+    return parts->scheme && !out->port ? "a URL of this scheme needs its :PORT" : NULL;
 }
 
 static const char *parse_range(struct range *out, struct address address, const struct parts *parts)
@@ -137,7 +147,7 @@ static const char *parse_rule(struct network_rule *out, struct arena *arena, cha
     } else {
         fault = parse_name(out, arena, parts.host);
     }
-    return fault ? fault : parse_port(&out->port, &parts);
+    return fault ? fault : parse_port(out, &parts);
 }
 
 int network_rule_parse(struct network_rule *out, struct arena *arena, const char *text, struct error *err)
@@ -172,7 +182,9 @@ const char *network_rule_format(char out[NETWORK_RULE_SIZE], const struct networ
     else
         snprintf(out, NETWORK_RULE_SIZE, rule->kind == NETWORK_ANY ? "*" : "localhost");
     size_t length = strlen(out);
-    if (rule->port)
+    if (rule->last_port)
+        snprintf(out + length, NETWORK_RULE_SIZE - length, ":%u-%u", rule->port, rule->last_port);
+    else if (rule->port)
         snprintf(out + length, NETWORK_RULE_SIZE - length, ":%u", rule->port);
     return out;
 }
@@ -207,7 +219,7 @@ int network_proxy_parse(struct network_proxy *out, struct arena *arena, const ch
             err, 0,
             "a proxy that needs a user name or password is not supported; name a local one that adds them");
     if (strncasecmp(text, scheme, strlen(scheme)) != 0 || network_rule_parse(&rule, arena, text, err) < 0 ||
-        rule.kind == NETWORK_ANY || rule.kind == NETWORK_DOMAIN)
+        rule.kind == NETWORK_ANY || rule.kind == NETWORK_DOMAIN || rule.last_port)
         return error_set(err, 0, "'%.300s' is not a proxy's URL, such as http://proxy.example.org:3128",
                          text);
     if (rule.kind == NETWORK_RANGE)

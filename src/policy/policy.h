@@ -154,9 +154,11 @@ struct seed {
 };
 
 struct policy {
-    struct arena arena;       /* owns everything below */
-    const char *name;         /* as the caller gave it; several are joined by "+" */
-    struct string_list files; /* every file in the chain: absolute, with symbolic links not resolved */
+    struct arena arena;         /* owns everything below */
+    const char *name;           /* as the caller gave it; several are joined by "+" */
+    struct string_list files;   /* every file in the chain: absolute, with symbolic links not resolved */
+    struct string_list origins; /* the name of each policy in the chain, in the order of merging */
+    struct string_list removed; /* by `remove`, so that two policies of one chain can lift the same rule */
     struct workdir_policy workdir;
     const char *home; /* a clean absolute path, or NULL */
     struct filesystem_policy filesystem;

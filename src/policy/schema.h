@@ -60,6 +60,15 @@ const struct field *schema_field(const struct type *section, const char *name, s
 void schema_list_keys(struct string_list *keys, struct arena *arena, const struct type *section,
                       const char *prefix);
 
+/* Whether NODE gives no value of TYPE. */
+static inline bool schema_is_absent(const struct type *type, const struct node *node)
+{
+    return node_is_null(node) && !(type->is_path && node->text[0] == '~');
+}
+
+/* export.c: VALUE as a policy prints it, or NULL where its key is left out. */
+json_t *schema_export(const struct type *type, const void *value);
+
 /* Any list, with the type of its items forgotten. Copy a list in and out of this with memcpy. */
 struct any_list {
     char *items;

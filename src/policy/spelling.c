@@ -8,28 +8,29 @@
 #include "base/buffer.h"
 
 enum {
-    LONGEST_WORD = 40,
+    LONGEST_WORD = 160, /* an entry of a list, as a path or a row, is a word too */
     MOST_LISTED = 24
 };
 
-static size_t least(size_t a, size_t b)
+static uint8_t least(int a, int b)
 {
-    return a < b ? a : b;
+    return (uint8_t)(a < b ? a : b);
 }
 
 /* Insertions, deletions, replacements and swaps of neighbours count one each; case is free. */
 static size_t distance(const char *a, const char *b)
 {
-    size_t rows = strlen(a), columns = strlen(b), cost[LONGEST_WORD + 1][LONGEST_WORD + 1];
+    size_t rows = strlen(a), columns = strlen(b);
+    uint8_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1];
     if (rows > LONGEST_WORD || columns > LONGEST_WORD)
         return SIZE_MAX;
     for (size_t i = 0; i <= rows; i++) {
         for (size_t j = 0; j <= columns; j++) {
             if (i == 0 || j == 0) {
-                cost[i][j] = i + j;
+                cost[i][j] = (uint8_t)(i + j);
                 continue;
             }
-            size_t differs = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
+            int differs = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
             cost[i][j] = least(least(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differs);
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
                 cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);

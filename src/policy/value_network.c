@@ -5,7 +5,11 @@
 
 static int parse_rule(void *value, const char *text, const struct source *source, struct error *err)
 {
-    return network_rule_parse(value, source->arena, text, err);
+    struct network_rule *rule = value;
+    if (network_rule_parse(rule, source->arena, text, err) < 0)
+        return -1;
+    rule->origin = source->name;
+    return 0;
 }
 
 static json_t *format_rule(const void *value)

@@ -39,8 +39,11 @@ static json_t *one_or_many(json_t *item)
 static json_t *describe_list(json_t *item)
 {
     json_t *items = one_or_many(item);
-    return json_pack("{s[O {ss s{so} s[s] sb}]}", "anyOf", items, "type", "object", "properties", "replace",
-                     items, "required", "replace", "additionalProperties", false);
+    json_t *replaced = json_pack("{ss s{sO} s[s] sb}", "type", "object", "properties", "replace", items,
+                                 "required", "replace", "additionalProperties", false);
+    json_t *adjusted = json_pack("{ss s{sO sO} si sb}", "type", "object", "properties", "remove", items,
+                                 "add", items, "minProperties", 1, "additionalProperties", false);
+    return json_pack("{s[ooo]}", "anyOf", items, replaced, adjusted);
 }
 
 static json_t *describe(const struct type *type)

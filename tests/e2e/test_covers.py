@@ -175,7 +175,7 @@ def test_hooks_and_config_of_a_repository_stay(jail, attempt):
     listing = "find .git -type f | sort | xargs cksum"
     before = jail.host(listing)
     result = jail.sh(attempt)
-    assert result.status != 0 and "{replace: [...]}" in result["violations"][0]["hint"]
+    assert result.status != 0 and "workdir: {protect: {remove: [" in result["violations"][0]["hint"]
     assert jail.host(listing) == before
     jail.sh(attempt, policy="workdir: {protect: {replace: []}}").clean()
 

@@ -38,8 +38,10 @@ def test_the_schema_and_the_loader_agree_on_shapes(jail, client):
         {"env": {"set": {"CI": 1}}, "audit": {"quiet": {"op": "read", "target": "/x"}}},
         {"secrets": {"T": {"from_env": "T", "hosts": "a.test"}}, "network": {"http": {"host": "*", "upgrade": True}}},
         {"network": {"mocks": [{"host": "a.test", "replies": [{"drop": True}, {"status": 201, "headers": {"A": 1}}]}]}},
+        {"require": {"remove": "landlock", "add": ["audit"]}, "audit": {"quiet": {"remove": [{"op": "read"}]}}},
     ]
     bad = [
+        {"require": {"remove": ["landlock"], "replace": []}},
         {"netwrok": {}},
         {"secrets": {"T": "value"}},
         {"limits": {"memory": ["1G"]}},

@@ -66,7 +66,11 @@ TEST(a_bad_rule_is_refused_with_its_cause)
         {"a.test:0", "1 to 65535"},
         {"a.test:65536", "1 to 65535"},
         {"a.test:", "1 to 65535"},
-        {"a.test:80-90", "1 to 65535"},
+        {"a.test:80-", "1 to 65535"},
+        {"a.test:0-80", "1 to 65535"},
+        {"a.test:1-2-3", "1 to 65535"},
+        {"a.test:1-65536", "1 to 65535"},
+        {"a.test:90-80", "its lowest"},
         {"a.test:+80", "1 to 65535"},
         {"a*.test", "wildcard"},
         {"*.*.test", "wildcard"},
@@ -298,6 +302,34 @@ TEST(long_lists_share_listeners_up_to_a_limit)
     assert_int_equal(network_plan_build(&plan, &arena, &policy, &err), -1);
 }
 
+TEST(a_range_of_ports_covers_both_ends_and_nothing_beyond)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct network_policy policy = policy_of(&arena, "127.0.0.1:3000-3010", "127.0.0.1:3004-3005");
+    LIST_ADD(&arena, &policy.ask, *rules_of(&arena, "127.0.0.1:3010-3011").items);
+    static const struct {
+        uint16_t port;
+        enum network_verdict verdict;
+    } cases[] = {{2999, NETWORK_UNLISTED}, {3000, NETWORK_ALLOWED}, {3003, NETWORK_ALLOWED},
+                 {3004, NETWORK_DENIED},   {3005, NETWORK_DENIED},  {3006, NETWORK_ALLOWED},
+                 {3010, NETWORK_ASK},      {3011, NETWORK_ASK},     {3012, NETWORK_UNLISTED},
+                 {80, NETWORK_UNLISTED}};
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_int_equal(dials(&policy, "127.0.0.1", cases[i].port), cases[i].verdict);
+    assert_int_equal(plan_of(&arena, &policy).listeners.count, 12 + 1);
+
+    char text[NETWORK_RULE_SIZE];
+    assert_string_equal(network_rule_format(text, policy.allow.items), "127.0.0.1:3000-3010");
+    assert_string_equal(network_rule_format(text, rules_of(&arena, "a-b.test:7-7").items), "a-b.test:7");
+    policy = policy_of(&arena, "a.test:65025-65535", "b.test:1-65535");
+    assert_int_equal(plan_of(&arena, &policy).listeners.count, NETWORK_LISTENER_LIMIT);
+    assert_int_equal(network_judge_name(&policy, "a.test", 65535), NETWORK_ALLOWED);
+    policy.allow.items[0].port--;
+    struct error err;
+    assert_int_equal(network_plan_build(&(struct network_plan){0}, &arena, &policy, &err), -1);
+    assert_int_equal(network_proxy_parse(&policy.proxy, &arena, "http://a.test:1-2", &err), -1);
+}
+
 TEST(a_port_cannot_be_both_published_and_taken_on_loopback)
 {
     static const char *const rules[] = {"a.test:8080", "127.0.0.1:8080", "[::1]:8080", "*.test:8080"};
@@ -365,6 +397,7 @@ int main(void)
         cmocka_unit_test(exact_rules_leave_the_jails_other_addresses_free),
         cmocka_unit_test(a_broad_rule_takes_over_its_port_where_there_is_a_route),
         cmocka_unit_test(long_lists_share_listeners_up_to_a_limit),
+        cmocka_unit_test(a_range_of_ports_covers_both_ends_and_nothing_beyond),
         cmocka_unit_test(a_port_cannot_be_both_published_and_taken_on_loopback),
         cmocka_unit_test(slots_and_addresses_map_one_to_one),
     };
