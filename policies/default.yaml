@@ -100,6 +100,8 @@ filesystem:
     - /sys/kernel/mm/transparent_hugepage
     # Without it, `git add -A` would take files that the caller never commits.
     - ~/.config/git/ignore
+    - ~/.config/git/attributes
+    - /etc/gitattributes
     # Toolchains, whether or not they are on PATH: shims and virtual environments lead into them.
     - /opt
     - /nix/store
@@ -298,7 +300,7 @@ inherit:
           GEM_HOME, GEM_PATH, PNPM_HOME, PYTHONHOME, PYTHONPATH, NODE_PATH, RUBYLIB, PERL5LIB, CLASSPATH, CPATH,
           C_INCLUDE_PATH, CPLUS_INCLUDE_PATH, LIBRARY_PATH, LD_LIBRARY_PATH, PKG_CONFIG_PATH, CMAKE_PREFIX_PATH,
           MANPATH, LOCPATH, TERMINFO, SSL_CERT_FILE, SSL_CERT_DIR, CURL_CA_BUNDLE, REQUESTS_CA_BUNDLE,
-          NODE_EXTRA_CA_CERTS, PHPRC, PHP_INI_SCAN_DIR, BASH_ENV]
+          NODE_EXTRA_CA_CERTS, PHPRC, PHP_INI_SCAN_DIR, BASH_ENV, GIT_TEMPLATE_DIR, GIT_EXEC_PATH, GIT_SSL_CAINFO]
   variables: ["*_VERSION", "*FLAGS", "*_OPTS", "*_OPTIONS", "*_COLOR", "*_COLORS", "*_TELEMETRY_*", DO_NOT_TRACK,
               CI, DEBUG, COLORTERM, COLUMNS, LINES, EDITOR, VISUAL, PAGER, LESS, SHELL, EMAIL, SOURCE_DATE_EPOCH,
               POSIXLY_CORRECT, TIME_STYLE, QUOTING_STYLE, CC, CXX, AR, LD, FC, "CMAKE_*", "CTEST_*", "OMP_*",
@@ -308,8 +310,18 @@ inherit:
               GO111MODULE, GOOS, GOARCH, GOAMD64, GOBIN, GODEBUG, GOEXPERIMENT, GOMAXPROCS, GOPROXY, GONOPROXY, GOPRIVATE,
               GOSUMDB, GONOSUMDB, GOINSECURE, GOTOOLCHAIN, GOWORK, MAVEN_ARGS, RUBYOPT, RAILS_ENV, RACK_ENV, APP_ENV,
               BUNDLE_DEPLOYMENT, BUNDLE_FROZEN, BUNDLE_GEMFILE, BUNDLE_JOBS, BUNDLE_PATH, BUNDLE_WITH, BUNDLE_WITHOUT,
-              PERL5OPT, "COMPOSER_*", "MISE_*", "ASDF_*", PGHOST, PGPORT, PGUSER, PGDATABASE, PGTZ, PGCLIENTENCODING]
+              PERL5OPT, "COMPOSER_*", "MISE_*", "ASDF_*", PGHOST, PGPORT, PGUSER, PGDATABASE, PGTZ, PGCLIENTENCODING,
+              "GIT_AUTHOR_*", "GIT_COMMITTER_*", "GIT_*EDITOR", GIT_PAGER, "GIT_*_NOSYSTEM", "GIT_*_PATHSPECS",
+              "GIT_DEFAULT_*", "GIT_DIFF_*", "GIT_LFS_*", "GIT_MERGE_*", "GIT_NOTES_*", "GIT_NO_*", GIT_DIR, GIT_WORK_TREE,
+              GIT_INDEX_FILE, GIT_NAMESPACE, GIT_CEILING_DIRECTORIES, GIT_ALLOW_PROTOCOL, GIT_EXTERNAL_DIFF,
+              GIT_OPTIONAL_LOCKS, GIT_TERMINAL_PROMPT, GIT_SSH, GIT_SSH_COMMAND, GIT_SSH_VARIANT]
   settings:
+    - {path: /etc/gitconfig, format: git,
+       read: &git [core.excludesFile, core.attributesFile, core.hooksPath, init.templateDir, commit.template,
+                   blame.ignoreRevsFile, diff.orderFile, mailmap.file, gpg.ssh.revocationFile, http.sslCAInfo,
+                   http.sslCAPath, "http.*.sslCAInfo"]}
+    - {path: ~/.config/git/config, format: git, read: *git}
+    - {path: ~/.gitconfig, format: git, read: *git}
     - {path: ~/.npmrc, despite_hide: true, drop: [cert, certfile], read: [cafile, prefix, script-shell, init-module],
        overlay: [cache, store-dir, cache-dir]}
     - {path: /etc/npmrc, read: [cafile, prefix]}
@@ -358,6 +370,7 @@ inherit:
     - {path: ~/.inputrc}
     - {path: ~/.sqliterc}
     - {path: ~/.psqlrc}
+    - {in_toolchain: etc/gitconfig, format: git}
     - {in_toolchain: etc/npmrc}
     - {in_toolchain: pip.conf}
     - {in_toolchain: .condarc}
@@ -374,6 +387,8 @@ inherit:
     COMPOSER_HOME: ~/.config/composer
     COREPACK_HOME: ~/.cache/node/corepack
     FNM_DIR: ~/.local/share/fnm
+    GIT_CONFIG_GLOBAL: ~/.gitconfig
+    GIT_CONFIG_SYSTEM: /etc/gitconfig
     GOENV: ~/.config/go/env
     GOMODCACHE: ~/go/pkg/mod
     GOPATH: ~/go
@@ -429,15 +444,12 @@ audit:
     - {op: read, target: ~/.config/go/telemetry/**, harmless: true}
     - {op: read, target: ~/.npm/_*/**, program: "*/node", harmless: true}
     # Plain settings.
-    - {op: read, target: ~/.gitconfig}
-    - {op: read, target: ~/.config/git/attributes}
     - {op: read, target: ~/.inputrc}
     - {op: read, target: /etc/vim/**}
     # Settings and histories that may hold a secret. Any other program that reads them is reported.
     - {op: read, target: /etc/profile, program: "*/*ash"}
     - {op: read, target: ~/.profile, program: "*/*ash"}
     - {op: read, target: ~/.bash*, program: "*/bash"}
-    - {op: read, target: ~/.config/git/config, program: "*/git"}
     - {op: read, target: ~/.config/go/env, program: "*/go"}
     - {target: ~/.config/*chrom*/**, program: "*/chrom*", harmless: true}
     - {target: ~/.pki/**, program: "*/chrom*"}
@@ -451,5 +463,11 @@ audit:
     # Hidden credentials that a program opens whether or not it needs them.
     - {op: read, target: ~/.npmrc, program: "*/node"}
     - {op: read, target: ~/.netrc, program: "*/git-remote-http*"}
+    - {op: read, target: ~/.netrc, program: "*/git-lfs"}
+    - {op: read, target: ~/.ssh/id_*, program: "*/ssh"}
+    - {op: read, target: ~/.ssh/id_*, program: "*/ssh-keygen"}
+    - {op: read, target: ~/.ssh/config, program: "*/ssh"}
+    - {op: read, target: ~/.ssh/known_hosts2, program: "*/ssh"}
+    - {op: read, target: /etc/ssh/ssh_*, program: "*/ssh"}
 
 require: [landlock]

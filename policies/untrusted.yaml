@@ -7,6 +7,7 @@ workdir:
 
 # The toolchains on PATH, and no setting or cache.
 filesystem:
+  read_if_present: {remove: [~/.config/git/ignore, ~/.config/git/attributes, /etc/gitattributes]}
   overlay: {replace: []}
 inherit:
   paths: {replace: [VIRTUAL_ENV, CONDA_PREFIX, JAVA_HOME, GOROOT]}
@@ -14,6 +15,7 @@ inherit:
   # These only keep a toolchain's own credentials from the jail.
   settings:
     replace:
+      - {in_toolchain: etc/gitconfig, format: git}
       - {in_toolchain: etc/npmrc}
       - {in_toolchain: pip.conf}
       - {in_toolchain: .condarc}

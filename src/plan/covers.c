@@ -7,7 +7,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "plan/inherit.h"
+#include "plan/git.h"
 #include "plan/search.h"
 
 static const struct rule kernel_setting = {.key = "built-in",
@@ -233,6 +233,7 @@ int covers_plan(struct planner *planner, struct error *err)
             return -1;
     layout_settle(plan);
     settings_place_copies(planner, &search.matches);
+    git_repository_plan(planner, &search);
     for (size_t i = 0; i < search.matches.count; i++)
         add_where_seen(planner, &plan->covers, search.matches.items[i], !search.matches.items[i].rule->hides);
     cover_inner_read_grants(plan);

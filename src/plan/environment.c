@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "plan/planner.h"
+#include "plan/git.h"
 #include "plan/variables.h"
 
 const char *environment_get(char *const *environment, const char *name)
@@ -104,6 +104,7 @@ void environment_plan(struct planner *planner)
     for_each(planner, variables, request->environment, pass);
     for_each(planner, variables, request->client_environment, pass_from_client);
     for_each(planner, variables, callers, inherit);
+    git_settings_plan_variables(planner, variables, callers);
     for (size_t i = 0; i < policy->set.count; i++)
         environment_define(variables, policy->set.items[i].name, policy->set.items[i].value);
     if (request->own_ca)

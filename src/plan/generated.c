@@ -1,7 +1,6 @@
 /* Plans the files that the jail has in place of the host's. They say nothing about other users or hosts. */
 #include <string.h>
 
-#include "base/path.h"
 #include "plan/planner.h"
 
 static void add_file(struct plan *plan, const char *path, const char *text)
@@ -36,9 +35,4 @@ void generated_plan(struct planner *planner)
     add_file(plan, "/etc/gai.conf", "");
     if (planner->request->own_ca)
         trust_plan_files(plan);
-
-    const char *config_home = environment_get(planner->request->environment, "XDG_CONFIG_HOME");
-    const char *identity = git_identity(&planner->host, caller->home, config_home);
-    if (*identity)
-        add_file(plan, path_join(arena, plan->home, ".gitconfig"), identity);
 }

@@ -1,21 +1,17 @@
-/* What a jail needs to know of git: the caller's identity, and where a work tree's repository is. */
+/* Finds a work tree's repository. */
+#include "plan/git.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/buffer.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "plan/planner.h"
+#include "base/resolve.h"
+#include "plan/git_file.h"
 
-static const struct {
-    const char *section, *key;
-} identity[] = {{"user", "name"}, {"user", "email"}, {"init", "defaultBranch"}};
-
-/* Follows the path in FILE, after PREFIX, from the directory that holds FILE. NULL if there is none. */
-static const char *follow_pointer(const struct host *host, const char *file, const char *prefix)
+const char *git_follow_pointer(const struct host *host, const char *file, const char *prefix)
 {
     char text[PATH_MAX], directory[PATH_MAX];
     struct stat status;
@@ -32,47 +28,31 @@ static const char *follow_pointer(const struct host *host, const char *file, con
     return found.error ? NULL : found.path;
 }
 
-/* The last value of KEY in SECTION, as written, quotes and comments too; or NULL. Includes are not followed.
- */
-static const char *config_value(struct arena *arena, const char *text, const char *wanted_section,
-                                const char *wanted_key)
+const char *git_read_text(const struct host *host, const char *path)
 {
-    char section[32] = "", key[32], *rest = arena_copy(arena, text);
-    const char *value = NULL;
-
-    for (const char *line; (line = strsep(&rest, "\r\n"));) {
-        int used = 0;
-        if (sscanf(line, " [%31[^]]]%n", section, &used) == 1)
-            line += used;
-        used = 0;
-        if (sscanf(line, " %31[A-Za-z] = %n", key, &used) == 1 && used && line[strlen(line) - 1] != '\\' &&
-            strcasecmp(section, wanted_section) == 0 && strcasecmp(key, wanted_key) == 0)
-            value = line + used;
-    }
-    return value;
-}
-
-/* "" if there is none. */
-static const char *read_config(const struct host *host, const char *path)
-{
-    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO_FD int file = resolve_open(host->root, path);
     AUTO_BUFFER struct buffer text = {0};
-    if (fd < 0 || buffer_read(&text, fd, 1 << 20) < 0) {
+    if (file < 0 || git_file_read(&text, file, GIT_CONFIG_MAX_BYTES) < 0) {
         host_note_failure(host, path, errno);
-        return "";
+        return NULL;
     }
-    return arena_copy(host->arena,
-                      buffer_text(&text) + (strncmp(buffer_text(&text), "\xef\xbb\xbf", 3) == 0 ? 3 : 0));
+    if (strlen(buffer_text(&text)) != text.length)
+        return NULL;
+    return arena_copy(host->arena, buffer_text(&text));
 }
 
 const char *git_submodule_worktree(const struct host *host, const char *repository)
 {
-    const char *config = read_config(host, path_join(host->arena, repository, "config"));
-    const char *value = config_value(host->arena, config, "core", "worktree");
-    return value ? host_locate(host, path_join(host->arena, repository, value)).path : NULL;
+    const char *text = git_read_text(host, path_join(host->arena, repository, "config")), *value = NULL;
+    struct git_config config;
+    if (text && git_config_parse(&config, host->arena, text))
+        value = git_config_get(&config, "core.worktree");
+    if (!value)
+        return NULL;
+    return host_locate(host, path_join(host->arena, repository, value)).path;
 }
 
-static bool is_repository(const struct host *host, const char *directory)
+bool git_is_repository(const struct host *host, const char *directory)
 {
     static const char *const parts[] = {"HEAD", "objects", "refs"};
     for (size_t i = 0; i < COUNT(parts); i++)
@@ -88,38 +68,21 @@ static bool is_repository(const struct host *host, const char *directory)
 const char *git_common_directory(const struct host *host, const char *workdir)
 {
     const char *dot_git = path_join(host->arena, workdir, ".git");
-    const char *own = follow_pointer(host, dot_git, "gitdir: ");
+    const char *own = git_follow_pointer(host, dot_git, "gitdir: ");
     if (!own || path_within(workdir, own))
         return NULL;
     const char *back = git_submodule_worktree(host, own);
-    if (back && strcmp(back, workdir) == 0 && is_repository(host, own))
+    if (back && strcmp(back, workdir) == 0 && git_is_repository(host, own))
         return own;
 
-    back = follow_pointer(host, path_join(host->arena, own, "gitdir"), "");
+    back = git_follow_pointer(host, path_join(host->arena, own, "gitdir"), "");
     char worktrees[PATH_MAX], common[PATH_MAX];
     path_parent(common, path_parent(worktrees, own));
     if (!back || strcmp(back, dot_git) != 0 || strcmp(path_name(worktrees), "worktrees") != 0 ||
-        !is_repository(host, common))
+        !git_is_repository(host, common))
         return NULL;
     /* A pointer back that a jail could have written proves nothing about a directory that it could not. */
     if (host_writable_above(host, own) && !host_writable_above(host, common))
         return NULL;
     return arena_copy(host->arena, common);
-}
-
-const char *git_identity(const struct host *host, const char *home, const char *config_home)
-{
-    struct arena *arena = host->arena;
-    AUTO_BUFFER struct buffer text = {0};
-    if (!config_home || config_home[0] != '/')
-        config_home = path_join(arena, home, ".config");
-    const char *configs =
-        arena_printf(arena, "%s\n%s", read_config(host, path_join(arena, config_home, "git/config")),
-                     read_config(host, path_join(arena, home, ".gitconfig")));
-    for (size_t i = 0; i < COUNT(identity); i++) {
-        const char *value = config_value(arena, configs, identity[i].section, identity[i].key);
-        if (value)
-            buffer_printf(&text, "[%s]\n\t%s = %s\n", identity[i].section, identity[i].key, value);
-    }
-    return arena_copy(arena, buffer_text(&text));
 }

@@ -8,7 +8,7 @@
 #include "base/fd.h"
 #include "base/glob.h"
 #include "base/path.h"
-#include "plan/inherit.h"
+#include "plan/git.h"
 
 static const struct mount every_jail[] = {
     {.path = "/", .kind = MOUNT_SKELETON},
@@ -383,6 +383,7 @@ int layout_plan(struct planner *planner, struct error *err)
                          "the workdir %s is scratch space, but the policy also grants it; drop the grant, or "
                          "choose another --mode",
                          plan->workdir);
+    git_repository_find_separate(planner);
     add_inherited(planner);
     seal_workdir_parent(plan);
     return 0;

@@ -4,7 +4,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "plan/inherit.h"
+#include "plan/git.h"
 #include "plan/unused.h"
 
 static int choose_workdir(struct planner *planner, struct error *err)
@@ -69,6 +69,7 @@ static int plan_parts(struct planner *planner, struct error *err)
     if (layout_plan(planner, err) < 0 || covers_plan(planner, err) < 0)
         return -1;
     environment_plan(planner);
+    git_explain(planner);
     unused_find(&planner->plan->notices, planner->request->policy, planner->plan->home,
                 planner->plan->workdir);
     return 0;
@@ -94,5 +95,6 @@ void plan_free(struct plan *plan)
 {
     notices_free(&plan->notices);
     notices_free(&plan->notices_on_failure);
+    notices_free(&plan->git.notices);
     arena_free(&plan->arena);
 }

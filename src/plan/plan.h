@@ -9,6 +9,7 @@
 
 #include "base/notices.h"
 #include "plan/caller.h"
+#include "plan/git_plan.h"
 #include "policy/policy.h"
 
 #define PLAN_HOSTNAME "tooljail"
@@ -49,7 +50,8 @@ struct rule {
     const char *pattern; /* absolute */
     const char *key;     /* as in "workdir.hide" */
     const char *hint;
-    const char *copy; /* or NULL: a text that the cover shows, read-only, in place of the file's */
+    bool is_git_config; /* protects a repository's config or config.worktree */
+    const char *copy;   /* or NULL: a text that the cover shows, read-only, in place of the file's */
 };
 
 /* A cover is a mount over a path that a rule matches. A pin keeps a directory or link from being moved. */
@@ -93,6 +95,7 @@ struct plan {
     struct entry_list temporary;       /* `filesystem.temporary`, also where a variable has moved it */
     struct notices notices;            /* for the result */
     struct notices notices_on_failure; /* the same, but only if the call fails */
+    struct git_plan git;
 };
 
 struct plan_request {

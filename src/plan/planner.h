@@ -19,6 +19,7 @@ struct settings_copy {
     struct host_path found;
     const char *text;
     bool lost_credential, despite_hide;
+    bool is_public; /* holds only public keys, and so may appear in a hidden directory of the private home */
 };
 
 struct planner {
@@ -44,6 +45,9 @@ struct planner {
         size_t count;
     } copies;
     struct string_list prefixes; /* that may be a toolchain's */
+    struct {
+        bool commits, tags, with_ssh;
+    } git_signing;
 };
 
 /* layout.c: the mounts that every jail has, and the grants. Leaves them sorted. */
@@ -53,13 +57,6 @@ void layout_settle(struct plan *plan);
 
 /* generated.c: the files that the jail has in place of the host's. */
 void generated_plan(struct planner *planner);
-
-/* git.c */
-const char *git_common_directory(const struct host *host, const char *workdir);
-/* The work tree that a submodule's REPOSITORY names, or NULL. */
-const char *git_submodule_worktree(const struct host *host, const char *repository);
-/* The text of a .gitconfig with the caller's name, email and default branch, and nothing else. */
-const char *git_identity(const struct host *host, const char *home, const char *config_home);
 
 /* rules.c: gives SEARCH every rule, and runs it. */
 struct search;

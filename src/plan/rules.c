@@ -3,7 +3,7 @@
 
 #include "base/glob.h"
 #include "base/path.h"
-#include "plan/planner.h"
+#include "plan/git.h"
 #include "plan/search.h"
 #include "plan/unused.h"
 
@@ -59,6 +59,7 @@ static void add_workdir_rules(struct planner *planner, struct search *search, co
     struct plan *plan = planner->plan;
     for (size_t i = 0; i < entries->count; i++) {
         struct rule rule = rule_for(planner, key, &entries->items[i], hides);
+        rule.is_git_config = !hides && git_is_config_pattern(rule.pattern);
         /* Any directory from a service's root down may be another call's workdir, and keeps that call's
          * rules. */
         const char *root = planner->request->root ? planner->request->root : plan->workdir;

@@ -7,7 +7,7 @@
 #include "base/fd.h"
 #include "base/glob.h"
 #include "base/path.h"
-#include "plan/inherit.h"
+#include "plan/git.h"
 #include "plan/settings_filter.h"
 
 enum {
@@ -107,6 +107,10 @@ static const char *add_defaults(struct planner *planner, const struct settings_f
 
 static void plan_file(struct planner *planner, const struct settings_file *row, const char *path)
 {
+    if (row->format == SETTINGS_GIT) {
+        git_settings_plan(planner, row, path);
+        return;
+    }
     struct settings_copy copy = {
         .path = path, .found = host_locate(&planner->host, path), .despite_hide = row->despite_hide};
     const char *text = settings_read(planner, &copy.found);
@@ -171,7 +175,7 @@ static void cover_real_file(struct planner *planner, const struct settings_copy 
     const struct mount *mount = plan_mount_at(plan, path);
     bool hidden = plan_hides(plan, copy->path) || plan_hides(plan, path);
     bool meant = mount->kind == MOUNT_WRITE || strcmp(mount->path, path) == 0;
-    if (path_within(path, plan->workdir) || (!hidden && (meant || !copy->lost_credential)))
+    if (copy->is_public || path_within(path, plan->workdir) || (!hidden && (meant || !copy->lost_credential)))
         return;
     struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
     *rule = (struct rule){.key = "inherit.settings",
@@ -201,7 +205,7 @@ void settings_place_copies(struct planner *planner, const struct ruled_paths *ma
     } files = {0};
     for (size_t i = 0; i < planner->copies.count; i++) {
         const struct settings_copy *copy = &planner->copies.items[i];
-        if (is_hidden(planner, matches, copy))
+        if (!copy->is_public && is_hidden(planner, matches, copy))
             continue;
         if (!copy->found.error && mount_is_grant(plan_mount_at(plan, copy->found.path)))
             cover_real_file(planner, copy);

@@ -118,18 +118,6 @@ TEST(an_absent_name_is_protected_only_if_its_parent_exists)
     assert_null(plan_vacancy_at(plan, at(fixture, "work/a/b/rules.mk")));
 }
 
-TEST(the_identity_is_read_as_people_write_it)
-{
-    struct fixture *fixture = *state;
-    make_file(fixture, "home/.gitconfig",
-              "\xef\xbb\xbf[User]\r\n\tName = \"Ada L\" # me\r\n#email = no\r\n\r\n[user \"work\"]\r\nemail "
-              "= no\r\n"
-              "[http]\r\nname = no\r\n[init] defaultbranch=trunk");
-    struct host host = {.shortage = &(struct error){0}, .arena = &fixture->arena};
-    assert_string_equal(git_identity(&host, fixture->caller.home, NULL),
-                        "[user]\n\tname = \"Ada L\" # me\n[init]\n\tdefaultBranch = trunk\n");
-}
-
 TEST(no_link_leads_out_of_the_root)
 {
     struct fixture *fixture = *state;
@@ -162,7 +150,6 @@ int main(void)
         WITH_TREE(the_innermost_grant_counts_and_a_repeated_one_is_dropped),
         WITH_TREE(a_hidden_path_needs_a_cover_only_where_it_would_show),
         WITH_TREE(an_absent_name_is_protected_only_if_its_parent_exists),
-        WITH_TREE(the_identity_is_read_as_people_write_it),
         WITH_TREE(no_link_leads_out_of_the_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,26 @@
+/* What the supervisor needs of a plan to make git work in the jail. Paths are clean and link-free. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/notices.h"
+
+/* A work tree in which the jail hides files. */
+struct git_hiding {
+    const char *top, *index, *exclude;
+    bool has_exclude;
+    size_t hash_size;
+    struct string_list paths; /* relative to `top` */
+};
+
+struct git_plan {
+    struct notices notices;     /* for the result, but only if git runs */
+    struct string_list configs; /* protected files, present or not, whose harmless keys the tool may change */
+    struct string_list writable;  /* on the host: where a jail may have left a repository, with its hooks */
+    bool has_unscoped_credential; /* see git_filter_is_unscoped */
+    struct {
+        struct git_hiding *items;
+        size_t count;
+    } hidings;
+    const char *top; /* of the work tree that the workdir is a part of, if the jail lacks that; or NULL */
+};

@@ -1,0 +1,255 @@
+/* Gives the jail copies of the caller's git configuration, with what that includes and names. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/git.h"
+#include "plan/git_filter.h"
+
+enum {
+    MOST_FILES = 200,
+    MOST_ENTRIES = 200, /* of a directory of hooks, or of GIT_CONFIG_COUNT */
+};
+
+const char *git_named_path(const struct planner *planner, const char *directory, const char *value)
+{
+    struct arena *arena = &planner->plan->arena;
+    const struct caller *caller = planner->request->caller;
+    if (!value || !*value || strlen(value) >= PATH_MAX / 2)
+        return NULL;
+    if (strncmp(value, "~/", 2) == 0)
+        return path_join(arena, caller->home, value + strspn(value + 1, "/") + 1);
+    if (value[0] == '/')
+        return value;
+    if (!directory || value[0] == '~')
+        return NULL;
+    return path_join(arena, directory, value);
+}
+
+bool git_item_includes(const struct git_item *item)
+{
+    return git_item_is(item, "include.path") || git_item_is(item, "includeif.*.path");
+}
+
+bool git_item_names_file(const struct planner *planner, const struct git_item *item)
+{
+    for (size_t i = 0; i < planner->settings.count; i++) {
+        const struct settings_file *row = &planner->settings.items[i];
+        for (size_t j = 0; row->format == SETTINGS_GIT && j < row->read.count; j++)
+            if (git_item_is(item, row->read.items[j]))
+                return true;
+    }
+    return false;
+}
+
+void git_say_if_missing(struct planner *planner, const struct git_item *item, const char *path)
+{
+    struct plan *plan = planner->plan;
+    struct host_path found = host_locate(&planner->host, path);
+    bool hidden = planner_hides(planner, found.path);
+    if (found.error || (!hidden && inherit_is_shown(planner, found.path)))
+        return;
+    AUTO_BUFFER struct buffer remedy = {0};
+    if (hidden) {
+        buffer_add_text(&remedy, "the policy hides it");
+    } else {
+        buffer_add_text(&remedy, "allow it with --read ");
+        text_add_shell_word(&remedy, path);
+    }
+    notices_printf(&plan->git.notices, "not_visible", path, "git runs without %s, which %s names; %s", path,
+                   git_item_key(&plan->arena, item), buffer_text(&remedy));
+}
+
+static void say_tainted(struct planner *planner, const char *path, const struct string_list *keys)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        notices_printf(&planner->plan->git.notices, "not_visible", path,
+                       "git runs without %s of %s, as its value seems to hold a credential; set it for one "
+                       "command with git -c",
+                       keys->items[i], path);
+}
+
+/* A hook is often a link into a repository of dot files, and git skips one that dangles. */
+static void grant_with_links(struct planner *planner, const struct host_path *source, const char *path)
+{
+    settings_grant_named(planner, source, path, MOUNT_READ);
+    struct host_path found = host_locate(&planner->host, path);
+    if (found.error || !inherit_is_shown(planner, found.path) || planner_hides(planner, found.path))
+        return;
+    AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, found.path);
+    const struct dirent *entry;
+    for (size_t seen = 0; directory && seen < MOST_ENTRIES && (entry = fd_next_entry(directory)); seen++)
+        if (entry->d_type == DT_LNK)
+            settings_grant_named(planner, &found, path_join(&planner->plan->arena, found.path, entry->d_name),
+                                 MOUNT_READ);
+}
+
+static char *cleaned(struct planner *planner, const char *path)
+{
+    char *clean = arena_copy(&planner->plan->arena, path);
+    path_clean(clean);
+    return clean;
+}
+
+/* Public keys lie in ~/.ssh, which is hidden. So they come as copies, and only if they are what they seem. */
+static bool copy_public_keys(struct planner *planner, const struct host_path *source, const char *path)
+{
+    static const char *const types[] = {"ssh-ed25519", "ssh-rsa", "ecdsa-sha2-"};
+    struct settings_copy copy = {
+        .path = cleaned(planner, path), .found = host_locate(&planner->host, path), .is_public = true};
+    if (host_writable_above(&planner->host, source->path))
+        return false;
+    copy.text = settings_read(planner, &copy.found);
+    for (size_t i = 0; i < COUNT(types) && copy.text && !strstr(copy.text, "PRIVATE KEY"); i++) {
+        if (strstr(copy.text, types[i])) {
+            LIST_ADD(&planner->plan->arena, &planner->copies, copy);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Given a private key that it cannot read, ssh-keygen asks the agent for the public key beside it. */
+static void copy_signing_key(struct planner *planner, const struct host_path *source, const char *path)
+{
+    const char *suffix = strrchr(path, '.');
+    if (!suffix || strcmp(suffix, ".pub") != 0)
+        path = arena_printf(&planner->plan->arena, "%s.pub", path);
+    copy_public_keys(planner, source, path);
+}
+
+static void grant_named(struct planner *planner, const struct host_path *source, const struct git_item *item)
+{
+    const char *path = git_named_path(planner, NULL, item->value);
+    if (!path)
+        return;
+    if (git_item_is(item, "user.signingkey")) {
+        copy_signing_key(planner, source, path);
+    } else if (git_item_is(item, "gpg.ssh.allowedsignersfile")) {
+        if (!copy_public_keys(planner, source, path))
+            git_say_if_missing(planner, item, path);
+    } else if (git_item_names_file(planner, item)) {
+        grant_with_links(planner, source, path);
+        git_say_if_missing(planner, item, path);
+    }
+}
+
+static bool is_copied(const struct planner *planner, const char *path)
+{
+    for (size_t i = 0; i < planner->copies.count; i++)
+        if (strcmp(planner->copies.items[i].path, path) == 0)
+            return true;
+    return false;
+}
+
+/* Adds the file at PATH to the copies, and what it includes to QUEUE. */
+static void plan_file(struct planner *planner, const struct settings_file *row, const char *path,
+                      struct string_list *queue)
+{
+    struct arena *arena = &planner->plan->arena;
+    struct settings_copy copy = {.path = cleaned(planner, path),
+                                 .found = host_locate(&planner->host, path),
+                                 .despite_hide = row->despite_hide && path == queue->items[0]};
+    const char *text = NULL;
+    if (!is_copied(planner, copy.path))
+        text = settings_read(planner, &copy.found);
+    if (!text)
+        return;
+    struct git_config config;
+    struct git_filtered filtered = git_filter_text(planner, path, text, &row->drop, &config);
+    copy.text = filtered.text;
+    copy.lost_credential = filtered.lost_credential;
+    LIST_ADD(arena, &planner->copies, copy);
+    /* The copy of a toolchain's file only keeps its credentials from the jail. */
+    if (!row->path || (!copy.despite_hide && planner_hides(planner, copy.found.path)))
+        return;
+
+    char directory[PATH_MAX];
+    path_parent(directory, path);
+    for (const struct git_item *item = config.items; item < config.items + config.count; item++) {
+        const char *included = git_named_path(planner, directory, item->value);
+        if (!included || !git_item_includes(item))
+            grant_named(planner, &copy.found, item);
+        else if (host_writable_above(&planner->host, copy.found.path) || queue->count == MOST_FILES ||
+                 planner_hides(planner, host_locate(&planner->host, included).path))
+            git_say_if_missing(planner, item, included);
+        else
+            LIST_ADD(arena, queue, included);
+    }
+}
+
+struct git_filtered git_filter_text(struct planner *planner, const char *path, const char *text,
+                                    const struct string_list *drop, struct git_config *config)
+{
+    struct plan *plan = planner->plan;
+    if (!git_config_parse(config, &plan->arena, text)) {
+        *config = (struct git_config){.tail = ""};
+        notices_printf(
+            &plan->git.notices, "not_visible", path,
+            "%s is not well formed, so its credentials cannot be told from the rest; mend it outside", path);
+        /* git stops at it, as it does outside. */
+        return (struct git_filtered){.text = "[not well formed on the host\n", .lost_credential = true};
+    }
+    for (size_t i = 0; i < config->count; i++) {
+        plan->git.has_unscoped_credential |= git_filter_is_unscoped(&plan->arena, &config->items[i]);
+        git_signing_note(planner, &config->items[i]);
+    }
+    struct git_filtered filtered = git_filter(&plan->arena, config, drop);
+    say_tainted(planner, path, &filtered.tainted);
+    return filtered;
+}
+
+void git_settings_plan(struct planner *planner, const struct settings_file *row, const char *path)
+{
+    struct string_list queue = {0};
+    LIST_ADD(&planner->plan->arena, &queue, path);
+    for (size_t i = 0; i < queue.count; i++)
+        plan_file(planner, row, queue.items[i], &queue);
+}
+
+/* KEY is as in "url.https://host/.insteadOf". */
+static bool item_of_key(struct git_item *out, struct arena *arena, const char *key, const char *value)
+{
+    char *section = arena_copy(arena, key), *first = strchr(section, '.'), *last = strrchr(section, '.');
+    if (!first)
+        return false;
+    *first = *last = '\0';
+    *out = (struct git_item){.section = section, .name = last + 1, .value = value};
+    if (first != last)
+        out->subsection = first + 1;
+    return true;
+}
+
+void git_settings_plan_variables(struct planner *planner, json_t *variables, char *const *environment)
+{
+    struct arena *arena = &planner->plan->arena;
+    const char *count = environment_get(environment, "GIT_CONFIG_COUNT");
+    bool wanted = false;
+    for (size_t i = 0; i < planner->settings.count; i++)
+        wanted |= planner->settings.items[i].format == SETTINGS_GIT && planner->settings.items[i].path;
+    if (!wanted || !count || json_object_get(variables, "GIT_CONFIG_COUNT"))
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < strtoul(count, NULL, 10) && i < MOST_ENTRIES; i++) {
+        const char *key = environment_get(environment, arena_printf(arena, "GIT_CONFIG_KEY_%zu", i));
+        const char *value = environment_get(environment, arena_printf(arena, "GIT_CONFIG_VALUE_%zu", i));
+        struct git_item item;
+        if (!key || !value || !item_of_key(&item, arena, key, value))
+            continue;
+        enum git_fate fate = git_filter_item(arena, &item, NULL);
+        if (fate != GIT_KEPT && fate != GIT_STRIPPED)
+            continue;
+        environment_define(variables, arena_printf(arena, "GIT_CONFIG_KEY_%zu", kept),
+                           git_item_key(arena, &item));
+        environment_define(variables, arena_printf(arena, "GIT_CONFIG_VALUE_%zu", kept++), item.value);
+        environment_define(variables, "GIT_CONFIG_COUNT", arena_printf(arena, "%zu", kept));
+        git_signing_note(planner, &item);
+        const char *path = git_named_path(planner, NULL, item.value);
+        if (path && (git_item_includes(&item) || git_item_names_file(planner, &item)))
+            git_say_if_missing(planner, &item, path);
+    }
+}
