@@ -2,7 +2,8 @@
 wrapped = []
 foreach name : ['cap_drop_bound', 'close_range', 'cover_all', 'cover_repair', 'execvp', 'filter_load',
     'filter_load_standard_allowlist', 'kill', 'landlock_probe', 'limiter_create', 'namespaces_fork', 'network_enter',
-    'network_raise', 'policy_load', 'root_enter', 'sethostname', 'setsid', 'tree_clone', 'tree_create', 'unshare']
+    'network_raise', 'policy_load', 'ptrace', 'root_enter', 'sethostname', 'setsid', 'tree_clone', 'tree_create',
+    'unshare']
   wrapped += '-Wl,--wrap=' + name
 endforeach
 executable('tooljail-weakened', runner_main, 'e2e/weakened_walls.c', dependencies: cli, link_args: wrapped)

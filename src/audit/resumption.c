@@ -210,11 +210,12 @@ void resumption_begin(struct resumption *resumption, pid_t tid, const struct sto
     AUTO_FD int fd = has_descriptor(kind) ? tracee_fd(tid, (int)call->arguments[0]) : -1;
     *resumption = (struct resumption){.call = *call, .kind = kind, .timeout_result = -kind->timeout_error};
     resumption->transfers_all = transfers_all(resumption, fd);
+    if (!wait_began_us)
+        wait_began_us = clock_now_us();
     if (has_descriptor(kind))
         resumption->deadline_us = socket_deadline(kind, fd);
     else
-        resumption->deadline_us =
-            wait_deadline(resumption, tid, wait_began_us ? wait_began_us : clock_now_us());
+        resumption->deadline_us = wait_deadline(resumption, tid, wait_began_us);
     if (call->number == SYS_connect && socket_option(fd, SO_DOMAIN) == AF_UNIX)
         resumption->timeout_result = -EAGAIN;
 
@@ -229,7 +230,9 @@ void resumption_begin(struct resumption *resumption, pid_t tid, const struct sto
 /* As in the kernel, what was transferred outranks an error. */
 static void finish(struct resumption *resumption, pid_t tid, long result)
 {
-    registers_return(tid, &resumption->call, resumption->done ? (long)resumption->done : result);
+    if (resumption->done)
+        result = (long)resumption->done;
+    registers_return(tid, &resumption->call, result);
     resumption->active = false;
 }
 

@@ -22,7 +22,7 @@ struct resumption {
 /* Whether CALL looks cut short. It is cheap, and says yes too often. */
 bool resumption_may_apply(const struct stopped_call *call);
 /*
- * At the delivery stop of an ignored signal. WAIT_BEGAN_US is when the observer last saw the thread begin a
+ * At a stop that an ignored signal has caused. WAIT_BEGAN_US is when the observer last saw the thread begin a
  * timed wait, or 0. The start of a socket's wait is unknown, so its timeout counts from now.
  */
 void resumption_begin(struct resumption *resumption, pid_t tid, const struct stopped_call *call,

@@ -50,6 +50,17 @@ static int on_signal(struct traced *thread, int number, const bool trapped[SYSCA
     return number;
 }
 
+/* SIGCONT wakes every traced thread of its process for such a stop, though only one takes the signal. */
+static void on_wakeup(struct traced *thread)
+{
+    struct stopped_call call;
+    if (thread->leaving || thread->resumption.active || thread->deferral.active ||
+        thread->deferral.call_blocks)
+        return;
+    if (registers_read(thread->tid, &call) && resumption_may_apply(&call))
+        resumption_begin(&thread->resumption, thread->tid, &call, thread->wait_began_us);
+}
+
 static int on_syscall(struct traced *thread)
 {
     long result;
@@ -68,6 +79,8 @@ bool traced_resume(struct traced *thread, int status, const bool trapped[SYSCALL
         number = on_syscall(thread);
     else if (!event)
         number = on_signal(thread, cause, trapped);
+    else if (event == PTRACE_EVENT_STOP && cause == SIGTRAP)
+        on_wakeup(thread);
     thread->group_stopped = event == PTRACE_EVENT_STOP && cause != SIGTRAP;
 
     if (thread->leaving && thread->resumption.active && !thread->resumption.in_call)

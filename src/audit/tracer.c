@@ -36,6 +36,14 @@ struct handover {
     uint64_t deadline_us; /* 0 until the tracer has seen it */
 };
 
+struct report_list {
+    struct report {
+        pid_t tid;
+        int status; /* of waitpid */
+    } * items;
+    size_t count;
+};
+
 struct tracer {
     struct thread thread;
     sem_t attached;
@@ -208,20 +216,32 @@ static void check_threads(struct tracer *tracer)
     }
 }
 
+/* Returns when there is one, or the timer rings. */
+static void await_reports(struct tracer *tracer, struct report_list *out, struct arena *arena)
+{
+    /* Init comes first: while it is traced, a signal from the tool could stop it. */
+    pid_t wanted = tracer->init ? tracer->init : -1, tid;
+    /* All are taken before any thread is resumed. waitpid prefers the youngest, which could starve the rest.
+     */
+    for (int status; (tid = waitpid(wanted, &status, TRACEES_ONLY | (out->count ? WNOHANG : 0))) > 0;)
+        LIST_ADD(arena, out, (struct report){tid, status});
+    if (out->count || errno != ECHILD)
+        return;
+    if (tracer->init)
+        tracer->init = 0;
+    else
+        pause();
+}
+
 static void serve(struct tracer *tracer)
 {
     for (bool stopping = false; !stopping;) {
-        /* Init comes first: while it is traced, a signal from the tool could stop it. */
-        int status;
-        pid_t tid = waitpid(tracer->init ? tracer->init : -1, &status, TRACEES_ONLY);
-        bool holds_none = tid < 0 && errno == ECHILD;
-        if (holds_none && tracer->init)
-            tracer->init = 0;
-        else if (holds_none)
-            pause();
+        AUTO_ARENA struct arena arena = {0};
+        struct report_list reports = {0};
+        await_reports(tracer, &reports, &arena);
         pthread_mutex_lock(&tracer->lock);
-        if (tid > 0)
-            on_status(tracer, tid, status);
+        for (size_t i = 0; i < reports.count; i++)
+            on_status(tracer, reports.items[i].tid, reports.items[i].status);
         advance_handovers(tracer);
         check_threads(tracer);
         stopping = tracer->stopping;

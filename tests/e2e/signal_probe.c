@@ -5,6 +5,8 @@
  * usage: tooljail-signals storm COUNT   COUNT calls that cannot block, under a 1 kHz timer and SIGCHLD
  *        tooljail-signals queue         queued signals, whose values must come once each and in order
  *        tooljail-signals exec          an exec from a second thread, under SIGCHLD
+ *        tooljail-signals terminal       a background job's change to its terminal, with SIGTTOU caught
+ *        tooljail-signals continue       a second thread's wait, and SIGCONT
  *        tooljail-signals alarm CALL    a call that blocks, and alarm(2)
  *        tooljail-signals ignore CALL   a call that blocks, and signals that are ignored
  */
@@ -28,6 +30,7 @@
 #include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -114,11 +117,12 @@ static void use_sockets(int listener, const struct sockaddr_in *server)
     struct sockaddr_in own = {.sin_family = AF_INET, .sin_addr = server->sin_addr};
     if (calls % 3 == 0)
         setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 60}, sizeof(struct timeval));
-    expect("connect", connect(client, (const void *)server, sizeof *server), 0);
-    expect("sendmsg",
-           sendmsg(client, &(struct msghdr){.msg_iov = &(struct iovec){data, 1}, .msg_iovlen = 1}, 0), 0);
-    /* Closed with a byte unread, it is reset, and leaves no port in TIME_WAIT. */
-    close((int)TEMP_FAILURE_RETRY(accept(listener, NULL, NULL)));
+    if (expect("connect", connect(client, (const void *)server, sizeof *server), 0) == 0) {
+        struct msghdr message = {.msg_iov = &(struct iovec){data, 1}, .msg_iovlen = 1};
+        expect("sendmsg", sendmsg(client, &message, MSG_NOSIGNAL), 0);
+        /* Closed with a byte unread, it is reset, and leaves no port in TIME_WAIT. */
+        close((int)TEMP_FAILURE_RETRY(accept(listener, NULL, NULL)));
+    }
     expect("bind", bind(datagrams, (const void *)&own, sizeof own), 0);
     getsockname(datagrams, (void *)&own, &(socklen_t){sizeof own});
     expect("sendto", sendto(datagrams, data, 1, 0, (const void *)&own, sizeof own), 0);
@@ -187,6 +191,23 @@ static int exec_from_thread(void)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     return pthread_create(&thread, NULL, exec_grep, NULL) || pthread_join(thread, NULL);
+}
+
+static int change_terminal(void)
+{
+    struct termios modes;
+    int master = posix_openpt(O_RDWR | O_NOCTTY);
+    if (!in_child())
+        return wait(NULL) < 0;
+    /* The first terminal that a session's leader opens becomes its own. */
+    int terminal = setsid() < 0 || unlockpt(master) < 0 ? -1 : open(ptsname(master), O_RDWR);
+    if (!in_child())
+        return wait(NULL) < 0;
+    handle(SIGTTOU);
+    if (setpgid(0, 0) < 0 || tcgetattr(terminal, &modes) < 0)
+        return 2;
+    puts(outcome(tcsetattr(terminal, TCSANOW, &modes)));
+    return 0;
 }
 
 /* To a listener whose queue is full. */
@@ -307,6 +328,14 @@ static long now_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+static void time_wait(const char *name)
+{
+    long began = now_ms();
+    const char *result = outcome(block(name, TIMEOUT_MS));
+    /* A socket counts in the kernel's ticks. */
+    printf("%s %s\n", result, now_ms() - began < TIMEOUT_MS - 20 ? "early" : "in time");
+}
+
 static int ignore(const char *name)
 {
     signal(SIGUSR1, SIG_IGN);
@@ -314,17 +343,39 @@ static int ignore(const char *name)
     send_forever(SIGCHLD, 0, 5000);
     if (strstr(name, "-all"))
         return transfer(name);
-    long began = now_ms();
-    const char *result = outcome(block(name, TIMEOUT_MS));
-    /* A socket counts in the kernel's ticks. */
-    printf("%s %s\n", result, now_ms() - began < TIMEOUT_MS - 20 ? "early" : "in time");
+    time_wait(name);
     return 0;
+}
+
+static void *wait_without_signals(void *unused)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    time_wait("epoll_wait");
+    return unused;
+}
+
+static int continue_thread(void)
+{
+    pthread_t thread;
+    send_forever(SIGCONT, 0, 20000);
+    return pthread_create(&thread, NULL, wait_without_signals, NULL) || pthread_join(thread, NULL);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc == 2)
-        return strcmp(argv[1], "queue") == 0 ? queue() : exec_from_thread();
+    static const struct {
+        const char *name;
+        int (*run)(void);
+    } modes[] = {{"queue", queue},
+                 {"exec", exec_from_thread},
+
+                 {"terminal", change_terminal},
+                 {"continue", continue_thread}};
+    for (size_t i = 0; argc == 2 && i < sizeof modes / sizeof *modes; i++)
+        if (strcmp(argv[1], modes[i].name) == 0)
+            return modes[i].run();
     if (argc != 3)
         return 2;
     if (strcmp(argv[1], "storm") == 0)

@@ -38,6 +38,23 @@ def test_no_call_fails_under_a_timer_and_sigchld(jail, calls, policy):
     assert result.refused == [("syscall", "pivot_root", "pivot_root")]
 
 
+@pytest.mark.parametrize("level", ["full", "off"])
+def test_without_the_tracer_calls_do_fail(jail, level):
+    jail.program = BIN / "tooljail-weakened"
+    jail.env["TOOLJAIL_WITHOUT"] = "tracer"
+    assert ": EINTR\n" in probe(jail, "storm", 10_000, policy=f"audit: {{level: '{level}'}}").out
+
+
+def test_a_background_job_that_catches_sigttou_cannot_change_its_terminal(jail):
+    assert probe(jail, "terminal").clean() == jail.host(f"{PROBE} terminal") == "EINTR\n"
+
+
+@resumes
+@pytest.mark.kernel
+def test_sigcont_ends_no_other_threads_wait(jail):
+    assert probe(jail, "continue").clean() == "ok in time\n"
+
+
 @pytest.mark.kernel
 def test_deferred_signals_keep_their_values_and_order(jail):
     assert probe(jail, "queue").clean() == "0 failures, 0 out of order\n"
@@ -229,3 +246,14 @@ def test_without_ptrace_less_is_watched_and_nothing_fails(jail, prefix):
     assert (result.clean(), result["enforcement"]["audit"]) == ("0\n", "no-ptrace")
     required = jail.run("true", policy="require: [audit]")
     assert required.status == 125 and "cannot be traced" in required["error"]
+
+
+def test_without_ptrace_the_walls_hold(jail):
+    jail.prefix = [BIN / "tooljail-syscall", "block", "ptrace"]
+    jail.host(f"echo canary >{jail.outside}/file; echo canary >hidden; echo canary >protected")
+    script = f"cat {jail.outside}/file hidden; echo x >protected; {BIN}/tooljail-syscall bpf -1 0 0; touch free absent"
+    policy = "workdir: {hide: [hidden], protect: [protected, absent]}"
+    result = jail.sh(script, options=["--read", BIN], policy=policy)
+    assert (result.out, result["enforcement"]["audit"]) == ("EPERM\n", "no-ptrace")
+    assert (jail.work / "protected").read_text() == "canary\n" and (jail.work / "free").exists()
+    assert [target for _, _, target in result.refused] == ["bpf", str(jail.work / "absent")]

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/capability.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -146,6 +147,18 @@ int wrap_filter_load(const struct filter_request *request, struct filter_memory 
     weaker.level = without("observer") ? WATCH_NOTHING : request->level;
     *listener = -1;
     return without("seccomp") ? 0 : real_filter_load(&weaker, memory, listener, err);
+}
+
+/* The tracer believes that it has attached, so as much is watched as ever. */
+WRAP(ptrace);
+long wrap_ptrace(enum __ptrace_request request, ...)
+{
+    va_list rest;
+    va_start(rest, request);
+    pid_t pid = va_arg(rest, pid_t);
+    void *address = va_arg(rest, void *), *data = va_arg(rest, void *);
+    va_end(rest);
+    return without("tracer") ? 0 : real_ptrace(request, pid, address, data);
 }
 
 WRAP(cap_drop_bound);

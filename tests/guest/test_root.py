@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from calls import CGROUPS, REQUIRE_CGROUP, held_by, refusal, start_in
 from flood import assert_refused_by, flood
+from harness import BIN
 
 SCOPE = ["systemd-run", "--quiet", "--scope"]
 DELEGATE = "--property=Delegate=yes"
@@ -106,3 +107,26 @@ def test_the_tool_of_a_real_time_caller_has_no_such_priority(jail):
     jail.prefix = ["prlimit", "--rtprio=10", "chrt", "--fifo", "1"]
     result = jail.sh("chrt --pid $$; chrt --fifo 1 true || echo refused; chrt --batch 0 echo allowed")
     assert "SCHED_OTHER" in result.out and result.out.endswith("refused\nallowed\n")
+
+
+def storm(jail, calls):
+    result = jail.run(BIN / "tooljail-signals", "storm", calls, options=["--read", BIN])
+    (jail.work / "fifo").unlink()
+    return result
+
+
+def test_no_call_of_roots_fails_under_a_timer_and_sigchld(jail):
+    assert storm(jail, 10_000).out == "0 failures, signals\n"
+
+
+def test_only_yamas_last_scope_forbids_the_tracer(jail):
+    """It comes last, since that scope cannot be left."""
+    become_user(jail)
+    for scope, audit in ((1, "full"), (2, "full"), (3, "no-ptrace")):
+        Path("/proc/sys/kernel/yama/ptrace_scope").write_text(str(scope))
+        result = storm(jail, 160)
+        assert result["enforcement"]["audit"] == audit
+        *failures, count = result.out.splitlines()
+        assert count == f"{len(failures)} failures, signals"
+        # Untraced, a call that is refused anyway may get EINTR in place of EPERM.
+        assert set(failures) <= ({"a refused call: EINTR"} if scope == 3 else set())
