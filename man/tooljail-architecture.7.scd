@@ -14,8 +14,8 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 *The supervisor*
 	It stays outside the jail, with the caller's rights. Its main thread runs an
 	event loop for init's reports, signals, limits and the gateway. One thread
-	is the observer, and one moves each standard stream, so that neither a slow
-	file system nor a slow reader holds up a limit.
+	is the observer, one the tracer, and one moves each standard stream, so that
+	neither a slow file system nor a slow reader holds up a limit.
 
 *Init*
 	It starts before the call is planned, makes the namespaces meanwhile, and gets
@@ -81,6 +81,28 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 The standard seccomp filters and the shipped policies are compiled by the build.
 A policy with a *syscalls* section or a *seed* has its filter compiled for each call.
 
+# THE TRACER
+
+A call that waits for the observer can be interrupted by a signal, even one such as
+*mkdir*(2), which programs never retry. So the tracer seizes init with *ptrace*(2),
+moves on to the tool's first process, and follows every fork from there.
+
+*A caught signal* interrupts a watched call.
+	The call is made again with signals blocked, and the signal is delivered after
+	it, with its *siginfo*. If the call goes to sleep, as an open of a FIFO may, the
+	tracer sees that within a millisecond or so, and interrupts it after all.
+
+*An ignored signal* wakes a traced thread, as it would no other.
+	A wait that then fails with EINTR is resumed until its deadline, and a transfer
+	that was cut short is completed. To know that deadline, *epoll_wait*(2) and its
+	like are watched when they have a timeout.
+
+*A debugger* asks for a thread.
+	Its *ptrace* call is watched, and continues once the tracer has let go of that
+	thread.
+
+*tooljail-security*(7) has what is left of the difference, under *SIGNALS*.
+
 # SOURCE
 
 Includes point one way, from the bottom of this list to the top; *tools/lint layers*
@@ -103,7 +125,7 @@ checks that against this list.
 |  *src/gateway*
 :  DNS, relay, the SNI and Host check
 |  *src/audit*
-:  the trigger, the classifiers, the violation log
+:  the trigger, the tracer, the classifiers, the violation log
 |  *src/stage*
 :  from a layer to a record; commit, undo, the store
 |  *src/call*

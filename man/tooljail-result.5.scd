@@ -94,9 +94,9 @@ releases may add fields and values, and will not rename or remove any.
 *enforcement*
 	What was in force, which can be less than was asked for. *landlock_abi* is
 	0 without Landlock. *limits* is *cgroup* or *watchdog*. *audit* is the
-	policy's level, or says what the host lacked: with *no-ptrace* the tool's
-	memory could not be read, so of its calls only refused system calls are
-	logged; with *no-listener* a parent holds the one seccomp listener, so none
+	policy's level, or says what the host lacked: with *no-ptrace* the tool could
+	not be traced, or its memory read, so of its calls only refused system calls
+	are logged; with *no-listener* a parent holds the one seccomp listener, so none
 	are. The gateway's refusals and the limits are logged either way. The
 	last two fields are null if no tool started.
 

@@ -163,12 +163,28 @@ interpreter go unlogged too.
 Whether a miss outside the grants is logged depends on whether the host has that
 path. The tool cannot tell, but whoever reads the result learns that it exists.
 
-A signal that lands just as a watched call begins fails that call with EINTR,
-unless its handler has SA_RESTART. A program that takes timer signals without
-that flag, and does not retry *open*(2), needs a lower *audit.level*.
-
 The observer looks paths up as the call is made. If the tool names one on a hung
 network file system, its other watched calls wait, and so does the result.
+
+# SIGNALS
+
+The supervisor traces the tool's threads, so that no call fails for having been
+watched. No wall rests on that: seccomp judges each call that the tracer has a
+thread make, init is let go before the tool runs, and the jail dies with the
+supervisor. Where *ptrace*(2) is forbidden, only refused system calls are watched,
+as *enforcement.audit* then says. An absent name, as above, can then be made, and
+is only reported. *require: [audit]* refuses such a host.
+
+These differences remain:
+
+- A thread has one tracer. Once a debugger or *strace*(1) in the jail has asked for
+  it, a signal whose handler lacks SA_RESTART can fail its watched calls with EINTR,
+  and those of its later children.
+- An ignored signal can end a wait such as *epoll_wait*(2) with EINTR, if another
+  thread takes the signal first. On arm64 it always does, and cuts a blocked
+  transfer short.
+- A socket's timeout starts anew at the first ignored signal in a call.
+- *ps*(1) shows a stopped process as *t*, not *T*.
 
 # WHAT CALLS LEAVE BEHIND
 

@@ -21,6 +21,15 @@ new.
 
 # THE LOG AND THE RESULT
 
+# TRACING
+
+*The tool is traced, so that signals fail no watched call.*
+	Where *ptrace*(2) is forbidden, or tooljail runs under *strace -f*,
+	*enforcement.audit* is now *no-ptrace*: file calls are not watched, and a policy
+	with a *seed* or *require: [audit]* is refused. Allow ptrace in the seccomp filter
+	around tooljail; under systemd, add *SystemCallFilter=ptrace pidfd_getfd*. Run
+	strace without *-f*, or inside the jail.
+
 # SEE ALSO
 
 *tooljail*(1), *tooljail-policy*(5), *tooljail-result*(5)
