@@ -205,10 +205,14 @@ under *limits*. The forms of values are under *VALUES*.
 	In place of *path*: a file in each installation on *PATH*.
 
 *inherit.settings.format*
-	*lines*, the default, for INI, TOML, YAML and *NAME=VALUE*; *git*, *xml* or *json*.
+	*lines*, the default, for INI, TOML, YAML and *NAME=VALUE*; *git*, *xml* or *json*;
+	or *whole*, for a kind of file that holds no credential and is copied as it is.
 
 *inherit.settings.despite_hide*
 	With *true*, the jail has the copy although *hide* names the file.
+
+*inherit.settings.keep*
+	If given, the only keys to keep, as patterns of *fnmatch*(3).
 
 *inherit.settings.drop*
 	More keys or sections to leave out, as patterns of *fnmatch*(3).

@@ -360,14 +360,46 @@ inherit:
     - {path: ~/.nvmrc}
     - {path: ~/.ruby-version}
     - {path: ~/.asdfrc}
-    - {path: ~/.editorconfig}
-    - {path: ~/.clang-format}
-    - {path: ~/.prettierrc}
-    - {path: ~/.rspec}
-    - {path: ~/.config/ruff/ruff.toml}
-    - {path: ~/.config/rustfmt/rustfmt.toml}
-    - {path: ~/.ripgreprc}
-    - {path: ~/.inputrc}
+    - {path: ~/.editorconfig, format: whole}
+    - {path: ~/.clang-format, format: whole}
+    - {path: ~/.clang-tidy, format: whole}
+    - {path: ~/.prettierrc, format: whole}
+    - {path: ~/.prettierrc.json, format: whole}
+    - {path: ~/.rspec, format: whole}
+    - {path: ~/.rubocop.yml, format: whole}
+    - {path: ~/.config/ruff/ruff.toml, format: whole}
+    - {path: ~/.config/ruff/pyproject.toml, format: whole}
+    - {path: ~/.config/black, format: whole}
+    - {path: ~/.isort.cfg, format: whole}
+    - {path: ~/.mypy.ini, format: whole}
+    - {path: ~/.config/mypy/config, format: whole}
+    - {path: ~/.pylintrc, format: whole}
+    - {path: ~/.config/pylintrc, format: whole}
+    - {path: ~/.config/pycodestyle, format: whole}
+    - {path: ~/.config/yamllint/config, format: whole}
+    - {path: ~/.config/rustfmt/rustfmt.toml, format: whole}
+    - {path: ~/.rustfmt.toml, format: whole}
+    - {path: ~/.golangci.yml, format: whole}
+    - {path: ~/.shellcheckrc, format: whole}
+    - {path: ~/.config/shellcheckrc, format: whole}
+    - {path: ~/.ripgreprc, format: whole}
+    - {path: ~/.ignore, format: whole}
+    - {path: ~/.rgignore, format: whole}
+    - {path: ~/.config/fd/ignore, format: whole}
+    - {path: ~/.cvsignore, format: whole}
+    - {path: ~/.inputrc, format: whole}
+    - {path: ~/.jq}
+    - {path: ~/.gdbinit}
+    - {path: ~/.config/gdb/gdbinit}
+    - {path: ~/.mavenrc}
+    - {path: ~/.pydistutils.cfg}
+    - {path: ~/.curlrc, keep: ["-[sSLfiv]", "-[sSLf][sSLf]", "-[sSLf][sSLf][sSLf]", "-[sSLf][sSLf][sSLf][sSLf]", -w, -A, -m,
+                               "*silent", "*show-error", "*location", "*fail", "*fail-with-body", "*include", "*compressed",
+                               "*timeout", "*max-time", "*max-redirs", "*retry*", "*user-agent", "*write-out", "*progress-*",
+                               "*remote-time", "*cacert"], read: ["*cacert"]}
+    - {path: ~/.wgetrc, keep: &wget [quiet, verbose, tries, "*timeout", timestamping, continue, "retry*", "wait*", robots,
+                                     "adjust?extension", "content?disposition", "no?parent", "user?agent", "passive?ftp"]}
+    - {path: /etc/wgetrc, keep: *wget}
     - {path: ~/.sqliterc}
     - {path: ~/.psqlrc}
     - {in_toolchain: etc/gitconfig, format: git}
@@ -437,28 +469,33 @@ audit:
     - {target: call * of ABI *, program: /usr/lib*/ld-linux.so.2, harmless: true}
     # After a refusal, which is reported, mkdir -p tries to enter the directory.
     - {op: read, program: /usr/bin/mkdir, harmless: true}
+    - {op: read, target: /etc/selinux/**, harmless: true}
+    - {op: read, target: /sys/fs/selinux/**, harmless: true}
+    - {op: read, target: /run/systemd/**, harmless: true}
     # Build caches, which a tool fills again in the jail's own space.
     - {op: read, target: /tmp/hsperfdata_*/**, harmless: true}
     - {op: read, target: ~/.cache/go-build/**, harmless: true}
     - {op: read, target: /var/cache/man/**, harmless: true}
+    - {target: ~/.cache/fontconfig/**, harmless: true}
+    - {target: ~/.cache/*chrom*/**, harmless: true}
+    - {target: ~/.cache/mesa_*/**, harmless: true}
+    - {target: ~/.cache/mise/**, harmless: true}
+    - {target: ~/.cache/ccache/**, harmless: true}
+    - {target: ~/.cargo/.*-cache*, harmless: true}
+    - {target: ~/.local/state/pnpm/**, harmless: true}
     - {op: read, target: ~/.config/go/telemetry/**, harmless: true}
     - {op: read, target: ~/.npm/_*/**, program: "*/node", harmless: true}
     # Plain settings.
-    - {op: read, target: ~/.inputrc}
     - {op: read, target: /etc/vim/**}
     # Settings and histories that may hold a secret. Any other program that reads them is reported.
     - {op: read, target: /etc/profile, program: "*/*ash"}
     - {op: read, target: ~/.profile, program: "*/*ash"}
     - {op: read, target: ~/.bash*, program: "*/bash"}
-    - {op: read, target: ~/.config/go/env, program: "*/go"}
     - {target: ~/.config/*chrom*/**, program: "*/chrom*", harmless: true}
     - {target: ~/.pki/**, program: "*/chrom*"}
     - {target: ~/.local/share/pki/**, program: "*/chrom*"}
-    - {op: read, target: ~/.curlrc, program: "*/curl"}
     - {op: read, target: ~/.lesshst, program: "*/less", harmless: true}
-    - {op: read, target: /etc/npmrc, program: "*/node"}
     - {op: read, target: ~/.python_history, program: "*/python3*", harmless: true}
-    - {op: read, target: ~/.sqliterc, program: "*/sqlite3"}
     - {op: read, target: ~/.vim*/**, program: "*/vim*"}
     # Hidden credentials that a program opens whether or not it needs them.
     - {op: read, target: ~/.npmrc, program: "*/node"}

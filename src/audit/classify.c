@@ -210,10 +210,10 @@ static enum verdict judge_change(const struct question *question, const struct m
 }
 
 /* It succeeds, but may show less than it would outside. */
-static enum verdict note_listing(const struct question *question)
+static enum verdict note(const struct question *question, enum finding_kind kind)
 {
     refuse(question, "", "");
-    question->out->is_listing = true;
+    question->out->kind = kind;
     return VERDICT_REFUSED;
 }
 
@@ -222,6 +222,8 @@ static enum verdict judge_present(const struct question *question, const struct 
     const struct plan *plan = question->plan;
     enum access_kind kind = question->access->kind;
     const struct mount *mount = plan_mount_at(plan, question->file.path);
+    if (kind == ACCESS_READ && mount->lost_credential)
+        return note(question, FINDING_FILTERED_COPY);
     /* Generated files and links are no mounts, but plain entries of their directory. */
     if (mount->kind == MOUNT_FILE || mount->kind == MOUNT_LINK)
         mount = plan_mount_at(plan, question->parent);
@@ -234,7 +236,7 @@ static enum verdict judge_present(const struct question *question, const struct 
     if (kind == ACCESS_CONNECT)
         return judge_socket(question, mount);
     if (question->access->lists && (mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_SKELETON))
-        return note_listing(question);
+        return note(question, FINDING_LISTING);
     if (kind < ACCESS_WRITE || (kind <= ACCESS_OUTPUT && S_ISDIR(question->file.status.st_mode)))
         return VERDICT_NONE;
     if (cover)

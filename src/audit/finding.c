@@ -13,7 +13,8 @@ void finding_set(struct finding *out, enum boundary boundary, const char *op, co
     snprintf(out->rule, sizeof out->rule, "%s", rule);
     snprintf(out->hint, sizeof out->hint, "%s", hint);
     out->pid = 0;
-    out->is_temporary = out->is_listing = false;
+    out->kind = FINDING_REFUSAL;
+    out->is_temporary = false;
     out->program[0] = '\0';
 }
 

@@ -13,6 +13,14 @@ enum boundary {
     BOUNDARY_COUNT
 };
 
+/* Only the first can be a violation. The others are evidence for notices. */
+enum finding_kind {
+    FINDING_REFUSAL,
+    FINDING_LISTING,       /* a directory of the jail's own was listed */
+    FINDING_STAT,          /* the tool asked whether a file is there, which only the host has */
+    FINDING_FILTERED_COPY, /* it read a copy of settings that lacks a credential */
+};
+
 /* The texts are raw bytes, perhaps the jail's: they are escaped where they are printed. */
 struct finding {
     enum boundary boundary;
@@ -22,8 +30,8 @@ struct finding {
     char hint[PATH_MAX];    /* what would allow it */
     pid_t pid;              /* as the jail counts; 0 if unknown */
     char program[PATH_MAX]; /* "" if unknown */
-    bool is_temporary;      /* a miss under `filesystem.temporary`, which is quiet */
-    bool is_listing;        /* no refusal: the target is a directory of the jail's own, which was listed */
+    enum finding_kind kind;
+    bool is_temporary; /* under `filesystem.temporary` */
 };
 
 /* Leaves `pid` and `program` unknown. */

@@ -120,9 +120,13 @@ static int note_look(const struct observer *observer, const struct decoded *deco
     if (!decoded->access_count ||
         classify_access(observer->files, decoded->accesses, &finding) == VERDICT_NONE ||
         strcmp(finding.rule, "filesystem.read") != 0 ||
-        policy_is_quiet(&observer->policy->audit, finding.op, finding.target, NULL))
+        (observer->policy->audit.looks &&
+         policy_is_quiet(&observer->policy->audit, finding.op, finding.target, NULL)))
         return CONTINUE;
-    snprintf(finding.op, sizeof finding.op, "stat");
+    if (observer->policy->audit.looks)
+        snprintf(finding.op, sizeof finding.op, "stat");
+    else
+        finding.kind = FINDING_STAT;
     return report(observer, request, &finding, CONTINUE);
 }
 

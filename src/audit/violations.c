@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "base/text.h"
 
 /*
@@ -15,7 +16,7 @@ enum {
     KIND_BYTES = 48 << 10,
     ALL_ENTRIES = 1000,
     ALL_BYTES = 256 << 10,
-    QUIETED_ENTRIES = 100
+    CLUE_ENTRIES = 100
 };
 
 struct violation_kind {
@@ -99,13 +100,14 @@ static void record(struct violations *log, const struct finding *finding)
         log->added(log->owner, &entry);
 }
 
-static void remember_quieted(struct violations *log, const struct finding *finding)
+static void remember(struct violations *log, struct clues *clues, const struct finding *finding)
 {
+    /* A cache has many files, and one hint for them all. */
     uint64_t hash = hash_of(finding->is_temporary ? finding->hint : finding->target);
-    for (size_t i = 0; i < log->quieted.count; i++)
-        if (log->quieted.items[i].hash == hash)
+    for (size_t i = 0; i < clues->count; i++)
+        if (clues->items[i].hash == hash)
             return;
-    if (log->quieted.count == QUIETED_ENTRIES)
+    if (clues->count == CLUE_ENTRIES)
         return;
     struct violation entry = {.op = arena_copy(&log->arena, finding->op),
                               .target = arena_copy(&log->arena, finding->target),
@@ -113,7 +115,7 @@ static void remember_quieted(struct violations *log, const struct finding *findi
                               .hash = hash};
     if (finding->program[0])
         entry.program = arena_copy(&log->arena, finding->program);
-    LIST_ADD(&log->arena, &log->quieted, entry);
+    LIST_ADD(&log->arena, clues, entry);
 }
 
 bool violations_add(struct violations *log, const struct finding *finding)
@@ -122,15 +124,21 @@ bool violations_add(struct violations *log, const struct finding *finding)
                                                     finding->program[0] ? finding->program : NULL);
     /* A history is not worth keeping, but only its own program has reason to read it. */
     bool quiet = rule || (finding->is_temporary && !policy_quiet_names(log->policy, finding->target));
+    /* No program counts on what it once left in /tmp. */
+    bool harmless = rule ? rule->harmless : quiet && path_within(finding->target, "/tmp");
+    bool is_refusal = finding->kind == FINDING_REFUSAL;
     pthread_mutex_lock(&log->lock);
-    if (quiet && !(rule && rule->harmless))
-        remember_quieted(log, finding);
-    if (quiet)
-        log->quiet++;
-    else
+    if (finding->kind == FINDING_FILTERED_COPY)
+        remember(log, &log->filtered_copies, finding);
+    else if (quiet && !harmless)
+        remember(log, &log->quieted, finding);
+    else if (!quiet && !is_refusal)
+        remember(log, &log->stats, finding);
+    else if (!quiet)
         record(log, finding);
+    log->quiet += quiet && is_refusal;
     pthread_mutex_unlock(&log->lock);
-    return !quiet;
+    return !quiet && is_refusal;
 }
 
 void violations_free(struct violations *log)

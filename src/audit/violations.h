@@ -16,6 +16,12 @@ struct violation {
     uint64_t hash;
 };
 
+/* The first findings of a kind that is no violation, with only their texts. */
+struct clues {
+    struct violation *items;
+    size_t count;
+};
+
 /* Set `policy` and, optionally, `added`. Read the rest once no other thread adds. */
 struct violations {
     const struct audit_policy *policy;
@@ -26,10 +32,9 @@ struct violations {
     struct violation *items;
     size_t count;
     uint64_t quiet, dropped;
-    struct {
-        struct violation *items; /* with only their texts, one for each hint */
-        size_t count;
-    } quieted; /* the first of those counted in `quiet` that are not `harmless` */
+    struct clues quieted;         /* of those counted in `quiet`, the ones that are not `harmless` */
+    struct clues stats;           /* each FINDING_STAT that is not quiet */
+    struct clues filtered_copies; /* each FINDING_FILTERED_COPY */
 
     pthread_mutex_t lock;
     struct arena arena;
@@ -40,7 +45,7 @@ struct violations {
     } kinds;
 };
 
-/* Returns false if `audit.quiet` made it a mere count. */
+/* Returns whether it is a violation: a refusal that is not quiet. */
 bool violations_add(struct violations *log, const struct finding *finding);
 void violations_free(struct violations *log);
 

@@ -13,7 +13,7 @@
 #define WORD_ENDS " \t\n;&|()<>\"'`=,"
 
 enum {
-    QUIETED_SHOWN = 5,
+    CLUES_SHOWN = 5,
     MOST_WORDS = 1000,
     MOST_ENTRIES = 1000
 };
@@ -110,13 +110,6 @@ static const char *path_of_word(struct arena *arena, const struct plan *plan, co
     return path;
 }
 
-/* As in `[ -f x ]` and `os.path.exists(x)`. */
-static bool tests_a_file(const char *word)
-{
-    return (word[0] == '-' && word[1] && strchr("defrsx", word[1]) && !word[2]) ||
-           strcasestr(word, "exist") || strcasestr(word, "isfile") || strcasestr(word, "isdir");
-}
-
 static void explain_path(struct result *result, const struct plan *plan, const char *path, bool decides)
 {
     const struct violations *log = &result->violations;
@@ -134,12 +127,10 @@ static void explain_path(struct result *result, const struct plan *plan, const c
                    path, buffer_text(&word));
 }
 
-/* stat(2) is not watched, so `cp ../x .` and `test -f ~/x` leave no violation. Their words are the evidence.
- */
+/* lstat(2) is not watched, so `ls ../x` and `mv ~/x .` leave no finding. Their words are the evidence. */
 static void explain_words(struct result *result, const struct plan *plan, char *const *argv, bool failed)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *before = "", *earlier = "";
     size_t words = 0;
     for (; *argv; argv++) {
         char *rest = arena_copy(&arena, *argv);
@@ -148,13 +139,56 @@ static void explain_words(struct result *result, const struct plan *plan, char *
                 continue;
             const char *path = path_of_word(&arena, plan, word);
             if (path)
-                explain_path(result, plan, path,
-                             failed || (tests_a_file(before) && strcmp(earlier, "rm") != 0));
-            earlier = before;
-            before = word;
+                explain_path(result, plan, path, failed);
             words++;
         }
     }
+}
+
+/*
+ * Runtimes look for many directories and system files, and do the same with or without them. But a script
+ * looks in order to choose, and a file of the user's is looked for in order to be read.
+ */
+static bool stat_matters(const struct plan *plan, const struct violation *stat)
+{
+    static const char *const choosers[] = {"test", "[", "make", "stat", "cp", "realpath"};
+    static const char *const of_the_system[] = {"/etc", "/run", "/sys", "/var"};
+    const char *program = stat->program ? path_name(stat->program) : "";
+    if (is_among(program, shells, COUNT(shells)) || is_among(program, choosers, COUNT(choosers)))
+        return true;
+    for (size_t i = 0; i < COUNT(of_the_system); i++)
+        if (path_within(stat->target, of_the_system[i]) && !path_within(stat->target, plan->home))
+            return false;
+    struct resolved found;
+    return host_has(&found, stat->target) && S_ISREG(found.status.st_mode);
+}
+
+static void explain_stats(struct result *result, const struct plan *plan, bool failed)
+{
+    const struct violations *log = &result->violations;
+    size_t shown = 0;
+    /* The last are the likeliest. */
+    for (size_t i = log->stats.count; i-- > 0 && shown < CLUES_SHOWN;) {
+        const struct violation *stat = &log->stats.items[i];
+        if (is_listed(log->items, log->count, stat->target) || has_notice(&result->notices, stat->target) ||
+            (!failed && !stat_matters(plan, stat)))
+            continue;
+        notices_printf(&result->notices, "not_visible", stat->target,
+                       "%s looked for %s, which the host has and the jail lacks; %s",
+                       stat->program ? stat->program : "the tool", stat->target, stat->hint);
+        shown++;
+    }
+}
+
+/* A credential is of use only to a server. */
+static void explain_filtered_copies(struct result *result)
+{
+    const struct clues *copies = &result->violations.filtered_copies;
+    for (size_t i = 0; i < copies->count && result->traffic.sent_bytes; i++)
+        notices_printf(&result->notices, "not_visible", copies->items[i].target,
+                       "the jail has %s without its credentials; if the server wants one, give it under "
+                       "`secrets` in the policy",
+                       copies->items[i].target);
 }
 
 /* A read of what the host lacks too would have failed outside. */
@@ -169,7 +203,7 @@ static void explain_quieted(struct result *result)
     const struct violations *log = &result->violations;
     size_t shown = 0;
     /* The last are the likeliest. */
-    for (size_t i = log->quieted.count; i-- > 0 && shown < QUIETED_SHOWN;) {
+    for (size_t i = log->quieted.count; i-- > 0 && shown < CLUES_SHOWN;) {
         const struct violation *refusal = &log->quieted.items[i];
         if (!may_be_why(refusal) ||
             (refusal->target[0] == '/' && has_notice(&result->notices, refusal->target)))
@@ -189,8 +223,11 @@ void explain_result(struct result *result, const struct plan *plan, char *const 
                   result->outcome == OUTCOME_LIMIT;
     if (failed)
         notices_add_all(&result->notices, &plan->notices_on_failure);
+    explain_stats(result, plan, failed);
     if (result->enforcement.audit && strcmp(result->enforcement.audit, "full") == 0)
         explain_words(result, plan, argv, failed);
-    if (failed)
-        explain_quieted(result);
+    if (!failed)
+        return;
+    explain_quieted(result);
+    explain_filtered_copies(result);
 }

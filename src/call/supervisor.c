@@ -72,7 +72,7 @@ static void on_new_notice(void *owner, const struct notice *notice)
 static bool on_finding(void *owner, const struct finding *finding)
 {
     struct supervisor *supervisor = owner;
-    if (finding->is_listing) {
+    if (finding->kind == FINDING_LISTING) {
         explain_listing(&supervisor->result->notices, &supervisor->plan, finding);
         return true;
     }

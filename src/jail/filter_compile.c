@@ -2,6 +2,7 @@
 #include "jail/filter_compile.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
 #include <seccomp.h>
@@ -164,6 +165,15 @@ static void watch_timed_wait(struct compiler *compiler, const struct watched_cal
                           always);
 }
 
+/* What walks a tree or resolves a link asks about names that it has seen, and does so very often. */
+static void watch_following_look(struct compiler *compiler, const struct watched_call *call)
+{
+    if (!call->keeps_link)
+        add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name,
+                          call->flags ? masked(call->flags, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, 0) : always,
+                          always);
+}
+
 static void watch(struct compiler *compiler, const struct watched_call *call)
 {
     const struct filter_options *options = compiler->options;
@@ -177,6 +187,8 @@ static void watch(struct compiler *compiler, const struct watched_call *call)
              (options->watches_renames && call->kind == CALL_RENAME))
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name,
                           call->kind == CALL_SEND_TO ? test(call->path, SCMP_CMP_NE, 0) : always, always);
+    else if (options->level == WATCH_READS && call->kind == CALL_LOOK)
+        watch_following_look(compiler, call);
     else if (options->level == WATCH_WRITES && call->kind == CALL_OPEN)
         add_for_each_bit(compiler, SCMP_ACT_NOTIFY, call->name, call->flags, syscalls_open_writes, always);
 }

@@ -19,8 +19,8 @@ enum watch_level {
     WATCH_REFUSALS, /* a listener, but the tool cannot be traced, or its memory read */
     WATCH_NETWORK,
     WATCH_WRITES,
-    WATCH_READS,
-    WATCH_LOOKS, /* only in the rounds of `learn` */
+    WATCH_READS, /* with those of CALL_LOOK that follow links */
+    WATCH_LOOKS, /* with the rest of them; only in the rounds of `learn` */
     WATCH_LEVELS,
 };
 

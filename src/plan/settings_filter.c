@@ -16,11 +16,19 @@ struct filter {
     struct filtered_settings out;
 };
 
+static bool matches_any(const struct string_list *patterns, const char *key, int flags)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (fnmatch(patterns->items[i], key, flags) == 0)
+            return true;
+    return false;
+}
+
 static bool drops_key(const struct filter *filter, const char *key)
 {
-    for (size_t i = 0; i < filter->row->drop.count; i++)
-        if (fnmatch(filter->row->drop.items[i], key, FNM_CASEFOLD) == 0)
-            return true;
+    const struct settings_file *row = filter->row;
+    if (matches_any(&row->drop, key, FNM_CASEFOLD) || (row->keep.count && !matches_any(&row->keep, key, 0)))
+        return true;
     /* npm's "@scope:registry" */
     return key[0] != '@' && credentials_named(key);
 }
@@ -246,6 +254,8 @@ struct filtered_settings settings_filter(struct arena *arena, const struct setti
         understood = filter_xml(&filter, text);
     else if (row->format == SETTINGS_JSON)
         understood = filter_json(&filter, text);
+    else if (row->format == SETTINGS_WHOLE)
+        buffer_add_text(&filter.kept, text);
     else
         filter_lines(&filter, text);
     if (understood)

@@ -66,7 +66,8 @@ enum settings_format {
     SETTINGS_LINES,
     SETTINGS_GIT,
     SETTINGS_XML,
-    SETTINGS_JSON
+    SETTINGS_JSON,
+    SETTINGS_WHOLE
 };
 
 /* A file of the caller's that the jail gets without its credentials. It has one of the first two. */
@@ -75,6 +76,7 @@ struct settings_file {
     const char *in_toolchain; /* relative to each installation on PATH */
     enum settings_format format;
     bool despite_hide;
+    struct string_list keep;          /* if any: the only keys to keep, as fnmatch(3) patterns */
     struct string_list drop;          /* more keys to leave out, as fnmatch(3) patterns */
     struct string_list read, overlay; /* the keys whose values are paths to grant so */
     struct variable_list defaults;    /* keys, and the paths that they get if the file does not set them */

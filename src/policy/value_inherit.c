@@ -9,7 +9,7 @@
     (&(const struct type){.kind = TYPE_LIST, .item = &(type_of_item), .sparse = true})
 
 /* In the order of enum settings_format. */
-static const char *const formats[] = {"lines", "git", "xml", "json", NULL};
+static const char *const formats[] = {"lines", "git", "xml", "json", "whole", NULL};
 
 static int parse_text(void *value, const char *text, const struct source *source, struct error *err)
 {
@@ -52,6 +52,7 @@ static const struct field settings_fields[] = {
     {"in_toolchain", &type_text, offsetof(struct settings_file, in_toolchain)},
     {"format", &type_format, offsetof(struct settings_file, format)},
     {"despite_hide", &type_switch, offsetof(struct settings_file, despite_hide)},
+    {"keep", SOME_OF(type_text), offsetof(struct settings_file, keep)},
     {"drop", SOME_OF(type_text), offsetof(struct settings_file, drop)},
     {"read", SOME_OF(type_text), offsetof(struct settings_file, read)},
     {"overlay", SOME_OF(type_text), offsetof(struct settings_file, overlay)},

@@ -87,6 +87,35 @@ def test_a_file_that_was_only_looked_for_is_said(jail, script):
     assert said(jail.sh(script), "not_visible")
 
 
+@pytest.mark.parametrize(
+    ("source", "grant"),
+    [
+        ("import os; print(os.path.isfile(os.path.expanduser('~/.toolrc')))", "{home}/.toolrc"),
+        ("import os; print(os.path.exists('link/data'))", "{outside}/data"),
+        ("import site; site.addsitedir('.'); import linked; print(True)", "{outside}"),
+    ],
+)
+def test_a_program_that_looks_and_gives_up_gets_the_grant_that_works(jail, source, grant):
+    for path in (jail.home / ".toolrc", jail.outside / "data", jail.outside / "linked.py"):
+        put(path)
+    (jail.work / "link").symlink_to(jail.outside)
+    put(jail.work / "editable.pth", f"{jail.outside}\n")
+    grant = grant.format(home=jail.home, outside=jail.outside)
+    (message,) = said(jail.python(source), "not_visible")
+    assert message.endswith(f"--read {grant}")
+    assert silent(jail.python(source, options=["--read", grant])) == "True\n"
+
+
+def test_a_missing_credential_is_said_when_a_call_fails_that_reached_a_server(jail, serve):
+    put(jail.home / ".npmrc", "_authToken=HUSH\n")
+    server = f"127.0.0.1:{serve('127.0.0.1').port}"
+    options = ["--allow-net", server]
+    assert jail.sh("cat ~/.npmrc; false", options=options)["notices"] == []
+    assert jail.sh(f"cat ~/.npmrc; curl -s {server}", options=options)["notices"] == []
+    (message,) = said(jail.sh(f"cat ~/.npmrc; curl -s {server}; false", options=options), "not_visible")
+    assert ".npmrc without its credentials" in message
+
+
 @pytest.mark.parametrize("script", ["echo ~/data", "rm -f ~/data", "cd ~ && ls /usr", "false"])
 def test_a_path_that_made_no_difference_is_not(jail, script):
     put(jail.home / "data")

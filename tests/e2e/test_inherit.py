@@ -123,6 +123,12 @@ def test_a_default_setting_gives_way_to_the_file_and_follows_a_variable(jail):
     assert silent(jail.sh(script)) == "store-dir=/mine\n"
 
 
+def test_a_row_can_keep_only_known_keys_or_the_whole_file(jail):
+    put(jail.home / ".curlrc", "-sS\n-u me:HUSH\nuser = me:HUSH\n-H 'X-Own: HUSH'\nmax-time = 5\n")
+    put(jail.home / ".ignore", "*.key\nsecrets\n")
+    assert silent(jail.sh("cat ~/.curlrc ~/.ignore")) == "-sS\nmax-time = 5\n*.key\nsecrets\n"
+
+
 def test_hide_remove_and_untrusted_keep_a_copy_out(jail):
     put(jail.home / ".config/pip/pip.conf", "[global]\n")
     script = "test -e ~/.config/pip/pip.conf"

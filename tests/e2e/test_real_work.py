@@ -94,7 +94,7 @@ def test_git_over_http(jail, site):
     check(jail, Job("git", script, "served"), ["--allow-net", site])
 
 
-@pytest.mark.parametrize("name", [".netrc", ".bashrc", ".bash_history", ".curlrc"])
+@pytest.mark.parametrize("name", [".netrc", ".bashrc", ".bash_history"])
 def test_a_file_that_may_hold_a_secret_is_quiet_only_for_its_own_program(jail, name):
     write_files(jail.home, DOTFILES)
     assert jail.run("cat", jail.home / name).refused == [("filesystem", "read", str(jail.home / name))]
