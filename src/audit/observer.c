@@ -130,7 +130,7 @@ static int note_look(const struct observer *observer, const struct decoded *deco
     return report(observer, request, &finding, CONTINUE);
 }
 
-static int watch(const struct observer *observer, const struct watched_call *call,
+static int watch(struct observer *observer, const struct watched_call *call,
                  const struct seccomp_notif *request)
 {
     struct decoded decoded;
@@ -154,6 +154,8 @@ static int watch(const struct observer *observer, const struct watched_call *cal
         if (verdict != VERDICT_NONE)
             return report(observer, request, &finding, verdict == VERDICT_DENY ? EACCES : CONTINUE);
     }
+    if (call->kind == CALL_RENAME && decoded.access_count == 2)
+        moves_note(&observer->moves, observer->files, decoded.accesses);
     if (call->kind == CALL_RENAME && observer->overlay >= 0 && decoded.access_count == 2)
         prepare_rename(observer, &decoded,
                        call->flags && request->data.args[call->flags - 1] & RENAME_EXCHANGE);

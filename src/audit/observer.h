@@ -7,6 +7,7 @@
 
 #include "audit/classify.h"
 #include "audit/connect.h"
+#include "audit/moves.h"
 #include "audit/tracer.h"
 #include "base/thread.h"
 #include "jail/syscalls.h"
@@ -28,6 +29,7 @@ struct observer {
 
     struct thread thread;
     struct seeder *seeder; /* or NULL */
+    struct moves moves;    /* from WATCH_WRITES up; free its arena */
     bool tool_began;
     const struct watched_call *watched[SYSCALL_NUMBERS]; /* by number; without those the policy denies */
 };

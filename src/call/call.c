@@ -14,6 +14,7 @@
 #include "call/approval.h"
 #include "call/briefing.h"
 #include "call/explain.h"
+#include "call/files_left.h"
 #include "call/supervisor.h"
 #include "jail/landlock.h"
 #include "policy/http.h"
@@ -157,6 +158,8 @@ static void collect(struct supervisor *supervisor)
         explain_missing_command(supervisor);
     result->usage = limiter_usage(supervisor->site->limiter);
     result->traffic = egress_traffic(supervisor->egress);
+    files_left_keep(supervisor);
+    arena_free(&supervisor->observer.moves.arena);
 }
 
 static int start_traced(struct supervisor *supervisor, struct jail_spec spec, int *sockets, struct error *err)

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "call/explain.h"
+#include "call/survivors.h"
 
 enum {
     SECOND_US = 1000000,
@@ -131,6 +132,24 @@ static void on_pause(void *owner, bool paused)
     jail_order(&supervisor->site->jail, JAIL_SIGNAL_ALL, paused ? SIGSTOP : SIGCONT);
 }
 
+/* The tool has exited. A call that something else has ended says so itself, and waits for nobody. */
+static void on_survivors(void *owner)
+{
+    struct supervisor *supervisor = owner;
+    int proc = supervisor->site->jail.handles[JAIL_PROC];
+    if (!supervisor->decided && !supervisor->ended_by_violation) {
+        uint64_t next_us = survivors_await(proc, supervisor->exited_us);
+        uint64_t limit_us = supervisor->wall_time.deadline_us;
+        if (next_us && (!limit_us || next_us < limit_us)) {
+            supervisor->survivors.deadline_us = next_us;
+            return;
+        }
+        survivors_report(&supervisor->result->notices, proc);
+    }
+    limiter_last_look(supervisor->site->limiter);
+    finish(supervisor);
+}
+
 static void on_wall_time(void *owner)
 {
     struct supervisor *supervisor = owner;
@@ -219,8 +238,8 @@ static void on_report(void *owner)
     } else if (report.type == INIT_EXITED) {
         supervisor->tool_ended = true;
         *(report.code == CLD_EXITED ? &result->exit_code : &result->signal) = report.status;
-        limiter_last_look(supervisor->site->limiter);
-        finish(supervisor);
+        supervisor->exited_us = clock_now_us();
+        on_survivors(supervisor);
     } else if (report.type == INIT_NO_EXEC) {
         result->error = report.error;
         decide(supervisor, OUTCOME_EXEC_FAILED);
@@ -295,6 +314,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
     const int *handles = supervisor->site->jail.handles;
     uint64_t wall_ms = supervisor->request->policy->limits.wall_ms;
     watch(supervisor, &supervisor->ticks, -1, on_tick);
+    watch(supervisor, &supervisor->survivors, -1, on_survivors);
     watch(supervisor, &supervisor->layer, -1, on_layer);
     if (supervisor->staging.active && supervisor->request->policy->limits.disk != UNLIMITED)
         supervisor->layer.deadline_us = clock_now_us() + LAYER_PERIOD_US;

@@ -29,7 +29,8 @@ struct supervisor {
     struct watch wall_time; /* first the limit, then the grace after it */
     struct watch ticks;     /* for `usage` events */
     struct watch layer;     /* for the size of a staged workdir's layer */
-    uint64_t started_us;
+    struct watch survivors; /* for the processes that outlive the tool */
+    uint64_t started_us, exited_us;
     bool decided; /* the outcome is known; the first cause to end the call is the one reported */
     atomic_bool ended_by_violation;
     bool tool_ended; /* by itself or by a signal, before init swept up */

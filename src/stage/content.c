@@ -120,6 +120,25 @@ static int write_block(void *fd, const char *bytes, size_t length, off_t offset)
     return lseek(*(int *)fd, offset, SEEK_SET) < 0 ? -1 : fd_write_all(*(int *)fd, bytes, length);
 }
 
+int content_copy_bytes(int from, int to, off_t size)
+{
+    return each_block(from, write_block, &to) < 0 ? -1 : ftruncate(to, size);
+}
+
+bool content_equal(int first, int second)
+{
+    const int files[] = {first, second};
+    uint8_t digests[2][SHA256_DIGEST_LENGTH];
+    for (size_t i = 0; i < COUNT(files); i++) {
+        SHA2_CTX context;
+        SHA256Init(&context);
+        if (each_block(files[i], hash_block, &context) < 0)
+            return false;
+        SHA256Final(digests[i], &context);
+    }
+    return memcmp(digests[0], digests[1], sizeof digests[0]) == 0;
+}
+
 static int create(int from, int to, const struct file *file)
 {
     AUTO_FD int parent = files_open_parent(to, file->path);
@@ -136,8 +155,7 @@ static int create(int from, int to, const struct file *file)
         return mknodat(parent, name, type | 0600, file->status.st_rdev);
     AUTO_FD int source = files_open(from, file->path, O_RDONLY);
     AUTO_FD int copy = source < 0 ? -1 : openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return copy < 0 || each_block(source, write_block, &copy) < 0 ? -1
-                                                                  : ftruncate(copy, file->status.st_size);
+    return copy < 0 ? -1 : content_copy_bytes(source, copy, file->status.st_size);
 }
 
 static int finish(int from, int to, const struct file *file)

@@ -17,3 +17,7 @@ int content_fingerprint(const char **out, struct hasher *hasher, int root, const
 void content_forget(struct hasher *hasher);
 /* Copies PATH and all beneath it to the same path under TO, with modes and times, and makes that durable. */
 int content_copy(int from, int to, const char *path, struct error *err);
+/* Copies the open file FROM, of SIZE, into the empty one TO. Sets errno. */
+int content_copy_bytes(int from, int to, off_t size);
+/* Whether two open files of one size hold the same. False if either cannot be read. */
+bool content_equal(int first, int second);
