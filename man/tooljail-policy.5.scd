@@ -169,7 +169,7 @@ under *limits*. The forms of values are under *VALUES*.
 	With *true*, each directory of the caller's *PATH* is readable, with the
 	programs that its links lead to. So is the installation around each: the
 	nearest directory above that has one of the *markers*, or the *lib*, *share* and
-	so on of a prefix that holds nothing else. A repository is never an installation.
+	so on of a prefix that holds nothing else. A *node_modules* is one too; a repository never is.
 	Where a directory stays out and a command would differ for it, that is a notice.
 
 *inherit.markers*
@@ -816,9 +816,8 @@ in full.
 *default*
 	For a long build or a shell. The workdir is writable, but for what the host
 	would later run: git's hooks and configuration, shell start-up files, and
-	editor and agent settings. Toolchains are readable where present, and the
-	well-known credential files are hidden. *LANG*, *LC\_\**, *TERM* and *TZ*
-	are passed. There is no network. The limits are 75% of memory, 4096
+	editor and agent settings. It inherits the caller's toolchains, settings, download
+	caches and locale, and hides the well-known credential files. There is no network. The limits are 75% of memory, 4096
 	processes and 256KiB of output. It requires *landlock*.
 
 *fetch*
@@ -839,7 +838,7 @@ in full.
 	*default*, with a staged workdir whose changes wait for *tooljail commit*.
 
 *untrusted*
-	*default*, with a scratch workdir, no tracing of other processes, and tight
+	*default*, with a scratch workdir, no setting or cache, no tracing of other processes, and tight
 	limits: 1 minute, 30 seconds of CPU, 512MiB of memory, 128 processes, 1024
 	open files, 256MiB of disk and 64KiB of output.
 

@@ -143,7 +143,7 @@ counts as a read, and so does a path's way through a directory that it leaves
 again by *..*.
 
 These are not violations: a file that is simply missing; *stat*(2), *access*(2)
-and their like, so a tool that looks before it opens leaves no entry; *mkdir* of
+and their like, which draw a *not_visible* notice instead; *mkdir* of
 a directory that exists, or beneath a missing one in the jail's own home or
 */tmp*; removing a file that those two lack; *rmdir* of a write grant itself, or
 of a directory on the way to a grant; a hard link across mounts; a system call

@@ -16,7 +16,7 @@ Under a policy, the tool cannot:
 - change a file outside the write grants, or one that *protect* covers;
 - send a packet to anything but the allowed hosts and ports;
 - see, signal or trace a process outside its jail, or leave one behind;
-- reach the caller's terminal, descriptors or environment;
+- reach the caller's terminal or descriptors, or a variable that is not passed;
 - gain a privilege, or change the policy, the log or the result.
 
 A layer that cannot be applied stops the call. There are three fallbacks: the
@@ -76,6 +76,13 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 	protect a Makefile, a package's scripts, a hooks directory that
 	*core.hooksPath* names, or a repository that the tool creates, nested ones
 	included. Review changes before you run them.
+
+*What is inherited can be read.*
+	That is each program on your *PATH* with its installation, each package in your
+	download caches, and your settings. Credentials are known by the names of their keys
+	and the forms of their values, so one under an unusual name, or in a script on *PATH*,
+	stays. Nothing is inherited on the word of a link or a file in a place that this policy
+	lets a jail write. *untrusted* has no settings or caches.
 
 *An allowed host is a way out.*
 	Whatever the tool can read it can send there, and under a wildcard rule the
@@ -161,7 +168,8 @@ the log or put a false one in. The attempt is still refused. Paths longer than
 interpreter go unlogged too.
 
 Whether a miss outside the grants is logged depends on whether the host has that
-path. The tool cannot tell, but whoever reads the result learns that it exists.
+path. The tool cannot tell, but whoever reads the result learns that it exists. A
+notice likewise tells that the caller has a variable which the command names.
 
 The observer looks paths up as the call is made. If the tool names one on a hung
 network file system, its other watched calls wait, and so does the result.

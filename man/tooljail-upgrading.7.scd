@@ -13,6 +13,31 @@ new.
 
 # SETTINGS, TOOLCHAINS AND CACHES
 
+*Each directory of your PATH is readable, with its installation.*
+	A command now runs the program that it runs outside. To keep to the grants, set
+	*inherit: {path: false, paths: {replace: []}}*.
+
+*Your settings files are there, without their credentials.*
+	So *~/.npmrc* chooses the registry, and a read of it is no longer a violation. Allow
+	that registry's host, and drop options that only repeated your settings. For none:
+	*inherit: {settings: {replace: []}}*. For all but one, *hide* it.
+
+*Download caches are warm.*
+	The tool can read every package in them, private ones too. For none:
+	*filesystem: {overlay: {replace: []}}*, as in *untrusted*.
+
+*Variables that choose a toolchain or its options are passed.*
+	*PATH* keeps its relative entries. To pass only what *env* names, set *variables*,
+	*paths* and *moved_by* under *inherit* to empty, with *replace*.
+
+*npm and pip do not look for updates, and uv copies from its cache.*
+	*env.set* does that. To undo it: *env: {set: {replace: {}}}*.
+
+*More of /etc and /var is readable.*
+	It is what PHP, Chromium, TeX and the like need. Use *remove* or *hide* for an entry.
+
+A policy with *extends: none* inherits none of this.
+
 # GIT
 
 # FILES FOR REVIEW

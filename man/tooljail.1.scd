@@ -138,10 +138,12 @@ These add to the policy, as *tooljail-policy*(5) describes:
 # WHAT THE TOOL SEES
 
 - The workdir and the grants, at their own paths, and a read-only */usr*.
-- An empty home at the caller's home path, and empty */tmp*, */var/tmp* and
-  */dev/shm*. They are in memory and vanish. The home has a *.gitconfig* with
-  the caller's name, email and default branch, as *~/.gitconfig* or
-  *~/.config/git/config* sets them; includes are not followed.
+- Your toolchains: each directory of *PATH*, read-only, with its installation.
+- A private home at your home's path, and private */tmp*, */var/tmp* and */dev/shm*,
+  all in memory. The home starts with copies of your settings for git, npm, pip,
+  cargo, Maven and others, without their credentials.
+- Your download caches. The tool can change them, but yours stay as they are.
+- The variables that choose a locale, a toolchain or its options, and no others.
 - If the workdir's parent lies in that private space, it is read-only, so that a
   write to *../x* fails rather than vanishes. The home itself, */tmp* itself and
   directories such as *~/.cache* stay writable.
@@ -229,15 +231,14 @@ A write proposes the file first, and the directory if that is not enough. A host
 is proposed with its port. To learn the port, a refused name resolves for one
 round, to an address that leads nowhere.
 
-The rounds also watch *stat*(2) and its like, which *run* never does, since a
+The rounds also log *stat*(2) and its like, since a
 compiler opens no directory that it cannot find. What the command only looked for
 is proposed when it fails and nothing else is left, the latest first. The draft
 calls that a guess, since it may be needless, and takes it back if the command
 still fails.
 
-Some needs leave no trace: a variable, a file to keep in the jail's own home, or a
-directory of *PATH* that only a child of the command uses. Put those in a policy
-for *-p*.
+A variable, or a file to keep in the jail's own home, is not drafted. Put those in a
+policy for *-p*.
 
 These are never proposed, by any name or symbolic link. The draft lists them in
 comments, with the reason:
@@ -389,6 +390,9 @@ It differs from *run* in these ways:
   by default the current directory, must be beneath the service's root.
 - Stdin is read to its end before the call starts, up to 8 MiB, unless it is a
   terminal. Where it would stay open, add *</dev/null*. The tool gets no terminal.
+- Settings and caches are those of the service's user. Your variables are passed, and
+  of your *PATH* only what is plainly an installation is opened, if the policy has
+  *inherit.path*.
 - Arguments and variables must be UTF-8.
 - SIGTERM, SIGHUP and SIGINT cancel the call, with or without a key, and a second
   signal stops the wait for its result. So does a closed stdout, with status 141.
@@ -478,12 +482,11 @@ _PREFIX_/share/tooljail/schemas
 
 # EXAMPLES
 
-Install packages from the registry that npm is set up for. The jail hides
-*~/.npmrc*, so npm has to be told too:
+Install packages from the registry that npm is set up for:
 
 ```
 registry=$(npm config get registry)
-tooljail run --allow-net "$registry" -- npm install --registry "$registry"
+tooljail run --allow-net "$registry" -- npm install
 ```
 
 Run a test suite that needs the host's database, and keep the evidence:

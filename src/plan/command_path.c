@@ -7,7 +7,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/inherit.h"
-#include "plan/variables.h"
 
 enum {
     MOST_PROGRAMS = 2000 /* looked at in one directory */
@@ -51,7 +50,7 @@ static void explain_withheld(struct planner *planner, const struct host_path *di
             has_program(&arena, kept, 0, place, name))
             continue;
         bool shadows = has_program(&arena, kept, place, kept->count, name);
-        bool named = variables_command_has(planner->request->argv, name);
+        bool named = command_runs(&planner->command, name);
         /* Without `inherit.path`, the policy has chosen to go without: only the command's own words are news.
          */
         if (!named && !(shadows && reason))

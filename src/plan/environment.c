@@ -62,7 +62,7 @@ static void explain_if_used(struct planner *planner, json_t *variables, const ch
 {
     const struct plan_request *request = planner->request;
     if ((*value || request->client_environment) && !json_object_get(variables, name) &&
-        variables_used_by(request->argv, name))
+        command_uses_variable(&planner->command, name))
         notices_printf(&planner->plan->notices, "not_visible", NULL,
                        "the command uses the variable %s, which the jail lacks; pass it with --env %s", name,
                        name);
@@ -95,6 +95,8 @@ void environment_plan(struct planner *planner)
     AUTO_JSON json_t *variables = json_object();
     environment_define(variables, "HOME", request->caller->home);
     environment_define(variables, "USER", request->caller->jail_name);
+    if (environment_get(callers, "LOGNAME"))
+        environment_define(variables, "LOGNAME", request->caller->jail_name);
     environment_define(variables, "TMPDIR", "/tmp");
     environment_define(variables, "PWD", plan->cwd);
     environment_define(variables, "PATH", command_path_plan(planner, environment_get(callers, "PATH")));

@@ -1,6 +1,7 @@
 plan = declare_dependency(dependencies: policy,
   link_with: static_library('plan', dependencies: policy, sources: [
     'caller.c',
+    'command.c',
     'command_path.c',
     'covers.c',
     'credentials.c',

@@ -68,6 +68,8 @@ static int plan_parts(struct planner *planner, struct error *err)
     generated_plan(planner);
     if (layout_plan(planner, err) < 0 || covers_plan(planner, err) < 0)
         return -1;
+    command_read(&planner->command, planner->plan, planner->request->argv);
+    command_explain_namespaces(&planner->command, planner->plan);
     environment_plan(planner);
     git_explain(planner);
     unused_find(&planner->plan->notices, planner->request->policy, planner->plan->home,

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "plan/command.h"
 #include "plan/host.h"
 #include "plan/plan.h"
 
@@ -26,6 +27,7 @@ struct planner {
     struct plan *plan;
     const struct plan_request *request;
     struct host host;
+    struct command command; /* once the covers are planned */
     const char *git_common; /* the repository of a linked worktree or a submodule, or NULL */
     const char *kept_home;  /* where it is on the host, or NULL */
 

@@ -93,7 +93,7 @@ static void check_host(struct notices *out, const struct policy *policy, const s
     const char *origin = NULL;
     for (size_t i = 0; i < policy->network.deny.count; i++) {
         const struct network_rule *denial = &policy->network.deny.items[i];
-        if (!network_rule_denies_all(denial, rule))
+        if (!denial->origin || !rule->origin || !network_rule_denies_all(denial, rule))
             continue;
         /* What a later policy denies of an earlier one's hosts, it means to. */
         if (place_in_chain(policy, denial->origin) > place_in_chain(policy, rule->origin))

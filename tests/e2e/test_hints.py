@@ -116,6 +116,16 @@ def test_a_missing_credential_is_said_when_a_call_fails_that_reached_a_server(ja
     assert ".npmrc without its credentials" in message
 
 
+@pytest.mark.parametrize("script", ["pgrep pytest || echo none", "ps ax 2>&1 | wc -l", "ss -ltn", "echo $(hostname)"])
+def test_a_report_on_the_jail_in_place_of_the_host_is_said(jail, script):
+    assert len(said(jail.sh(script), "not_visible")) == 1
+
+
+@pytest.mark.parametrize("script", ["sleep 9 & pgrep sleep; kill $!; wait", "ps -p $$", "echo ps hostname"])
+def test_a_report_on_the_calls_own_processes_is_not(jail, script):
+    assert jail.sh(script)["notices"] == []
+
+
 @pytest.mark.parametrize("script", ["echo ~/data", "rm -f ~/data", "cd ~ && ls /usr", "false"])
 def test_a_path_that_made_no_difference_is_not(jail, script):
     put(jail.home / "data")

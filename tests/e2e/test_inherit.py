@@ -195,6 +195,24 @@ def test_variables_come_without_their_credentials(jail):
     assert silent(jail.sh("OTHER=1; echo $OTHER $OTHERS")) == "1\n"
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "command"),
+    [
+        ("run", 'MODE=${MODE:-plain}; echo "$MODE"', "sh -e run"),
+        ("run", "#!/bin/sh\necho ${MODE-plain}", "X=1 ./run"),
+        ("run.py", "import os; print(os.environ.get('MODE', 'plain'))", "true && python3 run.py"),
+        ("Makefile", "MODE ?= plain\nall: ; @echo $(MODE)", "make"),
+    ],
+)
+def test_a_variable_that_a_script_reads_is_said(jail, name, text, command):
+    put(jail.work / name, text, 0o755)
+    assert silent(jail.sh(command)) == "plain\n"
+    jail.env["MODE"] = "mine"
+    assert said(jail.sh(command), "not_visible")[0].endswith("--env MODE")
+    assert silent(jail.sh(command, options=["--env", "MODE"])) == "mine\n"
+    assert silent(jail.run("cat", name)) == text
+
+
 def test_call_brings_its_installation_and_settings_and_stores_no_credential(jail, service):
     service.start()
     on_path(jail, installation(jail.outside / "venv").parent)

@@ -1,0 +1,192 @@
+/* Reads the command for the programs that it runs and the variables that it uses. */
+#include "plan/command.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <linux/openat2.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/fd.h"
+#include "base/path.h"
+
+enum {
+    LARGEST_SCRIPT = 256 << 10,
+    MOST_PROGRAMS = 64
+};
+
+static const char *const shells[] = {"sh", "bash", "dash", "zsh"};
+static const char *const interpreters[] = {"sh",   "bash", "dash", "zsh",    "python*", "node",
+                                           "ruby", "perl", "php",  "source", "."};
+/* Words after which a command is still to come. */
+static const char *const prefixes[] = {"*=*", "!",     "{",     "if",  "then", "elif",  "else",
+                                       "do",  "while", "until", "env", "exec", "nohup", "time"};
+static const char *const package_managers[] = {"npm", "pnpm", "yarn"};
+
+static bool matches(const char *word, const char *const *patterns, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (fnmatch(patterns[i], word, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Only a file that the tool could read itself. */
+static void add_script(struct command *command, struct plan *plan, const char *name)
+{
+    char *path = path_join(&plan->arena, plan->cwd, name);
+    path_clean(path);
+    if (plan->mode == WORKDIR_SCRATCH || !path_within(path, plan->workdir) || plan_hides(plan, path))
+        return;
+    AUTO_FD int file = fd_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, RESOLVE_NO_SYMLINKS);
+    AUTO_BUFFER struct buffer text = {0};
+    struct stat status;
+    if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= LARGEST_SCRIPT &&
+        buffer_read(&text, file, LARGEST_SCRIPT) == 0)
+        LIST_ADD(&plan->arena, &command->texts, arena_copy(&plan->arena, buffer_text(&text)));
+}
+
+static void add_simple_command(struct command *command, struct plan *plan, struct string_list words)
+{
+    size_t at = 0;
+    while (at < words.count && matches(words.items[at], prefixes, COUNT(prefixes)))
+        at++;
+    if (at == words.count || command->programs.count == MOST_PROGRAMS)
+        return;
+    const char *path = words.items[at++], *program = path_name(path);
+    LIST_ADD(&plan->arena, &command->programs, program);
+    while (at < words.count && words.items[at][0] == '-')
+        at++;
+    if (matches(program, interpreters, COUNT(interpreters)) && at < words.count)
+        add_script(command, plan, words.items[at]);
+    else if (matches(program, package_managers, COUNT(package_managers)))
+        add_script(command, plan, "package.json");
+    else if (strcmp(program, "make") == 0)
+        add_script(command, plan, "Makefile");
+    else if (strchr(path, '/'))
+        add_script(command, plan, path);
+}
+
+static bool starts_job(const char *line)
+{
+    for (const char *at = line; (at = strchr(at, '&')); at++)
+        if (at > line && !strchr("&<>|", at[-1]) && at[1] != '&' && at[1] != '>')
+            return true;
+    return strstr(line, "$$");
+}
+
+static void add_shell_line(struct command *command, struct plan *plan, const char *line)
+{
+    command->has_jobs = starts_job(line);
+    for (char *rest = arena_copy(&plan->arena, line), *part; (part = strsep(&rest, ";&|()`\n"));) {
+        struct string_list words = {0};
+        for (const char *word; (word = strsep(&part, " \t"));)
+            if (*word)
+                LIST_ADD(&plan->arena, &words, word);
+        add_simple_command(command, plan, words);
+    }
+}
+
+void command_read(struct command *out, struct plan *plan, char *const *argv)
+{
+    struct string_list words = {0};
+    *out = (struct command){0};
+    for (; argv && *argv; argv++) {
+        LIST_ADD(&plan->arena, &words, *argv);
+        LIST_ADD(&plan->arena, &out->texts, *argv);
+    }
+    add_simple_command(out, plan, words);
+    if (!out->programs.count || !matches(out->programs.items[0], shells, COUNT(shells)))
+        return;
+    for (size_t i = 1; i + 1 < words.count; i++) {
+        if (fnmatch("-*c", words.items[i], 0) == 0) {
+            add_shell_line(out, plan, words.items[i + 1]);
+            return;
+        }
+    }
+}
+
+bool command_runs(const struct command *command, const char *program)
+{
+    for (size_t i = 0; i < command->programs.count; i++)
+        if (strcmp(command->programs.items[i], program) == 0)
+            return true;
+    return false;
+}
+
+/* Whether a text has WORD, with a start and an end that FITS accepts. */
+static bool mentions(const struct command *command, const char *word,
+                     bool (*fits)(const char *text, const char *at, char next))
+{
+    size_t length = strlen(word);
+    for (size_t i = 0; i < command->texts.count && length; i++)
+        for (const char *text = command->texts.items[i], *at = text; (at = strstr(at, word)); at += length)
+            if (fits(text, at, at[length]))
+                return true;
+    return false;
+}
+
+/* NAME=${NAME:-default} is a use. */
+static bool is_assignment(const char *text, const char *at, char next)
+{
+    if (next != '=' || (at != text && !strchr(" \t\n;&|(`'\"", at[-1])))
+        return false;
+    size_t length = strcspn(at, "=");
+    const char *value = at + length + 1;
+    return strncmp(value + strspn(value, "\"${"), at, length) != 0;
+}
+
+static bool is_use(const char *text, const char *at, char next)
+{
+    static const char *const leads[] = {"$",    "${",   "$(",           "env.",    "env[",       "environ[",
+                                        "ENV[", "ENV{", "environ.get(", "getenv(", "ENV.fetch(", "printenv "};
+    if (isalnum((unsigned char)next) || next == '_')
+        return false;
+    if (at > text && next == at[-1] && strchr("'\"", next))
+        at--;
+    for (size_t i = 0; i < COUNT(leads); i++) {
+        size_t length = strlen(leads[i]);
+        if ((size_t)(at - text) >= length && strncmp(at - length, leads[i], length) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool command_uses_variable(const struct command *command, const char *name)
+{
+    static const char *const of_the_shell[] = {"_", "OLDPWD", "SHLVL", "PS[1-4]", "ENV", "MAIL", "CDPATH"};
+    return mentions(command, name, is_use) && !mentions(command, name, is_assignment) &&
+           !matches(name, of_the_shell, COUNT(of_the_shell));
+}
+
+void command_explain_namespaces(const struct command *command, struct plan *plan)
+{
+    static const char processes[] = "sees only the processes of this call, and none of the host's";
+    static const char sockets[] =
+        "sees only this call's network, and none of the host's servers or addresses";
+    static const struct {
+        const char *program, *message;
+        bool may_mean_its_jobs;
+    } views[] = {
+        {"ps", processes, true},
+        {"pgrep", processes, true},
+        {"pkill", processes, true},
+        {"pidof", processes, true},
+        {"top", processes, true},
+        {"pstree", processes, true},
+        {"killall", processes, true},
+        {"kill", processes, true},
+        {"lsof", processes, true},
+        {"fuser", processes, true},
+        {"ss", sockets, true},
+        {"netstat", sockets, true},
+        {"ip", sockets, false},
+        {"ifconfig", sockets, false},
+        {"hostname", "gives the jail's name, " PLAN_HOSTNAME ", and not the host's", false},
+    };
+    for (size_t i = 0; i < COUNT(views); i++)
+        if (command_runs(command, views[i].program) && !(views[i].may_mean_its_jobs && command->has_jobs))
+            notices_printf(&plan->notices, "not_visible", NULL, "%s %s; for that, run it outside the jail",
+                           views[i].program, views[i].message);
+}
