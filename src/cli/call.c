@@ -17,6 +17,7 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/outputs.h"
+#include "plan/command.h"
 #include "plan/variables.h"
 #include "policy/quantity.h"
 
@@ -114,17 +115,19 @@ static int set_variable(struct call *call, const char *given, struct error *err)
 
 /* The service stores each request, so only what `default` would inherit is sent, and that has no credential.
  */
-static int set_caller_env(struct call *call, char **command, struct error *err)
+static int set_caller_env(struct call *call, char **argv, struct error *err)
 {
     struct policy policy;
     int status = policy_load(
         &policy, &(struct policy_request){.home = call->caller.real_home, .cwd = call->caller.cwd}, err);
     json_t *variables = section(call->session.request, "caller_env");
+    struct command command = {.arena = &call->arena, .directory = call->caller.cwd};
+    command_read(&command, argv);
     for (char **pair = environ; status == 0 && *pair; pair++) {
         const char *name = arena_copy_n(&call->arena, *pair, strcspn(*pair, "=")), *value = getenv(name);
         if (value && strcmp(name, "PATH") != 0 && !variables_match(&policy.env.pass, name))
             value = variables_inherit(&call->arena, &policy.inherit, name, value);
-        if (!value && variables_used_by(command, name))
+        if (!value && command_uses_variable(&command, name))
             value = "";
         /* One that is not UTF-8 is left out. */
         if (value)

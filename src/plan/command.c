@@ -11,6 +11,8 @@
 #include "base/fd.h"
 #include "base/path.h"
 
+#define BEFORE_WORD " \t\n;&|(`'\""
+
 enum {
     LARGEST_SCRIPT = 256 << 10,
     MOST_PROGRAMS = 64
@@ -33,21 +35,22 @@ static bool matches(const char *word, const char *const *patterns, size_t count)
 }
 
 /* Only a file that the tool could read itself. */
-static void add_script(struct command *command, struct plan *plan, const char *name)
+static void add_script(struct command *command, const char *name)
 {
-    char *path = path_join(&plan->arena, plan->cwd, name);
+    char *path = path_join(command->arena, command->directory, name);
     path_clean(path);
-    if (plan->mode == WORKDIR_SCRATCH || !path_within(path, plan->workdir) || plan_hides(plan, path))
+    const struct plan *plan = command->plan;
+    if (plan && (plan->mode == WORKDIR_SCRATCH || !path_within(path, plan->workdir) || plan_hides(plan, path)))
         return;
     AUTO_FD int file = fd_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, RESOLVE_NO_SYMLINKS);
     AUTO_BUFFER struct buffer text = {0};
     struct stat status;
     if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= LARGEST_SCRIPT &&
         buffer_read(&text, file, LARGEST_SCRIPT) == 0)
-        LIST_ADD(&plan->arena, &command->texts, arena_copy(&plan->arena, buffer_text(&text)));
+        LIST_ADD(command->arena, &command->texts, arena_copy(command->arena, buffer_text(&text)));
 }
 
-static void add_simple_command(struct command *command, struct plan *plan, struct string_list words)
+static void add_simple_command(struct command *command, struct string_list words)
 {
     size_t at = 0;
     while (at < words.count && matches(words.items[at], prefixes, COUNT(prefixes)))
@@ -55,17 +58,17 @@ static void add_simple_command(struct command *command, struct plan *plan, struc
     if (at == words.count || command->programs.count == MOST_PROGRAMS)
         return;
     const char *path = words.items[at++], *program = path_name(path);
-    LIST_ADD(&plan->arena, &command->programs, program);
+    LIST_ADD(command->arena, &command->programs, program);
     while (at < words.count && words.items[at][0] == '-')
         at++;
     if (matches(program, interpreters, COUNT(interpreters)) && at < words.count)
-        add_script(command, plan, words.items[at]);
+        add_script(command, words.items[at]);
     else if (matches(program, package_managers, COUNT(package_managers)))
-        add_script(command, plan, "package.json");
+        add_script(command, "package.json");
     else if (strcmp(program, "make") == 0)
-        add_script(command, plan, "Makefile");
+        add_script(command, "Makefile");
     else if (strchr(path, '/'))
-        add_script(command, plan, path);
+        add_script(command, path);
 }
 
 static bool starts_job(const char *line)
@@ -76,32 +79,31 @@ static bool starts_job(const char *line)
     return strstr(line, "$$");
 }
 
-static void add_shell_line(struct command *command, struct plan *plan, const char *line)
+static void add_shell_line(struct command *command, const char *line)
 {
     command->has_jobs = starts_job(line);
-    for (char *rest = arena_copy(&plan->arena, line), *part; (part = strsep(&rest, ";&|()`\n"));) {
+    for (char *rest = arena_copy(command->arena, line), *part; (part = strsep(&rest, ";&|()`\n"));) {
         struct string_list words = {0};
         for (const char *word; (word = strsep(&part, " \t"));)
             if (*word)
-                LIST_ADD(&plan->arena, &words, word);
-        add_simple_command(command, plan, words);
+                LIST_ADD(command->arena, &words, word);
+        add_simple_command(command, words);
     }
 }
 
-void command_read(struct command *out, struct plan *plan, char *const *argv)
+void command_read(struct command *command, char *const *argv)
 {
     struct string_list words = {0};
-    *out = (struct command){0};
     for (; argv && *argv; argv++) {
-        LIST_ADD(&plan->arena, &words, *argv);
-        LIST_ADD(&plan->arena, &out->texts, *argv);
+        LIST_ADD(command->arena, &words, *argv);
+        LIST_ADD(command->arena, &command->texts, *argv);
     }
-    add_simple_command(out, plan, words);
-    if (!out->programs.count || !matches(out->programs.items[0], shells, COUNT(shells)))
+    add_simple_command(command, words);
+    if (!command->programs.count || !matches(command->programs.items[0], shells, COUNT(shells)))
         return;
     for (size_t i = 1; i + 1 < words.count; i++) {
         if (fnmatch("-*c", words.items[i], 0) == 0) {
-            add_shell_line(out, plan, words.items[i + 1]);
+            add_shell_line(command, words.items[i + 1]);
             return;
         }
     }
@@ -130,7 +132,7 @@ static bool mentions(const struct command *command, const char *word,
 /* NAME=${NAME:-default} is a use. */
 static bool is_assignment(const char *text, const char *at, char next)
 {
-    if (next != '=' || (at != text && !strchr(" \t\n;&|(`'\"", at[-1])))
+    if (next != '=' || (at != text && !strchr(BEFORE_WORD, at[-1])))
         return false;
     size_t length = strcspn(at, "=");
     const char *value = at + length + 1;
@@ -158,6 +160,16 @@ bool command_uses_variable(const struct command *command, const char *name)
     static const char *const of_the_shell[] = {"_", "OLDPWD", "SHLVL", "PS[1-4]", "ENV", "MAIL", "CDPATH"};
     return mentions(command, name, is_use) && !mentions(command, name, is_assignment) &&
            !matches(name, of_the_shell, COUNT(of_the_shell));
+}
+
+bool command_has_word(char *const *argv, const char *word)
+{
+    size_t length = strlen(word);
+    for (; argv && *argv; argv++)
+        for (const char *at = *argv; (at = strstr(at, word)); at += length)
+            if ((at == *argv || strchr(BEFORE_WORD, at[-1])) && strchr(" \t\n;&|)`'\"<>", at[length]))
+                return true;
+    return false;
 }
 
 void command_explain_namespaces(const struct command *command, struct plan *plan)

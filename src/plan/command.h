@@ -6,14 +6,21 @@
 
 #include "plan/plan.h"
 
+/* Set the first three, and then read. */
 struct command {
+    struct arena *arena;
+    const char *directory;   /* where it starts */
+    const struct plan *plan; /* or NULL: a script is read only if that jail could read it */
+
     struct string_list texts;    /* its arguments, and the scripts in the workdir that it runs */
     struct string_list programs; /* the names that start its simple commands */
     bool has_jobs;               /* it starts processes of its own in the background, or names its own */
 };
 
-/* ARGV may be NULL. OUT is in the plan's arena. */
-void command_read(struct command *out, struct plan *plan, char *const *argv);
+/* Here and below, ARGV may be NULL. */
+void command_read(struct command *command, char *const *argv);
+/* Whether WORD, which is not empty, stands alone in one of the arguments. */
+bool command_has_word(char *const *argv, const char *word);
 bool command_runs(const struct command *command, const char *program);
 /* Whether it reads the variable NAME, as with $NAME or os.environ["NAME"], and does not set it. */
 bool command_uses_variable(const struct command *command, const char *name);

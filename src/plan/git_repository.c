@@ -338,7 +338,7 @@ void git_repository_plan(struct planner *planner, const struct search *search)
 void git_explain(struct planner *planner)
 {
     struct plan *plan = planner->plan;
-    if (variables_command_has(planner->request->argv, "git"))
+    if (command_has_word(planner->request->argv, "git"))
         notices_add_all(&plan->notices, &plan->git.notices);
     git_signing_explain(planner);
 }

@@ -58,10 +58,10 @@ static const char *gnupg_remedy(const struct planner *planner)
 void git_signing_explain(struct planner *planner)
 {
     char *const *argv = planner->request->argv;
-    bool signs = planner->git_signing.tags && variables_command_has(argv, "tag");
+    bool signs = planner->git_signing.tags && command_has_word(argv, "tag");
     for (size_t i = 0; i < COUNT(signing_commands) && planner->git_signing.commits; i++)
-        signs |= variables_command_has(argv, signing_commands[i]);
-    if (!signs || !variables_command_has(argv, "git"))
+        signs |= command_has_word(argv, signing_commands[i]);
+    if (!signs || !command_has_word(argv, "git"))
         return;
     const char *remedy = gnupg_remedy(planner);
     if (planner->git_signing.with_ssh)
