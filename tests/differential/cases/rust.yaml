@@ -1,0 +1,46 @@
+defaults:
+  needs: cargo
+  directory: ~/work/rust
+  # These hold the times of files and of the build.
+  varies: [target/.rustc_info.json, target/*/.fingerprint]
+
+build --offline with a warm cache, and run:
+  run: |
+    cargo build --offline
+    cargo run --offline
+  expect: a warm crate
+
+test:
+  run: cargo test --offline
+  expect: 1 passed
+
+what the host built is fresh:
+  setup: cargo check --offline
+  run: cargo c --offline -v
+  expect: Fresh warm
+
+a new dependency from the registry:
+  flags: --allow-net git.test --allow-net crates.test
+  setup: echo 'cold = "1"' >> cli/Cargo.toml
+  run: cargo check -j1
+  expect: Downloaded cold
+
+in a member's directory:
+  directory: ~/work/rust/cli
+  run: cargo check --offline
+  expect: Finished
+  boundary: the workdir is the current directory
+  says: --repo
+  hint_works: true
+
+cargo new, and a build script:
+  directory: ~/work/new
+  files: {build.rs: 'fn main() { println!("cargo:warning=from the build script"); }'}
+  run: |
+    cargo init
+    cargo check --offline
+  expect: from the build script
+
+a program that cargo installed:
+  run: cli
+  expect: a warm crate

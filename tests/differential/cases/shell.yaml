@@ -1,0 +1,149 @@
+a loop that copies in the background:
+  directory: ~/work/many
+  setup: for d in p{1..20}; do mkdir $d; for f in {1..8}; do echo $f > $d/$f.txt; done; done
+  run: |
+    sh -c 'top=$PWD; for d in p*; do cd $top/$d; for f in *.txt; do cp $f $f.bak & done; done; wait'
+    find . -name '*.bak' | wc -l
+  expect: "160"
+
+Perl with a SIGCHLD handler walks a tree:
+  setup: mkdir -p tree/{1..20}/{1..10}
+  files:
+    walk.pl: |
+      use File::Find;
+      $SIG{CHLD} = sub { 1 while waitpid(-1, 1) > 0 };
+      find(sub { $count++; fork or exec "true" }, "tree");
+      print "$count directories\n";
+  run: perl walk.pl
+  expect: 221 directories
+
+find, xargs, sed and awk:
+  run: |
+    find src -name '*.txt' -print0 | xargs -0 -P 2 -n 1 sed -i s/e/E/g
+    cat src/*.txt | sort | awk '{ print NR ":" $0 }'
+  expect: hElpEr
+
+ripgrep, with its settings and git's:
+  needs: rg
+  files: {a.secret: Helper, b.txt: HELPER}
+  run: rg helper .
+  expect: "./b.txt:HELPER\n./src/util.txt:helper"
+
+here documents, process substitution and temporary files:
+  run: |
+    file=$(mktemp); cat > "$file" <<< "here $((6 * 7))"; diff <(echo here 42) "$file" && cat "$file"; rm "$file"
+    directory=$(mktemp -d); cp -r src "$directory"; ls "$directory/src"; rm -r "$directory"
+  expect: here 42
+
+links, modes and FIFOs:
+  run: |
+    ln README.md hard; ln -s src/main.txt soft; chmod 750 hard; umask; mkfifo pipe
+    echo through a pipe > pipe & cat pipe; wait
+    stat -c '%a %h %U %G %N' README.md soft
+  expect: [through a pipe, 750 2 ada ada]
+
+the caller's umask:
+  setup: umask 077
+  run: touch private; stat -c %a private
+  expect: "600"
+
+archives:
+  needs: zip unzip rsync
+  run: |
+    tar -czf docs.tgz docs && mkdir out && tar -xvf docs.tgz -C out
+    zip -qX readme.zip README.md && unzip -d out readme.zip
+    rsync -a --delete src/ out/src/
+  expect: "extracting: out/README.md"
+
+diff and patch:
+  run: |
+    sed s/two/2/ src/main.txt | diff -u --label a/src/main.txt --label b/src/main.txt src/main.txt - > fix; test -s fix
+    patch -p1 -i fix
+  expect: patching file src/main.txt
+
+odd names:
+  run: touch 'a b' $'new\nline' ünï ./-x $'\xff'; ls -b
+  expect: new\nline
+
+exit statuses and signals:
+  run: |
+    fails: sh -c "exit 3"
+    fails: timeout 0.1 sleep 9
+    yes | head -n 1; echo "${PIPESTATUS[@]}"
+    trap 'echo trapped' USR1; kill -USR1 $$
+  expect: [141 0, trapped]
+
+job control:
+  run: set -m; sleep 9 & kill -STOP $!; kill -CONT $!; kill $!; wait $! 2> /dev/null; echo "ended $?"
+  expect: ended 143
+  mask: '\n?\[1\].*\n'
+
+a large output:
+  run: seq 200000
+  expect: "\n200000\n"
+
+/dev/stdout and /dev/stderr:
+  run: echo to stdout > /dev/stdout; echo to stderr > /dev/stderr; head -c 4 /dev/urandom | wc -c
+  expect: to stderr
+
+a terminal of the tool's own:
+  run: script -qec "test -t 1 && echo a terminal" /dev/null
+  expect: a terminal
+
+the user and the system:
+  run: |
+    id -un; id -gn; echo "$HOME $USER $LOGNAME $SHELL $LANG"; uname -srm; nproc; getent passwd ada | cut -d : -f 6
+  expect: /home/ada ada ada /bin/bash
+
+a login shell:
+  run: bash -lc "shout logged in"
+  expect: LOGGED IN
+
+zsh:
+  needs: zsh
+  files: {~/.zshrc: "export TOKEN=MADEUP\n"}
+  run: zsh -c "print -l **/*.md"
+  expect: docs/guide.md
+
+a script in ~/bin that is a link into dotfiles:
+  run: shout hello
+  expect: HELLO
+
+a toolchain in /opt:
+  files: {/opt/kit/bin/kit: "#!/bin/sh\ncat /opt/kit/share/text\n", /opt/kit/share/text: from the kit}
+  setup: PATH=/opt/kit/bin:$PATH
+  run: kit
+  expect: from the kit
+
+a workdir that is reached by a link:
+  setup: ln -s work/app ~/current; cd ~/current
+  run: git st; pwd -P
+  expect: /home/ada/work/app
+
+a workdir in /tmp:
+  directory: /tmp/scratch
+  run: echo kept > file; cat file
+  expect: kept
+
+curl, with the host allowed:
+  flags: --allow-net www.test
+  run: curl -sSO http://www.test/hello.txt && cat hello.txt
+  expect: hello from the web
+
+openssl and flock:
+  run: |
+    openssl dgst -sha256 README.md
+    flock lock sh -c "flock -n lock true || echo locked"
+  expect: [SHA, locked]
+
+an active venv under call:
+  setup: |
+    source ~/.virtualenvs/tools/bin/activate
+    tooljail serve --socket "$XDG_RUNTIME_DIR/service" --root ~/work &
+    until test -S "$XDG_RUNTIME_DIR/service"; do sleep 0.05; done
+  through: call
+  flags: --socket "$XDG_RUNTIME_DIR/service"
+  run: |
+    greet
+    git st
+  expect: hello from greet
