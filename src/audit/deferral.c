@@ -9,6 +9,7 @@
 
 enum {
     FIRST_QUEUED_SIGNAL = 32, /* the kernel's SIGRTMIN */
+    CHECK_PERIOD_US = 5000,
     UNKNOWN_WAIT_US = 1000000
 };
 
@@ -24,6 +25,7 @@ int deferral_begin(struct deferral *deferral, pid_t tid, int number)
         return number;
     deferral->active = true;
     deferral->began_us = clock_now_us();
+    deferral->check_us = deferral->began_us + CHECK_PERIOD_US;
     deferral->to_raise = 0;
     /*
      * The kernel queues a signal again that is now blocked. That is only the second choice: another thread
@@ -51,6 +53,7 @@ void deferral_check(struct deferral *deferral, pid_t tid)
 {
     if (sleeps_in_call(deferral, tid))
         deferral->call_blocks = ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+    deferral->check_us = clock_now_us() + CHECK_PERIOD_US;
 }
 
 int deferral_end(struct deferral *deferral, pid_t tid)

@@ -15,6 +15,7 @@ struct deferral {
     bool active;       /* until the call's end, at which the thread must be made to stop */
     bool call_blocks;  /* so the next handler may interrupt it */
     uint64_t began_us; /* while active */
+    uint64_t check_us; /* when deferral_check is due */
     uint64_t mask;     /* the thread's own, while active */
     int to_raise;      /* at the call's end, or 0 */
     siginfo_t held;    /* until it is delivered, and then si_signo is 0 */
@@ -22,7 +23,7 @@ struct deferral {
 
 /* At the delivery stop of the signal NUMBER. Returns the signal to resume the thread with. */
 int deferral_begin(struct deferral *deferral, pid_t tid, int number);
-/* Now and then while it is active: interrupts the call if it blocks. */
+/* Interrupts the call if it blocks. */
 void deferral_check(struct deferral *deferral, pid_t tid);
 /* At the call's end. Returns the signal to resume the thread with. */
 int deferral_end(struct deferral *deferral, pid_t tid);

@@ -107,7 +107,7 @@ uint64_t traced_deadline(const struct traced *thread)
     if (thread->group_stopped)
         return 0;
     if (thread->deferral.active)
-        return soon;
+        return thread->deferral.check_us;
     return thread->resumption.active ? thread->resumption.deadline_us : 0;
 }
 

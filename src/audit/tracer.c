@@ -19,6 +19,7 @@
 
 enum {
     CHECK_US = 1000,
+    LINGER_TIMEOUT_US = 1000000,
     STOP_TIMEOUT_US = 1000000,
     HANDOVER_TIMEOUT_US = 5000000, /* a parent in vfork cannot stop, and its child may be the debugger */
     ERESTARTNOINTR = 513,
@@ -141,7 +142,7 @@ static void on_status(struct tracer *tracer, pid_t tid, int status)
         thread->leaving = event == PTRACE_EVENT_FORK;
     /* A signal may have the tracer copy a socket, whose close could linger. The timer ends that too. */
     if (WIFSTOPPED(status) && (!event || event == PTRACE_EVENT_STOP))
-        plan_check(tracer, clock_now_us());
+        plan_check(tracer, clock_now_us() + LINGER_TIMEOUT_US);
     if (WIFSTOPPED(status) && traced_resume(thread, status, tracer->trapped)) {
         plan_check(tracer, traced_deadline(thread));
         return;

@@ -7,7 +7,7 @@
  *        tooljail-signals exec          an exec from a second thread, under SIGCHLD
  *        tooljail-signals terminal       a background job's change to its terminal, with SIGTTOU caught
  *        tooljail-signals continue       a second thread's wait, and SIGCONT
- *        tooljail-signals alarm CALL    a call that blocks, and alarm(2)
+ *        tooljail-signals alarm CALL    a call that blocks, and SIGALRM
  *        tooljail-signals ignore CALL   a call that blocks, and signals that are ignored
  */
 #include <errno.h>
@@ -147,6 +147,7 @@ static int storm(long wanted)
         expect("getrandom", syscall(SYS_getrandom, data, 8, 0), 0);
         expect("a refused call", syscall(SYS_pivot_root, "", ""), EPERM);
     }
+    fprintf(stderr, "%ld calls, %d SIGALRM, %d SIGCHLD\n", calls, handled[SIGALRM], handled[SIGCHLD]);
     printf("%ld failures, %s\n", failures, handled[SIGALRM] && handled[SIGCHLD] ? "signals" : "no signals");
     return 0;
 }
@@ -210,25 +211,26 @@ static int change_terminal(void)
     return 0;
 }
 
-/* To a listener whose queue is full. */
-static long connect_unix(const struct timeval *timeout)
+/* Returns a socket whose connect to ADDRESS will find the listener's queue full. */
+static int crowd_listener(const struct sockaddr_un *address, const struct timeval *timeout)
 {
-    struct sockaddr_un address = {AF_UNIX, "socket"};
     int listener = socket(AF_UNIX, SOCK_STREAM, 0), client = socket(AF_UNIX, SOCK_STREAM, 0);
     setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, timeout, sizeof *timeout);
-    if (bind(listener, (void *)&address, sizeof address) < 0 || listen(listener, 0) < 0 ||
-        connect(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&address, sizeof address) < 0)
+    if (bind(listener, (const void *)address, sizeof *address) < 0 || listen(listener, 0) < 0 ||
+        connect(socket(AF_UNIX, SOCK_STREAM, 0), (const void *)address, sizeof *address) < 0)
         exit(2);
-    return connect(client, (void *)&address, sizeof address);
+    return client;
 }
 
-/* Makes the call NAME such that nothing ends it but a signal, or a timeout if it has one. */
-static long block(const char *name, int timeout_ms)
+/* Makes the call NAME such that nothing ends it but a signal, or a timeout if it has one. FIRST may be NULL.
+ */
+static long block(const char *name, int timeout_ms, void (*first)(void))
 {
     struct timespec length = {.tv_nsec = timeout_ms * 1000000L};
     struct timeval option = {.tv_usec = timeout_ms * 1000L};
     struct msghdr message = {.msg_iov = &(struct iovec){data, 1}, .msg_iovlen = 1};
-    int ends[2];
+    struct sockaddr_un address = {AF_UNIX, "socket"};
+    int ends[2], client = crowd_listener(&address, &option);
     sigset_t none;
     sigemptyset(&none);
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0 || mkfifo("fifo", 0600) < 0)
@@ -237,10 +239,12 @@ static long block(const char *name, int timeout_ms)
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &option, sizeof option);
     while (send(ends[0], data, sizeof data, MSG_DONTWAIT) > 0)
         continue;
+    if (first)
+        first();
     if (!strcmp(name, "open"))
         return open("fifo", O_WRONLY);
     if (!strcmp(name, "connect"))
-        return connect_unix(&option);
+        return connect(client, (void *)&address, sizeof address);
     if (!strcmp(name, "sendmsg"))
         return sendmsg(ends[0], &message, 0);
     if (!strcmp(name, "recv"))
@@ -260,14 +264,37 @@ static void *sleep_forever(void *unused)
     return unused;
 }
 
+static void await_parents_sleep(void)
+{
+    char path[32], text[256] = "";
+    snprintf(path, sizeof path, "/proc/%d/stat", getppid());
+    int fd = open(path, O_RDONLY);
+    while (usleep(10000), pread(fd, text, sizeof text - 1, 0) > 0 && !strstr(text, ") S "))
+        continue;
+    close(fd);
+}
+
+/* It follows two signals that are ignored. The kernel would pass over a thread that is busy with those. */
+static void send_alarm(void)
+{
+    static const int numbers[] = {SIGWINCH, SIGWINCH, SIGALRM};
+    if (!in_child())
+        return;
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        await_parents_sleep();
+        kill(getppid(), numbers[i]);
+    }
+    for (;;)
+        pause();
+}
+
 /* The kernel gives the one signal to the first thread, and the second must not get it instead. */
 static int interrupt(const char *name)
 {
     pthread_t thread;
     pthread_create(&thread, NULL, sleep_forever, NULL);
-    send_forever(SIGWINCH, 0, 20000);
-    start_timer(900000, 0);
-    const char *result = outcome(block(name, 0));
+    handle(SIGALRM);
+    const char *result = outcome(block(name, 0, send_alarm));
     printf("%s after %d\n", result, handled[SIGALRM]);
     return 0;
 }
@@ -331,7 +358,7 @@ static long now_ms(void)
 static void time_wait(const char *name)
 {
     long began = now_ms();
-    const char *result = outcome(block(name, TIMEOUT_MS));
+    const char *result = outcome(block(name, TIMEOUT_MS, NULL));
     /* A socket counts in the kernel's ticks. */
     printf("%s %s\n", result, now_ms() - began < TIMEOUT_MS - 20 ? "early" : "in time");
 }
