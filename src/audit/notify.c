@@ -2,6 +2,7 @@
 #include "audit/notify.h"
 
 #include <errno.h>
+#include <stdint.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -21,6 +22,14 @@ void notify_answer(int listener, const struct seccomp_notif *request, long resul
 {
     respond(listener, (struct seccomp_notif_resp){
                           .id = request->id, .val = MAX(result, 0), .error = (int)MIN(result, 0)});
+}
+
+void notify_answer_with_fd(int listener, const struct seccomp_notif *request, int fd, unsigned flags)
+{
+    struct seccomp_notif_addfd addition = {
+        .id = request->id, .flags = SECCOMP_ADDFD_FLAG_SEND, .srcfd = (uint32_t)fd, .newfd_flags = flags};
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) < 0)
+        notify_answer(listener, request, -errno);
 }
 
 void notify_continue(int listener, const struct seccomp_notif *request)

@@ -8,5 +8,7 @@
 bool notify_is_open(int listener, const struct seccomp_notif *request);
 /* RESULT is the call's, or a negated errno value. */
 void notify_answer(int listener, const struct seccomp_notif *request, long result);
+/* The call, an open, returns a copy of FD. FLAGS may have O_CLOEXEC. */
+void notify_answer_with_fd(int listener, const struct seccomp_notif *request, int fd, unsigned flags);
 /* Lets the call go on to the walls. */
 void notify_continue(int listener, const struct seccomp_notif *request);

@@ -95,7 +95,8 @@ static int refuse(const struct observer *observer, const struct seccomp_notif *r
 static bool is_out_of_files(const struct observer *observer, const struct watched_call *call, pid_t tid)
 {
     uint64_t limit = observer->policy->limits.open_files;
-    return limit != UNLIMITED && call->kind <= CALL_OPEN_HOW && tracee_files_full(tid, limit);
+    return limit != UNLIMITED && observer->level >= WATCH_WRITES && call->kind <= CALL_OPEN_HOW &&
+           tracee_files_full(tid, limit);
 }
 
 /* In a staged workdir, a directory can be renamed only once init has lifted it into the layer. */
@@ -117,7 +118,7 @@ static int note_look(const struct observer *observer, const struct decoded *deco
                      const struct seccomp_notif *request)
 {
     struct finding finding;
-    if (!decoded->access_count ||
+    if (observer->level < WATCH_LOOKS || !decoded->access_count ||
         classify_access(observer->files, decoded->accesses, &finding) == VERDICT_NONE ||
         strcmp(finding.rule, "filesystem.read") != 0 ||
         (observer->policy->audit.looks &&
@@ -140,6 +141,12 @@ static int watch(struct observer *observer, const struct watched_call *call,
         return observer->found(observer->owner, &finding) ? CONTINUE : NO_ANSWER;
     }
     decode_call(&decoded, call, request);
+    enum git_watch_result taken =
+        git_watch_take(observer->git, observer->listener, request, call, &decoded, &finding);
+    if (taken == GIT_WATCH_ANSWERED)
+        return NO_ANSWER;
+    if (taken == GIT_WATCH_REFUSED)
+        return report(observer, request, &finding, EPERM);
     if (call->kind == CALL_LOOK)
         return note_look(observer, &decoded, request);
     if (decoded.has_attempt && connect_classify(observer->network, &decoded.attempt, &finding))
@@ -148,7 +155,8 @@ static int watch(struct observer *observer, const struct watched_call *call,
         /* The filter cannot tell openat2's reads from its writes. */
         if (decoded.accesses[i].kind == ACCESS_READ && observer->level < WATCH_READS)
             continue;
-        if (call->kind == CALL_RENAME && observer->level < WATCH_WRITES)
+        /* It was trapped for another client than the log. */
+        if (syscalls_level(call) > WATCH_NETWORK && observer->level < WATCH_WRITES)
             break;
         enum verdict verdict = classify_access(observer->files, &decoded.accesses[i], &finding);
         if (verdict != VERDICT_NONE)
@@ -172,7 +180,7 @@ static bool seed(const struct observer *observer, const struct watched_call *cal
     bool answered = draws ? seeder_getrandom(observer->seeder, request)
                           : opens && seeder_open(observer->seeder, call, request);
     *answer = answered ? NO_ANSWER : CONTINUE;
-    return answered || draws || (opens && observer->level < WATCH_WRITES);
+    return answered || draws;
 }
 
 /* Whatever is not known to be merely watched is refused. */

@@ -7,6 +7,7 @@
 
 #include "audit/classify.h"
 #include "audit/connect.h"
+#include "audit/git_watch.h"
 #include "audit/moves.h"
 #include "audit/tracer.h"
 #include "base/thread.h"
@@ -20,6 +21,7 @@ struct observer {
     enum watch_level level;
     bool host_root;
     struct tracer *tracer; /* NULL only at WATCH_REFUSALS */
+    struct git_watch *git;
     const struct policy *policy;
     const struct classifier *files;
     const struct connect_classifier *network;

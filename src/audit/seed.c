@@ -175,13 +175,10 @@ bool seeder_open(struct seeder *seeder, const struct watched_call *call, const s
     if (!opens_random_device(seeder, &decoded))
         return false;
     AUTO_FD int device = add_device(seeder, next_stream(seeder, request));
-
-    struct seccomp_notif_addfd gift = {.id = request->id,
-                                       .flags = SECCOMP_ADDFD_FLAG_SEND,
-                                       .srcfd = (uint32_t)device,
-                                       .newfd_flags = decoded.open_flags & O_CLOEXEC};
-    if (device < 0 || ioctl(seeder->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift) < 0)
-        notify_answer(seeder->listener, request, device < 0 ? -ENFILE : -errno);
+    if (device < 0)
+        notify_answer(seeder->listener, request, -ENFILE);
+    else
+        notify_answer_with_fd(seeder->listener, request, device, decoded.open_flags & O_CLOEXEC);
     return true;
 }
 

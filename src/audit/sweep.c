@@ -41,9 +41,16 @@ static void sweep(const struct plan *plan, struct violations *log, const struct 
             report(plan, log, path_join(&arena, vacancy->path, entry->d_name), vacancy->rule, appeared);
 }
 
-void sweep_vacancies(const struct plan *plan, struct violations *log)
+static bool is_checked(const struct string_list *checked, const struct vacancy *vacancy)
+{
+    AUTO_ARENA struct arena arena = {0};
+    return string_list_has(checked, path_join(&arena, vacancy->path, vacancy->name));
+}
+
+void sweep_vacancies(const struct plan *plan, struct string_list checked, struct violations *log)
 {
     for (size_t i = 0; i < plan->vacancies.count; i++)
-        if (!plan_mount_at(plan, plan->vacancies.items[i].path)->staged)
+        if (!plan_mount_at(plan, plan->vacancies.items[i].path)->staged &&
+            !is_checked(&checked, &plan->vacancies.items[i]))
             sweep(plan, log, &plan->vacancies.items[i]);
 }

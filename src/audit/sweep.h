@@ -4,5 +4,5 @@
 #include "audit/violations.h"
 #include "plan/plan.h"
 
-/* Each is a violation, and is left in place: it may be the user's. */
-void sweep_vacancies(const struct plan *plan, struct violations *log);
+/* Each but those in CHECKED is a violation, and is left in place: it may be the user's. */
+void sweep_vacancies(const struct plan *plan, struct string_list checked, struct violations *log);

@@ -117,3 +117,11 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
         return items;
     return memcpy(arena_alloc(arena, 2 * count * size), items, count * size);
 }
+
+bool string_list_has(const struct string_list *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    return false;
+}

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -50,3 +51,5 @@ struct string_list {
     const char **items;
     size_t count;
 };
+
+bool string_list_has(const struct string_list *list, const char *text);

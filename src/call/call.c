@@ -153,7 +153,7 @@ static void collect(struct supervisor *supervisor)
     tracer_stop(&supervisor->tracer);
     limiter_finish(supervisor->site->limiter, &supervisor->reaped);
     egress_finish(supervisor->egress);
-    sweep_vacancies(&supervisor->plan, &result->violations);
+    sweep_vacancies(&supervisor->plan, git_writer_made(&supervisor->git.writer), &result->violations);
     if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
         explain_missing_command(supervisor);
     result->usage = limiter_usage(supervisor->site->limiter);
@@ -188,9 +188,12 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
         .argv = request->argv,
         .stdio = {streams->tool[0], streams->tool[1], streams->tool[2]},
         .terminal = streams->interactive ? &streams->terminal : NULL,
+        .also_watched = git_watch_kinds(&supervisor->plan, request->policy),
         .processes = limiter_process_rlimit(supervisor->site->limiter),
         .landlock_abi = supervisor->classifier.landlock_abi,
     };
+    if (spec.layers)
+        spec.also_watched |= 1U << CALL_RENAME;
     int *sockets = arena_alloc(&supervisor->plan.arena, supervisor->network.socket_count * sizeof *sockets);
 
     staging_await_clock(&supervisor->staging);
@@ -212,8 +215,9 @@ static void conclude(struct supervisor *supervisor, const struct error *trouble)
     struct error unreadable;
     if (staging->active) {
         jail_destroy(&supervisor->site->jail); /* Its descriptors keep the overlay mounted. */
-        if (staging_read(staging, &supervisor->plan, supervisor->request->policy->limits.disk,
-                         &supervisor->result->violations, &unreadable) < 0)
+        if (staging_read(staging, &supervisor->plan, &supervisor->git.writer,
+                         supervisor->request->policy->limits.disk, &supervisor->result->violations,
+                         &unreadable) < 0)
             trouble = &unreadable;
     }
     supervisor_conclude(supervisor, trouble);
@@ -279,5 +283,6 @@ void call_run(struct result *result, const struct call_request *request)
     egress_destroy(supervisor.egress);
     staging_end(&supervisor.staging, request);
     fd_close(&supervisor.classifier.host_root);
+    git_watch_free(&supervisor.git);
     plan_free(&supervisor.plan);
 }

@@ -106,16 +106,17 @@ static void on_skipped(void *log, const char *path, const char *key, const char 
     violations_add(log, &finding);
 }
 
-int staging_read(struct staging *staging, const struct plan *plan, uint64_t disk_limit,
-                 struct violations *log, struct error *err)
+int staging_read(struct staging *staging, const struct plan *plan, struct git_writer *git,
+                 uint64_t disk_limit, struct violations *log, struct error *err)
 {
     struct seal_request request = {.plan = plan,
                                    .workdir = staging->workdir,
                                    .disk_limit = disk_limit,
                                    .skipped = on_skipped,
                                    .owner = log};
-    staging->is_read =
-        owner_become(err) == 0 && seal_read(&staging->stage, &request, &staging->bytes, err) == 0;
+    AUTO_FD int layer = openat(staging->stage.directory, OVERLAY_UPPER, O_PATH | O_CLOEXEC);
+    staging->is_read = owner_become(err) == 0 && git_writer_stage(git, layer, &request.checked, err) == 0 &&
+                       seal_read(&staging->stage, &request, &staging->bytes, err) == 0;
     return staging->is_read ? 0 : error_context(err, "read the staged change");
 }
 

@@ -1,6 +1,7 @@
 /* A call's side of a staged workdir: its layer before the jail, and the layer's fate after it. */
 #pragma once
 
+#include "audit/git_writer.h"
 #include "call/call.h"
 #include "plan/plan.h"
 #include "stage/store.h"
@@ -23,8 +24,8 @@ void staging_await_clock(const struct staging *staging);
 uint64_t staging_measure(const struct staging *staging);
 /* The jail is gone: reads what has changed, sets `bytes`, and logs what cannot be committed. One thread only.
  */
-int staging_read(struct staging *staging, const struct plan *plan, uint64_t disk_limit,
-                 struct violations *log, struct error *err);
+int staging_read(struct staging *staging, const struct plan *plan, struct git_writer *git,
+                 uint64_t disk_limit, struct violations *log, struct error *err);
 /* The outcome is known: commits, keeps or discards the change, and sets the result's `changes`. */
 void staging_settle(struct staging *staging, const struct call_request *request, struct result *result);
 void staging_end(struct staging *staging, const struct call_request *request);

@@ -276,6 +276,8 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
 {
     if (supervisor->site->jail.level == WATCH_NOTHING)
         return 0;
+    git_watch_start(&supervisor->git, &supervisor->classifier, supervisor->site->jail.handles[JAIL_SCRATCH],
+                    &supervisor->result->notices);
     supervisor->observer = (struct observer){
         .listener = supervisor->site->jail.handles[JAIL_LISTENER],
         .pairs = supervisor->site->jail.handles[JAIL_PAIRS],
@@ -283,6 +285,7 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
         .level = supervisor->site->jail.level,
         .host_root = supervisor->request->caller->host_root,
         .tracer = supervisor->tracer,
+        .git = &supervisor->git,
         .policy = supervisor->request->policy,
         .files = &supervisor->classifier,
         .network = egress_classifier(supervisor->egress),

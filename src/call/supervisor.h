@@ -21,6 +21,7 @@ struct supervisor {
     struct questions questions;
     struct classifier classifier;
     struct observer observer;
+    struct git_watch git;
     struct tracer *tracer; /* or NULL */
 
     struct loop loop;

@@ -18,6 +18,7 @@
 #include "cli/options.h"
 #include "cli/outputs.h"
 #include "plan/command.h"
+#include "plan/git_top.h"
 #include "plan/variables.h"
 #include "policy/quantity.h"
 
@@ -29,7 +30,7 @@ struct settings {
     struct override_list refused;
     struct string_list policies, variables, labels;
     const char *socket, *key, *reconnect, *workdir, *cwd, *result, *log, *timeout, *memory, *record, *replay;
-    bool json, quiet, approve, help;
+    bool repo, json, quiet, approve, help;
 };
 
 #define REFUSED(key) 0, "VALUE", OPTION_OVERRIDE, offsetof(struct settings, refused), key, NULL
@@ -51,6 +52,7 @@ static const struct option_row rows[] = {
     {"--policy", 'p', "NAME", FIELD(OPTION_LIST, policies), "one of the service's policies (default: default)"},
     {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir (default: the current directory), beneath the service's root"},
     {"--cwd", 0, "DIR", FIELD(OPTION_TEXT, cwd), "start there, beneath the workdir"},
+    {"--repo", 0, NULL, FIELD(OPTION_SWITCH, repo), "the workdir is the top of the enclosing repository; start here"},
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "capture the output, and print only the result"},
     {"--result", 0, "FILE", FIELD(OPTION_TEXT, result), "write the result there"},
     {"--log", 0, "FILE", FIELD(OPTION_TEXT, log), "append each event as a JSON line"},
@@ -317,6 +319,9 @@ int command_call(char **argv)
     char **command;
     bool usable = options_parse(&call.settings, rows, argv, &command, &call.arena, &err) == 0;
     usable = caller_identify(&call.caller, &call.arena, usable ? &err : &later) == 0 && usable;
+    if (usable && call.settings.repo)
+        usable =
+            git_top_choose(&call.arena, &call.caller, &call.settings.workdir, &call.settings.cwd, &err) == 0;
     if (host_open(&call.host, &call.arena, &call.caller, call.settings.workdir, NULL,
                   usable ? &err : &later) == 0)
         call.workdir = call.host.writable.items[0];

@@ -13,11 +13,12 @@
 #include "cli/options.h"
 #include "cli/outputs.h"
 #include "cli/report.h"
+#include "plan/git_top.h"
 
 struct settings {
     struct policy_request policy;
     const char *workdir, *cwd, *cgroup, *result, *log, *record, *replay;
-    bool json, quiet, approve, help;
+    bool repo, json, quiet, approve, help;
 };
 
 /* clang-format off */
@@ -25,6 +26,7 @@ static const struct option_row rows[] = {
     {"--policy", 'p', "NAME|FILE", FIELD(OPTION_LIST, policy.names), "the policy (default: default); repeat to combine"},
     {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir (default: the current directory)"},
     {"--cwd", 0, "DIR", FIELD(OPTION_TEXT, cwd), "start there, beneath the workdir"},
+    {"--repo", 0, NULL, FIELD(OPTION_SWITCH, repo), "the workdir is the top of the enclosing repository; start here"},
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "capture the output, and print only the result"},
     {"--result", 0, "FILE", FIELD(OPTION_TEXT, result), "write the result there"},
     {"--log", 0, "FILE", FIELD(OPTION_TEXT, log), "append each event as a JSON line"},
@@ -107,11 +109,13 @@ static int open_outputs(struct run *run, struct error *err)
 /* USABLE: the options were in order. Even if not, the outputs are opened, to record the refusal. */
 static void call(struct run *run, char **command, bool usable)
 {
-    const struct settings *settings = &run->settings;
+    struct settings *settings = &run->settings;
     struct error *err = &run->result.error, later;
     usable = caller_identify(&run->caller, &run->arena, usable ? err : &later) == 0 && usable;
     if (usable && !command[0])
         error_format(err, 0, "no command given; as in: tooljail run -- make");
+    if (usable && settings->repo)
+        usable = git_top_choose(&run->arena, &run->caller, &settings->workdir, &settings->cwd, err) == 0;
     usable = usable && command[0] && load_policy(run, err) == 0;
     if (open_outputs(run, usable ? err : &later) < 0 || !usable)
         return;

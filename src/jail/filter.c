@@ -62,7 +62,7 @@ static int load_rules(const struct filter_options *options, struct buffer *compi
                       struct error *err)
 {
     struct sock_fprog program = filter_standard_rules[options->host_root][options->level];
-    if (options->allow.count || options->deny.count || options->seeded || options->watches_renames) {
+    if (options->allow.count || options->deny.count || options->seeded || options->also_watched) {
         compiled->length = 0;
         if (filter_compile_rules(compiled, options, err) < 0)
             return -1;
@@ -76,18 +76,33 @@ static int load_rules(const struct filter_options *options, struct buffer *compi
     return fd < 0 ? error_set(err, errno, "load the rules") : 0;
 }
 
+/* Adds the KINDS of call that the level leaves out. Where a standard filter has just those, none is compiled.
+ */
+static void add_kinds(struct filter_options *options, unsigned kinds)
+{
+    if (options->level < WATCH_NETWORK)
+        return;
+    for (const struct watched_call *call = syscalls_watched; call->name; call++)
+        if (options->level < syscalls_level(call))
+            options->also_watched |= kinds & 1U << call->kind;
+    if (options->level == WATCH_READS && options->also_watched == 1U << CALL_LOOK) {
+        options->level = WATCH_LOOKS;
+        options->also_watched = 0;
+    }
+}
+
 int filter_load(const struct filter_request *request, struct filter_memory *memory, int *listener,
                 struct error *err)
 {
     struct filter_options options = {
         .architecture = seccomp_arch_native(),
         .level = request->level,
-        .watches_renames = request->watches_renames && request->level == WATCH_NETWORK,
         .host_root = request->host_root,
         .allow = texts(&memory->arena, &request->policy->allow),
         .deny = texts(&memory->arena, &request->policy->deny),
         .seeded = request->seeded,
     };
+    add_kinds(&options, request->also_watched);
     if (!request->has_allowlist && load_own_allowlist(&options, err) < 0)
         return -1;
     if (load_rules(&options, &memory->program, listener, err) == 0)
@@ -100,6 +115,6 @@ int filter_load(const struct filter_request *request, struct filter_memory *memo
                          "the kernel allows only one; run tooljail outside that parent",
                          request->seeded ? "has a seed" : "requires audit");
     options.level = WATCH_NOTHING;
-    options.watches_renames = false;
+    options.also_watched = 0;
     return load_rules(&options, &memory->program, listener, err);
 }

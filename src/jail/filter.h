@@ -16,7 +16,7 @@ struct filter_request {
     bool has_allowlist; /* the standard one is loaded already */
     bool host_root;
     enum watch_level level;
-    bool watches_renames; /* at every level that can read their paths */
+    unsigned also_watched; /* a bit for each call_kind to trap at every level that can read paths */
     bool needs_listener;
     bool seeded; /* which needs one too */
 };

@@ -174,6 +174,13 @@ static void watch_following_look(struct compiler *compiler, const struct watched
                           always);
 }
 
+/* Of the calls that change metadata, which are many, only chmod by name is ever wanted so. */
+static bool is_also_watched(const struct filter_options *options, const struct watched_call *call)
+{
+    return options->also_watched & 1U << call->kind &&
+           (call->kind != CALL_METADATA || (call->mode && call->path));
+}
+
 static void watch(struct compiler *compiler, const struct watched_call *call)
 {
     const struct filter_options *options = compiler->options;
@@ -184,7 +191,7 @@ static void watch(struct compiler *compiler, const struct watched_call *call)
     else if (call->kind == CALL_WAIT && options->level >= syscalls_level(call))
         watch_timed_wait(compiler, call);
     else if (options->level >= syscalls_level(call) || (options->seeded && call->kind <= CALL_OPEN_HOW) ||
-             (options->watches_renames && call->kind == CALL_RENAME))
+             is_also_watched(options, call))
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name,
                           call->kind == CALL_SEND_TO ? test(call->path, SCMP_CMP_NE, 0) : always, always);
     else if (options->level == WATCH_READS && call->kind == CALL_LOOK)

@@ -13,7 +13,7 @@ struct filter_options {
     uint32_t architecture; /* a libseccomp token */
     enum watch_level level;
     bool host_root;
-    bool watches_renames; /* though the level does not */
+    unsigned also_watched; /* a bit for each call_kind, though the level does not watch it */
     struct string_list allow, deny;
     bool seeded;
 };

@@ -25,6 +25,7 @@ struct jail_spec {
     rlim_t processes, open_files;
     int landlock_abi; /* 0: go without */
     enum watch_level level;
+    unsigned also_watched; /* see struct filter_request */
     bool seeded, needs_listener;
 };
 

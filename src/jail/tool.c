@@ -72,7 +72,7 @@ static int load_filter(struct init *init, struct error *err)
                                      .host_root = init->caller->host_root,
                                      .level = spec->level,
                                      .seeded = spec->seeded,
-                                     .watches_renames = spec->layers,
+                                     .also_watched = spec->also_watched,
                                      .needs_listener = spec->needs_listener};
     struct filter_memory memory = {0};
     return filter_load(&request, &memory, &init->tool_state->listener, err);

@@ -10,7 +10,7 @@ struct git_hiding {
     const char *top, *index, *exclude;
     bool has_exclude;
     size_t hash_size;
-    struct string_list paths; /* relative to `top` */
+    struct string_list paths; /* relative to `top`; sorted, and none beneath another */
 };
 
 struct git_plan {

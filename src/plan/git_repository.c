@@ -295,6 +295,22 @@ static void plan_hidden(struct planner *planner, const char *path)
     }
 }
 
+static void plan_hidings(struct planner *planner, const struct ruled_paths *matches)
+{
+    struct string_list hidden = {0};
+    for (size_t i = 0; i < matches->count; i++)
+        if (matches->items[i].rule->hides && !strstr(matches->items[i].path, "/.git/"))
+            LIST_ADD(&planner->plan->arena, &hidden, matches->items[i].path);
+    PATH_SORT(hidden);
+    const char *outer = NULL;
+    for (size_t i = 0; i < hidden.count; i++) {
+        if (outer && path_within(hidden.items[i], outer))
+            continue;
+        outer = hidden.items[i];
+        plan_hidden(planner, outer);
+    }
+}
+
 static void plan_worktrees(struct planner *planner)
 {
     struct plan *plan = planner->plan;
@@ -322,16 +338,18 @@ void git_repository_plan(struct planner *planner, const struct search *search)
     plan_configs(planner, matches);
     plan_absent_configs(planner, search);
     plan_worktrees(planner);
-    for (size_t i = 0; i < matches->count; i++)
-        if (matches->items[i].rule->hides && !strstr(matches->items[i].path, "/.git/"))
-            plan_hidden(planner, matches->items[i].path);
+    plan_hidings(planner, matches);
     plan->git.writable = planner->host.writable;
     LIST_ADD(&plan->arena, &plan->git.writable,
              host_locate(&planner->host, planner->request->caller->state).path);
 
     const char *top = git_top_find(&plan->arena, plan->workdir);
-    if (top && !path_within(plan->home, top) && !is_granted(plan, top))
-        plan->git.top = top;
+    if (!top || path_within(plan->home, top) || is_granted(plan, top))
+        return;
+    plan->git.top = top;
+    /* At the full level the observer sees what any tool looks for. */
+    if (planner->request->policy->audit.level != AUDIT_FULL)
+        git_top_say(&plan->git.notices, top, path_join(&plan->arena, top, ".git"));
 }
 
 /* Where the command does not name git, the observer adds git's notices once it sees git start. */

@@ -44,3 +44,12 @@ int git_top_choose(struct arena *arena, const struct caller *caller, const char 
     *cwd = start;
     return 0;
 }
+
+void git_top_say(struct notices *notices, const char *top, const char *path)
+{
+    notices_printf(
+        notices, "not_visible", path,
+        "the tool looked for %s, which is outside the workdir, and went on without it; make all of %s "
+        "the workdir with --repo",
+        path, top);
+}

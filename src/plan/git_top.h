@@ -1,6 +1,7 @@
 /* Finds the top of the git work tree that holds a directory. */
 #pragma once
 
+#include "base/notices.h"
 #include "plan/caller.h"
 
 /* The nearest directory with a .git in it, at or above the clean and link-free DIRECTORY; or NULL. */
@@ -9,3 +10,5 @@ const char *git_top_find(struct arena *arena, const char *directory);
  * start. */
 int git_top_choose(struct arena *arena, const struct caller *caller, const char **workdir, const char **cwd,
                    struct error *err);
+/* The notice for a tool that has missed PATH, which is above the workdir and within TOP. */
+void git_top_say(struct notices *notices, const char *top, const char *path);

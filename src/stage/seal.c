@@ -42,6 +42,8 @@ static bool is_barred(const struct sealer *sealer, const char *path, mode_t type
 {
     const struct seal_request *request = sealer->request;
     const char *absolute = arena_printf(sealer->arena, "%s%s", request->plan->workdir, path);
+    if (string_list_has(&request->checked, absolute))
+        return false;
     const struct rule *rule = plan_forbids(request->plan, absolute, S_ISLNK(type));
     if (rule)
         request->skipped(request->owner, absolute, rule->key, rule->hint);

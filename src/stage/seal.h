@@ -7,7 +7,8 @@
 struct seal_request {
     const struct plan *plan;
     int workdir;
-    uint64_t disk_limit; /* a larger layer is only listed, and cannot be written */
+    uint64_t disk_limit;        /* a larger layer is only listed, and cannot be written */
+    struct string_list checked; /* absolute: protected files that the supervisor itself has written */
     /* A change to the absolute PATH is left out, because of the policy's KEY. */
     void (*skipped)(void *owner, const char *path, const char *key, const char *hint);
     void *owner;

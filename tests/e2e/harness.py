@@ -70,6 +70,10 @@ class Jail:
         self.started.append(subprocess.Popen(self._argv(arguments), **self._settings(settings)))
         return self.started[-1]
 
+    def spawn(self, *command):
+        """COMMAND with no jail, in the background until the test ends."""
+        self.started.append(subprocess.Popen([str(word) for word in command], **self._settings({})))
+
     def run(self, *command, options=(), policy=None, **settings):
         """tooljail run --json OPTIONS... -- COMMAND..., with POLICY as the text of a policy file."""
         chosen = self.policy(policy) if policy else []

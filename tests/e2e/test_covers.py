@@ -161,7 +161,7 @@ def test_a_new_repository_commits_as_the_caller(jail):
 @pytest.mark.parametrize(
     "attempt",
     [
-        "git remote add evil url",
+        "echo x >> .git/config",
         "echo x > .git/hooks/pre-commit",
         "mv .git/hooks old",
         "mv .git old",
@@ -271,7 +271,7 @@ def test_a_submodule_works_and_keeps_its_pointer(jail):
     jail.host(f"cd {jail.outside}; {REPOSITORY}")
     jail.host(f"{REPOSITORY}; git -c protocol.file.allow=always submodule -q add {jail.outside} lib")
     assert targets(jail.sh("echo gitdir: ../evil > lib/.git"), jail.work) == ["lib/.git"]
-    result = jail.sh("git commit -q --allow-empty -m inner; git remote add a b", cwd=jail.work / "lib")
+    result = jail.sh("git commit -q --allow-empty -m inner; git config core.pager evil", cwd=jail.work / "lib")
     assert targets(result, jail.work) == [".git/modules/lib/config"]
     assert jail.host("git -C lib log -1 --format=%s") == "inner\n"
 

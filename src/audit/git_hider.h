@@ -1,0 +1,40 @@
+/*
+ * Has git leave hidden files alone, whose masks it would stop at. git is given an index in which the tracked
+ * ones are skip-worktree, and an info/exclude that names them all. The bits are taken out again before git's
+ * new index replaces the old, so the host's never has them. No wall rests on this.
+ */
+#pragma once
+
+#include "audit/classify.h"
+
+enum {
+    GIT_HIDER_FILES = 8
+};
+
+/* A file in memory that git has been given. */
+struct git_served {
+    const char *path;   /* NULL for a free slot */
+    struct stat status; /* of the real one */
+    int fd;
+};
+
+/* Set the first two fields. */
+struct git_hider {
+    const struct classifier *files;
+    struct notices *notices;
+
+    json_t *marked; /* the paths whose bits are ours, as keys */
+    size_t marked_bytes;
+    struct git_served served[GIT_HIDER_FILES];
+    size_t next;
+};
+
+/* What git is to read in place of the link-free PATH, or -1 for the file itself. */
+int git_hider_open(struct git_hider *hider, const char *path);
+/* Whether git is to find PATH although it is absent. */
+bool git_hider_has(const struct git_hider *hider, const char *path);
+/* Before the link-free FROM is renamed to TO. If that fails, the rename must. */
+int git_hider_before_rename(struct git_hider *hider, const char *from, const char *to, struct error *err);
+/* Says which hidden files are tracked. */
+void git_hider_explain(struct git_hider *hider);
+void git_hider_free(struct git_hider *hider);

@@ -1,0 +1,175 @@
+/* Sets and clears the skip-worktree bit in git's index. */
+#include "audit/git_index.h"
+
+#include <limits.h>
+#include <sha1.h>
+#include <sha2.h>
+#include <stdint.h>
+#include <string.h>
+
+enum {
+    HEADER_SIZE = 12,
+    VERSION_END = 8,
+    STAT_SIZE = 40,
+    FLAG_EXTENDED = 0x4000,
+    FLAG_STAGE = 0x3000,
+    EXTENDED_SKIP_WORKTREE = 0x4000,
+    VERSION_PLAIN = 2,      /* the next allows extended flags */
+    VERSION_COMPRESSED = 4, /* each name is a part of the last, and a suffix; there is no padding */
+};
+
+struct rewriter {
+    const uint8_t *at, *end;
+    struct buffer *out;
+    size_t hash_size;
+    uint32_t version;
+    char name[PATH_MAX];
+    bool changed, has_extended;
+};
+
+/* The next COUNT bytes, or NULL. */
+static const uint8_t *take(struct rewriter *rewriter, size_t count)
+{
+    if (count > (size_t)(rewriter->end - rewriter->at))
+        return NULL;
+    rewriter->at += count;
+    return rewriter->at - count;
+}
+
+static bool take_number(struct rewriter *rewriter, size_t size, uint32_t *out)
+{
+    const uint8_t *bytes = take(rewriter, size);
+    *out = 0;
+    for (size_t i = 0; bytes && i < size; i++)
+        *out = *out << 8 | bytes[i];
+    return bytes != NULL;
+}
+
+static void add_flags(struct buffer *out, uint32_t flags)
+{
+    buffer_add(out, (uint8_t[]){(uint8_t)(flags >> 8), (uint8_t)flags}, 2);
+}
+
+/* How much of the last name to keep. What to cut off is in git's own encoding, of 7 bits a byte. */
+static bool take_prefix(struct rewriter *rewriter, size_t *kept)
+{
+    size_t cut = 0, length = strlen(rewriter->name);
+    for (uint32_t byte; cut <= length && take_number(rewriter, 1, &byte); cut++) {
+        cut = cut << 7 | (byte & 0x7f);
+        if (!(byte & 0x80)) {
+            *kept = length - cut;
+            return cut <= length;
+        }
+    }
+    return false;
+}
+
+static bool take_name(struct rewriter *rewriter)
+{
+    size_t kept = 0;
+    if (rewriter->version == VERSION_COMPRESSED && !take_prefix(rewriter, &kept))
+        return false;
+    size_t size = strnlen((const char *)rewriter->at, (size_t)(rewriter->end - rewriter->at)) + 1;
+    const uint8_t *suffix = take(rewriter, size);
+    if (!suffix || kept + size > sizeof rewriter->name)
+        return false;
+    memcpy(rewriter->name + kept, suffix, size);
+    return true;
+}
+
+static size_t padding(const struct rewriter *rewriter, size_t entry_size)
+{
+    if (rewriter->version == VERSION_COMPRESSED)
+        return 0;
+    return -entry_size % 8;
+}
+
+static bool rewrite_entry(struct rewriter *rewriter, git_index_choice *choose, void *owner)
+{
+    const uint8_t *start = take(rewriter, STAT_SIZE + rewriter->hash_size);
+    uint32_t flags, extended = 0;
+    if (!start || !take_number(rewriter, 2, &flags) ||
+        (flags & FLAG_EXTENDED && !take_number(rewriter, 2, &extended)))
+        return false;
+    const uint8_t *name = rewriter->at;
+    if (!take_name(rewriter))
+        return false;
+    size_t name_size = (size_t)(rewriter->at - name);
+    if (!take(rewriter, padding(rewriter, (size_t)(rewriter->at - start))))
+        return false;
+
+    bool is_set = extended & EXTENDED_SKIP_WORKTREE;
+    if (!(flags & FLAG_STAGE) && choose(owner, rewriter->name, is_set) != is_set) {
+        extended ^= EXTENDED_SKIP_WORKTREE;
+        rewriter->changed = true;
+    }
+    struct buffer *out = rewriter->out;
+    size_t before = out->length;
+    buffer_add(out, start, STAT_SIZE + rewriter->hash_size);
+    if (extended) {
+        add_flags(out, flags | FLAG_EXTENDED);
+        add_flags(out, extended);
+        rewriter->has_extended = true;
+    } else {
+        add_flags(out, flags & ~(uint32_t)FLAG_EXTENDED);
+    }
+    buffer_add(out, name, name_size);
+    buffer_add(out, (uint8_t[8]){0}, padding(rewriter, out->length - before));
+    return true;
+}
+
+/* EOIE and IEOT hold offsets, which have moved; git does without them. */
+static bool copy_extension(struct rewriter *rewriter)
+{
+    const uint8_t *start = take(rewriter, 4);
+    uint32_t size;
+    if (!start || !take_number(rewriter, 4, &size) || !take(rewriter, size) || memcmp(start, "link", 4) == 0)
+        return false;
+    if (memcmp(start, "EOIE", 4) != 0 && memcmp(start, "IEOT", 4) != 0)
+        buffer_add(rewriter->out, start, (size_t)(rewriter->at - start));
+    return true;
+}
+
+static void add_checksum(struct buffer *out, size_t hash_size)
+{
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    if (hash_size == SHA1_DIGEST_LENGTH) {
+        SHA1_CTX context;
+        SHA1Init(&context);
+        SHA1Update(&context, (const uint8_t *)out->data, out->length);
+        SHA1Final(digest, &context);
+    } else {
+        SHA2_CTX context;
+        SHA256Init(&context);
+        SHA256Update(&context, (const uint8_t *)out->data, out->length);
+        SHA256Final(digest, &context);
+    }
+    buffer_add(out, digest, hash_size);
+}
+
+bool git_index_rewrite(struct buffer *out, const struct buffer *in, size_t hash_size,
+                       git_index_choice *choose, void *owner)
+{
+    if (in->length < HEADER_SIZE + hash_size || memcmp(in->data, "DIRC", 4) != 0)
+        return false;
+    const uint8_t *bytes = (const uint8_t *)in->data;
+    struct rewriter rewriter = {
+        .at = bytes + 4, .end = bytes + in->length - hash_size, .out = out, .hash_size = hash_size};
+    uint32_t count;
+    if (!take_number(&rewriter, 4, &rewriter.version) || !take_number(&rewriter, 4, &count) ||
+        rewriter.version < VERSION_PLAIN || rewriter.version > VERSION_COMPRESSED)
+        return false;
+    buffer_add(out, bytes, HEADER_SIZE);
+    for (; count; count--)
+        if (!rewrite_entry(&rewriter, choose, owner))
+            return false;
+    if (!rewriter.changed)
+        return false;
+    while (rewriter.at < rewriter.end)
+        if (!copy_extension(&rewriter))
+            return false;
+    if (rewriter.version != VERSION_COMPRESSED)
+        out->data[VERSION_END - 1] = (char)(VERSION_PLAIN + rewriter.has_extended);
+    add_checksum(out, hash_size);
+    return true;
+}
