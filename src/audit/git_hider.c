@@ -50,6 +50,9 @@ static void say_tracked(struct pass *pass, const char *hidden)
         return;
     pass->said = hidden;
     const char *path = path_join(&pass->arena, pass->hiding->top, hidden);
+    if (!pass->hider->tracked)
+        pass->hider->tracked = json_object();
+    json_object_set_new_nocheck(pass->hider->tracked, path, json_true());
     notices_printf(
         pass->hider->notices, "not_visible", path,
         "%s is hidden, so git takes it for unchanged and leaves it as it is; but it is tracked, and "
@@ -181,7 +184,21 @@ static int open_for(struct git_hider *hider, const struct git_hiding *hiding, co
     return serve(hider, path, &status, &changed);
 }
 
-int git_hider_open(struct git_hider *hider, const char *path)
+/* git lists each directory that has tracked files. This one is in the jail's own space, where ".." leads too.
+ */
+static int open_empty_directory(const struct git_hider *hider)
+{
+    static const char space[] = "/dev/shm", name[] = ".tooljail-empty";
+    AUTO_FD int parent = resolve_open(hider->files->jail_root, space);
+    if (plan_mount_at(hider->files->plan, space)->kind != MOUNT_SCRATCH || parent < 0 ||
+        mkdirat(parent, name, 0500) < 0)
+        return -1;
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    unlinkat(parent, name, AT_REMOVEDIR);
+    return fd;
+}
+
+int git_hider_open(struct git_hider *hider, const char *path, bool lists)
 {
     const struct git_plan *plan = &hider->files->plan->git;
     for (size_t i = 0; i < plan->hidings.count; i++) {
@@ -191,6 +208,8 @@ int git_hider_open(struct git_hider *hider, const char *path)
         if (strcmp(path, hiding->exclude) == 0)
             return open_for(hider, hiding, hiding->exclude);
     }
+    if (lists && json_object_get(hider->tracked, path))
+        return open_empty_directory(hider);
     return -1;
 }
 
@@ -249,4 +268,5 @@ void git_hider_free(struct git_hider *hider)
     for (size_t i = 0; i < GIT_HIDER_FILES; i++)
         retire(&hider->served[i]);
     json_decref(hider->marked);
+    json_decref(hider->tracked);
 }

@@ -25,12 +25,13 @@ struct git_hider {
 
     json_t *marked; /* the paths whose bits are ours, as keys */
     size_t marked_bytes;
+    json_t *tracked; /* the hidden paths that an index has entries for, as keys */
     struct git_served served[GIT_HIDER_FILES];
     size_t next;
 };
 
-/* What git is to read in place of the link-free PATH, or -1 for the file itself. */
-int git_hider_open(struct git_hider *hider, const char *path);
+/* What git is to read in place of the link-free PATH, or -1 for the file itself. LISTS: as a directory. */
+int git_hider_open(struct git_hider *hider, const char *path, bool lists);
 /* Whether git is to find PATH although it is absent. */
 bool git_hider_has(const struct git_hider *hider, const char *path);
 /* Before the link-free FROM is renamed to TO. If that fails, the rename must. */

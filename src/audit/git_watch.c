@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "audit/notify.h"
 #include "audit/tracee.h"
@@ -25,6 +26,8 @@ unsigned git_watch_kinds(const struct plan *plan, const struct policy *policy)
     unsigned kinds = 0;
     if (git->configs.count)
         kinds |= 1U << CALL_RENAME | 1U << CALL_METADATA;
+    if (git_pruner_is_needed(plan))
+        kinds |= 1U << CALL_REMOVE;
     if (git->notices.count)
         kinds |= 1U << CALL_EXEC;
     for (size_t i = 0; i < git->hidings.count; i++) {
@@ -43,6 +46,7 @@ void git_watch_start(struct git_watch *out, const struct classifier *files, int 
     *out = (struct git_watch){.files = files,
                               .notices = notices,
                               .writer = {.files = files, .scratch = scratch},
+                              .pruner = {.files = files},
                               .hider = {.files = files, .notices = notices}};
 }
 
@@ -115,12 +119,25 @@ static enum git_watch_result take_chmod(const struct git_watch *watch, const str
     return GIT_WATCH_PASSED;
 }
 
+static enum git_watch_result take_removal(struct git_watch *watch, const struct trapped *trapped)
+{
+    const struct access *access = trapped->decoded->accesses;
+    if (!strstr(access->path, "/worktrees"))
+        return GIT_WATCH_PASSED;
+    struct resolved file;
+    classify_resolve(&file, watch->files, access);
+    if (!file.error && git_pruner_remove(&watch->pruner, file.path))
+        return succeed(trapped);
+    return GIT_WATCH_PASSED;
+}
+
 /* git asks access(2) for info/exclude before it opens it. */
 static enum git_watch_result take_read(struct git_watch *watch, const struct trapped *trapped)
 {
     const struct access *access = trapped->decoded->accesses;
-    if (!watch->files->plan->git.hidings.count ||
-        !(is_named(access, "index") || is_named(access, "exclude")) || !is_from_git(trapped))
+    bool may_matter =
+        is_named(access, "index") || is_named(access, "exclude") || (access->lists && watch->hider.tracked);
+    if (!watch->files->plan->git.hidings.count || !may_matter || !is_from_git(trapped))
         return GIT_WATCH_PASSED;
     struct resolved file;
     classify_resolve(&file, watch->files, access);
@@ -130,7 +147,7 @@ static enum git_watch_result take_read(struct git_watch *watch, const struct tra
             return succeed(trapped);
         return GIT_WATCH_PASSED;
     }
-    AUTO_FD int fd = git_hider_open(&watch->hider, file.path);
+    AUTO_FD int fd = git_hider_open(&watch->hider, file.path, access->lists);
     if (fd < 0)
         return GIT_WATCH_PASSED;
     notify_answer_with_fd(trapped->listener, trapped->request, fd, trapped->decoded->open_flags & O_CLOEXEC);
@@ -146,16 +163,32 @@ static void note_start(struct git_watch *watch, const struct access *access)
     git_hider_explain(&watch->hider);
 }
 
+/* git gives up where the file system changes, so its last look is for the workdir's own .git. */
+static const char *sought_above(struct arena *arena, const struct plan *plan, const struct trapped *trapped)
+{
+    const struct access *access = trapped->decoded->accesses;
+    if (strstr(access->path, "..") ||
+        (!path_within(access->path, plan->workdir) && path_within(access->path, plan->git.top)))
+        return access->path;
+    if (is_named(access, ".git") && strcmp(access->path, path_join(arena, plan->workdir, ".git")) == 0 &&
+        is_from_git(trapped) && faccessat(AT_FDCWD, access->path, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        return path_join(arena, plan->git.top, ".git");
+    return NULL;
+}
+
 /* A tool finds its project by looking in each directory above, and takes a miss for an answer. */
-static void note_look_above(struct git_watch *watch, const struct access *access)
+static void note_look_above(struct git_watch *watch, const struct trapped *trapped)
 {
     const struct plan *plan = watch->files->plan;
-    if (!plan->git.top || watch->has_looked_above ||
-        (!strstr(access->path, "..") &&
-         (path_within(access->path, plan->workdir) || !path_within(access->path, plan->git.top))))
+    AUTO_ARENA struct arena arena = {0};
+    struct access access = trapped->decoded->accesses[0];
+    if (!plan->git.top || watch->has_looked_above)
+        return;
+    access.path = sought_above(&arena, plan, trapped);
+    if (!access.path)
         return;
     struct resolved inside, outside;
-    classify_resolve(&inside, watch->files, access);
+    classify_resolve(&inside, watch->files, &access);
     if (inside.error != ENOENT || !path_within(inside.path, plan->git.top) ||
         mount_is_grant(plan_mount_at(plan, inside.path)) || plan_hides(plan, inside.path))
         return;
@@ -177,11 +210,13 @@ enum git_watch_result git_watch_take(struct git_watch *watch, int listener,
     if (!decoded->access_count)
         return GIT_WATCH_PASSED;
     if (access->kind == ACCESS_READ || access->kind == ACCESS_EXEC)
-        note_look_above(watch, access);
+        note_look_above(watch, &trapped);
     if (call->kind == CALL_EXEC)
         note_start(watch, access);
     if (call->kind == CALL_RENAME)
         return take_rename(watch, &trapped, finding);
+    if (call->kind == CALL_REMOVE)
+        return take_removal(watch, &trapped);
     if (call->kind == CALL_METADATA)
         return take_chmod(watch, &trapped);
     if (call->kind == CALL_LOOK || (call->kind == CALL_OPEN && access->kind == ACCESS_READ))
@@ -193,4 +228,5 @@ void git_watch_free(struct git_watch *watch)
 {
     git_writer_free(&watch->writer);
     git_hider_free(&watch->hider);
+    arena_free(&watch->pruner.arena);
 }

@@ -3,6 +3,7 @@
 
 #include "audit/decode.h"
 #include "audit/git_hider.h"
+#include "audit/git_pruner.h"
 #include "audit/git_writer.h"
 
 /* A zeroed one can be freed, and has made and staged nothing. */
@@ -11,6 +12,7 @@ struct git_watch {
     struct notices *notices;
     struct git_writer writer;
     struct git_hider hider;
+    struct git_pruner pruner;
     bool has_started, has_looked_above;
 };
 

@@ -118,7 +118,7 @@ static int note_look(const struct observer *observer, const struct decoded *deco
                      const struct seccomp_notif *request)
 {
     struct finding finding;
-    if (observer->level < WATCH_LOOKS || !decoded->access_count ||
+    if (observer->level < WATCH_READS || !decoded->access_count ||
         classify_access(observer->files, decoded->accesses, &finding) == VERDICT_NONE ||
         strcmp(finding.rule, "filesystem.read") != 0 ||
         (observer->policy->audit.looks &&

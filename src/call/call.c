@@ -153,6 +153,7 @@ static void collect(struct supervisor *supervisor)
     tracer_stop(&supervisor->tracer);
     limiter_finish(supervisor->site->limiter, &supervisor->reaped);
     egress_finish(supervisor->egress);
+    git_pruner_sweep(&supervisor->git.pruner, &result->violations);
     sweep_vacancies(&supervisor->plan, git_writer_made(&supervisor->git.writer), &result->violations);
     if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
         explain_missing_command(supervisor);

@@ -240,16 +240,22 @@ static size_t next_in_host(const struct editor *editor, size_t from)
 
 static int write_all(struct editor *editor)
 {
+    const char *tail = editor->host.config.tail;
     size_t next = 0;
     for (size_t i = 0; i < editor->proposed.config.count; i++) {
         if (editor->in_shown[i] != UNMATCHED)
             continue;
         write_host_items(editor, &next, next_in_host(editor, i));
+        /* git adds a section after the last comment, and a setting before it. */
+        if (next == editor->host.config.count && !editor->proposed.config.items[i].name) {
+            buffer_add_text(&editor->text, tail);
+            tail = "";
+        }
         if (write_addition(editor, editor->proposed.config.items[i]) < 0)
             return -1;
     }
     write_host_items(editor, &next, editor->host.config.count);
-    buffer_add_text(&editor->text, editor->host.config.tail);
+    buffer_add_text(&editor->text, tail);
     return 0;
 }
 

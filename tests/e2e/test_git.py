@@ -152,10 +152,12 @@ def test_a_commit_is_signed_through_gnupgs_agent_with_the_policy_of_the_hint(jai
     configure(jail, "[commit]\ngpgSign = true\n")
     try:
         jail.host("git init -q; gpg -q --batch --passphrase '' --quick-gen-key 'Ada <ada@example.test>' ed25519")
-        script = "git commit -q --allow-empty -m a && ! test -e ~/.gnupg/private-keys-v1.d"
+        script = "git commit -q --allow-empty -m a"
         failed = jail.sh(script)
         assert failed.status == 128
-        silent(jail.sh(script, policy=said(failed, "not_visible")[0].partition("in a policy: ")[2]))
+        policy = said(failed, "not_visible")[0].partition("in a policy: ")[2]
+        silent(jail.sh(script, policy=policy))
+        assert "private" in jail.host("ls ~/.gnupg") and "private" not in jail.sh("ls ~/.gnupg", policy=policy).out
         assert jail.host("git log --format=%G?") == "G\n"
     finally:
         jail.host("gpgconf --kill gpg-agent")
@@ -172,7 +174,7 @@ git remote add gone ../outside/origin.git; git remote remove gone
 git config user.name ' Zoë "Z" #1'; git config pull.rebase true; git config --unset pull.rebase
 git submodule -q add "$(git remote get-url origin)" lib
 git worktree add -q --track -b other inner origin/feature; git worktree remove inner
-git sparse-checkout set lib; git sparse-checkout disable
+git sparse-checkout set docs; git sparse-checkout disable
 git init -q; git gc -q
 """
 
@@ -218,7 +220,7 @@ HARMFUL = {
     "git config --rename-section core branch.x": "core.",
     "git config remote.origin.uploadpack ./evil": "remote.origin.uploadpack",
     "git config submodule.a.update '!./evil'": "submodule.a.update",
-    "git config submodule.../a.url https://host.test/a": "submodule.../a.url",
+    "git config submodule.../a.url https://host.test/a": "submodule.../a",
     "git config branch.main.remote evil": "branch.main.remote",
     "git remote add x 'ext::sh -c ./evil'": "remote.x.url",
     "git remote add x evil://host.test/": "remote.x.url",
@@ -231,19 +233,20 @@ HARMFUL = {
     "git remote add x /proc/self/cwd/evil": "remote.x.url",
     "ln -s /srv link; git remote add x $PWD/link/a": "remote.x.url",
     "git config -f .git/config.worktree core.pager ./evil": "core.pager",
-    r"cd .git; { cat config; printf '[user] name = a\r\n[core] pager = evil'; } > config.lock; mv config.lock config": "core.pager",
-    r"cd .git; { cat config; printf '[user]\nname = a\0'; } > config.lock; mv config.lock config": "NUL",
-    "cd .git; mkfifo config.lock; mv config.lock config": "read the new text",
-    "cd .git; ln -s ../a config.lock; mv config.lock config": "read the new text",
+    r"cd .git; { cat config; printf '[user] name = a\r\n[core] pager = evil'; } > config.lock; ../rename": "core.pager",
+    r"cd .git; { cat config; printf '[user]\nname = a\0'; } > config.lock; ../rename": "NUL",
+    "cd .git; mkfifo config.lock; ../rename": "read the new text",
+    "cd .git; ln -s ../a config.lock; ../rename": "read the new text",
 }
 
 
 @pytest.mark.parametrize("level", ["full", "off"])
 def test_any_other_change_is_refused_by_name(jail, level):
     jail.host(f"{REPOSITORY}; git config core.hooksPath /dev/null; git remote add origin https://host.test/a")
+    program(jail.work / "rename", "perl -e 'rename q(config.lock), q(config) or die'")
     before = config_of(jail)
     for script, named in HARMFUL.items():
-        result = jail.sh(script.replace("mv config", "mv -f config"), options=["--audit", level])
+        result = jail.sh(script, options=["--audit", level])
         assert result.status != 0 and named in result["violations"][0]["hint"], script
         assert config_of(jail) == before and not (jail.work / ".git/config.worktree").exists()
         jail.host("rm -f .git/config.lock")
@@ -331,6 +334,17 @@ def test_another_worktree_is_not_prunable_and_stays_out(jail, place):
         result = jail.sh(script)
         assert result.status != 0 and "another worktree; allow it with --write" in result["violations"][0]["hint"]
     assert jail.host(f"git -C {place} status --porcelain") == ""
+
+
+@pytest.mark.parametrize("level", ["full", "off"])
+def test_only_the_record_of_a_worktree_that_is_gone_can_be_removed(jail, level):
+    options = ["--audit", level]
+    jail.host(f"{REPOSITORY}; git worktree add -q inner; git worktree add -q ../moved")
+    assert jail.sh("rm .git/worktrees/moved/commondir", options=options).status == 1
+    silent(jail.sh("git worktree remove inner && git branch -q -d inner", options=options))
+    assert jail.host("ls .git/worktrees; mv ../moved ../elsewhere") == "moved\n"
+    result = jail.sh("git worktree prune; mkdir -p .git/worktrees/moved", options=options)
+    assert result.refused == [("filesystem", "write", f"{jail.work}/.git/worktrees/moved")]
 
 
 def test_a_separate_git_directory_gets_the_hint_that_makes_it_work(jail):
