@@ -19,7 +19,7 @@ HINT = re.compile(r"--repo\b|--(?:read|write|allow-net|env) [^\s,;]+")
 @dataclass
 class Difference:
     step: int  # or, for a file, the number of steps
-    path: str
+    subject: str  # the command, or the file's path
     text: str
 
 
@@ -44,8 +44,9 @@ def differences(case, outside, inside):
         for part in ("status", "stdout", "stderr"):
             one, other = str(getattr(ours, part)), str(getattr(theirs, part))
             if one != other:
-                found.append(Difference(number, "", diff(f"{part} of `{command.text[:100]}`", one, other)))
-    for path in sorted(outside.files.keys() | inside.files.keys()):
+                found.append(Difference(number, command.text, diff(f"{part} of `{command.text[:100]}`", one, other)))
+    # What differs in git's own files mostly follows from the rest, so it is listed last.
+    for path in sorted(outside.files.keys() | inside.files.keys(), key=lambda p: ("git/objects" in p, ".git/" in p, p)):
         # The tree is as at the start again, which is how a twin that did not touch the path left it.
         one, other = (side.files.get(path) or normalize.file(path, case) for side in (outside, inside))
         if one != other:
@@ -83,10 +84,18 @@ def fault_of_case(case, outside):
     return ""
 
 
+def may_differ(case, difference):
+    if not case.only:
+        return bool(case.boundary)
+    if difference.step < len(case.run):
+        return difference.subject in case.only
+    return normalize.matches(difference.subject, case.only)
+
+
 def verdict_of(case, found, inside):
     if not found:
         return NOISY if said(inside) else SAME
-    if not case.boundary or (case.only and not all(normalize.matches(d.path, case.only) for d in found)):
+    if not all(may_differ(case, difference) for difference in found):
         return SILENT
     in_time = inside.steps[: found[0].step + 1]
     return SAID if any(re.search(case.says, line) for step in in_time for line in step.said) else SILENT

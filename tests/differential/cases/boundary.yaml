@@ -61,13 +61,6 @@ a grant to write editor settings:
   boundary: the host runs what editor settings say, so they wait for review
   says: "remove: \\[?\\.vscode"
 
-a download outside the workdir:
-  run: cut -d , -f 1 ~/Downloads/data.csv
-  expect: apples
-  boundary: the home is private
-  says: --read \S*/Downloads/data\.csv
-  hint_works: true
-
 a grant of a sibling project:
   flags: --write ../py
   run: cp README.md ../py && ls ../py

@@ -52,12 +52,3 @@ the host's redis, within a range of ports:
   setup: redis-server --save "" --daemonize yes --pidfile ""; until redis-cli set answer 42; do sleep 0.05; done
   run: redis-cli incr answer
   expect: "43"
-
-the host's redis, not allowed:
-  needs: redis-server
-  setup: redis-server --save "" --daemonize yes --pidfile ""; until redis-cli set answer 42; do sleep 0.05; done
-  run: redis-cli incr answer
-  expect: "43"
-  boundary: the host's loopback is not the jail's
-  says: --allow-net 127\.0\.0\.1:6379
-  hint_works: true

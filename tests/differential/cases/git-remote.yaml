@@ -58,7 +58,7 @@ submodule add:
   expect: create mode 160000
 
 a token in the remote's URL stays when the settings change:
-  setup: git remote set-url origin http://ada:MADEUP@git.test/app.git
+  setup: git config --global --unset credential.helper; git remote set-url origin http://ada:MADEUP@git.test/app.git
   run: |
     git fetch
     git checkout topic
@@ -75,7 +75,7 @@ LFS pulls and pushes:
     echo new > new.bin; git add new.bin; git commit -qm New
     git push
   expect: [a large logo, main -> main]
-  mask: '\d+ B \| \d+ B/s'
+  mask: '\w+ LFS objects: .*\n'  # It shows its progress only at times.
   varies: [.git/lfs/cache]
 
 over ssh, with the agent and known_hosts granted:

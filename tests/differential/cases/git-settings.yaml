@@ -109,3 +109,64 @@ signing with ssh's agent granted:
   flags: --write "$SSH_AUTH_SOCK" --env SSH_AUTH_SOCK
   run: git commit --allow-empty -m Signed && git cat-file -p HEAD
   expect: BEGIN SSH SIGNATURE
+
+signing with GnuPG's agent granted:
+  needs: gpg
+  setup: |
+    gpg --batch --passphrase "" --quick-generate-key ada@work.test ed25519
+    git config --global commit.gpgsign true; git config --global user.signingKey ada@work.test
+  files:
+    ~/gnupg.yaml: |
+      version: 1
+      filesystem:
+        hide: {remove: [~/.gnupg], add: [~/.gnupg/private-keys-v1.d]}
+        write: [~/.gnupg, /run/user/4321/gnupg/S.gpg-agent]
+  flags: -p ~/gnupg.yaml
+  # A signature holds the time and a new key, and so the commit's id varies.
+  run: |
+    git commit -q --allow-empty -m Signed && git log -1 --format=signature:%G?
+    host: git reset -q --hard origin/main; rm -r .git/logs .git/ORIG_HEAD ~/.gnupg; git prune
+  expect: signature:G
+
+an editor in ~/bin:
+  files: {~/bin/edit: "#!/bin/sh\necho From my editor > \"$1\"\n"}
+  setup: git config --global core.editor edit
+  run: git commit --allow-empty
+  expect: From my editor
+
+a diff driver that is a script in dotfiles:
+  files: {~/dotfiles/git/upper: "#!/bin/sh\ntr a-z A-Z < \"$1\"\n"}
+  setup: |
+    git config --global diff.upper.textconv ~/dotfiles/git/upper; echo '*.txt diff=upper' >> ~/.config/git/attributes
+    echo five >> src/main.txt
+  run: git diff
+  expect: +FIVE
+
+a subcommand in ~/bin:
+  files: {~/bin/git-count: "#!/bin/sh\necho commits: $(git rev-list --count HEAD)\n"}
+  run: git count
+  expect: "commits: 2"
+
+hooks in the repository, by core.hooksPath:
+  files: {.husky/pre-commit: "#!/bin/sh\necho checked by a hook\n"}
+  setup: git config core.hooksPath .husky
+  run: git add -A && git commit -m Hooks
+  expect: checked by a hook
+
+includeIf by a remote's URL:
+  files: {~/.gitconfig-hub: "[user]\n\tname = Ada at the hub\n"}
+  setup: git config --global 'includeIf.hasconfig:remote.*.url:http://git.test/**.path' ~/.gitconfig-hub
+  run: git config user.name
+  expect: Ada at the hub
+
+settings that variables name:
+  files: {~/conf/other: "[alias]\n\thi = !echo from another file\n"}
+  setup: export GIT_CONFIG_GLOBAL=~/conf/other GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=color.ui GIT_CONFIG_VALUE_0=never
+  run: git hi; git config color.ui
+  expect: [from another file, never]
+
+a mailmap and revisions to ignore:
+  files: {~/.mailmap: "Countess <ada@home.test>\n", ~/.blame-ignore: ""}
+  setup: git config --global mailmap.file ~/.mailmap; git config --global blame.ignoreRevsFile ~/.blame-ignore
+  run: git blame README.md
+  expect: Countess

@@ -228,7 +228,11 @@ a hidden file that is tracked:
     git add -A
     git stash
     git stash pop
-  expect: +five
+    cat src/util.txt
+  expect: [+five, helper]
+  boundary: the policy hides it
+  says: src/util\.txt.*objects
+  only: cat src/util.txt
 
 a hidden file that is untracked and not ignored:
   files: {~/hide.yaml: "version: 1\nfilesystem: {hide: [~/work/app/key.txt]}\n", key.txt: MADEUP}
@@ -280,3 +284,48 @@ a clone into the workdir, with editor settings:
   boundary: the host runs what editor settings say, so they wait for review
   says: "^held: "
   only: [.vscode, .envrc]
+
+grep, show and shortlog:
+  run: |
+    git grep -n helper
+    git show v1:README.md
+    git shortlog -sne HEAD
+    git log -S four --oneline
+  expect: src/util.txt:1:helper
+
+notes and bundles:
+  run: |
+    git notes add -m Checked
+    git bundle create -q app.bundle main
+    git bundle verify app.bundle
+    git log -1
+  expect: Checked
+
+apply, restore and intent to add:
+  files: {new.txt: "new\n"}
+  run: |
+    git add -N new.txt; git diff > fix; git rm -qf new.txt
+    git apply --index --stat --apply fix
+    git restore --staged new.txt
+    git status --short
+  expect: "?? new.txt"
+
+a branch with the same editor settings:
+  run: |
+    git switch --detach origin/topic
+    git reset --hard v1
+    git checkout -f main
+  expect: Switched to branch 'main'
+
+repositories side by side in the workdir:
+  directory: ~/work/several
+  setup: for name in app lib; do git clone -q http://git.test/$name.git; done
+  run: |
+    for name in app lib; do git -C $name commit -q --allow-empty -m Both; git -C $name st; done
+    git -C app checkout topic
+  expect: "[ahead 1]"
+
+a scratch repository in /tmp:
+  run: |
+    cd "$(mktemp -d)" && git init -q && git commit -q --allow-empty -m Scratch && git last && rm -rf "$PWD"
+  expect: Scratch

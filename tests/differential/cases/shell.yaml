@@ -147,3 +147,97 @@ an active venv under call:
     greet
     git st
   expect: hello from greet
+
+ripgrep with no path, and nothing on stdin:
+  needs: rg
+  run: rg helper
+  expect: src/util.txt:helper
+
+what stdin is:
+  run: if [ -p /dev/stdin ]; then echo piped; else echo nothing piped; fi
+  expect: nothing piped
+
+a TMPDIR under the home:
+  setup: mkdir ~/tmp; export TMPDIR=~/tmp
+  run: file=$(mktemp) && echo temporary > "$file" && cat "$file" && rm "$file"
+  expect: temporary
+
+dates and encodings:
+  setup: export TZ=Europe/Paris LC_COLLATE=C
+  run: |
+    date -d @0 +%H:%M%Z
+    echo é | iconv -t latin1 | od -An -tx1
+    printf 'b\nA\n' | sort
+  expect: [01:00CET, e9]
+
+the host's name:
+  run: hostname; uname -n; getent hosts localhost
+  expect: laptop
+
+times, sparse files and extended attributes:
+  run: |
+    touch -d @86400 README.md && cp -a README.md copy && stat -c %Y copy
+    truncate -s 1M sparse && du -k sparse && install -m 600 copy installed
+    python3 -c "import os; os.setxattr('copy', 'user.a', b'b'); print(os.listxattr('copy'))"
+  expect: ["86400", user.a]
+
+a directory that is renamed and removed:
+  run: |
+    mv src source && mkdir -p a/b/c && mv source a/b/c && chmod -R a-w a && chmod -R u+w a
+    rm -rv docs
+  expect: removed directory 'docs'
+
+a file that goes to /tmp and back:
+  run: sort -r src/main.txt > /tmp/sorted && mv /tmp/sorted src/main.txt && head -n 1 src/main.txt
+  expect: two
+
+the limits and priority of a process:
+  run: |
+    ulimit -n; ulimit -s; ulimit -n 64; nice -n 5 nice; taskset -c -p $$ | cut -d : -f 2; setsid -w echo led
+  expect: led
+
+finding and ending a child:
+  run: sleep 99 & until pgrep -x sleep > /dev/null; do :; done; ps -o comm= -p $!; pkill -x sleep; wait $! 2> /dev/null; echo $?
+  expect: "143"
+
+a Unix socket in the workdir:
+  needs: socat
+  run: socat UNIX-LISTEN:s SYSTEM:"echo over a socket" & socat -u UNIX-CONNECT:s,retry=100,interval=0.05 -; wait
+  expect: over a socket
+
+a static server, and curl:
+  run: |
+    python3 -m http.server 8000 > /dev/null 2>&1 &
+      until curl -sf localhost:8000/README.md; do sleep 0.1; done; kill $!; wait
+  expect: "# App"
+
+which packages are installed:
+  needs: dpkg-query
+  run: dpkg-query -W -f '${Package} ${db:Status-Status}\n' bash
+  expect: bash installed
+
+jq and compressors:
+  run: |
+    jq '."editor.tabSize" + 1' .vscode/settings.json
+    gzip -nk README.md && zcat README.md.gz && sha256sum README.md.gz
+  expect: ["5", "# App"]
+
+a new key pair in the workdir:
+  needs: ssh-keygen
+  run: |
+    ssh-keygen -q -t ed25519 -N "" -f deploy && cut -d ' ' -f 1,3 deploy.pub
+    openssl req -x509 -newkey ed25519 -nodes -subj /CN=dev.test -keyout dev.key -out dev.crt && openssl x509 -in dev.crt -noout -subject
+  expect: [ssh-ed25519 ada@laptop, dev.test]
+  varies: [deploy, deploy.pub, dev.key, dev.crt]
+
+GnuPG with a home of its own:
+  needs: gpg
+  run: |
+    export GNUPGHOME=$(mktemp -d); gpg -q --batch --passphrase x --s2k-count 1024 -c < README.md |
+      gpg -q --batch --passphrase x -d; gpgconf --kill all; rm -r "$GNUPGHOME"
+  expect: "# App"
+
+a workdir with spaces in its name:
+  directory: ~/My Projects/a b
+  run: git init -q; pwd; git st
+  expect: My Projects/a b
