@@ -74,7 +74,8 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
   the one in *src/jail/tool.c*. A step that fails reports its name and cause.
 . *Observe.* A seccomp notification is the trigger: it says that a thread is making
   a call. The classifier resolves the path as the jail sees it, and asks the same
-  plan. The call then continues into the walls, which do the refusing.
+  plan. The call then continues into the walls, which do the refusing. For git's
+  configuration, its worktrees and hidden files, *src/audit/git_watch.c* answers first.
 . *Collect.* Once every process is dead: the limits' verdicts, the gateway's last
   reports, and a look for protected names that have appeared.
 

@@ -91,6 +91,22 @@ under *limits*. The forms of values are under *VALUES*.
 	link, the rule holds for its target. See *tooljail-security*(7) for the
 	limits of both.
 
+	Where an entry under *.git/* ends in *config* or *config.worktree*, git may still
+	change the settings below, and remove those of a branch, remote or submodule.
+	Protect *.git/config.lock* as well to refuse every change.
+
+	- Of a branch: *remote*, *pushRemote*, *merge*, *rebase*, *description*.
+	- Of a remote: *url*, *pushurl*, *fetch*, *push*, *tagOpt*, *prune*, and those of
+	  a partial clone.
+	- Of a submodule: *url*, *active*, *branch*, *shallow*, and *update* unless it is
+	  a command.
+	- The name and email of *user*, *author* and *committer*.
+	- Those of a sparse checkout, LFS's own records, and plain preferences such as
+	  *pull.rebase*, *push.default* and *core.autocrlf*.
+
+	A URL must be for https, http, ssh or git, or a path where no jail of this policy
+	can write, or a grant of its own whose name ends in *.git*.
+
 *workdir.review*
 	Patterns, anchored likewise, of which the tool changes a private copy.
 
@@ -207,6 +223,13 @@ under *limits*. The forms of values are under *VALUES*.
 *inherit.settings.format*
 	*lines*, the default, for INI, TOML, YAML and *NAME=VALUE*; *git*, *xml* or *json*;
 	or *whole*, for a kind of file that holds no credential and is copied as it is.
+
+	With *git*, each file that it includes is copied too, whatever the condition, and so
+	are a public signing key and the allowed signers, even from a hidden directory.
+	Credential helpers, extra headers, cookies and client keys are left out. Keys under
+	*read* are written as *core.hooksPath* or *http.\*.sslCAInfo*, and *keep*, *overlay*
+	and *defaults* do not apply. With any such row, the settings in *GIT_CONFIG_COUNT*
+	are passed, filtered alike.
 
 *inherit.settings.despite_hide*
 	With *true*, the jail has the copy although *hide* names the file.

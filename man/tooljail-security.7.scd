@@ -159,6 +159,29 @@ workdir.
 	yours. A *protect* entry whose directory is missing too does not apply, so *git
 	init* works.
 
+# GIT'S CONFIGURATION
+
+A repository's configuration is covered, by a filtered copy if it holds a credential.
+git replaces it by renaming *config.lock*, which the cover refuses, so the supervisor
+stands in for that call. It reads the new text once, and compares it with what the jail
+had. If each change is on an allowlist of keys and values, it makes those changes to
+the host's text, in its own spelling. It writes in place, under a lease, so that no git
+on the host reads half of each. Where it gets no lease, as on NFS, or the file has
+another hard link, it refuses. A credential stays with its URL. If your settings have
+one that git sends to any host, no new host may be named.
+
+What is left:
+
+- A tool can point a remote at a host of its choosing, and your next push goes there.
+  It can also remove a remote, and git then takes that name for a path, where the tool
+  may have made a repository with hooks. Look at *git remote -v* first.
+- A *config.worktree* that git makes during the call has no cover until the next. It is
+  guarded like an absent name, and so is the record of a worktree that git has pruned.
+- While git on the host changes the configuration, its *config.lock* holds the
+  credentials, and the tool can read it.
+- An included file of the work tree is neither filtered nor protected.
+- Whoever has your agent's socket can sign and log in with every key in it.
+
 # THE LOG IS EVIDENCE, NOT PROOF
 
 The observer reads a call's path from the tool's memory, and the kernel reads it

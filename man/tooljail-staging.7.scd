@@ -76,7 +76,8 @@ and *not_found* if there is no such change.
 Regular files, directories and symbolic links, with their modes and modification
 times. It follows no link. Setuid and setgid bits on files are dropped. A special
 file, or a name that *hide* or *protect* matches, is skipped and logged as a
-violation; if it was moved there, its old name is still removed. A changed file is
+violation; if it was moved there, its old name is still removed. What git may change
+in its configuration is a part of the change like any other. A changed file is
 a new file: it belongs to the caller and the caller's group, and another hard link
 to the old one keeps the old contents. A change to extended attributes alone is
 not taken. Copies to and from another file system split hard links.

@@ -40,6 +40,25 @@ A policy with *extends: none* inherits none of this.
 
 # GIT
 
+*git has your whole configuration, without credentials, and your GIT\_ variables.*
+	It had only your name, email and default branch. So your hooks, filters and ignore
+	files apply, and *untrusted* has no identity: pass one with *--env GIT_AUTHOR_NAME=*
+	and the like. To go without one file, *hide* it.
+
+*A commit that is to be signed fails, where it was left unsigned.*
+	Grant the agent that the notice names, or use *git -c commit.gpgsign=false*.
+
+*A tool can change branches, remotes, submodules and the identity in .git/config.*
+	To refuse that as before: *workdir: {protect: [.git/config.lock,
+	".git/modules/\*\*/config.lock"]}*.
+
+*A credential in .git/config is left out of the jail.*
+	Give it as a secret instead; see *tooljail-http*(7). Or, for the real file, writable
+	too: *workdir: {protect: {remove: [.git/config]}}*.
+
+*The hooks and configuration of a granted --separate-git-dir are protected.*
+	Change them outside, or *remove* those entries of *workdir.protect*.
+
 # FILES FOR REVIEW
 
 # WHAT A CALL LEAVES

@@ -76,6 +76,11 @@ Options end at *--* or at the command. They cannot be abbreviated.
 *--cwd* _DIR_
 	Start there. It is relative to the workdir, and must lie beneath it.
 
+*--repo*
+	The workdir is the top of the git repository that holds the current directory,
+	or that of *-C*, and the tool starts in that directory. A repository that holds
+	your home is refused.
+
 *--json*
 	Capture the output, and print only the result, as one line; see
 	*tooljail-result*(5). A refusal is a result too.
@@ -153,6 +158,35 @@ These add to the policy, as *tooljail-policy*(5) describes:
 - The caller's user id. Root's tool is user 1000, with root's files as its own
   and no power over anyone else's: it cannot write a workdir of another user's.
 - In a linked git worktree or a submodule, the repository too, under the same rules.
+
+# GIT
+
+git has your system, global and repository configuration, with what they include and
+without their credentials. What the first two name, such as an ignore file or a
+directory of hooks, is readable. What a repository's own names outside the jail stays
+out, and a notice says so.
+
+Commands that track a branch, or change remotes, submodules, worktrees, a sparse
+checkout or your identity, write *.git/config* as they do outside. A setting that could
+make the host run something is refused by name; *tooljail-policy*(5) has the list. So
+are new hooks: run *git lfs install* outside, once.
+
+Below the top of a repository the jail has only the workdir. A tool that looks above
+it for something that is there, as git, cargo and prettier do, draws a notice; use
+*--repo*. With *--audit* below *full*, only git draws it.
+
+Other worktrees stay out, and git does not prune them. A separate git directory needs a
+grant, which a notice names; its hooks and configuration are then protected too.
+
+git takes a hidden file for ignored, or for unchanged if it is tracked, and refuses a
+checkout that would change it. What was committed can still be read from git's objects.
+With a split index, an index over 32 MiB, or a sparse checkout, git fails at a hidden
+file that is tracked.
+
+If git is set to sign, it fails without a key, and a notice names the grant of ssh's or
+GnuPG's agent. For git over ssh, allow the host's port 22, and grant the agent with
+*--write "$SSH_AUTH_SOCK" --env SSH_AUTH_SOCK*. For the known hosts, and no key, put in
+a policy: *filesystem: {hide: {remove: [~/.ssh]}, read: [~/.ssh/known_hosts]}*.
 
 # STREAMS AND SIGNALS
 
@@ -361,7 +395,7 @@ The record holds each request whole, with its *env* and its input.
 # CALL
 
 *tooljail call* is *run* through a service, with the same output, violations,
-questions and exit statuses. It takes *-C*, *--cwd*, *--json*, *--result*,
+questions and exit statuses. It takes *-C*, *--cwd*, *--repo*, *--json*, *--result*,
 *--log*, *--record*, *--replay*, *-q*, *--approve*, *--env*, *--timeout* and
 *--memory*, and:
 

@@ -12,6 +12,7 @@ install_data(shipped_policies, install_dir: get_option('datadir') / 'tooljail' /
 # The same for `tooljail test`.
 shipped_suites = files(
   'suites/files.yaml',
+  'suites/git.yaml',
   'suites/inherited.yaml',
   'suites/network.yaml',
   'suites/processes.yaml',

@@ -3,6 +3,8 @@ document_calls = ['access', 'fcntl64', 'open64', 'stat64']
 harnesses = {
   'claim': [gateway, [], []],
   'dns': [gateway, ['reporter_refused'], []],
+  'git_config': [plan, [], []],
+  'git_index': [audit, [], []],
   'har': [gateway_http, [], []],
   'host': [policy, [], []],
   'http': [gateway_http, [], []],
