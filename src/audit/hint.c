@@ -21,8 +21,7 @@ static mode_t host_type(const struct classifier *classifier, const char *path)
     return found.status.st_mode & S_IFMT;
 }
 
-/* Cuts PATH after the first collection on its way that is one program's own. */
-static void widen_to_collection(const struct plan *plan, char *path)
+void hint_widen_to_collection(char *path, const char *home, const char *workdir)
 {
     bool in_shared_cache = false;
     for (char *name = path + 1, *end; (end = strchr(name, '/')); name = end + 1) {
@@ -30,7 +29,7 @@ static void widen_to_collection(const struct plan *plan, char *path)
         bool collects = in_shared_cache;
         for (size_t i = 0; i < COUNT(collections); i++)
             collects |= fnmatch(collections[i], name, FNM_CASEFOLD) == 0;
-        if (collects && !plan_is_shared_directory(plan->home, path) && !path_within(plan->workdir, path))
+        if (collects && !plan_is_shared_directory(home, path) && !path_within(workdir, path))
             return;
         in_shared_cache = collects;
         *end = '/';
@@ -74,7 +73,7 @@ void hint_grant(struct buffer *out, const struct classifier *classifier, const s
     if (access->makes_directory && type == S_IFDIR)
         deepen_by_arguments(classifier, access->tid, grant);
     if (!writes)
-        widen_to_collection(plan, grant);
+        hint_widen_to_collection(grant, plan->home, plan->workdir);
 
     if (writes && plan_is_shared_directory(plan->home, grant) && host_type(classifier, grant) == S_IFDIR) {
         buffer_printf(

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -157,4 +158,11 @@ void fd_copy_attributes(int from, int to)
         if (size >= 0 && strncmp(name, "user.overlay.", strlen("user.overlay.")) != 0)
             fsetxattr(to, name, value, (size_t)size, 0);
     }
+}
+
+bool fd_same_file(int a, int b)
+{
+    struct stat first, second;
+    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -18,6 +19,7 @@ void fd_close(int *fd);
 void fd_close_directory(DIR **directory);
 /* Moves *FD out of its variable. */
 int fd_take(int *fd);
+bool fd_same_file(int a, int b);
 
 /* openat2(2), close-on-exec. */
 int fd_open(int dir, const char *path, int flags, uint64_t resolve);

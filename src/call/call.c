@@ -244,6 +244,7 @@ static void run_with_streams(struct supervisor *supervisor)
     bool ran = false;
     if (streams_open(&supervisor->streams, request->pass_through, request->capture ? result->output : NULL,
                      &result->error) == 0) {
+        streams_set_interjector(&supervisor->streams, request->pass_through ? request->interjector : NULL);
         if (code)
             error_format(&result->error, code, "signalfd");
         else

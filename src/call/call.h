@@ -3,6 +3,7 @@
 
 #include "call/decision.h"
 #include "call/events.h"
+#include "call/pump.h"
 #include "call/result.h"
 #include "call/site.h"
 #include "plan/caller.h"
@@ -18,6 +19,7 @@ struct call_request {
     struct string_list hidden;              /* this and the next two: as in struct plan_request */
     const char *root;
     char *const *client_environment;
+    const struct interjector *interjector; /* or NULL; with `pass_through` */
     bool pass_through;        /* the tool's output goes to ours */
     bool capture;             /* and into the result */
     struct decision approval; /* a yes that was given beforehand, if it has `allow` */

@@ -4,12 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
+#include "base/memory.h"
 
 enum {
     CHUNK = 64 << 10,
@@ -36,6 +39,8 @@ static void take_turn(struct pump *pump)
 /* Unlike fd_write_all, this can be called off. */
 static int deliver(struct pump *pump, const char *bytes, size_t length)
 {
+    if (length)
+        pump->mid_line = true;
     for (size_t done = 0; done < length && !pump->abandoned;) {
         take_turn(pump);
         ssize_t written = write(pump->caller, bytes + done, length - done);
@@ -47,24 +52,73 @@ static int deliver(struct pump *pump, const char *bytes, size_t length)
         else if (errno != EINTR)
             return -1;
     }
+    if (length)
+        pump->mid_line = bytes[length - 1] != '\n';
     return 0;
+}
+
+/* A program that has taken its terminal out of line mode draws on it. */
+static bool is_between_lines(const struct pump *pump)
+{
+    struct termios modes;
+    return !pump->mid_line && !(pump->twin && pump->twin->mid_line) &&
+           !(pump->is_raw && tcgetattr(pump->jail, &modes) == 0 && !(modes.c_lflag & ICANON));
+}
+
+/* A failure shows when the tool's own output is next written. */
+static void interject(struct pump *pump, uint64_t *due_us)
+{
+    if (!is_between_lines(pump))
+        return;
+    AUTO_BUFFER struct buffer lines = {0}, text = {0};
+    pump->interjector->take(pump->interjector->owner, &lines);
+    for (size_t i = 0; i < lines.length; i++) {
+        if (lines.data[i] == '\n' && pump->is_raw)
+            buffer_add_text(&text, "\r");
+        buffer_add(&text, &lines.data[i], 1);
+    }
+    deliver(pump, text.data, text.length);
+    *due_us = clock_now_us() + INTERJECTION_PERIOD_MS * 1000UL;
+}
+
+static int deliver_with_interjection(struct pump *pump, const char *bytes, size_t length, uint64_t *due_us)
+{
+    const char *newline =
+        pump->interjector && clock_now_us() >= *due_us ? memrchr(bytes, '\n', length) : NULL;
+    size_t head = newline ? (size_t)(newline + 1 - bytes) : 0;
+    if (deliver(pump, bytes, head) < 0)
+        return -1;
+    if (newline)
+        interject(pump, due_us);
+    return deliver(pump, bytes + head, length - head);
+}
+
+/* False once the jail is dead. */
+static bool await_output(struct pump *pump, uint64_t *due_us)
+{
+    struct pollfd fds[] = {{pump->jail, POLLIN, 0}, {pump->stop, POLLIN, 0}};
+    while (pump->interjector && poll(fds, COUNT(fds), INTERJECTION_PERIOD_MS / 2) == 0)
+        if (clock_now_us() >= *due_us)
+            interject(pump, due_us);
+    return await(pump, pump->jail, POLLIN);
 }
 
 void *pump_output(void *argument)
 {
     struct pump *pump = argument;
     char chunk[CHUNK];
+    uint64_t due_us = clock_now_us() + INTERJECTION_PERIOD_MS * 1000UL;
     for (bool alive = true;;) {
         ssize_t length = read(pump->jail, chunk, sizeof chunk);
         if (length < 0 && errno == EAGAIN && alive) {
-            alive = await(pump, pump->jail, POLLIN);
+            alive = await_output(pump, &due_us);
             continue;
         }
         if (length <= 0)
             break;
         if (pump->capture)
             capture_add(pump->capture, chunk, (size_t)length);
-        if (pump->caller >= 0 && deliver(pump, chunk, (size_t)length) < 0) {
+        if (pump->caller >= 0 && deliver_with_interjection(pump, chunk, (size_t)length, &due_us) < 0) {
             pump->error = errno;
             break;
         }

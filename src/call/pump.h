@@ -6,8 +6,20 @@
 
 #include <stdatomic.h>
 
+#include "base/buffer.h"
 #include "base/thread.h"
 #include "call/capture.h"
+
+enum {
+    INTERJECTION_PERIOD_MS = 500 /* a call that is shorter has none */
+};
+
+/* Lines of our own, which go between those of the tool. */
+struct interjector {
+    /* From a pump's thread: appends the whole lines that are new. */
+    void (*take)(void *owner, struct buffer *lines);
+    void *owner;
+};
 
 struct pump {
     int caller;              /* borrowed; for output, -1 if it is only captured */
@@ -19,6 +31,10 @@ struct pump {
     atomic_bool abandoned;   /* set it, then interrupt the thread */
     atomic_bool held;        /* while set, the thread starts no read or write of `caller` */
     atomic_bool busy;        /* it is in one */
+    const struct interjector *interjector; /* or NULL; for output that goes where our stderr does */
+    const struct pump *twin;               /* or NULL: the other one that goes there */
+    bool is_raw;                           /* `caller` is a terminal in raw mode */
+    atomic_bool mid_line;
     struct thread thread;
 };
 

@@ -46,6 +46,7 @@ struct result {
     struct usage usage;
     struct traffic traffic;
     struct violations violations;
+    size_t shown; /* how many of those were printed while the call ran */
     struct notices notices;
     json_t *changes; /* or NULL */
     bool commit_due;

@@ -8,13 +8,6 @@
 
 #include "base/fd.h"
 
-static bool same_file(int a, int b)
-{
-    struct stat first, second;
-    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 /* A job in the background, or in a pipeline, has no business changing the terminal's modes. */
 static bool owns_terminal(void)
 {
@@ -53,10 +46,22 @@ int streams_open(struct streams *out, bool pass_through, struct capture *capture
         return -1;
     out->pumps[STDIN_FILENO].unread = out->tool[STDIN_FILENO];
     /* Two streams that end in one place keep their order only in one pipe. */
-    if (captures || !same_file(STDOUT_FILENO, STDERR_FILENO))
+    if (captures || !fd_same_file(STDOUT_FILENO, STDERR_FILENO))
         return open_pipe(out, STDERR_FILENO, err);
     out->tool[STDERR_FILENO] = fcntl(out->tool[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
     return out->tool[STDERR_FILENO] < 0 ? error_set(err, errno, "dup") : 0;
+}
+
+void streams_set_interjector(struct streams *streams, const struct interjector *interjector)
+{
+    struct pump *out = &streams->pumps[STDOUT_FILENO], *errors = &streams->pumps[STDERR_FILENO];
+    errors->interjector = interjector;
+    if (!fd_same_file(STDOUT_FILENO, STDERR_FILENO))
+        return;
+    out->interjector = interjector;
+    out->is_raw = streams->interactive;
+    out->twin = errors;
+    errors->twin = out;
 }
 
 int streams_start(struct streams *streams, int master, struct error *err)

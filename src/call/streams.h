@@ -20,6 +20,8 @@ struct streams {
 
 /* CAPTURES is NULL, or two: for stdout and stderr. OUT needs streams_finish whether or not this succeeds. */
 int streams_open(struct streams *out, bool pass_through, struct capture *captures, struct error *err);
+/* Before streams_start. It must be NULL unless the output passes through. */
+void streams_set_interjector(struct streams *streams, const struct interjector *interjector);
 /* MASTER is the jail's terminal, or -1. */
 int streams_start(struct streams *streams, int master, struct error *err);
 /* Hands the caller's terminal back, or takes it again. */

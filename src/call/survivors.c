@@ -18,7 +18,6 @@ enum {
 };
 
 struct survivor {
-    pid_t pid;
     char name[16];
     bool is_busy;
 };
@@ -33,7 +32,7 @@ static bool read_survivor(struct survivor *out, int proc, pid_t pid)
     if (!start || !end || end < start || !end[1])
         return false;
     char state = end[2];
-    *out = (struct survivor){.pid = pid, .is_busy = state == 'R' || state == 'D' || state == 't'};
+    *out = (struct survivor){.is_busy = state == 'R' || state == 'D' || state == 't'};
     memcpy(out->name, start + 1, smaller((uint64_t)(end - start - 1), sizeof out->name - 1));
     /* A process whose main thread has exited shows as a zombie. */
     return (state != 'Z' && state != 'X') || counters_column(end + 1, STAT_THREADS) > 1;
@@ -65,7 +64,7 @@ void survivors_report(struct notices *notices, int proc)
     size_t count = 0;
     for (struct survivor survivor; next_survivor(&survivor, pids); count++)
         if (count < MOST_NAMED)
-            buffer_printf(&names, "%s%s (pid %d)", count ? ", " : "", survivor.name, survivor.pid);
+            buffer_printf(&names, "%s%s", count ? ", " : "", survivor.name);
     if (count > MOST_NAMED)
         buffer_printf(&names, " and %zu more", count - MOST_NAMED);
     if (count)

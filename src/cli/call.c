@@ -58,7 +58,7 @@ static const struct option_row rows[] = {
     {"--log", 0, "FILE", FIELD(OPTION_TEXT, log), "append each event as a JSON line"},
     {"--record", 0, "FILE", FIELD(OPTION_TEXT, record), "write every HTTP exchange to this .har file, beneath the service's root"},
     {"--replay", 0, "FILE", FIELD(OPTION_TEXT, replay), "answer HTTP from such a file, with no network"},
-    {"--quiet", 'q', NULL, FIELD(OPTION_SWITCH, quiet), "do not list violations on stderr"},
+    {"--quiet", 'q', NULL, FIELD(OPTION_SWITCH, quiet), "do not list violations and notices on stderr"},
     {"--approve", 0, NULL, FIELD(OPTION_SWITCH, approve), "say yes to a policy with approval: ask"},
     {"--env", 0, "NAME[=VALUE]", FIELD(OPTION_LIST, variables), "pass or set a variable"},
     {"--timeout", 0, "DURATION", FIELD(OPTION_TEXT, timeout), "lower the policy's wall_time"},
@@ -207,6 +207,7 @@ static int check_settings(struct call *call, char **command, struct error *err)
     if (settings->reconnect && quantity_parse_duration(&session->reconnect_ms, settings->reconnect, err) < 0)
         return error_context(err, "--reconnect");
     session->pass_through = !settings->json;
+    session->shows_violations = !settings->json && !settings->quiet;
     return 0;
 }
 
@@ -305,7 +306,7 @@ static int conclude(struct call *call, json_t *result)
         return cli_fail(&err);
     }
     if (!call->settings.json)
-        call_report(result, call->settings.quiet);
+        call_report(result, call->settings.quiet, call->session.shown);
     const json_t *status = json_object_get(result, "exit_status");
     if (call->session.signal == SIGPIPE)
         return 128 + SIGPIPE;

@@ -5,7 +5,7 @@
 #include "cli/report.h"
 #include "wire/wire.h"
 
-static struct violation read_violation(const json_t *entry)
+struct violation call_report_read_violation(const json_t *entry)
 {
     struct violation violation = {.op = wire_text(entry, "op"),
                                   .target = wire_text(entry, "target"),
@@ -29,21 +29,25 @@ static enum outcome read_outcome(const json_t *document)
     return wire_text_is(document, "outcome", "violation") ? OUTCOME_VIOLATION : OUTCOME_EXITED;
 }
 
-void call_report(const json_t *document, bool quiet)
+void call_report(const json_t *document, bool quiet, size_t shown)
 {
     AUTO_ARENA struct arena arena = {0};
     bool killed = wire_count(document, "exit_status") > 128;
     struct policy policy = {.audit.on_violation = killed ? ON_VIOLATION_KILL : ON_VIOLATION_FAIL};
     struct result result = {.policy = &policy,
                             .policy_name = wire_text(document, "policy"),
-                            .outcome = read_outcome(document),
+                            .shown = shown,
+.outcome = read_outcome(document),
                             .changes = json_object_get(document, "changes"),
                             .violations.dropped = wire_count(document, "violations_dropped")};
     snprintf(result.id, sizeof result.id, "%s", wire_text(document, "id"));
     error_format(&result.error, 0, "%s", wire_text(document, "error"));
     const json_t *entries = json_object_get(document, "violations");
     for (size_t i = 0; i < json_array_size(entries); i++)
-        LIST_ADD(&arena, &result.violations, read_violation(json_array_get(entries, i)));
+        LIST_ADD(&arena, &result.violations, call_report_read_violation(json_array_get(entries, i)));
+    entries = json_object_get(document, "notices");
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        LIST_ADD(&arena, &result.notices, (struct notice){.message = wire_text(json_array_get(entries, i), "message")});
 
     report_failure(&result);
     if (wire_text_is(document, "outcome", "interrupted"))

@@ -4,5 +4,9 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-/* QUIET leaves the violations out. */
-void call_report(const json_t *document, bool quiet);
+#include "audit/violations.h"
+
+/* QUIET leaves the violations and notices out. The first SHOWN violations have been printed. */
+void call_report(const json_t *document, bool quiet, size_t shown);
+/* ENTRY is a violation, or its event, and keeps owning the texts. */
+struct violation call_report_read_violation(const json_t *entry);

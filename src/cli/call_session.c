@@ -12,7 +12,10 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "call/prompt.h"
+#include "call/pump.h"
+#include "cli/call_report.h"
 #include "cli/cli.h"
+#include "cli/report.h"
 
 enum {
     RUN_ID = 1,
@@ -62,10 +65,10 @@ static void give_up_writing(struct call_session *session, int code, const char *
 }
 
 /* In pieces that a pipe takes without blocking, so that a reader that stalls cannot hold up a signal. */
-static void print(struct call_session *session, size_t stream, const char *bytes, size_t length)
+static void write_out(struct call_session *session, int fd, const char *bytes, size_t length)
 {
-    int fd = STDOUT_FILENO + (int)stream;
-    session->printed[stream] += length;
+    if (length && (fd == STDERR_FILENO || session->is_joined))
+        session->mid_line = bytes[length - 1] != '\n';
     for (size_t done = 0; done < length && session->pass_through;) {
         bool canceled = session->signal;
         size_t piece = length - done < PIPE_BUF ? length - done : PIPE_BUF;
@@ -78,6 +81,37 @@ static void print(struct call_session *session, size_t stream, const char *bytes
             session->pass_through = false;
         }
     }
+}
+
+static void show_violations(struct call_session *session)
+{
+    if (!session->unshown.length || session->mid_line || clock_now_us() < session->due_us)
+        return;
+    write_out(session, STDERR_FILENO, session->unshown.data, session->unshown.length);
+    buffer_free(&session->unshown);
+    session->shown = session->heard;
+}
+
+static void print(struct call_session *session, size_t stream, const char *bytes, size_t length)
+{
+    int fd = STDOUT_FILENO + (int)stream;
+    const char *newline = session->unshown.length && length ? memrchr(bytes, '\n', length) : NULL;
+    size_t head = newline ? (size_t)(newline + 1 - bytes) : 0;
+    session->printed[stream] += length;
+    write_out(session, fd, bytes, head);
+    show_violations(session);
+    if (head < length)
+        write_out(session, fd, bytes + head, length - head);
+}
+
+/* After a gap, as from a lost connection, the rest wait for the result. */
+static void hear_violation(struct call_session *session, const json_t *event)
+{
+    if (!session->shows_violations || !session->following || wire_count(event, "seq") != session->heard + 1)
+        return;
+    struct violation violation = call_report_read_violation(event);
+    report_add_violation(&session->unshown, &violation);
+    session->heard++;
 }
 
 /* Prints what no event brought. The result has it, but for the middle of a stream that was truncated. */
@@ -172,6 +206,9 @@ static void note_attempt(struct call_session *session, const char *id)
     if (session->pass_through && (session->printed[0] || session->printed[1]))
         cli_say("the call was interrupted and ran again, so its output starts over");
     session->printed[0] = session->printed[1] = 0;
+    session->shown = session->heard = 0;
+    buffer_free(&session->unshown);
+    session->due_us = clock_now_us() + INTERJECTION_PERIOD_MS * 1000UL;
     snprintf(session->id, sizeof session->id, "%s", id);
 }
 
@@ -188,6 +225,8 @@ static void take_event(struct call_session *session, json_t *event)
         note_attempt(session, wire_text(event, "id"));
         session->following = true;
     }
+    if (wire_text_is(event, "type", "violation"))
+        hear_violation(session, event);
     if (session->log < 0 || wire_text_is(event, "type", "result"))
         return;
     json_object_del(event, "request");
@@ -225,7 +264,10 @@ static int converse(struct call_session *session, struct error *err)
         json_array_remove(session->inbox, 0);
         if (message && take_message(session, message, err) < 0)
             return -1;
-        if (!message && await(session, session->socket, POLLIN, -1) && !receive(session))
+        if (!session->result)
+            show_violations(session);
+        int timeout_ms = session->unshown.length ? RETRY_MS : -1;
+        if (!message && await(session, session->socket, POLLIN, timeout_ms) && !receive(session))
             return error_set(err, ECONNRESET, "the service at %s went away during the call", session->path);
     }
     return 0;
@@ -287,7 +329,9 @@ int call_session_run(struct call_session *session, struct error *err)
     if (session->signals < 0)
         return error_set(err, errno, "signalfd");
     sigprocmask(SIG_BLOCK, &taken, &before);
+    session->is_joined = fd_same_file(STDOUT_FILENO, STDERR_FILENO);
     int status = persist(session, err);
+    buffer_free(&session->unshown);
     if (status < 0)
         advise(session, err);
     if (session->result)

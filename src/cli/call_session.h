@@ -12,16 +12,23 @@ struct call_session {
     json_t *request;       /* the params of `run` */
     uint64_t reconnect_ms; /* how long a call with a key waits for the service to come back */
     bool pass_through;     /* copy the tool's output to our own */
+    bool shows_violations; /* on stderr, as they come */
     int log;               /* or -1 */
 
     /* Read these afterwards. */
     json_t *result; /* NULL on failure, and if the call was canceled before it could have one */
     int signal;     /* the one that canceled the call, or 0. SIGPIPE: nobody reads the output */
+    size_t shown;   /* how many violations were printed */
 
     struct wire_reader reader;
     json_t *inbox;        /* messages that were read, and wait their turn */
     struct error trouble; /* why the output or the log is incomplete */
     uint64_t printed[2];
+    struct buffer unshown; /* the lines of the violations that wait for a gap in the output */
+    size_t heard;          /* those, and the ones shown */
+    uint64_t due_us;       /* not before, so that a short call lists them last */
+    bool is_joined;        /* stdout goes where stderr does */
+    bool mid_line;         /* there */
     int socket, signals;
     char id[32];    /* of the call, once it has started */
     bool following; /* this connection saw it start, and so gets all of its output */

@@ -4,7 +4,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/fd.h"
+#include "base/text.h"
 #include "cli/cli.h"
 
 /* From the message, "PROGRAM: CAUSE", since a result from the service has no more. */
@@ -34,7 +37,7 @@ void report_failure(const struct result *result)
                 result->policy_name);
 }
 
-static void report_violation(const struct violation *violation)
+void report_add_violation(struct buffer *lines, const struct violation *violation)
 {
     AUTO_BUFFER struct buffer line = {0};
     if (violation->boundary == BOUNDARY_RESOURCE)
@@ -46,7 +49,19 @@ static void report_violation(const struct violation *violation)
         buffer_printf(&line, " by %s", violation->program);
     if (violation->count > 1 && violation->boundary != BOUNDARY_RESOURCE)
         buffer_printf(&line, ", %" PRIu64 " times", violation->count);
-    cli_say("%s: %s", line.data, violation->hint);
+    buffer_printf(&line, ": %s", violation->hint);
+    buffer_add_text(lines, "tooljail: ");
+    text_add_printable(lines, line.data);
+    buffer_add_text(lines, "\n");
+}
+
+void report_take_violations(void *owner, struct buffer *lines)
+{
+    struct result *result = owner;
+    pthread_mutex_lock(&result->violations.lock);
+    while (result->shown < result->violations.count)
+        report_add_violation(lines, &result->violations.items[result->shown++]);
+    pthread_mutex_unlock(&result->violations.lock);
 }
 
 /* A commit needs no word: the files are where the tool put them. */
@@ -66,8 +81,10 @@ static void report_changes(const struct result *result)
 void report_violations(const struct result *result)
 {
     const struct violations *log = &result->violations;
-    for (size_t i = 0; i < log->count; i++)
-        report_violation(&log->items[i]);
+    AUTO_BUFFER struct buffer lines = {0};
+    for (size_t i = result->shown; i < log->count; i++)
+        report_add_violation(&lines, &log->items[i]);
+    fd_write_all(STDERR_FILENO, lines.data, lines.length);
     if (log->dropped)
         cli_say("%" PRIu64 " more refusals are not listed", log->dropped);
     for (size_t i = 0; i < result->notices.count; i++)

@@ -32,7 +32,7 @@ static const struct option_row rows[] = {
     {"--log", 0, "FILE", FIELD(OPTION_TEXT, log), "append each event as a JSON line"},
     {"--record", 0, "FILE", FIELD(OPTION_TEXT, record), "write every HTTP exchange there, as HAR"},
     {"--replay", 0, "FILE", FIELD(OPTION_TEXT, replay), "answer HTTP from that recording, with no network"},
-    {"--quiet", 'q', NULL, FIELD(OPTION_SWITCH, quiet), "do not list violations on stderr"},
+    {"--quiet", 'q', NULL, FIELD(OPTION_SWITCH, quiet), "do not list violations and notices on stderr"},
     {"--cgroup", 0, "DIR", FIELD(OPTION_TEXT, cgroup), "make the call's cgroup beneath this one"},
     {"--approve", 0, NULL, FIELD(OPTION_SWITCH, approve), "say yes to a policy with approval: ask"},
     {"--read", 0, "PATH", OVERRIDE("filesystem.read"), "also allow reading PATH"},
@@ -56,6 +56,7 @@ struct run {
     struct caller caller;
     struct policy policy;
     struct call_request request;
+    struct interjector interjector;
     struct events events;
     struct site site;
     int result_file;
@@ -130,6 +131,8 @@ static void call(struct run *run, char **command, bool usable)
     request->replay = settings->replay;
     request->cgroup_dir = settings->cgroup;
     request->pass_through = !settings->json;
+    run->interjector = (struct interjector){report_take_violations, &run->result};
+    request->interjector = settings->quiet ? NULL : &run->interjector;
     request->capture = settings->json || settings->result || settings->log;
     request->approval = (struct decision){settings->approve, "flag", true, getuid()};
     request->may_prompt = true;

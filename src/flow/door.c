@@ -56,6 +56,9 @@ static void tell_events(const struct ticket *ticket, json_t *result)
     }
     for (size_t i = 0; i < json_array_size(violations); i++)
         notify(ticket, result, "violation", json_copy(json_array_get(violations, i)));
+    const json_t *notices = json_object_get(result, "notices");
+    for (size_t i = 0; i < json_array_size(notices); i++)
+        notify(ticket, result, "notice", json_copy(json_array_get(notices, i)));
     notify(ticket, result, "result", json_copy(result));
 }
 

@@ -76,7 +76,11 @@ void likeness_digest(char out[LEDGER_HASH_SIZE], const json_t *first, const char
 {
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "%s\n", method);
-    add_replacing(&text, first, request, "\n");
+    /* A run may be resumed from another shell, with another PATH. */
+    AUTO_JSON json_t *essence = json_copy((json_t *)request);
+    if (strcmp(method, "run") == 0)
+        json_object_del(essence, "caller_env");
+    add_replacing(&text, first, essence, "\n");
     SHA256Data((const uint8_t *)text.data, text.length, out);
 }
 

@@ -198,7 +198,11 @@ void steps_diverge(struct run *run)
         AUTO_JSON json_t *was = likeness_relocate(run->history.first, json_object_get(before, "request"));
         AUTO_JSON json_t *is = likeness_relocate(run->history.first, json_object_get(now, "request"));
         buffer_printf(&text, "%s: ", wire_text(now, "method"));
-        likeness_add_difference(&text, was, is);
+        AUTO_JSON json_t *compared_was = json_copy(was);
+        AUTO_JSON json_t *compared_is = json_copy(is);
+        json_object_del(compared_was, "caller_env");
+        json_object_del(compared_is, "caller_env");
+        likeness_add_difference(&text, compared_was, compared_is);
     } else {
         buffer_add_text(&text, before ? "the program had asked for " : "the program had ended");
         if (before)

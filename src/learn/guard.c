@@ -6,6 +6,7 @@
 
 #include "base/glob.h"
 #include "base/path.h"
+#include "plan/plan.h"
 
 /* clang-format off */
 /* For any name on a path, in any case, so they hold in another user's home and in a backup too. */
@@ -21,11 +22,6 @@ static const char *const credential_names[] = {
     ".*history", "*_history", ".histfile", ".lesshst", ".viminfo",
     ".mozilla", ".thunderbird", "google-chrome*", "chromium", "BraveSoftware", "microsoft-edge*", "vivaldi",
     "Cookies", "cookies.sqlite", "Login Data", "logins.json", "key4.db",
-};
-/* Directories that many programs share. One that starts with no slash is in the home. */
-static const char *const shared_directories[] = {
-    "/*", "/home/*", "/var/*", "/usr/*", "/mnt/?", "/media/*", "/dev/shm",
-    ".cache", ".config", ".local", ".local/share", ".local/state", "Desktop", "Documents", "Downloads",
 };
 /* The kernel's, and the state of running services. */
 static const char *const never_granted[] = {"/proc", "/run", "/var/run"};
@@ -46,9 +42,16 @@ void guard_add_policy(struct guard *guard, const struct policy *policy)
         LIST_ADD(arena, &guard->hidden, arena_copy(arena, files->hide.items[i].text));
     for (size_t i = 0; i < files->read_if_present.count; i++)
         LIST_ADD(arena, &guard->read_only, arena_copy(arena, files->read_if_present.items[i].text));
+    for (size_t i = 0; i < files->overlay.count; i++)
+        LIST_ADD(arena, &guard->read_only, arena_copy(arena, files->overlay.items[i].text));
+    for (size_t i = 0; i < policy->inherit.settings.count; i++)
+        if (policy->inherit.settings.items[i].path)
+            LIST_ADD(arena, &guard->read_only, glob_escape(arena, policy->inherit.settings.items[i].path));
     /* A write grant has no protected names, so one that would hold any is not made. */
     for (size_t i = 0; i < policy->workdir.protect.count; i++)
         LIST_ADD(arena, &guard->read_only, path_join(arena, "/**", policy->workdir.protect.items[i].text));
+    for (size_t i = 0; i < policy->workdir.review.count; i++)
+        LIST_ADD(arena, &guard->read_only, path_join(arena, "/**", policy->workdir.review.items[i].text));
 }
 
 void guard_list_obeyed(struct string_list *out, const struct guard *guard)
@@ -126,7 +129,7 @@ const char *guard_grant(const struct guard *guard, const char *path, bool direct
     const char *reason = guard_entry(guard, path, writes);
     if (reason || !directory)
         return reason;
-    if (any(guard, shared_directories, COUNT(shared_directories), glob_match, path))
+    if (glob_match("/*", path) || plan_is_shared_directory(guard->home, path))
         return "many programs share that directory";
     if (any(guard, guard->hidden.items, guard->hidden.count, leads_beneath, path))
         return "it is the place of a hidden path";

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "audit/hint.h"
 #include "base/path.h"
 #include "wire/wire.h"
 
@@ -93,6 +94,23 @@ static const char *want_write(struct proposals *proposals, struct proposal wante
     return want_path(proposals, wanted, hint);
 }
 
+/* A runtime asks for its packages one by one, a round each. The file stays, in case the whole is declined. */
+static const char *want_read(struct proposals *proposals, struct proposal wanted, const char *hint)
+{
+    const struct guard *guard = proposals->guard;
+    struct proposal whole = wanted;
+    char *collection = arena_copy(guard->arena, wanted.target);
+    hint_widen_to_collection(collection, guard->home, guard->workdir);
+    whole.target = collection;
+    const char *reason = want_path(proposals, wanted, hint);
+    if (reason || find(proposals, PROPOSAL_READ, collection))
+        return reason;
+    reason = object_to_path(proposals, &whole);
+    whole.state = reason ? PROPOSAL_DROPPED : PROPOSAL_WANTED;
+    LIST_ADD(guard->arena, proposals, whole);
+    return reason ? arena_printf(guard->arena, "%s is never proposed: %s", collection, reason) : NULL;
+}
+
 static bool knows_a_port(const struct proposals *proposals, const char *name)
 {
     size_t length = strlen(name);
@@ -148,7 +166,7 @@ static const char *want(struct proposals *proposals, const json_t *violation, co
             wire_text_is(violation, "program", ""))
             wanted.target = path_parent(parent, wanted.target);
         if (wire_text_is(violation, "rule", writes ? "filesystem.write" : "filesystem.read"))
-            return writes ? want_write(proposals, wanted, hint) : want_path(proposals, wanted, hint);
+            return writes ? want_write(proposals, wanted, hint) : want_read(proposals, wanted, hint);
     } else if (wire_text_is(violation, "boundary", "network") && is_path) {
         return "never proposed: a Unix socket leads to a program outside the jail";
     } else if (wire_text_is(violation, "rule", "network.allow")) {

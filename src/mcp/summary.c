@@ -9,17 +9,19 @@
 
 enum {
     LISTED_VIOLATIONS = 5,
-    QUOTED_BYTES = 200
+    LISTED_OF_A_KIND = 3,
+    QUOTED_BYTES = 200,
+    NOTICE_BYTES = 800
 };
 
 /* A jail chose this text. It gets no room for an essay, and no line of its own to pass off as ours. */
-static void add_quoted(struct buffer *out, const char *text)
+static void add_quoted(struct buffer *out, const char *text, int most)
 {
-    char cut[QUOTED_BYTES + 1];
-    snprintf(cut, sizeof cut, "%s", text);
+    char cut[NOTICE_BYTES + 1];
+    snprintf(cut, sizeof cut, "%.*s", most, text);
     AUTO_BUFFER struct buffer printable = {0};
     text_add_printable(&printable, cut);
-    buffer_add_text(&printable, strlen(text) > QUOTED_BYTES ? "..." : "");
+    buffer_add_text(&printable, strlen(text) > (size_t)most ? "..." : "");
     text_add_shell_word(out, buffer_text(&printable));
 }
 
@@ -52,7 +54,7 @@ static void add_violation(struct buffer *out, const json_t *violation)
     bool is_limit = wire_text_is(violation, "boundary", "resource");
     bool is_syscall = wire_text_is(violation, "boundary", "syscall");
     buffer_printf(out, "\n- %s ", is_limit ? "more" : is_syscall ? "syscall" : wire_text(violation, "op"));
-    add_quoted(out, wire_text(violation, "target"));
+    add_quoted(out, wire_text(violation, "target"), QUOTED_BYTES);
     buffer_printf(out, " (rule: %s)", wire_text(violation, "rule"));
 }
 
@@ -75,19 +77,46 @@ static void add_violations(struct buffer *out, const json_t *result)
                     "the way.");
 }
 
+static size_t count_of_its_kind_before(const json_t *notices, size_t index)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < index; i++)
+        count += wire_text_is(json_array_get(notices, i), "kind", wire_text(json_array_get(notices, index), "kind"));
+    return count;
+}
+
+/* A message holds names that the jail chose, so it too is quoted, on one line. */
+static void add_notices(struct buffer *out, const json_t *result)
+{
+    const json_t *notices = json_object_get(result, "notices");
+    size_t omitted = 0;
+    for (size_t i = 0; i < json_array_size(notices); i++) {
+        const json_t *notice = json_array_get(notices, i);
+        if (count_of_its_kind_before(notices, i) >= LISTED_OF_A_KIND) {
+            omitted++;
+            continue;
+        }
+        buffer_printf(out, "\nNote (%s): ", wire_text(notice, "kind"));
+        add_quoted(out, wire_text(notice, "message"), NOTICE_BYTES);
+    }
+    if (omitted)
+        buffer_printf(out, "\nNotes that are left out: %zu.", omitted);
+}
+
 void summary_add(struct buffer *out, const json_t *result)
 {
     add_outcome(out, result);
     add_violations(out, result);
-    summary_add_changes(out, result);
+    summary_add_effects(out, result);
 }
 
-void summary_add_changes(struct buffer *out, const json_t *result)
+void summary_add_effects(struct buffer *out, const json_t *result)
 {
     const json_t *changes = json_object_get(result, "changes");
     if (json_array_size(json_object_get(changes, "files")) && !wire_text_is(changes, "state", "committed"))
         buffer_printf(out, "\nIts changes to files are not in the workdir (id %s, state: %s).",
                       wire_text(changes, "id"), wire_text(changes, "state"));
+    add_notices(out, result);
 }
 
 static void add_stream(struct buffer *out, const json_t *stream, const char *name)

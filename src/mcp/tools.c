@@ -127,7 +127,7 @@ static json_t *write_present(const json_t *arguments, json_t *result)
     size_t length = json_string_length(json_object_get(arguments, "text"));
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "Wrote %zu bytes.", length);
-    summary_add_changes(&text, result);
+    summary_add_effects(&text, result);
     return json_pack("{s[o] s{sI}}", "content", text_block(&text), "structuredContent", "bytes",
                      (json_int_t)length);
 }

@@ -269,11 +269,11 @@ int archive_forbid_repeat(struct archive *archive, const char *id, struct error 
 int archive_finish(struct archive *archive, const char *state, json_t *result, bool durable,
                    struct error *err)
 {
-    /* From here on the result has the violations. */
+    /* From here on the result has the violations and the notices. */
     static const char *const statements[] = {
         ("UPDATE calls SET state = :state, outcome = :outcome, result = :result,"
          "  repeatable = repeatable AND :changes IS NULL WHERE id = :id"),
-        "DELETE FROM events WHERE call = :id AND type = 'violation'", NULL};
+        "DELETE FROM events WHERE call = :id AND type IN ('violation', 'notice')", NULL};
     AUTO_JSON json_t *values = json_pack("{sO? sO ss sO sO}", "changes", json_object_get(result, "changes"),
                                          "id", json_object_get(result, "id"), "state", state, "outcome",
                                          json_object_get(result, "outcome"), "result", result);
@@ -287,6 +287,8 @@ int archive_find(struct archive *archive, const char *id, const char *key, json_
         archive, id ? FIND "WHERE id = :name" : FIND "WHERE key = :name ORDER BY seq DESC LIMIT 1",
         json_pack("{ss}", "name", id ? id : key), err);
     *row = json_incref(json_array_get(rows, 0));
+    /* A result that 0.1.0 stored has none. */
+    json_object_update_missing_new(json_object_get(*row, "result"), json_pack("{s[]}", "notices"));
     return rows ? 0 : -1;
 }
 

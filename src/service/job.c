@@ -190,16 +190,21 @@ json_t *job_interrupted_result(struct service *service, const char *id, const ch
     AUTO_JSON json_t *rows =
         archive_rows(&service->archive,
                      "SELECT policy, policy_sha256, event FROM calls LEFT JOIN events "
-                     "ON call = id AND type = 'violation' WHERE id = :id ORDER BY events.rowid",
+                     "ON call = id AND type IN ('violation', 'notice') WHERE id = :id ORDER BY events.rowid",
                      json_pack("{ss}", "id", id), &err);
     const json_t *first = json_array_get(rows, 0);
     json_t *result = bare_result(id, rpc_string(first, "policy"), "interrupted", cause);
     json_object_set_new(result, "policy_sha256", text_json(rpc_string(first, "policy_sha256")));
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *violation = json_object_get(json_array_get(rows, i), "event");
-        json_object_del(violation, "id");
-        if (json_object_del(violation, "type") == 0)
-            json_array_append(json_object_get(result, "violations"), violation);
+        json_t *entry = json_object_get(json_array_get(rows, i), "event");
+        bool is_notice = wire_text_is(entry, "type", "notice");
+        if (is_notice)
+            json_object_del(entry, "time");
+        /* A held change has the id of its call. */
+        if (!wire_text_is(entry, "kind", "held"))
+            json_object_del(entry, "id");
+        if (json_object_del(entry, "type") == 0)
+            json_array_append(json_object_get(result, is_notice ? "notices" : "violations"), entry);
     }
     return result;
 }
@@ -221,7 +226,7 @@ static void take_report(struct job *job, const char *line, size_t length)
     }
     /* As with --log, a call whose record cannot be kept does not go on. */
     bool is_kept = strcmp(type, "start") != 0 && strcmp(type, "usage") != 0 &&
-                   (strcmp(type, "violation") == 0 || ++job->events <= JOB_EVENTS_MAX);
+                   (strcmp(type, "violation") == 0 || strcmp(type, "notice") == 0 || ++job->events <= JOB_EVENTS_MAX);
     if (is_kept && archive_event(&job->service->archive, job->id, event, &job->trouble) < 0) {
         job->trouble.code = RPC_STORAGE_FAILED;
         job_cancel(job);

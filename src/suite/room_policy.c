@@ -1,9 +1,11 @@
 /* Fits a policy to a room. */
 #include "suite/room_policy.h"
 
+#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "suite/fixtures.h"
@@ -58,6 +60,24 @@ static void add_stand_ins(struct room_policy *out, struct arena *arena, const st
     }
 }
 
+/* What the real home has, the room's must have too, or a door that is open at home would look shut. */
+static void add_present_stand_ins(struct room_policy *out, struct arena *arena, const struct entry_list *offers,
+                                  const char *real_home)
+{
+    for (size_t i = 0; i < offers->count; i++) {
+        const char *pattern = offers->items[i].text;
+        glob_t found = {0};
+        if (!path_within(pattern, ROOM_HOME))
+            continue;
+        pattern = arena_printf(arena, "%s%s", glob_escape(arena, real_home), pattern + strlen(ROOM_HOME));
+        /* With GLOB_MARK, a directory ends in a slash. */
+        if (glob(pattern, GLOB_MARK, NULL, &found) == 0)
+            for (size_t j = 0; j < found.gl_pathc; j++)
+                LIST_ADD(arena, &out->stand_ins, arena_printf(arena, "%s%s", ROOM_HOME, found.gl_pathv[j] + strlen(real_home)));
+        globfree(&found);
+    }
+}
+
 /* No real secret or kept home comes into a room. Nor a proxy: out of reach, it would make open doors look
  * shut. */
 static const char *fitted_text(struct arena *arena, const struct policy *policy)
@@ -98,6 +118,8 @@ int room_policy_load(const struct room_policy **out, struct arena *arena, struct
     fitted->needs_cgroup = policy.require & REQUIRE_CGROUP;
     add_stand_ins(fitted, arena, &policy.filesystem.read, real_home);
     add_stand_ins(fitted, arena, &policy.filesystem.write, real_home);
+    add_present_stand_ins(fitted, arena, &policy.filesystem.write_if_present, real_home);
+    add_present_stand_ins(fitted, arena, &policy.filesystem.overlay, real_home);
     if (policy.home && path_within(policy.home, ROOM_HOME))
         LIST_ADD(arena, &fitted->stand_ins, arena_printf(arena, "%s/", policy.home));
     for (size_t i = 0; i < policy.env.pass.count; i++)

@@ -8,6 +8,7 @@ import pytest
 from harness import PATIENCE
 from servers import network
 from terminal import Terminal
+from test_inherit import put
 
 NOTHING = ([], [], [])
 
@@ -226,3 +227,25 @@ def test_what_the_host_obeys_is_not_opened_for_writing_by_its_links_target(jail,
     assert grants(jail, learn(jail, script, "--yes").stdout) != NOTHING
     jail.host(f"mkdir -p ~/.local; ln -s {jail.outside}/dotfiles/target ~/{link}")
     assert grants(jail, learn(jail, script, "--yes").stdout) == NOTHING
+
+
+def test_a_node_server_with_its_packages_outside_needs_one_grant(jail):
+    packages = jail.outside / "node_modules"
+    for number in range(30):
+        put(packages / f"p{number}/package.json", '{"main": "lib/main.js"}')
+        put(packages / f"p{number}/lib/main.js", f"require('p{number + 1}')" if number < 29 else "")
+    server = put(jail.outside / "server.js", "require('p0')")
+    done = jail.cli("learn", "--yes", "--", "node", packages / "p0/lib/main.js")
+    assert done.returncode == 0 and grants(jail, done.stdout) == ([str(packages)], [], []), done.stderr
+    done = jail.cli("learn", "--yes", "--", "node", server)
+    assert done.returncode == 0 and sorted(grants(jail, done.stdout)[0]) == [str(packages), str(server)], done.stderr
+    put(packages / "p3/.env")
+    done = jail.cli("learn", "--yes", "--rounds", "4", "--", "node", packages / "p0/lib/main.js")
+    assert str(packages) not in grants(jail, done.stdout)[0]
+
+
+def test_the_place_of_an_overlay_is_not_proposed_for_writing(jail):
+    (jail.outside / "cache").mkdir()
+    policy = jail.policy(f"filesystem: {{overlay: {jail.outside}/cache/inner}}")
+    done = learn(jail, f"echo x > {jail.outside}/cache/new", "--yes", *policy)
+    assert done.returncode == 1 and grants(jail, done.stdout) == NOTHING and "runs or obeys" in done.stdout

@@ -46,7 +46,7 @@ function shorten(stream, most) {
 }
 
 /**
- * Halves the room for the streams and the lists of files until the JSON fits. The violations are bounded already.
+ * Halves the room for the streams and the lists of files until the JSON fits. Violations and notices are bounded.
  * @param {Result} whole
  */
 function fit(whole) {

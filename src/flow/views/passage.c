@@ -104,6 +104,14 @@ static void add_violations(struct passages *out, struct arena *arena, const json
             arena_printf(arena, "%" PRIu64 " more are not listed", wire_count(result, "violations_dropped")));
 }
 
+static void add_notices(struct passages *out, struct arena *arena, const json_t *result)
+{
+    size_t i;
+    json_t *notice;
+    json_array_foreach (json_object_get(result, "notices"), i, notice)
+        passages_add(out, arena, STYLE_ALERT, "notice", wire_text(notice, "message"));
+}
+
 static void add_changes(struct passages *out, struct arena *arena, const json_t *changes)
 {
     AUTO_BUFFER struct buffer lines = {0};
@@ -132,6 +140,7 @@ static void add_call_result(struct passages *out, struct arena *arena, const jso
     add_field(out, arena, STYLE_CODE, result, "text");
     add_field(out, arena, STYLE_ALERT, result, "error");
     add_violations(out, arena, result);
+    add_notices(out, arena, result);
     add_changes(out, arena, json_object_get(result, "files") ? result : json_object_get(result, "changes"));
     add_stream(out, arena, STYLE_DIFF, record, "diff");
 }

@@ -134,6 +134,8 @@ struct string_list wording_details(struct arena *arena, const struct tally_case 
     json_array_foreach (item->regressions, index, each)
         add_line(&lines, arena, wording_kind(arena, each), inert_field(arena, each, "detail"));
     add_violations(&lines, arena, result);
+    json_array_foreach (json_object_get(result, "notices"), index, each)
+        add_line(&lines, arena, "notice", inert_field(arena, each, "message"));
     add_tail(&lines, arena, result, "stdout");
     add_tail(&lines, arena, result, "stderr");
     return lines;

@@ -25,6 +25,15 @@ export interface Violation {
   hint: string;
 }
 
+/** What the jail did that is no refusal. Later releases may add kinds. */
+export interface Notice {
+  kind: string;
+  paths: string[];
+  message: string;
+  /** Of a held change. */
+  id?: string;
+}
+
 export interface Changes {
   id: string;
   state: "committed" | "pending" | "discarded" | "conflict" | "undone";
@@ -61,6 +70,7 @@ export interface Result {
   violations: Violation[];
   violations_quiet: number;
   violations_dropped: number;
+  notices: Notice[];
   changes: Changes | null;
   enforcement: { landlock_abi: number; limits: string | null; audit: string | null };
 }

@@ -1,6 +1,7 @@
 // A client for tooljail's socket service. index.d.ts describes it.
 import { createConnection } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { callerEnv } from "./environment.js";
 
 /** @import { Call, Client as Declared, Document, Patch, Place, RequestOptions, Result, RunOptions } from "./index.js" */
 
@@ -98,7 +99,8 @@ export class Client {
   /** @param {readonly string[]} argv @param {RunOptions} options */
   run(argv, { stdin, onEvent, signal, ...rest } = {}) {
     const input = stdin?.length ? encode(stdin) : undefined;
-    return this.request("run", { ...rest, argv, stdin_base64: input, events: onEvent && true }, { onEvent, signal });
+    const params = { ...rest, argv, stdin_base64: input, caller_env: callerEnv(argv), events: onEvent && true };
+    return this.request("run", params, { onEvent, signal });
   }
 
   /** @param {Call} call */

@@ -3,7 +3,9 @@
 /** @import { Result, Stream } from "./index.js" */
 
 const LISTED_VIOLATIONS = 5;
+const LISTED_OF_A_KIND = 3;
 const QUOTED_CHARACTERS = 200;
+const NOTICE_CHARACTERS = 800;
 
 /** @type {Partial<Record<Result["outcome"], string>>} */
 const ENDINGS = {
@@ -19,7 +21,7 @@ const ENDINGS = {
  * A jail chose this text. It gets no room for an essay, and no line of its own.
  * @param {string} text
  */
-const quote = (text) => JSON.stringify(text.slice(0, QUOTED_CHARACTERS));
+const quote = (text, most = QUOTED_CHARACTERS) => JSON.stringify(text.slice(0, most));
 
 /** @param {Result} result */
 function ending({ outcome, limit, signal, error }) {
@@ -44,12 +46,27 @@ function refusals({ violations, violations_dropped, limit }) {
 }
 
 /**
+ * A ledger of 0.1.0 replays results that have no notices.
+ * @param {Result} result
+ */
+function notes({ notices = [] }) {
+  /** @param {string} message */
+  const steady = (message) =>
+    message.replace(/\/left\/\d{4}-\d\d-\d\d\//g, "/left/DAY/").replace(/\b[0-7][0-9A-Z]{25}\b/g, "ID");
+  const lines = notices
+    .filter(({ kind }, at) => notices.slice(0, at).filter((other) => other.kind === kind).length < LISTED_OF_A_KIND)
+    .map(({ kind, message }) => `note (${kind}): ${quote(steady(message), NOTICE_CHARACTERS)}`);
+  const more = notices.length - lines.length;
+  return more ? [...lines, `notes that are left out: ${more}`] : lines;
+}
+
+/**
  * What the output and the exit status do not say, a line each. It is empty for an ordinary call.
  * @param {Result} result
  */
 export function summary(result) {
   const { changes } = result;
-  const lines = [...ending(result), ...refusals(result)];
+  const lines = [...ending(result), ...refusals(result), ...notes(result)];
   if (changes?.files.length && changes.state !== "committed")
     lines.push(`its changes to files are not in the workdir (${changes.state})`);
   return lines.map((line) => `[tooljail] ${line}\n`).join("");

@@ -3,7 +3,7 @@
 from .asynchronous import AsyncClient
 from .blocking import Client
 from .exchange import Disconnected, Error, ServiceError, TransferError
-from .shapes import Answer, Changes, Child, Event, Patch, Result, Status, Stream, Violation, output_bytes
+from .shapes import Answer, Changes, Child, Event, Notice, Patch, Result, Status, Stream, Violation, output_bytes
 
 __all__ = [
     "Answer",
@@ -14,6 +14,7 @@ __all__ = [
     "Disconnected",
     "Error",
     "Event",
+    "Notice",
     "Patch",
     "Result",
     "ServiceError",

@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .environment import caller_env
 from .shapes import Document, Event, Result
 
 RETRY_SECONDS = 0.1
@@ -122,6 +123,7 @@ def run_params(argv: Sequence[str], stdin: str | bytes | None, events: bool, **r
     return {
         "argv": list(argv),
         "stdin_base64": encode(stdin) if stdin else None,
+        "caller_env": caller_env(argv),
         "events": events or None,
         **{name: dict(value) if isinstance(value, Mapping) else value for name, value in rest.items()},
     }

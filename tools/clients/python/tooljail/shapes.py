@@ -60,6 +60,16 @@ class Violation(TypedDict):
     hint: str
 
 
+class _Said(TypedDict):
+    kind: str
+    paths: list[str]
+    message: str
+
+
+class Notice(_Said, total=False):
+    id: str  # of a held change
+
+
 class ChangedFile(TypedDict):
     path: str
     kind: str
@@ -99,6 +109,7 @@ class Result(TypedDict):
     violations: list[Violation]
     violations_quiet: int
     violations_dropped: int
+    notices: list[Notice]
     changes: Changes | None
     enforcement: Enforcement
 
