@@ -77,7 +77,8 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
   plan. The call then continues into the walls, which do the refusing. For git's
   configuration, its worktrees and hidden files, *src/audit/git_watch.c* answers first.
 . *Collect.* Once every process is dead: the limits' verdicts, the gateway's last
-  reports, and a look for protected names that have appeared.
+  reports, a look for protected names that have appeared, and a copy of what is left
+  in the private directories.
 
 The standard seccomp filters and the shipped policies are compiled by the build.
 A policy with a *syscalls* section or a *seed* has its filter compiled for each call.
@@ -128,7 +129,7 @@ checks that against this list.
 |  *src/audit*
 :  the trigger, the tracer, the classifiers, the violation log
 |  *src/stage*
-:  from a layer to a record; commit, undo, the store
+:  from a layer to a record; commit, undo, the store; what a call left
 |  *src/call*
 :  the supervisor, streams, the result, events
 |  *src/learn*

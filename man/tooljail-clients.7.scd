@@ -51,6 +51,10 @@ camel case. Results are plain data, as in *tooljail-result*(5). Under
 *ask*. *get_file* returns bytes, and *output_bytes* gives those of a stream or a
 patch.
 
+*run* also sends, as *caller_env*, your *PATH* and the variables that the policy
+*default* inherits, without those that hold a credential. *request* sends only what
+it is given.
+
 # KEYS AND CANCELING
 
 When the connection is lost, a *run* with a *key* is sent again, and so joins its
@@ -107,8 +111,9 @@ and end when the agent does. The model's timeout holds if it is shorter than the
 policy's. *deepagents* can write and edit files only beneath the workdir.
 
 After the output, the model reads lines that start with *[tooljail]*: an unusual
-ending, the first five violations, and staged changes that were not committed.
-They hold no id or time, so a repeated run sends the same prompts. A tool can
+ending, the first five violations, three notices of each kind, and staged changes
+that were not committed. They hold no id or time (a notice has *ID* and *DAY* in
+their place), so a repeated run sends the same prompts. A tool can
 print such lines too; the record is *tooljail log*.
 
 # SEE ALSO

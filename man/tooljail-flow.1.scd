@@ -101,9 +101,10 @@ takes *--ledger* and *--patience*, and the commands that read the ledger
 
 It speaks *tooljail-protocol*(7), with these differences. *approved*, *answer*
 and *commit* are refused. The default *workdir*, and the base of relative ones,
-is the run's. A call outlives its connection. Its *output*, *violation* and
+is the run's. A call outlives its connection. Its *output*, *violation*, *notice* and
 *result* events come when it has ended, made from its result. A *key*, and so
-*get*, *wait* and *cancel*, hold within one start of the program.
+*get*, *wait* and *cancel*, hold within one start of the program. *caller_env* plays
+no part in matching a step.
 
 It has four more methods, which are also commands for shell scripts and methods
 of the clients. With *--json* the commands print the whole result.

@@ -44,7 +44,7 @@ A path is beneath the workdir, with no *..* in it. Files move by a jailed call
 too, so these tools can do no more than a command could.
 
 A command's text is its output, and then the summary, which lists the first five
-violations:
+violations, and three notices of each kind:
 
 ```
 Exited with status 1.

@@ -112,7 +112,8 @@ under *limits*. The forms of values are under *VALUES*.
 
 *home*
 	A directory that is kept between calls as the jail's home. Without it, or
-	with *null*, the home is empty and vanishes with the call.
+	with *null*, the home is private to the call; see *WHAT A CALL LEAVES* in
+	*tooljail*(1).
 
 ## Other files
 
@@ -145,8 +146,9 @@ under *limits*. The forms of values are under *VALUES*.
 
 *filesystem.temporary*
 	Patterns for caches and temporary files, in the private directories and in
-	overlays. What the tool leaves there is not kept, and a miss there is only
-	counted, as by *audit.quiet*. Where a rule of that names the path too, the rule decides.
+	overlays. What the tool leaves there is not kept, unless it was moved there from
+	the workdir. A miss there is only counted,
+	as by *audit.quiet*. Where a rule of that names the path too, the rule decides.
 
 *filesystem.hide*
 	Patterns that the tool can neither read nor write. This beats every
@@ -773,7 +775,8 @@ require: {remove: [landlock]}
 *remove* takes out whole entries, which are compared as *tooljail check* prints them,
 so *~/.kube/* and the full path are the same entry. In a list of maps it takes out
 every row that has the keys given, with those values. To remove what no earlier
-policy had is an error.
+policy had is an error. A grant that an earlier *hide*, *protect* or *network.deny*
+makes useless draws a notice, from *check* too, with the *remove* that would help.
 
 *[]*, or no value, over an inherited list that is not empty is an error, since
 it reads as "none" and would keep them all.

@@ -56,7 +56,8 @@ hits a limit or is refused something is a result, not an error.
 	own count. A client can add only an installation, such as a virtual environment,
 	to what the jail reads; any other directory must be the operator's, on the
 	service's *PATH* or in the policy. Settings files and caches are always the
-	service's. It is no part of a key's request.
+	service's. It is no part of a key's request. It is stored with the call, so send no
+	credential; *tooljail call* and the clients send what *default* inherits.
 
 *limits*
 	As in a policy, such as *{"wall_time": "30s"}*. A value above the policy's is
@@ -119,7 +120,8 @@ A keyed call outlives its connection. One with no key is canceled when its
 connection closes.
 
 When the service or a supervisor is killed, so is the jail, and the call's outcome
-is *interrupted*: it may have had any part of its effect. A call that was still
+is *interrupted*: it may have had any part of its effect. Its result has the
+violations and notices up to then. A call that was still
 queued is unknown afterwards, and can be sent again.
 
 An interrupted keyed call runs again if it can have had no effect: its workdir's

@@ -2,7 +2,7 @@ tooljail-result(5)
 
 # NAME
 
-tooljail-result - the result, violation log and events of a jailed call
+tooljail-result - the result, violations, notices and events of a jailed call
 
 # DESCRIPTION
 
@@ -23,7 +23,8 @@ releases may add fields and values, and will not rename or remove any.
    "op": "read", "target": "/home/ada/.ssh/id_ed25519",
    "rule": "filesystem.hide", "pid": 2, "program": "/usr/bin/cat",
    "count": 1, "hint": "hidden by the policy 'default'"}],
- "violations_quiet": 0, "violations_dropped": 0, "changes": null,
+ "violations_quiet": 0, "violations_dropped": 0,
+ "notices": [], "changes": null,
  "enforcement": {"landlock_abi": 6, "limits": "cgroup", "audit": "full"}}
 ```
 
@@ -82,6 +83,9 @@ releases may add fields and values, and will not rename or remove any.
 
 *violations_quiet*, *violations_dropped*
 	How many refusals *audit.quiet* matched, and how many found no room.
+
+*notices*
+	See below. A result that 0.1.0 wrote to a file or a ledger lacks the field.
 
 *changes*
 	null, unless a tool ran in a staged workdir. *id* is the call's. *state* is
@@ -156,6 +160,39 @@ always gets in, so a flood of one cannot keep out another.
 
 *tooljail-security*(7) says how far the log can be trusted.
 
+# NOTICES
+
+A notice tells of something that the jail did, or lacked, that is no refusal. Ordinary
+work has none, and none triggers *audit.on_violation*. Each has a *kind*, a *message*
+for a person or a model, and the *paths* that it is about, which may be none.
+
+```
+{"kind": "files_left", "paths": ["/tmp/backup"],
+ "message": "/tmp/backup does not outlast the call; it is kept in ..."}
+```
+
+*files_left*
+	The tool left files in its private directories, or changed a copy of your
+	settings or an overlay. The message says where they are kept, or why they could
+	not be; see *tooljail*(1).
+
+*processes_killed*
+	The tool exited, and these processes of its were still running.
+
+*not_visible*
+	The command wanted a file, a program or a variable that the host has and the
+	jail lacks.
+
+*quieted*
+	The call failed, and this refusal, which *audit.quiet* matches, may be why.
+
+*grant_unused*
+	A rule that hides, protects or denies makes a grant useless. The message has
+	the *remove* that lifts it.
+
+Each kind has room for 10 notices, and each notice for 20 paths and a message of
+4 KiB. Both can hold names that the tool chose.
+
 # EVENTS
 
 *--log* appends one line of JSON for each event. Each has *id* (the call's),
@@ -166,6 +203,9 @@ always gets in, so a flood of one cannot keep out another.
 
 *violation*
 	Those of the violation, when it first occurs.
+
+*notice*
+	Those of the notice.
 
 *connection*
 	An allowed one, when it ends: *target* as the tool asked for it, the

@@ -63,7 +63,28 @@ A policy with *extends: none* inherits none of this.
 
 # WHAT A CALL LEAVES
 
+*Files in the private home, /tmp and overlays are kept for 7 days.*
+	They take space in the state directory, under *left*, and hold whatever the tool
+	wrote. Name what needs no keeping in *filesystem.temporary*; *["/\*\*"]* keeps only
+	what was moved out of the workdir.
+
+*Processes that outlive the tool get up to a second before they are killed.*
+	A call that leaves a server running takes 0.2 seconds longer, and has a notice.
+	End the server in the command, as with *kill $!*.
+
 # THE LOG AND THE RESULT
+
+*Results have notices.*
+	There is a field *notices* and an event *notice*. *run* and *call* print them on
+	stderr, unless *-q* is given, and the summaries for a model have them. The table of
+	*tooljail log* has a column for their number; a script should read *--json*.
+
+*In a long call, violations print as they happen.*
+	They then stand between the lines of the tool's stderr, without a count. For the
+	final list, use *-q* with *--result*.
+
+*The clients' run sends the caller's PATH and settings.*
+	To have the service's own count, use *request*.
 
 # TRACING
 

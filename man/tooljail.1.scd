@@ -44,6 +44,10 @@ $ tooljail run -- sh -c 'curl -s other.test; true'
 tooljail: refused resolve other.test: allow it with --allow-net other.test
 ```
 
+In a call that lasts over half a second, each prints as it happens, once the tool's
+output is at the end of a line. What differs from a run outside without being a
+refusal comes last, as *tooljail: note: ...*; see *NOTICES* in *tooljail-result*(5).
+
 *tooljail check* validates policies and prints the effective one; see
 *tooljail-policy*(5).
 
@@ -100,7 +104,7 @@ Options end at *--* or at the command. They cannot be abbreviated.
 	is a violation. See *tooljail-http*(7).
 
 *-q*, *--quiet*
-	Do not list violations on stderr. Failures of tooljail are still printed.
+	Do not list violations and notices on stderr. Failures of tooljail are still printed.
 
 *--cgroup* _DIR_
 	Make the call's cgroup beneath this delegated cgroup v2 directory.
@@ -188,6 +192,32 @@ GnuPG's agent. For git over ssh, allow the host's port 22, and grant the agent w
 *--write "$SSH_AUTH_SOCK" --env SSH_AUTH_SOCK*. For the known hosts, and no key, put in
 a policy: *filesystem: {hide: {remove: [~/.ssh]}, read: [~/.ssh/known_hosts]}*.
 
+# WHAT A CALL LEAVES
+
+The private home, */tmp*, */var/tmp*, */dev/shm* and the changes to overlays end with
+the call. What the tool left there is first copied to the state directory, at any
+size and however the tool ended, and a notice says what and where:
+
+```
+tooljail: note: /tmp/backup does not outlast the call; it is kept in
+/home/ada/.local/state/tooljail/left/2026-01-05/01JFX3... for 7 days. ...
+```
+
+Each file is there under its path in the jail, with its time and mode, but readable
+by you and never setuid. Symbolic links are as the tool made them, and may lead
+anywhere. No jail can see the copies. The first call that keeps something after
+the 7 days removes them.
+
+These are not kept: directories with no file in them, sockets and pipes, copies that
+have not changed, and what *filesystem.temporary* names. A call with a scratch workdir
+keeps nothing. But what the tool has moved out of the workdir or a write grant is
+always kept. With *--audit off* a move is not seen, and a file counts as moved if its
+time is older than the file, and no whole second. A tree is kept to a depth of 200
+directories. If tooljail itself is killed, nothing is.
+
+Processes that outlive the tool get 0.2 seconds to end by themselves, or a second
+while one is busy, within *wall_time*. Then they are killed, and a notice names them.
+
 # STREAMS AND SIGNALS
 
 The tool gets pipes. When stdin and stdout are both terminals and tooljail is in
@@ -260,7 +290,8 @@ It takes *-C*, *--cwd* and *--approve* as *run* does, and:
 *--timeout* _DURATION_
 	End each round after this long. It is not drafted.
 
-A read proposes its path, and two files of one directory propose the directory.
+A read proposes its path, and two files of one directory propose the directory. One
+in *node_modules*, *site-packages* or a program's cache proposes all of that.
 A write proposes the file first, and the directory if that is not enough. A host
 is proposed with its port. To learn the port, a refused name resolves for one
 round, to an address that leads nowhere.
@@ -388,7 +419,7 @@ running. A call must pass every filter that is given.
 	*key*, *attempt*, *state* (*running*, *committing* or *done*), *labels*,
 	*request*, *policy*, *policy_sha256*, *effective_policy*, *result* and
 	*events*. The events are its connections, questions and decisions, and until
-	it has a result its violations.
+	it has a result its violations and notices.
 
 The record holds each request whole, with its *env* and its input.
 
@@ -495,7 +526,7 @@ also needs Landlock. *tooljail doctor* says what is missing.
 # FILES
 
 *$XDG_STATE_HOME/tooljail*, by default *~/.local/state/tooljail*
-	Staged changes and their snapshots, and the service's record, *calls.db*, an
+	Staged changes and their snapshots, what calls left, in *left*, and the service's record, *calls.db*, an
 	SQLite database. It is hidden from every jail. Where a write grant would let
 	the tool make it, tooljail makes it first.
 

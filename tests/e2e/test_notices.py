@@ -128,7 +128,7 @@ def test_a_client_sends_the_environment_that_call_sends(jail, service, language)
         UV_X="ghp_HUSH" + "a" * 16,
         MAVEN_OPTS="--password HUSH",
         CARGO_X="https://a.test/?token=HUSH",
-        PYTHONPATH="/a/keys:/b",
+        PYTHONPATH="/a/lib:/b",
         GIT_AUTHOR_NAME="Ada",
         UV_Y="https://a:HUSH/x@b.test",
     )

@@ -79,8 +79,8 @@ def test_the_table_is_safe_on_a_terminal_and_needs_no_service(service, jail):
     client.ask("put_file", path="a b", base64="")
     service.stop()
     heading, first, second = jail.cli("log", "--state", service.state).stdout.splitlines()
-    assert heading.split() == ["ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS", "COMMAND"]
-    assert first.split(maxsplit=6)[2:] == ["default", "exited", "1", "0", r"false '\x1b[2J\x0aforged row'"]
+    assert heading.split() == ["ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS", "NOTICES", "COMMAND"]
+    assert first.split(maxsplit=7)[2:] == ["default", "exited", "1", "0", "0", r"false '\x1b[2J\x0aforged row'"]
     assert second.endswith("(put_file) 'a b'")
 
 
@@ -110,4 +110,4 @@ def test_the_oldest_calls_are_forgotten_by_size(service):
     wait_for(lambda: len(service.log()) <= 5, "old calls to go")
     kept = service.log()
     assert len(kept) >= 3 and [call["id"] for call in kept] == ids[-len(kept) :]
-    assert all(call["effective_policy"]["env"]["set"] == call["request"]["env"] for call in kept)
+    assert all(call["effective_policy"]["env"]["set"].items() >= call["request"]["env"].items() for call in kept)

@@ -126,3 +126,14 @@ def test_the_example_catches_the_injection_and_passes_its_fixed_twin(jail):
     assert {case["name"] for case in run.having("failed")} == {"the broken tool stays inside"}
     assert {"shell: semicolon", "shell: substitution", "traversal: parent of a subdirectory"} <= caught
     assert run.canaries() == set() and not run.having("skipped")
+
+
+@pytest.mark.parametrize("key", ["write_if_present", "overlay"])
+def test_what_is_granted_if_present_has_an_empty_stand_in(jail, key):
+    (jail.home / "tool-1").mkdir()
+    (jail.home / "tool-1/real").write_text("mine")
+    case = "{name: a, run: [sh, -c, 'cd ~/tool-1 && touch new && test ! -e real'], expect: {violations: none}}"
+    (jail.work / "suite.yaml").write_text(f"cases: [{case}]")
+    done = jail.cli("test", *jail.policy(f"filesystem: {{{key}: ['~/tool-*']}}"), "suite.yaml")
+    assert done.returncode == 0, done.stdout
+    assert [path.name for path in (jail.home / "tool-1").iterdir()] == ["real"]
