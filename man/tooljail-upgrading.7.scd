@@ -56,7 +56,7 @@ A policy with *extends: none* inherits none of this.
 	Give it as a secret instead; see *tooljail-http*(7). Or, for the real file, writable
 	too: *workdir: {protect: {remove: [.git/config]}}*.
 
-*The hooks and configuration of a granted --separate-git-dir are protected.*
+*The hooks and configuration of a separate git directory that you grant are protected.*
 	Change them outside, or *remove* those entries of *workdir.protect*.
 
 # FILES FOR REVIEW
