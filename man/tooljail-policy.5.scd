@@ -149,6 +149,7 @@ under *limits*. The forms of values are under *VALUES*.
 	overlays. What the tool leaves there is not kept, unless it was moved there from
 	the workdir. A miss there is only counted,
 	as by *audit.quiet*. Where a rule of that names the path too, the rule decides.
+	A directory of the host's that is named here, and not granted, is a private one.
 
 *filesystem.hide*
 	Patterns that the tool can neither read nor write. This beats every
@@ -189,6 +190,10 @@ under *limits*. The forms of values are under *VALUES*.
 	nearest directory above that has one of the *markers*, or the *lib*, *share* and
 	so on of a prefix that holds nothing else. A *node_modules* is one too; a repository never is.
 	Where a directory stays out and a command would differ for it, that is a notice.
+
+*inherit.hostname*
+	With *true*, the jail has the host's name; otherwise it is *tooljail*. The name
+	resolves to the jail's own loopback, unless *network* lists it.
 
 *inherit.markers*
 	Relative patterns, such as *pyvenv.cfg*, that mark an installation.

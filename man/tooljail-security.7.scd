@@ -187,8 +187,7 @@ What is left:
 The observer reads a call's path from the tool's memory, and the kernel reads it
 again. A second thread can change it in between, and so keep an attempt out of
 the log or put a false one in. The attempt is still refused. Paths longer than
-4096 bytes, programs that may be run but not read, and a script's missing
-interpreter go unlogged too.
+4096 bytes, and programs that may be run but not read, go unlogged too.
 
 Whether a miss outside the grants is logged depends on whether the host has that
 path. The tool cannot tell, but whoever reads the result learns that it exists. A

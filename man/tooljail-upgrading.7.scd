@@ -30,7 +30,13 @@ new.
 	*PATH* keeps its relative entries. To pass only what *env* names, set *variables*,
 	*paths* and *moved_by* under *inherit* to empty, with *replace*.
 
-*npm and pip do not look for updates, and uv copies from its cache.*
+*The jail has the host's name.*
+	For the name *tooljail*, as in *untrusted*: *inherit: {hostname: false}*.
+
+*With no input, the tool's stdin is /dev/null.*
+	It was an empty pipe. For one, run *true | tooljail run*.
+
+*npm and pip do not look for updates.*
 	*env.set* does that. To undo it: *env: {set: {replace: {}}}*.
 
 *More of /etc and /var is readable.*

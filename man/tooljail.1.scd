@@ -220,7 +220,8 @@ while one is busy, within *wall_time*. Then they are killed, and a notice names 
 
 # STREAMS AND SIGNALS
 
-The tool gets pipes. When stdin and stdout are both terminals and tooljail is in
+The tool gets pipes, but */dev/null* for a stdin that is that, or that a service's
+client left empty. When stdin and stdout are both terminals and tooljail is in
 the foreground, it gets a terminal of its own instead, on which Ctrl-C, resizing
 and a shell's job control work.
 

@@ -49,6 +49,7 @@ filesystem:
     - /etc/gdb
     - /etc/gnutls/config
     - /etc/groff
+    - /etc/gss
     - /etc/inputrc
     - /etc/ld.so.cache
     - /etc/ld.so.conf
@@ -90,11 +91,16 @@ filesystem:
     - /etc/shells
     - /etc/texmf
     - /etc/xml
+    - /etc/zsh
     - /var/cache/fontconfig
+    - /var/lib/dpkg
+    - /var/lib/pacman/local
+    - /var/lib/rpm
     - /var/lib/gems
     - /var/lib/texmf
     - /etc/python3*
     # How many processors there are, and what kind.
+    - /sys/devices/system/clocksource
     - /sys/devices/system/cpu
     - /sys/devices/system/node
     - /sys/kernel/mm/transparent_hugepage
@@ -139,6 +145,7 @@ filesystem:
     - ~/.rustup
     - ~/.rvm
     - ~/.sdkman
+    - ~/.virtualenvs
     - ~/.volta
     - ~/anaconda3
     - ~/go/bin
@@ -250,6 +257,7 @@ filesystem:
     - /tmp/v8-compile-cache*
     - /tmp/xfs-*
     - /tmp/yarn--*
+    - /var/lib/php/sessions
     - "/**/__pycache__"
   hide:
     - ~/.ssh
@@ -285,8 +293,6 @@ filesystem:
 env:
   pass: [LANG, LANGUAGE, "LC_*", TERM, TZ]
   set:
-    # No hard link can lead from a cache into the workdir, and uv would warn of each that it tries.
-    UV_LINK_MODE: copy
     # With a new home for each call, these would look for an update of themselves every time.
     npm_config_update_notifier: "false"
     NO_UPDATE_NOTIFIER: "1"
@@ -294,6 +300,7 @@ env:
 
 inherit:
   path: true
+  hostname: true
   markers: [pyvenv.cfg, conda-meta, lib/node_modules, lib/python3*, lib/ruby, lib/rustlib, lib/perl5, lib/jvm.cfg,
             lib/gradle-*, boot/plexus-*, pkg/tool, specifications, shims, installs, host/fxr]
   paths: [VIRTUAL_ENV, CONDA_PREFIX, JAVA_HOME, GOROOT, M2_HOME, MAVEN_HOME, GRADLE_HOME, DOTNET_ROOT, ANDROID_HOME,
@@ -476,7 +483,7 @@ audit:
     - {op: read, target: /tmp/hsperfdata_*/**, harmless: true}
     - {op: read, target: ~/.cache/go-build/**, harmless: true}
     - {op: read, target: /var/cache/man/**, harmless: true}
-    - {target: ~/.cache/fontconfig/**, harmless: true}
+    - {target: "**/*cache/fontconfig/**", harmless: true}
     - {target: ~/.cache/*chrom*/**, harmless: true}
     - {target: ~/.cache/mesa_*/**, harmless: true}
     - {target: ~/.cache/mise/**, harmless: true}
@@ -485,6 +492,14 @@ audit:
     - {target: ~/.local/state/pnpm/**, harmless: true}
     - {op: read, target: ~/.config/go/telemetry/**, harmless: true}
     - {op: read, target: ~/.npm/_*/**, program: "*/node", harmless: true}
+    # What Chromium does at each start, whatever the page.
+    - {op: write, target: /usr/lib/chrom*/extensions, harmless: true}
+    - {op: socket, target: "socket(family 16, protocol 15)", program: "*/chrom*", harmless: true}
+    - {op: connect, target: "\\[2001:4860:4860::8888]:443/udp", program: "*/chrom*", harmless: true}
+    - {op: resolve, target: "clients[0-9].google.com"}
+    - {op: resolve, target: android.clients.google.com}
+    - {op: resolve, target: redirector.gvt1.com}
+    - {op: resolve, target: update.googleapis.com}
     # Plain settings.
     - {op: read, target: /etc/vim/**}
     # Settings and histories that may hold a secret. Any other program that reads them is reported.
@@ -494,10 +509,16 @@ audit:
     - {target: ~/.config/*chrom*/**, program: "*/chrom*", harmless: true}
     - {target: ~/.pki/**, program: "*/chrom*"}
     - {target: ~/.local/share/pki/**, program: "*/chrom*"}
+    - {op: read, target: ~/.z*, program: "*/zsh"}
     - {op: read, target: ~/.lesshst, program: "*/less", harmless: true}
     - {op: read, target: ~/.python_history, program: "*/python3*", harmless: true}
     - {op: read, target: ~/.vim*/**, program: "*/vim*"}
     # Hidden credentials that a program opens whether or not it needs them.
+    - {op: read, target: ~/.netrc, program: "*/python3*"}
+    - {op: read, target: ~/.netrc, program: "*/uv"}
+    - {op: read, target: ~/.netrc, program: "*/go"}
+    - {op: read, target: ~/.netrc, program: "*/wget"}
+    - {op: read, target: ~/.cargo/credentials*, program: "*/cargo"}
     - {op: read, target: ~/.npmrc, program: "*/node"}
     - {op: read, target: ~/.netrc, program: "*/git-remote-http*"}
     - {op: read, target: ~/.netrc, program: "*/git-lfs"}

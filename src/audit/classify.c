@@ -2,8 +2,11 @@
 #include "audit/classify.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "audit/hint.h"
 #include "audit/tracee.h"
@@ -12,6 +15,10 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "jail/landlock.h"
+
+enum {
+    SCRIPT_LINE_SIZE = 256 /* as much of it as the kernel reads */
+};
 
 /* One access, resolved. */
 struct question {
@@ -305,6 +312,21 @@ static enum verdict judge(const struct question *question)
     return judge_present(question, cover);
 }
 
+/* The absolute path after "#!" in the regular FILE, in OUT; or NULL. The tool may swap it for a FIFO. */
+static const char *interpreter_of(char out[SCRIPT_LINE_SIZE], const struct classifier *classifier,
+                                  const char *file)
+{
+    AUTO_FD int script = fd_open(classifier->jail_root, file, O_RDONLY | O_NONBLOCK | O_NOCTTY,
+                                 RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+    ssize_t length = pread(script, out, SCRIPT_LINE_SIZE - 1, 0);
+    if (length < 2 || strncmp(out, "#!", 2) != 0)
+        return NULL;
+    out[length] = '\0';
+    char *path = out + 2 + strspn(out + 2, " \t");
+    path[strcspn(path, " \t\n")] = '\0';
+    return path[0] == '/' ? path : NULL;
+}
+
 enum verdict classify_access(const struct classifier *classifier, const struct access *access,
                              struct finding *out)
 {
@@ -312,10 +334,17 @@ enum verdict classify_access(const struct classifier *classifier, const struct a
     question.out = out;
     pose(&question, classifier, access);
     enum verdict verdict = judge(&question);
-    if (verdict != VERDICT_NONE || !question.barrier[0])
+    if (verdict != VERDICT_NONE)
         return verdict;
-    /* The file itself is not refused, but the way to it may be. */
+    /* The file itself is not refused, but the way to it may be, or a script's interpreter. */
     struct access passage = {.kind = ACCESS_READ, .path = question.barrier, .tid = access->tid};
+    char line[SCRIPT_LINE_SIZE];
+    if (!question.barrier[0] && access->kind == ACCESS_EXEC && S_ISREG(question.file.status.st_mode)) {
+        passage.kind = ACCESS_EXEC;
+        passage.path = interpreter_of(line, classifier, question.file.path);
+    }
+    if (!passage.path || !passage.path[0])
+        return VERDICT_NONE;
     struct question second;
     second.out = out;
     pose(&second, classifier, &passage);

@@ -36,6 +36,25 @@ void hint_widen_to_collection(char *path, const char *home, const char *workdir)
     }
 }
 
+/* No part of a virtual environment works, or can be installed into, without the rest. */
+static void widen_to_environment(const struct classifier *classifier, char *path)
+{
+    static const char *const markers[] = {"pyvenv.cfg", "conda-meta"};
+    char above[PATH_MAX], marker[PATH_MAX + 16];
+    snprintf(above, sizeof above, "%s", path);
+    for (char *slash;
+         (slash = strrchr(above, '/')) && !plan_is_shared_directory(classifier->plan->home, above);
+         *slash = '\0') {
+        for (size_t i = 0; i < COUNT(markers); i++) {
+            snprintf(marker, sizeof marker, "%s/%s", above, markers[i]);
+            if (host_type(classifier, marker) && !path_within(classifier->plan->workdir, above)) {
+                path[strlen(above)] = '\0';
+                return;
+            }
+        }
+    }
+}
+
 /*
  * `mkdir -p` gives up at the first directory that the jail lacks, which may be /var. Its arguments say where
  * it was going: this makes PATH the deepest directory on that way that the host has.
@@ -75,6 +94,7 @@ void hint_grant(struct buffer *out, const struct classifier *classifier, const s
     if (!writes)
         hint_widen_to_collection(grant, plan->home, plan->workdir);
 
+    widen_to_environment(classifier, grant);
     if (writes && plan_is_shared_directory(plan->home, grant) && host_type(classifier, grant) == S_IFDIR) {
         buffer_printf(
             out, "only a grant of all of %s would allow it; write to a directory of its own instead", grant);

@@ -114,13 +114,20 @@ static void prepare_rename(const struct observer *observer, const struct decoded
 }
 
 /* A look is never denied, and is news only where a grant would change what it finds. */
-static int note_look(const struct observer *observer, const struct decoded *decoded,
-                     const struct seccomp_notif *request)
+static int note_look(const struct observer *observer, const struct watched_call *call,
+                     const struct decoded *decoded, const struct seccomp_notif *request)
 {
     struct finding finding;
-    if (observer->level < WATCH_READS || !decoded->access_count ||
-        classify_access(observer->files, decoded->accesses, &finding) == VERDICT_NONE ||
-        strcmp(finding.rule, "filesystem.read") != 0 ||
+    if (observer->level < WATCH_READS || !decoded->access_count)
+        return CONTINUE;
+    struct access access = decoded->accesses[0];
+    /* pip asks whether it may write, and if not, installs elsewhere. */
+    bool asks_to_write =
+        call->wanted && request->data.args[call->wanted - 1] & W_OK && !observer->policy->audit.looks;
+    if (asks_to_write)
+        access.kind = ACCESS_METADATA;
+    if (classify_access(observer->files, &access, &finding) == VERDICT_NONE ||
+        strcmp(finding.rule, asks_to_write ? "filesystem.write" : "filesystem.read") != 0 ||
         (observer->policy->audit.looks &&
          policy_is_quiet(&observer->policy->audit, finding.op, finding.target, NULL)))
         return CONTINUE;
@@ -148,7 +155,7 @@ static int watch(struct observer *observer, const struct watched_call *call,
     if (taken == GIT_WATCH_REFUSED)
         return report(observer, request, &finding, EPERM);
     if (call->kind == CALL_LOOK)
-        return note_look(observer, &decoded, request);
+        return note_look(observer, call, &decoded, request);
     if (decoded.has_attempt && connect_classify(observer->network, &decoded.attempt, &finding))
         return report(observer, request, &finding, CONTINUE);
     for (size_t i = 0; i < decoded.access_count; i++) {

@@ -173,8 +173,12 @@ static void explain_stats(struct result *result, const struct plan *plan, bool f
         if (is_listed(log->items, log->count, stat->target) || has_notice(&result->notices, stat->target) ||
             (!failed && !stat_matters(plan, stat)))
             continue;
+        bool writes = strcmp(stat->op, "write") == 0;
+        if (writes && access(stat->target, W_OK) < 0)
+            continue;
         notices_printf(&result->notices, "not_visible", stat->target,
-                       "%s looked for %s, which the host has and the jail lacks; %s",
+                       writes ? "%s asked whether it may write %s, which it may only outside; %s"
+                              : "%s looked for %s, which the host has and the jail lacks; %s",
                        stat->program ? stat->program : "the tool", stat->target, stat->hint);
         shown++;
     }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -13,6 +14,13 @@ static bool owns_terminal(void)
 {
     pid_t foreground = tcgetpgrp(STDIN_FILENO);
     return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && (foreground < 0 || foreground == getpgrp());
+}
+
+/* An empty pipe is not the same: given a pipe, ripgrep searches that, and not the current directory. */
+static bool has_no_input(void)
+{
+    struct stat status;
+    return fstat(STDIN_FILENO, &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
 }
 
 static int open_pipe(struct streams *streams, int fd, struct error *err)
@@ -42,7 +50,7 @@ int streams_open(struct streams *out, bool pass_through, struct capture *capture
     if (out->interactive)
         return isatty(STDERR_FILENO) ? 0 : open_pipe(out, STDERR_FILENO, err);
 
-    if (open_pipe(out, STDIN_FILENO, err) < 0 || open_pipe(out, STDOUT_FILENO, err) < 0)
+    if ((!has_no_input() && open_pipe(out, STDIN_FILENO, err) < 0) || open_pipe(out, STDOUT_FILENO, err) < 0)
         return -1;
     out->pumps[STDIN_FILENO].unread = out->tool[STDIN_FILENO];
     /* Two streams that end in one place keep their order only in one pipe. */

@@ -8,7 +8,7 @@
 #include "jail/jail.h"
 
 struct streams {
-    int tool[3]; /* the jail's ends; -1 for its terminal */
+    int tool[3]; /* the jail's ends; -1 for its terminal, or else its /dev/null */
     bool interactive;
     struct jail_terminal terminal; /* the caller's, as it was found */
     bool raw;

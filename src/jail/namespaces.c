@@ -107,12 +107,9 @@ int namespaces_settle(const struct caller *caller, struct error *err)
 {
     if (namespaces_map_ids(caller->jail_uid, caller->uid, caller->jail_gid, caller->gid) < 0)
         return explain_mapping(caller, err);
-    if (unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
-        error_format(err, errno, "create namespaces");
-    else if (sethostname(PLAN_HOSTNAME, strlen(PLAN_HOSTNAME)) < 0)
-        error_format(err, errno, "set the host name");
-    else
+    if (unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) == 0)
         return 0;
+    error_format(err, errno, "create namespaces");
     return explain(err);
 }
 

@@ -16,7 +16,7 @@
 pid_t namespaces_fork(uint64_t kinds, int cgroup, int *pidfd, struct error *err);
 /* Maps this process's own ids in the user namespace that it has just entered. Sets errno. */
 int namespaces_map_ids(uid_t inner_uid, uid_t uid, gid_t inner_gid, gid_t gid);
-/* In the child: maps the caller's ids, enters the network, IPC and UTS namespaces, and names the host. */
+/* In the child: maps the caller's ids, and enters the network, IPC and UTS namespaces. */
 int namespaces_settle(const struct caller *caller, struct error *err);
 /* Enters the mount namespace, and keeps mounts from spreading either way. */
 int namespaces_copy_mounts(struct error *err);

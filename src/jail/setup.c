@@ -86,6 +86,12 @@ static int await_call(struct init *init, struct error *err)
     return 0;
 }
 
+static int name_host(struct init *init, struct error *err)
+{
+    const char *name = init->spec->plan->hostname;
+    return sethostname(name, strlen(name)) < 0 ? error_set(err, errno, "set the host name") : 0;
+}
+
 static int copy_mounts(struct init *init, struct error *err)
 {
     (void)init;
@@ -157,6 +163,15 @@ static int enter_root(struct init *init, struct error *err)
     return root_enter(&init->root, init->spec->plan, err);
 }
 
+/* The jail's own is on a read-only mount. Through the host's, root's tool could change the node's mode. */
+static int open_empty_input(struct init *init, struct error *err)
+{
+    if (init->spec->terminal || init->spec->stdio[STDIN_FILENO] >= 0)
+        return 0;
+    AUTO_FD int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return null < 0 || dup2(null, STDIN_FILENO) < 0 ? error_set(err, errno, "open /dev/null") : 0;
+}
+
 static int open_terminal(struct init *init, struct error *err)
 {
     const struct jail_terminal *terminal = init->spec->terminal;
@@ -222,6 +237,7 @@ static const struct step jail_steps[] = {
     /* While dumpable: the supervisor tries reading this memory. No step above knows the call. */
     {"start", await_call},
     {"namespaces", copy_mounts}, /* only now, so that they are the host's as they are */
+    {"namespaces", name_host},
     {"network", open_network},
     {"seed", offer_pairs},
     {"mounts", build_root},      /* while the host's paths and /proc are there */
@@ -229,6 +245,7 @@ static const struct step jail_steps[] = {
     {"landlock", build_ruleset}, /* before the covers, which may lie over a mount */
     {"covers", mount_covers},
     {"root", enter_root},
+    {"input", open_empty_input},
     {"terminal", open_terminal}, /* from the jail's own /dev/pts */
     {"init", harden},            /* before any process of the tool's exists */
     {"tool", fork_tool},

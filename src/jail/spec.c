@@ -39,6 +39,7 @@ static void follow_plan(struct parcel *parcel, const struct plan *plan)
     parcel_follow_text(parcel, AT(place, struct plan, workdir));
     parcel_follow_text(parcel, AT(place, struct plan, cwd));
     parcel_follow_text(parcel, AT(place, struct plan, home));
+    parcel_follow_text(parcel, AT(place, struct plan, hostname));
     follow_texts(parcel, AT(place, struct plan, environment.items), plan->environment.count);
     follow_ruled_paths(parcel, AT(place, struct plan, covers), &plan->covers);
     follow_ruled_paths(parcel, AT(place, struct plan, pins), &plan->pins);

@@ -20,7 +20,7 @@ struct jail_spec {
     struct syscall_policy syscalls;
     const char *layers; /* the directory of a staged workdir's layers, or NULL */
     char *const *argv;
-    int stdio[3];                         /* -1: the jail's own terminal */
+    int stdio[3];                         /* -1: the jail's own terminal, or with none its /dev/null */
     const struct jail_terminal *terminal; /* how that starts out, or NULL for none */
     rlim_t processes, open_files;
     int landlock_abi; /* 0: go without */

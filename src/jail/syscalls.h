@@ -50,6 +50,7 @@ struct watched_call {
     const char *name;
     enum call_kind kind;
     uint8_t dir, path, second_dir, second_path, flags, mode, timeout;
+    uint8_t wanted;       /* the R_OK, W_OK and X_OK of access(2) */
     bool in_milliseconds; /* or `timeout` points at a timespec */
     bool keeps_link;      /* acts on a symbolic link itself */
     bool makes_directory;

@@ -40,7 +40,8 @@ static void add_script(struct command *command, const char *name)
     char *path = path_join(command->arena, command->directory, name);
     path_clean(path);
     const struct plan *plan = command->plan;
-    if (plan && (plan->mode == WORKDIR_SCRATCH || !path_within(path, plan->workdir) || plan_hides(plan, path)))
+    if (plan &&
+        (plan->mode == WORKDIR_SCRATCH || !path_within(path, plan->workdir) || plan_hides(plan, path)))
         return;
     AUTO_FD int file = fd_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, RESOLVE_NO_SYMLINKS);
     AUTO_BUFFER struct buffer text = {0};
@@ -181,21 +182,11 @@ void command_explain_namespaces(const struct command *command, struct plan *plan
         const char *program, *message;
         bool may_mean_its_jobs;
     } views[] = {
-        {"ps", processes, true},
-        {"pgrep", processes, true},
-        {"pkill", processes, true},
-        {"pidof", processes, true},
-        {"top", processes, true},
-        {"pstree", processes, true},
-        {"killall", processes, true},
-        {"kill", processes, true},
-        {"lsof", processes, true},
-        {"fuser", processes, true},
-        {"ss", sockets, true},
-        {"netstat", sockets, true},
-        {"ip", sockets, false},
-        {"ifconfig", sockets, false},
-        {"hostname", "gives the jail's name, " PLAN_HOSTNAME ", and not the host's", false},
+        {"ps", processes, true},      {"pgrep", processes, true},   {"pkill", processes, true},
+        {"pidof", processes, true},   {"top", processes, true},     {"pstree", processes, true},
+        {"killall", processes, true}, {"kill", processes, true},    {"lsof", processes, true},
+        {"fuser", processes, true},   {"ss", sockets, true},        {"netstat", sockets, true},
+        {"ip", sockets, false},       {"ifconfig", sockets, false},
     };
     for (size_t i = 0; i < COUNT(views); i++)
         if (command_runs(command, views[i].program) && !(views[i].may_mean_its_jobs && command->has_jobs))

@@ -1,5 +1,6 @@
 /* Plans the files that the jail has in place of the host's. They say nothing about other users or hosts. */
 #include <string.h>
+#include <sys/utsname.h>
 
 #include "plan/planner.h"
 
@@ -8,6 +9,30 @@ static void add_file(struct plan *plan, const char *path, const char *text)
     LIST_ADD(&plan->arena, &plan->mounts,
              (struct mount){
                  .path = path, .kind = MOUNT_FILE, .source = text, .size = strlen(text), .type = S_IFREG});
+}
+
+static bool is_opened_by_name(const struct network_policy *network, const char *name)
+{
+    const struct network_rule *rule;
+    for (size_t i = 0; (rule = network_opening(network, i)); i++)
+        if (rule->kind == NETWORK_NAME && strcasecmp(rule->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* The name stands for the jail's loopback, unless the policy means the real host by it. */
+static void name_host(struct plan *plan, const struct policy *policy)
+{
+    struct arena *arena = &plan->arena;
+    struct utsname host;
+    plan->hostname = "tooljail";
+    if (policy->inherit.hostname && uname(&host) == 0)
+        plan->hostname = arena_copy(arena, host.nodename);
+    const char *alias = is_opened_by_name(&policy->network, plan->hostname) ? "" : plan->hostname;
+    add_file(plan, "/etc/hostname", arena_printf(arena, "%s\n", plan->hostname));
+    add_file(plan, "/etc/hosts",
+             arena_printf(arena, "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.0.1 %s\n::1 %s\n",
+                          alias, alias));
 }
 
 void generated_plan(struct planner *planner)
@@ -26,9 +51,7 @@ void generated_plan(struct planner *planner)
     add_file(
         plan, "/etc/group",
         arena_printf(arena, "%s:x:%u:\nroot:x:0:\nnogroup:x:65534:\n", caller->jail_name, caller->jail_gid));
-    add_file(plan, "/etc/hostname", PLAN_HOSTNAME "\n");
-    add_file(plan, "/etc/hosts",
-             "127.0.0.1 localhost " PLAN_HOSTNAME "\n::1 localhost ip6-localhost " PLAN_HOSTNAME "\n");
+    name_host(plan, planner->request->policy);
     add_file(plan, "/etc/resolv.conf", arena_printf(arena, "nameserver %s\n", planner->request->resolver));
     add_file(plan, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
     add_file(plan, "/etc/host.conf", "multi on\n");

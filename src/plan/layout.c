@@ -344,10 +344,26 @@ static void seal_workdir_parent(struct plan *plan)
     layout_settle(plan);
 }
 
+/* The host's /var/lib/php/sessions, for one, is a second /tmp. The jail gets its own. */
+static void add_temporary_directories(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    const struct entry_list *patterns = &planner->request->policy->filesystem.temporary;
+    for (size_t i = 0; i < patterns->count; i++) {
+        const char *path = patterns->items[i].text;
+        if (!glob_is_literal(path, strlen(path)) || plan_mount_at(plan, path)->kind != MOUNT_SKELETON)
+            continue;
+        struct host_path found = host_locate(&planner->host, path);
+        if (S_ISDIR(found.status.st_mode) && !found.links.count && !inherit_refusal(planner, &found))
+            LIST_ADD(&plan->arena, &planner->inherited, (struct inherited){found, MOUNT_SCRATCH});
+    }
+}
+
 static void add_inherited(struct planner *planner)
 {
     struct plan *plan = planner->plan;
     moved_plan_space(planner);
+    add_temporary_directories(planner);
     toolchains_plan(planner);
     settings_plan(planner);
     for (size_t i = 0; i < planner->inherited.count; i++) {

@@ -12,8 +12,6 @@
 #include "plan/git_plan.h"
 #include "policy/policy.h"
 
-#define PLAN_HOSTNAME "tooljail"
-
 /* Where two have the same path, the later kind wins. */
 enum mount_kind {
     MOUNT_LINK,     /* a symbolic link; `source` is its target */
@@ -75,7 +73,7 @@ struct ruled_paths {
 
 struct plan {
     struct arena arena;
-    const char *workdir, *cwd, *home;
+    const char *workdir, *cwd, *home, *hostname;
     enum workdir_mode mode;
     uint64_t scratch_size; /* or UNLIMITED */
     struct {

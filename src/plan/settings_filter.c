@@ -24,10 +24,15 @@ static bool matches_any(const struct string_list *patterns, const char *key, int
     return false;
 }
 
+static bool row_drops(const struct settings_file *row, const char *key)
+{
+    return matches_any(&row->drop, key, FNM_CASEFOLD) ||
+           (row->keep.count && !matches_any(&row->keep, key, 0));
+}
+
 static bool drops_key(const struct filter *filter, const char *key)
 {
-    const struct settings_file *row = filter->row;
-    if (matches_any(&row->drop, key, FNM_CASEFOLD) || (row->keep.count && !matches_any(&row->keep, key, 0)))
+    if (row_drops(filter->row, key))
         return true;
     /* npm's "@scope:registry" */
     return key[0] != '@' && credentials_named(key);
@@ -138,6 +143,16 @@ static size_t before_comment(const char *line)
     return strlen(line);
 }
 
+/* As in ".headers on" and "PRAGMA foreign_keys = ON;". Whatever its name, it holds no credential. */
+static bool is_switch(const char *line)
+{
+    enum {
+        LONGEST = 48 /* fnmatch backtracks */
+    };
+    return strlen(line) <= LONGEST && fnmatch("?(pragma )+([-._a-z])+([ =:])@(on|off|true|false)?(;)", line,
+                                              FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
 static void filter_lines(struct filter *filter, const char *text)
 {
     struct {
@@ -156,7 +171,9 @@ static void filter_lines(struct filter *filter, const char *text)
         const struct line *line = &lines.items[i];
         if (line->key[0] == '[')
             in_dropped_section = drops_key(filter, line->key);
-        if (in_dropped_section || drops_key(filter, line->key) || credentials_within(line->text)) {
+        bool suspect = drops_key(filter, line->key) || credentials_within(line->text);
+        if (in_dropped_section ||
+            (suspect && (row_drops(filter->row, line->key) || !is_switch(line->text)))) {
             filter->out.lost_credential = true;
             i = end_of_value(lines.items, lines.count, i);
             continue;

@@ -88,7 +88,7 @@ struct settings_list {
 };
 
 struct inherit_policy {
-    bool path;
+    bool path, hostname;
     struct entry_list markers;   /* relative patterns, any of which makes a directory an installation */
     struct entry_list paths;     /* names of variables that hold paths */
     struct entry_list variables; /* as fnmatch(3) patterns */

@@ -48,6 +48,7 @@ static const struct field env_fields[] = {
 
 static const struct field inherit_fields[] = {
     {"path", &type_switch, offsetof(struct inherit_policy, path)},
+    {"hostname", &type_switch, offsetof(struct inherit_policy, hostname)},
     {"markers", LIST_OF(type_workdir_pattern), offsetof(struct inherit_policy, markers)},
     {"paths", LIST_OF(type_variable_pattern), offsetof(struct inherit_policy, paths)},
     {"variables", LIST_OF(type_variable_pattern), offsetof(struct inherit_policy, variables)},

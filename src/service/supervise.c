@@ -2,6 +2,7 @@
 #include "service/supervise.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,7 +15,8 @@
 
 static int set_input(const struct buffer *input, struct error *err)
 {
-    AUTO_FD int file = fd_holding("stdin", input->data, input->length);
+    AUTO_FD int file = input->length ? fd_holding("stdin", input->data, input->length)
+                                     : open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (file < 0 || dup2(file, STDIN_FILENO) < 0)
         return error_set(err, errno, "hold the tool's input");
     return 0;

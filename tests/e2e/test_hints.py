@@ -106,6 +106,18 @@ def test_a_program_that_looks_and_gives_up_gets_the_grant_that_works(jail, sourc
     assert silent(jail.python(source, options=["--read", grant])) == "True\n"
 
 
+def test_a_virtual_environment_is_hinted_at_whole(jail):
+    venv = jail.outside / "venv"
+    put(venv / "pyvenv.cfg", "ran\n")
+    put(venv / "bin/python", f"#!/bin/sh\ncat {venv}/pyvenv.cfg", 0o755)
+    put(jail.work / "script", f"#!{venv}/bin/python\n", 0o755)
+    assert [violation["hint"] for violation in jail.run("./script")["violations"]] == [f"allow it with --read {venv}"]
+    assert silent(jail.run("./script", options=["--read", venv])) == "ran\n"
+    (message,) = said(jail.sh(f"test -w {venv}/bin", options=["--read", venv]), "not_visible")
+    assert message.endswith(f"--write {venv}")
+    assert jail.sh("test -w /proc/version")["notices"] == []
+
+
 def test_a_missing_credential_is_said_when_a_call_fails_that_reached_a_server(jail, serve):
     put(jail.home / ".npmrc", "_authToken=HUSH\n")
     server = f"127.0.0.1:{serve('127.0.0.1').port}"
@@ -116,12 +128,12 @@ def test_a_missing_credential_is_said_when_a_call_fails_that_reached_a_server(ja
     assert ".npmrc without its credentials" in message
 
 
-@pytest.mark.parametrize("script", ["pgrep pytest || echo none", "ps ax 2>&1 | wc -l", "ss -ltn", "echo $(hostname)"])
+@pytest.mark.parametrize("script", ["pgrep pytest || echo none", "ps ax 2>&1 | wc -l", "ss -ltn"])
 def test_a_report_on_the_jail_in_place_of_the_host_is_said(jail, script):
     assert len(said(jail.sh(script), "not_visible")) == 1
 
 
-@pytest.mark.parametrize("script", ["sleep 9 & pgrep sleep; kill $!; wait", "ps -p $$", "echo ps hostname"])
+@pytest.mark.parametrize("script", ["sleep 9 & pgrep sleep; kill $!; wait", "ps -p $$", "echo ps"])
 def test_a_report_on_the_calls_own_processes_is_not(jail, script):
     assert jail.sh(script)["notices"] == []
 

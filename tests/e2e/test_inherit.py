@@ -1,6 +1,7 @@
 """What the tool gets of the caller's toolchains, settings, caches and variables, and what it does not."""
 
 import json
+import os
 
 import pytest
 from serving import sh
@@ -211,6 +212,21 @@ def test_a_variable_that_a_script_reads_is_said(jail, name, text, command):
     assert said(jail.sh(command), "not_visible")[0].endswith("--env MODE")
     assert silent(jail.sh(command, options=["--env", "MODE"])) == "mine\n"
     assert silent(jail.run("cat", name)) == text
+
+
+def test_the_hosts_name_is_the_jails_own_unless_the_policy_says_otherwise(jail):
+    name = os.uname().nodename
+    script = "hostname; getent ahostsv4 $(hostname) | head -n 1 | cut -d ' ' -f 1"
+    assert silent(jail.sh(script)) == f"{name}\n127.0.0.1\n"
+    assert silent(jail.sh(script, options=["-p", "untrusted"])) == "tooljail\n127.0.0.1\n"
+    assert name not in jail.run("cat", "/etc/hosts", options=["--allow-net", f"{name}:8000"]).clean().split()
+
+
+def test_no_input_is_no_pipe(jail, service):
+    script = "stat -Lc %F /dev/stdin"
+    assert silent(jail.sh(script)) == service.start().run(**sh(script)).out == "character special file\n"
+    assert silent(jail.sh(script, input="")) == service.run(**sh(script, stdin="x")).out == "fifo\n"
+    assert jail.sh("chmod 666 /dev/stdin").status == 1
 
 
 def test_call_brings_its_installation_and_settings_and_stores_no_credential(jail, service):

@@ -125,7 +125,6 @@ def test_the_environment_starts_empty(jail):
         "TMPDIR": "/tmp",
         "PWD": str(jail.work),
         "PATH": jail.env["PATH"],
-        "UV_LINK_MODE": "copy",
         "npm_config_update_notifier": "false",
         "NO_UPDATE_NOTIFIER": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
