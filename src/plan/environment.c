@@ -78,6 +78,18 @@ static void pass_locations(const struct plan_request *request, json_t *variables
     }
 }
 
+/*
+ * No hard link can lead from a cache into the workdir, and uv warns of that unless it is told to copy. This
+ * is not in `env.set`, because with it uvx takes an installed tool for one with other options, and passes it
+ * over.
+ */
+static void choose_uv_link_mode(const struct planner *planner, json_t *variables)
+{
+    if (command_runs(&planner->command, "uv") && !command_runs(&planner->command, "uvx") &&
+        !command_has_word(planner->request->argv, "tool") && !json_object_get(variables, "UV_LINK_MODE"))
+        environment_define(variables, "UV_LINK_MODE", "copy");
+}
+
 static void define_seeds(json_t *variables, struct arena *arena, uint32_t seed)
 {
     environment_define(variables, "PYTHONHASHSEED", arena_printf(arena, "%u", seed));
@@ -109,6 +121,7 @@ void environment_plan(struct planner *planner)
     git_settings_plan_variables(planner, variables, callers);
     for (size_t i = 0; i < policy->set.count; i++)
         environment_define(variables, policy->set.items[i].name, policy->set.items[i].value);
+    choose_uv_link_mode(planner, variables);
     if (request->own_ca)
         trust_plan_variables(variables, &plan->arena);
     for (size_t i = 0; i < request->stand_ins.count; i++)

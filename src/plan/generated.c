@@ -1,7 +1,10 @@
 /* Plans the files that the jail has in place of the host's. They say nothing about other users or hosts. */
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "base/fd.h"
 #include "plan/planner.h"
 
 static void add_file(struct plan *plan, const char *path, const char *text)
@@ -20,6 +23,19 @@ static bool is_opened_by_name(const struct network_policy *network, const char *
     return false;
 }
 
+/* Debian's /etc/hosts says so, and Ubuntu's does not. A client that tries one address depends on that. */
+static bool localhost_has_ipv6(void)
+{
+    char text[4096], *rest = text;
+    if (fd_read_file(AT_FDCWD, "/etc/hosts", text, sizeof text) < 0)
+        return true;
+    for (char *line; (line = strsep(&rest, "\n"));)
+        if (fnmatch("::1*[ \t]localhost", line, 0) == 0 ||
+            fnmatch("::1*[ \t]localhost[ \t\r]*", line, 0) == 0)
+            return true;
+    return false;
+}
+
 /* The name stands for the jail's loopback, unless the policy means the real host by it. */
 static void name_host(struct plan *plan, const struct policy *policy)
 {
@@ -31,8 +47,8 @@ static void name_host(struct plan *plan, const struct policy *policy)
     const char *alias = is_opened_by_name(&policy->network, plan->hostname) ? "" : plan->hostname;
     add_file(plan, "/etc/hostname", arena_printf(arena, "%s\n", plan->hostname));
     add_file(plan, "/etc/hosts",
-             arena_printf(arena, "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.0.1 %s\n::1 %s\n",
-                          alias, alias));
+             arena_printf(arena, "127.0.0.1 localhost\n::1 %sip6-localhost\n127.0.0.1 %s\n",
+                          localhost_has_ipv6() ? "localhost " : "", alias));
 }
 
 void generated_plan(struct planner *planner)

@@ -224,8 +224,9 @@ def test_the_hosts_name_is_the_jails_own_unless_the_policy_says_otherwise(jail):
 
 def test_no_input_is_no_pipe(jail, service):
     script = "stat -Lc %F /dev/stdin"
-    assert silent(jail.sh(script)) == service.start().run(**sh(script)).out == "character special file\n"
-    assert silent(jail.sh(script, input="")) == service.run(**sh(script, stdin="x")).out == "fifo\n"
+    client = service.start()
+    assert silent(jail.sh(script)) == client.run(**sh(script)).out == "character special file\n"
+    assert silent(jail.sh(script, input="")) == client.run(**sh(script, stdin="x")).out == "fifo\n"
     assert jail.sh("chmod 666 /dev/stdin").status == 1
 
 

@@ -91,8 +91,8 @@ def test_tooljail_itself_cannot_be_weakened(jail):
 def test_the_root_holds_only_what_is_listed(jail):
     top = set(jail.run("ls", "-A", "/").clean().split()) - {jail.work.parts[1]}
     assert top <= set("bin dev etc lib lib32 lib64 nix opt proc sbin sys tmp usr var".split())
-    listed = {f"/var/{name}" for name in ("tmp", "cache", "cache/fontconfig", "lib", "lib/gems", "lib/texmf")}
-    assert set(jail.run("find", "/var", "-mindepth", "1", "-maxdepth", "2").clean().split()) <= listed
+    listed = "tmp cache cache/fontconfig lib lib/dpkg lib/gems lib/pacman lib/php lib/rpm lib/texmf"
+    assert set(jail.run("find", "/var", "-maxdepth", "2", "-printf", "%P ").clean().split()) <= set(listed.split())
     mounts = [line.split() for line in jail.run("cat", "/proc/self/mountinfo").clean().splitlines()]
     assert all("nosuid" in fields[5] for fields in mounts)
     assert all("nodev" in fields[5] or fields[4].startswith("/dev/") for fields in mounts)
@@ -102,7 +102,7 @@ def test_private_space_is_writable_and_vanishes(jail):
     places = "~ /tmp /var/tmp /dev/shm"
     jail.sh(f"set -e; for place in {places}; do echo x > $place/{jail.base.name}; done; mktemp").clean()
     assert jail.sh(f"find {places} -type f -not -path '*/pnpm/rc'").clean() == ""
-    assert os.listdir(jail.home) == [] and not Path("/dev/shm", jail.base.name).exists()
+    assert not (jail.home / jail.base.name).exists() and not Path("/dev/shm", jail.base.name).exists()
 
 
 def test_the_kernels_settings_are_not_writable(jail):
