@@ -167,6 +167,11 @@ turn. _test_manual.py_ runs the examples of the README and of these pages, and l
 those that it cannot. *tests/guest* runs in QEMU what needs another kernel or a
 cgroup tree.
 
+*tests/differential* runs everyday work outside a jail and inside, in a stand-in home
+with settings, toolchains and caches, and compares the output, statuses and files. It
+fails on a difference that was not said, and on a violation or notice where there is
+no difference. Its _README.md_ says how to add a case.
+
 *tools/test* runs each end-to-end test unprivileged, and most of them again as root
 under AddressSanitizer and UBSan. *tools/test all*, which CI runs, repeats them with
 the users exchanged, runs the shipped suites as both users on each guest kernel,

@@ -35,7 +35,7 @@ PROJECTS = f"{HOME}/work/"
 
 def output(text, case):
     for pattern in case.mask:
-        text = re.sub(pattern, "<masked>", text)
+        text = re.sub(pattern, "", text)
     for pattern, replacement in MASKS.items():
         text = re.sub(pattern, replacement, text)
     return text

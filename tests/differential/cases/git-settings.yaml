@@ -119,12 +119,14 @@ signing with GnuPG's agent granted:
     ~/gnupg.yaml: |
       version: 1
       filesystem:
-        hide: {remove: [~/.gnupg], add: [~/.gnupg/private-keys-v1.d]}
-        write: [~/.gnupg, /run/user/4321/gnupg/S.gpg-agent]
+        hide: {remove: [~/.gnupg]}
+        read_if_present: [~/.gnupg/pubring.*, ~/.gnupg/public-keys.d, ~/.gnupg/*.conf, ~/.gnupg/trustdb.gpg]
+        write: [/run/user/4321/gnupg/S.gpg-agent]
   flags: -p ~/gnupg.yaml
   # A signature holds the time and a new key, and so the commit's id varies.
   run: |
-    git commit -q --allow-empty -m Signed && git log -1 --format=signature:%G?
+    git commit -q --allow-empty -m Signed
+    host: git log -1 --format=signature:%G?
     host: git reset -q --hard origin/main; rm -r .git/logs .git/ORIG_HEAD ~/.gnupg; git prune
   expect: signature:G
 

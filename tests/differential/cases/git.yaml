@@ -241,9 +241,10 @@ a hidden file that is untracked and not ignored:
   run: |
     git diff
     git add -A
+    # The user hid the file, so only the twin outside can add it or list it.
     host: git rm -q --cached --ignore-unmatch key.txt && git prune
     git stash
-    git stash pop
+    git stash pop -q
   expect: +five
 
 a checkout that changes editor settings:

@@ -22,7 +22,9 @@ what the host built is fresh:
 a new dependency from the registry:
   flags: --allow-net git.test --allow-net crates.test
   setup: echo 'cold = "1"' >> cli/Cargo.toml
-  run: cargo check -j1
+  run: |
+    cargo fetch
+    cargo check -q
   expect: Downloaded cold
 
 in a member's directory:

@@ -76,7 +76,7 @@ exit statuses and signals:
 job control:
   run: set -m; sleep 9 & kill -STOP $!; kill -CONT $!; kill $!; wait $! 2> /dev/null; echo "ended $?"
   expect: ended 143
-  mask: '\n?\[1\].*\n'
+  mask: '\n?\[1\].*\n'  # The shell reports the job only if it sees the change in time.
 
 a large output:
   run: seq 200000
