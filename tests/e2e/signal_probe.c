@@ -186,7 +186,7 @@ static int exec_from_thread(void)
     sigset_t all;
     pthread_t thread;
     handle(SIGCHLD);
-    send_forever(SIGCHLD, 0, 20);
+    send_forever(SIGCHLD, 0, 200);
     while (!handled[SIGCHLD])
         usleep(1000);
     sigfillset(&all);

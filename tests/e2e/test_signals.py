@@ -10,7 +10,6 @@ import pytest
 from harness import BIN, wait_for
 
 PROBE = BIN / "tooljail-signals"
-EMULATED = bool(os.environ.get("TOOLJAIL_EMULATED"))
 resumes = pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere an ignored signal cuts a call short")
 
 
@@ -22,18 +21,17 @@ def needs(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
 
-@pytest.mark.kernel
 @pytest.mark.parametrize(
     ("calls", "policy"),
     [
-        (100_000, "audit: {level: full}"),
+        pytest.param(100_000, "audit: {level: full}", marks=pytest.mark.heavy),
         (10_000, "audit: {level: writes}"),
         (10_000, "audit: {level: 'off'}"),
         (10_000, "seed: 1"),
     ],
 )
 def test_no_call_fails_under_a_timer_and_sigchld(jail, calls, policy):
-    result = probe(jail, "storm", calls // 10 if EMULATED else calls, policy=policy)
+    result = probe(jail, "storm", calls, policy=policy)
     assert result.out == "0 failures, signals\n"
     assert result.refused == [("syscall", "pivot_root", "pivot_root")]
 

@@ -1,9 +1,12 @@
 """Where the cgroups of a guest are, and the calls that its tests make again and again."""
 
+import os
+import pwd
 from pathlib import Path
 
 CGROUPS = Path("/sys/fs/cgroup")
 DELEGATED = CGROUPS / "delegated"
+AS_USER = ["setpriv", "--reuid=user", "--regid=user", "--clear-groups"]
 REQUIRE_CGROUP = "require: [cgroup]\n"
 
 
@@ -28,3 +31,15 @@ def refusal(jail, **settings):
     assert (result.status, result["outcome"]) == (125, "setup_failed"), result
     assert not (jail.work / "ran").exists()
     return result["error"]
+
+
+def give_to_user(*paths):
+    for path in paths:
+        os.chown(path, pwd.getpwnam("user").pw_uid, -1)
+
+
+def become_user(jail):
+    for directory in (jail.base.parent, jail.base):
+        directory.chmod(0o755)
+    give_to_user(jail.home, jail.work)
+    jail.prefix += AS_USER

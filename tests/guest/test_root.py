@@ -1,30 +1,14 @@
 """As root under systemd: root's own cgroups, and hosts that only root can set up."""
 
-import os
-import pwd
 import re
 from pathlib import Path
 
 import pytest
-from calls import CGROUPS, REQUIRE_CGROUP, held_by, refusal, start_in
+from calls import CGROUPS, REQUIRE_CGROUP, become_user, give_to_user, held_by, refusal, start_in
 from flood import assert_refused_by, flood
-from harness import BIN
 
 SCOPE = ["systemd-run", "--quiet", "--scope"]
 DELEGATE = "--property=Delegate=yes"
-AS_USER = ["setpriv", "--reuid=user", "--regid=user", "--clear-groups"]
-
-
-def give_to_user(*paths):
-    for path in paths:
-        os.chown(path, pwd.getpwnam("user").pw_uid, -1)
-
-
-def become_user(jail):
-    for directory in (jail.base.parent, jail.base):
-        directory.chmod(0o755)
-    give_to_user(jail.home, jail.work)
-    jail.prefix += AS_USER
 
 
 def test_root_does_not_write_to_a_cgroup_just_because_it_can(jail):
@@ -107,26 +91,3 @@ def test_the_tool_of_a_real_time_caller_has_no_such_priority(jail):
     jail.prefix = ["prlimit", "--rtprio=10", "chrt", "--fifo", "1"]
     result = jail.sh("chrt --pid $$; chrt --fifo 1 true || echo refused; chrt --batch 0 echo allowed")
     assert "SCHED_OTHER" in result.out and result.out.endswith("refused\nallowed\n")
-
-
-def storm(jail, calls):
-    result = jail.run(BIN / "tooljail-signals", "storm", calls, options=["--read", BIN])
-    (jail.work / "fifo").unlink()
-    return result
-
-
-def test_no_call_of_roots_fails_under_a_timer_and_sigchld(jail):
-    assert storm(jail, 10_000).out == "0 failures, signals\n"
-
-
-def test_only_yamas_last_scope_forbids_the_tracer(jail):
-    """It comes last, since that scope cannot be left."""
-    become_user(jail)
-    for scope, audit in ((1, "full"), (2, "full"), (3, "no-ptrace")):
-        Path("/proc/sys/kernel/yama/ptrace_scope").write_text(str(scope))
-        result = storm(jail, 160)
-        assert result["enforcement"]["audit"] == audit
-        *failures, count = result.out.splitlines()
-        assert count == f"{len(failures)} failures, signals"
-        # Untraced, a call that is refused anyway may get EINTR in place of EPERM.
-        assert set(failures) <= ({"a refused call: EINTR"} if scope == 3 else set())
