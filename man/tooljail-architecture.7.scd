@@ -92,7 +92,7 @@ moves on to the tool's first process, and follows every fork from there.
 *A caught signal* interrupts a watched call.
 	The call is made again with signals blocked, and the signal is delivered after
 	it, with its *siginfo*. If the call goes to sleep, as an open of a FIFO may, the
-	tracer sees that within a millisecond or so, and interrupts it after all.
+	tracer sees that within about 5 ms, and interrupts it after all.
 
 *An ignored signal* wakes a traced thread, as it would no other.
 	A wait that then fails with EINTR is resumed until its deadline, and a transfer

@@ -213,6 +213,10 @@ These differences remain:
 - An ignored signal can end a wait such as *epoll_wait*(2) with EINTR, if another
   thread takes the signal first. On arm64 it always does, and cuts a blocked
   transfer short.
+- Each signal waits for the tracer. A timer that is faster than that round trip
+  leaves its program little time to run, as a 1 kHz one does under emulation.
+- A signal for a process goes to another of its threads while the first is
+  stopped for the tracer.
 - A socket's timeout starts anew at the first ignored signal in a call.
 - *ps*(1) shows a stopped process as *t*, not *T*.
 
