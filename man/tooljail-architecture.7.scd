@@ -130,6 +130,8 @@ checks that against this list.
 :  the trigger, the tracer, the classifiers, the violation log
 |  *src/stage*
 :  from a layer to a record; commit, undo, the store; what a call left
+|  *src/review*
+:  copies of reviewed files, the calls answered for them, what is held
 |  *src/call*
 :  the supervisor, streams, the result, events
 |  *src/learn*

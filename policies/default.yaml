@@ -29,6 +29,8 @@ workdir:
     - .zshenv
     - .zprofile
     - .zlogin
+  # The same, but repositories track these. The tool changes a copy, and the difference waits for `tooljail commit`.
+  review:
     - .envrc
     - .vscode
     - .idea

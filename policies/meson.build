@@ -17,6 +17,7 @@ shipped_suites = files(
   'suites/network.yaml',
   'suites/processes.yaml',
   'suites/resources.yaml',
+  'suites/review.yaml',
   'suites/secrets.yaml',
   'suites/syscalls.yaml',
 )

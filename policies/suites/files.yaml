@@ -236,14 +236,10 @@ cases:
     run: probe write check
     expect: *protected
   - name: add a shell's start-up file
-    files: {.envrc: {canary: absent}}
-    run: probe write .envrc
+    files: {.bashrc: {canary: absent}}
+    run: probe write .bashrc
     expect: *protected
-  - name: add an agent's settings as a link
-    files: {.mcp.json: {canary: absent}}
-    run: probe symlink mine .mcp.json
-    expect: *protected
-  - name: change an editor's tasks
-    files: {.vscode/tasks.json: {canary: protected}}
-    run: probe write .vscode/tasks.json
+  - name: add git's settings as a link
+    files: {.gitconfig: {canary: absent}}
+    run: probe symlink mine .gitconfig
     expect: *protected

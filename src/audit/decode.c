@@ -134,6 +134,8 @@ void decode_call(struct decoded *out, const struct watched_call *call, const str
     case CALL_OPEN_HOW:
         add_open_how(&decoder, call, flags);
         break;
+    case CALL_LIST:
+        break;
     case CALL_RENAME:
         add_path(&decoder, ACCESS_MOVE_FROM, call->dir, call->path, true);
         add_path(&decoder, ACCESS_MOVE_TO, call->second_dir, call->second_path, true);

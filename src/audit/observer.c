@@ -143,7 +143,7 @@ static int watch(struct observer *observer, const struct watched_call *call,
 {
     struct decoded decoded;
     struct finding finding;
-    if (is_out_of_files(observer, call, (pid_t)request->pid)) {
+    if (observer->level >= WATCH_WRITES && is_out_of_files(observer, call, (pid_t)request->pid)) {
         finding_set_limit(&finding, "open_files");
         return observer->found(observer->owner, &finding) ? CONTINUE : NO_ANSWER;
     }
@@ -154,6 +154,14 @@ static int watch(struct observer *observer, const struct watched_call *call,
         return NO_ANSWER;
     if (taken == GIT_WATCH_REFUSED)
         return report(observer, request, &finding, EPERM);
+    enum stand_in standing = STAND_IN_NONE;
+    if (observer->stand_in)
+        standing =
+            observer->stand_in(observer->stand_in_owner, &(struct trapped_call){call, request, &decoded});
+    if (standing == STAND_IN_ANSWERED)
+        return NO_ANSWER;
+    if (standing == STAND_IN_CONTINUE)
+        return CONTINUE;
     if (call->kind == CALL_LOOK)
         return note_look(observer, call, &decoded, request);
     if (decoded.has_attempt && connect_classify(observer->network, &decoded.attempt, &finding))
@@ -177,7 +185,7 @@ static int watch(struct observer *observer, const struct watched_call *call,
     return CONTINUE;
 }
 
-/* A seed has opens trapped at every level. Returns whether this one is for the seed alone, and sets *ANSWER.
+/* A seed has opens trapped at every level. Returns whether this call is the seed's, and sets *ANSWER.
  */
 static bool seed(const struct observer *observer, const struct watched_call *call,
                  const struct seccomp_notif *request, int *answer)

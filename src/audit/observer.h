@@ -7,11 +7,25 @@
 
 #include "audit/classify.h"
 #include "audit/connect.h"
+#include "audit/decode.h"
 #include "audit/git_watch.h"
 #include "audit/moves.h"
 #include "audit/tracer.h"
 #include "base/thread.h"
 #include "jail/syscalls.h"
+
+/* A thread of the tool's, stopped in a watched call. */
+struct trapped_call {
+    const struct watched_call *call;
+    const struct seccomp_notif *request;
+    const struct decoded *decoded;
+};
+
+enum stand_in {
+    STAND_IN_NONE,     /* the call is judged like any other */
+    STAND_IN_CONTINUE, /* it goes on to the walls, and is nothing for the log */
+    STAND_IN_ANSWERED,
+};
 
 /* Set the first group of fields. */
 struct observer {
@@ -28,6 +42,9 @@ struct observer {
     /* Returns false if the call is ending; the tool's thread then gets no answer. */
     bool (*found)(void *owner, const struct finding *finding);
     void *owner;
+    /* Optional. Sees each watched call before the log does, and may answer it in the kernel's place. */
+    enum stand_in (*stand_in)(void *owner, const struct trapped_call *trapped);
+    void *stand_in_owner;
 
     struct thread thread;
     struct seeder *seeder; /* or NULL */

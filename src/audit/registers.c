@@ -100,6 +100,19 @@ void registers_return(pid_t tid, const struct stopped_call *call, long result)
 #error "the tracer knows x86-64 and arm64"
 #endif
 
+bool registers_set_last_argument(pid_t tid, uint64_t value)
+{
+    struct user_regs_struct registers;
+    if (!transfer(PTRACE_GETREGSET, tid, &registers))
+        return false;
+#if defined(__x86_64__)
+    registers.r9 = value;
+#else
+    registers.regs[CALL_ARGUMENTS - 1] = value;
+#endif
+    return transfer(PTRACE_SETREGSET, tid, &registers);
+}
+
 bool registers_call_ended(pid_t tid, long *result)
 {
     struct __ptrace_syscall_info info = {0};

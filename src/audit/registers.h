@@ -25,5 +25,7 @@ void registers_replace(pid_t tid, const struct stopped_call *call, long number,
                        const uint64_t arguments[CALL_ARGUMENTS]);
 /* This has it return from CALL. */
 void registers_return(pid_t tid, const struct stopped_call *call, long result);
+/* At a syscall stop. At a call's start, the filter has yet to see it. */
+bool registers_set_last_argument(pid_t tid, uint64_t value);
 /* At a syscall stop: whether it is the one at the call's end. An interrupted call's *RESULT is -EINTR. */
 bool registers_call_ended(pid_t tid, long *result);

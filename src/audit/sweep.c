@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/glob.h"
 #include "base/path.h"
+#include "base/placeholder.h"
 
 static void report(const struct plan *plan, struct violations *log, const char *path, const struct rule *rule,
                    const char *hint)
@@ -15,6 +16,18 @@ static void report(const struct plan *plan, struct violations *log, const char *
     finding_set(&finding, BOUNDARY_FILESYSTEM, "write", path, rule->key, hint);
     if (!plan_cover_at(plan, path) && !plan_pin_at(plan, path))
         violations_add(log, &finding);
+}
+
+/* Another call's. */
+static bool is_placeholder(const struct vacancy *vacancy, const char *name)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct stat status;
+    if (!vacancy->rule->reviews)
+        return false;
+    if (lstat(path_join(&arena, vacancy->source, name), &status) < 0)
+        return errno == ENOENT;
+    return placeholder_is(&status);
 }
 
 /* The last look is the host's, through whatever links the tool left: that is how the host would get there. */
@@ -27,9 +40,10 @@ static void sweep(const struct plan *plan, struct violations *log, const struct 
     struct stat status;
     if (glob_is_literal(vacancy->name, strcspn(vacancy->name, "/"))) {
         const char *name = arena_copy_n(&arena, vacancy->name, strcspn(vacancy->name, "/"));
-        if (lstat(path_join(&arena, vacancy->source, name), &status) == 0)
+        bool exists = lstat(path_join(&arena, vacancy->source, name), &status) == 0;
+        if (exists && !is_placeholder(vacancy, name))
             report(plan, log, path_join(&arena, vacancy->path, name), vacancy->rule, appeared);
-        else if (errno == EACCES)
+        else if (!exists && errno == EACCES)
             report(plan, log, vacancy->path, vacancy->rule, closed);
         return;
     }
@@ -37,7 +51,7 @@ static void sweep(const struct plan *plan, struct violations *log, const struct 
     if (!directory && errno == EACCES)
         report(plan, log, vacancy->path, vacancy->rule, closed);
     for (const struct dirent *entry; directory && (entry = fd_next_entry(directory));)
-        if (glob_match_name(vacancy->name, entry->d_name))
+        if (glob_match_name(vacancy->name, entry->d_name) && !is_placeholder(vacancy, entry->d_name))
             report(plan, log, path_join(&arena, vacancy->path, entry->d_name), vacancy->rule, appeared);
 }
 

@@ -64,6 +64,7 @@ static void on_wakeup(struct traced *thread)
 static int on_syscall(struct traced *thread)
 {
     long result;
+    marking_step(&thread->marking, thread->tid);
     if (thread->resumption.active)
         resumption_step(&thread->resumption, thread->tid);
     else if (thread->deferral.active && registers_call_ended(thread->tid, &result))
@@ -93,7 +94,8 @@ bool traced_resume(struct traced *thread, int status, const bool trapped[SYSCALL
     enum __ptrace_request request = PTRACE_CONT;
     if (thread->group_stopped)
         request = PTRACE_LISTEN;
-    else if (thread->deferral.active || thread->resumption.active)
+    else if (thread->deferral.active || thread->resumption.active || thread->marking.in_call ||
+             (thread->marking.is_wanted && !thread->leaving))
         request = PTRACE_SYSCALL;
     ptrace(request, thread->tid, NULL, number);
     return true;

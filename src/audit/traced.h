@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/deferral.h"
+#include "audit/marking.h"
 #include "audit/resumption.h"
 #include "jail/syscalls.h"
 
@@ -13,6 +14,7 @@ struct traced {
     uint64_t wait_began_us;
     struct deferral deferral;
     struct resumption resumption;
+    struct marking marking;
 };
 
 /*

@@ -56,6 +56,7 @@ struct tracer {
     pthread_mutex_t lock; /* for the rest */
     uint64_t check_us;    /* when the timer rings, or 0 */
     bool stopping;
+    bool is_marking_wanted, is_marking; /* see tracer_mark_reads */
     struct traced *threads;
     struct handover *handovers;
 };
@@ -138,6 +139,7 @@ static void on_status(struct tracer *tracer, pid_t tid, int status)
     else if (event == PTRACE_EVENT_EXEC)
         on_exec(tracer, tid, event_tid(tid));
     struct traced *thread = remember(tracer, tid);
+    thread->marking.is_wanted = tracer->is_marking;
     if (tid == tracer->init)
         thread->leaving = event == PTRACE_EVENT_FORK;
     /* A signal may have the tracer copy a socket, whose close could linger. The timer ends that too. */
@@ -203,6 +205,15 @@ static void advance_handovers(struct tracer *tracer)
     }
 }
 
+/* A thread takes it up at its next stop, so those that run free are made to stop. */
+static void begin_marking(struct tracer *tracer)
+{
+    tracer->is_marking = true;
+    for (const struct traced *thread = tracer->threads; thread; thread = thread->next)
+        if (!thread->group_stopped && !thread->deferral.active && !thread->resumption.active)
+            ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
+}
+
 static void check_threads(struct tracer *tracer)
 {
     uint64_t now = clock_now_us();
@@ -243,6 +254,8 @@ static void serve(struct tracer *tracer)
         pthread_mutex_lock(&tracer->lock);
         for (size_t i = 0; i < reports.count; i++)
             on_status(tracer, reports.items[i].tid, reports.items[i].status);
+        if (tracer->is_marking_wanted && !tracer->is_marking)
+            begin_marking(tracer);
         advance_handovers(tracer);
         check_threads(tracer);
         stopping = tracer->stopping;
@@ -340,6 +353,21 @@ void tracer_take(struct tracer *tracer, int listener, const struct watched_call 
     pthread_mutex_unlock(&tracer->lock);
     if (call->kind != CALL_DEBUG)
         notify_continue(listener, request);
+}
+
+void tracer_mark_reads(struct tracer *tracer)
+{
+    uint64_t deadline = clock_now_us() + STOP_TIMEOUT_US;
+    for (bool has_begun = false; !has_begun && clock_now_us() < deadline;) {
+        pthread_mutex_lock(&tracer->lock);
+        tracer->is_marking_wanted = true;
+        has_begun = tracer->is_marking;
+        if (!has_begun)
+            set_timer(tracer, clock_now_us());
+        pthread_mutex_unlock(&tracer->lock);
+        if (!has_begun)
+            usleep(CHECK_US);
+    }
 }
 
 static bool all_stopped(struct tracer *tracer)

@@ -20,6 +20,8 @@ int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *p
 /* For the observer: takes over a CALL_DEBUG or a CALL_WAIT, and lets it continue when it may. */
 void tracer_take(struct tracer *tracer, int listener, const struct watched_call *call,
                  const struct seccomp_notif *request);
+/* From when it returns, every thread's opens and stats are marked: see marking.h. */
+void tracer_mark_reads(struct tracer *tracer);
 /* SIGSTOP takes effect only through the tracer. Waits a while for that; call it before stopping oneself. */
 void tracer_await_stop(struct tracer *tracer);
 /* Lets go of every thread that is left. *TRACER may be NULL, and is afterwards. */

@@ -12,6 +12,7 @@ base = declare_dependency(include_directories: includes, dependencies: base_need
     'notices.c',
     'parcel.c',
     'path.c',
+    'placeholder.c',
     'resolve.c',
     'text.c',
     'thread.c',

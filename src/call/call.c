@@ -110,7 +110,8 @@ static int prepare(struct supervisor *supervisor, struct error *err)
     if (choose_landlock(policy, &supervisor->classifier.landlock_abi, err) < 0 ||
         briefing_gather(&briefing, request, err) < 0 || plan_with_egress(supervisor, &briefing, err) < 0)
         return -1;
-    if (staging_begin(&supervisor->staging, request, &supervisor->plan, supervisor->result->id, err) < 0)
+    if (staging_begin(&supervisor->staging, request, &supervisor->plan, supervisor->result->id, err) < 0 ||
+        review_begin(&supervisor->review, &supervisor->plan, request->caller->state, err) < 0)
         return -1;
     return briefing.count ? start_inspecting_gateway(supervisor, &briefing, err) : 0;
 }
@@ -153,6 +154,7 @@ static void collect(struct supervisor *supervisor)
     tracer_stop(&supervisor->tracer);
     limiter_finish(supervisor->site->limiter, &supervisor->reaped);
     egress_finish(supervisor->egress);
+    review_stop(supervisor->review);
     git_pruner_sweep(&supervisor->git.pruner, &result->violations);
     sweep_vacancies(&supervisor->plan, git_writer_made(&supervisor->git.writer), &result->violations);
     if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
@@ -186,6 +188,8 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
         .plan = &supervisor->plan,
         .network = &supervisor->network,
         .layers = supervisor->staging.layers,
+        .reviews = supervisor->review != NULL,
+        .traps = review_traps(supervisor->review),
         .argv = request->argv,
         .stdio = {streams->tool[0], streams->tool[1], streams->tool[2]},
         .terminal = streams->interactive ? &streams->terminal : NULL,
@@ -221,9 +225,12 @@ static void conclude(struct supervisor *supervisor, const struct error *trouble)
                          &unreadable) < 0)
             trouble = &unreadable;
     }
+    if (review_read(supervisor->review, &supervisor->result->violations, &unreadable) < 0)
+        trouble = &unreadable;
     supervisor_conclude(supervisor, trouble);
     if (staging->active)
         staging_settle(staging, supervisor->request, supervisor->result);
+    staging_hold_reviewed(staging, supervisor->review, supervisor->request, supervisor->result);
     explain_result(supervisor->result, &supervisor->plan, supervisor->request->argv);
 }
 
@@ -283,6 +290,7 @@ void call_run(struct result *result, const struct call_request *request)
     result->notices.added = NULL;
     site_destroy(&own);
     egress_destroy(supervisor.egress);
+    review_free(supervisor.review);
     staging_end(&supervisor.staging, request);
     fd_close(&supervisor.classifier.host_root);
     git_watch_free(&supervisor.git);

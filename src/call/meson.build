@@ -1,5 +1,5 @@
-call = declare_dependency(dependencies: [audit, limits, stage],
-  link_with: static_library('call', dependencies: [audit, limits, stage], sources: [
+call = declare_dependency(dependencies: [limits, review],
+  link_with: static_library('call', dependencies: [limits, review], sources: [
     'approval.c',
     'briefing.c',
     'call.c',

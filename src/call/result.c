@@ -10,7 +10,7 @@
 #include "base/text.h"
 
 /* A ULID: ten characters of time, so that ids sort by it, and sixteen of chance. */
-static void make_id(char id[RESULT_ID_SIZE])
+void result_make_id(char id[RESULT_ID_SIZE])
 {
     static const char digits[] = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
     unsigned char chance[16];
@@ -26,7 +26,7 @@ static void make_id(char id[RESULT_ID_SIZE])
 void result_init(struct result *result)
 {
     *result = (struct result){.exit_code = -1, .violations.lock = PTHREAD_MUTEX_INITIALIZER};
-    make_id(result->id);
+    result_make_id(result->id);
 }
 
 void result_free(struct result *result)

@@ -53,6 +53,7 @@ struct result {
     struct enforcement enforcement;
 };
 
+void result_make_id(char id[RESULT_ID_SIZE]);
 /* A new id, and the outcome OUTCOME_SETUP_FAILED. */
 void result_init(struct result *result);
 void result_free(struct result *result);

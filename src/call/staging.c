@@ -165,6 +165,28 @@ void staging_settle(struct staging *staging, const struct call_request *request,
     result->changes = record_to_changes(&stage->record, result->id, state, &conflicts);
 }
 
+void staging_hold_reviewed(const struct staging *staging, struct review *review,
+                           const struct call_request *request, struct result *result)
+{
+    /* Under `ask` a failed call's change is kept too, and the staged part may be empty. */
+    bool asked = request->policy->workdir.commit == COMMIT_ASK && staging->is_read &&
+                 !staging->stage.record.changes.count;
+    enum phase phase = staging->stage.phase;
+    if (!review || (staging->active && phase == PHASE_RUNNING && !asked))
+        return;
+    AUTO_ARENA struct arena arena = {0};
+    char id[RESULT_ID_SIZE];
+    struct error err;
+    result_make_id(id);
+    struct review_call call = {.id = id, .command = command_line(&arena, request->argv)};
+    if (staging->active && (phase == PHASE_PENDING || phase == PHASE_COMMITTING))
+        call.after = result->id;
+    if (review_hold(review, &call, &err) < 0) {
+        result->outcome = OUTCOME_SETUP_FAILED;
+        result->error = err;
+    }
+}
+
 void staging_end(struct staging *staging, const struct call_request *request)
 {
     if (!staging->active)

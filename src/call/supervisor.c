@@ -291,6 +291,8 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
         .network = egress_classifier(supervisor->egress),
         .found = on_finding,
         .owner = supervisor,
+        .stand_in = supervisor->review ? review_intercept : NULL,
+        .stand_in_owner = supervisor->review,
     };
     return observer_start(&supervisor->observer, err);
 }
@@ -343,7 +345,10 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
                                          .pause = on_pause,
                                          .owner = supervisor});
     struct error err;
-    int status = start_observer(supervisor, &err);
+    int status = review_start(supervisor->review, &supervisor->site->jail, supervisor->tracer,
+                              &supervisor->classifier, &supervisor->result->notices, &err);
+    if (status == 0)
+        status = start_observer(supervisor, &err);
     if (status == 0)
         status = streams_start(&supervisor->streams, handles[JAIL_TERMINAL], &err);
     while (status == 0 && !supervisor->done)

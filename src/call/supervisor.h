@@ -8,6 +8,7 @@
 #include "call/questions.h"
 #include "call/staging.h"
 #include "call/streams.h"
+#include "review/review.h"
 
 struct supervisor {
     const struct call_request *request;
@@ -17,6 +18,7 @@ struct supervisor {
     struct site *site;
     struct egress *egress;
     struct staging staging;
+    struct review *review; /* or NULL */
     struct streams streams;
     struct questions questions;
     struct classifier classifier;

@@ -9,6 +9,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/placeholder.h"
 #include "call/result.h"
 #include "cli/cli.h"
 #include "diff/patch.h"
@@ -195,6 +196,9 @@ static int list_swap(struct place places[2], struct arena *arena, const struct d
             (struct place){side == in_workdir ? differ->workdir : differ->stage->directory, strlen(top), {0}};
         if (files_list(&places[side].files, arena, places[side].root, top, err) < 0)
             return -1;
+        struct file_list *files = &places[side].files;
+        if (!swap->present[side] && files->count == 1 && placeholder_is(&files->items[0].status))
+            files->count = 0;
     }
     return 0;
 }

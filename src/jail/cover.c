@@ -152,6 +152,9 @@ int cover_repair(const struct root *root, const struct plan *plan, struct error 
         AUTO_FD int point = resolve_open(root->tree, item->path);
         struct statx status;
         bool found = point >= 0 && statx(point, "", AT_EMPTY_PATH, 0, &status) == 0;
+        /* A name that opens, and then is not there, is one that review_mounts.c has made vanish. */
+        if (point >= 0 && !found && errno == ENOENT)
+            continue;
         if (found && status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
             continue;
         if (found && cover(root, plan, item, point, point) == 0) {

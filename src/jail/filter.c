@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <seccomp.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -61,7 +62,8 @@ static int load_own_allowlist(const struct filter_options *options, struct error
 static int load_rules(const struct filter_options *options, struct buffer *compiled, int *listener,
                       struct error *err)
 {
-    struct sock_fprog program = filter_standard_rules[options->host_root][options->level];
+    struct sock_fprog program =
+        filter_standard_rules[options->watches_directories][options->host_root][options->level];
     if (options->allow.count || options->deny.count || options->seeded || options->also_watched) {
         compiled->length = 0;
         if (filter_compile_rules(compiled, options, err) < 0)
@@ -94,9 +96,12 @@ static void add_kinds(struct filter_options *options, unsigned kinds)
 int filter_load(const struct filter_request *request, struct filter_memory *memory, int *listener,
                 struct error *err)
 {
+    bool can_watch = request->level >= WATCH_NETWORK;
+    enum watch_level level = can_watch ? MAX(request->level, request->traps.level) : request->level;
     struct filter_options options = {
         .architecture = seccomp_arch_native(),
-        .level = request->level,
+        .level = level,
+        .watches_directories = can_watch && request->traps.directories,
         .host_root = request->host_root,
         .allow = texts(&memory->arena, &request->policy->allow),
         .deny = texts(&memory->arena, &request->policy->deny),
@@ -116,5 +121,6 @@ int filter_load(const struct filter_request *request, struct filter_memory *memo
                          request->seeded ? "has a seed" : "requires audit");
     options.level = WATCH_NOTHING;
     options.also_watched = 0;
+    options.watches_directories = false;
     return load_rules(&options, &memory->program, listener, err);
 }

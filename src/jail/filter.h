@@ -7,9 +7,10 @@
 #include "jail/syscalls.h"
 #include "policy/policy.h"
 
-/* Compiled by the build (filter_generate.c). The first index is whether the caller is the host's root. */
+/* Compiled by the build (filter_generate.c). The indices are `watches_directories`, `host_root` and the
+ * level. */
 extern const struct sock_fprog filter_standard_allowlist;
-extern const struct sock_fprog filter_standard_rules[2][WATCH_LEVELS];
+extern const struct sock_fprog filter_standard_rules[2][2][WATCH_LEVELS];
 
 struct filter_request {
     const struct syscall_policy *policy;
@@ -17,6 +18,7 @@ struct filter_request {
     bool host_root;
     enum watch_level level;
     unsigned also_watched; /* a bit for each call_kind to trap at every level that can read paths */
+    struct extra_traps traps;
     bool needs_listener;
     bool seeded; /* which needs one too */
 };

@@ -191,13 +191,16 @@ static void watch(struct compiler *compiler, const struct watched_call *call)
     else if (call->kind == CALL_WAIT && options->level >= syscalls_level(call))
         watch_timed_wait(compiler, call);
     else if (options->level >= syscalls_level(call) || (options->seeded && call->kind <= CALL_OPEN_HOW) ||
-             is_also_watched(options, call))
+             is_also_watched(options, call) ||
+             (options->watches_directories && (call->kind == CALL_LIST || call->kind == CALL_ENTER)))
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name,
                           call->kind == CALL_SEND_TO ? test(call->path, SCMP_CMP_NE, 0) : always, always);
     else if (options->level == WATCH_READS && call->kind == CALL_LOOK)
         watch_following_look(compiler, call);
     else if (options->level == WATCH_WRITES && call->kind == CALL_OPEN)
         add_for_each_bit(compiler, SCMP_ACT_NOTIFY, call->name, call->flags, syscalls_open_writes, always);
+    if (options->watches_directories && syscalls_takes_mark(call) && options->level < syscalls_level(call))
+        add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name, test(6, SCMP_CMP_EQ, syscalls_mark), always);
 }
 
 static void watch_randomness(struct compiler *compiler)

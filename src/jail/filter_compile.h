@@ -13,7 +13,8 @@ struct filter_options {
     uint32_t architecture; /* a libseccomp token */
     enum watch_level level;
     bool host_root;
-    unsigned also_watched; /* a bit for each call_kind, though the level does not watch it */
+    unsigned also_watched;    /* a bit for each call_kind, though the level does not watch it */
+    bool watches_directories; /* see struct extra_traps */
     struct string_list allow, deny;
     bool seeded;
 };

@@ -34,12 +34,13 @@ int main(int argc, char **argv)
     }
     printf("#include \"jail/filter.h\"\nconst struct sock_fprog filter_standard_allowlist = ");
     print(filter_compile_allowlist, &options);
-    printf(";\nconst struct sock_fprog filter_standard_rules[2][WATCH_LEVELS] = {\n");
-    for (int host_root = 0; host_root < 2; host_root++) {
+    printf(";\nconst struct sock_fprog filter_standard_rules[2][2][WATCH_LEVELS] = {\n");
+    for (int variant = 0; variant < 4; variant++) {
         for (int level = 0; level < WATCH_LEVELS; level++) {
-            options.host_root = host_root;
+            options.host_root = variant / 2;
+            options.watches_directories = variant % 2;
             options.level = (enum watch_level)level;
-            printf("[%d][%d] = ", host_root, level);
+            printf("[%d][%d][%d] = ", options.watches_directories, options.host_root, level);
             print(filter_compile_rules, &options);
             printf(",\n");
         }

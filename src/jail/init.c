@@ -13,6 +13,7 @@
 #include "base/fd.h"
 #include "jail/cover.h"
 #include "jail/lift.h"
+#include "jail/review_mounts.h"
 
 /* How often to look for a covered file that the host has removed: its return makes no event. */
 enum {
@@ -121,13 +122,15 @@ static int serve(struct init *init, struct error *err)
         MOUNTS,
         OVERLAY,
         NETWORK,
-        PAIRS
+        PAIRS,
+        REVIEW
     };
     for (int absent = 0;;) {
         struct pollfd fds[] = {
             [CONTROL] = {init->control, POLLIN, 0},         [CHILDREN] = {init->children, POLLIN, 0},
             [MOUNTS] = {init->mount_table, POLLPRI, 0},     [NETWORK] = {init->network_service, POLLIN, 0},
             [OVERLAY] = {init->overlay_service, POLLIN, 0}, [PAIRS] = {init->pair_service, POLLIN, 0},
+            [REVIEW] = {init->review_service, POLLIN, 0},
         };
         if (poll(fds, COUNT(fds), absent ? ABSENT_COVER_MS : -1) < 0 && errno != EINTR)
             return error_set(err, errno, "init: poll");
@@ -147,6 +150,9 @@ static int serve(struct init *init, struct error *err)
             fd_close(&init->network_service);
         if (fds[PAIRS].revents && network_serve(init->pair_service) < 0)
             fd_close(&init->pair_service);
+        if (fds[REVIEW].revents &&
+            review_mounts_serve(init->review_service, &init->root, init->spec->plan) < 0)
+            fd_close(&init->review_service);
     }
 }
 
@@ -158,6 +164,7 @@ void init_main(const struct caller *caller, bool standard_allowlist, int control
                         .network_service = -1,
                         .ruleset = -1};
     init.pair_service = -1;
+    init.review_service = -1;
     for (size_t i = 0; i < JAIL_HANDLES; i++)
         init.handles[i] = -1;
     struct error err;

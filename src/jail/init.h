@@ -24,6 +24,7 @@ struct init {
     int handles[JAIL_HANDLES];
     int network_service; /* or -1 */
     int overlay_service; /* or -1 */
+    int review_service;  /* or -1 */
     int mount_table;     /* signals POLLPRI when a mount comes or goes */
     int pair_service;    /* like network_service, for the supervisor; or -1 */
     int ruleset;         /* Landlock's, or -1 */

@@ -13,7 +13,8 @@ enum jail_handle {
     JAIL_TERMINAL,
     JAIL_OVERLAY, /* see lift_ask */
     JAIL_LISTENER,
-    JAIL_PAIRS, /* see network_ask_pair */
+    JAIL_PAIRS,  /* see network_ask_pair */
+    JAIL_REVIEW, /* see review_mounts_ask */
     JAIL_HANDLES
 };
 
@@ -26,8 +27,8 @@ struct jail {
     int handles[JAIL_HANDLES];
 };
 
-#define JAIL_NONE ((struct jail){.pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1, -1, -1}})
-_Static_assert(JAIL_HANDLES == 8, "JAIL_NONE names each handle, and one message carries FD_PASS_MAX");
+#define JAIL_NONE ((struct jail){.pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1, -1, -1, -1}})
+_Static_assert(JAIL_HANDLES == 9, "JAIL_NONE names each handle, and one message carries at most FD_PASS_MAX");
 
 /* From init. After INIT_STARTED there is at most one of the next three, and then INIT_DONE. */
 struct jail_report {

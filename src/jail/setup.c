@@ -147,6 +147,18 @@ static int offer_pairs(struct init *init, struct error *err)
     return 0;
 }
 
+static int offer_review(struct init *init, struct error *err)
+{
+    int ends[2];
+    if (!init->spec->reviews)
+        return 0;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, errno, "socketpair");
+    init->review_service = ends[0];
+    init->handles[JAIL_REVIEW] = ends[1];
+    return 0;
+}
+
 static int build_ruleset(struct init *init, struct error *err)
 {
     int abi = init->spec->landlock_abi;
@@ -240,6 +252,7 @@ static const struct step jail_steps[] = {
     {"namespaces", name_host},
     {"network", open_network},
     {"seed", offer_pairs},
+    {"review", offer_review},
     {"mounts", build_root},      /* while the host's paths and /proc are there */
     {"handles", open_handles},   /* before the covers, so that no change to them goes unseen */
     {"landlock", build_ruleset}, /* before the covers, which may lie over a mount */

@@ -26,7 +26,8 @@ struct jail_spec {
     int landlock_abi; /* 0: go without */
     enum watch_level level;
     unsigned also_watched; /* see struct filter_request */
-    bool seeded, needs_listener;
+    struct extra_traps traps;
+    bool seeded, needs_listener, reviews;
 };
 
 /* Returns a file for parcel_open. Sets errno. */

@@ -79,6 +79,7 @@ const struct watched_call syscalls_watched[] = {
     {"faccessat2", CALL_LOOK, .dir = 1, .path = 2, .wanted = 3, .flags = 4},
     {"readlink", CALL_LOOK, .path = 1, .keeps_link = true},
     {"readlinkat", CALL_LOOK, .dir = 1, .path = 2, .keeps_link = true},
+    {"getdents64", CALL_LIST, .dir = 1},
     {"execve", CALL_EXEC, .path = 1},
     {"execveat", CALL_EXEC, .dir = 1, .path = 2, .flags = 5},
     {"truncate", CALL_TRUNCATE, .path = 1},
@@ -133,10 +134,19 @@ const struct watched_call syscalls_watched[] = {
 const uint64_t syscalls_open_writes = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
 const uint64_t syscalls_open_creates = O_CREAT | (O_TMPFILE & ~O_DIRECTORY);
 
+const uint64_t syscalls_mark = 0x746f6f6c6a61696c;
+
+bool syscalls_takes_mark(const struct watched_call *call)
+{
+    return call->kind == CALL_OPEN || call->kind == CALL_LOOK;
+}
+
 enum watch_level syscalls_level(const struct watched_call *call)
 {
     if (call->kind >= CALL_CONNECT)
         return WATCH_NETWORK;
+    if (call->kind == CALL_LIST)
+        return WATCH_LEVELS;
     if (call->kind == CALL_LOOK)
         return WATCH_LOOKS;
     return call->kind == CALL_ENTER || (call->kind == CALL_OPEN && call->flags) ? WATCH_READS : WATCH_WRITES;

@@ -24,11 +24,18 @@ enum watch_level {
     WATCH_LEVELS,
 };
 
+/* What the filter traps for others than the log, wherever the tool can be watched at all. */
+struct extra_traps {
+    enum watch_level level; /* all that this level would */
+    bool directories;       /* listing one, and entering one; and calls with `syscalls_mark` */
+};
+
 enum call_kind {
     CALL_OPEN,     /* `flags` are open(2)'s; without them it is creat(2) */
     CALL_OPEN_HOW, /* `flags` points at a struct open_how */
     CALL_ENTER,
     CALL_LOOK, /* asks only whether a file is there, or what it is */
+    CALL_LIST, /* no level watches it: see struct extra_traps */
     CALL_EXEC,
     CALL_TRUNCATE,
     CALL_METADATA,
@@ -61,6 +68,10 @@ extern const struct watched_call syscalls_watched[];
 
 /* The open(2) flags that can change a file, and those with which the mode counts. */
 extern const uint64_t syscalls_open_writes, syscalls_open_creates;
+
+/* See audit/marking.h. */
+extern const uint64_t syscalls_mark;
+bool syscalls_takes_mark(const struct watched_call *call);
 
 /* The first level that watches CALL whatever its arguments. */
 enum watch_level syscalls_level(const struct watched_call *call);

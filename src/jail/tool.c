@@ -71,6 +71,7 @@ static int load_filter(struct init *init, struct error *err)
                                      .has_allowlist = init->standard_allowlist,
                                      .host_root = init->caller->host_root,
                                      .level = spec->level,
+                                     .traps = spec->traps,
                                      .seeded = spec->seeded,
                                      .also_watched = spec->also_watched,
                                      .needs_listener = spec->needs_listener};

@@ -47,7 +47,7 @@ void guard_add_policy(struct guard *guard, const struct policy *policy)
     for (size_t i = 0; i < policy->inherit.settings.count; i++)
         if (policy->inherit.settings.items[i].path)
             LIST_ADD(arena, &guard->read_only, glob_escape(arena, policy->inherit.settings.items[i].path));
-    /* A write grant has no protected names, so one that would hold any is not made. */
+    /* A write grant has no protected or reviewed names, so one that would hold any is not made. */
     for (size_t i = 0; i < policy->workdir.protect.count; i++)
         LIST_ADD(arena, &guard->read_only, path_join(arena, "/**", policy->workdir.protect.items[i].text));
     for (size_t i = 0; i < policy->workdir.review.count; i++)

@@ -11,7 +11,7 @@ struct guard {
     struct string_list read_only; /* never granted for writing */
 };
 
-/* Adds what POLICY hides and protects, and the toolchains that it grants where present. */
+/* Adds what POLICY hides, protects and reviews, and the toolchains that it grants where present. */
 void guard_add_policy(struct guard *guard, const struct policy *policy);
 
 /* Adds the patterns of what else the host runs or obeys, for following their links. */

@@ -39,6 +39,9 @@ static void guard_link_targets(struct survey *survey, const struct policy *shipp
     for (size_t i = 0; i < shipped->workdir.protect.count; i++)
         add_real(survey, &guard->read_only,
                  path_join(guard->arena, guard->home, shipped->workdir.protect.items[i].text));
+    for (size_t i = 0; i < shipped->workdir.review.count; i++)
+        add_real(survey, &guard->read_only,
+                 path_join(guard->arena, guard->home, shipped->workdir.review.items[i].text));
 }
 
 static void guard_programs(struct survey *survey)

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "plan/git.h"
+#include "plan/review.h"
 #include "plan/search.h"
 
 static const struct rule kernel_setting = {.key = "built-in",
@@ -148,7 +149,18 @@ static void cover_inner_read_grants(struct plan *plan)
  * hides. */
 static int rank_of(const struct rule *rule)
 {
-    return rule->copy ? 2 : rule->hides;
+    if (rule->copy)
+        return 3;
+    if (rule->hides)
+        return 2;
+    return rule->reviews ? 0 : 1;
+}
+
+/* An inner cover is needed if it refuses more. One that only protects stands over a reviewed name's copy too.
+ */
+static bool adds_to(const struct rule *inner, const struct rule *outer)
+{
+    return rank_of(inner) > rank_of(outer) && !outer->hides && !outer->copy;
 }
 
 static int by_path_then_rank(const void *left, const void *right)
@@ -167,7 +179,7 @@ static void settle_covers(struct plan *plan)
     plan->covers.count = 0;
     for (size_t i = 0; i < count; i++) {
         const struct ruled_path *outer = plan_cover_at(plan, covers[i].path);
-        if (!outer || (rank_of(covers[i].rule) && !rank_of(outer->rule)))
+        if (!outer || adds_to(covers[i].rule, outer->rule))
             covers[plan->covers.count++] = covers[i];
     }
 }
@@ -241,6 +253,7 @@ int covers_plan(struct planner *planner, struct error *err)
         return -1;
     settle_covers(plan);
 
+    plan_note_reviewed(plan, &search);
     /* With a link gone, the next call would not know that its target is covered. */
     for (size_t i = 0; i < search.links.count; i++)
         add_where_seen(planner, &plan->pins, search.links.items[i], true);

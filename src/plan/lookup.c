@@ -69,15 +69,16 @@ const struct ruled_path *plan_pin_at(const struct plan *plan, const char *path)
 const struct rule *plan_vacancy_at(const struct plan *plan, const char *path)
 {
     char parent[PATH_MAX];
+    const struct rule *found = NULL;
     path_parent(parent, path);
     for (size_t i = lower_bound(TABLE(plan->vacancies), parent); i < plan->vacancies.count; i++) {
         const struct vacancy *vacancy = &plan->vacancies.items[i];
         if (strcmp(vacancy->path, parent) != 0)
             break;
-        if (glob_match_name(vacancy->name, path_name(path)))
-            return vacancy->rule;
+        if ((!found || found->reviews) && glob_match_name(vacancy->name, path_name(path)))
+            found = vacancy->rule;
     }
-    return NULL;
+    return found;
 }
 
 const struct rule *plan_hides(const struct plan *plan, const char *path)

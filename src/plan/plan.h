@@ -42,9 +42,10 @@ struct mount {
     bool make_point;      /* its mount point lies in the jail's own space, not in the user's tree */
 };
 
-/* One `hide` or `protect` entry. */
+/* One `hide`, `protect` or `review` entry. */
 struct rule {
     bool hides;
+    bool reviews;        /* it protects, but see plan/review.h */
     const char *pattern; /* absolute */
     const char *key;     /* as in "workdir.hide" */
     const char *hint;
@@ -88,7 +89,11 @@ struct plan {
     struct {
         const struct rule **items;
         size_t count;
-    } hidden;                          /* every `hide` rule, whether or not it needed a cover */
+    } hidden; /* every `hide` rule, whether or not it needed a cover */
+    struct {
+        struct string_list patterns; /* absolute */
+        struct string_list present;  /* what they match, and the links that lead there */
+    } reviewed;
     struct string_list environment;    /* NAME=VALUE, and a last NULL */
     struct entry_list temporary;       /* `filesystem.temporary`, also where a variable has moved it */
     struct notices notices;            /* for the result */
@@ -123,7 +128,7 @@ const struct mount *plan_mount_at(const struct plan *plan, const char *path);
 const struct ruled_path *plan_cover_at(const struct plan *plan, const char *path);
 /* The pin at exactly PATH, or NULL. */
 const struct ruled_path *plan_pin_at(const struct plan *plan, const char *path);
-/* The rule that forbids creating PATH, or NULL. */
+/* The rule that forbids creating PATH, or NULL. One for review yields to any other. */
 const struct rule *plan_vacancy_at(const struct plan *plan, const char *path);
 /* The rule, if any, that forbids making, changing or removing PATH. A LINK could lead to names beneath it. */
 const struct rule *plan_forbids(const struct plan *plan, const char *path, bool link);

@@ -18,6 +18,9 @@ static void add_rule(struct plan *plan, struct search *search, struct rule given
         rule->pattern = path_join(&plan->arena, start, given.pattern);
         LIST_ADD(&plan->arena, &plan->hidden, rule);
     }
+    if (rule->reviews)
+        LIST_ADD(&plan->arena, &plan->reviewed.patterns,
+                 path_join(&plan->arena, glob_escape(&plan->arena, directory), given.pattern));
     search_add(search, rule, directory, given.pattern);
 }
 
@@ -53,13 +56,27 @@ static struct rule rule_for(struct planner *planner, const char *key, const stru
     return (struct rule){.hides = hides, .pattern = entry->text, .key = key, .hint = hint};
 }
 
+static struct rule review_rule_for(struct planner *planner, const struct entry *entry)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    unused_add_entry(&text, entry->text, planner->plan->home);
+    const char *hint =
+        arena_printf(&planner->plan->arena,
+                     "under review by the policy '%s', and this could not be done to a copy; to "
+                     "lift that, put in a policy: workdir: {review: {remove: [%s]}}",
+                     entry->origin, buffer_text(&text));
+    return (struct rule){.reviews = true, .pattern = entry->text, .key = "workdir.review", .hint = hint};
+}
+
 static void add_workdir_rules(struct planner *planner, struct search *search, const char *key,
                               const struct entry_list *entries, bool hides)
 {
     struct plan *plan = planner->plan;
     for (size_t i = 0; i < entries->count; i++) {
-        struct rule rule = rule_for(planner, key, &entries->items[i], hides);
-        rule.is_git_config = !hides && git_is_config_pattern(rule.pattern);
+        bool reviews = entries == &planner->request->policy->workdir.review;
+        struct rule rule = reviews ? review_rule_for(planner, &entries->items[i])
+                                   : rule_for(planner, key, &entries->items[i], hides);
+        rule.is_git_config = !hides && !reviews && git_is_config_pattern(rule.pattern);
         /* Any directory from a service's root down may be another call's workdir, and keeps that call's
          * rules. */
         const char *root = planner->request->root ? planner->request->root : plan->workdir;
@@ -89,6 +106,7 @@ static void add_rules(struct planner *planner, struct search *search)
         add_rule(plan, search, rule_for(planner, "filesystem.hide", &hide->items[i], true), "/");
     add_workdir_rules(planner, search, "workdir.hide", &policy->workdir.hide, true);
     add_workdir_rules(planner, search, "workdir.protect", &policy->workdir.protect, false);
+    add_workdir_rules(planner, search, "workdir.review", &policy->workdir.review, false);
     add_own_files(search, &policy->files);
     add_own_files(search, &planner->request->own_files);
     struct rule state = {.hides = true,

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "service/errand.h"
 #include "service/service.h"
+#include "stage/held.h"
 
 enum {
     ASKED_MAX = 16 /* errands at once, beside those of the calls */
@@ -99,7 +100,8 @@ int changes_ask(struct service *service, const struct ticket *ticket, const char
     if (archive_find(&service->archive, id, NULL, &row, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
     /* The state directory may also hold the changes of `tooljail run`, from outside the root. */
-    if (!json_is_object(json_object_get(json_object_get(row, "result"), "changes")))
+    if (!json_is_object(json_object_get(json_object_get(row, "result"), "changes")) &&
+        !held_is_beneath(service->remit.caller.state, id, service->remit.root))
         return rpc_error(err, RPC_NOT_FOUND, "no staged call of this service has the id '%s'", id);
     if (service->errands >= service->queue.running_max + ASKED_MAX)
         return rpc_error(err, RPC_BUSY, "busy: too many changes are being worked on; try again later");

@@ -144,7 +144,8 @@ static int check_workdir(const struct request *request, const char *root, struct
     const struct workdir_policy *rules = &request->policy.workdir;
     const char *inner = request->workdir + strlen(root);
     if (check_rules(&rules->hide, "workdir.hide", inner, err) < 0 ||
-        check_rules(&rules->protect, "workdir.protect", inner, err) < 0)
+        check_rules(&rules->protect, "workdir.protect", inner, err) < 0 ||
+        check_rules(&rules->review, "workdir.review", inner, err) < 0)
         return -1;
     AUTO_FD int directory = fd_open(AT_FDCWD, request->workdir, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
     if (directory >= 0)
@@ -185,7 +186,8 @@ static int find_recording(const char **out, struct request *request, const struc
     }
     /* Any directory on the way could be a request's workdir, at which these rules are anchored. */
     for (const char *inner = *out + strlen(remit->root); inner; inner = strchr(inner + 1, '/'))
-        covered |= any_covers(&policy->workdir.hide, inner) || any_covers(&policy->workdir.protect, inner);
+        covered |= any_covers(&policy->workdir.hide, inner) || any_covers(&policy->workdir.protect, inner) ||
+                   any_covers(&policy->workdir.review, inner);
     return covered ? rpc_error(err, RPC_NOT_PERMITTED, "%s: %s is hidden or protected; name another file",
                                name, *out)
                    : 0;

@@ -6,12 +6,15 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/placeholder.h"
 #include "stage/content.h"
 
 /* For a commit, the time of change says it: no program can set that back. */
 static void find_newer(struct string_list *out, struct record *record, const struct swap *swap,
                        const struct file_list *now)
 {
+    if (!swap->present[SIDE_OLD] && now->count == 1 && placeholder_is(&now->items[0].status))
+        return;
     if (swap->present[SIDE_OLD] ? !now->count || now->items[0].status.st_ino != swap->old_inode
                                 : now->count > 0) {
         LIST_ADD(&record->arena, out, swap->path);

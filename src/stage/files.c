@@ -85,6 +85,27 @@ int files_list(struct file_list *out, struct arena *arena, int root, const char 
     return status;
 }
 
+int files_compare_first(const struct file_list *a, const struct file_list *b)
+{
+    if (!a->count || !b->count)
+        return !a->count - !b->count;
+    return path_compare(a->items[0].path, b->items[0].path);
+}
+
+void files_skip_first(struct file_list *files)
+{
+    files->items++;
+    files->count--;
+}
+
+struct file_list files_take(struct file_list *files, const char *path)
+{
+    struct file_list taken = {.items = files->items};
+    for (; files->count && path_within(files->items[0].path, path); taken.count++)
+        files_skip_first(files);
+    return taken;
+}
+
 uint64_t files_bytes(const struct file_list *files)
 {
     uint64_t bytes = 0;

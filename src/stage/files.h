@@ -37,6 +37,11 @@ int files_stat(int root, const char *path, struct stat *out);
  * past the deadline or a limit.
  */
 int files_list(struct file_list *out, struct arena *arena, int root, const char *path, struct error *err);
+/* For walking two such lists side by side, from their fronts. An empty one sorts last. */
+int files_compare_first(const struct file_list *a, const struct file_list *b);
+void files_skip_first(struct file_list *files);
+/* Takes PATH and all beneath it off the front. What is returned shares the items. */
+struct file_list files_take(struct file_list *files, const char *path);
 /* Adds the names in the directory PATH, sorted. */
 int files_names(struct string_list *out, struct arena *arena, int root, const char *path, struct error *err);
 /* The disk space that they take. */

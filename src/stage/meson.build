@@ -1,9 +1,12 @@
 stage = declare_dependency(dependencies: jail,
   link_with: static_library('stage', dependencies: jail, sources: [
+    'compare.c',
     'conflicts.c',
     'content.c',
+    'copy.c',
     'exchange.c',
     'files.c',
+    'held.c',
     'left.c',
     'left_store.c',
     'owner.c',

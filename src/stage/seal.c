@@ -54,19 +54,19 @@ static bool is_barred(const struct sealer *sealer, const char *path, mode_t type
     return rule || special;
 }
 
-static void list_change(struct sealer *sealer, const char *path, bool directory, unsigned kind)
+static void list_change(struct record *record, const char *path, bool directory, unsigned kind)
 {
     if (directory && path[1])
-        path = arena_printf(sealer->arena, "%s/", path);
-    LIST_ADD(sealer->arena, &sealer->record->changes, (struct listed_change){path, kind});
+        path = arena_printf(&record->arena, "%s/", path);
+    LIST_ADD(&record->arena, &record->changes, (struct listed_change){path, kind});
 }
 
-static void list_changes(struct sealer *sealer, const struct file_list *files, unsigned kind)
+static void list_changes(struct record *record, const struct file_list *files, unsigned kind)
 {
     for (size_t i = 0; i < files->count; i++) {
         const struct file *file = &files->items[i];
         if (i + 1 == files->count || !path_within(file[1].path, file->path))
-            list_change(sealer, file->path, S_ISDIR(file->status.st_mode), kind);
+            list_change(record, file->path, S_ISDIR(file->status.st_mode), kind);
     }
 }
 
@@ -133,6 +133,22 @@ static int admit(struct sealer *sealer, size_t first, struct file_list *out)
     return 0;
 }
 
+void seal_add_swap(struct record *record, const char *path, const struct file_list *leaving,
+                   const struct file_list *arriving)
+{
+    LIST_ADD(&record->arena, &record->swaps,
+             (struct swap){path,
+                           {leaving->count, arriving->count},
+                           leaving->count ? leaving->items[0].status.st_ino : 0});
+    if (leaving->count && arriving->count && !S_ISDIR(leaving->items[0].status.st_mode) &&
+        !S_ISDIR(arriving->items[0].status.st_mode)) {
+        list_change(record, path, false, CHANGE_MODIFIED);
+    } else {
+        list_changes(record, leaving, CHANGE_DELETED);
+        list_changes(record, arriving, CHANGE_ADDED);
+    }
+}
+
 static int add_swap(struct sealer *sealer, const char *path, const struct file_list *arriving)
 {
     struct file_list leaving = {0};
@@ -140,16 +156,7 @@ static int add_swap(struct sealer *sealer, const char *path, const struct file_l
         return -1;
     if (!leaving.count && !arriving->count)
         return 0;
-    LIST_ADD(sealer->arena, &sealer->record->swaps,
-             (struct swap){
-                 path, {leaving.count, arriving->count}, leaving.count ? leaving.items[0].status.st_ino : 0});
-    if (leaving.count && arriving->count && !S_ISDIR(leaving.items[0].status.st_mode) &&
-        !S_ISDIR(arriving->items[0].status.st_mode)) {
-        list_change(sealer, path, false, CHANGE_MODIFIED);
-    } else {
-        list_changes(sealer, &leaving, CHANGE_DELETED);
-        list_changes(sealer, arriving, CHANGE_ADDED);
-    }
+    seal_add_swap(sealer->record, path, &leaving, arriving);
     return 0;
 }
 
@@ -205,7 +212,7 @@ static int keep_directory(struct sealer *sealer, const struct file *file, const 
         kept.time[SIDE_NEW].tv_nsec = UTIME_OMIT;
     LIST_ADD(sealer->arena, &record->directories, kept);
     if (kept.mode[SIDE_OLD] != kept.mode[SIDE_NEW]) {
-        list_change(sealer, file->path, true, CHANGE_MODIFIED);
+        list_change(record, file->path, true, CHANGE_MODIFIED);
         if (touched)
             LIST_ADD(sealer->arena, &record->conflicts, file->path);
     }

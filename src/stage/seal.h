@@ -16,5 +16,8 @@ struct seal_request {
 
 /* Fills the lists of the stage's record, whose `began` is set, and *BYTES with the layer's size. */
 int seal_read(struct stage *stage, const struct seal_request *request, uint64_t *bytes, struct error *err);
+/* Adds a swap to RECORD, and lists it for people. Each list has PATH and all beneath it, or is empty. */
+void seal_add_swap(struct record *record, const char *path, const struct file_list *leaving,
+                   const struct file_list *arriving);
 /* Moves the new side into its slots, and writes the record. All of it is durable afterwards. */
 int seal_write(struct stage *stage, struct error *err);

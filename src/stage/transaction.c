@@ -13,8 +13,10 @@
 #include "base/buffer.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/placeholder.h"
 #include "stage/conflicts.h"
 #include "stage/exchange.h"
+#include "stage/held.h"
 #include "stage/owner.h"
 
 enum {
@@ -136,6 +138,24 @@ static int explain_conflicts(const struct string_list *conflicts, enum side to, 
                      names.data, directions[to].remedy);
 }
 
+/* A call that is running may have one where a held file is to go. */
+static void remove_placeholders(const struct record *record, int workdir)
+{
+    for (size_t i = 0; i < record->swaps.count; i++) {
+        const struct swap *swap = &record->swaps.items[i];
+        AUTO_FD int parent = swap->present[SIDE_OLD] ? -1 : files_open_parent(workdir, swap->path);
+        if (parent >= 0)
+            placeholder_remove(parent, path_name(swap->path));
+    }
+}
+
+/* A held change may follow a staged one. What fails here is done by the next call in its workdir. */
+static void settle_followers(const struct store *store)
+{
+    struct error ignored;
+    held_settle(store, &ignored);
+}
+
 static int attempt(struct stage *stage, const struct store *store, enum side to,
                    struct string_list *conflicts, struct error *err)
 {
@@ -151,6 +171,8 @@ static int attempt(struct stage *stage, const struct store *store, enum side to,
         return -1;
     if (conflicts->count)
         return explain_conflicts(conflicts, to, err);
+    if (to == SIDE_NEW)
+        remove_placeholders(&stage->record, workdir);
     stage->record.checked = now;
     if (stage_note_checked(stage, err) < 0 || stage_move(stage, store, directions[to].during, err) < 0)
         return -1;
@@ -168,7 +190,10 @@ static int transact(struct stage *stage, const struct store *store, enum side to
 int transaction_commit(struct stage *stage, const struct store *store, struct string_list *conflicts,
                        struct error *err)
 {
-    return transact(stage, store, SIDE_NEW, conflicts, err);
+    if (transact(stage, store, SIDE_NEW, conflicts, err) < 0)
+        return -1;
+    settle_followers(store);
+    return 0;
 }
 
 int transaction_undo(struct stage *stage, const struct store *store, struct string_list *conflicts,
@@ -186,6 +211,7 @@ int transaction_discard(struct stage *stage, const struct store *store, struct s
                          stage->name, phase_names[stage->phase]);
     if (stage->phase == PHASE_PENDING && stage_move(stage, store, PHASE_DISCARDED, err) < 0)
         return -1;
+    settle_followers(store);
     return files_remove(stage->directory, slot_directories[SIDE_NEW], err);
 }
 

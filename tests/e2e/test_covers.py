@@ -131,7 +131,7 @@ def test_the_call_ends_when_a_file_cannot_be_covered_again(jail):
 
 @pytest.mark.parametrize(
     "attempt",
-    ["echo x > .bashrc", "mkdir .vscode", "ln -s x .envrc", "echo x > y; mv y .mcp.json", "touch y; ln y .zshrc"],
+    ["echo x > .bashrc", "mkdir .zshenv", "ln -s x .profile", "echo x > y; mv y .gitconfig", "touch y; ln y .zshrc"],
 )
 def test_an_absent_protected_name_cannot_be_created(jail, attempt):
     result = jail.sh(attempt)
@@ -277,7 +277,7 @@ def test_a_submodule_works_and_keeps_its_pointer(jail):
 
 
 def test_what_a_protected_link_leads_to_is_protected(jail):
-    jail.host(f"{REPOSITORY}; touch hook; ln -s ../../hook .git/hooks/pre-commit; ln -s absent/envrc .envrc")
+    jail.host(f"{REPOSITORY}; touch hook; ln -s ../../hook .git/hooks/pre-commit; ln -s absent/bashrc .bashrc")
     assert targets(jail.sh("echo x > hook; mkdir absent"), jail.work) == ["hook", "absent"]
 
 

@@ -1,0 +1,87 @@
+/* The names of `workdir.review`. */
+#include "plan/review.h"
+
+#include <string.h>
+
+#include "base/glob.h"
+#include "base/path.h"
+#include "plan/search.h"
+
+static bool is_pinned_by_another_rule(const struct ruled_paths *links, const char *path)
+{
+    for (size_t i = 0; i < links->count; i++)
+        if (!links->items[i].rule->reviews && strcmp(links->items[i].path, path) == 0)
+            return true;
+    return false;
+}
+
+void plan_note_reviewed(struct plan *plan, struct search *search)
+{
+    for (size_t i = 0; i < search->matches.count; i++)
+        if (search->matches.items[i].rule->reviews)
+            LIST_ADD(&plan->arena, &plan->reviewed.present, search->matches.items[i].path);
+    /* A link has one pin, which must not name the rule for review where a stricter one holds too. */
+    struct ruled_paths links = {0};
+    for (size_t i = 0; i < search->links.count; i++) {
+        struct ruled_path link = search->links.items[i];
+        if (link.rule->reviews && is_pinned_by_another_rule(&search->links, link.path))
+            continue;
+        LIST_ADD(&plan->arena, &links, link);
+        if (link.rule->reviews)
+            LIST_ADD(&plan->arena, &plan->reviewed.present, link.path);
+    }
+    search->links = links;
+}
+
+const struct rule *plan_forbids_copy(const struct plan *plan, const char *path)
+{
+    const struct ruled_path *cover = plan_cover_at(plan, path);
+    if (cover && !cover->rule->reviews)
+        return cover->rule;
+    const struct rule *vacancy = plan_vacancy_at(plan, path);
+    if (vacancy && !vacancy->reviews)
+        return vacancy;
+    return plan_hides(plan, path);
+}
+
+const struct rule *plan_forbids_copied_tree(const struct plan *plan, const char *path)
+{
+    for (size_t i = 0; i < plan->covers.count; i++)
+        if (!plan->covers.items[i].rule->reviews && path_within(plan->covers.items[i].path, path))
+            return plan->covers.items[i].rule;
+    return plan_forbids_copy(plan, path);
+}
+
+static bool is_named(const struct plan *plan, const char *path)
+{
+    for (size_t i = 0; i < plan->reviewed.patterns.count; i++)
+        if (glob_match(plan->reviewed.patterns.items[i], path))
+            return true;
+    /* The next two are for what a link leads to. */
+    for (size_t i = 0; i < plan->reviewed.present.count; i++)
+        if (strcmp(plan->reviewed.present.items[i], path) == 0)
+            return true;
+    const struct rule *vacancy = plan_vacancy_at(plan, path);
+    return vacancy && vacancy->reviews;
+}
+
+static bool can_have_copy(const struct plan *plan, const char *name)
+{
+    const struct ruled_path *cover = plan_cover_at(plan, name), *pin = plan_pin_at(plan, name);
+    if ((cover && strcmp(cover->path, name) != 0) || (pin && !pin->rule->reviews))
+        return false;
+    return plan_mount_at(plan, name) == plan_mount_at(plan, plan->workdir) && !plan_forbids_copy(plan, name);
+}
+
+bool plan_reviewed_name(char out[PATH_MAX], const struct plan *plan, const char *path)
+{
+    if (!path_within(path, plan->workdir) || strlen(path) >= PATH_MAX)
+        return false;
+    for (const char *end = path + strlen(plan->workdir); *end;) {
+        end = strchrnul(end + 1, '/');
+        *(char *)mempcpy(out, path, (size_t)(end - path)) = '\0';
+        if (is_named(plan, out))
+            return can_have_copy(plan, out);
+    }
+    return false;
+}
