@@ -313,7 +313,8 @@ comments, with the reason:
   directories such as */etc*, */var/lib* and *~/.config*;
 - what the policy or *default* hides, and what has a credential's name, such as
   *.env*, *\*.pem*, *id_rsa*, a shell's history or a browser's profile. A secret
-  under another name is not recognized;
+  under another name is not recognized, and inside a package of *node_modules* or
+  *site-packages* only names that start with a dot count;
 - for writing, what the host runs or obeys: system directories, toolchains,
   *PATH*, *.git*, protected names, and common start-up files in the home;
 - a directory that holds any of those, a socket, a pipe, a device, or more than

@@ -20,14 +20,14 @@ struct call_request {
     const char *root;
     char *const *client_environment;
     const struct interjector *interjector; /* or NULL; with `pass_through` */
-    bool pass_through;        /* the tool's output goes to ours */
-    bool capture;             /* and into the result */
-    struct decision approval; /* a yes that was given beforehand, if it has `allow` */
-    bool may_prompt;          /* questions go to the caller's terminal */
-    bool defer_commit;        /* leave a change pending that is due, and set the result's `commit_due` */
-    bool answers_come;        /* or each gets a struct relayed_answer, from the events' descriptor */
-    struct site *site;        /* SITE_NONE or a prepared one, which the caller destroys afterwards; or NULL */
-    struct events *events;    /* gets all but the `result` event */
+    bool pass_through;                     /* the tool's output goes to ours */
+    bool capture;                          /* and into the result */
+    struct decision approval;              /* a yes that was given beforehand, if it has `allow` */
+    bool may_prompt;                       /* questions go to the caller's terminal */
+    bool defer_commit;     /* leave a change pending that is due, and set the result's `commit_due` */
+    bool answers_come;     /* or each gets a struct relayed_answer, from the events' descriptor */
+    struct site *site;     /* SITE_NONE or a prepared one, which the caller destroys afterwards; or NULL */
+    struct events *events; /* gets all but the `result` event */
 };
 
 /*

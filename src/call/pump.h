@@ -22,15 +22,15 @@ struct interjector {
 };
 
 struct pump {
-    int caller;              /* borrowed; for output, -1 if it is only captured */
-    int jail;                /* our end of the pipe or terminal: owned, non-blocking */
-    int stop;                /* borrowed; readable once the jail is dead */
-    struct capture *capture; /* output only; or NULL */
-    int unread;              /* input only; borrowed: the tool's end of the pipe, or -1 */
-    int error;               /* output only: why the caller could not be written to */
-    atomic_bool abandoned;   /* set it, then interrupt the thread */
-    atomic_bool held;        /* while set, the thread starts no read or write of `caller` */
-    atomic_bool busy;        /* it is in one */
+    int caller;                            /* borrowed; for output, -1 if it is only captured */
+    int jail;                              /* our end of the pipe or terminal: owned, non-blocking */
+    int stop;                              /* borrowed; readable once the jail is dead */
+    struct capture *capture;               /* output only; or NULL */
+    int unread;                            /* input only; borrowed: the tool's end of the pipe, or -1 */
+    int error;                             /* output only: why the caller could not be written to */
+    atomic_bool abandoned;                 /* set it, then interrupt the thread */
+    atomic_bool held;                      /* while set, the thread starts no read or write of `caller` */
+    atomic_bool busy;                      /* it is in one */
     const struct interjector *interjector; /* or NULL; for output that goes where our stderr does */
     const struct pump *twin;               /* or NULL: the other one that goes there */
     bool is_raw;                           /* `caller` is a terminal in raw mode */

@@ -37,7 +37,7 @@ void call_report(const json_t *document, bool quiet, size_t shown)
     struct result result = {.policy = &policy,
                             .policy_name = wire_text(document, "policy"),
                             .shown = shown,
-.outcome = read_outcome(document),
+                            .outcome = read_outcome(document),
                             .changes = json_object_get(document, "changes"),
                             .violations.dropped = wire_count(document, "violations_dropped")};
     snprintf(result.id, sizeof result.id, "%s", wire_text(document, "id"));
@@ -47,7 +47,8 @@ void call_report(const json_t *document, bool quiet, size_t shown)
         LIST_ADD(&arena, &result.violations, call_report_read_violation(json_array_get(entries, i)));
     entries = json_object_get(document, "notices");
     for (size_t i = 0; i < json_array_size(entries); i++)
-        LIST_ADD(&arena, &result.notices, (struct notice){.message = wire_text(json_array_get(entries, i), "message")});
+        LIST_ADD(&arena, &result.notices,
+                 (struct notice){.message = wire_text(json_array_get(entries, i), "message")});
 
     report_failure(&result);
     if (wire_text_is(document, "outcome", "interrupted"))

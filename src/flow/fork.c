@@ -23,9 +23,9 @@ static json_t *call_result(const struct ledger_step *step, const struct buffer *
     bool is_result = json_object_get(parsed, "outcome"),
          is_file = wire_text_is(step->request, "method", "get_file");
     json_object_update_new(result,
-                           json_pack("{ss si si sn sn sn sn s[] s[] si so so}", "outcome", "exited", "exit_code",
-                                     0, "exit_status", 0, "signal", "limit", "error", "changes", "violations", "notices",
-                                     "violations_dropped", 0, "stdout",
+                           json_pack("{ss si si sn sn sn sn s[] s[] si so so}", "outcome", "exited",
+                                     "exit_code", 0, "exit_status", 0, "signal", "limit", "error", "changes",
+                                     "violations", "notices", "violations_dropped", 0, "stdout",
                                      whole_stream(bytes->data, is_result || is_file ? 0 : bytes->length),
                                      "stderr", whole_stream("", 0)));
     if (is_file)

@@ -63,11 +63,19 @@ void guard_list_obeyed(struct string_list *out, const struct guard *guard)
         LIST_ADD(guard->arena, out, guard->read_only.items[i]);
 }
 
+/* What a package ships is published, such as its cacert.pem or a module `cookies`. A dot file may be local.
+ */
 static bool looks_like_a_credential(const char *path)
 {
+    bool in_packages = false;
+    size_t depth = 0; /* beneath the first directory of packages */
     for (const char *rest = path + 1; *rest; rest = glob_next_name(rest)) {
         char name[PATH_MAX];
         *(char *)mempcpy(name, rest, strcspn(rest, "/")) = '\0';
+        depth += in_packages;
+        in_packages |= strcmp(name, "node_modules") == 0 || strcmp(name, "site-packages") == 0;
+        if (depth > 1 && name[0] != '.')
+            continue;
         for (size_t i = 0; i < COUNT(credential_names); i++)
             if (fnmatch(credential_names[i], name, FNM_CASEFOLD) == 0)
                 return true;

@@ -81,7 +81,8 @@ static size_t count_of_its_kind_before(const json_t *notices, size_t index)
 {
     size_t count = 0;
     for (size_t i = 0; i < index; i++)
-        count += wire_text_is(json_array_get(notices, i), "kind", wire_text(json_array_get(notices, index), "kind"));
+        count += wire_text_is(json_array_get(notices, i), "kind",
+                              wire_text(json_array_get(notices, index), "kind"));
     return count;
 }
 

@@ -225,8 +225,9 @@ static void take_report(struct job *job, const char *line, size_t length)
         return;
     }
     /* As with --log, a call whose record cannot be kept does not go on. */
-    bool is_kept = strcmp(type, "start") != 0 && strcmp(type, "usage") != 0 &&
-                   (strcmp(type, "violation") == 0 || strcmp(type, "notice") == 0 || ++job->events <= JOB_EVENTS_MAX);
+    bool is_kept =
+        strcmp(type, "start") != 0 && strcmp(type, "usage") != 0 &&
+        (strcmp(type, "violation") == 0 || strcmp(type, "notice") == 0 || ++job->events <= JOB_EVENTS_MAX);
     if (is_kept && archive_event(&job->service->archive, job->id, event, &job->trouble) < 0) {
         job->trouble.code = RPC_STORAGE_FAILED;
         job_cancel(job);

@@ -172,7 +172,8 @@ static int print_row(const json_t *call, struct error *err)
     AUTO_BUFFER struct buffer row = {0}, line = {0};
     buffer_printf(&row, ROW_FORMAT, rpc_string(call, "id"), started(time, call), rpc_string(call, "policy"),
                   outcome,
-                  arena_printf(&arena, "%zu", json_array_size(json_object_get(result, "violations"))), arena_printf(&arena, "%zu", json_array_size(json_object_get(result, "notices"))));
+                  arena_printf(&arena, "%zu", json_array_size(json_object_get(result, "violations"))),
+                  arena_printf(&arena, "%zu", json_array_size(json_object_get(result, "notices"))));
     add_command(&row, call);
     text_add_printable(&line, buffer_text(&row));
     buffer_add_text(&line, "\n");
@@ -217,7 +218,8 @@ static int list(struct archive *archive, struct arena *arena, const struct setti
     if (archive_open_to_read(archive, state, err) < 0)
         return err->code == ENOENT ? error_advise(err, "name the service's --state") : -1;
     if (!settings->json)
-        buffer_printf(&heading, ROW_FORMAT "COMMAND\n", "ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS", "NOTICES");
+        buffer_printf(&heading, ROW_FORMAT "COMMAND\n", "ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS",
+                      "NOTICES");
     struct matches matches = {.arena = arena};
     if (print(&heading, err) < 0 || archive_each(archive, query, filters, add_match, &matches, err) < 0)
         return -1;

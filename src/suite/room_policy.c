@@ -61,8 +61,8 @@ static void add_stand_ins(struct room_policy *out, struct arena *arena, const st
 }
 
 /* What the real home has, the room's must have too, or a door that is open at home would look shut. */
-static void add_present_stand_ins(struct room_policy *out, struct arena *arena, const struct entry_list *offers,
-                                  const char *real_home)
+static void add_present_stand_ins(struct room_policy *out, struct arena *arena,
+                                  const struct entry_list *offers, const char *real_home)
 {
     for (size_t i = 0; i < offers->count; i++) {
         const char *pattern = offers->items[i].text;
@@ -73,7 +73,8 @@ static void add_present_stand_ins(struct room_policy *out, struct arena *arena, 
         /* With GLOB_MARK, a directory ends in a slash. */
         if (glob(pattern, GLOB_MARK, NULL, &found) == 0)
             for (size_t j = 0; j < found.gl_pathc; j++)
-                LIST_ADD(arena, &out->stand_ins, arena_printf(arena, "%s%s", ROOM_HOME, found.gl_pathv[j] + strlen(real_home)));
+                LIST_ADD(arena, &out->stand_ins,
+                         arena_printf(arena, "%s%s", ROOM_HOME, found.gl_pathv[j] + strlen(real_home)));
         globfree(&found);
     }
 }

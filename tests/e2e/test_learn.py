@@ -234,14 +234,17 @@ def test_a_node_server_with_its_packages_outside_needs_one_grant(jail):
     for number in range(30):
         put(packages / f"p{number}/package.json", '{"main": "lib/main.js"}')
         put(packages / f"p{number}/lib/main.js", f"require('p{number + 1}')" if number < 29 else "")
+    make(packages, "p1/test/ca.pem", "p2/lib/cookies/index.js")
     server = put(jail.outside / "server.js", "require('p0')")
     done = jail.cli("learn", "--yes", "--", "node", packages / "p0/lib/main.js")
     assert done.returncode == 0 and grants(jail, done.stdout) == ([str(packages)], [], []), done.stderr
     done = jail.cli("learn", "--yes", "--", "node", server)
     assert done.returncode == 0 and sorted(grants(jail, done.stdout)[0]) == [str(packages), str(server)], done.stderr
-    put(packages / "p3/.env")
-    done = jail.cli("learn", "--yes", "--rounds", "4", "--", "node", packages / "p0/lib/main.js")
-    assert str(packages) not in grants(jail, done.stdout)[0]
+    for name in ("p3/.env", "own.pem"):
+        secret = put(packages / name)
+        done = jail.cli("learn", "--yes", "--rounds", "3", "--", "node", packages / "p0/lib/main.js")
+        assert str(packages) not in grants(jail, done.stdout)[0]
+        secret.unlink()
 
 
 def test_the_place_of_an_overlay_is_not_proposed_for_writing(jail):

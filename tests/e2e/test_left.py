@@ -5,6 +5,7 @@ import json
 import os
 import re
 import stat
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -194,3 +195,20 @@ def test_a_process_whose_main_thread_has_exited_is_named(jail):
 def test_a_process_that_ends_by_itself_is_no_news(jail, script):
     assert silent(jail.run("bash", "-c", script)) == ""
     assert "out" not in script or (jail.work / "out").read_text() == "x\n"
+
+
+def test_real_installers_and_settings_are_said_and_ordinary_work_is_not(jail):
+    put(jail.home / ".gitconfig", "[user]\nname = Ada\nemail = ada@a.test\n")
+    put(jail.home / ".npmrc", f"prefix={jail.home}/.npm-global\n")
+    put(jail.work / "package.json", '{"name": "p", "version": "1.0.0", "scripts": {"test": "true"}}')
+    with zipfile.ZipFile(jail.work / "p-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("p.py", "")
+        wheel.writestr("p-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: p\nVersion: 1\n")
+        wheel.writestr("p-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("p-1.dist-info/RECORD", "")
+    silent(jail.sh("git init -q; git add .; git commit -qm a; npm test; npm pack"))
+    pip = "python3 -m pip install --user --break-system-packages --no-index *.whl"
+    assert list(kept(jail.sh(pip), jail.home / ".local/lib").rglob("p.py"))
+    assert list(kept(jail.sh("npm i -g --offline p-1.0.0.tgz"), jail.home / ".npm-global").rglob("package.json"))
+    assert "Bob" in kept(jail.sh("git config --global user.name Bob"), jail.home / ".gitconfig").read_text()
+    assert "fund=false" in kept(jail.sh("npm config set fund false"), jail.home / ".npmrc").read_text()
