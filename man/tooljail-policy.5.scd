@@ -233,6 +233,7 @@ under *limits*. The forms of values are under *VALUES*.
 
 	With *git*, each file that it includes is copied too, whatever the condition, and so
 	are a public signing key and the allowed signers, even from a hidden directory.
+	A program whose path starts a value, as a diff driver's may, is readable.
 	Credential helpers, extra headers, cookies and client keys are left out. Keys under
 	*read* are written as *core.hooksPath* or *http.\*.sslCAInfo*, and *keep*, *overlay*
 	and *defaults* do not apply. With any such row, the settings in *GIT_CONFIG_COUNT*

@@ -166,8 +166,8 @@ These add to the policy, as *tooljail-policy*(5) describes:
 # GIT
 
 git has your system, global and repository configuration, with what they include and
-without their credentials. What the first two name, such as an ignore file or a
-directory of hooks, is readable. What a repository's own names outside the jail stays
+without their credentials. What the first two name, such as an ignore file, a
+directory of hooks or a script, is readable. What a repository's own names outside the jail stays
 out, and a notice says so.
 
 Commands that track a branch, or change remotes, submodules, worktrees, a sparse
@@ -183,7 +183,8 @@ Other worktrees stay out, and git does not prune them. A separate git directory 
 grant, which a notice names; its hooks and configuration are then protected too.
 
 git takes a hidden file for ignored, or for unchanged if it is tracked, and refuses a
-checkout that would change it. What was committed can still be read from git's objects.
+checkout that would change it. A notice says so, unless git ignores the file anyway.
+What was committed can still be read from git's objects.
 With a split index, an index over 32 MiB, or a sparse checkout, git fails at a hidden
 file that is tracked.
 

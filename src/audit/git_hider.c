@@ -7,13 +7,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "audit/git_ignore.h"
 #include "audit/git_index.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "plan/git_file.h"
 
 enum {
-    LARGEST_FILE = 32 << 20
+    LARGEST_FILE = 32 << 20,
+    MOST_EXPLAINED = 50,
 };
 
 /* One pass over an index. */
@@ -98,12 +100,20 @@ static bool rewrite(struct buffer *out, const struct buffer *in, struct git_hide
     return changed;
 }
 
-/* A pattern cannot hold a newline. */
-static void add_patterns(struct buffer *out, const struct string_list *paths)
+/* For the ignore file at FILE. A pattern cannot hold a newline. */
+static void add_patterns(struct buffer *out, const struct git_hiding *hiding, const char *file)
 {
-    for (size_t i = 0; i < paths->count; i++) {
+    const char *directory = "";
+    size_t length = 0;
+    if (file != hiding->exclude) {
+        directory = file + strlen(hiding->top) + 1;
+        length = (size_t)(path_name(file) - directory);
+    }
+    for (size_t i = 0; i < hiding->paths.count; i++) {
+        if (strncmp(hiding->paths.items[i], directory, length) != 0)
+            continue;
         buffer_add_text(out, "\n/");
-        for (const char *c = paths->items[i]; *c; c++) {
+        for (const char *c = hiding->paths.items[i] + length; *c; c++) {
             if (*c == '\n' || *c == '\r')
                 buffer_add_text(out, "?");
             else if (strchr("*?[\\ ", *c))
@@ -161,13 +171,13 @@ static bool is_readable(const struct classifier *files, const struct stat *statu
     return S_ISREG(status->st_mode) && status->st_uid == files->uid && status->st_mode & S_IRUSR;
 }
 
-/* PATH is the hiding's `index` or `exclude`. Only what the jail may read is passed on. */
+/* PATH is the hiding's `index`, or an ignore file. Only what the jail may read is passed on. */
 static int open_for(struct git_hider *hider, const struct git_hiding *hiding, const char *path)
 {
     AUTO_FD int file = resolve_open(hider->files->jail_root, path);
     AUTO_BUFFER struct buffer real = {0}, changed = {0};
     struct stat status = {0};
-    bool is_absent = file < 0 && errno == ENOENT && path == hiding->exclude;
+    bool is_absent = file < 0 && errno == ENOENT && path != hiding->index;
     if (plan_hides(hider->files->plan, path) || (!is_absent && fstat(file, &status) < 0))
         return -1;
     const struct git_served *served = find_served(hider, path, &status);
@@ -175,13 +185,39 @@ static int open_for(struct git_hider *hider, const struct git_hiding *hiding, co
         return git_file_reopen(served->fd, O_RDONLY);
     if (!is_absent && (!is_readable(hider->files, &status) || git_file_read(&real, file, LARGEST_FILE) < 0))
         return -1;
-    if (path == hiding->exclude) {
-        add_patterns(&real, &hiding->paths);
+    if (path != hiding->index) {
+        add_patterns(&real, hiding, path);
         return serve(hider, path, &status, &real);
     }
     if (!rewrite(&changed, &real, hider, hiding, choose_for_jail))
         return -1;
     return serve(hider, path, &status, &changed);
+}
+
+/* git is about to look for untracked files. To leave out one that it ignores anyway is no news. */
+static void say_untracked(struct git_hider *hider, const struct git_hiding *hiding)
+{
+    AUTO_ARENA struct arena arena = {0};
+    if (string_list_has(&hider->explained, hiding->top))
+        return;
+    LIST_ADD(&hider->arena, &hider->explained, hiding->top);
+    for (size_t i = 0; i < hiding->paths.count && i < MOST_EXPLAINED; i++) {
+        const char *name = hiding->paths.items[i], *path = path_join(&arena, hiding->top, name);
+        if (json_object_get(hider->tracked, path))
+            continue;
+        enum git_ignore ignored = git_ignore_find(hider->files, hiding, name);
+        char directory[PATH_MAX];
+        if (ignored == GIT_NEGATED)
+            LIST_ADD(&hider->arena, &hider->ignore_files,
+                     (struct git_ignore_file){
+                         path_join(&hider->arena, path_parent(directory, path), ".gitignore"), hiding});
+        if (ignored != GIT_IGNORED)
+            notices_printf(
+                hider->notices, "not_visible", path,
+                "%s is hidden, so git takes it for ignored; outside the jail it is not, and git would "
+                "list and add it. Put it in .gitignore",
+                path);
+    }
 }
 
 /* git lists each directory that has tracked files. This one is in the jail's own space, where ".." leads too.
@@ -198,17 +234,24 @@ static int open_empty_directory(const struct git_hider *hider)
     return fd;
 }
 
-int git_hider_open(struct git_hider *hider, const char *path, bool lists)
+int git_hider_open(struct git_hider *hider, const char *path, uint64_t flags)
 {
     const struct git_plan *plan = &hider->files->plan->git;
     for (size_t i = 0; i < plan->hidings.count; i++) {
         const struct git_hiding *hiding = &plan->hidings.items[i];
         if (strcmp(path, hiding->index) == 0)
             return open_for(hider, hiding, hiding->index);
-        if (strcmp(path, hiding->exclude) == 0)
+        if (strcmp(path, hiding->exclude) == 0) {
+            say_untracked(hider, hiding);
             return open_for(hider, hiding, hiding->exclude);
+        }
     }
-    if (lists && json_object_get(hider->tracked, path))
+    /* git follows no link to read the patterns, and does to read the file's contents, which stay as they are.
+     */
+    for (size_t i = 0; i < hider->ignore_files.count && flags & O_NOFOLLOW; i++)
+        if (strcmp(path, hider->ignore_files.items[i].path) == 0)
+            return open_for(hider, hider->ignore_files.items[i].hiding, hider->ignore_files.items[i].path);
+    if (flags & O_DIRECTORY && json_object_get(hider->tracked, path))
         return open_empty_directory(hider);
     return -1;
 }
@@ -269,4 +312,5 @@ void git_hider_free(struct git_hider *hider)
         retire(&hider->served[i]);
     json_decref(hider->marked);
     json_decref(hider->tracked);
+    arena_free(&hider->arena);
 }

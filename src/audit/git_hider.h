@@ -18,6 +18,12 @@ struct git_served {
     int fd;
 };
 
+/* A .gitignore that gets the patterns too, since a line with "!" outranks info/exclude. It may be absent. */
+struct git_ignore_file {
+    const char *path;
+    const struct git_hiding *hiding;
+};
+
 /* Set the first two fields. */
 struct git_hider {
     const struct classifier *files;
@@ -26,12 +32,18 @@ struct git_hider {
     json_t *marked; /* the paths whose bits are ours, as keys */
     size_t marked_bytes;
     json_t *tracked; /* the hidden paths that an index has entries for, as keys */
+    struct arena arena;
+    struct string_list explained; /* the tops whose untracked files have their notices */
+    struct {
+        struct git_ignore_file *items;
+        size_t count;
+    } ignore_files;
     struct git_served served[GIT_HIDER_FILES];
     size_t next;
 };
 
-/* What git is to read in place of the link-free PATH, or -1 for the file itself. LISTS: as a directory. */
-int git_hider_open(struct git_hider *hider, const char *path, bool lists);
+/* What git is to read in place of the link-free PATH, or -1 for the file itself. FLAGS are open(2)'s. */
+int git_hider_open(struct git_hider *hider, const char *path, uint64_t flags);
 /* Whether git is to find PATH although it is absent. */
 bool git_hider_has(const struct git_hider *hider, const char *path);
 /* Before the link-free FROM is renamed to TO. If that fails, the rename must. */

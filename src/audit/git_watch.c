@@ -135,8 +135,9 @@ static enum git_watch_result take_removal(struct git_watch *watch, const struct 
 static enum git_watch_result take_read(struct git_watch *watch, const struct trapped *trapped)
 {
     const struct access *access = trapped->decoded->accesses;
-    bool may_matter =
-        is_named(access, "index") || is_named(access, "exclude") || (access->lists && watch->hider.tracked);
+    bool may_matter = is_named(access, "index") || is_named(access, "exclude") ||
+                      (access->lists && watch->hider.tracked) ||
+                      (watch->hider.ignore_files.count && is_named(access, ".gitignore"));
     if (!watch->files->plan->git.hidings.count || !may_matter || !is_from_git(trapped))
         return GIT_WATCH_PASSED;
     struct resolved file;
@@ -147,7 +148,7 @@ static enum git_watch_result take_read(struct git_watch *watch, const struct tra
             return succeed(trapped);
         return GIT_WATCH_PASSED;
     }
-    AUTO_FD int fd = git_hider_open(&watch->hider, file.path, access->lists);
+    AUTO_FD int fd = git_hider_open(&watch->hider, file.path, trapped->decoded->open_flags);
     if (fd < 0)
         return GIT_WATCH_PASSED;
     notify_answer_with_fd(trapped->listener, trapped->request, fd, trapped->decoded->open_flags & O_CLOEXEC);

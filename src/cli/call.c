@@ -19,6 +19,7 @@
 #include "cli/outputs.h"
 #include "plan/command.h"
 #include "plan/git_top.h"
+#include "plan/git_variables.h"
 #include "plan/variables.h"
 #include "policy/quantity.h"
 
@@ -135,6 +136,7 @@ static int set_caller_env(struct call *call, char **argv, struct error *err)
         if (value)
             json_object_set_new(variables, name, json_string(value));
     }
+    git_variables_pass(variables, &call->arena, environ);
     policy_free(&policy);
     return status;
 }

@@ -26,11 +26,15 @@ static int make_directory(int root, const char *path)
     int existing = resolve_open(root, path);
     if (existing >= 0 || errno != ENOENT)
         return existing;
+    /* GnuPG passes over its agent's socket unless the directory is private. */
+    mode_t mode = 0755;
+    if (path_within(path, "/run/user"))
+        mode = 0700;
     char above[PATH_MAX];
     AUTO_FD int at = resolve_open(root, "/");
     snprintf(above, sizeof above, "%s", path + 1);
     for (char *rest = above, *name; at >= 0 && (name = strsep(&rest, "/"));) {
-        if (mkdirat(at, name, 0755) < 0 && errno != EEXIST && errno != EROFS)
+        if (mkdirat(at, name, mode) < 0 && errno != EEXIST && errno != EROFS)
             return -1;
         int next = openat(at, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         fd_close(&at);

@@ -16,8 +16,9 @@ struct git_hiding {
 struct git_plan {
     struct notices notices;     /* for the result, but only if git runs */
     struct string_list configs; /* protected files, present or not, whose harmless keys the tool may change */
-    struct string_list writable;  /* on the host: where a jail may have left a repository, with its hooks */
-    bool has_unscoped_credential; /* see git_filter_is_unscoped */
+    struct string_list writable; /* on the host: where a jail may have left a repository, with its hooks */
+    struct string_list ignore_files; /* each that git may take for core.excludesFile; these may have links */
+    bool has_unscoped_credential;    /* see git_filter_is_unscoped */
     struct {
         struct git_hiding *items;
         size_t count;

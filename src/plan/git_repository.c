@@ -329,12 +329,23 @@ static void plan_worktrees(struct planner *planner)
     }
 }
 
+static void plan_default_ignore_file(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    const char *directory = environment_get(planner->request->environment, "XDG_CONFIG_HOME");
+    if (!directory || directory[0] != '/')
+        directory = path_join(&plan->arena, plan->home, ".config");
+    if (!plan->git.ignore_files.count)
+        LIST_ADD(&plan->arena, &plan->git.ignore_files, path_join(&plan->arena, directory, "git/ignore"));
+}
+
 void git_repository_plan(struct planner *planner, const struct search *search)
 {
     struct plan *plan = planner->plan;
     const struct ruled_paths *matches = &search->matches;
     if (plan->mode == WORKDIR_SCRATCH)
         return;
+    plan_default_ignore_file(planner);
     plan_configs(planner, matches);
     plan_absent_configs(planner, search);
     plan_worktrees(planner);

@@ -1,18 +1,18 @@
 /* Gives the jail copies of the caller's git configuration, with what that includes and names. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/git.h"
-#include "plan/git_filter.h"
+#include "plan/git_variables.h"
 
 enum {
     MOST_FILES = 200,
-    MOST_ENTRIES = 200, /* of a directory of hooks, or of GIT_CONFIG_COUNT */
+    MOST_IGNORE_FILES = 8,
+    MOST_ENTRIES = 200, /* of a directory of hooks */
 };
 
 const char *git_named_path(const struct planner *planner, const char *directory, const char *value)
@@ -122,19 +122,37 @@ static void copy_signing_key(struct planner *planner, const struct host_path *so
     copy_public_keys(planner, source, path);
 }
 
+/* A value may be a command, as a diff driver's or an alias's is, whose first word is a script's path. */
+static void grant_program(struct planner *planner, const struct host_path *source, struct git_item item)
+{
+    struct arena *arena = &planner->plan->arena;
+    if (!item.value || git_filter_item(arena, &item, NULL) != GIT_KEPT)
+        return;
+    const char *word = item.value + strspn(item.value, "!\"' ");
+    word = arena_copy_n(arena, word, strcspn(word, "\"' \t"));
+    if (strncmp(word, "$HOME/", strlen("$HOME/")) == 0)
+        word = arena_printf(arena, "~%s", word + strlen("$HOME"));
+    const char *path = git_named_path(planner, NULL, word);
+    if (!path)
+        return;
+    struct host_path found = host_locate(&planner->host, path);
+    if (!found.error && S_ISREG(found.status.st_mode) && found.status.st_mode & S_IXUSR)
+        settings_grant_named(planner, source, path, MOUNT_READ);
+}
+
 static void grant_named(struct planner *planner, const struct host_path *source, const struct git_item *item)
 {
     const char *path = git_named_path(planner, NULL, item->value);
-    if (!path)
-        return;
-    if (git_item_is(item, "user.signingkey")) {
+    if (path && git_item_is(item, "user.signingkey")) {
         copy_signing_key(planner, source, path);
-    } else if (git_item_is(item, "gpg.ssh.allowedsignersfile")) {
+    } else if (path && git_item_is(item, "gpg.ssh.allowedsignersfile")) {
         if (!copy_public_keys(planner, source, path))
             git_say_if_missing(planner, item, path);
-    } else if (git_item_names_file(planner, item)) {
+    } else if (path && git_item_names_file(planner, item)) {
         grant_with_links(planner, source, path);
         git_say_if_missing(planner, item, path);
+    } else {
+        grant_program(planner, source, *item);
     }
 }
 
@@ -182,6 +200,18 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
     }
 }
 
+static void note_setting(struct planner *planner, const struct git_item *item)
+{
+    struct plan *plan = planner->plan;
+    plan->git.has_unscoped_credential |= git_filter_is_unscoped(&plan->arena, item);
+    git_signing_note(planner, item);
+    if (!git_item_is(item, "core.excludesFile") || plan->git.ignore_files.count == MOST_IGNORE_FILES)
+        return;
+    const char *path = git_named_path(planner, plan->workdir, item->value);
+    if (path)
+        LIST_ADD(&plan->arena, &plan->git.ignore_files, path);
+}
+
 struct git_filtered git_filter_text(struct planner *planner, const char *path, const char *text,
                                     const struct string_list *drop, struct git_config *config)
 {
@@ -194,10 +224,8 @@ struct git_filtered git_filter_text(struct planner *planner, const char *path, c
         /* git stops at it, as it does outside. */
         return (struct git_filtered){.text = "[not well formed on the host\n", .lost_credential = true};
     }
-    for (size_t i = 0; i < config->count; i++) {
-        plan->git.has_unscoped_credential |= git_filter_is_unscoped(&plan->arena, &config->items[i]);
-        git_signing_note(planner, &config->items[i]);
-    }
+    for (size_t i = 0; i < config->count; i++)
+        note_setting(planner, &config->items[i]);
     struct git_filtered filtered = git_filter(&plan->arena, config, drop);
     say_tainted(planner, path, &filtered.tainted);
     return filtered;
@@ -211,45 +239,18 @@ void git_settings_plan(struct planner *planner, const struct settings_file *row,
         plan_file(planner, row, queue.items[i], &queue);
 }
 
-/* KEY is as in "url.https://host/.insteadOf". */
-static bool item_of_key(struct git_item *out, struct arena *arena, const char *key, const char *value)
-{
-    char *section = arena_copy(arena, key), *first = strchr(section, '.'), *last = strrchr(section, '.');
-    if (!first)
-        return false;
-    *first = *last = '\0';
-    *out = (struct git_item){.section = section, .name = last + 1, .value = value};
-    if (first != last)
-        out->subsection = first + 1;
-    return true;
-}
-
 void git_settings_plan_variables(struct planner *planner, json_t *variables, char *const *environment)
 {
-    struct arena *arena = &planner->plan->arena;
-    const char *count = environment_get(environment, "GIT_CONFIG_COUNT");
     bool wanted = false;
     for (size_t i = 0; i < planner->settings.count; i++)
         wanted |= planner->settings.items[i].format == SETTINGS_GIT && planner->settings.items[i].path;
-    if (!wanted || !count || json_object_get(variables, "GIT_CONFIG_COUNT"))
+    if (!wanted || json_object_get(variables, "GIT_CONFIG_COUNT"))
         return;
-    size_t kept = 0;
-    for (size_t i = 0; i < strtoul(count, NULL, 10) && i < MOST_ENTRIES; i++) {
-        const char *key = environment_get(environment, arena_printf(arena, "GIT_CONFIG_KEY_%zu", i));
-        const char *value = environment_get(environment, arena_printf(arena, "GIT_CONFIG_VALUE_%zu", i));
-        struct git_item item;
-        if (!key || !value || !item_of_key(&item, arena, key, value))
-            continue;
-        enum git_fate fate = git_filter_item(arena, &item, NULL);
-        if (fate != GIT_KEPT && fate != GIT_STRIPPED)
-            continue;
-        environment_define(variables, arena_printf(arena, "GIT_CONFIG_KEY_%zu", kept),
-                           git_item_key(arena, &item));
-        environment_define(variables, arena_printf(arena, "GIT_CONFIG_VALUE_%zu", kept++), item.value);
-        environment_define(variables, "GIT_CONFIG_COUNT", arena_printf(arena, "%zu", kept));
-        git_signing_note(planner, &item);
-        const char *path = git_named_path(planner, NULL, item.value);
-        if (path && (git_item_includes(&item) || git_item_names_file(planner, &item)))
-            git_say_if_missing(planner, &item, path);
+    struct git_config config = git_variables_pass(variables, &planner->plan->arena, environment);
+    for (const struct git_item *item = config.items; item < config.items + config.count; item++) {
+        note_setting(planner, item);
+        const char *path = git_named_path(planner, NULL, item->value);
+        if (path && (git_item_includes(item) || git_item_names_file(planner, item)))
+            git_say_if_missing(planner, item, path);
     }
 }

@@ -110,6 +110,28 @@ def test_a_setting_that_goes_for_its_value_is_said_when_git_runs(jail):
     silent(jail.run("true"))
 
 
+def test_a_script_that_a_setting_runs_comes_too_and_a_credential_helper_does_not(jail):
+    program(jail.home / "dot/greet", "echo hello $1")
+    helper = program(jail.home / "dot/helper", "echo password=HUSH")
+    configure(jail, f"[alias]\ngreet = !~/dot/greet you\n[credential]\nhelper = {helper}\n")
+    assert silent(jail.run("git", "greet")) == "hello you\n"
+    assert jail.run("cat", helper).status == 1
+
+
+def test_call_takes_repo_and_the_settings_in_variables(jail, service):
+    service.start()
+    jail.host(f"mkdir sub; touch sub/b; {REPOSITORY}")
+    jail.env |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "alias.files", "GIT_CONFIG_VALUE_0": "ls-files"}
+    done = jail.cli("call", "--socket", service.socket, "--repo", "--", "git", "files", cwd=jail.work / "sub")
+    assert (done.stdout, done.stderr) == ("b\n", "")
+
+
+def test_a_change_to_the_global_configuration_is_said_not_to_last(jail):
+    result = jail.run("git", "config", "--global", "user.name", "Me")
+    assert f"{jail.home}/.gitconfig" in said(result, "files_left")[0]
+    assert (jail.home / ".gitconfig").read_text() == GITCONFIG
+
+
 def test_untrusted_has_no_settings(jail):
     put(jail.home / ".config/git/ignore")
     assert jail.sh("test -e ~/.gitconfig || test -e ~/.config/git", options=["-p", "untrusted"]).status == 1
@@ -376,17 +398,26 @@ def test_git_leaves_hidden_files_alone(jail, init, options):
         git show --format= --name-only; ! git grep canary"""
     result = jail.sh(script, policy=HIDING, options=options)
     assert result.clean() == " M a\n?? b\na\na\nb\n"
-    assert [notice["paths"] for notice in result["notices"]] == [[f"{jail.work}/keys"], [f"{jail.work}/tracked"]]
-    assert all("git's objects" in notice["message"] for notice in result["notices"])
+    assert [(notice["paths"], "git's objects" in notice["message"]) for notice in result["notices"]] == [
+        ([f"{jail.work}/keys"], True),
+        ([f"{jail.work}/tracked"], True),
+        ([f"{jail.work}/un tracked*"], False),
+    ]
     assert jail.host("git fsck --no-dangling; git ls-files -t; git status --porcelain").splitlines() == [
         *["H a", "H b", "H keys/a", "S keys/b", "H tracked"],
         *[" M tracked", "?? keys/new", '?? "un tracked*"'],
     ]
 
 
-def test_a_hidden_file_that_is_untracked_draws_no_notice(jail):
-    jail.host(f"{REPOSITORY}; touch tracked")
-    assert silent(jail.sh("git add -A; git status --porcelain", policy=HIDING)) == ""
+@pytest.mark.parametrize("place", [".gitignore", "sub/.gitignore", ".git/info/exclude", "~/.config/git/ignore"])
+def test_a_hidden_file_that_is_untracked_is_said_unless_git_ignores_it(jail, place):
+    jail.host(f"git init -q; mkdir -p sub ~/.config/git; printf '*.key\\n!kept.key\\n' > {place}; touch sub/a.key")
+    policy = "workdir: {hide: ['sub/*.key']}"
+    silent(jail.run("git", "add", "-A", policy=policy))
+    jail.host("touch sub/kept.key")
+    result = jail.sh("git add -A; git ls-files '*.key'", policy=policy)
+    assert result.clean() == "" and [n["paths"] for n in result["notices"]] == [[f"{jail.work}/sub/kept.key"]]
+    assert jail.host("git diff") == ""
 
 
 @pytest.mark.parametrize("level", ["full", "off"])

@@ -246,6 +246,8 @@ a hidden file that is untracked and not ignored:
     git stash
     git stash pop -q
   expect: +five
+  boundary: the policy hides it
+  says: key\.txt is hidden, so git takes it for ignored
 
 a checkout that changes editor settings:
   run: |
