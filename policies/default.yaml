@@ -529,5 +529,6 @@ audit:
     - {op: read, target: ~/.ssh/config, program: "*/ssh"}
     - {op: read, target: ~/.ssh/known_hosts2, program: "*/ssh"}
     - {op: read, target: /etc/ssh/ssh_*, program: "*/ssh"}
+    - {op: write, target: ~/.gnupg/pubring.*, program: "*/gpg"}
 
 require: [landlock]
