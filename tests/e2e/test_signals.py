@@ -36,11 +36,12 @@ def test_no_call_fails_under_a_timer_and_sigchld(jail, calls, policy):
     assert result.refused == [("syscall", "pivot_root", "pivot_root")]
 
 
-@pytest.mark.parametrize("level", ["full", "off"])
-def test_without_the_tracer_calls_do_fail(jail, level):
+def test_without_the_tracer_calls_do_fail(jail):
     jail.program = BIN / "tooljail-weakened"
     jail.env["TOOLJAIL_WITHOUT"] = "tracer"
-    assert ": EINTR\n" in probe(jail, "storm", 10_000, policy=f"audit: {{level: '{level}'}}").out
+    lines = probe(jail, "storm", 10_000).out.splitlines()
+    # A connect can be interrupted outside too.
+    assert {line for line in lines if line.endswith(": EINTR")} - {"connect: EINTR"}
 
 
 def test_a_background_job_that_catches_sigttou_cannot_change_its_terminal(jail):

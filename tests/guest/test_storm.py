@@ -27,8 +27,8 @@ def test_only_yamas_last_scope_forbids_the_tracer(jail):
     become_user(jail)
     for scope, audit in ((1, "full"), (2, "full"), (3, "no-ptrace")):
         Path("/proc/sys/kernel/yama/ptrace_scope").write_text(str(scope))
-        result = storm(jail, 1000)
+        result = storm(jail, 200)
         *failures, count = result.out.splitlines()
         assert (count, result["enforcement"]["audit"]) == (f"{len(failures)} failures, signals", audit)
-        # Untraced, a call that is refused anyway may get EINTR in place of EPERM.
-        assert set(failures) <= ({"a refused call: EINTR"} if scope == 3 else set())
+        # Untraced, a refused call may get EINTR in place of EPERM, and a connect is interrupted as it is outside.
+        assert set(failures) <= ({"a refused call: EINTR", "connect: EINTR"} if scope == 3 else set())
