@@ -242,6 +242,10 @@ under *limits*. The forms of values are under *VALUES*.
 *inherit.settings.despite_hide*
 	With *true*, the jail has the copy although *hide* names the file.
 
+*inherit.settings.also_above*
+	With *true*, a file of the same name in a directory above the workdir is copied too,
+	unless it is a symbolic link.
+
 *inherit.settings.keep*
 	If given, the only keys to keep, as patterns of *fnmatch*(3).
 

@@ -118,6 +118,7 @@ filesystem:
     - ~/.bun/bin
     - ~/.bun/install/global
     - ~/.cargo/bin
+    - ~/.composer/vendor
     - ~/.conda/envs
     - ~/.config/composer/vendor
     - ~/.deno/bin
@@ -171,6 +172,7 @@ filesystem:
     - ~/.cache/yarn
     - ~/.cargo/git
     - ~/.cargo/registry
+    - ~/.composer/cache
     - ~/.gradle/caches/modules-2
     - ~/.gradle/jdks
     - ~/.gradle/wrapper
@@ -203,6 +205,10 @@ filesystem:
     - ~/.bun/install/cache
     - ~/.bundle/cache
     - ~/.ccache
+    - ~/.composer/cache
+    - ~/.composer/.htaccess
+    - ~/.config/composer/.htaccess
+    - ~/.local/share/composer/.htaccess
     - ~/.conda/environments.txt
     - ~/.config/chromium*
     - ~/.config/configstore/update-notifier-*
@@ -362,14 +368,15 @@ inherit:
     # Bundler keeps a host's password under the host's own name.
     - {path: ~/.bundle/config, drop: ["BUNDLE_[!BMFLW]*__*", "BUNDLE_*__[CON][ORE][MGT]", "BUNDLE_HTTP*"]}
     - {path: ~/.config/composer/config.json, format: json, drop: [http-basic]}
+    - {path: ~/.composer/config.json, format: json, drop: [http-basic]}
     - {path: ~/.config/mise/config.toml, drop: ["\\[env*"]}
-    - {path: ~/.tool-versions}
-    - {path: ~/.python-version}
-    - {path: ~/.node-version}
-    - {path: ~/.nvmrc}
-    - {path: ~/.ruby-version}
+    - {path: ~/.tool-versions, also_above: true}
+    - {path: ~/.python-version, also_above: true}
+    - {path: ~/.node-version, also_above: true}
+    - {path: ~/.nvmrc, also_above: true}
+    - {path: ~/.ruby-version, also_above: true}
     - {path: ~/.asdfrc}
-    - {path: ~/.editorconfig, format: whole}
+    - {path: ~/.editorconfig, format: whole, also_above: true}
     - {path: ~/.clang-format, format: whole}
     - {path: ~/.clang-tidy, format: whole}
     - {path: ~/.prettierrc, format: whole}
@@ -478,6 +485,8 @@ audit:
     - {target: call * of ABI *, program: /usr/lib*/ld-linux.so.2, harmless: true}
     # After a refusal, which is reported, mkdir -p tries to enter the directory.
     - {op: read, program: /usr/bin/mkdir, harmless: true}
+    - {op: read, target: /.dockerenv, harmless: true}
+    - {op: read, target: /run/.containerenv, harmless: true}
     - {op: read, target: /etc/selinux/**, harmless: true}
     - {op: read, target: /sys/fs/selinux/**, harmless: true}
     - {op: read, target: /run/systemd/**, harmless: true}
@@ -521,6 +530,8 @@ audit:
     - {op: read, target: ~/.netrc, program: "*/go"}
     - {op: read, target: ~/.netrc, program: "*/wget"}
     - {op: read, target: ~/.cargo/credentials*, program: "*/cargo"}
+    - {op: read, target: ~/.composer/auth.json, program: "*/php*"}
+    - {op: read, target: ~/.config/composer/auth.json, program: "*/php*"}
     - {op: read, target: ~/.npmrc, program: "*/node"}
     - {op: read, target: ~/.netrc, program: "*/git-remote-http*"}
     - {op: read, target: ~/.netrc, program: "*/git-lfs"}

@@ -113,6 +113,8 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
     }
     struct settings_copy copy = {
         .path = path, .found = host_locate(&planner->host, path), .despite_hide = row->despite_hide};
+    if (!row->path && !row->in_toolchain && copy.found.links.count)
+        return;
     const char *text = settings_read(planner, &copy.found);
     if (copy.found.error == ENOENT && row->defaults.count && !planner->kept_home)
         text = "";
@@ -131,6 +133,22 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
     grant_values(planner, &copy.found, &filtered.pairs, &row->overlay, MOUNT_OVERLAY);
 }
 
+/* Any of these directories may have been another call's workdir, so no link is followed, and no path taken.
+ */
+static void plan_files_above(struct planner *planner, const struct settings_file *row)
+{
+    struct plan *plan = planner->plan;
+    struct settings_file plain = {.format = row->format, .keep = row->keep, .drop = row->drop};
+    char *directory = arena_copy(&plan->arena, plan->workdir);
+    for (char *slash; (slash = strrchr(directory, '/')) && slash > directory;) {
+        *slash = '\0';
+        const char *path = path_join(&plan->arena, directory, path_name(row->path));
+        struct stat status;
+        if (strcmp(directory, plan->home) != 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+            plan_file(planner, &plain, path);
+    }
+}
+
 void settings_plan(struct planner *planner)
 {
     struct arena *arena = &planner->plan->arena;
@@ -139,6 +157,8 @@ void settings_plan(struct planner *planner)
         const struct settings_file *row = &planner->settings.items[i];
         if (row->path)
             plan_file(planner, row, row->path);
+        if (row->path && row->also_above)
+            plan_files_above(planner, row);
         const char *last = "";
         for (size_t j = 0; row->in_toolchain && j < planner->prefixes.count;
              last = planner->prefixes.items[j++]) {

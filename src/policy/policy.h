@@ -75,7 +75,7 @@ struct settings_file {
     const char *path;         /* clean and absolute */
     const char *in_toolchain; /* relative to each installation on PATH */
     enum settings_format format;
-    bool despite_hide;
+    bool despite_hide, also_above;
     struct string_list keep;          /* if any: the only keys to keep, as fnmatch(3) patterns */
     struct string_list drop;          /* more keys to leave out, as fnmatch(3) patterns */
     struct string_list read, overlay; /* the keys whose values are paths to grant so */

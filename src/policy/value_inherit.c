@@ -52,6 +52,7 @@ static const struct field settings_fields[] = {
     {"in_toolchain", &type_text, offsetof(struct settings_file, in_toolchain)},
     {"format", &type_format, offsetof(struct settings_file, format)},
     {"despite_hide", &type_switch, offsetof(struct settings_file, despite_hide)},
+    {"also_above", &type_switch, offsetof(struct settings_file, also_above)},
     {"keep", SOME_OF(type_text), offsetof(struct settings_file, keep)},
     {"drop", SOME_OF(type_text), offsetof(struct settings_file, drop)},
     {"read", SOME_OF(type_text), offsetof(struct settings_file, read)},

@@ -130,6 +130,12 @@ def test_a_row_can_keep_only_known_keys_or_the_whole_file(jail):
     assert silent(jail.sh("cat ~/.curlrc ~/.ignore")) == "-sS\nmax-time = 5\n*.key\nsecrets\n"
 
 
+def test_a_version_file_above_the_workdir_comes_unless_it_is_a_link(jail):
+    put(jail.base / ".nvmrc", "20\n")
+    (jail.base / ".ruby-version").symlink_to(put(jail.outside / "private", "HUSH\n"))
+    assert jail.sh("cat ../.nvmrc ../.ruby-version").out == "20\n"
+
+
 def test_hide_remove_and_untrusted_keep_a_copy_out(jail):
     put(jail.home / ".config/pip/pip.conf", "[global]\n")
     script = "test -e ~/.config/pip/pip.conf"
