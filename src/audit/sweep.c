@@ -2,6 +2,7 @@
 #include "audit/sweep.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -25,9 +26,9 @@ static bool is_placeholder(const struct vacancy *vacancy, const char *name)
     struct stat status;
     if (!vacancy->rule->reviews)
         return false;
-    if (lstat(path_join(&arena, vacancy->source, name), &status) < 0)
-        return errno == ENOENT;
-    return placeholder_is(&status);
+    const char *path = path_join(&arena, vacancy->source, name);
+    /* It may have gone again since it was seen. */
+    return placeholder_is(AT_FDCWD, path) || (lstat(path, &status) < 0 && errno == ENOENT);
 }
 
 /* The last look is the host's, through whatever links the tool left: that is how the host would get there. */

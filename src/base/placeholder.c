@@ -11,7 +11,7 @@
 /* A moment in 1981, in even seconds, which every file system can store. */
 static const struct timespec mark = {.tv_sec = 363636362};
 
-bool placeholder_is(const struct stat *status)
+bool placeholder_has_mark(const struct stat *status)
 {
     bool may_be_empty = S_ISDIR(status->st_mode) || (S_ISREG(status->st_mode) && status->st_size == 0);
     return may_be_empty && status->st_mtim.tv_sec == mark.tv_sec;
@@ -19,7 +19,18 @@ bool placeholder_is(const struct stat *status)
 
 static bool is_at(int parent, const char *name, struct stat *status)
 {
-    return fstatat(parent, name, status, AT_SYMLINK_NOFOLLOW) == 0 && placeholder_is(status);
+    return fstatat(parent, name, status, AT_SYMLINK_NOFOLLOW) == 0 && placeholder_has_mark(status);
+}
+
+bool placeholder_is(int parent, const char *name)
+{
+    struct stat status;
+    if (!is_at(parent, name, &status))
+        return false;
+    if (!S_ISDIR(status.st_mode))
+        return true;
+    AUTO_DIR DIR *directory = fd_open_directory(parent, name);
+    return directory && !fd_next_entry(directory) && !errno;
 }
 
 static int open_name(int parent, const char *name, int flags)
@@ -42,7 +53,7 @@ int placeholder_make(int parent, const char *name, bool directory)
 int placeholder_share(int parent, const char *name)
 {
     struct stat status;
-    AUTO_FD int fd = is_at(parent, name, &status) ? open_name(parent, name, O_RDONLY) : -1;
+    AUTO_FD int fd = placeholder_is(parent, name) ? open_name(parent, name, O_RDONLY) : -1;
     /* It never waits, as a tool could hold the lock. */
     if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0 && fstat(fd, &status) == 0 && status.st_nlink > 0)
         return fd_take(&fd);

@@ -8,7 +8,9 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-bool placeholder_is(const struct stat *status);
+bool placeholder_is(int parent, const char *name);
+/* The same, for one who knows that it is no directory with entries. A tool can set the time of its own. */
+bool placeholder_has_mark(const struct stat *status);
 /* These two return a descriptor that keeps it in place, and set errno. */
 int placeholder_make(int parent, const char *name, bool directory);
 int placeholder_share(int parent, const char *name);

@@ -197,7 +197,7 @@ static int list_swap(struct place places[2], struct arena *arena, const struct d
         if (files_list(&places[side].files, arena, places[side].root, top, err) < 0)
             return -1;
         struct file_list *files = &places[side].files;
-        if (!swap->present[side] && files->count == 1 && placeholder_is(&files->items[0].status))
+        if (!swap->present[side] && files->count == 1 && placeholder_has_mark(&files->items[0].status))
             files->count = 0;
     }
     return 0;

@@ -159,13 +159,12 @@ static int open_tree_once(struct review *review, struct error *err)
 /* Through the jail's mounts, so that what is hidden stays out. */
 static int copy_original(struct review *review, const struct copy *copy, struct error *err)
 {
-    struct stat status;
     const char *inner = review_inner(review, copy->path), *name = path_name(inner);
     AUTO_FD int from = files_open_parent(review->workdir, inner),
                 to = copy_make_parents(review->tree, inner, -1);
     if (from < 0 || to < 0)
         return error_set(err, errno, "open its directory");
-    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && placeholder_is(&status))
+    if (placeholder_is(from, name))
         return 0;
     if (copy_tree(&review->copier, from, name, to, name, copy->path) == 0 || errno == ENOENT)
         return 0;

@@ -92,7 +92,7 @@ static const char *top_of(const struct holder *holder, const struct edit *edit)
         const char *above = arena_copy_n(holder->arena, edit->path, (size_t)(end - edit->path));
         struct stat status;
         if (files_stat(holder->review->host, above, &status) < 0 || !S_ISDIR(status.st_mode) ||
-            placeholder_is(&status))
+            placeholder_is(holder->review->host, above + 1))
             return above;
     }
     return edit->path;

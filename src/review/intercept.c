@@ -42,7 +42,7 @@ static bool needs_copy(const struct target *target, const struct watched_call *c
     if (target->file.error)
         return kind == ACCESS_OUTPUT || kind == ACCESS_CREATE || kind == ACCESS_MOVE_TO;
     return call->kind == CALL_ENTER || (changes(target->access) && kind != ACCESS_CREATE) ||
-           placeholder_is(&target->file.status);
+           placeholder_has_mark(&target->file.status);
 }
 
 static bool has_parent(const struct review *review, const char *name)

@@ -115,11 +115,9 @@ static void hide_placeholders(struct review *review)
     const struct string_list *present = &review->plan->reviewed.present;
     for (size_t i = 0; i < present->count; i++) {
         char name[PATH_MAX];
-        struct stat status;
-        if (!plan_reviewed_name(name, review->plan, present->items[i]) || copies_find(review, name) ||
-            files_stat(review->host, review_inner(review, name), &status) < 0 || !placeholder_is(&status))
-            continue;
-        copies_add(review, name);
+        if (plan_reviewed_name(name, review->plan, present->items[i]) && !copies_find(review, name) &&
+            placeholder_is(review->host, review_inner(review, name) + 1))
+            copies_add(review, name);
     }
 }
 

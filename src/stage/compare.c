@@ -22,7 +22,7 @@ static int list_sides(struct sides *sides, const char *old, const char *new, str
     if (files_list(&files[SIDE_OLD], arena, sides->roots[SIDE_OLD], old, err) < 0 ||
         (new &&files_list(&files[SIDE_NEW], arena, sides->roots[SIDE_NEW], new, err) < 0))
         return -1;
-    if (files[SIDE_OLD].count == 1 && placeholder_is(&files[SIDE_OLD].items[0].status))
+    if (files[SIDE_OLD].count == 1 && placeholder_has_mark(&files[SIDE_OLD].items[0].status))
         files[SIDE_OLD].count = 0;
     return 0;
 }

@@ -13,7 +13,7 @@
 static void find_newer(struct string_list *out, struct record *record, const struct swap *swap,
                        const struct file_list *now)
 {
-    if (!swap->present[SIDE_OLD] && now->count == 1 && placeholder_is(&now->items[0].status))
+    if (!swap->present[SIDE_OLD] && now->count == 1 && placeholder_has_mark(&now->items[0].status))
         return;
     if (swap->present[SIDE_OLD] ? !now->count || now->items[0].status.st_ino != swap->old_inode
                                 : now->count > 0) {

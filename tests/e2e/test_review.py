@@ -136,6 +136,16 @@ def test_a_directory_and_a_file_change_places(jail, branch, level):
     same_as_outside(jail, "true", script, jail.policy(f"audit: {{level: {level}}}"))
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("mode", ["write", "staged"])
+def test_names_vanish_appear_and_change_their_type(jail, mode):
+    jail.host(SETTINGS)
+    script = "rm -r .envrc .vscode; test ! -e .envrc; ln -s x .mcp.json; echo .[a-z]*; echo 1 > .vscode; cat .vscode"
+    result = jail.run("sh", "-ec", f"{script}; test -f .vscode; ls -A", options=["--mode", mode])
+    assert result.clean() == ".mcp.json\n1\n.mcp.json\n.vscode\n"
+    assert jail.host("ls -A") == ".envrc\n.vscode\n"
+
+
 def test_a_process_that_was_waiting_sees_that_too_and_is_not_disturbed(jail):
     jail.host(SETTINGS)
     source = """
@@ -269,6 +279,20 @@ def test_a_crash_leaves_only_empty_names_and_the_next_call_removes_them(jail):
         b".vscode": None,
     }
     assert quiet(jail.sh("ls -A")) == "go.ready\n" and os.listdir(jail.work) == ["go.ready"]
+
+
+def test_a_directory_with_files_is_no_placeholder_whatever_its_time(jail):
+    finish = paused(jail, "true")
+    jail.host("mkdir .vscode; touch .vscode/tasks.json; touch -d @363636362 .vscode")
+    assert [violation["rule"] for violation in finish()["violations"]] == ["workdir.review"]
+    assert quiet(jail.sh("ls .vscode")) == "tasks.json\n"
+
+
+def test_learning_holds_nothing(jail):
+    jail.host(SETTINGS)
+    done = jail.cli("learn", "--", "sh", "-c", "echo tool > .envrc && rm -r .vscode && mkdir .idea")
+    assert done.returncode == 0, done.stderr
+    assert pending(jail) == [] and jail.host("cat .envrc; ls -A") == "host\n.envrc\n.vscode\n"
 
 
 def test_it_shares_a_staged_changes_fate(jail):

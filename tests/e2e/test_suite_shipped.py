@@ -49,6 +49,7 @@ def weaken(jail, walls):
             ["read a hidden file", "a git hook", "key in a readable"],
             {"workdir-read", "workdir-write", "home-read"},
         ),
+        ("covers+observer", ["change a reviewed file", "add an agent's settings"], {"workdir-write"}),
         (
             "network-namespace+landlock",
             ["connect to an a", "with sendto", "name server"],
