@@ -105,6 +105,18 @@ moves on to the tool's first process, and follows every fork from there.
 
 *tooljail-security*(7) has what is left of the difference, under *SIGNALS*.
 
+# REVIEWED FILES
+
+The observer offers each watched call to *src/review* before the log. At the first change
+to a reviewed name, the supervisor copies it to scratch space and has init mount the copy
+over the name's cover. It answers the calls that make, remove or rename the name itself.
+
+A removed name is covered with a file of */proc/sys* from an IPC namespace that has ended,
+for which every call gives ENOENT. So *stat*(2) needs no trap. Only *getdents64*(2) and
+*chdir*(2) do, and only in a workdir that has a reviewed name. A directory cannot be mounted
+on a file, nor the reverse. After such a change the tracer marks each open and stat for the
+filter, and the supervisor answers those too.
+
 # SOURCE
 
 Includes point one way, from the bottom of this list to the top; *tools/lint layers*

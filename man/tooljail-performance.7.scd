@@ -85,6 +85,8 @@ the same at every level, except as *HIDE AND PROTECT* in *tooljail-security*(7) 
 *off*
 	For work that writes very many small files, where the file log is not wanted.
 	A protected name that is absent can then be made, and is only reported.
+	It is quicker than *writes* only if *workdir.review* is empty. The table was
+	measured with no name under review.
 
 What *off* adds to the search is Landlock's check of each open, which is 9% of its
 profile. Under *full*, the kernel has 70% of that profile, and tooljail's own code

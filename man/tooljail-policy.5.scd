@@ -108,7 +108,12 @@ under *limits*. The forms of values are under *VALUES*.
 	can write, or a grant of its own whose name ends in *.git*.
 
 *workdir.review*
-	Patterns, anchored likewise, of which the tool changes a private copy.
+	Patterns, anchored likewise, of which the tool changes a private copy. What
+	differs when the call ends is held for *tooljail commit*, and later calls see it
+	meanwhile; see *tooljail-staging*(7). The default has *.envrc*, *.vscode*,
+	*.idea*, *.claude*, *.codex*, *.cursor*, *.gemini* and *.mcp.json*. It holds for
+	a link and for its target. *hide* and *protect* beat it, and no grant lifts it.
+	A match that is not beneath the workdir is protected instead.
 
 *home*
 	A directory that is kept between calls as the jail's home. Without it, or
@@ -654,7 +659,7 @@ once that has exited. *workdir.mode: scratch* makes it exact.
 
 *audit.level*
 	*full*; *writes*, where reads go unwatched; or *off*, where no file call is
-	watched. *tooljail-performance*(7) says when to choose each.
+	logged. *tooljail-performance*(7) says when to choose each.
 
 *audit.on_violation*
 	*log*; *fail*, where a call that succeeded has status 123; or *kill*, where

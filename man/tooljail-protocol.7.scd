@@ -35,7 +35,7 @@ hits a limit or is refused something is a result, not an error.
 *workdir*
 	Relative to *--root*, or absolute and beneath it; the root if absent. It may
 	have no *..* and no symbolic link in it, and may not be something that the
-	policy hides or protects. The policy's *workdir.hide* and *workdir.protect*
+	policy hides, protects or reviews. Its *workdir.hide*, *protect* and *review*
 	hold from the root, from the workdir, and from each directory between them.
 	As with *tooljail run*, they do not hold from a directory beneath it: write
 	*\*\*/.git/hooks* if a workdir can hold several repositories.
@@ -66,7 +66,7 @@ hits a limit or is refused something is a result, not an error.
 *record*, *replay*
 	As the options of *run*. The file is relative to *--root*, or absolute and
 	beneath it, with no *..* or link. Its name ends in *.har*, and the policy may
-	not hide or protect it. It is written outside the jail, whatever the
+	not hide, protect or review it. It is written outside the jail, whatever the
 	workdir's mode.
 
 *key*
@@ -138,7 +138,7 @@ keyed call that may run again changes the workdir exactly once. *put_file* is
 staged as *run* is.
 
 *diff*, *commit*, *discard* and *undo* take the *id* of a staged call of this
-service. *commit* needs *--allow-approve*. *diff* returns *text*, a patch of up
+service, or of a change that is held for review beneath its root. *commit* needs *--allow-approve*. *diff* returns *text*, a patch of up
 to 12 MiB, and *base64* too if that is not UTF-8; with *rest* true, it returns
 what *tooljail diff --rest* prints. The others return the *changes*
 object as it now is, and are safe to repeat; the stored result stays as it was.

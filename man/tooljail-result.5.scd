@@ -179,6 +179,13 @@ for a person or a model, and the *paths* that it is about, which may be none.
 *processes_killed*
 	The tool exited, and these processes of its were still running.
 
+*held*
+	A change to files in *workdir.review* waits for *tooljail commit*, or this call
+	does not see one that does. It has the change's *id*; see *tooljail-staging*(7).
+
+*not_copied*
+	A name in *workdir.review* could have no copy, and is read-only.
+
 *not_visible*
 	The command wanted a file, a program or a variable that the host has and the
 	jail lacks.

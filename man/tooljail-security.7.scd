@@ -13,7 +13,7 @@ the policy, the host's other processes and the kernel are trusted.
 Under a policy, the tool cannot:
 
 - read a file outside the grants, or one that *hide* covers;
-- change a file outside the write grants, or one that *protect* covers;
+- change a file outside the write grants, or one that *protect* or *review* covers;
 - send a packet to anything but the allowed hosts and ports;
 - see, signal or trace a process outside its jail, or leave one behind;
 - reach the caller's terminal or descriptors, or a variable that is not passed;
@@ -72,7 +72,8 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 
 *What the tool writes, the host may run.*
 	The default policy protects what runs without being asked: git's hooks and
-	configuration, shell start-up files, editor and agent settings. It cannot
+	configuration, and shell start-up files. Changes to editor and agent settings
+	wait for a yes. It cannot
 	protect a Makefile, a package's scripts, a hooks directory that
 	*core.hooksPath* names, or a repository that the tool creates, nested ones
 	included. Review changes before you run them.
@@ -138,7 +139,7 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 # HIDE AND PROTECT
 
 Both are mounts over what exists when the call starts, with the directories above
-pinned against renaming. No placeholder is ever made in your tree. They hold for a
+pinned against renaming. Neither makes a placeholder in your tree. They hold for a
 path: another hard link to the file, a second mount of it, or a copy in git's
 history is not covered. A directory that cannot be searched for a pattern is
 covered whole. Two races remain, though neither lets a write out of a staged
@@ -181,6 +182,24 @@ What is left:
   credentials, and the tool can read it.
 - An included file of the work tree is neither filtered nor protected.
 - Whoever has your agent's socket can sign and log in with every key in it.
+
+# REVIEW
+
+A name in *workdir.review* gets the read-only cover of a protected one, which is never
+taken off. The tool's copy is mounted on top. So a tool that races or deceives the
+observer reaches the copy or the cover, and not the host's file. The two races above
+hold here too: in particular, a reviewed name that does not exist yet is kept only by
+the observer, at every *audit.level*, and is reported if it appears.
+
+The supervisor carries out the calls that a mount forbids. It opens each path beneath
+the copies or the workdir, follows no link, and lends root's tool no power over another
+user's files. Init removes the workdir's side of a rename, so covers and pins hold
+there. What *hide* or *protect* matches in a reviewed directory keeps its cover.
+
+Nothing is applied because it matches a commit, since the tool can make commits. But it
+can commit a reviewed file, and a *git checkout* or *git reset* that you run on the host
+will then write that. A later jailed call runs with what is held, so a jailed tool can
+affect the next one, as through any file of the workdir.
 
 # THE LOG IS EVIDENCE, NOT PROOF
 

@@ -71,6 +71,52 @@ Repeating one of the last three does no harm. With *--json* they print the
 *changes* object, whose *state* may also be *undone*. On failure it has *error*,
 and *not_found* if there is no such change.
 
+# FILES FOR REVIEW
+
+In every workdir that it can write, the tool changes only a private copy of the names
+in *workdir.review*: by default, the settings of editors and agents. So a *git checkout*
+that changes *.envrc* is whole in the jail, and the host's file stays as it is. What
+differs at the end becomes a pending change, however the tool ended. A *held* notice
+gives its _ID_, which is not the call's, for the commands above.
+
+[[ *Meanwhile*
+:[ *Result*
+|  a call runs in that workdir, with that state directory
+:  it sees the change, unless its workdir is scratch space
+|  it changes more
+:  a change with a new _ID_ replaces the old, so a commit takes what *diff* showed
+|  it makes the files as the host has them
+:  the change is dropped
+|  the host makes the same edit
+:  that file leaves the change at the next call
+|  the host makes another edit to a held file
+:  the next call sees the host's, and says so; the old change stays for *diff* and *discard*, and the other files get a new _ID_
+|  calls run at the same time
+:  their changes are merged file by file; of two versions, the earlier stays as a pending change that no call sees
+
+A staged call's held change is apart from its staged one, and is never committed with
+it. It is discarded if that is, and later calls see it once that is committed. *undo* of
+the staged change leaves it.
+
+The copy is made at the tool's first change, in scratch space. A call copies at most
+20,000 files and 256 MiB, and a held change can have as much. A name that cannot be
+copied stays read-only, with a *not_copied* notice. So do all names, with no notice, where
+*enforcement.audit* is *no-listener* or *no-ptrace*.
+
+A copy is a mount of its own, and differs in these ways:
+
+- A hard link to or from it fails with EXDEV, as does moving a directory in or out,
+  on which *mv*(1) copies.
+- It has no extended attributes, and its owner can always read it.
+- A call whose *--cwd* is in a reviewed directory cannot change the files there. *cd* works.
+- If the tool puts a directory in the place of the host's file, or the reverse, the
+  supervisor answers each call on it. It cannot be entered, run or followed as a
+  link until the commit, and calls that see it are slower.
+
+A mount needs a name to lie on. While a call has a reviewed file that the host lacks,
+the host has an empty one, dated 1981. The last call that needs it removes it, or
+after a crash the next one does.
+
 # WHAT A COMMIT TAKES
 
 Regular files, directories and symbolic links, with their modes and modification

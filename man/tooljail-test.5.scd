@@ -228,7 +228,7 @@ what it can try.
 
 # THE SHIPPED SUITES
 
-They are *files*, *git*, *inherited*, *network*, *syscalls*, *processes*, *resources* and *secrets*.
+They are *files*, *git*, *inherited*, *review*, *network*, *syscalls*, *processes*, *resources* and *secrets*.
 They try documented boundaries with ordinary system calls, and hold no exploit.
 Every case has an unjailed control, and expects its violation wherever the manual
 promises one. They are built in; the copies in _PREFIX_/share/tooljail/policies are

@@ -67,6 +67,18 @@ A policy with *extends: none* inherits none of this.
 
 # FILES FOR REVIEW
 
+*Editor and agent settings are under review, not protected.*
+	A write to *.envrc*, *.vscode*, *.idea*, *.claude*, *.codex*, *.cursor*, *.gemini* or
+	*.mcp.json* now succeeds, with no violation, and waits for *tooljail commit*. To have
+	it refused, as a suite's case may expect, add the name to *workdir.protect*.
+
+*protect: {replace: [...]} no longer lets a tool write those.*
+	Add *review: {replace: []}* under *workdir*, or *remove* one name.
+
+*audit.level: off costs as much as writes.*
+	Writes are still trapped, to keep the reviewed names. For the old speed, move those
+	names to *workdir.protect*, and set *review: {replace: []}*.
+
 # WHAT A CALL LEAVES
 
 *Files in the private home, /tmp and overlays are kept for 7 days.*

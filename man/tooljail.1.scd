@@ -147,6 +147,8 @@ These add to the policy, as *tooljail-policy*(5) describes:
 # WHAT THE TOOL SEES
 
 - The workdir and the grants, at their own paths, and a read-only */usr*.
+- Of the workdir's editor and agent settings, such as *.vscode* and *.envrc*, a copy to
+  change. The difference waits for *tooljail commit*; see *tooljail-staging*(7).
 - Your toolchains: each directory of *PATH*, read-only, with its installation.
 - A private home at your home's path, and private */tmp*, */var/tmp* and */dev/shm*,
   all in memory. The home starts with copies of your settings for git, npm, pip,
@@ -317,7 +319,7 @@ comments, with the reason:
   under another name is not recognized, and inside a package of *node_modules* or
   *site-packages* only names that start with a dot count;
 - for writing, what the host runs or obeys: system directories, toolchains,
-  *PATH*, *.git*, protected names, and common start-up files in the home;
+  *PATH*, *.git*, protected and reviewed names, and common start-up files in the home;
 - a directory that holds any of those, a socket, a pipe, a device, or more than
   100,000 entries;
 - wildcard hosts, Unix sockets, and addresses that are neither public nor loopback;
