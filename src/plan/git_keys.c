@@ -186,14 +186,12 @@ static const char *refuse_value(const struct git_keys_context *context, const st
         fits = row->kind == VALUE_WORD;
     else if (row->kind == VALUE_WORD)
         fits = is_line(value) && consists_of(value, ALPHANUMERIC "-");
-    else if (row->kind == VALUE_LINE)
+    else if (row->kind == VALUE_LINE || (row->kind == VALUE_REMOTE && names_remote(context->after, value)))
         fits = is_line(value);
     else if (row->kind == VALUE_TEXT)
         fits = !has_control(value, "\n\t");
     else if (row->kind == VALUE_CHOICE)
         fits = !strchr(value, '|') && strstr(row->choices, arena_printf(context->arena, "|%s|", value));
-    else if (row->kind == VALUE_REMOTE && names_remote(context->after, value))
-        fits = is_line(value);
     else
         return refuse_url(context, value);
     if (fits)

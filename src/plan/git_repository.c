@@ -139,7 +139,10 @@ static void plan_config(struct planner *planner, const struct ruled_paths *match
         bool includes = git_item_includes(item);
         if (!includes && !git_item_names_file(planner, item))
             continue;
-        const char *path = git_named_path(planner, includes ? directory : plan->workdir, item->value);
+        const char *base = plan->workdir;
+        if (includes)
+            base = directory;
+        const char *path = git_named_path(planner, base, item->value);
         if (!path)
             continue;
         struct host_path found = host_locate(&planner->host, path);

@@ -75,7 +75,7 @@ LFS pulls and pushes:
     echo new > new.bin; git add new.bin; git commit -qm New
     git push
   expect: [a large logo, main -> main]
-  mask: '\w+ LFS objects: .*\n'  # It shows its progress only at times.
+  mask: ['(?<=locksverify true\n)(\w+ LFS objects: .*\n)*', '\w+ LFS objects: .*\n']  # It shows its progress only at times.
   varies: [.git/lfs/cache]
 
 over ssh, with the agent and known_hosts granted:
