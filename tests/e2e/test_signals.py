@@ -59,7 +59,6 @@ def test_deferred_signals_keep_their_values_and_order(jail):
     assert probe(jail, "queue").clean() == "0 failures, 0 out of order\n"
 
 
-@pytest.mark.kernel
 def test_an_exec_from_a_second_thread_leaves_no_signal_blocked(jail):
     result = jail.sh(f"for i in $(seq 20); do {PROBE} exec; done", options=["--read", BIN])
     assert result.clean() == "SigBlk:\t0000000000000000\n" * 20
