@@ -241,11 +241,10 @@ a hidden file that is untracked and not ignored:
   run: |
     git diff
     git add -A
-    # The user hid the file, so only the twin outside can add it or list it.
-    host: git rm -q --cached --ignore-unmatch key.txt && git prune
     git stash
-    git stash pop -q
+    git stash pop
   expect: +five
+  afterwards: test -z "$(git ls-files key.txt)" && grep -q MADEUP key.txt && grep -q five src/main.txt
   boundary: the policy hides it
   says: key\.txt is hidden, so git takes it for ignored
 
