@@ -105,8 +105,8 @@ copied stays read-only, with a *not_copied* notice. So do all names, with no not
 
 A copy is a mount of its own, and differs in these ways:
 
-- A hard link to or from it fails with EXDEV, as does moving a directory in or out,
-  on which *mv*(1) copies.
+- A hard link to or from it fails with EXDEV. A rename in or out copies, and so is not
+  atomic.
 - It has no extended attributes, and its owner can always read it.
 - A call whose *--cwd* is in a reviewed directory cannot change the files there. *cd* works.
 - If the tool puts a directory in the place of the host's file, or the reverse, the

@@ -149,7 +149,10 @@ static int unlink_file(const struct root *root, const struct plan *plan, const c
     AUTO_FD int workdir = resolve_open(root->tree, plan->workdir);
     AUTO_FD int parent = fd_open(workdir, path_parent(above, path + strlen(plan->workdir)), O_PATH,
                                  RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
-    return parent < 0 ? -1 : unlinkat(parent, path_name(path), 0);
+    if (parent < 0)
+        return -1;
+    int status = unlinkat(parent, path_name(path), 0);
+    return status < 0 && errno == EISDIR ? unlinkat(parent, path_name(path), AT_REMOVEDIR) : status;
 }
 
 static int obey(const struct request *request, const struct root *root, const struct plan *plan, int fds[2])

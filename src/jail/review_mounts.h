@@ -16,7 +16,7 @@ enum review_order {
     REVIEW_OPEN,   /* makes REVIEW_DIRECTORY, and returns two mounts of it: writable, and read-only */
     REVIEW_SHOW,   /* mounts the copy on the name */
     REVIEW_VANISH, /* mounts on the name something for which every call fails with ENOENT */
-    REVIEW_UNLINK, /* a file of the workdir's */
+    REVIEW_UNLINK, /* a file or an empty directory of the workdir's */
 };
 
 /* Init: answers one request. Fails when the supervisor has closed SERVICE. */

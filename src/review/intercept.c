@@ -129,7 +129,8 @@ static enum stand_in intercept_rename(struct review *review, const struct trappe
         find_target(&ends[i], review, trapped, &trapped->decoded->accesses[i]);
     if (ends[0].is_unguarded || ends[1].is_unguarded)
         return refuse(review, trapped, EROFS);
-    if (!ends[0].copy && !ends[1].copy)
+    /* A pin's EBUSY is better than EXDEV, on which mv(1) would take the directory apart. */
+    if (!ends[0].copy && (!ends[1].copy || plan_pin_at(review->plan, ends[0].file.path)))
         return STAND_IN_NONE;
     const struct copy *copy = ends[0].copy;
     if (copy == ends[1].copy && copy->view == VIEW_MOUNTED && !is_top(&ends[0]) && !is_top(&ends[1]))

@@ -19,8 +19,8 @@ git checkout -qb feat; echo feat > .envrc; echo feat > .vscode/s.json; rm .vscod
 mkdir -p .vscode/a/b .idea; echo deep > .vscode/a/b/c; echo feat > .idea/x; echo feat > .mcp.json
 git add -A; git commit -qm feat
 git checkout -qb link main; ln -sf code .envrc; git add -A; git commit -qm link
-git checkout -qb swapped main; rm -r .envrc .vscode; mkdir .envrc; echo 1 > .envrc/a; echo 2 > .envrc/b; echo 3 > .vscode
-git add -A; git commit -qm swapped
+git checkout -qb swapped main; rm -r .envrc .vscode; mkdir .envrc; echo 1 > .envrc/a; echo 2 > .envrc/b
+echo 3 > .vscode; git add -A; git commit -qm swapped
 git checkout -qb linked main; rm -r .vscode; ln -s elsewhere .vscode; git add -A; git commit -qm linked
 git checkout -qb side main; echo side > code; git commit -qam side
 git checkout -q main
@@ -105,6 +105,7 @@ def same_as_outside(jail, start, script, options=()):
         ("true", "git reset -q --hard feat"),
         ("mkdir -p .idea/a; touch .idea/a/b .mcp.json .vscode/extra", "git clean -qfdx"),
         ("true", "git mv .envrc env; git mv .vscode/s.json s.json; git mv code .mcp.json"),
+        ("git checkout -q feat", "git mv .vscode editor; git mv editor/a .idea/a; git mv editor .claude"),
         ("true", "sed -i s/host/tool/ .envrc .vscode/s.json; chmod 600 .envrc"),
         ("true", "mv .envrc .envrc~; echo new > .envrc; rm .envrc~; echo more >> .envrc"),
         ("git checkout -q feat", "rm -r .vscode; find .idea -delete"),
@@ -349,6 +350,8 @@ def test_a_hidden_file_stays_out_of_the_copy_and_of_the_change(jail):
         "mv .git/config .mcp.json",
         "mv hidden .mcp.json",
         "mv .envrc HEAD",
+        "mv .git .idea",
+        "mv -T .vscode .git/hooks",
         "ln -s .git dir; mv .envrc dir/config",
     ],
 )
