@@ -74,9 +74,11 @@ exit statuses and signals:
   expect: [141 0, trapped]
 
 job control:
-  run: set -m; sleep 9 & kill -STOP $!; kill -CONT $!; kill $!; wait $! 2> /dev/null; echo "ended $?"
-  expect: ended 143
-  mask: '\n?\[1\].*\n'  # The shell reports the job only if it sees the change in time.
+  # The shell's reports about the job come at no fixed time.
+  run: |
+    exec 2> /dev/null; set -m; sleep 99 & kill -STOP $!; wait $!; echo "stopped $?"
+      bg > /dev/null; kill $!; wait -f $!; echo "ended $?"
+  expect: [stopped 147, ended 143]
 
 a large output:
   run: seq 200000
