@@ -212,7 +212,7 @@ Each kind has room for 10 notices, and each notice for 20 paths and a message of
 	Those of the violation, when it first occurs.
 
 *notice*
-	Those of the notice.
+	Those of the notice, with its *id* as *change*.
 
 *connection*
 	An allowed one, when it ends: *target* as the tool asked for it, the

@@ -82,3 +82,10 @@ json_t *notice_to_json(const struct notice *notice)
     return json_pack("{ss so so ss*}", "kind", notice->kind, "paths", paths, "message",
                      text_json(notice->message), "id", notice->id);
 }
+
+json_t *notice_to_event(json_t *notice)
+{
+    if (json_object_set(notice, "change", json_object_get(notice, "id")) == 0)
+        json_object_del(notice, "id");
+    return notice;
+}

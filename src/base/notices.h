@@ -36,3 +36,6 @@ void notices_add_all(struct notices *notices, const struct notices *more);
 void notices_free(struct notices *notices);
 
 json_t *notice_to_json(const struct notice *notice);
+/* Makes such a NOTICE the fields of an event, whose `id` is the call's: its own becomes `change`. Returns it.
+ */
+json_t *notice_to_event(json_t *notice);

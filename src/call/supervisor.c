@@ -66,7 +66,7 @@ static void on_new_violation(void *owner, const struct violation *violation)
 
 static void on_new_notice(void *owner, const struct notice *notice)
 {
-    emit(owner, "notice", notice_to_json(notice));
+    emit(owner, "notice", notice_to_event(notice_to_json(notice)));
 }
 
 /* From any thread. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/notices.h"
 #include "flow/channel.h"
 #include "flow/methods.h"
 #include "flow/run.h"
@@ -58,7 +59,7 @@ static void tell_events(const struct ticket *ticket, json_t *result)
         notify(ticket, result, "violation", json_copy(json_array_get(violations, i)));
     const json_t *notices = json_object_get(result, "notices");
     for (size_t i = 0; i < json_array_size(notices); i++)
-        notify(ticket, result, "notice", json_copy(json_array_get(notices, i)));
+        notify(ticket, result, "notice", notice_to_event(json_copy(json_array_get(notices, i))));
     notify(ticket, result, "result", json_copy(result));
 }
 

@@ -220,6 +220,23 @@ static void take(struct proposals *proposals, const json_t *violation)
         LIST_ADD(arena, &proposals->notes, arena_printf(arena, "%s: %s", cause, reason));
 }
 
+/* Node tries each node_modules from the nearest outwards, so it came to this one for want of an earlier. */
+static bool is_fallback(const json_t *violations, size_t index)
+{
+    char outer[PATH_MAX];
+    const char *target = wire_text(json_array_get(violations, index), "target");
+    if (strlen(target) >= PATH_MAX || target[0] != '/' || strcmp(path_name(target), "node_modules") != 0)
+        return false;
+    path_parent(outer, target);
+    for (size_t i = 0; i < index; i++) {
+        const char *earlier = wire_text(json_array_get(violations, i), "target");
+        if (path_within(earlier, outer) && !path_within(earlier, target) &&
+            strcmp(path_name(earlier), "node_modules") == 0)
+            return true;
+    }
+    return false;
+}
+
 /*
  * Tools look for much that they do not need, but cc and make never open what a stat did not find. The
  * latest look is the likeliest cause of a failure. Each try doubles the guesses, to keep the rounds few.
@@ -230,7 +247,7 @@ static void guess(struct proposals *proposals, const json_t *violations)
     for (size_t i = proposals->count; i-- > 0 && proposals->items[i].guess;)
         limit++;
     for (size_t i = json_array_size(violations); i-- > 0 && proposals->count < limit;)
-        if (is_look(json_array_get(violations, i)))
+        if (is_look(json_array_get(violations, i)) && !is_fallback(violations, i))
             take(proposals, json_array_get(violations, i));
 }
 

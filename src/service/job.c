@@ -200,9 +200,9 @@ json_t *job_interrupted_result(struct service *service, const char *id, const ch
         bool is_notice = wire_text_is(entry, "type", "notice");
         if (is_notice)
             json_object_del(entry, "time");
-        /* A held change has the id of its call. */
-        if (!wire_text_is(entry, "kind", "held"))
-            json_object_del(entry, "id");
+        json_object_del(entry, "id");
+        if (json_object_set(entry, "id", json_object_get(entry, "change")) == 0)
+            json_object_del(entry, "change");
         if (json_object_del(entry, "type") == 0)
             json_array_append(json_object_get(result, is_notice ? "notices" : "violations"), entry);
     }

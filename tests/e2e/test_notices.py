@@ -38,6 +38,14 @@ def test_a_notice_is_printed_logged_and_in_the_result(jail, verb):
     assert jail.cli(verb, "-q", "--", "sh", "-c", LEAVES).stderr == ""
 
 
+def test_the_event_of_a_held_change_keeps_the_calls_id(jail):
+    put(jail.work / ".vscode/settings.json")
+    result = jail.sh("echo x > .vscode/settings.json", options=["--log", jail.outside / "log"])
+    events = list(map(json.loads, (jail.outside / "log").read_text().splitlines()))
+    assert {event["id"] for event in events} == {result["id"]}
+    assert [event["change"] for event in events if event["type"] == "notice"] == [result["notices"][0]["id"]]
+
+
 def test_the_service_stores_notices_and_opens_a_result_without(jail, service):
     client = service.start()
     result = client.run(**sh(LEAVES, key="k"))
