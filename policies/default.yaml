@@ -505,10 +505,15 @@ audit:
     - {op: read, target: ~/.npm/_*/**, program: "*/node", harmless: true}
     # What Chromium does at each start, whatever the page.
     - {op: write, target: /usr/lib/chrom*/extensions, harmless: true}
+    - {op: read, target: ~/.config/*chrom*/Crash Reports/**, harmless: true}
+    - {op: read, target: /sys/bus/pci/**, program: "*/chrom*", harmless: true}
     - {op: socket, target: "socket(family 16, protocol 15)", program: "*/chrom*", harmless: true}
     - {op: connect, target: "\\[2001:4860:4860::8888]:443/udp", program: "*/chrom*", harmless: true}
     - {op: resolve, target: "clients[0-9].google.com"}
     - {op: resolve, target: android.clients.google.com}
+    - {op: resolve, target: optimizationguide-pa.googleapis.com}
+    - {op: resolve, target: content-autofill.googleapis.com}
+    - {op: resolve, target: safebrowsing.googleapis.com}
     - {op: resolve, target: redirector.gvt1.com}
     - {op: resolve, target: update.googleapis.com}
     # Plain settings.

@@ -145,6 +145,14 @@ static void explain_words(struct result *result, const struct plan *plan, char *
     }
 }
 
+/* A read of what the host lacks too would have failed outside. A tool that misses ~/.cache makes it. */
+static bool may_be_why(const struct plan *plan, const struct violation *refusal)
+{
+    struct resolved found;
+    return strcmp(refusal->op, "read") != 0 ||
+           (host_has(&found, refusal->target) && !plan_is_shared_directory(plan->home, refusal->target));
+}
+
 /*
  * Runtimes look for many directories and system files, and do the same with or without them. But a script
  * looks in order to choose, and a file of the user's is looked for in order to be read.
@@ -171,7 +179,7 @@ static void explain_stats(struct result *result, const struct plan *plan, bool f
     for (size_t i = log->stats.count; i-- > 0 && shown < CLUES_SHOWN;) {
         const struct violation *stat = &log->stats.items[i];
         if (is_listed(log->items, log->count, stat->target) || has_notice(&result->notices, stat->target) ||
-            (!failed && !stat_matters(plan, stat)))
+            (!(failed && may_be_why(plan, stat)) && !stat_matters(plan, stat)))
             continue;
         bool writes = strcmp(stat->op, "write") == 0;
         if (writes && access(stat->target, W_OK) < 0)
@@ -195,21 +203,14 @@ static void explain_filtered_copies(struct result *result)
                        copies->items[i].target);
 }
 
-/* A read of what the host lacks too would have failed outside. */
-static bool may_be_why(const struct violation *refusal)
-{
-    struct resolved found;
-    return strcmp(refusal->op, "read") != 0 || host_has(&found, refusal->target);
-}
-
-static void explain_quieted(struct result *result)
+static void explain_quieted(struct result *result, const struct plan *plan)
 {
     const struct violations *log = &result->violations;
     size_t shown = 0;
     /* The last are the likeliest. */
     for (size_t i = log->quieted.count; i-- > 0 && shown < CLUES_SHOWN;) {
         const struct violation *refusal = &log->quieted.items[i];
-        if (!may_be_why(refusal) ||
+        if (!may_be_why(plan, refusal) ||
             (refusal->target[0] == '/' && has_notice(&result->notices, refusal->target)))
             continue;
         notices_printf(&result->notices, "quieted", refusal->target[0] == '/' ? refusal->target : NULL,
@@ -232,6 +233,6 @@ void explain_result(struct result *result, const struct plan *plan, char *const 
         explain_words(result, plan, argv, failed);
     if (!failed)
         return;
-    explain_quieted(result);
+    explain_quieted(result, plan);
     explain_filtered_copies(result);
 }

@@ -68,7 +68,8 @@ static int plan_parts(struct planner *planner, struct error *err)
     generated_plan(planner);
     if (layout_plan(planner, err) < 0 || covers_plan(planner, err) < 0)
         return -1;
-    planner->command = (struct command){.arena = &planner->plan->arena, .directory = planner->plan->cwd, .plan = planner->plan};
+    planner->command = (struct command){
+        .arena = &planner->plan->arena, .directory = planner->plan->cwd, .plan = planner->plan};
     command_read(&planner->command, planner->request->argv);
     command_explain_namespaces(&planner->command, planner->plan);
     environment_plan(planner);

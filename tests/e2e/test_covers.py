@@ -103,6 +103,7 @@ def test_a_namespace_of_the_tools_own_does_not_lift_a_cover(jail):
     jail.host("mkdir a; echo canary > a/.env")
     script = "id -u; umount a/.env; cat a/.env; find /dev/.tooljail -type f -exec cat {} +"
     policy = "workdir: {hide: [a/.env]}\nsyscalls: {allow: [unshare, umount2]}\naudit: {level: off}"
+    policy += "\ninherit: {settings: {replace: []}}"  # or find would print their copies
     out = jail.run("unshare", "--map-current-user", "--keep-caps", "sh", "-c", script, policy=policy).out
     assert out.strip().isdigit()
 

@@ -173,7 +173,7 @@ dates and encodings:
   expect: [01:00CET, e9]
 
 the host's name:
-  run: hostname; uname -n; getent hosts localhost
+  run: hostname; uname -n; getent ahosts localhost
   expect: laptop
 
 times, sparse files and extended attributes:
