@@ -284,3 +284,13 @@ def test_temporal(reader, client, worker, session):
         wait_for(lambda: "make" in reader.type(query)[0], "its question")
         assert "It is fixed." in reader.type("\n".join(rest))[0]
     assert (reader.work / "made").read_text() == "built\n"
+
+
+@runs(notice=("tooljail-result.5", '"kind": "files_left"'), line=("tooljail.1", "does not outlast"))
+def test_the_notice_of_files_that_were_left(jail, notice, line):
+    shown, script = json.loads(notice), "mkdir -p src; touch src/a; mv src /tmp/backup"
+    (real,) = jail.sh(script)["notices"]
+    assert real["message"].startswith(shown["message"].removesuffix("..."))
+    assert {**real, "message": ""} == {**shown, "message": ""}
+    start = " ".join(line.split()).split("2026")[0].replace("/home/ada", str(jail.home))
+    assert jail.cli("run", "--", "sh", "-c", script).stderr.startswith(start)
