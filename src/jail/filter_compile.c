@@ -270,10 +270,14 @@ static int compile(struct buffer *out, struct compiler compiler, uint32_t otherw
     compiler.context = seccomp_init(otherwise);
     if (!compiler.context)
         return error_set(err, ENOMEM, "compile the system call filter");
+    errno = 0;
     compiler.error = configure(&compiler);
     fill(&compiler);
     if (!compiler.error)
         compiler.error = export(out, compiler.context);
+    /* libseccomp goes on past some failed allocations, and then exports a program with other rules. */
+    if (errno == ENOMEM)
+        compiler.error = ENOMEM;
     seccomp_release(compiler.context);
     return compiler.error ? error_set(err, compiler.error, "compile the system call filter") : 0;
 }
