@@ -147,7 +147,7 @@ static int take_removals(struct editor *editor)
         size_t index = editor->in_host[i];
         if (editor->in_proposed[i] != UNMATCHED)
             continue;
-        const char *reason = git_keys_refuse_removal(item);
+        const char *reason = git_keys_refuse_removal(&editor->context, item);
         if (!item->name && index != UNMATCHED && withholds_in_section(editor, index))
             reason = "it holds a credential that the jail's copy lacks";
         if (reason)

@@ -68,6 +68,8 @@ static const struct harmless_key harmless_keys[] = {
 
 static const char unlisted[] = "it is not among the settings known to make the host run nothing";
 static const char odd_value[] = "its value is not of a form known to be harmless";
+static const char promisor_without_url[] =
+    "git would take the promisor remote's name for a path, and fetch from it";
 
 static const struct harmless_key *find_key(const struct git_item *item)
 {
@@ -119,9 +121,14 @@ static const char *host_of(const char *authority)
     return authority;
 }
 
-/* ssh gets the user and the host as an argument, and may put them into a ProxyCommand. */
+/*
+ * ssh gets the user and the host as an argument, and may put them into a ProxyCommand. For git, an "@[" even
+ * in the path starts the host, and url.*.insteadOf can hand any URL to ssh.
+ */
 static bool is_plain_authority(const char *url, const char *authority)
 {
+    if (strchr(strstr(url, authority) + strlen(authority), '[') || strcasestr(url, "%5b"))
+        return false;
     const char *host = host_of(authority);
     bool is_http =
         strncmp(url, "https://", strlen("https://")) == 0 || strncmp(url, "http://", strlen("http://")) == 0;
@@ -178,6 +185,20 @@ static bool names_remote(const struct git_config *config, const char *name)
     return strcmp(name, ".") == 0;
 }
 
+/* Any command that misses an object fetches it from such a remote, unasked. */
+static bool is_promisor(const struct git_item *item)
+{
+    return git_item_is(item, "remote.*.promisor") || git_item_is(item, "remote.*.partialCloneFilter");
+}
+
+static bool has_promisor(const struct git_config *config, const char *name)
+{
+    for (size_t i = 0; i < config->count; i++)
+        if (is_promisor(&config->items[i]) && strcmp(config->items[i].subsection, name) == 0)
+            return true;
+    return false;
+}
+
 static const char *refuse_value(const struct git_keys_context *context, const struct harmless_key *row,
                                 const char *value)
 {
@@ -199,11 +220,15 @@ static const char *refuse_value(const struct git_keys_context *context, const st
     return odd_value;
 }
 
-/* A remote's name becomes an argument, and a submodule's a path. */
+/* A remote's name becomes an argument, and its URL if it has no other. A submodule's becomes a path. */
 static const char *refuse_subsection(const struct git_item *item)
 {
-    if (item->subsection &&
-        (!*item->subsection || !is_line(item->subsection) || strstr(item->subsection, "..")))
+    const char *name = item->subsection;
+    if (!name)
+        return NULL;
+    bool is_like_url = strspn(name, "/.~") || strchr(name, ':');
+    if (!*name || !is_line(name) || strstr(name, "..") ||
+        (is_like_url && strcasecmp(item->section, "remote") == 0))
         return "its name is not of a form known to be harmless";
     return NULL;
 }
@@ -216,12 +241,17 @@ const char *git_keys_refuse_addition(const struct git_keys_context *context, con
     const char *reason = refuse_subsection(item);
     if (reason || !row)
         return reason;
+    if (is_promisor(item) && !names_remote(context->after, item->subsection))
+        return promisor_without_url;
     return refuse_value(context, row, item->value);
 }
 
 /* To take a setting away can arm the host too, as with core.hooksPath = /dev/null. */
-const char *git_keys_refuse_removal(const struct git_item *item)
+const char *git_keys_refuse_removal(const struct git_keys_context *context, const struct git_item *item)
 {
+    if (git_item_is(item, "remote.*.url") && has_promisor(context->after, item->subsection) &&
+        !names_remote(context->after, item->subsection))
+        return promisor_without_url;
     if (!item->name || find_key(item) || git_item_is(item, "branch.*.*") || git_item_is(item, "remote.*.*") ||
         git_item_is(item, "submodule.*.*"))
         return NULL;

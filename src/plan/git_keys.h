@@ -15,6 +15,6 @@ struct git_keys_context {
 
 /* Each gives the reason why the change is refused, or NULL. ITEM may be a header. */
 const char *git_keys_refuse_addition(const struct git_keys_context *context, const struct git_item *item);
-const char *git_keys_refuse_removal(const struct git_item *item);
+const char *git_keys_refuse_removal(const struct git_keys_context *context, const struct git_item *item);
 /* For a setting that keeps its name and value, as its remote, branch or submodule is renamed. */
 const char *git_keys_refuse_move(const struct git_item *item);

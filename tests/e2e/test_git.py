@@ -248,6 +248,13 @@ HARMFUL = {
     "git remote add x evil://host.test/": "remote.x.url",
     "git remote add x ssh://-oProxyCommand=evil/a": "remote.x.url",
     "git remote add x 'ssh://`evil`/a'": "remote.x.url",
+    "git remote add x 'ssh://host.test/a@[`evil`]/a'": "remote.x.url",
+    "git remote add x 'host.test:a@[`evil`]:a'": "remote.x.url",
+    "git remote add x 'ssh://host.test/a%40%5B`evil`%5D/a'": "remote.x.url",
+    "git config remote.evil::a.url https://host.test/a": "remote.evil::a",
+    "git config remote./evil.url https://host.test/a": "remote./evil",
+    "git config remote.evil.promisor true": "remote.evil.promisor",
+    "git config remote.evil.partialCloneFilter blob:none": "remote.evil.partialCloneFilter",
     "git config -- remote.x.url --upload-pack=evil": "remote.x.url",
     "git remote add x evil.git": "remote.x.url",
     "git remote add x ../work/evil.git": "remote.x.url",
@@ -298,6 +305,15 @@ def test_a_credential_for_any_host_gets_no_new_host(jail, scope):
     silent(jail.sh("git remote add fork https://host.test/b"))
     assert "any host" in jail.sh("git remote set-url origin https://other.test/a")["violations"][0]["hint"]
     assert "other.test" not in config_of(jail)
+
+
+def test_a_promisor_remote_keeps_a_url(jail):
+    jail.host("git init -q")
+    silent(jail.sh("git remote add a 'ssh://git@[::1]/my%20a' && git config remote.a.promisor true"))
+    assert "promisor" in jail.sh("git config --unset remote.a.url")["violations"][0]["hint"]
+    assert "url" in config_of(jail)
+    silent(jail.sh("git remote set-url a https://host.test/a && git remote rename a b && git remote remove b"))
+    assert "remote" not in config_of(jail)
 
 
 def test_what_the_host_changes_meanwhile_is_kept(jail):
