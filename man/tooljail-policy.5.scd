@@ -227,7 +227,8 @@ under *limits*. The forms of values are under *VALUES*.
 	the copy that it first got.
 
 *inherit.settings.path*
-	The file. A missing one is skipped.
+	The file. A missing one is skipped. With \* for a directory's name, it is each
+	such file that the jail would have anyway, as in a version manager's tree.
 
 *inherit.settings.in_toolchain*
 	In place of *path*: a file in each installation on *PATH*.
@@ -252,10 +253,10 @@ under *limits*. The forms of values are under *VALUES*.
 	unless it is a symbolic link.
 
 *inherit.settings.keep*
-	If given, the only keys to keep, as patterns of *fnmatch*(3).
+	If given, the only keys to keep, as extended patterns of *fnmatch*(3).
 
 *inherit.settings.drop*
-	More keys or sections to leave out, as patterns of *fnmatch*(3).
+	More keys or sections to leave out, as such patterns.
 
 *inherit.settings.read*
 	Keys whose values are paths to read, such as *cafile*.

@@ -82,7 +82,8 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 	That is each program on your *PATH* with its installation, each package in your
 	download caches, and your settings. Credentials are known by the names of their keys
 	and the forms of their values, so one under an unusual name, or in a script on *PATH*,
-	stays. Nothing is inherited on the word of a link or a file in a place that this policy
+	stays. So does one in a URL that a cache has recorded, as pre-commit's and conda's may.
+	Nothing is inherited on the word of a link or a file in a place that this policy
 	lets a jail write. *untrusted* has no settings or caches.
 
 *An allowed host is a way out.*
@@ -175,7 +176,9 @@ What is left:
 
 - A tool can point a remote at a host of its choosing, and your next push goes there.
   It can also remove a remote, and git then takes that name for a path, where the tool
-  may have made a repository with hooks. Look at *git remote -v* first.
+  may have made a repository with hooks, or reads any URL for it from *.git/remotes*.
+  Look at the remotes and branches in *.git/config* first. A refspec that the tool sets
+  can make a push forced, and git fetches from a promisor remote unasked.
 - A *config.worktree* that git makes during the call has no cover until the next. It is
   guarded like an absent name, and so is the record of a worktree that git has pruned.
 - While git on the host changes the configuration, its *config.lock* holds the

@@ -290,6 +290,9 @@ filesystem:
     - ~/.cargo/credentials
     - ~/.cargo/credentials.toml
     - ~/.gem/credentials
+    - ~/.local/share/gem/credentials
+    - ~/.rye/credentials
+    - ~/.cache/ms-playwright/mcp-*  # browser profiles, with their logins
     - ~/.claude/.credentials.json
     - ~/.codex/auth.json
     - /etc/shadow
@@ -315,7 +318,7 @@ inherit:
           GEM_HOME, GEM_PATH, PNPM_HOME, PYTHONHOME, PYTHONPATH, NODE_PATH, RUBYLIB, PERL5LIB, CLASSPATH, CPATH,
           C_INCLUDE_PATH, CPLUS_INCLUDE_PATH, LIBRARY_PATH, LD_LIBRARY_PATH, PKG_CONFIG_PATH, CMAKE_PREFIX_PATH,
           MANPATH, LOCPATH, TERMINFO, SSL_CERT_FILE, SSL_CERT_DIR, CURL_CA_BUNDLE, REQUESTS_CA_BUNDLE,
-          NODE_EXTRA_CA_CERTS, PHPRC, PHP_INI_SCAN_DIR, BASH_ENV, GIT_TEMPLATE_DIR, GIT_EXEC_PATH, GIT_SSL_CAINFO]
+          NODE_EXTRA_CA_CERTS, PHPRC, PHP_INI_SCAN_DIR, GIT_TEMPLATE_DIR, GIT_EXEC_PATH, GIT_SSL_CAINFO]
   variables: ["*_VERSION", "*FLAGS", "*_OPTS", "*_OPTIONS", "*_COLOR", "*_COLORS", "*_TELEMETRY_*", DO_NOT_TRACK,
               CI, DEBUG, COLORTERM, COLUMNS, LINES, EDITOR, VISUAL, PAGER, LESS, SHELL, EMAIL, SOURCE_DATE_EPOCH,
               POSIXLY_CORRECT, TIME_STYLE, QUOTING_STYLE, CC, CXX, AR, LD, FC, "CMAKE_*", "CTEST_*", "OMP_*",
@@ -366,11 +369,12 @@ inherit:
     - {path: ~/.gradle/gradle.properties, drop: ["*user*"], read: [org.gradle.java.home]}
     - {path: ~/.gemrc}
     # Bundler keeps a host's password under the host's own name.
-    - {path: ~/.bundle/config, drop: ["BUNDLE_[!BMFLW]*__*", "BUNDLE_*__[CON][ORE][MGT]", "BUNDLE_HTTP*"]}
+    - {path: ~/.bundle/config, keep: ["!(*__*)", "BUNDLE_@(BUILD|LOCAL|MIRROR|PATH)__*"],
+       drop: ["BUNDLE_*__@(COM|DEV|IO|NET|ORG)", "BUNDLE_HTTP*", BUNDLE_LOCALHOST]}
     - {path: ~/.config/composer/config.json, format: json, drop: [http-basic]}
     - {path: ~/.composer/config.json, format: json, drop: [http-basic]}
-    - {path: ~/.config/mise/config.toml, drop: ["\\[env*"]}
-    - {path: ~/.tool-versions, also_above: true}
+    - {path: ~/.config/mise/config.toml, drop: ["\\[env*", "\\[\\[env*"]}
+    - {path: ~/.tool-versions, format: whole, also_above: true}
     - {path: ~/.python-version, also_above: true}
     - {path: ~/.node-version, also_above: true}
     - {path: ~/.nvmrc, also_above: true}
@@ -404,10 +408,11 @@ inherit:
     - {path: ~/.config/fd/ignore, format: whole}
     - {path: ~/.cvsignore, format: whole}
     - {path: ~/.inputrc, format: whole}
-    - {path: ~/.jq}
+    - {path: ~/.jq, format: whole}
     - {path: ~/.gdbinit}
     - {path: ~/.config/gdb/gdbinit}
     - {path: ~/.mavenrc}
+    - {path: ~/.config/bash/env}  # stands for the file that BASH_ENV names, which often exports credentials
     - {path: ~/.pydistutils.cfg}
     - {path: ~/.curlrc, keep: ["-[sSLfiv]", "-[sSLf][sSLf]", "-[sSLf][sSLf][sSLf]", "-[sSLf][sSLf][sSLf][sSLf]", -w, -A, -m,
                                "*silent", "*show-error", "*location", "*fail", "*fail-with-body", "*include", "*compressed",
@@ -424,12 +429,41 @@ inherit:
     - {in_toolchain: .condarc}
     - {in_toolchain: conda-meta/state, format: json, drop: [env_vars]}
     - {in_toolchain: conf/settings.xml, format: xml, drop: [servers]}
+    - {in_toolchain: etc/conda/activate.d/env_vars.sh}
+    - {in_toolchain: bin/postactivate}
+    # The same in installations that are readable without being on PATH.
+    - {path: ~/.nvm/versions/node/*/etc/npmrc}
+    - {path: ~/.local/share/fnm/node-versions/*/installation/etc/npmrc}
+    - {path: ~/.local/share/mise/installs/node/*/etc/npmrc}
+    - {path: ~/.asdf/installs/nodejs/*/etc/npmrc}
+    - {path: ~/.virtualenvs/*/pip.conf}
+    - {path: ~/.virtualenvs/*/bin/postactivate}
+    - {path: ~/.local/pipx/venvs/*/pipx_metadata.json, format: json}
+    - {path: ~/.local/share/pipx/venvs/*/pipx_metadata.json, format: json}
+    - {path: ~/.local/share/uv/tools/*/uv-receipt.toml}
+    - {path: ~/.sdkman/candidates/maven/*/conf/settings.xml, format: xml, drop: [servers]}
+    - {path: ~/.rbenv/vars}
+    - {path: ~/.conda/envs/*/conda-meta/state, format: json, drop: [env_vars]}
+    - {path: ~/.conda/envs/*/etc/conda/activate.d/env_vars.sh}
+    - {path: ~/anaconda3/.condarc}
+    - {path: ~/anaconda3/envs/*/conda-meta/state, format: json, drop: [env_vars]}
+    - {path: ~/anaconda3/envs/*/etc/conda/activate.d/env_vars.sh}
+    - {path: ~/micromamba/.condarc}
+    - {path: ~/micromamba/envs/*/conda-meta/state, format: json, drop: [env_vars]}
+    - {path: ~/micromamba/envs/*/etc/conda/activate.d/env_vars.sh}
+    - {path: ~/miniconda3/.condarc}
+    - {path: ~/miniconda3/envs/*/conda-meta/state, format: json, drop: [env_vars]}
+    - {path: ~/miniconda3/envs/*/etc/conda/activate.d/env_vars.sh}
+    - {path: ~/miniforge3/.condarc}
+    - {path: ~/miniforge3/envs/*/conda-meta/state, format: json, drop: [env_vars]}
+    - {path: ~/miniforge3/envs/*/etc/conda/activate.d/env_vars.sh}
   moved_by:
     XDG_CACHE_HOME: ~/.cache
     XDG_CONFIG_HOME: ~/.config
     XDG_DATA_HOME: ~/.local/share
     ASDF_DATA_DIR: ~/.asdf
     ASDF_DIR: ~/.asdf
+    BASH_ENV: ~/.config/bash/env
     BUN_INSTALL: ~/.bun
     CARGO_HOME: ~/.cargo
     COMPOSER_HOME: ~/.config/composer

@@ -17,7 +17,7 @@ static const char *const words[] = {
 /* These also count at the end of a word, as in "PGPASSWORD". */
 static const char *const endings[] = {
     "accesskey", "apikey", "credential", "credentials", "passphrase", "passwd", "password", "passwords",
-    "privatekey", "secret", "secretkey", "secrets", "token", "tokens", "httpproxy", "httpsproxy"};
+    "privatekey", "secret", "secretkey", "secrets", "token", "tokens", "httpproxy", "httpsproxy", "keypass", "storepass"};
 /* Each is followed by at least TOKEN_LENGTH more characters of a name. */
 static const char *const token_prefixes[] = {
     "ghp_", "gho_", "ghs_", "ghu_", "ghr_", "github_pat_", "glpat-", "gldt-", "pypi-AgE", "sk-", "sk_live_", "xoxb-",
@@ -130,9 +130,12 @@ char *credentials_strip_urls(struct arena *arena, const char *text)
         const char *authority = mark + 3, *end = authority + url_length(authority);
         bool is_ssh = mark - text >= 3 && strncmp(mark - 3, "ssh", 3) == 0;
         const char *host = find_host(authority, (size_t)(end - authority), is_ssh);
-        const char *query = memchr(host, '?', (size_t)(end - host));
+        /* JDBC starts its parameters with a semicolon. */
+        const char *query = host;
+        while (query < end && *query != '?' && *query != ';')
+            query++;
         buffer_add(&out, text, (size_t)(authority - text));
-        buffer_add(&out, host, (size_t)((query && has_credential_word(query, end) ? query : end) - host));
+        buffer_add(&out, host, (size_t)((has_credential_word(query, end) ? query : end) - host));
         text = end;
     }
     buffer_add_text(&out, text);

@@ -35,7 +35,7 @@ static bool is_listed(struct arena *arena, const char *list, const char *word)
 static bool is_credential(struct arena *arena, const struct git_item *item, const struct string_list *drop)
 {
     for (size_t i = 0; drop && i < drop->count; i++)
-        if (fnmatch(drop->items[i], git_item_key(arena, item), FNM_CASEFOLD) == 0)
+        if (fnmatch(drop->items[i], git_item_key(arena, item), FNM_CASEFOLD | FNM_EXTMATCH) == 0)
             return true;
     if (strcasecmp(item->section, "credential") == 0)
         return true;

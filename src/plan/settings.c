@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -149,13 +150,38 @@ static void plan_files_above(struct planner *planner, const struct settings_file
     }
 }
 
+/* A version manager's tree has installations that are not on PATH. WILDCARD is where ROW's path has its
+ * first. */
+static void plan_matching_files(struct planner *planner, const struct settings_file *row,
+                                const char *wildcard)
+{
+    struct arena *arena = &planner->plan->arena;
+    struct settings_file plain = {.format = row->format, .keep = row->keep, .drop = row->drop};
+    const char *top = arena_copy_n(arena, row->path, (size_t)(wildcard - row->path));
+    glob_t matches = {0};
+    if (glob(arena_printf(arena, "%s%s", glob_escape(arena, top), wildcard), GLOB_NOSORT, NULL, &matches) ==
+        0) {
+        for (size_t i = 0; i < matches.gl_pathc; i++) {
+            struct host_path found = host_locate(&planner->host, matches.gl_pathv[i]);
+            if (!found.error && inherit_is_shown(planner, found.path))
+                plan_file(planner, &plain, found.path);
+        }
+    }
+    globfree(&matches);
+}
+
 void settings_plan(struct planner *planner)
 {
     struct arena *arena = &planner->plan->arena;
     PATH_SORT(planner->prefixes);
     for (size_t i = 0; i < planner->settings.count; i++) {
         const struct settings_file *row = &planner->settings.items[i];
+        const char *wildcard = NULL;
         if (row->path)
+            wildcard = strstr(row->path, "/*/");
+        if (wildcard)
+            plan_matching_files(planner, row, wildcard);
+        else if (row->path)
             plan_file(planner, row, row->path);
         if (row->path && row->also_above)
             plan_files_above(planner, row);

@@ -19,7 +19,7 @@ struct filter {
 static bool matches_any(const struct string_list *patterns, const char *key, int flags)
 {
     for (size_t i = 0; i < patterns->count; i++)
-        if (fnmatch(patterns->items[i], key, flags) == 0)
+        if (fnmatch(patterns->items[i], key, flags | FNM_EXTMATCH) == 0)
             return true;
     return false;
 }
@@ -43,6 +43,13 @@ static const char *without_url_credentials(struct filter *filter, const char *te
     const char *stripped = credentials_strip_urls(filter->arena, text);
     filter->out.lost_credential |= strcmp(stripped, text) != 0;
     return stripped;
+}
+
+/* No copy has comments. But where the jail has the real file, an old token in one is reason to cover it. */
+static void drop_comment(struct filter *filter, const char *comment)
+{
+    if (credentials_within(without_url_credentials(filter, comment)))
+        filter->out.lost_credential = true;
 }
 
 static void add_pair(struct filter *filter, const char *key, const char *value)
@@ -128,9 +135,13 @@ static size_t end_of_value(const struct line *lines, size_t count, size_t first)
     return end;
 }
 
-/* The length up to a comment that follows a value. Its mark comes after a blank, and outside quotes. */
+/* The length up to a comment. After a value, its mark comes after a blank, and outside quotes. */
 static size_t before_comment(const char *line)
 {
+    const char *start = line + strspn(line, " \t");
+    /* In a shell script, ";;" ends a case. */
+    if (strchr("#;", *start) && strcmp(start, ";;") != 0)
+        return 0;
     char quote = '\0';
     for (const char *at = line; *at; at++) {
         if (*at == quote)
@@ -153,18 +164,48 @@ static bool is_switch(const char *line)
                                               FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
+/*
+ * As in `scope = { url = "...", token = "..." }`. Without the URL, the scope's packages would come from the
+ * public registry. Says whether it has kept LINE, but for its credentials.
+ */
+static bool filter_inline_table(struct filter *filter, const struct line *line)
+{
+    const char *end = strchr(line->value, '}');
+    if (line->value[0] != '{' || !end || end[1 + strspn(end + 1, BLANKS)] ||
+        strpbrk(line->value + 1, "{[\\'") || drops_key(filter, line->key))
+        return false;
+    AUTO_BUFFER struct buffer kept = {0};
+    buffer_add(&kept, line->text, (size_t)(line->value + 1 - line->text));
+    const char *separator = "";
+    char *rest = arena_copy_n(filter->arena, line->value + 1, (size_t)(end - line->value - 1));
+    for (const char *member; (member = strsep(&rest, ","));) {
+        /* The comma was within a value. */
+        if (count_of(member, "\"") % 2)
+            return false;
+        if (!credentials_within(member)) {
+            buffer_printf(&kept, "%s%s", separator, member);
+            separator = ",";
+        }
+    }
+    if (credentials_within(buffer_text(&kept)))
+        return false;
+    buffer_printf(&filter->kept, "%s}\n", buffer_text(&kept));
+    return true;
+}
+
 static void filter_lines(struct filter *filter, const char *text)
 {
     struct {
         struct line *items;
         size_t count;
     } lines = {0};
-    for (char *rest = arena_copy(filter->arena, text), *next; (next = strsep(&rest, "\r\n"));)
-        if (!strchr("#;", next[strspn(next, " \t")]))
-            LIST_ADD(filter->arena, &lines,
-                     parse_line(filter->arena,
-                                without_url_credentials(
-                                    filter, arena_copy_n(filter->arena, next, before_comment(next)))));
+    for (char *rest = arena_copy(filter->arena, text), *next; (next = strsep(&rest, "\r\n"));) {
+        size_t length = before_comment(next);
+        drop_comment(filter, next + length);
+        next[length] = '\0';
+        if (length)
+            LIST_ADD(filter->arena, &lines, parse_line(filter->arena, without_url_credentials(filter, next)));
+    }
 
     bool in_dropped_section = false;
     for (size_t i = 0; i < lines.count;) {
@@ -175,7 +216,10 @@ static void filter_lines(struct filter *filter, const char *text)
         if (in_dropped_section ||
             (suspect && (row_drops(filter->row, line->key) || !is_switch(line->text)))) {
             filter->out.lost_credential = true;
-            i = end_of_value(lines.items, lines.count, i);
+            if (!in_dropped_section && filter_inline_table(filter, line))
+                i++;
+            else
+                i = end_of_value(lines.items, lines.count, i);
             continue;
         }
         buffer_printf(&filter->kept, "%s\n", line->text);
@@ -189,6 +233,13 @@ static const char *skip_past(const char *text, const char *end)
 {
     const char *found = strstr(text, end);
     return found ? found + strlen(end) : NULL;
+}
+
+static void drop_xml_comment(struct filter *filter, char *comment)
+{
+    drop_comment(filter, comment);
+    for (char *tag; (tag = strsep(&comment, "<"));)
+        filter->out.lost_credential |= credentials_named(strsep(&tag, BLANKS ">"));
 }
 
 /* Keeps or drops the tag at TAG with the text after it. Returns what is next, or NULL if it is malformed. */
@@ -206,6 +257,8 @@ static const char *filter_tag(struct filter *filter, const char *tag)
         const char *closing = strstr(content, arena_printf(filter->arena, "</%s>", name));
         return closing ? skip_past(closing, ">") : NULL;
     }
+    if (is_comment)
+        drop_xml_comment(filter, arena_copy_n(filter->arena, tag, (size_t)(content - tag)));
     const char *end = strchrnul(content, '<');
     const char *markup = arena_copy_n(filter->arena, tag, is_comment ? 0 : (size_t)(content - tag));
     const char *value = arena_copy_n(filter->arena, content, (size_t)(end - content));

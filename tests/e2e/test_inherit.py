@@ -115,6 +115,39 @@ def test_settings_come_without_their_credentials(jail, options, linked):
     assert jail.sh("cat ~/.npmrc; ! grep -Rs HUSH ~", options=options).clean() == "ignore-scripts=true\n"
 
 
+@pytest.mark.parametrize(
+    ("name", "harmless", "secret"),
+    [
+        (".nvm/versions/node/v20/etc/npmrc", "fund=false\n", "//r.test/:_authToken=HUSH\n"),
+        (".nvm/versions/node/v20/etc/npmrc", "fund=false\n", "; //r.test/:_authToken=HUSH\n"),
+        (".virtualenvs/site/bin/postactivate", "export DEBUG=1\n", "export SECRET_KEY=HUSH\n"),
+        ("miniconda3/.condarc", "channels:\n", "  - https://me:HUSH@c.test/\n"),
+        ("miniforge3/envs/a/etc/conda/activate.d/env_vars.sh", "export A=1\n", "export API_KEY=HUSH\n"),
+        (".conda/envs/a/conda-meta/state", "", '{"env_vars": {"A": "HUSH"}}'),
+        (".local/share/pipx/venvs/a/pipx_metadata.json", "", '{"pip_args": ["-i", "https://me:HUSH@i.test/"]}'),
+        (".sdkman/candidates/maven/3/conf/settings.xml", "<a></a>", "<!-- <password>HUSH</password> -->"),
+        (".bundle/config", 'BUNDLE_BUILD__PG: "-x"\nBUNDLE_JOBS: "4"\n', 'BUNDLE_MINE__PKG__TEST: "me:HUSH"\n'),
+        (".local/share/gem/credentials", "", ":rubygems_api_key: HUSH\n"),
+        (".cache/ms-playwright/mcp-chrome/Default/Cookies", "", "HUSH"),
+    ],
+)
+def test_a_credential_saved_beside_a_toolchain_is_not_readable(jail, name, harmless, secret):
+    shown = jail.run("cat", put(jail.home / name, harmless + secret)).out
+    assert shown.startswith(harmless) and "HUSH" not in shown
+
+
+def test_what_bash_reads_at_its_start_comes_without_its_credentials(jail):
+    jail.env["BASH_ENV"] = str(put(jail.outside / "start", "export MODE=mine\nexport API_TOKEN=HUSH\n"))
+    result = jail.run("bash", "-c", "printenv MODE; env | cat - $BASH_ENV")
+    assert result.clean().startswith("mine\n") and "HUSH" not in result.out
+
+
+def test_a_file_that_only_sounds_like_credentials_is_whole(jail):
+    texts = {".jq": "def pairs:\n  {key: .a, value: .b}\n;\n", ".tool-versions": "git-secrets 1.3.0\n"}
+    for name, text in texts.items():
+        assert silent(jail.run("cat", put(jail.home / name, text))) == text
+
+
 def test_a_default_setting_gives_way_to_the_file_and_follows_a_variable(jail):
     script = "cat ~/.config/pnpm/rc"
     assert silent(jail.sh(script)) == f"store-dir={jail.home}/.local/share/pnpm/store\n"

@@ -26,10 +26,14 @@ TEST(a_credential_goes_with_all_the_lines_of_its_value)
         {"auth:\n  user: HUSH\nsecrets:\n- HUSH\ny: 2", "y: 2\n"},
         {"token = \"\"\"\nHUSH\n\"\"\"\nb = 2", "b = 2\n"},
         {"headers = [\n\"HUSH\",\n]\nb = 2", "b = 2\n"},
-        {"r = { index = \"x\", token = \"HUSH\" }\nb = 2", "b = 2\n"},
+        {"r = { index = \"x\", token = \"HUSH\" }\nb = 2", "r = { index = \"x\"}\nb = 2\n"},
+        {"\"@s\" = { username = \"HUSH\", password = \"HUSH\", url = \"u\" }", "\"@s\" = { url = \"u\" }\n"},
+        {"r = { token = \"HUSH,HUSH\", url = \"u\" }\nb = 2", "b = 2\n"},
+        {"headers = { a = \"HUSH\" }\nb = 2", "b = 2\n"},
         {"signingPassword=HU\\\nSH\nb=2", "b=2\n"},
         {"[credentials]\nme = HUSH\n[net]\nretry = 2", "[net]\nretry = 2\n"},
         {"mine=ghp_HUSH0123456789abcdefghij\nb=2", "b=2\n"},
+        {"RELEASE_STOREPASS=HUSH\nRELEASE_KEYPASS=HUSH\nb=2", "b=2\n"},
         {"https-proxy=http://p.test:3128\nb=2", "b=2\n"},
         {"channels:\n  - https://c.test/t/HUSH/own\n  - forge", "channels:\n  - forge\n"},
     };
@@ -41,6 +45,7 @@ TEST(a_setting_that_only_sounds_like_a_credential_stays)
 {
     static const char *const kept[] = {"@auth0:registry=https://auth.test:8443/npm/\n",
                                        "init-author-name=Ada\n",
+                                       "case $a in\nb) c=1\n  ;;\nesac\n",
                                        "GOPROXY=https://g.test,direct\n",
                                        "color = \"#fff\" \n",
                                        "[*.{c,h}]\nindent_size = 4\n",
@@ -58,6 +63,7 @@ TEST(a_url_loses_its_user_part_and_a_signed_query)
         {"https://me:HU/SH@a.test/x", "https://a.test/x"},
         {"https://a:HUSH@a.test,https://b:HUSH@b.test|direct", "https://a.test,https://b.test|direct"},
         {"https://a.test/x?access_token=HUSH y", "https://a.test/x y"},
+        {"jdbc:sqlserver://a.test;user=me;password=HUSH", "jdbc:sqlserver://a.test"},
         {"ssh://git:HUSH@a.test", "ssh://a.test"},
         {"ssh://git@a.test:22/x https://a.test:8/@s?p=1", "ssh://git@a.test:22/x https://a.test:8/@s?p=1"},
     };
