@@ -195,6 +195,8 @@ under *limits*. The forms of values are under *VALUES*.
 	nearest directory above that has one of the *markers*, or the *lib*, *share* and
 	so on of a prefix that holds nothing else. A *node_modules* is one too; a repository never is.
 	Where a directory stays out and a command would differ for it, that is a notice.
+	The jail also has the links on the way to the caller's *PWD*, and an empty
+	*XDG_RUNTIME_DIR* of its own.
 
 *inherit.hostname*
 	With *true*, the jail has the host's name; otherwise it is *tooljail*. The name
@@ -210,7 +212,8 @@ under *limits*. The forms of values are under *VALUES*.
 *inherit.variables*
 	Variables to pass, as in *env.pass*, but without credentials: a URL loses its
 	user part, and one is left out if it holds a token, or if a wildcard matched it
-	and its name is a credential's.
+	and its name is a credential's. A list of options loses only those with a credential.
+	A program or a library that one names is readable.
 
 *inherit.moved_by*
 	A map from a variable to the path that it moves, as in *CARGO_HOME: ~/.cargo*.
@@ -249,8 +252,8 @@ under *limits*. The forms of values are under *VALUES*.
 	With *true*, the jail has the copy although *hide* names the file.
 
 *inherit.settings.also_above*
-	With *true*, a file of the same name in a directory above the workdir is copied too,
-	unless it is a symbolic link.
+	With *true*, a file at the same place in a directory above the workdir, as this is in
+	the home, is copied too, unless a symbolic link leads to it.
 
 *inherit.settings.keep*
 	If given, the only keys to keep, as extended patterns of *fnmatch*(3).

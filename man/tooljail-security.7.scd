@@ -176,7 +176,7 @@ What is left:
 
 - A tool can point a remote at a host of its choosing, and your next push goes there.
   It can also remove a remote, and git then takes that name for a path, where the tool
-  may have made a repository with hooks, or reads any URL for it from *.git/remotes*.
+  may have made a repository with hooks.
   Look at the remotes and branches in *.git/config* first. A refspec that the tool sets
   can make a push forced, and git fetches from a promisor remote unasked.
 - A *config.worktree* that git makes during the call has no cover until the next. It is

@@ -30,9 +30,6 @@ new.
 	*PATH* keeps its relative entries. To pass only what *env* names, set *variables*,
 	*paths* and *moved_by* under *inherit* to empty, with *replace*.
 
-*The jail has the host's name.*
-	For the name *tooljail*, as in *untrusted*: *inherit: {hostname: false}*.
-
 *With no input, the tool's stdin is /dev/null.*
 	It was an empty pipe. For one, run *true | tooljail run*.
 

@@ -158,7 +158,7 @@ These add to the policy, as *tooljail-policy*(5) describes:
 - If the workdir's parent lies in that private space, it is read-only, so that a
   write to *../x* fails rather than vanishes. The home itself, */tmp* itself and
   directories such as *~/.cache* stay writable.
-- A generated */etc*, with only what the policy adds. No */run*.
+- A generated */etc*, with only what the policy adds. Nothing of the host's */run*.
 - Its own processes in */proc*, and *null*, *zero*, *full*, *random*, *urandom*,
   *tty* and its own terminals in */dev*.
 - The caller's user id. Root's tool is user 1000, with root's files as its own

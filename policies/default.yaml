@@ -11,6 +11,8 @@ workdir:
     - .git/config
     - .git/config.worktree
     - .git/commondir
+    - .git/remotes  # these two name remotes, as the configuration does
+    - .git/branches
     - .git/worktrees/*/commondir
     - .git/worktrees/*/config.worktree
     - .git/worktrees/*/gitdir
@@ -92,6 +94,7 @@ filesystem:
     - /etc/sgml
     - /etc/shells
     - /etc/texmf
+    - /etc/xdg/user-dirs.conf  # Composer takes /etc/xdg for a sign to use ~/.config
     - /etc/xml
     - /etc/zsh
     - /var/cache/fontconfig
@@ -193,6 +196,10 @@ filesystem:
     - ~/.rbenv/shims
     - ~/.rustup
     - ~/.volta
+    # Fonts and tasks of the user's own.
+    - ~/.fonts
+    - ~/.local/share/fonts
+    - ~/.rake
   # What a tool makes again when it is gone. It is not kept when the call ends, and its absence is no news.
   temporary:
     - ~/.cache
@@ -240,6 +247,9 @@ filesystem:
     - ~/.bash_history
     - ~/.python_history
     - ~/.zcompdump*
+    - /run/user/*/*.lock
+    - /run/user/*/ccache-tmp
+    - /run/user/*/dconf
     - /tmp/uv-*.lock
     - /tmp/.org.chromium.*
     - /tmp/.com.google.Chrome.*
@@ -311,7 +321,6 @@ env:
 
 inherit:
   path: true
-  hostname: true
   markers: [pyvenv.cfg, conda-meta, lib/node_modules, lib/python3*, lib/ruby, lib/rustlib, lib/perl5, lib/jvm.cfg,
             lib/gradle-*, boot/plexus-*, pkg/tool, specifications, shims, installs, host/fxr]
   paths: [VIRTUAL_ENV, CONDA_PREFIX, JAVA_HOME, GOROOT, M2_HOME, MAVEN_HOME, GRADLE_HOME, DOTNET_ROOT, ANDROID_HOME,
@@ -357,7 +366,8 @@ inherit:
     - {path: ~/.config/pypoetry/config.toml, overlay: [cache-dir]}
     - {path: ~/.condarc}
     - {path: ~/.mambarc}
-    - {path: ~/.cargo/config.toml, read: &cargo [directory, local-registry, registry, index, cainfo, linker]}
+    - {path: ~/.cargo/config.toml, also_above: true,
+       read: &cargo [directory, local-registry, registry, index, cainfo, linker, runner, "rustc*"]}
     - {path: ~/.cargo/config, read: *cargo}
     - {path: ~/.config/go/env, read: [GOPROXY], overlay: [GOMODCACHE]}
     - {path: ~/.config/go/telemetry/mode}
@@ -409,8 +419,11 @@ inherit:
     - {path: ~/.cvsignore, format: whole}
     - {path: ~/.inputrc, format: whole}
     - {path: ~/.jq, format: whole}
-    - {path: ~/.gdbinit}
-    - {path: ~/.config/gdb/gdbinit}
+    - {path: ~/.gdbinit, read: [source]}
+    - {path: ~/.config/gdb/gdbinit, read: [source]}
+    - {path: ~/.config/fontconfig/fonts.conf, format: whole}
+    - {path: ~/.config/husky/init.sh}
+    - {path: ~/.huskyrc}
     - {path: ~/.mavenrc}
     - {path: ~/.config/bash/env}  # stands for the file that BASH_ENV names, which often exports credentials
     - {path: ~/.pydistutils.cfg}
@@ -519,6 +532,8 @@ audit:
     - {target: call * of ABI *, program: /usr/lib*/ld-linux.so.2, harmless: true}
     # After a refusal, which is reported, mkdir -p tries to enter the directory.
     - {op: read, program: /usr/bin/mkdir, harmless: true}
+    - {target: /run/user/*/bus}
+    - {target: /run/user/*/pulse/**, harmless: true}
     - {op: read, target: /.dockerenv, harmless: true}
     - {op: read, target: /run/.containerenv, harmless: true}
     - {op: read, target: /etc/selinux/**, harmless: true}

@@ -10,7 +10,6 @@ filesystem:
   read_if_present: {remove: [~/.config/git/ignore, ~/.config/git/attributes, /etc/gitattributes]}
   overlay: {replace: []}
 inherit:
-  hostname: false
   paths: {replace: [VIRTUAL_ENV, CONDA_PREFIX, JAVA_HOME, GOROOT]}
   variables: {replace: ["*_VERSION", RUSTUP_TOOLCHAIN]}
   # These only keep a toolchain's own credentials from the jail.

@@ -18,6 +18,7 @@ enum finding_kind {
     FINDING_REFUSAL,
     FINDING_LISTING,       /* a directory of the jail's own was listed */
     FINDING_STAT,          /* the tool asked whether a file is there, which only the host has */
+    FINDING_SCRIPT,        /* it opened a script in the workdir, or asked about one */
     FINDING_FILTERED_COPY, /* it read a copy of settings that lacks a credential */
 };
 
@@ -31,6 +32,7 @@ struct finding {
     pid_t pid;              /* as the jail counts; 0 if unknown */
     char program[PATH_MAX]; /* "" if unknown */
     enum finding_kind kind;
+    bool via_workdir;  /* a FINDING_STAT whose path led out of the workdir, by a link or a ".." */
     bool is_temporary; /* under `filesystem.temporary` */
 };
 

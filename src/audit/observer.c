@@ -16,6 +16,7 @@
 #include "audit/notify.h"
 #include "audit/seed.h"
 #include "audit/tracee.h"
+#include "base/path.h"
 #include "jail/lift.h"
 
 /* An answer is an errno value, or one of these. */
@@ -135,7 +136,37 @@ static int note_look(const struct observer *observer, const struct watched_call 
         snprintf(finding.op, sizeof finding.op, "stat");
     else
         finding.kind = FINDING_STAT;
+    finding.via_workdir = path_within(access.path, observer->files->plan->workdir);
     return report(observer, request, &finding, CONTINUE);
+}
+
+static bool is_own_script(const struct plan *plan, const char *path)
+{
+    static const char *const suffixes[] = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".pl", ".sh"};
+    const char *suffix = strrchr(path, '.');
+    bool is_script = false;
+    for (size_t i = 0; suffix && i < COUNT(suffixes); i++)
+        is_script |= strcmp(suffix, suffixes[i]) == 0;
+    return is_script && path_within(path, plan->workdir) && !strstr(path, "/node_modules/") &&
+           !strstr(path, "/site-packages/") && !strstr(path, "/vendor/");
+}
+
+/* getenv(3) is no system call, so the scripts are the evidence of which variables the tool wanted. */
+static void note_script(struct observer *observer, const struct decoded *decoded,
+                        const struct seccomp_notif *request)
+{
+    enum {
+        MOST_SCRIPTS = 500
+    };
+    const struct access *access = decoded->accesses;
+    if (observer->level < WATCH_READS || observer->scripts_seen == MOST_SCRIPTS || !decoded->access_count ||
+        access->kind != ACCESS_READ || !is_own_script(observer->files->plan, access->path))
+        return;
+    struct finding finding;
+    finding_set(&finding, BOUNDARY_FILESYSTEM, "read", access->path, "", "");
+    finding.kind = FINDING_SCRIPT;
+    observer->scripts_seen++;
+    report(observer, request, &finding, CONTINUE);
 }
 
 static int watch(struct observer *observer, const struct watched_call *call,
@@ -162,6 +193,7 @@ static int watch(struct observer *observer, const struct watched_call *call,
         return NO_ANSWER;
     if (standing == STAND_IN_CONTINUE)
         return CONTINUE;
+    note_script(observer, &decoded, request);
     if (call->kind == CALL_LOOK)
         return note_look(observer, call, &decoded, request);
     if (decoded.has_attempt && connect_classify(observer->network, &decoded.attempt, &finding))

@@ -50,6 +50,7 @@ struct observer {
     struct seeder *seeder; /* or NULL */
     struct moves moves;    /* from WATCH_WRITES up; free its arena */
     bool tool_began;
+    size_t scripts_seen;
     const struct watched_call *watched[SYSCALL_NUMBERS]; /* by number; without those the policy denies */
 };
 

@@ -112,7 +112,8 @@ static void remember(struct violations *log, struct clues *clues, const struct f
     struct violation entry = {.op = arena_copy(&log->arena, finding->op),
                               .target = arena_copy(&log->arena, finding->target),
                               .hint = arena_copy(&log->arena, finding->hint),
-                              .hash = hash};
+                              .hash = hash,
+                              .via_workdir = finding->via_workdir};
     if (finding->program[0])
         entry.program = arena_copy(&log->arena, finding->program);
     LIST_ADD(&log->arena, clues, entry);
@@ -128,7 +129,9 @@ bool violations_add(struct violations *log, const struct finding *finding)
     bool harmless = rule ? rule->harmless : quiet && path_within(finding->target, "/tmp");
     bool is_refusal = finding->kind == FINDING_REFUSAL;
     pthread_mutex_lock(&log->lock);
-    if (finding->kind == FINDING_FILTERED_COPY)
+    if (finding->kind == FINDING_SCRIPT)
+        remember(log, &log->scripts, finding);
+    else if (finding->kind == FINDING_FILTERED_COPY)
         remember(log, &log->filtered_copies, finding);
     else if (quiet && !harmless)
         remember(log, &log->quieted, finding);

@@ -14,6 +14,7 @@ struct violation {
     const char *program; /* or NULL */
     pid_t pid;           /* of the first occurrence, or 0 */
     uint64_t hash;
+    bool via_workdir; /* of a clue */
 };
 
 /* The first findings of a kind that is no violation, with only their texts. */
@@ -34,6 +35,7 @@ struct violations {
     uint64_t quiet, dropped;
     struct clues quieted;         /* of those counted in `quiet`, the ones that are not `harmless` */
     struct clues stats;           /* each FINDING_STAT that is not quiet */
+    struct clues scripts;         /* each FINDING_SCRIPT */
     struct clues filtered_copies; /* each FINDING_FILTERED_COPY */
 
     pthread_mutex_t lock;

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "plan/command.h"
 
 #define WORD_ENDS " \t\n;&|()<>\"'`=,"
 
@@ -162,7 +163,8 @@ static bool stat_matters(const struct plan *plan, const struct violation *stat)
     static const char *const choosers[] = {"test", "[", "make", "stat", "cp", "realpath"};
     static const char *const of_the_system[] = {"/etc", "/run", "/sys", "/var"};
     const char *program = stat->program ? path_name(stat->program) : "";
-    if (is_among(program, shells, COUNT(shells)) || is_among(program, choosers, COUNT(choosers)))
+    if (stat->via_workdir || is_among(program, shells, COUNT(shells)) ||
+        is_among(program, choosers, COUNT(choosers)))
         return true;
     for (size_t i = 0; i < COUNT(of_the_system); i++)
         if (path_within(stat->target, of_the_system[i]) && !path_within(stat->target, plan->home))
@@ -189,6 +191,28 @@ static void explain_stats(struct result *result, const struct plan *plan, bool f
                               : "%s looked for %s, which the host has and the jail lacks; %s",
                        stat->program ? stat->program : "the tool", stat->target, stat->hint);
         shown++;
+    }
+}
+
+/* A linter reads scripts as their interpreter does, and runs none of them. */
+static void explain_scripts(struct result *result, const struct plan *plan, char *const *argv)
+{
+    static const char *const linters[] = {"lint",   "format", "commit", "pre-commit", "prettier",
+                                          "eslint", "tsc",    "mypy",   "black",      "isort",
+                                          "flake8", "pylint", "rubocop"};
+    for (size_t i = 0; i < COUNT(linters); i++)
+        if (command_has_word(argv, linters[i]))
+            return;
+    const struct clues *scripts = &result->violations.scripts;
+    for (size_t i = 0; i < scripts->count && plan->withheld_variables.count; i++) {
+        if (!scripts->items[i].program || !command_is_interpreter(path_name(scripts->items[i].program)))
+            continue;
+        AUTO_ARENA struct arena arena = {0};
+        struct command command = {.arena = &arena, .directory = plan->cwd, .plan = plan};
+        for (char *const *word = argv; *word; word++)
+            LIST_ADD(&arena, &command.texts, *word);
+        command_add_script(&command, scripts->items[i].target);
+        command_explain_variables(&command, plan, &result->notices);
     }
 }
 
@@ -229,6 +253,7 @@ void explain_result(struct result *result, const struct plan *plan, char *const 
     if (failed)
         notices_add_all(&result->notices, &plan->notices_on_failure);
     explain_stats(result, plan, failed);
+    explain_scripts(result, plan, argv);
     if (result->enforcement.audit && strcmp(result->enforcement.audit, "full") == 0)
         explain_words(result, plan, argv, failed);
     if (!failed)

@@ -86,7 +86,8 @@ static int cut_scratch(const struct root *root, const struct plan *plan, const s
 {
     char name[32];
     plan_scratch_name(name, plan, mount);
-    bool personal = strcmp(mount->path, plan->home) == 0 || strcmp(mount->path, plan->workdir) == 0;
+    bool personal = strcmp(mount->path, plan->home) == 0 || strcmp(mount->path, plan->workdir) == 0 ||
+                    path_within(mount->path, "/run/user");
     if (mkdirat(root->scratch, name, personal ? 0700 : 01777) < 0)
         return -1;
     return tree_clone(root->scratch, name, 0);

@@ -19,8 +19,8 @@ enum {
 };
 
 static const char *const shells[] = {"sh", "bash", "dash", "zsh"};
-static const char *const interpreters[] = {"sh",   "bash", "dash", "zsh",    "python*", "node",
-                                           "ruby", "perl", "php",  "source", "."};
+static const char *const interpreters[] = {"sh",    "bash",  "dash", "zsh",    "python*", "node",
+                                           "ruby*", "perl*", "php*", "source", "."};
 /* Words after which a command is still to come. */
 static const char *const prefixes[] = {"*=*", "!",     "{",     "if",  "then", "elif",  "else",
                                        "do",  "while", "until", "env", "exec", "nohup", "time"};
@@ -34,8 +34,7 @@ static bool matches(const char *word, const char *const *patterns, size_t count)
     return false;
 }
 
-/* Only a file that the tool could read itself. */
-static void add_script(struct command *command, const char *name)
+void command_add_script(struct command *command, const char *name)
 {
     char *path = path_join(command->arena, command->directory, name);
     path_clean(path);
@@ -51,6 +50,11 @@ static void add_script(struct command *command, const char *name)
         LIST_ADD(command->arena, &command->texts, arena_copy(command->arena, buffer_text(&text)));
 }
 
+bool command_is_interpreter(const char *program)
+{
+    return matches(program, interpreters, COUNT(interpreters));
+}
+
 static void add_simple_command(struct command *command, struct string_list words)
 {
     size_t at = 0;
@@ -62,14 +66,14 @@ static void add_simple_command(struct command *command, struct string_list words
     LIST_ADD(command->arena, &command->programs, program);
     while (at < words.count && words.items[at][0] == '-')
         at++;
-    if (matches(program, interpreters, COUNT(interpreters)) && at < words.count)
-        add_script(command, words.items[at]);
+    if (command_is_interpreter(program) && at < words.count)
+        command_add_script(command, words.items[at]);
     else if (matches(program, package_managers, COUNT(package_managers)))
-        add_script(command, "package.json");
+        command_add_script(command, "package.json");
     else if (strcmp(program, "make") == 0)
-        add_script(command, "Makefile");
+        command_add_script(command, "Makefile");
     else if (strchr(path, '/'))
-        add_script(command, path);
+        command_add_script(command, path);
 }
 
 static bool starts_job(const char *line)
@@ -146,8 +150,13 @@ static bool is_use(const char *text, const char *at, char next)
                                         "ENV[", "ENV{", "environ.get(", "getenv(", "ENV.fetch(", "printenv "};
     if (isalnum((unsigned char)next) || next == '_')
         return false;
-    if (at > text && next == at[-1] && strchr("'\"", next))
-        at--;
+    bool is_quoted = at > text && next == at[-1] && strchr("'\"", next);
+    /* A program that reads its environment by a computed name has that name in quotes somewhere. */
+    if (is_quoted && isupper((unsigned char)*at) &&
+        (strstr(text, "environ") || strstr(text, "getenv(") || strstr(text, "process.env") ||
+         strstr(text, "ENV[")))
+        return true;
+    at -= is_quoted;
     for (size_t i = 0; i < COUNT(leads); i++) {
         size_t length = strlen(leads[i]);
         if ((size_t)(at - text) >= length && strncmp(at - length, leads[i], length) == 0)
@@ -173,23 +182,47 @@ bool command_has_word(char *const *argv, const char *word)
     return false;
 }
 
-void command_explain_namespaces(const struct command *command, struct plan *plan)
+void command_explain_variables(const struct command *command, const struct plan *plan, struct notices *out)
 {
-    static const char processes[] = "sees only the processes of this call, and none of the host's";
-    static const char sockets[] =
-        "sees only this call's network, and none of the host's servers or addresses";
-    static const struct {
-        const char *program, *message;
-        bool may_mean_its_jobs;
-    } views[] = {
-        {"ps", processes, true},      {"pgrep", processes, true},   {"pkill", processes, true},
-        {"pidof", processes, true},   {"top", processes, true},     {"pstree", processes, true},
-        {"killall", processes, true}, {"kill", processes, true},    {"lsof", processes, true},
-        {"fuser", processes, true},   {"ss", sockets, true},        {"netstat", sockets, true},
-        {"ip", sockets, false},       {"ifconfig", sockets, false},
-    };
-    for (size_t i = 0; i < COUNT(views); i++)
-        if (command_runs(command, views[i].program) && !(views[i].may_mean_its_jobs && command->has_jobs))
-            notices_printf(&plan->notices, "not_visible", NULL, "%s %s; for that, run it outside the jail",
-                           views[i].program, views[i].message);
+    for (size_t i = 0; i < plan->withheld_variables.count; i++) {
+        const char *name = plan->withheld_variables.items[i];
+        if (command_uses_variable(command, name))
+            notices_printf(out, "not_visible", NULL,
+                           "the command uses the variable %s, which the jail lacks; pass it with --env %s",
+                           name, name);
+    }
+}
+
+static void explain_programs(const struct command *command, struct plan *plan, const char *const *programs,
+                             size_t count, const char *message)
+{
+    for (size_t i = 0; i < count; i++)
+        if (command_runs(command, programs[i]))
+            notices_printf(&plan->notices, "not_visible", NULL, "%s %s", programs[i], message);
+}
+
+static bool uses_host_name(const struct command *command, char *const *argv)
+{
+    return command_runs(command, "hostname") ||
+           (command_runs(command, "uname") &&
+            (command_has_word(argv, "-a") || command_has_word(argv, "-n"))) ||
+           (command_runs(command, "ssh-keygen") && command_has_word(argv, "-t") &&
+            !command_has_word(argv, "-C"));
+}
+
+void command_explain_namespaces(const struct command *command, char *const *argv, struct plan *plan)
+{
+    static const char *const of_processes[] = {"ps",     "pgrep",   "pkill", "pidof", "top",
+                                               "pstree", "killall", "kill",  "lsof",  "fuser"};
+    static const char *const of_sockets[] = {"ss", "netstat", "ip", "ifconfig"};
+    if (strcmp(plan->hostname, PLAN_HOSTNAME) == 0 && uses_host_name(command, argv))
+        notices_printf(&plan->notices, "not_visible", NULL,
+                       "the jail's name is %s; for the host's, put in a policy: inherit: {hostname: true}",
+                       PLAN_HOSTNAME);
+    if (command->has_jobs)
+        return;
+    explain_programs(command, plan, of_processes, COUNT(of_processes),
+                     "sees only the processes of this call; for the host's, run it outside the jail");
+    explain_programs(command, plan, of_sockets, COUNT(of_sockets),
+                     "sees only the network of this call; for the host's, run it outside the jail");
 }

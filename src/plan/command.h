@@ -21,8 +21,14 @@ struct command {
 void command_read(struct command *command, char *const *argv);
 /* Whether WORD, which is not empty, stands alone in one of the arguments. */
 bool command_has_word(char *const *argv, const char *word);
+/* Adds the text of the file NAME, if the tool could read it. */
+void command_add_script(struct command *command, const char *name);
+bool command_is_interpreter(const char *program);
 bool command_runs(const struct command *command, const char *program);
 /* Whether it reads the variable NAME, as with $NAME or os.environ["NAME"], and does not set it. */
 bool command_uses_variable(const struct command *command, const char *name);
+/* In a script, a variable that was left out is empty, and the script goes on. So each one used is a notice.
+ */
+void command_explain_variables(const struct command *command, const struct plan *plan, struct notices *out);
 /* Adds a notice for each program that reports on the jail where its user expects the host, as ps(1) does. */
-void command_explain_namespaces(const struct command *command, struct plan *plan);
+void command_explain_namespaces(const struct command *command, char *const *argv, struct plan *plan);

@@ -78,6 +78,14 @@ static bool takes_value(const char *word, const char *end)
     return *next == '=' || *next == ':' || (word[0] == '-' && next > end && *next);
 }
 
+/* As where a quote in the password has kept credentials_strip_urls from it. */
+static bool has_password(const char *authority)
+{
+    size_t length = strcspn(authority, "/ \t\r\n");
+    const char *at = memrchr(authority, '@', length);
+    return at && memchr(authority, ':', (size_t)(at - authority));
+}
+
 bool credentials_within(const char *text)
 {
     const char *url_end = text;
@@ -87,6 +95,8 @@ bool credentials_within(const char *text)
         /* A host or a package's scope may have any name. */
         bool is_key = word >= url_end && (word == text || word[-1] != '@');
         if (is_token(word, length) || (is_key && takes_value(word, end) && has_credential_word(word, end)))
+            return true;
+        if (strncmp(end, "://", 3) == 0 && has_password(end + 3))
             return true;
         if (word >= url_end && strncmp(end, "://", 3) == 0)
             url_end = end + strcspn(end, URL_ENDS);

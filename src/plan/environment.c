@@ -56,16 +56,11 @@ static void pass_from_client(struct planner *planner, json_t *variables, const c
         environment_define(variables, name, value);
 }
 
-/* In a script, a variable that was left out is empty, and the script goes on. A client sends only its name.
- */
-static void explain_if_used(struct planner *planner, json_t *variables, const char *name, const char *value)
+/* Of a variable that it keeps back, a client sends only the name. */
+static void note_withheld(struct planner *planner, json_t *variables, const char *name, const char *value)
 {
-    const struct plan_request *request = planner->request;
-    if ((*value || request->client_environment) && !json_object_get(variables, name) &&
-        command_uses_variable(&planner->command, name))
-        notices_printf(&planner->plan->notices, "not_visible", NULL,
-                       "the command uses the variable %s, which the jail lacks; pass it with --env %s", name,
-                       name);
+    if ((*value || planner->request->client_environment) && !json_object_get(variables, name))
+        LIST_ADD(&planner->plan->arena, &planner->plan->withheld_variables, name);
 }
 
 static void pass_locations(const struct plan_request *request, json_t *variables)
@@ -110,7 +105,9 @@ void environment_plan(struct planner *planner)
     if (environment_get(callers, "LOGNAME"))
         environment_define(variables, "LOGNAME", request->caller->jail_name);
     environment_define(variables, "TMPDIR", "/tmp");
-    environment_define(variables, "PWD", plan->cwd);
+    environment_define(variables, "PWD", planner->logical_cwd ? planner->logical_cwd : plan->cwd);
+    if (planner->runtime_directory)
+        environment_define(variables, "XDG_RUNTIME_DIR", planner->runtime_directory);
     environment_define(variables, "PATH", command_path_plan(planner, environment_get(callers, "PATH")));
     if (request->policy->seed.given)
         define_seeds(variables, &plan->arena, request->policy->seed.value);
@@ -126,7 +123,8 @@ void environment_plan(struct planner *planner)
         trust_plan_variables(variables, &plan->arena);
     for (size_t i = 0; i < request->stand_ins.count; i++)
         environment_define(variables, request->stand_ins.items[i].name, request->stand_ins.items[i].value);
-    for_each(planner, variables, callers, explain_if_used);
+    for_each(planner, variables, callers, note_withheld);
+    command_explain_variables(&planner->command, plan, &plan->notices);
 
     for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at))
         LIST_ADD(&plan->arena, &plan->environment,

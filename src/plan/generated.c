@@ -41,7 +41,7 @@ static void name_host(struct plan *plan, const struct policy *policy)
 {
     struct arena *arena = &plan->arena;
     struct utsname host;
-    plan->hostname = "tooljail";
+    plan->hostname = PLAN_HOSTNAME;
     if (policy->inherit.hostname && uname(&host) == 0)
         plan->hostname = arena_copy(arena, host.nodename);
     const char *alias = is_opened_by_name(&policy->network, plan->hostname) ? "" : plan->hostname;

@@ -20,6 +20,9 @@ bool inherit_grant(struct planner *planner, const struct host_path *found, enum 
 /* moved.c: where the caller's variables have moved PATH, or PATH. */
 const char *moved_path(const struct planner *planner, const char *path);
 
+/* places.c. Sets the planner's `logical_cwd` and `runtime_directory`. */
+void places_plan(struct planner *planner);
+
 /* toolchains.c: `inherit.path` and `inherit.paths`. Sets the planner's `path`, and adds to its `prefixes`. */
 void toolchains_plan(struct planner *planner);
 

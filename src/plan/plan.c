@@ -71,7 +71,7 @@ static int plan_parts(struct planner *planner, struct error *err)
     planner->command = (struct command){
         .arena = &planner->plan->arena, .directory = planner->plan->cwd, .plan = planner->plan};
     command_read(&planner->command, planner->request->argv);
-    command_explain_namespaces(&planner->command, planner->plan);
+    command_explain_namespaces(&planner->command, planner->request->argv, planner->plan);
     environment_plan(planner);
     git_explain(planner);
     unused_find(&planner->plan->notices, planner->request->policy, planner->plan->home,

@@ -12,6 +12,8 @@
 #include "plan/git_plan.h"
 #include "policy/policy.h"
 
+#define PLAN_HOSTNAME "tooljail" /* without `inherit.hostname` */
+
 /* Where two have the same path, the later kind wins. */
 enum mount_kind {
     MOUNT_LINK,     /* a symbolic link; `source` is its target */
@@ -94,10 +96,11 @@ struct plan {
         struct string_list patterns; /* absolute */
         struct string_list present;  /* what they match, and the links that lead there */
     } reviewed;
-    struct string_list environment;    /* NAME=VALUE, and a last NULL */
-    struct entry_list temporary;       /* `filesystem.temporary`, also where a variable has moved it */
-    struct notices notices;            /* for the result */
-    struct notices notices_on_failure; /* the same, but only if the call fails */
+    struct string_list environment;        /* NAME=VALUE, and a last NULL */
+    struct string_list withheld_variables; /* the names of the caller's others */
+    struct entry_list temporary;           /* `filesystem.temporary`, also where a variable has moved it */
+    struct notices notices;                /* for the result */
+    struct notices notices_on_failure;     /* the same, but only if the call fails */
     struct git_plan git;
 };
 

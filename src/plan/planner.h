@@ -46,7 +46,8 @@ struct planner {
         struct settings_copy *items;
         size_t count;
     } copies;
-    struct string_list prefixes; /* that may be a toolchain's */
+    const char *logical_cwd, *runtime_directory; /* for PWD and XDG_RUNTIME_DIR; or NULL */
+    struct string_list prefixes;                 /* that may be a toolchain's */
     struct {
         bool commits, tags, with_ssh;
     } git_signing;

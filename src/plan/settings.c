@@ -140,10 +140,14 @@ static void plan_files_above(struct planner *planner, const struct settings_file
 {
     struct plan *plan = planner->plan;
     struct settings_file plain = {.format = row->format, .keep = row->keep, .drop = row->drop};
+    const char *home = planner->request->caller->real_home;
+    if (!path_within(row->path, home))
+        return;
+    const char *name = row->path + strlen(home) + 1;
     char *directory = arena_copy(&plan->arena, plan->workdir);
     for (char *slash; (slash = strrchr(directory, '/')) && slash > directory;) {
         *slash = '\0';
-        const char *path = path_join(&plan->arena, directory, path_name(row->path));
+        const char *path = path_join(&plan->arena, directory, name);
         struct stat status;
         if (strcmp(directory, plan->home) != 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode))
             plan_file(planner, &plain, path);

@@ -325,7 +325,7 @@ struct filtered_settings settings_filter(struct arena *arena, const struct setti
     else if (row->format == SETTINGS_JSON)
         understood = filter_json(&filter, text);
     else if (row->format == SETTINGS_WHOLE)
-        buffer_add_text(&filter.kept, text);
+        buffer_add_text(&filter.kept, without_url_credentials(&filter, text));
     else
         filter_lines(&filter, text);
     if (understood)

@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/inherit.h"
+#include "plan/variables.h"
 
 enum {
     DEEPEST_PROGRAM = 6, /* names beneath its installation, as in lib/node_modules/@scope/name/bin/program */
@@ -102,7 +103,7 @@ static void grant_installation(const struct search_path *search, const char *dir
             inherit_grant(planner, &found, MOUNT_READ);
             return;
         }
-        if (depth == 1 && !search->installations_only && is_plain_prefix(found.path)) {
+        if ((depth == 1 || depth == 2) && !search->installations_only && is_plain_prefix(found.path)) {
             grant_prefix_parts(planner, found.path);
             return;
         }
@@ -216,10 +217,38 @@ static void grant_named(const struct search_path *search, const char *name, cons
     }
 }
 
+/* As in CC=/x/bin/cc and NODE_OPTIONS="--require /x/a.js". Only code: another option may name a key's file.
+ */
+static void grant_code_in(struct planner *planner, const char *pair)
+{
+    static const char *const suffixes[] = {".js", ".cjs", ".mjs", ".rb", ".py", ".pm", ".jar", ".cmake"};
+    struct arena *arena = &planner->plan->arena;
+    const struct inherit_policy *policy = &planner->request->policy->inherit;
+    const char *equals = strchr(pair, '=');
+    if (!equals || !strchr(equals, '/'))
+        return;
+    const char *name = arena_copy_n(arena, pair, (size_t)(equals - pair));
+    const char *value =
+        variables_match(&policy->variables, name) ? variables_inherit(arena, policy, name, equals + 1) : NULL;
+    for (char *rest = value ? arena_copy(arena, value) : NULL, *word; (word = strsep(&rest, " =:\"'"));) {
+        if (word[0] != '/' || strlen(word) >= PATH_MAX)
+            continue;
+        struct host_path found = host_locate(&planner->host, word);
+        const char *suffix = strrchr(found.path, '.');
+        if (S_ISREG(found.status.st_mode) && suffix && is_among(suffix, suffixes, COUNT(suffixes)))
+            inherit_grant(planner, &found, MOUNT_READ);
+        /* On some file systems every file is executable, so an option's value does not count. */
+        else if (strcmp(word, equals + 1) == 0 && strstr(word, "bin/"))
+            follow_link(&(struct search_path){.planner = planner}, word);
+    }
+}
+
 void toolchains_plan(struct planner *planner)
 {
     const struct plan_request *request = planner->request;
     const struct inherit_policy *policy = &request->policy->inherit;
+    for (char *const *pair = request->environment; *pair; pair++)
+        grant_code_in(planner, *pair);
     char *const *environments[] = {request->environment, request->client_environment};
     for (size_t i = 0; i < COUNT(environments) && environments[i]; i++) {
         struct search_path search = {planner, .installations_only = i > 0};

@@ -6,6 +6,10 @@
 
 #include "plan/credentials.h"
 
+enum {
+    LONGEST_OPTIONS = 4096
+};
+
 const char *variables_match(const struct entry_list *patterns, const char *name)
 {
     const char *match = NULL;
@@ -20,6 +24,25 @@ const char *variables_match(const struct entry_list *patterns, const char *name)
     return match;
 }
 
+/* The other options of a VALUE such as "-Xmx1g -Dhttp.proxyPassword=x"; or NULL if it is not plainly such. */
+static const char *without_secret_options(struct arena *arena, const char *value)
+{
+    if (value[0] != '-' || strlen(value) > LONGEST_OPTIONS || strpbrk(value, "\"'\\"))
+        return NULL;
+    const char *kept = NULL;
+    for (const char *option = value, *end; *option; option = end + strspn(end, " ")) {
+        end = strstr(option, " -");
+        /* The word after "--token" is its value, whatever it starts with. */
+        const char *text = arena_copy_n(arena, option, end ? (size_t)(end - option) : strlen(option));
+        if (!strpbrk(text, "= ") && credentials_named(text))
+            return kept;
+        end = option + strlen(text);
+        if (!credentials_within(text))
+            kept = kept ? arena_printf(arena, "%s %s", kept, text) : text;
+    }
+    return kept;
+}
+
 const char *variables_inherit(struct arena *arena, const struct inherit_policy *policy, const char *name,
                               const char *value)
 {
@@ -29,5 +52,10 @@ const char *variables_inherit(struct arena *arena, const struct inherit_policy *
     if (!pattern || (strcmp(pattern, name) != 0 && credentials_named(name)))
         return NULL;
     const char *stripped = credentials_strip_urls(arena, value);
-    return credentials_within(stripped) ? NULL : stripped;
+    /* In a list of directories, any word may stand before a colon. */
+    bool is_list = stripped[0] == '/' && !strpbrk(stripped, "= \t");
+    if (is_list || !credentials_within(stripped))
+        return stripped;
+    const char *rest = without_secret_options(arena, stripped);
+    return rest && !credentials_within(rest) ? rest : NULL;
 }

@@ -253,12 +253,39 @@ def test_a_variable_that_a_script_reads_is_said(jail, name, text, command):
     assert silent(jail.run("cat", name)) == text
 
 
-def test_the_hosts_name_is_the_jails_own_unless_the_policy_says_otherwise(jail):
+def test_the_hosts_name_stays_out_aloud_unless_the_policy_inherits_it(jail):
     name = os.uname().nodename
     script = "hostname; getent ahostsv4 $(hostname) | head -n 1 | cut -d ' ' -f 1"
-    assert silent(jail.sh(script)) == f"{name}\n127.0.0.1\n"
-    assert silent(jail.sh(script, options=["-p", "untrusted"])) == "tooljail\n127.0.0.1\n"
-    assert name not in jail.run("cat", "/etc/hosts", options=["--allow-net", f"{name}:8000"]).clean().split()
+    result = jail.sh(script)
+    policy = said(result, "not_visible")[0].split("put in a policy: ")[1]
+    assert result.out == "tooljail\n127.0.0.1\n"
+    assert silent(jail.sh(script, policy=policy)) == f"{name}\n127.0.0.1\n"
+    hosts = jail.run("cat", "/etc/hosts", options=["--allow-net", f"{name}:8000"], policy=policy)
+    assert name not in hosts.clean().split()
+
+
+def test_a_variable_that_an_imported_module_reads_is_said(jail):
+    put(jail.work / "settings.py", "import os\nfor name in ['MODE']:\n    print(os.environ.get(name))\n")
+    jail.env |= {"MODE": "mine", "UNUSED": "x"}
+    for _ in ("compiled", "cached"):
+        (message,) = said(jail.python("import settings"), "not_visible")
+        assert message.endswith("--env MODE")
+    assert silent(jail.python("import settings", options=["--env", "MODE"])) == "mine\n"
+    assert silent(jail.run("grep", "-c", "MODE", "settings.py")) == "1\n"
+
+
+def test_an_option_in_a_variable_brings_its_code_and_no_credential(jail):
+    code, key = put(jail.outside / "preload.js", "code\n"), put(jail.outside / "id", "HUSH")
+    jail.env["NODE_OPTIONS"] = f"--require {code} --token HUSH -Dpassword=HUSH --env-file={key}"
+    jail.env["PYTHONPATH"] = "/a/keys:/b"
+    out = jail.sh(f"echo $NODE_OPTIONS $PYTHONPATH; cat {code} {key}").out
+    assert out == f"--require {code} --env-file={key} /a/keys:/b\ncode\n"
+
+
+def test_a_password_with_a_quote_in_it_stays_out(jail):
+    put(jail.home / ".npmrc", "fund=false\nregistry=https://me:it's-HUSH@registry.test/\n")
+    put(jail.home / ".pylintrc", "url=https://me:HUSH@lint.test/\n")
+    assert jail.sh("cat ~/.npmrc ~/.pylintrc").out == "fund=false\nurl=https://lint.test/\n"
 
 
 def test_no_input_is_no_pipe(jail, service):

@@ -61,7 +61,7 @@ def test_a_policy_reads_the_same_however_it_was_saved(jail, form):
     (jail.work / "variant.yaml").write_bytes(FORMS[form])
     policy = effective(jail, "variant.yaml")
     assert policy == effective(jail, saved(jail, CLEAN))
-    assert policy["env"]["set"] == {"GREETING": "hi/\U0001f600"}
+    assert policy["env"]["set"] == effective(jail, "default")["env"]["set"] | {"GREETING": "hi/\U0001f600"}
 
 
 @pytest.mark.parametrize("file", sorted((PROJECT / "policies").glob("*.yaml")), ids=lambda file: file.stem)

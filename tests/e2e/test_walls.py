@@ -148,7 +148,7 @@ def test_a_link_that_a_call_left_cannot_redirect_a_grant(jail, option):
 def test_a_grant_of_the_root_leaves_out_what_the_jail_has_of_its_own(jail):
     (jail.outside / "canary").write_text("canary")
     result = jail.sh(f"cat {jail.outside}/canary /etc/hostname; ls -A /tmp; test ! -e /run", options=["--read", "/"])
-    assert result.clean() == f"canary{os.uname().nodename}\n"
+    assert result.clean() == "canarytooljail\n"
 
 
 def test_a_kept_home_lasts_and_is_not_the_real_one(jail):

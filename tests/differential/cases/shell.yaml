@@ -175,6 +175,8 @@ dates and encodings:
 the host's name:
   run: hostname; uname -n; getent ahosts localhost
   expect: laptop
+  boundary: the host's name describes its network
+  says: "inherit: {hostname: true}"
 
 times, sparse files and extended attributes:
   run: |
@@ -231,6 +233,8 @@ a new key pair in the workdir:
     openssl req -x509 -newkey ed25519 -nodes -subj /CN=dev.test -keyout dev.key -out dev.crt && openssl x509 -in dev.crt -noout -subject
   expect: [ssh-ed25519 ada@laptop, dev.test]
   varies: [deploy, deploy.pub, dev.key, dev.crt]
+  boundary: the host's name describes its network
+  says: "inherit: {hostname: true}"
 
 GnuPG with a home of its own:
   needs: gpg
