@@ -204,7 +204,7 @@ static void explain_scripts(struct result *result, const struct plan *plan, char
         if (command_has_word(argv, linters[i]))
             return;
     const struct clues *scripts = &result->violations.scripts;
-    for (size_t i = 0; i < scripts->count && plan->withheld_variables.count; i++) {
+    for (size_t i = 0; i < scripts->count; i++) {
         if (!scripts->items[i].program || !command_is_interpreter(path_name(scripts->items[i].program)))
             continue;
         AUTO_ARENA struct arena arena = {0};
@@ -212,7 +212,7 @@ static void explain_scripts(struct result *result, const struct plan *plan, char
         for (char *const *word = argv; *word; word++)
             LIST_ADD(&arena, &command.texts, *word);
         command_add_script(&command, scripts->items[i].target);
-        command_explain_variables(&command, plan, &result->notices);
+        command_explain_texts(&command, plan, &result->notices);
     }
 }
 

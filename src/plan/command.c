@@ -182,8 +182,28 @@ bool command_has_word(char *const *argv, const char *word)
     return false;
 }
 
-void command_explain_variables(const struct command *command, const struct plan *plan, struct notices *out)
+static void explain_host_name(const struct plan *plan, struct notices *out)
 {
+    if (strcmp(plan->hostname, PLAN_HOSTNAME) == 0)
+        notices_printf(out, "not_visible", NULL,
+                       "the jail's name is %s; for the host's, put in a policy: inherit: {hostname: true}",
+                       PLAN_HOSTNAME);
+}
+
+static bool starts_name(const char *text, const char *at, char next)
+{
+    (void)next;
+    return at == text || !(isalnum((unsigned char)at[-1]) || at[-1] == '_');
+}
+
+void command_explain_texts(const struct command *command, const struct plan *plan, struct notices *out)
+{
+    static const char *const host_names[] = {"gethostname", "getfqdn(",      "platform.node(",
+                                             "hostname()",  "$HOSTNAME",     "${HOSTNAME}",
+                                             "$(hostname",  "shell hostname"};
+    for (size_t i = 0; i < COUNT(host_names); i++)
+        if (mentions(command, host_names[i], starts_name))
+            explain_host_name(plan, out);
     for (size_t i = 0; i < plan->withheld_variables.count; i++) {
         const char *name = plan->withheld_variables.items[i];
         if (command_uses_variable(command, name))
@@ -201,9 +221,12 @@ static void explain_programs(const struct command *command, struct plan *plan, c
             notices_printf(&plan->notices, "not_visible", NULL, "%s %s", programs[i], message);
 }
 
+/* `git remote rename` signs its reflogs with the host's name, whatever user.email says. */
 static bool uses_host_name(const struct command *command, char *const *argv)
 {
     return command_runs(command, "hostname") ||
+           (command_runs(command, "git") && command_has_word(argv, "remote") &&
+            command_has_word(argv, "rename")) ||
            (command_runs(command, "uname") &&
             (command_has_word(argv, "-a") || command_has_word(argv, "-n"))) ||
            (command_runs(command, "ssh-keygen") && command_has_word(argv, "-t") &&
@@ -215,10 +238,8 @@ void command_explain_namespaces(const struct command *command, char *const *argv
     static const char *const of_processes[] = {"ps",     "pgrep",   "pkill", "pidof", "top",
                                                "pstree", "killall", "kill",  "lsof",  "fuser"};
     static const char *const of_sockets[] = {"ss", "netstat", "ip", "ifconfig"};
-    if (strcmp(plan->hostname, PLAN_HOSTNAME) == 0 && uses_host_name(command, argv))
-        notices_printf(&plan->notices, "not_visible", NULL,
-                       "the jail's name is %s; for the host's, put in a policy: inherit: {hostname: true}",
-                       PLAN_HOSTNAME);
+    if (uses_host_name(command, argv))
+        explain_host_name(plan, &plan->notices);
     if (command->has_jobs)
         return;
     explain_programs(command, plan, of_processes, COUNT(of_processes),

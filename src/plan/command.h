@@ -27,8 +27,7 @@ bool command_is_interpreter(const char *program);
 bool command_runs(const struct command *command, const char *program);
 /* Whether it reads the variable NAME, as with $NAME or os.environ["NAME"], and does not set it. */
 bool command_uses_variable(const struct command *command, const char *name);
-/* In a script, a variable that was left out is empty, and the script goes on. So each one used is a notice.
- */
-void command_explain_variables(const struct command *command, const struct plan *plan, struct notices *out);
+/* A script goes on without a variable that was left out, or the host's name. So each one used is a notice. */
+void command_explain_texts(const struct command *command, const struct plan *plan, struct notices *out);
 /* Adds a notice for each program that reports on the jail where its user expects the host, as ps(1) does. */
 void command_explain_namespaces(const struct command *command, char *const *argv, struct plan *plan);

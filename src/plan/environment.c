@@ -124,7 +124,7 @@ void environment_plan(struct planner *planner)
     for (size_t i = 0; i < request->stand_ins.count; i++)
         environment_define(variables, request->stand_ins.items[i].name, request->stand_ins.items[i].value);
     for_each(planner, variables, callers, note_withheld);
-    command_explain_variables(&planner->command, plan, &plan->notices);
+    command_explain_texts(&planner->command, plan, &plan->notices);
 
     for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at))
         LIST_ADD(&plan->arena, &plan->environment,

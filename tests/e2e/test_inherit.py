@@ -264,6 +264,13 @@ def test_the_hosts_name_stays_out_aloud_unless_the_policy_inherits_it(jail):
     assert name not in hosts.clean().split()
 
 
+def test_a_script_that_asks_for_the_hosts_name_is_told(jail):
+    put(jail.work / "report.py", "import socket\nprint(socket.gethostname())\n")
+    for result in (jail.python("import report"), jail.run("bash", "-c", "echo $HOSTNAME")):
+        (message,) = said(result, "not_visible")
+        assert result.out == "tooljail\n" and "hostname: true" in message
+
+
 def test_a_variable_that_an_imported_module_reads_is_said(jail):
     put(jail.work / "settings.py", "import os\nfor name in ['MODE']:\n    print(os.environ.get(name))\n")
     jail.env |= {"MODE": "mine", "UNUSED": "x"}
