@@ -436,6 +436,10 @@ inherit:
     - {path: /etc/wgetrc, keep: *wget}
     - {path: ~/.sqliterc}
     - {path: ~/.psqlrc}
+    - {path: ~/.pdbrc}
+    - {path: ~/.irbrc}
+    - {path: ~/.pryrc}
+    - {path: ~/.proverc}
     - {in_toolchain: etc/gitconfig, format: git}
     - {in_toolchain: etc/npmrc}
     - {in_toolchain: pip.conf}

@@ -21,7 +21,7 @@ MASKS = {
 IGNORED = """
 ~/.cache ~/.npm ~/.local/share/pnpm/store ~/.local/state/pnpm ~/.cargo/registry ~/.cargo/git ~/.cargo/.package-cache
 ~/.cargo/.global-cache ~/go/pkg ~/.config/go/telemetry ~/.m2/repository ~/.local/state/mise ~/.local/share/uv/*/.lock
-~/.local/state/tooljail ~/.config/chromium/Crash*
+~/.local/state/tooljail ~/.config/chromium/Crash* ~/.config/composer/.htaccess ~/.local/share/composer/.htaccess
 /tmp/hsperfdata_ada /tmp/jest_* /tmp/v8-compile-cache-* /tmp/node-compile-cache /tmp/pytest-of-ada /tmp/yarn--*
 /tmp/uv-*.lock
 """.split()

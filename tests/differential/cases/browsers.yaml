@@ -24,3 +24,8 @@ Playwright:
   needs: chromium ~/work/web
   run: node browse.js
   expect: sum 5
+
+a screenshot and a PDF from Chromium:
+  run: chromium --headless --no-sandbox --screenshot=page.png --print-to-pdf=page.pdf page.html 2> /dev/null; ls page.*
+  expect: [page.png, page.pdf]
+  varies: page.pdf

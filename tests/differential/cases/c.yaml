@@ -93,3 +93,23 @@ coverage and binutils:
     gcov a-sum.gcda
     ldd a.out | cut -d ' ' -f 1; nm a.out | grep -w sum
   expect: Lines executed:100.00%
+
+meson and ninja:
+  needs: meson ninja
+  files: {meson.build: "project('app', 'c')\nexecutable('app', 'a.c')\n", a.c: "int main(void) { return 0; }\n"}
+  run: meson setup out > /dev/null && ninja -C out && out/app; rm -r out
+  expect: Linking target app
+
+a shared library, found by its run path:
+  run: |
+    cc -shared -fPIC sum.c -o libsum.so && cc main.c -L. -lsum -Wl,-rpath,'$ORIGIN' -o app
+    ./app
+    ldd app | cut -d ' ' -f 1,3
+  expect: sum 5
+
+make -j, through a second make, and install into a staging directory:
+  run: |
+    printf 'all:\n\t$(MAKE) -s install PREFIX=$(CURDIR)/stage\n' > top.mk
+    make -s -j 2 -f top.mk
+    stage/bin/app
+  expect: sum 5

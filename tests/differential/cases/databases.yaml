@@ -52,3 +52,25 @@ the host's redis, within a range of ports:
   setup: redis-server --save "" --daemonize yes --pidfile ""; until redis-cli set answer 42; do sleep 0.05; done
   run: redis-cli incr answer
   expect: "43"
+
+sqlite's import, backup and vacuum:
+  needs: sqlite3
+  files: {people.csv: "name,age\nada,36\n"}
+  run: |
+    sqlite3 app.db ".import --csv people.csv people" "pragma temp_store = file; vacuum" ".backup copy.db"
+    sqlite3 copy.db .dump
+  expect: "VALUES('ada','36')"
+
+a redis that saves, and is started again:
+  needs: redis-server
+  files:
+    with-redis: |
+      #!/bin/sh
+      redis-server --appendonly yes --save "" --port 0 --unixsocket redis.sock > log &
+      until grep -qis ready log; do sleep 0.05; done
+      redis-cli -s redis.sock "$@"; redis-cli -s redis.sock shutdown; wait; rm log
+  run: |
+    ./with-redis set answer 42
+    ./with-redis incr answer
+  expect: "43"
+  varies: "*.rdb"

@@ -339,3 +339,35 @@ a scratch repository in /tmp:
   run: |
     cd "$(mktemp -d)" && git init -q && git commit -q --allow-empty -m Scratch && git last && rm -rf "$PWD"
   expect: Scratch
+
+rerere repeats a resolution:
+  setup: |
+    git config --global rerere.enabled true
+    git checkout -qb other; echo theirs > README.md; git commit -qam theirs
+    git checkout -q main; echo ours > README.md; git commit -qam ours
+  run: |
+    fails: git merge other
+    echo both > README.md && git commit -qam merged && git reset -q --hard HEAD~
+    fails: git merge other
+    cat README.md
+  expect: using previous resolution
+
+tags, describe and the reflog:
+  run: |
+    git tag -a v1.0 -m one && git commit -q --allow-empty -m later
+    git describe --tags
+    git reflog
+  expect: v1.0-1-g
+
+add --patch, with answers on stdin:
+  run: |
+    echo more >> README.md; echo more >> src/main.txt
+    printf 'y\nn\n' | git add -p
+    git status --short
+  expect: "M  README.md"
+
+filter-branch rewrites the history:
+  run: |
+    FILTER_BRANCH_SQUELCH_WARNING=1 git filter-branch --tree-filter 'rm -rf docs' HEAD > /dev/null
+    git ls-files
+  expect: README.md

@@ -39,3 +39,19 @@ mod vendor and verify:
 a program in ~/go/bin:
   run: gotool
   expect: a warm module
+
+a workspace of two modules:
+  files:
+    extra/go.mod: "module extra\ngo 1.19\n"
+    extra/extra.go: "package extra\n"
+  run: |
+    go work init . ./extra
+    go list -m
+  expect: extra
+
+go generate and go doc:
+  files: {lib/doc.go: "// Package lib adds.\npackage lib\n\n//go:generate sh -c \"echo $GOPACKAGE > name.txt\"\n"}
+  run: |
+    go generate ./lib
+    go doc ./lib
+  expect: Package lib adds.

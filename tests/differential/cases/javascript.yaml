@@ -178,3 +178,21 @@ mise exec, with a project's trusted settings:
   setup: mise trust
   run: mise exec -- node -p process.env.STAGE
   expect: from mise
+
+node's own test runner:
+  files: {sum.test.js: "require('node:test')('adds', () => require('assert').equal(2 + 3, 5));\n"}
+  run: node --test sum.test.js | grep -E '^(#|ℹ) (pass|fail)'
+  expect: pass 1
+
+npm init, with the author from the settings:
+  directory: ~/work/new
+  setup: npm config set init-author-name Ada init-license MIT
+  run: npm init -y
+  expect: '"author": "Ada"'
+
+a dependency by its path, and npm ls:
+  files: {libs/tiny/package.json: '{"name": "tiny", "version": "2.0.0"}'}
+  run: |
+    npm install --offline --no-audit ./libs/tiny
+    npm ls tiny
+  expect: tiny@2.0.0

@@ -29,3 +29,28 @@ composer install from a path:
     composer install
     php vendor/autoload.php
   expect: autoloaded
+
+settings that PHP_INI_SCAN_DIR names:
+  files: {~/.config/php/mine.ini: "memory_limit = 77M\n"}
+  setup: export PHP_INI_SCAN_DIR=:$HOME/.config/php
+  run: php -r 'echo ini_get("memory_limit");'
+  expect: 77M
+
+a script of composer's, and its autoloader:
+  needs: composer
+  files:
+    composer.json: '{"autoload": {"psr-4": {"App\\": "src"}}, "scripts": {"hi": "@php hi.php"}, "config": {"autoloader-suffix": "X"}}'
+    src/Hi.php: "<?php namespace App; class Hi { const TEXT = 'hello from a class'; }"
+    hi.php: "<?php require 'vendor/autoload.php'; echo App\\Hi::TEXT;"
+  run: |
+    composer dump-autoload --optimize
+    composer run hi
+  expect: hello from a class
+
+building a phar:
+  files: {main.php: "<?php echo 'from a phar';"}
+  run: |
+    php -d phar.readonly=0 -r '$p = new Phar("app.phar"); $p->addFile("main.php"); $p->setDefaultStub("main.php");'
+    php app.phar
+  expect: from a phar
+  varies: app.phar

@@ -167,3 +167,35 @@ a tool that uv installed:
     uvx uvtool
     uv tool list
   expect: [hello from uvtool, uvtool v1.0]
+
+asyncio, with children and a server:
+  files:
+    serve.py: |
+      import asyncio
+      async def main():
+          server = await asyncio.start_server(lambda _, out: out.write(b"served\n"), "localhost", 8000)
+          reader, _ = await asyncio.open_connection("localhost", 8000)
+          children = [await asyncio.create_subprocess_exec("true") for _ in range(20)]
+          print(await reader.readline(), sum([await child.wait() for child in children]))
+          server.close()
+      asyncio.run(main())
+  run: python3 serve.py
+  expect: "served\\n' 0"
+
+shared memory and a lock between processes:
+  run: |
+    python3 -c "from multiprocessing import Lock, shared_memory as s; m = s.SharedMemory('x', True, 9); Lock(); print(m.size); m.unlink()"
+  expect: "9"
+
+the debugger, with its settings:
+  files: {~/.pdbrc: "alias answer p 6 * 7\n"}
+  run: printf 'answer\nquit\n' | python3 -m pdb calc.py
+  expect: "42"
+
+a zip application:
+  files: {tool/__main__.py: "print('from a zip')\n"}
+  run: |
+    python3 -m zipapp tool -p /usr/bin/python3
+    ./tool.pyz
+  expect: from a zip
+  varies: tool.pyz

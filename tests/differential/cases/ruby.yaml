@@ -48,3 +48,32 @@ minitest:
   run: ruby test.rb --seed 1
   expect: 1 runs, 1 assertions, 0 failures
   mask: '[\d.]+ \w+/s'
+
+rake, with a file task:
+  needs: rake
+  files: {Rakefile: "file('out.txt' => 'Gemfile') { |t| sh \"wc -l < Gemfile > #{t.name}\" }\ntask default: 'out.txt'\n"}
+  run: |
+    rake
+    rake
+    cat out.txt
+  expect: wc -l
+
+irb, with its settings:
+  needs: irb
+  files: {~/.irbrc: "def twice(n) = 2 * n\nIRB.conf[:SAVE_HISTORY] = nil\n"}
+  run: echo "twice 21" | irb --noprompt
+  expect: "42"
+
+building a gem:
+  files:
+    lib/tiny.rb: "TINY = 1\n"
+    tiny.gemspec: "Gem::Specification.new('tiny', '1.0') { |s| s.summary = 'Tiny'; s.authors = ['Ada']; s.files = ['lib/tiny.rb'] }\n"
+  setup: export SOURCE_DATE_EPOCH=1700000000
+  run: gem build --silent tiny.gemspec; gem unpack tiny-1.0.gem
+  expect: Unpacked gem
+
+which gems are installed:
+  run: |
+    gem list --local salute
+    gem env user_gemhome || gem env gempath
+  expect: salute (1.0)

@@ -46,3 +46,16 @@ cargo new, and a build script:
 a program that cargo installed:
   run: cli
   expect: a warm crate
+
+cargo vendor and metadata:
+  run: |
+    cargo vendor --offline --respect-source-config
+    cargo metadata --offline --format-version 1 | jq -r '.packages[].manifest_path'
+  expect: warm-1.0.0/Cargo.toml
+
+a target directory that a variable names, and cargo clean:
+  setup: export CARGO_TARGET_DIR=$PWD/out RUSTFLAGS=-Cdebuginfo=0
+  run: |
+    cargo check --offline && ls out
+    cargo clean
+  expect: debug

@@ -247,3 +247,29 @@ a workdir with spaces in its name:
   directory: ~/My Projects/a b
   run: git init -q; pwd; git st
   expect: My Projects/a b
+
+Perl's prove, with its settings:
+  needs: prove
+  files:
+    ~/.proverc: "--verbose\n"
+    t/sum.t: "use Test::More tests => 1;\nis 2 + 3, 5, 'adds';\n"
+  run: prove | grep -v wallclock
+  expect: ok 1 - adds
+
+rsync between directories of the project:
+  needs: rsync
+  run: |
+    rsync -a --delete --itemize-changes src/ mirror/
+    rsync -a --delete --itemize-changes src/ mirror/
+  expect: main.txt
+
+a sort that spills to temporary files:
+  run: seq 100000 | sort -S 100K -r | split -l 50000 - part- && wc -l part-*
+  expect: 100000 total
+
+a command that timeout ends:
+  run: |
+    fails: timeout 0.1 sleep 5
+    timeout --signal KILL 0.1 sleep 5; echo "status $?"
+  mask: ' *[0-9]+ Killed'
+  expect: status 137
