@@ -131,6 +131,7 @@ filesystem:
     - ~/.jdks
     - ~/.jenv
     - ~/.local/bin
+    - ~/.local/include
     - ~/.local/lib
     - ~/.local/pipx/shared
     - ~/.local/pipx/venvs
@@ -163,6 +164,7 @@ filesystem:
     - ~/.bun/install/cache
     - ~/.cache/composer
     - ~/.cache/Cypress
+    - ~/.cache/maven
     - ~/.cache/ms-playwright
     - ~/.cache/node/corepack
     - ~/.cache/node-gyp

@@ -36,6 +36,14 @@ void hint_widen_to_collection(char *path, const char *home, const char *workdir)
     }
 }
 
+static void widen_to_parent(const struct plan *plan, char *path)
+{
+    char *slash = strrchr(path, '/');
+    *slash = '\0';
+    if (slash == path || plan_is_shared_directory(plan->home, path) || path_within(plan->workdir, path))
+        *slash = '/';
+}
+
 /* No part of a virtual environment works, or can be installed into, without the rest. */
 static void widen_to_environment(const struct classifier *classifier, char *path)
 {
@@ -93,7 +101,9 @@ void hint_grant(struct buffer *out, const struct classifier *classifier, const s
         deepen_by_arguments(classifier, access->tid, grant);
     if (!writes)
         hint_widen_to_collection(grant, plan->home, plan->workdir);
-
+    /* A linked package is wanted whole. */
+    if (!writes && strstr(access->path, "/node_modules/") && strcmp(path_name(grant), "package.json") == 0)
+        widen_to_parent(plan, grant);
     widen_to_environment(classifier, grant);
     if (writes && plan_is_shared_directory(plan->home, grant) && host_type(classifier, grant) == S_IFDIR) {
         buffer_printf(

@@ -2,6 +2,7 @@
 #include "call/explain.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,7 +17,8 @@
 enum {
     CLUES_SHOWN = 5,
     MOST_WORDS = 1000,
-    MOST_ENTRIES = 1000
+    MOST_ENTRIES = 1000,
+    MOST_PACKAGES = 10000
 };
 
 /* Runtimes list every directory above a project, and find nothing. With these, the list is the result. */
@@ -111,7 +113,8 @@ static const char *path_of_word(struct arena *arena, const struct plan *plan, co
     return path;
 }
 
-static void explain_path(struct result *result, const struct plan *plan, const char *path, bool decides)
+static void explain_path(struct result *result, const struct plan *plan, const char *evidence,
+                         const char *path, bool decides)
 {
     const struct violations *log = &result->violations;
     struct resolved found;
@@ -124,8 +127,8 @@ static void explain_path(struct result *result, const struct plan *plan, const c
     AUTO_BUFFER struct buffer word = {0};
     text_add_shell_word(&word, path);
     notices_printf(&result->notices, "not_visible", path,
-                   "the command names %s, which the host has and the jail lacks; allow it with --read %s",
-                   path, buffer_text(&word));
+                   "%s %s, which the host has and the jail lacks; allow it with --read %s", evidence, path,
+                   buffer_text(&word));
 }
 
 /* lstat(2) is not watched, so `ls ../x` and `mv ~/x .` leave no finding. Their words are the evidence. */
@@ -140,10 +143,41 @@ static void explain_words(struct result *result, const struct plan *plan, char *
                 continue;
             const char *path = path_of_word(&arena, plan, word);
             if (path)
-                explain_path(result, plan, path, failed);
+                explain_path(result, plan, "the command names", path, failed);
             words++;
         }
     }
+}
+
+static void explain_links_in(struct result *result, const struct plan *plan, const char *path, bool is_scope)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, path);
+    const struct dirent *entry;
+    for (size_t seen = 0; directory && seen < MOST_PACKAGES && (entry = fd_next_entry(directory)); seen++) {
+        char target[PATH_MAX] = "";
+        if (readlinkat(dirfd(directory), entry->d_name, target, sizeof target - 1) > 0) {
+            char *package = path_join(&arena, path, target);
+            path_clean(package);
+            if (strlen(package) < PATH_MAX && !plan_is_shared_directory(plan->home, package))
+                explain_path(result, plan, "node_modules links to", package, true);
+        } else if (entry->d_name[0] == '@' && !is_scope) {
+            explain_links_in(result, plan, path_join(&arena, path, entry->d_name), true);
+        }
+    }
+}
+
+/* A package manager follows links by lstat(2) too, and takes a package that it cannot reach for a broken one.
+ */
+static void explain_linked_packages(struct result *result, const struct plan *plan, char *const *argv)
+{
+    static const char *const verbs[] = {"ls", "list", "outdated", "explain", "why", "install", "i", "prune"};
+    bool reads_the_tree = false;
+    for (size_t i = 0; i < COUNT(verbs); i++)
+        reads_the_tree |= command_has_word(argv, verbs[i]);
+    AUTO_ARENA struct arena arena = {0};
+    if (reads_the_tree && (command_has_word(argv, "npm") || command_has_word(argv, "pnpm")))
+        explain_links_in(result, plan, path_join(&arena, plan->cwd, "node_modules"), false);
 }
 
 /* A read of what the host lacks too would have failed outside. A tool that misses ~/.cache makes it. */
@@ -169,6 +203,9 @@ static bool stat_matters(const struct plan *plan, const struct violation *stat)
     for (size_t i = 0; i < COUNT(of_the_system); i++)
         if (path_within(stat->target, of_the_system[i]) && !path_within(stat->target, plan->home))
             return false;
+    /* Java asks this of each archive that it opens. */
+    if (strcmp(stat->op, "write") == 0 && fnmatch("*.jar", stat->target, 0) == 0)
+        return false;
     struct resolved found;
     return host_has(&found, stat->target) && S_ISREG(found.status.st_mode);
 }
@@ -254,6 +291,7 @@ void explain_result(struct result *result, const struct plan *plan, char *const 
         notices_add_all(&result->notices, &plan->notices_on_failure);
     explain_stats(result, plan, failed);
     explain_scripts(result, plan, argv);
+    explain_linked_packages(result, plan, argv);
     if (result->enforcement.audit && strcmp(result->enforcement.audit, "full") == 0)
         explain_words(result, plan, argv, failed);
     if (!failed)

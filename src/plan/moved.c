@@ -72,6 +72,11 @@ static void follow(struct planner *planner, const char *from, const char *to)
     if (!found.error && !inherit_refusal(planner, &found)) {
         add_moved(arena, &planner->filesystem.read_if_present, &given->read_if_present, from, to);
         add_moved(arena, &planner->filesystem.overlay, &given->overlay, from, to);
+        /* What is moved out of ~/.cache is still a cache. */
+        for (size_t i = 0; i < given->temporary.count; i++)
+            if (glob_covers(given->temporary.items[i].text, from))
+                LIST_ADD(arena, &planner->filesystem.temporary,
+                         (struct entry){glob_escape(arena, found.path), given->temporary.items[i].origin});
     }
     bool is_file = false;
     for (size_t i = 0; i < policy->inherit.settings.count; i++) {

@@ -34,9 +34,8 @@ def parse_arguments():
 
 def choose(choices):
     def known():
-        return [
-            case for path in [HERE / "harness.yaml", *sorted(HERE.glob("cases/*.yaml"))] for case in cases.load(path)
-        ]
+        files = [HERE / "harness.yaml", *sorted(HERE.glob("cases/*.yaml")), HERE / "unseen.yaml"]
+        return [case for path in files for case in cases.load(path)]
 
     chosen = {}
     for choice in choices or [""]:
@@ -86,6 +85,11 @@ def show(case, outcome, seconds, verbose):
     return "passed" if outcome.passed else "failed"
 
 
+def show_counts(verdicts, what):
+    if judged := sum(verdicts[verdict] for verdict in judge.VERDICTS):
+        print(f"Of {judged} {what}:", "; ".join(f"{verdicts[verdict]} {verdict}" for verdict in judge.VERDICTS))
+
+
 def main():
     start, arguments = time.monotonic(), parse_arguments()
     try:
@@ -95,16 +99,17 @@ def main():
         sys.exit(str(error))
     installed = (PROJECT / "build/differential").resolve()
     installed.mkdir(parents=True, exist_ok=True)
-    verdicts, tally = Counter(), Counter()
+    verdicts, unseen, tally = Counter(), Counter(), Counter()
     context, jobs = multiprocessing.get_context("fork"), min(arguments.jobs, len(chosen))
     with ProcessPoolExecutor(jobs, context, start_worker, (arguments.stage, installed)) as pool:
         for case, (outcome, seconds) in zip(chosen, pool.map(run_case, chosen), strict=True):
             tally[show(case, outcome, seconds, arguments.verbose)] += 1
             if not case.verdict:
-                verdicts[outcome.verdict] += 1
-    judged = sum(verdicts[verdict] for verdict in judge.VERDICTS)
-    print(f"Of {judged} cases:", "; ".join(f"{verdicts[verdict]} {verdict}" for verdict in judge.VERDICTS))
-    if not arguments.choices and verdicts[judge.SAME] < LEAST_SAME * judged:
+                (unseen if case.name.startswith("unseen: ") else verdicts)[outcome.verdict] += 1
+    show_counts(verdicts, "cases")
+    show_counts(unseen, "cases of unseen.yaml")
+    is_whole = not arguments.choices and not tally["skipped"]
+    if is_whole and verdicts[judge.SAME] < LEAST_SAME * verdicts.total():
         print(f"FAILED: under {LEAST_SAME:.0%} are the same")
         tally["failed"] += 1
     counts = ", ".join(f"{tally[word]} {word}" for word in ("passed", "failed", "skipped"))

@@ -281,6 +281,18 @@ def test_a_variable_that_an_imported_module_reads_is_said(jail):
     assert silent(jail.run("grep", "-c", "MODE", "settings.py")) == "1\n"
 
 
+def test_a_package_manager_is_told_of_a_linked_package_that_it_cannot_reach(jail):
+    parts = put(jail.outside / "parts/package.json", '{"name": "@ada/parts", "version": "0.1.0"}').parent
+    put(jail.work / "package.json", json.dumps({"dependencies": {"@ada/parts": f"file:{parts}"}}))
+    (jail.work / "node_modules/@ada").mkdir(parents=True)
+    (jail.work / "node_modules/@ada/parts").symlink_to(parts)
+    messages = said(jail.sh("npm ls || true"), "not_visible")
+    assert any(
+        message.startswith("node_modules links to") and message.endswith(f"--read {parts}") for message in messages
+    )
+    assert "@ada/parts@0.1.0" in silent(jail.run("npm", "ls", options=["--read", parts]))
+
+
 def test_an_option_in_a_variable_brings_its_code_and_no_credential(jail):
     code, key = put(jail.outside / "preload.js", "code\n"), put(jail.outside / "id", "HUSH")
     jail.env["NODE_OPTIONS"] = f"--require {code} --token HUSH -Dpassword=HUSH --env-file={key}"

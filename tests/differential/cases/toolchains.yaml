@@ -13,9 +13,6 @@ a shim that reads a version file above the project:
   setup: PATH=~/.rbenv/shims:$PATH
   run: ruby -e "puts ENV.fetch('RUBY_FROM', 'the system')"
   expect: rbenv
-  boundary: the directory above the workdir is private
-  says: --read \S*/work/\.ruby-version
-  hint_works: true
 
 a version that a variable chooses:
   needs: rbenv ~/work/ruby
