@@ -64,6 +64,7 @@ static int perform(const struct doctor *doctor, const struct experiment *experim
     policy.require = experiment->require;
     policy.syscalls.deny = experiment->denied_syscalls;
     policy.limits.wall_ms = PATIENCE_MS;
+    policy.filesystem.temporary = (struct entry_list){&(struct entry){.text = "/**", .origin = "doctor"}, 1};
     struct result result;
     result_init(&result);
     result.policy = &policy;

@@ -78,19 +78,22 @@ static int load_rules(const struct filter_options *options, struct buffer *compi
     return fd < 0 ? error_set(err, errno, "load the rules") : 0;
 }
 
-/* Adds the KINDS of call that the level leaves out. Where a standard filter has just those, none is compiled.
+/*
+ * Adds the KINDS of call that the level leaves out. Past WATCH_WRITES that is every open, and a standard
+ * filter which traps a little more spares compiling one.
  */
 static void add_kinds(struct filter_options *options, unsigned kinds)
 {
     if (options->level < WATCH_NETWORK)
         return;
+    enum watch_level enough = options->level;
     for (const struct watched_call *call = syscalls_watched; call->name; call++)
-        if (options->level < syscalls_level(call))
-            options->also_watched |= kinds & 1U << call->kind;
-    if (options->level == WATCH_READS && options->also_watched == 1U << CALL_LOOK) {
-        options->level = WATCH_LOOKS;
-        options->also_watched = 0;
-    }
+        if (kinds & 1U << call->kind)
+            enough = MAX(enough, syscalls_level(call));
+    if (enough > WATCH_WRITES)
+        options->level = enough;
+    else if (enough > options->level)
+        options->also_watched = kinds;
 }
 
 int filter_load(const struct filter_request *request, struct filter_memory *memory, int *listener,

@@ -221,12 +221,9 @@ static void explain_programs(const struct command *command, struct plan *plan, c
             notices_printf(&plan->notices, "not_visible", NULL, "%s %s", programs[i], message);
 }
 
-/* `git remote rename` signs its reflogs with the host's name, whatever user.email says. */
 static bool uses_host_name(const struct command *command, char *const *argv)
 {
     return command_runs(command, "hostname") ||
-           (command_runs(command, "git") && command_has_word(argv, "remote") &&
-            command_has_word(argv, "rename")) ||
            (command_runs(command, "uname") &&
             (command_has_word(argv, "-a") || command_has_word(argv, "-n"))) ||
            (command_runs(command, "ssh-keygen") && command_has_word(argv, "-t") &&

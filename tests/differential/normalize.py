@@ -83,6 +83,8 @@ def file(path, case):
     data = Path(path).read_bytes()
     if data.startswith((b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")):
         return head + git_index(data)
+    if "/.git/logs/" in path:  # `git remote rename` signs these with the host's name, whatever user.email says.
+        data = re.sub(rb"<ada@\w+\.\(none\)>", b"<ada@HOST>", data)
     if re.search(rb"[\0-\10\16-\32]", data) or len(data) > 100_000:
         return head + f"{len(data)} bytes, SHA-256 {hashlib.sha256(data).hexdigest()}\n"
     return head + data.decode(errors="backslashreplace")

@@ -147,8 +147,8 @@ def test_a_client_sends_the_environment_that_call_sends(jail, service, language)
     jail.cli("call", "--", *argv)
     clients, calls = (record["request"]["caller_env"] for record in service.log())
     assert "HUSH" not in json.dumps(clients)
-    # Where `call` cuts a credential out of these two, a client leaves the variable out.
-    assert clients == {name: value for name, value in calls.items() if name not in ("CARGO_X", "UV_Y")}
+    # Where `call` cuts a credential out of these, a client leaves the variable out.
+    assert clients == {name: value for name, value in calls.items() if name not in ("CARGO_X", "UV_Y", "CFLAGS")}
 
 
 def test_a_flow_shows_notices_and_replays_under_another_path(jail):

@@ -43,7 +43,7 @@ def holdings(service, jail):
 def test_a_soak_leaves_nothing(service, jail, request):
     (jail.home / ".ssh").mkdir()
     (jail.home / ".ssh/key").write_text("canary")
-    service.policy(f"filesystem: {{read: {PROBE}}}")
+    service.policy(f"filesystem: {{read: {PROBE}, temporary: /tmp/flood}}")
     service.policy("workdir: {mode: staged, commit: never}", "staged")
     clients = [service.start("--keep-size", "16M"), *(service.connect() for _ in range(CLIENTS - 1))]
     kinds, share = mixture(jail), request.config.getoption("soak") // (CLIENTS * PARTS)

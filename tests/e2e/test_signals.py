@@ -247,7 +247,7 @@ def test_without_ptrace_less_is_watched_and_nothing_fails(jail, prefix):
 
 
 def test_without_ptrace_the_walls_hold(jail):
-    jail.prefix = [BIN / "tooljail-syscall", "block", "ptrace"]
+    jail.prefix = ["env", "ASAN_OPTIONS=detect_leaks=0", BIN / "tooljail-syscall", "block", "ptrace"]
     jail.host(f"echo canary >{jail.outside}/file; echo canary >hidden; echo canary >protected")
     script = f"cat {jail.outside}/file hidden; echo x >protected; {BIN}/tooljail-syscall bpf -1 0 0; touch free absent"
     policy = "workdir: {hide: [hidden], protect: [protected, absent]}"

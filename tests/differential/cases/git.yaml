@@ -111,22 +111,14 @@ checking out a remote branch tracks it:
     git status --short --branch
   expect: topic...origin/topic
 
-remote add, set-url and remove:
+remote add, set-url, rename and remove:
   run: |
     git remote add upstream http://git.test/lib.git
     git remote set-url upstream git.test:/srv/git/lib.git
-    git remote -v
-    git remote remove upstream
-  expect: "upstream\tgit.test:/srv/git/lib.git"
-
-remote rename:
-  run: |
     git remote rename origin old
     git remote -v
+    git remote remove upstream
   expect: "old\thttp://git.test/app.git"
-  boundary: git writes the host's name into these reflogs, and that name describes its network
-  says: "inherit: {hostname: true}"
-  only: .git/logs/refs/remotes/old
 
 branch -m, -u and -D:
   run: |
