@@ -7,7 +7,7 @@ from .sampling import program
 
 
 def in_jail(*command: str) -> list[str]:
-    return subprocess.check_output(["tooljail", "run", "--", *command], text=True).splitlines()
+    return subprocess.check_output(["tooljail", "run", "-q", "--", *command], text=True).splitlines()
 
 
 def links() -> list[str]:
