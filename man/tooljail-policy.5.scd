@@ -267,10 +267,23 @@ under *limits*. The forms of values are under *VALUES*.
 *inherit.settings.overlay*
 	Keys whose values are paths for *filesystem.overlay*, such as *cache-dir*.
 
+*inherit.settings.recorded_in*
+	Directories where the file's tool records URLs whole, as npm does in its cache's index.
+	If a URL in the file has a credential, they start empty in the jail, and a call that
+	fails says so. Each is a pattern that starts with *~/*, or lies beneath a value of
+	*overlay*.
+
+*inherit.settings.variables*
+	Patterns for the variables whose URLs count for *recorded_in* as the file's do.
+
 *inherit.settings.defaults*
 	A map from a key to a path, which the copy has as _KEY_=_PATH_ unless the file sets
 	that key. pnpm needs it: seeing its store on another mount, it would start a new
 	one in the workdir.
+
+*inherit.toolchain_settings*
+	More such rows, for the files inside toolchains. They only keep credentials out of
+	what the jail has anyway, so they stay when *settings* is replaced.
 
 ## The network
 

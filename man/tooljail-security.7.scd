@@ -82,7 +82,8 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 	That is each program on your *PATH* with its installation, each package in your
 	download caches, and your settings. Credentials are known by the names of their keys
 	and the forms of their values, so one under an unusual name, or in a script on *PATH*,
-	stays. So does one in a URL that a cache has recorded, as pre-commit's and conda's may.
+	stays. So does one that a cache has recorded from a URL which is not in your settings
+	now, but was once, or is in another project's files.
 	Nothing is inherited on the word of a link or a file in a place that this policy
 	lets a jail write. *untrusted* has no settings or caches.
 

@@ -352,8 +352,9 @@ inherit:
     - {path: ~/.config/git/config, format: git, read: *git}
     - {path: ~/.gitconfig, format: git, read: *git}
     - {path: ~/.npmrc, despite_hide: true, drop: [cert, certfile], read: [cafile, prefix, script-shell, init-module],
-       overlay: [cache, store-dir, cache-dir]}
-    - {path: /etc/npmrc, read: [cafile, prefix]}
+       overlay: [cache, store-dir, cache-dir], recorded_in: &npm [~/.npm/_cacache/index-v5, _cacache/index-v5],
+       variables: ["npm_config_*", "NPM_CONFIG_*"]}
+    - {path: /etc/npmrc, read: [cafile, prefix], recorded_in: *npm}
     - {path: ~/.config/pnpm/rc, overlay: [store-dir, cache-dir], defaults: {store-dir: ~/.local/share/pnpm/store}}
     - {path: ~/.config/pnpm/config.yaml, overlay: [storeDir, cacheDir]}
     - {path: ~/.yarnrc, read: [cafile, yarn-path], overlay: [cache-folder, yarn-offline-mirror]}
@@ -366,14 +367,17 @@ inherit:
     - {path: ~/.config/uv/uv.toml, read: *pip, overlay: [cache-dir]}
     - {path: ~/.config/uv/.python-version}
     - {path: ~/.config/pypoetry/config.toml, overlay: [cache-dir]}
-    - {path: ~/.condarc}
-    - {path: ~/.mambarc}
-    - {path: ~/.cargo/config.toml, also_above: true,
+    - {path: ~/.condarc, variables: ["CONDA_*"],
+       recorded_in: &conda [~/anaconda3/pkgs, ~/micromamba/pkgs, ~/miniconda3/pkgs, ~/miniforge3/pkgs]}
+    - {path: ~/.mambarc, recorded_in: *conda}
+    - {path: ~/.cargo/config.toml, also_above: true, variables: ["CARGO_*"],
+       recorded_in: &reflogs [~/.cargo/registry/index/*/.git/logs, ~/.cargo/git/db/*/logs],
        read: &cargo [directory, local-registry, registry, index, cainfo, linker, runner, "rustc*"]}
-    - {path: ~/.cargo/config, read: *cargo}
+    - {path: ~/.cargo/config, read: *cargo, recorded_in: *reflogs}
     - {path: ~/.config/go/env, read: [GOPROXY], overlay: [GOMODCACHE]}
     - {path: ~/.config/go/telemetry/mode}
-    - {path: ~/.m2/settings.xml, format: xml, drop: [servers], read: [url], overlay: [localRepository]}
+    - {path: ~/.m2/settings.xml, format: xml, drop: [servers], read: [url], overlay: [localRepository],
+       recorded_in: [~/.m2/repository, .]}
     - {path: ~/.m2/toolchains.xml, format: xml, read: [jdkHome]}
     - {path: /etc/maven/settings.xml, format: xml, drop: [servers]}
     - {path: /etc/maven/settings-debian.xml, format: xml, drop: [servers]}
@@ -442,11 +446,13 @@ inherit:
     - {path: ~/.irbrc}
     - {path: ~/.pryrc}
     - {path: ~/.proverc}
+  toolchain_settings:
     - {in_toolchain: etc/gitconfig, format: git}
     - {in_toolchain: etc/npmrc}
     - {in_toolchain: pip.conf}
     - {in_toolchain: .condarc}
     - {in_toolchain: conda-meta/state, format: json, drop: [env_vars]}
+    - {in_toolchain: conda-meta/history}
     - {in_toolchain: conf/settings.xml, format: xml, drop: [servers]}
     - {in_toolchain: etc/conda/activate.d/env_vars.sh}
     - {in_toolchain: bin/postactivate}
@@ -463,17 +469,26 @@ inherit:
     - {path: ~/.sdkman/candidates/maven/*/conf/settings.xml, format: xml, drop: [servers]}
     - {path: ~/.rbenv/vars}
     - {path: ~/.conda/envs/*/conda-meta/state, format: json, drop: [env_vars]}
+    - {path: ~/.conda/envs/*/conda-meta/history}
     - {path: ~/.conda/envs/*/etc/conda/activate.d/env_vars.sh}
-    - {path: ~/anaconda3/.condarc}
+    - {path: ~/anaconda3/.condarc, recorded_in: *conda}
+    - {path: ~/anaconda3/conda-meta/history}
+    - {path: ~/anaconda3/envs/*/conda-meta/history}
     - {path: ~/anaconda3/envs/*/conda-meta/state, format: json, drop: [env_vars]}
     - {path: ~/anaconda3/envs/*/etc/conda/activate.d/env_vars.sh}
-    - {path: ~/micromamba/.condarc}
+    - {path: ~/micromamba/.condarc, recorded_in: *conda}
+    - {path: ~/micromamba/conda-meta/history}
+    - {path: ~/micromamba/envs/*/conda-meta/history}
     - {path: ~/micromamba/envs/*/conda-meta/state, format: json, drop: [env_vars]}
     - {path: ~/micromamba/envs/*/etc/conda/activate.d/env_vars.sh}
-    - {path: ~/miniconda3/.condarc}
+    - {path: ~/miniconda3/.condarc, recorded_in: *conda}
+    - {path: ~/miniconda3/conda-meta/history}
+    - {path: ~/miniconda3/envs/*/conda-meta/history}
     - {path: ~/miniconda3/envs/*/conda-meta/state, format: json, drop: [env_vars]}
     - {path: ~/miniconda3/envs/*/etc/conda/activate.d/env_vars.sh}
-    - {path: ~/miniforge3/.condarc}
+    - {path: ~/miniforge3/.condarc, recorded_in: *conda}
+    - {path: ~/miniforge3/conda-meta/history}
+    - {path: ~/miniforge3/envs/*/conda-meta/history}
     - {path: ~/miniforge3/envs/*/conda-meta/state, format: json, drop: [env_vars]}
     - {path: ~/miniforge3/envs/*/etc/conda/activate.d/env_vars.sh}
   moved_by:

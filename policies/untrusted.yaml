@@ -9,18 +9,11 @@ workdir:
 filesystem:
   read_if_present: {remove: [~/.config/git/ignore, ~/.config/git/attributes, /etc/gitattributes]}
   overlay: {replace: []}
+  hide: [~/anaconda3/pkgs, ~/micromamba/pkgs, ~/miniconda3/pkgs, ~/miniforge3/pkgs]
 inherit:
   paths: {replace: [VIRTUAL_ENV, CONDA_PREFIX, JAVA_HOME, GOROOT]}
   variables: {replace: ["*_VERSION", RUSTUP_TOOLCHAIN]}
-  # These only keep a toolchain's own credentials from the jail.
-  settings:
-    replace:
-      - {in_toolchain: etc/gitconfig, format: git}
-      - {in_toolchain: etc/npmrc}
-      - {in_toolchain: pip.conf}
-      - {in_toolchain: .condarc}
-      - {in_toolchain: conda-meta/state, format: json, drop: [env_vars]}
-      - {in_toolchain: conf/settings.xml, format: xml, drop: [servers]}
+  settings: {replace: []}
 
 limits:
   wall_time: 1m

@@ -26,6 +26,12 @@ void places_plan(struct planner *planner);
 /* toolchains.c: `inherit.path` and `inherit.paths`. Sets the planner's `path`, and adds to its `prefixes`. */
 void toolchains_plan(struct planner *planner);
 
+/* recorded.c: `recorded_in`, for ROW's file, which holds TEXT and names CACHES. */
+void recorded_plan(struct planner *planner, const struct settings_file *row, const char *text,
+                   const struct string_list *caches);
+/* Puts scratch space in the place of each directory that it found, and of every grant to read within one. */
+void recorded_empty(struct planner *planner);
+
 /* settings.c: `inherit.settings`. */
 void settings_plan(struct planner *planner);
 /* The text of the regular file FOUND, without a byte order mark; or NULL, with a notice if it is there. */

@@ -376,6 +376,7 @@ static void add_inherited(struct planner *planner)
         if (item->kind == MOUNT_SCRATCH)
             add_own(plan, (struct mount){.path = item->found.path, .kind = MOUNT_SCRATCH});
     }
+    recorded_empty(planner);
     layout_settle(plan);
 }
 

@@ -79,8 +79,9 @@ static void follow(struct planner *planner, const char *from, const char *to)
                          (struct entry){glob_escape(arena, found.path), given->temporary.items[i].origin});
     }
     bool is_file = false;
-    for (size_t i = 0; i < policy->inherit.settings.count; i++) {
-        struct settings_file row = policy->inherit.settings.items[i];
+    /* The policy's own rows come first, and what was moved is not moved again. */
+    for (size_t i = 0; i < policy->inherit.settings.count + policy->inherit.toolchain_settings.count; i++) {
+        struct settings_file row = planner->settings.items[i];
         if (!row.path || !path_within(row.path, from))
             continue;
         is_file |= strcmp(row.path, from) == 0;
@@ -103,6 +104,8 @@ void moved_plan(struct planner *planner)
     own->overlay = copy_of(arena, &own->overlay);
     for (size_t i = 0; i < policy->inherit.settings.count; i++)
         LIST_ADD(arena, &planner->settings, policy->inherit.settings.items[i]);
+    for (size_t i = 0; i < policy->inherit.toolchain_settings.count; i++)
+        LIST_ADD(arena, &planner->settings, policy->inherit.toolchain_settings.items[i]);
 
     for (size_t i = 0; i < policy->inherit.moved_by.count; i++) {
         const struct variable *location = &policy->inherit.moved_by.items[i];

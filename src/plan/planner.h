@@ -47,6 +47,7 @@ struct planner {
         size_t count;
     } copies;
     const char *logical_cwd, *runtime_directory; /* for PWD and XDG_RUNTIME_DIR; or NULL */
+    struct string_list emptied;                  /* by `recorded_in` */
     struct string_list prefixes;                 /* that may be a toolchain's */
     struct {
         bool commits, tags, with_ssh;

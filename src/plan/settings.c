@@ -70,19 +70,24 @@ static const char *named_path(const struct planner *planner, const char *value)
     return value[0] == '/' ? value : NULL;
 }
 
-static void grant_values(struct planner *planner, const struct host_path *source,
-                         const struct variable_list *pairs, const struct string_list *keys,
-                         enum mount_kind kind)
+/* Returns the paths. */
+static struct string_list grant_values(struct planner *planner, const struct host_path *source,
+                                       const struct variable_list *pairs, const struct string_list *keys,
+                                       enum mount_kind kind)
 {
+    struct string_list paths = {0};
     for (size_t i = 0; i < pairs->count; i++) {
         for (size_t j = 0; j < keys->count; j++) {
             const char *path = fnmatch(keys->items[j], pairs->items[i].name, 0) == 0
                                    ? named_path(planner, pairs->items[i].value)
                                    : NULL;
-            if (path)
-                settings_grant_named(planner, source, path, kind);
+            if (!path)
+                continue;
+            settings_grant_named(planner, source, path, kind);
+            LIST_ADD(&planner->plan->arena, &paths, path);
         }
     }
+    return paths;
 }
 
 static bool has_key(const struct variable_list *pairs, const char *key)
@@ -119,8 +124,10 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
     const char *text = settings_read(planner, &copy.found);
     if (copy.found.error == ENOENT && row->defaults.count && !planner->kept_home)
         text = "";
-    if (!text)
+    if (!text) {
+        recorded_plan(planner, row, "", &(struct string_list){0});
         return;
+    }
     struct filtered_settings filtered = settings_filter(&planner->plan->arena, row, text);
     if (!filtered.text)
         say_left_out(planner, path, "it is not well formed, so its credentials cannot be told from the rest");
@@ -131,7 +138,9 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
     if (!row->path)
         return;
     grant_values(planner, &copy.found, &filtered.pairs, &row->read, MOUNT_READ);
-    grant_values(planner, &copy.found, &filtered.pairs, &row->overlay, MOUNT_OVERLAY);
+    struct string_list caches =
+        grant_values(planner, &copy.found, &filtered.pairs, &row->overlay, MOUNT_OVERLAY);
+    recorded_plan(planner, row, text, &caches);
 }
 
 /* Any of these directories may have been another call's workdir, so no link is followed, and no path taken.

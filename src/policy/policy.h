@@ -79,6 +79,8 @@ struct settings_file {
     struct string_list keep;          /* if any: the only keys to keep, as fnmatch(3) patterns */
     struct string_list drop;          /* more keys to leave out, as fnmatch(3) patterns */
     struct string_list read, overlay; /* the keys whose values are paths to grant so */
+    struct string_list recorded_in;   /* directories where its tool records URLs whole, as patterns */
+    struct string_list variables;     /* that give its tool URLs too, as fnmatch(3) patterns */
     struct variable_list defaults;    /* keys, and the paths that they get if the file does not set them */
 };
 
@@ -92,7 +94,7 @@ struct inherit_policy {
     struct entry_list markers;   /* relative patterns, any of which makes a directory an installation */
     struct entry_list paths;     /* names of variables that hold paths */
     struct entry_list variables; /* as fnmatch(3) patterns */
-    struct settings_list settings;
+    struct settings_list settings, toolchain_settings;
     struct variable_list moved_by; /* a variable's name, and the clean path that it moves */
 };
 

@@ -53,6 +53,7 @@ static const struct field inherit_fields[] = {
     {"paths", LIST_OF(type_variable_pattern), offsetof(struct inherit_policy, paths)},
     {"variables", LIST_OF(type_variable_pattern), offsetof(struct inherit_policy, variables)},
     {"settings", LIST_OF(type_settings_file), offsetof(struct inherit_policy, settings)},
+    {"toolchain_settings", LIST_OF(type_settings_file), offsetof(struct inherit_policy, toolchain_settings)},
     {"moved_by", MAP_OF(type_location), offsetof(struct inherit_policy, moved_by)},
     {0},
 };

@@ -57,6 +57,8 @@ static const struct field settings_fields[] = {
     {"drop", SOME_OF(type_text), offsetof(struct settings_file, drop)},
     {"read", SOME_OF(type_text), offsetof(struct settings_file, read)},
     {"overlay", SOME_OF(type_text), offsetof(struct settings_file, overlay)},
+    {"recorded_in", SOME_OF(type_text), offsetof(struct settings_file, recorded_in)},
+    {"variables", SOME_OF(type_text), offsetof(struct settings_file, variables)},
     {"defaults", &(const struct type){.kind = TYPE_MAP, .item = &type_location, .sparse = true},
      offsetof(struct settings_file, defaults)},
     {0},

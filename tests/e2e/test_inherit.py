@@ -301,6 +301,33 @@ def test_an_option_in_a_variable_brings_its_code_and_no_credential(jail):
     assert out == f"--require {code} --env-file={key} /a/keys:/b\ncode\n"
 
 
+@pytest.mark.parametrize(
+    ("settings", "text", "record"),
+    [
+        (".npmrc", "registry=URL\n", ".npm/_cacache/index-v5/00/entry"),
+        (".m2/settings.xml", "<settings><url>URL</url></settings>\n", ".m2/repository/a/a.pom.lastUpdated"),
+        (".condarc", "channels: [URL]\n", "miniforge3/pkgs/urls.txt"),
+    ],
+)
+def test_a_cache_that_records_a_url_with_a_password_starts_empty(jail, settings, text, record):
+    record = put(jail.home / record, "recorded")
+    put(jail.home / settings, text.replace("URL", "https://registry.test/"))
+    assert silent(jail.run("cat", record)) == "recorded"
+    put(jail.home / settings, text.replace("URL", "https://me:HUSH@registry.test/"))
+    result = jail.run("cat", record)
+    assert result.out == "" and any("starts empty" in message for message in said(result, "not_visible"))
+    assert silent(jail.run("true")) == "" and record.read_text() == "recorded"
+
+
+@pytest.mark.parametrize("policy", ["extends: default", "extends: untrusted", "inherit: {settings: {replace: []}}"])
+def test_a_toolchain_that_is_not_on_path_has_no_credential_under_any_policy(jail, policy):
+    files = [
+        put(jail.home / ".nvm/versions/node/v20/etc/npmrc", NPMRC),
+        put(jail.home / "miniforge3/envs/a/conda-meta/history", "# cmd: conda install -c https://me:HUSH@c.test\n+x\n"),
+    ]
+    assert jail.run("cat", *files, policy=policy).out == "ignore-scripts=true\n+x\n"
+
+
 def test_a_password_with_a_quote_in_it_stays_out(jail):
     put(jail.home / ".npmrc", "fund=false\nregistry=https://me:it's-HUSH@registry.test/\n")
     put(jail.home / ".pylintrc", "url=https://me:HUSH@lint.test/\n")
