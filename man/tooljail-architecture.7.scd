@@ -186,10 +186,11 @@ with settings, toolchains and caches, and compares the output, statuses and file
 fails on a difference that was not said, and on a violation or notice where there is
 no difference. Its _README.md_ says how to add a case.
 
-*tools/test* runs each end-to-end test unprivileged, and most of them again as root
-under AddressSanitizer and UBSan. *tools/test all*, which CI runs, repeats them with
-the users exchanged, runs the shipped suites as both users on each guest kernel,
-and adds clang-tidy's path analyzer. In a fresh clone on two cores, which it keeps
+*tools/test* runs the end-to-end tests unprivileged, and most of them again as root
+under AddressSanitizer and UBSan. *tools/test all*, which CI runs, adds the few that
+take a minute each, and the guests. It repeats the tests with the users exchanged, runs
+the shipped suites as both users on each guest kernel, and adds clang-tidy's path
+analyzer. In a fresh clone on two cores, which it keeps
 busy, *tools/test* takes 14 minutes, apart from installing Debian's packages.
 
 The sanitized unit tests and root's pass run 93% of the lines of *src*, by gcov,

@@ -58,6 +58,7 @@ class Faults:
         return failed
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("kind", "at_least"), [(SET_UP, 500), (MEMORY, 100)], ids=["set-up", "allocation"])
 def test_a_tool_never_starts_half_confined(jail, kind, at_least):
     jail.host("mkdir .git deep ~/.ssh; touch .git/config ../outside/open")
@@ -164,6 +165,7 @@ class Agent:
         return steps, records[-1].get("state"), self.effects()
 
 
+@pytest.mark.long
 @pytest.mark.once
 @pytest.mark.parametrize("phase", ["run", "approve", "fork"])
 def test_no_failed_write_of_the_ledger_loses_a_step_or_repeats_an_effect(flow, parrot, phase):

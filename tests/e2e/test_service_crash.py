@@ -144,6 +144,7 @@ def resident_kib(service):
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{service.process.pid}/status").read_text())[1])
 
 
+@pytest.mark.long
 def test_many_calls_leave_descriptors_and_memory_flat(service):
     service.policy("extends: none")
     clients = [service.start(), *(service.connect() for _ in range(63))]

@@ -239,8 +239,8 @@ a new key pair in the workdir:
 GnuPG with a home of its own:
   needs: gpg
   run: |
-    export GNUPGHOME=$(mktemp -d); gpg -q --batch --passphrase x --s2k-count 1024 -c < README.md |
-      gpg -q --batch --passphrase x -d; gpgconf --kill all; rm -r "$GNUPGHOME"
+    export GNUPGHOME=$(mktemp -d); gpg -q --batch --passphrase x --s2k-count 1024 -c -o "$GNUPGHOME/sealed" README.md;
+      gpg -q --batch --passphrase x -d "$GNUPGHOME/sealed"; gpgconf --kill all; rm -r "$GNUPGHOME"
   expect: "# App"
 
 a workdir with spaces in its name:
