@@ -188,7 +188,7 @@ for a person or a model, and the *paths* that it is about, which may be none.
 
 *not_visible*
 	The command wanted a file, a program or a variable that the host has and the
-	jail lacks.
+	jail lacks, or the host's name.
 
 *quieted*
 	The call failed, and this refusal, which *audit.quiet* matches, may be why.

@@ -332,7 +332,8 @@ int merge_override(struct policy *policy, const char *key, const char *text, con
                    struct error *err)
 {
     /* With no section around it: an error names the flag instead of the key. */
-    struct place place = {.source = source, .type = &schema_policy, .value = policy};
+    struct place place = {
+        .source = source, .type = &schema_policy, .value = policy, .removed = &policy->removed};
     for (const char *name = key; *name; name += *name == '.') {
         size_t length = strcspn(name, ".");
         const struct field *field = schema_field(place.type, name, length);
