@@ -186,15 +186,15 @@ with settings, toolchains and caches, and compares the output, statuses and file
 fails on a difference that was not said, and on a violation or notice where there is
 no difference. Its _README.md_ says how to add a case.
 
-*tools/test* runs the end-to-end tests unprivileged, and most of them again as root
-under AddressSanitizer and UBSan. *tools/test all*, which CI runs, adds the few that
-take a minute each, and the guests. It repeats the tests with the users exchanged, runs
+*tools/test* runs the end-to-end tests unprivileged. *tools/test all*, which CI runs,
+adds the few that take a minute each, and the guests. It repeats the tests as root, and as
+both users under AddressSanitizer and UBSan. It runs
 the shipped suites as both users on each guest kernel, and adds clang-tidy's path
 analyzer. In a fresh clone on two cores, which it keeps
-busy, *tools/test* takes 14 minutes, apart from installing Debian's packages.
+busy, *tools/test* takes about 10 minutes, apart from installing Debian's packages.
 
 The sanitized unit tests and root's pass run 93% of the lines of *src*, by gcov,
-and *tools/test* fails below 85%. The counters are in a shared file, so init, the
+and *tools/test all* fails below 85%. The counters are in a shared file, so init, the
 gateway, and a process that execs or is killed all count. What runs only in the
 guests, as most of the cgroup code does, counts as not run. So does what only the
 fault tests or the slowest tests reach, and the probe that suites run in a jail.

@@ -23,9 +23,13 @@ static void every_key_has_an_entry(void **page)
     schema_list_keys(&keys, &arena, &schema_policy, "");
     assert_true(keys.count > 30);
     for (size_t i = 0; i < keys.count; i++) {
-        /* A mock's replies have the mock's own keys. */
-        const char *key = keys.items[i], *reply = strstr(key, ".replies.");
-        assert_has_entry(*page, reply ? arena_printf(&arena, "network.mocks%s", strrchr(reply, '.')) : key);
+        /* A mock's replies have the mock's own keys, and the two lists of settings have the same. */
+        const char *key = keys.items[i];
+        if (strstr(key, ".replies."))
+            key = arena_printf(&arena, "network.mocks%s", strrchr(key, '.'));
+        else if (strstr(key, ".toolchain_settings."))
+            key = arena_printf(&arena, "inherit.settings%s", strrchr(key, '.'));
+        assert_has_entry(*page, key);
     }
 }
 
