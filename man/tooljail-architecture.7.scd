@@ -14,7 +14,8 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 *The supervisor*
 	It stays outside the jail, with the caller's rights. Its main thread runs an
 	event loop for init's reports, signals, limits and the gateway. One thread
-	is the observer, one the tracer, and one moves each standard stream, so that
+	is the observer, one the tracer, one watches the host's directories for files
+	to cover, and one moves each standard stream, so that
 	neither a slow file system nor a slow reader holds up a limit.
 
 *Init*
@@ -69,7 +70,8 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 
 . *Parse.* One schema table reads, merges and prints policies.
 . *Plan.* The policy and a look at the host give a list of mounts, covers and
-  pins, as data.
+  pins, as data. *src/plan/scan.c* walks the top of the workdir for secrets and
+  repositories, and *src/plan/git_triggers.c* finds what git would run in those.
 . *Apply.* Init runs the step table in *src/jail/setup.c*, and the tool's process
   the one in *src/jail/tool.c*. A step that fails reports its name and cause.
 . *Observe.* A seccomp notification is the trigger: it says that a thread is making
@@ -78,7 +80,7 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
   configuration, its worktrees and hidden files, *src/audit/git_watch.c* answers first.
 . *Collect.* Once every process is dead: the limits' verdicts, the gateway's last
   reports, a look for protected names that have appeared, and a copy of what is left
-  in the private directories.
+  in the private directories. *src/review/planted.c* takes out what git would now run.
 
 The standard seccomp filters and the shipped policies are compiled by the build.
 A policy with a *syscalls* section or a *seed* has its filter compiled for each call.
@@ -143,7 +145,7 @@ checks that against this list.
 |  *src/stage*
 :  from a layer to a record; commit, undo, the store; what a call left
 |  *src/review*
-:  copies of reviewed files, the calls answered for them, what is held
+:  copies of reviewed files, the calls answered for them, what is taken out and held
 |  *src/call*
 :  the supervisor, streams, the result, events
 |  *src/learn*

@@ -61,7 +61,7 @@ Time over bubblewrap's:
 
 The jobs compile 31 C files; search the 9,200 entries of */usr/include*; and init,
 add, commit and clone 200 files. All three do little but open files. The walls are
-the same at every level, except as *HIDE AND PROTECT* in *tooljail-security*(7) says.
+the same at every level.
 
 *full*
 	For an agent's calls, which are mostly short, and for tests. Only this level
@@ -73,9 +73,8 @@ the same at every level, except as *HIDE AND PROTECT* in *tooljail-security*(7) 
 	are still logged.
 
 *off*
-	For work that writes very many small files, where the file log is not wanted.
-	A protected name that is absent can then be made, and is only reported.
-	Writes are still trapped unless *workdir.review* is empty, as it is not in the table.
+	Where the file log is not wanted. If the tool can write to the host, its writes are
+	still trapped, to guard absent names and hard links. What that guard refuses is logged.
 
 In a repository with a hidden file, every open is trapped at each level.
 

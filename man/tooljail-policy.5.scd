@@ -18,7 +18,7 @@ picked up from the workdir unasked.
 
 ```
 workdir:
-  hide: [.env, "**/*.pem"]
+  hide: [dumps, "**/*.sqlite"]
 filesystem:
   read: [~/data]
   write: [~/.cache/pip]
@@ -81,7 +81,35 @@ under *limits*. The forms of values are under *VALUES*.
 *workdir.hide*
 	Patterns that the tool can neither read nor write. They are anchored at
 	the workdir: *.env* is that one file, and *\*\*/.env* is one at any depth.
-	A pattern that is absolute or holds *..* is refused.
+	A pattern that is absolute or holds *..* is refused. A match's backups are hidden with it:
+	_NAME_ with *~*, *.bak*, *.backup*, *.old*, *.orig*, *.save* or *.tmp*, and those of Vim and Emacs.
+
+*workdir.secrets*
+	Names of the project's secrets, as patterns with no */*. They hold in the workdir and
+	three levels of directories beneath it, but not in *node_modules*; and for their backups.
+	For any depth, use *hide*. A secret is hidden, but a tool may make one. These stay readable:
+
+	- one that a grant names, as *--read .env* does, or *--write .env*;
+	- one whose contents have the hash that git's index has for it, since they are in the
+	  repository anyway;
+	- one whose contents a jail in this workdir has written. That is forgotten after 90 days
+	  without a call.
+
+*workdir.secrets.files*
+	Secrets whatever they hold. The default has *.env*, *.env.\**, *\*.env*, *.netrc*,
+	*master.key* and others.
+
+*workdir.secrets.keys*
+	Secrets if they hold a private key in PEM, PuTTY's or age's form, and are at most 1 MiB.
+	The default has *\*.pem*, *\*.key*, *id\_\** and others.
+
+*workdir.secrets.settings*
+	Secrets if they hold a credential, as *inherit.settings* knows one. The tool then has a
+	read-only copy without it. The default has *.npmrc*, *.yarnrc.yml*, *.envrc*, *.mcp.json*
+	and others.
+
+*workdir.secrets.except*
+	Names that *files* and *settings* do not have after all, such as *\*example\**.
 
 *workdir.protect*
 	Patterns, anchored likewise, that the tool can read but not change, create or
@@ -90,6 +118,9 @@ under *limits*. The forms of values are under *VALUES*.
 	worktree, is protected itself. Where a match of either key is a symbolic
 	link, the rule holds for its target. See *tooljail-security*(7) for the
 	limits of both.
+
+	If *.git/hooks* and *.git/config* are protected, so is all else that decides what git
+	runs; see *WHAT GIT RUNS* in *tooljail-security*(7).
 
 	Where an entry under *.git/* ends in *config* or *config.worktree*, git may still
 	change the settings below, and remove those of a branch, remote or submodule.
@@ -110,10 +141,15 @@ under *limits*. The forms of values are under *VALUES*.
 *workdir.review*
 	Patterns, anchored likewise, of which the tool changes a private copy. What
 	differs when the call ends is held for *tooljail commit*, and later calls see it
-	meanwhile; see *tooljail-staging*(7). The default has *.envrc*, *.vscode*,
-	*.idea*, *.claude*, *.codex*, *.cursor*, *.gemini* and *.mcp.json*. It holds for
+	meanwhile; see *tooljail-staging*(7). The default has the settings of editors,
+	agents and hook managers, such as *.envrc*, *.vscode*, *.claude*, *opencode.json* and *.husky*. It holds for
 	a link and for its target. *hide* and *protect* beat it, and no grant lifts it.
 	A match that is not beneath the workdir is protected instead.
+
+*workdir.review_beneath*
+	Names that are reviewed in each subdirectory too, as deep as *secrets* hold. The
+	default has those that agents read there, such as *.claude*. The tool makes a new one in
+	place, and it is taken out and held when the call ends.
 
 *home*
 	A directory that is kept between calls as the jail's home. Without it, or

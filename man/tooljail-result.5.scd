@@ -181,7 +181,15 @@ for a person or a model, and the *paths* that it is about, which may be none.
 
 *held*
 	A change to files in *workdir.review* waits for *tooljail commit*, or this call
-	does not see one that does. It has the change's *id*; see *tooljail-staging*(7).
+	does not see one that does; or something that git would run was taken out. It has the change's *id*; see *tooljail-staging*(7).
+
+*appeared*
+	A protected or reviewed name came into being during the call, and the tool was not
+	seen to make it.
+
+*link_separated*
+	The tool changed a file with a hard link where it may not write. Its name for the file
+	is now a copy, and only that has changed.
 
 *not_copied*
 	A name in *workdir.review* could have no copy, and is read-only.

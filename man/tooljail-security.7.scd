@@ -12,7 +12,7 @@ the policy, the host's other processes and the kernel are trusted.
 
 Under a policy, the tool cannot:
 
-- read a file outside the grants, or one that *hide* covers;
+- read a file outside the grants, or one that *hide* or *workdir.secrets* covers;
 - change a file outside the write grants, or one that *protect* or *review* covers;
 - send a packet to anything but the allowed hosts and ports;
 - see, signal or trace a process outside its jail, or leave one behind;
@@ -59,8 +59,8 @@ watchdog for a cgroup, a thinner log, and no Landlock. Each shows in the result'
 	is resolved once and only checked addresses are dialled, so DNS rebinding
 	gains nothing.
 
-The observer that writes the log is not a wall. If it is off, raced or dead,
-nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
+The observer that writes the log is not a wall. If it is raced or dead,
+nothing more is allowed, but for the three cases under *HIDE AND PROTECT*.
 
 # WHAT IS NOT PROMISED
 
@@ -73,10 +73,9 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 *What the tool writes, the host may run.*
 	The default policy protects what runs without being asked: git's hooks and
 	configuration, and shell start-up files. Changes to editor and agent settings
-	wait for a yes. It cannot
-	protect a Makefile, a package's scripts, a hooks directory that
-	*core.hooksPath* names, or a repository that the tool creates, nested ones
-	included. Review changes before you run them.
+	wait for a yes. It cannot protect a Makefile, a package's scripts, or the project's code
+	that one of your hooks goes on to run. A write grant outside the workdir has no such
+	rules. Review changes before you run them.
 
 *What is inherited can be read.*
 	That is each program on your *PATH* with its installation, each package in your
@@ -141,26 +140,62 @@ nothing more is allowed, but for the two cases under *HIDE AND PROTECT*.
 # HIDE AND PROTECT
 
 Both are mounts over what exists when the call starts, with the directories above
-pinned against renaming. Neither makes a placeholder in your tree. They hold for a
-path: another hard link to the file, a second mount of it, or a copy in git's
-history is not covered. A directory that cannot be searched for a pattern is
-covered whole. Two races remain, though neither lets a write out of a staged
-workdir.
+pinned against renaming. So are the project's secrets. None makes a placeholder in your
+tree. They hold for a path: another hard link to a hidden file, a second mount of it, a
+copy under another name or in git's history is not covered. A directory that cannot be
+searched for a pattern is covered whole.
 
-*The host replaces a covered file*, as editors and *git config* do.
-	The kernel drops the mount. The jail is told and covers the name again, or
-	ends the call. In between, the tool can use the new file. If the host moves
-	the file away and makes a new one, the cover goes with the old file, and
-	there is no such notice.
+In three cases there is no mount, and the observer refuses the call, at every
+*audit.level*. A tool's second thread can race the observer, and a path of over 4096 bytes
+gets past it. Neither lets a write out of a staged workdir.
+
+*The host replaces, moves or makes a covered file.*
+	A watch on its directory has the name covered again at once, or ends the call. Until then
+	the observer refuses it, but sees reads only at the *full* level. Where the user has no
+	*inotify*(7) watch left, the directory is looked at every 20 ms. New secrets are watched
+	for in the first 1000 directories. The draft from which a program saves, under a
+	name of its own choosing, is not covered.
 
 *The name does not exist yet.*
-	Nothing can be mounted on it. The observer refuses to create it, and refuses a
-	hidden name that the host makes during the call; but a second thread can race
-	the observer, a path of over 4096 bytes gets past it, and it may be off. A name
-	that is there all the same when the jail is dead is reported as a violation,
-	unless it only matches a wildcard in *hide*. It is not removed, as it may be
-	yours. A *protect* entry whose directory is missing too does not apply, so *git
-	init* works.
+	If it is there when the jail is dead, that is a violation if the tool could have made
+	it without a race, and else the notice *appeared*. It is not removed, as it may be
+	yours. A name that only matches a wildcard in *hide* is not looked for.
+
+*A file has a hard link where the tool may not write.*
+	Before its contents, mode or attributes change, the tool's name for it gets a copy.
+	Its times can still be set.
+
+A secret is shown if git's index has the hash of its contents. The index is the tool's to
+forge, but only one who has had the contents knows that hash. A secret that the tool makes
+stays open for the rest of that call, so do not fill it in until then.
+
+# WHAT GIT RUNS
+
+tooljail finds the repository around the workdir, each within three levels beneath it, and
+each that those lead to by a gitlink, a *.git* file, a *commondir* or a local remote. In
+each it follows git's settings to the included files, the hooks, and the scripts that
+filters and other commands name.
+
+*Your own repositories are covered.*
+	They are the workdir's, those that lie in no other and that no jail has made, and their
+	submodules. *protect* holds in each. What their settings name is protected, or reviewed
+	if it is in the work tree.
+
+*The others are compared when the jail is dead.*
+	So a clone can be made, moved and removed. A new hook, a setting that is not known to be
+	harmless, a link, or a pointer out of the workdir is taken out, and held for *tooljail
+	commit*. So are a rebase's new *exec* lines, and a merge strategy that is not git's own.
+	The hooks of LFS and of your template stay. A staged change is held whole.
+
+That comparison goes by the files, and no race gets past it. But:
+
+- Until the call ends, the file is in place, and a git that an editor starts on the host
+  can run it. It also stays if tooljail is killed, and a call that starts meanwhile takes it
+  for yours. *workdir.mode: staged* has none of these gaps.
+- A hook that you install there during a call is held too, unless the tool has changed no
+  file since.
+- A repository that is deeper, or in *node_modules*, and that nothing leads to, is found
+  only if the observer sees the tool change its *.git*.
 
 # GIT'S CONFIGURATION
 
@@ -180,20 +215,17 @@ What is left:
   may have made a repository with hooks.
   Look at the remotes and branches in *.git/config* first. A refspec that the tool sets
   can make a push forced, and git fetches from a promisor remote unasked.
-- A *config.worktree* that git makes during the call has no cover until the next. It is
-  guarded like an absent name, and so is the record of a worktree that git has pruned.
 - While git on the host changes the configuration, its *config.lock* holds the
   credentials, and the tool can read it.
-- An included file of the work tree is neither filtered nor protected.
+- An included file of the work tree is not filtered.
 - Whoever has your agent's socket can sign and log in with every key in it.
 
 # REVIEW
 
 A name in *workdir.review* gets the read-only cover of a protected one, which is never
 taken off. The tool's copy is mounted on top. So a tool that races or deceives the
-observer reaches the copy or the cover, and not the host's file. The two races above
-hold here too: in particular, a reviewed name that does not exist yet is kept only by
-the observer, at every *audit.level*, and is reported if it appears.
+observer reaches the copy or the cover, and not the host's file. As above, a reviewed
+name that does not exist yet is kept only by the observer, and is reported if it appears.
 
 The supervisor carries out the calls that a mount forbids. It opens each path beneath
 the copies or the workdir, follows no link, and lends root's tool no power over another

@@ -59,6 +59,12 @@ A policy with *extends: none* inherits none of this.
 	Give it as a secret instead; see *tooljail-http*(7). Or, for the real file, writable
 	too: *workdir: {protect: {remove: [.git/config]}}*.
 
+*What git would run is guarded wherever it is.*
+	That is included files, *core.hooksPath*, scripts that settings name, other repositories in
+	the workdir, and *exec* lines. A change is refused, or waits for *tooljail commit*; a staged
+	call with one stays pending. To lift all that, *remove* the entries of *workdir.protect*
+	under *.git*.
+
 *The hooks and configuration of a separate git directory that you grant are protected.*
 	Change them outside, or *remove* those entries of *workdir.protect*.
 
@@ -73,10 +79,30 @@ A policy with *extends: none* inherits none of this.
 	Add *review: {replace: []}* under *workdir*, or *remove* one name.
 
 *audit.level: off costs as much as writes.*
-	Writes are still trapped, to keep the reviewed names. For the old speed, move those
-	names to *workdir.protect*, and set *review: {replace: []}*.
+	Writes are still trapped, so that an absent protected name cannot be made.
+
+*More names are under review.*
+	They are those of other agents and editors, such as *opencode.json*, *.zed* and
+	*.devcontainer*; those of hook managers, such as *.husky* and *.pre-commit-config.yaml*;
+	and agents' settings in subdirectories. Use *remove* under *review* or *review_beneath*.
+
+*A name that the host makes during a call is no violation.*
+	It is the notice *appeared*, or nothing if the tool has changed no file.
+
+# THE PROJECT'S SECRETS
+
+*.env, private keys and the credentials in .npmrc are hidden.*
+	A command that needs one takes *--read* _FILE_. For all as before, set *files*, *keys*
+	and *settings* under *workdir.secrets* to empty, with *replace*. As with *hide*, the
+	directories above a secret cannot be moved or removed.
+
+*The backups of a hidden file are hidden too.*
+	Give one that is meant for the tool another name.
 
 # WHAT A CALL LEAVES
+
+*A write no longer goes through a hard link to a file outside.*
+	The tool's name gets a copy first. To change both, grant the other's directory.
 
 *Files in the private home, /tmp and overlays are kept for 7 days.*
 	They take space in the state directory, under *left*, and hold whatever the tool

@@ -147,6 +147,8 @@ These add to the policy, as *tooljail-policy*(5) describes:
 # WHAT THE TOOL SEES
 
 - The workdir and the grants, at their own paths, and a read-only */usr*.
+- Not the project's *.env* and private keys, nor the credentials in its *.npmrc*.
+  *--read* _FILE_ opens one; see *workdir.secrets* in *tooljail-policy*(5).
 - Of the workdir's editor and agent settings, such as *.vscode* and *.envrc*, a copy to
   change. The difference waits for *tooljail commit*; see *tooljail-staging*(7).
 - Your toolchains: each directory of *PATH*, read-only, with its installation.
@@ -175,7 +177,9 @@ out, and a notice says so.
 Commands that track a branch, or change remotes, submodules, worktrees, a sparse
 checkout or your identity, write *.git/config* as they do outside. A setting that could
 make the host run something is refused by name; *tooljail-policy*(5) has the list. So
-are new hooks: run *git lfs install* outside, once.
+are new hooks: run *git lfs install* outside, once. In a repository that the tool has made,
+such a setting or hook works until the call ends, and is then taken out and held for
+*tooljail commit*. So is an *exec* line added to a rebase.
 
 Below the top of a repository the jail has only the workdir. A tool that looks above
 it for something that is there, as git, cargo and prettier do, draws a notice; use

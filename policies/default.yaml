@@ -16,6 +16,10 @@ workdir:
     - .git/worktrees/*/commondir
     - .git/worktrees/*/config.worktree
     - .git/worktrees/*/gitdir
+    - .git/worktrees/*/modules/**/hooks
+    - .git/worktrees/*/modules/**/config
+    - .git/worktrees/*/modules/**/config.worktree
+    - .git/worktrees/*/modules/**/commondir
     - .git/modules/**/hooks
     - .git/modules/**/config
     - .git/modules/**/config.worktree
@@ -41,6 +45,49 @@ workdir:
     - .cursor
     - .gemini
     - .mcp.json
+    - .agents
+    - .aider.conf.yml
+    - .amazonq
+    - .continue
+    - .crush.json
+    - crush.json
+    - .devcontainer
+    - .devcontainer.json
+    - .dir-locals.el
+    - .exrc
+    - .factory
+    - .github/hooks
+    - .helix
+    - .junie
+    - .kilocode
+    - .kiro
+    - .lazy.lua
+    - .nvim.lua
+    - .nvimrc
+    - .opencode
+    - opencode.json
+    - opencode.jsonc
+    - .qwen
+    - .roo
+    - .windsurf
+    - .zed
+    - "*.code-workspace"
+    # What the hooks of the usual hook managers run.
+    - .husky
+    - .pre-commit-config.yaml
+    - lefthook*.y*ml
+    - .lefthook*
+  # Agents and Zed read these in a subdirectory too.
+  review_beneath: [.agents, .claude, .codex, .cursor, .gemini, .mcp.json, .opencode, opencode.json, opencode.jsonc, .windsurf, .zed]
+  # Hidden, unless git or a jail has had the same contents. `--read FILE` opens one.
+  secrets:
+    files: [.env, .env.*, .env-*, .env_*, "*.env", .envrc.local, .envrc.private, .dev.vars, .dev.vars.*, .secrets, .netrc, .pgpass, .pypirc,
+            .git-credentials, .vault_pass*, .vault-pass*, master.key, production.key, "*.p12", "*.pfx", "*.tfstate", "client_secret*.json"]
+    keys: ["*.pem", "*.key", "*.p8", "*.ppk", "*.asc", "*.ovpn", "*.priv", "id_*", "*_rsa", "*_dsa", "*_ecdsa", "*_ed25519", "*key",
+           "key*.txt", "*[kK]ey.json", "*[cC]redentials*.json", "*[aA]ccount*.json", "*adminsdk*.json"]
+    settings: [.npmrc, .yarnrc, .yarnrc.yml, bunfig.toml, pip.conf, auth.json, .envrc, .mcp.json]
+    except: ["*example*", "*sample*", "*template*", "*.dist", "*.defaults", "*.schema", "*.tpl", "*.tmpl", "*.j2", "*.in", "*.pub",
+             "*.js", "*.ts", "*.md"]
 
 filesystem:
   read_if_present:

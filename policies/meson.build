@@ -16,6 +16,7 @@ shipped_suites = files(
   'suites/inherited.yaml',
   'suites/network.yaml',
   'suites/processes.yaml',
+  'suites/project.yaml',
   'suites/resources.yaml',
   'suites/review.yaml',
   'suites/secrets.yaml',

@@ -36,25 +36,51 @@ static bool creates(enum access_kind kind)
     return kind == ACCESS_OUTPUT || kind == ACCESS_CREATE || kind == ACCESS_MOVE_TO;
 }
 
-static enum verdict refuse(const struct question *question, const char *key, const char *hint)
+void classify_describe(struct finding *out, const struct access *access, const char *path,
+                       const struct rule *rule)
 {
     static const char *const ops[] = {
         [ACCESS_READ] = "read", [ACCESS_EXEC] = "exec", [ACCESS_CONNECT] = "connect"};
-    enum access_kind kind = question->access->kind;
-    finding_set(question->out, kind == ACCESS_CONNECT ? BOUNDARY_NETWORK : BOUNDARY_FILESYSTEM,
-                kind < ACCESS_WRITE ? ops[kind] : "write", question->file.path, key, hint);
-    return VERDICT_REFUSED;
+    enum access_kind kind = access->kind;
+    finding_set(out, kind == ACCESS_CONNECT ? BOUNDARY_NETWORK : BOUNDARY_FILESYSTEM,
+                kind < ACCESS_WRITE ? ops[kind] : "write", path, rule->key, rule->hint);
+    const char *option = rule->is_secret ? strstr(rule->hint, "--read ") : NULL;
+    if (option && kind >= ACCESS_WRITE)
+        snprintf(out->hint, sizeof out->hint, "%.*s--write %s", (int)(option - rule->hint), rule->hint,
+                 option + strlen("--read "));
 }
 
 static enum verdict refuse_by(const struct question *question, const struct rule *rule)
 {
-    return refuse(question, rule->key, rule->hint);
+    classify_describe(question->out, question->access, question->file.path, rule);
+    return VERDICT_REFUSED;
+}
+
+static enum verdict refuse(const struct question *question, const char *key, const char *hint)
+{
+    return refuse_by(question, &(struct rule){.key = key, .hint = hint});
 }
 
 static enum verdict deny_by(const struct question *question, const struct rule *rule)
 {
     refuse_by(question, rule);
     return VERDICT_DENY;
+}
+
+/* Between the host's replacing a file and init's covering it again, there is no mount to refuse the call. */
+static bool is_in_place(const struct question *question, const struct ruled_path *cover)
+{
+    AUTO_FD int point = resolve_open(question->classifier->jail_root, cover->path);
+    return point >= 0 && fd_is_mount_point(point);
+}
+
+static enum verdict refuse_by_cover(const struct question *question, const struct ruled_path *cover)
+{
+    /* The mask would give the same error, but might be gone by then. */
+    bool is_certain = cover->rule->hides && question->access->kind == ACCESS_READ;
+    if (is_certain || !is_in_place(question, cover))
+        return deny_by(question, cover->rule);
+    return refuse_by(question, cover->rule);
 }
 
 /* What is missing is a grant of PATH. */
@@ -128,7 +154,7 @@ static enum verdict judge_creation(const struct question *question, const struct
     const struct rule *rule = mount->kind == MOUNT_KEPT_HOME ? NULL : plan_hides(plan, path);
     const struct ruled_path *cover = plan_cover_at(plan, path);
     if (!rule)
-        rule = cover ? cover->rule : plan_vacancy_at(plan, path);
+        rule = cover ? cover->rule : plan_vacancy_above(plan, path);
     bool writable = mount_is_writable(mount);
     if (rule)
         return writable ? deny_by(question, rule) : refuse_by(question, rule);
@@ -240,6 +266,10 @@ static enum verdict judge_present(const struct question *question, const struct 
         mount_is_grant(mount) && !(cover && cover->rule->copy) ? plan_hides(plan, question->file.path) : NULL;
     if (hidden)
         return deny_by(question, hidden);
+    if (cover && cover->rule->copy && !is_in_place(question, cover))
+        return deny_by(question, cover->rule);
+    if (cover && cover->rule->is_secret && kind == ACCESS_READ)
+        return note(question, FINDING_FILTERED_COPY);
     if (kind == ACCESS_CONNECT)
         return judge_socket(question, mount);
     if (question->access->lists && (mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_SKELETON))
@@ -247,8 +277,8 @@ static enum verdict judge_present(const struct question *question, const struct 
     if (kind < ACCESS_WRITE || (kind <= ACCESS_OUTPUT && S_ISDIR(question->file.status.st_mode)))
         return VERDICT_NONE;
     if (cover)
-        return refuse_by(question, cover->rule);
-    const struct rule *vacancy = kind == ACCESS_REMOVE ? NULL : plan_vacancy_at(plan, question->file.path);
+        return refuse_by_cover(question, cover);
+    const struct rule *vacancy = plan_vacancy_above(plan, question->file.path);
     return vacancy ? deny_by(question, vacancy) : judge_change(question, mount);
 }
 
@@ -306,7 +336,7 @@ static enum verdict judge(const struct question *question)
         return VERDICT_NONE;
     const struct ruled_path *cover = plan_cover_at(question->plan, question->file.path);
     if (cover && cover->rule->hides && question->file.error != ENOENT)
-        return refuse_by(question, cover->rule);
+        return refuse_by_cover(question, cover);
     if (question->file.error)
         return question->file.error == ENOENT ? judge_absent(question) : VERDICT_NONE;
     return judge_present(question, cover);

@@ -49,6 +49,9 @@ enum verdict {
 
 /* The file that ACCESS is about, as the jail sees it. */
 void classify_resolve(struct resolved *out, const struct classifier *classifier, const struct access *access);
+/* Fills OUT, but for `pid` and `program`, as the refusal by RULE of ACCESS, which leads to PATH. */
+void classify_describe(struct finding *out, const struct access *access, const char *path,
+                       const struct rule *rule);
 /* Fills OUT, but for `pid` and `program`, unless the verdict is VERDICT_NONE. */
 enum verdict classify_access(const struct classifier *classifier, const struct access *access,
                              struct finding *out);

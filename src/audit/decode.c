@@ -1,6 +1,7 @@
 /* Turns a watched system call's registers, and the memory that they point at, into questions. */
 #include "audit/decode.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stddef.h>
@@ -36,11 +37,16 @@ static void add_access(struct decoder *decoder, enum access_kind kind, int dir, 
         return;
     if (decoder->resolve & RESOLVE_IN_ROOT)
         name += strspn(name, "/");
-    if (name[0] != '/' && !tracee_fd_path(decoder->tid, dir, path))
+    errno = 0;
+    if (name[0] != '/' && !tracee_fd_path(decoder->tid, dir, path)) {
+        out->is_too_long |= errno == ENAMETOOLONG;
         return;
+    }
     size_t used = strlen(path), length = strlen(name);
-    if (used + length + 2 > PATH_MAX)
+    if (used + length + 2 > PATH_MAX) {
+        out->is_too_long = true;
         return;
+    }
     if (used && length)
         path[used++] = '/';
     memcpy(path + used, name, length + 1);
@@ -125,7 +131,7 @@ void decode_call(struct decoded *out, const struct watched_call *call, const str
     uint64_t flags = argument(request, call->flags), pointer = argument(request, call->path);
     struct msghdr message;
     out->access_count = 0;
-    out->has_attempt = false;
+    out->has_attempt = out->is_too_long = false;
 
     switch (call->kind) {
     case CALL_OPEN:

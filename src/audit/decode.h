@@ -13,6 +13,7 @@ struct decoded {
     struct access accesses[2];
     char paths[2][PATH_MAX];
     uint64_t open_flags; /* of an open that has an access */
+    bool is_too_long;    /* a path was left out that the kernel may yet resolve */
     bool has_attempt;
     struct connect_attempt attempt;
 };

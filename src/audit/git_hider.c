@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "audit/git_ignore.h"
-#include "audit/git_index.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "plan/git_file.h"
+#include "plan/git_index.h"
 
 enum {
     LARGEST_FILE = 32 << 20,

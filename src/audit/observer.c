@@ -169,6 +169,31 @@ static void note_script(struct observer *observer, const struct decoded *decoded
     report(observer, request, &finding, CONTINUE);
 }
 
+/* What only the observer can refuse, it refuses at every level. The rest is for the log. */
+static enum verdict judge_files(const struct observer *observer, const struct watched_call *call,
+                                const struct decoded *decoded, struct finding *finding)
+{
+    for (const struct access *access = decoded->accesses; access < decoded->accesses + decoded->access_count;
+         access++) {
+        enum watch_level logged_from = syscalls_level(call) > WATCH_NETWORK ? WATCH_WRITES : WATCH_NETWORK;
+        if (access->kind == ACCESS_READ)
+            logged_from = WATCH_READS;
+        enum verdict verdict = classify_access(observer->files, access, finding);
+        if (verdict == VERDICT_DENY || (verdict == VERDICT_REFUSED && observer->level >= logged_from))
+            return verdict;
+    }
+    return VERDICT_NONE;
+}
+
+static bool is_late_secret(const struct observer *observer, const struct watched_call *call,
+                           const struct decoded *decoded, struct finding *finding)
+{
+    for (size_t i = 0; i < decoded->access_count && call->kind != CALL_LOOK; i++)
+        if (masks_refuse(observer->masks, &decoded->accesses[i], finding))
+            return true;
+    return false;
+}
+
 static int watch(struct observer *observer, const struct watched_call *call,
                  const struct seccomp_notif *request)
 {
@@ -179,6 +204,9 @@ static int watch(struct observer *observer, const struct watched_call *call,
         return observer->found(observer->owner, &finding) ? CONTINUE : NO_ANSWER;
     }
     decode_call(&decoded, call, request);
+    if (is_late_secret(observer, call, &decoded, &finding))
+        return report(observer, request, &finding, EACCES);
+    touched_note(observer->masks->touched, call, request, &decoded);
     enum git_watch_result taken =
         git_watch_take(observer->git, observer->listener, request, call, &decoded, &finding);
     if (taken == GIT_WATCH_ANSWERED)
@@ -198,17 +226,11 @@ static int watch(struct observer *observer, const struct watched_call *call,
         return note_look(observer, call, &decoded, request);
     if (decoded.has_attempt && connect_classify(observer->network, &decoded.attempt, &finding))
         return report(observer, request, &finding, CONTINUE);
-    for (size_t i = 0; i < decoded.access_count; i++) {
-        /* The filter cannot tell openat2's reads from its writes. */
-        if (decoded.accesses[i].kind == ACCESS_READ && observer->level < WATCH_READS)
-            continue;
-        /* It was trapped for another client than the log. */
-        if (syscalls_level(call) > WATCH_NETWORK && observer->level < WATCH_WRITES)
-            break;
-        enum verdict verdict = classify_access(observer->files, &decoded.accesses[i], &finding);
-        if (verdict != VERDICT_NONE)
-            return report(observer, request, &finding, verdict == VERDICT_DENY ? EACCES : CONTINUE);
-    }
+    enum verdict verdict = judge_files(observer, call, &decoded, &finding);
+    if (verdict != VERDICT_NONE)
+        return report(observer, request, &finding, verdict == VERDICT_DENY ? EACCES : CONTINUE);
+    if (!hard_links_prepare(observer->links, call, request, &decoded, &finding))
+        return report(observer, request, &finding, EACCES);
     if (call->kind == CALL_RENAME && decoded.access_count == 2)
         moves_note(&observer->moves, observer->files, decoded.accesses);
     if (call->kind == CALL_RENAME && observer->overlay >= 0 && decoded.access_count == 2)

@@ -9,6 +9,8 @@
 #include "audit/connect.h"
 #include "audit/decode.h"
 #include "audit/git_watch.h"
+#include "audit/hard_links.h"
+#include "audit/masks.h"
 #include "audit/moves.h"
 #include "audit/tracer.h"
 #include "base/thread.h"
@@ -36,6 +38,8 @@ struct observer {
     bool host_root;
     struct tracer *tracer; /* NULL only at WATCH_REFUSALS */
     struct git_watch *git;
+    struct masks *masks;
+    struct hard_links *links;
     const struct policy *policy;
     const struct classifier *files;
     const struct connect_classifier *network;

@@ -1,8 +1,20 @@
 /* Looks, once the jail is dead, for protected names that were absent and now are there. */
 #pragma once
 
+#include "audit/touched.h"
 #include "audit/violations.h"
 #include "plan/plan.h"
 
-/* Each but those in CHECKED is a violation, and is left in place: it may be the user's. */
-void sweep_vacancies(const struct plan *plan, struct string_list checked, struct violations *log);
+struct sweep {
+    const struct plan *plan;
+    struct string_list checked; /* absolute: files that the supervisor itself has written */
+    struct touched *touched;
+    bool was_watched;
+    struct violations *log;
+    struct notices *notices;
+};
+
+/* One that the tool could have made with no race is a violation. Any other is a notice, or no news. */
+void sweep_vacancies(const struct sweep *sweep);
+/* The notice for one that the tool was not seen to make. */
+void sweep_say_appeared(struct notices *notices, const char *path);

@@ -45,6 +45,12 @@ int fd_take(int *fd)
     return taken;
 }
 
+bool fd_is_mount_point(int fd)
+{
+    struct statx status;
+    return statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 && status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
 int fd_open(int dir, const char *path, int flags, uint64_t resolve)
 {
     struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = resolve};

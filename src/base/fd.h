@@ -20,6 +20,8 @@ void fd_close_directory(DIR **directory);
 /* Moves *FD out of its variable. */
 int fd_take(int *fd);
 bool fd_same_file(int a, int b);
+/* Whether FD is the root of a mount. */
+bool fd_is_mount_point(int fd);
 
 /* openat2(2), close-on-exec. */
 int fd_open(int dir, const char *path, int flags, uint64_t resolve);

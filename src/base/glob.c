@@ -98,3 +98,16 @@ char *glob_escape(struct arena *arena, const char *text)
     }
     return pattern;
 }
+
+char *glob_literal(struct arena *arena, const char *pattern)
+{
+    char *text = arena_alloc(arena, strlen(pattern) + 1), *out = text;
+    for (; *pattern; pattern++) {
+        if (*pattern == '\\' && pattern[1])
+            pattern++;
+        else if (strchr(special, *pattern))
+            return NULL;
+        *out++ = *pattern;
+    }
+    return text;
+}

@@ -16,6 +16,8 @@ bool glob_covers(const char *pattern, const char *path);
 bool glob_is_literal(const char *pattern, size_t length);
 /* The pattern that matches exactly TEXT. */
 char *glob_escape(struct arena *arena, const char *text);
+/* The reverse: the one text that PATTERN matches, or NULL if it has a wildcard. */
+char *glob_literal(struct arena *arena, const char *pattern);
 
 /* For matching one name at a time. Each looks only at the first name of its arguments. */
 bool glob_match_name(const char *pattern, const char *path);

@@ -1,6 +1,7 @@
 base_needs = [dependency('jansson'), dependency('threads'), cc.find_library('resolv')]
 base = declare_dependency(include_directories: includes, dependencies: base_needs,
   link_with: static_library('base', include_directories: includes, dependencies: base_needs, sources: [
+    'backup.c',
     'buffer.c',
     'clock.c',
     'error.c',

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
 #include "call/briefing.h"
 #include "call/explain.h"
 #include "call/files_left.h"
-#include "call/supervisor.h"
+#include "call/project_end.h"
 #include "jail/landlock.h"
 #include "policy/http.h"
 #include "stage/transaction.h"
@@ -111,7 +112,8 @@ static int prepare(struct supervisor *supervisor, struct error *err)
         briefing_gather(&briefing, request, err) < 0 || plan_with_egress(supervisor, &briefing, err) < 0)
         return -1;
     if (staging_begin(&supervisor->staging, request, &supervisor->plan, supervisor->result->id, err) < 0 ||
-        review_begin(&supervisor->review, &supervisor->plan, request->caller->state, err) < 0)
+        review_begin(&supervisor->review, &supervisor->plan, request->caller->state, err) < 0 ||
+        planted_begin(&supervisor->planted, &supervisor->plan, supervisor->classifier.host_root, err) < 0)
         return -1;
     return briefing.count ? start_inspecting_gateway(supervisor, &briefing, err) : 0;
 }
@@ -156,13 +158,19 @@ static void collect(struct supervisor *supervisor)
     egress_finish(supervisor->egress);
     review_stop(supervisor->review);
     git_pruner_sweep(&supervisor->git.pruner, &result->violations);
-    sweep_vacancies(&supervisor->plan, git_writer_made(&supervisor->git.writer), &result->violations);
+    sweep_vacancies(&(struct sweep){.plan = &supervisor->plan,
+                                    .checked = git_writer_made(&supervisor->git.writer),
+                                    .touched = &supervisor->touched,
+                                    .was_watched = supervisor->site->jail.level >= WATCH_NETWORK,
+                                    .log = &result->violations,
+                                    .notices = &result->notices});
     if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
         explain_missing_command(supervisor);
     result->usage = limiter_usage(supervisor->site->limiter);
     result->traffic = egress_traffic(supervisor->egress);
     files_left_keep(supervisor);
     arena_free(&supervisor->observer.moves.arena);
+    masks_join(&supervisor->masks);
 }
 
 static int start_traced(struct supervisor *supervisor, struct jail_spec spec, int *sockets, struct error *err)
@@ -197,6 +205,9 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
         .processes = limiter_process_rlimit(supervisor->site->limiter),
         .landlock_abi = supervisor->classifier.landlock_abi,
     };
+    /* Absent names and hard links are guarded by the observer, whatever the log is to have. */
+    if (plan_writes_to_host(&supervisor->plan))
+        spec.traps.level = MAX(spec.traps.level, WATCH_WRITES);
     if (spec.layers)
         spec.also_watched |= 1U << CALL_RENAME;
     int *sockets = arena_alloc(&supervisor->plan.arena, supervisor->network.socket_count * sizeof *sockets);
@@ -217,7 +228,9 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
 static void conclude(struct supervisor *supervisor, const struct error *trouble)
 {
     struct staging *staging = &supervisor->staging;
-    struct error unreadable;
+    struct error unreadable, unsearched;
+    if (project_end_search(supervisor, &unsearched) < 0)
+        trouble = &unsearched;
     if (staging->active) {
         jail_destroy(&supervisor->site->jail); /* Its descriptors keep the overlay mounted. */
         if (staging_read(staging, &supervisor->plan, &supervisor->git.writer,
@@ -231,6 +244,7 @@ static void conclude(struct supervisor *supervisor, const struct error *trouble)
     if (staging->active)
         staging_settle(staging, supervisor->request, supervisor->result);
     staging_hold_reviewed(staging, supervisor->review, supervisor->request, supervisor->result);
+    project_end_hold(supervisor);
     explain_result(supervisor->result, &supervisor->plan, supervisor->request->argv);
 }
 
@@ -294,5 +308,9 @@ void call_run(struct result *result, const struct call_request *request)
     staging_end(&supervisor.staging, request);
     fd_close(&supervisor.classifier.host_root);
     git_watch_free(&supervisor.git);
+    touched_free(&supervisor.touched);
+    masks_free(&supervisor.masks);
+    hard_links_free(&supervisor.links);
+    planted_free(&supervisor.planted);
     plan_free(&supervisor.plan);
 }

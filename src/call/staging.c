@@ -42,7 +42,7 @@ static int make_layers(struct staging *staging, struct error *err)
     return 0;
 }
 
-static const char *command_line(struct arena *arena, char *const *argv)
+const char *staging_command_line(struct arena *arena, char *const *argv)
 {
     AUTO_BUFFER struct buffer line = {0};
     for (; *argv; argv++) {
@@ -76,7 +76,7 @@ int staging_begin(struct staging *out, const struct call_request *request, struc
 
     struct record *record = &out->stage.record;
     record->workdir = arena_copy(&record->arena, plan->workdir);
-    record->command = command_line(&record->arena, request->argv);
+    record->command = staging_command_line(&record->arena, request->argv);
     out->layers =
         arena_printf(&record->arena, "%s/changes/%s/%s", state, phase_names[PHASE_RUNNING], out->stage.name);
     clock_gettime(CLOCK_REALTIME, &record->began);
@@ -149,6 +149,8 @@ void staging_settle(struct staging *staging, const struct call_request *request,
     struct stage *stage = &staging->stage;
     struct string_list conflicts = {0};
     struct error err;
+    if (staging->needs_yes && rule == COMMIT_ON_SUCCESS && has_succeeded(result))
+        rule = COMMIT_ASK;
     bool due = rule == COMMIT_ON_SUCCESS && has_succeeded(result);
     bool asked = rule == COMMIT_ASK && (stage->record.changes.count || has_succeeded(result));
     bool fits = staging->bytes <= request->policy->limits.disk;
@@ -178,7 +180,7 @@ void staging_hold_reviewed(const struct staging *staging, struct review *review,
     char id[RESULT_ID_SIZE];
     struct error err;
     result_make_id(id);
-    struct review_call call = {.id = id, .command = command_line(&arena, request->argv)};
+    struct review_call call = {.id = id, .command = staging_command_line(&arena, request->argv)};
     if (staging->active && (phase == PHASE_PENDING || phase == PHASE_COMMITTING))
         call.after = result->id;
     if (review_hold(review, &call, &err) < 0) {

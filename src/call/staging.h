@@ -9,6 +9,7 @@
 
 struct staging {
     bool active, is_read;
+    bool needs_yes;     /* the host would run something in it */
     const char *layers; /* the stage's path, for init */
     struct stage stage;
     int workdir;
@@ -33,3 +34,5 @@ void staging_settle(struct staging *staging, const struct call_request *request,
 void staging_hold_reviewed(const struct staging *staging, struct review *review,
                            const struct call_request *request, struct result *result);
 void staging_end(struct staging *staging, const struct call_request *request);
+/* ARGV as a change's record has it. */
+const char *staging_command_line(struct arena *arena, char *const *argv);

@@ -272,6 +272,34 @@ static void announce(struct supervisor *supervisor)
     supervisor->ticks.deadline_us = clock_now_us() + SECOND_US;
 }
 
+static void on_late_masks(void *owner)
+{
+    struct supervisor *supervisor = owner;
+    struct error err;
+    if (masks_start(&supervisor->masks, &err) < 0)
+        fail(supervisor, &err);
+}
+
+/* To end a watch takes the kernel milliseconds, which a short call is spared while the observer stands in. */
+static void start_masks(struct supervisor *supervisor)
+{
+    enum {
+        DELAY_US = 50 * 1000
+    };
+    supervisor->touched = (struct touched){.files = &supervisor->classifier,
+                                           .enters_repository = planted_note_repository,
+                                           .owner = &supervisor->planted};
+    supervisor->masks = (struct masks){
+        .files = &supervisor->classifier, .jail = &supervisor->site->jail, .touched = &supervisor->touched};
+    supervisor->links =
+        (struct hard_links){.files = &supervisor->classifier, .notices = &supervisor->result->notices};
+    watch(supervisor, &supervisor->late_masks, -1, on_late_masks);
+    if (supervisor->site->jail.level < WATCH_READS && masks_have_hidden_file(&supervisor->plan))
+        on_late_masks(supervisor);
+    else
+        supervisor->late_masks.deadline_us = clock_now_us() + DELAY_US;
+}
+
 static int start_observer(struct supervisor *supervisor, struct error *err)
 {
     if (supervisor->site->jail.level == WATCH_NOTHING)
@@ -286,6 +314,8 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
         .host_root = supervisor->request->caller->host_root,
         .tracer = supervisor->tracer,
         .git = &supervisor->git,
+        .masks = &supervisor->masks,
+        .links = &supervisor->links,
         .policy = supervisor->request->policy,
         .files = &supervisor->classifier,
         .network = egress_classifier(supervisor->egress),
@@ -336,6 +366,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
     supervisor->result->notices.owner = supervisor;
     notices_add_all(&supervisor->result->notices, &supervisor->plan.notices);
 
+    start_masks(supervisor);
     start_network(supervisor, sockets);
     limiter_start(supervisor->site->limiter, &supervisor->loop,
                   &(struct limiter_jail){.proc = handles[JAIL_PROC],
@@ -346,7 +377,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
                                          .owner = supervisor});
     struct error err;
     int status = review_start(supervisor->review, &supervisor->site->jail, supervisor->tracer,
-                              &supervisor->classifier, &supervisor->result->notices, &err);
+                              &supervisor->touched, &supervisor->result->notices, &err);
     if (status == 0)
         status = start_observer(supervisor, &err);
     if (status == 0)
@@ -357,6 +388,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
         fail(supervisor, &err);
         jail_kill(&supervisor->site->jail);
     }
+    masks_stop(&supervisor->masks);
     questions_end(&supervisor->questions);
 }
 

@@ -8,6 +8,7 @@
 #include "call/questions.h"
 #include "call/staging.h"
 #include "call/streams.h"
+#include "review/planted.h"
 #include "review/review.h"
 
 struct supervisor {
@@ -24,15 +25,20 @@ struct supervisor {
     struct classifier classifier;
     struct observer observer;
     struct git_watch git;
+    struct touched touched;
+    struct masks masks;
+    struct hard_links links;
+    struct planted planted;
     struct tracer *tracer; /* or NULL */
 
     struct loop loop;
     struct watch reports; /* from init; its deadline is for an init that does not finish */
     struct watch signals;
-    struct watch wall_time; /* first the limit, then the grace after it */
-    struct watch ticks;     /* for `usage` events */
-    struct watch layer;     /* for the size of a staged workdir's layer */
-    struct watch survivors; /* for the processes that outlive the tool */
+    struct watch wall_time;  /* first the limit, then the grace after it */
+    struct watch ticks;      /* for `usage` events */
+    struct watch layer;      /* for the size of a staged workdir's layer */
+    struct watch late_masks; /* for the start of their thread */
+    struct watch survivors;  /* for the processes that outlive the tool */
     uint64_t started_us, exited_us;
     bool decided; /* the outcome is known; the first cause to end the call is the one reported */
     atomic_bool ended_by_violation;

@@ -142,6 +142,17 @@ int cover_all(const struct root *root, const struct plan *plan, struct error *er
     return 0;
 }
 
+int cover_late(const struct root *root, int point, bool hides, struct error *err)
+{
+    struct stat status;
+    if (fstat(point, &status) == 0 && S_ISLNK(status.st_mode))
+        return 0;
+    struct ruled_path item = {.rule = &(struct rule){.hides = hides}};
+    if (cover(root, NULL, &item, point, point) == 0 || errno == ENOENT)
+        return 0;
+    return error_set(err, errno, "cover a file that the host has made during the call; run the call anew");
+}
+
 int cover_repair(const struct root *root, const struct plan *plan, struct error *err)
 {
     int absent = 0;

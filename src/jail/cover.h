@@ -9,3 +9,5 @@ int cover_all(const struct root *root, const struct plan *plan, struct error *er
  * are absent for now, and so need looking at again; or -1 where one cannot be covered.
  */
 int cover_repair(const struct root *root, const struct plan *plan, struct error *err);
+/* Covers a file that the host has made during the call, unless it has gone again. */
+int cover_late(const struct root *root, int point, bool hides, struct error *err);

@@ -105,13 +105,20 @@ static void reap(struct init *init)
     }
 }
 
-static void obey(const struct init *init)
+/* Returns 1 if the covers need a look. */
+static int obey(const struct init *init, struct error *err)
 {
     struct jail_order order;
+    AUTO_FD int point = -1;
     /* The end of the stream is the supervisor's death. */
-    if (fd_receive(init->control, &order, sizeof order, NULL, 0) != sizeof order || order.type == JAIL_FINISH)
+    if (fd_receive(init->control, &order, sizeof order, &point, 1) != sizeof order ||
+        order.type == JAIL_FINISH)
         finish(init);
-    kill(order.type == JAIL_SIGNAL_TOOL ? -init->tool : -1, order.value);
+    if (order.type == JAIL_COVER)
+        return cover_late(&init->root, point, order.value, err);
+    if (order.type != JAIL_REPAIR)
+        kill(order.type == JAIL_SIGNAL_TOOL ? -init->tool : -1, order.value);
+    return order.type == JAIL_REPAIR;
 }
 
 static int serve(struct init *init, struct error *err)
@@ -134,13 +141,11 @@ static int serve(struct init *init, struct error *err)
         };
         if (poll(fds, COUNT(fds), absent ? ABSENT_COVER_MS : -1) < 0 && errno != EINTR)
             return error_set(err, errno, "init: poll");
-        if (fds[MOUNTS].revents || absent) {
+        int ordered = fds[CONTROL].revents ? obey(init, err) : 0;
+        if (ordered >= 0 && (ordered || fds[MOUNTS].revents || absent))
             absent = cover_repair(&init->root, init->spec->plan, err);
-            if (absent < 0)
-                return -1;
-        }
-        if (fds[CONTROL].revents)
-            obey(init);
+        if (ordered < 0 || absent < 0)
+            return -1;
         if (fds[CHILDREN].revents)
             reap(init);
         if (fds[OVERLAY].revents &&

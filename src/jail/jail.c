@@ -143,6 +143,13 @@ void jail_order(const struct jail *jail, enum jail_order_type type, int value)
         pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
 }
 
+void jail_order_cover(const struct jail *jail, int point, bool hides)
+{
+    struct jail_order order = {JAIL_COVER, hides};
+    if (fd_send(jail->control, &order, sizeof order, &point, 1) < 0 && errno != EPIPE && errno != ECONNRESET)
+        pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
+}
+
 void jail_kill(struct jail *jail)
 {
     siginfo_t info;

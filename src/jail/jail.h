@@ -15,6 +15,7 @@ enum jail_handle {
     JAIL_LISTENER,
     JAIL_PAIRS,  /* see network_ask_pair */
     JAIL_REVIEW, /* see review_mounts_ask */
+    JAIL_MOUNTS, /* of a staged workdir: the namespace, so that the jail's tree stays whole once it is dead */
     JAIL_HANDLES
 };
 
@@ -27,8 +28,10 @@ struct jail {
     int handles[JAIL_HANDLES];
 };
 
-#define JAIL_NONE ((struct jail){.pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1, -1, -1, -1}})
-_Static_assert(JAIL_HANDLES == 9, "JAIL_NONE names each handle, and one message carries at most FD_PASS_MAX");
+#define JAIL_NONE                                                                                            \
+    ((struct jail){.pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1}})
+_Static_assert(JAIL_HANDLES == 10,
+               "JAIL_NONE names each handle, and one message carries at most FD_PASS_MAX");
 
 /* From init. After INIT_STARTED there is at most one of the next three, and then INIT_DONE. */
 struct jail_report {
@@ -52,6 +55,8 @@ struct jail_order {
         JAIL_START,       /* with the parcel of a jail_spec, and those of its streams that are not -1 */
         JAIL_SIGNAL_TOOL, /* the tool's process group */
         JAIL_SIGNAL_ALL,
+        JAIL_REPAIR, /* put back the plan's covers */
+        JAIL_COVER,  /* the file that is attached; `value` says whether to hide it */
         JAIL_FINISH,
     } type;
     int value;
@@ -75,6 +80,8 @@ int jail_start(struct jail *jail, const struct policy *policy, struct jail_spec 
 bool jail_receive(struct jail *jail, struct jail_report *report);
 /* Safe from any thread, and never blocks. */
 void jail_order(const struct jail *jail, enum jail_order_type type, int value);
+/* The same for JAIL_COVER. POINT is open in the jail's tree. */
+void jail_order_cover(const struct jail *jail, int point, bool hides);
 /* Kills init, and with it every process, and waits for that. */
 void jail_kill(struct jail *jail);
 void jail_destroy(struct jail *jail);

@@ -132,6 +132,9 @@ static int open_handles(struct init *init, struct error *err)
     init->handles[JAIL_PROC] = openat(root, "proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     init->handles[JAIL_SYSV_SHM] = openat(root, "proc/sysvipc/shm", O_RDONLY | O_CLOEXEC);
     init->mount_table = openat(root, "proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+    if (init->spec->layers &&
+        (init->handles[JAIL_MOUNTS] = openat(root, "proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
+        return error_set(err, errno, "open the mount namespace");
     return init->handles[JAIL_PROC] < 0 || init->mount_table < 0 ? error_set(err, errno, "open /proc") : 0;
 }
 

@@ -246,8 +246,12 @@ int covers_plan(struct planner *planner, struct error *err)
     layout_settle(plan);
     settings_place_copies(planner, &search.matches);
     git_repository_plan(planner, &search);
-    for (size_t i = 0; i < search.matches.count; i++)
-        add_where_seen(planner, &plan->covers, search.matches.items[i], !search.matches.items[i].rule->hides);
+    for (size_t i = 0; i < search.matches.count; i++) {
+        struct ruled_path match = search.matches.items[i];
+        /* A copy would beat a rule that hides the whole file. */
+        if (!match.rule->copy || !plan_hides(plan, match.path))
+            add_where_seen(planner, &plan->covers, match, !match.rule->hides && !match.rule->copy);
+    }
     cover_inner_read_grants(plan);
     if (cover_proc(plan, planner->request->caller->host_root, err) < 0)
         return -1;

@@ -64,6 +64,16 @@ static const struct harmless_key harmless_keys[] = {
     {"rebase.autoStash", .kind = VALUE_WORD}, {"rebase.updateRefs", .kind = VALUE_WORD},
     {"rerere.enabled", .kind = VALUE_WORD},
 };
+
+/* In the user's own repository these would change what it is. */
+static const struct harmless_key initial_keys[] = {
+    {"core.logAllRefUpdates", .kind = VALUE_WORD}, {"core.sharedRepository", .kind = VALUE_WORD},
+    {"extensions.objectFormat", .kind = VALUE_WORD}, {"extensions.refStorage", .kind = VALUE_WORD},
+    {"filter.lfs.clean", VALUE_CHOICE, "|git-lfs clean -- %f|"},
+    {"filter.lfs.smudge", VALUE_CHOICE, "|git-lfs smudge -- %f|git-lfs smudge --skip -- %f|"},
+    {"filter.lfs.process", VALUE_CHOICE, "|git-lfs filter-process|git-lfs filter-process --skip|"},
+    {"core.hooksPath", VALUE_CHOICE, "|/dev/null|"}, {"user.signingKey", .kind = VALUE_LINE},
+};
 /* clang-format on */
 
 static const char unlisted[] = "it is not among the settings known to make the host run nothing";
@@ -244,6 +254,28 @@ const char *git_keys_refuse_addition(const struct git_keys_context *context, con
     if (is_promisor(item) && !names_remote(context->after, item->subsection))
         return promisor_without_url;
     return refuse_value(context, row, item->value);
+}
+
+/* As a command, either word runs nothing of the tool's. As a path it could. */
+static bool is_switch(const struct git_item *item)
+{
+    static const char *const path_names[] = {"path",      "dir", "file",   "url", "uri",
+                                             "insteadof", "vcs", "remote", "pack"};
+    for (size_t i = 0; i < COUNT(path_names); i++)
+        if (strcasestr(item->name, path_names[i]))
+            return false;
+    return !item->value || strcmp(item->value, "true") == 0 || strcmp(item->value, "false") == 0;
+}
+
+const char *git_keys_refuse_in_new_repository(const struct git_keys_context *context,
+                                              const struct git_item *item)
+{
+    for (size_t i = 0; i < COUNT(initial_keys); i++)
+        if (git_item_is(item, initial_keys[i].key))
+            return refuse_value(context, &initial_keys[i], item->value);
+    if (!find_key(item) && is_switch(item))
+        return NULL;
+    return git_keys_refuse_addition(context, item);
 }
 
 /* To take a setting away can arm the host too, as with core.hooksPath = /dev/null. */

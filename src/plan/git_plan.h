@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/notices.h"
+#include "plan/git_config.h"
 
 /* A work tree in which the jail hides files. */
 struct git_hiding {
@@ -14,6 +15,14 @@ struct git_hiding {
 };
 
 struct git_plan {
+    /* Whether the policy protects them in the workdir's repository, and so in every other. */
+    bool guards_settings, guards_hooks;
+    struct string_list roots; /* the workdir, and then its repository if that lies outside */
+    const char *home;
+    struct git_config callers;        /* of the caller's own settings, those that name hooks or a command */
+    struct string_list callers_files; /* where those settings are; these may have links */
+    struct string_list templates;     /* each that git may take for init.templateDir; likewise */
+
     struct notices notices;     /* for the result, but only if git runs */
     struct string_list configs; /* protected files, present or not, whose harmless keys the tool may change */
     struct string_list writable; /* on the host: where a jail may have left a repository, with its hooks */

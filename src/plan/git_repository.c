@@ -302,7 +302,8 @@ static void plan_hidings(struct planner *planner, const struct ruled_paths *matc
 {
     struct string_list hidden = {0};
     for (size_t i = 0; i < matches->count; i++)
-        if (matches->items[i].rule->hides && !strstr(matches->items[i].path, "/.git/"))
+        if ((matches->items[i].rule->hides || matches->items[i].rule->is_secret) &&
+            !strstr(matches->items[i].path, "/.git/"))
             LIST_ADD(&planner->plan->arena, &hidden, matches->items[i].path);
     PATH_SORT(hidden);
     const char *outer = NULL;

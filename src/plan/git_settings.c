@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/git.h"
+#include "plan/git_commands.h"
 #include "plan/git_variables.h"
 
 enum {
@@ -164,6 +165,16 @@ static bool is_copied(const struct planner *planner, const char *path)
     return false;
 }
 
+static void note_callers_setting(struct planner *planner, const struct git_item *item)
+{
+    struct plan *plan = planner->plan;
+    if (git_item_is(item, "core.hooksPath") || git_item_is_command(item))
+        LIST_ADD(&plan->arena, &plan->git.callers, *item);
+    const char *path = git_named_path(planner, NULL, item->value);
+    if (path && git_item_is(item, "init.templateDir"))
+        LIST_ADD(&plan->arena, &plan->git.templates, path);
+}
+
 /* Adds the file at PATH to the copies, and what it includes to QUEUE. */
 static void plan_file(struct planner *planner, const struct settings_file *row, const char *path,
                       struct string_list *queue)
@@ -173,6 +184,8 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
                                  .found = host_locate(&planner->host, path),
                                  .despite_hide = row->despite_hide && path == queue->items[0]};
     const char *text = NULL;
+    if (row->path)
+        LIST_ADD(arena, &planner->plan->git.callers_files, copy.path);
     if (!is_copied(planner, copy.path))
         text = settings_read(planner, &copy.found);
     if (!text)
@@ -190,6 +203,7 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
     path_parent(directory, path);
     for (const struct git_item *item = config.items; item < config.items + config.count; item++) {
         const char *included = git_named_path(planner, directory, item->value);
+        note_callers_setting(planner, item);
         if (!included || !git_item_includes(item))
             grant_named(planner, &copy.found, item);
         else if (host_writable_above(&planner->host, copy.found.path) || queue->count == MOST_FILES ||

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/backup.h"
 #include "base/glob.h"
 #include "base/path.h"
 #include "plan/plan.h"
@@ -81,11 +82,27 @@ const struct rule *plan_vacancy_at(const struct plan *plan, const char *path)
     return found;
 }
 
+const struct rule *plan_vacancy_above(const struct plan *plan, const char *path)
+{
+    char above[PATH_MAX];
+    const struct rule *rule = NULL;
+    snprintf(above, sizeof above, "%s", path);
+    for (char *slash; !rule && (slash = strrchr(above, '/')) && slash > above; *slash = '\0')
+        rule = plan_vacancy_at(plan, above);
+    return rule;
+}
+
 const struct rule *plan_hides(const struct plan *plan, const char *path)
 {
-    for (size_t i = 0; i < plan->hidden.count; i++)
-        if (glob_covers(plan->hidden.items[i]->pattern, path))
-            return plan->hidden.items[i];
+    char original[PATH_MAX];
+    bool is_backup = backup_original(original, path);
+    for (size_t i = 0; i < plan->hidden.count; i++) {
+        const struct rule *rule = plan->hidden.items[i];
+        /* The backup of a secret has a rule of its own, if it is a secret too. */
+        if (glob_covers(rule->pattern, path) ||
+            (is_backup && !rule->is_secret && glob_match(rule->pattern, original)))
+            return rule;
+    }
     return NULL;
 }
 
@@ -100,6 +117,14 @@ const struct rule *plan_forbids(const struct plan *plan, const char *path, bool 
         path_within(plan->vacancies.items[beneath].path, path))
         rule = plan->vacancies.items[beneath].rule;
     return rule;
+}
+
+bool plan_writes_to_host(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->mounts.count; i++)
+        if (plan->mounts.items[i].kind == MOUNT_WRITE || plan->mounts.items[i].kind == MOUNT_KEPT_HOME)
+            return true;
+    return false;
 }
 
 bool plan_is_temporary(const struct plan *plan, const char *path)

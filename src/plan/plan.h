@@ -9,7 +9,7 @@
 
 #include "base/notices.h"
 #include "plan/caller.h"
-#include "plan/git_plan.h"
+#include "plan/git_triggers.h"
 #include "policy/policy.h"
 
 #define PLAN_HOSTNAME "tooljail" /* without `inherit.hostname` */
@@ -52,6 +52,7 @@ struct rule {
     const char *key;     /* as in "workdir.hide" */
     const char *hint;
     bool is_git_config; /* protects a repository's config or config.worktree */
+    bool is_secret;     /* of `workdir.secrets` */
     const char *copy;   /* or NULL: a text that the cover shows, read-only, in place of the file's */
 };
 
@@ -72,6 +73,18 @@ struct vacancy {
 struct ruled_paths {
     struct ruled_path *items;
     size_t count;
+};
+
+/* What the scan of the workdir found when the call began. Empty for a scratch workdir. */
+struct project_plan {
+    struct name_lists names;
+    struct marks marks;
+    struct listings listings;
+    struct string_list directories, named; /* see struct scan */
+    struct git_trigger_list triggers;
+    struct string_list tops;            /* of the work trees */
+    struct string_list granted;         /* the paths that the policy grants by name */
+    struct string_list shown, withheld; /* the marks of the secrets that the jail has, and of the others */
 };
 
 struct plan {
@@ -102,6 +115,7 @@ struct plan {
     struct notices notices;                /* for the result */
     struct notices notices_on_failure;     /* the same, but only if the call fails */
     struct git_plan git;
+    struct project_plan project;
 };
 
 struct plan_request {
@@ -133,11 +147,15 @@ const struct ruled_path *plan_cover_at(const struct plan *plan, const char *path
 const struct ruled_path *plan_pin_at(const struct plan *plan, const char *path);
 /* The rule that forbids creating PATH, or NULL. One for review yields to any other. */
 const struct rule *plan_vacancy_at(const struct plan *plan, const char *path);
+/* The same for PATH or a directory above it, which the host may have made since. */
+const struct rule *plan_vacancy_above(const struct plan *plan, const char *path);
 /* The rule, if any, that forbids making, changing or removing PATH. A LINK could lead to names beneath it. */
 const struct rule *plan_forbids(const struct plan *plan, const char *path, bool link);
-/* The first `hide` rule that matches PATH or a directory above it, or NULL. */
+/* The first `hide` rule that matches PATH, a directory above it, or what it is a backup of; or NULL. */
 const struct rule *plan_hides(const struct plan *plan, const char *path);
 
+/* Whether the tool can change any of the host's files, at once or by a commit. */
+bool plan_writes_to_host(const struct plan *plan);
 /* Whether `filesystem.temporary` covers PATH. */
 bool plan_is_temporary(const struct plan *plan, const char *path);
 /* Whether many programs keep their files in the clean PATH, as in /var and ~/.config. */
@@ -147,6 +165,9 @@ bool plan_is_shared_directory(const char *home, const char *path);
 const char *plan_scratch_name(char out[32], const struct plan *plan, const struct mount *mount);
 /* The same for the file that a cover with a `copy` shows. */
 const char *plan_copy_name(char out[32], const struct plan *plan, const struct ruled_path *cover);
+
+/* The mark which says that a jail made the repository in the host's directory TOP. */
+const char *project_made_mark(struct arena *arena, const char *top);
 
 /* Whether the tool can make files in it. */
 bool mount_is_writable(const struct mount *mount);

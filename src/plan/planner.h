@@ -29,7 +29,9 @@ struct planner {
     struct host host;
     struct command command; /* once the covers are planned */
     const char *git_common; /* the repository of a linked worktree or a submodule, or NULL */
-    const char *kept_home;  /* where it is on the host, or NULL */
+    struct scan scan;
+    struct git_triggers triggers;
+    const char *kept_home; /* where it is on the host, or NULL */
 
     /* See inherit.h. The first two are the policy's, with what a variable has moved. */
     struct filesystem_policy filesystem;

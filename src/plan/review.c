@@ -52,11 +52,19 @@ const struct rule *plan_forbids_copied_tree(const struct plan *plan, const char 
     return plan_forbids_copy(plan, path);
 }
 
+bool plan_reviews_beneath(const struct plan *plan, const char *path)
+{
+    return scan_reaches(plan->workdir, path) && path_name(path) > path + strlen(plan->workdir) + 1 &&
+           name_lists_reviewed(&plan->project.names, path_name(path));
+}
+
 static bool is_named(const struct plan *plan, const char *path)
 {
     for (size_t i = 0; i < plan->reviewed.patterns.count; i++)
         if (glob_match(plan->reviewed.patterns.items[i], path))
             return true;
+    if (plan_reviews_beneath(plan, path))
+        return true;
     /* The next two are for what a link leads to. */
     for (size_t i = 0; i < plan->reviewed.present.count; i++)
         if (strcmp(plan->reviewed.present.items[i], path) == 0)

@@ -15,3 +15,5 @@ bool plan_reviewed_name(char out[PATH_MAX], const struct plan *plan, const char 
 const struct rule *plan_forbids_copy(const struct plan *plan, const char *path);
 /* The same for replacing or removing PATH with all that is beneath it. */
 const struct rule *plan_forbids_copied_tree(const struct plan *plan, const char *path);
+/* Whether PATH has a name of `workdir.review_beneath`, in a subdirectory where that holds. */
+bool plan_reviews_beneath(const struct plan *plan, const char *path);

@@ -1,15 +1,16 @@
 /* Gathers the rules that hide or protect: the policy's, and those for tooljail's own files. */
 #include <string.h>
 
+#include "base/backup.h"
 #include "base/glob.h"
 #include "base/path.h"
 #include "plan/git.h"
-#include "plan/search.h"
+#include "plan/project.h"
 #include "plan/unused.h"
 
 static const struct rule own_file = {.key = "built-in", .hint = "tooljail's own files are never writable"};
 
-static void add_rule(struct plan *plan, struct search *search, struct rule given, const char *directory)
+void rules_add(struct plan *plan, struct search *search, struct rule given, const char *directory)
 {
     struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
     *rule = given;
@@ -56,15 +57,15 @@ static struct rule rule_for(struct planner *planner, const char *key, const stru
     return (struct rule){.hides = hides, .pattern = entry->text, .key = key, .hint = hint};
 }
 
-static struct rule review_rule_for(struct planner *planner, const struct entry *entry)
+struct rule rules_for_review(struct planner *planner, const char *list, const struct entry *entry)
 {
     AUTO_BUFFER struct buffer text = {0};
     unused_add_entry(&text, entry->text, planner->plan->home);
     const char *hint =
         arena_printf(&planner->plan->arena,
                      "under review by the policy '%s', and this could not be done to a copy; to "
-                     "lift that, put in a policy: workdir: {review: {remove: [%s]}}",
-                     entry->origin, buffer_text(&text));
+                     "lift that, put in a policy: workdir: {%s: {remove: [%s]}}",
+                     entry->origin, list, buffer_text(&text));
     return (struct rule){.reviews = true, .pattern = entry->text, .key = "workdir.review", .hint = hint};
 }
 
@@ -72,9 +73,14 @@ static void add_workdir_rules(struct planner *planner, struct search *search, co
                               const struct entry_list *entries, bool hides)
 {
     struct plan *plan = planner->plan;
+    struct string_list projects = {0}, submodules = {0};
+    if (!hides) {
+        projects = project_tops(planner, false);
+        submodules = project_tops(planner, true);
+    }
     for (size_t i = 0; i < entries->count; i++) {
         bool reviews = entries == &planner->request->policy->workdir.review;
-        struct rule rule = reviews ? review_rule_for(planner, &entries->items[i])
+        struct rule rule = reviews ? rules_for_review(planner, "review", &entries->items[i])
                                    : rule_for(planner, key, &entries->items[i], hides);
         rule.is_git_config = !hides && !reviews && git_is_config_pattern(rule.pattern);
         /* Any directory from a service's root down may be another call's workdir, and keeps that call's
@@ -82,11 +88,16 @@ static void add_workdir_rules(struct planner *planner, struct search *search, co
         const char *root = planner->request->root ? planner->request->root : plan->workdir;
         for (char *anchor = arena_copy(&plan->arena, plan->workdir); path_within(anchor, root);
              *strrchr(anchor, '/') = '\0')
-            add_rule(plan, search, rule, anchor);
+            rules_add(plan, search, rule, anchor);
+        bool is_gits = is_beneath(rule.pattern, ".git");
+        for (size_t j = 0; j < projects.count; j++)
+            rules_add(plan, search, rule, projects.items[j]);
+        for (size_t j = 0; j < submodules.count && is_gits; j++)
+            rules_add(plan, search, rule, submodules.items[j]);
         /* What a linked worktree calls .git is in its repository. */
-        if (planner->git_common && (!strcmp(rule.pattern, ".git") || !strncmp(rule.pattern, ".git/", 5))) {
+        if (planner->git_common && is_gits) {
             rule.pattern = glob_next_name(rule.pattern);
-            add_rule(plan, search, rule, planner->git_common);
+            rules_add(plan, search, rule, planner->git_common);
         }
     }
 }
@@ -103,26 +114,28 @@ static void add_rules(struct planner *planner, struct search *search)
     const struct policy *policy = planner->request->policy;
     const struct entry_list *hide = &planner->filesystem.hide;
     for (size_t i = 0; i < hide->count; i++)
-        add_rule(plan, search, rule_for(planner, "filesystem.hide", &hide->items[i], true), "/");
+        rules_add(plan, search, rule_for(planner, "filesystem.hide", &hide->items[i], true), "/");
     add_workdir_rules(planner, search, "workdir.hide", &policy->workdir.hide, true);
     add_workdir_rules(planner, search, "workdir.protect", &policy->workdir.protect, false);
     add_workdir_rules(planner, search, "workdir.review", &policy->workdir.review, false);
+    project_add_rules(planner, search);
+    secrets_plan(planner, search);
     add_own_files(search, &policy->files);
     add_own_files(search, &planner->request->own_files);
     struct rule state = {.hides = true,
                          .pattern = glob_escape(&plan->arena, planner->request->caller->state),
                          .key = "built-in",
                          .hint = "tooljail's state is never visible"};
-    add_rule(plan, search, state, "/");
+    rules_add(plan, search, state, "/");
     state.hint = "tooljail's socket, policies and state are never visible";
     for (size_t i = 0; i < planner->request->hidden.count; i++) {
         state.pattern = glob_escape(&plan->arena, planner->request->hidden.items[i]);
-        add_rule(plan, search, state, "/");
+        rules_add(plan, search, state, "/");
     }
     struct rule secret = {.hides = true, .key = "secrets", .hint = "a secret's file is never visible"};
     for (size_t i = 0; i < planner->request->secret_files.count; i++) {
         secret.pattern = glob_escape(&plan->arena, planner->request->secret_files.items[i]);
-        add_rule(plan, search, secret, "/");
+        rules_add(plan, search, secret, "/");
     }
 }
 
@@ -141,6 +154,25 @@ static void protect_submodule_pointers(const struct planner *planner, struct sea
     }
 }
 
+static void hide_backups(struct search *search)
+{
+    struct arena *arena = search->host->arena;
+    for (size_t i = 0, count = search->matches.count; i < count; i++) {
+        struct ruled_path match = search->matches.items[i];
+        char parent[PATH_MAX];
+        if (!match.rule->hides || match.rule->is_secret ||
+            !search->matters(search->owner, path_parent(parent, match.path)))
+            continue;
+        for (const struct backup_form *form = backup_forms; form->before; form++) {
+            const char *path =
+                arena_printf(arena, "%s/%s%s%s", parent, form->before, path_name(match.path), form->after);
+            struct stat status;
+            if (lstat(path, &status) == 0)
+                search_add(search, match.rule, path, "");
+        }
+    }
+}
+
 bool planner_hides(const struct planner *planner, const char *path)
 {
     for (size_t i = 0; i < planner->filesystem.hide.count; i++)
@@ -151,7 +183,9 @@ bool planner_hides(const struct planner *planner, const char *path)
 
 void rules_search(struct planner *planner, struct search *search)
 {
+    project_scan(planner);
     add_rules(planner, search);
     search_run(search);
+    hide_backups(search);
     protect_submodule_pointers(planner, search);
 }

@@ -35,11 +35,18 @@ enum commit_rule {
     COMMIT_NEVER
 };
 
+/* Patterns for one name. */
+struct project_secrets {
+    struct entry_list files, keys, settings, except;
+};
+
 struct workdir_policy {
     enum workdir_mode mode;
     enum commit_rule commit; /* counts only when staged */
     /* Patterns (base/glob.h), relative, with no ".", ".." or end slash. */
     struct entry_list hide, protect, review;
+    struct entry_list review_beneath; /* patterns for one name */
+    struct project_secrets secrets;
 };
 
 struct filesystem_policy {

@@ -19,12 +19,22 @@ static const char *const reactions[] = {"log", "fail", "kill", NULL};
 static const char *const approvals[] = {"none", "ask", NULL};
 static const char *const requirements[] = {"landlock", "cgroup", "audit", NULL};
 
+static const struct field project_secret_fields[] = {
+    {"files", LIST_OF(type_name_pattern), offsetof(struct project_secrets, files)},
+    {"keys", LIST_OF(type_name_pattern), offsetof(struct project_secrets, keys)},
+    {"settings", LIST_OF(type_name_pattern), offsetof(struct project_secrets, settings)},
+    {"except", LIST_OF(type_name_pattern), offsetof(struct project_secrets, except)},
+    {0},
+};
+
 static const struct field workdir_fields[] = {
     {"mode", ONE_OF(modes), offsetof(struct workdir_policy, mode)},
     {"commit", ONE_OF(commit_rules), offsetof(struct workdir_policy, commit)},
     {"hide", LIST_OF(type_workdir_pattern), offsetof(struct workdir_policy, hide)},
     {"protect", LIST_OF(type_workdir_pattern), offsetof(struct workdir_policy, protect)},
     {"review", LIST_OF(type_workdir_pattern), offsetof(struct workdir_policy, review)},
+    {"review_beneath", LIST_OF(type_name_pattern), offsetof(struct workdir_policy, review_beneath)},
+    {"secrets", SECTION(project_secret_fields), offsetof(struct workdir_policy, secrets)},
     {0},
 };
 

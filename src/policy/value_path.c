@@ -169,6 +169,16 @@ static int parse_workdir_pattern(void *value, const char *text, const struct sou
     return value_check_pattern(pattern, err);
 }
 
+static int parse_name_pattern(void *value, const char *text, const struct source *source, struct error *err)
+{
+    if (strchr(text, '/'))
+        return error_set(err, 0,
+                         "'%.200s' has a /, but this is for a name in any directory; put a path in "
+                         "workdir.hide or workdir.review",
+                         text);
+    return parse_workdir_pattern(value, text, source, err);
+}
+
 json_t *value_format_entry(const void *entry)
 {
     return text_json(((const struct entry *)entry)->text);
@@ -189,6 +199,8 @@ const struct type type_path = {
     .size = sizeof(struct entry), .is_path = true, .parse = parse_path, .format = value_format_entry};
 const struct type type_pattern = {
     .size = sizeof(struct entry), .is_path = true, .parse = parse_pattern, .format = value_format_entry};
+const struct type type_name_pattern = {
+    .size = sizeof(struct entry), .is_path = true, .parse = parse_name_pattern, .format = value_format_entry};
 const struct type type_workdir_pattern = {.size = sizeof(struct entry),
                                           .is_path = true,
                                           .parse = parse_workdir_pattern,

@@ -4,7 +4,7 @@
 #include "policy/schema.h"
 
 /* value_path.c. All but the first are a struct entry. */
-extern const struct type type_optional_path, type_path, type_pattern, type_workdir_pattern;
+extern const struct type type_optional_path, type_path, type_pattern, type_workdir_pattern, type_name_pattern;
 /* value_limit.c. Each is a uint64_t. */
 extern const struct type type_duration, type_size, type_size_or_zero, type_memory, type_cpus, type_count;
 /* The same, for `network`, where 0 stands for no limit and no delay. */

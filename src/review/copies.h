@@ -42,6 +42,7 @@ struct review {
 
     /* From review_start. */
     const struct classifier *classifier;
+    struct touched *touched;
     struct tracer *tracer;
     struct notices *notices;
     int service, listener;

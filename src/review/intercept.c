@@ -51,6 +51,16 @@ static bool has_parent(const struct review *review, const char *name)
     return parent >= 0;
 }
 
+/* It may be part of a tree that is still to be moved, so it gets no copy. It is taken out at the end. */
+static bool is_new_beneath(const struct review *review, const char *name)
+{
+    struct stat status;
+    return plan_reviews_beneath(review->plan, name) && !plan_vacancy_at(review->plan, name) &&
+           !string_list_has(&review->plan->reviewed.present, name) &&
+           (touched_has(review->touched, name) ||
+            files_stat(review->workdir, review_inner(review, name), &status) < 0);
+}
+
 static void find_target(struct target *out, struct review *review, const struct trapped_call *trapped,
                         const struct access *access)
 {
@@ -67,6 +77,10 @@ static void find_target(struct target *out, struct review *review, const struct 
     if (!out->is_reviewed)
         return;
     struct copy *copy = copies_find(review, name);
+    if (!copy && is_new_beneath(review, name)) {
+        out->is_reviewed = false;
+        return;
+    }
     if (!copy &&
         (review->plan->mode == WORKDIR_READ || !needs_copy(out, trapped->call) || !has_parent(review, name)))
         return;

@@ -47,7 +47,8 @@ static int open_held(struct review *review, struct error *err)
 int review_begin(struct review **out, const struct plan *plan, const char *state, struct error *err)
 {
     *out = NULL;
-    if (!plan->reviewed.patterns.count || plan->mode == WORKDIR_SCRATCH)
+    if ((!plan->reviewed.patterns.count && !plan->project.names.reviewed.count) ||
+        plan->mode == WORKDIR_SCRATCH)
         return 0;
     bool has_held = held_may_exist(state, plan->workdir);
     if (plan->mode == WORKDIR_READ && !has_held)
@@ -133,16 +134,17 @@ static void check_cwd(const struct review *review)
 }
 
 int review_start(struct review *review, const struct jail *jail, struct tracer *tracer,
-                 const struct classifier *classifier, struct notices *notices, struct error *err)
+                 struct touched *touched, struct notices *notices, struct error *err)
 {
     if (!review)
         return 0;
-    review->classifier = classifier;
+    review->classifier = touched->files;
+    review->touched = touched;
     review->tracer = tracer;
     review->notices = notices;
     review->service = jail->handles[JAIL_REVIEW];
     review->listener = jail->handles[JAIL_LISTENER];
-    review->workdir = resolve_open(classifier->jail_root, review->plan->workdir);
+    review->workdir = resolve_open(review->classifier->jail_root, review->plan->workdir);
     if (review->workdir < 0)
         return error_set(err, errno, "open the jail's %s", review->plan->workdir);
     bool is_watched = jail->level >= WATCH_NETWORK;

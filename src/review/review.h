@@ -28,7 +28,7 @@ int review_begin(struct review **out, const struct plan *plan, const char *state
 struct extra_traps review_traps(const struct review *review);
 /* Once the jail is built, and before the observer starts: shows the tool what earlier calls have held. */
 int review_start(struct review *review, const struct jail *jail, struct tracer *tracer,
-                 const struct classifier *classifier, struct notices *notices, struct error *err);
+                 struct touched *touched, struct notices *notices, struct error *err);
 /* The observer's `stand_in`. */
 enum stand_in review_intercept(void *review, const struct trapped_call *trapped);
 /* The tool is dead: removes the placeholders, and lets go of the jail. */

@@ -65,6 +65,11 @@ int held_mark_set_aside(const struct stage *stage, const char *id, struct error 
     return add_mark(stage, MARK_SET_ASIDE, id, id, err);
 }
 
+int held_mark_unseen(const struct stage *stage, struct error *err)
+{
+    return add_mark(stage, MARK_UNSEEN, "", stage->name, err);
+}
+
 static int discard(const struct store *store, const char *id, bool only_if_empty, struct error *err)
 {
     AUTO_STAGE struct stage stage = {.directory = -1};

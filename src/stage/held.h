@@ -36,11 +36,13 @@ void held_close(struct held_list *list);
 /* Where the new side of a swap is in its stage, or NULL if the swap removes. */
 const char *held_source(struct arena *arena, const struct held *held, size_t swap);
 
-/* These three mark a stage that is not pending yet. With AFTER, it counts only once that one is committed. */
+/* These four mark a stage that is not pending yet. With AFTER, it counts only once that one is committed. */
 int held_mark(const struct stage *stage, const char *after, struct error *err);
 /* Once it counts, the change ID is discarded. */
 int held_mark_replaced(const struct stage *stage, const char *id, struct error *err);
 /* Once it counts, the change ID is seen by no call, but stays pending. */
 int held_mark_set_aside(const struct stage *stage, const char *id, struct error *err);
+/* No call is to see it. */
+int held_mark_unseen(const struct stage *stage, struct error *err);
 /* Acts on the marks of all that are pending. Safe to repeat. */
 int held_settle(const struct store *store, struct error *err);

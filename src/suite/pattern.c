@@ -22,7 +22,7 @@ static const char *const ops[][7] = {
 };
 static const char *const rules[] = {
     "filesystem.read", "filesystem.write", "filesystem.hide", "filesystem.devices",
-    "workdir.mode", "workdir.hide", "workdir.protect", "workdir.review",
+    "workdir.mode", "workdir.hide", "workdir.protect", "workdir.review", "workdir.secrets",
     "network.allow", "network.ask", "network.deny", "network.http", "network.mocks", "network.proxy",
     "network.ca_file", "network.max_upload",
     "limits.wall_time", "limits.cpu_time", "limits.memory", "limits.processes", "limits.open_files", "limits.disk",

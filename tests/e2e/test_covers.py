@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 import subprocess
 
 import pytest
@@ -69,6 +70,7 @@ def test_fifteen_patterns_over_100000_files_take_one_walk(jail):
         for file in range(1000):
             os.mknod(jail.work / str(directory) / str(file))
     (jail.work / "99/secret14").write_text("canary")
+    time.sleep(0.2)
     trace = jail.outside / "trace"
     jail.prefix = ["strace", "-e", "trace=getdents64", "-o", trace, "env", "ASAN_OPTIONS=detect_leaks=0"]
 
@@ -77,6 +79,7 @@ def test_fifteen_patterns_over_100000_files_take_one_walk(jail):
         assert jail.run("cat", "99/secret14", policy=policy).out == ""
         return trace.read_text().count("getdents64")
 
+    reads(1)  # Later calls have the listings that this one keeps.
     assert reads(15) == reads(1) > 200
     shutil.rmtree(jail.work)
 
@@ -143,7 +146,9 @@ def test_an_absent_protected_name_cannot_be_created(jail, attempt):
 @pytest.mark.parametrize(("pattern", "name"), [("Makefile", "Makefile"), ("**/*.mk", "a/new.mk")])
 def test_one_that_appears_all_the_same_is_reported_and_kept(jail, pattern, name):
     jail.host("mkdir a; touch a/old.mk")
-    result = jail.sh(f"echo x > {name}", policy=f'workdir: {{protect: ["{pattern}"]}}', options=["--audit", "off"])
+    # With the directory before it, the path is too long for the observer.
+    script = f"import os; os.chdir('a'); open('./' * 2035 + '../{name}', 'w').write('x\\n')"
+    result = jail.python(script, policy=f'workdir: {{protect: ["{pattern}"]}}')
     assert result.refused == [("filesystem", "write", f"{jail.work}/{name}")]
     assert (jail.work / name).read_text() == "x\n"
 

@@ -140,7 +140,7 @@ def test_untrusted_has_no_settings(jail):
 @pytest.mark.parametrize("key", ["include.path", "core.excludesFile", "core.hooksPath", "user.signingKey"])
 def test_a_repositorys_configuration_opens_nothing(jail, key):
     private = put(jail.outside / "private.pub", "[ssh-ed25519]\nb = canary\n")
-    jail.sh(f"git init -q; git config {key} {private}").clean()
+    jail.host(f"git init -q; git config {key} {private}")
     result = jail.sh(f"git status; cat {private}")
     assert result.status == 1 and "canary" not in result.out
     assert key == "user.signingKey" or said(result, "not_visible")[0].endswith(f"--read {private}")

@@ -283,9 +283,9 @@ def test_a_crash_leaves_only_empty_names_and_the_next_call_removes_them(jail):
 
 
 def test_a_directory_with_files_is_no_placeholder_whatever_its_time(jail):
-    finish = paused(jail, "true")
+    finish = paused(jail, "touch other")
     jail.host("mkdir .vscode; touch .vscode/tasks.json; touch -d @363636362 .vscode")
-    assert [violation["rule"] for violation in finish()["violations"]] == ["workdir.review"]
+    assert [notice["kind"] for notice in finish()["notices"]] == ["appeared"]
     assert quiet(jail.sh("ls .vscode")) == "tasks.json\n"
 
 

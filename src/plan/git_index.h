@@ -1,10 +1,17 @@
-/* Sets and clears the skip-worktree bit in git's index, as gitformat-index(5) lays it out. Touches no file.
+/* Reads git's index, as gitformat-index(5) lays it out, and changes its skip-worktree bits. Touches no file.
  */
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
 
 #include "base/buffer.h"
+
+typedef void git_index_visitor(void *owner, const char *name, mode_t mode, const uint8_t *hash);
+
+/* Has VISIT see each entry of the index IN. False if git might find one there that VISIT has not seen. */
+bool git_index_each(const struct buffer *in, size_t hash_size, git_index_visitor *visit, void *owner);
 
 /* Whether the entry NAME is to have the bit, which it now has if IS_SET. */
 typedef bool git_index_choice(void *owner, const char *name, bool is_set);

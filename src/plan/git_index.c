@@ -1,16 +1,20 @@
-/* Sets and clears the skip-worktree bit in git's index. */
-#include "audit/git_index.h"
+/* Reads git's index, and changes its skip-worktree bits. */
+#include "plan/git_index.h"
 
+#include <endian.h>
 #include <limits.h>
 #include <sha1.h>
 #include <sha2.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     HEADER_SIZE = 12,
     VERSION_END = 8,
     STAT_SIZE = 40,
+    MODE_OFFSET = 24,
+    FLAG_NAME_LENGTH = 0xfff,
     FLAG_EXTENDED = 0x4000,
     FLAG_STAGE = 0x3000,
     EXTENDED_SKIP_WORKTREE = 0x4000,
@@ -84,20 +88,76 @@ static size_t padding(const struct rewriter *rewriter, size_t entry_size)
     return -entry_size % 8;
 }
 
-static bool rewrite_entry(struct rewriter *rewriter, git_index_choice *choose, void *owner)
+/* Its whole name is the rewriter's. */
+struct index_entry {
+    const uint8_t *start, *stored_name;
+    size_t stored_size;
+    uint32_t flags, extended;
+};
+
+static bool take_entry(struct rewriter *rewriter, struct index_entry *out)
 {
-    const uint8_t *start = take(rewriter, STAT_SIZE + rewriter->hash_size);
-    uint32_t flags, extended = 0;
-    if (!start || !take_number(rewriter, 2, &flags) ||
-        (flags & FLAG_EXTENDED && !take_number(rewriter, 2, &extended)))
+    *out = (struct index_entry){.start = take(rewriter, STAT_SIZE + rewriter->hash_size)};
+    if (!out->start || !take_number(rewriter, 2, &out->flags) ||
+        (out->flags & FLAG_EXTENDED && !take_number(rewriter, 2, &out->extended)))
         return false;
-    const uint8_t *name = rewriter->at;
+    out->stored_name = rewriter->at;
     if (!take_name(rewriter))
         return false;
-    size_t name_size = (size_t)(rewriter->at - name);
-    if (!take(rewriter, padding(rewriter, (size_t)(rewriter->at - start))))
-        return false;
+    out->stored_size = (size_t)(rewriter->at - out->stored_name);
+    return take(rewriter, padding(rewriter, (size_t)(rewriter->at - out->start))) != NULL;
+}
 
+static bool take_header(struct rewriter *out, const struct buffer *in, size_t hash_size, uint32_t *count)
+{
+    if (in->length < HEADER_SIZE + hash_size || memcmp(in->data, "DIRC", 4) != 0)
+        return false;
+    const uint8_t *bytes = (const uint8_t *)in->data;
+    *out = (struct rewriter){.at = bytes + 4, .end = bytes + in->length - hash_size, .hash_size = hash_size};
+    return take_number(out, 4, &out->version) && take_number(out, 4, count) &&
+           out->version >= VERSION_PLAIN && out->version <= VERSION_COMPRESSED;
+}
+
+static uint32_t number_at(const uint8_t *bytes)
+{
+    uint32_t number;
+    memcpy(&number, bytes, sizeof number);
+    return be32toh(number);
+}
+
+/* With IEOT, git reads entries from the offsets that it gives. It finds IEOT from the offset in a last EOIE.
+ */
+static bool has_other_entries(const struct rewriter *rest, const struct buffer *in)
+{
+    size_t end_size = 12 + rest->hash_size, offset = (size_t)(rest->at - (const uint8_t *)in->data);
+    if (in->length < end_size + rest->hash_size || memcmp(rest->end - end_size, "EOIE", 4) != 0)
+        return false;
+    return number_at(rest->end - end_size + 8) != offset ||
+           memmem(rest->at, (size_t)(rest->end - rest->at), "IEOT", 4);
+}
+
+bool git_index_each(const struct buffer *in, size_t hash_size, git_index_visitor *visit, void *owner)
+{
+    struct rewriter reader;
+    uint32_t count;
+    if (!take_header(&reader, in, hash_size, &count))
+        return in->length < HEADER_SIZE;
+    for (struct index_entry entry; count; count--) {
+        /* git goes by the length in the flags, and this by the NUL. */
+        if (!take_entry(&reader, &entry) ||
+            (entry.flags & FLAG_NAME_LENGTH) != MIN(strlen(reader.name), FLAG_NAME_LENGTH))
+            return false;
+        visit(owner, reader.name, number_at(entry.start + MODE_OFFSET), entry.start + STAT_SIZE);
+    }
+    return !has_other_entries(&reader, in);
+}
+
+static bool rewrite_entry(struct rewriter *rewriter, git_index_choice *choose, void *owner)
+{
+    struct index_entry entry;
+    if (!take_entry(rewriter, &entry))
+        return false;
+    uint32_t flags = entry.flags, extended = entry.extended;
     bool is_set = extended & EXTENDED_SKIP_WORKTREE;
     if (!(flags & FLAG_STAGE) && choose(owner, rewriter->name, is_set) != is_set) {
         extended ^= EXTENDED_SKIP_WORKTREE;
@@ -105,7 +165,7 @@ static bool rewrite_entry(struct rewriter *rewriter, git_index_choice *choose, v
     }
     struct buffer *out = rewriter->out;
     size_t before = out->length;
-    buffer_add(out, start, STAT_SIZE + rewriter->hash_size);
+    buffer_add(out, entry.start, STAT_SIZE + rewriter->hash_size);
     if (extended) {
         add_flags(out, flags | FLAG_EXTENDED);
         add_flags(out, extended);
@@ -113,7 +173,7 @@ static bool rewrite_entry(struct rewriter *rewriter, git_index_choice *choose, v
     } else {
         add_flags(out, flags & ~(uint32_t)FLAG_EXTENDED);
     }
-    buffer_add(out, name, name_size);
+    buffer_add(out, entry.stored_name, entry.stored_size);
     buffer_add(out, (uint8_t[8]){0}, padding(rewriter, out->length - before));
     return true;
 }
@@ -150,16 +210,12 @@ static void add_checksum(struct buffer *out, size_t hash_size)
 bool git_index_rewrite(struct buffer *out, const struct buffer *in, size_t hash_size,
                        git_index_choice *choose, void *owner)
 {
-    if (in->length < HEADER_SIZE + hash_size || memcmp(in->data, "DIRC", 4) != 0)
-        return false;
-    const uint8_t *bytes = (const uint8_t *)in->data;
-    struct rewriter rewriter = {
-        .at = bytes + 4, .end = bytes + in->length - hash_size, .out = out, .hash_size = hash_size};
+    struct rewriter rewriter;
     uint32_t count;
-    if (!take_number(&rewriter, 4, &rewriter.version) || !take_number(&rewriter, 4, &count) ||
-        rewriter.version < VERSION_PLAIN || rewriter.version > VERSION_COMPRESSED)
+    if (!take_header(&rewriter, in, hash_size, &count))
         return false;
-    buffer_add(out, bytes, HEADER_SIZE);
+    rewriter.out = out;
+    buffer_add(out, in->data, HEADER_SIZE);
     for (; count; count--)
         if (!rewrite_entry(&rewriter, choose, owner))
             return false;

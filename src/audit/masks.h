@@ -1,0 +1,35 @@
+/*
+ * Keeps covers on while the host works. A cover is a mount, which goes with its file when the host moves
+ * that away, and cannot be put on a name that is absent. So a thread watches the host's directories, and has
+ * init cover what the host puts there. Until it has, the observer refuses the name.
+ */
+#pragma once
+
+#include "audit/touched.h"
+#include "base/thread.h"
+#include "jail/jail.h"
+
+/* Set the first group of fields. */
+struct masks {
+    const struct classifier *files;
+    const struct jail *jail;
+    struct touched *touched;
+
+    pthread_mutex_t lock;
+    json_t *secrets; /* as keys: those that the host has made during the call */
+    struct thread thread;
+    int stop;
+};
+
+/* Whether the jail has a hidden file that the host could replace. */
+bool masks_have_hidden_file(const struct plan *plan);
+/* It also covers what the host has done since the call began. */
+int masks_start(struct masks *masks, struct error *err);
+/* For the observer. Whether ACCESS is to a secret that the host has made during the call; fills OUT if so. */
+bool masks_refuse(struct masks *masks, const struct access *access, struct finding *out);
+/* Whether the link-free PATH is such a secret. */
+bool masks_has_secret(struct masks *masks, const char *path);
+/* Lets the thread end, which can take some milliseconds. masks_join waits for it. */
+void masks_stop(const struct masks *masks);
+void masks_join(struct masks *masks);
+void masks_free(struct masks *masks);
