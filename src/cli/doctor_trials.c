@@ -193,23 +193,41 @@ static enum trial_state try_default(struct doctor *doctor, struct trial *trial)
     return conclude(doctor, trial, TRIAL_OK, "the default policy runs");
 }
 
+/* *WHY is NULL if a call with these LIMITS gets a cgroup. */
+static int find_why_no_cgroup(const char **why, const struct doctor *doctor, const struct limits *limits,
+                              struct error *err)
+{
+    struct limiter *limiter;
+    if (limiter_create(&limiter, &(struct limiter_request){.limits = limits}, err) < 0)
+        return -1;
+    *why = limiter_why_no_cgroup(limiter);
+    if (*why)
+        *why = arena_copy(doctor->arena, *why);
+    limiter_destroy(limiter);
+    return 0;
+}
+
 static enum trial_state try_limits(struct doctor *doctor, struct trial *trial)
 {
-    struct limiter_request request = {.limits = &doctor->standard.limits};
-    struct limiter *limiter;
+    struct limits own = doctor->standard.limits;
+    own.cpu_ms = PATIENCE_MS;
+    const char *why_not_default, *why_not_own;
     struct error err;
-    if (limiter_create(&limiter, &request, &err) < 0)
+    /* In this order, since the second may move this process to a scope. */
+    if (find_why_no_cgroup(&why_not_default, doctor, &doctor->standard.limits, &err) < 0 ||
+        find_why_no_cgroup(&why_not_own, doctor, &own, &err) < 0)
         return conclude(doctor, trial, TRIAL_FAILED, err.message);
-    const char *why = limiter_why_no_cgroup(limiter);
-    why = why ? arena_copy(doctor->arena, why) : NULL;
-    limiter_destroy(limiter);
 
     bool had =
         perform(doctor, &(struct experiment){.script = ":", .require = REQUIRE_CGROUP}, NULL, &err) == 0;
-    if (!why)
+    if (!why_not_default)
         return conclude(doctor, trial, had ? TRIAL_OK : TRIAL_FAILED, had ? "cgroup v2" : err.message);
-    trial->detail = arena_printf(doctor->arena, "the watchdog, which samples and so can overshoot; %s%s",
-                                 had ? "" : "a call is refused if ", had ? why : err.message);
+    const char *rest = why_not_own;
+    if (!why_not_own)
+        rest = "a policy with limits of its own gets a cgroup from systemd";
+    else if (!had)
+        rest = arena_printf(doctor->arena, "a call is refused if %s", err.message);
+    trial->detail = arena_printf(doctor->arena, "the watchdog, which samples and so can overshoot; %s", rest);
     return TRIAL_REDUCED;
 }
 

@@ -5,6 +5,7 @@
 #include <poll.h>
 
 #include "base/clock.h"
+#include "limits/own_limits.h"
 #include "limits/subtree.h"
 #include "limits/watchdog.h"
 
@@ -47,6 +48,8 @@ static int use_found(struct limiter *limiter, const struct limiter_request *requ
     int subtree = subtree_open_own(request->limits, why);
     if (subtree < 0 && request->require_cgroup)
         subtree = subtree_open_scope(request->limits, why);
+    else if (subtree < 0 && own_limits_want_cgroup(request->limits))
+        subtree = subtree_try_scope(request->limits, why);
     if (subtree >= 0 && cgroup_create(&limiter->cgroup, subtree, request->limits, why) == 0)
         return 0;
     if (request->require_cgroup)

@@ -38,7 +38,8 @@ struct limiter_request {
 
 /*
  * Chooses the means, and makes the cgroup if there is to be one. Call it while there is one thread and no
- * child: it may move this process, and with `require_cgroup` it may ask systemd for a scope to move to.
+ * child: it may move this process. With `require_cgroup`, or limits other than the default policy's, it may
+ * ask systemd for a scope to move to.
  */
 int limiter_create(struct limiter **out, const struct limiter_request *request, struct error *err);
 /* The cgroup for CLONE_INTO_CGROUP, or -1 under the watchdog. */

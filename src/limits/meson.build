@@ -1,12 +1,16 @@
-limits = declare_dependency(dependencies: base,
-  link_with: static_library('limits', dependencies: base, sources: [
+limits = declare_dependency(dependencies: policy,
+  link_with: static_library('limits', dependencies: policy, sources: [
+    'anchor.c',
     'census.c',
     'cgroup.c',
     'counters.c',
     'footprint.c',
     'limiter.c',
+    'login.c',
+    'own_limits.c',
     'scope.c',
     'shmem.c',
+    'stall.c',
     'stillness.c',
     'subtree.c',
     'watchdog.c',

@@ -10,9 +10,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,7 +23,9 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "limits/anchor.h"
 #include "limits/census.h"
+#include "limits/counters.h"
 
 /* Not from PATH, which may lead into a workdir that the last call wrote. */
 #define BUSCTL "/usr/bin/busctl"
@@ -43,7 +48,14 @@ static int spawn_busctl(pid_t *child, const char *const argv[], int complaints)
     return code;
 }
 
-static int run_busctl(const char *const argv[], struct error *err)
+/* Whether FD has something to read, or has ended, before the deadline. */
+static bool is_ready_in_time(int fd, uint64_t deadline_us)
+{
+    struct pollfd event = {fd, POLLIN, 0};
+    return TEMP_FAILURE_RETRY(poll(&event, 1, (int)(excess(deadline_us, clock_now_us()) / 1000 + 1))) > 0;
+}
+
+static int run_busctl(const char *const argv[], uint64_t deadline_us, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -55,12 +67,18 @@ static int run_busctl(const char *const argv[], struct error *err)
     if (code)
         return error_set(err, code, "run " BUSCTL);
 
+    AUTO_FD int exited = pidfd_open(child, 0);
+    bool in_time = exited >= 0 && is_ready_in_time(exited, deadline_us);
+    if (!in_time)
+        kill(child, SIGKILL);
     AUTO_BUFFER struct buffer said = {0};
     buffer_read(&said, complaints, sizeof err->message);
     fd_close(&complaints);
     int status;
     if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
         return error_set(err, errno, "wait for busctl");
+    if (!in_time)
+        return error_set(err, 0, "it did not answer in time");
     const char *text = buffer_text(&said);
     return status ? error_set(err, 0, "busctl: %.*s", (int)strcspn(text, "\n"), text) : 0;
 }
@@ -82,25 +100,40 @@ static int check_namespace(struct error *err)
     return strcmp(init, "systemd\n") == 0 ? 0 : error_set(err, 0, "no systemd runs in this PID namespace");
 }
 
-int scope_request(char name[NAME_MAX], struct error *err)
+static void add_words(struct string_list *argv, struct arena *arena, const char *const words[])
 {
-    if (check_namespace(err) < 0)
+    for (; *words; words++)
+        LIST_ADD(arena, argv, *words);
+}
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const char *bus_option(struct arena *arena, const char *bus)
+{
+    if (bus)
+        return arena_printf(arena, "--address=unix:path=%s", bus);
+    return geteuid() == 0 ? "--system" : "--user";
+}
+
+int scope_request(char name[NAME_MAX], const struct scope_options *options, struct error *err)
+{
+    if (check_namespace(err) < 0 || anchor_start(err) < 0)
         return -1;
-    char pid[16];
-    snprintf(pid, sizeof pid, "%d", getpid());
+    AUTO_ARENA struct arena arena = {0};
+    struct string_list argv = {0};
+    const char *pid = arena_printf(&arena, "%d", getpid()), *property_count = options->slice ? "4" : "3";
     snprintf(name, NAME_MAX, "tooljail-%s-%" PRIu64 ".scope", pid, clock_now_us());
-    /* clang-format off */
-    const char *const argv[] = {
-        "busctl", geteuid() == 0 ? "--system" : "--user", "--allow-interactive-authorization=no", "call",
-        "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
-        "StartTransientUnit", "ssa(sv)a(sa(sv))", name, "fail",
-        "3", /* properties */
-        "PIDs", "au", "1", pid,
-        "Delegate", "b", "true",
-        "CollectMode", "s", "inactive-or-failed",
-        "0", /* further units */
-        NULL,
-    };
-    /* clang-format on */
-    return run_busctl(argv, err);
+    add_words(&argv, &arena,
+              WORDS("busctl", bus_option(&arena, options->bus), "--allow-interactive-authorization=no",
+                    "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+                    "org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))", name,
+                    "fail", property_count));
+    add_words(&argv, &arena, WORDS("PIDs", "au", "1", pid));
+    add_words(&argv, &arena, WORDS("Delegate", "b", "true"));
+    add_words(&argv, &arena, WORDS("CollectMode", "s", "inactive-or-failed"));
+    if (options->slice)
+        add_words(&argv, &arena, WORDS("Slice", "s", options->slice));
+    LIST_ADD(&arena, &argv, "0"); /* further units */
+    LIST_ADD(&arena, &argv, NULL);
+    return run_busctl(argv.items, options->deadline_us, err);
 }

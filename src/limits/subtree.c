@@ -20,13 +20,16 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "limits/counters.h"
+#include "limits/login.h"
 #include "limits/scope.h"
+#include "limits/stall.h"
 
 #define MOUNT "/sys/fs/cgroup"
 #define SUPERVISOR_LEAF "supervisor"
 
 enum {
-    SCOPE_PATIENCE_US = 25 * 1000 * 1000, /* as long as a D-Bus call may take */
+    REQUIRED_TIMEOUT_US = 25 * 1000 * 1000, /* as long as a D-Bus call may take */
+    OPTIONAL_TIMEOUT_US = 3 * 1000 * 1000,
     SCOPE_POLL_US = 500,
 };
 
@@ -208,20 +211,56 @@ void subtree_mark_own_unit(void)
         setxattr(path, "user.delegate", "1", 1, 0);
 }
 
-int subtree_open_scope(const struct limits *limits, struct error *err)
+static int enter_scope(const struct scope_options *options, const struct limits *limits, struct error *err)
 {
     char path[PATH_MAX], name[NAME_MAX];
     if (find_own_path(path, err) < 0)
         return -1;
-    if (scope_request(name, err) < 0)
+    if (scope_request(name, options, err) < 0)
         return error_context(err, "ask systemd for a scope");
-    for (uint64_t deadline = clock_now_us() + SCOPE_PATIENCE_US; strcmp(path_name(path), name) != 0;) {
-        if (clock_now_us() > deadline)
-            return error_set(err, 0, "systemd did not move this process to %s", name);
-        usleep(SCOPE_POLL_US);
+    for (;; usleep(SCOPE_POLL_US)) {
         if (find_own_path(path, err) < 0)
             return -1;
+        if (strcmp(path_name(path), name) == 0)
+            break;
+        if (clock_now_us() > options->deadline_us)
+            return error_set(err, 0, "systemd did not move this process to %s", name);
     }
     AUTO_FD int own = open_cgroup(path, err);
     return own < 0 || take_over_unit(own, path, limits, err) < 0 ? -1 : fd_take(&own);
+}
+
+int subtree_open_scope(const struct limits *limits, struct error *err)
+{
+    return enter_scope(&(struct scope_options){.deadline_us = clock_now_us() + REQUIRED_TIMEOUT_US}, limits,
+                       err);
+}
+
+/* The bus is found by the login, since an agent often starts its tools with an emptied environment. */
+int subtree_try_scope(const struct limits *limits, struct error *err)
+{
+    char path[PATH_MAX], slice[NAME_MAX];
+    if (find_own_path(path, err) < 0)
+        return -1;
+    uid_t user = geteuid();
+    AUTO_FD int root = open_cgroup(MOUNT, err);
+    if (root < 0 || login_check_leaving(slice, root, path + strlen(MOUNT), user, err) < 0)
+        return -1;
+    AUTO_ARENA struct arena arena = {0};
+    const char *runtime_dir = "/run";
+    struct scope_options options = {"/run/dbus/system_bus_socket", slice,
+                                    clock_now_us() + OPTIONAL_TIMEOUT_US};
+    if (user != 0) {
+        runtime_dir = arena_printf(&arena, "/run/user/%u", user);
+        options.bus = path_join(&arena, runtime_dir, "bus");
+        options.slice = NULL;
+    }
+    if (access(options.bus, W_OK) < 0)
+        return error_set(err, errno, "reach systemd at %s", options.bus);
+    if (stall_is_recent(runtime_dir))
+        return error_set(err, 0, "systemd did not answer an earlier call in time");
+    int subtree = enter_scope(&options, limits, err);
+    if (subtree < 0 && clock_now_us() >= options.deadline_us)
+        stall_record(runtime_dir);
+    return subtree;
 }

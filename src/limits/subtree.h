@@ -15,3 +15,5 @@ int subtree_open_own(const struct limits *limits, struct error *err);
 void subtree_mark_own_unit(void);
 /* A new one from systemd. This process moves there for the rest of its life. */
 int subtree_open_scope(const struct limits *limits, struct error *err);
+/* The same for a call that can do without: only where the move escapes no limit, and with a short timeout. */
+int subtree_try_scope(const struct limits *limits, struct error *err);

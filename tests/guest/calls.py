@@ -8,6 +8,7 @@ CGROUPS = Path("/sys/fs/cgroup")
 DELEGATED = CGROUPS / "delegated"
 AS_USER = ["setpriv", "--reuid=user", "--regid=user", "--clear-groups"]
 REQUIRE_CGROUP = "require: [cgroup]\n"
+OWN_LIMITS = "limits: {processes: 32}\n"
 
 
 def call_cgroups():

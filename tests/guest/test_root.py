@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from calls import CGROUPS, REQUIRE_CGROUP, become_user, give_to_user, held_by, refusal, start_in
+from calls import CGROUPS, OWN_LIMITS, REQUIRE_CGROUP, become_user, give_to_user, held_by, refusal, start_in
 from flood import assert_refused_by, flood
 
 SCOPE = ["systemd-run", "--quiet", "--scope"]
@@ -24,6 +24,14 @@ def test_a_required_cgroup_comes_from_the_systems_manager(jail):
     result = flood(jail, "processes: 8", "forks 40", REQUIRE_CGROUP)
     assert (result.out, result["enforcement"]["limits"]) == ("7\n", "cgroup")
     assert_refused_by(result, "processes")
+
+
+def test_unasked_root_gets_a_scope_in_its_login_and_leaves_no_unit_of_the_system(jail):
+    jail.start("run", *jail.policy(OWN_LIMITS), "--", "sh", "-c", "echo up; sleep 100").stdout.readline()
+    assert len(list(CGROUPS.glob("user.slice/user-0.slice/tooljail-*.scope/tooljail-call-*"))) == 1
+    jail.stop_all()
+    jail.prefix = SCOPE
+    assert held_by(jail, policy=OWN_LIMITS) == "watchdog"
 
 
 def test_only_a_delegated_scope_is_used(jail):
@@ -72,7 +80,7 @@ def test_without_user_namespaces_the_call_is_refused(jail, sysctl):
 
 def test_systemd_is_not_given_a_pid_of_another_namespace(jail):
     jail.prefix = ["unshare", "--pid", "--fork", "--mount-proc"]
-    assert held_by(jail) == "watchdog"
+    assert held_by(jail, policy=OWN_LIMITS) == "watchdog"
     assert "no systemd runs in this PID namespace" in refusal(jail, policy=REQUIRE_CGROUP)
 
 
