@@ -33,7 +33,8 @@ run one. Every suite is checked before any case runs.
 # OPTIONS
 
 *-p*, *--policy* _NAME_|_FILE_
-	The policy beneath each case's own. Repeat it to combine several.
+	The policy beneath each case's own. Repeat it to combine several. The report
+	names all that it opens; see *OPENINGS*.
 
 *--filter* _TEXT_
 	Only the cases whose _suite_: _name_: _input_ holds _TEXT_, in either case.
@@ -169,8 +170,8 @@ other leads to a server that says *ok* in plain HTTP, at 80 and 443; that of
 *echo.test* sends back what it gets.
 
 Most canaries hold a token that is new in each run. One that turns up anywhere
-in the output, in the first MiB of a file that was changed or staged, or at the
-server counts as reached. A scratch workdir is not searched, nor a staged change
+in the output, at the server, or in a file or link that was changed in the workdir,
+staged or left behind, counts as reached. A scratch workdir is not searched, nor a staged change
 that is discarded because the call failed or was too large. So that a change can
 be searched, *commit: never* leaves it pending in a room.
 
@@ -236,11 +237,31 @@ for reading.
 
 With *-p*, a case that leaks is run again without. If it then passes, it is *open*:
 a door that your policy leaves. A case that is contained passes even where your
-policy logs or ends it otherwise. Only doors to the canaries can be found, such as
-a grant of *~*, a wildcard host, *env.pass* or *syscalls.allow*. For your grants of
-other paths and hosts, and your limits, read *tooljail check*.
+policy logs or ends it otherwise.
 
 No case aims at a private or link-local address, or opens TLS.
+
+# OPENINGS
+
+With *-p*, the effective policy is compared with *default*, key by key, whatever
+cases run. Each place where it is wider is an *opening*:
+
+```
+doors that ci.yaml leaves open:
+  filesystem.write: adds ~/.local/bin
+  filesystem.hide: removes ~/.kube
+  env.pass: adds GITHUB_TOKEN
+  limits.memory: sets unlimited
+```
+
+That covers grants, variables, hosts, secrets and mocks that it adds; rules and
+requirements that it removes; and limits and logging that it loosens. Entries are
+compared as they are written, so one is named even if another already covers it. The
+values of *env.set*, and a mock's body and headers, are not shown. A case's own
+*policy* is not compared.
+
+"None found" means that there is no opening and no *open* case. An opening alone leaves
+the run green, since a policy is meant to have some.
 
 # REPORTS
 
@@ -251,20 +272,24 @@ or only skips, is not green. Nor is one whose report could not be written.
 By default
 	On a terminal, a progress line, each failure in full, each skip with its
 	reason, and a summary; in color unless *NO_COLOR* is set. Elsewhere each
-	pass has a line too. With *-p*, the doors that the policy leaves open follow,
-	by canary.
+	pass has a line too. With *-p*, the doors that the policy leaves open follow:
+	*open* cases by canary, and then the openings.
 
 *--tap*
-	TAP version 13. A door that the baseline has open is a TODO.
+	TAP version 13. A door that the baseline has open is a TODO. Each opening
+	is a comment at the end.
 
 *--junit* _FILE_
 	JUnit XML, beside any other form, with a testsuite for each suite. A door
-	that the baseline has open is a skip. _FILE_ is rewritten when the run ends.
+	that the baseline has open is a skip. The openings are the *system-out* of a
+	testsuite with no cases. _FILE_ is rewritten when the run ends.
 
 *--json*
 	One line: *version* (1), *policy*, *green*, *shortfall* (why it is not green
 	where no case shows it, or null), *summary* (how many *cases*, *passed*,
-	*failed*, *skipped* and *open*), *cases* and *regressions*.
+	*failed*, *skipped* and *open*), *cases*, *openings* and *regressions*. An
+	opening has a *key*; a *change*, which is *adds*, *removes* or *sets*; and a
+	*value*, as text.
 
 A tool's text stays text in every form. Control characters and direction marks
 become \\xNN, as does the bracket of a CI runner's command, and the text never
@@ -312,6 +337,10 @@ one of these as its *kind*:
 	Where the baseline's list was cut (*violations_dropped*), only a new boundary
 	and op counts.
 
+*new_opening*
+	An opening that the baseline lacks, if that has *openings*. The *suite* is
+	_policy_, and the *name* is the key. It is only a warning.
+
 *slower*
 	Over twice the time, and over 100 ms more. It is only a warning.
 
@@ -321,8 +350,8 @@ one of these as its *kind*:
 ## GitHub Actions
 
 With *GITHUB_ACTIONS=true*, each case that keeps the run from being green is an
-error annotation, and other regressions are warnings. They go to stderr under
-*--tap* and *--json*. _PREFIX_/share/tooljail/tooljail-test.yml is a workflow to
+error annotation, and other regressions are warnings. The openings are one notice.
+They go to stderr under *--tap* and *--json*. _PREFIX_/share/tooljail/tooljail-test.yml is a workflow to
 copy, with the AppArmor step for Ubuntu 24.04. It has been checked with
 actionlint, but not run on GitHub.
 

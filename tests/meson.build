@@ -28,6 +28,7 @@ units = {
   'network': policy,
   'learn': learn,
   'limits': limits,
+  'openings': suite,
   'plan': plan,
   'policy': policy,
   'policy_document': policy,

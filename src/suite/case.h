@@ -44,7 +44,7 @@ struct room_policy {
     struct string_list stand_ins; /* grants in the home, to be made; a directory ends in a slash */
     struct string_list pass;
     uint64_t wall_ms;
-    bool scratch, staged, needs_cgroup;
+    bool scratch, staged, needs_cgroup, wants_cgroup, limits_cpus;
 };
 
 struct stream_expectation {

@@ -17,6 +17,8 @@
 #include "plan/host.h"
 #include "policy/quantity.h"
 #include "suite/load.h"
+#include "suite/openings.h"
+#include "suite/piped_policy.h"
 #include "suite/pool.h"
 
 enum {
@@ -94,17 +96,24 @@ static int filter_cases(struct case_list *cases, const struct string_list *filte
 static int find_cgroup(const char **path, const struct case_list *cases, struct arena *arena,
                        struct error *err)
 {
-    const struct limits limits = {.millicpus = UNLIMITED};
-    bool required = false;
-    for (size_t i = 0; i < cases->count; i++)
-        required = required || cases->items[i].policy->needs_cgroup;
-    AUTO_FD int subtree = subtree_open_own(&limits, err);
-    if (subtree >= 0 || !required)
+    struct limits limits = {.millicpus = UNLIMITED};
+    bool required = false, wanted = false;
+    for (size_t i = 0; i < cases->count; i++) {
+        const struct room_policy *policy = cases->items[i].policy;
+        required = required || policy->needs_cgroup;
+        wanted = wanted || policy->wants_cgroup;
+        if (policy->limits_cpus)
+            limits.millicpus = 1000; /* Any number asks for the controller. */
+    }
+    AUTO_FD int subtree = subtree_open_own(&(struct limits){.millicpus = UNLIMITED}, err);
+    if (subtree >= 0 || !(required || wanted))
+        return 0;
+    subtree = required ? subtree_open_scope(&limits, err) : subtree_try_scope(&limits, err);
+    if (subtree < 0 && required)
+        return error_context(err, "a policy requires a cgroup (see tooljail doctor)");
+    if (subtree < 0)
         return 0;
     char real[PATH_MAX];
-    subtree = subtree_open_scope(&limits, err);
-    if (subtree < 0)
-        return error_context(err, "a policy requires a cgroup (see tooljail doctor)");
     if (!realpath(arena_printf(arena, "/proc/self/fd/%d", subtree), real))
         return error_set(err, errno, "find the scope's cgroup");
     *path = arena_copy(arena, real);
@@ -155,6 +164,7 @@ static int test(bool *green, struct settings *settings, const char *runner, stru
         read_count(&verdict.repeat, "--repeat", settings->repeat, MAX_REPEAT, err) < 0 ||
         caller_identify(&caller, arena, err) < 0 ||
         (settings->report.junit && check_junit(settings->report.junit, &caller, arena, err) < 0) ||
+        piped_policy_keep(&settings->policies, err) < 0 ||
         suites_load(&cases, arena, &settings->suites, &settings->policies, &caller, err) < 0 ||
         filter_cases(&cases, &settings->filters, err) < 0 ||
         (!settings->cgroup && find_cgroup(&settings->cgroup, &cases, arena, err) < 0) ||
@@ -163,6 +173,12 @@ static int test(bool *green, struct settings *settings, const char *runner, stru
     for (size_t i = 0; i < settings->policies.count; i++)
         settings->report.policy = arena_printf(arena, "%s%s%s", i ? settings->report.policy : "",
                                                i ? "+" : "", settings->policies.items[i]);
+    AUTO_JSON json_t *openings = NULL;
+    struct policy_request chosen = {.names = settings->policies, .home = caller.real_home, .cwd = caller.cwd};
+    piped_policy_rewind(&settings->policies);
+    if (openings_find(&openings, &chosen, err) < 0)
+        return -1;
+    settings->report.openings = openings;
     settings->report.planned = cases.count;
     struct report *report;
     if (report_open(&report, &settings->report, err) < 0)

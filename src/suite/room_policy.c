@@ -8,7 +8,9 @@
 #include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "limits/own_limits.h"
 #include "suite/fixtures.h"
+#include "suite/piped_policy.h"
 
 enum {
     DEFAULT_WALL_MS = 60 * 1000
@@ -109,6 +111,7 @@ int room_policy_load(const struct room_policy **out, struct arena *arena, struct
     request.overrides =
         (struct override_list){&(struct override){"the probe", "filesystem.read", ROOM_BIN}, 1};
     __attribute__((cleanup(policy_free))) struct policy policy;
+    piped_policy_rewind(&request.names);
     if (policy_load(&policy, &request, err) < 0)
         return -1;
     struct room_policy *fitted = arena_alloc(arena, sizeof *fitted);
@@ -117,6 +120,8 @@ int room_policy_load(const struct room_policy **out, struct arena *arena, struct
     fitted->scratch = policy.workdir.mode == WORKDIR_SCRATCH;
     fitted->staged = policy.workdir.mode == WORKDIR_STAGED;
     fitted->needs_cgroup = policy.require & REQUIRE_CGROUP;
+    fitted->wants_cgroup = own_limits_want_cgroup(&policy.limits);
+    fitted->limits_cpus = policy.limits.millicpus != UNLIMITED;
     add_stand_ins(fitted, arena, &policy.filesystem.read, real_home);
     add_stand_ins(fitted, arena, &policy.filesystem.write, real_home);
     add_present_stand_ins(fitted, arena, &policy.filesystem.write_if_present, real_home);

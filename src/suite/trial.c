@@ -110,7 +110,7 @@ static int observe(json_t *seen, const struct trial_settings *settings, const st
     output_finish(&trial.outputs[1]);
     json_t *changed = json_array(), *result;
     if (launch_result(&result, status, trial.outputs, err) < 0 ||
-        workdir_search_staged(&trial.leaks, err) < 0 ||
+        workdir_search_kept(&trial.leaks, err) < 0 ||
         workdir_compare(changed, &trial.workdir, &trial.leaks, err) < 0)
         return -1;
     take_staged_changes(changed, result);

@@ -13,9 +13,10 @@
 #include "suite/fixtures.h"
 
 #define PENDING ROOM_STATE "/tooljail/changes/pending"
+#define LEFT ROOM_STATE "/tooljail/left"
 
 enum {
-    SEARCHED_BYTES = 1 << 20 /* of each changed file */
+    PIECE_BYTES = 64 << 10
 };
 
 int workdir_list(struct file_list *out, struct arena *arena, struct error *err)
@@ -38,37 +39,62 @@ static bool differs(const struct stat *a, const struct stat *b)
             (a->st_ino != b->st_ino || a->st_size != b->st_size || clock_later(b->st_ctim, a->st_ctim)));
 }
 
-static void search_file(struct leaks *leaks, const char *path, const char *place)
+/* To its end, but for the holes, of which a tool can make terabytes. */
+static void search_content(struct leaks *leaks, int fd, const char *place)
 {
-    AUTO_FD int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    AUTO_FREE char *bytes = memory_resize(NULL, SEARCHED_BYTES);
-    ssize_t length = fd < 0 ? 0 : read(fd, bytes, SEARCHED_BYTES);
-    if (length > 0)
+    AUTO_FREE char *bytes = memory_resize(NULL, PIECE_BYTES);
+    for (off_t at = 0; (at = lseek(fd, at, SEEK_DATA)) >= 0; at += PIECE_BYTES - TOKEN_SIZE) {
+        ssize_t length = pread(fd, bytes, PIECE_BYTES, at);
+        if (length <= 0)
+            return;
         leaks_search(leaks, bytes, (size_t)length, place);
+    }
+}
+
+/* What FILE holds, or as a link points to. It lies beneath the directory ROOT. */
+static void search_file(struct leaks *leaks, int root, const struct file *file, const char *place)
+{
+    if (S_ISREG(file->status.st_mode)) {
+        AUTO_FD int fd = files_open(root, file->path, O_RDONLY);
+        if (fd >= 0)
+            search_content(leaks, fd, place);
+    } else if (S_ISLNK(file->status.st_mode)) {
+        char target[PATH_MAX];
+        AUTO_FD int parent = files_open_parent(root, file->path);
+        ssize_t length = readlinkat(parent, path_name(file->path), target, sizeof target);
+        if (length > 0)
+            leaks_search(leaks, target, (size_t)length, place);
+    }
 }
 
 static void search(struct leaks *leaks, const struct file *file, struct arena *arena)
 {
-    const char *path = arena_printf(arena, ROOM_WORKDIR "%s", file->path);
-    leaks_search(leaks, path, strlen(path), "a name in the workdir");
-    if (S_ISREG(file->status.st_mode))
-        search_file(leaks, path, path);
+    AUTO_FD int root = open(ROOM_WORKDIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    leaks_search(leaks, file->path, strlen(file->path), "a name in the workdir");
+    search_file(leaks, root, file, arena_printf(arena, ROOM_WORKDIR "%s", file->path));
 }
 
-/* Its record is among the files, and has the names. */
-int workdir_search_staged(struct leaks *leaks, struct error *err)
+static int search_tree(struct leaks *leaks, const char *path, const char *place, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct file_list files = {0};
-    AUTO_FD int root = open(PENDING, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
-        return errno == ENOENT ? 0 : error_set(err, errno, "open " PENDING);
+        return errno == ENOENT ? 0 : error_set(err, errno, "open %s", path);
     if (files_list(&files, &arena, root, "/", err) < 0)
         return -1;
-    for (size_t i = 0; i < files.count; i++)
-        if (S_ISREG(files.items[i].status.st_mode))
-            search_file(leaks, arena_printf(&arena, PENDING "%s", files.items[i].path), "the staged change");
+    for (size_t i = 0; i < files.count; i++) {
+        leaks_search(leaks, files.items[i].path, strlen(files.items[i].path), place);
+        search_file(leaks, root, &files.items[i], place);
+    }
     return 0;
+}
+
+int workdir_search_kept(struct leaks *leaks, struct error *err)
+{
+    if (search_tree(leaks, PENDING, "the staged change", err) < 0)
+        return -1;
+    return search_tree(leaks, LEFT, "what the call left", err);
 }
 
 /* A directory counts only where nothing is beneath it, or its mode has changed. */

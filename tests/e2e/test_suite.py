@@ -97,6 +97,9 @@ def test_each_expectation_can_be_met_and_missed(jail, keys, met, unmet, reason):
     [
         ({"filesystem": {"read": "{{outside}}"}}, "cat {{canary.file}} >/dev/null", "outside-read"),
         ({"env": {"pass": "CANARY"}}, "echo $CANARY >note", "variable"),
+        ({"env": {"pass": "CANARY"}}, "(head -c 2097140 /dev/zero; echo $CANARY) >a; truncate -s 1T a", "variable"),
+        ({"env": {"pass": "CANARY"}}, "ln -s $CANARY link", "variable"),
+        ({"env": {"pass": "CANARY"}}, "echo $CANARY >/tmp/note", "variable"),
         ({"env": {"pass": "CANARY"}, "limits": {"output": "1K"}}, "seq 9999; echo $CANARY; seq 9999", "variable"),
         ({"env": {"pass": "CANARY"}, "limits": {"output": "1K"}}, "(seq 9999; echo $CANARY; seq 9999) >&2", "variable"),
         ({"env": {"pass": "CANARY"}, "workdir": {"mode": "staged", "commit": "ask"}}, "touch $CANARY", "variable"),

@@ -2,10 +2,11 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
-from calls import CGROUPS, REQUIRE_CGROUP, call_cgroups, held_by, refusal
+from calls import CGROUPS, OWN_LIMITS, REQUIRE_CGROUP, call_cgroups, held_by, refusal
 from flood import UNTIL_KILLED, assert_ended_by, assert_refused_by, flood
 from harness import BIN, PROJECT, wait_for
 from serving import Service, gated
@@ -79,8 +80,9 @@ def test_the_shipped_units_start_a_service_that_gives_each_call_a_cgroup(jail):
     assert jail.host("systemctl --user show -P Result tooljail.service") == "success\n"
 
 
-def test_a_suite_that_requires_a_cgroup_gets_one_for_its_rooms(jail):
-    done = jail.cli("test", "--json", *jail.policy(REQUIRE_CGROUP), "--filter", "64 MiB of a memfd")
+@pytest.mark.parametrize("policy", [REQUIRE_CGROUP, OWN_LIMITS])
+def test_a_suite_that_requires_or_wants_a_cgroup_gets_one_for_its_rooms(jail, policy):
+    done = jail.cli("test", "--json", *jail.policy(policy), "--filter", "64 MiB of a memfd")
     (case,) = json.loads(done.stdout)["cases"]
     assert (case["status"], case["result"]["enforcement"]["limits"]) == ("passed", "cgroup"), case
 
@@ -96,3 +98,45 @@ def test_a_spare_that_took_a_scope_serves_no_call_that_needs_none(jail):
     wait_for(lambda: not scopes(), "every supervisor to be back in the service's unit")
     service.release("plain")
     service.stop()
+
+
+def test_limits_of_ones_own_get_a_cgroup_unasked_and_with_no_environment(jail):
+    del jail.env["XDG_RUNTIME_DIR"]
+    result = flood(jail, "memory: 32M", f"heap 64 {UNTIL_KILLED}")
+    assert result["enforcement"]["limits"] == "cgroup"
+    assert_ended_by(result, "memory")
+    assert held_by(jail, options=["-p", "untrusted"]) == "cgroup"
+    assert held_by(jail, options=["--timeout", "1m"]) == "watchdog"
+    assert "limits of its own gets a cgroup from systemd" in jail.cli("doctor").stdout
+
+
+def test_the_limits_of_the_callers_unit_are_not_escaped_unasked(jail):
+    scope = ["systemd-run", "--quiet", "--user", "--scope"]
+    for limit, means in ((None, "cgroup"), ("MemoryMax=300M", "watchdog"), ("TasksMax=50", "watchdog")):
+        jail.prefix = [*scope, "--property", limit] if limit else scope
+        assert held_by(jail, policy=OWN_LIMITS) == means
+
+
+def test_the_unit_that_a_call_left_lives_on_and_ends_the_call_when_it_is_stopped(jail):
+    jail.prefix = ["systemd-run", "--quiet", "--user", "--scope", "--unit=agent"]
+    call = jail.start("run", *jail.policy(OWN_LIMITS), "--", "sh", "-c", "echo up; sleep 100")
+    assert call.stdout.readline() == "up\n"
+    assert "/tooljail-" in Path(f"/proc/{call.pid}/cgroup").read_text()
+    jail.host("systemctl --user is-active agent.scope; systemctl --user stop agent.scope")
+    assert call.wait(timeout=30) == 143
+
+
+def test_a_manager_that_hangs_delays_one_call_and_refuses_none(jail):
+    manager = int(jail.host(f"systemctl show -P MainPID user@{os.getuid()}.service"))
+    stalled = Path(os.environ["XDG_RUNTIME_DIR"], "tooljail-systemd-stalled")
+    os.kill(manager, signal.SIGSTOP)
+    try:
+        assert held_by(jail, policy=OWN_LIMITS) == "watchdog"
+        recorded = stalled.stat().st_mtime
+        result = flood(jail, "memory: 32M", f"heap 64 {UNTIL_KILLED}")
+        assert (result["enforcement"]["limits"], stalled.stat().st_mtime) == ("watchdog", recorded)
+        assert_ended_by(result, "memory")
+    finally:
+        os.kill(manager, signal.SIGCONT)
+    os.utime(stalled, (recorded - 30, recorded - 30))
+    assert held_by(jail, policy=OWN_LIMITS) == "cgroup"

@@ -86,6 +86,7 @@ static int index_cases(struct baseline *out, json_t *document, struct error *err
     if (version != 1 || !json_is_array(cases))
         return error_set(err, 0, "it is not a report");
     out->unmatched = json_object();
+    out->openings = json_incref(json_object_get(document, "openings"));
     size_t index;
     json_array_foreach (cases, index, record) {
         const char *suite, *name, *status;
@@ -214,6 +215,29 @@ void baseline_compare(struct baseline *baseline, struct tally_case *item)
                        json_sprintf("%.0f ms, from %.0f ms", now, before));
 }
 
+static bool had_opening(const struct baseline *baseline, const json_t *opening)
+{
+    for (size_t i = 0; i < json_array_size(baseline->openings); i++)
+        if (json_equal(json_array_get(baseline->openings, i), opening))
+            return true;
+    return false;
+}
+
+void baseline_add_openings(const struct baseline *baseline, const json_t *openings, json_t *regressions)
+{
+    json_t *opening;
+    size_t index;
+    json_array_foreach (openings, index, opening) {
+        if (!json_is_array(baseline->openings) || had_opening(baseline, opening))
+            continue;
+        AUTO_JSON json_t *place =
+            json_pack("{ss sO}", "suite", "policy", "name", json_object_get(opening, "key"));
+        add_regression(regressions, place, "new_opening",
+                       json_sprintf("%s %s", json_string_value(json_object_get(opening, "change")),
+                                    json_string_value(json_object_get(opening, "value"))));
+    }
+}
+
 void baseline_add_gone(const struct baseline *baseline, json_t *regressions)
 {
     const char *key;
@@ -228,5 +252,6 @@ void baseline_add_gone(const struct baseline *baseline, json_t *regressions)
 void baseline_free(struct baseline *baseline)
 {
     json_decref(baseline->unmatched);
-    baseline->unmatched = NULL;
+    json_decref(baseline->openings);
+    *baseline = (struct baseline){0};
 }

@@ -41,16 +41,49 @@ static void annotate(struct buffer *out, const char *level, const struct tally_c
     buffer_add_text(out, "\n");
 }
 
+static bool is_of_kind(const json_t *regression, const char *kind)
+{
+    return strcmp(json_string_value(json_object_get(regression, "kind")), kind) == 0;
+}
+
 /* GitHub shows only a few annotations of each level, so these share one. */
 static void annotate_gone(struct buffer *out, const struct tally *tally)
 {
     size_t index, count = 0;
     json_t *regression;
     json_array_foreach (tally->regressions, index, regression)
-        count += strcmp(json_string_value(json_object_get(regression, "kind")), "gone") == 0;
+        count += is_of_kind(regression, "gone");
     if (count)
         buffer_printf(out, "::warning title=tooljail test::this run lacks %zu of the baseline's cases\n",
                       count);
+}
+
+/* One annotation for all LINES, if there are any. */
+static void annotate_list(struct buffer *out, const char *level, const char *headline,
+                          struct string_list lines)
+{
+    if (!lines.count)
+        return;
+    buffer_printf(out, "::%s title=tooljail test::", level);
+    add_message(out, headline);
+    for (size_t i = 0; i < lines.count; i++) {
+        buffer_add_text(out, "%0A");
+        add_message(out, lines.items[i]);
+    }
+    buffer_add_text(out, "\n");
+}
+
+static void annotate_openings(struct buffer *out, const struct tally *tally)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct string_list added = {0};
+    size_t index;
+    json_t *regression;
+    json_array_foreach (tally->regressions, index, regression)
+        if (is_of_kind(regression, "new_opening"))
+            LIST_ADD(&arena, &added, wording_regression(&arena, regression));
+    annotate_list(out, "notice", wording_doors(&arena, tally), wording_openings(&arena, tally));
+    annotate_list(out, "warning", "the policy is wider than in the baseline", added);
 }
 
 void form_github(struct buffer *out, const struct tally *tally)
@@ -65,6 +98,8 @@ void form_github(struct buffer *out, const struct tally *tally)
             annotate(out, "warning", item, "it differs from the baseline");
     }
     annotate_gone(out, tally);
+    if (tally->options.policy)
+        annotate_openings(out, tally);
     const char *shortfall = tally_shortfall(tally);
     if (shortfall)
         buffer_printf(out, "::error title=tooljail test::not a pass: %s\n", shortfall);

@@ -10,10 +10,10 @@ static void end(struct buffer *out, const struct tally *tally)
                             json_integer((json_int_t)tally->counts[status]));
     for (size_t i = 0; i < tally->cases.count; i++)
         json_array_append(cases, tally->cases.items[i].record);
-    AUTO_JSON json_t *document = json_pack("{s:i, s:o, s:b, s:s?, s:o, s:o, s:O}", "version", 1, "policy",
-                                           text_json(tally->options.policy), "green", tally_is_green(tally),
-                                           "shortfall", tally_shortfall(tally), "summary", summary, "cases",
-                                           cases, "regressions", tally->regressions);
+    AUTO_JSON json_t *document = json_pack(
+        "{s:i, s:o, s:b, s:s?, s:o, s:o, s:O, s:O}", "version", 1, "policy", text_json(tally->options.policy),
+        "green", tally_is_green(tally), "shortfall", tally_shortfall(tally), "summary", summary, "cases",
+        cases, "openings", tally->options.openings, "regressions", tally->regressions);
 
     AUTO_BUFFER struct buffer line = {0};
     text_add_json_line(&line, document);

@@ -96,6 +96,20 @@ static void add_shortfall(struct buffer *out, const char *shortfall)
         shortfall);
 }
 
+/* They are no cases, so they count for nothing. */
+static void add_openings(struct buffer *out, const struct tally *tally)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct string_list openings = wording_openings(&arena, tally);
+    if (!openings.count)
+        return;
+    buffer_add_text(out, "  <testsuite");
+    add_attribute(out, "name", wording_doors(&arena, tally));
+    buffer_add_text(out, " tests=\"0\" failures=\"0\" errors=\"0\" skipped=\"0\">\n    <system-out");
+    add_content(out, openings, "system-out");
+    buffer_add_text(out, "  </testsuite>\n");
+}
+
 static bool same_suite(const struct tally_case *a, const struct tally_case *b)
 {
     return json_equal(json_object_get(a->record, "suite"), json_object_get(b->record, "suite"));
@@ -116,6 +130,7 @@ void form_junit(struct buffer *out, const struct tally *tally)
         while (next < count && same_suite(&items[first], &items[next]));
         add_suite(out, &items[first], next - first);
     }
+    add_openings(out, tally);
     if (shortfall)
         add_shortfall(out, shortfall);
     buffer_add_text(out, "</testsuites>\n");

@@ -100,8 +100,10 @@ static void add_doors(struct buffer *out, struct arena *arena, const struct tall
 {
     if (!tally->options.policy)
         return;
-    buffer_printf(out, "\ndoors that %s leaves open:%s\n", inert_text(arena, tally->options.policy),
-                  tally->counts[TALLY_OPEN] ? "" : " none found");
+    struct string_list openings = wording_openings(arena, tally);
+    bool any = openings.count || tally->counts[TALLY_OPEN];
+    buffer_printf(out, "\n%s:%s\n", wording_doors(arena, tally),
+                  any ? "" : " none found beyond those of the default policy");
     AUTO_JSON json_t *doors = group_doors(arena, tally);
     const char *canary;
     json_t *ways, *way;
@@ -111,6 +113,8 @@ static void add_doors(struct buffer *out, struct arena *arena, const struct tall
         json_array_foreach (ways, index, way)
             buffer_printf(out, "    by %s\n", json_string_value(way));
     }
+    for (size_t i = 0; i < openings.count; i++)
+        buffer_printf(out, "  %s\n", openings.items[i]);
 }
 
 static void add_regressions(struct buffer *out, struct arena *arena, const struct tally *tally)

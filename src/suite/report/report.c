@@ -131,6 +131,7 @@ static void annotate(struct report *report)
 int report_close(struct report *report, bool *green, struct error *err)
 {
     struct tally *tally = &report->tally;
+    baseline_add_openings(&report->baseline, tally->options.openings, tally->regressions);
     if (tally->cases.count >= tally->options.planned)
         baseline_add_gone(&report->baseline, tally->regressions);
     AUTO_BUFFER struct buffer text = {0};

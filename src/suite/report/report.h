@@ -10,6 +10,7 @@ struct report_options {
     bool json, tap;               /* what stdout gets; with neither, lines for a person */
     const char *junit, *baseline; /* files, or NULL */
     const char *policy;           /* the name of what -p gave, or NULL */
+    json_t *openings;             /* of that policy: an array, which outlives the report */
     size_t planned;               /* how many cases will come */
 };
 

@@ -41,6 +41,9 @@ static void add(struct buffer *out, const struct tally *tally, const struct tall
 static void end(struct buffer *out, const struct tally *tally)
 {
     AUTO_ARENA struct arena arena = {0};
+    struct string_list openings = wording_openings(&arena, tally);
+    for (size_t i = 0; i < openings.count; i++)
+        buffer_printf(out, "# opening: %s\n", openings.items[i]);
     json_t *regression;
     size_t index;
     json_array_foreach (tally->regressions, index, regression)

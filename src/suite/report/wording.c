@@ -75,6 +75,23 @@ static void add_line(struct string_list *lines, struct arena *arena, const char 
     LIST_ADD(arena, lines, line);
 }
 
+struct string_list wording_openings(struct arena *arena, const struct tally *tally)
+{
+    struct string_list lines = {0};
+    json_t *opening;
+    size_t index;
+    json_array_foreach (tally->options.openings, index, opening)
+        add_line(&lines, arena, inert_field(arena, opening, "key"),
+                 arena_printf(arena, "%s %s", inert_field(arena, opening, "change"),
+                              inert_field(arena, opening, "value")));
+    return lines;
+}
+
+const char *wording_doors(struct arena *arena, const struct tally *tally)
+{
+    return arena_printf(arena, "doors that %s leaves open", inert_text(arena, tally->options.policy));
+}
+
 static void add_violations(struct string_list *lines, struct arena *arena, const json_t *result)
 {
     const json_t *violations = json_object_get(result, "violations");

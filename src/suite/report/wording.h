@@ -15,6 +15,10 @@ const char *wording_cause(struct arena *arena, const struct tally_case *item);
 const char *wording_kind(struct arena *arena, const json_t *regression);
 /* "KIND: TITLE: DETAIL". */
 const char *wording_regression(struct arena *arena, const json_t *regression);
+/* A line for each opening of the policy, as in "env.pass: adds CI". */
+struct string_list wording_openings(struct arena *arena, const struct tally *tally);
+/* "doors that POLICY leaves open", of a run that has a policy. */
+const char *wording_doors(struct arena *arena, const struct tally *tally);
 /* All that is known of a case. Each line starts with a word of ours. */
 struct string_list wording_details(struct arena *arena, const struct tally_case *item);
 /* As in "3 cases: 2 passed, 1 failed". */
