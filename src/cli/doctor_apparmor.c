@@ -4,9 +4,11 @@
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/helper.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/apparmor_profile.h"
 
@@ -15,28 +17,57 @@ struct subject {
     char name[PATH_MAX]; /* as in usr.bin.tooljail, so that each copy has a profile of its own */
 };
 
+/* As a pattern, the path could match other programs too. */
+static int check_plain(const char *path, struct error *err)
+{
+    for (const char *letter = path; *letter; letter++)
+        if (iscntrl((unsigned char)*letter) || strchr("*?[]{}^\"\\", *letter))
+            return error_set(err, 0, "AppArmor would take %s for a pattern; move tooljail to a plainer path",
+                             path);
+    return 0;
+}
+
 static int identify(struct subject *out, struct error *err)
 {
     *out = (struct subject){0};
-    if (readlink("/proc/self/exe", out->path, sizeof out->path - 1) < 0)
-        return error_set(err, errno, "read /proc/self/exe");
+    if (helper_self(out->path, err) < 0 || check_plain(out->path, err) < 0)
+        return -1;
     for (size_t i = 1; out->path[i]; i++) {
         char letter = out->path[i];
-        /* As a pattern, the path could match other programs too. */
-        if (iscntrl((unsigned char)letter) || strchr("*?[]{}^\"\\", letter))
-            return error_set(err, 0, "AppArmor would take %s for a pattern; move tooljail to a plainer path",
-                             out->path);
         out->name[i - 1] = (char)(isalnum((unsigned char)letter) || letter == '-' ? letter : '.');
     }
     return 0;
 }
 
+/* AppArmor knows a program by its path with no link in it. */
+static int find_helpers(char directory[PATH_MAX], struct error *err)
+{
+    char found[PATH_MAX], real[PATH_MAX];
+    if (helper_find(found, "tooljail-gateway", err) < 0)
+        return -1;
+    if (!realpath(found, real))
+        return error_set(err, errno, "resolve %s", found);
+    return check_plain(path_parent(directory, real), err);
+}
+
 int doctor_apparmor_profile(struct buffer *out, struct error *err)
 {
     struct subject subject;
-    if (identify(&subject, err) < 0)
+    char helpers[PATH_MAX];
+    if (identify(&subject, err) < 0 || find_helpers(helpers, err) < 0)
         return -1;
-    buffer_printf(out, APPARMOR_PROFILE, subject.name, subject.path);
+    const char *values[][2] = {{"@NAME@", subject.name}, {"@PATH@", subject.path}, {"@HELPERS@", helpers}};
+    for (const char *rest = APPARMOR_PROFILE; *rest;) {
+        size_t i = 0;
+        while (i < COUNT(values) && strncmp(rest, values[i][0], strlen(values[i][0])) != 0)
+            i++;
+        if (i < COUNT(values)) {
+            buffer_add_text(out, values[i][1]);
+            rest += strlen(values[i][0]);
+        } else {
+            buffer_add(out, rest++, 1);
+        }
+    }
     return 0;
 }
 

@@ -1,10 +1,11 @@
-# One template gives the installed profile, and the format string from which doctor prints one.
+# One template gives the installed profile, and the text from which doctor prints one.
 installed_runner = get_option('prefix') / get_option('bindir') / 'tooljail'
 configure_file(input: 'apparmor.in', output: 'apparmor', install_dir: get_option('datadir') / 'tooljail',
-  configuration: {'NAME': installed_runner.substring(1).replace('/', '.').replace(' ', '.'), 'PATH': installed_runner})
-profile_format = import('fs').read('apparmor.in').replace('@NAME@', '%s').replace('@PATH@', '%s')
+  configuration: {'NAME': installed_runner.substring(1).replace('/', '.').replace(' ', '.'), 'PATH': installed_runner,
+    'HELPERS': get_option('prefix') / helper_dir})
+profile_template = import('fs').read('apparmor.in')
 configure_file(output: 'apparmor_profile.h', configuration: {
-  'APPARMOR_PROFILE': '"' + profile_format.replace('"', '\\"').replace('\n', '\\n') + '"',
+  'APPARMOR_PROFILE': '"' + profile_template.replace('"', '\\"').replace('\n', '\\n') + '"',
 })
 
 cli = declare_dependency(dependencies: [call, learn, wire],

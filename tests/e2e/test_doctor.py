@@ -104,8 +104,9 @@ def test_under_apparmors_restriction_it_gives_the_commands_for_this_executable(j
     assert save[:-1] == [str(jail.program), "doctor", "--apparmor-profile", "|", "sudo", "tee"]
     assert os.path.dirname(save[-1]) == "/etc/apparmor.d"
     assert load == ["sudo", "apparmor_parser", "--replace", save[-1]]
-    heading = f'profile {os.path.basename(save[-1])} "{jail.program}" flags=(unconfined) {{\n  userns,\n}}\n'
-    assert jail.cli("doctor", "--apparmor-profile").stdout.endswith(heading)
+    profile = jail.cli("doctor", "--apparmor-profile").stdout
+    assert f'\nprofile {os.path.basename(save[-1])} "{jail.program}" flags=' in profile
+    assert f'"{jail.program.parent}/tooljail-{{' in profile and "@" not in profile
 
 
 def test_no_profile_for_a_path_that_is_a_pattern(jail):
