@@ -218,6 +218,15 @@ def test_a_suite_of_ones_own(reader, suite):
     assert summary["passed"] == summary["cases"] > 1
 
 
+@runs(doors=("tooljail-test.5", "doors that"))
+def test_the_openings_of_a_policy(reader, doors):
+    (reader.work / "ci.yaml").write_text(
+        "filesystem: {write: [~/.local/bin], hide: {remove: [~/.kube]}}\n"
+        "env: {pass: [GITHUB_TOKEN]}\nlimits: {memory: unlimited}"
+    )
+    assert doors in reader.type("tooljail test -p ci.yaml --filter bpf")[0]
+
+
 def javascript(reader, source):
     """As in a project that has installed the client."""
     (reader.work / "node_modules").mkdir()
