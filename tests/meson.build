@@ -28,10 +28,12 @@ units = {
   'network': policy,
   'learn': learn,
   'limits': limits,
+  'openings': suite,
   'plan': plan,
   'policy': policy,
   'policy_document': policy,
   'policy_quantity': policy,
+  'scope': call,
   'settings': plan,
   'stage': stage,
 }
