@@ -159,7 +159,7 @@ checks that against this list.
 |  *src/mcp*
 :  MCP, translated for a private service
 |  *src/suite*
-:  *tooljail test*: suites, rooms, canaries, the probe, reports
+:  *tooljail test*: suites, rooms, canaries, the probe, openings, reports
 |  *src/flow*
 :  *tooljail-flow*: the ledger, matching steps, the model endpoint, views
 
@@ -170,6 +170,8 @@ ends the process with 125, and the jail with it.
 Limits are held by a cgroup that init is cloned into, or by the watchdog, which
 samples the jail's */proc* more often the closer a limit is. A scope from systemd
 is asked for with *busctl*(1), for the running process, so nothing is run twice.
+An idle fork, the _anchor_, stays in the unit that the supervisor leaves. It keeps a
+login session open, and passes on the SIGTERM that stops the unit.
 
 # TESTS
 
@@ -180,8 +182,8 @@ which is never installed, can take down any wall, so that a test can show the ne
 one holding, or the shipped suites noticing. Fault tests fail each call of set-up,
 each allocation, and each write of the call store, the ledger and a commit, in
 turn. _test_manual.py_ runs the examples of the README and of these pages, and lists
-those that it cannot. *tests/guest* runs in QEMU what needs another kernel or a
-cgroup tree.
+those that it cannot. *tests/guest* runs in QEMU what needs another kernel, a
+cgroup tree or a loaded AppArmor profile.
 
 *tests/differential* runs everyday work outside a jail and inside, in a stand-in home
 with settings, toolchains and caches, and compares the output, statuses and files. It

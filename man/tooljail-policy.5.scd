@@ -617,14 +617,22 @@ applies. It must have the memory and pids controllers, and cpu for *cpus*.
 
 . The one that *--cgroup* names. If that is unusable, the call is refused.
 . tooljail's own cgroup, if that is a systemd unit with *Delegate=yes* and holds
-  no other process. A user's systemd 252 does not mark such units, so there use
-  *require*.
+  no other process. A user's systemd 252 does not mark such units.
 . The parent of tooljail's own cgroup, if the parent was delegated, by systemd
   or by *chown*(1), and tooljail's own is no systemd unit and has no limit that
   the call would escape.
 . With *require: [cgroup]*, a new scope from the user's systemd, or the system's
   for root. If there is none to be had, as in a PID namespace that is not
   systemd's, the call is refused.
+. The same without *require*, if *memory*, *processes*, *cpus* or *cpu_time* is
+  limited otherwise than in *default*, as in *untrusted*. If there is none to be
+  had, the watchdog holds the call.
+
+Unasked, tooljail moves to a scope only from the caller's login (a session, or a unit
+of the user's systemd), and only if the cgroups that it would leave have no limits. Give
+a service of the system *Delegate=yes*. If systemd has not answered in 3 seconds, the
+calls of the next 30 do not ask; an empty file, _tooljail-systemd-stalled_ in
+_/run/user/UID_ or root's _/run_, records that.
 
 If tooljail is killed, the jail dies and its empty cgroup stays until the next
 call in that directory, or until systemd removes the unit.

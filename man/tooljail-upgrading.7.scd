@@ -127,6 +127,29 @@ A policy with *extends: none* inherits none of this.
 *The clients' run sends the caller's PATH and settings.*
 	To have the service's own count, use *request*.
 
+# LIMITS AND HOSTS
+
+*A policy with limits of its own gets a cgroup from systemd, as does untrusted.*
+	*enforcement.limits* is then *cgroup*, and the call waits for its scope. *memory*
+	counts the kernel's memory too, and allows no swap: raise a limit that is now
+	reached, to 8MiB at least.
+
+*The AppArmor profile denies a tool every capability.*
+	The package loads it; otherwise load it again, as *tooljail*(1) shows under *HOSTS*.
+	A tool whose policy lets it nest a sandbox can no longer set one up: turn that
+	sandbox off, and rely on the jail.
+
+# SUITES
+
+*tooljail test -p names every opening of the policy.*
+	Each form of report has them, and they do not change the exit status. A script that
+	looks for "none found" should read *openings* and *summary.open* in *--json*. Save the
+	baseline again to hear of new ones.
+
+*Tokens are searched for in whole files, in links, and in what a call left.*
+	A case whose tool writes a canary's token there now fails. If that is meant, name the
+	canary in *reaches*.
+
 # TRACING
 
 *The tool is traced, so that signals fail no watched call.*

@@ -519,8 +519,12 @@ also needs Landlock. *tooljail doctor* says what is missing.
 	Without the package, load _PREFIX_/share/tooljail/apparmor, or what
 	*tooljail doctor --apparmor-profile* prints for the executable at hand;
 	*tooljail doctor* gives the commands. Whoever can replace that executable
-	gains user namespaces too. The profile has been checked only with AppArmor's
-	parser, and the package only on Debian 12, with stand-ins for AppArmor 4.
+	or its helpers, or preload a library into it, gains user namespaces too.
+
+	Any other program that tooljail starts is denied every capability, even in a user
+	namespace of its own. The profile has been run on Debian's Linux 6.12, but not on
+	Ubuntu's kernel, which alone has the restriction. The package has been checked
+	only on Debian 12, with stand-ins for AppArmor 4.
 
 *Docker*
 	Its defaults forbid user namespaces and mask parts of */proc*. Start the
