@@ -1,2 +1,3 @@
-wire = declare_dependency(dependencies: base,
-  link_with: static_library('wire', 'private.c', 'wire.c', dependencies: base))
+wire_needs = [base, dependency('libmd')]
+wire = declare_dependency(dependencies: wire_needs,
+  link_with: static_library('wire', 'private.c', 'record_key.c', 'wire.c', 'withhold.c', dependencies: wire_needs))
