@@ -78,7 +78,8 @@ Clients bound how many questions one call may have; the official one allows 10.
 	At the first tool call, the server takes the lowest of these that is not in
 	use, and starts a private *tooljail serve* there. No jail can see it. It keeps
 	the record of calls and decisions, and staged changes: give it as *--state* to
-	*tooljail log*, *changes*, *diff* and *commit*.
+	*tooljail log*, *changes*, *diff* and *commit*. The record has no *stdin*, and no
+	*text* of *write_file*.
 
 # UNDER A FLOW
 

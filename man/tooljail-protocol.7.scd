@@ -56,8 +56,8 @@ hits a limit or is refused something is a result, not an error.
 	own count. A client can add only an installation, such as a virtual environment,
 	to what the jail reads; any other directory must be the operator's, on the
 	service's *PATH* or in the policy. Settings files and caches are always the
-	service's. It is no part of a key's request. It is stored with the call, so send no
-	credential; *tooljail call* and the clients send what *default* inherits.
+	service's. It is no part of a key's request. *tooljail call* and the clients
+	send what *default* inherits, which has no credential.
 
 *limits*
 	As in a policy, such as *{"wall_time": "30s"}*. A value above the policy's is
@@ -129,6 +129,24 @@ mode is not *write*, and its policy has no write grant, kept home, device or
 network. The service makes up to three attempts by itself, and one more each time
 the request is sent again. Each attempt has its own id.
 
+# WHAT IS STORED
+
+The record of a call has its request without the input, the file of *put_file*, and
+the values of *env* and *caller_env*. Each is *{"withheld": true}* there. The
+recorded policy has *[withheld]* for those of *env*, and for any of its own *env.set*
+that looks like a credential. *policy_sha256* is the hash of that document.
+
+To compare requests under a key, the record keeps an HMAC of them. Its key is the file
+_calls.key_, so _calls.db_ alone confirms no guess at a value. If that file is lost, a
+key whose call had *env* or input is -32002 from then on.
+
+A keyed call that may run again has its whole request in a file under _reruns_, until
+the call ends. After a crash, that is at the service's next start.
+
+*argv*, *labels*, and what the tool prints or writes are stored as they are. So a
+tool that prints a secret puts it on record; see *tooljail-http*(7) for secrets that
+the tool never holds.
+
 # STAGED WORK
 
 Under *workdir.mode: staged*, a result is stored before its change is committed,
@@ -195,7 +213,8 @@ it is acted on.
 # THE SERVICE
 
 *describe* returns *version*, *methods*, *root*, *jobs*, *allow_approve*,
-*policies*, which maps each name to its effective policy, and *host*, with
+*hidden*, the paths that no jail sees,
+*policies*, which maps each name to its effective policy as it is recorded, and *host*, with
 *landlock_abi* and *limits* as in a result's *enforcement*. Its *schemas* are the
 JSON Schemas of a *policy*, a *request* and a *result*.
 

@@ -17,7 +17,8 @@ Conductor worker is tested only against a stand-in for the server's task API,
 never against Conductor or Agentspan themselves.
 
 Whoever can schedule a task is a client of the service. It can pick any of the
-service's policies, and under *--allow-approve* it can approve.
+service's policies, and under *--allow-approve* it can approve. The engine keeps
+each task's input, with its *env* and *stdin*, in a history of its own.
 
 # TASKS
 

@@ -116,7 +116,8 @@ static int set_variable(struct call *call, const char *given, struct error *err)
     return 0;
 }
 
-/* The service stores each request, so only what `default` would inherit is sent, and that has no credential.
+/* The service may be another user's, so only what `default` would inherit is sent, and that has no
+ * credential.
  */
 static int set_caller_env(struct call *call, char **argv, struct error *err)
 {

@@ -14,7 +14,7 @@
 #define DATABASE "calls.db"
 
 enum {
-    SCHEMA_VERSION = 1,
+    SCHEMA_VERSION = 2, /* 1 has the same tables, and withholds nothing */
     BUSY_PATIENCE_MS = 5000
 };
 
@@ -35,7 +35,7 @@ static const char schema[] =
     "CREATE TABLE events (call TEXT NOT NULL REFERENCES calls (id) ON DELETE CASCADE, type TEXT NOT NULL,"
     "  event JSON TEXT NOT NULL);"
     "CREATE INDEX events_by_call ON events (call);"
-    "PRAGMA user_version = 1;"
+    "PRAGMA user_version = 2;"
     "COMMIT";
 
 static int fail(const struct archive *archive, struct error *err)
@@ -165,11 +165,12 @@ static int open_database(struct archive *archive, const char *path, int flags, s
     sqlite3_busy_timeout(archive->db, BUSY_PATIENCE_MS);
     if (read_number(archive, "SELECT user_version AS number FROM pragma_user_version", &version, err) < 0)
         return error_context(err, "%s", path);
+    archive->version = version ? version : SCHEMA_VERSION;
     if (version == 0 && flags == SQLITE_OPEN_READWRITE)
         return execute(archive, "PRAGMA journal_mode = WAL", err) < 0 ? -1 : execute(archive, schema, err);
-    if (version != SCHEMA_VERSION)
+    if (version == 0 || version > SCHEMA_VERSION)
         return error_set(err, 0,
-                         "%s has schema version %llu, and this tooljail knows only version %d; use the "
+                         "%s has schema version %llu, and this tooljail knows only up to %d; use the "
                          "tooljail that wrote it, or name another --state",
                          path, (unsigned long long)version, SCHEMA_VERSION);
     return 0;
@@ -201,7 +202,8 @@ int archive_open(struct archive *out, const char *directory, struct error *err)
     if (file < 0)
         return error_set(err, errno, "open %s", path);
     fd_close(&file);
-    if (open_database(out, path, SQLITE_OPEN_READWRITE, err) < 0)
+    if (open_database(out, path, SQLITE_OPEN_READWRITE, err) < 0 ||
+        record_key_load(&out->key, path_join(&arena, directory, "calls.key"), true, err) < 0)
         return -1;
     return execute(
         out, "PRAGMA foreign_keys = ON; PRAGMA cache_size = -512; PRAGMA journal_size_limit = 4194304", err);

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/memory.h"
+#include "wire/record_key.h"
 
 struct compiled {
     const char *sql;
@@ -19,7 +20,9 @@ struct archive {
         size_t count;
     } compiled;
     struct sqlite3 *db;
-    int lock; /* held by the one service that writes */
+    uint64_t version;
+    int lock;              /* held by the one service that writes */
+    struct record_key key; /* which only that service reads */
 };
 
 /* OUT needs archive_close whether or not these succeed. The first makes the store, and refuses a second
@@ -42,6 +45,7 @@ json_t *archive_rows(struct archive *archive, const char *sql, json_t *values, s
 /*
  * A write that has returned outlives the service. With DURABLE it outlives a power cut too.
  * CALL has a member for each column that is known at the start, and the effective policy as `document`.
+ * No secret may be written even for a moment, since SQLite leaves old bytes in its files.
  */
 int archive_begin(struct archive *archive, const json_t *call, bool durable, struct error *err);
 int archive_event(struct archive *archive, const char *id, json_t *event, struct error *err);

@@ -8,11 +8,20 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/shipped.h"
+#include "service/policy_record.h"
 
 enum {
     DEFAULT_WALL_MS = 10 * 60 * 1000
 };
+
+/* The shipped policies that allow nothing which `default` does not. Any other is the operator's to name. */
+static const char *const unasked[] = {"default", "publish", "readonly", "review", "untrusted"};
+
+void catalog_export(struct offer *offer, const struct policy *policy, const json_t *requested)
+{
+    AUTO_JSON json_t *document = policy_to_json(policy);
+    policy_record_export(&offer->document, offer->sha256, document, requested);
+}
 
 static int add(struct catalog *catalog, const char *name, const char *source, const struct caller *caller,
                struct error *err)
@@ -35,7 +44,7 @@ static int add(struct catalog *catalog, const char *name, const char *source, co
     if (policy->limits.output > CATALOG_OUTPUT_MAX)
         policy->limits.output = CATALOG_OUTPUT_MAX;
     if (status == 0)
-        policy_export(&offer->document, offer->sha256, policy);
+        catalog_export(offer, policy, NULL);
     return status;
 }
 
@@ -68,9 +77,8 @@ int catalog_load(struct catalog *catalog, const char *directory, const struct ca
     struct catalog loaded = {0};
     /* Not both: a shipped policy may allow more than any that the operator wrote. */
     int status = directory ? add_directory(&loaded, directory, caller, err) : 0;
-    for (const struct shipped_document *each = shipped_policies; !directory && status == 0 && each->name;
-         each++)
-        status = add(&loaded, each->name, each->name, caller, err);
+    for (size_t i = 0; !directory && status == 0 && i < COUNT(unasked); i++)
+        status = add(&loaded, unasked[i], unasked[i], caller, err);
     catalog_free(status < 0 ? &loaded : catalog);
     if (status == 0)
         *catalog = loaded;

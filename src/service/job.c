@@ -12,9 +12,11 @@
 #include "base/text.h"
 #include "service/asks.h"
 #include "service/changes.h"
+#include "service/rerun.h"
 #include "service/service.h"
 #include "service/supervise.h"
 #include "wire/wire.h"
+#include "wire/withhold.h"
 
 static void renew_id(struct job *job)
 {
@@ -36,7 +38,8 @@ struct job *job_create(struct service *service, const char *method, json_t *para
                         .queued_us = clock_now_us()};
     snprintf(job->method, sizeof job->method, "%s", method);
     renew_id(job);
-    request_fingerprint(job->fingerprint, method, params);
+    if (job->key)
+        request_fingerprint(job->fingerprint, &service->archive.key, method, params);
     return job;
 }
 
@@ -85,8 +88,17 @@ static void refuse_waiters(struct job *job, const struct error *err)
         rpc_refuse(&job->waiters->ticket, err, job->result ? json_pack("{sO}", "result", job->result) : NULL);
 }
 
+/* Before the answer, after which the client may send the key again. */
+static void remove_rerun_file(struct job *job)
+{
+    if (job->has_rerun_file)
+        rerun_remove(job->service->remit.caller.state, job->key);
+    job->has_rerun_file = false;
+}
+
 void job_refuse(struct job *job, const struct error *err)
 {
+    remove_rerun_file(job);
     refuse_waiters(job, err);
     job->state = JOB_ENDED;
     service_review(job->service);
@@ -165,6 +177,7 @@ void job_save(struct job *job)
         renew_id(job);
         job->state = JOB_QUEUED;
     } else {
+        remove_rerun_file(job);
         answer_waiters(job);
         job->state = JOB_ENDED;
     }
@@ -299,22 +312,31 @@ static void on_ended(void *owner)
     job_save(job);
 }
 
+static int keep_for_rerun(struct job *job, struct error *err)
+{
+    if (!job->key || !job->repeatable || job->has_rerun_file)
+        return 0;
+    job->has_rerun_file = true;
+    return rerun_save(job->service->remit.caller.state, job->params, err);
+}
+
 /* REQUEST is NULL for a call that will not start. */
 static int record(struct job *job, const struct request *request, struct error *err)
 {
     struct offer narrowed = {0};
     const struct offer *effective = request && request->as_offered ? request->as_offered : &narrowed;
     if (request && !request->as_offered)
-        policy_export(&narrowed.document, narrowed.sha256, &request->policy);
+        catalog_export(&narrowed, &request->policy, json_object_get(job->params, "env"));
     job->repeatable = !request || request_is_repeatable(&request->policy);
     AUTO_JSON json_t *call = json_pack(
-        "{ss sI sI ss ss? ss si sb ss ss? ss? sO? sO}", "id", job->id, "time_ms", (json_int_t)clock_unix_ms(),
+        "{ss sI sI ss ss? ss si sb ss ss? ss? sO? so}", "id", job->id, "time_ms", (json_int_t)clock_unix_ms(),
         "uid", (json_int_t)job->uid, "method", job->method, "key", job->key, "fingerprint", job->fingerprint,
         "attempt", job->attempt, "repeatable", job->repeatable, "policy", request_policy_name(job->params),
         "policy_sha256", request ? effective->sha256 : NULL, "document", effective->document.data, "labels",
-        json_object_get(job->params, "labels"), "request", job->params);
+        json_object_get(job->params, "labels"), "request", withhold_params(job->params, NULL, NULL));
     buffer_free(&narrowed.document);
-    if (archive_begin(&job->service->archive, call, job->key != NULL, err) == 0)
+    if (keep_for_rerun(job, err) == 0 &&
+        archive_begin(&job->service->archive, call, job->key != NULL, err) == 0)
         return 0;
     error_prepend(err, "the call was not started");
     return rpc_classify(err, RPC_STORAGE_FAILED);

@@ -31,7 +31,8 @@ struct job {
     TAILQ_ENTRY(job) link;
     struct service *service;
     enum job_state state;
-    char id[RESULT_ID_SIZE], fingerprint[POLICY_SHA256_SIZE];
+    char id[RESULT_ID_SIZE];
+    char fingerprint[POLICY_SHA256_SIZE]; /* "" with no key */
     char method[sizeof "put_file"];
     json_t *params;
     const char *key; /* or NULL */
@@ -48,6 +49,7 @@ struct job {
     json_t *asks;                     /* the `ask` events that await an answer, by `ask_id` */
     struct buffer heard[CHANNEL_END]; /* the start of a line, or of a character */
     bool repeatable, canceled, commit_due;
+    bool has_rerun_file;  /* see rerun.h */
     bool approved_since;  /* the yes came after this attempt had begun without it */
     size_t events;        /* heard, of those that the store keeps */
     struct error trouble; /* why an event could not be stored, or the result */

@@ -15,8 +15,10 @@
 #include "policy/quantity.h"
 #include "service/archive.h"
 #include "service/commands.h"
+#include "service/policy_record.h"
 #include "service/rpc.h"
 #include "wire/wire.h"
+#include "wire/withhold.h"
 
 struct settings {
     const char *state, *since, *until, *policy, *outcome, *boundary, *id, *key, *last;
@@ -141,6 +143,10 @@ static int print_record(struct archive *archive, json_t *call, struct error *err
         json_array_append(list, json_object_get(json_array_get(events, i), "event"));
     json_object_update_new(call, json_pack("{ss so}", "time", started(time, call), "events", list));
     json_object_del(call, "time_ms");
+    /* For a store that no service has upgraded yet. */
+    json_t *request = json_object_get(call, "request");
+    policy_record_withhold(json_object_get(call, "effective_policy"), json_object_get(request, "env"));
+    json_object_set_new(call, "request", withhold_params(request, NULL, NULL));
     AUTO_BUFFER struct buffer line = {0};
     text_add_json_line(&line, call);
     return print(&line, err);

@@ -8,6 +8,7 @@
 #include "schemas/schemas.h"
 #include "service/asks.h"
 #include "service/changes.h"
+#include "service/policy_record.h"
 #include "service/service.h"
 
 static int take_run(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
@@ -114,18 +115,23 @@ static int take_describe(struct service *service, const struct ticket *ticket, j
     (void)params;
     const struct catalog *catalog = &service->remit.catalog;
     json_t *policies = json_object(), *names = json_array();
-    for (size_t i = 0; i < catalog->count; i++)
-        json_object_set_new(policies, catalog->items[i].policy.name,
-                            policy_to_json(&catalog->items[i].policy));
+    for (size_t i = 0; i < catalog->count; i++) {
+        json_t *document = policy_to_json(&catalog->items[i].policy);
+        policy_record_withhold(document, NULL); /* A flow records the answer. */
+        json_object_set_new(policies, catalog->items[i].policy.name, document);
+    }
     for (const struct method *method = methods; method->name; method++)
         json_array_append_new(names, json_string(method->name));
+    json_t *hidden = json_pack("[o]", text_json(service->remit.caller.state));
+    for (size_t i = 0; i < service->remit.hidden.count; i++)
+        json_array_append_new(hidden, text_json(service->remit.hidden.items[i]));
     rpc_answer(ticket,
-               json_pack("{ss so so so sb sI s{si ss} s{so so so}}", "version", TOOLJAIL_VERSION, "methods",
-                         names, "root", text_json(service->remit.root), "policies", policies, "allow_approve",
-                         service->allow_approve, "jobs", (json_int_t)service->queue.running_max, "host",
-                         "landlock_abi", landlock_probe(err), "limits",
-                         service->has_cgroup ? "cgroup" : "watchdog", "schemas", "policy", schemas_policy(),
-                         "request", schemas_request(), "result", schemas_result()));
+               json_pack("{ss so so so so sb sI s{si ss} s{so so so}}", "version", TOOLJAIL_VERSION,
+                         "methods", names, "root", text_json(service->remit.root), "hidden", hidden,
+                         "policies", policies, "allow_approve", service->allow_approve, "jobs",
+                         (json_int_t)service->queue.running_max, "host", "landlock_abi", landlock_probe(err),
+                         "limits", service->has_cgroup ? "cgroup" : "watchdog", "schemas", "policy",
+                         schemas_policy(), "request", schemas_request(), "result", schemas_result()));
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "service/changes.h"
+#include "service/rerun.h"
 #include "service/service.h"
 
 #define EACH_JOB(job, service)                                                                               \
@@ -130,7 +131,7 @@ int queue_submit(struct service *service, const struct ticket *ticket, const cha
         return enqueue(service, ticket, method, params, NULL, err);
 
     char fingerprint[POLICY_SHA256_SIZE];
-    request_fingerprint(fingerprint, method, params);
+    request_fingerprint(fingerprint, &service->archive.key, method, params);
     if (strcmp(fingerprint, job ? job->fingerprint : rpc_string(row, "fingerprint")) != 0)
         return rpc_error(err, RPC_KEY_REUSED,
                          "the key '%s' was used for another request, the call %s; give this one a new key",
@@ -215,20 +216,55 @@ static int mark_interrupted(struct service *service, struct error *err)
     return rows ? 0 : -1;
 }
 
-static void resume_commit(struct job *job, const json_t *row)
+static struct job *restore(struct service *service, const json_t *row, json_t *params)
 {
+    return job_create(service, rpc_string(row, "method"), params,
+                      (uid_t)json_integer_value(json_object_get(row, "uid")));
+}
+
+/* Its tool has run, so what the store withholds is not needed. */
+static void resume_commit(struct service *service, const json_t *row)
+{
+    struct job *job = restore(service, row, json_object_get(row, "request"));
+    insert(service, job, NULL);
     snprintf(job->id, sizeof job->id, "%s", rpc_string(row, "id"));
+    snprintf(job->fingerprint, sizeof job->fingerprint, "%s", rpc_string(row, "fingerprint"));
     job->result = json_incref(json_object_get(row, "result"));
     job->started_us = clock_now_us();
     changes_commit(job);
 }
 
+/* Unless its whole request was kept, it stays interrupted until its client sends that again. */
+static void run_again(struct service *service, const json_t *row)
+{
+    AUTO_JSON json_t *params = rerun_load(service->remit.caller.state, json_object_get(row, "request"));
+    if (!params)
+        return;
+    struct job *job = restore(service, row, params);
+    if (strcmp(job->fingerprint, rpc_string(row, "fingerprint")) != 0) {
+        job_destroy(job);
+        return;
+    }
+    job->has_rerun_file = true;
+    insert(service, job, NULL);
+    follow_attempt(job, row);
+}
+
+static int remove_stale_rerun_files(const struct service *service, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct string_list keys = {0};
+    EACH_JOB(job, service)
+    if (job->has_rerun_file)
+        LIST_ADD(&arena, &keys, job->key);
+    return rerun_remove_others(service->remit.caller.state, &keys, err);
+}
+
 int queue_recover(struct service *service, struct error *err)
 {
     static const char unfinished[] =
-        "SELECT id, uid, method, attempt, state, request, result FROM calls AS cut WHERE state = "
-        "'committing' "
-        "OR (outcome = 'interrupted' AND repeatable AND attempt < :attempts "
+        "SELECT id, uid, method, fingerprint, attempt, state, request, result FROM calls AS cut "
+        "WHERE state = 'committing' OR (outcome = 'interrupted' AND repeatable AND attempt < :attempts "
         "AND seq = (SELECT max(seq) FROM calls WHERE key = cut.key)) ORDER BY seq";
     if (mark_interrupted(service, err) < 0)
         return -1;
@@ -236,13 +272,10 @@ int queue_recover(struct service *service, struct error *err)
         archive_rows(&service->archive, unfinished, json_pack("{si}", "attempts", JOB_ATTEMPTS_MAX), err);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        struct job *job = job_create(service, rpc_string(row, "method"), json_object_get(row, "request"),
-                                     (uid_t)json_integer_value(json_object_get(row, "uid")));
-        insert(service, job, NULL);
         if (strcmp(rpc_string(row, "state"), "committing") == 0)
-            resume_commit(job, row);
+            resume_commit(service, row);
         else
-            follow_attempt(job, row);
+            run_again(service, row);
     }
-    return rows ? 0 : -1;
+    return rows ? remove_stale_rerun_files(service, err) : -1;
 }

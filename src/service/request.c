@@ -13,9 +13,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/merge.h"
+#include "policy/shipped.h"
 #include "policy/spelling.h"
 #include "policy/values.h"
 #include "service/rpc.h"
+#include "wire/withhold.h"
 
 /* A file moves by a call like any other. Full paths, since a jail may write a directory that is on PATH. */
 #define CHECK_PATH                                                                                           \
@@ -32,6 +34,14 @@ const char *request_policy_name(const json_t *params)
     return name ? name : "default";
 }
 
+static bool is_shipped(const char *name)
+{
+    for (const struct shipped_document *each = shipped_policies; each->name; each++)
+        if (strcmp(each->name, name) == 0)
+            return true;
+    return false;
+}
+
 static int choose_policy(struct policy *out, const struct catalog *catalog, const char *name,
                          struct error *err)
 {
@@ -45,7 +55,10 @@ static int choose_policy(struct policy *out, const struct catalog *catalog, cons
     for (size_t i = 0; i < catalog->count; i++)
         LIST_ADD(&out->arena, &names, catalog->items[i].policy.name);
     error_format(err, 0, "this service has no policy named '%.80s'", name);
-    spelling_suggest(err, name, &names);
+    if (is_shipped(name))
+        error_append(err, "its operator can offer that one, with --policies");
+    else
+        spelling_suggest(err, name, &names);
     return rpc_classify(err, RPC_NOT_FOUND);
 }
 
@@ -290,7 +303,8 @@ void request_free(struct request *request)
     policy_free(&request->policy);
 }
 
-void request_fingerprint(char out[POLICY_SHA256_SIZE], const char *method, json_t *params)
+void request_fingerprint(char out[POLICY_SHA256_SIZE], const struct record_key *key, const char *method,
+                         json_t *params)
 {
     AUTO_JSON json_t *essence = json_copy(params);
     json_object_del(essence, "key");
@@ -302,7 +316,12 @@ void request_fingerprint(char out[POLICY_SHA256_SIZE], const char *method, json_
     size_t length = json_dumpb(essence, NULL, 0, JSON_SORT_KEYS);
     AUTO_FREE char *text = memory_alloc(length + 1);
     json_dumpb(essence, text, length, JSON_SORT_KEYS);
-    SHA256Data((const uint8_t *)text, length, out);
+    char plain[POLICY_SHA256_SIZE];
+    SHA256Data((const uint8_t *)text, length, plain);
+    if (withhold_finds_input(params))
+        record_key_digest(out, key, plain, strlen(plain));
+    else
+        memcpy(out, plain, sizeof plain);
 }
 
 bool request_is_repeatable(const struct policy *policy)

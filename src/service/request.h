@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "service/catalog.h"
+#include "wire/record_key.h"
 
 #define AUTO_REQUEST __attribute__((cleanup(request_free)))
 
@@ -40,7 +41,9 @@ int request_build(struct request *out, const struct remit *remit, const char *me
 void request_free(struct request *request);
 
 const char *request_policy_name(const json_t *params);
-/* Equal for two requests that agree but for `key`, `labels`, `events`, `caller_env` and `approved`. */
-void request_fingerprint(char out[POLICY_SHA256_SIZE], const char *method, json_t *params);
+/* Equal for two requests that agree but for `key`, `labels`, `events`, `caller_env` and `approved`. It is
+ * under KEY if it covers anything that the store withholds. */
+void request_fingerprint(char out[POLICY_SHA256_SIZE], const struct record_key *key, const char *method,
+                         json_t *params);
 /* Whether a call that is cut off under POLICY can have changed nothing outside its jail. */
 bool request_is_repeatable(const struct policy *policy);

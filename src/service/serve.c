@@ -13,6 +13,7 @@
 #include "plan/host.h"
 #include "policy/quantity.h"
 #include "service/commands.h"
+#include "service/migration.h"
 #include "service/service.h"
 
 struct settings {
@@ -26,7 +27,7 @@ struct settings {
 static const struct option_row rows[] = {
     {"--socket", 0, "PATH", FIELD(OPTION_TEXT, socket), "listen there"},
     {"--root", 0, "DIR", FIELD(OPTION_TEXT, root), "every workdir is at or beneath this one"},
-    {"--policies", 0, "DIR", FIELD(OPTION_TEXT, policies), "offer only the policies there (default: the shipped ones)"},
+    {"--policies", 0, "DIR", FIELD(OPTION_TEXT, policies), "offer only the policies there (default: the shipped ones but fetch)"},
     {"--state", 0, "DIR", FIELD(OPTION_TEXT, state), "keep the record there (default: $XDG_STATE_HOME/tooljail)"},
     {"--hide", 0, "PATH", FIELD(OPTION_LIST, hidden), "no jail sees this, whatever its policy; repeat for more"},
     {"--protect", 0, "PATH", FIELD(OPTION_LIST, protected), "no jail changes this, whatever its policy; repeat for more"},
@@ -186,7 +187,8 @@ static int serve(struct service *service, struct arena *arena, const struct sett
         subtree_mark_own_unit();
     if (read_numbers(service, settings, err) < 0 || read_uids(service, arena, &settings->uids, err) < 0 ||
         set_remit(service, arena, settings, err) < 0 || find_cgroup(service, err) < 0 ||
-        archive_open(&service->archive, remit->caller.state, err) < 0)
+        archive_open(&service->archive, remit->caller.state, err) < 0 ||
+        migration_run(&service->archive, remit->caller.state, err) < 0)
         return -1;
     const char *path = settings->socket ? path_join(arena, remit->caller.cwd, settings->socket) : NULL;
     if (listener_open(&service->listener, arena, path, settings->uids.count > 0, err) < 0)

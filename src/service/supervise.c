@@ -80,7 +80,14 @@ static bool run(const struct commission *commission, const struct assignment *as
     memcpy(result.id, assignment->id, sizeof result.id);
     result.policy = refusal ? NULL : &request->policy;
     result.policy_name = request_policy_name(assignment->params);
-    result.policy_sha256 = request->as_offered ? request->as_offered->sha256 : NULL;
+    struct offer narrowed = {0};
+    if (request->as_offered) {
+        result.policy_sha256 = request->as_offered->sha256;
+    } else if (!refusal) {
+        catalog_export(&narrowed, &request->policy, json_object_get(assignment->params, "env"));
+        buffer_free(&narrowed.document);
+        result.policy_sha256 = narrowed.sha256;
+    }
     AUTO_ARENA struct arena arena = {0};
     struct events events = {.fd = CHANNEL_REPORTS, .id = result.id};
     struct call_request call = {

@@ -122,10 +122,13 @@ def client_command(language, argv):
 @pytest.mark.parametrize("language", ["python", "javascript"])
 def test_a_client_sends_the_environment_that_call_sends(jail, service, language):
     service.start()
+    tap, sent = jail.base / "tap", jail.base / "sent"
+    jail.spawn("socat", "-r", sent, f"UNIX-LISTEN:{tap},fork", f"UNIX-CONNECT:{service.socket}")
+    wait_for(tap.exists, "the tap")
     on_path(jail, installation(jail.outside / "venv").parent)
     policy = json.loads(jail.cli("check", "--json", "default").stdout)
     names = policy["env"]["pass"] + policy["inherit"]["paths"] + policy["inherit"]["variables"]
-    jail.env.update({name.replace("*", "X"): "" for name in names}, LANG="C.UTF-8", TOOLJAIL_SOCKET=str(service.socket))
+    jail.env.update({name.replace("*", "X"): "" for name in names}, LANG="C.UTF-8", TOOLJAIL_SOCKET=str(tap))
     jail.env.update(
         OTHER="HUSH",
         USED="HUSH",
@@ -145,7 +148,7 @@ def test_a_client_sends_the_environment_that_call_sends(jail, service, language)
     assert result["stdout"]["text"] == "installed\nAda https://index.test/simple\n"
     assert "USED" in said(result, "not_visible")[0]
     jail.cli("call", "--", *argv)
-    clients, calls = (record["request"]["caller_env"] for record in service.log())
+    clients, calls = (json.loads(line)["params"]["caller_env"] for line in sent.read_text().splitlines())
     assert "HUSH" not in json.dumps(clients)
     # Where `call` cuts a credential out of these, a client leaves the variable out.
     assert clients == {name: value for name, value in calls.items() if name not in ("CARGO_X", "UV_Y", "CFLAGS")}

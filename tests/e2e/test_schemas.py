@@ -21,7 +21,8 @@ def validator(client, name):
     return Draft202012Validator(schema)
 
 
-def test_every_shipped_policy_fits_as_written_and_as_applied(client):
+def test_every_shipped_policy_fits_as_written_and_as_applied(service):
+    client = service.start("--policies", PROJECT / "policies")
     policy = validator(client, "policy")
     files = list((PROJECT / "policies").glob("*.yaml"))
     effective = client.ask("describe")["policies"]

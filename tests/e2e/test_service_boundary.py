@@ -1,12 +1,13 @@
 """Only the operator sets the boundary: who may ask, and what a request and a jail can reach."""
 
+import fnmatch
 import json
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import IS_ROOT, PATIENCE
+from harness import IS_ROOT, PATIENCE, PROJECT
 from serving import INVALID_PARAMS, NOT_FOUND, NOT_PERMITTED, gated, sh
 
 
@@ -178,3 +179,47 @@ def test_a_file_does_not_travel_through_a_link_out_of_the_workdir(service):
     assert "leads out" in client.ask("put_file", path="away/x", base64="eA==")["stderr"]["text"]
     assert client.ask("get_file", path="users")["base64"] is None
     assert client.ask("put_file", path="near/x", base64="eA==")["exit_code"] == 0
+
+
+def test_a_client_gets_the_network_only_where_the_operator_names_such_a_policy(service, jail, serve):
+    server = serve(port=80)
+    call = ["call", "--socket", service.socket, "-p", "fetch", "--", "curl", "-qs", "a.test"]
+    service.start()
+    done = jail.cli(*call)
+    assert (done.returncode, server.seen()) == (125, []) and "--policies" in done.stderr
+    service.stop()
+    service.start("--policies", PROJECT / "policies")
+    assert jail.cli(*call).stdout == "hello\n" and len(server.seen()) == 1
+
+
+def widenings(policy: dict, default: dict) -> list[str]:
+    """The keys in which POLICY differs from DEFAULT, but for those where it plainly allows less."""
+    only_forbid = {"limits", "approval", "require", "workdir.mode", "workdir.commit"}
+    forbidding = {"workdir.hide", "workdir.protect", "workdir.review", "filesystem.hide", "syscalls.deny"}
+    found = []
+
+    def compare(ours: object, theirs: object, key: str) -> None:
+        if isinstance(ours, dict) and isinstance(theirs, dict) and key not in only_forbid:
+            for name in ours.keys() | theirs.keys():
+                compare(ours.get(name), theirs.get(name), f"{key}.{name}".lstrip("."))
+        elif isinstance(ours, list) and isinstance(theirs, list) and key not in only_forbid:
+            fewer, more = (theirs, ours) if key in forbidding else (ours, theirs)
+            found.extend(key for item in fewer if item not in more and not covers(more, item))
+        elif ours != theirs and key not in only_forbid:
+            found.append(key)
+
+    compare(policy, default, "")
+    return found
+
+
+def covers(patterns: list, item: object) -> bool:
+    return isinstance(item, str) and any(isinstance(it, str) and fnmatch.fnmatchcase(item, it) for it in patterns)
+
+
+def test_what_is_offered_unasked_is_no_wider_than_default(service, jail):
+    offered = service.start().ask("describe")["policies"]
+    default = offered["default"]
+    assert {name: widenings(policy, default) for name, policy in offered.items()} == {name: [] for name in offered}
+    assert "network.allow" in widenings(json.loads(jail.cli("check", "--json", "fetch").stdout), default)
+    # tooljail-flow relies on this, where it does not ask its own service what tools can write.
+    assert not (default.get("home") or default["filesystem"]["write"] or default["filesystem"].get("write_if_present"))

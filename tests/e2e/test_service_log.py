@@ -86,7 +86,7 @@ def test_the_table_is_safe_on_a_terminal_and_needs_no_service(service, jail):
 
 def test_a_log_that_waits_for_its_reader_does_not_hold_the_store(service, jail):
     client = service.start()
-    client.run(argv=["true"], stdin="x" * 2**19)
+    client.run(argv=["true"], labels={"bulk": "x" * 2**19})
     log = jail.start("log", "--json", "--state", service.state)
     assert log.stdout.read(1) == "{"
     client.run(argv=["true"])
@@ -106,8 +106,8 @@ def test_calls_are_forgotten_by_age(service):
 def test_the_oldest_calls_are_forgotten_by_size(service):
     client = service.start("--keep-size", "1MiB")
     # Each has an effective policy of its own, which goes with it.
-    ids = [client.run(argv=["seq", "10000"], env={"BULK": f"{n:x}" * 70000})["id"] for n in range(12)]
+    ids = [client.run(argv=["seq", "10000"], env={f"B{n}" + "x" * 70000: "1"})["id"] for n in range(12)]
     wait_for(lambda: len(service.log()) <= 5, "old calls to go")
     kept = service.log()
     assert len(kept) >= 3 and [call["id"] for call in kept] == ids[-len(kept) :]
-    assert all(call["effective_policy"]["env"]["set"].items() >= call["request"]["env"].items() for call in kept)
+    assert all(call["effective_policy"]["env"]["set"].keys() >= call["request"]["env"].keys() for call in kept)

@@ -81,7 +81,7 @@ int wrap_queue_submit(struct service *service, const struct ticket *ticket, cons
     struct remit *remit = &service->remit;
     CHECK(catalog_load(&remit->catalog, NULL, &remit->caller, err) == 0);
     char fingerprint[POLICY_SHA256_SIZE];
-    request_fingerprint(fingerprint, method, params);
+    request_fingerprint(fingerprint, &service->archive.key, method, params);
     AUTO_REQUEST struct request request;
     if (request_build(&request, remit, method, params, err) < 0)
         return -1;

@@ -1,4 +1,4 @@
-// The caller's toolchain and settings, as `caller_env`. The service stores each request, so no credential is sent.
+// The caller's toolchain and settings, as `caller_env`. The service may be another's, so no credential is sent.
 
 /** What the policy `default` inherits or passes. */
 const NAMES = `
