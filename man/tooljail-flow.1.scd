@@ -61,17 +61,18 @@ _PREFIX_/share/tooljail/examples/flow/demo shows a whole run, with no API key.
 
 *-C*, *--workdir* _DIR_
 	Where the program starts, and the root of a private service. By default the
-	current directory. It may not hold the ledger.
+	current directory. It may hold neither the ledger nor the program.
 
 *--policies* _DIR_
 	A private service offers only the policies there, as *tooljail serve* does.
+	Without this, it offers the shipped ones but *fetch*.
 
 *--label* _NAME_=_VALUE_
 	For *stats --by*. Repeat it for more.
 
 *--stdin* _FILE_
 	The program's input at every start, of up to 8 MiB; *-* is stdin. It is
-	recorded. Without this the input is empty.
+	recorded, encrypted. Without this the input is empty.
 
 *run*, *fork*, *resume*, *approve* and *reject* take the next ones. *replay*
 takes *--ledger* and *--patience*, and the commands that read the ledger
@@ -80,11 +81,11 @@ takes *--ledger* and *--patience*, and the commands that read the ledger
 *--ledger* _FILE_
 	By default _$XDG_STATE_HOME/tooljail/flow/ledger.db_. Beside it,
 	_FILE.runs/ID_ holds a run's socket and its private service's state, and can
-	be removed once the run has succeeded.
+	be removed once the run has succeeded. Keep _FILE.key_; see *SECRETS*.
 
 *--socket* _PATH_
 	Use this service, which needs *--allow-approve* if anything is to be approved.
-	The run remembers it. Without one, a private service starts at the first call.
+	The run remembers it. Without one, a private service starts when it is needed.
 
 *--max-steps*, *--max-tokens*, *--max-violations* _N_
 	Budgets. No new step starts after _N_ steps, once _N_ tokens are used, or
@@ -281,8 +282,9 @@ include its children's, and its time is that for which the program ran.
 *show* [*--step* _N_] [*--full*] _ID_
 	The run's timeline. Messages that a prompt repeats from an earlier step are
 	only counted. Long texts are cut, and settings and a model's thinking left
-	out, unless *--full* is given. *--step* shows all of one step. In JSON it is
-	as in *list*, with the ledger's *records*.
+	out, unless *--full* is given. *--step* shows all of one step. Either also
+	shows the variables and input of a call that waits for a yes to run. In JSON it
+	is as in *list*, with the ledger's *records*.
 
 *report* [*-o*, *--output* _FILE_] _ID_
 	The same timeline, with those of the children, as one HTML page. It has no
@@ -306,22 +308,59 @@ include its children's, and its time is that for which the program ran.
 	the chain anew. To detect that, keep the hash that a run prints somewhere
 	else, and give it as _HASH_: it vouches for all records up to its own.
 
+# WHERE THE PROGRAM MAY LIE
+
+What a tool leaves must not run outside its jail. So each start, of a child too, is
+refused if the program would take code from where a tool can write: the workdir, the
+root of a service at *--socket*, or a write grant or kept home of any offered policy.
+That holds for:
+
+- the executable, its *#!* line, the script, the module of *-m*, the files named before
+  those, and the links that lead to them. A _.md_ or _.txt_ file passes, and the run's
+  private service protects it;
+- *HOME*, and each entry of *PATH*, *PYTHONPATH*, *NODE_PATH*, *LD_LIBRARY_PATH* and
+  the like. An empty or relative entry is in the workdir;
+- options such as *node -r* and *java -cp*, and a project that is installed as editable
+  in the program's Python;
+- commands that take code from the current directory, such as *npm*, *uv*, *make* and
+  *node -e*, also behind *env* or in *sh -c*;
+- a workdir with an *\_\_init\_\_.py*, beside a Python program.
+
+*python -m* and *-c* are started with *-P*, so they import nothing from the workdir.
+That needs Python 3.11; with an older one, give *-I*.
+
+The inside of a script is not examined, and an unknown launcher passes. A program that
+itself loads or runs something of the workdir, as with *npm test*, must do that in a call.
+
+# SECRETS
+
+The ledger has no value of a call's *env* or *caller_env*, no *stdin* of a call or a
+child, and no file of *put_file*. A resumed program sends them again. All but
+*caller_env* leave an HMAC, to match steps by. Nor has it the tokens and headers that a
+model's request gives for a remote MCP server.
+
+The key of those HMACs is _FILE.key_, beside the ledger. A program's own input, which
+each replay needs, is encrypted under it with AES-256-GCM. So a copy of the ledger
+alone gives away none of these, and confirms no guess. It can be read and verified,
+but a run that has such values needs the key to be resumed, replayed or forked.
+
+While a call waits for a yes to run, its whole request is in the run's directory, for
+*show --step*. *report* never has it.
+
+Arguments, the values of *step*, prompts, output and patches are recorded in the
+clear, with any secret that the program or a tool puts in them.
+
 # SECURITY
 
-The program is trusted, and is run again at each resume. Keep it, and all that it
-loads, out of the workdir and of every write grant. It is handed no way to
+The program is trusted, and is run again at each resume. It is handed no way to
 approve and no real key, and a private service's socket has no name. But it runs
-as you, so these stop a misled agent, not a hostile program.
-
-A private service lets no jail change the program's executable, or the files that
-its arguments name, up to the first script: _agent.py_ but not _task.md_ in
-*python3 -u agent.py task.md*. That does not cover what the program loads, such
-as a module beside it or one named by *-m*, nor a child's program. So *run* warns
-when one of those files lies in the workdir; *-C* gives the tools another.
+as you, so these stop a misled agent, not a hostile program. See also
+*WHERE THE PROGRAM MAY LIE*.
 
 A private service hides the ledger and the sockets from every jail, as any service
 of yours does with the default ledger. With *--socket* and *--ledger*, keep the
-ledger in a directory of its own, and start the service with *--hide* _DIR_.
+ledger in a directory of its own, and start the service with *--hide* _DIR_. A run
+is refused if that service's tools could write its ledger.
 Install *tooljail-flow* beside *tooljail*, where no jail can change it.
 
 Another local user can reach the model endpoint's port. Until a connection has
@@ -329,7 +368,7 @@ shown the token, none of its body is kept. Only 256 such connections are held:
 one more ends the oldest. A flood of them can still make the program's own
 connections fail.
 
-The ledger has mode 0600, and holds prompts, output and patches in the clear.
+The ledger and its key have mode 0600.
 Each record's hash covers the one before it; see *verify*. A ledger of a newer
 version is refused.
 

@@ -5,8 +5,9 @@
 
 #include "base/path.h"
 #include "flow/conduct.h"
+#include "flow/exposure.h"
 #include "flow/program.h"
-#include "wire/wire.h"
+#include "flow/program_input.h"
 
 enum {
     STDIN_MAX = 8 << 20
@@ -22,38 +23,22 @@ struct settings {
 static const struct option_row rows[] = {
     {"--id", 0, "ID", FIELD(OPTION_TEXT, founding.id), "name the run (default: at random)"},
     {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, founding.workdir), "where the program and its calls work (default: the current directory)"},
-    {"--policies", 0, "DIR", FIELD(OPTION_TEXT, founding.policies), "the private service offers only these (default: the shipped ones)"},
+    {"--policies", 0, "DIR", FIELD(OPTION_TEXT, founding.policies), "the private service offers only these (default: the shipped ones but fetch)"},
     {"--label", 0, "NAME=VALUE", FIELD(OPTION_LIST, founding.labels), "label the run, for stats --by"},
     {"--stdin", 0, "FILE", FIELD(OPTION_TEXT, input), "the program's input at every start; - for ours (default: none)"},
     CONDUCT_ROWS,
 };
 /* clang-format on */
 
-static void warn_if_exposed(struct session *session, const json_t *files, const char *workdir)
+static int describe_program(json_t *first, const char *workdir, char **command, struct error *err)
 {
-    const char *names = program_name_exposed(files, workdir, &session->arena);
-    if (!names)
-        return;
-    cli_say("warning: the program lies in the workdir, and a resume runs it outside any jail");
-    if (session->jails.socket)
-        cli_say("tools can change %s, unless that service has --protect, and whatever it loads from there",
-                names);
-    else
-        cli_say("no tool can change %s, but what it loads from there is not protected", names);
-    cli_say("to avoid that, give the tools a directory of their own with -C DIR");
-}
-
-static int describe_program(json_t *first, const struct settings *settings, char **command, struct error *err)
-{
+    json_t *argv = json_object_get(first, "argv");
     for (char **word = command; *word; word++)
-        if (json_array_append_new(json_object_get(first, "argv"), json_string(*word)) < 0)
+        if (json_array_append_new(argv, json_string(*word)) < 0)
             return error_set(err, 0, "'%s' is not UTF-8, which the ledger needs", *word);
-    AUTO_BUFFER struct buffer input = {0};
-    if (!settings->input)
-        return 0;
-    if (conduct_read_file(&input, settings->input, STDIN_MAX, err) < 0)
-        return error_context(err, "--stdin");
-    return json_object_set_new(first, "stdin", wire_bytes(input.data, input.length));
+    /* Listed once: later on, a tool could have made files that change what the words seem to name. */
+    json_object_set_new(first, "program_files", program_list_files(argv, workdir));
+    return 0;
 }
 
 static int found(struct session *session, struct settings *settings, char **command, struct error *err)
@@ -70,14 +55,16 @@ static int found(struct session *session, struct settings *settings, char **comm
     }
     AUTO_JSON json_t *records = json_pack("[{ss s[] s{}}]", "kind", "run", "argv", "labels");
     json_t *first = json_array_get(records, 0);
-    if (describe_program(first, settings, command, err) < 0 ||
+    AUTO_BUFFER struct buffer input = {0};
+    if (settings->input && conduct_read_file(&input, settings->input, STDIN_MAX, err) < 0)
+        return error_context(err, "--stdin");
+    /* Each start checks the program too, but by then the run has taken its id. */
+    if (describe_program(first, founding->workdir, command, err) < 0 ||
         conduct_open(session, &settings->conduct, LEDGER_CREATE, err) < 0 ||
-        conduct_describe(first, founding, session, err) < 0 || session_claim(session, founding->id, err) < 0)
+        conduct_describe(first, founding, session, err) < 0 || exposure_check_program(first, NULL, err) < 0 ||
+        session_claim(session, founding->id, err) < 0 ||
+        program_input_record(first, &session->key, input.data, input.length, err) < 0)
         return -1;
-    /* Listed once: later on, a tool could have made files that change what the words seem to name. */
-    json_t *files = program_list_files(json_object_get(first, "argv"), founding->workdir);
-    json_object_set_new(first, "program_files", files);
-    warn_if_exposed(session, files, founding->workdir);
     json_object_set(first, "budgets", session->budgets);
     return ledger_append(&session->ledger, founding->id, records, err);
 }

@@ -53,7 +53,7 @@ static void on_message(void *owner, json_t *message, const char *problem)
     json_int_t code = json_integer_value(json_object_get(refusal, "code"));
     struct error err;
     error_format(&err, 0, "the service: %s", message ? wire_text(refusal, "message") : problem);
-    if (wire_text_is(message, "method", "event"))
+    if (wire_text_is(message, "method", "event") && exchange->notified)
         exchange->notified(exchange->owner, json_object_get(message, "params"));
     else if (code == RPC_BUSY)
         retry_after(exchange, RETRY_US);
@@ -108,4 +108,42 @@ void exchange_close(struct exchange *exchange)
     if (exchange->retry)
         event_free(exchange->retry);
     json_decref(exchange->request);
+}
+
+struct awaited {
+    bool ended;
+    json_t *result;
+    struct error *err;
+};
+
+static void on_awaited_answer(void *owner, json_t *message)
+{
+    struct awaited *awaited = owner;
+    awaited->ended = true;
+    awaited->result = json_incref(json_object_get(message, "result"));
+    error_format(awaited->err, 0, "the service: %s", wire_text(json_object_get(message, "error"), "message"));
+}
+
+static void on_awaited_failure(void *owner, const struct error *err)
+{
+    struct awaited *awaited = owner;
+    awaited->ended = true;
+    *awaited->err = *err;
+}
+
+json_t *exchange_await(struct jails *jails, struct event_base *base, const char *method, struct error *err)
+{
+    struct awaited awaited = {.err = err};
+    struct exchange exchange = {.jails = jails,
+                                .base = base,
+                                .answered = on_awaited_answer,
+                                .failed = on_awaited_failure,
+                                .owner = &awaited};
+    exchange_send(&exchange, method, json_object());
+    while (!awaited.ended && event_base_loop(base, EVLOOP_ONCE) == 0)
+        continue;
+    exchange_close(&exchange);
+    if (!awaited.ended)
+        error_format(err, errno, "the event loop");
+    return awaited.result;
 }

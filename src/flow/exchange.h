@@ -10,7 +10,7 @@ struct exchange {
     struct event_base *base;
     void (*answered)(void *owner, json_t *message);
     void (*failed)(void *owner, const struct error *err);
-    void (*notified)(void *owner, json_t *event);
+    void (*notified)(void *owner, json_t *event); /* NULL if the request has none */
     void *owner;
     struct channel channel;
     struct event *retry;
@@ -23,3 +23,7 @@ void exchange_send(struct exchange *exchange, const char *method, json_t *params
 /* Sends a request on the side, whose answer is not wanted. Frees PARAMS. */
 void exchange_tell(struct exchange *exchange, const char *method, json_t *params);
 void exchange_close(struct exchange *exchange);
+
+/* Turns BASE, which is not running, until METHOD is answered. It has no params. Returns its result, or NULL.
+ */
+json_t *exchange_await(struct jails *jails, struct event_base *base, const char *method, struct error *err);

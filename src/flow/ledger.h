@@ -5,10 +5,10 @@
  * A record is read as a JSON object with `seq` (its place in the ledger, from 1), `run`, `time_ms`, `kind`
  * and `hash`, and the fields of its kind. A field in [brackets] may be absent. Readers skip unknown kinds.
  *
- * run       A run's first record. argv, workdir, labels {NAME: TEXT}, [stdin {text, [base64]}],
+ * run       A run's first record. argv, workdir, labels {NAME: TEXT}, [stdin {encrypted}],
  *           [budgets], [socket], [policies], [parent {run, step}] for a child, [fork {run, step}], and
- *           [earlier_workdirs] of the runs that it was forked from. But for a child, it has
- *           [program_files], which a private service protects.
+ *           [earlier_workdirs] of the runs that it was forked from. Also [program_files], which no
+ *           tool may change.
  * start     The program was started. budgets {[steps], [tokens], [violations]}.
  * request   A new step. step (from 1, with no gap), type, method, digest (of what makes two requests the
  *           same), request, and [labels].
@@ -22,6 +22,9 @@
  * stop      The program has ended. state, exit_status, [message].
  *           state is succeeded, failed, suspended, diverged, over_budget or canceled.
  *
+ * A `run` or `request` that needs the ledger's key has its `key_id`. Those of 0.1.0 have none, and withhold
+ * nothing: their stdin is {text, [base64]}.
+ *
  * What a fork takes over also has `original_seq`, the place where it was first recorded.
  *
  * type   method               request                        result
@@ -32,7 +35,7 @@
  * step   step                 {name}                         {value}
  * child  child                {argv, [stdin]}                {run, exit_status, stdout {text, [base64]}}
  *
- * The child of step N of run ID is run ID.N.
+ * Each request is as recorded.h leaves it. The child of step N of run ID is run ID.N.
  */
 #pragma once
 

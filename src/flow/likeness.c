@@ -71,6 +71,11 @@ static void add_replacing(struct buffer *out, const json_t *first, const json_t 
 }
 
 /* JSON has no bare newline, so nothing else can look like the mark. */
+void likeness_add_compared(struct buffer *out, const json_t *first, const json_t *value)
+{
+    add_replacing(out, first, value, "\n");
+}
+
 void likeness_digest(char out[LEDGER_HASH_SIZE], const json_t *first, const char *method,
                      const json_t *request)
 {
@@ -80,7 +85,7 @@ void likeness_digest(char out[LEDGER_HASH_SIZE], const json_t *first, const char
     AUTO_JSON json_t *essence = json_copy((json_t *)request);
     if (strcmp(method, "run") == 0)
         json_object_del(essence, "caller_env");
-    add_replacing(&text, first, essence, "\n");
+    likeness_add_compared(&text, first, essence);
     SHA256Data((const uint8_t *)text.data, text.length, out);
 }
 

@@ -6,6 +6,8 @@
 
 #include "flow/ledger.h"
 
+/* Appends the text that is equal for two values which count as the same. */
+void likeness_add_compared(struct buffer *out, const json_t *first, const json_t *value);
 void likeness_digest(char out[LEDGER_HASH_SIZE], const json_t *first, const char *method,
                      const json_t *request);
 /* VALUE, with the run's own workdir wherever it names an earlier one. */

@@ -79,7 +79,7 @@ const char *place_socket_path(struct place *place, struct arena *arena, const ch
 
 void place_list_private(struct string_list *out, const struct place *place, struct arena *arena)
 {
-    static const char *const endings[] = {"", "-wal", "-shm", "-journal", ".runs"};
+    static const char *const endings[] = {"", "-wal", "-shm", "-journal", ".runs", ".key"};
     for (size_t i = 0; i < COUNT(endings); i++)
         LIST_ADD(arena, out, arena_printf(arena, "%s%s", place->ledger, endings[i]));
 }

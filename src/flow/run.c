@@ -13,6 +13,11 @@
 #include "base/helper.h"
 #include "base/path.h"
 #include "call/result.h"
+#include "flow/exposure.h"
+#include "flow/pending_request.h"
+#include "flow/program.h"
+#include "flow/program_input.h"
+#include "flow/recorded.h"
 #include "wire/wire.h"
 
 enum {
@@ -94,6 +99,10 @@ static void on_program_ended(void *owner)
 static void record_stop(struct run *run)
 {
     const char *message = run->verdict.reason.message;
+    /* The program has ended without these calls. If a resume asks for one again, it is saved again. */
+    for (size_t i = 0; run->verdict.is_own && !run->session->replaying && i < run->history.steps.count; i++)
+        if (ledger_step_is_waiting(&run->history.steps.items[i]))
+            pending_request_remove(run->session->place.ledger, run->history.steps.items[i].request);
     run_record(run, json_pack("[{ss ss si so*}]", "kind", "stop", "state", run->verdict.state, "exit_status",
                               run->verdict.status, "message", *message ? text_json(message) : NULL));
 }
@@ -127,6 +136,20 @@ static void on_quiet(int fd, short what, void *owner)
     run_review(run);
 }
 
+/* With another key, each step that has a digest would seem to diverge. */
+static int check_key(const struct run *run, struct error *err)
+{
+    AUTO_JSON json_t *id = recorded_key_id(&run->session->key);
+    for (size_t i = 0; i < json_array_size(run->history.records); i++) {
+        const json_t *needed = json_object_get(json_array_get(run->history.records, i), "key_id");
+        if (needed && !json_equal(needed, id))
+            return error_set(err, 0,
+                             "%s.key is missing, or is not the key that the run '%s' was recorded with",
+                             run->session->place.ledger, run->history.id);
+    }
+    return 0;
+}
+
 int run_load(struct run *run, const char *id, struct error *err)
 {
     struct session *session = run->session;
@@ -136,6 +159,8 @@ int run_load(struct run *run, const char *id, struct error *err)
     if (ledger_run_load(&run->history, &session->ledger, id, err) < 0)
         return -1;
     steps_load(run);
+    if (check_key(run, err) < 0)
+        return -1;
     return model_endpoint_open(&run->models, session->base, environ, step_model_requested, run, err);
 }
 
@@ -167,30 +192,32 @@ static char **program_environment(struct run *run, const char *self)
     return (char **)pairs.items;
 }
 
-static int open_input(const json_t *first, struct error *err)
+static int open_input(const struct run *run, struct error *err)
 {
     AUTO_BUFFER struct buffer bytes = {0};
-    wire_add_bytes(&bytes, json_object_get(first, "stdin"));
+    if (program_input_read(&bytes, run->history.first, &run->session->key, err) < 0)
+        return -1;
     int fd = fd_holding("stdin", bytes.data, bytes.length);
     return fd < 0 ? error_set(err, errno, "make the program's input") : fd;
 }
 
 int run_start(struct run *run, int output, struct error *err)
 {
-    const json_t *first = run->history.first, *argv = json_object_get(first, "argv");
+    const json_t *first = run->history.first;
     const char *workdir = wire_text(first, "workdir");
     char self[PATH_MAX];
     if (access(workdir, X_OK) < 0)
         return error_set(err, errno, "the run's workdir %s", workdir);
-    AUTO_FD int input = open_input(first, err);
+    if (exposure_check_program(first, run->session->jails.description, err) < 0)
+        return -1;
+    AUTO_FD int input = open_input(run, err);
     if (input < 0 || helper_self(self, err) < 0 || door_open(run, err) < 0)
         return -1;
     if (run_record(run, json_pack("[{ss sO}]", "kind", "start", "budgets", run->session->budgets)) < 0)
         return error_set(err, 0, "%s", run->verdict.reason.message);
-    char **words = arena_alloc(&run->arena, (json_array_size(argv) + 1) * sizeof *words);
-    for (size_t i = 0; i < json_array_size(argv); i++)
-        words[i] = (char *)json_string_value(json_array_get(argv, i));
-    struct keeper_plan plan = {.argv = words,
+    struct string_list words = program_words(first, &run->arena);
+    LIST_ADD(&run->arena, &words, NULL);
+    struct keeper_plan plan = {.argv = (char *const *)words.items,
                                .environment = program_environment(run, self),
                                .directory = workdir,
                                .streams = {input, output, STDERR_FILENO},

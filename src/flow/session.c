@@ -10,15 +10,28 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "flow/exchange.h"
+#include "flow/exposure.h"
 #include "flow/run.h"
 #include "wire/wire.h"
+
+/* A replay makes nothing. If its run needs the key that is missing, it says so when it loads the run. */
+static int load_key(struct session *session, struct error *err)
+{
+    const char *path = arena_printf(&session->arena, "%s.key", session->place.ledger);
+    if (record_key_load(&session->key, path, !session->replaying, err) == 0 ||
+        (session->replaying && err->code == ENOENT))
+        return 0;
+    return error_context(err, "the ledger %s", session->ledger.path);
+}
 
 int session_claim(struct session *session, const char *id, struct error *err)
 {
     /* Keeps the program from this process's keys and descriptors, which /proc would show it. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         return error_set(err, errno, "become undumpable");
-    if (place_enter(&session->place, &session->arena, session->ledger.path, id, err) < 0)
+    if (place_enter(&session->place, &session->arena, session->ledger.path, id, err) < 0 ||
+        load_key(session, err) < 0)
         return -1;
     if (session->replaying)
         return 0;
@@ -118,13 +131,25 @@ static int take_over(struct session *session, const struct run *run, struct erro
     return ledger_run_add_usage(&session->usage, &run->history, &session->ledger, err);
 }
 
+/* A service is started for this only where it must be: no policy that is offered unasked has a write grant.
+ */
+static int learn_service(struct session *session, struct error *err)
+{
+    struct jails *jails = &session->jails;
+    if (session->replaying || (!jails->socket && !jails->policies))
+        return 0;
+    jails->description = exchange_await(jails, session->base, "describe", err);
+    return jails->description ? exposure_check_ledger(&session->place, jails->description, err) : -1;
+}
+
 int session_run(struct session *session, const char *id, struct error *err)
 {
     session->base = event_base_new();
     if (!session->base)
         return error_set(err, errno, "make the event loop");
     struct run run = {.session = session, .stopped = on_stopped};
-    bool failed = run_load(&run, id, err) < 0 || take_over(session, &run, err) < 0 || follow(&run, err) < 0;
+    bool failed = run_load(&run, id, err) < 0 || take_over(session, &run, err) < 0 ||
+                  learn_service(session, err) < 0 || follow(&run, err) < 0;
     session->verdict = run.verdict;
     run_free(&run);
     return failed ? -1 : 0;

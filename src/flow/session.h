@@ -3,6 +3,7 @@
 
 #include "flow/jails.h"
 #include "flow/ledger_run.h"
+#include "wire/record_key.h"
 
 #define AUTO_SESSION __attribute__((cleanup(session_close)))
 #define SESSION_NONE                                                                                         \
@@ -21,6 +22,7 @@ struct verdict {
 struct session {
     struct arena arena;
     struct ledger ledger;
+    struct record_key key; /* the ledger's; zeros in a replay that has found none */
     struct place place;
     struct jails jails;
     struct event_base *base;

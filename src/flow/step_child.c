@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "flow/exposure.h"
 #include "flow/program.h"
+#include "flow/program_input.h"
 #include "flow/run.h"
 #include "wire/codes.h"
 #include "wire/wire.h"
@@ -69,43 +71,32 @@ static void on_stopped(struct run *run)
     destroy(child);
 }
 
-/* It is too late to protect them: the calls before this step could write there. */
-static void warn_if_exposed(const struct step *step, const char *id)
+static json_t *describe_child(const struct step *step)
 {
-    AUTO_ARENA struct arena arena = {0};
-    const struct session *session = step->run->session;
-    const char *workdir = wire_text(step->run->history.first, "workdir");
-    AUTO_JSON json_t *files = program_list_files(json_object_get(step_request(step), "argv"), workdir);
-    for (size_t j = 0; j < json_array_size(session->jails.program_files); j++)
-        for (size_t i = json_array_size(files); i-- > 0;)
-            if (json_equal(json_array_get(files, i), json_array_get(session->jails.program_files, j)))
-                json_array_remove(files, i);
-    const char *names = program_name_exposed(files, workdir, &arena);
-    if (names)
-        session->say(
-            "warning: %s runs %s outside any jail, and tools can change that; keep it out of the workdir", id,
-            names);
+    const json_t *parent = step->run->history.first;
+    json_t *argv = json_object_get(step->whole, "argv");
+    json_t *labels = json_object_get(step_records(step)->request, "labels");
+    return json_pack(
+        "{ss sO so sO so s{ss sI} sO*}", "kind", "run", "argv", argv, "program_files",
+        program_list_files(argv, wire_text(parent, "workdir")), "workdir", json_object_get(parent, "workdir"),
+        "labels", labels ? json_incref(labels) : json_object(), "parent", "run", step->run->history.id,
+        "step", (json_int_t)step->number, "earlier_workdirs", json_object_get(parent, "earlier_workdirs"));
 }
 
 static int record_if_new(const struct step *step, const char *id, struct error *err)
 {
-    struct ledger *ledger = &step->run->session->ledger;
-    const json_t *parent = step->run->history.first, *request = step_request(step);
+    struct session *session = step->run->session;
     AUTO_LEDGER_RUN struct ledger_run child = {0};
-    if (ledger_run_find(&child, ledger, id, err) < 0)
+    if (ledger_run_find(&child, &session->ledger, id, err) < 0)
         return -1;
     if (child.first)
         return 0;
-    warn_if_exposed(step, id);
-    json_t *labels = json_object_get(step_records(step)->request, "labels");
-    return ledger_run_append(
-        &child, ledger,
-        json_pack("[{ss sO sO so s{ss} s{ss sI} sO*}]", "kind", "run", "argv",
-                  json_object_get(request, "argv"), "workdir", json_object_get(parent, "workdir"), "labels",
-                  labels ? json_incref(labels) : json_object(), "stdin", "text", wire_text(request, "stdin"),
-                  "parent", "run", step->run->history.id, "step", (json_int_t)step->number,
-                  "earlier_workdirs", json_object_get(parent, "earlier_workdirs")),
-        err);
+    AUTO_JSON json_t *first = describe_child(step);
+    const char *input = wire_text(step->whole, "stdin");
+    if (exposure_check_program(first, session->jails.description, err) < 0 ||
+        program_input_record(first, &session->key, input, strlen(input), err) < 0)
+        return -1;
+    return ledger_run_append(&child, &session->ledger, json_pack("[O]", first), err);
 }
 
 static void start(struct step *step)
@@ -120,7 +111,10 @@ static void start(struct step *step)
     }
     struct error err;
     if (record_if_new(step, id, &err) < 0) {
-        step_leave(step, &err);
+        if (err.code == EXPOSURE_REFUSED)
+            step_reply(step, refusal(err.message));
+        else
+            step_leave(step, &err);
         return;
     }
     struct child *child = step->work = memory_alloc(sizeof *child);

@@ -5,9 +5,11 @@
 #include "base/path.h"
 #include "call/result.h"
 #include "flow/exchange.h"
+#include "flow/pending_request.h"
 #include "flow/run.h"
 #include "wire/codes.h"
 #include "wire/wire.h"
+#include "wire/withhold.h"
 
 enum {
     INTERRUPTIONS_MAX = 3
@@ -81,6 +83,26 @@ static size_t count_allowed(const struct tool *tool, const char *reason)
     return count;
 }
 
+/* Whether a yes for REASON would run the call with something that the ledger does not show. */
+static bool has_unseen_input(const struct step *step, const char *reason)
+{
+    return strcmp(reason, "commit") != 0 && withhold_finds_input(step->whole);
+}
+
+/* As step_wait. */
+static void wait_with_request(struct step *step, const char *reason, json_t *fields)
+{
+    struct error err;
+    const char *ledger = step->run->session->place.ledger;
+    if (has_unseen_input(step, reason) &&
+        pending_request_save(ledger, step_records(step)->request, step->whole, &err) < 0) {
+        json_decref(fields);
+        step_leave(step, &err);
+        return;
+    }
+    step_wait(step, fields);
+}
+
 static void wait_for_person(struct tool *tool, const char *reason, const char *question)
 {
     const json_t *request = step_request(tool->step), *argv = json_object_get(request, "argv");
@@ -91,11 +113,14 @@ static void wait_for_person(struct tool *tool, const char *reason, const char *q
         text_add_shell_word(&text,
                             argv ? json_string_value(json_array_get(argv, i)) : wire_text(request, "path"));
     }
+    if (has_unseen_input(tool->step, reason))
+        buffer_printf(&text, " (with variables or input: see tooljail-flow show --step %zu %s)",
+                      tool->step->number, tool->step->run->history.id);
     json_t *fields =
         json_pack("{ss so sO sO* sO* sO*}", "reason", reason, "question", text_json(text.data), "result",
                   tool->result, "diff", tool->diff, "op", json_object_get(tool->question, "op"), "target",
                   json_object_get(tool->question, "target"));
-    step_wait(end(tool), fields);
+    wait_with_request(end(tool), reason, fields);
 }
 
 static json_int_t count_violations(const json_t *result)
@@ -244,7 +269,7 @@ static void send_request(struct tool *tool)
 {
     const struct step *step = tool->step;
     const struct ledger_run *history = &step->run->history;
-    json_t *params = json_copy(step_request(step));
+    json_t *params = json_copy(step->whole);
     if (is_call(tool)) {
         json_t *labels = json_pack("{ss}", "flow", history->id);
         json_object_update_missing(labels, json_object_get(step_records(step)->request, "labels"));
@@ -353,9 +378,11 @@ static void start(struct step *step)
     const struct ledger_step *records = step_records(step);
     struct session *session = step->run->session;
     if (ledger_step_is_waiting(records)) {
-        step_wait(step, NULL);
+        wait_with_request(step, wire_text(records->wait, "reason"), NULL);
         return;
     }
+    if (records->decision)
+        pending_request_remove(session->place.ledger, records->request);
     struct tool *tool = step->work = memory_alloc(sizeof *tool);
     *tool = (struct tool){.step = step,
                           .exchange = {.jails = &session->jails,

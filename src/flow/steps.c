@@ -3,8 +3,10 @@
 
 #include "call/result.h"
 #include "flow/likeness.h"
+#include "flow/recorded.h"
 #include "flow/run.h"
 #include "wire/wire.h"
+#include "wire/withhold.h"
 
 void steps_load(struct run *run)
 {
@@ -42,31 +44,57 @@ static void forget_request(struct step *step)
     step->asked = NULL;
 }
 
+/* Returns the number of the earliest unclaimed step that has REQUEST, which it claims for STEP; or 0. */
+static size_t claim(struct step *step, const char *method, const json_t *request)
+{
+    struct steps *steps = &step->run->steps;
+    char digest[LEDGER_HASH_SIZE];
+    if (!steps->unclaimed_count)
+        return 0;
+    likeness_digest(digest, step->run->history.first, method, request);
+    json_t *numbers = json_object_get(steps->unclaimed, digest);
+    if (!json_array_size(numbers))
+        return 0;
+    size_t number = (size_t)json_integer_value(json_array_get(numbers, json_array_size(numbers) - 1));
+    json_array_remove(numbers, json_array_size(numbers) - 1);
+    steps->claimed.items[number] = step;
+    steps->unclaimed_count--;
+    return number;
+}
+
+static json_t *describe_request(const struct step *step, const char *method, json_t *kept, json_t *labels)
+{
+    const struct run *run = step->run;
+    char digest[LEDGER_HASH_SIZE];
+    likeness_digest(digest, run->history.first, method, kept);
+    /* A model is sent what the program wrote. What is carried out must keep to the run's own workdir. */
+    json_t *request =
+        step->type == &step_model ? json_incref(kept) : likeness_relocate(run->history.first, kept);
+    json_t *key_id = withhold_finds_input(step->whole) ? recorded_key_id(&run->session->key) : NULL;
+    return json_pack("{ss ss ss ss so sO* so*}", "kind", "request", "type", step->type->name, "method",
+                     method, "digest", digest, "request", request, "labels", labels, "key_id", key_id);
+}
+
 struct step *steps_take(struct run *run, const struct step_type *type, const char *method, json_t *request,
                         json_t *labels)
 {
     struct steps *steps = &run->steps;
-    char digest[LEDGER_HASH_SIZE];
-    likeness_digest(digest, run->history.first, method, request);
     struct step *step = arena_alloc(&run->arena, sizeof *step);
     *step = (struct step){.run = run, .type = type};
-    json_t *numbers = json_object_get(steps->unclaimed, digest);
-    if (json_array_size(numbers)) {
-        step->number = (size_t)json_integer_value(json_array_get(numbers, json_array_size(numbers) - 1));
-        json_array_remove(numbers, json_array_size(numbers) - 1);
-        steps->claimed.items[step->number] = step;
-        steps->unclaimed_count--;
-    } else {
-        /* A model is sent what the program wrote. What is carried out must keep to the run's own workdir. */
-        json_t *kept =
-            type == &step_model ? json_incref(request) : likeness_relocate(run->history.first, request);
-        step->asked = json_pack("{ss ss ss ss so sO*}", "kind", "request", "type", type->name, "method",
-                                method, "digest", digest, "request", kept, "labels", labels);
-    }
-    if (step->number && step_records(step)->reply)
+    AUTO_JSON json_t *kept = recorded_request(run->history.first, &run->session->key, type->name, request);
+    /* What 0.1.0 recorded has nothing withheld, and comes first in its run. */
+    step->number = claim(step, method, request);
+    if (!step->number && !json_equal(kept, request))
+        step->number = claim(step, method, kept);
+    if (step->number && step_records(step)->reply) {
         steps->ready++;
-    else
+    } else {
+        if (type != &step_model)
+            step->whole = likeness_relocate(run->history.first, request);
+        if (!step->number)
+            step->asked = describe_request(step, method, kept, labels);
         STAILQ_INSERT_TAIL(&steps->held, step, link);
+    }
     run_review(run);
     return step;
 }
@@ -75,6 +103,8 @@ static void give_reply(struct step *step)
 {
     const json_t *reply = step_records(step)->reply;
     step->done = true;
+    json_decref(step->whole);
+    step->whole = NULL;
     if (step->model_call)
         model_call_answer(step->model_call, json_object_get(reply, "result"));
     step->model_call = NULL;
@@ -179,10 +209,20 @@ static json_t *missed_request(const struct run *run, const char *method)
     return found;
 }
 
-static void add_request(struct buffer *out, const json_t *record)
+/* The message is recorded, so it withholds too what a record of 0.1.0 does not. */
+static json_t *shown_request(const struct run *run, const json_t *record)
 {
+    AUTO_JSON json_t *kept = recorded_request(run->history.first, &run->session->key,
+                                              wire_text(record, "type"), json_object_get(record, "request"));
+    json_object_del(kept, "caller_env");
+    return likeness_relocate(run->history.first, kept);
+}
+
+static void add_request(struct buffer *out, const struct run *run, const json_t *record)
+{
+    AUTO_JSON json_t *request = shown_request(run, record);
     buffer_printf(out, "%s ", wire_text(record, "method"));
-    likeness_add_excerpt(out, json_object_get(record, "request"));
+    likeness_add_excerpt(out, request);
 }
 
 void steps_diverge(struct run *run)
@@ -195,21 +235,17 @@ void steps_diverge(struct run *run)
     if (before)
         buffer_printf(&text, "at step %llu, ", (unsigned long long)wire_count(before, "step"));
     if (before && wire_text_is(now, "method", wire_text(before, "method"))) {
-        AUTO_JSON json_t *was = likeness_relocate(run->history.first, json_object_get(before, "request"));
-        AUTO_JSON json_t *is = likeness_relocate(run->history.first, json_object_get(now, "request"));
+        AUTO_JSON json_t *was = shown_request(run, before);
+        AUTO_JSON json_t *is = shown_request(run, now);
         buffer_printf(&text, "%s: ", wire_text(now, "method"));
-        AUTO_JSON json_t *compared_was = json_copy(was);
-        AUTO_JSON json_t *compared_is = json_copy(is);
-        json_object_del(compared_was, "caller_env");
-        json_object_del(compared_is, "caller_env");
-        likeness_add_difference(&text, compared_was, compared_is);
+        likeness_add_difference(&text, was, is);
     } else {
         buffer_add_text(&text, before ? "the program had asked for " : "the program had ended");
         if (before)
-            add_request(&text, before);
+            add_request(&text, run, before);
         buffer_add_text(&text, now ? ", and now asks for " : ", and has now ended without it");
         if (now)
-            add_request(&text, now);
+            add_request(&text, run, now);
     }
     run_halt(run, "diverged", STATUS_REFUSED, text.data);
 }
@@ -261,7 +297,8 @@ static void release(struct step *step)
 {
     forget_request(step);
     json_decref(step->value);
-    step->value = NULL;
+    json_decref(step->whole);
+    step->value = step->whole = NULL;
     door_answer(&step->tickets, NULL);
 }
 

@@ -32,6 +32,7 @@ struct step {
     const struct step_type *type;
     size_t number; /* 0 until it is recorded */
     json_t *asked; /* its `request` record to be, less the number */
+    json_t *whole; /* its request with nothing withheld, until it has a reply; NULL for a model's */
     json_t *value; /* what a `step` is to record */
     bool busy, done, canceled;
     struct ticket *tickets; /* who awaits it on the socket */
@@ -74,7 +75,7 @@ void steps_free(struct run *run);
 
 /* Its records. They move when the run records a new step. */
 const struct ledger_step *step_records(const struct step *step);
-/* The `request` of its first record. */
+/* The `request` of its first record, which withholds what may be secret. */
 json_t *step_request(const struct step *step);
 /* These record a `reply` or a `wait` with FIELDS, and free them. Without FIELDS, its last wait stands. */
 int step_reply(struct step *step, json_t *fields);

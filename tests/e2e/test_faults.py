@@ -191,7 +191,11 @@ def test_no_failed_write_of_the_ledger_loses_a_step_or_repeats_an_effect(flow, p
         assert "work/second" not in agent.effects() or flow.records("decision"), where
         # A checkpoint may fail unnoticed: its records stay in the write-ahead log.
         if done.returncode != status:
-            causes = ["disk is full", "No space left"] if failed == "pwrite64" else ["disk I/O error"]
+            causes = (
+                ["disk is full", "No space left"]
+                if failed == "pwrite64" or "the key" in done.stderr
+                else ["disk I/O error"]
+            )
             assert done.returncode == REFUSED and f"the ledger {flow.ledger}: " in done.stderr, where
             assert any(cause in done.stderr for cause in causes) and "see that its disk has" in done.stderr, where
             done = flow.cli(*(["resume", run] if f"resume {run}" in done.stderr else command), status=status)

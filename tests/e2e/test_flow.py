@@ -228,29 +228,3 @@ def test_every_command_has_help(flow):
     assert len(names) > 10
     for name in names:
         assert flow.cli(name, "--help").stdout.startswith(f"usage: tooljail-flow {name}")
-
-
-@pytest.mark.parametrize("policy", ["direct", "default"])
-@pytest.mark.parametrize("command", [["sh", "-e", "bin/agent"], ["bin/agent"], ["./link"]])
-def test_no_tool_changes_a_program_that_lies_in_the_workdir(flow, policy, command):
-    attack = "echo x >>bin/agent; rm bin/agent; mv bin gone; ln -sfn task link; echo done >>task"
-    text = f"#!/bin/sh -e\nfor _ in 1 2; do tooljail call -p {policy} -- sh -c '{attack}'; tooljail-flow ask q; done\n"
-    (flow.work / "bin").mkdir()
-    (flow.work / "bin/agent").write_text(text)
-    (flow.work / "bin/agent").chmod(0o755)
-    (flow.work / "link").symlink_to("bin/agent")
-    (flow.work / "task").touch()
-    said = flow.run([*command, "task"], status=SUSPENDED).stderr
-    assert said.count("lies in the workdir") == 1 and "-C DIR" in said
-    assert "lies in the workdir" not in flow.cli("approve", "r", status=SUSPENDED).stderr
-    assert (flow.work / command[-1]).read_text() == text
-    assert (flow.work / "task").read_text() == "done\ndone\n"
-
-
-def test_only_a_program_in_the_workdir_is_warned_of(flow):
-    (flow.work / "task").write_text("#!/bin/sh\n")
-    (flow.work / "task").chmod(0o755)
-    assert "warning" not in flow.run([*flow.script("true"), "task"]).stderr
-    assert f"c.1 runs {flow.work}/task" in flow.run(flow.script("tooljail-flow child -- sh task"), name="c").stderr
-    flow.jail.env["PATH"] += f":{flow.work}"
-    assert f"no tool can change {flow.work}/task," in flow.run(["task"], name="p").stderr

@@ -103,12 +103,12 @@ def test_a_fork_of_a_fork_takes_back_a_childs_changes_in_their_order(flow):
     assert tree(flow.jail.base / "work-f-g") == {"log": b"other\nchild\nlast\n"}
 
 
-def test_a_fork_protects_its_copy_of_the_program(flow):
-    text = "tooljail-flow step a 1; tooljail call -- sh -c 'echo x >>agent; touch made'"
-    (flow.work / "agent").write_text(text)
-    flow.run(["sh", "agent"])
-    fork(flow, 1, "2")
-    assert tree(flow.jail.base / "work-f") == {"agent": text.encode(), "made": b""}
+def test_a_fork_runs_nothing_from_its_copy_or_from_the_original(flow):
+    flow.run(flow.script("tooljail-flow step a 1"))
+    for name, entry in [("f", "lib"), ("g", flow.work / "lib")]:
+        flow.jail.env["PYTHONPATH"] = str(entry)
+        assert "PYTHONPATH names" in fork(flow, 1, "2", name=name, status=REFUSED).stderr
+        assert flow.records("start", run=name) == []
 
 
 def test_a_fork_moves_the_workdirs_path_and_no_path_that_only_holds_it(flow):

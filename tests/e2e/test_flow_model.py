@@ -380,6 +380,7 @@ def test_the_real_sdk_reads_a_stream_made_from_a_file(flow, path):
     source = f"import OpenAI from '{PROJECT}/node_modules/openai/index.mjs'; "
     source += f"console.log(JSON.stringify(await new OpenAI().{ask[path]}))"
     flow.server.script = lambda _: Raw(400, {"error": {"message": "no"}})
-    flow.cli("run", "--id", "a", "--", "node", "--input-type=module", "-e", source, status=1)
+    (flow.outside / "agent.mjs").write_text(source)
+    flow.cli("run", "--id", "a", "--", "node", flow.outside / "agent.mjs", status=1)
     assert '"in its place"' in fork(flow, "text", "in its place").stdout
     assert '"arguments":"{\\"n\\": 1}"' in fork(flow, "call", json.dumps(BODIES[path])).stdout

@@ -180,9 +180,3 @@ def test_keys_and_the_environment_stay_out_of_the_ledger(flow, parrot):
     assert b"hi#1" in kept and MADE_UP_KEY.encode() not in kept and b"canary-in-the" not in kept
     assert stat.S_IMODE(flow.ledger.stat().st_mode) == 0o600
     assert flow.records("run")[0]["labels"] == {"version": "2"}
-
-
-def test_a_program_in_the_workdir_gets_a_warning(flow):
-    (flow.work / "agent").write_text("true")
-    assert "what it loads from there is not protected" in flow.run(["sh", "agent"]).stderr
-    assert "not protected" not in flow.run(flow.script("true"), name="outside").stderr

@@ -5,6 +5,7 @@
 #include <sha2.h>
 #include <string.h>
 
+#include "flow/recorded.h"
 #include "flow/views/page_style.h"
 #include "flow/views/phrase.h"
 #include "flow/views/story.h"
@@ -164,13 +165,25 @@ static int add_story(struct buffer *out, struct story story, bool named, struct 
     return 0;
 }
 
+/* A report is made to be passed on, so it withholds too what a record of 0.1.0 does not. */
+static struct story tell_without_secrets(struct arena *arena, const struct ledger_run *run)
+{
+    for (size_t i = 0; i < run->steps.count; i++) {
+        json_t *record = run->steps.items[i].request;
+        json_object_set_new(record, "request",
+                            recorded_request(run->first, NULL, wire_text(record, "type"),
+                                             json_object_get(record, "request")));
+    }
+    return story_tell(arena, run, 0);
+}
+
 static int add_child(struct buffer *out, const char *id, struct ledger *ledger, struct error *err)
 {
     AUTO_LEDGER_RUN struct ledger_run child = {0};
     if (ledger_run_find(&child, ledger, id, err) < 0)
         return -1;
     add_text(out, "<details class=\"child\" open><summary>run ", id, "</summary>\n");
-    int status = add_story(out, story_tell(&child.arena, &child, 0), false, ledger, err);
+    int status = add_story(out, tell_without_secrets(&child.arena, &child), false, ledger, err);
     buffer_add_text(out, "</details>\n");
     return status;
 }
@@ -238,7 +251,7 @@ int page_add(struct buffer *out, const struct ledger_run *run, struct ledger *le
     AUTO_JSON json_t *summary = summary_make(run, ledger, err);
     if (!summary)
         return -1;
-    struct story story = story_tell(&arena, run, 0);
+    struct story story = tell_without_secrets(&arena, run);
     add_head(out, run->id);
     buffer_add_text(out, "<body><main>\n");
     add_summary(out, &arena, summary);

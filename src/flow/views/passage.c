@@ -6,6 +6,7 @@
 
 #include "flow/model/content.h"
 #include "flow/views/phrase.h"
+#include "wire/withhold.h"
 
 enum {
     TITLE_MAX = 100
@@ -44,15 +45,21 @@ static void add_stream(struct passages *out, struct arena *arena, enum passage_s
                  field(arena, stream, "text"));
 }
 
-/* For a file's contents, in OBJECT's "base64". */
-static void add_contents(struct passages *out, struct arena *arena, const json_t *object)
+/* For an input or a file's contents at KEY, whose name says whether it is base64. */
+static void add_bytes(struct passages *out, struct arena *arena, const char *label, const json_t *object,
+                      const char *key)
 {
+    const json_t *value = json_object_get(object, key);
     AUTO_BUFFER struct buffer bytes = {0};
-    if (!*wire_text(object, "base64"))
-        return;
-    wire_add_bytes(&bytes, object);
-    AUTO_JSON json_t *text = text_json_n(bytes.data, bytes.length, NULL);
-    passages_add(out, arena, STYLE_CODE, "contents", model_value_text(arena, text));
+    if (withhold_is_stand_in(value))
+        buffer_printf(&bytes, "(withheld%s%s)", *wire_text(value, "withheld") ? ", with the digest " : "",
+                      wire_text(value, "withheld"));
+    else if (strstr(key, "base64"))
+        text_decode_base64(&bytes, wire_text(object, key));
+    else
+        buffer_add_text(&bytes, field(arena, object, key));
+    AUTO_JSON json_t *text = text_json_n(buffer_text(&bytes), bytes.length, NULL);
+    passages_add(out, arena, STYLE_CODE, label, model_value_text(arena, text));
 }
 
 /* A line for each member of OBJECT but those in SHOWN, which ends with NULL. */
@@ -136,7 +143,7 @@ static void add_call_result(struct passages *out, struct arena *arena, const jso
     const json_t *result = json_object_get(record, "result");
     add_stream(out, arena, STYLE_CODE, result, "stdout");
     add_stream(out, arena, STYLE_CODE, result, "stderr");
-    add_contents(out, arena, result);
+    add_bytes(out, arena, "contents", result, "base64");
     add_field(out, arena, STYLE_CODE, result, "text");
     add_field(out, arena, STYLE_ALERT, result, "error");
     add_violations(out, arena, result);
@@ -170,8 +177,8 @@ void passages_of_request(struct passages *out, struct arena *arena, const json_t
 {
     static const char *const in_parts[] = {"model",  "messages",     "input", "prompt",
                                            "system", "instructions", NULL};
-    static const char *const in_title[] = {"argv", "path",  "question", "duration_ms",
-                                           "name", "stdin", "base64",   NULL};
+    static const char *const in_title[] = {"argv",  "path",         "question", "duration_ms", "name",
+                                           "stdin", "stdin_base64", "base64",   NULL};
     json_t *asked = json_object_get(request, "request");
     const char *title = passage_whole_title(arena, request);
     if (phrase_clip(arena, title, TITLE_MAX) != title)
@@ -183,11 +190,9 @@ void passages_of_request(struct passages *out, struct arena *arena, const json_t
         return;
     }
     add_settings(out, arena, asked, in_title);
-    if (json_is_object(json_object_get(asked, "stdin")))
-        add_stream(out, arena, STYLE_CODE, asked, "stdin");
-    else
-        add_field(out, arena, STYLE_CODE, asked, "stdin");
-    add_contents(out, arena, asked);
+    add_bytes(out, arena, "stdin", asked, "stdin");
+    add_bytes(out, arena, "stdin", asked, "stdin_base64");
+    add_bytes(out, arena, "contents", asked, "base64");
 }
 
 void passages_of_reply(struct passages *out, struct arena *arena, const json_t *request, const json_t *reply)

@@ -1,6 +1,9 @@
 /* tooljail-flow show */
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 
+#include "flow/pending_request.h"
 #include "flow/views/phrase.h"
 #include "flow/views/story.h"
 #include "flow/views/summary.h"
@@ -65,6 +68,18 @@ static json_t *select_records(const struct ledger_run *run, uint64_t only)
     return records;
 }
 
+/* For whoever is to say yes to one of them. */
+static void reveal_waiting_requests(const struct ledger_run *run, const struct ledger *ledger)
+{
+    char real[PATH_MAX];
+    if (!realpath(ledger->path, real))
+        return;
+    for (const struct ledger_step *step = run->steps.items; step < run->steps.items + run->steps.count;
+         step++)
+        if (ledger_step_is_waiting(step))
+            json_object_set_new(step->request, "request", pending_request_load(real, step->request));
+}
+
 static int show(struct view *view, struct error *err)
 {
     const struct ledger_run *run = &view->runs[0];
@@ -73,6 +88,8 @@ static int show(struct view *view, struct error *err)
         (quantity_parse_count(&only, view->settings.step, err) < 0 || !only || only > run->steps.count))
         return error_set(err, 0, "--step: the run '%s' has no step '%s'; it has %s", run->id,
                          view->settings.step, phrase_count(&view->arena, run->steps.count, "step"));
+    if (only || view->settings.full)
+        reveal_waiting_requests(run, &view->ledger);
     AUTO_JSON json_t *summary = summary_make(run, &view->ledger, err);
     if (!summary)
         return -1;
