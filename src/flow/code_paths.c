@@ -71,9 +71,10 @@ struct finder {
     unsigned depth;
 };
 
+/* fnmatch recurses for each repetition, and a word may have megabytes. */
 static bool is(const char *pattern, const char *name)
 {
-    return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+    return strlen(name) <= NAME_MAX && fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
 
 static struct string_list after(struct string_list words, size_t count)
@@ -196,7 +197,8 @@ static void add_interpreted(struct finder *finder, const char *interpreter, stru
 /* Its class path is "." unless one is given. */
 static void add_java(struct finder *finder, struct string_list words)
 {
-    bool has_class_path = getenv("CLASSPATH") && *getenv("CLASSPATH");
+    const char *variable = getenv("CLASSPATH");
+    bool has_class_path = variable && *variable;
     for (size_t i = 1; i + 1 < words.count && words.items[i][0] == '-'; i++) {
         const char *option = words.items[i];
         bool is_class_path = is("@(-cp|-classpath|--class-path|-jar)", option);
@@ -228,7 +230,8 @@ static void add_variable(struct finder *finder, const char *pair)
 
 static bool is_assignment(const char *word)
 {
-    return is("+([a-zA-Z0-9_])=*", word);
+    size_t length = strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    return length && word[length] == '=';
 }
 
 /* WORDS follow the wrapper. Its command is the first that is a program. */
@@ -300,8 +303,8 @@ struct code_paths code_paths_find(struct arena *arena, struct string_list words,
     add_command(&finder, words);
     for (char **pair = environ; *pair; pair++)
         add_variable(&finder, *pair);
-    if (getenv("HOME") && *getenv("HOME"))
-        add(&finder, getenv("HOME"), "interpreters load code from the home,",
-            "give the tools less than that");
+    const char *home = getenv("HOME");
+    if (home && *home)
+        add(&finder, home, "interpreters load code from the home,", "give the tools less than that");
     return finder.found;
 }

@@ -18,7 +18,8 @@ enum {
 
 bool python_is_interpreter(const char *program)
 {
-    return fnmatch("@(python|pypy)*([0-9.t])", path_name(program), FNM_EXTMATCH) == 0;
+    const char *name = path_name(program);
+    return strlen(name) <= NAME_MAX && fnmatch("@(python|pypy)*([0-9.t])", name, FNM_EXTMATCH) == 0;
 }
 
 struct python_options python_read_options(struct string_list words)

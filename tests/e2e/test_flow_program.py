@@ -134,6 +134,27 @@ def test_a_child_is_refused_likewise_and_its_parent_goes_on(flow, canary):
     assert not canary.exists()
 
 
+@pytest.mark.parametrize(
+    ("command", "refused"),
+    [
+        (["java", "Main"], True),
+        (["java", "-cp", "/usr/share:lib", "Main"], True),
+        (["java", "-cp", "/usr/share", "-version"], False),
+        (["perl", "-Ilib", "-e", "1"], True),
+        (["perl", "-I", "/usr/share", "-e", "1"], False),
+        (["sh", "absent"], True),
+        (["sh", "-c", "if true; then # ./a\n A=1 npm start; fi"], True),
+        (["sh", "-c", "true # ; npm start"], False),
+        (["env"] * 20, True),
+        (["sh", "-c", f"python{'3' * 20000} -{'a' * 20000} {'/a' * 20000} 2>&-; echo '"], False),
+    ],
+    ids=lambda it: str(it)[:40],
+)
+def test_other_commands(flow, command, refused):
+    assert ("tools can write in" in flow.run(command, status=None).stderr) == refused
+    assert len(flow.records("stop")) == (not refused)
+
+
 @pytest.mark.parametrize("grant", ["filesystem: {write: %s}", "filesystem: {write_if_present: %s*}", "home: %s"])
 def test_a_write_grant_of_any_offered_policy_counts(flow, grant):
     program = flow.script("echo ran")
