@@ -127,7 +127,7 @@ checks that against this list.
 [[ *src/base*
 :< errors, descriptors, paths, patterns, text, the event loop
 |  *src/wire*
-:  JSON-RPC lines, for clients of the service
+:  JSON-RPC lines, for clients of the service; what records withhold, and their keys
 |  *src/policy*
 :  YAML, the schema, merging, network rules
 |  *src/schemas*

@@ -37,8 +37,6 @@ hits a limit or is refused something is a result, not an error.
 	have no *..* and no symbolic link in it, and may not be something that the
 	policy hides, protects or reviews. Its *workdir.hide*, *protect* and *review*
 	hold from the root, from the workdir, and from each directory between them.
-	As with *tooljail run*, they do not hold from a directory beneath it: write
-	*\*\*/.git/hooks* if a workdir can hold several repositories.
 
 *cwd*
 	Where the tool starts: likewise, beneath the workdir.

@@ -39,7 +39,8 @@ releases may add fields and values, and will not rename or remove any.
 *policy*, *policy_sha256*
 	The policy's name as given, and the hash of the effective policy, flags
 	included. The hash is null if the policy did not load, and both are if the
-	options were wrong.
+	options were wrong. A service hashes the policy as it records it, with the
+	request's *env* and any credential in *env.set* withheld.
 
 *outcome*
 	*exited* or *signaled*: the tool ended by itself. *limit*: a limit ended it.

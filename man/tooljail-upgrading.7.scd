@@ -149,6 +149,36 @@ A policy with *extends: none* inherits none of this.
 *Tokens are searched for in whole files, in links, and in what a call left.*
 	A case whose tool writes a canary's token there now fails. If that is meant, name the
 	canary in *reaches*.
+# THE SERVICE AND FLOWS
+
+*Without --policies, serve and tooljail-flow do not offer fetch.*
+	To offer every shipped policy, give *--policies* _PREFIX_/share/tooljail/policies. A run
+	that used *fetch* and is unfinished needs a service with it, at *--socket*.
+
+*Records withhold a call's input and the values of its variables.*
+	*tooljail log --json* and *tooljail-flow show* have *{"withheld": ...}* in their place,
+	and a service's *policy_sha256* does not depend on them. Put what you want on record in
+	*labels*. A service takes them out of its store at its first start, which needs room
+	for two more copies of it; 0.1.0 cannot open the store after that. A ledger cannot be
+	rewritten: its old records keep their values, and only *report* withholds them. Change
+	those secrets, or start a new ledger and remove the old one, with its _.runs_.
+
+*The store and the ledger have a key, in a file beside them.*
+	Move or back up _calls.key_ and _ledger.db.key_ with them. To share a ledger for
+	*replay*, share its key too.
+
+*A flow whose program could load code from where its tools write is refused.*
+	It drew a warning at most. Move the program, or give the tools another directory with
+	*-C*. In place of *npm start*, *uv run* or *node -e*, name the interpreter and the
+	script. Take the workdir out of *PATH*, *PYTHONPATH* and the like, and give it to
+	the tools with *env.set*. Finish such runs before upgrading: they can be read
+	afterwards, but not resumed.
+
+*A flow's python -m or -c gets the option -P.*
+	Before Python 3.11, give *-I*, or name a script.
+
+*A flow with --socket needs its service at each start.*
+	It asks where tools can write. Start the service first, and restart one of 0.1.0.
 
 # TRACING
 

@@ -349,7 +349,7 @@ A request names a policy and can only narrow it. Where a policy sets no
 *--policies* _DIR_
 	Offer each _NAME_.yaml, _NAME_.yml and _NAME_.json there as _NAME_, and no
 	other policy. They may extend shipped ones. Without this option a client may
-	choose any shipped policy.
+	choose any shipped policy but *fetch*, the one that allows more than *default*.
 
 *--state* _DIR_
 	Keep the record and staged changes there; see *FILES*. One service at a time
@@ -430,7 +430,8 @@ running. A call must pass every filter that is given.
 	*events*. The events are its connections, questions and decisions, and until
 	it has a result its violations and notices.
 
-The record holds each request whole, with its *env* and its input.
+The record withholds a request's input and the values of its variables; see
+*WHAT IS STORED* in *tooljail-protocol*(7).
 
 # CALL
 
@@ -540,7 +541,7 @@ also needs Landlock. *tooljail doctor* says what is missing.
 
 *$XDG_STATE_HOME/tooljail*, by default *~/.local/state/tooljail*
 	Staged changes and their snapshots, what calls left, in *left*, and the service's record, *calls.db*, an
-	SQLite database. It is hidden from every jail. Where a write grant would let
+	SQLite database, with *calls.key* and *reruns*. It is hidden from every jail. Where a write grant would let
 	the tool make it, tooljail makes it first.
 
 _PREFIX_/libexec/tooljail/tooljail-gateway

@@ -207,6 +207,11 @@ void project_add_rules(struct planner *planner, struct search *search)
             guard_credentials(planner, search, trigger);
     }
     guard_callers_settings(planner, search);
+    /* A service's client may choose a workdir within such a name. */
+    const char *root = planner->request->root;
+    for (char *above = arena_copy(&planner->plan->arena, planner->plan->workdir);
+         root && path_within(above, root) && strcmp(above, root) != 0; *strrchr(above, '/') = '\0')
+        review_beneath(planner, search, above);
     for (size_t i = 0; i < planner->scan.named.count; i++)
         review_beneath(planner, search, planner->scan.named.items[i]);
 }

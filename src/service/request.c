@@ -158,7 +158,8 @@ static int check_workdir(const struct request *request, const char *root, struct
     const char *inner = request->workdir + strlen(root);
     if (check_rules(&rules->hide, "workdir.hide", inner, err) < 0 ||
         check_rules(&rules->protect, "workdir.protect", inner, err) < 0 ||
-        check_rules(&rules->review, "workdir.review", inner, err) < 0)
+        check_rules(&rules->review, "workdir.review", inner, err) < 0 ||
+        check_rules(&rules->review_beneath, "workdir.review_beneath", inner, err) < 0)
         return -1;
     AUTO_FD int directory = fd_open(AT_FDCWD, request->workdir, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
     if (directory >= 0)

@@ -13,6 +13,11 @@ static const struct opening_key rows[] = {
     {"workdir.hide", .when = OPENS_WHEN_REMOVED},
     {"workdir.protect", .when = OPENS_WHEN_REMOVED},
     {"workdir.review", .when = OPENS_WHEN_REMOVED},
+    {"workdir.review_beneath", .when = OPENS_WHEN_REMOVED},
+    {"workdir.secrets.files", .when = OPENS_WHEN_REMOVED},
+    {"workdir.secrets.keys", .when = OPENS_WHEN_REMOVED},
+    {"workdir.secrets.settings", .when = OPENS_WHEN_REMOVED},
+    {"workdir.secrets.except", .when = OPENS_WHEN_ADDED},
 
     {"filesystem.read", .when = OPENS_WHEN_ADDED},
     {"filesystem.read_if_present", .when = OPENS_WHEN_ADDED},
