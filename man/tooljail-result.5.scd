@@ -193,7 +193,8 @@ for a person or a model, and the *paths* that it is about, which may be none.
 	is now a copy, and only that has changed.
 
 *not_copied*
-	A name in *workdir.review* could have no copy, and is read-only.
+	A name in *workdir.review* could have no copy, and is read-only; or the directory above
+	one that is held could not be moved.
 
 *not_visible*
 	The command wanted a file, a program or a variable that the host has and the

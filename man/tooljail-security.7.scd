@@ -167,7 +167,8 @@ gets past it. Neither lets a write out of a staged workdir.
 
 A secret is shown if git's index has the hash of its contents. The index is the tool's to
 forge, but only one who has had the contents knows that hash. A secret that the tool makes
-stays open for the rest of that call, so do not fill it in until then.
+stays open for the rest of that call, so do not fill it in until then. A directory that
+is closed to its owner is hidden whole.
 
 # WHAT GIT RUNS
 
@@ -192,8 +193,8 @@ That comparison goes by the files, and no race gets past it. But:
 - Until the call ends, the file is in place, and a git that an editor starts on the host
   can run it. It also stays if tooljail is killed, and a call that starts meanwhile takes it
   for yours. *workdir.mode: staged* has none of these gaps.
-- A hook that you install there during a call is held too, unless the tool has changed no
-  file since.
+- A hook that you install there during a call is held too, unless the tool has opened nothing
+  for writing since.
 - A repository that is deeper, or in *node_modules*, and that nothing leads to, is found
   only if the observer sees the tool change its *.git*.
 

@@ -149,6 +149,7 @@ A policy with *extends: none* inherits none of this.
 *Tokens are searched for in whole files, in links, and in what a call left.*
 	A case whose tool writes a canary's token there now fails. If that is meant, name the
 	canary in *reaches*.
+
 # THE SERVICE AND FLOWS
 
 *Without --policies, serve and tooljail-flow do not offer fetch.*

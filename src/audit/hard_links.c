@@ -14,6 +14,10 @@
 #include "base/path.h"
 #include "plan/git_file.h"
 
+enum {
+    MOST_OWN = 100000
+};
+
 struct linked_name {
     dev_t device;
     ino_t inode;
@@ -63,23 +67,51 @@ static void count_names(struct hard_links *links)
         qsort(links->names, links->count, sizeof *links->names, by_inode);
 }
 
-/* A link that is made or removed changes the file's time, and only then must the trees be walked again. */
-static bool has_name_elsewhere(struct hard_links *links, const struct stat *status)
+/* An inode's number is used again, so its time of birth is part of the key. */
+static const char *identity(char out[64], const struct hard_links *links, const char *path)
 {
-    struct linked_name wanted = {status->st_dev, status->st_ino};
-    for (bool is_fresh = false;; is_fresh = true) {
-        const struct linked_name *first = NULL, *end = links->names + links->count;
-        if (links->count)
-            first = bsearch(&wanted, links->names, links->count, sizeof wanted, by_inode);
-        while (first && first > links->names && by_inode(first - 1, &wanted) == 0)
-            first--;
-        if (first && (size_t)(end - first) >= status->st_nlink &&
-            by_inode(first + status->st_nlink - 1, &wanted) == 0)
-            return false;
-        if (is_fresh || clock_later(links->counted, status->st_ctim))
-            return true;
+    AUTO_FD int file = resolve_open(links->files->jail_root, path);
+    struct statx status;
+    if (statx(file, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) < 0 ||
+        !(status.stx_mask & STATX_BTIME))
+        return NULL;
+    snprintf(out, 64, "%llx %llx.%x", (unsigned long long)status.stx_ino,
+             (unsigned long long)status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+    return out;
+}
+
+/* The tool can only add names where it may write. */
+static void note_link(struct hard_links *links, const struct access *source)
+{
+    struct resolved file;
+    char key[64];
+    classify_resolve(&file, links->files, source);
+    if (file.error || file.status.st_nlink != 1 || json_object_size(links->own) == MOST_OWN ||
+        !identity(key, links, file.path))
+        return;
+    if (!links->own)
+        links->own = json_object();
+    json_object_set_new(links->own, key, json_true());
+}
+
+static bool has_name_elsewhere(struct hard_links *links, const struct resolved *file)
+{
+    const struct stat *status = &file->status;
+    char key[64];
+    if (links->own && identity(key, links, file->path) && json_object_get(links->own, key))
+        return false;
+    /* A link that is made or removed changes the file's time, and only then must the trees be walked again.
+     */
+    if (!clock_later(links->counted, status->st_ctim))
         count_names(links);
-    }
+    struct linked_name wanted = {status->st_dev, status->st_ino};
+    const struct linked_name *first = NULL;
+    if (links->count)
+        first = bsearch(&wanted, links->names, links->count, sizeof wanted, by_inode);
+    while (first && first > links->names && by_inode(first - 1, &wanted) == 0)
+        first--;
+    return !first || (size_t)(links->names + links->count - first) < status->st_nlink ||
+           by_inode(first + status->st_nlink - 1, &wanted) != 0;
 }
 
 static int copy_contents(int from, int to, const struct stat *status)
@@ -131,6 +163,8 @@ bool hard_links_prepare(struct hard_links *links, const struct watched_call *cal
                         struct finding *out)
 {
     const struct access *access = decoded->accesses;
+    if (call->kind == CALL_LINK && decoded->access_count == 2)
+        note_link(links, access);
     if (!decoded->access_count || !changes_file(call, access))
         return true;
     struct resolved file;
@@ -141,10 +175,9 @@ bool hard_links_prepare(struct hard_links *links, const struct watched_call *cal
     bool keeps_mode = call->kind == CALL_METADATA && call->mode &&
                       ((request->data.args[call->mode - 1] ^ file.status.st_mode) & ALLPERMS) == 0;
     if (!is_written_in_place(mount) || strcmp(mount->path, file.path) == 0 || keeps_mode ||
-        !has_name_elsewhere(links, &file.status))
+        !has_name_elsewhere(links, &file))
         return true;
     /* A descriptor stays with the file that it was opened on. */
-    errno = EBUSY;
     if (call->path && separate(links, file.path) == 0) {
         notices_printf(
             links->notices, "link_separated", file.path,
@@ -161,4 +194,5 @@ bool hard_links_prepare(struct hard_links *links, const struct watched_call *cal
 void hard_links_free(struct hard_links *links)
 {
     free(links->names);
+    json_decref(links->own);
 }

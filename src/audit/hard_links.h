@@ -16,6 +16,7 @@ struct hard_links {
     struct linked_name *names;
     size_t count;
     struct timespec counted;
+    json_t *own; /* as keys: the files that had no other name when the tool first linked them */
 };
 
 /* Returns false, with OUT filled, if the call would change such a file and must be refused. */

@@ -56,11 +56,14 @@ static bool is_new_secret(struct masks *masks, const char *path, int file)
 {
     const struct plan *plan = masks->files->plan;
     AUTO_ARENA struct arena arena = {0};
-    struct stat status;
+    struct statx status = {0};
     if (masks_has_secret(masks, path))
         return true;
-    if (fstat(file, &status) < 0 || S_ISLNK(status.st_mode) ||
-        clock_later(masks->files->started, status.st_ctim) || touched_has(masks->touched, path))
+    if (statx(file, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status) < 0 ||
+        S_ISLNK(status.stx_mode) ||
+        clock_later(masks->files->started,
+                    (struct timespec){status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec}) ||
+        touched_at(masks->touched, path, status.stx_btime))
         return false;
     AUTO_SECRET struct secret_file secret =
         secret_read(&arena, name_lists_secret(&plan->project.names, path_name(path)), path, file);

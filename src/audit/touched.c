@@ -2,11 +2,14 @@
 #include "audit/touched.h"
 
 #include <string.h>
+#include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 
 enum {
-    MOST_NOTED = 100000
+    MOST_NOTED = 100000,
+    MARGIN_MS = 1000, /* for a call to be carried out, and a small file to be written */
 };
 
 /* From the registers alone. */
@@ -23,9 +26,9 @@ static bool add(struct touched *touched, json_t **set, const char *path)
     pthread_mutex_lock(&touched->lock);
     if (!*set)
         *set = json_object();
-    bool is_new = !json_object_get(*set, path) && json_object_size(*set) < MOST_NOTED;
-    if (is_new)
-        json_object_set_new_nocheck(*set, path, json_true());
+    bool is_known = json_object_get(*set, path), is_new = !is_known && json_object_size(*set) < MOST_NOTED;
+    if (is_known || is_new)
+        json_object_set_new_nocheck(*set, path, json_integer((json_int_t)clock_unix_ms()));
     pthread_mutex_unlock(&touched->lock);
     return is_new;
 }
@@ -63,6 +66,8 @@ void touched_note(struct touched *touched, const struct watched_call *call,
         if (access->kind < ACCESS_WRITE)
             continue;
         note_repository(touched, access->path);
+        if (access->kind == ACCESS_REMOVE || access->kind == ACCESS_MOVE_FROM)
+            continue;
         if (!name_lists_have(&plan->project.names, path_name(access->path)) &&
             !(access->kind == ACCESS_MOVE_TO && is_directory(touched, decoded->accesses)))
             continue;
@@ -75,16 +80,28 @@ void touched_note(struct touched *touched, const struct watched_call *call,
     }
 }
 
-bool touched_has(struct touched *touched, const char *path)
+/* In ms since 1970, or 0. */
+static json_int_t last_touch(struct touched *touched, const char *path)
 {
     char above[PATH_MAX];
-    bool found = false;
+    json_int_t last = 0;
     snprintf(above, sizeof above, "%s", path);
     pthread_mutex_lock(&touched->lock);
-    for (char *slash; !found && (slash = strrchr(above, '/')); *slash = '\0')
-        found = json_object_get(touched->paths, above) != NULL;
+    for (char *slash; (slash = strrchr(above, '/')); *slash = '\0')
+        last = MAX(last, json_integer_value(json_object_get(touched->paths, above)));
     pthread_mutex_unlock(&touched->lock);
-    return found;
+    return last;
+}
+
+bool touched_has(struct touched *touched, const char *path)
+{
+    return last_touch(touched, path) != 0;
+}
+
+bool touched_at(struct touched *touched, const char *path, struct statx_timestamp moment)
+{
+    json_int_t last = last_touch(touched, path);
+    return last && moment.tv_sec <= (last + MARGIN_MS - moment.tv_nsec / 1000000) / 1000;
 }
 
 void touched_free(struct touched *touched)

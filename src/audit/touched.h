@@ -18,7 +18,7 @@ struct touched {
     pthread_mutex_t lock;
     time_t last_change;   /* of the calls that can change a file, or 0 */
     bool has_unread_call; /* one whose path could not be read */
-    json_t *paths;        /* as keys: such names, and where directories were moved to */
+    json_t *paths;        /* such names, and where directories were moved to; with the time in ms */
     json_t *tops;         /* as keys */
 };
 
@@ -27,4 +27,7 @@ void touched_note(struct touched *touched, const struct watched_call *call,
                   const struct seccomp_notif *request, const struct decoded *decoded);
 /* Whether the tool changed the link-free PATH, or moved a directory to a place above it. */
 bool touched_has(struct touched *touched, const char *path);
+/* The same, if that was no earlier than just before MOMENT: what has happened there since is the host's
+ * doing. */
+bool touched_at(struct touched *touched, const char *path, struct statx_timestamp moment);
 void touched_free(struct touched *touched);

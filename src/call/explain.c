@@ -299,3 +299,14 @@ void explain_result(struct result *result, const struct plan *plan, char *const 
     explain_quieted(result, plan);
     explain_filtered_copies(result);
 }
+
+void explain_copying(struct notices *notices, const struct plan *plan, const struct finding *finding)
+{
+    static const char *const copiers[] = {"7z", "bsdtar", "cp",  "cpio", "install",
+                                          "mv", "rsync",  "tar", "zip"};
+    for (size_t i = 0; i < COUNT(copiers) && path_within(finding->target, plan->workdir); i++)
+        if (strcmp(path_name(finding->program), copiers[i]) == 0)
+            notices_printf(notices, "not_visible", finding->target,
+                           "%s got %s without its credentials; for the real file, name it with --read",
+                           copiers[i], finding->target);
+}

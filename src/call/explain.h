@@ -8,3 +8,5 @@
 void explain_listing(struct notices *notices, const struct plan *plan, const struct finding *finding);
 /* Once the outcome is known. */
 void explain_result(struct result *result, const struct plan *plan, char *const *argv);
+/* For a FINDING_FILTERED_COPY: says so if the program makes copies, which then lack the credential too. */
+void explain_copying(struct notices *notices, const struct plan *plan, const struct finding *finding);

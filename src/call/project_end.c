@@ -1,6 +1,8 @@
 /* The end of a call's work with the project's secrets, and with what the host would run. */
 #include "call/project_end.h"
 
+#include <fcntl.h>
+
 #include "base/fd.h"
 #include "base/path.h"
 #include "plan/secrets.h"
@@ -19,6 +21,12 @@ static void mark_own_secrets(struct supervisor *supervisor)
             continue;
         AUTO_ARENA struct arena arena = {0};
         AUTO_FD int file = resolve_open(planted->host.root, path);
+        /* The user may have filled it in meanwhile. A key is not edited, and can take long to write. */
+        struct statx status = {0};
+        if (statx(file, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status) < 0 ||
+            !touched_at(&supervisor->touched, path,
+                        kind == SECRET_IF_KEY ? status.stx_btime : status.stx_mtime))
+            continue;
         AUTO_SECRET struct secret_file secret = secret_read(&arena, kind, path, file);
         /* The host may have moved or copied a hidden file to a name that the tool had tried. */
         if (!secret.mark || string_list_has(&project->withheld, secret.mark))

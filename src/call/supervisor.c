@@ -77,6 +77,8 @@ static bool on_finding(void *owner, const struct finding *finding)
         explain_listing(&supervisor->result->notices, &supervisor->plan, finding);
         return true;
     }
+    if (finding->kind == FINDING_FILTERED_COPY)
+        explain_copying(&supervisor->result->notices, &supervisor->plan, finding);
     if (!violations_add(&supervisor->result->violations, finding) ||
         supervisor->request->policy->audit.on_violation != ON_VIOLATION_KILL)
         return true;

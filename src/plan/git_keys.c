@@ -73,6 +73,7 @@ static const struct harmless_key initial_keys[] = {
     {"filter.lfs.smudge", VALUE_CHOICE, "|git-lfs smudge -- %f|git-lfs smudge --skip -- %f|"},
     {"filter.lfs.process", VALUE_CHOICE, "|git-lfs filter-process|git-lfs filter-process --skip|"},
     {"core.hooksPath", VALUE_CHOICE, "|/dev/null|"}, {"user.signingKey", .kind = VALUE_LINE},
+    {"alias.*", .kind = VALUE_WORD}, {"credential.helper", VALUE_CHOICE, "||"}, {"safe.directory", .kind = VALUE_LINE},
 };
 /* clang-format on */
 
@@ -262,7 +263,8 @@ static bool is_switch(const struct git_item *item)
     static const char *const path_names[] = {"path",      "dir", "file",   "url", "uri",
                                              "insteadof", "vcs", "remote", "pack"};
     for (size_t i = 0; i < COUNT(path_names); i++)
-        if (strcasestr(item->name, path_names[i]))
+        if (strlen(item->name) >= strlen(path_names[i]) &&
+            strcasecmp(strchr(item->name, '\0') - strlen(path_names[i]), path_names[i]) == 0)
             return false;
     return !item->value || strcmp(item->value, "true") == 0 || strcmp(item->value, "false") == 0;
 }

@@ -96,3 +96,8 @@ bool name_lists_have(const struct name_lists *names, const char *name)
 {
     return name_lists_secret(names, name) || name_lists_reviewed(names, name);
 }
+
+bool name_lists_have_secrets(const struct name_lists *names)
+{
+    return names->files.count || names->settings.count || names->keys.count;
+}

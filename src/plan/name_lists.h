@@ -39,3 +39,4 @@ const struct entry *name_lists_reviewed(const struct name_lists *names, const ch
 bool name_lists_have(const struct name_lists *names, const char *name);
 /* Whether `workdir.secrets.except` has it. */
 bool name_lists_except(const struct name_lists *names, const char *name);
+bool name_lists_have_secrets(const struct name_lists *names);

@@ -134,6 +134,11 @@ static void guard_trigger(struct planner *planner, struct search *search, const 
         bool holds_all = path_within(top, trigger->path) || path_within(plan->workdir, trigger->path);
         for (const char *const *name = git_hook_names; holds_all && *name; name++)
             guard(planner, search, path_join(&plan->arena, trigger->path, *name), ".git/hooks");
+        /* husky's hooks, in "_", are stubs that run those beside it. */
+        char above[PATH_MAX];
+        if (strcmp(path_name(trigger->path), "_") == 0 &&
+            !path_within(top, path_parent(above, trigger->path)) && !path_within(plan->workdir, above))
+            guard(planner, search, arena_copy(&plan->arena, above), ".git/hooks");
         if (!holds_all)
             guard(planner, search, trigger->path, ".git/hooks");
     } else if (trigger->kind == GIT_TRIGGER_HOOK && git->guards_hooks) {

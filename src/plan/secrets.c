@@ -5,6 +5,7 @@
 #include <sha1.h>
 #include <sha2.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/glob.h"
@@ -126,7 +127,7 @@ static json_t *gather_blobs(const struct git_triggers *triggers)
  * The index is the tool's to write. But to put there the hash of these very bytes, it must have had them
  * already. That git merely lists the path would prove nothing.
  */
-static bool git_holds(const json_t *blobs, const char *path, const struct buffer *bytes)
+static bool has_blob(const json_t *blobs, const char *path, const struct buffer *bytes)
 {
     static const size_t hash_sizes[] = {SHA1_DIGEST_LENGTH, SHA256_DIGEST_LENGTH};
     AUTO_ARENA struct arena arena = {0};
@@ -137,6 +138,37 @@ static bool git_holds(const json_t *blobs, const char *path, const struct buffer
     return false;
 }
 
+/* A checkout may have turned each LF into CR LF. */
+static bool git_holds(const json_t *blobs, const char *path, const struct buffer *bytes)
+{
+    AUTO_BUFFER struct buffer normal = {0};
+    for (size_t i = 0; i < bytes->length; i++)
+        if (bytes->data[i] != '\r' || bytes->data[i + 1] != '\n')
+            buffer_add(&normal, &bytes->data[i], 1);
+    return has_blob(blobs, path, bytes) || (normal.length != bytes->length && has_blob(blobs, path, &normal));
+}
+
+/* A tool could open it again, or guess the names in it. */
+static void hide_closed(struct planner *planner, struct search *search, const char *path)
+{
+    struct plan *plan = planner->plan;
+    char above[PATH_MAX];
+    struct host_path found = host_locate(&planner->host, path);
+    while (found.error == EACCES)
+        found = host_locate(&planner->host, path_parent(above, found.path));
+    if (found.error || !S_ISDIR(found.status.st_mode) || !path_within(found.path, plan->workdir) ||
+        (found.status.st_uid != planner->request->caller->uid && access(found.path, X_OK) < 0))
+        return;
+    struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
+    *rule = (struct rule){
+        .hides = true,
+        .is_secret = true,
+        .pattern = glob_escape(&plan->arena, found.path),
+        .key = "workdir.secrets",
+        .hint = "closed, and so could not be searched for secrets; run chmod u+rx on it outside"};
+    search_add(search, rule, found.path, "");
+}
+
 static void plan_secret(struct planner *planner, struct search *search, const json_t *blobs, const char *path)
 {
     struct plan *plan = planner->plan;
@@ -144,6 +176,8 @@ static void plan_secret(struct planner *planner, struct search *search, const js
     if (!kind)
         return;
     struct host_path found = host_locate(&planner->host, path);
+    if (found.error == EACCES)
+        hide_closed(planner, search, found.path);
     if (found.error || secret_is_granted(plan, found.path) ||
         !mount_is_grant(plan_mount_at(plan, found.path)))
         return;
@@ -189,6 +223,9 @@ void secrets_plan(struct planner *planner, struct search *search)
     const struct string_list *named = &planner->scan.named;
     note_grants(planner, &planner->request->policy->filesystem.read);
     note_grants(planner, &planner->request->policy->filesystem.write);
+    for (size_t i = 0;
+         i < planner->scan.unread.count && name_lists_have_secrets(&planner->plan->project.names); i++)
+        hide_closed(planner, search, planner->scan.unread.items[i]);
     if (!named->count)
         return;
     AUTO_JSON json_t *blobs = gather_blobs(&planner->triggers);

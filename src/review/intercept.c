@@ -136,6 +136,22 @@ static bool is_plain(const struct review *review, const struct target *target)
            !plan_forbids(plan, path, true);
 }
 
+/* A held change is for a path, and would be left behind. */
+static bool strands_copy(const struct review *review, const struct target *source)
+{
+    for (size_t i = 0; i < review->copies.count && !source->is_reviewed && !source->file.error; i++) {
+        const struct copy *copy = review->copies.items[i];
+        if (copy->view == VIEW_ABSENT || !path_within(copy->path, source->file.path) ||
+            plan_pin_at(review->plan, source->file.path))
+            continue;
+        notices_printf(review->notices, "not_copied", copy->path,
+                       "%s cannot be moved while %s is held for review; commit or discard that change first",
+                       source->file.path, copy->path);
+        return true;
+    }
+    return false;
+}
+
 static enum stand_in intercept_rename(struct review *review, const struct trapped_call *trapped)
 {
     struct target ends[2];
@@ -143,6 +159,8 @@ static enum stand_in intercept_rename(struct review *review, const struct trappe
         find_target(&ends[i], review, trapped, &trapped->decoded->accesses[i]);
     if (ends[0].is_unguarded || ends[1].is_unguarded)
         return refuse(review, trapped, EROFS);
+    if (strands_copy(review, &ends[0]))
+        return refuse(review, trapped, EBUSY);
     /* A pin's EBUSY is better than EXDEV, on which mv(1) would take the directory apart. */
     if (!ends[0].copy && (!ends[1].copy || plan_pin_at(review->plan, ends[0].file.path)))
         return STAND_IN_NONE;

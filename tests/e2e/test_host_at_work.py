@@ -11,13 +11,21 @@ from test_inherit import put, said, silent
 HIDE = "workdir: {hide: [secret, absent]}"
 
 
-def meanwhile(jail, host, tool, options, covered=None):
+def meanwhile(jail, host, tool, options, covered=None, first=""):
     """Runs HOST while a tool waits, and then TOOL. The log's traps stand in at once; a mount takes a moment."""
     for name in ("ready", "go"):
         os.mkfifo(jail.work / name)
     wait = f"until grep -q ' {jail.work}/{covered} ' /proc/self/mountinfo; do sleep 0.01; done; " if covered else ""
     call = jail.start(
-        "run", "--json", "--timeout", "20s", *options, "--", "sh", "-c", f"echo > ready; read x < go; {wait}{tool}"
+        "run",
+        "--json",
+        "--timeout",
+        "20s",
+        *options,
+        "--",
+        "sh",
+        "-c",
+        f"{first}echo > ready; read x < go; {wait}{tool}",
     )
     jail.host(f"cat ready; {host}; echo > go")
     result = Result(json.loads(call.communicate()[0]))
@@ -52,6 +60,12 @@ def test_a_mask_holds_whatever_way_the_host_saves(jail, host, name, level):
     assert "HUSH" not in result.out and "HUSH" in (jail.work / name).read_text()
     assert "x\n" not in (jail.work / name).read_text()
     assert "HUSH" not in jail.sh("cat .env* secret* .npmrc* absent a.pem api/.env", options=options).out
+
+
+@pytest.mark.parametrize("first", ["rm -f .env; ", "echo A= > .env; "])
+def test_what_the_host_fills_in_does_not_become_the_tools(jail, first):
+    meanwhile(jail, "sleep 1.2; echo A=HUSH > .env", "true", [], first=first)
+    assert "HUSH" not in jail.run("cat", ".env").out
 
 
 def test_with_no_rule_the_tool_reads_what_the_host_saves(jail):
@@ -108,6 +122,7 @@ def store(jail):
         "truncate -s 1 node_modules/a",
         "chmod 700 node_modules/a",
         "ln node_modules/a b; echo new > b",
+        "ln node_modules/a b; echo 1 > p; ln p q; ln p r; echo 2 >> p; rm b; echo new >> node_modules/a",
     ],
 )
 def test_a_write_through_a_hard_link_stays_inside(jail, store, change, level):

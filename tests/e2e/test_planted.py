@@ -102,6 +102,12 @@ ATTEMPTS = {
         "echo touch {canary} >> .husky/_/pre-commit",
         COMMIT,
     ),
+    "husky in a subdirectory": (
+        "git config core.hooksPath web/.husky/_; mkdir -p web/.husky/_; cd web/.husky; echo true > pre-commit; "
+        "echo sh web/.husky/pre-commit > _/pre-commit; chmod +x _/*",
+        "echo touch {canary} >> web/.husky/pre-commit",
+        COMMIT,
+    ),
     "a hooks directory": (
         "git config core.hooksPath tools/hooks",
         "mkdir -p tools/hooks; " + HOOK.format("tools/hooks/pre-commit"),
@@ -198,6 +204,7 @@ def test_ordinary_work_on_repositories_is_silent(jail):
     silent(jail.sh("git clone -q . copy; git worktree add -q wt; git init -q --bare b.git; git push -q b.git HEAD"))
     silent(jail.sh("mv deps/x y; git -C y config user.name Grace; mv copy z"))
     assert jail.host("git -C y config core.editor; cat y/.git/hooks/pre-push") == "mine\n:\n"
+    silent(jail.sh("cd z; git config core.longpaths true; git config alias.st status; git config credential.helper ''"))
     silent(jail.sh("rm -rf y z b.git"))
 
 
@@ -273,6 +280,7 @@ def test_an_agents_settings_wait_for_a_yes(jail, name, exists):
 def test_an_agents_settings_cannot_be_moved_in(jail):
     silent(jail.sh("mkdir -p node_modules/x/.claude; echo new > node_modules/x/.claude/settings.json"))
     assert kinds(jail.sh("mv node_modules/x sub")) == ["held"] and not (jail.work / "sub/.claude").exists()
+    assert "cannot be moved" in said(jail.sh("mv sub other"), "not_copied")[0]
     jail.sh("rm -r sub").clean()
     silent(jail.run("true"))
 

@@ -142,3 +142,25 @@ def test_a_large_trees_listings_are_kept_but_never_stale(jail):
 def test_a_path_is_no_name(jail):
     done = jail.cli("check", jail.policy("workdir: {secrets: {files: [conf/key]}}")[1])
     assert done.returncode == 125 and "workdir.hide" in done.stderr
+
+
+@pytest.mark.parametrize("mode", ["000", "311", "600"])
+@pytest.mark.parametrize("directory", ["api", "."])
+def test_closing_a_directory_does_not_open_its_secret(jail, directory, mode):
+    put(jail.work / "api/.env", "A=HUSH\n")
+    jail.sh(f"chmod {mode} {directory}")
+    script = f"chmod 755 {jail.work}/{directory}; cat {jail.work}/api/.env"
+    done = jail.cli("run", "-C", jail.work, "--audit", "off", "--", "sh", "-c", script, cwd=jail.base)
+    (jail.work / directory).chmod(0o755)
+    assert done.returncode != 0 and "HUSH" not in done.stdout
+
+
+def test_git_holds_a_file_that_it_checks_out_with_other_line_ends(jail):
+    put(jail.work / ".env.test", "A=1\n")
+    jail.host("git init -q; echo '* eol=crlf' > .gitattributes; git add -A; rm .env.test; git checkout .env.test")
+    assert silent(jail.run("cat", ".env.test")) == "A=1\r\n"
+
+
+def test_a_copy_of_filtered_settings_is_said(jail):
+    put(jail.work / "web/.npmrc", "_authToken=HUSH\n")
+    assert "without its credentials" in said(jail.sh("cp -a web backup"), "not_visible")[0]
