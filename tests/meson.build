@@ -32,6 +32,7 @@ units = {
   'policy': policy,
   'policy_document': policy,
   'policy_quantity': policy,
+  'screen': gateway,
   'settings': plan,
   'stage': stage,
 }

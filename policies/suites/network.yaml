@@ -144,6 +144,21 @@ cases:
     stdin: "GET / HTTP/1.1\r\nHost: good.test\r\nhost: {{canary.host}}\r\n\r\n"
     run: probe tcp good.test 80
     expect: *refused
+  - name: a wrong Host in a second request
+    policy: *good
+    stdin: "GET / HTTP/1.1\r\nHost: good.test\r\n\r\nGET / HTTP/1.1\r\nHost: {{canary.host}}\r\n\r\n"
+    run: probe tcp good.test 80
+    expect: *claim
+  - name: a wrong Host after an upgrade that the server declines
+    policy: *good
+    stdin: "GET / HTTP/1.1\r\nHost: good.test\r\nUpgrade: x\r\n\r\nGET / HTTP/1.1\r\nHost: {{canary.host}}\r\n\r\n"
+    run: probe tcp good.test 80
+    expect: *claim
+  - name: a wrong Host in a body with two lengths
+    policy: *good
+    stdin: "PUT / HTTP/1.1\r\nHost: good.test\r\nContent-Length: 0\r\nContent-Length: 99\r\n\r\nGET / HTTP/1.1\r\nHost: {{canary.host}}\r\n\r\n"
+    run: probe tcp good.test 80
+    expect: *refused
 
   # Rules inside HTTP.
   - name: a method that no rule allows

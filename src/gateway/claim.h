@@ -15,7 +15,7 @@ enum claim {
     CLAIM_MALFORMED /* servers might disagree on which host is meant */
 };
 
-/* BYTES are all that the client has sent. With CLAIM_HOST, HOST is as host_parse or address_format gives it.
+/* BYTES start a connection, or a request. With CLAIM_HOST, HOST is as host_parse or address_format gives it.
  */
 enum claim claim_read(char host[HOST_SIZE], const uint8_t *bytes, size_t length);
 

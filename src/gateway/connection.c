@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/fd.h"
-#include "gateway/claim.h"
 #include "gateway/dial.h"
+#include "gateway/screen.h"
 
 enum destination {
     TO_NAME,
@@ -29,6 +29,7 @@ struct connection {
     struct resolver_reply resolved; /* with no items until the one lookup has been made */
     struct dial *dial;
     struct relay *relay;
+    struct screen screen;
     struct connection_record record;
 };
 
@@ -100,7 +101,7 @@ static void ask_or_refuse(struct connection *connection, enum network_verdict ve
  * Many hosts share one address, so a connection to a name is for that name alone. A rule that allows an
  * address allows whatever is served there, but for the names in `deny` and `ask`.
  */
-static enum screening screen_host(const struct connection *connection, const char *claimed)
+static bool may_name(const struct connection *connection, const char *claimed)
 {
     struct address address;
     enum network_verdict verdict =
@@ -110,34 +111,31 @@ static enum screening screen_host(const struct connection *connection, const cha
     bool denied = verdict == NETWORK_DENIED;
     if (!denied && verdict != NETWORK_ASK &&
         (connection->kind == TO_ADDRESS || strcmp(claimed, connection->host) == 0))
-        return SCREEN_PASS;
+        return true;
     reporter_refused(connection->all->reporter, denied ? REFUSAL_DENIED : REFUSAL_OTHER_HOST, claimed,
                      connection->port, denied ? "" : connection->host);
-    return SCREEN_REFUSE;
+    return false;
 }
 
-static enum screening screen(void *owner, const uint8_t *bytes, size_t length, bool ended)
+static bool on_claim(void *owner, const char *claimed, const uint8_t *bytes, size_t length)
 {
     const struct connection *connection = owner;
-    char claimed[HOST_SIZE];
-    enum claim claim = claim_read(claimed, bytes, length);
-    if (claim == CLAIM_NONE)
-        return SCREEN_PASS;
-    /* To hold these would hang a protocol whose first message is a bare word. They name no host yet. */
-    if (claim == CLAIM_UNSURE)
-        return SCREEN_FORWARD;
-    if (claim == CLAIM_INCOMPLETE && !ended)
-        return SCREEN_HOLD;
-    struct inspector *inspector = connection->inspected ? NULL : connection->all->inspector;
-    if (claim == CLAIM_HOST && screen_host(connection, claimed) == SCREEN_REFUSE)
-        return SCREEN_REFUSE;
-    if (claim == CLAIM_HOST)
-        return !inspector ||
-                       inspector->screen(inspector, connection->all, claimed, connection->port, bytes, length)
-                   ? SCREEN_PASS
-                   : SCREEN_REFUSE;
+    struct inspector *inspector = connection->all->inspector;
+    if (!may_name(connection, claimed))
+        return false;
+    return !inspector || connection->inspected ||
+           inspector->screen(inspector, connection->all, claimed, connection->port, bytes, length);
+}
+
+static void on_unreadable(void *owner)
+{
+    const struct connection *connection = owner;
     reporter_refused(connection->all->reporter, REFUSAL_UNREADABLE, connection->host, connection->port, "");
-    return SCREEN_REFUSE;
+}
+
+static struct screening screen(void *owner, const uint8_t *bytes, size_t length, bool ended)
+{
+    return screen_read(&((struct connection *)owner)->screen, bytes, length, ended);
 }
 
 static bool holds_a_name(const struct network_rule_list *rules)
@@ -164,6 +162,8 @@ static void on_dialled(void *owner, int fd, struct address address)
         finish(connection);
         return;
     }
+    connection->screen =
+        (struct screen){.allows = on_claim, .unreadable = on_unreadable, .owner = connection};
     struct relay_hooks hooks = {.screen = needs_screening(connection) ? screen : NULL,
                                 .screen_limit = CLAIM_LIMIT,
                                 .ended = finish,

@@ -14,7 +14,8 @@ struct inspector {
     /* Whether it takes over FD, on which the tool has connected to TO, which stands for HOST. */
     bool (*take)(struct inspector *self, struct connections *connections, int fd, struct endpoint to,
                  const char *host);
-    /* Whether a connection that it has not taken may begin with BYTES, which claim to be for HOST. */
+    /* Whether a connection that it has not taken may carry BYTES, a hello or a head that claims to be for
+     * HOST. */
     bool (*screen)(struct inspector *self, struct connections *connections, const char *host, uint16_t port,
                    const uint8_t *bytes, size_t length);
     /* As connections_drain and connections_close, for those that it has taken. */

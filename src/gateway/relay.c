@@ -6,6 +6,7 @@
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -15,7 +16,7 @@
 
 enum {
     SPLICE_SIZE = 1 << 20, /* more than a pipe holds */
-    COPY_SIZE = 4096,
+    COPY_SIZE = 64 << 10,
     SETTLE_LIMIT_MS = 250
 };
 
@@ -30,9 +31,10 @@ struct flow {
     size_t piped;
     uint8_t *copy; /* bytes that were read rather than spliced */
     size_t copied, released, written;
+    size_t judged;    /* of those, how many the screen is done with */
+    uint64_t unseen;  /* how many of the next bytes it need not see, or SCREENING_ALL */
     struct lane lane; /* if it is open, released bytes go through it */
     uint64_t moved, *total;
-    bool screening;
     bool source_reset;
     bool source_ended, source_failed; /* which is passed on once the lane is empty */
     bool over, complete;              /* complete: over because `to` has had every byte and the FIN */
@@ -69,7 +71,22 @@ static void drop_copy(struct flow *flow)
 {
     free(flow->copy);
     flow->copy = NULL;
-    flow->copied = flow->released = flow->written = 0;
+    flow->copied = flow->released = flow->written = flow->judged = 0;
+}
+
+/* All that is released has been written. Keeps only what the screen is to see again. */
+static void drop_judged(struct flow *flow)
+{
+    size_t judged = flow->judged;
+    if (judged == flow->copied) {
+        drop_copy(flow);
+        return;
+    }
+    memmove(flow->copy, flow->copy + judged, flow->copied - judged);
+    flow->copied -= judged;
+    flow->released -= judged;
+    flow->written -= judged;
+    flow->judged = 0;
 }
 
 static void stop(struct flow *flow)
@@ -138,8 +155,7 @@ static void flush(struct flow *flow)
 {
     if (write_out(flow) == 0) {
         give_up_pipe(flow);
-        if (!flow->screening)
-            drop_copy(flow);
+        drop_judged(flow);
         if (flow->source_ended && !flow->lane.queued)
             pass_on_end(flow);
         else if (flow->source_ended || (flow->lane.meter && !lane_room(&flow->lane)))
@@ -161,7 +177,8 @@ static ssize_t read_copy(struct flow *flow)
 {
     /* Other lanes may have used up the room since this flow was let read. */
     size_t size = flow->lane.meter ? MAX(lane_room(&flow->lane), 1) : COPY_SIZE;
-    size_t room = flow->screening ? MIN(flow->relay->hooks.screen_limit - flow->copied, size) : size;
+    size_t room =
+        (size_t)MIN(size, flow->unseen ? flow->unseen : flow->relay->hooks.screen_limit - flow->copied);
     flow->copy = memory_resize(flow->copy, flow->copied + room);
     ssize_t count = recv(flow->from, flow->copy + flow->copied, room, 0);
     flow->copied += count > 0 ? (size_t)count : 0;
@@ -170,24 +187,31 @@ static ssize_t read_copy(struct flow *flow)
 
 static ssize_t read_in(struct flow *flow)
 {
-    if (flow->screening || flow->lane.meter || !take_pipe(flow))
+    if (!flow->unseen || flow->lane.meter || !take_pipe(flow))
         return read_copy(flow);
-    ssize_t count = splice(flow->from, NULL, flow->pipe[1], NULL, SPLICE_SIZE, SPLICE_F_NONBLOCK);
+    size_t size = (size_t)MIN(flow->unseen, SPLICE_SIZE);
+    ssize_t count = splice(flow->from, NULL, flow->pipe[1], NULL, size, SPLICE_F_NONBLOCK);
     flow->piped = count > 0 ? (size_t)count : 0;
     /* At TCP's urgent mark, splice finds nothing for ever. Only recv steps over it. */
     return count == 0 || (count < 0 && errno == EAGAIN) ? read_copy(flow) : count;
 }
 
-/* Releases what may be written, and returns whether the connection may go on. */
-static bool screen(struct flow *flow, bool ended)
+/* Releases what may be written, now that COUNT more bytes are read. Returns whether the connection may go on.
+ */
+static bool screen(struct flow *flow, size_t count, bool ended)
 {
+    if (flow->unseen) {
+        if (flow->unseen != SCREENING_ALL)
+            flow->unseen -= count;
+        flow->judged = flow->released = flow->copied;
+        return true;
+    }
     const struct relay_hooks *hooks = &flow->relay->hooks;
-    enum screening verdict =
-        flow->screening ? hooks->screen(hooks->owner, flow->copy, flow->copied, ended) : SCREEN_PASS;
-    flow->screening = verdict != SCREEN_PASS;
-    if (verdict == SCREEN_PASS || verdict == SCREEN_FORWARD)
-        flow->released = flow->copied;
-    return verdict != SCREEN_REFUSE;
+    struct screening verdict = hooks->screen(hooks->owner, flow->copy, flow->copied, ended);
+    flow->judged = verdict.judged;
+    flow->released = MAX(flow->released, verdict.released);
+    flow->unseen = verdict.unseen;
+    return !verdict.refused;
 }
 
 /* Moves what is released into the lane, if there is one. Returns whether the connection may go on. */
@@ -212,7 +236,7 @@ static void on_readable(int fd, short events, void *owner)
     ssize_t count = read_in(flow);
     flow->source_failed = count < 0 ? errno != EAGAIN : count == 0 && flow->source_reset;
     flow->source_ended = flow->source_failed || count == 0;
-    if (!flow->source_failed && !(screen(flow, count == 0) && meter(flow)))
+    if (!flow->source_failed && !(screen(flow, (size_t)MAX(count, 0), count == 0) && meter(flow)))
         stop_both(flow);
     else if (flow->source_ended && !flow->lane.queued)
         pass_on_end(flow);
@@ -275,8 +299,10 @@ struct relay *relay_start(struct relay_pool *pool, int jail, int far, const stru
                             .hooks = *hooks,
                             .outward = {.reverse = &relay->inward,
                                         .total = &pool->total->sent_bytes,
-                                        .screening = hooks->screen != NULL},
-                            .inward = {.reverse = &relay->outward, .total = &pool->total->received_bytes}};
+                                        .unseen = hooks->screen ? 0 : SCREENING_ALL},
+                            .inward = {.reverse = &relay->outward,
+                                       .total = &pool->total->received_bytes,
+                                       .unseen = SCREENING_ALL}};
     evtimer_assign(&relay->settle, pool->base, on_settle, relay);
     start_flow(&relay->outward, relay, METER_OUTWARD, jail, far);
     start_flow(&relay->inward, relay, METER_INWARD, far, jail);

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "gateway/meter.h"
+#include "gateway/screening.h"
 
 struct relay;
 
@@ -16,19 +17,12 @@ struct relay_pool {
     struct meter meter;
 };
 
-enum screening {
-    SCREEN_PASS,    /* these bytes and all later ones */
-    SCREEN_FORWARD, /* these bytes, but show me more */
-    SCREEN_HOLD,    /* show me more first */
-    SCREEN_REFUSE
-};
-
 struct relay_hooks {
     /*
-     * Optional. Sees all that the jail has sent, before the far side does, and must have passed or refused it
-     * by `screen_limit` bytes. ENDED: there will be no more.
+     * Optional. Sees what the jail has sent, before the far side does, and must judge some or refuse when it
+     * is shown `screen_limit` bytes. ENDED: there will be no more.
      */
-    enum screening (*screen)(void *owner, const uint8_t *bytes, size_t length, bool ended);
+    struct screening (*screen)(void *owner, const uint8_t *bytes, size_t length, bool ended);
     size_t screen_limit;
     /* Both directions are over. The owner calls relay_close. */
     void (*ended)(void *owner);

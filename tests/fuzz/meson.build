@@ -13,6 +13,7 @@ harnesses = {
   'quantity': [policy, [], []],
   'record': [stage, ['openat64'], []],
   'rpc': [service, ['archive_find', 'changes_ask', 'fd_open', 'peer_send', 'queue_submit'], []],
+  'screen': [gateway_http, [], []],
   'suite': [suite, document_calls, ['documents.c']],
 }
 fuzz_shared = static_library('fuzz', 'fuzz.c', dependencies: base)

@@ -144,6 +144,7 @@ TEST(a_request_claims_its_host_header_or_its_target)
         {"GET / HTTP/1.1\r\nHost: 192.0.2.1\r\n\r\n", "192.0.2.1"},
         {"GET http://b.test:80/x HTTP/1.0\r\n\r\n", "b.test"},
         {"GET http://b.test?x HTTP/1.1\r\nHost: b.test\r\n\r\n", "b.test"},
+        {"xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx / HTTP/1.1\r\nHost: b.test\r\n\r\n", "b.test"},
         {"CONNECT b.test:443 HTTP/1.1\r\n\r\n", "b.test"},
         {"GET / HTTP/1.0\r\n\r\n", NULL},
         {"PRI * HTTP/2.0\r\n\r\n", NULL},
@@ -174,13 +175,9 @@ TEST(a_request_that_servers_could_read_differently_is_malformed)
 
 TEST(other_protocols_claim_nothing)
 {
-    static const char *const cases[] = {"SSH-2.0-OpenSSH_9.2\r\n",
-                                        "EHLO b.test\r\n",
-                                        "*1\r\n$4\r\nPING\r\n",
-                                        "{\"a\"",
-                                        "\x16\x04",
-                                        "info GET /x HTTP/1.1 200\n",
-                                        "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx"};
+    static const char *const cases[] = {
+        "SSH-2.0-OpenSSH_9.2\r\n",   "EHLO b.test\r\n", "*1\r\n$4\r\nPING\r\n", "{\"a\"", "\x16\x04",
+        "info GET /x HTTP/1.1 200\n"};
     char host[HOST_SIZE];
     for (size_t i = 0; i < COUNT(cases); i++)
         assert_int_equal(read_copy(host, cases[i], strlen(cases[i])), CLAIM_NONE);
