@@ -1,10 +1,12 @@
 """Calls that need no network: `network.mocks`, and --record with --replay."""
 
+import base64
 import json
 import os
 import shutil
 
 import pytest
+from harness import PROJECT, Jail
 from servers import FAR, Server, curl, network
 from serving import NOT_PERMITTED, sh
 from web import Site, rules_of
@@ -109,6 +111,48 @@ def test_a_replay_gives_what_was_recorded_and_nothing_else(jail, site):
     requests = [violation for violation in result["violations"] if violation["rule"] == "--replay"]
     for violation, why in zip(requests, ["no request", "this many times", "another body"], strict=True):
         assert why in violation["hint"]
+
+
+SIGN_IN = """
+    curl -qsL -b own=my-cookie -c jar -u me:my-password -H 'X-Api-Key: my-key' -H 'X-Note: kept' \\
+        -e 'https://me:my-user@b.test/?next=%2F%3Ftoken%3Dmy-nested' -w '%{http_code}\\n' \\
+        'https://a.test/login?access_token=my-token&password=my-word&v=kept'; awk '$6 == "id" { print $3, $6 }' jar
+    curl -qs -d 'client_secret=my-form&scope=kept' https://a.test/page/ghp_my-0123456789abcdefghij
+    curl -qs --json '{"a": [{"password": "my-json", "b": "kept"}]}' https://a.test/page
+"""
+
+
+def test_a_recording_keeps_no_credential_and_still_replays(jail: Jail, site: Site) -> None:
+    recorded = jail.sh(SIGN_IN, policy=site.policy(), options=["--record", "call.har"]).clean()
+    sent = "".join(request.line + str(request.headers) for request in site.requests)
+    basic = base64.b64encode(b"me:my-password").decode()
+    assert recorded.startswith("welcome\n200\n/ id\n") and basic in sent
+    assert all(f"my-{name}" in sent for name in ("cookie", "key", "user", "nested", "token", "word", "0123"))
+    text = (jail.work / "call.har").read_text()
+    assert "my-" not in text and "given" not in text and basic not in text
+    login, _, form, document = json.loads(text)["log"]["entries"]
+    assert {"name": "X-Note", "value": "kept"} in login["request"]["headers"]
+    assert {"name": "X-RateLimit-Tokens", "value": "7"} in login["response"]["headers"]
+    assert login["request"]["url"].endswith("&password=tooljail-redacted&v=kept")
+    assert all("kept" in entry["request"]["postData"]["text"] for entry in (form, document))
+    site.requests.clear()
+    assert jail.sh(SIGN_IN, policy=site.policy(), options=["--replay", "call.har"]).clean() == recorded
+    assert site.requests == []
+
+
+def test_a_replay_tells_requests_apart_that_differ_only_in_a_token(jail: Jail, site: Site) -> None:
+    one, two, three = (f"https://a.test/page?pageToken=token-{number}" for number in range(3))
+    recorded = curl(jail, one, two, policy=site.policy(), options=["--record", "call.har"]).clean().split()
+    assert "token-" not in (jail.work / "call.har").read_text()
+    replay = {"policy": site.policy(), "options": ["--replay", "call.har"]}
+    assert curl(jail, two, one, **replay).clean().split() == recorded[::-1]
+    assert [rule for rule, _ in rules_of(curl(jail, three, **replay))] == ["--replay"]
+
+
+def test_a_recording_that_has_its_credentials_replays_with_them(jail: Jail) -> None:
+    shutil.copy(PROJECT / "tests/e2e/fixtures/recording-0.1.0.har", jail.work / "call.har")
+    result = jail.sh(SIGN_IN + "cat jar", policy=network(allow="a.test"), options=["--replay", "call.har"])
+    assert result.clean().startswith("welcome\n200\n/ id\n") and "given-cookie" in result.out
 
 
 def test_a_replay_needs_no_secret_and_takes_another_programs_recording(jail):

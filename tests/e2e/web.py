@@ -91,6 +91,17 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.chunk(bytes([byte]))
         self.chunk(b"")
 
+    def route_login(self) -> None:
+        """Gives out credentials: in a cookie, in a header, and in the URL that it redirects to."""
+        given = {"Set-Cookie": "id=given-cookie; Path=/", "X-Auth-Token": "given-token", "X-RateLimit-Tokens": "7"}
+        self.reply(b"", {**given, "Location": "/inside?lang=en&X-Amz-Signature=given%2Fsignature"}, 302)
+
+    def route_inside(self) -> None:
+        self.reply(b"welcome\n" if "id=given-cookie" in self.headers.get("Cookie", "") else b"who?\n")
+
+    def route_page(self) -> None:
+        self.reply(hashlib.sha256(self.path.encode()).hexdigest().encode() + b"\n")
+
     def route_gzip(self):
         self.reply(gzip.compress(str(self.headers).encode()), {"Content-Encoding": "gzip"})
 

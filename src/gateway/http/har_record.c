@@ -1,4 +1,4 @@
-/* Writes a recording, one entry at a time. */
+/* Writes a recording, one entry at a time, without credentials. */
 #include "gateway/http/har.h"
 
 #include <errno.h>
@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "config.h"
+#include "gateway/http/redact.h"
 
 static const char opening[] = "{\"log\": {\"version\": \"1.2\", \"creator\": {\"name\": \"tooljail\", "
                               "\"version\": \"" TOOLJAIL_VERSION "\"}, \"entries\": [\n";
@@ -75,10 +76,10 @@ static json_t *headers_json(const struct head *head)
     return list;
 }
 
-static json_t *query_json(const char *target)
+static json_t *query_json(const char *url)
 {
     json_t *list = json_array();
-    for (const char *at = strchrnul(target, '?'); *at && *++at; at += strcspn(at, "&")) {
+    for (const char *at = strchrnul(url, '?'); *at && *++at; at += strcspn(at, "&")) {
         size_t name = strcspn(at, "=&");
         const char *value = at + name + (at[name] == '=');
         json_array_append_new(
@@ -106,21 +107,40 @@ static json_t *body_json(const struct head *head, const struct buffer *body, con
                      is_text ? NULL : "base64");
 }
 
+static struct head redacted_head(struct arena *arena, const struct head *head)
+{
+    struct head copy = *head;
+    copy.headers = (struct variable_list){0};
+    for (size_t i = 0; i < head->headers.count; i++) {
+        struct variable header = head->headers.items[i];
+        if (head->method)
+            header.value = redact_request_header(arena, header.name, header.value);
+        else
+            header.value = redact_response_header(arena, header.name, header.value);
+        LIST_ADD(arena, &copy.headers, header);
+    }
+    return copy;
+}
+
 static json_t *request_json(const struct take *take)
 {
-    const struct head *head = take->request;
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer sent = {0};
+    const struct head redacted = redacted_head(&arena, take->request), *head = &redacted;
+    const char *url = redact_url(&arena, take->url);
+    redact_request_body(&sent, &take->sent, head_get(head, "Content-Type"));
     bool has_text = take->sent.length && take->sent.length == take->sent_length;
-    return json_pack("{ss so ss s[] so so si sI so* ss*}", "method", head->method, "url",
-                     text_json(take->url), "httpVersion", head->old ? "HTTP/1.0" : "HTTP/1.1", "cookies",
-                     "headers", headers_json(head), "queryString", query_json(head->target), "headersSize",
-                     -1, "bodySize", (json_int_t)take->sent_length, "postData",
-                     has_text ? body_json(head, &take->sent, "_encoding") : NULL, "_sha256",
-                     take->sent_sha256);
+    return json_pack("{ss so ss s[] so so si sI so* ss*}", "method", head->method, "url", text_json(url),
+                     "httpVersion", head->old ? "HTTP/1.0" : "HTTP/1.1", "cookies", "headers",
+                     headers_json(head), "queryString", query_json(url), "headersSize", -1, "bodySize",
+                     (json_int_t)take->sent_length, "postData",
+                     has_text ? body_json(head, &sent, "_encoding") : NULL, "_sha256", take->sent_sha256);
 }
 
 static json_t *response_json(const struct take *take, bool whole)
 {
-    const struct head *head = &take->response;
+    AUTO_ARENA struct arena arena = {0};
+    const struct head redacted = redacted_head(&arena, &take->response), *head = &redacted;
     json_int_t size = (json_int_t)take->received.length;
     json_t *content = body_json(head, &take->received, "encoding");
     json_object_set_new(content, "size", json_integer(size));

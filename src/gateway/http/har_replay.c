@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "gateway/http/redact.h"
 #include "policy/http.h"
 
 void har_format_hash(char out[HAR_HASH_SIZE], const unsigned char *digest)
@@ -111,7 +112,7 @@ const struct reply *replay_find(struct replay *replay, const char *method, const
     bool other_body = false, used_up = false;
     for (size_t i = 0; i < replay->count; i++) {
         struct replay_entry *entry = &replay->items[i];
-        if (strcmp(entry->url, url) != 0 || strcmp(entry->method, method) != 0)
+        if (strcmp(entry->method, method) != 0 || !redact_url_matches(entry->url, url))
             continue;
         if (entry->sha256 && strcmp(entry->sha256, sha256) != 0) {
             other_body = true;

@@ -1,4 +1,4 @@
-gateway_http_needs = [gateway, dependency('openssl', version: '>=3.0'), cc.find_library('http_parser')]
+gateway_http_needs = [gateway, plan, dependency('openssl', version: '>=3.0'), cc.find_library('http_parser')]
 gateway_http = declare_dependency(dependencies: gateway_http_needs,
   link_with: static_library('gateway_http', dependencies: gateway_http_needs, sources: [
     'admit.c',
@@ -9,6 +9,7 @@ gateway_http = declare_dependency(dependencies: gateway_http_needs,
     'har_replay.c',
     'inspector.c',
     'message.c',
+    'redact.c',
     'secrets.c',
     'session.c',
     'set_up.c',
