@@ -24,6 +24,7 @@ units = {
   'claim': gateway,
   'confine': gateway,
   'dns': gateway,
+  'escapes': call,
   'http': gateway_http,
   'network': policy,
   'learn': learn,

@@ -36,11 +36,9 @@ static void take_turn(struct pump *pump)
     }
 }
 
-/* Unlike fd_write_all, this can be called off. */
-static int deliver(struct pump *pump, const char *bytes, size_t length)
+/* Unlike fd_write_all, this can be called off. Returns an errno value. */
+static int write_out(struct pump *pump, const char *bytes, size_t length)
 {
-    if (length)
-        pump->mid_line = true;
     for (size_t done = 0; done < length && !pump->abandoned;) {
         take_turn(pump);
         ssize_t written = write(pump->caller, bytes + done, length - done);
@@ -50,11 +48,69 @@ static int deliver(struct pump *pump, const char *bytes, size_t length)
         else if (errno == EAGAIN)
             poll(&(struct pollfd){pump->caller, POLLOUT, 0}, 1, -1);
         else if (errno != EINTR)
-            return -1;
+            return errno;
     }
-    if (length)
-        pump->mid_line = bytes[length - 1] != '\n';
     return 0;
+}
+
+/* False if it is called off meanwhile: the other pump may be stuck with the lock. */
+static bool lock_display(const struct pump *pump)
+{
+    while (!pump->abandoned) {
+        uint64_t due_us = clock_now_us() + HELD_RETRY_MS * 1000UL;
+        struct timespec due = {(time_t)(due_us / 1000000), (long)(due_us % 1000000 * 1000)};
+        if (pthread_mutex_clocklock(pump->display_lock, CLOCK_MONOTONIC, &due) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Writes TEXT, which the display has made, and gives up its lock. */
+static int write_and_unlock(struct pump *pump, const struct buffer *text)
+{
+    int code = write_out(pump, text->data, text->length);
+    /* The write may have stopped within a sequence, which the other pump's text must not finish. */
+    pump->display->is_cut |= code || pump->abandoned;
+    pthread_mutex_unlock(pump->display_lock);
+    return code;
+}
+
+/* The tool's BYTES. Returns an errno value. */
+static int deliver(struct pump *pump, const char *bytes, size_t length)
+{
+    if (!length)
+        return 0;
+    int code = 0;
+    pump->mid_line = true;
+    if (!pump->display) {
+        code = write_out(pump, bytes, length);
+    } else if (lock_display(pump)) {
+        AUTO_BUFFER struct buffer text = {0};
+        display_add_output(pump->display, pump->caller, &text, bytes, length);
+        code = write_and_unlock(pump, &text);
+    }
+    pump->mid_line = code || bytes[length - 1] != '\n';
+    return code;
+}
+
+static void deliver_own_lines(struct pump *pump, const struct buffer *lines)
+{
+    if (!pump->display) {
+        write_out(pump, lines->data, lines->length);
+    } else if (lock_display(pump)) {
+        AUTO_BUFFER struct buffer text = {0};
+        display_add_own_lines(pump->display, &text, lines);
+        write_and_unlock(pump, &text);
+    }
+}
+
+static void deliver_end(struct pump *pump)
+{
+    if (!pump->display || !lock_display(pump))
+        return;
+    AUTO_BUFFER struct buffer text = {0};
+    display_add_end(pump->display, pump->caller, &text);
+    write_and_unlock(pump, &text);
 }
 
 /* A program that has taken its terminal out of line mode draws on it. */
@@ -77,7 +133,7 @@ static void interject(struct pump *pump, uint64_t *due_us)
             buffer_add_text(&text, "\r");
         buffer_add(&text, &lines.data[i], 1);
     }
-    deliver(pump, text.data, text.length);
+    deliver_own_lines(pump, &text);
     *due_us = clock_now_us() + INTERJECTION_PERIOD_MS * 1000UL;
 }
 
@@ -86,8 +142,9 @@ static int deliver_with_interjection(struct pump *pump, const char *bytes, size_
     const char *newline =
         pump->interjector && clock_now_us() >= *due_us ? memrchr(bytes, '\n', length) : NULL;
     size_t head = newline ? (size_t)(newline + 1 - bytes) : 0;
-    if (deliver(pump, bytes, head) < 0)
-        return -1;
+    int code = deliver(pump, bytes, head);
+    if (code)
+        return code;
     if (newline)
         interject(pump, due_us);
     return deliver(pump, bytes + head, length - head);
@@ -118,13 +175,14 @@ void *pump_output(void *argument)
             break;
         if (pump->capture)
             capture_add(pump->capture, chunk, (size_t)length);
-        if (pump->caller >= 0 && deliver_with_interjection(pump, chunk, (size_t)length, &due_us) < 0) {
-            pump->error = errno;
+        if (pump->caller >= 0)
+            pump->error = deliver_with_interjection(pump, chunk, (size_t)length, &due_us);
+        if (pump->error)
             break;
-        }
     }
     /* If the caller has stopped reading, the tool now gets SIGPIPE, as it would outside. */
     fd_close(&pump->jail);
+    deliver_end(pump);
     return NULL;
 }
 

@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/thread.h"
 #include "call/capture.h"
+#include "call/display.h"
 
 enum {
     INTERJECTION_PERIOD_MS = 500 /* a call that is shorter has none */
@@ -33,7 +34,9 @@ struct pump {
     atomic_bool busy;                      /* it is in one */
     const struct interjector *interjector; /* or NULL; for output that goes where our stderr does */
     const struct pump *twin;               /* or NULL: the other one that goes there */
-    bool is_raw;                           /* `caller` is a terminal in raw mode */
+    struct display *display;               /* NULL unless the output goes to a terminal */
+    pthread_mutex_t *display_lock; /* held until a write is whole, so that no other lands within a sequence */
+    bool is_raw;                   /* `caller` is a terminal in raw mode */
     atomic_bool mid_line;
     struct thread thread;
 };

@@ -46,7 +46,8 @@ struct result {
     struct usage usage;
     struct traffic traffic;
     struct violations violations;
-    size_t shown; /* how many of those were printed while the call ran */
+    size_t shown;           /* how many of those were printed while the call ran */
+    const char *line_start; /* what stderr needs ahead of our next line: a literal, or NULL */
     struct notices notices;
     json_t *changes; /* or NULL */
     bool commit_due;

@@ -33,6 +33,16 @@ static int open_pipe(struct streams *streams, int fd, struct error *err)
     return 0;
 }
 
+static void open_display(struct streams *streams)
+{
+    display_open(&streams->display);
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (display_is_terminal(&streams->display, fd))
+            streams->pumps[fd].display = &streams->display;
+        streams->pumps[fd].display_lock = &streams->display_lock;
+    }
+}
+
 int streams_open(struct streams *out, bool pass_through, struct capture *captures, struct error *err)
 {
     *out = (struct streams){.tool = {-1, -1, -1}, .master = -1, .stop = eventfd(0, EFD_CLOEXEC)};
@@ -44,6 +54,8 @@ int streams_open(struct streams *out, bool pass_through, struct capture *capture
                                        .unread = -1};
     if (out->stop < 0)
         return error_set(err, errno, "eventfd");
+    if (pass_through)
+        open_display(out);
     out->interactive = pass_through && owns_terminal() &&
                        tcgetattr(STDIN_FILENO, &out->terminal.modes) == 0 &&
                        ioctl(STDOUT_FILENO, TIOCGWINSZ, &out->terminal.size) == 0;
@@ -146,6 +158,7 @@ int streams_finish(struct streams *streams, bool (*impatient)(void *owner), void
         if (pump->error && pump->error != EPIPE)
             status = error_set(err, pump->error, "write the tool's output");
     }
+    streams->display.is_cut |= streams->abandoned;
     fd_close(&streams->stop);
     streams_yield(streams);
     return status;

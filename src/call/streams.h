@@ -16,6 +16,8 @@ struct streams {
     int master; /* borrowed */
     int stop;
     struct pump pumps[3];
+    struct display display;
+    pthread_mutex_t display_lock;
 };
 
 /* CAPTURES is NULL, or two: for stdout and stderr. OUT needs streams_finish whether or not this succeeds. */

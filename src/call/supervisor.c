@@ -370,6 +370,14 @@ bool supervisor_is_impatient(void *owner)
     return supervisor->hurried || supervisor->decided;
 }
 
+static void take_display(struct result *result, const struct display *display)
+{
+    display_report(display, &result->notices);
+    result->line_start = display_line_start(display);
+    if (display_may_have_lost_lines(display))
+        result->shown = 0;
+}
+
 void supervisor_conclude(struct supervisor *supervisor, const struct error *trouble)
 {
     struct result *result = supervisor->result;
@@ -379,6 +387,7 @@ void supervisor_conclude(struct supervisor *supervisor, const struct error *trou
     bool violated = result->violations.count > 0;
     if (trouble)
         fail(supervisor, trouble);
+    take_display(result, &supervisor->streams.display);
     if (supervisor->streams.abandoned)
         decide(supervisor, OUTCOME_CANCELED);
     if (!supervisor->tool_ended && result->outcome != OUTCOME_EXEC_FAILED)

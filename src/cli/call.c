@@ -308,7 +308,8 @@ static int conclude(struct call *call, json_t *result)
         return cli_fail(&err);
     }
     if (!call->settings.json)
-        call_report(result, call->settings.quiet, call->session.shown);
+        call_report(result, call->settings.quiet, call->session.shown,
+                    display_line_start(&call->session.display));
     const json_t *status = json_object_get(result, "exit_status");
     if (call->session.signal == SIGPIPE)
         return 128 + SIGPIPE;

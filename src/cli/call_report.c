@@ -29,7 +29,7 @@ static enum outcome read_outcome(const json_t *document)
     return wire_text_is(document, "outcome", "violation") ? OUTCOME_VIOLATION : OUTCOME_EXITED;
 }
 
-void call_report(const json_t *document, bool quiet, size_t shown)
+void call_report(const json_t *document, bool quiet, size_t shown, const char *line_start)
 {
     AUTO_ARENA struct arena arena = {0};
     bool killed = wire_count(document, "exit_status") > 128;
@@ -37,6 +37,7 @@ void call_report(const json_t *document, bool quiet, size_t shown)
     struct result result = {.policy = &policy,
                             .policy_name = wire_text(document, "policy"),
                             .shown = shown,
+                            .line_start = line_start,
                             .outcome = read_outcome(document),
                             .changes = json_object_get(document, "changes"),
                             .violations.dropped = wire_count(document, "violations_dropped")};

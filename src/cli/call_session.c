@@ -67,8 +67,6 @@ static void give_up_writing(struct call_session *session, int code, const char *
 /* In pieces that a pipe takes without blocking, so that a reader that stalls cannot hold up a signal. */
 static void write_out(struct call_session *session, int fd, const char *bytes, size_t length)
 {
-    if (length && (fd == STDERR_FILENO || session->is_joined))
-        session->mid_line = bytes[length - 1] != '\n';
     for (size_t done = 0; done < length && session->pass_through;) {
         bool canceled = session->signal;
         size_t piece = length - done < PIPE_BUF ? length - done : PIPE_BUF;
@@ -80,14 +78,57 @@ static void write_out(struct call_session *session, int fd, const char *bytes, s
             give_up_writing(session, errno, "output");
             session->pass_through = false;
         }
+        session->display.is_cut |= !session->pass_through;
     }
+}
+
+static void write_output(struct call_session *session, int fd, const char *bytes, size_t length)
+{
+    if (length && (fd == STDERR_FILENO || session->is_joined))
+        session->mid_line = bytes[length - 1] != '\n';
+    if (!display_is_terminal(&session->display, fd)) {
+        write_out(session, fd, bytes, length);
+        return;
+    }
+    AUTO_BUFFER struct buffer text = {0};
+    display_add_output(&session->display, fd, &text, bytes, length);
+    write_out(session, fd, text.data, text.length);
+}
+
+static void write_own_lines(struct call_session *session, const struct buffer *lines)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (display_is_terminal(&session->display, STDERR_FILENO)) {
+        display_add_own_lines(&session->display, &text, lines);
+        lines = &text;
+    }
+    write_out(session, STDERR_FILENO, lines->data, lines->length);
+}
+
+/* Undoes what the tool has left changed in the terminal. */
+static void end_output(struct call_session *session)
+{
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        AUTO_BUFFER struct buffer text = {0};
+        display_add_end(&session->display, fd, &text);
+        write_out(session, fd, text.data, text.length);
+    }
+}
+
+/* For a line that tells of a gap in the output. */
+static void start_line(struct call_session *session)
+{
+    end_output(session);
+    const char *start = display_line_start(&session->display);
+    if (start)
+        write_out(session, STDERR_FILENO, start, strlen(start));
 }
 
 static void show_violations(struct call_session *session)
 {
     if (!session->unshown.length || session->mid_line || clock_now_us() < session->due_us)
         return;
-    write_out(session, STDERR_FILENO, session->unshown.data, session->unshown.length);
+    write_own_lines(session, &session->unshown);
     buffer_free(&session->unshown);
     session->shown = session->heard;
 }
@@ -98,10 +139,10 @@ static void print(struct call_session *session, size_t stream, const char *bytes
     const char *newline = session->unshown.length && length ? memrchr(bytes, '\n', length) : NULL;
     size_t head = newline ? (size_t)(newline + 1 - bytes) : 0;
     session->printed[stream] += length;
-    write_out(session, fd, bytes, head);
+    write_output(session, fd, bytes, head);
     show_violations(session);
     if (head < length)
-        write_out(session, fd, bytes + head, length - head);
+        write_output(session, fd, bytes + head, length - head);
 }
 
 /* After a gap, as from a lost connection, the rest wait for the result. */
@@ -127,9 +168,11 @@ static void print_rest(struct call_session *session, size_t index)
     uint64_t tail = total - (kept.length - head); /* where the tail starts in the whole stream */
     if (*printed < head)
         print(session, index, buffer_text(&kept) + *printed, head - *printed);
-    if (*printed < tail && session->pass_through)
+    if (*printed < tail && session->pass_through) {
+        start_line(session);
         cli_say("%" PRIu64 " bytes of %s are left out here: the service kept only what limits.output allows",
                 tail - *printed, stream_names[index]);
+    }
     *printed = *printed < tail ? tail : *printed;
     if (*printed < total)
         print(session, index, buffer_text(&kept) + head + (*printed - tail), total - *printed);
@@ -203,8 +246,10 @@ static void note_attempt(struct call_session *session, const char *id)
 {
     if (strcmp(session->id, id) == 0)
         return;
-    if (session->pass_through && (session->printed[0] || session->printed[1]))
+    if (session->pass_through && (session->printed[0] || session->printed[1])) {
+        start_line(session);
         cli_say("the call was interrupted and ran again, so its output starts over");
+    }
     session->printed[0] = session->printed[1] = 0;
     session->shown = session->heard = 0;
     buffer_free(&session->unshown);
@@ -315,6 +360,22 @@ static void advise(const struct call_session *session, struct error *err)
         error_append(err, "it may have had some of its effects; a call with --key can be sent again safely");
 }
 
+/* The service knows nothing of our terminal, so what was taken out for it is added to its result here. */
+static void close_display(struct call_session *session)
+{
+    end_output(session);
+    if (display_may_have_lost_lines(&session->display))
+        session->shown = 0;
+    struct notices notices = {0};
+    display_report(&session->display, &notices);
+    for (size_t i = 0; session->result && i < notices.count; i++) {
+        if (!json_object_get(session->result, "notices"))
+            json_object_set_new(session->result, "notices", json_array());
+        json_array_append_new(json_object_get(session->result, "notices"), notice_to_json(&notices.items[i]));
+    }
+    notices_free(&notices);
+}
+
 int call_session_run(struct call_session *session, struct error *err)
 {
     static const int canceling[] = {SIGTERM, SIGHUP, SIGINT};
@@ -330,6 +391,8 @@ int call_session_run(struct call_session *session, struct error *err)
         return error_set(err, errno, "signalfd");
     sigprocmask(SIG_BLOCK, &taken, &before);
     session->is_joined = fd_same_file(STDOUT_FILENO, STDERR_FILENO);
+    if (session->pass_through)
+        display_open(&session->display);
     int status = persist(session, err);
     buffer_free(&session->unshown);
     if (status < 0)
@@ -338,6 +401,7 @@ int call_session_run(struct call_session *session, struct error *err)
         note_attempt(session, wire_text(session->result, "id"));
     for (size_t i = 0; session->result && i < COUNT(stream_names); i++)
         print_rest(session, i);
+    close_display(session);
     fd_close(&session->signals);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return session->trouble.code ? error_set(err, 0, "%s", session->trouble.message) : status;

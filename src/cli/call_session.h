@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "call/display.h"
 #include "wire/wire.h"
 
 struct call_session {
@@ -18,7 +19,8 @@ struct call_session {
     /* Read these afterwards. */
     json_t *result; /* NULL on failure, and if the call was canceled before it could have one */
     int signal;     /* the one that canceled the call, or 0. SIGPIPE: nobody reads the output */
-    size_t shown;   /* how many violations were printed */
+    size_t shown;   /* how many violations were printed, and are still there to read */
+    struct display display;
 
     struct wire_reader reader;
     json_t *inbox;        /* messages that were read, and wait their turn */

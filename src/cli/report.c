@@ -26,12 +26,20 @@ static const char *exec_advice(const char *message)
     return "; check its name, and the interpreter that a script's first line names";
 }
 
+static void start_line(const struct result *result)
+{
+    if (result->line_start)
+        fd_write_all(STDERR_FILENO, result->line_start, strlen(result->line_start));
+}
+
 void report_failure(const struct result *result)
 {
     /* Where the policy is the cause, the violation has the fix. */
     bool advises = result->outcome == OUTCOME_EXEC_FAILED && !result->violations.count;
-    if (result->outcome == OUTCOME_SETUP_FAILED || result->outcome == OUTCOME_EXEC_FAILED)
+    if (result->outcome == OUTCOME_SETUP_FAILED || result->outcome == OUTCOME_EXEC_FAILED) {
+        start_line(result);
         cli_say("%s%s", result->error.message, advises ? exec_advice(result->error.message) : "");
+    }
     if (result->outcome == OUTCOME_NEEDS_APPROVAL)
         cli_say("the policy '%s' needs a yes, so nothing ran; give one at a terminal, or with --approve",
                 result->policy_name);
@@ -65,15 +73,24 @@ void report_take_violations(void *owner, struct buffer *lines)
 }
 
 /* A commit needs no word: the files are where the tool put them. */
-static void report_changes(const struct result *result)
+static size_t count_unapplied(const struct result *result)
 {
     const char *state = json_string_value(json_object_get(result->changes, "state"));
-    size_t count = json_array_size(json_object_get(result->changes, "files")) +
-                   (size_t)json_integer_value(json_object_get(result->changes, "files_omitted"));
+    if (!state || strcmp(state, "committed") == 0)
+        return 0;
+    return json_array_size(json_object_get(result->changes, "files")) +
+           (size_t)json_integer_value(json_object_get(result->changes, "files_omitted"));
+}
+
+static void report_changes(const struct result *result)
+{
+    size_t count = count_unapplied(result);
     const char *plural = count == 1 ? "" : "s";
-    if (count && strcmp(state, "discarded") == 0)
+    if (!count)
+        return;
+    if (strcmp(json_string_value(json_object_get(result->changes, "state")), "discarded") == 0)
         cli_say("the changes to %zu file%s were discarded", count, plural);
-    else if (count && strcmp(state, "committed") != 0)
+    else
         cli_say("the changes to %zu file%s are pending; tooljail diff, commit and discard take %s", count,
                 plural, result->id);
 }
@@ -82,6 +99,8 @@ void report_violations(const struct result *result)
 {
     const struct violations *log = &result->violations;
     AUTO_BUFFER struct buffer lines = {0};
+    if (result->shown < log->count || result->notices.count || count_unapplied(result))
+        start_line(result);
     for (size_t i = result->shown; i < log->count; i++)
         report_add_violation(&lines, &log->items[i]);
     fd_write_all(STDERR_FILENO, lines.data, lines.length);

@@ -86,7 +86,7 @@ def test_the_tool_can_neither_draw_over_the_question_nor_read_the_answer(jail, s
     terminal = at_terminal(
         jail, rf"printf '\033[8m\033]0;'; read -r go; curl -qs a.test >page & {noise}; wait; cat page"
     )
-    terminal.expect("\x1b]0;")
+    terminal.expect("\x1b[8m")
     terminal.type("\r")
     before = terminal.expect(QUESTION)
     assert before.index("\x18") < before.index("\x1b[0m") < before.index("tooljail:")

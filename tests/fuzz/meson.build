@@ -3,6 +3,7 @@ document_calls = ['access', 'fcntl64', 'open64', 'stat64']
 harnesses = {
   'claim': [gateway, [], []],
   'dns': [gateway, ['reporter_refused'], []],
+  'escapes': [call, [], []],
   'git_config': [plan, [], []],
   'git_index': [audit, [], []],
   'har': [gateway_http, [], []],
