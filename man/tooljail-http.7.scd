@@ -21,8 +21,8 @@ secrets:
 # DESCRIPTION
 
 The gateway inspects a connection if a rule of *network.http*, a secret or a mock
-names its host, and every connection under *--record* or *--replay*. Others pass
-untouched. *tooljail-policy*(5) has the keys.
+names its host, and every connection under *--record* or *--replay*. Of the others
+it checks only the host that they name. *tooljail-policy*(5) has the keys.
 
 An inspected connection must carry HTTP/1, with TLS or without; one that stays
 silent for 30 seconds is closed. Each request on it goes through these steps:
@@ -93,15 +93,14 @@ dropped, so a download from them cannot be resumed or made in parts. After an
 upgrade, bytes that could start the value wait for the next ones.
 
 A stand-in on its way to any other host, or without TLS, is refused as a violation
-where the gateway sees it: anywhere in an inspected request, and in the first head
+where the gateway sees it: anywhere in an inspected request, and in each head
 of other plain HTTP. Elsewhere it passes, and is worth nothing. The rule
 *{host: "\*"}* has every public host inspected.
 
 # RECORDING AND REPLAY
 
 *--record* writes each exchange with a host to a HAR 1.2 file, with mode 0600, as
-the tool saw it: with stand-ins, but with any cookie or token that a host gave
-out. The file is whole after each entry. A body is in memory until its exchange
+the tool saw it, but without credentials. The file is whole after each entry. A body is in memory until its exchange
 ends, and a recording that would pass 512 MiB ends the call. Recording a body
 takes the gateway about four times its size in memory. Hosts are asked not
 to compress. Mocks, refusals and 502s of the gateway's own are not recorded, and
@@ -113,7 +112,28 @@ first unused entry with its method, URL and body; headers do not count. With non
 it is a violation. Other programs' recordings work too. With *seed*, a program that
 puts randomness in its requests repeats them.
 
-[[ *Added to HAR*
+## Credentials in a recording
+
+A credential is recorded as *tooljail-redacted*. That covers:
+
+- *Authorization*, *Cookie*, and any header named like a key, token or session, in
+  a request or a response; and the value in each *Set-Cookie*;
+- in a URL, also one in a header such as *Location*: the user and password, a parameter
+  with such a name, and a token of a well-known form;
+- such fields of a request's body, if it is a form or JSON.
+
+In a URL or a response, the marker ends in 32 bits of the value's SHA-256, so that a
+replay tells two tokens apart. A password's has no hash, and matches any. A replayed
+tool gets the markers, and may send them back in headers and URLs. One that it copies
+into a body makes that another body, which is a violation.
+
+A response's body is kept whole, with any token in it. So is a credential under an
+unusual name, and a weak password can be guessed from *\_sha256*. Read a recording
+before you share it, or give the credential as a secret.
+
+## Additions to HAR
+
+[[ *Field*
 :< *Meaning*
 |  request.\_sha256
 :  of the body, whose text is kept only up to 1 MiB

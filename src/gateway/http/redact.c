@@ -24,7 +24,7 @@ enum {
 /* Beside the names that settings give their credentials. */
 static const char *const web_names[] = {"*sess*id*", "*session", "*session[-_]*", "sid", "*[-_.]sid", "*[cx]srf*", "*ticket",
                                         "*assertion*", "*verifier", "saml*", "*hmac*", "*authentication*"};
-static const char *const password_names[] = {"*pass*", "*pw*", "*secret*", "*user*", "*login*", "*otp*"};
+static const char *const password_names[] = {"*pass*", "*pw*", "*otp*"};
 /* These speak of credentials, hold none, and steer a client. */
 static const char *const harmless_headers[] = {"access-control-*", "*-authenticate", "*ratelimit*", "*rate-limit*",
                                                "proxy-status", "*security-policy*"};
@@ -98,20 +98,21 @@ struct url_piece {
     size_t length;
 };
 
-static bool follows(const char *text, const char *at, const char *before)
+static struct url_piece first_piece(const char *text)
 {
-    size_t length = strlen(before);
-    return (size_t)(at - text) >= length && memcmp(at - length, before, length) == 0;
+    return (struct url_piece){PIECE_WORD, text, strcspn(text, WORD_ENDS)};
 }
 
-static struct url_piece piece_at(const char *text, const char *at)
+/* Its kind does not depend on what is in LAST, so that a text with markers has the pieces of its original. */
+static struct url_piece next_piece(struct url_piece last)
 {
-    if (follows(text, at, "=") || follows(text, at, "=\""))
+    const char *at = last.at + last.length + 1;
+    if (at[-1] == '=' || (at[-1] == '"' && last.kind == PIECE_VALUE && !last.length))
         return (struct url_piece){PIECE_VALUE, at, strcspn(at, VALUE_ENDS)};
-    const char *end = follows(text, at, "://") ? memrchr(at, '@', strcspn(at, "/?#<> \"")) : NULL;
+    const char *end = at[-1] == '/' && !last.length ? memrchr(at, '@', strcspn(at, VALUE_ENDS "/?")) : NULL;
     if (end)
         return (struct url_piece){PIECE_USER, at, (size_t)(end - at)};
-    return (struct url_piece){PIECE_WORD, at, strcspn(at, WORD_ENDS)};
+    return first_piece(at);
 }
 
 /* VALUE may be a URL in turn, with a query of its own. */
@@ -130,7 +131,7 @@ static void add_piece(struct buffer *out, struct url_piece piece, struct url_pie
     char marker[MARKER_SIZE];
     if (!piece.length || !(is_named || piece.kind == PIECE_USER || holds_credential(plain)))
         buffer_add(out, piece.at, piece.length);
-    else if (piece.kind == PIECE_USER || names_password(key) || strchr(plain, '@'))
+    else if (piece.kind == PIECE_USER || names_password(key) || fnmatch("*://*@*", plain, 0) == 0)
         buffer_add_text(out, MARKER);
     else
         buffer_add_text(out, hashed_marker(marker, piece.at, piece.length));
@@ -139,17 +140,15 @@ static void add_piece(struct buffer *out, struct url_piece piece, struct url_pie
 const char *redact_url(struct arena *arena, const char *text)
 {
     AUTO_BUFFER struct buffer out = {0};
-    struct url_piece name = {.at = text};
-    for (const char *at = text; *at;) {
-        struct url_piece piece = piece_at(text, at);
+    struct url_piece name = first_piece(text);
+    for (struct url_piece piece = name;; piece = next_piece(piece)) {
         add_piece(&out, piece, name);
+        if (!piece.at[piece.length])
+            return arena_copy(arena, buffer_text(&out));
+        buffer_add(&out, piece.at + piece.length, 1);
         if (piece.kind == PIECE_WORD)
             name = piece;
-        at += piece.length;
-        if (*at)
-            buffer_add(&out, at++, 1);
     }
-    return arena_copy(arena, buffer_text(&out));
 }
 
 static bool piece_matches(struct url_piece recorded, struct url_piece given)
@@ -157,23 +156,23 @@ static bool piece_matches(struct url_piece recorded, struct url_piece given)
     char marker[MARKER_SIZE];
     if (!is_marker(recorded.at, recorded.length))
         return recorded.length == given.length && memcmp(recorded.at, given.at, given.length) == 0;
-    return recorded.length == strlen(MARKER) ||
-           strncmp(hashed_marker(marker, given.at, given.length), recorded.at, recorded.length) == 0;
+    if (recorded.length == strlen(MARKER))
+        return given.length > 0;
+    return strncmp(hashed_marker(marker, given.at, given.length), recorded.at, recorded.length) == 0;
 }
 
 bool redact_url_matches(const char *recorded, const char *given)
 {
     if (!strstr(recorded, MARKER))
         return strcmp(recorded, given) == 0;
-    for (const char *ours = recorded, *theirs = given;; ours++, theirs++) {
-        struct url_piece kept = piece_at(recorded, ours), sent = piece_at(given, theirs);
-        ours += kept.length;
-        theirs += sent.length;
-        if (*ours != *theirs || !piece_matches(kept, sent))
-            return false;
-        if (!*ours)
+    struct url_piece kept = first_piece(recorded), sent = first_piece(given);
+    while (kept.at[kept.length] == sent.at[sent.length] && piece_matches(kept, sent)) {
+        if (!kept.at[kept.length])
             return true;
+        kept = next_piece(kept);
+        sent = next_piece(sent);
     }
+    return false;
 }
 
 static bool is_credential_header(const char *name, const char *value)
