@@ -7,7 +7,7 @@ import subprocess
 import termios
 
 import pytest
-from harness import PATIENCE
+from harness import PATIENCE, Jail
 from terminal import Terminal
 
 NOISE = random.Random(1).randbytes(3_000_000)
@@ -114,6 +114,12 @@ def test_the_tool_has_a_terminal_of_its_own(jail):
     assert int(terminal.expect(".")) != os.fstat(terminal.slave).st_dev
     assert terminal.runner.wait(PATIENCE) == 0
     assert termios.tcgetattr(terminal.slave) == terminal.modes
+
+
+def test_a_stalled_terminal_cannot_hold_up_a_call_that_is_over(jail: Jail) -> None:
+    options = ["-q", "--timeout", "300ms", "--result", jail.outside / "result"]
+    terminal = Terminal(jail, "sh", "-c", "yes >&2 & sleep .1; yes", options=options, script='exec "$@" </dev/null')
+    assert terminal.runner.wait(PATIENCE) == 124
 
 
 def test_without_a_terminal_there_is_no_dev_tty(jail):

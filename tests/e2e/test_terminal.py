@@ -4,7 +4,6 @@ import json
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator
 
 import pytest
 from harness import PATIENCE, Jail, wait_for
@@ -56,12 +55,11 @@ class Screen:
 
 
 @pytest.fixture(autouse=True)
-def programs(jail: Jail) -> Iterator[None]:
+def programs(jail: Jail) -> None:
     for name in ("tmux", "vim", "less"):
         if not shutil.which(name):
             pytest.skip(f"{name} is not installed")
     jail.env["SHELL"] = "/bin/sh"
-    yield
 
 
 def jailed(jail: Jail, verb: str, script: str, redirection: str = "", options: str = "") -> Screen:  # noqa: F811
