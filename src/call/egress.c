@@ -273,6 +273,11 @@ static int take_report(struct egress *egress, struct report *report, struct erro
         egress->hooks.connection(egress->hooks.owner, record->target, record->address, record->traffic);
     } else if (report->kind == REPORT_REQUEST) {
         take_request(egress, &report->request);
+    } else if (report->kind == REPORT_NO_RECORD) {
+        notices_printf(egress->hooks.notices, "not_visible", NULL,
+                       "the jail's name server has only addresses, so the empty answer for another record of "
+                       "%.*s may be wrong; look it up outside, or over HTTPS",
+                       HOST_SIZE - 1, report->name);
     } else if (report->kind == REPORT_QUESTION) {
         return take_question(egress, &report->question, err);
     } else if (report->kind == REPORT_FAILED) {

@@ -6,6 +6,7 @@
 #include "audit/connect.h"
 #include "audit/finding.h"
 #include "base/loop.h"
+#include "base/notices.h"
 #include "gateway/protocol.h"
 #include "jail/network.h"
 
@@ -24,6 +25,7 @@ struct egress_hooks {
     /* The gateway could not start, or died. The owner ends the call. */
     void (*failed)(void *owner, const struct error *err);
     void *owner;
+    struct notices *notices;
 };
 
 /*

@@ -311,7 +311,8 @@ static void start_network(struct supervisor *supervisor, const int *sockets)
                                                .owner = supervisor};
     questions_start(&supervisor->questions, &supervisor->loop);
     egress_start(supervisor->egress, &supervisor->loop, sockets,
-                 &(struct egress_hooks){on_refused, on_connection, on_question, fail, supervisor});
+                 &(struct egress_hooks){on_refused, on_connection, on_question, fail, supervisor,
+                                        &supervisor->result->notices});
 }
 
 void supervisor_run(struct supervisor *supervisor, const int *sockets)

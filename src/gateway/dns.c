@@ -69,6 +69,20 @@ static struct reply refuse(struct dns *dns, enum refusal_cause cause, const char
     return (struct reply){.code = ns_r_nxdomain};
 }
 
+/* Whether a client wants the record itself. It asks for the others to connect, and does well without. */
+static bool is_wanted_record(const char *name, ns_type type)
+{
+    static const ns_type types[] = {ns_t_mx,  ns_t_txt, ns_t_srv,    ns_t_ns,    ns_t_soa, ns_t_cname,
+                                    ns_t_caa, ns_t_ds,  ns_t_dnskey, ns_t_naptr, ns_t_any};
+    /* apt's and gRPC's. */
+    if (strncmp(name, "_http", strlen("_http")) == 0 || strncmp(name, "_grpc", strlen("_grpc")) == 0)
+        return false;
+    for (size_t i = 0; i < COUNT(types); i++)
+        if (types[i] == type)
+            return true;
+    return false;
+}
+
 static struct reply decide(struct dns *dns, const ns_rr *record)
 {
     char name[HOST_SIZE];
@@ -81,6 +95,8 @@ static struct reply decide(struct dns *dns, const ns_rr *record)
     enum network_verdict verdict = network_judge_name(dns->policy, name, 0);
     if (verdict != NETWORK_ALLOWED)
         return refuse(dns, refusal_cause_of(verdict), name, type);
+    if (is_wanted_record(name, type))
+        reporter_no_record(dns->reporter, name);
     /* A stand-in is IPv4, whatever the real host has. */
     struct reply reply = {.has_address = type == ns_t_a};
     if (reply.has_address && !names_address(dns->names, name, &reply.address))

@@ -52,7 +52,8 @@ enum report_kind {
     REPORT_DONE,
     REPORT_QUESTION,
     REPORT_REQUEST,
-    REPORT_READY, /* see briefing.h */
+    REPORT_READY,     /* see briefing.h */
+    REPORT_NO_RECORD, /* a query for an allowed `name` was of a type that is never looked up */
 };
 
 /* As the jail sees it. */
@@ -82,6 +83,7 @@ struct report {
     struct traffic total; /* of the call so far */
     union {
         char failure[1024];
+        char name[HOST_SIZE];
         struct refusal refusal;
         struct question question;
         struct refused_request request;

@@ -46,6 +46,13 @@ void reporter_request(struct reporter *reporter, const char *rule, const char *t
     send_report(reporter, REPORT_REQUEST, &report);
 }
 
+void reporter_no_record(struct reporter *reporter, const char *name)
+{
+    struct report report = {0};
+    snprintf(report.name, sizeof report.name, "%s", name);
+    send_report(reporter, REPORT_NO_RECORD, &report);
+}
+
 void reporter_ready(struct reporter *reporter)
 {
     send_report(reporter, REPORT_READY, &(struct report){0});

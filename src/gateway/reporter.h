@@ -15,6 +15,7 @@ void reporter_refused(struct reporter *reporter, enum refusal_cause cause, const
 void reporter_connection(struct reporter *reporter, const struct connection_record *record);
 void reporter_question(struct reporter *reporter, const struct question *question);
 void reporter_request(struct reporter *reporter, const char *rule, const char *target, const char *hint);
+void reporter_no_record(struct reporter *reporter, const char *name);
 void reporter_ready(struct reporter *reporter);
 /* Sends the totals if they have changed. */
 void reporter_traffic(struct reporter *reporter);

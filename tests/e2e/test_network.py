@@ -4,6 +4,7 @@ import json
 import socket
 
 import pytest
+from harness import Jail
 from servers import FAR, FAR_IPV6, FAR_PRIVATE, FAR_TOO, OWN, allow, bound, curl, needs_ipv6, network
 
 CLIENTS = {
@@ -187,6 +188,13 @@ def test_only_allowed_names_are_looked_up_and_as_they_are(jail):
             asked.add(query[12 : query.index(0, 12)])
             upstream.sendto(query[:2] + b"\x81\x83" + query[4:], peer)  # no such name
     assert asked == {b"\x07unknown\x04test"}
+
+
+@pytest.mark.parametrize("record, kinds", [(15, ["not_visible"]), (1, []), (65, [])], ids=["MX", "A", "HTTPS"])
+def test_an_empty_answer_for_a_record_that_may_exist_is_said(jail: Jail, record: int, kinds: list[str]) -> None:
+    source = f"import ctypes; ctypes.CDLL(None).res_query(b'a.test', 1, {record}, bytes(512), 512)"
+    result = jail.python(source, options=["-p", "fetch"])
+    assert result.clean() == "" and [notice["kind"] for notice in result["notices"]] == kinds
 
 
 def test_the_name_server_answers_over_tcp(jail, serve):

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "gateway/dns.h"
 
+WRAP(reporter_no_record);
 WRAP(reporter_refused);
 
 /* The supervisor logs HOST. */
@@ -17,6 +18,12 @@ void wrap_reporter_refused(struct reporter *reporter, enum refusal_cause cause, 
     (void)reporter, (void)cause, (void)port, (void)detail;
     for (; *host; host++)
         CHECK(*host > ' ' && *host <= '~');
+}
+
+void wrap_reporter_no_record(struct reporter *reporter, const char *name)
+{
+    (void)reporter;
+    CHECK(host_beneath(name, "a.test"));
 }
 
 static void check_answer(const uint8_t *answer, size_t length, const uint8_t *query)

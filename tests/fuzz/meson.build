@@ -2,7 +2,7 @@
 document_calls = ['access', 'fcntl64', 'open64', 'stat64']
 harnesses = {
   'claim': [gateway, [], []],
-  'dns': [gateway, ['reporter_refused'], []],
+  'dns': [gateway, ['reporter_no_record', 'reporter_refused'], []],
   'escapes': [call, [], []],
   'git_config': [plan, [], []],
   'git_index': [audit, [], []],

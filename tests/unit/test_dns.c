@@ -91,10 +91,20 @@ TEST(an_allowed_name_keeps_one_stand_in_address)
     assert_string_equal(ask(bench, "A.TEST", ns_t_a), "198.18.0.2");
     assert_string_equal(ask(bench, "X.b.Test", ns_t_a), "198.18.0.3");
     assert_string_equal(ask(bench, "a.test", ns_t_aaaa), "no data");
-    assert_string_equal(ask(bench, "a.test", ns_t_txt), "no data");
+    assert_string_equal(ask(bench, "_http._tcp.b.test", ns_t_srv), "no data");
     assert_string_equal(names_find(&bench->names, ADDRESS_IPV4(198, 18, 0, 3)), "x.b.test");
     assert_null(names_find(&bench->names, ADDRESS_IPV4(198, 18, 0, 4)));
     assert_no_report(bench);
+}
+
+TEST(a_record_that_is_never_looked_up_is_reported)
+{
+    struct bench *bench = *state;
+    struct report report;
+    assert_string_equal(ask(bench, "a.test", ns_t_txt), "no data");
+    assert_int_equal(recv(bench->supervisor, &report, sizeof report, 0), sizeof report);
+    assert_int_equal(report.kind, REPORT_NO_RECORD);
+    assert_string_equal(report.name, "a.test");
 }
 
 TEST(each_refused_lookup_is_one_report)
@@ -179,6 +189,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(an_allowed_name_keeps_one_stand_in_address, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_record_that_is_never_looked_up_is_reported, set_up, tear_down),
         cmocka_unit_test_setup_teardown(each_refused_lookup_is_one_report, set_up, tear_down),
         cmocka_unit_test_setup_teardown(reverse_service_and_localhost_lookups_are_no_violation, set_up,
                                         tear_down),
