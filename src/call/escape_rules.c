@@ -56,7 +56,7 @@ static const struct {
     {"", " ", "q@A"},                         /* the cursor's shape; scroll sideways */
     {"", "!", "p"},                           /* soft reset */
     {"", "$", "p"}, {"?", "$", "p"},          /* ask for a mode */
-    {"?", "", "JKSWmnu"},                     /* selective erase; tabs; ask */
+    {"?", "", "JKSWcmnu"},                    /* selective erase; tabs; the Linux console's cursor; ask */
     {">", "", "cmnqu"}, {"=", "", "cu"}, {"<", "", "u"}, /* identify; how keys are reported */
 };
 

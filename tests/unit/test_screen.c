@@ -54,7 +54,7 @@ TEST(the_request_after_any_other_is_checked)
     };
     static const char *const others[] = {OTHER, "GET http://b.test/ HTTP/1.1\r\n\r\n",
                                          "GET http://b.test/\r\n", "CONNECT b.test:443 HTTP/1.1\r\n\r\n",
-                                         GET "Host: b.test\r\n\r\n"};
+                                         (GET "Host: b.test\r\n\r\n")};
     for (size_t i = 0; i < COUNT(firsts); i++) {
         AUTO_BUFFER struct buffer twin = {0};
         buffer_printf(&twin, "%s" GET "\r\n", firsts[i]);
