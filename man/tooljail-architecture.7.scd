@@ -16,7 +16,8 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 	event loop for init's reports, signals, limits and the gateway. One thread
 	is the observer, one the tracer, one watches the host's directories for files
 	to cover, and one moves each standard stream, so that
-	neither a slow file system nor a slow reader holds up a limit.
+	neither a slow file system nor a slow reader holds up a limit. Output for a terminal
+	passes an allowlist of escape sequences, in *src/call/escape_rules.c*.
 
 *Init*
 	It starts before the call is planned, makes the namespaces meanwhile, and gets
@@ -30,7 +31,8 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 	A separate executable, so that a call with no packets never loads it. Its
 	sockets are all made in the jail's namespace at set-up, so nothing races with
 	its start. It answers DNS from the policy with stand-in addresses, and relays
-	TCP with *splice*(2), or through a queue where the policy slows the link. The
+	TCP with *splice*(2), or through a queue where the policy slows the link. It
+	follows plain HTTP from request to request, and splices the bodies. The
 	supervisor does not trust its reports. It answers the gateway's questions,
 	and keeps their timeouts and their record.
 
@@ -147,7 +149,7 @@ checks that against this list.
 |  *src/review*
 :  copies of reviewed files, the calls answered for them, what is taken out and held
 |  *src/call*
-:  the supervisor, streams, the result, events
+:  the supervisor, streams, the terminal's filter, the result, events
 |  *src/learn*
 :  from violations to proposals and a draft; one round of *learn*
 |  *src/cli*

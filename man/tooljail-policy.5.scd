@@ -270,7 +270,8 @@ under *limits*. The forms of values are under *VALUES*.
 	such file that the jail would have anyway, as in a version manager's tree.
 
 *inherit.settings.in_toolchain*
-	In place of *path*: a file in each installation on *PATH*.
+	In place of *path*: a file in each installation on *PATH*, and in each directory
+	of *filesystem.read*.
 
 *inherit.settings.format*
 	*lines*, the default, for INI, TOML, YAML and *NAME=VALUE*; *git*, *xml* or *json*;
@@ -434,21 +435,30 @@ beside the names.
 
 ## Server names
 
-Many hosts share one address, so the gateway reads how each connection starts.
-On a connection to a name, a TLS server name (SNI), or an HTTP/1 *Host* header
-or absolute URL, that names any other host ends the connection, before the
-server has that message. So does a hello or request head that is malformed,
-names two hosts, or is not complete within 64 KiB, and so does a first line of
-that length that starts like a request. A connection to an address is read only
-if *deny* or *ask* holds names or the call inspects HTTP, and may name any other
-host that has no HTTP rules; so allow a proxy by its
-address.
+Many hosts share one address, so the gateway reads a connection's TLS hello, or each
+of its HTTP/1 requests. On a connection to a name, a server name (SNI), *Host* header,
+absolute URL or CONNECT that names any other host ends the connection, before the
+server has that message. A connection to an address is read only if *deny* or *ask*
+holds names or the call inspects HTTP, and may name any other host that has no HTTP
+rules; so allow a proxy by its address.
 
-The check stops mistakes and simple tricks, not a determined tool. It does not
-see the *Host* inside TLS (domain fronting), an encrypted or second
-ClientHello, TLS that starts later (STARTTLS), later requests on one
-connection, or cleartext HTTP/2. A client that names no host passes. Allowing a
-name can therefore open whatever else is served at its address and port.
+What servers could read differently ends the connection too:
+
+- a hello or head that is malformed, names two hosts, or is not complete within 64 KiB,
+  and a first line of that length that starts like a request;
+- two lengths, a length beside a coding, a coding other than chunked, a malformed chunk,
+  or mixed line ends before a body;
+- a body that starts with a request line, if a server may leave it unread: with
+  *Expect* or *Upgrade*, or a method other than POST, PUT and PATCH;
+- anything but a request after a request. After *Upgrade* or CONNECT, the connection
+  is read as a new one, so WebSockets and tunnels work.
+
+The check does not stop a determined tool. It does not see the *Host* inside TLS
+(domain fronting), an encrypted or second ClientHello, TLS that starts later
+(STARTTLS), or cleartext HTTP/2. A client that names no host passes, as does all that
+follows a start which is neither TLS nor HTTP. Allowing a name can therefore open
+whatever else is served at its address and port. A rule of *network.http* for the name
+closes that, as the gateway then takes only HTTP/1, and writes each request anew.
 
 ## How the network differs
 
@@ -457,7 +467,8 @@ name can therefore open whatever else is served at its address and port.
   connection is then reset. A published port behaves so too until the tool
   listens.
 - The name server has A records only, also for hosts that are reached by IPv6.
-  A query of another type than A or AAAA is never a violation.
+  A query of another type than A or AAAA is never a violation. One for an allowed
+  name's MX, TXT or the like gets an empty answer, and a notice.
 - The tool cannot listen on 0.0.0.0 at an allowed port, or at 53. It cannot
   listen there on any IPv4 address if the rule is a wildcard or a range, or a
   name in an *allow* of more than 64 rules; likewise for IPv6 with *\** or an

@@ -198,7 +198,11 @@ for a person or a model, and the *paths* that it is about, which may be none.
 
 *not_visible*
 	The command wanted a file, a program or a variable that the host has and the
-	jail lacks, or the host's name.
+	jail lacks, the host's name, or a DNS record that is no address.
+
+*output_filtered*
+	Some of the tool's escape sequences were kept from the terminal. The result's output
+	still has them; see *tooljail*(1).
 
 *quieted*
 	The call failed, and this refusal, which *audit.quiet* matches, may be why.

@@ -16,7 +16,7 @@ Under a policy, the tool cannot:
 - change a file outside the write grants, or one that *protect* or *review* covers;
 - send a packet to anything but the allowed hosts and ports;
 - see, signal or trace a process outside its jail, or leave one behind;
-- reach the caller's terminal or descriptors, or a variable that is not passed;
+- reach the caller's terminal, clipboard or descriptors, or a variable that is not passed;
 - gain a privilege, or change the policy, the log or the result.
 
 A layer that cannot be applied stops the call. There are three fallbacks: the
@@ -114,9 +114,11 @@ nothing more is allowed, but for the three cases under *HIDE AND PROTECT*.
 	in a grant can be read likewise.
 
 *Output is the tool's own.*
-	It is passed on unchanged, escape sequences too, and can imitate tooljail's
-	lines. Programs should read the result. tooljail's own messages escape every
-	control character.
+	It can imitate tooljail's lines, so programs should read the result. tooljail's own
+	messages escape every control character. On a terminal, which is taken to speak
+	UTF-8, the tool's escape sequences pass by an allowlist; see *tooljail*(1). A file
+	or a pipe gets them all, and whatever prints that, as *tee* does, lets them set the
+	clipboard or draw over tooljail's lines.
 
 *A question is safe from the tool, not from what the tool is piped to.*
 	It is drawn once the tool's output is held, the terminal is reset, and no
@@ -212,8 +214,6 @@ one that git sends to any host, no new host may be named.
 What is left:
 
 - A tool can point a remote at a host of its choosing, and your next push goes there.
-  It can also remove a remote, and git then takes that name for a path, where the tool
-  may have made a repository with hooks.
   Look at the remotes and branches in *.git/config* first. A refspec that the tool sets
   can make a push forced, and git fetches from a promisor remote unasked.
 - While git on the host changes the configuration, its *config.lock* holds the

@@ -181,6 +181,21 @@ A policy with *extends: none* inherits none of this.
 *A flow with --socket needs its service at each start.*
 	It asks where tools can write. Start the service first, and restart one of 0.1.0.
 
+# THE NETWORK AND THE TERMINAL
+
+*Every plain HTTP request is checked, not only a connection's first.*
+	A later one for another host is refused: connect to that host itself. So is a request
+	with two lengths, or a stream that follows a request without *Upgrade*. For such a
+	client, allow the server's address, and have no name in *deny* or *ask*.
+
+*A recording has markers in place of credentials.*
+	A replayed tool gets a marker for a cookie or a header's token. If it needs the value,
+	write that into the file. To see what the tool sent, ask the server's log.
+
+*A terminal gets only the listed escape sequences, and is put back after the call.*
+	So a tool cannot copy to the clipboard, show an image or leave a color set. For the
+	output unchanged, add *| cat*. To copy, pipe it to *wl-copy* or the like.
+
 # TRACING
 
 *The tool is traced, so that signals fail no watched call.*

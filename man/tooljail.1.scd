@@ -243,6 +243,18 @@ SIGQUIT, SIGUSR1 and SIGUSR2 go to the tool's process group. SIGTSTP suspends th
 tool with tooljail. A signal that the caller ignores stays ignored. If tooljail
 is killed, so is the jail.
 
+# OUTPUT ON A TERMINAL
+
+A file, a pipe and the result get the tool's bytes unchanged. A terminal gets its text,
+and the escape sequences that draw, set colors, titles and input modes, or ask for the
+terminal's state. The rest is left out, with a notice: the clipboard, passthrough for
+tmux and screen, images, the default colors, the window, the printer, and whatever is
+unknown or unfinished. A C1 control shows as U+FFFD.
+
+When the output ends, what could hide later text is undone: attributes, character sets,
+the palette, margins and the alternate screen. If the tool may have erased a violation
+that was printed during the call, or scrolled it away, all are listed again at the end.
+
 # QUESTIONS
 
 What a policy asks about is put to the terminal, if stderr is one and tooljail

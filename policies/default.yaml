@@ -515,6 +515,13 @@ inherit:
     - {path: ~/.local/share/uv/tools/*/uv-receipt.toml}
     - {path: ~/.sdkman/candidates/maven/*/conf/settings.xml, format: xml, drop: [servers]}
     - {path: ~/.rbenv/vars}
+    - {path: /opt/*/etc/npmrc}
+    - {path: /opt/*/pip.conf}
+    - {path: /opt/*/.condarc}
+    - {path: /opt/*/conda-meta/history}
+    - {path: /opt/*/conda-meta/state, format: json, drop: [env_vars]}
+    - {path: /opt/*/envs/*/conda-meta/state, format: json, drop: [env_vars]}
+    - {path: /opt/*/conf/settings.xml, format: xml, drop: [servers]}
     - {path: ~/.conda/envs/*/conda-meta/state, format: json, drop: [env_vars]}
     - {path: ~/.conda/envs/*/conda-meta/history}
     - {path: ~/.conda/envs/*/etc/conda/activate.d/env_vars.sh}

@@ -24,6 +24,7 @@ units = {
   'claim': gateway,
   'confine': gateway,
   'dns': gateway,
+  'escapes': call,
   'http': gateway_http,
   'network': policy,
   'learn': learn,
@@ -34,6 +35,7 @@ units = {
   'policy_document': policy,
   'policy_quantity': policy,
   'scope': call,
+  'screen': gateway,
   'settings': plan,
   'stage': stage,
 }

@@ -343,7 +343,8 @@ static void start_network(struct supervisor *supervisor, const int *sockets)
                                                .owner = supervisor};
     questions_start(&supervisor->questions, &supervisor->loop);
     egress_start(supervisor->egress, &supervisor->loop, sockets,
-                 &(struct egress_hooks){on_refused, on_connection, on_question, fail, supervisor});
+                 &(struct egress_hooks){on_refused, on_connection, on_question, fail, supervisor,
+                                        &supervisor->result->notices});
 }
 
 void supervisor_run(struct supervisor *supervisor, const int *sockets)
@@ -404,6 +405,14 @@ bool supervisor_is_impatient(void *owner)
     return supervisor->hurried || supervisor->decided;
 }
 
+static void take_display(struct result *result, const struct display *display)
+{
+    display_report(display, &result->notices);
+    result->line_start = display_line_start(display);
+    if (display_may_have_lost_lines(display))
+        result->shown = 0;
+}
+
 void supervisor_conclude(struct supervisor *supervisor, const struct error *trouble)
 {
     struct result *result = supervisor->result;
@@ -413,6 +422,7 @@ void supervisor_conclude(struct supervisor *supervisor, const struct error *trou
     bool violated = result->violations.count > 0;
     if (trouble)
         fail(supervisor, trouble);
+    take_display(result, &supervisor->streams.display);
     if (supervisor->streams.abandoned)
         decide(supervisor, OUTCOME_CANCELED);
     if (!supervisor->tool_ended && result->outcome != OUTCOME_EXEC_FAILED)

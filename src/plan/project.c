@@ -153,6 +153,20 @@ static void guard_trigger(struct planner *planner, struct search *search, const 
     }
 }
 
+/* The name of a helper is none, though a copy lacks it. */
+static bool holds_credential(struct arena *arena, const struct git_config *config)
+{
+    struct git_config rest = {.tail = config->tail};
+    for (const struct git_item *item = config->items; item < config->items + config->count; item++) {
+        bool names_helper = !item->subsection && strcasecmp(item->section, "credential") == 0 &&
+                            (!item->name || (git_item_is(item, "credential.helper") && item->value &&
+                                             !strchr(item->value, ' ')));
+        if (!names_helper)
+            LIST_ADD(arena, &rest, *item);
+    }
+    return git_filter(arena, &rest, NULL).lost_credential;
+}
+
 /* Any repository's configuration is covered if it holds a credential, as only a cover can show a copy. */
 static void guard_credentials(struct planner *planner, struct search *search,
                               const struct git_trigger *trigger)
@@ -160,8 +174,7 @@ static void guard_credentials(struct planner *planner, struct search *search,
     struct plan *plan = planner->plan;
     const char *text = git_read_text(&planner->host, trigger->path);
     struct git_config config;
-    if (!text || !git_config_parse(&config, &plan->arena, text) ||
-        !git_filter(&plan->arena, &config, NULL).lost_credential)
+    if (!text || !git_config_parse(&config, &plan->arena, text) || !holds_credential(&plan->arena, &config))
         return;
     char parent[PATH_MAX];
     rules_add(plan, search,

@@ -186,6 +186,10 @@ static void plan_matching_files(struct planner *planner, const struct settings_f
 void settings_plan(struct planner *planner)
 {
     struct arena *arena = &planner->plan->arena;
+    /* What the policy grants by name may be a toolchain too. */
+    const struct entry_list *grants = &planner->request->policy->filesystem.read;
+    for (size_t i = 0; i < grants->count; i++)
+        LIST_ADD(arena, &planner->prefixes, host_locate(&planner->host, grants->items[i].text).path);
     PATH_SORT(planner->prefixes);
     for (size_t i = 0; i < planner->settings.count; i++) {
         const struct settings_file *row = &planner->settings.items[i];

@@ -164,3 +164,9 @@ def test_git_holds_a_file_that_it_checks_out_with_other_line_ends(jail):
 def test_a_copy_of_filtered_settings_is_said(jail):
     put(jail.work / "web/.npmrc", "_authToken=HUSH\n")
     assert "without its credentials" in said(jail.sh("cp -a web backup"), "not_visible")[0]
+
+
+def test_a_granted_toolchain_loses_its_credentials(jail):
+    file = put(jail.outside / "node/etc/npmrc", "fund=false\n_authToken=HUSH\n")
+    assert silent(jail.run("cat", file, options=["--read", jail.outside / "node"])) == "fund=false\n"
+    assert "HUSH" in jail.run("cat", file, options=["--read", file]).clean()

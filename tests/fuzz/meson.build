@@ -2,7 +2,8 @@
 document_calls = ['access', 'fcntl64', 'open64', 'stat64']
 harnesses = {
   'claim': [gateway, [], []],
-  'dns': [gateway, ['reporter_refused'], []],
+  'dns': [gateway, ['reporter_no_record', 'reporter_refused'], []],
+  'escapes': [call, [], []],
   'git_config': [plan, [], []],
   'git_index': [audit, [], []],
   'har': [gateway_http, [], []],
@@ -13,6 +14,7 @@ harnesses = {
   'quantity': [policy, [], []],
   'record': [stage, ['openat64'], []],
   'rpc': [service, ['archive_find', 'changes_ask', 'fd_open', 'peer_send', 'queue_submit'], []],
+  'screen': [gateway_http, [], []],
   'suite': [suite, document_calls, ['documents.c']],
 }
 fuzz_shared = static_library('fuzz', 'fuzz.c', dependencies: base)
