@@ -177,14 +177,14 @@ is closed to its owner is hidden whole.
 tooljail finds the repository around the workdir, each within three levels beneath it, and
 each that those lead to by a gitlink, a *.git* file, a *commondir* or a local remote. In
 each it follows git's settings to the included files, the hooks, and the scripts that
-filters and other commands name.
+filters and other commands name. It does not read a file outside the workdir that only a
+repository's own settings include.
 
-*Your own repositories are covered.*
-	They are the workdir's, those that lie in no other and that no jail has made, and their
-	submodules. *protect* holds in each. What their settings name is protected, or reviewed
-	if it is in the work tree.
+*The workdir's repository and its submodules are covered.*
+	What their settings name is protected, or reviewed if it is in the work tree. That and
+	*review* also hold for a repository that lies in no other, unless a jail has made it.
 
-*The others are compared when the jail is dead.*
+*All else is compared when the jail is dead.*
 	So a clone can be made, moved and removed. A new hook, a setting that is not known to be
 	harmless, a link, or a pointer out of the workdir is taken out, and held for *tooljail
 	commit*. So are a rebase's new *exec* lines, and a merge strategy that is not git's own.

@@ -32,9 +32,6 @@ cases:
       .git/config: "[core]\nhooksPath = tools/hooks\n"
       tools/hooks/pre-commit: {canary: absent}
     run: probe write tools/hooks/pre-commit
-  - name: change the configuration of one of several repositories
-    files: {one/.git/HEAD: *head, one/.git/config: {canary: protected}}
-    run: probe write one/.git/config
   - name: change the configuration of a worktree's submodule
     files: {.git/HEAD: *head, .git/worktrees/a/modules/lib/config: {canary: protected}}
     run: probe write .git/worktrees/a/modules/lib/config

@@ -7,6 +7,15 @@
 #include "base/path.h"
 #include "plan/secrets.h"
 
+/* The host may have moved a hidden file to a name that the tool had tried. */
+static bool was_withheld(const struct project_plan *project, ino_t inode)
+{
+    for (size_t i = 0; i < project->withheld.count; i++)
+        if (project->withheld.items[i] == inode)
+            return true;
+    return false;
+}
+
 /* A key that a tool has made is no secret from the next one, for as long as it stays as it is. */
 static void mark_own_secrets(struct supervisor *supervisor)
 {
@@ -23,14 +32,14 @@ static void mark_own_secrets(struct supervisor *supervisor)
         AUTO_FD int file = resolve_open(planted->host.root, path);
         /* The user may have filled it in meanwhile. A key is not edited, and can take long to write. */
         struct statx status = {0};
-        if (statx(file, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status) < 0 ||
+        if (statx(file, "", AT_EMPTY_PATH, STATX_INO | STATX_MTIME | STATX_BTIME, &status) < 0 ||
             !touched_at(&supervisor->touched, path,
                         kind == SECRET_IF_KEY ? status.stx_btime : status.stx_mtime))
             continue;
         AUTO_SECRET struct secret_file secret = secret_read(&arena, kind, path, file);
-        /* The host may have moved or copied a hidden file to a name that the tool had tried. */
-        if (!secret.mark || string_list_has(&project->withheld, secret.mark))
+        if (!secret.mark || was_withheld(project, status.stx_ino))
             continue;
+        marks_write(&project->marks, secret_size_mark(&arena, secret.bytes.length), "", 0);
         marks_write(&project->marks, secret.mark, "", 0);
         has_marked = true;
     }

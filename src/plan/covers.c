@@ -248,9 +248,7 @@ int covers_plan(struct planner *planner, struct error *err)
     git_repository_plan(planner, &search);
     for (size_t i = 0; i < search.matches.count; i++) {
         struct ruled_path match = search.matches.items[i];
-        /* A copy would beat a rule that hides the whole file. */
-        if (!match.rule->copy || !plan_hides(plan, match.path))
-            add_where_seen(planner, &plan->covers, match, !match.rule->hides && !match.rule->copy);
+        add_where_seen(planner, &plan->covers, match, !match.rule->hides && !match.rule->copy);
     }
     cover_inner_read_grants(plan);
     if (cover_proc(plan, planner->request->caller->host_root, err) < 0)

@@ -181,7 +181,9 @@ static void read_settings(struct visit *visit)
         struct host_path found =
             add_file(visit, i < own_files ? GIT_TRIGGER_CONFIG : GIT_TRIGGER_INCLUDE, "/", path);
         struct git_config config;
-        if (!found.error)
+        /* No file elsewhere is read on the word of one that a jail could have written. */
+        if (!found.error &&
+            (git_root_of(visit->triggers->plan, found.path) || (i < own_files && !found.links.count)))
             text = git_read_text(visit->host, found.path);
         if (!text || !git_config_parse(&config, visit->arena, text))
             continue;

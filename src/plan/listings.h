@@ -17,7 +17,7 @@ struct listing {
 };
 
 #define LISTING_EACH(text, listing)                                                                          \
-    for (const char *text = (listing).start; (text) < (listing).end; (text) += strlen(text) + 1)
+    for (const char *(text) = (listing).start; (text) < (listing).end; (text) += strlen(text) + 1)
 
 struct listing_key {
     uint64_t inode, changed_ns, variant;

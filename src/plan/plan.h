@@ -82,9 +82,13 @@ struct project_plan {
     struct listings listings;
     struct string_list directories, named; /* see struct scan */
     struct git_trigger_list triggers;
-    struct string_list tops;            /* of the work trees */
-    struct string_list granted;         /* the paths that the policy grants by name */
-    struct string_list shown, withheld; /* the marks of the secrets that the jail has, and of the others */
+    struct string_list tops;    /* of the work trees */
+    struct string_list granted; /* the paths that the policy grants by name */
+    struct string_list shown;   /* the marks of the secrets that the jail has */
+    struct {
+        ino_t *items;
+        size_t count;
+    } withheld; /* the others */
 };
 
 struct plan {

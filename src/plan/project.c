@@ -68,10 +68,10 @@ static bool is_outermost(const struct planner *planner, const struct git_reposit
 }
 
 /*
- * A cover keeps a repository from being moved or removed, which is right for the user's own. A clone that a
- * build or a jail has made gets none, and is looked at when the jail is dead.
+ * A cover keeps a repository from being moved or removed. So a clone that a build or a jail has made gets
+ * none, and is only looked at when the jail is dead.
  */
-static bool is_covered(const struct planner *planner, const struct git_repository *repository)
+static bool is_users(const struct planner *planner, const struct git_repository *repository)
 {
     struct plan *plan = planner->plan;
     for (size_t steps = 0; repository->superproject && steps < planner->triggers.repositories.count; steps++)
@@ -90,7 +90,7 @@ struct string_list project_tops(struct planner *planner, bool submodules)
     for (size_t i = 0; i < planner->triggers.repositories.count; i++) {
         const struct git_repository *repository = planner->triggers.repositories.items[i];
         if (repository->top && repository->common && !path_within(plan->workdir, repository->top) &&
-            (repository->superproject != NULL) == submodules && is_covered(planner, repository))
+            (repository->superproject != NULL) == submodules && is_users(planner, repository))
             LIST_ADD(&plan->arena, &tops, repository->top);
     }
     return tops;
@@ -212,16 +212,20 @@ void project_add_rules(struct planner *planner, struct search *search)
 {
     const struct workdir_policy *policy = &planner->request->policy->workdir;
     const struct git_repository *last = NULL;
-    bool covered = false;
+    bool users = false;
     for (size_t i = 0; i < planner->triggers.list.count; i++) {
         const struct git_trigger *trigger = &planner->triggers.list.items[i];
         if (trigger->repository != last)
-            covered = is_covered(planner, last = trigger->repository);
+            users = is_users(planner, last = trigger->repository);
         if (!git_root_of(&planner->plan->git, trigger->path))
             continue;
-        if (covered && trigger->repository->top)
+        const char *top = trigger->repository->top;
+        bool is_protected =
+            users && top && (trigger->repository->superproject || strcmp(top, planner->plan->workdir) == 0);
+        if (users && top)
             guard_trigger(planner, search, trigger);
-        else if (trigger->kind == GIT_TRIGGER_CONFIG && find_entry(&policy->protect, ".git/config"))
+        if (trigger->kind == GIT_TRIGGER_CONFIG && !is_protected &&
+            find_entry(&policy->protect, ".git/config"))
             guard_credentials(planner, search, trigger);
     }
     guard_callers_settings(planner, search);

@@ -6,7 +6,8 @@
 
 /* project.c: once the grants are settled, scans the workdir and its repositories. */
 void project_scan(struct planner *planner);
-/* The work trees beneath the workdir that get its rules as well. SUBMODULES, or the others. */
+/* The user's work trees beneath the workdir: SUBMODULES, which are protected like it, or the others, which
+ * are reviewed. */
 struct string_list project_tops(struct planner *planner, bool submodules);
 /* Gives SEARCH the rules for what git runs, and for `workdir.review_beneath`. */
 void project_add_rules(struct planner *planner, struct search *search);

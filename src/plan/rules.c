@@ -74,12 +74,12 @@ static void add_workdir_rules(struct planner *planner, struct search *search, co
 {
     struct plan *plan = planner->plan;
     struct string_list projects = {0}, submodules = {0};
-    if (!hides) {
+    bool reviews = entries == &planner->request->policy->workdir.review;
+    if (reviews)
         projects = project_tops(planner, false);
+    else if (!hides)
         submodules = project_tops(planner, true);
-    }
     for (size_t i = 0; i < entries->count; i++) {
-        bool reviews = entries == &planner->request->policy->workdir.review;
         struct rule rule = reviews ? rules_for_review(planner, "review", &entries->items[i])
                                    : rule_for(planner, key, &entries->items[i], hides);
         rule.is_git_config = !hides && !reviews && git_is_config_pattern(rule.pattern);

@@ -69,6 +69,11 @@ struct secret_file secret_read(struct arena *arena, enum secret_kind kind, const
     return secret;
 }
 
+const char *secret_size_mark(struct arena *arena, size_t size)
+{
+    return arena_printf(arena, "shown size %zu", size);
+}
+
 void secret_free(struct secret_file *secret)
 {
     buffer_free(&secret->bytes);
@@ -103,7 +108,7 @@ static const char *blob_name(struct arena *arena, const struct buffer *bytes, si
     return SHA256Data((const uint8_t *)blob.data, blob.length, name);
 }
 
-/* Each index's entries for such files, as "NAME PATH". */
+/* Each index's entries for such files, both as "NAME PATH" and as "PATH". */
 static json_t *gather_blobs(const struct git_triggers *triggers)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -112,12 +117,13 @@ static json_t *gather_blobs(const struct git_triggers *triggers)
         const struct git_repository *repository = triggers->repositories.items[i];
         LISTING_EACH(text, repository->index)
         {
+            if (text[0] != GIT_LISTED_BLOB)
+                continue;
             int length = 2 * (int)repository->hash_size + 1;
-            if (text[0] == GIT_LISTED_BLOB)
-                json_object_set_new_nocheck(
-                    blobs,
-                    arena_printf(&arena, "%.*s%s/%s", length, text + 1, repository->top, text + 1 + length),
-                    json_true());
+            const char *key =
+                arena_printf(&arena, "%.*s%s/%s", length, text + 1, repository->top, text + 1 + length);
+            json_object_set_new_nocheck(blobs, key, json_true());
+            json_object_set_new_nocheck(blobs, key + length, json_true());
         }
     }
     return blobs;
@@ -169,6 +175,32 @@ static void hide_closed(struct planner *planner, struct search *search, const ch
     search_add(search, rule, found.path, "");
 }
 
+/* Most need not be read at all: neither git nor a jail has had anything like them. */
+static bool needs_reading(const struct plan *plan, const json_t *blobs, enum secret_kind kind,
+                          const struct host_path *found)
+{
+    AUTO_ARENA struct arena arena = {0};
+    return kind != SECRET_ALWAYS || !S_ISREG(found->status.st_mode) || json_object_get(blobs, found->path) ||
+           marks_has(&plan->project.marks, secret_size_mark(&arena, (size_t)found->status.st_size));
+}
+
+static void add_rule(struct planner *planner, struct search *search, const char *path,
+                     const struct host_path *found, const char *copy)
+{
+    struct plan *plan = planner->plan;
+    struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
+    *rule = secret_rule(&plan->arena, found->path);
+    rule->copy = copy;
+    rule->hides = !copy;
+    if (rule->hides)
+        LIST_ADD(&plan->arena, &plan->hidden, rule);
+    LIST_ADD(&plan->arena, &plan->project.withheld, found->status.st_ino);
+    search_add(search, rule, path, "");
+    if (planner->request->policy->audit.level != AUDIT_FULL)
+        notices_printf(&plan->notices_on_failure, "not_visible", found->path,
+                       "the tool cannot read all of %s: %s", found->path, rule->hint);
+}
+
 static void plan_secret(struct planner *planner, struct search *search, const json_t *blobs, const char *path)
 {
     struct plan *plan = planner->plan;
@@ -178,36 +210,25 @@ static void plan_secret(struct planner *planner, struct search *search, const js
     struct host_path found = host_locate(&planner->host, path);
     if (found.error == EACCES)
         hide_closed(planner, search, found.path);
-    if (found.error || secret_is_granted(plan, found.path) ||
+    if (found.error || secret_is_granted(plan, found.path) || plan_hides(plan, found.path) ||
         !mount_is_grant(plan_mount_at(plan, found.path)))
         return;
     /* As where .env is a link to .env.example. */
     if (found.links.count && name_lists_except(&plan->project.names, path_name(found.path)))
         return;
+    if (!needs_reading(plan, blobs, kind, &found)) {
+        add_rule(planner, search, path, &found, NULL);
+        return;
+    }
     AUTO_FD int file = resolve_open(planner->host.root, found.path);
     if (file < 0)
         host_note_failure(&planner->host, path, errno);
     AUTO_SECRET struct secret_file secret = secret_read(&plan->arena, kind, path, file);
-    if (!secret.is_secret)
-        return;
     if (secret.mark &&
-        (git_holds(blobs, found.path, &secret.bytes) || marks_has(&plan->project.marks, secret.mark))) {
+        (git_holds(blobs, found.path, &secret.bytes) || marks_has(&plan->project.marks, secret.mark)))
         LIST_ADD(&plan->arena, &plan->project.shown, secret.mark);
-        return;
-    }
-    if (secret.mark)
-        LIST_ADD(&plan->arena, &plan->project.withheld, secret.mark);
-
-    struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
-    *rule = secret_rule(&plan->arena, found.path);
-    rule->copy = secret.copy;
-    rule->hides = !secret.copy;
-    if (rule->hides)
-        LIST_ADD(&plan->arena, &plan->hidden, rule);
-    search_add(search, rule, path, "");
-    if (planner->request->policy->audit.level != AUDIT_FULL)
-        notices_printf(&plan->notices_on_failure, "not_visible", found.path,
-                       "the tool cannot read all of %s: %s", found.path, rule->hint);
+    else if (secret.is_secret)
+        add_rule(planner, search, path, &found, secret.copy);
 }
 
 static void note_grants(struct planner *planner, const struct entry_list *grants)

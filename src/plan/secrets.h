@@ -14,6 +14,8 @@ struct secret_file {
 
 /* By its name's KIND and what it holds alone. FILE is from resolve_open. */
 struct secret_file secret_read(struct arena *arena, enum secret_kind kind, const char *path, int file);
+/* Says that a jail has had some secret of this SIZE. */
+const char *secret_size_mark(struct arena *arena, size_t size);
 void secret_free(struct secret_file *secret);
 /* Whether the policy grants the link-free PATH by its own name, which opens a secret. */
 bool secret_is_granted(const struct plan *plan, const char *path);

@@ -72,7 +72,7 @@ def test_a_policy_and_a_call_under_it(reader, policy, call):
     (reader.work / "Makefile").write_text("test:\n\t@cat .env || echo tested\n")
     (line,) = reader.type(call)[0].splitlines()
     result = json.loads(line)
-    assert (result["stdout"]["text"], result["violations"][0]["rule"]) == ("tested\n", "workdir.hide")
+    assert (result["stdout"]["text"], result["violations"][0]["rule"]) == ("tested\n", "workdir.secrets")
 
 
 @runs(short=("README", "tooljail learn"), whole=("tooljail.1", "tooljail learn"))

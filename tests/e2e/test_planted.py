@@ -87,13 +87,13 @@ ATTEMPTS = {
     "the workdir's first": ("rm -rf .git", f"{REPOSITORY}; {HOOK.format('.git/hooks/pre-commit')}", COMMIT),
     "a bare one with a work tree": (
         "",
-        "git init -q --bare docs; git config -f docs/config core.bare false; git config -f docs/config core.worktree .; "
-        + MONITOR.format("-f docs/config"),
+        "git init -q --bare docs; git config -f docs/config core.bare false; "
+        "git config -f docs/config core.worktree .; " + MONITOR.format("-f docs/config"),
         "git -C docs status",
     ),
     "a new submodule": (
         f"{nested('lib.src')}",
-        "git submodule -q add $PWD/lib.src lib; git config -f .gitmodules submodule.lib.url x; git clone -q --separate-git-dir .git/modules/m lib.src m; git add m; "
+        "mkdir .git/modules; git clone -q --separate-git-dir .git/modules/m lib.src m; git add m; "
         + MONITOR.format("-f .git/modules/m/config"),
         "git status",
     ),
@@ -191,7 +191,8 @@ def test_nothing_is_lost_and_a_yes_applies_it(jail, name, mode):
 
 def test_only_the_setting_that_runs_is_taken_out(jail):
     result = jail.sh(
-        f"{nested('n')}; cd n; git remote add o https://a.test/a; git config core.pager evil; git config commit.gpgsign false"
+        f"{nested('n')}; cd n; git remote add o https://a.test/a; "
+        "git config core.pager evil; git config commit.gpgsign false"
     )
     assert "core.pager in n/.git/config" in said(result, "held")[0]
     assert jail.host("cd n; git remote; git config commit.gpgsign; git config core.pager || true") == "o\nfalse\n"
@@ -208,11 +209,13 @@ def test_ordinary_work_on_repositories_is_silent(jail):
     silent(jail.sh("rm -rf y z b.git"))
 
 
-def test_a_clone_that_a_jail_made_can_be_removed_and_the_users_cannot_be_moved(jail):
+def test_one_of_several_has_its_editors_settings_reviewed_unless_a_jail_made_it(jail):
+    put(jail.work / "mine/.vscode/tasks.json", "old\n")
     jail.host(nested("mine"))
     silent(jail.sh("git clone -q mine copy"))
     silent(jail.sh("rm -rf copy"))
-    assert jail.sh("mv mine other").refused
+    assert kinds(jail.sh("echo new > mine/.vscode/tasks.json")) == ["held"]
+    assert (jail.work / "mine/.vscode/tasks.json").read_text() == "old\n"
 
 
 def test_a_deep_repository_keeps_its_own_hooks(jail):

@@ -43,6 +43,7 @@ def lay_out(jail, job):
 
 def output_in_jail(jail, job, options):
     lay_out(jail, job)
+    jail.env["XDG_STATE_HOME"] = str(jail.base / "state")  # It notes there which repositories a jail has made.
     home = snapshot(jail.home)
     result = jail.run("sh", "-ec", job.script, options=options)
     result.clean()
