@@ -19,24 +19,29 @@ default policy, but no seccomp, Landlock, limits or log.
 :] *bwrap*
 :] *Ratio*
 |  tooljail run
-:  14.7 ms
-:  18.5 ms
-:  0.80
+:  9.2 ms
+:  12.2 ms
+:  0.75
 |  as root
-:  15.9 ms
-:  18.6 ms
-:  0.85
+:  10.0 ms
+:  12.4 ms
+:  0.80
 |  the service, after 20 ms idle
-:  12.9 ms
-:  18.2 ms
-:  0.71
+:  8.8 ms
+:  13.0 ms
+:  0.68
 
-With only */usr*, bubblewrap takes 5.2 ms. Each toolchain, cache and settings file that
+With only */usr*, bubblewrap takes 3.6 ms. Each toolchain, cache and settings file that
 the host has takes a mount. A call that inspects HTTP starts in 33 ms.
 
 The service has the supervisor, the namespaces and the allowlist ready. What is left
 depends on the call, or on the host as it then is. Four at a time, it runs 1.04 as many
 calls a second as *tooljail run*, and 0.96 with keys, for which it syncs twice a call.
+
+The look for secrets and repositories takes a *stat*(2) for each directory of the top three
+levels, and again at the end if the tool has written. In a repository of 200,000 files, with
+2,100 such directories, that adds 3 ms to a call, or 6 ms to one that writes. The first call
+there lists them all and reads git's index, in 150 ms, and keeps that in the state directory.
 
 # AUDIT LEVELS
 
@@ -47,17 +52,17 @@ Time over bubblewrap's:
 :] *grep -r*
 :] *git*
 |  full
-:  1.80
-:  3.03
-:  2.35
+:  2.08
+:  3.08
+:  2.62
 |  writes
-:  1.07
-:  1.14
-:  1.84
+:  1.10
+:  1.15
+:  2.13
 |  off
-:  1.06
-:  1.14
-:  1.65
+:  1.09
+:  1.17
+:  2.11
 
 The jobs compile 31 C files; search the 9,200 entries of */usr/include*; and init,
 add, commit and clone 200 files. All three do little but open files. The walls are

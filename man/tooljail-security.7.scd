@@ -154,7 +154,8 @@ gets past it. Neither lets a write out of a staged workdir.
 *The host replaces, moves or makes a covered file.*
 	A watch on its directory has the name covered again at once, or ends the call. Until then
 	the observer refuses it, but sees reads only at the *full* level. Where the user has no
-	*inotify*(7) watch left, the directory is looked at every 20 ms. New secrets are watched
+	*inotify*(7) watch left, the directory is looked at every 20 ms; so it is in a call's first
+	second, unless a file is hidden and reads are not seen. New secrets are watched
 	for in the first 1000 directories. The draft from which a program saves, under a
 	name of its own choosing, is not covered.
 

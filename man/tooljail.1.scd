@@ -552,9 +552,9 @@ also needs Landlock. *tooljail doctor* says what is missing.
 # FILES
 
 *$XDG_STATE_HOME/tooljail*, by default *~/.local/state/tooljail*
-	Staged changes and their snapshots, what calls left, in *left*, and the service's record, *calls.db*, an
-	SQLite database, with *calls.key* and *reruns*. It is hidden from every jail. Where a write grant would let
-	the tool make it, tooljail makes it first.
+	Staged changes and their snapshots, what calls left, in *left*; what they remember of a
+	workdir, in *marks*; and the service's record, *calls.db*, an SQLite database, with *calls.key*
+	and *reruns*. It is hidden from every jail. Where a write grant would let the tool make it, tooljail makes it first.
 
 _PREFIX_/libexec/tooljail/tooljail-gateway
 	The network helper. One beside *tooljail* is taken first.

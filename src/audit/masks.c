@@ -17,7 +17,8 @@
 
 enum {
     MOST_SCANNED = 1000, /* directories to watch for new secrets; the user's editor needs watches too */
-    UNWATCHED_MS = 20,   /* how often to look at a directory that could get no watch */
+    UNWATCHED_MS = 20,   /* how often to look at a directory that has no watch */
+    SHORT_CALL_MS = 1000,
 };
 
 struct directory {
@@ -202,21 +203,47 @@ static bool take_events(struct watcher *watcher)
     return is_whole;
 }
 
-static void *watch_directories(void *argument)
+static void look_at_unwatched(struct watcher *watcher, bool at_all)
 {
-    struct watcher watcher = {.masks = argument, .events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
-    choose_directories(&watcher);
-    add_watches(&watcher);
-    struct pollfd fds[] = {{watcher.masks->stop, POLLIN, 0}, {watcher.events, POLLIN, 0}};
+    for (size_t i = 0; i < watcher->directories.count; i++)
+        if (at_all || watcher->directories.items[i].watch < 0)
+            look_again(watcher, &watcher->directories.items[i]);
+}
+
+/* To end an inotify(7) instance takes the kernel about 8 ms, which a short call is spared. False if it has
+ * ended. */
+static bool outlast_short_call(struct watcher *watcher)
+{
+    struct pollfd stop = {watcher->masks->stop, POLLIN, 0};
+    for (int waited = 0; waited < SHORT_CALL_MS && !watcher->masks->is_urgent; waited += UNWATCHED_MS) {
+        look_at_unwatched(watcher, true);
+        if (poll(&stop, 1, UNWATCHED_MS) > 0)
+            return false;
+    }
+    return true;
+}
+
+static void follow_events(struct watcher *watcher)
+{
+    struct pollfd fds[] = {{watcher->masks->stop, POLLIN, 0}, {watcher->events, POLLIN, 0}};
     for (uint64_t due_us = 0; !fds[0].revents;) {
-        poll(fds, COUNT(fds), watcher.has_unwatched ? UNWATCHED_MS : -1);
-        bool has_lost = fds[1].revents && !take_events(&watcher);
-        if (!has_lost && (!watcher.has_unwatched || clock_now_us() < due_us))
+        poll(fds, COUNT(fds), watcher->has_unwatched ? UNWATCHED_MS : -1);
+        bool has_lost = fds[1].revents && !take_events(watcher);
+        if (!has_lost && (!watcher->has_unwatched || clock_now_us() < due_us))
             continue;
         due_us = clock_now_us() + UNWATCHED_MS * UINT64_C(1000);
-        for (size_t i = 0; i < watcher.directories.count; i++)
-            if (has_lost || watcher.directories.items[i].watch < 0)
-                look_again(&watcher, &watcher.directories.items[i]);
+        look_at_unwatched(watcher, has_lost);
+    }
+}
+
+static void *watch_directories(void *argument)
+{
+    struct watcher watcher = {.masks = argument, .events = -1};
+    choose_directories(&watcher);
+    if (outlast_short_call(&watcher)) {
+        watcher.events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        add_watches(&watcher);
+        follow_events(&watcher);
     }
     fd_close(&watcher.events);
     arena_free(&watcher.arena);

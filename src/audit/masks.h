@@ -14,6 +14,7 @@ struct masks {
     const struct classifier *files;
     const struct jail *jail;
     struct touched *touched;
+    bool is_urgent; /* there is a file to hide, and the observer sees no reads */
 
     pthread_mutex_t lock;
     json_t *secrets; /* as keys: those that the host has made during the call */

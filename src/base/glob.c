@@ -80,6 +80,11 @@ static bool match(const char *pattern, const char *path, bool or_beneath)
 
 bool glob_match(const char *pattern, const char *path)
 {
+    /* Patterns that share a long start mostly differ from a path in their last character. */
+    const char *last = strchr(pattern, '\0') - (*pattern != '\0'),
+               *end = strchr(path, '\0') - (*path != '\0');
+    if (*last != *end && !strchr("*?]\\/", *last) && *end != '/')
+        return false;
     return match(pattern, path, false);
 }
 

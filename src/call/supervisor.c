@@ -282,11 +282,11 @@ static void on_late_masks(void *owner)
         fail(supervisor, &err);
 }
 
-/* To end a watch takes the kernel milliseconds, which a short call is spared while the observer stands in. */
+/* The shortest calls are spared the thread, while the observer stands in. */
 static void start_masks(struct supervisor *supervisor)
 {
     enum {
-        DELAY_US = 50 * 1000
+        DELAY_US = 20 * 1000
     };
     supervisor->touched = (struct touched){.files = &supervisor->classifier,
                                            .enters_repository = planted_note_repository,
@@ -296,7 +296,9 @@ static void start_masks(struct supervisor *supervisor)
     supervisor->links =
         (struct hard_links){.files = &supervisor->classifier, .notices = &supervisor->result->notices};
     watch(supervisor, &supervisor->late_masks, -1, on_late_masks);
-    if (supervisor->site->jail.level < WATCH_READS && masks_have_hidden_file(&supervisor->plan))
+    supervisor->masks.is_urgent =
+        supervisor->site->jail.level < WATCH_READS && masks_have_hidden_file(&supervisor->plan);
+    if (supervisor->masks.is_urgent)
         on_late_masks(supervisor);
     else
         supervisor->late_masks.deadline_us = clock_now_us() + DELAY_US;

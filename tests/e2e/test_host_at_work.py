@@ -44,7 +44,7 @@ def meanwhile(jail, host, tool, options, covered=None, first=""):
         ("echo HUSH > absent", "absent"),
         ("sed -i.bak s/A/B/ .env", ".env"),
         ("cp .env .env.bak", ".env.bak"),
-        ("sleep 0.1; echo HUSH > api/.env", "api/.env"),
+        ("echo HUSH > api/.env", "api/.env"),
         ("echo HUSH PRIVATE KEY----- > a.pem", "a.pem"),
         ("sed -i.bak s/A/B/ .npmrc", ".npmrc"),
     ],
@@ -66,6 +66,13 @@ def test_a_mask_holds_whatever_way_the_host_saves(jail, host, name, level):
 def test_what_the_host_fills_in_does_not_become_the_tools(jail, first):
     meanwhile(jail, "sleep 1.2; echo A=HUSH > .env", "true", [], first=first)
     assert "HUSH" not in jail.run("cat", ".env").out
+
+
+@pytest.mark.parametrize("pause", [0, 1.2])
+def test_the_mask_is_a_mount_again_in_short_calls_and_long(jail, pause):
+    put(jail.work / ".env", "A=HUSH\n")
+    result = meanwhile(jail, f"sleep {pause}; sed -i.bak s/A/B/ .env", "stat -c %a.%s .env", [], covered=".env")
+    assert result.out == "0.0\n"
 
 
 def test_with_no_rule_the_tool_reads_what_the_host_saves(jail):

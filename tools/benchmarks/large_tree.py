@@ -12,7 +12,7 @@ from .sampling import interleave, milliseconds, program, verdict
 TARGET_MS = 10
 # The directories at each level, and the files in each of the last.
 SHAPES = {"small": ((2,), 10), "wide": ((100, 20), 100), "deep": ((10, 10, 10, 20), 10)}
-COMMANDS = {"true": ["true"], "touch": ["touch", "new"]}
+COMMANDS = {"true": ["true"], "a write in 0.1 s": ["sh", "-c", "touch new; sleep 0.1"]}
 
 
 def make_repository(top: Path, levels: tuple[int, ...], files: int) -> None:
