@@ -42,7 +42,7 @@ the host's postgres, with its port allowed:
 a redis of the tool's own:
   needs: redis-server
   run: |
-    redis-server --save "" > log & until grep -q Ready log; do sleep 0.05; done
+    redis-server --save "" > log & until grep -qs Ready log; do sleep 0.05; done
       redis-cli set answer 42; redis-cli incr answer; redis-cli shutdown; wait; rm log
   expect: "43"
 

@@ -9,7 +9,7 @@ extensions:
 
 the built-in server:
   files: {index.php: "<?php echo 'served by ', php_sapi_name();"}
-  run: php -S 127.0.0.1:8000 2> log & until grep -q started log; do sleep 0.05; done; curl -s 127.0.0.1:8000; kill $!; wait; rm log
+  run: php -S 127.0.0.1:8000 2> log & until grep -qs started log; do sleep 0.05; done; curl -s 127.0.0.1:8000; kill $!; wait; rm log
   expect: served by cli-server
 
 sessions and temporary files:
