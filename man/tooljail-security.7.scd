@@ -194,8 +194,9 @@ repository's own settings include.
 That comparison goes by the files, and no race gets past it. But:
 
 - Until the call ends, the file is in place, and a git that an editor starts on the host
-  can run it. It also stays if tooljail is killed, and a call that starts meanwhile takes it
-  for yours. *workdir.mode: staged* has none of these gaps.
+  can run it. It also stays if tooljail is killed before the comparison is done, which many
+  repositories make slow; and a call that starts meanwhile takes it for yours.
+  *workdir.mode: staged* has none of these gaps.
 - A hook that you install there during a call is held too, unless the tool has opened nothing
   for writing since.
 - A repository that is deeper, or in *node_modules*, and that nothing leads to, is found

@@ -47,6 +47,18 @@ static void mark_own_secrets(struct supervisor *supervisor)
         marks_prune(&project->marks);
 }
 
+/* Where reads are not logged, nothing else would tell of a mask that was not there at the start. */
+static void say_late_secrets(struct supervisor *supervisor)
+{
+    AUTO_ARENA struct arena arena = {0};
+    json_t *secrets = supervisor->masks.secrets;
+    for (void *at = json_object_iter(secrets); at; at = json_object_iter_next(secrets, at)) {
+        const char *path = json_object_iter_key(at);
+        notices_printf(&supervisor->result->notices, "not_visible", path,
+                       "%s was hidden when it appeared: %s", path, secret_rule(&arena, path).hint);
+    }
+}
+
 int project_end_search(struct supervisor *supervisor, struct error *err)
 {
     struct result *result = supervisor->result;
@@ -61,6 +73,8 @@ int project_end_search(struct supervisor *supervisor, struct error *err)
                                     .notices = &result->notices};
     int status = planted_take_out(&supervisor->planted, &search, err);
     mark_own_secrets(supervisor);
+    if (supervisor->site->jail.level < WATCH_READS)
+        say_late_secrets(supervisor);
     supervisor->staging.needs_yes = status < 0 || supervisor->planted.files.count;
     return status;
 }

@@ -15,15 +15,18 @@
 
 enum {
     MOST_CONFIGS = 50,  /* of one repository, with their includes. A tool can add no include that stays */
+    MOST_NAMED = 200,   /* likewise */
     DEEPEST_MODULE = 32 /* slashes in a submodule's name */
 };
 
-/* One repository, as it is visited. */
+/* One repository, as it is visited. What is read lasts no longer: a tool can link one large file into many.
+ */
 struct visit {
     struct git_triggers *triggers;
     const struct host *host;
     struct arena *arena;
     struct git_repository *repository;
+    size_t named;               /* how many files its settings have named */
     struct git_config settings; /* its own, with the includes */
 };
 
@@ -41,11 +44,22 @@ bool git_trigger_names_others(const struct git_trigger *trigger)
            trigger->kind == GIT_TRIGGER_CONFIG || trigger->kind == GIT_TRIGGER_INCLUDE;
 }
 
+static const char *keep(const struct git_triggers *triggers, const char *text)
+{
+    return text ? arena_copy(triggers->scan->host->arena, text) : NULL;
+}
+
+static void note_unread(const struct git_triggers *triggers, const char *path)
+{
+    LIST_ADD(triggers->scan->host->arena, &triggers->scan->unread, keep(triggers, path));
+}
+
 static void enqueue(struct git_triggers *triggers, struct git_repository wanted)
 {
     struct arena *arena = triggers->scan->host->arena;
+    AUTO_ARENA struct arena scratch = {0};
     const char *key =
-        arena_printf(arena, "%s//%s", wanted.top ? wanted.top : "", wanted.own ? wanted.own : "");
+        arena_printf(&scratch, "%s//%s", wanted.top ? wanted.top : "", wanted.own ? wanted.own : "");
     if (!triggers->seen)
         triggers->seen = json_object();
     const json_t *place = json_object_get(triggers->seen, key);
@@ -57,14 +71,18 @@ static void enqueue(struct git_triggers *triggers, struct git_repository wanted)
     }
     json_object_set_new_nocheck(triggers->seen, key, json_integer((json_int_t)triggers->repositories.count));
     struct git_repository *repository = arena_alloc(arena, sizeof *repository);
-    *repository = wanted;
+    *repository = (struct git_repository){.top = keep(triggers, wanted.top),
+                                          .own = keep(triggers, wanted.own),
+                                          .superproject = wanted.superproject};
     LIST_ADD(arena, &triggers->repositories, repository);
 }
 
 static void add(struct visit *visit, struct git_trigger trigger)
 {
-    trigger.repository = visit->repository;
-    LIST_ADD(visit->arena, &visit->triggers->list, trigger);
+    struct git_triggers *triggers = visit->triggers;
+    LIST_ADD(triggers->scan->host->arena, &triggers->list,
+             (struct git_trigger){keep(triggers, trigger.path), trigger.kind, keep(triggers, trigger.name),
+                                  keep(triggers, trigger.target), visit->repository});
 }
 
 static struct host_path locate(struct visit *visit, const char *directory, const char *name)
@@ -74,7 +92,7 @@ static struct host_path locate(struct visit *visit, const char *directory, const
         add(visit, (struct git_trigger){found.links.items[i].path, GIT_TRIGGER_LINK, path_name(name),
                                         .target = found.links.items[i].target});
     if (found.error && found.error != ENOENT && found.error != ENOTDIR && found.error != ELOOP)
-        LIST_ADD(visit->arena, &visit->triggers->scan->unread, found.path);
+        note_unread(visit->triggers, found.path);
     return found;
 }
 
@@ -102,7 +120,7 @@ static struct string_list names_in(struct visit *visit, const struct host_path *
         LIST_ADD(visit->arena, &names, arena_copy(visit->arena, entry->d_name));
     if (errno) {
         host_note_failure(visit->host, found->path, errno);
-        LIST_ADD(visit->arena, &visit->triggers->scan->unread, found->path);
+        note_unread(visit->triggers, found->path);
     }
     return names;
 }
@@ -125,11 +143,12 @@ static const char *follow(struct visit *visit, const struct host_path *file, con
     return target;
 }
 
-static bool has(struct visit *visit, const char *directory, const char *name)
+static bool has(const struct git_triggers *triggers, const char *directory, const char *name)
 {
+    AUTO_ARENA struct arena arena = {0};
     struct resolved found;
-    resolve_path(&found, &(struct resolver){.root = visit->host->root, .keep_last = true},
-                 path_join(visit->arena, directory, name));
+    resolve_path(&found, &(struct resolver){.root = triggers->scan->host->root, .keep_last = true},
+                 path_join(&arena, directory, name));
     return found.error != ENOENT && found.error != ENOTDIR;
 }
 
@@ -141,20 +160,20 @@ static bool find_directories(struct visit *visit)
     if (!repository->own) {
         struct host_path found = locate(visit, repository->top, ".git");
         if (is_directory(&found))
-            repository->own = found.path;
+            repository->own = keep(visit->triggers, found.path);
         else if (!found.error)
-            repository->own = follow(visit, &found, repository->top, "gitdir: ");
+            repository->own = keep(visit->triggers, follow(visit, &found, repository->top, "gitdir: "));
     }
     const char *own = repository->own, *common = own;
-    if (!own || (strcmp(path_name(own), ".git") != 0 && !has(visit, own, "HEAD")))
+    if (!own || (strcmp(path_name(own), ".git") != 0 && !has(visit->triggers, own, "HEAD")))
         return false;
     struct host_path pointer = locate(visit, own, "commondir");
     if (!pointer.error)
         common = follow(visit, &pointer, own, "");
-    if (!common || (strcmp(path_name(common), ".git") != 0 && !has(visit, common, "refs")))
+    if (!common || (strcmp(path_name(common), ".git") != 0 && !has(visit->triggers, common, "refs")))
         return false;
     struct host_path found = host_locate(visit->host, common);
-    repository->common = common;
+    repository->common = keep(visit->triggers, common);
     repository->device = found.status.st_dev;
     repository->inode = found.status.st_ino;
     return is_directory(&found);
@@ -209,6 +228,11 @@ static bool has_suffix(const char *name, const char *suffix)
 /* Only in git's own directory is every file there for a hook to run. */
 static void add_hooks(struct visit *visit, const struct host_path *directory, bool is_gits_own)
 {
+    /* Any number of work trees can share it. */
+    const char *key = arena_printf(visit->arena, "hooks %d %s", is_gits_own, directory->path);
+    if (json_object_get(visit->triggers->seen, key))
+        return;
+    json_object_set_new_nocheck(visit->triggers->seen, key, json_true());
     struct string_list names = names_in(visit, directory);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
@@ -228,17 +252,17 @@ static void add_programs(struct visit *visit, const char *start, const char *com
         if (*word)
             found = host_locate(visit->host, path);
         bool is_missing_script = found.error == ENOENT && strncmp(word, "./", strlen("./")) == 0;
-        if (is_missing_script || (!found.error && S_ISREG(found.status.st_mode)))
+        if ((is_missing_script || (!found.error && S_ISREG(found.status.st_mode))) &&
+            visit->named++ < MOST_NAMED)
             add_file(visit, GIT_TRIGGER_PROGRAM, "/", path);
     }
 }
 
 static void enqueue_place(struct git_triggers *triggers, const char *directory)
 {
-    struct visit visit = {.host = triggers->scan->host, .arena = triggers->scan->host->arena};
-    if (has(&visit, directory, ".git"))
+    if (has(triggers, directory, ".git"))
         enqueue(triggers, (struct git_repository){.top = directory});
-    if (has(&visit, directory, "HEAD"))
+    if (has(triggers, directory, "HEAD"))
         enqueue(triggers, (struct git_repository){.own = directory});
 }
 
@@ -264,7 +288,7 @@ static void add_named(struct visit *visit, const struct git_config *settings)
     for (const struct git_item *item = settings->items; item < settings->items + settings->count; item++) {
         if (!item->value)
             continue;
-        if (git_item_is(item, "core.hooksPath") && item->value[0]) {
+        if (git_item_is(item, "core.hooksPath") && item->value[0] && visit->named++ < MOST_NAMED) {
             struct host_path found = add_file(visit, GIT_TRIGGER_HOOKS, start, expand(visit, item->value));
             if (git_root_of(visit->triggers->plan, found.path))
                 add_hooks(visit, &found, false);
@@ -285,19 +309,19 @@ static void search_beneath(struct visit *visit, const char *directory)
 {
     struct scan *scan = visit->triggers->scan;
     const char *workdir = visit->triggers->plan->roots.items[0];
-    struct scan deep = {.host = scan->host, .names = scan->names, .listings = scan->listings};
+    struct scan deep = {.host = visit->host, .names = scan->names, .listings = scan->listings};
     if (path_within(workdir, directory))
         directory = workdir;
     if (path_within(directory, workdir))
         scan_walk(&deep, directory, SCAN_ANY_DEPTH);
     for (size_t i = 0; i < deep.directories.count; i++)
-        if (has(visit, deep.directories.items[i], "node_modules"))
+        if (has(visit->triggers, deep.directories.items[i], "node_modules"))
             scan_walk(&deep, path_join(visit->arena, deep.directories.items[i], "node_modules"),
                       SCAN_ANY_DEPTH);
     for (size_t i = 0; i < deep.repositories.count; i++)
         enqueue_place(visit->triggers, deep.repositories.items[i]);
     for (size_t i = 0; i < deep.unread.count; i++)
-        LIST_ADD(visit->arena, &scan->unread, deep.unread.items[i]);
+        note_unread(visit->triggers, deep.unread.items[i]);
 }
 
 static struct listing add_gitlinks(struct visit *visit, const char *name)
@@ -329,7 +353,7 @@ static void add_modules(struct visit *visit, const char *directory, const char *
     struct host_path found = locate(visit, directory, name);
     if (!is_directory(&found) || (depth && found.links.count))
         return;
-    if (depth && has(visit, found.path, "HEAD")) {
+    if (depth && has(visit->triggers, found.path, "HEAD")) {
         enqueue(visit->triggers, (struct git_repository){.own = found.path});
         return;
     }
@@ -362,10 +386,14 @@ static void add_contents(struct visit *visit)
 
 static void visit_queued(struct git_triggers *triggers)
 {
-    const struct host *host = triggers->scan->host;
     while (triggers->visited < triggers->repositories.count) {
-        struct visit visit = {
-            triggers, host, host->arena, triggers->repositories.items[triggers->visited++], {0}};
+        AUTO_ARENA struct arena arena = {0};
+        struct host host = *triggers->scan->host;
+        host.arena = &arena;
+        struct visit visit = {.triggers = triggers,
+                              .host = &host,
+                              .arena = &arena,
+                              .repository = triggers->repositories.items[triggers->visited++]};
         if (!find_directories(&visit))
             continue;
         read_settings(&visit);

@@ -58,6 +58,7 @@ void armed_add(struct armed_files *files, struct armed_file file)
         if (!json_object_get(files->places, keys[i]))
             json_object_set_new_nocheck(files->places, keys[i], json_integer((json_int_t)files->list.count));
     LIST_ADD(files->arena, &files->list, file);
+    files->bytes += file.size;
 }
 
 const struct armed_file *armed_find(const struct armed_files *files, const struct git_trigger *trigger)

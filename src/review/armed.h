@@ -18,6 +18,7 @@ struct armed_files {
         struct armed_file *items;
         size_t count;
     } list;
+    size_t bytes;
     json_t *places; /* in the list: by path, and by repository and name */
 };
 

@@ -16,7 +16,8 @@
 #include "stage/owner.h"
 
 enum {
-    MOST_ROUNDS = 64
+    MOST_ROUNDS = 64,
+    MOST_REMEMBERED = 256 << 20, /* bytes; what is beyond that counts as new */
 };
 
 /* One look at the whole workdir. */
@@ -42,7 +43,7 @@ static void remember(struct armed_files *files, const struct planted *planted,
                      const struct git_trigger_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (is_guarded(planted->plan, &list->items[i]))
+        if (is_guarded(planted->plan, &list->items[i]) && files->bytes < MOST_REMEMBERED)
             armed_add(files, armed_read(&planted->host, &list->items[i]));
 }
 
@@ -95,10 +96,17 @@ static int put_back(int parent, const char *name, const struct armed_file *kept)
 
 static bool is_listed(const struct planted *planted, const char *path)
 {
-    for (size_t i = planted->files.count; i-- > 0;)
-        if (strcmp(planted->files.items[i].path, path) == 0)
-            return true;
-    return false;
+    return json_object_get(planted->listed, path) != NULL;
+}
+
+static void add_to_list(struct planted *planted, struct planted_file file)
+{
+    if (file.what)
+        file.what = arena_printf(&planted->arena, "%.200s", file.what);
+    if (!planted->listed)
+        planted->listed = json_object();
+    json_object_set_new_nocheck(planted->listed, file.path, json_true());
+    LIST_ADD(&planted->arena, &planted->files, file);
 }
 
 /* A rename loses nothing, whatever fails after it. */
@@ -121,7 +129,7 @@ static int take_out(struct round *round, struct planted_file file, const struct 
         return error_set(round->err, errno, "take out %s, which the host would run; remove it yourself",
                          file.path);
     if (is_first)
-        LIST_ADD(&planted->arena, &planted->files, file);
+        add_to_list(planted, file);
     if (!only_lists && put_back(parent, name, kept) < 0)
         return error_set(round->err, errno, "write %s again without what the host would run", file.path);
     return 0;
@@ -147,19 +155,21 @@ static bool is_hosts(const struct round *round, const char *path)
            status.stx_btime.tv_sec > round->search->touched->last_change + MARGIN_SECONDS;
 }
 
-static struct armed_verdict judge_trigger(const struct round *round, size_t index)
+static struct armed_verdict judge_trigger(const struct round *round, size_t index, struct arena *arena)
 {
     struct planted *planted = round->planted;
     const struct git_trigger *trigger = &round->triggers.list.items[index];
     if (!is_guarded(planted->plan, trigger) || is_out_of_reach(planted->plan, trigger))
         return (struct armed_verdict){0};
-    struct armed_file now = armed_read(&planted->host, trigger);
+    struct host host = planted->host;
+    host.arena = arena;
+    struct armed_file now = armed_read(&host, trigger);
     const struct armed_file *before = armed_find(&planted->before, trigger);
     /* A tool can choose when such a repository is first seen, so this never counts for one that git enters.
      */
     if (!before && index >= round->scanned)
         before = armed_find(&planted->first_touched, trigger);
-    struct armed_verdict verdict = armed_judge(&planted->host, planted->plan, &now, before);
+    struct armed_verdict verdict = armed_judge(&host, planted->plan, &now, before);
     if (verdict.is_planted && !verdict.what && before && strcmp(before->trigger->path, trigger->path) != 0)
         verdict.kept = (struct armed_file){0};
     return verdict;
@@ -173,7 +183,8 @@ static int judge_triggers(struct round *round)
         const struct git_trigger *trigger = &round->triggers.list.items[i];
         if (trigger->repository == unsettled)
             continue;
-        struct armed_verdict verdict = judge_trigger(round, i);
+        AUTO_ARENA struct arena contents = {0};
+        struct armed_verdict verdict = judge_trigger(round, i, &contents);
         if (!verdict.is_planted || is_hosts(round, trigger->path))
             continue;
         if (take_out(round, (struct planted_file){trigger->path, .what = verdict.what}, &verdict.kept) < 0) {
@@ -313,6 +324,7 @@ int planted_take_out(struct planted *planted, const struct planted_search *searc
 
 void planted_free(struct planted *planted)
 {
+    json_decref(planted->listed);
     armed_free(&planted->before);
     armed_free(&planted->first_touched);
     arena_free(&planted->arena);

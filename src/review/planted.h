@@ -27,6 +27,7 @@ struct planted {
         struct planted_file *items;
         size_t count;
     } files;
+    json_t *listed; /* their paths, as keys */
 };
 
 /* Before the jail is built. */

@@ -58,6 +58,7 @@ def test_a_mask_holds_whatever_way_the_host_saves(jail, host, name, level):
         jail, host, f"cat {name} {name}.bak; echo x >> {name}", options, None if level == "full" else name
     )
     assert "HUSH" not in result.out and "HUSH" in (jail.work / name).read_text()
+    assert name != "api/.env" or name in str(result["violations"] + result["notices"])
     assert "x\n" not in (jail.work / name).read_text()
     assert "HUSH" not in jail.sh("cat .env* secret* .npmrc* absent a.pem api/.env", options=options).out
 

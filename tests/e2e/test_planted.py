@@ -292,3 +292,11 @@ def test_an_agents_settings_cannot_be_moved_in(jail):
 def test_nor_can_the_directory_above_a_reviewed_name(jail, before):
     result = jail.sh(f"{before}; mkdir x/hooks; echo new > x/hooks/a.json; mv x .github")
     assert kinds(result) == ["held"] and os.listdir(jail.work / ".github") == []
+
+
+def test_one_large_file_with_many_names_does_not_exhaust_the_search(jail):
+    """Unless each is freed before the next is read, they take 4 GiB."""
+    jail.prefix = ["time", "-f", "%M", "-o", jail.base / "peak", "env", "ASAN_OPTIONS=quarantine_size_mb=8"]
+    hooks = "truncate -s 15M big; for i in $(seq 280); do ln big n/.git/hooks/h$i; done"
+    jail.sh(f"{nested('n')}; {hooks}; echo evil > n/.git/hooks/pre-commit", options=["--mode", "staged"])
+    assert not (jail.work / "n").exists() and int((jail.base / "peak").read_text().split()[-1]) < 1 << 20
