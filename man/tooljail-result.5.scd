@@ -182,7 +182,8 @@ for a person or a model, and the *paths* that it is about, which may be none.
 
 *held*
 	A change to files in *workdir.review* waits for *tooljail commit*, or this call
-	does not see one that does; or something that git would run was taken out. It has the change's *id*; see *tooljail-staging*(7).
+	does not see one that does; or something that git would run was taken out.
+	It has the change's *id*; see *tooljail-staging*(7).
 
 *appeared*
 	A protected or reviewed name came into being during the call, and the tool was not

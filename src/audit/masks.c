@@ -189,7 +189,7 @@ static bool take_events(struct watcher *watcher)
     AUTO_ARENA struct arena arena = {0};
     bool is_whole = true;
     ssize_t length = read(watcher->events, bytes, sizeof bytes);
-    for (ssize_t at = 0; at < length;) {
+    for (ssize_t at = 0; at < length && watcher->directories.count;) {
         const struct inotify_event *event = (const void *)(bytes + at);
         const struct directory *directory =
             bsearch(&(struct directory){.watch = event->wd}, watcher->directories.items,

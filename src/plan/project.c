@@ -211,12 +211,11 @@ static void review_beneath(struct planner *planner, struct search *search, const
 void project_add_rules(struct planner *planner, struct search *search)
 {
     const struct workdir_policy *policy = &planner->request->policy->workdir;
-    const struct git_repository *last = NULL;
     bool users = false;
     for (size_t i = 0; i < planner->triggers.list.count; i++) {
         const struct git_trigger *trigger = &planner->triggers.list.items[i];
-        if (trigger->repository != last)
-            users = is_users(planner, last = trigger->repository);
+        if (i == 0 || trigger->repository != trigger[-1].repository)
+            users = is_users(planner, trigger->repository);
         if (!git_root_of(&planner->plan->git, trigger->path))
             continue;
         const char *top = trigger->repository->top;
