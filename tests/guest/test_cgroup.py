@@ -14,6 +14,8 @@ def spare():
     path = DELEGATED / "spare"
     path.mkdir()
     yield path
+    # The anchor of a request to systemd ends just after tooljail.
+    wait_for(lambda: "populated 0" in (path / "cgroup.events").read_text(), "the cgroup to be empty")
     for child in sorted(path.glob("**/"), reverse=True):
         child.rmdir()
 
