@@ -197,7 +197,7 @@ adds the few that take a minute each, and the guests. It repeats the tests as ro
 both users under AddressSanitizer and UBSan. It runs
 the shipped suites as both users on each guest kernel, and adds clang-tidy's path
 analyzer. In a fresh clone on two cores, which it keeps
-busy, *tools/test* takes about 10 minutes, apart from installing Debian's packages.
+busy, *tools/test* takes about 9 minutes, and *tools/test all* 46, apart from installing Debian's packages.
 
 The sanitized unit tests and root's pass run 93% of the lines of *src*, by gcov,
 and *tools/test all* fails below 85%. The counters are in a shared file, so init, the

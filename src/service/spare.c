@@ -27,6 +27,12 @@ int spares_employ(struct spares *spares, struct child *child, const struct polic
     if (!spares->waiting && start(spares, err) < 0)
         return -1;
     int status = child_adopt(child, spares->events, spares->waiting, spares->line, task, err);
+    /* It has died since that look, and so never got the task. */
+    if (status < 0 && (err->code == EPIPE || err->code == ECONNRESET)) {
+        if (start(spares, err) < 0)
+            return -1;
+        status = child_adopt(child, spares->events, spares->waiting, spares->line, task, err);
+    }
     struct error ignored; /* The next call tries again. */
     start(spares, &ignored);
     return status;
