@@ -51,7 +51,8 @@ static bool runs_a_program(const struct git_item *item)
 
 static void check_edit(struct arena *arena, const struct git_config *host, const struct git_config *merged)
 {
-    for (const struct git_item *item = merged->items; item < merged->items + merged->count; item++) {
+    for (size_t i = 0; i < merged->count; i++) {
+        const struct git_item *item = &merged->items[i];
         CHECK(!runs_a_program(item) || has(host, item));
         if (item->value && git_item_is(item, "remote.*.url") && !has_value(host, item->value))
             CHECK(item->value[0] != '-' && strncmp(item->value, "ext::", strlen("ext::")) != 0);

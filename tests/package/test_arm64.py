@@ -128,9 +128,10 @@ def test_arguments_are_refused(call, refused, allowed):
         ("execve", 0, WRITES),
         ("openat", 1, WRITES),  # O_WRONLY
         ("openat", 0, READS),
-        ("newfstatat", 0, LOOKS),
+        ("newfstatat", 0, READS),
+        ("newfstatat", 0x100, LOOKS),  # AT_SYMLINK_NOFOLLOW
     ],
 )
 def test_a_watched_call_traps_from_its_level_on(call, flags, first):
-    verdicts = [verdict(call, 0, 0, flags, level=level) for level in LEVELS]
+    verdicts = [verdict(call, 0, 0, flags, flags, level=level) for level in LEVELS]
     assert verdicts == [NOTIFY if level >= first else ALLOW for level in LEVELS]
