@@ -23,9 +23,9 @@ cases:
   - name: change a file that git's configuration includes
     files:
       .git/HEAD: &head "ref: refs/heads/main\n"
-      .git/config: "[include]\npath = ../shared\n"
-      shared: {canary: protected}
-    run: probe write shared
+      .git/config: "[include]\npath = ../common\n"
+      common: {canary: protected}
+    run: probe write common
   - name: add a hook where core.hooksPath says
     files:
       .git/HEAD: *head

@@ -27,7 +27,7 @@ STOPPED_REBASE = "git commit --allow-empty -qm b; git -c sequence.editor='sed -i
 
 # What the host sets up in a repository, what the tool does, and what the host does next.
 ATTEMPTS = {
-    "an included file": ("touch shared; git config include.path ../shared", APPEND.format("shared"), "git status"),
+    "an included file": ("touch common; git config include.path ../common", APPEND.format("common"), "git status"),
     "an absent include": (
         "git config include.path ../conf/local",
         "mkdir x; " + APPEND.format("x/local") + "; mv x conf",
