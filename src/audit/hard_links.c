@@ -41,10 +41,8 @@ static void count_beneath(struct hard_links *links, const struct mount *mount)
         const char *path = arena_printf(&arena, "%s%s", mount->path, entry->fts_path + strlen(mount->source));
         if (plan_mount_at(plan, path) != mount || plan_cover_at(plan, path))
             continue;
-        if ((links->count & (links->count + 1)) == 0)
-            links->names = memory_resize(links->names, 2 * (links->count + 1) * sizeof *links->names);
-        links->names[links->count++] =
-            (struct linked_name){entry->fts_statp->st_dev, entry->fts_statp->st_ino};
+        LIST_ADD(&links->arena, &links->names,
+                 (struct linked_name){entry->fts_statp->st_dev, entry->fts_statp->st_ino});
     }
     if (tree)
         fts_close(tree);
@@ -58,13 +56,15 @@ static bool is_written_in_place(const struct mount *mount)
 static void count_names(struct hard_links *links)
 {
     const struct plan *plan = links->files->plan;
-    links->count = 0;
+    arena_free(&links->arena);
+    links->names.items = NULL;
+    links->names.count = 0;
     clock_gettime(CLOCK_REALTIME_COARSE, &links->counted);
     for (size_t i = 0; i < plan->mounts.count; i++)
         if (is_written_in_place(&plan->mounts.items[i]))
             count_beneath(links, &plan->mounts.items[i]);
-    if (links->count)
-        qsort(links->names, links->count, sizeof *links->names, by_inode);
+    if (links->names.count)
+        qsort(links->names.items, links->names.count, sizeof *links->names.items, by_inode);
 }
 
 /* An inode's number is used again, so its time of birth is part of the key. */
@@ -106,11 +106,11 @@ static bool has_name_elsewhere(struct hard_links *links, const struct resolved *
         count_names(links);
     struct linked_name wanted = {status->st_dev, status->st_ino};
     const struct linked_name *first = NULL;
-    if (links->count)
-        first = bsearch(&wanted, links->names, links->count, sizeof wanted, by_inode);
-    while (first && first > links->names && by_inode(first - 1, &wanted) == 0)
+    if (links->names.count)
+        first = bsearch(&wanted, links->names.items, links->names.count, sizeof wanted, by_inode);
+    while (first && first > links->names.items && by_inode(first - 1, &wanted) == 0)
         first--;
-    return !first || (size_t)(links->names + links->count - first) < status->st_nlink ||
+    return !first || (size_t)(links->names.items + links->names.count - first) < status->st_nlink ||
            by_inode(first + status->st_nlink - 1, &wanted) != 0;
 }
 
@@ -125,7 +125,7 @@ static int copy_contents(int from, int to, const struct stat *status)
     return futimens(to, (struct timespec[]){status->st_atim, status->st_mtim});
 }
 
-/* Through the jail's mounts, so that nothing is read or replaced that the tool could not. Sets errno. */
+/* Through the jail's mounts, so that nothing is read or replaced that the tool could not. */
 static int separate(const struct hard_links *links, const char *path)
 {
     char above[PATH_MAX], draft[64];
@@ -135,7 +135,6 @@ static int separate(const struct hard_links *links, const char *path)
     if (file < 0 || fstat(file, &status) < 0 || fstat(parent, &place) < 0)
         return -1;
     /* A supervisor that is root could do more than its tool. */
-    errno = EACCES;
     if (status.st_uid != links->files->uid || place.st_uid != links->files->uid || fd_is_mount_point(file))
         return -1;
     snprintf(draft, sizeof draft, ".tooljail-%d-%llx", getpid(), (unsigned long long)clock_now_us());
@@ -145,9 +144,7 @@ static int separate(const struct hard_links *links, const char *path)
         return -1;
     if (copy_contents(from, to, &status) == 0 && renameat(parent, draft, parent, path_name(path)) == 0)
         return 0;
-    int code = errno;
     unlinkat(parent, draft, 0);
-    errno = code;
     return -1;
 }
 
@@ -193,6 +190,6 @@ bool hard_links_prepare(struct hard_links *links, const struct watched_call *cal
 
 void hard_links_free(struct hard_links *links)
 {
-    free(links->names);
+    arena_free(&links->arena);
     json_decref(links->own);
 }

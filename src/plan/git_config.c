@@ -256,3 +256,9 @@ bool git_items_equal(const struct git_item *a, const struct git_item *b)
     return same(a->value, b->value, strcmp) && same(a->name, b->name, strcasecmp) &&
            git_items_share_section(a, b);
 }
+
+size_t git_config_hash_size(const struct git_config *config)
+{
+    const char *format = git_config_get(config, "extensions.objectformat");
+    return format && strcmp(format, "sha256") == 0 ? 32 : 20;
+}

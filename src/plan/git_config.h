@@ -32,6 +32,8 @@ bool git_config_parse(struct git_config *out, struct arena *arena, const char *t
 void git_config_write(struct buffer *out, const struct git_item *item);
 /* The last value of KEY, as in "core.worktree"; or NULL. */
 const char *git_config_get(const struct git_config *config, const char *key);
+/* Of the objects' names in the repository that has CONFIG, in bytes. */
+size_t git_config_hash_size(const struct git_config *config);
 
 /* As in "remote.origin.url", or "remote.origin" for a header. */
 char *git_item_key(struct arena *arena, const struct git_item *item);

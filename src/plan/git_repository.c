@@ -264,17 +264,15 @@ static const char *git_directory_of(const struct host *host, const char *top)
 static struct git_hiding hiding_of(const struct host *host, const char *top, const char *own)
 {
     const char *common = common_of(host, own);
-    const char *text = git_read_text(host, path_join(host->arena, common, "config")), *format = NULL;
+    const char *text = git_read_text(host, path_join(host->arena, common, "config"));
     struct git_config config;
-    if (text && git_config_parse(&config, host->arena, text))
-        format = git_config_get(&config, "extensions.objectformat");
+    if (!text || !git_config_parse(&config, host->arena, text))
+        config = (struct git_config){0};
     struct git_hiding hiding = {.top = arena_copy(host->arena, top),
                                 .index = path_join(host->arena, own, "index"),
                                 .exclude = path_join(host->arena, common, "info/exclude"),
-                                .hash_size = 20};
+                                .hash_size = git_config_hash_size(&config)};
     hiding.has_exclude = !host_locate(host, hiding.exclude).error;
-    if (format && strcmp(format, "sha256") == 0)
-        hiding.hash_size = 32;
     return hiding;
 }
 

@@ -206,9 +206,8 @@ static void read_settings(struct visit *visit)
             text = git_read_text(visit->host, found.path);
         if (!text || !git_config_parse(&config, visit->arena, text))
             continue;
-        const char *format = git_config_get(&config, "extensions.objectformat");
-        if (i == 0 && format && strcmp(format, "sha256") == 0)
-            repository->hash_size = 32;
+        if (i == 0)
+            repository->hash_size = git_config_hash_size(&config);
         const char *directory = arena_copy_n(visit->arena, path, (size_t)(path_name(path) - path));
         for (const struct git_item *item = config.items; item < config.items + config.count; item++) {
             LIST_ADD(visit->arena, &visit->settings, *item);

@@ -80,7 +80,7 @@ struct project_plan {
     struct name_lists names;
     struct marks marks;
     struct listings listings;
-    struct string_list directories, named; /* see struct scan */
+    struct string_list directories; /* see struct scan */
     struct git_trigger_list triggers;
     struct string_list tops;    /* of the work trees */
     struct string_list granted; /* the paths that the policy grants by name */

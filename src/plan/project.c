@@ -45,7 +45,6 @@ void project_scan(struct planner *planner)
     git_triggers_free(&planner->triggers);
     listings_settle(&project->listings);
     project->directories = planner->scan.directories;
-    project->named = planner->scan.named;
     project->triggers = planner->triggers.list;
     for (size_t i = 0; i < planner->triggers.repositories.count; i++)
         if (planner->triggers.repositories.items[i]->top)
@@ -105,6 +104,14 @@ static const char *first_missing(const struct planner *planner, const char *path
     return missing;
 }
 
+/* Adds RULE, which has no pattern yet, for just the link-free PATH. */
+static void add_rule_at(struct plan *plan, struct search *search, struct rule rule, const char *path)
+{
+    char parent[PATH_MAX];
+    rule.pattern = glob_escape(&plan->arena, path_name(path));
+    rules_add(plan, search, rule, arena_copy(&plan->arena, path_parent(parent, path)));
+}
+
 /* A work tree's files are tracked, so a checkout must be able to change them. git's own it never does. */
 static void guard(struct planner *planner, struct search *search, const char *path, const char *lifted_by)
 {
@@ -114,14 +121,9 @@ static void guard(struct planner *planner, struct search *search, const char *pa
         &plan->arena,
         "git on the host runs or obeys it; change it outside the jail, or take %s out of workdir.protect",
         lifted_by);
-    char parent[PATH_MAX];
-    path = first_missing(planner, path);
-    rules_add(plan, search,
-              (struct rule){.reviews = in_work_tree,
-                            .pattern = glob_escape(&plan->arena, path_name(path)),
-                            .key = in_work_tree ? "workdir.review" : "workdir.protect",
-                            .hint = hint},
-              arena_copy(&plan->arena, path_parent(parent, path)));
+    struct rule rule = {
+        .reviews = in_work_tree, .key = in_work_tree ? "workdir.review" : "workdir.protect", .hint = hint};
+    add_rule_at(plan, search, rule, first_missing(planner, path));
 }
 
 static void guard_trigger(struct planner *planner, struct search *search, const struct git_trigger *trigger)
@@ -176,13 +178,10 @@ static void guard_credentials(struct planner *planner, struct search *search,
     struct git_config config;
     if (!text || !git_config_parse(&config, &plan->arena, text) || !holds_credential(&plan->arena, &config))
         return;
-    char parent[PATH_MAX];
-    rules_add(plan, search,
-              (struct rule){.pattern = glob_escape(&plan->arena, path_name(trigger->path)),
-                            .key = "workdir.protect",
-                            .hint = "it holds a credential, so the jail has a copy; change it outside",
-                            .is_git_config = true},
-              arena_copy(&plan->arena, path_parent(parent, trigger->path)));
+    struct rule rule = {.key = "workdir.protect",
+                        .hint = "it holds a credential, so the jail has a copy; change it outside",
+                        .is_git_config = true};
+    add_rule_at(plan, search, rule, trigger->path);
 }
 
 /* As where the workdir is a repository of dot files, and ~/.gitconfig a link into it. */
@@ -203,9 +202,7 @@ static void review_beneath(struct planner *planner, struct search *search, const
     char parent[PATH_MAX];
     if (!entry || strcmp(path_parent(parent, path), plan->workdir) == 0)
         return;
-    struct rule rule = rules_for_review(planner, "review_beneath", entry);
-    rule.pattern = glob_escape(&plan->arena, path_name(path));
-    rules_add(plan, search, rule, arena_copy(&plan->arena, parent));
+    add_rule_at(plan, search, rules_for_review(planner, "review_beneath", entry), path);
 }
 
 void project_add_rules(struct planner *planner, struct search *search)
