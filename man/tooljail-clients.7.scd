@@ -57,7 +57,7 @@ it is given.
 
 # KEYS AND CANCELING
 
-When the connection is lost, a *run* with a *key* is sent again, and so joins its
+When the connection is lost, or the service is shutting down, a *run* with a *key* is sent again, and so joins its
 call or collects the result; *get*, *wait* and *cancel* are too. That goes on until
 the service has been away for *reconnect* seconds (in JavaScript, *reconnectMs*),
 30 seconds by default. Events from that time are lost. Nothing else is repeated.

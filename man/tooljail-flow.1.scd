@@ -103,7 +103,10 @@ takes *--ledger* and *--patience*, and the commands that read the ledger
 It speaks *tooljail-protocol*(7), with these differences. *approved*, *answer*
 and *commit* are refused. The default *workdir*, and the base of relative ones,
 is the run's. A call outlives its connection. Its *output*, *violation*, *notice* and
-*result* events come when it has ended, made from its result. A *key*, and so
+*result* events come when it has ended, made from its result. For a call with *events*,
+the ledger also keeps the output that *limits.output* cut out, of streams up to 256 MiB, and
+*read_output* gives it; so *tooljail call* prints all of it, at each start. *open_stdin* is
+refused. A *key*, and so
 *get*, *wait* and *cancel*, hold within one start of the program. *caller_env* plays
 no part in matching a step.
 
@@ -194,7 +197,7 @@ patience.
 
 Each call has a key at the service, so a resume collects its result. A private
 service finishes its calls when *tooljail-flow* is killed, and forgets no key;
-another must keep them until the resume (*--keep-for*). A call that was cut off
+another must keep its results until the resume (*--keep-for*), or the run fails. A call that was cut off
 runs again by itself only if it can have had no effect, as when it is staged.
 
 A model call that was in flight at a crash is sent again. If a record cannot be

@@ -44,6 +44,9 @@ hits a limit or is refused something is a result, not an error.
 *stdin*, *stdin_base64*
 	The tool's whole input, as text or as padded base64. It is empty if absent.
 
+*open_stdin*
+	With true, the input comes by *write_stdin* instead; see *STREAMS*.
+
 *env*
 	An object of strings, added to the tool's environment and no one else's. It
 	cannot name what the policy's *env.set* does.
@@ -104,15 +107,38 @@ has one more member, *base64*: the whole file, or null. A file of more than
 the call as SIGTERM ends *tooljail run*, and then answers as *wait* does; a call
 that had ended keeps its result.
 
+# STREAMS
+
+*read_output* and *write_stdin* name a call by *key* or *id*.
+
+*read_output* takes *stream*, which is *stdout* or *stderr*, and *offset*; by default
+*stdout* and 0. It answers at once with up to 256 KiB as *text*, and *base64* if that is
+not UTF-8; with *next_offset*; with *bytes*, the stream's length so far; and with *done*,
+if the call has ended and nothing follows. The service keeps all that a keyed call prints,
+within *--keep-output* of *tooljail*(1). Of other calls it has what the result has. The
+rest is -32003.
+
+*write_stdin* takes *text* or *base64*, of up to 256 KiB, and *eof* to end the input after
+it. It answers when the tool has read all of that, or has ended; a write before then is
+"busy". The answer has the call's *id*, *bytes*, which the tool has read in all, *open*,
+if it can take more, and *ended*, if it was given the end.
+
+A client that may repeat a write, or join a call, also gives *offset*. Unless that is how
+far the tool has read, nothing is written and *accepted* is false. With *sha256*, the hash in
+hexadecimal of its input before *offset*, it learns whether the call is its own: other input
+is -32002. That works without data too, and after a keyed call has ended.
+
 # KEYS
 
 A call is stored before it starts, and its result before it is answered. For a
 keyed call both are synced to disk.
 
-A request with a known key joins that call, or gets its stored result. It must
-agree with the first request in all but *labels*, *events* and *approved*. All
-clients share one set of keys. A key is forgotten with its call; see *--keep-for* and
-*--keep-size* in *tooljail*(1).
+A request with a known key joins that call, or gets its stored result with the notice
+*replayed*. It must agree with the first request in all but *labels*, *events* and
+*approved*. If not, the error's *data* has *stdin*, which says how the first gave its
+input: *open*, *whole* for *stdin_base64*, or *none*. All clients share one set of keys. When
+a call is forgotten, a hash of its key stays, and the key is -32002 from then on; see
+*--keep-for* in *tooljail*(1).
 
 A keyed call outlives its connection. One with no key is canceled when its
 connection closes.
@@ -125,7 +151,8 @@ queued is unknown afterwards, and can be sent again.
 An interrupted keyed call runs again if it can have had no effect: its workdir's
 mode is not *write*, and its policy has no write grant, kept home, device or
 network. The service makes up to three attempts by itself, and one more each time
-the request is sent again. Each attempt has its own id.
+the request is sent again. Each attempt has its own id. A call with *open_stdin*
+is run again only for a client that is there to write its input from the start.
 
 # WHAT IS STORED
 
@@ -134,7 +161,7 @@ the values of *env* and *caller_env*. Each is *{"withheld": true}* there. The
 recorded policy has *[withheld]* for those of *env*, and for any of its own *env.set*
 that looks like a credential. *policy_sha256* is the hash of that document.
 
-To compare requests under a key, the record keeps an HMAC of them. Its key is the file
+To compare requests under a key, the record keeps an HMAC of them, and of what the tool read from an open stdin. Its key is the file
 _calls.key_, so _calls.db_ alone confirms no guess at a value. If that file is lost, a
 key whose call had *env* or input is -32002 from then on.
 
@@ -170,16 +197,16 @@ of type *result*, and the answer follows it.
 ```
 {"jsonrpc": "2.0", "method": "event", "params": {"id": "01JFX3...",
  "time": "2026-01-05T09:30:00.123Z", "type": "output",
- "stream": "stdout", "text": "hello\\n", "request": 1}}
+ "stream": "stdout", "offset": 0, "text": "hello\\n", "request": 1}}
 ```
 
 *output* events carry all that the tool prints, whatever *limits.output* is.
-*stream* is *stdout* or *stderr*. No character is split between two of them.
+*stream* is *stdout* or *stderr*, and *offset* the place in it. No character is split between two of them.
 A piece that is not UTF-8 also has *base64*, with the exact bytes. A client that
 reads slowly slows the tool, as a pipe would.
 
-A request that joins a running call gets its events from then on, and *output*
-only if the call started with events. One that gets a stored result gets none.
+A request that joins a running call gets its events from then on, and one that gets a stored
+result gets none. *read_output* has the output that they missed.
 
 # QUESTIONS
 
@@ -258,9 +285,9 @@ cut off, with a line on the service's stderr, once it has read nothing for
 |  -32603
 :  the service's own failure
 |  -32001
-:  busy, or shutting down; nothing ran
+:  busy; or, with *shutting_down* in its *data*, that; nothing ran
 |  -32002
-:  the key was used for another request
+:  the key was used for another request, or by a call that is forgotten
 |  -32003
 :  no such call, question, policy or workdir
 |  -32004

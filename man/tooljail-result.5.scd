@@ -74,6 +74,9 @@ releases may add fields and values, and will not rename or remove any.
 	the head and the tail are joined, and *head_bytes* says where the gap is.
 	On a terminal, both streams count as *stdout*.
 
+*stdin_bytes*
+	How much of its input the tool read. Only from a service, for a call that had some.
+
 *usage*
 	*wall_ms*, set-up included. *cpu_ms* and *peak_memory_bytes*, of all
 	processes together; under the watchdog the peak is sampled.
@@ -204,6 +207,12 @@ for a person or a model, and the *paths* that it is about, which may be none.
 *output_filtered*
 	Some of the tool's escape sequences were kept from the terminal. The result's output
 	still has them; see *tooljail*(1).
+
+*replayed*
+	Nothing ran: this is the stored result of an earlier call with the same key.
+
+*stdin_used_up*
+	*tooljail call* had to take input from a pipe that the tool did not read.
 
 *quieted*
 	The call failed, and this refusal, which *audit.quiet* matches, may be why.

@@ -168,6 +168,19 @@ A policy with *extends: none* inherits none of this.
 	Move or back up _calls.key_ and _ledger.db.key_ with them. To share a ledger for
 	*replay*, share its key too.
 
+*A stored result has the notice replayed.*
+	To tell whether two answers are of one call, compare their *id*.
+
+*The key of a call that the service has forgotten is refused.*
+	It used to run again. Where a job is meant to repeat, put the date in its key.
+
+*tooljail call fails where it cannot print all of the output.*
+	That includes the stored result of a call of 0.1.0 which printed more than
+	*limits.output*. For the head and the tail alone, use *--json*.
+
+*tooljail call leaves the input that the tool does not read.*
+	It needs a service of its own version, so restart yours.
+
 *A flow whose program could load code from where its tools write is refused.*
 	It drew a warning at most. Move the program, or give the tools another directory with
 	*-C*. In place of *npm start*, *uv run* or *node -e*, name the interpreter and the

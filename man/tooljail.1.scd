@@ -397,8 +397,13 @@ A request names a policy and can only narrow it. Where a policy sets no
 	over one long line; 1m by default.
 
 *--keep-for* _DURATION_, *--keep-size* _SIZE_
-	Forget calls, and their keys, that are older than this, and the oldest ones
-	while the record is larger than this: by default 720h and 1GiB.
+	Forget calls that are older than this, and the oldest ones while the record is
+	larger than this: by default 720h and 1GiB. The key of such a call is refused
+	from then on. That takes about 30 bytes, which stay and do not count.
+
+*--keep-output* _SIZE_
+	Keep so much of the output that keyed calls' results have no room for, and drop the
+	oldest first; 1GiB by default. One stream may have half of it, and 256 MiB at most.
 
 SIGTERM or SIGINT refuses new calls, finishes those that are running or queued,
 and exits with 0. A second one cancels them. SIGHUP loads the policies again, for
@@ -460,12 +465,15 @@ questions and exit statuses. It takes *-C*, *--cwd*, *--repo*, *--json*, *--resu
 
 *--key* _KEY_
 	Run at most once. The same command, from the same directory and with the same
-	input, joins the call or prints its stored result. Output that was missed
-	comes from the result, so *limits.output* bounds it; a line on stderr marks a
-	gap.
+	input, joins the call or prints all of its output and its stored result, with the
+	notice *replayed*. Where the service lacks part of that output, as past 256 MiB of a
+	stream, a line on stderr marks the gap and the status is 125.
 
 *--reconnect* _DURATION_
-	With *--key*, wait this long for a service that is away. The default is 30s.
+	Wait this long for a service that is away or busy. By default a busy one, or one
+	that is shutting down, is always waited for, and then 30s for its return. A call
+	with no key is sent again only if it was not taken, and waits 3s for a service that it
+	has not yet reached.
 
 *--label* _NAME_=_VALUE_
 	For *tooljail log --label*.
@@ -475,8 +483,12 @@ It differs from *run* in these ways:
 - It can only narrow. *--read*, *--write*, *--home*, *--allow-net*, *--publish*,
   *--mode*, *--audit*, *--cgroup*, a policy file and a higher limit are refused. The workdir,
   by default the current directory, must be beneath the service's root.
-- Stdin is read to its end before the call starts, up to 8 MiB, unless it is a
-  terminal. Where it would stay open, add *</dev/null*. The tool gets no terminal.
+- The tool gets no terminal, and no input from one.
+- Input is part of what a key stands for. A file of up to 8 MiB, or a pipe that has ended,
+  goes with the request, and all of it counts. Of other input, what the tool reads counts;
+  if the caller is killed, the tool waits for the same command to bring the rest.
+- Under *tooljail-flow*(1) a call waits for the end of its input, of up to 8 MiB. A pipe that
+  holds over 1 MiB is used up for that, with a notice if the tool leaves some unread.
 - Settings and caches are those of the service's user. Your variables are passed, and
   of your *PATH* only what is plainly an installation is opened, if the policy has
   *inherit.path*.
@@ -553,8 +565,8 @@ also needs Landlock. *tooljail doctor* says what is missing.
 
 *$XDG_STATE_HOME/tooljail*, by default *~/.local/state/tooljail*
 	Staged changes and their snapshots, what calls left, in *left*; what they remember of a
-	workdir, in *marks*; and the service's record, *calls.db*, an SQLite database, with *calls.key*
-	and *reruns*. It is hidden from every jail. Where a write grant would let the tool make it, tooljail makes it first.
+	workdir, in *marks*; and the service's record, *calls.db*, an SQLite database, with *calls.key*,
+	*reruns* and *output*. It is hidden from every jail. Where a write grant would let the tool make it, tooljail makes it first.
 
 _PREFIX_/libexec/tooljail/tooljail-gateway
 	The network helper. One beside *tooljail* is taken first.

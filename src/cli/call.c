@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +25,8 @@
 #include "policy/quantity.h"
 
 enum {
-    MAX_INPUT_MIB = 8 /* in base64, and with the rest of the request, it fits the service's line */
+    WHOLE_STDIN_WAIT_MS = 50,
+    SILENT_STDIN_WAIT_MS = 1000
 };
 
 struct settings {
@@ -48,7 +50,7 @@ static const struct option_row rows[] = {
     {"--cgroup", REFUSED("the cgroup")},
     {"--socket", 0, "PATH", FIELD(OPTION_TEXT, socket), "the service's (default: $TOOLJAIL_SOCKET)"},
     {"--key", 0, "KEY", FIELD(OPTION_TEXT, key), "run at most once; the same command collects the result"},
-    {"--reconnect", 0, "DURATION", FIELD(OPTION_TEXT, reconnect), "with --key, wait so long for the service (default: 30s)"},
+    {"--reconnect", 0, "DURATION", FIELD(OPTION_TEXT, reconnect), "wait so long for a service that is away (default: 30s)"},
     {"--label", 0, "NAME=VALUE", FIELD(OPTION_LIST, labels), "label the call in the audit store"},
     {"--policy", 'p', "NAME", FIELD(OPTION_LIST, policies), "one of the service's policies (default: default)"},
     {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir (default: the current directory), beneath the service's root"},
@@ -74,6 +76,7 @@ struct call {
     struct settings settings;
     struct caller caller;
     struct call_session session;
+    struct call_input input;
     struct host host;
     const char *workdir; /* clean and link-free */
 };
@@ -142,14 +145,84 @@ static int set_caller_env(struct call *call, char **argv, struct error *err)
     return status;
 }
 
-static int set_stdin(json_t *request, struct error *err)
+/* The tool's input goes with the request, as `seen` has it; or else by `write_stdin`, as the tool reads it.
+ */
+static void set_stdin(struct call *call, bool is_whole)
 {
-    AUTO_BUFFER struct buffer input = {0};
-    if (cli_read_stdin(&input, MAX_INPUT_MIB, err) < 0)
-        return -1;
-    if (input.length)
-        json_object_set_new(request, "stdin_base64", text_base64(input.data, input.length));
+    struct call_session *session = &call->session;
+    const struct buffer *seen = &call->input.seen;
+    json_object_del(session->request, "stdin_base64");
+    json_object_del(session->request, "open_stdin");
+    session->feed = (struct call_feed){.key = wire_text(session->request, "key")};
+    if (!is_whole) {
+        session->feed.input = &call->input;
+        json_object_update_new(session->request, json_pack("{sb sb}", "open_stdin", true, "events", true));
+    } else if (seen->length) {
+        json_object_set_new(session->request, "stdin_base64", text_base64(seen->data, seen->length));
+    }
+}
+
+/*
+ * A flow matches a step by all of its input. A keyed call that has all of it does not need its caller to
+ * stay, and the service can run it again by itself.
+ */
+static int choose_stdin(struct call *call, struct error *err)
+{
+    struct call_input *input = &call->input;
+    bool is_whole = input->kind == CALL_INPUT_NONE;
+    const char *start;
+    if (call_input_peek(input, 0, &start) < 0 && errno != EAGAIN) {
+        error_format(err, errno, "read stdin");
+        return error_advise(err, "for no input, add </dev/null");
+    }
+    if (wire_is_flow(call->session.path)) {
+        if (call_input_read_all(input, err) < 0)
+            return -1;
+        is_whole = true;
+    } else if (call->settings.key) {
+        is_whole = call_input_peek_all(input, WHOLE_STDIN_WAIT_MS);
+    }
+    set_stdin(call, is_whole);
     return 0;
+}
+
+/*
+ * Which way the input went depends on timing, so the request of an earlier call with this key may differ in
+ * that alone. Returns 1 if the request now has it the same way.
+ */
+static int follow_earlier_stdin(struct call *call, struct error *err)
+{
+    const char *earlier = call->session.earlier_stdin;
+    bool is_open = call->session.feed.input;
+    if (!*earlier || is_open == (strcmp(earlier, "open") == 0))
+        return 0;
+    if (strcmp(earlier, "whole") == 0 && call_input_read_all(&call->input, err) < 0)
+        return -1;
+    /* A stdin that stays open and silent is as good as none. */
+    if (strcmp(earlier, "none") == 0)
+        call_input_peek_all(&call->input, SILENT_STDIN_WAIT_MS);
+    set_stdin(call, is_open);
+    return 1;
+}
+
+/* After a request that had all of the input. */
+static void use_up_stdin(struct call *call, json_t *result)
+{
+    struct call_input *input = &call->input;
+    uint64_t read = wire_count(result, "stdin_bytes");
+    if (output_predates_keeping(result))
+        read = input->seen.length;
+    call_input_take(input, read);
+    if (input->kind != CALL_INPUT_PIPE || input->taken <= read)
+        return;
+    const char *message = arena_printf(
+        &call->arena,
+        "%" PRIu64
+        " bytes of stdin that the tool did not read are used up, since this call is recognized by all "
+        "of its input; a file is used only as far as the tool reads it",
+        input->taken - read);
+    json_array_append_new(json_object_get(result, "notices"),
+                          notice_to_json(&(struct notice){.kind = "stdin_used_up", .message = message}));
 }
 
 /* The service would take a relative path from its root. */
@@ -187,7 +260,7 @@ static int build_request(struct call *call, char **command, struct error *err)
         set_text(limits, "wall_time", settings->timeout, err) < 0 ||
         set_text(limits, "memory", settings->memory, err) < 0)
         return -1;
-    return set_caller_env(call, command, err) < 0 ? -1 : set_stdin(request, err);
+    return set_caller_env(call, command, err) < 0 ? -1 : choose_stdin(call, err);
 }
 
 static int check_settings(struct call *call, char **command, struct error *err)
@@ -209,6 +282,7 @@ static int check_settings(struct call *call, char **command, struct error *err)
         return error_set(err, 0, "no socket given; use --socket, or set TOOLJAIL_SOCKET");
     if (settings->reconnect && quantity_parse_duration(&session->reconnect_ms, settings->reconnect, err) < 0)
         return error_context(err, "--reconnect");
+    session->has_reconnect = settings->reconnect;
     session->pass_through = !settings->json;
     session->shows_violations = !settings->json && !settings->quiet;
     return 0;
@@ -269,7 +343,8 @@ static int make_call(struct call *call, char **command, struct error *err)
         build_request(call, command, err) < 0)
         return -1;
     struct call_session *session = &call->session;
-    if (call_session_run(session, err) < 0)
+    if (call_session_run(session, err) < 0 &&
+        (follow_earlier_stdin(call, err) <= 0 || call_session_run(session, err) < 0))
         return -1;
     if (!wire_text_is(session->result, "outcome", "needs_approval") || session->signal ||
         !is_approved_at_terminal(call, command))
@@ -319,7 +394,8 @@ static int conclude(struct call *call, json_t *result)
 
 int command_call(char **argv)
 {
-    struct call call = {.session = {.log = -1, .reconnect_ms = 30000}};
+    struct call call = {.session = {.log = -1}};
+    call_input_open(&call.input);
     struct error err, later;
     char **command;
     bool usable = options_parse(&call.settings, rows, argv, &command, &call.arena, &err) == 0;
@@ -338,10 +414,13 @@ int command_call(char **argv)
     } else {
         bool failed = !usable || !call.workdir || make_call(&call, command, &err) < 0;
         AUTO_JSON json_t *result = call.session.result ? call.session.result : own_result();
+        if (!call.session.feed.input)
+            use_up_stdin(&call, result);
         if (failed)
             fail(result, &err);
         status = conclude(&call, result);
     }
+    call_input_close(&call.input);
     fd_close(&call.session.log);
     fd_close(&call.host.root);
     json_decref(call.session.request);

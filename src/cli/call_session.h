@@ -5,27 +5,32 @@
 #include <stdint.h>
 
 #include "call/display.h"
-#include "wire/wire.h"
+#include "cli/call_feed.h"
+#include "wire/output.h"
 
 struct call_session {
     /* Set these. */
     const char *path;
-    json_t *request;       /* the params of `run` */
-    uint64_t reconnect_ms; /* how long a call with a key waits for the service to come back */
+    json_t *request; /* the params of `run` */
+    struct call_feed feed;
+    uint64_t reconnect_ms; /* how long to wait for the service, if `has_reconnect` */
+    bool has_reconnect;
     bool pass_through;     /* copy the tool's output to our own */
     bool shows_violations; /* on stderr, as they come */
     int log;               /* or -1 */
 
     /* Read these afterwards. */
-    json_t *result; /* NULL on failure, and if the call was canceled before it could have one */
-    int signal;     /* the one that canceled the call, or 0. SIGPIPE: nobody reads the output */
-    size_t shown;   /* how many violations were printed, and are still there to read */
+    json_t *result;        /* NULL on failure, and if the call was canceled before it could have one */
+    int signal;            /* the one that canceled the call, or 0. SIGPIPE: nobody reads the output */
+    size_t shown;          /* how many violations were printed, and are still there to read */
+    char earlier_stdin[8]; /* if the key was used for another request, how that gave its input; or "" */
     struct display display;
 
     struct wire_reader reader;
     json_t *inbox;        /* messages that were read, and wait their turn */
-    struct error trouble; /* why the output or the log is incomplete */
-    uint64_t printed[2];
+    struct error trouble; /* why the output or the log could not be written */
+    struct error missing; /* why part of the output could not be had, if it has a message */
+    uint64_t printed[OUTPUT_STREAMS];
     struct buffer unshown; /* the lines of the violations that wait for a gap in the output */
     size_t heard;          /* those, and the ones shown */
     uint64_t due_us;       /* not before, so that a short call lists them last */
@@ -33,9 +38,10 @@ struct call_session {
     bool mid_line;         /* there */
     int socket, signals;
     char id[32];    /* of the call, once it has started */
-    bool following; /* this connection saw it start, and so gets all of its output */
-    bool leaving;   /* wait for nothing more */
+    bool following; /* this connection saw it start, and so hears of each violation */
+    bool was_connected;
+    bool leaving; /* wait for nothing more */
 };
 
-/* It can fail with a result too, if the output or the log could not be written. */
+/* It can fail with a result too, if the output or the log is incomplete. */
 int call_session_run(struct call_session *session, struct error *err);

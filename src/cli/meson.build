@@ -11,6 +11,10 @@ configure_file(output: 'apparmor_profile.h', configuration: {
 cli = declare_dependency(dependencies: [call, learn, wire],
   link_with: static_library('cli', dependencies: [call, learn, wire], sources: [
     'call.c',
+    'call_feed.c',
+    'call_input.c',
+    'call_link.c',
+    'call_print.c',
     'call_report.c',
     'call_session.c',
     'changes.c',

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -10,7 +11,7 @@
 #include "flow/channel.h"
 #include "flow/methods.h"
 #include "flow/run.h"
-#include "wire/wire.h"
+#include "wire/output.h"
 
 struct visitor {
     LIST_ENTRY(visitor) link;
@@ -43,18 +44,34 @@ static void notify(const struct ticket *ticket, const json_t *result, const char
                  json_pack("{ss ss so}", "jsonrpc", "2.0", "method", "event", "params", fields));
 }
 
+static void tell_bytes(const struct ticket *ticket, const json_t *result, const char *name, uint64_t offset,
+                       const char *bytes, size_t length)
+{
+    if (!length)
+        return;
+    json_t *fields = json_pack("{ss sI}", "stream", name, "offset", (json_int_t)offset);
+    json_object_update_new(fields, wire_bytes(bytes, length));
+    notify(ticket, result, "output", fields);
+}
+
+/* The head and the tail. `read_output` has what lies between. */
+static void tell_output(const struct ticket *ticket, const json_t *result, const char *name)
+{
+    const json_t *stream = json_object_get(result, name);
+    AUTO_BUFFER struct buffer kept = {0};
+    wire_add_bytes(&kept, stream);
+    size_t head = MIN(wire_count(stream, "head_bytes"), kept.length);
+    tell_bytes(ticket, result, name, 0, buffer_text(&kept), head);
+    tell_bytes(ticket, result, name, output_tail_offset(stream), buffer_text(&kept) + head,
+               kept.length - head);
+}
+
 /* From the result, never live, so that a resumed program sees what the first one saw. */
 static void tell_events(const struct ticket *ticket, json_t *result)
 {
-    static const char *const streams[] = {"stdout", "stderr"};
     const json_t *violations = json_object_get(result, "violations");
-    for (size_t i = 0; i < COUNT(streams); i++) {
-        const json_t *stream = json_object_get(result, streams[i]);
-        if (wire_count(stream, "bytes"))
-            notify(ticket, result, "output",
-                   json_pack("{ss sO sO*}", "stream", streams[i], "text", json_object_get(stream, "text"),
-                             "base64", json_object_get(stream, "base64")));
-    }
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        tell_output(ticket, result, output_names[i]);
     for (size_t i = 0; i < json_array_size(violations); i++)
         notify(ticket, result, "violation", json_copy(json_array_get(violations, i)));
     const json_t *notices = json_object_get(result, "notices");
@@ -66,6 +83,9 @@ static void tell_events(const struct ticket *ticket, json_t *result)
 static void answer(const struct ticket *ticket, const json_t *reply)
 {
     json_t *result = json_object_get(reply, "result");
+    AUTO_JSON json_t *marked = NULL;
+    if (result && ticket->is_repeat && !output_predates_keeping(result))
+        result = marked = output_mark_replayed(result);
     if (result && ticket->wants_events)
         tell_events(ticket, result);
     json_t *value = !result                ? json_incref(json_object_get(reply, "error"))

@@ -17,6 +17,7 @@ struct ticket {
     struct visitor *visitor;
     json_t *id; /* NULL for a notification */
     bool wants_events, wants_status;
+    bool is_repeat; /* of a key that the program has sent before */
 };
 
 /* A zeroed door is closed. */

@@ -23,6 +23,7 @@ static char **finish_command(struct string_list words, const struct jails *jails
     struct string_list hidden = {0};
     LIST_ADD(arena, &words, "--keep-for=240000h");
     LIST_ADD(arena, &words, "--keep-size=1024GiB");
+    LIST_ADD(arena, &words, "--keep-output=1024GiB");
     place_list_private(&hidden, jails->place, arena);
     for (size_t i = 0; i < hidden.count; i++)
         LIST_ADD(arena, &words, arena_printf(arena, "--hide=%s", hidden.items[i]));

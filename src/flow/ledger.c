@@ -282,6 +282,41 @@ int ledger_append(struct ledger *ledger, const char *run, json_t *records, struc
     return end_transaction(ledger, status, err);
 }
 
+int ledger_add_blob(struct ledger *ledger, const struct buffer *bytes, char sha256[LEDGER_HASH_SIZE],
+                    struct error *err)
+{
+    AUTO_FD int turn = -1;
+    AUTO_STATEMENT *insert = NULL;
+    if (await_turn(ledger, &turn, err) < 0 ||
+        run_sql(ledger, "CREATE TABLE IF NOT EXISTS blobs (sha256 TEXT PRIMARY KEY, bytes BLOB NOT NULL)",
+                err) < 0 ||
+        prepare(ledger, "INSERT OR IGNORE INTO blobs VALUES (?, ?)", &insert, err) < 0)
+        return -1;
+    sqlite3_bind_text(insert, 1, SHA256Data((const uint8_t *)bytes->data, bytes->length, sha256), -1,
+                      SQLITE_STATIC);
+    sqlite3_bind_blob64(insert, 2, bytes->data, bytes->length, SQLITE_STATIC);
+    return sqlite3_step(insert) == SQLITE_DONE ? 0 : fail(ledger, err);
+}
+
+int ledger_read_blob(struct ledger *ledger, const char *sha256, struct buffer *out, struct error *err)
+{
+    AUTO_STATEMENT *query = NULL;
+    if (prepare(ledger, "SELECT bytes FROM blobs WHERE sha256 = ?", &query, err) < 0)
+        return -1;
+    sqlite3_bind_text(query, 1, sha256, -1, SQLITE_STATIC);
+    int code = sqlite3_step(query);
+    if (code != SQLITE_ROW && code != SQLITE_DONE)
+        return fail(ledger, err);
+    const void *bytes = code == SQLITE_ROW ? sqlite3_column_blob(query, 0) : NULL;
+    if (bytes)
+        buffer_add(out, bytes, (size_t)sqlite3_column_bytes(query, 0));
+    char found[LEDGER_HASH_SIZE];
+    if (!bytes || strcmp(SHA256Data((const uint8_t *)out->data, out->length, found), sha256) != 0)
+        return error_set(err, 0, "the ledger %s is broken: a call's output was edited or removed; " RESTORE,
+                         ledger->path);
+    return 0;
+}
+
 static int broken(const struct ledger *ledger, const char *const row[COLUMNS], struct error *err)
 {
     return error_set(err, 0,

@@ -18,9 +18,9 @@
  * decision  On the step's latest wait. step, allow, by, uid, why (or null), [answer].
  * reply     The step's end. step; result, or error {code, message, [data]}; [tokens {input, output}],
  *           [violations] (a count), [mode] of a call's workdir, [diff {text, [base64]}] of a staged call,
- *           [copied] if a fork took it over, and [replaced] if it is the one that the fork changed.
- * stop      The program has ended. state, exit_status, [message].
- *           state is succeeded, failed, suspended, diverged, over_budget or canceled.
+ *           [output] as in long_output.h, [copied] if a fork took it over, and [replaced] if it is the one
+ * that the fork changed. stop      The program has ended. state, exit_status, [message]. state is succeeded,
+ * failed, suspended, diverged, over_budget or canceled.
  *
  * A `run` or `request` that needs the ledger's key has its `key_id`. Those of 0.1.0 have none, and withhold
  * nothing: their stdin is {text, [base64]}.
@@ -74,6 +74,11 @@ void ledger_close(struct ledger *ledger);
  * Each gains the members that it would be read with. A `run` record is refused unless RUN is new.
  */
 int ledger_append(struct ledger *ledger, const char *run, json_t *records, struct error *err);
+
+/* Blobs are in a table of their own, by their hash: a record that has the hash vouches for the bytes. */
+int ledger_add_blob(struct ledger *ledger, const struct buffer *bytes, char sha256[LEDGER_HASH_SIZE],
+                    struct error *err);
+int ledger_read_blob(struct ledger *ledger, const char *sha256, struct buffer *out, struct error *err);
 
 /* The latest record of RUN, or NULL; as when there is no such run. */
 json_t *ledger_last(struct ledger *ledger, const char *run, struct error *err);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "flow/likeness.h"
+#include "flow/long_output.h"
 #include "flow/run.h"
 #include "policy/quantity.h"
 #include "wire/wire.h"
@@ -60,6 +61,7 @@ static int take_keyed(const struct asking *asking, const char *key, struct error
     if (known && strcmp(known->digest, fresh.digest) != 0)
         return rpc_error(err, RPC_KEY_REUSED, "the key '%s' was used for another request", key);
     if (known) {
+        asking->ticket->is_repeat = true;
         await(known->step, asking->ticket);
         return 0;
     }
@@ -75,6 +77,9 @@ static int take_tool(const struct asking *asking, struct error *err)
     json_t *params = asking->params, *approved = json_object_get(params, "approved");
     if (approved && !json_is_false(approved))
         return refuse_approval(asking, err);
+    if (json_is_true(json_object_get(params, "open_stdin")))
+        return rpc_error(err, RPC_INVALID_PARAMS,
+                         "open_stdin: a step is recognized by all of its input; send that with the request");
     AUTO_JSON json_t *key = json_incref(json_object_get(params, "key"));
     if (key && !json_string_length(key))
         return rpc_error(err, RPC_INVALID_PARAMS, "key: expected a string that is not empty");
@@ -121,6 +126,22 @@ static int take_following(const struct asking *asking, struct error *err)
     await(step, ticket);
     if (strcmp(asking->method, "cancel") == 0)
         step_tool_cancel(step);
+    return 0;
+}
+
+/* No step either: the call's reply has it. */
+static int take_read_output(const struct asking *asking, struct error *err)
+{
+    const struct step *step = find_call(asking->run, asking->params);
+    if (!step || !step->done)
+        return rpc_error(err, RPC_NOT_FOUND, "this run has no finished call with that key or id");
+    json_t *piece =
+        long_output_read(&asking->run->session->ledger, step_records(step)->reply, asking->params, err);
+    if (!piece)
+        return -1;
+    AUTO_JSON json_t *reply = json_pack("{so}", "result", piece);
+    struct ticket *ticket = asking->ticket;
+    door_answer(&ticket, reply);
     return 0;
 }
 
@@ -187,7 +208,7 @@ static const struct {
     {"describe", take_tool},     {"stats", take_tool},        {"get", take_following},
     {"wait", take_following},    {"cancel", take_following},  {"ask", take_ask},
     {"sleep", take_sleep},       {"step", take_value},        {"child", take_child},
-    {"answer", refuse_approval}, {"commit", refuse_approval},
+    {"answer", refuse_approval}, {"commit", refuse_approval}, {"read_output", take_read_output},
 };
 
 static bool are_labels(json_t *labels)

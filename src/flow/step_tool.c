@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "call/result.h"
 #include "flow/exchange.h"
+#include "flow/long_output.h"
 #include "flow/pending_request.h"
 #include "flow/run.h"
 #include "wire/codes.h"
@@ -24,6 +25,7 @@ struct tool {
     json_t *allowed; /* the waits to which a person has said yes */
     json_t *result, *diff;
     json_t *rest;     /* what the patch cannot hold; null if the service gave none */
+    json_t *output;   /* see long_output.h */
     json_t *question; /* the `ask` event for which the call was canceled */
     int interruptions;
 };
@@ -44,6 +46,7 @@ static struct step *end(struct tool *tool)
     json_decref(tool->result);
     json_decref(tool->diff);
     json_decref(tool->rest);
+    json_decref(tool->output);
     json_decref(tool->question);
     free(tool);
     return step;
@@ -171,6 +174,25 @@ static void take_rest(struct tool *tool, json_t *result, json_t *refusal)
     conclude(tool);
 }
 
+static void take_output(struct tool *tool, json_t *piece, json_t *refusal)
+{
+    (void)refusal;
+    struct error err;
+    if (long_output_add(tool->output, tool->result, piece, &tool->step->run->session->ledger, &err) < 0)
+        on_failed(tool, &err);
+    else
+        conclude(tool);
+}
+
+/* Only a program that has asked for the output as it comes is owed all of it. Returns params, or NULL. */
+static json_t *next_output_request(struct tool *tool)
+{
+    for (const struct ticket *ticket = tool->step->tickets; ticket; ticket = ticket->next)
+        if (ticket->wants_events)
+            return long_output_next_request(tool->output, tool->result);
+    return NULL;
+}
+
 /* Gathers what the record of a finished call needs, a request at a time, and then writes it. */
 static void conclude(struct tool *tool)
 {
@@ -178,6 +200,7 @@ static void conclude(struct tool *tool)
     bool has_files = json_array_size(json_object_get(changes, "files"));
     bool pending = has_files && wire_text_is(changes, "state", "pending");
     bool committed = has_files && wire_text_is(changes, "state", "committed");
+    json_t *params;
     if (!tool->diff && (pending || committed)) {
         ask_service(tool, "diff", json_pack("{ss}", "id", wire_text(changes, "id")), take_diff);
     } else if (!tool->rest && committed) {
@@ -187,10 +210,14 @@ static void conclude(struct tool *tool)
         wait_for_person(tool, "commit", "commit the changes of");
     } else if (!*workdir_mode(tool) && !tool->exchange.jails->description) {
         ask_service(tool, "describe", json_object(), take_description);
+    } else if ((params = next_output_request(tool))) {
+        ask_service(tool, "read_output", params, take_output);
     } else {
         json_t *fields = json_pack("{sO sI ss sO* sO*}", "result", tool->result, "violations",
                                    count_violations(tool->result), "mode", workdir_mode(tool), "diff",
                                    tool->diff, "rest", tool->rest);
+        if (json_object_size(tool->output))
+            json_object_set(fields, "output", tool->output);
         step_reply(end(tool), fields);
     }
 }
@@ -217,8 +244,18 @@ static void take_interruption(struct tool *tool, bool is_same)
                         "it was cut off, and may have had some of its effects; run it again");
 }
 
+/* To the program it is no repeat: a run that was resumed must see what any other would. */
+static void drop_replayed_notice(json_t *result)
+{
+    json_t *notices = json_object_get(result, "notices");
+    size_t last = json_array_size(notices) - 1;
+    if (wire_text_is(json_array_get(notices, last), "kind", "replayed"))
+        json_array_remove(notices, last);
+}
+
 static void take_call(struct tool *tool, json_t *result)
 {
+    drop_replayed_notice(result);
     bool is_same = wire_text_is(tool->result, "id", wire_text(result, "id"));
     bool canceled = wire_text_is(result, "outcome", "canceled") && !tool->step->canceled;
     json_decref(tool->result);
@@ -392,6 +429,7 @@ static void start(struct step *step)
                                        .notified = on_event,
                                        .owner = tool},
                           .method = wire_text(records->request, "method"),
+                          .output = json_object(),
                           .allowed = list_allowed(step)};
     /* No other step has that hash, in any ledger. Only a person's yes to run it again makes a new key. */
     tool->key = json_sprintf("flow-%s-%zu", wire_text(records->request, "hash"),

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sha2.h>
 #include <sqlite3.h>
 #include <string.h>
 
@@ -14,8 +15,9 @@
 #define DATABASE "calls.db"
 
 enum {
-    SCHEMA_VERSION = 2, /* 1 has the same tables, and withholds nothing */
-    BUSY_PATIENCE_MS = 5000
+    SCHEMA_VERSION = 2, /* 1 withholds nothing, and lacks the later tables */
+    BUSY_PATIENCE_MS = 5000,
+    KEY_HASH_BYTES = 16
 };
 
 /* A key has one row for each attempt. */
@@ -37,6 +39,25 @@ static const char schema[] =
     "CREATE INDEX events_by_call ON events (call);"
     "PRAGMA user_version = 2;"
     "COMMIT";
+
+static const char later_tables[] =
+    "CREATE TABLE IF NOT EXISTS spent_keys (hash BLOB PRIMARY KEY) WITHOUT ROWID;"
+    "CREATE TABLE IF NOT EXISTS outputs (call TEXT NOT NULL UNIQUE, bytes INTEGER NOT NULL);"
+    "CREATE TABLE IF NOT EXISTS inputs (call TEXT PRIMARY KEY REFERENCES calls (id) ON DELETE CASCADE,"
+    "  input_digest TEXT NOT NULL, input_ended INTEGER NOT NULL) WITHOUT ROWID";
+
+/* The SQL function key_hash(KEY). It is under no secret, so that losing calls.key frees no spent key. */
+static void hash_key(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    const uint8_t *key = sqlite3_value_text(values[0]);
+    uint8_t hash[SHA256_DIGEST_LENGTH];
+    SHA2_CTX sha;
+    SHA256Init(&sha);
+    SHA256Update(&sha, key, (size_t)sqlite3_value_bytes(values[0]));
+    SHA256Final(hash, &sha);
+    sqlite3_result_blob(context, hash, KEY_HASH_BYTES, SQLITE_TRANSIENT);
+}
 
 static int fail(const struct archive *archive, struct error *err)
 {
@@ -149,8 +170,7 @@ json_t *archive_rows(struct archive *archive, const char *sql, json_t *values, s
     return status < 0 ? NULL : json_incref(rows);
 }
 
-/* For a query whose one column is named `number`. */
-static int read_number(struct archive *archive, const char *sql, uint64_t *number, struct error *err)
+int archive_read_number(struct archive *archive, const char *sql, uint64_t *number, struct error *err)
 {
     AUTO_JSON json_t *rows = archive_rows(archive, sql, NULL, err);
     *number = wire_count(json_array_get(rows, 0), "number");
@@ -163,7 +183,8 @@ static int open_database(struct archive *archive, const char *path, int flags, s
     if (sqlite3_open_v2(path, &archive->db, flags, NULL) != SQLITE_OK)
         return error_set(err, sqlite3_system_errno(archive->db), "open the call store %s", path);
     sqlite3_busy_timeout(archive->db, BUSY_PATIENCE_MS);
-    if (read_number(archive, "SELECT user_version AS number FROM pragma_user_version", &version, err) < 0)
+    if (archive_read_number(archive, "SELECT user_version AS number FROM pragma_user_version", &version,
+                            err) < 0)
         return error_context(err, "%s", path);
     archive->version = version ? version : SCHEMA_VERSION;
     if (version == 0 && flags == SQLITE_OPEN_READWRITE)
@@ -203,8 +224,12 @@ int archive_open(struct archive *out, const char *directory, struct error *err)
         return error_set(err, errno, "open %s", path);
     fd_close(&file);
     if (open_database(out, path, SQLITE_OPEN_READWRITE, err) < 0 ||
-        record_key_load(&out->key, path_join(&arena, directory, "calls.key"), true, err) < 0)
+        record_key_load(&out->key, path_join(&arena, directory, "calls.key"), true, err) < 0 ||
+        execute(out, later_tables, err) < 0)
         return -1;
+    if (sqlite3_create_function(out->db, "key_hash", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, hash_key,
+                                NULL, NULL) != SQLITE_OK)
+        return fail(out, err);
     return execute(
         out, "PRAGMA foreign_keys = ON; PRAGMA cache_size = -512; PRAGMA journal_size_limit = 4194304", err);
 }
@@ -226,15 +251,17 @@ void archive_close(struct archive *archive)
     fd_close(&archive->lock);
 }
 
-/* STATEMENTS end with NULL. */
-static int transact(struct archive *archive, const char *const *statements, const json_t *values,
-                    bool durable, struct error *err)
+int archive_transact(struct archive *archive, const char *const *statements, const json_t *values,
+                     bool durable, int *changes, struct error *err)
 {
     int status = execute(archive, durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL", err);
     if (status == 0)
         status = archive_each(archive, "BEGIN IMMEDIATE", NULL, NULL, NULL, err);
-    for (; status == 0 && *statements; statements++)
-        status = archive_each(archive, *statements, values, NULL, NULL, err);
+    for (size_t i = 0; status == 0 && statements[i]; i++) {
+        status = archive_each(archive, statements[i], values, NULL, NULL, err);
+        if (changes)
+            changes[i] = sqlite3_changes(archive->db);
+    }
     if (status == 0 && archive_each(archive, "COMMIT", NULL, NULL, NULL, err) == 0)
         return 0;
     sqlite3_exec(archive->db, "ROLLBACK", NULL, NULL, NULL);
@@ -250,7 +277,7 @@ int archive_begin(struct archive *archive, const json_t *call, bool durable, str
          "VALUES (:id, :time_ms, :uid, :method, :key, :fingerprint, :attempt, :repeatable, :policy,"
          "  :policy_sha256, 'running', :labels, :request)"),
         NULL};
-    return transact(archive, statements, call, durable, err);
+    return archive_transact(archive, statements, call, durable, NULL, err);
 }
 
 int archive_event(struct archive *archive, const char *id, json_t *event, struct error *err)
@@ -258,14 +285,29 @@ int archive_event(struct archive *archive, const char *id, json_t *event, struct
     static const char *const statements[] = {"INSERT INTO events VALUES (:id, :type, :event)", NULL};
     AUTO_JSON json_t *values =
         json_pack("{ss sO sO}", "id", id, "type", json_object_get(event, "type"), "event", event);
-    return transact(archive, statements, values, false, err);
+    return archive_transact(archive, statements, values, false, NULL, err);
 }
 
 int archive_forbid_repeat(struct archive *archive, const char *id, struct error *err)
 {
     static const char *const statements[] = {"UPDATE calls SET repeatable = 0 WHERE id = :id", NULL};
     AUTO_JSON json_t *values = json_pack("{ss}", "id", id);
-    return transact(archive, statements, values, true, err);
+    return archive_transact(archive, statements, values, true, NULL, err);
+}
+
+int archive_add_output(struct archive *archive, const char *id, uint64_t bytes, struct error *err)
+{
+    static const char *const statements[] = {"INSERT INTO outputs VALUES (:id, :bytes)", NULL};
+    AUTO_JSON json_t *values = json_pack("{ss sI}", "id", id, "bytes", (json_int_t)bytes);
+    return archive_transact(archive, statements, values, false, NULL, err);
+}
+
+int archive_add_input(struct archive *archive, const char *id, const char *digest, bool ended,
+                      struct error *err)
+{
+    static const char *const statements[] = {"INSERT INTO inputs VALUES (:id, :digest, :ended)", NULL};
+    AUTO_JSON json_t *values = json_pack("{ss ss sb}", "id", id, "digest", digest, "ended", ended);
+    return archive_transact(archive, statements, values, false, NULL, err);
 }
 
 int archive_finish(struct archive *archive, const char *state, json_t *result, bool durable,
@@ -279,12 +321,14 @@ int archive_finish(struct archive *archive, const char *state, json_t *result, b
     AUTO_JSON json_t *values = json_pack("{sO? sO ss sO sO}", "changes", json_object_get(result, "changes"),
                                          "id", json_object_get(result, "id"), "state", state, "outcome",
                                          json_object_get(result, "outcome"), "result", result);
-    return transact(archive, statements, values, durable, err);
+    return archive_transact(archive, statements, values, durable, NULL, err);
 }
 
 int archive_find(struct archive *archive, const char *id, const char *key, json_t **row, struct error *err)
 {
-#define FIND "SELECT id, fingerprint, attempt, repeatable, outcome, result FROM calls "
+#define FIND                                                                                                 \
+    "SELECT id, key, fingerprint, attempt, repeatable, outcome, request, result, input_digest, input_ended " \
+    "FROM calls LEFT JOIN inputs ON call = id "
     AUTO_JSON json_t *rows = archive_rows(
         archive, id ? FIND "WHERE id = :name" : FIND "WHERE key = :name ORDER BY seq DESC LIMIT 1",
         json_pack("{ss}", "name", id ? id : key), err);
@@ -292,30 +336,4 @@ int archive_find(struct archive *archive, const char *id, const char *key, json_
     /* A result that 0.1.0 stored has none. */
     json_object_update_missing_new(json_object_get(*row, "result"), json_pack("{s[]}", "notices"));
     return rows ? 0 : -1;
-}
-
-int archive_prune(struct archive *archive, struct retention keep, struct error *err)
-{
-    static const char *const by_age[] = {"DELETE FROM calls WHERE time_ms < :before AND state = 'done'",
-                                         NULL};
-    static const char *const oldest[] = {
-        "DELETE FROM calls WHERE seq = (SELECT seq FROM calls WHERE state = 'done' ORDER BY seq LIMIT 1)",
-        NULL};
-    static const char measure[] = "SELECT (page_count - freelist_count) * page_size AS number "
-                                  "FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
-    uint64_t now = clock_unix_ms(), used;
-    AUTO_JSON json_t *values =
-        json_pack("{sI}", "before", (json_int_t)(keep.age_ms < now ? now - keep.age_ms : 0));
-    if (transact(archive, by_age, values, false, err) < 0)
-        return -1;
-    for (bool shrinking = true; shrinking;) {
-        if (read_number(archive, measure, &used, err) < 0)
-            return -1;
-        if (used <= keep.bytes)
-            break;
-        if (transact(archive, oldest, NULL, false, err) < 0)
-            return -1;
-        shrinking = sqlite3_changes(archive->db) > 0;
-    }
-    return 0;
 }

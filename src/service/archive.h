@@ -42,6 +42,13 @@ int archive_each(struct archive *archive, const char *sql, const json_t *values,
 /* The same, but it frees VALUES, and returns the rows in an array, or NULL. */
 json_t *archive_rows(struct archive *archive, const char *sql, json_t *values, struct error *err);
 
+/* For a query whose one column is named `number`. */
+int archive_read_number(struct archive *archive, const char *sql, uint64_t *number, struct error *err);
+/* Runs STATEMENTS, which end with NULL: all or none. CHANGES, unless NULL, gets how many rows each changed.
+ */
+int archive_transact(struct archive *archive, const char *const *statements, const json_t *values,
+                     bool durable, int *changes, struct error *err);
+
 /*
  * A write that has returned outlives the service. With DURABLE it outlives a power cut too.
  * CALL has a member for each column that is known at the start, and the effective policy as `document`.
@@ -49,17 +56,16 @@ json_t *archive_rows(struct archive *archive, const char *sql, json_t *values, s
  */
 int archive_begin(struct archive *archive, const json_t *call, bool durable, struct error *err);
 int archive_event(struct archive *archive, const char *id, json_t *event, struct error *err);
+/* Before archive_finish, which makes these durable: the size of the call's kept output, and what its tool
+ * read. */
+int archive_add_output(struct archive *archive, const char *id, uint64_t bytes, struct error *err);
+int archive_add_input(struct archive *archive, const char *id, const char *digest, bool ended,
+                      struct error *err);
 /* STATE is "done", or "committing" while the call's changes have yet to reach the workdir. */
 int archive_finish(struct archive *archive, const char *state, json_t *result, bool durable,
                    struct error *err);
 /* Sets *ROW to the call with that ID, or else to the latest with that KEY; or to NULL. */
 int archive_find(struct archive *archive, const char *id, const char *key, json_t **row, struct error *err);
 
-struct retention {
-    uint64_t age_ms, bytes;
-};
-
-/* Forgets the oldest calls that are done, keys included, until the rest are within both bounds. */
-int archive_prune(struct archive *archive, struct retention keep, struct error *err);
 /* Durably: the call is not to run again, whatever becomes of the service. */
 int archive_forbid_repeat(struct archive *archive, const char *id, struct error *err);

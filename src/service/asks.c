@@ -17,14 +17,6 @@ static void relay(struct job *job, const char *ask_id, struct relayed_answer ans
     json_object_del(job->asks, ask_id);
 }
 
-static bool is_heard(const struct job *job)
-{
-    for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
-        if (waiter->wants_events)
-            return true;
-    return false;
-}
-
 void asks_follow(struct job *job, json_t *event)
 {
     const char *ask_id = rpc_string(event, "ask_id");
@@ -32,7 +24,7 @@ void asks_follow(struct job *job, json_t *event)
         return;
     if (strcmp(rpc_string(event, "type"), "ask") != 0)
         json_object_del(job->asks, ask_id);
-    else if (is_heard(job))
+    else if (job_is_followed(job))
         json_object_set(job->asks, ask_id, event);
     else
         relay(job, ask_id, (struct relayed_answer){0});

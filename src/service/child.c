@@ -109,7 +109,11 @@ pid_t child_fork(int (*body)(void *argument), void *argument, int *line, struct 
     return pid;
 }
 
-/* The message is one byte, which says whether it has the two streams. They come before the task. */
+/* Which standard streams come with the message. They are in their order, and before the task. */
+struct adoption {
+    bool has_stream[3];
+};
+
 int child_adopt(struct child *child, struct event_base *events, pid_t pid, int line, int task,
                 struct error *err)
 {
@@ -118,9 +122,14 @@ int child_adopt(struct child *child, struct event_base *events, pid_t pid, int l
     bool ready = hear(child, events, CHANNEL_REPORTS, line) == 0 &&
                  (!child->streams || (open_pipe(child, events, CHANNEL_STDOUT, &output) == 0 &&
                                       open_pipe(child, events, CHANNEL_STDERR, &errors) == 0));
-    int fds[] = {output, errors, task};
-    size_t first = child->streams ? 0 : 2, end = task < 0 ? 2 : 3;
-    if (ready && fd_send(line, &child->streams, sizeof child->streams, fds + first, end - first) == 0)
+    const int offered[] = {child->input ? *child->input : -1, output, errors, task};
+    struct adoption adoption = {{child->input != NULL, child->streams, child->streams}};
+    int fds[COUNT(offered)];
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT(offered); i++)
+        if (offered[i] >= 0)
+            fds[count++] = offered[i];
+    if (ready && fd_send(line, &adoption, sizeof adoption, fds, count) == 0)
         return 0;
     error_format(err, errno, "start a process for the call");
     child_destroy(child);
@@ -138,14 +147,21 @@ static bool is_terminated_first(void)
 
 bool child_await(int *task)
 {
-    bool streams;
-    int fds[3];
+    struct adoption adoption;
+    int fds[COUNT(adoption.has_stream) + 1];
     if (is_terminated_first() ||
-        fd_receive(CHANNEL_REPORTS, &streams, sizeof streams, fds, COUNT(fds)) != sizeof streams)
+        fd_receive(CHANNEL_REPORTS, &adoption, sizeof adoption, fds, COUNT(fds)) != sizeof adoption)
         return false;
-    *task = fds[streams ? 2 : 0];
-    return !streams || (dup2(fds[0], CHANNEL_STDOUT) >= 0 && dup2(fds[1], CHANNEL_STDERR) >= 0 &&
-                        close(fds[0]) == 0 && close(fds[1]) == 0);
+    size_t next = 0;
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (!adoption.has_stream[stream])
+            continue;
+        if (dup2(fds[next], stream) < 0)
+            return false;
+        close(fds[next++]);
+    }
+    *task = fds[next];
+    return true;
 }
 
 void child_tell(const struct child *child, const void *record, size_t size)

@@ -15,9 +15,10 @@ enum channel {
     CHANNEL_END
 };
 
-/* Set the first four fields; zero the rest. */
+/* Set the fields up to `owner`; zero the rest. */
 struct child {
-    bool streams; /* hear its stdout and stderr too; or else they are the service's */
+    bool streams;     /* hear its stdout and stderr too; or else they are the service's */
+    const int *input; /* borrowed: the descriptor that becomes its stdin; or NULL */
     void (*heard)(void *owner, enum channel channel, const char *bytes, size_t length);
     /* Every pipe has ended. It must reap or release the process, and may free the child. */
     void (*ended)(void *owner);

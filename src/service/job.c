@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -38,6 +39,10 @@ struct job *job_create(struct service *service, const char *method, json_t *para
                         .queued_us = clock_now_us()};
     snprintf(job->method, sizeof job->method, "%s", method);
     renew_id(job);
+    job->input = (struct live_input){.id = job->id, .events = service->events};
+    job->output = (struct kept_output){.state = service->remit.caller.state, .id = job->id};
+    if (job->key && strcmp(method, "run") == 0)
+        job->output.limit = MIN(OUTPUT_KEPT_MAX, service->keep.output_bytes / OUTPUT_STREAMS);
     if (job->key)
         request_fingerprint(job->fingerprint, &service->archive.key, method, params);
     return job;
@@ -54,6 +59,8 @@ static void remove_waiter(struct waiter **place)
 void job_destroy(struct job *job)
 {
     child_destroy(&job->supervisor);
+    live_input_finish(&job->input);
+    kept_output_close(&job->output);
     while (job->waiters)
         remove_waiter(&job->waiters);
     for (size_t i = 0; i < COUNT(job->heard); i++)
@@ -62,6 +69,16 @@ void job_destroy(struct job *job)
     json_decref(job->asks);
     json_decref(job->result);
     free(job);
+}
+
+bool job_has_live_streams(const struct job *job)
+{
+    return !job->result || job->supervisor.pid;
+}
+
+static bool has_open_stdin(const struct job *job)
+{
+    return json_is_true(json_object_get(job->params, "open_stdin"));
 }
 
 void job_add_waiter(struct job *job, const struct ticket *ticket, bool wants_status, bool wants_events)
@@ -104,6 +121,14 @@ void job_refuse(struct job *job, const struct error *err)
     service_review(job->service);
 }
 
+bool job_is_followed(const struct job *job)
+{
+    for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
+        if (waiter->wants_events)
+            return true;
+    return false;
+}
+
 static void publish(struct job *job, json_t *event)
 {
     for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
@@ -123,11 +148,10 @@ static void publish_own(struct job *job, const char *type, json_t *fields)
 
 static void answer_waiters(struct job *job)
 {
-    static const char *const streams[] = {"stdout", "stderr"};
     json_t *brief = json_copy(job->result);
-    for (size_t i = 0; i < COUNT(streams); i++) {
-        json_t *stream = json_object_get(job->result, streams[i]);
-        json_object_set_new(brief, streams[i],
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        json_t *stream = json_object_get(job->result, output_names[i]);
+        json_object_set_new(brief, output_names[i],
                             json_pack("{sO sO}", "bytes", json_object_get(stream, "bytes"), "truncated",
                                       json_object_get(stream, "truncated")));
     }
@@ -144,6 +168,9 @@ static bool runs_again(const struct job *job)
     const char *outcome = rpc_string(job->result, "outcome");
     if (strcmp(outcome, "needs_approval") == 0)
         return job->approved_since && !job->canceled;
+    /* Only a client can send the input again. */
+    if (has_open_stdin(job) && !job->waiters)
+        return false;
     return strcmp(outcome, "interrupted") == 0 && job->key && job->repeatable && !job->canceled &&
            job->attempt < JOB_ATTEMPTS_MAX;
 }
@@ -152,6 +179,7 @@ void job_save(struct job *job)
 {
     struct service *service = job->service;
     service_review(service);
+    live_input_finish(&job->input);
     if (archive_finish(&service->archive, job->commit_due ? "committing" : "done", job->result,
                        job->key != NULL, &job->trouble) < 0) {
         error_prepend(&job->trouble, "the call %s has ended, but its result cannot be stored yet", job->id);
@@ -174,6 +202,8 @@ void job_save(struct job *job)
         job->trouble.code = 0;
         job->attempt++;
         memcpy(job->earlier, job->id, sizeof job->earlier);
+        live_input_reset(&job->input);
+        memset(job->published, 0, sizeof job->published);
         renew_id(job);
         job->state = JOB_QUEUED;
     } else {
@@ -268,9 +298,13 @@ static void publish_output(struct job *job, enum channel channel, size_t keep)
     size_t length = heard->length - keep;
     if (length == 0)
         return;
-    json_t *fields = json_pack("{ss}", "stream", channel == CHANNEL_STDOUT ? "stdout" : "stderr");
-    json_object_update_new(fields, wire_bytes(heard->data, length));
-    publish_own(job, "output", fields);
+    AUTO_JSON json_t *fields = json_pack("{ss sI}", "stream", output_names[channel - CHANNEL_STDOUT],
+                                         "offset", (json_int_t)job->published[channel]);
+    job->published[channel] += length;
+    if (job_is_followed(job)) {
+        json_object_update_new(fields, wire_bytes(heard->data, length));
+        publish_own(job, "output", json_incref(fields));
+    }
     memmove(heard->data, heard->data + length, keep);
     heard->length = keep;
 }
@@ -282,9 +316,30 @@ static void on_heard(void *owner, enum channel channel, const char *bytes, size_
         hear_reports(job, bytes, length);
         return;
     }
+    kept_output_add(&job->output, channel - CHANNEL_STDOUT, bytes, length);
     buffer_add(&job->heard[channel], bytes, length);
     publish_output(job, channel, text_unfinished(job->heard[channel].data, job->heard[channel].length));
     job_pace(job);
+}
+
+/* What cannot be recorded here fails closed: the output counts as not kept, and no input as the same. */
+static void record_streams(struct job *job)
+{
+    struct archive *archive = &job->service->archive;
+    struct error err;
+    uint64_t size = kept_output_finish(&job->output, job->result);
+    if (size && archive_add_output(archive, job->id, size, &err) < 0) {
+        job->service->say("%s", err.message);
+        kept_output_remove(job->output.state, job->id);
+    }
+    if (!has_open_stdin(job))
+        return;
+    live_input_finish(&job->input);
+    json_object_set_new(job->result, "stdin_bytes", json_integer((json_int_t)job->input.read));
+    char digest[RECORD_DIGEST_SIZE];
+    live_input_digest(digest, &job->input, &archive->key);
+    if (job->key && archive_add_input(archive, job->id, digest, job->input.ended, &err) < 0)
+        job->service->say("%s", err.message);
 }
 
 static void on_ended(void *owner)
@@ -309,12 +364,13 @@ static void on_ended(void *owner)
                                json_pack("{ss si so}", "outcome", "setup_failed", "exit_status",
                                          STATUS_REFUSED, "error", text_json(job->trouble.message)));
     }
+    record_streams(job);
     job_save(job);
 }
 
 static int keep_for_rerun(struct job *job, struct error *err)
 {
-    if (!job->key || !job->repeatable || job->has_rerun_file)
+    if (!job->key || !job->repeatable || job->has_rerun_file || has_open_stdin(job))
         return 0;
     job->has_rerun_file = true;
     return rerun_save(job->service->remit.caller.state, job->params, err);
@@ -344,10 +400,12 @@ static int record(struct job *job, const struct request *request, struct error *
 
 static int start_supervisor(struct job *job, const struct request *request, struct error *err)
 {
-    bool streams = false;
-    for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
-        streams |= waiter->wants_events;
+    bool streams = job->output.limit || job_is_followed(job);
     job->supervisor = (struct child){.streams = streams, .heard = on_heard, .ended = on_ended, .owner = job};
+    int input = -1;
+    if (has_open_stdin(job) && (input = live_input_open(&job->input)) < 0)
+        return error_set(err, errno, "make a pipe for the tool's input");
+    job->supervisor.input = input < 0 ? NULL : &job->input.ends[0];
     AUTO_FD int task =
         supervise_describe(&(struct assignment){job->method, job->params, job->id, job->uid, streams});
     if (task < 0)

@@ -6,6 +6,8 @@
 
 #include "call/result.h"
 #include "service/child.h"
+#include "service/kept_output.h"
+#include "service/live_input.h"
 #include "service/rpc.h"
 
 enum job_state {
@@ -48,6 +50,9 @@ struct job {
     struct child supervisor;
     json_t *asks;                     /* the `ask` events that await an answer, by `ask_id` */
     struct buffer heard[CHANNEL_END]; /* the start of a line, or of a character */
+    uint64_t published[CHANNEL_END];  /* how much of a stream has been in events */
+    struct kept_output output;
+    struct live_input input;
     bool repeatable, canceled, commit_due;
     bool has_rerun_file;  /* see rerun.h */
     bool approved_since;  /* the yes came after this attempt had begun without it */
@@ -59,6 +64,11 @@ struct job {
 struct job *job_create(struct service *service, const char *method, json_t *params, uid_t uid);
 void job_destroy(struct job *job);
 
+/* False once its supervisor has gone, and `result` is all that there will be. */
+bool job_has_live_streams(const struct job *job);
+
+/* Whether a client wants its events. */
+bool job_is_followed(const struct job *job);
 /* Holds TICKET. */
 void job_add_waiter(struct job *job, const struct ticket *ticket, bool wants_status, bool wants_events);
 /* A request that joins it has brought a yes. */

@@ -7,6 +7,7 @@
 #include "jail/landlock.h"
 #include "schemas/schemas.h"
 #include "service/asks.h"
+#include "service/call_streams.h"
 #include "service/changes.h"
 #include "service/policy_record.h"
 #include "service/service.h"
@@ -32,26 +33,17 @@ static int take_get_file(struct service *service, const struct ticket *ticket, j
 static int find_call(struct job **job, struct service *service, const struct ticket *ticket,
                      const json_t *params, struct error *err)
 {
-    const char *id = rpc_string(params, "id"), *key = rpc_string(params, "key");
-    *job = NULL;
-    if (!id == !key)
-        return rpc_error(err, RPC_INVALID_PARAMS, "name the call by its key or by its id");
-    struct job *found = queue_find(service, id, key);
-    if (found && found->state == JOB_UNSAVED)
-        rpc_refuse(ticket, &found->trouble, json_pack("{sO}", "result", found->result));
-    else
-        *job = found;
-    if (found)
-        return 0;
     AUTO_JSON json_t *row = NULL;
-    if (archive_find(&service->archive, id, key, &row, err) < 0)
-        return rpc_classify(err, RPC_STORAGE_FAILED);
-    if (!row)
-        return rpc_error(err, RPC_NOT_FOUND,
-                         "no call has the %s '%s'; it never came here, or is older than the service keeps",
-                         id ? "id" : "key", id ? id : key);
-    rpc_answer(ticket, json_pack("{ss sO sO}", "state", "done", "id", json_object_get(row, "id"), "result",
-                                 json_object_get(row, "result")));
+    *job = NULL;
+    if (queue_find_named(job, &row, service, params, err) < 0)
+        return -1;
+    if (*job && (*job)->state == JOB_UNSAVED) {
+        rpc_refuse(ticket, &(*job)->trouble, json_pack("{sO}", "result", (*job)->result));
+        *job = NULL;
+    }
+    if (row)
+        rpc_answer(ticket, json_pack("{ss sO sO}", "state", "done", "id", json_object_get(row, "id"),
+                                     "result", json_object_get(row, "result")));
     return 0;
 }
 
@@ -164,6 +156,7 @@ static const struct param run_params[] = {
     {"replay", PARAM_TEXT, false},
     {"stdin", PARAM_BYTES, false},
     {"stdin_base64", PARAM_TEXT, false},
+    {"open_stdin", PARAM_SWITCH, false},
     {"env", PARAM_TEXTS, false},
     {"caller_env", PARAM_TEXTS, false},
     {"limits", PARAM_VALUES, false},
@@ -174,6 +167,23 @@ static const struct param run_params[] = {
 static const struct param put_params[] = {{"path", PARAM_TEXT, true}, {"base64", PARAM_TEXT, true}, CALL_PARAMS, {0}};
 static const struct param get_params[] = {{"path", PARAM_TEXT, true}, CALL_PARAMS, {0}};
 static const struct param name_params[] = {{"key", PARAM_NAME, false}, {"id", PARAM_NAME, false}, {0}};
+static const struct param write_params[] = {
+    {"key", PARAM_NAME, false},
+    {"id", PARAM_NAME, false},
+    {"text", PARAM_BYTES, false},
+    {"base64", PARAM_TEXT, false},
+    {"eof", PARAM_SWITCH, false},
+    {"offset", PARAM_COUNT, false},
+    {"sha256", PARAM_NAME, false},
+    {0},
+};
+static const struct param read_params[] = {
+    {"key", PARAM_NAME, false},
+    {"id", PARAM_NAME, false},
+    {"stream", PARAM_NAME, false},
+    {"offset", PARAM_COUNT, false},
+    {0},
+};
 static const struct param answer_params[] = {{"ask_id", PARAM_NAME, true}, {"allow", PARAM_SWITCH, true}, {0}};
 static const struct param diff_params[] = {{"id", PARAM_NAME, true}, {"rest", PARAM_SWITCH, false}, {0}};
 static const struct param id_params[] = {{"id", PARAM_NAME, true}, {0}};
@@ -186,6 +196,8 @@ const struct method methods[] = {
     {"get",      name_params, take_get,      false},
     {"wait",     name_params, take_wait,     false},
     {"cancel",   name_params, take_cancel,   false},
+    {"write_stdin", write_params, call_streams_write_stdin, false},
+    {"read_output", read_params, call_streams_read_output, false},
     {"answer",   answer_params, asks_take_answer, true},
     {"diff",     diff_params, take_diff,     false},
     {"commit",   id_params,   take_commit,   true},

@@ -24,6 +24,22 @@ struct job *queue_find(const struct service *service, const char *id, const char
     return NULL;
 }
 
+int queue_find_named(struct job **job, json_t **row, struct service *service, const json_t *params,
+                     struct error *err)
+{
+    const char *id = rpc_string(params, "id"), *key = rpc_string(params, "key");
+    if (!id == !key)
+        return rpc_error(err, RPC_INVALID_PARAMS, "name the call by its key or by its id");
+    *job = queue_find(service, id, key);
+    if (!*job && archive_find(&service->archive, id, key, row, err) < 0)
+        return rpc_classify(err, RPC_STORAGE_FAILED);
+    if (!*job && !*row)
+        return rpc_error(err, RPC_NOT_FOUND,
+                         "no call has the %s '%s'; it never came here, or is older than the service keeps",
+                         id ? "id" : "key", id ? id : key);
+    return 0;
+}
+
 size_t queue_count(const struct service *service, enum job_state state)
 {
     size_t count = 0;
@@ -49,8 +65,6 @@ static int check_room(const struct service *service, const struct peer *peer, st
 {
     size_t count = 0, bytes = 0, running = queue_count(service, JOB_RUNNING);
     size_t starting = running < service->queue.running_max ? service->queue.running_max - running : 0;
-    if (service->draining)
-        return rpc_error(err, RPC_BUSY, "busy: the service is shutting down; try again when it is back");
     EACH_JOB(job, service)
     {
         if (job->state == JOB_QUEUED && starting) {
@@ -91,12 +105,27 @@ static void follow_attempt(struct job *job, const json_t *row)
     snprintf(job->earlier, sizeof job->earlier, "%s", rpc_string(row, "id"));
 }
 
+/* For a refusal that has DATA, which is freed. */
+static int refuse(struct service *service, const struct ticket *ticket, const struct error *err, json_t *data)
+{
+    service->stats.refused++;
+    rpc_refuse(ticket, err, data);
+    return 0;
+}
+
 static int enqueue(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
                    const json_t *earlier, struct error *err)
 {
     AUTO_REQUEST struct request request = {0};
-    if (request_build(&request, &service->remit, method, params, err) < 0 ||
-        check_room(service, ticket->peer, err) < 0)
+    const char *key = rpc_string(params, "key");
+    if ((key && retention_check_key(&service->archive, key, err) < 0) ||
+        request_build(&request, &service->remit, method, params, err) < 0)
+        return -1;
+    if (service->draining) {
+        (void)rpc_error(err, RPC_BUSY, "busy: the service is shutting down; try again when it is back");
+        return refuse(service, ticket, err, json_pack("{sb}", "shutting_down", true));
+    }
+    if (check_room(service, ticket->peer, err) < 0)
         return -1;
     struct job *job = job_create(service, method, params, ticket->peer->uid);
     job->size = ticket->size;
@@ -116,6 +145,22 @@ static bool may_run_again(const json_t *row, bool approved)
            json_integer_value(json_object_get(row, "repeatable"));
 }
 
+/* The answer says how the earlier request gave its input, since the same input can come in either way. */
+static int refuse_reused_key(struct service *service, const struct ticket *ticket, const char *key,
+                             const char *id, const json_t *earlier)
+{
+    const char *form = "none";
+    if (json_is_true(json_object_get(earlier, "open_stdin")))
+        form = "open";
+    else if (json_object_get(earlier, "stdin_base64"))
+        form = "whole";
+    struct error err;
+    (void)rpc_error(&err, RPC_KEY_REUSED,
+                    "the key '%s' was used for another request, the call %s; give this one a new key", key,
+                    id);
+    return refuse(service, ticket, &err, json_pack("{ss}", "stdin", form));
+}
+
 int queue_submit(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
                  struct error *err)
 {
@@ -133,16 +178,15 @@ int queue_submit(struct service *service, const struct ticket *ticket, const cha
     char fingerprint[POLICY_SHA256_SIZE];
     request_fingerprint(fingerprint, &service->archive.key, method, params);
     if (strcmp(fingerprint, job ? job->fingerprint : rpc_string(row, "fingerprint")) != 0)
-        return rpc_error(err, RPC_KEY_REUSED,
-                         "the key '%s' was used for another request, the call %s; give this one a new key",
-                         key, job ? job->id : rpc_string(row, "id"));
+        return refuse_reused_key(service, ticket, key, job ? job->id : rpc_string(row, "id"),
+                                 job ? job->params : json_object_get(row, "request"));
     if (may_run_again(row, approved))
         return enqueue(service, ticket, method, params, row, err);
     service->stats.repeated++;
     if (job && approved)
         job_approve(job, ticket->peer->uid);
     if (!job)
-        rpc_answer(ticket, json_incref(json_object_get(row, "result")));
+        rpc_answer(ticket, output_mark_replayed(json_object_get(row, "result")));
     else if (job->state == JOB_UNSAVED)
         rpc_refuse(ticket, &job->trouble, json_pack("{sO}", "result", job->result));
     else
@@ -210,6 +254,7 @@ static int mark_interrupted(struct service *service, struct error *err)
     for (size_t i = 0; i < json_array_size(rows); i++) {
         AUTO_JSON json_t *result = job_interrupted_result(service, rpc_string(json_array_get(rows, i), "id"),
                                                           "the service ended while the call ran");
+        kept_output_remove(service->remit.caller.state, rpc_string(result, "id"));
         if (archive_finish(&service->archive, "done", result, true, err) < 0)
             return -1;
     }
@@ -265,6 +310,8 @@ int queue_recover(struct service *service, struct error *err)
     static const char unfinished[] =
         "SELECT id, uid, method, fingerprint, attempt, state, request, result FROM calls AS cut "
         "WHERE state = 'committing' OR (outcome = 'interrupted' AND repeatable AND attempt < :attempts "
+        "AND json_extract(request, '$.open_stdin') IS NOT 1 AND key_hash(key) NOT IN (SELECT hash FROM "
+        "spent_keys) "
         "AND seq = (SELECT max(seq) FROM calls WHERE key = cut.key)) ORDER BY seq";
     if (mark_interrupted(service, err) < 0)
         return -1;

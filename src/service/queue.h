@@ -15,6 +15,9 @@ int queue_submit(struct service *service, const struct ticket *ticket, const cha
                  struct error *err);
 /* By ID, or if that is NULL by KEY. NULL if the call is done, or unknown. */
 struct job *queue_find(const struct service *service, const char *id, const char *key);
+/* Sets *JOB to the call that PARAMS name by `id` or `key`, or else *ROW as archive_find does; or fails. */
+int queue_find_named(struct job **job, json_t **row, struct service *service, const json_t *params,
+                     struct error *err);
 size_t queue_count(const struct service *service, enum job_state state);
 /* Fails while a result waits for room in the store: another call could only add to what may be lost. */
 int queue_check_storage(const struct service *service, struct error *err);

@@ -213,6 +213,8 @@ static int add_input(struct buffer *input, const json_t *params, const char *enc
     const char *encoded = rpc_string(params, encoded_name);
     if (plain && encoded)
         return rpc_error(err, RPC_INVALID_PARAMS, "give stdin or stdin_base64, not both");
+    if ((plain || encoded) && json_is_true(json_object_get(params, "open_stdin")))
+        return rpc_error(err, RPC_INVALID_PARAMS, "with open_stdin, send the input by write_stdin");
     if (plain)
         buffer_add(input, json_string_value(plain), json_string_length(plain));
     if (encoded && !text_decode_base64(input, encoded))
@@ -270,9 +272,9 @@ static int add_transfer(struct request *request, const char *method, const json_
 /* By a list of the params that leave it alone, so that a new one cannot make the record untrue. */
 static bool keeps_policy(const char *method, const json_t *params)
 {
-    static const char *const harmless[] = {"argv",   "policy",       "workdir",   "cwd",
-                                           "stdin",  "stdin_base64", "key",       "labels",
-                                           "events", "approved",     "caller_env"};
+    static const char *const harmless[] = {"argv",   "policy",       "workdir",    "cwd",
+                                           "stdin",  "stdin_base64", "key",        "labels",
+                                           "events", "approved",     "caller_env", "open_stdin"};
     size_t count = 0;
     for (size_t i = 0; i < COUNT(harmless); i++)
         count += json_object_get(params, harmless[i]) != NULL;

@@ -18,7 +18,8 @@
 
 struct settings {
     const char *runner;
-    const char *socket, *root, *policies, *state, *cgroup, *jobs, *queue, *patience, *keep_for, *keep_size;
+    const char *socket, *root, *policies, *state, *cgroup, *jobs, *queue, *patience, *keep_for, *keep_size,
+        *keep_output;
     struct string_list uids, hidden, protected;
     bool allow_approve, delegated, help;
 };
@@ -40,6 +41,7 @@ static const struct option_row rows[] = {
     {"--patience", 0, "DURATION", FIELD(OPTION_TEXT, patience), "drop a client that reads nothing for so long (default: 1m)"},
     {"--keep-for", 0, "DURATION", FIELD(OPTION_TEXT, keep_for), "forget calls that are older (default: 720h)"},
     {"--keep-size", 0, "SIZE", FIELD(OPTION_TEXT, keep_size), "forget the oldest calls past this size (default: 1GiB)"},
+    {"--keep-output", 0, "SIZE", FIELD(OPTION_TEXT, keep_output), "keep so much of keyed calls' long output (default: 1GiB)"},
     {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
     {.name = NULL},
 };
@@ -58,6 +60,7 @@ static int read_numbers(struct service *service, const struct settings *settings
         {"--patience", settings->patience, quantity_parse_duration, &service->patience_ms},
         {"--keep-for", settings->keep_for, quantity_parse_duration, &service->keep.age_ms},
         {"--keep-size", settings->keep_size, quantity_parse_size, &service->keep.bytes},
+        {"--keep-output", settings->keep_output, quantity_parse_size, &service->keep.output_bytes},
     };
     for (size_t i = 0; i < COUNT(numbers); i++) {
         if (numbers[i].text && numbers[i].parse(numbers[i].value, numbers[i].text, err) < 0)
@@ -204,8 +207,12 @@ static int serve(struct service *service, struct arena *arena, const struct sett
 int service_command_serve(const char *runner, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct settings settings = {
-        .runner = runner, .queue = "1024", .patience = "1m", .keep_for = "720h", .keep_size = "1GiB"};
+    struct settings settings = {.runner = runner,
+                                .queue = "1024",
+                                .patience = "1m",
+                                .keep_for = "720h",
+                                .keep_size = "1GiB",
+                                .keep_output = "1GiB"};
     struct error err;
     char **operands;
     int status = options_parse(&settings, rows, argv, &operands, &arena, &err);

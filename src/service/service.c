@@ -115,7 +115,7 @@ static void prune(struct service *service)
     struct error err;
     service->pruned_us = clock_now_us();
     service->pruned_calls = service->stats.calls;
-    if (archive_prune(&service->archive, service->keep, &err) < 0)
+    if (retention_prune(&service->keep, &service->archive, service->remit.caller.state, &err) < 0)
         service->say("remove old calls: %s", err.message);
 }
 

@@ -5,6 +5,7 @@
 #include "service/listener.h"
 #include "service/queue.h"
 #include "service/request.h"
+#include "service/retention.h"
 #include "service/spare.h"
 #include "service/stats.h"
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -113,12 +114,16 @@ static bool run(const struct commission *commission, const struct assignment *as
         .site = site,
         .events = &events,
     };
+    bool has_live_input = json_is_true(json_object_get(assignment->params, "open_stdin"));
     if (refusal)
         result.error = *refusal;
-    else if (set_input(&request->input, &result.error) == 0)
+    else if (has_live_input || set_input(&request->input, &result.error) == 0)
         call_run(&result, &call);
 
     json_t *json = result_to_json(&result, !request->reads_file);
+    /* The input has been wound back to where the tool got to. */
+    if (!refusal && request->input.length && strcmp(assignment->method, "run") == 0)
+        json_object_set_new(json, "stdin_bytes", json_integer(MAX(lseek(STDIN_FILENO, 0, SEEK_CUR), 0)));
     if (request->reads_file)
         add_file(json, &result);
     bool reported = events_write(&events, "result",

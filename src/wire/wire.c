@@ -83,12 +83,14 @@ int wire_connect(const char *path, struct error *err)
     return fd_take(&fd);
 }
 
-void wire_send(int fd, int id, const char *method, json_t *params)
+bool wire_send(int fd, int id, const char *method, json_t *params)
 {
     AUTO_JSON json_t *request =
         json_pack("{ss si ss so}", "jsonrpc", "2.0", "id", id, "method", method, "params", params);
-    if (text_write_json_line(fd, request) < 0)
-        shutdown(fd, SHUT_RDWR);
+    if (text_write_json_line(fd, request) == 0)
+        return true;
+    shutdown(fd, SHUT_RDWR);
+    return false;
 }
 
 json_t *wire_error(json_t *id, int code, const char *message, json_t *data)

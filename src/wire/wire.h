@@ -33,8 +33,9 @@ bool wire_address(struct sockaddr_un *out, const char *path);
 int wire_listen(const char *path, mode_t mode, struct error *err);
 /* Returns the descriptor. An error's code is the errno of connect(2). */
 int wire_connect(const char *path, struct error *err);
-/* Frees PARAMS. A peer that has gone shows at the next read, after whatever it still said. */
-void wire_send(int fd, int id, const char *method, json_t *params);
+/* Frees PARAMS. False if the peer has gone, which also shows at the next read, after whatever it still said.
+ */
+bool wire_send(int fd, int id, const char *method, json_t *params);
 /* A response. With a NULL ID it has none. Frees DATA, which may be NULL. */
 json_t *wire_error(json_t *id, int code, const char *message, json_t *data);
 

@@ -26,6 +26,13 @@ def gated(name, **params):
     return sh(f"echo >>{name}.runs; until [ -e {name}.go ]; do sleep 0.02; done; echo {name}", **params)
 
 
+def replayed(result):
+    """What a request gets whose key has RESULT in the store."""
+    message = "this is the stored result of an earlier call with the same key, and nothing ran now; "
+    notice = {"kind": "replayed", "paths": [], "message": message + "to run it again, use a new key"}
+    return Result(result | {"notices": [*result["notices"], notice]})
+
+
 class Client:
     def __init__(self, path):
         self.socket = socket.socket(socket.AF_UNIX)

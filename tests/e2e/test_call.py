@@ -52,11 +52,9 @@ def test_output_violations_and_statuses_are_those_of_run(jail, service):
 
 def test_bytes_pass_exactly_both_ways_whatever_the_output_limit(jail, service):
     service.start()
-    data = bytes(range(256)) * 4096
+    data = bytes(range(256)) * 4096 * 9
     done = jail.cli("call", "--", "cat", input=data, text=False)
     assert (done.returncode, done.stdout == data, done.stderr) == (0, True, b"")
-    flood = jail.cli("call", "--", "touch", "ran", input=data * 9, text=False)
-    assert flood.returncode == 125 and b"stdin is over 8 MiB" in flood.stderr and not (jail.work / "ran").exists()
 
 
 def test_what_would_widen_is_refused_with_its_cause(jail, service):
@@ -134,14 +132,6 @@ def test_a_key_collects_after_the_caller_was_killed(jail, service):
     assert (second.communicate(timeout=PATIENCE), second.returncode) == (("early\ntool\n", ""), 0)
     assert jail.cli(*first.args[1:]).stdout == "early\ntool\n" and service.runs("tool") == 1
     assert "another request" in jail.cli(*shell("true", "--key", "k")).stderr
-
-
-def test_a_stored_result_says_what_it_lacks(jail, service):
-    service.policy("limits: {output: 8}")
-    service.start()
-    live, stored = (jail.cli(*shell("printf 0123456789abcdef", "--key", "k")) for _ in range(2))
-    assert (live.stdout, live.stderr, stored.stdout) == ("0123456789abcdef", "", "0123cdef")
-    assert "8 bytes of stdout are left out" in stored.stderr
 
 
 def test_only_a_keyed_call_waits_for_the_service_to_come_back(jail, service):

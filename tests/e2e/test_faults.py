@@ -10,7 +10,7 @@ import struct
 import pytest
 from flowing import REFUSED, SUSPENDED, processes_of_tests
 from harness import BIN, wait_for
-from serving import SANITIZED
+from serving import SANITIZED, replayed
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitizer must be the first library")
 
@@ -105,7 +105,8 @@ def test_no_failed_write_of_the_call_store_loses_a_result_or_repeats_a_call(jail
     service.kill()
     client = service.start()
     for number, (call, result) in results.items():
-        assert (client.run(**call), result["stdout"]["text"], service.runs(str(number))) == (result, f"{number}\n", 1)
+        assert (result["stdout"]["text"], service.runs(str(number))) == (f"{number}\n", 1)
+        assert client.run(**call) == replayed(result | {"notices": []})
     assert len(results) > 10
 
 

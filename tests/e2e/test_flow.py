@@ -89,7 +89,8 @@ def test_concurrent_steps_may_come_in_another_order_and_are_answered_in_the_firs
 def test_a_key_joins_follows_and_cancels_within_a_run(flow):
     program = flow.python("""
         import threading
-        assert sh("date +%N", key="k") == sh("date +%N", key="k") == client.get(key="k")["result"]
+        first, again = sh("date +%N", key="k"), sh("date +%N", key="k")
+        assert again["notices"].pop()["kind"] == "replayed" and first == again == client.get(key="k")["result"]
         try:
             sh("true", key="k")
         except tooljail.ServiceError as error:

@@ -33,6 +33,12 @@ def test_a_ledger_of_version_1_is_verified_and_resumed(old):
     old.cli("verify")
 
 
+def test_a_run_of_version_1_has_the_gap_and_the_input_that_it_had(flow):
+    execute(flow, (PROJECT / "tests/e2e/fixtures/ledger-1-long-output.sql").read_text())
+    done = flow.cli("approve", "r", "--answer", "yes")
+    assert done.stdout == "0123cdefa\nyes\n" and "8 bytes of stdout are left out" in done.stderr
+
+
 @pytest.mark.parametrize(
     "statement",
     [

@@ -13,7 +13,7 @@ import pytest
 from flowing import REFUSED, SUSPENDED, Flow
 from harness import PROJECT, wait_for
 from model_server import Say
-from serving import KEY_REUSED, Service, gated, sh
+from serving import KEY_REUSED, Service, gated, replayed, sh
 
 FIXTURES = PROJECT / "tests/e2e/fixtures"
 SECRET = "made-up-secret-value"
@@ -65,7 +65,7 @@ def test_the_store_never_has_a_value_and_keys_still_tell_requests_apart(service)
 
     service.kill()
     client = service.start()
-    assert client.run(**call) == result
+    assert client.run(**call) == replayed(result)
     for other in ({"env": {"TOKEN": "other"}}, {"stdin": "other"}):
         assert client.refusal("run", **call | other)[0] == KEY_REUSED
     client.run(argv=["true", SECRET])

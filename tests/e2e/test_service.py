@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 from harness import PATIENCE, PROJECT, wait_for
-from serving import BUSY, KEY_REUSED, NOT_FOUND, gated, sh
+from serving import BUSY, KEY_REUSED, NOT_FOUND, gated, replayed, sh
 
 
 def encoded(data):
@@ -99,7 +99,8 @@ def test_a_key_joins_the_running_call_and_then_gives_its_result(service):
     assert second.refusal("run", **gated("b", key="k"))[0] == KEY_REUSED
     service.release("a")
     result = first.result(started)
-    assert result == second.result(joined) == second.result(waiting)["result"] == second.run(**gated("a", key="k"))
+    assert result == second.result(joined) == second.result(waiting)["result"]
+    assert second.run(**gated("a", key="k")) == replayed(result)
     assert second.ask("get", id=status["id"]) == {"state": "done", "id": result["id"], "result": result}
     assert second.refusal("run", **gated("a", key="k", stdin="x"))[0] == KEY_REUSED
     assert second.refusal("get", key="other")[0] == NOT_FOUND

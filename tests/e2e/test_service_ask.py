@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from serving import INVALID_PARAMS, NOT_FOUND, NOT_PERMITTED, sh
+from serving import INVALID_PARAMS, NOT_FOUND, NOT_PERMITTED, replayed, sh
 
 FETCH = sh("curl -qs a.test")
 
@@ -89,6 +89,6 @@ def test_a_keyed_call_runs_once_when_it_is_approved(asking):
     call = sh("echo >>a.runs", policy="publish", key="k")
     assert client.run(**call)["outcome"] == "needs_approval" and asking.runs("a") == 0
     done = client.run(**call, approved=True)
-    assert done["exit_code"] == 0 and client.run(**call, approved=True) == client.run(**call) == done
+    assert done["exit_code"] == 0 and client.run(**call, approved=True) == client.run(**call) == replayed(done)
     assert asking.runs("a") == 1
     assert decisions(asking) == [(False, "nobody", None), (True, "socket", os.getuid())]

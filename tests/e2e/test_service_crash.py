@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import wait_for
-from serving import FULL_SIZE, NOT_FOUND, SANITIZED, gated, sh
+from serving import FULL_SIZE, NOT_FOUND, SANITIZED, gated, replayed, sh
 
 
 def survivors(service):
@@ -112,7 +112,10 @@ def crash_rounds(service, rounds, script, longest):
         calls = [sh(script.format(key=key), key=key) for key in (f"{turn}a", f"{turn}b", f"{turn}c")]
         acknowledged = crash_round(service, chance, calls, longest)
         with contextlib.closing(service.connect()) as client:
-            results |= {call["key"]: client.run(**call) for call in calls}
+            for call in calls:
+                answer, stored = client.run(**call), client.ask("get", key=call["key"])["result"]
+                assert answer in (stored, replayed(stored))
+                results[call["key"]] = stored
         assert acknowledged == {key: results[key] for key in acknowledged}
     service.kill()
     wait_for(lambda: not survivors(service), "every process to die")

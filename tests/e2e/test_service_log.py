@@ -6,8 +6,9 @@ import json
 import socket
 import sqlite3
 
+import pytest
 from harness import wait_for
-from serving import NOT_FOUND, sh
+from serving import KEY_REUSED, NOT_FOUND, sh
 
 
 def sha256_of(policy):
@@ -101,6 +102,33 @@ def test_calls_are_forgotten_by_age(service):
     assert service.start("--keep-for", "1h").ask("get", key="k")["state"] == "done"
     service.stop()
     assert service.start("--keep-for", "1ms").refusal("get", key="k")[0] == NOT_FOUND
+
+
+@pytest.mark.parametrize("bound", [["--keep-for", "1ms"], ["--keep-size", "1"]])
+def test_the_key_of_a_forgotten_call_never_runs_again(service, bound):
+    service.policy("{}")
+    service.policy("approval: ask", "ask")
+    ran, unapproved = sh("echo >>a.runs", key="a"), sh("echo >>b.runs", key="b", policy="ask")
+    client = service.start(*bound)
+    assert [client.run(**call)["outcome"] for call in (ran, unapproved)] == ["exited", "needs_approval"]
+    wait_for(lambda: not service.log(), "the calls to go")
+    service.stop()
+    (service.state / "calls.key").unlink()
+    client = service.start("--allow-approve")
+    code, message = client.refusal("run", **ran)
+    assert code == KEY_REUSED and "no longer keeps" in message
+    assert client.run(**unapproved, approved=True)["exit_code"] == 0
+    assert (service.runs("a"), service.runs("b")) == (1, 1)
+
+
+def test_spent_keys_do_not_push_calls_out(service):
+    service.start()
+    service.stop()
+    with contextlib.closing(sqlite3.connect(service.state / "calls.db")) as store, store:
+        store.executemany("INSERT INTO spent_keys VALUES (randomblob(16))", [()] * 100_000)
+    service.start().run(argv=["true"], key="k")
+    service.stop()
+    assert service.start("--keep-size", "1MiB").ask("get", key="k")["state"] == "done"
 
 
 def test_the_oldest_calls_are_forgotten_by_size(service):

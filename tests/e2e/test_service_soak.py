@@ -34,7 +34,7 @@ def mixture(jail):
 
 def holdings(service, jail):
     """The processes and mounts of the tests' namespaces, the service's descriptors, and the test's files."""
-    files = [path for path in jail.base.rglob("*") if "discarded" not in path.parts]
+    files = [path for path in jail.base.rglob("*") if not {"discarded", "output"} & set(path.parts)]
     processes = [name for name in os.listdir("/proc") if name.isdigit()]
     return len(processes), Path("/proc/self/mountinfo").read_text(), service.descriptors(), sorted(files)
 
@@ -45,7 +45,10 @@ def test_a_soak_leaves_nothing(service, jail, request):
     (jail.home / ".ssh/key").write_text("canary")
     service.policy(f"filesystem: {{read: {PROBE}, temporary: /tmp/flood}}")
     service.policy("workdir: {mode: staged, commit: never}", "staged")
-    clients = [service.start("--keep-size", "16M"), *(service.connect() for _ in range(CLIENTS - 1))]
+    clients = [
+        service.start("--keep-size", "16M", "--keep-output", "4M"),
+        *(service.connect() for _ in range(CLIENTS - 1)),
+    ]
     kinds, share = mixture(jail), request.config.getoption("soak") // (CLIENTS * PARTS)
 
     def work(client, seed):
@@ -63,8 +66,8 @@ def test_a_soak_leaves_nothing(service, jail, request):
             lambda: Path(f"/proc/{(pid := service.supervisors()[0])}/task/{pid}/children").read_text(), "its init"
         )
 
-    for _, call, _, _ in kinds:
-        clients[0].run(**call)
+    for number, (_, call, _, _) in enumerate(kinds):
+        clients[0].run(**call, key=str(number))
     settled()
     before, resident = holdings(service, jail), []
     with ThreadPoolExecutor(CLIENTS) as pool:
@@ -74,4 +77,5 @@ def test_a_soak_leaves_nothing(service, jail, request):
     settled()
     print(f"{share * CLIENTS * PARTS} calls; the service's resident KiB after each tenth: {resident}")
     assert holdings(service, jail) == before
+    wait_for(lambda: len(os.listdir(service.state / "output")) <= 4, "the oldest output to go")
     assert SANITIZED or resident[-1] < resident[PARTS // 2] + 2048

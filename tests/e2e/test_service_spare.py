@@ -85,6 +85,18 @@ def test_a_dead_spare_costs_no_call(service, victim, number):
     assert client.run(argv=["echo", "ran"]).out == "ran\n"
 
 
+def test_a_spare_that_dies_as_it_is_taken_costs_no_call(jail, service):
+    """strace keeps the service from seeing the death beforehand."""
+    jail.prefix = ["strace", "-D", "-o", "/dev/null", "-e", "trace=/^p?poll$", "-e", "inject=/^p?poll$:retval=0"]
+    jail.env["ASAN_OPTIONS"] = "detect_leaks=0"  # which needs ptrace for itself
+    client = service.start()
+    client.run(argv=["true"])
+    pid = spare(service)[0]
+    os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z", "it to die")
+    assert client.run(argv=["echo", "ran"], key="k").out == "ran\n"
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_the_spare_ends_with_the_service(service, number):
     service.start().run(argv=["true"])

@@ -8,7 +8,7 @@ import sqlite3
 
 import pytest
 from harness import wait_for
-from serving import NOT_FOUND, NOT_PERMITTED, sh
+from serving import NOT_FOUND, NOT_PERMITTED, replayed, sh
 
 
 def test_a_change_is_in_place_when_it_is_answered(service):
@@ -96,4 +96,4 @@ def test_a_change_whose_result_was_never_stored_does_not_count_twice(service, ja
     state = "committed" if committed_by_hand else "pending"
     assert [(change["id"], change["state"]) for change in listed] == [(result["id"], state)]
     assert (result["outcome"], result["changes"]["state"]) == ("interrupted" if committed_by_hand else "exited", state)
-    assert client.run(**call) == result
+    assert client.run(**call) == replayed(client.ask("get", id=result["id"])["result"])

@@ -16,6 +16,7 @@ from serving import (
     STORAGE_FAILED,
     UNKNOWN_METHOD,
     gated,
+    replayed,
     sh,
 )
 
@@ -130,7 +131,7 @@ def test_a_full_disk_starts_nothing_and_loses_nothing(service, jail):
 
     filler.unlink()
     wait_for(lambda: "result" in client.reply(client.send("get", key="a")), "the result to be stored")
-    assert client.run(**gated("a", key="a")) == error["data"]["result"]
+    assert client.run(**gated("a", key="a")) == replayed(error["data"]["result"])
     assert client.run(argv=["true"])["exit_code"] == 0
     assert service.runs("a") == 1 and not (service.root / "ran").exists()
 

@@ -66,6 +66,7 @@ export interface Result {
   exit_status: number;
   stdout: Stream;
   stderr: Stream;
+  stdin_bytes?: number;
   usage: Record<"wall_ms" | "cpu_ms" | "peak_memory_bytes" | "net_sent_bytes" | "net_received_bytes", number>;
   violations: Violation[];
   violations_quiet: number;

@@ -37,6 +37,11 @@ export class TransferError extends Error {
   }
 }
 
+/** @param {unknown} error @returns {error is ServiceError} */
+function isShuttingDown(error) {
+  return error instanceof ServiceError && Boolean(/** @type {Document | undefined} */ (error.data)?.shutting_down);
+}
+
 /** @param {Patch} stream */
 export function outputBytes(stream) {
   return stream.base64 === undefined ? Buffer.from(stream.text) : Buffer.from(stream.base64, "base64");
@@ -191,14 +196,14 @@ export class Client {
    */
   async request(method, params = {}, options = {}) {
     const line = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }) + "\n";
-    const repeatable = ["get", "wait", "cancel"].includes(method) || (method === "run" && Boolean(params.key));
+    const repeatable = ["get", "wait", "cancel", "read_output"].includes(method) || (method === "run" && Boolean(params.key));
     for (let lostAt; ; await sleep(RETRY_MS)) {
       options.signal?.throwIfAborted();
       const began = Date.now();
       try {
         return await exchange(this.#path, line, options);
       } catch (error) {
-        if (!(error instanceof Disconnected)) throw error;
+        if (!(error instanceof Disconnected || isShuttingDown(error))) throw error;
         // Only a connection that lasted restarts the clock, or a service that hangs up at once would be tried for ever.
         if (lostAt === undefined || Date.now() - began > 1000) lostAt = Date.now();
         const code = /** @type {NodeJS.ErrnoException | undefined} */ (error.cause)?.code;

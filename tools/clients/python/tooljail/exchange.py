@@ -65,7 +65,7 @@ class Exchange:
         given = {name: value for name, value in params.items() if value is not None}
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": given}
         self.line = json.dumps(request, ensure_ascii=False, allow_nan=False).encode() + b"\n"
-        self.repeatable = method in ("get", "wait", "cancel") or (method == "run" and "key" in given)
+        self.repeatable = method in ("get", "wait", "cancel", "read_output") or (method == "run" and "key" in given)
         self.endpoint = endpoint
         self.done = False
         self.result: Any = None
@@ -83,6 +83,8 @@ class Exchange:
         for end in ends:
             message = json.loads(b"".join([*self._pieces, end]))
             self._pieces = []
+            if "error" in message and self.repeatable and message["error"].get("data") == {"shutting_down": True}:
+                raise ConnectionAbortedError(message["error"]["message"])
             if "error" in message:
                 raise ServiceError(message["error"]["code"], message["error"]["message"], message["error"].get("data"))
             if "result" in message:

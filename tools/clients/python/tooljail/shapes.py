@@ -92,7 +92,7 @@ class Enforcement(TypedDict):
     audit: str | None
 
 
-class Result(TypedDict):
+class _Ended(TypedDict):
     version: int
     id: str
     policy: str | None
@@ -112,6 +112,10 @@ class Result(TypedDict):
     notices: list[Notice]
     changes: Changes | None
     enforcement: Enforcement
+
+
+class Result(_Ended, total=False):
+    stdin_bytes: int
 
 
 class Status(TypedDict):

@@ -1,0 +1,78 @@
+/* Answers to `read_output`. */
+#include "wire/output.h"
+
+#include <sys/param.h>
+
+#include "base/notices.h"
+#include "wire/codes.h"
+
+const char *const output_names[OUTPUT_STREAMS] = {"stdout", "stderr"};
+
+int output_choose_stream(size_t *stream, const json_t *params, struct error *err)
+{
+    *stream = wire_text_is(params, "stream", "stderr");
+    if (json_object_get(params, "stream") && !wire_text_is(params, "stream", output_names[*stream]))
+        return rpc_error(err, RPC_INVALID_PARAMS, "stream: expected stdout or stderr");
+    return 0;
+}
+
+json_t *output_piece(const char *bytes, size_t length, uint64_t offset, uint64_t total, bool done)
+{
+    length = MIN(length, OUTPUT_PIECE_MAX);
+    /* A character that goes on in the next piece would make this one base64. */
+    size_t unfinished = text_unfinished(bytes, length);
+    if (offset + length < total && unfinished < length)
+        length -= unfinished;
+    uint64_t next = offset + length;
+    json_t *piece = wire_bytes(bytes, length);
+    json_object_update_new(piece, json_pack("{sI sI sb}", "next_offset", (json_int_t)next, "bytes",
+                                            (json_int_t)total, "done", done && next >= total));
+    return piece;
+}
+
+static uint64_t tail_offset(const json_t *stream, size_t kept)
+{
+    return wire_count(stream, "bytes") - (kept - wire_count(stream, "head_bytes"));
+}
+
+uint64_t output_tail_offset(const json_t *stream)
+{
+    AUTO_BUFFER struct buffer kept = {0};
+    wire_add_bytes(&kept, stream);
+    return tail_offset(stream, kept.length);
+}
+
+json_t *output_piece_of_result(const json_t *stream, uint64_t offset)
+{
+    AUTO_BUFFER struct buffer kept = {0};
+    wire_add_bytes(&kept, stream);
+    uint64_t total = wire_count(stream, "bytes"), head = wire_count(stream, "head_bytes");
+    if (offset >= total)
+        return output_piece("", 0, offset, total, true);
+    if (head > kept.length || kept.length > total)
+        return NULL;
+    if (offset < head)
+        return output_piece(kept.data + offset, head - offset, offset, total, true);
+    uint64_t tail = tail_offset(stream, kept.length);
+    if (offset < tail)
+        return NULL;
+    return output_piece(kept.data + head + (offset - tail), total - offset, offset, total, true);
+}
+
+bool output_predates_keeping(const json_t *result)
+{
+    return result && !json_object_get(result, "notices");
+}
+
+json_t *output_mark_replayed(const json_t *result)
+{
+    json_t *marked = json_copy((json_t *)result), *notices = json_array();
+    json_array_extend(notices, json_object_get(result, "notices"));
+    json_array_append_new(notices,
+                          notice_to_json(&(struct notice){
+                              .kind = "replayed",
+                              .message = "this is the stored result of an earlier call with the same "
+                                         "key, and nothing ran now; to run it again, use a new key"}));
+    json_object_set_new(marked, "notices", notices);
+    return marked;
+}
