@@ -47,6 +47,9 @@ hits a limit or is refused something is a result, not an error.
 *open_stdin*
 	With true, the input comes by *write_stdin* instead; see *STREAMS*.
 
+*join_stderr*
+	With true, the tool's stderr is its stdout, so that the two keep their order.
+
 *env*
 	An object of strings, added to the tool's environment and no one else's. It
 	cannot name what the policy's *env.set* does.
@@ -112,7 +115,7 @@ that had ended keeps its result.
 *read_output* and *write_stdin* name a call by *key* or *id*.
 
 *read_output* takes *stream*, which is *stdout* or *stderr*, and *offset*; by default
-*stdout* and 0. It answers at once with up to 256 KiB as *text*, and *base64* if that is
+*stdout* and 0. It answers at once with up to 256 KiB as *text*, or as *base64* if that is
 not UTF-8; with *next_offset*; with *bytes*, the stream's length so far; and with *done*,
 if the call has ended and nothing follows. The service keeps all that a keyed call prints,
 within *--keep-output* of *tooljail*(1). Of other calls it has what the result has. The

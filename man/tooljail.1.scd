@@ -484,6 +484,8 @@ It differs from *run* in these ways:
   *--mode*, *--audit*, *--cgroup*, a policy file and a higher limit are refused. The workdir,
   by default the current directory, must be beneath the service's root.
 - The tool gets no terminal, and no input from one.
+- With a key, or under a flow, stdout and stderr do not keep their order between them. Where
+  that matters, join them inside the call, as in *sh -c 'make 2>&1'*.
 - Input is part of what a key stands for. A file of up to 8 MiB, or a pipe that has ended,
   goes with the request, and all of it counts. Of other input, what the tool reads counts;
   if the caller is killed, the tool waits for the same command to bring the rest.

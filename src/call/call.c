@@ -263,8 +263,8 @@ static void run_with_streams(struct supervisor *supervisor)
     int code = supervisor->signals.fd < 0 ? errno : 0;
 
     bool ran = false;
-    if (streams_open(&supervisor->streams, request->pass_through, request->capture ? result->output : NULL,
-                     &result->error) == 0) {
+    if (streams_open(&supervisor->streams, request->pass_through, request->join_stderr,
+                     request->capture ? result->output : NULL, &result->error) == 0) {
         streams_set_interjector(&supervisor->streams, request->pass_through ? request->interjector : NULL);
         if (code)
             error_format(&result->error, code, "signalfd");

@@ -22,6 +22,7 @@ struct call_request {
     const struct interjector *interjector; /* or NULL; with `pass_through` */
     bool pass_through;                     /* the tool's output goes to ours */
     bool capture;                          /* and into the result */
+    bool join_stderr;                      /* the tool's stderr is its stdout */
     struct decision approval;              /* a yes that was given beforehand, if it has `allow` */
     bool may_prompt;                       /* questions go to the caller's terminal */
     bool defer_commit;     /* leave a change pending that is due, and set the result's `commit_due` */

@@ -43,7 +43,8 @@ static void open_display(struct streams *streams)
     }
 }
 
-int streams_open(struct streams *out, bool pass_through, struct capture *captures, struct error *err)
+int streams_open(struct streams *out, bool pass_through, bool join, struct capture *captures,
+                 struct error *err)
 {
     *out = (struct streams){.tool = {-1, -1, -1}, .master = -1, .stop = eventfd(0, EFD_CLOEXEC)};
     for (int fd = 0; fd < 3; fd++)
@@ -66,7 +67,7 @@ int streams_open(struct streams *out, bool pass_through, struct capture *capture
         return -1;
     out->pumps[STDIN_FILENO].unread = out->tool[STDIN_FILENO];
     /* Two streams that end in one place keep their order only in one pipe. */
-    if (captures || !fd_same_file(STDOUT_FILENO, STDERR_FILENO))
+    if (!join && (captures || !fd_same_file(STDOUT_FILENO, STDERR_FILENO)))
         return open_pipe(out, STDERR_FILENO, err);
     out->tool[STDERR_FILENO] = fcntl(out->tool[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
     return out->tool[STDERR_FILENO] < 0 ? error_set(err, errno, "dup") : 0;

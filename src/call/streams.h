@@ -20,8 +20,10 @@ struct streams {
     pthread_mutex_t display_lock;
 };
 
-/* CAPTURES is NULL, or two: for stdout and stderr. OUT needs streams_finish whether or not this succeeds. */
-int streams_open(struct streams *out, bool pass_through, struct capture *captures, struct error *err);
+/* With JOIN, stderr is stdout. CAPTURES is NULL, or two: for stdout and stderr. OUT needs streams_finish
+ * whether or not this succeeds. */
+int streams_open(struct streams *out, bool pass_through, bool join, struct capture *captures,
+                 struct error *err);
 /* Before streams_start. It must be NULL unless the output passes through. */
 void streams_set_interjector(struct streams *streams, const struct interjector *interjector);
 /* MASTER is the jail's terminal, or -1. */

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +14,7 @@
 #include "call/result.h"
 #include "cli/call_report.h"
 #include "cli/call_session.h"
+#include "cli/call_stdin.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/outputs.h"
@@ -23,11 +23,6 @@
 #include "plan/git_variables.h"
 #include "plan/variables.h"
 #include "policy/quantity.h"
-
-enum {
-    WHOLE_STDIN_WAIT_MS = 50,
-    SILENT_STDIN_WAIT_MS = 1000
-};
 
 struct settings {
     struct override_list refused;
@@ -76,7 +71,6 @@ struct call {
     struct settings settings;
     struct caller caller;
     struct call_session session;
-    struct call_input input;
     struct host host;
     const char *workdir; /* clean and link-free */
 };
@@ -145,86 +139,6 @@ static int set_caller_env(struct call *call, char **argv, struct error *err)
     return status;
 }
 
-/* The tool's input goes with the request, as `seen` has it; or else by `write_stdin`, as the tool reads it.
- */
-static void set_stdin(struct call *call, bool is_whole)
-{
-    struct call_session *session = &call->session;
-    const struct buffer *seen = &call->input.seen;
-    json_object_del(session->request, "stdin_base64");
-    json_object_del(session->request, "open_stdin");
-    session->feed = (struct call_feed){.key = wire_text(session->request, "key")};
-    if (!is_whole) {
-        session->feed.input = &call->input;
-        json_object_update_new(session->request, json_pack("{sb sb}", "open_stdin", true, "events", true));
-    } else if (seen->length) {
-        json_object_set_new(session->request, "stdin_base64", text_base64(seen->data, seen->length));
-    }
-}
-
-/*
- * A flow matches a step by all of its input. A keyed call that has all of it does not need its caller to
- * stay, and the service can run it again by itself.
- */
-static int choose_stdin(struct call *call, struct error *err)
-{
-    struct call_input *input = &call->input;
-    bool is_whole = input->kind == CALL_INPUT_NONE;
-    const char *start;
-    if (call_input_peek(input, 0, &start) < 0 && errno != EAGAIN) {
-        error_format(err, errno, "read stdin");
-        return error_advise(err, "for no input, add </dev/null");
-    }
-    if (wire_is_flow(call->session.path)) {
-        if (call_input_read_all(input, err) < 0)
-            return -1;
-        is_whole = true;
-    } else if (call->settings.key) {
-        is_whole = call_input_peek_all(input, WHOLE_STDIN_WAIT_MS);
-    }
-    set_stdin(call, is_whole);
-    return 0;
-}
-
-/*
- * Which way the input went depends on timing, so the request of an earlier call with this key may differ in
- * that alone. Returns 1 if the request now has it the same way.
- */
-static int follow_earlier_stdin(struct call *call, struct error *err)
-{
-    const char *earlier = call->session.earlier_stdin;
-    bool is_open = call->session.feed.input;
-    if (!*earlier || is_open == (strcmp(earlier, "open") == 0))
-        return 0;
-    if (strcmp(earlier, "whole") == 0 && call_input_read_all(&call->input, err) < 0)
-        return -1;
-    /* A stdin that stays open and silent is as good as none. */
-    if (strcmp(earlier, "none") == 0)
-        call_input_peek_all(&call->input, SILENT_STDIN_WAIT_MS);
-    set_stdin(call, is_open);
-    return 1;
-}
-
-/* After a request that had all of the input. */
-static void use_up_stdin(struct call *call, json_t *result)
-{
-    struct call_input *input = &call->input;
-    uint64_t read = wire_count(result, "stdin_bytes");
-    if (output_predates_keeping(result))
-        read = input->seen.length;
-    call_input_take(input, read);
-    if (input->kind != CALL_INPUT_PIPE || input->taken <= read)
-        return;
-    const char *message = arena_printf(
-        &call->arena,
-        "%" PRIu64
-        " bytes of stdin that the tool did not read are used up, since this call is recognized by all "
-        "of its input; a file is used only as far as the tool reads it",
-        input->taken - read);
-    json_array_append_new(json_object_get(result, "notices"),
-                          notice_to_json(&(struct notice){.kind = "stdin_used_up", .message = message}));
-}
-
 /* The service would take a relative path from its root. */
 static int set_path(struct call *call, const char *name, const char *given, struct error *err)
 {
@@ -238,6 +152,11 @@ static int build_request(struct call *call, char **command, struct error *err)
     json_t *words = json_array();
     json_t *request = call->session.request = json_pack(
         "{so sb}", "argv", words, "events", !settings->json || settings->log || prompt_is_possible());
+    /* A record has the streams apart, and whoever collects a call by its key may want them so. */
+    bool is_recorded =
+        settings->json || settings->result || settings->key || wire_is_flow(call->session.path);
+    if (!is_recorded && fd_same_file(STDOUT_FILENO, STDERR_FILENO))
+        json_object_set_new(request, "join_stderr", json_true());
     if (settings->approve)
         json_object_set_new(request, "approved", json_true());
     for (char **word = command; *word; word++)
@@ -260,7 +179,7 @@ static int build_request(struct call *call, char **command, struct error *err)
         set_text(limits, "wall_time", settings->timeout, err) < 0 ||
         set_text(limits, "memory", settings->memory, err) < 0)
         return -1;
-    return set_caller_env(call, command, err) < 0 ? -1 : choose_stdin(call, err);
+    return set_caller_env(call, command, err) < 0 ? -1 : call_stdin_choose(&call->session, err);
 }
 
 static int check_settings(struct call *call, char **command, struct error *err)
@@ -344,7 +263,7 @@ static int make_call(struct call *call, char **command, struct error *err)
         return -1;
     struct call_session *session = &call->session;
     if (call_session_run(session, err) < 0 &&
-        (follow_earlier_stdin(call, err) <= 0 || call_session_run(session, err) < 0))
+        (call_stdin_follow_earlier(session, err) <= 0 || call_session_run(session, err) < 0))
         return -1;
     if (!wire_text_is(session->result, "outcome", "needs_approval") || session->signal ||
         !is_approved_at_terminal(call, command))
@@ -395,7 +314,7 @@ static int conclude(struct call *call, json_t *result)
 int command_call(char **argv)
 {
     struct call call = {.session = {.log = -1}};
-    call_input_open(&call.input);
+    call_input_open(&call.session.input);
     struct error err, later;
     char **command;
     bool usable = options_parse(&call.settings, rows, argv, &command, &call.arena, &err) == 0;
@@ -414,13 +333,12 @@ int command_call(char **argv)
     } else {
         bool failed = !usable || !call.workdir || make_call(&call, command, &err) < 0;
         AUTO_JSON json_t *result = call.session.result ? call.session.result : own_result();
-        if (!call.session.feed.input)
-            use_up_stdin(&call, result);
+        call_stdin_use_up(&call.session, result);
         if (failed)
             fail(result, &err);
         status = conclude(&call, result);
     }
-    call_input_close(&call.input);
+    call_input_close(&call.session.input);
     fd_close(&call.session.log);
     fd_close(&call.host.root);
     json_decref(call.session.request);

@@ -12,6 +12,7 @@ struct call_session {
     /* Set these. */
     const char *path;
     json_t *request; /* the params of `run` */
+    struct call_input input;
     struct call_feed feed;
     uint64_t reconnect_ms; /* how long to wait for the service, if `has_reconnect` */
     bool has_reconnect;

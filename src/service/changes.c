@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "service/errand.h"
+#include "service/own_result.h"
 #include "service/service.h"
 #include "stage/held.h"
 
@@ -50,8 +51,8 @@ static void on_discarded(void *owner, json_t *report)
         /* The interrupted attempt stands, and now says what it changed. */
         json_object_del(report, "error");
         memcpy(job->id, job->earlier, sizeof job->id);
-        job->result =
-            job_interrupted_result(job->service, job->id, "it was cut off, and its change committed later");
+        job->result = own_result_interrupted(&job->service->archive, job->id,
+                                             "it was cut off, and its change committed later");
         json_object_set(job->result, "changes", report);
         job->repeatable = false;
         job_save(job);

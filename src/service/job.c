@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "service/asks.h"
 #include "service/changes.h"
+#include "service/own_result.h"
 #include "service/rerun.h"
 #include "service/service.h"
 #include "service/supervise.h"
@@ -213,45 +214,6 @@ void job_save(struct job *job)
     }
 }
 
-/* A result with nothing in it but that OUTCOME. ERROR may be NULL. */
-static json_t *bare_result(const char *id, const char *policy, const char *outcome, const char *error)
-{
-    struct result empty;
-    result_init(&empty);
-    empty.policy_name = policy;
-    empty.outcome = strcmp(outcome, "canceled") == 0 ? OUTCOME_CANCELED : OUTCOME_SETUP_FAILED;
-    json_t *result = result_to_json(&empty, true);
-    json_object_update_new(result,
-                           json_pack("{ss ss so}", "id", id, "outcome", outcome, "error", text_json(error)));
-    result_free(&empty);
-    return result;
-}
-
-json_t *job_interrupted_result(struct service *service, const char *id, const char *cause)
-{
-    struct error err;
-    AUTO_JSON json_t *rows =
-        archive_rows(&service->archive,
-                     "SELECT policy, policy_sha256, event FROM calls LEFT JOIN events "
-                     "ON call = id AND type IN ('violation', 'notice') WHERE id = :id ORDER BY events.rowid",
-                     json_pack("{ss}", "id", id), &err);
-    const json_t *first = json_array_get(rows, 0);
-    json_t *result = bare_result(id, rpc_string(first, "policy"), "interrupted", cause);
-    json_object_set_new(result, "policy_sha256", text_json(rpc_string(first, "policy_sha256")));
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *entry = json_object_get(json_array_get(rows, i), "event");
-        bool is_notice = wire_text_is(entry, "type", "notice");
-        if (is_notice)
-            json_object_del(entry, "time");
-        json_object_del(entry, "id");
-        if (json_object_set(entry, "id", json_object_get(entry, "change")) == 0)
-            json_object_del(entry, "change");
-        if (json_object_del(entry, "type") == 0)
-            json_array_append(json_object_get(result, is_notice ? "notices" : "violations"), entry);
-    }
-    return result;
-}
-
 static void take_report(struct job *job, const char *line, size_t length)
 {
     AUTO_JSON json_t *event = json_loadb(line, length, JSON_ALLOW_NUL, NULL);
@@ -358,7 +320,7 @@ static void on_ended(void *owner)
         snprintf(cause, sizeof cause, "the call's supervisor ended with %s %d",
                  WIFSIGNALED(status) ? "signal" : "status",
                  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-        job->result = job_interrupted_result(job->service, job->id, cause);
+        job->result = own_result_interrupted(&job->service->archive, job->id, cause);
     } else if (job->trouble.code) {
         json_object_update_new(job->result,
                                json_pack("{ss si so}", "outcome", "setup_failed", "exit_status",
@@ -434,8 +396,8 @@ void job_start(struct job *job)
     if (starts && start_supervisor(job, &request, &refusal) == 0)
         return;
     job->result =
-        bare_result(job->id, request_policy_name(job->params), job->canceled ? "canceled" : "setup_failed",
-                    job->canceled ? NULL : refusal.message);
+        own_result_bare(job->id, request_policy_name(job->params),
+                        job->canceled ? "canceled" : "setup_failed", job->canceled ? NULL : refusal.message);
     job_save(job);
 }
 

@@ -83,7 +83,3 @@ void job_pace(struct job *job);
 void job_refuse(struct job *job, const struct error *err);
 /* Stores the result and goes on from there, or leaves the job unsaved. */
 void job_save(struct job *job);
-
-/* The result of the stored call ID, which will not report its own: it has the violations and notices so far.
- */
-json_t *job_interrupted_result(struct service *service, const char *id, const char *cause);

@@ -157,6 +157,7 @@ static const struct param run_params[] = {
     {"stdin", PARAM_BYTES, false},
     {"stdin_base64", PARAM_TEXT, false},
     {"open_stdin", PARAM_SWITCH, false},
+    {"join_stderr", PARAM_SWITCH, false},
     {"env", PARAM_TEXTS, false},
     {"caller_env", PARAM_TEXTS, false},
     {"limits", PARAM_VALUES, false},

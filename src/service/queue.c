@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "service/changes.h"
+#include "service/own_result.h"
 #include "service/rerun.h"
 #include "service/service.h"
 
@@ -252,8 +253,9 @@ static int mark_interrupted(struct service *service, struct error *err)
     AUTO_JSON json_t *rows =
         archive_rows(&service->archive, "SELECT id FROM calls WHERE state = 'running'", NULL, err);
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        AUTO_JSON json_t *result = job_interrupted_result(service, rpc_string(json_array_get(rows, i), "id"),
-                                                          "the service ended while the call ran");
+        AUTO_JSON json_t *result =
+            own_result_interrupted(&service->archive, rpc_string(json_array_get(rows, i), "id"),
+                                   "the service ended while the call ran");
         kept_output_remove(service->remit.caller.state, rpc_string(result, "id"));
         if (archive_finish(&service->archive, "done", result, true, err) < 0)
             return -1;

@@ -272,9 +272,9 @@ static int add_transfer(struct request *request, const char *method, const json_
 /* By a list of the params that leave it alone, so that a new one cannot make the record untrue. */
 static bool keeps_policy(const char *method, const json_t *params)
 {
-    static const char *const harmless[] = {"argv",   "policy",       "workdir",    "cwd",
-                                           "stdin",  "stdin_base64", "key",        "labels",
-                                           "events", "approved",     "caller_env", "open_stdin"};
+    static const char *const harmless[] = {"argv",         "policy",     "workdir",    "cwd",    "stdin",
+                                           "stdin_base64", "key",        "labels",     "events", "approved",
+                                           "caller_env",   "open_stdin", "join_stderr"};
     size_t count = 0;
     for (size_t i = 0; i < COUNT(harmless); i++)
         count += json_object_get(params, harmless[i]) != NULL;

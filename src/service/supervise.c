@@ -107,6 +107,7 @@ static bool run(const struct commission *commission, const struct assignment *as
         .secret_files = secret_files(&arena, remit),
         .pass_through = assignment->streams,
         .capture = true,
+        .join_stderr = json_is_true(json_object_get(assignment->params, "join_stderr")),
         .defer_commit = true, /* until the result is stored */
         /* A call that is run again after a restart may meet a stricter service. */
         .approval = {request->approved && commission->allow_approve, "socket", true, assignment->uid},

@@ -24,7 +24,9 @@ json_t *output_piece(const char *bytes, size_t length, uint64_t offset, uint64_t
     if (offset + length < total && unfinished < length)
         length -= unfinished;
     uint64_t next = offset + length;
-    json_t *piece = wire_bytes(bytes, length);
+    json_t *piece = json_object();
+    if (json_object_set_new(piece, "text", json_stringn(bytes, length)) < 0)
+        json_object_set_new(piece, "base64", text_base64(bytes, length));
     json_object_update_new(piece, json_pack("{sI sI sb}", "next_offset", (json_int_t)next, "bytes",
                                             (json_int_t)total, "done", done && next >= total));
     return piece;

@@ -113,6 +113,13 @@ def test_read_output_goes_by_offset_and_splits_no_character(service):
         assert client.refusal("read_output", key="k", **bad)[0] == INVALID_PARAMS
 
 
+def test_streams_that_go_to_one_place_keep_their_order(jail, service):
+    service.start()
+    script = "tooljail call -- sh -c 'for n in $(seq 200); do echo $n; echo $n >&2; done'"
+    assert jail.host(script + " 2>&1").split() == [str(n) for n in range(1, 201) for _ in range(2)]
+    assert jail.host(script + " 2>/dev/null").split() == [str(n) for n in range(1, 201)]
+
+
 LOOPS = {
     "file": "while read x; do {call}; done <list",
     "pipe": "cat list | while read x; do {call}; done",

@@ -192,6 +192,30 @@ def test_javascript_repeats_only_a_keyed_call(npm_project, service):
         assert outcomes.result() == ["Disconnected", "Disconnected", "interrupted"] and service.runs("tool") == 2
 
 
+def test_a_keyed_call_of_either_client_waits_for_a_restart(tooljail, connect, npm_project, service):
+    script = """
+        const client = new (await import("tooljail")).Client(socket);
+        const plain = await client.run(["true"]).catch((error) => error.code);
+        return [plain, (await client.run(["echo", "ran"], { key: "javascript" })).stdout.text];
+    """
+    own = service.start()
+    own.send("run", argv=TOOL)
+    service.await_runs("tool")
+    service.process.terminate()
+    service.hear("finishing the calls")
+    with ThreadPoolExecutor() as pool:
+        javascript = pool.submit(node, script, npm_project, socket=service.socket)
+        wait_for(lambda: own.ask("stats")["refused"] >= 3, "a repeat")
+        python = pool.submit(connect().run, ["echo", "ran"], key="python")
+        before = own.ask("stats")["refused"]
+        wait_for(lambda: own.ask("stats")["refused"] >= before + 8, "more repeats")
+        service.release("tool")
+        assert service.process.wait(PATIENCE) == 0
+        service.start()
+        assert python.result()["stdout"]["text"] == "ran\n"
+        assert javascript.result() == [tooljail.ServiceError.BUSY, "ran\n"]
+
+
 def test_javascript_answers_approves_and_decides_on_staged_work(npm_project, service, serve):
     script = """
         const client = new (await import("tooljail")).Client(socket);

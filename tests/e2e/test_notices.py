@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 from harness import PATIENCE, PROJECT, wait_for
 from node import node
-from serving import sh
+from serving import replayed, sh
 from terminal import Terminal
 from test_inherit import installation, on_path, put, said
 
@@ -61,7 +61,7 @@ def test_the_service_stores_notices_and_opens_a_result_without(jail, service):
     with sqlite3.connect(service.state / "calls.db") as database:
         database.execute("UPDATE calls SET result = json_remove(result, '$.notices')")
     database.close()
-    assert service.start().run(**sh(LEAVES, key="k")) == {**result, "notices": []}
+    assert service.start().run(**sh(LEAVES, key="k")) == replayed({**result, "notices": []})
 
 
 def test_an_interrupted_call_keeps_the_notices_that_it_had(jail, service):
