@@ -45,7 +45,8 @@ hits a limit or is refused something is a result, not an error.
 	The tool's whole input, as text or as padded base64. It is empty if absent.
 
 *open_stdin*
-	With true, the input comes by *write_stdin* instead; see *STREAMS*.
+	With true, the input comes by *write_stdin* instead; see *STREAMS*. Such a request
+	gets the *start* event, which has the call's id, even without *events*.
 
 *join_stderr*
 	With true, the tool's stderr is its stdout, so that the two keep their order.

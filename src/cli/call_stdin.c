@@ -21,7 +21,7 @@ static void set_stdin(struct call_session *session, bool is_whole)
     session->feed = (struct call_feed){.key = wire_text(session->request, "key")};
     if (!is_whole) {
         session->feed.input = &session->input;
-        json_object_update_new(session->request, json_pack("{sb sb}", "open_stdin", true, "events", true));
+        json_object_set_new(session->request, "open_stdin", json_true());
     } else if (seen->length) {
         json_object_set_new(session->request, "stdin_base64", text_base64(seen->data, seen->length));
     }

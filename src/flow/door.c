@@ -85,7 +85,9 @@ static void answer(const struct ticket *ticket, const json_t *reply)
     json_t *result = json_object_get(reply, "result");
     AUTO_JSON json_t *marked = NULL;
     if (result && ticket->is_repeat && !output_predates_keeping(result))
-        result = marked = output_mark_replayed(result);
+        marked = output_mark_replayed(result);
+    if (marked)
+        result = marked;
     if (result && ticket->wants_events)
         tell_events(ticket, result);
     json_t *value = !result                ? json_incref(json_object_get(reply, "error"))

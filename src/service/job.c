@@ -132,8 +132,10 @@ bool job_is_followed(const struct job *job)
 
 static void publish(struct job *job, json_t *event)
 {
+    /* It has the id, which `write_stdin` needs. */
+    bool is_needed = has_open_stdin(job) && wire_text_is(event, "type", "start");
     for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
-        if (waiter->wants_events)
+        if (waiter->wants_events || (is_needed && !waiter->wants_status))
             rpc_notify(&waiter->ticket, json_copy(event));
 }
 

@@ -32,16 +32,12 @@ json_t *output_piece(const char *bytes, size_t length, uint64_t offset, uint64_t
     return piece;
 }
 
-static uint64_t tail_offset(const json_t *stream, size_t kept)
-{
-    return wire_count(stream, "bytes") - (kept - wire_count(stream, "head_bytes"));
-}
-
 uint64_t output_tail_offset(const json_t *stream)
 {
-    AUTO_BUFFER struct buffer kept = {0};
-    wire_add_bytes(&kept, stream);
-    return tail_offset(stream, kept.length);
+    size_t kept = json_string_length(json_object_get(stream, "text"));
+    if (json_object_get(stream, "base64"))
+        kept = strcspn(wire_text(stream, "base64"), "=") * 3 / 4;
+    return wire_count(stream, "bytes") - (kept - wire_count(stream, "head_bytes"));
 }
 
 json_t *output_piece_of_result(const json_t *stream, uint64_t offset)
@@ -55,7 +51,7 @@ json_t *output_piece_of_result(const json_t *stream, uint64_t offset)
         return NULL;
     if (offset < head)
         return output_piece(kept.data + offset, head - offset, offset, total, true);
-    uint64_t tail = tail_offset(stream, kept.length);
+    uint64_t tail = total - (kept.length - head);
     if (offset < tail)
         return NULL;
     return output_piece(kept.data + head + (offset - tail), total - offset, offset, total, true);

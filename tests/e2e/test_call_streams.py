@@ -144,6 +144,7 @@ def test_stdin_that_stays_open_holds_nothing_up(jail, service, options):
     for _ in range(2):
         caller = start_with_pipe(jail, "call", *options, "--", "echo", "ran")
         assert caller.wait(PATIENCE) == 0 and "ran" in caller.stdout.read()
+    assert '"text":"fed"' in jail.cli("call", "--json", "--", "cat", input="fed").stdout.replace(" ", "")
     talker = start_with_pipe(jail, "call", "--", "cat")
     for line in ("one\n", "two\n"):
         send(talker, line)
