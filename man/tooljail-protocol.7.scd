@@ -139,8 +139,8 @@ keyed call both are synced to disk.
 
 A request with a known key joins that call, or gets its stored result with the notice
 *replayed*. It must agree with the first request in all but *labels*, *events* and
-*approved*. If not, the error's *data* has *stdin*, which says how the first gave its
-input: *open*, *whole* for *stdin_base64*, or *none*. All clients share one set of keys. When
+*approved*. Where it seems to differ only in how it gives its input, the error's *data* has
+the first one's *open_stdin*. All clients share one set of keys. When
 a call is forgotten, a hash of its key stays, and the key is -32002 from then on; see
 *--keep-for* in *tooljail*(1).
 

@@ -176,7 +176,8 @@ A policy with *extends: none* inherits none of this.
 
 *tooljail call fails where it cannot print all of the output.*
 	That includes the stored result of a call of 0.1.0 which printed more than
-	*limits.output*. For the head and the tail alone, use *--json*.
+	*limits.output*. For the head and the tail alone, use *--json*. A flow's recorded steps are
+	not affected, but a call that was in flight is: resume a killed run before you upgrade.
 
 *tooljail call leaves the input that the tool does not read.*
 	It needs a service of its own version, so restart yours.

@@ -403,7 +403,8 @@ A request names a policy and can only narrow it. Where a policy sets no
 
 *--keep-output* _SIZE_
 	Keep so much of the output that keyed calls' results have no room for, and drop the
-	oldest first; 1GiB by default. One stream may have half of it, and 256 MiB at most.
+	oldest first; 1GiB by default. One stream may have half of it, and 256 MiB at most. None
+	is kept while the disk has less than 1 GiB free, or half of a smaller one.
 
 SIGTERM or SIGINT refuses new calls, finishes those that are running or queued,
 and exits with 0. A second one cancels them. SIGHUP loads the policies again, for
@@ -465,8 +466,8 @@ questions and exit statuses. It takes *-C*, *--cwd*, *--repo*, *--json*, *--resu
 
 *--key* _KEY_
 	Run at most once. The same command, from the same directory and with the same
-	input, joins the call or prints all of its output and its stored result, with the
-	notice *replayed*. Where the service lacks part of that output, as past 256 MiB of a
+	input, joins the call, or gets its stored result with the notice *replayed*; either way it
+	prints all of the output. Where the service lacks part of that output, as past 256 MiB of a
 	stream, a line on stderr marks the gap and the status is 125.
 
 *--reconnect* _DURATION_

@@ -251,9 +251,12 @@ static void copy_input(struct pump *pump)
 {
     char chunk[CHUNK];
     uint64_t taken = 0, sent = 0;
+    int broken = 0;
     for (ssize_t length = 0, done = 0, moved;;) {
         if (done == length) {
-            if ((length = read_input(pump, chunk)) <= 0)
+            if ((length = read_input(pump, chunk)) < 0)
+                broken = errno;
+            if (length <= 0)
                 break;
             taken += (uint64_t)length;
             done = 0;
@@ -266,6 +269,9 @@ static void copy_input(struct pump *pump)
     }
     fd_close(&pump->jail);
     await(pump, -1, 0);
+    /* The tool was given an end instead, and may have taken part of its input for all of it. */
+    if (broken && broken != EINTR && sent && !unread_of(pump, sent) && !isatty(pump->caller))
+        pump->error = broken;
     lseek(pump->caller, -(off_t)(taken - sent + unread_of(pump, sent)), SEEK_CUR);
 }
 

@@ -28,7 +28,7 @@ struct pump {
     int stop;                              /* borrowed; readable once the jail is dead */
     struct capture *capture;               /* output only; or NULL */
     int unread;                            /* input only; borrowed: the tool's end of the pipe, or -1 */
-    int error;                             /* output only: why the caller could not be written to */
+    int error;                             /* why the caller could not be written to, or read */
     atomic_bool abandoned;                 /* set it, then interrupt the thread */
     atomic_bool held;                      /* while set, the thread starts no read or write of `caller` */
     atomic_bool busy;                      /* it is in one */

@@ -157,7 +157,8 @@ int streams_finish(struct streams *streams, bool (*impatient)(void *owner), void
         fd_close(&pump->jail);
         fd_close(&streams->tool[fd]);
         if (pump->error && pump->error != EPIPE)
-            status = error_set(err, pump->error, "write the tool's output");
+            status =
+                error_set(err, pump->error, fd == STDIN_FILENO ? "read stdin" : "write the tool's output");
     }
     streams->display.is_cut |= streams->abandoned;
     fd_close(&streams->stop);

@@ -37,6 +37,6 @@ bool streams_hold(struct streams *streams, bool held);
 void streams_resize(const struct streams *streams);
 /*
  * The jail is dead: passes on what is left. A reader that takes over a second is abandoned if IMPATIENT
- * says so. Fails if output was lost, other than to a reader that left or was abandoned.
+ * says so. Fails if input broke off, or output was lost, other than to a reader that left or was abandoned.
  */
 int streams_finish(struct streams *streams, bool (*impatient)(void *owner), void *owner, struct error *err);

@@ -308,6 +308,9 @@ static int conclude(struct call *call, json_t *result)
     const json_t *status = json_object_get(result, "exit_status");
     if (call->session.signal == SIGPIPE)
         return 128 + SIGPIPE;
+    /* The tool may have ended well before the signal came. */
+    if (call->session.signal && call->session.is_cut && !wire_text_is(result, "outcome", "setup_failed"))
+        return 128 + SIGTERM;
     return json_is_integer(status) ? (int)json_integer_value(status) : STATUS_REFUSED;
 }
 

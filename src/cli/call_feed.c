@@ -1,7 +1,6 @@
 /* What `tooljail call` says in `write_stdin`. */
 #include "cli/call_feed.h"
 
-#include <errno.h>
 #include <sys/param.h>
 
 #include "wire/wire.h"
@@ -78,10 +77,10 @@ static ssize_t peek(struct call_feed *feed, const char **bytes, struct error *er
                          "its input, so give the same command again",
                          CALL_INPUT_WHOLE_MIB);
     ssize_t length = call_input_peek(feed->input, feed->position, bytes);
-    feed->needs_stdin = length < 0 && errno == EAGAIN;
+    feed->needs_stdin = length < 0 && !feed->input->error;
     if (feed->needs_stdin)
         return 0;
-    return length < 0 ? error_set(err, errno, "read stdin") : length;
+    return length < 0 ? call_input_fail(feed->input, err) : length;
 }
 
 static int catch_up(struct call_feed *feed, struct error *err)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -17,8 +18,7 @@ enum {
     CHUNK = 64 << 10,
     WHOLE_MAX = CALL_INPUT_WHOLE_MIB << 20,
     LARGE_PIPE = 1 << 20, /* what any user may ask for, by default */
-    LOOK_EVERY_MS = 20,
-    QUIET_WAIT_MS = 3000
+    LOOK_EVERY_MS = 20
 };
 
 void call_input_open(struct call_input *out)
@@ -77,11 +77,8 @@ static int look_into_pipe(struct call_input *input)
     return 0;
 }
 
-/* Adds to `seen` what can be had without waiting. Sets errno. */
-static int look_further(struct call_input *input)
+static int read_chunk(struct call_input *input)
 {
-    if (input->kind == CALL_INPUT_PIPE)
-        return look_into_pipe(input);
     char chunk[CHUNK];
     ssize_t length;
     if (input->kind == CALL_INPUT_FILE) {
@@ -101,6 +98,24 @@ static int look_further(struct call_input *input)
     return 0;
 }
 
+/* Adds to `seen` what can be had without waiting. */
+static int look_further(struct call_input *input)
+{
+    if (!input->error && (input->kind == CALL_INPUT_PIPE ? look_into_pipe(input) : read_chunk(input)) < 0)
+        input->error = errno;
+    return input->error ? -1 : 0;
+}
+
+int call_input_fail(const struct call_input *input, struct error *err)
+{
+    return error_set(err, 0, "read stdin: %s; for no input, add </dev/null", strerror(input->error));
+}
+
+void call_input_say_waiting(void)
+{
+    cli_say("waiting for the end of stdin, by which this call is recognized; for no input, add </dev/null");
+}
+
 ssize_t call_input_peek(struct call_input *input, uint64_t offset, const char **bytes)
 {
     if (offset == end_of_seen(input) && !input->has_ended && look_further(input) < 0)
@@ -108,7 +123,6 @@ ssize_t call_input_peek(struct call_input *input, uint64_t offset, const char **
     *bytes = buffer_text(&input->seen) + (offset - input->first);
     if (offset < end_of_seen(input) || input->has_ended)
         return (ssize_t)(end_of_seen(input) - offset);
-    errno = EAGAIN;
     return -1;
 }
 
@@ -170,18 +184,21 @@ bool call_input_peek_all(struct call_input *input, int timeout_ms)
 
 int call_input_read_all(struct call_input *input, struct error *err)
 {
-    uint64_t quiet_until_us = clock_now_us() + QUIET_WAIT_MS * 1000UL;
+    uint64_t grew_us = clock_now_us();
+    bool was_said = false;
     if (input->kind == CALL_INPUT_PIPE && fcntl(STDIN_FILENO, F_GETPIPE_SZ) < LARGE_PIPE)
         fcntl(STDIN_FILENO, F_SETPIPE_SZ, LARGE_PIPE);
     while (!input->has_ended && !is_too_long(input)) {
+        size_t before = input->seen.length;
         if (look_further(input) < 0)
-            return error_set(err, errno, "read stdin");
+            return call_input_fail(input, err);
         if (input->kind == CALL_INPUT_PIPE && (input->is_full || input->taken))
             call_input_take(input, end_of_seen(input));
-        if (!input->seen.length && !input->has_ended && clock_now_us() > quiet_until_us) {
-            cli_say("waiting for the end of stdin, by which this call is recognized; for no input, add "
-                    "</dev/null");
-            quiet_until_us = UINT64_MAX;
+        if (input->seen.length > before || input->has_ended)
+            grew_us = clock_now_us();
+        if (!was_said && clock_now_us() - grew_us > CALL_INPUT_QUIET_MS * 1000UL) {
+            call_input_say_waiting();
+            was_said = true;
         }
         await_more(input);
     }

@@ -11,7 +11,8 @@
 #include "base/buffer.h"
 
 enum {
-    CALL_INPUT_WHOLE_MIB = 8 /* in base64, and with the rest of the request, it fits the service's line */
+    CALL_INPUT_WHOLE_MIB = 8, /* in base64, and with the rest of the request, it fits the service's line */
+    CALL_INPUT_QUIET_MS = 4000
 };
 
 enum call_input_kind {
@@ -29,6 +30,7 @@ struct call_input {
     uint64_t taken; /* out of stdin */
     bool has_ended; /* nothing follows `seen` */
     bool is_full;   /* the pipe's writer cannot go on until some is taken */
+    int error;      /* of a read; the next one could pass for the end */
     int copy[2];    /* a pipe for tee(2), or -1 */
 };
 
@@ -37,13 +39,18 @@ void call_input_close(struct call_input *input);
 
 /*
  * Points *BYTES at the input from OFFSET, which is at most the end of `seen`, and returns how much there is:
- * 0 at its end. Never blocks, and sets errno: EAGAIN if stdin has to become readable first.
+ * 0 at its end. Never blocks, and fails with `error`, or without one if stdin has to become readable first.
  */
 ssize_t call_input_peek(struct call_input *input, uint64_t offset, const char **bytes);
 /* Uses stdin up as far as OFFSET, within `seen`. */
 void call_input_take(struct call_input *input, uint64_t offset);
 /* Frees `seen` if OFFSET is its end and it is longer than KEEP. */
 void call_input_trim(struct call_input *input, uint64_t offset, size_t keep);
+
+/* Fails with the cause of `error`, and no code. */
+int call_input_fail(const struct call_input *input, struct error *err);
+/* For a wait that has lasted CALL_INPUT_QUIET_MS. */
+void call_input_say_waiting(void);
 
 /* Whether all of the input comes into `seen` within TIMEOUT_MS, and fits a request. Uses up no file or pipe.
  */

@@ -41,6 +41,7 @@ static void write_out(struct call_session *session, int fd, const char *bytes, s
             call_print_give_up(session, errno, "output");
             session->pass_through = false;
         }
+        session->is_cut |= !session->pass_through;
         session->display.is_cut |= !session->pass_through;
     }
 }
@@ -161,6 +162,7 @@ static void catch_up(struct call_session *session, size_t stream, uint64_t end)
     start_line(session);
     cli_say("%" PRIu64 " bytes of %s are left out here", end - *printed, output_names[stream]);
     *printed = end;
+    session->is_cut = true;
     if (!session->signal && !session->missing.message[0])
         error_format(&session->missing, 0, "the call ran, but its output is incomplete: %s", err.message);
 }

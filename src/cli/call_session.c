@@ -105,13 +105,15 @@ static int take_message(struct call_session *session, const json_t *message, str
     } else if (refusal && id == CALL_OTHER_ID) {
         cli_say("%s", wire_text(refusal, "message"));
     } else if (refusal && id != CALL_UNHEEDED_ID) {
-        snprintf(session->earlier_stdin, sizeof session->earlier_stdin, "%s",
-                 wire_text(json_object_get(refusal, "data"), "stdin"));
+        session->takes_other_stdin = json_object_get(json_object_get(refusal, "data"), "open_stdin");
         return call_link_refused(refusal, err);
     } else if (id == CALL_STDIN_ID) {
         call_feed_take_answer(&session->feed, result);
     } else if (id == CALL_RUN_ID) {
         session->result = json_incref(result);
+        /* The call is its own, which it has come back for. */
+        if (session->was_disconnected)
+            output_unmark_replayed(result);
         call_feed_take_result(&session->feed, result);
     }
     if (wire_text_is(event, "type", "ask"))
@@ -140,6 +142,11 @@ static bool await_message_or_stdin(struct call_session *session)
     struct pollfd fds[] = {{session->socket, POLLIN, 0},
                            {session->signals, POLLIN, 0},
                            {session->feed.needs_stdin ? STDIN_FILENO : -1, POLLIN, 0}};
+    if (session->result && session->feed.needs_stdin && !session->has_said_waiting &&
+        poll(fds, COUNT(fds), CALL_INPUT_QUIET_MS) == 0) {
+        call_input_say_waiting();
+        session->has_said_waiting = true;
+    }
     poll(fds, COUNT(fds), session->unshown.length ? UNSHOWN_RETRY_MS : -1);
     if (fds[1].revents)
         call_link_take_signal(session);
@@ -205,6 +212,7 @@ static int persist(struct call_session *session, struct error *err)
         uint64_t began_us = clock_now_us();
         if (attempt(session, err) == 0)
             return 0;
+        session->was_disconnected |= err->code == ECONNRESET;
         if (!has_key && err->code == ECONNRESET)
             return -1;
         if (call_link_retry(session, &absence, began_us, err))

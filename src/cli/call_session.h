@@ -21,10 +21,12 @@ struct call_session {
     int log;               /* or -1 */
 
     /* Read these afterwards. */
-    json_t *result;        /* NULL on failure, and if the call was canceled before it could have one */
-    int signal;            /* the one that canceled the call, or 0. SIGPIPE: nobody reads the output */
-    size_t shown;          /* how many violations were printed, and are still there to read */
-    char earlier_stdin[8]; /* if the key was used for another request, how that gave its input; or "" */
+    json_t *result;         /* NULL on failure, and if the call was canceled before it could have one */
+    int signal;             /* the one that canceled the call, or 0. SIGPIPE: nobody reads the output */
+    bool is_cut;            /* some of the output was not printed */
+    size_t shown;           /* how many violations were printed, and are still there to read */
+    bool takes_other_stdin; /* the key was used for a request that differs only in `open_stdin` and its input
+                             */
     struct display display;
 
     struct wire_reader reader;
@@ -40,7 +42,7 @@ struct call_session {
     int socket, signals;
     char id[32];    /* of the call, once it has started */
     bool following; /* this connection saw it start, and so hears of each violation */
-    bool was_connected;
+    bool was_connected, was_disconnected, has_said_waiting;
     bool leaving; /* wait for nothing more */
 };
 

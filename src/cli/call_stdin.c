@@ -1,14 +1,12 @@
 /* How the input of `tooljail call` reaches the tool. */
 #include "cli/call_stdin.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "base/notices.h"
 
 enum {
-    WHOLE_STDIN_WAIT_MS = 50,
-    SILENT_STDIN_WAIT_MS = 1000
+    WHOLE_STDIN_WAIT_MS = 50
 };
 
 /* The tool's input goes with the request, as `seen` has it; or else by `write_stdin`, as the tool reads it.
@@ -36,10 +34,7 @@ int call_stdin_choose(struct call_session *session, struct error *err)
     struct call_input *input = &session->input;
     bool is_whole = input->kind == CALL_INPUT_NONE;
     const char *start;
-    if (call_input_peek(input, 0, &start) < 0 && errno != EAGAIN) {
-        error_format(err, errno, "read stdin");
-        return error_advise(err, "for no input, add </dev/null");
-    }
+    call_input_peek(input, 0, &start); /* So that nothing runs if stdin cannot be read at all. */
     if (wire_is_flow(session->path)) {
         if (call_input_read_all(input, err) < 0)
             return -1;
@@ -47,21 +42,19 @@ int call_stdin_choose(struct call_session *session, struct error *err)
     } else if (json_object_get(session->request, "key")) {
         is_whole = call_input_peek_all(input, WHOLE_STDIN_WAIT_MS);
     }
+    if (input->error)
+        return call_input_fail(input, err);
     set_stdin(session, is_whole);
     return 0;
 }
 
 int call_stdin_follow_earlier(struct call_session *session, struct error *err)
 {
-    const char *earlier = session->earlier_stdin;
     bool is_open = session->feed.input;
-    if (!*earlier || is_open == (strcmp(earlier, "open") == 0))
+    if (!session->takes_other_stdin)
         return 0;
-    if (strcmp(earlier, "whole") == 0 && call_input_read_all(&session->input, err) < 0)
+    if (is_open && call_input_read_all(&session->input, err) < 0)
         return -1;
-    /* A stdin that stays open and silent is as good as none. */
-    if (strcmp(earlier, "none") == 0)
-        call_input_peek_all(&session->input, SILENT_STDIN_WAIT_MS);
     set_stdin(session, is_open);
     return 1;
 }
@@ -72,7 +65,9 @@ void call_stdin_use_up(struct call_session *session, json_t *result)
     if (session->feed.input)
         return;
     uint64_t read = wire_count(result, "stdin_bytes");
-    if (output_predates_keeping(result))
+    /* A result that 0.1.0 stored does not say, and its caller had all of the input used up. */
+    bool has_run = json_is_integer(json_object_get(result, "exit_code")) || wire_count(result, "signal");
+    if (output_predates_keeping(result) || (has_run && !json_object_get(result, "stdin_bytes")))
         read = input->seen.length;
     call_input_take(input, read);
     if (input->kind != CALL_INPUT_PIPE || input->taken <= read)

@@ -9,7 +9,7 @@
 #include "flow/pending_request.h"
 #include "flow/run.h"
 #include "wire/codes.h"
-#include "wire/wire.h"
+#include "wire/output.h"
 #include "wire/withhold.h"
 
 enum {
@@ -244,18 +244,10 @@ static void take_interruption(struct tool *tool, bool is_same)
                         "it was cut off, and may have had some of its effects; run it again");
 }
 
-/* To the program it is no repeat: a run that was resumed must see what any other would. */
-static void drop_replayed_notice(json_t *result)
-{
-    json_t *notices = json_object_get(result, "notices");
-    size_t last = json_array_size(notices) - 1;
-    if (wire_text_is(json_array_get(notices, last), "kind", "replayed"))
-        json_array_remove(notices, last);
-}
-
 static void take_call(struct tool *tool, json_t *result)
 {
-    drop_replayed_notice(result);
+    /* To the program it is no repeat: a run that was resumed must see what any other would. */
+    output_unmark_replayed(result);
     bool is_same = wire_text_is(tool->result, "id", wire_text(result, "id"));
     bool canceled = wire_text_is(result, "outcome", "canceled") && !tool->step->canceled;
     json_decref(tool->result);

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -13,7 +14,8 @@
 #include "wire/codes.h"
 
 enum {
-    IN_MEMORY_MAX = 64 << 10
+    IN_MEMORY_MAX = 64 << 10,
+    FREE_MIN = 1 << 30
 };
 
 static const char *path_of(char out[PATH_MAX], const char *state, const char *id, size_t stream)
@@ -57,6 +59,15 @@ static int move_to_file(struct kept_output *output, size_t stream)
     return 0;
 }
 
+/* The store is on the same disk, and no call starts without room for its record. */
+static bool has_room(int file, size_t length)
+{
+    struct statvfs disk;
+    return fstatvfs(file, &disk) == 0 &&
+           (!disk.f_blocks ||
+            disk.f_bavail * disk.f_frsize >= length + MIN(disk.f_blocks * disk.f_frsize / 2, FREE_MIN));
+}
+
 void kept_output_add(struct kept_output *output, size_t stream, const char *bytes, size_t length)
 {
     struct kept_stream *kept = &output->streams[stream];
@@ -66,14 +77,15 @@ void kept_output_add(struct kept_output *output, size_t stream, const char *byte
     if (kept->bytes <= MIN(output->limit, IN_MEMORY_MAX))
         buffer_add(&kept->start, bytes, length);
     else if (kept->bytes > output->limit || move_to_file(output, stream) < 0 ||
-             fd_write_all(kept->file, bytes, length) < 0)
+             !has_room(kept->file, length) || fd_write_all(kept->file, bytes, length) < 0)
         drop(output, stream);
 }
 
 static int sync_file(struct kept_output *output, size_t stream)
 {
     char path[PATH_MAX], parent[PATH_MAX];
-    if (move_to_file(output, stream) < 0 || fdatasync(output->streams[stream].file) < 0)
+    if (move_to_file(output, stream) < 0 || !has_room(output->streams[stream].file, 0) ||
+        fdatasync(output->streams[stream].file) < 0)
         return -1;
     path_parent(parent, path_of(path, output->state, output->id, stream));
     AUTO_FD int directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -9,6 +9,7 @@
 #include "service/own_result.h"
 #include "service/rerun.h"
 #include "service/service.h"
+#include "wire/withhold.h"
 
 #define EACH_JOB(job, service)                                                                               \
     for (struct job * (job) = TAILQ_FIRST(&(service)->queue.jobs); (job); (job) = TAILQ_NEXT((job), link))
@@ -146,20 +147,32 @@ static bool may_run_again(const json_t *row, bool approved)
            json_integer_value(json_object_get(row, "repeatable"));
 }
 
-/* The answer says how the earlier request gave its input, since the same input can come in either way. */
-static int refuse_reused_key(struct service *service, const struct ticket *ticket, const char *key,
-                             const char *id, const json_t *earlier)
+/* As far as a record tells: without the input, and without the values of variables. */
+static json_t *without_input(json_t *params)
 {
-    const char *form = "none";
-    if (json_is_true(json_object_get(earlier, "open_stdin")))
-        form = "open";
-    else if (json_object_get(earlier, "stdin_base64"))
-        form = "whole";
+    static const char *const left_out[] = {"stdin_base64", "open_stdin", "labels",
+                                           "events",       "approved",   "caller_env"};
+    json_t *rest = withhold_params(params, NULL, NULL);
+    for (size_t i = 0; i < COUNT(left_out); i++)
+        json_object_del(rest, left_out[i]);
+    return rest;
+}
+
+/* The same input can come in either way, so the answer says if the other one could be the EARLIER request. */
+static int refuse_reused_key(struct service *service, const struct ticket *ticket, json_t *params,
+                             const char *id, json_t *earlier)
+{
+    bool was_open = json_is_true(json_object_get(earlier, "open_stdin"));
+    AUTO_JSON json_t *was = without_input(earlier);
+    AUTO_JSON json_t *is = without_input(params);
+    json_t *data = NULL;
+    if (was_open != json_is_true(json_object_get(params, "open_stdin")) && json_equal(was, is))
+        data = json_pack("{sb}", "open_stdin", was_open);
     struct error err;
     (void)rpc_error(&err, RPC_KEY_REUSED,
-                    "the key '%s' was used for another request, the call %s; give this one a new key", key,
-                    id);
-    return refuse(service, ticket, &err, json_pack("{ss}", "stdin", form));
+                    "the key '%s' was used for another request, the call %s; give this one a new key",
+                    rpc_string(params, "key"), id);
+    return refuse(service, ticket, &err, data);
 }
 
 int queue_submit(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
@@ -179,7 +192,7 @@ int queue_submit(struct service *service, const struct ticket *ticket, const cha
     char fingerprint[POLICY_SHA256_SIZE];
     request_fingerprint(fingerprint, &service->archive.key, method, params);
     if (strcmp(fingerprint, job ? job->fingerprint : rpc_string(row, "fingerprint")) != 0)
-        return refuse_reused_key(service, ticket, key, job ? job->id : rpc_string(row, "id"),
+        return refuse_reused_key(service, ticket, params, job ? job->id : rpc_string(row, "id"),
                                  job ? job->params : json_object_get(row, "request"));
     if (may_run_again(row, approved))
         return enqueue(service, ticket, method, params, row, err);

@@ -59,8 +59,10 @@ static int prune_output(const struct retention *keep, struct archive *archive, c
     static const char *const removal[] = {"DELETE FROM outputs WHERE call = :call", NULL};
     AUTO_JSON json_t *rows =
         archive_rows(archive, excess, json_pack("{sI}", "most", (json_int_t)keep->output_bytes), err);
-    for (size_t i = 0; i < json_array_size(rows); i++) {
+    /* First, since on a full disk the store can be written only afterwards. */
+    for (size_t i = 0; i < json_array_size(rows); i++)
         kept_output_remove(state, wire_text(json_array_get(rows, i), "call"));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
         if (archive_transact(archive, removal, json_array_get(rows, i), false, NULL, err) < 0)
             return -1;
     }
@@ -73,9 +75,8 @@ int retention_prune(struct retention *keep, struct archive *archive, const char 
         archive_read_number(archive, "SELECT count(*) AS number FROM spent_keys", &keep->spent_keys, err) < 0)
         return -1;
     keep->is_counted = true;
-    if (prune_calls(keep, archive, err) < 0)
-        return -1;
-    return prune_output(keep, archive, state, err);
+    int status = prune_calls(keep, archive, err);
+    return prune_output(keep, archive, state, err) < 0 ? -1 : status;
 }
 
 int retention_check_key(struct archive *archive, const char *key, struct error *err)

@@ -66,11 +66,18 @@ json_t *output_mark_replayed(const json_t *result)
 {
     json_t *marked = json_copy((json_t *)result), *notices = json_array();
     json_array_extend(notices, json_object_get(result, "notices"));
-    json_array_append_new(notices,
-                          notice_to_json(&(struct notice){
-                              .kind = "replayed",
-                              .message = "this is the stored result of an earlier call with the same "
-                                         "key, and nothing ran now; to run it again, use a new key"}));
+    struct notice notice = {
+        .kind = "replayed",
+        .message = "this is the stored result of the call that first had this key; it has not run again"};
+    json_array_append_new(notices, notice_to_json(&notice));
     json_object_set_new(marked, "notices", notices);
     return marked;
+}
+
+void output_unmark_replayed(json_t *result)
+{
+    json_t *notices = json_object_get(result, "notices");
+    size_t last = json_array_size(notices) - 1;
+    if (wire_text_is(json_array_get(notices, last), "kind", "replayed"))
+        json_array_remove(notices, last);
 }

@@ -26,3 +26,5 @@ uint64_t output_tail_offset(const json_t *stream);
 bool output_predates_keeping(const json_t *result);
 /* A copy of RESULT, with the notice that it comes from the record of an earlier request. */
 json_t *output_mark_replayed(const json_t *result);
+/* Takes that notice out of RESULT, if it has it. */
+void output_unmark_replayed(json_t *result);

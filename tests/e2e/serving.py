@@ -28,8 +28,8 @@ def gated(name, **params):
 
 def replayed(result):
     """What a request gets whose key has RESULT in the store."""
-    message = "this is the stored result of an earlier call with the same key, and nothing ran now; "
-    notice = {"kind": "replayed", "paths": [], "message": message + "to run it again, use a new key"}
+    message = "this is the stored result of the call that first had this key; it has not run again"
+    notice = {"kind": "replayed", "paths": [], "message": message}
     return Result(result | {"notices": [*result["notices"], notice]})
 
 

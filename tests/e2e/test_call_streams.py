@@ -3,7 +3,9 @@
 import contextlib
 import hashlib
 import os
+import socket
 import sqlite3
+import struct
 import subprocess
 import threading
 
@@ -83,6 +85,34 @@ def test_output_that_is_not_kept_fails_the_call_that_lacks_it(jail, service):
         assert again.returncode == 125 and again.stdout.endswith(f"\n{last}\n")
         assert "bytes of stdout are left out" in again.stderr and "--keep-output" in again.stderr
     assert jail.cli("call", "--key", "a", "--", "seq", "200000").stdout == SEQ
+
+
+def test_a_signal_that_cuts_stored_output_is_no_success(jail, service):
+    service.start()
+    jail.cli("call", *KEY, "--", "seq", "200000")
+    caller = jail.start("call", *KEY, "--", "seq", "200000")
+    assert caller.stdout.readline() == "1\n"
+    caller.terminate()
+    assert caller.wait(PATIENCE) == 143
+
+
+def test_a_slow_reader_that_is_cut_off_comes_back_for_its_own_call(jail, service):
+    service.start("--patience", "200ms")
+    caller = jail.start("call", *KEY, "--", "seq", "200000")
+    wait_for(lambda: "dropped" in service.stderr() and service.log("--outcome", "exited"), "the call to end alone")
+    assert caller.communicate(timeout=PATIENCE) == (SEQ, "") and caller.returncode == 0
+
+
+def test_kept_output_leaves_room_for_the_store(jail, service):
+    service.state.mkdir()
+    mount = f'mount -t tmpfs -o size=16m none {service.state} && exec "$@"'
+    jail.prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    client = service.start()
+    assert [client.run(argv=["seq", "500000"], key=str(n), limits={"output": 8})["exit_code"] for n in range(8)] == [
+        0
+    ] * 8
+    assert client.ask("read_output", key="0", offset=4)["text"].startswith("3\n4\n")
+    assert client.refusal("read_output", key="7", offset=4)[0] == NOT_FOUND
 
 
 def test_read_output_goes_by_offset_and_splits_no_character(service):
@@ -171,10 +201,27 @@ def test_a_key_stands_for_the_input_however_it_came(jail, service):
                 assert jail.host(again.format(other) + call) == "125\n", (first, again, other)
                 assert "another request" in (jail.work / "said").read_text()
     assert jail.cli("call", "--key", "none", "--", "echo", "ran").stdout == "ran\n"
-    silent = start_with_pipe(jail, "call", "--key", "none", "--", "echo", "ran")
-    assert (silent.wait(PATIENCE), silent.stdout.read(), len(service.log())) == (0, "ran\n", 3)
+    for late, status in (("", 0), ("late", 125)):
+        caller = start_with_pipe(jail, "call", "--key", "none", "--", "echo", "ran")
+        assert late or "waiting for the end of stdin" in caller.stderr.readline()
+        caller.communicate(late, timeout=PATIENCE)
+        assert caller.returncode == status
+    other_command = start_with_pipe(jail, "call", "--key", "at once", "--", "true")
+    assert (other_command.wait(PATIENCE), len(service.log())) == (125, 3)
     stored = b"".join(path.read_bytes() for path in service.state.glob("calls.db*"))
     assert hashlib.sha256(b"same").hexdigest().encode() not in stored
+
+
+@pytest.mark.parametrize("verb", [["run"], ["call"], ["call", *KEY]])
+def test_input_that_breaks_off_is_no_success(jail, service, verb):
+    service.start()
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()) as stdin:
+        with listener.accept()[0] as sender:
+            caller = jail.start(*verb, "--", "cat", stdin=stdin)
+            sender.sendall(b"half\n")
+            assert caller.stdout.readline() == "half\n"
+            sender.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        assert caller.wait(PATIENCE) == 125 and "read stdin: Connection reset" in caller.stderr.read()
 
 
 def test_the_same_command_brings_the_rest_of_the_input(jail, service):
