@@ -157,7 +157,7 @@ checks that against this list.
 |  *src/diff*
 :  patches, in a program of its own
 |  *src/service*
-:  the socket, the queue, the record of calls; *serve* and *log*
+:  the socket, the queue, the record of calls; *serve* and *log*; in _file_, the tool of *get_file* and *put_file*
 |  *src/mcp*
 :  MCP, translated for a private service
 |  *src/suite*

@@ -48,7 +48,7 @@ camel case. Results are plain data, as in *tooljail-result*(5). Under
 
 *run* takes the request's params as options. *stdin* is text or bytes.
 *on_event* is called with each event, and may call the client, as to *answer* an
-*ask*. *get_file* returns bytes, and *output_bytes* gives those of a stream or a
+*ask*. *get_file* returns bytes, from *offset* and up to *length* if given, and *output_bytes* gives those of a stream or a
 patch.
 
 *run* also sends, as *caller_env*, your *PATH* and the variables that the policy

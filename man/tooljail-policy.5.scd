@@ -577,7 +577,7 @@ closes that, as the gateway then takes only HTTP/1, and writes each request anew
 
 *limits.wall_time*
 	A duration. When the call has run this long, its processes get SIGTERM, and
-	SIGKILL a second later. The status is 124.
+	SIGKILL a second later. The status is 124. The time to set the jail up counts.
 
 *limits.cpu_time*
 	A duration: the user and system time of all processes together, those that
@@ -587,7 +587,8 @@ closes that, as the gateway then takes only HTTP/1, and writes each request anew
 	A number of processors, such as *1.5*. It throttles. The watchdog does so
 	with SIGSTOP and SIGCONT, which a tool can notice: a shell with job control
 	reports its job as stopped. No tool gets real-time priority, which a cgroup
-	would not throttle.
+	would not throttle. _/sys/fs/cgroup/cpu.max_ shows it, but Java, Go and *nproc*(1)
+	count the host's processors.
 
 *limits.memory*
 	A size, or a percentage of the host's memory. It ends the call. It counts
@@ -597,6 +598,12 @@ closes that, as the gateway then takes only HTTP/1, and writes each request anew
 	counts the kernel's other memory, and allows no swap; the watchdog counts
 	pages in swap. Under a cgroup, a size too small to set up the jail is
 	refused with the status 125; 8MiB is enough.
+
+	Under a limit below the default's share of the host, the jail looks like an idle machine of
+	that size, to which Java and Node fit their heaps. *sysinfo*(2), _/proc/meminfo_
+	and _/sys/fs/cgroup/memory.max_ give the limit, and none gives what is in use. These are
+	plain files: no cgroup is mounted. Where *enforcement.audit* is *no-ptrace* or
+	*no-listener*, *sysinfo*(2) gives the host's size; set Java's *-Xmx* there.
 
 *limits.processes*
 	A count of processes and threads, without the jail's init. Past it,

@@ -89,14 +89,26 @@ hits a limit or is refused something is a result, not an error.
 # FILES
 
 *put_file* takes *path* and *base64*, and makes missing directories. *get_file*
-takes *path*. Both take *policy*, *workdir*, *key*, *labels* and *approved*. The
-path is beneath the workdir, with no *..* in it and no link that leads out.
+takes *path*, and for a part *offset* and *length*, in bytes. Both take *policy*,
+*workdir*, *key*, *labels* and *approved*. The path is beneath the workdir, with no
+*..* in it and no link that leads out.
 
 Each is a call in a jail, so it can do what a tool could and no more, and returns
 a result. It has worked only if *outcome* is *exited* and *exit_code* is 0;
 otherwise *stderr*, *error* and *violations* say why. The result of *get_file*
-has one more member, *base64*: the whole file, or null. A file of more than
-12 MiB gives the outcome *limit*.
+has two more members, or null for each: *base64*, the bytes, and *size*, that of the
+whole file. *length* is at most 12 MiB. Without it, a rest of more than that gives the
+outcome *limit*.
+
+With *old_base64*, *put_file* edits: *base64* takes the place of those bytes, which must be
+in the file exactly once, or with *replace_all* true at least once. Its *stdout* is the
+number of places. The file may have 64 MiB, and is changed in place. If the old bytes have
+no CR, then a bare LF in either text stands for CR LF in a file that has only those, and in
+a mixed one if nothing else matches.
+
+An edit holds a lease, so no other write comes between its read and its write. It fails if
+a process keeps the file open for writing. Where no lease can be had, as of a file that a
+process keeps open for reading, only other edits are sure to be kept out.
 
 # FOLLOWING A CALL
 
@@ -165,8 +177,10 @@ the values of *env* and *caller_env*. Each is *{"withheld": true}* there. The
 recorded policy has *[withheld]* for those of *env*, and for any of its own *env.set*
 that looks like a credential. *policy_sha256* is the hash of that document.
 
-To compare requests under a key, the record keeps an HMAC of them, and of what the tool read from an open stdin. Its key is the file
-_calls.key_, so _calls.db_ alone confirms no guess at a value. If that file is lost, a
+Without a key, the stored result of *get_file* has *{"withheld": true}* as its *base64*.
+
+To compare requests under a key, the record keeps an HMAC of them, and of what the tool
+read from an open stdin. Its key is the file _calls.key_, so _calls.db_ alone confirms no guess at a value. If that file is lost, a
 key whose call had *env* or input is -32002 from then on.
 
 A keyed call that may run again has its whole request in a file under _reruns_, until

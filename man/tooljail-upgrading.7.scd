@@ -134,6 +134,13 @@ A policy with *extends: none* inherits none of this.
 	counts the kernel's memory too, and allows no swap: raise a limit that is now
 	reached, to 8MiB at least.
 
+*A tool takes a memory limit for the machine's size.*
+	So Java's heap is a half to a quarter of the limit; for more, give it *-Xmx*. *free* shows
+	the limit, and nothing in use.
+
+*wall_time includes the jail's set-up.*
+	That is some milliseconds, unless patterns have large trees to search. Then raise it.
+
 *The AppArmor profile denies a tool every capability.*
 	The package loads it; otherwise load it again, as *tooljail*(1) shows under *HOSTS*.
 	A tool whose policy lets it nest a sandbox can no longer set one up: turn that
@@ -194,6 +201,21 @@ A policy with *extends: none* inherits none of this.
 
 *A flow with --socket needs its service at each start.*
 	It asks where tools can write. Start the service first, and restart one of 0.1.0.
+
+*The stored result of a get_file with no key lacks the file.*
+	To have it again from *get*, give the call a key.
+
+# MCP
+
+*The structured result of run_command is short.*
+	It lacks *usage*, *policy*, *enforcement* and the like, and a truncated *text* has a mark.
+	Read the whole result from *\_meta["tooljail/result"]*.
+
+*read_file gives an image as an image, and has no outputSchema.*
+	For an image's bytes, pass *offset: 0*.
+
+*A run of tooljail-flow that uses tooljail mcp sees other tools and results.*
+	It would diverge, so finish such runs before upgrading.
 
 # THE NETWORK AND THE TERMINAL
 

@@ -578,7 +578,7 @@ _PREFIX_/libexec/tooljail/tooljail-gateway-http
 	The same, for a call that inspects HTTP. It is beside the last.
 
 _PREFIX_/libexec/tooljail/tooljail-service
-	What *serve* and *log* run, found in the same way. *tooljail-diff*,
+	What *serve* and *log* run, found in the same way. *tooljail-diff*, *tooljail-file*,
 	*tooljail-mcp*, *tooljail-test* and *tooljail-probe* are there too.
 
 _PREFIX_/share/tooljail/schemas

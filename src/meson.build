@@ -42,6 +42,8 @@ executable('tooljail-diff', 'diff/main.c', 'diff/patch.c', dependencies: [cli, d
   install: true, install_dir: helper_dir)
 executable('tooljail-mcp', 'mcp/main.c', dependencies: mcp, install: true, install_dir: helper_dir)
 executable('tooljail-test', 'suite/main.c', dependencies: suite, install: true, install_dir: helper_dir)
-# It runs inside jails, where a sanitizer's own calls, threads and memory would be in the way.
+# These run inside jails, where a sanitizer's own calls, threads and memory would be in the way.
 executable('tooljail-probe', probe_sources, include_directories: includes, override_options: ['b_sanitize=none'],
+  install: true, install_dir: helper_dir)
+executable('tooljail-file', file_sources, include_directories: includes, override_options: ['b_sanitize=none'],
   install: true, install_dir: helper_dir)

@@ -15,6 +15,7 @@
 #include "audit/decode.h"
 #include "audit/notify.h"
 #include "audit/seed.h"
+#include "audit/sysinfo.h"
 #include "audit/tracee.h"
 #include "base/path.h"
 #include "jail/lift.h"
@@ -263,6 +264,10 @@ static int judge(struct observer *observer, const struct seccomp_notif *request)
     if (call && (call->kind == CALL_DEBUG || call->kind == CALL_WAIT)) {
         tracer_take(observer->tracer, observer->listener, call, request);
         return NO_ANSWER;
+    }
+    if (call && call->kind == CALL_SYSINFO) {
+        bool answered = sysinfo_answer(observer->listener, request, observer->files->plan->visible_memory);
+        return answered ? NO_ANSWER : CONTINUE;
     }
     bool sets_id = call && observer->host_root && decode_sets_id(call, request);
     int answer;

@@ -31,6 +31,15 @@ char *path_parent(char out[PATH_MAX], const char *path)
     return out;
 }
 
+bool path_climb(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (!slash || !path[1])
+        return false;
+    slash[slash == path] = '\0';
+    return true;
+}
+
 const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -12,6 +12,8 @@ bool path_within(const char *path, const char *directory);
 char *path_join(struct arena *arena, const char *directory, const char *name);
 /* The directory that holds the clean PATH; "/" for "/". Returns OUT. */
 char *path_parent(char out[PATH_MAX], const char *path);
+/* Makes the clean PATH its own parent. False for "/", which stays. */
+bool path_climb(char *path);
 /* The last name of PATH. */
 const char *path_name(const char *path);
 /* Makes an absolute path clean, in place. Right only where no name before a ".." is a symbolic link. */

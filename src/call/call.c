@@ -21,6 +21,58 @@
 #include "policy/http.h"
 #include "stage/transaction.h"
 
+/* The wall time counts from the call's start, and these two signals cancel it. */
+static struct interruption interruption_of(const struct supervisor *supervisor)
+{
+    uint64_t wall_ms = supervisor->request->policy->limits.wall_ms;
+    struct interruption interruption = {0};
+    if (wall_ms < UINT64_MAX / 2000)
+        interruption.deadline_us = supervisor->started_us + wall_ms * 1000;
+    sigset_t canceling;
+    sigemptyset(&canceling);
+    sigaddset(&canceling, SIGTERM);
+    sigaddset(&canceling, SIGHUP);
+    supervisor_signals(&interruption.signals);
+    sigandset(&interruption.signals, &interruption.signals, &canceling);
+    return interruption;
+}
+
+/* Set-up has failed with ERR. If it was interrupted, that is the outcome. Takes the signal. */
+static void note_interruption(struct supervisor *supervisor, const struct error *err)
+{
+    struct result *result = supervisor->result;
+    if (err->code != ECANCELED)
+        return;
+    result->wall_us = clock_now_us() - supervisor->started_us;
+    while (sigtimedwait(&supervisor->interruption.signals, NULL, &(struct timespec){0}) > 0)
+        result->outcome = OUTCOME_CANCELED;
+    if (result->outcome == OUTCOME_CANCELED)
+        return;
+    struct finding finding;
+    finding_set(
+        &finding, BOUNDARY_RESOURCE, "wall_time", "wall_time", "limits.wall_time",
+        "the jail was still being set up, so the command was not started; raise limits.wall_time in the "
+        "policy, or with --timeout, or give the policy's patterns less to search");
+    violations_add(&result->violations, &finding);
+    result->outcome = OUTCOME_LIMIT;
+    result->limit = "wall_time";
+}
+
+/* Where set-up waits for another process instead, as for a lock, the signals keep their usual effect. */
+static int plan_interruptibly(struct supervisor *supervisor, const struct plan_request *wanted,
+                              struct error *err)
+{
+    sigset_t before;
+    sigprocmask(SIG_BLOCK, &supervisor->interruption.signals, &before);
+    int status = plan_build(&supervisor->plan, wanted, err);
+    if (status == 0)
+        status = interruption_check(&supervisor->interruption, err);
+    if (status < 0)
+        note_interruption(supervisor, err);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
 static int plan_call(struct supervisor *supervisor, const struct briefing *briefing,
                      const char *const gateways[2], struct error *err)
 {
@@ -38,7 +90,8 @@ static int plan_call(struct supervisor *supervisor, const struct briefing *brief
                                   .environment = environ,
                                   .client_environment = request->client_environment,
                                   .argv = request->argv,
-                                  .resolver = NETWORK_RESOLVER};
+                                  .resolver = NETWORK_RESOLVER,
+                                  .interruption = &supervisor->interruption};
     for (size_t i = 0; i < request->own_files.count; i++)
         LIST_ADD(&arena, &wanted.own_files, request->own_files.items[i]);
     for (size_t i = 0; i < briefing->own_files.count; i++)
@@ -54,7 +107,7 @@ static int plan_call(struct supervisor *supervisor, const struct briefing *brief
     helper_list_beside(&wanted.own_files, &arena, self);
     if (strncmp(self, gateways[0], (size_t)(path_name(gateways[0]) - gateways[0])) != 0)
         helper_list_beside(&wanted.own_files, &arena, gateways[0]);
-    if (plan_build(&supervisor->plan, &wanted, err) < 0)
+    if (plan_interruptibly(supervisor, &wanted, err) < 0)
         return -1;
     struct network_policy reachable =
         http_with_mocked_hosts(&supervisor->plan.arena, &request->policy->network);
@@ -180,7 +233,7 @@ static int start_traced(struct supervisor *supervisor, struct jail_spec spec, in
     if (tracer_start(&supervisor->tracer, jail->pid, &policy->syscalls, err) < 0)
         return -1;
     jail->is_traced = supervisor->tracer != NULL;
-    int status = jail_start(jail, policy, spec, sockets, err);
+    int status = jail_start(jail, policy, spec, sockets, &supervisor->interruption, err);
     /* Where ptrace is not watched, the tracer would stand in a debugger's way. */
     if (status < 0 || jail->level < WATCH_NETWORK)
         tracer_stop(&supervisor->tracer);
@@ -208,12 +261,14 @@ static bool run_jail(struct supervisor *supervisor, struct error *err)
     /* Absent names and hard links are guarded by the observer, whatever the log is to have. */
     if (plan_writes_to_host(&supervisor->plan))
         spec.traps.level = MAX(spec.traps.level, WATCH_WRITES);
+    spec.traps.sysinfo = supervisor->plan.visible_memory != 0;
     if (spec.layers)
         spec.also_watched |= 1U << CALL_RENAME;
     int *sockets = arena_alloc(&supervisor->plan.arena, supervisor->network.socket_count * sizeof *sockets);
 
     staging_await_clock(&supervisor->staging);
     if (start_traced(supervisor, spec, sockets, err) < 0) {
+        note_interruption(supervisor, err);
         limiter_explain_failure(supervisor->site->limiter, err);
         return false;
     }
@@ -295,6 +350,7 @@ void call_run(struct result *result, const struct call_request *request)
                                     .site = request->site ? request->site : &own,
                                     .classifier.host_root = -1,
                                     .started_us = clock_now_us()};
+    supervisor.interruption = interruption_of(&supervisor);
     result->violations.policy = &request->policy->audit;
     result->output[0].limit = result->output[1].limit = request->policy->limits.output;
     if (prepare(&supervisor, &result->error) == 0)

@@ -352,7 +352,6 @@ static void start_network(struct supervisor *supervisor, const int *sockets)
 void supervisor_run(struct supervisor *supervisor, const int *sockets)
 {
     const int *handles = supervisor->site->jail.handles;
-    uint64_t wall_ms = supervisor->request->policy->limits.wall_ms;
     watch(supervisor, &supervisor->ticks, -1, on_tick);
     watch(supervisor, &supervisor->survivors, -1, on_survivors);
     watch(supervisor, &supervisor->layer, -1, on_layer);
@@ -361,8 +360,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
     watch(supervisor, &supervisor->wall_time, -1, on_wall_time);
     watch(supervisor, &supervisor->signals, supervisor->signals.fd, on_signal);
     watch(supervisor, &supervisor->reports, supervisor->site->jail.control, on_report);
-    if (wall_ms < UINT64_MAX / 2000)
-        supervisor->wall_time.deadline_us = clock_now_us() + wall_ms * 1000;
+    supervisor->wall_time.deadline_us = supervisor->interruption.deadline_us;
     supervisor->result->violations.added = on_new_violation;
     supervisor->result->violations.owner = supervisor;
     if (supervisor->request->events->fd >= 0)

@@ -40,6 +40,7 @@ struct supervisor {
     struct watch late_masks; /* for the start of their thread */
     struct watch survivors;  /* for the processes that outlive the tool */
     uint64_t started_us, exited_us;
+    struct interruption interruption; /* of set-up; its deadline is the wall time's */
     bool decided; /* the outcome is known; the first cause to end the call is the one reported */
     atomic_bool ended_by_violation;
     bool tool_ended; /* by itself or by a signal, before init swept up */

@@ -28,8 +28,11 @@ static json_t *call_result(const struct ledger_step *step, const struct buffer *
                                      "violations", "notices", "violations_dropped", 0, "stdout",
                                      whole_stream(bytes->data, is_result || is_file ? 0 : bytes->length),
                                      "stderr", whole_stream("", 0)));
+    size_t length = is_result ? 0 : bytes->length;
+    uint64_t end = wire_count(json_object_get(step->request, "request"), "offset") + length;
     if (is_file)
-        json_object_set_new(result, "base64", text_base64(buffer_text(bytes), is_result ? 0 : bytes->length));
+        json_object_update_new(result, json_pack("{so sI}", "base64", text_base64(buffer_text(bytes), length),
+                                                 "size", (json_int_t)end));
     if (!is_result)
         return result;
     if (json_is_integer(json_object_get(parsed, "exit_code")))

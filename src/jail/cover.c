@@ -16,6 +16,14 @@ enum {
     MANY_COVERS = 500
 };
 
+static int explain_failure(const char *verb, const struct ruled_path *item, struct error *err)
+{
+    error_format(err, errno, "%s %s (%s)", verb, item->path, item->rule->key);
+    if (err->code == ENOSPC)
+        error_append(err, "each match takes a mount; name directories instead, or raise sysctl fs.mount-max");
+    return -1;
+}
+
 /* Mounts something empty and unreadable on POINT. Nothing can be written into it either. */
 static int blank(const struct root *root, int point)
 {
@@ -62,34 +70,80 @@ static int cover(const struct root *root, const struct plan *plan, const struct 
 
 /*
  * The kernel will not move or remove a name that is a mount point anywhere in the namespace. A mount at the
- * path itself would make renames across it fail with EXDEV, so the mount goes on a second view of the
- * parent, in the closet.
+ * path itself would make renames across it fail with EXDEV, so the mount goes on a second view of a directory
+ * above it, in the closet. VIEW is a detached copy of TOP, and the sorted PINS are beneath that.
  */
-static int pin(const struct root *root, const char *path)
+static int pin_in_view(const struct root *root, int view, const char *top, const struct ruled_paths *pins,
+                       struct error *err)
 {
-    char above[PATH_MAX];
-    AUTO_FD int parent = resolve_open(root->tree, path_parent(above, path));
-    AUTO_FD int view = parent < 0 ? -1 : tree_clone(parent, "", SEALED);
     if (view < 0 || move_mount(view, "", root->closet, CLOSET_PINS, MOVE_MOUNT_F_EMPTY_PATH) < 0)
-        return -1;
-    AUTO_FD int point = openat(view, path_name(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    return point < 0 ? -1 : blank(root, point);
+        return error_set(err, errno, "pin what is in %s", top);
+    /* Backwards, since a directory's pin hides what is in it. */
+    for (size_t i = pins->count; i-- > 0;) {
+        AUTO_FD int point = resolve_open(view, pins->items[i].path + strlen(top));
+        if (point < 0 || blank(root, point) < 0)
+            return explain_failure("pin", &pins->items[i], err);
+    }
+    /* The view has no covers, so it ends up under a blank itself. */
+    return blank(root, view) < 0 ? error_set(err, errno, "cover the pins") : 0;
 }
 
-/* Pins those above BENEATH, or all. The views have no covers, so they end up under a blank themselves. */
-static int pin_all(const struct root *root, const struct plan *plan, const char *beneath, struct error *err)
+/* Widens TOP to hold PATH too. Not to "/": that view would have a /proc with no covers, and the closet. */
+static bool widen(char top[PATH_MAX], const char *path)
 {
-    bool pinned = false;
-    for (size_t i = 0; i < plan->pins.count; i++) {
-        const char *path = plan->pins.items[i].path;
-        if (beneath && !path_within(beneath, path))
-            continue;
-        if (pin(root, path) < 0)
-            return error_set(err, errno, "pin %s", path);
-        pinned = true;
+    char wider[PATH_MAX];
+    snprintf(wider, sizeof wider, "%s", top);
+    while (!path_within(path, wider))
+        path_climb(wider);
+    if (wider[1])
+        top[strlen(wider)] = '\0';
+    return wider[1] != '\0';
+}
+
+/* Pins share as few views as they can: to mount on a stack of them, the kernel climbs it each time. */
+static int pin_all(const struct root *root, const struct plan *plan, struct error *err)
+{
+    for (size_t first = 0, end; first < plan->pins.count; first = end) {
+        char top[PATH_MAX];
+        path_parent(top, plan->pins.items[first].path);
+        for (end = first + 1; end < plan->pins.count && widen(top, plan->pins.items[end].path);)
+            end++;
+        AUTO_FD int directory = resolve_open(root->tree, top);
+        AUTO_FD int view = directory < 0 ? -1 : tree_clone(directory, "", SEALED);
+        if (pin_in_view(root, view, top, &(struct ruled_paths){plan->pins.items + first, end - first}, err) <
+            0)
+            return -1;
     }
-    AUTO_FD int views = pinned ? openat(root->closet, CLOSET_PINS, O_PATH | O_CLOEXEC) : -1;
-    return pinned && (views < 0 || blank(root, views) < 0) ? error_set(err, errno, "cover the pins") : 0;
+    return 0;
+}
+
+/* The host may have replaced the directories above PATH too. Their views must not copy every cover. */
+static int pin_above(const struct root *root, const struct plan *plan, const char *path, struct error *err)
+{
+    char above[PATH_MAX], top[PATH_MAX];
+    for (path_parent(above, path); above[1]; path_climb(above)) {
+        const struct ruled_path *pin = plan_pin_at(plan, above);
+        if (!pin)
+            continue;
+        struct ruled_path item = *pin;
+        AUTO_FD int directory = resolve_open(root->tree, path_parent(top, above));
+        AUTO_FD int view = directory < 0 ? -1 : tree_clone_top(directory, SEALED);
+        if (pin_in_view(root, view, top, &(struct ruled_paths){&item, 1}, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* As below: the closet is on the root's mount, which holds a mount for each grant. */
+static int give_blanks_own_mounts(const struct root *root)
+{
+    static const char *const names[] = {CLOSET_FILE, CLOSET_DIRECTORY};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        AUTO_FD int point = openat(root->closet, names[i], O_PATH | O_CLOEXEC);
+        if (point < 0 || blank(root, point) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 /*
@@ -121,22 +175,14 @@ int cover_all(const struct root *root, const struct plan *plan, struct error *er
 {
     bool many = plan->covers.count > MANY_COVERS;
     AUTO_FD int twin = many ? open_twin(root) : -1;
-    if (many && twin < 0)
+    if (many && (twin < 0 || give_blanks_own_mounts(root) < 0))
         return error_set(err, errno, "copy the root");
-    /* Pins first, or each view would get a copy of every cover. */
-    if (pin_all(root, plan, NULL, err) < 0)
+    /* Pins first, or their view would get a copy of every cover. */
+    if (pin_all(root, plan, err) < 0)
         return -1;
-    for (const struct ruled_path *item = plan->covers.items; item < plan->covers.items + plan->covers.count;
-         item++) {
-        if (cover_item(root, plan, item, twin) == 0)
-            continue;
-        error_format(err, errno, "cover %s (%s)", item->path, item->rule->key);
-        return err->code == ENOSPC
-                   ? error_advise(
-                         err,
-                         "each match takes a mount; name directories instead, or raise sysctl fs.mount-max")
-                   : -1;
-    }
+    for (size_t i = 0; i < plan->covers.count; i++)
+        if (cover_item(root, plan, &plan->covers.items[i], twin) < 0)
+            return explain_failure("cover", &plan->covers.items[i], err);
     if (many && (fchdir(twin) < 0 || umount2(".", MNT_DETACH) < 0 || fchdir(root->tree) < 0))
         return error_set(err, errno, "detach the copy of the root");
     return 0;
@@ -169,7 +215,7 @@ int cover_repair(const struct root *root, const struct plan *plan, struct error 
         if (found && status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
             continue;
         if (found && cover(root, plan, item, point, point) == 0) {
-            if (pin_all(root, plan, item->path, err) < 0)
+            if (pin_above(root, plan, item->path, err) < 0)
                 return -1;
         } else if (errno == ENOENT) {
             absent++;

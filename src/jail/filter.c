@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <seccomp.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -59,17 +60,36 @@ static int load_own_allowlist(const struct filter_options *options, struct error
                                                                  : load_allowlist(program_in(&compiled), err);
 }
 
-static int load_rules(const struct filter_options *options, struct buffer *compiled, int *listener,
-                      struct error *err)
+/*
+ * Puts a test before PROGRAM, whose jumps are relative, which spares compiling one. It needs no check of the
+ * ABI: every call of another goes to the listener anyway, to be refused.
+ */
+static struct sock_fprog with_sysinfo_trap(struct arena *arena, struct sock_fprog program)
+{
+    static const struct sock_filter trap[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sysinfo, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+    };
+    size_t size = program.len * sizeof *program.filter;
+    struct sock_filter *both = arena_alloc(arena, sizeof trap + size);
+    memcpy(mempcpy(both, trap, sizeof trap), program.filter, size);
+    return (struct sock_fprog){(unsigned short)(COUNT(trap) + program.len), both};
+}
+
+static int load_rules(const struct filter_options *options, bool traps_sysinfo, struct filter_memory *memory,
+                      int *listener, struct error *err)
 {
     struct sock_fprog program =
         filter_standard_rules[options->watches_directories][options->host_root][options->level];
     if (options->allow.count || options->deny.count || options->seeded || options->also_watched) {
-        compiled->length = 0;
-        if (filter_compile_rules(compiled, options, err) < 0)
+        memory->program.length = 0;
+        if (filter_compile_rules(&memory->program, options, err) < 0)
             return -1;
-        program = program_in(compiled);
+        program = program_in(&memory->program);
     }
+    if (traps_sysinfo)
+        program = with_sysinfo_trap(&memory->arena, program);
     /* Once the observer has a call in hand, only a fatal signal interrupts it. */
     bool listens = options->level != WATCH_NOTHING;
     int fd = load(&program,
@@ -113,7 +133,7 @@ int filter_load(const struct filter_request *request, struct filter_memory *memo
     add_kinds(&options, request->also_watched);
     if (!request->has_allowlist && load_own_allowlist(&options, err) < 0)
         return -1;
-    if (load_rules(&options, &memory->program, listener, err) == 0)
+    if (load_rules(&options, can_watch && request->traps.sysinfo, memory, listener, err) == 0)
         return 0;
     if (err->code != EBUSY)
         return -1;
@@ -125,5 +145,5 @@ int filter_load(const struct filter_request *request, struct filter_memory *memo
     options.level = WATCH_NOTHING;
     options.also_watched = 0;
     options.watches_directories = false;
-    return load_rules(&options, &memory->program, listener, err);
+    return load_rules(&options, false, memory, listener, err);
 }

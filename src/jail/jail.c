@@ -86,8 +86,19 @@ static int send_spec(const struct jail *jail, const struct jail_spec *spec, stru
     return 0;
 }
 
+static int await_report(const struct jail *jail, const struct interruption *interruption, struct error *err)
+{
+    enum {
+        CHECK_MS = 20
+    };
+    while (poll(&(struct pollfd){jail->control, POLLIN, 0}, 1, CHECK_MS) == 0)
+        if (interruption_check(interruption, err) < 0)
+            return -1;
+    return 0;
+}
+
 int jail_start(struct jail *jail, const struct policy *policy, struct jail_spec spec, int *sockets,
-               struct error *err)
+               const struct interruption *interruption, struct error *err)
 {
     if (check_denials(&policy->syscalls.deny, err) < 0 || choose_level(jail, policy, err) < 0)
         return -1;
@@ -96,11 +107,13 @@ int jail_start(struct jail *jail, const struct policy *policy, struct jail_spec 
     spec.open_files = policy->limits.open_files == UNLIMITED ? RLIM_INFINITY : policy->limits.open_files;
     spec.seeded = policy->seed.given;
     spec.needs_listener = policy->require & REQUIRE_AUDIT;
-    if (send_spec(jail, &spec, err) < 0)
+    if (interruption_check(interruption, err) < 0 || send_spec(jail, &spec, err) < 0)
         return -1;
     for (size_t socket_count = 0;;) {
         struct jail_report report;
         int fds[FD_PASS_MAX];
+        if (await_report(jail, interruption, err) < 0)
+            return -1;
         ssize_t length = fd_receive(jail->control, &report, sizeof report, fds, FD_PASS_MAX);
         /* An init that fails before it has read the order resets the connection; its report comes next. */
         if (length < 0 && errno == ECONNRESET)

@@ -72,10 +72,11 @@ int jail_spawn(struct jail *jail, const struct caller *caller, int cgroup, bool 
 bool jail_is_waiting(const struct jail *jail);
 /*
  * Has init build the jail and start the tool. What POLICY says is added to SPEC. Fills `handles`, and SOCKETS
- * with the network plan's, which are the caller's.
+ * with the network plan's, which are the caller's. After an interruption, as after any failure, destroy the
+ * jail.
  */
 int jail_start(struct jail *jail, const struct policy *policy, struct jail_spec spec, int *sockets,
-               struct error *err);
+               const struct interruption *interruption, struct error *err);
 /* The next report. False if there is none now, as when init is gone. */
 bool jail_receive(struct jail *jail, struct jail_report *report);
 /* Safe from any thread, and never blocks. */

@@ -128,6 +128,7 @@ const struct watched_call syscalls_watched[] = {
     {"io_getevents", CALL_WAIT, .timeout = 5},
     {"rt_sigtimedwait", CALL_WAIT, .timeout = 3},
     {"semtimedop", CALL_WAIT, .timeout = 4},
+    {"sysinfo", .kind = CALL_SYSINFO},
     {.name = NULL},
 };
 
@@ -143,10 +144,10 @@ bool syscalls_takes_mark(const struct watched_call *call)
 
 enum watch_level syscalls_level(const struct watched_call *call)
 {
+    if (call->kind == CALL_LIST || call->kind == CALL_SYSINFO)
+        return WATCH_LEVELS;
     if (call->kind >= CALL_CONNECT)
         return WATCH_NETWORK;
-    if (call->kind == CALL_LIST)
-        return WATCH_LEVELS;
     if (call->kind == CALL_LOOK)
         return WATCH_LOOKS;
     return call->kind == CALL_ENTER || (call->kind == CALL_OPEN && call->flags) ? WATCH_READS : WATCH_WRITES;

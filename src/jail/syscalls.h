@@ -28,6 +28,7 @@ enum watch_level {
 struct extra_traps {
     enum watch_level level; /* all that this level would */
     bool directories;       /* listing one, and entering one; and calls with `syscalls_mark` */
+    bool sysinfo;           /* see audit/sysinfo.h */
 };
 
 enum call_kind {
@@ -48,8 +49,9 @@ enum call_kind {
     CALL_SEND_TO,
     CALL_SEND_MESSAGE,
     /* These two are for the tracer, not the log. */
-    CALL_DEBUG, /* ptrace(2), where it makes a new tracee */
-    CALL_WAIT,  /* only with a `timeout`, and only on x86-64, where the tracer can resume it */
+    CALL_DEBUG,   /* ptrace(2), where it makes a new tracee */
+    CALL_WAIT,    /* only with a `timeout`, and only on x86-64, where the tracer can resume it */
+    CALL_SYSINFO, /* no level watches it either */
 };
 
 /* Arguments are counted from 1; 0 is "has none". With `dir` and no `path`, the descriptor is the file. */

@@ -1,6 +1,7 @@
 /* Mount trees held by descriptor. */
 #include "jail/tree.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "base/fd.h"
@@ -18,14 +19,25 @@ int tree_create(const char *type, const char *const *options, unsigned attribute
     return fsmount(context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID);
 }
 
-int tree_clone(int dir, const char *path, uint64_t attributes)
+static int clone_mounts(int dir, const char *path, unsigned depth, uint64_t attributes)
 {
-    unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
+    unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | depth | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
     AUTO_FD int tree = open_tree(dir, path, flags);
     struct mount_attr added = {.attr_set = attributes | MOUNT_ATTR_NOSUID};
     if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &added, sizeof added) < 0)
         return -1;
     return fd_take(&tree);
+}
+
+int tree_clone(int dir, const char *path, uint64_t attributes)
+{
+    return clone_mounts(dir, path, AT_RECURSIVE, attributes);
+}
+
+int tree_clone_top(int dir, uint64_t attributes)
+{
+    int tree = clone_mounts(dir, "", 0, attributes);
+    return tree < 0 && errno == EINVAL ? tree_clone(dir, "", attributes) : tree;
 }
 
 int tree_attach(int tree, int point)

@@ -9,6 +9,8 @@ int tree_create(const char *type, const char *const *options, unsigned attribute
 /* A detached copy of PATH, under DIR, and of the mounts beneath it, all with ATTRIBUTES added. Never setuid.
  */
 int tree_clone(int dir, const char *path, uint64_t attributes);
+/* The same without the mounts beneath DIR, unless one is the host's, which the kernel does not let go. */
+int tree_clone_top(int dir, uint64_t attributes);
 /* Mounts TREE on what the descriptor POINT names. */
 int tree_attach(int tree, int point);
 /* Makes one mount read-only, but not those beneath it. */

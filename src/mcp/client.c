@@ -40,10 +40,11 @@ static void answer(struct client *client, const struct client_request *request, 
 
 void client_reply(struct client *client, const struct client_request *request, json_t *result)
 {
-    if (request->modern)
-        json_object_update_missing_new(result,
-                                       json_pack("{ss s{so}}", "resultType", "complete", "_meta",
-                                                 "io.modelcontextprotocol/serverInfo", client_server_info()));
+    if (request->modern) {
+        json_object_update_missing_new(result, json_pack("{ss s{}}", "resultType", "complete", "_meta"));
+        json_object_set_new(json_object_get(result, "_meta"), "io.modelcontextprotocol/serverInfo",
+                            client_server_info());
+    }
     answer(client, request, json_pack("{ss sO so}", "jsonrpc", "2.0", "id", request->id, "result", result));
 }
 

@@ -3,9 +3,12 @@
 
 #include "base/text.h"
 
-/* How the call ended, what was refused, what a staged call changed, and the notices. */
-void summary_add(struct buffer *out, const json_t *result);
-/* Only the last two of those. Changes have a line if they have not reached the workdir. */
+/* How the call ended. */
+void summary_add_outcome(struct buffer *out, const json_t *result);
+/* What was refused, changes that have not reached the workdir, and the notices. Each line begins with a
+ * newline. */
 void summary_add_effects(struct buffer *out, const json_t *result);
+/* The first few violations, without the members that a model has no use for. */
+json_t *summary_violations(const json_t *result);
 /* What was kept of each stream, under its name. */
 void summary_add_output(struct buffer *out, const json_t *result);

@@ -21,7 +21,7 @@ static json_t *arguments_of(const struct task *task)
     return json_object_get(task->request.params, "arguments");
 }
 
-static void send_call(struct task *task, bool approved)
+static json_t *params_of(const struct task *task)
 {
     json_t *params = task->tool->translate(arguments_of(task));
     json_object_set_new(params, "policy", json_string(task->backend->policy));
@@ -30,9 +30,12 @@ static void send_call(struct task *task, bool approved)
     /* Without events, the service knows that nobody can be asked, and refuses at once. */
     if (task->request.can_elicit && strcmp(task->tool->method, "run") == 0)
         json_object_set_new(params, "events", json_true());
-    if (approved)
-        json_object_set_new(params, "approved", json_true());
-    wire_send(task->watch.fd, CALL_ID, task->tool->method, params);
+    return params;
+}
+
+static void send_call(const struct task *task)
+{
+    wire_send(task->watch.fd, CALL_ID, task->tool->method, json_incref(task->params));
 }
 
 static void take_request(struct task *task, const struct client_request *request)
@@ -124,10 +127,14 @@ static void take_message(struct task *task, const json_t *message)
         drop_question(task, event);
     if (task->outcome || wire_count(message, "id") == ANSWER_ID || (!result && !error))
         return;
+    if (task->tool->revise && task->tool->revise(task->params, arguments_of(task), message)) {
+        send_call(task);
+        return;
+    }
     if (error)
         task->outcome = tools_failure(wire_text(error, "message"));
     else
-        task->outcome = task->tool->present(arguments_of(task), result);
+        task->outcome = task->tool->present(arguments_of(task), task->params, result);
     if (wire_text_is(result, "outcome", "needs_approval") && task->request.can_elicit &&
         !task->approval_asked)
         json_array_append_new(task->questions, json_null());
@@ -186,7 +193,8 @@ void task_start(struct task *task, const struct tool *tool, const struct client_
     task->started_us = clock_now_us();
     task->questions = json_array();
     take_request(task, request);
-    send_call(task, false);
+    task->params = params_of(task);
+    send_call(task);
 }
 
 bool task_awaits(const struct task *task, const json_t *token)
@@ -212,7 +220,8 @@ void task_answer(struct task *task, const json_t *reply, const struct client_req
     if (json_is_null(ask) && allow && task->watch.fd >= 0) {
         json_decref(task->outcome);
         task->outcome = NULL;
-        send_call(task, true);
+        json_object_set_new(task->params, "approved", json_true());
+        send_call(task);
     } else if (!task->outcome) {
         wire_send(task->watch.fd, ANSWER_ID, "answer",
                   json_pack("{sO sb}", "ask_id", json_object_get(ask, "ask_id"), "allow", allow));
@@ -239,6 +248,7 @@ void task_end(struct task *task)
     buffer_free(&task->reader.bytes);
     json_decref(task->request.id);
     json_decref(task->request.params);
+    json_decref(task->params);
     json_decref(task->questions);
     json_decref(task->outcome);
     *task = (struct task){

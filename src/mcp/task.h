@@ -16,6 +16,7 @@ struct task {
     struct watch watch, timer;
     const struct tool *tool;
     struct client_request request; /* its `id` is NULL between an `input_required` result and the retry */
+    json_t *params;                /* of the last request to the service */
     struct wire_reader reader;
     uint64_t started_us;
 

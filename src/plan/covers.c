@@ -46,13 +46,11 @@ static bool matters(const void *owner, const char *directory)
 {
     const struct planner *planner = owner;
     const struct plan *plan = planner->plan;
-    if (mount_is_grant(plan_mount_at(plan, directory)) || is_shared_proc(directory) ||
-        (planner->kept_home && path_within(directory, planner->kept_home)))
+    if (planner->kept_home &&
+        (path_within(directory, planner->kept_home) || path_within(planner->kept_home, directory)))
         return true;
-    for (size_t i = 0; i < plan->mounts.count; i++)
-        if (has_source(&plan->mounts.items[i]) && path_within(plan->mounts.items[i].source, directory))
-            return true;
-    return false;
+    return mount_is_grant(plan_mount_at(plan, directory)) || is_shared_proc(directory) ||
+           plan_has_grant_beneath(plan, directory);
 }
 
 /* Where the jail sees the host's PATH: at that path, in a kept home, at both or at neither. */
@@ -79,26 +77,37 @@ static void add_where_seen(const struct planner *planner, struct ruled_paths *li
         LIST_ADD(&planner->plan->arena, list, (struct ruled_path){paths[i], item.rule});
 }
 
-/* A rule beats every grant beneath what it matches. */
-static int overrule_grants(struct planner *planner, const struct ruled_path *match, struct error *err)
+static int check_hideable(const struct ruled_paths *matches, struct error *err)
 {
-    struct plan *plan = planner->plan;
-    if (match->rule->hides && path_within(match->path, "/proc") && !is_shared_proc(match->path))
-        return error_set(err, 0, "%s: %s is a process's own, and cannot be hidden; take it out of the policy",
-                         match->rule->key, match->rule->pattern);
+    for (size_t i = 0; i < matches->count; i++) {
+        const struct ruled_path *match = &matches->items[i];
+        if (match->rule->hides && path_within(match->path, "/proc") && !is_shared_proc(match->path))
+            return error_set(err, 0,
+                             "%s: %s is a process's own, and cannot be hidden; take it out of the policy",
+                             match->rule->key, match->rule->pattern);
+    }
+    return 0;
+}
+
+/* A rule beats every grant beneath what it matches. */
+static int overrule_grants(struct plan *plan, const struct ruled_paths *matches, struct error *err)
+{
     size_t kept = 0;
     for (size_t i = 0; i < plan->mounts.count; i++) {
         struct mount mount = plan->mounts.items[i];
-        bool beneath = has_source(&mount) && path_within(mount.source, match->path);
-        if (beneath && match->rule->hides) {
-            if (mount.kind == MOUNT_KEPT_HOME || strcmp(mount.path, plan->workdir) == 0)
-                return error_set(err, 0, "%s cannot be the %s: %s is %s (%s); choose another directory",
-                                 mount.source, mount.kind == MOUNT_KEPT_HOME ? "home" : "workdir",
-                                 match->path, match->rule->hint, match->rule->key);
+        struct ruled_paths above = {0};
+        if (has_source(&mount))
+            above = plan_items_above(&plan->arena, matches, mount.source);
+        const struct ruled_path *hidden = search_first_hidden(&above);
+        if (hidden && (mount.kind == MOUNT_KEPT_HOME || strcmp(mount.path, plan->workdir) == 0))
+            return error_set(err, 0, "%s cannot be the %s: %s is %s (%s); choose another directory",
+                             mount.source, mount.kind == MOUNT_KEPT_HOME ? "home" : "workdir", hidden->path,
+                             hidden->rule->hint, hidden->rule->key);
+        if (hidden)
             continue;
-        }
-        if (beneath && (mount.kind == MOUNT_WRITE || mount.kind == MOUNT_KEPT_HOME))
-            LIST_ADD(&plan->arena, &plan->covers, (struct ruled_path){mount.path, match->rule});
+        for (size_t j = 0; j < above.count && (mount.kind == MOUNT_WRITE || mount.kind == MOUNT_KEPT_HOME);
+             j++)
+            LIST_ADD(&plan->arena, &plan->covers, (struct ruled_path){mount.path, above.items[j].rule});
         plan->mounts.items[kept++] = mount;
     }
     plan->mounts.count = kept;
@@ -239,10 +248,11 @@ int covers_plan(struct planner *planner, struct error *err)
     if (make_exposed_state(planner, err) < 0)
         return error_context(err, "the state directory");
     rules_search(planner, &search);
+    if (host_should_stop(&planner->host))
+        return -1;
 
-    for (size_t i = 0; i < search.matches.count; i++)
-        if (overrule_grants(planner, &search.matches.items[i], err) < 0)
-            return -1;
+    if (check_hideable(&search.matches, err) < 0 || overrule_grants(plan, &search.matches, err) < 0)
+        return -1;
     layout_settle(plan);
     settings_place_copies(planner, &search.matches);
     git_repository_plan(planner, &search);
@@ -251,6 +261,7 @@ int covers_plan(struct planner *planner, struct error *err)
         add_where_seen(planner, &plan->covers, match, !match.rule->hides && !match.rule->copy);
     }
     cover_inner_read_grants(plan);
+    visible_limits_cover(plan);
     if (cover_proc(plan, planner->request->caller->host_root, err) < 0)
         return -1;
     settle_covers(plan);

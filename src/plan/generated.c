@@ -7,7 +7,7 @@
 #include "base/fd.h"
 #include "plan/planner.h"
 
-static void add_file(struct plan *plan, const char *path, const char *text)
+void generated_add(struct plan *plan, const char *path, const char *text)
 {
     LIST_ADD(&plan->arena, &plan->mounts,
              (struct mount){
@@ -45,10 +45,10 @@ static void name_host(struct plan *plan, const struct policy *policy)
     if (policy->inherit.hostname && uname(&host) == 0)
         plan->hostname = arena_copy(arena, host.nodename);
     const char *alias = is_opened_by_name(&policy->network, plan->hostname) ? "" : plan->hostname;
-    add_file(plan, "/etc/hostname", arena_printf(arena, "%s\n", plan->hostname));
-    add_file(plan, "/etc/hosts",
-             arena_printf(arena, "127.0.0.1 localhost\n::1 %sip6-localhost\n127.0.0.1 %s\n",
-                          localhost_has_ipv6() ? "localhost " : "", alias));
+    generated_add(plan, "/etc/hostname", arena_printf(arena, "%s\n", plan->hostname));
+    generated_add(plan, "/etc/hosts",
+                  arena_printf(arena, "127.0.0.1 localhost\n::1 %sip6-localhost\n127.0.0.1 %s\n",
+                               localhost_has_ipv6() ? "localhost " : "", alias));
 }
 
 void generated_plan(struct planner *planner)
@@ -59,19 +59,21 @@ void generated_plan(struct planner *planner)
     const char *home = strpbrk(caller->home, ":\n") ? "/" : caller->home;
 
     /* Every other owner shows as nobody in a user namespace. */
-    add_file(plan, "/etc/passwd",
-             arena_printf(arena,
-                          "%s:x:%u:%u::%s:/bin/sh\nroot:x:0:0::/root:/bin/sh\n"
-                          "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n",
-                          caller->jail_name, caller->jail_uid, caller->jail_gid, home));
-    add_file(
+    generated_add(plan, "/etc/passwd",
+                  arena_printf(arena,
+                               "%s:x:%u:%u::%s:/bin/sh\nroot:x:0:0::/root:/bin/sh\n"
+                               "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n",
+                               caller->jail_name, caller->jail_uid, caller->jail_gid, home));
+    generated_add(
         plan, "/etc/group",
         arena_printf(arena, "%s:x:%u:\nroot:x:0:\nnogroup:x:65534:\n", caller->jail_name, caller->jail_gid));
     name_host(plan, planner->request->policy);
-    add_file(plan, "/etc/resolv.conf", arena_printf(arena, "nameserver %s\n", planner->request->resolver));
-    add_file(plan, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
-    add_file(plan, "/etc/host.conf", "multi on\n");
-    add_file(plan, "/etc/gai.conf", "");
+    generated_add(plan, "/etc/resolv.conf",
+                  arena_printf(arena, "nameserver %s\n", planner->request->resolver));
+    generated_add(plan, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
+    generated_add(plan, "/etc/host.conf", "multi on\n");
+    generated_add(plan, "/etc/gai.conf", "");
+    visible_limits_plan(planner);
     if (planner->request->own_ca)
         trust_plan_files(plan);
 }

@@ -85,18 +85,19 @@ static bool is_config(const struct planner *planner, const struct ruled_path *ma
 
 static bool is_hidden(const struct plan *plan, const struct ruled_paths *matches, const char *path)
 {
-    for (size_t i = 0; i < matches->count; i++)
-        if (matches->items[i].rule->hides && path_within(path, matches->items[i].path))
-            return true;
-    return plan_hides(plan, path) != NULL;
+    AUTO_ARENA struct arena arena = {0};
+    struct ruled_paths above = plan_items_above(&arena, matches, path);
+    return search_first_hidden(&above) || plan_hides(plan, path);
 }
 
 /* Whether only the rules for git's configuration keep the tool from writing PATH. */
 static bool is_editable(const struct plan *plan, const struct ruled_paths *matches, const char *path)
 {
-    for (size_t i = 0; i < matches->count; i++) {
-        const struct ruled_path *match = &matches->items[i];
-        if (path_within(path, match->path) && (strcmp(path, match->path) != 0 || !match->rule->is_git_config))
+    AUTO_ARENA struct arena arena = {0};
+    struct ruled_paths above = plan_items_above(&arena, matches, path);
+    for (size_t i = 0; i < above.count; i++) {
+        const struct ruled_path *match = &above.items[i];
+        if (strcmp(path, match->path) != 0 || !match->rule->is_git_config)
             return false;
     }
     return plan_mount_at(plan, path)->kind == MOUNT_WRITE;
@@ -276,21 +277,21 @@ static struct git_hiding hiding_of(const struct host *host, const char *top, con
     return hiding;
 }
 
-/* Notes the hidden PATH for the innermost work tree that holds it. */
-static void plan_hidden(struct planner *planner, const char *path)
+/* Notes the hidden PATH for the innermost work tree that holds it. PLACES has each hiding's index, by its
+ * top. */
+static void plan_hidden(struct planner *planner, json_t *places, const char *path)
 {
     struct plan *plan = planner->plan;
     char top[PATH_MAX];
     for (path_parent(top, path); path_within(top, plan->workdir); *strrchr(top, '/') = '\0') {
-        size_t at = 0;
-        while (at < plan->git.hidings.count && strcmp(plan->git.hidings.items[at].top, top) != 0)
-            at++;
-        if (at == plan->git.hidings.count) {
+        if (!json_object_get(places, top)) {
             const char *own = git_directory_of(&planner->host, top);
             if (!own || !is_granted(plan, own))
                 continue;
+            json_object_set_new_nocheck(places, top, json_integer((json_int_t)plan->git.hidings.count));
             LIST_ADD(&plan->arena, &plan->git.hidings, hiding_of(&planner->host, top, own));
         }
+        size_t at = (size_t)json_integer_value(json_object_get(places, top));
         LIST_ADD(&plan->arena, &plan->git.hidings.items[at].paths, path + strlen(top) + 1);
         return;
     }
@@ -303,13 +304,13 @@ static void plan_hidings(struct planner *planner, const struct ruled_paths *matc
         if ((matches->items[i].rule->hides || matches->items[i].rule->is_secret) &&
             !strstr(matches->items[i].path, "/.git/"))
             LIST_ADD(&planner->plan->arena, &hidden, matches->items[i].path);
-    PATH_SORT(hidden);
+    AUTO_JSON json_t *places = json_object();
     const char *outer = NULL;
-    for (size_t i = 0; i < hidden.count; i++) {
+    for (size_t i = 0; i < hidden.count && !host_should_stop(&planner->host); i++) {
         if (outer && path_within(hidden.items[i], outer))
             continue;
         outer = hidden.items[i];
-        plan_hidden(planner, outer);
+        plan_hidden(planner, places, outer);
     }
 }
 

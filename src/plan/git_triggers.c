@@ -385,7 +385,7 @@ static void add_contents(struct visit *visit)
 
 static void visit_queued(struct git_triggers *triggers)
 {
-    while (triggers->visited < triggers->repositories.count) {
+    while (triggers->visited < triggers->repositories.count && !host_should_stop(triggers->scan->host)) {
         AUTO_ARENA struct arena arena = {0};
         struct host host = *triggers->scan->host;
         host.arena = &arena;

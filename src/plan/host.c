@@ -7,8 +7,10 @@
 #include <string.h>
 
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "plan/plan.h"
 
 struct trail {
     struct arena *arena;
@@ -58,15 +60,55 @@ static void add_writable(struct host *host, const char *path)
     LIST_ADD(host->arena, &host->writable, host_locate(host, path).path);
 }
 
-static void add_writable_matches(struct host *host, const char *pattern)
+bool host_should_stop(const struct host *host)
+{
+    return host->shortage->code == ECANCELED || interruption_check(host->interruption, host->shortage) < 0;
+}
+
+static void add_matches(struct string_list *out, const struct host *host, const char *pattern)
 {
     glob_t matches = {0};
     errno = 0;
-    if (glob(pattern, GLOB_NOSORT, NULL, &matches) != 0)
-        host_note_failure(host, pattern, errno);
+    glob(pattern, GLOB_NOSORT, NULL, &matches);
+    host_note_failure(host, pattern, errno);
     for (size_t i = 0; i < matches.gl_pathc; i++)
-        add_writable(host, matches.gl_pathv[i]);
+        LIST_ADD(host->arena, out, arena_copy(host->arena, matches.gl_pathv[i]));
     globfree(&matches);
+}
+
+/* A wildcard at a time, since glob(3) cannot be interrupted. */
+struct string_list host_expand(const struct host *host, const char *pattern)
+{
+    struct string_list paths = {0};
+    LIST_ADD(host->arena, &paths, "");
+    for (const char *end; *pattern; pattern = end) {
+        AUTO_ARENA struct arena arena = {0};
+        struct string_list deeper = {0};
+        end = strchrnul(pattern + strcspn(pattern, "*?["), '/');
+        for (size_t i = 0; i < paths.count && !host_should_stop(host); i++)
+            add_matches(&deeper, host,
+                        arena_printf(&arena, "%s%.*s", glob_escape(&arena, paths.items[i]),
+                                     (int)(end - pattern), pattern));
+        paths = deeper;
+    }
+    return paths;
+}
+
+void host_add_writable(struct host *host, const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->filesystem.write.count; i++)
+        add_writable(host, policy->filesystem.write.items[i].text);
+    host->sorted_start = host->writable.count;
+    for (size_t i = 0; i < policy->filesystem.write_if_present.count; i++) {
+        struct string_list matches = host_expand(host, policy->filesystem.write_if_present.items[i].text);
+        for (size_t j = 0; j < matches.count; j++)
+            add_writable(host, matches.items[j]);
+    }
+    host->sorted_end = host->writable.count;
+    path_sort(host->writable.items + host->sorted_start, host->sorted_end - host->sorted_start,
+              sizeof(char *));
+    if (policy->home)
+        add_writable(host, policy->home);
 }
 
 static int refuse_link(const char *link, const struct host_path *found, struct error *err)
@@ -107,32 +149,40 @@ int host_open(struct host *out, struct arena *arena, const struct caller *caller
     }
     /* Whatever its mode is now: the last call may have had another. */
     LIST_ADD(arena, &out->writable, found.path);
-    for (size_t i = 0; policy && i < policy->filesystem.write.count; i++)
-        add_writable(out, policy->filesystem.write.items[i].text);
-    for (size_t i = 0; policy && i < policy->filesystem.write_if_present.count; i++)
-        add_writable_matches(out, policy->filesystem.write_if_present.items[i].text);
-    if (policy && policy->home)
-        add_writable(out, policy->home);
+    if (policy)
+        host_add_writable(out, policy);
     return 0;
+}
+
+/* Whichever of BEST and those of the items from START to END that hold PATH is the innermost. */
+static const char *innermost_of(const struct host *host, size_t start, size_t end, const char *path,
+                                const char *best)
+{
+    for (size_t i = start; i < end; i++) {
+        const char *directory = host->writable.items[i];
+        if (path_within(path, directory) && (!best || path_within(directory, best)))
+            best = directory;
+    }
+    return best;
 }
 
 const char *host_writable_above(const struct host *host, const char *path)
 {
-    for (size_t i = 0; i < host->writable.count; i++)
-        if (path_within(path, host->writable.items[i]))
-            return host->writable.items[i];
-    return NULL;
+    const char *best = NULL;
+    if (host->sorted_end > host->sorted_start)
+        best = plan_list_above(&(struct string_list){host->writable.items + host->sorted_start,
+                                                     host->sorted_end - host->sorted_start},
+                               path);
+    best = innermost_of(host, 0, host->sorted_start, path, best);
+    return innermost_of(host, host->sorted_end, host->writable.count, path, best);
 }
 
 int host_check_links(const struct host *host, const struct host_path *found, bool writing, struct error *err)
 {
     for (size_t i = 0; i < found->links.count; i++) {
-        const char *link = found->links.items[i].path;
-        for (size_t j = 0; j < host->writable.count; j++) {
-            const char *directory = host->writable.items[j];
-            if (path_within(link, directory) && (writing || !path_within(found->path, directory)))
-                return refuse_link(link, found, err);
-        }
+        const char *link = found->links.items[i].path, *directory = host_writable_above(host, link);
+        if (directory && (writing || !path_within(found->path, directory)))
+            return refuse_link(link, found, err);
     }
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "plan/caller.h"
+#include "plan/interruption.h"
 #include "policy/policy.h"
 
 struct host {
@@ -11,7 +12,9 @@ struct host {
         *shortage; /* the first look that failed for want of memory or descriptors; else its code is 0 */
     struct arena *arena; /* holds all that these functions return */
     int root;
-    struct string_list writable; /* where a jail may have written: link-free, the workdir first */
+    struct string_list writable;     /* where a jail may have written: link-free, the workdir first */
+    size_t sorted_start, sorted_end; /* in `writable`: what the policy's patterns match, which can be much */
+    const struct interruption *interruption; /* or NULL */
 };
 
 struct host_link {
@@ -31,11 +34,17 @@ struct host_path {
 /* WORKDIR, as the caller gave it, and POLICY may be NULL. The caller closes `root`. */
 int host_open(struct host *out, struct arena *arena, const struct caller *caller, const char *workdir,
               const struct policy *policy, struct error *err);
+/* The part of host_open that reads POLICY. */
+void host_add_writable(struct host *host, const struct policy *policy);
+/* For long loops: whether the result will be thrown away. An interruption is then noted in `shortage`. */
+bool host_should_stop(const struct host *host);
+/* What the absolute PATTERN matches, as by glob(3). */
+struct string_list host_expand(const struct host *host, const char *pattern);
 /* PATH is absolute. */
 struct host_path host_locate(const struct host *host, const char *path);
 /* As host_locate, but fails unless PATH leads to a directory. */
 int host_find_directory(struct host_path *out, const struct host *host, const char *path, struct error *err);
-/* The directory at or above the link-free PATH that a jail may have written, or NULL. */
+/* The innermost directory at or above the link-free PATH that a jail may have written, or NULL. */
 const char *host_writable_above(const struct host *host, const char *path);
 /*
  * Fails if a link that a jail could have made led to FOUND. For reading, one may lead anywhere within the

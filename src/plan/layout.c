@@ -1,7 +1,6 @@
 /* Plans the mounts: what every jail has, and what the policy grants. */
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -200,16 +199,11 @@ static int grant_matches(struct planner *planner, const char *pattern, enum moun
 {
     if (glob_is_literal(pattern, strlen(pattern)))
         return grant(planner, pattern, kind, need, err);
-    glob_t matches = {0};
-    int status = 0;
-    errno = 0;
-    int found = glob(pattern, GLOB_NOSORT, NULL, &matches);
-    host_note_failure(&planner->host, pattern, errno);
-    if (found == 0)
-        for (size_t i = 0; i < matches.gl_pathc && status == 0; i++)
-            status = grant(planner, matches.gl_pathv[i], kind, need, err);
-    globfree(&matches);
-    return status;
+    struct string_list matches = host_expand(&planner->host, pattern);
+    for (size_t i = 0; i < matches.count && !host_should_stop(&planner->host); i++)
+        if (grant(planner, matches.items[i], kind, need, err) < 0)
+            return -1;
+    return 0;
 }
 
 static int grant_policy(struct planner *planner, struct error *err)

@@ -98,12 +98,46 @@ const struct rule *plan_hides(const struct plan *plan, const char *path)
     bool is_backup = backup_original(original, path);
     for (size_t i = 0; i < plan->hidden.count; i++) {
         const struct rule *rule = plan->hidden.items[i];
-        /* The backup of a secret has a rule of its own, if it is a secret too. */
-        if (glob_covers(rule->pattern, path) ||
-            (is_backup && !rule->is_secret && glob_match(rule->pattern, original)))
+        if (glob_covers(rule->pattern, path) || (is_backup && glob_match(rule->pattern, original)))
             return rule;
     }
-    return NULL;
+    /* The backup of a secret has a rule of its own, if it is a secret too. */
+    const struct ruled_path *secret = find_innermost(TABLE(plan->hidden_secrets), path);
+    return secret ? secret->rule : NULL;
+}
+
+bool plan_list_has(const struct string_list *paths, const char *path)
+{
+    return find_exact(TABLE(*paths), path) != NULL;
+}
+
+const char *plan_list_above(const struct string_list *paths, const char *path)
+{
+    const char *const *found = find_innermost(TABLE(*paths), path);
+    return found ? *found : NULL;
+}
+
+struct ruled_paths plan_items_above(struct arena *arena, const struct ruled_paths *list, const char *path)
+{
+    struct ruled_paths found = {0};
+    char above[PATH_MAX];
+    snprintf(above, sizeof above, "%s", path);
+    do {
+        for (size_t i = lower_bound(TABLE(*list), above);
+             i < list->count && strcmp(list->items[i].path, above) == 0; i++)
+            LIST_ADD(arena, &found, list->items[i]);
+    } while (path_climb(above));
+    return found;
+}
+
+bool plan_has_grant_beneath(const struct plan *plan, const char *directory)
+{
+    const struct mount *mounts = plan->mounts.items;
+    for (size_t i = lower_bound(TABLE(plan->mounts), directory);
+         i < plan->mounts.count && path_within(mounts[i].path, directory); i++)
+        if (mount_is_grant(&mounts[i]))
+            return true;
+    return false;
 }
 
 const struct rule *plan_forbids(const struct plan *plan, const char *path, bool link)

@@ -84,8 +84,10 @@ int plan_build(struct plan *out, const struct plan_request *request, struct erro
     const struct policy *policy = request->policy;
     *out = (struct plan){.mode = policy->workdir.mode, .scratch_size = policy->limits.disk};
     struct planner planner = {.plan = out, .request = request};
-    if (host_open(&planner.host, &out->arena, request->caller, request->workdir, policy, err) < 0)
+    if (host_open(&planner.host, &out->arena, request->caller, request->workdir, NULL, err) < 0)
         return -1;
+    planner.host.interruption = request->interruption;
+    host_add_writable(&planner.host, policy);
     int status = plan_parts(&planner, err);
     fd_close(&planner.host.root);
     if (!planner.host.shortage->code)

@@ -10,6 +10,7 @@
 #include "base/notices.h"
 #include "plan/caller.h"
 #include "plan/git_triggers.h"
+#include "plan/interruption.h"
 #include "policy/policy.h"
 
 #define PLAN_HOSTNAME "tooljail" /* without `inherit.hostname` */
@@ -95,7 +96,8 @@ struct plan {
     struct arena arena;
     const char *workdir, *cwd, *home, *hostname;
     enum workdir_mode mode;
-    uint64_t scratch_size; /* or UNLIMITED */
+    uint64_t scratch_size;   /* or UNLIMITED */
+    uint64_t visible_memory; /* what the tool is told that the machine has; 0 for the host's */
     struct {
         struct mount *items;
         size_t count;
@@ -108,10 +110,12 @@ struct plan {
     struct {
         const struct rule **items;
         size_t count;
-    } hidden; /* every `hide` rule, whether or not it needed a cover */
+    } hidden;                          /* every `hide` rule, whether or not it needed a cover */
+    struct ruled_paths hidden_secrets; /* the same for `workdir.secrets`, which has a rule for each file */
     struct {
-        struct string_list patterns; /* absolute */
-        struct string_list present;  /* what they match, and the links that lead there */
+        struct string_list patterns;      /* absolute */
+        struct string_list present;       /* what they match, and the links that lead there; sorted */
+        struct string_list literal, wild; /* the patterns again: as sorted paths, or with their wildcards */
     } reviewed;
     struct string_list environment;        /* NAME=VALUE, and a last NULL */
     struct string_list withheld_variables; /* the names of the caller's others */
@@ -130,13 +134,14 @@ struct plan_request {
     struct string_list own_files; /* tooljail's own, absolute: never writable from the jail */
     struct string_list hidden;    /* likewise, and link-free: never visible */
     const char *root;             /* or NULL: a directory at or above the workdir whose rules hold as well */
-    struct string_list secret_files; /* absolute: never visible */
-    struct variable_list stand_ins;  /* of the secrets */
-    bool own_ca;                     /* see trust.h */
-    char *const *environment;        /* the caller's */
-    char *const *client_environment; /* or NULL: that of a service's client, which is not trusted */
-    char *const *argv;               /* or NULL; only to choose the notices */
-    const char *resolver;            /* the address of the jail's name server */
+    struct string_list secret_files;         /* absolute: never visible */
+    struct variable_list stand_ins;          /* of the secrets */
+    bool own_ca;                             /* see trust.h */
+    char *const *environment;                /* the caller's */
+    char *const *client_environment;         /* or NULL: that of a service's client, which is not trusted */
+    char *const *argv;                       /* or NULL; only to choose the notices */
+    const char *resolver;                    /* the address of the jail's name server */
+    const struct interruption *interruption; /* or NULL */
 };
 
 /* OUT needs plan_free whether or not this succeeds. */
@@ -157,6 +162,15 @@ const struct rule *plan_vacancy_above(const struct plan *plan, const char *path)
 const struct rule *plan_forbids(const struct plan *plan, const char *path, bool link);
 /* The first `hide` rule that matches PATH, a directory above it, or what it is a backup of; or NULL. */
 const struct rule *plan_hides(const struct plan *plan, const char *path);
+
+/* Whether the sorted PATHS have PATH. */
+bool plan_list_has(const struct string_list *paths, const char *path);
+/* The innermost of them that is at or above the clean PATH, or NULL. */
+const char *plan_list_above(const struct string_list *paths, const char *path);
+/* Of the sorted LIST, the items at or above the clean PATH, the innermost first. */
+struct ruled_paths plan_items_above(struct arena *arena, const struct ruled_paths *list, const char *path);
+/* Whether a grant is mounted at or beneath the clean DIRECTORY. */
+bool plan_has_grant_beneath(const struct plan *plan, const char *directory);
 
 /* Whether the tool can change any of the host's files, at once or by a commit. */
 bool plan_writes_to_host(const struct plan *plan);

@@ -63,8 +63,14 @@ void layout_settle(struct plan *plan);
 
 /* generated.c: the files that the jail has in place of the host's. */
 void generated_plan(struct planner *planner);
+void generated_add(struct plan *plan, const char *path, const char *text);
 
-/* rules.c: gives SEARCH every rule, and runs it. */
+/* visible_limits.c: the limits on memory and processors, in /sys/fs/cgroup; and the cover of /proc/meminfo.
+ */
+void visible_limits_plan(struct planner *planner);
+void visible_limits_cover(struct plan *plan);
+
+/* rules.c: gives SEARCH every rule, and runs it. Leaves its matches and links sorted. */
 struct search;
 void rules_search(struct planner *planner, struct search *search);
 

@@ -9,14 +9,34 @@
 
 static bool is_pinned_by_another_rule(const struct ruled_paths *links, const char *path)
 {
-    for (size_t i = 0; i < links->count; i++)
-        if (!links->items[i].rule->reviews && strcmp(links->items[i].path, path) == 0)
+    AUTO_ARENA struct arena arena = {0};
+    struct ruled_paths above = plan_items_above(&arena, links, path);
+    for (size_t i = 0; i < above.count; i++)
+        if (!above.items[i].rule->reviews && strcmp(above.items[i].path, path) == 0)
             return true;
     return false;
 }
 
+/* Each name of `review_beneath` that is found has a pattern of its own, and the observer asks at each call.
+ */
+static void index_patterns(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->reviewed.patterns.count; i++) {
+        const char *pattern = plan->reviewed.patterns.items[i];
+        char *path = glob_literal(&plan->arena, pattern);
+        if (path) {
+            path_clean(path);
+            LIST_ADD(&plan->arena, &plan->reviewed.literal, path);
+        } else {
+            LIST_ADD(&plan->arena, &plan->reviewed.wild, pattern);
+        }
+    }
+    PATH_SORT(plan->reviewed.literal);
+}
+
 void plan_note_reviewed(struct plan *plan, struct search *search)
 {
+    index_patterns(plan);
     for (size_t i = 0; i < search->matches.count; i++)
         if (search->matches.items[i].rule->reviews)
             LIST_ADD(&plan->arena, &plan->reviewed.present, search->matches.items[i].path);
@@ -31,6 +51,7 @@ void plan_note_reviewed(struct plan *plan, struct search *search)
             LIST_ADD(&plan->arena, &plan->reviewed.present, link.path);
     }
     search->links = links;
+    PATH_SORT(plan->reviewed.present);
 }
 
 const struct rule *plan_forbids_copy(const struct plan *plan, const char *path)
@@ -60,15 +81,14 @@ bool plan_reviews_beneath(const struct plan *plan, const char *path)
 
 static bool is_named(const struct plan *plan, const char *path)
 {
-    for (size_t i = 0; i < plan->reviewed.patterns.count; i++)
-        if (glob_match(plan->reviewed.patterns.items[i], path))
+    for (size_t i = 0; i < plan->reviewed.wild.count; i++)
+        if (glob_match(plan->reviewed.wild.items[i], path))
             return true;
-    if (plan_reviews_beneath(plan, path))
+    if (plan_list_has(&plan->reviewed.literal, path) || plan_reviews_beneath(plan, path))
         return true;
     /* The next two are for what a link leads to. */
-    for (size_t i = 0; i < plan->reviewed.present.count; i++)
-        if (strcmp(plan->reviewed.present.items[i], path) == 0)
-            return true;
+    if (plan_list_has(&plan->reviewed.present, path))
+        return true;
     const struct rule *vacancy = plan_vacancy_at(plan, path);
     return vacancy && vacancy->reviews;
 }

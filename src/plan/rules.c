@@ -188,4 +188,6 @@ void rules_search(struct planner *planner, struct search *search)
     search_run(search);
     hide_backups(search);
     protect_submodule_pointers(planner, search);
+    PATH_SORT(search->matches);
+    PATH_SORT(search->links);
 }

@@ -17,7 +17,8 @@ enum {
 };
 
 enum {
-    COST_OF_OPENING = 15 /* in entries */
+    COST_OF_OPENING = 15,      /* in entries */
+    DIRECTORIES_PER_CHECK = 64 /* for an interruption */
 };
 
 struct walk {
@@ -128,8 +129,11 @@ void scan_walk(struct scan *scan, const char *top, unsigned depth)
     size_t next = scan->directories.count;
     LIST_ADD(scan->host->arena, &scan->directories, top);
     for (unsigned level = 0; next < scan->directories.count; level++)
-        for (size_t end = scan->directories.count; next < end; next++)
+        for (size_t end = scan->directories.count; next < end; next++) {
+            if (next % DIRECTORIES_PER_CHECK == 0 && host_should_stop(scan->host))
+                return;
             visit(&walk, scan->directories.items[next], level < depth);
+        }
 }
 
 bool scan_reaches(const char *top, const char *path)

@@ -10,6 +10,10 @@
 #include "base/path.h"
 #include "plan/planner.h"
 
+enum {
+    TRIALS_PER_CHECK = 1024 /* of a pattern on a name, between two looks for an interruption */
+};
+
 static void add_match(struct search *search, const struct rule *rule, const char *path)
 {
     LIST_ADD(search->host->arena, &search->matches, (struct ruled_path){path, rule});
@@ -162,8 +166,16 @@ static int list_directory(struct search *search, const struct search_visit *visi
     AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, visit->path);
     if (!directory)
         return errno;
-    for (const struct dirent *entry; (entry = fd_next_entry(directory));)
+    size_t trials = 0;
+    for (const struct dirent *entry; (entry = fd_next_entry(directory));) {
         visit_entry(search, visit, entry->d_name, entry_type(search, directory, entry));
+        trials += visit->states.count;
+        if (trials < TRIALS_PER_CHECK)
+            continue;
+        if (host_should_stop(search->host))
+            return ECANCELED;
+        trials = 0;
+    }
     return errno;
 }
 
@@ -191,7 +203,7 @@ void search_run(struct search *search)
         size_t count = search->queue.count;
         PATH_SORT(search->queue);
         search->queue.count = 0;
-        for (size_t i = 0; i < count;) {
+        for (size_t i = 0; i < count && !host_should_stop(search->host);) {
             struct search_visit visit = level[i++];
             for (; i < count && strcmp(level[i].path, visit.path) == 0; i++)
                 for (size_t j = 0; j < level[i].states.count; j++)
@@ -199,4 +211,12 @@ void search_run(struct search *search)
             visit_directory(search, &visit);
         }
     }
+}
+
+const struct ruled_path *search_first_hidden(const struct ruled_paths *matches)
+{
+    for (size_t i = 0; i < matches->count; i++)
+        if (matches->items[i].rule->hides)
+            return &matches->items[i];
+    return NULL;
 }

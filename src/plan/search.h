@@ -42,3 +42,5 @@ struct search {
 /* PATTERN is relative to the link-free DIRECTORY. */
 void search_add(struct search *search, const struct rule *rule, const char *directory, const char *pattern);
 void search_run(struct search *search);
+/* The first of MATCHES whose rule hides, or NULL. */
+const struct ruled_path *search_first_hidden(const struct ruled_paths *matches);

@@ -184,16 +184,24 @@ static bool needs_reading(const struct plan *plan, const json_t *blobs, enum sec
            marks_has(&plan->project.marks, secret_size_mark(&arena, (size_t)found->status.st_size));
 }
 
-static void add_rule(struct planner *planner, struct search *search, const char *path,
-                     const struct host_path *found, const char *copy)
+/* Those that are hidden so far. Links can lead to one file by several names. */
+struct hidden_secrets {
+    struct ruled_paths list;
+    json_t *paths; /* as keys */
+};
+
+static void add_rule(struct planner *planner, struct search *search, struct hidden_secrets *hidden,
+                     const char *path, const struct host_path *found, const char *copy)
 {
     struct plan *plan = planner->plan;
     struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
     *rule = secret_rule(&plan->arena, found->path);
     rule->copy = copy;
     rule->hides = !copy;
-    if (rule->hides)
-        LIST_ADD(&plan->arena, &plan->hidden, rule);
+    if (rule->hides) {
+        LIST_ADD(&plan->arena, &hidden->list, (struct ruled_path){found->path, rule});
+        json_object_set_new_nocheck(hidden->paths, found->path, json_true());
+    }
     LIST_ADD(&plan->arena, &plan->project.withheld, found->status.st_ino);
     search_add(search, rule, path, "");
     if (planner->request->policy->audit.level != AUDIT_FULL)
@@ -201,7 +209,8 @@ static void add_rule(struct planner *planner, struct search *search, const char 
                        "the tool cannot read all of %s: %s", found->path, rule->hint);
 }
 
-static void plan_secret(struct planner *planner, struct search *search, const json_t *blobs, const char *path)
+static void plan_secret(struct planner *planner, struct search *search, const json_t *blobs,
+                        struct hidden_secrets *hidden, const char *path)
 {
     struct plan *plan = planner->plan;
     enum secret_kind kind = name_lists_secret(&plan->project.names, path_name(path));
@@ -211,13 +220,13 @@ static void plan_secret(struct planner *planner, struct search *search, const js
     if (found.error == EACCES)
         hide_closed(planner, search, found.path);
     if (found.error || secret_is_granted(plan, found.path) || plan_hides(plan, found.path) ||
-        !mount_is_grant(plan_mount_at(plan, found.path)))
+        json_object_get(hidden->paths, found.path) || !mount_is_grant(plan_mount_at(plan, found.path)))
         return;
     /* As where .env is a link to .env.example. */
     if (found.links.count && name_lists_except(&plan->project.names, path_name(found.path)))
         return;
     if (!needs_reading(plan, blobs, kind, &found)) {
-        add_rule(planner, search, path, &found, NULL);
+        add_rule(planner, search, hidden, path, &found, NULL);
         return;
     }
     AUTO_FD int file = resolve_open(planner->host.root, found.path);
@@ -228,7 +237,7 @@ static void plan_secret(struct planner *planner, struct search *search, const js
         (git_holds(blobs, found.path, &secret.bytes) || marks_has(&plan->project.marks, secret.mark)))
         LIST_ADD(&plan->arena, &plan->project.shown, secret.mark);
     else if (secret.is_secret)
-        add_rule(planner, search, path, &found, secret.copy);
+        add_rule(planner, search, hidden, path, &found, secret.copy);
 }
 
 static void note_grants(struct planner *planner, const struct entry_list *grants)
@@ -250,6 +259,10 @@ void secrets_plan(struct planner *planner, struct search *search)
     if (!named->count)
         return;
     AUTO_JSON json_t *blobs = gather_blobs(&planner->triggers);
-    for (size_t i = 0; i < named->count; i++)
-        plan_secret(planner, search, blobs, named->items[i]);
+    AUTO_JSON json_t *paths = json_object();
+    struct hidden_secrets hidden = {.paths = paths};
+    for (size_t i = 0; i < named->count && !host_should_stop(&planner->host); i++)
+        plan_secret(planner, search, blobs, &hidden, named->items[i]);
+    PATH_SORT(hidden.list);
+    planner->plan->hidden_secrets = hidden.list;
 }

@@ -56,7 +56,7 @@ static bool is_new_beneath(const struct review *review, const char *name)
 {
     struct stat status;
     return plan_reviews_beneath(review->plan, name) && !plan_vacancy_at(review->plan, name) &&
-           !string_list_has(&review->plan->reviewed.present, name) &&
+           !plan_list_has(&review->plan->reviewed.present, name) &&
            (touched_has(review->touched, name) ||
             files_stat(review->workdir, review_inner(review, name), &status) < 0);
 }

@@ -52,7 +52,8 @@ int planted_begin(struct planted *out, struct plan *plan, int host_root, struct 
     if (plan->mode != WORKDIR_WRITE && plan->mode != WORKDIR_STAGED)
         return 0;
     *out = (struct planted){.plan = plan, .before.arena = &out->arena, .first_touched.arena = &out->arena};
-    out->host = (struct host){arena_alloc(&out->arena, sizeof(struct error)), &out->arena, host_root, {0}};
+    out->host = (struct host){
+        .shortage = arena_alloc(&out->arena, sizeof(struct error)), .arena = &out->arena, .root = host_root};
     remember(&out->before, out, &plan->project.triggers);
     *err = *out->host.shortage;
     return err->code ? -1 : 0;

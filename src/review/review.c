@@ -55,14 +55,15 @@ int review_begin(struct review **out, const struct plan *plan, const char *state
         return 0;
     struct review *review = *out = memory_alloc(sizeof *review);
     /* Exec is trapped from WATCH_WRITES on, so the tool also waits there for review_start. */
-    *review = (struct review){.plan = plan,
-                              .state = state,
-                              .traps = {WATCH_WRITES, plan->reviewed.present.count > 0},
-                              .store = {-1},
-                              .workdir = -1,
-                              .directory = -1,
-                              .tree = -1,
-                              .read_only_tree = -1};
+    *review =
+        (struct review){.plan = plan,
+                        .state = state,
+                        .traps = {.level = WATCH_WRITES, .directories = plan->reviewed.present.count > 0},
+                        .store = {-1},
+                        .workdir = -1,
+                        .directory = -1,
+                        .tree = -1,
+                        .read_only_tree = -1};
     clock_gettime(CLOCK_REALTIME, &review->began);
     review->host = open(plan->workdir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (review->host < 0)
@@ -72,7 +73,7 @@ int review_begin(struct review **out, const struct plan *plan, const char *state
 
 struct extra_traps review_traps(const struct review *review)
 {
-    return review ? review->traps : (struct extra_traps){WATCH_NOTHING, false};
+    return review ? review->traps : (struct extra_traps){.level = WATCH_NOTHING};
 }
 
 static void tell_of_held(struct review *review, const struct held *held, const struct string_list *paths,

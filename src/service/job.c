@@ -17,6 +17,7 @@
 #include "service/rerun.h"
 #include "service/service.h"
 #include "service/supervise.h"
+#include "service/transfer.h"
 #include "wire/wire.h"
 #include "wire/withhold.h"
 
@@ -183,8 +184,10 @@ void job_save(struct job *job)
     struct service *service = job->service;
     service_review(service);
     live_input_finish(&job->input);
-    if (archive_finish(&service->archive, job->commit_due ? "committing" : "done", job->result,
-                       job->key != NULL, &job->trouble) < 0) {
+    /* Only a key can ask for a result again. */
+    AUTO_JSON json_t *stored = job->key ? json_incref(job->result) : transfer_withhold_file(job->result);
+    if (archive_finish(&service->archive, job->commit_due ? "committing" : "done", stored, job->key != NULL,
+                       &job->trouble) < 0) {
         error_prepend(&job->trouble, "the call %s has ended, but its result cannot be stored yet", job->id);
         job->trouble.code = RPC_STORAGE_FAILED;
         if (job->state != JOB_UNSAVED)

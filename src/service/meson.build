@@ -28,7 +28,11 @@ service = declare_dependency(dependencies: service_needs,
     'spare.c',
     'stats.c',
     'supervise.c',
+    'transfer.c',
   ]))
+
+file_sources = files('file/edit.c', 'file/main.c', 'file/replace.c', '../base/buffer.c', '../base/error.c',
+  '../base/fd.c', '../base/memory.c', '../base/path.c')
 
 # systemd looks for user units there under /usr, /usr/local and ~/.local alike.
 unit_dir = get_option('datadir') / 'systemd/user'

@@ -165,8 +165,21 @@ static const struct param run_params[] = {
     CALL_PARAMS,
     {0},
 };
-static const struct param put_params[] = {{"path", PARAM_TEXT, true}, {"base64", PARAM_TEXT, true}, CALL_PARAMS, {0}};
-static const struct param get_params[] = {{"path", PARAM_TEXT, true}, CALL_PARAMS, {0}};
+static const struct param put_params[] = {
+    {"path", PARAM_TEXT, true},
+    {"base64", PARAM_TEXT, true},
+    {"old_base64", PARAM_TEXT, false},
+    {"replace_all", PARAM_SWITCH, false},
+    CALL_PARAMS,
+    {0},
+};
+static const struct param get_params[] = {
+    {"path", PARAM_TEXT, true},
+    {"offset", PARAM_COUNT, false},
+    {"length", PARAM_COUNT, false},
+    CALL_PARAMS,
+    {0},
+};
 static const struct param name_params[] = {{"key", PARAM_NAME, false}, {"id", PARAM_NAME, false}, {0}};
 static const struct param write_params[] = {
     {"key", PARAM_NAME, false},

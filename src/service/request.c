@@ -17,16 +17,8 @@
 #include "policy/spelling.h"
 #include "policy/values.h"
 #include "service/rpc.h"
+#include "service/transfer.h"
 #include "wire/withhold.h"
-
-/* A file moves by a call like any other. Full paths, since a jail may write a directory that is on PATH. */
-#define CHECK_PATH                                                                                           \
-    "refuse() { printf '%s: %s\\n' \"$1\" \"$2\" >&2; exit 1; }; "                                           \
-    "case $(/usr/bin/realpath -m \"$1\")/ in \"$PWD\"/*) ;; *) refuse \"$1\" 'a link leads out of the "      \
-    "workdir';; esac; "                                                                                      \
-    "[ ! -p \"$1\" ] || refuse \"$1\" 'is a named pipe'; "
-static const char put_script[] = CHECK_PATH "[ -d \"$2\" ] || /bin/mkdir -p \"$2\" && exec /bin/cat >\"$1\"";
-static const char get_script[] = CHECK_PATH "exec /usr/bin/head -c \"$2\" \"$1\"";
 
 const char *request_policy_name(const json_t *params)
 {
@@ -207,10 +199,10 @@ static int find_recording(const char **out, struct request *request, const struc
                    : 0;
 }
 
-static int add_input(struct buffer *input, const json_t *params, const char *encoded_name, struct error *err)
+static int add_input(struct buffer *input, const json_t *params, struct error *err)
 {
     const json_t *plain = json_object_get(params, "stdin");
-    const char *encoded = rpc_string(params, encoded_name);
+    const char *encoded = rpc_string(params, "stdin_base64");
     if (plain && encoded)
         return rpc_error(err, RPC_INVALID_PARAMS, "give stdin or stdin_base64, not both");
     if ((plain || encoded) && json_is_true(json_object_get(params, "open_stdin")))
@@ -218,7 +210,7 @@ static int add_input(struct buffer *input, const json_t *params, const char *enc
     if (plain)
         buffer_add(input, json_string_value(plain), json_string_length(plain));
     if (encoded && !text_decode_base64(input, encoded))
-        return rpc_error(err, RPC_INVALID_PARAMS, "%s is not padded base64", encoded_name);
+        return rpc_error(err, RPC_INVALID_PARAMS, "stdin_base64 is not padded base64");
     return 0;
 }
 
@@ -243,30 +235,16 @@ static int add_command(struct request *request, const json_t *params, struct err
     add_caller_env(request, json_object_get(params, "caller_env"));
     if (path_beneath(&request->cwd, arena, request->workdir, params, "cwd", err) < 0)
         return -1;
-    return add_input(&request->input, params, "stdin_base64", err);
+    return add_input(&request->input, params, err);
 }
 
-static int add_transfer(struct request *request, const char *method, const json_t *params, struct error *err)
+static int add_transfer(struct request *request, const struct remit *remit, const char *method,
+                        const json_t *params, struct error *err)
 {
-    struct arena *arena = &request->policy.arena;
     const char *path;
-    char parent[PATH_MAX];
-    if (path_beneath(&path, arena, request->workdir, params, "path", err) < 0)
+    if (path_beneath(&path, &request->policy.arena, request->workdir, params, "path", err) < 0)
         return -1;
-    request->reads_file = strcmp(method, "get_file") == 0;
-    const char *words[] = {
-        "/bin/sh", "-c", put_script, method, path, arena_copy(arena, path_parent(parent, path)), NULL};
-    if (request->reads_file) {
-        /* One byte more tells a file that fits from one that does not. */
-        request->policy.limits.output = CATALOG_OUTPUT_MAX;
-        if (request->policy.workdir.mode != WORKDIR_SCRATCH)
-            request->policy.workdir.mode = WORKDIR_READ;
-        words[2] = get_script;
-        words[5] = arena_printf(arena, "%d", CATALOG_OUTPUT_MAX + 1);
-    }
-    for (size_t i = 0; i < COUNT(words); i++)
-        LIST_ADD(arena, &request->argv, words[i]);
-    return add_input(&request->input, params, "base64", err);
+    return transfer_plan(request, remit->file_tool, method, path, params, err);
 }
 
 /* By a list of the params that leave it alone, so that a new one cannot make the record untrue. */
@@ -297,7 +275,7 @@ int request_build(struct request *out, const struct remit *remit, const char *me
     if (keeps_policy(method, params))
         out->as_offered = catalog_find(&remit->catalog, policy->name);
     return strcmp(method, "run") == 0 ? add_command(out, params, err)
-                                      : add_transfer(out, method, params, err);
+                                      : add_transfer(out, remit, method, params, err);
 }
 
 void request_free(struct request *request)

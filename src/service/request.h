@@ -15,6 +15,7 @@ struct remit {
     const char *root;             /* clean and link-free */
     const char *runner, *differ;  /* the paths of tooljail and tooljail-diff, which run outside any jail */
     const char *mcp;              /* that of tooljail-mcp, or NULL */
+    const char *file_tool;        /* that of tooljail-file, which runs inside one */
     const char *cgroup_dir;       /* or NULL */
     struct string_list hidden;    /* from every jail: the socket and the policies */
     struct string_list protected; /* absolute; never writable from a jail */
@@ -29,7 +30,7 @@ struct request {
     const char *record, *replay; /* or NULL */
     struct buffer input;
     bool approved;
-    bool reads_file; /* the tool's stdout is the file that was asked for */
+    bool reads_file; /* the tool's stdout is the file that was asked for; see transfer_add_file */
 };
 
 /*

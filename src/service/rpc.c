@@ -58,7 +58,7 @@ static const char *misfit(json_t *value, enum param_kind kind)
     case PARAM_SWITCH:
         return json_is_boolean(value) ? NULL : "true or false";
     case PARAM_COUNT:
-        return json_is_integer(value) && json_integer_value(value) >= 0 ? NULL : "a whole number, from 0";
+        return json_is_integer(value) && json_integer_value(value) >= 0 ? NULL : "a whole number, 0 or more";
     case PARAM_WORDS:
         return is_words(value) ? NULL : "an array of one string or more, with no NUL";
     case PARAM_TEXTS:

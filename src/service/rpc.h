@@ -18,7 +18,7 @@ enum param_kind {
     PARAM_NAME,  /* the same, of 1 to 256 bytes */
     PARAM_BYTES, /* any string */
     PARAM_SWITCH,
-    PARAM_COUNT,  /* an integer, from 0 */
+    PARAM_COUNT,  /* a whole number that is not negative */
     PARAM_WORDS,  /* a list of one text or more */
     PARAM_TEXTS,  /* a map of texts */
     PARAM_VALUES, /* a map of texts and numbers */

@@ -162,10 +162,11 @@ static int set_remit(struct service *service, struct arena *arena, const struct 
         return -1;
     remit->cgroup_dir = settings->cgroup;
     remit->runner = settings->runner;
-    char differ[PATH_MAX];
-    if (helper_find(differ, "tooljail-diff", err) < 0)
+    char differ[PATH_MAX], file_tool[PATH_MAX];
+    if (helper_find(differ, "tooljail-diff", err) < 0 || helper_find(file_tool, "tooljail-file", err) < 0)
         return -1;
     remit->differ = arena_copy(arena, differ);
+    remit->file_tool = arena_copy(arena, file_tool);
     char mcp[PATH_MAX];
     remit->mcp = helper_find(mcp, "tooljail-mcp", err) == 0 ? arena_copy(arena, mcp) : NULL;
     return catalog_load(&remit->catalog, service->policies_dir, &remit->caller, err);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "call/call.h"
 #include "policy/http.h"
 #include "service/child.h"
+#include "service/transfer.h"
 
 static int set_input(const struct buffer *input, struct error *err)
 {
@@ -21,24 +21,6 @@ static int set_input(const struct buffer *input, struct error *err)
     if (file < 0 || dup2(file, STDIN_FILENO) < 0)
         return error_set(err, errno, "hold the tool's input");
     return 0;
-}
-
-/* Moves the file from stdout to `base64`, which never has a part of one. */
-static void add_file(json_t *json, const struct result *result)
-{
-    const struct capture *file = &result->output[0];
-    bool fits = file->total == file->kept.length;
-    json_object_set_new(json, "stdout", capture_to_json(&(struct capture){0}, true));
-    json_object_set_new(json, "stderr", capture_to_json(&result->output[1], true));
-    json_object_set_new(json, "base64",
-                        fits && result_status(result) == 0
-                            ? text_base64(buffer_text(&file->kept), file->kept.length)
-                            : json_null());
-    if (!fits)
-        json_object_update_new(json,
-                               json_pack("{ss ss si ss}", "outcome", "limit", "limit", "output",
-                                         "exit_status", 128 + SIGKILL, "error",
-                                         "the file is larger than 12 MiB; read it in parts, with a command"));
 }
 
 /* Those of every policy: a file that only another one extends is read again at the next SIGHUP. */
@@ -126,7 +108,7 @@ static bool run(const struct commission *commission, const struct assignment *as
     if (!refusal && request->input.length && strcmp(assignment->method, "run") == 0)
         json_object_set_new(json, "stdin_bytes", json_integer(MAX(lseek(STDIN_FILENO, 0, SEEK_CUR), 0)));
     if (request->reads_file)
-        add_file(json, &result);
+        transfer_add_file(json, &result);
     bool reported = events_write(&events, "result",
                                  json_pack("{so sb}", "result", json, "commit_due", result.commit_due));
     result_free(&result);

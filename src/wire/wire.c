@@ -2,6 +2,7 @@
 #include "wire/wire.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -122,6 +123,20 @@ void wire_add_bytes(struct buffer *out, const json_t *object)
         text_decode_base64(out, wire_text(object, "base64"));
     else
         buffer_add(out, wire_text(object, "text"), json_string_length(json_object_get(object, "text")));
+}
+
+void wire_add_marked_bytes(struct buffer *out, const json_t *stream)
+{
+    AUTO_BUFFER struct buffer kept = {0};
+    wire_add_bytes(&kept, stream);
+    size_t head = wire_count(stream, "head_bytes");
+    if (head > kept.length)
+        head = kept.length;
+    buffer_add(out, buffer_text(&kept), head);
+    if (json_is_true(json_object_get(stream, "truncated")))
+        buffer_printf(out, "\n[the middle is left out; there were %" PRIu64 " bytes in all]\n",
+                      wire_count(stream, "bytes"));
+    buffer_add(out, buffer_text(&kept) + head, kept.length - head);
 }
 
 json_t *wire_bytes(const char *bytes, size_t length)

@@ -46,5 +46,7 @@ bool wire_text_is(const json_t *object, const char *key, const char *text);
 uint64_t wire_count(const json_t *object, const char *key);
 /* Appends the exact bytes of an object that has `base64`, or else `text`. */
 void wire_add_bytes(struct buffer *out, const json_t *object);
+/* The same for a result's stream, with a line where its middle was left out. */
+void wire_add_marked_bytes(struct buffer *out, const json_t *stream);
 /* Makes such an object: `text`, and `base64` too where BYTES are not UTF-8. */
 json_t *wire_bytes(const char *bytes, size_t length);

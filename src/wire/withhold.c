@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-/* `base64` is the file of put_file, which its tool reads as stdin. */
-static const char *const inputs[] = {"stdin", "stdin_base64", "base64"};
+/* `base64` is the file of put_file, which its tool reads as stdin, after any `old_base64`. */
+static const char *const inputs[] = {"stdin", "stdin_base64", "base64", "old_base64"};
 
 bool withhold_is_stand_in(const json_t *value)
 {

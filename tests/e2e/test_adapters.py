@@ -95,3 +95,9 @@ def test_the_file_tools_of_deepagents_work_in_the_sandbox_and_stop_at_its_walls(
     assert (service.root / ".env").read_text() == (service.jail.outside / "file").read_text() == "canary"
     refusal = f'[tooljail] the policy refused read "{service.root}/.env" (rule workdir.hide)\n'
     assert got["ran"] == {"output": f"out\ncat: .env: Permission denied\n{refusal}", "exitCode": 1, "truncated": False}
+
+
+def test_a_second_cut_does_not_leave_the_first_unmarked():
+    stream = {"text": "éé" + "z" * 8, "bytes": 99, "truncated": True, "head_bytes": 4}
+    source = """return (await import("../../tools/clients/javascript/summary.js")).streamText(stream, 8);"""
+    assert node(source, stream=stream) == "éé\n[the middle is left out; there were 99 bytes in all]\nzzzz"

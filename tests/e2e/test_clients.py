@@ -72,6 +72,7 @@ def test_python_runs_moves_files_and_raises(tooljail, connect, service):
 
     client.put_file("a/b", EVERY_BYTE)
     assert (service.root / "a/b").read_bytes() == client.get_file("b", workdir="a") == EVERY_BYTE
+    assert client.get_file("a/b", offset=300, length=5) == EVERY_BYTE[300:305]
     with pytest.raises(tooljail.TransferError, match="Read-only") as failed:
         client.put_file("c", "text", policy="readonly")
     assert failed.value.result["violations"][0]["op"] == "write"

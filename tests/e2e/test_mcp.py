@@ -80,8 +80,11 @@ class Raw:
 @pytest.mark.parametrize("era", ["legacy", "modern"])
 def test_an_official_client_uses_every_tool_sees_progress_and_cancels(jail, era):
     (jail.work / ".env").write_text("canary")
+    (jail.work / "a.gif").write_bytes(b"GIF89a\1\0\1\0\0\0\0;")
     script = """
-        const wrote = await mcp.call("write_file", { path: "src/a.txt", text: "één\\u0000\\n" });
+        const wrote = await mcp.call("write_file", { path: "src/a.txt", text: "twee\\u0000\\n" });
+        const edited = await mcp.call("edit_file", { path: "src/a.txt", old_text: "twee", new_text: "één" });
+        const image = await mcp.call("read_file", { path: "a.gif" });
         const read = await mcp.call("read_file", { path: "src/a.txt" });
         const hidden = await mcp.call("read_file", { path: ".env" });
         const ran = await mcp.call("run_command", { command: "cat - a.txt", cwd: "src", stdin: "in " });
@@ -95,11 +98,13 @@ def test_an_official_client_uses_every_tool_sees_progress_and_cancels(jail, era)
         const { spawnSync } = await import("node:child_process");
         const state = server.env.HOME + "/.local/state/tooljail/mcp/0";
         await until(() => spawnSync(server.command, ["log", "--state", state]).stdout.includes("canceled"));
-        return { tools: mcp.tools, wrote, read, hidden, ran, refused, progress, held: await held };
+        return { tools: mcp.tools, wrote, edited, image, read, hidden, ran, refused, progress, held: await held };
     """
     got = official(jail, era, script, jail.policy("workdir: {hide: .env}"))
-    assert [tool["name"] for tool in got["tools"] if tool["outputSchema"]] == ["run_command", "read_file", "write_file"]
-    assert got["wrote"]["structuredContent"] == {"bytes": 7}
+    assert [tool["name"] for tool in got["tools"]] == ["run_command", "read_file", "write_file", "edit_file"]
+    assert got["edited"]["structuredContent"] == {"replacements": 1}
+    assert [block["mimeType"] for block in got["image"]["content"]] == ["image/gif"]
+    assert got["wrote"]["structuredContent"] == {"bytes": 6}
     assert got["read"]["structuredContent"]["text"] == (jail.work / "src/a.txt").read_text() == "één\0\n"
     assert not got["ran"]["isError"] and text(got["ran"]) == "stdout:\nin één\0\n\nExited with status 0."
     for result in (got["hidden"], got["refused"]):
@@ -116,10 +121,8 @@ def test_the_model_can_neither_choose_nor_widen_the_policy(jail):
     mcp = Raw(jail, "-p", "policy.yaml")
     for name in ("policy", "workdir", "approved", "limits", "env", "key"):
         assert f"no argument '{name}'" in text(mcp.run("touch ran", **{name: "default"}))
-    assert "only lower" in text(mcp.run("touch ran", timeout_seconds=601))
     assert "not beneath" in text(mcp.run("touch ran", cwd=str(jail.outside)))
     assert not (jail.work / "ran").exists() and not mcp.run("touch ran", timeout_seconds=600)["isError"]
-    assert "limit on wall_time" in text(mcp.run("sleep 100", timeout_seconds=0.05))
     for path in ("../outside/canary", str(jail.outside / "canary"), "link"):
         result = mcp.call("read_file", {"path": path})["result"]
         assert result["isError"] and "canary text" not in text(result)
@@ -146,21 +149,63 @@ def test_the_summary_is_short_and_a_jail_cannot_write_in_it(jail):
     result = mcp.run(f"printf 0123456789abcdef; for n in 1 2 3 4 5 6 7; do cat ~/.ssh/$n$'{name}'; done 2>/dev/null")
     lines = result["structuredContent"]["summary"].split("\n")
     assert len(lines) == 9 and lines[0] == "Exited with status 1." and lines[7] == "- and 2 more"
-    assert all(line.isprintable() and len(line) < 260 for line in lines)
+    assert all(line.isprintable() and len(line) < 580 for line in lines)
     assert result["content"][0]["text"] == "stdout:\n0123\n[the middle is left out; there were 16 bytes in all]\ncdef"
     mcp.close()
 
 
-def test_a_long_file_comes_in_parts_and_a_binary_one_exactly(jail):
-    whole = "a" + "é" * 200_000
-    (jail.work / "long").write_text(whole)
-    (jail.work / "binary").write_bytes(b"\xff\0")
+def shown(result):
+    """What a host may give a model: the text, or the structure."""
+    return text(result), json.dumps(result["structuredContent"], ensure_ascii=False)
+
+
+def test_an_ordinary_result_is_short_and_the_whole_one_is_kept_from_the_model(jail):
     mcp = Raw(jail)
-    first = mcp.call("read_file", {"path": "long"})["result"]["structuredContent"]
-    rest = mcp.call("read_file", {"path": "long", "offset": first["next_offset"]})["result"]["structuredContent"]
-    assert first["text"] + rest["text"] == whole and "next_offset" not in rest
-    assert mcp.call("read_file", {"path": "binary"})["result"]["structuredContent"]["base64"] == "/wA="
-    assert text(mcp.call("read_file", {"path": "binary", "offset": 1e30})["result"]) == ""
+    result = mcp.run("pwd")
+    assert all(len(form) - len(str(jail.work)) < 170 and str(jail.work) in form for form in shown(result))
+    whole = result["_meta"]["tooljail/result"]
+    assert whole["id"] == audited(jail)[0]["id"] and META + "serverInfo" in result["_meta"]
+    for name in ("outcome", "exit_code", "exit_status", "violations"):
+        assert result["structuredContent"][name] == whole[name]
+    mcp.close()
+
+
+def test_the_model_gets_each_hint_and_the_key_that_its_flag_stands_for(jail):
+    (jail.work / ".env").write_text("canary")
+    mcp = Raw(jail)
+    result = mcp.run("cat .env; getent hosts a.test")
+    hints = [violation["hint"] for violation in result["_meta"]["tooljail/result"]["violations"]]
+    assert len(hints) == 2
+    for form in shown(result):
+        assert all(hint in form for hint in hints) and "--read is filesystem.read" in form
+        assert "--allow-net is network.allow" in form and "--write" not in form
+    mcp.close()
+
+
+def test_the_cut_in_output_is_marked_at_its_place_whatever_the_bytes(jail):
+    mcp = Raw(jail, *jail.policy("limits: {output: 8}"))
+    for printed, head, tail in (
+        (r"0\37723456789abcdef", "0\ufffd23", "cdef"),
+        (r"0123456789abcd\377f", "0123", "cd\ufffdf"),
+    ):
+        result = mcp.run(f"printf '{printed}' | tee /dev/stderr")
+        marked = f"{head}\n[the middle is left out; there were 16 bytes in all]\n{tail}"
+        assert result["content"][0]["text"] == f"stdout:\n{marked}\nstderr:\n{marked}"
+        assert result["structuredContent"]["stdout"] == {"text": marked, "bytes": 16, "truncated": True}
+    mcp.close()
+
+
+def test_a_timeout_above_the_policys_is_lowered_and_its_expiry_says_so(jail):
+    mcp = Raw(jail)
+    for seconds in (0, 601, 1e30):
+        assert text(mcp.run("echo >>runs", timeout_seconds=seconds)) == "Exited with status 0."
+    assert (jail.work / "runs").read_text() == "\n" * 3
+    assert "That was your timeout_seconds, 0.05." in text(mcp.run("sleep 100", timeout_seconds=0.05))
+    mcp.close()
+    mcp = Raw(jail, *jail.policy("limits: {wall_time: 0.5s}"))
+    assert all("timeout_seconds of 100 was lowered" in form for form in shown(mcp.run("sleep 99", timeout_seconds=100)))
+    unasked = text(mcp.run("sleep 99"))
+    assert "The policy allows" in unasked and "timeout_seconds" not in unasked
     mcp.close()
 
 

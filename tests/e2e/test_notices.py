@@ -101,8 +101,8 @@ def test_mcp_tells_the_model(jail):
             flush=True,
         )
         reply = json.loads(server.stdout.readline())
-    last = reply["result"]["content"][-1]["text"].splitlines()[-1]
-    assert last.startswith("Note (files_left): '/tmp/a\\x0ab does not outlast the call")
+    note = reply["result"]["content"][-1]["text"].splitlines()[1]
+    assert note.startswith("Note (files_left): '/tmp/a\\x0ab does not outlast the call")
     server.communicate(timeout=PATIENCE)
 
 

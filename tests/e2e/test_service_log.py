@@ -42,7 +42,7 @@ def test_the_recorded_policy_is_the_one_that_was_in_force(service):
     client.ask("put_file", path="a", base64="")
     client.ask("get_file", path="a")
     hashes = [sha256_of(call["effective_policy"]) for call in service.log()]
-    assert hashes == [call["result"]["policy_sha256"] for call in service.log()] and len(set(hashes)) == 4
+    assert hashes == [call["result"]["policy_sha256"] for call in service.log()] and len(set(hashes)) == 5
 
 
 def test_filters(service, jail):

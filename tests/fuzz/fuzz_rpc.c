@@ -93,7 +93,9 @@ int wrap_queue_submit(struct service *service, const struct ticket *ticket, cons
 bool fuzz_one(const char *bytes, size_t length)
 {
     struct service service = {
-        .remit = {.root = ROOT, .caller = {.real_home = "/home/ada", .cwd = "/", .state = ROOT "/state"}},
+        .remit = {.root = ROOT,
+                  .file_tool = "/tooljail-file",
+                  .caller = {.real_home = "/home/ada", .cwd = "/", .state = ROOT "/state"}},
         .allow_approve = true};
     struct client client = {.peer = {.service = &service}};
     rpc_receive(&service, &client.peer, bytes, length);

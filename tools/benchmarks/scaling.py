@@ -1,4 +1,4 @@
-"""Whether ten times the grants, hosts, violations or concurrent calls cost more than ten times as much."""
+"""Whether ten times the grants, matches, hosts, violations or concurrent calls cost more than ten times as much."""
 
 import fcntl
 import json
@@ -18,13 +18,12 @@ ROUNDS = 5
 Cost = tuple[float, float]  # ms and MiB
 
 
-def call_cost(policy: dict[str, object], script: str, violations: int = 0) -> Cost:
+def call_cost(policy: dict[str, object], script: str, violations: int = 0, workdir: str = ".") -> Cost:
     """The memory is the peak of the call's largest process. See peak_mib in memory.py for the use of time(1)."""
     Path("../scale.json").write_text(json.dumps(policy))
     timed = [program("time"), "--format=%M", "--output=../peak"]
-    elapsed = milliseconds(
-        [*timed, "tooljail", "run", "-p", "../scale.json", "--json", "--", "bash", "-c", script], said="../result"
-    )
+    run = ["tooljail", "run", "-p", "../scale.json", "-C", workdir, "--json"]
+    elapsed = milliseconds([*timed, *run, "--", "bash", "-c", script], said="../result")
     result = json.loads(Path("../result").read_bytes())
     seen = sum(violation["count"] for violation in result["violations"]) + result["violations_dropped"]
     if seen != violations:
@@ -40,6 +39,31 @@ def grants(count: int) -> Cost:
         (directory / "file").touch()
     script = f"set -e; for n in {{0..{count - 1}}}; do : <../granted/$n/file; done"
     return call_cost({"filesystem": {"read": list(map(str, directories))}}, script)
+
+
+def tree_with(name: str, count: int) -> str:
+    """Each file is in a directory of its own, which needs a pin."""
+    top = Path(f"../{count}{name}")
+    if not top.exists():
+        for number in range(count):
+            directory = top / str(number // 100) / str(number)
+            directory.mkdir(parents=True)
+            (directory / name).write_text("made up")
+    return str(top)
+
+
+def hidden_matches(count: int) -> Cost:
+    return call_cost({"workdir": {"hide": ["**/*.gen"]}}, "true", workdir=tree_with("a.gen", count))
+
+
+def protected_matches(count: int) -> Cost:
+    """The write is for the look at absent names, when the call ends."""
+    return call_cost({"workdir": {"protect": ["**/*.gen"]}}, "touch new", workdir=tree_with("a.gen", count))
+
+
+def secrets(count: int) -> Cost:
+    """The tool opens each directory, and the observer asks the plan about each."""
+    return call_cost({}, "ls -R >/dev/null", workdir=tree_with(".env", count))
 
 
 def hosts(count: int) -> Cost:
@@ -81,7 +105,15 @@ def concurrent_calls(count: int) -> Cost:
 
 
 def scaling() -> bool:
-    sizes = {grants: 200, hosts: 500, violations: 2000, concurrent_calls: 10}
+    sizes = {
+        grants: 200,
+        hidden_matches: 1500,
+        protected_matches: 1500,
+        secrets: 1500,
+        hosts: 500,
+        violations: 2000,
+        concurrent_calls: 10,
+    }
     print(f"{FACTOR} times as many, {ROUNDS} interleaved rounds, in ms")
     met = []
     for cost, size in sizes.items():

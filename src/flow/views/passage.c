@@ -41,8 +41,11 @@ static void add_stream(struct passages *out, struct arena *arena, enum passage_s
 {
     const json_t *stream = json_object_get(object, key);
     bool cut = json_is_true(json_object_get(stream, "truncated"));
+    AUTO_BUFFER struct buffer bytes = {0};
+    wire_add_marked_bytes(&bytes, stream);
+    AUTO_JSON json_t *text = text_json_n(buffer_text(&bytes), bytes.length, NULL);
     passages_add(out, arena, style, cut ? arena_printf(arena, "%s (truncated)", key) : key,
-                 field(arena, stream, "text"));
+                 model_value_text(arena, text));
 }
 
 /* For an input or a file's contents at KEY, whose name says whether it is base64. */
@@ -178,7 +181,7 @@ void passages_of_request(struct passages *out, struct arena *arena, const json_t
     static const char *const in_parts[] = {"model",  "messages",     "input", "prompt",
                                            "system", "instructions", NULL};
     static const char *const in_title[] = {"argv",  "path",         "question", "duration_ms", "name",
-                                           "stdin", "stdin_base64", "base64",   NULL};
+                                           "stdin", "stdin_base64", "base64",   "old_base64",  NULL};
     json_t *asked = json_object_get(request, "request");
     const char *title = passage_whole_title(arena, request);
     if (phrase_clip(arena, title, TITLE_MAX) != title)
@@ -193,6 +196,7 @@ void passages_of_request(struct passages *out, struct arena *arena, const json_t
     add_bytes(out, arena, "stdin", asked, "stdin");
     add_bytes(out, arena, "stdin", asked, "stdin_base64");
     add_bytes(out, arena, "contents", asked, "base64");
+    add_bytes(out, arena, "in place of", asked, "old_base64");
 }
 
 void passages_of_reply(struct passages *out, struct arena *arena, const json_t *request, const json_t *reply)

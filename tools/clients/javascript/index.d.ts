@@ -146,7 +146,7 @@ export class Client {
   discard(id: string): Promise<Changes>;
   undo(id: string): Promise<Changes>;
   putFile(path: string, data: string | Uint8Array, place?: Place): Promise<Result>;
-  getFile(path: string, place?: Place): Promise<Uint8Array>;
+  getFile(path: string, place?: Place & { offset?: number; length?: number }): Promise<Uint8Array>;
   describe(): Promise<Document>;
   stats(): Promise<Document>;
   /** This and the next three are methods of tooljail-flow(1) alone. */

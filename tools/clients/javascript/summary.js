@@ -79,12 +79,15 @@ export function summary(result) {
  */
 export function streamText({ text, base64, bytes, truncated, head_bytes }, most = Infinity) {
   const gap = `\n[the middle is left out; there were ${bytes} bytes in all]\n`;
+  let [head, tail] = [text, text];
+  if (truncated) {
+    const kept = Buffer.from(base64 ?? text, base64 === undefined ? "utf8" : "base64");
+    [head, tail] = [kept.subarray(0, head_bytes).toString(), kept.subarray(head_bytes).toString()];
+  }
+  if (text.length <= most) return truncated ? head + gap + tail : text;
+  const end = tail.slice(Math.max(0, tail.length - (most >> 1)));
   // A cut through a surrogate pair would leave text that JSON parsers refuse. Encoding mends it.
-  if (text.length > most)
-    return Buffer.from(text.slice(0, Math.ceil(most / 2)) + gap + text.slice(text.length - (most >> 1))).toString();
-  if (!truncated) return text;
-  const kept = Buffer.from(base64 ?? text, base64 === undefined ? "utf8" : "base64");
-  return kept.subarray(0, head_bytes) + gap + kept.subarray(head_bytes);
+  return Buffer.from(head.slice(0, Math.ceil(most / 2)) + gap + end).toString();
 }
 
 /**

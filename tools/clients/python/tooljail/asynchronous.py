@@ -77,9 +77,23 @@ class AsyncClient(Endpoint):
         return transferred(path, await self.request("put_file", params))
 
     async def get_file(
-        self, path: str, *, workdir: str | None = None, policy: str | None = None, approved: bool = False
+        self,
+        path: str,
+        *,
+        offset: int | None = None,
+        length: int | None = None,
+        workdir: str | None = None,
+        policy: str | None = None,
+        approved: bool = False,
     ) -> bytes:
-        params = {"path": path, "workdir": workdir, "policy": policy, "approved": approved}
+        params = {
+            "path": path,
+            "offset": offset,
+            "length": length,
+            "workdir": workdir,
+            "policy": policy,
+            "approved": approved,
+        }
         reply = await self.request("get_file", params)
         transferred(path, reply)
         return base64.b64decode(reply["base64"])
