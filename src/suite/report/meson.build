@@ -1,5 +1,5 @@
-suite_report = declare_dependency(dependencies: base,
-  link_with: static_library('suite_report', dependencies: base, sources: [
+suite_report = declare_dependency(dependencies: wire,
+  link_with: static_library('suite_report', dependencies: wire, sources: [
     'baseline.c',
     'github.c',
     'inert.c',

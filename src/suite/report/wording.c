@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "suite/report/inert.h"
+#include "wire/wire.h"
 
 enum {
     VIOLATIONS_SHOWN = 10,
@@ -110,10 +111,11 @@ static void add_violations(struct string_list *lines, struct arena *arena, const
 
 static void add_tail(struct string_list *lines, struct arena *arena, const json_t *result, const char *stream)
 {
-    const json_t *value = json_object_get(json_object_get(result, stream), "text");
-    if (!json_string_length(value))
+    AUTO_BUFFER struct buffer bytes = {0};
+    wire_add_marked_bytes(&bytes, json_object_get(result, stream));
+    if (!bytes.length)
         return;
-    const char *text = json_string_value(value), *end = text + json_string_length(value);
+    const char *text = bytes.data, *end = text + bytes.length;
     end -= end[-1] == '\n';
     const char *start = end;
     for (size_t breaks = 0; start > text && (start[-1] != '\n' || ++breaks < TAIL_LINES);)
