@@ -145,7 +145,7 @@ checks that against this list.
 |  *src/audit*
 :  the trigger, the tracer, the classifiers, the violation log
 |  *src/stage*
-:  from a layer to a record; commit, undo, the store; what a call left
+:  from a layer to a record; commit, undo, redo, the store; what a call left
 |  *src/review*
 :  copies of reviewed files, the calls answered for them, what is taken out and held
 |  *src/call*

@@ -41,7 +41,7 @@ connection, so a client can be shared and needs no closing.
 # METHODS
 
 They are those of *tooljail-protocol*(7): *run*, *get*, *wait*, *cancel*,
-*answer*, *diff*, *commit*, *discard*, *undo*, *put_file*, *get_file*, *describe*
+*answer*, *diff*, *commit*, *discard*, *undo*, *redo*, *put_file*, *get_file*, *describe*
 and *stats*; and *request*, which sends any. JavaScript writes these names in
 camel case. Results are plain data, as in *tooljail-result*(5). Under
 *tooljail-flow*(1) there are also *ask*, *sleep*, *step* and *child*.

@@ -100,7 +100,7 @@ takes *--ledger* and *--patience*, and the commands that read the ledger
 
 # THE PROGRAM'S SOCKET
 
-It speaks *tooljail-protocol*(7), with these differences. *approved*, *answer*
+It speaks *tooljail-protocol*(7), with these differences. *approved*, *answer*, *redo*
 and *commit* are refused. The default *workdir*, and the base of relative ones,
 is the run's. A call outlives its connection. Its *output*, *violation*, *notice* and
 *result* events come when it has ended, made from its result. For a call with *events*,

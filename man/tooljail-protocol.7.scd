@@ -198,8 +198,9 @@ and an interrupted attempt's change is discarded before the next attempt. So a
 keyed call that may run again changes the workdir exactly once. *put_file* is
 staged as *run* is.
 
-*diff*, *commit*, *discard* and *undo* take the *id* of a staged call of this
-service, or of a change that is held for review beneath its root. *commit* needs *--allow-approve*. *diff* returns *text*, a patch of up
+*diff*, *commit*, *discard*, *undo* and *redo* take the *id* of a staged call of this
+service, or of a change that is held for review beneath its root. *commit* needs *--allow-approve*.
+So does *redo*, unless the call committed the change itself. *diff* returns *text*, a patch of up
 to 12 MiB, and *base64* too if that is not UTF-8; with *rest* true, it returns
 what *tooljail diff --rest* prints. The others return the *changes*
 object as it now is, and are safe to repeat; the stored result stays as it was.

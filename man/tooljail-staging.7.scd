@@ -8,11 +8,11 @@ tooljail-staging - a tool call as a transaction
 
 *tooljail run --mode staged --* _COMMAND_...
 
-*tooljail changes* [*--json*]
+*tooljail changes* [*--json*] [*--undone*|*--drop* _ID_]
 
 *tooljail diff* [*--stat*|*--rest*] _ID_
 
-*tooljail commit*|*discard*|*undo* [*--json*] _ID_
+*tooljail commit*|*discard*|*undo*|*redo* [*--json*] _ID_
 
 # DESCRIPTION
 
@@ -38,8 +38,12 @@ warns of a directory that is missing.
 
 *changes*
 	Lists the changes that can be undone, then those that are pending, oldest
-	first. With *--json* each is a line like a result's *changes*, with its *time*,
-	*workdir* and *command*, and changes to no file are listed too.
+	first, with the size of each snapshot. *--undone* lists before them those that
+	can be redone. With *--json* each is a line like a result's *changes*, with its
+	*time*, *workdir*, *command* and *bytes*, and changes to no file are listed too.
+
+	*--drop* removes a committed or undone change from the state directory, and
+	leaves the workdir as it is. Like *discard*, it works on a full disk.
 
 *diff*
 	Prints a pending or committed change as a patch that *git apply* takes,
@@ -67,7 +71,10 @@ warns of a directory that is missing.
 	Puts back what a commit replaced. Undoing several in reverse walks a workdir
 	back to any earlier call.
 
-Repeating one of the last three does no harm. With *--json* they print the
+*redo*
+	Takes an undo back. Redoing several in their first order walks forward again.
+
+Repeating one of the last four does no harm. With *--json* they print the
 *changes* object, whose *state* may also be *undone*. On failure it has *error*,
 and *not_found* if there is no such change.
 
@@ -119,8 +126,7 @@ after a crash the next one does.
 
 # WHAT A COMMIT TAKES
 
-Regular files, directories and symbolic links, with their modes and modification
-times. It follows no link. Setuid and setgid bits on files are dropped. A special
+Regular files, directories and symbolic links, with their modes. It follows no link. Setuid and setgid bits on files are dropped. A special
 file, or a name that *hide* or *protect* matches, is skipped and logged as a
 violation; if it was moved there, its old name is still removed. What git may change
 in its configuration is a part of the change like any other. A changed file is
@@ -128,36 +134,72 @@ a new file: it belongs to the caller and the caller's group, and another hard li
 to the old one keeps the old contents. A change to extended attributes alone is
 not taken. Copies to and from another file system split hard links.
 
+A file whose contents and mode are as the host has them stays in place, and at most
+gets its new time. So does one that the tool only opened, whatever the host has written
+to it since.
+
 A change can have a million files, with paths of up to 3968 bytes each and 256 MiB
 in all. So can each directory that it removes. Past that the call fails, and
 nothing is committed.
 
+# TIMES
+
+Files that a commit, an undo or a redo puts in place get the present time, in their old
+order, so that *make*(1) builds again what depends on them. These keep their times:
+
+- What *make*, *ninja*, a C or C++ compiler or *rustc* wrote, or a command that one of them
+  ran. A new time would hide that its source has changed. The output of another build
+  tool can come to look up to date: after undoing such a build, clean it.
+- In a commit, a file to which the tool gave a time of the past, as *tar* does.
+- In a commit at the end of its call, all files if one of those tools wrote any, and else
+  those that the tool wrote before it first replaced one.
+
 # CONFLICTS
 
-A commit is refused if a file that it would replace or remove has changed since
-the call began, as its status change time says, or if one that it would add is
-there. An undo is refused if the contents or mode of a file that it would replace
-are not what the commit left. Both name the files and change nothing. Calls that
-touch different files do not conflict.
+A commit, an undo and a redo are refused, with the names of the files and with nothing
+changed, if a file that they would replace or remove:
 
-Two commits never interleave: each locks the state directory, and the workdir
-with *flock*(2), for which it waits 30 seconds at most. Other programs are not
-locked out. They can see a commit part way, and a file that they write in the
-instant after the check goes into the snapshot.
+- is open for writing in any process, or mapped shared. Try again when it is closed.
+- belongs to another user, since then that cannot be known.
+- has changed. For a commit that is any change since the call began, a removal or a
+  rename too. For an undo or a redo it is a change of contents or mode.
 
-If the host removes a file during the call while the tool changes it, that is a
-conflict, unless the tool also replaced or removed a file: then the commit brings
-it back. Nor is it noticed when the host swaps a directory for an older one
-during the call. If it changes the mode of a directory that the tool has written
-in, that is a conflict.
+They are also refused if a file that they would add is there, or if the host has changed
+the mode of a directory that the tool has written in. Calls that touch different files
+do not conflict. Setting the clock hides no change.
+
+Commits in one workdir, or in two of which one holds the other, never interleave. Others
+do not wait for each other. Each also locks its workdir with *flock*(2), for which it
+waits 30 seconds at most.
+
+Other programs can see a commit part way, but never miss a name that it replaces. While
+it moves files it holds a read lease on each, as in *fcntl*(2), so an open for writing
+waits. If that was for an old file, or the host has renamed one, the commit goes back.
+
+## SQLite
+
+A tool gets a database and its write-ahead log as they were at one moment. If it only
+reads, beside a host that uses the database, nothing of it is committed. If it writes,
+that is a conflict. A reader that finds the host in a transaction with a rollback journal
+rolls it back in its copy, which is a conflict too.
+
+## git
+
+git's refresh of its index is no change, on either side. A commit waits two seconds for
+a lock that git holds.
+
+An undo or a redo removes no object, since later work may rest on it; *git gc* does that
+in its time. It is refused if it would bring back a ref, a reflog or an index whose
+objects git has since pruned, or remove a branch that has since been checked out.
 
 # CRASHES
 
-Each commit is recorded before it starts, and moves files only by rename. If it is
-cut off, the next tooljail call or command with that state directory finishes it
-first. If it fails, as on a full disk, or a file that it had yet to replace has
-changed since the crash, it goes back and is pending again. If it can do neither,
-calls in that workdir are refused, with the name of the file to move aside.
+Each commit, undo and redo is recorded before it starts, and moves files only by rename.
+If it is cut off, the next tooljail call or command with that state directory finishes it
+first. If it fails, as on a full disk, or the host has since written to an old file, it
+goes back. It can do neither if the host has written to files of both sides, after a
+crash or in the instant of the renames. Then calls in that workdir are refused, with
+the name of the file to move aside.
 
 The state directory may be on another file system. A commit then copies, through
 a directory *.tooljail-*_ID_ that it makes in the workdir and removes again.
@@ -165,8 +207,9 @@ a directory *.tooljail-*_ID_ that it makes in the workdir and removes again.
 # WHAT IS KEPT
 
 Pending changes are synced to disk, and stay until they are committed or
-discarded. Snapshots are kept for 7 days, and the newest 1000 within 1 GiB; the
-very newest whatever its size. A layer whose call was killed is removed.
+discarded. The snapshot of a committed or undone change is kept for an hour, whatever
+its size. After that each workdir keeps for 7 days its newest 1000 within 1 GiB, and
+its very newest in any case. A layer whose call was killed is removed.
 
 All of it is in *$XDG_STATE_HOME/tooljail/changes*, one directory for each call.
 Its *record.json* has a *version*, now 1, and a newer one is refused.
@@ -178,7 +221,7 @@ It follows the change, not the tree, unless *hide* or *protect* has a *\*\** pat
 
 When the jail is dead each changed file is read, once for all its hard links.
 *limits.wall_time* does not cover that; *limits.disk* bounds it, since of a layer
-past that limit only the names are read.
+past that limit only the names are read. An undo reads both sides.
 
 # LIMITS
 
@@ -199,6 +242,26 @@ another owner, and when *enforcement.audit* is *no-listener* or *no-ptrace*.
 
 The view is no snapshot. The tool may or may not see what the host changes during
 the call: overlayfs leaves that undefined.
+
+# NOTES
+
+On a file system other than ext4, XFS, btrfs, F2FS, ZFS, bcachefs, tmpfs and overlayfs,
+or without leases, writers are also looked for in */proc*, shortly before the commit. That
+finds only the caller's own processes on this machine.
+
+Past some 16,000 files, or the limit on open files, a writer does not wait, but is still
+found. An open with O_NONBLOCK fails with EWOULDBLOCK where another would wait. An open
+that looked up its file before the renames, and is not scheduled again until the commit
+has ended, gets the file in the snapshot.
+
+Where *enforcement.audit* is *no-listener* or *no-ptrace*, the tool's calls are not seen.
+Then a reader of a database in use is a conflict, a build tool's files get new times, and a
+file that the host removes during the call comes back if the tool replaced it.
+
+A database or log of over 256 MiB is copied when SQLite opens it, and may not fit the other.
+
+If the clock is set back during a call, a file that was changed shortly before can be taken
+for a conflict. A setting that is taken back within moments can go unseen. For a change that 0.1.0 left pending, conflicts are found by the clock alone.
 
 # SEE ALSO
 

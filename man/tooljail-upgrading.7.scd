@@ -113,6 +113,17 @@ A policy with *extends: none* inherits none of this.
 	A call that leaves a server running takes 0.2 seconds longer, and has a notice.
 	End the server in the command, as with *kill $!*.
 
+# STAGED CHANGES
+
+*A commit or an undo refuses a file that is open for writing, or is another user's.*
+	Close it, or make it yours, and repeat the command. Or use *--mode write*.
+
+*An undo gives files the present time, and leaves git's objects.*
+	Compare trees by their contents. *git prune* removes the objects.
+
+*Each workdir keeps its own 1 GiB of snapshots, and every snapshot stays for an hour.*
+	*tooljail changes* has a column for their size, and *--drop* frees one.
+
 # THE LOG AND THE RESULT
 
 *Results have notices.*

@@ -14,7 +14,7 @@ tooljail - run one tool call in a fresh jail, and say what was refused
 
 *tooljail doctor* [*--json* | *--apparmor-profile*]
 
-*tooljail changes*, *diff* _ID_, *commit* _ID_, *discard* _ID_, *undo* _ID_
+*tooljail changes*, *diff* _ID_, *commit* _ID_, *discard* _ID_, *undo* _ID_, *redo* _ID_
 
 *tooljail serve* *--socket* _PATH_ *--root* _DIR_ [_OPTIONS_]
 
@@ -57,7 +57,7 @@ It exits with 0 if the default policy can run, and otherwise with 125. With
 *--json* it prints *usable*, the *enforcement* that a call would get, and
 *checks*, each with a *name*, *state*, *detail* and the *commands* that fix it.
 
-*changes*, *diff*, *commit*, *discard* and *undo* are for staged workdirs; see
+*changes*, *diff*, *commit*, *discard*, *undo* and *redo* are for staged workdirs; see
 *tooljail-staging*(7). *mcp* offers a model jailed tools; see *tooljail-mcp*(1).
 *test* runs adversarial tests of the jail, or of your tools; see
 *tooljail-test*(5). *learn*, *serve*, *log* and *call* have sections below.

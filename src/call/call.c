@@ -19,7 +19,7 @@
 #include "call/project_end.h"
 #include "jail/landlock.h"
 #include "policy/http.h"
-#include "stage/transaction.h"
+#include "stage/recovery.h"
 
 /* The wall time counts from the call's start, and these two signals cancel it. */
 static struct interruption interruption_of(const struct supervisor *supervisor)
@@ -159,7 +159,7 @@ static int prepare(struct supervisor *supervisor, struct error *err)
     if (supervisor->classifier.host_root < 0)
         return error_set(err, errno, "open /");
     /* No call should see half of a commit. */
-    if (transaction_recover(request->caller->state, request->workdir ? request->workdir : ".", err) < 0)
+    if (recovery_finish(request->caller->state, request->workdir ? request->workdir : ".", err) < 0)
         return -1;
     if (choose_landlock(policy, &supervisor->classifier.landlock_abi, err) < 0 ||
         briefing_gather(&briefing, request, err) < 0 || plan_with_egress(supervisor, &briefing, err) < 0)

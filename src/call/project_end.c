@@ -65,6 +65,9 @@ int project_end_search(struct supervisor *supervisor, struct error *err)
     const struct classifier *files = &supervisor->classifier;
     char id[RESULT_ID_SIZE];
     result_make_id(id);
+    /* Here, because the search may call owner_become. */
+    if (supervisor->staging.active)
+        writers_prepare(&supervisor->staging.writers, supervisor->plan.workdir);
     struct planted_search search = {.root = supervisor->staging.active ? files->jail_root : files->host_root,
                                     .id = id,
                                     .touched = &supervisor->touched,

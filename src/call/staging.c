@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "jail/overlay.h"
 #include "stage/owner.h"
+#include "stage/prune.h"
 #include "stage/seal.h"
 #include "stage/transaction.h"
 
@@ -32,7 +33,10 @@ static int make_layers(struct staging *staging, struct error *err)
         return error_set(err, errno, "make a layer in the state directory");
     AUTO_FD int real = files_open(staging->workdir, "/", O_RDONLY),
                 upper = files_open(stage, "/" OVERLAY_UPPER, O_RDONLY);
+    if (upper < 0)
+        return error_set(err, errno, "open the layer in the state directory");
     fd_copy_attributes(real, upper);
+    staging->originals = (struct originals){.workdir = staging->workdir, .layer = fd_take(&upper)};
     staging->stage.record.workdir_inode = top.st_ino;
     /* Without them the overlay mounts all the same, and then cannot remove a directory. */
     if (fsetxattr(stage, "user.tooljail", "", 0, 0) < 0)
@@ -59,12 +63,14 @@ int staging_begin(struct staging *out, const struct call_request *request, struc
     char real_state[PATH_MAX];
     if (plan->mode != WORKDIR_STAGED)
         return 0;
-    *out = (struct staging){
-        .active = true, .stage.directory = -1, .workdir = open(plan->workdir, O_PATH | O_CLOEXEC)};
+    *out = (struct staging){.active = true,
+                            .stage.directory = -1,
+                            .originals.layer = -1,
+                            .workdir = open(plan->workdir, O_PATH | O_CLOEXEC)};
     if (out->workdir < 0)
         return error_set(err, errno, "open %s", plan->workdir);
     AUTO_STORE struct store store;
-    if (store_open(&store, state, err) < 0)
+    if (store_open(&store, state, NULL, err) < 0)
         return -1;
     if (realpath(state, real_state) && path_within(real_state, plan->workdir))
         return error_set(err, 0,
@@ -79,24 +85,32 @@ int staging_begin(struct staging *out, const struct call_request *request, struc
     record->command = staging_command_line(&record->arena, request->argv);
     out->layers =
         arena_printf(&record->arena, "%s/changes/%s/%s", state, phase_names[PHASE_RUNNING], out->stage.name);
-    clock_gettime(CLOCK_REALTIME, &record->began);
+    period_begin(&out->stage.period, out->workdir);
     return 0;
 }
 
 void staging_await_clock(const struct staging *staging)
 {
     if (staging->active)
-        files_await_clock(staging->stage.record.began);
+        files_await_clock(staging->stage.period.began);
 }
 
-uint64_t staging_measure(const struct staging *staging)
+void staging_note_call(void *staging, const struct classifier *files, const struct trapped_call *trapped)
 {
+    originals_note(&((struct staging *)staging)->originals, files, trapped);
+}
+
+bool staging_poll(struct staging *staging, uint64_t disk_limit)
+{
+    period_sample(&staging->stage.period);
+    if (disk_limit == UNLIMITED)
+        return false;
     AUTO_ARENA struct arena arena = {0};
     /* The limits wait meanwhile. What this misses is counted when the call ends. */
     struct file_list files = {.deadline_us = clock_now_us() + MEASURE_PATIENCE_US};
     struct error ignored;
     files_list(&files, &arena, staging->stage.directory, "/", &ignored);
-    return files_bytes(&files);
+    return files_bytes(&files) > disk_limit;
 }
 
 static void on_skipped(void *log, const char *path, const char *key, const char *hint)
@@ -111,10 +125,12 @@ int staging_read(struct staging *staging, const struct plan *plan, struct git_wr
 {
     struct seal_request request = {.plan = plan,
                                    .workdir = staging->workdir,
+                                   .originals = &staging->originals,
+                                   .writers = &staging->writers,
                                    .disk_limit = disk_limit,
                                    .skipped = on_skipped,
                                    .owner = log};
-    AUTO_FD int layer = openat(staging->stage.directory, OVERLAY_UPPER, O_PATH | O_CLOEXEC);
+    int layer = staging->originals.layer;
     staging->is_read = owner_become(err) == 0 && git_writer_stage(git, layer, &request.checked, err) == 0 &&
                        seal_read(&staging->stage, &request, &staging->bytes, err) == 0;
     return staging->is_read ? 0 : error_context(err, "read the staged change");
@@ -133,14 +149,17 @@ static int keep(struct staging *staging, const char *state, bool commit, struct 
                 struct error *err)
 {
     struct stage *stage = &staging->stage;
-    AUTO_STORE struct store store = {-1};
-    if (seal_write(stage, err) < 0 || transaction_open_store(&store, state, err) < 0)
+    AUTO_STORE struct store store = STORE_CLOSED;
+    if (seal_write(stage, err) < 0 || store_open(&store, state, stage->record.workdir, err) < 0)
         return error_context(err, "keep the staged change");
     /* With nothing to put in place there is nothing to wait for. */
     if (stage_move(stage, &store, stage->record.changes.count || commit ? PHASE_PENDING : PHASE_COMMITTED,
                    err) < 0)
         return -1;
-    return commit ? transaction_commit(stage, &store, conflicts, err) : 0;
+    struct transaction transaction = {.stage = stage, .store = &store, .writers = &staging->writers};
+    int status = commit ? transaction_commit(&transaction, err) : 0;
+    *conflicts = transaction.conflicts;
+    return status;
 }
 
 void staging_settle(struct staging *staging, const struct call_request *request, struct result *result)
@@ -154,6 +173,7 @@ void staging_settle(struct staging *staging, const struct call_request *request,
     bool due = rule == COMMIT_ON_SUCCESS && has_succeeded(result);
     bool asked = rule == COMMIT_ASK && (stage->record.changes.count || has_succeeded(result));
     bool fits = staging->bytes <= request->policy->limits.disk;
+    stage->record.is_due = due;
     if (staging->is_read && fits && (due || asked) &&
         keep(staging, request->caller->state, due && !request->defer_commit, &conflicts, &err) < 0) {
         result->outcome = OUTCOME_SETUP_FAILED;
@@ -197,9 +217,10 @@ void staging_end(struct staging *staging, const struct call_request *request)
     bool made = staging->stage.directory >= 0;
     stage_close(&staging->stage);
     fd_close(&staging->workdir);
-    AUTO_STORE struct store store = {-1};
+    fd_close(&staging->originals.layer);
+    originals_free(&staging->originals);
+    writers_free(&staging->writers);
     struct error ignored;
-    if (made && (staging->is_read || owner_become(&ignored) == 0) &&
-        store_open(&store, request->caller->state, &ignored) == 0)
-        store_prune(&store, &ignored);
+    if (made && (staging->is_read || owner_become(&ignored) == 0))
+        prune_if_due(request->caller->state);
 }

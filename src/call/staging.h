@@ -5,7 +5,9 @@
 #include "call/call.h"
 #include "plan/plan.h"
 #include "review/review.h"
+#include "stage/originals.h"
 #include "stage/store.h"
+#include "stage/writers.h"
 
 struct staging {
     bool active, is_read;
@@ -13,6 +15,8 @@ struct staging {
     const char *layers; /* the stage's path, for init */
     struct stage stage;
     int workdir;
+    struct originals originals;
+    struct writers writers;
     uint64_t bytes;
 };
 
@@ -22,8 +26,10 @@ int staging_begin(struct staging *out, const struct call_request *request, struc
 /* Files are stamped by a clock that lags by up to a tick. After this, any change is later than the beginning.
  */
 void staging_await_clock(const struct staging *staging);
-/* How much the layer holds now, as far as it can be read. */
-uint64_t staging_measure(const struct staging *staging);
+/* For the observer's `continues`. */
+void staging_note_call(void *staging, const struct classifier *files, const struct trapped_call *trapped);
+/* Now and then: notes whether the clock has been set, and says whether the layer is past DISK_LIMIT. */
+bool staging_poll(struct staging *staging, uint64_t disk_limit);
 /* The jail is gone: reads what has changed, sets `bytes`, and logs what cannot be committed. One thread only.
  */
 int staging_read(struct staging *staging, const struct plan *plan, struct git_writer *git,

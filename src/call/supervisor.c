@@ -178,7 +178,7 @@ static void on_layer(void *owner)
 {
     struct supervisor *supervisor = owner;
     uint64_t began = clock_now_us();
-    if (staging_measure(&supervisor->staging) > supervisor->request->policy->limits.disk)
+    if (staging_poll(&supervisor->staging, supervisor->request->policy->limits.disk))
         on_limit(supervisor, "disk", true);
     else
         supervisor->layer.deadline_us = began + LAYER_PERIOD_US + 10 * (clock_now_us() - began);
@@ -327,6 +327,8 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
         .owner = supervisor,
         .stand_in = supervisor->review ? review_intercept : NULL,
         .stand_in_owner = supervisor->review,
+        .continues = supervisor->staging.active ? staging_note_call : NULL,
+        .continues_owner = &supervisor->staging,
     };
     return observer_start(&supervisor->observer, err);
 }
@@ -355,7 +357,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
     watch(supervisor, &supervisor->ticks, -1, on_tick);
     watch(supervisor, &supervisor->survivors, -1, on_survivors);
     watch(supervisor, &supervisor->layer, -1, on_layer);
-    if (supervisor->staging.active && supervisor->request->policy->limits.disk != UNLIMITED)
+    if (supervisor->staging.active)
         supervisor->layer.deadline_us = clock_now_us() + LAYER_PERIOD_US;
     watch(supervisor, &supervisor->wall_time, -1, on_wall_time);
     watch(supervisor, &supervisor->signals, supervisor->signals.fd, on_signal);

@@ -1,4 +1,4 @@
-/* tooljail changes, diff, commit, discard and undo: staged work. */
+/* tooljail changes, diff, commit, discard, undo and redo: staged work. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,12 +12,13 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "plan/caller.h"
-#include "stage/owner.h"
+#include "stage/prune.h"
+#include "stage/recovery.h"
 #include "stage/transaction.h"
 
 struct settings {
-    const char *state, *id;
-    bool state_given, json, stat, rest, help;
+    const char *state, *id, *drop;
+    bool state_given, json, undone, stat, rest, help;
 };
 
 /* clang-format off */
@@ -28,6 +29,12 @@ struct settings {
 
 static const struct option_row json_rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"},
+    LAST_ROWS,
+};
+static const struct option_row list_rows[] = {
+    {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"},
+    {"--undone", 0, NULL, FIELD(OPTION_SWITCH, undone), "list first the changes that can be redone"},
+    {"--drop", 0, "ID", FIELD(OPTION_TEXT, drop), "free the snapshot of a committed or undone change"},
     LAST_ROWS,
 };
 static const struct option_row diff_rows[] = {
@@ -44,7 +51,7 @@ struct command {
     /* Appends what to print. It may fail and have something to print all the same. */
     int (*run)(const struct command *command, const struct settings *settings, struct buffer *out,
                struct error *err);
-    int (*act)(struct stage *, const struct store *, struct string_list *, struct error *);
+    int (*act)(struct transaction *, struct error *);
 };
 
 /* Opening the store would make it, and then nothing would tell of a mistyped name. */
@@ -57,72 +64,140 @@ static bool lacks_state(const struct settings *settings, struct error *err)
     return true;
 }
 
-static int add_listing(struct buffer *out, const struct store *store, enum phase phase, const char *id,
-                       bool json, struct error *err)
+static const char *format_size(struct arena *arena, uint64_t bytes)
 {
-    AUTO_STAGE struct stage stage;
-    if (stage_open(&stage, store, phase, id, err) < 0)
-        return -1;
-    const struct record *record = &stage.record;
+    static const char units[] = "KMGT";
+    size_t unit = 0;
+    for (bytes = (bytes + 1023) / 1024; bytes > 9999 && units[unit + 1]; unit++)
+        bytes = (bytes + 1023) / 1024;
+    return bytes ? arena_printf(arena, "%ju%c", (uintmax_t)bytes, units[unit]) : "-";
+}
+
+static void add_listing(struct buffer *out, const struct store *store, struct stage *stage, bool json)
+{
+    struct record *record = &stage->record;
+    const char *state = phase_names[stage->phase];
+    uint64_t bytes = prune_size_of(store, stage->phase, stage->name);
     char time[TIMESTAMP_SIZE];
     clock_format(time, (uint64_t)record->began.tv_sec * 1000 + (uint64_t)record->began.tv_nsec / 1000000);
     if (json) {
-        AUTO_JSON json_t *changes = record_to_changes(record, id, phase_names[phase], NULL);
+        AUTO_JSON json_t *changes = record_to_changes(record, stage->name, state, NULL);
         json_object_update_new(changes,
-                               json_pack("{ss so so}", "time", time, "workdir", text_json(record->workdir),
-                                         "command", text_json(record->command)));
+                               json_pack("{ss so so sI}", "time", time, "workdir", text_json(record->workdir),
+                                         "command", text_json(record->command), "bytes", (json_int_t)bytes));
         text_add_json_line(out, changes);
     } else if (record->changes.count) {
-        buffer_printf(out, "%s  %-10s %.19sZ %5zu %s  ", id, phase_names[phase], time, record->changes.count,
-                      record->changes.count == 1 ? "file " : "files");
+        buffer_printf(out, "%s  %-10s %.19sZ %5zu %s %5s  ", stage->name, state, time, record->changes.count,
+                      record->changes.count == 1 ? "file " : "files", format_size(&record->arena, bytes));
         text_add_printable(out, record->workdir);
         buffer_add_text(out, "  ");
         text_add_printable(out, record->command);
         buffer_add_text(out, "\n");
     }
-    return 0;
+}
+
+/* Nothing is locked, so the phases are read in the order in which a stage goes through them. */
+static int list_ids(struct string_list *out, struct arena *arena, const struct store *store,
+                    struct error *err)
+{
+    static const enum phase phases[] = {PHASE_PENDING, PHASE_COMMITTING, PHASE_COMMITTED, PHASE_UNDOING,
+                                        PHASE_UNDONE};
+    int status = 0;
+    for (size_t i = 0; i < COUNT(phases); i++)
+        status |= store_names(out, arena, store, phases[i], err);
+    return status;
 }
 
 /* One that cannot be read does not keep the others from being listed. */
+static int list_all(const struct settings *settings, const struct store *store, struct buffer *out,
+                    struct error *err)
+{
+    static const enum phase order[] = {PHASE_UNDONE, PHASE_COMMITTED, PHASE_UNDOING, PHASE_COMMITTING,
+                                       PHASE_PENDING};
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer lines[PHASE_COUNT] = {0};
+    struct string_list ids = {0};
+    int status = list_ids(&ids, &arena, store, err);
+    for (size_t i = 0; i < ids.count; i++) {
+        AUTO_STAGE struct stage stage = {.directory = -1};
+        struct error failure;
+        enum phase phase;
+        if (i > 0 && strcmp(ids.items[i], ids.items[i - 1]) == 0)
+            continue;
+        if (stage_find(&stage, store, ids.items[i], &failure) == 0) {
+            add_listing(&lines[stage.phase], store, &stage, settings->json);
+        } else if (store_find(&phase, store, ids.items[i], &(struct error){0}) == 0) {
+            *err = failure;
+            status = -1;
+        }
+    }
+    for (size_t i = 0; i < COUNT(order); i++)
+        if (order[i] != PHASE_UNDONE || settings->undone)
+            buffer_add(out, lines[order[i]].data, lines[order[i]].length);
+    for (size_t i = 0; i < COUNT(lines); i++)
+        buffer_free(&lines[i]);
+    return status;
+}
+
+/* It reads no record, so a damaged change can go too. */
+static int drop(const struct settings *settings, const struct store *store, struct buffer *out,
+                struct error *err)
+{
+    const char *id = settings->drop;
+    enum phase phase;
+    if (store_find(&phase, store, id, err) < 0)
+        return -1;
+    if (phase == PHASE_PENDING && store->workdir)
+        return error_set(err, 0, "cannot drop %s: it is pending; tooljail discard throws it away", id);
+    if (phase == PHASE_COMMITTING || phase == PHASE_UNDOING)
+        return error_set(err, 0, "cannot drop %s: it is part way, and has files of its workdir", id);
+    uint64_t bytes = prune_size_of(store, phase, id);
+    if (prune_remove(store, phase, id, err) < 0)
+        return -1;
+    AUTO_JSON json_t *json = json_pack("{ss sI}", "id", id, "bytes", (json_int_t)bytes);
+    if (settings->json)
+        text_add_json_line(out, json);
+    else
+        buffer_printf(out, "%s is dropped\n", id);
+    return 0;
+}
+
 static int list(const struct command *command, const struct settings *settings, struct buffer *out,
                 struct error *err)
 {
-    static const enum phase phases[] = {PHASE_COMMITTED, PHASE_UNDOING, PHASE_COMMITTING, PHASE_PENDING};
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_STORE struct store store = {-1};
+    AUTO_STORE struct store store = STORE_CLOSED;
+    AUTO_WRITERS struct writers writers = {0};
     (void)command;
     if (lacks_state(settings, err)) {
+        if (settings->drop)
+            return -1;
         cli_say("warning: %s", err->message);
         return 0;
     }
-    if (owner_become(err) < 0 || transaction_open_store(&store, settings->state, err) < 0)
+    if (recovery_open_store(&store, &writers, settings->state, settings->drop, err) < 0)
         return -1;
-    int status = store_prune(&store, err);
-    for (size_t i = 0; i < COUNT(phases); i++) {
-        struct string_list ids = {0};
-        status |= store_names(&ids, &arena, &store, phases[i], err);
-        for (size_t j = 0; j < ids.count; j++)
-            status |= add_listing(out, &store, phases[i], ids.items[j], settings->json, err);
-    }
-    return status;
+    if (settings->drop)
+        return drop(settings, &store, out, err);
+    int status = prune_now(settings->state, err);
+    return list_all(settings, &store, out, err) | status;
 }
 
 static int act(const struct command *command, const struct settings *settings, struct buffer *out,
                struct error *err)
 {
-    AUTO_STORE struct store store = {-1};
+    AUTO_STORE struct store store = STORE_CLOSED;
     AUTO_STAGE struct stage stage = {.directory = -1};
-    struct string_list conflicts = {0};
-    struct error ignored;
+    AUTO_WRITERS struct writers writers = {0};
+    struct transaction transaction = {.stage = &stage, .store = &store, .writers = &writers};
     bool lacking = lacks_state(settings, err);
-    bool opened =
-        !lacking && owner_become(err) == 0 && transaction_open_store(&store, settings->state, err) == 0;
-    bool found = opened && stage_find(&stage, &store, settings->id, err) == 0;
-    int status = found ? command->act(&stage, &store, &conflicts, err) : -1;
-    const char *state = conflicts.count ? "conflict" : phase_names[stage.phase];
+    bool opened = !lacking && recovery_open_store(&store, &writers, settings->state, settings->id, err) == 0;
+    bool found = opened && recovery_find_stage(&stage, &store, settings->id, err) == 0;
+    int status = found ? command->act(&transaction, err) : -1;
+    const char *state = transaction.conflicts.count ? "conflict" : phase_names[stage.phase];
     if (settings->json) {
         AUTO_JSON json_t *json =
-            found ? record_to_changes(&stage.record, stage.name, state, &conflicts) : json_object();
+            found ? record_to_changes(&stage.record, stage.name, state, &transaction.conflicts)
+                  : json_object();
         if (status < 0)
             json_object_set_new(json, "error", text_json(err->message));
         if (lacking || (opened && !found && stage.directory < 0))
@@ -132,8 +207,9 @@ static int act(const struct command *command, const struct settings *settings, s
         size_t count = stage.record.changes.count;
         buffer_printf(out, "%s is %s: %zu file%s\n", stage.name, state, count, count == 1 ? "" : "s");
     }
+    store_close(&store);
     if (status == 0)
-        store_prune(&store, &ignored);
+        prune_if_due(settings->state);
     return status;
 }
 
@@ -204,7 +280,7 @@ int command_changes(char **argv)
     return run(
         &(struct command){
             "changes [OPTIONS]\n\nLists the changes that can be undone, then those that are pending.",
-            json_rows, false, list, NULL},
+            list_rows, false, list, NULL},
         argv);
 }
 
@@ -236,4 +312,11 @@ int command_undo(char **argv)
     return run(&(struct command){"undo [OPTIONS] ID\n\nPuts back what a committed change replaced.",
                                  json_rows, true, act, transaction_undo},
                argv);
+}
+
+int command_redo(char **argv)
+{
+    return run(
+        &(struct command){"redo [OPTIONS] ID\n\nTakes an undo back.", json_rows, true, act, transaction_redo},
+        argv);
 }

@@ -18,6 +18,7 @@ int command_diff(char **argv);
 int command_commit(char **argv);
 int command_discard(char **argv);
 int command_undo(char **argv);
+int command_redo(char **argv);
 
 /* Undoes what a parent can leave behind. */
 bool cli_settle_process(void);

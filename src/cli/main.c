@@ -26,6 +26,7 @@ static const struct {
     {"commit", command_commit, "put a pending change into its workdir"},
     {"discard", command_discard, "throw a pending change away"},
     {"undo", command_undo, "put back what a committed change replaced"},
+    {"redo", command_redo, "take an undo back"},
 };
 
 static void print_usage(FILE *out)

@@ -14,7 +14,8 @@
 #include "cli/cli.h"
 #include "diff/patch.h"
 #include "stage/conflicts.h"
-#include "stage/owner.h"
+#include "stage/recovery.h"
+#include "stage/repository.h"
 #include "stage/transaction.h"
 #include "wire/wire.h"
 
@@ -190,8 +191,7 @@ static int list_swap(struct place places[2], struct arena *arena, const struct d
     const struct swap *swap = &differ->stage->record.swaps.items[index];
     enum side in_workdir = differ->stage->phase == PHASE_COMMITTED ? SIDE_NEW : SIDE_OLD;
     for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
-        const char *top =
-            side == in_workdir ? swap->path : arena_printf(arena, "/%s/%zu", slot_directories[side], index);
+        const char *top = side == in_workdir ? swap->path : stage_slot(arena, side, index);
         places[side] =
             (struct place){side == in_workdir ? differ->workdir : differ->stage->directory, strlen(top), {0}};
         if (files_list(&places[side].files, arena, places[side].root, top, err) < 0)
@@ -302,6 +302,7 @@ static int compare(struct differ *differ, struct error *err)
     if (stage->phase != PHASE_PENDING && stage->phase != PHASE_COMMITTED)
         return error_set(err, 0, "it is %s; only a pending or a committed change has a diff",
                          phase_names[stage->phase]);
+    repository_skip_refreshes(&stage->record);
     if (conflicts_find(&conflicts, &stage->record, differ->workdir,
                        stage->phase == PHASE_PENDING ? SIDE_NEW : SIDE_OLD, err) < 0)
         return -1;
@@ -318,19 +319,20 @@ static int compare(struct differ *differ, struct error *err)
     if (choose_largest(differ, err) < 0)
         return -1;
     for (size_t i = 0; i < stage->record.swaps.count; i++)
-        if (add_swap(differ, i, err) < 0)
+        if (!stage->record.swaps.items[i].is_skipped && add_swap(differ, i, err) < 0)
             return -1;
     add_directory_notes(differ);
     return 0;
 }
 
-/* The store is unlocked again before anything is printed: a pager may take its time. */
+/* The workdir is unlocked again before anything is printed: a pager may take its time. */
 static int make(struct buffer *out, const char *state, const char *id, const char *form, struct error *err)
 {
-    AUTO_STORE struct store store = {-1};
+    AUTO_STORE struct store store = STORE_CLOSED;
+    AUTO_WRITERS struct writers writers = {0};
     AUTO_STAGE struct stage stage = {.directory = -1};
-    if (owner_become(err) < 0 || transaction_open_store(&store, state, err) < 0 ||
-        stage_find(&stage, &store, id, err) < 0)
+    if (recovery_open_store(&store, &writers, state, id, err) < 0 ||
+        recovery_find_stage(&stage, &store, id, err) < 0)
         return -1;
     AUTO_FD int workdir = transaction_open_workdir(&stage.record, err);
     AUTO_JSON json_t *report = strcmp(form, "rest") == 0 ? json_pack("{s[]}", "rest") : NULL;

@@ -203,12 +203,25 @@ static const struct {
     const char *name;
     int (*take)(const struct asking *asking, struct error *err);
 } methods[] = {
-    {"run", take_tool},          {"put_file", take_tool},     {"get_file", take_tool},
-    {"diff", take_tool},         {"discard", take_tool},      {"undo", take_tool},
-    {"describe", take_tool},     {"stats", take_tool},        {"get", take_following},
-    {"wait", take_following},    {"cancel", take_following},  {"ask", take_ask},
-    {"sleep", take_sleep},       {"step", take_value},        {"child", take_child},
-    {"answer", refuse_approval}, {"commit", refuse_approval}, {"read_output", take_read_output},
+    {"run", take_tool},
+    {"put_file", take_tool},
+    {"get_file", take_tool},
+    {"diff", take_tool},
+    {"discard", take_tool},
+    {"undo", take_tool},
+    {"describe", take_tool},
+    {"stats", take_tool},
+    {"get", take_following},
+    {"wait", take_following},
+    {"cancel", take_following},
+    {"ask", take_ask},
+    {"sleep", take_sleep},
+    {"step", take_value},
+    {"child", take_child},
+    {"answer", refuse_approval},
+    {"commit", refuse_approval},
+    {"redo", refuse_approval},
+    {"read_output", take_read_output},
 };
 
 static bool are_labels(json_t *labels)

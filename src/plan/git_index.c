@@ -229,3 +229,40 @@ bool git_index_rewrite(struct buffer *out, const struct buffer *in, size_t hash_
     add_checksum(out, hash_size);
     return true;
 }
+
+/* These say which files are untracked or unchanged, and where the entries lie. */
+static bool is_cache(const uint8_t *extension)
+{
+    static const char *const names[] = {"UNTR", "FSMN", "EOIE", "IEOT"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (memcmp(extension, names[i], 4) == 0)
+            return true;
+    return false;
+}
+
+bool git_index_digest(char *out, const struct buffer *in, size_t hash_size)
+{
+    struct rewriter reader;
+    uint32_t count, size;
+    SHA2_CTX context;
+    SHA256Init(&context);
+    if (!take_header(&reader, in, hash_size, &count))
+        return false;
+    SHA256Update(&context, (const uint8_t *)in->data, HEADER_SIZE);
+    for (struct index_entry entry; count; count--) {
+        if (!take_entry(&reader, &entry) ||
+            (entry.flags & FLAG_NAME_LENGTH) != MIN(strlen(reader.name), FLAG_NAME_LENGTH))
+            return false;
+        SHA256Update(&context, entry.start + MODE_OFFSET, 4);
+        SHA256Update(&context, entry.start + STAT_SIZE, (size_t)(reader.at - entry.start) - STAT_SIZE);
+    }
+    while (reader.at < reader.end) {
+        const uint8_t *start = take(&reader, 4);
+        if (!start || !take_number(&reader, 4, &size) || !take(&reader, size))
+            return false;
+        if (!is_cache(start))
+            SHA256Update(&context, start, (size_t)(reader.at - start));
+    }
+    SHA256End(&context, out);
+    return true;
+}

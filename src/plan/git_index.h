@@ -22,3 +22,9 @@ typedef bool git_index_choice(void *owner, const char *name, bool is_set);
  */
 bool git_index_rewrite(struct buffer *out, const struct buffer *in, size_t hash_size,
                        git_index_choice *choose, void *owner);
+
+/*
+ * Puts in OUT, of 65 bytes, a digest of all in the index IN but the status of files, which git only caches
+ * there. False if IN is not understood.
+ */
+bool git_index_digest(char *out, const struct buffer *in, size_t hash_size);

@@ -32,7 +32,7 @@ struct review {
     struct arena arena;
     const struct plan *plan;
     const char *state;
-    struct timespec began;
+    struct period period;
     int host; /* the workdir, with no cover */
     struct extra_traps traps;
     struct store store; /* locked until the held changes are shown */

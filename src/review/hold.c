@@ -11,6 +11,7 @@
 #include "stage/compare.h"
 #include "stage/conflicts.h"
 #include "stage/owner.h"
+#include "stage/prune.h"
 #include "stage/seal.h"
 
 struct holder {
@@ -127,14 +128,14 @@ static int fill_record(struct holder *holder, struct error *err)
     record->workdir = review->plan->workdir;
     record->workdir_inode = status.st_ino;
     record->command = holder->call->command;
-    record->began = record->checked = review->began;
+    holder->stage.period = review->period;
     PATH_SORT(holder->tops);
     const char *last = NULL;
     for (size_t i = 0; i < holder->tops.count; i++) {
         if (last && path_within(holder->tops.items[i], last))
             continue;
         last = holder->tops.items[i];
-        if (compare_add_swaps(record, review->host, holder->layer, last, err) < 0)
+        if (compare_add_swaps(&holder->stage, review->host, holder->layer, last, err) < 0)
             return -1;
     }
     PATH_SORT(record->changes);
@@ -213,7 +214,7 @@ static int mark(const struct holder *holder, struct error *err)
     return held_mark(&holder->stage, holder->call->after, err);
 }
 
-/* The store stays locked throughout, so that calls which end together take turns. */
+/* The workdir stays locked throughout, so that calls which end together take turns. */
 static int keep(struct holder *holder, const struct store *store, struct error *err)
 {
     const struct review *review = holder->review;
@@ -239,16 +240,15 @@ int review_hold(struct review *review, const struct review_call *call, struct er
     struct holder holder = {
         .review = review, .call = call, .arena = &arena, .stage.directory = -1, .layer = -1};
     /* The tool may have closed its copies to their owner. */
-    AUTO_STORE struct store store = {-1};
+    AUTO_STORE struct store store = STORE_CLOSED;
     int status = -1;
-    if (owner_become(err) == 0 && store_open(&store, review->state, err) == 0)
+    if (owner_become(err) == 0 && store_open(&store, review->state, review->plan->workdir, err) == 0)
         status = keep(&holder, &store, err);
     held_close(&holder.held);
     stage_close(&holder.stage);
     fd_close(&holder.layer);
-    struct error ignored;
-    if (store.directory >= 0)
-        store_prune(&store, &ignored);
+    store_close(&store);
+    prune_if_due(review->state);
     if (status < 0 && err->code == EFBIG)
         error_append(err, "a held change can have %d files and %d MiB; take the name out of workdir.review",
                      COPY_MAX_FILES, COPY_MAX_BYTES >> 20);

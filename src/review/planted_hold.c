@@ -41,13 +41,13 @@ static int fill_stage(struct batch *batch, const char *command, struct error *er
     record->workdir = batch->root;
     record->workdir_inode = status.st_ino;
     record->command = command;
-    clock_gettime(CLOCK_REALTIME, &record->began);
-    files_await_clock(record->began);
+    period_begin(&batch->stage.period, batch->directory);
+    files_await_clock(batch->stage.period.began);
     for (size_t i = 0; i < batch->files.count; i++) {
         const struct planted_file *file = &batch->files.items[i];
         const char *path = inner(batch, file->path);
         if (copy_replace(&copier, batch->directory, inner(batch, file->aside), layer, path, -1, err) < 0 ||
-            compare_add_swaps(record, batch->directory, layer, path, err) < 0)
+            compare_add_swaps(&batch->stage, batch->directory, layer, path, err) < 0)
             return -1;
     }
     PATH_SORT(record->changes);
@@ -77,11 +77,11 @@ static int hold(struct batch *batch, const char *state, const char *command, con
                 struct error *err)
 {
     struct stage *stage = &batch->stage;
-    AUTO_STORE struct store store = {-1};
+    AUTO_STORE struct store store = STORE_CLOSED;
     batch->directory = resolve_open(batch->planted->host.root, batch->root);
     if (batch->directory < 0)
         return error_set(err, errno, "open %s", batch->root);
-    if (store_open(&store, state, err) < 0 || stage_create(stage, &store, id, err) < 0 ||
+    if (store_open(&store, state, batch->root, err) < 0 || stage_create(stage, &store, id, err) < 0 ||
         fill_stage(batch, command, err) < 0 || held_mark(stage, NULL, err) < 0 ||
         (!batch->is_reviewed && held_mark_unseen(stage, err) < 0) || seal_write(stage, err) < 0 ||
         stage_move(stage, &store, PHASE_PENDING, err) < 0)

@@ -30,7 +30,7 @@ static bool needs_emulation(struct review *review, const struct held *held, size
 static int open_held(struct review *review, struct error *err)
 {
     const char *workdir = review->plan->workdir;
-    if (store_open(&review->store, review->state, err) < 0 ||
+    if (store_open(&review->store, review->state, workdir, err) < 0 ||
         held_open(&review->held, &review->store, workdir, review->host, err) < 0)
         return error_context(err, "read the changes that are held for review");
     for (size_t i = 0; i < review->held.count; i++) {
@@ -59,15 +59,15 @@ int review_begin(struct review **out, const struct plan *plan, const char *state
         (struct review){.plan = plan,
                         .state = state,
                         .traps = {.level = WATCH_WRITES, .directories = plan->reviewed.present.count > 0},
-                        .store = {-1},
+                        .store = STORE_CLOSED,
                         .workdir = -1,
                         .directory = -1,
                         .tree = -1,
                         .read_only_tree = -1};
-    clock_gettime(CLOCK_REALTIME, &review->began);
     review->host = open(plan->workdir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (review->host < 0)
         return error_set(err, errno, "open %s", plan->workdir);
+    period_begin(&review->period, review->host);
     return has_held ? open_held(review, err) : 0;
 }
 

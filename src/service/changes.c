@@ -9,6 +9,7 @@
 #include "service/own_result.h"
 #include "service/service.h"
 #include "stage/held.h"
+#include "wire/wire.h"
 
 enum {
     ASKED_MAX = 16 /* errands at once, beside those of the calls */
@@ -101,9 +102,15 @@ int changes_ask(struct service *service, const struct ticket *ticket, const char
     if (archive_find(&service->archive, id, NULL, &row, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
     /* The state directory may also hold the changes of `tooljail run`, from outside the root. */
-    if (!json_is_object(json_object_get(json_object_get(row, "result"), "changes")) &&
-        !held_is_beneath(service->remit.caller.state, id, service->remit.root))
+    const json_t *changes = json_object_get(json_object_get(row, "result"), "changes");
+    if (!json_is_object(changes) && !held_is_beneath(service->remit.caller.state, id, service->remit.root))
         return rpc_error(err, RPC_NOT_FOUND, "no staged call of this service has the id '%s'", id);
+    /* The undo may have been how a person took back their yes. */
+    if (strcmp(verb, "redo") == 0 && !service->allow_approve && !wire_text_is(changes, "state", "committed"))
+        return rpc_error(err, RPC_NOT_PERMITTED,
+                         "the change %s needed a yes, and so does its redo; use tooljail redo, or start the "
+                         "service with --allow-approve",
+                         id);
     if (service->errands >= service->queue.running_max + ASKED_MAX)
         return rpc_error(err, RPC_BUSY, "busy: too many changes are being worked on; try again later");
     struct ticket *held = memory_alloc(sizeof *held);

@@ -1,4 +1,4 @@
-/* Has tooljail commit, discard, undo or diff one staged change. */
+/* Has tooljail commit, discard, undo, redo or diff one staged change. */
 #include "service/errand.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /*
- * Has tooljail commit, discard, undo or diff one staged change. In a process of its own, because those wait
- * for locks and disks, and enter a user namespace.
+ * Has tooljail commit, discard, undo, redo or diff one staged change. In a process of its own, because those
+ * wait for locks and disks, and enter a user namespace.
  */
 #pragma once
 

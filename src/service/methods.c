@@ -101,6 +101,11 @@ static int take_undo(struct service *service, const struct ticket *ticket, json_
     return changes_ask(service, ticket, "undo", rpc_string(params, "id"), err);
 }
 
+static int take_redo(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+{
+    return changes_ask(service, ticket, "redo", rpc_string(params, "id"), err);
+}
+
 static int take_describe(struct service *service, const struct ticket *ticket, json_t *params,
                          struct error *err)
 {
@@ -217,6 +222,7 @@ const struct method methods[] = {
     {"commit",   id_params,   take_commit,   true},
     {"discard",  id_params,   take_discard,  false},
     {"undo",     id_params,   take_undo,     false},
+    {"redo",     id_params,   take_redo,     false},
     {"describe", no_params,   take_describe, false},
     {"stats",    no_params,   take_stats,    false},
     {0},

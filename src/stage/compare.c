@@ -68,8 +68,9 @@ bool compare_is_same(int workdir, const char *path, int root, const char *source
     return true;
 }
 
-static int add_swap(struct record *record, struct sides *sides, const char *path, struct error *err)
+static int add_swap(struct stage *stage, struct sides *sides, const char *path, struct error *err)
 {
+    struct record *record = &stage->record;
     char parent[PATH_MAX];
     struct stat status;
     struct file_list leaving = files_take(&sides->files[SIDE_OLD], path),
@@ -81,7 +82,7 @@ static int add_swap(struct record *record, struct sides *sides, const char *path
             return -1;
         LIST_ADD(&record->arena, &record->fingerprints, fingerprint);
     }
-    seal_add_swap(record, path, &leaving, &arriving);
+    seal_add_swap(stage, path, &leaving, &arriving);
     /* So that a commit syncs it. */
     size_t count = record->directories.count;
     path_parent(parent, path);
@@ -95,8 +96,9 @@ static int add_swap(struct record *record, struct sides *sides, const char *path
     return 0;
 }
 
-int compare_add_swaps(struct record *record, int workdir, int layer, const char *path, struct error *err)
+int compare_add_swaps(struct stage *stage, int workdir, int layer, const char *path, struct error *err)
 {
+    struct record *record = &stage->record;
     AUTO_HASHER struct hasher hasher = {.arena = &record->arena};
     struct sides sides = {.roots = {workdir, layer}, .hasher = &hasher};
     struct file_list *old = &sides.files[SIDE_OLD], *new = &sides.files[SIDE_NEW];
@@ -108,7 +110,7 @@ int compare_add_swaps(struct record *record, int workdir, int layer, const char 
         if (order == 0 && is_alike(&sides, old->items[0], new->items[0])) {
             files_skip_first(old);
             files_skip_first(new);
-        } else if (add_swap(record, &sides, order < 0 ? old->items[0].path : new->items[0].path, err) < 0) {
+        } else if (add_swap(stage, &sides, order < 0 ? old->items[0].path : new->items[0].path, err) < 0) {
             return -1;
         }
     }

@@ -2,9 +2,9 @@
  * absent. */
 #pragma once
 
-#include "stage/record.h"
+#include "stage/store.h"
 
 /* Whether PATH beneath WORKDIR is the same as SOURCE beneath ROOT, or is absent if SOURCE is NULL. */
 bool compare_is_same(int workdir, const char *path, int root, const char *source);
-/* Adds to RECORD the smallest swaps that turn PATH beneath WORKDIR into PATH beneath LAYER. */
-int compare_add_swaps(struct record *record, int workdir, int layer, const char *path, struct error *err);
+/* Adds to the record of STAGE the smallest swaps that turn PATH beneath WORKDIR into PATH beneath LAYER. */
+int compare_add_swaps(struct stage *stage, int workdir, int layer, const char *path, struct error *err);

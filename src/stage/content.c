@@ -180,19 +180,40 @@ static int finish(int from, int to, const struct file *file)
                      AT_SYMLINK_NOFOLLOW);
 }
 
-int content_copy(int from, int to, const char *path, struct error *err)
+static int create_link(int from, int to, const char *path)
+{
+    AUTO_FD int source = files_open_parent(from, path), target = files_open_parent(to, path);
+    return linkat(source, path_name(path), target, path_name(path), 0);
+}
+
+static int copy_all(int from, int to, const char *path, bool links, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct file_list files = {0};
+    struct file_list files = {0}, made = {0};
     if (files_list(&files, &arena, from, path, err) < 0)
         return -1;
-    for (size_t i = 0; i < files.count; i++)
-        if (create(from, to, &files.items[i]) < 0)
-            return error_set(err, errno, "copy %s", files.items[i].path);
+    for (size_t i = 0; i < files.count; i++) {
+        const struct file *file = &files.items[i];
+        bool is_linked = links && !S_ISDIR(file->status.st_mode);
+        if ((is_linked ? create_link(from, to, file->path) : create(from, to, file)) < 0)
+            return error_set(err, errno, "copy %s", file->path);
+        if (!is_linked)
+            LIST_ADD(&arena, &made, *file);
+    }
     /* Children first, as making them changes their directory's time. */
-    for (size_t i = files.count; i-- > 0;)
-        if (finish(from, to, &files.items[i]) < 0)
-            return error_set(err, errno, "copy %s", files.items[i].path);
-    LIST_ADD(&arena, &files, (struct file){"/", {.st_mode = S_IFDIR}});
-    return files_sync(to, &files, err);
+    for (size_t i = made.count; i-- > 0;)
+        if (finish(from, to, &made.items[i]) < 0)
+            return error_set(err, errno, "copy %s", made.items[i].path);
+    LIST_ADD(&arena, &made, (struct file){"/", {.st_mode = S_IFDIR}});
+    return files_sync(to, &made, err);
+}
+
+int content_copy(int from, int to, const char *path, struct error *err)
+{
+    return copy_all(from, to, path, false, err);
+}
+
+int content_link(int from, int to, const char *path, struct error *err)
+{
+    return copy_all(from, to, path, true, err);
 }

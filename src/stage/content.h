@@ -17,6 +17,8 @@ int content_fingerprint(const char **out, struct hasher *hasher, int root, const
 void content_forget(struct hasher *hasher);
 /* Copies PATH and all beneath it to the same path under TO, with modes and times, and makes that durable. */
 int content_copy(int from, int to, const char *path, struct error *err);
+/* The same, but only the directories are new: all else is a hard link. */
+int content_link(int from, int to, const char *path, struct error *err);
 /* Copies the open file FROM, of SIZE, into the empty one TO. Sets errno. */
 int content_copy_bytes(int from, int to, off_t size);
 /* Whether two open files of one size hold the same. False if either cannot be read. */

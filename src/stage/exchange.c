@@ -6,10 +6,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "stage/content.h"
+#include "stage/swaps.h"
+#include "stage/times.h"
 
 /*
  * No rename leads from another file system, so from there the slots are copied to a depot in the workdir,
@@ -26,7 +27,7 @@ struct exchange {
     const struct record *record;
     int workdir;
     enum side to;
-    bool resumed;
+    struct swaps swaps;
     char depot[96];
     struct arena arena;
 };
@@ -37,83 +38,33 @@ static bool exists(int directory, const char *name)
     return fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static const char *mark_name(struct exchange *exchange, enum mark mark)
+static const char *mark_name(enum side to, enum mark mark)
 {
-    static const char *const names[] = {"local", "stocked", "saved"};
-    return arena_printf(&exchange->arena, "to-%s.%s", slot_directories[exchange->to], names[mark]);
+    static const char *const names[][3] = {[SIDE_OLD] = {"to-old.local", "to-old.stocked", "to-old.saved"},
+                                           [SIDE_NEW] = {"to-new.local", "to-new.stocked", "to-new.saved"}};
+    return names[to][mark];
 }
 
 static bool has_mark(struct exchange *exchange, enum mark mark)
 {
-    return exists(exchange->stage->directory, mark_name(exchange, mark));
+    return exists(exchange->stage->directory, mark_name(exchange->to, mark));
 }
 
 static int set_mark(struct exchange *exchange, enum mark mark, bool set, struct error *err)
 {
     int stage = exchange->stage->directory;
-    const char *name = mark_name(exchange, mark);
+    const char *name = mark_name(exchange->to, mark);
     int status = set ? mknodat(stage, name, S_IFREG | 0600, 0) : unlinkat(stage, name, 0);
     if ((status < 0 && errno != (set ? EEXIST : ENOENT)) || fsync(stage) < 0)
         return error_set(err, errno, "note the progress in the state directory");
     return 0;
 }
 
-static int check_unchanged(const struct exchange *exchange, const char *path, struct error *err)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct file_list files = {0};
-    if (files_list(&files, &arena, exchange->workdir, path, err) < 0)
-        return -1;
-    for (size_t i = 0; i < files.count; i++)
-        if (clock_later(files.items[i].status.st_ctim, exchange->record->checked))
-            return error_set(err, 0, "%s has changed since", files.items[i].path + 1);
-    return 0;
-}
-
-/* A rename stamps only the top of a tree. To a call that is running, all of this has changed just now. */
-static void stamp_arrivals(struct exchange *exchange)
-{
-    struct file_list files = {0};
-    struct error ignored;
-    for (size_t i = 0; i < exchange->record->swaps.count; i++)
-        files_list(&files, &exchange->arena, exchange->workdir, exchange->record->swaps.items[i].path,
-                   &ignored);
-    for (size_t i = 0; i < files.count; i++) {
-        AUTO_FD int parent = files_open_parent(exchange->workdir, files.items[i].path);
-        struct timespec times[] = {files.items[i].status.st_atim, {.tv_nsec = UTIME_OMIT}};
-        utimensat(parent, path_name(files.items[i].path), times, AT_SYMLINK_NOFOLLOW);
-    }
-}
-
-/* Puts the side TO of one swap in place. It does only what is left to do, in either direction. */
-static int swap_one(const struct exchange *exchange, const int slots[2], size_t index, enum side to,
-                    struct error *err)
-{
-    const struct swap *swap = &exchange->record->swaps.items[index];
-    const char *name = path_name(swap->path);
-    char slot[32];
-    snprintf(slot, sizeof slot, "%zu", index);
-    bool arrives = swap->present[to] && exists(slots[to], slot);
-    if (swap->present[to] && !arrives)
-        return 0;
-    bool leaves = swap->present[!to] && !exists(slots[!to], slot);
-    if (leaves && exchange->resumed && to == exchange->to && check_unchanged(exchange, swap->path, err) < 0)
-        return -1;
-    AUTO_FD int parent = files_open_parent(exchange->workdir, swap->path);
-    if ((leaves && renameat2(parent, name, slots[!to], slot, RENAME_NOREPLACE) < 0 && errno != ENOENT) ||
-        (arrives && renameat2(slots[to], slot, parent, name, RENAME_NOREPLACE) < 0)) {
-        error_format(err, parent < 0 ? ENOENT : errno, "%s", swap->path + 1);
-        return err->code == EINVAL
-                   ? error_advise(err,
-                                  "this file system lacks RENAME_NOREPLACE; use tooljail diff with git apply")
-                   : -1;
-    }
-    return 0;
-}
-
 static int set_modes_and_sync(struct exchange *exchange, enum side to, struct error *err)
 {
     struct file_list directories = {0};
+    if (swaps_sync(&exchange->swaps, err) < 0)
+        return -1;
     for (size_t i = 0; i < exchange->record->directories.count; i++) {
         const struct kept_directory *kept = &exchange->record->directories.items[i];
         bool changes = kept->mode[SIDE_OLD] != kept->mode[SIDE_NEW];
@@ -126,28 +77,18 @@ static int set_modes_and_sync(struct exchange *exchange, enum side to, struct er
     return files_sync(exchange->workdir, &directories, err);
 }
 
-/* HOLDER has the slots: the stage, or the depot. */
-static int swap_all(struct exchange *exchange, int holder, enum side to, struct error *err)
+static int swap_all(struct exchange *exchange, struct error *err)
 {
-    enum {
-        FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC
-    };
-    AUTO_FD int old = openat(holder, slot_directories[SIDE_OLD], FLAGS),
-                new = openat(holder, slot_directories[SIDE_NEW], FLAGS);
-    if (old < 0 || new < 0)
-        return error_set(err, errno, "open the slots");
-    for (size_t i = 0; i < exchange->record->swaps.count; i++)
-        if (swap_one(exchange, (const int[]){old, new}, i, to, err) < 0)
-            return -1;
-    if (fsync(old) < 0 || fsync(new) < 0)
-        return error_set(err, errno, "sync the slots");
-    return set_modes_and_sync(exchange, to, err);
+    if (swaps_forward(&exchange->swaps, err) < 0)
+        return -1;
+    return set_modes_and_sync(exchange, exchange->to, err);
 }
 
-static enum exchange_end revert(struct exchange *exchange, int holder, enum mark mark, struct error *err)
+static enum exchange_end revert(struct exchange *exchange, enum mark mark, struct error *err)
 {
     struct error second;
-    if (swap_all(exchange, holder, !exchange->to, &second) == 0 &&
+    if (swaps_back(&exchange->swaps, &second) == 0 &&
+        set_modes_and_sync(exchange, !exchange->to, &second) == 0 &&
         set_mark(exchange, MARK_SAVED, false, &second) == 0 && set_mark(exchange, mark, false, &second) == 0)
         return EXCHANGE_REVERTED;
     error_append(err, "and going back failed too: %s", second.message);
@@ -157,9 +98,13 @@ static enum exchange_end revert(struct exchange *exchange, int holder, enum mark
 static enum exchange_end exchange_locally(struct exchange *exchange, struct error *err)
 {
     int stage = exchange->stage->directory;
-    if (set_mark(exchange, MARK_LOCAL, true, err) == 0 && swap_all(exchange, stage, exchange->to, err) == 0)
+    bool has_begun = has_mark(exchange, MARK_LOCAL);
+    if (swaps_open(&exchange->swaps, stage, stage, has_begun, err) < 0)
+        return has_begun ? EXCHANGE_STUCK : EXCHANGE_REVERTED;
+    if (set_mark(exchange, MARK_LOCAL, true, err) == 0 && swap_all(exchange, err) == 0 &&
+        swaps_check(&exchange->swaps, err) == 0)
         return EXCHANGE_DONE;
-    return revert(exchange, stage, MARK_LOCAL, err);
+    return revert(exchange, MARK_LOCAL, err);
 }
 
 static int copy_slots(struct exchange *exchange, int from, int to, enum side side, struct error *err)
@@ -183,22 +128,25 @@ static int stock_depot(struct exchange *exchange, struct error *err)
         return error_set(err, errno, "make %s in the workdir", exchange->depot);
     if (copy_slots(exchange, exchange->stage->directory, depot, exchange->to, err) < 0)
         return error_context(err, "bring the change to the workdir's file system");
-    return set_mark(exchange, MARK_STOCKED, true, err);
+    return 0;
 }
 
 static enum exchange_end exchange_from_depot(struct exchange *exchange, struct error *err)
 {
-    struct error ignored;
-    if (!has_mark(exchange, MARK_STOCKED) && stock_depot(exchange, err) < 0)
-        return set_mark(exchange, MARK_STOCKED, false, &ignored) < 0 ? EXCHANGE_STUCK : EXCHANGE_REVERTED;
+    int stage = exchange->stage->directory;
+    bool has_begun = has_mark(exchange, MARK_STOCKED);
+    if (!has_begun && stock_depot(exchange, err) < 0)
+        return EXCHANGE_REVERTED;
     AUTO_FD int depot = open_depot(exchange);
-    if (swap_all(exchange, depot, exchange->to, err) == 0) {
-        if (copy_slots(exchange, depot, exchange->stage->directory, !exchange->to, err) < 0)
+    if (swaps_open(&exchange->swaps, depot, stage, has_begun, err) < 0)
+        return has_begun ? EXCHANGE_STUCK : EXCHANGE_REVERTED;
+    if (set_mark(exchange, MARK_STOCKED, true, err) == 0 && swap_all(exchange, err) == 0) {
+        if (copy_slots(exchange, depot, stage, !exchange->to, err) < 0)
             error_prepend(err, "keep what it replaces in the state directory");
-        else if (set_mark(exchange, MARK_SAVED, true, err) == 0)
+        else if (swaps_check(&exchange->swaps, err) == 0 && set_mark(exchange, MARK_SAVED, true, err) == 0)
             return EXCHANGE_DONE;
     }
-    return revert(exchange, depot, MARK_STOCKED, err);
+    return revert(exchange, MARK_STOCKED, err);
 }
 
 static int empty_slots(const struct exchange *exchange, enum side side, struct error *err)
@@ -232,12 +180,42 @@ static bool is_local(struct exchange *exchange)
            ours.stx_mnt_id == theirs.stx_mnt_id && ours.stx_dev_minor == theirs.stx_dev_minor;
 }
 
-enum exchange_end exchange_run(const struct stage *stage, int workdir, enum side to, bool resumed,
+int exchange_prepare(const struct stage *stage, enum side to, struct error *err)
+{
+    struct exchange exchange = {.stage = stage, .to = to};
+    int status = 0;
+    for (enum mark mark = MARK_LOCAL; mark <= MARK_SAVED && status == 0; mark++)
+        if (has_mark(&exchange, mark))
+            status = set_mark(&exchange, mark, false, err);
+    for (size_t i = 0; i < stage->record.swaps.count && status == 0; i++) {
+        const struct swap *swap = &stage->record.swaps.items[i];
+        if (swap->present[to] && !swap->is_skipped &&
+            !exists(stage->directory, stage_slot(&exchange.arena, to, i) + 1))
+            status = error_set(err, 0, "its copy of %s is gone from the state directory", swap->path + 1);
+    }
+    arena_free(&exchange.arena);
+    return status;
+}
+
+enum exchange_end exchange_run(const struct stage *stage, int workdir, enum side to,
+                               const struct file_list *leaving, const struct writers *writers,
                                struct error *err)
 {
     const struct record *record = &stage->record;
-    struct exchange exchange = {
-        .stage = stage, .record = record, .workdir = workdir, .to = to, .resumed = resumed};
+    struct fingerprint_list seen = {0};
+    struct exchange exchange = {.stage = stage,
+                                .record = record,
+                                .workdir = workdir,
+                                .to = to,
+                                .swaps = {.record = record,
+                                          .workdir = workdir,
+                                          .to = to,
+                                          .writers = writers,
+                                          .seen = leaving ? &seen : NULL}};
+    for (size_t i = 0; leaving && i < leaving->count; i++)
+        LIST_ADD(&exchange.arena, &seen,
+                 (struct fingerprint){leaving->items[i].path,
+                                      fingerprint_stamp(&exchange.arena, &leaving->items[i].status)});
     snprintf(exchange.depot, sizeof exchange.depot, ".tooljail-%s", stage->name);
 
     /* A directory that others have changed keeps a time that says so. */
@@ -246,12 +224,13 @@ enum exchange_end exchange_run(const struct stage *stage, int workdir, enum side
         struct timespec expected = record->directories.items[i].time[!to];
         struct stat status;
         steady[i] = files_stat(workdir, record->directories.items[i].path, &status) == 0 &&
-                    status.st_mtim.tv_sec == expected.tv_sec && status.st_mtim.tv_nsec == expected.tv_nsec;
+                    files_same_time(status.st_mtim, expected);
     }
     enum exchange_end end =
         is_local(&exchange) ? exchange_locally(&exchange, err) : exchange_across(&exchange, err);
     if (end == EXCHANGE_DONE)
-        stamp_arrivals(&exchange);
+        times_set(record, workdir, to, leaving ? leaving : &(struct file_list){0});
+    swaps_close(&exchange.swaps);
     for (size_t i = 0; i < record->directories.count && end != EXCHANGE_STUCK; i++) {
         const struct kept_directory *kept = &record->directories.items[i];
         AUTO_FD int fd = steady[i] ? files_open(workdir, kept->path, O_RDONLY | O_DIRECTORY) : -1;
@@ -261,4 +240,26 @@ enum exchange_end exchange_run(const struct stage *stage, int workdir, enum side
     }
     arena_free(&exchange.arena);
     return end;
+}
+
+void exchange_remove_left_directories(const struct stage *stage, enum side to)
+{
+    static const char spare[] = "spare";
+    AUTO_ARENA struct arena arena = {0};
+    const char *name = slot_directories[!to], *path = path_join(&arena, "/", name);
+    bool has_directory = false;
+    struct error ignored;
+    for (size_t i = 0; i < stage->record.swaps.count && !has_directory; i++) {
+        struct stat status;
+        has_directory = stage->record.swaps.items[i].present[!to] &&
+                        files_stat(stage->directory, stage_slot(&arena, !to, i), &status) == 0 &&
+                        S_ISDIR(status.st_mode);
+    }
+    if (!has_directory || !exists(stage->directory, mark_name(to, MARK_LOCAL)) ||
+        files_remove(stage->directory, spare, &ignored) < 0 || mkdirat(stage->directory, spare, 0700) < 0)
+        return;
+    AUTO_FD int copies = openat(stage->directory, spare, O_PATH | O_CLOEXEC);
+    if (content_link(stage->directory, copies, path, &ignored) == 0)
+        renameat2(copies, name, stage->directory, name, RENAME_EXCHANGE);
+    files_remove(stage->directory, spare, &ignored);
 }

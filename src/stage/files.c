@@ -3,9 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -22,8 +24,13 @@ int files_open(int root, const char *path, int flags)
 {
     /* A FIFO must not block us. O_PATH takes no other flag. */
     flags |= O_NOFOLLOW | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY);
-    return fd_open(root, path[1] ? path + 1 : ".", flags,
-                   RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    /* EXDEV is also the answer if the file is renamed out of ROOT during the lookup, as by a commit. */
+    for (int tries = 1;; tries++) {
+        int fd = fd_open(root, path[1] ? path + 1 : ".", flags,
+                         RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+        if (fd >= 0 || errno != EXDEV || tries == 2)
+            return fd;
+    }
 }
 
 int files_open_parent(int root, const char *path)
@@ -80,6 +87,8 @@ int files_list(struct file_list *out, struct arena *arena, int root, const char 
 
     struct string_list names = {0};
     int status = S_ISDIR(file.status.st_mode) ? files_names(&names, arena, root, path, err) : 0;
+    if (status < 0 && (err->code == ENOENT || err->code == ENOTDIR))
+        return 0; /* The host has removed it just now. */
     for (size_t i = 0; i < names.count && !(status && (err->code == ETIMEDOUT || is_full(out))); i++)
         status |= files_list(out, arena, root, path_join(arena, path, names.items[i]), err);
     return status;
@@ -104,6 +113,11 @@ struct file_list files_take(struct file_list *files, const char *path)
     for (; files->count && path_within(files->items[0].path, path); taken.count++)
         files_skip_first(files);
     return taken;
+}
+
+bool files_same_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
 uint64_t files_bytes(const struct file_list *files)
@@ -166,6 +180,26 @@ static int remove_entry(int top, int parent, const char *name, int depth)
 int files_remove(int directory, const char *name, struct error *err)
 {
     return remove_entry(-1, directory, name, 0) < 0 ? error_set(err, errno, "remove %s", name) : 0;
+}
+
+bool files_are_local(int fd)
+{
+    static const unsigned zfs = 0x2fc12fc1, bcachefs = 0xca451a4e;
+    const unsigned local[] = {EXT4_SUPER_MAGIC,
+                              XFS_SUPER_MAGIC,
+                              BTRFS_SUPER_MAGIC,
+                              F2FS_SUPER_MAGIC,
+                              TMPFS_MAGIC,
+                              OVERLAYFS_SUPER_MAGIC,
+                              zfs,
+                              bcachefs};
+    struct statfs status;
+    if (fstatfs(fd, &status) < 0)
+        return false;
+    for (size_t i = 0; i < COUNT(local); i++)
+        if ((unsigned)status.f_type == local[i])
+            return true;
+    return false;
 }
 
 void files_await_clock(struct timespec moment)

@@ -44,6 +44,7 @@ void files_skip_first(struct file_list *files);
 struct file_list files_take(struct file_list *files, const char *path);
 /* Adds the names in the directory PATH, sorted. */
 int files_names(struct string_list *out, struct arena *arena, int root, const char *path, struct error *err);
+bool files_same_time(struct timespec a, struct timespec b);
 /* The disk space that they take. */
 uint64_t files_bytes(const struct file_list *files);
 /* Makes them durable. */
@@ -51,5 +52,7 @@ int files_sync(int root, const struct file_list *files, struct error *err);
 /* Removes NAME, if it exists, from DIRECTORY, with all beneath it, however deep. */
 int files_remove(int directory, const char *name, struct error *err);
 
+/* Whether the file system of FD is known to be this kernel's alone, with its clock and its leases. */
+bool files_are_local(int fd);
 /* Returns once a change to a file would be stamped later than MOMENT. Stamps come from a coarse clock. */
 void files_await_clock(struct timespec moment);

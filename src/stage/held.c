@@ -124,7 +124,7 @@ int held_settle(const struct store *store, struct error *err)
     int status = store_names(&ids, &arena, store, PHASE_PENDING, err);
     for (size_t i = 0; i < ids.count && status == 0; i++) {
         const char *id = ids.items[i], *after = read_mark(&arena, store, id, MARK_AFTER);
-        if (!read_mark(&arena, store, id, MARK_WORKDIR)[0])
+        if (strcmp(read_mark(&arena, store, id, MARK_WORKDIR), store->workdir) != 0)
             continue;
         if (!after[0] || is_in_phase(store, PHASE_COMMITTED, after))
             status = take_effect(store, id, err);
@@ -137,7 +137,7 @@ int held_settle(const struct store *store, struct error *err)
 bool held_may_exist(const char *state, const char *path)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_STORE struct store store = {open(path_join(&arena, state, "changes"), O_PATH | O_CLOEXEC)};
+    AUTO_STORE struct store store = store_peek(state);
     struct string_list ids = {0};
     struct error ignored;
     if (store.directory >= 0)
@@ -168,7 +168,7 @@ const char *held_source(struct arena *arena, const struct held *held, size_t swa
 {
     if (!held->stage.record.swaps.items[swap].present[SIDE_NEW])
         return NULL;
-    return arena_printf(arena, "/%s/%zu", slot_directories[SIDE_NEW], swap);
+    return stage_slot(arena, SIDE_NEW, swap);
 }
 
 static int judge_swaps(struct held *held, int workdir, struct error *err)

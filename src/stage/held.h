@@ -44,5 +44,5 @@ int held_mark_replaced(const struct stage *stage, const char *id, struct error *
 int held_mark_set_aside(const struct stage *stage, const char *id, struct error *err);
 /* No call is to see it. */
 int held_mark_unseen(const struct stage *stage, struct error *err);
-/* Acts on the marks of all that are pending. Safe to repeat. */
+/* Acts on the marks of all that are pending in the workdir that is locked. Safe to repeat. */
 int held_settle(const struct store *store, struct error *err);

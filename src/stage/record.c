@@ -12,8 +12,6 @@
 #include "base/path.h"
 #include "base/text.h"
 
-#define RECORD_FILE "record.json"
-
 enum {
     RECORD_VERSION = 1,
     LISTED_LIMIT = 5000
@@ -52,10 +50,30 @@ static json_t *side_to_json(const struct kept_directory *directory, enum side si
                      (json_int_t)directory->time[side].tv_nsec);
 }
 
+static json_t *paths_to_json(const struct string_list *paths)
+{
+    json_t *rows = json_array();
+    for (size_t i = 0; i < paths->count; i++)
+        json_array_append_new(rows, encode(paths->items[i]));
+    return rows;
+}
+
+static json_t *retimed_to_json(const struct record *record)
+{
+    json_t *rows = json_array();
+    for (size_t i = 0; i < record->retimed.count; i++) {
+        const struct timespec *time = record->retimed.items[i].time;
+        json_array_append_new(rows, json_pack("[oIIII]", encode(record->retimed.items[i].path),
+                                              (json_int_t)time[0].tv_sec, (json_int_t)time[0].tv_nsec,
+                                              (json_int_t)time[1].tv_sec, (json_int_t)time[1].tv_nsec));
+    }
+    return rows;
+}
+
 static json_t *to_json(const struct record *record)
 {
     json_t *swaps = json_array(), *directories = json_array(), *changes = json_array();
-    json_t *fingerprints = json_array(), *conflicts = json_array();
+    json_t *fingerprints = json_array();
     for (size_t i = 0; i < record->swaps.count; i++) {
         const struct swap *swap = &record->swaps.items[i];
         json_array_append_new(swaps, json_pack("[obbI]", encode(swap->path), swap->present[SIDE_OLD],
@@ -73,13 +91,13 @@ static json_t *to_json(const struct record *record)
     for (size_t i = 0; i < record->fingerprints.count; i++)
         json_array_append_new(fingerprints, json_pack("[os]", encode(record->fingerprints.items[i].path),
                                                       record->fingerprints.items[i].text));
-    for (size_t i = 0; i < record->conflicts.count; i++)
-        json_array_append_new(conflicts, encode(record->conflicts.items[i]));
-    return json_pack("{si so sI so s[II] so so so so so}", "version", RECORD_VERSION, "workdir",
+    return json_pack("{si so sI so s[II] so so so so so so so sb}", "version", RECORD_VERSION, "workdir",
                      encode(record->workdir), "workdir_inode", (json_int_t)record->workdir_inode, "command",
                      encode(record->command), "began", (json_int_t)record->began.tv_sec,
                      (json_int_t)record->began.tv_nsec, "swaps", swaps, "directories", directories, "changes",
-                     changes, "fingerprints", fingerprints, "conflicts", conflicts);
+                     changes, "fingerprints", fingerprints, "conflicts", paths_to_json(&record->conflicts),
+                     "retimed", retimed_to_json(record), "built", paths_to_json(&record->built), "due",
+                     record->is_due);
 }
 
 int record_write(const struct record *record, int stage, struct error *err)
@@ -119,7 +137,7 @@ static bool read_swap(struct record *record, json_t *row)
     json_int_t inode;
     if (json_unpack(row, "[obbI!]", &path, &old, &new, &inode) < 0 || !read_path(&swap.path, record, path))
         return false;
-    LIST_ADD(&record->arena, &record->swaps, (struct swap){swap.path, {old, new}, (ino_t)inode});
+    LIST_ADD(&record->arena, &record->swaps, (struct swap){swap.path, {old, new}, (ino_t)inode, false});
     return true;
 }
 
@@ -163,13 +181,36 @@ static bool read_fingerprint(struct record *record, json_t *row)
     return true;
 }
 
-static bool read_conflict(struct record *record, json_t *row)
+static bool read_retimed(struct record *record, json_t *row)
+{
+    const char *path;
+    json_t *text;
+    json_int_t old[2], new[2];
+    if (json_unpack(row, "[oIIII!]", &text, &old[0], &old[1], &new[0], &new[1]) < 0 ||
+        !read_path(&path, record, text))
+        return false;
+    LIST_ADD(&record->arena, &record->retimed,
+             (struct retimed_file){path, {{old[0], old[1]}, {new[0], new[1]}}});
+    return true;
+}
+
+static bool add_path(struct string_list *list, struct record *record, json_t *row)
 {
     const char *path;
     if (!read_path(&path, record, row))
         return false;
-    LIST_ADD(&record->arena, &record->conflicts, path);
+    LIST_ADD(&record->arena, list, path);
     return true;
+}
+
+static bool read_conflict(struct record *record, json_t *row)
+{
+    return add_path(&record->conflicts, record, row);
+}
+
+static bool read_built(struct record *record, json_t *row)
+{
+    return add_path(&record->built, record, row);
 }
 
 static bool from_json(struct record *record, json_t *json)
@@ -177,11 +218,11 @@ static bool from_json(struct record *record, json_t *json)
     static const struct {
         const char *key;
         bool (*read)(struct record *, json_t *);
-    } lists[] = {{"swaps", read_swap},
-                 {"directories", read_directory},
-                 {"changes", read_change},
-                 {"fingerprints", read_fingerprint},
-                 {"conflicts", read_conflict}};
+        bool is_optional;
+    } lists[] = {{"swaps", read_swap, false},         {"directories", read_directory, false},
+                 {"changes", read_change, false},     {"fingerprints", read_fingerprint, false},
+                 {"conflicts", read_conflict, false}, {"retimed", read_retimed, true},
+                 {"built", read_built, true}};
     const char *command;
     json_int_t inode, seconds, nanoseconds;
     if (json_unpack(json, "{sI ss s[II!]}", "workdir_inode", &inode, "command", &command, "began", &seconds,
@@ -190,9 +231,10 @@ static bool from_json(struct record *record, json_t *json)
     record->workdir_inode = (ino_t)inode;
     record->command = decode(&record->arena, command);
     record->began = (struct timespec){seconds, nanoseconds};
+    record->is_due = json_is_true(json_object_get(json, "due"));
     for (size_t i = 0; i < COUNT(lists); i++) {
         json_t *rows = json_object_get(json, lists[i].key);
-        if (!json_is_array(rows))
+        if (!json_is_array(rows) && (rows || !lists[i].is_optional))
             return false;
         for (size_t j = 0; j < json_array_size(rows); j++)
             if (!lists[i].read(record, json_array_get(rows, j)))
@@ -216,6 +258,11 @@ int record_read(struct record *out, int stage, struct error *err)
                : error_set(err, 0,
                            RECORD_FILE
                            " is damaged; remove the change's directory from changes/ in the state directory");
+}
+
+bool record_has_path(const struct record *record, const char *path)
+{
+    return fingerprints_find(&record->fingerprints, path) || fingerprints_find(&record->old_files, path);
 }
 
 static json_t *relative(const char *path)

@@ -8,7 +8,6 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "jail/overlay.h"
@@ -16,13 +15,16 @@
 
 struct sealer {
     const struct seal_request *request;
+    struct stage *stage;
     struct record *record;
     struct arena *arena;
     struct hasher *hasher; /* NULL for a layer that is too large to keep */
     int upper;
     struct file_list layer;
-    bool removes;            /* whether the tool removed, moved or replaced anything that was there */
-    struct string_list lost; /* copied up from a file that is no longer there */
+    bool removes;                 /* whether the tool removed, moved or replaced anything that was there */
+    struct string_list lost;      /* copied up from a file that is no longer there */
+    struct string_list only_read; /* the files of databases that stay the host's */
+    size_t refreshes;             /* of git's index, among the changes that are listed */
     struct error *err;
 };
 
@@ -123,8 +125,8 @@ static int admit(struct sealer *sealer, size_t first, struct file_list *out)
         }
         struct fingerprint fingerprint = {.path = file.path};
         if (clean(sealer, &file) < 0 ||
-            (sealer->hasher &&
-             content_fingerprint(&fingerprint.text, sealer->hasher, sealer->upper, &file, sealer->err) < 0))
+            (sealer->hasher && fingerprint_contents(&fingerprint.text, sealer->hasher, sealer->upper, &file,
+                                                    path_name(file.path), sealer->err) < 0))
             return -1;
         LIST_ADD(sealer->arena, &sealer->record->fingerprints, fingerprint);
         LIST_ADD(sealer->arena, out, file);
@@ -133,13 +135,14 @@ static int admit(struct sealer *sealer, size_t first, struct file_list *out)
     return 0;
 }
 
-void seal_add_swap(struct record *record, const char *path, const struct file_list *leaving,
-                   const struct file_list *arriving)
+static void list_swap(struct record *record, const char *path, const struct file_list *leaving,
+                      const struct file_list *arriving)
 {
     LIST_ADD(&record->arena, &record->swaps,
              (struct swap){path,
                            {leaving->count, arriving->count},
-                           leaving->count ? leaving->items[0].status.st_ino : 0});
+                           leaving->count ? leaving->items[0].status.st_ino : 0,
+                           false});
     if (leaving->count && arriving->count && !S_ISDIR(leaving->items[0].status.st_mode) &&
         !S_ISDIR(arriving->items[0].status.st_mode)) {
         list_change(record, path, false, CHANGE_MODIFIED);
@@ -149,14 +152,42 @@ void seal_add_swap(struct record *record, const char *path, const struct file_li
     }
 }
 
+void seal_add_swap(struct stage *stage, const char *path, const struct file_list *leaving,
+                   const struct file_list *arriving)
+{
+    struct record *record = &stage->record;
+    list_swap(record, path, leaving, arriving);
+    for (size_t i = 0; i < leaving->count; i++) {
+        const struct file *file = &leaving->items[i];
+        LIST_ADD(&record->arena, &record->old_files,
+                 (struct fingerprint){file->path, fingerprint_stamp(&record->arena, &file->status)});
+        if (period_covers(&stage->period, file->status.st_ctim))
+            LIST_ADD(&record->arena, &record->conflicts, file->path);
+    }
+}
+
+static const struct original *original_of(const struct sealer *sealer, const char *path)
+{
+    return originals_find(sealer->request->originals, path);
+}
+
+/* Whether the host has changed or removed it since the tool first came to it. REAL may be NULL. */
+static bool is_superseded(const struct original *original, const struct stat *real)
+{
+    if (!original->existed || !real)
+        return original->existed;
+    return !S_ISDIR(original->copy.st_mode) && !files_same_time(real->st_ctim, original->changed);
+}
+
 static int add_swap(struct sealer *sealer, const char *path, const struct file_list *arriving)
 {
     struct file_list leaving = {0};
     if (files_list(&leaving, sealer->arena, sealer->request->workdir, path, sealer->err) < 0)
         return -1;
-    if (!leaving.count && !arriving->count)
-        return 0;
-    seal_add_swap(sealer->record, path, &leaving, arriving);
+    if (is_superseded(original_of(sealer, path), leaving.count ? &leaving.items[0].status : NULL))
+        LIST_ADD(sealer->arena, &sealer->record->conflicts, path);
+    if (leaving.count || arriving->count)
+        seal_add_swap(sealer->stage, path, &leaving, arriving);
     return 0;
 }
 
@@ -166,21 +197,66 @@ static int add_removal(struct sealer *sealer, const char *path)
     return is_barred(sealer, path, 0) ? 0 : add_swap(sealer, path, &(struct file_list){0});
 }
 
-/* Opening a file for writing copies it up, whether or not it is then changed. */
-static bool is_unchanged(const struct sealer *sealer, const struct file *file, const struct stat *real)
+static bool has_same_contents(const struct sealer *sealer, const struct file *file, const struct stat *real)
 {
     const struct stat *status = &file->status;
     const char *ours, *theirs;
     struct error ignored;
-    bool looks_alike = status->st_nlink == 1 && status->st_mode == real->st_mode &&
-                       status->st_size == real->st_size && !clock_later(status->st_mtim, real->st_mtim) &&
-                       !clock_later(real->st_mtim, status->st_mtim);
-    if (!looks_alike || !sealer->hasher)
-        return looks_alike;
+    if (status->st_nlink > 1 || status->st_mode != real->st_mode || status->st_size != real->st_size)
+        return false;
+    /* A new time would also go to the file's other names, which may lie outside. */
+    if (!files_same_time(status->st_mtim, real->st_mtim) && (real->st_nlink > 1 || !sealer->hasher))
+        return false;
+    if (!sealer->hasher)
+        return true;
     struct file original = {file->path, *real};
     return content_fingerprint(&ours, sealer->hasher, sealer->upper, file, &ignored) == 0 &&
            content_fingerprint(&theirs, sealer->hasher, sealer->request->workdir, &original, &ignored) == 0 &&
            strcmp(ours, theirs) == 0;
+}
+
+/* Opening a file for writing copies it up, whether or not it is then changed. */
+static bool stays_in_place(struct sealer *sealer, const struct file *file, const struct stat *real)
+{
+    const struct original *original = original_of(sealer, file->path);
+    if (is_superseded(original, real) && originals_is_unwritten(original, &file->status))
+        return true;
+    if (!real || !has_same_contents(sealer, file, real))
+        return false;
+    if (!files_same_time(file->status.st_mtim, real->st_mtim) &&
+        !is_barred(sealer, file->path, file->status.st_mode)) {
+        LIST_ADD(sealer->arena, &sealer->record->retimed,
+                 (struct retimed_file){file->path, {real->st_mtim, file->status.st_mtim}});
+        list_change(sealer->record, file->path, false, CHANGE_MODIFIED);
+    }
+    return true;
+}
+
+/* git writes its index anew whenever it looks at the files, so the host's is judged by its entries. */
+static int add_index(struct sealer *sealer, size_t index, const char *ours, const struct file *real)
+{
+    const char *theirs = fingerprint_index(sealer->arena, sealer->request->workdir, real);
+    const char *base = original_of(sealer, real->path)->index;
+    bool is_refresh = theirs && strcmp(ours, theirs) == 0;
+    struct file_list arriving = {0};
+    if (!is_refresh && base && strcmp(ours, base) == 0)
+        return 0;
+    if (admit(sealer, index, &arriving) < 0)
+        return -1;
+    if (!is_refresh && !(base && theirs && strcmp(base, theirs) == 0))
+        return add_swap(sealer, real->path, &arriving);
+    struct file leaving = *real;
+    list_swap(sealer->record, real->path, &(struct file_list){.items = &leaving, .count = 1}, &arriving);
+    LIST_ADD(sealer->arena, &sealer->record->old_files, (struct fingerprint){real->path, theirs});
+    sealer->refreshes += is_refresh;
+    return 0;
+}
+
+/* Removing its own lock leaves a whiteout, if git on the host has the same one at that moment. */
+static bool hides_hosts_lock(const struct sealer *sealer, const struct file *file, const struct stat *real)
+{
+    return real && is_whiteout(&file->status) && strcmp(path_name(file->path), "index.lock") == 0 &&
+           !original_of(sealer, file->path)->existed && period_covers(&sealer->stage->period, real->st_ctim);
 }
 
 /* REAL is what the workdir has there, or NULL. */
@@ -188,14 +264,24 @@ static int add_replacement(struct sealer *sealer, size_t index, const struct sta
 {
     const struct file *file = &sealer->layer.items[index];
     struct file_list arriving = {0};
+    if (string_list_has(&sealer->only_read, file->path) || hides_hosts_lock(sealer, file, real))
+        return 0;
     if (is_whiteout(&file->status))
         return add_removal(sealer, file->path);
-    if ((real && is_unchanged(sealer, file, real)) || is_barred(sealer, file->path, file->status.st_mode))
+    const char *git_index = NULL;
+    if (real && sealer->hasher && strcmp(path_name(file->path), "index") == 0)
+        git_index = fingerprint_index(sealer->arena, sealer->upper, file);
+    if ((!git_index && stays_in_place(sealer, file, real)) ||
+        is_barred(sealer, file->path, file->status.st_mode))
         return 0;
     bool is_copy = has_mark(sealer, file, "user.overlay.origin");
     sealer->removes |= real && !is_copy;
+    if (git_index)
+        return add_index(sealer, index, git_index, &(struct file){file->path, *real});
+    /* A directory that the tool has moved was made anew for that, and is no copy. */
+    struct string_list *doubted = S_ISDIR(file->status.st_mode) ? &sealer->record->conflicts : &sealer->lost;
     if (!real && is_copy)
-        LIST_ADD(sealer->arena, &sealer->lost, file->path);
+        LIST_ADD(sealer->arena, doubted, file->path);
     return admit(sealer, index, &arriving) < 0 ? -1 : add_swap(sealer, file->path, &arriving);
 }
 
@@ -207,7 +293,7 @@ static int keep_directory(struct sealer *sealer, const struct file *file, const 
     struct kept_directory kept = {file->path,
                                   {real->st_mode & ALLPERMS, file->status.st_mode & ALLPERMS},
                                   {real->st_mtim, file->status.st_mtim}};
-    bool touched = clock_later(real->st_ctim, record->began);
+    bool touched = period_covers(&sealer->stage->period, real->st_ctim);
     if (touched)
         kept.time[SIDE_NEW].tv_nsec = UTIME_OMIT;
     LIST_ADD(sealer->arena, &record->directories, kept);
@@ -262,17 +348,57 @@ static void note_lost_originals(struct sealer *sealer)
         char parent[PATH_MAX];
         struct stat status;
         if (files_stat(sealer->request->workdir, path_parent(parent, sealer->lost.items[i]), &status) < 0 ||
-            clock_later(status.st_ctim, sealer->record->began))
+            period_covers(&sealer->stage->period, status.st_ctim))
             LIST_ADD(sealer->arena, &sealer->record->conflicts, sealer->lost.items[i]);
     }
+}
+
+/* With no one else at it, SQLite's tidying is a change like any other. */
+static void find_only_read(struct sealer *sealer, const struct database *database)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm"};
+    const struct seal_request *request = sealer->request;
+    const char *paths[COUNT(suffixes)];
+    bool is_in_use = false;
+    if (!databases_was_only_read(database, sealer->upper))
+        return;
+    for (size_t i = 0; i < COUNT(suffixes); i++) {
+        struct file file = {.path = paths[i] =
+                                arena_printf(sealer->arena, "%s%s", database->path, suffixes[i])};
+        if (files_stat(request->workdir, file.path, &file.status) < 0)
+            is_in_use |= original_of(sealer, file.path)->existed;
+        else
+            is_in_use |= period_covers(&sealer->stage->period, file.status.st_ctim) ||
+                         writers_find(request->writers, request->workdir, &file) != WRITER_NONE;
+    }
+    for (size_t i = 0; i < COUNT(paths) && is_in_use; i++)
+        LIST_ADD(sealer->arena, &sealer->only_read, paths[i]);
+}
+
+/* Without the files that a build tool made only for a while. */
+static void list_built(struct sealer *sealer)
+{
+    struct record *record = sealer->record;
+    const struct originals *originals = sealer->request->originals;
+    PATH_SORT(record->old_files);
+    for (size_t i = 0; i < originals->count; i++) {
+        const char *path = originals->items[i].path;
+        if (originals->items[i].is_built && record_has_path(record, path))
+            LIST_ADD(sealer->arena, &record->built, arena_copy(sealer->arena, path));
+    }
+    PATH_SORT(record->built);
 }
 
 int seal_read(struct stage *stage, const struct seal_request *request, uint64_t *bytes, struct error *err)
 {
     AUTO_FD int upper = openat(stage->directory, OVERLAY_UPPER, O_PATH | O_CLOEXEC);
     struct record *record = &stage->record;
-    struct sealer sealer = {
-        .request = request, .record = record, .arena = &record->arena, .upper = upper, .err = err};
+    struct sealer sealer = {.request = request,
+                            .stage = stage,
+                            .record = record,
+                            .arena = &record->arena,
+                            .upper = upper,
+                            .err = err};
     if (upper < 0)
         return error_set(err, errno, "open the layer");
     if (files_list(&sealer.layer, sealer.arena, upper, "/", err) < 0)
@@ -281,9 +407,16 @@ int seal_read(struct stage *stage, const struct seal_request *request, uint64_t 
     AUTO_HASHER struct hasher hasher = {.arena = sealer.arena};
     uint64_t size = files_bytes(&sealer.layer);
     sealer.hasher = size <= request->disk_limit ? &hasher : NULL;
+    for (size_t i = 0; i < request->originals->databases.count; i++)
+        find_only_read(&sealer, &request->originals->databases.items[i]);
     if (compare_layer(&sealer) < 0)
         return -1;
     note_lost_originals(&sealer);
+    if (sealer.hasher)
+        list_built(&sealer);
+    /* A `git status` leaves nothing to review. */
+    if (sealer.refreshes == record->changes.count)
+        record->changes.count = 0;
     PATH_SORT(record->changes);
     *bytes = size;
     return 0;
@@ -299,15 +432,15 @@ int seal_write(struct stage *stage, struct error *err)
     AUTO_FD int upper = openat(directory, OVERLAY_UPPER, O_PATH | O_CLOEXEC);
     for (size_t i = 0; i < record->swaps.count; i++) {
         const struct swap *swap = &record->swaps.items[i];
-        char slot[32];
-        snprintf(slot, sizeof slot, "%s/%zu", slot_directories[SIDE_NEW], i);
+        const char *slot = stage_slot(&record->arena, SIDE_NEW, i) + 1;
         AUTO_FD int parent = swap->present[SIDE_NEW] ? files_open_parent(upper, swap->path) : -1;
         if (swap->present[SIDE_NEW] && renameat(parent, path_name(swap->path), directory, slot) < 0)
             return error_set(err, errno, "keep %s", swap->path);
     }
     struct file_list slots = {0};
-    record->checked = record->began;
-    if (stage_note_checked(stage, err) < 0 || files_remove(directory, OVERLAY_UPPER, err) < 0 ||
+    record->began = stage->period.began;
+    PATH_SORT(record->old_files);
+    if (stage_note_sealed(stage, err) < 0 || files_remove(directory, OVERLAY_UPPER, err) < 0 ||
         files_remove(directory, OVERLAY_WORK, err) < 0 ||
         files_list(&slots, &record->arena, directory, "/", err) < 0 || files_sync(directory, &slots, err) < 0)
         return -1;

@@ -2,11 +2,15 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "stage/originals.h"
 #include "stage/store.h"
+#include "stage/writers.h"
 
 struct seal_request {
     const struct plan *plan;
     int workdir;
+    const struct originals *originals;
+    const struct writers *writers;
     uint64_t disk_limit;        /* a larger layer is only listed, and cannot be written */
     struct string_list checked; /* absolute: protected files that the supervisor itself has written */
     /* A change to the absolute PATH is left out, because of the policy's KEY. */
@@ -14,10 +18,13 @@ struct seal_request {
     void *owner;
 };
 
-/* Fills the lists of the stage's record, whose `began` is set, and *BYTES with the layer's size. */
+/* Fills the lists of the stage's record, and *BYTES with the layer's size. */
 int seal_read(struct stage *stage, const struct seal_request *request, uint64_t *bytes, struct error *err);
-/* Adds a swap to RECORD, and lists it for people. Each list has PATH and all beneath it, or is empty. */
-void seal_add_swap(struct record *record, const char *path, const struct file_list *leaving,
+/*
+ * Adds a swap to the record, and lists it for people. Each list has PATH and all beneath it, or is empty.
+ * What is leaving, and has changed in the stage's period, is a conflict.
+ */
+void seal_add_swap(struct stage *stage, const char *path, const struct file_list *leaving,
                    const struct file_list *arriving);
 /* Moves the new side into its slots, and writes the record. All of it is durable afterwards. */
 int seal_write(struct stage *stage, struct error *err);

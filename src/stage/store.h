@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "stage/period.h"
 #include "stage/record.h"
 
 enum phase {
@@ -21,33 +22,46 @@ extern const char *const phase_names[PHASE_COUNT];
 /* By side. */
 extern const char *const slot_directories[2];
 
-/* Open, it is locked against every other process. */
+/* A stage is moved or changed only under the lock on its workdir. */
 struct store {
     int directory;
+    int locks;
+    char *workdir; /* that is locked, or NULL */
 };
+
+#define STORE_CLOSED                                                                                         \
+    {                                                                                                        \
+        .directory = -1, .locks = -1                                                                         \
+    }
 
 struct stage {
     char name[64];
     enum phase phase;
     int directory;
     struct record record;
+    struct period period; /* of its call; only until it is sealed */
 };
 
 #define AUTO_STORE __attribute__((cleanup(store_close)))
 #define AUTO_STAGE __attribute__((cleanup(stage_close)))
 
-/* Makes it if need be, and waits for the lock. */
-int store_open(struct store *out, const char *state, struct error *err);
+/* Makes it if need be. Unless WORKDIR is NULL, waits until no one has locked that, or one in or around it. */
+int store_open(struct store *out, const char *state, const char *workdir, struct error *err);
+/* The same, but fails rather than wait. */
+int store_try_open(struct store *out, const char *state, const char *workdir, struct error *err);
+/* Only to look: it makes and locks nothing. `directory` is -1 if there is no store. */
+struct store store_peek(const char *state);
 void store_close(struct store *store);
-/* Whether a commit or an undo is under way, or was cut off. Takes no lock. */
-bool store_is_busy(const char *state);
+/* The workdir of the stage ID in PHASE, or NULL. */
+const char *store_workdir_of(struct arena *arena, const struct store *store, enum phase phase,
+                             const char *id);
+/* The phase that the stage ID is in. ID may be any text. */
+int store_find(enum phase *out, const struct store *store, const char *id, struct error *err);
 /* The directory of PHASE. Sets errno. */
 int store_open_phase(const struct store *store, enum phase phase);
 /* The names in PHASE, oldest first. */
 int store_names(struct string_list *out, struct arena *arena, const struct store *store, enum phase phase,
                 struct error *err);
-/* prune.c: removes rubbish, and finished stages past the age and size to keep. Never a pending one. */
-int store_prune(const struct store *store, struct error *err);
 
 /* A new, locked stage in PHASE_RUNNING. OUT needs stage_close after any of these three, whatever they return.
  */
@@ -59,11 +73,12 @@ int stage_open(struct stage *out, const struct store *store, enum phase phase, c
 int stage_find(struct stage *out, const struct store *store, const char *id, struct error *err);
 /* Durably. */
 int stage_move(struct stage *stage, const struct store *store, enum phase phase, struct error *err);
-/*
- * A commit that goes back has renamed the workdir's files, and so changed their times itself. This keeps the
- * record's `checked`, as the time of a file: once that is made, setting it needs no space.
- */
+/* Keeps beside the record of a stage that is being sealed its workdir's name, and `old_files`. */
+int stage_note_sealed(const struct stage *stage, struct error *err);
+/* Keeps `checked`, or `old_files` with no change but to its stamps. The second time, that needs no space. */
 int stage_note_checked(const struct stage *stage, struct error *err);
-/* Notes how much space it takes, for store_prune. */
-void stage_note_size(const struct stage *stage, uint64_t bytes);
+/* Keeps `old_files`, which may be all new, and sets `was_undone`. Durably. */
+int stage_note_undone(struct stage *stage, struct error *err);
+/* Where a side of the swap INDEX lies in its stage, while it is not in the workdir. */
+const char *stage_slot(struct arena *arena, enum side side, size_t index);
 void stage_close(struct stage *stage);

@@ -2,10 +2,14 @@
 
 import json
 import os
+import shutil
 import stat
+import subprocess
 import tempfile
+import time
 
 import pytest
+from harness import PATIENCE, PROJECT, Result, wait_for
 
 STAGED = ["--mode", "staged"]
 REVIEW = ["-p", "review"]
@@ -37,10 +41,54 @@ def act(jail, verb, result, status=0):
     return json.loads(done.stdout)
 
 
-def states(jail):
-    done = jail.cli("changes", "--json")
+def stages(jail):
+    return jail.home / ".local/state/tooljail/changes"
+
+
+def while_running(jail, script, meanwhile, then=":", options=STAGED):
+    """The result of a staged call that runs SCRIPT, is held until MEANWHILE is done, and runs THEN."""
+    ready = jail.outside / "ready"
+    whole = f"set -e; {script}\n: > {ready}; read -r _; {then}"
+    runner = jail.start(
+        "run", "--json", *options, "--write", jail.outside, "--", "sh", "-c", whole, stdin=subprocess.PIPE
+    )
+    wait_for(lambda: ready.exists() or runner.poll() is not None, "the tool")
+    assert ready.exists(), runner.communicate()
+    ready.unlink()
+    meanwhile()
+    result = Result(json.loads(runner.communicate("\n", timeout=PATIENCE)[0]))
+    result.status = runner.returncode
+    return result
+
+
+def states(jail, *options):
+    done = jail.cli("changes", "--json", *options)
     assert done.returncode == 0, done.stderr
     return {change["id"]: change["state"] for change in map(json.loads, done.stdout.splitlines())}
+
+
+def copy_change_of_version_1(jail, stage):
+    """Makes STAGE a pending change of 0.1.0's, and the workdir as that found it."""
+    jail.host("echo old >kept; echo old >gone")
+    shutil.copytree(PROJECT / "tests/e2e/fixtures/change-1", stage)
+    (stage / "old").mkdir()
+
+    # A record is tied to its workdir, by path, inodes and time. Only those are changed.
+    record = json.loads((stage / "record.json").read_text())
+    record.update(workdir=str(jail.work), workdir_inode=jail.work.stat().st_ino, began=divmod(time.time_ns(), 10**9))
+    for swap in record["swaps"][:2]:
+        swap[3] = (jail.work / swap[0][1:]).stat().st_ino
+    (stage / "record.json").write_text(json.dumps(record))
+    (stage / "checked").touch()
+    return {"id": "01MAPWSKG3YGHVEEWJ5Z1AST4K"}
+
+
+def need_tmpfs_attributes():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
+        try:
+            os.setxattr(directory, "user.test", b"")
+        except OSError:
+            pytest.skip("this kernel's tmpfs has no user attributes")
 
 
 @pytest.fixture(params=["same file system", "another file system"])
@@ -49,10 +97,7 @@ def either_state(request, jail):
     if request.param == "same file system":
         yield
         return
+    need_tmpfs_attributes()
     with tempfile.TemporaryDirectory(dir="/dev/shm") as state:
-        try:
-            os.setxattr(state, "user.test", b"")
-        except OSError:
-            pytest.skip("this kernel's tmpfs has no user attributes")
         jail.env["XDG_STATE_HOME"] = state
         yield

@@ -128,6 +128,8 @@ def test_python_answers_approves_and_decides_on_staged_work(connect, service, se
     assert "+hello" in client.diff(fetched)["text"] and not page.exists()
     assert client.commit(fetched)["state"] == "committed" and client.get_file("page", approved=True) == b"hello\n"
     assert client.undo(fetched)["state"] == "undone" and not page.exists()
+    assert client.redo(fetched)["state"] == "committed" and page.exists()
+    client.undo(fetched)
     assert client.discard(client.put_file("page", "", approved=True)["id"])["state"] == "discarded"
 
 
@@ -223,13 +225,14 @@ def test_javascript_answers_approves_and_decides_on_staged_work(npm_project, ser
         const onEvent = (event) => event.type === "ask" && client.answer(event.ask_id, true);
         const { id } = await client.run(["curl", "-qso", "page", "a.test"], { approved: true, onEvent });
         const patch = (await client.diff(id)).text, steps = [await client.commit(id), await client.undo(id)];
+        steps.push(await client.redo(id), await client.undo(id));
         steps.push(await client.discard((await client.putFile("page", "", { approved: true })).id));
         return [patch.includes("+hello"), ...steps.map(({ state }) => state)];
     """
     serve(port=80)
     service.policy("extends: review\napproval: ask\nnetwork: {ask: a.test}")
     service.start("--allow-approve")
-    assert node(script, npm_project, socket=service.socket) == [True, "committed", "undone", "discarded"]
+    assert node(script, npm_project, socket=service.socket) == [True, *["committed", "undone"] * 2, "discarded"]
 
 
 @needs_packages

@@ -1,13 +1,10 @@
 """What a release has stored opens in every later one. The fixtures were made by that release, and never change."""
 
 import contextlib
-import json
-import shutil
 import sqlite3
-import time
 
 from harness import PROJECT
-from staged import act, listed, states, tree
+from staged import act, copy_change_of_version_1, listed, stages, states, tree
 
 FIXTURES = PROJECT / "tests/e2e/fixtures"
 
@@ -26,20 +23,11 @@ def test_a_call_store_of_version_1(service):
 
 
 def test_a_staged_change_of_version_1(jail):
-    change = {"id": "01MAPWSKG3YGHVEEWJ5Z1AST4K"}
-    jail.host("echo old >kept; echo old >gone")
+    stage = jail.outside / "stage"
+    change = copy_change_of_version_1(jail, stage)
     before = tree(jail.work, times=False)
-    stage = jail.home / ".local/state/tooljail/changes/pending" / change["id"]
-    shutil.copytree(FIXTURES / "change-1", stage)
-    (stage / "old").mkdir()
-
-    # A record is tied to its workdir, by path, inodes and time. Only those are changed.
-    record = json.loads((stage / "record.json").read_text())
-    record.update(workdir=str(jail.work), workdir_inode=jail.work.stat().st_ino, began=divmod(time.time_ns(), 10**9))
-    for swap in record["swaps"][:2]:
-        swap[3] = (jail.work / swap[0][1:]).stat().st_ino
-    (stage / "record.json").write_text(json.dumps(record))
-    (stage / "checked").touch()
+    (stages(jail) / "pending").mkdir(parents=True)
+    stage.rename(stages(jail) / "pending" / change["id"])
 
     assert states(jail) == {change["id"]: "pending"} and "+new" in jail.cli("diff", change["id"]).stdout
     assert listed(act(jail, "commit", change)) == {"gone": "deleted", "kept": "modified", "made/a file": "added"}

@@ -20,7 +20,7 @@ HOMES = {
     "check": ("tooljail.1", "SYNOPSIS"),
     "doctor": ("tooljail.1", "SYNOPSIS"),
     **{command: ("tooljail.1", command.upper()) for command in ("learn", "serve", "log", "call")},
-    **dict.fromkeys(("changes", "diff", "commit", "discard", "undo"), ("tooljail-staging.7",)),
+    **dict.fromkeys(("changes", "diff", "commit", "discard", "undo", "redo"), ("tooljail-staging.7",)),
     "mcp": ("tooljail-mcp.1",),
     "test": ("tooljail-test.5",),
 }

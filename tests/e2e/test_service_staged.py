@@ -37,6 +37,22 @@ def test_diff_commit_undo_and_discard(service):
     assert [client.ask("commit", id=kept)["state"] for _ in range(2)] == ["committed"] * 2
     assert os.listdir(service.root) == ["kept"]
     assert client.ask("undo", id=kept)["state"] == "undone" and os.listdir(service.root) == []
+    assert client.refusal("redo", id=dropped)[0] == NOT_PERMITTED
+    assert client.ask("redo", id=kept)["state"] == "committed" and os.listdir(service.root) == ["kept"]
+
+
+def test_a_redo_needs_a_yes_only_if_its_commit_did(service, jail):
+    service.policy("workdir: {mode: staged}")
+    plain = service.start().run(**sh("touch plain"))["id"]
+    service.stop()
+    service.policy("workdir: {mode: staged, commit: ask}")
+    client = service.start()
+    asked = client.run(**sh("touch asked"))["id"]
+    assert jail.cli("commit", "--state", service.state, asked).returncode == 0
+    assert [client.ask("undo", id=change)["state"] for change in (plain, asked)] == ["undone"] * 2
+    code, message = client.refusal("redo", id=asked)
+    assert code == NOT_PERMITTED and "--allow-approve" in message
+    assert client.ask("redo", id=plain)["state"] == "committed" and os.listdir(service.root) == ["plain"]
 
 
 def test_a_conflict_names_its_files_and_changes_nothing(service):
@@ -52,7 +68,7 @@ def test_a_change_from_outside_the_service_is_out_of_reach(service, jail):
     service.state = jail.home / ".local/state/tooljail"
     client = service.start("--allow-approve")
     other = jail.sh("echo x >x", options=["-p", "review", "-C", jail.outside])["id"]
-    for method in ("diff", "commit", "discard", "undo"):
+    for method in ("diff", "commit", "discard", "undo", "redo"):
         assert client.refusal(method, id=other)[0] == NOT_FOUND
     assert jail.cli("commit", other).returncode == 0 and (jail.outside / "x").exists()
 

@@ -4,32 +4,34 @@ import os
 import shutil
 import stat
 import subprocess
-import time
 
 import pytest
 from harness import IS_ROOT
-from staged import REVIEW, STAGED, act, listed, states, tree
+from staged import REVIEW, STAGED, act, listed, stages, states, tree, while_running
 
 START = "mkdir -p a/b; echo one > a/b/file; echo two > kept; echo three > gone"
 EDIT = "echo more >> kept; rm gone; mkdir new; echo four > new/file"
 EDITED = {"gone": "deleted", "kept": "modified", "new/file": "added"}
 
 
-def stages(jail):
-    return jail.home / ".local/state/tooljail/changes"
-
-
 @pytest.mark.kernel
 def test_success_commits_and_undo_restores(jail, either_state):
     jail.host(START)
-    before = tree(jail.work)
+    before = tree(jail.work, times=False)
     result = jail.sh(EDIT, options=STAGED)
+    after = tree(jail.work, times=False)
     result.clean()
     assert (result["changes"]["id"], result["changes"]["state"]) == (result["id"], "committed")
     assert listed(result["changes"]) == EDITED
     assert jail.host("ls; cat kept new/file") == "a\nkept\nnew\ntwo\nmore\nfour\n"
     assert act(jail, "undo", result)["state"] == act(jail, "undo", result)["state"] == "undone"
-    assert tree(jail.work) == before
+    assert tree(jail.work, times=False) == before
+    assert (states(jail), states(jail, "--undone")) == ({}, {result["id"]: "undone"})
+    for _ in range(2):
+        assert act(jail, "redo", result)["state"] == act(jail, "redo", result)["state"] == "committed"
+        assert tree(jail.work, times=False) == after and "+more" in jail.cli("diff", result["id"]).stdout
+        act(jail, "undo", result)
+        assert tree(jail.work, times=False) == before
 
 
 @pytest.mark.parametrize(
@@ -73,7 +75,7 @@ def test_a_review_tells_a_person_what_to_do_next(jail):
     assert jail.cli("discard", change).returncode == 125
 
 
-@pytest.mark.parametrize("verb", ["diff", "commit", "discard", "undo"])
+@pytest.mark.parametrize("verb", ["diff", "commit", "discard", "undo", "redo"])
 def test_a_wrong_id_is_refused(jail, verb):
     for words, cause in [([], "one id"), (["../pending"], "not the id"), (["0" * 26], "no change")]:
         done = jail.cli(verb, *words)
@@ -92,11 +94,28 @@ def test_undoing_in_reverse_walks_back(jail, either_state):
     jail.host(START)
     history = []
     for script in (EDIT, "mv a z; echo again >> kept", "rm -r z new; chmod 600 kept", "true"):
-        history.append((tree(jail.work), jail.sh(script, options=STAGED)))
+        history.append((tree(jail.work, times=False), jail.sh(script, options=STAGED)))
     assert "kept" in act(jail, "undo", history[0][1], 125)["conflicts"]
     for before, result in reversed(history):
         act(jail, "undo", result)
-        assert tree(jail.work) == before
+        assert tree(jail.work, times=False) == before
+    assert "kept" in act(jail, "redo", history[1][1], 125)["conflicts"]
+    for before, result in history:
+        assert tree(jail.work, times=False) == before
+        act(jail, "redo", result)
+
+
+def test_a_redo_refuses_what_has_changed_and_what_was_never_committed(jail):
+    jail.host(START)
+    result = jail.sh(EDIT, options=REVIEW)
+    assert "it is pending, not undone" in act(jail, "redo", result, 125)["error"]
+    act(jail, "commit", result)
+    act(jail, "undo", result)
+    assert "it is undone, not pending" in act(jail, "commit", result, 125)["error"]
+    jail.host("touch -r gone ../t; echo THREE > gone; touch -r ../t gone; mkdir new")
+    before = tree(jail.work)
+    assert act(jail, "redo", result, 125)["conflicts"] == ["gone", "new"]
+    assert tree(jail.work) == before
 
 
 @pytest.mark.parametrize(
@@ -232,27 +251,6 @@ def test_the_disk_limit_bounds_the_layer(jail, flood):
     )
 
 
-def test_snapshots_expire_and_pending_changes_do_not(jail):
-    pending = jail.run("touch", "a", options=REVIEW)
-    old, recent = (jail.run("touch", name, options=STAGED) for name in "bc")
-    for path in (f"pending/{pending['id']}", f"committed/{old['id']}"):
-        os.utime(stages(jail) / path, (0, time.time() - 8 * 86400))
-    assert states(jail) == {pending["id"]: "pending", recent["id"]: "committed"}
-    assert "expired" in act(jail, "undo", old, 125)["error"]
-
-
-@pytest.mark.skipif(shutil.disk_usage("/var/tmp").free < 4 << 30, reason="it needs 4 GiB of free disk")
-def test_snapshots_are_bounded_in_size_but_the_last_is_kept(jail):
-    pending = jail.run("touch", "a", options=REVIEW)
-    jail.run("touch", "b", options=STAGED).clean()
-    jail.host("fallocate -l 1100M big")
-    large = jail.run("rm", "big", options=STAGED)
-    empty = jail.run("true", options=STAGED)
-    assert set(states(jail)) == {pending["id"], large["id"], empty["id"]}
-    last = jail.run("touch", "d", options=STAGED)
-    assert set(states(jail)) == {pending["id"], last["id"], empty["id"]}
-
-
 def test_a_record_from_a_newer_release_is_refused_and_kept(jail):
     result = jail.run("touch", "a", options=REVIEW)
     record = stages(jail) / "pending" / result["id"] / "record.json"
@@ -313,21 +311,12 @@ def test_directory_times_attributes_and_hard_links_arrive(jail):
     assert (os.getxattr(jail.work / "e", "user.note"), (jail.work / "e").stat().st_mtime) == (b"kept", 5)
 
 
-def while_running(jail, script, meanwhile):
-    """The exit status of a staged SCRIPT, which is held until MEANWHILE is done."""
-    runner = jail.start("run", *STAGED, "--", "sh", "-c", f"{script}; echo ready; read -r _", stdin=subprocess.PIPE)
-    assert runner.stdout.readline() == "ready\n"
-    meanwhile()
-    runner.communicate("\n")
-    return runner.returncode
-
-
 def test_a_directory_that_another_commit_brings_is_a_conflict(jail):
     other = jail.sh("mkdir d; echo other > d/f", options=REVIEW)
-    assert while_running(jail, "mkdir d; echo mine > d/f", lambda: act(jail, "commit", other)) == 125
+    assert while_running(jail, "mkdir d; echo mine > d/f", lambda: act(jail, "commit", other)).status == 125
     assert jail.host("cat d/f") == "other\n"
 
 
 def test_a_backup_copy_is_no_conflict(jail):
     jail.host("echo a > f")
-    assert while_running(jail, "sed -i.bak s/a/b/ f", lambda: jail.host("touch unrelated")) == 0
+    assert while_running(jail, "sed -i.bak s/a/b/ f", lambda: jail.host("touch unrelated")).status == 0

@@ -1,4 +1,4 @@
-"""A commit or an undo that is killed, or runs out of space, at any step leaves the old tree or the new one."""
+"""A commit, undo or redo that is killed, or runs out of space, at any step leaves the old tree or the new one."""
 
 import itertools
 import json
@@ -9,6 +9,7 @@ from staged import REVIEW, act, states, tree
 
 START = "mkdir -p d/e open; echo a > a; echo b > b; echo c > d/e/c"
 EDIT = "echo more >> a; rm b; rm -r d; echo d > d; mkdir n; ln -s ../a n/link; echo n > n/n; chmod 700 open"
+VERBS = ["commit", "undo", "redo"]
 # Every call by which a commit changes anything.
 CALLS = ["renameat", "renameat2", "mkdirat", "mknodat", "unlinkat", "symlinkat", "fchmod", "write", "fsync"]
 
@@ -22,14 +23,20 @@ def prepare(jail, verb):
         shutil.copytree(jail.work, jail.outside / "new")
         jail.host(EDIT, cwd=jail.outside / "new")
     new = tree(jail.outside / "new", times=False)
-    if verb == "undo":
-        act(jail, "commit", result)
-    return (result, old, new) if verb == "commit" else (result, new, old)
+    for earlier in VERBS[: VERBS.index(verb)]:
+        act(jail, earlier, result)
+    return (result, new, old) if verb == "undo" else (result, old, new)
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize(
-    ("verb", "fault"), [("commit", "signal=KILL"), ("commit", "error=ENOSPC"), ("undo", "signal=KILL")]
+    ("verb", "fault"),
+    [
+        ("commit", "signal=KILL"),
+        ("commit", "error=ENOSPC"),
+        ("undo", "signal=KILL"),
+        pytest.param("redo", "signal=KILL", marks=pytest.mark.long),
+    ],
 )
 def test_a_fault_at_every_step(jail, either_state, verb, fault):
     trace = jail.outside / "trace"
@@ -53,7 +60,7 @@ def test_a_fault_at_every_step(jail, either_state, verb, fault):
             endings.append(found == after)
             act(jail, verb, result)
             assert tree(jail.work, times=False) == after, f"{call} {count}"
-            if verb == "commit":
+            if verb != "undo":
                 act(jail, "undo", result)
                 assert tree(jail.work, times=False) == before, f"{call} {count}"
     assert len(endings) > 25 and set(endings) == {True, False}
@@ -91,11 +98,29 @@ def test_recovery_spares_a_file_that_was_edited_after_the_crash(jail):
     assert "b" in act(jail, "commit", result, 125)["conflicts"]
 
 
+def test_recovery_goes_back_for_a_file_that_was_opened_after_the_crash(jail):
+    result = cut_off(jail, 3)
+    with open(jail.work / "b", "a") as log:
+        assert states(jail) == {result["id"]: "pending"}
+        log.write("mine\n")
+    assert jail.host("cat a b") == "old\nold\nmine\n"
+
+
+@pytest.mark.parametrize("rename", [2, 4])
+def test_recovery_keeps_an_edit_to_a_file_that_had_arrived(jail, rename):
+    result = cut_off(jail, rename)
+    jail.host("echo mine >> a")
+    assert (states(jail), jail.host("cat a b")) == ({result["id"]: "committed"}, "new\nmine\nnew\n")
+
+
 def test_a_commit_that_is_stuck_holds_up_only_its_own_workdir(jail):
-    result = cut_off(jail, 4)
-    jail.host("echo mine > b")
-    assert "move aside" in jail.run("true")["error"]
+    result = cut_off(jail, 3)
+    jail.host("echo mine >> a; echo mine >> b")
+    error = jail.run("true")["error"]
+    assert "a has changed since" in error and "move aside" in error
     jail.run("true", options=["--mode", "staged", "-C", jail.outside]).clean()
     assert states(jail)[result["id"]] == "committing"
-    jail.host("mv b mine")
-    assert jail.sh("cat a b").clean() in ("old\nold\n", "new\nnew\n")
+    assert "part way" in jail.cli("changes", "--drop", result["id"]).stderr
+    jail.host("mv a mine")
+    assert jail.sh("cat a b mine").clean().split() == ["old", "old", "mine", "new", "mine"]
+    act(jail, "commit", result, 125)

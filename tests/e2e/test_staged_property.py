@@ -1,12 +1,21 @@
-"""Random work gives the same tree staged as done directly, its patch applies, and undo gives the old tree."""
+"""Random work gives the same tree staged as done directly, its patch applies, and undo gives the old tree.
 
+Beside a host that is at work in the same files, no write of the host's is lost.
+"""
+
+import collections
+import contextlib
+import json
 import os
+import random
+import re
 import shutil
 import subprocess
+import threading
 
 import pytest
 from harness import IS_ROOT
-from staged import REVIEW, act, tree
+from staged import REVIEW, STAGED, act, tree
 
 # Each step depends only on the seed and on the tree, so the two runs agree exactly if the trees do.
 WORK = r"""
@@ -86,4 +95,117 @@ def test_staged_work_equals_direct_work(jail, either_state, seed):
     assert as_git_sees(patched) == as_git_sees(direct)
 
     act(jail, "undo", result)
-    assert tree(jail.work) == before
+    assert tree(jail.work, times=False) == {path: (mode, content, False) for path, (mode, content, _) in before.items()}
+    act(jail, "redo", result)
+    assert tree(jail.work, times=False) == tree(direct, times=False)
+
+
+# Its files are a0 to b3. It never drops a line: it appends, rewrites a file with one more, or moves one.
+LINES = r"""
+import os, random, sys
+chance = random.Random(sys.argv[1])
+for step in range(chance.randint(1, 3)):
+    path = chance.choice("ab") + "/" + chance.choice("0123")
+    line, kind = f"tool {sys.argv[1]} {step}\n", chance.randrange(6)
+    try:
+        if kind == 0:
+            open(path, "a").write(line)
+        elif kind == 1:
+            open(path + ".tool", "w").write(open(path).read() + line)
+            os.rename(path + ".tool", path)
+        elif kind == 2:
+            os.rename(path, f"{path}.{sys.argv[1]}.{step}")
+        elif kind == 3:
+            open(path, "r+").read()
+        elif kind == 4:
+            text = open(path).read()
+            os.unlink(path)
+            open(path, "w").write(text + line)
+        else:
+            open(f"{path}.{sys.argv[1]}.new{step}", "w").write(line)
+    except OSError:
+        sys.exit(1)
+"""
+
+
+class Host(threading.Thread):
+    """Reads, appends, saves by rename, renames, and holds files open, until it is stopped."""
+
+    def __init__(self, work, seed):
+        super().__init__()
+        self.work, self.chance = work, random.Random(seed)
+        self.calls = 0  # that have ended
+        self.stopping, self.written, self.held = threading.Event(), [], []
+
+    def append(self, fd):
+        line = f"host {len(self.written)}\n".encode()
+        os.write(fd, line)
+        self.written.append(line)
+
+    def step(self):
+        path = self.work / self.chance.choice("ab") / self.chance.choice("0123")
+        kind = self.chance.randrange(10)
+        if kind < 2:
+            with open(path, "ab", buffering=0) as file:
+                self.append(file.fileno())
+        elif kind == 2 and len(self.held) < 3:
+            self.held.append((os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT), self.calls + 3))
+        elif kind in (3, 4) and self.held and self.held[0][1] <= self.calls:
+            self.append(self.held[0][0])
+            os.close(self.held.pop(0)[0])
+        elif kind == 5:
+            path.rename(f"{path}.host{self.chance.random()}")
+            open(path, "a").close()
+        elif kind == 6:
+            # As an editor with a backup does it, so that this itself drops no line.
+            with open(f"{path}.host", "wb", buffering=0) as file:
+                self.append(file.fileno())
+            with contextlib.suppress(FileNotFoundError):
+                path.rename(f"{path}.backup{self.chance.random()}")
+            os.rename(f"{path}.host", path)
+        else:
+            path.read_bytes()
+
+    def run(self):
+        while not self.stopping.wait(self.chance.choice([0, 0.001, 0.01, 0.04])):
+            with contextlib.suppress(FileNotFoundError):
+                self.step()
+        for fd, _ in self.held:
+            self.append(fd)
+            os.close(fd)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_write_of_a_live_host_is_lost(jail, either_state, seed):
+    jail.host("mkdir a b; for i in 0 1 2 3; do echo start > a/$i; echo start > b/$i; done")
+    host, chance, ends = Host(jail.work, seed), random.Random(seed), collections.Counter()
+
+    def count(verb, changes, error):
+        ends[verb, changes["state"]] += 1
+        # The host has written to both sides within the renames. Each write is under its name, or this says so.
+        if "part way" in error:
+            for name in re.findall(r"failed too: ([ab]/[^ :]+)", error):
+                with contextlib.suppress(FileNotFoundError):
+                    (jail.work / name).rename(jail.work / f"aside{chance.random()}")
+        return changes["state"] in ("committed", "undone") and not error
+
+    host.start()
+    try:
+        while ends.total() < 80 or not (ends["run", "conflict"] and ends["redo", "committed"]):
+            assert ends.total() < 2000 and host.is_alive(), ends
+            is_delayed = chance.random() < 0.3
+            result = jail.run(
+                "python3", "-Sc", LINES, f"{seed}-{ends.total()}", options=REVIEW if is_delayed else STAGED
+            )
+            host.calls += 1
+            count("run", result.get("changes") or {"state": "refused"}, result.get("error") or "")
+            for verb in ["commit", "undo", "redo"][: chance.choice([1, 3])]:
+                changes = json.loads(jail.cli(verb, "--json", result["id"]).stdout)
+                if "state" not in changes or not count(verb, changes, changes.get("error", "")):
+                    break
+    finally:
+        host.stopping.set()
+        host.join()
+    found = {line for _, content, _ in tree(jail.work).values() for line in (content or b"").splitlines(True)}
+    assert [line for line in host.written if line not in found] == []
+    assert len(host.written) > 10 and any(line.startswith(b"tool") for line in found)

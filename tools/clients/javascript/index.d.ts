@@ -145,6 +145,7 @@ export class Client {
   commit(id: string): Promise<Changes>;
   discard(id: string): Promise<Changes>;
   undo(id: string): Promise<Changes>;
+  redo(id: string): Promise<Changes>;
   putFile(path: string, data: string | Uint8Array, place?: Place): Promise<Result>;
   getFile(path: string, place?: Place & { offset?: number; length?: number }): Promise<Uint8Array>;
   describe(): Promise<Document>;

@@ -148,6 +148,11 @@ export class Client {
     return this.request("undo", { id });
   }
 
+  /** @param {string} id */
+  redo(id) {
+    return this.request("redo", { id });
+  }
+
   /** @param {string} path @param {string | Uint8Array} data @param {Place} [place] */
   async putFile(path, data, place) {
     const result = await this.request("put_file", { ...place, path, base64: encode(data) });

@@ -64,6 +64,9 @@ class AsyncClient(Endpoint):
     async def undo(self, id: str) -> Changes:
         return cast(Changes, await self.request("undo", {"id": id}))
 
+    async def redo(self, id: str) -> Changes:
+        return cast(Changes, await self.request("redo", {"id": id}))
+
     async def put_file(
         self,
         path: str,

@@ -63,6 +63,9 @@ class Client(Endpoint):
     def undo(self, id: str) -> Changes:
         return cast(Changes, self.request("undo", {"id": id}))
 
+    def redo(self, id: str) -> Changes:
+        return cast(Changes, self.request("redo", {"id": id}))
+
     def put_file(
         self,
         path: str,
