@@ -148,7 +148,7 @@ Files that a commit, an undo or a redo puts in place get the present time, in th
 order, so that *make*(1) builds again what depends on them. These keep their times:
 
 - What *make*, *ninja*, a C or C++ compiler or *rustc* wrote, or a command that one of them
-  ran. A new time would hide that its source has changed. The output of another build
+  ran, unless the workdir's repository tracks it. A new time would hide that its source has changed. The output of another build
   tool can come to look up to date: after undoing such a build, clean it.
 - In a commit, a file to which the tool gave a time of the past, as *tar* does.
 - In a commit at the end of its call, all files if one of those tools wrote any, and else

@@ -11,7 +11,6 @@
 #include "base/buffer.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "plan/git_index.h"
 
 #define INDEX_PREFIX "index "
 
@@ -32,22 +31,39 @@ const char *fingerprint_stamp(struct arena *arena, const struct stat *status)
                         (uintmax_t)status->st_ctim.tv_sec, (unsigned long)status->st_ctim.tv_nsec);
 }
 
-const char *fingerprint_index(struct arena *arena, int root, const struct file *file)
+static const size_t hash_sizes[] = {SHA1_DIGEST_LENGTH, SHA256_DIGEST_LENGTH};
+
+static bool read_index(struct buffer *out, int root, const struct file *file)
 {
-    static const size_t hash_sizes[] = {SHA1_DIGEST_LENGTH, SHA256_DIGEST_LENGTH};
     const struct stat *status = &file->status;
     /* Holes and hard links cost a tool nothing, and would all be read here. */
     if (!S_ISREG(status->st_mode) || status->st_nlink > 1 ||
         status->st_size / MOST_COMPRESSION > (status->st_blocks + 8) * 512)
-        return NULL;
-    AUTO_BUFFER struct buffer bytes = {0};
+        return false;
     AUTO_FD int fd = files_open(root, file->path, O_RDONLY);
-    if (fd < 0 || buffer_read(&bytes, fd, LARGEST_INDEX) < 0)
+    return fd >= 0 && buffer_read(out, fd, LARGEST_INDEX) >= 0;
+}
+
+void fingerprint_each_tracked(int workdir, git_index_visitor *visit, void *owner)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    struct file index = {.path = "/.git/index"};
+    if (files_stat(workdir, index.path, &index.status) < 0 || !read_index(&bytes, workdir, &index))
+        return;
+    for (size_t i = 0; i < COUNT(hash_sizes); i++)
+        if (git_index_each(&bytes, hash_sizes[i], visit, owner))
+            return;
+}
+
+const char *fingerprint_index(struct arena *arena, int root, const struct file *file)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    if (!read_index(&bytes, root, file))
         return NULL;
     char digest[SHA256_DIGEST_STRING_LENGTH];
     for (size_t i = 0; i < COUNT(hash_sizes); i++)
         if (git_index_digest(digest, &bytes, hash_sizes[i]))
-            return arena_printf(arena, INDEX_PREFIX "%o %s", status->st_mode, digest);
+            return arena_printf(arena, INDEX_PREFIX "%o %s", file->status.st_mode, digest);
     return NULL;
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "plan/git_index.h"
 #include "stage/content.h"
 
 struct fingerprint {
@@ -19,6 +20,8 @@ struct fingerprint_list {
 const char *fingerprint_stamp(struct arena *arena, const struct stat *status);
 /* NULL unless FILE is an index of git's that can be read. */
 const char *fingerprint_index(struct arena *arena, int root, const struct file *file);
+/* Visits what the repository at the top of WORKDIR tracks, as far as its index can be read. */
+void fingerprint_each_tracked(int workdir, git_index_visitor *visit, void *owner);
 bool fingerprint_is_index(const char *text);
 /* By its contents, or as an index if NAME is that of one. */
 int fingerprint_contents(const char **out, struct hasher *hasher, int root, const struct file *file,

@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "jail/overlay.h"
 #include "stage/content.h"
 
@@ -375,17 +376,28 @@ static void find_only_read(struct sealer *sealer, const struct database *databas
         LIST_ADD(sealer->arena, &sealer->only_read, paths[i]);
 }
 
-/* Without the files that a build tool made only for a while. */
+static void forget_as_built(void *built, const char *name, mode_t mode, const uint8_t *hash)
+{
+    (void)mode, (void)hash;
+    json_object_del(built, name);
+}
+
+/* Without what a build tool made only for a while; and what git tracks is a source, as in `make format`. */
 static void list_built(struct sealer *sealer)
 {
     struct record *record = sealer->record;
     const struct originals *originals = sealer->request->originals;
     PATH_SORT(record->old_files);
+    AUTO_JSON json_t *built = json_object();
     for (size_t i = 0; i < originals->count; i++) {
         const char *path = originals->items[i].path;
         if (originals->items[i].is_built && record_has_path(record, path))
-            LIST_ADD(sealer->arena, &record->built, arena_copy(sealer->arena, path));
+            json_object_set_new_nocheck(built, path + 1, json_true());
     }
+    if (json_object_size(built))
+        fingerprint_each_tracked(sealer->request->workdir, forget_as_built, built);
+    for (void *at = json_object_iter(built); at; at = json_object_iter_next(built, at))
+        LIST_ADD(sealer->arena, &record->built, arena_printf(sealer->arena, "/%s", json_object_iter_key(at)));
     PATH_SORT(record->built);
 }
 

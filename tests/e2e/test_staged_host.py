@@ -348,6 +348,15 @@ def test_make_sees_a_delayed_commit_an_undo_and_a_redo(jail, either_state):
 
 
 @needs_make
+def test_make_sees_the_undo_of_what_it_did_to_a_tracked_source(jail):
+    jail.host(f"{SOURCES}; printf 'format:\\n\\techo new > src\\n' >> Makefile; git init -q; git add src")
+    result = jail.run("make", "format", options=STAGED)
+    assert built(jail) == "new\n"
+    act(jail, "undo", result)
+    assert built(jail) == "old\n"
+
+
+@needs_make
 def test_make_sees_a_commit_after_a_build_during_the_call(jail):
     jail.host(SOURCES)
     while_running(jail, "echo new > src", lambda: built(jail)).clean()
