@@ -181,7 +181,8 @@ waits. If that was for an old file, or the host has renamed one, the commit goes
 A tool gets a database and its write-ahead log as they were at one moment. If it only
 reads, beside a host that uses the database, nothing of it is committed. If it writes,
 that is a conflict. A reader that finds the host in a transaction with a rollback journal
-rolls it back in its copy, which is a conflict too.
+rolls it back in its copy, which is a conflict too. So is to replace a database whose log or
+journal would stay, as after a program that was killed: open and close the database first.
 
 ## git
 
@@ -189,8 +190,9 @@ git's refresh of its index is no change, on either side. A commit waits two seco
 a lock that git holds.
 
 An undo or a redo removes no object, since later work may rest on it; *git gc* does that
-in its time. It is refused if it would bring back a ref, a reflog or an index whose
-objects git has since pruned, or remove a branch that has since been checked out.
+in its time. They and a commit are refused if they would bring a ref, a reflog or an index
+whose objects git has since pruned, leave *HEAD* on a branch that is gone, or prune an object
+that the host has since named. That check reads up to 1 GiB, in up to 1000 repositories.
 
 # CRASHES
 

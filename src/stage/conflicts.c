@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/placeholder.h"
+#include "stage/git_layout.h"
 
 const struct fingerprint_list *conflicts_expected(const struct record *record, enum side side)
 {
@@ -54,6 +55,9 @@ void conflicts_in_tree(struct string_list *out, struct hasher *hasher, const str
         for (; next < wanted.count && path_compare(wanted.items[next].path, path) < 0; next++)
             LIST_ADD(hasher->arena, out, wanted.items[next].path);
         bool is_wanted = next < wanted.count && strcmp(wanted.items[next].path, path) == 0;
+        /* The undo of a later change has left its objects, and now the whole repository goes. */
+        if (!is_wanted && expected == &record->fingerprints && git_is_object_of(&wanted, path))
+            continue;
         if (!is_wanted ||
             !fingerprint_matches(wanted.items[next++].text, hasher, tree->root, file, tree->was_moved))
             LIST_ADD(hasher->arena, out, arena_copy(hasher->arena, path));

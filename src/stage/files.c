@@ -33,6 +33,20 @@ int files_open(int root, const char *path, int flags)
     }
 }
 
+bool files_is_mostly_holes(const struct stat *status)
+{
+    enum {
+        MOST_COMPRESSION = 16
+    };
+    return status->st_size / MOST_COMPRESSION > (status->st_blocks + 8) * 512;
+}
+
+bool files_exist(int root, const char *path)
+{
+    struct stat status;
+    return files_stat(root, path, &status) == 0;
+}
+
 int files_open_parent(int root, const char *path)
 {
     char parent[PATH_MAX];

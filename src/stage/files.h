@@ -31,6 +31,7 @@ struct file_list {
 int files_open(int root, const char *path, int flags);
 int files_open_parent(int root, const char *path);
 int files_stat(int root, const char *path, struct stat *out);
+bool files_exist(int root, const char *path);
 
 /*
  * Adds PATH, if it exists, and all beneath it, in the order of path_compare. Goes on past an error, but not
@@ -45,6 +46,8 @@ struct file_list files_take(struct file_list *files, const char *path);
 /* Adds the names in the directory PATH, sorted. */
 int files_names(struct string_list *out, struct arena *arena, int root, const char *path, struct error *err);
 bool files_same_time(struct timespec a, struct timespec b);
+/* Holes cost a tool nothing, and git writes none. */
+bool files_is_mostly_holes(const struct stat *status);
 /* The disk space that they take. */
 uint64_t files_bytes(const struct file_list *files);
 /* Makes them durable. */

@@ -19,8 +19,7 @@ enum {
     /* How much of a stamp a rename leaves as it is. On XFS it sets a directory's time of modification. */
     STAMP_DIRECTORY_PART = 1 + 16 + 1 + 8,
     STAMP_FILE_PART = STAMP_DIRECTORY_PART + 1 + 16 + 1 + 16 + 1 + 8,
-    LARGEST_INDEX = 256 << 20,
-    MOST_COMPRESSION = 16
+    LARGEST_INDEX = 256 << 20
 };
 
 const char *fingerprint_stamp(struct arena *arena, const struct stat *status)
@@ -37,8 +36,7 @@ static bool read_index(struct buffer *out, int root, const struct file *file)
 {
     const struct stat *status = &file->status;
     /* Holes and hard links cost a tool nothing, and would all be read here. */
-    if (!S_ISREG(status->st_mode) || status->st_nlink > 1 ||
-        status->st_size / MOST_COMPRESSION > (status->st_blocks + 8) * 512)
+    if (!S_ISREG(status->st_mode) || status->st_nlink > 1 || files_is_mostly_holes(status))
         return false;
     AUTO_FD int fd = files_open(root, file->path, O_RDONLY);
     return fd >= 0 && buffer_read(out, fd, LARGEST_INDEX) >= 0;

@@ -11,6 +11,7 @@
 
 #include "base/buffer.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "plan/git_index.h"
 
 enum {
@@ -64,8 +65,12 @@ int objects_read_named(struct object_ids *out, struct arena *arena, int root, co
 {
     AUTO_BUFFER struct buffer bytes = {0};
     struct collector collector = {out, arena, SHA1_SIZE};
-    if (!S_ISREG(file->status.st_mode))
+    if (!S_ISREG(file->status.st_mode) || files_is_mostly_holes(&file->status))
         return 0;
+    /* Hard links cost a tool nothing either. */
+    out->bytes_read += (uint64_t)file->status.st_size;
+    if (out->bytes_read > OBJECTS_READ_MAX)
+        return error_set(err, 0, "the refs and logs to check come to over %d MiB", OBJECTS_READ_MAX >> 20);
     AUTO_FD int fd = files_open(root, file->path, O_RDONLY);
     if (fd < 0 || buffer_read(&bytes, fd, LARGEST_FILE) < 0)
         return error_set(err, errno, "read");
@@ -114,14 +119,6 @@ const char *objects_hex(char out[65], const struct object_id *id)
     return out;
 }
 
-static bool is_loose(int objects, const struct object_id *id)
-{
-    char hex[65], path[80];
-    objects_hex(hex, id);
-    snprintf(path, sizeof path, "%.2s/%s", hex, hex + 2);
-    return faccessat(objects, path, F_OK, 0) == 0;
-}
-
 /* Of version 2: its ids follow in order, and `fanout` counts those up to each first byte. */
 struct pack_index {
     uint8_t signature[8];
@@ -148,47 +145,54 @@ static bool is_packed(int fd, const struct pack_index *index, const struct objec
     return false;
 }
 
-static void drop_packed(struct object_ids *ids, int objects)
+static void drop_packed(struct object_ids *ids, const struct preview *preview, const char *objects)
 {
-    AUTO_DIR DIR *packs = fd_open_directory(objects, "pack");
-    for (const struct dirent *entry; packs && ids->count && (entry = fd_next_entry(packs));) {
-        const char *suffix = strchrnul(entry->d_name, '.');
+    AUTO_ARENA struct arena arena = {0};
+    struct string_list paths = {0};
+    preview_list(&paths, &arena, preview, arena_printf(&arena, "%s/pack", objects));
+    for (size_t i = 0; i < paths.count && ids->count; i++) {
+        const char *suffix = strchrnul(path_name(paths.items[i]), '.');
         if (strcmp(suffix, ".promisor") == 0)
             ids->count = 0;
-        if (strcmp(suffix, ".idx") != 0 || (entry->d_type != DT_REG && entry->d_type != DT_UNKNOWN))
-            continue;
         struct pack_index index;
-        AUTO_FD int fd = openat(dirfd(packs), entry->d_name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+        AUTO_FD int fd = strcmp(suffix, ".idx") == 0 ? preview_open(preview, paths.items[i], O_RDONLY) : -1;
         if (fd < 0 || pread(fd, &index, sizeof index, 0) != sizeof index ||
             memcmp(index.signature, "\377tOc\0\0\0\2", sizeof index.signature) != 0)
             continue;
-        for (size_t i = ids->count; i-- > 0;)
-            if (is_packed(fd, &index, &ids->items[i]))
-                ids->items[i] = ids->items[--ids->count];
+        for (size_t j = ids->count; j-- > 0;)
+            if (is_packed(fd, &index, &ids->items[j]))
+                ids->items[j] = ids->items[--ids->count];
     }
 }
 
-static void drop_present(struct object_ids *ids, int objects, int *alternates_left)
+static void drop_present(struct object_ids *ids, const struct preview *preview, const char *objects,
+                         int *alternates_left)
 {
-    for (size_t i = ids->count; i-- > 0;)
-        if (is_loose(objects, &ids->items[i]))
+    char hex[65], path[PATH_MAX + 80];
+    for (size_t i = ids->count; i-- > 0;) {
+        objects_hex(hex, &ids->items[i]);
+        snprintf(path, sizeof path, "%s/%.2s/%s", objects, hex, hex + 2);
+        if (preview_has(preview, path))
             ids->items[i] = ids->items[--ids->count];
-    drop_packed(ids, objects);
+    }
+    if (ids->count)
+        drop_packed(ids, preview, objects);
 
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_FD int fd = ids->count ? files_open(objects, "/info/alternates", O_RDONLY) : -1;
-    if (fd < 0 || buffer_read(&text, fd, LARGEST_ALTERNATES) < 0)
+    snprintf(path, sizeof path, "%s/info/alternates", objects);
+    if (!ids->count || !preview_read(&text, preview, path, LARGEST_ALTERNATES))
         return;
+    AUTO_FD int here = files_open(preview->workdir, *objects ? objects : "/", O_PATH);
     for (char *rest = text.data, *line; *alternates_left > 0 && (line = strsep(&rest, "\n"));) {
-        AUTO_FD int other = openat(objects, line, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        AUTO_FD int other = openat(here, line, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (other < 0)
             continue;
         --*alternates_left;
-        drop_present(ids, other, alternates_left);
+        drop_present(ids, &(struct preview){.workdir = other}, "", alternates_left);
     }
 }
 
-void objects_keep_missing(struct object_ids *ids, int objects)
+void objects_keep_missing(struct object_ids *ids, const struct preview *preview, const char *objects)
 {
-    drop_present(ids, objects, &(int){MOST_ALTERNATES});
+    drop_present(ids, preview, objects, &(int){MOST_ALTERNATES});
 }

@@ -16,9 +16,5 @@ int repository_drop_refreshes(const struct stage *stage, int workdir, struct err
 void repository_skip_refreshes(struct record *record);
 /* Adds the files that git on the host has locked, after a short wait. */
 void repository_find_locked(struct string_list *out, struct record *record, int workdir);
-/*
- * For an undo or a redo: adds the objects of the side TO to the workdir. Then fails if that side would leave
- * a repository broken, and adds the file that is the cause to CONFLICTS.
- */
-int repository_prepare(struct stage *stage, int workdir, enum side to, struct string_list *conflicts,
-                       struct error *err);
+/* For an undo or a redo: adds the objects of the side TO to the workdir. */
+int repository_add_objects(const struct stage *stage, int workdir, enum side to, struct error *err);

@@ -273,9 +273,19 @@ static int replace_old_files(const struct stage *stage)
     return fsync(fd) < 0 ? -1 : renameat(stage->directory, OLD_FILES ".new", stage->directory, OLD_FILES);
 }
 
+/* On a full disk the list needs the room of the one before. With neither, the stage is as 0.1.0 left them. */
+static int replace_old_files_in_any_case(const struct stage *stage)
+{
+    if (replace_old_files(stage) == 0)
+        return 0;
+    if ((errno != ENOSPC && errno != EDQUOT) || unlinkat(stage->directory, OLD_FILES, 0) < 0)
+        return -1;
+    return replace_old_files(stage);
+}
+
 int stage_note_undone(struct stage *stage, struct error *err)
 {
-    if (replace_old_files(stage) < 0 ||
+    if (replace_old_files_in_any_case(stage) < 0 ||
         (mknodat(stage->directory, UNDONE_MARK, S_IFREG | 0600, 0) < 0 && errno != EEXIST) ||
         fsync(stage->directory) < 0)
         return error_set(err, errno, "note the old files in the state directory");

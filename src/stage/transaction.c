@@ -16,6 +16,7 @@
 #include "stage/conflicts.h"
 #include "stage/exchange.h"
 #include "stage/held.h"
+#include "stage/integrity.h"
 #include "stage/prune.h"
 #include "stage/repository.h"
 
@@ -228,8 +229,10 @@ static int check(struct transaction *transaction, const struct direction *direct
     if (check_writers(transaction, workdir, leaving, err) < 0 ||
         exchange_prepare(stage, direction->to, err) < 0)
         return -1;
-    if (direction != &committing && repository_prepare(stage, workdir, direction->to, conflicts, err) < 0)
+    if (direction != &committing && repository_add_objects(stage, workdir, direction->to, err) < 0)
         return error_advise(err, "nothing is taken back");
+    if (integrity_check(stage, workdir, direction->to, conflicts, err) < 0)
+        return error_advise(err, "the workdir is unchanged");
     return 0;
 }
 

@@ -107,6 +107,71 @@ def test_an_undo_does_not_remove_the_branch_that_the_host_is_on(jail):
     act(jail, "undo", made)
 
 
+LOOSE = "git commit-tree -m loose HEAD^{tree} > loose"
+BREAKING = {
+    "a tag of what is pruned": (LOOSE, "git tag keep $(cat loose)", "git prune", "since pruned"),
+    "a prune of what is tagged": (LOOSE, "git prune", "git tag keep $(cat loose)", "come to name"),
+    "a branch that is checked out": ("git branch side", "git branch -qD side", "git switch -q side", "switched to"),
+    "a switch to what is deleted": ("git branch side", "git switch -q side", "git branch -qD side", "been deleted"),
+}
+
+
+@pytest.mark.parametrize("case", BREAKING.values(), ids=BREAKING)
+@pytest.mark.parametrize("interferes", [True, False])
+def test_a_delayed_commit_breaks_no_repository(jail, case, interferes):
+    before, tool, later, cause = case
+    host(jail, REPOSITORY + before)
+    pending = jail.sh(f"set -e{GIT}{tool}", options=REVIEW)
+    host(jail, later if interferes else "git tag other; git hash-object -w --stdin </dev/null")
+    answer = act(jail, "commit", pending, 125 if interferes else 0)
+    assert history(jail) == ["one"] and (not interferes or cause in answer["error"])
+
+
+@pytest.mark.parametrize(
+    ("tool", "later"),
+    [("git switch -qc side", "git branch -qD main"), ("git branch side; git pack-refs --all", "git switch -q side")],
+)
+def test_an_undo_leaves_head_on_no_missing_branch(jail, tool, later):
+    host(jail, REPOSITORY)
+    result = git(jail, tool)
+    act(jail, "undo", result)
+    act(jail, "redo", result)
+    host(jail, later)
+    assert act(jail, "undo", result, 125)["conflicts"] == [".git/HEAD"] and history(jail) == ["one"]
+
+
+def test_a_repository_can_be_walked_back_to_before_its_start_and_forward_again(jail, either_state):
+    calls = ["git init -q", "git branch -m first", "echo a > f; git add f; git commit -qm a", "git switch -qc side"]
+    calls += ["git checkout -q --orphan new", "git switch -q first", "git gc -q; git commit -q --allow-empty -m b"]
+    results = [git(jail, script) for script in calls]
+    for result in reversed(results):
+        act(jail, "undo", result)
+    assert jail.host("ls -A") == ""
+    for result in results:
+        act(jail, "redo", result)
+    assert history(jail) == ["b", "a"]
+
+
+def test_a_repository_that_only_the_tool_breaks_is_committed(jail):
+    host(jail, REPOSITORY + "sleep 0.02")
+    git(jail, f"echo {'1' * 40} > .git/refs/tags/broken")
+
+
+def test_holes_in_a_log_are_not_read(jail):
+    host(jail, REPOSITORY + "mkdir .git/logs/x; cd .git/logs/x; seq 8 | xargs truncate -s 250M")
+    act(jail, "undo", git(jail, "rm -r .git/logs/x"))
+
+
+@pytest.mark.parametrize("verb", ["commit", "undo"])
+def test_a_database_is_not_replaced_beneath_a_log_that_the_host_left(jail, verb):
+    jail.host("sqlite3 db 'pragma journal_mode = wal; create table t(x)'")
+    result = jail.run("sqlite3", "db", "create table u(x)", options=REVIEW if verb == "commit" else STAGED)
+    source = "import os, sqlite3; db = sqlite3.connect('db'); db.execute('insert into t values (1)'); db.commit(); os._exit(0)"
+    jail.host(f'python3 -c "{source}"')
+    assert "db-wal is the log" in act(jail, verb, result, 125)["error"]
+    assert jail.host("sqlite3 db 'pragma integrity_check; select count(*) from t'") == "ok\n1\n"
+
+
 def test_a_commit_waits_for_gits_lock(jail):
     host(jail, f"{REPOSITORY}echo more >> a")
     added = jail.run("git", "add", "a", options=REVIEW)

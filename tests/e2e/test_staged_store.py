@@ -111,6 +111,20 @@ def test_space_can_be_freed_on_a_full_disk(jail, verb, renames):
     assert before == 0 and after >= 2048
 
 
+def test_an_undo_works_on_a_full_disk(jail):
+    script = f"""
+        mount -t tmpfs -o size=8M none {jail.outside}; cd {jail.outside}; mkdir work; cd work
+        export XDG_STATE_HOME={jail.outside}/state
+        echo old > f
+        {jail.program} run --mode staged -- sh -c 'echo new > f'
+        cat /dev/zero > filler || :
+        id=$({jail.program} changes | cut -c-26)
+        for verb in undo redo; do {jail.program} $verb $id >&2; cat f; done"""
+    need_tmpfs_attributes()
+    (jail.base / "script").write_text(script)
+    assert jail.host(f"unshare -Urm sh -e {jail.base}/script") == "old\nnew\n"
+
+
 # The renames of the change-1 fixture's commit, in 0.1.0's order. An undo makes those of each swap in reverse.
 SWAPS = [[("gone", "old/0")], [("kept", "old/1"), ("new/1", "kept")], [("new/2", "made")]]
 COMMIT = [rename for swap in SWAPS for rename in swap]
