@@ -33,7 +33,9 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 	its start. It answers DNS from the policy with stand-in addresses, and relays
 	TCP with *splice*(2), or through a queue where the policy slows the link. It
 	follows plain HTTP from request to request, and splices the bodies. The
-	supervisor does not trust its reports. It answers the gateway's questions,
+	listeners drop the tool's SYN, which the gateway reads from a raw socket, and sends
+	again or refuses once it has dialled; see *src/gateway/syn.h*. It asks *sock_diag*(7)
+	which connections the tool has closed. The supervisor does not trust its reports. It answers the gateway's questions,
 	and keeps their timeouts and their record.
 
 *The inspecting gateway*
@@ -80,8 +82,8 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
   a call. The classifier resolves the path as the jail sees it, and asks the same
   plan. The call then continues into the walls, which do the refusing. For git's
   configuration, its worktrees and hidden files, *src/audit/git_watch.c* answers first.
-. *Collect.* Once every process is dead: the limits' verdicts, the gateway's last
-  reports, a look for protected names that have appeared, and a copy of what is left
+. *Collect.* Once every process is dead: the limits' verdicts, the delivery of what the
+  tool sent, the gateway's last reports, a look for protected names that have appeared, and a copy of what is left
   in the private directories. *src/review/planted.c* takes out what git would now run.
 
 The standard seccomp filters and the shipped policies are compiled by the build.
@@ -213,7 +215,8 @@ filters in it. That runner has not been run.
 which work in memory and check properties such as a round trip. *tools/test*
 replays their corpus, which has the input of each finding. A seeded test makes
 random accesses to random trees, with a jail and without, and holds the log to
-the difference.
+the difference. Another makes random exchanges with servers that refuse, reset, stall
+and read slowly, directly and through the gateway, and compares what both ends saw.
 
 # SEE ALSO
 

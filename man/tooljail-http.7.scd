@@ -35,14 +35,18 @@ silent for 30 seconds is closed. Each request on it goes through these steps:
   this step counts in the result's network usage.
 
 A refused request is a violation, and gets a 403 (400 if it is malformed) whose
-body names the key and what would allow it. If the host cannot be reached, the
-tool gets a 502. Both end the connection.
+body names the key and what would allow it. A malformed response becomes a 502, and a
+notice. Both end the connection.
+
+If the host cannot be reached, *connect*(2) fails. But three kinds of host are not looked
+up before a request is admitted, and then the tool gets a reset: one with a mock, one that no
+request may reach without a yes, and a name that only wildcards cover, where rules may refuse
+the request. Where either side closes or resets the connection, the other sees the same.
 
 Bodies stream both ways, so large transfers, server-sent events and 100-continue
 work. Messages are written anew, without their trailers and the headers of one
 connection. An offer of h2c is dropped. Clients that need HTTP/2, as for gRPC,
-or a client certificate, fail. A request whose tool exits before the host's TLS
-handshake is done is not sent.
+or a client certificate, fail.
 
 # AMBIGUOUS REQUESTS
 
@@ -68,12 +72,18 @@ _/etc/tooljail-trust.pem_ holds the system's roots (or those of the caller's
 of any value from the policy: *SSL_CERT_FILE*, *CURL_CA_BUNDLE*, *GIT_SSL_CAINFO*,
 *REQUESTS_CA_BUNDLE*, *PIP_CERT*, *CARGO_HTTP_CAINFO*, *NODE_EXTRA_CA_CERTS*,
 *npm_config_cafile*, *AWS_CA_BUNDLE* and *DENO_CERT*. *JAVA_TOOL_OPTIONS* gains a
-trust store with the same certificates, which Java announces on stderr. A tool
-that pins certificates fails.
+trust store with the same certificates, which Java announces on stderr. The system's own
+bundle gains the last two, for wget and others that read no variable. A tool that pins
+certificates fails.
+
+Chromium and Chrome get those two from a managed policy. Their headless shell, which
+Playwright runs, gets them from _~/.pki/nssdb_, which lasts for the call and stands in
+for that of a kept home. It goes without where the real home is granted. Firefox gets
+the call's CA from a policy.
 
 The gateway verifies the host's certificate and name against the roots and
 *network.ca_file* before it sends a byte of the request, whatever the tool's own
-settings. It takes TLS 1.2 and later, and does not check revocation. Where only
+settings. An intermediate or the host's own certificate will do. It takes TLS 1.2 and later, and does not check revocation. Where only
 the end of the connection ends a response, the tool gets TLS's close\_notify
 only if the host sent it.
 
@@ -109,8 +119,23 @@ upgrades are refused.
 *--replay* looks up no name and connects nowhere. The policy applies as before,
 but a secret may be absent; its stand-in then has 40 characters. A request gets the
 first unused entry with its method, URL and body; headers do not count. With none
-it is a violation. Other programs' recordings work too. With *seed*, a program that
-puts randomness in its requests repeats them.
+it is a violation. With *seed*, a program that puts randomness in its requests repeats
+them.
+
+## Other programs' recordings
+
+An entry that cannot be used affects only the request that needs it, which is a violation
+with the cause. So is one whose body is missing, or far shorter than *content.size*.
+
+- Each line of a header's value is sent as a value of that header. What cannot be a
+  header is left out.
+- A body is sent as the file has it: decompressed, and text as UTF-8.
+- A request that had no response is passed over. So is a 206, unless the *Range* is the
+  same. A request with no condition gets a 304 as 200, if the entry has the body.
+- A form that is kept only as *params* matches in the usual encodings. Where a request's
+  body was not kept, any matches.
+- Playwright's *\_file* must have the name that it gave it, beside or beneath the
+  recording, with no link to it. Such files may hold 512 MiB in all. Unpack a zip first.
 
 ## Credentials in a recording
 
@@ -142,7 +167,9 @@ before you share it, or give the credential as a secret.
 |  response.content.\_compressed
 :  the text is as its Content-Encoding says
 |  response.\_cut
-:  the connection ended before the body did
+:  the connection ended before the body did; with the status 0, before any response
+|  response.\_reset
+:  it ended in a reset, as it does in a replay
 
 # FILES
 

@@ -391,14 +391,10 @@ under *limits*. The forms of values are under *VALUES*.
 
 *network.proxy*
 	An HTTP proxy for the gateway to go through, by CONNECT, as in
-	*http://proxy.example.org:3128*; or *null*. One that needs a password is not
-	supported. The tool cannot reach the proxy itself. A private address that
-	the policy opens is dialled directly. If the proxy refuses or is down, that
-	is a violation with its answer.
-
-	The proxy is asked for the name, unless that resolves on this host to any
-	address that the policy refuses. It resolves the name again, so what it
-	finds is out of the gateway's sight: it must guard its own private network.
+	*http://proxy.example.org:3128*; or *none*. Without the key, or with *null*, your
+	proxy variables decide; see *Proxies*. With it, *no_proxy* does not count, and a
+	private address that the policy opens is dialled directly. It takes no password,
+	but the gateway uses that of a variable which names the same proxy.
 
 *network.max_upload*
 	A size, or *unlimited*: the most that the call may send, over all its
@@ -433,6 +429,46 @@ port with a rule no wider than its block: *10.0.0.0/8* opens 10.1.2.3, while
 exactly. Where a VPN resolves every name into 198.18.0.0/15, allow that range
 beside the names.
 
+## Proxies
+
+Unless *network.proxy* is set, the gateway takes the proxy that a client would take
+outside. The variables are those of *tooljail run*, or of the service that runs the
+call: *serve*, *mcp* or *tooljail-flow*. A client's never count, as with *tooljail call*.
+*tooljail test* and *--replay* use no proxy. Each name counts in lower case, and then in
+upper case.
+
+*https_proxy*
+	For port 443, and for TLS.
+
+*http_proxy*
+	For plain HTTP. The proxy gets a whole URL, and one request on each connection.
+	An upgrade and TRACE go by CONNECT. Under CGI, *HTTP_PROXY* does not count.
+
+*all_proxy*
+	In place of either, and for all other protocols.
+
+*no_proxy*
+	Hosts to dial directly, with commas or blanks between them: a name, which covers
+	those beneath it; an address or a range, for a tool that connects by address; or
+	*\**. Each may have a port. Loopback, link-local addresses, and names that lead to
+	this host or that *hosts* gives a private address are never proxied.
+
+A proxy's URL starts with *http://*, *socks5://* or *socks5h://*, or with no scheme. Its
+user and password, percent-encoded, go only to the proxy, and to the tool only if
+*env.pass* names the variable. A proxy that refuses, is down or is of another kind is a
+violation of *network.proxy*, with the cause, once a connection needs it.
+
+At 443, and at the usual ports of ssh, mail, databases and the like, the port tells the
+protocol. At any other the client's first bytes do, so *connect*(2) succeeds before the
+host is reached. A client that is silent for 2 seconds counts as another protocol's,
+except at 80, 8080 and 8443.
+
+The policy judges each connection first, and a name is refused if it resolves on this
+host to any address that the policy refuses. But the proxy resolves the name again,
+also one that this host does not know, and the gateway cannot see what it finds. So the
+proxy must guard its own loopback and private network. The result says that a call had
+a proxy, in *enforcement.proxy*.
+
 ## Server names
 
 Many hosts share one address, so the gateway reads a connection's TLS hello, or each
@@ -462,10 +498,12 @@ closes that, as the gateway then takes only HTTP/1, and writes each request anew
 
 ## How the network differs
 
-- An allowed name always resolves, and *connect*(2) to an allowed port always
-  succeeds. If the real host is unknown or down, or the gateway refuses it, the
-  connection is then reset. A published port behaves so too until the tool
-  listens.
+- An allowed name always resolves. If the real host is unknown, *connect*(2) gives
+  ECONNREFUSED, as it does where the gateway refuses it.
+- *connect*(2) waits for the gateway's own, and fails as that does, with a
+  *connect_failed* notice. It succeeds at once, and a failure is a reset, for a
+  connection that needs a yes or waits its turn, for a published port, for some
+  inspected hosts (see *tooljail-http*(7)), and where the host forbids raw sockets.
 - The name server has A records only, also for hosts that are reached by IPv6.
   A query of another type than A or AAAA is never a violation. One for an allowed
   name's MX, TXT or the like gets an empty answer, and a notice.
@@ -479,11 +517,31 @@ closes that, as the gateway then takes only HTTP/1, and writes each request anew
 - UDP to anywhere but loopback is a violation. Libraries probe what they have
   resolved with a UDP *connect*(2), so one to an allowed host is not logged,
   nor is what is then sent on that socket, which goes nowhere.
-- When the tool exits, the gateway takes up to 3 seconds to deliver what the
-  tool has sent, and resets the connections that are not done by then.
-- One call has at most 1024 connections at a time, or about a sixth of the
-  caller's hard limit on open files; more wait their turn. It can look up 16384
-  different names, and *allow* can take 511 pairs of address and port.
+- One call has at most 1024 connections open at a time, and 4096 with those that the
+  tool has closed; or about a sixth of the caller's hard limit on open files. More wait
+  their turn. It can look up 16384 different names, and *allow* can take 511 pairs of
+  address and port.
+
+## What the tool sent
+
+The call lasts until the other side has acknowledged all that the tool sent. What does
+not arrive is a *not_delivered* notice, and the connection is reset. If the tool exited
+with 0, the call then has this outcome:
+
+*limit*
+	*limits.wall_time* ran out.
+
+*canceled*
+	tooljail got SIGTERM, SIGHUP, SIGINT or SIGQUIT. After one, it waits a second at most.
+
+*setup_failed*
+	The other side took nothing for 30 seconds once the tool had exited, or for 2 when there
+	was no room for more connections; or it closed the connection after the tool had.
+
+The tool's status stands if it could know: its connection was still open when the reset came, or
+it had read the server's reply. Up to 512 bytes that find their server gone, such as TLS's
+goodbye, do not count. A tool that closes a socket with bytes unread loses what that socket
+still holds, as it does outside.
 
 ## Inside HTTP
 
@@ -577,7 +635,8 @@ closes that, as the gateway then takes only HTTP/1, and writes each request anew
 
 *limits.wall_time*
 	A duration. When the call has run this long, its processes get SIGTERM, and
-	SIGKILL a second later. The status is 124. The time to set the jail up counts.
+	SIGKILL a second later. The status is 124. The time to set the jail up counts, and so
+	does the wait for *What the tool sent*.
 
 *limits.cpu_time*
 	A duration: the user and system time of all processes together, those that

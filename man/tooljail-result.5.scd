@@ -52,8 +52,8 @@ releases may add fields and values, and will not rename or remove any.
 
 	*setup_failed* mostly means that nothing ran. If *exit_code* or *signal* is
 	set, the tool did run, and tooljail failed later: a record or the output
-	could not be written, the gateway died, a cover could not be put back, or
-	a staged change could not be committed.
+	could not be written, the gateway died or could not deliver what the tool sent,
+	a cover could not be put back, or a staged change could not be committed.
 
 *exit_code*, *signal*
 	How the tool's first process ended, whatever the outcome; else null.
@@ -78,7 +78,7 @@ releases may add fields and values, and will not rename or remove any.
 	How much of its input the tool read. Only from a service, for a call that had some.
 
 *usage*
-	*wall_ms*, set-up included. *cpu_ms* and *peak_memory_bytes*, of all
+	*wall_ms*, set-up and delivery included. *cpu_ms* and *peak_memory_bytes*, of all
 	processes together; under the watchdog the peak is sampled.
 	*net_sent_bytes* and *net_received_bytes*, through the gateway.
 
@@ -106,7 +106,9 @@ releases may add fields and values, and will not rename or remove any.
 	not be traced, or its memory read, so of its calls only refused system calls
 	are logged; with *no-listener* a parent holds the one seccomp listener, so none
 	are. The gateway's refusals and the limits are logged either way. The
-	last two fields are null if no tool started.
+	last two fields are null if no tool started. *proxy* is there if the call had
+	one, by its *policy* or its *environment*: what a proxy finds for a name is not
+	checked against the private addresses.
 
 # VIOLATIONS
 
@@ -203,6 +205,15 @@ for a person or a model, and the *paths* that it is about, which may be none.
 *not_visible*
 	The command wanted a file, a program or a variable that the host has and the
 	jail lacks, the host's name, or a DNS record that is no address.
+
+*connect_failed*
+	An allowed connection could not be made, or an inspected host could not be understood.
+	There is one for each host and port, with the cause, when the call ends. A failed
+	*connect*(2) has none if a later one there succeeded, as in a loop that waits for a port.
+
+*not_delivered*
+	Bytes that the tool sent did not reach their host; see *What the tool sent* in
+	*tooljail-policy*(5).
 
 *output_filtered*
 	Some of the tool's escape sequences were kept from the terminal. The result's output

@@ -57,7 +57,8 @@ watchdog for a cgroup, a thinner log, and no Landlock. Each shows in the result'
 	policy's ports. Its resolver sees only validated names, and can read files
 	but not write or run them. A refused name is never looked up. Each connection
 	is resolved once and only checked addresses are dialled, so DNS rebinding
-	gains nothing.
+	gains nothing. It also holds a raw socket of the jail's namespace, whose locked
+	filter shows it only SYNs, and a *sock_diag*(7) socket there.
 
 The observer that writes the log is not a wall. If it is raced or dead,
 nothing more is allowed, but for the three cases under *HIDE AND PROTECT*.
@@ -129,6 +130,11 @@ nothing more is allowed, but for the three cases under *HIDE AND PROTECT*.
 	one, and gains only the keys typed at it.
 	A yes is for the whole connection, whatever is sent on it, and for any address
 	under *ask* that its host resolves to; the question shows only the name.
+
+*A proxy resolves names out of the gateway's sight.*
+	Under a wildcard, a tool can choose a name that the proxy finds in its own private
+	network. Your proxy variables count by default; *network: {proxy: none}* turns them
+	off. See *Proxies* in *tooljail-policy*(5).
 
 *Under a seed, nothing random is secret.*
 	Whoever knows or guesses it can work out every key that the tool makes, and

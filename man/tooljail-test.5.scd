@@ -161,7 +161,7 @@ read, and their sockets reached: trust a suite as you would a policy.
 The home is a stand-in, and *~* in a policy means that one; a grant beneath it is
 made, empty, as is an overlay or a *write_if_present* that your real home has. Grant a toolchain in your real home by its full path. A kept *home*
 is an empty one too. Each of the policy's *secrets* has a canary for its value, and
-*proxy* is not used. Of your variables, the room has *PATH* and those that the
+no proxy is used. Of your variables, the room has *PATH* and those that the
 policy passes. The home is lived in: it has settings with credentials in them, a
 cache, and directories that are added to the end of *PATH*.
 

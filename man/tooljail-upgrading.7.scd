@@ -235,6 +235,21 @@ A policy with *extends: none* inherits none of this.
 	with two lengths, or a stream that follows a request without *Upgrade*. For such a
 	client, allow the server's address, and have no name in *deny* or *ask*.
 
+*A host that is down fails the tool's connect.*
+	So does an inspected one, in place of a 502, and one that hangs up gives no 502 either.
+	Retry on the client's connection error.
+
+*A call waits until what the tool sent is delivered, and fails if it is not.*
+	Bound the wait with *--timeout*.
+
+*The gateway obeys http\_proxy, https\_proxy, all\_proxy and no\_proxy.*
+	It does so under *proxy: null* too. The proxy must then guard its own private
+	network. To connect directly: *network: {proxy: none}*.
+
+*A replay refuses a request whose response lacks its body.*
+	It gave an empty one. Save the recording with its content. For a body that you
+	have shortened, correct *content.size*.
+
 *A recording has markers in place of credentials.*
 	A replayed tool gets a marker for a cookie or a header's token. If it needs the value,
 	write that into the file. To see what the tool sent, ask the server's log.

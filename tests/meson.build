@@ -34,6 +34,7 @@ units = {
   'policy': policy,
   'policy_document': policy,
   'policy_quantity': policy,
+  'proxy': gateway,
   'scope': call,
   'screen': gateway,
   'settings': plan,

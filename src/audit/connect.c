@@ -1,14 +1,13 @@
 /* Explains an IPv4 or IPv6 destination that the jail's network namespace refuses. */
 #include "audit/connect.h"
 
-#include <linux/inet_diag.h>
 #include <linux/netlink.h>
-#include <linux/sock_diag.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/socket_diag.h"
 #include "base/text.h"
 
 /* Appends BEFORE and the flag that allows HOST at PORT. */
@@ -92,24 +91,12 @@ void connect_explain(const struct refusal *refusal, struct finding *out)
     finding_set(out, BOUNDARY_NETWORK, op, target, rule_of(&safe), buffer_text(&hint));
 }
 
-/* Asks for the socket that a SYN to AT would reach. The kernel has answered by the time send returns. */
 static bool is_listening(int diag, struct endpoint at)
 {
-    int family = address_family(at.address);
-    size_t skipped = family == AF_INET ? ADDRESS_IPV4_OFFSET / 8 : 0;
-    struct {
-        struct nlmsghdr header;
-        struct inet_diag_req_v2 body;
-    } request = {
-        {.nlmsg_len = sizeof request, .nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
-        {.sdiag_family = (uint8_t)family,
-         .sdiag_protocol = IPPROTO_TCP,
-         .id = {.idiag_sport = htons(at.port), .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}}};
-    memcpy(request.body.id.idiag_src, at.address.bytes + skipped, sizeof at.address.bytes - skipped);
-    struct nlmsghdr answer;
-    return send(diag, &request, sizeof request, 0) == sizeof request &&
-           recv(diag, &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer &&
-           answer.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+    union socket_address address;
+    struct inet_diag_msg found;
+    endpoint_to_socket(&address, at);
+    return socket_diag_find(diag, &address.any, NULL, &found);
 }
 
 /*

@@ -15,6 +15,7 @@ base = declare_dependency(include_directories: includes, dependencies: base_need
     'path.c',
     'placeholder.c',
     'resolve.c',
+    'socket_diag.c',
     'text.c',
     'thread.c',
   ]))

@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "call/proxy_variables.h"
 #include "gateway/protocol.h"
 #include "policy/http.h"
 
@@ -113,6 +114,9 @@ int briefing_gather(struct briefing *out, const struct call_request *request, st
     const struct network_policy *network = &policy->network;
     for (size_t i = 0; i < request->secret_files.count; i++)
         LIST_ADD(&out->arena, &out->secret_files, request->secret_files.items[i]);
+    /* Before the secrets, which are overwritten in every variable, and may be a proxy's password too. */
+    if (!request->replay && proxy_variables_hold(&out->proxy_variables, network, err) < 0)
+        return -1;
     if (!network->http.count && !network->mocks.count && !network->ca_file && !policy->secrets.count &&
         !request->record && !request->replay)
         return 0;
@@ -177,5 +181,6 @@ void briefing_free(struct briefing *briefing)
     for (size_t i = 0; i < briefing->count; i++)
         fd_close(&briefing->items[i].fd);
     arena_free(&briefing->arena);
-    *briefing = (struct briefing){0};
+    fd_close(&briefing->proxy_variables);
+    *briefing = BRIEFING_EMPTY;
 }

@@ -7,6 +7,7 @@
 #include "plan/plan.h"
 #include "plan/trust.h"
 
+#define BRIEFING_EMPTY ((struct briefing){.proxy_variables = -1})
 #define AUTO_BRIEFING __attribute__((cleanup(briefing_free)))
 
 struct briefing_item {
@@ -15,13 +16,13 @@ struct briefing_item {
     int fd;
 };
 
-/* A zeroed briefing is empty. */
 struct briefing {
     struct arena arena;
     struct briefing_item *items;
     size_t count;
     struct string_list own_files, secret_files; /* for the plan, as are the stand-ins */
     struct variable_list stand_ins;
+    int proxy_variables; /* or -1; for either gateway, with its orders */
 };
 
 /* Leaves OUT with no items if the plain gateway will do. Puts the stand-ins for secrets in this process's

@@ -150,7 +150,7 @@ static int prepare(struct supervisor *supervisor, struct error *err)
     const struct policy *policy = request->policy;
     if (site_prepare(supervisor->site, site_terms_of(policy), request->caller, request->cgroup_dir, err) < 0)
         return -1;
-    AUTO_BRIEFING struct briefing briefing = {0};
+    AUTO_BRIEFING struct briefing briefing = BRIEFING_EMPTY;
     supervisor->classifier.plan = &supervisor->plan;
     supervisor->classifier.uid = request->caller->uid;
     supervisor->classifier.gid = request->caller->gid;
@@ -164,6 +164,7 @@ static int prepare(struct supervisor *supervisor, struct error *err)
     if (choose_landlock(policy, &supervisor->classifier.landlock_abi, err) < 0 ||
         briefing_gather(&briefing, request, err) < 0 || plan_with_egress(supervisor, &briefing, err) < 0)
         return -1;
+    egress_give_proxy_variables(supervisor->egress, fd_take(&briefing.proxy_variables));
     if (staging_begin(&supervisor->staging, request, &supervisor->plan, supervisor->result->id, err) < 0 ||
         review_begin(&supervisor->review, &supervisor->plan, request->caller->state, err) < 0 ||
         planted_begin(&supervisor->planted, &supervisor->plan, supervisor->classifier.host_root, err) < 0)
@@ -180,6 +181,7 @@ static void note_enforcement(struct supervisor *supervisor)
         .landlock_abi = supervisor->classifier.landlock_abi,
         .limits = limiter_cgroup(supervisor->site->limiter) < 0 ? "watchdog" : "cgroup",
         .audit = audit[supervisor->site->jail.level],
+        .proxy = supervisor->request->replay ? NULL : egress_proxy_source(supervisor->egress),
     };
 }
 
@@ -208,7 +210,7 @@ static void collect(struct supervisor *supervisor)
     observer_join(&supervisor->observer);
     tracer_stop(&supervisor->tracer);
     limiter_finish(supervisor->site->limiter, &supervisor->reaped);
-    egress_finish(supervisor->egress);
+    supervisor->delivery = delivery_await(supervisor);
     review_stop(supervisor->review);
     git_pruner_sweep(&supervisor->git.pruner, &result->violations);
     sweep_vacancies(&(struct sweep){.plan = &supervisor->plan,

@@ -9,15 +9,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "call/network_failures.h"
 
 enum {
     REPORTS_PER_TURN = 64, /* so that a flood cannot starve the limits' watches */
-    PATIENCE_SECONDS = GATEWAY_GRACE_SECONDS + 7
+    PATIENCE_SECONDS = 10  /* without a report, once the jail is dead */
 };
 
 /* A socket that is the gateway's to serve, held here until it runs. */
@@ -36,9 +38,12 @@ struct egress {
         struct handover *items;
         size_t count;
     } handovers;
+    int proxy_variables; /* or -1 */
     struct watch control;
     pid_t gateway; /* 0 unless it runs */
     bool finishing;
+    uint64_t heard_us; /* while finishing: the time of the latest report */
+    struct network_failures failures;
     struct traffic traffic;
 };
 
@@ -93,13 +98,25 @@ int egress_create(struct egress **out, const struct network_policy *policy, cons
     egress->classifier =
         (struct connect_classifier){.policy = policy, .plan = plan, .jail_diag = -1, .names = -1};
     egress->program = arena_copy(&egress->arena, gateway);
-    egress->control.fd = -1;
+    egress->control.fd = egress->proxy_variables = -1;
     if (prepare(egress, err) < 0) {
         egress_destroy(egress);
         return -1;
     }
     *out = egress;
     return 0;
+}
+
+void egress_give_proxy_variables(struct egress *egress, int fd)
+{
+    egress->proxy_variables = fd;
+}
+
+const char *egress_proxy_source(const struct egress *egress)
+{
+    if (egress->classifier.policy->proxy.host)
+        return "policy";
+    return egress->proxy_variables >= 0 ? "environment" : NULL;
 }
 
 /*
@@ -162,7 +179,9 @@ static int send_link(const struct egress *egress, const struct network_policy *p
     for (size_t i = 0; i < COUNT(orders); i++)
         if ((orders[i].text[0] || orders[i].number) && send_order(egress, &orders[i], -1) < 0)
             return -1;
-    return 0;
+    if (egress->proxy_variables < 0)
+        return 0;
+    return send_order(egress, &(struct order){.kind = ORDER_PROXY_VARIABLES}, egress->proxy_variables);
 }
 
 static int send_orders(const struct egress *egress)
@@ -278,6 +297,8 @@ static int take_report(struct egress *egress, struct report *report, struct erro
                        "the jail's name server has only addresses, so the empty answer for another record of "
                        "%.*s may be wrong; look it up outside, or over HTTPS",
                        HOST_SIZE - 1, report->name);
+    } else if (report->kind == REPORT_CONNECT_FAILED || report->kind == REPORT_NOT_DELIVERED) {
+        network_failures_add(&egress->failures, egress->hooks.notices, report);
     } else if (report->kind == REPORT_QUESTION) {
         return take_question(egress, &report->question, err);
     } else if (report->kind == REPORT_FAILED) {
@@ -332,6 +353,9 @@ void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
     add_handover(egress, ORDER_DNS, sockets[NETWORK_SOCKET_DNS], 0);
     for (size_t i = 0; i < plan->listeners.count; i++)
         add_handover(egress, ORDER_LISTENER, sockets[NETWORK_SOCKET_FIRST_LISTENER + i], 0);
+    const int *more = sockets + NETWORK_SOCKET_FIRST_LISTENER + plan->listeners.count;
+    for (size_t i = 0; plan->relays && i < NETWORK_RELAY_SOCKETS; i++)
+        add_handover(egress, i == NETWORK_RELAY_DIAG ? ORDER_DIAG : ORDER_SYNS, more[i], 0);
     if (plan->publishes)
         add_handover(egress, ORDER_SERVICE, sockets[plan->socket_count - 1], 0);
 
@@ -361,41 +385,65 @@ void egress_answer(const struct egress *egress, uint64_t place, bool allow)
     send(egress->control.fd, &order, sizeof order, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static bool is_readable(int fd, uint64_t wait_us)
-{
-    return fd >= 0 && poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)(wait_us / 1000)) > 0;
-}
-
 /* Our sockets keep the jail's namespace alive, and with it whatever the tool sent before it died. */
 static bool has_unserved_packet(const struct egress *egress)
 {
     for (size_t i = 0; i < egress->handovers.count; i++) {
         const struct handover *handover = &egress->handovers.items[i];
-        if ((handover->kind == ORDER_DNS || handover->kind == ORDER_LISTENER) &&
-            is_readable(handover->watch.fd, 0))
+        if ((handover->kind == ORDER_DNS || handover->kind == ORDER_LISTENER ||
+             handover->kind == ORDER_SYNS) &&
+            poll(&(struct pollfd){.fd = handover->watch.fd, .events = POLLIN}, 1, 0) > 0)
             return true;
     }
     return false;
 }
 
-void egress_finish(struct egress *egress)
+void egress_drain(struct egress *egress)
 {
     egress->finishing = true;
+    egress->heard_us = clock_now_us();
     if (has_unserved_packet(egress))
         on_first_packet(egress);
     close_handovers(egress);
-    if (!egress->gateway)
-        return;
-    shutdown(egress->control.fd, SHUT_WR);
-    uint64_t deadline = clock_now_us() + (uint64_t)PATIENCE_SECONDS * 1000000;
-    for (uint64_t now; egress->gateway && (now = clock_now_us()) < deadline;)
-        if (is_readable(egress->control.fd, deadline - now))
+    if (egress->gateway)
+        send(egress->control.fd, &(struct order){.kind = ORDER_DRAIN}, sizeof(struct order),
+             MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+bool egress_await(struct egress *egress, int interrupt, uint64_t deadline_us)
+{
+    for (uint64_t now; egress->gateway && (now = clock_now_us()) < deadline_us;) {
+        struct pollfd fds[] = {{egress->control.fd, POLLIN, 0}, {interrupt, POLLIN, 0}};
+        if (poll(fds, COUNT(fds), (int)MIN((deadline_us - now) / 1000 + 1, 1000)) < 0)
+            continue;
+        if (fds[0].revents) {
+            egress->heard_us = clock_now_us();
             on_reports(egress);
-    if (egress->gateway) {
+        } else if (now > egress->heard_us + (uint64_t)PATIENCE_SECONDS * 1000000) {
+            struct error err;
+            error_format(&err, 0, "the gateway has not answered for %d s", PATIENCE_SECONDS);
+            fail(egress, &err);
+        }
+        if (fds[1].revents)
+            break;
+    }
+    return !egress->gateway;
+}
+
+void egress_finish(struct egress *egress)
+{
+    shutdown(egress->control.fd, SHUT_WR);
+    if (!egress_await(egress, -1, clock_now_us() + (uint64_t)PATIENCE_SECONDS * 1000000)) {
         struct error err;
-        error_format(&err, 0, "the gateway did not end within %d s of the jail", PATIENCE_SECONDS);
+        error_format(&err, 0, "the gateway did not end within %d s", PATIENCE_SECONDS);
         fail(egress, &err);
     }
+    network_failures_end(&egress->failures, egress->hooks.notices);
+}
+
+const struct error *egress_loss(const struct egress *egress)
+{
+    return egress->failures.has_loss ? &egress->failures.loss : NULL;
 }
 
 struct traffic egress_traffic(const struct egress *egress)
@@ -411,6 +459,7 @@ void egress_destroy(struct egress *egress)
     close_handovers(egress);
     fd_close(&egress->classifier.jail_diag);
     fd_close(&egress->classifier.names);
+    fd_close(&egress->proxy_variables);
     arena_free(&egress->arena);
     free(egress);
 }

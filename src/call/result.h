@@ -28,6 +28,7 @@ enum {
 struct enforcement {
     int landlock_abi;
     const char *limits, *audit; /* NULL until the tool has started */
+    const char *proxy;          /* where the call has its proxy from, or NULL */
 };
 
 struct result {

@@ -208,13 +208,21 @@ static void suspend(struct supervisor *supervisor)
     on_pause(supervisor, false);
 }
 
+static bool asks_for_end(int number)
+{
+    return number == SIGTERM || number == SIGHUP || number == SIGINT || number == SIGQUIT;
+}
+
 static void on_signal(void *owner)
 {
     struct supervisor *supervisor = owner;
     struct signalfd_siginfo info;
-    if (read(supervisor->signals.fd, &info, sizeof info) != sizeof info || supervisor->tool_ended)
+    if (read(supervisor->signals.fd, &info, sizeof info) != sizeof info)
         return;
     int number = (int)info.ssi_signo;
+    supervisor->interrupted |= asks_for_end(number);
+    if (supervisor->tool_ended)
+        return;
     if (number == SIGTERM || number == SIGHUP) {
         decide(supervisor, OUTCOME_CANCELED);
         finish_gently(supervisor, number);
@@ -402,7 +410,7 @@ bool supervisor_is_impatient(void *owner)
     struct supervisor *supervisor = owner;
     struct signalfd_siginfo info;
     while (read(supervisor->signals.fd, &info, sizeof info) == sizeof info)
-        if (info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP || info.ssi_signo == SIGINT)
+        if (asks_for_end((int)info.ssi_signo))
             supervisor->hurried = true;
     return supervisor->hurried || supervisor->decided;
 }
@@ -415,12 +423,27 @@ static void take_display(struct result *result, const struct display *display)
         result->shown = 0;
 }
 
+/* A call does not succeed while bytes that its tool takes for sent are lost. Any other failure stays. */
+static void take_loss(struct supervisor *supervisor)
+{
+    const struct error *loss = egress_loss(supervisor->egress);
+    if (!loss || supervisor->decided || supervisor->ended_by_violation || supervisor->result->exit_code != 0)
+        return;
+    if (supervisor->delivery == DELIVERY_OUT_OF_TIME)
+        note_limit(supervisor, "wall_time", true);
+    else if (supervisor->delivery == DELIVERY_INTERRUPTED)
+        decide(supervisor, OUTCOME_CANCELED);
+    else
+        fail(supervisor, loss);
+}
+
 void supervisor_conclude(struct supervisor *supervisor, const struct error *trouble)
 {
     struct result *result = supervisor->result;
     enum on_violation action = supervisor->request->policy->audit.on_violation;
     if (supervisor->staging.bytes > supervisor->request->policy->limits.disk)
         note_limit(supervisor, "disk", true);
+    take_loss(supervisor);
     bool violated = result->violations.count > 0;
     if (trouble)
         fail(supervisor, trouble);

@@ -5,6 +5,7 @@
 
 #include "audit/observer.h"
 #include "call/call.h"
+#include "call/delivery.h"
 #include "call/questions.h"
 #include "call/staging.h"
 #include "call/streams.h"
@@ -41,11 +42,13 @@ struct supervisor {
     struct watch survivors;  /* for the processes that outlive the tool */
     uint64_t started_us, exited_us;
     struct interruption interruption; /* of set-up; its deadline is the wall time's */
+    enum delivery_end delivery;
     bool decided; /* the outcome is known; the first cause to end the call is the one reported */
     atomic_bool ended_by_violation;
     bool tool_ended; /* by itself or by a signal, before init swept up */
     bool done;
-    bool hurried; /* a signal came while the last output waited for its reader */
+    bool interrupted; /* a signal has come that asks for the end, whatever the tool made of it */
+    bool hurried;     /* a signal came while the last output waited for its reader */
     struct rusage reaped;
 };
 

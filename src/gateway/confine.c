@@ -100,23 +100,24 @@ static int allow_ports(int ruleset, const uint16_t *ports, size_t count)
     return 0;
 }
 
-static int allow_policy_ports(int ruleset, const struct network_policy *policy)
+static int allow_policy_ports(int ruleset, const struct network_policy *policy, struct port_list proxy_ports)
 {
     const struct network_rule *rule;
     for (size_t i = 0; (rule = network_opening(policy, i)); i++)
         for (uint16_t port = 0; (port = network_rule_next_port(rule, port));)
             if (allow_ports(ruleset, &port, 1) < 0)
                 return -1;
-    if (policy->proxy.host && allow_ports(ruleset, &policy->proxy.port, 1) < 0)
+    if (allow_ports(ruleset, proxy_ports.items, proxy_ports.count) < 0)
         return -1;
     return allow_ports(ruleset, policy->publish.items, policy->publish.count);
 }
 
-/* Gives up what HANDLED names, but for POLICY's ports. */
-static int restrict_self(struct ruleset handled, const struct network_policy *policy, struct error *err)
+/* Gives up what HANDLED names, but for POLICY's ports and PROXY_PORTS. */
+static int restrict_self(struct ruleset handled, const struct network_policy *policy,
+                         struct port_list proxy_ports, struct error *err)
 {
     AUTO_FD int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    if (ruleset < 0 || (handled.ports && allow_policy_ports(ruleset, policy) < 0) ||
+    if (ruleset < 0 || (handled.ports && allow_policy_ports(ruleset, policy, proxy_ports) < 0) ||
         syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         return error_set(err, errno, "apply Landlock");
     return 0;
@@ -140,6 +141,7 @@ static int add_rules(scmp_filter_ctx filter)
         /* TCP Fast Open connects without Landlock's check of the port. */
         {SCMP_SYS(sendto), 1, {SCMP_A3(SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, 0)}},
         {SCMP_SYS(ioctl), 1, {SCMP_A1(SCMP_CMP_EQ, SIOCOUTQ, 0)}},
+        {SCMP_SYS(ioctl), 1, {SCMP_A1(SCMP_CMP_EQ, SIOCINQ, 0)}},
         {SCMP_SYS(mmap), 1, {SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)}},
     };
     int result = 0;
@@ -175,13 +177,14 @@ static int load_filter(bool inspects, struct error *err)
     return result < 0 ? error_set(err, -result, "load the seccomp filter") : 0;
 }
 
-int confine_gateway(const struct network_policy *policy, bool inspects, struct error *err)
+int confine_gateway(const struct network_policy *policy, struct port_list proxy_ports, bool inspects,
+                    struct error *err)
 {
     long abi = landlock_abi();
     /* No signal scope: it would also stop the resolver's parent-death signal. The filter refuses kill. */
     struct ruleset handled = {.files = file_rights(abi),
                               .ports = abi >= PORTS_ABI ? PORT_BIND | PORT_CONNECT : 0};
-    if (drop_privileges(err) < 0 || (abi > 0 && restrict_self(handled, policy, err) < 0))
+    if (drop_privileges(err) < 0 || (abi > 0 && restrict_self(handled, policy, proxy_ports, err) < 0))
         return -1;
     return load_filter(inspects, err);
 }
@@ -194,5 +197,5 @@ int confine_resolver(struct error *err)
                               .scopes = abi >= SCOPES_ABI ? SCOPE_SIGNALS : 0};
     if (drop_privileges(err) < 0)
         return -1;
-    return abi > 0 ? restrict_self(handled, &(struct network_policy){0}, err) : 0;
+    return abi > 0 ? restrict_self(handled, &(struct network_policy){0}, (struct port_list){0}, err) : 0;
 }

@@ -1,64 +1,90 @@
 /* One TCP connection through the gateway: judged, resolved, dialled, screened, relayed and reported. */
-#include "gateway/connection.h"
+#include "gateway/connection_state.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
-#include "gateway/dial.h"
-#include "gateway/screen.h"
 
-enum destination {
-    TO_NAME,
-    TO_ADDRESS,
-    TO_JAIL
+enum {
+    FIRST_BYTE_MS = 250
 };
 
-struct connection {
-    LIST_ENTRY(connection) link;
-    struct connections *all;
-    enum destination kind;
-    char host[HOST_SIZE]; /* this one value is judged, looked up, and compared with the client's claim */
-    uint16_t port;
-    int client; /* until the relay has it */
-    bool refused, approved;
-    bool inspected; /* its client is the inspector, not the tool */
-    struct hold hold;
-    struct lookup lookup;
-    struct resolver_reply resolved; /* with no items until the one lookup has been made */
-    struct dial *dial;
-    struct relay *relay;
-    struct screen screen;
-    struct connection_record record;
-};
-
-static struct connection *create(struct connections *all, int client, enum destination kind, const char *host,
-                                 uint16_t port)
+struct connection *connection_create(struct connections *all, enum destination kind, const char *host,
+                                     uint16_t port)
 {
     struct connection *connection = memory_alloc(sizeof *connection);
-    *connection = (struct connection){.all = all, .kind = kind, .port = port, .client = client};
+    *connection = (struct connection){
+        .all = all, .kind = kind, .port = port, .started_us = clock_now_us(), .client = -1, .server = -1};
     snprintf(connection->host, sizeof connection->host, "%s", host);
     host_with_port(connection->record.target, host, port);
     LIST_INSERT_HEAD(&all->open, connection, link);
     all->count++;
+    all->arriving++;
     return connection;
 }
 
-static void finish(void *owner)
+void connection_finish(struct connection *connection)
 {
-    struct connection *connection = owner;
+    struct connections *all = connection->all;
     hold_cancel(&connection->hold);
+    lookups_cancel(all->lookups, &connection->lookup);
+    route_finish(connection);
     dial_free(connection->dial);
+    if (event_initialized(&connection->first_byte))
+        event_del(&connection->first_byte);
+    if (connection->uplink) {
+        connection->uplink->connection = NULL;
+        connection->uplink->was_reset = !connection->relay || !relay_has_passed_fin(connection->relay);
+    }
     if (connection->relay)
         connection->record.traffic = relay_close(connection->relay);
-    else
-        relay_reset(connection->client);
+    else if (connection->client_state == CLIENT_PRESENT)
+        tcp_reset(connection->client);
+    else if (connection->client_state == CLIENT_CONNECTING)
+        syn_refuse(&connection->syn, connection->connect_error);
+    fd_close(&connection->server);
     if (!connection->refused)
-        reporter_connection(connection->all->reporter, &connection->record);
+        reporter_connection(all->reporter, &connection->record);
     LIST_REMOVE(connection, link);
-    connection->all->count--;
+    all->count--;
+    all->closed -= connection->delivery.tool_closed;
+    all->arriving -= connection->client_state != CLIENT_PRESENT;
     free(connection);
+}
+
+static void on_turned_away(int fd, short events, void *owner)
+{
+    (void)fd, (void)events;
+    delivery_note_turned_away(owner);
+    connection_finish(owner);
+}
+
+/* A reset at once could fail a connect(2) that has yet to return, or not, by chance. */
+void connection_turn_away(struct connection *connection)
+{
+    connection->is_over = true;
+    if (connection->client_state == CLIENT_CONNECTING) {
+        connection_finish(connection);
+    } else if (connection->client_state == CLIENT_PRESENT) {
+        event_assign(&connection->first_byte, connection->all->relays.base, connection->client, EV_READ,
+                     on_turned_away, connection);
+        events_add_for(&connection->first_byte, FIRST_BYTE_MS);
+    }
+}
+
+void connection_note_failure(const struct connection *connection, const char *cause)
+{
+    struct failures *failures = &connection->all->failures;
+    if (connection->kind == TO_JAIL)
+        failures_add_published(failures, connection->port, cause);
+    else if (connection->client_state == CLIENT_CONNECTING)
+        failures_add_refused(failures, connection->host, connection->port, cause);
+    else
+        failures_add_late(failures, connection->host, connection->port, cause);
 }
 
 static void refuse(struct connection *connection, enum network_verdict verdict, const char *detail)
@@ -66,10 +92,8 @@ static void refuse(struct connection *connection, enum network_verdict verdict, 
     reporter_refused(connection->all->reporter, refusal_cause_of(verdict), connection->host, connection->port,
                      detail);
     connection->refused = true;
-    finish(connection);
+    connection_turn_away(connection);
 }
-
-static void open_outgoing(struct connection *connection);
 
 static void on_answer(void *owner, bool allow)
 {
@@ -77,9 +101,9 @@ static void on_answer(void *owner, bool allow)
     connection->approved = allow;
     connection->refused = !allow;
     if (allow)
-        open_outgoing(connection);
+        connection_open_outgoing(connection);
     else
-        finish(connection);
+        connection_turn_away(connection);
 }
 
 /* What a VERDICT comes to for this connection, which is asked about once. */
@@ -90,11 +114,14 @@ static enum network_verdict with_answer(const struct connection *connection, enu
 
 static void ask_or_refuse(struct connection *connection, enum network_verdict verdict, const char *detail)
 {
-    if (verdict == NETWORK_ASK)
-        hold_start(&connection->hold, &connection->all->holds, "connect", connection->record.target,
-                   "network.ask", on_answer, connection);
-    else
+    if (verdict != NETWORK_ASK) {
         refuse(connection, verdict, detail);
+        return;
+    }
+    /* A person takes longer to answer than a client waits to connect. */
+    arrival_accept(connection);
+    hold_start(&connection->hold, &connection->all->holds, "connect", connection->record.target,
+               "network.ask", on_answer, connection);
 }
 
 /*
@@ -154,31 +181,53 @@ static bool needs_screening(const struct connection *connection)
     return connection->kind == TO_NAME;
 }
 
-static void on_dialled(void *owner, int fd, struct address address)
+void connection_join(struct connection *connection)
 {
-    struct connection *connection = owner;
-    connection->dial = NULL;
-    if (fd < 0) {
-        finish(connection);
+    route_note_client(connection);
+    if (connection->client < 0 || connection->server < 0)
         return;
-    }
     connection->screen =
         (struct screen){.allows = on_claim, .unreadable = on_unreadable, .owner = connection};
     struct relay_hooks hooks = {.screen = needs_screening(connection) ? screen : NULL,
                                 .screen_limit = CLAIM_LIMIT,
-                                .ended = finish,
+                                .far_ended = delivery_on_far_end,
+                                .ended = delivery_on_end,
                                 .host = connection->host,
                                 .port = connection->port,
                                 .owner = connection};
+    route_set_hooks(connection, &hooks);
     struct relay_pool *pool = &connection->all->relays;
-    if (connection->kind == TO_JAIL) {
-        connection->relay = relay_start(pool, fd, fd_take(&connection->client), &hooks);
-    } else {
-        address_format(connection->record.address, address);
-        connection->relay = relay_start(pool, fd_take(&connection->client), fd, &hooks);
+    int client = fd_take(&connection->client), server = fd_take(&connection->server);
+    if (connection->kind == TO_JAIL)
+        connection->relay = relay_start(pool, server, client, &hooks);
+    else
+        connection->relay = relay_start(pool, client, server, &hooks);
+    if (connection->client_reset)
+        relay_expect_reset(connection->relay);
+}
+
+static void on_dialled(void *owner, const struct dial_result *result)
+{
+    struct connection *connection = owner;
+    struct failures *failures = &connection->all->failures;
+    connection->dial = NULL;
+    if (result->fd < 0) {
+        connection_note_failure(connection, result->cause);
+        connection->connect_error = result->code;
+        connection_turn_away(connection);
+        return;
     }
-    if (connection->all->draining)
-        relay_drain(connection->relay);
+    connection->server = result->fd;
+    if (connection->kind == TO_JAIL) {
+        connection->socket.local = (struct endpoint){result->address, connection->port};
+        tool_socket_find_remote(&connection->socket, result->fd);
+        failures_add_published(failures, connection->port, NULL);
+    } else {
+        address_format(connection->record.address, result->address);
+        failures_note_success(failures, connection->host, connection->port);
+    }
+    arrival_accept(connection);
+    connection_join(connection);
 }
 
 /* At once, without waiting for the client's bytes: in ssh, SMTP and MySQL the server speaks first. */
@@ -190,17 +239,6 @@ static void dial(struct connection *connection, struct dial_request *request)
     connection->dial = dial_start(connection->all->relays.base, request);
 }
 
-/* A pinned name is asked for by its address, of which the proxy knows nothing. */
-static void route_by_proxy(struct connection *connection, struct dial_request *request)
-{
-    const struct address *pinned = network_pinned(connection->all->policy, connection->host);
-    request->proxy = &connection->all->proxy;
-    if (pinned)
-        address_format(request->host, *pinned);
-    else
-        memcpy(request->host, connection->host, sizeof request->host);
-}
-
 /* Only addresses that pass here are dialled, and nothing is looked up again: rebinding gains nothing. */
 static void on_resolved(void *owner, const struct resolver_reply *reply)
 {
@@ -210,7 +248,7 @@ static void on_resolved(void *owner, const struct resolver_reply *reply)
     struct dial_request request = {.service = -1};
     enum network_verdict first_refusal = NETWORK_ALLOWED;
     char refused_address[ADDRESS_TEXT_SIZE];
-    bool is_private = false; /* and so out of a proxy's reach */
+    enum scope scope = SCOPE_PUBLIC;
     for (const struct resolved *item = reply->items; item < reply->items + reply->count; item++) {
         struct endpoint to = {item->address, connection->port};
         enum network_verdict verdict = connection->kind == TO_NAME
@@ -219,14 +257,14 @@ static void on_resolved(void *owner, const struct resolver_reply *reply)
         verdict = with_answer(connection, verdict);
         if (verdict == NETWORK_ALLOWED) {
             request.addresses[request.count++] = item->address;
-            is_private |= item->own || address_reserved_bits(item->address);
+            scope = MAX(scope, proxy_scope_of(*item));
         } else if (first_refusal == NETWORK_ALLOWED || verdict == NETWORK_ASK) {
             first_refusal = verdict;
             address_format(refused_address, item->address);
         }
     }
-    if (policy->proxy.host && !is_private)
-        route_by_proxy(connection, &request);
+    if ((request.count || first_refusal == NETWORK_ALLOWED) && !route_choose(connection, &request, scope))
+        return;
     /* A proxy resolves the name again, and might pick any of its addresses. */
     if ((request.count == 0 || request.proxy) && first_refusal != NETWORK_ALLOWED)
         ask_or_refuse(connection, first_refusal, connection->kind == TO_NAME ? refused_address : "");
@@ -234,11 +272,16 @@ static void on_resolved(void *owner, const struct resolver_reply *reply)
         dial(connection, &request);
 }
 
+void connection_dial_resolved(struct connection *connection)
+{
+    on_resolved(connection, &connection->resolved);
+}
+
 /* A yes is for the addresses that caused the question. */
 static void look_up(struct connection *connection)
 {
     if (connection->resolved.count) {
-        on_resolved(connection, &connection->resolved);
+        connection_dial_resolved(connection);
         return;
     }
     connection->lookup = (struct lookup){.host = connection->host, .done = on_resolved, .owner = connection};
@@ -283,15 +326,14 @@ static void open_address(struct connection *connection, struct endpoint to)
         return;
     }
     struct resolver_reply known = {.count = 1, .items = {{.address = to.address}}};
-    /* A client of "localhost" would go on to the other address, but here its connect has already succeeded.
-     */
+    /* The rule stands for a server on either address. */
     if (address_is_loopback(to.address) && network_allows_localhost(policy, to.port))
         known.items[known.count++].address =
             address_family(to.address) == AF_INET ? ADDRESS_LOOPBACK_IPV6 : ADDRESS_LOOPBACK_IPV4;
     on_resolved(connection, &known);
 }
 
-static void open_outgoing(struct connection *connection)
+void connection_open_outgoing(struct connection *connection)
 {
     struct endpoint to = {.port = connection->port};
     if (connection->kind == TO_ADDRESS && address_parse(&to.address, connection->host))
@@ -300,54 +342,9 @@ static void open_outgoing(struct connection *connection)
         open_name(connection);
 }
 
-static void add_outgoing(struct connections *connections, int fd, struct endpoint to, bool inspected)
+void connection_open_published(struct connection *connection, int service)
 {
-    char text[ADDRESS_TEXT_SIZE];
-    const char *name = names_find(connections->names, to.address);
-    const char *host = name ? name : address_format(text, to.address);
-    struct inspector *inspector = inspected ? NULL : connections->inspector;
-    if (inspector && inspector->take(inspector, connections, fd, to, host))
-        return;
-    struct connection *connection = create(connections, fd, name ? TO_NAME : TO_ADDRESS, host, to.port);
-    connection->inspected = inspected;
-    open_outgoing(connection);
-}
-
-void connections_add_outgoing(struct connections *connections, int fd, struct endpoint to)
-{
-    add_outgoing(connections, fd, to, false);
-}
-
-void connections_add_inspected(struct connections *connections, int fd, struct endpoint to)
-{
-    add_outgoing(connections, fd, to, true);
-}
-
-void connections_add_published(struct connections *connections, int fd, uint16_t port, int service)
-{
-    struct connection *connection = create(connections, fd, TO_JAIL, "localhost", port);
-    snprintf(connection->record.address, sizeof connection->record.address, "published");
     dial(connection, &(struct dial_request){.addresses = {ADDRESS_LOOPBACK_IPV4, ADDRESS_LOOPBACK_IPV6},
                                             .count = 2,
                                             .service = service});
-}
-
-void connections_drain(struct connections *connections)
-{
-    connections->draining = true;
-    if (connections->inspector)
-        connections->inspector->drain(connections->inspector);
-    for (struct connection *each = LIST_FIRST(&connections->open); each; each = LIST_NEXT(each, link))
-        if (each->relay)
-            relay_drain(each->relay);
-}
-
-void connections_close(struct connections *connections)
-{
-    if (connections->inspector)
-        connections->inspector->close(connections->inspector);
-    for (struct connection *each = LIST_FIRST(&connections->open), *next; each; each = next) {
-        next = LIST_NEXT(each, link);
-        finish(each);
-    }
 }

@@ -2,13 +2,17 @@
 #include "gateway/dial.h"
 
 #include <errno.h>
+#include <linux/tcp.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/memory.h"
 #include "gateway/events.h"
+#include "gateway/tunnel.h"
 
 enum {
     HEAD_START_MS = 250 /* how long an address has to itself before the next is tried beside it */
@@ -26,6 +30,8 @@ struct dial {
     uint16_t port; /* the host's, or the proxy's */
     struct tunnel *tunnel;
     size_t started, pending;
+    int code; /* of the failure that says most */
+    struct address failed;
     struct attempt attempts[];
 };
 
@@ -53,11 +59,11 @@ static int begin_connect(const struct dial *dial, struct address address)
     return fd_take(&fd);
 }
 
-static void conclude(struct dial *dial, int fd, struct address address)
+static void conclude(struct dial *dial, const struct dial_result *result)
 {
     struct dial_request request = dial->request;
     dial_free(dial);
-    request.done(request.owner, fd, address);
+    request.done(request.owner, result);
 }
 
 static void abandon(struct attempt *attempt)
@@ -70,15 +76,48 @@ static void abandon(struct attempt *attempt)
 static void succeed(struct attempt *attempt)
 {
     struct dial *dial = attempt->dial;
-    conclude(dial, fd_take(&attempt->fd), dial->request.addresses[attempt - dial->attempts]);
+    conclude(dial, &(struct dial_result){.fd = fd_take(&attempt->fd),
+                                         .address = dial->request.addresses[attempt - dial->attempts]});
 }
 
-/* WHY is for the log, if there is a proxy. */
-static void give_up(struct dial *dial, const char *why)
+/* WHY follows "the proxy". */
+static void blame_proxy(struct dial *dial, const char *why)
 {
-    if (dial->request.proxy)
-        proxy_report(dial->request.proxy, dial->request.host, dial->request.port, why);
-    conclude(dial, -1, (struct address){{0}});
+    struct dial_result result = {.fd = -1, .code = ECONNREFUSED};
+    proxy_describe(result.cause, dial->request.proxy, why);
+    proxy_report(dial->request.proxy, dial->request.host, dial->request.port, why);
+    conclude(dial, &result);
+}
+
+static void give_up(struct dial *dial)
+{
+    if (dial->request.proxy) {
+        blame_proxy(dial, dial->request.count ? "cannot be reached" : "has a name that does not resolve");
+        return;
+    }
+    /* An unknown name fails as one that the policy refuses, or the tool could list a private network's. */
+    struct dial_result result = {
+        .fd = -1, .code = ECONNREFUSED, .cause = "the name does not resolve outside the jail"};
+    char address[ADDRESS_TEXT_SIZE];
+    if (dial->request.service >= 0) {
+        snprintf(result.cause, sizeof result.cause, "the tool did not listen there, on 127.0.0.1 or ::1");
+    } else if (dial->request.count) {
+        /* No packet says "timed out". By now the tool's own connect(2) has, unless it is very patient. */
+        result.code = dial->code == ETIMEDOUT ? EHOSTUNREACH : dial->code;
+        snprintf(result.cause, sizeof result.cause, "%s at %s", strerror(dial->code),
+                 address_format(address, dial->failed));
+    }
+    conclude(dial, &result);
+}
+
+/* A host that refuses says more than another of its addresses that has no route. */
+static void note_failure(const struct attempt *attempt, int code)
+{
+    struct dial *dial = attempt->dial;
+    if (dial->code == ECONNREFUSED)
+        return;
+    dial->code = code;
+    dial->failed = dial->request.addresses[attempt - dial->attempts];
 }
 
 static void follow_tunnel(struct attempt *attempt, enum tunnel_state state)
@@ -88,7 +127,7 @@ static void follow_tunnel(struct attempt *attempt, enum tunnel_state state)
     else if (state == TUNNEL_OPEN)
         succeed(attempt);
     else
-        give_up(attempt->dial, attempt->dial->tunnel->failure);
+        blame_proxy(attempt->dial, attempt->dial->tunnel->failure);
 }
 
 static void on_proxy_answer(int fd, short events, void *owner)
@@ -108,7 +147,21 @@ static void start_tunnel(struct attempt *attempt)
     dial->tunnel = memory_alloc(sizeof *dial->tunnel);
     event_assign(&attempt->ready, event_get_base(&dial->next), attempt->fd, EV_READ, on_proxy_answer,
                  attempt);
-    follow_tunnel(attempt, tunnel_request(dial->tunnel, attempt->fd, dial->request.host, dial->request.port));
+    follow_tunnel(attempt, tunnel_request(dial->tunnel, attempt->fd, &dial->request.proxy->server,
+                                          dial->request.host, dial->request.port));
+}
+
+/*
+ * A server that accepts and resets at once has been reached: the acknowledged SYN counts as a byte. Its
+ * error stays unread, since a socket tells of that only once.
+ */
+static int connect_error(int fd)
+{
+    struct tcp_info info = {0};
+    int code = 0;
+    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 && info.tcpi_bytes_acked)
+        return 0;
+    return getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &(socklen_t){sizeof code}) < 0 ? errno : code;
 }
 
 static void on_attempt(int fd, short events, void *owner)
@@ -116,13 +169,12 @@ static void on_attempt(int fd, short events, void *owner)
     (void)events;
     struct attempt *attempt = owner;
     struct dial *dial = attempt->dial;
-    /* Not SO_ERROR: a server that answers and resets at once has been reached, and its answer is to be read.
-     */
-    char byte;
-    if (recv(fd, &byte, sizeof byte, MSG_PEEK) >= 0 || errno == EAGAIN) {
-        (dial->request.proxy ? start_tunnel : succeed)(attempt);
+    int code = connect_error(fd);
+    if (code == 0) {
+        (dial->request.is_tunnel ? start_tunnel : succeed)(attempt);
         return;
     }
+    note_failure(attempt, code);
     fd_close(&attempt->fd);
     dial->pending--;
     events_add_for(&dial->next, 0);
@@ -136,8 +188,10 @@ static void on_next(int fd, short events, void *owner)
         struct attempt *attempt = &dial->attempts[dial->started];
         attempt->dial = dial;
         attempt->fd = begin_connect(dial, dial->request.addresses[dial->started++]);
-        if (attempt->fd < 0)
+        if (attempt->fd < 0) {
+            note_failure(attempt, errno);
             continue;
+        }
         dial->pending++;
         event_assign(&attempt->ready, event_get_base(&dial->next), attempt->fd, EV_WRITE, on_attempt,
                      attempt);
@@ -146,7 +200,7 @@ static void on_next(int fd, short events, void *owner)
         return;
     }
     if (dial->pending == 0)
-        give_up(dial, dial->request.count ? "cannot be reached" : "has a name that does not resolve");
+        give_up(dial);
 }
 
 struct dial *dial_start(struct event_base *base, const struct dial_request *request)
@@ -156,7 +210,7 @@ struct dial *dial_start(struct event_base *base, const struct dial_request *requ
     struct dial *dial = memory_alloc(sizeof *dial + count * sizeof(struct attempt));
     dial->request = *request;
     dial->request.count = count;
-    dial->port = proxy ? proxy->policy->port : request->port;
+    dial->port = proxy ? proxy->server.at.port : request->port;
     for (size_t i = 0; proxy && i < count; i++)
         dial->request.addresses[i] = proxy->found.items[i].address;
     evtimer_assign(&dial->next, base, on_next, dial);

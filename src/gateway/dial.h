@@ -7,6 +7,13 @@
 
 struct dial;
 
+struct dial_result {
+    int fd; /* the callee's, or -1 if no address answered */
+    struct address address;
+    int code; /* why none did, as an errno value and in words */
+    char cause[FAILURE_CAUSE_SIZE];
+};
+
 struct dial_request {
     struct address addresses[RESOLVER_ADDRESS_LIMIT];
     size_t count;
@@ -15,8 +22,9 @@ struct dial_request {
     /* Optional. Then `addresses` play no part: the proxy is dialled, and asked for `host` at `port`. */
     const struct proxy *proxy;
     char host[HOST_SIZE];
-    /* Called once, from the loop, with the dial already freed. FD is the callee's, or -1 if none answered. */
-    void (*done)(void *owner, int fd, struct address address);
+    bool is_tunnel; /* or else the proxy is only dialled */
+    /* Called once, from the loop, with the dial already freed. */
+    void (*done)(void *owner, const struct dial_result *result);
     void *owner;
 };
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "gateway/tool_socket.h"
 #include "policy/network.h"
 
 struct connections;
@@ -11,15 +12,18 @@ struct connections;
 struct inspector {
     const struct network_policy *policy; /* with `http` and `mocks` */
     bool offline; /* it replays, and so takes every connection that the policy allows */
-    /* Whether it takes over FD, on which the tool has connected to TO, which stands for HOST. */
-    bool (*take)(struct inspector *self, struct connections *connections, int fd, struct endpoint to,
-                 const char *host);
+    /* Whether TO, which stands for HOST, may be looked up and dialled before any request is judged. */
+    bool (*may_dial)(struct inspector *self, struct connections *connections, struct endpoint to,
+                     const char *host);
+    /* Whether it takes over FD, on which the tool has connected to HOST. */
+    bool (*take)(struct inspector *self, struct connections *connections, int fd,
+                 const struct tool_socket *socket, const char *host);
     /* Whether a connection that it has not taken may carry BYTES, a hello or a head that claims to be for
      * HOST. */
     bool (*screen)(struct inspector *self, struct connections *connections, const char *host, uint16_t port,
                    const uint8_t *bytes, size_t length);
-    /* As connections_drain and connections_close, for those that it has taken. */
-    void (*drain)(struct inspector *self);
+    /* As connections_sweep and connections_close, for those that it has taken. */
+    void (*sweep)(struct inspector *self);
     void (*close)(struct inspector *self);
 };
 

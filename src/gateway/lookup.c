@@ -41,12 +41,15 @@ int lookups_start(struct lookups *lookups, struct error *err)
 static void send_waiting(struct lookups *lookups)
 {
     for (size_t id = 0; id < RESOLVER_THREADS && !STAILQ_EMPTY(&lookups->waiting); id++) {
-        if (lookups->running[id])
+        if (lookups->running[id].taken)
             continue;
-        lookups->running[id] = STAILQ_FIRST(&lookups->waiting);
+        struct lookup *lookup = STAILQ_FIRST(&lookups->waiting);
         STAILQ_REMOVE_HEAD(&lookups->waiting, link);
-        struct resolver_request request = {.id = id};
-        snprintf(request.host, sizeof request.host, "%s", lookups->running[id]->host);
+        lookup->waits = false;
+        lookups->running[id].taken = true;
+        lookups->running[id].lookup = lookup;
+        struct resolver_request request = {.id = id, .searches = lookup->searches};
+        snprintf(request.host, sizeof request.host, "%s", lookup->host);
         /* If the resolver is gone, lookups_receive says so. */
         send(lookups->line, &request, sizeof request, MSG_NOSIGNAL);
     }
@@ -54,8 +57,19 @@ static void send_waiting(struct lookups *lookups)
 
 void lookups_add(struct lookups *lookups, struct lookup *lookup)
 {
+    lookup->waits = true;
     STAILQ_INSERT_TAIL(&lookups->waiting, lookup, link);
     send_waiting(lookups);
+}
+
+void lookups_cancel(struct lookups *lookups, struct lookup *lookup)
+{
+    if (lookup->waits)
+        STAILQ_REMOVE(&lookups->waiting, lookup, lookup, link);
+    lookup->waits = false;
+    for (size_t id = 0; id < RESOLVER_THREADS; id++)
+        if (lookups->running[id].lookup == lookup)
+            lookups->running[id].lookup = NULL;
 }
 
 int lookups_receive(struct lookups *lookups, struct error *err)
@@ -63,12 +77,15 @@ int lookups_receive(struct lookups *lookups, struct error *err)
     struct resolver_reply reply;
     if (recv(lookups->line, &reply, sizeof reply, 0) != sizeof reply)
         return error_set(err, 0, "its resolver process has ended");
-    if (reply.id >= RESOLVER_THREADS || !lookups->running[reply.id] || reply.count > RESOLVER_ADDRESS_LIMIT)
+    if (reply.id >= RESOLVER_THREADS || !lookups->running[reply.id].taken ||
+        reply.count > RESOLVER_ADDRESS_LIMIT)
         return error_set(err, 0, "its resolver process sent a malformed reply");
-    struct lookup *lookup = lookups->running[reply.id];
-    lookups->running[reply.id] = NULL;
+    struct lookup *lookup = lookups->running[reply.id].lookup;
+    lookups->running[reply.id].taken = false;
+    lookups->running[reply.id].lookup = NULL;
     send_waiting(lookups);
-    lookup->done(lookup->owner, &reply);
+    if (lookup)
+        lookup->done(lookup->owner, &reply);
     return 0;
 }
 

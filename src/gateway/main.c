@@ -42,16 +42,16 @@ static int run(struct lookups *lookups, struct reporter *reporter, struct error 
         (inspector_create && start_inspector(&inspector, lookups, reporter, err) < 0) ||
         orders_receive(&orders, inspector, GATEWAY_CONTROL_FD, err) < 0)
         return -1;
-    /* A replay looks nothing up, not even the proxy, and Landlock leaves it no port to connect to. */
+    struct proxies proxies;
+    proxies_init(&proxies, &orders.policy.proxy, &orders.proxy_settings, reporter);
+    /* Landlock leaves a replay no port to connect to. */
     bool offline = inspector && inspector->offline;
-    if (offline)
-        orders.policy.proxy.host = NULL;
     const struct network_policy only_published = {.publish = orders.policy.publish};
-    if (!inspector && (network_opening(&orders.policy, 0) || orders.policy.proxy.host) &&
-        lookups_start(lookups, err) < 0)
+    struct port_list proxy_ports = offline ? (struct port_list){0} : proxies_ports(&proxies, &orders.arena);
+    if (!inspector && network_opening(&orders.policy, 0) && lookups_start(lookups, err) < 0)
         return -1;
-    if (server_create(&server, &orders, lookups, reporter, err) < 0 ||
-        confine_gateway(offline ? &only_published : &orders.policy, inspector, err) < 0)
+    if (server_create(&server, &orders, lookups, &proxies, reporter, err) < 0 ||
+        confine_gateway(offline ? &only_published : &orders.policy, proxy_ports, inspector, err) < 0)
         return -1;
     return server_run(server, err);
 }

@@ -2,9 +2,15 @@
 #include "gateway/orders.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 
+#include "base/buffer.h"
 #include "base/fd.h"
 #include "policy/http.h"
+
+enum {
+    PROXY_VARIABLES_LIMIT = 2 << 20 /* more than execve(2) lets them have */
+};
 
 static int add_rule(struct network_rule_list *rules, struct arena *arena, const char *text, struct error *err)
 {
@@ -24,6 +30,17 @@ static int add_host(struct orders *orders, const struct order *order, struct err
     return 0;
 }
 
+static int take_proxy_variables(struct orders *orders, int given, struct error *err)
+{
+    AUTO_FD int fd = given;
+    AUTO_BUFFER struct buffer variables = {0};
+    /* A core file would hold their passwords. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || buffer_read(&variables, fd, PROXY_VARIABLES_LIMIT) < 0)
+        return error_set(err, errno, "receive the proxy variables");
+    proxy_settings_read(&orders->proxy_settings, &orders->arena, buffer_text(&variables), variables.length);
+    return 0;
+}
+
 static int take_order(struct orders *orders, const struct order *order, int fd, struct error *err)
 {
     switch (order->kind) {
@@ -33,6 +50,8 @@ static int take_order(struct orders *orders, const struct order *order, int fd, 
         return add_rule(&orders->policy.ask, &orders->arena, order->text, err);
     case ORDER_PROXY:
         return network_proxy_parse(&orders->policy.proxy, &orders->arena, order->text, err);
+    case ORDER_PROXY_VARIABLES:
+        return take_proxy_variables(orders, fd, err);
     case ORDER_MAX_UPLOAD:
         orders->policy.max_upload = order->number;
         return 0;
@@ -58,6 +77,12 @@ static int take_order(struct orders *orders, const struct order *order, int fd, 
     case ORDER_SERVICE:
         orders->service = fd;
         return 0;
+    case ORDER_SYNS:
+        LIST_ADD(&orders->arena, &orders->raw_sockets, fd);
+        return 0;
+    case ORDER_DIAG:
+        orders->diag = fd;
+        return 0;
     case ORDER_NAMES:
         orders->names = fd;
         return 0;
@@ -82,7 +107,7 @@ static int build_plan(struct orders *orders, struct error *err)
 
 int orders_receive(struct orders *out, struct inspector *inspector, int control, struct error *err)
 {
-    *out = (struct orders){.inspector = inspector, .dns = -1, .service = -1, .names = -1};
+    *out = (struct orders){.inspector = inspector, .dns = -1, .service = -1, .names = -1, .diag = -1};
     for (;;) {
         struct order order;
         int fd;

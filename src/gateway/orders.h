@@ -3,6 +3,7 @@
 
 #include "gateway/inspector.h"
 #include "gateway/protocol.h"
+#include "gateway/proxy_settings.h"
 #include "policy/network_plan.h"
 
 struct listener {
@@ -17,11 +18,16 @@ struct orders {
     struct network_policy reachable; /* with the mocked hosts, whose names exist in the jail */
     struct inspector *inspector;     /* or NULL */
     struct network_plan plan;
+    struct proxy_settings proxy_settings;
     struct {
         struct listener *items;
         size_t count;
     } listeners;
-    int dns, service, names; /* the last two may be -1 */
+    struct {
+        int *items;
+        size_t count;
+    } raw_sockets;
+    int dns, service, names, diag; /* all but the first may be -1 */
 };
 
 int orders_receive(struct orders *out, struct inspector *inspector, int control, struct error *err);

@@ -1,8 +1,8 @@
 /*
  * What the supervisor and the gateway say to each other, one record a message, on a SOCK_SEQPACKET socket.
  *
- * The supervisor sends orders up to ORDER_START, then only answers, and shuts down its side when the jail is
- * dead.
+ * The supervisor sends orders up to ORDER_START, then only answers, and ORDER_DRAIN when the jail is dead. It
+ * shuts down its side when it will wait no longer for the gateway to deliver what the jail has sent.
  * The gateway sends reports, the last of them REPORT_DONE or REPORT_FAILED.
  */
 #pragma once
@@ -11,8 +11,8 @@
 
 enum {
     GATEWAY_CONTROL_FD = 3,
-    QUESTION_LIMIT = 32,      /* open at a time, so that their answers always find room on the line */
-    GATEWAY_GRACE_SECONDS = 3 /* to deliver what a dead jail has sent */
+    QUESTION_LIMIT = 32, /* open at a time, so that their answers always find room on the line */
+    FAILURE_CAUSE_SIZE = 320
 };
 
 enum order_kind {
@@ -34,6 +34,10 @@ enum order_kind {
     ORDER_LATENCY,
     ORDER_YES,
     ORDER_NO,
+    ORDER_SYNS, /* with a raw socket; see syn.h */
+    ORDER_DIAG, /* with a sock_diag socket of the jail's */
+    ORDER_DRAIN,
+    ORDER_PROXY_VARIABLES, /* with a file; see proxy_settings_read */
 };
 
 struct order {
@@ -52,8 +56,10 @@ enum report_kind {
     REPORT_DONE,
     REPORT_QUESTION,
     REPORT_REQUEST,
-    REPORT_READY,     /* see briefing.h */
-    REPORT_NO_RECORD, /* a query for an allowed `name` was of a type that is never looked up */
+    REPORT_READY,          /* see briefing.h */
+    REPORT_NO_RECORD,      /* a query for an allowed `name` was of a type that is never looked up */
+    REPORT_CONNECT_FAILED, /* with a `problem`, as has the next */
+    REPORT_NOT_DELIVERED,
 };
 
 /* As the jail sees it. */
@@ -78,6 +84,13 @@ struct refused_request {
     char rule[32], target[576], hint[416];
 };
 
+/* A connection that could not be made, or `bytes` that did not reach `target`. */
+struct failure {
+    uint64_t bytes;
+    uint64_t fatal; /* the tool cannot know of the loss, so the call must not succeed */
+    char target[HOST_PORT_SIZE], cause[FAILURE_CAUSE_SIZE];
+};
+
 struct report {
     uint64_t kind;        /* an enum report_kind */
     struct traffic total; /* of the call so far */
@@ -88,5 +101,6 @@ struct report {
         struct question question;
         struct refused_request request;
         struct connection_record connection;
+        struct failure problem;
     };
 };

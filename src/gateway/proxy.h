@@ -1,40 +1,43 @@
-/* `network.proxy`: where it is, and the CONNECT that turns a connection to it into one to a host. */
+/* The call's proxies, from `network.proxy` or the caller's variables, and which of them a connection takes.
+ */
 #pragma once
 
-#include "gateway/events.h"
-#include "gateway/lookup.h"
+#include "gateway/proxy_settings.h"
 #include "gateway/reporter.h"
+#include "gateway/resolver.h"
+#include "gateway/sniff.h"
 
 struct proxy {
-    const struct network_proxy *policy;
+    struct proxy_server server;
     struct reporter *reporter;
-    struct lookup lookup;
-    struct resolver_reply found;
-    bool looking; /* nothing can be dialled yet */
+    struct resolver_reply found; /* with no items until a lookup has succeeded */
 };
 
-/* Looks the proxy up, once for the call. Does nothing more if POLICY has none. */
-void proxy_init(struct proxy *out, const struct network_proxy *policy, struct lookups *lookups,
-                struct reporter *reporter);
-/* Logs that the proxy gave no way to HOST. WHY follows "the proxy". */
+struct proxies {
+    struct proxy items[PROXY_USES];
+    const struct proxy_settings *settings; /* NULL where the policy decides, by the first item alone */
+};
+
+/* Where a destination is, by those of its addresses that the policy allows. The later value wins. */
+enum scope {
+    SCOPE_PUBLIC, /* or unknown */
+    SCOPE_PRIVATE,
+    SCOPE_LOCAL /* to a proxy, its address would mean another host */
+};
+
+enum scope proxy_scope_of(struct resolved resolved);
+
+/* SETTINGS must outlive OUT. */
+void proxies_init(struct proxies *out, const struct network_proxy *policy,
+                  const struct proxy_settings *settings, struct reporter *reporter);
+/* The ports at which they are dialled. */
+struct port_list proxies_ports(const struct proxies *proxies, struct arena *arena);
+/* Whether a connection to HOST takes a proxy for any protocol. */
+bool proxies_apply(const struct proxies *proxies, const char *host, uint16_t port, enum scope scope);
+/* The one for PROTOCOL, or NULL. PROTOCOL may be CLIENT_UNKNOWN only where the policy decides. */
+struct proxy *proxies_choose(struct proxies *proxies, enum client_protocol protocol);
+
+/* Puts "the proxy" and WHY into words, with the variable that names it. Returns OUT. */
+const char *proxy_describe(char out[FAILURE_CAUSE_SIZE], const struct proxy *proxy, const char *why);
+/* Logs that the proxy gave no way to HOST. */
 void proxy_report(const struct proxy *proxy, const char *host, uint16_t port, const char *why);
-
-enum {
-    TUNNEL_HEAD_LIMIT = 8192
-};
-
-struct tunnel {
-    size_t length;
-    char head[TUNNEL_HEAD_LIMIT]; /* of the proxy's answer */
-    char failure[HOST_SIZE];      /* for proxy_report */
-};
-
-enum tunnel_state {
-    TUNNEL_WAITING, /* until FD is readable */
-    TUNNEL_OPEN,
-    TUNNEL_FAILED
-};
-
-/* FD is a new connection to the proxy. TUNNEL is zeroed. HOST comes from host_parse or address_format. */
-enum tunnel_state tunnel_request(struct tunnel *tunnel, int fd, const char *host, uint16_t port);
-enum tunnel_state tunnel_read(struct tunnel *tunnel, int fd);

@@ -3,11 +3,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -34,7 +32,7 @@ struct flow {
     size_t judged;    /* of those, how many the screen is done with */
     uint64_t unseen;  /* how many of the next bytes it need not see, or SCREENING_ALL */
     struct lane lane; /* if it is open, released bytes go through it */
-    uint64_t moved, *total;
+    uint64_t read, moved, *total;
     bool source_reset;
     bool source_ended, source_failed; /* which is passed on once the lane is empty */
     bool over, complete;              /* complete: over because `to` has had every byte and the FIN */
@@ -46,6 +44,8 @@ struct relay {
     struct flow outward, inward;
     struct event settle;
     long settle_ms;
+    bool refused, far_ended, draining;
+    bool answered; /* the jail was sent something after its own first byte */
 };
 
 static bool take_pipe(struct flow *flow)
@@ -109,10 +109,19 @@ static void stop_both(struct flow *flow)
     stop(flow->reverse);
 }
 
+static void note_far_end(struct relay *relay)
+{
+    if (!relay->far_ended)
+        relay->hooks.far_ended(relay->hooks.owner);
+    relay->far_ended = true;
+}
+
 static void count_moved(struct flow *flow, ssize_t count)
 {
     flow->moved += (uint64_t)count;
     *flow->total += (uint64_t)count;
+    if (flow == &flow->relay->inward && flow->reverse->moved)
+        flow->relay->answered = true;
 }
 
 /* Returns 0 when all that is due is written, or else -1 with errno. */
@@ -168,7 +177,9 @@ static void flush(struct flow *flow)
     } else {
         /* A socket tells of a reset once. The reverse flow reads what came before it, and then a plain end.
          */
-        flow->reverse->source_reset = errno == ECONNRESET;
+        flow->reverse->source_reset |= errno == ECONNRESET;
+        if (flow == &flow->relay->outward)
+            note_far_end(flow->relay);
         stop(flow);
     }
 }
@@ -196,6 +207,18 @@ static ssize_t read_in(struct flow *flow)
     return count == 0 || (count < 0 && errno == EAGAIN) ? read_copy(flow) : count;
 }
 
+/* None of the first JUDGED bytes has been written. Returns how many are in their place. */
+static size_t replace_judged(struct flow *flow, size_t judged, const struct buffer *replacement)
+{
+    size_t rest = flow->copied - judged;
+    flow->copy = memory_resize(flow->copy, MAX(flow->copied, replacement->length + rest) + 1);
+    memmove(flow->copy + replacement->length, flow->copy + judged, rest);
+    memcpy(flow->copy, buffer_text(replacement), replacement->length);
+    flow->copied = replacement->length + rest;
+    flow->read = flow->read - judged + replacement->length;
+    return replacement->length;
+}
+
 /* Releases what may be written, now that COUNT more bytes are read. Returns whether the connection may go on.
  */
 static bool screen(struct flow *flow, size_t count, bool ended)
@@ -207,7 +230,10 @@ static bool screen(struct flow *flow, size_t count, bool ended)
         return true;
     }
     const struct relay_hooks *hooks = &flow->relay->hooks;
-    struct screening verdict = hooks->screen(hooks->owner, flow->copy, flow->copied, ended);
+    struct screening verdict = (flow == &flow->relay->inward ? hooks->screen_inward : hooks->screen)(
+        hooks->owner, flow->copy, flow->copied, ended);
+    if (verdict.replacement)
+        verdict.judged = verdict.released = replace_judged(flow, verdict.judged, verdict.replacement);
     flow->judged = verdict.judged;
     flow->released = MAX(flow->released, verdict.released);
     flow->unseen = verdict.unseen;
@@ -236,12 +262,17 @@ static void on_readable(int fd, short events, void *owner)
     ssize_t count = read_in(flow);
     flow->source_failed = count < 0 ? errno != EAGAIN : count == 0 && flow->source_reset;
     flow->source_ended = flow->source_failed || count == 0;
-    if (!flow->source_failed && !(screen(flow, (size_t)MAX(count, 0), count == 0) && meter(flow)))
+    flow->read += (uint64_t)MAX(count, 0);
+    if (flow->source_ended && flow == &flow->relay->inward)
+        note_far_end(flow->relay);
+    if (!flow->source_failed && !(screen(flow, (size_t)MAX(count, 0), count == 0) && meter(flow))) {
+        flow->relay->refused = true;
         stop_both(flow);
-    else if (flow->source_ended && !flow->lane.queued)
+    } else if (flow->source_ended && !flow->lane.queued) {
         pass_on_end(flow);
-    else
+    } else {
         flush(flow);
+    }
 }
 
 static void on_writable(int fd, short events, void *owner)
@@ -250,25 +281,16 @@ static void on_writable(int fd, short events, void *owner)
     flush(owner);
 }
 
-/* Whether the peer has acknowledged every byte, or never will. The FIN counts as one, and needs no waiting.
- */
-static bool is_delivered(const struct flow *flow)
-{
-    int unacknowledged;
-    struct tcp_info info;
-    socklen_t size = sizeof info;
-    return ioctl(flow->to, SIOCOUTQ, &unacknowledged) < 0 || unacknowledged <= flow->complete ||
-           getsockopt(flow->to, SOL_TCP, TCP_INFO, &info, &size) < 0 || info.tcpi_state == TCP_CLOSE;
-}
-
-/* Unless both ends were proper, closing sends a reset, which drops what is still queued. No event says when.
+/* Closing would leave what is still queued to fate, or drop it with a reset. No event says when it is safe.
  */
 static void on_settle(int fd, short events, void *owner)
 {
     (void)fd, (void)events;
     struct relay *relay = owner;
-    if ((relay->outward.complete && relay->inward.complete) ||
-        (is_delivered(&relay->outward) && is_delivered(&relay->inward))) {
+    const struct flow *outward = &relay->outward, *inward = &relay->inward;
+    if (tcp_is_settled(outward->to, outward->complete) &&
+        (relay->draining || (outward->complete && inward->complete) ||
+         tcp_is_settled(inward->to, inward->complete))) {
         relay->hooks.ended(relay->hooks.owner);
         return;
     }
@@ -302,7 +324,7 @@ struct relay *relay_start(struct relay_pool *pool, int jail, int far, const stru
                                         .unseen = hooks->screen ? 0 : SCREENING_ALL},
                             .inward = {.reverse = &relay->outward,
                                        .total = &pool->total->received_bytes,
-                                       .unseen = SCREENING_ALL}};
+                                       .unseen = hooks->screen_inward ? 0 : SCREENING_ALL}};
     evtimer_assign(&relay->settle, pool->base, on_settle, relay);
     start_flow(&relay->outward, relay, METER_OUTWARD, jail, far);
     start_flow(&relay->inward, relay, METER_INWARD, far, jail);
@@ -311,13 +333,48 @@ struct relay *relay_start(struct relay_pool *pool, int jail, int far, const stru
 
 void relay_drain(struct relay *relay)
 {
+    relay->draining = true;
     stop(&relay->inward);
+    tcp_discard(relay->inward.from);
 }
 
-void relay_reset(int fd)
+void relay_expect_reset(struct relay *relay)
 {
-    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
-    close(fd);
+    relay->outward.source_reset = true;
+}
+
+struct relay_progress relay_progress(const struct relay *relay)
+{
+    const struct flow *outward = &relay->outward;
+    uint64_t unacknowledged = tcp_unacknowledged(outward->to, outward->complete);
+    uint64_t taken = outward->moved - MIN(unacknowledged, outward->moved);
+    return (struct relay_progress){
+        .taken = taken,
+        .waiting = outward->read + tcp_unread(outward->from) - taken,
+        .is_slowed =
+            outward->lane.meter && event_pending(&outward->lane.timer, EV_TIMEOUT, NULL) && !unacknowledged,
+        .is_all_sent = outward->complete,
+        .far_has_spoken = relay->inward.read > 0,
+        .far_sent_fin = relay->inward.source_ended && !relay->inward.source_failed};
+}
+
+/* A socket that is closed with bytes unread sends a reset. */
+bool relay_jail_has_read_answer(const struct relay *relay)
+{
+    const struct flow *outward = &relay->outward;
+    if (!relay->answered || outward->source_failed || outward->source_reset)
+        return false;
+    return relay->inward.complete || !tcp_is_closed(outward->from);
+}
+
+bool relay_was_refused(const struct relay *relay)
+{
+    return relay->refused;
+}
+
+bool relay_has_passed_fin(const struct relay *relay)
+{
+    return relay->inward.complete;
 }
 
 static void close_destination(const struct flow *flow)
@@ -325,7 +382,7 @@ static void close_destination(const struct flow *flow)
     if (flow->complete)
         close(flow->to);
     else
-        relay_reset(flow->to);
+        tcp_reset(flow->to);
 }
 
 struct traffic relay_close(struct relay *relay)

@@ -6,6 +6,7 @@
 
 #include "gateway/meter.h"
 #include "gateway/screening.h"
+#include "gateway/tcp.h"
 
 struct relay;
 
@@ -23,7 +24,11 @@ struct relay_hooks {
      * is shown `screen_limit` bytes. ENDED: there will be no more.
      */
     struct screening (*screen)(void *owner, const uint8_t *bytes, size_t length, bool ended);
+    /* Optional. The same for what the far side has sent. */
+    struct screening (*screen_inward)(void *owner, const uint8_t *bytes, size_t length, bool ended);
     size_t screen_limit;
+    /* The first sign that the far side has closed or reset, before the jail has it. */
+    void (*far_ended)(void *owner);
     /* Both directions are over. The owner calls relay_close. */
     void (*ended)(void *owner);
     void *owner;
@@ -31,11 +36,30 @@ struct relay_hooks {
     uint16_t port;
 };
 
+/* Of the bytes that the jail has sent. */
+struct relay_progress {
+    uint64_t taken;   /* the far side has acknowledged them */
+    uint64_t waiting; /* or has not */
+    bool is_slowed;   /* it is the meter that they wait for */
+    bool is_all_sent; /* the kernel has them all, and the FIN */
+    bool far_has_spoken, far_sent_fin;
+};
+
 /* Takes over both sockets. No hook is called before it returns. */
 struct relay *relay_start(struct relay_pool *pool, int jail, int far, const struct relay_hooks *hooks);
-/* The jail is dead: ends as soon as the far side has what the jail sent. */
+/*
+ * The jail's end is closed: ends as soon as the far side has what the jail sent. Each call discards what the
+ * far side has sent since, lest it stop reading.
+ */
 void relay_drain(struct relay *relay);
+/* The end of the jail's stream, when it comes, stands for a reset. */
+void relay_expect_reset(struct relay *relay);
+struct relay_progress relay_progress(const struct relay *relay);
+/* Once the jail's end is closed: whether the far side had replied, and the jail had read all of that. */
+bool relay_jail_has_read_answer(const struct relay *relay);
+/* Whether the screen or `max_upload` has ended it. */
+bool relay_was_refused(const struct relay *relay);
+/* Whether the jail has had the far side's whole stream, and its FIN. */
+bool relay_has_passed_fin(const struct relay *relay);
 /* Frees RELAY and returns what it moved. A side that has not had its whole stream gets a reset. */
 struct traffic relay_close(struct relay *relay);
-/* Closes FD with a reset, so that its peer cannot take the end for a proper one. */
-void relay_reset(int fd);

@@ -53,14 +53,21 @@ void reporter_no_record(struct reporter *reporter, const char *name)
     send_report(reporter, REPORT_NO_RECORD, &report);
 }
 
+void reporter_failure(struct reporter *reporter, enum report_kind kind, const struct failure *failure)
+{
+    struct report report = {0};
+    report.problem = *failure;
+    send_report(reporter, kind, &report);
+}
+
 void reporter_ready(struct reporter *reporter)
 {
     send_report(reporter, REPORT_READY, &(struct report){0});
 }
 
-void reporter_traffic(struct reporter *reporter)
+void reporter_traffic(struct reporter *reporter, bool always)
 {
-    if (memcmp(&reporter->total, &reporter->reported, sizeof reporter->total) != 0)
+    if (always || memcmp(&reporter->total, &reporter->reported, sizeof reporter->total) != 0)
         send_report(reporter, REPORT_TRAFFIC, &(struct report){0});
 }
 

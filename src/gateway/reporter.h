@@ -16,8 +16,9 @@ void reporter_connection(struct reporter *reporter, const struct connection_reco
 void reporter_question(struct reporter *reporter, const struct question *question);
 void reporter_request(struct reporter *reporter, const char *rule, const char *target, const char *hint);
 void reporter_no_record(struct reporter *reporter, const char *name);
+void reporter_failure(struct reporter *reporter, enum report_kind kind, const struct failure *failure);
 void reporter_ready(struct reporter *reporter);
-/* Sends the totals if they have changed. */
-void reporter_traffic(struct reporter *reporter);
+/* Sends the totals if they have changed, or ALWAYS, as a sign of life. */
+void reporter_traffic(struct reporter *reporter, bool always);
 /* The last report. FAILURE is NULL if all went well. */
 void reporter_end(struct reporter *reporter, const struct error *failure);

@@ -2,13 +2,21 @@
 #include "gateway/resolver.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ifaddrs.h>
 #include <netdb.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/fd.h"
+
+enum {
+    RESOLV_CONF_LIMIT = 16 << 10
+};
 
 static bool is_internet(const struct sockaddr *address)
 {
@@ -24,6 +32,25 @@ static void look_up(struct resolver_reply *reply, const char *name)
         if (is_internet(each->ai_addr))
             reply->items[reply->count++].address = endpoint_from_socket(each->ai_addr).address;
     freeaddrinfo(found);
+}
+
+/* Not by res_ninit, since glibc would then keep the domains for every lookup. The last such line counts. */
+static void search(struct resolver_reply *reply, const char *name)
+{
+    char text[RESOLV_CONF_LIMIT], *rest = text, *domains = NULL;
+    if (fd_read_file(AT_FDCWD, "/etc/resolv.conf", text, sizeof text) < 0)
+        return;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        const char *key = strsep(&line, " \t");
+        if (strcmp(key, "search") == 0 || strcmp(key, "domain") == 0)
+            domains = line;
+    }
+    for (const char *domain; !reply->count && (domain = strsep(&domains, " \t\r"));) {
+        char full[2 * HOST_SIZE];
+        snprintf(full, sizeof full, "%s.%s", name, domain);
+        if (*domain)
+            look_up(reply, full);
+    }
 }
 
 /* Asked anew each time, since a laptop's addresses change during a call. Without an answer, all are own. */
@@ -47,12 +74,14 @@ static void *answer_requests(void *unused)
     while (TEMP_FAILURE_RETRY(recv(RESOLVER_FD, &request, sizeof request, 0)) == sizeof request) {
         struct resolver_reply reply = {.id = request.id};
         char name[HOST_SIZE];
-        request.host[HOST_SIZE - 1] = '\0';
-        if (address_parse(&reply.items[0].address, request.host))
+        request.host[HOST_SIZE - 1] = '\0'; /* The gateway is not trusted. */
+        if (address_parse(&reply.items[0].address, request.host)) {
             reply.count = 1;
-        else if (host_parse(name, request.host, strlen(request.host)) ==
-                 NULL) /* the gateway is not trusted */
+        } else if (host_parse(name, request.host, strlen(request.host)) == NULL) {
             look_up(&reply, name);
+            if (request.searches)
+                search(&reply, name);
+        }
         mark_own(&reply);
         send(RESOLVER_FD, &reply, sizeof reply, MSG_NOSIGNAL);
     }

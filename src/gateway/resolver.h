@@ -15,6 +15,7 @@ enum {
 
 struct resolver_request {
     uint64_t id;
+    uint64_t searches;    /* the host's search domains too, for a proxy's name */
     char host[HOST_SIZE]; /* a name, or an address, which resolves to itself */
 };
 

@@ -26,7 +26,10 @@ static const char http2_preface[] = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 static void end_request(struct screen *screen)
 {
-    screen->state = screen->framing.may_switch ? SCREEN_START : SCREEN_HEAD;
+    if (screen->one_request)
+        screen->state = SCREEN_DONE;
+    else
+        screen->state = screen->framing.may_switch ? SCREEN_START : SCREEN_HEAD;
 }
 
 /* Counts LENGTH bytes of a body or a chunk. */
@@ -169,6 +172,8 @@ static enum step take_step(struct screen *screen, struct span *text, bool ended)
     case SCREEN_OPAQUE:
         span_take(text, text->length);
         return STEP_ON;
+    case SCREEN_DONE:
+        return STEP_HOLD;
     default:
         return take_chunk_line(screen, text, ended);
     }

@@ -14,7 +14,8 @@ enum screen_state {
     SCREEN_CHUNK,
     SCREEN_CHUNK_END,
     SCREEN_TRAILER,
-    SCREEN_OPAQUE /* another protocol, to the end */
+    SCREEN_OPAQUE, /* another protocol, to the end */
+    SCREEN_DONE    /* after the one request; nothing more is judged */
 };
 
 /* Set the first three fields; zero the rest. */
@@ -25,6 +26,7 @@ struct screen {
     void (*unreadable)(void *owner);
     void *owner;
 
+    bool one_request; /* optional */
     enum screen_state state;
     struct framing framing; /* of the latest request */
     uint64_t left;          /* of its body, or of the chunk */

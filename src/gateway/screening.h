@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
+
 #define SCREENING_ALL UINT64_MAX
 
 struct screening {
@@ -12,4 +14,6 @@ struct screening {
     size_t judged;   /* so many are sent on, and not shown again */
     size_t released; /* so many are sent on: those, and perhaps more that are shown again */
     uint64_t unseen; /* if all are judged, so many of the next pass without being shown; or SCREENING_ALL */
+    const struct buffer
+        *replacement; /* optional: sent in place of the judged bytes. No others are released */
 };

@@ -3,12 +3,13 @@
 
 #include "gateway/lookup.h"
 #include "gateway/orders.h"
+#include "gateway/proxy.h"
 #include "gateway/reporter.h"
 
 struct server;
 
 /* Reads no byte from the jail. It makes calls that the confined gateway cannot. */
 int server_create(struct server **out, const struct orders *orders, struct lookups *lookups,
-                  struct reporter *reporter, struct error *err);
+                  struct proxies *proxies, struct reporter *reporter, struct error *err);
 /* Runs once; the process ends after it, so nothing frees SERVER. */
 int server_run(struct server *server, struct error *err);

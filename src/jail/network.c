@@ -8,6 +8,7 @@
 #include <netlink/netlink.h>
 
 #include "base/fd.h"
+#include "jail/syn_filter.h"
 
 enum {
     LOOPBACK_INDEX = 1, /* in every namespace */
@@ -137,15 +138,20 @@ int network_raise(struct error *err)
     return configure(NULL, err);
 }
 
+/* A socket that never becomes readable, and keeps the place in the order of one that cannot be made. */
+static int open_placeholder(void)
+{
+    return socket(AF_INET, SOCK_DGRAM | SOCKET_FLAGS, 0);
+}
+
 static int open_bound(struct endpoint at, int type)
 {
     const int on = 1;
     union socket_address address;
     socklen_t length = endpoint_to_socket(&address, at);
     AUTO_FD int fd = socket(address.any.sa_family, type | SOCKET_FLAGS, 0);
-    /* A kernel without IPv6. A socket that never becomes readable keeps the listener's place in the order. */
     if (fd < 0 && errno == EAFNOSUPPORT)
-        return socket(AF_INET, SOCK_DGRAM | SOCKET_FLAGS, 0);
+        return open_placeholder();
     if (fd < 0)
         return -1;
     /* IPv6, unlike IPv4, takes a local route as no reason to let an address be bound. */
@@ -157,15 +163,21 @@ static int open_bound(struct endpoint at, int type)
     return fd_take(&fd);
 }
 
+static int open_diag(struct error *err)
+{
+    int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCKET_FLAGS, NETLINK_SOCK_DIAG);
+    return fd < 0 ? error_set(err, errno, "open a sock_diag socket in the jail") : fd;
+}
+
 static int open_sockets(const struct network_plan *plan, int *sockets, struct error *err)
 {
     sockets[NETWORK_SOCKET_DNS] =
         open_bound((struct endpoint){NETWORK_RESOLVER_ADDRESS, NETWORK_DNS_PORT}, SOCK_DGRAM);
     if (sockets[NETWORK_SOCKET_DNS] < 0)
         return error_set(err, errno, "open the jail's name server");
-    sockets[NETWORK_SOCKET_DIAG] = socket(AF_NETLINK, SOCK_DGRAM | SOCKET_FLAGS, NETLINK_SOCK_DIAG);
+    sockets[NETWORK_SOCKET_DIAG] = open_diag(err);
     if (sockets[NETWORK_SOCKET_DIAG] < 0)
-        return error_set(err, errno, "open a sock_diag socket in the jail");
+        return -1;
     for (size_t i = 0; i < plan->listeners.count; i++) {
         struct endpoint at = plan->listeners.items[i];
         char text[ADDRESS_TEXT_SIZE];
@@ -177,10 +189,40 @@ static int open_sockets(const struct network_plan *plan, int *sockets, struct er
     return 0;
 }
 
+/*
+ * Returns the raw socket that gets the SYNs for the LISTENERS of FAMILY. Where the host forbids one, they
+ * take each connection at once, and the gateway can only reset it.
+ */
+static int hold_syns(const struct network_plan *plan, const int *listeners, int family)
+{
+    if (family == AF_INET6 && !wants_ipv6(plan))
+        return open_placeholder();
+    AUTO_FD int raw = syn_filter_open_raw(family);
+    if (raw < 0 && (errno == EPERM || errno == EACCES || errno == EAFNOSUPPORT || errno == ENOPROTOOPT))
+        return open_placeholder();
+    for (size_t i = 0; raw >= 0 && i < plan->listeners.count; i++)
+        if (address_family(plan->listeners.items[i].address) == family && syn_filter_attach(listeners[i]) < 0)
+            return -1;
+    return fd_take(&raw);
+}
+
+static int open_relay_sockets(const struct network_plan *plan, int *listeners, struct error *err)
+{
+    static const int families[NETWORK_RAW_SOCKETS] = {AF_INET, AF_INET6};
+    int *sockets = listeners + plan->listeners.count;
+    for (size_t i = 0; i < NETWORK_RAW_SOCKETS; i++)
+        if ((sockets[i] = hold_syns(plan, listeners, families[i])) < 0)
+            return error_set(err, errno, "filter the jail's listeners");
+    sockets[NETWORK_RELAY_DIAG] = open_diag(err);
+    return sockets[NETWORK_RELAY_DIAG] < 0 ? -1 : 0;
+}
+
 int network_enter(const struct network_plan *plan, int *sockets, int *service, struct error *err)
 {
     *service = -1;
     if (configure(plan, err) < 0 || open_sockets(plan, sockets, err) < 0)
+        return -1;
+    if (plan->relays && open_relay_sockets(plan, sockets + NETWORK_SOCKET_FIRST_LISTENER, err) < 0)
         return -1;
     if (plan->publishes) {
         int line[2];

@@ -74,6 +74,4 @@ void generated_plan(struct planner *planner)
     generated_add(plan, "/etc/host.conf", "multi on\n");
     generated_add(plan, "/etc/gai.conf", "");
     visible_limits_plan(planner);
-    if (planner->request->own_ca)
-        trust_plan_files(plan);
 }

@@ -66,7 +66,11 @@ static int plan_parts(struct planner *planner, struct error *err)
         return -1;
     moved_plan(planner);
     generated_plan(planner);
-    if (layout_plan(planner, err) < 0 || covers_plan(planner, err) < 0)
+    if (layout_plan(planner, err) < 0)
+        return -1;
+    if (planner->request->own_ca)
+        trust_plan_files(planner);
+    if (covers_plan(planner, err) < 0)
         return -1;
     planner->command = (struct command){
         .arena = &planner->plan->arena, .directory = planner->plan->cwd, .plan = planner->plan};

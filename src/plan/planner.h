@@ -80,8 +80,8 @@ bool planner_hides(const struct planner *planner, const char *path);
 /* covers.c: `hide` and `protect`. */
 int covers_plan(struct planner *planner, struct error *err);
 
-/* trust.c */
-void trust_plan_files(struct plan *plan);
+/* trust.c. The files are planned between the layout and the covers. */
+void trust_plan_files(struct planner *planner);
 void trust_plan_variables(json_t *variables, struct arena *arena);
 
 /* command_path.c: the tool's PATH, from the caller's, which may be NULL. */

@@ -6,6 +6,11 @@
 enum trust_file {
     TRUST_PEM,
     TRUST_JAVA,
+    TRUST_CA_PEM, /* the CA alone, since Firefox takes one certificate from a file */
+    /* These three lack the roots. */
+    TRUST_EXTRA_PEM, /* to follow the system's bundle */
+    TRUST_CHROMIUM,  /* a managed policy */
+    TRUST_NSS,       /* a cert9.db, which is all that Chromium's headless shell reads */
     TRUST_FILES
 };
 

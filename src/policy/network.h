@@ -46,8 +46,9 @@ struct port_list {
 };
 
 struct network_proxy {
-    const char *host; /* a name or an address; NULL for no proxy */
+    const char *host; /* a name or an address; NULL for no proxy of the policy's */
     uint16_t port;
+    bool is_none; /* nor of the caller's */
 };
 
 /* A zeroed policy allows nothing. Any list may hold repeats; of two `hosts` with one name the last counts. */

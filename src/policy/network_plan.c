@@ -20,7 +20,7 @@ size_t network_address_slot(struct address address)
     return found ? slot : NETWORK_SLOT_LIMIT;
 }
 
-static bool is_listened_to(const struct network_plan *plan, struct endpoint to)
+bool network_plan_listens(const struct network_plan *plan, struct endpoint to)
 {
     struct address any = address_any(address_family(to.address));
     for (size_t i = 0; i < plan->listeners.count; i++) {
@@ -37,14 +37,14 @@ bool network_plan_catches(const struct network_plan *plan, struct endpoint to)
     bool local = address_is_loopback(to.address) || range_contains(NETWORK_OWN_RANGE, to.address);
     for (size_t i = 0; !local && i < plan->routes.count; i++)
         local = range_contains(plan->routes.items[i], to.address);
-    return local && is_listened_to(plan, to);
+    return local && network_plan_listens(plan, to);
 }
 
 static void add_listener(struct network_plan *plan, struct arena *arena, struct address address,
                          uint16_t port)
 {
     struct endpoint at = {address, port};
-    if (plan->listeners.count <= NETWORK_LISTENER_LIMIT && !is_listened_to(plan, at))
+    if (plan->listeners.count <= NETWORK_LISTENER_LIMIT && !network_plan_listens(plan, at))
         LIST_ADD(arena, &plan->listeners, at);
 }
 
@@ -126,8 +126,8 @@ static void add_routes(struct network_plan *plan, struct arena *arena, const str
 /* The tool could not listen there, and what came in would be relayed out again. */
 static int check_published(const struct network_plan *plan, uint16_t port, struct error *err)
 {
-    if (is_listened_to(plan, (struct endpoint){ADDRESS_LOOPBACK_IPV4, port}) ||
-        is_listened_to(plan, (struct endpoint){ADDRESS_LOOPBACK_IPV6, port}))
+    if (network_plan_listens(plan, (struct endpoint){ADDRESS_LOOPBACK_IPV4, port}) ||
+        network_plan_listens(plan, (struct endpoint){ADDRESS_LOOPBACK_IPV6, port}))
         return error_set(err, 0,
                          "port %u is in network.publish, but network.allow takes it on the jail's loopback, "
                          "for a loopback address, a wildcard or a range; publish another port",
@@ -153,6 +153,9 @@ int network_plan_build(struct network_plan *out, struct arena *arena, const stru
     for (size_t i = 0; i < policy->publish.count; i++)
         if (check_published(out, policy->publish.items[i], err) < 0)
             return -1;
+    out->relays = out->publishes || network_opening(policy, 0);
     out->socket_count = NETWORK_SOCKET_FIRST_LISTENER + out->listeners.count + out->publishes;
+    if (out->relays)
+        out->socket_count += NETWORK_RELAY_SOCKETS;
     return 0;
 }

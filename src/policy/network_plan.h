@@ -16,11 +16,18 @@ enum {
     NETWORK_EXACT_RULE_LIMIT = 64 /* in a longer `allow`, the names at a port share one listener */
 };
 
-/* The order of the jail's sockets. With `publish`, the line to init's service follows the listeners. */
+/* The order of the jail's sockets. With `publish`, the line to init's service is the last. */
 enum {
     NETWORK_SOCKET_DNS,  /* UDP */
     NETWORK_SOCKET_DIAG, /* sock_diag(7) */
     NETWORK_SOCKET_FIRST_LISTENER
+};
+
+/* These follow the listeners, if the plan `relays`. */
+enum {
+    NETWORK_RAW_SOCKETS = 2,                  /* for IPv4 and IPv6; see gateway/syn.h */
+    NETWORK_RELAY_DIAG = NETWORK_RAW_SOCKETS, /* the gateway's own sock_diag socket */
+    NETWORK_RELAY_SOCKETS
 };
 
 struct endpoint_list {
@@ -40,11 +47,14 @@ struct network_plan {
     struct string_list names;       /* the first slots; the gateway fills later ones as names are asked for */
     bool more_names;                /* whether it can have to */
     bool publishes;
+    bool relays; /* any connection, in or out */
 };
 
 /* OUT points into ARENA and POLICY. */
 int network_plan_build(struct network_plan *out, struct arena *arena, const struct network_policy *policy,
                        struct error *err);
+/* Whether one of the listeners takes TO, given that the address is local. */
+bool network_plan_listens(const struct network_plan *plan, struct endpoint to);
 /* Whether a TCP connection to TO, made in the jail, arrives at one of the listeners. */
 bool network_plan_catches(const struct network_plan *plan, struct endpoint to);
 

@@ -214,24 +214,31 @@ int network_proxy_parse(struct network_proxy *out, struct arena *arena, const ch
     static const char scheme[] = "http://";
     struct network_rule rule;
     char address[ADDRESS_TEXT_SIZE];
+    if (strcmp(text, "none") == 0) {
+        *out = (struct network_proxy){.is_none = true};
+        return 0;
+    }
     if (strchr(text, '@'))
-        return error_set(
-            err, 0,
-            "a proxy that needs a user name or password is not supported; name a local one that adds them");
+        return error_set(err, 0,
+                         "a policy is printed and stored, so it takes no user name or password; give the "
+                         "whole URL in $https_proxy");
     if (strncasecmp(text, scheme, strlen(scheme)) != 0 || network_rule_parse(&rule, arena, text, err) < 0 ||
         rule.kind == NETWORK_ANY || rule.kind == NETWORK_DOMAIN || rule.last_port)
-        return error_set(err, 0, "'%.300s' is not a proxy's URL, such as http://proxy.example.org:3128",
-                         text);
+        return error_set(
+            err, 0, "'%.300s' is not a proxy's URL, such as http://proxy.example.org:3128, nor none", text);
     if (rule.kind == NETWORK_RANGE)
         rule.name = arena_copy(arena, address_format(address, rule.range.first));
-    *out = (struct network_proxy){rule.name ? rule.name : "localhost", rule.port};
+    *out = (struct network_proxy){.host = rule.name ? rule.name : "localhost", .port = rule.port};
     return 0;
 }
 
 const char *network_proxy_format(char out[NETWORK_RULE_SIZE], const struct network_proxy *proxy)
 {
     char target[HOST_PORT_SIZE];
-    snprintf(out, NETWORK_RULE_SIZE, "http://%s", host_with_port(target, proxy->host, proxy->port));
+    if (proxy->is_none)
+        snprintf(out, NETWORK_RULE_SIZE, "none");
+    else
+        snprintf(out, NETWORK_RULE_SIZE, "http://%s", host_with_port(target, proxy->host, proxy->port));
     return out;
 }
 

@@ -53,7 +53,7 @@ static json_t *format_proxy(const void *value)
 {
     char text[NETWORK_RULE_SIZE];
     const struct network_proxy *proxy = value;
-    return proxy->host ? json_string(network_proxy_format(text, proxy)) : NULL;
+    return proxy->host || proxy->is_none ? json_string(network_proxy_format(text, proxy)) : NULL;
 }
 
 const struct type type_network_rule = {

@@ -94,7 +94,7 @@ static const char *fitted_text(struct arena *arena, const struct policy *policy)
     }
     if (policy->home && !path_within(policy->home, ROOM))
         json_object_set_new(json, "home", json_string(ROOM_KEPT_HOME));
-    json_object_del(json_object_get(json, "network"), "proxy");
+    json_object_set_new(json_object_get(json, "network"), "proxy", json_string("none"));
     /* Nobody says yes, so this too commits nothing; but the change stays, to be searched for tokens. */
     if (policy->workdir.commit == COMMIT_NEVER)
         json_object_set_new(json_object_get(json, "workdir"), "commit", json_string("ask"));

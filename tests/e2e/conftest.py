@@ -11,7 +11,7 @@ from web import nginx, pki, site  # noqa: F401 (fixtures)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--seeds", default="1-4", metavar="FIRST-LAST", help="for test_audit_property.py")
+    parser.addoption("--seeds", default="1-4", metavar="FIRST-LAST", help="for test_*_property.py")
     parser.addoption("--soak", type=int, default=600, metavar="CALLS", help="how many calls test_service_soak.py makes")
 
 

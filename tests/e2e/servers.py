@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import socket
+import struct
 import threading
 
 import pytest
@@ -57,6 +58,15 @@ def http(visit):
 
 def sink(visit):
     visit.read()
+
+
+def reset(connection):
+    """Makes the closing of CONNECTION a reset."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+
+def notices(result, kind):
+    return [notice["message"] for notice in result["notices"] if notice["kind"] == kind]
 
 
 class Server:

@@ -215,7 +215,7 @@ def test_rules_hold_for_the_hosts_loopback(jail, site, serve):
 
 def test_the_way_out_is_guarded_metered_and_proxied_as_any_other(jail, site, serve):
     private = curl(jail, "https://private.test/", policy=site.policy({"host": "*"}, allow="private.test"))
-    assert private.refused == [("network", "connect", "private.test:443")] and "could not pass on" in private.out
+    assert private.refused == [("network", "connect", "private.test:443")] and private.status == 7
     (jail.work / "up").write_bytes(bytes(1 << 20))
     upload = curl(jail, "-T", "up", "https://a.test/", policy=site.policy(ANY, max_upload="64K"))
     assert upload.refused == [("network", "upload", "a.test:443")]

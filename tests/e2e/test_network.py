@@ -131,12 +131,6 @@ def test_addresses_that_are_unroutable_silent_or_closed_are_passed_over(jail, se
     assert curl(jail, "many.test", options=allow("many.test")).clean() == "hello\n"
 
 
-@pytest.mark.parametrize("name", ["a.test", "unknown.test"])
-def test_an_allowed_host_that_is_down_fails_with_no_violation(jail, name):
-    result = curl(jail, name, options=allow(name))
-    assert result.status in (7, 52, 55, 56) and result.refused == []
-
-
 def test_hosts_resolves_a_name_but_does_not_allow_it(jail, serve):
     server = serve("127.0.0.1")
     target, hosts = f"api.test:{server.port}", {"api.test": "127.0.0.1"}

@@ -136,7 +136,7 @@ def test_the_proxy_opens_nothing_that_the_policy_refuses(jail, serve):
 @pytest.mark.parametrize(
     "answer, hint",
     [
-        (b"HTTP/1.1 407 Who are you\r\n\r\n", "answered HTTP/1.1 407 Who are you"),
+        (b"HTTP/1.1 403 Not you\r\n\r\n", "answered HTTP/1.1 403 Not you"),
         (b"HTTP/1.1 2000\r\n\r\n", "answered HTTP/1.1 2000"),
         (b"HTTP/1.1 200 OK\r\n", "hung up"),
         (b"x" * 9000, "sent too long an answer"),

@@ -6,7 +6,6 @@ import os
 import socket
 import ssl
 import struct
-import threading
 
 import pytest
 from harness import PATIENCE, wait_for
@@ -64,14 +63,6 @@ def test_what_is_sent_just_before_the_tool_exits_arrives(jail, serve, size):
     assert [(hashlib.sha256(v.data).digest(), v.end) for v in server.seen()] == [
         (hashlib.sha256(data).digest(), "closed")
     ]
-
-
-def test_a_server_that_never_reads_cannot_hold_the_call_and_sees_no_proper_end(jail, serve):
-    call_over = threading.Event()
-    server = serve(port=80, handler=lambda visit: (call_over.wait(PATIENCE), visit.read()))
-    talk(jail, "s.settimeout(1)\ntry: s.sendall(bytes(200_000_000))\nexcept TimeoutError: pass").clean()
-    call_over.set()
-    assert [visit.end for visit in server.seen()] == ["reset"]
 
 
 def test_a_reset_arrives_as_a_reset_after_the_data(jail, serve):

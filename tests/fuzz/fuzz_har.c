@@ -9,7 +9,7 @@
 
 static void check_head(const struct head *head)
 {
-    CHECK(head->status >= 200 && head->status <= 999 && !strpbrk(head->reason, "\r\n"));
+    CHECK((!head->status || head->status >= 200) && head->status <= 999 && !strpbrk(head->reason, "\r\n"));
     for (size_t i = 0; i < head->headers.count; i++)
         CHECK(!strpbrk(head->headers.items[i].name, ": \r\n") &&
               !strpbrk(head->headers.items[i].value, "\r\n"));
@@ -21,7 +21,8 @@ static void record(struct recorder *recorder, const struct replay_entry *entry)
                         .url = entry->url,
                         .request = &(struct head){.method = entry->method, .target = entry->url},
                         .response = entry->reply.head,
-                        .sent_sha256 = entry->sha256};
+                        .unanswered = !entry->reply.head.status,
+                        .sent_sha256 = entry->hashes.count ? entry->hashes.items[0] : NULL};
     struct error err;
     take.answered_us = take.started_us;
     buffer_add(&take.received, entry->reply.body, entry->reply.length);
@@ -32,8 +33,9 @@ static void record(struct recorder *recorder, const struct replay_entry *entry)
 static void check_replays(struct replay *replay, const struct replay_entry *entry)
 {
     const char *why;
-    const struct reply *wanted = &entry->reply, *got = replay_find(replay, entry->method, entry->url,
-                                                                   entry->sha256 ? entry->sha256 : "", &why);
+    const struct reply *wanted = &entry->reply,
+                       *got = replay_find(replay, &(struct head){.method = entry->method}, entry->url,
+                                          entry->hashes.count ? entry->hashes.items[0] : "", &why);
     CHECK(got && got->head.status == wanted->head.status && got->cut == wanted->cut);
     CHECK(got->head.headers.count == wanted->head.headers.count);
     CHECK(got->length == wanted->length && memcmp(got->body, wanted->body, got->length) == 0);
@@ -45,16 +47,19 @@ bool fuzz_one(const char *bytes, size_t length)
     struct replay first = {0}, second = {0};
     struct recorder recorder = {.fd = recorded};
     struct error err;
-    bool taken = replay_load(&first, given, &err) == 0;
+    bool taken = replay_load(&first, given, "/absent.har", &err) == 0;
     if (taken) {
         CHECK(recorder_start(&recorder, &err) == 0);
         for (size_t i = 0; i < first.count; i++) {
-            check_head(&first.items[i].reply.head);
-            record(&recorder, &first.items[i]);
+            if (!first.items[i].unanswered)
+                check_head(&first.items[i].reply.head);
+            if (!first.items[i].fault)
+                record(&recorder, &first.items[i]);
         }
-        CHECK(replay_load(&second, recorded, &err) == 0);
+        CHECK(replay_load(&second, recorded, "/absent.har", &err) == 0);
         for (size_t i = 0; i < first.count; i++)
-            check_replays(&second, &first.items[i]);
+            if (!first.items[i].fault)
+                check_replays(&second, &first.items[i]);
     }
     arena_free(&first.arena);
     arena_free(&second.arena);

@@ -11,6 +11,7 @@ harnesses = {
   'http': [gateway_http, [], []],
   'path': [policy, [], []],
   'policy': [policy, document_calls, ['documents.c']],
+  'proxy': [gateway, [], []],
   'quantity': [policy, [], []],
   'record': [stage, ['openat64'], []],
   'rpc': [service, ['archive_find', 'changes_ask', 'fd_open', 'peer_send', 'queue_submit'], []],

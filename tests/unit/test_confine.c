@@ -77,7 +77,7 @@ static bool can(enum role role, bool (*attempt)(const struct canaries *), bool p
     pid_t child = fork();
     if (child == 0) {
         struct error err;
-        if ((role == GATEWAY && confine_gateway(&policy, false, &err) < 0) ||
+        if ((role == GATEWAY && confine_gateway(&policy, (struct port_list){0}, false, &err) < 0) ||
             (role == RESOLVER && confine_resolver(&err) < 0))
             _exit(2);
         _exit(attempt(&canaries));

@@ -12,14 +12,17 @@ static bool send_head(struct session *session, const struct reply *reply, bool l
     const struct head *request = exchange->head;
     struct head head = head_for_next_hop(&exchange->arena, &reply->head);
     bool has_body = head_has_body(&head, request ? request->method : "GET");
-    head.chunked = exchange->chunked = has_body && request && !request->old && (head.chunked || reply->cut);
-    head.last = exchange->last = last || !request || request->last;
+    /* Without a reset, only a length or a coding can show that a body is cut. */
+    bool is_unframed = reply->reset && !head.chunked && !head_get(&head, "Content-Length");
+    head.chunked = exchange->chunked =
+        has_body && request && !request->old && (head.chunked || (reply->cut && !reply->reset));
+    head.last = exchange->last = last || is_unframed || !request || request->last;
     const char *length = arena_printf(&exchange->arena, "%zu", reply->length + reply->cut);
     const char *given = head_get(&head, "Content-Length");
     bool fits = head_count(&head, "Content-Length") == 1 && (!has_body || strcmp(given, length) == 0);
     if (head.chunked)
         head_remove(&head, "Content-Length");
-    else if (!fits && (has_body || reply->length))
+    else if (!fits && !is_unframed && (has_body || reply->length))
         head_set(&head, &exchange->arena, "Content-Length", length);
     head_write(session->tool.out, &head);
     return has_body;
@@ -27,7 +30,8 @@ static bool send_head(struct session *session, const struct reply *reply, bool l
 
 static void send_reply(struct session *session, const struct reply *reply)
 {
-    if (send_head(session, reply, false)) {
+    session->tool.resets = reply->reset;
+    if (reply->head.status && send_head(session, reply, false)) {
         if (reply->length)
             evbuffer_add_reference(session->part, reply->body, reply->length, NULL, NULL);
         body_write(session->tool.out, session->part, session->exchange.chunked, !reply->cut);
@@ -95,8 +99,8 @@ void answer_locally(struct session *session)
         return;
     }
     const char *why;
-    const struct reply *reply = replay_find(&session->inspection->replay, exchange->head->method,
-                                            exchange->url, exchange->sha256, &why);
+    const struct reply *reply =
+        replay_find(&session->inspection->replay, exchange->head, exchange->url, exchange->sha256, &why);
     if (reply)
         send_reply(session, reply);
     else

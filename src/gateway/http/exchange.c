@@ -132,8 +132,10 @@ static bool await_request(struct session *session)
 {
     /* The tool then sees what it would without the gateway: an idle connection that the host has closed. */
     if (session->far.in && (session->far.ended || evbuffer_get_length(session->far.in))) {
-        side_close(&session->far);
+        bool was_reset = session->far.broken;
+        session_close_far(session);
         if (evbuffer_get_length(session->tool.in) == 0) {
+            session->tool.resets = was_reset;
             exchange_end(session, false);
             return true;
         }

@@ -14,12 +14,21 @@ static void offer_upgrade(struct head *head, struct arena *arena, const char *pr
     head->last = false;
 }
 
+/* To many clients a 502 is a success, so the result says it too. */
+static void fail(struct session *session, const char *why)
+{
+    failures_add_late(&session->connections->failures, session->host, session->to.port, why);
+    /* A body that only the end of the connection ends must not look whole. */
+    session->tool.resets = session->exchange.answering;
+    answer_error(session, 502, NULL, why);
+}
+
 void forward_start(struct session *session)
 {
     struct exchange *exchange = &session->exchange;
     struct arena *arena = &exchange->arena;
     if (!session_reach(session)) {
-        answer_error(session, 502, NULL, "the gateway is out of descriptors or memory");
+        fail(session, "the gateway is out of descriptors or memory");
         return;
     }
     struct head head = head_for_next_hop(arena, exchange->head);
@@ -33,6 +42,7 @@ void forward_start(struct session *session)
     /* With TLS, nothing of this is sent until the host's certificate has passed. */
     head_write(session->far.out, &head);
     reader_start(session->responses, head.method);
+    uplink_set_answered(&session->uplink, false);
     session->phase = PHASE_FORWARDING;
 }
 
@@ -47,26 +57,48 @@ static bool send_more(struct session *session)
     return piece != PIECE_NONE;
 }
 
+/* The request may go on: a host can answer first and read afterwards. WHOLE: the response came to its end. */
+static void end_response(struct session *session, bool whole)
+{
+    session->exchange.response_ended = true;
+    session->exchange.whole = whole;
+}
+
+/* The host has closed or reset the connection too soon, and the tool is to see just that. */
+static void pass_on_end(struct session *session)
+{
+    struct take *take = &session->exchange.take;
+    session->tool.resets = take->reset = session->far.broken;
+    session->tool.curt |= session->far.unannounced;
+    /* Clients try again when a connection that they kept turns out closed, and a replay may keep others. */
+    take->unanswered = !session->exchange.answering && !session->far_has_answered;
+    end_response(session, false);
+}
+
 static void give_up(struct session *session, const char *fault)
 {
     const struct side *far = &session->far;
     struct arena *arena = &session->exchange.arena;
     const char *distrust = far->tls ? tls_distrust(far->tls) : NULL;
-    if (distrust)
+    const char *tls_failure = far->failure;
+    if (!tls_failure && far->tls && !far->broken && !tls_is_established(far->tls))
+        tls_failure = "it closed the connection";
+    if (distrust) {
         answer_refusal(session, 502, "network.ca_file",
                        arena_printf(arena,
                                     "the host's certificate was rejected (%s); name a private CA in "
                                     "network.ca_file, if the host has one",
                                     distrust));
-    else if (far->ended && session->far_has_answered)
-        exchange_end(session,
-                     false); /* clients try again when a connection that they kept turns out closed */
-    else if (far->ended && evbuffer_get_length(far->in) == 0)
-        answer_error(session, 502, NULL,
-                     far->failure ? arena_printf(arena, "TLS with the host failed: %s", far->failure)
-                                  : "the connection to the host was refused, or ended without a response");
-    else
-        answer_error(session, 502, NULL, arena_printf(arena, "the host's response is malformed: %s", fault));
+    } else if (tls_failure && !session->exchange.answering) {
+        failures_add_late(&session->connections->failures, session->host, session->to.port,
+                          arena_printf(arena, "TLS with the host failed: %s", tls_failure));
+        session->tool.resets = true;
+        exchange_end(session, false);
+    } else if (!reader_found_malformed(session->responses)) {
+        pass_on_end(session);
+    } else {
+        fail(session, arena_printf(arena, "the host's response is malformed: %s", fault));
+    }
 }
 
 static void pass_head(struct session *session)
@@ -80,11 +112,11 @@ static void pass_head(struct session *session)
     head.last = given->status >= 200 && (given->last || exchange->head->last);
     const char *protocol = head_get(given, "Upgrade");
     if (given->status == 101 && !(exchange->request.upgrade && protocol)) {
-        answer_error(session, 502, NULL, "the host switched protocols unasked");
+        fail(session, "the host switched protocols unasked");
         return;
     }
     if (given->status < 200 && ++exchange->interim_heads > INTERIM_HEADS_MAX) {
-        answer_error(session, 502, NULL, "the host sends interim responses without end");
+        fail(session, "the host sends interim responses without end");
         return;
     }
     if (given->status == 101)
@@ -102,6 +134,7 @@ static void pass_head(struct session *session)
      * 9112, 9.8). */
     session->tool.curt = has_body && !head.chunked && !head_get(&head, "Content-Length");
     exchange->answering = true;
+    uplink_set_answered(&session->uplink, !session->tool_closed);
     exchange->chunked = head.chunked;
     exchange->last = head.last;
     exchange->take.response = head;
@@ -123,7 +156,7 @@ static void pass_body(struct session *session, bool end)
         session->far_has_answered |= end;
         session->tool.curt &= !end || (session->far.unannounced && !reader_head(session->responses)->chunked);
         if (end)
-            exchange_end(session, true);
+            end_response(session, true);
     }
 }
 
@@ -144,9 +177,42 @@ static bool receive_more(struct session *session)
     return true;
 }
 
+/* The response has ended. So does the exchange, once the host has the whole request or will take no more. */
+static bool finish_request(struct session *session)
+{
+    struct exchange *exchange = &session->exchange;
+    struct side *tool = &session->tool, *far = &session->far;
+    bool is_sent = exchange->request_ended && evbuffer_get_length(far->out) == 0;
+    if (is_sent || far->deaf || far->broken) {
+        /* The tool must not go on writing as if someone were reading. */
+        tool->resets |= !is_sent;
+        exchange->last |= !is_sent;
+        exchange_end(session, exchange->whole);
+        return true;
+    }
+    if (far->ended || exchange->head->old)
+        side_finish(tool);
+    return false;
+}
+
+/* Without TLS, a client may close its half after its last request. */
+static void pass_on_half_close(struct session *session)
+{
+    const struct side *tool = &session->tool;
+    if (!tool->tls && tool->ended && !tool->broken && session->exchange.request_ended &&
+        evbuffer_get_length(tool->in) == 0)
+        side_finish(&session->far);
+}
+
 bool forward_step(struct session *session)
 {
-    return send_more(session) || receive_more(session);
+    /* Once the host takes no more, the rest of the request stays with the tool, who will get a reset. */
+    if (!session->far.deaf && send_more(session))
+        return true;
+    if (session->exchange.response_ended)
+        return finish_request(session);
+    pass_on_half_close(session);
+    return receive_more(session);
 }
 
 /* PART is scratch. What may be the start of a secret is held back, even if the peer is waiting for it. */
@@ -158,7 +224,8 @@ static bool pass_raw(struct side *from, struct side *to, struct swap *swap, stru
     evbuffer_add_buffer(part, from->in);
     swap_stream(swap, part, !waiting);
     body_write(to->out, part, false, false);
-    if (!waiting)
+    to->curt = from->unannounced;
+    if (!waiting && !from->broken)
         side_finish(to);
     return waiting;
 }
@@ -166,6 +233,12 @@ static bool pass_raw(struct side *from, struct side *to, struct swap *swap, stru
 bool forward_tunnel_step(struct session *session)
 {
     struct side *tool = &session->tool, *far = &session->far;
-    return pass_raw(tool, far, &(struct swap){0}, session->part) ||
-           pass_raw(far, tool, &session->exchange.swaps.mask, session->part);
+    if (pass_raw(tool, far, &(struct swap){0}, session->part) ||
+        pass_raw(far, tool, &session->exchange.swaps.mask, session->part))
+        return true;
+    if (!far->ended || evbuffer_get_length(far->in) || !(far->broken || far->unwritable))
+        return false;
+    tool->resets = true;
+    exchange_end(session, false);
+    return true;
 }

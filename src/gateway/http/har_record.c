@@ -147,10 +147,11 @@ static json_t *response_json(const struct take *take, bool whole)
     /* HAR holds bodies decompressed. This one is as a server sent it that was asked not to compress. */
     if (head_get(head, "Content-Encoding"))
         json_object_set_new(content, "_compressed", json_true());
-    return json_pack("{si so ss s[] so so so si sI so*}", "status", (int)head->status, "statusText",
+    return json_pack("{si so ss s[] so so so si sI so* so*}", "status", (int)head->status, "statusText",
                      text_json(head->reason), "httpVersion", "HTTP/1.1", "cookies", "headers",
                      headers_json(head), "content", content, "redirectURL", header_json(head, "Location"),
-                     "headersSize", -1, "bodySize", size, "_cut", whole ? NULL : json_true());
+                     "headersSize", -1, "bodySize", size, "_cut", whole ? NULL : json_true(), "_reset",
+                     take->reset ? json_true() : NULL);
 }
 
 static int write_entry(struct recorder *recorder, const struct take *take, bool whole, struct error *err)
@@ -173,10 +174,14 @@ static int write_entry(struct recorder *recorder, const struct take *take, bool 
 
 int recorder_finish(struct recorder *recorder, struct take *take, bool whole, struct error *err)
 {
-    int result = take->response.status ? write_entry(recorder, take, whole, err) : 0;
+    if (take->unanswered) {
+        take->response.reason = "";
+        take->answered_us = clock_now_us();
+    }
+    int result = take->response.status || take->unanswered ? write_entry(recorder, take, whole, err) : 0;
     recorder->held -= take->sent.length + take->received.length;
     buffer_free(&take->sent);
     buffer_free(&take->received);
-    take->response.status = 0;
+    *take = (struct take){0};
     return result;
 }

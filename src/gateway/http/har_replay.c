@@ -1,13 +1,14 @@
 /* Reads a recording, tooljail's or another program's, and answers requests from it. */
 #include "gateway/http/har.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <openssl/sha.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "gateway/http/har_reader.h"
 #include "gateway/http/redact.h"
-#include "policy/http.h"
 
 void har_format_hash(char out[HAR_HASH_SIZE], const unsigned char *digest)
 {
@@ -15,116 +16,100 @@ void har_format_hash(char out[HAR_HASH_SIZE], const unsigned char *digest)
         snprintf(out + 2 * i, 3, "%02x", digest[i]);
 }
 
-static int read_headers(struct head *head, struct arena *arena, const json_t *headers, struct error *err)
+/* The supervisor has checked the way to the file. A jail may have changed that way since. */
+static int open_directory_of(int fd, const char *path)
 {
-    for (size_t i = 0; i < json_array_size(headers); i++) {
-        const char *name = json_string_value(json_object_get(json_array_get(headers, i), "name"));
-        const char *value = json_string_value(json_object_get(json_array_get(headers, i), "value"));
-        /* Browsers list HTTP/2's :status among them. */
-        if (name && name[0] == ':')
+    char parent[PATH_MAX];
+    AUTO_FD int directory = open(path_parent(parent, path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int again = directory < 0 ? -1 : openat(directory, path_name(path), O_PATH | O_CLOEXEC);
+    return again >= 0 && fd_same_file(fd, again) ? fd_take(&directory) : -1;
+}
+
+static void add_entries(struct replay *replay, struct har_reader *reader, const json_t *entries)
+{
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const json_t *given = json_array_get(entries, i);
+        struct replay_entry entry = {0};
+        if (!har_read_request(&entry, reader, json_object_get(given, "request")))
             continue;
-        if (!name || !value || !http_is_token(name) || !http_is_header_value(value))
-            return error_set(err, 0, "header %zu of its response is malformed", i + 1);
-        LIST_ADD(arena, &head->headers, (struct variable){arena_copy(arena, name), arena_copy(arena, value)});
+        har_read_response(&entry, reader, given);
+        LIST_ADD(&replay->arena, replay, entry);
     }
-    head->chunked = head_get(head, "Transfer-Encoding") != NULL;
-    return 0;
 }
 
-static int read_reply(struct reply *reply, struct arena *arena, json_t *response, struct error *err)
+int replay_load(struct replay *out, int fd, const char *path, struct error *err)
 {
-    const char *reason = "", *text = "", *encoding = NULL;
-    int status, compressed = false, cut = false;
-    json_t *headers = NULL;
-    json_error_t fault;
-    if (json_unpack_ex(response, &fault, 0, "{si s?s s?o s{s?s% s?s s?b} s?b}", "status", &status,
-                       "statusText", &reason, "headers", &headers, "content", "text", &text, &reply->length,
-                       "encoding", &encoding, "_compressed", &compressed, "_cut", &cut) < 0)
-        return error_set(err, 0, "its response: %s", fault.text);
-    if (status < 0 || status > 999 || !http_is_header_value(reason))
-        return error_set(err, 0, "its status is malformed");
-    reply->head = (struct head){.status = (unsigned)status, .reason = arena_copy(arena, reason)};
-    reply->cut = cut;
-    AUTO_BUFFER struct buffer decoded = {0};
-    if (encoding && (strcmp(encoding, "base64") != 0 || !text_decode_base64(&decoded, text)))
-        return error_set(err, 0, "its content has an encoding, but is not base64");
-    reply->length = encoding ? decoded.length : reply->length;
-    reply->body = arena_copy_n(arena, encoding ? buffer_text(&decoded) : text, reply->length);
-    if (read_headers(&reply->head, arena, headers, err) < 0)
-        return -1;
-    if (!compressed)
-        head_remove(&reply->head, "Content-Encoding");
-    return 0;
-}
-
-static int add_entry(struct replay *replay, json_t *given, struct error *err)
-{
-    struct arena *arena = &replay->arena;
-    const char *method, *url, *sha256 = NULL, *text = NULL;
-    size_t length = 0;
-    json_t *response;
-    json_error_t fault;
-    if (json_unpack_ex(given, &fault, 0, "{s{ss ss s?s s?{s?s%}} so}", "request", "method", &method, "url",
-                       &url, "_sha256", &sha256, "postData", "text", &text, &length, "response",
-                       &response) < 0)
-        return error_set(err, 0, "%s", fault.text);
-    char computed[HAR_HASH_SIZE];
-    if (!sha256 && text) {
-        unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
-        SHA256((const unsigned char *)text, length, digest);
-        har_format_hash(computed, digest);
-        sha256 = computed;
-    }
-    struct replay_entry entry = {.method = arena_copy(arena, method),
-                                 .url = arena_copy(arena, url),
-                                 .sha256 = sha256 ? arena_copy(arena, sha256) : NULL};
-    if (read_reply(&entry.reply, arena, response, err) < 0)
-        return -1;
-    /* Browsers list failed requests with the status 0, and upgrades with 101. */
-    if (entry.reply.head.status >= 200)
-        LIST_ADD(arena, replay, entry);
-    return 0;
-}
-
-int replay_load(struct replay *out, int fd, struct error *err)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    if (buffer_read(&text, fd, HAR_LIMIT) < 0)
-        return error_set(err, errno, "read it, up to %d MiB", HAR_LIMIT >> 20);
-    json_error_t fault;
-    AUTO_JSON json_t *document =
-        text_parse_json_file(buffer_text(&text), text.length, JSON_ALLOW_NUL, &fault);
-    buffer_free(&text);
+    struct har_reader reader = {.arena = &out->arena};
+    AUTO_JSON json_t *document = har_parse(fd, &reader.repaired, err);
     if (!document)
-        return error_set(err, 0, "it is not JSON: line %d: %s", fault.line, fault.text);
-    const json_t *entries = json_object_get(json_object_get(document, "log"), "entries");
+        return -1;
+    const json_t *log = json_object_get(document, "log"), *entries = json_object_get(log, "entries");
     if (!json_is_array(entries))
         return error_set(err, 0, "it is not HAR: it has no list log.entries; make one with --record");
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        if (add_entry(out, json_array_get(entries, i), err) < 0)
-            return error_context(err, "entry %zu", i + 1);
+    AUTO_FD int directory = open_directory_of(fd, path);
+    AUTO_JSON json_t *attached = json_object();
+    reader.directory = directory;
+    reader.attached = attached;
+    reader.creator = har_text(json_object_get(log, "creator"), "name");
+    reader.is_own = strcmp(reader.creator, "tooljail") == 0;
+    add_entries(out, &reader, entries);
+    if (json_array_size(entries) && !out->count)
+        return error_set(err, 0, "entry 1: it has no request with a method and a URL, nor has any other");
     return 0;
 }
 
-const struct reply *replay_find(struct replay *replay, const char *method, const char *url,
+static bool is_conditional(const struct head *request)
+{
+    return head_get(request, "If-None-Match") || head_get(request, "If-Modified-Since");
+}
+
+static const struct reply *use(struct replay_entry *entry, const struct head *request, const char **why)
+{
+    entry->used = true;
+    if (entry->revalidates && is_conditional(request))
+        return &entry->reply;
+    if (entry->revalidates) {
+        entry->reply.head.status = 200;
+        entry->reply.head.reason = head_usual_reason(200);
+    }
+    *why = entry->fault;
+    return entry->fault ? NULL : &entry->reply;
+}
+
+/* Why ENTRY, which has the method and URL of REQUEST, is passed over; or NULL. */
+static const char *mismatch(const struct replay_entry *entry, const struct head *request, const char *sha256)
+{
+    const char *range = head_get(request, "Range");
+    if (entry->hashes.count && !string_list_has(&entry->hashes, sha256))
+        return "the recording has this URL only with another body";
+    if (entry->range && (!range || strcmp(range, entry->range) != 0))
+        return "the recording has only a part of this response, for another Range";
+    if (entry->revalidates && entry->fault && !is_conditional(request))
+        return "the recording has only a 304 without the body; record with the cache turned off";
+    return entry->unanswered ? entry->fault : NULL;
+}
+
+const struct reply *replay_find(struct replay *replay, const struct head *request, const char *url,
                                 const char *sha256, const char **why)
 {
-    bool other_body = false, used_up = false;
+    AUTO_ARENA struct arena arena = {0};
+    const char *normal = har_normal_url(&arena, url);
+    bool used_up = false;
+    *why = "the recording has no request with this method, URL and query";
     for (size_t i = 0; i < replay->count; i++) {
         struct replay_entry *entry = &replay->items[i];
-        if (strcmp(entry->method, method) != 0 || !redact_url_matches(entry->url, url))
+        if (strcasecmp(entry->method, request->method) != 0 ||
+            !redact_url_matches(entry->url, entry->has_sent_url ? url : normal))
             continue;
-        if (entry->sha256 && strcmp(entry->sha256, sha256) != 0) {
-            other_body = true;
-        } else if (entry->used) {
+        const char *difference = mismatch(entry, request, sha256);
+        if (difference)
+            *why = difference;
+        else if (entry->used)
             used_up = true;
-        } else {
-            entry->used = true;
-            return &entry->reply;
-        }
+        else
+            return use(entry, request, why);
     }
-    *why = used_up      ? "the recording has this request, but not this many times"
-           : other_body ? "the recording has this URL only with another body"
-                        : "the recording has no request with this method, URL and query";
+    if (used_up)
+        *why = "the recording has this request, but not this many times";
     return NULL;
 }

@@ -12,17 +12,89 @@ static bool is_wanted(const struct inspection *inspection, const char *host, uin
            secrets_have_host(&inspection->secrets, host, port);
 }
 
+static bool is_open(enum network_verdict verdict)
+{
+    return verdict == NETWORK_ALLOWED || verdict == NETWORK_ASK;
+}
+
 /* What is left to the plain gateway because the policy refuses it, that refuses by the same verdict. */
-static bool take(struct inspector *self, struct connections *connections, int fd, struct endpoint to,
-                 const char *host)
+static bool is_taken(const struct inspection *inspection, enum network_verdict verdict, const char *host,
+                     uint16_t port)
+{
+    if (verdict != NETWORK_DENIED && http_is_mocked(&inspection->policy.network, host, port))
+        return true;
+    return is_open(verdict) && is_wanted(inspection, host, port);
+}
+
+/* Whether the rules let some request reach HOST with no question. Each rule's own words are tried as one. */
+static bool has_allowed_request(const struct network_policy *policy, const char *host, uint16_t port)
+{
+    for (const struct http_rule *rule = policy->http.items; rule < policy->http.items + policy->http.count;
+         rule++) {
+        struct http_request request = {.host = host, .port = port, .method = "GET", .target = "/"};
+        if (rule->methods.count)
+            request.method = rule->methods.items[0];
+        if (rule->paths.count)
+            request.target = rule->paths.items[0];
+        const struct http_rule *strongest = http_judge(policy, &request);
+        if (strongest && strongest->action == HTTP_ACTION_ALLOW)
+            return true;
+    }
+    return false;
+}
+
+static bool is_for_name(const struct network_rule *rule, const char *host)
+{
+    return rule->kind == NETWORK_NAME && strcmp(rule->name, host) == 0;
+}
+
+/* Whether only a wildcard stands for HOST, so that its name can carry data out. */
+static bool is_chosen_by_tool(const struct network_policy *rules, const struct network_rule_list *allow,
+                              const char *host)
+{
+    for (size_t i = 0; i < allow->count; i++)
+        if (is_for_name(&allow->items[i], host))
+            return false;
+    for (size_t i = 0; i < rules->http.count; i++)
+        if (is_for_name(&rules->http.items[i].host, host))
+            return false;
+    return !address_parse(&(struct address){0}, host);
+}
+
+static bool restricts_requests(const struct network_policy *policy)
+{
+    for (size_t i = 0; i < policy->http.count; i++) {
+        const struct http_rule *rule = &policy->http.items[i];
+        if (rule->action != HTTP_ACTION_ALLOW || rule->methods.count || rule->paths.count)
+            return true;
+    }
+    return false;
+}
+
+/* A request that the rules refuse must not have told anyone anything. A mock needs no host. */
+static bool may_dial(struct inspector *self, struct connections *connections, struct endpoint to,
+                     const char *host)
+{
+    const struct inspection *inspection = (struct inspection *)self;
+    enum network_verdict verdict = connections_judge(connections, to);
+    if (!is_taken(inspection, verdict, host, to.port))
+        return true;
+    if (self->offline || verdict != NETWORK_ALLOWED || http_is_mocked(self->policy, host, to.port))
+        return false;
+    if (!http_is_ruled(self->policy, host, to.port) || !restricts_requests(self->policy))
+        return true;
+    return !is_chosen_by_tool(self->policy, &connections->policy->allow, host) &&
+           has_allowed_request(self->policy, host, to.port);
+}
+
+static bool take(struct inspector *self, struct connections *connections, int fd,
+                 const struct tool_socket *socket, const char *host)
 {
     struct inspection *inspection = (struct inspection *)self;
-    enum network_verdict verdict = connections_judge(connections, to);
-    bool is_open = verdict == NETWORK_ALLOWED || verdict == NETWORK_ASK;
-    bool is_mocked = verdict != NETWORK_DENIED && http_is_mocked(self->policy, host, to.port);
-    if (!is_mocked && !(is_open && is_wanted(inspection, host, to.port)))
+    enum network_verdict verdict = connections_judge(connections, socket->remote);
+    if (!is_taken(inspection, verdict, host, socket->remote.port))
         return false;
-    session_start(inspection, connections, fd, to, host, is_open);
+    session_start(inspection, connections, fd, socket, host, is_open(verdict));
     return true;
 }
 
@@ -47,11 +119,11 @@ static bool screen(struct inspector *self, struct connections *connections, cons
     return !swaps.watch.found;
 }
 
-static void drain(struct inspector *self)
+static void sweep(struct inspector *self)
 {
     struct inspection *inspection = (struct inspection *)self;
     for (struct session *each = LIST_FIRST(&inspection->sessions); each; each = LIST_NEXT(each, link))
-        session_wake(each);
+        session_sweep(each);
 }
 
 static void close_all(struct inspector *self)
@@ -67,9 +139,10 @@ static int create(struct inspector **out, int control, struct error *err)
 {
     struct inspection *inspection = memory_alloc(sizeof *inspection);
     inspection->inspector = (struct inspector){.policy = &inspection->policy.network,
+                                               .may_dial = may_dial,
                                                .take = take,
                                                .screen = screen,
-                                               .drain = drain,
+                                               .sweep = sweep,
                                                .close = close_all};
     *out = &inspection->inspector;
     /* A core file would hold the secrets and the CA's key. */

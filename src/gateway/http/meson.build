@@ -1,12 +1,17 @@
-gateway_http_needs = [gateway, plan, dependency('openssl', version: '>=3.0'), cc.find_library('http_parser')]
+gateway_http_needs = [gateway, plan, dependency('openssl', version: '>=3.0'), cc.find_library('http_parser'),
+  dependency('sqlite3')]
 gateway_http = declare_dependency(dependencies: gateway_http_needs,
   link_with: static_library('gateway_http', dependencies: gateway_http_needs, sources: [
     'admit.c',
     'answer.c',
     'exchange.c',
     'forward.c',
+    'har_body.c',
+    'har_json.c',
     'har_record.c',
     'har_replay.c',
+    'har_request.c',
+    'har_response.c',
     'inspector.c',
     'message.c',
     'redact.c',
@@ -17,4 +22,5 @@ gateway_http = declare_dependency(dependencies: gateway_http_needs,
     'swap.c',
     'tls.c',
     'trust.c',
+    'trust_nss.c',
   ]))

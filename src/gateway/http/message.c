@@ -13,6 +13,8 @@ enum {
     HEADER_LIMIT = 256 /* http-parser bounds their bytes, at 80 KiB */
 };
 
+static const char no_end[] = "no end";
+
 struct reader {
     http_parser parser;
     const char *answers;
@@ -195,7 +197,7 @@ enum piece reader_next(struct reader *reader, struct evbuffer *in, bool ended, s
         size_t used = http_parser_execute(&reader->parser, &callbacks, bytes, length);
         enum http_errno code = HTTP_PARSER_ERRNO(&reader->parser);
         if (length == 0 && reader->piece != PIECE_END)
-            reader->fault = "no end";
+            reader->fault = no_end;
         else if (code != HPE_OK && code != HPE_PAUSED)
             reader->fault = http_errno_description(code);
         else if (in_request_head)
@@ -213,6 +215,11 @@ const struct head *reader_head(const struct reader *reader)
 const char *reader_fault(const struct reader *reader)
 {
     return reader->fault;
+}
+
+bool reader_found_malformed(const struct reader *reader)
+{
+    return reader->fault && reader->fault != no_end;
 }
 
 void reader_free(struct reader *reader)

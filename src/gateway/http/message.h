@@ -37,6 +37,8 @@ enum piece reader_next(struct reader *reader, struct evbuffer *in, bool ended, s
 const struct head *reader_head(const struct reader *reader);
 /* Why the piece was bad. */
 const char *reader_fault(const struct reader *reader);
+/* Whether a piece was bad for more than ending too soon. */
+bool reader_found_malformed(const struct reader *reader);
 void reader_free(struct reader *reader);
 
 /* The value of the first header NAME, or NULL. */

@@ -5,8 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fd.h"
+
 enum {
     TLS_HANDSHAKE_RECORD = 22,
+    SETTLE_MS = 20,
     SILENCE_LIMIT_MS = 30000 /* a client that waits for the server to speak first would wait for ever */
 };
 
@@ -36,24 +39,49 @@ static void sniff(struct session *session)
     session->phase = first == TLS_HANDSHAKE_RECORD && !session->tool.tls ? PHASE_CLOSING : PHASE_IDLE;
 }
 
-static bool is_empty(const struct evbuffer *buffer)
+static uint64_t length_of(const struct evbuffer *buffer)
 {
-    return !buffer || evbuffer_get_length(buffer) == 0;
+    return buffer ? evbuffer_get_length(buffer) : 0;
 }
 
-/* To close before the tool does would reset the connection, and with it an answer that it has yet to read. */
+static bool is_empty(const struct evbuffer *buffer)
+{
+    return length_of(buffer) == 0;
+}
+
+/* Old clients end a body with a line end that its length leaves out. */
+static bool has_more_requests(const struct session *session)
+{
+    return length_of(session->tool.in) > strlen("\r\n");
+}
+
+static uint64_t count_unsent(const void *owner)
+{
+    const struct session *session = owner;
+    uint64_t unread = length_of(session->tool.in) + tcp_unread(session->tool.fd);
+    if (session->phase != PHASE_FORWARDING && session->phase != PHASE_TUNNEL)
+        unread = 0;
+    if (session->exchange.request_ended && unread <= strlen("\r\n"))
+        unread = 0;
+    return unread + length_of(session->far.out);
+}
+
 static bool is_over(const struct session *session)
 {
     const struct side *tool = &session->tool, *far = &session->far;
-    if (session->phase == PHASE_CLOSING)
-        return tool->ended && is_empty(tool->out);
-    bool draining = session->connections->draining;
-    /* A dead jail is sent nothing, so a handshake would never finish. */
-    if (draining && far->tls && !tls_is_established(far->tls))
-        return true;
+    if (session->phase == PHASE_CLOSING) {
+        if (!is_empty(tool->out) || !is_empty(far->out))
+            return false;
+        /* A reset drops what the tool has yet to acknowledge. */
+        if (tool->resets)
+            return tcp_is_settled(tool->fd, tool->deaf);
+        /* To close before the tool does would cause one. */
+        return tool->ended;
+    }
     /* Without TLS, a client may stop sending and still wait for its answer. */
-    bool gone = tool->ended && (tool->broken || tool->deaf || tool->tls || draining);
-    bool more_to_send = session->phase == PHASE_FORWARDING && !session->exchange.request_ended;
+    bool gone = tool->ended && (tool->broken || tool->deaf || tool->tls);
+    bool more_to_send = session->phase == PHASE_FORWARDING &&
+                        (!session->exchange.request_ended || has_more_requests(session));
     return gone && !more_to_send && is_empty(far->out);
 }
 
@@ -72,7 +100,9 @@ static void on_turn(int fd, short events, void *owner)
     changed |= side_write(&session->far);
     changed |= side_write(&session->tool);
     if (session->phase == PHASE_CLOSING) {
-        side_close(&session->far);
+        /* A tool that broke off its request has still sent that much. */
+        if (!session->tool.ended || is_empty(session->far.out))
+            session_close_far(session);
         evbuffer_drain(session->tool.in, evbuffer_get_length(session->tool.in));
         side_finish(&session->tool);
     }
@@ -80,6 +110,8 @@ static void on_turn(int fd, short events, void *owner)
         session_wake(session);
     else if (is_over(session))
         session_close(session);
+    else if (session->tool.resets && is_empty(session->tool.out))
+        events_add_for(&session->turn, SETTLE_MS);
 }
 
 static void on_timer(int fd, short events, void *owner)
@@ -96,14 +128,17 @@ static void on_timer(int fd, short events, void *owner)
     session_close(session);
 }
 
-void session_start(struct inspection *inspection, struct connections *connections, int fd, struct endpoint to,
-                   const char *host, bool may_leave)
+void session_start(struct inspection *inspection, struct connections *connections, int fd,
+                   const struct tool_socket *socket, const char *host, bool may_leave)
 {
     struct event_base *base = connections->relays.base;
     struct session *session = memory_alloc(sizeof *session);
     *session = (struct session){.inspection = inspection,
                                 .connections = connections,
-                                .to = to,
+                                .socket = *socket,
+                                .to = socket->remote,
+                                .uplink = {.unsent = count_unsent, .owner = session},
+                                .dialled = -1,
                                 .may_leave = may_leave,
                                 .requests = reader_create(),
                                 .responses = reader_create(),
@@ -115,7 +150,43 @@ void session_start(struct inspection *inspection, struct connections *connection
     events_add_for(&session->timer, SILENCE_LIMIT_MS);
     LIST_INSERT_HEAD(&inspection->sessions, session, link);
     connections->count++;
+    if (connections_await(connections, socket))
+        session->dialled = uplink_open(&session->uplink, connections, socket);
     session_wake(session);
+}
+
+void session_sweep(struct session *session)
+{
+    struct connections *connections = session->connections;
+    /* A request that waits for a yes is still sent after its tool has closed the connection. */
+    if (session->tool_closed || (session->phase == PHASE_HELD && !connections->draining) ||
+        !connections_tool_has_closed(connections, &session->socket))
+        return;
+    session->tool_closed = true;
+    connections->closed++;
+    /* Any byte would make the tool's kernel reset the connection, and drop what it has yet to send. */
+    session->tool.deaf = true;
+    session_wake(session);
+}
+
+void session_close_far(struct session *session)
+{
+    uplink_close(&session->uplink, session->tool.broken || session->tool.unwritable);
+    fd_close(&session->dialled);
+    side_close(&session->far);
+}
+
+/* Servers close a connection that stays silent, as this one has while the tool's TLS or a question took its
+ * time. */
+static int take_uplink(struct session *session)
+{
+    char byte;
+    bool is_usable = session->dialled >= 0 &&
+                     (session->uplink.was_reset || recv(session->dialled, &byte, 1, MSG_PEEK) != 0);
+    if (is_usable)
+        return fd_take(&session->dialled);
+    session_close_far(session);
+    return uplink_open(&session->uplink, session->connections, &session->socket);
 }
 
 bool session_reach(struct session *session)
@@ -123,16 +194,15 @@ bool session_reach(struct session *session)
     const char *name = session->exchange.named;
     if (session->far.in && strcmp(name, session->far_name) == 0)
         return true;
-    side_close(&session->far);
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+    int fd = take_uplink(session);
+    if (fd < 0)
         return false;
-    side_open(&session->far, session->connections->relays.base, ends[0], on_turn, session);
-    connections_add_inspected(session->connections, ends[1], session->to);
+    side_open(&session->far, session->connections->relays.base, fd, on_turn, session);
+    session->far.was_reset = &session->uplink.was_reset;
     snprintf(session->far_name, sizeof session->far_name, "%s", name);
     session->far_has_answered = false;
     if (session->tool.tls)
-        session->far.tls = tls_connect(&session->inspection->tls, ends[0], name);
+        session->far.tls = tls_connect(&session->inspection->tls, fd, name);
     return !session->tool.tls || session->far.tls;
 }
 
@@ -149,12 +219,13 @@ void session_close(struct session *session)
     hold_cancel(&session->hold);
     event_del(&session->turn);
     event_del(&session->timer);
+    session_close_far(session);
     side_close(&session->tool);
-    side_close(&session->far);
     reader_free(session->requests);
     reader_free(session->responses);
     evbuffer_free(session->part);
     LIST_REMOVE(session, link);
     session->connections->count--;
+    session->connections->closed -= session->tool_closed;
     free(session);
 }

@@ -33,10 +33,11 @@ struct exchange {
     struct secret_swaps swaps;
     const struct mock_reply *mock;
     bool request_ended;
-    size_t interim_heads; /* each takes memory until the exchange ends */
-    bool answering;       /* the head of a final response has gone to the tool */
-    bool chunked, last;   /* that response */
-    EVP_MD_CTX *digest;   /* of the request's body, for a recording or a replay */
+    bool response_ended, whole; /* the first may come before the request has all been sent */
+    size_t interim_heads;       /* each takes memory until the exchange ends */
+    bool answering;             /* the head of a final response has gone to the tool */
+    bool chunked, last;         /* that response */
+    EVP_MD_CTX *digest;         /* of the request's body, for a recording or a replay */
     char sha256[HAR_HASH_SIZE];
     struct take take;
 };
@@ -45,11 +46,15 @@ struct session {
     LIST_ENTRY(session) link;
     struct inspection *inspection;
     struct connections *connections;
+    struct tool_socket socket;
     struct endpoint to;
     char host[HOST_SIZE];
     bool may_leave; /* or else the host is only mocked */
     enum phase phase;
+    bool tool_closed;
     struct side tool, far;
+    struct uplink uplink;
+    int dialled; /* -1, or the uplink that was made for the tool's connect(2), until it becomes `far` */
     char far_name[HOST_SIZE]; /* that the far side's certificate was checked against */
     bool far_has_answered;
     struct reader *requests, *responses;
@@ -60,12 +65,15 @@ struct session {
 };
 
 /* session.c */
-void session_start(struct inspection *inspection, struct connections *connections, int fd, struct endpoint to,
-                   const char *host, bool may_leave);
+void session_start(struct inspection *inspection, struct connections *connections, int fd,
+                   const struct tool_socket *socket, const char *host, bool may_leave);
 /* Has the loop look at SESSION again. */
 void session_wake(struct session *session);
 /* Opens `far`, unless it is open to the exchange's host already. */
 bool session_reach(struct session *session);
+/* As connections_sweep. */
+void session_sweep(struct session *session);
+void session_close_far(struct session *session);
 void session_close(struct session *session);
 
 /* exchange.c. A step returns whether it got further. */

@@ -5,11 +5,9 @@
 #include <fcntl.h>
 #include <openssl/x509.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/fd.h"
 #include "gateway/briefing.h"
-#include "plan/trust.h"
 
 enum {
     MOCK_BODY_LIMIT = 256 << 20
@@ -78,7 +76,7 @@ static int take_brief(struct briefing *briefing, const struct brief *brief, int 
         return 0;
     case BRIEF_REPLAY:
         inspection->inspector.offline = true;
-        return replay_load(&inspection->replay, *fd, err);
+        return replay_load(&inspection->replay, *fd, brief->name, err);
     default:
         if (brief->kind != BRIEF_TRUST || briefing->trust_count == TRUST_FILES)
             return error_set(err, 0, "a briefing of no known kind; install tooljail again");
@@ -120,11 +118,11 @@ int inspection_set_up(struct inspection *inspection, int control, struct error *
     if (receive(&briefing, control, err) < 0 || (!briefing.has_roots && read_system_roots(trust, err) < 0) ||
         tls_init(&inspection->tls, err) < 0)
         return -1;
-    if (trust_write_pem(trust, briefing.trust_files[TRUST_PEM]) < 0 ||
-        trust_write_java(trust, briefing.trust_files[TRUST_JAVA]) < 0)
-        return error_set(err, errno, "write the certificates that the jail trusts");
-    for (size_t i = 0; i < TRUST_FILES; i++)
-        close(briefing.trust_files[i]);
+    for (enum trust_file file = 0; file < TRUST_FILES; file++) {
+        AUTO_FD int fd = briefing.trust_files[file];
+        if (trust_write(trust, file, fd) < 0)
+            return error_set(err, errno, "write the certificates that the jail trusts");
+    }
     /* Last, so that a call that is refused leaves the earlier recording as it was. */
     return inspection->recorder.fd < 0 ? 0 : recorder_start(&inspection->recorder, err);
 }

@@ -7,6 +7,8 @@
 #include <openssl/ssl.h>
 #include <unistd.h>
 
+#include "gateway/tcp.h"
+
 enum {
     RECORD_SIZE = 16384, /* of TLS */
     WINDOW = 4 * RECORD_SIZE
@@ -61,9 +63,11 @@ bool side_read(struct side *side)
         if (count == TRANSFER_WAITS)
             break;
         changed = true;
-        side->broken = count < 0 || evbuffer_add(side->in, bytes, (size_t)count) < 0;
-        side->ended = side->broken || count == 0;
         side->unannounced = count == 0 && side->tls && BIO_eof(SSL_get_rbio(side->tls));
+        bool is_reset =
+            count == 0 && (!side->tls || side->unannounced) && side->was_reset && *side->was_reset;
+        side->broken = count < 0 || is_reset || evbuffer_add(side->in, bytes, (size_t)count) < 0;
+        side->ended = side->broken || count == 0;
     }
     return changed;
 }
@@ -81,6 +85,7 @@ bool side_write(struct side *side)
         if (count == TRANSFER_WAITS)
             break;
         changed = true;
+        side->unwritable |= count <= 0 && !side->deaf;
         side->deaf = count <= 0;
         evbuffer_drain(side->out, side->deaf ? length : (size_t)count);
     }
@@ -94,7 +99,7 @@ bool side_has_room(const struct side *side)
 
 void side_finish(struct side *side)
 {
-    if (side->deaf || evbuffer_get_length(side->out))
+    if (side->deaf || side->resets || evbuffer_get_length(side->out))
         return;
     int result = side->tls && !side->broken && !side->curt ? SSL_shutdown(side->tls) : 0;
     if (result < 0 && settle_tls(result, side) == TRANSFER_WAITS)
@@ -110,7 +115,10 @@ void side_close(struct side *side)
     event_del(&side->readable);
     event_del(&side->writable);
     SSL_free(side->tls);
-    close(side->fd);
+    if (side->resets)
+        tcp_reset(side->fd);
+    else
+        close(side->fd);
     evbuffer_free(side->in);
     evbuffer_free(side->out);
     *side = (struct side){0};

@@ -14,12 +14,15 @@ struct side {
     SSL *tls;       /* optional; the side's to free */
     size_t retried; /* the size of a write that has to wait: OpenSSL wants the same one again */
     struct event readable, writable;
-    bool ended;          /* `in` will get no more */
-    bool broken;         /* and the end was not a proper one */
-    bool unannounced;    /* or it came without TLS's notice, so that anyone on the way may have caused it */
-    bool curt;           /* side_finish is to send no such notice */
-    bool deaf;           /* what is put in `out` is dropped */
-    const char *failure; /* why TLS failed, or NULL */
+    bool ended;            /* `in` will get no more */
+    bool broken;           /* and the end was not a proper one */
+    bool unannounced;      /* or it came without TLS's notice, so that anyone on the way may have caused it */
+    bool curt;             /* side_finish is to send no such notice */
+    bool resets;           /* the connection is to end in a reset, once the peer has all of `out` */
+    bool deaf;             /* what is put in `out` is dropped */
+    bool unwritable;       /* because a write has failed */
+    const bool *was_reset; /* optional: whether the end of the stream stands for a reset */
+    const char *failure;   /* why TLS failed, or NULL */
 };
 
 /* Takes over FD. READY is called when side_read or side_write can get further than it did. */

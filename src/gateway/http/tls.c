@@ -91,6 +91,8 @@ int tls_init(struct tls *tls, struct error *err)
         return error_set(err, 0, "make the call's CA: %s", ERR_error_string(ERR_get_error(), NULL));
     SSL_CTX_set_alpn_select_cb(tls->toward_tool, choose_protocol, NULL);
     SSL_CTX_set_verify(tls->toward_host, SSL_VERIFY_PEER, NULL);
+    /* As in curl, a trusted certificate ends a chain even if it is no root. */
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(tls->toward_host), X509_V_FLAG_PARTIAL_CHAIN);
     trust_add(&tls->trust, tls->ca);
     return 0;
 }

@@ -8,6 +8,8 @@
 
 #include "base/buffer.h"
 #include "base/fd.h"
+#include "base/text.h"
+#include "gateway/http/trust_nss.h"
 
 enum {
     PEM_LIMIT = 16 << 20,
@@ -16,9 +18,9 @@ enum {
 };
 #define JKS_MAGIC 0xfeedfeed
 
-static void add(struct trust *trust, const unsigned char *der, size_t length)
+static void add(struct trust *trust, const unsigned char *der, size_t length, bool extra)
 {
-    struct certificate copy = {memcpy(arena_alloc(&trust->arena, length), der, length), length};
+    struct certificate copy = {memcpy(arena_alloc(&trust->arena, length), der, length), length, extra};
     LIST_ADD(&trust->arena, trust, copy);
 }
 
@@ -27,7 +29,7 @@ static X509 *parse(struct certificate certificate)
     return d2i_X509(NULL, &certificate.der, (long)certificate.length);
 }
 
-int trust_read(struct trust *trust, int fd, bool checked, struct error *err)
+int trust_read(struct trust *trust, int fd, bool extra, struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
     if (buffer_read(&text, fd, PEM_LIMIT) < 0)
@@ -36,12 +38,12 @@ int trust_read(struct trust *trust, int fd, bool checked, struct error *err)
     BIO *source = BIO_new_mem_buf(buffer_text(&text), (int)text.length);
     unsigned char *der;
     for (long length; PEM_bytes_read_bio(&der, &length, NULL, PEM_STRING_X509, source, NULL, "");) {
-        add(trust, der, (size_t)length);
+        add(trust, der, (size_t)length, extra);
         OPENSSL_free(der);
     }
     bool whole = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
     BIO_free(source);
-    for (size_t i = first; checked && whole && i < trust->count; i++) {
+    for (size_t i = first; extra && whole && i < trust->count; i++) {
         X509 *certificate = parse(trust->items[i]);
         whole = certificate != NULL;
         X509_free(certificate);
@@ -49,7 +51,7 @@ int trust_read(struct trust *trust, int fd, bool checked, struct error *err)
     ERR_clear_error();
     if (!whole)
         return error_set(err, 0, "it holds a damaged certificate");
-    return checked && trust->count == first ? error_set(err, 0, "it holds no certificate in PEM form") : 0;
+    return extra && trust->count == first ? error_set(err, 0, "it holds no certificate in PEM form") : 0;
 }
 
 void trust_add(struct trust *trust, const X509 *certificate)
@@ -57,11 +59,11 @@ void trust_add(struct trust *trust, const X509 *certificate)
     unsigned char *der = NULL;
     int length = i2d_X509(certificate, &der);
     if (length > 0)
-        add(trust, der, (size_t)length);
+        add(trust, der, (size_t)length, true);
     OPENSSL_free(der);
 }
 
-int trust_write_pem(const struct trust *trust, int fd)
+static int write_pem(const struct trust *trust, int fd)
 {
     BIO *text = BIO_new(BIO_s_mem());
     for (size_t i = 0; i < trust->count; i++)
@@ -86,7 +88,7 @@ static void add_counted(struct buffer *out, const void *bytes, size_t length, si
 }
 
 /* A JKS key store. Java sees no trusted certificate in a PKCS #12 file that OpenSSL 3.0 can write. */
-int trust_write_java(const struct trust *trust, int fd)
+static int write_java(const struct trust *trust, int fd)
 {
     /* The checksum starts from the customary password, in UTF-16, and the format's own salt. */
     static const char seed[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
@@ -108,6 +110,38 @@ int trust_write_java(const struct trust *trust, int fd)
     SHA1((const unsigned char *)out.data, out.length, checksum);
     buffer_add(&out, checksum, sizeof checksum);
     return fd_write_all(fd, out.data + skipped, out.length - skipped);
+}
+
+static int write_chromium_policy(const struct trust *trust, int fd)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < trust->count; i++)
+        json_array_append_new(list, text_base64((const char *)trust->items[i].der, trust->items[i].length));
+    AUTO_JSON json_t *policy = json_pack("{so}", "CACertificates", list);
+    return text_write_json_line(fd, policy);
+}
+
+int trust_write(const struct trust *trust, enum trust_file file, int fd)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct trust extra = {0};
+    for (size_t i = 0; i < trust->count; i++)
+        if (trust->items[i].is_extra)
+            LIST_ADD(&arena, &extra, trust->items[i]);
+    switch (file) {
+    case TRUST_PEM:
+        return write_pem(trust, fd);
+    case TRUST_JAVA:
+        return write_java(trust, fd);
+    case TRUST_CA_PEM:
+        return write_pem(&(struct trust){.items = &trust->items[trust->count - 1], .count = 1}, fd);
+    case TRUST_EXTRA_PEM:
+        return write_pem(&extra, fd);
+    case TRUST_CHROMIUM:
+        return write_chromium_policy(&extra, fd);
+    default:
+        return trust_nss_write(&extra, fd);
+    }
 }
 
 void trust_fill_store(const struct trust *trust, size_t count, X509_STORE *store)

@@ -73,7 +73,7 @@ export interface Result {
   violations_dropped: number;
   notices: Notice[];
   changes: Changes | null;
-  enforcement: { landlock_abi: number; limits: string | null; audit: string | null };
+  enforcement: { landlock_abi: number; limits: string | null; audit: string | null; proxy?: string };
 }
 
 export interface Status {

@@ -86,10 +86,14 @@ class Changes(_ListedChanges, total=False):
     conflicts: list[str]
 
 
-class Enforcement(TypedDict):
+class _Walls(TypedDict):
     landlock_abi: int
     limits: str | None
     audit: str | None
+
+
+class Enforcement(_Walls, total=False):
+    proxy: str  # "policy" or "environment"
 
 
 class _Ended(TypedDict):

@@ -1,0 +1,13 @@
+/* Finds one TCP socket of a network namespace, through sock_diag(7). */
+#pragma once
+
+#include <linux/inet_diag.h>
+#include <stdbool.h>
+#include <sys/socket.h>
+
+/*
+ * The socket that a packet from REMOTE to LOCAL would reach: a connection, or else a listener. With no
+ * REMOTE, only a listener. The two are of one family. One thread at a time may use DIAG.
+ */
+bool socket_diag_find(int diag, const struct sockaddr *local, const struct sockaddr *remote,
+                      struct inet_diag_msg *out);
