@@ -77,10 +77,10 @@ def test_fifteen_patterns_over_100000_files_take_one_walk(jail):
     def reads(patterns):
         policy = json.dumps({"workdir": {"hide": [f"**/secret{14 - n}" for n in range(patterns)]}})
         assert jail.run("cat", "99/secret14", policy=policy).out == ""
-        return trace.read_text().count("getdents64")
+        return trace.read_text().count(" = 0\n")  # Each listing ends so. A signal can split another read in two.
 
     reads(1)  # Later calls have the listings that this one keeps.
-    assert reads(15) == reads(1) > 200
+    assert reads(15) == reads(1) > 100
     shutil.rmtree(jail.work)
 
 
