@@ -455,7 +455,8 @@ upper case.
 
 A proxy's URL starts with *http://*, *socks5://* or *socks5h://*, or with no scheme. Its
 user and password, percent-encoded, go only to the proxy, and to the tool only if
-*env.pass* names the variable. A proxy that refuses, is down or is of another kind is a
+*env.pass* names the variable; in an error page, the word after *Proxy-Authorization: Basic* is
+masked. A proxy that refuses, is down or is of another kind is a
 violation of *network.proxy*, with the cause, once a connection needs it.
 
 At 443, and at the usual ports of ssh, mail, databases and the like, the port tells the
@@ -538,10 +539,11 @@ with 0, the call then has this outcome:
 	The other side took nothing for 30 seconds once the tool had exited, or for 2 when there
 	was no room for more connections; or it closed the connection after the tool had.
 
-The tool's status stands if it could know: its connection was still open when the reset came, or
-it had read the server's reply. Up to 512 bytes that find their server gone, such as TLS's
+After a reset, the tool's status stands if it could know: its connection was still open, or
+it had read a reply that came before the server had taken all. Where the gateway sees that
+this is a response in HTTP, it also stands if the server takes nothing for 2 seconds. Up to 512 bytes that find their server gone, such as TLS's
 goodbye, do not count. A tool that closes a socket with bytes unread loses what that socket
-still holds, as it does outside.
+still holds, as it does outside. It may be more here, so after an upload that is a notice.
 
 ## Inside HTTP
 

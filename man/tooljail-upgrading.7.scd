@@ -244,7 +244,9 @@ A policy with *extends: none* inherits none of this.
 
 *The gateway obeys http\_proxy, https\_proxy, all\_proxy and no\_proxy.*
 	It does so under *proxy: null* too. The proxy must then guard its own private
-	network. To connect directly: *network: {proxy: none}*.
+	network. At a port whose protocol is not well known, *connect*(2) then succeeds before the
+	host is reached, and a server that speaks first is heard 2 seconds late. To connect directly, name
+	the host in *no\_proxy*, or set *network: {proxy: none}*.
 
 *A replay refuses a request whose response lacks its body.*
 	It gave an empty one. Save the recording with its content. For a body that you

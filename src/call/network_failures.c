@@ -13,6 +13,9 @@ static void add_loss(struct network_failures *failures, struct notices *notices,
     struct error loss;
     error_format(&loss, 0, "at least %" PRIu64 " of the bytes that the tool sent did not reach %s: %s",
                  failure->bytes, failure->target, failure->cause);
+    if (!failure->bytes)
+        error_format(&loss, 0, "the last bytes that the tool sent may not have reached %s: %s",
+                     failure->target, failure->cause);
     if (failures->losses++ < NAMED_LIMIT)
         notices_printf(notices, "not_delivered", NULL, "%s", loss.message);
     if (failure->fatal && !failures->has_loss) {

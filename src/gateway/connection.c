@@ -191,6 +191,7 @@ void connection_join(struct connection *connection)
     struct relay_hooks hooks = {.screen = needs_screening(connection) ? screen : NULL,
                                 .screen_limit = CLAIM_LIMIT,
                                 .far_ended = delivery_on_far_end,
+                                .check_jail = delivery_check_tool,
                                 .ended = delivery_on_end,
                                 .host = connection->host,
                                 .port = connection->port,

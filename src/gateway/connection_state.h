@@ -89,6 +89,8 @@ void route_note_client(struct connection *connection);
 void route_set_hooks(struct connection *connection, struct relay_hooks *hooks);
 /* Why the connection was never made, when the tool has given up on it. Returns OUT. */
 const char *route_explain_silence(char out[FAILURE_CAUSE_SIZE], const struct connection *connection);
+/* Whether a proxy has the whole of a request, and has yet to answer it. */
+bool route_awaits_answer(const struct connection *connection);
 void route_finish(struct connection *connection);
 
 /* arrival.c: lets the tool's connect(2) succeed, if that is still waiting. */
@@ -97,6 +99,7 @@ void arrival_accept(struct connection *connection);
 /* delivery.c */
 void delivery_note_tool_closed(struct connection *connection);
 /* The hooks of struct relay_hooks. The second finishes the connection. */
+void delivery_check_tool(void *owner);
 void delivery_on_far_end(void *connection);
 void delivery_on_end(void *connection);
 /* The connection could not be made, so nothing that the tool has sent on it will arrive. */

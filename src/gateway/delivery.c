@@ -19,7 +19,11 @@ enum {
     LAST_WORDS_BYTES = 512,
     LAST_WORDS_US = 3000 * MILLISECOND_US,
     /* A client sends a request again if a connection that it kept turns out to have been reset. */
-    REQUEST_BYTES = 64 << 10
+    REQUEST_BYTES = 64 << 10,
+    /* Less than this leaves the tool's socket at once. */
+    UPLOAD_BYTES = 32 << 10,
+    /* For a server that has turned an upload down, and for a proxy's answer to a tool that has left. */
+    SHORT_STALL_US = 2000 * MILLISECOND_US
 };
 
 bool connections_tool_has_closed(const struct connections *connections, const struct tool_socket *socket)
@@ -57,13 +61,20 @@ static void add_loss(const struct connection *connection, uint64_t bytes, const 
 void delivery_note_tool_closed(struct connection *connection)
 {
     /* The inspector still needs the server's bytes, to finish a TLS handshake. */
-    if (connection->relay && !connection->uplink)
+    if (connection->relay && !connection->uplink && !route_awaits_answer(connection))
         relay_drain(connection->relay);
     if (connection->delivery.tool_closed)
         return;
     connection->delivery.tool_closed = true;
     connection->delivery.taken_us = clock_now_us();
     connection->all->closed++;
+}
+
+void delivery_check_tool(void *owner)
+{
+    struct connection *connection = owner;
+    if (tool_has_closed(connection))
+        delivery_note_tool_closed(connection);
 }
 
 void delivery_note_turned_away(struct connection *connection)
@@ -80,17 +91,31 @@ void delivery_on_far_end(void *owner)
     connection->delivery.taken_at_warning = progress_of(connection).taken;
 }
 
-/* Whether the tool left in the belief that all would arrive, and not after a reply such as 401 or 413. */
+/* Such as 401 or 413. */
+static bool tool_has_read_reply(const struct connection *connection)
+{
+    if (connection->kind == TO_JAIL || !connection->relay)
+        return false;
+    if (connection->inspected)
+        return connection->delivery.answered;
+    return relay_jail_has_read_answer(connection->relay);
+}
+
+/* In other protocols that may have been a mere receipt, or one of TLS's session tickets. */
+static bool tool_has_read_response(const struct connection *connection)
+{
+    enum screen_state state = connection->screen.state;
+    bool is_http = connection->inspected || (state != SCREEN_START && state != SCREEN_OPAQUE);
+    return is_http && tool_has_read_reply(connection);
+}
+
+/* Whether the tool left in the belief that all would arrive. */
 static bool tool_was_misled(const struct connection *connection)
 {
     /* A server's clients break off all the time, and know that they have. */
     if (connection->kind == TO_JAIL)
         return connection->all->draining;
-    if (!tool_has_closed(connection))
-        return false;
-    if (connection->inspected)
-        return !connection->delivery.answered;
-    return !relay_jail_has_read_answer(connection->relay);
+    return tool_has_closed(connection) && !tool_has_read_reply(connection);
 }
 
 void delivery_on_end(void *owner)
@@ -105,12 +130,17 @@ void delivery_on_end(void *owner)
         add_loss(connection, progress.waiting, "it closed the connection first", true);
     else if (progress.waiting > REQUEST_BYTES && !is_routine)
         add_loss(connection, progress.waiting, "it reset the connection", false);
+    else if (progress.before_reset > UPLOAD_BYTES && connection->kind != TO_JAIL && !connection->refused)
+        failures_add_loss(&connection->all->failures, connection->host, connection->port, 0,
+                          "the tool closed the connection without reading what it was sent, which drops what "
+                          "its socket still holds",
+                          false);
     connection_finish(connection);
 }
 
 static void give_up(struct connection *connection, uint64_t waiting, const char *cause)
 {
-    add_loss(connection, waiting, cause, true);
+    add_loss(connection, waiting, cause, !tool_has_read_response(connection));
     bool is_unanswered =
         !connection->relay && connection->server < 0 && !connection->is_over && !connection->hold.all;
     if (is_unanswered && connection->kind != TO_JAIL && !connection->route.needs_client)
@@ -134,6 +164,10 @@ static void check_stall(struct connection *connection)
     } else if (progress.is_all_sent && progress.far_has_spoken && progress.waiting <= LAST_WORDS_BYTES &&
                stalled_us >= LAST_WORDS_US) {
         connection_finish(connection);
+    } else if (stalled_us >= SHORT_STALL_US && !progress.waiting && route_awaits_answer(connection)) {
+        connection_finish(connection);
+    } else if (stalled_us >= SHORT_STALL_US && tool_has_read_response(connection)) {
+        give_up(connection, progress.waiting, "it replied, and took no more");
     } else if (all->draining && stalled_us >= (uint64_t)STALL_SECONDS * 1000 * MILLISECOND_US) {
         char cause[64];
         snprintf(cause, sizeof cause, "it took nothing for %d s", STALL_SECONDS);

@@ -94,7 +94,7 @@ void failures_add_loss(struct failures *failures, const char *host, uint16_t por
                        const char *cause, bool fatal)
 {
     struct failure_entry *entry = find_or_add(&failures->losses, host, port);
-    if (!entry->failure.fatal)
+    if (!entry->failure.fatal && (bytes || !entry->failure.bytes))
         set_cause(entry, cause);
     entry->failure.fatal |= fatal;
     entry->failure.bytes += bytes;

@@ -122,14 +122,17 @@ static void mask_credentials(struct proxied_http *exchange)
         char *at = &exchange->replacement.data[i];
         memmove(exchange->window, exchange->window + 1, PROXIED_WINDOW - 1);
         exchange->window[PROXIED_WINDOW - 1] = (char)tolower((unsigned char)*at);
-        if (strchr("\r\n\"<", *at))
+        if (strchr("\r\n\"<", *at) || (*at == ' ' && exchange->masked))
             exchange->to_mask = 0;
         if (exchange->to_mask) {
             exchange->to_mask--;
+            exchange->masked += *at != ' ';
             *at = '*';
         }
-        if (window_ends_with_scheme(exchange))
+        if (window_ends_with_scheme(exchange)) {
             exchange->to_mask = ESCAPE_LENGTH * (strlen(" ") + (pair + 2) / 3 * 4);
+            exchange->masked = 0;
+        }
     }
 }
 
@@ -164,6 +167,7 @@ struct screening proxied_http_response(struct proxied_http *exchange, const uint
         if (strcmp(start + STATUS_AT, "407") == 0)
             return fail(exchange, tunnel_explain_407(exchange->server));
         exchange->answered = start[STATUS_AT] != '1';
+        exchange->is_server_error = start[STATUS_AT] == '5';
         may_quote = exchange->server->user && start[STATUS_AT] >= '4';
         if (exchange->answered && span_take_line(&line, &head)) {
             buffer_add(out, line.at, (size_t)(head.at - line.at));
@@ -172,7 +176,7 @@ struct screening proxied_http_response(struct proxied_http *exchange, const uint
             buffer_add(out, head.at, head.length);
         }
     }
-    if (!exchange->answered && ended && !exchange->tool_ended)
+    if (!exchange->answered && ended && (!exchange->tool_ended || exchange->screen->state == SCREEN_DONE))
         return fail(exchange, "hung up");
     if (!exchange->answered && text.length >= CLAIM_LIMIT)
         return fail(exchange, "sent too long an answer");

@@ -23,10 +23,11 @@ struct proxied_http {
 
     bool asked, answered; /* the head of the request has passed, and that of the final response */
     bool tool_ended;
-    const char *failure; /* or NULL: what the proxy did, in words that follow "the proxy" */
+    bool is_server_error; /* the final response */
+    const char *failure;  /* or NULL: what the proxy did, in words that follow "the proxy" */
     struct buffer replacement;
     char window[PROXIED_WINDOW]; /* the latest bytes of an error page, in lower case */
-    size_t to_mask;
+    size_t to_mask, masked;
 };
 
 /* Whether the request whose whole head is in BYTES can go this way. Any other needs a tunnel. */

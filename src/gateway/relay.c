@@ -44,8 +44,9 @@ struct relay {
     struct flow outward, inward;
     struct event settle;
     long settle_ms;
-    bool refused, far_ended, draining;
-    bool answered; /* the jail was sent something after its own first byte */
+    bool refused, far_ended, draining, is_fin_held;
+    bool answered;          /* the jail was last sent something while bytes of its own were waiting */
+    uint64_t read_at_reply; /* of those, how many had been read by then */
 };
 
 static bool take_pipe(struct flow *flow)
@@ -120,8 +121,12 @@ static void count_moved(struct flow *flow, ssize_t count)
 {
     flow->moved += (uint64_t)count;
     *flow->total += (uint64_t)count;
-    if (flow == &flow->relay->inward && flow->reverse->moved)
-        flow->relay->answered = true;
+    struct relay *relay = flow->relay;
+    /* A handshake, or the response to an earlier request, comes when all has been taken. */
+    if (flow == &relay->inward && (relay->answered || relay->read_at_reply != relay->outward.read)) {
+        relay->answered = relay_progress(relay).waiting > 0;
+        relay->read_at_reply = relay->outward.read;
+    }
 }
 
 /* Returns 0 when all that is due is written, or else -1 with errno. */
@@ -155,7 +160,10 @@ static void pass_on_end(struct flow *flow)
     if (flow->source_failed) {
         stop_both(flow);
     } else {
-        flow->complete = flow->written == flow->copied && shutdown(flow->to, SHUT_WR) == 0;
+        const struct relay_hooks *hooks = &flow->relay->hooks;
+        bool is_held = flow == &flow->relay->outward && hooks->holds_fin && hooks->holds_fin(hooks->owner);
+        flow->relay->is_fin_held |= is_held;
+        flow->complete = flow->written == flow->copied && (is_held || shutdown(flow->to, SHUT_WR) == 0);
         stop(flow);
     }
 }
@@ -259,6 +267,12 @@ static void on_readable(int fd, short events, void *owner)
 {
     (void)fd, (void)events;
     struct flow *flow = owner;
+    struct relay *relay = flow->relay;
+    bool may_upload = relay->answered || relay->read_at_reply != relay->outward.read;
+    if (flow == &relay->inward && may_upload && tcp_unread(relay->outward.from))
+        relay->hooks.check_jail(relay->hooks.owner);
+    if (flow->over)
+        return;
     ssize_t count = read_in(flow);
     flow->source_failed = count < 0 ? errno != EAGAIN : count == 0 && flow->source_reset;
     flow->source_ended = flow->source_failed || count == 0;
@@ -272,6 +286,10 @@ static void on_readable(int fd, short events, void *owner)
         pass_on_end(flow);
     } else {
         flush(flow);
+    }
+    if (relay->is_fin_held && !relay->hooks.holds_fin(relay->hooks.owner)) {
+        relay->is_fin_held = false;
+        shutdown(relay->outward.to, SHUT_WR);
     }
 }
 
@@ -354,6 +372,7 @@ struct relay_progress relay_progress(const struct relay *relay)
         .is_slowed =
             outward->lane.meter && event_pending(&outward->lane.timer, EV_TIMEOUT, NULL) && !unacknowledged,
         .is_all_sent = outward->complete,
+        .before_reset = outward->source_failed ? outward->read - relay->read_at_reply : 0,
         .far_has_spoken = relay->inward.read > 0,
         .far_sent_fin = relay->inward.source_ended && !relay->inward.source_failed};
 }

@@ -29,6 +29,13 @@ struct relay_hooks {
     size_t screen_limit;
     /* The first sign that the far side has closed or reset, before the jail has it. */
     void (*far_ended)(void *owner);
+    /*
+     * The far side has something for a jail that is still being read from. If that has closed, the bytes
+     * would draw a reset, which discards what its socket has yet to send: the owner then calls relay_drain.
+     */
+    void (*check_jail)(void *owner);
+    /* Optional. The jail's stream has ended: whether the far side has to say more before it gets the FIN. */
+    bool (*holds_fin)(void *owner);
     /* Both directions are over. The owner calls relay_close. */
     void (*ended)(void *owner);
     void *owner;
@@ -43,6 +50,7 @@ struct relay_progress {
     bool is_slowed;   /* it is the meter that they wait for */
     bool is_all_sent; /* the kernel has them all, and the FIN */
     bool far_has_spoken, far_sent_fin;
+    uint64_t before_reset; /* if the jail has reset: how many came after the last that it was sent */
 };
 
 /* Takes over both sockets. No hook is called before it returns. */
@@ -55,7 +63,7 @@ void relay_drain(struct relay *relay);
 /* The end of the jail's stream, when it comes, stands for a reset. */
 void relay_expect_reset(struct relay *relay);
 struct relay_progress relay_progress(const struct relay *relay);
-/* Once the jail's end is closed: whether the far side had replied, and the jail had read all of that. */
+/* Once the jail's end is closed: whether it had read all of a reply that came before its bytes were taken. */
 bool relay_jail_has_read_answer(const struct relay *relay);
 /* Whether the screen or `max_upload` has ended it. */
 bool relay_was_refused(const struct relay *relay);

@@ -89,6 +89,7 @@ static struct screening screen_response(void *owner, const uint8_t *bytes, size_
 {
     struct connection *connection = owner;
     struct route *route = &connection->route;
+    bool was_awaited = route_awaits_answer(connection);
     struct screening verdict = proxied_http_response(&route->http, bytes, length, ended);
     char cause[FAILURE_CAUSE_SIZE];
     if (verdict.refused) {
@@ -96,7 +97,25 @@ static struct screening screen_response(void *owner, const uint8_t *bytes, size_
         failures_add_late(&connection->all->failures, connection->host, connection->port,
                           proxy_describe(cause, route->proxy, route->http.failure));
     }
+    /* That is also how a proxy says that it could not connect. */
+    if (was_awaited && route->http.is_server_error)
+        failures_add_late(
+            &connection->all->failures, connection->host, connection->port,
+            proxy_describe(cause, route->proxy, "gave a server's error, after the tool had finished"));
     return verdict;
+}
+
+bool route_awaits_answer(const struct connection *connection)
+{
+    const struct proxied_http *http = &connection->route.http;
+    return http->asked && http->tool_ended && connection->screen.state == SCREEN_DONE && !http->answered &&
+           !http->failure;
+}
+
+/* A proxy takes a FIN for a cancellation, and drops the request. */
+static bool holds_fin(void *connection)
+{
+    return route_awaits_answer(connection);
 }
 
 void route_set_hooks(struct connection *connection, struct relay_hooks *hooks)
@@ -110,6 +129,7 @@ void route_set_hooks(struct connection *connection, struct relay_hooks *hooks)
                                         .port = connection->port};
     hooks->screen = screen_request;
     hooks->screen_inward = screen_response;
+    hooks->holds_fin = holds_fin;
 }
 
 const char *route_explain_silence(char out[FAILURE_CAUSE_SIZE], const struct connection *connection)
@@ -128,8 +148,10 @@ void route_finish(struct connection *connection)
     char cause[FAILURE_CAUSE_SIZE];
     if (http->asked && !http->answered && !http->failure &&
         clock_now_us() - connection->started_us > SILENCE_US)
-        failures_add_refused(&connection->all->failures, connection->host, connection->port,
-                             route_explain_silence(cause, connection));
+        failures_add_refused(
+            &connection->all->failures, connection->host, connection->port,
+            proxy_describe(cause, route->proxy,
+                           "had not answered, or passed on a response, when the tool gave up"));
     sniff_cancel(&route->sniff);
     buffer_free(&route->http.replacement);
 }

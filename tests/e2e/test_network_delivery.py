@@ -132,6 +132,49 @@ def test_an_upload_that_the_server_turns_down_early_does_not_fail_the_call(jail,
     assert result.clean() == "401\n" and notices(result, "not_delivered")
 
 
+@pytest.mark.parametrize("route", ["plain", "inspected"])
+def test_nor_does_one_that_it_turns_down_and_keeps_open(jail, serve, route):
+    over = threading.Event()
+
+    def turn_down(visit):
+        visit.read(until=b"\r\n\r\n")
+        wait_for((jail.work / "written").exists, "the tool to write")
+        visit.socket.sendall(b"HTTP/1.1 401 No\r\nContent-Length: 0\r\n\r\n")
+        over.wait(PATIENCE)
+
+    serve(port=80, handler=turn_down)
+    source = upload().replace("\nopen(", '\n    open("written", "w"); print(s.recv(999)[9:12].decode())\nopen(')
+    result = jail.python(source, policy=policy(route))
+    over.set()
+    assert result.clean() == "401\n" and "it replied, and took no more" in notices(result, "not_delivered")[0]
+
+
+def test_the_response_to_an_earlier_request_excuses_no_loss(jail, serve):
+    def answer_once(visit):
+        visit.read(until=b"\r\n\r\n")
+        visit.socket.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+        wait_for((jail.work / "sent").exists, "the tool to send")
+
+    serve(port=80, handler=answer_once)
+    first = r's.sendall(b"GET / HTTP/1.1\r\nHost: a.test\r\n\r\n"); s.recv(999); s.sendall('
+    result = jail.python(upload().replace("s.sendall(", first), policy=policy())
+    assert result.status == 125 and "it closed the connection first" in result["error"]
+
+
+def test_a_tool_that_closes_with_a_greeting_unread_is_told_what_that_may_cost(jail, serve):
+    def greet(visit):
+        visit.socket.sendall(b"220 hello\r\n")
+        wait_for((jail.work / "sent").exists, "the tool to send")
+        visit.read()
+
+    server = serve(port=80, handler=greet)
+    result = jail.python(
+        "import select\n" + upload().replace("s.sendall(", "select.select([s], [], []); s.sendall("), policy=policy()
+    )
+    assert "without reading what it was sent" in notices(result, "not_delivered")[0]
+    assert [visit.end for visit in server.seen()] == ["reset"]
+
+
 def test_a_server_that_talks_while_it_reads_is_not_stalled_by_a_dead_tool(jail, serve):
     def echo(visit):
         await_end_of_tool(jail)

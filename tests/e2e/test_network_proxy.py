@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import select
 import shutil
 import socket
 import struct
@@ -241,6 +242,22 @@ def test_a_silent_proxy_is_named(jail, serve, scheme):
     jail.env["all_proxy"] = PROXY
     (notice,) = curl(jail, "--max-time", 2, f"{scheme}://a.test", policy=A_TEST)["notices"]
     assert "the proxy in $all_proxy had not answered" in notice["message"]
+
+
+@pytest.mark.parametrize(("status", "said"), [("200 OK", None), ("407 No", "407"), ("502 Down", "a server's error")])
+def test_a_request_that_the_tool_does_not_wait_for_is_not_canceled_at_the_proxy(jail, serve, status, said):
+    early_ends = []
+
+    def proxy(visit):
+        visit.read(until=b"\r\n\r\nhi")
+        early_ends.extend(select.select([visit.socket], [], [], 0.3)[0])
+        answer(visit, "", status)
+
+    serve("127.0.0.1", 3128, proxy)
+    jail.env["http_proxy"] = PROXY
+    script = r"printf 'POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 2\r\n\r\nhi' >/dev/tcp/a.test/80"
+    messages = [notice["message"] for notice in jail.run("bash", "-c", script, policy=A_TEST)["notices"]]
+    assert not early_ends and [said in message for message in messages] == ([True] if said else [])
 
 
 LOGIN = b"\5\2\0\2" + b"\1\3ada" + bytes([len(PASSWORD.encode())]) + PASSWORD.encode()

@@ -166,8 +166,8 @@ def test_holes_in_a_log_are_not_read(jail):
 def test_a_database_is_not_replaced_beneath_a_log_that_the_host_left(jail, verb):
     jail.host("sqlite3 db 'pragma journal_mode = wal; create table t(x)'")
     result = jail.run("sqlite3", "db", "create table u(x)", options=REVIEW if verb == "commit" else STAGED)
-    source = "import os, sqlite3; db = sqlite3.connect('db'); db.execute('insert into t values (1)'); db.commit(); os._exit(0)"
-    jail.host(f'python3 -c "{source}"')
+    insert = "db = sqlite3.connect('db'); db.execute('insert into t values (1)'); db.commit()"
+    jail.host(f'python3 -c "import os, sqlite3; {insert}; os._exit(0)"')
     assert "db-wal is the log" in act(jail, verb, result, 125)["error"]
     assert jail.host("sqlite3 db 'pragma integrity_check; select count(*) from t'") == "ok\n1\n"
 
