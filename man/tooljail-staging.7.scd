@@ -136,7 +136,7 @@ not taken. Copies to and from another file system split hard links.
 
 A file whose contents and mode are as the host has them stays in place, and at most
 gets its new time. So does one that the tool only opened, whatever the host has written
-to it since.
+to it since. A name that the tool made and removed again leaves the host's file of that name.
 
 A change can have a million files, with paths of up to 3968 bytes each and 256 MiB
 in all. So can each directory that it removes. Past that the call fails, and
@@ -162,11 +162,14 @@ changed, if a file that they would replace or remove:
 - is open for writing in any process, or mapped shared. Try again when it is closed.
 - belongs to another user, since then that cannot be known.
 - has changed. For a commit that is any change since the call began, a removal or a
-  rename too. For an undo or a redo it is a change of contents or mode.
+  rename too, also of a directory above it. For an undo or a redo it is a change of contents or mode.
 
 They are also refused if a file that they would add is there, or if the host has changed
 the mode of a directory that the tool has written in. Calls that touch different files
 do not conflict. Setting the clock hides no change.
+
+The same change on both sides is a conflict too, as two increments of a counter would
+become one. Git's objects and Python's bytecode are excepted.
 
 Commits in one workdir, or in two of which one holds the other, never interleave. Others
 do not wait for each other. Each also locks its workdir with *flock*(2), for which it
@@ -258,7 +261,12 @@ has ended, gets the file in the snapshot.
 
 Where *enforcement.audit* is *no-listener* or *no-ptrace*, the tool's calls are not seen.
 Then a reader of a database in use is a conflict, a build tool's files get new times, and a
-file that the host removes during the call comes back if the tool replaced it.
+file that the host removes during the call comes back if the tool replaced it. The host's
+exchange of two directories, or its write through a mapping from before the call, can go unseen.
+
+On tmpfs a write through a mapping sets no time, so contents are compared, up to 256 MiB.
+The host's write to a larger file there can go unseen, as can one to a file that the tool
+removes, unless it was mapped by then.
 
 A database or log of over 256 MiB is copied when SQLite opens it, and may not fit the other.
 

@@ -232,9 +232,12 @@ static int watch(struct observer *observer, const struct watched_call *call,
         return report(observer, request, &finding, verdict == VERDICT_DENY ? EACCES : CONTINUE);
     if (!hard_links_prepare(observer->links, call, request, &decoded, &finding))
         return report(observer, request, &finding, EACCES);
+    int code = 0;
     if (observer->continues)
-        observer->continues(observer->continues_owner, observer->files,
-                            &(struct trapped_call){call, request, &decoded});
+        code = observer->continues(observer->continues_owner, observer->files,
+                                   &(struct trapped_call){call, request, &decoded});
+    if (code)
+        return code;
     if (call->kind == CALL_RENAME && decoded.access_count == 2)
         moves_note(&observer->moves, observer->files, decoded.accesses);
     if (call->kind == CALL_RENAME && observer->overlay >= 0 && decoded.access_count == 2)

@@ -49,8 +49,9 @@ struct observer {
     /* Optional. Sees each watched call before the log does, and may answer it in the kernel's place. */
     enum stand_in (*stand_in)(void *owner, const struct trapped_call *trapped);
     void *stand_in_owner;
-    /* Optional. Sees each watched call that is about to go on, and that no wall is known to refuse. */
-    void (*continues)(void *owner, const struct classifier *files, const struct trapped_call *trapped);
+    /* Optional. Sees each watched call that is about to go on, and that no wall is known to refuse.
+     * Returns 0, or an errno with which the call fails instead. */
+    int (*continues)(void *owner, const struct classifier *files, const struct trapped_call *trapped);
     void *continues_owner;
 
     struct thread thread;

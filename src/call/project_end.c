@@ -74,6 +74,7 @@ int project_end_search(struct supervisor *supervisor, struct error *err)
                                     .was_watched = supervisor->site->jail.level >= WATCH_NETWORK,
                                     .log = &result->violations,
                                     .notices = &result->notices};
+    supervisor->staging.originals.sees_calls = search.was_watched;
     int status = planted_take_out(&supervisor->planted, &search, err);
     mark_own_secrets(supervisor);
     if (supervisor->site->jail.level < WATCH_READS)

@@ -4,9 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "audit/tracee.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
@@ -36,7 +38,7 @@ static int make_layers(struct staging *staging, struct error *err)
     if (upper < 0)
         return error_set(err, errno, "open the layer in the state directory");
     fd_copy_attributes(real, upper);
-    staging->originals = (struct originals){.workdir = staging->workdir, .layer = fd_take(&upper)};
+    originals_begin(&staging->originals, staging->workdir, fd_take(&upper));
     staging->stage.record.workdir_inode = top.st_ino;
     /* Without them the overlay mounts all the same, and then cannot remove a directory. */
     if (fsetxattr(stage, "user.tooljail", "", 0, 0) < 0)
@@ -95,9 +97,35 @@ void staging_await_clock(const struct staging *staging)
         files_await_clock(staging->stage.period.began);
 }
 
-void staging_note_call(void *staging, const struct classifier *files, const struct trapped_call *trapped)
+/*
+ * A link copies the host's file up, which changes its inode number, and a local `git clone` takes that for an
+ * attack. Where it cannot link an object, it copies it.
+ */
+static bool is_link_by_clone(const struct staging *staging, const struct classifier *files,
+                             const struct trapped_call *trapped)
 {
-    originals_note(&((struct staging *)staging)->originals, files, trapped);
+    const struct access *source = &trapped->decoded->accesses[0];
+    const char *workdir = files->plan->workdir;
+    char program[PATH_MAX];
+    struct resolved file;
+    struct stat status;
+    if (trapped->call->kind != CALL_LINK || trapped->decoded->access_count != 2 ||
+        !strstr(source->path, "/objects/"))
+        return false;
+    tracee_program(source->tid, program);
+    classify_resolve(&file, files, source);
+    return strcmp(path_name(program), "git") == 0 && !file.error && S_ISREG(file.status.st_mode) &&
+           path_within(file.path, workdir) &&
+           files_stat(staging->originals.layer, file.path + strlen(workdir), &status) < 0;
+}
+
+int staging_note_call(void *owner, const struct classifier *files, const struct trapped_call *trapped)
+{
+    struct staging *staging = owner;
+    if (is_link_by_clone(staging, files, trapped))
+        return EXDEV;
+    originals_note(&staging->originals, files, trapped);
+    return 0;
 }
 
 bool staging_poll(struct staging *staging, uint64_t disk_limit)

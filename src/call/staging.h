@@ -27,7 +27,7 @@ int staging_begin(struct staging *out, const struct call_request *request, struc
  */
 void staging_await_clock(const struct staging *staging);
 /* For the observer's `continues`. */
-void staging_note_call(void *staging, const struct classifier *files, const struct trapped_call *trapped);
+int staging_note_call(void *staging, const struct classifier *files, const struct trapped_call *trapped);
 /* Now and then: notes whether the clock has been set, and says whether the layer is past DISK_LIMIT. */
 bool staging_poll(struct staging *staging, uint64_t disk_limit);
 /* The jail is gone: reads what has changed, sets `bytes`, and logs what cannot be committed. One thread only.

@@ -282,13 +282,19 @@ static void mark_new_repositories(const struct round *round)
     }
 }
 
+/* The overlay's answer under the new name of a directory that it holds, and has shown, under the old. */
+static bool was_renamed_by_host(const struct planted *planted, const char *path)
+{
+    return planted->plan->mode == WORKDIR_STAGED && host_locate(&planted->host, path).error == ESTALE;
+}
+
 static void report_unread(const struct round *round)
 {
     const struct planted *planted = round->planted;
     for (size_t i = 0; i < planted->scan.unread.count; i++) {
         const char *path = planted->scan.unread.items[i];
         if (!git_root_of(&planted->plan->git, path) || plan_cover_at(planted->plan, path) ||
-            !is_closed_to_owner(planted, path))
+            !is_closed_to_owner(planted, path) || was_renamed_by_host(planted, path))
             continue;
         struct finding finding;
         finding_set(&finding, BOUNDARY_FILESYSTEM, "write", path, "workdir.protect",

@@ -12,7 +12,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "jail/overlay.h"
+#include "stage/change_list.h"
 #include "stage/content.h"
+#include "stage/overlap.h"
 
 struct sealer {
     const struct seal_request *request;
@@ -24,8 +26,9 @@ struct sealer {
     struct file_list layer;
     bool removes;                 /* whether the tool removed, moved or replaced anything that was there */
     struct string_list lost;      /* copied up from a file that is no longer there */
-    struct string_list only_read; /* the files of databases that stay the host's */
-    size_t refreshes;             /* of git's index, among the changes that are listed */
+    struct string_list hosts_own; /* where the tool made and removed a file, and the host has one */
+    struct overlap overlap;
+    size_t refreshes; /* of git's index, among the changes that are listed */
     struct error *err;
 };
 
@@ -55,22 +58,6 @@ static bool is_barred(const struct sealer *sealer, const char *path, mode_t type
         request->skipped(request->owner, absolute, "built-in",
                          "only files, directories and symbolic links are committed");
     return rule || special;
-}
-
-static void list_change(struct record *record, const char *path, bool directory, unsigned kind)
-{
-    if (directory && path[1])
-        path = arena_printf(&record->arena, "%s/", path);
-    LIST_ADD(&record->arena, &record->changes, (struct listed_change){path, kind});
-}
-
-static void list_changes(struct record *record, const struct file_list *files, unsigned kind)
-{
-    for (size_t i = 0; i < files->count; i++) {
-        const struct file *file = &files->items[i];
-        if (i + 1 == files->count || !path_within(file[1].path, file->path))
-            list_change(record, file->path, S_ISDIR(file->status.st_mode), kind);
-    }
 }
 
 /* Takes off the overlay's marks, and the bits that would lend the owner's rights to whoever runs it. */
@@ -136,28 +123,11 @@ static int admit(struct sealer *sealer, size_t first, struct file_list *out)
     return 0;
 }
 
-static void list_swap(struct record *record, const char *path, const struct file_list *leaving,
-                      const struct file_list *arriving)
-{
-    LIST_ADD(&record->arena, &record->swaps,
-             (struct swap){path,
-                           {leaving->count, arriving->count},
-                           leaving->count ? leaving->items[0].status.st_ino : 0,
-                           false});
-    if (leaving->count && arriving->count && !S_ISDIR(leaving->items[0].status.st_mode) &&
-        !S_ISDIR(arriving->items[0].status.st_mode)) {
-        list_change(record, path, false, CHANGE_MODIFIED);
-    } else {
-        list_changes(record, leaving, CHANGE_DELETED);
-        list_changes(record, arriving, CHANGE_ADDED);
-    }
-}
-
 void seal_add_swap(struct stage *stage, const char *path, const struct file_list *leaving,
                    const struct file_list *arriving)
 {
     struct record *record = &stage->record;
-    list_swap(record, path, leaving, arriving);
+    change_list_add_swap(record, path, leaving, arriving);
     for (size_t i = 0; i < leaving->count; i++) {
         const struct file *file = &leaving->items[i];
         LIST_ADD(&record->arena, &record->old_files,
@@ -167,28 +137,34 @@ void seal_add_swap(struct stage *stage, const char *path, const struct file_list
     }
 }
 
-static const struct original *original_of(const struct sealer *sealer, const char *path)
+/* The supervisor writes these for the tool, so they have no original. */
+static bool is_checked(const struct sealer *sealer, const char *path)
 {
-    return originals_find(sealer->request->originals, path);
-}
-
-/* Whether the host has changed or removed it since the tool first came to it. REAL may be NULL. */
-static bool is_superseded(const struct original *original, const struct stat *real)
-{
-    if (!original->existed || !real)
-        return original->existed;
-    return !S_ISDIR(original->copy.st_mode) && !files_same_time(real->st_ctim, original->changed);
+    const struct seal_request *request = sealer->request;
+    return request->checked.count &&
+           string_list_has(&request->checked,
+                           arena_printf(sealer->arena, "%s%s", request->plan->workdir, path));
 }
 
 static int add_swap(struct sealer *sealer, const char *path, const struct file_list *arriving)
 {
+    struct record *record = sealer->record;
     struct file_list leaving = {0};
     if (files_list(&leaving, sealer->arena, sealer->request->workdir, path, sealer->err) < 0)
         return -1;
-    if (is_superseded(original_of(sealer, path), leaving.count ? &leaving.items[0].status : NULL))
-        LIST_ADD(sealer->arena, &sealer->record->conflicts, path);
+    if (!leaving.count && overlap_host_removed(&sealer->overlap, path))
+        LIST_ADD(sealer->arena, &record->conflicts, path);
+    size_t first = record->old_files.count;
     if (leaving.count || arriving->count)
         seal_add_swap(sealer->stage, path, &leaving, arriving);
+    for (size_t i = 0; i < leaving.count; i++) {
+        const struct file *real = &leaving.items[i];
+        const char *contents = overlap_unstamped_contents(&sealer->overlap, real->path);
+        if (overlap_host_changed(&sealer->overlap, real) && !is_checked(sealer, real->path))
+            LIST_ADD(sealer->arena, &record->conflicts, real->path);
+        else if (contents)
+            record->old_files.items[first + i].text = contents;
+    }
     return 0;
 }
 
@@ -219,16 +195,19 @@ static bool has_same_contents(const struct sealer *sealer, const struct file *fi
 /* Opening a file for writing copies it up, whether or not it is then changed. */
 static bool stays_in_place(struct sealer *sealer, const struct file *file, const struct stat *real)
 {
-    const struct original *original = original_of(sealer, file->path);
-    if (is_superseded(original, real) && originals_is_unwritten(original, &file->status))
+    const struct overlap *overlap = &sealer->overlap;
+    if (!real)
+        return overlap_host_removed(overlap, file->path) && overlap_only_opened(overlap, file);
+    bool host_changed = overlap_host_changed(overlap, &(struct file){file->path, *real});
+    if (host_changed && overlap_only_opened(overlap, file))
         return true;
-    if (!real || !has_same_contents(sealer, file, real))
+    if (!has_same_contents(sealer, file, real) || (host_changed && !overlap_is_one_change(overlap, file)))
         return false;
     if (!files_same_time(file->status.st_mtim, real->st_mtim) &&
         !is_barred(sealer, file->path, file->status.st_mode)) {
         LIST_ADD(sealer->arena, &sealer->record->retimed,
                  (struct retimed_file){file->path, {real->st_mtim, file->status.st_mtim}});
-        list_change(sealer->record, file->path, false, CHANGE_MODIFIED);
+        change_list_add(sealer->record, file->path, false, CHANGE_MODIFIED);
     }
     return true;
 }
@@ -237,7 +216,7 @@ static bool stays_in_place(struct sealer *sealer, const struct file *file, const
 static int add_index(struct sealer *sealer, size_t index, const char *ours, const struct file *real)
 {
     const char *theirs = fingerprint_index(sealer->arena, sealer->request->workdir, real);
-    const char *base = original_of(sealer, real->path)->index;
+    const char *base = originals_find(sealer->request->originals, real->path)->index;
     bool is_refresh = theirs && strcmp(ours, theirs) == 0;
     struct file_list arriving = {0};
     if (!is_refresh && base && strcmp(ours, base) == 0)
@@ -247,17 +226,11 @@ static int add_index(struct sealer *sealer, size_t index, const char *ours, cons
     if (!is_refresh && !(base && theirs && strcmp(base, theirs) == 0))
         return add_swap(sealer, real->path, &arriving);
     struct file leaving = *real;
-    list_swap(sealer->record, real->path, &(struct file_list){.items = &leaving, .count = 1}, &arriving);
+    change_list_add_swap(sealer->record, real->path, &(struct file_list){.items = &leaving, .count = 1},
+                         &arriving);
     LIST_ADD(sealer->arena, &sealer->record->old_files, (struct fingerprint){real->path, theirs});
     sealer->refreshes += is_refresh;
     return 0;
-}
-
-/* Removing its own lock leaves a whiteout, if git on the host has the same one at that moment. */
-static bool hides_hosts_lock(const struct sealer *sealer, const struct file *file, const struct stat *real)
-{
-    return real && is_whiteout(&file->status) && strcmp(path_name(file->path), "index.lock") == 0 &&
-           !original_of(sealer, file->path)->existed && period_covers(&sealer->stage->period, real->st_ctim);
 }
 
 /* REAL is what the workdir has there, or NULL. */
@@ -265,8 +238,13 @@ static int add_replacement(struct sealer *sealer, size_t index, const struct sta
 {
     const struct file *file = &sealer->layer.items[index];
     struct file_list arriving = {0};
-    if (string_list_has(&sealer->only_read, file->path) || hides_hosts_lock(sealer, file, real))
+    if (string_list_has(&sealer->overlap.only_read, file->path))
         return 0;
+    if (real && is_whiteout(&file->status) &&
+        overlap_removed_own(&sealer->overlap, &(struct file){file->path, *real})) {
+        LIST_ADD(sealer->arena, &sealer->hosts_own, file->path);
+        return 0;
+    }
     if (is_whiteout(&file->status))
         return add_removal(sealer, file->path);
     const char *git_index = NULL;
@@ -294,12 +272,15 @@ static int keep_directory(struct sealer *sealer, const struct file *file, const 
     struct kept_directory kept = {file->path,
                                   {real->st_mode & ALLPERMS, file->status.st_mode & ALLPERMS},
                                   {real->st_mtim, file->status.st_mtim}};
-    bool touched = period_covers(&sealer->stage->period, real->st_ctim);
+    struct file directory = {file->path, *real};
+    bool touched = overlap_host_changed(&sealer->overlap, &directory);
+    overlap_enter_directory(&sealer->overlap, &directory,
+                            !opaque && has_mark(sealer, file, "user.overlay.origin"));
     if (touched)
         kept.time[SIDE_NEW].tv_nsec = UTIME_OMIT;
     LIST_ADD(sealer->arena, &record->directories, kept);
     if (kept.mode[SIDE_OLD] != kept.mode[SIDE_NEW]) {
-        list_change(record, file->path, true, CHANGE_MODIFIED);
+        change_list_add(record, file->path, true, CHANGE_MODIFIED);
         if (touched)
             LIST_ADD(sealer->arena, &record->conflicts, file->path);
     }
@@ -354,51 +335,21 @@ static void note_lost_originals(struct sealer *sealer)
     }
 }
 
-/* With no one else at it, SQLite's tidying is a change like any other. */
-static void find_only_read(struct sealer *sealer, const struct database *database)
+/*
+ * The host's NAME-wal, NAME-journal or NAME.lock belongs to its NAME, and would damage or overwrite the
+ * tool's. A commit waits for the lock on git's index. The old files are sorted.
+ */
+static void note_locked_files(struct sealer *sealer)
 {
-    static const char *const suffixes[] = {"", "-wal", "-shm"};
-    const struct seal_request *request = sealer->request;
-    const char *paths[COUNT(suffixes)];
-    bool is_in_use = false;
-    if (!databases_was_only_read(database, sealer->upper))
-        return;
-    for (size_t i = 0; i < COUNT(suffixes); i++) {
-        struct file file = {.path = paths[i] =
-                                arena_printf(sealer->arena, "%s%s", database->path, suffixes[i])};
-        if (files_stat(request->workdir, file.path, &file.status) < 0)
-            is_in_use |= original_of(sealer, file.path)->existed;
-        else
-            is_in_use |= period_covers(&sealer->stage->period, file.status.st_ctim) ||
-                         writers_find(request->writers, request->workdir, &file) != WRITER_NONE;
+    static const char *const suffixes[] = {"-wal", "-journal", ".lock"};
+    for (size_t i = 0; i < sealer->hosts_own.count; i++) {
+        const char *path = sealer->hosts_own.items[i];
+        for (size_t j = 0; j < COUNT(suffixes) && strcmp(path_name(path), "index.lock") != 0; j++) {
+            const char *owner = databases_owner(sealer->arena, path, suffixes[j]);
+            if (owner && record_has_path(sealer->record, owner))
+                LIST_ADD(sealer->arena, &sealer->record->conflicts, path);
+        }
     }
-    for (size_t i = 0; i < COUNT(paths) && is_in_use; i++)
-        LIST_ADD(sealer->arena, &sealer->only_read, paths[i]);
-}
-
-static void forget_as_built(void *built, const char *name, mode_t mode, const uint8_t *hash)
-{
-    (void)mode, (void)hash;
-    json_object_del(built, name);
-}
-
-/* Without what a build tool made only for a while; and what git tracks is a source, as in `make format`. */
-static void list_built(struct sealer *sealer)
-{
-    struct record *record = sealer->record;
-    const struct originals *originals = sealer->request->originals;
-    PATH_SORT(record->old_files);
-    AUTO_JSON json_t *built = json_object();
-    for (size_t i = 0; i < originals->count; i++) {
-        const char *path = originals->items[i].path;
-        if (originals->items[i].is_built && record_has_path(record, path))
-            json_object_set_new_nocheck(built, path + 1, json_true());
-    }
-    if (json_object_size(built))
-        fingerprint_each_tracked(sealer->request->workdir, forget_as_built, built);
-    for (void *at = json_object_iter(built); at; at = json_object_iter_next(built, at))
-        LIST_ADD(sealer->arena, &record->built, arena_printf(sealer->arena, "/%s", json_object_iter_key(at)));
-    PATH_SORT(record->built);
 }
 
 int seal_read(struct stage *stage, const struct seal_request *request, uint64_t *bytes, struct error *err)
@@ -419,13 +370,16 @@ int seal_read(struct stage *stage, const struct seal_request *request, uint64_t 
     AUTO_HASHER struct hasher hasher = {.arena = sealer.arena};
     uint64_t size = files_bytes(&sealer.layer);
     sealer.hasher = size <= request->disk_limit ? &hasher : NULL;
-    for (size_t i = 0; i < request->originals->databases.count; i++)
-        find_only_read(&sealer, &request->originals->databases.items[i]);
+    sealer.overlap = (struct overlap){request->originals, request->writers, &stage->period, sealer.arena,
+                                      .hasher = sealer.hasher};
+    overlap_find_readers(&sealer.overlap);
     if (compare_layer(&sealer) < 0)
         return -1;
+    PATH_SORT(record->old_files);
     note_lost_originals(&sealer);
+    note_locked_files(&sealer);
     if (sealer.hasher)
-        list_built(&sealer);
+        change_list_add_built(record, request->originals);
     /* A `git status` leaves nothing to review. */
     if (sealer.refreshes == record->changes.count)
         record->changes.count = 0;

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/fd.h"
@@ -122,6 +123,16 @@ enum writer writers_find(const struct writers *writers, int root, const struct f
 {
     AUTO_FD int lease = -1;
     return writers_lease(&lease, writers, root, file);
+}
+
+bool writers_clean_pages(int root, const struct file *file)
+{
+    if (writers_find(&(struct writers){0}, root, file) == WRITER_NONE)
+        return false;
+    AUTO_FD int fd = files_open(root, file->path, O_RDONLY);
+    if (fd >= 0)
+        fdatasync(fd);
+    return true;
 }
 
 /* An open counts as a writer a moment before it breaks the lease, so this also asks for that again. */

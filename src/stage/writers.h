@@ -37,5 +37,10 @@ void writers_free(struct writers *writers);
 enum writer writers_lease(int *lease, const struct writers *writers, int root, const struct file *file);
 /* The same, with the lease given up at once. */
 enum writer writers_find(const struct writers *writers, int root, const struct file *file);
+/*
+ * A write to a mapped page that is already dirty sets no stamp. If FILE has a writer this cleans its pages,
+ * so that the next one does, except on tmpfs. Returns whether it has one.
+ */
+bool writers_clean_pages(int root, const struct file *file);
 /* Whether a writer has come for the file since. */
 bool writers_have_broken(int lease);
