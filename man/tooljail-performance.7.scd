@@ -19,29 +19,29 @@ default policy, but no seccomp, Landlock, limits or log.
 :] *bwrap*
 :] *Ratio*
 |  tooljail run
-:  9.2 ms
-:  12.2 ms
-:  0.75
+:  10.2 ms
+:  13.1 ms
+:  0.78
 |  as root
-:  10.0 ms
-:  12.4 ms
-:  0.80
+:  10.6 ms
+:  13.1 ms
+:  0.81
 |  the service, after 20 ms idle
-:  8.8 ms
-:  13.0 ms
-:  0.68
+:  8.4 ms
+:  12.8 ms
+:  0.66
 
-With only */usr*, bubblewrap takes 3.6 ms. Each toolchain, cache and settings file that
-the host has takes a mount. A call that inspects HTTP starts in 33 ms.
+With only */usr*, bubblewrap takes 4.0 ms. Each toolchain, cache and settings file that
+the host has takes a mount. A call that inspects HTTP starts in 23 ms.
 
 The service has the supervisor, the namespaces and the allowlist ready. What is left
-depends on the call, or on the host as it then is. Four at a time, it runs 1.04 as many
-calls a second as *tooljail run*, and 0.96 with keys, for which it syncs twice a call.
+depends on the call, or on the host as it then is. Four at a time, it runs 1.03 as many
+calls a second as *tooljail run*, and 1.04 with keys, for which it syncs twice a call.
 
 The look for secrets and repositories takes a *stat*(2) for each directory of the top three
 levels, and again at the end if the tool has written. In a repository of 200,000 files, with
-2,100 such directories, that adds 3 ms to a call, or 6 ms to one that writes. The first call
-there lists them all and reads git's index, in 150 ms, and keeps that in the state directory.
+2,100 such directories, that adds 3 ms to a call, or 7 ms to one that writes. The first call
+there lists them all and reads git's index, in 120 ms, and keeps that in the state directory.
 
 # AUDIT LEVELS
 
@@ -52,17 +52,17 @@ Time over bubblewrap's:
 :] *grep -r*
 :] *git*
 |  full
-:  2.08
-:  3.08
-:  2.62
+:  2.18
+:  3.26
+:  2.57
 |  writes
 :  1.10
-:  1.15
-:  2.13
+:  1.20
+:  2.06
 |  off
-:  1.09
-:  1.17
-:  2.11
+:  1.16
+:  1.19
+:  2.04
 
 The jobs compile 31 C files; search the 9,200 entries of */usr/include*; and init,
 add, commit and clone 200 files. All three do little but open files. The walls are
@@ -107,43 +107,49 @@ loses violations or breaks tools, and tooljail has none.
 
 # THE GATEWAY
 
-Starting it adds 2.3 ms to a call's first request. Then 1 GiB passes at 0.76 of the
-speed of direct loopback down, and 0.38 up: about 2 GiB/s either way. Through terminated
-TLS, with a rule and a secret, it passes at 408 MiB/s down and 324 up, with the gateway
-at 9.4 MiB.
+Starting it adds 2 ms to a call's first request. Then 1 GiB passes at 0.31 of the
+speed of direct loopback down, and 0.36 up: about 1.6 GiB/s either way. Through terminated
+TLS, with a rule and a secret, it passes at 670 MiB/s down and 343 up, with the gateway
+at 11 MiB.
 
 *bandwidth* holds within 1% at 1 and 50 MiB/s, and *latency* within 0.6 ms from 10 to
 200 ms.
 
 # MEMORY AND SCALE
 
-Each of 500 sleeping jails takes 1.5 MiB (PSS) for its supervisor and init, and 0.021%
+Each of 500 sleeping jails takes 1.7 MiB (PSS) for its supervisor and init, and 0.025%
 of a processor: the watchdog wakes six times a second, to see *processes* in time.
 
-While a tool prints 1 GiB, the supervisor stays within 3.8 MiB resident. With
-*--json* it reaches 5.6 MiB, and 7.0 MiB if the output is not UTF-8.
+While a tool prints 1 GiB, the supervisor stays within 4.4 MiB resident. With
+*--json* it reaches 5.8 MiB, and 7.6 MiB if the output is not UTF-8.
 
 [[ *Ten times as many*
 :] *Time*
 :] *Memory*
 |  2,000 grants
-:  6.9
-:  1.2
+:  6.8
+:  1.7
+|  15,000 hidden matches of a pattern
+:  8.8
+:  5.1
+|  15,000 protected ones
+:  9.2
+:  3.9
 |  5,000 hosts
-:  9.3
+:  8.1
 :  1.3
 |  20,000 violations
-:  8.7
-:  2.1
+:  8.2
+:  2.0
 |  100 calls at once
-:  8.5
-:  9.5
+:  8.9
+:  9.6
 
 Each protected file takes a mount, so for thousands of them protect their directory
 instead.
 
-A staged call that changes one file, with its commit on ext4, takes 25 ms among 100
-files and 25 ms among 100,000.
+A staged call that changes one file, with its commit on ext4, takes 19 ms among 100
+files, and 30 ms among 100,000 in 1,000 directories.
 
 # DURABLE RUNS
 
