@@ -135,7 +135,8 @@ with the cause. So is one whose body is missing, or far shorter than *content.si
 - A form that is kept only as *params* matches in the usual encodings. Where a request's
   body was not kept, any matches.
 - Playwright's *\_file* must have the name that it gave it, beside or beneath the
-  recording, with no link to it. Such files may hold 512 MiB in all. Unpack a zip first.
+  recording, with no link to it, and no hidden directory or hidden file of such a name may be
+  there. Such files may hold 512 MiB in all. Unpack a zip first.
 
 ## Credentials in a recording
 

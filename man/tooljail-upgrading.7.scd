@@ -226,7 +226,8 @@ A policy with *extends: none* inherits none of this.
 	For an image's bytes, pass *offset: 0*.
 
 *A run of tooljail-flow that uses tooljail mcp sees other tools and results.*
-	It would diverge, so finish such runs before upgrading.
+	It diverges if it has used *read_file*, or has given a model the list of tools or a result
+	that differs. Finish such runs before upgrading.
 
 # THE NETWORK AND THE TERMINAL
 

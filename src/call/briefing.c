@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -16,7 +17,8 @@
 #include "policy/http.h"
 
 enum {
-    TRUST_FILE_LIMIT = 64 << 20
+    TRUST_FILE_LIMIT = 64 << 20,
+    SHA1_DIGITS = 40
 };
 
 int briefing_add_bytes(struct briefing *briefing, enum brief_kind kind, const char *name, const char *bytes,
@@ -133,11 +135,30 @@ int briefing_gather(struct briefing *out, const struct call_request *request, st
     return failed ? -1 : 0;
 }
 
-static int send_items(const struct briefing *briefing, int line)
+/* A jail may have written the recording, to be served a file that is hidden from it. See har_body.c. */
+static bool may_attach_hidden(const struct plan *plan, const char *recording)
+{
+    char parent[PATH_MAX], directory[PATH_MAX];
+    if (!realpath(path_parent(parent, recording), directory))
+        return true;
+    for (const struct ruled_path *cover = plan->covers.items; cover < plan->covers.items + plan->covers.count;
+         cover++) {
+        struct stat status;
+        if (cover->rule->hides && path_within(cover->path, directory) &&
+            (strspn(path_name(cover->path), "0123456789abcdef") >= SHA1_DIGITS ||
+             (lstat(cover->path, &status) == 0 && S_ISDIR(status.st_mode))))
+            return true;
+    }
+    return false;
+}
+
+static int send_items(const struct briefing *briefing, const struct plan *plan, int line)
 {
     for (const struct briefing_item *item = briefing->items; item < briefing->items + briefing->count;
          item++) {
-        struct brief brief = {.kind = item->kind};
+        struct brief brief = {.kind = item->kind,
+                              .stands_alone =
+                                  item->kind == BRIEF_REPLAY && may_attach_hidden(plan, item->name)};
         snprintf(brief.name, sizeof brief.name, "%s", item->name);
         if (fd_send(line, &brief, sizeof brief, &item->fd, 1) < 0)
             return -1;
@@ -161,7 +182,7 @@ static int await_gateway(int line, struct error *err)
 
 int briefing_deliver(struct briefing *briefing, int line, struct plan *plan, struct error *err)
 {
-    if (send_items(briefing, line) < 0 && errno != EPIPE && errno != ECONNRESET)
+    if (send_items(briefing, plan, line) < 0 && errno != EPIPE && errno != ECONNRESET)
         return error_set(err, errno, "brief the gateway");
     if (await_gateway(line, err) < 0)
         return -1;

@@ -25,6 +25,7 @@ enum brief_kind {
 };
 
 struct brief {
-    uint64_t kind;       /* an enum brief_kind */
-    char name[PATH_MAX]; /* of the secret, or else the file */
+    uint64_t kind;         /* an enum brief_kind */
+    uint64_t stands_alone; /* a recording that may not name the files beside it */
+    char name[PATH_MAX];   /* of the secret, or else the file */
 };

@@ -183,6 +183,17 @@ def test_playwrights_attachments_are_the_bodies(jail):
     assert "another body" in hint_of(curl(jail, "-d", "other", URL, **REPLAY))
 
 
+@pytest.mark.parametrize(("directory", "pattern"), [("dumps", "dumps"), (".", "*.dat")])
+def test_an_attachment_is_never_a_hidden_file(jail, directory, pattern):
+    path = f"{directory}/{sha1_name(b'canary')}"
+    (jail.work / directory).mkdir(exist_ok=True)
+    (jail.work / path).write_text("canary")
+    save(jail, entry({"size": -1, "_file": path}))
+    assert curl(jail, URL, **REPLAY).clean() == "canary"
+    policy = json.dumps({"workdir": {"hide": [pattern]}, "network": {"allow": "a.test"}})
+    assert "the policy hides" in hint_of(curl(jail, URL, **REPLAY | {"policy": policy}))
+
+
 def test_an_attachment_reaches_no_other_file(jail):
     name = sha1_name(b"canary")
     for path in (jail.work / ".env", jail.outside / name, jail.outside / "linked"):

@@ -65,7 +65,7 @@ struct replay {
     size_t count;
 };
 
-/* FD is the file at the absolute PATH, beside which its attachments are. */
+/* FD is the file at the absolute PATH, beside which its attachments are. With a NULL PATH it has none. */
 int replay_load(struct replay *out, int fd, const char *path, struct error *err);
 /* Uses up the first entry for REQUEST. Without one that is whole, returns NULL and sets *WHY. */
 const struct reply *replay_find(struct replay *replay, const struct head *request, const char *url,

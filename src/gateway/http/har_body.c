@@ -35,6 +35,9 @@ static int open_attachment(const struct har_reader *reader, const char *path)
 static struct har_body read_attachment(struct har_reader *reader, const char *path)
 {
     AUTO_BUFFER struct buffer bytes = {0};
+    if (reader->directory < 0)
+        return (struct har_body){.fault = "the body is a _file, which could be one that the policy hides; "
+                                          "move the recording and its files to a directory of their own"};
     AUTO_FD int fd = open_attachment(reader, path);
     if (fd < 0)
         return (struct har_body){

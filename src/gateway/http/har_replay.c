@@ -46,7 +46,7 @@ int replay_load(struct replay *out, int fd, const char *path, struct error *err)
     const json_t *log = json_object_get(document, "log"), *entries = json_object_get(log, "entries");
     if (!json_is_array(entries))
         return error_set(err, 0, "it is not HAR: it has no list log.entries; make one with --record");
-    AUTO_FD int directory = open_directory_of(fd, path);
+    AUTO_FD int directory = path ? open_directory_of(fd, path) : -1;
     AUTO_JSON json_t *attached = json_object();
     reader.directory = directory;
     reader.attached = attached;

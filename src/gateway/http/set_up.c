@@ -76,7 +76,7 @@ static int take_brief(struct briefing *briefing, const struct brief *brief, int 
         return 0;
     case BRIEF_REPLAY:
         inspection->inspector.offline = true;
-        return replay_load(&inspection->replay, *fd, brief->name, err);
+        return replay_load(&inspection->replay, *fd, brief->stands_alone ? NULL : brief->name, err);
     default:
         if (brief->kind != BRIEF_TRUST || briefing->trust_count == TRUST_FILES)
             return error_set(err, 0, "a briefing of no known kind; install tooljail again");
