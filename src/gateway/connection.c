@@ -67,9 +67,11 @@ static void on_turned_away(int fd, short events, void *owner)
 void connection_turn_away(struct connection *connection)
 {
     connection->is_over = true;
-    if (connection->client_state == CLIENT_CONNECTING) {
+    bool is_present = connection->client_state == CLIENT_PRESENT;
+    /* After a no, the tool may be waiting for the server to speak. */
+    if (connection->client_state == CLIENT_CONNECTING || (is_present && connection->was_denied)) {
         connection_finish(connection);
-    } else if (connection->client_state == CLIENT_PRESENT) {
+    } else if (is_present) {
         event_assign(&connection->first_byte, connection->all->relays.base, connection->client, EV_READ,
                      on_turned_away, connection);
         events_add_for(&connection->first_byte, FIRST_BYTE_MS);
@@ -99,7 +101,7 @@ static void on_answer(void *owner, bool allow)
 {
     struct connection *connection = owner;
     connection->approved = allow;
-    connection->refused = !allow;
+    connection->refused = connection->was_denied = !allow;
     if (allow)
         connection_open_outgoing(connection);
     else

@@ -48,7 +48,7 @@ struct connection {
     struct syn syn;
     int connect_error;  /* for syn_refuse */
     int client, server; /* each -1 until it is there, and once the relay has it */
-    bool refused, approved;
+    bool refused, approved, was_denied;
     bool is_over;            /* it waits for its client only to reset it */
     bool inspected;          /* its client is the inspector, not the tool */
     bool client_reset;       /* the inspector's stream ends in a reset */

@@ -159,12 +159,13 @@ static void check_stall(struct connection *connection)
         delivery->taken_us = now;
     }
     uint64_t stalled_us = now - delivery->taken_us;
+    bool has_only_last_words =
+        progress.is_all_sent && progress.far_has_spoken && progress.waiting <= LAST_WORDS_BYTES;
+    bool lacks_only_answer = !progress.waiting && route_awaits_answer(connection);
     if (!connection->relay && !progress.waiting && now - connection->started_us >= ABANDONED_US) {
         give_up(connection, 0, "");
-    } else if (progress.is_all_sent && progress.far_has_spoken && progress.waiting <= LAST_WORDS_BYTES &&
-               stalled_us >= LAST_WORDS_US) {
-        connection_finish(connection);
-    } else if (stalled_us >= SHORT_STALL_US && !progress.waiting && route_awaits_answer(connection)) {
+    } else if ((has_only_last_words && stalled_us >= LAST_WORDS_US) ||
+               (lacks_only_answer && stalled_us >= SHORT_STALL_US)) {
         connection_finish(connection);
     } else if (stalled_us >= SHORT_STALL_US && tool_has_read_response(connection)) {
         give_up(connection, progress.waiting, "it replied, and took no more");
