@@ -45,8 +45,9 @@ struct relay {
     struct event settle;
     long settle_ms;
     bool refused, far_ended, draining, is_fin_held;
-    bool answered;          /* the jail was last sent something while bytes of its own were waiting */
-    uint64_t read_at_reply; /* of those, how many had been read by then */
+    bool is_reply_early;    /* the far side's latest bytes came while some of the jail's were waiting */
+    bool answered;          /* the same, of the latest that the jail was sent */
+    uint64_t read_at_reply; /* how many of the jail's had been read by then */
 };
 
 static bool take_pipe(struct flow *flow)
@@ -121,12 +122,8 @@ static void count_moved(struct flow *flow, ssize_t count)
 {
     flow->moved += (uint64_t)count;
     *flow->total += (uint64_t)count;
-    struct relay *relay = flow->relay;
-    /* A handshake, or the response to an earlier request, comes when all has been taken. */
-    if (flow == &relay->inward && (relay->answered || relay->read_at_reply != relay->outward.read)) {
-        relay->answered = relay_progress(relay).waiting > 0;
-        relay->read_at_reply = relay->outward.read;
-    }
+    if (flow == &flow->relay->inward)
+        flow->relay->answered = flow->relay->is_reply_early;
 }
 
 /* Returns 0 when all that is due is written, or else -1 with errno. */
@@ -268,7 +265,7 @@ static void on_readable(int fd, short events, void *owner)
     (void)fd, (void)events;
     struct flow *flow = owner;
     struct relay *relay = flow->relay;
-    bool may_upload = relay->answered || relay->read_at_reply != relay->outward.read;
+    bool may_upload = relay->is_reply_early || relay->read_at_reply != relay->outward.read;
     if (flow == &relay->inward && may_upload && tcp_unread(relay->outward.from))
         relay->hooks.check_jail(relay->hooks.owner);
     if (flow->over)
@@ -277,6 +274,12 @@ static void on_readable(int fd, short events, void *owner)
     flow->source_failed = count < 0 ? errno != EAGAIN : count == 0 && flow->source_reset;
     flow->source_ended = flow->source_failed || count == 0;
     flow->read += (uint64_t)MAX(count, 0);
+    /* A handshake, or the response to an earlier request, comes when all has been taken. This is judged
+     * before the jail has it, and can send more. */
+    if (flow == &relay->inward && may_upload && count > 0) {
+        relay->is_reply_early = relay_progress(relay).waiting > 0;
+        relay->read_at_reply = relay->outward.read;
+    }
     if (flow->source_ended && flow == &flow->relay->inward)
         note_far_end(flow->relay);
     if (!flow->source_failed && !(screen(flow, (size_t)MAX(count, 0), count == 0) && meter(flow))) {
