@@ -504,7 +504,8 @@ closes that, as the gateway then takes only HTTP/1, and writes each request anew
 - *connect*(2) waits for the gateway's own, and fails as that does, with a
   *connect_failed* notice. It succeeds at once, and a failure is a reset, for a
   connection that needs a yes or waits its turn, for a published port, for some
-  inspected hosts (see *tooljail-http*(7)), and where the host forbids raw sockets.
+  inspected hosts (see *tooljail-http*(7)), and where the host forbids raw sockets. A prompt no can
+  reset the connection before *connect*(2) has returned.
 - The name server has A records only, also for hosts that are reached by IPv6.
   A query of another type than A or AAAA is never a violation. One for an allowed
   name's MX, TXT or the like gets an empty answer, and a notice.

@@ -59,7 +59,7 @@ def test_deny_beats_ask_and_ask_beats_allow(jail, serve, keys, arguments, rule):
 
 
 def test_more_questions_than_can_be_open_all_get_a_decision(jail):
-    script = "import socket; held = [socket.create_connection(('a.test', 80)) for _ in range(100)]"
+    script = "import socket; held = [socket.socket() for _ in range(100)]; [s.connect_ex(('a.test', 80)) for s in held]"
     result = jail.python(script, policy=network(ask="a.test"), options=logged(jail))
     assert sum(violation["count"] for violation in result["violations"]) == 100
     assert len({event["ask_id"] for event in events(jail, "decision")}) == 100
