@@ -38,7 +38,7 @@ def test_output_violations_and_statuses_are_those_of_run(jail, service):
         (0, ["--env", "MI*", "--env", "SET=a=b", "--cwd", "sub"], ["sh", "-c", "echo $MINE $SET; pwd"]),
         (0, ["-C", "sub/../sub"], ["pwd"]),
         (138, [], ["sh", "-c", "kill -USR1 $$"]),
-        (124, ["--timeout", "50ms"], ["sleep", "100"]),
+        (124, ["--timeout", "2s"], ["sleep", "100"]),  # The limit counts set-up, and says so if it ends that.
         (126, [], ["/etc/passwd"]),
         (127, [], ["no-such-program"]),
     ]
