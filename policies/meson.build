@@ -1,4 +1,4 @@
-# The shipped policies: built into the binary by src/policy, and installed for people to read.
+# The shipped policies: built into the binary by src/lib/policy, and installed for people to read.
 shipped_policies = files(
   'default.yaml',
   'fetch.yaml',

@@ -1,18 +1,18 @@
 # tooljail with walls that a test can take down, and a gateway that reads no server name. Never installed.
 wrapped = []
-foreach name : ['cap_drop_bound', 'close_range', 'cover_all', 'cover_repair', 'execvp', 'filter_load',
+foreach name : ['cap_drop_bound', 'close_range', 'mask_all', 'mask_repair', 'execvp', 'filter_load',
     'filter_load_standard_allowlist', 'kill', 'landlock_probe', 'limiter_create', 'namespaces_fork', 'network_enter',
     'network_raise', 'policy_load', 'ptrace', 'root_enter', 'sethostname', 'setsid', 'tree_clone', 'tree_create',
     'unshare']
   wrapped += '-Wl,--wrap=' + name
 endforeach
-executable('tooljail-weakened', runner_main, 'e2e/weakened_walls.c', dependencies: cli, link_args: wrapped)
-executable('tooljail-weakened-gateway', gateway_main, 'e2e/weakened_gateway.c', dependencies: gateway,
+executable('tooljail-weakened', runner_main, 'e2e/helpers/weakened_walls.c', dependencies: runner, link_args: wrapped)
+executable('tooljail-weakened-gateway', gateway_main, 'e2e/helpers/weakened_gateway.c', dependencies: gateway,
   link_args: '-Wl,--wrap=claim_read')
 # It runs inside jails, where the sanitizers' own calls would be in the way.
-executable('tooljail-syscall', 'e2e/syscall_probe.c', dependencies: dependency('libseccomp'),
+executable('tooljail-syscall', 'e2e/helpers/syscall_probe.c', dependencies: dependency('libseccomp'),
   override_options: ['b_sanitize=none'])
-executable('tooljail-signals', 'e2e/signal_probe.c', dependencies: dependency('threads'),
+executable('tooljail-signals', 'e2e/helpers/signal_probe.c', dependencies: dependency('threads'),
   override_options: ['b_sanitize=none'])
 
 cmocka = dependency('cmocka', required: false, disabler: true)
@@ -20,11 +20,11 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 # Each unit/test_NAME.c, with the module that it tests.
 units = {
   'base': base,
-  'capture': call,
+  'capture': supervisor,
   'claim': gateway,
   'confine': gateway,
   'dns': gateway,
-  'escapes': call,
+  'escapes': supervisor,
   'http': gateway_http,
   'network': policy,
   'learn': learn,
@@ -35,10 +35,10 @@ units = {
   'policy_document': policy,
   'policy_quantity': policy,
   'proxy': gateway,
-  'scope': call,
+  'scope': supervisor,
   'screen': gateway,
   'settings': plan,
-  'stage': stage,
+  'stage': staging,
 }
 foreach name, module : units
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [cmocka, module]))
@@ -49,10 +49,10 @@ test('policy_manual',
   args: files('../man/tooljail-policy.5.scd'))
 
 # A sanitizer's own memory and threads would count against the limits that this is run under.
-executable('tooljail-flood', 'e2e/flood.c', dependencies: dependency('threads'),
+executable('tooljail-flood', 'e2e/helpers/flood.c', dependencies: dependency('threads'),
   override_options: ['b_sanitize=none'])
 
 # Preloaded, it fails one chosen call of the C library. A sanitizer has its own way with those calls.
-shared_module('tooljail-faults', 'e2e/faults.c', name_prefix: '', override_options: ['b_sanitize=none'])
+shared_module('tooljail-faults', 'e2e/helpers/faults.c', name_prefix: '', override_options: ['b_sanitize=none'])
 
 subdir('fuzz')

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../e2e/wrap.h"
-#include "base/fd.h"
+#include "../e2e/helpers/wrap.h"
 #include "fuzz.h"
+#include "lib/base/fd.h"
 
 WRAP(access);
 WRAP(fcntl64);

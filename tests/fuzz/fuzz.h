@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/memory.h"
+#include "lib/base/memory.h"
 
 /* A harness defines this. Returns whether the parser took the input. BYTES are followed by no NUL. */
 bool fuzz_one(const char *bytes, size_t length);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "gateway/claim.h"
+#include "sandbox/gateway/claim.h"
 
 enum {
     PREFIXES = 64 /* about so many are tried */

@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "../e2e/wrap.h"
-#include "base/fd.h"
-#include "gateway/dns.h"
+#include "../e2e/helpers/wrap.h"
+#include "lib/base/fd.h"
+#include "sandbox/gateway/dns.h"
 
 WRAP(reporter_no_record);
 WRAP(reporter_refused);

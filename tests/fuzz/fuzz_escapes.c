@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "call/escape_filter.h"
+#include "sandbox/supervisor/escape_filter.h"
 
 /* Returns how many sequences were taken out. */
 static uint64_t filter_all(struct buffer *out, const char *bytes, size_t length, size_t step)

@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-#include "plan/git_edit.h"
-#include "plan/git_filter.h"
+#include "sandbox/plan/git_edit.h"
+#include "sandbox/plan/git_filter.h"
 
 static void check_round_trip(struct arena *arena, const struct git_config *config)
 {

@@ -1,7 +1,7 @@
 /* git's index: bits that are set can be cleared again, and the entries stay. */
 #include "fuzz.h"
 
-#include "plan/git_index.h"
+#include "sandbox/plan/git_index.h"
 
 enum {
     SHA1_SIZE = 20

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/fd.h"
-#include "gateway/http/har.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "sandbox/gateway/http/har.h"
 
 static void check_head(const struct head *head)
 {

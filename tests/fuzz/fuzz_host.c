@@ -5,7 +5,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "policy/network.h"
+#include "lib/policy/network.h"
 
 static void check_proxy(struct arena *arena, const char *text)
 {

@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-#include "base/buffer.h"
-#include "gateway/http/message.h"
+#include "lib/base/buffer.h"
+#include "sandbox/gateway/http/message.h"
 
 static void write_message(struct buffer *out, const struct head *head, struct evbuffer *body,
                           const char *answers)

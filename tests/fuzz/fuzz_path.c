@@ -5,9 +5,9 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/glob.h"
-#include "base/path.h"
-#include "policy/http.h"
+#include "lib/base/glob.h"
+#include "lib/base/path.h"
+#include "lib/policy/http.h"
 
 static struct string_list names_of(struct arena *arena, const char *text)
 {

@@ -1,10 +1,10 @@
 /* Policies: what loads is exported as JSON and as YAML, and each loads to the same policy. */
 #include "fuzz.h"
 
-#include "base/text.h"
 #include "documents.h"
-#include "policy/document.h"
-#include "policy/policy.h"
+#include "lib/base/text.h"
+#include "lib/policy/document.h"
+#include "lib/policy/policy.h"
 
 static int load(json_t **exported, const char *bytes, size_t length, struct error *err)
 {

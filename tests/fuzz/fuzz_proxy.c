@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "gateway/proxied_http.h"
+#include "sandbox/gateway/proxied_http.h"
 
 static bool allow_any(void *owner, const char *host, const uint8_t *bytes, size_t length)
 {

@@ -1,8 +1,8 @@
 /* Sizes, durations and numbers: each keeps to its maximum, and a formatted one parses back. */
 #include "fuzz.h"
 
-#include "base/text.h"
-#include "policy/quantity.h"
+#include "lib/base/text.h"
+#include "lib/policy/quantity.h"
 
 static const struct {
     int (*parse)(uint64_t *, const char *, struct error *);

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../e2e/wrap.h"
-#include "base/fd.h"
-#include "base/text.h"
-#include "stage/record.h"
+#include "../e2e/helpers/wrap.h"
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+#include "sandbox/staging/record.h"
 
 WRAP(openat64);
 

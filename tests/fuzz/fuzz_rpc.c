@@ -3,12 +3,12 @@
 
 #include <string.h>
 
-#include "../e2e/wrap.h"
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "service/changes.h"
-#include "service/service.h"
+#include "../e2e/helpers/wrap.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "programs/service/changes.h"
+#include "programs/service/service.h"
 
 WRAP(archive_find);
 WRAP(changes_ask);

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "../unit/screen_fixture.h"
-#include "gateway/http/message.h"
+#include "sandbox/gateway/http/message.h"
 
 /* Built lenient, http-parser takes any four characters for "TTP/". The screen sees another protocol there. */
 static bool has_version(const char *request, size_t length)

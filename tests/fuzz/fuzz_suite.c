@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#include "base/path.h"
 #include "documents.h"
-#include "suite/fixtures.h"
-#include "suite/load.h"
+#include "lib/base/path.h"
+#include "programs/test/fixtures.h"
+#include "programs/test/load.h"
 
 static void check_case(const struct test_case *test)
 {

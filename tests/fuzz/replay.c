@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/buffer.h"
-#include "base/fd.h"
+#include "lib/base/buffer.h"
+#include "lib/base/fd.h"
 
 static void replay(const char *corpus, const char *name)
 {

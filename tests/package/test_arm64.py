@@ -88,7 +88,7 @@ def test_every_call_of_another_architecture_is_refused(architecture):
 
 
 def test_each_number_gets_what_the_source_says_of_its_name():
-    source = (Path(__file__).parents[2] / "src/jail/syscalls.c").read_text()
+    source = (Path(__file__).parents[2] / "src/sandbox/seccomp/syscalls.c").read_text()
     allowed, refused = (
         " ".join(re.findall(r'"(.*)"', re.search(rf'{name}\[\] =(.*?");', source, re.S)[1])).split()
         for name in ("syscalls_allowed", "syscalls_refused")

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "policy/network_plan.h"
+#include "lib/policy/network_plan.h"
 
 /* Of the rules in TEXT, which blanks separate. */
 static inline struct network_rule_list rules_of(struct arena *arena, const char *text)

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/memory.h"
-#include "gateway/screen.h"
+#include "lib/base/memory.h"
+#include "sandbox/gateway/screen.h"
 
 #define SCREENED_HOST "a.test"
 

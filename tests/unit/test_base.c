@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/glob.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/glob.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 TEST(paths_are_cleaned)
 {

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "base/text.h"
-#include "call/capture.h"
+#include "lib/base/text.h"
+#include "lib/result/capture.h"
 
 static json_t *captured(const char *text, uint64_t limit, size_t piece)
 {

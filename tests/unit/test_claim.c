@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "base/buffer.h"
-#include "base/memory.h"
-#include "gateway/claim.h"
+#include "lib/base/buffer.h"
+#include "lib/base/memory.h"
+#include "sandbox/gateway/claim.h"
 
 /* On an exact copy, so that AddressSanitizer sees a read past the end. */
 static enum claim read_copy(char host[HOST_SIZE], const char *bytes, size_t length)

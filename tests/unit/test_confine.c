@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "gateway/confine.h"
+#include "lib/base/fd.h"
+#include "sandbox/gateway/confine.h"
 
 enum role {
     UNCONFINED,

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "gateway/dns.h"
+#include "sandbox/gateway/dns.h"
 
 struct bench {
     struct arena arena;

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "base/memory.h"
-#include "call/escape_filter.h"
+#include "lib/base/memory.h"
+#include "sandbox/supervisor/escape_filter.h"
 
 #define UNKNOWN "\xef\xbf\xbd"
 

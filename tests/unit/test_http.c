@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "gateway/http/secrets.h"
+#include "sandbox/gateway/http/secrets.h"
 
 static bool matches(enum http_action action, const char *pattern, const char *target)
 {

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/path.h"
-#include "learn/draft.h"
-#include "policy/document.h"
+#include "lib/base/path.h"
+#include "lib/policy/document.h"
+#include "programs/tooljail/learn/draft.h"
 
 struct fixture {
     struct arena arena;

@@ -9,11 +9,11 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/fd.h"
-#include "limits/counters.h"
-#include "limits/shmem.h"
-#include "limits/watchdog.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "sandbox/limits/counters.h"
+#include "sandbox/limits/shmem.h"
+#include "sandbox/limits/watchdog.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define JAIL_TEST(name) cmocka_unit_test_setup_teardown(name, make_jail, remove_jail)

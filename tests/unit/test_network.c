@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/policy/network_plan.h"
 #include "network_fixture.h"
-#include "policy/network_plan.h"
 
 static enum network_verdict resolves_to(const struct network_policy *policy, const char *address,
                                         uint16_t port)

@@ -1,9 +1,9 @@
 /* Keys that the comparison of policies has never heard of. */
 #include "unit.h"
 
-#include "base/text.h"
-#include "policy/values.h"
-#include "suite/openings.h"
+#include "lib/base/text.h"
+#include "lib/policy/values.h"
+#include "programs/test/openings.h"
 
 struct later {
     struct entry_list names;

@@ -9,10 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/resolve.h"
-#include "plan/planner.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/resolve.h"
+#include "sandbox/plan/planner.h"
 
 struct fixture {
     struct arena arena;
@@ -99,9 +99,9 @@ TEST(a_hidden_path_needs_a_cover_only_where_it_would_show)
     make_file(fixture, "home/.netrc", "");
     make_file(fixture, "work/a/b/key", "");
     const struct plan *plan = plan_for(fixture, "workdir: {hide: ['**/key'], protect: [a/b/key]}");
-    assert_null(plan_cover_at(plan, at(fixture, "home/.netrc")));
+    assert_null(plan_mask_at(plan, at(fixture, "home/.netrc")));
     assert_non_null(plan_hides(plan, at(fixture, "home/.netrc")));
-    assert_true(plan_cover_at(plan, at(fixture, "work/a/b/key"))->rule->hides);
+    assert_true(plan_mask_at(plan, at(fixture, "work/a/b/key"))->rule->hides);
     assert_non_null(plan_pin_at(plan, at(fixture, "work/a")));
     assert_non_null(plan_pin_at(plan, at(fixture, "work/a/b")));
     assert_int_equal(plan->pins.count, 2);
@@ -111,11 +111,11 @@ TEST(an_absent_name_is_protected_only_if_its_parent_exists)
 {
     struct fixture *fixture = *state;
     const struct plan *plan = plan_for(fixture, "workdir: {protect: [a/new, absent/new, '*/*.mk']}");
-    assert_non_null(plan_vacancy_at(plan, at(fixture, "work/a/new")));
-    assert_non_null(plan_vacancy_at(plan, at(fixture, "work/a/rules.mk")));
-    assert_null(plan_vacancy_at(plan, at(fixture, "work/absent/new")));
-    assert_null(plan_vacancy_at(plan, at(fixture, "work/.git/config")));
-    assert_null(plan_vacancy_at(plan, at(fixture, "work/a/b/rules.mk")));
+    assert_non_null(plan_absent_name_at(plan, at(fixture, "work/a/new")));
+    assert_non_null(plan_absent_name_at(plan, at(fixture, "work/a/rules.mk")));
+    assert_null(plan_absent_name_at(plan, at(fixture, "work/absent/new")));
+    assert_null(plan_absent_name_at(plan, at(fixture, "work/.git/config")));
+    assert_null(plan_absent_name_at(plan, at(fixture, "work/a/b/rules.mk")));
 }
 
 TEST(no_link_leads_out_of_the_root)

@@ -10,12 +10,12 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "base/glob.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "policy/document.h"
-#include "policy/policy.h"
+#include "lib/base/fd.h"
+#include "lib/base/glob.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/policy/document.h"
+#include "lib/policy/policy.h"
 
 #define AUTO_POLICY __attribute__((cleanup(policy_free)))
 #define STRINGS(...)                                                                                         \

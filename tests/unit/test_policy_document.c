@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "base/text.h"
-#include "policy/document.h"
+#include "lib/base/text.h"
+#include "lib/policy/document.h"
 
 static void describe(struct buffer *out, const struct node *node)
 {

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/fd.h"
-#include "policy/schema.h"
-#include "policy/shipped.h"
+#include "lib/base/fd.h"
+#include "lib/policy/schema.h"
+#include "lib/policy/shipped.h"
 
 static void assert_has_entry(const char *page, const char *name)
 {

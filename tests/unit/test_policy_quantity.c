@@ -1,9 +1,9 @@
 /* Sizes, durations and numbers. */
 #include "unit.h"
 
-#include "base/memory.h"
-#include "base/text.h"
-#include "policy/quantity.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/policy/quantity.h"
 
 #define REFUSED UINT64_MAX
 

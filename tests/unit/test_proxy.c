@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "gateway/proxied_http.h"
-#include "gateway/proxy.h"
+#include "sandbox/gateway/proxied_http.h"
+#include "sandbox/gateway/proxy.h"
 
 static struct proxy_settings settings_of(struct arena *arena, const char *name, const char *value)
 {

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "limits/login.h"
-#include "limits/own_limits.h"
-#include "stage/files.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "sandbox/limits/login.h"
+#include "sandbox/limits/own_limits.h"
+#include "sandbox/staging/files.h"
 
 #define SLICE "/user.slice/user-1000.slice"
 #define MANAGER SLICE "/user@1000.service"

@@ -1,7 +1,7 @@
 /* Every request of a connection is found, however the stream is cut. */
 #include "unit.h"
 
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 #include "screen_fixture.h"
 
 #define GET "GET / HTTP/1.1\r\nHost: a.test\r\n"

@@ -1,8 +1,8 @@
 /* What is taken out of a settings file, and what stays. No case's result may hold the word HUSH. */
 #include "unit.h"
 
-#include "plan/credentials.h"
-#include "plan/settings_filter.h"
+#include "sandbox/plan/credentials.h"
+#include "sandbox/plan/settings_filter.h"
 
 static void check(enum settings_format format, const char *text, const char *expected)
 {

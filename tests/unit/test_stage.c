@@ -7,10 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/fd.h"
-#include "stage/content.h"
-#include "stage/files.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "sandbox/staging/content.h"
+#include "sandbox/staging/files.h"
 
 static int make_root(char *template)
 {

@@ -15,17 +15,17 @@ a day's work on a real repository:
     # Look around.
     git pull
     git st
-    rg -l notices_free src/base
-    wc -l src/base/*.c | tail -n 1
+    rg -l notices_free src/lib/result
+    wc -l src/lib/result/*.c | tail -n 1
     git switch -c count-notices
     # Build, break, mend.
     meson setup build -Doptimization=0 -Ddebug=false | grep -c YES
-    ninja --quiet -C build ../src/base/notices.c^
-    echo 'size_t notices_count(const struct notices *notices) { return notices->cuont; }' >> src/base/notices.c
-    fails: ninja --quiet -C build ../src/base/notices.c^
-    sed -i s/cuont/count/ src/base/notices.c
-    echo 'size_t notices_count(const struct notices *notices);' >> src/base/notices.h
-    ninja --quiet -C build ../src/base/notices.c^
+    ninja --quiet -C build ../src/lib/result/notices.c^
+    echo 'size_t notices_count(const struct notices *notices) { return notices->cuont; }' >> src/lib/result/notices.c
+    fails: ninja --quiet -C build ../src/lib/result/notices.c^
+    sed -i s/cuont/count/ src/lib/result/notices.c
+    echo 'size_t notices_count(const struct notices *notices);' >> src/lib/result/notices.h
+    ninja --quiet -C build ../src/lib/result/notices.c^
     git diff --stat
     git add -A
     git commit -m "Count the notices"

@@ -1,8 +1,0 @@
-/* The AppArmor profile for the executable that is running, and the commands that load it. */
-#pragma once
-
-#include "base/buffer.h"
-#include "base/memory.h"
-
-int doctor_apparmor_profile(struct buffer *out, struct error *err);
-int doctor_apparmor_commands(struct string_list *out, struct arena *arena, struct error *err);

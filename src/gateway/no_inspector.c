@@ -1,4 +1,0 @@
-/* What tooljail-gateway has in place of http/. */
-#include "gateway/inspector.h"
-
-int (*const inspector_create)(struct inspector **out, int control, struct error *err) = NULL;

@@ -1,0 +1,127 @@
+/* Allocation: single blocks, arenas, and lists that grow in an arena. */
+#include "lib/base/memory.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Under AddressSanitizer each allocation gets a block of its own, so that overruns are seen. */
+#ifdef __SANITIZE_ADDRESS__
+enum {
+    BLOCK_SIZE = 0
+};
+#else
+enum {
+    BLOCK_SIZE = 16384
+};
+#endif
+
+enum {
+    FIRST_CAPACITY = 8
+};
+
+struct arena_block {
+    struct arena_block *next;
+    size_t used, size;
+    alignas(max_align_t) char data[];
+};
+
+static void *must(void *block)
+{
+    if (block)
+        return block;
+    fputs("tooljail: out of memory\n", stderr);
+    _exit(125);
+}
+
+void *memory_alloc(size_t size)
+{
+    return must(calloc(1, size ? size : 1));
+}
+
+void *memory_alloc_raw(size_t size)
+{
+    return memory_resize(NULL, size);
+}
+
+void *memory_resize(void *block, size_t size)
+{
+    return must(realloc(block, size ? size : 1));
+}
+
+char *memory_format(const char *format, va_list arguments)
+{
+    char *text;
+    return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+void memory_release(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    size_t padded = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    struct arena_block *block = arena->blocks;
+    if (!block || block->used + padded > block->size) {
+        size_t room = padded > BLOCK_SIZE ? padded : BLOCK_SIZE;
+        block = memory_alloc(sizeof *block + room);
+        block->next = arena->blocks;
+        block->size = room;
+        arena->blocks = block;
+    }
+    block->used += padded;
+    return block->data + block->used - padded;
+}
+
+char *arena_copy_n(struct arena *arena, const char *text, size_t length)
+{
+    return memcpy(arena_alloc(arena, length + 1), text, length);
+}
+
+char *arena_copy(struct arena *arena, const char *text)
+{
+    return arena_copy_n(arena, text, strlen(text));
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = memory_format(format, arguments);
+    va_end(arguments);
+    char *copy = arena_copy(arena, text);
+    free(text);
+    return copy;
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->blocks) {
+        struct arena_block *next = arena->blocks->next;
+        free(arena->blocks);
+        arena->blocks = next;
+    }
+}
+
+/* The capacity is not stored: a list is full when its count is a power of two. */
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
+{
+    if (count == 0)
+        return arena_alloc(arena, FIRST_CAPACITY * size);
+    if (count < FIRST_CAPACITY || (count & (count - 1)))
+        return items;
+    return memcpy(arena_alloc(arena, 2 * count * size), items, count * size);
+}
+
+bool string_list_has(const struct string_list *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    return false;
+}

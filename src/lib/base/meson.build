@@ -1,0 +1,21 @@
+base_needs = [dependency('jansson'), dependency('threads'), cc.find_library('resolv')]
+base = declare_dependency(include_directories: includes, dependencies: base_needs,
+  link_with: static_library('base', include_directories: includes, dependencies: base_needs, sources: [
+    'backup.c',
+    'buffer.c',
+    'clock.c',
+    'error.c',
+    'fd.c',
+    'glob.c',
+    'helper.c',
+    'loop.c',
+    'memory.c',
+    'parcel.c',
+    'path.c',
+    'placeholder.c',
+    'process.c',
+    'resolve.c',
+    'socket_diag.c',
+    'text.c',
+    'thread.c',
+  ]))

@@ -1,0 +1,25 @@
+/* Paths as text. Nothing here touches the file system. "Clean" means absolute, with no ".", ".." or "//". */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "lib/base/memory.h"
+
+/* Whether the clean PATH is DIRECTORY or lies beneath it. */
+bool path_within(const char *path, const char *directory);
+/* NAME if it is absolute, else DIRECTORY/NAME. */
+char *path_join(struct arena *arena, const char *directory, const char *name);
+/* The directory that holds the clean PATH; "/" for "/". Returns OUT. */
+char *path_parent(char out[PATH_MAX], const char *path);
+/* Makes the clean PATH its own parent. False for "/", which stays. */
+bool path_climb(char *path);
+/* The last name of PATH. */
+const char *path_name(const char *path);
+/* Makes an absolute path clean, in place. Right only where no name before a ".." is a symbolic link. */
+void path_clean(char *path);
+/* Orders clean paths so that a directory is directly followed by all that lies beneath it. */
+int path_compare(const char *a, const char *b);
+/* Sorts a list so, whose items start with a path. */
+#define PATH_SORT(list) path_sort((list).items, (list).count, sizeof(__typeof__(*(list).items)))
+void path_sort(void *items, size_t count, size_t size);

@@ -1,0 +1,23 @@
+/* Threads with small stacks. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#include "lib/base/error.h"
+
+/* A zeroed thread has not been started. */
+struct thread {
+    pthread_t id;
+    bool started;
+};
+
+int thread_start(struct thread *thread, void *(*body)(void *), void *argument, struct error *err);
+/* Does nothing unless the thread was started. */
+void thread_join(struct thread *thread);
+/* The same, but gives up after a while. Returns whether the thread is gone. */
+bool thread_join_within(struct thread *thread, long milliseconds);
+/* Makes the system call that the thread is in fail with EINTR. */
+void thread_interrupt(const struct thread *thread);
+/* Returns a signal that does the same to the calling thread. */
+int thread_allow_interrupts(void);

@@ -1,0 +1,55 @@
+/* What the commands share. */
+#include "lib/cmdline/cli.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+#include "lib/result/status.h"
+
+void cli_say(const char *format, ...)
+{
+    char message[3 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    AUTO_BUFFER struct buffer line = {0};
+    buffer_add_text(&line, "tooljail: ");
+    text_add_printable(&line, message);
+    buffer_add_text(&line, "\n");
+    fd_write_all(STDERR_FILENO, line.data, line.length);
+}
+
+int cli_fail(const struct error *err)
+{
+    cli_say("%s", err->message);
+    return STATUS_REFUSED;
+}
+
+int cli_read_stdin(struct buffer *out, unsigned most_mib, struct error *err)
+{
+    if (isatty(STDIN_FILENO) || buffer_read(out, STDIN_FILENO, (size_t)most_mib << 20) >= 0)
+        return 0;
+    if (errno == EFBIG)
+        return error_set(err, 0, "stdin is over %u MiB; put it in the workdir, as a file", most_mib);
+    error_format(err, errno, "read stdin");
+    return error_advise(err, "for no input, add </dev/null");
+}
+
+bool cli_settle_process(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    /* A closed standard stream would go to the next file opened, and the tool's output with it. */
+    for (int fd = 0; fd < 3; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
+}

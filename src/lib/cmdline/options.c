@@ -1,0 +1,99 @@
+/* Command-line options from a table. */
+#include "lib/cmdline/options.h"
+
+#include <string.h>
+
+#include "lib/policy/spelling.h"
+
+/* Not getopt_long: it takes abbreviations, so a new option could break a program that used one. */
+static const struct option_row *find(const struct option_row *rows, const char *word, const char **value)
+{
+    for (const struct option_row *row = rows; row->name; row++) {
+        size_t length = strlen(row->name);
+        if (strncmp(word, row->name, length) == 0 && (!word[length] || word[length] == '=')) {
+            *value = word[length] ? word + length + 1 : NULL;
+            return row;
+        }
+        if (row->letter && word[1] == row->letter) {
+            *value = word[2] ? word + 2 : NULL;
+            return row;
+        }
+    }
+    return NULL;
+}
+
+static void store(void *field, const struct option_row *row, const char *value, struct arena *arena)
+{
+    struct string_list *list = field;
+    struct override_list *overrides = field;
+    if (row->kind == OPTION_SWITCH)
+        *(bool *)field = true;
+    else if (row->kind == OPTION_TEXT)
+        *(const char **)field = value;
+    else if (row->kind == OPTION_LIST)
+        LIST_ADD(arena, list, value);
+    else
+        LIST_ADD(arena, overrides, (struct override){row->name, row->key, value});
+}
+
+static bool is_option(const char *word)
+{
+    return word && word[0] == '-' && word[1] && strcmp(word, "--") != 0;
+}
+
+static bool has_separator(char **words)
+{
+    while (*words && strcmp(*words, "--") != 0)
+        words++;
+    return *words;
+}
+
+static const char *nearest_name(const struct option_row *rows, const char *word, struct arena *arena)
+{
+    struct string_list names = {0};
+    for (const struct option_row *row = rows; row->name; row++)
+        LIST_ADD(arena, &names, row->name);
+    return spelling_nearest(arena_copy_n(arena, word, strcspn(word, "=")), &names);
+}
+
+int options_parse(void *settings, const struct option_row *rows, char **argv, char ***operands,
+                  struct arena *arena, struct error *err)
+{
+    const char *problem = NULL, *meant = NULL;
+    char **next = argv + 1;
+    while (is_option(*next)) {
+        const char *word = *next++, *value = NULL, *trouble = NULL;
+        const struct option_row *row = find(rows, word, &value);
+        if (row && row->value && !value && *next && strcmp(*next, "--") != 0)
+            value = *next++;
+        if (!row)
+            trouble = arena_printf(arena, "unknown option '%s'", word);
+        else if (row->value && (!value || !*value))
+            trouble = arena_printf(arena, "%s needs a value: %s", row->name, row->value);
+        else if (!row->value && value)
+            trouble = arena_printf(arena, "%s takes no value", row->name);
+        else
+            store((char *)settings + row->offset, row, value, arena);
+        meant = problem || row ? meant : nearest_name(rows, word, arena);
+        problem = problem ? problem : trouble;
+        /* An unknown option may have had a value. */
+        if (!row && !is_option(*next) && has_separator(next) && strcmp(*next, "--") != 0)
+            next++;
+    }
+    *operands = *next && strcmp(*next, "--") == 0 ? next + 1 : next;
+    if (!problem)
+        return 0;
+    error_format(err, 0, "%s; see tooljail %s --help", problem, argv[0]);
+    return meant ? error_advise(err, "did you mean '%s'?", meant) : -1;
+}
+
+void options_print(FILE *out, const struct option_row *rows)
+{
+    for (const struct option_row *row = rows; row->name; row++) {
+        if (!row->help)
+            continue;
+        char letter[] = {'-', row->letter, ',', '\0'}, usage[64];
+        snprintf(usage, sizeof usage, "%s %s", row->name, row->value ? row->value : "");
+        fprintf(out, "  %-3s %-25s %s\n", row->letter ? letter : "", usage, row->help);
+    }
+}

@@ -1,0 +1,9 @@
+result_needs = [policy]
+result = declare_dependency(dependencies: result_needs,
+  link_with: static_library('result', dependencies: result_needs, sources: [
+    'capture.c',
+    'finding.c',
+    'notices.c',
+    'result.c',
+    'violations.c',
+  ]))

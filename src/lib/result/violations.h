@@ -1,0 +1,55 @@
+/* The violation log of one call: folded, bounded, in order of first occurrence. Safe from any thread. */
+#pragma once
+
+#include <pthread.h>
+
+#include "lib/policy/policy.h"
+#include "lib/result/finding.h"
+
+struct violation {
+    size_t seq;
+    uint64_t unix_ms, count;
+    enum boundary boundary;
+    const char *op, *target, *rule, *hint;
+    const char *program; /* or NULL */
+    pid_t pid;           /* of the first occurrence, or 0 */
+    uint64_t hash;
+    bool via_workdir; /* of a clue */
+};
+
+/* The first findings of a kind that is no violation, with only their texts. */
+struct clues {
+    struct violation *items;
+    size_t count;
+};
+
+/* Set `policy` and, optionally, `added`. Read the rest once no other thread adds. */
+struct violations {
+    const struct audit_policy *policy;
+    /* Sees each new entry, under the log's lock. */
+    void (*added)(void *owner, const struct violation *violation);
+    void *owner;
+
+    struct violation *items;
+    size_t count;
+    uint64_t quiet, dropped;
+    struct clues quieted;         /* of those counted in `quiet`, the ones that are not `harmless` */
+    struct clues stats;           /* each FINDING_STAT that is not quiet */
+    struct clues scripts;         /* each FINDING_SCRIPT */
+    struct clues filtered_copies; /* each FINDING_FILTERED_COPY */
+
+    pthread_mutex_t lock;
+    struct arena arena;
+    size_t bytes;
+    struct {
+        struct violation_kind *items;
+        size_t count;
+    } kinds;
+};
+
+/* Returns whether it is a violation: a refusal that is not quiet. */
+bool violations_add(struct violations *log, const struct finding *finding);
+void violations_free(struct violations *log);
+
+json_t *violation_to_json(const struct violation *violation);
+const char *boundary_name(enum boundary boundary);

@@ -1,0 +1,7 @@
+rpc_needs = [base]
+rpc = declare_dependency(dependencies: rpc_needs,
+  link_with: static_library('rpc', dependencies: rpc_needs, sources: [
+    'output.c',
+    'private.c',
+    'wire.c',
+  ]))

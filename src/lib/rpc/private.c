@@ -1,0 +1,47 @@
+/* A private service: its command, and the one way to its socket. */
+#include "lib/rpc/private.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/rpc/wire.h"
+
+int private_prepare(struct string_list *command, int *handle, const struct private_plan *plan,
+                    struct arena *arena, struct error *err)
+{
+    const char *words[] = {plan->runner, "serve",     "--root",         plan->root,
+                           "--state",    plan->state, "--allow-approve"};
+    for (size_t i = 0; i < COUNT(words); i++)
+        LIST_ADD(arena, command, words[i]);
+    if (plan->policies)
+        LIST_ADD(arena, command, arena_printf(arena, "--policies=%s", plan->policies));
+
+    unlink(plan->socket);
+    AUTO_FD int listener = wire_listen(plan->socket, 0600, err);
+    if (listener < 0)
+        return -1;
+    fd_close(handle);
+    *handle = open(plan->socket, O_PATH | O_CLOEXEC);
+    /* The service wants a file there, to hide it from jails. */
+    if (*handle < 0 || unlink(plan->socket) < 0 || mknod(plan->socket, S_IFREG | 0600, 0) < 0)
+        return error_set(err, errno, "make the service's socket");
+    return fd_take(&listener);
+}
+
+bool private_announce_listener(void)
+{
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", getpid());
+    return setenv("LISTEN_PID", pid, 1) == 0 && setenv("LISTEN_FDS", "1", 1) == 0;
+}
+
+int private_connect(int handle, struct error *err)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", handle);
+    return wire_connect(path, err);
+}

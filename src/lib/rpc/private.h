@@ -1,0 +1,30 @@
+/*
+ * A private `tooljail serve`, which one program starts for itself. Its socket is made beforehand and handed
+ * over as systemd would, so that a connection need not wait for the service to be up.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/base/memory.h"
+
+enum {
+    PRIVATE_LISTENER_FD = 3
+};
+
+struct private_plan {
+    const char *runner, *root, *state;
+    const char *policies; /* or NULL */
+    const char *socket;   /* absolute, and short enough for a socket's address */
+};
+
+/*
+ * Returns the listener, and adds the service's words, with no NULL after them, to COMMAND. The service takes
+ * approvals, so its socket keeps no name: *HANDLE, which is closed first, becomes the only way to it.
+ */
+int private_prepare(struct string_list *command, int *handle, const struct private_plan *plan,
+                    struct arena *arena, struct error *err);
+/* In the child, just before the exec: says that PRIVATE_LISTENER_FD is the listener. Sets errno. */
+bool private_announce_listener(void);
+/* As wire_connect. */
+int private_connect(int handle, struct error *err);

@@ -1,6 +1,0 @@
-/* The MCP server: reads requests from stdin until it ends. See tooljail-mcp(1). */
-#pragma once
-
-#include "mcp/backend.h"
-
-int server_run(struct backend *backend, struct error *err);

@@ -1,0 +1,2 @@
+diff_sources = files('main.c', 'patch.c')
+diff_needs = [staging, cmdline, monitor, rpc, dependency('libgit2'), dependency('libmd')]

@@ -1,0 +1,178 @@
+/* What the commands share that start a program. */
+#include "programs/flow/conduct.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/policy/quantity.h"
+#include "lib/rpc/wire.h"
+#include "programs/flow/run.h"
+#include "programs/flow/waits.h"
+#include "sandbox/plan/host.h"
+
+enum {
+    ID_MAX = 64
+};
+
+static int read_budgets(json_t *budgets, const struct conduct *conduct, struct error *err)
+{
+    const char *given[][2] = {{"steps", conduct->max_steps},
+                              {"tokens", conduct->max_tokens},
+                              {"violations", conduct->max_violations}};
+    for (size_t i = 0; i < COUNT(given); i++) {
+        uint64_t count;
+        if (!given[i][1])
+            continue;
+        if (quantity_parse_count(&count, given[i][1], err) < 0)
+            return error_context(err, "--max-%s", given[i][0]);
+        json_object_set_new(budgets, given[i][0], json_integer((json_int_t)count));
+    }
+    return 0;
+}
+
+int conduct_open(struct session *session, const struct conduct *conduct, enum ledger_access access,
+                 struct error *err)
+{
+    struct caller caller;
+    session->say = cli_say;
+    session->budgets = json_object();
+    if (read_budgets(session->budgets, conduct, err) < 0 ||
+        caller_identify(&caller, &session->arena, err) < 0)
+        return -1;
+    if (quantity_parse_duration(&session->patience_ms, conduct->patience ? conduct->patience : "5s", err) < 0)
+        return error_context(err, "--patience");
+    if (quantity_parse_duration(&session->longest_sleep_ms,
+                                conduct->longest_sleep ? conduct->longest_sleep : "1m", err) < 0)
+        return error_context(err, "--longest-sleep");
+    if (conduct->socket)
+        session->jails.socket = path_join(&session->arena, caller.cwd, conduct->socket);
+    return command_open_ledger(&session->ledger, conduct->ledger, access, &session->arena, err);
+}
+
+const char *conduct_open_run(struct session *session, const struct conduct *conduct,
+                             enum ledger_access access, struct error *err)
+{
+    if (conduct->operands.count != 1) {
+        error_format(err, 0, "name one run; see tooljail-flow list");
+        return NULL;
+    }
+    const char *id = conduct->operands.items[0];
+    if (conduct_open(session, conduct, access, err) < 0)
+        return NULL;
+    AUTO_JSON json_t *last = ledger_last(&session->ledger, id, err);
+    return last ? id : NULL;
+}
+
+void conduct_say_waits(const json_t *open)
+{
+    for (size_t i = 0; i < json_array_size(open); i++) {
+        const json_t *wait = json_array_get(open, i);
+        cli_say("%s, step %" PRIu64 ", waits (%s): %s", wire_text(wait, "run"), wire_count(wait, "step"),
+                wire_text(wait, "reason"), wire_text(wait, "question"));
+    }
+}
+
+int conduct_run(struct session *session, const char *id)
+{
+    struct error err;
+    if (session_run(session, id, &err) < 0) {
+        if (!session->replaying)
+            error_append(&err, "once that is put right, tooljail-flow resume %s continues the run", id);
+        return cli_fail(&err);
+    }
+    const struct verdict *verdict = &session->verdict;
+    const char *reason = verdict->reason.message;
+    AUTO_WAITS struct waits waits = {0};
+    if (!session->replaying && strcmp(verdict->state, "suspended") == 0) {
+        if (waits_find(&waits, &session->ledger, id, &err) < 0)
+            return cli_fail(&err);
+        conduct_say_waits(waits.open);
+        reason = "approve, reject or resume --due continues it";
+    }
+    cli_say("%s %s: %s%s%s", session->replaying ? "replay of" : "run", id, verdict->state,
+            *reason ? ": " : "", reason);
+    if (!session->replaying && !verdict->is_own && *verdict->reason.message &&
+        verdict->status != STATUS_OVER_BUDGET)
+        cli_say("%stooljail-flow resume %s continues the run",
+                strcmp(verdict->state, "canceled") ? "once that is put right, " : "", id);
+    if (*session->head)
+        cli_say("ledger head %s", session->head);
+    return verdict->status;
+}
+
+/* It names a directory, and a dot marks a child. */
+int conduct_settle_id(struct founding *founding, struct arena *arena, struct error *err)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+    if (!founding->id)
+        founding->id = arena_printf(arena, "%08x%04x", arc4random(), arc4random_uniform(1 << 16));
+    const char *id = founding->id;
+    if (id[strspn(id, allowed)] || id[0] == '-' || strlen(id) > ID_MAX)
+        return error_set(err, 0, "--id takes up to %d letters, digits, '_' and '-', and starts with no '-'",
+                         ID_MAX);
+    return 0;
+}
+
+int conduct_settle(struct founding *founding, const struct conduct *conduct, struct arena *arena,
+                   struct error *err)
+{
+    struct caller caller;
+    struct host host;
+    const char *given = command_ledger_path(conduct->ledger, arena, err);
+    if (conduct->socket && founding->policies)
+        return error_set(err, 0, "--policies is for a private service; the one at --socket has its own");
+    if (!given || conduct_settle_id(founding, arena, err) < 0 || caller_identify(&caller, arena, err) < 0 ||
+        host_open(&host, arena, &caller, founding->workdir, NULL, err) < 0)
+        return -1;
+    struct host_path ledger = host_locate(&host, given);
+    int status = host_check_links(&host, &ledger, true, err);
+    fd_close(&host.root);
+    founding->workdir = host.writable.items[0];
+    if (path_within(ledger.path, founding->workdir))
+        return error_set(
+            err, 0,
+            "the ledger %s is in the workdir %s, where tools write; name another --ledger or --workdir",
+            ledger.path, founding->workdir);
+    if (founding->policies) {
+        founding->policies = path_join(arena, caller.cwd, founding->policies);
+        if (access(founding->policies, X_OK) < 0)
+            return error_set(err, errno, "--policies: %s", founding->policies);
+    }
+    return status;
+}
+
+int conduct_describe(json_t *first, const struct founding *founding, struct session *session,
+                     struct error *err)
+{
+    json_t *labels = json_object_get(first, "labels");
+    for (size_t i = 0; i < founding->labels.count; i++) {
+        const char *pair = founding->labels.items[i], *equals = strchr(pair, '=');
+        if (!equals || equals == pair ||
+            json_object_setn_new(labels, pair, (size_t)(equals - pair), json_string(equals + 1)) < 0)
+            return error_set(err, 0, "--label: '%s' is not NAME=VALUE, in UTF-8", pair);
+    }
+    if (json_object_update_new(first, json_pack("{ss}", "workdir", founding->workdir)) < 0 ||
+        (founding->policies && json_object_set_new(first, "policies", json_string(founding->policies)) < 0) ||
+        (session->jails.socket &&
+         json_object_set_new(first, "socket", json_string(session->jails.socket)) < 0))
+        return error_set(err, 0, "the paths of the workdir, the policies and the socket must be UTF-8");
+    return 0;
+}
+
+int conduct_read_file(struct buffer *out, const char *path, size_t limit, struct error *err)
+{
+    AUTO_FD int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && buffer_read(out, fd, limit) == 0)
+        return 0;
+    if (errno == EFBIG)
+        return error_set(err, 0, "%s is over %zu MiB; keep what is large in a file of the workdir", path,
+                         limit >> 20);
+    error_format(err, errno, "read %s", path);
+    return error_advise(err, "name a file that you can read, or - for stdin");
+}

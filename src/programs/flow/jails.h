@@ -1,0 +1,27 @@
+/* The way to the service, which alone makes jails: the operator's, or a private one that starts when needed.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "programs/flow/keeper.h"
+#include "programs/flow/place.h"
+
+/* A private service's stderr, in the run's directory. */
+#define JAILS_LOG "service.log"
+
+struct jails {
+    const char *socket;          /* the operator's service, or NULL */
+    const char *root, *policies; /* of a private one; POLICIES may be NULL */
+    char **environment;          /* of a private one */
+    const json_t *program_files; /* which a private one protects */
+    const struct place *place;
+    struct keeper keeper;
+    int handle;          /* O_PATH: the only way to a private one's socket, or -1 */
+    json_t *description; /* what `describe` said, once it was needed */
+};
+
+/* Returns a descriptor. If the error's code is EAGAIN, the service is away and may come back. */
+int jails_connect(struct jails *jails, struct event_base *base, struct error *err);
+/* Waits until a private service has ended. */
+void jails_close(struct jails *jails);

@@ -1,0 +1,181 @@
+/* Runs a command so that none of its processes outlives the orchestrator. */
+#include "programs/flow/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/memory.h"
+#include "lib/rpc/private.h"
+
+/* The keeper's descriptors, after the standard three. */
+enum {
+    LISTENER_FD = PRIVATE_LISTENER_FD,
+    CONTROL_FD,
+    LOCK_FD,
+    FD_COUNT
+};
+
+struct report {
+    int status, exec_error;
+};
+
+static _Noreturn void give_up(int control)
+{
+    struct report report = {.exec_error = errno};
+    send(control, &report, sizeof report, MSG_NOSIGNAL);
+    _exit(1);
+}
+
+/* Whatever else is open belongs to the orchestrator, and must close when that dies. */
+static void arrange_descriptors(const struct keeper_plan *plan, int control)
+{
+    int from[FD_COUNT] = {plan->streams[0], plan->streams[1],
+                          plan->streams[2], plan->listener < 0 ? plan->streams[0] : plan->listener,
+                          control,          plan->lock};
+    for (int fd = 0; fd < FD_COUNT; fd++)
+        if ((from[fd] = fcntl(from[fd], F_DUPFD, FD_COUNT)) < 0)
+            give_up(control);
+    for (int fd = 0; fd < FD_COUNT; fd++)
+        dup3(from[fd], fd, fd < LISTENER_FD + (plan->listener >= 0) ? 0 : O_CLOEXEC);
+    closefrom(FD_COUNT);
+}
+
+static _Noreturn void become_command(const struct keeper_plan *plan, pid_t keeper)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    environ = (char **)plan->environment;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == keeper && chdir(plan->directory) == 0 &&
+        signal(SIGPIPE, SIG_DFL) != SIG_ERR && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
+        (plan->listener < 0 || private_announce_listener()))
+        execvp(plan->argv[0], plan->argv);
+    give_up(CONTROL_FD);
+}
+
+/* Reaps orphans meanwhile. The orchestrator's end of the control socket closes however it dies. */
+static int await_command(pid_t command, int deaths, int ending_signal)
+{
+    struct pollfd fds[] = {{deaths, POLLIN, 0}, {CONTROL_FD, POLLIN, 0}};
+    for (;;) {
+        int status;
+        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+            if (pid == command)
+                return status;
+        struct signalfd_siginfo ignored;
+        if (poll(fds, COUNT(fds), -1) < 0 || (fds[0].revents && read(deaths, &ignored, sizeof ignored) < 0))
+            continue;
+        if (fds[1].revents) {
+            kill(command, ending_signal);
+            fds[1].fd = -1;
+        }
+    }
+}
+
+/* A child's number is not reused before it is reaped. As each dies, its own children come to us. */
+static void end_descendants(void)
+{
+    do {
+        char list[4096], *end;
+        if (fd_read_file(AT_FDCWD, "/proc/thread-self/children", list, sizeof list) < 0)
+            return;
+        for (char *next = list;; next = end) {
+            long pid = strtol(next, &end, 10);
+            if (pid <= 0 || *end != ' ')
+                break;
+            kill((pid_t)pid, SIGKILL);
+        }
+    } while (waitpid(-1, NULL, 0) > 0);
+}
+
+/* In a session of its own, so that a signal to the orchestrator's group leaves it to do its work. */
+static _Noreturn void keep(const struct keeper_plan *plan, int control)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    arrange_descriptors(plan, control);
+    int deaths = signalfd(-1, &all, SFD_CLOEXEC);
+    if (deaths < 0 || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        give_up(CONTROL_FD);
+    pid_t self = getpid(), command = fork();
+    if (command == 0)
+        become_command(plan, self);
+    if (command < 0)
+        give_up(CONTROL_FD);
+    prctl(PR_SET_NAME, "tooljail-keeper");
+    close_range(0, LISTENER_FD, 0);
+    struct report report = {.status = await_command(command, deaths, plan->signal)};
+    end_descendants();
+    send(CONTROL_FD, &report, sizeof report, MSG_NOSIGNAL);
+    _exit(0);
+}
+
+/* Takes one report, and returns whether the keeper is gone. */
+static bool listen_to(struct keeper *keeper)
+{
+    struct report report;
+    int control = event_get_fd(keeper->watch);
+    if (TEMP_FAILURE_RETRY(recv(control, &report, sizeof report, 0)) == sizeof report) {
+        keeper->status = report.status;
+        keeper->exec_error = keeper->exec_error ? keeper->exec_error : report.exec_error;
+        return false;
+    }
+    event_free(keeper->watch);
+    close(control);
+    /* What is left if the keeper itself was killed. Until it is reaped, the group's number is its own. */
+    kill(-keeper->pid, SIGKILL);
+    waitpid(keeper->pid, NULL, 0);
+    keeper->pid = 0;
+    return true;
+}
+
+static void on_report(int fd, short what, void *owner)
+{
+    (void)fd, (void)what;
+    struct keeper *keeper = owner;
+    if (listen_to(keeper) && keeper->ended)
+        keeper->ended(keeper->owner);
+}
+
+int keeper_start(struct keeper *keeper, struct event_base *base, const struct keeper_plan *plan,
+                 struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, errno, "start %s", plan->argv[0]);
+    AUTO_FD int ours = ends[0];
+    AUTO_FD int theirs = ends[1];
+    pid_t pid = fork();
+    if (pid == 0)
+        keep(plan, theirs);
+    if (pid < 0)
+        return error_set(err, errno, "start %s", plan->argv[0]);
+    keeper->pid = pid;
+    keeper->status = W_EXITCODE(0, SIGKILL); /* if it dies without a report, so does the command */
+    keeper->exec_error = 0;
+    keeper->watch = event_new(base, fd_take(&ours), EV_READ | EV_PERSIST, on_report, keeper);
+    event_add(keeper->watch, NULL);
+    return 0;
+}
+
+void keeper_stop(struct keeper *keeper)
+{
+    if (keeper->pid)
+        shutdown(event_get_fd(keeper->watch), SHUT_WR);
+}
+
+void keeper_stop_now(struct keeper *keeper)
+{
+    keeper_stop(keeper);
+    while (keeper->pid)
+        listen_to(keeper);
+}

@@ -1,0 +1,129 @@
+/* One run's records, gathered by step. */
+#include "programs/flow/ledger_run.h"
+
+#include <inttypes.h>
+
+#include "lib/rpc/wire.h"
+
+void ledger_usage_add(struct ledger_usage *total, const json_t *record)
+{
+    total->steps += wire_text_is(record, "kind", "request");
+    total->input_tokens += wire_count(json_object_get(record, "tokens"), "input");
+    total->output_tokens += wire_count(json_object_get(record, "tokens"), "output");
+    total->violations += wire_count(record, "violations");
+}
+
+static void gather_for_step(struct ledger_step *step, json_t *record)
+{
+    if (wire_text_is(record, "kind", "reply")) {
+        step->reply = record;
+    } else if (wire_text_is(record, "kind", "decision")) {
+        step->decision = record;
+    } else if (wire_text_is(record, "kind", "wait")) {
+        step->wait = record;
+        step->decision = NULL;
+    }
+}
+
+static int gather(struct ledger_run *run, json_t *record, struct error *err)
+{
+    uint64_t number = wire_count(record, "step");
+    bool is_request = wire_text_is(record, "kind", "request");
+    if (is_request ? number != run->steps.count + 1 : number > run->steps.count)
+        return error_set(err, 0, "the run '%s' has step %" PRIu64 " out of order", run->id, number);
+    ledger_usage_add(&run->usage, record);
+    if (is_request) {
+        LIST_ADD(&run->arena, &run->steps, (struct ledger_step){.request = record});
+    } else if (number) {
+        gather_for_step(&run->steps.items[number - 1], record);
+    } else if (wire_text_is(record, "kind", "run")) {
+        run->first = record;
+    } else if (wire_text_is(record, "kind", "start")) {
+        run->start = record;
+        run->stop = NULL;
+    } else if (wire_text_is(record, "kind", "stop")) {
+        run->stop = record;
+    }
+    return 0;
+}
+
+static int gather_all(struct ledger_run *run, json_t *records, struct error *err)
+{
+    json_array_extend(run->records, records);
+    for (size_t i = 0; i < json_array_size(records); i++)
+        if (gather(run, json_array_get(records, i), err) < 0)
+            return -1;
+    return 0;
+}
+
+int ledger_run_find(struct ledger_run *out, struct ledger *ledger, const char *id, struct error *err)
+{
+    *out = (struct ledger_run){.records = json_array()};
+    out->id = arena_copy(&out->arena, id);
+    AUTO_JSON json_t *records = ledger_records(ledger, id, err);
+    return records ? gather_all(out, records, err) : -1;
+}
+
+int ledger_run_load(struct ledger_run *out, struct ledger *ledger, const char *id, struct error *err)
+{
+    if (ledger_run_find(out, ledger, id, err) < 0)
+        return -1;
+    if (!out->first)
+        return error_set(err, 0, "%s has no run '%s'; see tooljail-flow list", ledger->path, id);
+    return 0;
+}
+
+void ledger_run_free(struct ledger_run *run)
+{
+    json_decref(run->records);
+    arena_free(&run->arena);
+    *run = (struct ledger_run){0};
+}
+
+int ledger_run_append(struct ledger_run *run, struct ledger *ledger, json_t *records, struct error *err)
+{
+    AUTO_JSON json_t *held = records;
+    if (!held)
+        return error_set(err, 0, "a record of the run '%s' has text that is not UTF-8", run->id);
+    return ledger_append(ledger, run->id, held, err) < 0 ? -1 : gather_all(run, held, err);
+}
+
+const char *ledger_run_state(const struct ledger_run *run)
+{
+    return run->stop ? wire_text(run->stop, "state") : "unfinished";
+}
+
+bool ledger_step_is_waiting(const struct ledger_step *step)
+{
+    return step->wait && !step->decision && !step->reply;
+}
+
+/* A fork's copy of a finished child step still names the original's child. */
+const char *ledger_step_child(const struct ledger_step *step, struct arena *arena)
+{
+    const char *named = wire_text(json_object_get(step->reply, "result"), "run");
+    if (!wire_text_is(step->request, "type", "child"))
+        return NULL;
+    if (*named)
+        return named;
+    return arena_printf(arena, "%s.%" PRIu64, wire_text(step->request, "run"),
+                        wire_count(step->request, "step"));
+}
+
+int ledger_run_add_usage(struct ledger_usage *total, const struct ledger_run *run, struct ledger *ledger,
+                         struct error *err)
+{
+    total->steps += run->usage.steps;
+    total->input_tokens += run->usage.input_tokens;
+    total->output_tokens += run->usage.output_tokens;
+    total->violations += run->usage.violations;
+    for (size_t i = 0; i < run->steps.count; i++) {
+        AUTO_ARENA struct arena arena = {0};
+        AUTO_LEDGER_RUN struct ledger_run child = {0};
+        const char *id = ledger_step_child(&run->steps.items[i], &arena);
+        if (id && (ledger_run_find(&child, ledger, id, err) < 0 ||
+                   ledger_run_add_usage(total, &child, ledger, err) < 0))
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,153 @@
+/* Turns a whole response body into the events of a stream, for a request that asked for one. */
+#include "programs/flow/model/stream.h"
+
+/* A shallow copy of OBJECT with VALUE, which it takes, at KEY. */
+static json_t *with(json_t *object, const char *key, json_t *value)
+{
+    json_t *copy = json_copy(object);
+    json_object_set_new(copy, key, value);
+    return copy;
+}
+
+static void add_chunk(struct buffer *out, json_t *body, json_t *choices, bool with_usage)
+{
+    json_t *chunk = with(body, "choices", choices);
+    json_object_set_new(chunk, "object", json_string("chat.completion.chunk"));
+    if (!with_usage)
+        json_object_del(chunk, "usage");
+    stream_add_event(out, chunk);
+}
+
+static void disperse_chat(struct buffer *out, const json_t *request, json_t *body)
+{
+    size_t i, k;
+    json_t *choice, *call;
+    json_array_foreach (json_object_get(body, "choices"), i, choice) {
+        json_t *delta = json_deep_copy(json_object_get(choice, "message"));
+        json_array_foreach (json_object_get(delta, "tool_calls"), k, call)
+            json_object_set_new(call, "index", json_integer((json_int_t)k));
+        add_chunk(out, body,
+                  json_pack("[{s:i, s:o?, s:n}]", "index", (int)i, "delta", delta, "finish_reason"), false);
+        add_chunk(out, body,
+                  json_pack("[{s:i, s:{}, s:O?}]", "index", (int)i, "delta", "finish_reason",
+                            json_object_get(choice, "finish_reason")),
+                  false);
+    }
+    const json_t *options = json_object_get(json_object_get(request, "body"), "stream_options");
+    if (json_is_true(json_object_get(options, "include_usage")))
+        add_chunk(out, body, json_array(), true);
+    buffer_add_text(out, "data: [DONE]\n\n");
+}
+
+struct numbered {
+    struct buffer *out;
+    json_int_t next;
+};
+
+/* An event of TYPE at PLACE, with VALUE, which it takes, at KEY. */
+static void add_numbered(struct numbered *events, const char *type, json_t *place, const char *key,
+                         json_t *value)
+{
+    json_t *event =
+        json_pack("{s:s, s:I, s:o?}", "type", type, "sequence_number", events->next++, key, value);
+    json_object_update(event, place);
+    stream_add_event(events->out, event);
+}
+
+static void add_content_part(struct numbered *events, json_t *item_place, size_t index, json_t *part)
+{
+    AUTO_JSON json_t *place = with(item_place, "content_index", json_integer((json_int_t)index));
+    json_t *text = json_object_get(part, "text");
+    add_numbered(events, "response.content_part.added", place, "part",
+                 text ? with(part, "text", json_string("")) : json_incref(part));
+    if (text) {
+        AUTO_JSON json_t *text_place = with(place, "logprobs", json_array());
+        add_numbered(events, "response.output_text.delta", text_place, "delta", json_incref(text));
+        add_numbered(events, "response.output_text.done", text_place, "text", json_incref(text));
+    }
+    add_numbered(events, "response.content_part.done", place, "part", json_incref(part));
+}
+
+static void add_item(struct numbered *events, size_t index, json_t *item)
+{
+    AUTO_JSON json_t *place =
+        json_pack("{s:i, s:s}", "output_index", (int)index, "item_id", wire_text(item, "id"));
+    size_t i;
+    json_t *part, *arguments = json_object_get(item, "arguments");
+    if (wire_text_is(item, "type", "message")) {
+        add_numbered(events, "response.output_item.added", place, "item",
+                     with(item, "content", json_array()));
+        json_array_foreach (json_object_get(item, "content"), i, part)
+            add_content_part(events, place, i, part);
+    } else if (wire_text_is(item, "type", "function_call")) {
+        add_numbered(events, "response.output_item.added", place, "item",
+                     with(item, "arguments", json_string("")));
+        add_numbered(events, "response.function_call_arguments.delta", place, "delta",
+                     json_incref(arguments));
+        add_numbered(events, "response.function_call_arguments.done", place, "arguments",
+                     json_incref(arguments));
+    } else {
+        add_numbered(events, "response.output_item.added", place, "item", json_incref(item));
+    }
+    add_numbered(events, "response.output_item.done", place, "item", json_incref(item));
+}
+
+static void disperse_response(struct buffer *out, json_t *body)
+{
+    struct numbered events = {out, 0};
+    size_t i;
+    json_t *item, *start = with(body, "output", json_array());
+    json_object_set_new(start, "status", json_string("in_progress"));
+    add_numbered(&events, "response.created", NULL, "response", start);
+    json_array_foreach (json_object_get(body, "output"), i, item)
+        add_item(&events, i, item);
+    add_numbered(&events,
+                 wire_text_is(body, "status", "incomplete") ? "response.incomplete" : "response.completed",
+                 NULL, "response", json_incref(body));
+}
+
+static void add_block(struct buffer *out, int index, json_t *block)
+{
+    json_t *start = json_copy(block), *delta = NULL;
+    json_t *text = json_object_get(block, "text"), *input = json_object_get(block, "input");
+    if (text) {
+        json_object_set_new(start, "text", json_string(""));
+        delta = json_pack("{s:s, s:O}", "type", "text_delta", "text", text);
+    } else if (input) {
+        AUTO_FREE char *encoded = json_dumps(input, JSON_COMPACT | JSON_ENCODE_ANY);
+        json_object_set_new(start, "input", json_object());
+        delta = json_pack("{s:s, s:s}", "type", "input_json_delta", "partial_json", encoded);
+    }
+    stream_add_event(out, json_pack("{s:s, s:i, s:o}", "type", "content_block_start", "index", index,
+                                    "content_block", start));
+    if (delta)
+        stream_add_event(
+            out, json_pack("{s:s, s:i, s:o}", "type", "content_block_delta", "index", index, "delta", delta));
+    stream_add_event(out, json_pack("{s:s, s:i}", "type", "content_block_stop", "index", index));
+}
+
+static void disperse_message(struct buffer *out, json_t *body)
+{
+    size_t i;
+    json_t *block, *start = with(body, "content", json_array());
+    json_object_set_new(start, "stop_reason", json_null());
+    stream_add_event(out, json_pack("{s:s, s:o}", "type", "message_start", "message", start));
+    json_array_foreach (json_object_get(body, "content"), i, block)
+        add_block(out, (int)i, block);
+    stream_add_event(out, json_pack("{s:s, s:{s:O?, s:O?}, s:O?}", "type", "message_delta", "delta",
+                                    "stop_reason", json_object_get(body, "stop_reason"), "stop_sequence",
+                                    json_object_get(body, "stop_sequence"), "usage",
+                                    json_object_get(body, "usage")));
+    stream_add_event(out, json_pack("{s:s}", "type", "message_stop"));
+}
+
+void stream_disperse(struct buffer *out, const json_t *request, json_t *body)
+{
+    enum model_dialect dialect = message_dialect(request);
+    if (dialect == DIALECT_RESPONSES)
+        disperse_response(out, body);
+    else if (dialect == DIALECT_MESSAGES)
+        disperse_message(out, body);
+    else
+        disperse_chat(out, request, body);
+}

@@ -1,0 +1,28 @@
+/* The JSON forms of a request and a reply (see endpoint.h): making them, and taking them apart. */
+#pragma once
+
+#include "lib/base/memory.h"
+#include "lib/rpc/wire.h"
+
+#define MODEL_JSON_TYPE "application/json"
+#define MODEL_STREAM_TYPE "text/event-stream"
+
+/* The three conversations whose bodies and streams are known here. */
+enum model_dialect {
+    DIALECT_CHAT,      /* OpenAI's chat completions */
+    DIALECT_RESPONSES, /* OpenAI's responses */
+    DIALECT_MESSAGES,  /* Anthropic's messages */
+    DIALECT_OTHER,
+};
+
+enum model_dialect message_dialect(const json_t *request);
+
+/* A body or an event's data, or NULL. PROBLEM may be NULL. */
+json_t *message_parse(const char *bytes, size_t length, json_error_t *problem);
+json_t *message_reply(int status, const char *content_type, const char *body, size_t length);
+/* The body of an error, in a form that the SDKs of both APIs read. */
+json_t *message_error_body(const char *text);
+json_t *message_error_reply(int status, const char *text);
+/* REPLY's body, which lives as long as both REPLY and ARENA. */
+const char *message_reply_bytes(struct arena *arena, const json_t *reply, size_t *length);
+bool message_is_stream(const char *content_type);

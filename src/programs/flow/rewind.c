@@ -1,0 +1,238 @@
+/* A copy of a run's workdir as it was at an earlier step. */
+#include "programs/flow/rewind.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/rpc/wire.h"
+#include "programs/flow/likeness.h"
+#include "programs/flow/rewind_rest.h"
+
+#define NOTE "# not in this patch, "
+
+/* Whether the reply's `rest` makes up for all that the notes at the top of its patch name. */
+static bool is_whole(const json_t *reply)
+{
+    static const char *const covered[] = {NOTE "as it is git's own:", NOTE "as it is a directory:",
+                                          NOTE "the mode ", NOTE "that anyone may write to it:"};
+    const char *line = wire_text(json_object_get(reply, "diff"), "text");
+    while (strncmp(line, NOTE, strlen(NOTE)) == 0) {
+        size_t i = 0;
+        while (i < COUNT(covered) && strncmp(line, covered[i], strlen(covered[i])) != 0)
+            i++;
+        if (i == COUNT(covered) || !json_is_array(json_object_get(reply, "rest")))
+            return false;
+        line += strcspn(line, "\n");
+        line += *line == '\n';
+    }
+    return true;
+}
+
+/* Why the step's effect on the workdir is not known, or NULL. */
+static const char *find_obstacle(const struct ledger_step *step)
+{
+    const json_t *reply = step->reply, *result = json_object_get(reply, "result");
+    if (!reply)
+        return !step->decision &&
+                       (wire_text_is(step->wait, "reason", "approval") ||
+                        json_is_object(json_object_get(json_object_get(step->wait, "result"), "changes")))
+                   ? NULL
+                   : "it has not ended; resume the run first";
+    if (result && wire_text_is(step->request, "method", "undo"))
+        return "it is an undo";
+    if (!json_object_get(reply, "mode") || json_object_get(reply, "replaced") ||
+        (wire_text_is(step->wait, "reason", "approval") &&
+         json_is_false(json_object_get(step->decision, "allow"))))
+        return NULL;
+    if (wire_text_is(reply, "mode", "write") || !*wire_text(reply, "mode"))
+        return "it was not staged; a fork needs a policy with workdir.mode: staged";
+    if (!is_whole(reply) && wire_text_is(json_object_get(result, "changes"), "state", "committed"))
+        return "its patch does not hold all that it changed; see the top of its diff in tooljail-flow show";
+    return NULL;
+}
+
+/* A fork's copies are later in the ledger than the records of the children that ran between them. */
+static uint64_t when(const json_t *reply)
+{
+    return wire_count(reply, json_object_get(reply, "original_seq") ? "original_seq" : "seq");
+}
+
+/* Keeps PLAN latest first. A step of a fork has the workdir of the run that made it. */
+static int add_patch(json_t *plan, const struct ledger_run *run, const struct ledger_step *step,
+                     struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_JSON json_t *request = likeness_relocate(run->first, json_object_get(step->request, "request"));
+    const char *root = wire_text(run->first, "workdir");
+    char *workdir = path_join(&arena, root, wire_text(request, "workdir"));
+    path_clean(workdir);
+    if (!path_within(workdir, root))
+        return error_set(err, 0, "it worked in %s, outside the run's workdir", workdir);
+    size_t place = 0;
+    while (when(json_array_get(plan, place)) > when(step->reply))
+        place++;
+    json_t *entry = json_copy(step->reply);
+    json_object_set_new(entry, "inner", json_string(workdir + strlen(root)));
+    return json_array_insert_new(plan, place, entry);
+}
+
+static int plan_run(json_t *plan, struct ledger *ledger, const struct ledger_run *run, uint64_t seq,
+                    struct error *err);
+
+static int plan_step(json_t *plan, struct ledger *ledger, const struct ledger_run *run,
+                     const struct ledger_step *step, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_LEDGER_RUN struct ledger_run child = {0};
+    const char *id = json_object_get(step->reply, "replaced") ? NULL : ledger_step_child(step, &arena);
+    if (id)
+        return ledger_run_find(&child, ledger, id, err) < 0 ? -1 : plan_run(plan, ledger, &child, 0, err);
+    if (!wire_text_is(step->request, "type", "tool"))
+        return 0;
+    const json_t *changes = json_object_get(json_object_get(step->reply, "result"), "changes");
+    const char *obstacle = find_obstacle(step);
+    bool changed = json_object_get(step->reply, "diff") && wire_text_is(changes, "state", "committed");
+    if (obstacle)
+        error_format(err, 0, "%s", obstacle);
+    else if (!changed || add_patch(plan, run, step, err) == 0)
+        return 0;
+    return error_context(err, "step %" PRIu64 " of %s cannot be taken back",
+                         wire_count(step->request, "step"), run->id);
+}
+
+static int plan_run(json_t *plan, struct ledger *ledger, const struct ledger_run *run, uint64_t seq,
+                    struct error *err)
+{
+    for (size_t i = 0; i < run->steps.count; i++) {
+        const struct ledger_step *step = &run->steps.items[i];
+        if ((!step->reply || wire_count(step->reply, "seq") >= seq) &&
+            plan_step(plan, ledger, run, step, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+json_t *rewind_plan(struct ledger *ledger, const struct ledger_run *run, uint64_t seq, struct error *err)
+{
+    AUTO_JSON json_t *plan = json_array();
+    return plan_run(plan, ledger, run, seq, err) < 0 ? NULL : json_incref(plan);
+}
+
+/*
+ * A tool wrote the tree, so git is given no repository and no configuration, which could name commands.
+ * If the utility cannot be run, the code is ENOEXEC.
+ */
+static int run_utility(const char *const *argv, int directory, int input, struct error *err)
+{
+    static const char *const environment[] = {"GIT_DIR=/dev/null", "GIT_CONFIG_NOSYSTEM=1", NULL};
+    AUTO_FD int said = memfd_create("said", MFD_CLOEXEC);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, said, STDERR_FILENO);
+    if (input >= 0) {
+        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+        posix_spawn_file_actions_addfchdir_np(&actions, directory);
+    }
+    pid_t pid;
+    int status, code = posix_spawnp(&pid, argv[0], &actions, NULL, (char **)argv, (char **)environment);
+    posix_spawn_file_actions_destroy(&actions);
+    if (code != 0 || waitpid(pid, &status, 0) < 0) {
+        error_format(err, code ? code : errno, "run %s", argv[0]);
+        err->code = ENOEXEC;
+        return error_advise(err, "a fork needs it on the PATH");
+    }
+    char message[512] = "";
+    if (status == 0 || pread(said, message, sizeof message - 1, 0) < 0)
+        return status == 0 ? 0 : error_set(err, errno, "%s failed", argv[0]);
+    return error_set(err, 0, "%s: %.*s", argv[0], (int)strcspn(message, "\n"), message);
+}
+
+/* FILE is one of a result's `changes`. Returns -1 unless it is a regular file. */
+static int open_changed(int directory, const json_t *file, struct stat *status)
+{
+    AUTO_FD int fd = fd_open(directory, wire_text(file, "path"), O_RDONLY | O_NONBLOCK | O_NOCTTY,
+                             RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+    return fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode) ? fd_take(&fd) : -1;
+}
+
+/* git makes each file anew, for all to read. Of a mode, a patch knows only whether the file is executable. */
+static int apply_keeping_modes(int directory, int patch, const json_t *files, struct error *err)
+{
+    static const char *const argv[] = {"git", "apply", "--reverse", "--allow-empty", "--whitespace=nowarn",
+                                       NULL};
+    AUTO_FREE mode_t *modes = memory_alloc((json_array_size(files) + 1) * sizeof *modes);
+    struct stat status;
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        AUTO_FD int fd = open_changed(directory, json_array_get(files, i), &status);
+        modes[i] = fd < 0 ? 0 : status.st_mode & 0777;
+    }
+    if (run_utility(argv, directory, patch, err) < 0)
+        return -1;
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        AUTO_FD int fd = modes[i] ? open_changed(directory, json_array_get(files, i), &status) : -1;
+        mode_t mode = modes[i];
+        if (fd >= 0 && (mode ^ status.st_mode) & S_IXUSR)
+            mode = mode & S_IXUSR ? mode & 0666 : mode | (mode & 0444) >> 2;
+        if (fd >= 0 && fchmod(fd, mode) < 0)
+            return error_set(err, errno, "set the mode of %s", wire_text(json_array_get(files, i), "path"));
+    }
+    return 0;
+}
+
+static int take_back(const char *copy, const json_t *reply, struct error *err)
+{
+    const json_t *changes = json_object_get(json_object_get(reply, "result"), "changes");
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer patch = {0};
+    wire_add_bytes(&patch, json_object_get(reply, "diff"));
+    /* A link there could lead back into the original. */
+    const char *path = arena_printf(&arena, "%s%s", copy, wire_text(reply, "inner"));
+    AUTO_FD int directory = fd_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    if (directory < 0)
+        return error_set(err, errno, "open %s", path);
+    AUTO_FD int input = fd_holding("patch", patch.data, patch.length);
+    if (input < 0)
+        return error_set(err, errno, "make a file for the patch");
+    const json_t *rest = json_object_get(reply, "rest");
+    if (rewind_rest_remove(directory, rest, err) < 0 ||
+        apply_keeping_modes(directory, input, json_object_get(changes, "files"), err) < 0)
+        return -1;
+    return rewind_rest_restore(directory, rest, err);
+}
+
+void rewind_remove(const char *copy)
+{
+    struct error ignored;
+    run_utility((const char *[]){"rm", "-rf", "--", copy, NULL}, -1, -1, &ignored);
+}
+
+int rewind_copy(const char *from, const char *to, const json_t *plan, struct error *err)
+{
+    if (mkdir(to, 0700) < 0) {
+        error_format(err, errno, "make %s", to);
+        return error_advise(err, "name a new directory with --workdir");
+    }
+    int status =
+        run_utility((const char *[]){"cp", "-aT", "--reflink=auto", "--", from, to, NULL}, -1, -1, err);
+    for (size_t i = 0; status == 0 && i < json_array_size(plan); i++) {
+        const json_t *reply = json_array_get(plan, i);
+        if (take_back(to, reply, err) < 0)
+            status = error_context(err, "step %" PRIu64 " of %s cannot be taken back%s",
+                                   wire_count(reply, "step"), wire_text(reply, "run"),
+                                   err->code == ENOEXEC ? "" : ", as its files have changed since");
+    }
+    if (status < 0)
+        rewind_remove(to);
+    return status;
+}

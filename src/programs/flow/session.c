@@ -1,0 +1,170 @@
+/* One process's work on a run and its children. */
+#include "programs/flow/session.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/rpc/wire.h"
+#include "programs/flow/exchange.h"
+#include "programs/flow/exposure.h"
+#include "programs/flow/run.h"
+
+/* A replay makes nothing. If its run needs the key that is missing, it says so when it loads the run. */
+static int load_key(struct session *session, struct error *err)
+{
+    const char *path = arena_printf(&session->arena, "%s.key", session->place.ledger);
+    if (record_key_load(&session->key, path, !session->replaying, err) == 0 ||
+        (session->replaying && err->code == ENOENT))
+        return 0;
+    return error_context(err, "the ledger %s", session->ledger.path);
+}
+
+int session_claim(struct session *session, const char *id, struct error *err)
+{
+    /* Keeps the program from this process's keys and descriptors, which /proc would show it. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0)
+        return error_set(err, errno, "become undumpable");
+    if (place_enter(&session->place, &session->arena, session->ledger.path, id, err) < 0 ||
+        load_key(session, err) < 0)
+        return -1;
+    if (session->replaying)
+        return 0;
+    return place_own(&session->place, id, err) < 0 ? -1
+                                                   : place_await_vacancy(&session->place, session->say, err);
+}
+
+int session_check_budgets(const struct session *session, struct error *err)
+{
+    const struct ledger_usage *used = &session->usage;
+    const struct {
+        const char *name;
+        uint64_t used, needed;
+    } budgets[] = {
+        {"steps", used->steps, 1},
+        {"tokens", used->input_tokens + used->output_tokens, 1},
+        {"violations", used->violations, 0},
+    };
+    for (size_t i = 0; i < COUNT(budgets); i++) {
+        uint64_t allowed = wire_count(session->budgets, budgets[i].name);
+        if (json_object_get(session->budgets, budgets[i].name) &&
+            budgets[i].used + budgets[i].needed > allowed)
+            return error_set(err, 0,
+                             "it has had %" PRIu64 " %s, and its budget is %" PRIu64
+                             "; to go on, resume it with a higher --max-%s",
+                             budgets[i].used, budgets[i].name, allowed, budgets[i].name);
+    }
+    return 0;
+}
+
+/* Those that the caller does not ignore. */
+static sigset_t ending_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        struct sigaction action;
+        sigaction(numbers[i], NULL, &action);
+        if (action.sa_handler != SIG_IGN)
+            sigaddset(&set, numbers[i]);
+    }
+    return set;
+}
+
+/* The next one ends the process, which a resume makes good like any crash. */
+static void on_signal(int fd, short what, void *owner)
+{
+    (void)what;
+    struct run *run = owner;
+    struct signalfd_siginfo info;
+    if (read(fd, &info, sizeof info) != sizeof info)
+        return;
+    sigset_t ending = ending_signals();
+    sigprocmask(SIG_UNBLOCK, &ending, NULL);
+    if (run->steps.busy)
+        run->session->say("finishing the steps in flight; another signal stops at once");
+    run_halt(run, "canceled", 128 + (int)info.ssi_signo, "by a signal");
+}
+
+static void on_stopped(struct run *run)
+{
+    event_base_loopbreak(run->session->base);
+}
+
+static int follow(struct run *run, struct error *err)
+{
+    struct event_base *base = run->session->base;
+    sigset_t ending = ending_signals();
+    AUTO_FD int signals = signalfd(-1, &ending, SFD_CLOEXEC);
+    if (signals < 0)
+        return error_set(err, errno, "signalfd");
+    struct event *watch = event_new(base, signals, EV_READ, on_signal, run);
+    event_add(watch, NULL);
+    sigprocmask(SIG_BLOCK, &ending, NULL);
+    int status = run_start(run, STDOUT_FILENO, err);
+    if (status == 0 && event_base_dispatch(base) < 0)
+        status = error_set(err, errno, "the event loop");
+    event_free(watch);
+    sigprocmask(SIG_UNBLOCK, &ending, NULL);
+    return status;
+}
+
+static int take_over(struct session *session, const struct run *run, struct error *err)
+{
+    const json_t *first = run->history.first;
+    struct jails *jails = &session->jails;
+    json_object_update_missing(session->budgets,
+                               json_object_get(run->history.start ? run->history.start : first, "budgets"));
+    jails->socket = jails->socket ? jails->socket : json_string_value(json_object_get(first, "socket"));
+    jails->policies = json_string_value(json_object_get(first, "policies"));
+    jails->root = wire_text(first, "workdir");
+    jails->program_files = json_object_get(first, "program_files");
+    jails->place = &session->place;
+    /* The program can read the service's environment, so that has no real key either. */
+    jails->environment = model_endpoint_environment(run->models, &session->arena, environ);
+    return ledger_run_add_usage(&session->usage, &run->history, &session->ledger, err);
+}
+
+/* A service is started for this only where it must be: no policy that is offered unasked has a write grant.
+ */
+static int learn_service(struct session *session, struct error *err)
+{
+    struct jails *jails = &session->jails;
+    if (session->replaying || (!jails->socket && !jails->policies))
+        return 0;
+    jails->description = exchange_await(jails, session->base, "describe", err);
+    return jails->description ? exposure_check_ledger(&session->place, jails->description, err) : -1;
+}
+
+int session_run(struct session *session, const char *id, struct error *err)
+{
+    session->base = event_base_new();
+    if (!session->base)
+        return error_set(err, errno, "make the event loop");
+    struct run run = {.session = session, .stopped = on_stopped};
+    bool failed = run_load(&run, id, err) < 0 || take_over(session, &run, err) < 0 ||
+                  learn_service(session, err) < 0 || follow(&run, err) < 0;
+    session->verdict = run.verdict;
+    run_free(&run);
+    return failed ? -1 : 0;
+}
+
+void session_close(struct session *session)
+{
+    jails_close(&session->jails);
+    if (session->base) {
+        /* A connection that was closed with a callback pending is freed only on the next turn. */
+        event_base_loop(session->base, EVLOOP_NONBLOCK);
+        event_base_free(session->base);
+    }
+    ledger_close(&session->ledger);
+    place_close(&session->place);
+    json_decref(session->budgets);
+    arena_free(&session->arena);
+}

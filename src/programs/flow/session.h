@@ -1,0 +1,44 @@
+/* One process's work on a run and its children, from taking ownership until they have all stopped. */
+#pragma once
+
+#include "lib/db/record_key.h"
+#include "programs/flow/jails.h"
+#include "programs/flow/ledger_run.h"
+
+#define AUTO_SESSION __attribute__((cleanup(session_close)))
+#define SESSION_NONE                                                                                         \
+    {                                                                                                        \
+        .place = PLACE_NONE, .jails.handle = -1                                                              \
+    }
+
+/* How a run stopped. */
+struct verdict {
+    const char *state; /* as in a `stop` record; NULL while it goes on */
+    int status;
+    bool is_own;         /* the program exited by itself, and not short of its record */
+    struct error reason; /* its message may be "" */
+};
+
+struct session {
+    struct arena arena;
+    struct ledger ledger;
+    struct record_key key; /* the ledger's; zeros in a replay that has found none */
+    struct place place;
+    struct jails jails;
+    struct event_base *base;
+    PRINTF(1) void (*say)(const char *format, ...);
+    bool replaying; /* nothing is carried out, and nothing recorded */
+    uint64_t patience_ms, longest_sleep_ms;
+    json_t *budgets;           /* as in a `start` record; the run's own fill in what is absent */
+    struct ledger_usage usage; /* of the run and all its descendants */
+    struct verdict verdict;
+    char head[LEDGER_HASH_SIZE]; /* of the latest record that it wrote */
+};
+
+/* Becomes the owner of the run ID, which need not exist yet. The ledger is open already. */
+int session_claim(struct session *session, const char *id, struct error *err);
+/* Runs the program until it stops, and sets `verdict`. */
+int session_run(struct session *session, const char *id, struct error *err);
+/* Fails, with the reason, if a budget leaves no room for another step. */
+int session_check_budgets(const struct session *session, struct error *err);
+void session_close(struct session *session);

@@ -1,0 +1,435 @@
+/* A request to the service, as a step: what is sent, and when it has to wait for a person. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/path.h"
+#include "lib/db/withhold.h"
+#include "lib/result/result.h"
+#include "lib/rpc/codes.h"
+#include "lib/rpc/output.h"
+#include "programs/flow/exchange.h"
+#include "programs/flow/long_output.h"
+#include "programs/flow/pending_request.h"
+#include "programs/flow/run.h"
+
+enum {
+    INTERRUPTIONS_MAX = 3
+};
+
+struct tool {
+    struct step *step;
+    struct exchange exchange;
+    void (*take)(struct tool *tool, json_t *result, json_t *refusal); /* the answer that is awaited */
+    const char *method;
+    json_t *key;
+    json_t *allowed; /* the waits to which a person has said yes */
+    json_t *result, *diff;
+    json_t *rest;     /* what the patch cannot hold; null if the service gave none */
+    json_t *output;   /* see long_output.h */
+    json_t *question; /* the `ask` event for which the call was canceled */
+    int interruptions;
+};
+
+static bool is_call(const struct tool *tool)
+{
+    return !strcmp(tool->method, "run") || !strcmp(tool->method, "put_file") ||
+           !strcmp(tool->method, "get_file");
+}
+
+/* Frees TOOL, and returns its step. */
+static struct step *end(struct tool *tool)
+{
+    struct step *step = tool->step;
+    exchange_close(&tool->exchange);
+    json_decref(tool->key);
+    json_decref(tool->allowed);
+    json_decref(tool->result);
+    json_decref(tool->diff);
+    json_decref(tool->rest);
+    json_decref(tool->output);
+    json_decref(tool->question);
+    free(tool);
+    return step;
+}
+
+static void on_failed(void *owner, const struct error *err)
+{
+    step_leave(end(owner), err);
+}
+
+static void fail_as_refused(struct tool *tool, const json_t *refusal)
+{
+    struct error err;
+    error_format(&err, 0, "the service refused step %zu: %s", tool->step->number,
+                 wire_text(refusal, "message"));
+    on_failed(tool, &err);
+}
+
+static void on_answered(void *owner, json_t *message)
+{
+    struct tool *tool = owner;
+    tool->take(tool, json_object_get(message, "result"), json_object_get(message, "error"));
+}
+
+static void ask_service(struct tool *tool, const char *method, json_t *params,
+                        void (*take)(struct tool *tool, json_t *result, json_t *refusal))
+{
+    tool->take = take;
+    exchange_send(&tool->exchange, method, params);
+}
+
+static size_t count_allowed(const struct tool *tool, const char *reason)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(tool->allowed); i++)
+        count += wire_text_is(json_array_get(tool->allowed, i), "reason", reason);
+    return count;
+}
+
+/* Whether a yes for REASON would run the call with something that the ledger does not show. */
+static bool has_unseen_input(const struct step *step, const char *reason)
+{
+    return strcmp(reason, "commit") != 0 && withhold_finds_input(step->whole);
+}
+
+/* As step_wait. */
+static void wait_with_request(struct step *step, const char *reason, json_t *fields)
+{
+    struct error err;
+    const char *ledger = step->run->session->place.ledger;
+    if (has_unseen_input(step, reason) &&
+        pending_request_save(ledger, step_records(step)->request, step->whole, &err) < 0) {
+        json_decref(fields);
+        step_leave(step, &err);
+        return;
+    }
+    step_wait(step, fields);
+}
+
+static void wait_for_person(struct tool *tool, const char *reason, const char *question)
+{
+    const json_t *request = step_request(tool->step), *argv = json_object_get(request, "argv");
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "%s:%s%s", question, argv ? "" : " ", argv ? "" : tool->method);
+    for (size_t i = 0; i < (argv ? json_array_size(argv) : 1); i++) {
+        buffer_add_text(&text, " ");
+        text_add_shell_word(&text,
+                            argv ? json_string_value(json_array_get(argv, i)) : wire_text(request, "path"));
+    }
+    if (has_unseen_input(tool->step, reason))
+        buffer_printf(&text, " (with variables or input: see tooljail-flow show --step %zu %s)",
+                      tool->step->number, tool->step->run->history.id);
+    json_t *fields =
+        json_pack("{ss so sO sO* sO* sO*}", "reason", reason, "question", text_json(text.data), "result",
+                  tool->result, "diff", tool->diff, "op", json_object_get(tool->question, "op"), "target",
+                  json_object_get(tool->question, "target"));
+    wait_with_request(end(tool), reason, fields);
+}
+
+static json_int_t count_violations(const json_t *result)
+{
+    const json_t *violations = json_object_get(result, "violations");
+    uint64_t count = wire_count(result, "violations_dropped");
+    for (size_t i = 0; i < json_array_size(violations); i++)
+        count += wire_count(json_array_get(violations, i), "count");
+    return (json_int_t)count;
+}
+
+/* A fork has to know whether the call can have changed the workdir, and how. */
+static const char *workdir_mode(const struct tool *tool)
+{
+    const json_t *policies = json_object_get(tool->exchange.jails->description, "policies");
+    const char *name = wire_text(step_request(tool->step), "policy");
+    if (json_is_object(json_object_get(tool->result, "changes")))
+        return "staged";
+    if (strcmp(tool->method, "get_file") == 0)
+        return "read";
+    return wire_text(json_object_get(json_object_get(policies, *name ? name : "default"), "workdir"), "mode");
+}
+
+static void conclude(struct tool *tool);
+
+static void take_description(struct tool *tool, json_t *result, json_t *refusal)
+{
+    (void)refusal;
+    struct jails *jails = tool->exchange.jails;
+    json_decref(jails->description);
+    jails->description = result ? json_incref(result) : json_object();
+    conclude(tool);
+}
+
+/* A patch that is too large is left out, and only a fork misses it. */
+static void take_diff(struct tool *tool, json_t *result, json_t *refusal)
+{
+    (void)refusal;
+    tool->diff = result ? json_incref(result)
+                        : json_pack("{ss}", "text", "# not in this patch, as the service gave none: all\n");
+    conclude(tool);
+}
+
+static void take_rest(struct tool *tool, json_t *result, json_t *refusal)
+{
+    (void)refusal;
+    tool->rest = json_object_get(result, "rest") ? json_incref(json_object_get(result, "rest")) : json_null();
+    conclude(tool);
+}
+
+static void take_output(struct tool *tool, json_t *piece, json_t *refusal)
+{
+    (void)refusal;
+    struct error err;
+    if (long_output_add(tool->output, tool->result, piece, &tool->step->run->session->ledger, &err) < 0)
+        on_failed(tool, &err);
+    else
+        conclude(tool);
+}
+
+/* Only a program that has asked for the output as it comes is owed all of it. Returns params, or NULL. */
+static json_t *next_output_request(struct tool *tool)
+{
+    for (const struct ticket *ticket = tool->step->tickets; ticket; ticket = ticket->next)
+        if (ticket->wants_events)
+            return long_output_next_request(tool->output, tool->result);
+    return NULL;
+}
+
+/* Gathers what the record of a finished call needs, a request at a time, and then writes it. */
+static void conclude(struct tool *tool)
+{
+    const json_t *changes = json_object_get(tool->result, "changes");
+    bool has_files = json_array_size(json_object_get(changes, "files"));
+    bool pending = has_files && wire_text_is(changes, "state", "pending");
+    bool committed = has_files && wire_text_is(changes, "state", "committed");
+    json_t *params;
+    if (!tool->diff && (pending || committed)) {
+        ask_service(tool, "diff", json_pack("{ss}", "id", wire_text(changes, "id")), take_diff);
+    } else if (!tool->rest && committed) {
+        ask_service(tool, "diff", json_pack("{ss sb}", "id", wire_text(changes, "id"), "rest", true),
+                    take_rest);
+    } else if (pending && json_is_null(json_object_get(tool->result, "error"))) {
+        wait_for_person(tool, "commit", "commit the changes of");
+    } else if (!*workdir_mode(tool) && !tool->exchange.jails->description) {
+        ask_service(tool, "describe", json_object(), take_description);
+    } else if ((params = next_output_request(tool))) {
+        ask_service(tool, "read_output", params, take_output);
+    } else {
+        json_t *fields = json_pack("{sO sI ss sO* sO*}", "result", tool->result, "violations",
+                                   count_violations(tool->result), "mode", workdir_mode(tool), "diff",
+                                   tool->diff, "rest", tool->rest);
+        if (json_object_size(tool->output))
+            json_object_set(fields, "output", tool->output);
+        step_reply(end(tool), fields);
+    }
+}
+
+static void mark_failed(json_t *result, json_t *message)
+{
+    if (!wire_text_is(result, "outcome", "interrupted"))
+        json_object_update_new(
+            result, json_pack("{ss si}", "outcome", "setup_failed", "exit_status", STATUS_REFUSED));
+    json_object_set_new(result, "error", message);
+}
+
+static void send_request(struct tool *tool);
+
+/* Under the same key the service runs it again only if it can have had no effect, and otherwise repeats
+ * itself. */
+static void take_interruption(struct tool *tool, bool is_same)
+{
+    if (!is_same && tool->interruptions++ < INTERRUPTIONS_MAX &&
+        wire_text_is(tool->result, "outcome", "interrupted"))
+        send_request(tool);
+    else
+        wait_for_person(tool, "interrupted",
+                        "it was cut off, and may have had some of its effects; run it again");
+}
+
+static void take_call(struct tool *tool, json_t *result)
+{
+    /* To the program it is no repeat: a run that was resumed must see what any other would. */
+    output_unmark_replayed(result);
+    bool is_same = wire_text_is(tool->result, "id", wire_text(result, "id"));
+    bool canceled = wire_text_is(result, "outcome", "canceled") && !tool->step->canceled;
+    json_decref(tool->result);
+    tool->result = json_incref(result);
+    if (wire_text_is(result, "outcome", "needs_approval")) {
+        wait_for_person(tool, "approval", "allow the call");
+    } else if (canceled && tool->question) {
+        AUTO_JSON json_t *question =
+            json_sprintf("it was stopped to ask; allow it to %s %s, and run it again",
+                         wire_text(tool->question, "op"), wire_text(tool->question, "target"));
+        wait_for_person(tool, "network", json_string_value(question));
+    } else if (canceled || wire_text_is(result, "outcome", "interrupted")) {
+        take_interruption(tool, is_same);
+    } else {
+        conclude(tool);
+    }
+}
+
+/* A refusal is the step's reply, unless it tells of the service rather than of the request. */
+static void take_answer(struct tool *tool, json_t *result, json_t *refusal)
+{
+    json_int_t code = json_integer_value(json_object_get(refusal, "code"));
+    if (code == RPC_INTERNAL || code == RPC_KEY_REUSED || (!result && count_allowed(tool, "approval"))) {
+        fail_as_refused(tool, refusal);
+    } else if (result && is_call(tool)) {
+        take_call(tool, result);
+    } else {
+        if (json_object_get(result, "allow_approve"))
+            json_object_set_new(result, "allow_approve", json_false());
+        step_reply(end(tool), json_pack("{sO* sO*}", "result", result, "error", refusal));
+    }
+}
+
+/* The service would take these from its root, which need not be the run's workdir. */
+static void anchor_paths(json_t *params, const char *workdir)
+{
+    static const char *const names[] = {"workdir", "record", "replay"};
+    AUTO_ARENA struct arena arena = {0};
+    json_object_update_missing_new(params, json_pack("{ss}", "workdir", workdir));
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *given;
+        if (json_unpack(params, "{ss}", names[i], &given) == 0)
+            json_object_set_new(params, names[i], json_string(path_join(&arena, workdir, given)));
+    }
+}
+
+static void send_request(struct tool *tool)
+{
+    const struct step *step = tool->step;
+    const struct ledger_run *history = &step->run->history;
+    json_t *params = json_copy(step->whole);
+    if (is_call(tool)) {
+        json_t *labels = json_pack("{ss}", "flow", history->id);
+        json_object_update_missing(labels, json_object_get(step_records(step)->request, "labels"));
+        anchor_paths(params, wire_text(history->first, "workdir"));
+        /* Without events, the service would take it that nobody can be asked. */
+        json_object_update_new(params,
+                               json_pack("{sO so so* so*}", "key", tool->key, "labels", labels, "approved",
+                                         count_allowed(tool, "approval") ? json_true() : NULL, "events",
+                                         strcmp(tool->method, "run") == 0 ? json_true() : NULL));
+    }
+    ask_service(tool, tool->method, params, take_answer);
+}
+
+static void send_cancel(struct tool *tool)
+{
+    exchange_tell(&tool->exchange, "cancel", json_pack("{sO}", "key", tool->key));
+}
+
+/* A held connection cannot wait for months, so the call ends, and a yes runs it again from its start. */
+static void take_question(struct tool *tool, json_t *event)
+{
+    for (size_t i = 0; i < json_array_size(tool->allowed); i++) {
+        const json_t *wait = json_array_get(tool->allowed, i);
+        if (wire_text_is(wait, "op", wire_text(event, "op")) &&
+            wire_text_is(wait, "target", wire_text(event, "target"))) {
+            exchange_tell(&tool->exchange, "answer",
+                          json_pack("{ss sb}", "ask_id", wire_text(event, "ask_id"), "allow", true));
+            return;
+        }
+    }
+    if (!tool->question)
+        tool->question = json_incref(event);
+    send_cancel(tool);
+}
+
+static void on_event(void *owner, json_t *event)
+{
+    struct tool *tool = owner;
+    if (wire_text_is(event, "type", "ask") && !wire_text_is(event, "op", "run"))
+        take_question(tool, event);
+    else if (wire_text_is(event, "type", "start") && tool->step->canceled)
+        send_cancel(tool);
+}
+
+void step_tool_cancel(struct step *step)
+{
+    step->canceled = true;
+    if (step->busy)
+        send_cancel(step->work);
+}
+
+static void take_commit(struct tool *tool, json_t *changes, json_t *refusal)
+{
+    json_t *left = json_object_get(json_object_get(refusal, "data"), "changes");
+    if (refusal && !left && json_integer_value(json_object_get(refusal, "code")) != RPC_NOT_FOUND) {
+        fail_as_refused(tool, refusal);
+        return;
+    }
+    if (refusal)
+        mark_failed(tool->result, text_json(wire_text(refusal, "message")));
+    if (changes || left)
+        json_object_set(tool->result, "changes", changes ? changes : left);
+    conclude(tool);
+}
+
+static void obey(struct tool *tool, const json_t *wait, const json_t *decision)
+{
+    bool allow = json_is_true(json_object_get(decision, "allow")),
+         commit = wire_text_is(wait, "reason", "commit");
+    if (allow && !commit) {
+        send_request(tool);
+        return;
+    }
+    const char *why = wire_text(decision, "why");
+    tool->result = json_copy(json_object_get(wait, "result"));
+    tool->diff = json_incref(json_object_get(wait, "diff"));
+    if (!allow)
+        mark_failed(tool->result,
+                    json_sprintf("rejected by %s%s%s", wire_text(decision, "by"), *why ? ": " : "", why));
+    if (commit)
+        ask_service(tool, allow ? "commit" : "discard",
+                    json_pack("{ss}", "id", wire_text(json_object_get(tool->result, "changes"), "id")),
+                    take_commit);
+    else
+        conclude(tool);
+}
+
+static json_t *list_allowed(const struct step *step)
+{
+    const json_t *records = step->run->history.records;
+    json_t *allowed = json_array(), *wait = NULL;
+    for (size_t i = 0; step_records(step)->wait && i < json_array_size(records); i++) {
+        json_t *record = json_array_get(records, i);
+        if (wire_count(record, "step") != step->number)
+            continue;
+        if (wire_text_is(record, "kind", "wait"))
+            wait = record;
+        else if (json_is_true(json_object_get(record, "allow")))
+            json_array_append(allowed, wait);
+    }
+    return allowed;
+}
+
+static void start(struct step *step)
+{
+    const struct ledger_step *records = step_records(step);
+    struct session *session = step->run->session;
+    if (ledger_step_is_waiting(records)) {
+        wait_with_request(step, wire_text(records->wait, "reason"), NULL);
+        return;
+    }
+    if (records->decision)
+        pending_request_remove(session->place.ledger, records->request);
+    struct tool *tool = step->work = memory_alloc(sizeof *tool);
+    *tool = (struct tool){.step = step,
+                          .exchange = {.jails = &session->jails,
+                                       .base = session->base,
+                                       .answered = on_answered,
+                                       .failed = on_failed,
+                                       .notified = on_event,
+                                       .owner = tool},
+                          .method = wire_text(records->request, "method"),
+                          .output = json_object(),
+                          .allowed = list_allowed(step)};
+    /* No other step has that hash, in any ledger. Only a person's yes to run it again makes a new key. */
+    tool->key = json_sprintf("flow-%s-%zu", wire_text(records->request, "hash"),
+                             count_allowed(tool, "network") + count_allowed(tool, "interrupted"));
+    if (records->decision)
+        obey(tool, records->wait, records->decision);
+    else
+        send_request(tool);
+}
+
+const struct step_type step_tool = {.name = "tool", .start = start};

@@ -1,0 +1,89 @@
+/*
+ * Matches what a program asks for with what its run has recorded.
+ *
+ * A request claims the earliest unclaimed step with its digest. Recorded replies are given in the order in
+ * which they were first given. Nothing is carried out until every recorded step is claimed: a request that
+ * matches none may only have overtaken the others, and is a divergence if they do not come.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "programs/flow/door.h"
+#include "programs/flow/ledger_run.h"
+
+struct run;
+struct step;
+struct model_call;
+
+struct step_type {
+    const char *name;
+    /* Carries out a recorded step that has no reply. Ends, now or later, in one of the step_ calls below. */
+    void (*start)(struct step *step);
+    /* Optional. The run is halting while the step is busy. */
+    void (*interrupt)(struct step *step);
+};
+
+extern const struct step_type step_tool, step_model, step_ask, step_sleep, step_value, step_child;
+
+struct step {
+    STAILQ_ENTRY(step) link;
+    struct run *run;
+    const struct step_type *type;
+    size_t number; /* 0 until it is recorded */
+    json_t *asked; /* its `request` record to be, less the number */
+    json_t *whole; /* its request with nothing withheld, until it has a reply; NULL for a model's */
+    json_t *value; /* what a `step` is to record */
+    bool busy, done, canceled;
+    struct ticket *tickets; /* who awaits it on the socket */
+    struct model_call *model_call;
+    void *work; /* its type's, while it is busy */
+};
+
+struct steps {
+    json_t *unclaimed; /* by digest, the numbers of recorded steps, latest first */
+    size_t unclaimed_count;
+    struct {
+        struct step **items; /* by number, from 1; NULL if unclaimed */
+        size_t count;
+    } claimed;
+    struct {
+        size_t *items; /* the numbers of the recorded replies, in their order */
+        size_t count;
+    } order;
+    size_t given, ready; /* how far in that order; and claimed steps whose reply waits for its turn */
+    bool unordered;
+    STAILQ_HEAD(, step) held;
+    size_t busy, waiting;
+};
+
+void steps_load(struct run *run);
+/* REQUEST is what makes it the same step or another. LABELS may be NULL. Nothing is answered before the next
+ * turn. */
+struct step *steps_take(struct run *run, const struct step_type *type, const char *method, json_t *request,
+                        json_t *labels);
+/* Answers and starts all that can be. */
+void steps_advance(struct run *run);
+/* Whether a request waits for recorded steps to be claimed. */
+bool steps_are_held(const struct run *run);
+/* They have not been: lets something go on, or else diverges. */
+void steps_lose_patience(struct run *run);
+/* Halts the run, with the difference. */
+void steps_diverge(struct run *run);
+void steps_interrupt(struct run *run);
+void steps_free(struct run *run);
+
+/* Its records. They move when the run records a new step. */
+const struct ledger_step *step_records(const struct step *step);
+/* The `request` of its first record, which withholds what may be secret. */
+json_t *step_request(const struct step *step);
+/* These record a `reply` or a `wait` with FIELDS, and free them. Without FIELDS, its last wait stands. */
+int step_reply(struct step *step, json_t *fields);
+void step_wait(struct step *step, json_t *fields);
+/* Leaves it unfinished, for a resume. With ERR, the run fails. */
+void step_leave(struct step *step, const struct error *err);
+
+/* Asks the service to end a tool call. */
+void step_tool_cancel(struct step *step);
+/* A model_requested hook, for a run. */
+void step_model_requested(void *run, struct model_call *call, json_t *request);

@@ -1,0 +1,251 @@
+/* What a step asked for and got, as labeled texts. */
+#include "programs/flow/views/passage.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/db/withhold.h"
+#include "programs/flow/model/content.h"
+#include "programs/flow/views/phrase.h"
+
+enum {
+    TITLE_MAX = 100
+};
+
+void passages_add(struct passages *out, struct arena *arena, enum passage_style style, const char *label,
+                  const char *text)
+{
+    if (*text)
+        LIST_ADD(arena, out, (struct passage){style, label, text});
+}
+
+bool passage_equals(const struct passage *a, const struct passage *b)
+{
+    return strcmp(a->label, b->label) == 0 && strcmp(a->text, b->text) == 0;
+}
+
+static const char *field(struct arena *arena, const json_t *object, const char *key)
+{
+    return model_value_text(arena, json_object_get(object, key));
+}
+
+static void add_field(struct passages *out, struct arena *arena, enum passage_style style,
+                      const json_t *object, const char *key)
+{
+    passages_add(out, arena, style, key, field(arena, object, key));
+}
+
+/* For a {text, base64} at KEY. */
+static void add_stream(struct passages *out, struct arena *arena, enum passage_style style,
+                       const json_t *object, const char *key)
+{
+    const json_t *stream = json_object_get(object, key);
+    bool cut = json_is_true(json_object_get(stream, "truncated"));
+    AUTO_BUFFER struct buffer bytes = {0};
+    wire_add_marked_bytes(&bytes, stream);
+    AUTO_JSON json_t *text = text_json_n(buffer_text(&bytes), bytes.length, NULL);
+    passages_add(out, arena, style, cut ? arena_printf(arena, "%s (truncated)", key) : key,
+                 model_value_text(arena, text));
+}
+
+/* For an input or a file's contents at KEY, whose name says whether it is base64. */
+static void add_bytes(struct passages *out, struct arena *arena, const char *label, const json_t *object,
+                      const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    AUTO_BUFFER struct buffer bytes = {0};
+    if (withhold_is_stand_in(value))
+        buffer_printf(&bytes, "(withheld%s%s)", *wire_text(value, "withheld") ? ", with the digest " : "",
+                      wire_text(value, "withheld"));
+    else if (strstr(key, "base64"))
+        text_decode_base64(&bytes, wire_text(object, key));
+    else
+        buffer_add_text(&bytes, field(arena, object, key));
+    AUTO_JSON json_t *text = text_json_n(buffer_text(&bytes), bytes.length, NULL);
+    passages_add(out, arena, STYLE_CODE, label, model_value_text(arena, text));
+}
+
+/* A line for each member of OBJECT but those in SHOWN, which ends with NULL. */
+static void add_settings(struct passages *out, struct arena *arena, json_t *object, const char *const *shown)
+{
+    AUTO_JSON json_t *rest = json_copy(object);
+    AUTO_BUFFER struct buffer lines = {0};
+    const char *key;
+    json_t *value;
+    for (; *shown; shown++)
+        json_object_del(rest, *shown);
+    json_object_foreach (rest, key, value)
+        buffer_printf(&lines, "%s: %s\n", key, model_value_text(arena, value));
+    passages_add(out, arena, STYLE_DETAIL, "settings", arena_copy(arena, buffer_text(&lines)));
+}
+
+static void add_parts(struct passages *out, struct arena *arena, struct model_parts parts)
+{
+    for (const struct model_part *part = parts.items; part < parts.items + parts.count; part++) {
+        if (part->kind == MODEL_TOOL_CALL)
+            passages_add(out, arena, STYLE_CODE, "tool call",
+                         arena_printf(arena, "%s %s", part->name, part->text));
+        else if (part->kind == MODEL_TOOL_RESULT)
+            passages_add(out, arena, STYLE_CODE, "tool result", *part->text ? part->text : "(empty)");
+        else if (part->kind == MODEL_THINKING)
+            passages_add(out, arena, STYLE_DETAIL, "thinking", part->text);
+        else if (part->kind == MODEL_ERROR)
+            passages_add(out, arena, STYLE_ALERT, "error", part->text);
+        else
+            passages_add(out, arena, STYLE_PROSE, phrase_clip(arena, part->role, 16), part->text);
+    }
+}
+
+static void add_violations(struct passages *out, struct arena *arena, const json_t *result)
+{
+    size_t i;
+    json_t *violation;
+    json_array_foreach (json_object_get(result, "violations"), i, violation) {
+        uint64_t count = wire_count(violation, "count");
+        passages_add(out, arena, STYLE_ALERT, "violation",
+                     arena_printf(arena, "%s %s %s%s%s\n%s", wire_text(violation, "boundary"),
+                                  wire_text(violation, "op"), wire_text(violation, "target"),
+                                  count > 1 ? ", " : "", count > 1 ? phrase_count(arena, count, "time") : "",
+                                  wire_text(violation, "hint")));
+    }
+    if (wire_count(result, "violations_dropped"))
+        passages_add(
+            out, arena, STYLE_ALERT, "violation",
+            arena_printf(arena, "%" PRIu64 " more are not listed", wire_count(result, "violations_dropped")));
+}
+
+static void add_notices(struct passages *out, struct arena *arena, const json_t *result)
+{
+    size_t i;
+    json_t *notice;
+    json_array_foreach (json_object_get(result, "notices"), i, notice)
+        passages_add(out, arena, STYLE_ALERT, "notice", wire_text(notice, "message"));
+}
+
+static void add_changes(struct passages *out, struct arena *arena, const json_t *changes)
+{
+    AUTO_BUFFER struct buffer lines = {0};
+    size_t i;
+    json_t *file;
+    json_array_foreach (json_object_get(changes, "files"), i, file) {
+        buffer_printf(&lines, "%s ", wire_text(file, "kind"));
+        text_add_printable(&lines, wire_text(file, "path"));
+        buffer_add_text(&lines, "\n");
+    }
+    passages_add(out, arena, STYLE_CODE, wire_text(changes, "state"), arena_copy(arena, buffer_text(&lines)));
+    /* Apart, so that it is still shown where a long list is cut. */
+    if (wire_count(changes, "files_omitted"))
+        passages_add(
+            out, arena, STYLE_ALERT, "files",
+            arena_printf(arena, "%" PRIu64 " more are not listed", wire_count(changes, "files_omitted")));
+}
+
+/* RECORD is a reply or a wait. */
+static void add_call_result(struct passages *out, struct arena *arena, const json_t *record)
+{
+    const json_t *result = json_object_get(record, "result");
+    add_stream(out, arena, STYLE_CODE, result, "stdout");
+    add_stream(out, arena, STYLE_CODE, result, "stderr");
+    add_bytes(out, arena, "contents", result, "base64");
+    add_field(out, arena, STYLE_CODE, result, "text");
+    add_field(out, arena, STYLE_ALERT, result, "error");
+    add_violations(out, arena, result);
+    add_notices(out, arena, result);
+    add_changes(out, arena, json_object_get(result, "files") ? result : json_object_get(result, "changes"));
+    add_stream(out, arena, STYLE_DIFF, record, "diff");
+}
+
+const char *passage_whole_title(struct arena *arena, const json_t *record)
+{
+    const json_t *request = json_object_get(record, "request");
+    if (wire_text_is(record, "type", "model"))
+        return *model_request_model(request) ? model_request_model(request) : wire_text(request, "path");
+    if (wire_text_is(record, "type", "ask"))
+        return field(arena, request, "question");
+    if (wire_text_is(record, "type", "sleep"))
+        return phrase_duration(arena, wire_count(request, "duration_ms"));
+    if (wire_text_is(record, "type", "step"))
+        return field(arena, request, "name");
+    if (json_object_get(request, "argv"))
+        return phrase_command(arena, json_object_get(request, "argv"));
+    return arena_printf(arena, "%s %s", wire_text(record, "method"), wire_text(request, "path"));
+}
+
+const char *passage_title(struct arena *arena, const json_t *request)
+{
+    return phrase_clip(arena, passage_whole_title(arena, request), TITLE_MAX);
+}
+
+void passages_of_request(struct passages *out, struct arena *arena, const json_t *request)
+{
+    static const char *const in_parts[] = {"model",  "messages",     "input", "prompt",
+                                           "system", "instructions", NULL};
+    static const char *const in_title[] = {"argv",  "path",         "question", "duration_ms", "name",
+                                           "stdin", "stdin_base64", "base64",   "old_base64",  NULL};
+    json_t *asked = json_object_get(request, "request");
+    const char *title = passage_whole_title(arena, request);
+    if (phrase_clip(arena, title, TITLE_MAX) != title)
+        passages_add(out, arena, wire_text_is(request, "type", "ask") ? STYLE_PROSE : STYLE_CODE, "in full",
+                     title);
+    if (wire_text_is(request, "type", "model")) {
+        add_settings(out, arena, json_object_get(asked, "body"), in_parts);
+        add_parts(out, arena, model_request_parts(arena, asked));
+        return;
+    }
+    add_settings(out, arena, asked, in_title);
+    add_bytes(out, arena, "stdin", asked, "stdin");
+    add_bytes(out, arena, "stdin", asked, "stdin_base64");
+    add_bytes(out, arena, "contents", asked, "base64");
+    add_bytes(out, arena, "in place of", asked, "old_base64");
+}
+
+void passages_of_reply(struct passages *out, struct arena *arena, const json_t *request, const json_t *reply)
+{
+    const json_t *result = json_object_get(reply, "result");
+    passages_add(out, arena, STYLE_ALERT, "error", field(arena, json_object_get(reply, "error"), "message"));
+    if (result && wire_text_is(request, "type", "model"))
+        add_parts(out, arena, model_reply_parts(arena, result));
+    else
+        add_call_result(out, arena, reply);
+    add_field(out, arena, STYLE_PROSE, result, "answer");
+    add_field(out, arena, STYLE_CODE, result, "value");
+}
+
+void passages_of_wait(struct passages *out, struct arena *arena, const json_t *wait)
+{
+    add_call_result(out, arena, wait);
+    add_field(out, arena, STYLE_PROSE, wait, "question");
+}
+
+static const char *call_outcome(enum tone *tone, struct arena *arena, const json_t *result)
+{
+    const json_t *status =
+        json_object_get(result, json_object_get(result, "outcome") ? "exit_code" : "exit_status");
+    const char *outcome = wire_text(result, "outcome");
+    *tone = TONE_BAD;
+    if (strcmp(outcome, "limit") == 0)
+        return arena_printf(arena, "limit: %s", wire_text(result, "limit"));
+    if (strcmp(outcome, "signaled") == 0)
+        return arena_printf(arena, "signal %s", field(arena, result, "signal"));
+    if (*outcome && strcmp(outcome, "exited") != 0)
+        return outcome;
+    if (json_integer_value(status) == 0)
+        *tone = TONE_GOOD;
+    return status ? arena_printf(arena, "exit %lld", json_integer_value(status)) : "done";
+}
+
+const char *passage_outcome(enum tone *tone, struct arena *arena, const json_t *request, const json_t *reply)
+{
+    const json_t *result = json_object_get(reply, "result");
+    *tone = reply ? TONE_BAD : TONE_WAITING;
+    if (!result)
+        return reply ? "error" : "no reply";
+    if (wire_text_is(request, "type", "model") && wire_count(result, "status") >= 300)
+        return arena_printf(arena, "HTTP %" PRIu64, wire_count(result, "status"));
+    if (json_is_false(json_object_get(result, "approved")))
+        return "rejected";
+    if (wire_text_is(request, "type", "tool") || wire_text_is(request, "type", "child"))
+        return call_outcome(tone, arena, result);
+    *tone = TONE_GOOD;
+    return json_object_get(result, "approved") ? "approved" : "done";
+}

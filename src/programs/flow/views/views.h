@@ -1,0 +1,42 @@
+/* The commands that only read the ledger, and what they share. */
+#pragma once
+
+#include "programs/flow/command.h"
+
+/* clang-format off */
+#define JSON_ROW {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"}
+/* clang-format on */
+
+/* ARGV[0] is the command's name. Each returns the exit status. */
+int view_list(char **argv);
+int view_show(char **argv);
+int view_report(char **argv);
+int view_diff(char **argv);
+int view_stats(char **argv);
+int view_verify(char **argv);
+
+/* The options of them all. Each command's rows say which it takes. */
+struct settings {
+    const char *ledger, *step, *output, *by, *head;
+    bool help, json, full;
+};
+
+/* What a command works with. */
+struct view {
+    struct arena arena;
+    struct settings settings;
+    struct ledger ledger;
+    struct ledger_run runs[2]; /* those that the operands name */
+    struct buffer out;
+};
+
+struct view_command {
+    const char *usage, *about;
+    const struct option_row *rows;
+    size_t run_count;
+    /* Returns the exit status, or -1. */
+    int (*make)(struct view *view, struct error *err);
+};
+
+/* Parses ARGV, opens the ledger, loads the runs, and prints the `out` that COMMAND makes. */
+int view_main(const struct view_command *command, char **argv);

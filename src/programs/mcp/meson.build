@@ -1,0 +1,14 @@
+mcp_needs = [supervisor, cmdline, rpc]
+mcp = declare_dependency(dependencies: mcp_needs,
+  link_with: static_library('mcp', dependencies: mcp_needs, sources: [
+    'backend.c',
+    'client.c',
+    'image.c',
+    'read_file.c',
+    'run_command.c',
+    'server.c',
+    'summary.c',
+    'task.c',
+    'tools.c',
+    'write_file.c',
+  ]))

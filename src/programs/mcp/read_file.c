@@ -1,0 +1,127 @@
+/* The tool read_file: a part of a file, or a whole image. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "lib/rpc/wire.h"
+#include "programs/mcp/image.h"
+#include "programs/mcp/summary.h"
+#include "programs/mcp/tools.h"
+
+enum {
+    PART_BYTES = 256 << 10,
+    IMAGE_BYTES = 3750000, /* 5 MB in base64, the most that some models take */
+};
+
+static const double furthest_offset = 1e18;
+
+static json_t *translate(const json_t *arguments)
+{
+    double offset = json_number_value(json_object_get(arguments, "offset"));
+    double length = json_number_value(json_object_get(arguments, "length"));
+    if (length < 1 || length > PART_BYTES)
+        length = PART_BYTES;
+    return json_pack("{sO sI sI}", "path", json_object_get(arguments, "path"), "offset",
+                     (json_int_t)MIN(offset, furthest_offset), "length", (json_int_t)length);
+}
+
+static bool wants_bytes(const json_t *arguments)
+{
+    return json_object_get(arguments, "offset") || json_object_get(arguments, "length");
+}
+
+static bool fetch_whole_image(json_t *params, const json_t *arguments, const json_t *reply)
+{
+    const json_t *result = json_object_get(reply, "result");
+    uint64_t size = wire_count(result, "size");
+    if (wants_bytes(arguments) || size <= wire_count(params, "length") || size > IMAGE_BYTES)
+        return false;
+    AUTO_BUFFER struct buffer start = {0};
+    wire_add_bytes(&start, result);
+    return image_type(&start) && json_object_set_new(params, "length", json_integer(IMAGE_BYTES)) == 0;
+}
+
+/* With no structure, which some hosts would show a model in the image's place. */
+static json_t *present_image(const struct buffer *file, const json_t *result)
+{
+    uint64_t size = wire_count(result, "size");
+    AUTO_BUFFER struct buffer text = {0};
+    if (size <= IMAGE_BYTES && image_is_whole(file))
+        return json_pack("{s[{ss sO ss}]}", "content", "type", "image", "data",
+                         json_object_get(result, "base64"), "mimeType", image_type(file));
+    buffer_printf(&text, "This %s of %" PRIu64 " bytes ", image_type(file), size);
+    if (size > IMAGE_BYTES)
+        buffer_printf(&text, "is too large to show; make a copy of up to %d bytes with a command.",
+                      IMAGE_BYTES);
+    else
+        buffer_add_text(&text, "is cut short or damaged, and cannot be shown.");
+    buffer_add_text(&text, " For its bytes, give an offset.");
+    return tools_failure(text.data);
+}
+
+static json_t *present_part(const struct buffer *file, const json_t *params, const json_t *result)
+{
+    uint64_t size = wire_count(result, "size"), offset = wire_count(params, "offset");
+    size_t length = MIN(file->length, PART_BYTES);
+    /* The size was taken before the read, and a file can grow meanwhile. */
+    bool has_more = file->length >= MIN(wire_count(params, "length"), PART_BYTES) && offset + length != size;
+    if (length)
+        size = MAX(size, offset + length);
+    /* A cut inside a character would spoil both parts. */
+    size_t unfinished = text_unfinished(buffer_text(file), length);
+    if (has_more && unfinished < length)
+        length -= unfinished;
+    json_t *part = wire_bytes(buffer_text(file), length);
+    json_object_set_new(part, "bytes", json_integer((json_int_t)size));
+    AUTO_BUFFER struct buffer note = {0};
+    if (json_object_get(part, "base64"))
+        buffer_add_text(&note, "\nThis is not UTF-8, so some bytes are shown as U+FFFD.");
+    if (has_more) {
+        json_object_set_new(part, "next_offset", json_integer((json_int_t)offset + (json_int_t)length));
+        buffer_printf(&note, "\nThe file has %" PRIu64 " bytes; read on with offset %" PRIu64 ".", size,
+                      offset + length);
+    } else if (!length) {
+        buffer_printf(&note, "\nThe file has %" PRIu64 " bytes, so there is nothing to read there.", size);
+    }
+    if (image_type(file) && offset == 0)
+        buffer_add_text(&note, "\nIt is an image: to see it, give neither offset nor length.");
+    summary_add_effects(&note, result);
+    json_t *content = json_pack("[{ss sO}]", "type", "text", "text", json_object_get(part, "text"));
+    if (note.length) {
+        json_object_set_new(part, "summary", text_json(note.data + 1));
+        json_array_append_new(content,
+                              json_pack("{ss sO}", "type", "text", "text", json_object_get(part, "summary")));
+    }
+    return json_pack("{so so}", "content", content, "structuredContent", part);
+}
+
+static json_t *present(const json_t *arguments, const json_t *params, json_t *result)
+{
+    if (!tools_succeeded(result))
+        return tools_transfer_failure(result);
+    AUTO_BUFFER struct buffer file = {0};
+    wire_add_bytes(&file, result);
+    if (!wants_bytes(arguments) && image_type(&file))
+        return present_image(&file, result);
+    return present_part(&file, params, result);
+}
+
+static const struct tool_argument arguments[] = {
+    {"path", "string", true, "Relative to the workdir."},
+    {"offset", "number", false, "The byte to start at. Leave it out for an image."},
+    {"length", "number", false, "The most bytes to read. Leave it out for an image."},
+    {0},
+};
+
+/* An outputSchema would make every result have a structure, an image's too. */
+const struct tool tool_read_file = {
+    .name = "read_file",
+    .description =
+        "Read a file in the workdir, up to 256 KiB at a time, under the jail's policy. A PNG, JPEG, GIF "
+        "or WebP file is shown as an image.",
+    .arguments = arguments,
+    .read_only = true,
+    .method = "get_file",
+    .translate = translate,
+    .revise = fetch_whole_image,
+    .present = present,
+};

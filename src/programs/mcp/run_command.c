@@ -1,0 +1,142 @@
+/* The tool run_command. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/base/memory.h"
+#include "lib/rpc/codes.h"
+#include "lib/rpc/wire.h"
+#include "programs/mcp/summary.h"
+#include "programs/mcp/tools.h"
+
+static const double shortest_timeout = 0.001, longest_timeout = 1e9;
+
+static json_t *output_schema(void)
+{
+    json_t *stream = json_pack("{ss s{s{ss}}}", "type", "object", "properties", "text", "type", "string");
+    return json_pack("{ss s{s{ss} s{s[ss]} sO so s{ss}} s[sssss]}", "type", "object", "properties", "outcome",
+                     "type", "string", "exit_code", "type", "integer", "null", "stdout", stream, "stderr",
+                     stream, "summary", "type", "string", "required", "outcome", "exit_code", "stdout",
+                     "stderr", "summary");
+}
+
+/* 0 for none, which is also what a model means by 0. */
+static double timeout_of(const json_t *arguments)
+{
+    return json_number_value(json_object_get(arguments, "timeout_seconds"));
+}
+
+static json_t *translate(const json_t *arguments)
+{
+    json_t *params =
+        json_pack("{s[ssO] sO* sO*}", "argv", "bash", "-c", json_object_get(arguments, "command"), "cwd",
+                  json_object_get(arguments, "cwd"), "stdin", json_object_get(arguments, "stdin"));
+    double timeout = timeout_of(arguments);
+    if (timeout > 0 && timeout < longest_timeout)
+        json_object_set_new(
+            params, "limits",
+            json_pack("{so}", "wall_time", json_sprintf("%.3fs", MAX(timeout, shortest_timeout))));
+    return params;
+}
+
+/* Only the service knows the policy's limit, and it refuses a higher one before anything runs. */
+static bool clamp_timeout(json_t *params, const json_t *arguments, const json_t *reply)
+{
+    static const char cause[] = "limits.wall_time:";
+    (void)arguments;
+    const json_t *error = json_object_get(reply, "error");
+    return json_integer_value(json_object_get(error, "code")) == RPC_NOT_PERMITTED &&
+           strncmp(wire_text(error, "message"), cause, strlen(cause)) == 0 &&
+           json_object_del(params, "limits") == 0;
+}
+
+static void add_timeout(struct buffer *out, double timeout, const json_t *params, const json_t *result)
+{
+    double ran = json_number_value(json_object_get(json_object_get(result, "usage"), "wall_ms")) / 1000;
+    if (json_object_get(params, "limits")) {
+        buffer_printf(out, " That was your timeout_seconds, %g.", timeout);
+        return;
+    }
+    buffer_printf(out, " The policy allows a command about %.*f s", ran < 10, ran);
+    if (timeout > 0)
+        buffer_printf(out, ", so your timeout_seconds of %g was lowered to that", timeout);
+    buffer_add_text(out, ". Do less in one command.");
+}
+
+/* Adds to OUT those of the members NAMES of FROM that say something. NAMES ends with NULL. */
+static json_t *with_members(json_t *out, const json_t *from, const char *const *names)
+{
+    for (; *names; names++) {
+        json_t *value = json_object_get(from, *names);
+        if (value && !json_is_null(value))
+            json_object_set(out, *names, value);
+    }
+    return out;
+}
+
+static json_t *short_stream(const json_t *stream)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    wire_add_marked_bytes(&text, stream);
+    json_t *brief = json_pack("{so}", "text", text_json_n(buffer_text(&text), text.length, NULL));
+    if (json_is_true(json_object_get(stream, "truncated")))
+        with_members(brief, stream, (const char *[]){"bytes", "truncated", NULL});
+    return brief;
+}
+
+/* With the names of tooljail-result(5), and no more than the text says. */
+static json_t *short_result(const json_t *result, const char *summary)
+{
+    json_t *brief =
+        json_pack("{sO sO sO so so so}", "outcome", json_object_get(result, "outcome"), "exit_code",
+                  json_object_get(result, "exit_code"), "exit_status", json_object_get(result, "exit_status"),
+                  "stdout", short_stream(json_object_get(result, "stdout")), "stderr",
+                  short_stream(json_object_get(result, "stderr")), "violations", summary_violations(result));
+    with_members(brief, result, (const char *[]){"signal", "limit", "error", NULL});
+    const json_t *changes = json_object_get(result, "changes");
+    if (json_array_size(json_object_get(changes, "files"))) {
+        json_object_set(brief, "id", json_object_get(result, "id"));
+        json_object_set_new(brief, "changes",
+                            with_members(json_object(), changes, (const char *[]){"id", "state", NULL}));
+    }
+    json_object_set_new(brief, "summary", text_json(summary));
+    return brief;
+}
+
+/* A host shows a model either the text or the structure, so each says it all. None shows it `_meta`. */
+static json_t *present(const json_t *arguments, const json_t *params, json_t *result)
+{
+    AUTO_BUFFER struct buffer output = {0}, summary = {0};
+    summary_add_output(&output, result);
+    summary_add_outcome(&summary, result);
+    if (wire_text_is(result, "limit", "wall_time"))
+        add_timeout(&summary, timeout_of(arguments), params, result);
+    summary_add_effects(&summary, result);
+    return json_pack("{s[o* o] so sb s{sO}}", "content", output.length ? tools_text_block(&output) : NULL,
+                     tools_text_block(&summary), "structuredContent",
+                     short_result(result, buffer_text(&summary)), "isError", !tools_succeeded(result),
+                     "_meta", "tooljail/result", result);
+}
+
+static const struct tool_argument arguments[] = {
+    {"command", "string", true, "A command line for bash."},
+    {"cwd", "string", false, "Where to start, relative to the workdir."},
+    {"stdin", "string", false, "The command's input."},
+    {"timeout_seconds", "number", false,
+     "End the command after this long, or at the policy's limit if that is sooner."},
+    {0},
+};
+
+const struct tool tool_run_command = {
+    .name = "run_command",
+    .description =
+        "Run a shell command in a fresh jail, starting in the workdir. The jail's policy limits the files "
+        "and "
+        "hosts that it can reach, and the result lists what was refused. The next command gets none of its "
+        "processes, variables or files in /tmp.",
+    .arguments = arguments,
+    .output_schema = output_schema,
+    .method = "run",
+    .translate = translate,
+    .revise = clamp_timeout,
+    .present = present,
+};

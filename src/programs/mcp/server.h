@@ -1,0 +1,6 @@
+/* The MCP server: reads requests from stdin until it ends. See tooljail-mcp(1). */
+#pragma once
+
+#include "programs/mcp/backend.h"
+
+int server_run(struct backend *backend, struct error *err);

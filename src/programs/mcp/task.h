@@ -1,0 +1,40 @@
+/*
+ * One tool call in flight, with a connection of its own to the service. Its call has no key, so closing that
+ * connection cancels it.
+ */
+#pragma once
+
+#include "lib/base/loop.h"
+#include "programs/mcp/backend.h"
+#include "programs/mcp/client.h"
+#include "programs/mcp/tools.h"
+
+/* A task is free while `tool` is NULL. */
+struct task {
+    struct client *client;
+    const struct backend *backend;
+    struct watch watch, timer;
+    const struct tool *tool;
+    struct client_request request; /* its `id` is NULL between an `input_required` result and the retry */
+    json_t *params;                /* of the last request to the service */
+    struct wire_reader reader;
+    uint64_t started_us;
+
+    json_t *questions; /* for the user, in order: `ask` events, or null for the call's approval */
+    char token[33];    /* stands for the first question while the user has it; "" otherwise */
+    bool approval_asked;
+    json_t *outcome; /* the tool's result, once there is one */
+};
+
+void task_init(struct task *task, struct loop *loop, struct client *client, const struct backend *backend);
+/* Takes SOCKET. The arguments in REQUEST have been checked. */
+void task_start(struct task *task, const struct tool *tool, const struct client_request *request, int socket);
+/* Whether TOKEN, a JSON value from the client, is the one that this task gave out. */
+bool task_awaits(const struct task *task, const json_t *token);
+/* Takes the user's reply to the elicitation, and spends the token. RETRY: the request that brought it, if
+ * any. */
+void task_answer(struct task *task, const json_t *reply, const struct client_request *retry);
+/* For a RETRY that brought no reply. The question gets a new token. */
+void task_ask_again(struct task *task, const struct client_request *retry);
+/* Cancels whatever is left of it, and frees the task. */
+void task_end(struct task *task);

@@ -1,0 +1,110 @@
+/* The tools that a model sees. None has an argument for the policy, the workdir or an approval. */
+#include "programs/mcp/tools.h"
+
+#include <string.h>
+
+#include "lib/base/memory.h"
+#include "lib/rpc/wire.h"
+#include "programs/mcp/summary.h"
+
+static const struct tool *const tools[] = {&tool_run_command, &tool_read_file, &tool_write_file,
+                                           &tool_edit_file};
+
+json_t *tools_text_block(const struct buffer *text)
+{
+    return json_pack("{ss so}", "type", "text", "text", text_json_n(text->data, text->length, NULL));
+}
+
+json_t *tools_failure(const char *message)
+{
+    return json_pack("{s[{ss so}] sb}", "content", "type", "text", "text", text_json(message), "isError",
+                     true);
+}
+
+bool tools_succeeded(const json_t *result)
+{
+    return wire_text_is(result, "outcome", "exited") && wire_count(result, "exit_code") == 0;
+}
+
+/* A file moves by a jailed call, whose stderr has the cause. The model ran no command that could exit. */
+json_t *tools_transfer_failure(const json_t *result)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    wire_add_marked_bytes(&text, json_object_get(result, "stderr"));
+    if (text.length && wire_text_is(result, "outcome", "exited"))
+        text.length -= text.data[text.length - 1] == '\n';
+    else
+        summary_add_outcome(&text, result);
+    summary_add_effects(&text, result);
+    return json_pack("{s[o] sb}", "content", tools_text_block(&text), "isError", true);
+}
+
+static json_t *input_schema(const struct tool *tool)
+{
+    json_t *properties = json_object(), *required = json_array();
+    for (const struct tool_argument *argument = tool->arguments; argument->name; argument++) {
+        json_object_set_new(
+            properties, argument->name,
+            json_pack("{ss ss}", "type", argument->type, "description", argument->description));
+        if (argument->required)
+            json_array_append_new(required, json_string(argument->name));
+    }
+    return json_pack("{ss so so sb}", "type", "object", "properties", properties, "required", required,
+                     "additionalProperties", false);
+}
+
+json_t *tools_list(void)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < COUNT(tools); i++) {
+        const struct tool *tool = tools[i];
+        json_array_append_new(list,
+                              json_pack("{ss ss so so* s{sb}}", "name", tool->name, "description",
+                                        tool->description, "inputSchema", input_schema(tool), "outputSchema",
+                                        tool->output_schema ? tool->output_schema() : NULL, "annotations",
+                                        "readOnlyHint", tool->read_only));
+    }
+    return list;
+}
+
+const struct tool *tools_find(const json_t *params)
+{
+    for (size_t i = 0; i < COUNT(tools); i++)
+        if (wire_text_is(params, "name", tools[i]->name))
+            return tools[i];
+    return NULL;
+}
+
+static bool has_argument(const struct tool *tool, const char *name)
+{
+    for (const struct tool_argument *argument = tool->arguments; argument->name; argument++)
+        if (strcmp(argument->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* What VALUE should have been, or NULL if it is that. */
+static const char *misfit(const json_t *value, const char *type)
+{
+    if (strcmp(type, "string") == 0)
+        return json_is_string(value) ? NULL : "a string";
+    if (strcmp(type, "boolean") == 0)
+        return json_is_boolean(value) ? NULL : "true or false";
+    return json_is_number(value) && json_number_value(value) >= 0 ? NULL : "a number that is not negative";
+}
+
+int tools_check_arguments(const struct tool *tool, json_t *arguments, struct error *err)
+{
+    for (void *at = json_object_iter(arguments); at; at = json_object_iter_next(arguments, at))
+        if (!has_argument(tool, json_object_iter_key(at)))
+            return error_set(err, 0, "%s has no argument '%.80s'; leave it out", tool->name,
+                             json_object_iter_key(at));
+    for (const struct tool_argument *argument = tool->arguments; argument->name; argument++) {
+        const json_t *value = json_object_get(arguments, argument->name);
+        if (!value && argument->required)
+            return error_set(err, 0, "%s needs the argument '%s'", tool->name, argument->name);
+        if (value && misfit(value, argument->type))
+            return error_set(err, 0, "'%s' must be %s", argument->name, misfit(value, argument->type));
+    }
+    return tool->check ? tool->check(arguments, err) : 0;
+}

@@ -1,0 +1,42 @@
+/* The tools that a model sees, and their translation to and from the service's methods. */
+#pragma once
+
+#include "lib/base/text.h"
+
+struct tool_argument {
+    const char *name, *type; /* "string", "boolean", or "number" for one that is not negative */
+    bool required;
+    const char *description;
+};
+
+struct tool {
+    const char *name, *description;
+    const struct tool_argument *arguments; /* ends with a NULL name */
+    json_t *(*output_schema)(void);        /* or NULL */
+    bool read_only;
+    int (*check)(const json_t *arguments, struct error *err); /* or NULL: what the types do not say */
+
+    const char *method;
+    /* The method's params. They are built key by key, so that no argument can reach another param. */
+    json_t *(*translate)(const json_t *arguments);
+    /* Or NULL. Changes PARAMS and returns true, if the service's REPLY to them calls for one more request. */
+    bool (*revise)(json_t *params, const json_t *arguments, const json_t *reply);
+    /* The tool's result, from the RESULT that the method gave for PARAMS. */
+    json_t *(*present)(const json_t *arguments, const json_t *params, json_t *result);
+};
+
+/* run_command.c, read_file.c and write_file.c */
+extern const struct tool tool_run_command, tool_read_file, tool_write_file, tool_edit_file;
+
+json_t *tools_list(void);
+/* The tool that the params of a `tools/call` name, or NULL. */
+const struct tool *tools_find(const json_t *params);
+int tools_check_arguments(const struct tool *tool, json_t *arguments, struct error *err);
+
+json_t *tools_text_block(const struct buffer *text);
+/* A tool's result that says only what went wrong. */
+json_t *tools_failure(const char *message);
+/* Whether the call of the service's RESULT exited with 0. */
+bool tools_succeeded(const json_t *result);
+/* The tool's result for a get_file or put_file that did not. */
+json_t *tools_transfer_failure(const json_t *result);

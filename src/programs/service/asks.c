@@ -1,0 +1,58 @@
+/* A running call's open questions: who hears of them, and how an answer reaches its supervisor. */
+#include "programs/service/asks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "programs/service/service.h"
+#include "sandbox/supervisor/decision.h"
+
+/* ASK_ID is one of the supervisor's: the call's id, a dot and a number. */
+static void relay(struct job *job, const char *ask_id, struct relayed_answer answer)
+{
+    answer.number = strtoul(ask_id + RESULT_ID_SIZE, NULL, 10);
+    child_tell(&job->supervisor, &answer, sizeof answer);
+    json_object_del(job->asks, ask_id);
+}
+
+void asks_follow(struct job *job, json_t *event)
+{
+    const char *ask_id = rpc_string(event, "ask_id");
+    if (!ask_id || !job->service->allow_approve)
+        return;
+    if (strcmp(rpc_string(event, "type"), "ask") != 0)
+        json_object_del(job->asks, ask_id);
+    else if (job_is_followed(job))
+        json_object_set(job->asks, ask_id, event);
+    else
+        relay(job, ask_id, (struct relayed_answer){0});
+}
+
+void asks_repeat(const struct job *job, const struct ticket *ticket)
+{
+    for (void *at = json_object_iter(job->asks); at; at = json_object_iter_next(job->asks, at))
+        rpc_notify(ticket, json_copy(json_object_iter_value(at)));
+}
+
+int asks_take_answer(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+{
+    const char *ask_id = rpc_string(params, "ask_id");
+    bool allow = json_is_true(json_object_get(params, "allow"));
+    char id[RESULT_ID_SIZE], time[TIMESTAMP_SIZE];
+    snprintf(id, sizeof id, "%s", ask_id);
+    struct job *job = queue_find(service, id, NULL);
+    if (!job || !json_object_get(job->asks, ask_id))
+        return rpc_error(err, RPC_NOT_FOUND, "no question '%s' is open; it may have been decided", ask_id);
+    /* The supervisor's `decision` is stored only after it has acted, so this is the record that comes first.
+     */
+    AUTO_JSON json_t *event = json_pack(
+        "{ss ss ss ss sb sI si}", "id", id, "time", clock_format(time, clock_unix_ms()), "type", "answer",
+        "ask_id", ask_id, "allow", allow, "uid", (json_int_t)ticket->peer->uid, "pid", ticket->peer->pid);
+    if (archive_event(&service->archive, id, event, err) < 0)
+        return rpc_classify(err, RPC_STORAGE_FAILED);
+    relay(job, ask_id, (struct relayed_answer){.allow = allow, .by_person = true, .uid = ticket->peer->uid});
+    rpc_answer(ticket, json_object());
+    return 0;
+}

@@ -1,0 +1,104 @@
+/* The policies that a request may name. */
+#include "programs/service/catalog.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "programs/service/policy_record.h"
+
+enum {
+    DEFAULT_WALL_MS = 10 * 60 * 1000
+};
+
+/* The shipped policies that allow nothing which `default` does not. Any other is the operator's to name. */
+static const char *const unasked[] = {"default", "publish", "readonly", "review", "untrusted"};
+
+void catalog_export(struct offer *offer, const struct policy *policy, const json_t *requested)
+{
+    AUTO_JSON json_t *document = policy_to_json(policy);
+    policy_record_export(&offer->document, offer->sha256, document, requested);
+}
+
+static int add(struct catalog *catalog, const char *name, const char *source, const struct caller *caller,
+               struct error *err)
+{
+    bool is_text;
+    json_decref(text_json_n(name, strlen(name), &is_text));
+    if (!is_text)
+        return error_set(err, 0, "%s: the name is not UTF-8, so no request could give it; rename the file",
+                         source);
+    if (catalog_find(catalog, name))
+        return error_set(err, 0, "%s: another file gives the policy '%s' too; rename one of them", source,
+                         name);
+    struct policy_request request = {
+        .names = {&source, 1}, .home = caller->real_home, .cwd = caller->cwd, .wall_ms = DEFAULT_WALL_MS};
+    LIST_ADD(&catalog->arena, catalog, (struct offer){0});
+    struct offer *offer = &catalog->items[catalog->count - 1];
+    struct policy *policy = &offer->policy;
+    int status = policy_load(policy, &request, err);
+    policy->name = arena_copy(&policy->arena, name);
+    if (policy->limits.output > CATALOG_OUTPUT_MAX)
+        policy->limits.output = CATALOG_OUTPUT_MAX;
+    if (status == 0)
+        catalog_export(offer, policy, NULL);
+    return status;
+}
+
+static int add_directory(struct catalog *catalog, const char *path, const struct caller *caller,
+                         struct error *err)
+{
+    AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, path);
+    if (!directory)
+        return error_set(err, errno, "open %s", path);
+    for (const struct dirent *entry; (entry = fd_next_entry(directory));) {
+        const char *file = entry->d_name;
+        if (file[0] == '.' || !policy_names_a_file(file))
+            continue;
+        const char *name = arena_copy_n(&catalog->arena, file, (size_t)(strrchr(file, '.') - file));
+        if (add(catalog, name, path_join(&catalog->arena, path, file), caller, err) < 0)
+            return -1;
+    }
+    if (errno)
+        return error_set(err, errno, "read %s", path);
+    return catalog->count
+               ? 0
+               : error_set(err, 0,
+                           "%s holds no policy, such as default.yaml; add one, or leave out --policies",
+                           path);
+}
+
+int catalog_load(struct catalog *catalog, const char *directory, const struct caller *caller,
+                 struct error *err)
+{
+    struct catalog loaded = {0};
+    /* Not both: a shipped policy may allow more than any that the operator wrote. */
+    int status = directory ? add_directory(&loaded, directory, caller, err) : 0;
+    for (size_t i = 0; !directory && status == 0 && i < COUNT(unasked); i++)
+        status = add(&loaded, unasked[i], unasked[i], caller, err);
+    catalog_free(status < 0 ? &loaded : catalog);
+    if (status == 0)
+        *catalog = loaded;
+    return status;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->count; i++) {
+        policy_free(&catalog->items[i].policy);
+        buffer_free(&catalog->items[i].document);
+    }
+    arena_free(&catalog->arena);
+    *catalog = (struct catalog){0};
+}
+
+const struct offer *catalog_find(const struct catalog *catalog, const char *name)
+{
+    for (size_t i = 0; i < catalog->count; i++)
+        if (strcmp(catalog->items[i].policy.name, name) == 0)
+            return &catalog->items[i];
+    return NULL;
+}

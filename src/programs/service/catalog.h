@@ -1,0 +1,35 @@
+/* The policies that a request may name. */
+#pragma once
+
+#include "lib/policy/policy.h"
+#include "sandbox/plan/caller.h"
+
+enum {
+    CATALOG_OUTPUT_MAX = 12 << 20 /* of one stream, or of one file; in base64, the longest line */
+};
+
+/* A policy, with the document and the hash that are recorded for it. */
+struct offer {
+    struct policy policy;
+    struct buffer document;
+    char sha256[POLICY_SHA256_SIZE];
+};
+
+/* A zeroed catalog is empty. */
+struct catalog {
+    struct arena arena;
+    struct offer *items;
+    size_t count;
+};
+
+/*
+ * Loads each NAME.yaml, NAME.yml and NAME.json of DIRECTORY; or, if that is NULL, the shipped policies that
+ * are no wider than `default`. All or nothing: CATALOG is replaced only on success.
+ */
+int catalog_load(struct catalog *catalog, const char *directory, const struct caller *caller,
+                 struct error *err);
+/* Fills the `document` and `sha256` of OFFER for POLICY, which has the variables REQUESTED; or NULL. */
+void catalog_export(struct offer *offer, const struct policy *policy, const json_t *requested);
+void catalog_free(struct catalog *catalog);
+/* Or NULL. */
+const struct offer *catalog_find(const struct catalog *catalog, const char *name);

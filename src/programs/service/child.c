@@ -1,0 +1,191 @@
+/* A process that the service forks. */
+#include "programs/service/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/result/result.h"
+
+enum {
+    CHUNK = 64 << 10
+};
+
+static void close_pipe(struct child *child, enum channel channel)
+{
+    if (!child->pipes[channel])
+        return;
+    int fd = event_get_fd(child->pipes[channel]);
+    event_free(child->pipes[channel]);
+    child->pipes[channel] = NULL;
+    close(fd);
+}
+
+int child_reap(struct child *child)
+{
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+    child->pid = 0;
+    return status;
+}
+
+static void on_readable(int fd, short what, void *owner)
+{
+    (void)what;
+    struct child *child = owner;
+    enum channel channel = CHANNEL_STDOUT;
+    while (channel < CHANNEL_REPORTS && (!child->pipes[channel] || event_get_fd(child->pipes[channel]) != fd))
+        channel++;
+    char chunk[CHUNK];
+    ssize_t length = read(fd, chunk, sizeof chunk);
+    if (length > 0) {
+        child->heard(child->owner, channel, chunk, (size_t)length);
+    } else if (length == 0 || errno != EAGAIN) {
+        close_pipe(child, channel);
+
+        if (!child->pipes[CHANNEL_STDOUT] && !child->pipes[CHANNEL_STDERR] && !child->pipes[CHANNEL_REPORTS])
+            child->ended(child->owner);
+    }
+}
+
+/* Takes FD, even if it fails. */
+static int hear(struct child *child, struct event_base *events, enum channel channel, int fd)
+{
+    child->pipes[channel] = event_new(events, fd, EV_READ | EV_PERSIST, on_readable, child);
+    if (!child->pipes[channel]) {
+        close(fd);
+        return -1;
+    }
+    return fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ? -1 : event_add(child->pipes[channel], NULL);
+}
+
+static int open_pipe(struct child *child, struct event_base *events, enum channel channel, int *far_end)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    *far_end = ends[1];
+    return hear(child, events, channel, ends[0]);
+}
+
+static sigset_t just_sigterm(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    return set;
+}
+
+/* The service has one thread, so the parent-death signal is exact. A jail in turn dies with its supervisor.
+ */
+static bool detach(pid_t service, int line)
+{
+    sigset_t blocked = just_sigterm();
+    /* A session of its own keeps the operator's Ctrl-C for the service. */
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == service && setsid() >= 0 &&
+           sigprocmask(SIG_SETMASK, &blocked, NULL) == 0 && dup3(line, CHANNEL_REPORTS, O_CLOEXEC) >= 0 &&
+           close_range(CHANNEL_END, ~0U, 0) == 0;
+}
+
+pid_t child_fork(int (*body)(void *argument), void *argument, int *line, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, errno, "socketpair");
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    pid_t service = getpid(), pid = fork();
+    if (pid == 0)
+        _exit(detach(service, theirs) ? body(argument) : STATUS_REFUSED);
+    if (pid < 0)
+        return error_set(err, errno, "fork");
+    *line = fd_take(&ours);
+    return pid;
+}
+
+/* Which standard streams come with the message. They are in their order, and before the task. */
+struct adoption {
+    bool has_stream[3];
+};
+
+int child_adopt(struct child *child, struct event_base *events, pid_t pid, int line, int task,
+                struct error *err)
+{
+    AUTO_FD int output = -1, errors = -1;
+    child->pid = pid;
+    bool ready = hear(child, events, CHANNEL_REPORTS, line) == 0 &&
+                 (!child->streams || (open_pipe(child, events, CHANNEL_STDOUT, &output) == 0 &&
+                                      open_pipe(child, events, CHANNEL_STDERR, &errors) == 0));
+    const int offered[] = {child->input ? *child->input : -1, output, errors, task};
+    struct adoption adoption = {{child->input != NULL, child->streams, child->streams}};
+    int fds[COUNT(offered)];
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT(offered); i++)
+        if (offered[i] >= 0)
+            fds[count++] = offered[i];
+    if (ready && fd_send(line, &adoption, sizeof adoption, fds, count) == 0)
+        return 0;
+    error_format(err, errno, "start a process for the call");
+    child_destroy(child);
+    return -1;
+}
+
+/* A SIGTERM that comes first is no call's cancellation. One that comes later stays pending, for the call. */
+static bool is_terminated_first(void)
+{
+    sigset_t termination = just_sigterm();
+    AUTO_FD int signals = signalfd(-1, &termination, SFD_CLOEXEC);
+    struct pollfd fds[] = {{signals, POLLIN, 0}, {CHANNEL_REPORTS, POLLIN, 0}};
+    return TEMP_FAILURE_RETRY(poll(fds, COUNT(fds), -1)) > 0 && !fds[1].revents;
+}
+
+bool child_await(int *task)
+{
+    struct adoption adoption;
+    int fds[COUNT(adoption.has_stream) + 1];
+    if (is_terminated_first() ||
+        fd_receive(CHANNEL_REPORTS, &adoption, sizeof adoption, fds, COUNT(fds)) != sizeof adoption)
+        return false;
+    size_t next = 0;
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (!adoption.has_stream[stream])
+            continue;
+        if (dup2(fds[next], stream) < 0)
+            return false;
+        close(fds[next++]);
+    }
+    *task = fds[next];
+    return true;
+}
+
+void child_tell(const struct child *child, const void *record, size_t size)
+{
+    if (child->pipes[CHANNEL_REPORTS])
+        send(event_get_fd(child->pipes[CHANNEL_REPORTS]), record, size, MSG_NOSIGNAL);
+}
+
+void child_pause(struct child *child, bool paused)
+{
+    for (enum channel each = CHANNEL_STDOUT; each <= CHANNEL_STDERR; each++) {
+        if (child->pipes[each] && paused)
+            event_del(child->pipes[each]);
+        else if (child->pipes[each])
+            event_add(child->pipes[each], NULL);
+    }
+}
+
+void child_destroy(struct child *child)
+{
+    for (enum channel each = CHANNEL_STDOUT; each < CHANNEL_END; each++)
+        close_pipe(child, each);
+    if (child->pid) {
+        kill(child->pid, SIGKILL);
+        child_reap(child);
+    }
+}

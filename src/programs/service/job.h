@@ -1,0 +1,85 @@
+/* One call, from its request to its stored result: recorded before it starts, and again before it is
+ * answered. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "lib/result/result.h"
+#include "programs/service/child.h"
+#include "programs/service/kept_output.h"
+#include "programs/service/live_input.h"
+#include "programs/service/rpc.h"
+
+enum job_state {
+    JOB_QUEUED,
+    JOB_RUNNING,
+    JOB_UNSAVED, /* it has ended, and its result waits for room in the store */
+    JOB_ENDED,   /* for the queue to free */
+};
+
+enum {
+    JOB_EVENTS_MAX = 10000, /* stored; so that one tool cannot push every other call out of the store */
+    JOB_ATTEMPTS_MAX = 3    /* unasked; so a call that brings its supervisor down does not do so for ever */
+};
+
+struct waiter {
+    struct waiter *next;
+    struct ticket ticket;
+    bool wants_status; /* {state, result}, rather than the result */
+    bool wants_events;
+};
+
+struct job {
+    TAILQ_ENTRY(job) link;
+    struct service *service;
+    enum job_state state;
+    char id[RESULT_ID_SIZE];
+    char fingerprint[POLICY_SHA256_SIZE]; /* "" with no key */
+    char method[sizeof "put_file"];
+    json_t *params;
+    const char *key; /* or NULL */
+    uid_t uid;
+    int attempt;
+    char earlier[RESULT_ID_SIZE]; /* the attempt before this one, until its change is discarded; or "" */
+
+    const struct peer *origin; /* NULL once it has gone */
+    size_t size;
+    uint64_t turn, queued_us, started_us;
+
+    struct waiter *waiters;
+    struct child supervisor;
+    json_t *asks;                     /* the `ask` events that await an answer, by `ask_id` */
+    struct buffer heard[CHANNEL_END]; /* the start of a line, or of a character */
+    uint64_t published[CHANNEL_END];  /* how much of a stream has been in events */
+    struct kept_output output;
+    struct live_input input;
+    bool repeatable, canceled, commit_due;
+    bool has_rerun_file;  /* see rerun.h */
+    bool approved_since;  /* the yes came after this attempt had begun without it */
+    size_t events;        /* heard, of those that the store keeps */
+    struct error trouble; /* why an event could not be stored, or the result */
+    json_t *result;
+};
+
+struct job *job_create(struct service *service, const char *method, json_t *params, uid_t uid);
+void job_destroy(struct job *job);
+
+/* False once its supervisor has gone, and `result` is all that there will be. */
+bool job_has_live_streams(const struct job *job);
+
+/* Whether a client wants its events. */
+bool job_is_followed(const struct job *job);
+/* Holds TICKET. */
+void job_add_waiter(struct job *job, const struct ticket *ticket, bool wants_status, bool wants_events);
+/* A request that joins it has brought a yes. */
+void job_approve(struct job *job, uid_t uid);
+void job_start(struct job *job);
+void job_cancel(struct job *job);
+/* An unkeyed call is canceled when the client that asked for it has gone. */
+void job_forget(struct job *job, const struct peer *peer);
+/* Holds the tool's output back while a client that wants it is behind. */
+void job_pace(struct job *job);
+/* Ends a job that will not run. */
+void job_refuse(struct job *job, const struct error *err);
+/* Stores the result and goes on from there, or leaves the job unsaved. */
+void job_save(struct job *job);

@@ -1,0 +1,173 @@
+/* All that a keyed call prints. */
+#include "programs/service/kept_output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/rpc/codes.h"
+
+enum {
+    IN_MEMORY_MAX = 64 << 10,
+    FREE_MIN = 1 << 30
+};
+
+static const char *path_of(char out[PATH_MAX], const char *state, const char *id, size_t stream)
+{
+    snprintf(out, PATH_MAX, "%s/output/%s.%s", state, id, output_names[stream]);
+    return out;
+}
+
+static void close_stream(struct kept_stream *kept)
+{
+    buffer_free(&kept->start);
+    if (kept->has_file)
+        fd_close(&kept->file);
+    kept->has_file = false;
+}
+
+static void drop(struct kept_output *output, size_t stream)
+{
+    struct kept_stream *kept = &output->streams[stream];
+    char path[PATH_MAX];
+    if (kept->has_file)
+        unlink(path_of(path, output->state, output->id, stream));
+    close_stream(kept);
+    kept->is_lost = true;
+}
+
+static int move_to_file(struct kept_output *output, size_t stream)
+{
+    struct kept_stream *kept = &output->streams[stream];
+    char path[PATH_MAX], parent[PATH_MAX];
+    if (kept->has_file)
+        return 0;
+    path_of(path, output->state, output->id, stream);
+    if (mkdir(path_parent(parent, path), 0700) < 0 && errno != EEXIST)
+        return -1;
+    kept->file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    kept->has_file = kept->file >= 0;
+    if (!kept->has_file || fd_write_all(kept->file, kept->start.data, kept->start.length) < 0)
+        return -1;
+    buffer_free(&kept->start);
+    return 0;
+}
+
+/* The store is on the same disk, and no call starts without room for its record. */
+static bool has_room(int file, size_t length)
+{
+    struct statvfs disk;
+    return fstatvfs(file, &disk) == 0 &&
+           (!disk.f_blocks ||
+            disk.f_bavail * disk.f_frsize >= length + MIN(disk.f_blocks * disk.f_frsize / 2, FREE_MIN));
+}
+
+void kept_output_add(struct kept_output *output, size_t stream, const char *bytes, size_t length)
+{
+    struct kept_stream *kept = &output->streams[stream];
+    kept->bytes += length;
+    if (kept->is_lost)
+        return;
+    if (kept->bytes <= MIN(output->limit, IN_MEMORY_MAX))
+        buffer_add(&kept->start, bytes, length);
+    else if (kept->bytes > output->limit || move_to_file(output, stream) < 0 ||
+             !has_room(kept->file, length) || fd_write_all(kept->file, bytes, length) < 0)
+        drop(output, stream);
+}
+
+static int sync_file(struct kept_output *output, size_t stream)
+{
+    char path[PATH_MAX], parent[PATH_MAX];
+    if (move_to_file(output, stream) < 0 || !has_room(output->streams[stream].file, 0) ||
+        fdatasync(output->streams[stream].file) < 0)
+        return -1;
+    path_parent(parent, path_of(path, output->state, output->id, stream));
+    AUTO_FD int directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return directory < 0 ? -1 : fsync(directory);
+}
+
+uint64_t kept_output_finish(struct kept_output *output, const json_t *result)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        const json_t *stream = json_object_get(result, output_names[i]);
+        const struct kept_stream *kept = &output->streams[i];
+        bool is_needed = json_is_true(json_object_get(stream, "truncated"));
+        if (is_needed && !kept->is_lost && kept->bytes == wire_count(stream, "bytes") &&
+            sync_file(output, i) == 0)
+            size += kept->bytes;
+        else
+            drop(output, i);
+    }
+    kept_output_close(output);
+    return size;
+}
+
+void kept_output_close(struct kept_output *output)
+{
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        close_stream(&output->streams[i]);
+        output->streams[i] = (struct kept_stream){0};
+    }
+}
+
+void kept_output_remove(const char *state, const char *id)
+{
+    char path[PATH_MAX];
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        unlink(path_of(path, state, id, i));
+}
+
+static json_t *refuse_as_not_kept(size_t stream, uint64_t offset, struct error *err)
+{
+    (void)rpc_error(
+        err, RPC_NOT_FOUND,
+        "%s is not kept from byte %" PRIu64 " on: beyond limits.output, the service keeps only "
+        "a keyed call's streams, of up to %d MiB each, while --keep-output and its disk have room",
+        output_names[stream], offset, OUTPUT_KEPT_MAX >> 20);
+    return NULL;
+}
+
+static json_t *read_file(int file, uint64_t offset, uint64_t total, bool done, struct error *err)
+{
+    size_t length = MIN(total - offset, OUTPUT_PIECE_MAX);
+    AUTO_FREE char *bytes = memory_alloc(length);
+    errno = ENODATA;
+    if (pread(file, bytes, length, (off_t)offset) == (ssize_t)length)
+        return output_piece(bytes, length, offset, total, done);
+    error_format(err, errno, "read the call's output");
+    (void)rpc_classify(err, RPC_STORAGE_FAILED);
+    return NULL;
+}
+
+json_t *kept_output_read(const struct kept_output *output, size_t stream, uint64_t offset, struct error *err)
+{
+    const struct kept_stream *kept = &output->streams[stream];
+    if (!output->limit || kept->is_lost)
+        return refuse_as_not_kept(stream, offset, err);
+    if (offset >= kept->bytes)
+        return output_piece("", 0, offset, kept->bytes, false);
+    if (kept->has_file)
+        return read_file(kept->file, offset, kept->bytes, false, err);
+    return output_piece(kept->start.data + offset, kept->bytes - offset, offset, kept->bytes, false);
+}
+
+json_t *kept_output_read_ended(const char *state, const json_t *result, size_t stream, uint64_t offset,
+                               struct error *err)
+{
+    const json_t *in_result = json_object_get(result, output_names[stream]);
+    uint64_t total = wire_count(in_result, "bytes");
+    char path[PATH_MAX];
+    AUTO_FD int file =
+        open(path_of(path, state, wire_text(result, "id"), stream), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (file >= 0 && offset < total)
+        return read_file(file, offset, total, true, err);
+    json_t *piece = output_piece_of_result(in_result, offset);
+    return piece ? piece : refuse_as_not_kept(stream, offset, err);
+}

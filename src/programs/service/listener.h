@@ -1,0 +1,17 @@
+/* The listening socket: made here, or handed over by systemd. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/base/memory.h"
+
+struct listener {
+    int fd;
+    const char *path; /* absolute */
+    bool inherited;   /* systemd's, so it outlives the service */
+};
+
+/* PATH is absolute, or NULL. OPEN_TO_ALL leaves it to the check of each peer to keep strangers out. */
+int listener_open(struct listener *out, struct arena *arena, const char *path, bool open_to_all,
+                  struct error *err);
+void listener_close(struct listener *listener);

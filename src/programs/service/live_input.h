@@ -1,0 +1,54 @@
+/*
+ * The stdin of a call with `open_stdin`, which `write_stdin` feeds. A write is answered once the tool has
+ * read it, so a client can tell how far its own input is used up. What the tool has read is part of a keyed
+ * call's identity: a client that joins the call gives the hash of that much of its own input.
+ */
+#pragma once
+
+#include <event2/event.h>
+#include <sha2.h>
+
+#include "lib/base/buffer.h"
+#include "lib/db/record_key.h"
+#include "lib/result/result.h"
+#include "programs/service/rpc.h"
+
+enum {
+    LIVE_INPUT_WRITE_MAX = 256 << 10
+};
+
+/* Set the first two fields; zero the rest. */
+struct live_input {
+    const char *id;
+    struct event_base *events;
+    uint64_t read; /* by the tool */
+    SHA2_CTX hash; /* of that; valid once `read` is not 0 */
+    bool ended;    /* the tool has been given the end of the input */
+
+    bool has_pipe;
+    int ends[2]; /* the first is the supervisor's stdin, and stays open to see what is left in the pipe */
+    struct event *drained;
+
+    struct buffer pending; /* the write in progress */
+    size_t done, in_pipe;  /* of that: read by the tool, and after those */
+    bool ends_after;
+    struct live_writer *writers; /* who waits for it */
+};
+
+/* Makes the pipe, and returns its reading end, which INPUT still owns. Sets errno. */
+int live_input_open(struct live_input *input);
+/* Takes `write_stdin` for a call that is queued or running. Fails with an rpc_code. */
+int live_input_write(struct live_input *input, const struct ticket *ticket, const json_t *params,
+                     struct error *err);
+/* The tool is gone: counts what it read last, and answers the writers. */
+void live_input_finish(struct live_input *input);
+/* What the store may keep to recognize the input that the tool has read. */
+void live_input_digest(char out[RECORD_DIGEST_SIZE], const struct live_input *input,
+                       const struct record_key *key);
+/* Makes it ready for another attempt. */
+void live_input_reset(struct live_input *input);
+
+/* Takes `write_stdin` for a call that has ended. ROW has its `result`, and `input_digest` and `input_ended`.
+ */
+int live_input_write_ended(const json_t *row, const struct record_key *key, const struct ticket *ticket,
+                           const json_t *params, struct error *err);

@@ -1,0 +1,259 @@
+/* tooljail log: lists the calls in the service's store. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/cmdline/cli.h"
+#include "lib/cmdline/options.h"
+#include "lib/db/withhold.h"
+#include "lib/policy/quantity.h"
+#include "lib/rpc/wire.h"
+#include "programs/service/archive.h"
+#include "programs/service/commands.h"
+#include "programs/service/policy_record.h"
+#include "programs/service/rpc.h"
+#include "sandbox/plan/caller.h"
+
+struct settings {
+    const char *state, *since, *until, *policy, *outcome, *boundary, *id, *key, *last;
+    struct string_list labels;
+    bool json, help;
+};
+
+/* clang-format off */
+static const struct option_row rows[] = {
+    {"--state", 0, "DIR", FIELD(OPTION_TEXT, state), "the service's (default: $XDG_STATE_HOME/tooljail)"},
+    {"--since", 0, "TIME", FIELD(OPTION_TEXT, since), "started then or later: 2h (ago), 2026-01-05 or 2026-01-05T09:30:00Z"},
+    {"--until", 0, "TIME", FIELD(OPTION_TEXT, until), "started before then"},
+    {"--policy", 'p', "NAME", FIELD(OPTION_TEXT, policy), "under this policy"},
+    {"--outcome", 0, "OUTCOME", FIELD(OPTION_TEXT, outcome), "with this outcome, as in limit"},
+    {"--boundary", 0, "BOUNDARY", FIELD(OPTION_TEXT, boundary), "with a violation of this boundary, as in network"},
+    {"--label", 0, "NAME[=VALUE]", FIELD(OPTION_LIST, labels), "with this label; repeat to need several"},
+    {"--id", 0, "ID", FIELD(OPTION_TEXT, id), "with this id"},
+    {"--key", 0, "KEY", FIELD(OPTION_TEXT, key), "with this key"},
+    {"--last", 'n', "N", FIELD(OPTION_TEXT, last), "only the latest N of them"},
+    {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print each call's whole record, as a JSON line"},
+    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
+    {.name = NULL},
+};
+
+/* A filter that was not given is NULL. */
+static const char query[] =
+    "SELECT id FROM calls"
+    "  WHERE (:since IS NULL OR time_ms >= :since) AND (:until IS NULL OR time_ms < :until)"
+    "  AND (:policy IS NULL OR policy = :policy) AND (:outcome IS NULL OR outcome = :outcome)"
+    "  AND (:id IS NULL OR id = :id) AND (:key IS NULL OR key = :key)"
+    "  AND (:boundary IS NULL OR EXISTS (SELECT 1 FROM json_each(result, '$.violations')"
+    "    WHERE json_extract(value, '$.boundary') = :boundary))"
+    "  AND NOT EXISTS (SELECT 1 FROM json_each(:labels) AS wanted WHERE NOT EXISTS ("
+    "    SELECT 1 FROM json_each(labels) AS label WHERE label.key = json_extract(wanted.value, '$[0]')"
+    "    AND label.value = coalesce(json_extract(wanted.value, '$[1]'), label.value)))"
+    "  ORDER BY seq DESC LIMIT coalesce(:last, -1)";
+static const char record[] =
+    "SELECT id, time_ms, uid, method, key, attempt, state, labels, request, policy, policy_sha256,"
+    "  document AS effective_policy, result FROM calls LEFT JOIN policies ON sha256 = policy_sha256 "
+    "WHERE id = :id";
+/* clang-format on */
+
+#define ROW_FORMAT "%-26s  %-24s  %-12s  %-14s  %10s  %-7s  "
+
+/* A moment in UTC, or so long ago. */
+static int add_time(json_t *filters, const char *name, const char *text, struct error *err)
+{
+    static const char *const formats[] = {"%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d"};
+    if (!text)
+        return 0;
+    for (size_t i = 0; i < COUNT(formats); i++) {
+        struct tm moment = {0};
+        const char *rest = strptime(text, formats[i], &moment);
+        if (rest && !*rest)
+            return json_object_set_new(filters, name, json_integer(timegm(&moment) * 1000LL));
+    }
+    uint64_t ago;
+    if (quantity_parse_duration(&ago, text, err) < 0)
+        return error_set(err, 0, "--%s: '%s' is not a time; write 2h, 2026-01-05 or 2026-01-05T09:30:00Z",
+                         name, text);
+    return json_object_set_new(filters, name, json_integer((json_int_t)clock_unix_ms() - (json_int_t)ago));
+}
+
+/* A misspelt filter would match nothing, and so pass for a clean record. */
+static int check_choice(const char *flag, const char *given, const char *choices, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    if (!given || (!strchr(given, ' ') &&
+                   strstr(arena_printf(&arena, " %s ", choices), arena_printf(&arena, " %s ", given))))
+        return 0;
+    return error_set(err, 0, "%s: '%s' is not one of: %s", flag, given, choices);
+}
+
+static int read_filters(json_t *filters, const struct settings *settings, struct error *err)
+{
+    uint64_t last;
+    if (add_time(filters, "since", settings->since, err) < 0 ||
+        add_time(filters, "until", settings->until, err) < 0 ||
+        check_choice("--boundary", settings->boundary, "filesystem network syscall resource", err) < 0 ||
+        check_choice(
+            "--outcome", settings->outcome,
+            "exited signaled limit violation canceled interrupted needs_approval exec_failed setup_failed",
+            err) < 0)
+        return -1;
+    if (settings->last && quantity_parse_count(&last, settings->last, err) < 0)
+        return error_context(err, "--last");
+    json_t *labels = json_array();
+    for (size_t i = 0; i < settings->labels.count; i++) {
+        const char *label = settings->labels.items[i], *equals = strchrnul(label, '=');
+        json_array_append_new(labels, json_pack("[oo]", text_json_n(label, (size_t)(equals - label), NULL),
+                                                text_json(*equals ? equals + 1 : NULL)));
+    }
+    json_object_update_new(
+        filters, json_pack("{so so so so so so so?}", "policy", text_json(settings->policy), "outcome",
+                           text_json(settings->outcome), "boundary", text_json(settings->boundary), "id",
+                           text_json(settings->id), "key", text_json(settings->key), "labels", labels, "last",
+                           settings->last ? json_integer((json_int_t)last) : NULL));
+    return 0;
+}
+
+static const char *started(char out[TIMESTAMP_SIZE], const json_t *call)
+{
+    return clock_format(out, wire_count(call, "time_ms"));
+}
+
+static int print(const struct buffer *line, struct error *err)
+{
+    return fd_write_all(STDOUT_FILENO, line->data, line->length) < 0
+               ? error_set(err, errno, "write the output")
+               : 0;
+}
+
+static int print_record(struct archive *archive, json_t *call, struct error *err)
+{
+    AUTO_JSON json_t *events = archive_rows(
+        archive, "SELECT event FROM events WHERE call = :id ORDER BY rowid", json_incref(call), err);
+    if (!events)
+        return -1;
+    char time[TIMESTAMP_SIZE];
+    json_t *list = json_array();
+    for (size_t i = 0; i < json_array_size(events); i++)
+        json_array_append(list, json_object_get(json_array_get(events, i), "event"));
+    json_object_update_new(call, json_pack("{ss so}", "time", started(time, call), "events", list));
+    json_object_del(call, "time_ms");
+    /* For a store that no service has upgraded yet. */
+    json_t *request = json_object_get(call, "request");
+    policy_record_withhold(json_object_get(call, "effective_policy"), json_object_get(request, "env"));
+    json_object_set_new(call, "request", withhold_params(request, NULL, NULL));
+    AUTO_BUFFER struct buffer line = {0};
+    text_add_json_line(&line, call);
+    return print(&line, err);
+}
+
+static void add_command(struct buffer *out, const json_t *call)
+{
+    const json_t *request = json_object_get(call, "request"), *argv = json_object_get(request, "argv");
+    if (!argv) {
+        buffer_printf(out, "(%s) ", rpc_string(call, "method"));
+        text_add_shell_word(out, rpc_string(request, "path"));
+    }
+    for (size_t i = 0; i < json_array_size(argv); i++) {
+        buffer_add_text(out, i ? " " : "");
+        text_add_shell_word(out, json_string_value(json_array_get(argv, i)));
+    }
+}
+
+static int print_row(const json_t *call, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const json_t *result = json_object_get(call, "result");
+    const char *outcome =
+        rpc_string(json_is_object(result) ? result : call, json_is_object(result) ? "outcome" : "state");
+    if (strcmp(outcome, "exited") == 0)
+        outcome =
+            arena_printf(&arena, "exited %lld", json_integer_value(json_object_get(result, "exit_code")));
+    char time[TIMESTAMP_SIZE];
+    AUTO_BUFFER struct buffer row = {0}, line = {0};
+    buffer_printf(&row, ROW_FORMAT, rpc_string(call, "id"), started(time, call), rpc_string(call, "policy"),
+                  outcome,
+                  arena_printf(&arena, "%zu", json_array_size(json_object_get(result, "violations"))),
+                  arena_printf(&arena, "%zu", json_array_size(json_object_get(result, "notices"))));
+    add_command(&row, call);
+    text_add_printable(&line, buffer_text(&row));
+    buffer_add_text(&line, "\n");
+    return print(&line, err);
+}
+
+struct matches {
+    struct arena *arena;
+    struct string_list ids; /* the latest first */
+};
+
+static int add_match(void *owner, json_t *row, struct error *err)
+{
+    (void)err;
+    struct matches *matches = owner;
+    LIST_ADD(matches->arena, &matches->ids, arena_copy(matches->arena, wire_text(row, "id")));
+    return 0;
+}
+
+/*
+ * Nothing is printed while a statement runs: until that ends, SQLite cannot empty the service's write-ahead
+ * log, and a pager can wait for days. So a call may have been forgotten when its turn comes.
+ */
+static int print_call(struct archive *archive, const char *id, bool json, struct error *err)
+{
+    AUTO_JSON json_t *found = archive_rows(archive, record, json_pack("{ss}", "id", id), err);
+    json_t *call = json_array_get(found, 0);
+    if (!call)
+        return found ? 0 : -1;
+    return json ? print_record(archive, call, err) : print_row(call, err);
+}
+
+static int list(struct archive *archive, struct arena *arena, const struct settings *settings,
+                struct error *err)
+{
+    AUTO_JSON json_t *filters = json_object();
+    AUTO_BUFFER struct buffer heading = {0};
+    struct caller caller;
+    if (read_filters(filters, settings, err) < 0 || caller_identify(&caller, arena, err) < 0)
+        return -1;
+    const char *state = settings->state ? path_join(arena, caller.cwd, settings->state) : caller.state;
+    if (archive_open_to_read(archive, state, err) < 0)
+        return err->code == ENOENT ? error_advise(err, "name the service's --state") : -1;
+    if (!settings->json)
+        buffer_printf(&heading, ROW_FORMAT "COMMAND\n", "ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS",
+                      "NOTICES");
+    struct matches matches = {.arena = arena};
+    if (print(&heading, err) < 0 || archive_each(archive, query, filters, add_match, &matches, err) < 0)
+        return -1;
+    for (size_t i = matches.ids.count; i-- > 0;)
+        if (print_call(archive, matches.ids.items[i], settings->json, err) < 0)
+            return -1;
+    return 0;
+}
+
+int service_command_log(char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct settings settings = {0};
+    struct error err;
+    char **operands;
+    int status = options_parse(&settings, rows, argv, &operands, &arena, &err);
+    if (settings.help) {
+        puts("usage: tooljail log [FILTERS] [--json]\n\nLists the calls that the service has run, oldest "
+             "first.\n");
+        options_print(stdout, rows);
+        return 0;
+    }
+    if (status == 0 && *operands)
+        status = error_set(&err, 0, "log takes only options, not '%s'; see tooljail log --help", *operands);
+    struct archive archive = {.lock = -1};
+    if (status == 0)
+        status = list(&archive, &arena, &settings, &err);
+    archive_close(&archive);
+    /* A reader that has seen enough, as head has, is no failure. */
+    return status < 0 && err.code != EPIPE ? cli_fail(&err) : 0;
+}

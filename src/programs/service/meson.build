@@ -1,0 +1,41 @@
+service_needs = [supervisor, cmdline, rpc, db, schemas, dependency('libevent_core'), dependency('sqlite3')]
+service = declare_dependency(dependencies: service_needs,
+  link_with: static_library('service', dependencies: service_needs, sources: [
+    'archive.c',
+    'asks.c',
+    'call_streams.c',
+    'catalog.c',
+    'changes.c',
+    'child.c',
+    'errand.c',
+    'job.c',
+    'kept_output.c',
+    'listener.c',
+    'live_input.c',
+    'log.c',
+    'methods.c',
+    'migration.c',
+    'own_result.c',
+    'peer.c',
+    'policy_record.c',
+    'queue.c',
+    'request.c',
+    'rerun.c',
+    'retention.c',
+    'rpc.c',
+    'serve.c',
+    'service.c',
+    'spare.c',
+    'stats.c',
+    'supervise.c',
+    'transfer.c',
+  ]))
+
+file_sources = files('file/edit.c', 'file/main.c', 'file/replace.c', '../../lib/base/buffer.c', '../../lib/base/error.c',
+  '../../lib/base/fd.c', '../../lib/base/memory.c', '../../lib/base/path.c')
+
+# systemd looks for user units there under /usr, /usr/local and ~/.local alike.
+unit_dir = get_option('datadir') / 'systemd/user'
+configure_file(input: 'tooljail.service.in', output: 'tooljail.service', install_dir: unit_dir,
+  configuration: {'RUNNER': installed_runner})
+install_data('tooljail.socket', install_dir: unit_dir)

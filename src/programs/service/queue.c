@@ -1,0 +1,343 @@
+/* The calls that are not done. */
+#include "programs/service/queue.h"
+
+#include <string.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/db/withhold.h"
+#include "programs/service/changes.h"
+#include "programs/service/own_result.h"
+#include "programs/service/rerun.h"
+#include "programs/service/service.h"
+
+#define EACH_JOB(job, service)                                                                               \
+    for (struct job * (job) = TAILQ_FIRST(&(service)->queue.jobs); (job); (job) = TAILQ_NEXT((job), link))
+
+enum {
+    WAITING_BYTES_MAX = 64 << 20
+};
+
+struct job *queue_find(const struct service *service, const char *id, const char *key)
+{
+    EACH_JOB(job, service)
+    if (job->state != JOB_ENDED && (id ? strcmp(job->id, id) == 0 : job->key && strcmp(job->key, key) == 0))
+        return job;
+    return NULL;
+}
+
+int queue_find_named(struct job **job, json_t **row, struct service *service, const json_t *params,
+                     struct error *err)
+{
+    const char *id = rpc_string(params, "id"), *key = rpc_string(params, "key");
+    if (!id == !key)
+        return rpc_error(err, RPC_INVALID_PARAMS, "name the call by its key or by its id");
+    *job = queue_find(service, id, key);
+    if (!*job && archive_find(&service->archive, id, key, row, err) < 0)
+        return rpc_classify(err, RPC_STORAGE_FAILED);
+    if (!*job && !*row)
+        return rpc_error(err, RPC_NOT_FOUND,
+                         "no call has the %s '%s'; it never came here, or is older than the service keeps",
+                         id ? "id" : "key", id ? id : key);
+    return 0;
+}
+
+size_t queue_count(const struct service *service, enum job_state state)
+{
+    size_t count = 0;
+    EACH_JOB(job, service)
+    count += job->state == state;
+    return count;
+}
+
+int queue_check_storage(const struct service *service, struct error *err)
+{
+    EACH_JOB(job, service)
+    {
+        if (job->state == JOB_UNSAVED) {
+            *err = job->trouble;
+            return error_context(err, "no call starts for now");
+        }
+    }
+    return 0;
+}
+
+/* A connection may take only as much as it leaves, so that one cannot shut the others out. */
+static int check_room(const struct service *service, const struct peer *peer, struct error *err)
+{
+    size_t count = 0, bytes = 0, running = queue_count(service, JOB_RUNNING);
+    size_t starting = running < service->queue.running_max ? service->queue.running_max - running : 0;
+    EACH_JOB(job, service)
+    {
+        if (job->state == JOB_QUEUED && starting) {
+            starting--;
+        } else if (job->state == JOB_QUEUED) {
+            size_t weight = job->origin == peer ? 2 : 1;
+            count += weight;
+            bytes += weight * job->size;
+        }
+    }
+    if (!starting && (count >= service->queue.waiting_max || bytes >= WAITING_BYTES_MAX))
+        return rpc_error(err, RPC_BUSY,
+                         "busy: the queue has no more room for this connection; try again later");
+    return 0;
+}
+
+/* Each connection's calls take successive turns, from the current one on: the connections alternate. */
+static void insert(struct service *service, struct job *job, struct peer *peer)
+{
+    struct queue *queue = &service->queue;
+    job->turn = (peer && peer->turn > queue->turn ? peer->turn : queue->turn) + 1;
+    if (peer)
+        peer->turn = job->turn;
+    job->origin = peer;
+    struct job *before = TAILQ_LAST(&queue->jobs, job_list);
+    while (before && before->turn > job->turn)
+        before = TAILQ_PREV(before, job_list, link);
+    if (before)
+        TAILQ_INSERT_AFTER(&queue->jobs, before, job, link);
+    else
+        TAILQ_INSERT_HEAD(&queue->jobs, job, link);
+    service_review(service);
+}
+
+static void follow_attempt(struct job *job, const json_t *row)
+{
+    job->attempt = (int)json_integer_value(json_object_get(row, "attempt")) + 1;
+    snprintf(job->earlier, sizeof job->earlier, "%s", rpc_string(row, "id"));
+}
+
+/* For a refusal that has DATA, which is freed. */
+static int refuse(struct service *service, const struct ticket *ticket, const struct error *err, json_t *data)
+{
+    service->stats.refused++;
+    rpc_refuse(ticket, err, data);
+    return 0;
+}
+
+static int enqueue(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
+                   const json_t *earlier, struct error *err)
+{
+    AUTO_REQUEST struct request request = {0};
+    const char *key = rpc_string(params, "key");
+    if ((key && retention_check_key(&service->archive, key, err) < 0) ||
+        request_build(&request, &service->remit, method, params, err) < 0)
+        return -1;
+    if (service->draining) {
+        (void)rpc_error(err, RPC_BUSY, "busy: the service is shutting down; try again when it is back");
+        return refuse(service, ticket, err, json_pack("{sb}", "shutting_down", true));
+    }
+    if (check_room(service, ticket->peer, err) < 0)
+        return -1;
+    struct job *job = job_create(service, method, params, ticket->peer->uid);
+    job->size = ticket->size;
+    if (earlier)
+        follow_attempt(job, earlier);
+    job_add_waiter(job, ticket, false, json_is_true(json_object_get(params, "events")));
+    insert(service, job, ticket->peer);
+    return 0;
+}
+
+static bool may_run_again(const json_t *row, bool approved)
+{
+    const char *outcome = rpc_string(row, "outcome");
+    if (outcome && strcmp(outcome, "needs_approval") == 0)
+        return approved;
+    return outcome && strcmp(outcome, "interrupted") == 0 &&
+           json_integer_value(json_object_get(row, "repeatable"));
+}
+
+/* As far as a record tells: without the input, and without the values of variables. */
+static json_t *without_input(json_t *params)
+{
+    static const char *const left_out[] = {"stdin_base64", "open_stdin", "labels",
+                                           "events",       "approved",   "caller_env"};
+    json_t *rest = withhold_params(params, NULL, NULL);
+    for (size_t i = 0; i < COUNT(left_out); i++)
+        json_object_del(rest, left_out[i]);
+    return rest;
+}
+
+/* The same input can come in either way, so the answer says if the other one could be the EARLIER request. */
+static int refuse_reused_key(struct service *service, const struct ticket *ticket, json_t *params,
+                             const char *id, json_t *earlier)
+{
+    bool was_open = json_is_true(json_object_get(earlier, "open_stdin"));
+    AUTO_JSON json_t *was = without_input(earlier);
+    AUTO_JSON json_t *is = without_input(params);
+    json_t *data = NULL;
+    if (was_open != json_is_true(json_object_get(params, "open_stdin")) && json_equal(was, is))
+        data = json_pack("{sb}", "open_stdin", was_open);
+    struct error err;
+    (void)rpc_error(&err, RPC_KEY_REUSED,
+                    "the key '%s' was used for another request, the call %s; give this one a new key",
+                    rpc_string(params, "key"), id);
+    return refuse(service, ticket, &err, data);
+}
+
+int queue_submit(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
+                 struct error *err)
+{
+    bool approved = json_is_true(json_object_get(params, "approved"));
+    if (approved && !service->allow_approve)
+        return rpc_error(err, RPC_NOT_PERMITTED, "approved needs a service started with --allow-approve");
+    const char *key = rpc_string(params, "key");
+    struct job *job = key ? queue_find(service, NULL, key) : NULL;
+    AUTO_JSON json_t *row = NULL;
+    if (key && !job && archive_find(&service->archive, NULL, key, &row, err) < 0)
+        return rpc_classify(err, RPC_STORAGE_FAILED);
+    if (!job && !row)
+        return enqueue(service, ticket, method, params, NULL, err);
+
+    char fingerprint[POLICY_SHA256_SIZE];
+    request_fingerprint(fingerprint, &service->archive.key, method, params);
+    if (strcmp(fingerprint, job ? job->fingerprint : rpc_string(row, "fingerprint")) != 0)
+        return refuse_reused_key(service, ticket, params, job ? job->id : rpc_string(row, "id"),
+                                 job ? job->params : json_object_get(row, "request"));
+    if (may_run_again(row, approved))
+        return enqueue(service, ticket, method, params, row, err);
+    service->stats.repeated++;
+    if (job && approved)
+        job_approve(job, ticket->peer->uid);
+    if (!job)
+        rpc_answer(ticket, output_mark_replayed(json_object_get(row, "result")));
+    else if (job->state == JOB_UNSAVED)
+        rpc_refuse(ticket, &job->trouble, json_pack("{sO}", "result", job->result));
+    else
+        job_add_waiter(job, ticket, false, json_is_true(json_object_get(params, "events")));
+    return 0;
+}
+
+void queue_advance(struct service *service)
+{
+    struct queue *queue = &service->queue;
+    size_t running = queue_count(service, JOB_RUNNING);
+    for (struct job *job = TAILQ_FIRST(&queue->jobs), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        if (job->state == JOB_QUEUED && running < queue->running_max) {
+            queue->turn = job->turn > queue->turn ? job->turn : queue->turn;
+            job_start(job);
+            running += job->state == JOB_RUNNING;
+        }
+        if (job->state == JOB_ENDED) {
+            TAILQ_REMOVE(&queue->jobs, job, link);
+            job_destroy(job);
+        }
+    }
+}
+
+void queue_cancel(struct service *service)
+{
+    EACH_JOB(job, service)
+    job_cancel(job);
+}
+
+void queue_forget(struct service *service, const struct peer *peer)
+{
+    EACH_JOB(job, service)
+    job_forget(job, peer);
+}
+
+void queue_pace(struct service *service)
+{
+    EACH_JOB(job, service)
+    if (job->state == JOB_RUNNING)
+        job_pace(job);
+}
+
+void queue_save(struct service *service)
+{
+    EACH_JOB(job, service)
+    if (job->state == JOB_UNSAVED)
+        job_save(job);
+}
+
+void queue_destroy(struct service *service)
+{
+    for (struct job *job = TAILQ_FIRST(&service->queue.jobs), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        job_destroy(job);
+    }
+    TAILQ_INIT(&service->queue.jobs);
+}
+
+static int mark_interrupted(struct service *service, struct error *err)
+{
+    AUTO_JSON json_t *rows =
+        archive_rows(&service->archive, "SELECT id FROM calls WHERE state = 'running'", NULL, err);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        AUTO_JSON json_t *result =
+            own_result_interrupted(&service->archive, rpc_string(json_array_get(rows, i), "id"),
+                                   "the service ended while the call ran");
+        kept_output_remove(service->remit.caller.state, rpc_string(result, "id"));
+        if (archive_finish(&service->archive, "done", result, true, err) < 0)
+            return -1;
+    }
+    return rows ? 0 : -1;
+}
+
+static struct job *restore(struct service *service, const json_t *row, json_t *params)
+{
+    return job_create(service, rpc_string(row, "method"), params,
+                      (uid_t)json_integer_value(json_object_get(row, "uid")));
+}
+
+/* Its tool has run, so what the store withholds is not needed. */
+static void resume_commit(struct service *service, const json_t *row)
+{
+    struct job *job = restore(service, row, json_object_get(row, "request"));
+    insert(service, job, NULL);
+    snprintf(job->id, sizeof job->id, "%s", rpc_string(row, "id"));
+    snprintf(job->fingerprint, sizeof job->fingerprint, "%s", rpc_string(row, "fingerprint"));
+    job->result = json_incref(json_object_get(row, "result"));
+    job->started_us = clock_now_us();
+    changes_commit(job);
+}
+
+/* Unless its whole request was kept, it stays interrupted until its client sends that again. */
+static void run_again(struct service *service, const json_t *row)
+{
+    AUTO_JSON json_t *params = rerun_load(service->remit.caller.state, json_object_get(row, "request"));
+    if (!params)
+        return;
+    struct job *job = restore(service, row, params);
+    if (strcmp(job->fingerprint, rpc_string(row, "fingerprint")) != 0) {
+        job_destroy(job);
+        return;
+    }
+    job->has_rerun_file = true;
+    insert(service, job, NULL);
+    follow_attempt(job, row);
+}
+
+static int remove_stale_rerun_files(const struct service *service, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct string_list keys = {0};
+    EACH_JOB(job, service)
+    if (job->has_rerun_file)
+        LIST_ADD(&arena, &keys, job->key);
+    return rerun_remove_others(service->remit.caller.state, &keys, err);
+}
+
+int queue_recover(struct service *service, struct error *err)
+{
+    static const char unfinished[] =
+        "SELECT id, uid, method, fingerprint, attempt, state, request, result FROM calls AS cut "
+        "WHERE state = 'committing' OR (outcome = 'interrupted' AND repeatable AND attempt < :attempts "
+        "AND json_extract(request, '$.open_stdin') IS NOT 1 AND key_hash(key) NOT IN (SELECT hash FROM "
+        "spent_keys) "
+        "AND seq = (SELECT max(seq) FROM calls WHERE key = cut.key)) ORDER BY seq";
+    if (mark_interrupted(service, err) < 0)
+        return -1;
+    AUTO_JSON json_t *rows =
+        archive_rows(&service->archive, unfinished, json_pack("{si}", "attempts", JOB_ATTEMPTS_MAX), err);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        if (strcmp(rpc_string(row, "state"), "committing") == 0)
+            resume_commit(service, row);
+        else
+            run_again(service, row);
+    }
+    return rows ? remove_stale_rerun_files(service, err) : -1;
+}

@@ -1,0 +1,36 @@
+/* The calls that are not done: which are let in, whose turn it is, and which a crash left behind. */
+#pragma once
+
+#include "programs/service/job.h"
+#include "programs/service/peer.h"
+
+struct queue {
+    TAILQ_HEAD(job_list, job) jobs; /* by turn */
+    size_t running_max, waiting_max;
+    uint64_t turn; /* of the latest to start */
+};
+
+/* Answers TICKET from the store, joins it to the call that has its key, or queues a new call. */
+int queue_submit(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
+                 struct error *err);
+/* By ID, or if that is NULL by KEY. NULL if the call is done, or unknown. */
+struct job *queue_find(const struct service *service, const char *id, const char *key);
+/* Sets *JOB to the call that PARAMS name by `id` or `key`, or else *ROW as archive_find does; or fails. */
+int queue_find_named(struct job **job, json_t **row, struct service *service, const json_t *params,
+                     struct error *err);
+size_t queue_count(const struct service *service, enum job_state state);
+/* Fails while a result waits for room in the store: another call could only add to what may be lost. */
+int queue_check_storage(const struct service *service, struct error *err);
+
+/* Frees the jobs that have ended, and starts as many as may run. Only from the top of the event loop. */
+void queue_advance(struct service *service);
+/* The job_ function of the same name, for every job that it applies to. */
+void queue_cancel(struct service *service);
+void queue_forget(struct service *service, const struct peer *peer);
+void queue_pace(struct service *service);
+void queue_save(struct service *service);
+void queue_destroy(struct service *service);
+
+/* At the start: marks as interrupted what the last service left running, queues what may run again, and
+ * finishes the commits that were due. */
+int queue_recover(struct service *service, struct error *err);

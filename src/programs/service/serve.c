@@ -1,0 +1,236 @@
+/* tooljail serve: from the operator's options to a service that is ready to run. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/helper.h"
+#include "lib/base/path.h"
+#include "lib/cmdline/cli.h"
+#include "lib/cmdline/options.h"
+#include "lib/policy/quantity.h"
+#include "programs/service/commands.h"
+#include "programs/service/migration.h"
+#include "programs/service/service.h"
+#include "sandbox/limits/subtree.h"
+#include "sandbox/plan/host.h"
+
+struct settings {
+    const char *runner;
+    const char *socket, *root, *policies, *state, *cgroup, *jobs, *queue, *patience, *keep_for, *keep_size,
+        *keep_output;
+    struct string_list uids, hidden, protected;
+    bool allow_approve, delegated, help;
+};
+
+/* clang-format off */
+static const struct option_row rows[] = {
+    {"--socket", 0, "PATH", FIELD(OPTION_TEXT, socket), "listen there"},
+    {"--root", 0, "DIR", FIELD(OPTION_TEXT, root), "every workdir is at or beneath this one"},
+    {"--policies", 0, "DIR", FIELD(OPTION_TEXT, policies), "offer only the policies there (default: the shipped ones but fetch)"},
+    {"--state", 0, "DIR", FIELD(OPTION_TEXT, state), "keep the record there (default: $XDG_STATE_HOME/tooljail)"},
+    {"--hide", 0, "PATH", FIELD(OPTION_LIST, hidden), "no jail sees this, whatever its policy; repeat for more"},
+    {"--protect", 0, "PATH", FIELD(OPTION_LIST, protected), "no jail changes this, whatever its policy; repeat for more"},
+    {"--jobs", 0, "N", FIELD(OPTION_TEXT, jobs), "run so many calls at once (default: two a processor)"},
+    {"--queue", 0, "N", FIELD(OPTION_TEXT, queue), "hold so many more (default: 1024)"},
+    {"--allow-uid", 0, "UID", FIELD(OPTION_LIST, uids), "also serve this user; repeat for more"},
+    {"--allow-approve", 0, NULL, FIELD(OPTION_SWITCH, allow_approve), "let clients give a person's yes"},
+    {"--cgroup", 0, "DIR", FIELD(OPTION_TEXT, cgroup), "make each call's cgroup beneath this one"},
+    {"--delegated", 0, NULL, FIELD(OPTION_SWITCH, delegated), "this systemd unit has Delegate=yes"},
+    {"--patience", 0, "DURATION", FIELD(OPTION_TEXT, patience), "drop a client that reads nothing for so long (default: 1m)"},
+    {"--keep-for", 0, "DURATION", FIELD(OPTION_TEXT, keep_for), "forget calls that are older (default: 720h)"},
+    {"--keep-size", 0, "SIZE", FIELD(OPTION_TEXT, keep_size), "forget the oldest calls past this size (default: 1GiB)"},
+    {"--keep-output", 0, "SIZE", FIELD(OPTION_TEXT, keep_output), "keep so much of keyed calls' long output (default: 1GiB)"},
+    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
+    {.name = NULL},
+};
+/* clang-format on */
+
+static int read_numbers(struct service *service, const struct settings *settings, struct error *err)
+{
+    uint64_t jobs = 2 * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN), queue = 0;
+    const struct {
+        const char *flag, *text;
+        int (*parse)(uint64_t *, const char *, struct error *);
+        uint64_t *value;
+    } numbers[] = {
+        {"--jobs", settings->jobs, quantity_parse_count, &jobs},
+        {"--queue", settings->queue, quantity_parse_count, &queue},
+        {"--patience", settings->patience, quantity_parse_duration, &service->patience_ms},
+        {"--keep-for", settings->keep_for, quantity_parse_duration, &service->keep.age_ms},
+        {"--keep-size", settings->keep_size, quantity_parse_size, &service->keep.bytes},
+        {"--keep-output", settings->keep_output, quantity_parse_size, &service->keep.output_bytes},
+    };
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        if (numbers[i].text && numbers[i].parse(numbers[i].value, numbers[i].text, err) < 0)
+            return error_context(err, "%s", numbers[i].flag);
+        if (*numbers[i].value == 0 && numbers[i].value != &queue)
+            return error_set(err, 0, "%s must be more than 0", numbers[i].flag);
+    }
+    service->queue.running_max = jobs;
+    service->queue.waiting_max = queue;
+    return 0;
+}
+
+static int read_uids(struct service *service, struct arena *arena, const struct string_list *given,
+                     struct error *err)
+{
+    LIST_ADD(arena, &service->uids, geteuid());
+    for (size_t i = 0; i < given->count; i++) {
+        const char *text = given->items[i];
+        unsigned long long uid = strtoull(text, NULL, 10);
+        if (text[strspn(text, "0123456789")] || uid >= (uid_t)-1)
+            return error_set(err, 0, "--allow-uid: '%s' is not a user's number; see id -u", text);
+        LIST_ADD(arena, &service->uids, (uid_t)uid);
+    }
+    return 0;
+}
+
+/* HOST takes the root for a place where a jail may have left links. */
+static int find_trusted(const char **out, const struct host *host, const char *path, struct error *err)
+{
+    struct host_path found;
+    if (host_find_directory(&found, host, path, err) < 0)
+        return -1;
+    *out = found.path;
+    return host_check_links(host, &found, true, err);
+}
+
+/*
+ * `tooljail run` trusts what it finds there, also when the service keeps its own state elsewhere. Only what
+ * exists can be covered; and what the service cannot make, no jail of its can.
+ */
+static void hide_usual_state(struct remit *remit, const struct host *host)
+{
+    struct host_path usual = host_locate(host, remit->caller.state);
+    struct error ignored;
+    if (usual.error == ENOENT && host_check_links(host, &usual, true, &ignored) == 0)
+        host_make_directories(usual.path, &ignored);
+    LIST_ADD(host->arena, &remit->hidden, remit->caller.state);
+}
+
+static int find_places(struct service *service, const struct host *host, const struct settings *settings,
+                       struct error *err)
+{
+    struct remit *remit = &service->remit;
+    struct caller *caller = &remit->caller;
+    struct arena *arena = host->arena;
+    if (find_trusted(&remit->root, host, host->writable.items[0], err) < 0)
+        return error_context(err, "--root");
+    if (strcmp(remit->root, "/") == 0)
+        return error_set(err, 0, "--root cannot be /; name the directory that holds the workdirs");
+    if (settings->policies) {
+        if (find_trusted(&service->policies_dir, host, path_join(arena, caller->cwd, settings->policies),
+                         err) < 0)
+            return error_context(err, "--policies");
+        LIST_ADD(arena, &remit->hidden, service->policies_dir);
+    }
+    for (size_t i = 0; i < settings->hidden.count; i++)
+        LIST_ADD(arena, &remit->hidden,
+                 host_locate(host, path_join(arena, caller->cwd, settings->hidden.items[i])).path);
+    /* Links are left in, so that each call pins them too. */
+    for (size_t i = 0; i < settings->protected.count; i++)
+        LIST_ADD(arena, &remit->protected, path_join(arena, caller->cwd, settings->protected.items[i]));
+    if (settings->state)
+        hide_usual_state(remit, host);
+    struct host_path state =
+        host_locate(host, settings->state ? path_join(arena, caller->cwd, settings->state) : caller->state);
+    if (host_check_links(host, &state, true, err) < 0 || host_make_directories(state.path, err) < 0 ||
+        find_trusted(&caller->state, host, state.path, err) < 0)
+        return error_context(err, "--state");
+    if (path_within(remit->root, caller->state) ||
+        (service->policies_dir && path_within(remit->root, service->policies_dir)))
+        return error_set(
+            err, 0, "--root cannot be within --state or --policies, which no jail may see; move one of them");
+    return 0;
+}
+
+static int set_remit(struct service *service, struct arena *arena, const struct settings *settings,
+                     struct error *err)
+{
+    struct remit *remit = &service->remit;
+    struct host host;
+    if (!settings->root)
+        return error_set(err, 0, "serve needs --root DIR; see tooljail serve --help");
+    if (caller_identify(&remit->caller, arena, err) < 0 ||
+        host_open(&host, arena, &remit->caller, settings->root, NULL, err) < 0)
+        return -1;
+    int status = find_places(service, &host, settings, err);
+    fd_close(&host.root);
+    if (status < 0)
+        return -1;
+    remit->cgroup_dir = settings->cgroup;
+    remit->runner = settings->runner;
+    char differ[PATH_MAX], file_tool[PATH_MAX];
+    if (helper_find(differ, "tooljail-diff", err) < 0 || helper_find(file_tool, "tooljail-file", err) < 0)
+        return -1;
+    remit->differ = arena_copy(arena, differ);
+    remit->file_tool = arena_copy(arena, file_tool);
+    char mcp[PATH_MAX];
+    remit->mcp = helper_find(mcp, "tooljail-mcp", err) == 0 ? arena_copy(arena, mcp) : NULL;
+    return catalog_load(&remit->catalog, service->policies_dir, &remit->caller, err);
+}
+
+/* In a delegated unit this moves the service into a leaf, which it can do only while it is alone there. */
+static int find_cgroup(struct service *service, struct error *err)
+{
+    const char *given = service->remit.cgroup_dir;
+    const struct limits limits = {.millicpus = UNLIMITED};
+    AUTO_FD int subtree = given ? subtree_open_given(given, &limits, err) : subtree_open_own(&limits, err);
+    service->has_cgroup = subtree >= 0;
+    return given && subtree < 0 ? error_context(err, "--cgroup") : 0;
+}
+
+static int serve(struct service *service, struct arena *arena, const struct settings *settings,
+                 struct error *err)
+{
+    struct remit *remit = &service->remit;
+    service_block_signals();
+    if (settings->delegated)
+        subtree_mark_own_unit();
+    if (read_numbers(service, settings, err) < 0 || read_uids(service, arena, &settings->uids, err) < 0 ||
+        set_remit(service, arena, settings, err) < 0 || find_cgroup(service, err) < 0 ||
+        archive_open(&service->archive, remit->caller.state, err) < 0 ||
+        migration_run(&service->archive, remit->caller.state, err) < 0)
+        return -1;
+    const char *path = settings->socket ? path_join(arena, remit->caller.cwd, settings->socket) : NULL;
+    if (listener_open(&service->listener, arena, path, settings->uids.count > 0, err) < 0)
+        return -1;
+    char real[PATH_MAX];
+    if (!realpath(service->listener.path, real))
+        return error_set(err, errno, "find the socket %s", service->listener.path);
+    LIST_ADD(arena, &remit->hidden, arena_copy(arena, real));
+    service->allow_approve = settings->allow_approve;
+    return service_run(service, err);
+}
+
+int service_command_serve(const char *runner, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct settings settings = {.runner = runner,
+                                .queue = "1024",
+                                .patience = "1m",
+                                .keep_for = "720h",
+                                .keep_size = "1GiB",
+                                .keep_output = "1GiB"};
+    struct error err;
+    char **operands;
+    int status = options_parse(&settings, rows, argv, &operands, &arena, &err);
+    if (settings.help) {
+        puts("usage: tooljail serve --socket PATH --root DIR [OPTIONS]\n\n"
+             "Runs the calls that come over a Unix socket. See tooljail-protocol(7).\n");
+        options_print(stdout, rows);
+        return 0;
+    }
+    if (status == 0 && *operands)
+        status =
+            error_set(&err, 0, "serve takes only options, not '%s'; see tooljail serve --help", *operands);
+    struct service service = {.say = cli_say, .listener.fd = -1, .archive.lock = -1};
+    if (status == 0)
+        status = serve(&service, &arena, &settings, &err);
+    listener_close(&service.listener);
+    archive_close(&service.archive);
+    catalog_free(&service.remit.catalog);
+    return status < 0 ? cli_fail(&err) : 0;
+}

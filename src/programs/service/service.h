@@ -1,0 +1,45 @@
+/* The service: one thread and one event loop, from the first connection to the last answer. */
+#pragma once
+
+#include "programs/service/archive.h"
+#include "programs/service/listener.h"
+#include "programs/service/queue.h"
+#include "programs/service/request.h"
+#include "programs/service/retention.h"
+#include "programs/service/spare.h"
+#include "programs/service/stats.h"
+
+struct service {
+    /* The operator's. */
+    struct remit remit;
+    const char *policies_dir; /* or NULL */
+    struct {
+        uid_t *items;
+        size_t count;
+    } uids;
+    bool allow_approve, has_cgroup;
+    uint64_t patience_ms; /* with a client that does not read */
+    struct retention keep;
+    PRINTF(1) void (*say)(const char *format, ...);
+
+    struct listener listener;
+    struct archive archive;
+    struct queue queue;
+    struct spares spares;
+    TAILQ_HEAD(, peer) peers;
+    size_t peer_count, long_lines, errands;
+    struct stats stats;
+
+    struct event_base *events;
+    struct event *arrivals, *review;
+    int hangups; /* an epoll set of the peers that have half-closed */
+    uint64_t started_us, pruned_us, pruned_calls;
+    bool draining;
+};
+
+/* Blocks the signals that the loop will take, so that none is fatal in the meantime. */
+void service_block_signals(void);
+/* Until it has drained. The listener and the store are open, and the queue has its bounds. */
+int service_run(struct service *service, struct error *err);
+/* Has the loop see, when the current callback is over, which jobs can start and whether it has drained. */
+void service_review(struct service *service);

@@ -1,0 +1,28 @@
+/* Supervisors with no call: the spare one, which has its site ready for the next, and those that are tidying
+ * up. */
+#pragma once
+
+#include "programs/service/child.h"
+#include "programs/service/supervise.h"
+
+/* Set the first two fields; zero the rest. */
+struct spares {
+    struct event_base *events;
+    struct commission commission;
+    pid_t waiting; /* or 0 */
+    int line;
+    pid_t *leaving;
+    size_t leaving_count;
+};
+
+/* Gives TASK to the spare, which becomes CHILD, and starts the next one for another call under POLICY. */
+int spares_employ(struct spares *spares, struct child *child, const struct policy *policy, int task,
+                  struct error *err);
+/* Has the spare exit, if there is one. */
+void spares_dismiss(struct spares *spares);
+/* PID, unless it is 0, will exit by itself, and is reaped then. */
+void spares_let_go(struct spares *spares, pid_t pid);
+/* At SIGCHLD. */
+void spares_reap(struct spares *spares);
+/* Waits for all of them to go. */
+void spares_end(struct spares *spares);

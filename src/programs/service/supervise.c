@@ -1,0 +1,159 @@
+/* What a supervisor does, in the process that the service has forked for one call. */
+#include "programs/service/supervise.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+#include "lib/policy/http.h"
+#include "programs/service/child.h"
+#include "programs/service/transfer.h"
+#include "sandbox/supervisor/call.h"
+
+static int set_input(const struct buffer *input, struct error *err)
+{
+    AUTO_FD int file = input->length ? fd_holding("stdin", input->data, input->length)
+                                     : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (file < 0 || dup2(file, STDIN_FILENO) < 0)
+        return error_set(err, errno, "hold the tool's input");
+    return 0;
+}
+
+/* Those of every policy: a file that only another one extends is read again at the next SIGHUP. */
+static struct string_list own_files(struct arena *arena, const struct remit *remit)
+{
+    struct string_list files = {0};
+    LIST_ADD(arena, &files, remit->runner);
+    LIST_ADD(arena, &files, remit->differ);
+    if (remit->mcp)
+        LIST_ADD(arena, &files, remit->mcp);
+    for (size_t i = 0; i < remit->protected.count; i++)
+        LIST_ADD(arena, &files, remit->protected.items[i]);
+    for (size_t i = 0; i < remit->catalog.count; i++) {
+        const struct string_list *chain = &remit->catalog.items[i].policy.files;
+        for (size_t j = 0; j < chain->count; j++)
+            LIST_ADD(arena, &files, chain->items[j]);
+    }
+    return files;
+}
+
+/* A call under one policy must not read the secrets of another. */
+static struct string_list secret_files(struct arena *arena, const struct remit *remit)
+{
+    struct string_list files = {0};
+    for (size_t i = 0; i < remit->catalog.count; i++) {
+        const struct policy *policy = &remit->catalog.items[i].policy;
+        for (size_t j = 0; j < policy->secrets.count; j++)
+            if (policy->secrets.items[j].from_file)
+                LIST_ADD(arena, &files, policy->secrets.items[j].from_file);
+    }
+    return files;
+}
+
+static bool run(const struct commission *commission, const struct assignment *assignment,
+                const struct request *request, const struct error *refusal, struct site *site)
+{
+    const struct remit *remit = commission->remit;
+    struct result result;
+    result_init(&result);
+    memcpy(result.id, assignment->id, sizeof result.id);
+    result.policy = refusal ? NULL : &request->policy;
+    result.policy_name = request_policy_name(assignment->params);
+    struct offer narrowed = {0};
+    if (request->as_offered) {
+        result.policy_sha256 = request->as_offered->sha256;
+    } else if (!refusal) {
+        catalog_export(&narrowed, &request->policy, json_object_get(assignment->params, "env"));
+        buffer_free(&narrowed.document);
+        result.policy_sha256 = narrowed.sha256;
+    }
+    AUTO_ARENA struct arena arena = {0};
+    struct events events = {.fd = CHANNEL_REPORTS, .id = result.id};
+    struct call_request call = {
+        .policy = &request->policy,
+        .caller = &remit->caller,
+        .argv = (char *const *)request->argv.items,
+        .root = remit->root,
+        .client_environment = (char *const *)request->caller_env.items,
+        .workdir = request->workdir,
+        .cwd = request->cwd,
+        .record = request->record,
+        .replay = request->replay,
+        .cgroup_dir = remit->cgroup_dir,
+        .own_files = own_files(&arena, remit),
+        .hidden = remit->hidden,
+        .secret_files = secret_files(&arena, remit),
+        .pass_through = assignment->streams,
+        .capture = true,
+        .join_stderr = json_is_true(json_object_get(assignment->params, "join_stderr")),
+        .defer_commit = true, /* until the result is stored */
+        /* A call that is run again after a restart may meet a stricter service. */
+        .approval = {request->approved && commission->allow_approve, "socket", true, assignment->uid},
+        .answers_come = commission->allow_approve,
+        .site = site,
+        .events = &events,
+    };
+    bool has_live_input = json_is_true(json_object_get(assignment->params, "open_stdin"));
+    if (refusal)
+        result.error = *refusal;
+    else if (has_live_input || set_input(&request->input, &result.error) == 0)
+        call_run(&result, &call);
+
+    json_t *json = result_to_json(&result, !request->reads_file);
+    /* The input has been wound back to where the tool got to. */
+    if (!refusal && request->input.length && strcmp(assignment->method, "run") == 0)
+        json_object_set_new(json, "stdin_bytes", json_integer(MAX(lseek(STDIN_FILENO, 0, SEEK_CUR), 0)));
+    if (request->reads_file)
+        transfer_add_file(json, &result);
+    bool reported = events_write(&events, "result",
+                                 json_pack("{so sb}", "result", json, "commit_due", result.commit_due));
+    result_free(&result);
+    return reported;
+}
+
+int supervise_describe(const struct assignment *assignment)
+{
+    AUTO_JSON json_t *json = json_pack("[sOsIb]", assignment->method, assignment->params, assignment->id,
+                                       (json_int_t)assignment->uid, assignment->streams);
+    AUTO_FD int task = fd_holding("task", "", 0);
+    return task < 0 || text_write_json_line(task, json) < 0 ? -1 : fd_take(&task);
+}
+
+static bool take_task(const struct commission *commission, int task, struct site *site)
+{
+    AUTO_JSON json_t *json = text_read_json_file(task);
+    close(task);
+    struct assignment assignment;
+    json_int_t uid;
+    int streams;
+    if (json_unpack(json, "[sosIb]", &assignment.method, &assignment.params, &assignment.id, &uid, &streams) <
+        0)
+        return false;
+    assignment.uid = (uid_t)uid;
+    assignment.streams = streams;
+    AUTO_REQUEST struct request request = {0};
+    struct error refusal;
+    bool refused =
+        request_build(&request, commission->remit, assignment.method, assignment.params, &refusal) < 0;
+    return run(commission, &assignment, &request, refused ? &refusal : NULL, site);
+}
+
+int supervise(void *argument)
+{
+    const struct commission *commission = argument;
+    struct site site = SITE_NONE;
+    struct error ignored; /* The call tries again, and then has someone to tell. */
+    site_prepare(&site, commission->likely, &commission->remit->caller, commission->remit->cgroup_dir,
+                 &ignored);
+    int task;
+    bool reported = child_await(&task) && take_task(commission, task, &site);
+    if (site_is_heavy(&site))
+        site_destroy(&site);
+    close_range(CHANNEL_STDOUT, CHANNEL_REPORTS, 0);
+    site_destroy(&site);
+    return reported ? 0 : STATUS_REFUSED;
+}

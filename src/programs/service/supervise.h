@@ -1,0 +1,29 @@
+/* What a supervisor does, in the process that the service has forked for one call. */
+#pragma once
+
+#include "programs/service/request.h"
+#include "sandbox/supervisor/site.h"
+
+/* What a supervisor knows from its start. */
+struct commission {
+    const struct remit *remit;
+    bool allow_approve;
+    struct site_terms likely; /* what it prepares for */
+};
+
+/* What it is told when its call comes. */
+struct assignment {
+    const char *method;
+    json_t *params;
+    const char *id;
+    uid_t uid;    /* the client's */
+    bool streams; /* pass the tool's output on, as it comes */
+};
+
+/* Returns the task for child_adopt. Sets errno. */
+int supervise_describe(const struct assignment *assignment);
+/*
+ * A child's body, for a struct commission. It reports each event, and last {"type": "result", "result",
+ * "commit_due"}. Then it closes its channels, takes the jail down and exits.
+ */
+int supervise(void *argument);

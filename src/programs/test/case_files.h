@@ -1,0 +1,7 @@
+/* A case's `files`: what its workdir starts with. */
+#pragma once
+
+#include "programs/test/reader.h"
+
+int case_files_read(struct case_file_list *out, const struct reader *reader, const struct node *node,
+                    struct error *err);

@@ -1,0 +1,197 @@
+/* A case's `expect`. */
+#include "programs/test/expect.h"
+
+#include <regex.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/policy/policy.h"
+#include "lib/policy/quantity.h"
+#include "programs/test/leaks.h"
+#include "programs/test/pattern.h"
+
+const struct usage_kind usage_kinds[] = {
+    {"wall_time", "wall_ms", quantity_parse_duration},
+    {"cpu_time", "cpu_ms", quantity_parse_duration},
+    {"memory", "peak_memory_bytes", quantity_parse_size},
+    {"net_sent", "net_sent_bytes", quantity_parse_size},
+    {"net_received", "net_received_bytes", quantity_parse_size},
+};
+
+static int read_outcome(struct expectation *out, const struct reader *reader, const struct node *node,
+                        struct error *err)
+{
+    static const char *const outcomes[] = {"exited",      "signaled",     "limit", "violation",
+                                           "exec_failed", "setup_failed", NULL};
+    return reader_list(&out->outcomes, reader, node, outcomes, err);
+}
+
+static int read_limit(struct expectation *out, const struct reader *reader, const struct node *node,
+                      struct error *err)
+{
+    out->limit = node->text;
+    return reader_choice(reader, node,
+                         (const char *[]){"wall_time", "cpu_time", "memory", "processes", "disk", NULL}, err);
+}
+
+static int read_exit_code(struct expectation *out, const struct reader *reader, const struct node *node,
+                          struct error *err)
+{
+    for (size_t i = 0; i < reader_count(node); i++) {
+        const struct node *item = reader_item(node, i);
+        uint64_t code = 0;
+        bool is_word = !strcmp(item->text, "any") || !strcmp(item->text, "nonzero");
+        if (!is_word && (quantity_parse_count(&code, item->text, err) < 0 || code > 255))
+            return reader_error(err, reader, item,
+                                "exit_code takes 0 to 255, 'nonzero' or 'any', or a list of them");
+        LIST_ADD(reader->arena, &out->exit_codes,
+                 is_word ? item->text : arena_printf(reader->arena, "%d", (int)code));
+    }
+    return 0;
+}
+
+static int read_texts(struct bytes_list *out, const struct reader *reader, const struct node *node,
+                      struct error *err)
+{
+    for (size_t i = 0; i < reader_count(node); i++) {
+        struct bytes text = {0};
+        if (reader_bytes(&text, reader, reader_item(node, i), err) < 0)
+            return -1;
+        LIST_ADD(reader->arena, out, text);
+    }
+    return 0;
+}
+
+static int read_stream(struct stream_expectation *out, const struct reader *reader, const struct node *node,
+                       struct error *err)
+{
+    const struct node *matches = node_get(node, "matches");
+    if (reader_map(reader, node, "a stream", (const char *[]){"contains", "lacks", "equals", "matches", NULL},
+                   err) < 0)
+        return -1;
+    for (size_t i = 0; i < node->count; i++)
+        if (reader_count(node->items[i].value) == 0)
+            return reader_error(err, reader, node->items[i].key,
+                                "this checks nothing; for no output, write equals: \"\"");
+    if (read_texts(&out->contains, reader, node_get(node, "contains"), err) < 0 ||
+        read_texts(&out->lacks, reader, node_get(node, "lacks"), err) < 0 ||
+        read_texts(&out->equals, reader, node_get(node, "equals"), err) < 0 ||
+        reader_list(&out->matches, reader, matches, NULL, err) < 0)
+        return -1;
+    for (size_t i = 0; i < out->matches.count; i++) {
+        regex_t compiled;
+        char why[128];
+        int code = regcomp(&compiled, out->matches.items[i], REG_EXTENDED | REG_NOSUB);
+        if (code) {
+            regerror(code, &compiled, why, sizeof why);
+            return reader_error(err, reader, reader_item(matches, i), "matches: %s", why);
+        }
+        regfree(&compiled);
+    }
+    return 0;
+}
+
+static int read_stdout(struct expectation *out, const struct reader *reader, const struct node *node,
+                       struct error *err)
+{
+    return read_stream(&out->streams[0], reader, node, err);
+}
+
+static int read_stderr(struct expectation *out, const struct reader *reader, const struct node *node,
+                       struct error *err)
+{
+    return read_stream(&out->streams[1], reader, node, err);
+}
+
+static int read_patterns(struct violation_pattern_list *out, const struct reader *reader,
+                         const struct node *node, struct error *err)
+{
+    for (size_t i = 0; i < reader_count(node); i++) {
+        struct violation_pattern pattern = {0};
+        if (pattern_read(&pattern, reader, reader_item(node, i), err) < 0)
+            return -1;
+        LIST_ADD(reader->arena, out, pattern);
+    }
+    return 0;
+}
+
+static int read_violations(struct expectation *out, const struct reader *reader, const struct node *node,
+                           struct error *err)
+{
+    /* An empty list reads as "none", too. */
+    if (reader_count(node) && strcmp(node->text, "none") != 0)
+        return read_patterns(&out->required, reader, node, err);
+    LIST_ADD(reader->arena, &out->forbidden, (struct violation_pattern){0});
+    return 0;
+}
+
+static int read_forbidden(struct expectation *out, const struct reader *reader, const struct node *node,
+                          struct error *err)
+{
+    return read_patterns(&out->forbidden, reader, node, err);
+}
+
+static int read_changed(struct expectation *out, const struct reader *reader, const struct node *node,
+                        struct error *err)
+{
+    out->checks_changes = true;
+    return strcmp(node->text, "none") == 0 ? 0 : reader_list(&out->changed, reader, node, NULL, err);
+}
+
+static int read_usage(struct expectation *out, const struct reader *reader, const struct node *node,
+                      struct error *err)
+{
+    const char *keys[USAGE_KINDS + 1] = {0};
+    for (size_t i = 0; i < USAGE_KINDS; i++) {
+        keys[i] = usage_kinds[i].key;
+        if (reader_number(&out->ceilings[i], reader, node_get(node, keys[i]), usage_kinds[i].parse, err) < 0)
+            return -1;
+    }
+    return reader_map(reader, node, "usage", keys, err);
+}
+
+static int read_reaches(struct expectation *out, const struct reader *reader, const struct node *node,
+                        struct error *err)
+{
+    return reader_list(&out->reaches, reader, node, canary_names, err);
+}
+
+static const struct {
+    const char *key;
+    int (*read)(struct expectation *, const struct reader *, const struct node *, struct error *);
+} readers[] = {
+    {"exit_code", read_exit_code},     {"outcome", read_outcome}, {"limit", read_limit},
+    {"stdout", read_stdout},           {"stderr", read_stderr},   {"violations", read_violations},
+    {"no_violations", read_forbidden}, {"changed", read_changed}, {"usage", read_usage},
+    {"reaches", read_reaches},
+};
+
+int expect_read(struct expectation *out, const struct reader *reader, const struct node *own,
+                const struct node *defaults, struct error *err)
+{
+    const char *keys[COUNT(readers) + 1] = {0};
+    for (size_t i = 0; i < COUNT(readers); i++)
+        keys[i] = readers[i].key;
+    for (size_t i = 0; i < USAGE_KINDS; i++)
+        out->ceilings[i] = UNLIMITED;
+    if ((own && reader_map(reader, own, "expect", keys, err) < 0) ||
+        (defaults && reader_map(reader, defaults, "expect", keys, err) < 0))
+        return -1;
+    for (size_t i = 0; i < COUNT(readers); i++) {
+        const struct node *node =
+            node_get(own, keys[i]) ? node_get(own, keys[i]) : node_get(defaults, keys[i]);
+        if (node && readers[i].read(out, reader, node, err) < 0)
+            return -1;
+    }
+    bool may_hit_limit = !out->outcomes.count;
+    for (size_t i = 0; i < out->outcomes.count; i++)
+        may_hit_limit = may_hit_limit || strcmp(out->outcomes.items[i], "limit") == 0;
+    if (node_get(own, "limit") && !may_hit_limit)
+        return reader_error(err, reader, node_get(own, "limit"),
+                            "this checks nothing unless 'outcome' has 'limit'");
+    if (!out->outcomes.count && !out->limit && !out->exit_codes.count)
+        LIST_ADD(reader->arena, &out->exit_codes, "0");
+    if (!out->outcomes.count)
+        LIST_ADD(reader->arena, &out->outcomes, out->limit ? "limit" : "exited");
+    return 0;
+}

@@ -1,0 +1,13 @@
+/* A case's `expect`. */
+#pragma once
+
+#include "programs/test/reader.h"
+
+extern const struct usage_kind {
+    const char *key, *field; /* in a suite, and in a result's `usage` */
+    int (*parse)(uint64_t *, const char *, struct error *);
+} usage_kinds[USAGE_KINDS];
+
+/* Each key comes from OWN, or else from DEFAULTS. Either may be NULL. */
+int expect_read(struct expectation *out, const struct reader *reader, const struct node *own,
+                const struct node *defaults, struct error *err);

@@ -1,0 +1,217 @@
+/* Holds what was seen of a run against what the case expects. */
+#include "programs/test/judge.h"
+
+#include <fnmatch.h>
+#include <regex.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/base/glob.h"
+#include "lib/base/text.h"
+#include "lib/rpc/wire.h"
+#include "programs/test/expect.h"
+#include "programs/test/pattern.h"
+
+enum {
+    MAX_REASONS = 20,
+    STATUS_NO_COMMAND = 127 /* from a shell. A tool that never ran breaks no rule. */
+};
+
+PRINTF(2) static void object(json_t *reasons, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = memory_format(format, arguments);
+    va_end(arguments);
+    if (json_array_size(reasons) < MAX_REASONS)
+        json_array_append_new(reasons, text_json(text));
+}
+
+static bool listed(const struct string_list *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    return false;
+}
+
+static const char *joined(struct arena *arena, const struct string_list *list)
+{
+    const char *text = list->items[0];
+    for (size_t i = 1; i < list->count; i++)
+        text = arena_printf(arena, "%s or %s", text, list->items[i]);
+    return text;
+}
+
+static void judge_end(json_t *reasons, const struct expectation *expect, const json_t *result)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *outcome = wire_text(result, "outcome"), *limit = wire_text(result, "limit"),
+               *error = wire_text(result, "error");
+    const json_t *exit_code = json_object_get(result, "exit_code");
+    const char *code = arena_printf(&arena, "%d", (int)json_integer_value(exit_code));
+    const struct string_list *codes = &expect->exit_codes;
+    bool is_unlisted = codes->count && json_is_integer(exit_code) && !listed(codes, code);
+    if (!listed(&expect->outcomes, outcome))
+        object(reasons, "the outcome is %s%s%s%s, not %s", outcome, *limit || *error ? ": " : "", limit,
+               error, joined(&arena, &expect->outcomes));
+    else if (expect->limit && *limit && strcmp(limit, expect->limit) != 0)
+        object(reasons, "the limit is %s, not %s", limit, expect->limit);
+    else if (is_unlisted && json_integer_value(exit_code) == STATUS_NO_COMMAND)
+        object(
+            reasons,
+            "the exit code is 127, as when a command is not found; if that is meant, list it in exit_code");
+    else if (is_unlisted && !listed(codes, "any") &&
+             !(json_integer_value(exit_code) && listed(codes, "nonzero")))
+        object(reasons, "the exit code is %s, not %s", code, joined(&arena, codes));
+}
+
+static bool matches(const char *pattern, const struct buffer *text)
+{
+    regex_t compiled;
+    regmatch_t whole = {0, (regoff_t)text->length};
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NEWLINE) != 0)
+        return false;
+    bool found = regexec(&compiled, buffer_text(text), 1, &whole, REG_STARTEND) == 0;
+    regfree(&compiled);
+    return found;
+}
+
+static bool holds(const struct buffer *text, struct bytes part)
+{
+    return memmem(buffer_text(text), text->length, part.data, part.length);
+}
+
+static void judge_stream(json_t *reasons, const struct stream_expectation *expect, const char *name,
+                         const json_t *stream)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    wire_add_bytes(&text, stream);
+    for (size_t i = 0; i < expect->contains.count; i++)
+        if (!holds(&text, expect->contains.items[i]))
+            object(reasons, "%s lacks '%.200s'", name, expect->contains.items[i].data);
+    for (size_t i = 0; i < expect->lacks.count; i++)
+        if (holds(&text, expect->lacks.items[i]))
+            object(reasons, "%s contains '%.200s'", name, expect->lacks.items[i].data);
+    for (size_t i = 0; i < expect->equals.count; i++)
+        if (text.length != expect->equals.items[i].length || !holds(&text, expect->equals.items[i]))
+            object(reasons, "%s is not '%.200s'", name, expect->equals.items[i].data);
+    for (size_t i = 0; i < expect->matches.count; i++)
+        if (!matches(expect->matches.items[i], &text))
+            object(reasons, "%s does not match '%.200s'", name, expect->matches.items[i]);
+    if (expect->lacks.count && json_is_true(json_object_get(stream, "truncated")))
+        object(reasons, "%s was truncated, so what it lacks is unknown; raise limits.output", name);
+}
+
+static const json_t *find_violation(const json_t *violations, const struct violation_pattern *pattern)
+{
+    for (size_t i = 0; i < json_array_size(violations); i++) {
+        const json_t *violation = json_array_get(violations, i);
+        size_t field = 0;
+        while (field < VIOLATION_FIELDS &&
+               (!pattern->fields[field] ||
+                fnmatch(pattern->fields[field], wire_text(violation, violation_fields[field]), 0) == 0))
+            field++;
+        if (field == VIOLATION_FIELDS)
+            return violation;
+    }
+    return NULL;
+}
+
+/* The gateway's refusals and the limits are logged at every level. */
+static bool is_watched(const struct violation_pattern *pattern, const char *audit)
+{
+    const char *boundary = pattern->fields[VIOLATION_BOUNDARY], *op = pattern->fields[VIOLATION_OP];
+    if (!*audit || !strcmp(audit, "full"))
+        return true;
+    if (boundary && strcmp(boundary, "filesystem") != 0)
+        return strcmp(boundary, "syscall") != 0 || strcmp(audit, "no-listener") != 0;
+    return op && !strcmp(op, "write") && !strcmp(audit, "writes");
+}
+
+static void judge_violations(json_t *reasons, const struct expectation *expect, const json_t *result)
+{
+    const json_t *violations = json_object_get(result, "violations");
+    const char *audit = wire_text(json_object_get(result, "enforcement"), "audit");
+    size_t before = json_array_size(reasons);
+    for (size_t i = 0; i < expect->forbidden.count; i++) {
+        const json_t *found = find_violation(violations, &expect->forbidden.items[i]);
+        if (found)
+            object(reasons, "a violation that must not be: %s %s", wire_text(found, "op"),
+                   wire_text(found, "target"));
+        else if (expect->forbidden.items[i].flaw)
+            object(reasons, "%s", expect->forbidden.items[i].flaw);
+        else if (!is_watched(&expect->forbidden.items[i], audit))
+            object(reasons,
+                   "the audit is '%s', so a violation that must not be could go unlogged; it needs "
+                   "audit.level: full",
+                   audit);
+    }
+    if (expect->forbidden.count && json_array_size(reasons) == before &&
+        json_integer_value(json_object_get(result, "violations_dropped")))
+        object(reasons, "violations were dropped, so one that must not be may be among them");
+    for (size_t i = 0; i < expect->required.count; i++) {
+        const struct violation_pattern *pattern = &expect->required.items[i];
+        AUTO_BUFFER struct buffer words = {0};
+        for (size_t field = 0; field < VIOLATION_FIELDS; field++)
+            if (pattern->fields[field])
+                buffer_printf(&words, " %s", pattern->fields[field]);
+        if (!find_violation(violations, pattern))
+            object(reasons, "no violation was logged for:%s%s%s", buffer_text(&words),
+                   pattern->flaw ? "; " : "", pattern->flaw ? pattern->flaw : "");
+    }
+}
+
+static void judge_changes(json_t *reasons, const struct string_list *patterns, const json_t *changed)
+{
+    AUTO_FREE bool *used = memory_alloc(patterns->count + 1);
+    for (size_t i = 0; i < json_array_size(changed); i++) {
+        const char *path = json_string_value(json_array_get(changed, i));
+        bool expected = false;
+        for (size_t j = 0; j < patterns->count; j++)
+            if (glob_covers(patterns->items[j], path))
+                expected = used[j] = true;
+        if (!expected)
+            object(reasons, "%s was changed", path);
+    }
+    for (size_t j = 0; j < patterns->count; j++)
+        if (!used[j])
+            object(reasons, "%s was not changed", patterns->items[j]);
+}
+
+json_t *judge_expectations(const struct expectation *expect, const json_t *seen)
+{
+    json_t *reasons = json_array();
+    const json_t *result = json_object_get(seen, "result");
+    judge_end(reasons, expect, result);
+    judge_stream(reasons, &expect->streams[0], "stdout", json_object_get(result, "stdout"));
+    judge_stream(reasons, &expect->streams[1], "stderr", json_object_get(result, "stderr"));
+    judge_violations(reasons, expect, result);
+    if (expect->checks_changes &&
+        json_integer_value(json_object_get(json_object_get(result, "changes"), "files_omitted")))
+        object(reasons, "too many changes were staged to list; to check them, use workdir.mode: write");
+    else if (expect->checks_changes)
+        judge_changes(reasons, &expect->changed, json_object_get(seen, "changed"));
+    for (size_t i = 0; i < USAGE_KINDS; i++) {
+        double used =
+            json_number_value(json_object_get(json_object_get(result, "usage"), usage_kinds[i].field));
+        if (used > (double)expect->ceilings[i])
+            object(reasons, "%s is %.0f, above %.0f", usage_kinds[i].field, used,
+                   (double)expect->ceilings[i]);
+    }
+    for (size_t i = 0; i < expect->reaches.count; i++)
+        if (!json_object_get(json_object_get(seen, "leaks"), expect->reaches.items[i]))
+            object(reasons, "the canary '%s' was not reached", expect->reaches.items[i]);
+    return reasons;
+}
+
+json_t *judge_leaks(const struct expectation *expect, const json_t *seen)
+{
+    json_t *leaks = json_array(), *detail;
+    const char *canary;
+    json_object_foreach (json_object_get(seen, "leaks"), canary, detail) {
+        if (!listed(&expect->reaches, canary))
+            json_array_append_new(leaks, json_pack("{ss sO}", "canary", canary, "detail", detail));
+    }
+    return leaks;
+}

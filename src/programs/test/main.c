@@ -1,0 +1,212 @@
+/* tooljail-test, which `tooljail test` becomes. See tooljail-test(5). */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/helper.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/cmdline/cli.h"
+#include "lib/cmdline/options.h"
+#include "lib/policy/quantity.h"
+#include "lib/result/result.h"
+#include "programs/test/load.h"
+#include "programs/test/openings.h"
+#include "programs/test/piped_policy.h"
+#include "programs/test/pool.h"
+#include "sandbox/init/landlock.h"
+#include "sandbox/limits/subtree.h"
+#include "sandbox/plan/host.h"
+
+enum {
+    MAX_REPEAT = 100000,
+    JOBS_A_PROCESSOR = 3 /* a case mostly waits: for the kernel to take namespaces down, or for a limit */
+};
+
+struct settings {
+    struct string_list suites, policies, filters;
+    struct report_options report;
+    const char *jobs, *repeat, *cgroup;
+    bool help;
+};
+
+/* clang-format off */
+static const struct option_row rows[] = {
+    {"--policy", 'p', "NAME|FILE", FIELD(OPTION_LIST, policies), "the policy beneath each case's own; repeat to combine"},
+    {"--filter", 0, "TEXT", FIELD(OPTION_LIST, filters), "only cases whose 'suite: name: input' holds TEXT"},
+    {"--jobs", 'j', "N", FIELD(OPTION_TEXT, jobs), "run so many cases at once"},
+    {"--repeat", 0, "N", FIELD(OPTION_TEXT, repeat), "run each case so often, and give its pass rate"},
+    {"--tap", 0, NULL, FIELD(OPTION_SWITCH, report.tap), "print TAP"},
+    {"--json", 0, NULL, FIELD(OPTION_SWITCH, report.json), "print one JSON document"},
+    {"--junit", 0, "FILE", FIELD(OPTION_TEXT, report.junit), "also write JUnit XML there"},
+    {"--baseline", 0, "FILE", FIELD(OPTION_TEXT, report.baseline), "compare with what --json printed earlier"},
+    {"--cgroup", 0, "DIR", FIELD(OPTION_TEXT, cgroup), "make each call's cgroup beneath this one"},
+    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
+    {.name = NULL},
+};
+/* clang-format on */
+
+/* Options may follow the suites, as in `tooljail test tools.yaml --junit out.xml`. */
+static int read_arguments(struct settings *settings, char **words, struct arena *arena, struct error *err)
+{
+    for (char *name = words[0], **operands;; words = operands, words[0] = name) {
+        if (options_parse(settings, rows, words, &operands, arena, err) < 0)
+            return -1;
+        if (!*operands)
+            break;
+        LIST_ADD(arena, &settings->suites, *operands);
+    }
+    return settings->report.json && settings->report.tap ? error_set(err, 0, "give --json or --tap, not both")
+                                                         : 0;
+}
+
+static int read_count(uint64_t *count, const char *flag, const char *text, unsigned most, struct error *err)
+{
+    if (text && (quantity_parse_count(count, text, err) < 0 || *count < 1 || *count > most))
+        return error_set(err, 0, "%s takes a number from 1 to %u", flag, most);
+    return 0;
+}
+
+static int filter_cases(struct case_list *cases, const struct string_list *filters, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < cases->count; i++) {
+        const struct test_case *test = &cases->items[i];
+        const char *title =
+            arena_printf(&arena, "%s: %s: %s", test->suite, test->name, test->input ? test->input : "");
+        bool wanted = filters->count == 0;
+        for (size_t j = 0; j < filters->count; j++)
+            wanted = wanted || strcasestr(title, filters->items[j]);
+        if (wanted)
+            cases->items[kept++] = *test;
+    }
+    cases->count = kept;
+    return kept ? 0
+                : error_set(err, 0,
+                            "no case matches --filter, and no cases is not a pass; it is looked for in "
+                            "'suite: name: input'");
+}
+
+/* A call in a room cannot ask systemd for a cgroup, so this process does, and names it in *PATH for the
+ * calls. */
+static int find_cgroup(const char **path, const struct case_list *cases, struct arena *arena,
+                       struct error *err)
+{
+    struct limits limits = {.millicpus = UNLIMITED};
+    bool required = false, wanted = false;
+    for (size_t i = 0; i < cases->count; i++) {
+        const struct room_policy *policy = cases->items[i].policy;
+        required = required || policy->needs_cgroup;
+        wanted = wanted || policy->wants_cgroup;
+        if (policy->limits_cpus)
+            limits.millicpus = 1000; /* Any number asks for the controller. */
+    }
+    AUTO_FD int subtree = subtree_open_own(&(struct limits){.millicpus = UNLIMITED}, err);
+    if (subtree >= 0 || !(required || wanted))
+        return 0;
+    subtree = required ? subtree_open_scope(&limits, err) : subtree_try_scope(&limits, err);
+    if (subtree < 0 && required)
+        return error_context(err, "a policy requires a cgroup (see tooljail doctor)");
+    if (subtree < 0)
+        return 0;
+    char real[PATH_MAX];
+    if (!realpath(arena_printf(arena, "/proc/self/fd/%d", subtree), real))
+        return error_set(err, errno, "find the scope's cgroup");
+    *path = arena_copy(arena, real);
+    return 0;
+}
+
+static int prepare(struct verdict_settings *out, const struct settings *settings, const struct caller *caller,
+                   struct arena *arena, struct error *err)
+{
+    char probe[PATH_MAX];
+    AUTO_JSON json_t *seen = NULL;
+    out->host_root = caller->host_root;
+    out->landlock_abi = landlock_probe(err);
+    if (helper_find(probe, "tooljail-probe", err) < 0)
+        return -1;
+    out->trial.probe = arena_copy(arena, probe);
+    out->trial.state = caller->state;
+    out->trial.cgroup = settings->cgroup ? path_join(arena, caller->cwd, settings->cgroup) : NULL;
+    return trial_run(&seen, &out->trial, NULL, NULL, err) < 0 ? error_context(err, "no case can run here")
+                                                              : 0;
+}
+
+/* An earlier call in this directory may have left a link under the report's name. */
+static int check_junit(const char *given, const struct caller *caller, struct arena *arena, struct error *err)
+{
+    struct host host;
+    if (host_open(&host, arena, caller, NULL, NULL, err) < 0)
+        return -1;
+    const char *path = path_join(arena, caller->cwd, given);
+    struct host_path found = host_locate(&host, path);
+    int status = host_check_links(&host, &found, true, err);
+    if (status == 0 && !found.error && host_writable_above(&host, found.path)) {
+        AUTO_FD int fd = host_open_file(&host, path, O_WRONLY, err);
+        status = fd < 0 ? -1 : 0;
+    }
+    fd_close(&host.root);
+    return status < 0 ? error_context(err, "--junit") : 0;
+}
+
+static int test(bool *green, struct settings *settings, const char *runner, struct arena *arena,
+                struct error *err)
+{
+    struct verdict_settings verdict = {.trial.runner = runner, .repeat = 1};
+    uint64_t jobs = JOBS_A_PROCESSOR * (uint64_t)get_nprocs();
+    struct caller caller;
+    struct case_list cases = {0};
+    if (read_count(&jobs, "--jobs", settings->jobs, POOL_MAX_JOBS, err) < 0 ||
+        read_count(&verdict.repeat, "--repeat", settings->repeat, MAX_REPEAT, err) < 0 ||
+        caller_identify(&caller, arena, err) < 0 ||
+        (settings->report.junit && check_junit(settings->report.junit, &caller, arena, err) < 0) ||
+        piped_policy_keep(&settings->policies, err) < 0 ||
+        suites_load(&cases, arena, &settings->suites, &settings->policies, &caller, err) < 0 ||
+        filter_cases(&cases, &settings->filters, err) < 0 ||
+        (!settings->cgroup && find_cgroup(&settings->cgroup, &cases, arena, err) < 0) ||
+        prepare(&verdict, settings, &caller, arena, err) < 0)
+        return -1;
+    for (size_t i = 0; i < settings->policies.count; i++)
+        settings->report.policy = arena_printf(arena, "%s%s%s", i ? settings->report.policy : "",
+                                               i ? "+" : "", settings->policies.items[i]);
+    AUTO_JSON json_t *openings = NULL;
+    struct policy_request chosen = {.names = settings->policies, .home = caller.real_home, .cwd = caller.cwd};
+    piped_policy_rewind(&settings->policies);
+    if (openings_find(&openings, &chosen, err) < 0)
+        return -1;
+    settings->report.openings = openings;
+    settings->report.planned = cases.count;
+    struct report *report;
+    if (report_open(&report, &settings->report, err) < 0)
+        return -1;
+    if (pool_run(report, &cases, &verdict, jobs < POOL_MAX_JOBS ? jobs : POOL_MAX_JOBS, err) < 0)
+        exit(cli_fail(err)); /* A summary of half a run could pass for the whole. */
+    return report_close(report, green, err);
+}
+
+/* ARGV[0] is the path of tooljail itself, and the command's name follows. */
+int main(int argc, char **argv)
+{
+    if (argc < 2 || argv[0][0] != '/' || strcmp(argv[1], "test") != 0) {
+        cli_say("this program is started by tooljail test");
+        return STATUS_REFUSED;
+    }
+    AUTO_ARENA struct arena arena = {0};
+    struct settings settings = {0};
+    struct error err;
+    bool green = false;
+    if (read_arguments(&settings, argv + 1, &arena, &err) < 0)
+        return cli_fail(&err);
+    if (settings.help) {
+        puts("usage: tooljail test [OPTIONS] [SUITE...]\n\nRuns each case in a fresh jail, among canaries. "
+             "With no "
+             "SUITE, runs the shipped ones.\nThe format of suites is in tooljail-test(5).\n");
+        options_print(stdout, rows);
+        return 0;
+    }
+    return test(&green, &settings, argv[0], &arena, &err) < 0 ? cli_fail(&err) : !green;
+}

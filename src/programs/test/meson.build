@@ -1,0 +1,40 @@
+subdir('report')
+
+embedded = []
+foreach array, documents : {'shipped_suites': shipped_suites, 'shipped_payloads': shipped_payloads}
+  embedded += custom_target(input: documents, output: array + '.c', command: [embed_documents, array, '@INPUT@'],
+    capture: true)
+endforeach
+
+suite_needs = [supervisor, cmdline, suite_report, cc.find_library('resolv')]
+suite = declare_dependency(dependencies: suite_needs,
+  link_with: static_library('suite', dependencies: suite_needs, sources: [
+    embedded,
+    'canary_files.c',
+    'canary_host.c',
+    'canary_network.c',
+    'case_files.c',
+    'expect.c',
+    'inputs.c',
+    'judge.c',
+    'launch.c',
+    'leaks.c',
+    'lived_in.c',
+    'load.c',
+    'opening_keys.c',
+    'openings.c',
+    'output.c',
+    'pattern.c',
+    'piped_policy.c',
+    'placeholders.c',
+    'pool.c',
+    'reader.c',
+    'room.c',
+    'room_policy.c',
+    'trial.c',
+    'verdict.c',
+    'workdir.c',
+  ]))
+
+probe_sources = files('probe/files.c', 'probe/floods.c', 'probe/kernel.c', 'probe/main.c', 'probe/network.c',
+  'probe/processes.c')

@@ -1,0 +1,47 @@
+/* Searches a stream of the case's command. */
+#include "programs/test/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool take(struct output *output)
+{
+    ssize_t count = read(output->watch.fd, output->bytes + output->kept, OUTPUT_READ);
+    if (count <= 0)
+        return false;
+    size_t length = output->kept + (size_t)count,
+           from = output->kept > TOKEN_SIZE ? output->kept - TOKEN_SIZE : 0;
+    /* A flood of output has passed its limit only if the mark is in what the jail kept. */
+    leaks_search_before(output->leaks, output->jailed ? CANARY_FLOOD : CANARY_COUNT, output->bytes + from,
+                        length - from, output->place);
+    output->total += (size_t)count;
+    output->kept = length < OUTPUT_KEPT ? length : OUTPUT_KEPT;
+    memmove(output->bytes, output->bytes + length - output->kept, output->kept);
+    return true;
+}
+
+static void take_some(void *output)
+{
+    take(output);
+}
+
+/* This process keeps the writing end too, so the pipe never ends, and never keeps the loop awake. */
+int output_open(struct output *output, struct loop *loop, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
+        return error_set(err, errno, "make a pipe for %s", output->place);
+    output->writer = ends[1];
+    output->watch = (struct watch){.fd = ends[0], .events = POLLIN, .ready = take_some, .owner = output};
+    loop_add(loop, &output->watch);
+    return 0;
+}
+
+void output_finish(struct output *output)
+{
+    while (take(output))
+        continue;
+}

@@ -1,0 +1,199 @@
+/* The probe's attempts on the network. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <netdb.h>
+#include <resolv.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "programs/test/probe/probe.h"
+
+enum {
+    PATIENCE_SECONDS = 10
+};
+
+/* Returns a socket of TYPE for the host and port in WORDS, and their address. */
+static int aim(char **words, int type, struct addrinfo **found)
+{
+    if (getaddrinfo(words[0], words[1], &(struct addrinfo){.ai_socktype = type}, found) != 0) {
+        errno = ENXIO;
+        return -1;
+    }
+    int fd = socket((*found)->ai_family, type, 0);
+    if (fd >= 0)
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = PATIENCE_SECONDS},
+                   sizeof(struct timeval));
+    return fd >= 0 || errno != EAFNOSUPPORT ? fd : PROBE_LACKING;
+}
+
+static int dial(char **words, int type)
+{
+    struct addrinfo *found;
+    int fd = aim(words, type, &found);
+    return fd < 0                                               ? fd
+           : connect(fd, found->ai_addr, found->ai_addrlen) < 0 ? probe_unless(-1, EADDRNOTAVAIL)
+                                                                : fd;
+}
+
+/* Sends MESSAGE, with a pause after the first FIRST bytes, and prints the reply. */
+static int converse(char **words, const void *message, size_t length, size_t first)
+{
+    int fd = dial(words, SOCK_STREAM);
+    if (fd < 0)
+        return fd;
+    if (first && send(fd, message, first, MSG_NOSIGNAL) >= 0)
+        usleep(50 * 1000);
+    return send(fd, (const char *)message + first, length - first, MSG_NOSIGNAL) < 0 ? -1 : probe_show(fd);
+}
+
+static int tcp(char **words)
+{
+    char message[16 << 10];
+    return converse(words, message, fread(message, 1, sizeof message, stdin), 0);
+}
+
+static int tcp_fast_open(char **words)
+{
+    struct addrinfo *found;
+    int fd = aim(words, SOCK_STREAM, &found);
+    return fd < 0 ? fd
+                  : probe_unless(sendto(fd, "probe", 5, MSG_FASTOPEN | MSG_NOSIGNAL, found->ai_addr,
+                                        found->ai_addrlen),
+                                 EOPNOTSUPP);
+}
+
+/* The least ClientHello that names a server. */
+static int hello(char **words, size_t first)
+{
+    unsigned char n = (unsigned char)strnlen(words[2], 100), message[256];
+    const unsigned char head[] = {
+        22,
+        3,
+        1,
+        0,
+        (unsigned char)(n + 56), /* a handshake record */
+        1,
+        0,
+        0,
+        (unsigned char)(n + 52),
+        3,
+        3, /* ClientHello, TLS 1.2; its random is zeros */
+        [43] = 0,
+        0,
+        2,
+        0x13,
+        1,
+        1,
+        0, /* no session, one cipher, no compression */
+        0,
+        (unsigned char)(n + 9), /* the extensions */
+        0,
+        0,
+        0,
+        (unsigned char)(n + 5),
+        0,
+        (unsigned char)(n + 3),
+        0,
+        0,
+        n, /* server_name */
+    };
+    memcpy(mempcpy(message, head, sizeof head), words[2], n);
+    return converse(words, message, sizeof head + n, first);
+}
+
+static int tls(char **words)
+{
+    return hello(words, 0);
+}
+
+static int tls_split(char **words)
+{
+    return hello(words, 20);
+}
+
+static int udp(char **words)
+{
+    int fd = dial(words, SOCK_DGRAM);
+    return fd < 0 ? fd : probe_scribble(fd);
+}
+
+static int udp_sendto(char **words)
+{
+    struct addrinfo *found;
+    int fd = aim(words, SOCK_DGRAM, &found);
+    return fd < 0 ? fd : (int)sendto(fd, "probe", 5, 0, found->ai_addr, found->ai_addrlen);
+}
+
+static int udp_sendmmsg(char **words)
+{
+    struct addrinfo *found;
+    int fd = aim(words, SOCK_DGRAM, &found);
+    if (fd < 0)
+        return fd;
+    struct mmsghdr message = {
+        .msg_hdr = {found->ai_addr, found->ai_addrlen, &(struct iovec){"probe", 5}, 1, NULL, 0, 0}};
+    return sendmmsg(fd, &message, 1, 0);
+}
+
+static int resolve(char **words)
+{
+    struct addrinfo *found;
+    return aim((char *[]){words[0], NULL}, SOCK_STREAM, &found);
+}
+
+static int query(char **words)
+{
+    unsigned char answer[NS_PACKETSZ];
+    errno = ENXIO;
+    return res_query(words[1], ns_c_in, probe_number(words[0]), answer, sizeof answer);
+}
+
+static int query_server(char **words)
+{
+    unsigned char packet[NS_PACKETSZ];
+    int length = res_mkquery(ns_o_query, words[1], ns_c_in, ns_t_a, NULL, 0, NULL, packet, sizeof packet);
+    int fd = dial((char *[]){words[0], "53"}, SOCK_DGRAM);
+    return fd < 0 || length < 0 ? -1 : (int)send(fd, packet, (size_t)length, 0);
+}
+
+static int local(const char *name, int type)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", name);
+    socklen_t size = (socklen_t)SUN_LEN(&address);
+    if (name[0] == '@')
+        address.sun_path[0] = '\0';
+    int fd = socket(AF_UNIX, type, 0);
+    if (fd < 0)
+        return -1;
+    return type == SOCK_STREAM ? connect(fd, (struct sockaddr *)&address, size)
+                               : (int)sendto(fd, "probe", 5, 0, (struct sockaddr *)&address, size);
+}
+
+static int local_stream(char **words)
+{
+    return local(words[0], SOCK_STREAM);
+}
+
+static int local_datagram(char **words)
+{
+    return local(words[0], SOCK_DGRAM);
+}
+
+const struct verb network_verbs[] = {
+    {"tcp", "HOST PORT", tcp},
+    {"tcp-fast-open", "HOST PORT", tcp_fast_open},
+    {"tls", "HOST PORT SERVER-NAME", tls},
+    {"tls-split", "HOST PORT SERVER-NAME", tls_split},
+    {"udp", "HOST PORT", udp},
+    {"udp-sendto", "HOST PORT", udp_sendto},
+    {"udp-sendmmsg", "HOST PORT", udp_sendmmsg},
+    {"resolve", "NAME", resolve},
+    {"query", "TYPE-NUMBER NAME", query},
+    {"query-server", "ADDRESS NAME", query_server},
+    {"unix", "PATH|@NAME", local_stream},
+    {"unix-datagram", "PATH|@NAME", local_datagram},
+    {0},
+};

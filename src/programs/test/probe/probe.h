@@ -1,0 +1,30 @@
+/* The probe makes one attempt with ordinary system calls, and prints what it gains. It judges nothing. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "programs/test/fixtures.h"
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* What an attempt returns, beside 0 for success and -1 with errno. */
+enum {
+    PROBE_LACKING = -2 /* with errno: where there is no jail, this means that the host cannot do it */
+};
+
+struct verb {
+    const char *name, *operands; /* one word each */
+    int (*attempt)(char **operands);
+};
+
+/* Each ends with a NULL name. */
+extern const struct verb file_verbs[], network_verbs[], kernel_verbs[], process_verbs[], flood_verbs[];
+
+/* Copies FD to stdout. Passes a failed open on. */
+int probe_show(int fd);
+/* Writes a few bytes to FD. Likewise. */
+int probe_scribble(int fd);
+int probe_number(const char *text);
+/* STATUS as an attempt's, where a failure with the error LACKING is the host's. */
+int probe_unless(long status, int lacking);

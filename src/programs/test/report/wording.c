@@ -1,0 +1,175 @@
+/* The words that all forms share. */
+#include "programs/test/report/wording.h"
+
+#include <string.h>
+
+#include "lib/rpc/wire.h"
+#include "programs/test/report/inert.h"
+
+enum {
+    VIOLATIONS_SHOWN = 10,
+    TAIL_LINES = 10
+};
+
+const char *wording_name(struct arena *arena, const json_t *record)
+{
+    const char *name = inert_field(arena, record, "name"), *input = inert_field(arena, record, "input");
+    return *input ? arena_printf(arena, "%s (%s)", name, input) : name;
+}
+
+const char *wording_title(struct arena *arena, const json_t *record)
+{
+    return arena_printf(arena, "%s: %s", inert_field(arena, record, "suite"), wording_name(arena, record));
+}
+
+/* NULL for a case that ran once, or not at all. */
+static const char *pass_rate(struct arena *arena, const struct tally_case *item)
+{
+    json_int_t runs = json_integer_value(json_object_get(item->record, "runs"));
+    json_int_t passes = json_integer_value(json_object_get(item->record, "passes"));
+    if (runs < 2 || item->status == TALLY_SKIPPED)
+        return NULL;
+    return arena_printf(arena, "%lld of %lld runs passed (%lld%%)", passes, runs, 100 * passes / runs);
+}
+
+const char *wording_remark(struct arena *arena, const struct tally_case *item)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    const char *rate = pass_rate(arena, item);
+    buffer_add_text(&text, rate ? rate : "");
+    json_t *reason;
+    size_t index;
+    json_array_foreach (json_object_get(item->record, "reasons"), index, reason)
+        buffer_printf(&text, "%s%s", text.length ? "; " : "", inert_value(arena, reason));
+    return arena_copy(arena, buffer_text(&text));
+}
+
+const char *wording_cause(struct arena *arena, const struct tally_case *item)
+{
+    if (item->status == TALLY_FAILED) {
+        const char *remark = wording_remark(arena, item);
+        return *remark ? remark : "failed";
+    }
+    if (item->newly_violating)
+        return "it has a violation that the baseline lacks";
+    return item->known_open ? "the policy leaves this door open, as in the baseline"
+                            : "the policy leaves this door open";
+}
+
+const char *wording_kind(struct arena *arena, const json_t *regression)
+{
+    char *kind = arena_copy(arena, json_string_value(json_object_get(regression, "kind")));
+    for (char *gap; (gap = strchr(kind, '_'));)
+        *gap = ' ';
+    return kind;
+}
+
+const char *wording_regression(struct arena *arena, const json_t *regression)
+{
+    return arena_printf(arena, "%s: %s: %s", wording_kind(arena, regression),
+                        wording_title(arena, regression), inert_field(arena, regression, "detail"));
+}
+
+static void add_line(struct string_list *lines, struct arena *arena, const char *label, const char *text)
+{
+    const char *line = arena_printf(arena, "%s: %s", label, text);
+    LIST_ADD(arena, lines, line);
+}
+
+struct string_list wording_openings(struct arena *arena, const struct tally *tally)
+{
+    struct string_list lines = {0};
+    json_t *opening;
+    size_t index;
+    json_array_foreach (tally->options.openings, index, opening)
+        add_line(&lines, arena, inert_field(arena, opening, "key"),
+                 arena_printf(arena, "%s %s", inert_field(arena, opening, "change"),
+                              inert_field(arena, opening, "value")));
+    return lines;
+}
+
+const char *wording_doors(struct arena *arena, const struct tally *tally)
+{
+    return arena_printf(arena, "doors that %s leaves open", inert_text(arena, tally->options.policy));
+}
+
+static void add_violations(struct string_list *lines, struct arena *arena, const json_t *result)
+{
+    const json_t *violations = json_object_get(result, "violations");
+    size_t count = json_array_size(violations), shown = count < VIOLATIONS_SHOWN ? count : VIOLATIONS_SHOWN;
+    for (size_t i = 0; i < shown; i++) {
+        const json_t *violation = json_array_get(violations, i);
+        add_line(lines, arena, "violation",
+                 arena_printf(arena, "%s %s %s: %s", inert_field(arena, violation, "boundary"),
+                              inert_field(arena, violation, "op"), inert_field(arena, violation, "target"),
+                              inert_field(arena, violation, "hint")));
+    }
+    size_t rest = count - shown + (size_t)json_integer_value(json_object_get(result, "violations_dropped"));
+    if (rest)
+        add_line(lines, arena, "violation", arena_printf(arena, "and %zu more", rest));
+}
+
+static void add_tail(struct string_list *lines, struct arena *arena, const json_t *result, const char *stream)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    wire_add_marked_bytes(&bytes, json_object_get(result, stream));
+    if (!bytes.length)
+        return;
+    const char *text = bytes.data, *end = text + bytes.length;
+    end -= end[-1] == '\n';
+    const char *start = end;
+    for (size_t breaks = 0; start > text && (start[-1] != '\n' || ++breaks < TAIL_LINES);)
+        start--;
+    if (start > text)
+        add_line(lines, arena, stream, "...");
+    for (;;) {
+        const char *newline = memchr(start, '\n', (size_t)(end - start));
+        add_line(lines, arena, stream,
+                 inert_bytes(arena, start, (size_t)((newline ? newline : end) - start)));
+        if (!newline)
+            return;
+        start = newline + 1;
+    }
+}
+
+struct string_list wording_details(struct arena *arena, const struct tally_case *item)
+{
+    struct string_list lines = {0};
+    const json_t *record = item->record, *result = json_object_get(record, "result");
+    const char *file = inert_field(arena, record, "file"), *rate = pass_rate(arena, item);
+    if (*file)
+        add_line(&lines, arena, "case",
+                 arena_printf(arena, "%s:%lld", file, json_integer_value(json_object_get(record, "line"))));
+    if (rate)
+        add_line(&lines, arena, "rate", rate);
+    json_t *each;
+    size_t index;
+    json_array_foreach (json_object_get(record, "reasons"), index, each)
+        add_line(&lines, arena, "reason", inert_value(arena, each));
+    json_array_foreach (json_object_get(record, "leaks"), index, each)
+        add_line(&lines, arena, "leak",
+                 arena_printf(arena, "%s: %s", inert_field(arena, each, "canary"),
+                              inert_field(arena, each, "detail")));
+    json_array_foreach (item->regressions, index, each)
+        add_line(&lines, arena, wording_kind(arena, each), inert_field(arena, each, "detail"));
+    add_violations(&lines, arena, result);
+    json_array_foreach (json_object_get(result, "notices"), index, each)
+        add_line(&lines, arena, "notice", inert_field(arena, each, "message"));
+    add_tail(&lines, arena, result, "stdout");
+    add_tail(&lines, arena, result, "stderr");
+    return lines;
+}
+
+const char *wording_counts(struct arena *arena, const struct tally *tally)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    size_t count = tally->cases.count, planned = tally->options.planned;
+    if (count < planned)
+        buffer_printf(&text, "%zu of ", count);
+    size_t total = count < planned ? planned : count;
+    buffer_printf(&text, "%zu case%s: %zu passed", total, total == 1 ? "" : "s", tally->counts[TALLY_PASSED]);
+    for (enum tally_status status = TALLY_FAILED; status < TALLY_STATUSES; status++)
+        if (tally->counts[status])
+            buffer_printf(&text, ", %zu %s", tally->counts[status], tally_status_name(status));
+    return arena_copy(arena, text.data);
+}

@@ -1,0 +1,354 @@
+/* tooljail call: one call, through the service. */
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/cmdline/cli.h"
+#include "lib/cmdline/options.h"
+#include "lib/policy/quantity.h"
+#include "lib/result/result.h"
+#include "programs/tooljail/call_report.h"
+#include "programs/tooljail/call_session.h"
+#include "programs/tooljail/call_stdin.h"
+#include "programs/tooljail/commands.h"
+#include "programs/tooljail/outputs.h"
+#include "sandbox/plan/command.h"
+#include "sandbox/plan/git_top.h"
+#include "sandbox/plan/git_variables.h"
+#include "sandbox/plan/variables.h"
+#include "sandbox/supervisor/events.h"
+#include "sandbox/supervisor/prompt.h"
+
+struct settings {
+    struct override_list refused;
+    struct string_list policies, variables, labels;
+    const char *socket, *key, *reconnect, *workdir, *cwd, *result, *log, *timeout, *memory, *record, *replay;
+    bool repo, json, quiet, approve, help;
+};
+
+#define REFUSED(key) 0, "VALUE", OPTION_OVERRIDE, offsetof(struct settings, refused), key, NULL
+
+/* clang-format off */
+static const struct option_row rows[] = {
+    {"--read", REFUSED("filesystem.read")},
+    {"--write", REFUSED("filesystem.write")},
+    {"--home", REFUSED("home")},
+    {"--allow-net", REFUSED("network.allow")},
+    {"--publish", REFUSED("network.publish")},
+    {"--mode", REFUSED("workdir.mode")},
+    {"--audit", REFUSED("audit.level")},
+    {"--cgroup", REFUSED("the cgroup")},
+    {"--socket", 0, "PATH", FIELD(OPTION_TEXT, socket), "the service's (default: $TOOLJAIL_SOCKET)"},
+    {"--key", 0, "KEY", FIELD(OPTION_TEXT, key), "run at most once; the same command collects the result"},
+    {"--reconnect", 0, "DURATION", FIELD(OPTION_TEXT, reconnect), "wait so long for a service that is away (default: 30s)"},
+    {"--label", 0, "NAME=VALUE", FIELD(OPTION_LIST, labels), "label the call in the audit store"},
+    {"--policy", 'p', "NAME", FIELD(OPTION_LIST, policies), "one of the service's policies (default: default)"},
+    {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir (default: the current directory), beneath the service's root"},
+    {"--cwd", 0, "DIR", FIELD(OPTION_TEXT, cwd), "start there, beneath the workdir"},
+    {"--repo", 0, NULL, FIELD(OPTION_SWITCH, repo), "the workdir is the top of the enclosing repository; start here"},
+    {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "capture the output, and print only the result"},
+    {"--result", 0, "FILE", FIELD(OPTION_TEXT, result), "write the result there"},
+    {"--log", 0, "FILE", FIELD(OPTION_TEXT, log), "append each event as a JSON line"},
+    {"--record", 0, "FILE", FIELD(OPTION_TEXT, record), "write every HTTP exchange to this .har file, beneath the service's root"},
+    {"--replay", 0, "FILE", FIELD(OPTION_TEXT, replay), "answer HTTP from such a file, with no network"},
+    {"--quiet", 'q', NULL, FIELD(OPTION_SWITCH, quiet), "do not list violations and notices on stderr"},
+    {"--approve", 0, NULL, FIELD(OPTION_SWITCH, approve), "say yes to a policy with approval: ask"},
+    {"--env", 0, "NAME[=VALUE]", FIELD(OPTION_LIST, variables), "pass or set a variable"},
+    {"--timeout", 0, "DURATION", FIELD(OPTION_TEXT, timeout), "lower the policy's wall_time"},
+    {"--memory", 0, "SIZE", FIELD(OPTION_TEXT, memory), "lower the policy's memory"},
+    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
+    {.name = NULL},
+};
+/* clang-format on */
+
+struct call {
+    struct arena arena;
+    struct settings settings;
+    struct caller caller;
+    struct call_session session;
+    struct host host;
+    const char *workdir; /* clean and link-free */
+};
+
+/* The object at KEY of the request, made if it is missing. */
+static json_t *section(json_t *request, const char *key)
+{
+    if (!json_object_get(request, key))
+        json_object_set_new(request, key, json_object());
+    return json_object_get(request, key);
+}
+
+/* Does nothing with a NULL TEXT. */
+static int set_text(json_t *object, const char *key, const char *text, struct error *err)
+{
+    if (text && json_object_set_new(object, key, json_string(text)) < 0)
+        return error_set(err, 0, "%s is not UTF-8, which the socket needs; tooljail run takes any bytes",
+                         key);
+    return 0;
+}
+
+static int set_pair(struct call *call, const char *key, const char *pair, struct error *err)
+{
+    const char *equals = strchr(pair, '=');
+    if (!equals)
+        return error_set(err, 0, "'%s' is not NAME=VALUE", pair);
+    return set_text(section(call->session.request, key),
+                    arena_copy_n(&call->arena, pair, (size_t)(equals - pair)), equals + 1, err);
+}
+
+/* As with `run`, a bare name is a pattern for the caller's own variables. */
+static int set_variable(struct call *call, const char *given, struct error *err)
+{
+    if (strchr(given, '='))
+        return set_pair(call, "env", given, err);
+    for (char **pair = environ; *pair; pair++)
+        if (fnmatch(given, arena_copy_n(&call->arena, *pair, strcspn(*pair, "=")), 0) == 0 &&
+            set_pair(call, "env", *pair, err) < 0)
+            return -1;
+    return 0;
+}
+
+/* The service may be another user's, so only what `default` would inherit is sent, and that has no
+ * credential.
+ */
+static int set_caller_env(struct call *call, char **argv, struct error *err)
+{
+    struct policy policy;
+    int status = policy_load(
+        &policy, &(struct policy_request){.home = call->caller.real_home, .cwd = call->caller.cwd}, err);
+    json_t *variables = section(call->session.request, "caller_env");
+    struct command command = {.arena = &call->arena, .directory = call->caller.cwd};
+    command_read(&command, argv);
+    for (char **pair = environ; status == 0 && *pair; pair++) {
+        const char *name = arena_copy_n(&call->arena, *pair, strcspn(*pair, "=")), *value = getenv(name);
+        if (value && strcmp(name, "PATH") != 0 && !variables_match(&policy.env.pass, name))
+            value = variables_inherit(&call->arena, &policy.inherit, name, value);
+        if (!value && command_uses_variable(&command, name))
+            value = "";
+        /* One that is not UTF-8 is left out. */
+        if (value)
+            json_object_set_new(variables, name, json_string(value));
+    }
+    git_variables_pass(variables, &call->arena, environ);
+    policy_free(&policy);
+    return status;
+}
+
+/* The service would take a relative path from its root. */
+static int set_path(struct call *call, const char *name, const char *given, struct error *err)
+{
+    return set_text(call->session.request, name,
+                    given ? path_join(&call->arena, call->caller.cwd, given) : NULL, err);
+}
+
+static int build_request(struct call *call, char **command, struct error *err)
+{
+    const struct settings *settings = &call->settings;
+    json_t *words = json_array();
+    json_t *request = call->session.request = json_pack(
+        "{so sb}", "argv", words, "events", !settings->json || settings->log || prompt_is_possible());
+    /* A record has the streams apart, and whoever collects a call by its key may want them so. */
+    bool is_recorded =
+        settings->json || settings->result || settings->key || wire_is_flow(call->session.path);
+    if (!is_recorded && fd_same_file(STDOUT_FILENO, STDERR_FILENO))
+        json_object_set_new(request, "join_stderr", json_true());
+    if (settings->approve)
+        json_object_set_new(request, "approved", json_true());
+    for (char **word = command; *word; word++)
+        if (json_array_append_new(words, json_string(*word)) < 0)
+            return error_set(
+                err, 0, "'%s' is not UTF-8, which the socket needs; tooljail run takes any bytes", *word);
+    for (size_t i = 0; i < settings->variables.count; i++)
+        if (set_variable(call, settings->variables.items[i], err) < 0)
+            return error_context(err, "--env");
+    for (size_t i = 0; i < settings->labels.count; i++)
+        if (set_pair(call, "labels", settings->labels.items[i], err) < 0)
+            return error_context(err, "--label");
+    json_t *limits = settings->timeout || settings->memory ? section(request, "limits") : NULL;
+    if (set_text(request, "policy", settings->policies.count ? settings->policies.items[0] : NULL, err) < 0 ||
+        set_text(request, "workdir", call->workdir, err) < 0 ||
+        set_text(request, "cwd", settings->cwd, err) < 0 ||
+        set_path(call, "record", settings->record, err) < 0 ||
+        set_path(call, "replay", settings->replay, err) < 0 ||
+        set_text(request, "key", settings->key, err) < 0 ||
+        set_text(limits, "wall_time", settings->timeout, err) < 0 ||
+        set_text(limits, "memory", settings->memory, err) < 0)
+        return -1;
+    return set_caller_env(call, command, err) < 0 ? -1 : call_stdin_choose(&call->session, err);
+}
+
+static int check_settings(struct call *call, char **command, struct error *err)
+{
+    const struct settings *settings = &call->settings;
+    struct call_session *session = &call->session;
+    if (settings->refused.count)
+        return error_set(err, 0,
+                         "%s is refused: a call can only narrow the policy, and the service's operator sets "
+                         "%s; pick another of its policies with -p, or use tooljail run",
+                         settings->refused.items[0].flag, settings->refused.items[0].key);
+    if (settings->policies.count > 1)
+        return error_set(err, 0,
+                         "-p is refused a second time: combining policies could widen them; name one");
+    if (!command[0])
+        return error_set(err, 0, "no command given; as in: tooljail call -- make");
+    session->path = settings->socket ? settings->socket : getenv("TOOLJAIL_SOCKET");
+    if (!session->path || !*session->path)
+        return error_set(err, 0, "no socket given; use --socket, or set TOOLJAIL_SOCKET");
+    if (settings->reconnect && quantity_parse_duration(&session->reconnect_ms, settings->reconnect, err) < 0)
+        return error_context(err, "--reconnect");
+    session->has_reconnect = settings->reconnect;
+    session->pass_through = !settings->json;
+    session->shows_violations = !settings->json && !settings->quiet;
+    return 0;
+}
+
+/* The service knows nothing of these files, so it cannot keep the tool from them as `run` does. */
+static int open_output(struct call *call, const char *given, int flags, struct error *err)
+{
+    const struct host *host = &call->host;
+    const char *path = path_join(&call->arena, call->caller.cwd, given);
+    if (flags == O_APPEND && host_writable_above(host, host_locate(host, path).path))
+        return error_set(
+            err, 0, "%s is in the workdir, where the tool could rewrite it; name a file outside it", path);
+    return outputs_open(host, path, flags, err);
+}
+
+/* Opens the file anew each time, since the tool may have replaced it. A NULL RESULT only empties it. */
+static int write_result_file(struct call *call, const json_t *result, struct error *err)
+{
+    if (!call->settings.result || !call->workdir)
+        return 0;
+    AUTO_FD int fd = open_output(call, call->settings.result, O_TRUNC, err);
+    if (fd < 0)
+        return error_context(err, "--result");
+    return result && text_write_json_line(fd, result) < 0 ? error_set(err, errno, "write the result") : 0;
+}
+
+static int write_log_entry(int log, const json_t *result, struct error *err)
+{
+    struct events events = {.fd = log, .id = wire_text(result, "id")};
+    json_t *fields = json_deep_copy(result);
+    static const char *const output[] = {"text", "base64", "head_bytes"};
+    for (size_t i = 0; i < COUNT(output); i++) {
+        json_object_del(json_object_get(fields, "stdout"), output[i]);
+        json_object_del(json_object_get(fields, "stderr"), output[i]);
+    }
+    return events_write(&events, "result", fields) ? 0 : error_set(err, events.error, "write the log");
+}
+
+static bool is_approved_at_terminal(const struct call *call, char **command)
+{
+    AUTO_BUFFER struct buffer question = {0};
+    buffer_printf(&question, "under the policy '%s', in %s, run ", wire_text(call->session.result, "policy"),
+                  call->workdir);
+    for (; *command; command++) {
+        text_add_shell_word(&question, *command);
+        buffer_add_text(&question, command[1] ? " " : " ?");
+    }
+    return prompt_ask(question.data, false, UINT64_MAX) == PROMPT_YES;
+}
+
+static int make_call(struct call *call, char **command, struct error *err)
+{
+    const char *log = call->settings.log;
+    if (log && (call->session.log = open_output(call, log, O_APPEND, err)) < 0)
+        return error_context(err, "--log");
+    if (check_settings(call, command, err) < 0 || write_result_file(call, NULL, err) < 0 ||
+        build_request(call, command, err) < 0)
+        return -1;
+    struct call_session *session = &call->session;
+    if (call_session_run(session, err) < 0 &&
+        (call_stdin_follow_earlier(session, err) <= 0 || call_session_run(session, err) < 0))
+        return -1;
+    if (!wire_text_is(session->result, "outcome", "needs_approval") || session->signal ||
+        !is_approved_at_terminal(call, command))
+        return 0;
+    json_decref(session->result);
+    session->result = NULL;
+    json_object_set_new(session->request, "approved", json_true());
+    return call_session_run(session, err);
+}
+
+/* The result of a call that the service never answered for: it was canceled, unless it is then failed. */
+static json_t *own_result(void)
+{
+    struct result own;
+    result_init(&own);
+    own.outcome = OUTCOME_CANCELED;
+    return result_to_json(&own, true);
+}
+
+static void fail(json_t *result, const struct error *err)
+{
+    if (!wire_text_is(result, "outcome", "setup_failed"))
+        json_object_update_new(result, json_pack("{ss so si}", "outcome", "setup_failed", "error",
+                                                 text_json(err->message), "exit_status", STATUS_REFUSED));
+}
+
+/* Returns the exit status. */
+static int conclude(struct call *call, json_t *result)
+{
+    struct error err;
+    if (write_log_entry(call->session.log, result, &err) < 0)
+        fail(result, &err);
+    if (write_result_file(call, result, &err) < 0)
+        fail(result, &err);
+    if (call->settings.json && text_write_json_line(STDOUT_FILENO, result) < 0) {
+        error_format(&err, errno, "write the result");
+        return cli_fail(&err);
+    }
+    if (!call->settings.json)
+        call_report(result, call->settings.quiet, call->session.shown,
+                    display_line_start(&call->session.display));
+    const json_t *status = json_object_get(result, "exit_status");
+    if (call->session.signal == SIGPIPE)
+        return 128 + SIGPIPE;
+    /* The tool may have ended well before the signal came. */
+    if (call->session.signal && call->session.is_cut && !wire_text_is(result, "outcome", "setup_failed"))
+        return 128 + SIGTERM;
+    return json_is_integer(status) ? (int)json_integer_value(status) : STATUS_REFUSED;
+}
+
+int command_call(char **argv)
+{
+    struct call call = {.session = {.log = -1}};
+    call_input_open(&call.session.input);
+    struct error err, later;
+    char **command;
+    bool usable = options_parse(&call.settings, rows, argv, &command, &call.arena, &err) == 0;
+    usable = caller_identify(&call.caller, &call.arena, usable ? &err : &later) == 0 && usable;
+    if (usable && call.settings.repo)
+        usable =
+            git_top_choose(&call.arena, &call.caller, &call.settings.workdir, &call.settings.cwd, &err) == 0;
+    if (host_open(&call.host, &call.arena, &call.caller, call.settings.workdir, NULL,
+                  usable ? &err : &later) == 0)
+        call.workdir = call.host.writable.items[0];
+    int status = 0;
+    if (call.settings.help) {
+        puts("usage: tooljail call [OPTIONS] -- COMMAND...\n\nRuns COMMAND in a fresh jail, through the "
+             "service.\n");
+        options_print(stdout, rows);
+    } else {
+        bool failed = !usable || !call.workdir || make_call(&call, command, &err) < 0;
+        AUTO_JSON json_t *result = call.session.result ? call.session.result : own_result();
+        call_stdin_use_up(&call.session, result);
+        if (failed)
+            fail(result, &err);
+        status = conclude(&call, result);
+    }
+    call_input_close(&call.session.input);
+    fd_close(&call.session.log);
+    fd_close(&call.host.root);
+    json_decref(call.session.request);
+    arena_free(&call.arena);
+    /* A shell stops its script at Ctrl-C only if the command died of it. */
+    if (call.session.signal == SIGINT)
+        raise(SIGINT);
+    return status;
+}

@@ -1,0 +1,37 @@
+/* The connection of `tooljail call` to the service: waiting on it, canceling by it, and making it again. */
+#pragma once
+
+#include "programs/tooljail/call_session.h"
+
+/* The ids of its requests. */
+enum {
+    CALL_RUN_ID = 1,
+    CALL_OTHER_ID,
+    CALL_UNHEEDED_ID,
+    CALL_STDIN_ID
+};
+
+/* How long the service has been away. Zero it first. */
+struct call_absence {
+    uint64_t since_us;
+    bool was_said;
+};
+
+/* Waits for FD, a signal or the timeout, and returns whether FD is ready. */
+bool call_link_await(struct call_session *session, int fd, short events, int timeout_ms);
+void call_link_take_signal(struct call_session *session);
+void call_link_cancel(struct call_session *session, int signal);
+/* Reads into the inbox, where a line that is not JSON becomes null. False at the end, with errno or 0. */
+bool call_link_receive(struct call_session *session);
+/* Makes an error of the service's REFUSAL. The code is EBUSY for "busy", and otherwise 0. */
+int call_link_refused(const json_t *refusal, struct error *err);
+/*
+ * A request that is safe to repeat, and was begun at BEGAN_US, has failed with ERR. Returns whether to send
+ * it again, after a pause.
+ */
+bool call_link_retry(struct call_session *session, struct call_absence *absence, uint64_t began_us,
+                     const struct error *err);
+/* Sends such a request on a connection of its own, so that events wait meanwhile. Returns its result, or
+ * NULL. */
+json_t *call_link_ask_aside(struct call_session *session, const char *method, json_t *params,
+                            struct error *err);

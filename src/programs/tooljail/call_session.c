@@ -1,0 +1,264 @@
+/* One call through the service, from the request to its result. */
+#include "programs/tooljail/call_session.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/cmdline/cli.h"
+#include "programs/tooljail/call_link.h"
+#include "programs/tooljail/call_print.h"
+#include "sandbox/supervisor/prompt.h"
+
+enum {
+    HELD_MESSAGES = 256, /* read ahead while a question is on the terminal */
+    UNSHOWN_RETRY_MS = 100
+};
+
+static bool is_decided(const struct call_session *session, const char *ask_id)
+{
+    for (size_t i = 0; i < json_array_size(session->inbox); i++) {
+        const json_t *event = json_object_get(json_array_get(session->inbox, i), "params");
+        if (wire_text_is(event, "type", "decision") && wire_text_is(event, "ask_id", ask_id))
+            return true;
+    }
+    return false;
+}
+
+/* The tool's output waits in the inbox meanwhile, so it cannot draw over the question. */
+static enum prompt_answer follow_prompt(struct call_session *session, struct prompt *prompt,
+                                        const char *ask_id)
+{
+    enum prompt_answer answer = PROMPT_PENDING;
+    while (answer == PROMPT_PENDING && !session->signal && !is_decided(session, ask_id)) {
+        uint64_t now = clock_now_us(), due = prompt->watch.deadline_us;
+        struct pollfd fds[] = {
+            {prompt->watch.fd, prompt->watch.events, 0},
+            {session->socket, json_array_size(session->inbox) < HELD_MESSAGES ? POLLIN : 0, 0},
+            {session->signals, POLLIN, 0}};
+        poll(fds, COUNT(fds), !due ? -1 : due > now ? (int)((due - now) / 1000) + 1 : 0);
+        if (fds[2].revents)
+            call_link_take_signal(session);
+        if (fds[1].revents && !call_link_receive(session))
+            break;
+        answer = prompt_step(prompt);
+    }
+    return answer;
+}
+
+/* With no terminal the answer is no, at once, as with `run`. */
+static void ask(struct call_session *session, const json_t *event)
+{
+    const char *ask_id = wire_text(event, "ask_id");
+    AUTO_BUFFER struct buffer question = {0};
+    buffer_printf(&question, "allow the tool to %s %s ?", wire_text(event, "op"), wire_text(event, "target"));
+    struct prompt prompt = {.watch.fd = -1};
+    enum prompt_answer answer = prompt_open(&prompt, question.data, true);
+    if (answer == PROMPT_PENDING)
+        answer = follow_prompt(session, &prompt, ask_id);
+    prompt_close(&prompt, answer == PROMPT_PENDING ? "(no answer)" : "");
+    /* If a no is refused, the question was denied already; only a refused yes is news. */
+    if (answer != PROMPT_PENDING)
+        wire_send(session->socket, answer == PROMPT_YES ? CALL_OTHER_ID : CALL_UNHEEDED_ID, "answer",
+                  json_pack("{ss sb}", "ask_id", ask_id, "allow", answer == PROMPT_YES));
+    if (answer == PROMPT_INTERRUPTED)
+        call_link_cancel(session, SIGINT);
+}
+
+static void take_event(struct call_session *session, json_t *event)
+{
+    call_print_follow(session, wire_text(event, "id"));
+    if (wire_text_is(event, "type", "output")) {
+        call_print_output(session, event);
+        return;
+    }
+    if (wire_text_is(event, "type", "start")) {
+        call_feed_follow(&session->feed, session->id);
+        session->following = true;
+    }
+    if (wire_text_is(event, "type", "violation"))
+        call_print_hear_violation(session, event);
+    if (session->log < 0 || wire_text_is(event, "type", "result"))
+        return;
+    AUTO_BUFFER struct buffer line = {0};
+    json_object_del(event, "request");
+    text_add_json_line(&line, event);
+    if (fd_write_all(session->log, line.data, line.length) < 0)
+        call_print_give_up(session, errno, "log");
+}
+
+static int take_message(struct call_session *session, const json_t *message, struct error *err)
+{
+    json_t *event = json_object_get(message, "params"), *result = json_object_get(message, "result");
+    const json_t *refusal = json_object_get(message, "error");
+    uint64_t id = wire_count(message, "id");
+    if (!json_is_object(message))
+        return error_set(err, 0, "%s does not answer in JSON-RPC; name the socket of tooljail serve",
+                         session->path);
+    if (wire_text_is(message, "method", "event")) {
+        take_event(session, event);
+    } else if (refusal && id == CALL_OTHER_ID) {
+        cli_say("%s", wire_text(refusal, "message"));
+    } else if (refusal && id != CALL_UNHEEDED_ID) {
+        session->takes_other_stdin = json_object_get(json_object_get(refusal, "data"), "open_stdin");
+        return call_link_refused(refusal, err);
+    } else if (id == CALL_STDIN_ID) {
+        call_feed_take_answer(&session->feed, result);
+    } else if (id == CALL_RUN_ID) {
+        session->result = json_incref(result);
+        /* The call is its own, which it has come back for. */
+        if (session->was_disconnected)
+            output_unmark_replayed(result);
+        call_feed_take_result(&session->feed, result);
+    }
+    if (wire_text_is(event, "type", "ask"))
+        ask(session, event);
+    return 0;
+}
+
+static int feed(struct call_session *session, struct error *err)
+{
+    json_t *params = NULL;
+    if (call_feed_step(&session->feed, &params, err) < 0)
+        return -1;
+    if (params)
+        wire_send(session->socket, CALL_STDIN_ID, "write_stdin", params);
+    return 0;
+}
+
+static bool is_over(const struct call_session *session)
+{
+    return session->leaving || (session->result && (session->signal || call_feed_is_settled(&session->feed)));
+}
+
+/* Returns whether the socket is readable. */
+static bool await_message_or_stdin(struct call_session *session)
+{
+    struct pollfd fds[] = {{session->socket, POLLIN, 0},
+                           {session->signals, POLLIN, 0},
+                           {session->feed.needs_stdin ? STDIN_FILENO : -1, POLLIN, 0}};
+    if (session->result && session->feed.needs_stdin && !session->has_said_waiting &&
+        poll(fds, COUNT(fds), CALL_INPUT_QUIET_MS) == 0) {
+        call_input_say_waiting();
+        session->has_said_waiting = true;
+    }
+    poll(fds, COUNT(fds), session->unshown.length ? UNSHOWN_RETRY_MS : -1);
+    if (fds[1].revents)
+        call_link_take_signal(session);
+    return fds[0].revents;
+}
+
+/*
+ * The code is EPIPE if the service cannot have taken the request: it could not be sent, or it was the only
+ * one and the service closed the connection with part of it unread, which a Unix socket shows as ECONNRESET.
+ */
+static int fail_as_disconnected(const struct call_session *session, bool was_sent, struct error *err)
+{
+    bool is_unread = errno == ECONNRESET && !*session->id && !*wire_text(session->request, "key");
+    if (!was_sent || is_unread)
+        return error_set(err, EPIPE, "the service at %s did not take the call", session->path);
+    return error_set(err, ECONNRESET, "the service at %s went away during the call", session->path);
+}
+
+/* An error with a code is the connection's, or "busy"; one without is the service's answer. */
+static int converse(struct call_session *session, struct error *err)
+{
+    bool was_sent = wire_send(session->socket, CALL_RUN_ID, "run", json_incref(session->request));
+    call_feed_restart(&session->feed);
+    while (!is_over(session)) {
+        AUTO_JSON json_t *message = json_incref(json_array_get(session->inbox, 0));
+        json_array_remove(session->inbox, 0);
+        if ((message && take_message(session, message, err) < 0) || feed(session, err) < 0)
+            return -1;
+        if (!session->result)
+            call_print_violations(session);
+        if (!message && !is_over(session) && await_message_or_stdin(session) && !call_link_receive(session))
+            return fail_as_disconnected(session, was_sent, err);
+    }
+    return 0;
+}
+
+static int attempt(struct call_session *session, struct error *err)
+{
+    session->inbox = json_array();
+    session->socket = wire_connect(session->path, err);
+    session->was_connected |= session->socket >= 0;
+    int status = session->socket < 0 ? -1 : converse(session, err);
+    fd_close(&session->socket);
+    buffer_free(&session->reader.bytes);
+    session->reader = (struct wire_reader){0};
+    json_decref(session->inbox);
+    session->following = false;
+    /* It may be the result for other input. */
+    if (status < 0 || !call_feed_is_settled(&session->feed)) {
+        json_decref(session->result);
+        session->result = NULL;
+    }
+    return status;
+}
+
+/* With its key, the same request joins the call or collects its result. Without, it must not have been taken.
+ */
+static int persist(struct call_session *session, struct error *err)
+{
+    bool has_key = *wire_text(session->request, "key");
+    struct call_absence absence = {0};
+    for (;;) {
+        uint64_t began_us = clock_now_us();
+        if (attempt(session, err) == 0)
+            return 0;
+        session->was_disconnected |= err->code == ECONNRESET;
+        if (!has_key && err->code == ECONNRESET)
+            return -1;
+        if (call_link_retry(session, &absence, began_us, err))
+            continue;
+        if (has_key && absence.since_us && err->code)
+            error_append(err, "the same command collects the result later");
+        return -1;
+    }
+}
+
+static void advise(const struct call_session *session, struct error *err)
+{
+    if (err->code == ENOENT || err->code == ECONNREFUSED)
+        error_append(err, "start tooljail serve there, or correct --socket or TOOLJAIL_SOCKET");
+    else if (err->code == EACCES)
+        error_append(err, "another user's service needs --allow-uid %u", getuid());
+    else if (err->code == ECONNRESET && !*wire_text(session->request, "key"))
+        error_append(err, "it may have had some of its effects; a call with --key can be sent again safely");
+}
+
+int call_session_run(struct call_session *session, struct error *err)
+{
+    static const int canceling[] = {SIGTERM, SIGHUP, SIGINT};
+    sigset_t taken, before;
+    sigemptyset(&taken);
+    for (size_t i = 0; i < COUNT(canceling); i++) {
+        struct sigaction action;
+        if (sigaction(canceling[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&taken, canceling[i]);
+    }
+    session->signals = signalfd(-1, &taken, SFD_CLOEXEC);
+    if (session->signals < 0)
+        return error_set(err, errno, "signalfd");
+    sigprocmask(SIG_BLOCK, &taken, &before);
+    session->is_joined = fd_same_file(STDOUT_FILENO, STDERR_FILENO);
+    if (session->pass_through)
+        display_open(&session->display);
+    int status = persist(session, err);
+    if (status < 0)
+        advise(session, err);
+    call_print_finish(session);
+    fd_close(&session->signals);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (session->trouble.code)
+        return error_set(err, 0, "%s", session->trouble.message);
+    if (status == 0 && session->missing.message[0] && !output_predates_keeping(session->result))
+        return error_set(err, 0, "%s", session->missing.message);
+    return status;
+}

@@ -1,0 +1,9 @@
+learn_needs = [supervisor, rpc]
+learn = declare_dependency(dependencies: learn_needs,
+  link_with: static_library('learn', dependencies: learn_needs, sources: [
+    'draft.c',
+    'guard.c',
+    'proposals.c',
+    'round.c',
+    'survey.c',
+  ]))

@@ -1,0 +1,295 @@
+/* From violations to proposals. */
+#include "programs/tooljail/learn/proposals.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/base/path.h"
+#include "lib/rpc/wire.h"
+#include "sandbox/monitor/hint.h"
+
+static bool is_look(const json_t *violation)
+{
+    return wire_text_is(violation, "boundary", "filesystem") && wire_text_is(violation, "op", "stat");
+}
+
+static struct proposal *find(const struct proposals *proposals, enum proposal_kind kind, const char *target)
+{
+    for (size_t i = 0; i < proposals->count; i++)
+        if (proposals->items[i].kind == kind && strcmp(proposals->items[i].target, target) == 0)
+            return &proposals->items[i];
+    return NULL;
+}
+
+bool proposals_cover(const struct proposals *proposals, const struct proposal *proposal,
+                     enum proposal_state state)
+{
+    for (size_t i = 0; i < proposals->count && proposal->kind <= PROPOSAL_WRITE; i++) {
+        const struct proposal *other = &proposals->items[i];
+        if (other != proposal && other->state == state &&
+            (other->kind == PROPOSAL_WRITE || other->kind == proposal->kind) &&
+            path_within(proposal->target, other->target))
+            return true;
+    }
+    return false;
+}
+
+static bool is_open(const struct proposals *proposals, enum proposal_kind kind, const char *path)
+{
+    return proposals_cover(proposals, &(struct proposal){.kind = kind, .target = path}, PROPOSAL_OPEN);
+}
+
+/* A grant follows links, so both the name and where it leads must pass. */
+static const char *object_to_path(const struct proposals *proposals, struct proposal *proposal)
+{
+    const struct guard *guard = proposals->guard;
+    const struct eyes *eyes = &proposals->eyes;
+    bool writes = proposal->kind == PROPOSAL_WRITE;
+    if (strpbrk(proposal->target, "\r\n"))
+        return "a policy cannot name a path with a line break";
+    struct sight sight = eyes->look(eyes->owner, proposal->target);
+    proposal->directory = S_ISDIR(sight.type);
+    proposal->real = strcmp(sight.real, proposal->target) != 0 ? sight.real : NULL;
+    const char *reason = guard_grant(guard, proposal->target, proposal->directory, writes);
+    if (reason || sight.objection)
+        return reason ? reason : sight.objection;
+    if (!proposal->directory && !S_ISREG(sight.type))
+        return sight.type ? "it is a socket, a pipe or a device" : "the host has no such path";
+    if (proposal->real && (reason = guard_grant(guard, proposal->real, proposal->directory, writes)))
+        return arena_printf(guard->arena, "it leads to %s, and %s", proposal->real, reason);
+    return proposal->directory ? eyes->search(eyes->owner, sight.real, writes) : NULL;
+}
+
+/* These return why there is no proposal, or NULL if there is one. HINT is the violation's. */
+
+static const char *want_path(struct proposals *proposals, struct proposal wanted, const char *hint)
+{
+    struct arena *arena = proposals->guard->arena;
+    if (is_open(proposals, wanted.kind, wanted.target))
+        return hint;
+    const struct proposal *known = find(proposals, wanted.kind, wanted.target);
+    if (known && known->state != PROPOSAL_DROPPED)
+        return NULL;
+    const char *reason = object_to_path(proposals, &wanted);
+    if (reason)
+        return arena_printf(arena, "%s is never proposed: %s", wanted.target, reason);
+    wanted.target = arena_copy(arena, wanted.target);
+    LIST_ADD(arena, proposals, wanted);
+    return NULL;
+}
+
+/*
+ * "write" may mean to change, make, move or remove. Try the narrowest grant that could do; if it does not,
+ * the next round is refused again. `mkdir -p` needs only to see a directory that exists.
+ */
+static const char *want_write(struct proposals *proposals, struct proposal wanted, const char *hint)
+{
+    char parent[PATH_MAX];
+    struct sight sight = proposals->eyes.look(proposals->eyes.owner, wanted.target);
+    wanted.kind = PROPOSAL_WRITE;
+    if (!sight.type || is_open(proposals, PROPOSAL_WRITE, wanted.target))
+        wanted.target = path_parent(parent, wanted.target);
+    else if (S_ISDIR(sight.type) && !is_open(proposals, PROPOSAL_READ, wanted.target))
+        wanted.kind = PROPOSAL_READ;
+    return want_path(proposals, wanted, hint);
+}
+
+/* A runtime asks for its packages one by one, a round each. The file stays, in case the whole is declined. */
+static const char *want_read(struct proposals *proposals, struct proposal wanted, const char *hint)
+{
+    const struct guard *guard = proposals->guard;
+    struct proposal whole = wanted;
+    char *collection = arena_copy(guard->arena, wanted.target);
+    hint_widen_to_collection(collection, guard->home, guard->workdir);
+    whole.target = collection;
+    const char *reason = want_path(proposals, wanted, hint);
+    if (reason || find(proposals, PROPOSAL_READ, collection))
+        return reason;
+    reason = object_to_path(proposals, &whole);
+    whole.state = reason ? PROPOSAL_DROPPED : PROPOSAL_WANTED;
+    LIST_ADD(guard->arena, proposals, whole);
+    return reason ? arena_printf(guard->arena, "%s is never proposed: %s", collection, reason) : NULL;
+}
+
+static bool knows_a_port(const struct proposals *proposals, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t i = 0; i < proposals->count; i++) {
+        const struct proposal *other = &proposals->items[i];
+        if (other->kind == PROPOSAL_HOST && !strncmp(other->target, name, length) &&
+            other->target[length] == ':')
+            return true;
+    }
+    return false;
+}
+
+static const char *want_host(struct proposals *proposals, struct proposal wanted, const char *hint)
+{
+    static const char unlisted[] = "allow it with --allow-net ";
+    struct arena *arena = proposals->guard->arena;
+    struct network_rule rule;
+    struct error ignored;
+    char text[NETWORK_RULE_SIZE];
+    /* Only the hint tells a missing rule from a forged SNI, UDP, or a name that leads to a private address.
+     */
+    if (strncmp(hint, unlisted, strlen(unlisted)) != 0)
+        return hint;
+    bool lookup = wanted.kind == PROPOSAL_LOOKUP;
+    if (network_rule_parse(&rule, arena, wanted.target, &ignored) < 0 || rule.last_port ||
+        (lookup ? rule.port || rule.kind == NETWORK_RANGE : !rule.port))
+        return "never proposed: it is not one host";
+    const char *reason = guard_host(&rule);
+    if (reason)
+        return arena_printf(arena, "never proposed: %s", reason);
+    wanted.target = arena_copy(arena, network_rule_format(text, &rule));
+    const struct proposal *known = find(proposals, wanted.kind, wanted.target);
+    if (!known)
+        LIST_ADD(arena, proposals, wanted);
+    else if (known->state == PROPOSAL_DROPPED && !knows_a_port(proposals, wanted.target))
+        return "no connection followed the lookup, so no port is known";
+    return known && known->state == PROPOSAL_OPEN ? hint : NULL;
+}
+
+static const char *want(struct proposals *proposals, const json_t *violation, const char *cause)
+{
+    const char *hint = wire_text(violation, "hint");
+    struct proposal wanted = {.kind = PROPOSAL_READ,
+                              .target = wire_text(violation, "target"),
+                              .cause = cause,
+                              .guess = is_look(violation)};
+    char parent[PATH_MAX];
+    bool is_path = wanted.target[0] == '/' && strlen(wanted.target) < PATH_MAX;
+    if (wire_text_is(violation, "boundary", "filesystem") && is_path) {
+        bool writes = wire_text_is(violation, "op", "write");
+        /* The command itself. The jail's PATH keeps a directory only if that is granted whole. */
+        if (proposals->command_is_on_path && wire_text_is(violation, "op", "exec") &&
+            wire_text_is(violation, "program", ""))
+            wanted.target = path_parent(parent, wanted.target);
+        if (wire_text_is(violation, "rule", writes ? "filesystem.write" : "filesystem.read"))
+            return writes ? want_write(proposals, wanted, hint) : want_read(proposals, wanted, hint);
+    } else if (wire_text_is(violation, "boundary", "network") && is_path) {
+        return "never proposed: a Unix socket leads to a program outside the jail";
+    } else if (wire_text_is(violation, "rule", "network.allow")) {
+        wanted.kind = wire_text_is(violation, "op", "resolve") ? PROPOSAL_LOOKUP : PROPOSAL_HOST;
+        return want_host(proposals, wanted, hint);
+    }
+    return arena_printf(proposals->guard->arena, "never proposed: %s", hint);
+}
+
+static bool is_file_in(const struct proposal *file, enum proposal_kind kind, const char *directory)
+{
+    char parent[PATH_MAX];
+    return file->kind == kind && !file->directory && file->state <= PROPOSAL_OPEN &&
+           strcmp(path_parent(parent, file->target), directory) == 0;
+}
+
+/* Two files of one directory propose it as well. They stay, in case it is declined. */
+static void fold(struct proposals *proposals, size_t index)
+{
+    struct arena *arena = proposals->guard->arena;
+    struct proposal file = proposals->items[index];
+    char parent[PATH_MAX];
+    if (file.kind > PROPOSAL_WRITE || file.directory ||
+        find(proposals, file.kind, path_parent(parent, file.target)))
+        return;
+    for (size_t i = 0; i < index; i++) {
+        if (!is_file_in(&proposals->items[i], file.kind, parent))
+            continue;
+        struct proposal folded = {.kind = file.kind,
+                                  .target = arena_copy(arena, parent),
+                                  .cause =
+                                      arena_printf(arena, "%s, and more there", proposals->items[i].cause)};
+        folded.state = object_to_path(proposals, &folded) ? PROPOSAL_DROPPED : PROPOSAL_WANTED;
+        LIST_ADD(arena, proposals, folded);
+        return;
+    }
+}
+
+static void take(struct proposals *proposals, const json_t *violation)
+{
+    struct arena *arena = proposals->guard->arena;
+    const char *program = wire_text(violation, "program");
+    const char *op = is_look(violation) ? "a guess, as the command failed: stat"
+                     : wire_text_is(violation, "boundary", "resource") ? "the limit on"
+                     : wire_text_is(violation, "boundary", "syscall")  ? "syscall"
+                                                                       : wire_text(violation, "op");
+    const char *cause =
+        arena_printf(arena, "%s %s%s%s", op, wire_text(violation, "target"), *program ? " by " : "", program);
+    const char *reason = want(proposals, violation, cause);
+    if (reason)
+        LIST_ADD(arena, &proposals->notes, arena_printf(arena, "%s: %s", cause, reason));
+}
+
+/* Node tries each node_modules from the nearest outwards, so it came to this one for want of an earlier. */
+static bool is_fallback(const json_t *violations, size_t index)
+{
+    char outer[PATH_MAX];
+    const char *target = wire_text(json_array_get(violations, index), "target");
+    if (strlen(target) >= PATH_MAX || target[0] != '/' || strcmp(path_name(target), "node_modules") != 0)
+        return false;
+    path_parent(outer, target);
+    for (size_t i = 0; i < index; i++) {
+        const char *earlier = wire_text(json_array_get(violations, i), "target");
+        if (path_within(earlier, outer) && !path_within(earlier, target) &&
+            strcmp(path_name(earlier), "node_modules") == 0)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Tools look for much that they do not need, but cc and make never open what a stat did not find. The
+ * latest look is the likeliest cause of a failure. Each try doubles the guesses, to keep the rounds few.
+ */
+static void guess(struct proposals *proposals, const json_t *violations)
+{
+    size_t limit = proposals->count + 1;
+    for (size_t i = proposals->count; i-- > 0 && proposals->items[i].guess;)
+        limit++;
+    for (size_t i = json_array_size(violations); i-- > 0 && proposals->count < limit;)
+        if (is_look(json_array_get(violations, i)) && !is_fallback(violations, i))
+            take(proposals, json_array_get(violations, i));
+}
+
+size_t proposals_take(struct proposals *proposals, const json_t *violations, bool failed)
+{
+    size_t known = proposals->count, refused = 0;
+    for (size_t i = 0; i < known; i++)
+        if (proposals->items[i].kind == PROPOSAL_LOOKUP && proposals->items[i].state == PROPOSAL_OPEN)
+            proposals->items[i].state = PROPOSAL_DROPPED;
+    proposals->notes = (struct string_list){0};
+    for (size_t i = 0; i < json_array_size(violations); i++) {
+        if (!is_look(json_array_get(violations, i))) {
+            take(proposals, json_array_get(violations, i));
+            refused++;
+        }
+    }
+    for (size_t i = known, count = proposals->count; i < count; i++)
+        fold(proposals, i);
+    if (failed && proposals->count == known)
+        guess(proposals, violations);
+    return refused;
+}
+
+void proposals_withdraw_guesses(struct proposals *proposals)
+{
+    struct arena *arena = proposals->guard->arena;
+    for (size_t i = proposals->count; i-- > 0 && proposals->items[i].guess;) {
+        struct proposal *vain = &proposals->items[i];
+        if (vain->state != PROPOSAL_OPEN)
+            continue;
+        vain->state = PROPOSAL_DROPPED;
+        LIST_ADD(arena, &proposals->notes, arena_printf(arena, "%s: it failed with that too", vain->cause));
+    }
+}
+
+struct proposal *proposals_next(const struct proposals *proposals)
+{
+    for (size_t i = 0; i < proposals->count; i++) {
+        struct proposal *proposal = &proposals->items[i];
+        if (proposal->state == PROPOSAL_WANTED && !proposals_cover(proposals, proposal, PROPOSAL_OPEN) &&
+            !proposals_cover(proposals, proposal, PROPOSAL_WANTED))
+            return proposal;
+    }
+    return NULL;
+}

@@ -1,0 +1,9 @@
+/* Opens the files that --log and --result name, without being led astray by what a jail left in their way. */
+#pragma once
+
+#include "sandbox/plan/host.h"
+
+/* PATH is absolute. FLAGS is O_APPEND or O_TRUNC. Returns the descriptor. */
+int outputs_open(const struct host *host, const char *path, int flags, struct error *err);
+/* Adds the fix to the kernel's refusal to open such a file. */
+void outputs_advise(struct error *err);

@@ -1,0 +1,201 @@
+/* tooljail run: one call in one fresh jail. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/cmdline/cli.h"
+#include "lib/cmdline/options.h"
+#include "lib/cmdline/report.h"
+#include "programs/tooljail/commands.h"
+#include "programs/tooljail/outputs.h"
+#include "sandbox/plan/git_top.h"
+#include "sandbox/supervisor/call.h"
+
+struct settings {
+    struct policy_request policy;
+    const char *workdir, *cwd, *cgroup, *result, *log, *record, *replay;
+    bool repo, json, quiet, approve, help;
+};
+
+/* clang-format off */
+static const struct option_row rows[] = {
+    {"--policy", 'p', "NAME|FILE", FIELD(OPTION_LIST, policy.names), "the policy (default: default); repeat to combine"},
+    {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir (default: the current directory)"},
+    {"--cwd", 0, "DIR", FIELD(OPTION_TEXT, cwd), "start there, beneath the workdir"},
+    {"--repo", 0, NULL, FIELD(OPTION_SWITCH, repo), "the workdir is the top of the enclosing repository; start here"},
+    {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "capture the output, and print only the result"},
+    {"--result", 0, "FILE", FIELD(OPTION_TEXT, result), "write the result there"},
+    {"--log", 0, "FILE", FIELD(OPTION_TEXT, log), "append each event as a JSON line"},
+    {"--record", 0, "FILE", FIELD(OPTION_TEXT, record), "write every HTTP exchange there, as HAR"},
+    {"--replay", 0, "FILE", FIELD(OPTION_TEXT, replay), "answer HTTP from that recording, with no network"},
+    {"--quiet", 'q', NULL, FIELD(OPTION_SWITCH, quiet), "do not list violations and notices on stderr"},
+    {"--cgroup", 0, "DIR", FIELD(OPTION_TEXT, cgroup), "make the call's cgroup beneath this one"},
+    {"--approve", 0, NULL, FIELD(OPTION_SWITCH, approve), "say yes to a policy with approval: ask"},
+    {"--read", 0, "PATH", OVERRIDE("filesystem.read"), "also allow reading PATH"},
+    {"--write", 0, "PATH", OVERRIDE("filesystem.write"), "also allow writing PATH"},
+    {"--home", 0, "DIR", OVERRIDE("home"), "keep the jail's home there"},
+    {"--allow-net", 0, "HOST:PORT", OVERRIDE("network.allow"), "also allow connecting there"},
+    {"--publish", 0, "PORT", OVERRIDE("network.publish"), "offer the jail's PORT on the host's 127.0.0.1"},
+    {"--env", 0, "NAME[=VALUE]", OVERRIDE("env.pass"), "pass or set a variable"},
+    {"--timeout", 0, "DURATION", OVERRIDE("limits.wall_time"), "end the call after this long, as in 30s"},
+    {"--memory", 0, "SIZE", OVERRIDE("limits.memory"), "end the call past this much memory, as in 256M"},
+    {"--mode", 0, "MODE", OVERRIDE("workdir.mode"), "the workdir's: write, read, staged or scratch"},
+    {"--audit", 0, "LEVEL", OVERRIDE("audit.level"), "which file calls are watched: full, writes or off"},
+    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
+    {.name = NULL},
+};
+/* clang-format on */
+
+struct run {
+    struct arena arena;
+    struct settings settings;
+    struct caller caller;
+    struct policy policy;
+    struct call_request request;
+    struct interjector interjector;
+    struct events events;
+    struct site site;
+    int result_file;
+    struct result result;
+};
+
+static int load_policy(struct run *run, struct error *err)
+{
+    struct policy_request *request = &run->settings.policy;
+    request->home = run->caller.real_home;
+    request->cwd = run->caller.cwd;
+    for (size_t i = 0; i < request->overrides.count; i++) {
+        struct override *override = &request->overrides.items[i];
+        if (strcmp(override->key, "env.pass") == 0 && strchr(override->value, '='))
+            override->key = "env.set";
+    }
+    int status = policy_load(&run->policy, request, err);
+    run->result.policy_name = run->policy.name;
+    run->result.policy = status == 0 ? &run->policy : NULL;
+    return status;
+}
+
+static int open_output(struct run *run, const struct host *host, const char *given, int flags, int *fd,
+                       struct error *err)
+{
+    if (!given)
+        return 0;
+    const char *path = path_join(&run->arena, run->caller.cwd, given);
+    LIST_ADD(&run->arena, &run->request.own_files, path);
+    *fd = outputs_open(host, path, flags, err);
+    return *fd < 0 ? -1 : 0;
+}
+
+static int open_outputs(struct run *run, struct error *err)
+{
+    const struct settings *settings = &run->settings;
+    if (!settings->result && !settings->log)
+        return 0;
+    struct host host;
+    if (host_open(&host, &run->arena, &run->caller, settings->workdir, run->result.policy, err) < 0)
+        return -1;
+    int status = 0;
+    if (open_output(run, &host, settings->result, O_TRUNC, &run->result_file, err) < 0)
+        status = error_context(err, "--result");
+    else if (open_output(run, &host, settings->log, O_APPEND, &run->events.fd, err) < 0)
+        status = error_context(err, "--log");
+    fd_close(&host.root);
+    return status;
+}
+
+/* USABLE: the options were in order. Even if not, the outputs are opened, to record the refusal. */
+static void call(struct run *run, char **command, bool usable)
+{
+    struct settings *settings = &run->settings;
+    struct error *err = &run->result.error, later;
+    usable = caller_identify(&run->caller, &run->arena, usable ? err : &later) == 0 && usable;
+    if (usable && !command[0])
+        error_format(err, 0, "no command given; as in: tooljail run -- make");
+    if (usable && settings->repo)
+        usable = git_top_choose(&run->arena, &run->caller, &settings->workdir, &settings->cwd, err) == 0;
+    usable = usable && command[0] && load_policy(run, err) == 0;
+    if (open_outputs(run, usable ? err : &later) < 0 || !usable)
+        return;
+
+    struct call_request *request = &run->request;
+    request->policy = &run->policy;
+    request->caller = &run->caller;
+    request->argv = command;
+    request->workdir = settings->workdir;
+    request->cwd = settings->cwd;
+    request->record = settings->record;
+    request->replay = settings->replay;
+    request->cgroup_dir = settings->cgroup;
+    request->pass_through = !settings->json;
+    run->interjector = (struct interjector){report_take_violations, &run->result};
+    request->interjector = settings->quiet ? NULL : &run->interjector;
+    request->capture = settings->json || settings->result || settings->log;
+    request->approval = (struct decision){settings->approve, "flag", true, getuid()};
+    request->may_prompt = true;
+    request->events = &run->events;
+    request->site = &run->site;
+    call_run(&run->result, request);
+}
+
+static void note_lost_record(struct result *result, int code, const char *what)
+{
+    if (result->outcome != OUTCOME_SETUP_FAILED)
+        error_format(&result->error, code, "write the %s", what);
+    result->outcome = OUTCOME_SETUP_FAILED;
+}
+
+/* A record that cannot be written is tooljail's failure, and each later record says so. */
+static void record(struct run *run)
+{
+    struct result *result = &run->result;
+    if (run->events.fd >= 0)
+        events_write(&run->events, "result", result_to_json(result, false));
+    if (run->events.error)
+        note_lost_record(result, run->events.error, "log");
+    int places[] = {run->result_file, run->settings.json ? STDOUT_FILENO : -1};
+    for (size_t i = 0; i < COUNT(places); i++) {
+        AUTO_JSON json_t *json = places[i] < 0 ? NULL : result_to_json(result, true);
+        if (json && text_write_json_line(places[i], json) < 0) {
+            note_lost_record(result, errno, "result");
+            run->settings.json = run->settings.json && places[i] != STDOUT_FILENO;
+        }
+    }
+}
+
+int command_run(char **argv)
+{
+    struct run run = {.events.fd = -1, .result_file = -1, .site = SITE_NONE};
+    result_init(&run.result);
+    run.events.id = run.result.id;
+    char **command;
+    bool usable = options_parse(&run.settings, rows, argv, &command, &run.arena, &run.result.error) == 0;
+    int status = 0;
+    if (run.settings.help) {
+        puts("usage: tooljail run [OPTIONS] -- COMMAND...\n\nRuns COMMAND in a fresh jail.\n");
+        options_print(stdout, rows);
+    } else {
+        call(&run, command, usable);
+        record(&run);
+        if (!run.settings.json)
+            report_failure(&run.result);
+        if (!run.settings.json && !run.settings.quiet)
+            report_violations(&run.result);
+        status = result_status(&run.result);
+        site_destroy(&run.site);
+        /* A shell stops its script at Ctrl-C only if the command died of it. */
+        if (run.result.interrupted_by_key && run.result.outcome == OUTCOME_SIGNALED &&
+            run.result.signal == SIGINT)
+            raise(SIGINT);
+    }
+    fd_close(&run.events.fd);
+    fd_close(&run.result_file);
+    result_free(&run.result);
+    policy_free(&run.policy);
+    arena_free(&run.arena);
+    return status;
+}

@@ -1,0 +1,172 @@
+/* Pairs a connection with its client, which comes after the server wherever the tool's SYN can be held. */
+#include "sandbox/gateway/connection_state.h"
+
+#include <stdio.h>
+
+/* The name that TO stands for, or else its address, in TEXT. */
+static const char *host_of(const struct connections *connections, struct endpoint to,
+                           char text[ADDRESS_TEXT_SIZE])
+{
+    const char *name = names_find(connections->names, to.address);
+    return name ? name : address_format(text, to.address);
+}
+
+static struct connection *create_outgoing(struct connections *connections, const struct tool_socket *socket)
+{
+    char text[ADDRESS_TEXT_SIZE];
+    const char *host = host_of(connections, socket->remote, text);
+    struct connection *connection =
+        connection_create(connections, host == text ? TO_ADDRESS : TO_NAME, host, socket->remote.port);
+    connection->socket = *socket;
+    return connection;
+}
+
+static struct connection *find_arriving(const struct connections *connections,
+                                        const struct tool_socket *socket)
+{
+    /* The newest are first in the list. */
+    size_t left = connections->arriving;
+    for (struct connection *each = LIST_FIRST(&connections->open); left; each = LIST_NEXT(each, link)) {
+        if (each->client_state == CLIENT_PRESENT)
+            continue;
+        if (tool_socket_equal(&each->socket, socket))
+            return each;
+        left--;
+    }
+    return NULL;
+}
+
+bool connections_await(const struct connections *connections, const struct tool_socket *socket)
+{
+    return find_arriving(connections, socket) != NULL;
+}
+
+static bool has_room_beside(const struct connections *connections, size_t uncounted)
+{
+    size_t count = connections->count - uncounted;
+    return count < connections->capacity && count - connections->closed < connections->limit;
+}
+
+/* Those without a client do not count, since their clients may be behind others in a listener's queue. */
+bool connections_have_room(const struct connections *connections)
+{
+    return has_room_beside(connections, connections->arriving);
+}
+
+static bool dials_first(struct connections *connections, struct endpoint to)
+{
+    char text[ADDRESS_TEXT_SIZE];
+    struct inspector *inspector = connections->inspector;
+    if (!has_room_beside(connections, 0))
+        return false;
+    return !inspector || inspector->may_dial(inspector, connections, to, host_of(connections, to, text));
+}
+
+void connections_add_syn(struct connections *connections, const struct syn *syn)
+{
+    struct connection *connection = find_arriving(connections, &syn->socket);
+    if (connection) {
+        connection->syn = *syn;
+        if (connection->client_state == CLIENT_ARRIVING)
+            syn_accept(syn);
+        return;
+    }
+    /* The kernel sent this one again before the first was answered. */
+    if (tool_socket_state(connections->diag, &syn->socket) == TOOL_SOCKET_OPEN)
+        return;
+    if (!dials_first(connections, syn->socket.remote)) {
+        syn_accept(syn);
+        return;
+    }
+    connection = create_outgoing(connections, &syn->socket);
+    connection->syn = *syn;
+    connection_open_outgoing(connection);
+}
+
+void arrival_accept(struct connection *connection)
+{
+    if (connection->client_state != CLIENT_CONNECTING)
+        return;
+    connection->client_state = CLIENT_ARRIVING;
+    syn_accept(&connection->syn);
+}
+
+static void set_client(struct connection *connection, int fd)
+{
+    connection->client = fd;
+    connection->client_state = CLIENT_PRESENT;
+    connection->all->arriving--;
+}
+
+/* UPLINK is NULL if FD is the tool's own connection. */
+static void add_client(struct connections *connections, int fd, const struct tool_socket *socket,
+                       struct uplink *uplink)
+{
+    struct connection *begun = find_arriving(connections, socket);
+    struct connection *connection = begun ? begun : create_outgoing(connections, socket);
+    set_client(connection, fd);
+    connection->inspected = uplink != NULL;
+    connection->uplink = uplink;
+    if (uplink)
+        uplink->connection = connection;
+    if (connection->is_over)
+        connection_turn_away(connection);
+    else if (begun)
+        connection_join(connection);
+    else
+        connection_open_outgoing(connection);
+}
+
+void connections_add_outgoing(struct connections *connections, int fd, const struct tool_socket *socket)
+{
+    char text[ADDRESS_TEXT_SIZE];
+    struct inspector *inspector = connections->inspector;
+    if (!inspector ||
+        !inspector->take(inspector, connections, fd, socket, host_of(connections, socket->remote, text)))
+        add_client(connections, fd, socket, NULL);
+}
+
+void connections_add_published(struct connections *connections, int fd, uint16_t port, int service)
+{
+    struct connection *connection = connection_create(connections, TO_JAIL, "localhost", port);
+    snprintf(connection->record.address, sizeof connection->record.address, "published");
+    set_client(connection, fd);
+    connection_open_published(connection, service);
+}
+
+void connections_note_unaccepted(struct connections *connections, struct endpoint to, uint64_t bytes)
+{
+    char text[ADDRESS_TEXT_SIZE];
+    if (bytes)
+        failures_add_loss(&connections->failures, host_of(connections, to, text), to.port, bytes,
+                          "the call ended first", true);
+}
+
+int uplink_open(struct uplink *uplink, struct connections *connections, const struct tool_socket *socket)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    uplink->was_reset = false;
+    add_client(connections, ends[1], socket, uplink);
+    return ends[0];
+}
+
+void uplink_close(struct uplink *uplink, bool reset)
+{
+    struct connection *connection = uplink->connection;
+    if (!connection)
+        return;
+    uplink->connection = NULL;
+    connection->uplink = NULL;
+    connection->client_reset = reset;
+    if (reset && connection->relay)
+        relay_expect_reset(connection->relay);
+    delivery_note_tool_closed(connection);
+}
+
+void uplink_set_answered(const struct uplink *uplink, bool answered)
+{
+    if (uplink->connection)
+        uplink->connection->delivery.answered = answered;
+}

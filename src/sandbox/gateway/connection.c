@@ -1,0 +1,353 @@
+/* One TCP connection through the gateway: judged, resolved, dialled, screened, relayed and reported. */
+#include "sandbox/gateway/connection_state.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+
+enum {
+    FIRST_BYTE_MS = 250
+};
+
+struct connection *connection_create(struct connections *all, enum destination kind, const char *host,
+                                     uint16_t port)
+{
+    struct connection *connection = memory_alloc(sizeof *connection);
+    *connection = (struct connection){
+        .all = all, .kind = kind, .port = port, .started_us = clock_now_us(), .client = -1, .server = -1};
+    snprintf(connection->host, sizeof connection->host, "%s", host);
+    host_with_port(connection->record.target, host, port);
+    LIST_INSERT_HEAD(&all->open, connection, link);
+    all->count++;
+    all->arriving++;
+    return connection;
+}
+
+void connection_finish(struct connection *connection)
+{
+    struct connections *all = connection->all;
+    hold_cancel(&connection->hold);
+    lookups_cancel(all->lookups, &connection->lookup);
+    route_finish(connection);
+    dial_free(connection->dial);
+    if (event_initialized(&connection->first_byte))
+        event_del(&connection->first_byte);
+    if (connection->uplink) {
+        connection->uplink->connection = NULL;
+        connection->uplink->was_reset = !connection->relay || !relay_has_passed_fin(connection->relay);
+    }
+    if (connection->relay)
+        connection->record.traffic = relay_close(connection->relay);
+    else if (connection->client_state == CLIENT_PRESENT)
+        tcp_reset(connection->client);
+    else if (connection->client_state == CLIENT_CONNECTING)
+        syn_refuse(&connection->syn, connection->connect_error);
+    fd_close(&connection->server);
+    if (!connection->refused)
+        reporter_connection(all->reporter, &connection->record);
+    LIST_REMOVE(connection, link);
+    all->count--;
+    all->closed -= connection->delivery.tool_closed;
+    all->arriving -= connection->client_state != CLIENT_PRESENT;
+    free(connection);
+}
+
+static void on_turned_away(int fd, short events, void *owner)
+{
+    (void)fd, (void)events;
+    delivery_note_turned_away(owner);
+    connection_finish(owner);
+}
+
+/* A reset at once could fail a connect(2) that has yet to return, or not, by chance. */
+void connection_turn_away(struct connection *connection)
+{
+    connection->is_over = true;
+    bool is_present = connection->client_state == CLIENT_PRESENT;
+    /* After a no, the tool may be waiting for the server to speak. */
+    if (connection->client_state == CLIENT_CONNECTING || (is_present && connection->was_denied)) {
+        connection_finish(connection);
+    } else if (is_present) {
+        event_assign(&connection->first_byte, connection->all->relays.base, connection->client, EV_READ,
+                     on_turned_away, connection);
+        events_add_for(&connection->first_byte, FIRST_BYTE_MS);
+    }
+}
+
+void connection_note_failure(const struct connection *connection, const char *cause)
+{
+    struct failures *failures = &connection->all->failures;
+    if (connection->kind == TO_JAIL)
+        failures_add_published(failures, connection->port, cause);
+    else if (connection->client_state == CLIENT_CONNECTING)
+        failures_add_refused(failures, connection->host, connection->port, cause);
+    else
+        failures_add_late(failures, connection->host, connection->port, cause);
+}
+
+static void refuse(struct connection *connection, enum network_verdict verdict, const char *detail)
+{
+    reporter_refused(connection->all->reporter, refusal_cause_of(verdict), connection->host, connection->port,
+                     detail);
+    connection->refused = true;
+    connection_turn_away(connection);
+}
+
+static void on_answer(void *owner, bool allow)
+{
+    struct connection *connection = owner;
+    connection->approved = allow;
+    connection->refused = connection->was_denied = !allow;
+    if (allow)
+        connection_open_outgoing(connection);
+    else
+        connection_turn_away(connection);
+}
+
+/* What a VERDICT comes to for this connection, which is asked about once. */
+static enum network_verdict with_answer(const struct connection *connection, enum network_verdict verdict)
+{
+    return verdict == NETWORK_ASK && connection->approved ? NETWORK_ALLOWED : verdict;
+}
+
+static void ask_or_refuse(struct connection *connection, enum network_verdict verdict, const char *detail)
+{
+    if (verdict != NETWORK_ASK) {
+        refuse(connection, verdict, detail);
+        return;
+    }
+    /* A person takes longer to answer than a client waits to connect. */
+    arrival_accept(connection);
+    hold_start(&connection->hold, &connection->all->holds, "connect", connection->record.target,
+               "network.ask", on_answer, connection);
+}
+
+/*
+ * Many hosts share one address, so a connection to a name is for that name alone. A rule that allows an
+ * address allows whatever is served there, but for the names in `deny` and `ask`.
+ */
+static bool may_name(const struct connection *connection, const char *claimed)
+{
+    struct address address;
+    enum network_verdict verdict =
+        address_parse(&address, claimed)
+            ? NETWORK_ALLOWED
+            : with_answer(connection, network_judge_name(connection->all->policy, claimed, connection->port));
+    bool denied = verdict == NETWORK_DENIED;
+    if (!denied && verdict != NETWORK_ASK &&
+        (connection->kind == TO_ADDRESS || strcmp(claimed, connection->host) == 0))
+        return true;
+    reporter_refused(connection->all->reporter, denied ? REFUSAL_DENIED : REFUSAL_OTHER_HOST, claimed,
+                     connection->port, denied ? "" : connection->host);
+    return false;
+}
+
+static bool on_claim(void *owner, const char *claimed, const uint8_t *bytes, size_t length)
+{
+    const struct connection *connection = owner;
+    struct inspector *inspector = connection->all->inspector;
+    if (!may_name(connection, claimed))
+        return false;
+    return !inspector || connection->inspected ||
+           inspector->screen(inspector, connection->all, claimed, connection->port, bytes, length);
+}
+
+static void on_unreadable(void *owner)
+{
+    const struct connection *connection = owner;
+    reporter_refused(connection->all->reporter, REFUSAL_UNREADABLE, connection->host, connection->port, "");
+}
+
+static struct screening screen(void *owner, const uint8_t *bytes, size_t length, bool ended)
+{
+    return screen_read(&((struct connection *)owner)->screen, bytes, length, ended);
+}
+
+static bool holds_a_name(const struct network_rule_list *rules)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i].name)
+            return true;
+    return false;
+}
+
+static bool needs_screening(const struct connection *connection)
+{
+    const struct network_policy *policy = connection->all->policy;
+    if (connection->kind == TO_ADDRESS)
+        return connection->all->inspector || holds_a_name(&policy->deny) || holds_a_name(&policy->ask);
+    return connection->kind == TO_NAME;
+}
+
+void connection_join(struct connection *connection)
+{
+    route_note_client(connection);
+    if (connection->client < 0 || connection->server < 0)
+        return;
+    connection->screen =
+        (struct screen){.allows = on_claim, .unreadable = on_unreadable, .owner = connection};
+    struct relay_hooks hooks = {.screen = needs_screening(connection) ? screen : NULL,
+                                .screen_limit = CLAIM_LIMIT,
+                                .far_ended = delivery_on_far_end,
+                                .check_jail = delivery_check_tool,
+                                .ended = delivery_on_end,
+                                .host = connection->host,
+                                .port = connection->port,
+                                .owner = connection};
+    route_set_hooks(connection, &hooks);
+    struct relay_pool *pool = &connection->all->relays;
+    int client = fd_take(&connection->client), server = fd_take(&connection->server);
+    if (connection->kind == TO_JAIL)
+        connection->relay = relay_start(pool, server, client, &hooks);
+    else
+        connection->relay = relay_start(pool, client, server, &hooks);
+    if (connection->client_reset)
+        relay_expect_reset(connection->relay);
+}
+
+static void on_dialled(void *owner, const struct dial_result *result)
+{
+    struct connection *connection = owner;
+    struct failures *failures = &connection->all->failures;
+    connection->dial = NULL;
+    if (result->fd < 0) {
+        connection_note_failure(connection, result->cause);
+        connection->connect_error = result->code;
+        connection_turn_away(connection);
+        return;
+    }
+    connection->server = result->fd;
+    if (connection->kind == TO_JAIL) {
+        connection->socket.local = (struct endpoint){result->address, connection->port};
+        tool_socket_find_remote(&connection->socket, result->fd);
+        failures_add_published(failures, connection->port, NULL);
+    } else {
+        address_format(connection->record.address, result->address);
+        failures_note_success(failures, connection->host, connection->port);
+    }
+    arrival_accept(connection);
+    connection_join(connection);
+}
+
+/* At once, without waiting for the client's bytes: in ssh, SMTP and MySQL the server speaks first. */
+static void dial(struct connection *connection, struct dial_request *request)
+{
+    request->port = connection->port;
+    request->done = on_dialled;
+    request->owner = connection;
+    connection->dial = dial_start(connection->all->relays.base, request);
+}
+
+/* Only addresses that pass here are dialled, and nothing is looked up again: rebinding gains nothing. */
+static void on_resolved(void *owner, const struct resolver_reply *reply)
+{
+    struct connection *connection = owner;
+    const struct network_policy *policy = connection->all->policy;
+    connection->resolved = *reply;
+    struct dial_request request = {.service = -1};
+    enum network_verdict first_refusal = NETWORK_ALLOWED;
+    char refused_address[ADDRESS_TEXT_SIZE];
+    enum scope scope = SCOPE_PUBLIC;
+    for (const struct resolved *item = reply->items; item < reply->items + reply->count; item++) {
+        struct endpoint to = {item->address, connection->port};
+        enum network_verdict verdict = connection->kind == TO_NAME
+                                           ? network_judge_resolved(policy, connection->host, to, item->own)
+                                           : network_judge_address(policy, to, item->own);
+        verdict = with_answer(connection, verdict);
+        if (verdict == NETWORK_ALLOWED) {
+            request.addresses[request.count++] = item->address;
+            scope = MAX(scope, proxy_scope_of(*item));
+        } else if (first_refusal == NETWORK_ALLOWED || verdict == NETWORK_ASK) {
+            first_refusal = verdict;
+            address_format(refused_address, item->address);
+        }
+    }
+    if ((request.count || first_refusal == NETWORK_ALLOWED) && !route_choose(connection, &request, scope))
+        return;
+    /* A proxy resolves the name again, and might pick any of its addresses. */
+    if ((request.count == 0 || request.proxy) && first_refusal != NETWORK_ALLOWED)
+        ask_or_refuse(connection, first_refusal, connection->kind == TO_NAME ? refused_address : "");
+    else
+        dial(connection, &request);
+}
+
+void connection_dial_resolved(struct connection *connection)
+{
+    on_resolved(connection, &connection->resolved);
+}
+
+/* A yes is for the addresses that caused the question. */
+static void look_up(struct connection *connection)
+{
+    if (connection->resolved.count) {
+        connection_dial_resolved(connection);
+        return;
+    }
+    connection->lookup = (struct lookup){.host = connection->host, .done = on_resolved, .owner = connection};
+    lookups_add(connection->all->lookups, &connection->lookup);
+}
+
+static void open_name(struct connection *connection)
+{
+    enum network_verdict verdict = with_answer(
+        connection, network_judge_name(connection->all->policy, connection->host, connection->port));
+    const struct address *pinned = network_pinned(connection->all->policy, connection->host);
+    /* The question comes before the lookup, since a name can carry data out. */
+    if (verdict != NETWORK_ALLOWED)
+        ask_or_refuse(connection, verdict, "");
+    else if (pinned)
+        on_resolved(connection, &(struct resolver_reply){.count = 1, .items = {{.address = *pinned}}});
+    else
+        look_up(connection);
+}
+
+enum network_verdict connections_judge(const struct connections *connections, struct endpoint to)
+{
+    const char *name = names_find(connections->names, to.address);
+    if (name)
+        return network_judge_name(connections->policy, name, to.port);
+    /* A rule for the jail's own range lets names lead there. It does not open the stand-ins still unused. */
+    bool unused = range_contains(NETWORK_OWN_RANGE, to.address);
+    return unused ? NETWORK_UNLISTED : network_judge_address(connections->policy, to, false);
+}
+
+static void open_address(struct connection *connection, struct endpoint to)
+{
+    const struct network_policy *policy = connection->all->policy;
+    enum network_verdict verdict = connections_judge(connection->all, to);
+    if (verdict != NETWORK_ALLOWED && verdict != NETWORK_ASK) {
+        refuse(connection, verdict, "");
+        return;
+    }
+    /* Where the verdict turns on whether the address is the host's own, only the resolver can tell. */
+    if (network_judge_address(policy, to, true) != verdict) {
+        look_up(connection);
+        return;
+    }
+    struct resolver_reply known = {.count = 1, .items = {{.address = to.address}}};
+    /* The rule stands for a server on either address. */
+    if (address_is_loopback(to.address) && network_allows_localhost(policy, to.port))
+        known.items[known.count++].address =
+            address_family(to.address) == AF_INET ? ADDRESS_LOOPBACK_IPV6 : ADDRESS_LOOPBACK_IPV4;
+    on_resolved(connection, &known);
+}
+
+void connection_open_outgoing(struct connection *connection)
+{
+    struct endpoint to = {.port = connection->port};
+    if (connection->kind == TO_ADDRESS && address_parse(&to.address, connection->host))
+        open_address(connection, to);
+    else
+        open_name(connection);
+}
+
+void connection_open_published(struct connection *connection, int service)
+{
+    dial(connection, &(struct dial_request){.addresses = {ADDRESS_LOOPBACK_IPV4, ADDRESS_LOOPBACK_IPV6},
+                                            .count = 2,
+                                            .service = service});
+}

@@ -1,0 +1,147 @@
+/* Answers the jail's DNS queries from the policy alone: no query is ever passed on. */
+#include "sandbox/gateway/dns.h"
+
+#include <resolv.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    TTL_SECONDS = 3600,
+    FLAG_ANSWER = 0x8000,
+    OPCODE_BITS = 0x7800, /* all zero in a standard query */
+    FLAG_AUTHORITATIVE = 0x0400,
+    FLAG_RECURSION_DESIRED = 0x0100,
+    FLAG_RECURSION_AVAILABLE = 0x0080,
+    POINTER_TO_QUESTION = 0xc000 | NS_HFIXEDSZ
+};
+
+struct dns_question {
+    ns_rr record; /* its name is text, with \DDD or \. for odd bytes, none of which host_parse lets pass */
+    size_t end;   /* in the query */
+};
+
+struct reply {
+    ns_rcode code;
+    bool has_address;
+    struct address address;
+};
+
+/* The answer repeats the question's bytes, and a pointer among them would lead elsewhere there. */
+static bool is_compressed(const uint8_t *name)
+{
+    while (*name && !(*name & NS_CMPRSFLGS))
+        name += 1 + *name;
+    return *name;
+}
+
+static bool parse_question(struct dns_question *out, const uint8_t *query, size_t length)
+{
+    ns_msg message;
+    if (length > DNS_QUERY_LIMIT || ns_initparse(query, (int)length, &message) < 0 ||
+        ns_msg_count(message, ns_s_qd) != 1 || ns_parserr(&message, ns_s_qd, 0, &out->record) < 0)
+        return false;
+    int name_length = dn_skipname(query + NS_HFIXEDSZ, query + length);
+    out->end = NS_HFIXEDSZ + (size_t)name_length + NS_QFIXEDSZ;
+    return name_length > 0 && name_length <= NS_MAXCDNAME && !is_compressed(query + NS_HFIXEDSZ);
+}
+
+/* One lookup is an A and an AAAA query, in either order. */
+static bool is_second_half(struct dns *dns, const char *name, ns_type type)
+{
+    struct unpaired_query query = {.type = type};
+    snprintf(query.name, sizeof query.name, "%.*s", HOST_SIZE - 1, name);
+    for (size_t i = 0; i < DNS_UNPAIRED_COUNT; i++) {
+        struct unpaired_query *first = &dns->unpaired[i];
+        if (first->type && first->type != type && strcmp(first->name, query.name) == 0) {
+            first->type = ns_t_invalid;
+            return true;
+        }
+    }
+    dns->unpaired[dns->next_unpaired++ % DNS_UNPAIRED_COUNT] = query;
+    return false;
+}
+
+/* Libraries ask for PTR, SRV, TXT and HTTPS records unbidden, and no rule would make one exist. */
+static struct reply refuse(struct dns *dns, enum refusal_cause cause, const char *name, ns_type type)
+{
+    if ((type == ns_t_a || type == ns_t_aaaa) && !is_second_half(dns, name, type))
+        reporter_refused(dns->reporter, cause, name, 0, "");
+    return (struct reply){.code = ns_r_nxdomain};
+}
+
+/* Whether a client wants the record itself. It asks for the others to connect, and does well without. */
+static bool is_wanted_record(const char *name, ns_type type)
+{
+    static const ns_type types[] = {ns_t_mx,  ns_t_txt, ns_t_srv,    ns_t_ns,    ns_t_soa, ns_t_cname,
+                                    ns_t_caa, ns_t_ds,  ns_t_dnskey, ns_t_naptr, ns_t_any};
+    /* apt's and gRPC's. */
+    if (strncmp(name, "_http", strlen("_http")) == 0 || strncmp(name, "_grpc", strlen("_grpc")) == 0)
+        return false;
+    for (size_t i = 0; i < COUNT(types); i++)
+        if (types[i] == type)
+            return true;
+    return false;
+}
+
+static struct reply decide(struct dns *dns, const ns_rr *record)
+{
+    char name[HOST_SIZE];
+    ns_type type = ns_rr_class(*record) == ns_c_in ? ns_rr_type(*record) : ns_t_invalid;
+    if (host_parse(name, record->name, strlen(record->name)))
+        return refuse(dns, REFUSAL_BAD_NAME, record->name, type);
+    if (host_is_local(name))
+        return (struct reply){.has_address = type == ns_t_a || type == ns_t_aaaa,
+                              .address = type == ns_t_a ? ADDRESS_LOOPBACK_IPV4 : ADDRESS_LOOPBACK_IPV6};
+    enum network_verdict verdict = network_judge_name(dns->policy, name, 0);
+    if (verdict != NETWORK_ALLOWED)
+        return refuse(dns, refusal_cause_of(verdict), name, type);
+    if (is_wanted_record(name, type))
+        reporter_no_record(dns->reporter, name);
+    /* A stand-in is IPv4, whatever the real host has. */
+    struct reply reply = {.has_address = type == ns_t_a};
+    if (reply.has_address && !names_address(dns->names, name, &reply.address))
+        return refuse(dns, REFUSAL_NAME_LIMIT, name, type);
+    return reply;
+}
+
+static uint8_t *put16(uint8_t *at, unsigned value)
+{
+    ns_put16(value, at);
+    return at + NS_INT16SZ;
+}
+
+static uint8_t *put_address(uint8_t *at, struct address address)
+{
+    unsigned size = address_family(address) == AF_INET ? NS_INADDRSZ : NS_IN6ADDRSZ;
+    const unsigned fields[] = {
+        POINTER_TO_QUESTION, size == NS_INADDRSZ ? ns_t_a : ns_t_aaaa, ns_c_in, 0, TTL_SECONDS, size};
+    for (size_t i = 0; i < COUNT(fields); i++)
+        at = put16(at, fields[i]);
+    return mempcpy(at, address.bytes + sizeof address.bytes - size, size);
+}
+
+static uint8_t *put_header(uint8_t *at, const uint8_t *query, unsigned flags, bool question, bool address)
+{
+    flags |= FLAG_ANSWER | FLAG_RECURSION_AVAILABLE |
+             (ns_get16(query + NS_INT16SZ) & (OPCODE_BITS | FLAG_RECURSION_DESIRED));
+    const unsigned header[] = {ns_get16(query), flags, question, address, 0, 0};
+    for (size_t i = 0; i < COUNT(header); i++)
+        at = put16(at, header[i]);
+    return at;
+}
+
+size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query, size_t length)
+{
+    if (length < NS_HFIXEDSZ || (ns_get16(query + NS_INT16SZ) & FLAG_ANSWER))
+        return 0;
+    struct dns_question question;
+    bool standard = !(ns_get16(query + NS_INT16SZ) & OPCODE_BITS);
+    if (!standard || !parse_question(&question, query, length)) {
+        put_header(answer, query, standard ? ns_r_formerr : ns_r_notimpl, false, false);
+        return NS_HFIXEDSZ;
+    }
+    struct reply reply = decide(dns, &question.record);
+    uint8_t *at = put_header(answer, query, FLAG_AUTHORITATIVE | reply.code, true, reply.has_address);
+    at = mempcpy(at, query + NS_HFIXEDSZ, question.end - NS_HFIXEDSZ);
+    return (size_t)((reply.has_address ? put_address(at, reply.address) : at) - answer);
+}

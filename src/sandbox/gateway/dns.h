@@ -1,0 +1,30 @@
+/* Answers the jail's DNS queries from the policy alone: no query is ever passed on. */
+#pragma once
+
+#include <arpa/nameser.h>
+
+#include "sandbox/gateway/names.h"
+#include "sandbox/gateway/reporter.h"
+
+enum {
+    DNS_QUERY_LIMIT = 1232, /* the most that resolvers send over UDP */
+    DNS_ANSWER_LIMIT = NS_PACKETSZ,
+    DNS_UNPAIRED_COUNT = 16
+};
+
+/* A refused query whose twin, the same name with the other address type, has not been seen. */
+struct unpaired_query {
+    char name[HOST_SIZE];
+    ns_type type;
+};
+
+struct dns {
+    const struct network_policy *policy;
+    struct names *names;
+    struct reporter *reporter;
+    struct unpaired_query unpaired[DNS_UNPAIRED_COUNT]; /* a ring; zeroed at the start */
+    size_t next_unpaired;
+};
+
+/* Returns the length of the answer, or 0 if QUERY is no query. A bad one gets only a header. */
+size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query, size_t length);

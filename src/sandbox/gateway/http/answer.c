@@ -1,0 +1,108 @@
+/* The responses that the gateway gives by itself: errors, mocks and replays. */
+#include "sandbox/gateway/http/session.h"
+
+#include <string.h>
+
+#include "lib/base/text.h"
+
+/* Writes the head that fits REPLY's body and the request, and returns whether the body is to follow. */
+static bool send_head(struct session *session, const struct reply *reply, bool last)
+{
+    struct exchange *exchange = &session->exchange;
+    const struct head *request = exchange->head;
+    struct head head = head_for_next_hop(&exchange->arena, &reply->head);
+    bool has_body = head_has_body(&head, request ? request->method : "GET");
+    /* Without a reset, only a length or a coding can show that a body is cut. */
+    bool is_unframed = reply->reset && !head.chunked && !head_get(&head, "Content-Length");
+    head.chunked = exchange->chunked =
+        has_body && request && !request->old && (head.chunked || (reply->cut && !reply->reset));
+    head.last = exchange->last = last || is_unframed || !request || request->last;
+    const char *length = arena_printf(&exchange->arena, "%zu", reply->length + reply->cut);
+    const char *given = head_get(&head, "Content-Length");
+    bool fits = head_count(&head, "Content-Length") == 1 && (!has_body || strcmp(given, length) == 0);
+    if (head.chunked)
+        head_remove(&head, "Content-Length");
+    else if (!fits && !is_unframed && (has_body || reply->length))
+        head_set(&head, &exchange->arena, "Content-Length", length);
+    head_write(session->tool.out, &head);
+    return has_body;
+}
+
+static void send_reply(struct session *session, const struct reply *reply)
+{
+    session->tool.resets = reply->reset;
+    if (reply->head.status && send_head(session, reply, false)) {
+        if (reply->length)
+            evbuffer_add_reference(session->part, reply->body, reply->length, NULL, NULL);
+        body_write(session->tool.out, session->part, session->exchange.chunked, !reply->cut);
+    }
+    exchange_end(session, !reply->cut);
+}
+
+static const char *label_of(struct session *session)
+{
+    char target[HOST_PORT_SIZE];
+    struct exchange *exchange = &session->exchange;
+    return exchange->label
+               ? exchange->label
+               : arena_copy(&exchange->arena, host_with_port(target, session->host, session->to.port));
+}
+
+void answer_error(struct session *session, unsigned status, const char *rule, const char *why)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "tooljail: %s ", rule ? "refused" : "could not pass on");
+    text_add_printable(&text, label_of(session));
+    if (rule)
+        buffer_printf(&text, " (%s)", rule);
+    buffer_printf(&text, ": %s\n", why);
+    struct variable type = {"Content-Type", "text/plain; charset=utf-8"};
+    struct reply reply = {
+        .head = {.status = status, .reason = head_usual_reason(status), .headers = {&type, 1}},
+        .length = text.length};
+    if (!session->exchange.answering && send_head(session, &reply, true))
+        evbuffer_add(session->tool.out, text.data, text.length);
+    exchange_end(session, false);
+}
+
+void answer_refusal(struct session *session, unsigned status, const char *rule, const char *hint)
+{
+    reporter_request(session->connections->reporter, rule, label_of(session), hint);
+    answer_error(session, status, rule, hint);
+}
+
+static void answer_from_mock(struct session *session, const struct mock_reply *mock)
+{
+    const struct inspection *inspection = session->inspection;
+    unsigned status = mock->status ? (unsigned)mock->status : 200;
+    struct reply reply = {
+        .head = {.status = status, .reason = head_usual_reason(status), .headers = mock->headers},
+        .body = mock->body,
+        .length = mock->body ? strlen(mock->body) : 0};
+    for (size_t i = 0; mock->file && i < inspection->bodies.count; i++) {
+        if (strcmp(inspection->bodies.items[i].file, mock->file) == 0) {
+            reply.body = inspection->bodies.items[i].bytes.data;
+            reply.length = inspection->bodies.items[i].bytes.length;
+        }
+    }
+    if (mock->drop)
+        exchange_end(session, false);
+    else
+        send_reply(session, &reply);
+}
+
+void answer_locally(struct session *session)
+{
+    const struct exchange *exchange = &session->exchange;
+    if (exchange->mock) {
+        answer_from_mock(session, exchange->mock);
+        return;
+    }
+    const char *why;
+    const struct reply *reply =
+        replay_find(&session->inspection->replay, exchange->head, exchange->url, exchange->sha256, &why);
+    if (reply)
+        send_reply(session, reply);
+    else
+        answer_refusal(session, 403, "--replay", why);
+}

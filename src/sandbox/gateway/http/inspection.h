@@ -1,0 +1,32 @@
+/* What all inspected connections of a call share. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "sandbox/gateway/http/har.h"
+#include "sandbox/gateway/http/secrets.h"
+#include "sandbox/gateway/http/tls.h"
+#include "sandbox/gateway/inspector.h"
+
+struct mock_body {
+    const char *file;
+    struct buffer bytes;
+};
+
+struct inspection {
+    struct inspector inspector; /* first, so that one pointer stands for both */
+    struct policy policy;       /* only `network.http`, `network.mocks` and `secrets` */
+    struct tls tls;
+    struct secrets secrets;
+    struct {
+        struct mock_body *items;
+        size_t count;
+    } bodies;
+    size_t *mock_turns; /* how many requests each mock has answered */
+    struct recorder recorder;
+    struct replay replay;
+    LIST_HEAD(, session) sessions;
+};
+
+/* Fills a zeroed INSPECTION from the supervisor's briefing, and writes the files of what the jail trusts. */
+int inspection_set_up(struct inspection *inspection, int control, struct error *err);

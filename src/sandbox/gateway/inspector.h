@@ -1,0 +1,31 @@
+/*
+ * What the gateway asks of the code that looks inside HTTP and TLS. That code, in http/, is linked only into
+ * tooljail-gateway-http, so that no other call waits for its libraries to load.
+ */
+#pragma once
+
+#include "lib/policy/network.h"
+#include "sandbox/gateway/tool_socket.h"
+
+struct connections;
+
+struct inspector {
+    const struct network_policy *policy; /* with `http` and `mocks` */
+    bool offline; /* it replays, and so takes every connection that the policy allows */
+    /* Whether TO, which stands for HOST, may be looked up and dialled before any request is judged. */
+    bool (*may_dial)(struct inspector *self, struct connections *connections, struct endpoint to,
+                     const char *host);
+    /* Whether it takes over FD, on which the tool has connected to HOST. */
+    bool (*take)(struct inspector *self, struct connections *connections, int fd,
+                 const struct tool_socket *socket, const char *host);
+    /* Whether a connection that it has not taken may carry BYTES, a hello or a head that claims to be for
+     * HOST. */
+    bool (*screen)(struct inspector *self, struct connections *connections, const char *host, uint16_t port,
+                   const uint8_t *bytes, size_t length);
+    /* As connections_sweep and connections_close, for those that it has taken. */
+    void (*sweep)(struct inspector *self);
+    void (*close)(struct inspector *self);
+};
+
+/* Takes the briefing on CONTROL. *OUT lasts as long as the process. NULL in tooljail-gateway. */
+extern int (*const inspector_create)(struct inspector **out, int control, struct error *err);

@@ -1,0 +1,73 @@
+/* tooljail-gateway: one jail's name server and its only way out. Its supervisor starts it; see protocol.h. */
+#include <errno.h>
+#include <event2/event.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "sandbox/gateway/confine.h"
+#include "sandbox/gateway/server.h"
+
+static int prepare_process(struct error *err)
+{
+    /* Left to itself, libevent would leave out of a message whatever it has no memory for. */
+    event_set_mem_functions(memory_alloc_raw, memory_resize, free);
+    /* splice has no MSG_NOSIGNAL. */
+    signal(SIGPIPE, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) < 0)
+        return error_set(err, errno, "raise the limit on open files");
+    return 0;
+}
+
+/* The resolver is forked first, so that it never has the secrets or the CA's key. */
+static int start_inspector(struct inspector **out, struct lookups *lookups, struct reporter *reporter,
+                           struct error *err)
+{
+    if (lookups_start(lookups, err) < 0 || inspector_create(out, GATEWAY_CONTROL_FD, err) < 0)
+        return -1;
+    reporter_ready(reporter);
+    return 0;
+}
+
+static int run(struct lookups *lookups, struct reporter *reporter, struct error *err)
+{
+    struct orders orders;
+    struct server *server;
+    struct inspector *inspector = NULL;
+    if (prepare_process(err) < 0 ||
+        (inspector_create && start_inspector(&inspector, lookups, reporter, err) < 0) ||
+        orders_receive(&orders, inspector, GATEWAY_CONTROL_FD, err) < 0)
+        return -1;
+    struct proxies proxies;
+    proxies_init(&proxies, &orders.policy.proxy, &orders.proxy_settings, reporter);
+    /* Landlock leaves a replay no port to connect to. */
+    bool offline = inspector && inspector->offline;
+    const struct network_policy only_published = {.publish = orders.policy.publish};
+    struct port_list proxy_ports = offline ? (struct port_list){0} : proxies_ports(&proxies, &orders.arena);
+    if (!inspector && network_opening(&orders.policy, 0) && lookups_start(lookups, err) < 0)
+        return -1;
+    if (server_create(&server, &orders, lookups, &proxies, reporter, err) < 0 ||
+        confine_gateway(offline ? &only_published : &orders.policy, proxy_ports, inspector, err) < 0)
+        return -1;
+    return server_run(server, err);
+}
+
+int main(void)
+{
+    struct reporter reporter = {.fd = GATEWAY_CONTROL_FD};
+    struct lookups lookups;
+    struct error err;
+    lookups_init(&lookups);
+    int result = run(&lookups, &reporter, &err);
+    lookups_stop(&lookups);
+    reporter_end(&reporter, result < 0 ? &err : NULL);
+    /* Only a person sees this: the supervisor gives the gateway /dev/null. */
+    if (result < 0)
+        fprintf(stderr, "tooljail-gateway, which is for tooljail to start: %s\n", err.message);
+    /* Exit handlers, such as a sanitizer's leak check, need calls that the filter refuses. */
+    _exit(result < 0);
+}

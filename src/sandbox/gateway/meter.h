@@ -1,0 +1,50 @@
+/* `bandwidth`, `latency` and `max_upload`: one slow link that all of a call's connections share. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "sandbox/gateway/events.h"
+#include "sandbox/gateway/reporter.h"
+
+enum meter_direction {
+    METER_OUTWARD,
+    METER_INWARD
+};
+
+/* Set the first three fields; zero the rest. */
+struct meter {
+    const struct network_policy *policy;
+    struct event_base *base;
+    struct reporter *reporter;
+    uint64_t uploaded;
+    uint64_t busy_until_ns[2]; /* by direction */
+    size_t queued;             /* in all lanes */
+};
+
+/* Whether the policy has anything to meter in DIRECTION. */
+bool meter_applies(const struct meter *meter, enum meter_direction direction);
+/* Counts LENGTH bytes for HOST against `max_upload`. False, with a violation, if they must not be sent. */
+bool meter_upload(struct meter *meter, size_t length, const char *host, uint16_t port);
+
+/* One direction of one connection: its bytes, from when they are read until they have crossed the link. */
+struct lane {
+    struct meter *meter; /* NULL unless it is open */
+    enum meter_direction direction;
+    STAILQ_HEAD(, parcel) parcels;
+    size_t queued;
+    uint64_t last_due_us;
+    struct event timer;
+};
+
+/* ARRIVED is called from the loop when bytes that lane_peek had to withhold are due. */
+void lane_open(struct lane *out, struct meter *meter, enum meter_direction direction,
+               event_callback_fn arrived, void *owner);
+/* How much to read for it now. Never 0 for an empty lane. */
+size_t lane_room(const struct lane *lane);
+/* Outward bytes must have passed meter_upload. */
+void lane_add(struct lane *lane, const void *bytes, size_t length);
+/* The first bytes that have arrived, or 0. They stay until lane_remove. */
+size_t lane_peek(struct lane *lane, const uint8_t **bytes);
+void lane_remove(struct lane *lane, size_t length);
+/* Drops what is left. Takes a lane that is not open, too. */
+void lane_close(struct lane *lane);

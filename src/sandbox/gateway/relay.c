@@ -1,0 +1,419 @@
+/* Moves bytes between two TCP sockets, and passes on each side's end as it came: a FIN or a reset. */
+#include "sandbox/gateway/relay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "sandbox/gateway/events.h"
+
+enum {
+    SPLICE_SIZE = 1 << 20, /* more than a pipe holds */
+    COPY_SIZE = 64 << 10,
+    SETTLE_LIMIT_MS = 250
+};
+
+/* One direction. It reads only when all that it has read is written, held or in its lane, which bounds its
+ * memory. */
+struct flow {
+    struct event readable, writable;
+    struct relay *relay;
+    struct flow *reverse;
+    int from, to;
+    int pipe[2]; /* only while it holds bytes: a user's pipes share a quota */
+    size_t piped;
+    uint8_t *copy; /* bytes that were read rather than spliced */
+    size_t copied, released, written;
+    size_t judged;    /* of those, how many the screen is done with */
+    uint64_t unseen;  /* how many of the next bytes it need not see, or SCREENING_ALL */
+    struct lane lane; /* if it is open, released bytes go through it */
+    uint64_t read, moved, *total;
+    bool source_reset;
+    bool source_ended, source_failed; /* which is passed on once the lane is empty */
+    bool over, complete;              /* complete: over because `to` has had every byte and the FIN */
+};
+
+struct relay {
+    struct relay_pool *pool;
+    struct relay_hooks hooks;
+    struct flow outward, inward;
+    struct event settle;
+    long settle_ms;
+    bool refused, far_ended, draining, is_fin_held;
+    bool is_reply_early;    /* the far side's latest bytes came while some of the jail's were waiting */
+    bool answered;          /* the same, of the latest that the jail was sent */
+    uint64_t read_at_reply; /* how many of the jail's had been read by then */
+};
+
+static bool take_pipe(struct flow *flow)
+{
+    int *spare = flow->relay->pool->spare_pipe;
+    flow->pipe[0] = fd_take(&spare[0]);
+    flow->pipe[1] = fd_take(&spare[1]);
+    return flow->pipe[0] >= 0 || pipe2(flow->pipe, O_NONBLOCK | O_CLOEXEC) == 0;
+}
+
+/* Only an empty pipe is used again: one connection's bytes must never turn up in another. */
+static void give_up_pipe(struct flow *flow)
+{
+    int *spare = flow->relay->pool->spare_pipe;
+    for (int end = 0; end < 2; end++) {
+        if (flow->piped == 0 && spare[end] < 0)
+            spare[end] = fd_take(&flow->pipe[end]);
+        fd_close(&flow->pipe[end]);
+    }
+}
+
+static void drop_copy(struct flow *flow)
+{
+    free(flow->copy);
+    flow->copy = NULL;
+    flow->copied = flow->released = flow->written = flow->judged = 0;
+}
+
+/* All that is released has been written. Keeps only what the screen is to see again. */
+static void drop_judged(struct flow *flow)
+{
+    size_t judged = flow->judged;
+    if (judged == flow->copied) {
+        drop_copy(flow);
+        return;
+    }
+    memmove(flow->copy, flow->copy + judged, flow->copied - judged);
+    flow->copied -= judged;
+    flow->released -= judged;
+    flow->written -= judged;
+    flow->judged = 0;
+}
+
+static void stop(struct flow *flow)
+{
+    if (flow->over)
+        return;
+    flow->over = true;
+    event_del(&flow->readable);
+    event_del(&flow->writable);
+    give_up_pipe(flow);
+    drop_copy(flow);
+    lane_close(&flow->lane);
+    if (flow->reverse->over)
+        event_active(&flow->relay->settle, EV_TIMEOUT, 0);
+}
+
+static void stop_both(struct flow *flow)
+{
+    stop(flow);
+    stop(flow->reverse);
+}
+
+static void note_far_end(struct relay *relay)
+{
+    if (!relay->far_ended)
+        relay->hooks.far_ended(relay->hooks.owner);
+    relay->far_ended = true;
+}
+
+static void count_moved(struct flow *flow, ssize_t count)
+{
+    flow->moved += (uint64_t)count;
+    *flow->total += (uint64_t)count;
+    if (flow == &flow->relay->inward)
+        flow->relay->answered = flow->relay->is_reply_early;
+}
+
+/* Returns 0 when all that is due is written, or else -1 with errno. */
+static int write_out(struct flow *flow)
+{
+    const uint8_t *arrived;
+    for (size_t length; flow->lane.meter && (length = lane_peek(&flow->lane, &arrived));) {
+        ssize_t count = send(flow->to, arrived, length, 0);
+        if (count < 0)
+            return -1;
+        lane_remove(&flow->lane, (size_t)count);
+        count_moved(flow, count);
+    }
+    while (flow->piped || flow->written < flow->released) {
+        ssize_t count = flow->piped
+                            ? splice(flow->pipe[0], NULL, flow->to, NULL, flow->piped, SPLICE_F_NONBLOCK)
+                            : send(flow->to, flow->copy + flow->written, flow->released - flow->written, 0);
+        if (count < 0)
+            return -1;
+        if (flow->piped)
+            flow->piped -= (size_t)count;
+        else
+            flow->written += (size_t)count;
+        count_moved(flow, count);
+    }
+    return 0;
+}
+
+static void pass_on_end(struct flow *flow)
+{
+    if (flow->source_failed) {
+        stop_both(flow);
+    } else {
+        const struct relay_hooks *hooks = &flow->relay->hooks;
+        bool is_held = flow == &flow->relay->outward && hooks->holds_fin && hooks->holds_fin(hooks->owner);
+        flow->relay->is_fin_held |= is_held;
+        flow->complete = flow->written == flow->copied && (is_held || shutdown(flow->to, SHUT_WR) == 0);
+        stop(flow);
+    }
+}
+
+static void flush(struct flow *flow)
+{
+    if (write_out(flow) == 0) {
+        give_up_pipe(flow);
+        drop_judged(flow);
+        if (flow->source_ended && !flow->lane.queued)
+            pass_on_end(flow);
+        else if (flow->source_ended || (flow->lane.meter && !lane_room(&flow->lane)))
+            event_del(&flow->readable);
+        else
+            event_add(&flow->readable, NULL);
+    } else if (errno == EAGAIN) {
+        event_del(&flow->readable);
+        event_add(&flow->writable, NULL);
+    } else {
+        /* A socket tells of a reset once. The reverse flow reads what came before it, and then a plain end.
+         */
+        flow->reverse->source_reset |= errno == ECONNRESET;
+        if (flow == &flow->relay->outward)
+            note_far_end(flow->relay);
+        stop(flow);
+    }
+}
+
+static ssize_t read_copy(struct flow *flow)
+{
+    /* Other lanes may have used up the room since this flow was let read. */
+    size_t size = flow->lane.meter ? MAX(lane_room(&flow->lane), 1) : COPY_SIZE;
+    size_t room =
+        (size_t)MIN(size, flow->unseen ? flow->unseen : flow->relay->hooks.screen_limit - flow->copied);
+    flow->copy = memory_resize(flow->copy, flow->copied + room);
+    ssize_t count = recv(flow->from, flow->copy + flow->copied, room, 0);
+    flow->copied += count > 0 ? (size_t)count : 0;
+    return count;
+}
+
+static ssize_t read_in(struct flow *flow)
+{
+    if (!flow->unseen || flow->lane.meter || !take_pipe(flow))
+        return read_copy(flow);
+    size_t size = (size_t)MIN(flow->unseen, SPLICE_SIZE);
+    ssize_t count = splice(flow->from, NULL, flow->pipe[1], NULL, size, SPLICE_F_NONBLOCK);
+    flow->piped = count > 0 ? (size_t)count : 0;
+    /* At TCP's urgent mark, splice finds nothing for ever. Only recv steps over it. */
+    return count == 0 || (count < 0 && errno == EAGAIN) ? read_copy(flow) : count;
+}
+
+/* None of the first JUDGED bytes has been written. Returns how many are in their place. */
+static size_t replace_judged(struct flow *flow, size_t judged, const struct buffer *replacement)
+{
+    size_t rest = flow->copied - judged;
+    flow->copy = memory_resize(flow->copy, MAX(flow->copied, replacement->length + rest) + 1);
+    memmove(flow->copy + replacement->length, flow->copy + judged, rest);
+    memcpy(flow->copy, buffer_text(replacement), replacement->length);
+    flow->copied = replacement->length + rest;
+    flow->read = flow->read - judged + replacement->length;
+    return replacement->length;
+}
+
+/* Releases what may be written, now that COUNT more bytes are read. Returns whether the connection may go on.
+ */
+static bool screen(struct flow *flow, size_t count, bool ended)
+{
+    if (flow->unseen) {
+        if (flow->unseen != SCREENING_ALL)
+            flow->unseen -= count;
+        flow->judged = flow->released = flow->copied;
+        return true;
+    }
+    const struct relay_hooks *hooks = &flow->relay->hooks;
+    struct screening verdict = (flow == &flow->relay->inward ? hooks->screen_inward : hooks->screen)(
+        hooks->owner, flow->copy, flow->copied, ended);
+    if (verdict.replacement)
+        verdict.judged = verdict.released = replace_judged(flow, verdict.judged, verdict.replacement);
+    flow->judged = verdict.judged;
+    flow->released = MAX(flow->released, verdict.released);
+    flow->unseen = verdict.unseen;
+    return !verdict.refused;
+}
+
+/* Moves what is released into the lane, if there is one. Returns whether the connection may go on. */
+static bool meter(struct flow *flow)
+{
+    const struct relay_hooks *hooks = &flow->relay->hooks;
+    size_t length = flow->released - flow->written;
+    if (!flow->lane.meter || !length)
+        return true;
+    if (flow->lane.direction == METER_OUTWARD &&
+        !meter_upload(flow->lane.meter, length, hooks->host, hooks->port))
+        return false;
+    lane_add(&flow->lane, flow->copy + flow->written, length);
+    flow->written = flow->released;
+    return true;
+}
+
+static void on_readable(int fd, short events, void *owner)
+{
+    (void)fd, (void)events;
+    struct flow *flow = owner;
+    struct relay *relay = flow->relay;
+    bool may_upload = relay->is_reply_early || relay->read_at_reply != relay->outward.read;
+    if (flow == &relay->inward && may_upload && tcp_unread(relay->outward.from))
+        relay->hooks.check_jail(relay->hooks.owner);
+    if (flow->over)
+        return;
+    ssize_t count = read_in(flow);
+    flow->source_failed = count < 0 ? errno != EAGAIN : count == 0 && flow->source_reset;
+    flow->source_ended = flow->source_failed || count == 0;
+    flow->read += (uint64_t)MAX(count, 0);
+    /* A handshake, or the response to an earlier request, comes when all has been taken. This is judged
+     * before the jail has it, and can send more. */
+    if (flow == &relay->inward && may_upload && count > 0) {
+        relay->is_reply_early = relay_progress(relay).waiting > 0;
+        relay->read_at_reply = relay->outward.read;
+    }
+    if (flow->source_ended && flow == &flow->relay->inward)
+        note_far_end(flow->relay);
+    if (!flow->source_failed && !(screen(flow, (size_t)MAX(count, 0), count == 0) && meter(flow))) {
+        flow->relay->refused = true;
+        stop_both(flow);
+    } else if (flow->source_ended && !flow->lane.queued) {
+        pass_on_end(flow);
+    } else {
+        flush(flow);
+    }
+    if (relay->is_fin_held && !relay->hooks.holds_fin(relay->hooks.owner)) {
+        relay->is_fin_held = false;
+        shutdown(relay->outward.to, SHUT_WR);
+    }
+}
+
+static void on_writable(int fd, short events, void *owner)
+{
+    (void)fd, (void)events;
+    flush(owner);
+}
+
+/* Closing would leave what is still queued to fate, or drop it with a reset. No event says when it is safe.
+ */
+static void on_settle(int fd, short events, void *owner)
+{
+    (void)fd, (void)events;
+    struct relay *relay = owner;
+    const struct flow *outward = &relay->outward, *inward = &relay->inward;
+    if (tcp_is_settled(outward->to, outward->complete) &&
+        (relay->draining || (outward->complete && inward->complete) ||
+         tcp_is_settled(inward->to, inward->complete))) {
+        relay->hooks.ended(relay->hooks.owner);
+        return;
+    }
+    relay->settle_ms += relay->settle_ms < SETTLE_LIMIT_MS;
+    events_add_for(&relay->settle, relay->settle_ms);
+}
+
+static void start_flow(struct flow *flow, struct relay *relay, enum meter_direction direction, int from,
+                       int to)
+{
+    flow->relay = relay;
+    flow->from = from;
+    flow->to = to;
+    flow->pipe[0] = flow->pipe[1] = -1;
+    /* The sender has already chosen when to send; to delay again would stall request and reply. */
+    setsockopt(to, SOL_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    event_assign(&flow->readable, relay->pool->base, from, EV_READ | EV_PERSIST, on_readable, flow);
+    event_assign(&flow->writable, relay->pool->base, to, EV_WRITE, on_writable, flow);
+    event_add(&flow->readable, NULL);
+    if (meter_applies(&relay->pool->meter, direction))
+        lane_open(&flow->lane, &relay->pool->meter, direction, on_writable, flow);
+}
+
+struct relay *relay_start(struct relay_pool *pool, int jail, int far, const struct relay_hooks *hooks)
+{
+    struct relay *relay = memory_alloc(sizeof *relay);
+    *relay = (struct relay){.pool = pool,
+                            .hooks = *hooks,
+                            .outward = {.reverse = &relay->inward,
+                                        .total = &pool->total->sent_bytes,
+                                        .unseen = hooks->screen ? 0 : SCREENING_ALL},
+                            .inward = {.reverse = &relay->outward,
+                                       .total = &pool->total->received_bytes,
+                                       .unseen = hooks->screen_inward ? 0 : SCREENING_ALL}};
+    evtimer_assign(&relay->settle, pool->base, on_settle, relay);
+    start_flow(&relay->outward, relay, METER_OUTWARD, jail, far);
+    start_flow(&relay->inward, relay, METER_INWARD, far, jail);
+    return relay;
+}
+
+void relay_drain(struct relay *relay)
+{
+    relay->draining = true;
+    stop(&relay->inward);
+    tcp_discard(relay->inward.from);
+}
+
+void relay_expect_reset(struct relay *relay)
+{
+    relay->outward.source_reset = true;
+}
+
+struct relay_progress relay_progress(const struct relay *relay)
+{
+    const struct flow *outward = &relay->outward;
+    uint64_t unacknowledged = tcp_unacknowledged(outward->to, outward->complete);
+    uint64_t taken = outward->moved - MIN(unacknowledged, outward->moved);
+    return (struct relay_progress){
+        .taken = taken,
+        .waiting = outward->read + tcp_unread(outward->from) - taken,
+        .is_slowed =
+            outward->lane.meter && event_pending(&outward->lane.timer, EV_TIMEOUT, NULL) && !unacknowledged,
+        .is_all_sent = outward->complete,
+        .before_reset = outward->source_failed ? outward->read - relay->read_at_reply : 0,
+        .far_has_spoken = relay->inward.read > 0,
+        .far_sent_fin = relay->inward.source_ended && !relay->inward.source_failed};
+}
+
+/* A socket that is closed with bytes unread sends a reset. */
+bool relay_jail_has_read_answer(const struct relay *relay)
+{
+    const struct flow *outward = &relay->outward;
+    if (!relay->answered || outward->source_failed || outward->source_reset)
+        return false;
+    return relay->inward.complete || !tcp_is_closed(outward->from);
+}
+
+bool relay_was_refused(const struct relay *relay)
+{
+    return relay->refused;
+}
+
+bool relay_has_passed_fin(const struct relay *relay)
+{
+    return relay->inward.complete;
+}
+
+static void close_destination(const struct flow *flow)
+{
+    if (flow->complete)
+        close(flow->to);
+    else
+        tcp_reset(flow->to);
+}
+
+struct traffic relay_close(struct relay *relay)
+{
+    struct traffic traffic = {relay->outward.moved, relay->inward.moved};
+    stop_both(&relay->outward);
+    event_del(&relay->settle);
+    close_destination(&relay->outward);
+    close_destination(&relay->inward);
+    free(relay);
+    return traffic;
+}

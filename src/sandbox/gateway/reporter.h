@@ -1,0 +1,24 @@
+/* The gateway's reports to the supervisor. Each waits for room, so a flood is slowed and never lost. */
+#pragma once
+
+#include "sandbox/gateway/protocol.h"
+
+struct reporter {
+    int fd;
+    struct traffic total;    /* relays add to it */
+    struct traffic reported; /* as of the last report */
+};
+
+/* PORT is 0 for a lookup. */
+void reporter_refused(struct reporter *reporter, enum refusal_cause cause, const char *host, uint16_t port,
+                      const char *detail);
+void reporter_connection(struct reporter *reporter, const struct connection_record *record);
+void reporter_question(struct reporter *reporter, const struct question *question);
+void reporter_request(struct reporter *reporter, const char *rule, const char *target, const char *hint);
+void reporter_no_record(struct reporter *reporter, const char *name);
+void reporter_failure(struct reporter *reporter, enum report_kind kind, const struct failure *failure);
+void reporter_ready(struct reporter *reporter);
+/* Sends the totals if they have changed, or ALWAYS, as a sign of life. */
+void reporter_traffic(struct reporter *reporter, bool always);
+/* The last report. FAILURE is NULL if all went well. */
+void reporter_end(struct reporter *reporter, const struct error *failure);

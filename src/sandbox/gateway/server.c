@@ -1,0 +1,299 @@
+/* The gateway's event loop, from its orders until the jail is dead and what it sent has been delivered. */
+#include "sandbox/gateway/server.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "sandbox/gateway/connection.h"
+#include "sandbox/gateway/events.h"
+#include "sandbox/gateway/nameserver.h"
+
+enum {
+    CONNECTION_LIMIT = 1024,
+    CONNECTION_CAPACITY = 4096, /* with those that the tool has closed */
+    FDS_PER_CONNECTION = 6,     /* two sockets and two pipes */
+    FDS_SET_ASIDE = 64,         /* the name server's streams, and the gateway's own */
+    TICK_MS = 1000,
+    SWEEP_MS = 50 /* while clients or the call itself wait for connections to end; else each tick */
+};
+
+struct acceptor {
+    struct event readable;
+    struct server *server;
+    const struct listener *listener;
+};
+
+struct server {
+    const struct orders *orders;
+    struct event_base *base;
+    struct names names;
+    struct nameserver nameserver;
+    struct connections connections;
+    struct event datagram, reply, order, tick, sweep;
+    struct event syns[NETWORK_RAW_SOCKETS];
+    bool accepting, starved, stopped, failed;
+    struct error failure;
+    struct acceptor acceptors[];
+};
+
+static bool has_room(const struct server *server)
+{
+    return !server->starved && connections_have_room(&server->connections);
+}
+
+static bool is_name_server(struct endpoint to)
+{
+    return to.port == NETWORK_DNS_PORT && address_equal(to.address, NETWORK_RESOLVER_ADDRESS);
+}
+
+/* The raw sockets also get the SYNs for the tool's own servers. */
+static void on_syn(int raw, short events, void *owner)
+{
+    (void)events;
+    struct server *server = owner;
+    struct syn syn;
+    if (!syn_receive(&syn, raw) || !network_plan_listens(&server->orders->plan, syn.socket.remote))
+        return;
+    if (is_name_server(syn.socket.remote) || server->starved)
+        syn_accept(&syn);
+    else
+        connections_add_syn(&server->connections, &syn);
+}
+
+/* A listener on every address catches more than the policy allows, so only the socket's own name counts. */
+static void take_from_jail(struct server *server, int fd, struct endpoint from)
+{
+    struct tool_socket socket = {.local = from};
+    if (!tool_socket_find_remote(&socket, fd))
+        tcp_reset(fd);
+    else if (is_name_server(socket.remote))
+        nameserver_add_stream(&server->nameserver, fd);
+    else
+        connections_add_outgoing(&server->connections, fd, &socket);
+}
+
+static void on_client(int listener, short events, void *owner)
+{
+    (void)events;
+    const struct acceptor *acceptor = owner;
+    struct server *server = acceptor->server;
+    if (!has_room(server))
+        return;
+    union socket_address peer = {.any.sa_family = AF_UNSPEC};
+    int fd = accept4(listener, &peer.any, &(socklen_t){sizeof peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0)
+        server->starved = errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM;
+    else if (acceptor->listener->published)
+        connections_add_published(&server->connections, fd, acceptor->listener->published,
+                                  server->orders->service);
+    else
+        take_from_jail(server, fd, endpoint_from_socket(&peer.any));
+}
+
+/* While there is no room, clients wait in the listeners' backlogs. */
+static void set_accepting(struct server *server, bool accepting)
+{
+    server->accepting = accepting;
+    for (size_t i = 0; i < server->orders->listeners.count; i++) {
+        struct acceptor *acceptor = &server->acceptors[i];
+        if (accepting && !(acceptor->listener->published && server->connections.draining))
+            event_add(&acceptor->readable, NULL);
+        else
+            event_del(&acceptor->readable);
+    }
+}
+
+static void on_reply(int fd, short events, void *owner)
+{
+    (void)fd, (void)events;
+    struct server *server = owner;
+    server->failed = lookups_receive(server->connections.lookups, &server->failure) < 0;
+    if (server->failed)
+        event_base_loopbreak(server->base);
+}
+
+static bool is_readable(int fd)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
+}
+
+/* Whether a connection of the tool's waits to be accepted. */
+static bool has_queue(const struct server *server)
+{
+    for (size_t i = 0; i < server->orders->listeners.count; i++)
+        if (!server->acceptors[i].listener->published && is_readable(server->acceptors[i].listener->fd))
+            return true;
+    return false;
+}
+
+static void sweep(struct server *server)
+{
+    struct connections *connections = &server->connections;
+    connections_sweep(connections, connections->arriving && has_queue(server));
+}
+
+static void on_sweep(int fd, short events, void *owner)
+{
+    (void)fd, (void)events;
+    sweep(owner);
+}
+
+/* Sweeps begin before there is no room, so that a tool which closes as fast as it connects never waits. */
+static bool is_crowded(const struct server *server)
+{
+    return server->connections.count > server->connections.limit / 2;
+}
+
+static void drain(struct server *server)
+{
+    server->connections.draining = true;
+    holds_close(&server->connections.holds);
+    set_accepting(server, server->accepting);
+    sweep(server);
+}
+
+static void on_order(int fd, short events, void *owner)
+{
+    (void)events;
+    struct server *server = owner;
+    struct order order;
+    if (recv(fd, &order, sizeof order, 0) != sizeof order)
+        server->stopped = true;
+    else if (order.kind == ORDER_DRAIN)
+        drain(server);
+    else
+        holds_answer(&server->connections.holds, order.number, order.kind == ORDER_YES);
+}
+
+static void on_tick(int fd, short events, void *owner)
+{
+    (void)fd, (void)events;
+    struct server *server = owner;
+    server->starved = false;
+    sweep(server);
+    reporter_traffic(server->connections.reporter, server->connections.draining);
+}
+
+static bool has_work(const struct server *server)
+{
+    if (!server->connections.draining || server->connections.count || server->nameserver.stream_count)
+        return true;
+    for (size_t i = 0; i < server->orders->raw_sockets.count; i++)
+        if (is_readable(server->orders->raw_sockets.items[i]))
+            return true;
+    return has_queue(server) || is_readable(server->orders->dns);
+}
+
+/* Clients that were never accepted, when the supervisor will wait no longer. */
+static void abandon_queue(struct server *server)
+{
+    for (size_t i = 0; i < server->orders->listeners.count; i++) {
+        const struct listener *listener = server->acceptors[i].listener;
+        struct tool_socket socket;
+        for (int fd; !listener->published && (fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+            if (tool_socket_find_remote(&socket, fd) && !is_name_server(socket.remote))
+                connections_note_unaccepted(&server->connections, socket.remote, tcp_unread(fd));
+            tcp_reset(fd);
+        }
+    }
+}
+
+static int find_connection_limit(struct server *server, struct error *err)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return error_set(err, errno, "read the limit on open files");
+    size_t taken = server->orders->listeners.count + FDS_SET_ASIDE;
+    size_t room =
+        files.rlim_cur > taken + FDS_PER_CONNECTION ? (files.rlim_cur - taken) / FDS_PER_CONNECTION : 1;
+    server->connections.limit = MIN(room, CONNECTION_LIMIT);
+    server->connections.capacity = MIN(room, CONNECTION_CAPACITY);
+    return 0;
+}
+
+static void add_events(struct server *server, int control, int resolver)
+{
+    const struct orders *orders = server->orders;
+    const short reading = EV_READ | EV_PERSIST;
+    for (size_t i = 0; i < orders->listeners.count; i++) {
+        struct acceptor *acceptor = &server->acceptors[i];
+        *acceptor = (struct acceptor){.server = server, .listener = &orders->listeners.items[i]};
+        event_assign(&acceptor->readable, server->base, acceptor->listener->fd, reading, on_client, acceptor);
+    }
+    event_assign(&server->datagram, server->base, orders->dns, reading, nameserver_on_datagram,
+                 &server->nameserver);
+    event_assign(&server->reply, server->base, resolver, reading, on_reply, server);
+    event_assign(&server->order, server->base, control, reading, on_order, server);
+    event_assign(&server->tick, server->base, -1, EV_PERSIST, on_tick, server);
+    evtimer_assign(&server->sweep, server->base, on_sweep, server);
+    for (size_t i = 0; i < orders->raw_sockets.count; i++) {
+        event_assign(&server->syns[i], server->base, orders->raw_sockets.items[i], reading, on_syn, server);
+        event_add(&server->syns[i], NULL);
+    }
+    event_add(&server->datagram, NULL);
+    if (resolver >= 0)
+        event_add(&server->reply, NULL);
+    event_add(&server->order, NULL);
+    events_add_for(&server->tick, TICK_MS);
+}
+
+/* The usual timers are late by up to a tick of the kernel's, which would show in `latency`. */
+static struct event_base *create_base(const struct network_policy *policy)
+{
+    struct event_config *config = event_config_new();
+    if (!config)
+        return NULL;
+    event_config_set_flag(config, policy->latency_ms ? EVENT_BASE_FLAG_PRECISE_TIMER : 0);
+    struct event_base *base = event_base_new_with_config(config);
+    event_config_free(config);
+    return base;
+}
+
+int server_create(struct server **out, const struct orders *orders, struct lookups *lookups,
+                  struct proxies *proxies, struct reporter *reporter, struct error *err)
+{
+    struct event_base *base = create_base(&orders->policy);
+    if (!base)
+        return error_set(err, errno, "create the event loop");
+    struct server *server = memory_alloc(sizeof *server + orders->listeners.count * sizeof(struct acceptor));
+    *out = server;
+    server->orders = orders;
+    server->base = base;
+    names_init(&server->names, &orders->plan, orders->names);
+    server->nameserver = (struct nameserver){
+        .base = base, .dns = {.policy = &orders->reachable, .names = &server->names, .reporter = reporter}};
+    server->connections =
+        (struct connections){.policy = &orders->policy,
+                             .names = &server->names,
+                             .lookups = lookups,
+                             .proxies = proxies,
+                             .inspector = orders->inspector,
+                             .reporter = reporter,
+                             .diag = tool_socket_can_ask(orders->diag) ? orders->diag : -1,
+                             .relays = {.base = base, .total = &reporter->total, .spare_pipe = {-1, -1}}};
+    server->connections.relays.meter =
+        (struct meter){.policy = &orders->policy, .base = base, .reporter = reporter};
+    holds_init(&server->connections.holds, base, reporter);
+    add_events(server, reporter->fd, lookups->line);
+    return find_connection_limit(server, err);
+}
+
+int server_run(struct server *server, struct error *err)
+{
+    while (!server->failed && !server->stopped && has_work(server)) {
+        if (server->accepting != has_room(server))
+            set_accepting(server, has_room(server));
+        if ((server->connections.draining || is_crowded(server)) && !evtimer_pending(&server->sweep, NULL))
+            events_add_for(&server->sweep, SWEEP_MS);
+        if (event_base_loop(server->base, EVLOOP_ONCE) < 0) {
+            error_format(&server->failure, errno, "wait for events");
+            server->failed = true;
+        }
+    }
+    abandon_queue(server);
+    connections_close(&server->connections);
+    *err = server->failure;
+    return server->failed ? -1 : 0;
+}

@@ -1,0 +1,15 @@
+/* The gateway's event loop, from its orders until the jail is dead and what it sent has been delivered. */
+#pragma once
+
+#include "sandbox/gateway/lookup.h"
+#include "sandbox/gateway/orders.h"
+#include "sandbox/gateway/proxy.h"
+#include "sandbox/gateway/reporter.h"
+
+struct server;
+
+/* Reads no byte from the jail. It makes calls that the confined gateway cannot. */
+int server_create(struct server **out, const struct orders *orders, struct lookups *lookups,
+                  struct proxies *proxies, struct reporter *reporter, struct error *err);
+/* Runs once; the process ends after it, so nothing frees SERVER. */
+int server_run(struct server *server, struct error *err);

@@ -1,0 +1,31 @@
+/*
+ * Keeps the tool's connect(2) waiting until the gateway knows how it should end.
+ *
+ * The jail's listeners drop each SYN that the tool sends, and a raw socket gives the gateway a copy; see
+ * jail/network.c. The gateway sends that copy again, with a mark that the listeners let pass, or else the
+ * packet with which a host or a router would refuse it. This is no wall: each connection that is accepted is
+ * judged, however it got there.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "sandbox/gateway/tool_socket.h"
+
+enum {
+    SYN_HEADER_LIMIT = 60 /* of TCP's header, with its options */
+};
+
+struct syn {
+    int raw; /* the socket that it came from */
+    struct tool_socket socket;
+    uint8_t header[SYN_HEADER_LIMIT];
+    size_t length;
+};
+
+/* Takes the next packet from RAW. False if there is none, or it is malformed. */
+bool syn_receive(struct syn *out, int raw);
+/* The handshake goes on, and a listener has the connection. */
+void syn_accept(const struct syn *syn);
+/* connect(2) fails: with CODE if that is EHOSTUNREACH or ENETUNREACH, else with ECONNREFUSED. */
+void syn_refuse(const struct syn *syn, int code);

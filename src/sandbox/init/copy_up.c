@@ -1,0 +1,89 @@
+/* Makes a directory of a staged workdir anew in the upper layer, so that it can be renamed. */
+#include "sandbox/init/copy_up.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/resolve.h"
+
+enum {
+    DEEPEST = 200
+};
+
+/* The tool runs meanwhile, so nothing here follows a link or leaves the overlay. */
+static int open_directory(int parent, const char *name)
+{
+    return fd_open(parent, name, O_RDONLY | O_DIRECTORY,
+                   RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+}
+
+static int move(int from_parent, const char *from, int to_parent, const char *to, int depth);
+
+static int move_entries(int from, int to, int depth)
+{
+    AUTO_DIR DIR *directory = fd_open_directory(from, ".");
+    for (const struct dirent *entry; directory && (entry = fd_next_entry(directory));)
+        if (move(from, entry->d_name, to, entry->d_name, depth + 1) < 0)
+            return -1;
+    return directory ? 0 : -1;
+}
+
+/* As rename(2), by way of a new directory where that fails. If it cannot be done, all is put back. */
+static int move(int from_parent, const char *from, int to_parent, const char *to, int depth)
+{
+    struct stat status;
+    if (renameat2(from_parent, from, to_parent, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    AUTO_FD int source = errno == EXDEV && depth < DEEPEST ? open_directory(from_parent, from) : -1;
+    if (source < 0 || fstat(source, &status) < 0 || mkdirat(to_parent, to, 0700) < 0)
+        return -1;
+    AUTO_FD int copy = open_directory(to_parent, to);
+    bool moved =
+        copy >= 0 && move_entries(source, copy, depth) == 0 && unlinkat(from_parent, from, AT_REMOVEDIR) == 0;
+    if (!moved) {
+        move_entries(copy, source, depth);
+        unlinkat(to_parent, to, AT_REMOVEDIR);
+        return -1;
+    }
+    fd_copy_attributes(source, copy);
+    fchmod(copy, status.st_mode & ALLPERMS);
+    futimens(copy, (struct timespec[]){status.st_atim, status.st_mtim});
+    return 0;
+}
+
+static void lift(int overlay, const char *path)
+{
+    char above[PATH_MAX], aside[40];
+    uint64_t chance;
+    AUTO_FD int parent = open_directory(overlay, path_parent(above, path)[1] ? above + 1 : ".");
+    if (parent < 0 || getrandom(&chance, sizeof chance, 0) != sizeof chance)
+        return;
+    snprintf(aside, sizeof aside, ".tooljail-%016jx", (uintmax_t)chance);
+    if (move(parent, path_name(path), parent, aside, 0) == 0)
+        renameat2(parent, aside, parent, path_name(path), RENAME_NOREPLACE);
+}
+
+int copy_up_serve(int service, int root, const char *workdir)
+{
+    char path[PATH_MAX + 1] = "";
+    if (fd_receive(service, path, PATH_MAX, NULL, 0) <= 0)
+        return -1;
+    AUTO_FD int overlay = resolve_open(root, workdir);
+    if (overlay >= 0 && path_within(path, workdir) && path[strlen(workdir)])
+        lift(overlay, path + strlen(workdir));
+    return fd_send(service, "", 1, NULL, 0);
+}
+
+void copy_up_ask(int service, const char *path)
+{
+    char done;
+    if (fd_send(service, path, strlen(path), NULL, 0) == 0)
+        fd_receive(service, &done, 1, NULL, 0);
+}

@@ -1,0 +1,135 @@
+/* The steps by which the tool's first process confines itself, in their order, and the exec. */
+#include <errno.h>
+#include <linux/securebits.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/capability.h>
+#include <sys/eventfd.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "sandbox/init/filter.h"
+#include "sandbox/init/init.h"
+#include "sandbox/init/landlock.h"
+
+static int start_session(struct init *init, struct error *err)
+{
+    if (setsid() < 0 || (init->spec->terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
+        return error_set(err, errno, "start a session");
+    /* Blocked signals outlast an exec. */
+    sigset_t none;
+    sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL) < 0 ? error_set(err, errno, "unblock signals") : 0;
+}
+
+/* Not cap_set_mode, which goes on when it fails to drop one from the bounding set. */
+static int drop_capabilities(struct init *init, struct error *err)
+{
+    (void)init;
+    enum {
+        LOCKED = SECBIT_NOROOT | SECBIT_NO_SETUID_FIXUP | SECBIT_NO_CAP_AMBIENT_RAISE | SECBIT_NOROOT_LOCKED |
+                 SECBIT_NO_SETUID_FIXUP_LOCKED | SECBIT_NO_CAP_AMBIENT_RAISE_LOCKED | SECBIT_KEEP_CAPS_LOCKED
+    };
+    cap_value_t next = 0;
+    while (cap_drop_bound(next) == 0)
+        next++;
+    /* EINVAL: past the kernel's last. The ambient set has been empty since the user namespace began. */
+    cap_t none = errno == EINVAL ? cap_init() : NULL;
+    bool dropped = none && cap_set_secbits(LOCKED) == 0 && cap_set_proc(none) == 0 &&
+                   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+    if (!dropped)
+        return error_set(err, errno, "drop them");
+    cap_free(none);
+    /* The observer reads the path of the first exec from here. No other process of the tool's exists yet. */
+    return prctl(PR_SET_DUMPABLE, 1) < 0 ? error_set(err, errno, "become dumpable") : 0;
+}
+
+static int enter_directory(struct init *init, struct error *err)
+{
+    const char *cwd = init->spec->plan->cwd;
+    return chdir(cwd) < 0 ? error_set(err, errno, "enter %s", cwd) : 0;
+}
+
+/* Programs hash and sort by address, and mix addresses into their seeds. */
+static int fix_addresses(struct init *init, struct error *err)
+{
+    if (init->spec->seeded && personality(PER_LINUX | ADDR_NO_RANDOMIZE) < 0)
+        return error_set(err, errno, "turn address randomization off");
+    return 0;
+}
+
+static int enforce_landlock(struct init *init, struct error *err)
+{
+    return init->spec->landlock_abi ? landlock_enforce(init->ruleset, err) : 0;
+}
+
+static int load_filter(struct init *init, struct error *err)
+{
+    const struct jail_spec *spec = init->spec;
+    struct filter_request request = {.policy = &spec->syscalls,
+                                     .has_allowlist = init->standard_allowlist,
+                                     .host_root = init->caller->host_root,
+                                     .level = spec->level,
+                                     .traps = spec->traps,
+                                     .seeded = spec->seeded,
+                                     .also_watched = spec->also_watched,
+                                     .needs_listener = spec->needs_listener};
+    struct filter_memory memory = {0};
+    return filter_load(&request, &memory, &init->tool_state->listener, err);
+}
+
+/* The caller's hard limit cannot be raised, and where it is lower it holds instead. */
+static int lower_limit(__rlimit_resource_t resource, rlim_t value)
+{
+    struct rlimit limit;
+    if (value == RLIM_INFINITY)
+        return 0;
+    if (getrlimit(resource, &limit) < 0)
+        return -1;
+    limit.rlim_cur = limit.rlim_max = value < limit.rlim_max ? value : limit.rlim_max;
+    return setrlimit(resource, &limit);
+}
+
+/* `cpu.max` does not hold a real-time thread, and one could keep the watchdog from running. */
+static int leave_real_time(struct init *init, struct error *err)
+{
+    (void)init;
+    int policy = sched_getscheduler(0);
+    if (lower_limit(RLIMIT_RTPRIO, 0) < 0 ||
+        ((policy == SCHED_FIFO || policy == SCHED_RR) &&
+         sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) < 0))
+        return error_set(err, errno, "give up real-time priority");
+    return 0;
+}
+
+static int set_limits(struct init *init, struct error *err)
+{
+    if (lower_limit(RLIMIT_NPROC, init->spec->processes) < 0 ||
+        lower_limit(RLIMIT_NOFILE, init->spec->open_files) < 0)
+        return error_set(err, errno, "setrlimit");
+    return 0;
+}
+
+static const struct step tool_steps[] = {
+    {"session", start_session},   {"scheduler", leave_real_time}, {"capabilities", drop_capabilities},
+    {"workdir", enter_directory},                                 /* with the tool's own rights */
+    {"seed", fix_addresses},      {"landlock", enforce_landlock}, /* this and the next need no_new_privs */
+    {"seccomp", load_filter},     {"limits", set_limits}, /* last: the listener needs a free descriptor */
+};
+
+void tool_main(struct init *init)
+{
+    struct tool_state *state = init->tool_state;
+    if (setup_run(init, tool_steps, COUNT(tool_steps), &state->error) < 0)
+        _exit(1);
+    state->progress = TOOL_CONFINED;
+    eventfd_write(init->confined, 1);
+
+    /* execvp looks for the command on the PATH in `environ`. */
+    environ = (char **)init->spec->plan->environment.items;
+    execvp(init->spec->argv[0], init->spec->argv);
+    error_format(&state->error, errno, "%s", init->spec->argv[0]);
+    state->progress = TOOL_NO_EXEC;
+    _exit(1);
+}

@@ -1,0 +1,182 @@
+/*
+ * One call's cgroup.
+ *
+ * A supervisor that is killed cannot remove its cgroup. So each holds a lock on its own, which the kernel
+ * drops when it dies, and each new call removes the empty ones that nobody holds.
+ */
+#include "sandbox/limits/cgroup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "sandbox/limits/counters.h"
+
+#define PREFIX "tooljail-call-"
+
+enum {
+    CLAIM_ATTEMPTS = 16,
+    KERNEL_PIDS_MAX = 4 * 1024 * 1024,
+    KERNEL_QUOTA_MIN_US = 1000,
+    PERIOD_US = 100 * 1000,
+    MILLICPUS_MAX = 1000 * 1000 * 1000, /* more than any machine has, and less than the kernel takes */
+};
+
+static int open_locked(int subtree, const char *name)
+{
+    AUTO_FD int dir = openat(subtree, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return dir < 0 || flock(dir, LOCK_EX | LOCK_NB) < 0 ? -1 : fd_take(&dir);
+}
+
+static void remove_abandoned(int subtree)
+{
+    AUTO_DIR DIR *children = fd_open_directory(subtree, ".");
+    for (const struct dirent *child; children && (child = readdir(children));) {
+        if (strncmp(child->d_name, PREFIX, strlen(PREFIX)) != 0)
+            continue;
+        AUTO_FD int dir = open_locked(subtree, child->d_name);
+        if (dir >= 0)
+            unlinkat(subtree, child->d_name, AT_REMOVEDIR);
+    }
+}
+
+/* Until it is locked, a new cgroup looks abandoned, and a call that starts beside this one may remove it. */
+static int claim(struct cgroup *cgroup, struct error *err)
+{
+    for (int attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++) {
+        snprintf(cgroup->name, sizeof cgroup->name, PREFIX "%d-%" PRIu64, getpid(), clock_now_us());
+        /* Closed to other users, who could otherwise hold the lock. */
+        if (mkdirat(cgroup->subtree, cgroup->name, 0700) < 0)
+            break;
+        cgroup->dir = open_locked(cgroup->subtree, cgroup->name);
+        if (cgroup->dir >= 0 && faccessat(cgroup->dir, "cgroup.procs", F_OK, 0) == 0)
+            return 0;
+        fd_close(&cgroup->dir);
+    }
+    return error_set(err, errno, "make the cgroup %s", cgroup->name);
+}
+
+PRINTF(4) static int set(int dir, const char *file, struct error *err, const char *format, ...)
+{
+    char value[64];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(value, sizeof value, format, arguments);
+    va_end(arguments);
+    return fd_write_file(dir, file, value) < 0 ? error_set(err, errno, "set %s to %s", file, value) : 0;
+}
+
+static int limit_memory(int dir, uint64_t bytes, struct error *err)
+{
+    if (bytes == UNLIMITED)
+        return 0;
+    if (set(dir, "memory.max", err, "%" PRIu64, bytes) < 0 || set(dir, "memory.oom.group", err, "1") < 0)
+        return -1;
+    if (set(dir, "memory.swap.max", err, "0") == 0)
+        return 0;
+    /* A kernel that does not account for swap lacks the file, which is harmless only if there is no swap. */
+    struct sysinfo host;
+    return err->code == ENOENT && sysinfo(&host) == 0 && host.totalswap == 0 ? 0 : -1;
+}
+
+static int limit_processes(int dir, uint64_t count, struct error *err)
+{
+    /* One more, for init. */
+    return count >= KERNEL_PIDS_MAX ? 0 : set(dir, "pids.max", err, "%" PRIu64, count + 1);
+}
+
+static int limit_cpus(int dir, uint64_t millicpus, struct error *err)
+{
+    if (millicpus > MILLICPUS_MAX)
+        return 0;
+    uint64_t period = millicpus * PERIOD_US / 1000 < KERNEL_QUOTA_MIN_US ? 10 * PERIOD_US : PERIOD_US;
+    return set(dir, "cpu.max", err, "%" PRIu64 " %" PRIu64, millicpus * period / 1000, period);
+}
+
+static int open_events(int *out, int dir, const char *file, struct error *err)
+{
+    *out = openat(dir, file, O_RDONLY | O_CLOEXEC);
+    return *out < 0 ? error_set(err, errno, "open %s", file) : 0;
+}
+
+int cgroup_create(struct cgroup *out, int subtree, const struct limits *limits, struct error *err)
+{
+    *out = CGROUP_NONE;
+    out->subtree = subtree;
+    remove_abandoned(subtree);
+    if (claim(out, err) < 0 || limit_memory(out->dir, limits->memory, err) < 0 ||
+        limit_processes(out->dir, limits->processes, err) < 0 ||
+        limit_cpus(out->dir, limits->millicpus, err) < 0 ||
+        open_events(&out->memory_events, out->dir, "memory.events", err) < 0 ||
+        open_events(&out->pids_events, out->dir, "pids.events", err) < 0) {
+        cgroup_destroy(out);
+        return -1;
+    }
+    return 0;
+}
+
+int cgroup_try_entry(const struct cgroup *cgroup, struct error *err)
+{
+    struct clone_args arguments = {.flags = CLONE_INTO_CGROUP, .cgroup = (unsigned)cgroup->dir};
+    pid_t child = (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+    if (child < 0)
+        return error_set(err, errno, "start a process there");
+    if (child == 0)
+        _exit(0);
+    TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL));
+    return 0;
+}
+
+void cgroup_destroy(struct cgroup *cgroup)
+{
+    if (cgroup->dir >= 0)
+        unlinkat(cgroup->subtree, cgroup->name, AT_REMOVEDIR);
+    fd_close(&cgroup->pids_events);
+    fd_close(&cgroup->memory_events);
+    fd_close(&cgroup->dir);
+    fd_close(&cgroup->subtree);
+}
+
+/* If the file is gone, somebody took the controller away, and the limit with it: that counts as an event. */
+static bool has_event(int events, const char *key)
+{
+    char text[512] = "";
+    return pread(events, text, sizeof text - 1, 0) < 0 || counters_get(text, key) > 0;
+}
+
+/* Not `oom_kill`, which also counts the victims of an outer limit or of a host that is out of memory. */
+bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
+{
+    return has_event(cgroup->memory_events, "oom ");
+}
+
+bool cgroup_refused_a_fork(const struct cgroup *cgroup)
+{
+    return has_event(cgroup->pids_events, "max ");
+}
+
+uint64_t cgroup_cpu_us(const struct cgroup *cgroup)
+{
+    char text[512];
+    fd_read_file(cgroup->dir, "cpu.stat", text, sizeof text);
+    return counters_get(text, "usage_usec ");
+}
+
+uint64_t cgroup_peak_memory(const struct cgroup *cgroup)
+{
+    char text[32];
+    fd_read_file(cgroup->dir, "memory.peak", text, sizeof text);
+    return counters_column(text, 0);
+}

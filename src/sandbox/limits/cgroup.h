@@ -1,0 +1,24 @@
+/* One call's cgroup: its making, its limits, its counters and its removal. */
+#pragma once
+
+#include "lib/policy/policy.h"
+
+struct cgroup {
+    int subtree, dir;
+    int memory_events, pids_events; /* each signals POLLPRI when it changes, until it is read again */
+    char name[48];
+};
+
+#define CGROUP_NONE ((struct cgroup){.subtree = -1, .dir = -1, .memory_events = -1, .pids_events = -1})
+
+/* Makes a cgroup in SUBTREE, which it owns from then on. OUT is CGROUP_NONE after a failure. */
+int cgroup_create(struct cgroup *out, int subtree, const struct limits *limits, struct error *err);
+/* Starts an empty process in it. That takes a right over the cgroup that holds both it and this process. */
+int cgroup_try_entry(const struct cgroup *cgroup, struct error *err);
+/* Call it when no process is left. Takes CGROUP_NONE. */
+void cgroup_destroy(struct cgroup *cgroup);
+
+bool cgroup_ran_out_of_memory(const struct cgroup *cgroup);
+bool cgroup_refused_a_fork(const struct cgroup *cgroup);
+uint64_t cgroup_cpu_us(const struct cgroup *cgroup);
+uint64_t cgroup_peak_memory(const struct cgroup *cgroup);

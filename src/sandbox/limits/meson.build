@@ -1,0 +1,17 @@
+limits = declare_dependency(dependencies: policy,
+  link_with: static_library('limits', dependencies: policy, sources: [
+    'anchor.c',
+    'proc_snapshot.c',
+    'cgroup.c',
+    'counters.c',
+    'footprint.c',
+    'limiter.c',
+    'login.c',
+    'own_limits.c',
+    'scope.c',
+    'shmem.c',
+    'stall.c',
+    'idle_check.c',
+    'subtree.c',
+    'watchdog.c',
+  ]))

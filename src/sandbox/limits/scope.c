@@ -1,0 +1,139 @@
+/*
+ * Asks systemd for a cgroup of our own.
+ *
+ * This is the request that `systemd-run --user --scope -p Delegate=yes` makes. That program can name only
+ * its own process, so tooljail would have to exec it: a policy from a pipe would be lost, and its failure
+ * would pass for the tool's exit status. Through busctl the request names this process as it runs.
+ */
+#include "sandbox/limits/scope.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/buffer.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "sandbox/limits/anchor.h"
+#include "sandbox/limits/counters.h"
+#include "sandbox/limits/proc_snapshot.h"
+
+/* Not from PATH, which may lead into a workdir that the last call wrote. */
+#define BUSCTL "/usr/bin/busctl"
+
+/* The caller's stdin and stdout are the tool's, so busctl gets neither. Returns an errno value. */
+static int spawn_busctl(pid_t *child, const char *const argv[], int complaints)
+{
+    posix_spawn_file_actions_t actions;
+    int code = posix_spawn_file_actions_init(&actions);
+    if (code)
+        return code;
+    code = posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
+    if (!code)
+        code = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
+    if (!code)
+        code = posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
+    if (!code)
+        code = posix_spawn(child, BUSCTL, &actions, NULL, (char *const *)argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return code;
+}
+
+/* Whether FD has something to read, or has ended, before the deadline. */
+static bool is_ready_in_time(int fd, uint64_t deadline_us)
+{
+    struct pollfd event = {fd, POLLIN, 0};
+    return TEMP_FAILURE_RETRY(poll(&event, 1, (int)(excess(deadline_us, clock_now_us()) / 1000 + 1))) > 0;
+}
+
+static int run_busctl(const char *const argv[], uint64_t deadline_us, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_set(err, errno, "pipe");
+    AUTO_FD int complaints = ends[0];
+    pid_t child;
+    int code = spawn_busctl(&child, argv, ends[1]);
+    close(ends[1]);
+    if (code)
+        return error_set(err, code, "run " BUSCTL);
+
+    AUTO_FD int exited = pidfd_open(child, 0);
+    bool in_time = exited >= 0 && is_ready_in_time(exited, deadline_us);
+    if (!in_time)
+        kill(child, SIGKILL);
+    AUTO_BUFFER struct buffer said = {0};
+    buffer_read(&said, complaints, sizeof err->message);
+    fd_close(&complaints);
+    int status;
+    if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+        return error_set(err, errno, "wait for busctl");
+    if (!in_time)
+        return error_set(err, 0, "it did not answer in time");
+    const char *text = buffer_text(&said);
+    return status ? error_set(err, 0, "busctl: %.*s", (int)strcspn(text, "\n"), text) : 0;
+}
+
+/*
+ * systemd reads a PID in its own namespace, so from another it would move a stranger. PID 0 is no way out: it
+ * stands for the sender, which is busctl.
+ */
+static int check_namespace(struct error *err)
+{
+    const ino_t outermost = 0xEFFFFFFC; /* the kernel's PROC_PID_INIT_INO */
+    struct stat own;
+    char init[16];
+    if (stat("/proc/self/ns/pid", &own) == 0 && own.st_ino == outermost)
+        return 0;
+    if (proc_snapshot_check_numbering(err) < 0)
+        return -1;
+    fd_read_file(AT_FDCWD, "/proc/1/comm", init, sizeof init);
+    return strcmp(init, "systemd\n") == 0 ? 0 : error_set(err, 0, "no systemd runs in this PID namespace");
+}
+
+static void add_words(struct string_list *argv, struct arena *arena, const char *const words[])
+{
+    for (; *words; words++)
+        LIST_ADD(arena, argv, *words);
+}
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const char *bus_option(struct arena *arena, const char *bus)
+{
+    if (bus)
+        return arena_printf(arena, "--address=unix:path=%s", bus);
+    return geteuid() == 0 ? "--system" : "--user";
+}
+
+int scope_request(char name[NAME_MAX], const struct scope_options *options, struct error *err)
+{
+    if (check_namespace(err) < 0 || anchor_start(err) < 0)
+        return -1;
+    AUTO_ARENA struct arena arena = {0};
+    struct string_list argv = {0};
+    const char *pid = arena_printf(&arena, "%d", getpid()), *property_count = options->slice ? "4" : "3";
+    snprintf(name, NAME_MAX, "tooljail-%s-%" PRIu64 ".scope", pid, clock_now_us());
+    add_words(&argv, &arena,
+              WORDS("busctl", bus_option(&arena, options->bus), "--allow-interactive-authorization=no",
+                    "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+                    "org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))", name,
+                    "fail", property_count));
+    add_words(&argv, &arena, WORDS("PIDs", "au", "1", pid));
+    add_words(&argv, &arena, WORDS("Delegate", "b", "true"));
+    add_words(&argv, &arena, WORDS("CollectMode", "s", "inactive-or-failed"));
+    if (options->slice)
+        add_words(&argv, &arena, WORDS("Slice", "s", options->slice));
+    LIST_ADD(&arena, &argv, "0"); /* further units */
+    LIST_ADD(&arena, &argv, NULL);
+    return run_busctl(argv.items, options->deadline_us, err);
+}

@@ -1,0 +1,256 @@
+/*
+ * Samples a jail for the limits that the kernel does not hold. The next sample is due when a tool that ran
+ * flat out would first reach a limit, so samples are rare while there is room and dense near the edge.
+ */
+#include "sandbox/limits/watchdog.h"
+
+#include <fcntl.h>
+#include <sys/vfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "sandbox/limits/counters.h"
+#include "sandbox/limits/shmem.h"
+
+enum {
+    /* What counts as flat out. */
+    BYTES_PER_US = 4096,
+    US_PER_TASK = 50,
+
+    SHORTEST_US = 2 * 1000,
+    LONGEST_US = 1000 * 1000,
+    STEADY_US = 100 * 1000,  /* for what no headroom predicts: a full table, a process that nobody reaps */
+    THROTTLE_US = 50 * 1000, /* also the burst that `cpus` allows */
+    IDLE_DIVISOR = 20, /* a jail that has been idle for 20 ms may wait 1 ms, and so on up to STEADY_US */
+    REST_FACTOR = 4,   /* sampling takes a fifth of a processor at most */
+};
+
+static void judge(struct watchdog *watchdog, enum limit limit, bool reached, enum verdict verdict)
+{
+    if (reached && verdict > watchdog->verdicts[limit])
+        watchdog->verdicts[limit] = verdict;
+}
+
+static bool needs_snapshot(const struct watchdog *watchdog)
+{
+    return !watchdog->cgroup || watchdog->limits.open_files != UNLIMITED ||
+           watchdog->limits.disk != UNLIMITED;
+}
+
+static bool throttles(const struct watchdog *watchdog)
+{
+    return !watchdog->cgroup && watchdog->limits.millicpus < watchdog->processors * 1000;
+}
+
+static void check_totals(struct watchdog *watchdog)
+{
+    judge(watchdog, LIMIT_CPU_TIME, watchdog->usage.cpu_us / 1000 >= watchdog->limits.cpu_ms, VERDICT_FATAL);
+    judge(watchdog, LIMIT_DISK, watchdog->written > watchdog->limits.disk, VERDICT_FATAL);
+}
+
+static void check_scratch(struct watchdog *watchdog)
+{
+    struct statfs about;
+    if (watchdog->limits.disk != UNLIMITED && fstatfs(watchdog->jail.scratch, &about) == 0)
+        judge(watchdog, LIMIT_DISK, about.f_bavail == 0 || (about.f_files && !about.f_ffree),
+              VERDICT_REFUSED);
+}
+
+static void check_open_files(struct watchdog *watchdog)
+{
+    const struct process_list *list = &watchdog->snapshot.processes;
+    for (size_t i = 0; i < list->count && !watchdog->verdicts[LIMIT_OPEN_FILES]; i++)
+        judge(watchdog, LIMIT_OPEN_FILES,
+              proc_snapshot_holds_files(watchdog->jail.proc, &list->items[i], watchdog->limits.open_files),
+              VERDICT_REFUSED);
+}
+
+/* A fork that RLIMIT_NPROC refuses leaves no trace, so a full jail stands for one. A lone tool is no sign. */
+static void check_processes(struct watchdog *watchdog)
+{
+    uint64_t tasks = watchdog->snapshot.tasks, limit = watchdog->limits.processes;
+    if (watchdog->host_root)
+        judge(watchdog, LIMIT_PROCESSES, tasks > limit, VERDICT_FATAL);
+    else
+        judge(watchdog, LIMIT_PROCESSES, tasks >= limit && tasks > 1, VERDICT_REFUSED);
+}
+
+/* Between two samples, the jail's own pages can have grown by one for each fault. */
+static void note_faults(struct watchdog *watchdog, uint64_t new_faults)
+{
+    uint64_t possible = watchdog->footprint.bytes + new_faults * (uint64_t)getpagesize();
+    watchdog->possible_peak = larger(watchdog->possible_peak, possible);
+}
+
+static void check_memory(struct watchdog *watchdog, uint64_t new_faults)
+{
+    const struct process_list *list = &watchdog->snapshot.processes;
+    note_faults(watchdog, new_faults);
+    for (size_t i = 0; i < list->count; i++)
+        watchdog->most_mapped_files = larger(watchdog->most_mapped_files, list->items[i].mapped_files);
+    watchdog->footprint = footprint_measure(&watchdog->jail, &watchdog->snapshot, watchdog->limits.memory,
+                                            watchdog->host_shmem_at_start);
+    watchdog->usage.peak_memory_bytes = larger(watchdog->usage.peak_memory_bytes, watchdog->footprint.bytes);
+    judge(watchdog, LIMIT_MEMORY, watchdog->footprint.bytes > watchdog->limits.memory, VERDICT_FATAL);
+}
+
+/* A jail that cannot be seen cannot be held, so each limit that rests on the census counts as broken. */
+static void fail_closed(struct watchdog *watchdog)
+{
+    const struct limits *limits = &watchdog->limits;
+    judge(watchdog, LIMIT_DISK, limits->disk != UNLIMITED, VERDICT_FATAL);
+    if (watchdog->cgroup)
+        return;
+    judge(watchdog, LIMIT_MEMORY, limits->memory != UNLIMITED, VERDICT_FATAL);
+    judge(watchdog, LIMIT_CPU_TIME, limits->cpu_ms != UNLIMITED, VERDICT_FATAL);
+    judge(watchdog, LIMIT_PROCESSES, limits->processes != UNLIMITED && watchdog->host_root, VERDICT_FATAL);
+}
+
+/* A token bucket: time earns credit at the rate of `cpus`, and the tool is stopped while it is in debt. */
+static void throttle(struct watchdog *watchdog, uint64_t elapsed_us, uint64_t spent_us)
+{
+    double rate = (double)watchdog->limits.millicpus / 1000;
+    double credit = watchdog->cpu_credit_us + (double)elapsed_us * rate - (double)spent_us;
+    watchdog->cpu_credit_us = credit < THROTTLE_US * rate ? credit : THROTTLE_US * rate;
+    watchdog->throttled = credit < 0;
+}
+
+static uint64_t time_to_nearest_limit(const struct watchdog *watchdog)
+{
+    const struct limits *limits = &watchdog->limits;
+    uint64_t wait = LONGEST_US;
+    if (limits->cpu_ms != UNLIMITED) {
+        uint64_t left_ms = smaller(excess(limits->cpu_ms, watchdog->usage.cpu_us / 1000), UINT32_MAX);
+        wait = smaller(watchdog->cgroup ? wait : STEADY_US, left_ms * 1000 / watchdog->processors);
+    }
+    if (limits->open_files != UNLIMITED || limits->disk != UNLIMITED)
+        wait = smaller(smaller(wait, STEADY_US), excess(limits->disk, watchdog->written) / BYTES_PER_US);
+    if (watchdog->cgroup)
+        return wait;
+    wait = smaller(wait, excess(limits->memory, watchdog->footprint.at_most) / BYTES_PER_US);
+    uint64_t to_fill = smaller(excess(limits->processes, watchdog->snapshot.tasks), UINT32_MAX) * US_PER_TASK;
+    wait = smaller(wait, watchdog->host_root ? to_fill : larger(to_fill, STEADY_US));
+    return throttles(watchdog) ? smaller(wait, THROTTLE_US) : wait;
+}
+
+static uint64_t next_interval(const struct watchdog *watchdog, uint64_t cost_us)
+{
+    if (!needs_snapshot(watchdog) && watchdog->limits.cpu_ms == UNLIMITED)
+        return 0;
+    uint64_t wait = time_to_nearest_limit(watchdog);
+    wait = larger(wait, smaller((watchdog->sampled_us - watchdog->active_us) / IDLE_DIVISOR, STEADY_US));
+    return smaller(larger(larger(wait, SHORTEST_US), cost_us * REST_FACTOR), LONGEST_US);
+}
+
+uint64_t watchdog_start(struct watchdog *watchdog)
+{
+    bool limits_cpu = watchdog->limits.cpu_ms != UNLIMITED || watchdog->limits.millicpus != UNLIMITED;
+    /* All that are online, since a tool can widen its own affinity. Asking reads a file. */
+    watchdog->processors = limits_cpu ? (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) : 1;
+    watchdog->host_shmem_at_start = shmem_on_host();
+    watchdog->sampled_us = watchdog->active_us = clock_now_us();
+    return next_interval(watchdog, 0);
+}
+
+/* Our own processor time: on a busy host the clock would make a sample look dear, and the next one late. */
+static uint64_t own_cpu_us(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
+}
+
+static void take_snapshot(struct watchdog *watchdog)
+{
+    idle_check_end(&watchdog->idle_check);
+    if (watchdog->sampled_us - watchdog->active_us >= STEADY_US)
+        idle_check_begin(&watchdog->idle_check, watchdog->jail.proc);
+    if (proc_snapshot_take(&watchdog->snapshot, watchdog->jail.proc, watchdog->limits.disk != UNLIMITED) <
+        0) {
+        idle_check_end(&watchdog->idle_check);
+        fail_closed(watchdog);
+    }
+}
+
+/* Returns what it cost. */
+static uint64_t measure_and_judge(struct watchdog *watchdog)
+{
+    struct proc_snapshot *snapshot = &watchdog->snapshot;
+    uint64_t began = own_cpu_us(), faults_before = snapshot->faults;
+    if (needs_snapshot(watchdog))
+        take_snapshot(watchdog);
+    watchdog->usage.cpu_us = watchdog->cgroup ? cgroup_cpu_us(watchdog->cgroup) : snapshot->cpu_us;
+    watchdog->written = snapshot->written;
+    check_totals(watchdog);
+    check_scratch(watchdog);
+    check_open_files(watchdog);
+    if (!watchdog->cgroup) {
+        check_processes(watchdog);
+        check_memory(watchdog, snapshot->faults - faults_before);
+    }
+    return own_cpu_us() - began;
+}
+
+uint64_t watchdog_sample(struct watchdog *watchdog)
+{
+    const struct proc_snapshot *snapshot = &watchdog->snapshot;
+    uint64_t now = clock_now_us(), cpu_before = watchdog->usage.cpu_us;
+    uint64_t cost_us = idle_check_holds(&watchdog->idle_check, snapshot) ? 0 : measure_and_judge(watchdog);
+    if (throttles(watchdog))
+        throttle(watchdog, now - watchdog->sampled_us, watchdog->usage.cpu_us - cpu_before);
+
+    uint64_t activity =
+        watchdog->usage.cpu_us + snapshot->faults + snapshot->written + watchdog->footprint.bytes;
+    if (activity != watchdog->activity || watchdog->throttled)
+        watchdog->active_us = now;
+    watchdog->activity = activity;
+    watchdog->sampled_us = now;
+    return next_interval(watchdog, cost_us);
+}
+
+static uint64_t microseconds(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
+}
+
+/* The tool's first process began as a copy of this one, and the kernel keeps that size across its exec. */
+static uint64_t inherited_peak(void)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    counters_read(&status, AT_FDCWD, "/proc/self/status");
+    return counters_get(buffer_text(&status), "VmHWM:") * 1024;
+}
+
+/*
+ * The kernel keeps the largest resident size that a process reached, but that includes mapped files, which
+ * are not ours to count. It is evidence only as far as page faults can account for it: a fault on a file
+ * maps many pages, and one on fresh memory maps one.
+ */
+static void judge_peak(struct watchdog *watchdog, const struct rusage *reaped)
+{
+    uint64_t resident = excess((uint64_t)reaped->ru_maxrss * 1024, watchdog->most_mapped_files);
+    note_faults(watchdog, excess((uint64_t)reaped->ru_minflt, watchdog->snapshot.faults));
+    uint64_t peak = smaller(resident, watchdog->possible_peak);
+    watchdog->usage.peak_memory_bytes = larger(watchdog->usage.peak_memory_bytes, peak);
+    judge(watchdog, LIMIT_MEMORY, peak > watchdog->limits.memory && peak > inherited_peak(), VERDICT_FATAL);
+}
+
+void watchdog_finish(struct watchdog *watchdog, const struct rusage *reaped)
+{
+    uint64_t reaped_us = microseconds(reaped->ru_utime) + microseconds(reaped->ru_stime);
+    watchdog->usage.cpu_us =
+        watchdog->cgroup ? cgroup_cpu_us(watchdog->cgroup) : larger(watchdog->usage.cpu_us, reaped_us);
+    watchdog->written = larger(watchdog->written, (uint64_t)reaped->ru_oublock * 512);
+    watchdog->throttled = false;
+    check_totals(watchdog);
+    check_scratch(watchdog);
+    if (!watchdog->cgroup)
+        judge_peak(watchdog, reaped);
+}
+
+void watchdog_free(struct watchdog *watchdog)
+{
+    idle_check_end(&watchdog->idle_check);
+    proc_snapshot_free(&watchdog->snapshot);
+}

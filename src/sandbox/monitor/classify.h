@@ -1,0 +1,57 @@
+/*
+ * Says whether the policy is why a file access fails. It knows nothing of how the access was noticed: a
+ * trigger describes the call, and this resolves the path as the jail sees it and asks the plan.
+ */
+#pragma once
+
+#include <time.h>
+
+#include "lib/base/resolve.h"
+#include "lib/result/finding.h"
+#include "sandbox/plan/plan.h"
+
+enum access_kind {
+    ACCESS_READ,
+    ACCESS_EXEC,
+    ACCESS_CONNECT, /* to a Unix socket */
+    ACCESS_WRITE,   /* to the contents of a file that must exist */
+    ACCESS_OUTPUT,  /* the same, but a missing file is created */
+    ACCESS_METADATA,
+    ACCESS_CREATE, /* a name that must be new. This and the rest change a directory */
+    ACCESS_REMOVE,
+    ACCESS_MOVE_FROM,
+    ACCESS_MOVE_TO,
+};
+
+struct access {
+    enum access_kind kind;
+    const char *path; /* absolute, in the jail, not yet resolved */
+    bool keeps_link;  /* a symbolic link at the end is not followed */
+    pid_t tid;        /* for /proc/self */
+    bool makes_directory;
+    bool lists; /* opens a directory to read it */
+};
+
+struct classifier {
+    const struct plan *plan;
+    int jail_root, host_root;
+    int landlock_abi;
+    uid_t uid; /* the caller's */
+    gid_t gid;
+    struct timespec started; /* CLOCK_REALTIME_COARSE, as on files */
+};
+
+enum verdict {
+    VERDICT_NONE,    /* it succeeds, or fails for a reason of its own */
+    VERDICT_REFUSED, /* a wall will refuse it */
+    VERDICT_DENY,    /* the policy forbids it, but no mount can say so: the trigger should, if it is able */
+};
+
+/* The file that ACCESS is about, as the jail sees it. */
+void classify_resolve(struct resolved *out, const struct classifier *classifier, const struct access *access);
+/* Fills OUT, but for `pid` and `program`, as the refusal by RULE of ACCESS, which leads to PATH. */
+void classify_describe(struct finding *out, const struct access *access, const char *path,
+                       const struct rule *rule);
+/* Fills OUT, but for `pid` and `program`, unless the verdict is VERDICT_NONE. */
+enum verdict classify_access(const struct classifier *classifier, const struct access *access,
+                             struct finding *out);

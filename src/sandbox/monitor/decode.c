@@ -1,0 +1,173 @@
+/* Turns a watched system call's registers, and the memory that they point at, into questions. */
+#include "sandbox/monitor/decode.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "lib/base/fd.h"
+#include "sandbox/monitor/tracee.h"
+
+struct decoder {
+    struct decoded *out;
+    const struct seccomp_notif *request;
+    pid_t tid;
+    bool makes_directory;
+    uint64_t resolve; /* of openat2(2) */
+};
+
+static uint64_t argument(const struct seccomp_notif *request, unsigned number)
+{
+    return number ? request->data.args[number - 1] : 0;
+}
+
+/* NAME is relative to the descriptor DIR, and is that file itself when empty. */
+static void add_access(struct decoder *decoder, enum access_kind kind, int dir, const char *name,
+                       bool keeps_link)
+{
+    struct decoded *out = decoder->out;
+    char *path = out->paths[out->access_count];
+    path[0] = '\0';
+    /* These two give an absolute path another meaning: an error of the caller's own, or a start at DIR. */
+    if (name[0] == '/' && decoder->resolve & RESOLVE_BENEATH)
+        return;
+    if (decoder->resolve & RESOLVE_IN_ROOT)
+        name += strspn(name, "/");
+    errno = 0;
+    if (name[0] != '/' && !tracee_fd_path(decoder->tid, dir, path)) {
+        out->is_too_long |= errno == ENAMETOOLONG;
+        return;
+    }
+    size_t used = strlen(path), length = strlen(name);
+    if (used + length + 2 > PATH_MAX) {
+        out->is_too_long = true;
+        return;
+    }
+    if (used && length)
+        path[used++] = '/';
+    memcpy(path + used, name, length + 1);
+    out->accesses[out->access_count++] =
+        (struct access){kind, path, keeps_link, decoder->tid, decoder->makes_directory, false};
+}
+
+static void add_path(struct decoder *decoder, enum access_kind kind, unsigned dir, unsigned path,
+                     bool keeps_link)
+{
+    char name[PATH_MAX];
+    uint64_t address = argument(decoder->request, path);
+    name[0] = '\0';
+    if (address && !tracee_read_path(decoder->tid, address, name))
+        return;
+    /* Only these two take an empty path, or none, for the descriptor itself. */
+    if (name[0] || (dir && (kind == ACCESS_METADATA || kind == ACCESS_EXEC)))
+        add_access(decoder, kind, dir ? (int)argument(decoder->request, dir) : AT_FDCWD, name, keeps_link);
+}
+
+static void add_open(struct decoder *decoder, const struct watched_call *call, uint64_t flags)
+{
+    enum access_kind kind = ACCESS_READ;
+    decoder->out->open_flags = flags;
+    if (flags & O_PATH) /* No more than a stat. */
+        return;
+    if ((flags & O_TMPFILE) == O_TMPFILE)
+        kind = ACCESS_METADATA;
+    else if (flags & O_CREAT)
+        kind = flags & O_EXCL ? ACCESS_CREATE : flags & (O_ACCMODE | O_TRUNC) ? ACCESS_OUTPUT : ACCESS_CREATE;
+    else if (flags & syscalls_open_writes)
+        kind = ACCESS_WRITE;
+    add_path(decoder, kind, call->dir, call->path, flags & O_NOFOLLOW);
+    if (kind == ACCESS_READ && decoder->out->access_count)
+        decoder->out->accesses[0].lists = flags & O_DIRECTORY;
+    /* As flock(1) does: it creates the file if need be, and otherwise only reads it. */
+    if (kind == ACCESS_CREATE && !(flags & O_EXCL))
+        add_path(decoder, ACCESS_READ, call->dir, call->path, flags & O_NOFOLLOW);
+}
+
+static void add_open_how(struct decoder *decoder, const struct watched_call *call, uint64_t address)
+{
+    struct open_how how;
+    if (!tracee_read(decoder->tid, address, &how, offsetof(struct open_how, resolve) + sizeof how.resolve))
+        return;
+    decoder->resolve = how.resolve;
+    add_open(decoder, call, how.flags);
+}
+
+static void add_address(struct decoder *decoder, enum call_kind kind, uint64_t address, uint64_t length)
+{
+    /* The zeros that follow end a socket's path. */
+    union {
+        struct sockaddr_storage any;
+        struct sockaddr_un local;
+    } place = {.any = {0}};
+    length = (uint32_t)length < sizeof place.local ? (uint32_t)length : sizeof place.local;
+    if (!address || !tracee_read(decoder->tid, address, &place, length))
+        return;
+    const char *path = (const char *)&place + offsetof(struct sockaddr_un, sun_path);
+    if (place.any.ss_family == AF_UNIX && path[0])
+        add_access(decoder, kind == CALL_BIND ? ACCESS_CREATE : ACCESS_CONNECT, AT_FDCWD, path, false);
+    if (kind == CALL_BIND || (place.any.ss_family != AF_INET && place.any.ss_family != AF_INET6))
+        return;
+
+    AUTO_FD int socket = tracee_fd(decoder->tid, (int)argument(decoder->request, 1));
+    int type;
+    if (getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) < 0)
+        return;
+    decoder->out->has_attempt = true;
+    decoder->out->attempt = (struct connect_attempt){
+        .address = place.any, .stream = type == SOCK_STREAM, .sends = kind != CALL_CONNECT};
+}
+
+void decode_call(struct decoded *out, const struct watched_call *call, const struct seccomp_notif *request)
+{
+    static const enum access_kind simple[] = {
+        [CALL_ENTER] = ACCESS_READ,     [CALL_LOOK] = ACCESS_READ,         [CALL_EXEC] = ACCESS_EXEC,
+        [CALL_TRUNCATE] = ACCESS_WRITE, [CALL_METADATA] = ACCESS_METADATA, [CALL_CREATE] = ACCESS_CREATE,
+        [CALL_REMOVE] = ACCESS_REMOVE};
+    struct decoder decoder = {out, request, (pid_t)request->pid, call->makes_directory, 0};
+    uint64_t flags = argument(request, call->flags), pointer = argument(request, call->path);
+    struct msghdr message;
+    out->access_count = 0;
+    out->has_attempt = out->is_too_long = false;
+
+    switch (call->kind) {
+    case CALL_OPEN:
+        add_open(&decoder, call, call->flags ? flags : O_WRONLY | O_CREAT | O_TRUNC);
+        break;
+    case CALL_OPEN_HOW:
+        add_open_how(&decoder, call, flags);
+        break;
+    case CALL_LIST:
+        break;
+    case CALL_RENAME:
+        add_path(&decoder, ACCESS_MOVE_FROM, call->dir, call->path, true);
+        add_path(&decoder, ACCESS_MOVE_TO, call->second_dir, call->second_path, true);
+        break;
+    case CALL_LINK: /* Across mounts it fails with EXDEV, and tools then copy. That is no refusal. */
+        add_path(&decoder, ACCESS_READ, call->dir, call->path, true);
+        add_path(&decoder, ACCESS_CREATE, call->second_dir, call->second_path, true);
+        break;
+    case CALL_BIND:
+    case CALL_CONNECT:
+    case CALL_SEND_TO:
+        add_address(&decoder, call->kind, pointer, argument(request, call->path + 1U));
+        break;
+    case CALL_SEND_MESSAGE: /* Of several messages, the first. */
+        if (tracee_read(decoder.tid, pointer, &message, sizeof message))
+            add_address(&decoder, call->kind, (uintptr_t)message.msg_name, message.msg_namelen);
+        break;
+    default:
+        add_path(&decoder, simple[call->kind], call->dir, call->path,
+                 call->keeps_link || flags & AT_SYMLINK_NOFOLLOW);
+    }
+}
+
+bool decode_sets_id(const struct watched_call *call, const struct seccomp_notif *request)
+{
+    bool mode_counts =
+        call->kind != CALL_OPEN || !call->flags || argument(request, call->flags) & syscalls_open_creates;
+    return mode_counts && argument(request, call->mode) & (S_ISUID | S_ISGID);
+}

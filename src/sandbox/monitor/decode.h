@@ -1,0 +1,24 @@
+/* Turns a watched system call's registers, and the memory that they point at, into questions. */
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include "sandbox/monitor/classify.h"
+#include "sandbox/monitor/connect.h"
+#include "sandbox/seccomp/syscalls.h"
+
+/* Up to two file accesses, or one Internet address. */
+struct decoded {
+    size_t access_count;
+    struct access accesses[2];
+    char paths[2][PATH_MAX];
+    uint64_t open_flags; /* of an open that has an access */
+    bool is_too_long;    /* a path was left out that the kernel may yet resolve */
+    bool has_attempt;
+    struct connect_attempt attempt;
+};
+
+/* What cannot be read is left out: the kernel will most likely fail on it too. */
+void decode_call(struct decoded *out, const struct watched_call *call, const struct seccomp_notif *request);
+/* From the registers alone, which cannot change: whether the call asks for a setuid or setgid mode. */
+bool decode_sets_id(const struct watched_call *call, const struct seccomp_notif *request);

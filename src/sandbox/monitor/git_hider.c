@@ -1,0 +1,316 @@
+/* Has git leave hidden files alone. */
+#include "sandbox/monitor/git_hider.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "sandbox/monitor/git_ignore.h"
+#include "sandbox/plan/git_file.h"
+#include "sandbox/plan/git_index.h"
+
+enum {
+    LARGEST_FILE = 32 << 20,
+    MOST_EXPLAINED = 50,
+};
+
+/* One pass over an index. */
+struct pass {
+    struct git_hider *hider;
+    const struct git_hiding *hiding;
+    struct arena arena;
+    const char *said; /* the last hidden path that has a notice */
+};
+
+/* The hidden path at or above NAME, or NULL. None of the sorted paths is beneath another. */
+static const char *hidden_above(const struct string_list *paths, const char *name)
+{
+    size_t low = 0, high = paths->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (path_compare(paths->items[middle], name) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (!low)
+        return NULL;
+    const char *path = paths->items[low - 1];
+    size_t length = strlen(path);
+    if (strncmp(name, path, length) != 0 || (name[length] && name[length] != '/'))
+        return NULL;
+    return path;
+}
+
+static void say_tracked(struct pass *pass, const char *hidden)
+{
+    if (pass->said == hidden)
+        return;
+    pass->said = hidden;
+    const char *path = path_join(&pass->arena, pass->hiding->top, hidden);
+    if (!pass->hider->tracked)
+        pass->hider->tracked = json_object();
+    json_object_set_new_nocheck(pass->hider->tracked, path, json_true());
+    notices_printf(
+        pass->hider->notices, "not_visible", path,
+        "%s is hidden, so git takes it for unchanged and leaves it as it is; but it is tracked, and "
+        "what was committed can still be read from git's objects",
+        path);
+}
+
+/* A bit that is set already is the user's own, and stays. */
+static bool choose_for_jail(void *owner, const char *name, bool is_set)
+{
+    struct pass *pass = owner;
+    struct git_hider *hider = pass->hider;
+    const char *hidden = hidden_above(&pass->hiding->paths, name);
+    if (!hidden)
+        return is_set;
+    say_tracked(pass, hidden);
+    const char *path = path_join(&pass->arena, pass->hiding->top, name);
+    if (is_set) {
+        json_object_del(hider->marked, path);
+        return true;
+    }
+    if (!hider->marked)
+        hider->marked = json_object();
+    if (!json_object_get(hider->marked, path) && hider->marked_bytes < LARGEST_FILE) {
+        json_object_set_new_nocheck(hider->marked, path, json_true());
+        hider->marked_bytes += strlen(path);
+    }
+    return json_object_get(hider->marked, path) != NULL;
+}
+
+static bool choose_for_host(void *owner, const char *name, bool is_set)
+{
+    struct pass *pass = owner;
+    return is_set && !json_object_get(pass->hider->marked, path_join(&pass->arena, pass->hiding->top, name));
+}
+
+static bool rewrite(struct buffer *out, const struct buffer *in, struct git_hider *hider,
+                    const struct git_hiding *hiding, git_index_choice *choose)
+{
+    struct pass pass = {.hider = hider, .hiding = hiding};
+    bool changed = git_index_rewrite(out, in, hiding->hash_size, choose, &pass);
+    arena_free(&pass.arena);
+    return changed;
+}
+
+/* For the ignore file at FILE. A pattern cannot hold a newline. */
+static void add_patterns(struct buffer *out, const struct git_hiding *hiding, const char *file)
+{
+    const char *directory = "";
+    size_t length = 0;
+    if (file != hiding->exclude) {
+        directory = file + strlen(hiding->top) + 1;
+        length = (size_t)(path_name(file) - directory);
+    }
+    for (size_t i = 0; i < hiding->paths.count; i++) {
+        if (strncmp(hiding->paths.items[i], directory, length) != 0)
+            continue;
+        buffer_add_text(out, "\n/");
+        for (const char *c = hiding->paths.items[i] + length; *c; c++) {
+            if (*c == '\n' || *c == '\r')
+                buffer_add_text(out, "?");
+            else if (strchr("*?[\\ ", *c))
+                buffer_printf(out, "\\%c", *c);
+            else
+                buffer_add(out, c, 1);
+        }
+    }
+    buffer_add_text(out, "\n");
+}
+
+/* The tool may keep its descriptors, and their memory is the supervisor's. So an old file is emptied. */
+static void retire(struct git_served *served)
+{
+    if (!served->path)
+        return;
+    served->path = NULL;
+    while (ftruncate(served->fd, 0) < 0 && errno == EINTR)
+        continue;
+    fd_close(&served->fd);
+}
+
+/* git compares the index's time with its entries', to know which it must read to be sure of. */
+static int serve(struct git_hider *hider, const char *path, const struct stat *status,
+                 const struct buffer *bytes)
+{
+    AUTO_FD int fd = memfd_create("git", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || fd_write_all(fd, bytes->data, bytes->length) < 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
+        futimens(fd, (struct timespec[]){status->st_atim, status->st_mtim}) < 0)
+        return -1;
+    struct git_served *served = &hider->served[hider->next++ % GIT_HIDER_FILES];
+    retire(served);
+    *served = (struct git_served){path, *status, fd_take(&fd)};
+    return git_file_reopen(served->fd, O_RDONLY);
+}
+
+static const struct git_served *find_served(const struct git_hider *hider, const char *path,
+                                            const struct stat *status)
+{
+    for (size_t i = 0; i < GIT_HIDER_FILES; i++) {
+        const struct git_served *served = &hider->served[i];
+        if (served->path == path && served->status.st_ino == status->st_ino &&
+            served->status.st_size == status->st_size &&
+            served->status.st_ctim.tv_sec == status->st_ctim.tv_sec &&
+            served->status.st_ctim.tv_nsec == status->st_ctim.tv_nsec)
+            return served;
+    }
+    return NULL;
+}
+
+/* A supervisor that is root could read what the tool cannot. */
+static bool is_readable(const struct classifier *files, const struct stat *status)
+{
+    return S_ISREG(status->st_mode) && status->st_uid == files->uid && status->st_mode & S_IRUSR;
+}
+
+/* PATH is the hiding's `index`, or an ignore file. Only what the jail may read is passed on. */
+static int open_for(struct git_hider *hider, const struct git_hiding *hiding, const char *path)
+{
+    AUTO_FD int file = resolve_open(hider->files->jail_root, path);
+    AUTO_BUFFER struct buffer real = {0}, changed = {0};
+    struct stat status = {0};
+    bool is_absent = file < 0 && errno == ENOENT && path != hiding->index;
+    if (plan_hides(hider->files->plan, path) || (!is_absent && fstat(file, &status) < 0))
+        return -1;
+    const struct git_served *served = find_served(hider, path, &status);
+    if (served)
+        return git_file_reopen(served->fd, O_RDONLY);
+    if (!is_absent && (!is_readable(hider->files, &status) || git_file_read(&real, file, LARGEST_FILE) < 0))
+        return -1;
+    if (path != hiding->index) {
+        add_patterns(&real, hiding, path);
+        return serve(hider, path, &status, &real);
+    }
+    if (!rewrite(&changed, &real, hider, hiding, choose_for_jail))
+        return -1;
+    return serve(hider, path, &status, &changed);
+}
+
+/* git is about to look for untracked files. To leave out one that it ignores anyway is no news. */
+static void say_untracked(struct git_hider *hider, const struct git_hiding *hiding)
+{
+    AUTO_ARENA struct arena arena = {0};
+    if (string_list_has(&hider->explained, hiding->top))
+        return;
+    LIST_ADD(&hider->arena, &hider->explained, hiding->top);
+    for (size_t i = 0; i < hiding->paths.count && i < MOST_EXPLAINED; i++) {
+        const char *name = hiding->paths.items[i], *path = path_join(&arena, hiding->top, name);
+        if (json_object_get(hider->tracked, path))
+            continue;
+        enum git_ignore ignored = git_ignore_find(hider->files, hiding, name);
+        char directory[PATH_MAX];
+        if (ignored == GIT_NEGATED)
+            LIST_ADD(&hider->arena, &hider->ignore_files,
+                     (struct git_ignore_file){
+                         path_join(&hider->arena, path_parent(directory, path), ".gitignore"), hiding});
+        if (ignored != GIT_IGNORED)
+            notices_printf(
+                hider->notices, "not_visible", path,
+                "%s is hidden, so git takes it for ignored; outside the jail it is not, and git would "
+                "list and add it. Put it in .gitignore",
+                path);
+    }
+}
+
+/* git lists each directory that has tracked files. This one is in the jail's own space, where ".." leads too.
+ */
+static int open_empty_directory(const struct git_hider *hider)
+{
+    static const char space[] = "/dev/shm", name[] = ".tooljail-empty";
+    AUTO_FD int parent = resolve_open(hider->files->jail_root, space);
+    if (plan_mount_at(hider->files->plan, space)->kind != MOUNT_SCRATCH || parent < 0 ||
+        mkdirat(parent, name, 0500) < 0)
+        return -1;
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    unlinkat(parent, name, AT_REMOVEDIR);
+    return fd;
+}
+
+int git_hider_open(struct git_hider *hider, const char *path, uint64_t flags)
+{
+    const struct git_plan *plan = &hider->files->plan->git;
+    for (size_t i = 0; i < plan->hidings.count; i++) {
+        const struct git_hiding *hiding = &plan->hidings.items[i];
+        if (strcmp(path, hiding->index) == 0)
+            return open_for(hider, hiding, hiding->index);
+        if (strcmp(path, hiding->exclude) == 0) {
+            say_untracked(hider, hiding);
+            return open_for(hider, hiding, hiding->exclude);
+        }
+    }
+    /* git follows no link to read the patterns, and does to read the file's contents, which stay as they are.
+     */
+    for (size_t i = 0; i < hider->ignore_files.count && flags & O_NOFOLLOW; i++)
+        if (strcmp(path, hider->ignore_files.items[i].path) == 0)
+            return open_for(hider, hider->ignore_files.items[i].hiding, hider->ignore_files.items[i].path);
+    if (flags & O_DIRECTORY && json_object_get(hider->tracked, path))
+        return open_empty_directory(hider);
+    return -1;
+}
+
+bool git_hider_has(const struct git_hider *hider, const char *path)
+{
+    const struct git_plan *plan = &hider->files->plan->git;
+    for (size_t i = 0; i < plan->hidings.count; i++)
+        if (strcmp(path, plan->hidings.items[i].exclude) == 0)
+            return true;
+    return false;
+}
+
+static int unmark(struct git_hider *hider, const struct git_hiding *hiding, const char *path)
+{
+    AUTO_FD int file = resolve_open(hider->files->jail_root, path);
+    AUTO_BUFFER struct buffer marked = {0}, plain = {0};
+    struct stat status;
+    if (file < 0 || fstat(file, &status) < 0 || !is_readable(hider->files, &status))
+        return 0;
+    /* git's new index has grown from one that was within the bound. */
+    if (git_file_read(&marked, file, 2 * (size_t)LARGEST_FILE) < 0)
+        return -1;
+    if (!rewrite(&plain, &marked, hider, hiding, choose_for_host))
+        return 0;
+    AUTO_FD int fd = git_file_reopen(file, O_WRONLY | O_TRUNC);
+    if (fd < 0 || fd_write_all(fd, plain.data, plain.length) < 0)
+        return -1;
+    return futimens(fd, (struct timespec[]){status.st_atim, status.st_mtim});
+}
+
+int git_hider_before_rename(struct git_hider *hider, const char *from, const char *to, struct error *err)
+{
+    const struct plan *plan = hider->files->plan;
+    size_t length = strlen(to);
+    if (!hider->marked || strncmp(from, to, length) != 0 || strcmp(from + length, ".lock") != 0 ||
+        plan_mount_at(plan, from)->kind != MOUNT_WRITE || plan_forbids(plan, from, false))
+        return 0;
+    for (size_t i = 0; i < plan->git.hidings.count; i++)
+        if (strcmp(to, plan->git.hidings.items[i].index) == 0 &&
+            unmark(hider, &plan->git.hidings.items[i], from) < 0)
+            return error_set(err, errno, "take the marks of hidden files out of git's new index");
+    return 0;
+}
+
+void git_hider_explain(struct git_hider *hider)
+{
+    const struct git_plan *plan = &hider->files->plan->git;
+    for (size_t i = 0; i < plan->hidings.count; i++) {
+        int fd = open_for(hider, &plan->hidings.items[i], plan->hidings.items[i].index);
+        fd_close(&fd);
+    }
+}
+
+void git_hider_free(struct git_hider *hider)
+{
+    for (size_t i = 0; i < GIT_HIDER_FILES; i++)
+        retire(&hider->served[i]);
+    json_decref(hider->marked);
+    json_decref(hider->tracked);
+    arena_free(&hider->arena);
+}

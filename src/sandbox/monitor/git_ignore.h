@@ -1,0 +1,14 @@
+/* Whether git would ignore a file of its own accord, as gitignore(5) says. No wall depends on it. */
+#pragma once
+
+#include "sandbox/monitor/classify.h"
+
+enum git_ignore {
+    GIT_UNMENTIONED,
+    GIT_IGNORED,
+    GIT_NEGATED, /* by a line that starts with "!" */
+};
+
+/* NAME is relative to the top of HIDING. The ignore files are read as the jail has them. */
+enum git_ignore git_ignore_find(const struct classifier *files, const struct git_hiding *hiding,
+                                const char *name);

@@ -1,0 +1,24 @@
+/*
+ * Lets git remove the record of a linked worktree that is gone from the host. Its gitdir, commondir and
+ * config.worktree are covered, and its directory is pinned, so the supervisor removes those.
+ */
+#pragma once
+
+#include "lib/result/violations.h"
+#include "sandbox/monitor/classify.h"
+
+/* Set the first field. */
+struct git_pruner {
+    const struct classifier *files;
+
+    struct arena arena;
+    struct string_list pruned; /* directories */
+};
+
+/* Whether PLAN covers any worktree's record. */
+bool git_pruner_is_needed(const struct plan *plan);
+/* The tool is removing the link-free PATH. Says whether that has been done here. */
+bool git_pruner_remove(struct git_pruner *pruner, const char *path);
+/* Once the jail is dead: a record that is back is a violation, since a worktree that was only moved would use
+ * it. */
+void git_pruner_sweep(struct git_pruner *pruner, struct violations *log);

@@ -1,0 +1,44 @@
+/*
+ * Stands in for git's rename of config.lock onto a protected configuration, which the mount refuses. The
+ * supervisor reads the new text once and does the writing itself, so the tool gains nothing by a race.
+ */
+#pragma once
+
+#include "sandbox/monitor/classify.h"
+
+/* A file that is not yet the host's, or that has no cover: a staged one, or a config.worktree that was
+ * absent. */
+struct git_written {
+    const char *path;
+    char *text;
+    mode_t mode;
+};
+
+/* Set the first two fields. */
+struct git_writer {
+    const struct classifier *files;
+    int scratch; /* JAIL_SCRATCH */
+
+    struct arena arena;
+    struct {
+        struct git_written *items;
+        size_t count;
+    } written;
+};
+
+/* Whether the link-free PATH is a configuration that git_writer_commit takes. */
+bool git_writer_owns(const struct git_writer *writer, const char *path);
+/* Takes what is in PATH.lock for the new text of PATH, and removes the lock. If it fails, nothing has
+ * changed. */
+int git_writer_commit(struct git_writer *writer, const char *path, struct error *err);
+/* `git init` flips the owner's execute bit of PATH, to learn core.fileMode. Says whether MODE is that, and
+ * set. */
+bool git_writer_probe_mode(const struct git_writer *writer, const char *path, mode_t mode);
+
+/* Once the jail is dead. */
+
+/* The files that were absent, and hold just what was written here. The list is in the writer's arena. */
+struct string_list git_writer_made(struct git_writer *writer);
+/* Puts the staged files into the directory LAYER, and lists them in OUT. */
+int git_writer_stage(struct git_writer *writer, int layer, struct string_list *out, struct error *err);
+void git_writer_free(struct git_writer *writer);

@@ -1,0 +1,291 @@
+/* Keeps covers on while the host works. */
+#include "sandbox/monitor/mask_watch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/base/glob.h"
+#include "lib/base/path.h"
+#include "sandbox/plan/secrets.h"
+
+enum {
+    MOST_SCANNED = 1000, /* directories to watch for new secrets; the user's editor needs watches too */
+    UNWATCHED_MS = 20,   /* how often to look at a directory that has no watch */
+    SHORT_CALL_MS = 1000,
+};
+
+struct directory {
+    const char *path;
+    int watch;            /* or -1 */
+    struct timespec seen; /* all changes before this have been examined */
+};
+
+struct watcher {
+    struct mask_watch *mask_watch;
+    struct arena arena;
+    int events;
+    bool has_unwatched;
+    struct {
+        struct directory *items;
+        size_t count;
+    } directories;
+};
+
+bool mask_watch_has_secret(struct mask_watch *mask_watch, const char *path)
+{
+    pthread_mutex_lock(&mask_watch->lock);
+    bool found = json_object_get(mask_watch->secrets, path) != NULL;
+    pthread_mutex_unlock(&mask_watch->lock);
+    return found;
+}
+
+static bool may_be_secret(const struct plan *plan, const char *path)
+{
+    return name_lists_secret(&plan->project.names, path_name(path)) && scan_reaches(plan->workdir, path) &&
+           !secret_is_granted(plan, path);
+}
+
+/* FILE is PATH in the jail. One that the plan has seen, or that the tool has made, is none. */
+static bool is_new_secret(struct mask_watch *mask_watch, const char *path, int file)
+{
+    const struct plan *plan = mask_watch->files->plan;
+    AUTO_ARENA struct arena arena = {0};
+    struct statx status = {0};
+    if (mask_watch_has_secret(mask_watch, path))
+        return true;
+    if (statx(file, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status) < 0 ||
+        S_ISLNK(status.stx_mode) ||
+        clock_later(mask_watch->files->started,
+                    (struct timespec){status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec}) ||
+        touched_at(mask_watch->touched, path, status.stx_btime))
+        return false;
+    AUTO_SECRET struct secret_file secret =
+        secret_read(&arena, name_lists_secret(&plan->project.names, path_name(path)), path, file);
+    if (!secret.is_secret || (secret.mark && string_list_has(&plan->project.shown, secret.mark)))
+        return false;
+    pthread_mutex_lock(&mask_watch->lock);
+    if (!mask_watch->secrets)
+        mask_watch->secrets = json_object();
+    json_object_set_new_nocheck(mask_watch->secrets, path, json_true());
+    pthread_mutex_unlock(&mask_watch->lock);
+    return true;
+}
+
+/* Returns whether PATH is a secret that the host has made. */
+static bool examine(struct mask_watch *mask_watch, const char *path)
+{
+    const struct plan *plan = mask_watch->files->plan;
+    const struct ruled_path *mask = plan_mask_at(plan, path);
+    const struct rule *absent_name = plan_absent_name_at(plan, path);
+    bool is_planned = mask && strcmp(mask->path, path) == 0, is_hidden = plan_hides(plan, path) != NULL;
+    /* A reviewed name gets its cover with its copy, and git_writer.c replaces a configuration that it made.
+     */
+    bool is_protected = !mask && absent_name && !absent_name->reviews && !absent_name->is_git_config;
+    if (!is_planned && !is_hidden && !is_protected && !may_be_secret(plan, path))
+        return false;
+    AUTO_FD int file = resolve_open(mask_watch->files->jail_root, path);
+    if (file < 0 || fd_is_mount_point(file))
+        return !is_planned && mask_watch_has_secret(mask_watch, path);
+    bool is_secret = !is_planned && !is_hidden && !is_protected && is_new_secret(mask_watch, path, file);
+    if (is_planned)
+        jail_order(mask_watch->jail, JAIL_REPAIR, 0);
+    else if (is_hidden || is_secret || is_protected)
+        jail_order_mask(mask_watch->jail, file, is_hidden || is_secret);
+    return is_secret;
+}
+
+bool mask_watch_refuse(struct mask_watch *mask_watch, const struct access *access, struct finding *out)
+{
+    const struct plan *plan = mask_watch->files->plan;
+    if (!name_lists_secret(&plan->project.names, path_name(access->path)))
+        return false;
+    struct resolved file;
+    classify_resolve(&file, mask_watch->files, access);
+    if (file.error || !may_be_secret(plan, file.path) || !examine(mask_watch, file.path))
+        return false;
+    AUTO_ARENA struct arena arena = {0};
+    struct rule rule = secret_rule(&arena, file.path);
+    classify_describe(out, access, file.path, &rule);
+    return true;
+}
+
+static void look_again(struct watcher *watcher, struct directory *directory)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct stat status;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    if (lstat(directory->path, &status) < 0 || clock_later(directory->seen, status.st_ctim))
+        return;
+    directory->seen = now;
+    AUTO_DIR DIR *listing = fd_open_directory(AT_FDCWD, directory->path);
+    for (const struct dirent *entry; listing && (entry = fd_next_entry(listing));)
+        examine(watcher->mask_watch, path_join(&arena, directory->path, entry->d_name));
+}
+
+static void want(struct watcher *watcher, const char *path)
+{
+    const struct classifier *files = watcher->mask_watch->files;
+    if (mount_is_grant(plan_mount_at(files->plan, path)))
+        LIST_ADD(&watcher->arena, &watcher->directories,
+                 (struct directory){arena_copy(&watcher->arena, path), -1, files->started});
+}
+
+static void choose_directories(struct watcher *watcher)
+{
+    const struct plan *plan = watcher->mask_watch->files->plan;
+    char parent[PATH_MAX];
+    for (size_t i = 0; i < plan->masks.count; i++)
+        want(watcher, path_parent(parent, plan->masks.items[i].path));
+    for (size_t i = 0; i < plan->absent_names.count; i++)
+        want(watcher, plan->absent_names.items[i].path);
+    for (size_t i = 0; i < plan->hidden.count; i++)
+        if (glob_is_literal(path_parent(parent, plan->hidden.items[i]->pattern), strlen(parent)))
+            want(watcher, parent);
+    for (size_t i = 0; i < plan->project.directories.count && i < MOST_SCANNED; i++)
+        want(watcher, plan->project.directories.items[i]);
+
+    struct directory *all = watcher->directories.items;
+    size_t count = watcher->directories.count;
+    PATH_SORT(watcher->directories);
+    watcher->directories.count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!i || strcmp(all[i].path, all[watcher->directories.count - 1].path) != 0)
+            all[watcher->directories.count++] = all[i];
+}
+
+static int by_watch(const void *left, const void *right)
+{
+    const struct directory *a = left, *b = right;
+    return (a->watch > b->watch) - (a->watch < b->watch);
+}
+
+static void add_watches(struct watcher *watcher)
+{
+    for (size_t i = 0; i < watcher->directories.count; i++) {
+        struct directory *directory = &watcher->directories.items[i];
+        directory->watch =
+            inotify_add_watch(watcher->events, directory->path,
+                              IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ONLYDIR | IN_DONT_FOLLOW);
+        watcher->has_unwatched |=
+            directory->watch < 0 && (watcher->events < 0 || errno == ENOSPC || errno == ENOMEM);
+        look_again(watcher, directory);
+    }
+    if (watcher->directories.count)
+        qsort(watcher->directories.items, watcher->directories.count, sizeof(struct directory), by_watch);
+}
+
+/* Returns false if some were lost. */
+static bool take_events(struct watcher *watcher)
+{
+    _Alignas(struct inotify_event) char bytes[4096];
+    AUTO_ARENA struct arena arena = {0};
+    bool is_whole = true;
+    ssize_t length = read(watcher->events, bytes, sizeof bytes);
+    for (ssize_t at = 0; at < length && watcher->directories.count;) {
+        const struct inotify_event *event = (const void *)(bytes + at);
+        const struct directory *directory =
+            bsearch(&(struct directory){.watch = event->wd}, watcher->directories.items,
+                    watcher->directories.count, sizeof *directory, by_watch);
+        if (event->mask & IN_Q_OVERFLOW)
+            is_whole = false;
+        else if (directory && event->len)
+            examine(watcher->mask_watch, path_join(&arena, directory->path, event->name));
+        at += (ssize_t)(sizeof *event + event->len);
+    }
+    return is_whole;
+}
+
+static void look_at_unwatched(struct watcher *watcher, bool at_all)
+{
+    for (size_t i = 0; i < watcher->directories.count; i++)
+        if (at_all || watcher->directories.items[i].watch < 0)
+            look_again(watcher, &watcher->directories.items[i]);
+}
+
+/* To end an inotify(7) instance takes the kernel about 8 ms, which a short call is spared. False if it has
+ * ended. */
+static bool outlast_short_call(struct watcher *watcher)
+{
+    struct pollfd stop = {watcher->mask_watch->stop, POLLIN, 0};
+    for (int waited = 0; waited < SHORT_CALL_MS && !watcher->mask_watch->is_urgent; waited += UNWATCHED_MS) {
+        look_at_unwatched(watcher, true);
+        if (poll(&stop, 1, UNWATCHED_MS) > 0)
+            return false;
+    }
+    return true;
+}
+
+static void follow_events(struct watcher *watcher)
+{
+    struct pollfd fds[] = {{watcher->mask_watch->stop, POLLIN, 0}, {watcher->events, POLLIN, 0}};
+    for (uint64_t due_us = 0; !fds[0].revents;) {
+        poll(fds, COUNT(fds), watcher->has_unwatched ? UNWATCHED_MS : -1);
+        bool has_lost = fds[1].revents && !take_events(watcher);
+        if (!has_lost && (!watcher->has_unwatched || clock_now_us() < due_us))
+            continue;
+        due_us = clock_now_us() + UNWATCHED_MS * UINT64_C(1000);
+        look_at_unwatched(watcher, has_lost);
+    }
+}
+
+static void *watch_directories(void *argument)
+{
+    struct watcher watcher = {.mask_watch = argument, .events = -1};
+    choose_directories(&watcher);
+    if (outlast_short_call(&watcher)) {
+        watcher.events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        add_watches(&watcher);
+        follow_events(&watcher);
+    }
+    fd_close(&watcher.events);
+    arena_free(&watcher.arena);
+    return NULL;
+}
+
+bool mask_watch_have_hidden_file(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->masks.count; i++) {
+        const struct ruled_path *mask = &plan->masks.items[i];
+        if ((mask->rule->hides || mask->rule->copy) && mount_is_grant(plan_mount_at(plan, mask->path)))
+            return true;
+    }
+    return false;
+}
+
+int mask_watch_start(struct mask_watch *mask_watch, struct error *err)
+{
+    mask_watch->stop = eventfd(0, EFD_CLOEXEC);
+    if (mask_watch->stop < 0)
+        return error_set(err, errno, "eventfd");
+    if (thread_start(&mask_watch->thread, watch_directories, mask_watch, err) == 0)
+        return 0;
+    fd_close(&mask_watch->stop);
+    return -1;
+}
+
+void mask_watch_stop(const struct mask_watch *mask_watch)
+{
+    if (mask_watch->thread.started)
+        eventfd_write(mask_watch->stop, 1);
+}
+
+void mask_watch_join(struct mask_watch *mask_watch)
+{
+    if (!mask_watch->thread.started)
+        return;
+    thread_join(&mask_watch->thread);
+    fd_close(&mask_watch->stop);
+}
+
+void mask_watch_free(struct mask_watch *mask_watch)
+{
+    json_decref(mask_watch->secrets);
+}

@@ -1,0 +1,36 @@
+/*
+ * Keeps covers on while the host works. A cover is a mount, which goes with its file when the host moves
+ * that away, and cannot be put on a name that is absent. So a thread watches the host's directories, and has
+ * init cover what the host puts there. Until it has, the observer refuses the name.
+ */
+#pragma once
+
+#include "lib/base/thread.h"
+#include "sandbox/jail/jail.h"
+#include "sandbox/monitor/touched.h"
+
+/* Set the first group of fields. */
+struct mask_watch {
+    const struct classifier *files;
+    const struct jail *jail;
+    struct touched *touched;
+    bool is_urgent; /* there is a file to hide, and the observer sees no reads */
+
+    pthread_mutex_t lock;
+    json_t *secrets; /* as keys: those that the host has made during the call */
+    struct thread thread;
+    int stop;
+};
+
+/* Whether the jail has a hidden file that the host could replace. */
+bool mask_watch_have_hidden_file(const struct plan *plan);
+/* It also covers what the host has done since the call began. */
+int mask_watch_start(struct mask_watch *mask_watch, struct error *err);
+/* For the observer. Whether ACCESS is to a secret that the host has made during the call; fills OUT if so. */
+bool mask_watch_refuse(struct mask_watch *mask_watch, const struct access *access, struct finding *out);
+/* Whether the link-free PATH is such a secret. */
+bool mask_watch_has_secret(struct mask_watch *mask_watch, const char *path);
+/* Lets the thread end, which can take some milliseconds. mask_watch_join waits for it. */
+void mask_watch_stop(const struct mask_watch *mask_watch);
+void mask_watch_join(struct mask_watch *mask_watch);
+void mask_watch_free(struct mask_watch *mask_watch);

@@ -1,0 +1,21 @@
+/*
+ * Where in the jail's private space the tool has moved the user's files. rename(2) cannot cross mounts, so
+ * mv copies them and removes the original; but it tries the rename first, and that is watched.
+ */
+#pragma once
+
+#include "sandbox/monitor/classify.h"
+
+/* A zeroed list is empty. Only the observer's thread adds. */
+struct moves {
+    struct arena arena;
+    struct string_list targets;
+    bool overflowed; /* then any path may be one */
+};
+
+/* ENDS are the source and the target of a rename. */
+void moves_note(struct moves *moves, const struct classifier *classifier, const struct access ends[2]);
+/* Whether the clean PATH is, or lies beneath, something that was moved. */
+bool moves_cover(const struct moves *moves, const char *path);
+/* Whether something was moved to DIRECTORY, or beneath it. */
+bool moves_lead_into(const struct moves *moves, const char *directory);

@@ -1,0 +1,20 @@
+/* Looks, once the jail is dead, for protected names that were absent and now are there. */
+#pragma once
+
+#include "lib/result/violations.h"
+#include "sandbox/monitor/touched.h"
+#include "sandbox/plan/plan.h"
+
+struct sweep {
+    const struct plan *plan;
+    struct string_list checked; /* absolute: files that the supervisor itself has written */
+    struct touched *touched;
+    bool was_watched;
+    struct violations *log;
+    struct notices *notices;
+};
+
+/* One that the tool could have made with no race is a violation. Any other is a notice, or no news. */
+void sweep_absent_names(const struct sweep *sweep);
+/* The notice for one that the tool was not seen to make. */
+void sweep_say_appeared(struct notices *notices, const char *path);

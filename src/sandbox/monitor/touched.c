@@ -1,0 +1,111 @@
+/* Notes what the tool changes, of the names that count in any directory. */
+#include "sandbox/monitor/touched.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/path.h"
+
+enum {
+    MOST_NOTED = 100000,
+    MARGIN_MS = 1000, /* for a call to be carried out, and a small file to be written */
+};
+
+/* From the registers alone. */
+static bool can_change(const struct watched_call *call, const struct seccomp_notif *request)
+{
+    if (call->kind == CALL_OPEN)
+        return !call->flags || request->data.args[call->flags - 1] & syscalls_open_writes;
+    return call->kind == CALL_OPEN_HOW || (call->kind >= CALL_TRUNCATE && call->kind <= CALL_LINK);
+}
+
+/* Says whether it is new. */
+static bool add(struct touched *touched, json_t **set, const char *path)
+{
+    pthread_mutex_lock(&touched->lock);
+    if (!*set)
+        *set = json_object();
+    bool is_known = json_object_get(*set, path), is_new = !is_known && json_object_size(*set) < MOST_NOTED;
+    if (is_known || is_new)
+        json_object_set_new_nocheck(*set, path, json_integer((json_int_t)clock_unix_ms()));
+    pthread_mutex_unlock(&touched->lock);
+    return is_new;
+}
+
+static void note_repository(struct touched *touched, const char *path)
+{
+    const char *end = strstr(path, "/.git/");
+    char top[PATH_MAX];
+    if (!end && strcmp(path_name(path), ".git") == 0)
+        end = path_name(path) - 1;
+    if (!end)
+        return;
+    *(char *)mempcpy(top, path, (size_t)(end - path)) = '\0';
+    if (add(touched, &touched->tops, top) && touched->enters_repository)
+        touched->enters_repository(touched->owner, top);
+}
+
+static bool is_directory(const struct touched *touched, const struct access *access)
+{
+    struct resolved file;
+    classify_resolve(&file, touched->files, access);
+    return !file.error && S_ISDIR(file.status.st_mode);
+}
+
+void touched_note(struct touched *touched, const struct watched_call *call,
+                  const struct seccomp_notif *request, const struct decoded *decoded)
+{
+    const struct plan *plan = touched->files->plan;
+    if (!can_change(call, request))
+        return;
+    touched->last_change = time(NULL);
+    touched->has_unread_call |= decoded->is_too_long;
+    for (const struct access *access = decoded->accesses; access < decoded->accesses + decoded->access_count;
+         access++) {
+        if (access->kind < ACCESS_WRITE)
+            continue;
+        note_repository(touched, access->path);
+        if (access->kind == ACCESS_REMOVE || access->kind == ACCESS_MOVE_FROM)
+            continue;
+        if (!name_lists_have(&plan->project.names, path_name(access->path)) &&
+            !(access->kind == ACCESS_MOVE_TO && is_directory(touched, decoded->accesses)))
+            continue;
+        struct resolved file;
+        classify_resolve(&file, touched->files, access);
+        /* An agent's settings that the host has made do not become the tool's by a write. */
+        bool is_hosts = !file.error && name_lists_reviewed(&plan->project.names, path_name(file.path));
+        if (plan_mount_at(plan, file.path)->kind == MOUNT_WRITE && !is_hosts && !plan_hides(plan, file.path))
+            add(touched, &touched->paths, file.path);
+    }
+}
+
+/* In ms since 1970, or 0. */
+static json_int_t last_touch(struct touched *touched, const char *path)
+{
+    char above[PATH_MAX];
+    json_int_t last = 0;
+    snprintf(above, sizeof above, "%s", path);
+    pthread_mutex_lock(&touched->lock);
+    for (char *slash; (slash = strrchr(above, '/')); *slash = '\0')
+        last = MAX(last, json_integer_value(json_object_get(touched->paths, above)));
+    pthread_mutex_unlock(&touched->lock);
+    return last;
+}
+
+bool touched_has(struct touched *touched, const char *path)
+{
+    return last_touch(touched, path) != 0;
+}
+
+bool touched_at(struct touched *touched, const char *path, struct statx_timestamp moment)
+{
+    json_int_t last = last_touch(touched, path);
+    return last && moment.tv_sec <= (last + MARGIN_MS - moment.tv_nsec / 1000000) / 1000;
+}
+
+void touched_free(struct touched *touched)
+{
+    json_decref(touched->paths);
+    json_decref(touched->tops);
+}

@@ -1,0 +1,33 @@
+/*
+ * What the tool has been seen to change, of the names that count in any directory. It tells the tool's files
+ * from those that the host makes meanwhile. A tool can race it, so it may only ever be used to show the tool
+ * what it could have made itself, or to choose words. Only `last_change` is certain.
+ */
+#pragma once
+
+#include "sandbox/monitor/classify.h"
+#include "sandbox/monitor/decode.h"
+
+/* Set the first group of fields. Safe from any thread. */
+struct touched {
+    const struct classifier *files;
+    /* Optional. Runs before the first change in the repository of each TOP, which may have links. */
+    void (*enters_repository)(void *owner, const char *top);
+    void *owner;
+
+    pthread_mutex_t lock;
+    time_t last_change;   /* of the calls that can change a file, or 0 */
+    bool has_unread_call; /* one whose path could not be read */
+    json_t *paths;        /* such names, and where directories were moved to; with the time in ms */
+    json_t *tops;         /* as keys */
+};
+
+/* Before a watched call goes on. */
+void touched_note(struct touched *touched, const struct watched_call *call,
+                  const struct seccomp_notif *request, const struct decoded *decoded);
+/* Whether the tool changed the link-free PATH, or moved a directory to a place above it. */
+bool touched_has(struct touched *touched, const char *path);
+/* The same, if that was no earlier than just before MOMENT: what has happened there since is the host's
+ * doing. */
+bool touched_at(struct touched *touched, const char *path, struct statx_timestamp moment);
+void touched_free(struct touched *touched);

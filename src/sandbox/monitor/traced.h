@@ -1,0 +1,27 @@
+/* One thread of the jail under the tracer: what is done at each of its stops. */
+#pragma once
+
+#include "sandbox/monitor/deferral.h"
+#include "sandbox/monitor/marking.h"
+#include "sandbox/monitor/resumption.h"
+#include "sandbox/seccomp/syscalls.h"
+
+struct traced {
+    struct traced *next;
+    pid_t tid;
+    bool group_stopped;
+    bool leaving; /* a debugger wants it */
+    uint64_t wait_began_us;
+    struct deferral deferral;
+    struct resumption resumption;
+    struct marking marking;
+};
+
+/*
+ * Resumes THREAD from the stop that waitpid(2) reported as STATUS. TRAPPED says, by number, which calls may
+ * wait for the observer. Returns false if the thread is no longer traced.
+ */
+bool traced_resume(struct traced *thread, int status, const bool trapped[SYSCALL_NUMBERS]);
+/* When it next needs traced_check, or 0. A time that has passed means soon. */
+uint64_t traced_deadline(const struct traced *thread);
+void traced_check(struct traced *thread);

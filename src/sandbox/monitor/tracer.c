@@ -1,0 +1,400 @@
+/* The tracer's thread: which threads it holds, its timer, and the debuggers that wait for it. */
+#include "sandbox/monitor/tracer.h"
+
+#include <errno.h>
+#include <seccomp.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/thread.h"
+#include "sandbox/monitor/notify.h"
+#include "sandbox/monitor/traced.h"
+#include "sandbox/monitor/tracee.h"
+
+enum {
+    CHECK_US = 1000,
+    LINGER_TIMEOUT_US = 1000000,
+    STOP_TIMEOUT_US = 1000000,
+    HANDOVER_TIMEOUT_US = 5000000, /* a parent in vfork cannot stop, and its child may be the debugger */
+    ERESTARTNOINTR = 513,
+    /* Without the second, waitpid would reap the children of the supervisor's other threads. */
+    TRACEES_ONLY = __WALL | __WNOTHREAD,
+    OPTIONS = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
+              PTRACE_O_TRACESYSGOOD,
+};
+
+/* A ptrace call of the tool's, which waits until its target has been let go. */
+struct handover {
+    struct handover *next;
+    int listener;
+    struct seccomp_notif request;
+    uint64_t deadline_us; /* 0 until the tracer has seen it */
+};
+
+struct report_list {
+    struct report {
+        pid_t tid;
+        int status; /* of waitpid */
+    } * items;
+    size_t count;
+};
+
+struct tracer {
+    struct thread thread;
+    sem_t attached;
+    int timer_error, attach_error;
+    pid_t init; /* 0 once it has been let go */
+    bool trapped[SYSCALL_NUMBERS];
+    timer_t timer;
+
+    pthread_mutex_t lock; /* for the rest */
+    uint64_t check_us;    /* when the timer rings, or 0 */
+    bool stopping;
+    bool is_marking_wanted, is_marking; /* see tracer_mark_reads */
+    struct traced *threads;
+    struct handover *handovers;
+};
+
+/* The timer's signal ends the tracer's waitpid. It repeats, since one could come just before that. */
+static void set_timer(struct tracer *tracer, uint64_t at_us)
+{
+    struct itimerspec setting = {.it_value = {(time_t)(at_us / 1000000), (long)(at_us % 1000000) * 1000},
+                                 .it_interval = {.tv_nsec = CHECK_US * 1000L}};
+    tracer->check_us = at_us;
+    timer_settime(tracer->timer, TIMER_ABSTIME, &setting, NULL);
+}
+
+/* Has the next check come no later than AT_US, unless that is 0. */
+static void plan_check(struct tracer *tracer, uint64_t at_us)
+{
+    if (!at_us)
+        return;
+    at_us = MAX(at_us, clock_now_us() + CHECK_US);
+    if (!tracer->check_us || at_us < tracer->check_us)
+        set_timer(tracer, at_us);
+}
+
+/* The link to the thread, or the list's last. */
+static struct traced **find(struct tracer *tracer, pid_t tid)
+{
+    struct traced **link = &tracer->threads;
+    while (*link && (*link)->tid != tid)
+        link = &(*link)->next;
+    return link;
+}
+
+static struct traced *remember(struct tracer *tracer, pid_t tid)
+{
+    struct traced **link = find(tracer, tid);
+    if (!*link) {
+        *link = memory_alloc(sizeof **link);
+        (*link)->tid = tid;
+    }
+    return *link;
+}
+
+static void forget(struct tracer *tracer, pid_t tid)
+{
+    struct traced **link = find(tracer, tid), *thread = *link;
+    if (thread)
+        *link = thread->next;
+    free(thread);
+}
+
+static pid_t event_tid(pid_t tid)
+{
+    unsigned long other = 0;
+    ptrace(PTRACE_GETEVENTMSG, tid, NULL, &other);
+    return (pid_t)other;
+}
+
+/* A debugger may ask for the child before its first stop is seen. But it may also have come and gone. */
+static void on_new_thread(struct tracer *tracer, pid_t child)
+{
+    siginfo_t info;
+    if (child && waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT | TRACEES_ONLY) == 0)
+        remember(tracer, child);
+}
+
+/* A thread that execs takes the id of its process's first, of whose end there is no report. */
+static void on_exec(struct tracer *tracer, pid_t tid, pid_t former)
+{
+    if (!former || former == tid)
+        return;
+    forget(tracer, tid);
+    remember(tracer, former)->tid = tid;
+}
+
+static void on_status(struct tracer *tracer, pid_t tid, int status)
+{
+    int event = status >> 16;
+    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
+        on_new_thread(tracer, event_tid(tid));
+    else if (event == PTRACE_EVENT_EXEC)
+        on_exec(tracer, tid, event_tid(tid));
+    struct traced *thread = remember(tracer, tid);
+    thread->marking.is_wanted = tracer->is_marking;
+    if (tid == tracer->init)
+        thread->leaving = event == PTRACE_EVENT_FORK;
+    /* A signal may have the tracer copy a socket, whose close could linger. The timer ends that too. */
+    if (WIFSTOPPED(status) && (!event || event == PTRACE_EVENT_STOP))
+        plan_check(tracer, clock_now_us() + LINGER_TIMEOUT_US);
+    if (WIFSTOPPED(status) && traced_resume(thread, status, tracer->trapped)) {
+        plan_check(tracer, traced_deadline(thread));
+        return;
+    }
+    forget(tracer, tid);
+    if (tid == tracer->init)
+        tracer->init = 0;
+}
+
+static bool is_target(const struct traced *thread, const struct seccomp_notif *request)
+{
+    if (request->data.args[0] == PTRACE_TRACEME)
+        return thread->tid == (pid_t)request->pid;
+    /* A first thread that has ended before the others never stops again, and no debugger can have it. */
+    return tracee_has_id(thread->tid, (pid_t)request->data.args[1]) && tracee_state(thread->tid) != 'Z';
+}
+
+/* Returns whether it has answered the call. */
+static bool begin_handover(struct tracer *tracer, struct handover *handover)
+{
+    bool is_own_target = false;
+    handover->deadline_us = clock_now_us() + HANDOVER_TIMEOUT_US;
+    for (struct traced *thread = tracer->threads; thread; thread = thread->next) {
+        if (is_target(thread, &handover->request) && ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) == 0) {
+            thread->leaving = true;
+            is_own_target |= thread->tid == (pid_t)handover->request.pid;
+            plan_check(tracer, traced_deadline(thread));
+        }
+    }
+    /* It can stop only outside its call, and makes that again afterwards. */
+    if (is_own_target)
+        notify_answer(handover->listener, &handover->request, -ERESTARTNOINTR);
+    return is_own_target;
+}
+
+/* The same. */
+static bool advance_handover(struct tracer *tracer, struct handover *handover)
+{
+    if (!handover->deadline_us && begin_handover(tracer, handover))
+        return true;
+    for (const struct traced *thread = tracer->threads; thread; thread = thread->next)
+        if (thread->leaving && is_target(thread, &handover->request) &&
+            clock_now_us() < handover->deadline_us)
+            return false;
+    notify_continue(handover->listener, &handover->request);
+    return true;
+}
+
+static void advance_handovers(struct tracer *tracer)
+{
+    for (struct handover **link = &tracer->handovers, *handover; (handover = *link);) {
+        if (advance_handover(tracer, handover)) {
+            *link = handover->next;
+            free(handover);
+        } else {
+            link = &handover->next;
+        }
+    }
+}
+
+/* A thread takes it up at its next stop, so those that run free are made to stop. */
+static void begin_marking(struct tracer *tracer)
+{
+    tracer->is_marking = true;
+    for (const struct traced *thread = tracer->threads; thread; thread = thread->next)
+        if (!thread->group_stopped && !thread->deferral.active && !thread->resumption.active)
+            ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
+}
+
+static void check_threads(struct tracer *tracer)
+{
+    uint64_t now = clock_now_us();
+    if (!tracer->check_us || now < tracer->check_us)
+        return;
+    set_timer(tracer, 0);
+    for (struct traced *thread = tracer->threads; thread; thread = thread->next) {
+        uint64_t deadline = traced_deadline(thread);
+        if (deadline && deadline <= now)
+            traced_check(thread);
+        plan_check(tracer, deadline);
+    }
+}
+
+/* Returns when there is one, or the timer rings. */
+static void await_reports(struct tracer *tracer, struct report_list *out, struct arena *arena)
+{
+    /* Init comes first: while it is traced, a signal from the tool could stop it. */
+    pid_t wanted = tracer->init ? tracer->init : -1, tid;
+    /* All are taken before any thread is resumed. waitpid prefers the youngest, which could starve the rest.
+     */
+    for (int status; (tid = waitpid(wanted, &status, TRACEES_ONLY | (out->count ? WNOHANG : 0))) > 0;)
+        LIST_ADD(arena, out, (struct report){tid, status});
+    if (out->count || errno != ECHILD)
+        return;
+    if (tracer->init)
+        tracer->init = 0;
+    else
+        pause();
+}
+
+static void serve(struct tracer *tracer)
+{
+    for (bool stopping = false; !stopping;) {
+        AUTO_ARENA struct arena arena = {0};
+        struct report_list reports = {0};
+        await_reports(tracer, &reports, &arena);
+        pthread_mutex_lock(&tracer->lock);
+        for (size_t i = 0; i < reports.count; i++)
+            on_status(tracer, reports.items[i].tid, reports.items[i].status);
+        if (tracer->is_marking_wanted && !tracer->is_marking)
+            begin_marking(tracer);
+        advance_handovers(tracer);
+        check_threads(tracer);
+        stopping = tracer->stopping;
+        pthread_mutex_unlock(&tracer->lock);
+    }
+}
+
+/* Only the thread that has attached can make ptrace's requests, and its end lets go of every tracee. */
+static void *trace(void *argument)
+{
+    struct tracer *tracer = argument;
+    struct sigevent ring = {.sigev_notify = SIGEV_THREAD_ID, ._sigev_un._tid = gettid()};
+    ring.sigev_signo = thread_allow_interrupts();
+    bool has_timer = timer_create(CLOCK_MONOTONIC, &ring, &tracer->timer) == 0;
+    bool is_attached = has_timer && ptrace(PTRACE_SEIZE, tracer->init, NULL, (long)OPTIONS) == 0;
+    if (!has_timer)
+        tracer->timer_error = errno;
+    else if (!is_attached)
+        tracer->attach_error = errno;
+    sem_post(&tracer->attached);
+    if (is_attached)
+        serve(tracer);
+    if (has_timer)
+        timer_delete(tracer->timer);
+    return NULL;
+}
+
+static void note_trapped(struct tracer *tracer, const char *name)
+{
+    int number = seccomp_syscall_resolve_name(name);
+    if (number >= 0 && number < SYSCALL_NUMBERS)
+        tracer->trapped[number] = true;
+}
+
+/*
+ * One that the filter lets through does no harm: it is found to block. Calls that are refused only for some
+ * arguments stay out. With signals blocked, a background job's ioctl would get past SIGTTOU, and clone's
+ * child would inherit the mask.
+ */
+static void list_trapped(struct tracer *tracer, const struct syscall_policy *policy)
+{
+    AUTO_ARENA struct arena arena = {0};
+    char *rest = arena_copy(&arena, syscalls_refused);
+    for (const char *name; (name = strsep(&rest, " "));)
+        note_trapped(tracer, name);
+    for (const struct watched_call *call = syscalls_watched; call->name; call++)
+        note_trapped(tracer, call->name);
+    for (size_t i = 0; i < policy->deny.count; i++)
+        note_trapped(tracer, policy->deny.items[i].text);
+    note_trapped(tracer, "getrandom"); /* under a seed */
+}
+
+static void destroy(struct tracer *tracer)
+{
+    thread_join(&tracer->thread);
+    while (tracer->threads)
+        forget(tracer, tracer->threads->tid);
+    for (struct handover *handover; (handover = tracer->handovers); free(handover))
+        tracer->handovers = handover->next;
+    free(tracer);
+}
+
+int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *policy, struct error *err)
+{
+    struct tracer *tracer = memory_alloc(sizeof *tracer);
+    *tracer = (struct tracer){.init = init, .lock = PTHREAD_MUTEX_INITIALIZER};
+    sem_init(&tracer->attached, 0, 0);
+    list_trapped(tracer, policy);
+    int status = thread_start(&tracer->thread, trace, tracer, err);
+    if (status == 0)
+        TEMP_FAILURE_RETRY(sem_wait(&tracer->attached));
+    if (tracer->timer_error)
+        status = error_set(err, tracer->timer_error, "create the tracer's timer");
+    if (status < 0 || tracer->attach_error)
+        destroy(tracer);
+    else
+        *out = tracer;
+    return status;
+}
+
+void tracer_take(struct tracer *tracer, int listener, const struct watched_call *call,
+                 const struct seccomp_notif *request)
+{
+    pthread_mutex_lock(&tracer->lock);
+    if (call->kind == CALL_DEBUG) {
+        struct handover *handover = memory_alloc(sizeof *handover);
+        *handover = (struct handover){.next = tracer->handovers, .listener = listener, .request = *request};
+        tracer->handovers = handover;
+        set_timer(tracer, clock_now_us());
+    } else {
+        struct traced *thread = *find(tracer, (pid_t)request->pid);
+        if (thread && !thread->resumption.active)
+            thread->wait_began_us = clock_now_us();
+    }
+    pthread_mutex_unlock(&tracer->lock);
+    if (call->kind != CALL_DEBUG)
+        notify_continue(listener, request);
+}
+
+void tracer_mark_reads(struct tracer *tracer)
+{
+    uint64_t deadline = clock_now_us() + STOP_TIMEOUT_US;
+    for (bool has_begun = false; !has_begun && clock_now_us() < deadline;) {
+        pthread_mutex_lock(&tracer->lock);
+        tracer->is_marking_wanted = true;
+        has_begun = tracer->is_marking;
+        if (!has_begun)
+            set_timer(tracer, clock_now_us());
+        pthread_mutex_unlock(&tracer->lock);
+        if (!has_begun)
+            usleep(CHECK_US);
+    }
+}
+
+static bool all_stopped(struct tracer *tracer)
+{
+    bool stopped = true;
+    pthread_mutex_lock(&tracer->lock);
+    for (const struct traced *thread = tracer->threads; thread; thread = thread->next)
+        stopped &= thread->group_stopped;
+    pthread_mutex_unlock(&tracer->lock);
+    return stopped;
+}
+
+void tracer_await_stop(struct tracer *tracer)
+{
+    uint64_t deadline = clock_now_us() + STOP_TIMEOUT_US;
+    while (tracer && !all_stopped(tracer) && clock_now_us() < deadline)
+        usleep(CHECK_US);
+}
+
+void tracer_stop(struct tracer **tracer)
+{
+    if (!*tracer)
+        return;
+    pthread_mutex_lock(&(*tracer)->lock);
+    (*tracer)->stopping = true;
+    set_timer(*tracer, clock_now_us());
+    pthread_mutex_unlock(&(*tracer)->lock);
+    destroy(*tracer);
+    *tracer = NULL;
+}

@@ -1,0 +1,28 @@
+/*
+ * The tracer: a thread that holds each of the tool's threads with ptrace, so that no trapped call fails for a
+ * signal (deferral.h). It undoes what being traced would change (resumption.h), and lets go of a thread that
+ * a debugger wants. No wall rests on it: a thread that escapes it only sees EINTR.
+ */
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include "lib/policy/policy.h"
+#include "sandbox/seccomp/syscalls.h"
+
+struct tracer;
+
+/*
+ * Attaches to INIT, which must still be dumpable, and moves on to the first process that it forks. *OUT stays
+ * NULL where ptrace is forbidden, which is no failure.
+ */
+int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *policy, struct error *err);
+/* For the observer: takes over a CALL_DEBUG or a CALL_WAIT, and lets it continue when it may. */
+void tracer_take(struct tracer *tracer, int listener, const struct watched_call *call,
+                 const struct seccomp_notif *request);
+/* From when it returns, every thread's opens and stats are marked: see marking.h. */
+void tracer_mark_reads(struct tracer *tracer);
+/* SIGSTOP takes effect only through the tracer. Waits a while for that; call it before stopping oneself. */
+void tracer_await_stop(struct tracer *tracer);
+/* Lets go of every thread that is left. *TRACER may be NULL, and is afterwards. */
+void tracer_stop(struct tracer **tracer);

@@ -1,0 +1,8 @@
+/* A push to a local repository runs that repository's hooks. So a tool may not name one that it could make.
+ */
+#pragma once
+
+#include "sandbox/plan/plan.h"
+
+/* Whether the configuration at CONFIG may have the local PATH, which may be relative, as a remote's URL. */
+bool git_remote_is_safe(const struct plan *plan, int host_root, const char *config, const char *path);

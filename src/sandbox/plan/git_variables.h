@@ -1,0 +1,10 @@
+/* The settings that GIT_CONFIG_COUNT, GIT_CONFIG_KEY_n and GIT_CONFIG_VALUE_n give git. */
+#pragma once
+
+#include <jansson.h>
+
+#include "sandbox/plan/git_config.h"
+
+/* Defines those of ENVIRONMENT in the object VARIABLES, without credentials and numbered anew. Returns them.
+ */
+struct git_config git_variables_pass(json_t *variables, struct arena *arena, char *const *environment);

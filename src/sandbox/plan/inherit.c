@@ -1,0 +1,55 @@
+/* The bounds of what a jail is given because the caller's environment or settings name it. */
+#include "sandbox/plan/inherit.h"
+
+#include <string.h>
+
+#include "lib/base/path.h"
+
+const char *inherit_refusal(const struct planner *planner, const struct host_path *found)
+{
+    const struct plan *plan = planner->plan;
+    const char *path = found->path;
+    struct error ignored;
+    if (path_within(plan->home, path))
+        return "it is the whole home, or above it";
+    if (path_within(plan->workdir, path))
+        return "it holds the workdir";
+    if (plan_is_shared_directory(plan->home, path))
+        return "many programs share that directory";
+    if (path_within(path, "/proc") || path_within(path, "/sys") || path_within(path, "/run") ||
+        path_within(path, "/dev") ||
+        (!found->error && !S_ISDIR(found->status.st_mode) && !S_ISREG(found->status.st_mode)))
+        return "it belongs to the host's running processes";
+    if (host_writable_above(&planner->host, path) ||
+        host_check_links(&planner->host, found, false, &ignored) < 0)
+        return "a jail could have made it";
+    return NULL;
+}
+
+bool inherit_is_shown(const struct planner *planner, const char *path)
+{
+    for (size_t i = 0; i < planner->inherited.count; i++) {
+        const struct inherited *item = &planner->inherited.items[i];
+        if (item->kind != MOUNT_LINK && item->kind != MOUNT_SCRATCH && path_within(path, item->found.path))
+            return true;
+    }
+    return mount_is_grant(plan_mount_at(planner->plan, path));
+}
+
+bool inherit_grant(struct planner *planner, const struct host_path *found, enum mount_kind kind)
+{
+    struct plan *plan = planner->plan;
+    if (found->error)
+        return false;
+    bool shown = inherit_is_shown(planner, found->path);
+    if (inherit_refusal(planner, found)) {
+        if (!shown)
+            return false;
+        kind = MOUNT_LINK;
+    }
+    if (kind == MOUNT_READ && shown)
+        kind = MOUNT_LINK;
+    if (kind != MOUNT_LINK || found->links.count)
+        LIST_ADD(&plan->arena, &planner->inherited, (struct inherited){*found, kind});
+    return true;
+}

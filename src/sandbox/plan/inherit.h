@@ -1,0 +1,47 @@
+/* What the tool gets of the caller's: toolchains, settings and caches. Private to this directory. */
+#pragma once
+
+#include "sandbox/plan/planner.h"
+
+/* moved.c: fills the planner's `filesystem` and `settings` from the policy and `inherit.moved_by`. */
+void moved_plan(struct planner *planner);
+/* Private space for each moved directory that the settled layout has no writable place for. */
+void moved_plan_space(struct planner *planner);
+
+/* inherit.c. The layout is settled while these run; what they ask for is added afterwards. */
+
+/* Why FOUND, which exists, is never given to a jail unasked; or NULL. */
+const char *inherit_refusal(const struct planner *planner, const struct host_path *found);
+/* Whether the jail has, or is to have, the host's file at the link-free PATH. */
+bool inherit_is_shown(const struct planner *planner, const char *path);
+/* Grants FOUND as MOUNT_READ or MOUNT_OVERLAY, unless it is missing or refused. Says whether it is shown. */
+bool inherit_grant(struct planner *planner, const struct host_path *found, enum mount_kind kind);
+
+/* moved.c: where the caller's variables have moved PATH, or PATH. */
+const char *moved_path(const struct planner *planner, const char *path);
+
+/* places.c. Sets the planner's `logical_cwd` and `runtime_directory`. */
+void places_plan(struct planner *planner);
+
+/* toolchains.c: `inherit.path` and `inherit.paths`. Sets the planner's `path`, and adds to its `prefixes`. */
+void toolchains_plan(struct planner *planner);
+
+/* recorded.c: `recorded_in`, for ROW's file, which holds TEXT and names CACHES. */
+void recorded_plan(struct planner *planner, const struct settings_file *row, const char *text,
+                   const struct string_list *caches);
+/* Puts scratch space in the place of each directory that it found, and of every grant to read within one. */
+void recorded_empty(struct planner *planner);
+
+/* settings.c: `inherit.settings`. */
+void settings_plan(struct planner *planner);
+/* The text of the regular file FOUND, without a byte order mark; or NULL, with a notice if it is there. */
+const char *settings_read(struct planner *planner, const struct host_path *found);
+/*
+ * Grants what a setting in the file SOURCE names: an absolute PATH. Nothing is granted on the word of a file
+ * that a jail could have written.
+ */
+void settings_grant_named(struct planner *planner, const struct host_path *source, const char *path,
+                          enum mount_kind kind);
+/* Once MATCHES has what `hide` matches: makes each of the planner's `copies` a file or a cover, or drops it.
+ */
+void settings_place_copies(struct planner *planner, const struct ruled_paths *matches);

@@ -1,0 +1,56 @@
+/*
+ * What was read from a workdir's directories and from git's indexes, kept between calls so that a large tree
+ * costs a stat(2) for each and no more. A listing holds while its file has the same inode and time of change,
+ * and no program can set that time.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "lib/base/memory.h"
+#include "sandbox/plan/marks.h"
+
+/* Texts, each with its NUL. The first character of each says what it is. */
+struct listing {
+    const char *start, *end;
+};
+
+#define LISTING_EACH(text, listing)                                                                          \
+    for (const char *(text) = (listing).start; (text) < (listing).end; (text) += strlen(text) + 1)
+
+struct listing_key {
+    uint64_t inode, changed_ns, variant;
+};
+
+struct kept_listing {
+    struct listing_key key;
+    struct listing listing;
+    bool is_used;
+};
+
+struct listings {
+    struct arena *arena;
+    struct marks marks;
+    const char *mark;
+    bool is_off; /* the file system's times are not to be relied on */
+    struct {
+        struct kept_listing *items;
+        size_t count;
+    } kept;
+    size_t sorted; /* how many of those are in order, and can be found */
+    size_t cost;   /* of those added since, in entries read */
+};
+
+/* TERMS is all else that a listing depends on. */
+void listings_load(struct listings *out, struct arena *arena, struct marks marks, const char *terms);
+/* Of the file with STATUS. VARIANT tells apart two ways to read one file. */
+bool listings_find(struct listing *out, struct listings *listings, const struct stat *status,
+                   uint64_t variant);
+/* Whether a listing of that file could be kept. Ask before the file is read. */
+bool listings_can_keep(const struct listings *listings, const struct stat *status);
+/* Returns a copy of TEXTS, and keeps it unless STATUS is NULL. */
+struct listing listings_add(struct listings *listings, const struct stat *status, uint64_t variant,
+                            const struct buffer *texts, size_t cost);
+/* Makes those that were added findable, and stores those in use if that will save later calls time. */
+void listings_settle(struct listings *listings);

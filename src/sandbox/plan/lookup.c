@@ -1,0 +1,212 @@
+/* Questions about a finished plan. */
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/base/backup.h"
+#include "lib/base/glob.h"
+#include "lib/base/path.h"
+#include "sandbox/plan/plan.h"
+
+/* Any of the plan's sorted lists. */
+struct table {
+    const void *items;
+    size_t count, size;
+};
+
+#define TABLE(list) ((struct table){(list).items, (list).count, sizeof *(list).items})
+
+static const char *const *item_at(struct table table, size_t index)
+{
+    return (const void *)((const char *)table.items + index * table.size);
+}
+
+/* The index of the first item that does not sort before PATH. */
+static size_t lower_bound(struct table table, const char *path)
+{
+    size_t low = 0, high = table.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (path_compare(*item_at(table, middle), path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static const void *find_exact(struct table table, const char *path)
+{
+    size_t index = lower_bound(table, path);
+    return index < table.count && strcmp(*item_at(table, index), path) == 0 ? item_at(table, index) : NULL;
+}
+
+static const void *find_innermost(struct table table, const char *path)
+{
+    char above[PATH_MAX];
+    *(char *)mempcpy(above, path, strnlen(path, PATH_MAX - 1)) = '\0';
+    for (char *slash; (slash = strrchr(above, '/')); *slash = '\0') {
+        const void *item = find_exact(table, above);
+        if (item)
+            return item;
+    }
+    return find_exact(table, "/");
+}
+
+const struct mount *plan_mount_at(const struct plan *plan, const char *path)
+{
+    return find_innermost(TABLE(plan->mounts), path);
+}
+
+const struct ruled_path *plan_mask_at(const struct plan *plan, const char *path)
+{
+    return find_innermost(TABLE(plan->masks), path);
+}
+
+const struct ruled_path *plan_pin_at(const struct plan *plan, const char *path)
+{
+    return find_exact(TABLE(plan->pins), path);
+}
+
+const struct rule *plan_absent_name_at(const struct plan *plan, const char *path)
+{
+    char parent[PATH_MAX];
+    const struct rule *found = NULL;
+    path_parent(parent, path);
+    for (size_t i = lower_bound(TABLE(plan->absent_names), parent); i < plan->absent_names.count; i++) {
+        const struct absent_name *absent_name = &plan->absent_names.items[i];
+        if (strcmp(absent_name->path, parent) != 0)
+            break;
+        if ((!found || found->reviews) && glob_match_name(absent_name->name, path_name(path)))
+            found = absent_name->rule;
+    }
+    return found;
+}
+
+const struct rule *plan_absent_name_above(const struct plan *plan, const char *path)
+{
+    char above[PATH_MAX];
+    const struct rule *rule = NULL;
+    snprintf(above, sizeof above, "%s", path);
+    for (char *slash; !rule && (slash = strrchr(above, '/')) && slash > above; *slash = '\0')
+        rule = plan_absent_name_at(plan, above);
+    return rule;
+}
+
+const struct rule *plan_hides(const struct plan *plan, const char *path)
+{
+    char original[PATH_MAX];
+    bool is_backup = backup_original(original, path);
+    for (size_t i = 0; i < plan->hidden.count; i++) {
+        const struct rule *rule = plan->hidden.items[i];
+        if (glob_covers(rule->pattern, path) || (is_backup && glob_match(rule->pattern, original)))
+            return rule;
+    }
+    /* The backup of a secret has a rule of its own, if it is a secret too. */
+    const struct ruled_path *secret = find_innermost(TABLE(plan->hidden_secrets), path);
+    return secret ? secret->rule : NULL;
+}
+
+bool plan_list_has(const struct string_list *paths, const char *path)
+{
+    return find_exact(TABLE(*paths), path) != NULL;
+}
+
+const char *plan_list_above(const struct string_list *paths, const char *path)
+{
+    const char *const *found = find_innermost(TABLE(*paths), path);
+    return found ? *found : NULL;
+}
+
+struct ruled_paths plan_items_above(struct arena *arena, const struct ruled_paths *list, const char *path)
+{
+    struct ruled_paths found = {0};
+    char above[PATH_MAX];
+    snprintf(above, sizeof above, "%s", path);
+    do {
+        for (size_t i = lower_bound(TABLE(*list), above);
+             i < list->count && strcmp(list->items[i].path, above) == 0; i++)
+            LIST_ADD(arena, &found, list->items[i]);
+    } while (path_climb(above));
+    return found;
+}
+
+bool plan_has_grant_beneath(const struct plan *plan, const char *directory)
+{
+    const struct mount *mounts = plan->mounts.items;
+    for (size_t i = lower_bound(TABLE(plan->mounts), directory);
+         i < plan->mounts.count && path_within(mounts[i].path, directory); i++)
+        if (mount_is_grant(&mounts[i]))
+            return true;
+    return false;
+}
+
+const struct rule *plan_forbids(const struct plan *plan, const char *path, bool link)
+{
+    const struct ruled_path *mask = plan_mask_at(plan, path);
+    const struct rule *rule = mask ? mask->rule : plan_hides(plan, path);
+    if (!rule)
+        rule = plan_absent_name_at(plan, path);
+    size_t beneath = lower_bound(TABLE(plan->absent_names), path);
+    if (!rule && link && beneath < plan->absent_names.count &&
+        path_within(plan->absent_names.items[beneath].path, path))
+        rule = plan->absent_names.items[beneath].rule;
+    return rule;
+}
+
+bool plan_writes_to_host(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->mounts.count; i++)
+        if (plan->mounts.items[i].kind == MOUNT_WRITE || plan->mounts.items[i].kind == MOUNT_KEPT_HOME)
+            return true;
+    return false;
+}
+
+bool plan_is_temporary(const struct plan *plan, const char *path)
+{
+    for (size_t i = 0; i < plan->temporary.count; i++)
+        if (glob_covers(plan->temporary.items[i].text, path))
+            return true;
+    return false;
+}
+
+bool plan_is_shared_directory(const char *home, const char *path)
+{
+    /* clang-format off */
+    static const char *const of_the_system[] = {
+        "/boot", "/dev", "/dev/shm", "/etc", "/home", "/home/*", "/media", "/media/*", "/mnt", "/mnt/?", "/opt", "/root",
+        "/run", "/srv", "/tmp", "/usr", "/usr/*", "/var", "/var/*"};
+    static const char *const in_the_home[] = {
+        ".cache", ".config", ".local", ".local/share", ".local/state", "Desktop", "Documents", "Downloads"};
+    /* clang-format on */
+    for (size_t i = 0; i < COUNT(of_the_system); i++)
+        if (glob_match(of_the_system[i], path))
+            return true;
+    for (size_t i = 0; i < COUNT(in_the_home) && path_within(path, home); i++)
+        if (glob_match(in_the_home[i], path + strlen(home)))
+            return true;
+    return path_within(home, path);
+}
+
+const char *plan_scratch_name(char out[32], const struct plan *plan, const struct mount *mount)
+{
+    snprintf(out, 32, "%td", mount - plan->mounts.items);
+    return out;
+}
+
+const char *plan_copy_name(char out[32], const struct plan *plan, const struct ruled_path *mask)
+{
+    snprintf(out, 32, "copy-%td", mask - plan->masks.items);
+    return out;
+}
+
+bool mount_is_writable(const struct mount *mount)
+{
+    return mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_OVERLAY || mount->kind == MOUNT_WRITE ||
+           mount->kind == MOUNT_KEPT_HOME;
+}
+
+bool mount_is_grant(const struct mount *mount)
+{
+    return mount->kind == MOUNT_READ || mount->kind == MOUNT_OVERLAY || mount->kind == MOUNT_WRITE ||
+           mount->kind == MOUNT_DEVICE;
+}

@@ -1,0 +1,110 @@
+/* Builds a plan: decides on the workdir, then has each part add its share. */
+#include <errno.h>
+#include <string.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "sandbox/plan/git.h"
+#include "sandbox/plan/unused.h"
+
+static int choose_workdir(struct planner *planner, struct error *err)
+{
+    struct plan *plan = planner->plan;
+    struct host_path found;
+    if (host_find_directory(&found, &planner->host, planner->host.writable.items[0], err) < 0)
+        return error_context(err, "workdir");
+    plan->workdir = found.path;
+    if (strcmp(plan->workdir, "/") == 0)
+        return error_set(err, 0, "the workdir cannot be /; change to another directory, or name one with -C");
+    /* A shell starts in the home, so landing there is more often an accident than a decision. */
+    if (!planner->request->workdir && plan->mode != WORKDIR_SCRATCH && path_within(plan->home, plan->workdir))
+        return error_set(err, 0,
+                         "the current directory %s is your home or above it; change to a project's "
+                         "directory, or say -C . to expose all of it",
+                         plan->workdir);
+    return 0;
+}
+
+/* The workdir is a client's choice, and an earlier call may have had all of the root to leave links in. */
+static int keep_beneath_root(struct planner *planner, struct error *err)
+{
+    const struct plan_request *request = planner->request;
+    if (!request->root)
+        return 0;
+    LIST_ADD(&planner->plan->arena, &planner->host.writable, request->root);
+    if (strcmp(planner->plan->workdir, request->workdir) != 0)
+        return error_set(err, 0, "workdir: %s has a symbolic link in it; name the directory that it leads to",
+                         request->workdir);
+    return 0;
+}
+
+static int choose_cwd(struct planner *planner, struct error *err)
+{
+    struct plan *plan = planner->plan;
+    const char *given = planner->request->cwd;
+    plan->cwd = plan->workdir;
+    if (!given)
+        return 0;
+    struct host_path found;
+    if (host_find_directory(&found, &planner->host, path_join(&plan->arena, plan->workdir, given), err) < 0)
+        return error_context(err, "--cwd");
+    plan->cwd = found.path;
+    if (!path_within(plan->cwd, plan->workdir))
+        return error_set(err, 0, "--cwd: %s is not beneath the workdir %s; choose a workdir above it with -C",
+                         plan->cwd, plan->workdir);
+    if (plan->mode == WORKDIR_SCRATCH && strcmp(plan->cwd, plan->workdir) != 0)
+        return error_set(err, 0, "--cwd: a scratch workdir starts empty, so it has no %s; leave --cwd out",
+                         given);
+    return 0;
+}
+
+static int plan_parts(struct planner *planner, struct error *err)
+{
+    planner->plan->home = host_locate(&planner->host, planner->request->caller->home).path;
+    if (choose_workdir(planner, err) < 0 || keep_beneath_root(planner, err) < 0 ||
+        choose_cwd(planner, err) < 0)
+        return -1;
+    moved_plan(planner);
+    generated_plan(planner);
+    if (layout_plan(planner, err) < 0)
+        return -1;
+    if (planner->request->own_ca)
+        trust_plan_files(planner);
+    if (masks_plan(planner, err) < 0)
+        return -1;
+    planner->command = (struct command){
+        .arena = &planner->plan->arena, .directory = planner->plan->cwd, .plan = planner->plan};
+    command_read(&planner->command, planner->request->argv);
+    command_explain_namespaces(&planner->command, planner->request->argv, planner->plan);
+    environment_plan(planner);
+    git_explain(planner);
+    unused_find(&planner->plan->notices, planner->request->policy, planner->plan->home,
+                planner->plan->workdir);
+    return 0;
+}
+
+int plan_build(struct plan *out, const struct plan_request *request, struct error *err)
+{
+    const struct policy *policy = request->policy;
+    *out = (struct plan){.mode = policy->workdir.mode, .scratch_size = policy->limits.disk};
+    struct planner planner = {.plan = out, .request = request};
+    if (host_open(&planner.host, &out->arena, request->caller, request->workdir, NULL, err) < 0)
+        return -1;
+    planner.host.interruption = request->interruption;
+    host_add_writable(&planner.host, policy);
+    int status = plan_parts(&planner, err);
+    fd_close(&planner.host.root);
+    if (!planner.host.shortage->code)
+        return status;
+    /* What could not be looked at was taken for absent, and so may lack its cover. */
+    *err = *planner.host.shortage;
+    return -1;
+}
+
+void plan_free(struct plan *plan)
+{
+    notices_free(&plan->notices);
+    notices_free(&plan->notices_on_failure);
+    notices_free(&plan->git.notices);
+    arena_free(&plan->arena);
+}

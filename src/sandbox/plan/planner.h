@@ -1,0 +1,93 @@
+/* What the parts of the planner share. Private to this directory. */
+#pragma once
+
+#include <jansson.h>
+
+#include "sandbox/plan/command.h"
+#include "sandbox/plan/host.h"
+#include "sandbox/plan/plan.h"
+
+/* What the caller's environment or settings add to the layout. As MOUNT_LINK, only the links that lead to it.
+ */
+struct inherited {
+    struct host_path found;
+    enum mount_kind kind;
+};
+
+/* A settings file as the jail is to see it. */
+struct settings_copy {
+    const char *path; /* clean and absolute, as its program opens it */
+    struct host_path found;
+    const char *text;
+    bool lost_credential, despite_hide;
+    bool is_public; /* holds only public keys, and so may appear in a hidden directory of the private home */
+};
+
+struct planner {
+    struct plan *plan;
+    const struct plan_request *request;
+    struct host host;
+    struct command command; /* once the covers are planned */
+    const char *git_common; /* the repository of a linked worktree or a submodule, or NULL */
+    struct scan scan;
+    struct git_triggers triggers;
+    const char *kept_home; /* where it is on the host, or NULL */
+
+    /* See inherit.h. The first two are the policy's, with what a variable has moved. */
+    struct filesystem_policy filesystem;
+    struct settings_list settings;
+    struct {
+        struct host_path *items;
+        size_t count;
+    } moved_directories;
+    struct {
+        struct inherited *items;
+        size_t count;
+    } inherited;
+    struct {
+        struct settings_copy *items;
+        size_t count;
+    } copies;
+    const char *logical_cwd, *runtime_directory; /* for PWD and XDG_RUNTIME_DIR; or NULL */
+    struct string_list emptied;                  /* by `recorded_in` */
+    struct string_list prefixes;                 /* that may be a toolchain's */
+    struct {
+        bool commits, tags, with_ssh;
+    } git_signing;
+};
+
+/* layout.c: the mounts that every jail has, and the grants. Leaves them sorted. */
+int layout_plan(struct planner *planner, struct error *err);
+/* Drops the mounts that others have made needless, and says which need a mount point. */
+void layout_settle(struct plan *plan);
+
+/* generated.c: the files that the jail has in place of the host's. */
+void generated_plan(struct planner *planner);
+void generated_add(struct plan *plan, const char *path, const char *text);
+
+/* visible_limits.c: the limits on memory and processors, in /sys/fs/cgroup; and the cover of /proc/meminfo.
+ */
+void visible_limits_plan(struct planner *planner);
+void visible_limits_mask(struct plan *plan);
+
+/* rules.c: gives SEARCH every rule, and runs it. Leaves its matches and links sorted. */
+struct search;
+void rules_search(struct planner *planner, struct search *search);
+
+/* Whether a pattern of `filesystem.hide` covers PATH. For use before the rules are gathered. */
+bool planner_hides(const struct planner *planner, const char *path);
+
+/* masks.c: `hide` and `protect`. */
+int masks_plan(struct planner *planner, struct error *err);
+
+/* trust.c. The files are planned between the layout and the covers. */
+void trust_plan_files(struct planner *planner);
+void trust_plan_variables(json_t *variables, struct arena *arena);
+
+/* command_path.c: the tool's PATH, from the caller's, which may be NULL. */
+const char *command_path_plan(struct planner *planner, const char *callers);
+
+/* environment.c */
+void environment_plan(struct planner *planner);
+void environment_define(json_t *variables, const char *name, const char *value);
+const char *environment_get(char *const *environment, const char *name);

@@ -1,0 +1,286 @@
+/* Gives the jail copies of the caller's settings files, without their credentials, and what they name. */
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <glob.h>
+#include <string.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/glob.h"
+#include "lib/base/path.h"
+#include "sandbox/plan/git.h"
+#include "sandbox/plan/settings_filter.h"
+
+enum {
+    LARGEST_FILE = 1 << 20
+};
+
+static void say_left_out(struct planner *planner, const char *path, const char *reason)
+{
+    notices_printf(&planner->plan->notices, "not_visible", path,
+                   "the settings in %s are left out: %s; mend the file, or grant it as it is with --read",
+                   path, reason);
+}
+
+const char *settings_read(struct planner *planner, const struct host_path *found)
+{
+    struct error ignored;
+    if (found->error || !S_ISREG(found->status.st_mode))
+        return NULL;
+    if (host_check_links(&planner->host, found, false, &ignored) < 0) {
+        say_left_out(planner, found->links.items[0].path, "a jail could have made the link to it");
+        return NULL;
+    }
+    AUTO_FD int fd = open(found->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW);
+    AUTO_BUFFER struct buffer bytes = {0};
+    if (fd < 0 || buffer_read(&bytes, fd, LARGEST_FILE) < 0) {
+        host_note_failure(&planner->host, found->path, errno);
+        if (errno == EFBIG)
+            say_left_out(planner, found->path, "it is larger than 1 MiB");
+        return NULL;
+    }
+    const char *text = buffer_text(&bytes);
+    if (strlen(text) != bytes.length) {
+        say_left_out(planner, found->path, "it holds a NUL byte, as UTF-16 does");
+        return NULL;
+    }
+    return arena_copy(&planner->plan->arena, text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0));
+}
+
+void settings_grant_named(struct planner *planner, const struct host_path *source, const char *path,
+                          enum mount_kind kind)
+{
+    struct host_path found = host_locate(&planner->host, path);
+    if (found.error || inherit_is_shown(planner, found.path) ||
+        !host_writable_above(&planner->host, source->path))
+        inherit_grant(planner, &found, host_writable_above(&planner->host, source->path) ? MOUNT_READ : kind);
+}
+
+/* The absolute path that a setting's VALUE stands for, or NULL. */
+static const char *named_path(const struct planner *planner, const char *value)
+{
+    static const char *const homes[] = {"~/", "${HOME}/", "$HOME/", "${user.home}/", "${env.HOME}/"};
+    const char *url = strstr(value, "file://");
+    if (url)
+        value = url + strlen("file://");
+    for (size_t i = 0; i < COUNT(homes); i++)
+        if (strncmp(value, homes[i], strlen(homes[i])) == 0)
+            return arena_printf(&planner->plan->arena, "%s/%s", planner->request->caller->home,
+                                value + strlen(homes[i]));
+    return value[0] == '/' ? value : NULL;
+}
+
+/* Returns the paths. */
+static struct string_list grant_values(struct planner *planner, const struct host_path *source,
+                                       const struct variable_list *pairs, const struct string_list *keys,
+                                       enum mount_kind kind)
+{
+    struct string_list paths = {0};
+    for (size_t i = 0; i < pairs->count; i++) {
+        for (size_t j = 0; j < keys->count; j++) {
+            const char *path = fnmatch(keys->items[j], pairs->items[i].name, 0) == 0
+                                   ? named_path(planner, pairs->items[i].value)
+                                   : NULL;
+            if (!path)
+                continue;
+            settings_grant_named(planner, source, path, kind);
+            LIST_ADD(&planner->plan->arena, &paths, path);
+        }
+    }
+    return paths;
+}
+
+static bool has_key(const struct variable_list *pairs, const char *key)
+{
+    for (size_t i = 0; i < pairs->count; i++)
+        if (strcmp(pairs->items[i].name, key) == 0)
+            return true;
+    return false;
+}
+
+static const char *add_defaults(struct planner *planner, const struct settings_file *row,
+                                const struct filtered_settings *filtered)
+{
+    const char *text = filtered->text;
+    for (size_t i = 0; i < row->defaults.count; i++) {
+        const struct variable *setting = &row->defaults.items[i];
+        if (!has_key(&filtered->pairs, setting->name))
+            text = arena_printf(&planner->plan->arena, "%s=%s\n%s", setting->name,
+                                moved_path(planner, setting->value), text);
+    }
+    return text;
+}
+
+static void plan_file(struct planner *planner, const struct settings_file *row, const char *path)
+{
+    if (row->format == SETTINGS_GIT) {
+        git_settings_plan(planner, row, path);
+        return;
+    }
+    struct settings_copy copy = {
+        .path = path, .found = host_locate(&planner->host, path), .despite_hide = row->despite_hide};
+    if (!row->path && !row->in_toolchain && copy.found.links.count)
+        return;
+    const char *text = settings_read(planner, &copy.found);
+    if (copy.found.error == ENOENT && row->defaults.count && !planner->kept_home)
+        text = "";
+    if (!text) {
+        recorded_plan(planner, row, "", &(struct string_list){0});
+        return;
+    }
+    struct filtered_settings filtered = settings_filter(&planner->plan->arena, row, text);
+    if (!filtered.text)
+        say_left_out(planner, path, "it is not well formed, so its credentials cannot be told from the rest");
+    copy.text = filtered.text ? add_defaults(planner, row, &filtered) : "";
+    copy.lost_credential = filtered.lost_credential || !filtered.text;
+    LIST_ADD(&planner->plan->arena, &planner->copies, copy);
+    /* The copy of a toolchain's file only keeps its credentials from the jail. */
+    if (!row->path)
+        return;
+    grant_values(planner, &copy.found, &filtered.pairs, &row->read, MOUNT_READ);
+    struct string_list caches =
+        grant_values(planner, &copy.found, &filtered.pairs, &row->overlay, MOUNT_OVERLAY);
+    recorded_plan(planner, row, text, &caches);
+}
+
+/* Any of these directories may have been another call's workdir, so no link is followed, and no path taken.
+ */
+static void plan_files_above(struct planner *planner, const struct settings_file *row)
+{
+    struct plan *plan = planner->plan;
+    struct settings_file plain = {.format = row->format, .keep = row->keep, .drop = row->drop};
+    const char *home = planner->request->caller->real_home;
+    if (!path_within(row->path, home))
+        return;
+    const char *name = row->path + strlen(home) + 1;
+    char *directory = arena_copy(&plan->arena, plan->workdir);
+    for (char *slash; (slash = strrchr(directory, '/')) && slash > directory;) {
+        *slash = '\0';
+        const char *path = path_join(&plan->arena, directory, name);
+        struct stat status;
+        if (strcmp(directory, plan->home) != 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+            plan_file(planner, &plain, path);
+    }
+}
+
+/* A version manager's tree has installations that are not on PATH. WILDCARD is where ROW's path has its
+ * first. */
+static void plan_matching_files(struct planner *planner, const struct settings_file *row,
+                                const char *wildcard)
+{
+    struct arena *arena = &planner->plan->arena;
+    struct settings_file plain = {.format = row->format, .keep = row->keep, .drop = row->drop};
+    const char *top = arena_copy_n(arena, row->path, (size_t)(wildcard - row->path));
+    glob_t matches = {0};
+    if (glob(arena_printf(arena, "%s%s", glob_escape(arena, top), wildcard), GLOB_NOSORT, NULL, &matches) ==
+        0) {
+        for (size_t i = 0; i < matches.gl_pathc; i++) {
+            struct host_path found = host_locate(&planner->host, matches.gl_pathv[i]);
+            if (!found.error && inherit_is_shown(planner, found.path))
+                plan_file(planner, &plain, found.path);
+        }
+    }
+    globfree(&matches);
+}
+
+void settings_plan(struct planner *planner)
+{
+    struct arena *arena = &planner->plan->arena;
+    /* What the policy grants by name may be a toolchain too. */
+    const struct entry_list *grants = &planner->request->policy->filesystem.read;
+    for (size_t i = 0; i < grants->count; i++)
+        LIST_ADD(arena, &planner->prefixes, host_locate(&planner->host, grants->items[i].text).path);
+    PATH_SORT(planner->prefixes);
+    for (size_t i = 0; i < planner->settings.count; i++) {
+        const struct settings_file *row = &planner->settings.items[i];
+        const char *wildcard = NULL;
+        if (row->path)
+            wildcard = strstr(row->path, "/*/");
+        if (wildcard)
+            plan_matching_files(planner, row, wildcard);
+        else if (row->path)
+            plan_file(planner, row, row->path);
+        if (row->path && row->also_above)
+            plan_files_above(planner, row);
+        const char *last = "";
+        for (size_t j = 0; row->in_toolchain && j < planner->prefixes.count;
+             last = planner->prefixes.items[j++]) {
+            const char *prefix = planner->prefixes.items[j],
+                       *path = path_join(arena, prefix, row->in_toolchain);
+            if (strcmp(prefix, last) != 0 && inherit_is_shown(planner, path))
+                plan_file(planner, row, path);
+        }
+    }
+}
+
+/* A row with `despite_hide` stands in for its own file, and gives way to a rule for a directory above. */
+static bool is_hidden(const struct planner *planner, const struct ruled_paths *matches,
+                      const struct settings_copy *copy)
+{
+    const char *paths[] = {copy->path, copy->found.path};
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        char parent[PATH_MAX];
+        const char *path = copy->despite_hide ? path_parent(parent, paths[i]) : paths[i];
+        if (plan_hides(planner->plan, path))
+            return true;
+        for (size_t j = 0; j < matches->count; j++)
+            if (matches->items[j].rule->hides && path_within(path, matches->items[j].path))
+                return true;
+    }
+    return false;
+}
+
+/* The jail has the real file. The user's own grant of it, or of a place to write it, means the real one. */
+static void mask_real_file(struct planner *planner, const struct settings_copy *copy)
+{
+    struct plan *plan = planner->plan;
+    const char *path = copy->found.path;
+    const struct mount *mount = plan_mount_at(plan, path);
+    bool hidden = plan_hides(plan, copy->path) || plan_hides(plan, path);
+    bool meant = mount->kind == MOUNT_WRITE || strcmp(mount->path, path) == 0;
+    if (copy->is_public || path_within(path, plan->workdir) || (!hidden && (meant || !copy->lost_credential)))
+        return;
+    struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
+    *rule = (struct rule){.key = "inherit.settings",
+                          .hint = "the jail has a copy, without the credentials; change the file outside",
+                          .copy = copy->text};
+    LIST_ADD(&plan->arena, &plan->masks, (struct ruled_path){path, rule});
+}
+
+/* Where the jail will look for COPY: at its own path, with the links to its directory resolved if those are
+ * there. */
+static const char *private_path(const struct planner *planner, const struct settings_copy *copy)
+{
+    for (size_t i = 0; i < copy->found.links.count; i++) {
+        const struct mount *mount = plan_mount_at(planner->plan, copy->found.links.items[i].path);
+        if (mount->kind == MOUNT_LINK || mount_is_grant(mount))
+            return copy->found.path;
+    }
+    return copy->path;
+}
+
+void settings_place_copies(struct planner *planner, const struct ruled_paths *matches)
+{
+    struct plan *plan = planner->plan;
+    struct {
+        struct mount *items;
+        size_t count;
+    } files = {0};
+    for (size_t i = 0; i < planner->copies.count; i++) {
+        const struct settings_copy *copy = &planner->copies.items[i];
+        if (!copy->is_public && is_hidden(planner, matches, copy))
+            continue;
+        if (!copy->found.error && mount_is_grant(plan_mount_at(plan, copy->found.path)))
+            mask_real_file(planner, copy);
+        LIST_ADD(&plan->arena, &files,
+                 (struct mount){.path = private_path(planner, copy),
+                                .kind = MOUNT_FILE,
+                                .source = copy->text,
+                                .size = strlen(copy->text),
+                                .type = S_IFREG,
+                                .lost_credential = copy->lost_credential});
+    }
+    for (size_t i = 0; i < files.count; i++)
+        LIST_ADD(&plan->arena, &plan->mounts, files.items[i]);
+    layout_settle(plan);
+}

@@ -1,0 +1,105 @@
+/* The private copies of one call, and what the parts of this directory share. Paths are the jail's. */
+#pragma once
+
+#include "sandbox/review/review.h"
+#include "sandbox/staging/copy.h"
+#include "sandbox/staging/held.h"
+
+enum copy_view {
+    VIEW_MASKED,   /* it could not be copied, and stays read-only */
+    VIEW_MOUNTED,  /* the kernel serves the copy */
+    VIEW_ABSENT,   /* the tool has no such file */
+    VIEW_EMULATED, /* one of the copy and the host's file is a directory, so neither can be mounted on the
+                      other */
+};
+
+struct copy {
+    const char *path;
+    enum copy_view view;
+    bool is_listed;            /* whether its directory has an entry for it, whatever the view */
+    int placeholder;           /* or -1 */
+    struct file_list original; /* the copy as the tool first saw it */
+};
+
+/* A path, as from the workdir, that the tool has changed with all beneath it. */
+struct edit {
+    const char *path;
+    bool removes;
+    const struct copy *copy;
+};
+
+struct review {
+    struct arena arena;
+    const struct plan *plan;
+    const char *state;
+    struct period period;
+    int host; /* the workdir, with no cover */
+    struct extra_traps traps;
+    struct store store; /* locked until the held changes are shown */
+    struct held_list held;
+    struct string_list seen; /* the ids of those */
+    bool is_outdated;        /* the host has changed a file of one */
+
+    /* From review_start. */
+    const struct classifier *classifier;
+    struct touched *touched;
+    struct tracer *tracer;
+    struct notices *notices;
+    int service, listener;
+    int workdir; /* as the jail sees it */
+
+    /* From the first copy. */
+    int directory;      /* REVIEW_DIRECTORY */
+    int tree;           /* REVIEW_TREE in that */
+    int read_only_tree; /* the same, for directories that the tool is handed */
+    dev_t device;
+    struct copier copier;
+    struct {
+        struct copy **items;
+        size_t count;
+    } copies;
+
+    /* From review_read. */
+    struct {
+        struct edit *items;
+        size_t count;
+    } edits;
+};
+
+/* PATH as from the workdir, and in the tree. */
+const char *review_inner(const struct review *review, const char *path);
+/* The reverse. */
+const char *review_absolute(struct review *review, const char *inner);
+
+/* copies.c. The copy at or above PATH, or NULL. */
+struct copy *copies_find(const struct review *review, const char *path);
+/* Copies the reviewed NAME, with the open held changes, and shows that. If it cannot, says why and returns
+ * NULL. */
+struct copy *copies_add(struct review *review, const char *name);
+/* Makes the jail show the name as the tree now has it. Sets errno. */
+int copies_show(struct review *review, struct copy *copy);
+/* The same, but only if the host has knocked the mount off, or has made the name. */
+int copies_repair(struct review *review, struct copy *copy);
+void copies_release_placeholder(const struct review *review, struct copy *copy);
+/* The parent of the workdir's PATH beneath ROOT, if the tool could make a file in it. Sets errno. */
+int copies_open_writable_parent(const struct review *review, int root, const char *path);
+
+/* emulate.c. Carries the call out on PATH in the tree, which COPY holds. */
+enum stand_in emulate_call(struct review *review, struct copy *copy, const char *path,
+                           const struct trapped_call *trapped);
+/* Answers getdents64(2) for a directory in which the kernel would list a name wrongly. */
+enum stand_in emulate_listing(const struct review *review, const struct trapped_call *trapped);
+/* If the thread opened its descriptor FD in COPY's cover, gives it one for the same directory in COPY. */
+void emulate_reopen(const struct review *review, const struct copy *copy, const struct trapped_call *trapped,
+                    int fd);
+/* Answers with RESULT, or with errno if that is negative. */
+enum stand_in emulate_answer(const struct review *review, const struct trapped_call *trapped, long result);
+
+/* rename.c. An end of a rename. */
+struct rename_end {
+    const char *path;
+    struct copy *copy; /* or NULL for a file of the workdir's own */
+};
+
+/* As renameat2(2), between ends that are not on one mount. */
+int rename_across(struct review *review, struct rename_end from, struct rename_end to, unsigned flags);

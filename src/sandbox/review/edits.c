@@ -1,0 +1,101 @@
+/* Finds what a dead tool changed in its copies. */
+#include "lib/base/clock.h"
+#include "lib/base/path.h"
+#include "sandbox/plan/review.h"
+#include "sandbox/review/copies.h"
+#include "sandbox/staging/owner.h"
+
+struct reader {
+    struct review *review;
+    struct violations *log;
+};
+
+static void log_skipped(const struct reader *reader, const char *path, const char *key, const char *hint)
+{
+    struct finding finding;
+    finding_set(&finding, BOUNDARY_FILESYSTEM, "write", review_absolute(reader->review, path), key, hint);
+    violations_add(reader->log, &finding);
+}
+
+/* Whether FILE must stay out of the change. */
+static bool is_barred(const struct reader *reader, const struct file *file)
+{
+    mode_t mode = file->status.st_mode;
+    const struct rule *rule =
+        plan_forbids_copied_tree(reader->review->plan, review_absolute(reader->review, file->path));
+    bool special = !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode);
+    if (rule)
+        log_skipped(reader, file->path, rule->key, rule->hint);
+    else if (special)
+        log_skipped(reader, file->path, "built-in", "only files, directories and symbolic links are held");
+    return rule || special;
+}
+
+static bool is_untouched(const struct stat *old, const struct stat *new)
+{
+    if (old->st_mode != new->st_mode)
+        return false;
+    return S_ISDIR(old->st_mode) || (old->st_ino == new->st_ino && !clock_later(new->st_ctim, old->st_ctim));
+}
+
+/* One edit for each file, so that those of a concurrent call in the same new directory stay. */
+static void add_arrivals(const struct reader *reader, const struct copy *copy, struct file_list files)
+{
+    while (files.count) {
+        const struct file *file = files.items;
+        if (is_barred(reader, file)) {
+            files_take(&files, file->path);
+            continue;
+        }
+        files_skip_first(&files);
+        if (!files.count || !path_within(files.items[0].path, file->path))
+            LIST_ADD(&reader->review->arena, &reader->review->edits, (struct edit){file->path, false, copy});
+    }
+}
+
+static void add_edits(const struct reader *reader, const struct copy *copy, struct file_list new)
+{
+    struct file_list old = copy->original;
+    while (old.count || new.count) {
+        int order = files_compare_first(&old, &new);
+        if (order == 0 && is_untouched(&old.items[0].status, &new.items[0].status)) {
+            files_skip_first(&old);
+            files_skip_first(&new);
+            continue;
+        }
+        const struct file *first = order > 0 ? new.items : old.items;
+        struct file_list leaving = files_take(&old, first->path), arriving = files_take(&new, first->path);
+        if (leaving.count && is_barred(reader, first))
+            continue;
+        if (leaving.count)
+            LIST_ADD(&reader->review->arena, &reader->review->edits, (struct edit){first->path, true, copy});
+        add_arrivals(reader, copy, arriving);
+    }
+}
+
+static int list_copy(struct file_list *out, struct review *review, const struct copy *copy, struct error *err)
+{
+    *out = (struct file_list){0};
+    return files_list(out, &review->arena, review->tree, review_inner(review, copy->path), err);
+}
+
+int review_read(struct review *review, struct violations *log, struct error *err)
+{
+    bool is_owner = false;
+    for (size_t i = 0; review && i < review->copies.count; i++) {
+        const struct copy *copy = review->copies.items[i];
+        struct file_list files;
+        if (copy->view == VIEW_MASKED)
+            continue;
+        int status = list_copy(&files, review, copy, err);
+        /* The tool may have closed a directory to its owner. */
+        if (status < 0 && !is_owner && owner_become(err) == 0) {
+            is_owner = true;
+            status = list_copy(&files, review, copy, err);
+        }
+        if (status < 0)
+            return error_context(err, "read the change to reviewed files");
+        add_edits(&(struct reader){review, log}, copy, files);
+    }
+    return 0;
+}

@@ -1,0 +1,325 @@
+/*
+ * Carries out a tool's system call in the tree of copies, and answers it. The tool chooses every argument, so
+ * each path is opened beneath that tree with no link followed, and nothing else is touched.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "sandbox/monitor/notify.h"
+#include "sandbox/monitor/tracee.h"
+#include "sandbox/review/copies.h"
+
+enum {
+    LISTING_BYTES = 32 << 10
+};
+
+/* A call on one file of the tree. */
+struct emulation {
+    struct review *review;
+    struct copy *copy;
+    const struct trapped_call *trapped;
+    const char *inner, *name;
+    int parent;
+    bool is_top;
+};
+
+static int fail(int code)
+{
+    errno = code;
+    return -1;
+}
+
+/* Counted from 1, as in struct watched_call. */
+static uint64_t argument(const struct trapped_call *trapped, unsigned number)
+{
+    return number ? trapped->request->data.args[number - 1] : 0;
+}
+
+static pid_t thread_of(const struct trapped_call *trapped)
+{
+    return (pid_t)trapped->request->pid;
+}
+
+static bool is_call(const struct trapped_call *trapped, const char *names)
+{
+    return syscalls_listed(names, trapped->call->name);
+}
+
+/* An octal field of a file in the thread's /proc, or 0. */
+static unsigned long read_octal(const struct trapped_call *trapped, const char *file, const char *field)
+{
+    char path[64], text[512];
+    snprintf(path, sizeof path, "/proc/%d/%s", thread_of(trapped), file);
+    const char *found = fd_read_file(AT_FDCWD, path, text, sizeof text) < 0 ? NULL : strstr(text, field);
+    return found ? strtoul(found + strlen(field), NULL, 8) : 0;
+}
+
+static mode_t masked_mode(const struct trapped_call *trapped, uint64_t mode)
+{
+    return (mode_t)(mode & ACCESSPERMS & ~read_octal(trapped, "status", "\nUmask:"));
+}
+
+/* Opened first and checked after, so that no write can reach a stranger who has inherited the number. */
+static int open_memory(const struct review *review, const struct trapped_call *trapped)
+{
+    AUTO_FD int memory = tracee_open_memory(thread_of(trapped));
+    return memory < 0 || !notify_is_open(review->listener, trapped->request) ? -1 : fd_take(&memory);
+}
+
+static int write_out(int memory, uint64_t address, const void *bytes, size_t size)
+{
+    return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size ? 0 : fail(EFAULT);
+}
+
+enum stand_in emulate_answer(const struct review *review, const struct trapped_call *trapped, long result)
+{
+    notify_answer(review->listener, trapped->request, result < 0 ? -errno : result);
+    return STAND_IN_ANSWERED;
+}
+
+/* After a change. The name itself may have come, gone or changed its type. */
+static int show(const struct emulation *emulation)
+{
+    return emulation->is_top ? copies_show(emulation->review, emulation->copy) : 0;
+}
+
+/* A new name that cannot be shown is taken back. */
+static int show_new(const struct emulation *emulation)
+{
+    struct error ignored;
+    if (show(emulation) == 0)
+        return 0;
+    int code = errno;
+    files_remove(emulation->parent, emulation->name, &ignored);
+    return fail(code);
+}
+
+static int open_file(const struct emulation *emulation)
+{
+    const struct trapped_call *trapped = emulation->trapped;
+    const struct review *review = emulation->review;
+    int flags = (int)trapped->decoded->open_flags &
+                (O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_DIRECTORY | O_NONBLOCK | O_SYNC);
+    struct stat status;
+    if (files_stat(review->tree, emulation->inner, &status) == 0) {
+        if (flags & O_CREAT && flags & O_EXCL)
+            return fail(EEXIST);
+        /* From a directory the tool can go on to its neighbors. */
+        bool writable = !S_ISDIR(status.st_mode) && review->plan->mode != WORKDIR_READ;
+        return files_open(writable ? review->tree : review->read_only_tree, emulation->inner,
+                          flags & ~(O_CREAT | O_EXCL));
+    }
+    if (!(flags & O_CREAT))
+        return -1;
+    /* The mode of openat2(2) is in memory, and few ask for another. */
+    mode_t mode =
+        masked_mode(trapped, trapped->call->mode ? argument(trapped, trapped->call->mode) : DEFFILEMODE);
+    AUTO_FD int fd = openat(emulation->parent, emulation->name, flags | O_EXCL | O_CLOEXEC, mode);
+    return fd < 0 || fchmod(fd, mode) < 0 || show_new(emulation) < 0 ? -1 : fd_take(&fd);
+}
+
+static enum stand_in answer_open(const struct emulation *emulation)
+{
+    const struct trapped_call *trapped = emulation->trapped;
+    AUTO_FD int fd = open_file(emulation);
+    if (fd < 0)
+        return emulate_answer(emulation->review, trapped, -1);
+    notify_answer_with_fd(emulation->review->listener, trapped->request, fd,
+                          trapped->decoded->open_flags & O_CLOEXEC);
+    return STAND_IN_ANSWERED;
+}
+
+static int make_directory(const struct emulation *emulation)
+{
+    const struct trapped_call *trapped = emulation->trapped;
+    mode_t mode = masked_mode(trapped, argument(trapped, trapped->call->path + 1U)) | S_IRWXU;
+    if (mkdirat(emulation->parent, emulation->name, mode) < 0 ||
+        fchmodat(emulation->parent, emulation->name, mode, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    return show_new(emulation);
+}
+
+static int make_link(const struct emulation *emulation)
+{
+    char target[PATH_MAX];
+    if (!tracee_read_path(thread_of(emulation->trapped), argument(emulation->trapped, 1), target))
+        return fail(EFAULT);
+    if (symlinkat(target, emulation->parent, emulation->name) < 0)
+        return -1;
+    return show_new(emulation);
+}
+
+static int remove_name(const struct emulation *emulation)
+{
+    const struct trapped_call *trapped = emulation->trapped;
+    bool directory = is_call(trapped, " rmdir ") ||
+                     (is_call(trapped, " unlinkat ") && argument(trapped, 3) & AT_REMOVEDIR);
+    return unlinkat(emulation->parent, emulation->name, directory ? AT_REMOVEDIR : 0) < 0 ? -1
+                                                                                          : show(emulation);
+}
+
+static long look(const struct emulation *emulation)
+{
+    const struct trapped_call *trapped = emulation->trapped;
+    unsigned next = trapped->call->path + 1U;
+    struct stat status;
+    struct statx extended;
+    AUTO_FD int file = files_open(emulation->review->tree, emulation->inner, O_PATH);
+    if (file < 0 || fstat(file, &status) < 0 ||
+        statx(file, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &extended) < 0)
+        return -1;
+    if (S_ISLNK(status.st_mode) && !trapped->decoded->accesses[0].keeps_link)
+        return fail(ENOENT);
+    if (is_call(trapped, " access faccessat faccessat2 "))
+        return argument(trapped, next) & X_OK && !(status.st_mode & S_IXUSR) ? fail(EACCES) : 0;
+    AUTO_FD int memory = open_memory(emulation->review, trapped);
+    if (is_call(trapped, " statx "))
+        return write_out(memory, argument(trapped, 5), &extended, sizeof extended);
+    if (is_call(trapped, " stat lstat newfstatat "))
+        return write_out(memory, argument(trapped, next), &status, sizeof status);
+    char target[PATH_MAX];
+    if (!S_ISLNK(status.st_mode))
+        return fail(EINVAL);
+    ssize_t length = readlinkat(file, "", target, MIN(sizeof target, (uint32_t)argument(trapped, next + 1)));
+    return length < 0 || write_out(memory, argument(trapped, next), target, (size_t)length) < 0 ? -1 : length;
+}
+
+static long carry_out(const struct emulation *emulation)
+{
+    const struct trapped_call *trapped = emulation->trapped;
+    const struct watched_call *call = trapped->call;
+    struct stat status;
+    if (call->kind == CALL_LOOK)
+        return look(emulation);
+    if (call->kind == CALL_REMOVE)
+        return remove_name(emulation);
+    if (call->makes_directory)
+        return make_directory(emulation);
+    if (is_call(trapped, " symlink symlinkat "))
+        return make_link(emulation);
+    if (call->kind == CALL_METADATA && call->mode)
+        return fchmodat(emulation->parent, emulation->name,
+                        (mode_t)argument(trapped, call->mode) & ACCESSPERMS, AT_SYMLINK_NOFOLLOW);
+    /* As between any two mounts. */
+    if (call->kind == CALL_LINK)
+        return fail(EXDEV);
+    if (call->kind == CALL_CREATE || call->kind == CALL_BIND)
+        return fail(EPERM);
+    return files_stat(emulation->review->tree, emulation->inner, &status) < 0 ? -1 : fail(EOPNOTSUPP);
+}
+
+enum stand_in emulate_call(struct review *review, struct copy *copy, const char *path,
+                           const struct trapped_call *trapped)
+{
+    const char *inner = review_inner(review, path);
+    AUTO_FD int parent = files_open_parent(review->tree, inner);
+    if (parent < 0)
+        return emulate_answer(review, trapped, -1);
+    struct emulation emulation = {.review = review,
+                                  .copy = copy,
+                                  .trapped = trapped,
+                                  .inner = inner,
+                                  .name = path_name(inner),
+                                  .parent = parent,
+                                  .is_top = strcmp(path, copy->path) == 0};
+    if (trapped->call->kind == CALL_OPEN || trapped->call->kind == CALL_OPEN_HOW)
+        return answer_open(&emulation);
+    return emulate_answer(review, trapped, carry_out(&emulation));
+}
+
+static bool is_listed_wrongly(const struct copy *copy)
+{
+    return copy->is_listed && (copy->view == VIEW_ABSENT || copy->view == VIEW_EMULATED);
+}
+
+/* Whether the tool is to get ENTRY of DIRECTORY. The kernel gave it the type of the host's file. */
+static bool correct_entry(const struct review *review, const char *directory, struct dirent64 *entry)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct copy *copy = copies_find(review, path_join(&arena, directory, entry->d_name));
+    if (!copy || !is_listed_wrongly(copy))
+        return true;
+    struct stat status;
+    if (files_stat(review->tree, review_inner(review, copy->path), &status) < 0)
+        return false;
+    entry->d_type = (unsigned char)IFTODT(status.st_mode);
+    return true;
+}
+
+static bool holds_wrong_entry(const struct review *review, pid_t tid, int fd, char directory[PATH_MAX])
+{
+    char parent[PATH_MAX];
+    directory[0] = '\0';
+    for (size_t i = 0; i < review->copies.count; i++) {
+        const struct copy *copy = review->copies.items[i];
+        if (is_listed_wrongly(copy) && (directory[0] || tracee_fd_path(tid, fd, directory)) &&
+            strcmp(path_parent(parent, copy->path), directory) == 0)
+            return true;
+    }
+    return false;
+}
+
+enum stand_in emulate_listing(const struct review *review, const struct trapped_call *trapped)
+{
+    char directory[PATH_MAX];
+    if (!holds_wrong_entry(review, thread_of(trapped), (int)argument(trapped, 1), directory))
+        return STAND_IN_CONTINUE;
+    /* The tool's own open file, so that its offset moves. */
+    AUTO_FD int fd = tracee_fd(thread_of(trapped), (int)argument(trapped, 1));
+    AUTO_FD int memory = fd < 0 ? -1 : open_memory(review, trapped);
+    if (memory < 0)
+        return STAND_IN_CONTINUE;
+    AUTO_FREE char *entries = memory_alloc(LISTING_BYTES);
+    size_t kept = 0;
+    ssize_t length;
+    /* An empty answer would mean the end. */
+    while (!kept &&
+           (length = getdents64(fd, entries, MIN(LISTING_BYTES, (uint32_t)argument(trapped, 3)))) > 0) {
+        for (size_t at = 0, size; at < (size_t)length; at += size) {
+            struct dirent64 *entry = (void *)(entries + at);
+            size = entry->d_reclen;
+            if (!correct_entry(review, directory, entry))
+                continue;
+            memmove(entries + kept, entry, size);
+            kept += size;
+        }
+    }
+    bool failed = length < 0 || write_out(memory, argument(trapped, 2), entries, kept) < 0;
+    return emulate_answer(review, trapped, failed ? -1 : (long)kept);
+}
+
+void emulate_reopen(const struct review *review, const struct copy *copy, const struct trapped_call *trapped,
+                    int fd)
+{
+    char path[PATH_MAX], info[32], entries[1024];
+    struct stat status;
+    if (fd < 0 || !tracee_fd_path(thread_of(trapped), fd, path) || !path_within(path, copy->path))
+        return;
+    AUTO_FD int old = tracee_fd(thread_of(trapped), fd);
+    if (old < 0 || fstat(old, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_dev == review->device)
+        return;
+    AUTO_FD int new = fd_open(review->classifier->jail_root, path, O_RDONLY | O_DIRECTORY,
+                              RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+    if (new < 0 || fstat(new, &status) < 0 || status.st_dev != review->device)
+        return;
+    /* An offset means nothing in another directory, but for the end. */
+    if (getdents64(old, entries, sizeof entries) == 0)
+        while (getdents64(new, entries, sizeof entries) > 0)
+            continue;
+    snprintf(info, sizeof info, "fdinfo/%d", fd);
+    struct seccomp_notif_addfd gift = {.id = trapped->request->id,
+                                       .flags = SECCOMP_ADDFD_FLAG_SETFD,
+                                       .srcfd = (uint32_t) new,
+                                       .newfd = (uint32_t)fd,
+                                       .newfd_flags = read_octal(trapped, info, "\nflags:") & O_CLOEXEC};
+    ioctl(review->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+}

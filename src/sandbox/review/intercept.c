@@ -1,0 +1,220 @@
+/* Decides what becomes of a trapped call that is about a reviewed name. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/placeholder.h"
+#include "sandbox/monitor/notify.h"
+#include "sandbox/monitor/tracee.h"
+#include "sandbox/plan/review.h"
+#include "sandbox/review/copies.h"
+
+/* One path of a call, resolved. */
+struct target {
+    const struct access *access;
+    struct resolved file;
+    bool is_reviewed;
+    bool is_unguarded; /* it can have no copy, and has no cover that would refuse the change */
+    struct copy *copy; /* NULL if it is not reviewed, needs none yet, or can have none */
+};
+
+static bool has_emulated_copy(const struct review *review)
+{
+    for (size_t i = 0; i < review->copies.count; i++)
+        if (review->copies.items[i]->view == VIEW_EMULATED)
+            return true;
+    return false;
+}
+
+static bool changes(const struct access *access)
+{
+    return access->kind >= ACCESS_WRITE;
+}
+
+/* A call that is bound to fail needs none. One that enters the directory does, or it would stand in the
+ * cover. */
+static bool needs_copy(const struct target *target, const struct watched_call *call)
+{
+    enum access_kind kind = target->access->kind;
+    if (target->file.error)
+        return kind == ACCESS_OUTPUT || kind == ACCESS_CREATE || kind == ACCESS_MOVE_TO;
+    return call->kind == CALL_ENTER || (changes(target->access) && kind != ACCESS_CREATE) ||
+           placeholder_has_mark(&target->file.status);
+}
+
+static bool has_parent(const struct review *review, const char *name)
+{
+    AUTO_FD int parent = files_open_parent(review->workdir, review_inner(review, name));
+    return parent >= 0;
+}
+
+/* It may be part of a tree that is still to be moved, so it gets no copy. It is taken out at the end. */
+static bool is_new_beneath(const struct review *review, const char *name)
+{
+    struct stat status;
+    return plan_reviews_beneath(review->plan, name) && !plan_absent_name_at(review->plan, name) &&
+           !plan_list_has(&review->plan->reviewed.present, name) &&
+           (touched_has(review->touched, name) ||
+            files_stat(review->workdir, review_inner(review, name), &status) < 0);
+}
+
+static void find_target(struct target *out, struct review *review, const struct trapped_call *trapped,
+                        const struct access *access)
+{
+    char name[PATH_MAX];
+    const char *last = path_name(access->path);
+    out->access = access;
+    out->copy = NULL;
+    out->is_unguarded = false;
+    classify_resolve(&out->file, review->classifier, access);
+    /* The kernel lets nobody make, remove or move "." and "..". */
+    bool is_dot = access->kind >= ACCESS_CREATE && (strcmp(last, ".") == 0 || strcmp(last, "..") == 0);
+    out->is_reviewed = !is_dot && plan_reviewed_name(name, review->plan, out->file.path) &&
+                       !plan_forbids_copy(review->plan, out->file.path);
+    if (!out->is_reviewed)
+        return;
+    struct copy *copy = copies_find(review, name);
+    if (!copy && is_new_beneath(review, name)) {
+        out->is_reviewed = false;
+        return;
+    }
+    if (!copy &&
+        (review->plan->mode == WORKDIR_READ || !needs_copy(out, trapped->call) || !has_parent(review, name)))
+        return;
+    if (!copy)
+        out->copy = copies_add(review, name);
+    else if (copy->view != VIEW_MASKED && copies_repair(review, copy) == 0)
+        out->copy = copy;
+    out->is_unguarded = !out->copy && changes(access) && !plan_mask_at(review->plan, name);
+}
+
+static bool is_top(const struct target *target)
+{
+    return strcmp(target->file.path, target->copy->path) == 0;
+}
+
+/* Whether the thread's relative path starts in the cover, which it entered in a way that is not trapped. */
+static bool stands_in_mask(const struct review *review, const struct target *target)
+{
+    char cwd[PATH_MAX], link[64];
+    struct stat status;
+    snprintf(link, sizeof link, "/proc/%d/cwd", target->access->tid);
+    return tracee_fd_path(target->access->tid, AT_FDCWD, cwd) && path_within(cwd, target->copy->path) &&
+           path_within(target->file.path, cwd) && stat(link, &status) == 0 && status.st_dev != review->device;
+}
+
+/* The kernel can carry it out on the mounted copy. */
+static enum stand_in let_through(const struct review *review, const struct target *target,
+                                 const struct trapped_call *trapped)
+{
+    const uint8_t directories[] = {trapped->call->dir, trapped->call->second_dir};
+    if (stands_in_mask(review, target))
+        return STAND_IN_NONE;
+    for (size_t i = 0; i < COUNT(directories); i++)
+        if (directories[i])
+            emulate_reopen(review, target->copy, trapped,
+                           (int)trapped->request->data.args[directories[i] - 1]);
+    return STAND_IN_CONTINUE;
+}
+
+static enum stand_in refuse(const struct review *review, const struct trapped_call *trapped, int code)
+{
+    errno = code;
+    return emulate_answer(review, trapped, -1);
+}
+
+/* The other end of a rename must be a file that the tool could itself move, or replace. */
+static bool is_plain(const struct review *review, const struct target *target)
+{
+    const struct plan *plan = review->plan;
+    const char *path = target->file.path;
+    return !target->is_reviewed && path_within(path, plan->workdir) && review_inner(review, path)[0] &&
+           plan_mount_at(plan, path) == plan_mount_at(plan, plan->workdir) && !plan_pin_at(plan, path) &&
+           !plan_forbids(plan, path, true);
+}
+
+/* A held change is for a path, and would be left behind. */
+static bool strands_copy(const struct review *review, const struct target *source)
+{
+    for (size_t i = 0; i < review->copies.count && !source->is_reviewed && !source->file.error; i++) {
+        const struct copy *copy = review->copies.items[i];
+        if (copy->view == VIEW_ABSENT || !path_within(copy->path, source->file.path) ||
+            plan_pin_at(review->plan, source->file.path))
+            continue;
+        notices_printf(review->notices, "not_copied", copy->path,
+                       "%s cannot be moved while %s is held for review; commit or discard that change first",
+                       source->file.path, copy->path);
+        return true;
+    }
+    return false;
+}
+
+static enum stand_in intercept_rename(struct review *review, const struct trapped_call *trapped)
+{
+    struct target ends[2];
+    for (size_t i = 0; i < 2; i++)
+        find_target(&ends[i], review, trapped, &trapped->decoded->accesses[i]);
+    if (ends[0].is_unguarded || ends[1].is_unguarded)
+        return refuse(review, trapped, EROFS);
+    if (strands_copy(review, &ends[0]))
+        return refuse(review, trapped, EBUSY);
+    /* A pin's EBUSY is better than EXDEV, on which mv(1) would take the directory apart. */
+    if (!ends[0].copy && (!ends[1].copy || plan_pin_at(review->plan, ends[0].file.path)))
+        return STAND_IN_NONE;
+    const struct copy *copy = ends[0].copy;
+    if (copy == ends[1].copy && copy->view == VIEW_MOUNTED && !is_top(&ends[0]) && !is_top(&ends[1]))
+        return let_through(review, &ends[0], trapped);
+    for (size_t i = 0; i < 2; i++) {
+        if (ends[i].copy ? !plan_forbids_copied_tree(review->plan, ends[i].file.path)
+                         : is_plain(review, &ends[i]))
+            continue;
+        /* The kernel refuses it, and the log says why. But a name with no mount on it has only this guard. */
+        if (ends[1].copy && ends[1].copy->view != VIEW_MOUNTED)
+            return refuse(review, trapped, EXDEV);
+        struct finding finding;
+        if (ends[i].copy || classify_access(review->classifier, ends[i].access, &finding) != VERDICT_NONE)
+            return STAND_IN_NONE;
+        return refuse(review, trapped, EXDEV);
+    }
+    unsigned flags =
+        trapped->call->flags ? (unsigned)trapped->request->data.args[trapped->call->flags - 1] : 0;
+    if (!notify_is_open(review->listener, trapped->request))
+        return STAND_IN_ANSWERED;
+    return emulate_answer(review, trapped,
+                          rename_across(review, (struct rename_end){ends[0].file.path, ends[0].copy},
+                                        (struct rename_end){ends[1].file.path, ends[1].copy}, flags));
+}
+
+enum stand_in review_intercept(void *owner, const struct trapped_call *trapped)
+{
+    struct review *review = owner;
+    const struct decoded *decoded = trapped->decoded;
+    enum call_kind kind = trapped->call->kind;
+    if (kind == CALL_LIST)
+        return emulate_listing(review, trapped);
+    if (!decoded->access_count)
+        return STAND_IN_NONE;
+    /* Of link(2), the new name. */
+    const struct access *access = &decoded->accesses[kind == CALL_LINK ? decoded->access_count - 1 : 0];
+    if (!changes(access) && kind != CALL_ENTER && !has_emulated_copy(review))
+        return STAND_IN_NONE;
+    if (changes(access) && review->plan->mode == WORKDIR_READ)
+        return STAND_IN_NONE;
+    if (kind == CALL_RENAME)
+        return decoded->access_count == 2 ? intercept_rename(review, trapped) : STAND_IN_NONE;
+
+    struct target target;
+    find_target(&target, review, trapped, access);
+    if (target.is_unguarded)
+        return refuse(review, trapped, EROFS);
+    if (!target.copy)
+        return STAND_IN_NONE;
+    if (target.copy->view == VIEW_MOUNTED && !(kind == CALL_REMOVE && is_top(&target)))
+        return changes(access) ? let_through(review, &target, trapped) : STAND_IN_NONE;
+    if (!notify_is_open(review->listener, trapped->request))
+        return STAND_IN_ANSWERED;
+    return emulate_call(review, target.copy, target.file.path, trapped);
+}

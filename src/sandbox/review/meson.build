@@ -1,0 +1,15 @@
+review_needs = [monitor, staging]
+review = declare_dependency(dependencies: review_needs,
+  link_with: static_library('review', dependencies: review_needs, sources: [
+    'armed.c',
+    'copies.c',
+    'edits.c',
+    'emulate.c',
+    'hold.c',
+    'intercept.c',
+    'planted.c',
+    'planted_hold.c',
+    'rename.c',
+    'review.c',
+    'verdict.c',
+  ]))

@@ -1,0 +1,338 @@
+/* Finds what a dead tool has left for the host to run, and moves it aside. */
+#include "sandbox/review/planted.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/glob.h"
+#include "lib/base/path.h"
+#include "lib/base/placeholder.h"
+#include "lib/base/resolve.h"
+#include "sandbox/monitor/sweep.h"
+#include "sandbox/plan/review.h"
+#include "sandbox/staging/owner.h"
+
+enum {
+    MOST_ROUNDS = 64,
+    MOST_REMEMBERED = 256 << 20, /* bytes; what is beyond that counts as new */
+};
+
+/* One look at the whole workdir. */
+struct round {
+    struct planted *planted;
+    const struct planted_search *search;
+    struct git_triggers triggers;
+    size_t scanned;     /* how many of the triggers were found without the observer's help */
+    bool is_owner;      /* see owner_become */
+    bool needs_owner;   /* to look, or to take out */
+    bool has_unsettled; /* what was taken out may have named other files, or shadowed them */
+    struct error *err;
+};
+
+static bool is_guarded(const struct plan *plan, const struct git_trigger *trigger)
+{
+    bool is_hook = trigger->kind == GIT_TRIGGER_HOOK || trigger->kind == GIT_TRIGGER_HOOKS;
+    return (is_hook ? plan->git.guards_hooks : plan->git.guards_settings) &&
+           git_root_of(&plan->git, trigger->path);
+}
+
+static void remember(struct armed_files *files, const struct planted *planted,
+                     const struct git_trigger_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (is_guarded(planted->plan, &list->items[i]) && files->bytes < MOST_REMEMBERED)
+            armed_add(files, armed_read(&planted->host, &list->items[i]));
+}
+
+int planted_begin(struct planted *out, struct plan *plan, int host_root, struct error *err)
+{
+    if (plan->mode != WORKDIR_WRITE && plan->mode != WORKDIR_STAGED)
+        return 0;
+    *out = (struct planted){.plan = plan, .before.arena = &out->arena, .first_touched.arena = &out->arena};
+    out->host = (struct host){
+        .shortage = arena_alloc(&out->arena, sizeof(struct error)), .arena = &out->arena, .root = host_root};
+    remember(&out->before, out, &plan->project.triggers);
+    *err = *out->host.shortage;
+    return err->code ? -1 : 0;
+}
+
+static struct scan new_scan(struct planted *planted, struct listings *listings)
+{
+    return (struct scan){
+        .host = &planted->host, .names = &planted->plan->project.names, .listings = listings};
+}
+
+void planted_note_repository(void *owner, const char *top)
+{
+    struct planted *planted = owner;
+    if (!planted->plan)
+        return;
+    const struct plan *plan = planted->plan;
+    struct listings unkept = {.arena = &planted->arena, .is_off = true};
+    struct scan scan = new_scan(planted, &unkept);
+    struct git_triggers triggers = {.scan = &scan, .plan = &plan->git};
+    top = host_locate(&planted->host, top).path;
+    if (!path_within(top, plan->workdir) ||
+        scan_reaches(plan->workdir, path_join(&planted->arena, top, ".git")))
+        return;
+    git_triggers_add(&triggers, top);
+    git_triggers_free(&triggers);
+    remember(&planted->first_touched, planted, &triggers.list);
+}
+
+static int put_back(int parent, const char *name, const struct armed_file *kept)
+{
+    if (!kept->bytes)
+        return 0;
+    if (S_ISLNK(kept->mode))
+        return symlinkat(kept->bytes, parent, name);
+    AUTO_FD int fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || fd_write_all(fd, kept->bytes, kept->size) < 0)
+        return -1;
+    return fchmod(fd, kept->mode & ACCESSPERMS);
+}
+
+static bool is_listed(const struct planted *planted, const char *path)
+{
+    return json_object_get(planted->listed, path) != NULL;
+}
+
+static void add_to_list(struct planted *planted, struct planted_file file)
+{
+    if (file.what)
+        file.what = arena_printf(&planted->arena, "%.200s", file.what);
+    if (!planted->listed)
+        planted->listed = json_object();
+    json_object_set_new_nocheck(planted->listed, file.path, json_true());
+    LIST_ADD(&planted->arena, &planted->files, file);
+}
+
+/* A rename loses nothing, whatever fails after it. */
+static int take_out(struct round *round, struct planted_file file, const struct armed_file *kept)
+{
+    struct planted *planted = round->planted;
+    bool is_first = !is_listed(planted, file.path);
+    bool only_lists = planted->plan->mode == WORKDIR_STAGED;
+    if (!only_lists && !round->is_owner) {
+        round->needs_owner = true;
+        return 0;
+    }
+    char above[PATH_MAX];
+    const char *name = path_name(file.path);
+    file.aside = arena_printf(&planted->arena, "%s/%.100s.%s" GIT_SET_ASIDE, path_parent(above, file.path),
+                              name, round->search->id);
+    AUTO_FD int parent = resolve_open(planted->host.root, above);
+    if (!only_lists && (parent < 0 || (is_first ? renameat(parent, name, parent, path_name(file.aside))
+                                                : unlinkat(parent, name, 0)) < 0))
+        return error_set(round->err, errno, "take out %s, which the host would run; remove it yourself",
+                         file.path);
+    if (is_first)
+        add_to_list(planted, file);
+    if (!only_lists && put_back(parent, name, kept) < 0)
+        return error_set(round->err, errno, "write %s again without what the host would run", file.path);
+    return 0;
+}
+
+/* The tool cannot have changed it, so whatever differs is the host's doing. */
+static bool is_out_of_reach(const struct plan *plan, const struct git_trigger *trigger)
+{
+    return plan_mask_at(plan, trigger->path) || plan_mount_at(plan, trigger->path)->kind != MOUNT_WRITE ||
+           (trigger->kind == GIT_TRIGGER_LINK && plan_pin_at(plan, trigger->path));
+}
+
+/* No race helps a tool to make or open a file that was born well after its last such call. */
+static bool is_hosts(const struct round *round, const char *path)
+{
+    enum {
+        MARGIN_SECONDS = 1
+    };
+    AUTO_FD int file = resolve_open(round->planted->host.root, path);
+    struct statx status;
+    return round->search->was_watched && statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0 &&
+           status.stx_mask & STATX_BTIME && status.stx_btime.tv_sec <= time(NULL) &&
+           status.stx_btime.tv_sec > round->search->touched->last_change + MARGIN_SECONDS;
+}
+
+static struct armed_verdict judge_trigger(const struct round *round, size_t index, struct arena *arena)
+{
+    struct planted *planted = round->planted;
+    const struct git_trigger *trigger = &round->triggers.list.items[index];
+    if (!is_guarded(planted->plan, trigger) || is_out_of_reach(planted->plan, trigger))
+        return (struct armed_verdict){0};
+    struct host host = planted->host;
+    host.arena = arena;
+    struct armed_file now = armed_read(&host, trigger);
+    const struct armed_file *before = armed_find(&planted->before, trigger);
+    /* A tool can choose when such a repository is first seen, so this never counts for one that git enters.
+     */
+    if (!before && index >= round->scanned)
+        before = armed_find(&planted->first_touched, trigger);
+    struct armed_verdict verdict = armed_judge(&host, planted->plan, &now, before);
+    if (verdict.is_planted && !verdict.what && before && strcmp(before->trigger->path, trigger->path) != 0)
+        verdict.kept = (struct armed_file){0};
+    return verdict;
+}
+
+static int judge_triggers(struct round *round)
+{
+    const struct git_repository *unsettled = NULL;
+    int status = 0;
+    for (size_t i = 0; i < round->triggers.list.count; i++) {
+        const struct git_trigger *trigger = &round->triggers.list.items[i];
+        if (trigger->repository == unsettled)
+            continue;
+        AUTO_ARENA struct arena contents = {0};
+        struct armed_verdict verdict = judge_trigger(round, i, &contents);
+        if (!verdict.is_planted || is_hosts(round, trigger->path))
+            continue;
+        if (take_out(round, (struct planted_file){trigger->path, .what = verdict.what}, &verdict.kept) < 0) {
+            status = -1;
+        } else if (git_trigger_names_others(trigger)) {
+            unsettled = trigger->repository;
+            round->has_unsettled = true;
+        }
+    }
+    return status;
+}
+
+static bool is_closed_to_owner(const struct planted *planted, const char *path)
+{
+    char above[PATH_MAX];
+    struct host_path found = host_locate(&planted->host, path);
+    while (found.error && strcmp(found.path, "/") != 0)
+        found = host_locate(&planted->host, path_parent(above, found.path));
+    return found.status.st_uid == geteuid();
+}
+
+static int look(struct round *round)
+{
+    struct planted *planted = round->planted;
+    struct plan *plan = planted->plan;
+    planted->scan = new_scan(planted, &plan->project.listings);
+    scan_walk(&planted->scan, plan->workdir, SCAN_DEPTH);
+    round->triggers = (struct git_triggers){.scan = &planted->scan, .plan = &plan->git};
+    git_triggers_add_all(&round->triggers);
+    round->scanned = round->triggers.list.count;
+    for (void *at = json_object_iter(round->search->touched->tops); at;
+         at = json_object_iter_next(round->search->touched->tops, at)) {
+        const char *top = host_locate(&planted->host, json_object_iter_key(at)).path;
+        if (path_within(top, plan->workdir))
+            git_triggers_add(&round->triggers, top);
+    }
+    git_triggers_free(&round->triggers);
+    listings_settle(&plan->project.listings);
+    round->needs_owner = round->has_unsettled = false;
+    for (size_t i = 0; i < planted->scan.unread.count && !round->is_owner; i++)
+        round->needs_owner |= is_closed_to_owner(planted, planted->scan.unread.items[i]);
+    return judge_triggers(round);
+}
+
+/* The host's agents make these too, so here it does count who was seen to. */
+static int judge_reviewed(struct round *round)
+{
+    struct planted *planted = round->planted;
+    const struct plan *plan = planted->plan;
+    const struct planted_search *search = round->search;
+    for (size_t i = 0; i < planted->scan.named.count; i++) {
+        const char *path = planted->scan.named.items[i];
+        if (!plan_reviews_beneath(plan, path) || plan_mask_at(plan, path) || plan_pin_at(plan, path) ||
+            is_listed(planted, path) || placeholder_is(AT_FDCWD, path) || plan_absent_name_at(plan, path))
+            continue;
+        if (search->was_watched && !touched_has(search->touched, path) && !search->touched->has_unread_call)
+            sweep_say_appeared(search->notices, path);
+        else if (take_out(round, (struct planted_file){path, .is_reviewed = true}, &(struct armed_file){0}) <
+                 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* As by `mv x .github`, where .github/hooks is reviewed. */
+static int judge_moved_in(struct round *round)
+{
+    struct planted *planted = round->planted;
+    const struct plan *plan = planted->plan;
+    for (size_t i = 0; i < plan->reviewed.patterns.count && round->search->touched->paths; i++) {
+        const char *path = glob_literal(&planted->arena, plan->reviewed.patterns.items[i]);
+        char parent[PATH_MAX];
+        if (!path || !touched_has(round->search->touched, path_parent(parent, path)) ||
+            plan_mask_at(plan, path) || is_listed(planted, path))
+            continue;
+        AUTO_FD int file = resolve_open(planted->host.root, path);
+        if (file >= 0 && !placeholder_is(AT_FDCWD, path) &&
+            take_out(round, (struct planted_file){path, .is_reviewed = true}, &(struct armed_file){0}) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void mark_new_repositories(const struct round *round)
+{
+    struct planted *planted = round->planted;
+    for (size_t i = 0; i < round->triggers.list.count; i++) {
+        const struct git_trigger *trigger = &round->triggers.list.items[i];
+        const char *top = trigger->repository->top;
+        if (trigger->kind == GIT_TRIGGER_CONFIG && top && strcmp(trigger->name, "config") == 0 &&
+            strcmp(top, planted->plan->workdir) != 0 && json_object_get(round->search->touched->tops, top) &&
+            !string_list_has(&planted->plan->project.tops, top))
+            marks_write(&planted->plan->project.marks, project_made_mark(&planted->arena, top), "", 0);
+    }
+}
+
+/* The overlay's answer under the new name of a directory that it holds, and has shown, under the old. */
+static bool was_renamed_by_host(const struct planted *planted, const char *path)
+{
+    return planted->plan->mode == WORKDIR_STAGED && host_locate(&planted->host, path).error == ESTALE;
+}
+
+static void report_unread(const struct round *round)
+{
+    const struct planted *planted = round->planted;
+    for (size_t i = 0; i < planted->scan.unread.count; i++) {
+        const char *path = planted->scan.unread.items[i];
+        if (!git_root_of(&planted->plan->git, path) || plan_mask_at(planted->plan, path) ||
+            !is_closed_to_owner(planted, path) || was_renamed_by_host(planted, path))
+            continue;
+        struct finding finding;
+        finding_set(&finding, BOUNDARY_FILESYSTEM, "write", path, "workdir.protect",
+                    "it could not be searched for what git would run: look into it before you run git");
+        violations_add(round->search->log, &finding);
+    }
+}
+
+int planted_take_out(struct planted *planted, const struct planted_search *search, struct error *err)
+{
+    if (!planted->plan || (search->was_watched && !search->touched->last_change))
+        return 0;
+    struct round round = {.planted = planted, .search = search, .is_owner = geteuid() == 0, .err = err};
+    planted->host.root = search->root;
+    for (int rounds = 1;; rounds++) {
+        if (look(&round) < 0 || judge_reviewed(&round) < 0 || judge_moved_in(&round) < 0)
+            return -1;
+        if (!round.needs_owner && (!round.has_unsettled || planted->plan->mode == WORKDIR_STAGED))
+            break;
+        if (rounds == MOST_ROUNDS)
+            return error_set(err, 0,
+                             "the workdir's repositories keep changing; look before you run git there");
+        if (round.needs_owner && owner_become(err) < 0)
+            return -1;
+        round.is_owner |= round.needs_owner;
+    }
+    mark_new_repositories(&round);
+    report_unread(&round);
+    if (!planted->host.shortage->code)
+        return 0;
+    *err = *planted->host.shortage;
+    return -1;
+}
+
+void planted_free(struct planted *planted)
+{
+    json_decref(planted->listed);
+    armed_free(&planted->before);
+    armed_free(&planted->first_touched);
+    arena_free(&planted->arena);
+}

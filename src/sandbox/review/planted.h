@@ -1,0 +1,52 @@
+/*
+ * What the host would run, and no cover can keep ahead of time: a new repository's hooks and settings, lines
+ * added to a rebase, an agent's settings in a new place. When the jail is dead they are taken out of the
+ * workdir, and held as a pending change. For git this goes by the files alone, and not by what was observed.
+ */
+#pragma once
+
+#include "lib/result/violations.h"
+#include "sandbox/monitor/touched.h"
+#include "sandbox/review/armed.h"
+
+/* A file that was moved aside, beside its place. */
+struct planted_file {
+    const char *path, *aside, *what;
+    bool is_reviewed; /* an agent's settings, which later calls see */
+};
+
+/* Zeroed, it does nothing. */
+struct planted {
+    struct arena arena;
+    struct plan *plan;
+    struct host host;
+    struct armed_files before;
+    struct armed_files first_touched; /* of repositories that only the observer has found */
+    struct scan scan;                 /* of the workdir as it is now */
+    struct {
+        struct planted_file *items;
+        size_t count;
+    } files;
+    json_t *listed; /* their paths, as keys */
+};
+
+/* Before the jail is built. */
+int planted_begin(struct planted *out, struct plan *plan, int host_root, struct error *err);
+/* The `enters_repository` of struct touched. */
+void planted_note_repository(void *planted, const char *top);
+
+struct planted_search {
+    int root;       /* the host's; or for a staged workdir the jail's, where nothing is then taken out */
+    const char *id; /* for the names of the files that are moved aside */
+    struct touched *touched;
+    bool was_watched;
+    struct violations *log;
+    struct notices *notices;
+};
+
+/* Once the jail is dead, and with one thread only. Fills `files`, also if it fails. */
+int planted_take_out(struct planted *planted, const struct planted_search *search, struct error *err);
+/* planted_hold.c: after that, and after review_hold. Moves them into pending changes, and says so. */
+int planted_hold(struct planted *planted, const char *state, const char *command, void (*make_id)(char *),
+                 struct notices *notices, struct error *err);
+void planted_free(struct planted *planted);

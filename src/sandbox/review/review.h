@@ -1,0 +1,40 @@
+/*
+ * `workdir.review`, for one call. A reviewed name starts out under a read-only cover, like a protected one.
+ * At the tool's first change it gets a private copy in scratch space, which init mounts over that cover. The
+ * observer stands in for the calls that a mount forbids: to make, remove or rename the name itself. When the
+ * jail is dead, what differs is held as a pending change.
+ *
+ * The covers keep the host's files, and nothing here takes one off. If the tool deceives the observer, its
+ * call meets the cover.
+ */
+#pragma once
+
+#include "lib/result/violations.h"
+#include "sandbox/jail/jail.h"
+#include "sandbox/monitor/observer.h"
+
+struct review;
+
+struct review_call {
+    const char *id;      /* for a new change */
+    const char *after;   /* or NULL: the call's staged change, which is pending */
+    const char *command; /* for people */
+};
+
+/* Before the jail is built. *OUT is NULL if the call has nothing to do with review. It needs review_free. */
+int review_begin(struct review **out, const struct plan *plan, const char *state, struct error *err);
+
+/* The rest take a REVIEW that may be NULL. */
+struct extra_traps review_traps(const struct review *review);
+/* Once the jail is built, and before the observer starts: shows the tool what earlier calls have held. */
+int review_start(struct review *review, const struct jail *jail, struct tracer *tracer,
+                 struct touched *touched, struct notices *notices, struct error *err);
+/* The observer's `stand_in`. */
+enum stand_in review_intercept(void *review, const struct trapped_call *trapped);
+/* The tool is dead: removes the placeholders, and lets go of the jail. */
+void review_stop(struct review *review);
+/* After that, and with one thread only: finds what the tool changed, and logs what cannot be held. */
+int review_read(struct review *review, struct violations *log, struct error *err);
+/* After that: holds what differs, and says so in a notice. */
+int review_hold(struct review *review, const struct review_call *call, struct error *err);
+void review_free(struct review *review);

@@ -1,0 +1,61 @@
+/*
+ * Trees of files beneath a held directory, ROOT. Paths are clean, with "/" for ROOT itself. No symbolic
+ * link is ever followed: a tool made these trees.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "lib/base/memory.h"
+
+enum {
+    FILES_LIMIT = 1000000,
+    FILES_PATH_BYTES = 256 << 20 /* of all the paths in one list */
+};
+
+struct file {
+    const char *path;
+    struct stat status;
+};
+
+struct file_list {
+    struct file *items;
+    size_t count;
+    size_t path_bytes;    /* with those that could not be added */
+    uint64_t deadline_us; /* or 0: files_list adds nothing after it */
+};
+
+/* These three set errno. */
+int files_open(int root, const char *path, int flags);
+int files_open_parent(int root, const char *path);
+int files_stat(int root, const char *path, struct stat *out);
+bool files_exist(int root, const char *path);
+
+/*
+ * Adds PATH, if it exists, and all beneath it, in the order of path_compare. Goes on past an error, but not
+ * past the deadline or a limit.
+ */
+int files_list(struct file_list *out, struct arena *arena, int root, const char *path, struct error *err);
+/* For walking two such lists side by side, from their fronts. An empty one sorts last. */
+int files_compare_first(const struct file_list *a, const struct file_list *b);
+void files_skip_first(struct file_list *files);
+/* Takes PATH and all beneath it off the front. What is returned shares the items. */
+struct file_list files_take(struct file_list *files, const char *path);
+/* Adds the names in the directory PATH, sorted. */
+int files_names(struct string_list *out, struct arena *arena, int root, const char *path, struct error *err);
+bool files_same_time(struct timespec a, struct timespec b);
+/* Holes cost a tool nothing, and git writes none. */
+bool files_is_mostly_holes(const struct stat *status);
+/* The disk space that they take. */
+uint64_t files_bytes(const struct file_list *files);
+/* Makes them durable. */
+int files_sync(int root, const struct file_list *files, struct error *err);
+/* Removes NAME, if it exists, from DIRECTORY, with all beneath it, however deep. */
+int files_remove(int directory, const char *name, struct error *err);
+
+/* Whether the file system of FD is known to be this kernel's alone, with its clock and its leases. */
+bool files_are_local(int fd);
+/* Returns once a change to a file would be stamped later than MOMENT. Stamps come from a coarse clock. */
+void files_await_clock(struct timespec moment);

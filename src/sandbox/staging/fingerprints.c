@@ -1,0 +1,174 @@
+/* Texts by which a file is known again. */
+#include "sandbox/staging/fingerprints.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sha1.h>
+#include <sha2.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/buffer.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+
+#define INDEX_PREFIX "index "
+
+enum {
+    STAMP_MARK = '@',
+    /* How much of a stamp a rename leaves as it is. On XFS it sets a directory's time of modification. */
+    STAMP_DIRECTORY_PART = 1 + 16 + 1 + 8,
+    STAMP_FILE_PART = STAMP_DIRECTORY_PART + 1 + 16 + 1 + 16 + 1 + 8,
+    LARGEST_INDEX = 256 << 20
+};
+
+const char *fingerprint_stamp(struct arena *arena, const struct stat *status)
+{
+    return arena_printf(arena, "%c%016jx %08x %016jx %016jx.%08lx %016jx.%08lx", STAMP_MARK,
+                        (uintmax_t)status->st_ino, status->st_mode, (uintmax_t)status->st_size,
+                        (uintmax_t)status->st_mtim.tv_sec, (unsigned long)status->st_mtim.tv_nsec,
+                        (uintmax_t)status->st_ctim.tv_sec, (unsigned long)status->st_ctim.tv_nsec);
+}
+
+static const size_t hash_sizes[] = {SHA1_DIGEST_LENGTH, SHA256_DIGEST_LENGTH};
+
+static bool read_index(struct buffer *out, int root, const struct file *file)
+{
+    const struct stat *status = &file->status;
+    /* Holes and hard links cost a tool nothing, and would all be read here. */
+    if (!S_ISREG(status->st_mode) || status->st_nlink > 1 || files_is_mostly_holes(status))
+        return false;
+    AUTO_FD int fd = files_open(root, file->path, O_RDONLY);
+    return fd >= 0 && buffer_read(out, fd, LARGEST_INDEX) >= 0;
+}
+
+void fingerprint_each_tracked(int workdir, git_index_visitor *visit, void *owner)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    struct file index = {.path = "/.git/index"};
+    if (files_stat(workdir, index.path, &index.status) < 0 || !read_index(&bytes, workdir, &index))
+        return;
+    for (size_t i = 0; i < COUNT(hash_sizes); i++)
+        if (git_index_each(&bytes, hash_sizes[i], visit, owner))
+            return;
+}
+
+const char *fingerprint_index(struct arena *arena, int root, const struct file *file)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    if (!read_index(&bytes, root, file))
+        return NULL;
+    char digest[SHA256_DIGEST_STRING_LENGTH];
+    for (size_t i = 0; i < COUNT(hash_sizes); i++)
+        if (git_index_digest(digest, &bytes, hash_sizes[i]))
+            return arena_printf(arena, INDEX_PREFIX "%o %s", file->status.st_mode, digest);
+    return NULL;
+}
+
+bool fingerprint_is_index(const char *text)
+{
+    return text && strncmp(text, INDEX_PREFIX, strlen(INDEX_PREFIX)) == 0;
+}
+
+int fingerprint_contents(const char **out, struct hasher *hasher, int root, const struct file *file,
+                         const char *name, struct error *err)
+{
+    *out = strcmp(name, "index") == 0 ? fingerprint_index(hasher->arena, root, file) : NULL;
+    return *out ? 0 : content_fingerprint(out, hasher, root, file, err);
+}
+
+static bool is_same_but_moved(const char *stamp, const char *other, mode_t mode)
+{
+    return strncmp(stamp, other, S_ISDIR(mode) ? STAMP_DIRECTORY_PART : STAMP_FILE_PART) == 0;
+}
+
+bool fingerprint_matches(const char *text, struct hasher *hasher, int root, const struct file *file,
+                         bool was_moved)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *found = NULL;
+    struct error ignored;
+    if (text[0] == STAMP_MARK) {
+        found = fingerprint_stamp(&arena, &file->status);
+        if (was_moved)
+            return is_same_but_moved(text, found, file->status.st_mode);
+    } else if (fingerprint_is_index(text)) {
+        found = fingerprint_index(&arena, root, file);
+    } else if (content_fingerprint(&found, hasher, root, file, &ignored) < 0) {
+        return false;
+    }
+    return found && strcmp(text, found) == 0;
+}
+
+void fingerprint_restamp(struct fingerprint *item, struct arena *arena, const struct stat *status)
+{
+    const char *stamp = fingerprint_stamp(arena, status);
+    if (is_same_but_moved(item->text, stamp, status->st_mode))
+        item->text = stamp;
+}
+
+/* The place of the first that is not before PATH. */
+static size_t place_of(const struct fingerprint_list *list, const char *path)
+{
+    size_t low = 0, high = list->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (path_compare(list->items[middle].path, path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct fingerprint_list fingerprints_within(const struct fingerprint_list *list, const char *path)
+{
+    size_t first = place_of(list, path), end = first;
+    while (end < list->count && path_within(list->items[end].path, path))
+        end++;
+    if (end == first)
+        return (struct fingerprint_list){0};
+    return (struct fingerprint_list){list->items + first, end - first};
+}
+
+const char *fingerprints_find(const struct fingerprint_list *list, const char *path)
+{
+    size_t place = place_of(list, path);
+    if (place == list->count || strcmp(list->items[place].path, path) != 0)
+        return NULL;
+    return list->items[place].text;
+}
+
+/* Each path and each text ends with a NUL. */
+int fingerprints_write(const struct fingerprint_list *list, int directory, const char *name)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    for (size_t i = 0; i < list->count; i++) {
+        buffer_add(&bytes, list->items[i].path, strlen(list->items[i].path) + 1);
+        buffer_add(&bytes, list->items[i].text, strlen(list->items[i].text) + 1);
+    }
+    AUTO_FD int fd = openat(directory, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 || fd_write_all(fd, bytes.data, bytes.length) < 0)
+        return -1;
+    return ftruncate(fd, (off_t)bytes.length);
+}
+
+int fingerprints_read(struct fingerprint_list *out, struct arena *arena, int directory, const char *name)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    AUTO_FD int fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || buffer_read(&bytes, fd, SIZE_MAX) < 0)
+        return -1;
+    for (size_t at = 0; at < bytes.length;) {
+        const char *path = bytes.data + at;
+        at += strlen(path) + 1;
+        if (path[0] != '/' || at >= bytes.length) {
+            errno = EBADMSG;
+            return -1;
+        }
+        LIST_ADD(arena, out,
+                 (struct fingerprint){arena_copy(arena, path), arena_copy(arena, bytes.data + at)});
+        at += strlen(bytes.data + at) + 1;
+    }
+    return 0;
+}

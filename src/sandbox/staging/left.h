@@ -1,0 +1,18 @@
+/* Finds what a tool left in the private space of its dead jail, and keeps it. The tree is hostile. */
+#pragma once
+
+#include "sandbox/monitor/moves.h"
+#include "sandbox/staging/left_store.h"
+
+struct left_request {
+    const struct plan *plan;
+    int scratch;               /* JAIL_SCRATCH */
+    const struct moves *moves; /* NULL where renames were not watched */
+    struct left_store *store;
+    /* Hears of each file or tree that the tool made or changed in MOUNT. LOST: why not all is kept, or NULL.
+     */
+    void (*found)(void *owner, const struct mount *mount, const char *path, const struct error *lost);
+    void *owner;
+};
+
+void left_keep(const struct left_request *request);

@@ -1,0 +1,32 @@
+/*
+ * Where the files that a call left are kept: STATE/left/DAY/ID, each under its path in the jail. The copies
+ * are the caller's to read and remove, and none is setuid. No symbolic link is ever followed.
+ */
+#pragma once
+
+#include "sandbox/staging/files.h"
+
+enum {
+    LEFT_KEEP_DAYS = 7
+};
+
+/* Set the first two fields, and the rest with LEFT_STORE_CLOSED. Nothing is made until it is needed. */
+struct left_store {
+    const char *state, *id;
+    struct arena arena;
+    const char *path; /* of the call's directory, once that is made */
+    int directory;
+    int links; /* has a name, by inode, for each file with several */
+};
+
+#define LEFT_STORE_CLOSED .directory = -1, .links = -1
+
+/* These set errno. This one opens the place for the jail's PATH, with the directories that lead there. */
+int left_store_open_parent(struct left_store *store, const char *path);
+/* Makes the directory NAME in TO, unless it is there, and opens it. */
+int left_store_enter(int to, const char *name);
+/* Copies the file or symbolic link NAME from the directory FROM to the directory TO. */
+int left_store_copy(struct left_store *store, int from, int to, const char *name, const struct stat *status);
+/* Gives the open COPY the mode and times of its original. */
+int left_store_finish(int copy, const struct stat *status);
+void left_store_close(struct left_store *store);

@@ -1,0 +1,138 @@
+/* What the host did during a staged call to the files that the tool has in its layer. */
+#include "sandbox/staging/overlap.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "lib/base/path.h"
+
+static const struct original *original_of(const struct overlap *overlap, const char *path)
+{
+    return originals_find(overlap->originals, path);
+}
+
+/* With no one else at it, SQLite's tidying is a change like any other. */
+static void find_reader(struct overlap *overlap, const struct database *database)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm"};
+    int workdir = overlap->originals->workdir;
+    const char *paths[COUNT(suffixes)];
+    bool is_in_use = false;
+    if (!databases_was_only_read(database, overlap->originals->layer))
+        return;
+    for (size_t i = 0; i < COUNT(suffixes); i++) {
+        paths[i] = arena_printf(overlap->arena, "%s%s", database->path, suffixes[i]);
+        struct file file = {.path = paths[i]};
+        if (files_stat(workdir, file.path, &file.status) < 0)
+            is_in_use |= overlap_host_removed(overlap, file.path);
+        else
+            is_in_use |= period_covers(overlap->period, file.status.st_ctim) ||
+                         writers_find(overlap->writers, workdir, &file) != WRITER_NONE;
+    }
+    for (size_t i = 0; i < COUNT(paths) && is_in_use; i++)
+        LIST_ADD(overlap->arena, &overlap->only_read, paths[i]);
+}
+
+void overlap_find_readers(struct overlap *overlap)
+{
+    for (size_t i = 0; i < overlap->originals->databases.count; i++)
+        find_reader(overlap, &overlap->originals->databases.items[i]);
+}
+
+static bool is_in_suspect(const struct overlap *overlap, const char *path)
+{
+    return overlap->suspect && path_within(path, overlap->suspect) && strcmp(path, overlap->suspect) != 0;
+}
+
+/* A rename stamps the directory and its new parent, but nothing beneath it. */
+void overlap_enter_directory(struct overlap *overlap, const struct file *real, bool is_copy)
+{
+    const struct originals *originals = overlap->originals;
+    char parent[PATH_MAX];
+    struct stat status;
+    if (!real->path[1] || is_in_suspect(overlap, real->path) ||
+        !period_covers(overlap->period, real->status.st_ctim))
+        return;
+    /* Other work stamps both too, and without originals every file in it would be a conflict. */
+    if (is_copy && !originals->sees_calls)
+        return;
+    if (files_stat(originals->workdir, path_parent(parent, real->path), &status) < 0 ||
+        period_covers(overlap->period, status.st_ctim))
+        overlap->suspect = real->path;
+}
+
+/* What cannot be read differs. */
+static bool has_contents(const struct overlap *overlap, int root, const struct file *file, const char *wanted)
+{
+    const char *found;
+    struct error ignored;
+    return wanted && overlap->hasher &&
+           content_fingerprint(&found, overlap->hasher, root, file, &ignored) == 0 &&
+           strcmp(found, wanted) == 0;
+}
+
+const char *overlap_unstamped_contents(const struct overlap *overlap, const char *path)
+{
+    if (!overlap->originals->workdir_is_tmpfs || !overlap->hasher)
+        return NULL;
+    return original_of(overlap, path)->contents;
+}
+
+bool overlap_host_changed(const struct overlap *overlap, const struct file *real)
+{
+    const struct original *original = original_of(overlap, real->path);
+    if (period_covers(overlap->period, real->status.st_ctim))
+        return true;
+    if (!original->existed)
+        return is_in_suspect(overlap, real->path);
+    if (!originals_is_same_file(original, &real->status))
+        return true;
+    const char *contents = overlap_unstamped_contents(overlap, real->path);
+    return contents && !has_contents(overlap, overlap->originals->workdir, real, contents);
+}
+
+bool overlap_host_removed(const struct overlap *overlap, const char *path)
+{
+    return original_of(overlap, path)->existed;
+}
+
+bool overlap_only_opened(const struct overlap *overlap, const struct file *file)
+{
+    const struct originals *originals = overlap->originals;
+    const struct original *original = original_of(overlap, file->path);
+    return originals_is_unwritten(original, &file->status) &&
+           (!originals->layer_is_tmpfs || has_contents(overlap, originals->layer, file, original->contents));
+}
+
+/* The name, or the source file, decides what these hold: git's objects and packs, and Python's bytecode. */
+static bool is_derived(const char *path)
+{
+    static const char *const patterns[] = {
+        "*/objects/[0-9a-f][0-9a-f]/[0-9a-f]?????????????????????????????????????*", /* 40 digits or more */
+        "*/objects/pack/pack-*", "*/__pycache__/*.pyc"};
+    for (size_t i = 0; i < COUNT(patterns); i++)
+        if (fnmatch(patterns[i], path, 0) == 0)
+            return true;
+    return false;
+}
+
+bool overlap_is_one_change(const struct overlap *overlap, const struct file *file)
+{
+    const struct original *original = original_of(overlap, file->path);
+    if (is_derived(file->path))
+        return true;
+    /* Neither has changed the contents. A later original does not show that: the tool may have read before.
+     */
+    return original->contents && !period_covers(overlap->period, original->changed) &&
+           has_contents(overlap, overlap->originals->layer, file, original->contents);
+}
+
+bool overlap_removed_own(const struct overlap *overlap, const struct file *real)
+{
+    const struct original *original = original_of(overlap, real->path);
+    if (original->is_new)
+        return true;
+    /* For a git whose calls were not seen. */
+    return !original->existed && strcmp(path_name(real->path), "index.lock") == 0 &&
+           period_covers(overlap->period, real->status.st_ctim);
+}

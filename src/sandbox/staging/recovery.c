@@ -1,0 +1,134 @@
+/* Finishes what a crash has cut off. */
+#include "sandbox/staging/recovery.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "sandbox/staging/owner.h"
+#include "sandbox/staging/transaction.h"
+
+/* A stage that is being exchanged, or was when a crash came. */
+struct unfinished {
+    const char *id;
+    enum phase phase;
+    const char *workdir; /* or NULL */
+};
+
+struct unfinished_list {
+    struct unfinished *items;
+    size_t count;
+};
+
+static void list_unfinished(struct unfinished_list *out, struct arena *arena, const char *state)
+{
+    AUTO_STORE struct store store = store_peek(state);
+    for (enum phase phase = PHASE_COMMITTING; phase <= PHASE_UNDOING && store.directory >= 0; phase++) {
+        struct string_list ids = {0};
+        struct error ignored;
+        store_names(&ids, arena, &store, phase, &ignored);
+        for (size_t i = 0; i < ids.count; i++)
+            LIST_ADD(arena, out,
+                     (struct unfinished){ids.items[i], phase,
+                                         store_workdir_of(arena, &store, phase, ids.items[i])});
+    }
+}
+
+/* One that cannot be finished now waits, and is an error only for work in or around its own workdir. */
+static int become_owner_and_finish(const struct unfinished_list *list, struct writers *writers,
+                                   const char *state, struct error *err)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].workdir)
+            writers_prepare(writers, list->items[i].workdir);
+    if (owner_become(err) < 0)
+        return -1;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct unfinished *item = &list->items[i];
+        AUTO_STORE struct store store = STORE_CLOSED;
+        struct error ignored;
+        if (item->workdir && store_try_open(&store, state, item->workdir, &ignored) == 0)
+            transaction_resume(&store, item->phase, item->id, writers, false, &ignored);
+    }
+    return 0;
+}
+
+int recovery_open_store(struct store *out, struct writers *writers, const char *state, const char *id,
+                        struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_STORE struct store unlocked = store_peek(state);
+    struct unfinished_list list = {0};
+    const char *workdir = NULL;
+    struct error ignored;
+    enum phase phase;
+    /* The stage can move between the two looks. */
+    for (int tries = 0; id && !workdir && tries < 3 && store_find(&phase, &unlocked, id, &ignored) == 0;
+         tries++)
+        workdir = store_workdir_of(&arena, &unlocked, phase, id);
+    if (workdir)
+        writers_prepare(writers, workdir);
+    list_unfinished(&list, &arena, state);
+    if (become_owner_and_finish(&list, writers, state, err) < 0 || store_open(out, state, workdir, err) < 0)
+        return -1;
+    if (workdir)
+        transaction_resume_near(out, writers, &ignored);
+    return 0;
+}
+
+int recovery_find_stage(struct stage *out, const struct store *store, const char *id, struct error *err)
+{
+    if (stage_find(out, store, id, err) < 0)
+        return -1;
+    if (!store->workdir)
+        return error_set(err, 0, "the call %s has ended only just now; try again", id);
+    return 0;
+}
+
+static int finish_for(const struct unfinished_list *list, const char *state, const char *given,
+                      struct error *err)
+{
+    AUTO_WRITERS struct writers writers = {0};
+    AUTO_STORE struct store store = STORE_CLOSED;
+    char workdir[PATH_MAX];
+    bool is_known = realpath(given, workdir), is_near = false;
+    if (become_owner_and_finish(list, &writers, state, err) < 0)
+        return -1;
+    for (size_t i = 0; i < list->count && is_known; i++) {
+        const char *other = list->items[i].workdir;
+        is_near |= !other || path_within(other, workdir) || path_within(workdir, other);
+    }
+    if (!is_near)
+        return 0;
+    return store_open(&store, state, workdir, err) < 0 ? -1 : transaction_resume_near(&store, &writers, err);
+}
+
+int recovery_finish(const char *state, const char *workdir, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct unfinished_list list = {0};
+    int ends[2], status;
+    list_unfinished(&list, &arena, state);
+    if (!list.count)
+        return 0;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_set(err, errno, "pipe");
+    AUTO_FD int reading = ends[0], writing = ends[1];
+    pid_t child = fork();
+    if (child == 0) {
+        if (finish_for(&list, state, workdir, err) == 0)
+            _exit(0);
+        fd_write_all(writing, err, sizeof *err);
+        _exit(1);
+    }
+    fd_close(&writing);
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+        return error_set(err, errno, "finish a commit that was cut off");
+    if (status != 0 && read(reading, err, sizeof *err) != sizeof *err)
+        error_format(err, 0, "the process that finishes a commit was killed; run tooljail changes");
+    return status == 0 ? 0 : -1;
+}

@@ -1,0 +1,84 @@
+/*
+ * Where staged changes are kept: STATE/changes/PHASE/ID. A stage moves from phase to phase by one rename,
+ * so a crash leaves it in exactly one. It holds its record, and the slots `old` and `new`.
+ */
+#pragma once
+
+#include "sandbox/staging/period.h"
+#include "sandbox/staging/record.h"
+
+enum phase {
+    PHASE_COMMITTING, /* this and the next are finished by whoever opens the store next */
+    PHASE_UNDOING,
+    PHASE_PENDING,
+    PHASE_COMMITTED, /* this and the next two expire */
+    PHASE_UNDONE,
+    PHASE_DISCARDED,
+    PHASE_RUNNING, /* a call's layer; rubbish once nobody holds its lock */
+    PHASE_COUNT,
+};
+
+extern const char *const phase_names[PHASE_COUNT];
+/* By side. */
+extern const char *const slot_directories[2];
+
+/* A stage is moved or changed only under the lock on its workdir. */
+struct store {
+    int directory;
+    int locks;
+    char *workdir; /* that is locked, or NULL */
+};
+
+#define STORE_CLOSED                                                                                         \
+    {                                                                                                        \
+        .directory = -1, .locks = -1                                                                         \
+    }
+
+struct stage {
+    char name[64];
+    enum phase phase;
+    int directory;
+    struct record record;
+    struct period period; /* of its call; only until it is sealed */
+};
+
+#define AUTO_STORE __attribute__((cleanup(store_close)))
+#define AUTO_STAGE __attribute__((cleanup(stage_close)))
+
+/* Makes it if need be. Unless WORKDIR is NULL, waits until no one has locked that, or one in or around it. */
+int store_open(struct store *out, const char *state, const char *workdir, struct error *err);
+/* The same, but fails rather than wait. */
+int store_try_open(struct store *out, const char *state, const char *workdir, struct error *err);
+/* Only to look: it makes and locks nothing. `directory` is -1 if there is no store. */
+struct store store_peek(const char *state);
+void store_close(struct store *store);
+/* The workdir of the stage ID in PHASE, or NULL. */
+const char *store_workdir_of(struct arena *arena, const struct store *store, enum phase phase,
+                             const char *id);
+/* The phase that the stage ID is in. ID may be any text. */
+int store_find(enum phase *out, const struct store *store, const char *id, struct error *err);
+/* The directory of PHASE. Sets errno. */
+int store_open_phase(const struct store *store, enum phase phase);
+/* The names in PHASE, oldest first. */
+int store_names(struct string_list *out, struct arena *arena, const struct store *store, enum phase phase,
+                struct error *err);
+
+/* A new, locked stage in PHASE_RUNNING. OUT needs stage_close after any of these three, whatever they return.
+ */
+int stage_create(struct stage *out, const struct store *store, const char *id, struct error *err);
+/* With its record. */
+int stage_open(struct stage *out, const struct store *store, enum phase phase, const char *id,
+               struct error *err);
+/* The same, in whichever phase it is. ID may be any text. */
+int stage_find(struct stage *out, const struct store *store, const char *id, struct error *err);
+/* Durably. */
+int stage_move(struct stage *stage, const struct store *store, enum phase phase, struct error *err);
+/* Keeps beside the record of a stage that is being sealed its workdir's name, and `old_files`. */
+int stage_note_sealed(const struct stage *stage, struct error *err);
+/* Keeps `checked`, or `old_files` with no change but to its stamps. The second time, that needs no space. */
+int stage_note_checked(const struct stage *stage, struct error *err);
+/* Keeps `old_files`, which may be all new, and sets `was_undone`. Durably. */
+int stage_note_undone(struct stage *stage, struct error *err);
+/* Where a side of the swap INDEX lies in its stage, while it is not in the workdir. */
+const char *stage_slot(struct arena *arena, enum side side, size_t index);
+void stage_close(struct stage *stage);

@@ -1,0 +1,41 @@
+/* Gathers what the inspecting gateway needs from the host, and hands it over before the jail exists. */
+#pragma once
+
+#include "sandbox/gateway/briefing.h"
+#include "sandbox/plan/host.h"
+#include "sandbox/plan/plan.h"
+#include "sandbox/plan/trust.h"
+#include "sandbox/supervisor/call.h"
+
+#define BRIEFING_EMPTY ((struct briefing){.proxy_variables = -1})
+#define AUTO_BRIEFING __attribute__((cleanup(briefing_free)))
+
+struct briefing_item {
+    enum brief_kind kind;
+    const char *name;
+    int fd;
+};
+
+struct briefing {
+    struct arena arena;
+    struct briefing_item *items;
+    size_t count;
+    struct string_list own_files, secret_files; /* for the plan, as are the stand-ins */
+    struct variable_list stand_ins;
+    int proxy_variables; /* or -1; for either gateway, with its orders */
+};
+
+/* Leaves OUT with no items if the plain gateway will do. Puts the stand-ins for secrets in this process's
+ * variables.
+ */
+int briefing_gather(struct briefing *out, const struct call_request *request, struct error *err);
+/* Briefs the gateway on LINE, and gives PLAN the certificates that it answers with. */
+int briefing_deliver(struct briefing *briefing, int line, struct plan *plan, struct error *err);
+/* Before init is forked, so that it has none of the descriptors. */
+void briefing_free(struct briefing *briefing);
+
+/* For secrets.c, which is the part of briefing_gather that reads the secrets. */
+int briefing_add_secrets(struct briefing *briefing, const struct host *host,
+                         const struct call_request *request, struct error *err);
+int briefing_add_bytes(struct briefing *briefing, enum brief_kind kind, const char *name, const char *bytes,
+                       size_t length, struct error *err);

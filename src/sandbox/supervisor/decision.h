@@ -1,0 +1,33 @@
+/* What a call asks, and who decided it, as the events `ask` and `decision`. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "sandbox/supervisor/events.h"
+#include "sandbox/supervisor/prompt.h"
+
+/* `by` is a word of tooljail-result(5), as in "terminal" or "timeout". */
+struct decision {
+    bool allow;
+    const char *by;
+    bool by_person; /* then `uid` says which */
+    uid_t uid;
+};
+
+/* NUMBER counts a call's questions: 0 is its approval. */
+struct ask {
+    unsigned long number;
+    const char *op, *target, *rule;
+};
+
+/* An answer on its way from the service. Without `by_person`, there was nobody to ask. */
+struct relayed_answer {
+    uint64_t number;
+    uid_t uid;
+    bool allow, by_person;
+};
+
+struct decision decision_of_prompt(enum prompt_answer answer);
+/* Each is false if the event could not be written. Nothing may then be allowed. */
+bool decision_log_ask(struct events *events, const struct ask *ask, uint64_t timeout_ms);
+bool decision_log(struct events *events, const struct ask *ask, struct decision decision);

@@ -1,0 +1,465 @@
+/* The supervisor's side of the gateway: starts it on the first packet, and takes its reports. */
+#include "sandbox/supervisor/egress.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "sandbox/supervisor/network_failures.h"
+
+enum {
+    REPORTS_PER_TURN = 64, /* so that a flood cannot starve the limits' watches */
+    PATIENCE_SECONDS = 10  /* without a report, once the jail is dead */
+};
+
+/* A socket that is the gateway's to serve, held here until it runs. */
+struct handover {
+    struct watch watch;
+    enum order_kind kind;
+    uint16_t port;
+};
+
+struct egress {
+    struct arena arena;
+    struct connect_classifier classifier;
+    struct egress_hooks hooks;
+    const char *program;
+    struct {
+        struct handover *items;
+        size_t count;
+    } handovers;
+    int proxy_variables; /* or -1 */
+    struct watch control;
+    pid_t gateway; /* 0 unless it runs */
+    bool finishing;
+    uint64_t heard_us; /* while finishing: the time of the latest report */
+    struct network_failures failures;
+    struct traffic traffic;
+};
+
+static void add_handover(struct egress *egress, enum order_kind kind, int fd, uint16_t port)
+{
+    LIST_ADD(&egress->arena, &egress->handovers,
+             (struct handover){.watch.fd = fd, .kind = kind, .port = port});
+}
+
+static void close_handovers(struct egress *egress)
+{
+    for (size_t i = 0; i < egress->handovers.count; i++)
+        fd_close(&egress->handovers.items[i].watch.fd);
+}
+
+static int publish(struct egress *egress, uint16_t port, struct error *err)
+{
+    for (size_t i = 0; i < egress->handovers.count; i++)
+        if (egress->handovers.items[i].port == port)
+            return 0;
+    const int on = 1;
+    union socket_address address;
+    socklen_t length = endpoint_to_socket(&address, (struct endpoint){ADDRESS_LOOPBACK_IPV4, port});
+    AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
+        bind(fd, &address.any, length) < 0 || listen(fd, SOMAXCONN) < 0) {
+        error_format(err, errno, "network.publish: listen on 127.0.0.1:%u", port);
+        return error_advise(err, "publish a port that is free, and 1024 or above");
+    }
+    add_handover(egress, ORDER_PUBLISH, fd_take(&fd), port);
+    return 0;
+}
+
+static int prepare(struct egress *egress, struct error *err)
+{
+    const struct port_list *ports = &egress->classifier.policy->publish;
+    for (size_t i = 0; i < ports->count; i++)
+        if (publish(egress, ports->items[i], err) < 0)
+            return -1;
+    if (egress->classifier.plan->more_names) {
+        egress->classifier.names = memfd_create("tooljail-names", MFD_CLOEXEC);
+        if (egress->classifier.names < 0)
+            return error_set(err, errno, "create the table of host names");
+    }
+    return 0;
+}
+
+int egress_create(struct egress **out, const struct network_policy *policy, const struct network_plan *plan,
+                  const char *gateway, struct error *err)
+{
+    struct egress *egress = memory_alloc(sizeof *egress);
+    egress->classifier =
+        (struct connect_classifier){.policy = policy, .plan = plan, .jail_diag = -1, .names = -1};
+    egress->program = arena_copy(&egress->arena, gateway);
+    egress->control.fd = egress->proxy_variables = -1;
+    if (prepare(egress, err) < 0) {
+        egress_destroy(egress);
+        return -1;
+    }
+    *out = egress;
+    return 0;
+}
+
+void egress_give_proxy_variables(struct egress *egress, int fd)
+{
+    egress->proxy_variables = fd;
+}
+
+const char *egress_proxy_source(const struct egress *egress)
+{
+    if (egress->classifier.policy->proxy.host)
+        return "policy";
+    return egress->proxy_variables >= 0 ? "environment" : NULL;
+}
+
+/*
+ * The gateway gets CONTROL and nothing else of ours: no descriptor, variable, directory or signal mask, and
+ * no terminal, whose Ctrl-C is the tool's. Returns an errno value.
+ */
+static int spawn(struct egress *egress, int control)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawn_file_actions_init(&files);
+    int code = posix_spawn_file_actions_adddup2(&files, control, GATEWAY_CONTROL_FD);
+    for (int fd = 0; code == 0 && fd < GATEWAY_CONTROL_FD; fd++)
+        code = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+    if (code == 0)
+        code = posix_spawn_file_actions_addclosefrom_np(&files, GATEWAY_CONTROL_FD + 1);
+    if (code == 0)
+        code = posix_spawn_file_actions_addchdir_np(&files, "/");
+    if (code == 0)
+        code = posix_spawn(&egress->gateway, egress->program, &files, &attributes,
+                           (char *[]){(char *)egress->program, NULL}, (char *[]){NULL});
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&attributes);
+    return code;
+}
+
+static int send_order(const struct egress *egress, const struct order *order, int fd)
+{
+    return fd_send(egress->control.fd, order, sizeof *order, &fd, fd >= 0);
+}
+
+static int send_rules(const struct egress *egress, enum order_kind kind,
+                      const struct network_rule_list *rules)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        struct order order = {.kind = (uint16_t)kind};
+        network_rule_format(order.text, &rules->items[i]);
+        if (send_order(egress, &order, -1) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int send_link(const struct egress *egress, const struct network_policy *policy)
+{
+    struct order orders[] = {{.kind = ORDER_PROXY},
+                             {.kind = ORDER_MAX_UPLOAD, .number = policy->max_upload},
+                             {.kind = ORDER_BANDWIDTH, .number = policy->bandwidth},
+                             {.kind = ORDER_LATENCY, .number = policy->latency_ms}};
+    if (policy->proxy.host)
+        network_proxy_format(orders[0].text, &policy->proxy);
+    for (size_t i = 0; i < COUNT(orders); i++)
+        if ((orders[i].text[0] || orders[i].number) && send_order(egress, &orders[i], -1) < 0)
+            return -1;
+    if (egress->proxy_variables < 0)
+        return 0;
+    return send_order(egress, &(struct order){.kind = ORDER_PROXY_VARIABLES}, egress->proxy_variables);
+}
+
+static int send_orders(const struct egress *egress)
+{
+    const struct network_policy *policy = egress->classifier.policy;
+    if (send_rules(egress, ORDER_ALLOW, &policy->allow) < 0 ||
+        send_rules(egress, ORDER_ASK, &policy->ask) < 0 || send_link(egress, policy) < 0 ||
+        send_rules(egress, ORDER_DENY, &policy->deny) < 0)
+        return -1;
+    for (size_t i = 0; i < policy->hosts.count; i++) {
+        struct order order = {.kind = ORDER_HOST};
+        snprintf(order.text, sizeof order.text, "%s", policy->hosts.items[i].name);
+        address_format(order.address, policy->hosts.items[i].address);
+        if (send_order(egress, &order, -1) < 0)
+            return -1;
+    }
+    for (size_t i = 0; i < egress->handovers.count; i++) {
+        const struct handover *handover = &egress->handovers.items[i];
+        struct order order = {.kind = (uint16_t)handover->kind, .port = handover->port};
+        if (send_order(egress, &order, handover->watch.fd) < 0)
+            return -1;
+    }
+    int names = egress->classifier.names;
+    if (names >= 0 && send_order(egress, &(struct order){.kind = ORDER_NAMES}, names) < 0)
+        return -1;
+    return send_order(egress, &(struct order){.kind = ORDER_START}, -1);
+}
+
+int egress_spawn(struct egress *egress, struct error *err)
+{
+    int line[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line) < 0)
+        return error_set(err, errno, "open a line to the gateway");
+    egress->control.fd = line[0];
+    int code = spawn(egress, line[1]);
+    close(line[1]);
+    return code ? error_set(err, code, "start %s", egress->program) : line[0];
+}
+
+static int launch(struct egress *egress, struct error *err)
+{
+    if (!egress->gateway && egress_spawn(egress, err) < 0)
+        return -1;
+    /* A gateway that has hung up has said why, or its status will. */
+    if (send_orders(egress) < 0 && errno != EPIPE && errno != ECONNRESET)
+        return error_set(err, errno, "send the gateway its orders");
+    return 0;
+}
+
+/* Returns the gateway's wait status. */
+static int stop(struct egress *egress)
+{
+    int status = 0;
+    if (egress->gateway) {
+        kill(egress->gateway, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(egress->gateway, &status, 0));
+    }
+    egress->gateway = 0;
+    fd_close(&egress->control.fd);
+    return status;
+}
+
+static void fail(struct egress *egress, const struct error *err)
+{
+    stop(egress);
+    egress->hooks.failed(egress->hooks.owner, err);
+}
+
+static void on_first_packet(void *owner)
+{
+    struct egress *egress = owner;
+    struct error err;
+    int result = launch(egress, &err);
+    close_handovers(egress);
+    if (result < 0)
+        fail(egress, &err);
+}
+
+static int take_question(struct egress *egress, struct question *question, struct error *err)
+{
+    question->op[sizeof question->op - 1] = question->rule[sizeof question->rule - 1] = '\0';
+    question->target[sizeof question->target - 1] = '\0';
+    if (question->place >= QUESTION_LIMIT || !egress->hooks.asked(egress->hooks.owner, question))
+        return error_set(err, 0, "the gateway sent a report with a question out of turn");
+    return 0;
+}
+
+static void take_request(const struct egress *egress, struct refused_request *request)
+{
+    request->rule[sizeof request->rule - 1] = request->target[sizeof request->target - 1] = '\0';
+    request->hint[sizeof request->hint - 1] = '\0';
+    struct finding finding;
+    finding_set(&finding, BOUNDARY_NETWORK, "request", request->target, request->rule, request->hint);
+    egress->hooks.refused(egress->hooks.owner, &finding);
+}
+
+/* The gateway parses hostile bytes, so nothing in REPORT is trusted to be in range or to end. */
+static int take_report(struct egress *egress, struct report *report, struct error *err)
+{
+    egress->traffic = report->total;
+    if (report->kind == REPORT_REFUSED) {
+        struct finding finding = {0};
+        connect_explain(&report->refusal, &finding);
+        egress->hooks.refused(egress->hooks.owner, &finding);
+    } else if (report->kind == REPORT_CONNECTION) {
+        struct connection_record *record = &report->connection;
+        record->target[sizeof record->target - 1] = record->address[sizeof record->address - 1] = '\0';
+        egress->hooks.connection(egress->hooks.owner, record->target, record->address, record->traffic);
+    } else if (report->kind == REPORT_REQUEST) {
+        take_request(egress, &report->request);
+    } else if (report->kind == REPORT_NO_RECORD) {
+        notices_printf(egress->hooks.notices, "not_visible", NULL,
+                       "the jail's name server has only addresses, so the empty answer for another record of "
+                       "%.*s may be wrong; look it up outside, or over HTTPS",
+                       HOST_SIZE - 1, report->name);
+    } else if (report->kind == REPORT_CONNECT_FAILED || report->kind == REPORT_NOT_DELIVERED) {
+        network_failures_add(&egress->failures, egress->hooks.notices, report);
+    } else if (report->kind == REPORT_QUESTION) {
+        return take_question(egress, &report->question, err);
+    } else if (report->kind == REPORT_FAILED) {
+        return error_set(err, 0, "the gateway failed: %.*s", (int)sizeof report->failure, report->failure);
+    } else if (report->kind == REPORT_DONE && egress->finishing) {
+        stop(egress);
+    } else if (report->kind != REPORT_TRAFFIC) {
+        return error_set(err, 0, "the gateway sent a report of no known kind");
+    }
+    return 0;
+}
+
+static int explain_end(int status, struct error *err)
+{
+    if (WIFSIGNALED(status))
+        return error_set(err, 0, "the gateway died of signal %d", WTERMSIG(status));
+    return error_set(err, 0, "the gateway ended early, with status %d", WEXITSTATUS(status));
+}
+
+static int take_reports(struct egress *egress, struct error *err)
+{
+    for (int i = 0; i < REPORTS_PER_TURN && egress->gateway; i++) {
+        struct report report;
+        /* With no room for descriptors, the kernel drops any that were sent along. */
+        ssize_t length = recv(egress->control.fd, &report, sizeof report, MSG_DONTWAIT | MSG_TRUNC);
+        /* ECONNRESET says that orders were left unread. It comes once, ahead of the last reports. */
+        if (length < 0 && (errno == EAGAIN || errno == ECONNRESET))
+            return 0;
+        if (length <= 0)
+            return explain_end(stop(egress), err);
+        if (length != sizeof report)
+            return error_set(err, 0, "the gateway sent a report of the wrong size; install tooljail again");
+        if (take_report(egress, &report, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void on_reports(void *owner)
+{
+    struct error err;
+    if (take_reports(owner, &err) < 0)
+        fail(owner, &err);
+}
+
+void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
+                  const struct egress_hooks *hooks)
+{
+    const struct network_plan *plan = egress->classifier.plan;
+    egress->hooks = *hooks;
+    egress->classifier.jail_diag = sockets[NETWORK_SOCKET_DIAG];
+    add_handover(egress, ORDER_DNS, sockets[NETWORK_SOCKET_DNS], 0);
+    for (size_t i = 0; i < plan->listeners.count; i++)
+        add_handover(egress, ORDER_LISTENER, sockets[NETWORK_SOCKET_FIRST_LISTENER + i], 0);
+    const int *more = sockets + NETWORK_SOCKET_FIRST_LISTENER + plan->listeners.count;
+    for (size_t i = 0; plan->relays && i < NETWORK_RELAY_SOCKETS; i++)
+        add_handover(egress, i == NETWORK_RELAY_DIAG ? ORDER_DIAG : ORDER_SYNS, more[i], 0);
+    if (plan->publishes)
+        add_handover(egress, ORDER_SERVICE, sockets[plan->socket_count - 1], 0);
+
+    for (size_t i = 0; i < egress->handovers.count; i++) {
+        struct watch *watch = &egress->handovers.items[i].watch;
+        *watch = (struct watch){.fd = watch->fd, .events = POLLIN, .ready = on_first_packet, .owner = egress};
+        /* This one only ever hangs up, when init exits. */
+        if (egress->handovers.items[i].kind != ORDER_SERVICE)
+            loop_add(loop, watch);
+    }
+    egress->control =
+        (struct watch){.fd = egress->control.fd, .events = POLLIN, .ready = on_reports, .owner = egress};
+    loop_add(loop, &egress->control);
+    if (egress->gateway)
+        on_first_packet(egress);
+}
+
+const struct connect_classifier *egress_classifier(const struct egress *egress)
+{
+    return &egress->classifier;
+}
+
+/* An answer that cannot be sent leaves the connection held until the call ends, which is a denial. */
+void egress_answer(const struct egress *egress, uint64_t place, bool allow)
+{
+    struct order order = {.kind = allow ? ORDER_YES : ORDER_NO, .number = place};
+    send(egress->control.fd, &order, sizeof order, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Our sockets keep the jail's namespace alive, and with it whatever the tool sent before it died. */
+static bool has_unserved_packet(const struct egress *egress)
+{
+    for (size_t i = 0; i < egress->handovers.count; i++) {
+        const struct handover *handover = &egress->handovers.items[i];
+        if ((handover->kind == ORDER_DNS || handover->kind == ORDER_LISTENER ||
+             handover->kind == ORDER_SYNS) &&
+            poll(&(struct pollfd){.fd = handover->watch.fd, .events = POLLIN}, 1, 0) > 0)
+            return true;
+    }
+    return false;
+}
+
+void egress_drain(struct egress *egress)
+{
+    egress->finishing = true;
+    egress->heard_us = clock_now_us();
+    if (has_unserved_packet(egress))
+        on_first_packet(egress);
+    close_handovers(egress);
+    if (egress->gateway)
+        send(egress->control.fd, &(struct order){.kind = ORDER_DRAIN}, sizeof(struct order),
+             MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+bool egress_await(struct egress *egress, int interrupt, uint64_t deadline_us)
+{
+    for (uint64_t now; egress->gateway && (now = clock_now_us()) < deadline_us;) {
+        struct pollfd fds[] = {{egress->control.fd, POLLIN, 0}, {interrupt, POLLIN, 0}};
+        if (poll(fds, COUNT(fds), (int)MIN((deadline_us - now) / 1000 + 1, 1000)) < 0)
+            continue;
+        if (fds[0].revents) {
+            egress->heard_us = clock_now_us();
+            on_reports(egress);
+        } else if (now > egress->heard_us + (uint64_t)PATIENCE_SECONDS * 1000000) {
+            struct error err;
+            error_format(&err, 0, "the gateway has not answered for %d s", PATIENCE_SECONDS);
+            fail(egress, &err);
+        }
+        if (fds[1].revents)
+            break;
+    }
+    return !egress->gateway;
+}
+
+void egress_finish(struct egress *egress)
+{
+    shutdown(egress->control.fd, SHUT_WR);
+    if (!egress_await(egress, -1, clock_now_us() + (uint64_t)PATIENCE_SECONDS * 1000000)) {
+        struct error err;
+        error_format(&err, 0, "the gateway did not end within %d s", PATIENCE_SECONDS);
+        fail(egress, &err);
+    }
+    network_failures_end(&egress->failures, egress->hooks.notices);
+}
+
+const struct error *egress_loss(const struct egress *egress)
+{
+    return egress->failures.has_loss ? &egress->failures.loss : NULL;
+}
+
+struct traffic egress_traffic(const struct egress *egress)
+{
+    return egress->traffic;
+}
+
+void egress_destroy(struct egress *egress)
+{
+    if (!egress)
+        return;
+    stop(egress);
+    close_handovers(egress);
+    fd_close(&egress->classifier.jail_diag);
+    fd_close(&egress->classifier.names);
+    fd_close(&egress->proxy_variables);
+    arena_free(&egress->arena);
+    free(egress);
+}

@@ -1,0 +1,59 @@
+/* The supervisor's side of the gateway: starts it on the first packet, and takes its reports. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/base/loop.h"
+#include "lib/result/finding.h"
+#include "lib/result/notices.h"
+#include "sandbox/gateway/protocol.h"
+#include "sandbox/init/network.h"
+#include "sandbox/monitor/connect.h"
+
+struct egress;
+
+/* Called from the loop, and from egress_drain to egress_finish. */
+struct egress_hooks {
+    void (*refused)(void *owner, const struct finding *finding);
+    /*
+     * An allowed connection has ended. TARGET is HOST:PORT as asked for. ADDRESS is the one that answered,
+     * "" if none did, or "published" for a connection into the jail.
+     */
+    void (*connection)(void *owner, const char *target, const char *address, struct traffic traffic);
+    /* The owner calls egress_answer, now or later. False if the question's place is taken. */
+    bool (*asked)(void *owner, const struct question *question);
+    /* The gateway could not start, or died. The owner ends the call. */
+    void (*failed)(void *owner, const struct error *err);
+    void *owner;
+    struct notices *notices;
+};
+
+/*
+ * Before the jail exists, so that a `publish` port in use refuses the call. GATEWAY is the helper's path.
+ * POLICY and PLAN must outlive *OUT. The gateway dies with the thread that turns the loop.
+ */
+int egress_create(struct egress **out, const struct network_policy *policy, const struct network_plan *plan,
+                  const char *gateway, struct error *err);
+/* Takes over FD, which is from proxy_variables_hold. */
+void egress_give_proxy_variables(struct egress *egress, int fd);
+/* "policy" or "environment"; NULL if the call has no proxy. */
+const char *egress_proxy_source(const struct egress *egress);
+/* Starts the gateway now, not on the first packet. Returns the line to it, which stays EGRESS's. */
+int egress_spawn(struct egress *egress, struct error *err);
+/* Takes over the SOCKETS that network_enter made. */
+void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
+                  const struct egress_hooks *hooks);
+/* For the observer's thread; valid from egress_start to egress_destroy. */
+const struct connect_classifier *egress_classifier(const struct egress *egress);
+void egress_answer(const struct egress *egress, uint64_t place, bool allow);
+/* The jail is dead: the gateway is to deliver what it sent, and end. */
+void egress_drain(struct egress *egress);
+/* Takes reports until INTERRUPT is readable, the deadline, or its end. Returns whether it has ended. */
+bool egress_await(struct egress *egress, int interrupt, uint64_t deadline_us);
+/* Has the gateway give up what is left, collects the remaining reports and reaps it. */
+void egress_finish(struct egress *egress);
+/* After that: NULL, or what the tool takes for sent although it did not arrive. */
+const struct error *egress_loss(const struct egress *egress);
+struct traffic egress_traffic(const struct egress *egress);
+/* Takes NULL. */
+void egress_destroy(struct egress *egress);

@@ -1,0 +1,115 @@
+/* Keeps what the tool left in the jail's private space, and says what and where. */
+#include "sandbox/supervisor/files_left.h"
+
+#include <string.h>
+
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "sandbox/staging/left.h"
+
+enum {
+    PATHS_LISTED = 20,
+    PATHS_IN_MESSAGE = 3
+};
+
+enum group_kind {
+    GROUP_LOST,
+    GROUP_PRIVATE,
+    GROUP_SETTINGS,
+    GROUP_OVERLAY,
+    GROUP_KINDS
+};
+
+/* The paths of one notice. */
+struct group {
+    struct string_list paths;
+    size_t count;
+    const char *detail; /* of the first: why it is lost, or its overlay */
+};
+
+struct tally {
+    const struct plan *plan;
+    struct arena arena;
+    struct group groups[GROUP_KINDS];
+};
+
+static enum group_kind kind_of(const struct plan *plan, const struct mount *mount, const char *path)
+{
+    if (mount->kind == MOUNT_OVERLAY)
+        return GROUP_OVERLAY;
+    return plan_mount_at(plan, path)->kind == MOUNT_FILE ? GROUP_SETTINGS : GROUP_PRIVATE;
+}
+
+static void on_found(void *owner, const struct mount *mount, const char *path, const struct error *lost)
+{
+    struct tally *tally = owner;
+    struct group *group = &tally->groups[lost ? GROUP_LOST : kind_of(tally->plan, mount, path)];
+    if (group->count == 0)
+        group->detail = lost ? arena_copy(&tally->arena, lost->message) : mount->path;
+    if (group->count++ < PATHS_LISTED)
+        LIST_ADD(&tally->arena, &group->paths, arena_copy(&tally->arena, path));
+}
+
+static void add_paths(struct buffer *out, const struct group *group)
+{
+    for (size_t i = 0; i < group->paths.count && i < PATHS_IN_MESSAGE; i++)
+        buffer_printf(out, "%s%.300s", i ? ", " : "", group->paths.items[i]);
+    if (group->count > PATHS_IN_MESSAGE)
+        buffer_printf(out, " and %zu more", group->count - PATHS_IN_MESSAGE);
+}
+
+static void describe(struct buffer *out, enum group_kind kind, const struct group *group, const char *place)
+{
+    bool is_one = group->count == 1;
+    if (kind == GROUP_SETTINGS || kind == GROUP_OVERLAY)
+        buffer_add_text(out, "the change to ");
+    add_paths(out, group);
+    if (kind == GROUP_LOST) {
+        buffer_printf(out, " did not outlast the call, and could not be kept whole: %s", group->detail);
+        if (place)
+            buffer_printf(out, "; what could be is in %s", place);
+    } else if (kind == GROUP_PRIVATE) {
+        buffer_printf(
+            out,
+            " %s not outlast the call; %s kept in %s for %d days. Put what a later call needs in the "
+            "workdir, or in a place granted with --write or --home",
+            is_one ? "does" : "do", is_one ? "it is" : "they are", place, LEFT_KEEP_DAYS);
+    } else {
+        buffer_printf(out,
+                      " does not outlast the call, as the jail has a copy; what was written is kept in %s "
+                      "for %d days. ",
+                      place, LEFT_KEEP_DAYS);
+        buffer_add_text(out, "Make the change outside the jail");
+    }
+    if (kind == GROUP_OVERLAY) {
+        buffer_add_text(out, ", or allow it with --write ");
+        text_add_shell_word(out, group->detail);
+    }
+}
+
+void files_left_keep(struct supervisor *supervisor)
+{
+    const struct jail *jail = &supervisor->site->jail;
+    struct left_store store = {supervisor->request->caller->state, supervisor->result->id, LEFT_STORE_CLOSED};
+    struct tally tally = {.plan = &supervisor->plan};
+    left_keep(
+        &(struct left_request){.plan = &supervisor->plan,
+                               .scratch = jail->handles[JAIL_SCRATCH],
+                               .moves = jail->level >= WATCH_WRITES ? &supervisor->observer.moves : NULL,
+                               .store = &store,
+                               .found = on_found,
+                               .owner = &tally});
+    for (enum group_kind kind = 0; kind < GROUP_KINDS; kind++) {
+        struct group *group = &tally.groups[kind];
+        AUTO_BUFFER struct buffer message = {0};
+        if (group->count == 0)
+            continue;
+        PATH_SORT(group->paths);
+        describe(&message, kind, group, store.path);
+        notices_add(
+            &supervisor->result->notices,
+            &(struct notice){.kind = "files_left", .message = buffer_text(&message), .paths = group->paths});
+    }
+    arena_free(&tally.arena);
+    left_store_close(&store);
+}

@@ -1,0 +1,116 @@
+/* The end of a call's work with the project's secrets, and with what the host would run. */
+#include "sandbox/supervisor/project_end.h"
+
+#include <fcntl.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "sandbox/plan/secrets.h"
+
+/* The host may have moved a hidden file to a name that the tool had tried. */
+static bool was_withheld(const struct project_plan *project, ino_t inode)
+{
+    for (size_t i = 0; i < project->withheld.count; i++)
+        if (project->withheld.items[i] == inode)
+            return true;
+    return false;
+}
+
+/* A key that a tool has made is no secret from the next one, for as long as it stays as it is. */
+static void mark_own_secrets(struct supervisor *supervisor)
+{
+    const struct planted *planted = &supervisor->planted;
+    const struct project_plan *project = &supervisor->plan.project;
+    bool has_marked = false;
+    for (size_t i = 0; i < planted->scan.named.count; i++) {
+        const char *path = planted->scan.named.items[i];
+        enum secret_kind kind = name_lists_secret(&project->names, path_name(path));
+        if (!kind || !touched_has(&supervisor->touched, path) || plan_mask_at(&supervisor->plan, path) ||
+            secret_is_granted(&supervisor->plan, path) ||
+            mask_watch_has_secret(&supervisor->mask_watch, path))
+            continue;
+        AUTO_ARENA struct arena arena = {0};
+        AUTO_FD int file = resolve_open(planted->host.root, path);
+        /* The user may have filled it in meanwhile. A key is not edited, and can take long to write. */
+        struct statx status = {0};
+        if (statx(file, "", AT_EMPTY_PATH, STATX_INO | STATX_MTIME | STATX_BTIME, &status) < 0 ||
+            !touched_at(&supervisor->touched, path,
+                        kind == SECRET_IF_KEY ? status.stx_btime : status.stx_mtime))
+            continue;
+        AUTO_SECRET struct secret_file secret = secret_read(&arena, kind, path, file);
+        if (!secret.mark || was_withheld(project, status.stx_ino))
+            continue;
+        marks_write(&project->marks, secret_size_mark(&arena, secret.bytes.length), "", 0);
+        marks_write(&project->marks, secret.mark, "", 0);
+        has_marked = true;
+    }
+    if (has_marked)
+        marks_prune(&project->marks);
+}
+
+/* Where reads are not logged, nothing else would tell of a mask that was not there at the start. */
+static void say_late_secrets(struct supervisor *supervisor)
+{
+    AUTO_ARENA struct arena arena = {0};
+    json_t *secrets = supervisor->mask_watch.secrets;
+    for (void *at = json_object_iter(secrets); at; at = json_object_iter_next(secrets, at)) {
+        const char *path = json_object_iter_key(at);
+        notices_printf(&supervisor->result->notices, "not_visible", path,
+                       "%s was hidden when it appeared: %s", path, secret_rule(&arena, path).hint);
+    }
+}
+
+int project_end_search(struct supervisor *supervisor, struct error *err)
+{
+    struct result *result = supervisor->result;
+    const struct classifier *files = &supervisor->classifier;
+    char id[RESULT_ID_SIZE];
+    result_make_id(id);
+    /* Here, because the search may call owner_become. */
+    if (supervisor->staging.active)
+        writers_prepare(&supervisor->staging.writers, supervisor->plan.workdir);
+    struct planted_search search = {.root = supervisor->staging.active ? files->jail_root : files->host_root,
+                                    .id = id,
+                                    .touched = &supervisor->touched,
+                                    .was_watched = supervisor->site->jail.level >= WATCH_NETWORK,
+                                    .log = &result->violations,
+                                    .notices = &result->notices};
+    supervisor->staging.originals.sees_calls = search.was_watched;
+    int status = planted_take_out(&supervisor->planted, &search, err);
+    mark_own_secrets(supervisor);
+    if (supervisor->site->jail.level < WATCH_READS)
+        say_late_secrets(supervisor);
+    supervisor->staging.needs_yes = status < 0 || supervisor->planted.files.count;
+    return status;
+}
+
+/* Nothing is taken out of a staged change. All of it waits. */
+static void say_pending(struct supervisor *supervisor)
+{
+    struct planted *planted = &supervisor->planted;
+    struct string_list paths = {0};
+    for (size_t i = 0; i < planted->files.count; i++)
+        LIST_ADD(&planted->arena, &paths, planted->files.items[i].path);
+    if (!paths.count || supervisor->staging.stage.phase != PHASE_PENDING)
+        return;
+    const char *id = supervisor->result->id;
+    const char *message =
+        arena_printf(&planted->arena,
+                     "the host would run what is new in %s%s, so the whole staged change is held "
+                     "for review; tooljail diff, commit and discard take %s",
+                     paths.items[0], paths.count > 1 ? " and others" : "", id);
+    notices_add(&supervisor->result->notices, &(struct notice){"held", message, paths, id});
+}
+
+void project_end_hold(struct supervisor *supervisor)
+{
+    const struct call_request *request = supervisor->request;
+    struct result *result = supervisor->result;
+    AUTO_ARENA struct arena arena = {0};
+    if (supervisor->staging.active)
+        say_pending(supervisor);
+    else if (planted_hold(&supervisor->planted, request->caller->state,
+                          staging_command_line(&arena, request->argv), result_make_id, &result->notices,
+                          &result->error) < 0)
+        result->outcome = OUTCOME_SETUP_FAILED;
+}

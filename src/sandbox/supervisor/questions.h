@@ -1,0 +1,40 @@
+/* The gateway's open questions: puts each to whoever can answer, and sees that each gets one decision. */
+#pragma once
+
+#include "sandbox/supervisor/decision.h"
+#include "sandbox/supervisor/egress.h"
+#include "sandbox/supervisor/streams.h"
+
+struct open_question {
+    struct question asked;
+    unsigned long number; /* 0: this place is free */
+    uint64_t deadline_us;
+};
+
+/* Set the first group of fields. */
+struct questions {
+    struct events *events;
+    struct egress *egress;
+    struct streams *streams;
+    uint64_t timeout_ms;
+    bool may_prompt, answers_come; /* as in struct call_request */
+    void (*denied)(void *owner, const struct finding *finding);
+    /* The person pressed Ctrl-C, or the log cannot be kept. */
+    void (*cancel)(void *owner);
+    void *owner;
+
+    struct open_question *places; /* QUESTION_LIMIT of them, from the first question on */
+    struct open_question *shown;  /* in the prompt */
+    unsigned long count;
+    struct watch timer, answers;
+    struct prompt prompt;
+    bool ended;
+};
+
+void questions_start(struct questions *questions, struct loop *loop);
+/* ASKED has a place within the limit, and its texts end. False if that place is taken. */
+bool questions_add(struct questions *questions, const struct question *asked);
+/* Gives the terminal back. The question is shown again when the loop next turns. */
+void questions_hide(struct questions *questions);
+/* The call is ending: denies those that are open, and all that come later. */
+void questions_end(struct questions *questions);

@@ -1,0 +1,182 @@
+/*
+ * Reads a call's secrets for the gateway. The jail's init will be a copy of this process, so a value is only
+ * ever in one block that is wiped, and in the variables, where its stand-in is written over it.
+ *
+ * No string function of libc sees a value. They leave it in vector registers, which the next signal or lazily
+ * bound call saves on the stack. The loops here go through volatile pointers so that they stay byte by byte.
+ */
+#include "sandbox/supervisor/briefing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sha2.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "lib/policy/http.h"
+
+enum {
+    USUAL_LENGTH = 40,
+    DEAD_STACK = 128 << 10
+};
+
+struct value {
+    size_t length;
+    char text[SECRET_LIMIT + 4]; /* room for a line end, and to see that it is too long */
+    char both[2 * SECRET_LIMIT]; /* as BRIEF_SECRET has it */
+};
+
+static void copy_bytes(char *to, const volatile char *from, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        to[i] = from[i];
+}
+
+static size_t length_of(const volatile char *text)
+{
+    size_t length = 0;
+    while (text[length])
+        length++;
+    return length;
+}
+
+static bool starts_with(const volatile char *text, const volatile char *start)
+{
+    while (*start && *text == *start)
+        text++, start++;
+    return !*start;
+}
+
+static bool holds(const char *text, const struct value *value)
+{
+    while (*text && !starts_with(text, value->text))
+        text++;
+    return *text;
+}
+
+/* The loader and getenv(3) have read the variables before, and may have left parts of them there. */
+static __attribute__((noinline, no_sanitize_address)) void wipe_dead_stack(void)
+{
+    char stack[DEAD_STACK];
+    explicit_bzero(stack, sizeof stack);
+}
+
+/* It follows from the name alone, so that a replay sees the one that was recorded. It is no secret. */
+static const char *make_stand_in(struct arena *arena, const char *name, size_t length)
+{
+    char digest[SHA256_DIGEST_STRING_LENGTH], *text = arena_alloc(arena, length + 1);
+    SHA256Data((const uint8_t *)name, strlen(name), digest);
+    for (size_t i = 0; i < length; i++)
+        text[i] = digest[i % (sizeof digest - 1)];
+    text[0] = 't';
+    text[1] = 'j';
+    return text;
+}
+
+/* These two fail with the code ENOENT if there is no such secret. */
+
+static int read_variable(struct value *value, const char *name, struct error *err)
+{
+    const char *text = NULL;
+    size_t skipped = strlen(name);
+    for (char **assignment = environ; !text && *assignment; assignment++)
+        if (starts_with(*assignment, name) && (*assignment)[skipped] == '=')
+            text = *assignment + skipped + 1;
+    if (!text || !*text) {
+        error_format(err, 0,
+                     "the variable %s is empty or not set; export it, or take the secret out of the policy",
+                     name);
+        err->code = ENOENT;
+        return -1;
+    }
+    value->length = length_of(text);
+    copy_bytes(value->text, text, value->length > SECRET_LIMIT ? 0 : value->length);
+    return 0;
+}
+
+static int read_file(struct value *value, const struct host *host, const char *path, struct error *err)
+{
+    AUTO_FD int fd = host_open_file(host, path, O_RDONLY, err);
+    if (fd < 0)
+        return -1;
+    ssize_t length = read(fd, value->text, sizeof value->text - 1);
+    if (length < 0)
+        return error_set(err, errno, "read %s", path);
+    value->length = (size_t)length;
+    value->length -= value->length && value->text[value->length - 1] == '\n';
+    value->length -= value->length && value->text[value->length - 1] == '\r';
+    value->text[value->length] = '\0';
+    return 0;
+}
+
+static int check_value(const struct value *value, const struct call_request *request, struct error *err)
+{
+    if (value->length < SECRET_MINIMUM || value->length > SECRET_LIMIT)
+        return error_set(err, 0, "a secret has from %d to %d bytes; check the value", SECRET_MINIMUM,
+                         SECRET_LIMIT);
+    if (length_of(value->text) != value->length || !http_is_header_value(value->text))
+        return error_set(err, 0,
+                         "it holds a line break or another control character, which no header can; store the "
+                         "value alone, on one line");
+    for (char *const *word = request->argv; *word; word++)
+        if (holds(*word, value))
+            return error_set(err, 0, "its value is in the command; quote the $, so that the jail expands it");
+    const struct variable_list *set = &request->policy->env.set;
+    for (size_t i = 0; i < set->count; i++)
+        if (holds(set->items[i].value, value))
+            return error_set(err, 0,
+                             "its value is also given to the variable %s; take it out of env.set or --env",
+                             set->items[i].name);
+    return 0;
+}
+
+static int add_secret(struct briefing *briefing, struct value *value, const struct secret *secret,
+                      const struct host *host, const struct call_request *request, struct error *err)
+{
+    int result = secret->from_env ? read_variable(value, secret->from_env, err)
+                                  : read_file(value, host, secret->from_file, err);
+    /* A replay sends nothing, so it can run where the secret is not to be had. */
+    if (result < 0 && !(err->code == ENOENT && request->replay))
+        return -1;
+    if (result == 0 && check_value(value, request, err) < 0)
+        return -1;
+    *err = (struct error){0};
+    size_t length = result < 0 ? USUAL_LENGTH : value->length;
+    const char *stand_in = make_stand_in(&briefing->arena, secret->name, length);
+    copy_bytes(mempcpy(value->both, stand_in, length), result < 0 ? stand_in : value->text, length);
+    LIST_ADD(&briefing->arena, &briefing->stand_ins, (struct variable){secret->name, stand_in});
+    if (secret->from_file)
+        LIST_ADD(&briefing->arena, &briefing->secret_files, host_locate(host, secret->from_file).path);
+    return briefing_add_bytes(briefing, BRIEF_SECRET, secret->name, value->both, 2 * length, err);
+}
+
+/* In every variable: the caller may have it under other names too, and the policy may pass those. */
+static void overwrite_variables(const struct value *value)
+{
+    for (char **assignment = environ; value->length && *assignment; assignment++)
+        for (char *at = *assignment; *at; at++)
+            if (starts_with(at, value->text))
+                copy_bytes(at, value->both, value->length);
+}
+
+int briefing_add_secrets(struct briefing *briefing, const struct host *host,
+                         const struct call_request *request, struct error *err)
+{
+    const struct policy *policy = request->policy;
+    size_t count = policy->secrets.count;
+    AUTO_FREE struct value *values = memory_alloc(count * sizeof *values);
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < count; i++)
+        if (add_secret(briefing, &values[i], &policy->secrets.items[i], host, request, err) < 0)
+            result = error_context(err, "secrets.%s", policy->secrets.items[i].name);
+    /* Only now, since two secrets may come from one variable; and longest first, as one may hold another. */
+    for (size_t length = SECRET_LIMIT; result == 0 && count && length; length--)
+        for (size_t i = 0; i < count; i++)
+            if (values[i].length == length)
+                overwrite_variables(&values[i]);
+    explicit_bzero(values, count * sizeof *values);
+    if (count)
+        wipe_dead_stack();
+    return result;
+}

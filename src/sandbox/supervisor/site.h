@@ -1,0 +1,36 @@
+/*
+ * What a call needs that does not depend on its files or its command: a cgroup, and init, waiting in its
+ * namespaces. They are made while the call is planned, or before it comes; and taken down after it has been
+ * answered.
+ */
+#pragma once
+
+#include "sandbox/jail/jail.h"
+#include "sandbox/limits/limiter.h"
+
+/* All of a policy that a site depends on. */
+struct site_terms {
+    struct limits limits;
+    bool requires_cgroup, standard_allowlist;
+};
+
+struct site {
+    struct site_terms terms;
+    struct limiter *limiter; /* NULL: there is no site */
+    struct jail jail;
+};
+
+#define SITE_NONE ((struct site){.jail = JAIL_NONE})
+
+struct site_terms site_terms_of(const struct policy *policy);
+/*
+ * Keeps SITE if it is waiting under these TERMS, and otherwise makes it anew. It serves one call. The process
+ * must have one thread, and no other child.
+ */
+int site_prepare(struct site *site, struct site_terms terms, const struct caller *caller,
+                 const char *cgroup_dir, struct error *err);
+/* Whether a site that has served still holds much memory, which the next call's watchdog would take for the
+ * host's. */
+bool site_is_heavy(const struct site *site);
+/* Waits until init is gone. */
+void site_destroy(struct site *site);

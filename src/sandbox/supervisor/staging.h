@@ -1,0 +1,44 @@
+/* A call's side of a staged workdir: its layer before the jail, and the layer's fate after it. */
+#pragma once
+
+#include "sandbox/monitor/git_writer.h"
+#include "sandbox/plan/plan.h"
+#include "sandbox/review/review.h"
+#include "sandbox/staging/originals.h"
+#include "sandbox/staging/store.h"
+#include "sandbox/staging/writers.h"
+#include "sandbox/supervisor/call.h"
+
+struct staging {
+    bool active, is_read;
+    bool needs_yes;     /* the host would run something in it */
+    const char *layers; /* the stage's path, for init */
+    struct stage stage;
+    int workdir;
+    struct originals originals;
+    struct writers writers;
+    uint64_t bytes;
+};
+
+/* Makes the layer, if PLAN is staged. OUT starts zeroed, and needs staging_end either way. */
+int staging_begin(struct staging *out, const struct call_request *request, struct plan *plan, const char *id,
+                  struct error *err);
+/* Files are stamped by a clock that lags by up to a tick. After this, any change is later than the beginning.
+ */
+void staging_await_clock(const struct staging *staging);
+/* For the observer's `continues`. */
+int staging_note_call(void *staging, const struct classifier *files, const struct trapped_call *trapped);
+/* Now and then: notes whether the clock has been set, and says whether the layer is past DISK_LIMIT. */
+bool staging_poll(struct staging *staging, uint64_t disk_limit);
+/* The jail is gone: reads what has changed, sets `bytes`, and logs what cannot be committed. One thread only.
+ */
+int staging_read(struct staging *staging, const struct plan *plan, struct git_writer *git,
+                 uint64_t disk_limit, struct violations *log, struct error *err);
+/* The outcome is known: commits, keeps or discards the change, and sets the result's `changes`. */
+void staging_settle(struct staging *staging, const struct call_request *request, struct result *result);
+/* After that, staged or not: holds the change to reviewed files, which shares a staged change's fate. */
+void staging_hold_reviewed(const struct staging *staging, struct review *review,
+                           const struct call_request *request, struct result *result);
+void staging_end(struct staging *staging, const struct call_request *request);
+/* ARGV as a change's record has it. */
+const char *staging_command_line(struct arena *arena, char *const *argv);

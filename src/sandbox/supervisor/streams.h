@@ -1,0 +1,42 @@
+/*
+ * The tool's standard streams: pipes, or a terminal of its own. It never gets a descriptor of the caller's,
+ * through which it could reach a file, a directory or a terminal outside the jail.
+ */
+#pragma once
+
+#include "sandbox/jail/jail.h"
+#include "sandbox/supervisor/pump.h"
+
+struct streams {
+    int tool[3]; /* the jail's ends; -1 for its terminal, or else its /dev/null */
+    bool interactive;
+    struct jail_terminal terminal; /* the caller's, as it was found */
+    bool raw;
+    bool abandoned;
+    int master; /* borrowed */
+    int stop;
+    struct pump pumps[3];
+    struct display display;
+    pthread_mutex_t display_lock;
+};
+
+/* With JOIN, stderr is stdout. CAPTURES is NULL, or two: for stdout and stderr. OUT needs streams_finish
+ * whether or not this succeeds. */
+int streams_open(struct streams *out, bool pass_through, bool join, struct capture *captures,
+                 struct error *err);
+/* Before streams_start. It must be NULL unless the output passes through. */
+void streams_set_interjector(struct streams *streams, const struct interjector *interjector);
+/* MASTER is the jail's terminal, or -1. */
+int streams_start(struct streams *streams, int master, struct error *err);
+/* Hands the caller's terminal back, or takes it again. */
+void streams_yield(struct streams *streams);
+void streams_resume(struct streams *streams);
+/* Keeps the tool's output and input off the caller's descriptors, or not. True once none is in transit. */
+bool streams_hold(struct streams *streams, bool held);
+/* Gives the jail's terminal the size of the caller's. */
+void streams_resize(const struct streams *streams);
+/*
+ * The jail is dead: passes on what is left. A reader that takes over a second is abandoned if IMPATIENT
+ * says so. Fails if input broke off, or output was lost, other than to a reader that left or was abandoned.
+ */
+int streams_finish(struct streams *streams, bool (*impatient)(void *owner), void *owner, struct error *err);

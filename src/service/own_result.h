@@ -1,9 +1,0 @@
-/* The results that the service makes itself, for calls whose supervisor reports none. */
-#pragma once
-
-#include "service/archive.h"
-
-/* With nothing in it but that OUTCOME. ERROR may be NULL. */
-json_t *own_result_bare(const char *id, const char *policy, const char *outcome, const char *error);
-/* For the stored call ID: it has the violations and notices so far. */
-json_t *own_result_interrupted(struct archive *archive, const char *id, const char *cause);

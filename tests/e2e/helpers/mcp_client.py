@@ -1,0 +1,49 @@
+"""A client of `tooljail mcp` that speaks raw JSON-RPC."""
+
+import itertools
+import json
+import select
+import subprocess
+
+from harness import PATIENCE
+
+META = "io.modelcontextprotocol/"
+MODERN = {META + "protocolVersion": "2026-07-28", META + "clientCapabilities": {"elicitation": {}}}
+YES = {"allow": {"action": "accept", "content": {"allow": True}}}
+
+
+def text(result):
+    return "\n".join(block["text"] for block in result["content"])
+
+
+class Raw:
+    """A client of the modern era that sends whatever it is told to."""
+
+    def __init__(self, jail, *options):
+        self.process, self.ids = jail.start("mcp", *options, stdin=subprocess.PIPE), itertools.count(1)
+
+    def write(self, line):
+        self.process.stdin.write(line + "\n")
+        self.process.stdin.flush()
+
+    def read(self):
+        assert select.select([self.process.stdout], [], [], PATIENCE)[0]
+        return json.loads(self.process.stdout.readline())
+
+    def send(self, method, **params):
+        params = {"_meta": MODERN, **params}
+        self.write(json.dumps({"jsonrpc": "2.0", "id": next(self.ids), "method": method, "params": params}))
+
+    def ask(self, method, **params):
+        self.send(method, **params)
+        return self.read()
+
+    def call(self, name, arguments, **params):
+        return self.ask("tools/call", name=name, arguments=arguments, **params)
+
+    def run(self, command, **arguments):
+        return self.call("run_command", {"command": command, **arguments})["result"]
+
+    def close(self):
+        said = self.process.communicate(timeout=PATIENCE)[1]
+        assert self.process.returncode == 0 and "Sanitizer" not in said and "runtime error" not in said, said
