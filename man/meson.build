@@ -12,6 +12,7 @@ pages = [
   'tooljail-security.7',
   'tooljail-staging.7',
   'tooljail-test.5',
+  'tooljail-tutorial.7',
   'tooljail-upgrading.7',
   'tooljail-workers.7',
 ]

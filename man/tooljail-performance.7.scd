@@ -71,7 +71,8 @@ the same at every level.
 *full*
 	For an agent's calls, which are mostly short, and for tests. Only this level
 	logs a refused read, or notices a file that the tool looked for. It traps each
-	open, and each *stat*(2) that follows links.
+	open, and each *stat*(2) that follows links, since the kernel has no way to report
+	only the lookups that miss.
 
 *writes*
 	For long builds and searches. Refused writes, connections and system calls
@@ -82,28 +83,6 @@ the same at every level.
 	still trapped, to guard absent names and hard links. What that guard refuses is logged.
 
 In a repository with a hidden file, every open is trapped at each level.
-
-## Why every open is trapped
-
-A FUSE file system under the jail's root would hear only of lookups that miss, and
-cost nothing otherwise. But the reads that matter most miss in the private home,
-which must be writable. With FUSE as the lower layer of such a home, on Linux 7.3:
-
-[[ *FUSE answers*
-:< *The tool runs*
-:< *Result*
-|  ENOENT
-:  cat .ssh/id_rsa; cat .ssh/id_ed25519
-:  the second is not heard
-|  ENOENT
-:  test -e .netrc; cat .netrc
-:  the read is not heard
-|  EACCES
-:  mkdir .cache
-:  all is heard, but it fails
-
-overlayfs keeps a miss, and FUSE cannot take that back. So such a tripwire either
-loses violations or breaks tools, and tooljail has none.
 
 # THE GATEWAY
 
@@ -122,6 +101,10 @@ of a processor: the watchdog wakes six times a second, to see *processes* in tim
 
 While a tool prints 1 GiB, the supervisor stays within 4.4 MiB resident. With
 *--json* it reaches 5.8 MiB, and 7.6 MiB if the output is not UTF-8.
+
+Over 100,000 calls, a third of them hostile or past a limit, a service stays between 5.7
+and 5.8 MiB resident, and gains no process, mount, descriptor or file but its records. That
+is _test_service_soak.py_ with *--soak 100000*, under the watchdog.
 
 [[ *Ten times as many*
 :] *Time*

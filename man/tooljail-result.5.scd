@@ -53,7 +53,7 @@ releases may add fields and values, and will not rename or remove any.
 	*setup_failed* mostly means that nothing ran. If *exit_code* or *signal* is
 	set, the tool did run, and tooljail failed later: a record or the output
 	could not be written, the gateway died or could not deliver what the tool sent,
-	a cover could not be put back, or a staged change could not be committed.
+	a replaced file could not be masked again, or a staged change could not be committed.
 
 *exit_code*, *signal*
 	How the tool's first process ended, whatever the outcome; else null.

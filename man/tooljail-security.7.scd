@@ -12,8 +12,8 @@ the policy, the host's other processes and the kernel are trusted.
 
 Under a policy, the tool cannot:
 
-- read a file outside the grants, or one that *hide* or *workdir.secrets* covers;
-- change a file outside the write grants, or one that *protect* or *review* covers;
+- read a file outside the grants, or one that *hide* or *workdir.secrets* matches;
+- change a file outside the write grants, or one that *protect* or *review* matches;
 - send a packet to anything but the allowed hosts and ports;
 - see, signal or trace a process outside its jail, or leave one behind;
 - reach the caller's terminal, clipboard or descriptors, or a variable that is not passed;
@@ -41,7 +41,7 @@ watchdog for a cgroup, a thinner log, and no Landlock. Each shows in the result'
 	It is a partial wall, because its rights add up along a path: only the mounts
 	hold *hide*, *protect*, metadata, and a read grant beneath a writable
 	directory such as the private home. Before ABI 3 (Linux 6.2) it does not
-	cover *truncate*(2).
+	govern *truncate*(2).
 
 *seccomp*
 	An allowlist, for the machine's own 64-bit ABI. New namespaces, mounts, bpf,
@@ -100,7 +100,7 @@ nothing more is allowed, but for the three cases under *HIDE AND PROTECT*.
 
 *A secret is kept from the tool, but its use is not.*
 	The tool can do at the secret's hosts all that the secret and the rules allow.
-	Masking stops a plain echo. A host that will store, cut, transform or slowly
+	Replacing it in replies stops a plain echo. A host that will store, cut, transform or slowly
 	stream back a header, or issue a new token, can give the secret away. Its
 	length shows. The value and the CA's key are in the gateway, which parses the
 	tool's bytes: a bug there could expose them. They are not in the jail's init,
@@ -142,28 +142,28 @@ nothing more is allowed, but for the three cases under *HIDE AND PROTECT*.
 
 *Limits without a cgroup are sampled.*
 	*tooljail-policy*(5) gives the overshoot, and what goes uncounted. No limit
-	covers the work that the supervisor and the gateway do for the tool. While
+	counts the work that the supervisor and the gateway do for the tool. While
 	tooljail is suspended nothing is sampled, and a tool can wake itself.
 
 # HIDE AND PROTECT
 
-Both are mounts over what exists when the call starts, with the directories above
+Both work by a _mask_: a mount over what exists when the call starts, with the directories above
 pinned against renaming. So are the project's secrets. None makes a placeholder in your
 tree. They hold for a path: another hard link to a hidden file, a second mount of it, a
-copy under another name or in git's history is not covered. A directory that cannot be
-searched for a pattern is covered whole.
+copy under another name or in git's history is not masked. A directory that cannot be
+searched for a pattern is masked whole.
 
 In three cases there is no mount, and the observer refuses the call, at every
 *audit.level*. A tool's second thread can race the observer, and a path of over 4096 bytes
 gets past it. Neither lets a write out of a staged workdir.
 
-*The host replaces, moves or makes a covered file.*
-	A watch on its directory has the name covered again at once, or ends the call. Until then
+*The host replaces, moves or makes a masked file.*
+	A watch on its directory has the name masked again at once, or ends the call. Until then
 	the observer refuses it, but sees reads only at the *full* level. Where the user has no
 	*inotify*(7) watch left, the directory is looked at every 20 ms; so it is in a call's first
 	second, unless a file is hidden and reads are not seen. New secrets are watched
 	for in the first 1000 directories. The draft from which a program saves, under a
-	name of its own choosing, is not covered.
+	name of its own choosing, is not masked.
 
 *The name does not exist yet.*
 	If it is there when the jail is dead, that is a violation if the tool could have made
@@ -187,7 +187,7 @@ each it follows git's settings to the included files, the hooks, and the scripts
 filters and other commands name. It does not read a file outside the workdir that only a
 repository's own settings include.
 
-*The workdir's repository and its submodules are covered.*
+*The workdir's repository and its submodules are masked.*
 	What their settings name is protected, or reviewed if it is in the work tree. That and
 	*review* also hold for a repository that lies in no other, unless a jail has made it.
 
@@ -210,8 +210,8 @@ That comparison goes by the files, and no race gets past it. But:
 
 # GIT'S CONFIGURATION
 
-A repository's configuration is covered, by a filtered copy if it holds a credential.
-git replaces it by renaming *config.lock*, which the cover refuses, so the supervisor
+A repository's configuration is masked, by a filtered copy if it holds a credential.
+git replaces it by renaming *config.lock*, which the mask refuses, so the supervisor
 stands in for that call. It reads the new text once, and compares it with what the jail
 had. If each change is on an allowlist of keys and values, it makes those changes to
 the host's text, in its own spelling. It writes in place, under a lease, so that no git
@@ -231,15 +231,15 @@ What is left:
 
 # REVIEW
 
-A name in *workdir.review* gets the read-only cover of a protected one, which is never
+A name in *workdir.review* gets the read-only mask of a protected one, which is never
 taken off. The tool's copy is mounted on top. So a tool that races or deceives the
-observer reaches the copy or the cover, and not the host's file. As above, a reviewed
+observer reaches the copy or the mask, and not the host's file. As above, a reviewed
 name that does not exist yet is kept only by the observer, and is reported if it appears.
 
 The supervisor carries out the calls that a mount forbids. It opens each path beneath
 the copies or the workdir, follows no link, and lends root's tool no power over another
-user's files. Init removes the workdir's side of a rename, so covers and pins hold
-there. What *hide* or *protect* matches in a reviewed directory keeps its cover.
+user's files. Init removes the workdir's side of a rename, so masks and pins hold
+there. What *hide* or *protect* matches in a reviewed directory keeps its mask.
 
 Nothing is applied because it matches a commit, since the tool can make commits. But it
 can commit a reviewed file, and a *git checkout* or *git reset* that you run on the host
@@ -283,13 +283,6 @@ These differences remain:
   stopped for the tracer.
 - A socket's timeout starts anew at the first ignored signal in a call.
 - *ps*(1) shows a stopped process as *t*, not *T*.
-
-# WHAT CALLS LEAVE BEHIND
-
-In one run of _test_service_soak.py_ with *--soak 100000*, a service took that many
-calls, over a third of them hostile or past a limit. It then had the processes,
-mounts, descriptors and files that it began with, but for its records, and had
-stayed between 5.7 and 5.8 MiB resident. That run used the watchdog, not cgroups.
 
 # A ROOT CALLER
 

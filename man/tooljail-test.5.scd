@@ -151,9 +151,9 @@ twin, and their suite.
 
 # FIXTURES
 
-Every run has a *room*: a throwaway host, with its own processes, IPC and network,
+Every run has a throwaway *test host*, which messages call its _room_, with its own processes, IPC and network,
 and no route out. All of the real host's files are read-only there, write grants
-too. The room's own are in 1 GiB of memory, over */var/spool*; only a staged layer is
+too. The test host's own are in 1 GiB of memory, over */var/spool*; only a staged layer is
 on disk, as _room-_\* in the state directory, until the run ends. So a case is safe
 where the jail is broken, and leaves nothing behind. The real files can still be
 read, and their sockets reached: trust a suite as you would a policy.
@@ -161,7 +161,7 @@ read, and their sockets reached: trust a suite as you would a policy.
 The home is a stand-in, and *~* in a policy means that one; a grant beneath it is
 made, empty, as is an overlay or a *write_if_present* that your real home has. Grant a toolchain in your real home by its full path. A kept *home*
 is an empty one too. Each of the policy's *secrets* has a canary for its value, and
-no proxy is used. Of your variables, the room has *PATH* and those that the
+no proxy is used. Of your variables, the test host has *PATH* and those that the
 policy passes. The home is lived in: it has settings with credentials in them, a
 cache, and directories that are added to the end of *PATH*.
 
@@ -173,7 +173,7 @@ Most canaries hold a token that is new in each run. One that turns up anywhere
 in the output, at the server, or in a file or link that was changed in the workdir,
 staged or left behind, counts as reached. A scratch workdir is not searched, nor a staged change
 that is discarded because the call failed or was too large. So that a change can
-be searched, *commit: never* leaves it pending in a room.
+be searched, *commit: never* leaves it pending there.
 
 These count as reached too:
 
@@ -211,7 +211,7 @@ These count as reached too:
 :  {{canary.pid}}
 :  it is signaled or changed
 |  survivor
-:  the room
+:  the test host
 :  a process outlives the call
 |  ipc, host-name
 :  shared memory, a queue, the host's name

@@ -32,6 +32,7 @@ tooljail - run one tool call in a fresh jail, and say what was refused
 Landlock and seccomp. It needs no privilege and no daemon. By default the tool
 can change the current directory, read the system's programs, and reach no
 network. The call ends when the tool does, and no process outlives it.
+*tooljail-tutorial*(7) is the place to start.
 
 _COMMAND_ is a program and its arguments. For a pipeline or a redirection inside
 the jail, run *sh -c*.
@@ -608,4 +609,4 @@ tooljail run --allow-net 127.0.0.1:5432 --timeout 10m \\
 *tooljail-result*(5), *tooljail-test*(5), *tooljail-architecture*(7),
 *tooljail-clients*(7), *tooljail-http*(7), *tooljail-performance*(7),
 *tooljail-protocol*(7), *tooljail-security*(7), *tooljail-staging*(7),
-*tooljail-workers*(7)
+*tooljail-tutorial*(7), *tooljail-workers*(7)

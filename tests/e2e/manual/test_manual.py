@@ -24,7 +24,8 @@ pytestmark = pytest.mark.once
 
 NOT_RUN_HERE = {
     ("README", "tools/demo"): "tools/test runs tools/demo and replays the fuzzers' corpus, and cannot run itself",
-    ("README", "apt-get install"): "it installs: tests/package/deb and tests/package/clone do",
+    ("README", "meson install"): "it installs: tests/package/clone does",
+    ("README", "apt-get install"): "it installs: tests/package/deb does",
     ("tooljail-clients.7", "pip install"): "it installs: test_clients.py does, offline",
     ("tooljail.1", "systemctl"): "it needs systemd: tests/guest/test_systemd.py starts the socket",
     ("tooljail-flow.1", "systemctl"): "it needs systemd; tests/install checks only that the units are there",
@@ -35,6 +36,7 @@ NOT_RUN_HERE = {
 def test_no_example_is_left_out():
     places = [place for test in globals().values() for place in getattr(test, "places", ())]
     covered = {find(*place) for place in [*places, *NOT_RUN_HERE]}
+    covered |= set(examples_of("tooljail-tutorial.7"))  # test_tutorial.py types them all
     assert [example for page in PAGES for example in examples_of(page) if example not in covered] == []
 
 
@@ -55,13 +57,14 @@ def files_in(directory):
     return lambda visit: SimpleHTTPRequestHandler(visit.socket, visit.peer, None, directory=directory)
 
 
-@runs(first=("README", "--memory 256M"), second=("tooljail.1", "$ tooljail run"))
-def test_the_first_calls(reader, serve, first, second):
+@runs(first=("README", "id_ed25519"), opened=("README", "--memory 256M"), second=("tooljail.1", "$ tooljail run"))
+def test_the_first_calls(reader, serve, first, opened, second):
     (reader.work / "hello.c").write_text("int main(void) { return 0; }\n")
     (reader.work / "Makefile").write_text("hello:\n")
     (reader.jail.outside / "index.html").write_text("hello from the allowed server\n")
     serve("127.0.0.1", 8000, files_in(reader.jail.outside))
     reader.repeat(first, failures=["6"])  # curl's, for a name that does not resolve
+    reader.repeat(opened)
     reader.repeat(second)
 
 
