@@ -18,7 +18,7 @@ static void check_proxy(struct arena *arena, const char *text)
     CHECK(strcmp(again.host, proxy.host) == 0 && again.port == proxy.port);
 }
 
-static enum network_verdict judge(const struct network_policy *policy, const char *host, uint16_t port)
+static enum network_verdict evaluate(const struct network_policy *policy, const char *host, uint16_t port)
 {
     struct endpoint to = {.port = port};
     char name[HOST_SIZE], again[HOST_SIZE];
@@ -48,11 +48,12 @@ bool fuzz_one(const char *bytes, size_t length)
 
     uint16_t port = rule.port ? rule.port : 443;
     enum network_verdict verdict =
-        judge(&(struct network_policy){.allow = {.items = &rule, .count = 1}}, lines[1], port);
-    CHECK(verdict == judge(&(struct network_policy){.allow = {.items = &again, .count = 1}}, lines[1], port));
-    CHECK(judge(&(struct network_policy){.allow = {.items = &rule, .count = 1},
-                                         .deny = {.items = &rule, .count = 1}},
-                lines[1], port) != NETWORK_ALLOWED);
-    CHECK(judge(&(struct network_policy){0}, lines[1], port) != NETWORK_ALLOWED);
+        evaluate(&(struct network_policy){.allow = {.items = &rule, .count = 1}}, lines[1], port);
+    CHECK(verdict ==
+          evaluate(&(struct network_policy){.allow = {.items = &again, .count = 1}}, lines[1], port));
+    CHECK(evaluate(&(struct network_policy){.allow = {.items = &rule, .count = 1},
+                                            .deny = {.items = &rule, .count = 1}},
+                   lines[1], port) != NETWORK_ALLOWED);
+    CHECK(evaluate(&(struct network_policy){0}, lines[1], port) != NETWORK_ALLOWED);
     return verdict == NETWORK_ALLOWED;
 }

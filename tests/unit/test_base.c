@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/base/bisect.h"
 #include "lib/base/glob.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -107,6 +108,20 @@ TEST(only_padded_base64_is_decoded)
     assert_memory_equal(out.data, "a\0bc", 4);
 }
 
+static int compare_characters(const void *key, const void *item)
+{
+    return *(const char *)key - *(const char *)item;
+}
+
+TEST(bisect_finds_the_first_item_not_before_the_key)
+{
+    assert_int_equal(bisect_left("a", "bddf", 4, 1, compare_characters), 0);
+    assert_int_equal(bisect_left("d", "bddf", 4, 1, compare_characters), 1);
+    assert_int_equal(bisect_left("e", "bddf", 4, 1, compare_characters), 3);
+    assert_int_equal(bisect_left("g", "bddf", 4, 1, compare_characters), 4);
+    assert_int_equal(bisect_left("a", NULL, 0, 1, compare_characters), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +130,7 @@ int main(void)
         cmocka_unit_test(patterns_match_by_name),
         cmocka_unit_test(an_escaped_name_matches_only_itself),
         cmocka_unit_test(a_list_keeps_its_items_as_it_grows),
+        cmocka_unit_test(bisect_finds_the_first_item_not_before_the_key),
         cmocka_unit_test(control_characters_are_escaped_for_a_terminal),
         cmocka_unit_test(any_bytes_make_a_line_of_ascii_json),
         cmocka_unit_test(a_shell_word_cannot_end_its_quotes),

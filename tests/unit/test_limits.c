@@ -25,7 +25,7 @@ struct fake_jail {
 
 /* Times are in ticks of 10 ms. */
 struct fake_process {
-    int pid, parent, birth, ticks, child_ticks, anonymous_mib, written;
+    int pid, parent, start_time, ticks, child_ticks, anonymous_mib, written;
 };
 
 static void put_file(int proc, int pid, const char *name, const char *text)
@@ -43,7 +43,7 @@ static void put(const struct watchdog *watchdog, struct fake_process process)
 {
     char text[256];
     snprintf(text, sizeof text, "%d (a) R 9 9 9) S %d 0 0 0 -1 0 0 0 0 0 %d 0 %d 0 20 0 1 0 %d 0\n",
-             process.pid, process.parent, process.ticks, process.child_ticks, process.birth);
+             process.pid, process.parent, process.ticks, process.child_ticks, process.start_time);
     put_file(watchdog->jail.proc, process.pid, "stat", text);
     snprintf(text, sizeof text, "Name:\tRssAnon: 0\nRssAnon:\t%d kB\n", process.anonymous_mib * 1024);
     put_file(watchdog->jail.proc, process.pid, "status", text);
@@ -117,13 +117,13 @@ TEST(time_that_passes_to_nobody_counts_too)
     struct watchdog *watchdog = watchdog_of(state);
     watchdog->limits.cpu_ms = 1500;
     watchdog_start(watchdog);
-    put(watchdog, (struct fake_process){.pid = 3, .parent = 2, .birth = 1, .ticks = 100});
+    put(watchdog, (struct fake_process){.pid = 3, .parent = 2, .start_time = 1, .ticks = 100});
     watchdog_sample(watchdog);
-    assert_int_equal(watchdog->verdicts[LIMIT_CPU_TIME], VERDICT_NONE);
-    put(watchdog, (struct fake_process){.pid = 3, .parent = 2, .birth = 2, .ticks = 60});
+    assert_int_equal(watchdog->states[LIMIT_CPU_TIME], LIMIT_STATE_NONE);
+    put(watchdog, (struct fake_process){.pid = 3, .parent = 2, .start_time = 2, .ticks = 60});
     watchdog_sample(watchdog);
     assert_int_equal(watchdog->usage.cpu_us, 1600000);
-    assert_int_equal(watchdog->verdicts[LIMIT_CPU_TIME], VERDICT_FATAL);
+    assert_int_equal(watchdog->states[LIMIT_CPU_TIME], LIMIT_STATE_FATAL);
 }
 
 TEST(the_writes_of_an_orphan_outlive_it)
@@ -133,11 +133,11 @@ TEST(the_writes_of_an_orphan_outlive_it)
     watchdog_start(watchdog);
     put(watchdog, (struct fake_process){.pid = 3, .parent = 1, .written = 600});
     watchdog_sample(watchdog);
-    assert_int_equal(watchdog->verdicts[LIMIT_DISK], VERDICT_NONE);
+    assert_int_equal(watchdog->states[LIMIT_DISK], LIMIT_STATE_NONE);
     reap(watchdog, "3");
     put(watchdog, (struct fake_process){.pid = 4, .parent = 1, .written = 600});
     watchdog_sample(watchdog);
-    assert_int_equal(watchdog->verdicts[LIMIT_DISK], VERDICT_FATAL);
+    assert_int_equal(watchdog->states[LIMIT_DISK], LIMIT_STATE_FATAL);
 }
 
 TEST(samples_come_sooner_near_the_limit)
@@ -149,10 +149,10 @@ TEST(samples_come_sooner_near_the_limit)
     uint64_t with_room = watchdog_sample(watchdog);
     put(watchdog, (struct fake_process){.pid = 2, .parent = 1, .anonymous_mib = 1024 * 1024});
     assert_true(watchdog_sample(watchdog) < with_room);
-    assert_int_equal(watchdog->verdicts[LIMIT_MEMORY], VERDICT_NONE);
+    assert_int_equal(watchdog->states[LIMIT_MEMORY], LIMIT_STATE_NONE);
     put(watchdog, (struct fake_process){.pid = 2, .parent = 1, .anonymous_mib = 1024 * 1024 + 1});
     watchdog_sample(watchdog);
-    assert_int_equal(watchdog->verdicts[LIMIT_MEMORY], VERDICT_FATAL);
+    assert_int_equal(watchdog->states[LIMIT_MEMORY], LIMIT_STATE_FATAL);
 }
 
 TEST(a_peak_between_samples_counts_if_faults_account_for_it)
@@ -162,9 +162,9 @@ TEST(a_peak_between_samples_counts_if_faults_account_for_it)
     watchdog_start(watchdog);
     long pages = (long)(100 * MIB) / getpagesize();
     watchdog_finish(watchdog, &(struct rusage){.ru_maxrss = 100L * 1024, .ru_minflt = pages / 16});
-    assert_int_equal(watchdog->verdicts[LIMIT_MEMORY], VERDICT_NONE);
+    assert_int_equal(watchdog->states[LIMIT_MEMORY], LIMIT_STATE_NONE);
     watchdog_finish(watchdog, &(struct rusage){.ru_maxrss = 100L * 1024, .ru_minflt = pages});
-    assert_int_equal(watchdog->verdicts[LIMIT_MEMORY], VERDICT_FATAL);
+    assert_int_equal(watchdog->states[LIMIT_MEMORY], LIMIT_STATE_FATAL);
 }
 
 TEST(a_jail_that_cannot_be_seen_is_ended)
@@ -174,7 +174,7 @@ TEST(a_jail_that_cannot_be_seen_is_ended)
     watchdog_start(watchdog);
     fd_close(&watchdog->jail.proc);
     watchdog_sample(watchdog);
-    assert_int_equal(watchdog->verdicts[LIMIT_MEMORY], VERDICT_FATAL);
+    assert_int_equal(watchdog->states[LIMIT_MEMORY], LIMIT_STATE_FATAL);
 }
 
 /* Process 2 has slept for long, at 1 MiB. */
@@ -197,7 +197,7 @@ static struct watchdog *watch_sleeper(void **state, const char *schedstat)
 }
 
 /* Whether a sample reads `status`, which here grows with no other sign. */
-static bool looks_closely(struct watchdog *watchdog)
+static bool samples_often(struct watchdog *watchdog)
 {
     int mib = (int)(watchdog->footprint.bytes / MIB) + 1;
     put(watchdog, (struct fake_process){.pid = 2, .parent = 1, .anonymous_mib = mib});
@@ -209,17 +209,17 @@ static bool looks_closely(struct watchdog *watchdog)
 TEST(a_sleeper_is_measured_again_once_it_runs_or_grows)
 {
     struct watchdog *watchdog = watch_sleeper(state, "5000 10 1\n");
-    assert_false(looks_closely(watchdog));
+    assert_false(samples_often(watchdog));
     put_file(watchdog->jail.proc, 2, "task/2/schedstat", "5001 10 1\n");
-    assert_true(looks_closely(watchdog));
-    assert_false(looks_closely(watchdog));
+    assert_true(samples_often(watchdog));
+    assert_false(samples_often(watchdog));
     put_file(watchdog->jail.proc, 2, "statm", "300 257\n");
-    assert_true(looks_closely(watchdog));
+    assert_true(samples_often(watchdog));
 }
 
 TEST(a_kernel_that_counts_no_time_vouches_for_no_sleep)
 {
-    assert_true(looks_closely(watch_sleeper(state, "0 0 0\n")));
+    assert_true(samples_often(watch_sleeper(state, "0 0 0\n")));
 }
 
 TEST(a_task_that_is_not_watched_may_not_be_asleep)
@@ -229,8 +229,8 @@ TEST(a_task_that_is_not_watched_may_not_be_asleep)
     put_file(watchdog->jail.proc, 3, "statm", "1 1\n");
     assert_return_code(mkdirat(watchdog->jail.proc, "3/task", 0700), 0);
     put_file(watchdog->jail.proc, 2, "task/2/schedstat", "5001 10 1\n");
-    assert_true(looks_closely(watchdog));
-    assert_true(looks_closely(watchdog));
+    assert_true(samples_often(watchdog));
+    assert_true(samples_often(watchdog));
 }
 
 TEST(mappings_that_are_not_read_in_time_count_in_full)

@@ -8,7 +8,10 @@
 
 static void describe(struct buffer *out, const struct node *node)
 {
-    buffer_add_text(out, node->kind == NODE_SCALAR ? node->text : node->kind == NODE_LIST ? "[" : "{");
+    if (node->kind == NODE_SCALAR)
+        buffer_add_text(out, node->text);
+    else
+        buffer_add_text(out, node->kind == NODE_LIST ? "[" : "{");
     for (size_t i = 0; i < node->count; i++) {
         buffer_add_text(out, i ? " " : "");
         if (node->items[i].key)

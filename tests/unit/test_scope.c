@@ -1,4 +1,4 @@
-/* When a call asks systemd for a scope unasked, against a made-up cgroup tree. */
+/* When a call that does not require a cgroup asks systemd for a scope, against a made-up cgroup tree. */
 #include "unit.h"
 
 #include <fcntl.h>

@@ -20,7 +20,7 @@ bool backup_original(char out[PATH_MAX], const char *path)
         if (length <= before + after || strcmp(name + length - after, form->after) != 0 ||
             strncmp(name, form->before, before) != 0)
             continue;
-        /* Vim adds no dot to a name that has one, so .env.swp is .env's, and .key.pem.swp is key.pem's. */
+        /* Vim adds no second leading dot: .env.swp is the backup of .env, and .key.pem.swp of key.pem. */
         if (form->before[0] == '.' && !memchr(name + 1, '.', length - after - 1))
             continue;
         snprintf(out, PATH_MAX, "%.*s%.*s", (int)(name - path), path, (int)(length - before - after),

@@ -1,11 +1,11 @@
-/* The names under which editors and other programs keep a copy of a file beside it. */
+/* The names under which editors and other programs save a backup next to a file. */
 #pragma once
 
 #include <limits.h>
 #include <stdbool.h>
 
 struct backup_form {
-    const char *before, *after; /* the file's own name */
+    const char *before, *after; /* prefix and suffix around the original's name */
 };
 
 /* Ends with NULLs. */

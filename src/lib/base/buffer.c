@@ -1,9 +1,8 @@
-/* A growing run of bytes. */
+/* A growable byte buffer. */
 #include "lib/base/buffer.h"
 
 #include <errno.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

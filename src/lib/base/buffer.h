@@ -1,4 +1,4 @@
-/* A growing run of bytes, always followed by a NUL once anything was added. A zeroed buffer is empty. */
+/* A growable byte buffer, NUL-terminated once anything was added. A zeroed buffer is empty. */
 #pragma once
 
 #include <stddef.h>

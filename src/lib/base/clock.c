@@ -16,6 +16,11 @@ uint64_t clock_now_us(void)
     return microseconds(CLOCK_MONOTONIC);
 }
 
+uint64_t clock_thread_cpu_us(void)
+{
+    return microseconds(CLOCK_THREAD_CPUTIME_ID);
+}
+
 uint64_t clock_unix_ms(void)
 {
     return microseconds(CLOCK_REALTIME) / 1000;

@@ -9,8 +9,10 @@ enum {
     TIMESTAMP_SIZE = 32
 };
 
-/* Microseconds since boot, time spent suspended left out. */
+/* Microseconds since boot, not counting suspend. */
 uint64_t clock_now_us(void);
+/* Microseconds of CPU time that the calling thread has used. */
+uint64_t clock_thread_cpu_us(void);
 /* Milliseconds since 1970. */
 uint64_t clock_unix_ms(void);
 /* As in 2026-01-05T09:30:00.123Z. Returns OUT. */

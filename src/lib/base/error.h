@@ -15,7 +15,7 @@ PRINTF(2) void error_prepend(struct error *err, const char *format, ...);
 /* Puts "; FIX" after the message. */
 PRINTF(2) void error_append(struct error *err, const char *format, ...);
 
-/* The same three as expressions worth -1, for `return error_set(...)`. Macros, so analysers see the value. */
+/* The same three as expressions that yield -1, for `return error_set(...)`. Macros, so analysers see it. */
 #define error_set(...) (error_format(__VA_ARGS__), error_failure())
 #define error_context(...) (error_prepend(__VA_ARGS__), error_failure())
 #define error_advise(...) (error_append(__VA_ARGS__), error_failure())

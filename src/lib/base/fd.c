@@ -107,7 +107,9 @@ int fd_write_file(int dir, const char *path, const char *text)
 int fd_holding(const char *name, const void *bytes, size_t length)
 {
     AUTO_FD int fd = memfd_create(name, MFD_CLOEXEC);
-    return fd < 0 || fd_write_all(fd, bytes, length) < 0 || lseek(fd, 0, SEEK_SET) < 0 ? -1 : fd_take(&fd);
+    if (fd < 0 || fd_write_all(fd, bytes, length) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+        return -1;
+    return fd_take(&fd);
 }
 
 int fd_send(int socket, const void *message, size_t length, const int *fds, size_t count)

@@ -33,19 +33,17 @@ const struct dirent *fd_next_entry(DIR *directory);
 
 /* Writes all of BYTES, waiting where FD is non-blocking. */
 int fd_write_all(int fd, const void *bytes, size_t length);
-/* A file in memory with BYTES in it, to be read from its start. */
+/* A memfd that holds BYTES, with its offset at the start. */
 int fd_holding(const char *name, const void *bytes, size_t length);
 /* One read of a small file, as in /proc or a cgroup, into a string. Returns its length. */
 ssize_t fd_read_file(int dir, const char *path, char *out, size_t size);
 /* One write to a file that exists. */
 int fd_write_file(int dir, const char *path, const char *text);
 
-/* Copies extended attributes and ACLs, but for overlayfs's marks. Those that TO cannot hold are left behind.
- */
+/* Copies extended attributes and ACLs, except overlayfs's own. Skips those that TO cannot store. */
 void fd_copy_attributes(int from, int to);
 
 /* Sends one message with up to FD_PASS_MAX descriptors. Never raises SIGPIPE. */
 int fd_send(int socket, const void *message, size_t length, const int *fds, size_t count);
-/* Receives one message and returns its length, 0 at the end. Fills all COUNT places of FDS, the rest with -1.
- */
+/* Receives one message and returns its length, or 0 at EOF. Sets the unused of the COUNT FDS to -1. */
 ssize_t fd_receive(int socket, void *message, size_t size, int *fds, size_t count);

@@ -42,9 +42,8 @@ bool glob_match_name(const char *pattern, const char *path)
     return fnmatch(one_pattern, name, 0) == 0;
 }
 
-/* Whether they part at an ordinary character. Most do, and the observer asks of every pattern at every open.
- */
-static bool differ_plainly(const char *pattern, const char *path)
+/* A fast mismatch on the literal prefix: the observer tries every pattern at every open. */
+static bool prefix_differs(const char *pattern, const char *path)
 {
     for (; *pattern && *pattern != '*' && *pattern != '?' && *pattern != '[' && *pattern != '\\';
          pattern++, path++)
@@ -59,7 +58,7 @@ static bool match(const char *pattern, const char *path, bool or_beneath)
     const char *retry_pattern = NULL, *retry_path = NULL;
     pattern = skip_slashes(pattern);
     path = skip_slashes(path);
-    if (differ_plainly(pattern, path))
+    if (prefix_differs(pattern, path))
         return false;
     while (*pattern || (*path && !or_beneath)) {
         if (glob_is_any_depth(pattern)) {
@@ -80,7 +79,7 @@ static bool match(const char *pattern, const char *path, bool or_beneath)
 
 bool glob_match(const char *pattern, const char *path)
 {
-    /* Patterns that share a long start mostly differ from a path in their last character. */
+    /* Patterns that share a long prefix usually differ from a path in their last character. */
     const char *last = strchr(pattern, '\0') - (*pattern != '\0'),
                *end = strchr(path, '\0') - (*path != '\0');
     if (*last != *end && !strchr("*?]\\/", *last) && *end != '/')
@@ -93,15 +92,28 @@ bool glob_covers(const char *pattern, const char *path)
     return match(pattern, path, true);
 }
 
-char *glob_escape(struct arena *arena, const char *text)
+bool glob_match_any(const struct string_list *patterns, const char *text, int flags)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (fnmatch(patterns->items[i], text, flags) == 0)
+            return true;
+    return false;
+}
+
+char *glob_escape_also(struct arena *arena, const char *text, const char *more)
 {
     char *pattern = arena_alloc(arena, 2 * strlen(text) + 1), *out = pattern;
     for (; *text; text++) {
-        if (strchr(special, *text))
+        if (strchr(special, *text) || strchr(more, *text))
             *out++ = '\\';
         *out++ = *text;
     }
     return pattern;
+}
+
+char *glob_escape(struct arena *arena, const char *text)
+{
+    return glob_escape_also(arena, text, "");
 }
 
 char *glob_literal(struct arena *arena, const char *pattern)

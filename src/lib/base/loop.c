@@ -38,7 +38,7 @@ int loop_turn(struct loop *loop, struct error *err)
     if (wait_until(fds, count, deadline) < 0 && errno != EINTR)
         return error_set(err, errno, "poll");
 
-    /* A watch that a callback adds goes in front, so this walk does not meet it. */
+    /* A watch that a callback adds goes at the head of the list, so this pass does not reach it. */
     uint64_t now = clock_now_us();
     fd = fds;
     for (struct watch *watch = loop->first; watch; watch = watch->next, fd++) {

@@ -8,18 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Under AddressSanitizer each allocation gets a block of its own, so that overruns are seen. */
+enum {
 #ifdef __SANITIZE_ADDRESS__
-enum {
-    BLOCK_SIZE = 0
-};
+    BLOCK_SIZE = 0, /* a block for each allocation, so that overruns are seen */
 #else
-enum {
-    BLOCK_SIZE = 16384
-};
+    BLOCK_SIZE = 16384,
 #endif
-
-enum {
     FIRST_CAPACITY = 8
 };
 
@@ -29,7 +23,7 @@ struct arena_block {
     alignas(max_align_t) char data[];
 };
 
-static void *must(void *block)
+static void *exit_if_null(void *block)
 {
     if (block)
         return block;
@@ -39,7 +33,7 @@ static void *must(void *block)
 
 void *memory_alloc(size_t size)
 {
-    return must(calloc(1, size ? size : 1));
+    return exit_if_null(calloc(1, size ? size : 1));
 }
 
 void *memory_alloc_raw(size_t size)
@@ -49,13 +43,13 @@ void *memory_alloc_raw(size_t size)
 
 void *memory_resize(void *block, size_t size)
 {
-    return must(realloc(block, size ? size : 1));
+    return exit_if_null(realloc(block, size ? size : 1));
 }
 
 char *memory_format(const char *format, va_list arguments)
 {
     char *text;
-    return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+    return exit_if_null(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 }
 
 void memory_release(void *pointer)

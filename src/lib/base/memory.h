@@ -52,4 +52,7 @@ struct string_list {
     size_t count;
 };
 
+/* An array of strings, as a pointer to a read-only list. */
+#define STRING_LIST(array) (&(const struct string_list){(const char **)(array), COUNT(array)})
+
 bool string_list_has(const struct string_list *list, const char *text);

@@ -1,9 +1,9 @@
 /* Paths as text. */
 #include "lib/base/path.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 bool path_within(const char *path, const char *directory)
 {
@@ -23,11 +23,9 @@ char *path_join(struct arena *arena, const char *directory, const char *name)
 
 char *path_parent(char out[PATH_MAX], const char *path)
 {
-    ptrdiff_t length = path_name(path) - path - 1;
-    *(char *)mempcpy(out, path,
-                     strnlen(path, length < 1          ? 1
-                                   : length < PATH_MAX ? (size_t)length
-                                                       : PATH_MAX - 1)) = '\0';
+    ptrdiff_t slash = path_name(path) - path - 1;
+    size_t length = slash < 1 ? 1 : (size_t)slash;
+    *(char *)mempcpy(out, path, strnlen(path, MIN(length, PATH_MAX - 1))) = '\0';
     return out;
 }
 
@@ -46,7 +44,7 @@ const char *path_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-void path_clean(char *path)
+char *path_clean(char *path)
 {
     char *out = path;
     for (const char *name = path; *(name += strspn(name, "/"));) {
@@ -64,11 +62,14 @@ void path_clean(char *path)
     if (out == path)
         *out++ = '/';
     *out = '\0';
+    return path;
 }
 
 static int rank(char c)
 {
-    return c == '\0' ? 0 : c == '/' ? 1 : (unsigned char)c + 1;
+    if (c == '/')
+        return 1;
+    return c ? (unsigned char)c + 1 : 0;
 }
 
 int path_compare(const char *a, const char *b)

@@ -12,14 +12,14 @@ bool path_within(const char *path, const char *directory);
 char *path_join(struct arena *arena, const char *directory, const char *name);
 /* The directory that holds the clean PATH; "/" for "/". Returns OUT. */
 char *path_parent(char out[PATH_MAX], const char *path);
-/* Makes the clean PATH its own parent. False for "/", which stays. */
+/* Truncates the clean PATH to its parent, in place. False for "/", which is left as it is. */
 bool path_climb(char *path);
 /* The last name of PATH. */
 const char *path_name(const char *path);
-/* Makes an absolute path clean, in place. Right only where no name before a ".." is a symbolic link. */
-void path_clean(char *path);
+/* Makes an absolute PATH clean, in place, and returns it. Wrong if a name before a ".." is a symlink. */
+char *path_clean(char *path);
 /* Orders clean paths so that a directory is directly followed by all that lies beneath it. */
 int path_compare(const char *a, const char *b);
-/* Sorts a list so, whose items start with a path. */
+/* Sorts by path_compare a list whose items have a path as their first member. */
 #define PATH_SORT(list) path_sort((list).items, (list).count, sizeof(__typeof__(*(list).items)))
 void path_sort(void *items, size_t count, size_t size);

@@ -9,12 +9,12 @@
 #include "lib/base/fd.h"
 
 /* A moment in 1981, in even seconds, which every file system can store. */
-static const struct timespec mark = {.tv_sec = 363636362};
+static const struct timespec marker_time = {.tv_sec = 363636362};
 
 bool placeholder_has_mark(const struct stat *status)
 {
     bool may_be_empty = S_ISDIR(status->st_mode) || (S_ISREG(status->st_mode) && status->st_size == 0);
-    return may_be_empty && status->st_mtim.tv_sec == mark.tv_sec;
+    return may_be_empty && status->st_mtim.tv_sec == marker_time.tv_sec;
 }
 
 static bool is_at(int parent, const char *name, struct stat *status)
@@ -45,16 +45,16 @@ int placeholder_make(int parent, const char *name, bool directory)
     AUTO_FD int fd = open_name(parent, name, directory ? O_DIRECTORY : O_CREAT | O_EXCL);
     if (fd < 0)
         return -1;
-    /* Locked before it is marked, or another call would take it for one that a crash has left. */
+    /* Lock before setting the mtime, or another call would remove it as the leftover of a crash. */
     flock(fd, LOCK_SH | LOCK_NB);
-    return futimens(fd, (struct timespec[]){mark, mark}) < 0 ? -1 : fd_take(&fd);
+    return futimens(fd, (struct timespec[]){marker_time, marker_time}) < 0 ? -1 : fd_take(&fd);
 }
 
 int placeholder_share(int parent, const char *name)
 {
     struct stat status;
     AUTO_FD int fd = placeholder_is(parent, name) ? open_name(parent, name, O_RDONLY) : -1;
-    /* It never waits, as a tool could hold the lock. */
+    /* Never block: a tool could hold the lock. */
     if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0 && fstat(fd, &status) == 0 && status.st_nlink > 0)
         return fd_take(&fd);
     errno = ENOENT;

@@ -31,7 +31,7 @@ static int try_whole(struct resolved *out, const struct resolver *resolver)
     return errno == ELOOP || errno == EAGAIN ? AGAIN : errno;
 }
 
-/* Cleans PATH, which has no link on its way. */
+/* Cleans PATH, whose parents are not links. */
 static void clean(char *path, const struct resolver *resolver, bool reached)
 {
     for (const char *up = path; resolver->on_climb && (up = strstr(up, "/..")); up++) {
@@ -45,7 +45,7 @@ static void clean(char *path, const struct resolver *resolver, bool reached)
     path_clean(path);
 }
 
-/* Replaces the first LENGTH bytes of PATH, which name the open LINK, with where it leads. */
+/* Replaces the first LENGTH bytes of PATH, which name the open LINK, with its target. */
 static int substitute(char path[PATH_MAX], size_t length, int link, const struct resolver *resolver)
 {
     char name[PATH_MAX], parent[PATH_MAX], target[PATH_MAX], joined[PATH_MAX];
@@ -67,7 +67,7 @@ static int substitute(char path[PATH_MAX], size_t length, int link, const struct
     return AGAIN;
 }
 
-/* One name at a time, up to the first link. Opened so, an automount point stays unmounted. */
+/* Opens one name at a time, up to the first link. O_PATH does not trigger an automount. */
 static int walk(struct resolved *out, const struct resolver *resolver)
 {
     AUTO_FD int at = resolve_open(resolver->root, "/");

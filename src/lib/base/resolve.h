@@ -1,4 +1,4 @@
-/* Resolves a path beneath a given root, as the kernel would for a process that lives there. */
+/* Resolves a path beneath a given root, as the kernel would for a process with that root. */
 #pragma once
 
 #include <limits.h>
@@ -8,10 +8,10 @@
 struct resolver {
     int root;
     bool keep_last;    /* do not follow a symbolic link at the end */
-    bool no_automount; /* slower, but no name can make the host mount anything */
-    /* Optional. Sees each link that is followed, and may change its TARGET, which is "" if unreadable. */
+    bool no_automount; /* slower, but no name can trigger an automount on the host */
+    /* Optional. Called for each link that is followed. May change TARGET, which is "" if unreadable. */
     void (*on_link)(void *owner, const char *path, char target[PATH_MAX]);
-    /* Optional. Sees each clean DIRECTORY that a ".." leaves. Unless REACHED, it may not exist. */
+    /* Optional. Called for each clean DIRECTORY that a ".." leaves. Unless REACHED, it may not exist. */
     void (*on_climb)(void *owner, const char *directory, bool reached);
     void *owner;
 };
@@ -24,5 +24,5 @@ struct resolved {
 
 /* PATH is absolute. */
 void resolve_path(struct resolved *out, const struct resolver *resolver, const char *path);
-/* An O_PATH descriptor for the clean PATH, which may be a link but has none on its way. Sets errno. */
+/* An O_PATH descriptor for the clean PATH, of which only the last name may be a link. Sets errno. */
 int resolve_open(int root, const char *path);

@@ -11,7 +11,6 @@
 #include <wchar.h>
 
 #include "lib/base/fd.h"
-#include "lib/base/memory.h"
 
 enum {
     JSON_PIECE_SIZE = 64 << 10
@@ -67,7 +66,7 @@ json_t *text_json(const char *text)
     return text ? text_json_n(text, strlen(text), NULL) : json_null();
 }
 
-/* Left to itself, jansson would drop from a result or a record whatever it has no memory for. */
+/* On allocation failure jansson would silently leave values out of a result or a record. */
 __attribute__((constructor)) static void make_json_fail_closed(void)
 {
     json_set_alloc_funcs(memory_alloc_raw, free);
@@ -77,8 +76,9 @@ size_t text_unfinished(const char *bytes, size_t length)
 {
     for (size_t count = 1; count <= 3 && count <= length; count++) {
         unsigned char byte = (unsigned char)bytes[length - count];
+        size_t needed = 1U + (byte >= 0xc0) + (byte >= 0xe0) + (byte >= 0xf0);
         if ((byte & 0xc0) != 0x80)
-            return count < (byte >= 0xf0 ? 4U : byte >= 0xe0 ? 3U : byte >= 0xc0 ? 2U : 1U) ? count : 0;
+            return count < needed ? count : 0;
     }
     return 0;
 }
@@ -107,7 +107,7 @@ struct json_sink {
     bool exact;
 };
 
-/* jansson leaves DEL as it is. It can only stand inside a string, where an escape means the same. */
+/* jansson does not escape DEL. It can only occur inside a string, where an escape is equivalent. */
 static int add_json_piece(const char *piece, size_t length, void *argument)
 {
     struct json_sink *sink = argument;
@@ -197,4 +197,11 @@ void text_add_shell_word(struct buffer *out, const char *text)
             buffer_add(out, text, 1);
     }
     buffer_add_text(out, "'");
+}
+
+const char *text_shell_word(struct arena *arena, const char *text)
+{
+    AUTO_BUFFER struct buffer word = {0};
+    text_add_shell_word(&word, text);
+    return arena_copy(arena, buffer_text(&word));
 }

@@ -15,9 +15,9 @@ struct thread {
 int thread_start(struct thread *thread, void *(*body)(void *), void *argument, struct error *err);
 /* Does nothing unless the thread was started. */
 void thread_join(struct thread *thread);
-/* The same, but gives up after a while. Returns whether the thread is gone. */
+/* The same with a timeout. Returns whether the thread is gone. */
 bool thread_join_within(struct thread *thread, long milliseconds);
 /* Makes the system call that the thread is in fail with EINTR. */
 void thread_interrupt(const struct thread *thread);
-/* Returns a signal that does the same to the calling thread. */
+/* Unblocks and returns the signal that does the same to the calling thread. */
 int thread_allow_interrupts(void);

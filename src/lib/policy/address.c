@@ -14,7 +14,7 @@ enum {
     IPV4_AT = ADDRESS_IPV4_OFFSET / 8
 };
 
-/* The first match counts. The documentation ranges are left out: they lead nowhere, and tests use them. */
+/* The first match counts. The documentation ranges are left out: they are not routed, and tests use them. */
 static const struct range reserved[] = {
     IPV4_RANGE(0, 0, 0, 0, 8),           /* "this network": Linux takes 0.0.0.0 for loopback */
     IPV4_RANGE(10, 0, 0, 0, 8),          /* private */

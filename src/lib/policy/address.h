@@ -44,11 +44,11 @@ const char *address_format(char out[ADDRESS_TEXT_SIZE], struct address address);
 bool address_equal(struct address a, struct address b);
 /* AF_INET or AF_INET6. */
 int address_family(struct address address);
-/* 0.0.0.0 or ::, as FAMILY says. */
+/* 0.0.0.0 or ::, by FAMILY. */
 struct address address_any(int family);
 bool address_is_any(struct address address);
 bool address_is_loopback(struct address address);
-/* The IPv4 address that a NAT64 or 6to4 address leads to; any other address is returned as it is. */
+/* The IPv4 address embedded in a NAT64 or 6to4 address; any other address is returned as it is. */
 struct address address_unwrap(struct address address);
 /* 0 for a public address. For any other, the `bits` of the reserved block that holds it. */
 unsigned address_reserved_bits(struct address address);

@@ -9,6 +9,7 @@
 #include "lib/policy/surrogates.h"
 
 #define AUTO_INDEX __attribute__((cleanup(index_free)))
+#define reader_error(reader, node, ...) node_error((reader)->err, (reader)->name, node, __VA_ARGS__)
 
 enum {
     MAX_TAG_DIRECTIVES = 100
@@ -16,19 +17,19 @@ enum {
 
 static const char quote_advice[] = "put quotes around a value that starts with *, !, &, %, @, :, [ or {";
 
-/* How much of the limits something takes up. */
-struct weight {
+/* What something counts towards the DOCUMENT_MAX_* limits. */
+struct document_cost {
     size_t nodes, text, deepest;
 };
 
-/* An alias shares its anchor's nodes and is charged their weight, so a bomb is refused without going off. */
+/* An alias shares its anchor's nodes and is charged their cost, so "billion laughs" is never expanded. */
 struct anchor {
     const char *name;
     const struct node *node;
     size_t nodes, text, levels;
 };
 
-struct reader {
+struct document_reader {
     yaml_parser_t parser;
     yaml_event_t event; /* the latest */
     const char *name, *bytes;
@@ -36,18 +37,15 @@ struct reader {
     struct arena *arena;
     struct error *err;
     void *anchors; /* for tsearch(3) */
-    struct weight used;
+    struct document_cost used;
 };
 
-static int read_node(struct reader *reader, size_t level, const struct node **out);
+static int read_node(struct document_reader *reader, size_t level, const struct node **out);
 
 bool node_is_null(const struct node *node)
 {
     static const char *const spellings[] = {"", "~", "null", "Null", "NULL"};
-    for (size_t i = 0; node->plain && i < COUNT(spellings); i++)
-        if (strcmp(node->text, spellings[i]) == 0)
-            return true;
-    return false;
+    return node->plain && string_list_has(STRING_LIST(spellings), node->text);
 }
 
 const struct node *node_get(const struct node *map, const char *key)
@@ -66,7 +64,7 @@ void node_prepend_position(struct error *err, const char *name, const struct nod
         error_prepend(err, "%s", name);
 }
 
-static void keep(void *item)
+static void free_nothing(void *item)
 {
     (void)item;
 }
@@ -74,7 +72,7 @@ static void keep(void *item)
 /* Frees a tsearch(3) tree, whose items belong to the arena. */
 static void index_free(void **index)
 {
-    tdestroy(*index, keep);
+    tdestroy(*index, free_nothing);
 }
 
 static int compare_anchors(const void *a, const void *b)
@@ -92,8 +90,8 @@ static struct node node_at(yaml_mark_t mark)
     return (struct node){.line = mark.line + 1, .column = mark.column + 1, .text = ""};
 }
 
-/* For a byte that is no character, libyaml gives only the offset. */
-static yaml_mark_t mark_of_bad_byte(const struct reader *reader)
+/* For an encoding error libyaml gives only a byte offset, not a line and a column. */
+static yaml_mark_t mark_of_bad_byte(const struct document_reader *reader)
 {
     yaml_mark_t mark = {0};
     size_t step = reader->parser.encoding == YAML_UTF8_ENCODING ? 1 : 2;
@@ -107,97 +105,95 @@ static yaml_mark_t mark_of_bad_byte(const struct reader *reader)
     return mark;
 }
 
-static int syntax_error(const struct reader *reader)
+static int syntax_error(const struct document_reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
     const char *problem = parser->problem ? parser->problem : "out of memory";
     if (parser->error == YAML_READER_ERROR) {
         struct node at = node_at(mark_of_bad_byte(reader));
-        return node_error(reader->err, reader->name, &at, "%s; save the file as UTF-8 text", problem);
+        return reader_error(reader, &at, "%s; save the file as UTF-8 text", problem);
     }
     struct node at = node_at(parser->problem_mark), start = node_at(parser->context_mark);
     if (!parser->context)
-        return node_error(reader->err, reader->name, &at, "%s", problem);
+        return reader_error(reader, &at, "%s", problem);
     if (strstr(parser->context, "an alias") || strstr(parser->context, "a tag"))
-        return node_error(reader->err, reader->name, &start, "this is not plain text in YAML; %s",
-                          quote_advice);
+        return reader_error(reader, &start, "this is not plain text in YAML; %s", quote_advice);
     if (strstr(problem, "expected node content"))
-        return node_error(reader->err, reader->name, &at, "expected a value; %s", quote_advice);
+        return reader_error(reader, &at, "expected a value; %s", quote_advice);
     if (strstr(problem, "cannot start any token"))
-        return node_error(reader->err, reader->name, &at, "%s; indent with spaces, not tabs, and %s", problem,
-                          quote_advice);
-    return node_error(reader->err, reader->name, &at, "%s, %s that starts at %zu:%zu", problem,
-                      parser->context, start.line, start.column);
+        return reader_error(reader, &at, "%s; indent with spaces, not tabs, and %s", problem, quote_advice);
+    return reader_error(reader, &at, "%s, %s that starts at %zu:%zu", problem, parser->context, start.line,
+                        start.column);
 }
 
-static int advance(struct reader *reader)
+static int advance(struct document_reader *reader)
 {
     yaml_event_delete(&reader->event);
     return yaml_parser_parse(&reader->parser, &reader->event) ? 0 : syntax_error(reader);
 }
 
-static int charge(struct reader *reader, const struct node *at, struct weight weight)
+static int charge(struct document_reader *reader, const struct node *at, struct document_cost cost)
 {
-    struct weight *used = &reader->used;
-    used->nodes += weight.nodes;
-    used->text += weight.text;
-    used->deepest = weight.deepest > used->deepest ? weight.deepest : used->deepest;
+    struct document_cost *used = &reader->used;
+    used->nodes += cost.nodes;
+    used->text += cost.text;
+    used->deepest = cost.deepest > used->deepest ? cost.deepest : used->deepest;
     if (used->deepest > DOCUMENT_MAX_LEVELS)
-        return node_error(reader->err, reader->name, at, "nested deeper than %d levels", DOCUMENT_MAX_LEVELS);
+        return reader_error(reader, at, "nested deeper than %d levels", DOCUMENT_MAX_LEVELS);
     if (used->nodes > DOCUMENT_MAX_NODES)
-        return node_error(reader->err, reader->name, at, "more than %d nodes, with aliases expanded",
-                          DOCUMENT_MAX_NODES);
+        return reader_error(reader, at, "more than %d nodes, with aliases expanded", DOCUMENT_MAX_NODES);
     if (used->text > DOCUMENT_MAX_TEXT)
-        return node_error(reader->err, reader->name, at, "more than %d MiB of text, with aliases expanded",
-                          DOCUMENT_MAX_TEXT >> 20);
+        return reader_error(reader, at, "more than %d MiB of text, with aliases expanded",
+                            DOCUMENT_MAX_TEXT >> 20);
     return 0;
 }
 
-static int read_alias(struct reader *reader, size_t level, const struct node **out)
+static int read_alias(struct document_reader *reader, size_t level, const struct node **out)
 {
     struct node at = node_at(reader->event.start_mark);
     struct anchor wanted = {.name = (const char *)reader->event.data.alias.anchor};
     struct anchor **found = tfind(&wanted, &reader->anchors, compare_anchors);
     if (!found)
-        return node_error(reader->err, reader->name, &at, "no anchor '&%.80s' ends before this alias; %s",
-                          wanted.name, quote_advice);
+        return reader_error(reader, &at, "no anchor '&%.80s' ends before this alias; %s", wanted.name,
+                            quote_advice);
     *out = (*found)->node;
-    return charge(reader, &at, (struct weight){(*found)->nodes, (*found)->text, level + (*found)->levels});
+    return charge(reader, &at,
+                  (struct document_cost){(*found)->nodes, (*found)->text, level + (*found)->levels});
 }
 
-static int remember_anchor(struct reader *reader, struct anchor anchor)
+static int remember_anchor(struct document_reader *reader, struct anchor anchor)
 {
     struct anchor *kept = arena_alloc(reader->arena, sizeof *kept);
     *kept = anchor;
-    struct anchor **place = tsearch(kept, &reader->anchors, compare_anchors);
-    if (!place)
+    struct anchor **slot = tsearch(kept, &reader->anchors, compare_anchors);
+    if (!slot)
         return error_set(reader->err, ENOMEM, "%s", reader->name);
-    **place = anchor; /* YAML lets a later anchor take over a name */
+    **slot = anchor; /* YAML lets a later anchor take over a name */
     return 0;
 }
 
-static int read_scalar(struct reader *reader, size_t level, struct node *node)
+static int read_scalar(struct document_reader *reader, size_t level, struct node *node)
 {
     const yaml_event_t *event = &reader->event;
     size_t length = event->data.scalar.length;
-    /* C would stop reading at the NUL, and a person would not. */
+    /* C would stop at the NUL, so the policy would differ from what a reviewer reads. */
     if (memchr(event->data.scalar.value, '\0', length))
-        return node_error(reader->err, reader->name, node, "a string cannot hold a NUL character");
+        return reader_error(reader, node, "a string cannot hold a NUL character");
     node->text = arena_copy_n(reader->arena, (const char *)event->data.scalar.value, length);
     node->plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !event->data.scalar.tag;
     node->folded = node->plain && event->end_mark.line > event->start_mark.line && strchr(node->text, ' ');
-    return charge(reader, node, (struct weight){1, length, level});
+    return charge(reader, node, (struct document_cost){1, length, level});
 }
 
-static int read_list(struct reader *reader, size_t level, struct node *list)
+static int read_list(struct document_reader *reader, size_t level, struct node *list)
 {
     list->kind = NODE_LIST;
-    if (charge(reader, list, (struct weight){1, 0, level + 1}) < 0)
+    if (charge(reader, list, (struct document_cost){1, 0, level + 1}) < 0)
         return -1;
     while (advance(reader) == 0) {
         if (reader->event.type == YAML_SEQUENCE_END_EVENT)
             return 0;
-        struct child item = {0};
+        struct node_item item = {0};
         if (read_node(reader, level + 1, &item.value) < 0)
             return -1;
         LIST_ADD(reader->arena, list, item);
@@ -206,7 +202,8 @@ static int read_list(struct reader *reader, size_t level, struct node *list)
 }
 
 /* Sets *EARLIER to the equal key that KEYS holds; if there is none, adds KEY and sets it to NULL. */
-static int claim_key(struct reader *reader, void **keys, const struct node *key, const struct node **earlier)
+static int insert_key(struct document_reader *reader, void **keys, const struct node *key,
+                      const struct node **earlier)
 {
     *earlier = NULL;
     const struct node **found = tfind(key, keys, compare_keys);
@@ -218,14 +215,15 @@ static int claim_key(struct reader *reader, void **keys, const struct node *key,
 }
 
 /* The value of `<<` is a map or a list of maps. The first to give a key wins, and MAP's own come first. */
-static int inherit_pairs(struct reader *reader, struct node *map, void **keys, const struct node *from)
+static int inherit_pairs(struct document_reader *reader, struct node *map, void **keys,
+                         const struct node *from)
 {
     for (size_t i = 0; i < (from->kind == NODE_LIST ? from->count : 1); i++) {
         const struct node *other = from->kind == NODE_LIST ? from->items[i].value : from, *earlier;
         if (other->kind != NODE_MAP)
-            return node_error(reader->err, reader->name, other, "'<<' takes a map or a list of maps");
+            return reader_error(reader, other, "'<<' takes a map or a list of maps");
         for (size_t j = 0; j < other->count; j++) {
-            if (claim_key(reader, keys, other->items[j].key, &earlier) < 0)
+            if (insert_key(reader, keys, other->items[j].key, &earlier) < 0)
                 return -1;
             if (!earlier)
                 LIST_ADD(reader->arena, map, other->items[j]);
@@ -234,33 +232,35 @@ static int inherit_pairs(struct reader *reader, struct node *map, void **keys, c
     return 0;
 }
 
-static int read_pair(struct reader *reader, size_t level, void **keys, struct child *pair)
+static int read_pair(struct document_reader *reader, size_t level, void **keys, struct node_item *pair)
 {
     struct node at = node_at(reader->event.start_mark);
     const struct node *earlier;
     if (read_node(reader, level, &pair->key) < 0)
         return -1;
     if (pair->key->kind != NODE_SCALAR)
-        return node_error(reader->err, reader->name, &at, "a key must be a string; %s", quote_advice);
-    if (claim_key(reader, keys, pair->key, &earlier) < 0)
+        return reader_error(reader, &at, "a key must be a string; %s", quote_advice);
+    if (insert_key(reader, keys, pair->key, &earlier) < 0)
         return -1;
     if (earlier)
-        return node_error(reader->err, reader->name, &at, "repeated key '%.80s', first given at %zu:%zu",
-                          earlier->text, earlier->line, earlier->column);
-    return advance(reader) < 0 ? -1 : read_node(reader, level, &pair->value);
+        return reader_error(reader, &at, "repeated key '%.80s', first given at %zu:%zu", earlier->text,
+                            earlier->line, earlier->column);
+    if (advance(reader) < 0)
+        return -1;
+    return read_node(reader, level, &pair->value);
 }
 
-static int read_map(struct reader *reader, size_t level, struct node *map)
+static int read_map(struct document_reader *reader, size_t level, struct node *map)
 {
     AUTO_INDEX void *keys = NULL;
     const struct node *inherited = NULL;
     map->kind = NODE_MAP;
-    if (charge(reader, map, (struct weight){1, 0, level + 1}) < 0)
+    if (charge(reader, map, (struct document_cost){1, 0, level + 1}) < 0)
         return -1;
     while (advance(reader) == 0) {
         if (reader->event.type == YAML_MAPPING_END_EVENT)
             return inherited ? inherit_pairs(reader, map, &keys, inherited) : 0;
-        struct child pair;
+        struct node_item pair;
         if (read_pair(reader, level + 1, &keys, &pair) < 0)
             return -1;
         if (pair.key->plain && strcmp(pair.key->text, "<<") == 0)
@@ -272,7 +272,7 @@ static int read_map(struct reader *reader, size_t level, struct node *map)
 }
 
 /* Reads the node that the latest event starts. LEVEL lists and maps are open around it. */
-static int read_node(struct reader *reader, size_t level, const struct node **out)
+static int read_node(struct document_reader *reader, size_t level, const struct node **out)
 {
     const yaml_event_t *event = &reader->event;
     if (event->type == YAML_ALIAS_EVENT)
@@ -284,23 +284,26 @@ static int read_node(struct reader *reader, size_t level, const struct node **ou
     /* The three kinds of event begin alike, so either member of the union gives the anchor and the tag. */
     const char *name = (const char *)event->data.scalar.anchor, *tag = (const char *)event->data.scalar.tag;
     if (tag && (event->type != YAML_SCALAR_EVENT || strcmp(tag, YAML_STR_TAG) != 0))
-        return node_error(reader->err, reader->name, node, "the tag '%.80s' is not supported; %s", tag,
-                          quote_advice);
+        return reader_error(reader, node, "the tag '%.80s' is not supported; %s", tag, quote_advice);
     name = name ? arena_copy(reader->arena, name) : NULL;
 
-    struct weight before = reader->used, *used = &reader->used;
+    struct document_cost before = reader->used, *used = &reader->used;
     used->deepest = level;
-    int status = event->type == YAML_SCALAR_EVENT           ? read_scalar(reader, level, node)
-                 : event->type == YAML_SEQUENCE_START_EVENT ? read_list(reader, level, node)
-                                                            : read_map(reader, level, node);
+    int status;
+    if (event->type == YAML_SCALAR_EVENT)
+        status = read_scalar(reader, level, node);
+    else if (event->type == YAML_SEQUENCE_START_EVENT)
+        status = read_list(reader, level, node);
+    else
+        status = read_map(reader, level, node);
     struct anchor anchor = {name, node, used->nodes - before.nodes, used->text - before.text,
                             used->deepest - level};
     used->deepest = before.deepest > used->deepest ? before.deepest : used->deepest;
     return status == 0 && name ? remember_anchor(reader, anchor) : status;
 }
 
-/* A stray `---` makes an empty document, which is harmless. One with content would go unread. */
-static int read_stream(struct reader *reader, const struct node **out)
+/* A stray `---` makes an empty document, which is harmless. One with content is refused, not ignored. */
+static int read_stream(struct document_reader *reader, const struct node **out)
 {
     static const struct node nothing = {.line = 1, .column = 1, .text = "", .plain = true};
     *out = &nothing;
@@ -316,7 +319,7 @@ static int read_stream(struct reader *reader, const struct node **out)
         if (node_is_null(root))
             continue;
         if (*out != &nothing)
-            return node_error(reader->err, reader->name, &start, "a second document; a file holds only one");
+            return reader_error(reader, &start, "a second document; a file holds only one");
         *out = root;
     }
     return -1;
@@ -330,7 +333,7 @@ static size_t occurrences(const char *bytes, size_t length, const char *word, si
     return count;
 }
 
-/* libyaml compares each %TAG with all before it, and gives no event until it has: 1 MiB takes seconds. */
+/* libyaml compares each %TAG with all earlier ones before it emits any event: 1 MiB takes seconds. */
 static bool has_many_tag_directives(const char *bytes, size_t length)
 {
     static const char utf8[] = "%TAG", utf16[] = "%\0T\0A\0G";
@@ -351,7 +354,7 @@ int document_parse(const struct node **out, struct arena *arena, const char *nam
     if (has_many_tag_directives(bytes, length))
         return error_set(err, 0, "%s: more than %d %%TAG directives", name, MAX_TAG_DIRECTIVES);
 
-    struct reader reader = {.name = name, .length = length, .arena = arena, .err = err};
+    struct document_reader reader = {.name = name, .length = length, .arena = arena, .err = err};
     reader.bytes = surrogates_join(arena, bytes, length);
     if (!yaml_parser_initialize(&reader.parser))
         return error_set(err, ENOMEM, "%s", name);
@@ -366,7 +369,10 @@ int document_parse(const struct node **out, struct arena *arena, const char *nam
 int document_read(const struct node **out, struct arena *arena, const char *name, int fd, struct error *err)
 {
     AUTO_BUFFER struct buffer content = {0};
-    if (buffer_read(&content, fd, DOCUMENT_MAX_BYTES) < 0)
-        return errno == EFBIG ? too_large(name, err) : error_set(err, errno, "read %s", name);
+    if (buffer_read(&content, fd, DOCUMENT_MAX_BYTES) < 0) {
+        if (errno == EFBIG)
+            return too_large(name, err);
+        return error_set(err, errno, "read %s", name);
+    }
     return document_parse(out, arena, name, buffer_text(&content), content.length, err);
 }

@@ -7,7 +7,7 @@
 #include "lib/base/buffer.h"
 #include "lib/base/memory.h"
 
-/* All but the first count what an alias stands for each time that it is used. */
+/* All but the first count an alias at its expanded size, each time that it is used. */
 enum {
     DOCUMENT_MAX_BYTES = 1 << 20,
     DOCUMENT_MAX_LEVELS = 32,
@@ -22,25 +22,25 @@ enum node_kind {
 };
 
 /* An item of a list, or a pair of a map. */
-struct child {
+struct node_item {
     const struct node *key; /* in a map: a scalar that no other key equals. In a list: NULL */
     const struct node *value;
 };
 
 struct node {
     enum node_kind kind;
-    size_t line, column; /* from 1; 0 in a node that no file gave */
+    size_t line, column; /* from 1; 0 in a node that is not from a file */
     const char *text;    /* a scalar as it was written, never made a number or a boolean; else "" */
     bool plain;          /* a scalar with no quotes */
     bool folded;         /* a plain scalar that ran over several lines, which YAML joins with spaces */
-    struct child *items;
+    struct node_item *items;
     size_t count;
 };
 
 /* An empty document is a null scalar. NAME begins each error. The tree lives in ARENA. */
 int document_parse(const struct node **out, struct arena *arena, const char *name, const char *bytes,
                    size_t length, struct error *err);
-/* The same for all that FD gives. */
+/* The same for the contents of FD. */
 int document_read(const struct node **out, struct arena *arena, const char *name, int fd, struct error *err);
 /* Appends VALUE as YAML, in printable ASCII. */
 int document_write(struct buffer *out, json_t *value, struct error *err);

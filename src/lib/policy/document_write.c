@@ -2,12 +2,9 @@
 #include "lib/policy/document.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <yaml.h>
-
-#include "lib/base/text.h"
 
 static bool emit_value(yaml_emitter_t *emitter, json_t *value, bool in_list);
 
@@ -39,24 +36,24 @@ static bool emit_scalar(yaml_emitter_t *emitter, const char *text, bool plain)
 static bool emit_list(yaml_emitter_t *emitter, json_t *list)
 {
     yaml_event_t event;
-    bool good = yaml_sequence_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_SEQUENCE_STYLE) &&
-                yaml_emitter_emit(emitter, &event);
-    for (size_t i = 0; good && i < json_array_size(list); i++)
-        good = emit_value(emitter, json_array_get(list, i), true);
-    return good && yaml_sequence_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
+    bool ok = yaml_sequence_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_SEQUENCE_STYLE) &&
+              yaml_emitter_emit(emitter, &event);
+    for (size_t i = 0; ok && i < json_array_size(list); i++)
+        ok = emit_value(emitter, json_array_get(list, i), true);
+    return ok && yaml_sequence_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
 }
 
 static bool emit_map(yaml_emitter_t *emitter, json_t *map, yaml_mapping_style_t style)
 {
     yaml_event_t event;
-    bool good = yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, style) &&
-                yaml_emitter_emit(emitter, &event);
-    for (void *at = json_object_iter(map); good && at; at = json_object_iter_next(map, at)) {
+    bool ok = yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, style) &&
+              yaml_emitter_emit(emitter, &event);
+    for (void *at = json_object_iter(map); ok && at; at = json_object_iter_next(map, at)) {
         const char *key = json_object_iter_key(at);
-        good = emit_scalar(emitter, key, is_plainly_a_string(key)) &&
-               emit_value(emitter, json_object_iter_value(at), false);
+        ok = emit_scalar(emitter, key, is_plainly_a_string(key)) &&
+             emit_value(emitter, json_object_iter_value(at), false);
     }
-    return good && yaml_mapping_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
+    return ok && yaml_mapping_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
 }
 
 static bool emit_value(yaml_emitter_t *emitter, json_t *value, bool in_list)
@@ -86,13 +83,13 @@ int document_write(struct buffer *out, json_t *value, struct error *err)
     yaml_emitter_set_output(&emitter, add_output, out);
     yaml_emitter_set_width(&emitter, -1);
     yaml_emitter_set_unicode(&emitter, 0); /* escapes all that a terminal might act on */
-    bool good = yaml_emitter_open(&emitter) &&
-                yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1) &&
-                yaml_emitter_emit(&emitter, &event) && emit_value(&emitter, value, false) &&
-                yaml_document_end_event_initialize(&event, 1) && yaml_emitter_emit(&emitter, &event) &&
-                yaml_emitter_close(&emitter);
-    if (!good)
+    bool ok = yaml_emitter_open(&emitter) &&
+              yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1) &&
+              yaml_emitter_emit(&emitter, &event) && emit_value(&emitter, value, false) &&
+              yaml_document_end_event_initialize(&event, 1) && yaml_emitter_emit(&emitter, &event) &&
+              yaml_emitter_close(&emitter);
+    if (!ok)
         error_format(err, 0, "write YAML: %s", emitter.problem ? emitter.problem : "out of memory");
     yaml_emitter_delete(&emitter);
-    return good ? 0 : -1;
+    return ok ? 0 : -1;
 }

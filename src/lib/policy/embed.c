@@ -33,7 +33,7 @@ static void print_node(const struct node *node)
            (int)node->kind, node->line, node->column, node->plain, node->folded);
     print_string(node->text, strlen(node->text));
     if (node->count)
-        printf(", .count = %zu, .items = (struct child *)(const struct child[]){\n", node->count);
+        printf(", .count = %zu, .items = (struct node_item *)(const struct node_item[]){\n", node->count);
     for (size_t i = 0; i < node->count; i++) {
         printf("{");
         print_node(node->items[i].key);

@@ -69,16 +69,11 @@ json_t *policy_to_json(const struct policy *policy)
     return schema_export(&schema_policy, policy);
 }
 
-/* Of the very line that `check --json` prints, so that sha256sum(1) can confirm it. */
-void policy_export(struct buffer *line, char sha256[POLICY_SHA256_SIZE], const struct policy *policy)
-{
-    AUTO_JSON json_t *document = policy_to_json(policy);
-    text_add_json_line(line, document);
-    SHA256Data((const uint8_t *)line->data, line->length, sha256);
-}
-
+/* Hashes the exact line that `check --json` prints, so that sha256sum(1) can confirm it. */
 void policy_sha256(char out[POLICY_SHA256_SIZE], const struct policy *policy)
 {
     AUTO_BUFFER struct buffer line = {0};
-    policy_export(&line, out, policy);
+    AUTO_JSON json_t *document = policy_to_json(policy);
+    text_add_json_line(&line, document);
+    SHA256Data((const uint8_t *)line.data, line.length, out);
 }

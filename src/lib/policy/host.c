@@ -1,4 +1,4 @@
-/* Host names, in the one form that is matched, logged and looked up. */
+/* Host names, in canonical form. */
 #include "lib/policy/host.h"
 
 #include <stdio.h>

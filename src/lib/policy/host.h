@@ -1,4 +1,4 @@
-/* Host names, in the one form that is matched, logged and looked up: lower case, with no dot at the end. */
+/* Host names, in the canonical form that is matched, logged and resolved: lower case, no trailing dot. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +10,7 @@ enum {
     HOST_PORT_SIZE = HOST_SIZE + 8
 };
 
-/* Makes that form of the LENGTH bytes of TEXT. Returns NULL, or why they are no host name. */
+/* Canonicalizes the LENGTH bytes of TEXT. Returns NULL, or why they are not a host name. */
 const char *host_parse(char out[HOST_SIZE], const char *text, size_t length);
 /* Whether NAME is one or more labels, a dot, and DOMAIN. */
 bool host_beneath(const char *name, const char *domain);

@@ -6,13 +6,13 @@
 #include <string.h>
 
 /* Servers differ on whether %2f is a slash. */
-enum reading {
+enum decoding {
     READ_AS_SLASH,
     READ_AS_TEXT
 };
 
-/* A `deny` of one rule does the matching. The gateway may take either loopback address for the other. */
-static bool covers(struct network_rule rule, const char *host, uint16_t port)
+/* Matches as a one-rule `deny` list would. The gateway may substitute one loopback address for the other. */
+static bool host_matches(struct network_rule rule, const char *host, uint16_t port)
 {
     if (rule.kind == NETWORK_RANGE && address_is_loopback(rule.range.first))
         rule.kind = NETWORK_LOCALHOST;
@@ -23,16 +23,16 @@ static bool covers(struct network_rule rule, const char *host, uint16_t port)
     return network_judge_name(&only, host, port) == NETWORK_DENIED;
 }
 
-/* As in `allow`, no port stands for 80 and 443. PORT 0 is any. */
-static bool covers_as_allowed(struct network_rule rule, const char *host, uint16_t port)
+/* As in `allow`, a rule without a port means 80 and 443. PORT 0 matches any. */
+static bool host_and_port_match(struct network_rule rule, const char *host, uint16_t port)
 {
-    return (!port || network_rule_opens_port(&rule, port)) && covers(rule, host, rule.port);
+    return (!port || network_rule_opens_port(&rule, port)) && host_matches(rule, host, rule.port);
 }
 
 bool http_is_ruled(const struct network_policy *policy, const char *host, uint16_t port)
 {
     for (size_t i = 0; i < policy->http.count; i++)
-        if (covers(policy->http.items[i].host, host, port))
+        if (host_matches(policy->http.items[i].host, host, port))
             return true;
     return false;
 }
@@ -40,7 +40,7 @@ bool http_is_ruled(const struct network_policy *policy, const char *host, uint16
 bool http_is_mocked(const struct network_policy *policy, const char *host, uint16_t port)
 {
     for (size_t i = 0; i < policy->mocks.count; i++)
-        if (covers_as_allowed(policy->mocks.items[i].host, host, port))
+        if (host_and_port_match(policy->mocks.items[i].host, host, port))
             return true;
     return false;
 }
@@ -48,7 +48,7 @@ bool http_is_mocked(const struct network_policy *policy, const char *host, uint1
 bool http_is_secret_host(const struct secret *secret, const char *host, uint16_t port)
 {
     for (size_t i = 0; i < secret->hosts.count; i++)
-        if (covers_as_allowed(secret->hosts.items[i], host, port))
+        if (host_and_port_match(secret->hosts.items[i], host, port))
             return true;
     return false;
 }
@@ -61,17 +61,19 @@ static int escaped_byte(const char *text)
     return (int)strtol((char[]){text[1], text[2], '\0'}, NULL, 16);
 }
 
-/* The path of TARGET with its escapes undone. In npm's /@scope%2fname, %2f is a slash on any reading. */
-static char *decode_path(const char *target, enum reading reading)
+/* The percent-decoded path of TARGET. In npm's /@scope%2fname, %2f is a slash in either mode. */
+static char *decode_path(const char *target, enum decoding decoding)
 {
     char *path = memory_alloc(strlen(target) + 1), *end = path;
     const char *segment = path;
     for (const char *at = target; *at && *at != '?'; at++) {
         int byte = escaped_byte(at);
-        if (byte == '/' && reading == READ_AS_TEXT && *segment != '@')
+        if (byte == '/' && decoding == READ_AS_TEXT && *segment != '@')
             end = stpcpy(end, "%2f");
+        else if (byte == 0)
+            *end++ = '\1'; /* still a control character, but not the end of the string */
         else
-            *end++ = (char)(byte > 0 ? byte : byte == 0 ? '\1' : *at);
+            *end++ = (char)(byte < 0 ? *at : byte);
         at += byte < 0 ? 0 : 2;
         segment = end[-1] == '/' ? end : segment;
     }
@@ -100,8 +102,7 @@ const char *http_target_fault(const char *target)
     return NULL;
 }
 
-/* `*` stands for any text. Only the latest is ever retried, so a hostile TEXT cannot make this exponential.
- */
+/* `*` matches any text. Only the latest is retried, so a hostile TEXT cannot make this exponential. */
 static bool text_matches(const char *pattern, const char *text, bool any_case)
 {
     const char *retry_pattern = NULL, *retry_text = NULL;
@@ -121,20 +122,20 @@ static bool text_matches(const char *pattern, const char *text, bool any_case)
     return !pattern[strspn(pattern, "*")];
 }
 
-static bool path_matches(const char *pattern, const char *target, enum reading reading, bool any_case)
+static bool path_matches(const char *pattern, const char *target, enum decoding decoding, bool any_case)
 {
-    AUTO_FREE char *wanted = decode_path(pattern, reading), *path = decode_path(target, reading);
+    AUTO_FREE char *wanted = decode_path(pattern, decoding), *path = decode_path(target, decoding);
     return text_matches(wanted, path, any_case);
 }
 
-/* A rule that allows must match however a server reads the path. Any other need match only one reading. */
+/* An `allow` rule must match however a server decodes the path. For any other, one way is enough. */
 static bool rule_has_path(const struct http_rule *rule, const char *target)
 {
     bool allows = rule->action == HTTP_ACTION_ALLOW;
     for (size_t i = 0; i < rule->paths.count; i++) {
-        int readings = path_matches(rule->paths.items[i], target, READ_AS_SLASH, !allows) +
-                       path_matches(rule->paths.items[i], target, READ_AS_TEXT, !allows);
-        if (readings > allows)
+        int decodings = path_matches(rule->paths.items[i], target, READ_AS_SLASH, !allows) +
+                        path_matches(rule->paths.items[i], target, READ_AS_TEXT, !allows);
+        if (decodings > allows)
             return true;
     }
     return rule->paths.count == 0;
@@ -142,10 +143,7 @@ static bool rule_has_path(const struct http_rule *rule, const char *target)
 
 static bool rule_has_method(const struct http_rule *rule, const char *method)
 {
-    for (size_t i = 0; i < rule->methods.count; i++)
-        if (strcmp(rule->methods.items[i], method) == 0)
-            return true;
-    return rule->methods.count == 0;
+    return rule->methods.count == 0 || string_list_has(&rule->methods, method);
 }
 
 const struct http_rule *http_judge(const struct network_policy *policy, const struct http_request *request)
@@ -154,11 +152,12 @@ const struct http_rule *http_judge(const struct network_policy *policy, const st
     bool may_upgrade = false;
     for (size_t i = 0; i < policy->http.count; i++) {
         const struct http_rule *rule = &policy->http.items[i];
-        if (!covers(rule->host, request->host, request->port) || !rule_has_method(rule, request->method) ||
-            !rule_has_path(rule, request->target))
+        if (!host_matches(rule->host, request->host, request->port) ||
+            !rule_has_method(rule, request->method) || !rule_has_path(rule, request->target))
             continue;
         may_upgrade |= rule->upgrade;
-        strongest = !strongest || rule->action > strongest->action ? rule : strongest;
+        if (!strongest || http_action_overrides(rule->action, strongest->action))
+            strongest = rule;
     }
     bool denied = strongest && strongest->action == HTTP_ACTION_DENY;
     return request->upgrade && !may_upgrade && !denied ? NULL : strongest;
@@ -177,7 +176,7 @@ const struct mock *http_find_mock(const struct network_policy *policy, const str
 {
     for (size_t i = 0; i < policy->mocks.count; i++) {
         const struct mock *mock = &policy->mocks.items[i];
-        if (covers_as_allowed(mock->host, request->host, request->port) &&
+        if (host_and_port_match(mock->host, request->host, request->port) &&
             (!mock->method || strcmp(mock->method, request->method) == 0) &&
             mock_has_target(mock, request->target))
             return mock;
@@ -188,7 +187,9 @@ const struct mock *http_find_mock(const struct network_policy *policy, const str
 const struct mock_reply *http_mock_reply(const struct mock *mock, size_t turn)
 {
     size_t count = mock->replies.count;
-    return count ? &mock->replies.items[turn < count ? turn : count - 1] : &mock->only;
+    if (count == 0)
+        return &mock->only;
+    return &mock->replies.items[turn < count ? turn : count - 1];
 }
 
 struct network_policy http_with_mocked_hosts(struct arena *arena, const struct network_policy *policy)

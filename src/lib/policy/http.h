@@ -3,12 +3,17 @@
 
 #include "lib/policy/policy.h"
 
-/* In the order of their strength. */
 enum http_action {
     HTTP_ACTION_ALLOW,
     HTTP_ACTION_ASK,
     HTTP_ACTION_DENY
 };
+
+/* Of two rules that match, `deny` wins over the others, and `ask` over `allow`. */
+static inline bool http_action_overrides(enum http_action action, enum http_action other)
+{
+    return action != other && (action == HTTP_ACTION_DENY || other == HTTP_ACTION_ALLOW);
+}
 
 /* An empty list matches anything. */
 struct http_rule {
@@ -50,21 +55,21 @@ struct http_request {
     bool upgrade;
 };
 
-/* Whether a rule of `network.http` names this host, which then takes only the requests that one allows. */
+/* Whether a rule of `network.http` names this host. If so, a request that no rule allows is refused. */
 bool http_is_ruled(const struct network_policy *policy, const char *host, uint16_t port);
 bool http_is_mocked(const struct network_policy *policy, const char *host, uint16_t port);
 bool http_is_secret_host(const struct secret *secret, const char *host, uint16_t port);
 
-/* Why servers might disagree with the rules on what TARGET names, or NULL. */
+/* Why TARGET is ambiguous, so that a server might read another path than the rules do; or NULL. */
 const char *http_target_fault(const char *target);
-/* The strongest rule that matches REQUEST, whose target has no fault, or NULL. */
+/* The strongest rule that matches REQUEST, or NULL. Its target must have passed http_target_fault. */
 const struct http_rule *http_judge(const struct network_policy *policy, const struct http_request *request);
 /* The first mock that matches REQUEST, or NULL. */
 const struct mock *http_find_mock(const struct network_policy *policy, const struct http_request *request);
-/* The reply to the request that comes after TURN others. The last one repeats. */
+/* The reply after TURN earlier requests. The last reply repeats. */
 const struct mock_reply *http_mock_reply(const struct mock *mock, size_t turn);
 
-/* POLICY, with each mocked host allowed too: what the jail may connect to, but not the gateway. */
+/* POLICY with each mocked host allowed too. This is for the jail's connections, not for the gateway's. */
 struct network_policy http_with_mocked_hosts(struct arena *arena, const struct network_policy *policy);
 
 /* Whether TEXT can be a header's name, or its value. */

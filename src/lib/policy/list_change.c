@@ -17,10 +17,11 @@ static struct given_items items_of(const struct type *item, const struct node *n
 }
 
 /* A forgotten dash, comma or bracket gives one long string, which would be a rule that matches nothing. */
-static int refuse_run_on_items(const struct given_items *items, const struct node **fault, struct error *err)
+static int refuse_run_on_items(const struct given_items *items, const struct node **bad_node,
+                               struct error *err)
 {
     for (size_t i = 0; i < items->count; i++) {
-        const struct node *item = *fault = list_item(items, i);
+        const struct node *item = *bad_node = list_item(items, i);
         if (item->folded || (item->plain && strstr(item->text, ", ")))
             return error_set(err, 0,
                              "'%.200s' reads as one item; write a list as [a, b], or put quotes around it",
@@ -51,9 +52,9 @@ static int read_form(struct list_change *out, const struct type *item, const str
 }
 
 int list_change_read(struct list_change *out, const struct type *type, const struct node *node, bool inherits,
-                     const struct node **fault, struct error *err)
+                     const struct node **bad_node, struct error *err)
 {
-    *fault = node;
+    *bad_node = node;
     if (read_form(out, type->item ? type->item : type, node, err) < 0)
         return -1;
     if (type->sparse && out->added.count == 0)
@@ -63,7 +64,7 @@ int list_change_read(struct list_change *out, const struct type *type, const str
         return error_set(err, 0,
                          "an empty list would keep all that is inherited, since lists append; "
                          "write {replace: []} to empty it, or leave the key out");
-    if (refuse_run_on_items(&out->removed, fault, err) < 0)
+    if (refuse_run_on_items(&out->removed, bad_node, err) < 0)
         return -1;
-    return refuse_run_on_items(&out->added, fault, err);
+    return refuse_run_on_items(&out->added, bad_node, err);
 }

@@ -4,7 +4,7 @@
 #include "lib/policy/schema.h"
 
 struct given_items {
-    const struct node *node; /* a list, or the one item that stands for a list */
+    const struct node *node; /* a list, or a single item that is short for a list */
     size_t count;
 };
 
@@ -14,7 +14,7 @@ struct list_change {
     struct given_items removed, added;
 };
 
-/* NODE is the value for a list of TYPE, which INHERITS items or not. An error is about the node *FAULT. */
+/* NODE is the value for a list of TYPE, which INHERITS items or not. *BAD_NODE is where an error lies. */
 int list_change_read(struct list_change *out, const struct type *type, const struct node *node, bool inherits,
-                     const struct node **fault, struct error *err);
+                     const struct node **bad_node, struct error *err);
 const struct node *list_item(const struct given_items *items, size_t index);

@@ -37,14 +37,14 @@ struct layer_list {
     size_t count;
 };
 
-struct loader {
+struct policy_loader {
     struct policy *policy;
     struct arena scratch; /* the trees, which the policy does not keep */
     struct layer_list seen, chain;
     size_t references;
 };
 
-static int add_policy(struct loader *loader, const char *name, const struct node *at,
+static int add_policy(struct policy_loader *loader, const char *name, const struct node *at,
                       const struct layer *child, struct error *err);
 
 bool policy_names_a_file(const char *name)
@@ -54,7 +54,8 @@ bool policy_names_a_file(const char *name)
                                             strcmp(suffix, ".json") == 0));
 }
 
-static int find_shipped(struct loader *loader, struct layer *layer, const char *name, struct error *err)
+static int find_shipped(struct policy_loader *loader, struct layer *layer, const char *name,
+                        struct error *err)
 {
     struct string_list names = {0};
     for (const struct shipped_document *shipped = shipped_policies; shipped->name; shipped++) {
@@ -72,7 +73,7 @@ static int find_shipped(struct loader *loader, struct layer *layer, const char *
     return -1;
 }
 
-/* The descriptor that PATH stands for, or -1. Opening the name would fail on a socket or another's pipe. */
+/* The descriptor that PATH names, or -1. open(2) would fail on a socket or on another user's pipe. */
 static int descriptor_named(const char *path)
 {
     static const char *const directories[] = {"/dev/fd/", "/proc/self/fd/"};
@@ -89,15 +90,19 @@ static int descriptor_named(const char *path)
     return -1;
 }
 
-/* Opens the file NAME, which starts from LAYER's source so far, and makes that source the file's own. */
-static int open_file(struct loader *loader, struct layer *layer, const char *name, int *fd, struct error *err)
+/* Opens the file NAME, relative to LAYER's current source, and then points that source at the file. */
+static int open_file(struct policy_loader *loader, struct layer *layer, const char *name, int *fd,
+                     struct error *err)
 {
     struct arena *arena = &loader->policy->arena;
     const char *path;
     if (value_resolve_path(&path, name, &layer->source, err) < 0)
         return -1;
     int inherited = descriptor_named(path);
-    *fd = inherited < 0 ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC) : fcntl(inherited, F_DUPFD_CLOEXEC, 0);
+    if (inherited < 0)
+        *fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    else
+        *fd = fcntl(inherited, F_DUPFD_CLOEXEC, 0);
     struct stat status;
     if (*fd < 0 || fstat(*fd, &status) < 0) {
         error_format(err, errno, "open the policy %s", path);
@@ -124,7 +129,7 @@ static int open_file(struct loader *loader, struct layer *layer, const char *nam
 }
 
 /* One file that is linked into two directories is two policies, since its relative paths differ. */
-static const struct layer *find_seen(const struct loader *loader, const struct layer *layer)
+static const struct layer *find_seen(const struct policy_loader *loader, const struct layer *layer)
 {
     for (size_t i = 0; i < loader->seen.count; i++) {
         const struct layer *other = loader->seen.items[i];
@@ -144,7 +149,7 @@ static int refuse_cycle(const struct layer *again, const struct layer *child, st
     return error_set(err, 0, "a cycle of extends: %s <- %s%s", name, buffer_text(&names), name);
 }
 
-static int add_parents(struct loader *loader, const struct layer *layer, struct error *err)
+static int add_parents(struct policy_loader *loader, const struct layer *layer, struct error *err)
 {
     const struct node *extends = node_get(layer->root, "extends");
     if (!extends)
@@ -158,9 +163,10 @@ static int add_parents(struct loader *loader, const struct layer *layer, struct 
             return node_error(
                 err, layer->source.name, parent,
                 "extends: expected a shipped policy's name, a file, a list of those, or 'none'");
+        if (strcmp(parent->text, "none") == 0 && count == 1)
+            return 0;
         if (strcmp(parent->text, "none") == 0)
-            return count == 1 ? 0
-                              : node_error(err, layer->source.name, parent, "extends: 'none' stands alone");
+            return node_error(err, layer->source.name, parent, "extends: 'none' stands alone");
         if (add_policy(loader, parent->text, parent, layer, err) < 0)
             return -1;
     }
@@ -168,13 +174,15 @@ static int add_parents(struct loader *loader, const struct layer *layer, struct 
 }
 
 /* Finds the policy NAME, and sets *IS_NEW unless the chain has it already. */
-static int locate(struct loader *loader, struct layer *layer, const char *name, int *fd, bool *is_new,
+static int locate(struct policy_loader *loader, struct layer *layer, const char *name, int *fd, bool *is_new,
                   struct error *err)
 {
     if (++loader->references > MAX_REFERENCES)
         return error_set(err, 0, "more than %d policies are named in one chain", MAX_REFERENCES);
-    if ((policy_names_a_file(name) ? open_file(loader, layer, name, fd, err)
-                                   : find_shipped(loader, layer, name, err)))
+    bool is_file = policy_names_a_file(name);
+    if (is_file && open_file(loader, layer, name, fd, err) < 0)
+        return -1;
+    if (!is_file && find_shipped(loader, layer, name, err) < 0)
         return -1;
     const struct layer *earlier = find_seen(loader, layer);
     *is_new = !earlier;
@@ -182,7 +190,7 @@ static int locate(struct loader *loader, struct layer *layer, const char *name, 
 }
 
 /* Adds NAME to the chain, after all that it extends. CHILD names it at AT, which is NULL for the caller. */
-static int add_policy(struct loader *loader, const char *name, const struct node *at,
+static int add_policy(struct policy_loader *loader, const char *name, const struct node *at,
                       const struct layer *child, struct error *err)
 {
     struct layer *layer = arena_alloc(&loader->scratch, sizeof *layer);
@@ -197,7 +205,7 @@ static int add_policy(struct loader *loader, const char *name, const struct node
     if (!layer->shipped && document_read(&layer->root, &loader->scratch, layer->source.name, fd, err) < 0)
         return -1;
     fd_close(&fd);
-    /* What `-p <(generator)` gives when the generator fails. To take it for `default` would fail open. */
+    /* `-p <(generator)` is empty when the generator fails. Treating that as `default` would fail open. */
     if (layer->is_stream && node_is_null(layer->root))
         return error_set(err, 0, "%s gave no policy; for one that changes nothing, send {}",
                          layer->source.name);
@@ -209,8 +217,7 @@ static int add_policy(struct loader *loader, const char *name, const struct node
     return 0;
 }
 
-/* `default` is mostly implied. Applied where it is first reached, it could undo an earlier, stricter policy.
- */
+/* `default` is usually implicit. Applied where it is first reached, it could undo a stricter policy. */
 static void move_default_first(struct layer_list *chain)
 {
     for (size_t i = 0; i < chain->count; i++) {
@@ -223,7 +230,7 @@ static void move_default_first(struct layer_list *chain)
     }
 }
 
-static int add_inline(struct loader *loader, const struct inline_policy *given, const char *home,
+static int add_inline(struct policy_loader *loader, const struct inline_policy *given, const char *home,
                       struct error *err)
 {
     struct arena *arena = &loader->policy->arena;
@@ -236,8 +243,8 @@ static int add_inline(struct loader *loader, const struct inline_policy *given, 
     return 0;
 }
 
-static int load(struct loader *loader, const struct string_list *names, const struct policy_request *request,
-                struct error *err)
+static int load(struct policy_loader *loader, const struct string_list *names,
+                const struct policy_request *request, struct error *err)
 {
     struct policy *policy = loader->policy;
     struct layer caller = {.source = {&policy->arena, "", request->cwd, request->home}};
@@ -279,7 +286,7 @@ int policy_load(struct policy *out, const struct policy_request *request, struct
         buffer_printf(&name, "%s%s", i ? "+" : "", names->items[i]);
     out->name = arena_copy(&out->arena, buffer_text(&name));
 
-    struct loader loader = {.policy = out};
+    struct policy_loader loader = {.policy = out};
     int status = load(&loader, names, request, err);
     arena_free(&loader.scratch);
     return status;

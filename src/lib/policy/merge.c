@@ -8,11 +8,11 @@
 #include "lib/policy/removal.h"
 #include "lib/policy/spelling.h"
 
-/* What is being read, and into what. */
-struct place {
+/* The part of the policy that a node is merged into, with what an error must say of it. */
+struct merge_target {
     const struct source *source;
-    const struct place *section; /* the one around it; NULL at the top */
-    const char *key;             /* in that section */
+    const struct merge_target *section; /* the one around it; NULL at the top */
+    const char *key;                    /* in that section */
     const struct type *type;
     void *value;
     struct string_list *removed; /* the policy's */
@@ -20,65 +20,66 @@ struct place {
 };
 
 /* As error_context and error_set, with the position of NODE and the key. */
-#define place_context(err, place, node) (prepend_place(err, place, node), error_failure())
-#define place_error(err, place, node, ...)                                                                   \
-    (error_format(err, 0, __VA_ARGS__), place_context(err, place, node))
+#define target_context(err, target, node) (prepend_target(err, target, node), error_failure())
+#define target_error(err, target, node, ...)                                                                 \
+    (error_format(err, 0, __VA_ARGS__), target_context(err, target, node))
 
-static int merge(const struct place *place, const struct node *node, struct error *err);
+static int merge(const struct merge_target *target, const struct node *node, struct error *err);
 
-static void add_dotted_key(struct buffer *out, const struct place *place)
+static void add_dotted_key(struct buffer *out, const struct merge_target *target)
 {
-    if (!place->section)
+    if (!target->section)
         return;
-    add_dotted_key(out, place->section);
-    buffer_printf(out, "%s%s", out->length ? "." : "", place->key);
+    add_dotted_key(out, target->section);
+    buffer_printf(out, "%s%s", out->length ? "." : "", target->key);
 }
 
-static void prepend_place(struct error *err, const struct place *place, const struct node *node)
+static void prepend_target(struct error *err, const struct merge_target *target, const struct node *node)
 {
     AUTO_BUFFER struct buffer key = {0};
-    add_dotted_key(&key, place);
+    add_dotted_key(&key, target);
     if (key.length)
         error_prepend(err, "%s", key.data);
-    node_prepend_position(err, place->source->name, node);
+    node_prepend_position(err, target->source->name, node);
 }
 
-static int expect_scalar(const struct place *place, const struct node *node, struct error *err)
+static int expect_scalar(const struct merge_target *target, const struct node *node, struct error *err)
 {
     if (node->kind != NODE_SCALAR)
-        return place_error(err, place, node, "expected one value, not a %s; put quotes around text with %s",
-                           node->kind == NODE_LIST ? "list" : "map",
-                           node->kind == NODE_LIST ? "a leading [" : "a leading { or a ': '");
-    if (schema_is_absent(place->type, node))
-        return place_error(err, place, node, "a value is missing%s",
-                           place->type->kind == TYPE_PAIR ? "; for an empty one, write \"\"" : "");
+        return target_error(err, target, node, "expected one value, not a %s; put quotes around text with %s",
+                            node->kind == NODE_LIST ? "list" : "map",
+                            node->kind == NODE_LIST ? "a leading [" : "a leading { or a ': '");
+    if (schema_is_absent(target->type, node))
+        return target_error(err, target, node, "a value is missing%s",
+                            target->type->kind == TYPE_PAIR ? "; for an empty one, write \"\"" : "");
     return 0;
 }
 
-static int merge_scalar(const struct place *place, const struct node *node, struct error *err)
+static int merge_scalar(const struct merge_target *target, const struct node *node, struct error *err)
 {
-    if (place->type->nullable && schema_is_absent(place->type, node)) {
-        memset(place->value, 0, place->type->size);
+    if (target->type->nullable && schema_is_absent(target->type, node)) {
+        memset(target->value, 0, target->type->size);
         return 0;
     }
-    if (expect_scalar(place, node, err) < 0)
+    if (expect_scalar(target, node, err) < 0)
         return -1;
-    if (place->type->parse(place->value, node->text, place->source, err) < 0)
-        return place_context(err, place, node);
+    if (target->type->parse(target->value, node->text, target->source, err) < 0)
+        return target_context(err, target, node);
     return 0;
 }
 
-static int read_choice(unsigned *index, const struct place *place, const struct node *node, struct error *err)
+static int read_choice(unsigned *index, const struct merge_target *target, const struct node *node,
+                       struct error *err)
 {
-    const char *const *choices = place->type->choices;
-    if (expect_scalar(place, node, err) < 0)
+    const char *const *choices = target->type->choices;
+    if (expect_scalar(target, node, err) < 0)
         return -1;
     for (*index = 0; choices[*index]; ++*index)
         if (strcmp(choices[*index], node->text) == 0)
             return 0;
     error_format(err, 0, "unknown value '%.80s'", node->text);
     spelling_suggest(err, node->text, &(struct string_list){(const char **)choices, *index});
-    return place_context(err, place, node);
+    return target_context(err, target, node);
 }
 
 /* Names the sections that do have such a key: the usual cause is wrong indentation. */
@@ -102,7 +103,7 @@ static bool suggest_other_sections(const char *name, struct arena *arena, struct
     return found.length > 0;
 }
 
-static int unknown_key(const struct place *section, const struct node *key, struct error *err)
+static int unknown_key(const struct merge_target *section, const struct node *key, struct error *err)
 {
     AUTO_ARENA struct arena scratch = {0};
     struct string_list names = {0};
@@ -111,135 +112,134 @@ static int unknown_key(const struct place *section, const struct node *key, stru
     error_format(err, 0, "unknown key '%.80s'", key->text);
     if (spelling_nearest(key->text, &names) || !suggest_other_sections(key->text, &scratch, err))
         spelling_suggest(err, key->text, &names);
-    return place_context(err, section, key);
+    return target_context(err, section, key);
 }
 
-static struct place place_of(const struct place *section, const struct field *field)
+static struct merge_target target_of(const struct merge_target *section, const struct field *field)
 {
-    return (struct place){.source = section->source,
-                          .section = section,
-                          .key = field->name,
-                          .type = field->type,
-                          .value = (char *)section->value + field->offset,
-                          .removed = section->removed};
+    return (struct merge_target){.source = section->source,
+                                 .section = section,
+                                 .key = field->name,
+                                 .type = field->type,
+                                 .value = (char *)section->value + field->offset,
+                                 .removed = section->removed};
 }
 
-static int merge_section(const struct place *section, const struct node *node, struct error *err)
+static int merge_section(const struct merge_target *section, const struct node *node, struct error *err)
 {
     if (node->kind != NODE_MAP && !node_is_null(node))
-        return place_error(err, section, node, "expected a map, with keys such as '%s: ...'",
-                           section->type->fields[0].name);
+        return target_error(err, section, node, "expected a map, with keys such as '%s: ...'",
+                            section->type->fields[0].name);
     for (size_t i = 0; i < node->count; i++) {
         const struct node *name = node->items[i].key;
         const struct field *field = schema_field(section->type, name->text, strlen(name->text));
         if (!field)
             return unknown_key(section, name, err);
-        struct place member = place_of(section, field);
+        struct merge_target member = target_of(section, field);
         if (merge(&member, node->items[i].value, err) < 0)
             return -1;
     }
-    if (section->is_partial || !section->type->finish)
-        return 0;
-    return section->type->finish(section->value, section->source, err) < 0 ? place_context(err, section, node)
-                                                                           : 0;
-}
-
-static int read_list_change(struct list_change *change, const struct place *list, const struct node *node,
-                            bool inherits, struct error *err)
-{
-    const struct node *fault;
-    if (list_change_read(change, list->type, node, inherits, &fault, err) < 0)
-        return place_context(err, list, fault);
+    if (!section->is_partial && section->type->finish &&
+        section->type->finish(section->value, section->source, err) < 0)
+        return target_context(err, section, node);
     return 0;
 }
 
-/* Notes that ITEM is taken out of the list at PLACE. Returns whether it has been before. */
-static bool note_removed(const struct place *place, const char *item)
+static int read_list_change(struct list_change *change, const struct merge_target *list,
+                            const struct node *node, bool inherits, struct error *err)
+{
+    const struct node *bad_node;
+    if (list_change_read(change, list->type, node, inherits, &bad_node, err) < 0)
+        return target_context(err, list, bad_node);
+    return 0;
+}
+
+/* Records that ITEM is removed from the list at TARGET. Returns whether it already was. */
+static bool note_removed(const struct merge_target *target, const char *item)
 {
     AUTO_BUFFER struct buffer name = {0};
-    add_dotted_key(&name, place);
+    add_dotted_key(&name, target);
     buffer_printf(&name, " %s", item);
-    for (size_t i = 0; i < place->removed->count; i++)
-        if (strcmp(place->removed->items[i], name.data) == 0)
-            return true;
-    LIST_ADD(place->source->arena, place->removed, arena_copy(place->source->arena, name.data));
+    if (string_list_has(target->removed, name.data))
+        return true;
+    LIST_ADD(target->source->arena, target->removed, arena_copy(target->source->arena, name.data));
     return false;
 }
 
-static int merge_flags(const struct place *place, const struct node *node, struct error *err)
+static int merge_flags(const struct merge_target *target, const struct node *node, struct error *err)
 {
-    unsigned *flags = place->value, index;
+    unsigned *flags = target->value, index;
     struct list_change change;
-    if (read_list_change(&change, place, node, *flags != 0, err) < 0)
+    if (read_list_change(&change, target, node, *flags != 0, err) < 0)
         return -1;
     if (change.replaces)
         *flags = 0;
     for (size_t i = 0; i < change.removed.count; i++) {
         const struct node *item = list_item(&change.removed, i);
-        if (read_choice(&index, place, item, err) < 0)
+        if (read_choice(&index, target, item, err) < 0)
             return -1;
-        if (!note_removed(place, item->text) && !(*flags & 1U << index))
-            return place_error(err, place, item, "'%s' is not inherited, so it cannot be removed",
-                               item->text);
+        if (!note_removed(target, item->text) && !(*flags & 1U << index))
+            return target_error(err, target, item, "'%s' is not inherited, so it cannot be removed",
+                                item->text);
         *flags &= ~(1U << index);
     }
     for (size_t i = 0; i < change.added.count; i++) {
-        if (read_choice(&index, place, list_item(&change.added, i), err) < 0)
+        if (read_choice(&index, target, list_item(&change.added, i), err) < 0)
             return -1;
         *flags |= 1U << index;
     }
     return 0;
 }
 
-/* The place of a new, zeroed item at the end of LIST. */
-static struct place append(struct any_list *list, const struct place *owner)
+/* Appends a zeroed item to LIST, and returns it as a target. */
+static struct merge_target append(struct any_list *list, const struct merge_target *owner)
 {
     const struct type *item = owner->type->item;
     list->items = arena_grow(owner->source->arena, list->items, list->count, item->size);
-    struct place place = *owner;
-    place.type = item;
-    place.value = list->items + list->count++ * item->size;
-    return place;
+    struct merge_target target = *owner;
+    target.type = item;
+    target.value = list->items + list->count++ * item->size;
+    return target;
 }
 
-static int remove_item(struct any_list *list, const struct place *place, const struct node *node,
+static int remove_item(struct any_list *list, const struct merge_target *target, const struct node *node,
                        struct error *err)
 {
     struct any_list given = {0};
-    struct place item = append(&given, place);
+    struct merge_target item = append(&given, target);
     item.is_partial = true;
     if (merge(&item, node, err) < 0)
         return -1;
     if (item.type->kind == TYPE_SECTION && node->count == 0)
-        return place_error(err, place, node,
-                           "a row with no key would remove all; write {replace: []} for that");
-    struct arena *arena = place->source->arena;
-    struct removal removal = {item.type, node, item.value, place->source->home};
-    bool was_removed = note_removed(place, removal_describe(&removal, item.value, arena));
+        return target_error(err, target, node,
+                            "a row with no key would remove all; write {replace: []} for that");
+    struct arena *arena = target->source->arena;
+    struct removal removal = {item.type, node, item.value, target->source->home};
+    bool was_removed = note_removed(target, removal_describe(&removal, item.value, arena));
     if (removal_apply(&removal, list, arena) || was_removed)
         return 0;
     removal_explain(&removal, list, err);
-    return place_context(err, place, node);
+    return target_context(err, target, node);
 }
 
-static int merge_list(const struct place *place, const struct node *node, struct error *err)
+static int merge_list(const struct merge_target *target, const struct node *node, struct error *err)
 {
     struct any_list list;
     struct list_change change;
-    memcpy(&list, place->value, sizeof list);
-    if (read_list_change(&change, place, node, list.count > 0, err) < 0)
+    memcpy(&list, target->value, sizeof list);
+    if (read_list_change(&change, target, node, list.count > 0, err) < 0)
         return -1;
     if (change.replaces)
         list = (struct any_list){0};
     for (size_t i = 0; i < change.removed.count; i++)
-        if (remove_item(&list, place, list_item(&change.removed, i), err) < 0)
+        if (remove_item(&list, target, list_item(&change.removed, i), err) < 0)
             return -1;
     for (size_t i = 0; i < change.added.count; i++) {
-        struct place item = append(&list, place);
+        struct merge_target item = append(&list, target);
         if (merge(&item, list_item(&change.added, i), err) < 0)
             return -1;
     }
-    memcpy(place->value, &list, sizeof list);
+    memcpy(target->value, &list, sizeof list);
     return 0;
 }
 
@@ -248,17 +248,17 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static int read_pairs(struct any_list *pairs, const struct place *map, const struct node *node,
+static int read_pairs(struct any_list *pairs, const struct merge_target *map, const struct node *node,
                       struct error *err)
 {
     for (size_t i = 0; i < node->count; i++) {
         const struct node *name = node->items[i].key, *value = node->items[i].value;
-        struct place pair = append(pairs, map);
+        struct merge_target pair = append(pairs, map);
         bool is_section = pair.type->kind == TYPE_SECTION;
         if (!is_section && expect_scalar(&pair, value, err) < 0)
             return -1;
         if (pair.type->parse_pair(pair.value, name->text, value->text, map->source, err) < 0)
-            return place_context(err, map, name);
+            return target_context(err, map, name);
         if (is_section && merge(&pair, value, err) < 0)
             return -1;
     }
@@ -268,88 +268,90 @@ static int read_pairs(struct any_list *pairs, const struct place *map, const str
     for (size_t i = 1; i < pairs->count; i++) {
         const void *pair = pairs->items + i * size;
         if (compare_names(pair, pairs->items + (i - 1) * size) == 0)
-            return place_error(err, map, node, "repeated key '%.80s'", *(const char *const *)pair);
+            return target_error(err, map, node, "repeated key '%.80s'", *(const char *const *)pair);
     }
     return 0;
 }
 
 /* Sorted by name, so that the order of keys cannot change the policy's hash. */
-static int merge_map(const struct place *place, const struct node *node, struct error *err)
+static int merge_map(const struct merge_target *target, const struct node *node, struct error *err)
 {
     if (node->kind != NODE_MAP && !node_is_null(node))
-        return place_error(err, place, node, "expected a map, as in {NAME: VALUE}");
+        return target_error(err, target, node, "expected a map, as in {NAME: VALUE}");
     if (node->count == 0)
         return 0;
     struct any_list inherited, pairs = {0};
-    memcpy(&inherited, place->value, sizeof inherited);
-    if (read_pairs(&pairs, place, node, err) < 0)
+    memcpy(&inherited, target->value, sizeof inherited);
+    if (read_pairs(&pairs, target, node, err) < 0)
         return -1;
-    size_t size = place->type->item->size, given = pairs.count;
+    size_t size = target->type->item->size, given = pairs.count;
     for (size_t i = 0; i < inherited.count; i++)
         if (!bsearch(inherited.items + i * size, pairs.items, given, size, compare_names))
-            memcpy(append(&pairs, place).value, inherited.items + i * size, size);
+            memcpy(append(&pairs, target).value, inherited.items + i * size, size);
     qsort(pairs.items, pairs.count, size, compare_names);
-    memcpy(place->value, &pairs, sizeof pairs);
+    memcpy(target->value, &pairs, sizeof pairs);
     return 0;
 }
 
-static int merge(const struct place *place, const struct node *node, struct error *err)
+static int merge(const struct merge_target *target, const struct node *node, struct error *err)
 {
-    switch (place->type->kind) {
+    switch (target->type->kind) {
     case TYPE_SCALAR:
-        return merge_scalar(place, node, err);
+        return merge_scalar(target, node, err);
     case TYPE_CHOICE:
-        return read_choice(place->value, place, node, err);
+        return read_choice(target->value, target, node, err);
     case TYPE_FLAGS:
-        return merge_flags(place, node, err);
+        return merge_flags(target, node, err);
     case TYPE_SECTION:
-        return merge_section(place, node, err);
+        return merge_section(target, node, err);
     case TYPE_LIST:
-        return merge_list(place, node, err);
+        return merge_list(target, node, err);
     case TYPE_MAP:
-        return merge_map(place, node, err);
+        return merge_map(target, node, err);
     case TYPE_EXTENDS:
         return 0;
     case TYPE_PAIR:
         break;
     }
-    return place_error(err, place, node, "the schema has a pair outside a map");
+    return target_error(err, target, node, "the schema has a pair outside a map");
 }
 
 int merge_document(struct policy *policy, const struct node *root, const struct source *source,
                    struct error *err)
 {
-    struct place top = {
+    struct merge_target top = {
         .source = source, .type = &schema_policy, .value = policy, .removed = &policy->removed};
     LIST_ADD(source->arena, &policy->origins, source->name);
-    /* The version first: a later version's keys are unknown here, which is not the news. */
+    /* Check the version first, so that a newer file is reported as such, and not by its unknown keys. */
     const struct node *given = node_get(root, "version");
-    struct place version = place_of(&top, schema_field(&schema_policy, "version", strlen("version")));
-    return given && merge(&version, given, err) < 0 ? -1 : merge(&top, root, err);
+    struct merge_target version = target_of(&top, schema_field(&schema_policy, "version", strlen("version")));
+    if (given && merge(&version, given, err) < 0)
+        return -1;
+    return merge(&top, root, err);
 }
 
 int merge_override(struct policy *policy, const char *key, const char *text, const struct source *source,
                    struct error *err)
 {
     /* With no section around it: an error names the flag instead of the key. */
-    struct place place = {
+    struct merge_target target = {
         .source = source, .type = &schema_policy, .value = policy, .removed = &policy->removed};
     for (const char *name = key; *name; name += *name == '.') {
         size_t length = strcspn(name, ".");
-        const struct field *field = schema_field(place.type, name, length);
+        const struct field *field = schema_field(target.type, name, length);
         if (!field || field->type->kind == TYPE_EXTENDS)
             return error_set(err, 0, "%s: a flag cannot set '%s'", source->name, key);
-        place.type = field->type;
-        place.value = (char *)place.value + field->offset;
+        target.type = field->type;
+        target.value = (char *)target.value + field->offset;
         name += length;
     }
-    if (place.type->kind != TYPE_MAP)
-        return merge(&place, &(struct node){.text = text}, err);
+    if (target.type->kind != TYPE_MAP)
+        return merge(&target, &(struct node){.text = text}, err);
 
     const char *equals = strchr(text, '=');
     if (!equals)
         return error_set(err, 0, "%s: '%.80s' is not NAME=VALUE", source->name, text);
     struct node name = {.text = arena_copy_n(source->arena, text, (size_t)(equals - text))};
-    struct child pair = {&name, &(struct node){.text = equals + 1}};
-    return merge(&place, &(struct node){.kind = NODE_MAP, .text = "", .items = &pair, .count = 1}, err);
+    struct node_item pair = {&name, &(struct node){.text = equals + 1}};
+    return merge(&target, &(struct node){.kind = NODE_MAP, .text = "", .items = &pair, .count = 1}, err);
 }

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/bisect.h"
+
 uint16_t network_rule_next_port(const struct network_rule *rule, uint16_t after)
 {
     if (!rule->port && after < 80)
@@ -62,12 +64,12 @@ bool network_rule_denies_all(const struct network_rule *denial, const struct net
     uint16_t last = rule->port ? rule->port : 443;
     if (rule->last_port)
         last = rule->last_port;
-    /* A denial's ports have no gap, so the two ends tell. */
+    /* A denial's ports are one range, so it is enough to check the first and the last. */
     return denies_port(denial, network_rule_next_port(rule, 0)) && denies_port(denial, last) &&
            denies_every_host(denial, rule);
 }
 
-/* A rule opens a guarded block only from within it: 10.0.0.0/8 opens 10.1.2.3, and 0.0.0.0/0 does not. */
+/* A reserved block is allowed only by a rule within it: 10.0.0.0/8 allows 10.1.2.3; 0.0.0.0/0 does not. */
 static bool allows_address(const struct network_rule *rule, struct address address, unsigned guarded_bits)
 {
     if (rule->kind == NETWORK_RANGE)
@@ -122,24 +124,16 @@ void network_sort(struct network_policy *policy)
     sort_rules(&policy->deny);
 }
 
-/* The first of the sorted rules whose name does not come before NAME. */
-static size_t bisect(const struct network_rule_list *rules, const char *name)
+static int compare_name_to_rule(const void *name, const void *rule)
 {
-    size_t low = 0;
-    for (size_t high = rules->sorted; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(rules->items[middle].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return strcmp(name, ((const struct network_rule *)rule)->name);
 }
 
 static bool lists_name(const struct network_rule_list *rules, const char *name, uint16_t port,
                        bool (*at_port)(const struct network_rule *, uint16_t))
 {
-    for (size_t i = bisect(rules, name); i < rules->sorted && matches_name(&rules->items[i], name); i++)
+    size_t first = bisect_left(name, rules->items, rules->sorted, sizeof *rules->items, compare_name_to_rule);
+    for (size_t i = first; i < rules->sorted && matches_name(&rules->items[i], name); i++)
         if (at_port(&rules->items[i], port))
             return true;
     for (size_t i = rules->sorted; i < rules->count; i++)
@@ -153,13 +147,13 @@ static bool allows_port_or_lookup(const struct network_rule *rule, uint16_t port
     return !port || network_rule_opens_port(rule, port);
 }
 
-/* `ask` opens as `allow` does, and covers as `deny` does: what it covers needs a yes, whoever opened it. */
-static bool covers_name(const struct network_rule_list *rules, const char *name, uint16_t port)
+/* `ask` permits as `allow` does, but matches as `deny` does: a match needs approval, whatever allows it. */
+static bool rules_match_name(const struct network_rule_list *rules, const char *name, uint16_t port)
 {
     return lists_name(rules, name, port, denies_port);
 }
 
-static bool covers_address(const struct network_rule_list *rules, struct endpoint to)
+static bool rules_match_address(const struct network_rule_list *rules, struct endpoint to)
 {
     for (size_t i = 0; i < rules->count; i++)
         if (denies_port(&rules->items[i], to.port) && denies_address(&rules->items[i], to.address))
@@ -169,17 +163,17 @@ static bool covers_address(const struct network_rule_list *rules, struct endpoin
 
 enum network_verdict network_judge_name(const struct network_policy *policy, const char *name, uint16_t port)
 {
-    if (covers_name(&policy->deny, name, port))
+    if (rules_match_name(&policy->deny, name, port))
         return NETWORK_DENIED;
     if (!lists_name(&policy->allow, name, port, allows_port_or_lookup) &&
         !lists_name(&policy->ask, name, port, allows_port_or_lookup))
         return NETWORK_UNLISTED;
-    return port && covers_name(&policy->ask, name, port) ? NETWORK_ASK : NETWORK_ALLOWED;
+    return port && rules_match_name(&policy->ask, name, port) ? NETWORK_ASK : NETWORK_ALLOWED;
 }
 
 enum network_verdict network_judge_address(const struct network_policy *policy, struct endpoint to, bool own)
 {
-    if (covers_address(&policy->deny, to))
+    if (rules_match_address(&policy->deny, to))
         return NETWORK_DENIED;
     /* Linux connects 0.0.0.0 and :: to loopback, which would get past a rule that denies loopback. */
     if (address_is_any(to.address))
@@ -188,7 +182,7 @@ enum network_verdict network_judge_address(const struct network_policy *policy, 
     const struct network_rule *rule;
     for (size_t i = 0; (rule = network_opening(policy, i)); i++)
         if (network_rule_opens_port(rule, to.port) && allows_address(rule, to.address, bits))
-            return covers_address(&policy->ask, to) ? NETWORK_ASK : NETWORK_ALLOWED;
+            return rules_match_address(&policy->ask, to) ? NETWORK_ASK : NETWORK_ALLOWED;
     return NETWORK_UNLISTED;
 }
 
@@ -201,7 +195,7 @@ enum network_verdict network_judge_resolved(const struct network_policy *policy,
     const struct address *pinned = network_pinned(policy, name);
     if (!(pinned && address_equal(*pinned, to.address)) && guarded_bits(to.address, own))
         return NETWORK_PRIVATE;
-    return covers_address(&policy->ask, to) ? NETWORK_ASK : NETWORK_ALLOWED;
+    return rules_match_address(&policy->ask, to) ? NETWORK_ASK : NETWORK_ALLOWED;
 }
 
 bool network_allows_localhost(const struct network_policy *policy, uint16_t port)

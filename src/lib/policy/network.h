@@ -26,7 +26,7 @@ struct network_rule {
 struct network_rule_list {
     struct network_rule *items;
     size_t count;
-    size_t sorted; /* so many, at the front, are of NETWORK_NAME and in order of name; see network_sort */
+    size_t sorted; /* how many, at the front, are NETWORK_NAME rules sorted by name; see network_sort */
 };
 
 /* One pair of `hosts`. */
@@ -48,7 +48,7 @@ struct port_list {
 struct network_proxy {
     const char *host; /* a name or an address; NULL for no proxy of the policy's */
     uint16_t port;
-    bool is_none; /* nor of the caller's */
+    bool is_none; /* `proxy: none`: the caller's proxy is not used either */
 };
 
 /* A zeroed policy allows nothing. Any list may hold repeats; of two `hosts` with one name the last counts. */
@@ -88,31 +88,31 @@ int network_port_parse(uint16_t *out, const char *text, struct error *err);
 
 enum network_verdict {
     NETWORK_ALLOWED,
-    NETWORK_ASK,      /* it needs a yes */
+    NETWORK_ASK,      /* it needs approval */
     NETWORK_UNLISTED, /* no rule of `allow` matches */
     NETWORK_DENIED,   /* a rule of `deny` matches */
     NETWORK_PRIVATE   /* the address is not public, and the policy does not name it */
 };
 
-/* The rules that can open a way out: those of `allow`, then those of `ask`. NULL past the last. */
+/* The rules that can permit a connection: those of `allow`, then those of `ask`. NULL past the last. */
 const struct network_rule *network_opening(const struct network_policy *policy, size_t index);
 /* The ports of such a rule, in order: the first after AFTER, which is 0 to begin with. 0 past the last. */
 uint16_t network_rule_next_port(const struct network_rule *rule, uint16_t after);
 bool network_rule_opens_port(const struct network_rule *rule, uint16_t port);
-/* Whether DENIAL, a rule of `deny`, refuses all that RULE opens. */
+/* Whether DENIAL, a rule of `deny`, refuses all that RULE permits. */
 bool network_rule_denies_all(const struct network_rule *denial, const struct network_rule *rule);
 /* The address that `hosts` gives NAME, or NULL. Every NAME below comes from host_parse. */
 const struct address *network_pinned(const struct network_policy *policy, const char *name);
 
-/* Reorders the rules, so that names are found by bisection. No verdict changes, but a later plan would. */
+/* Sorts the rules for binary search. No verdict changes, but a network_plan built afterwards would. */
 void network_sort(struct network_policy *policy);
 
 /* Whether the tool may connect to NAME at PORT. With PORT 0: whether it may look NAME up. */
 enum network_verdict network_judge_name(const struct network_policy *policy, const char *name, uint16_t port);
-/* Whether the tool may connect to an address that it gave itself. OWN: the host has that address. */
+/* Whether the tool may connect to a literal address. OWN: the address is one of the host's. */
 enum network_verdict network_judge_address(const struct network_policy *policy, struct endpoint to, bool own);
-/* Whether the allowed NAME may lead to the address that it resolved to. */
+/* Whether the allowed NAME may be reached at the address that it resolved to. Stops DNS rebinding. */
 enum network_verdict network_judge_resolved(const struct network_policy *policy, const char *name,
                                             struct endpoint to, bool own);
-/* Whether `localhost` is allowed at PORT, with a yes or without. */
+/* Whether `allow` or `ask` has `localhost` at PORT. */
 bool network_allows_localhost(const struct network_policy *policy, uint16_t port);

@@ -63,13 +63,13 @@ static bool is_within(struct range inner, struct range outer)
     return inner.bits >= outer.bits && range_contains(outer, inner.first);
 }
 
-/* A rule within the jail's own range only lets names lead there: some VPNs resolve every name so. */
+/* A rule within the jail's own range only lets names resolve to it, as some VPNs make every name do. */
 static bool is_reachable(const struct network_rule *rule)
 {
     return rule->kind != NETWORK_RANGE || !is_within(rule->range, NETWORK_OWN_RANGE);
 }
 
-/* Whether RULE stands for more addresses than can each have a socket. */
+/* Whether RULE matches too many addresses to give each a listener. */
 static bool is_broad(const struct network_rule *rule, const struct network_policy *policy)
 {
     if (rule->kind == NETWORK_RANGE)
@@ -107,9 +107,13 @@ static void add_listeners(struct network_plan *plan, struct arena *arena, const 
     for (size_t i = 0; (rule = network_opening(policy, i)); i++) {
         if (!is_reachable(rule) || is_broad(rule, policy) != broad)
             continue;
-        for (uint16_t port = 0;
-             plan->listeners.count <= NETWORK_LISTENER_LIMIT && (port = network_rule_next_port(rule, port));)
-            (broad ? listen_broadly : listen_exactly)(plan, arena, rule, port);
+        for (uint16_t port = 0; plan->listeners.count <= NETWORK_LISTENER_LIMIT &&
+                                (port = network_rule_next_port(rule, port));) {
+            if (broad)
+                listen_broadly(plan, arena, rule, port);
+            else
+                listen_exactly(plan, arena, rule, port);
+        }
     }
 }
 
@@ -123,7 +127,7 @@ static void add_routes(struct network_plan *plan, struct arena *arena, const str
     }
 }
 
-/* The tool could not listen there, and what came in would be relayed out again. */
+/* On a port of the gateway's the tool could not listen, and inbound connections would be relayed out. */
 static int check_published(const struct network_plan *plan, uint16_t port, struct error *err)
 {
     if (network_plan_listens(plan, (struct endpoint){ADDRESS_LOOPBACK_IPV4, port}) ||
@@ -139,7 +143,7 @@ int network_plan_build(struct network_plan *out, struct arena *arena, const stru
                        struct error *err)
 {
     *out = (struct network_plan){.publishes = policy->publish.count > 0};
-    /* Broad ones first: beside a listener on every address, one on a single address cannot be bound. */
+    /* Wildcard listeners first: they make specific ones on their port needless, and impossible to bind. */
     add_listeners(out, arena, policy, true);
     add_listeners(out, arena, policy, false);
     add_listener(out, arena, NETWORK_RESOLVER_ADDRESS, NETWORK_DNS_PORT);

@@ -6,7 +6,7 @@
 /* The jail's only name server, for its resolv.conf. */
 #define NETWORK_RESOLVER "198.18.0.1"
 #define NETWORK_RESOLVER_ADDRESS ADDRESS_IPV4(198, 18, 0, 1)
-/* Local in every jail. After the name server come the stand-in addresses of allowed names, one a slot. */
+/* Local in every jail. After the name server come the stand-in addresses of allowed names, one per slot. */
 #define NETWORK_OWN_RANGE ((struct range){ADDRESS_IPV4(198, 18, 0, 0), ADDRESS_IPV4_OFFSET + 15})
 
 enum {
@@ -16,7 +16,7 @@ enum {
     NETWORK_EXACT_RULE_LIMIT = 64 /* in a longer `allow`, the names at a port share one listener */
 };
 
-/* The order of the jail's sockets. With `publish`, the line to init's service is the last. */
+/* The order of the jail's sockets. With `publish`, the socket to init comes last. */
 enum {
     NETWORK_SOCKET_DNS,  /* UDP */
     NETWORK_SOCKET_DIAG, /* sock_diag(7) */
@@ -45,7 +45,7 @@ struct network_plan {
     struct endpoint_list listeners; /* TCP, the name server's among them */
     struct range_list routes;       /* made local, beside loopback and NETWORK_OWN_RANGE */
     struct string_list names;       /* the first slots; the gateway fills later ones as names are asked for */
-    bool more_names;                /* whether it can have to */
+    bool more_names;                /* whether names beyond these can be allowed */
     bool publishes;
     bool relays; /* any connection, in or out */
 };
@@ -53,7 +53,7 @@ struct network_plan {
 /* OUT points into ARENA and POLICY. */
 int network_plan_build(struct network_plan *out, struct arena *arena, const struct network_policy *policy,
                        struct error *err);
-/* Whether one of the listeners takes TO, given that the address is local. */
+/* Whether one of the listeners accepts connections to TO, given that the address is local. */
 bool network_plan_listens(const struct network_plan *plan, struct endpoint to);
 /* Whether a TCP connection to TO, made in the jail, arrives at one of the listeners. */
 bool network_plan_catches(const struct network_plan *plan, struct endpoint to);

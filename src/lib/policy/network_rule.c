@@ -38,7 +38,7 @@ static char *cut(char *text, const char *separator)
     return found + strlen(separator);
 }
 
-/* These return NULL, or the fault. */
+/* These return NULL, or an error message. */
 
 static const char *split_bracketed(struct parts *parts)
 {
@@ -47,7 +47,7 @@ static const char *split_bracketed(struct parts *parts)
         return "the ']' is missing";
     parts->bracketed = true;
     parts->port = cut(rest, ":");
-    parts->bits = rest[0] == '/' ? cut(rest, "/") : cut(parts->host, "/");
+    parts->bits = cut(rest[0] == '/' ? rest : parts->host, "/");
     return rest[0] ? "only /BITS and :PORT can follow the ']'" : NULL;
 }
 
@@ -118,9 +118,9 @@ static const char *parse_name(struct network_rule *out, struct arena *arena, con
     if (strchr(text, '*') || text[0] == '.')
         return "a wildcard is the whole first label, as in *.example.org";
     char name[HOST_SIZE];
-    const char *fault = host_parse(name, text, strlen(text));
-    if (fault)
-        return fault;
+    const char *error = host_parse(name, text, strlen(text));
+    if (error)
+        return error;
     if (out->kind == NETWORK_NAME && strcmp(name, "localhost") == 0)
         out->kind = NETWORK_LOCALHOST;
     else if (host_is_local(name))
@@ -134,20 +134,20 @@ static const char *parse_rule(struct network_rule *out, struct arena *arena, cha
 {
     struct parts parts;
     struct address address;
-    const char *fault = split(&parts, text);
-    if (fault)
-        return fault;
+    const char *error = split(&parts, text);
+    if (error)
+        return error;
     if (address_parse(&address, parts.host)) {
         out->kind = NETWORK_RANGE;
-        fault = parse_range(&out->range, address, &parts);
+        error = parse_range(&out->range, address, &parts);
     } else if (parts.bracketed) {
-        fault = "the brackets hold no IPv6 address";
+        error = "the brackets hold no IPv6 address";
     } else if (parts.bits) {
-        fault = "a '/' can only follow an address; a rule covers a whole host, with no path";
+        error = "a '/' can only follow an address; a rule covers a whole host, with no path";
     } else {
-        fault = parse_name(out, arena, parts.host);
+        error = parse_name(out, arena, parts.host);
     }
-    return fault ? fault : parse_port(out, &parts);
+    return error ? error : parse_port(out, &parts);
 }
 
 int network_rule_parse(struct network_rule *out, struct arena *arena, const char *text, struct error *err)
@@ -159,8 +159,8 @@ int network_rule_parse(struct network_rule *out, struct arena *arena, const char
                          "a network rule takes no user name or password; leave out all up to the '@'");
     if (snprintf(copy, sizeof copy, "%s", text) >= TEXT_LIMIT)
         return error_set(err, 0, "'%.40s...' is too long for a network rule", text);
-    const char *fault = parse_rule(out, arena, copy);
-    return fault ? error_set(err, 0, "'%s' is not a network rule: %s", text, fault) : 0;
+    const char *error = parse_rule(out, arena, copy);
+    return error ? error_set(err, 0, "'%s' is not a network rule: %s", text, error) : 0;
 }
 
 static void format_range(char out[NETWORK_RULE_SIZE], struct range range)
@@ -193,9 +193,9 @@ int network_host_parse(struct network_host *out, struct arena *arena, const char
                        struct error *err)
 {
     char clean[HOST_SIZE];
-    const char *fault = host_parse(clean, name, strlen(name));
-    if (fault)
-        return error_set(err, 0, "'%.300s' is not a host name: %s", name, fault);
+    const char *error = host_parse(clean, name, strlen(name));
+    if (error)
+        return error_set(err, 0, "'%.300s' is not a host name: %s", name, error);
     if (host_is_local(clean))
         return error_set(err, 0, "'%s' is always the jail's own loopback, and takes no other address", name);
     size_t length = strlen(address);

@@ -132,8 +132,8 @@ enum on_violation {
 /* A NULL field matches anything. */
 struct quiet_rule {
     const char *op, *target, *program;
-    bool harmless;         /* never why a call fails, so never shown */
-    size_t literal_length; /* so many bytes of `target` must match exactly, which rules most out at once */
+    bool harmless;         /* never the cause of a failure, so never shown */
+    size_t literal_length; /* of the prefix of `target` without wildcards, for a fast mismatch */
 };
 
 struct quiet_list {
@@ -145,7 +145,7 @@ struct audit_policy {
     enum audit_level level;
     enum on_violation on_violation;
     struct quiet_list quiet;
-    bool looks; /* no key sets it: `learn` also logs, as "stat", a look at what only a grant would show */
+    bool looks; /* not a key: `learn` also logs a "stat" of what only a grant would show */
 };
 
 enum requirement {
@@ -169,7 +169,7 @@ struct policy {
     const char *name;           /* as the caller gave it; several are joined by "+" */
     struct string_list files;   /* every file in the chain: absolute, with symbolic links not resolved */
     struct string_list origins; /* the name of each policy in the chain, in the order of merging */
-    struct string_list removed; /* by `remove`, so that two policies of one chain can lift the same rule */
+    struct string_list removed; /* by `remove`, so that two policies of one chain can remove the same rule */
     struct workdir_policy workdir;
     const char *home; /* a clean absolute path, or NULL */
     struct filesystem_policy filesystem;
@@ -233,8 +233,6 @@ enum {
 };
 /* The SHA-256 of that document, in hexadecimal. */
 void policy_sha256(char out[POLICY_SHA256_SIZE], const struct policy *policy);
-/* Both at once: the document as text, in the empty LINE, and its hash. */
-void policy_export(struct buffer *line, char sha256[POLICY_SHA256_SIZE], const struct policy *policy);
 
 /* Whether a rule of `audit.quiet` is about TARGET, for whatever op and program. */
 bool policy_quiet_names(const struct audit_policy *audit, const char *target);

@@ -92,7 +92,7 @@ static bool read_only_term(struct term *term, const char *text)
     return read_term(term, &text) && !*text;
 }
 
-/* Only one place of zeros, which those same writers add: "4.000" is four thousand to much of the world. */
+/* Accepts ".0", which those JSON writers add, but no more zeros: in many locales "4.000" is 4000. */
 static bool is_whole(const struct term *term)
 {
     return term->divisor <= 10 && term->digits % term->divisor == 0;
@@ -126,7 +126,7 @@ int quantity_parse_size(uint64_t *bytes, const char *text, struct error *err)
     struct term term;
     bool valid = read_only_term(&term, text);
     for (const struct unit *unit = size_units; valid && unit < size_units + COUNT(size_units); unit++)
-        /* "1.5" with no unit has lost it. */
+        /* A fraction of a byte, as in "1.5", means that the unit was forgotten. */
         if (names_size_unit(term.unit, unit) && (unit->factor > 1 || is_whole(&term)))
             return store(bytes, scale(&term, unit->factor), QUANTITY_MAX_BYTES, text, err);
     return error_set(err, 0, "'%.80s' is not a size such as 512MiB, 1.5G or a whole number of bytes", text);

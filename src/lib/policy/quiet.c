@@ -10,14 +10,6 @@
 static const char *const file_ops[] = {"read", "write", "exec"};
 static const char *const network_ops[] = {"resolve", "connect", "request", "upload"};
 
-static bool is_among(const char *word, const char *const *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(word, words[i]) == 0)
-            return true;
-    return false;
-}
-
 static bool is_path_pattern(const char *target)
 {
     return target[0] == '/' || (target[0] == '*' && target[1] == '*');
@@ -31,7 +23,7 @@ static bool can_match_absolute_path(const char *pattern)
 static int parse_op(void *value, const char *text, const struct source *source, struct error *err)
 {
     *(const char **)value = arena_copy(source->arena, text);
-    if (is_among(text, file_ops, COUNT(file_ops)) || is_among(text, network_ops, COUNT(network_ops)) ||
+    if (string_list_has(STRING_LIST(file_ops), text) || string_list_has(STRING_LIST(network_ops), text) ||
         schema_field(&type_limits, text, strlen(text)) || value_is_syscall(text))
         return 0;
     struct string_list names = {0};
@@ -73,10 +65,11 @@ static int finish_rule(void *value, const struct source *source, struct error *e
         return error_set(err, 0, "a rule needs an op, a target or a program");
     if (!rule->target)
         return 0;
-    if (rule->op && is_among(rule->op, file_ops, COUNT(file_ops)) && !can_match_absolute_path(rule->target))
+    if (rule->op && string_list_has(STRING_LIST(file_ops), rule->op) &&
+        !can_match_absolute_path(rule->target))
         return error_set(err, 0, "the target '%.200s' would never match a full path; write \"**/%.200s\"",
                          rule->target, rule->target);
-    /* Short of the last slash, since a `**` after it also matches no name at all. */
+    /* Leave out the last slash, since a `**` after it also matches no name at all. */
     rule->literal_length = strcspn(rule->target, "*?[\\");
     if (rule->literal_length && rule->target[rule->literal_length - 1] == '/')
         rule->literal_length--;

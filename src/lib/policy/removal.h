@@ -1,4 +1,4 @@
-/* Which inherited items of a list an item of `remove` stands for. Both are compared as they are printed. */
+/* Matches an item of `remove` against the inherited items of a list. Both are compared as printed. */
 #pragma once
 
 #include "lib/policy/schema.h"

@@ -69,7 +69,7 @@ static inline bool schema_is_absent(const struct type *type, const struct node *
 /* export.c: VALUE as a policy prints it, or NULL where its key is left out. */
 json_t *schema_export(const struct type *type, const void *value);
 
-/* Any list, with the type of its items forgotten. Copy a list in and out of this with memcpy. */
+/* A list with its item type erased. Copy a list in and out of this with memcpy. */
 struct any_list {
     char *items;
     size_t count;

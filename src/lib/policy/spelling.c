@@ -9,7 +9,7 @@
 
 enum {
     LONGEST_WORD = 160, /* an entry of a list, as a path or a row, is a word too */
-    MOST_LISTED = 24
+    MAX_LISTED = 24
 };
 
 static uint8_t least(int a, int b)
@@ -58,7 +58,7 @@ void spelling_suggest(struct error *err, const char *word, const struct string_l
     const char *nearest = spelling_nearest(word, names);
     if (nearest) {
         error_append(err, "did you mean '%s'?", nearest);
-    } else if (names->count <= MOST_LISTED) {
+    } else if (names->count <= MAX_LISTED) {
         AUTO_BUFFER struct buffer all = {0};
         for (size_t i = 0; i < names->count; i++)
             buffer_printf(&all, "%s%s", i ? ", " : "", names->items[i]);

@@ -41,7 +41,7 @@ const char *surrogates_join(struct arena *arena, const char *bytes, size_t lengt
             out = mempcpy(out, in, 2);
             in += 2;
         } else if ((*out++ = *in++) == '"') {
-            /* Spaces after the string keep every later column where the user sees it. */
+            /* Pad after the string, so that later columns in error messages match the file. */
             out = (char *)memset(out, ' ', saved) + saved;
             saved = 0;
         }

@@ -3,13 +3,9 @@
 
 #include <string.h>
 
-#include "lib/base/text.h"
 #include "lib/policy/http.h"
 #include "lib/policy/quantity.h"
 #include "lib/policy/spelling.h"
-
-#define SOME_OF(type_of_item)                                                                                \
-    (&(const struct type){.kind = TYPE_LIST, .item = &(type_of_item), .sparse = true})
 
 /* A closed list, since a misspelled method in a rule that denies would deny nothing. */
 static const char *const methods[] = {"GET",     "HEAD",  "POST",     "PUT",       "PATCH",  "DELETE",
@@ -27,7 +23,7 @@ static int parse_method(void *value, const char *text, const struct source *sour
         }
     }
     error_format(err, 0, "unknown method '%.80s'", text);
-    spelling_suggest(err, text, &(struct string_list){(const char **)methods, COUNT(methods)});
+    spelling_suggest(err, text, STRING_LIST(methods));
     return -1;
 }
 
@@ -47,9 +43,9 @@ static int parse_mock_path(void *value, const char *text, const struct source *s
 
 static int parse_rule_path(void *value, const char *text, const struct source *source, struct error *err)
 {
-    const char *fault = strchr(text, '?') ? "a query, which rules do not see" : http_target_fault(text);
-    if (fault)
-        return error_set(err, 0, "'%.200s' would match no request: it has %s", text, fault);
+    const char *error = strchr(text, '?') ? "a query, which rules do not see" : http_target_fault(text);
+    if (error)
+        return error_set(err, 0, "'%.200s' would match no request: it has %s", text, error);
     return parse_mock_path(value, text, source, err);
 }
 
@@ -82,18 +78,6 @@ static json_t *format_status(const void *value)
     return *status ? json_integer((json_int_t)*status) : NULL;
 }
 
-static int parse_delay(void *value, const char *text, const struct source *source, struct error *err)
-{
-    (void)source;
-    return quantity_parse_duration(value, text, err);
-}
-
-static json_t *format_delay(const void *value)
-{
-    const uint64_t *ms = value;
-    return *ms ? quantity_format_duration(*ms) : NULL;
-}
-
 static int parse_header(void *pair, const char *name, const char *text, const struct source *source,
                         struct error *err)
 {
@@ -106,11 +90,6 @@ static int parse_header(void *pair, const char *name, const char *text, const st
     *(struct variable *)pair =
         (struct variable){arena_copy(source->arena, name), arena_copy(source->arena, text)};
     return 0;
-}
-
-static json_t *format_header(const void *pair)
-{
-    return text_json(((const struct variable *)pair)->value);
 }
 
 /* A secret's name, and where its value comes from, are both names of variables. */
@@ -166,7 +145,9 @@ static int finish_mock(void *value, const struct source *source, struct error *e
     struct mock *mock = value;
     if (mock->replies.count && (has_content(&mock->only) || mock->only.drop || mock->only.delay_ms))
         return error_set(err, 0, "with 'replies', put the status, the body and the like in each reply");
-    return check_host(&mock->host, err) < 0 ? -1 : finish_reply(&mock->only, source, err);
+    if (check_host(&mock->host, err) < 0)
+        return -1;
+    return finish_reply(&mock->only, source, err);
 }
 
 static int finish_secret(void *value, const struct source *source, struct error *err)
@@ -195,10 +176,11 @@ static const struct type type_mock_path = TEXT_TYPE(parse_mock_path);
 static const struct type type_variable_name = TEXT_TYPE(parse_variable_name);
 const struct type type_switch = {.parse = parse_switch, .format = format_switch};
 static const struct type type_status = {.parse = parse_status, .format = format_status};
-static const struct type type_reply_delay = {.parse = parse_delay, .format = format_delay};
 static const struct type type_action = {.kind = TYPE_CHOICE, .choices = actions};
-static const struct type type_header = {
-    .kind = TYPE_PAIR, .size = sizeof(struct variable), .parse_pair = parse_header, .format = format_header};
+static const struct type type_header = {.kind = TYPE_PAIR,
+                                        .size = sizeof(struct variable),
+                                        .parse_pair = parse_header,
+                                        .format = value_format_variable};
 static const struct type type_headers = {.kind = TYPE_MAP, .item = &type_header, .sparse = true};
 
 static const struct field rule_fields[] = {
@@ -216,7 +198,7 @@ static const struct field rule_fields[] = {
     {"headers", &type_headers, (start) + offsetof(struct mock_reply, headers)}, \
     {"body", &type_text, (start) + offsetof(struct mock_reply, body)}, \
     {"file", &type_optional_path, (start) + offsetof(struct mock_reply, file)}, \
-    {"delay", &type_reply_delay, (start) + offsetof(struct mock_reply, delay_ms)}, \
+    {"delay", &type_delay, (start) + offsetof(struct mock_reply, delay_ms)}, \
     {"drop", &type_switch, (start) + offsetof(struct mock_reply, drop)}
 /* clang-format on */
 

@@ -3,11 +3,6 @@
 
 #include <string.h>
 
-#include "lib/base/text.h"
-
-#define SOME_OF(type_of_item)                                                                                \
-    (&(const struct type){.kind = TYPE_LIST, .item = &(type_of_item), .sparse = true})
-
 /* In the order of enum settings_format. */
 static const char *const formats[] = {"lines", "git", "xml", "json", "whole", NULL};
 
@@ -36,11 +31,6 @@ static int parse_location(void *pair, const char *name, const char *text, const 
     if (type_variable.parse_pair(pair, name, text, source, err) < 0)
         return -1;
     return value_resolve_path(&location->value, text, source, err);
-}
-
-static json_t *format_location(const void *pair)
-{
-    return text_json(((const struct variable *)pair)->value);
 }
 
 static const struct type type_text = {
@@ -72,4 +62,4 @@ const struct type type_location = {.kind = TYPE_PAIR,
                                    .size = sizeof(struct variable),
                                    .is_path = true,
                                    .parse_pair = parse_location,
-                                   .format = format_location};
+                                   .format = value_format_variable};

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <seccomp.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/text.h"
@@ -27,7 +26,7 @@ static json_t *format_version(const void *value)
     return json_integer(1);
 }
 
-/* The kernel would take nearly any name, but "A, B", "$A" and "A=1" are slips that would pass nothing. */
+/* The kernel accepts nearly any name, but "A, B", "$A" and "A=1" are mistakes that would match nothing. */
 static int check_variable_name(const char *name, const char *forbidden, struct error *err)
 {
     const char *at = name;
@@ -60,12 +59,12 @@ static int parse_variable(void *pair, const char *name, const char *text, const 
     return check_variable_name(name, "=$,*?[", err);
 }
 
-static json_t *format_variable(const void *pair)
+json_t *value_format_variable(const void *pair)
 {
     return text_json(((const struct variable *)pair)->value);
 }
 
-/* A call that only another architecture has gets a negative number, and is valid: policies travel. */
+/* A call that only another architecture has gets a negative number, and is valid: policies are portable. */
 bool value_is_syscall(const char *name)
 {
     return seccomp_syscall_resolve_name(name) != __NR_SCMP_ERROR;
@@ -98,6 +97,6 @@ const struct type type_variable_pattern = {
 const struct type type_variable = {.kind = TYPE_PAIR,
                                    .size = sizeof(struct variable),
                                    .parse_pair = parse_variable,
-                                   .format = format_variable};
+                                   .format = value_format_variable};
 const struct type type_syscall = {
     .size = sizeof(struct entry), .parse = parse_syscall, .format = value_format_entry};

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "lib/base/glob.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -37,7 +38,7 @@ static bool starts_alternatives(const char *text)
 }
 
 /* What is wrong with the unescaped character at AT in PATTERN, if anything. */
-static const char *pattern_fault(const char *pattern, const char *at)
+static const char *pattern_error(const char *pattern, const char *at)
 {
     if (at[0] == '\\' && (!at[1] || !strchr(escapable, at[1])))
         return "a backslash only escapes a special character; names are joined by /";
@@ -52,7 +53,7 @@ static const char *pattern_fault(const char *pattern, const char *at)
     return NULL;
 }
 
-/* What comes along when a name is pasted from a page: YAML keeps it, and a reader does not notice it. */
+/* Characters that come from pasting a name from a web page: YAML keeps them, and a reader misses them. */
 static bool has_stray_edge(const char *text)
 {
     static const char *const blanks[] = {" ", "\t", "\u00a0", "\u200b", "\ufeff"};
@@ -78,24 +79,11 @@ int value_check_pattern(const char *text, struct error *err)
         return error_set(
             err, 0, "'%.200s' has a blank or a curly quote at its edge; remove it, or write * for it", text);
     for (const char *at = text; (at = strpbrk(at, "\\!${*")); at += *at == '\\' ? 2 : 1) {
-        const char *fault = pattern_fault(text, at);
-        if (fault)
-            return error_set(err, 0, "'%.200s': %s", text, fault);
+        const char *error = pattern_error(text, at);
+        if (error)
+            return error_set(err, 0, "'%.200s': %s", text, error);
     }
     return 0;
-}
-
-/* Beyond glob_escape, this covers what pattern_fault refuses, so that a printed policy loads again. */
-static const char *escape(struct arena *arena, const char *directory)
-{
-    static const char special[] = "*?[\\${";
-    if (!strpbrk(directory, special))
-        return directory;
-    char *pattern = arena_alloc(arena, 2 * strlen(directory) + 1), *end = pattern;
-    for (const char *at = directory; *at; *end++ = *at++)
-        if (strchr(special, *at))
-            *end++ = '\\';
-    return pattern;
 }
 
 static int resolve(const char **out, const char *text, bool is_pattern, const struct source *source,
@@ -108,24 +96,28 @@ static int resolve(const char **out, const char *text, bool is_pattern, const st
     } else if (text[0] == '~') {
         return error_set(err, 0, "'%.200s': only ~ and ~/ are expanded; write the full path", text);
     }
-    char *path =
-        path_join(source->arena, is_pattern && *rest != '/' ? escape(source->arena, base) : base, rest);
-    path_clean(path);
-    *out = path;
-    return check_text(path, err);
+    /* Also escape what pattern_error refuses, so that a printed policy loads again. */
+    if (is_pattern && *rest != '/')
+        base = glob_escape_also(source->arena, base, "${");
+    *out = path_clean(path_join(source->arena, base, rest));
+    return check_text(*out, err);
 }
 
 int value_resolve_path(const char **path, const char *text, const struct source *source, struct error *err)
 {
     if (starts_a_variable(text))
         return error_set(err, 0, "'%.200s': variables are not expanded; write ~ for the home", text);
-    return check_text(text, err) < 0 ? -1 : resolve(path, text, false, source, err);
+    if (check_text(text, err) < 0)
+        return -1;
+    return resolve(path, text, false, source, err);
 }
 
 int value_resolve_pattern(const char **pattern, const char *text, const struct source *source,
                           struct error *err)
 {
-    return value_check_pattern(text, err) < 0 ? -1 : resolve(pattern, text, true, source, err);
+    if (value_check_pattern(text, err) < 0)
+        return -1;
+    return resolve(pattern, text, true, source, err);
 }
 
 static int parse_optional_path(void *value, const char *text, const struct source *source, struct error *err)
@@ -153,11 +145,9 @@ static int parse_workdir_pattern(void *value, const char *text, const struct sou
     if (check_text(text, err) < 0)
         return -1;
     char *rooted = path_join(source->arena, "/", text);
-    const char *climb = strstr(rooted, "/../");
-    if (climb || strcmp(path_name(rooted), "..") == 0)
+    if (strstr(rooted, "/../") || strcmp(path_name(rooted), "..") == 0)
         return error_set(err, 0, "'%.200s' climbs with '..'; a pattern here stays beneath the workdir", text);
-    path_clean(rooted);
-    const char *pattern = rooted + 1;
+    const char *pattern = path_clean(rooted) + 1;
     if (text[0] == '/' || starts_at_home(pattern))
         return error_set(err, 0,
                          "'%.200s' is not relative to the workdir; drop the leading / for a path in it, or "

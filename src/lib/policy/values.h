@@ -3,16 +3,20 @@
 
 #include "lib/policy/schema.h"
 
+/* A list that is printed only if it has items, and cannot be given empty. */
+#define SOME_OF(type_of_item)                                                                                \
+    (&(const struct type){.kind = TYPE_LIST, .item = &(type_of_item), .sparse = true})
+
 /* value_path.c. All but the first are a struct entry. */
 extern const struct type type_optional_path, type_path, type_pattern, type_workdir_pattern, type_name_pattern;
-/* value_limit.c. Each is a uint64_t. */
+/* value_number.c. Each is a uint64_t. */
 extern const struct type type_duration, type_size, type_size_or_zero, type_memory, type_cpus, type_count;
-/* The same, for `network`, where 0 stands for no limit and no delay. */
+/* The same, for `network` and mocks, where 0 means no limit and no delay. */
 extern const struct type type_allowance, type_delay;
+/* A struct seed. */
+extern const struct type type_seed;
 /* value_name.c */
 extern const struct type type_version, type_variable_pattern, type_variable, type_syscall;
-/* value_seed.c */
-extern const struct type type_seed;
 /* value_network.c */
 extern const struct type type_network_rule, type_network_host, type_port, type_proxy;
 /* value_http.c */
@@ -29,12 +33,13 @@ int value_resolve_path(const char **path, const char *text, const struct source 
 /* The same for a pattern. */
 int value_resolve_pattern(const char **pattern, const char *text, const struct source *source,
                           struct error *err);
-/* Refuses syntax that patterns lack, which would otherwise match nothing and say nothing. */
+/* Refuses glob syntax that is not supported, which would otherwise silently match nothing. */
 int value_check_pattern(const char *text, struct error *err);
 
 bool value_is_syscall(const char *name);
 void value_list_syscalls(struct string_list *names, struct arena *arena);
 
-/* `format` for a struct entry, and for a string that may be NULL. */
+/* `format` for a struct entry, for a struct variable, and for a string that may be NULL. */
 json_t *value_format_entry(const void *entry);
+json_t *value_format_variable(const void *pair);
 json_t *value_format_string(const void *string);

@@ -27,11 +27,11 @@
 #define PREFIX "tooljail-call-"
 
 enum {
-    CLAIM_ATTEMPTS = 16,
+    CREATE_ATTEMPTS = 16,
     KERNEL_PIDS_MAX = 4 * 1024 * 1024,
     KERNEL_QUOTA_MIN_US = 1000,
     PERIOD_US = 100 * 1000,
-    MILLICPUS_MAX = 1000 * 1000 * 1000, /* more than any machine has, and less than the kernel takes */
+    MILLICPUS_MAX = 1000 * 1000 * 1000, /* more than any machine has, and less than the kernel accepts */
 };
 
 static int open_locked(int subtree, const char *name)
@@ -52,10 +52,10 @@ static void remove_abandoned(int subtree)
     }
 }
 
-/* Until it is locked, a new cgroup looks abandoned, and a call that starts beside this one may remove it. */
-static int claim(struct cgroup *cgroup, struct error *err)
+/* Until it is locked, a new cgroup looks abandoned, and a concurrent call may remove it. */
+static int create_locked(struct cgroup *cgroup, struct error *err)
 {
-    for (int attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++) {
+    for (int attempt = 0; attempt < CREATE_ATTEMPTS; attempt++) {
         snprintf(cgroup->name, sizeof cgroup->name, PREFIX "%d-%" PRIu64, getpid(), clock_now_us());
         /* Closed to other users, who could otherwise hold the lock. */
         if (mkdirat(cgroup->subtree, cgroup->name, 0700) < 0)
@@ -116,7 +116,7 @@ int cgroup_create(struct cgroup *out, int subtree, const struct limits *limits, 
     *out = CGROUP_NONE;
     out->subtree = subtree;
     remove_abandoned(subtree);
-    if (claim(out, err) < 0 || limit_memory(out->dir, limits->memory, err) < 0 ||
+    if (create_locked(out, err) < 0 || limit_memory(out->dir, limits->memory, err) < 0 ||
         limit_processes(out->dir, limits->processes, err) < 0 ||
         limit_cpus(out->dir, limits->millicpus, err) < 0 ||
         open_events(&out->memory_events, out->dir, "memory.events", err) < 0 ||
@@ -149,7 +149,7 @@ void cgroup_destroy(struct cgroup *cgroup)
     fd_close(&cgroup->subtree);
 }
 
-/* If the file is gone, somebody took the controller away, and the limit with it: that counts as an event. */
+/* A read fails if the controller was disabled, and the limit with it. Fail closed: count it as an event. */
 static bool has_event(int events, const char *key)
 {
     char text[512] = "";

@@ -1,4 +1,4 @@
-/* One call's cgroup: its making, its limits, its counters and its removal. */
+/* One call's cgroup: creation, limits, counters and removal. */
 #pragma once
 
 #include "lib/policy/policy.h"
@@ -13,9 +13,9 @@ struct cgroup {
 
 /* Makes a cgroup in SUBTREE, which it owns from then on. OUT is CGROUP_NONE after a failure. */
 int cgroup_create(struct cgroup *out, int subtree, const struct limits *limits, struct error *err);
-/* Starts an empty process in it. That takes a right over the cgroup that holds both it and this process. */
+/* Tests CLONE_INTO_CGROUP, which needs write access to the common ancestor of it and our own cgroup. */
 int cgroup_try_entry(const struct cgroup *cgroup, struct error *err);
-/* Call it when no process is left. Takes CGROUP_NONE. */
+/* Call it when no process is left. Accepts CGROUP_NONE. */
 void cgroup_destroy(struct cgroup *cgroup);
 
 bool cgroup_ran_out_of_memory(const struct cgroup *cgroup);

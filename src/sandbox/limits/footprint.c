@@ -20,11 +20,11 @@
 #include "sandbox/limits/shmem.h"
 
 enum {
-    /* A jail can make counting slow, and the supervisor waits. What is left by then counts at its bound. */
-    PATIENCE_US = 5 * 1000 * 1000
+    /* A jail can make counting slow, which blocks the supervisor. Then the rest counts at its bound. */
+    TIMEOUT_US = 5 * 1000 * 1000
 };
 
-struct count {
+struct measurement {
     int proc;
     const struct proc_snapshot *snapshot;
     struct memfds memfds;
@@ -37,7 +37,7 @@ static uint64_t upper_bound(const struct process *process)
 }
 
 /* What PROCESS holds, with each shared page divided among those that map it. */
-static uint64_t share_of(const struct count *count, const struct process *process)
+static uint64_t share_of(const struct measurement *count, const struct process *process)
 {
     AUTO_BUFFER struct buffer rollup = {0};
     if (clock_now_us() > count->deadline_us)
@@ -56,13 +56,13 @@ static uint64_t share_of(const struct count *count, const struct process *proces
 static ino_t pid_namespace(int proc, pid_t pid)
 {
     char path[32];
-    struct stat about;
+    struct stat info;
     snprintf(path, sizeof path, "%d/ns/pid", pid);
-    return fstatat(proc, path, &about, 0) < 0 ? 0 : about.st_ino;
+    return fstatat(proc, path, &info, 0) < 0 ? 0 : info.st_ino;
 }
 
-/* Sets OUT[i] to our own number for the census's process i, where it can be found. */
-static void find_host_pids(pid_t *out, const struct count *count)
+/* Sets OUT[i] to the PID, in our namespace, of the snapshot's process i, where it can be found. */
+static void find_host_pids(pid_t *out, const struct measurement *count)
 {
     const struct process_list *list = &count->snapshot->processes;
     ino_t jail = 0;
@@ -85,7 +85,7 @@ static void find_host_pids(pid_t *out, const struct count *count)
 }
 
 /* From vfork or posix_spawn until its exec, a child shows all of its parent's memory as its own. */
-static bool borrows_from_parent(const struct proc_snapshot *snapshot, const pid_t *host_pids, size_t index)
+static bool shares_parent_vm(const struct proc_snapshot *snapshot, const pid_t *host_pids, size_t index)
 {
     const struct process *child = &snapshot->processes.items[index];
     const struct process *parent = proc_snapshot_find(snapshot, child->parent);
@@ -100,7 +100,7 @@ static bool borrows_from_parent(const struct proc_snapshot *snapshot, const pid_
  * that are read later, and counts twice. So a sum above ROOM is confirmed by a second round, in which each
  * process counts with the smaller of its two shares.
  */
-static uint64_t sum_of_shares(const struct count *count, struct arena *arena, uint64_t room)
+static uint64_t sum_of_shares(const struct measurement *count, struct arena *arena, uint64_t room)
 {
     const struct process_list *list = &count->snapshot->processes;
     uint64_t *shares = arena_alloc(arena, list->count * sizeof *shares), sum = 0;
@@ -113,7 +113,7 @@ static uint64_t sum_of_shares(const struct count *count, struct arena *arena, ui
     find_host_pids(host_pids, count);
     sum = 0;
     for (size_t i = 0; i < list->count; i++)
-        if (!borrows_from_parent(count->snapshot, host_pids, i))
+        if (!shares_parent_vm(count->snapshot, host_pids, i))
             sum += smaller(shares[i], share_of(count, &list->items[i]));
     return sum;
 }
@@ -134,11 +134,11 @@ struct footprint footprint_measure(const struct limiter_jail *jail, const struct
         return (struct footprint){largest + in_files, in_processes + on_host};
 
     AUTO_ARENA struct arena arena = {0};
-    struct count count = {
-        .proc = jail->proc, .snapshot = snapshot, .deadline_us = clock_now_us() + PATIENCE_US};
+    struct measurement count = {
+        .proc = jail->proc, .snapshot = snapshot, .deadline_us = clock_now_us() + TIMEOUT_US};
     shmem_find_memfds(&count.memfds, &arena, jail->proc, snapshot, count.deadline_us);
     in_files += count.memfds.bytes;
-    /* A jail that keeps a memfd from being measured answers for all that the host has gained. */
+    /* If the jail keeps a memfd from being measured, charge it all that the host's shmem has grown by. */
     if (count.memfds.incomplete)
         in_files = larger(in_files, excess(on_host, host_at_start));
     if (in_processes + in_files > limit)

@@ -1,12 +1,12 @@
-/* How much memory a jail holds, where there is no cgroup to say. Pages that a disk backs are left out. */
+/* A jail's memory use, measured without a cgroup. Pages that a disk backs are left out. */
 #pragma once
 
 #include "sandbox/limits/limiter.h"
 #include "sandbox/limits/proc_snapshot.h"
 
 struct footprint {
-    uint64_t bytes; /* exact enough to compare with the limit; further from it, shared pages count in full */
-    uint64_t at_most; /* with the memfds that were not worth looking for */
+    uint64_t bytes;   /* exact near the limit; far below it, shared pages count once for each process */
+    uint64_t at_most; /* an upper bound, which includes the memfds that were not searched for */
 };
 
 /* HOST_AT_START is shmem_on_host() from before the tool ran. */

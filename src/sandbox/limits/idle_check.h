@@ -1,4 +1,4 @@
-/* Tells that a jail has slept since its last sample, for much less than the price of a new one. */
+/* Detects that a jail has been idle since its last sample, at far less cost than a new sample. */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -8,18 +8,18 @@ enum {
     IDLE_CHECK_FILE_LIMIT = 64 /* one for each thread, and one more for each process */
 };
 
-/* Open files of /proc, and what they said. A zeroed one holds none, and vouches for nothing. */
+/* Open files of /proc, and their contents. A zeroed one has none, and never reports the jail idle. */
 struct idle_check {
     int files[IDLE_CHECK_FILE_LIMIT];
     size_t count;
-    struct buffer said;
+    struct buffer contents;
 };
 
 /*
- * Notes how the jail stands, unless it is too large or on the move. Call it just before a census, so that
- * whatever that one comes too early to see is a change.
+ * Records the jail's state, unless it is too large or is changing. Call it just before a snapshot, so that
+ * whatever that snapshot misses counts as a change.
  */
 void idle_check_begin(struct idle_check *idle_check, int proc);
-/* Whether no thread has run, and no process has changed in size, since then. CENSUS is that census. */
-bool idle_check_holds(const struct idle_check *idle_check, const struct proc_snapshot *snapshot);
+/* Whether no thread has run, and no process has changed in size, since then. SNAPSHOT is that snapshot. */
+bool idle_check_is_idle(const struct idle_check *idle_check, const struct proc_snapshot *snapshot);
 void idle_check_end(struct idle_check *idle_check);

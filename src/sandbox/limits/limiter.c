@@ -1,4 +1,4 @@
-/* Chooses between a cgroup and the watchdog, runs them on the event loop, and reports their verdicts. */
+/* Chooses between a cgroup and the watchdog, runs them on the event loop, and reports reached limits. */
 #include "sandbox/limits/limiter.h"
 
 #include <inttypes.h>
@@ -26,9 +26,9 @@ static const char *const limit_keys[LIMIT_COUNT] = {
 struct limiter {
     struct cgroup cgroup;
     struct error why_no_cgroup;
-    struct watchdog watchdog; /* beside a cgroup too, for the limits that a cgroup lacks */
+    struct watchdog watchdog; /* also with a cgroup, for the limits that a cgroup lacks */
     struct watch timer, memory_events, pids_events;
-    enum verdict reported[LIMIT_COUNT];
+    enum limit_state reported[LIMIT_COUNT];
     bool running, paused;
 };
 
@@ -62,8 +62,12 @@ int limiter_create(struct limiter **out, const struct limiter_request *request, 
 {
     struct limiter *limiter = memory_alloc(sizeof *limiter);
     limiter->cgroup = CGROUP_NONE;
-    if ((request->cgroup_dir ? use_given(&limiter->cgroup, request, err) : use_found(limiter, request, err)) <
-        0) {
+    int status;
+    if (request->cgroup_dir)
+        status = use_given(&limiter->cgroup, request, err);
+    else
+        status = use_found(limiter, request, err);
+    if (status < 0) {
         limiter_destroy(limiter);
         return -1;
     }
@@ -105,25 +109,25 @@ static void report(struct limiter *limiter)
 {
     const struct limiter_jail *jail = &limiter->watchdog.jail;
     for (size_t limit = 0; limit < LIMIT_COUNT; limit++) {
-        enum verdict verdict = limiter->watchdog.verdicts[limit];
-        if (verdict <= limiter->reported[limit])
+        enum limit_state state = limiter->watchdog.states[limit];
+        if (!limit_state_is_worse(state, limiter->reported[limit]))
             continue;
-        limiter->reported[limit] = verdict;
-        jail->reached(jail->owner, limit_keys[limit], verdict == VERDICT_FATAL);
+        limiter->reported[limit] = state;
+        jail->reached(jail->owner, limit_keys[limit], state == LIMIT_STATE_FATAL);
     }
 }
 
-/* One event is a verdict; after it, the file is of no more interest. */
+/* The first event decides the limit's state, so the file is not polled after it. */
 static void read_events(void *owner)
 {
     struct limiter *limiter = owner;
     if (limiter->pids_events.fd >= 0 && cgroup_refused_a_fork(&limiter->cgroup)) {
         limiter->pids_events.fd = -1;
-        limiter->watchdog.verdicts[LIMIT_PROCESSES] = VERDICT_REFUSED;
+        limiter->watchdog.states[LIMIT_PROCESSES] = LIMIT_STATE_REFUSED;
     }
     if (limiter->memory_events.fd >= 0 && cgroup_ran_out_of_memory(&limiter->cgroup)) {
         limiter->memory_events.fd = -1;
-        limiter->watchdog.verdicts[LIMIT_MEMORY] = VERDICT_FATAL;
+        limiter->watchdog.states[LIMIT_MEMORY] = LIMIT_STATE_FATAL;
     }
     report(limiter);
 }
@@ -138,7 +142,7 @@ static void sample(void *owner)
     struct limiter *limiter = owner;
     const struct limiter_jail *jail = &limiter->watchdog.jail;
     sample_after(limiter, watchdog_sample(&limiter->watchdog));
-    /* Stopped anew at every sample: a tool can have a timer send it SIGCONT. */
+    /* Stop it again at every sample: a tool can have a timer send it SIGCONT. */
     if (limiter->watchdog.throttled || limiter->paused)
         jail->pause(jail->owner, limiter->watchdog.throttled);
     limiter->paused = limiter->watchdog.throttled;

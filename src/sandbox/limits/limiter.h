@@ -1,6 +1,6 @@
 /*
- * Holds a jail to `cpu_time`, `cpus`, `memory`, `processes`, `open_files` and `disk`: by a cgroup where
- * there is a subtree, else by the watchdog. `wall_time` and `output` are the supervisor's own.
+ * Enforces `cpu_time`, `cpus`, `memory`, `processes`, `open_files` and `disk`: by a cgroup where there is a
+ * delegated subtree, else by the watchdog. The supervisor enforces `wall_time` and `output`.
  */
 #pragma once
 
@@ -21,8 +21,7 @@ struct limiter_jail {
     int proc;     /* the jail's own /proc; PID 1 is our init, which is not dumpable */
     int scratch;  /* the one tmpfs behind all scratch space; its size is `disk`, where that is set */
     int sysv_shm; /* /proc/sysvipc/shm, opened in the jail's IPC namespace; -1 if the kernel has none */
-    /* The limit KEY was reached. If FATAL, the owner ends the call. Once a key, or twice if it turns fatal.
-     */
+    /* The limit KEY was reached. If FATAL, the owner ends the call. Called again only if it turns fatal. */
     void (*reached)(void *owner, const char *key, bool fatal);
     /* Stops or continues every process of the tool. */
     void (*pause)(void *owner, bool paused);
@@ -37,16 +36,16 @@ struct limiter_request {
 };
 
 /*
- * Chooses the means, and makes the cgroup if there is to be one. Call it while there is one thread and no
- * child: it may move this process. With `require_cgroup`, or limits other than the default policy's, it may
- * ask systemd for a scope to move to.
+ * Chooses a cgroup or the watchdog, and makes the cgroup. Call it while there is one thread and no child: it
+ * may move this process. With `require_cgroup`, or limits other than the default policy's, it may ask systemd
+ * for a scope to move to.
  */
 int limiter_create(struct limiter **out, const struct limiter_request *request, struct error *err);
 /* The cgroup for CLONE_INTO_CGROUP, or -1 under the watchdog. */
 int limiter_cgroup(const struct limiter *limiter);
 /* Under the watchdog, why there is no cgroup and how to get one; else NULL. */
 const char *limiter_why_no_cgroup(const struct limiter *limiter);
-/* The jail's set-up has failed with ERR. If that was for lack of memory under the limit, says so instead. */
+/* Set-up has failed with ERR. If the cause was the memory limit, replaces ERR with a message on that. */
 void limiter_explain_failure(const struct limiter *limiter, struct error *err);
 
 /* RLIMIT_NPROC for the tool's first process, soft and hard; RLIM_INFINITY leaves the caller's. */
@@ -54,12 +53,12 @@ rlim_t limiter_process_rlimit(const struct limiter *limiter);
 
 /* The tool has started. */
 void limiter_start(struct limiter *limiter, struct loop *loop, const struct limiter_jail *jail);
-/* The tool has exited and is not reaped yet; the processes that it left still live. A last, cheap look. */
+/* A last sample, for when the tool has exited but is not reaped, and its other processes still run. */
 void limiter_last_look(struct limiter *limiter);
 /* All of the tool's processes are dead. REAPED is init's RUSAGE_CHILDREN, zeroed if init was killed. */
 void limiter_finish(struct limiter *limiter, const struct rusage *reaped);
 
 /* So far, at most a second old; final after limiter_finish. */
 struct usage limiter_usage(struct limiter *limiter);
-/* Removes the cgroup. Call it once init has been reaped. Takes NULL. */
+/* Removes the cgroup. Call it once init has been reaped. Accepts NULL. */
 void limiter_destroy(struct limiter *limiter);

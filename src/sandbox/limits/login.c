@@ -1,9 +1,9 @@
 /*
- * Whether this process may move to a new scope although nobody has asked for that.
+ * Whether this process may move to a new systemd scope when the policy does not require a cgroup.
  *
- * The move sheds all that is set on the cgroups left behind. Limits can be read from their files. The BPF
- * programs behind IPAddressDeny= and DeviceAllow= cannot, so a unit of the system, where an operator would
- * put those, is never left: only the units of a login are.
+ * The move escapes all that is set on the cgroups that it leaves. Limits can be read from their files. The
+ * BPF programs behind IPAddressDeny= and DeviceAllow= cannot, so a system unit, where an operator would put
+ * those, is never left: only the units of a login are.
  */
 #include "sandbox/limits/login.h"
 
@@ -26,7 +26,7 @@ static uint64_t read_number(int dir, const char *file)
     return strtoull(text, NULL, 10);
 }
 
-/* systemd gives each unit 15% of the kernel's tasks, and so the new scope too. That is nobody's choice. */
+/* By default systemd gives each unit, the new scope too, 15% of the kernel's tasks. No operator set that. */
 static bool is_systemds_default(uint64_t tasks)
 {
     uint64_t most = smaller(read_number(AT_FDCWD, "/proc/sys/kernel/threads-max"),

@@ -1,4 +1,4 @@
-/* Whether this process may move to a new scope although nobody has asked for that. */
+/* Whether this process may move to a new systemd scope when the policy does not require a cgroup. */
 #pragma once
 
 #include <limits.h>

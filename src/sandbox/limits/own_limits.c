@@ -1,5 +1,4 @@
-/* Compares limits with the default policy's. By value, so that one effective policy is always held one way.
- */
+/* Compares limits with the default policy's, by value, so that equal policies are enforced alike. */
 #include "sandbox/limits/own_limits.h"
 
 #include <string.h>

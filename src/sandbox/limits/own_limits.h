@@ -3,5 +3,5 @@
 
 #include "lib/policy/policy.h"
 
-/* Whether LIMITS has one that a cgroup holds or counts, and that is not the default policy's. */
+/* Whether a limit that a cgroup enforces or counts differs from the default policy's. */
 bool own_limits_want_cgroup(const struct limits *limits);

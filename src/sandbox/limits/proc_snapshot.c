@@ -1,4 +1,4 @@
-/* The processes of a jail. But for `io`, the files read here stay readable when a process is not dumpable. */
+/* The processes of a jail. Except `io`, the files read here are readable for a non-dumpable process. */
 #include "sandbox/limits/proc_snapshot.h"
 
 #include <ctype.h>
@@ -23,7 +23,7 @@ enum {
     STAT_CHILD_USER = 13,
     STAT_CHILD_SYSTEM = 14,
     STAT_THREADS = 17,
-    STAT_BIRTH = 19,
+    STAT_START_TIME = 19,
 };
 
 enum {
@@ -67,8 +67,7 @@ static uint64_t stat_cpu_us(const char *columns, unsigned user, unsigned system)
     return ticks * 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
 }
 
-/* Fills in PROCESS, and adds to the totals in CENSUS. Init's own time is not the tool's; its children's is.
- */
+/* Fills in PROCESS, and adds to SNAPSHOT's totals. Of init, only its reaped children's usage counts. */
 static int read_stat(struct proc_snapshot *snapshot, int proc, struct process *process)
 {
     AUTO_BUFFER struct buffer text = {0};
@@ -84,7 +83,7 @@ static int read_stat(struct proc_snapshot *snapshot, int proc, struct process *p
     if (process->pid == PROC_SNAPSHOT_INIT_PID)
         return 0;
     process->parent = (pid_t)counters_column(columns, STAT_PARENT);
-    process->birth = counters_column(columns, STAT_BIRTH);
+    process->start_time = counters_column(columns, STAT_START_TIME);
     process->never_execed = counters_column(columns, STAT_FLAGS) & PF_FORKNOEXEC;
     process->threads = counters_column(columns, STAT_THREADS);
     process->own_cpu_us = stat_cpu_us(columns, STAT_USER, STAT_SYSTEM);
@@ -144,17 +143,17 @@ const struct process *proc_snapshot_find(const struct proc_snapshot *snapshot, p
 static const struct process *find_same(const struct proc_snapshot *snapshot, const struct process *process)
 {
     const struct process *found = proc_snapshot_find(snapshot, process->pid);
-    return found && found->birth == process->birth ? found : NULL;
+    return found && found->start_time == process->start_time ? found : NULL;
 }
 
 /*
- * A process's counters pass to the parent that reaps it, with two gaps. The time of a child whose parent
- * ignores SIGCHLD passes to nobody, so what was seen of each process is added up as well. And init's `io`
- * is closed to us, so what its children were last seen to have written is kept here.
+ * A process's counters pass to the parent that reaps it, with two gaps. The CPU time of a child whose parent
+ * ignores SIGCHLD is lost, so the time observed in each process is summed as well. And init's `io` is
+ * unreadable, so what its children were last seen to have written is kept here.
  */
 static void carry_over(struct proc_snapshot *now, const struct proc_snapshot *before)
 {
-    now->witnessed_cpu_us = before->witnessed_cpu_us;
+    now->observed_cpu_us = before->observed_cpu_us;
     now->written_by_orphans = before->written_by_orphans;
     for (size_t i = 0; i < before->processes.count; i++) {
         const struct process *old = &before->processes.items[i];
@@ -165,11 +164,11 @@ static void carry_over(struct proc_snapshot *now, const struct proc_snapshot *be
     for (size_t i = 0; i < now->processes.count; i++) {
         struct process *process = &now->processes.items[i];
         const struct process *old = find_same(before, process);
-        now->witnessed_cpu_us += excess(process->own_cpu_us, old ? old->own_cpu_us : 0);
+        now->observed_cpu_us += excess(process->own_cpu_us, old ? old->own_cpu_us : 0);
         process->written = larger(process->written, old ? old->written : 0);
         now->written += process->written;
     }
-    now->cpu_us = larger(larger(now->cpu_us, now->witnessed_cpu_us), before->cpu_us);
+    now->cpu_us = larger(larger(now->cpu_us, now->observed_cpu_us), before->cpu_us);
     now->faults = larger(now->faults, before->faults);
     now->written = larger(now->written, before->written);
 }
@@ -190,8 +189,7 @@ int proc_snapshot_take(struct proc_snapshot *snapshot, int proc, bool with_write
         }
         if (pid == PROC_SNAPSHOT_INIT_PID)
             continue;
-        /* Until its exec the tool's process is a copy of the supervisor, which under a service can be large.
-         */
+        /* Until its exec, the tool's process has the memory of its parent, which is not the tool's. */
         if (pid != TOOL_PID || !process.never_execed)
             read_memory(proc, &process);
         if (with_writes)

@@ -14,9 +14,9 @@ enum {
 
 struct process {
     pid_t pid, parent;
-    pid_t thread;      /* one that lives: when the main thread has exited, its files in /proc are blank */
-    uint64_t birth;    /* tells apart two processes with one number */
-    bool never_execed; /* and so may still run in its parent's address space */
+    pid_t thread;        /* a live one: once the main thread has exited, its files in /proc are empty */
+    uint64_t start_time; /* tells apart two processes with the same PID */
+    bool never_execed;   /* and so may still run in its parent's address space */
     uint64_t threads, descriptor_slots;
     uint64_t own_cpu_us;
     uint64_t written; /* bytes sent towards a disk, with those of the children that it has reaped */
@@ -29,17 +29,17 @@ struct process_list {
     size_t count;
 };
 
-/* A zeroed census is empty. */
+/* A zeroed snapshot is empty. */
 struct proc_snapshot {
     struct arena arena;
     struct process_list processes; /* all but init, in order of pid */
     uint64_t tasks;                /* their threads */
     /* Since the jail began, by processes that have exited too. These never go down. */
     uint64_t cpu_us, faults, written;
-    uint64_t witnessed_cpu_us, written_by_orphans; /* see proc_snapshot.c */
+    uint64_t observed_cpu_us, written_by_orphans; /* see proc_snapshot.c */
 };
 
-/* Brings CENSUS up to date; `written` only if WITH_WRITES. Sets errno, and then leaves CENSUS as it was. */
+/* Updates SNAPSHOT; `written` only if WITH_WRITES. On failure sets errno, and leaves it as it was. */
 int proc_snapshot_take(struct proc_snapshot *snapshot, int proc, bool with_writes);
 void proc_snapshot_free(struct proc_snapshot *snapshot);
 /* NULL if there is no such process. */
@@ -47,7 +47,7 @@ const struct process *proc_snapshot_find(const struct proc_snapshot *snapshot, p
 /* Whether the descriptor table of PROCESS holds COUNT files or more. */
 bool proc_snapshot_holds_files(int proc, const struct process *process, uint64_t count);
 
-/* Fails unless /proc numbers processes as this one's system calls do. Else a number leads to a stranger. */
+/* Fails unless /proc is of our own PID namespace. Otherwise a PID there names an unrelated process. */
 int proc_snapshot_check_numbering(struct error *err);
 
 /* Opens NAME in the directory of TASK, for proc_snapshot_next. Sets errno. */

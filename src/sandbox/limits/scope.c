@@ -12,17 +12,16 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/buffer.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/process.h"
 #include "sandbox/limits/anchor.h"
 #include "sandbox/limits/counters.h"
 #include "sandbox/limits/proc_snapshot.h"
@@ -30,25 +29,7 @@
 /* Not from PATH, which may lead into a workdir that the last call wrote. */
 #define BUSCTL "/usr/bin/busctl"
 
-/* The caller's stdin and stdout are the tool's, so busctl gets neither. Returns an errno value. */
-static int spawn_busctl(pid_t *child, const char *const argv[], int complaints)
-{
-    posix_spawn_file_actions_t actions;
-    int code = posix_spawn_file_actions_init(&actions);
-    if (code)
-        return code;
-    code = posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
-    if (!code)
-        code = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-    if (!code)
-        code = posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
-    if (!code)
-        code = posix_spawn(child, BUSCTL, &actions, NULL, (char *const *)argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return code;
-}
-
-/* Whether FD has something to read, or has ended, before the deadline. */
+/* Whether FD becomes readable before the deadline. */
 static bool is_ready_in_time(int fd, uint64_t deadline_us)
 {
     struct pollfd event = {fd, POLLIN, 0};
@@ -60,32 +41,35 @@ static int run_busctl(const char *const argv[], uint64_t deadline_us, struct err
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_set(err, errno, "pipe");
-    AUTO_FD int complaints = ends[0];
-    pid_t child;
-    int code = spawn_busctl(&child, argv, ends[1]);
-    close(ends[1]);
-    if (code)
-        return error_set(err, code, "run " BUSCTL);
+    AUTO_FD int stderr_pipe = ends[0];
+    /* The caller's stdin and stdout are the tool's, so busctl gets neither, nor the terminal's signals. */
+    pid_t child = process_spawn(&(struct process_spec){.argv = argv,
+                                                       .environment = (const char *const *)environ,
+                                                       .fds = {3, {-1, -1, ends[1]}},
+                                                       .new_session = true});
+    fd_close(&ends[1]);
+    if (child < 0)
+        return error_set(err, errno, "run " BUSCTL);
 
     AUTO_FD int exited = pidfd_open(child, 0);
     bool in_time = exited >= 0 && is_ready_in_time(exited, deadline_us);
     if (!in_time)
         kill(child, SIGKILL);
-    AUTO_BUFFER struct buffer said = {0};
-    buffer_read(&said, complaints, sizeof err->message);
-    fd_close(&complaints);
-    int status;
-    if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+    AUTO_BUFFER struct buffer output = {0};
+    buffer_read(&output, stderr_pipe, sizeof err->message);
+    fd_close(&stderr_pipe);
+    int status = process_wait(child);
+    if (status < 0)
         return error_set(err, errno, "wait for busctl");
     if (!in_time)
         return error_set(err, 0, "it did not answer in time");
-    const char *text = buffer_text(&said);
+    const char *text = buffer_text(&output);
     return status ? error_set(err, 0, "busctl: %.*s", (int)strcspn(text, "\n"), text) : 0;
 }
 
 /*
- * systemd reads a PID in its own namespace, so from another it would move a stranger. PID 0 is no way out: it
- * stands for the sender, which is busctl.
+ * systemd reads a PID in its own PID namespace, so from another one it would move an unrelated process. PID 0
+ * does not help: it means the sender, which is busctl.
  */
 static int check_namespace(struct error *err)
 {
@@ -124,8 +108,8 @@ int scope_request(char name[NAME_MAX], const struct scope_options *options, stru
     const char *pid = arena_printf(&arena, "%d", getpid()), *property_count = options->slice ? "4" : "3";
     snprintf(name, NAME_MAX, "tooljail-%s-%" PRIu64 ".scope", pid, clock_now_us());
     add_words(&argv, &arena,
-              WORDS("busctl", bus_option(&arena, options->bus), "--allow-interactive-authorization=no",
-                    "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+              WORDS(BUSCTL, bus_option(&arena, options->bus), "--allow-interactive-authorization=no", "call",
+                    "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
                     "org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))", name,
                     "fail", property_count));
     add_words(&argv, &arena, WORDS("PIDs", "au", "1", pid));

@@ -18,13 +18,13 @@
 #include "sandbox/limits/counters.h"
 
 enum {
-    INODE_BYTES = 1024, /* what tmpfs itself reckons for an inode and its name */
+    INODE_BYTES = 1024, /* what tmpfs itself charges for an inode and its name */
     SEGMENT_RESIDENT = 14,
     SEGMENT_SWAPPED = 15,
     SEGMENT_LIST_MAX = 16 << 20,
 };
 
-struct search {
+struct memfd_search {
     struct memfds *memfds;
     struct arena *arena;
     int proc;
@@ -33,11 +33,11 @@ struct search {
 
 uint64_t shmem_in_scratch(int scratch)
 {
-    struct statfs about;
-    if (fstatfs(scratch, &about) < 0)
+    struct statfs info;
+    if (fstatfs(scratch, &info) < 0)
         return 0;
-    return (about.f_blocks - about.f_bfree) * (uint64_t)about.f_bsize +
-           (about.f_files - about.f_ffree) * INODE_BYTES;
+    return (info.f_blocks - info.f_bfree) * (uint64_t)info.f_bsize +
+           (info.f_files - info.f_ffree) * INODE_BYTES;
 }
 
 uint64_t shmem_in_segments(int sysv_shm)
@@ -60,12 +60,12 @@ uint64_t shmem_on_host(void)
 }
 
 /* For a file on a FUSE or network mount, a plain stat would wait for the server. */
-static int describe(int dir, const char *name, struct statx *out)
+static int statx_cached(int dir, const char *name, struct statx *out)
 {
     return statx(dir, name, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_BLOCKS | STATX_MNT_ID, out);
 }
 
-static bool out_of_time(const struct search *search)
+static bool out_of_time(const struct memfd_search *search)
 {
     bool late = clock_now_us() > search->deadline_us;
     search->memfds->incomplete |= late;
@@ -73,7 +73,7 @@ static bool out_of_time(const struct search *search)
 }
 
 /* The `fd` directory of a process that is not dumpable is root's. Its `fdinfo` shows a mount, but no size. */
-static void search_closed_table(const struct search *search, pid_t thread)
+static void search_fdinfo(const struct memfd_search *search, pid_t thread)
 {
     AUTO_DIR DIR *descriptors = proc_snapshot_open(search->proc, thread, "fdinfo");
     AUTO_BUFFER struct buffer info = {0};
@@ -101,31 +101,31 @@ static bool is_found(const struct memfds *memfds, uint64_t inode)
            bsearch(&key, memfds->found.items, memfds->found.count, sizeof key, compare_inodes);
 }
 
-static void add_memfd(const struct search *search, struct memfd memfd)
+static void add_memfd(const struct memfd_search *search, struct memfd memfd)
 {
     struct memfd_list *list = &search->memfds->found;
     if (is_found(search->memfds, memfd.inode))
         return;
     LIST_ADD(search->arena, list, memfd);
-    size_t place = list->count - 1;
-    for (; place > 0 && list->items[place - 1].inode > memfd.inode; place--)
-        list->items[place] = list->items[place - 1];
-    list->items[place] = memfd;
+    size_t position = list->count - 1;
+    for (; position > 0 && list->items[position - 1].inode > memfd.inode; position--)
+        list->items[position] = list->items[position - 1];
+    list->items[position] = memfd;
     search->memfds->bytes += memfd.bytes;
 }
 
-static void search_table(const struct search *search, pid_t thread)
+static void search_table(const struct memfd_search *search, pid_t thread)
 {
     AUTO_DIR DIR *descriptors = proc_snapshot_open(search->proc, thread, "fd");
     if (!descriptors) {
-        search_closed_table(search, thread);
+        search_fdinfo(search, thread);
         return;
     }
     for (int fd; (fd = proc_snapshot_next(descriptors)) >= 0 && !out_of_time(search);) {
         char name[16];
         struct statx file;
         snprintf(name, sizeof name, "%d", fd);
-        if (describe(dirfd(descriptors), name, &file) == 0 &&
+        if (statx_cached(dirfd(descriptors), name, &file) == 0 &&
             makedev(file.stx_dev_major, file.stx_dev_minor) == search->memfds->device)
             add_memfd(search, (struct memfd){.inode = file.stx_ino, .bytes = file.stx_blocks * 512});
     }
@@ -136,12 +136,12 @@ void shmem_find_memfds(struct memfds *out, struct arena *arena, int proc,
 {
     AUTO_FD int example = memfd_create("example", MFD_CLOEXEC);
     struct statx file;
-    if (example < 0 || describe(example, "", &file) < 0) {
+    if (example < 0 || statx_cached(example, "", &file) < 0) {
         *out = (struct memfds){.incomplete = true};
         return;
     }
     *out = (struct memfds){.device = makedev(file.stx_dev_major, file.stx_dev_minor)};
-    const struct search search = {out, arena, proc, file.stx_mnt_id, deadline_us};
+    const struct memfd_search search = {out, arena, proc, file.stx_mnt_id, deadline_us};
     /* Every thread, since each may have a descriptor table of its own. */
     for (size_t i = 0; i < snapshot->processes.count; i++) {
         AUTO_DIR DIR *threads = proc_snapshot_open(proc, snapshot->processes.items[i].pid, "task");

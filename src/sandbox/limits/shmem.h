@@ -16,19 +16,17 @@ struct memfds {
     dev_t device;            /* of the kernel's own tmpfs, which also holds shared anonymous mappings */
     struct memfd_list found; /* in order of inode */
     uint64_t bytes;
-    bool incomplete; /* there may be more, whose size is not to be had */
+    bool incomplete; /* there may be more, which could not be measured */
 };
 
 /* In bytes, each. */
 uint64_t shmem_in_scratch(int scratch);
 uint64_t shmem_in_segments(int sysv_shm);
-/* No less than all such memory on the host. */
+/* An upper bound for all such memory on the host. */
 uint64_t shmem_on_host(void);
 
-/* Finds the memfds that the processes of CENSUS hold open. Gives up at DEADLINE_US. */
+/* Finds the memfds that the processes of SNAPSHOT hold open. Gives up at DEADLINE_US. */
 void shmem_find_memfds(struct memfds *out, struct arena *arena, int proc,
                        const struct proc_snapshot *snapshot, uint64_t deadline_us);
-/* THREAD's share of the shared mappings that are in none of those three; UINT64_MAX if it is not to be had by
- * then.
- */
+/* THREAD's share of the shared mappings outside those three; UINT64_MAX on failure or at the deadline. */
 uint64_t shmem_only_mapped(int proc, pid_t thread, const struct memfds *memfds, uint64_t deadline_us);

@@ -1,8 +1,8 @@
 /*
  * Finds a cgroup v2 directory in which a call may make its cgroup.
  *
- * A cgroup has a single writer. Being able to write to one proves nothing: root can write to all of them,
- * and a user to all that the user's systemd manages. So this looks for the marks of a delegation.
+ * A cgroup must have a single writer. Write access proves nothing: root can write to all of them, and a user
+ * to all that the user's systemd manages. So this looks for evidence of a delegation.
  */
 #include "sandbox/limits/subtree.h"
 
@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
@@ -22,32 +23,33 @@
 #include "sandbox/limits/counters.h"
 #include "sandbox/limits/login.h"
 #include "sandbox/limits/scope.h"
-#include "sandbox/limits/stall.h"
 
 #define MOUNT "/sys/fs/cgroup"
 #define SUPERVISOR_LEAF "supervisor"
+#define STALL_FILE "tooljail-systemd-stalled"
 
 enum {
     REQUIRED_TIMEOUT_US = 25 * 1000 * 1000, /* as long as a D-Bus call may take */
     OPTIONAL_TIMEOUT_US = 3 * 1000 * 1000,
     SCOPE_POLL_US = 500,
+    STALL_SECONDS = 30,
 };
 
 static int open_cgroup(const char *path, struct error *err)
 {
     AUTO_FD int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct statfs about;
-    if (dir < 0 || fstatfs(dir, &about) < 0)
+    struct statfs info;
+    if (dir < 0 || fstatfs(dir, &info) < 0)
         return error_set(err, errno, "open %s", path);
-    if (about.f_type != CGROUP2_SUPER_MAGIC)
+    if (info.f_type != CGROUP2_SUPER_MAGIC)
         return error_set(err, 0, "%s is not a cgroup v2 directory", path);
     return fd_take(&dir);
 }
 
 static int find_own_path(char out[PATH_MAX], struct error *err)
 {
-    struct statfs about;
-    if (statfs(MOUNT, &about) < 0 || about.f_type != CGROUP2_SUPER_MAGIC)
+    struct statfs info;
+    if (statfs(MOUNT, &info) < 0 || info.f_type != CGROUP2_SUPER_MAGIC)
         return error_set(err, 0, "cgroup v2 is not mounted at " MOUNT);
     AUTO_BUFFER struct buffer text = {0};
     if (counters_read(&text, AT_FDCWD, "/proc/self/cgroup") < 0)
@@ -107,16 +109,16 @@ static int enable_controllers(int dir, const char *path, const struct limits *li
     return error_set(err, errno, "write \"%s\" to %s/cgroup.subtree_control", wanted, path);
 }
 
-/* Delegate=yes. Only root can read the first mark; systemd 251 added the second. */
-static bool has_delegation_mark(int dir)
+/* Delegate=yes. Only root can read the first xattr; systemd 251 added the second. */
+static bool has_delegation_xattr(int dir)
 {
     char value;
     return (fgetxattr(dir, "trusted.delegate", &value, 1) == 1 && value == '1') ||
            (fgetxattr(dir, "user.delegate", &value, 1) == 1 && value == '1');
 }
 
-/* The kernel's convention: the directory is handed over, while its limits stay with whoever made it. */
-static bool was_handed_over(int dir)
+/* The kernel's convention for delegation: we own the directory, and its creator keeps the limit files. */
+static bool is_delegated_by_owner(int dir)
 {
     struct stat directory, limit;
     uid_t self = geteuid();
@@ -164,17 +166,18 @@ static int take_over_unit(int dir, const char *path, const struct limits *limits
 }
 
 /* The usual layout: the owner of a subtree runs in one leaf of it, and its jobs in others. */
-static int open_beside(int own, const char *own_path, const struct limits *limits, struct error *err)
+static int open_delegated_parent(int own, const char *own_path, const struct limits *limits,
+                                 struct error *err)
 {
     char path[PATH_MAX];
     /* The parent of a unit is systemd's, even where it was delegated: that is how a user's systemd runs. */
     bool may_be_leaf = !is_systemd_unit(own_path) && strcmp(own_path, MOUNT) != 0;
     AUTO_FD int parent = may_be_leaf ? open_cgroup(path_parent(path, own_path), err) : -1;
-    if (parent < 0 || !(was_handed_over(parent) || has_delegation_mark(parent)))
+    if (parent < 0 || !(is_delegated_by_owner(parent) || has_delegation_xattr(parent)))
         return error_set(err, 0, "%s is not a leaf of a delegated cgroup", own_path);
     if (has_limits(own))
         return error_set(err, 0, "%s has limits, which a cgroup beside it would escape", own_path);
-    /* A process gets from one child to another only with this right over their parent. */
+    /* Moving a process between sibling cgroups needs write access to their parent's cgroup.procs. */
     if (faccessat(parent, "cgroup.procs", W_OK, AT_EACCESS) < 0)
         return error_set(err, errno, "write to %s/cgroup.procs", path);
     if (check_usable(parent, path, limits, err) < 0 || enable_controllers(parent, path, limits, err) < 0)
@@ -198,9 +201,11 @@ int subtree_open_own(const struct limits *limits, struct error *err)
     AUTO_FD int own = open_cgroup(path, err);
     if (own < 0)
         return -1;
-    if (is_systemd_unit(path) && (has_delegation_mark(own) || was_handed_over(own)))
-        return take_over_unit(own, path, limits, err) < 0 ? -1 : fd_take(&own);
-    return open_beside(own, path, limits, err);
+    if (!is_systemd_unit(path) || !(has_delegation_xattr(own) || is_delegated_by_owner(own)))
+        return open_delegated_parent(own, path, limits, err);
+    if (take_over_unit(own, path, limits, err) < 0)
+        return -1;
+    return fd_take(&own);
 }
 
 void subtree_mark_own_unit(void)
@@ -227,7 +232,9 @@ static int enter_scope(const struct scope_options *options, const struct limits 
             return error_set(err, 0, "systemd did not move this process to %s", name);
     }
     AUTO_FD int own = open_cgroup(path, err);
-    return own < 0 || take_over_unit(own, path, limits, err) < 0 ? -1 : fd_take(&own);
+    if (own < 0 || take_over_unit(own, path, limits, err) < 0)
+        return -1;
+    return fd_take(&own);
 }
 
 int subtree_open_scope(const struct limits *limits, struct error *err)
@@ -236,7 +243,27 @@ int subtree_open_scope(const struct limits *limits, struct error *err)
                        err);
 }
 
-/* The bus is found by the login, since an agent often starts its tools with an emptied environment. */
+/*
+ * A file's mtime records that systemd timed out, so that the next calls do not all wait for it. PATH is in a
+ * directory that only the caller can write. If this fails, the next call asks again.
+ */
+static void record_stall(const char *path)
+{
+    AUTO_FD int file = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file >= 0)
+        futimens(file, NULL);
+}
+
+static bool has_recent_stall(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return false;
+    time_t age = time(NULL) - status.st_mtime;
+    return age >= 0 && age < STALL_SECONDS;
+}
+
+/* The bus's path comes from the uid, since an agent often starts its tools with an empty environment. */
 int subtree_try_scope(const struct limits *limits, struct error *err)
 {
     char path[PATH_MAX], slice[NAME_MAX];
@@ -257,10 +284,11 @@ int subtree_try_scope(const struct limits *limits, struct error *err)
     }
     if (access(options.bus, W_OK) < 0)
         return error_set(err, errno, "reach systemd at %s", options.bus);
-    if (stall_is_recent(runtime_dir))
+    const char *stall_file = path_join(&arena, runtime_dir, STALL_FILE);
+    if (has_recent_stall(stall_file))
         return error_set(err, 0, "systemd did not answer an earlier call in time");
     int subtree = enter_scope(&options, limits, err);
     if (subtree < 0 && clock_now_us() >= options.deadline_us)
-        stall_record(runtime_dir);
+        record_stall(stall_file);
     return subtree;
 }

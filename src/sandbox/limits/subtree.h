@@ -10,10 +10,9 @@
 int subtree_open_given(const char *path, const struct limits *limits, struct error *err);
 /* The subtree that was delegated to this process, if there is one. */
 int subtree_open_own(const struct limits *limits, struct error *err);
-/* On the operator's word, gives this process's unit the mark of Delegate=yes, which a user's systemd 252
- * omits. */
+/* When the operator asks: sets on our unit the xattr of Delegate=yes, which a user's systemd 252 omits. */
 void subtree_mark_own_unit(void);
 /* A new one from systemd. This process moves there for the rest of its life. */
 int subtree_open_scope(const struct limits *limits, struct error *err);
-/* The same for a call that can do without: only where the move escapes no limit, and with a short timeout. */
+/* The same where a cgroup is optional: only if the move escapes no limit, and with a short timeout. */
 int subtree_try_scope(const struct limits *limits, struct error *err);

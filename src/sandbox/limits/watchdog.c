@@ -1,6 +1,6 @@
 /*
- * Samples a jail for the limits that the kernel does not hold. The next sample is due when a tool that ran
- * flat out would first reach a limit, so samples are rare while there is room and dense near the edge.
+ * Samples a jail for the limits that the kernel does not enforce. The next sample is due when a tool at full
+ * speed could first reach a limit, so samples are rare far from a limit and frequent near one.
  */
 #include "sandbox/limits/watchdog.h"
 
@@ -14,22 +14,22 @@
 #include "sandbox/limits/shmem.h"
 
 enum {
-    /* What counts as flat out. */
+    /* The assumed full speed. */
     BYTES_PER_US = 4096,
     US_PER_TASK = 50,
 
     SHORTEST_US = 2 * 1000,
     LONGEST_US = 1000 * 1000,
-    STEADY_US = 100 * 1000,  /* for what no headroom predicts: a full table, a process that nobody reaps */
+    STEADY_US = 100 * 1000,  /* for the unpredictable: a full descriptor table, an unreaped process */
     THROTTLE_US = 50 * 1000, /* also the burst that `cpus` allows */
     IDLE_DIVISOR = 20, /* a jail that has been idle for 20 ms may wait 1 ms, and so on up to STEADY_US */
     REST_FACTOR = 4,   /* sampling takes a fifth of a processor at most */
 };
 
-static void judge(struct watchdog *watchdog, enum limit limit, bool reached, enum verdict verdict)
+static void update_state(struct watchdog *watchdog, enum limit limit, bool reached, enum limit_state state)
 {
-    if (reached && verdict > watchdog->verdicts[limit])
-        watchdog->verdicts[limit] = verdict;
+    if (reached && limit_state_is_worse(state, watchdog->states[limit]))
+        watchdog->states[limit] = state;
 }
 
 static bool needs_snapshot(const struct watchdog *watchdog)
@@ -45,35 +45,37 @@ static bool throttles(const struct watchdog *watchdog)
 
 static void check_totals(struct watchdog *watchdog)
 {
-    judge(watchdog, LIMIT_CPU_TIME, watchdog->usage.cpu_us / 1000 >= watchdog->limits.cpu_ms, VERDICT_FATAL);
-    judge(watchdog, LIMIT_DISK, watchdog->written > watchdog->limits.disk, VERDICT_FATAL);
+    update_state(watchdog, LIMIT_CPU_TIME, watchdog->usage.cpu_us / 1000 >= watchdog->limits.cpu_ms,
+                 LIMIT_STATE_FATAL);
+    update_state(watchdog, LIMIT_DISK, watchdog->written > watchdog->limits.disk, LIMIT_STATE_FATAL);
 }
 
 static void check_scratch(struct watchdog *watchdog)
 {
-    struct statfs about;
-    if (watchdog->limits.disk != UNLIMITED && fstatfs(watchdog->jail.scratch, &about) == 0)
-        judge(watchdog, LIMIT_DISK, about.f_bavail == 0 || (about.f_files && !about.f_ffree),
-              VERDICT_REFUSED);
+    struct statfs info;
+    if (watchdog->limits.disk != UNLIMITED && fstatfs(watchdog->jail.scratch, &info) == 0)
+        update_state(watchdog, LIMIT_DISK, info.f_bavail == 0 || (info.f_files && !info.f_ffree),
+                     LIMIT_STATE_REFUSED);
 }
 
 static void check_open_files(struct watchdog *watchdog)
 {
     const struct process_list *list = &watchdog->snapshot.processes;
-    for (size_t i = 0; i < list->count && !watchdog->verdicts[LIMIT_OPEN_FILES]; i++)
-        judge(watchdog, LIMIT_OPEN_FILES,
-              proc_snapshot_holds_files(watchdog->jail.proc, &list->items[i], watchdog->limits.open_files),
-              VERDICT_REFUSED);
+    for (size_t i = 0; i < list->count && !watchdog->states[LIMIT_OPEN_FILES]; i++)
+        update_state(
+            watchdog, LIMIT_OPEN_FILES,
+            proc_snapshot_holds_files(watchdog->jail.proc, &list->items[i], watchdog->limits.open_files),
+            LIMIT_STATE_REFUSED);
 }
 
-/* A fork that RLIMIT_NPROC refuses leaves no trace, so a full jail stands for one. A lone tool is no sign. */
+/* A fork that RLIMIT_NPROC refuses leaves no trace, so assume one at the limit, unless there is one task. */
 static void check_processes(struct watchdog *watchdog)
 {
     uint64_t tasks = watchdog->snapshot.tasks, limit = watchdog->limits.processes;
     if (watchdog->host_root)
-        judge(watchdog, LIMIT_PROCESSES, tasks > limit, VERDICT_FATAL);
+        update_state(watchdog, LIMIT_PROCESSES, tasks > limit, LIMIT_STATE_FATAL);
     else
-        judge(watchdog, LIMIT_PROCESSES, tasks >= limit && tasks > 1, VERDICT_REFUSED);
+        update_state(watchdog, LIMIT_PROCESSES, tasks >= limit && tasks > 1, LIMIT_STATE_REFUSED);
 }
 
 /* Between two samples, the jail's own pages can have grown by one for each fault. */
@@ -92,19 +94,21 @@ static void check_memory(struct watchdog *watchdog, uint64_t new_faults)
     watchdog->footprint = footprint_measure(&watchdog->jail, &watchdog->snapshot, watchdog->limits.memory,
                                             watchdog->host_shmem_at_start);
     watchdog->usage.peak_memory_bytes = larger(watchdog->usage.peak_memory_bytes, watchdog->footprint.bytes);
-    judge(watchdog, LIMIT_MEMORY, watchdog->footprint.bytes > watchdog->limits.memory, VERDICT_FATAL);
+    update_state(watchdog, LIMIT_MEMORY, watchdog->footprint.bytes > watchdog->limits.memory,
+                 LIMIT_STATE_FATAL);
 }
 
-/* A jail that cannot be seen cannot be held, so each limit that rests on the census counts as broken. */
+/* Without a snapshot nothing is enforced, so each limit that depends on one counts as exceeded. */
 static void fail_closed(struct watchdog *watchdog)
 {
     const struct limits *limits = &watchdog->limits;
-    judge(watchdog, LIMIT_DISK, limits->disk != UNLIMITED, VERDICT_FATAL);
+    update_state(watchdog, LIMIT_DISK, limits->disk != UNLIMITED, LIMIT_STATE_FATAL);
     if (watchdog->cgroup)
         return;
-    judge(watchdog, LIMIT_MEMORY, limits->memory != UNLIMITED, VERDICT_FATAL);
-    judge(watchdog, LIMIT_CPU_TIME, limits->cpu_ms != UNLIMITED, VERDICT_FATAL);
-    judge(watchdog, LIMIT_PROCESSES, limits->processes != UNLIMITED && watchdog->host_root, VERDICT_FATAL);
+    update_state(watchdog, LIMIT_MEMORY, limits->memory != UNLIMITED, LIMIT_STATE_FATAL);
+    update_state(watchdog, LIMIT_CPU_TIME, limits->cpu_ms != UNLIMITED, LIMIT_STATE_FATAL);
+    update_state(watchdog, LIMIT_PROCESSES, limits->processes != UNLIMITED && watchdog->host_root,
+                 LIMIT_STATE_FATAL);
 }
 
 /* A token bucket: time earns credit at the rate of `cpus`, and the tool is stopped while it is in debt. */
@@ -153,14 +157,6 @@ uint64_t watchdog_start(struct watchdog *watchdog)
     return next_interval(watchdog, 0);
 }
 
-/* Our own processor time: on a busy host the clock would make a sample look dear, and the next one late. */
-static uint64_t own_cpu_us(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
-}
-
 static void take_snapshot(struct watchdog *watchdog)
 {
     idle_check_end(&watchdog->idle_check);
@@ -173,11 +169,11 @@ static void take_snapshot(struct watchdog *watchdog)
     }
 }
 
-/* Returns what it cost. */
-static uint64_t measure_and_judge(struct watchdog *watchdog)
+/* Returns its cost in CPU time. On a busy host, wall time would overstate it and delay the next sample. */
+static uint64_t measure_and_check(struct watchdog *watchdog)
 {
     struct proc_snapshot *snapshot = &watchdog->snapshot;
-    uint64_t began = own_cpu_us(), faults_before = snapshot->faults;
+    uint64_t began = clock_thread_cpu_us(), faults_before = snapshot->faults;
     if (needs_snapshot(watchdog))
         take_snapshot(watchdog);
     watchdog->usage.cpu_us = watchdog->cgroup ? cgroup_cpu_us(watchdog->cgroup) : snapshot->cpu_us;
@@ -189,14 +185,14 @@ static uint64_t measure_and_judge(struct watchdog *watchdog)
         check_processes(watchdog);
         check_memory(watchdog, snapshot->faults - faults_before);
     }
-    return own_cpu_us() - began;
+    return clock_thread_cpu_us() - began;
 }
 
 uint64_t watchdog_sample(struct watchdog *watchdog)
 {
     const struct proc_snapshot *snapshot = &watchdog->snapshot;
     uint64_t now = clock_now_us(), cpu_before = watchdog->usage.cpu_us;
-    uint64_t cost_us = idle_check_holds(&watchdog->idle_check, snapshot) ? 0 : measure_and_judge(watchdog);
+    uint64_t cost_us = idle_check_is_idle(&watchdog->idle_check, snapshot) ? 0 : measure_and_check(watchdog);
     if (throttles(watchdog))
         throttle(watchdog, now - watchdog->sampled_us, watchdog->usage.cpu_us - cpu_before);
 
@@ -214,7 +210,7 @@ static uint64_t microseconds(struct timeval time)
     return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
 }
 
-/* The tool's first process began as a copy of this one, and the kernel keeps that size across its exec. */
+/* The tool's first process began as a fork, and the kernel keeps that peak size across its exec. */
 static uint64_t inherited_peak(void)
 {
     AUTO_BUFFER struct buffer status = {0};
@@ -223,17 +219,18 @@ static uint64_t inherited_peak(void)
 }
 
 /*
- * The kernel keeps the largest resident size that a process reached, but that includes mapped files, which
- * are not ours to count. It is evidence only as far as page faults can account for it: a fault on a file
- * maps many pages, and one on fresh memory maps one.
+ * ru_maxrss is the largest resident size that a process reached, but includes mapped files, which do not
+ * count. So it is capped by what page faults can account for: a fault on a file maps many pages, and one on
+ * anonymous memory maps one.
  */
-static void judge_peak(struct watchdog *watchdog, const struct rusage *reaped)
+static void check_peak(struct watchdog *watchdog, const struct rusage *reaped)
 {
     uint64_t resident = excess((uint64_t)reaped->ru_maxrss * 1024, watchdog->most_mapped_files);
     note_faults(watchdog, excess((uint64_t)reaped->ru_minflt, watchdog->snapshot.faults));
     uint64_t peak = smaller(resident, watchdog->possible_peak);
     watchdog->usage.peak_memory_bytes = larger(watchdog->usage.peak_memory_bytes, peak);
-    judge(watchdog, LIMIT_MEMORY, peak > watchdog->limits.memory && peak > inherited_peak(), VERDICT_FATAL);
+    update_state(watchdog, LIMIT_MEMORY, peak > watchdog->limits.memory && peak > inherited_peak(),
+                 LIMIT_STATE_FATAL);
 }
 
 void watchdog_finish(struct watchdog *watchdog, const struct rusage *reaped)
@@ -246,7 +243,7 @@ void watchdog_finish(struct watchdog *watchdog, const struct rusage *reaped)
     check_totals(watchdog);
     check_scratch(watchdog);
     if (!watchdog->cgroup)
-        judge_peak(watchdog, reaped);
+        check_peak(watchdog, reaped);
 }
 
 void watchdog_free(struct watchdog *watchdog)

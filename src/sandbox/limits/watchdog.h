@@ -1,4 +1,4 @@
-/* Samples a jail for the limits that the kernel does not hold, and says when to sample next. */
+/* Samples a jail for the limits that the kernel does not enforce, and schedules the next sample. */
 #pragma once
 
 #include "sandbox/limits/cgroup.h"
@@ -14,22 +14,26 @@ enum limit {
     LIMIT_COUNT
 };
 
-/* In order of weight. */
-enum verdict {
-    VERDICT_NONE,
-    VERDICT_REFUSED, /* the kernel refuses more, and the tool goes on */
-    VERDICT_FATAL
+enum limit_state {
+    LIMIT_STATE_NONE,
+    LIMIT_STATE_REFUSED, /* the kernel refuses more, and the tool goes on */
+    LIMIT_STATE_FATAL
 };
+
+static inline bool limit_state_is_worse(enum limit_state state, enum limit_state other)
+{
+    return state != other && (state == LIMIT_STATE_FATAL || other == LIMIT_STATE_NONE);
+}
 
 struct watchdog {
     /* The owner sets these, and zeroes the rest. */
     struct limits limits;
-    const struct cgroup *cgroup; /* or NULL. It holds `memory`, `processes` and `cpus`, and counts CPU time */
+    const struct cgroup *cgroup; /* or NULL. Enforces `memory`, `processes` and `cpus`; counts CPU time */
     bool host_root;
     struct limiter_jail jail;
 
     /* What it has found. */
-    enum verdict verdicts[LIMIT_COUNT];
+    enum limit_state states[LIMIT_COUNT];
     struct usage usage;
     bool throttled; /* the tool should be stopped until the next sample */
 
@@ -45,6 +49,6 @@ struct watchdog {
 /* Both return the microseconds until the next sample is due, or 0 if none ever is. */
 uint64_t watchdog_start(struct watchdog *watchdog);
 uint64_t watchdog_sample(struct watchdog *watchdog);
-/* Judges what the kernel has kept of the dead jail. */
+/* Checks the limits against the rusage of the jail's reaped processes. */
 void watchdog_finish(struct watchdog *watchdog, const struct rusage *reaped);
 void watchdog_free(struct watchdog *watchdog);

@@ -15,24 +15,25 @@ enum {
     ORDINARY_ID = 1000
 };
 
-/* Inside a user namespace the host's root can have any uid, but it still owns the kernel's files. In doubt,
- * yes. */
+/* In a user namespace the host's root can have any uid, but still owns /proc/sys. In doubt, assume root. */
 static bool is_host_root(uid_t uid)
 {
     enum {
         UNMAPPED = 65534
     };
     struct stat status;
-    return uid == 0 ||
-           (uid != UNMAPPED && (stat("/proc/sys", &status) < 0 ? errno != ENOENT : status.st_uid == uid));
+    if (uid == 0 || uid == UNMAPPED)
+        return uid == 0;
+    if (stat("/proc/sys", &status) < 0)
+        return errno != ENOENT;
+    return status.st_uid == uid;
 }
 
 static const char *clean_copy(struct arena *arena, const char *path)
 {
     if (!path || path[0] != '/')
         return NULL;
-    char *copy = arena_copy(arena, path);
-    path_clean(copy);
+    char *copy = path_clean(arena_copy(arena, path));
     return strcmp(copy, "/") == 0 ? NULL : copy;
 }
 

@@ -9,13 +9,14 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/fd.h"
+#include "lib/base/glob.h"
 #include "lib/base/path.h"
 
 #define BEFORE_WORD " \t\n;&|(`'\""
 
 enum {
-    LARGEST_SCRIPT = 256 << 10,
-    MOST_PROGRAMS = 64
+    MAX_SCRIPT_SIZE = 256 << 10,
+    MAX_PROGRAMS = 64
 };
 
 static const char *const shells[] = {"sh", "bash", "dash", "zsh"};
@@ -26,18 +27,9 @@ static const char *const prefixes[] = {"*=*", "!",     "{",     "if",  "then", "
                                        "do",  "while", "until", "env", "exec", "nohup", "time"};
 static const char *const package_managers[] = {"npm", "pnpm", "yarn"};
 
-static bool matches(const char *word, const char *const *patterns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (fnmatch(patterns[i], word, 0) == 0)
-            return true;
-    return false;
-}
-
 void command_add_script(struct command *command, const char *name)
 {
-    char *path = path_join(command->arena, command->directory, name);
-    path_clean(path);
+    char *path = path_clean(path_join(command->arena, command->directory, name));
     const struct plan *plan = command->plan;
     if (plan &&
         (plan->mode == WORKDIR_SCRATCH || !path_within(path, plan->workdir) || plan_hides(plan, path)))
@@ -45,22 +37,22 @@ void command_add_script(struct command *command, const char *name)
     AUTO_FD int file = fd_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, RESOLVE_NO_SYMLINKS);
     AUTO_BUFFER struct buffer text = {0};
     struct stat status;
-    if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= LARGEST_SCRIPT &&
-        buffer_read(&text, file, LARGEST_SCRIPT) == 0)
+    if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= MAX_SCRIPT_SIZE &&
+        buffer_read(&text, file, MAX_SCRIPT_SIZE) == 0)
         LIST_ADD(command->arena, &command->texts, arena_copy(command->arena, buffer_text(&text)));
 }
 
 bool command_is_interpreter(const char *program)
 {
-    return matches(program, interpreters, COUNT(interpreters));
+    return glob_match_any(STRING_LIST(interpreters), program, 0);
 }
 
 static void add_simple_command(struct command *command, struct string_list words)
 {
     size_t at = 0;
-    while (at < words.count && matches(words.items[at], prefixes, COUNT(prefixes)))
+    while (at < words.count && glob_match_any(STRING_LIST(prefixes), words.items[at], 0))
         at++;
-    if (at == words.count || command->programs.count == MOST_PROGRAMS)
+    if (at == words.count || command->programs.count == MAX_PROGRAMS)
         return;
     const char *path = words.items[at++], *program = path_name(path);
     LIST_ADD(command->arena, &command->programs, program);
@@ -68,7 +60,7 @@ static void add_simple_command(struct command *command, struct string_list words
         at++;
     if (command_is_interpreter(program) && at < words.count)
         command_add_script(command, words.items[at]);
-    else if (matches(program, package_managers, COUNT(package_managers)))
+    else if (string_list_has(STRING_LIST(package_managers), program))
         command_add_script(command, "package.json");
     else if (strcmp(program, "make") == 0)
         command_add_script(command, "Makefile");
@@ -104,7 +96,7 @@ void command_read(struct command *command, char *const *argv)
         LIST_ADD(command->arena, &command->texts, *argv);
     }
     add_simple_command(command, words);
-    if (!command->programs.count || !matches(command->programs.items[0], shells, COUNT(shells)))
+    if (!command->programs.count || !string_list_has(STRING_LIST(shells), command->programs.items[0]))
         return;
     for (size_t i = 1; i + 1 < words.count; i++) {
         if (fnmatch("-*c", words.items[i], 0) == 0) {
@@ -116,10 +108,7 @@ void command_read(struct command *command, char *const *argv)
 
 bool command_runs(const struct command *command, const char *program)
 {
-    for (size_t i = 0; i < command->programs.count; i++)
-        if (strcmp(command->programs.items[i], program) == 0)
-            return true;
-    return false;
+    return string_list_has(&command->programs, program);
 }
 
 /* Whether a text has WORD, with a start and an end that FITS accepts. */
@@ -169,7 +158,7 @@ bool command_uses_variable(const struct command *command, const char *name)
 {
     static const char *const of_the_shell[] = {"_", "OLDPWD", "SHLVL", "PS[1-4]", "ENV", "MAIL", "CDPATH"};
     return mentions(command, name, is_use) && !mentions(command, name, is_assignment) &&
-           !matches(name, of_the_shell, COUNT(of_the_shell));
+           !glob_match_any(STRING_LIST(of_the_shell), name, 0);
 }
 
 bool command_has_word(char *const *argv, const char *word)

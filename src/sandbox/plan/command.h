@@ -1,6 +1,6 @@
 /*
- * Reads the command, roughly as a shell would, for what no system call shows: the programs that it runs and
- * the variables that it uses. It is a guess, so it only ever chooses notices.
+ * Parses the command, roughly as a shell would, for what no system call shows: the programs that it runs and
+ * the variables that it uses. It is a heuristic, so no wall depends on it.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct command {
 
     struct string_list texts;    /* its arguments, and the scripts in the workdir that it runs */
     struct string_list programs; /* the names that start its simple commands */
-    bool has_jobs;               /* it starts processes of its own in the background, or names its own */
+    bool has_jobs;               /* it starts background jobs, or uses $$ */
 };
 
 /* Here and below, ARGV may be NULL. */
@@ -27,7 +27,7 @@ bool command_is_interpreter(const char *program);
 bool command_runs(const struct command *command, const char *program);
 /* Whether it reads the variable NAME, as with $NAME or os.environ["NAME"], and does not set it. */
 bool command_uses_variable(const struct command *command, const char *name);
-/* A script goes on without a variable that was left out, or the host's name. So each one used is a notice. */
+/* A script runs on silently without a withheld variable or the host's name, so each use gets a notice. */
 void command_explain_texts(const struct command *command, const struct plan *plan, struct notices *out);
 /* Adds a notice for each program that reports on the jail where its user expects the host, as ps(1) does. */
 void command_explain_namespaces(const struct command *command, char *const *argv, struct plan *plan);

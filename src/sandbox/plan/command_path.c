@@ -1,4 +1,4 @@
-/* The tool's PATH: the caller's, without what the jail lacks. Says where a command would differ for that. */
+/* The tool's PATH: the caller's without what the jail lacks, with a notice where that changes a command. */
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include "sandbox/plan/inherit.h"
 
 enum {
-    MOST_PROGRAMS = 2000 /* looked at in one directory */
+    MAX_PROGRAMS = 2000 /* looked at in one directory */
 };
 
 static bool is_visible(const struct planner *planner, const char *entry, const struct host_path *found)
@@ -32,9 +32,9 @@ static bool has_program(struct arena *arena, const struct string_list *directori
     return false;
 }
 
-/* DIRECTORY is left out, and stood after the first PLACE of those that are KEPT. */
+/* Adds notices for DIRECTORY, which is left out of PATH, and came after the first POSITION of KEPT. */
 static void explain_withheld(struct planner *planner, const struct host_path *directory,
-                             const struct string_list *kept, size_t place)
+                             const struct string_list *kept, size_t position)
 {
     struct plan *plan = planner->plan;
     AUTO_ARENA struct arena arena = {0};
@@ -43,28 +43,25 @@ static void explain_withheld(struct planner *planner, const struct host_path *di
     if (!reason && planner->request->policy->inherit.path)
         reason = "a service takes only installations from a client";
     const struct dirent *entry;
-    for (size_t seen = 0; entries && seen < MOST_PROGRAMS && (entry = fd_next_entry(entries)); seen++) {
+    for (size_t seen = 0; entries && seen < MAX_PROGRAMS && (entry = fd_next_entry(entries)); seen++) {
         const char *name = entry->d_name, *path = path_join(&arena, directory->path, name);
         struct stat status;
         if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || access(path, X_OK) < 0 ||
-            has_program(&arena, kept, 0, place, name))
+            has_program(&arena, kept, 0, position, name))
             continue;
-        bool shadows = has_program(&arena, kept, place, kept->count, name);
+        bool shadows = has_program(&arena, kept, position, kept->count, name);
         bool named = command_runs(&planner->command, name);
-        /* Without `inherit.path`, the policy has chosen to go without: only the command's own words are news.
-         */
+        /* Without `inherit.path` the omission is intended, so report only what the command itself runs. */
         if (!named && !(shadows && reason))
             continue;
-        AUTO_BUFFER struct buffer word = {0};
-        text_add_shell_word(&word, path);
         notices_printf(&plan->notices, "not_visible", path,
                        "%s is %s in the jail, which lacks %s of your PATH%s%s; allow it with --read %s", name,
                        shadows ? "another program" : "not found", directory->path, reason ? ": " : "",
-                       reason ? reason : "", buffer_text(&word));
+                       reason ? reason : "", text_shell_word(&arena, path));
     }
 }
 
-/* A grant of one program in it makes the directory, with only that in it. */
+/* Granting one program creates its directory in the jail, with only that program in it. */
 static bool holds_grant(const struct plan *plan, const char *directory)
 {
     char parent[PATH_MAX];
@@ -84,7 +81,7 @@ const char *command_path_plan(struct planner *planner, const char *callers)
     struct {
         struct withheld {
             struct host_path found;
-            size_t place;
+            size_t position;
         } * items;
         size_t count;
     } withheld = {0};
@@ -94,8 +91,7 @@ const char *command_path_plan(struct planner *planner, const char *callers)
             LIST_ADD(arena, &kept, entry);
             continue;
         }
-        char *clean = arena_copy(arena, entry);
-        path_clean(clean);
+        const char *clean = path_clean(arena_copy(arena, entry));
         struct host_path found = host_locate(&planner->host, entry);
         bool visible = is_visible(planner, clean, &found), partly = holds_grant(planner->plan, found.path);
         if (visible || partly)
@@ -104,7 +100,7 @@ const char *command_path_plan(struct planner *planner, const char *callers)
             LIST_ADD(arena, &withheld, (struct withheld){found, kept.count});
     }
     for (size_t i = 0; i < withheld.count; i++)
-        explain_withheld(planner, &withheld.items[i].found, &kept, withheld.items[i].place);
+        explain_withheld(planner, &withheld.items[i].found, &kept, withheld.items[i].position);
 
     AUTO_BUFFER struct buffer path = {0};
     for (size_t i = 0; i < kept.count; i++)

@@ -78,7 +78,7 @@ static bool takes_value(const char *word, const char *end)
     return *next == '=' || *next == ':' || (word[0] == '-' && next > end && *next);
 }
 
-/* As where a quote in the password has kept credentials_strip_urls from it. */
+/* Catches a password that credentials_strip_urls missed, as when it has a quote in it. */
 static bool has_password(const char *authority)
 {
     size_t length = strcspn(authority, "/ \t\r\n");

@@ -20,7 +20,7 @@ void environment_define(json_t *variables, const char *name, const char *value)
     json_object_set_new_nocheck(variables, name, json_string_nocheck(value));
 }
 
-/* Sees a variable's name and its value. */
+/* A callback for one variable of an environment. */
 typedef void variable_use(struct planner *planner, json_t *variables, const char *name, const char *value);
 
 static void for_each(struct planner *planner, json_t *variables, char *const *environment, variable_use *use)
@@ -41,7 +41,7 @@ static void inherit(struct planner *planner, json_t *variables, const char *name
         environment_define(variables, name, value);
 }
 
-/* A variable of the jail's own gives way to its own name in `pass`, but not to a wildcard. */
+/* `pass` overrides a variable that the jail sets only by its exact name, not by a wildcard. */
 static void pass(struct planner *planner, json_t *variables, const char *name, const char *value)
 {
     const char *pattern = variables_match(&planner->request->policy->env.pass, name);
@@ -49,14 +49,14 @@ static void pass(struct planner *planner, json_t *variables, const char *name, c
         environment_define(variables, name, value);
 }
 
-/* A service's client may set any variable, so its own come before the service's. PATH is planned. */
+/* A service's client may set any variable, so its values override the service's. PATH is planned apart. */
 static void pass_from_client(struct planner *planner, json_t *variables, const char *name, const char *value)
 {
     if (*value && strcmp(name, "PATH") != 0 && variables_match(&planner->request->policy->env.pass, name))
         environment_define(variables, name, value);
 }
 
-/* Of a variable that it keeps back, a client sends only the name. */
+/* For a variable that it withholds, a client sends only the name, so an empty value counts. */
 static void note_withheld(struct planner *planner, json_t *variables, const char *name, const char *value)
 {
     if ((*value || planner->request->client_environment) && !json_object_get(variables, name))
@@ -75,8 +75,7 @@ static void pass_locations(const struct plan_request *request, json_t *variables
 
 /*
  * No hard link can lead from a cache into the workdir, and uv warns of that unless it is told to copy. This
- * is not in `env.set`, because with it uvx takes an installed tool for one with other options, and passes it
- * over.
+ * is not in `env.set`, because uvx would then think an installed tool had other options, and not use it.
  */
 static void choose_uv_link_mode(const struct planner *planner, json_t *variables)
 {
@@ -120,7 +119,7 @@ void environment_plan(struct planner *planner)
         environment_define(variables, policy->set.items[i].name, policy->set.items[i].value);
     choose_uv_link_mode(planner, variables);
     if (request->own_ca)
-        trust_plan_variables(variables, &plan->arena);
+        ca_bundle_plan_variables(variables, &plan->arena);
     for (size_t i = 0; i < request->stand_ins.count; i++)
         environment_define(variables, request->stand_ins.items[i].name, request->stand_ins.items[i].value);
     for_each(planner, variables, callers, note_withheld);

@@ -1,4 +1,4 @@
-/* Plans the files that the jail has in place of the host's. They say nothing about other users or hosts. */
+/* Plans the files that the jail has in place of the host's. They reveal no other users or hosts. */
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -36,7 +36,7 @@ static bool localhost_has_ipv6(void)
     return false;
 }
 
-/* The name stands for the jail's loopback, unless the policy means the real host by it. */
+/* The host name resolves to the jail's loopback, unless the policy allows that name as a remote host. */
 static void name_host(struct plan *plan, const struct policy *policy)
 {
     struct arena *arena = &plan->arena;

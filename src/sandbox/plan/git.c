@@ -61,9 +61,18 @@ bool git_is_repository(const struct host *host, const char *directory)
     return true;
 }
 
+const char *git_common_of(const struct host *host, const char *own)
+{
+    char worktrees[PATH_MAX], common[PATH_MAX];
+    path_parent(common, path_parent(worktrees, own));
+    if (strcmp(path_name(worktrees), "worktrees") == 0 && git_is_repository(host, common))
+        return arena_copy(host->arena, common);
+    return own;
+}
+
 /*
- * The workdir's .git file is the tool's to forge. So the directory that it names must point back here, and a
- * worktree's repository is found by its place, two levels up, and not by a `commondir` file.
+ * A tool can forge the workdir's .git file. So the directory that it names must point back here, and a
+ * worktree's repository is found by its location, two levels up, and not by a `commondir` file.
  */
 const char *git_common_directory(const struct host *host, const char *workdir)
 {
@@ -76,13 +85,11 @@ const char *git_common_directory(const struct host *host, const char *workdir)
         return own;
 
     back = git_follow_pointer(host, path_join(host->arena, own, "gitdir"), "");
-    char worktrees[PATH_MAX], common[PATH_MAX];
-    path_parent(common, path_parent(worktrees, own));
-    if (!back || strcmp(back, dot_git) != 0 || strcmp(path_name(worktrees), "worktrees") != 0 ||
-        !git_is_repository(host, common))
+    if (!back || strcmp(back, dot_git) != 0)
         return NULL;
-    /* A pointer back that a jail could have written proves nothing about a directory that it could not. */
-    if (host_writable_above(host, own) && !host_writable_above(host, common))
+    const char *common = git_common_of(host, own);
+    /* A back pointer that a jail could have written must not grant what that jail could not write. */
+    if (common == own || (host_writable_above(host, own) && !host_writable_above(host, common)))
         return NULL;
-    return arena_copy(host->arena, common);
+    return common;
 }

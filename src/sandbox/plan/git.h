@@ -7,14 +7,15 @@
 
 /* git.c: where repositories are. */
 
-/* The repository outside WORKDIR that provably is its own, as a linked worktree's or a submodule's; or NULL.
- */
+/* The repository outside WORKDIR that provably belongs to it, as a worktree or a submodule; or NULL. */
 const char *git_common_directory(const struct host *host, const char *workdir);
 /* The work tree that a submodule's REPOSITORY names, or NULL. */
 const char *git_submodule_worktree(const struct host *host, const char *repository);
 /* Follows the path in FILE, after PREFIX, from the directory that holds FILE. NULL if there is none. */
 const char *git_follow_pointer(const struct host *host, const char *file, const char *prefix);
 bool git_is_repository(const struct host *host, const char *directory);
+/* The repository that the git directory OWN belongs to: OWN itself, unless it is a linked worktree's. */
+const char *git_common_of(const struct host *host, const char *own);
 /* The text of the regular file at the link-free PATH; NULL if it is none, too large, or has a NUL. */
 const char *git_read_text(const struct host *host, const char *path);
 
@@ -32,22 +33,20 @@ const char *git_named_path(const struct planner *planner, const char *directory,
 bool git_item_includes(const struct git_item *item);
 /* Whether a row of `inherit.settings` has the key of ITEM under `read`. */
 bool git_item_names_file(const struct planner *planner, const struct git_item *item);
-/* git passes over a missing file in silence. So this adds a notice if the jail lacks the PATH that ITEM
- * names. */
-void git_say_if_missing(struct planner *planner, const struct git_item *item, const char *path);
+/* git silently ignores a missing file, so this adds a notice if the jail lacks the PATH that ITEM names. */
+void git_report_if_missing(struct planner *planner, const struct git_item *item, const char *path);
 
 /* git_signing.c */
 void git_signing_note(struct planner *planner, const struct git_item *item);
 void git_signing_explain(struct planner *planner);
 
-/* git_repository.c: the workdir's repositories, whose files are the tool's to forge and so grant nothing. */
+/* git_repository.c: the workdir's repositories. A tool can forge their files, so those grant nothing. */
 
 /* Whether PATTERN, of `workdir.protect`, is for a repository's configuration. */
 bool git_is_config_pattern(const char *pattern);
-/* Once the policy's grants are settled: has the rules hold in a separate git directory that one of them
- * shows. */
+/* After the policy's grants: extends the rules to a separate git directory that a grant exposes. */
 void git_repository_find_separate(struct planner *planner);
-/* Once SEARCH has run, and before the covers are settled. */
+/* After SEARCH has run, and before the masks are sorted. */
 void git_repository_plan(struct planner *planner, const struct search *search);
-/* Once the environment is planned: the notices that the command's words call for. */
+/* After the environment is planned: adds git's notices if the command names git. */
 void git_explain(struct planner *planner);

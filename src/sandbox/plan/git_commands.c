@@ -1,4 +1,4 @@
-/* What git runs of its own accord. See githooks(5) and git-config(1). */
+/* What git runs automatically. See githooks(5) and git-config(1). */
 #include "sandbox/plan/git_commands.h"
 
 #include <string.h>

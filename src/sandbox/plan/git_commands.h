@@ -1,4 +1,4 @@
-/* What git runs of its own accord: the names of its hooks, and the settings that hold commands. Data only. */
+/* What git runs automatically: the names of its hooks, and the settings that hold commands. Data only. */
 #pragma once
 
 #include "sandbox/plan/git_config.h"

@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "lib/base/text.h"
+
 #define BLANKS " \t\r"
 
 struct parser {
@@ -129,12 +131,9 @@ static bool parse_setting(struct parser *parser, struct git_item *out)
 
 bool git_config_parse(struct git_config *out, struct arena *arena, const char *text)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    struct parser parser = {arena, text};
+    struct parser parser = {arena, text + text_bom_length(text, strlen(text))};
     struct git_item item = {.section = ""};
     *out = (struct git_config){.tail = text};
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        parser.at += strlen(byte_order_mark);
     while (*(parser.at += strspn(parser.at, BLANKS "\n"))) {
         if (*parser.at == '#' || *parser.at == ';') {
             skip_line(&parser);
@@ -142,9 +141,7 @@ bool git_config_parse(struct git_config *out, struct arena *arena, const char *t
         }
         item.lead = out->tail;
         item.start = parser.at;
-        bool (*parse)(struct parser *, struct git_item *) = parse_setting;
-        if (*parser.at == '[')
-            parse = parse_header;
+        bool (*parse)(struct parser *, struct git_item *) = *parser.at == '[' ? parse_header : parse_setting;
         if (!parse(&parser, &item))
             return false;
         out->tail = item.end = parser.at;
@@ -234,9 +231,9 @@ bool git_item_is(const struct git_item *item, const char *key)
 
 bool git_item_is_true(const struct git_item *item)
 {
-    static const char *const falsehoods[] = {"", "0", "false", "no", "off"};
-    for (size_t i = 0; i < COUNT(falsehoods) && item->value; i++)
-        if (strcasecmp(item->value, falsehoods[i]) == 0)
+    static const char *const false_values[] = {"", "0", "false", "no", "off"};
+    for (size_t i = 0; i < COUNT(false_values) && item->value; i++)
+        if (strcasecmp(item->value, false_values[i]) == 0)
             return false;
     return true;
 }

@@ -32,7 +32,7 @@ bool git_config_parse(struct git_config *out, struct arena *arena, const char *t
 void git_config_write(struct buffer *out, const struct git_item *item);
 /* The last value of KEY, as in "core.worktree"; or NULL. */
 const char *git_config_get(const struct git_config *config, const char *key);
-/* Of the objects' names in the repository that has CONFIG, in bytes. */
+/* The size in bytes of an object ID in the repository that has CONFIG. */
 size_t git_config_hash_size(const struct git_config *config);
 
 /* As in "remote.origin.url", or "remote.origin" for a header. */

@@ -1,4 +1,4 @@
-/* Carries a tool's edit of a repository's configuration over to the host's text. */
+/* Applies a tool's edit of a repository's configuration to the host's text. */
 #include "sandbox/plan/git_edit.h"
 
 #include <stdint.h>
@@ -10,12 +10,12 @@
 #define UNMATCHED SIZE_MAX
 
 enum {
-    MOST_CELLS = 4 << 20, /* of the table that aligns two versions */
-    MOST_CHANGES = 1000,
+    MAX_CELLS = 4 << 20, /* of the table that aligns two versions */
+    MAX_CHANGES = 1000,
 };
 
-/* A version of the file. Where the jail sees an item otherwise, `seen` has that; else it is `items`. */
-struct version {
+/* A version of the file. `seen` has each item as the jail sees it, which differs only for the host's. */
+struct config_version {
     struct git_config config;
     const struct git_item *seen;
 };
@@ -23,7 +23,7 @@ struct version {
 struct editor {
     struct arena *arena;
     struct git_keys_context context;
-    struct version host, shown, proposed;
+    struct config_version host, shown, proposed;
     /* For each item of `shown`, its index in the other version; and for each of `proposed`, in `shown`. */
     size_t *in_host, *in_proposed, *in_shown;
     /* For each item of `host`. */
@@ -34,7 +34,7 @@ struct editor {
     struct error *err;
 };
 
-static bool matches(const struct git_item *item, const struct version *version, size_t index)
+static bool matches(const struct git_item *item, const struct config_version *version, size_t index)
 {
     return git_items_equal(item, &version->config.items[index]) ||
            git_items_equal(item, &version->seen[index]);
@@ -49,7 +49,7 @@ static size_t *unmatched_indexes(struct arena *arena, size_t count)
 }
 
 /* For each item of OLD, its index in NEW, by a longest common subsequence. NULL if they differ too widely. */
-static size_t *align(struct arena *arena, const struct git_config *old, const struct version *new)
+static size_t *align(struct arena *arena, const struct git_config *old, const struct config_version *new)
 {
     size_t *indexes = unmatched_indexes(arena, old->count);
     size_t start = 0, old_end = old->count, new_end = new->config.count;
@@ -59,7 +59,7 @@ static size_t *align(struct arena *arena, const struct git_config *old, const st
         indexes[--old_end] = --new_end;
 
     size_t rows = old_end - start, columns = new_end - start, width = columns + 1;
-    if ((rows + 1) * width > MOST_CELLS)
+    if ((rows + 1) * width > MAX_CELLS)
         return NULL;
     uint16_t *lengths = arena_alloc(arena, (rows + 1) * width * sizeof *lengths);
     for (size_t row = rows; row-- > 0;) {
@@ -89,7 +89,7 @@ static int refuse(const struct editor *editor, const struct git_item *item, cons
                      reason);
 }
 
-static int parse(struct version *out, struct editor *editor, const char *text, const char *whose)
+static int parse(struct config_version *out, struct editor *editor, const char *text, const char *whose)
 {
     if (!git_config_parse(&out->config, editor->arena, text))
         return error_set(editor->err, 0, "%s text is not well formed", whose);
@@ -106,8 +106,8 @@ static void filter_host(struct editor *editor)
     editor->moved = arena_alloc(editor->arena, count + 1);
     for (size_t i = 0; i < count; i++) {
         seen[i] = editor->host.config.items[i];
-        enum git_fate fate = git_filter_item(editor->arena, &seen[i], NULL);
-        editor->withheld[i] = fate == GIT_CREDENTIAL || fate == GIT_TAINTED;
+        enum git_filter_action action = git_filter_item(editor->arena, &seen[i], NULL);
+        editor->withheld[i] = action == GIT_CREDENTIAL || action == GIT_TAINTED;
     }
     editor->host.seen = seen;
 }
@@ -125,7 +125,7 @@ static int align_all(struct editor *editor)
             changes -= 2;
         }
     }
-    if (!editor->in_host || !editor->in_proposed || changes > MOST_CHANGES)
+    if (!editor->in_host || !editor->in_proposed || changes > MAX_CHANGES)
         return error_set(editor->err, 0, "too many settings change at once");
     return 0;
 }
@@ -164,7 +164,7 @@ static void end_line(struct buffer *text)
         buffer_add_text(text, "\n");
 }
 
-/* Notes that ITEM comes next. Gives it a header if the last one written is another section's. */
+/* Records that ITEM comes next. Writes its header if the last one written is another section's. */
 static void expect(struct editor *editor, const struct git_item *item)
 {
     const struct git_item *last = &(struct git_item){.section = ""};
@@ -179,7 +179,7 @@ static void expect(struct editor *editor, const struct git_item *item)
     LIST_ADD(editor->arena, &editor->expected, *item);
 }
 
-/* The removed setting that ITEM is under a new name, or NULL. Only so does a URL get its credentials back. */
+/* The removed setting that ITEM renames, or NULL. Only a rename gives a URL its credentials back. */
 static const struct git_item *take_moved(struct editor *editor, const struct git_item *item)
 {
     if (!item->name || git_keys_refuse_move(item))
@@ -211,8 +211,7 @@ static int write_addition(struct editor *editor, struct git_item item)
     return 0;
 }
 
-/* Writes the host's items from *NEXT up to END as they stand. Of one that is removed, the comments above it
- * stay. */
+/* Copies the host's items from *NEXT up to END. For a removed item, only the comments above it. */
 static void write_host_items(struct editor *editor, size_t *next, size_t end)
 {
     for (; *next < end; ++*next) {
@@ -228,8 +227,7 @@ static void write_host_items(struct editor *editor, size_t *next, size_t end)
     }
 }
 
-/* The host's index of the first item of `proposed`, from FROM on, that the host has; else the host's count.
- */
+/* The host's index of the first item of `proposed`, from FROM on, that the host has; else its count. */
 static size_t next_in_host(const struct editor *editor, size_t from)
 {
     for (size_t i = from; i < editor->proposed.config.count; i++)
@@ -259,7 +257,7 @@ static int write_all(struct editor *editor)
     return 0;
 }
 
-/* The host's own lines can change the sense of what follows them, as one that ends in a backslash does. */
+/* Parses the result again: a host's line, such as one that ends in a backslash, can alter the next. */
 static int check_text(const struct editor *editor, const char *text)
 {
     struct git_config actual;

@@ -1,6 +1,6 @@
 /*
- * Carries a tool's edit of a repository's configuration over to the host's text. None of the tool's bytes are
- * copied: what it has added is checked, and written anew. Nothing here touches a file.
+ * Applies a tool's edit of a repository's configuration to the host's text. None of the tool's bytes are
+ * copied: each added setting is checked and serialized again. Nothing here touches a file.
  */
 #pragma once
 
@@ -8,8 +8,8 @@
 
 struct git_edit {
     const char *host;     /* with its credentials and comments */
-    const char *shown;    /* what the jail has had */
-    const char *proposed; /* what the tool has made of that */
+    const char *shown;    /* what the jail was given */
+    const char *proposed; /* the tool's edit of that */
     /* Its first three fields are not read. */
     struct git_keys_context context;
 };

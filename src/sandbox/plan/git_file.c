@@ -25,8 +25,7 @@ int git_file_reopen(int file, int flags)
     }
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    /* Another call's supervisor holds a lease for a moment while it writes. A tool could hold one for long.
-     */
+    /* Another supervisor holds a lease briefly while it writes. A tool could hold one for long. */
     for (int tries = 1;; tries++) {
         int fd = open(path, flags | O_NONBLOCK | O_CLOEXEC);
         if (fd >= 0 || errno != EWOULDBLOCK || tries == LEASE_TRIES)

@@ -3,7 +3,7 @@
 
 #include "lib/base/buffer.h"
 
-/* Opens the O_PATH descriptor FILE anew, with FLAGS. Fails with EINVAL unless it is a regular file. */
+/* Reopens the O_PATH descriptor FILE with FLAGS. Fails with EINVAL unless it is a regular file. */
 int git_file_reopen(int file, int flags);
 /* Appends all of that file. Fails with EFBIG past LIMIT bytes. */
 int git_file_read(struct buffer *out, int file, size_t limit);

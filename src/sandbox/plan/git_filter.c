@@ -5,13 +5,14 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "lib/base/glob.h"
 #include "sandbox/plan/credentials.h"
 
 /* Each list is of words between spaces, in lower case. */
 /* Beside those that credentials_named knows. */
 static const char credential_names[] = " askpass cookiefile extraheader proxysslcert proxysslkey savecookies"
                                        " smtppass smtpuser sslcert sslkey authkey p4passwd ";
-/* Here "header", "key" and "signature" are about how things look, or are the user's own words. */
+/* In these, "header", "key" and "signature" are about formatting, or are names that the user chose. */
 static const char free_name_sections[] = " alias color delta format pager pretty trailer ";
 /* Here values and subsections are names of refs, people and places, which may look like anything. */
 static const char free_value_sections[] = " author branch committer include includeif remote submodule user ";
@@ -34,21 +35,20 @@ static bool is_listed(struct arena *arena, const char *list, const char *word)
 
 static bool is_credential(struct arena *arena, const struct git_item *item, const struct string_list *drop)
 {
-    for (size_t i = 0; drop && i < drop->count; i++)
-        if (fnmatch(drop->items[i], git_item_key(arena, item), FNM_CASEFOLD | FNM_EXTMATCH) == 0)
-            return true;
+    if (drop && glob_match_any(drop, git_item_key(arena, item), FNM_CASEFOLD | FNM_EXTMATCH))
+        return true;
     if (strcasecmp(item->section, "credential") == 0)
         return true;
     if (is_listed(arena, free_name_sections, item->section))
         return false;
-    /* Of git's own names, "signingKey" and "showSignature" would count if their capitals did. */
+    /* Ignore camel case in git's own names, or "signingKey" and "showSignature" would match. */
     bool is_gits = is_listed(arena, " core diff gpg interactive log merge ", item->section) ||
                    git_item_is(item, "user.signingkey");
     return is_listed(arena, credential_names, item->name) ||
            credentials_named(lower_case(arena, item->name)) || (!is_gits && credentials_named(item->name));
 }
 
-/* Says whether *TEXT, which may be NULL, has changed. */
+/* Returns whether *TEXT, which may be NULL, has changed. */
 static bool strip_urls(struct arena *arena, const char **text)
 {
     const char *before = *text;
@@ -69,7 +69,8 @@ static bool holds_credential(struct arena *arena, const char *text)
     return credentials_within(copy);
 }
 
-enum git_fate git_filter_item(struct arena *arena, struct git_item *item, const struct string_list *drop)
+enum git_filter_action git_filter_item(struct arena *arena, struct git_item *item,
+                                       const struct string_list *drop)
 {
     bool stripped = strip_urls(arena, &item->subsection);
     stripped |= strip_urls(arena, &item->value);
@@ -110,11 +111,11 @@ struct git_filtered git_filter(struct arena *arena, const struct git_config *con
                                    hides_credential(arena, config->tail, strchr(config->tail, 0))};
     for (size_t i = 0; i < config->count; i++) {
         struct git_item item = config->items[i];
-        enum git_fate fate = git_filter_item(arena, &item, drop);
-        out.lost_credential |= fate != GIT_KEPT || hides_credential(arena, item.lead, item.end);
-        if (fate == GIT_KEPT || fate == GIT_STRIPPED)
+        enum git_filter_action action = git_filter_item(arena, &item, drop);
+        out.lost_credential |= action != GIT_KEPT || hides_credential(arena, item.lead, item.end);
+        if (action == GIT_KEPT || action == GIT_STRIPPED)
             git_config_write(&text, &item);
-        else if (fate == GIT_TAINTED)
+        else if (action == GIT_TAINTED)
             LIST_ADD(arena, &out.tainted, git_item_key(arena, &item));
     }
     out.text = arena_copy(arena, buffer_text(&text));

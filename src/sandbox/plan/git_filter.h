@@ -3,15 +3,16 @@
 
 #include "sandbox/plan/git_config.h"
 
-enum git_fate {
+enum git_filter_action {
     GIT_KEPT,
-    GIT_STRIPPED,   /* of a URL's user part, or replaced by a command that says why it is gone */
+    GIT_STRIPPED,   /* of a URL's user part, or replaced by a command that prints why it is gone */
     GIT_CREDENTIAL, /* left out */
     GIT_TAINTED,    /* left out too: an ordinary setting, with a credential in its value */
 };
 
-/* Makes ITEM what a jail may see of it. DROP, which may be NULL, has more keys, as fnmatch(3) patterns. */
-enum git_fate git_filter_item(struct arena *arena, struct git_item *item, const struct string_list *drop);
+/* Filters ITEM in place for a jail. DROP, which may be NULL, has more keys, as fnmatch(3) patterns. */
+enum git_filter_action git_filter_item(struct arena *arena, struct git_item *item,
+                                       const struct string_list *drop);
 
 struct git_filtered {
     const char *text; /* with no comments */

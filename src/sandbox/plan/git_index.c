@@ -22,7 +22,7 @@ enum {
     VERSION_COMPRESSED = 4, /* each name is a part of the last, and a suffix; there is no padding */
 };
 
-struct rewriter {
+struct index_parser {
     const uint8_t *at, *end;
     struct buffer *out;
     size_t hash_size;
@@ -32,17 +32,17 @@ struct rewriter {
 };
 
 /* The next COUNT bytes, or NULL. */
-static const uint8_t *take(struct rewriter *rewriter, size_t count)
+static const uint8_t *take(struct index_parser *parser, size_t count)
 {
-    if (count > (size_t)(rewriter->end - rewriter->at))
+    if (count > (size_t)(parser->end - parser->at))
         return NULL;
-    rewriter->at += count;
-    return rewriter->at - count;
+    parser->at += count;
+    return parser->at - count;
 }
 
-static bool take_number(struct rewriter *rewriter, size_t size, uint32_t *out)
+static bool take_number(struct index_parser *parser, size_t size, uint32_t *out)
 {
-    const uint8_t *bytes = take(rewriter, size);
+    const uint8_t *bytes = take(parser, size);
     *out = 0;
     for (size_t i = 0; bytes && i < size; i++)
         *out = *out << 8 | bytes[i];
@@ -54,11 +54,11 @@ static void add_flags(struct buffer *out, uint32_t flags)
     buffer_add(out, (uint8_t[]){(uint8_t)(flags >> 8), (uint8_t)flags}, 2);
 }
 
-/* How much of the last name to keep. What to cut off is in git's own encoding, of 7 bits a byte. */
-static bool take_prefix(struct rewriter *rewriter, size_t *kept)
+/* How much of the previous name to keep. The length to cut is a git varint, of 7 bits a byte. */
+static bool take_prefix(struct index_parser *parser, size_t *kept)
 {
-    size_t cut = 0, length = strlen(rewriter->name);
-    for (uint32_t byte; cut <= length && take_number(rewriter, 1, &byte); cut++) {
+    size_t cut = 0, length = strlen(parser->name);
+    for (uint32_t byte; cut <= length && take_number(parser, 1, &byte); cut++) {
         cut = cut << 7 | (byte & 0x7f);
         if (!(byte & 0x80)) {
             *kept = length - cut;
@@ -68,52 +68,60 @@ static bool take_prefix(struct rewriter *rewriter, size_t *kept)
     return false;
 }
 
-static bool take_name(struct rewriter *rewriter)
+static bool take_name(struct index_parser *parser)
 {
     size_t kept = 0;
-    if (rewriter->version == VERSION_COMPRESSED && !take_prefix(rewriter, &kept))
+    if (parser->version == VERSION_COMPRESSED && !take_prefix(parser, &kept))
         return false;
-    size_t size = strnlen((const char *)rewriter->at, (size_t)(rewriter->end - rewriter->at)) + 1;
-    const uint8_t *suffix = take(rewriter, size);
-    if (!suffix || kept + size > sizeof rewriter->name)
+    size_t size = strnlen((const char *)parser->at, (size_t)(parser->end - parser->at)) + 1;
+    const uint8_t *suffix = take(parser, size);
+    if (!suffix || kept + size > sizeof parser->name)
         return false;
-    memcpy(rewriter->name + kept, suffix, size);
+    memcpy(parser->name + kept, suffix, size);
     return true;
 }
 
-static size_t padding(const struct rewriter *rewriter, size_t entry_size)
+static size_t padding(const struct index_parser *parser, size_t entry_size)
 {
-    if (rewriter->version == VERSION_COMPRESSED)
+    if (parser->version == VERSION_COMPRESSED)
         return 0;
     return -entry_size % 8;
 }
 
-/* Its whole name is the rewriter's. */
+/* The entry's full name is in the parser's `name`. */
 struct index_entry {
     const uint8_t *start, *stored_name;
     size_t stored_size;
     uint32_t flags, extended;
 };
 
-static bool take_entry(struct rewriter *rewriter, struct index_entry *out)
+static bool take_entry(struct index_parser *parser, struct index_entry *out)
 {
-    *out = (struct index_entry){.start = take(rewriter, STAT_SIZE + rewriter->hash_size)};
-    if (!out->start || !take_number(rewriter, 2, &out->flags) ||
-        (out->flags & FLAG_EXTENDED && !take_number(rewriter, 2, &out->extended)))
+    *out = (struct index_entry){.start = take(parser, STAT_SIZE + parser->hash_size)};
+    if (!out->start || !take_number(parser, 2, &out->flags) ||
+        (out->flags & FLAG_EXTENDED && !take_number(parser, 2, &out->extended)))
         return false;
-    out->stored_name = rewriter->at;
-    if (!take_name(rewriter))
+    out->stored_name = parser->at;
+    if (!take_name(parser))
         return false;
-    out->stored_size = (size_t)(rewriter->at - out->stored_name);
-    return take(rewriter, padding(rewriter, (size_t)(rewriter->at - out->start))) != NULL;
+    out->stored_size = (size_t)(parser->at - out->stored_name);
+    return take(parser, padding(parser, (size_t)(parser->at - out->start))) != NULL;
 }
 
-static bool take_header(struct rewriter *out, const struct buffer *in, size_t hash_size, uint32_t *count)
+/* git trusts the name's length in the flags, and this parser the NUL, so the two must agree. */
+static bool take_consistent_entry(struct index_parser *parser, struct index_entry *out)
+{
+    return take_entry(parser, out) &&
+           (out->flags & FLAG_NAME_LENGTH) == MIN(strlen(parser->name), FLAG_NAME_LENGTH);
+}
+
+static bool take_header(struct index_parser *out, const struct buffer *in, size_t hash_size, uint32_t *count)
 {
     if (in->length < HEADER_SIZE + hash_size || memcmp(in->data, "DIRC", 4) != 0)
         return false;
     const uint8_t *bytes = (const uint8_t *)in->data;
-    *out = (struct rewriter){.at = bytes + 4, .end = bytes + in->length - hash_size, .hash_size = hash_size};
+    *out =
+        (struct index_parser){.at = bytes + 4, .end = bytes + in->length - hash_size, .hash_size = hash_size};
     return take_number(out, 4, &out->version) && take_number(out, 4, count) &&
            out->version >= VERSION_PLAIN && out->version <= VERSION_COMPRESSED;
 }
@@ -125,9 +133,8 @@ static uint32_t number_at(const uint8_t *bytes)
     return be32toh(number);
 }
 
-/* With IEOT, git reads entries from the offsets that it gives. It finds IEOT from the offset in a last EOIE.
- */
-static bool has_other_entries(const struct rewriter *rest, const struct buffer *in)
+/* With IEOT, git reads entries at the offsets listed there. It finds IEOT through a final EOIE. */
+static bool has_other_entries(const struct index_parser *rest, const struct buffer *in)
 {
     size_t end_size = 12 + rest->hash_size, offset = (size_t)(rest->at - (const uint8_t *)in->data);
     if (in->length < end_size + rest->hash_size || memcmp(rest->end - end_size, "EOIE", 4) != 0)
@@ -138,55 +145,53 @@ static bool has_other_entries(const struct rewriter *rest, const struct buffer *
 
 bool git_index_each(const struct buffer *in, size_t hash_size, git_index_visitor *visit, void *owner)
 {
-    struct rewriter reader;
+    struct index_parser parser;
     uint32_t count;
-    if (!take_header(&reader, in, hash_size, &count))
+    if (!take_header(&parser, in, hash_size, &count))
         return in->length < HEADER_SIZE;
     for (struct index_entry entry; count; count--) {
-        /* git goes by the length in the flags, and this by the NUL. */
-        if (!take_entry(&reader, &entry) ||
-            (entry.flags & FLAG_NAME_LENGTH) != MIN(strlen(reader.name), FLAG_NAME_LENGTH))
+        if (!take_consistent_entry(&parser, &entry))
             return false;
-        visit(owner, reader.name, number_at(entry.start + MODE_OFFSET), entry.start + STAT_SIZE);
+        visit(owner, parser.name, number_at(entry.start + MODE_OFFSET), entry.start + STAT_SIZE);
     }
-    return !has_other_entries(&reader, in);
+    return !has_other_entries(&parser, in);
 }
 
-static bool rewrite_entry(struct rewriter *rewriter, git_index_choice *choose, void *owner)
+static bool rewrite_entry(struct index_parser *parser, git_index_choice *choose, void *owner)
 {
     struct index_entry entry;
-    if (!take_entry(rewriter, &entry))
+    if (!take_entry(parser, &entry))
         return false;
     uint32_t flags = entry.flags, extended = entry.extended;
     bool is_set = extended & EXTENDED_SKIP_WORKTREE;
-    if (!(flags & FLAG_STAGE) && choose(owner, rewriter->name, is_set) != is_set) {
+    if (!(flags & FLAG_STAGE) && choose(owner, parser->name, is_set) != is_set) {
         extended ^= EXTENDED_SKIP_WORKTREE;
-        rewriter->changed = true;
+        parser->changed = true;
     }
-    struct buffer *out = rewriter->out;
+    struct buffer *out = parser->out;
     size_t before = out->length;
-    buffer_add(out, entry.start, STAT_SIZE + rewriter->hash_size);
+    buffer_add(out, entry.start, STAT_SIZE + parser->hash_size);
     if (extended) {
         add_flags(out, flags | FLAG_EXTENDED);
         add_flags(out, extended);
-        rewriter->has_extended = true;
+        parser->has_extended = true;
     } else {
         add_flags(out, flags & ~(uint32_t)FLAG_EXTENDED);
     }
     buffer_add(out, entry.stored_name, entry.stored_size);
-    buffer_add(out, (uint8_t[8]){0}, padding(rewriter, out->length - before));
+    buffer_add(out, (uint8_t[8]){0}, padding(parser, out->length - before));
     return true;
 }
 
 /* EOIE and IEOT hold offsets, which have moved; git does without them. */
-static bool copy_extension(struct rewriter *rewriter)
+static bool copy_extension(struct index_parser *parser)
 {
-    const uint8_t *start = take(rewriter, 4);
+    const uint8_t *start = take(parser, 4);
     uint32_t size;
-    if (!start || !take_number(rewriter, 4, &size) || !take(rewriter, size) || memcmp(start, "link", 4) == 0)
+    if (!start || !take_number(parser, 4, &size) || !take(parser, size) || memcmp(start, "link", 4) == 0)
         return false;
     if (memcmp(start, "EOIE", 4) != 0 && memcmp(start, "IEOT", 4) != 0)
-        buffer_add(rewriter->out, start, (size_t)(rewriter->at - start));
+        buffer_add(parser->out, start, (size_t)(parser->at - start));
     return true;
 }
 
@@ -210,27 +215,27 @@ static void add_checksum(struct buffer *out, size_t hash_size)
 bool git_index_rewrite(struct buffer *out, const struct buffer *in, size_t hash_size,
                        git_index_choice *choose, void *owner)
 {
-    struct rewriter rewriter;
+    struct index_parser parser;
     uint32_t count;
-    if (!take_header(&rewriter, in, hash_size, &count))
+    if (!take_header(&parser, in, hash_size, &count))
         return false;
-    rewriter.out = out;
+    parser.out = out;
     buffer_add(out, in->data, HEADER_SIZE);
     for (; count; count--)
-        if (!rewrite_entry(&rewriter, choose, owner))
+        if (!rewrite_entry(&parser, choose, owner))
             return false;
-    if (!rewriter.changed)
+    if (!parser.changed)
         return false;
-    while (rewriter.at < rewriter.end)
-        if (!copy_extension(&rewriter))
+    while (parser.at < parser.end)
+        if (!copy_extension(&parser))
             return false;
-    if (rewriter.version != VERSION_COMPRESSED)
-        out->data[VERSION_END - 1] = (char)(VERSION_PLAIN + rewriter.has_extended);
+    if (parser.version != VERSION_COMPRESSED)
+        out->data[VERSION_END - 1] = (char)(VERSION_PLAIN + parser.has_extended);
     add_checksum(out, hash_size);
     return true;
 }
 
-/* These say which files are untracked or unchanged, and where the entries lie. */
+/* These extensions only cache which files are untracked or unchanged, and the entries' offsets. */
 static bool is_cache(const uint8_t *extension)
 {
     static const char *const names[] = {"UNTR", "FSMN", "EOIE", "IEOT"};
@@ -242,26 +247,25 @@ static bool is_cache(const uint8_t *extension)
 
 bool git_index_digest(char *out, const struct buffer *in, size_t hash_size)
 {
-    struct rewriter reader;
+    struct index_parser parser;
     uint32_t count, size;
     SHA2_CTX context;
     SHA256Init(&context);
-    if (!take_header(&reader, in, hash_size, &count))
+    if (!take_header(&parser, in, hash_size, &count))
         return false;
     SHA256Update(&context, (const uint8_t *)in->data, HEADER_SIZE);
     for (struct index_entry entry; count; count--) {
-        if (!take_entry(&reader, &entry) ||
-            (entry.flags & FLAG_NAME_LENGTH) != MIN(strlen(reader.name), FLAG_NAME_LENGTH))
+        if (!take_consistent_entry(&parser, &entry))
             return false;
         SHA256Update(&context, entry.start + MODE_OFFSET, 4);
-        SHA256Update(&context, entry.start + STAT_SIZE, (size_t)(reader.at - entry.start) - STAT_SIZE);
+        SHA256Update(&context, entry.start + STAT_SIZE, (size_t)(parser.at - entry.start) - STAT_SIZE);
     }
-    while (reader.at < reader.end) {
-        const uint8_t *start = take(&reader, 4);
-        if (!start || !take_number(&reader, 4, &size) || !take(&reader, size))
+    while (parser.at < parser.end) {
+        const uint8_t *start = take(&parser, 4);
+        if (!start || !take_number(&parser, 4, &size) || !take(&parser, size))
             return false;
         if (!is_cache(start))
-            SHA256Update(&context, start, (size_t)(reader.at - start));
+            SHA256Update(&context, start, (size_t)(parser.at - start));
     }
     SHA256End(&context, out);
     return true;

@@ -1,5 +1,4 @@
-/* Reads git's index, as gitformat-index(5) lays it out, and changes its skip-worktree bits. Touches no file.
- */
+/* Parses git's index (gitformat-index(5)), and changes its skip-worktree bits. Touches no file. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,10 +9,10 @@
 
 typedef void git_index_visitor(void *owner, const char *name, mode_t mode, const uint8_t *hash);
 
-/* Has VISIT see each entry of the index IN. False if git might find one there that VISIT has not seen. */
+/* Calls VISIT for each entry of the index IN. False if git might find one that VISIT was not given. */
 bool git_index_each(const struct buffer *in, size_t hash_size, git_index_visitor *visit, void *owner);
 
-/* Whether the entry NAME is to have the bit, which it now has if IS_SET. */
+/* Whether the entry NAME should have the bit. IS_SET: it has it in the input. */
 typedef bool git_index_choice(void *owner, const char *name, bool is_set);
 
 /*
@@ -24,7 +23,6 @@ bool git_index_rewrite(struct buffer *out, const struct buffer *in, size_t hash_
                        git_index_choice *choose, void *owner);
 
 /*
- * Puts in OUT, of 65 bytes, a digest of all in the index IN but the status of files, which git only caches
- * there. False if IN is not understood.
+ * Puts in OUT, of 65 bytes, a digest of the index IN without its cached stat data. False if it is malformed.
  */
 bool git_index_digest(char *out, const struct buffer *in, size_t hash_size);

@@ -65,7 +65,7 @@ static const struct harmless_key harmless_keys[] = {
     {"rerere.enabled", .kind = VALUE_WORD},
 };
 
-/* In the user's own repository these would change what it is. */
+/* Allowed only in a new repository. In the user's own, they would change its format or its commands. */
 static const struct harmless_key initial_keys[] = {
     {"core.logAllRefUpdates", .kind = VALUE_WORD}, {"core.sharedRepository", .kind = VALUE_WORD},
     {"extensions.objectFormat", .kind = VALUE_WORD}, {"extensions.refStorage", .kind = VALUE_WORD},
@@ -196,7 +196,7 @@ static bool names_remote(const struct git_config *config, const char *name)
     return strcmp(name, ".") == 0;
 }
 
-/* Any command that misses an object fetches it from such a remote, unasked. */
+/* Any command that lacks an object fetches it automatically from such a remote. */
 static bool is_promisor(const struct git_item *item)
 {
     return git_item_is(item, "remote.*.promisor") || git_item_is(item, "remote.*.partialCloneFilter");
@@ -257,7 +257,7 @@ const char *git_keys_refuse_addition(const struct git_keys_context *context, con
     return refuse_value(context, row, item->value);
 }
 
-/* As a command, either word runs nothing of the tool's. As a path it could. */
+/* Whether ITEM is a plain boolean. As a command, true or false is harmless; as a path it might not be. */
 static bool is_switch(const struct git_item *item)
 {
     static const char *const path_names[] = {"path",      "dir", "file",   "url", "uri",
@@ -280,7 +280,7 @@ const char *git_keys_refuse_in_new_repository(const struct git_keys_context *con
     return git_keys_refuse_addition(context, item);
 }
 
-/* To take a setting away can arm the host too, as with core.hooksPath = /dev/null. */
+/* Removing a setting can also make the host run code, as with core.hooksPath = /dev/null. */
 const char *git_keys_refuse_removal(const struct git_keys_context *context, const struct git_item *item)
 {
     if (git_item_is(item, "remote.*.url") && has_promisor(context->after, item->subsection) &&

@@ -3,7 +3,7 @@
 
 #include "sandbox/plan/git_config.h"
 
-/* What a new value is judged by. */
+/* What a new value is checked against. */
 struct git_keys_context {
     struct arena *arena;
     const struct git_config *before, *after;
@@ -18,7 +18,6 @@ const char *git_keys_refuse_addition(const struct git_keys_context *context, con
 const char *git_keys_refuse_removal(const struct git_keys_context *context, const struct git_item *item);
 /* For a setting that keeps its name and value, as its remote, branch or submodule is renamed. */
 const char *git_keys_refuse_move(const struct git_item *item);
-/* For a setting of a repository that has no cover: also allows what `git init` and `git lfs install` write.
- */
+/* For a repository without a mask: also allows what `git init` and `git lfs install` write. */
 const char *git_keys_refuse_in_new_repository(const struct git_keys_context *context,
                                               const struct git_item *item);

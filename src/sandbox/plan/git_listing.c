@@ -2,7 +2,6 @@
 #include "sandbox/plan/git_listing.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
@@ -11,9 +10,9 @@
 #include "sandbox/plan/git_index.h"
 
 enum {
-    LARGEST_INDEX = 512 << 20,
+    MAX_INDEX_SIZE = 512 << 20,
     MODE_GITLINK = 0160000,
-    ENTRIES_FOR_ONE = 4, /* an entry costs less than a directory's */
+    ENTRIES_FOR_ONE = 4, /* a cost ratio: so many index entries take as long as one directory entry */
 };
 
 struct lister {
@@ -21,12 +20,6 @@ struct lister {
     size_t hash_size, count;
     struct buffer texts;
 };
-
-static void add_text(struct lister *lister, char kind, const char *path)
-{
-    buffer_add(&lister->texts, &kind, 1);
-    buffer_add(&lister->texts, path, strlen(path) + 1);
-}
 
 static void list_entry(void *owner, const char *path, mode_t mode, const uint8_t *hash)
 {
@@ -36,14 +29,14 @@ static void list_entry(void *owner, const char *path, mode_t mode, const uint8_t
     /* In a split index, an entry that replaces one of the shared file has no name. */
     if (type == MODE_GITLINK || type == S_IFDIR) {
         if (!*path)
-            add_text(lister, GIT_LISTED_UNKNOWN, "");
+            listing_add_text(&lister->texts, GIT_LISTED_UNKNOWN, "");
         else
-            add_text(lister, type == S_IFDIR ? GIT_LISTED_TREE : GIT_LISTED_LINK, path);
+            listing_add_text(&lister->texts, type == S_IFDIR ? GIT_LISTED_TREE : GIT_LISTED_LINK, path);
     } else if (name_lists_secret(lister->names, path_name(path))) {
         buffer_printf(&lister->texts, "%c", GIT_LISTED_BLOB);
         for (size_t i = 0; i < lister->hash_size; i++)
             buffer_printf(&lister->texts, "%02x", hash[i]);
-        add_text(lister, ' ', path);
+        listing_add_text(&lister->texts, ' ', path);
     }
 }
 
@@ -59,12 +52,13 @@ struct listing git_listing_read(const struct scan *scan, const char *path, size_
     AUTO_FD int file = resolve_open(scan->host->root, found.path);
     AUTO_BUFFER struct buffer bytes = {0};
     struct lister lister = {.names = scan->names, .hash_size = hash_size};
-    if (file < 0 || found.status.st_size > LARGEST_INDEX || git_file_read(&bytes, file, LARGEST_INDEX) < 0) {
+    if (file < 0 || found.status.st_size > MAX_INDEX_SIZE ||
+        git_file_read(&bytes, file, MAX_INDEX_SIZE) < 0) {
         host_note_failure(scan->host, path, errno);
-        add_text(&lister, GIT_LISTED_UNKNOWN, "");
+        listing_add_text(&lister.texts, GIT_LISTED_UNKNOWN, "");
         keeps = false;
     } else if (!git_index_each(&bytes, hash_size, list_entry, &lister)) {
-        add_text(&lister, GIT_LISTED_UNKNOWN, "");
+        listing_add_text(&lister.texts, GIT_LISTED_UNKNOWN, "");
     }
     listing = listings_add(scan->listings, keeps ? &found.status : NULL, hash_size, &lister.texts,
                            lister.count / ENTRIES_FOR_ONE);

@@ -3,8 +3,7 @@
 
 #include "sandbox/plan/scan.h"
 
-/* The first character of the listing's texts. Paths are relative to the work tree, and the tool's to forge.
- */
+/* The first character of each text of the listing. Paths are relative to the work tree, and untrusted. */
 enum {
     GIT_LISTED_LINK = 'l',    /* a submodule, or an embedded repository */
     GIT_LISTED_TREE = 't',    /* a sparse index's directory, which may have more of those */

@@ -1,4 +1,4 @@
-/* Judges a local path that a tool wants as a remote's URL. */
+/* Checks a local path that a tool wants as a remote's URL. */
 #include "sandbox/plan/git_remote.h"
 
 #include <errno.h>
@@ -7,28 +7,21 @@
 #include "lib/base/path.h"
 #include "lib/base/resolve.h"
 
-struct walk {
+struct link_check {
     const struct plan *plan;
-    bool is_forgeable; /* a link on the way */
+    bool is_forgeable; /* a jail could have made a link on the way */
 };
-
-static const char *writable_above(const struct plan *plan, const char *path)
-{
-    for (size_t i = 0; i < plan->git.writable.count; i++)
-        if (path_within(path, plan->git.writable.items[i]))
-            return plan->git.writable.items[i];
-    return NULL;
-}
 
 /* /proc/self/cwd and /dev/fd lead elsewhere for each process. */
 static void note_link(void *owner, const char *path, char target[PATH_MAX])
 {
-    struct walk *walk = owner;
+    struct link_check *check = owner;
     (void)target;
-    walk->is_forgeable |= writable_above(walk->plan, path) || path_within(path, "/proc");
+    check->is_forgeable |=
+        plan_list_containing(&check->plan->git.writable, path) || path_within(path, "/proc");
 }
 
-/* Who grants a repository for writing, by its own name, has given the tool its hooks already. */
+/* A write grant that names a repository has already given the tool its hooks. */
 static bool is_granted_repository(const struct plan *plan, const char *path)
 {
     const struct mount *mount = plan_mount_at(plan, path);
@@ -40,16 +33,16 @@ static bool is_granted_repository(const struct plan *plan, const char *path)
 
 static bool is_safe(const struct plan *plan, int host_root, const char *path, bool must_exist)
 {
-    struct walk walk = {.plan = plan};
+    struct link_check check = {.plan = plan};
     struct resolved found;
     resolve_path(
         &found,
-        &(struct resolver){.root = host_root, .no_automount = true, .on_link = note_link, .owner = &walk},
+        &(struct resolver){.root = host_root, .no_automount = true, .on_link = note_link, .owner = &check},
         path);
-    if (walk.is_forgeable || path_within(found.path, "/proc") ||
+    if (check.is_forgeable || path_within(found.path, "/proc") ||
         (found.error && (must_exist || found.error != ENOENT)))
         return false;
-    return !writable_above(plan, found.path) || is_granted_repository(plan, found.path);
+    return !plan_list_containing(&plan->git.writable, found.path) || is_granted_repository(plan, found.path);
 }
 
 bool git_remote_is_safe(const struct plan *plan, int host_root, const char *config, const char *path)
@@ -65,8 +58,7 @@ bool git_remote_is_safe(const struct plan *plan, int host_root, const char *conf
     bool is_relative = path[0] != '/';
     if (is_relative && (rest == path || strcmp(config, path_join(&arena, plan->workdir, ".git/config")) != 0))
         return false;
-    char *absolute = arena_copy(&arena, path_join(&arena, plan->workdir, path));
-    path_clean(absolute);
+    const char *absolute = path_clean(path_join(&arena, plan->workdir, path));
     /* git also tries the path with ".git" after it. */
     return is_safe(plan, host_root, absolute, is_relative) &&
            is_safe(plan, host_root, arena_printf(&arena, "%s.git", absolute), false);

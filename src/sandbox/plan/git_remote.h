@@ -1,5 +1,4 @@
-/* A push to a local repository runs that repository's hooks. So a tool may not name one that it could make.
- */
+/* A push to a local repository runs its hooks, so a tool may not name one that it could create. */
 #pragma once
 
 #include "sandbox/plan/plan.h"

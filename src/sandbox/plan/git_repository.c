@@ -1,5 +1,4 @@
-/* Plans for the workdir's repositories: their configuration, their other worktrees, and what is hidden in
- * them. */
+/* Plans for the workdir's repositories: their configuration, other worktrees and hidden files. */
 #include <fcntl.h>
 #include <string.h>
 
@@ -8,33 +7,15 @@
 #include "lib/base/text.h"
 #include "sandbox/plan/git.h"
 #include "sandbox/plan/git_top.h"
-#include "sandbox/plan/variables.h"
 
 enum {
-    MOST_INCLUDES = 50,
-    MOST_WORKTREES = 500,
+    MAX_INCLUDES = 50,
+    MAX_WORKTREES = 500,
 };
-
-static const char *shell_word(struct arena *arena, const char *path)
-{
-    AUTO_BUFFER struct buffer word = {0};
-    text_add_shell_word(&word, path);
-    return arena_copy(arena, buffer_text(&word));
-}
 
 static bool is_granted(const struct plan *plan, const char *path)
 {
     return mount_is_grant(plan_mount_at(plan, path));
-}
-
-/* The repository that the git directory OWN belongs to: itself, unless it is a linked worktree's. */
-static const char *common_of(const struct host *host, const char *own)
-{
-    char worktrees[PATH_MAX], common[PATH_MAX];
-    path_parent(common, path_parent(worktrees, own));
-    if (strcmp(path_name(worktrees), "worktrees") == 0 && git_is_repository(host, common))
-        return arena_copy(host->arena, common);
-    return own;
 }
 
 void git_repository_find_separate(struct planner *planner)
@@ -46,7 +27,7 @@ void git_repository_find_separate(struct planner *planner)
     const char *own = git_follow_pointer(&planner->host, dot_git, "gitdir: ");
     if (!own)
         return;
-    const char *common = common_of(&planner->host, own);
+    const char *common = git_common_of(&planner->host, own);
     if (!git_is_repository(&planner->host, common) || planner_hides(planner, common))
         return;
     if (is_granted(plan, common)) {
@@ -60,7 +41,7 @@ void git_repository_find_separate(struct planner *planner)
         &plan->git.notices, "not_visible", common,
         "the workdir's .git file names %s, which does not point back, so the jail lacks it; if that "
         "is its repository, allow it with %s %s",
-        common, option, shell_word(&plan->arena, common));
+        common, option, text_shell_word(&plan->arena, common));
 }
 
 static bool has_config_name(const char *path)
@@ -83,13 +64,6 @@ static bool is_config(const struct planner *planner, const struct ruled_path *ma
     return !host_locate(&planner->host, head).error;
 }
 
-static bool is_hidden(const struct plan *plan, const struct ruled_paths *matches, const char *path)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct ruled_paths above = plan_items_above(&arena, matches, path);
-    return search_first_hidden(&above) || plan_hides(plan, path);
-}
-
 /* Whether only the rules for git's configuration keep the tool from writing PATH. */
 static bool is_editable(const struct plan *plan, const struct ruled_paths *matches, const char *path)
 {
@@ -103,23 +77,15 @@ static bool is_editable(const struct plan *plan, const struct ruled_paths *match
     return plan_mount_at(plan, path)->kind == MOUNT_WRITE;
 }
 
-static void mask_with_copy(struct plan *plan, const char *path, const struct rule *model, const char *text)
-{
-    struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
-    *rule = *model;
-    rule->copy = text;
-    LIST_ADD(&plan->arena, &plan->masks, (struct ruled_path){path, rule});
-}
-
 /* A file of the work tree stays as it is: with a copy in its place, git would record a change. */
 static bool takes_copy(const struct plan *plan, const struct ruled_paths *matches,
                        const struct host_path *found)
 {
-    return !found->error && is_granted(plan, found->path) && !is_hidden(plan, matches, found->path) &&
+    return !found->error && is_granted(plan, found->path) && !search_hides(plan, matches, found->path) &&
            (!path_within(found->path, plan->workdir) || strstr(found->path, "/.git/"));
 }
 
-/* Covers the file at PATH with a copy if it has credentials or if NEEDS_COPY. Adds its includes to QUEUE. */
+/* Masks the file at PATH with a copy if it has credentials or if NEEDS_COPY. Adds its includes to QUEUE. */
 static void plan_config(struct planner *planner, const struct ruled_paths *matches, struct ruled_path file,
                         bool needs_copy, struct ruled_paths *queue)
 {
@@ -129,10 +95,10 @@ static void plan_config(struct planner *planner, const struct ruled_paths *match
     if (!text)
         text = "[";
     struct git_filtered filtered = git_filter_text(planner, file.path, text, NULL, &config);
-    if (filtered.lost_credential)
-        mask_with_copy(plan, file.path, file.rule, filtered.text);
-    else if (needs_copy)
-        mask_with_copy(plan, file.path, file.rule, text);
+    struct rule rule = *file.rule;
+    rule.copy = filtered.lost_credential ? filtered.text : text;
+    if (filtered.lost_credential || needs_copy)
+        masks_add(plan, file.path, rule);
 
     char directory[PATH_MAX];
     path_parent(directory, file.path);
@@ -148,16 +114,16 @@ static void plan_config(struct planner *planner, const struct ruled_paths *match
             continue;
         struct host_path found = host_locate(&planner->host, path);
         if (includes && takes_copy(plan, matches, &found) && S_ISREG(found.status.st_mode) &&
-            queue->count < MOST_INCLUDES)
+            queue->count < MAX_INCLUDES)
             LIST_ADD(&plan->arena, queue, (struct ruled_path){found.path, file.rule});
         else
-            git_say_if_missing(planner, item, path);
+            git_report_if_missing(planner, item, path);
     }
 }
 
 /*
  * git prunes a worktree whose .git file it cannot find, and its index and reflog with it. So each that the
- * jail lacks gets a mask of that name, which can be found and not read.
+ * jail lacks gets a mask at that path, which stat finds and open refuses.
  */
 static void mask_worktree(struct planner *planner, const char *own)
 {
@@ -172,19 +138,15 @@ static void mask_worktree(struct planner *planner, const char *own)
         return;
     char parent[PATH_MAX];
     const char *top = arena_copy(&plan->arena, path_parent(parent, dot_git));
-    struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
-    *rule =
-        (struct rule){.hides = true,
-                      .key = "filesystem.write",
-                      .hint = arena_printf(&plan->arena, "it is another worktree; allow it with --write %s",
-                                           shell_word(&plan->arena, top))};
+    const char *hint = arena_printf(&plan->arena, "it is another worktree; allow it with --write %s",
+                                    text_shell_word(&plan->arena, top));
     if (outer->kind != MOUNT_SKELETON && strcmp(outer->path, top) != 0)
         LIST_ADD(&plan->arena, &plan->mounts,
                  (struct mount){.path = top, .kind = MOUNT_SKELETON, .type = S_IFDIR});
     LIST_ADD(&plan->arena, &plan->mounts,
              (struct mount){.path = dot_git, .kind = MOUNT_FILE, .source = "", .type = S_IFREG});
-    LIST_ADD(&plan->arena, &plan->masks, (struct ruled_path){dot_git, rule});
-    layout_settle(plan);
+    masks_add(plan, dot_git, (struct rule){.hides = true, .key = "filesystem.write", .hint = hint});
+    layout_normalize(plan);
 }
 
 static void mask_worktrees(struct planner *planner, const char *repository)
@@ -193,11 +155,11 @@ static void mask_worktrees(struct planner *planner, const char *repository)
     const char *path = path_join(arena, repository, "worktrees");
     AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, path);
     const struct dirent *entry;
-    for (size_t seen = 0; directory && seen < MOST_WORKTREES && (entry = fd_next_entry(directory)); seen++)
+    for (size_t seen = 0; directory && seen < MAX_WORKTREES && (entry = fd_next_entry(directory)); seen++)
         mask_worktree(planner, path_join(arena, path, entry->d_name));
 }
 
-/* As `git clone --reference` and `--shared` leave. */
+/* `git clone --reference` and `--shared` leave objects in another repository, which the jail may lack. */
 static void explain_alternates(struct planner *planner, const char *repository)
 {
     struct arena *arena = &planner->plan->arena;
@@ -206,10 +168,10 @@ static void explain_alternates(struct planner *planner, const char *repository)
     if (!text)
         return;
     char *rest = arena_copy(arena, text);
-    for (size_t seen = 0; rest && seen < MOST_INCLUDES; seen++) {
+    for (size_t seen = 0; rest && seen < MAX_INCLUDES; seen++) {
         const char *path = git_named_path(planner, objects, strsep(&rest, "\n"));
         if (path)
-            git_say_if_missing(planner, &(struct git_item){.section = "objects/info/alternates"}, path);
+            git_report_if_missing(planner, &(struct git_item){.section = "objects/info/alternates"}, path);
     }
 }
 
@@ -223,7 +185,7 @@ static void plan_configs(struct planner *planner, const struct ruled_paths *matc
         if (is_config(planner, match))
             found = host_locate(&planner->host, match->path);
         if (found.error || !S_ISREG(found.status.st_mode) || !is_granted(plan, match->path) ||
-            is_hidden(plan, matches, match->path))
+            search_hides(plan, matches, match->path))
             continue;
         bool editable = is_editable(plan, matches, match->path);
         if (editable)
@@ -263,55 +225,54 @@ static const char *git_directory_of(const struct host *host, const char *top)
     return git_follow_pointer(host, path_join(host->arena, top, ".git"), "gitdir: ");
 }
 
-static struct git_hiding hiding_of(const struct host *host, const char *top, const char *own)
+static struct git_hiding hidden_files_of(const struct host *host, const char *top, const char *own)
 {
-    const char *common = common_of(host, own);
+    const char *common = git_common_of(host, own);
     const char *text = git_read_text(host, path_join(host->arena, common, "config"));
     struct git_config config;
     if (!text || !git_config_parse(&config, host->arena, text))
         config = (struct git_config){0};
-    struct git_hiding hiding = {.top = arena_copy(host->arena, top),
-                                .index = path_join(host->arena, own, "index"),
-                                .exclude = path_join(host->arena, common, "info/exclude"),
-                                .hash_size = git_config_hash_size(&config)};
-    hiding.has_exclude = !host_locate(host, hiding.exclude).error;
-    return hiding;
+    struct git_hiding files = {.top = arena_copy(host->arena, top),
+                               .index = path_join(host->arena, own, "index"),
+                               .exclude = path_join(host->arena, common, "info/exclude"),
+                               .hash_size = git_config_hash_size(&config)};
+    files.has_exclude = !host_locate(host, files.exclude).error;
+    return files;
 }
 
-/* Notes the hidden PATH for the innermost work tree that holds it. PLACES has each hiding's index, by its
- * top. */
-static void plan_hidden(struct planner *planner, json_t *places, const char *path)
+/* Adds the hidden PATH to the innermost work tree above it. INDEXES maps a tree's top to its list index. */
+static void plan_hidden(struct planner *planner, json_t *indexes, const char *path)
 {
     struct plan *plan = planner->plan;
     char top[PATH_MAX];
     for (path_parent(top, path); path_within(top, plan->workdir); *strrchr(top, '/') = '\0') {
-        if (!json_object_get(places, top)) {
+        if (!json_object_get(indexes, top)) {
             const char *own = git_directory_of(&planner->host, top);
             if (!own || !is_granted(plan, own))
                 continue;
-            json_object_set_new_nocheck(places, top, json_integer((json_int_t)plan->git.hidings.count));
-            LIST_ADD(&plan->arena, &plan->git.hidings, hiding_of(&planner->host, top, own));
+            json_object_set_new_nocheck(indexes, top, json_integer((json_int_t)plan->git.hidings.count));
+            LIST_ADD(&plan->arena, &plan->git.hidings, hidden_files_of(&planner->host, top, own));
         }
-        size_t at = (size_t)json_integer_value(json_object_get(places, top));
+        size_t at = (size_t)json_integer_value(json_object_get(indexes, top));
         LIST_ADD(&plan->arena, &plan->git.hidings.items[at].paths, path + strlen(top) + 1);
         return;
     }
 }
 
-static void plan_hidings(struct planner *planner, const struct ruled_paths *matches)
+static void plan_hidden_files(struct planner *planner, const struct ruled_paths *matches)
 {
     struct string_list hidden = {0};
     for (size_t i = 0; i < matches->count; i++)
         if ((matches->items[i].rule->hides || matches->items[i].rule->is_secret) &&
             !strstr(matches->items[i].path, "/.git/"))
             LIST_ADD(&planner->plan->arena, &hidden, matches->items[i].path);
-    AUTO_JSON json_t *places = json_object();
+    AUTO_JSON json_t *indexes = json_object();
     const char *outer = NULL;
     for (size_t i = 0; i < hidden.count && !host_should_stop(&planner->host); i++) {
         if (outer && path_within(hidden.items[i], outer))
             continue;
         outer = hidden.items[i];
-        plan_hidden(planner, places, outer);
+        plan_hidden(planner, indexes, outer);
     }
 }
 
@@ -320,7 +281,7 @@ static void plan_worktrees(struct planner *planner)
     struct plan *plan = planner->plan;
     const char *own = git_directory_of(&planner->host, plan->workdir), *common = NULL;
     if (own && is_granted(plan, own)) {
-        common = common_of(&planner->host, own);
+        common = git_common_of(&planner->host, own);
         mask_worktrees(planner, common);
         explain_alternates(planner, common);
     }
@@ -353,7 +314,7 @@ void git_repository_plan(struct planner *planner, const struct search *search)
     plan_configs(planner, matches);
     plan_absent_configs(planner, search);
     plan_worktrees(planner);
-    plan_hidings(planner, matches);
+    plan_hidden_files(planner, matches);
     plan->git.writable = planner->host.writable;
     LIST_ADD(&plan->arena, &plan->git.writable,
              host_locate(&planner->host, planner->request->caller->state).path);
@@ -362,7 +323,7 @@ void git_repository_plan(struct planner *planner, const struct search *search)
     if (!top || path_within(plan->home, top) || is_granted(plan, top))
         return;
     plan->git.top = top;
-    /* At the full level the observer sees what any tool looks for. */
+    /* At the full level the observer reports this when the tool looks for the path. */
     if (planner->request->policy->audit.level != AUDIT_FULL)
         git_top_say(&plan->git.notices, top, path_join(&plan->arena, top, ".git"));
 }

@@ -1,5 +1,4 @@
 /* Gives the jail copies of the caller's git configuration, with what that includes and names. */
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -11,9 +10,9 @@
 #include "sandbox/plan/git_variables.h"
 
 enum {
-    MOST_FILES = 200,
-    MOST_IGNORE_FILES = 8,
-    MOST_ENTRIES = 200, /* of a directory of hooks */
+    MAX_FILES = 200,
+    MAX_IGNORE_FILES = 8,
+    MAX_ENTRIES = 200, /* of a directory of hooks */
 };
 
 const char *git_named_path(const struct planner *planner, const char *directory, const char *value)
@@ -47,25 +46,21 @@ bool git_item_names_file(const struct planner *planner, const struct git_item *i
     return false;
 }
 
-void git_say_if_missing(struct planner *planner, const struct git_item *item, const char *path)
+void git_report_if_missing(struct planner *planner, const struct git_item *item, const char *path)
 {
     struct plan *plan = planner->plan;
     struct host_path found = host_locate(&planner->host, path);
     bool hidden = planner_hides(planner, found.path);
     if (found.error || (!hidden && inherit_is_shown(planner, found.path)))
         return;
-    AUTO_BUFFER struct buffer remedy = {0};
-    if (hidden) {
-        buffer_add_text(&remedy, "the policy hides it");
-    } else {
-        buffer_add_text(&remedy, "allow it with --read ");
-        text_add_shell_word(&remedy, path);
-    }
+    const char *fix = "the policy hides it";
+    if (!hidden)
+        fix = arena_printf(&plan->arena, "allow it with --read %s", text_shell_word(&plan->arena, path));
     notices_printf(&plan->git.notices, "not_visible", path, "git runs without %s, which %s names; %s", path,
-                   git_item_key(&plan->arena, item), buffer_text(&remedy));
+                   git_item_key(&plan->arena, item), fix);
 }
 
-static void say_tainted(struct planner *planner, const char *path, const struct string_list *keys)
+static void report_tainted(struct planner *planner, const char *path, const struct string_list *keys)
 {
     for (size_t i = 0; i < keys->count; i++)
         notices_printf(&planner->plan->git.notices, "not_visible", path,
@@ -83,25 +78,19 @@ static void grant_with_links(struct planner *planner, const struct host_path *so
         return;
     AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, found.path);
     const struct dirent *entry;
-    for (size_t seen = 0; directory && seen < MOST_ENTRIES && (entry = fd_next_entry(directory)); seen++)
+    for (size_t seen = 0; directory && seen < MAX_ENTRIES && (entry = fd_next_entry(directory)); seen++)
         if (entry->d_type == DT_LNK)
             settings_grant_named(planner, &found, path_join(&planner->plan->arena, found.path, entry->d_name),
                                  MOUNT_READ);
 }
 
-static char *cleaned(struct planner *planner, const char *path)
-{
-    char *clean = arena_copy(&planner->plan->arena, path);
-    path_clean(clean);
-    return clean;
-}
-
-/* Public keys lie in ~/.ssh, which is hidden. So they come as copies, and only if they are what they seem. */
+/* Public keys lie in the hidden ~/.ssh. So the jail gets copies, of files that hold no private key. */
 static bool copy_public_keys(struct planner *planner, const struct host_path *source, const char *path)
 {
     static const char *const types[] = {"ssh-ed25519", "ssh-rsa", "ecdsa-sha2-"};
-    struct settings_copy copy = {
-        .path = cleaned(planner, path), .found = host_locate(&planner->host, path), .is_public = true};
+    struct settings_copy copy = {.path = path_clean(arena_copy(&planner->plan->arena, path)),
+                                 .found = host_locate(&planner->host, path),
+                                 .is_public = true};
     if (host_writable_above(&planner->host, source->path))
         return false;
     copy.text = settings_read(planner, &copy.found);
@@ -148,10 +137,10 @@ static void grant_named(struct planner *planner, const struct host_path *source,
         copy_signing_key(planner, source, path);
     } else if (path && git_item_is(item, "gpg.ssh.allowedsignersfile")) {
         if (!copy_public_keys(planner, source, path))
-            git_say_if_missing(planner, item, path);
+            git_report_if_missing(planner, item, path);
     } else if (path && git_item_names_file(planner, item)) {
         grant_with_links(planner, source, path);
-        git_say_if_missing(planner, item, path);
+        git_report_if_missing(planner, item, path);
     } else {
         grant_program(planner, source, *item);
     }
@@ -180,7 +169,7 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
                       struct string_list *queue)
 {
     struct arena *arena = &planner->plan->arena;
-    struct settings_copy copy = {.path = cleaned(planner, path),
+    struct settings_copy copy = {.path = path_clean(arena_copy(arena, path)),
                                  .found = host_locate(&planner->host, path),
                                  .despite_hide = row->despite_hide && path == queue->items[0]};
     const char *text = NULL;
@@ -206,9 +195,9 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
         note_callers_setting(planner, item);
         if (!included || !git_item_includes(item))
             grant_named(planner, &copy.found, item);
-        else if (host_writable_above(&planner->host, copy.found.path) || queue->count == MOST_FILES ||
+        else if (host_writable_above(&planner->host, copy.found.path) || queue->count == MAX_FILES ||
                  planner_hides(planner, host_locate(&planner->host, included).path))
-            git_say_if_missing(planner, item, included);
+            git_report_if_missing(planner, item, included);
         else
             LIST_ADD(arena, queue, included);
     }
@@ -219,7 +208,7 @@ static void note_setting(struct planner *planner, const struct git_item *item)
     struct plan *plan = planner->plan;
     plan->git.has_unscoped_credential |= git_filter_is_unscoped(&plan->arena, item);
     git_signing_note(planner, item);
-    if (!git_item_is(item, "core.excludesFile") || plan->git.ignore_files.count == MOST_IGNORE_FILES)
+    if (!git_item_is(item, "core.excludesFile") || plan->git.ignore_files.count == MAX_IGNORE_FILES)
         return;
     const char *path = git_named_path(planner, plan->workdir, item->value);
     if (path)
@@ -241,7 +230,7 @@ struct git_filtered git_filter_text(struct planner *planner, const char *path, c
     for (size_t i = 0; i < config->count; i++)
         note_setting(planner, &config->items[i]);
     struct git_filtered filtered = git_filter(&plan->arena, config, drop);
-    say_tainted(planner, path, &filtered.tainted);
+    report_tainted(planner, path, &filtered.tainted);
     return filtered;
 }
 
@@ -265,6 +254,6 @@ void git_settings_plan_variables(struct planner *planner, json_t *variables, cha
         note_setting(planner, item);
         const char *path = git_named_path(planner, NULL, item->value);
         if (path && (git_item_includes(item) || git_item_names_file(planner, item)))
-            git_say_if_missing(planner, item, path);
+            git_report_if_missing(planner, item, path);
     }
 }

@@ -1,9 +1,8 @@
-/* git is left to sign, so that it fails without a key. This says how to give the jail an agent instead. */
+/* Signing stays on, so git fails without a key. This adds a notice on how to grant an agent. */
 #include <string.h>
 
 #include "lib/base/path.h"
 #include "sandbox/plan/git.h"
-#include "sandbox/plan/variables.h"
 
 static const char *const signing_commands[] = {"commit", "tag",         "merge", "rebase",
                                                "revert", "cherry-pick", "am",    "pull"};
@@ -25,7 +24,7 @@ static bool is_granted(const struct planner *planner, const char *socket)
 }
 
 /* NULL if the agent is granted. */
-static const char *ssh_remedy(const struct planner *planner)
+static const char *ssh_fix(const struct planner *planner)
 {
     const char *socket = environment_get(planner->request->environment, "SSH_AUTH_SOCK");
     if (!socket || socket[0] != '/')
@@ -38,7 +37,7 @@ static const char *ssh_remedy(const struct planner *planner)
 }
 
 /* The same. The grants leave out the private keys. */
-static const char *gnupg_remedy(const struct planner *planner)
+static const char *gnupg_fix(const struct planner *planner)
 {
     struct plan *plan = planner->plan;
     const char *socket =
@@ -63,10 +62,10 @@ void git_signing_explain(struct planner *planner)
         signs |= command_has_word(argv, signing_commands[i]);
     if (!signs || !command_has_word(argv, "git"))
         return;
-    const char *remedy = gnupg_remedy(planner);
+    const char *fix = gnupg_fix(planner);
     if (planner->git_signing.with_ssh)
-        remedy = ssh_remedy(planner);
-    if (remedy)
+        fix = ssh_fix(planner);
+    if (fix)
         notices_printf(&planner->plan->notices_on_failure, "not_visible", NULL,
-                       "git is set to sign, and the jail has no key; %s", remedy);
+                       "git is set to sign, and the jail has no key; %s", fix);
 }

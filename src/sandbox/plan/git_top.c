@@ -7,7 +7,7 @@
 #include "lib/base/path.h"
 #include "sandbox/plan/host.h"
 
-/* As for git, a .git of another user's, such as one planted in /tmp, counts for nothing. */
+/* Like git, ignores a .git that another user owns, such as one planted in /tmp. */
 const char *git_top_find(struct arena *arena, const char *directory)
 {
     struct stat start, status;

@@ -2,10 +2,10 @@
 #include "sandbox/plan/git_triggers.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/glob.h"
 #include "lib/base/path.h"
 #include "lib/base/resolve.h"
 #include "sandbox/plan/git.h"
@@ -14,13 +14,12 @@
 #include "sandbox/plan/git_top.h"
 
 enum {
-    MOST_CONFIGS = 50,  /* of one repository, with their includes. A tool can add no include that stays */
-    MOST_NAMED = 200,   /* likewise */
+    MAX_CONFIGS = 50,   /* per repository, with includes. An include that a tool adds does not persist */
+    MAX_NAMED = 200,    /* likewise */
     DEEPEST_MODULE = 32 /* slashes in a submodule's name */
 };
 
-/* One repository, as it is visited. What is read lasts no longer: a tool can link one large file into many.
- */
+/* One repository's visit. What is read is freed after it: a tool can link one large file into many. */
 struct visit {
     struct git_triggers *triggers;
     const struct host *host;
@@ -32,10 +31,7 @@ struct visit {
 
 const char *git_root_of(const struct git_plan *plan, const char *path)
 {
-    for (size_t i = 0; i < plan->roots.count; i++)
-        if (path_within(path, plan->roots.items[i]))
-            return plan->roots.items[i];
-    return NULL;
+    return plan_list_containing(&plan->roots, path);
 }
 
 bool git_trigger_names_others(const struct git_trigger *trigger)
@@ -44,14 +40,14 @@ bool git_trigger_names_others(const struct git_trigger *trigger)
            trigger->kind == GIT_TRIGGER_CONFIG || trigger->kind == GIT_TRIGGER_INCLUDE;
 }
 
-static const char *keep(const struct git_triggers *triggers, const char *text)
+static const char *copy_to_plan(const struct git_triggers *triggers, const char *text)
 {
     return text ? arena_copy(triggers->scan->host->arena, text) : NULL;
 }
 
 static void note_unread(const struct git_triggers *triggers, const char *path)
 {
-    LIST_ADD(triggers->scan->host->arena, &triggers->scan->unread, keep(triggers, path));
+    LIST_ADD(triggers->scan->host->arena, &triggers->scan->unread, copy_to_plan(triggers, path));
 }
 
 static void enqueue(struct git_triggers *triggers, struct git_repository wanted)
@@ -71,8 +67,8 @@ static void enqueue(struct git_triggers *triggers, struct git_repository wanted)
     }
     json_object_set_new_nocheck(triggers->seen, key, json_integer((json_int_t)triggers->repositories.count));
     struct git_repository *repository = arena_alloc(arena, sizeof *repository);
-    *repository = (struct git_repository){.top = keep(triggers, wanted.top),
-                                          .own = keep(triggers, wanted.own),
+    *repository = (struct git_repository){.top = copy_to_plan(triggers, wanted.top),
+                                          .own = copy_to_plan(triggers, wanted.own),
                                           .superproject = wanted.superproject};
     LIST_ADD(arena, &triggers->repositories, repository);
 }
@@ -81,8 +77,9 @@ static void add(struct visit *visit, struct git_trigger trigger)
 {
     struct git_triggers *triggers = visit->triggers;
     LIST_ADD(triggers->scan->host->arena, &triggers->list,
-             (struct git_trigger){keep(triggers, trigger.path), trigger.kind, keep(triggers, trigger.name),
-                                  keep(triggers, trigger.target), visit->repository});
+             (struct git_trigger){copy_to_plan(triggers, trigger.path), trigger.kind,
+                                  copy_to_plan(triggers, trigger.name),
+                                  copy_to_plan(triggers, trigger.target), visit->repository});
 }
 
 static struct host_path locate(struct visit *visit, const char *directory, const char *name)
@@ -125,7 +122,7 @@ static struct string_list names_in(struct visit *visit, const struct host_path *
     return names;
 }
 
-/* The path in the regular FILE, after PREFIX, from DIRECTORY. NULL if it has none that can be told. */
+/* Resolves the path in the regular FILE, after PREFIX, from DIRECTORY. NULL if that is not possible. */
 static const char *follow(struct visit *visit, const struct host_path *file, const char *directory,
                           const char *prefix)
 {
@@ -143,7 +140,7 @@ static const char *follow(struct visit *visit, const struct host_path *file, con
     return target;
 }
 
-static bool has(const struct git_triggers *triggers, const char *directory, const char *name)
+static bool entry_exists(const struct git_triggers *triggers, const char *directory, const char *name)
 {
     AUTO_ARENA struct arena arena = {0};
     struct resolved found;
@@ -152,34 +149,34 @@ static bool has(const struct git_triggers *triggers, const char *directory, cons
     return found.error != ENOENT && found.error != ENOTDIR;
 }
 
-/* Says whether it is a repository. One that is named .git is taken for one, as `git init` would make it one.
- */
+/* Returns whether it is a repository. Any .git counts as one, since `git init` would make it one. */
 static bool find_directories(struct visit *visit)
 {
     struct git_repository *repository = visit->repository;
     if (!repository->own) {
         struct host_path found = locate(visit, repository->top, ".git");
         if (is_directory(&found))
-            repository->own = keep(visit->triggers, found.path);
+            repository->own = copy_to_plan(visit->triggers, found.path);
         else if (!found.error)
-            repository->own = keep(visit->triggers, follow(visit, &found, repository->top, "gitdir: "));
+            repository->own =
+                copy_to_plan(visit->triggers, follow(visit, &found, repository->top, "gitdir: "));
     }
     const char *own = repository->own, *common = own;
-    if (!own || (strcmp(path_name(own), ".git") != 0 && !has(visit->triggers, own, "HEAD")))
+    if (!own || (strcmp(path_name(own), ".git") != 0 && !entry_exists(visit->triggers, own, "HEAD")))
         return false;
     struct host_path pointer = locate(visit, own, "commondir");
     if (!pointer.error)
         common = follow(visit, &pointer, own, "");
-    if (!common || (strcmp(path_name(common), ".git") != 0 && !has(visit->triggers, common, "refs")))
+    if (!common || (strcmp(path_name(common), ".git") != 0 && !entry_exists(visit->triggers, common, "refs")))
         return false;
     struct host_path found = host_locate(visit->host, common);
-    repository->common = keep(visit->triggers, common);
+    repository->common = copy_to_plan(visit->triggers, common);
     repository->device = found.status.st_dev;
     repository->inode = found.status.st_ino;
     return is_directory(&found);
 }
 
-/* As git reads a path in a setting. One that starts with ~user or %(prefix) is no jail's to write. */
+/* Expands ~/ as git does. ~user and %(prefix) are not expanded: no jail can write there. */
 static const char *expand(struct visit *visit, const char *value)
 {
     if (strncmp(value, "~/", strlen("~/")) == 0)
@@ -195,12 +192,12 @@ static void read_settings(struct visit *visit)
     LIST_ADD(visit->arena, &files, path_join(visit->arena, repository->common, "config"));
     LIST_ADD(visit->arena, &files, path_join(visit->arena, repository->own, "config.worktree"));
     repository->hash_size = 20;
-    for (size_t i = 0, own_files = files.count; i < files.count && i < MOST_CONFIGS; i++) {
+    for (size_t i = 0, own_files = files.count; i < files.count && i < MAX_CONFIGS; i++) {
         const char *path = files.items[i], *text = NULL;
         struct host_path found =
             add_file(visit, i < own_files ? GIT_TRIGGER_CONFIG : GIT_TRIGGER_INCLUDE, "/", path);
         struct git_config config;
-        /* No file elsewhere is read on the word of one that a jail could have written. */
+        /* A file that a jail could have written must not make us read one outside the repository's roots. */
         if (!found.error &&
             (git_root_of(visit->triggers->plan, found.path) || (i < own_files && !found.links.count)))
             text = git_read_text(visit->host, found.path);
@@ -218,15 +215,10 @@ static void read_settings(struct visit *visit)
     }
 }
 
-static bool has_suffix(const char *name, const char *suffix)
-{
-    const char *last = strrchr(name, '.');
-    return last && strcmp(last, suffix) == 0;
-}
-
-/* Only in git's own directory is every file there for a hook to run. */
+/* In .git/hooks every file counts, since a hook may run it. Elsewhere only the hooks' own names do. */
 static void add_hooks(struct visit *visit, const struct host_path *directory, bool is_gits_own)
 {
+    static const char *const disabled[] = {"*.sample", "*" GIT_SET_ASIDE};
     /* Any number of work trees can share it. */
     const char *key = arena_printf(visit->arena, "hooks %d %s", is_gits_own, directory->path);
     if (json_object_get(visit->triggers->seen, key))
@@ -235,9 +227,7 @@ static void add_hooks(struct visit *visit, const struct host_path *directory, bo
     struct string_list names = names_in(visit, directory);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if (has_suffix(name, ".sample") || has_suffix(name, GIT_SET_ASIDE))
-            continue;
-        if (is_gits_own || git_is_hook_name(name))
+        if (!glob_match_any(STRING_LIST(disabled), name, 0) && (is_gits_own || git_is_hook_name(name)))
             add_file(visit, GIT_TRIGGER_HOOK, directory->path, name);
     }
 }
@@ -252,16 +242,16 @@ static void add_programs(struct visit *visit, const char *start, const char *com
             found = host_locate(visit->host, path);
         bool is_missing_script = found.error == ENOENT && strncmp(word, "./", strlen("./")) == 0;
         if ((is_missing_script || (!found.error && S_ISREG(found.status.st_mode))) &&
-            visit->named++ < MOST_NAMED)
+            visit->named++ < MAX_NAMED)
             add_file(visit, GIT_TRIGGER_PROGRAM, "/", path);
     }
 }
 
-static void enqueue_place(struct git_triggers *triggers, const char *directory)
+static void enqueue_directory(struct git_triggers *triggers, const char *directory)
 {
-    if (has(triggers, directory, ".git"))
+    if (entry_exists(triggers, directory, ".git"))
         enqueue(triggers, (struct git_repository){.top = directory});
-    if (has(triggers, directory, "HEAD"))
+    if (entry_exists(triggers, directory, "HEAD"))
         enqueue(triggers, (struct git_repository){.own = directory});
 }
 
@@ -276,7 +266,7 @@ static void add_remote(struct visit *visit, const char *start, const char *url)
             arena_printf(visit->arena, "%s%s", path_join(visit->arena, start, url), suffixes[i]);
         struct host_path found = host_locate(visit->host, path);
         if (is_directory(&found) && git_root_of(visit->triggers->plan, found.path))
-            enqueue_place(visit->triggers, found.path);
+            enqueue_directory(visit->triggers, found.path);
     }
 }
 
@@ -287,7 +277,7 @@ static void add_named(struct visit *visit, const struct git_config *settings)
     for (const struct git_item *item = settings->items; item < settings->items + settings->count; item++) {
         if (!item->value)
             continue;
-        if (git_item_is(item, "core.hooksPath") && item->value[0] && visit->named++ < MOST_NAMED) {
+        if (git_item_is(item, "core.hooksPath") && item->value[0] && visit->named++ < MAX_NAMED) {
             struct host_path found = add_file(visit, GIT_TRIGGER_HOOKS, start, expand(visit, item->value));
             if (git_root_of(visit->triggers->plan, found.path))
                 add_hooks(visit, &found, false);
@@ -303,7 +293,7 @@ static void add_named(struct visit *visit, const struct git_config *settings)
     }
 }
 
-/* Where the index does not tell, any repository there may be one that `git status` enters. */
+/* Where the index does not list the submodules, `git status` may enter any repository beneath. */
 static void search_beneath(struct visit *visit, const char *directory)
 {
     struct scan *scan = visit->triggers->scan;
@@ -314,11 +304,11 @@ static void search_beneath(struct visit *visit, const char *directory)
     if (path_within(directory, workdir))
         scan_walk(&deep, directory, SCAN_ANY_DEPTH);
     for (size_t i = 0; i < deep.directories.count; i++)
-        if (has(visit->triggers, deep.directories.items[i], "node_modules"))
+        if (entry_exists(visit->triggers, deep.directories.items[i], "node_modules"))
             scan_walk(&deep, path_join(visit->arena, deep.directories.items[i], "node_modules"),
                       SCAN_ANY_DEPTH);
     for (size_t i = 0; i < deep.repositories.count; i++)
-        enqueue_place(visit->triggers, deep.repositories.items[i]);
+        enqueue_directory(visit->triggers, deep.repositories.items[i]);
     for (size_t i = 0; i < deep.unread.count; i++)
         note_unread(visit->triggers, deep.unread.items[i]);
 }
@@ -352,7 +342,7 @@ static void add_modules(struct visit *visit, const char *directory, const char *
     struct host_path found = locate(visit, directory, name);
     if (!is_directory(&found) || (depth && found.links.count))
         return;
-    if (depth && has(visit->triggers, found.path, "HEAD")) {
+    if (depth && entry_exists(visit->triggers, found.path, "HEAD")) {
         enqueue(visit->triggers, (struct git_repository){.own = found.path});
         return;
     }
@@ -404,7 +394,7 @@ static void visit_queued(struct git_triggers *triggers)
 
 void git_triggers_add(struct git_triggers *triggers, const char *directory)
 {
-    enqueue_place(triggers, directory);
+    enqueue_directory(triggers, directory);
     visit_queued(triggers);
 }
 
@@ -413,11 +403,11 @@ void git_triggers_add_all(struct git_triggers *triggers)
     const struct scan *scan = triggers->scan;
     const char *top = git_top_find(scan->host->arena, triggers->plan->roots.items[0]);
     if (top)
-        enqueue_place(triggers, top);
+        enqueue_directory(triggers, top);
     for (size_t i = 1; i < triggers->plan->roots.count; i++)
-        enqueue_place(triggers, triggers->plan->roots.items[i]);
+        enqueue_directory(triggers, triggers->plan->roots.items[i]);
     for (size_t i = 0; i < scan->repositories.count; i++)
-        enqueue_place(triggers, scan->repositories.items[i]);
+        enqueue_directory(triggers, scan->repositories.items[i]);
     visit_queued(triggers);
 }
 

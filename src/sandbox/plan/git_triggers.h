@@ -1,6 +1,6 @@
 /*
- * Works out, as git does, which files decide what git runs in a workdir's repositories. All that is read here
- * is the tool's to forge, so it may only ever add rules.
+ * Finds, as git does, the triggers of a workdir's repositories: the files that decide what git runs. A tool
+ * can forge all that is read here, so it may only ever add rules.
  */
 #pragma once
 
@@ -34,7 +34,7 @@ struct git_repository {
 };
 
 struct git_trigger {
-    const char *path; /* link-free, but for a link itself; it may be absent */
+    const char *path; /* link-free, unless it is itself a link; it may be absent */
     enum git_trigger_kind kind;
     const char *name;   /* as git asks for it */
     const char *target; /* of a link; or of a pointer, resolved, if that can be told */
@@ -47,7 +47,7 @@ struct git_trigger_list {
     size_t count;
 };
 
-/* Ends the name of a file that has been taken out, and is no hook. */
+/* The suffix of a file that was renamed because it is held. Such a file is not a hook. */
 #define GIT_SET_ASIDE ".held"
 
 /* Set the first group of fields. */

@@ -8,7 +8,7 @@
 #include "sandbox/plan/planner.h"
 
 enum {
-    MOST_SETTINGS = 200
+    MAX_SETTINGS = 200
 };
 
 /* KEY is as in "url.https://host/.insteadOf". */
@@ -28,14 +28,14 @@ struct git_config git_variables_pass(json_t *variables, struct arena *arena, cha
 {
     const char *count = environment_get(environment, "GIT_CONFIG_COUNT");
     struct git_config kept = {.tail = ""};
-    for (size_t i = 0; count && i < strtoul(count, NULL, 10) && i < MOST_SETTINGS; i++) {
+    for (size_t i = 0; count && i < strtoul(count, NULL, 10) && i < MAX_SETTINGS; i++) {
         const char *key = environment_get(environment, arena_printf(arena, "GIT_CONFIG_KEY_%zu", i));
         const char *value = environment_get(environment, arena_printf(arena, "GIT_CONFIG_VALUE_%zu", i));
         struct git_item item;
         if (!key || !value || !item_of_key(&item, arena, key, value))
             continue;
-        enum git_fate fate = git_filter_item(arena, &item, NULL);
-        if (fate != GIT_KEPT && fate != GIT_STRIPPED)
+        enum git_filter_action action = git_filter_item(arena, &item, NULL);
+        if (action != GIT_KEPT && action != GIT_STRIPPED)
             continue;
         environment_define(variables, arena_printf(arena, "GIT_CONFIG_KEY_%zu", kept.count),
                            git_item_key(arena, &item));

@@ -5,6 +5,5 @@
 
 #include "sandbox/plan/git_config.h"
 
-/* Defines those of ENVIRONMENT in the object VARIABLES, without credentials and numbered anew. Returns them.
- */
+/* Copies those of ENVIRONMENT to VARIABLES, renumbered and without credentials. Returns them. */
 struct git_config git_variables_pass(json_t *variables, struct arena *arena, char *const *environment);

@@ -1,4 +1,4 @@
-/* Looks at paths on the host. */
+/* Resolves paths on the host. */
 #include "sandbox/plan/host.h"
 
 #include <errno.h>
@@ -12,16 +12,16 @@
 #include "lib/base/resolve.h"
 #include "sandbox/plan/plan.h"
 
-struct trail {
+struct link_recorder {
     struct arena *arena;
     struct host_path *found;
 };
 
 static void note_link(void *owner, const char *path, char target[PATH_MAX])
 {
-    struct trail *trail = owner;
-    struct host_link link = {arena_copy(trail->arena, path), arena_copy(trail->arena, target)};
-    LIST_ADD(trail->arena, &trail->found->links, link);
+    struct link_recorder *recorder = owner;
+    struct host_link link = {arena_copy(recorder->arena, path), arena_copy(recorder->arena, target)};
+    LIST_ADD(recorder->arena, &recorder->found->links, link);
 }
 
 void host_note_failure(const struct host *host, const char *path, int code)
@@ -33,15 +33,26 @@ void host_note_failure(const struct host *host, const char *path, int code)
 struct host_path host_locate(const struct host *host, const char *path)
 {
     struct host_path found = {0};
-    struct trail trail = {host->arena, &found};
+    struct link_recorder recorder = {host->arena, &found};
     struct resolved resolved;
-    resolve_path(&resolved, &(struct resolver){.root = host->root, .on_link = note_link, .owner = &trail},
+    resolve_path(&resolved, &(struct resolver){.root = host->root, .on_link = note_link, .owner = &recorder},
                  path);
     found.path = arena_copy(host->arena, resolved.path);
     found.error = resolved.error;
     host_note_failure(host, path, found.error);
     found.status = resolved.status;
     return found;
+}
+
+unsigned char host_entry_type(const struct host *host, DIR *directory, const struct dirent *entry)
+{
+    struct stat status;
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type;
+    if (fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return (unsigned char)IFTODT(status.st_mode);
+    host_note_failure(host, entry->d_name, errno);
+    return DT_UNKNOWN;
 }
 
 int host_find_directory(struct host_path *out, const struct host *host, const char *path, struct error *err)
@@ -65,9 +76,11 @@ bool host_should_stop(const struct host *host)
     return host->shortage->code == ECANCELED || interruption_check(host->interruption, host->shortage) < 0;
 }
 
-static void add_matches(struct string_list *out, const struct host *host, const char *pattern)
+void host_glob(struct string_list *out, const struct host *host, const char *directory, const char *pattern)
 {
+    AUTO_ARENA struct arena arena = {0};
     glob_t matches = {0};
+    pattern = arena_printf(&arena, "%s%s", glob_escape(&arena, directory), pattern);
     errno = 0;
     glob(pattern, GLOB_NOSORT, NULL, &matches);
     host_note_failure(host, pattern, errno);
@@ -82,13 +95,11 @@ struct string_list host_expand(const struct host *host, const char *pattern)
     struct string_list paths = {0};
     LIST_ADD(host->arena, &paths, "");
     for (const char *end; *pattern; pattern = end) {
-        AUTO_ARENA struct arena arena = {0};
         struct string_list deeper = {0};
         end = strchrnul(pattern + strcspn(pattern, "*?["), '/');
+        const char *step = arena_copy_n(host->arena, pattern, (size_t)(end - pattern));
         for (size_t i = 0; i < paths.count && !host_should_stop(host); i++)
-            add_matches(&deeper, host,
-                        arena_printf(&arena, "%s%.*s", glob_escape(&arena, paths.items[i]),
-                                     (int)(end - pattern), pattern));
+            host_glob(&deeper, host, paths.items[i], step);
         paths = deeper;
     }
     return paths;
@@ -117,7 +128,7 @@ static int refuse_link(const char *link, const struct host_path *found, struct e
                      link, found->path);
 }
 
-/* Any directory may have been an earlier call's workdir, but for the home and those above it. */
+/* Any directory may have been an earlier call's workdir, except the home and those above it. */
 static int check_workdir_links(const struct host_path *found, const struct caller *caller, struct error *err)
 {
     for (size_t i = 0; i < found->links.count; i++) {
@@ -147,7 +158,7 @@ int host_open(struct host *out, struct arena *arena, const struct caller *caller
         fd_close(&out->root);
         return error_context(err, "workdir");
     }
-    /* Whatever its mode is now: the last call may have had another. */
+    /* The workdir counts as writable in any mode: an earlier call may have written it. */
     LIST_ADD(arena, &out->writable, found.path);
     if (policy)
         host_add_writable(out, policy);

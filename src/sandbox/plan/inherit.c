@@ -1,7 +1,5 @@
-/* The bounds of what a jail is given because the caller's environment or settings name it. */
+/* Limits what a jail is granted implicitly, because the caller's environment or settings name it. */
 #include "sandbox/plan/inherit.h"
-
-#include <string.h>
 
 #include "lib/base/path.h"
 

@@ -5,23 +5,23 @@
 
 /* moved.c: fills the planner's `filesystem` and `settings` from the policy and `inherit.moved_by`. */
 void moved_plan(struct planner *planner);
-/* Private space for each moved directory that the settled layout has no writable place for. */
+/* Adds scratch space for each moved directory that the layout has no writable mount for. */
 void moved_plan_space(struct planner *planner);
 
-/* inherit.c. The layout is settled while these run; what they ask for is added afterwards. */
+/* inherit.c. The layout is sorted while these run; their grants are added to it afterwards. */
 
-/* Why FOUND, which exists, is never given to a jail unasked; or NULL. */
+/* Why FOUND, which exists, is never granted implicitly; or NULL. */
 const char *inherit_refusal(const struct planner *planner, const struct host_path *found);
 /* Whether the jail has, or is to have, the host's file at the link-free PATH. */
 bool inherit_is_shown(const struct planner *planner, const char *path);
-/* Grants FOUND as MOUNT_READ or MOUNT_OVERLAY, unless it is missing or refused. Says whether it is shown. */
+/* Grants FOUND as MOUNT_READ or MOUNT_OVERLAY, unless missing or refused. Returns whether the jail has it. */
 bool inherit_grant(struct planner *planner, const struct host_path *found, enum mount_kind kind);
 
 /* moved.c: where the caller's variables have moved PATH, or PATH. */
 const char *moved_path(const struct planner *planner, const char *path);
 
-/* places.c. Sets the planner's `logical_cwd` and `runtime_directory`. */
-void places_plan(struct planner *planner);
+/* shell_dirs.c. Sets the planner's `logical_cwd` and `runtime_directory`. */
+void shell_dirs_plan(struct planner *planner);
 
 /* toolchains.c: `inherit.path` and `inherit.paths`. Sets the planner's `path`, and adds to its `prefixes`. */
 void toolchains_plan(struct planner *planner);
@@ -37,11 +37,9 @@ void settings_plan(struct planner *planner);
 /* The text of the regular file FOUND, without a byte order mark; or NULL, with a notice if it is there. */
 const char *settings_read(struct planner *planner, const struct host_path *found);
 /*
- * Grants what a setting in the file SOURCE names: an absolute PATH. Nothing is granted on the word of a file
- * that a jail could have written.
+ * Grants the absolute PATH that a setting in the file SOURCE names, unless a jail could have written SOURCE.
  */
 void settings_grant_named(struct planner *planner, const struct host_path *source, const char *path,
                           enum mount_kind kind);
-/* Once MATCHES has what `hide` matches: makes each of the planner's `copies` a file or a cover, or drops it.
- */
+/* Turns each of the planner's `copies` into a file or a mask, or drops it if one of MATCHES hides it. */
 void settings_place_copies(struct planner *planner, const struct ruled_paths *matches);

@@ -1,4 +1,4 @@
-/* Says whether set-up should stop. */
+/* Checks whether set-up should stop. */
 #include "sandbox/plan/interruption.h"
 
 #include <errno.h>

@@ -24,7 +24,7 @@ static const struct mount every_jail[] = {
     {.path = "/etc/mtab", .kind = MOUNT_LINK, .source = "/proc/self/mounts"},
 };
 static const char *const system_directories[] = {"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"};
-/* /dev/tty is whoever opens it: in a jail, the private terminal or nothing. */
+/* /dev/tty is the opener's controlling terminal: in a jail, the private pty or nothing. */
 static const char *const harmless_devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
                                                "/dev/random", "/dev/urandom", "/dev/tty"};
 /* What a grant of / or /etc leaves out: the jail has its own, and /run is the host's sockets. */
@@ -104,24 +104,15 @@ static int find_grantable(struct host_path *out, const struct planner *planner, 
     *out = host_locate(&planner->host, path);
     if (out->error) {
         error_format(err, out->error, "%s", path);
-        const char *remedy =
-            kind == MOUNT_READ ? "list it under filesystem.read_if_present" : "make it first";
-        return out->error == ENOENT ? error_advise(err, "correct the path, or %s", remedy) : -1;
+        const char *fix = kind == MOUNT_READ ? "list it under filesystem.read_if_present" : "make it first";
+        return out->error == ENOENT ? error_advise(err, "correct the path, or %s", fix) : -1;
     }
-    return host_check_links(&planner->host, out, kind != MOUNT_READ && kind != MOUNT_OVERLAY, err) < 0
-               ? -1
-               : check_grantable(out, kind, err);
+    if (host_check_links(&planner->host, out, kind != MOUNT_READ && kind != MOUNT_OVERLAY, err) < 0)
+        return -1;
+    return check_grantable(out, kind, err);
 }
 
-static bool is_never_implied(const char *path)
-{
-    for (size_t i = 0; i < COUNT(never_implied); i++)
-        if (strcmp(path, never_implied[i]) == 0)
-            return true;
-    return false;
-}
-
-/* / and /etc hold things of the jail's own, so a grant of either is a grant of each other entry. */
+/* / and /etc hold the jail's own files, so a grant of either is applied to each of its other entries. */
 static bool is_shared_directory(const char *path)
 {
     return strcmp(path, "/") == 0 || strcmp(path, "/etc") == 0;
@@ -133,9 +124,9 @@ static void grant_entries(struct planner *planner, const char *path, enum mount_
     AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, path);
     for (const struct dirent *entry; directory && (entry = fd_next_entry(directory));) {
         const char *child = path_join(&plan->arena, path, entry->d_name);
-        if (is_never_implied(child) || is_shared_directory(child))
+        if (string_list_has(STRING_LIST(never_implied), child) || is_shared_directory(child))
             continue;
-        /* A link is reproduced, but what it leads to is not granted for that. */
+        /* A link is reproduced, but its target is not granted. */
         struct host_path found = host_locate(&planner->host, child);
         if (found.links.count) {
             found.links.count = 1;
@@ -147,8 +138,8 @@ static void grant_entries(struct planner *planner, const char *path, enum mount_
 }
 
 /*
- * An overlay is for what the tool may not change, so it gives way to a kept home and to a write grant above
- * it. In the workdir it can only be meant, unless that is the home.
+ * An overlay is for what the tool may not change, so a kept home or a write grant above it takes precedence.
+ * One within the workdir is deliberate and stays, unless the workdir holds the home.
  */
 static bool takes_overlay(const struct planner *planner, const struct host_path *found)
 {
@@ -285,12 +276,18 @@ static int add_workdir(struct planner *planner, struct error *err)
 
 static int by_path_then_rank(const void *left, const void *right)
 {
+    /* Of two mounts at one path, the one that sorts first is kept. */
+    static const enum mount_kind precedence[] = {MOUNT_PTS,   MOUNT_PROC,     MOUNT_KEPT_HOME, MOUNT_DEVICE,
+                                                 MOUNT_WRITE, MOUNT_OVERLAY,  MOUNT_READ,      MOUNT_SCRATCH,
+                                                 MOUNT_FILE,  MOUNT_SKELETON, MOUNT_LINK};
     const struct mount *a = left, *b = right;
     int order = path_compare(a->path, b->path);
-    return order ? order : a->kind != b->kind ? (int)b->kind - (int)a->kind : b->staged - a->staged;
+    for (size_t i = 0; !order && i < COUNT(precedence); i++)
+        order = (b->kind == precedence[i]) - (a->kind == precedence[i]);
+    return order ? order : b->staged - a->staged;
 }
 
-static bool is_needless(const struct mount *mount, const struct mount *outer)
+static bool is_redundant(const struct mount *mount, const struct mount *outer)
 {
     if (strcmp(mount->path, outer->path) == 0 || outer->type != S_IFDIR || outer->kind == MOUNT_PROC)
         return true;
@@ -300,22 +297,22 @@ static bool is_needless(const struct mount *mount, const struct mount *outer)
     struct stat status;
     if (mount->kind == MOUNT_SCRATCH)
         return lstat(mount->path, &status) < 0 || !S_ISDIR(status.st_mode);
-    return (mount->kind == outer->kind && mount->staged == outer->staged) || mount->kind < MOUNT_SCRATCH;
+    return (mount->kind == outer->kind && mount->staged == outer->staged) || mount_is_generated(mount);
 }
 
-void layout_settle(struct plan *plan)
+void layout_normalize(struct plan *plan)
 {
     struct mount *mounts = plan->mounts.items;
     size_t count = plan->mounts.count;
     qsort(mounts, count, sizeof *mounts, by_path_then_rank);
-    /* The root sorts first. Each of the others is judged against those already kept. */
+    /* The root sorts first. Each of the others is checked against those already kept. */
     plan->mounts.count = 1;
     /* A write grant beats a read grant of its path even where it is itself needless. */
     const char *written = "";
     for (size_t i = 1; i < count; i++) {
         const struct mount *outer = plan_mount_at(plan, mounts[i].path);
         written = mounts[i].kind == MOUNT_WRITE ? mounts[i].path : written;
-        if (is_needless(&mounts[i], outer) ||
+        if (is_redundant(&mounts[i], outer) ||
             ((mounts[i].kind == MOUNT_READ || mounts[i].kind == MOUNT_OVERLAY) &&
              !strcmp(mounts[i].path, written)))
             continue;
@@ -335,7 +332,7 @@ static void seal_workdir_parent(struct plan *plan)
     if (outer->kind != MOUNT_SCRATCH || strcmp(outer->path, parent) == 0 || strstr(parent, "/."))
         return;
     add_own(plan, (struct mount){.path = arena_copy(&plan->arena, parent), .kind = MOUNT_SKELETON});
-    layout_settle(plan);
+    layout_normalize(plan);
 }
 
 /* The host's /var/lib/php/sessions, for one, is a second /tmp. The jail gets its own. */
@@ -358,7 +355,7 @@ static void add_inherited(struct planner *planner)
     struct plan *plan = planner->plan;
     moved_plan_space(planner);
     add_temporary_directories(planner);
-    places_plan(planner);
+    shell_dirs_plan(planner);
     toolchains_plan(planner);
     settings_plan(planner);
     for (size_t i = 0; i < planner->inherited.count; i++) {
@@ -371,7 +368,7 @@ static void add_inherited(struct planner *planner)
             add_own(plan, (struct mount){.path = item->found.path, .kind = MOUNT_SCRATCH});
     }
     recorded_empty(planner);
-    layout_settle(plan);
+    layout_normalize(plan);
 }
 
 int layout_plan(struct planner *planner, struct error *err)
@@ -389,7 +386,7 @@ int layout_plan(struct planner *planner, struct error *err)
         return error_context(err, "workdir");
     if (grant_policy(planner, err) < 0)
         return -1;
-    layout_settle(plan);
+    layout_normalize(plan);
     if (plan->mode == WORKDIR_SCRATCH && plan_mount_at(plan, plan->workdir)->kind != MOUNT_SCRATCH)
         return error_set(err, 0,
                          "the workdir %s is scratch space, but the policy also grants it; drop the grant, or "

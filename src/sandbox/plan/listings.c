@@ -1,4 +1,4 @@
-/* Keeps what was read from directories and indexes. */
+/* Caches what was read from directories and indexes. */
 #include "sandbox/plan/listings.h"
 
 #include <linux/magic.h>
@@ -18,6 +18,12 @@ struct header {
     struct listing_key key;
     uint64_t size;
 };
+
+void listing_add_text(struct buffer *texts, char kind, const char *name)
+{
+    buffer_add(texts, &kind, 1);
+    buffer_add(texts, name, strlen(name) + 1);
+}
 
 static uint64_t in_nanoseconds(struct timespec time)
 {
@@ -57,10 +63,10 @@ static bool parse(struct listings *listings, struct listing rest)
     return false;
 }
 
-void listings_load(struct listings *out, struct arena *arena, struct marks marks, const char *terms)
+void listings_load(struct listings *out, struct arena *arena, struct marks marks, const char *context)
 {
     *out = (struct listings){
-        .arena = arena, .marks = marks, .mark = arena_printf(arena, "listings 1 %s", terms)};
+        .arena = arena, .marks = marks, .mark = arena_printf(arena, "listings 1 %s", context)};
     AUTO_BUFFER struct buffer stored = {0};
     struct statfs system;
     out->is_off = statfs(marks.workdir, &system) < 0 || system.f_type == FUSE_SUPER_MAGIC;
@@ -87,7 +93,7 @@ bool listings_find(struct listing *out, struct listings *listings, const struct 
 }
 
 /* A second change within the same tick of the file system's clock would leave the time as it is. */
-static bool has_settled(const struct stat *status)
+static bool has_old_ctime(const struct stat *status)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -97,7 +103,7 @@ static bool has_settled(const struct stat *status)
 
 bool listings_can_keep(const struct listings *listings, const struct stat *status)
 {
-    return !listings->is_off && status->st_ino && has_settled(status);
+    return !listings->is_off && status->st_ino && has_old_ctime(status);
 }
 
 struct listing listings_add(struct listings *listings, const struct stat *status, uint64_t variant,

@@ -1,7 +1,7 @@
 /*
- * What was read from a workdir's directories and from git's indexes, kept between calls so that a large tree
- * costs a stat(2) for each and no more. A listing holds while its file has the same inode and time of change,
- * and no program can set that time.
+ * A cache, across calls, of what was read from a workdir's directories and from git's indexes, so that a
+ * large tree costs one stat(2) for each. A listing is valid while its file has the same inode and ctime,
+ * which no program can set.
  */
 #pragma once
 
@@ -18,6 +18,9 @@ struct listing {
 
 #define LISTING_EACH(text, listing)                                                                          \
     for (const char *(text) = (listing).start; (text) < (listing).end; (text) += strlen(text) + 1)
+
+/* Appends to TEXTS one text, of KIND and NAME. */
+void listing_add_text(struct buffer *texts, char kind, const char *name);
 
 struct listing_key {
     uint64_t inode, changed_ns, variant;
@@ -42,15 +45,15 @@ struct listings {
     size_t cost;   /* of those added since, in entries read */
 };
 
-/* TERMS is all else that a listing depends on. */
-void listings_load(struct listings *out, struct arena *arena, struct marks marks, const char *terms);
+/* CONTEXT describes all else that a listing depends on. */
+void listings_load(struct listings *out, struct arena *arena, struct marks marks, const char *context);
 /* Of the file with STATUS. VARIANT tells apart two ways to read one file. */
 bool listings_find(struct listing *out, struct listings *listings, const struct stat *status,
                    uint64_t variant);
-/* Whether a listing of that file could be kept. Ask before the file is read. */
+/* Whether a listing of that file could be cached. Call it before the file is read. */
 bool listings_can_keep(const struct listings *listings, const struct stat *status);
 /* Returns a copy of TEXTS, and keeps it unless STATUS is NULL. */
 struct listing listings_add(struct listings *listings, const struct stat *status, uint64_t variant,
                             const struct buffer *texts, size_t cost);
-/* Makes those that were added findable, and stores those in use if that will save later calls time. */
+/* Sorts in those that were added, and stores those in use if that will save later calls time. */
 void listings_settle(struct listings *listings);

@@ -1,8 +1,9 @@
-/* Questions about a finished plan. */
+/* Queries on a finished plan. */
 #include <stdio.h>
 #include <string.h>
 
 #include "lib/base/backup.h"
+#include "lib/base/bisect.h"
 #include "lib/base/glob.h"
 #include "lib/base/path.h"
 #include "sandbox/plan/plan.h"
@@ -20,18 +21,14 @@ static const char *const *item_at(struct table table, size_t index)
     return (const void *)((const char *)table.items + index * table.size);
 }
 
-/* The index of the first item that does not sort before PATH. */
+static int compare_path_to_item(const void *path, const void *item)
+{
+    return path_compare(path, *(const char *const *)item);
+}
+
 static size_t lower_bound(struct table table, const char *path)
 {
-    size_t low = 0, high = table.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (path_compare(*item_at(table, middle), path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return bisect_left(path, table.items, table.count, table.size, compare_path_to_item);
 }
 
 static const void *find_exact(struct table table, const char *path)
@@ -117,6 +114,22 @@ const char *plan_list_above(const struct string_list *paths, const char *path)
     return found ? *found : NULL;
 }
 
+const char *plan_list_containing(const struct string_list *paths, const char *path)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (path_within(path, paths->items[i]))
+            return paths->items[i];
+    return NULL;
+}
+
+bool plan_entries_match(const struct entry_list *patterns, const char *path)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (glob_covers(patterns->items[i].text, path))
+            return true;
+    return false;
+}
+
 struct ruled_paths plan_items_above(struct arena *arena, const struct ruled_paths *list, const char *path)
 {
     struct ruled_paths found = {0};
@@ -163,10 +176,7 @@ bool plan_writes_to_host(const struct plan *plan)
 
 bool plan_is_temporary(const struct plan *plan, const char *path)
 {
-    for (size_t i = 0; i < plan->temporary.count; i++)
-        if (glob_covers(plan->temporary.items[i].text, path))
-            return true;
-    return false;
+    return plan_entries_match(&plan->temporary, path);
 }
 
 bool plan_is_shared_directory(const char *home, const char *path)
@@ -197,6 +207,11 @@ const char *plan_copy_name(char out[32], const struct plan *plan, const struct r
 {
     snprintf(out, 32, "copy-%td", mask - plan->masks.items);
     return out;
+}
+
+bool mount_is_generated(const struct mount *mount)
+{
+    return mount->kind == MOUNT_LINK || mount->kind == MOUNT_SKELETON || mount->kind == MOUNT_FILE;
 }
 
 bool mount_is_writable(const struct mount *mount)

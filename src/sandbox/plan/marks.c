@@ -1,4 +1,4 @@
-/* What calls remember of a workdir. */
+/* Small files in which calls record facts about a workdir. */
 #include "sandbox/plan/marks.h"
 
 #include <fcntl.h>
@@ -14,7 +14,7 @@
 #include "sandbox/plan/host.h"
 
 enum {
-    LARGEST_MARK = 64 << 20,
+    MAX_MARK_SIZE = 64 << 20,
     KEPT_SECONDS = 90 * 24 * 60 * 60,
 };
 
@@ -41,7 +41,7 @@ void marks_read(struct buffer *out, const struct marks *marks, const char *key)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_FD int fd = open(path_of(&arena, marks, key), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd >= 0 && buffer_read(out, fd, LARGEST_MARK) < 0)
+    if (fd >= 0 && buffer_read(out, fd, MAX_MARK_SIZE) < 0)
         buffer_free(out);
 }
 
@@ -51,7 +51,7 @@ void marks_write(const struct marks *marks, const char *key, const void *bytes, 
     struct error ignored;
     const char *path = path_of(&arena, marks, key);
     char *draft = arena_printf(&arena, "%s.XXXXXX", path);
-    if (length > LARGEST_MARK || host_make_directories(directory_of(&arena, marks), &ignored) < 0)
+    if (length > MAX_MARK_SIZE || host_make_directories(directory_of(&arena, marks), &ignored) < 0)
         return;
     AUTO_FD int fd = mkostemp(draft, O_CLOEXEC);
     if (fd >= 0 && (fd_write_all(fd, bytes, length) < 0 || rename(draft, path) < 0))

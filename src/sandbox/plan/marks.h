@@ -1,6 +1,6 @@
 /*
- * What calls remember of a workdir, in small files of the state directory, which no jail can reach. To lose
- * one only makes a later call slower or stricter, so nothing here fails. One that is long unused is removed.
+ * Marks: small files in the state directory, which no jail can reach, in which calls record facts about a
+ * workdir. Losing one only makes a later call slower or stricter, so nothing here fails.
  */
 #pragma once
 
@@ -18,5 +18,5 @@ bool marks_has(const struct marks *marks, const char *key);
 void marks_read(struct buffer *out, const struct marks *marks, const char *key);
 /* A reader gets all of the old bytes, or all of the new. */
 void marks_write(const struct marks *marks, const char *key, const void *bytes, size_t length);
-/* For one who has written some. */
+/* Removes the marks that are long unused. Call it after writing some. */
 void marks_prune(const struct marks *marks);

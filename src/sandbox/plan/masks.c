@@ -1,4 +1,4 @@
-/* Turns what `hide` and `protect` match into covers, pins and vacancies where the jail could see. */
+/* Turns what `hide` and `protect` match into masks, pins and absent names, where the jail can see it. */
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +19,14 @@ static const struct rule mount_point = {.key = "built-in", .hint = "a grant is m
 static const struct rule inner_read_grant = {.key = "filesystem.read",
                                              .hint = "granted for reading only; allow it with --write"};
 
-/* Only what exists can be covered, and what is found there later is trusted. */
+void masks_add(struct plan *plan, const char *path, struct rule rule)
+{
+    struct rule *kept = arena_alloc(&plan->arena, sizeof *kept);
+    *kept = rule;
+    LIST_ADD(&plan->arena, &plan->masks, (struct ruled_path){path, kept});
+}
+
+/* Only what exists can be masked. A tool that could create the state directory could forge its contents. */
 static int make_exposed_state(const struct planner *planner, struct error *err)
 {
     struct host_path state = host_locate(&planner->host, planner->request->caller->state);
@@ -27,8 +34,9 @@ static int make_exposed_state(const struct planner *planner, struct error *err)
                    (planner->kept_home && path_within(state.path, planner->kept_home));
     if (!exposed || state.error != ENOENT)
         return 0;
-    return host_check_links(&planner->host, &state, false, err) < 0 ? -1
-                                                                    : host_make_directories(state.path, err);
+    if (host_check_links(&planner->host, &state, false, err) < 0)
+        return -1;
+    return host_make_directories(state.path, err);
 }
 
 /* The host's processes are not the jail's, but the rest of /proc is the same in both. */
@@ -42,7 +50,7 @@ static bool has_source(const struct mount *mount)
     return mount_is_grant(mount) || mount->kind == MOUNT_KEPT_HOME;
 }
 
-static bool matters(const void *owner, const char *directory)
+static bool is_visible(const void *owner, const char *directory)
 {
     const struct planner *planner = owner;
     const struct plan *plan = planner->plan;
@@ -115,8 +123,8 @@ static int overrule_grants(struct plan *plan, const struct ruled_paths *matches,
 }
 
 /*
- * The files of /proc that are not a process's trust their owner, the host's root, and ask for no capability.
- * Even their modes are shared with the host. Any other caller has no say over them, but for /proc/sys.
+ * The files of /proc that are not a process's check only their owner, the host's root, and no capability.
+ * Even their modes are shared with the host. Any other caller can change nothing there outside /proc/sys.
  */
 static int mask_proc(struct plan *plan, bool host_root, struct error *err)
 {
@@ -141,7 +149,7 @@ static int mask_proc(struct plan *plan, bool host_root, struct error *err)
     return entry || !errno ? 0 : error_set(err, errno, "list /proc");
 }
 
-/* As a cover, such a grant is put back when the host replaces it. A write grant beneath it rules that out. */
+/* As a mask, such a grant is remounted if the host replaces the file. Not if a mount lies beneath it. */
 static void mask_inner_read_grants(struct plan *plan)
 {
     const struct mount *mounts = plan->mounts.items, *end = mounts + plan->mounts.count;
@@ -154,8 +162,7 @@ static void mask_inner_read_grants(struct plan *plan)
     }
 }
 
-/* Of two covers for one path the higher is mounted. A copy is planned only where it may beat a rule that
- * hides. */
+/* Of two masks for one path the higher is mounted. A copy is planned only where it may beat `hide`. */
 static int rank_of(const struct rule *rule)
 {
     if (rule->copy)
@@ -165,9 +172,8 @@ static int rank_of(const struct rule *rule)
     return rule->reviews ? 0 : 1;
 }
 
-/* An inner cover is needed if it refuses more. One that only protects stands over a reviewed name's copy too.
- */
-static bool adds_to(const struct rule *inner, const struct rule *outer)
+/* An inner mask is needed if it is stricter. One that only protects is also mounted over a reviewed copy. */
+static bool is_stricter(const struct rule *inner, const struct rule *outer)
 {
     return rank_of(inner) > rank_of(outer) && !outer->hides && !outer->copy;
 }
@@ -179,8 +185,8 @@ static int by_path_then_rank(const void *left, const void *right)
     return order ? order : rank_of(b->rule) - rank_of(a->rule);
 }
 
-/* Sorts the covers, and drops those that an outer one already holds. */
-static void settle_masks(struct plan *plan)
+/* Sorts the masks, and drops those that an outer one makes redundant. */
+static void normalize_masks(struct plan *plan)
 {
     struct ruled_path *masks = plan->masks.items;
     size_t count = plan->masks.count;
@@ -188,7 +194,7 @@ static void settle_masks(struct plan *plan)
     plan->masks.count = 0;
     for (size_t i = 0; i < count; i++) {
         const struct ruled_path *outer = plan_mask_at(plan, masks[i].path);
-        if (!outer || adds_to(masks[i].rule, outer->rule))
+        if (!outer || is_stricter(masks[i].rule, outer->rule))
             masks[plan->masks.count++] = masks[i];
     }
 }
@@ -212,10 +218,10 @@ static void plan_pins(struct plan *plan)
         pin_parents(plan, plan->masks.items[i]);
     for (size_t i = 1; i < plan->mounts.count; i++) {
         const struct mount *mount = &plan->mounts.items[i];
-        if (mount->kind >= MOUNT_SCRATCH)
-            pin_parents(plan, (struct ruled_path){mount->path, mount->kind == MOUNT_READ && !mount->make_point
-                                                                   ? &inner_read_grant
-                                                                   : &mount_point});
+        bool is_inner_read = mount->kind == MOUNT_READ && !mount->make_point;
+        if (!mount_is_generated(mount))
+            pin_parents(plan,
+                        (struct ruled_path){mount->path, is_inner_read ? &inner_read_grant : &mount_point});
     }
 
     struct ruled_path *pins = plan->pins.items;
@@ -244,7 +250,7 @@ static void plan_absent_names(struct planner *planner, const struct search *sear
 int masks_plan(struct planner *planner, struct error *err)
 {
     struct plan *plan = planner->plan;
-    struct search search = {.host = &planner->host, .matters = matters, .owner = planner};
+    struct search search = {.host = &planner->host, .is_visible = is_visible, .owner = planner};
     if (make_exposed_state(planner, err) < 0)
         return error_context(err, "the state directory");
     rules_search(planner, &search);
@@ -253,7 +259,7 @@ int masks_plan(struct planner *planner, struct error *err)
 
     if (check_hideable(&search.matches, err) < 0 || overrule_grants(plan, &search.matches, err) < 0)
         return -1;
-    layout_settle(plan);
+    layout_normalize(plan);
     settings_place_copies(planner, &search.matches);
     git_repository_plan(planner, &search);
     for (size_t i = 0; i < search.matches.count; i++) {
@@ -264,10 +270,10 @@ int masks_plan(struct planner *planner, struct error *err)
     visible_limits_mask(plan);
     if (mask_proc(plan, planner->request->caller->host_root, err) < 0)
         return -1;
-    settle_masks(plan);
+    normalize_masks(plan);
 
     plan_note_reviewed(plan, &search);
-    /* With a link gone, the next call would not know that its target is covered. */
+    /* Pin the links: with one removed, the next call would not know to mask its target. */
     for (size_t i = 0; i < search.links.count; i++)
         add_where_seen(planner, &plan->pins, search.links.items[i], true);
     plan_pins(plan);

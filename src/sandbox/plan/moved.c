@@ -1,5 +1,4 @@
-/* A variable such as CARGO_HOME moves a directory. What the policy says of the usual place then holds there
- * too. */
+/* A variable such as CARGO_HOME moves a directory. The policy for the usual path then applies there too. */
 #include <string.h>
 
 #include "lib/base/glob.h"
@@ -12,16 +11,13 @@ static const char *destination(const struct planner *planner, const struct varia
     const char *value = environment_get(planner->request->environment, location->name);
     if (!value || value[0] != '/' || strlen(value) >= PATH_MAX)
         return NULL;
-    char *path = arena_copy_n(&planner->plan->arena, value, strcspn(value, ":"));
-    path_clean(path);
+    char *path = path_clean(arena_copy_n(&planner->plan->arena, value, strcspn(value, ":")));
     return strcmp(path, location->value) == 0 ? NULL : path;
 }
 
 static const char *move(struct arena *arena, const char *path, const char *from, const char *to)
 {
-    char *moved = arena_printf(arena, "%s%s", to, path + strlen(from));
-    path_clean(moved);
-    return moved;
+    return path_clean(arena_printf(arena, "%s%s", to, path + strlen(from)));
 }
 
 const char *moved_path(const struct planner *planner, const char *path)
@@ -66,7 +62,7 @@ static void follow(struct planner *planner, const char *from, const char *to)
     struct host_path found = host_locate(&planner->host, to);
     add_moved(arena, &planner->filesystem.hide, &given->hide, from, to);
     add_moved(arena, &planner->filesystem.temporary, &given->temporary, from, found.path);
-    /* A place that the tool may write is the real one already. */
+    /* Where the tool may write, the jail already has the real directory. */
     if (host_writable_above(&planner->host, found.path))
         return;
     if (!found.error && !inherit_refusal(planner, &found)) {

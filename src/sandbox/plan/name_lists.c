@@ -68,7 +68,7 @@ bool name_lists_except(const struct name_lists *names, const char *name)
     return match(&names->except, name) != NULL;
 }
 
-/* A private key is one under any name, as in example.org.key. */
+/* `except` does not apply to keys: a private key is a secret under any name, even example.org.key. */
 static enum secret_kind kind_of(const struct name_lists *names, const char *name)
 {
     if (match(&names->files, name) && !name_lists_except(names, name))

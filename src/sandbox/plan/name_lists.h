@@ -10,7 +10,7 @@ enum secret_kind {
     SECRET_IF_KEY,
 };
 
-/* The plain ends of a pattern rule most names out, which is what keeps a scan fast. */
+/* The literal prefix and suffix of a pattern rule out most names, which keeps a scan fast. */
 struct name_pattern {
     const struct entry *entry;
     const char *tail;
@@ -31,7 +31,7 @@ void name_lists_compile(struct name_lists *out, struct arena *arena, const struc
 /* The same text for the same patterns. */
 const char *name_lists_describe(struct arena *arena, const struct name_lists *names);
 
-/* When a file of this NAME, or one that it is a backup of, is a secret. */
+/* Under which condition a file of this NAME, or a backup of one, is a secret. */
 enum secret_kind name_lists_secret(const struct name_lists *names, const char *name);
 /* The entry of `workdir.review_beneath` for it, or NULL. */
 const struct entry *name_lists_reviewed(const struct name_lists *names, const char *name);

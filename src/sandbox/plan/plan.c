@@ -1,5 +1,4 @@
-/* Builds a plan: decides on the workdir, then has each part add its share. */
-#include <errno.h>
+/* Builds a plan: chooses the workdir, then runs each part of the planner. */
 #include <string.h>
 
 #include "lib/base/fd.h"
@@ -25,7 +24,7 @@ static int choose_workdir(struct planner *planner, struct error *err)
     return 0;
 }
 
-/* The workdir is a client's choice, and an earlier call may have had all of the root to leave links in. */
+/* A client chooses the workdir, and an earlier call may have planted links anywhere beneath the root. */
 static int keep_beneath_root(struct planner *planner, struct error *err)
 {
     const struct plan_request *request = planner->request;
@@ -69,7 +68,7 @@ static int plan_parts(struct planner *planner, struct error *err)
     if (layout_plan(planner, err) < 0)
         return -1;
     if (planner->request->own_ca)
-        trust_plan_files(planner);
+        ca_bundle_plan_files(planner);
     if (masks_plan(planner, err) < 0)
         return -1;
     planner->command = (struct command){
@@ -96,7 +95,7 @@ int plan_build(struct plan *out, const struct plan_request *request, struct erro
     fd_close(&planner.host.root);
     if (!planner.host.shortage->code)
         return status;
-    /* What could not be looked at was taken for absent, and so may lack its cover. */
+    /* A path that could not be resolved was treated as absent, and so may lack its mask. */
     *err = *planner.host.shortage;
     return -1;
 }

@@ -1,7 +1,7 @@
 /*
- * The jail's file system and environment, as data. Planning reads the host and changes nothing there,
- * except that it makes a missing kept home or state directory.
- * jail/ applies a plan; audit/ explains refusals by it.
+ * The jail's file system and environment, as data. Planning reads the host and changes nothing there, except
+ * that it makes a missing kept home or state directory. sandbox/init applies a plan; sandbox/monitor explains
+ * refusals by it.
  */
 #pragma once
 
@@ -15,7 +15,7 @@
 
 #define PLAN_HOSTNAME "tooljail" /* without `inherit.hostname` */
 
-/* Where two have the same path, the later kind wins. */
+/* Where two have the same path, layout.c's `precedence` decides. */
 enum mount_kind {
     MOUNT_LINK,     /* a symbolic link; `source` is its target */
     MOUNT_SKELETON, /* an empty, read-only directory that holds mount points */
@@ -54,16 +54,16 @@ struct rule {
     const char *hint;
     bool is_git_config; /* protects a repository's config or config.worktree */
     bool is_secret;     /* of `workdir.secrets` */
-    const char *copy;   /* or NULL: a text that the cover shows, read-only, in place of the file's */
+    const char *copy;   /* or NULL: a text that the mask shows, read-only, in place of the file's */
 };
 
-/* A cover is a mount over a path that a rule matches. A pin keeps a directory or link from being moved. */
+/* A mask is a mount over a path that a rule matches. A pin keeps a directory or link from being moved. */
 struct ruled_path {
     const char *path;
     const struct rule *rule;
 };
 
-/* A directory in which a rule matches a name that does not exist yet, so that nothing can cover it. */
+/* A directory in which a rule matches a name that does not exist yet, so that nothing can mask it. */
 struct absent_name {
     const char *path;
     const char *source; /* the same directory on the host */
@@ -110,7 +110,7 @@ struct plan {
     struct {
         const struct rule **items;
         size_t count;
-    } hidden;                          /* every `hide` rule, whether or not it needed a cover */
+    } hidden;                          /* every `hide` rule, whether or not it needed a mask */
     struct ruled_paths hidden_secrets; /* the same for `workdir.secrets`, which has a rule for each file */
     struct {
         struct string_list patterns;      /* absolute */
@@ -150,11 +150,11 @@ void plan_free(struct plan *plan);
 
 /* The innermost mount at or above the clean PATH. There always is one. */
 const struct mount *plan_mount_at(const struct plan *plan, const char *path);
-/* The innermost cover at or above PATH, or NULL. */
+/* The innermost mask at or above PATH, or NULL. */
 const struct ruled_path *plan_mask_at(const struct plan *plan, const char *path);
 /* The pin at exactly PATH, or NULL. */
 const struct ruled_path *plan_pin_at(const struct plan *plan, const char *path);
-/* The rule that forbids creating PATH, or NULL. One for review yields to any other. */
+/* The rule that forbids creating PATH, or NULL. Any other rule takes precedence over one for review. */
 const struct rule *plan_absent_name_at(const struct plan *plan, const char *path);
 /* The same for PATH or a directory above it, which the host may have made since. */
 const struct rule *plan_absent_name_above(const struct plan *plan, const char *path);
@@ -167,6 +167,10 @@ const struct rule *plan_hides(const struct plan *plan, const char *path);
 bool plan_list_has(const struct string_list *paths, const char *path);
 /* The innermost of them that is at or above the clean PATH, or NULL. */
 const char *plan_list_above(const struct string_list *paths, const char *path);
+/* The first of the unsorted PATHS that is at or above it, or NULL. */
+const char *plan_list_containing(const struct string_list *paths, const char *path);
+/* Whether one of PATTERNS matches PATH or a directory above it. */
+bool plan_entries_match(const struct entry_list *patterns, const char *path);
 /* Of the sorted LIST, the items at or above the clean PATH, the innermost first. */
 struct ruled_paths plan_items_above(struct arena *arena, const struct ruled_paths *list, const char *path);
 /* Whether a grant is mounted at or beneath the clean DIRECTORY. */
@@ -174,19 +178,21 @@ bool plan_has_grant_beneath(const struct plan *plan, const char *directory);
 
 /* Whether the tool can change any of the host's files, at once or by a commit. */
 bool plan_writes_to_host(const struct plan *plan);
-/* Whether `filesystem.temporary` covers PATH. */
+/* Whether `filesystem.temporary` matches PATH or a directory above it. */
 bool plan_is_temporary(const struct plan *plan, const char *path);
 /* Whether many programs keep their files in the clean PATH, as in /var and ~/.config. */
 bool plan_is_shared_directory(const char *home, const char *path);
 
 /* The name in the jail's scratch space of what a MOUNT_SCRATCH holds, or a MOUNT_OVERLAY's layers. */
 const char *plan_scratch_name(char out[32], const struct plan *plan, const struct mount *mount);
-/* The same for the file that a cover with a `copy` shows. */
+/* The same for the file that a mask with a `copy` shows. */
 const char *plan_copy_name(char out[32], const struct plan *plan, const struct ruled_path *mask);
 
-/* The mark which says that a jail made the repository in the host's directory TOP. */
+/* The key of the mark which records that a jail made the repository in the host's directory TOP. */
 const char *project_made_mark(struct arena *arena, const char *top);
 
+/* Whether it is a link, a skeleton directory or a generated file, with nothing of the host's behind it. */
+bool mount_is_generated(const struct mount *mount);
 /* Whether the tool can make files in it. */
 bool mount_is_writable(const struct mount *mount);
 /* Whether the mount shows the user's own files at their own path. */

@@ -7,8 +7,7 @@
 #include "sandbox/plan/host.h"
 #include "sandbox/plan/plan.h"
 
-/* What the caller's environment or settings add to the layout. As MOUNT_LINK, only the links that lead to it.
- */
+/* A grant that the caller's environment or settings imply. MOUNT_LINK: only the links that lead to it. */
 struct inherited {
     struct host_path found;
     enum mount_kind kind;
@@ -27,7 +26,7 @@ struct planner {
     struct plan *plan;
     const struct plan_request *request;
     struct host host;
-    struct command command; /* once the covers are planned */
+    struct command command; /* once the masks are planned */
     const char *git_common; /* the repository of a linked worktree or a submodule, or NULL */
     struct scan scan;
     struct git_triggers triggers;
@@ -58,15 +57,14 @@ struct planner {
 
 /* layout.c: the mounts that every jail has, and the grants. Leaves them sorted. */
 int layout_plan(struct planner *planner, struct error *err);
-/* Drops the mounts that others have made needless, and says which need a mount point. */
-void layout_settle(struct plan *plan);
+/* Sorts the mounts, drops the redundant ones, and sets `make_point`. Call it after adding any. */
+void layout_normalize(struct plan *plan);
 
 /* generated.c: the files that the jail has in place of the host's. */
 void generated_plan(struct planner *planner);
 void generated_add(struct plan *plan, const char *path, const char *text);
 
-/* visible_limits.c: the limits on memory and processors, in /sys/fs/cgroup; and the cover of /proc/meminfo.
- */
+/* visible_limits.c: the memory and CPU limits in /sys/fs/cgroup, and the mask of /proc/meminfo. */
 void visible_limits_plan(struct planner *planner);
 void visible_limits_mask(struct plan *plan);
 
@@ -74,15 +72,17 @@ void visible_limits_mask(struct plan *plan);
 struct search;
 void rules_search(struct planner *planner, struct search *search);
 
-/* Whether a pattern of `filesystem.hide` covers PATH. For use before the rules are gathered. */
+/* Whether `filesystem.hide` matches PATH or a directory above. For use before the rules are gathered. */
 bool planner_hides(const struct planner *planner, const char *path);
 
 /* masks.c: `hide` and `protect`. */
 int masks_plan(struct planner *planner, struct error *err);
+/* Adds a mask at PATH, with a copy of RULE. */
+void masks_add(struct plan *plan, const char *path, struct rule rule);
 
-/* trust.c. The files are planned between the layout and the covers. */
-void trust_plan_files(struct planner *planner);
-void trust_plan_variables(json_t *variables, struct arena *arena);
+/* trust.c. The files are planned between the layout and the masks. */
+void ca_bundle_plan_files(struct planner *planner);
+void ca_bundle_plan_variables(json_t *variables, struct arena *arena);
 
 /* command_path.c: the tool's PATH, from the caller's, which may be NULL. */
 const char *command_path_plan(struct planner *planner, const char *callers);

@@ -1,4 +1,4 @@
-/* Looks at the project for what the host would run, wherever in it that is, and adds the rules for it. */
+/* Scans the project for files that the host would run, and adds the rules for them. */
 #include "sandbox/plan/project.h"
 
 #include <fcntl.h>
@@ -10,14 +10,6 @@
 #include "sandbox/plan/git_commands.h"
 #include "sandbox/plan/git_top.h"
 
-static const struct entry *find_entry(const struct entry_list *entries, const char *path)
-{
-    for (size_t i = 0; i < entries->count; i++)
-        if (glob_covers(entries->items[i].text, path))
-            return &entries->items[i];
-    return NULL;
-}
-
 void project_scan(struct planner *planner)
 {
     struct plan *plan = planner->plan;
@@ -27,8 +19,8 @@ void project_scan(struct planner *planner)
         return;
     bool writes = plan->mode != WORKDIR_READ;
     plan->git.home = planner->request->caller->home;
-    plan->git.guards_settings = writes && find_entry(&policy->protect, ".git/config");
-    plan->git.guards_hooks = writes && find_entry(&policy->protect, ".git/hooks/pre-commit");
+    plan->git.guards_settings = writes && plan_entries_match(&policy->protect, ".git/config");
+    plan->git.guards_hooks = writes && plan_entries_match(&policy->protect, ".git/hooks/pre-commit");
     LIST_ADD(&plan->arena, &plan->git.roots, plan->workdir);
     if (planner->git_common && !path_within(planner->git_common, plan->workdir))
         LIST_ADD(&plan->arena, &plan->git.roots, planner->git_common);
@@ -67,8 +59,8 @@ static bool is_outermost(const struct planner *planner, const struct git_reposit
 }
 
 /*
- * A cover keeps a repository from being moved or removed. So a clone that a build or a jail has made gets
- * none, and is only looked at when the jail is dead.
+ * Whether it is the user's own. A mask keeps a repository from being moved or removed, so a clone that a
+ * build or a jail has made gets none, and is only checked once the jail is dead.
  */
 static bool is_users(const struct planner *planner, const struct git_repository *repository)
 {
@@ -112,50 +104,51 @@ static void add_rule_at(struct plan *plan, struct search *search, struct rule ru
     rules_add(plan, search, rule, arena_copy(&plan->arena, path_parent(parent, path)));
 }
 
-/* A work tree's files are tracked, so a checkout must be able to change them. git's own it never does. */
-static void guard(struct planner *planner, struct search *search, const char *path, const char *lifted_by)
+/* A checkout must be able to change a work tree's files, so those are reviewed. git's own are protected. */
+static void protect(struct planner *planner, struct search *search, const char *path,
+                    const char *policy_entry)
 {
     struct plan *plan = planner->plan;
     bool in_work_tree = path_within(path, plan->workdir) && !strstr(path + strlen(plan->workdir), "/.git/");
     const char *hint = arena_printf(
         &plan->arena,
         "git on the host runs or obeys it; change it outside the jail, or take %s out of workdir.protect",
-        lifted_by);
+        policy_entry);
     struct rule rule = {
         .reviews = in_work_tree, .key = in_work_tree ? "workdir.review" : "workdir.protect", .hint = hint};
     add_rule_at(plan, search, rule, first_missing(planner, path));
 }
 
-static void guard_trigger(struct planner *planner, struct search *search, const struct git_trigger *trigger)
+static void protect_trigger(struct planner *planner, struct search *search, const struct git_trigger *trigger)
 {
     struct plan *plan = planner->plan;
     const struct git_plan *git = &plan->git;
     const char *top = trigger->repository->top;
     if (trigger->kind == GIT_TRIGGER_HOOKS && git->guards_hooks) {
-        /* It is the work tree itself, and its other files are the tool's to change. */
+        /* If the hooks' directory holds the work tree, protect only the hooks' names in it. */
         bool holds_all = path_within(top, trigger->path) || path_within(plan->workdir, trigger->path);
         for (const char *const *name = git_hook_names; holds_all && *name; name++)
-            guard(planner, search, path_join(&plan->arena, trigger->path, *name), ".git/hooks");
+            protect(planner, search, path_join(&plan->arena, trigger->path, *name), ".git/hooks");
         /* husky's hooks, in "_", are stubs that run those beside it. */
         char above[PATH_MAX];
         if (strcmp(path_name(trigger->path), "_") == 0 &&
             !path_within(top, path_parent(above, trigger->path)) && !path_within(plan->workdir, above))
-            guard(planner, search, arena_copy(&plan->arena, above), ".git/hooks");
+            protect(planner, search, arena_copy(&plan->arena, above), ".git/hooks");
         if (!holds_all)
-            guard(planner, search, trigger->path, ".git/hooks");
+            protect(planner, search, trigger->path, ".git/hooks");
     } else if (trigger->kind == GIT_TRIGGER_HOOK && git->guards_hooks) {
-        /* In git's own directory the policy's patterns hold, for a link's target too. */
+        /* In .git/hooks the policy's patterns already apply, to a link's target too. */
         if (host_locate(&planner->host, path_join(&plan->arena, trigger->repository->common,
                                                   arena_printf(&plan->arena, "hooks/%s", trigger->name)))
                 .error)
-            guard(planner, search, trigger->path, ".git/hooks");
+            protect(planner, search, trigger->path, ".git/hooks");
     } else if ((trigger->kind == GIT_TRIGGER_INCLUDE || trigger->kind == GIT_TRIGGER_PROGRAM) &&
                git->guards_settings) {
-        guard(planner, search, trigger->path, ".git/config");
+        protect(planner, search, trigger->path, ".git/config");
     }
 }
 
-/* The name of a helper is none, though a copy lacks it. */
+/* The bare name of a credential helper is not a credential, though the filter drops it. */
 static bool holds_credential(struct arena *arena, const struct git_config *config)
 {
     struct git_config rest = {.tail = config->tail};
@@ -169,9 +162,9 @@ static bool holds_credential(struct arena *arena, const struct git_config *confi
     return git_filter(arena, &rest, NULL).lost_credential;
 }
 
-/* Any repository's configuration is covered if it holds a credential, as only a cover can show a copy. */
-static void guard_credentials(struct planner *planner, struct search *search,
-                              const struct git_trigger *trigger)
+/* Any repository's configuration is masked if it holds a credential, as only a mask can show a copy. */
+static void protect_credentials(struct planner *planner, struct search *search,
+                                const struct git_trigger *trigger)
 {
     struct plan *plan = planner->plan;
     const char *text = git_read_text(&planner->host, trigger->path);
@@ -185,13 +178,13 @@ static void guard_credentials(struct planner *planner, struct search *search,
 }
 
 /* As where the workdir is a repository of dot files, and ~/.gitconfig a link into it. */
-static void guard_callers_settings(struct planner *planner, struct search *search)
+static void protect_callers_settings(struct planner *planner, struct search *search)
 {
     const struct git_plan *git = &planner->plan->git;
     for (size_t i = 0; i < git->callers_files.count && git->guards_settings; i++) {
         const char *path = host_locate(&planner->host, git->callers_files.items[i]).path;
         if (git_root_of(git, path))
-            guard(planner, search, path, ".git/config");
+            protect(planner, search, path, ".git/config");
     }
 }
 
@@ -219,12 +212,12 @@ void project_add_rules(struct planner *planner, struct search *search)
         bool is_protected =
             users && top && (trigger->repository->superproject || strcmp(top, planner->plan->workdir) == 0);
         if (users && top)
-            guard_trigger(planner, search, trigger);
+            protect_trigger(planner, search, trigger);
         if (trigger->kind == GIT_TRIGGER_CONFIG && !is_protected &&
-            find_entry(&policy->protect, ".git/config"))
-            guard_credentials(planner, search, trigger);
+            plan_entries_match(&policy->protect, ".git/config"))
+            protect_credentials(planner, search, trigger);
     }
-    guard_callers_settings(planner, search);
+    protect_callers_settings(planner, search);
     /* A service's client may choose a workdir within such a name. */
     const char *root = planner->request->root;
     for (char *above = arena_copy(&planner->plan->arena, planner->plan->workdir);

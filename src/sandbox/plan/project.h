@@ -1,13 +1,12 @@
-/* The rules that come from a look at the project itself. Private to this directory. */
+/* The rules that come from scanning the project itself. Private to this directory. */
 #pragma once
 
 #include "sandbox/plan/planner.h"
 #include "sandbox/plan/search.h"
 
-/* project.c: once the grants are settled, scans the workdir and its repositories. */
+/* project.c: scans the workdir and its repositories. Call it after the layout is planned. */
 void project_scan(struct planner *planner);
-/* The user's work trees beneath the workdir: SUBMODULES, which are protected like it, or the others, which
- * are reviewed. */
+/* The user's work trees beneath the workdir: SUBMODULES, protected like it, or the others, reviewed. */
 struct string_list project_tops(struct planner *planner, bool submodules);
 /* Gives SEARCH the rules for what git runs, and for `workdir.review_beneath`. */
 void project_add_rules(struct planner *planner, struct search *search);

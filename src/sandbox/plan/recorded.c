@@ -1,6 +1,4 @@
-/* Keeps from the jail the parts of a cache where a tool has recorded a URL with its credential. */
-#include <fnmatch.h>
-#include <glob.h>
+/* Hides the parts of a package cache where a tool has recorded a URL with its credential. */
 #include <string.h>
 
 #include "lib/base/glob.h"
@@ -25,9 +23,8 @@ static const char *find_source(struct planner *planner, const struct settings_fi
         return row->path;
     for (char *const *pair = planner->request->environment; *pair && row->variables.count; pair++) {
         const char *name = arena_copy_n(arena, *pair, strcspn(*pair, "="));
-        for (size_t i = 0; i < row->variables.count; i++)
-            if (fnmatch(row->variables.items[i], name, 0) == 0 && has_url_credential(arena, *pair))
-                return name;
+        if (glob_match_any(&row->variables, name, 0) && has_url_credential(arena, *pair))
+            return name;
     }
     return NULL;
 }
@@ -36,12 +33,11 @@ static const char *find_source(struct planner *planner, const struct settings_fi
 static void empty_matches(struct planner *planner, const char *top, const char *rest, const char *source)
 {
     struct plan *plan = planner->plan;
-    glob_t matches = {0};
-    glob(arena_printf(&plan->arena, "%s%s", glob_escape(&plan->arena, top), rest), GLOB_NOSORT, NULL,
-         &matches);
-    for (size_t i = 0; i < matches.gl_pathc; i++) {
-        struct host_path found = host_locate(&planner->host, matches.gl_pathv[i]);
-        /* What the tool may write is the real one, by the user's own grant. */
+    struct string_list matches = {0};
+    host_glob(&matches, &planner->host, top, rest);
+    for (size_t i = 0; i < matches.count; i++) {
+        struct host_path found = host_locate(&planner->host, matches.items[i]);
+        /* Where the user has granted writing, the real directory stays. */
         if (found.error || !S_ISDIR(found.status.st_mode) || !inherit_is_shown(planner, found.path) ||
             host_writable_above(&planner->host, found.path) || path_within(found.path, plan->workdir))
             continue;
@@ -51,7 +47,6 @@ static void empty_matches(struct planner *planner, const char *top, const char *
                        "out of the URL, and clear the cache",
                        found.path, source);
     }
-    globfree(&matches);
 }
 
 void recorded_plan(struct planner *planner, const struct settings_file *row, const char *text,

@@ -17,16 +17,14 @@ static bool is_pinned_by_another_rule(const struct ruled_paths *links, const cha
     return false;
 }
 
-/* Each name of `review_beneath` that is found has a pattern of its own, and the observer asks at each call.
- */
+/* For fast lookup: each `review_beneath` name found adds a pattern, and the observer checks every call. */
 static void index_patterns(struct plan *plan)
 {
     for (size_t i = 0; i < plan->reviewed.patterns.count; i++) {
         const char *pattern = plan->reviewed.patterns.items[i];
         char *path = glob_literal(&plan->arena, pattern);
         if (path) {
-            path_clean(path);
-            LIST_ADD(&plan->arena, &plan->reviewed.literal, path);
+            LIST_ADD(&plan->arena, &plan->reviewed.literal, path_clean(path));
         } else {
             LIST_ADD(&plan->arena, &plan->reviewed.wild, pattern);
         }
@@ -86,7 +84,7 @@ static bool is_named(const struct plan *plan, const char *path)
             return true;
     if (plan_list_has(&plan->reviewed.literal, path) || plan_reviews_beneath(plan, path))
         return true;
-    /* The next two are for what a link leads to. */
+    /* The next two checks find the target of a link. */
     if (plan_list_has(&plan->reviewed.present, path))
         return true;
     const struct rule *absent_name = plan_absent_name_at(plan, path);

@@ -1,4 +1,4 @@
-/* The names of `workdir.review`. Each is planned as a protected one, which it stays until it has a copy. */
+/* The names of `workdir.review`. Each is planned as protected, and stays so until it has a copy. */
 #pragma once
 
 #include <limits.h>

@@ -83,8 +83,7 @@ static void add_workdir_rules(struct planner *planner, struct search *search, co
         struct rule rule = reviews ? rules_for_review(planner, "review", &entries->items[i])
                                    : rule_for(planner, key, &entries->items[i], hides);
         rule.is_git_config = !hides && !reviews && git_is_config_pattern(rule.pattern);
-        /* Any directory from a service's root down may be another call's workdir, and keeps that call's
-         * rules. */
+        /* Any directory below a service's root may be another call's workdir, and keeps its rules. */
         const char *root = planner->request->root ? planner->request->root : plan->workdir;
         for (char *anchor = arena_copy(&plan->arena, plan->workdir); path_within(anchor, root);
              *strrchr(anchor, '/') = '\0')
@@ -161,7 +160,7 @@ static void hide_backups(struct search *search)
         struct ruled_path match = search->matches.items[i];
         char parent[PATH_MAX];
         if (!match.rule->hides || match.rule->is_secret ||
-            !search->matters(search->owner, path_parent(parent, match.path)))
+            !search->is_visible(search->owner, path_parent(parent, match.path)))
             continue;
         for (const struct backup_form *form = backup_forms; form->before; form++) {
             const char *path =
@@ -175,10 +174,7 @@ static void hide_backups(struct search *search)
 
 bool planner_hides(const struct planner *planner, const char *path)
 {
-    for (size_t i = 0; i < planner->filesystem.hide.count; i++)
-        if (glob_covers(planner->filesystem.hide.items[i].text, path))
-            return true;
-    return false;
+    return plan_entries_match(&planner->filesystem.hide, path);
 }
 
 void rules_search(struct planner *planner, struct search *search)

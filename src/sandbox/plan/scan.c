@@ -21,15 +21,15 @@ enum {
     DIRECTORIES_PER_CHECK = 64 /* for an interruption */
 };
 
-struct walk {
+struct scan_state {
     struct scan *scan;
     int top;
     size_t top_length;
     dev_t device;
 };
 
-/* They hold no file of the project's own, and most of its files. */
-static bool is_passed_over(const char *name, size_t length)
+/* These hold most of a project's files, and none of its own. */
+static bool is_skipped(const char *name, size_t length)
 {
     static const char *const names[] = {".git", "node_modules"};
     for (size_t i = 0; i < COUNT(names); i++)
@@ -38,22 +38,7 @@ static bool is_passed_over(const char *name, size_t length)
     return false;
 }
 
-static bool is_directory(DIR *directory, const struct dirent *entry)
-{
-    struct stat status;
-    if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type == DT_DIR;
-    return fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           S_ISDIR(status.st_mode);
-}
-
-static void add_text(struct buffer *texts, char kind, const char *name)
-{
-    buffer_add(texts, &kind, 1);
-    buffer_add(texts, name, strlen(name) + 1);
-}
-
-static int read_directory(struct listing *out, const struct walk *walk, const char *relative)
+static int read_directory(struct listing *out, const struct scan_state *walk, const char *relative)
 {
     struct scan *scan = walk->scan;
     AUTO_DIR DIR *directory = fd_open_directory(walk->top, relative);
@@ -67,11 +52,11 @@ static int read_directory(struct listing *out, const struct walk *walk, const ch
         const char *name = entry->d_name;
         /* A file system may ignore case, and git would then find these. */
         if (strcasecmp(name, ".git") == 0 || strcasecmp(name, "HEAD") == 0)
-            add_text(&texts, LISTED_REPOSITORY, name);
+            listing_add_text(&texts, LISTED_REPOSITORY, name);
         if (name_lists_have(scan->names, name))
-            add_text(&texts, LISTED_NAME, name);
-        if (is_directory(directory, entry) && !is_passed_over(name, strlen(name)))
-            add_text(&texts, LISTED_DIRECTORY, name);
+            listing_add_text(&texts, LISTED_NAME, name);
+        if (host_entry_type(scan->host, directory, entry) == DT_DIR && !is_skipped(name, strlen(name)))
+            listing_add_text(&texts, LISTED_DIRECTORY, name);
     }
     if (errno)
         return -1;
@@ -79,7 +64,7 @@ static int read_directory(struct listing *out, const struct walk *walk, const ch
     return 0;
 }
 
-static int list(struct listing *out, const struct walk *walk, const char *path)
+static int list(struct listing *out, const struct scan_state *walk, const char *path)
 {
     const char *relative = path[walk->top_length] ? path + walk->top_length + 1 : ".";
     struct stat status;
@@ -97,7 +82,7 @@ static void note_unread(struct scan *scan, const char *path, int code)
         LIST_ADD(scan->host->arena, &scan->unread, path);
 }
 
-static void visit(const struct walk *walk, const char *path, bool descends)
+static void visit(const struct scan_state *walk, const char *path, bool descends)
 {
     struct scan *scan = walk->scan;
     struct arena *arena = scan->host->arena;
@@ -125,7 +110,7 @@ void scan_walk(struct scan *scan, const char *top, unsigned depth)
         note_unread(scan, top, errno);
         return;
     }
-    struct walk walk = {scan, directory, strlen(top), status.st_dev};
+    struct scan_state walk = {scan, directory, strlen(top), status.st_dev};
     size_t next = scan->directories.count;
     LIST_ADD(scan->host->arena, &scan->directories, top);
     for (unsigned level = 0; next < scan->directories.count; level++)
@@ -145,7 +130,7 @@ bool scan_reaches(const char *top, const char *path)
         size_t length = strcspn(name, "/");
         if (!name[length])
             return true;
-        if (is_passed_over(name, length))
+        if (is_skipped(name, length))
             return false;
         name += length + 1;
     }

@@ -8,10 +8,9 @@
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
 #include "lib/base/path.h"
-#include "sandbox/plan/planner.h"
 
 enum {
-    TRIALS_PER_CHECK = 1024 /* of a pattern on a name, between two looks for an interruption */
+    TRIALS_PER_CHECK = 1024 /* matches of a pattern against a name, between two checks for an interruption */
 };
 
 static void add_match(struct search *search, const struct rule *rule, const char *path)
@@ -20,7 +19,7 @@ static void add_match(struct search *search, const struct rule *rule, const char
 }
 
 /* Whether all that is left is `**`, which the directory at hand matches with all that it holds. */
-static bool is_spent(const char *pattern)
+static bool is_fully_matched(const char *pattern)
 {
     while (glob_is_any_depth(pattern))
         pattern = glob_next_name(pattern);
@@ -75,11 +74,12 @@ static const char *take_literal_names(struct arena *arena, const char *directory
 }
 
 /*
- * A path that cannot be reached now may be reachable from the jail, which can chmod a directory that an
- * earlier call closed, or swap a file (a worktree's .git) for a directory. The rule takes the obstacle.
+ * A path that is unreachable during planning may become reachable: the tool can chmod a directory that an
+ * earlier call closed, or swap a file (a worktree's .git) for a directory. So the rule applies to the
+ * obstacle.
  */
-static void meet_obstacle(struct search *search, const struct rule *rule, const struct host_path *found,
-                          bool is_last)
+static void match_obstacle(struct search *search, const struct rule *rule, const struct host_path *found,
+                           bool is_last)
 {
     const struct host *host = search->host;
     if (found->error == ELOOP || (found->error == ENOTDIR && rule->hides) ||
@@ -98,10 +98,12 @@ static void meet_obstacle(struct search *search, const struct rule *rule, const 
     } else if (rule->hides) {
         if (is_last)
             add_absent(search, rule, found->path);
-    } else if (has_parent ? is_last
-                          : found->links.count &&
-                                host_writable_above(host, found->links.items[found->links.count - 1].path)) {
-        /* The second case: a link that dangles would come alive once its target's directories were made. */
+    } else if (has_parent) {
+        if (is_last)
+            add_absent(search, rule, missing.path);
+    } else if (found->links.count &&
+               host_writable_above(host, found->links.items[found->links.count - 1].path)) {
+        /* A dangling link would start to resolve once its target's directories were made. */
         add_absent(search, rule, missing.path);
     }
 }
@@ -114,25 +116,14 @@ void search_add(struct search *search, const struct rule *rule, const char *dire
         LIST_ADD(arena, &search->links, (struct ruled_path){found.links.items[i].path, rule});
 
     if (found.error) {
-        meet_obstacle(search, rule, &found, is_spent(pattern));
-    } else if (is_spent(pattern)) {
+        match_obstacle(search, rule, &found, is_fully_matched(pattern));
+    } else if (is_fully_matched(pattern)) {
         add_match(search, rule, found.path);
     } else if (S_ISDIR(found.status.st_mode)) {
         struct search_visit visit = {.path = found.path};
         add_state(arena, &visit.states, (struct search_state){rule, pattern});
         LIST_ADD(arena, &search->queue, visit);
     }
-}
-
-static unsigned char entry_type(const struct search *search, DIR *directory, const struct dirent *entry)
-{
-    struct stat status;
-    if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type;
-    if (fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-        return (unsigned char)IFTODT(status.st_mode);
-    host_note_failure(search->host, entry->d_name, errno);
-    return DT_UNKNOWN;
 }
 
 /* `**` does not go through symbolic links; any other name does. */
@@ -147,7 +138,7 @@ static void visit_entry(struct search *search, const struct search_visit *visit,
             if (!glob_match_name(state.rest, name))
                 continue;
             state.rest = glob_next_name(state.rest);
-            if (type == DT_LNK || is_spent(state.rest)) {
+            if (type == DT_LNK || is_fully_matched(state.rest)) {
                 search_add(search, state.rule, path_join(arena, visit->path, name), state.rest);
                 continue;
             }
@@ -161,7 +152,7 @@ static void visit_entry(struct search *search, const struct search_visit *visit,
 
 static int list_directory(struct search *search, const struct search_visit *visit)
 {
-    /* What lies deeper than this could not be named, and so could not be covered. */
+    /* A deeper path could exceed PATH_MAX, and so could not be masked. */
     if (strlen(visit->path) + NAME_MAX + 1 >= PATH_MAX)
         return ENAMETOOLONG;
     AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, visit->path);
@@ -169,7 +160,7 @@ static int list_directory(struct search *search, const struct search_visit *visi
         return errno;
     size_t trials = 0;
     for (const struct dirent *entry; (entry = fd_next_entry(directory));) {
-        visit_entry(search, visit, entry->d_name, entry_type(search, directory, entry));
+        visit_entry(search, visit, entry->d_name, host_entry_type(search->host, directory, entry));
         trials += visit->states.count;
         if (trials < TRIALS_PER_CHECK)
             continue;
@@ -182,16 +173,16 @@ static int list_directory(struct search *search, const struct search_visit *visi
 
 static void visit_directory(struct search *search, const struct search_visit *visit)
 {
-    if (!search->matters(search->owner, visit->path))
+    if (!search->is_visible(search->owner, visit->path))
         return;
     int error = list_directory(search, visit);
     host_note_failure(search->host, visit->path, error);
     for (size_t i = 0; i < visit->states.count && error != ENOENT; i++) {
         const struct search_state *state = &visit->states.items[i];
-        if (error) /* It may hold a match, so the rule takes all of it. */
+        if (error) /* It may hold a match, so the rule applies to all of it. */
             add_match(search, state->rule, visit->path);
         else if (!state->rule->hides && !glob_is_any_depth(state->rest) &&
-                 is_spent(glob_next_name(state->rest)))
+                 is_fully_matched(glob_next_name(state->rest)))
             add_absent_name(search, state->rule, visit->path, state->rest);
     }
 }
@@ -220,4 +211,11 @@ const struct ruled_path *search_first_hidden(const struct ruled_paths *matches)
         if (matches->items[i].rule->hides)
             return &matches->items[i];
     return NULL;
+}
+
+bool search_hides(const struct plan *plan, const struct ruled_paths *matches, const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct ruled_paths above = plan_items_above(&arena, matches, path);
+    return search_first_hidden(&above) || plan_hides(plan, path);
 }

@@ -24,7 +24,7 @@ struct search_visit {
 struct search {
     const struct host *host;
     /* Whether anything at or beneath DIRECTORY can be seen from the jail. */
-    bool (*matters)(const void *owner, const char *directory);
+    bool (*is_visible)(const void *owner, const char *directory);
     const void *owner;
 
     struct ruled_paths matches;
@@ -44,3 +44,5 @@ void search_add(struct search *search, const struct rule *rule, const char *dire
 void search_run(struct search *search);
 /* The first of MATCHES whose rule hides, or NULL. */
 const struct ruled_path *search_first_hidden(const struct ruled_paths *matches);
+/* Whether PATH is hidden, by a pattern of PLAN or by one of the sorted MATCHES at or above it. */
+bool search_hides(const struct plan *plan, const struct ruled_paths *matches, const char *path);

@@ -19,7 +19,7 @@
 #include "sandbox/plan/settings_filter.h"
 
 enum {
-    LARGEST_SECRET = 1 << 20
+    MAX_SECRET_SIZE = 1 << 20
 };
 
 static bool holds_private_key(const struct buffer *bytes)
@@ -40,8 +40,7 @@ static void filter_settings(struct secret_file *secret, struct arena *arena, con
         row.format = SETTINGS_JSON;
     if (strlen(text) != secret->bytes.length)
         return;
-    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
-        text += 3;
+    text += text_bom_length(text, secret->bytes.length);
     struct filtered_settings filtered = settings_filter(arena, &row, text);
     secret->is_secret = filtered.text ? filtered.lost_credential : credentials_within(text);
     secret->copy = filtered.text;
@@ -54,9 +53,9 @@ struct secret_file secret_read(struct arena *arena, enum secret_kind kind, const
     char digest[SHA256_DIGEST_STRING_LENGTH];
     /* A virtual environment is often named .env, and a password manager's .env is a FIFO. */
     if (fstat(file, &status) == 0 && (S_ISDIR(status.st_mode) || S_ISCHR(status.st_mode) ||
-                                      (kind == SECRET_IF_KEY && status.st_size > LARGEST_SECRET)))
+                                      (kind == SECRET_IF_KEY && status.st_size > MAX_SECRET_SIZE)))
         return (struct secret_file){0};
-    if (git_file_read(&secret.bytes, file, LARGEST_SECRET) < 0)
+    if (git_file_read(&secret.bytes, file, MAX_SECRET_SIZE) < 0)
         return secret;
     if (kind == SECRET_IF_KEY)
         secret.is_secret = holds_private_key(&secret.bytes);
@@ -86,14 +85,12 @@ bool secret_is_granted(const struct plan *plan, const char *path)
 
 struct rule secret_rule(struct arena *arena, const char *path)
 {
-    AUTO_BUFFER struct buffer hint = {0};
-    buffer_add_text(&hint, "it may hold a secret; allow it with --read ");
-    text_add_shell_word(&hint, path);
     return (struct rule){.hides = true,
                          .is_secret = true,
                          .pattern = glob_escape(arena, path),
                          .key = "workdir.secrets",
-                         .hint = arena_copy(arena, buffer_text(&hint))};
+                         .hint = arena_printf(arena, "it may hold a secret; allow it with --read %s",
+                                              text_shell_word(arena, path))};
 }
 
 static const char *blob_name(struct arena *arena, const struct buffer *bytes, size_t hash_size)
@@ -130,8 +127,8 @@ static json_t *gather_blobs(const struct git_triggers *triggers)
 }
 
 /*
- * The index is the tool's to write. But to put there the hash of these very bytes, it must have had them
- * already. That git merely lists the path would prove nothing.
+ * A tool can write the index, but to put there the hash of these exact bytes it must have had them already.
+ * That git merely lists the path would prove nothing.
  */
 static bool has_blob(const json_t *blobs, const char *path, const struct buffer *bytes)
 {
@@ -154,8 +151,8 @@ static bool git_holds(const json_t *blobs, const char *path, const struct buffer
     return has_blob(blobs, path, bytes) || (normal.length != bytes->length && has_blob(blobs, path, &normal));
 }
 
-/* A tool could open it again, or guess the names in it. */
-static void hide_closed(struct planner *planner, struct search *search, const char *path)
+/* Hides a directory that could not be listed: a tool could chmod it, or guess the names in it. */
+static void hide_unreadable(struct planner *planner, struct search *search, const char *path)
 {
     struct plan *plan = planner->plan;
     char above[PATH_MAX];
@@ -166,12 +163,8 @@ static void hide_closed(struct planner *planner, struct search *search, const ch
         (found.status.st_uid != planner->request->caller->uid && access(found.path, X_OK) < 0))
         return;
     struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
-    *rule = (struct rule){
-        .hides = true,
-        .is_secret = true,
-        .pattern = glob_escape(&plan->arena, found.path),
-        .key = "workdir.secrets",
-        .hint = "closed, and so could not be searched for secrets; run chmod u+rx on it outside"};
+    *rule = secret_rule(&plan->arena, found.path);
+    rule->hint = "closed, and so could not be searched for secrets; run chmod u+rx on it outside";
     search_add(search, rule, found.path, "");
 }
 
@@ -218,7 +211,7 @@ static void plan_secret(struct planner *planner, struct search *search, const js
         return;
     struct host_path found = host_locate(&planner->host, path);
     if (found.error == EACCES)
-        hide_closed(planner, search, found.path);
+        hide_unreadable(planner, search, found.path);
     if (found.error || secret_is_granted(plan, found.path) || plan_hides(plan, found.path) ||
         json_object_get(hidden->paths, found.path) || !mount_is_grant(plan_mount_at(plan, found.path)))
         return;
@@ -255,7 +248,7 @@ void secrets_plan(struct planner *planner, struct search *search)
     note_grants(planner, &planner->request->policy->filesystem.write);
     for (size_t i = 0;
          i < planner->scan.unread.count && name_lists_have_secrets(&planner->plan->project.names); i++)
-        hide_closed(planner, search, planner->scan.unread.items[i]);
+        hide_unreadable(planner, search, planner->scan.unread.items[i]);
     if (!named->count)
         return;
     AUTO_JSON json_t *blobs = gather_blobs(&planner->triggers);

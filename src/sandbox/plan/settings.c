@@ -1,21 +1,20 @@
 /* Gives the jail copies of the caller's settings files, without their credentials, and what they name. */
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <glob.h>
 #include <string.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "sandbox/plan/git.h"
 #include "sandbox/plan/settings_filter.h"
 
 enum {
-    LARGEST_FILE = 1 << 20
+    MAX_FILE_SIZE = 1 << 20
 };
 
-static void say_left_out(struct planner *planner, const char *path, const char *reason)
+static void report_left_out(struct planner *planner, const char *path, const char *reason)
 {
     notices_printf(&planner->plan->notices, "not_visible", path,
                    "the settings in %s are left out: %s; mend the file, or grant it as it is with --read",
@@ -28,23 +27,23 @@ const char *settings_read(struct planner *planner, const struct host_path *found
     if (found->error || !S_ISREG(found->status.st_mode))
         return NULL;
     if (host_check_links(&planner->host, found, false, &ignored) < 0) {
-        say_left_out(planner, found->links.items[0].path, "a jail could have made the link to it");
+        report_left_out(planner, found->links.items[0].path, "a jail could have made the link to it");
         return NULL;
     }
     AUTO_FD int fd = open(found->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW);
     AUTO_BUFFER struct buffer bytes = {0};
-    if (fd < 0 || buffer_read(&bytes, fd, LARGEST_FILE) < 0) {
+    if (fd < 0 || buffer_read(&bytes, fd, MAX_FILE_SIZE) < 0) {
         host_note_failure(&planner->host, found->path, errno);
         if (errno == EFBIG)
-            say_left_out(planner, found->path, "it is larger than 1 MiB");
+            report_left_out(planner, found->path, "it is larger than 1 MiB");
         return NULL;
     }
     const char *text = buffer_text(&bytes);
     if (strlen(text) != bytes.length) {
-        say_left_out(planner, found->path, "it holds a NUL byte, as UTF-16 does");
+        report_left_out(planner, found->path, "it holds a NUL byte, as UTF-16 does");
         return NULL;
     }
-    return arena_copy(&planner->plan->arena, text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0));
+    return arena_copy(&planner->plan->arena, text + text_bom_length(text, bytes.length));
 }
 
 void settings_grant_named(struct planner *planner, const struct host_path *source, const char *path,
@@ -77,15 +76,13 @@ static struct string_list grant_values(struct planner *planner, const struct hos
 {
     struct string_list paths = {0};
     for (size_t i = 0; i < pairs->count; i++) {
-        for (size_t j = 0; j < keys->count; j++) {
-            const char *path = fnmatch(keys->items[j], pairs->items[i].name, 0) == 0
-                                   ? named_path(planner, pairs->items[i].value)
-                                   : NULL;
-            if (!path)
-                continue;
-            settings_grant_named(planner, source, path, kind);
-            LIST_ADD(&planner->plan->arena, &paths, path);
-        }
+        const char *path = NULL;
+        if (glob_match_any(keys, pairs->items[i].name, 0))
+            path = named_path(planner, pairs->items[i].value);
+        if (!path)
+            continue;
+        settings_grant_named(planner, source, path, kind);
+        LIST_ADD(&planner->plan->arena, &paths, path);
     }
     return paths;
 }
@@ -130,7 +127,8 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
     }
     struct filtered_settings filtered = settings_filter(&planner->plan->arena, row, text);
     if (!filtered.text)
-        say_left_out(planner, path, "it is not well formed, so its credentials cannot be told from the rest");
+        report_left_out(planner, path,
+                        "it is not well formed, so its credentials cannot be told from the rest");
     copy.text = filtered.text ? add_defaults(planner, row, &filtered) : "";
     copy.lost_credential = filtered.lost_credential || !filtered.text;
     LIST_ADD(&planner->plan->arena, &planner->copies, copy);
@@ -143,8 +141,7 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
     recorded_plan(planner, row, text, &caches);
 }
 
-/* Any of these directories may have been another call's workdir, so no link is followed, and no path taken.
- */
+/* These directories may have been other calls' workdirs, so no link is followed and no path granted. */
 static void plan_files_above(struct planner *planner, const struct settings_file *row)
 {
     struct plan *plan = planner->plan;
@@ -163,24 +160,20 @@ static void plan_files_above(struct planner *planner, const struct settings_file
     }
 }
 
-/* A version manager's tree has installations that are not on PATH. WILDCARD is where ROW's path has its
- * first. */
+/* A version manager has installations that are not on PATH. WILDCARD is the first in ROW's path. */
 static void plan_matching_files(struct planner *planner, const struct settings_file *row,
                                 const char *wildcard)
 {
     struct arena *arena = &planner->plan->arena;
     struct settings_file plain = {.format = row->format, .keep = row->keep, .drop = row->drop};
     const char *top = arena_copy_n(arena, row->path, (size_t)(wildcard - row->path));
-    glob_t matches = {0};
-    if (glob(arena_printf(arena, "%s%s", glob_escape(arena, top), wildcard), GLOB_NOSORT, NULL, &matches) ==
-        0) {
-        for (size_t i = 0; i < matches.gl_pathc; i++) {
-            struct host_path found = host_locate(&planner->host, matches.gl_pathv[i]);
-            if (!found.error && inherit_is_shown(planner, found.path))
-                plan_file(planner, &plain, found.path);
-        }
+    struct string_list matches = {0};
+    host_glob(&matches, &planner->host, top, wildcard);
+    for (size_t i = 0; i < matches.count; i++) {
+        struct host_path found = host_locate(&planner->host, matches.items[i]);
+        if (!found.error && inherit_is_shown(planner, found.path))
+            plan_file(planner, &plain, found.path);
     }
-    globfree(&matches);
 }
 
 void settings_plan(struct planner *planner)
@@ -213,7 +206,7 @@ void settings_plan(struct planner *planner)
     }
 }
 
-/* A row with `despite_hide` stands in for its own file, and gives way to a rule for a directory above. */
+/* `despite_hide` overrides a rule that hides the file itself, but not one for a directory above. */
 static bool is_hidden(const struct planner *planner, const struct ruled_paths *matches,
                       const struct settings_copy *copy)
 {
@@ -221,34 +214,28 @@ static bool is_hidden(const struct planner *planner, const struct ruled_paths *m
     for (size_t i = 0; i < COUNT(paths); i++) {
         char parent[PATH_MAX];
         const char *path = copy->despite_hide ? path_parent(parent, paths[i]) : paths[i];
-        if (plan_hides(planner->plan, path))
+        if (search_hides(planner->plan, matches, path))
             return true;
-        for (size_t j = 0; j < matches->count; j++)
-            if (matches->items[j].rule->hides && path_within(path, matches->items[j].path))
-                return true;
     }
     return false;
 }
 
-/* The jail has the real file. The user's own grant of it, or of a place to write it, means the real one. */
+/* Masks a visible real file with its copy, unless the user granted it by name or for writing. */
 static void mask_real_file(struct planner *planner, const struct settings_copy *copy)
 {
     struct plan *plan = planner->plan;
     const char *path = copy->found.path;
     const struct mount *mount = plan_mount_at(plan, path);
     bool hidden = plan_hides(plan, copy->path) || plan_hides(plan, path);
-    bool meant = mount->kind == MOUNT_WRITE || strcmp(mount->path, path) == 0;
-    if (copy->is_public || path_within(path, plan->workdir) || (!hidden && (meant || !copy->lost_credential)))
+    bool is_explicit = mount->kind == MOUNT_WRITE || strcmp(mount->path, path) == 0;
+    if (copy->is_public || path_within(path, plan->workdir) ||
+        (!hidden && (is_explicit || !copy->lost_credential)))
         return;
-    struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
-    *rule = (struct rule){.key = "inherit.settings",
-                          .hint = "the jail has a copy, without the credentials; change the file outside",
-                          .copy = copy->text};
-    LIST_ADD(&plan->arena, &plan->masks, (struct ruled_path){path, rule});
+    const char *hint = "the jail has a copy, without the credentials; change the file outside";
+    masks_add(plan, path, (struct rule){.key = "inherit.settings", .hint = hint, .copy = copy->text});
 }
 
-/* Where the jail will look for COPY: at its own path, with the links to its directory resolved if those are
- * there. */
+/* Where to mount COPY: at its resolved path if the jail has a link on the way, else at its own. */
 static const char *private_path(const struct planner *planner, const struct settings_copy *copy)
 {
     for (size_t i = 0; i < copy->found.links.count; i++) {
@@ -282,5 +269,5 @@ void settings_place_copies(struct planner *planner, const struct ruled_paths *ma
     }
     for (size_t i = 0; i < files.count; i++)
         LIST_ADD(&plan->arena, &plan->mounts, files.items[i]);
-    layout_settle(plan);
+    layout_normalize(plan);
 }

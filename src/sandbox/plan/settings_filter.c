@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "lib/base/glob.h"
 #include "lib/base/text.h"
 #include "sandbox/plan/credentials.h"
 
@@ -16,18 +17,10 @@ struct filter {
     struct filtered_settings out;
 };
 
-static bool matches_any(const struct string_list *patterns, const char *key, int flags)
-{
-    for (size_t i = 0; i < patterns->count; i++)
-        if (fnmatch(patterns->items[i], key, flags | FNM_EXTMATCH) == 0)
-            return true;
-    return false;
-}
-
 static bool row_drops(const struct settings_file *row, const char *key)
 {
-    return matches_any(&row->drop, key, FNM_CASEFOLD) ||
-           (row->keep.count && !matches_any(&row->keep, key, 0));
+    return glob_match_any(&row->drop, key, FNM_CASEFOLD | FNM_EXTMATCH) ||
+           (row->keep.count && !glob_match_any(&row->keep, key, FNM_EXTMATCH));
 }
 
 static bool drops_key(const struct filter *filter, const char *key)
@@ -45,7 +38,7 @@ static const char *without_url_credentials(struct filter *filter, const char *te
     return stripped;
 }
 
-/* No copy has comments. But where the jail has the real file, an old token in one is reason to cover it. */
+/* No copy has comments. But where the jail has the real file, an old token in one is reason to mask it. */
 static void drop_comment(struct filter *filter, const char *comment)
 {
     if (credentials_within(without_url_credentials(filter, comment)))
@@ -166,7 +159,7 @@ static bool is_switch(const char *line)
 
 /*
  * As in `scope = { url = "...", token = "..." }`. Without the URL, the scope's packages would come from the
- * public registry. Says whether it has kept LINE, but for its credentials.
+ * public registry. Returns whether it has kept LINE, without its credentials.
  */
 static bool filter_inline_table(struct filter *filter, const struct line *line)
 {
@@ -247,7 +240,8 @@ static const char *filter_tag(struct filter *filter, const char *tag)
 {
     bool is_data = strncmp(tag, "<![CDATA[", strlen("<![CDATA[")) == 0;
     bool is_comment = strncmp(tag, "<!--", strlen("<!--")) == 0;
-    const char *content = skip_past(tag, is_data ? "]]>" : is_comment ? "-->" : ">");
+    const char *terminator = is_comment ? "-->" : ">";
+    const char *content = skip_past(tag, is_data ? "]]>" : terminator);
     if (!content)
         return NULL;
     const char *name = arena_copy_n(filter->arena, tag + 1, strcspn(tag + 1, BLANKS "/>"));

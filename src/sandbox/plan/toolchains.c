@@ -1,13 +1,10 @@
-/* Gives the jail the caller's PATH: its directories, the targets of their links, and the installations
- * around. */
+/* Grants the caller's PATH: its directories, their links' targets, and the installations they belong to. */
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/base/glob.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "sandbox/plan/inherit.h"
@@ -15,7 +12,7 @@
 
 enum {
     DEEPEST_PROGRAM = 6, /* names beneath its installation, as in lib/node_modules/@scope/name/bin/program */
-    MOST_DIRECTORIES = 256
+    MAX_DIRECTORIES = 256
 };
 
 /* The system's own. They have thousands of links, which lead to nothing that a jail lacks. */
@@ -24,42 +21,31 @@ static const char *const system_directories[] = {"/usr/bin", "/usr/sbin", "/bin"
 static const char *const prefix_parts[] = {"bin",   "sbin",    "lib",     "lib32",
                                            "lib64", "libexec", "include", "share"};
 static const char *const other_prefix_parts[] = {"etc", "var", "man", "doc", "docs", "info", "src", "ssl"};
-static const char *const project_marks[] = {".git", ".hg", ".svn", ".jj"};
+static const char *const vcs_directories[] = {".git", ".hg", ".svn", ".jj"};
 
-/* What a list of directories is, and who gave it. A service's client is not trusted to name any other. */
+/* A service's client is not trusted, so its directories are granted only if they are installations. */
 struct search_path {
     struct planner *planner;
     bool installations_only;
 };
 
-static bool is_among(const char *name, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
-}
-
 static bool is_project(const struct planner *planner, const char *directory)
 {
-    for (size_t i = 0; i < COUNT(project_marks); i++)
-        if (!host_locate(&planner->host, path_join(&planner->plan->arena, directory, project_marks[i])).error)
+    for (size_t i = 0; i < COUNT(vcs_directories); i++)
+        if (!host_locate(&planner->host, path_join(&planner->plan->arena, directory, vcs_directories[i]))
+                 .error)
             return true;
     return false;
 }
 
 static bool has_marker(const struct planner *planner, const char *directory)
 {
-    struct arena *arena = &planner->plan->arena;
     const struct entry_list *markers = &planner->request->policy->inherit.markers;
-    const char *start = glob_escape(arena, directory);
-    bool found = false;
-    for (size_t i = 0; i < markers->count && !found; i++) {
-        glob_t matches = {0};
-        found = glob(path_join(arena, start, markers->items[i].text), GLOB_NOSORT, NULL, &matches) == 0;
-        globfree(&matches);
-    }
-    return found;
+    const char *start = arena_printf(&planner->plan->arena, "%s/", directory);
+    struct string_list matches = {0};
+    for (size_t i = 0; i < markers->count && !matches.count; i++)
+        host_glob(&matches, &planner->host, start, markers->items[i].text);
+    return matches.count > 0;
 }
 
 /* Whether DIRECTORY has no directory but those of a prefix, and no file that is not plainly a document. */
@@ -69,8 +55,8 @@ static bool is_plain_prefix(const char *directory)
     for (const struct dirent *entry; entries && (entry = fd_next_entry(entries));) {
         const char *name = entry->d_name;
         bool is_document = name[0] >= 'A' && name[0] <= 'Z' && name[1] >= 'A' && name[1] <= 'Z';
-        if (!is_document && !is_among(name, prefix_parts, COUNT(prefix_parts)) &&
-            !is_among(name, other_prefix_parts, COUNT(other_prefix_parts)))
+        if (!is_document && !string_list_has(STRING_LIST(prefix_parts), name) &&
+            !string_list_has(STRING_LIST(other_prefix_parts), name))
             return false;
     }
     return entries && !errno;
@@ -133,7 +119,7 @@ static void follow_link(const struct search_path *search, const char *link)
 static void follow_links(const struct search_path *search, const char *directory)
 {
     struct planner *planner = search->planner;
-    if (is_among(directory, system_directories, COUNT(system_directories)) ||
+    if (string_list_has(STRING_LIST(system_directories), directory) ||
         host_writable_above(&planner->host, directory))
         return;
     AUTO_DIR DIR *entries = fd_open_directory(AT_FDCWD, directory);
@@ -165,12 +151,16 @@ static const char *grant_directory(const struct search_path *search, const struc
     return NULL;
 }
 
-static struct string_list split(struct arena *arena, const char *list)
+/* The absolute paths among the first MAX_DIRECTORIES of LIST, which may be NULL. */
+static struct string_list absolute_entries(struct arena *arena, const char *list)
 {
     struct string_list entries = {0};
     char *rest = list ? arena_copy(arena, list) : NULL;
-    for (const char *entry; (entry = strsep(&rest, ":"));)
-        LIST_ADD(arena, &entries, entry);
+    for (size_t i = 0; rest && i < MAX_DIRECTORIES; i++) {
+        const char *entry = strsep(&rest, ":");
+        if (entry[0] == '/')
+            LIST_ADD(arena, &entries, entry);
+    }
     return entries;
 }
 
@@ -178,10 +168,8 @@ static void grant_path(const struct search_path *search, const char *list)
 {
     struct planner *planner = search->planner;
     struct plan *plan = planner->plan;
-    struct string_list entries = split(&plan->arena, list);
-    for (size_t i = 0; i < entries.count && i < MOST_DIRECTORIES; i++) {
-        if (entries.items[i][0] != '/')
-            continue;
+    struct string_list entries = absolute_entries(&plan->arena, list);
+    for (size_t i = 0; i < entries.count; i++) {
         char parent[PATH_MAX];
         struct host_path found = host_locate(&planner->host, entries.items[i]);
         if (found.error || !S_ISDIR(found.status.st_mode) || planner_hides(planner, found.path) ||
@@ -192,15 +180,13 @@ static void grant_path(const struct search_path *search, const char *list)
     }
 }
 
-/* A variable such as PYTHONPATH. What it names is often a project, whose opening the log will report. */
+/* A variable such as PYTHONPATH. It often names another project, which is not granted, but reported. */
 static void grant_named(const struct search_path *search, const char *name, const char *list)
 {
     struct planner *planner = search->planner;
     struct plan *plan = planner->plan;
-    struct string_list entries = split(&plan->arena, list);
-    for (size_t i = 0; i < entries.count && i < MOST_DIRECTORIES; i++) {
-        if (entries.items[i][0] != '/')
-            continue;
+    struct string_list entries = absolute_entries(&plan->arena, list);
+    for (size_t i = 0; i < entries.count; i++) {
         struct host_path found = host_locate(&planner->host, entries.items[i]);
         if (found.error || planner_hides(planner, found.path))
             continue;
@@ -209,16 +195,13 @@ static void grant_named(const struct search_path *search, const char *name, cons
             refusal = grant_directory(search, &found);
         if (!refusal)
             continue;
-        AUTO_BUFFER struct buffer word = {0};
-        text_add_shell_word(&word, found.path);
         notices_printf(&plan->notices_on_failure, "not_visible", found.path,
                        "%s names %s, which the jail lacks: %s; allow it with --read %s", name, found.path,
-                       refusal, buffer_text(&word));
+                       refusal, text_shell_word(&plan->arena, found.path));
     }
 }
 
-/* As in CC=/x/bin/cc and NODE_OPTIONS="--require /x/a.js". Only code: another option may name a key's file.
- */
+/* As in CC=/x/bin/cc and NODE_OPTIONS="--require /x/a.js". Only code: an option may name a key file. */
 static void grant_code_in(struct planner *planner, const char *pair)
 {
     static const char *const suffixes[] = {".js", ".cjs", ".mjs", ".rb", ".py", ".pm", ".jar", ".cmake"};
@@ -235,7 +218,7 @@ static void grant_code_in(struct planner *planner, const char *pair)
             continue;
         struct host_path found = host_locate(&planner->host, word);
         const char *suffix = strrchr(found.path, '.');
-        if (S_ISREG(found.status.st_mode) && suffix && is_among(suffix, suffixes, COUNT(suffixes)))
+        if (S_ISREG(found.status.st_mode) && suffix && string_list_has(STRING_LIST(suffixes), suffix))
             inherit_grant(planner, &found, MOUNT_READ);
         /* On some file systems every file is executable, so an option's value does not count. */
         else if (strcmp(word, equals + 1) == 0 && strstr(word, "bin/"))

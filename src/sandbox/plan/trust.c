@@ -1,4 +1,4 @@
-/* Plans the files of the certificates that a jail trusts, and the variables that lead its tools there. */
+/* Plans the jail's CA bundles, and the variables that point its tools at them. */
 #include "sandbox/plan/trust.h"
 
 #include <fcntl.h>
@@ -16,7 +16,7 @@ enum {
     BUNDLE_LIMIT = 16 << 20
 };
 
-/* What stands for each file's contents until trust_fill. Only its address counts. */
+/* Placeholders for the files' contents until trust_fill, which finds them by address. */
 static const char unfilled[TRUST_FILES];
 
 static const struct {
@@ -44,7 +44,7 @@ static const char *const pem_variables[] = {
     "SSL_CERT_FILE",     "CURL_CA_BUNDLE",      "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT",
     "CARGO_HTTP_CAINFO", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE",  "DENO_CERT",          "npm_config_cafile"};
 
-/* It belongs to one call, so in a kept home it needs scratch space. A home that is granted goes without. */
+/* The database is per call, so a kept home needs scratch space for it. A granted home gets none. */
 static void add_nss_database(struct plan *plan)
 {
     const char *directory = path_join(&plan->arena, plan->home, ".pki/nssdb");
@@ -68,13 +68,11 @@ static void mask_system_bundle(struct planner *planner, const char *path)
     AUTO_FD int fd = host_open_file(&planner->host, found.path, O_RDONLY, &unreadable);
     if (fd < 0 || buffer_read(&text, fd, BUNDLE_LIMIT) < 0)
         return;
-    struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
-    *rule = (struct rule){
-        .key = "built-in", .hint = bundle_hint, .copy = arena_copy(&plan->arena, buffer_text(&text))};
-    LIST_ADD(&plan->arena, &plan->masks, (struct ruled_path){found.path, rule});
+    const char *copy = arena_copy(&plan->arena, buffer_text(&text));
+    masks_add(plan, found.path, (struct rule){.key = "built-in", .hint = bundle_hint, .copy = copy});
 }
 
-void trust_plan_files(struct planner *planner)
+void ca_bundle_plan_files(struct planner *planner)
 {
     struct plan *plan = planner->plan;
     for (size_t i = 0; i < COUNT(system_bundles); i++)
@@ -83,10 +81,10 @@ void trust_plan_files(struct planner *planner)
     for (size_t i = 0; i < COUNT(files); i++)
         generated_add(plan, files[i].path, &unfilled[files[i].file]);
     generated_add(plan, "/etc/firefox/policies/policies.json", firefox_policy);
-    layout_settle(plan);
+    layout_normalize(plan);
 }
 
-void trust_plan_variables(json_t *variables, struct arena *arena)
+void ca_bundle_plan_variables(json_t *variables, struct arena *arena)
 {
     for (size_t i = 0; i < COUNT(pem_variables); i++)
         environment_define(variables, pem_variables[i], PEM_PATH);

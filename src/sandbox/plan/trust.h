@@ -1,4 +1,4 @@
-/* The files in which a jail's tools find the call's CA, after the system's roots and `network.ca_file`. */
+/* The CA bundles in which a jail's tools find the call's CA, after the system's and `network.ca_file`. */
 #pragma once
 
 #include <stddef.h>

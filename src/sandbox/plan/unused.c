@@ -10,7 +10,7 @@
 #include "lib/base/text.h"
 
 enum {
-    MOST_COMPARED = 200000 /* pairs of an allowed and a denied host */
+    MAX_COMPARED = 200000 /* pairs of an allowed and a denied host */
 };
 
 struct grant {
@@ -26,7 +26,7 @@ struct rule_list {
     bool only_writes;
 };
 
-static bool masks(const struct rule_list *rules, const char *pattern, const struct grant *grant)
+static bool rule_matches_grant(const struct rule_list *rules, const char *pattern, const struct grant *grant)
 {
     char target[PATH_MAX];
     if (rules->anchor)
@@ -61,7 +61,7 @@ static void check_grant(struct notices *out, const struct grant *grant, const st
         const struct entry *rule = &rules->entries->items[i];
         /* One policy may well offer what is present, and hide a part of it. */
         if ((grant->optional && strcmp(rule->origin, grant->entry->origin) == 0) ||
-            !masks(rules, rule->text, grant))
+            !rule_matches_grant(rules, rule->text, grant))
             continue;
         buffer_add_text(&patterns, origin ? ", " : "");
         unused_add_entry(&patterns, rule->text, home);
@@ -77,12 +77,12 @@ static void check_grant(struct notices *out, const struct grant *grant, const st
 }
 
 /* Flags come after every policy. */
-static size_t place_in_chain(const struct policy *policy, const char *origin)
+static size_t position_in_chain(const struct policy *policy, const char *origin)
 {
-    size_t place = 0;
-    while (place < policy->origins.count && strcmp(policy->origins.items[place], origin) != 0)
-        place++;
-    return place;
+    size_t position = 0;
+    while (position < policy->origins.count && strcmp(policy->origins.items[position], origin) != 0)
+        position++;
+    return position;
 }
 
 static void check_host(struct notices *out, const struct policy *policy, const struct network_rule *rule,
@@ -95,8 +95,8 @@ static void check_host(struct notices *out, const struct policy *policy, const s
         const struct network_rule *denial = &policy->network.deny.items[i];
         if (!denial->origin || !rule->origin || !network_rule_denies_all(denial, rule))
             continue;
-        /* What a later policy denies of an earlier one's hosts, it means to. */
-        if (place_in_chain(policy, denial->origin) > place_in_chain(policy, rule->origin))
+        /* A later policy's denial of an earlier one's host is deliberate. */
+        if (position_in_chain(policy, denial->origin) > position_in_chain(policy, rule->origin))
             return;
         buffer_add_text(&denials, origin ? ", " : "");
         unused_add_entry(&denials, network_rule_format(text, denial), home);
@@ -109,13 +109,12 @@ static void check_host(struct notices *out, const struct policy *policy, const s
                        network_rule_format(text, rule), rule->origin, origin, buffer_text(&denials));
 }
 
-/* The latest first, since with long lists the search ends early: it is paid for by every call. */
+/* The latest first, since with long lists the search is cut short: every call pays for it. */
 static void check_hosts(struct notices *out, const struct policy *policy, const char *home)
 {
     const struct network_policy *network = &policy->network;
     size_t compared = 0;
-    for (size_t i = network->allow.count; i-- > 0 && compared < MOST_COMPARED;
-         compared += network->deny.count)
+    for (size_t i = network->allow.count; i-- > 0 && compared < MAX_COMPARED; compared += network->deny.count)
         check_host(out, policy, &network->allow.items[i], home);
 }
 
@@ -140,7 +139,7 @@ void unused_find(struct notices *out, const struct policy *policy, const char *h
         for (size_t j = 0; j < grants[i].entries->count; j++) {
             char real[PATH_MAX];
             struct grant grant = {&grants[i].entries->items[j], real, grants[i].writes, grants[i].optional};
-            /* What a later policy hides of the shipped offers, it means to. */
+            /* Hiding an optional grant of the default policy is deliberate. */
             if ((grant.optional && strcmp(grant.entry->origin, "default") == 0) ||
                 !realpath(grant.entry->text, real))
                 continue;

@@ -1,7 +1,7 @@
 /*
  * Plans the files in which runtimes look for their share of the machine, to size their heaps and thread
  * pools. All are plain generated files: no cgroup of the host's is mounted, so the watchdog's limits show
- * just as a cgroup's do. audit/sysinfo.c gives the same answer to sysinfo(2).
+ * just as a cgroup's do. sandbox/monitor gives the same answer to sysinfo(2).
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -26,11 +26,11 @@ static bool is_worth_showing(uint64_t memory)
 
 static bool is_whole_size(const char *name)
 {
-    static const char *names[] = {"MemTotal", "MemFree", "MemAvailable", "CommitLimit"};
-    return string_list_has(&(struct string_list){names, COUNT(names)}, name);
+    static const char *const names[] = {"MemTotal", "MemFree", "MemAvailable", "CommitLimit"};
+    return string_list_has(STRING_LIST(names), name);
 }
 
-/* The host's lines, since programs insist on various ones, as of an idle machine with that much memory. */
+/* Keeps every line of the host's, which programs rely on, but as for an idle machine with MEMORY. */
 static const char *meminfo_for(struct arena *arena, uint64_t memory)
 {
     AUTO_BUFFER struct buffer text = {0};
@@ -74,10 +74,8 @@ void visible_limits_mask(struct plan *plan)
     /* A copy would outrank the rule that hides it. */
     if (!plan->visible_memory || plan_hides(plan, "/proc/meminfo"))
         return;
-    struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);
-    *rule = (struct rule){.key = "built-in",
-                          .hint = "it shows limits.memory, and is never writable",
-                          .copy = meminfo_for(&plan->arena, plan->visible_memory)};
-    if (rule->copy)
-        LIST_ADD(&plan->arena, &plan->masks, (struct ruled_path){"/proc/meminfo", rule});
+    const char *hint = "it shows limits.memory, and is never writable";
+    const char *copy = meminfo_for(&plan->arena, plan->visible_memory);
+    if (copy)
+        masks_add(plan, "/proc/meminfo", (struct rule){.key = "built-in", .hint = hint, .copy = copy});
 }

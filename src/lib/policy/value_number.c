@@ -1,7 +1,8 @@
-/* The values of `limits`: a quantity, or `unlimited`. */
+/* Values that are numbers: the limits, each a quantity or `unlimited`; delays; and `seed`. */
 #include "lib/policy/values.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/sysinfo.h>
@@ -124,6 +125,24 @@ static json_t *format_count(const void *value)
     return count == UNLIMITED ? json_string("unlimited") : json_integer((json_int_t)count);
 }
 
+/* No wider than PYTHONHASHSEED can be. */
+static int parse_seed(void *value, const char *text, const struct source *source, struct error *err)
+{
+    (void)source;
+    size_t digits = strspn(text, "0123456789");
+    unsigned long long number = strtoull(text, NULL, 10);
+    if (!digits || (text[digits] && strcmp(text + digits, ".0") != 0) || number > UINT32_MAX)
+        return error_set(err, 0, "'%.80s' is not a whole number from 0 to %u", text, UINT32_MAX);
+    *(struct seed *)value = (struct seed){true, (uint32_t)number};
+    return 0;
+}
+
+static json_t *format_seed(const void *value)
+{
+    const struct seed *seed = value;
+    return seed->given ? json_integer(seed->value) : NULL;
+}
+
 const struct type type_duration = {.parse = parse_duration, .format = format_duration};
 const struct type type_size = {.parse = parse_size, .format = format_size};
 const struct type type_size_or_zero = {.parse = parse_size_or_zero, .format = format_size};
@@ -132,3 +151,5 @@ const struct type type_cpus = {.parse = parse_cpus, .format = format_cpus};
 const struct type type_count = {.parse = parse_count, .format = format_count};
 const struct type type_allowance = {.parse = parse_allowance, .format = format_allowance};
 const struct type type_delay = {.parse = parse_delay, .format = format_delay};
+const struct type type_seed = {
+    .size = sizeof(struct seed), .nullable = true, .parse = parse_seed, .format = format_seed};

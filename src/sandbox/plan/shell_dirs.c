@@ -1,11 +1,10 @@
-/* The places that the caller's shell names: its own path to the current directory, and its runtime directory.
- */
+/* Plans the caller's logical current directory ($PWD) and its runtime directory. */
 #include <string.h>
 
 #include "lib/base/path.h"
 #include "sandbox/plan/inherit.h"
 
-/* As in ~/code/app, where ~/code is a link. A service's own says nothing of a call. */
+/* As in ~/code/app, where ~/code is a link. A service's own $PWD is unrelated to the call. */
 static void plan_logical_cwd(struct planner *planner)
 {
     const char *given = environment_get(planner->request->environment, "PWD");
@@ -34,7 +33,7 @@ static void plan_runtime_directory(struct planner *planner)
     planner->runtime_directory = given;
 }
 
-void places_plan(struct planner *planner)
+void shell_dirs_plan(struct planner *planner)
 {
     if (!planner->request->policy->inherit.path)
         return;
