@@ -21,7 +21,7 @@ static const struct node *extending(struct arena *arena, const struct node *name
     static const struct node key = {.kind = NODE_SCALAR, .text = "extends"};
     struct node *map = arena_alloc(arena, sizeof *map);
     *map = (struct node){.kind = NODE_MAP, .line = name->line, .column = name->column, .text = ""};
-    LIST_ADD(arena, map, (struct child){&key, name});
+    LIST_ADD(arena, map, (struct node_item){&key, name});
     return map;
 }
 
