@@ -36,7 +36,7 @@ int host_open(struct host *out, struct arena *arena, const struct caller *caller
               const struct policy *policy, struct error *err);
 /* The part of host_open that reads POLICY. */
 void host_add_writable(struct host *host, const struct policy *policy);
-/* For long loops: whether set-up is interrupted. If so, that is recorded in `fatal_error`. */
+/* For long loops: whether set-up is interrupted. If so, that is recorded in `fatal`. */
 bool host_should_stop(const struct host *host);
 /* Adds to OUT what glob(3) finds for the literal DIRECTORY followed by PATTERN. */
 void host_glob(struct string_list *out, const struct host *host, const char *directory, const char *pattern);
@@ -62,5 +62,5 @@ int host_check_links(const struct host *host, const struct host_path *found, boo
 int host_open_file(const struct host *host, const char *path, int flags, struct error *err);
 /* mkdir -p, with mode 0700. */
 int host_make_directories(const char *path, struct error *err);
-/* An access to PATH failed with CODE. Records it in `fatal_error` if the cause is a lack of resources. */
+/* An access to PATH failed with CODE. Records it in `fatal` if the cause is a lack of resources. */
 void host_note_failure(const struct host *host, const char *path, int code);
