@@ -34,9 +34,7 @@ void git_repository_find_separate(struct planner *planner)
         planner->git_common = common;
         return;
     }
-    const char *option = "--read";
-    if (plan->mode == WORKDIR_WRITE)
-        option = "--write";
+    const char *option = plan->mode == WORKDIR_WRITE ? "--write" : "--read";
     notices_printf(
         &plan->git.notices, "not_visible", common,
         "the workdir's .git file names %s, which does not point back, so the jail lacks it; if that "
@@ -106,10 +104,7 @@ static void plan_config(struct planner *planner, const struct ruled_paths *match
         bool includes = git_item_includes(item);
         if (!includes && !git_item_names_file(planner, item))
             continue;
-        const char *base = plan->workdir;
-        if (includes)
-            base = directory;
-        const char *path = git_named_path(planner, base, item->value);
+        const char *path = git_named_path(planner, includes ? directory : plan->workdir, item->value);
         if (!path)
             continue;
         struct host_path found = host_locate(&planner->host, path);
