@@ -5,18 +5,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sha2.h>
-#include <sqlite3.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/rpc/wire.h"
 
 enum {
-    BUSY_PATIENCE_MS = 30000,
     APPLICATION_ID = 0x746a666c /* "tjfl" */
 };
 
@@ -36,7 +30,7 @@ static const char schema[] =
     "PRAGMA application_id = 1953130092; PRAGMA user_version = 1";
 
 /* A row is handled as text, which is also how it is hashed. */
-enum column {
+enum ledger_column {
     PREVIOUS,
     SEQ,
     RUN,
@@ -52,122 +46,44 @@ enum column {
     "SELECT (SELECT hash FROM records WHERE seq = this.seq - 1), seq, run, place, time_ms, kind, body, "     \
     "hash FROM records AS this "
 #define RESTORE "restore a copy of it, or name another with --ledger"
-#define END_THE_WRITER "end the program that has a transaction open in it"
-#define AUTO_STATEMENT __attribute__((cleanup(finalize))) sqlite3_stmt
 
-static void finalize(sqlite3_stmt **statement)
-{
-    sqlite3_finalize(*statement);
-}
-
-static int fail(const struct ledger *ledger, struct error *err)
-{
-    int code = sqlite3_errcode(ledger->db);
-    error_format(err, code == SQLITE_IOERR ? sqlite3_system_errno(ledger->db) : 0, "the ledger %s: %s",
-                 ledger->path, sqlite3_errmsg(ledger->db));
-    switch (code) {
-    case SQLITE_FULL:
-    case SQLITE_IOERR:
-        return error_advise(err, "see that its disk has room, and works");
-    case SQLITE_BUSY:
-        return error_advise(err, END_THE_WRITER);
-    case SQLITE_READONLY:
-    case SQLITE_CANTOPEN:
-        return error_advise(err, "its directory must be writable too, even to read it");
-    case SQLITE_NOTADB:
-    case SQLITE_CORRUPT:
-        return error_advise(err, RESTORE);
-    default:
-        return -1;
-    }
-}
-
-static int run_sql(struct ledger *ledger, const char *sql, struct error *err)
-{
-    return sqlite3_exec(ledger->db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : fail(ledger, err);
-}
-
-static int prepare(struct ledger *ledger, const char *sql, sqlite3_stmt **out, struct error *err)
-{
-    return sqlite3_prepare_v2(ledger->db, sql, -1, out, NULL) == SQLITE_OK ? 0 : fail(ledger, err);
-}
-
-/* Commits if STATUS is good, and otherwise takes all back. */
-static int end_transaction(struct ledger *ledger, int status, struct error *err)
-{
-    if (status == 0 && run_sql(ledger, "COMMIT", err) == 0)
-        return 0;
-    sqlite3_exec(ledger->db, "ROLLBACK", NULL, NULL, NULL);
-    return -1;
-}
-
-/* Returns 1 for a database with nothing in it. */
-static int check_version(struct ledger *ledger, struct error *err)
-{
-    AUTO_STATEMENT *query = NULL;
-    if (prepare(ledger,
-                "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
-                "FROM pragma_application_id, pragma_user_version",
-                &query, err) < 0 ||
-        sqlite3_step(query) != SQLITE_ROW)
-        return fail(ledger, err);
-    int version = sqlite3_column_int(query, 1);
-    if (version == 0 && sqlite3_column_int(query, 2) == 0)
-        return 1;
-    if (sqlite3_column_int(query, 0) != APPLICATION_ID)
-        return error_set(err, 0, "%s is not a ledger; name another with --ledger", ledger->path);
-    if (version != LEDGER_VERSION)
-        return error_set(
-            err, 0, "%s is a ledger of version %d, and this tooljail-flow knows only %d; use a newer one",
-            ledger->path, version, LEDGER_VERSION);
-    return 0;
-}
-
-/* Another process may be doing the same. SQLite does not wait by itself to change the journal's mode. */
-static int create_tables(struct ledger *ledger, struct error *err)
-{
-    for (int waited_ms = 0; run_sql(ledger, "PRAGMA journal_mode = WAL", err) < 0; waited_ms++)
-        if (sqlite3_errcode(ledger->db) != SQLITE_BUSY || waited_ms == BUSY_PATIENCE_MS || usleep(1000) < 0)
-            return -1;
-    if (run_sql(ledger, "BEGIN IMMEDIATE", err) < 0)
-        return -1;
-    int status = check_version(ledger, err);
-    return end_transaction(ledger, status == 1 ? run_sql(ledger, schema, err) : status, err);
-}
+static const struct db_kind kind = {
+    .schema = schema,
+    .row_name = "record",
+    .busy_timeout_ms = 30000,
+    .if_full = "see that its disk has room, and works",
+    .if_io_error = "see that its disk has room, and works",
+    .if_busy = "end the program that has a transaction open in it",
+    .if_read_only = "its directory must be writable too, even to read it",
+    .if_corrupt = RESTORE,
+};
 
 int ledger_open(struct ledger *out, const char *path, enum ledger_access access, struct error *err)
 {
-    *out = (struct ledger){.path = path};
-    /* SQLite would make it readable to all, and gives its other files the mode of this one. */
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | (access == LEDGER_CREATE ? O_CREAT : 0), 0600);
-    if (file < 0)
+    struct db *db = &out->db;
+    *out = (struct ledger){.db.kind = &kind, .path = path};
+    db->name = arena_printf(&db->arena, "the ledger %s", path);
+    if (db_touch(path, O_RDONLY | O_NONBLOCK | (access == LEDGER_CREATE ? O_CREAT : 0)) < 0)
         return error_set(err, errno, "open the ledger %s", path);
-    fd_close(&file);
-    if (sqlite3_open_v2(path, &out->db, access == LEDGER_READ ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE,
-                        NULL) != SQLITE_OK)
-        return fail(out, err);
-    sqlite3_busy_timeout(out->db, BUSY_PATIENCE_MS);
-    int status = check_version(out, err);
-    if (status == 1)
-        status = access == LEDGER_CREATE ? create_tables(out, err)
-                                         : error_set(err, ENOENT, "open the ledger %s", path);
-    if (status < 0 || access == LEDGER_READ)
-        return status;
-    if (run_sql(out, "PRAGMA synchronous = FULL", err) < 0 ||
-        prepare(out,
-                "SELECT (SELECT max(seq) FROM records), (SELECT hash FROM records ORDER BY seq DESC LIMIT 1),"
-                " (SELECT max(place) FROM records WHERE run = ?)",
-                &out->last, err) < 0)
+    if (db_open(db, path, access != LEDGER_READ, err) < 0 || db_read_header(db, err) < 0)
         return -1;
-    return prepare(out, "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", &out->insert, err);
+    bool is_empty = db->version == 0 && !db->has_tables;
+    if (is_empty && access != LEDGER_CREATE)
+        return error_set(err, ENOENT, "open the ledger %s", path);
+    if (is_empty && db_create_schema(db, err) < 0)
+        return -1;
+    if (db->application_id != APPLICATION_ID)
+        return error_set(err, 0, "%s is not a ledger; name another with --ledger", path);
+    if (db->version != LEDGER_VERSION)
+        return error_set(
+            err, 0, "%s is a ledger of version %d, and this tooljail-flow knows only %d; use a newer one",
+            path, db->version, LEDGER_VERSION);
+    return db_set_durable(db, true, err);
 }
 
 void ledger_close(struct ledger *ledger)
 {
-    sqlite3_finalize(ledger->last);
-    sqlite3_finalize(ledger->insert);
-    sqlite3_close(ledger->db);
-    *ledger = (struct ledger){0};
+    db_close(&ledger->db);
 }
 
 /* SHA-256 of each column before the hash, and a NUL after each. */
@@ -187,27 +103,22 @@ static void add_columns(json_t *record, const char *const row[COLUMNS])
                                              "kind", text_json(row[KIND]), "hash", row[HASH]));
 }
 
-static const char *column_text(sqlite3_stmt *statement, int column)
-{
-    const char *text = (const char *)sqlite3_column_text(statement, column);
-    return text ? text : "";
-}
-
 /* Fills the columns that say where the next record of the row's run goes. */
 static int find_end(struct ledger *ledger, const char *row[COLUMNS], struct arena *arena, struct error *err)
 {
-    sqlite3_bind_text(ledger->last, 1, row[RUN], -1, SQLITE_TRANSIENT);
-    int status = sqlite3_step(ledger->last) == SQLITE_ROW ? 0 : fail(ledger, err);
-    if (status == 0) {
-        row[SEQ] = arena_printf(arena, "%lld", sqlite3_column_int64(ledger->last, 0) + 1);
-        row[PREVIOUS] = arena_copy(arena, column_text(ledger->last, 1));
-        row[PLACE] = arena_printf(arena, "%lld", sqlite3_column_int64(ledger->last, 2) + 1);
-    }
-    sqlite3_reset(ledger->last);
-    return status;
+    static const char sql[] =
+        "SELECT (SELECT max(seq) FROM records), (SELECT hash FROM records ORDER BY seq DESC LIMIT 1),"
+        " (SELECT max(place) FROM records WHERE run = ?)";
+    AUTO_CURSOR struct db_cursor last = db_query(&ledger->db, sql, &(struct db_value){.bytes = row[RUN]});
+    if (db_next(&last, err) < 0)
+        return -1;
+    row[SEQ] = arena_printf(arena, "%lld", strtoll(db_column(&last, 0).bytes, NULL, 10) + 1);
+    row[PREVIOUS] = arena_copy(arena, db_column(&last, 1).bytes);
+    row[PLACE] = arena_printf(arena, "%lld", strtoll(db_column(&last, 2).bytes, NULL, 10) + 1);
+    return 0;
 }
 
-/* jansson writes any depth, but reads only so far. */
+/* jansson writes JSON of any depth, but refuses to parse it beyond JSON_PARSER_MAX_DEPTH. */
 static bool fits_depth(json_t *value, int room)
 {
     for (size_t i = 0; room && i < json_array_size(value); i++)
@@ -241,77 +152,52 @@ static int append_one(struct ledger *ledger, const char *run, json_t *record, st
     if (!(row[BODY] = body))
         return error_set(err, ENOMEM, "make a record for the ledger");
     hash_row(hash, row);
-    for (int column = SEQ; column < COLUMNS; column++)
-        sqlite3_bind_text(ledger->insert, column, row[column], -1, SQLITE_STATIC);
-    int status = sqlite3_step(ledger->insert) == SQLITE_DONE ? 0 : fail(ledger, err);
-    sqlite3_reset(ledger->insert);
-    sqlite3_clear_bindings(ledger->insert);
     add_columns(record, row);
-    return status;
-}
-
-/*
- * Before 3.51.3, SQLite can lose a commit that races with another process's checkpoint (the "WAL-reset bug").
- * A checkpoint is part of a COMMIT, so writers take turns until that returns. They lock the WAL: it lasts
- * while any connection does, and SQLite has no lock on it that closing *TURN would release.
- */
-static int await_turn(const struct ledger *ledger, int *turn, struct error *err)
-{
-    const char *wal = sqlite3_filename_wal(sqlite3_db_filename(ledger->db, "main"));
-    *turn = open(wal, O_RDONLY | O_CLOEXEC);
-    if (*turn < 0) /* a ledger that was restored from a dump has none */
-        return errno == ENOENT ? 0 : error_set(err, errno, "open %s", wal);
-    for (int waited_ms = 0; flock(*turn, LOCK_EX | LOCK_NB) < 0; waited_ms++) {
-        if (errno != EWOULDBLOCK)
-            return error_set(err, errno, "lock %s", wal);
-        if (waited_ms == BUSY_PATIENCE_MS)
-            return error_set(err, 0, "the ledger %s is locked; " END_THE_WRITER, ledger->path);
-        usleep(1000);
-    }
-    return 0;
+    struct db_value values[COLUMNS];
+    for (int column = 0; column < COLUMNS; column++)
+        values[column] = (struct db_value){.bytes = row[column]};
+    AUTO_CURSOR struct db_cursor insert =
+        db_query(&ledger->db, "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", &values[SEQ]);
+    return db_next(&insert, err);
 }
 
 int ledger_append(struct ledger *ledger, const char *run, json_t *records, struct error *err)
 {
-    AUTO_FD int turn = -1;
-    if (await_turn(ledger, &turn, err) < 0)
+    AUTO_FD int lock = -1;
+    if (db_lock_writer(&ledger->db, &lock, err) < 0)
         return -1;
-    int status = run_sql(ledger, "BEGIN IMMEDIATE", err);
+    int status = db_begin(&ledger->db, err);
     for (size_t i = 0; status == 0 && i < json_array_size(records); i++)
         status = append_one(ledger, run, json_array_get(records, i), err);
-    return end_transaction(ledger, status, err);
+    return db_end(&ledger->db, status, err);
 }
 
 int ledger_add_blob(struct ledger *ledger, const struct buffer *bytes, char sha256[LEDGER_HASH_SIZE],
                     struct error *err)
 {
-    AUTO_FD int turn = -1;
-    AUTO_STATEMENT *insert = NULL;
-    if (await_turn(ledger, &turn, err) < 0 ||
-        run_sql(ledger, "CREATE TABLE IF NOT EXISTS blobs (sha256 TEXT PRIMARY KEY, bytes BLOB NOT NULL)",
-                err) < 0 ||
-        prepare(ledger, "INSERT OR IGNORE INTO blobs VALUES (?, ?)", &insert, err) < 0)
+    static const char table[] =
+        "CREATE TABLE IF NOT EXISTS blobs (sha256 TEXT PRIMARY KEY, bytes BLOB NOT NULL)";
+    AUTO_FD int lock = -1;
+    if (db_lock_writer(&ledger->db, &lock, err) < 0 || db_execute(&ledger->db, table, err) < 0)
         return -1;
-    sqlite3_bind_text(insert, 1, SHA256Data((const uint8_t *)bytes->data, bytes->length, sha256), -1,
-                      SQLITE_STATIC);
-    sqlite3_bind_blob64(insert, 2, bytes->data, bytes->length, SQLITE_STATIC);
-    return sqlite3_step(insert) == SQLITE_DONE ? 0 : fail(ledger, err);
+    SHA256Data((const uint8_t *)bytes->data, bytes->length, sha256);
+    const struct db_value values[] = {{.bytes = sha256}, {bytes->data, bytes->length, .is_blob = true}};
+    AUTO_CURSOR struct db_cursor insert =
+        db_query(&ledger->db, "INSERT OR IGNORE INTO blobs VALUES (?, ?)", values);
+    return db_next(&insert, err);
 }
 
 int ledger_read_blob(struct ledger *ledger, const char *sha256, struct buffer *out, struct error *err)
 {
-    AUTO_STATEMENT *query = NULL;
-    if (prepare(ledger, "SELECT bytes FROM blobs WHERE sha256 = ?", &query, err) < 0)
+    AUTO_CURSOR struct db_cursor query = db_query(&ledger->db, "SELECT bytes FROM blobs WHERE sha256 = ?",
+                                                  &(struct db_value){.bytes = sha256});
+    int found = db_next(&query, err);
+    if (found < 0)
         return -1;
-    sqlite3_bind_text(query, 1, sha256, -1, SQLITE_STATIC);
-    int code = sqlite3_step(query);
-    if (code != SQLITE_ROW && code != SQLITE_DONE)
-        return fail(ledger, err);
-    const void *bytes = code == SQLITE_ROW ? sqlite3_column_blob(query, 0) : NULL;
-    if (bytes)
-        buffer_add(out, bytes, (size_t)sqlite3_column_bytes(query, 0));
-    char found[LEDGER_HASH_SIZE];
-    if (!bytes || strcmp(SHA256Data((const uint8_t *)out->data, out->length, found), sha256) != 0)
+    struct db_value blob = found ? db_column(&query, 0) : (struct db_value){.bytes = ""};
+    char actual[LEDGER_HASH_SIZE];
+    buffer_add(out, blob.bytes, blob.length);
+    if (!blob.length || strcmp(SHA256Data((const uint8_t *)out->data, out->length, actual), sha256) != 0)
         return error_set(err, 0, "the ledger %s is broken: a call's output was edited or removed; " RESTORE,
                          ledger->path);
     return 0;
@@ -326,16 +212,17 @@ static int broken(const struct ledger *ledger, const char *const row[COLUMNS], s
 }
 
 /* Returns 1 with the next row, which matches its hash, or 0 at the end. */
-static int next_row(struct ledger *ledger, sqlite3_stmt *query, const char *row[COLUMNS], struct error *err)
+static int next_row(struct ledger *ledger, struct db_cursor *query, const char *row[COLUMNS],
+                    struct error *err)
 {
-    int code = sqlite3_step(query);
-    if (code != SQLITE_ROW)
-        return code == SQLITE_DONE ? 0 : fail(ledger, err);
-    bool plain = true; /* a blob, or text with a NUL, reads the same here and not to a query */
+    int status = db_next(query, err);
+    if (status != 1)
+        return status;
+    bool plain = true; /* a blob, or text with a NUL, could hash the same here but differ to a query */
     for (int column = 0; column < COLUMNS; column++) {
-        plain &= sqlite3_column_type(query, column) != SQLITE_BLOB;
-        row[column] = column_text(query, column);
-        plain &= strlen(row[column]) == (size_t)sqlite3_column_bytes(query, column);
+        struct db_value value = db_column(query, column);
+        row[column] = value.bytes;
+        plain &= !value.is_blob && strlen(value.bytes) == value.length;
     }
     char hash[LEDGER_HASH_SIZE];
     hash_row(hash, row);
@@ -346,15 +233,11 @@ static int next_row(struct ledger *ledger, sqlite3_stmt *query, const char *row[
 static json_t *select_records(struct ledger *ledger, const char *sql, const char *run, bool whole,
                               struct error *err)
 {
-    AUTO_STATEMENT *query = NULL;
     AUTO_JSON json_t *records = json_array();
-    if (prepare(ledger, sql, &query, err) < 0)
-        return NULL;
-    if (run)
-        sqlite3_bind_text(query, 1, run, -1, SQLITE_STATIC);
+    AUTO_CURSOR struct db_cursor query = db_query(&ledger->db, sql, &(struct db_value){.bytes = run});
     const char *row[COLUMNS];
     int status;
-    while ((status = next_row(ledger, query, row, err)) == 1) {
+    while ((status = next_row(ledger, &query, row, err)) == 1) {
         json_t *record = json_loads(row[BODY], JSON_ALLOW_NUL, NULL);
         json_array_append_new(records, record);
         if (!json_is_object(record) ||
@@ -398,25 +281,25 @@ json_t *ledger_suspensions(struct ledger *ledger, struct error *err)
 /* Runs are read through an index, which could be made to leave records out. */
 static int check_indexes(struct ledger *ledger, struct error *err)
 {
-    AUTO_STATEMENT *query = NULL;
-    if (prepare(ledger, "PRAGMA integrity_check(1)", &query, err) < 0 || sqlite3_step(query) != SQLITE_ROW)
-        return fail(ledger, err);
-    if (strcmp(column_text(query, 0), "ok") != 0)
-        return error_set(err, 0, "the ledger %s is broken: %s; " RESTORE, ledger->path,
-                         column_text(query, 0));
+    AUTO_CURSOR struct db_cursor query = db_query(&ledger->db, "PRAGMA integrity_check(1)", NULL);
+    if (db_next(&query, err) < 0)
+        return -1;
+    const char *finding = db_column(&query, 0).bytes;
+    if (strcmp(finding, "ok") != 0)
+        return error_set(err, 0, "the ledger %s is broken: %s; " RESTORE, ledger->path, finding);
     return 0;
 }
 
 int ledger_verify(struct ledger *ledger, const char *head, struct ledger_summary *out, struct error *err)
 {
-    AUTO_STATEMENT *query = NULL;
     *out = (struct ledger_summary){0};
-    if (check_indexes(ledger, err) < 0 || prepare(ledger, ROWS "ORDER BY seq", &query, err) < 0)
+    if (check_indexes(ledger, err) < 0)
         return -1;
+    AUTO_CURSOR struct db_cursor query = db_query(&ledger->db, ROWS "ORDER BY seq", NULL);
     const char *row[COLUMNS];
     bool found = !head;
     int status;
-    while ((status = next_row(ledger, query, row, err)) == 1) {
+    while ((status = next_row(ledger, &query, row, err)) == 1) {
         if (strtoull(row[SEQ], NULL, 10) != ++out->records)
             return broken(ledger, row, err);
         found = found || strcmp(row[HASH], head) == 0;

@@ -39,11 +39,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "lib/base/memory.h"
-#include "lib/base/text.h"
+#include "lib/db/db.h"
 
 #define AUTO_LEDGER __attribute__((cleanup(ledger_close)))
 
@@ -54,8 +50,7 @@ enum {
 
 /* A zeroed ledger is closed. */
 struct ledger {
-    struct sqlite3 *db;
-    struct sqlite3_stmt *last, *insert;
+    struct db db;
     const char *path;
 };
 

@@ -1,4 +1,4 @@
-ledger_needs = [rpc, db, dependency('sqlite3', version: '>=3.38'), dependency('libmd')]
+ledger_needs = [rpc, db]
 ledger = declare_dependency(dependencies: ledger_needs,
   link_with: static_library('ledger', 'ledger.c', 'ledger_run.c', dependencies: ledger_needs))
 

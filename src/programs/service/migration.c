@@ -6,12 +6,7 @@
 #include "programs/service/policy_record.h"
 #include "programs/service/rerun.h"
 
-static int execute(struct archive *archive, const char *sql, const json_t *values, struct error *err)
-{
-    return archive_each(archive, sql, values, NULL, NULL, err);
-}
-
-static int rewrite_policy(struct archive *archive, json_t *call, struct error *err)
+static int rewrite_policy(struct db *db, json_t *call, struct error *err)
 {
     json_t *document = json_object_get(call, "document");
     if (!json_is_object(document))
@@ -22,12 +17,13 @@ static int rewrite_policy(struct archive *archive, json_t *call, struct error *e
     if (wire_text_is(call, "policy_sha256", sha256))
         return 0;
     json_object_update_new(call, json_pack("{ss ss}", "new_sha256", sha256, "document", line.data));
-    if (execute(archive, "INSERT OR IGNORE INTO policies VALUES (:new_sha256, :document)", call, err) < 0)
+    if (db_each(db, "INSERT OR IGNORE INTO policies VALUES (:new_sha256, :document)", call, NULL, NULL, err) <
+        0)
         return -1;
-    return execute(archive,
+    return db_each(db,
                    "UPDATE calls SET policy_sha256 = :new_sha256,"
                    "  result = replace(result, :policy_sha256, :new_sha256) WHERE seq = :seq",
-                   call, err);
+                   call, NULL, NULL, err);
 }
 
 static int rewrite_request(struct archive *archive, const char *state, json_t *call, struct error *err)
@@ -44,9 +40,9 @@ static int rewrite_request(struct archive *archive, const char *state, json_t *c
         record_key_digest(keyed, &archive->key, plain, strlen(plain));
     AUTO_JSON json_t *values = json_pack("{sO sO ss}", "seq", json_object_get(call, "seq"), "request", kept,
                                          "fingerprint", withhold_finds_input(request) ? keyed : plain);
-    return execute(archive,
+    return db_each(&archive->db,
                    "UPDATE calls SET request = :request, fingerprint = :fingerprint WHERE seq = :seq", values,
-                   err);
+                   NULL, NULL, err);
 }
 
 /* A call at a time, since all of them may not fit in memory. */
@@ -57,38 +53,37 @@ static int rewrite_calls(struct archive *archive, const char *state, struct erro
         "  key IS NOT NULL AND repeatable AND coalesce(outcome, 'interrupted') = 'interrupted' AS may_rerun "
         "FROM calls LEFT JOIN policies ON sha256 = policy_sha256 WHERE seq > :seq ORDER BY seq LIMIT 1";
     for (json_int_t seq = 0;;) {
-        AUTO_JSON json_t *rows = archive_rows(archive, next, json_pack("{sI}", "seq", seq), err);
+        AUTO_JSON json_t *rows = db_rows(&archive->db, next, json_pack("{sI}", "seq", seq), err);
         json_t *call = json_array_get(rows, 0);
         if (!call)
             return rows ? 0 : -1;
-        if (rewrite_policy(archive, call, err) < 0 || rewrite_request(archive, state, call, err) < 0)
+        if (rewrite_policy(&archive->db, call, err) < 0 || rewrite_request(archive, state, call, err) < 0)
             return -1;
         seq = json_integer_value(json_object_get(call, "seq"));
     }
 }
 
 /* The old bytes are still in free pages, between the cells of used ones, and in the write-ahead log. */
-static int drop_old_bytes(struct archive *archive, struct error *err)
+static int drop_old_bytes(struct db *db, struct error *err)
 {
-    if (execute(archive, "VACUUM", NULL, err) < 0)
+    uint64_t is_busy;
+    if (db_execute(db, "VACUUM", err) < 0 ||
+        db_read_number(db, "PRAGMA wal_checkpoint(TRUNCATE)", &is_busy, err) < 0)
         return -1;
-    AUTO_JSON json_t *rows = archive_rows(archive, "PRAGMA wal_checkpoint(TRUNCATE)", NULL, err);
-    if (wire_count(json_array_get(rows, 0), "busy"))
-        return error_set(err, 0, "another program is reading it; end that");
-    return rows ? 0 : -1;
+    return is_busy ? error_set(err, 0, "another program is reading it; end that") : 0;
 }
 
 int migration_run(struct archive *archive, const char *state, struct error *err)
 {
     static const char unused_policies[] =
         "DELETE FROM policies WHERE NOT EXISTS (SELECT 1 FROM calls WHERE policy_sha256 = sha256)";
-    if (archive->version != 1)
+    struct db *db = &archive->db;
+    if (db->version != 1)
         return 0;
-    /* A transaction that is left open is rolled back when the store is closed. */
-    if (execute(archive, "BEGIN IMMEDIATE", NULL, err) < 0 || rewrite_calls(archive, state, err) < 0 ||
-        execute(archive, unused_policies, NULL, err) < 0 || execute(archive, "COMMIT", NULL, err) < 0 ||
-        drop_old_bytes(archive, err) < 0 || execute(archive, "PRAGMA user_version = 2", NULL, err) < 0)
+    bool failed = db_begin(db, err) < 0 || rewrite_calls(archive, state, err) < 0 ||
+                  db_execute(db, unused_policies, err) < 0;
+    if (db_end(db, failed ? -1 : 0, err) < 0 || drop_old_bytes(db, err) < 0 ||
+        db_execute(db, "PRAGMA user_version = 2", err) < 0)
         return error_context(err, "upgrade the call store");
-    archive->version = 2;
     return 0;
 }
