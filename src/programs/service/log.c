@@ -133,8 +133,8 @@ static int print(const struct buffer *line, struct error *err)
 
 static int print_record(struct archive *archive, json_t *call, struct error *err)
 {
-    AUTO_JSON json_t *events = archive_rows(
-        archive, "SELECT event FROM events WHERE call = :id ORDER BY rowid", json_incref(call), err);
+    AUTO_JSON json_t *events = db_rows(
+        &archive->db, "SELECT event FROM events WHERE call = :id ORDER BY rowid", json_incref(call), err);
     if (!events)
         return -1;
     char time[TIMESTAMP_SIZE];
@@ -205,7 +205,7 @@ static int add_match(void *owner, json_t *row, struct error *err)
  */
 static int print_call(struct archive *archive, const char *id, bool json, struct error *err)
 {
-    AUTO_JSON json_t *found = archive_rows(archive, record, json_pack("{ss}", "id", id), err);
+    AUTO_JSON json_t *found = db_rows(&archive->db, record, json_pack("{ss}", "id", id), err);
     json_t *call = json_array_get(found, 0);
     if (!call)
         return found ? 0 : -1;
@@ -227,7 +227,7 @@ static int list(struct archive *archive, struct arena *arena, const struct setti
         buffer_printf(&heading, ROW_FORMAT "COMMAND\n", "ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS",
                       "NOTICES");
     struct matches matches = {.arena = arena};
-    if (print(&heading, err) < 0 || archive_each(archive, query, filters, add_match, &matches, err) < 0)
+    if (print(&heading, err) < 0 || db_each(&archive->db, query, filters, add_match, &matches, err) < 0)
         return -1;
     for (size_t i = matches.ids.count; i-- > 0;)
         if (print_call(archive, matches.ids.items[i], settings->json, err) < 0)

@@ -1,4 +1,4 @@
-service_needs = [supervisor, cmdline, rpc, db, schemas, dependency('libevent_core'), dependency('sqlite3')]
+service_needs = [supervisor, cmdline, rpc, db, schemas, dependency('libevent_core')]
 service = declare_dependency(dependencies: service_needs,
   link_with: static_library('service', dependencies: service_needs, sources: [
     'archive.c',

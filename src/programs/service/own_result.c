@@ -22,10 +22,10 @@ json_t *own_result_interrupted(struct archive *archive, const char *id, const ch
 {
     struct error err;
     AUTO_JSON json_t *rows =
-        archive_rows(archive,
-                     "SELECT policy, policy_sha256, event FROM calls LEFT JOIN events "
-                     "ON call = id AND type IN ('violation', 'notice') WHERE id = :id ORDER BY events.rowid",
-                     json_pack("{ss}", "id", id), &err);
+        db_rows(&archive->db,
+                "SELECT policy, policy_sha256, event FROM calls LEFT JOIN events "
+                "ON call = id AND type IN ('violation', 'notice') WHERE id = :id ORDER BY events.rowid",
+                json_pack("{ss}", "id", id), &err);
     const json_t *first = json_array_get(rows, 0);
     json_t *result = own_result_bare(id, rpc_string(first, "policy"), "interrupted", cause);
     json_object_set_new(result, "policy_sha256", text_json(rpc_string(first, "policy_sha256")));

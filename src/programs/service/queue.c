@@ -264,7 +264,7 @@ void queue_destroy(struct service *service)
 static int mark_interrupted(struct service *service, struct error *err)
 {
     AUTO_JSON json_t *rows =
-        archive_rows(&service->archive, "SELECT id FROM calls WHERE state = 'running'", NULL, err);
+        db_rows(&service->archive.db, "SELECT id FROM calls WHERE state = 'running'", NULL, err);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         AUTO_JSON json_t *result =
             own_result_interrupted(&service->archive, rpc_string(json_array_get(rows, i), "id"),
@@ -331,7 +331,7 @@ int queue_recover(struct service *service, struct error *err)
     if (mark_interrupted(service, err) < 0)
         return -1;
     AUTO_JSON json_t *rows =
-        archive_rows(&service->archive, unfinished, json_pack("{si}", "attempts", JOB_ATTEMPTS_MAX), err);
+        db_rows(&service->archive.db, unfinished, json_pack("{si}", "attempts", JOB_ATTEMPTS_MAX), err);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
         if (strcmp(rpc_string(row, "state"), "committing") == 0)
