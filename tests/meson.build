@@ -29,6 +29,7 @@ units = {
   'network': policy,
   'learn': learn,
   'limits': limits,
+  'omission': result,
   'openings': suite,
   'plan': plan,
   'policy': policy,

@@ -4,6 +4,7 @@ result = declare_dependency(dependencies: result_needs,
     'capture.c',
     'finding.c',
     'notices.c',
+    'omission.c',
     'result.c',
     'violations.c',
   ]))
