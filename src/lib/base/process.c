@@ -53,7 +53,8 @@ pid_t process_spawn(const struct process_spec *spec)
     sigset_t none, all;
     sigemptyset(&none);
     sigfillset(&all);
-    short flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
+    short flags =
+        spec->keep_ignored ? POSIX_SPAWN_SETSIGMASK : POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
     if (spec->new_session)
         flags |= POSIX_SPAWN_SETSID;
     posix_spawnattr_t attributes;

@@ -21,6 +21,7 @@ struct process_spec {
     struct process_fds fds;
     const char *directory; /* or NULL for ours */
     bool new_session;      /* so that the terminal's signals do not reach it */
+    bool keep_ignored;     /* the signals that we ignore, as under nohup(1), stay ignored */
 };
 
 /* Starts a program with no signal blocked or ignored. Safe in a process with threads. */
