@@ -1,6 +1,8 @@
 /* An SQLite database, as the call store and the ledger use it: its file, statements and transactions. */
 #pragma once
 
+#include <stdint.h>
+
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 

@@ -5,12 +5,14 @@
 #include <sha2.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/placeholder.h"
 #include "lib/cmdline/cli.h"
+#include "lib/result/omission.h"
 #include "lib/result/result.h"
 #include "lib/rpc/wire.h"
 #include "programs/diff/patch.h"
@@ -55,59 +57,70 @@ static int read_version(struct version *out, const struct place *place, const st
     if (!out->mode)
         return 0;
     AUTO_FD int fd = files_open(place->root, file->path, S_ISLNK(out->mode) ? O_PATH : O_RDONLY);
-    ssize_t length = fd < 0               ? -1
-                     : S_ISLNK(out->mode) ? readlinkat(fd, "", target, sizeof target)
-                                          : buffer_read(&out->bytes, fd, LARGEST_FILE);
+    if (fd < 0)
+        return error_set(err, errno, "read");
+    ssize_t length;
+    if (S_ISLNK(out->mode))
+        length = readlinkat(fd, "", target, sizeof target);
+    else
+        length = buffer_read(&out->bytes, fd, LARGEST_FILE);
     if (length < 0)
         return error_set(err, errno, "read");
     buffer_add(&out->bytes, target, (size_t)length);
     return 0;
 }
 
-static void add_note(struct differ *differ, const char *why, const char *path)
+static void add_note(struct differ *differ, enum omission omission, mode_t mode, const char *path)
 {
-    buffer_printf(&differ->notes, "# not in this patch, %s: ", why);
-    patch_add_name(&differ->notes, "", path);
-    buffer_add_text(&differ->notes, "\n");
+    AUTO_BUFFER struct buffer name = {0};
+    patch_add_name(&name, "", path);
+    omission_add_note(&differ->notes, omission, mode, buffer_text(&name));
 }
 
-/* git apply refuses a whole patch for one .git, or a name that means it elsewhere. A reader wants those
- * shown. */
-static bool is_gits_own(const char *path, bool for_reading)
+/*
+ * git apply refuses a whole patch that has one .git, or a name that means .git on NTFS. A patch for a
+ * terminal is not applied, so it leaves out only what is inside a real .git directory.
+ */
+static bool is_git_file(const char *path, bool for_terminal)
 {
     for (const char *name = path; name; name = strpbrk(name, "/\\") ? strpbrk(name, "/\\") + 1 : NULL) {
-        size_t length = !strncasecmp(name, ".git", 4) ? 4 : !strncasecmp(name, "git~1", 5) ? 5 : 0;
-        if (for_reading ? strncmp(name, ".git/", 5) == 0
-                        : length && strchr("/\\:", name[length + strspn(name + length, ". ")]))
+        const char *alias = *name == '.' ? ".git" : "git~1";
+        size_t length = strlen(alias);
+        if (for_terminal ? strncmp(name, ".git/", 5) == 0
+                         : !strncasecmp(name, alias, length) &&
+                               strchr("/\\:", name[length + strspn(name + length, ". ")]))
             return true;
     }
     return false;
 }
 
-/* Returns whether the patch should have the file all the same. */
+/* SIZE is that of the file's larger side. */
+static enum omission omission_of_contents(const struct differ *differ, const char *path, off_t size)
+{
+    AUTO_ARENA struct arena arena = {0};
+    if (is_git_file(path, isatty(STDOUT_FILENO)))
+        return OMISSION_GIT_FILE;
+    if (size > differ->largest)
+        return size > LARGEST_FILE ? OMISSION_TOO_LARGE : OMISSION_OVER_TOTAL;
+    for (size_t i = 0; i < differ->superseded.count; i++)
+        if (path_within(path_join(&arena, "/", path), differ->superseded.items[i]))
+            return OMISSION_SUPERSEDED;
+    return OMISSION_NONE;
+}
+
+/* Notes what the patch leaves out of one file. Returns whether its contents go in. */
 static bool add_notes(struct differ *differ, const char *path, const struct file *files[2])
 {
     mode_t old = files[0] ? files[0]->status.st_mode : 0, new = files[1] ? files[1]->status.st_mode : 0;
-    AUTO_ARENA struct arena arena = {0};
-    const char *why = NULL;
-    if (is_gits_own(path, isatty(STDOUT_FILENO)))
-        why = "as it is git's own";
-    else if ((old && files[0]->status.st_size > LARGEST_FILE) ||
-             (new &&files[1]->status.st_size > LARGEST_FILE))
-        why = "as it is over 256 MiB";
-    else if ((old && files[0]->status.st_size > differ->largest) ||
-             (new &&files[1]->status.st_size > differ->largest))
-        why = "as it is among the largest of over 1 GiB of files";
-    for (size_t i = 0; i < differ->superseded.count && !why; i++)
-        if (path_within(path_join(&arena, "/", path), differ->superseded.items[i]))
-            why = "as it has changed again since";
-    if (why)
-        add_note(differ, why, path);
+    off_t old_size = old ? files[0]->status.st_size : 0, new_size = new ? files[1]->status.st_size : 0;
+    enum omission omission = omission_of_contents(differ, path, MAX(old_size, new_size));
+    if (omission != OMISSION_NONE)
+        add_note(differ, omission, 0, path);
     else if (old && !S_ISREG(old) && !S_ISLNK(old) && !S_ISDIR(old))
-        add_note(differ, "the removal of a special file", path);
+        add_note(differ, OMISSION_SPECIAL_FILE, 0, path);
     if (new && !S_ISLNK(new) && (S_ISREG(old) ? (old ^ new) & 07666 : new &S_IWOTH))
-        add_note(differ, arena_printf(&arena, "the mode %o", new &ALLPERMS), path);
-    return !why;
+        add_note(differ, OMISSION_MODE, new &ALLPERMS, path);
+    return omission == OMISSION_NONE;
 }
 
 static size_t count_lines(const struct buffer *bytes)
@@ -134,7 +147,7 @@ static int add_file(struct differ *differ, const char *path, const struct place 
     if (failed)
         return error_context(err, "%s", path);
     if (too_long) {
-        add_note(differ, "as it has over 16 million lines", path);
+        add_note(differ, OMISSION_TOO_MANY_LINES, 0, path);
         return 0;
     }
     if (size.binary)
@@ -162,7 +175,7 @@ static int add_to_rest(struct differ *differ, const char *path, enum side side, 
                        const struct file *file, struct error *err)
 {
     mode_t mode = file->status.st_mode;
-    bool has_contents = !S_ISDIR(mode) && is_gits_own(path, false);
+    bool has_contents = !S_ISDIR(mode) && is_git_file(path, false);
     if (!has_contents) {
         if (S_ISDIR(mode) || (S_ISREG(mode) && side == SIDE_OLD))
             add_entry(differ, path, side, mode);
@@ -208,7 +221,7 @@ static int weigh_swap(uint64_t sums[], const struct differ *differ, size_t index
 {
     AUTO_ARENA struct arena arena = {0};
     const char *top = differ->stage->record.swaps.items[index].path + 1;
-    bool for_reading = !differ->rest && isatty(STDOUT_FILENO);
+    bool for_terminal = !differ->rest && isatty(STDOUT_FILENO);
     struct place places[2];
     if (list_swap(places, &arena, differ, index, err) < 0)
         return -1;
@@ -218,7 +231,7 @@ static int weigh_swap(uint64_t sums[], const struct differ *differ, size_t index
             const char *path = arena_printf(&arena, "%s%s", top, file->path + places[side].skipped);
             /* Of git's own files `rest` has the contents, and of all others the patch. */
             if (S_ISDIR(file->status.st_mode) || file->status.st_size > LARGEST_FILE ||
-                is_gits_own(path, for_reading) != (differ->rest != NULL))
+                is_git_file(path, for_terminal) != (differ->rest != NULL))
                 continue;
             size_t bits = 0;
             while (file->status.st_size > (off_t)1 << bits)
@@ -268,7 +281,7 @@ static int add_swap(struct differ *differ, size_t index, struct error *err)
             const char *path =
                 arena_printf(&arena, "%s%s", swap->path + 1, file->path + places[side].skipped);
             if (S_ISDIR(file->status.st_mode) && side == SIDE_NEW && file->status.st_mode & S_IWOTH)
-                add_note(differ, "that anyone may write to it", path);
+                add_note(differ, OMISSION_WORLD_WRITABLE, 0, path);
             if (differ->rest
                     ? add_to_rest(differ, path, side, &places[side], file, err) < 0
                     : !S_ISDIR(file->status.st_mode) && add_file(differ, path, places, files, err) < 0)
@@ -285,12 +298,12 @@ static void add_directory_notes(struct differ *differ)
     for (size_t i = 0; i < record->changes.count; i++) {
         const char *path = record->changes.items[i].path;
         if (path[strlen(path) - 1] == '/')
-            add_note(differ, "as it is a directory", path[1] ? path + 1 : "./");
+            add_note(differ, OMISSION_DIRECTORY, 0, path[1] ? path + 1 : "./");
     }
     for (size_t i = 0; i < record->directories.count; i++) {
         const struct kept_directory *kept = &record->directories.items[i];
         if (kept->mode[SIDE_OLD] != kept->mode[SIDE_NEW])
-            add_note(differ, arena_printf(&arena, "the mode %o", kept->mode[SIDE_NEW]),
+            add_note(differ, OMISSION_MODE, kept->mode[SIDE_NEW],
                      arena_printf(&arena, "%s/", kept->path[1] ? kept->path + 1 : "."));
     }
 }
@@ -309,7 +322,7 @@ static int compare(struct differ *differ, struct error *err)
     if (stage->phase == PHASE_COMMITTED)
         differ->superseded = conflicts;
     for (size_t i = 0; i < conflicts.count && stage->phase == PHASE_PENDING; i++)
-        add_note(differ, "a conflict with a later change", conflicts.items[i] + 1);
+        add_note(differ, OMISSION_CONFLICT, 0, conflicts.items[i] + 1);
     if (differ->rest && conflicts.count)
         return error_set(err, 0, "%s has changed since", conflicts.items[0] + 1);
     for (size_t i = 0; differ->rest && i < stage->record.directories.count; i++) {

@@ -12,12 +12,7 @@
 #define HELP_ROW {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"}
 /* clang-format on */
 
-/* ARGV[0] is the command's name. Each returns the exit status. */
-int flow_run(char **argv);
-int flow_resume(char **argv);
-int flow_decide(char **argv);
-int flow_replay(char **argv);
-int flow_fork(char **argv);
+/* ARGV[0] is the command's name. Returns the exit status. */
 int flow_inside(char **argv);
 
 /* As options_parse, but options may also follow operands. All that follows "--" is an operand. */

@@ -8,18 +8,13 @@
 #include "programs/flow/conduct.h"
 #include "programs/flow/waits.h"
 
-struct settings {
-    struct conduct conduct;
-    const char *step, *by, *why, *answer;
-};
-
 /* clang-format off */
 static const struct option_row rows[] = {
-    {"--step", 0, "N", FIELD(OPTION_TEXT, step), "which step, where several wait"},
-    {"--by", 0, "WHO", FIELD(OPTION_TEXT, by), "who decides (default: your user name)"},
-    {"--why", 0, "TEXT", FIELD(OPTION_TEXT, why), "the reason, for the ledger and the program"},
-    {"--answer", 0, "TEXT", FIELD(OPTION_TEXT, answer), "the answer to an ask"},
-    CONDUCT_ROWS,
+    {"--step", 0, "N", RUN_FIELD(OPTION_TEXT, step), "which step, where several wait"},
+    {"--by", 0, "WHO", RUN_FIELD(OPTION_TEXT, by), "who decides (default: your user name)"},
+    {"--why", 0, "TEXT", RUN_FIELD(OPTION_TEXT, why), "the reason, for the ledger and the program"},
+    {"--answer", 0, "TEXT", RUN_FIELD(OPTION_TEXT, answer), "the answer to an ask"},
+    RUN_ROWS,
 };
 /* clang-format on */
 
@@ -38,7 +33,7 @@ static const json_t *choose(const json_t *open, const char *id, uint64_t step, s
     }
     if (count == 1)
         return chosen;
-    conduct_say_waits(open);
+    launch_print_waits(open);
     if (!json_array_size(open))
         error_format(err, 0,
                      "the run '%s' waits for no decision; tooljail-flow show tells how far it is, and resume "
@@ -49,12 +44,12 @@ static const json_t *choose(const json_t *open, const char *id, uint64_t step, s
     return NULL;
 }
 
-static int record(struct ledger *ledger, const json_t *wait, const struct settings *settings, bool allow,
+static int record(struct ledger *ledger, const json_t *wait, const struct run_options *options, bool allow,
                   struct error *err)
 {
     const struct passwd *user = getpwuid(getuid());
-    const char *by = settings->by ? settings->by : user ? user->pw_name : "unknown";
-    if (settings->answer && !wire_text_is(wait, "reason", "ask"))
+    const char *user_name = user ? user->pw_name : "unknown", *by = options->by ? options->by : user_name;
+    if (options->answer && !wire_text_is(wait, "reason", "ask"))
         return error_set(err, 0, "--answer is for an ask, and this waits for a yes or a no: %s",
                          wire_text(wait, "question"));
     if (!allow && wire_text_is(wait, "reason", "sleep"))
@@ -62,44 +57,44 @@ static int record(struct ledger *ledger, const json_t *wait, const struct settin
     AUTO_JSON json_t *records =
         json_pack("[{ss sO sb so sI so so*}]", "kind", "decision", "step", json_object_get(wait, "step"),
                   "allow", allow, "by", text_json(by), "uid", (json_int_t)getuid(), "why",
-                  text_json(settings->why), "answer", settings->answer ? text_json(settings->answer) : NULL);
+                  text_json(options->why), "answer", options->answer ? text_json(options->answer) : NULL);
     return ledger_append(ledger, wire_text(wait, "run"), records, err);
 }
 
-/* A run's program lives only while the run has an owner, so it can never get this far itself. */
-static const char *decide(struct session *session, const struct settings *settings, bool allow,
-                          struct error *err)
+/* A run's program cannot decide its own waits: while it lives the run has an owner, so session_claim fails.
+ */
+static int decide(struct session *session, const struct run_options *options, bool allow, struct error *err)
 {
     AUTO_WAITS struct waits waits = {0};
     uint64_t step = 0;
-    if (settings->step && (quantity_parse_count(&step, settings->step, err) < 0 || !step)) {
-        error_format(err, 0, "--step takes a step's number, from 1");
-        return NULL;
-    }
-    const char *id = conduct_open_run(session, &settings->conduct, LEDGER_WRITE, err);
-    const char *root = id ? waits_root(&session->arena, id) : NULL;
-    if (!id || session_claim(session, root, err) < 0 || waits_find(&waits, &session->ledger, id, err) < 0)
-        return NULL;
+    const char *id;
+    if (options->step && (quantity_parse_count(&step, options->step, err) < 0 || !step))
+        return error_set(err, 0, "--step takes a step's number, from 1");
+    if (launch_open_run(session, options, LEDGER_WRITE, &id, err) < 0)
+        return -1;
+    const char *root = waits_root(&session->arena, id);
+    if (session_claim(session, root, err) < 0 || waits_find(&waits, &session->ledger, id, err) < 0)
+        return -1;
     AUTO_JSON json_t *last = ledger_last(&session->ledger, root, err);
     if (wire_text_is(last, "state", "succeeded"))
         json_array_clear(waits.open);
     const json_t *wait = last ? choose(waits.open, id, step, err) : NULL;
-    return wait && record(&session->ledger, wait, settings, allow, err) == 0 ? root : NULL;
+    if (!wait || record(&session->ledger, wait, options, allow, err) < 0)
+        return -1;
+    return launch_run(session, root, err);
 }
 
-int flow_decide(char **argv)
+static int approve(struct session *session, struct run_options *options, struct error *err)
 {
-    AUTO_SESSION struct session session = SESSION_NONE;
-    struct settings settings = {0};
-    struct error err;
-    bool allow = strcmp(argv[0], "approve") == 0;
-    if (command_parse(&settings, rows, argv, &settings.conduct.operands, &session.arena, &err) < 0)
-        return cli_fail(&err);
-    if (settings.conduct.help)
-        return command_help(allow ? "approve [OPTIONS] ID" : "reject [OPTIONS] ID",
-                            allow ? "Says yes to what a run waits for, and continues it."
-                                  : "Says no to what a run waits for, and continues it.",
-                            rows);
-    const char *root = decide(&session, &settings, allow, &err);
-    return root ? conduct_run(&session, root) : cli_fail(&err);
+    return decide(session, options, true, err);
 }
+
+static int reject(struct session *session, struct run_options *options, struct error *err)
+{
+    return decide(session, options, false, err);
+}
+
+const struct launch_command flow_approve = {
+    "approve [OPTIONS] ID", "Says yes to what a run waits for, and continues it.", rows, .run = approve};
+const struct launch_command flow_reject = {
+    "reject [OPTIONS] ID", "Says no to what a run waits for, and continues it.", rows, .run = reject};

@@ -9,45 +9,38 @@
 #include "programs/flow/conduct.h"
 #include "programs/flow/waits.h"
 
-struct settings {
-    struct conduct conduct;
-    bool due;
-};
-
 /* clang-format off */
 static const struct option_row rows[] = {
-    {"--due", 0, NULL, FIELD(OPTION_SWITCH, due), "in place of ID: every suspended run whose sleep is over"},
-    CONDUCT_ROWS,
+    {"--due", 0, NULL, RUN_FIELD(OPTION_SWITCH, due), "in place of ID: every suspended run whose sleep is over"},
+    RUN_ROWS,
 };
 /* clang-format on */
-static const struct option_row replay_rows[] = {CONDUCT_REPLAY_ROWS};
+static const struct option_row replay_rows[] = {REPLAY_ROWS};
 
-/* Looks only once it owns the run, since another owner may have finished it. */
-static int resume(const struct settings *settings)
+/* Reads the run's state only once it holds the lock, since another owner may have finished the run. */
+static int resume_one(struct session *session, const struct run_options *options, struct error *err)
 {
-    AUTO_SESSION struct session session = SESSION_NONE;
-    struct error err;
-    const char *named = conduct_open_run(&session, &settings->conduct, LEDGER_WRITE, &err);
-    if (!named)
-        return cli_fail(&err);
-    const char *id = waits_root(&session.arena, named);
-    if (session_claim(&session, id, &err) < 0)
-        return settings->due && err.code == EBUSY ? 0 : cli_fail(&err);
-    AUTO_JSON json_t *last = ledger_last(&session.ledger, id, &err);
+    const char *id;
+    if (launch_open_run(session, options, LEDGER_WRITE, &id, err) < 0)
+        return -1;
+    id = waits_root(&session->arena, id);
+    if (session_claim(session, id, err) < 0)
+        return options->due && err->code == EBUSY ? 0 : -1;
+    AUTO_JSON json_t *last = ledger_last(&session->ledger, id, err);
     if (!last)
-        return cli_fail(&err);
+        return -1;
     if (!wire_text_is(last, "state", "succeeded"))
-        return conduct_run(&session, id);
+        return launch_run(session, id, err);
     cli_say("run %s: succeeded already; tooljail-flow replay repeats it", id);
     return 0;
 }
 
-static int list_due(struct string_list *out, const struct conduct *conduct, struct arena *arena,
+static int list_due(struct string_list *out, const struct run_options *options, struct arena *arena,
                     struct error *err)
 {
     AUTO_LEDGER struct ledger ledger = {0};
-    if (command_open_ledger(&ledger, conduct->ledger, LEDGER_READ, arena, err) < 0)
-        return err->code == ENOENT && !conduct->ledger ? 0 : -1;
+    if (command_open_ledger(&ledger, options->ledger, LEDGER_READ, arena, err) < 0)
+        return err->code == ENOENT && !options->ledger ? 0 : -1;
     AUTO_JSON json_t *stops = ledger_suspensions(&ledger, err);
     for (size_t i = 0; i < json_array_size(stops); i++) {
         const char *id = wire_text(json_array_get(stops, i), "run");
@@ -60,28 +53,26 @@ static int list_due(struct string_list *out, const struct conduct *conduct, stru
     return stops ? 0 : -1;
 }
 
-/* Each in a process of its own, so that none waits for another. What becomes of a run is no failure of ours.
- */
-static int resume_due(struct settings *settings, struct arena *arena)
+/* With --due each run gets a process, which survives ours. A run's own exit status is not passed on. */
+static int resume(struct session *session, struct run_options *options, struct error *err)
 {
     struct string_list due = {0};
-    struct error err;
-    if (settings->conduct.operands.count) {
-        error_format(&err, 0, "--due takes no run's id");
-        return cli_fail(&err);
-    }
-    if (list_due(&due, &settings->conduct, arena, &err) < 0)
-        return cli_fail(&err);
+    if (!options->due)
+        return resume_one(session, options, err);
+    if (options->operands.count)
+        return error_set(err, 0, "--due takes no run's id");
+    if (list_due(&due, options, &session->arena, err) < 0)
+        return -1;
     int result = 0;
     for (size_t i = 0; i < due.count && result == 0; i++) {
         pid_t pid = fork();
         if (pid == 0) {
-            LIST_ADD(arena, &settings->conduct.operands, due.items[i]);
-            return resume(settings);
+            LIST_ADD(&session->arena, &options->operands, due.items[i]);
+            return resume_one(session, options, err);
         }
         if (pid < 0) {
-            error_format(&err, errno, "resume %s", due.items[i]);
-            result = cli_fail(&err);
+            error_format(err, errno, "resume %s", due.items[i]);
+            result = cli_fail(err);
         }
     }
     for (int status; wait(&status) > 0;)
@@ -90,34 +81,19 @@ static int resume_due(struct settings *settings, struct arena *arena)
     return result;
 }
 
-int flow_resume(char **argv)
+static int replay(struct session *session, struct run_options *options, struct error *err)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct settings settings = {0};
-    struct error err;
-    if (command_parse(&settings, rows, argv, &settings.conduct.operands, &arena, &err) < 0)
-        return cli_fail(&err);
-    if (settings.conduct.help)
-        return command_help(
-            "resume [OPTIONS] ID | --due",
-            "Runs the program again, answers its finished steps from the ledger, and goes on.", rows);
-    return settings.due ? resume_due(&settings, &arena) : resume(&settings);
+    const char *id;
+    session->replaying = true;
+    if (launch_open_run(session, options, LEDGER_READ, &id, err) < 0 ||
+        session_claim(session, waits_root(&session->arena, id), err) < 0)
+        return -1;
+    return launch_run(session, id, err);
 }
 
-int flow_replay(char **argv)
-{
-    AUTO_SESSION struct session session = SESSION_NONE;
-    struct settings settings = {0};
-    struct error err;
-    if (command_parse(&settings, replay_rows, argv, &settings.conduct.operands, &session.arena, &err) < 0)
-        return cli_fail(&err);
-    if (settings.conduct.help)
-        return command_help(
-            "replay [OPTIONS] ID",
-            "Runs the program against the ledger alone: no model, no tool, and no new record.", replay_rows);
-    session.replaying = true;
-    const char *id = conduct_open_run(&session, &settings.conduct, LEDGER_READ, &err);
-    if (!id || session_claim(&session, waits_root(&session.arena, id), &err) < 0)
-        return cli_fail(&err);
-    return conduct_run(&session, id);
-}
+const struct launch_command flow_resume = {
+    "resume [OPTIONS] ID | --due",
+    "Runs the program again, answers its finished steps from the ledger, and goes on.", rows, .run = resume};
+const struct launch_command flow_replay = {
+    "replay [OPTIONS] ID", "Runs the program against the ledger alone: no model, no tool, and no new record.",
+    replay_rows, .run = replay};

@@ -1,4 +1,4 @@
-/* What the commands share that start a program. */
+/* What the commands that start a run's program share. */
 #include "programs/flow/conduct.h"
 
 #include <errno.h>
@@ -20,11 +20,39 @@ enum {
     ID_MAX = 64
 };
 
-static int read_budgets(json_t *budgets, const struct conduct *conduct, struct error *err)
+static int parse(const struct launch_command *command, struct run_options *options, char **argv,
+                 struct arena *arena, struct error *err)
 {
-    const char *given[][2] = {{"steps", conduct->max_steps},
-                              {"tokens", conduct->max_tokens},
-                              {"violations", conduct->max_violations}};
+    char **words;
+    if (!command->takes_program)
+        return command_parse(options, command->rows, argv, &options->operands, arena, err);
+    if (options_parse(options, command->rows, argv, &words, arena, err) < 0) {
+        command_advise(err, argv[0]);
+        return -1;
+    }
+    for (; *words; words++)
+        LIST_ADD(arena, &options->operands, *words);
+    return 0;
+}
+
+int launch_main(const struct launch_command *command, char **argv)
+{
+    AUTO_SESSION struct session session = {.place = PLACE_NONE, .jails.handle = -1, .say = cli_say};
+    struct run_options options = {0};
+    struct error err;
+    if (parse(command, &options, argv, &session.arena, &err) < 0)
+        return cli_fail(&err);
+    if (options.help)
+        return command_help(command->usage, command->about, command->rows);
+    int status = command->run(&session, &options, &err);
+    return status < 0 ? cli_fail(&err) : status;
+}
+
+static int read_budgets(json_t *budgets, const struct run_options *options, struct error *err)
+{
+    const char *given[][2] = {{"steps", options->max_steps},
+                              {"tokens", options->max_tokens},
+                              {"violations", options->max_violations}};
     for (size_t i = 0; i < COUNT(given); i++) {
         uint64_t count;
         if (!given[i][1])
@@ -36,40 +64,38 @@ static int read_budgets(json_t *budgets, const struct conduct *conduct, struct e
     return 0;
 }
 
-int conduct_open(struct session *session, const struct conduct *conduct, enum ledger_access access,
-                 struct error *err)
+int launch_open(struct session *session, const struct run_options *options, enum ledger_access access,
+                struct error *err)
 {
     struct caller caller;
-    session->say = cli_say;
     session->budgets = json_object();
-    if (read_budgets(session->budgets, conduct, err) < 0 ||
+    if (read_budgets(session->budgets, options, err) < 0 ||
         caller_identify(&caller, &session->arena, err) < 0)
         return -1;
-    if (quantity_parse_duration(&session->patience_ms, conduct->patience ? conduct->patience : "5s", err) < 0)
+    if (quantity_parse_duration(&session->patience_ms,
+                                options->divergence_timeout ? options->divergence_timeout : "5s", err) < 0)
         return error_context(err, "--patience");
     if (quantity_parse_duration(&session->longest_sleep_ms,
-                                conduct->longest_sleep ? conduct->longest_sleep : "1m", err) < 0)
+                                options->longest_sleep ? options->longest_sleep : "1m", err) < 0)
         return error_context(err, "--longest-sleep");
-    if (conduct->socket)
-        session->jails.socket = path_join(&session->arena, caller.cwd, conduct->socket);
-    return command_open_ledger(&session->ledger, conduct->ledger, access, &session->arena, err);
+    if (options->socket)
+        session->jails.socket = path_join(&session->arena, caller.cwd, options->socket);
+    return command_open_ledger(&session->ledger, options->ledger, access, &session->arena, err);
 }
 
-const char *conduct_open_run(struct session *session, const struct conduct *conduct,
-                             enum ledger_access access, struct error *err)
+int launch_open_run(struct session *session, const struct run_options *options, enum ledger_access access,
+                    const char **id, struct error *err)
 {
-    if (conduct->operands.count != 1) {
-        error_format(err, 0, "name one run; see tooljail-flow list");
-        return NULL;
-    }
-    const char *id = conduct->operands.items[0];
-    if (conduct_open(session, conduct, access, err) < 0)
-        return NULL;
-    AUTO_JSON json_t *last = ledger_last(&session->ledger, id, err);
-    return last ? id : NULL;
+    if (options->operands.count != 1)
+        return error_set(err, 0, "name one run; see tooljail-flow list");
+    *id = options->operands.items[0];
+    if (launch_open(session, options, access, err) < 0)
+        return -1;
+    AUTO_JSON json_t *last = ledger_last(&session->ledger, *id, err);
+    return last ? 0 : -1;
 }
 
-void conduct_say_waits(const json_t *open)
+void launch_print_waits(const json_t *open)
 {
     for (size_t i = 0; i < json_array_size(open); i++) {
         const json_t *wait = json_array_get(open, i);
@@ -78,21 +104,20 @@ void conduct_say_waits(const json_t *open)
     }
 }
 
-int conduct_run(struct session *session, const char *id)
+int launch_run(struct session *session, const char *id, struct error *err)
 {
-    struct error err;
-    if (session_run(session, id, &err) < 0) {
+    if (session_run(session, id, err) < 0) {
         if (!session->replaying)
-            error_append(&err, "once that is put right, tooljail-flow resume %s continues the run", id);
-        return cli_fail(&err);
+            error_append(err, "once that is put right, tooljail-flow resume %s continues the run", id);
+        return -1;
     }
     const struct verdict *verdict = &session->verdict;
     const char *reason = verdict->reason.message;
     AUTO_WAITS struct waits waits = {0};
     if (!session->replaying && strcmp(verdict->state, "suspended") == 0) {
-        if (waits_find(&waits, &session->ledger, id, &err) < 0)
-            return cli_fail(&err);
-        conduct_say_waits(waits.open);
+        if (waits_find(&waits, &session->ledger, id, err) < 0)
+            return -1;
+        launch_print_waits(waits.open);
         reason = "approve, reject or resume --due continues it";
     }
     cli_say("%s %s: %s%s%s", session->replaying ? "replay of" : "run", id, verdict->state,
@@ -107,58 +132,57 @@ int conduct_run(struct session *session, const char *id)
 }
 
 /* It names a directory, and a dot marks a child. */
-int conduct_settle_id(struct founding *founding, struct arena *arena, struct error *err)
+int launch_choose_id(struct run_options *options, struct arena *arena, struct error *err)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
-    if (!founding->id)
-        founding->id = arena_printf(arena, "%08x%04x", arc4random(), arc4random_uniform(1 << 16));
-    const char *id = founding->id;
+    if (!options->id)
+        options->id = arena_printf(arena, "%08x%04x", arc4random(), arc4random_uniform(1 << 16));
+    const char *id = options->id;
     if (id[strspn(id, allowed)] || id[0] == '-' || strlen(id) > ID_MAX)
         return error_set(err, 0, "--id takes up to %d letters, digits, '_' and '-', and starts with no '-'",
                          ID_MAX);
     return 0;
 }
 
-int conduct_settle(struct founding *founding, const struct conduct *conduct, struct arena *arena,
-                   struct error *err)
+int launch_resolve_paths(struct run_options *options, struct arena *arena, struct error *err)
 {
     struct caller caller;
     struct host host;
-    const char *given = command_ledger_path(conduct->ledger, arena, err);
-    if (conduct->socket && founding->policies)
+    const char *given = command_ledger_path(options->ledger, arena, err);
+    if (options->socket && options->policies)
         return error_set(err, 0, "--policies is for a private service; the one at --socket has its own");
-    if (!given || conduct_settle_id(founding, arena, err) < 0 || caller_identify(&caller, arena, err) < 0 ||
-        host_open(&host, arena, &caller, founding->workdir, NULL, err) < 0)
+    if (!given || launch_choose_id(options, arena, err) < 0 || caller_identify(&caller, arena, err) < 0 ||
+        host_open(&host, arena, &caller, options->workdir, NULL, err) < 0)
         return -1;
     struct host_path ledger = host_locate(&host, given);
     int status = host_check_links(&host, &ledger, true, err);
     fd_close(&host.root);
-    founding->workdir = host.writable.items[0];
-    if (path_within(ledger.path, founding->workdir))
+    options->workdir = host.writable.items[0];
+    if (path_within(ledger.path, options->workdir))
         return error_set(
             err, 0,
             "the ledger %s is in the workdir %s, where tools write; name another --ledger or --workdir",
-            ledger.path, founding->workdir);
-    if (founding->policies) {
-        founding->policies = path_join(arena, caller.cwd, founding->policies);
-        if (access(founding->policies, X_OK) < 0)
-            return error_set(err, errno, "--policies: %s", founding->policies);
+            ledger.path, options->workdir);
+    if (options->policies) {
+        options->policies = path_join(arena, caller.cwd, options->policies);
+        if (access(options->policies, X_OK) < 0)
+            return error_set(err, errno, "--policies: %s", options->policies);
     }
     return status;
 }
 
-int conduct_describe(json_t *first, const struct founding *founding, struct session *session,
-                     struct error *err)
+int launch_describe(json_t *first, const struct run_options *options, struct session *session,
+                    struct error *err)
 {
     json_t *labels = json_object_get(first, "labels");
-    for (size_t i = 0; i < founding->labels.count; i++) {
-        const char *pair = founding->labels.items[i], *equals = strchr(pair, '=');
+    for (size_t i = 0; i < options->labels.count; i++) {
+        const char *pair = options->labels.items[i], *equals = strchr(pair, '=');
         if (!equals || equals == pair ||
             json_object_setn_new(labels, pair, (size_t)(equals - pair), json_string(equals + 1)) < 0)
             return error_set(err, 0, "--label: '%s' is not NAME=VALUE, in UTF-8", pair);
     }
-    if (json_object_update_new(first, json_pack("{ss}", "workdir", founding->workdir)) < 0 ||
-        (founding->policies && json_object_set_new(first, "policies", json_string(founding->policies)) < 0) ||
+    if (json_object_update_new(first, json_pack("{ss}", "workdir", options->workdir)) < 0 ||
+        (options->policies && json_object_set_new(first, "policies", json_string(options->policies)) < 0) ||
         (session->jails.socket &&
          json_object_set_new(first, "socket", json_string(session->jails.socket)) < 0))
         return error_set(err, 0, "the paths of the workdir, the policies and the socket must be UTF-8");

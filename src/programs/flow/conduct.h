@@ -1,56 +1,63 @@
-/* What the commands share that start a program: their options, a new run's first record, and the last words.
- */
+/* What the commands that start a run's program share: their options, set-up and closing report. */
 #pragma once
 
 #include "programs/flow/command.h"
 #include "programs/flow/session.h"
 
-/* Such a command's `struct settings` has this as `conduct`. */
-struct conduct {
-    const char *ledger, *socket, *patience, *longest_sleep, *max_steps, *max_tokens, *max_violations;
-    bool help;
-    struct string_list operands;
+/* The options of them all. Each command's rows say which it takes. One that is not given is NULL. */
+struct run_options {
+    const char *ledger, *socket, *divergence_timeout, *longest_sleep, *max_steps, *max_tokens,
+        *max_violations;
+    const char *id, *workdir, *policies, *input, *step, *output, *by, *why, *answer;
+    struct string_list labels, operands;
+    bool due, help;
 };
 
 /* clang-format off */
-#define CONDUCT_ROWS \
-    {"--socket", 0, "PATH", FIELD(OPTION_TEXT, conduct.socket), "use this service (default for a new run: a private one)"}, \
-    {"--max-steps", 0, "N", FIELD(OPTION_TEXT, conduct.max_steps), "take no more steps than this, children included"}, \
-    {"--max-tokens", 0, "N", FIELD(OPTION_TEXT, conduct.max_tokens), "take no step once so many tokens are used"}, \
-    {"--max-violations", 0, "N", FIELD(OPTION_TEXT, conduct.max_violations), "take no step after more violations than this"}, \
-    {"--longest-sleep", 0, "DURATION", FIELD(OPTION_TEXT, conduct.longest_sleep), "suspend for a sleep that is longer (default: 1m)"}, \
-    CONDUCT_REPLAY_ROWS
-#define CONDUCT_REPLAY_ROWS \
-    {"--patience", 0, "DURATION", FIELD(OPTION_TEXT, conduct.patience), "wait so long for a recorded step before calling it a divergence (default: 5s)"}, \
-    {"--ledger", 0, "FILE", FIELD(OPTION_TEXT, conduct.ledger), LEDGER_HELP}, \
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, conduct.help), "print this"}, \
+#define RUN_FIELD(kind, field) kind, offsetof(struct run_options, field), NULL
+#define RUN_ROWS \
+    {"--socket", 0, "PATH", RUN_FIELD(OPTION_TEXT, socket), "use this service (default for a new run: a private one)"}, \
+    {"--max-steps", 0, "N", RUN_FIELD(OPTION_TEXT, max_steps), "take no more steps than this, children included"}, \
+    {"--max-tokens", 0, "N", RUN_FIELD(OPTION_TEXT, max_tokens), "take no step once so many tokens are used"}, \
+    {"--max-violations", 0, "N", RUN_FIELD(OPTION_TEXT, max_violations), "take no step after more violations than this"}, \
+    {"--longest-sleep", 0, "DURATION", RUN_FIELD(OPTION_TEXT, longest_sleep), "suspend for a sleep that is longer (default: 1m)"}, \
+    REPLAY_ROWS
+#define REPLAY_ROWS \
+    {"--patience", 0, "DURATION", RUN_FIELD(OPTION_TEXT, divergence_timeout), "wait so long for a recorded step before calling it a divergence (default: 5s)"}, \
+    {"--ledger", 0, "FILE", RUN_FIELD(OPTION_TEXT, ledger), LEDGER_HELP}, \
+    {"--help", 'h', NULL, RUN_FIELD(OPTION_SWITCH, help), "print this"}, \
     {.name = NULL}
 /* clang-format on */
 
-/* Applies the options, and opens the ledger. */
-int conduct_open(struct session *session, const struct conduct *conduct, enum ledger_access access,
-                 struct error *err);
-/* The same for a command whose one operand names a run, whose id it returns. NULL on failure. */
-const char *conduct_open_run(struct session *session, const struct conduct *conduct,
-                             enum ledger_access access, struct error *err);
-/* Runs the program of a claimed run, says how it stopped, and returns the exit status. */
-int conduct_run(struct session *session, const char *id);
-/* Says each of the `wait` records in OPEN. */
-void conduct_say_waits(const json_t *open);
-
-/* What a new run is made from. Any may be NULL. */
-struct founding {
-    const char *id, *workdir, *policies;
-    struct string_list labels;
+struct launch_command {
+    const char *usage, *about;
+    const struct option_row *rows;
+    /* Returns the exit status, or -1. */
+    int (*run)(struct session *session, struct run_options *options, struct error *err);
+    bool takes_program; /* so its options end at the first operand */
 };
 
-/* Checks the id, or makes one. */
-int conduct_settle_id(struct founding *founding, struct arena *arena, struct error *err);
+extern const struct launch_command flow_run, flow_resume, flow_approve, flow_reject, flow_replay, flow_fork;
+
+/* Parses ARGV, and prints the help or runs COMMAND. Returns the exit status. */
+int launch_main(const struct launch_command *command, char **argv);
+/* Applies the options, and opens the ledger. */
+int launch_open(struct session *session, const struct run_options *options, enum ledger_access access,
+                struct error *err);
+/* The same for a command whose one operand names a run. Sets *ID to it. */
+int launch_open_run(struct session *session, const struct run_options *options, enum ledger_access access,
+                    const char **id, struct error *err);
+/* Runs the program of a claimed run, and prints how it stopped. Returns the exit status, or -1. */
+int launch_run(struct session *session, const char *id, struct error *err);
+/* Prints each of the `wait` records in OPEN. */
+void launch_print_waits(const json_t *open);
+
+/* For a new run: checks its id, or makes one. */
+int launch_choose_id(struct run_options *options, struct arena *arena, struct error *err);
 /* The same, and makes the workdir's path absolute and free of links. It need not exist. */
-int conduct_settle(struct founding *founding, const struct conduct *conduct, struct arena *arena,
-                   struct error *err);
+int launch_resolve_paths(struct run_options *options, struct arena *arena, struct error *err);
 /* Adds the workdir, the labels and the service to a `run` record. */
-int conduct_describe(json_t *first, const struct founding *founding, struct session *session,
-                     struct error *err);
+int launch_describe(json_t *first, const struct run_options *options, struct session *session,
+                    struct error *err);
 /* All of a file that the user named; "-" is stdin. */
 int conduct_read_file(struct buffer *out, const char *path, size_t limit, struct error *err);

@@ -14,6 +14,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/memory.h"
+#include "lib/base/process.h"
 #include "lib/rpc/private.h"
 
 /* The keeper's descriptors, after the standard three. */
@@ -35,28 +36,12 @@ static _Noreturn void give_up(int control)
     _exit(1);
 }
 
-/* Whatever else is open belongs to the orchestrator, and must close when that dies. */
-static void arrange_descriptors(const struct keeper_plan *plan, int control)
+static _Noreturn void exec_command(const struct keeper_plan *plan)
 {
-    int from[FD_COUNT] = {plan->streams[0], plan->streams[1],
-                          plan->streams[2], plan->listener < 0 ? plan->streams[0] : plan->listener,
-                          control,          plan->lock};
-    for (int fd = 0; fd < FD_COUNT; fd++)
-        if ((from[fd] = fcntl(from[fd], F_DUPFD, FD_COUNT)) < 0)
-            give_up(control);
-    for (int fd = 0; fd < FD_COUNT; fd++)
-        dup3(from[fd], fd, fd < LISTENER_FD + (plan->listener >= 0) ? 0 : O_CLOEXEC);
-    closefrom(FD_COUNT);
-}
-
-static _Noreturn void become_command(const struct keeper_plan *plan, pid_t keeper)
-{
-    sigset_t none;
-    sigemptyset(&none);
+    unsigned inherited = plan->listener < 0 ? LISTENER_FD : LISTENER_FD + 1;
     environ = (char **)plan->environment;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == keeper && chdir(plan->directory) == 0 &&
-        signal(SIGPIPE, SIG_DFL) != SIG_ERR && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
-        (plan->listener < 0 || private_announce_listener()))
+    if (close_range(inherited, ~0U, CLOSE_RANGE_CLOEXEC) == 0 && chdir(plan->directory) == 0 &&
+        process_reset_signals() == 0 && (plan->listener < 0 || private_announce_listener()))
         execvp(plan->argv[0], plan->argv);
     give_up(CONTROL_FD);
 }
@@ -102,13 +87,18 @@ static _Noreturn void keep(const struct keeper_plan *plan, int control)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    arrange_descriptors(plan, control);
+    /* Any other descriptor belongs to the orchestrator, and must close when that dies. */
+    const int *streams = plan->streams;
+    struct process_fds fds = {FD_COUNT,
+                              {streams[0], streams[1], streams[2], plan->listener, control, plan->lock}};
+    if (process_set_fds(&fds) < 0)
+        give_up(control);
     int deaths = signalfd(-1, &all, SFD_CLOEXEC);
     if (deaths < 0 || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         give_up(CONTROL_FD);
-    pid_t self = getpid(), command = fork();
+    pid_t command = process_fork();
     if (command == 0)
-        become_command(plan, self);
+        exec_command(plan);
     if (command < 0)
         give_up(CONTROL_FD);
     prctl(PR_SET_NAME, "tooljail-keeper");
@@ -133,7 +123,7 @@ static bool listen_to(struct keeper *keeper)
     close(control);
     /* What is left if the keeper itself was killed. Until it is reaped, the group's number is its own. */
     kill(-keeper->pid, SIGKILL);
-    waitpid(keeper->pid, NULL, 0);
+    process_wait(keeper->pid);
     keeper->pid = 0;
     return true;
 }
@@ -154,7 +144,7 @@ int keeper_start(struct keeper *keeper, struct event_base *base, const struct ke
         return error_set(err, errno, "start %s", plan->argv[0]);
     AUTO_FD int ours = ends[0];
     AUTO_FD int theirs = ends[1];
-    pid_t pid = fork();
+    pid_t pid = fork(); /* not process_fork: it must outlive us, to end the command */
     if (pid == 0)
         keep(plan, theirs);
     if (pid < 0)

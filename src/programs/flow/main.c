@@ -3,31 +3,31 @@
 
 #include "config.h"
 #include "lib/result/result.h"
-#include "programs/flow/command.h"
+#include "programs/flow/conduct.h"
 #include "programs/flow/views/views.h"
 
-/* ARGV[0] is the command's name. Each returns the exit status. */
+/* Each has `run`, which gets its name as ARGV[0] and returns the exit status, or else `launch`. */
 static const struct flow_command {
-    const char *name;
+    const char *name, *summary;
     int (*run)(char **argv);
-    const char *summary;
+    const struct launch_command *launch;
 } commands[] = {
-    {"run", flow_run, "run a program, and record its steps"},
-    {"resume", flow_resume, "continue a run that was killed, failed or suspended"},
-    {"approve", flow_decide, "say yes to what a run waits for"},
-    {"reject", flow_decide, "say no to it"},
-    {"replay", flow_replay, "repeat a run, with no model and no tool"},
-    {"fork", flow_fork, "make a new run with one reply changed"},
-    {"list", view_list, "list the runs"},
-    {"show", view_show, "print a run, step by step"},
-    {"report", view_report, "make an HTML page of a run"},
-    {"diff", view_diff, "show where two runs part"},
-    {"stats", view_stats, "compare groups of runs"},
-    {"verify", view_verify, "check the ledger's chain of hashes"},
-    {"ask", flow_inside, "in a run: wait for a person's answer"},
-    {"sleep", flow_inside, "in a run: sleep, across crashes"},
-    {"step", flow_inside, "in a run: record a value"},
-    {"child", flow_inside, "in a run: hand work to a child run"},
+    {"run", "run a program, and record its steps", .launch = &flow_run},
+    {"resume", "continue a run that was killed, failed or suspended", .launch = &flow_resume},
+    {"approve", "say yes to what a run waits for", .launch = &flow_approve},
+    {"reject", "say no to it", .launch = &flow_reject},
+    {"replay", "repeat a run, with no model and no tool", .launch = &flow_replay},
+    {"fork", "make a new run with one reply changed", .launch = &flow_fork},
+    {"list", "list the runs", .run = view_list},
+    {"show", "print a run, step by step", .run = view_show},
+    {"report", "make an HTML page of a run", .run = view_report},
+    {"diff", "show where two runs part", .run = view_diff},
+    {"stats", "compare groups of runs", .run = view_stats},
+    {"verify", "check the ledger's chain of hashes", .run = view_verify},
+    {"ask", "in a run: wait for a person's answer", .run = flow_inside},
+    {"sleep", "in a run: sleep, across crashes", .run = flow_inside},
+    {"step", "in a run: record a value", .run = flow_inside},
+    {"child", "in a run: hand work to a child run", .run = flow_inside},
     {.name = NULL},
 };
 
@@ -46,9 +46,13 @@ int main(int argc, char **argv)
         return STATUS_REFUSED;
     if (argc < 2)
         return list_commands(stderr, STATUS_REFUSED);
-    for (const struct flow_command *command = commands; command->name; command++)
-        if (strcmp(argv[1], command->name) == 0)
-            return command->run(argv + 1);
+    const struct flow_command *command = commands;
+    while (command->name && strcmp(argv[1], command->name) != 0)
+        command++;
+    if (command->launch)
+        return launch_main(command->launch, argv + 1);
+    if (command->run)
+        return command->run(argv + 1);
     if (strcmp(argv[1], "--version") == 0)
         return puts("tooljail-flow " TOOLJAIL_VERSION) < 0 ? STATUS_REFUSED : 0;
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))

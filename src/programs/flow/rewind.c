@@ -5,50 +5,35 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
-#include <spawn.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
+#include "lib/base/process.h"
+#include "lib/result/omission.h"
 #include "lib/rpc/wire.h"
 #include "programs/flow/likeness.h"
 #include "programs/flow/rewind_rest.h"
 
-#define NOTE "# not in this patch, "
-
-/* Whether the reply's `rest` makes up for all that the notes at the top of its patch name. */
-static bool is_whole(const json_t *reply)
+/* Whether the reply's `rest` makes up for all that its patch leaves out. */
+static bool is_complete(const json_t *reply)
 {
-    static const char *const covered[] = {NOTE "as it is git's own:", NOTE "as it is a directory:",
-                                          NOTE "the mode ", NOTE "that anyone may write to it:"};
-    const char *line = wire_text(json_object_get(reply, "diff"), "text");
-    while (strncmp(line, NOTE, strlen(NOTE)) == 0) {
-        size_t i = 0;
-        while (i < COUNT(covered) && strncmp(line, covered[i], strlen(covered[i])) != 0)
-            i++;
-        if (i == COUNT(covered) || !json_is_array(json_object_get(reply, "rest")))
-            return false;
-        line += strcspn(line, "\n");
-        line += *line == '\n';
-    }
-    return true;
+    unsigned omissions = omission_read_notes(wire_text(json_object_get(reply, "diff"), "text"));
+    unsigned restorable = json_is_array(json_object_get(reply, "rest")) ? OMISSIONS_IN_REST : 0;
+    return (omissions & ~restorable) == 0;
 }
 
 /* Why the step's effect on the workdir is not known, or NULL. */
 static const char *find_obstacle(const struct ledger_step *step)
 {
     const json_t *reply = step->reply, *result = json_object_get(reply, "result");
-    if (!reply)
-        return !step->decision &&
-                       (wire_text_is(step->wait, "reason", "approval") ||
-                        json_is_object(json_object_get(json_object_get(step->wait, "result"), "changes")))
-                   ? NULL
-                   : "it has not ended; resume the run first";
+    if (!reply) {
+        bool is_untouched = wire_text_is(step->wait, "reason", "approval") ||
+                            json_is_object(json_object_get(json_object_get(step->wait, "result"), "changes"));
+        return is_untouched && !step->decision ? NULL : "it has not ended; resume the run first";
+    }
     if (result && wire_text_is(step->request, "method", "undo"))
         return "it is an undo";
     if (!json_object_get(reply, "mode") || json_object_get(reply, "replaced") ||
@@ -57,7 +42,7 @@ static const char *find_obstacle(const struct ledger_step *step)
         return NULL;
     if (wire_text_is(reply, "mode", "write") || !*wire_text(reply, "mode"))
         return "it was not staged; a fork needs a policy with workdir.mode: staged";
-    if (!is_whole(reply) && wire_text_is(json_object_get(result, "changes"), "state", "committed"))
+    if (!is_complete(reply) && wire_text_is(json_object_get(result, "changes"), "state", "committed"))
         return "its patch does not hold all that it changed; see the top of its diff in tooljail-flow show";
     return NULL;
 }
@@ -131,30 +116,26 @@ json_t *rewind_plan(struct ledger *ledger, const struct ledger_run *run, uint64_
 
 /*
  * A tool wrote the tree, so git is given no repository and no configuration, which could name commands.
- * If the utility cannot be run, the code is ENOEXEC.
+ * DIRECTORY may be NULL. If the utility cannot be run, the code is ENOEXEC.
  */
-static int run_utility(const char *const *argv, int directory, int input, struct error *err)
+static int run_utility(const char *const *argv, const char *directory, int input, struct error *err)
 {
     static const char *const environment[] = {"GIT_DIR=/dev/null", "GIT_CONFIG_NOSYSTEM=1", NULL};
-    AUTO_FD int said = memfd_create("said", MFD_CLOEXEC);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, said, STDERR_FILENO);
-    if (input >= 0) {
-        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-        posix_spawn_file_actions_addfchdir_np(&actions, directory);
-    }
-    pid_t pid;
-    int status, code = posix_spawnp(&pid, argv[0], &actions, NULL, (char **)argv, (char **)environment);
-    posix_spawn_file_actions_destroy(&actions);
-    if (code != 0 || waitpid(pid, &status, 0) < 0) {
-        error_format(err, code ? code : errno, "run %s", argv[0]);
+    AUTO_FD int errors = memfd_create("stderr", MFD_CLOEXEC);
+    struct process_spec spec = {
+        argv, environment, {3, {input, STDOUT_FILENO, errors}}, directory, .keep_ignored = true};
+    pid_t pid = process_spawn(&spec);
+    int status = pid < 0 ? -1 : process_wait(pid);
+    if (status < 0) {
+        error_format(err, errno, "run %s", argv[0]);
         err->code = ENOEXEC;
         return error_advise(err, "a fork needs it on the PATH");
     }
+    if (status == 0)
+        return 0;
     char message[512] = "";
-    if (status == 0 || pread(said, message, sizeof message - 1, 0) < 0)
-        return status == 0 ? 0 : error_set(err, errno, "%s failed", argv[0]);
+    if (pread(errors, message, sizeof message - 1, 0) < 0)
+        return error_set(err, errno, "%s failed", argv[0]);
     return error_set(err, 0, "%s: %.*s", argv[0], (int)strcspn(message, "\n"), message);
 }
 
@@ -177,7 +158,8 @@ static int apply_keeping_modes(int directory, int patch, const json_t *files, st
         AUTO_FD int fd = open_changed(directory, json_array_get(files, i), &status);
         modes[i] = fd < 0 ? 0 : status.st_mode & 0777;
     }
-    if (run_utility(argv, directory, patch, err) < 0)
+    AUTO_ARENA struct arena arena = {0};
+    if (run_utility(argv, arena_printf(&arena, "/proc/self/fd/%d", directory), patch, err) < 0)
         return -1;
     for (size_t i = 0; i < json_array_size(files); i++) {
         AUTO_FD int fd = modes[i] ? open_changed(directory, json_array_get(files, i), &status) : -1;
@@ -214,7 +196,7 @@ static int take_back(const char *copy, const json_t *reply, struct error *err)
 void rewind_remove(const char *copy)
 {
     struct error ignored;
-    run_utility((const char *[]){"rm", "-rf", "--", copy, NULL}, -1, -1, &ignored);
+    run_utility((const char *[]){"rm", "-rf", "--", copy, NULL}, NULL, -1, &ignored);
 }
 
 int rewind_copy(const char *from, const char *to, const json_t *plan, struct error *err)
@@ -224,7 +206,7 @@ int rewind_copy(const char *from, const char *to, const json_t *plan, struct err
         return error_advise(err, "name a new directory with --workdir");
     }
     int status =
-        run_utility((const char *[]){"cp", "-aT", "--reflink=auto", "--", from, to, NULL}, -1, -1, err);
+        run_utility((const char *[]){"cp", "-aT", "--reflink=auto", "--", from, to, NULL}, NULL, -1, err);
     for (size_t i = 0; status == 0 && i < json_array_size(plan); i++) {
         const json_t *reply = json_array_get(plan, i);
         if (take_back(to, reply, err) < 0)

@@ -6,10 +6,6 @@
 #include "programs/flow/ledger_run.h"
 
 #define AUTO_SESSION __attribute__((cleanup(session_close)))
-#define SESSION_NONE                                                                                         \
-    {                                                                                                        \
-        .place = PLACE_NONE, .jails.handle = -1                                                              \
-    }
 
 /* How a run stopped. */
 struct verdict {

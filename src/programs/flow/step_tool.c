@@ -4,6 +4,7 @@
 
 #include "lib/base/path.h"
 #include "lib/db/withhold.h"
+#include "lib/result/omission.h"
 #include "lib/result/result.h"
 #include "lib/rpc/codes.h"
 #include "lib/rpc/output.h"
@@ -162,8 +163,9 @@ static void take_description(struct tool *tool, json_t *result, json_t *refusal)
 static void take_diff(struct tool *tool, json_t *result, json_t *refusal)
 {
     (void)refusal;
-    tool->diff = result ? json_incref(result)
-                        : json_pack("{ss}", "text", "# not in this patch, as the service gave none: all\n");
+    AUTO_BUFFER struct buffer note = {0};
+    omission_add_note(&note, OMISSION_WHOLE_PATCH, 0, "all");
+    tool->diff = result ? json_incref(result) : json_pack("{ss}", "text", note.data);
     conclude(tool);
 }
 
