@@ -17,8 +17,8 @@ enum {
     OUTER_PAD = 0x5c
 };
 
-/* A record that needs the key must not outlive it in a power cut. */
-static int make(struct record_key *out, int file, const char *path, struct error *err)
+/* Syncs the file and its directory, so that a power cut cannot keep a record but lose its key. */
+static int create_key(struct record_key *out, int file, const char *path, struct error *err)
 {
     char parent[PATH_MAX];
     AUTO_FD int directory = open(path_parent(parent, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -34,14 +34,16 @@ static int make(struct record_key *out, int file, const char *path, struct error
 int record_key_load(struct record_key *out, const char *path, bool create, struct error *err)
 {
     AUTO_FD int file = open(path, (create ? O_RDWR | O_CREAT : O_RDONLY) | O_NOFOLLOW | O_CLOEXEC, 0600);
-    /* Of several that find it empty, only the first fills it. */
+    /* The lock ensures that of several processes which find it empty, only the first fills it. */
     if (file < 0 || flock(file, create ? LOCK_EX : LOCK_SH) < 0)
         return error_set(err, errno, "open the key %s", path);
     ssize_t length = read(file, out->bytes, sizeof out->bytes);
     if (length < 0)
         return error_set(err, errno, "read the key %s", path);
+    if (length == 0 && create)
+        return create_key(out, file, path, err);
     if (length == 0)
-        return create ? make(out, file, path, err) : error_set(err, ENOENT, "read the key %s", path);
+        return error_set(err, ENOENT, "read the key %s", path);
     if (length != sizeof out->bytes)
         return error_set(err, 0, "the key %s is cut short; restore a copy of it", path);
     return 0;

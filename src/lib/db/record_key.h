@@ -19,8 +19,7 @@ struct record_key {
     uint8_t bytes[RECORD_KEY_SIZE];
 };
 
-/* Reads the key at PATH. With CREATE, a missing one is first made and synced; otherwise the code is ENOENT.
- */
+/* Reads the key at PATH. A missing one is created and synced if CREATE; otherwise the code is ENOENT. */
 int record_key_load(struct record_key *out, const char *path, bool create, struct error *err);
 /* A key for one other PURPOSE, which must be no text that is ever given to record_key_digest. */
 struct record_key record_key_derive(const struct record_key *key, const char *purpose);

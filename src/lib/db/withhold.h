@@ -7,8 +7,7 @@
 /* What a record may keep of VALUE, as a new reference. */
 typedef json_t *withhold_digest(const void *owner, const json_t *value);
 
-/* A new reference to {"withheld": DIGEST}, or {"withheld": true} with no DIGEST. An empty string, and a value
- * that is withheld already, stay as they are. */
+/* A new reference to {"withheld": DIGEST or true}. An empty string, or such a marker, stays as it is. */
 json_t *withhold_value(json_t *value, withhold_digest *digest, const void *owner);
 /* The same for each value of MAP, whose names stay. */
 json_t *withhold_values(json_t *map, withhold_digest *digest, const void *owner);
@@ -19,5 +18,5 @@ json_t *withhold_values(json_t *map, withhold_digest *digest, const void *owner)
 json_t *withhold_params(json_t *params, withhold_digest *digest, const void *owner);
 /* Whether withhold_params would make a digest of anything. PARAMS may be NULL. */
 bool withhold_finds_input(json_t *params);
-/* Whether VALUE stands for one that was withheld. */
+/* Whether VALUE is the marker of a withheld value. */
 bool withhold_is_stand_in(const json_t *value);

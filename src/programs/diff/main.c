@@ -30,9 +30,9 @@ enum {
 };
 
 /* One side of a swap: in the workdir, or in a slot. */
-struct place {
+struct diff_side {
     int root;
-    size_t skipped; /* of each path: the swap's own, or the slot's */
+    size_t prefix_length; /* in each file's path: of the swap's own path, or the slot's */
     struct file_list files;
 };
 
@@ -40,7 +40,7 @@ struct differ {
     struct stage *stage;
     int workdir;
     struct buffer patch, notes, stat;
-    struct string_list superseded; /* of a commit: where the workdir no longer has what it put there */
+    struct string_list superseded; /* paths of a committed change that have changed again since */
     off_t largest;                 /* of the files in the patch */
     struct patch_size total;
     size_t count;
@@ -48,7 +48,7 @@ struct differ {
     size_t rest_bytes;
 };
 
-static int read_version(struct version *out, const struct place *place, const struct file *file,
+static int read_version(struct file_version *out, const struct diff_side *tree, const struct file *file,
                         struct error *err)
 {
     char target[PATH_MAX];
@@ -56,7 +56,7 @@ static int read_version(struct version *out, const struct place *place, const st
         file && (S_ISREG(file->status.st_mode) || S_ISLNK(file->status.st_mode)) ? file->status.st_mode : 0;
     if (!out->mode)
         return 0;
-    AUTO_FD int fd = files_open(place->root, file->path, S_ISLNK(out->mode) ? O_PATH : O_RDONLY);
+    AUTO_FD int fd = files_open(tree->root, file->path, S_ISLNK(out->mode) ? O_PATH : O_RDONLY);
     if (fd < 0)
         return error_set(err, errno, "read");
     ssize_t length;
@@ -131,15 +131,15 @@ static size_t count_lines(const struct buffer *bytes)
     return lines;
 }
 
-static int add_file(struct differ *differ, const char *path, const struct place places[2],
+static int add_file(struct differ *differ, const char *path, const struct diff_side trees[2],
                     const struct file *files[2], struct error *err)
 {
-    struct version versions[2] = {{0}, {0}};
+    struct file_version versions[2] = {{0}, {0}};
     struct patch_size size = {0};
     if (!add_notes(differ, path, files))
         return 0;
-    bool failed = read_version(&versions[0], &places[0], files[0], err) < 0 ||
-                  read_version(&versions[1], &places[1], files[1], err) < 0;
+    bool failed = read_version(&versions[0], &trees[0], files[0], err) < 0 ||
+                  read_version(&versions[1], &trees[1], files[1], err) < 0;
     bool too_long = count_lines(&versions[0].bytes) + count_lines(&versions[1].bytes) > MOST_LINES;
     failed = failed || (!too_long && patch_add(&differ->patch, &size, path, versions, err) < 0);
     buffer_free(&versions[0].bytes);
@@ -170,13 +170,12 @@ static json_t *add_entry(struct differ *differ, const char *path, enum side side
     return entry;
 }
 
-/* What it takes, beside the patch, to take back one side's FILE. */
-static int add_to_rest(struct differ *differ, const char *path, enum side side, const struct place *place,
+/* Adds what is needed, beside the patch, to revert one side's FILE. */
+static int add_to_rest(struct differ *differ, const char *path, enum side side, const struct diff_side *tree,
                        const struct file *file, struct error *err)
 {
     mode_t mode = file->status.st_mode;
-    bool has_contents = !S_ISDIR(mode) && is_git_file(path, false);
-    if (!has_contents) {
+    if (S_ISDIR(mode) || !is_git_file(path, false)) {
         if (S_ISDIR(mode) || (S_ISREG(mode) && side == SIDE_OLD))
             add_entry(differ, path, side, mode);
         return 0;
@@ -186,30 +185,32 @@ static int add_to_rest(struct differ *differ, const char *path, enum side side, 
     differ->rest_bytes += side == SIDE_OLD ? (size_t)file->status.st_size : 0;
     if (differ->rest_bytes > LARGEST_REST)
         return error_set(err, 0, "it replaced over 8 MiB of git's own files");
-    struct version version = {0};
+    struct file_version version = {0};
     char digest[SHA256_DIGEST_STRING_LENGTH];
-    int status = read_version(&version, place, file, err);
+    int status = read_version(&version, tree, file, err);
     const char *bytes = buffer_text(&version.bytes);
-    json_object_set_new(add_entry(differ, path, side, mode), side == SIDE_OLD ? "base64" : "sha256",
-                        side == SIDE_OLD
-                            ? text_base64(bytes, version.bytes.length)
-                            : json_string(SHA256Data((const uint8_t *)bytes, version.bytes.length, digest)));
+    json_t *entry = add_entry(differ, path, side, mode);
+    if (side == SIDE_OLD)
+        json_object_set_new(entry, "base64", text_base64(bytes, version.bytes.length));
+    else
+        json_object_set_new(entry, "sha256",
+                            json_string(SHA256Data((const uint8_t *)bytes, version.bytes.length, digest)));
     buffer_free(&version.bytes);
     return status < 0 ? error_context(err, "%s", path) : 0;
 }
 
-static int list_swap(struct place places[2], struct arena *arena, const struct differ *differ, size_t index,
-                     struct error *err)
+static int list_swap(struct diff_side trees[2], struct arena *arena, const struct differ *differ,
+                     size_t index, struct error *err)
 {
     const struct swap *swap = &differ->stage->record.swaps.items[index];
     enum side in_workdir = differ->stage->phase == PHASE_COMMITTED ? SIDE_NEW : SIDE_OLD;
     for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
         const char *top = side == in_workdir ? swap->path : stage_slot(arena, side, index);
-        places[side] =
-            (struct place){side == in_workdir ? differ->workdir : differ->stage->directory, strlen(top), {0}};
-        if (files_list(&places[side].files, arena, places[side].root, top, err) < 0)
+        trees[side] = (struct diff_side){
+            side == in_workdir ? differ->workdir : differ->stage->directory, strlen(top), {0}};
+        if (files_list(&trees[side].files, arena, trees[side].root, top, err) < 0)
             return -1;
-        struct file_list *files = &places[side].files;
+        struct file_list *files = &trees[side].files;
         if (!swap->present[side] && files->count == 1 && placeholder_has_mark(&files->items[0].status))
             files->count = 0;
     }
@@ -217,19 +218,19 @@ static int list_swap(struct place places[2], struct arena *arena, const struct d
 }
 
 /* Adds the size of each file that would be read to SUMS[n], for the least n at which it is within 2^n. */
-static int weigh_swap(uint64_t sums[], const struct differ *differ, size_t index, struct error *err)
+static int add_swap_sizes(uint64_t sums[], const struct differ *differ, size_t index, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *top = differ->stage->record.swaps.items[index].path + 1;
     bool for_terminal = !differ->rest && isatty(STDOUT_FILENO);
-    struct place places[2];
-    if (list_swap(places, &arena, differ, index, err) < 0)
+    struct diff_side trees[2];
+    if (list_swap(trees, &arena, differ, index, err) < 0)
         return -1;
     for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
-        for (size_t i = 0; i < places[side].files.count; i++) {
-            const struct file *file = &places[side].files.items[i];
-            const char *path = arena_printf(&arena, "%s%s", top, file->path + places[side].skipped);
-            /* Of git's own files `rest` has the contents, and of all others the patch. */
+        for (size_t i = 0; i < trees[side].files.count; i++) {
+            const struct file *file = &trees[side].files.items[i];
+            const char *path = arena_printf(&arena, "%s%s", top, file->path + trees[side].prefix_length);
+            /* `rest` reads only git's own files, and the patch reads only the others. */
             if (S_ISDIR(file->status.st_mode) || file->status.st_size > LARGEST_FILE ||
                 is_git_file(path, for_terminal) != (differ->rest != NULL))
                 continue;
@@ -242,49 +243,49 @@ static int weigh_swap(uint64_t sums[], const struct differ *differ, size_t index
     return 0;
 }
 
-/* The largest files give way, so that a tool cannot push a small change out of sight with padding. */
+/* The largest files are left out first, so that a tool cannot hide a small change with padding. */
 static int choose_largest(struct differ *differ, struct error *err)
 {
     uint64_t sums[LARGEST_FILE_BITS + 1] = {0}, total = 0;
     for (size_t i = 0; i < differ->stage->record.swaps.count; i++)
-        if (weigh_swap(sums, differ, i, err) < 0)
+        if (add_swap_sizes(sums, differ, i, err) < 0)
             return -1;
     for (size_t bits = 0; bits < COUNT(sums); bits++) {
         total += sums[bits];
         if (total <= LARGEST_TOTAL)
             differ->largest = (off_t)1 << bits;
     }
-    return differ->rest && total > LARGEST_TOTAL
-               ? error_set(err, 0,
-                           "it has over 1 GiB of git's own files; tooljail undo or discard can take it back")
-               : 0;
+    if (differ->rest && total > LARGEST_TOTAL)
+        return error_set(err, 0,
+                         "it has over 1 GiB of git's own files; tooljail undo or discard can take it back");
+    return 0;
 }
 
 static int add_swap(struct differ *differ, size_t index, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     const struct swap *swap = &differ->stage->record.swaps.items[index];
-    struct place places[2];
-    if (list_swap(places, &arena, differ, index, err) < 0)
+    struct diff_side trees[2];
+    if (list_swap(trees, &arena, differ, index, err) < 0)
         return -1;
     /* A swap with a directory on one side has none on the other, so only the tops can pair up. */
-    const struct file *tops[2];
+    const struct file *tops[2] = {NULL, NULL};
     for (size_t side = 0; side < 2; side++)
-        tops[side] = places[side].files.count && !S_ISDIR(places[side].files.items[0].status.st_mode)
-                         ? places[side].files.items
-                         : NULL;
+        if (trees[side].files.count && !S_ISDIR(trees[side].files.items[0].status.st_mode))
+            tops[side] = trees[side].files.items;
     if (tops[0] && tops[1] && !differ->rest)
-        return add_file(differ, swap->path + 1, places, tops, err);
+        return add_file(differ, swap->path + 1, trees, tops, err);
     for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
-        for (size_t i = 0; i < places[side].files.count; i++) {
-            const struct file *files[2] = {NULL, NULL}, *file = files[side] = &places[side].files.items[i];
+        for (size_t i = 0; i < trees[side].files.count; i++) {
+            const struct file *files[2] = {NULL, NULL}, *file = files[side] = &trees[side].files.items[i];
             const char *path =
-                arena_printf(&arena, "%s%s", swap->path + 1, file->path + places[side].skipped);
+                arena_printf(&arena, "%s%s", swap->path + 1, file->path + trees[side].prefix_length);
             if (S_ISDIR(file->status.st_mode) && side == SIDE_NEW && file->status.st_mode & S_IWOTH)
                 add_note(differ, OMISSION_WORLD_WRITABLE, 0, path);
-            if (differ->rest
-                    ? add_to_rest(differ, path, side, &places[side], file, err) < 0
-                    : !S_ISDIR(file->status.st_mode) && add_file(differ, path, places, files, err) < 0)
+            if (differ->rest && add_to_rest(differ, path, side, &trees[side], file, err) < 0)
+                return -1;
+            if (!differ->rest && !S_ISDIR(file->status.st_mode) &&
+                add_file(differ, path, trees, files, err) < 0)
                 return -1;
         }
     }
@@ -339,7 +340,8 @@ static int compare(struct differ *differ, struct error *err)
 }
 
 /* The workdir is unlocked again before anything is printed: a pager may take its time. */
-static int make(struct buffer *out, const char *state, const char *id, const char *form, struct error *err)
+static int make_diff(struct buffer *out, const char *state, const char *id, const char *format,
+                     struct error *err)
 {
     AUTO_STORE struct store store = STORE_CLOSED;
     AUTO_WRITERS struct writers writers = {0};
@@ -348,13 +350,13 @@ static int make(struct buffer *out, const char *state, const char *id, const cha
         recovery_find_stage(&stage, &store, id, err) < 0)
         return -1;
     AUTO_FD int workdir = transaction_open_workdir(&stage.record, err);
-    AUTO_JSON json_t *report = strcmp(form, "rest") == 0 ? json_pack("{s[]}", "rest") : NULL;
-    struct differ differ = {.stage = &stage, .workdir = workdir, .rest = json_object_get(report, "rest")};
+    AUTO_JSON json_t *json = strcmp(format, "rest") == 0 ? json_pack("{s[]}", "rest") : NULL;
+    struct differ differ = {.stage = &stage, .workdir = workdir, .rest = json_object_get(json, "rest")};
     int status = workdir < 0 || compare(&differ, err) < 0 ? error_context(err, "cannot show %s", id) : 0;
-    buffer_add(out, differ.notes.data, report ? 0 : differ.notes.length);
-    if (report)
-        text_add_json_line(out, report);
-    else if (strcmp(form, "stat") == 0)
+    buffer_add(out, differ.notes.data, json ? 0 : differ.notes.length);
+    if (json)
+        text_add_json_line(out, json);
+    else if (strcmp(format, "stat") == 0)
         buffer_printf(out, "%s%7zu %7zu  lines added and removed, in %zu file%s\n", buffer_text(&differ.stat),
                       differ.total.added, differ.total.removed, differ.count, differ.count == 1 ? "" : "s");
     else if (isatty(STDOUT_FILENO))
@@ -375,8 +377,11 @@ int main(int argc, char **argv)
         cli_say("this program is started by tooljail diff");
         return STATUS_REFUSED;
     }
-    int status = git_libgit2_init() < 0 ? error_set(&err, 0, "libgit2 could not start")
-                                        : make(&out, argv[1], argv[2], argv[3], &err);
+    if (git_libgit2_init() < 0) {
+        cli_say("libgit2 could not start");
+        return STATUS_REFUSED;
+    }
+    int status = make_diff(&out, argv[1], argv[2], argv[3], &err);
     git_libgit2_shutdown();
     if (status == 0 && fd_write_all(STDOUT_FILENO, out.data, out.length) < 0 && errno != EPIPE)
         status = error_set(&err, errno, "write the patch");

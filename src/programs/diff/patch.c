@@ -25,12 +25,12 @@ static unsigned git_mode(mode_t mode)
 {
     if (!mode)
         return 0;
-    return S_ISLNK(mode)    ? GIT_FILEMODE_LINK
-           : mode & S_IXUSR ? GIT_FILEMODE_BLOB_EXECUTABLE
-                            : GIT_FILEMODE_BLOB;
+    if (S_ISLNK(mode))
+        return GIT_FILEMODE_LINK;
+    return mode & S_IXUSR ? GIT_FILEMODE_BLOB_EXECUTABLE : GIT_FILEMODE_BLOB;
 }
 
-static void add_id(struct buffer *out, const struct version *version)
+static void add_id(struct buffer *out, const struct file_version *version)
 {
     git_oid id = {0};
     if (version->mode)
@@ -38,8 +38,8 @@ static void add_id(struct buffer *out, const struct version *version)
     buffer_add_text(out, git_oid_tostr_s(&id));
 }
 
-static void add_header(struct buffer *out, const char *path, const struct version *old,
-                       const struct version *new, bool has_body)
+static void add_header(struct buffer *out, const char *path, const struct file_version *old,
+                       const struct file_version *new, bool has_body)
 {
     buffer_add_text(out, "diff --git ");
     patch_add_name(out, "a/", path);
@@ -60,8 +60,8 @@ static void add_header(struct buffer *out, const char *path, const struct versio
     }
 }
 
-static int add_pair(struct buffer *out, struct patch_size *size, const char *path, const struct version *old,
-                    const struct version *new, struct error *err)
+static int add_pair(struct buffer *out, struct patch_size *size, const char *path,
+                    const struct file_version *old, const struct file_version *new, struct error *err)
 {
     git_diff_options options;
     git_patch *patch = NULL;
@@ -92,20 +92,23 @@ static int add_pair(struct buffer *out, struct patch_size *size, const char *pat
         (struct patch_size){size->added + added, size->removed + removed, size->binary || (body && !hunks)};
     git_buf_dispose(&text);
     git_patch_free(patch);
-    return failed ? error_set(err, 0, "compare %s: %s", path,
-                              git_error_last() ? git_error_last()->message : "failed")
-                  : 0;
+    if (failed)
+        return error_set(err, 0, "compare %s: %s", path,
+                         git_error_last() ? git_error_last()->message : "failed");
+    return 0;
 }
 
-int patch_add(struct buffer *out, struct patch_size *size, const char *path, const struct version versions[2],
-              struct error *err)
+int patch_add(struct buffer *out, struct patch_size *size, const char *path,
+              const struct file_version versions[2], struct error *err)
 {
-    static const struct version none;
-    const struct version *old = &versions[0], *new = &versions[1];
+    static const struct file_version none;
+    const struct file_version *old = &versions[0], *new = &versions[1];
     *size = (struct patch_size){0};
     if (!old->mode || !new->mode || S_ISLNK(old->mode) == S_ISLNK(new->mode))
         return add_pair(out, size, path, old, new, err);
-    return add_pair(out, size, path, old, &none, err) < 0 ? -1 : add_pair(out, size, path, &none, new, err);
+    if (add_pair(out, size, path, old, &none, err) < 0)
+        return -1;
+    return add_pair(out, size, path, &none, new, err);
 }
 
 /* A tab is ordinary in a patch, and a NUL must not end the line. */
@@ -122,6 +125,15 @@ static void add_escaped(struct buffer *out, const char *line, size_t length)
     }
 }
 
+static const char *hunk_colour(char first)
+{
+    if (first == '@')
+        return "36";
+    if (first == '+')
+        return "32";
+    return first == '-' ? "31" : "0";
+}
+
 void patch_add_for_terminal(struct buffer *out, const struct buffer *patch)
 {
     bool in_hunk = false;
@@ -130,12 +142,7 @@ void patch_add_for_terminal(struct buffer *out, const struct buffer *patch)
         stop = memchr(line, '\n', (size_t)(end - line));
         stop = stop ? stop : end;
         in_hunk = *line == '@' || (in_hunk && *line != 'd');
-        const char *colour = !in_hunk       ? "1"
-                             : *line == '@' ? "36"
-                             : *line == '+' ? "32"
-                             : *line == '-' ? "31"
-                                            : "0";
-        buffer_printf(out, "\x1b[%sm", colour);
+        buffer_printf(out, "\x1b[%sm", in_hunk ? hunk_colour(*line) : "1");
         add_escaped(out, line, (size_t)(stop - line));
         buffer_add_text(out, "\x1b[m\n");
     }

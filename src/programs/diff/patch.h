@@ -7,7 +7,7 @@
 #include "lib/base/buffer.h"
 
 /* A file's contents, or a symbolic link's target. */
-struct version {
+struct file_version {
     mode_t mode; /* 0: there is none */
     struct buffer bytes;
 };
@@ -18,8 +18,8 @@ struct patch_size {
 };
 
 /* PATH is relative. Adds nothing if git would see no difference. Needs git_libgit2_init. */
-int patch_add(struct buffer *out, struct patch_size *size, const char *path, const struct version versions[2],
-              struct error *err);
+int patch_add(struct buffer *out, struct patch_size *size, const char *path,
+              const struct file_version versions[2], struct error *err);
 /* PREFIX and PATH as one name, quoted as git does, so in printable ASCII. */
 void patch_add_name(struct buffer *out, const char *prefix, const char *path);
 /* PATCH with colours, and with the control characters of its contents escaped. */

@@ -20,6 +20,8 @@
 #define NODE "node?(js)"
 #define SHELL "@(sh|ash|bash|dash|ksh|zsh|.|source)"
 #define PERL_OR_RUBY "@(perl|ruby)*([0-9.])"
+/* After these words of the shell's, a command is still to come. */
+#define KEYWORD "@(!|{|if|then|elif|else|do|while|until|export)"
 /* These run the command that follows their own arguments. */
 #define WRAPPER "@(env|exec|command|time|timeout|nice|ionice|nohup|setsid|stdbuf|flock|taskset|chrt|xvfb-run)"
 /* These take code, or settings that name code, from the current directory, whatever they are told to run. */
@@ -33,7 +35,7 @@ enum {
     SHEBANG_MAX = 256
 };
 
-enum effect {
+enum loader_effect {
     EFFECT_PATHS,      /* its value lists files or directories to load from */
     EFFECT_CURRENT,    /* code is looked for in the current directory */
     EFFECT_SHELL_TEXT, /* the next operand is commands */
@@ -42,7 +44,7 @@ enum effect {
 
 static const struct loader_option {
     const char *interpreter, *option;
-    enum effect effect;
+    enum loader_effect effect;
 } loader_options[] = {
     {NODE, "@(-r|--require|--import|--?(experimental-)loader|--env-file?(-if-exists))", EFFECT_PATHS},
     {NODE, "@(-e|-p|-pe|-i|--eval|--print|--interactive|--run|--test)", EFFECT_CURRENT},
@@ -72,7 +74,7 @@ struct finder {
 };
 
 /* fnmatch recurses for each repetition, and a word may have megabytes. */
-static bool is(const char *pattern, const char *name)
+static bool matches(const char *pattern, const char *name)
 {
     return strlen(name) <= NAME_MAX && fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
@@ -106,7 +108,7 @@ static void add_list(struct finder *finder, const char *name, const char *list, 
     }
 }
 
-/* Whether NAME is there, and so the script rather than an option's value. */
+/* Returns whether NAME exists, and so is the script rather than an option's value. */
 static bool add_script(struct finder *finder, const char *interpreter, const char *name)
 {
     char real[PATH_MAX], parent[PATH_MAX];
@@ -132,7 +134,7 @@ static void add_python(struct finder *finder, const char *executable, struct str
             "run the program with a Python in which the project is not installed as editable");
 }
 
-/* Sets *VALUE if WORD has the option's value too, as in --import=x and -Ilib. Or NULL. */
+/* The option that WORD is, or NULL. Sets *VALUE if WORD has its value too, as in --import=x and -Ilib. */
 static const struct loader_option *find_option(struct arena *arena, const char *interpreter, const char *word,
                                                const char **value)
 {
@@ -140,7 +142,7 @@ static const struct loader_option *find_option(struct arena *arena, const char *
     const char *option = arena_copy_n(arena, word, length);
     *value = word[length] ? word + length + (word[length] == '=') : NULL;
     for (size_t i = 0; i < COUNT(loader_options); i++)
-        if (is(loader_options[i].interpreter, interpreter) && is(loader_options[i].option, option))
+        if (matches(loader_options[i].interpreter, interpreter) && matches(loader_options[i].option, option))
             return &loader_options[i];
     return NULL;
 }
@@ -181,8 +183,7 @@ static bool add_arguments(struct finder *finder, const char *interpreter, struct
     return false;
 }
 
-/* With no script, Node reads stdin. An operand that is absent may yet be made.
- */
+/* A tool could create an operand that does not exist yet. With no script, Node reads stdin. */
 static void add_interpreted(struct finder *finder, const char *interpreter, struct string_list words)
 {
     if (add_arguments(finder, interpreter, words))
@@ -190,7 +191,7 @@ static void add_interpreted(struct finder *finder, const char *interpreter, stru
     for (size_t i = 0; i < words.count; i++)
         if (!strchr("-$~", words.items[i][0]))
             add(finder, words.items[i], "the program is", MOVE_IT);
-    if (is(NODE, interpreter))
+    if (matches(NODE, interpreter))
         add_current_directory(finder, interpreter, NAME_A_SCRIPT);
 }
 
@@ -201,8 +202,8 @@ static void add_java(struct finder *finder, struct string_list words)
     bool has_class_path = variable && *variable;
     for (size_t i = 1; i + 1 < words.count && words.items[i][0] == '-'; i++) {
         const char *option = words.items[i];
-        bool is_class_path = is("@(-cp|-classpath|--class-path|-jar)", option);
-        if (is_class_path || is("@(-p|--module-path)", option))
+        bool is_class_path = matches("@(-cp|-classpath|--class-path|-jar)", option);
+        if (is_class_path || matches("@(-p|--module-path)", option))
             add_list(finder, option, words.items[++i], MOVE_IT);
         has_class_path |= is_class_path;
     }
@@ -218,7 +219,7 @@ static void add_variable(struct finder *finder, const char *pair)
     if (!*value && strcmp(name, "PATH") != 0)
         return;
     for (size_t i = 0; i < COUNT(loader_variables); i++) {
-        if (!is(loader_variables[i].name, name))
+        if (!matches(loader_variables[i].name, name))
             continue;
         if (loader_variables[i].interpreter)
             add_arguments(finder, loader_variables[i].interpreter, shell_words_next(finder->arena, &value));
@@ -268,22 +269,22 @@ static void add_program(struct finder *finder, struct string_list words)
     const char *path = program_find(words.items[0], finder->workdir, finder->arena);
     if (path && !strchr("$~", words.items[0][0]))
         add(finder, path, "the program is", MOVE_IT);
-    if (is(LAUNCHER, name))
+    if (matches(LAUNCHER, name))
         add_current_directory(finder, name, NAME_A_SCRIPT);
-    else if (is(WRAPPER, name))
+    else if (matches(WRAPPER, name))
         add_wrapped(finder, after(words, 1));
     else if (python_is_interpreter(name))
         add_python(finder, path, words);
     else if (strcmp(name, "java") == 0)
         add_java(finder, words);
-    else if (is("@(" NODE "|" SHELL "|" PERL_OR_RUBY ")", name))
+    else if (matches("@(" NODE "|" SHELL "|" PERL_OR_RUBY ")", name))
         add_interpreted(finder, name, after(words, 1));
     add_shebang(finder, path);
 }
 
 static void add_command(struct finder *finder, struct string_list words)
 {
-    for (; words.count && (is_assignment(words.items[0]) || shell_words_is_keyword(words.items[0]));
+    for (; words.count && (is_assignment(words.items[0]) || matches(KEYWORD, words.items[0]));
          words = after(words, 1))
         add_variable(finder, words.items[0]);
     if (!words.count)

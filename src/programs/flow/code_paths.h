@@ -1,6 +1,6 @@
 /*
  * Where a program's code comes from, as far as its command line and its environment show: interpreters'
- * options, launchers, "#!" lines and search paths. What a script loads by its own doing does not show.
+ * options, launchers, "#!" lines and search paths. What a script itself chooses to load is not found.
  */
 #pragma once
 

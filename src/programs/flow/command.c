@@ -1,8 +1,6 @@
 /* What the commands of tooljail-flow share. */
 #include "programs/flow/command.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/path.h"
@@ -27,11 +25,11 @@ int command_parse(void *settings, const struct option_row *rows, char **argv, st
 
 void command_advise(struct error *err, const char *name)
 {
-    const struct error said = *err;
-    const char *advice = strstr(said.message, "; see tooljail ");
+    const struct error original = *err;
+    const char *advice = strstr(original.message, "; see tooljail ");
     const char *guess = advice ? strstr(advice, "; did you mean ") : NULL;
     if (advice)
-        err->message[advice - said.message] = '\0';
+        err->message[advice - original.message] = '\0';
     error_append(err, "see tooljail-flow %s --help%s", name, guess ? guess : "");
 }
 

@@ -1,6 +1,5 @@
 /* tooljail-flow approve and reject: a person's decision, which continues the run. */
 #include <pwd.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "lib/policy/quantity.h"
@@ -61,7 +60,8 @@ static int record(struct ledger *ledger, const json_t *wait, const struct run_op
     return ledger_append(ledger, wire_text(wait, "run"), records, err);
 }
 
-/* A run's program cannot decide its own waits: while it lives the run has an owner, so session_claim fails.
+/* A run's program cannot decide its own waits: while it lives the run has an owner, so session_lock_run
+ * fails.
  */
 static int decide(struct session *session, const struct run_options *options, bool allow, struct error *err)
 {
@@ -73,7 +73,7 @@ static int decide(struct session *session, const struct run_options *options, bo
     if (launch_open_run(session, options, LEDGER_WRITE, &id, err) < 0)
         return -1;
     const char *root = waits_root(&session->arena, id);
-    if (session_claim(session, root, err) < 0 || waits_find(&waits, &session->ledger, id, err) < 0)
+    if (session_lock_run(session, root, err) < 0 || waits_find(&waits, &session->ledger, id, err) < 0)
         return -1;
     AUTO_JSON json_t *last = ledger_last(&session->ledger, root, err);
     if (wire_text_is(last, "state", "succeeded"))

@@ -42,8 +42,8 @@ static const struct ledger_step *choose_step(const struct ledger_run *origin,
     return NULL;
 }
 
-static int choose_places(struct run_options *options, const struct ledger_run *origin, struct arena *arena,
-                         struct error *err)
+static int choose_paths(struct run_options *options, const struct ledger_run *origin, struct arena *arena,
+                        struct error *err)
 {
     const char *original = wire_text(origin->first, "workdir");
     /* The shipped policies could be wider than that service's of the same names. */
@@ -76,9 +76,9 @@ static json_t *make_records(struct session *session, const struct run_options *o
     json_t *first = json_array_get(records, 0);
     if (!reply || launch_describe(first, options, session, err) < 0)
         return NULL;
-    json_object_set_new(first, "argv", likeness_relocate(first, json_object_get(first, "argv")));
+    json_object_set_new(first, "argv", request_relocate(first, json_object_get(first, "argv")));
     json_object_set_new(first, "program_files",
-                        likeness_relocate(first, json_object_get(first, "program_files")));
+                        request_relocate(first, json_object_get(first, "program_files")));
     json_object_update_missing(session->budgets, json_object_get(origin->start, "budgets"));
     json_object_set(first, "budgets", session->budgets);
     fork_add_steps(records, origin, number, reply);
@@ -93,14 +93,14 @@ static int create_fork(struct session *session, struct run_options *options, con
     if (ledger_run_load(&origin, &session->ledger, id, err) < 0)
         return -1;
     const struct ledger_step *step = choose_step(&origin, options, err);
-    if (!step || choose_places(options, &origin, &session->arena, err) < 0)
+    if (!step || choose_paths(options, &origin, &session->arena, err) < 0)
         return -1;
     AUTO_JSON json_t *taken = ledger_last(&session->ledger, options->id, err);
     if (taken)
         return error_set(err, 0, "there is a run '%s' already; choose another --id", options->id);
     AUTO_JSON json_t *records = make_records(session, options, &origin, step, err);
     if (!records || place_enter(original, &session->arena, session->ledger.path, id, err) < 0 ||
-        place_own(original, id, err) < 0 || place_await_vacancy(original, cli_say, err) < 0)
+        place_lock(original, id, err) < 0 || place_await_previous_owner(original, cli_say, err) < 0)
         return -1;
     /* Again, since the run may have gone on until it was locked. */
     AUTO_LEDGER_RUN struct ledger_run latest = {0};
@@ -109,7 +109,7 @@ static int create_fork(struct session *session, struct run_options *options, con
     AUTO_JSON json_t *plan = rewind_plan(&session->ledger, &latest, wire_count(step->reply, "seq"), err);
     if (!plan || rewind_copy(wire_text(origin.first, "workdir"), options->workdir, plan, err) < 0)
         return -1;
-    if (session_claim(session, options->id, err) == 0 &&
+    if (session_lock_run(session, options->id, err) == 0 &&
         ledger_append(&session->ledger, options->id, records, err) == 0)
         return 0;
     rewind_remove(options->workdir);

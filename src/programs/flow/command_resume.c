@@ -24,7 +24,7 @@ static int resume_one(struct session *session, const struct run_options *options
     if (launch_open_run(session, options, LEDGER_WRITE, &id, err) < 0)
         return -1;
     id = waits_root(&session->arena, id);
-    if (session_claim(session, id, err) < 0)
+    if (session_lock_run(session, id, err) < 0)
         return options->due && err->code == EBUSY ? 0 : -1;
     AUTO_JSON json_t *last = ledger_last(&session->ledger, id, err);
     if (!last)
@@ -86,7 +86,7 @@ static int replay(struct session *session, struct run_options *options, struct e
     const char *id;
     session->replaying = true;
     if (launch_open_run(session, options, LEDGER_READ, &id, err) < 0 ||
-        session_claim(session, waits_root(&session->arena, id), err) < 0)
+        session_lock_run(session, waits_root(&session->arena, id), err) < 0)
         return -1;
     return launch_run(session, id, err);
 }

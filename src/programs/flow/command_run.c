@@ -1,13 +1,12 @@
 /* tooljail-flow run: a new run. */
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "lib/base/path.h"
 #include "programs/flow/conduct.h"
-#include "programs/flow/exposure.h"
 #include "programs/flow/program.h"
 #include "programs/flow/program_input.h"
+#include "programs/flow/tamper_check.h"
 
 enum {
     STDIN_MAX = 8 << 20
@@ -53,8 +52,8 @@ static int create_run(struct session *session, struct run_options *options, stru
         return error_context(err, "--stdin");
     /* Each start checks the program too, but by then the run has taken its id. */
     if (describe_program(first, options, err) < 0 || launch_open(session, options, LEDGER_CREATE, err) < 0 ||
-        launch_describe(first, options, session, err) < 0 || exposure_check_program(first, NULL, err) < 0 ||
-        session_claim(session, options->id, err) < 0 ||
+        launch_describe(first, options, session, err) < 0 || tamper_check_program(first, NULL, err) < 0 ||
+        session_lock_run(session, options->id, err) < 0 ||
         program_input_record(first, &session->key, input.data, input.length, err) < 0)
         return -1;
     json_object_set(first, "budgets", session->budgets);

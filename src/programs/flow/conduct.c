@@ -37,7 +37,7 @@ static int parse(const struct launch_command *command, struct run_options *optio
 
 int launch_main(const struct launch_command *command, char **argv)
 {
-    AUTO_SESSION struct session session = {.place = PLACE_NONE, .jails.handle = -1, .say = cli_say};
+    AUTO_SESSION struct session session = {.place = PLACE_NONE, .jails.handle = -1, .print = cli_say};
     struct run_options options = {0};
     struct error err;
     if (parse(command, &options, argv, &session.arena, &err) < 0)
@@ -72,7 +72,7 @@ int launch_open(struct session *session, const struct run_options *options, enum
     if (read_budgets(session->budgets, options, err) < 0 ||
         caller_identify(&caller, &session->arena, err) < 0)
         return -1;
-    if (quantity_parse_duration(&session->patience_ms,
+    if (quantity_parse_duration(&session->divergence_timeout_ms,
                                 options->divergence_timeout ? options->divergence_timeout : "5s", err) < 0)
         return error_context(err, "--patience");
     if (quantity_parse_duration(&session->longest_sleep_ms,
@@ -122,7 +122,7 @@ int launch_run(struct session *session, const char *id, struct error *err)
     }
     cli_say("%s %s: %s%s%s", session->replaying ? "replay of" : "run", id, verdict->state,
             *reason ? ": " : "", reason);
-    if (!session->replaying && !verdict->is_own && *verdict->reason.message &&
+    if (!session->replaying && !verdict->is_program_exit && *verdict->reason.message &&
         verdict->status != STATUS_OVER_BUDGET)
         cli_say("%stooljail-flow resume %s continues the run",
                 strcmp(verdict->state, "canceled") ? "once that is put right, " : "", id);
@@ -131,7 +131,7 @@ int launch_run(struct session *session, const char *id, struct error *err)
     return verdict->status;
 }
 
-/* It names a directory, and a dot marks a child. */
+/* The id becomes a directory's name, and a dot in it would mark a child run. */
 int launch_choose_id(struct run_options *options, struct arena *arena, struct error *err)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
@@ -181,7 +181,7 @@ int launch_describe(json_t *first, const struct run_options *options, struct ses
             json_object_setn_new(labels, pair, (size_t)(equals - pair), json_string(equals + 1)) < 0)
             return error_set(err, 0, "--label: '%s' is not NAME=VALUE, in UTF-8", pair);
     }
-    if (json_object_update_new(first, json_pack("{ss}", "workdir", options->workdir)) < 0 ||
+    if (json_object_set_new(first, "workdir", json_string(options->workdir)) < 0 ||
         (options->policies && json_object_set_new(first, "policies", json_string(options->policies)) < 0) ||
         (session->jails.socket &&
          json_object_set_new(first, "socket", json_string(session->jails.socket)) < 0))
@@ -191,7 +191,10 @@ int launch_describe(json_t *first, const struct run_options *options, struct ses
 
 int conduct_read_file(struct buffer *out, const char *path, size_t limit, struct error *err)
 {
-    AUTO_FD int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int file = -1;
+    int fd = STDIN_FILENO;
+    if (strcmp(path, "-") != 0)
+        fd = file = open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && buffer_read(out, fd, limit) == 0)
         return 0;
     if (errno == EFBIG)

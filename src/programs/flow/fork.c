@@ -15,8 +15,7 @@ static json_t *whole_stream(const char *bytes, size_t length)
     return stream;
 }
 
-/* A success that printed BYTES and did nothing. Where they are a result, or part of one, that counts instead.
- */
+/* A call that printed BYTES and changed nothing. If they are a result in JSON, its members override. */
 static json_t *call_result(const struct ledger_step *step, const struct buffer *bytes, json_t *parsed)
 {
     json_t *result = json_copy(json_object_get(step->reply, "result"));

@@ -17,7 +17,7 @@
 #include "lib/base/process.h"
 #include "lib/rpc/private.h"
 
-/* The keeper's descriptors, after the standard three. */
+/* The subreaper's descriptors, after the standard three. */
 enum {
     LISTENER_FD = PRIVATE_LISTENER_FD,
     CONTROL_FD,
@@ -25,13 +25,13 @@ enum {
     FD_COUNT
 };
 
-struct report {
+struct subreaper_report {
     int status, exec_error;
 };
 
-static _Noreturn void give_up(int control)
+static _Noreturn void exit_with_errno(int control)
 {
-    struct report report = {.exec_error = errno};
+    struct subreaper_report report = {.exec_error = errno};
     send(control, &report, sizeof report, MSG_NOSIGNAL);
     _exit(1);
 }
@@ -43,20 +43,20 @@ static _Noreturn void exec_command(const struct keeper_plan *plan)
     if (close_range(inherited, ~0U, CLOSE_RANGE_CLOEXEC) == 0 && chdir(plan->directory) == 0 &&
         process_reset_signals() == 0 && (plan->listener < 0 || private_announce_listener()))
         execvp(plan->argv[0], plan->argv);
-    give_up(CONTROL_FD);
+    exit_with_errno(CONTROL_FD);
 }
 
 /* Reaps orphans meanwhile. The orchestrator's end of the control socket closes however it dies. */
-static int await_command(pid_t command, int deaths, int ending_signal)
+static int await_command(pid_t command, int signals, int ending_signal)
 {
-    struct pollfd fds[] = {{deaths, POLLIN, 0}, {CONTROL_FD, POLLIN, 0}};
+    struct pollfd fds[] = {{signals, POLLIN, 0}, {CONTROL_FD, POLLIN, 0}};
     for (;;) {
         int status;
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
             if (pid == command)
                 return status;
         struct signalfd_siginfo ignored;
-        if (poll(fds, COUNT(fds), -1) < 0 || (fds[0].revents && read(deaths, &ignored, sizeof ignored) < 0))
+        if (poll(fds, COUNT(fds), -1) < 0 || (fds[0].revents && read(signals, &ignored, sizeof ignored) < 0))
             continue;
         if (fds[1].revents) {
             kill(command, ending_signal);
@@ -65,8 +65,8 @@ static int await_command(pid_t command, int deaths, int ending_signal)
     }
 }
 
-/* A child's number is not reused before it is reaped. As each dies, its own children come to us. */
-static void end_descendants(void)
+/* A child's pid is not reused before it is reaped. As each dies, its own children are reparented to us. */
+static void kill_descendants(void)
 {
     do {
         char list[4096], *end;
@@ -81,8 +81,8 @@ static void end_descendants(void)
     } while (waitpid(-1, NULL, 0) > 0);
 }
 
-/* In a session of its own, so that a signal to the orchestrator's group leaves it to do its work. */
-static _Noreturn void keep(const struct keeper_plan *plan, int control)
+/* Calls setsid, so that a signal to the orchestrator's process group cannot kill it before it cleans up. */
+static _Noreturn void subreaper_main(const struct keeper_plan *plan, int control)
 {
     sigset_t all;
     sigfillset(&all);
@@ -92,27 +92,27 @@ static _Noreturn void keep(const struct keeper_plan *plan, int control)
     struct process_fds fds = {FD_COUNT,
                               {streams[0], streams[1], streams[2], plan->listener, control, plan->lock}};
     if (process_set_fds(&fds) < 0)
-        give_up(control);
-    int deaths = signalfd(-1, &all, SFD_CLOEXEC);
-    if (deaths < 0 || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
-        give_up(CONTROL_FD);
+        exit_with_errno(control);
+    int signals = signalfd(-1, &all, SFD_CLOEXEC);
+    if (signals < 0 || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        exit_with_errno(CONTROL_FD);
     pid_t command = process_fork();
     if (command == 0)
         exec_command(plan);
     if (command < 0)
-        give_up(CONTROL_FD);
+        exit_with_errno(CONTROL_FD);
     prctl(PR_SET_NAME, "tooljail-keeper");
     close_range(0, LISTENER_FD, 0);
-    struct report report = {.status = await_command(command, deaths, plan->signal)};
-    end_descendants();
+    struct subreaper_report report = {.status = await_command(command, signals, plan->signal)};
+    kill_descendants();
     send(CONTROL_FD, &report, sizeof report, MSG_NOSIGNAL);
     _exit(0);
 }
 
-/* Takes one report, and returns whether the keeper is gone. */
-static bool listen_to(struct keeper *keeper)
+/* Reads one report, and returns whether the subreaper is gone. */
+static bool read_report(struct keeper *keeper)
 {
-    struct report report;
+    struct subreaper_report report;
     int control = event_get_fd(keeper->watch);
     if (TEMP_FAILURE_RETRY(recv(control, &report, sizeof report, 0)) == sizeof report) {
         keeper->status = report.status;
@@ -121,7 +121,7 @@ static bool listen_to(struct keeper *keeper)
     }
     event_free(keeper->watch);
     close(control);
-    /* What is left if the keeper itself was killed. Until it is reaped, the group's number is its own. */
+    /* In case the subreaper itself was killed. Its process group id cannot be reused until it is reaped. */
     kill(-keeper->pid, SIGKILL);
     process_wait(keeper->pid);
     keeper->pid = 0;
@@ -132,7 +132,7 @@ static void on_report(int fd, short what, void *owner)
 {
     (void)fd, (void)what;
     struct keeper *keeper = owner;
-    if (listen_to(keeper) && keeper->ended)
+    if (read_report(keeper) && keeper->ended)
         keeper->ended(keeper->owner);
 }
 
@@ -146,7 +146,7 @@ int keeper_start(struct keeper *keeper, struct event_base *base, const struct ke
     AUTO_FD int theirs = ends[1];
     pid_t pid = fork(); /* not process_fork: it must outlive us, to end the command */
     if (pid == 0)
-        keep(plan, theirs);
+        subreaper_main(plan, theirs);
     if (pid < 0)
         return error_set(err, errno, "start %s", plan->argv[0]);
     keeper->pid = pid;
@@ -167,5 +167,5 @@ void keeper_stop_now(struct keeper *keeper)
 {
     keeper_stop(keeper);
     while (keeper->pid)
-        listen_to(keeper);
+        read_report(keeper);
 }

@@ -1,11 +1,9 @@
-/*
- * Runs a command under a keeper: a small process that adopts all the command's descendants, and ends them
- * when the command ends, when it is told to, or when the orchestrator dies.
+/* Runs a command under a subreaper (PR_SET_CHILD_SUBREAPER), which inherits the command's orphans. It kills
+ * all descendants when the command ends, when it is asked to stop, or when the orchestrator dies.
  */
 #pragma once
 
 #include <event2/event.h>
-#include <stdbool.h>
 #include <sys/types.h>
 
 #include "lib/base/error.h"
@@ -14,14 +12,14 @@ struct keeper_plan {
     char *const *argv, *const *environment;
     const char *directory;
     int streams[3];
-    int listener; /* handed over as systemd would, or -1 */
-    int lock;     /* stays open until all of them are gone */
+    int listener; /* passed as in systemd's socket activation, or -1 */
+    int lock;     /* stays open until every descendant is gone */
     int signal;   /* that asks the command to end */
 };
 
-/* A zeroed keeper runs nothing. */
+/* A zeroed one runs nothing. */
 struct keeper {
-    pid_t pid; /* 0 once it has ended, with all that it kept */
+    pid_t pid; /* 0 once it has ended, and all its descendants */
     struct event *watch;
     int status, exec_error; /* the command's, as from waitpid; and why it could not start, or 0 */
     void (*ended)(void *owner);

@@ -119,15 +119,15 @@ static int find_end(struct ledger *ledger, const char *row[COLUMNS], struct aren
 }
 
 /* jansson writes JSON of any depth, but refuses to parse it beyond JSON_PARSER_MAX_DEPTH. */
-static bool fits_depth(json_t *value, int room)
+static bool fits_depth(json_t *value, int depth_left)
 {
-    for (size_t i = 0; room && i < json_array_size(value); i++)
-        if (!fits_depth(json_array_get(value, i), room - 1))
+    for (size_t i = 0; depth_left && i < json_array_size(value); i++)
+        if (!fits_depth(json_array_get(value, i), depth_left - 1))
             return false;
-    for (void *at = json_object_iter(value); room && at; at = json_object_iter_next(value, at))
-        if (!fits_depth(json_object_iter_value(at), room - 1))
+    for (void *at = json_object_iter(value); depth_left && at; at = json_object_iter_next(value, at))
+        if (!fits_depth(json_object_iter_value(at), depth_left - 1))
             return false;
-    return room > 0;
+    return depth_left > 0;
 }
 
 static int append_one(struct ledger *ledger, const char *run, json_t *record, struct error *err)
@@ -278,7 +278,7 @@ json_t *ledger_suspensions(struct ledger *ledger, struct error *err)
                           NULL, false, err);
 }
 
-/* Runs are read through an index, which could be made to leave records out. */
+/* Runs are read through an index, and a tampered index could hide records. */
 static int check_indexes(struct ledger *ledger, struct error *err)
 {
     AUTO_CURSOR struct db_cursor query = db_query(&ledger->db, "PRAGMA integrity_check(1)", NULL);

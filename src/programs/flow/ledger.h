@@ -17,10 +17,11 @@
  *           reason is approval, commit, network, interrupted, ask, sleep or child.
  * decision  On the step's latest wait. step, allow, by, uid, why (or null), [answer].
  * reply     The step's end. step; result, or error {code, message, [data]}; [tokens {input, output}],
- *           [violations] (a count), [mode] of a call's workdir, [diff {text, [base64]}] of a staged call,
- *           [output] as in long_output.h, [copied] if a fork took it over, and [replaced] if it is the one
- * that the fork changed. stop      The program has ended. state, exit_status, [message]. state is succeeded,
- * failed, suspended, diverged, over_budget or canceled.
+ *           [violations] (a count), [mode] of a call's workdir, [diff {text, [base64]}] and [rest] of a
+ *           staged call, [output] as in long_output.h, [copied] if a fork took it over, and [replaced] if
+ *           it is the one that the fork changed.
+ * stop      The program has ended. state, exit_status, [message].
+ *           state is succeeded, failed, suspended, diverged, over_budget or canceled.
  *
  * A `run` or `request` that needs the ledger's key has its `key_id`. Those of 0.1.0 have none, and withhold
  * nothing: their stdin is {text, [base64]}.
@@ -91,6 +92,5 @@ struct ledger_summary {
     char head[LEDGER_HASH_SIZE]; /* the last record's hash, or "" */
 };
 
-/* Checks the whole chain. HEAD, unless NULL, must be the hash of one of its records: later ones may follow.
- */
+/* Checks the whole chain. HEAD, unless NULL, must be the hash of one record, which need not be the last. */
 int ledger_verify(struct ledger *ledger, const char *head, struct ledger_summary *out, struct error *err);

@@ -1,4 +1,4 @@
-/* One run's records, gathered by step. */
+/* One run's records, indexed by step. */
 #include "programs/flow/ledger_run.h"
 
 #include <inttypes.h>
@@ -13,7 +13,7 @@ void ledger_usage_add(struct ledger_usage *total, const json_t *record)
     total->violations += wire_count(record, "violations");
 }
 
-static void gather_for_step(struct ledger_step *step, json_t *record)
+static void index_step_record(struct ledger_step *step, json_t *record)
 {
     if (wire_text_is(record, "kind", "reply")) {
         step->reply = record;
@@ -25,7 +25,7 @@ static void gather_for_step(struct ledger_step *step, json_t *record)
     }
 }
 
-static int gather(struct ledger_run *run, json_t *record, struct error *err)
+static int index_record(struct ledger_run *run, json_t *record, struct error *err)
 {
     uint64_t number = wire_count(record, "step");
     bool is_request = wire_text_is(record, "kind", "request");
@@ -35,7 +35,7 @@ static int gather(struct ledger_run *run, json_t *record, struct error *err)
     if (is_request) {
         LIST_ADD(&run->arena, &run->steps, (struct ledger_step){.request = record});
     } else if (number) {
-        gather_for_step(&run->steps.items[number - 1], record);
+        index_step_record(&run->steps.items[number - 1], record);
     } else if (wire_text_is(record, "kind", "run")) {
         run->first = record;
     } else if (wire_text_is(record, "kind", "start")) {
@@ -47,11 +47,11 @@ static int gather(struct ledger_run *run, json_t *record, struct error *err)
     return 0;
 }
 
-static int gather_all(struct ledger_run *run, json_t *records, struct error *err)
+static int index_records(struct ledger_run *run, json_t *records, struct error *err)
 {
     json_array_extend(run->records, records);
     for (size_t i = 0; i < json_array_size(records); i++)
-        if (gather(run, json_array_get(records, i), err) < 0)
+        if (index_record(run, json_array_get(records, i), err) < 0)
             return -1;
     return 0;
 }
@@ -61,7 +61,9 @@ int ledger_run_find(struct ledger_run *out, struct ledger *ledger, const char *i
     *out = (struct ledger_run){.records = json_array()};
     out->id = arena_copy(&out->arena, id);
     AUTO_JSON json_t *records = ledger_records(ledger, id, err);
-    return records ? gather_all(out, records, err) : -1;
+    if (!records)
+        return -1;
+    return index_records(out, records, err);
 }
 
 int ledger_run_load(struct ledger_run *out, struct ledger *ledger, const char *id, struct error *err)
@@ -82,10 +84,12 @@ void ledger_run_free(struct ledger_run *run)
 
 int ledger_run_append(struct ledger_run *run, struct ledger *ledger, json_t *records, struct error *err)
 {
-    AUTO_JSON json_t *held = records;
-    if (!held)
+    AUTO_JSON json_t *owned = records;
+    if (!owned)
         return error_set(err, 0, "a record of the run '%s' has text that is not UTF-8", run->id);
-    return ledger_append(ledger, run->id, held, err) < 0 ? -1 : gather_all(run, held, err);
+    if (ledger_append(ledger, run->id, owned, err) < 0)
+        return -1;
+    return index_records(run, owned, err);
 }
 
 const char *ledger_run_state(const struct ledger_run *run)

@@ -1,4 +1,4 @@
-/* One run's records, gathered by step. ledger.h describes their fields. */
+/* One run's records, indexed by step. ledger.h describes their fields. */
 #pragma once
 
 #include "programs/flow/ledger.h"

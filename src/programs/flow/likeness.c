@@ -1,11 +1,9 @@
-/* When two requests are the same, and how they differ. */
+/* Digests requests, to match them with recorded ones, and describes how two differ. */
 #include "programs/flow/likeness.h"
 
 #include <ctype.h>
 #include <sha2.h>
 #include <string.h>
-
-#include "lib/rpc/wire.h"
 
 enum {
     EXCERPT_BYTES = 200,
@@ -18,7 +16,7 @@ static const char *dump(struct arena *arena, const json_t *value)
     return arena_copy(arena, text ? text : "nothing");
 }
 
-/* As it stands inside a string of JSON. */
+/* PATH with JSON's escapes, and without the quotes. */
 static const char *escaped(struct arena *arena, const json_t *path)
 {
     const char *quoted = dump(arena, path);
@@ -70,8 +68,8 @@ static void add_replacing(struct buffer *out, const json_t *first, const json_t 
     buffer_add_text(out, text);
 }
 
-/* JSON has no bare newline, so nothing else can look like the mark. */
-void likeness_add_compared(struct buffer *out, const json_t *first, const json_t *value)
+/* A newline stands for the workdir. Compact JSON has none, so no other text can be mistaken for it. */
+void request_add_canonical(struct buffer *out, const json_t *first, const json_t *value)
 {
     add_replacing(out, first, value, "\n");
 }
@@ -82,14 +80,14 @@ void likeness_digest(char out[LEDGER_HASH_SIZE], const json_t *first, const char
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "%s\n", method);
     /* A run may be resumed from another shell, with another PATH. */
-    AUTO_JSON json_t *essence = json_copy((json_t *)request);
+    AUTO_JSON json_t *compared = json_copy((json_t *)request);
     if (strcmp(method, "run") == 0)
-        json_object_del(essence, "caller_env");
-    likeness_add_compared(&text, first, essence);
+        json_object_del(compared, "caller_env");
+    request_add_canonical(&text, first, compared);
     SHA256Data((const uint8_t *)text.data, text.length, out);
 }
 
-json_t *likeness_relocate(const json_t *first, json_t *value)
+json_t *request_relocate(const json_t *first, json_t *value)
 {
     if (!value || !json_object_get(first, "earlier_workdirs"))
         return json_incref(value);
@@ -105,7 +103,7 @@ static void add_from(struct buffer *out, const char *text, size_t start)
                   strlen(text + start) > EXCERPT_BYTES ? "..." : "");
 }
 
-void likeness_add_excerpt(struct buffer *out, const json_t *value)
+void request_add_excerpt(struct buffer *out, const json_t *value)
 {
     AUTO_ARENA struct arena arena = {0};
     add_from(out, dump(&arena, value), 0);
@@ -134,15 +132,16 @@ static bool descend(struct buffer *path, json_t **before, json_t **now)
     }
     if (!json_is_object(*before) || !json_is_object(*now) || json_equal(*before, *now))
         return false;
-    const char *name =
-        differing_name(*before, *now) ? differing_name(*before, *now) : differing_name(*now, *before);
+    const char *name = differing_name(*before, *now);
+    if (!name)
+        name = differing_name(*now, *before);
     buffer_printf(path, ".%.40s", name);
     *before = json_object_get(*before, name);
     *now = json_object_get(*now, name);
     return true;
 }
 
-void likeness_add_difference(struct buffer *out, json_t *before, json_t *now)
+void request_add_difference(struct buffer *out, json_t *before, json_t *now)
 {
     AUTO_ARENA struct arena arena = {0};
     buffer_add_text(out, "request");

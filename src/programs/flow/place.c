@@ -32,29 +32,29 @@ int place_enter(struct place *out, struct arena *arena, const char *ledger, cons
     return 0;
 }
 
-int place_own(struct place *place, const char *id, struct error *err)
+int place_lock(struct place *place, const char *id, struct error *err)
 {
     struct flock whole = {.l_type = F_WRLCK};
-    place->owner = open("owner", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (place->owner >= 0 && fcntl(place->owner, F_SETLK, &whole) == 0)
+    place->owner_lock = open("owner", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (place->owner_lock >= 0 && fcntl(place->owner_lock, F_SETLK, &whole) == 0)
         return 0;
-    if (place->owner < 0 || errno != EAGAIN)
+    if (place->owner_lock < 0 || errno != EAGAIN)
         return error_set(err, errno, "lock %s/owner", place->path);
-    fcntl(place->owner, F_GETLK, &whole);
+    fcntl(place->owner_lock, F_GETLK, &whole);
     error_format(err, 0, "the run '%s' is running, in process %d; try again when it has stopped", id,
                  whole.l_pid);
     err->code = EBUSY;
     return -1;
 }
 
-int place_await_vacancy(struct place *place, void (*say)(const char *format, ...), struct error *err)
+int place_await_previous_owner(struct place *place, void (*print)(const char *format, ...), struct error *err)
 {
     for (int waited_ms = 0; flock(place->presence, LOCK_EX | (waited_ms > SHORT_WAIT_MS ? 0 : LOCK_NB)) < 0;
          waited_ms++) {
         if (errno != EWOULDBLOCK)
             return error_set(err, errno, "lock %s", place->path);
         if (waited_ms == SHORT_WAIT_MS)
-            say("waiting for the calls that were in flight when the run was killed");
+            print("waiting for the calls that were in flight when the run was killed");
         usleep(1000);
     }
     return 0;
@@ -65,16 +65,16 @@ const char *place_socket_path(struct place *place, struct arena *arena, const ch
     const char *path = path_join(arena, place->path, name);
     if (strlen(path) < sizeof((struct sockaddr_un){0}).sun_path)
         return path;
-    if (!*place->shortcut) {
-        snprintf(place->shortcut, sizeof place->shortcut, "/tmp/tooljail-%08x%08x", arc4random(),
+    if (!*place->short_link) {
+        snprintf(place->short_link, sizeof place->short_link, "/tmp/tooljail-%08x%08x", arc4random(),
                  arc4random());
-        if (symlink(place->path, place->shortcut) < 0) {
+        if (symlink(place->path, place->short_link) < 0) {
             error_format(err, errno, "%s is too long for a socket, and a link to it failed", path);
-            *place->shortcut = '\0';
+            *place->short_link = '\0';
             return NULL;
         }
     }
-    return path_join(arena, place->shortcut, name);
+    return path_join(arena, place->short_link, name);
 }
 
 void place_list_private(struct string_list *out, const struct place *place, struct arena *arena)
@@ -86,8 +86,8 @@ void place_list_private(struct string_list *out, const struct place *place, stru
 
 void place_close(struct place *place)
 {
-    if (*place->shortcut)
-        unlink(place->shortcut);
+    if (*place->short_link)
+        unlink(place->short_link);
     fd_close(&place->presence);
-    fd_close(&place->owner);
+    fd_close(&place->owner_lock);
 }

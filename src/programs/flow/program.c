@@ -61,7 +61,7 @@ static const char *find_module(const char *module, const char *workdir, struct a
 }
 
 /* Whether more of the program may be named after the file PATH. PREVIOUS is the word before it, or NULL. */
-static bool leads_on(const char *path, const char *word, const char *previous)
+static bool may_precede_script(const char *path, const char *word, const char *previous)
 {
     /* An interpreter on PATH may be a script itself, and so may an option's value: --env-file FILE. */
     if (!previous)
@@ -87,9 +87,9 @@ json_t *program_list_files(const json_t *argv, const char *workdir)
         bool is_there = path && is_file(path);
         if (is_there)
             json_array_append_new(files, json_string(path));
-        /* What tooljail is given runs in a jail. */
+        /* The arguments of tooljail run in a jail, so they need no protection. */
         if (is_module || strcmp(path_name(word), "tooljail") == 0 ||
-            (is_there && !leads_on(path, word, previous)))
+            (is_there && !may_precede_script(path, word, previous)))
             break;
     }
     return files;

@@ -7,7 +7,7 @@
 
 /*
  * Returns the absolute paths of ARGV's executable, and of the files that its arguments name up to the first
- * script. Those after it are the script's own business, and may well be there for a tool to change.
+ * script. Later arguments are the script's data, which a tool may be meant to change.
  */
 json_t *program_list_files(const json_t *argv, const char *workdir);
 /* The words that start the program of the `run` record FIRST, with no NULL after them. */

@@ -83,7 +83,7 @@ static void read_prefix(struct python_additions *out, struct arena *arena, const
 struct python_additions python_find_additions(struct arena *arena, const char *executable)
 {
     struct python_additions found = {0};
-    /* As it is named: the interpreter of a virtual environment is a link to another's. */
+    /* Not its real path: a virtual environment's interpreter is a symbolic link out of that environment. */
     if (executable)
         read_prefix(&found, arena,
                     arena_printf(arena, "%.*s..", (int)(path_name(executable) - executable), executable));

@@ -26,6 +26,5 @@ struct python_additions {
     size_t count;
 };
 
-/* What .pth files add to the search path of EXECUTABLE, which may be NULL, as `pip install -e` has them do.
- */
+/* What .pth files, as from `pip install -e`, add to the search path of EXECUTABLE, which may be NULL. */
 struct python_additions python_find_additions(struct arena *arena, const char *executable);

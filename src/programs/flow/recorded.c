@@ -18,12 +18,12 @@ static json_t *digest_value(const void *owner, const json_t *value)
     const struct digester *digester = owner;
     AUTO_BUFFER struct buffer text = {0};
     char digest[RECORD_DIGEST_SIZE];
-    likeness_add_compared(&text, digester->first, value);
+    request_add_canonical(&text, digester->first, value);
     record_key_digest(digest, digester->key, text.data, text.length);
     return json_stringn(digest, DIGEST_DIGITS);
 }
 
-/* Both APIs take, in the body, what their servers are to send to a remote MCP server. */
+/* In both model APIs, a request's body may carry credentials for remote MCP servers. */
 static json_t *without_credentials(const json_t *servers)
 {
     static const char *const tokens[] = {"authorization", "authorization_token"};
@@ -58,7 +58,7 @@ json_t *recorded_request(const json_t *first, const struct record_key *key, cons
     return withhold_params(request, key ? digest_value : NULL, &(struct digester){first, key});
 }
 
-/* The label is no JSON, so no value has this digest. */
+/* The label is not valid JSON, so no withheld value can have this digest. */
 json_t *recorded_key_id(const struct record_key *key)
 {
     static const char label[] = "key id";

@@ -12,6 +12,5 @@
  */
 json_t *recorded_request(const json_t *first, const struct record_key *key, const char *type,
                          json_t *request);
-/* A string that tells one key from another, and nothing of either: the `key_id` of a record that needs KEY.
- */
+/* The `key_id` of a record that needs KEY. It identifies the key without revealing it. */
 json_t *recorded_key_id(const struct record_key *key);

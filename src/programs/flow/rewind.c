@@ -26,7 +26,7 @@ static bool is_complete(const json_t *reply)
 }
 
 /* Why the step's effect on the workdir is not known, or NULL. */
-static const char *find_obstacle(const struct ledger_step *step)
+static const char *why_irreversible(const struct ledger_step *step)
 {
     const json_t *reply = step->reply, *result = json_object_get(reply, "result");
     if (!reply) {
@@ -47,8 +47,8 @@ static const char *find_obstacle(const struct ledger_step *step)
     return NULL;
 }
 
-/* A fork's copies are later in the ledger than the records of the children that ran between them. */
-static uint64_t when(const json_t *reply)
+/* Orders replies by `original_seq`: a fork's copies are appended after the records of the children. */
+static uint64_t original_order(const json_t *reply)
 {
     return wire_count(reply, json_object_get(reply, "original_seq") ? "original_seq" : "seq");
 }
@@ -58,18 +58,18 @@ static int add_patch(json_t *plan, const struct ledger_run *run, const struct le
                      struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_JSON json_t *request = likeness_relocate(run->first, json_object_get(step->request, "request"));
+    AUTO_JSON json_t *request = request_relocate(run->first, json_object_get(step->request, "request"));
     const char *root = wire_text(run->first, "workdir");
     char *workdir = path_join(&arena, root, wire_text(request, "workdir"));
     path_clean(workdir);
     if (!path_within(workdir, root))
         return error_set(err, 0, "it worked in %s, outside the run's workdir", workdir);
-    size_t place = 0;
-    while (when(json_array_get(plan, place)) > when(step->reply))
-        place++;
+    size_t index = 0;
+    while (original_order(json_array_get(plan, index)) > original_order(step->reply))
+        index++;
     json_t *entry = json_copy(step->reply);
     json_object_set_new(entry, "inner", json_string(workdir + strlen(root)));
-    return json_array_insert_new(plan, place, entry);
+    return json_array_insert_new(plan, index, entry);
 }
 
 static int plan_run(json_t *plan, struct ledger *ledger, const struct ledger_run *run, uint64_t seq,
@@ -81,15 +81,17 @@ static int plan_step(json_t *plan, struct ledger *ledger, const struct ledger_ru
     AUTO_ARENA struct arena arena = {0};
     AUTO_LEDGER_RUN struct ledger_run child = {0};
     const char *id = json_object_get(step->reply, "replaced") ? NULL : ledger_step_child(step, &arena);
+    if (id && ledger_run_find(&child, ledger, id, err) < 0)
+        return -1;
     if (id)
-        return ledger_run_find(&child, ledger, id, err) < 0 ? -1 : plan_run(plan, ledger, &child, 0, err);
+        return plan_run(plan, ledger, &child, 0, err);
     if (!wire_text_is(step->request, "type", "tool"))
         return 0;
     const json_t *changes = json_object_get(json_object_get(step->reply, "result"), "changes");
-    const char *obstacle = find_obstacle(step);
+    const char *why = why_irreversible(step);
     bool changed = json_object_get(step->reply, "diff") && wire_text_is(changes, "state", "committed");
-    if (obstacle)
-        error_format(err, 0, "%s", obstacle);
+    if (why)
+        error_format(err, 0, "%s", why);
     else if (!changed || add_patch(plan, run, step, err) == 0)
         return 0;
     return error_context(err, "step %" PRIu64 " of %s cannot be taken back",
@@ -147,7 +149,7 @@ static int open_changed(int directory, const json_t *file, struct stat *status)
     return fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode) ? fd_take(&fd) : -1;
 }
 
-/* git makes each file anew, for all to read. Of a mode, a patch knows only whether the file is executable. */
+/* git apply recreates each file world-readable: of a mode, a patch holds only the executable bit. */
 static int apply_keeping_modes(int directory, int patch, const json_t *files, struct error *err)
 {
     static const char *const argv[] = {"git", "apply", "--reverse", "--allow-empty", "--whitespace=nowarn",
@@ -172,13 +174,13 @@ static int apply_keeping_modes(int directory, int patch, const json_t *files, st
     return 0;
 }
 
-static int take_back(const char *copy, const json_t *reply, struct error *err)
+static int revert(const char *copy, const json_t *reply, struct error *err)
 {
     const json_t *changes = json_object_get(json_object_get(reply, "result"), "changes");
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer patch = {0};
     wire_add_bytes(&patch, json_object_get(reply, "diff"));
-    /* A link there could lead back into the original. */
+    /* A symbolic link in the copy could lead back into the original. */
     const char *path = arena_printf(&arena, "%s%s", copy, wire_text(reply, "inner"));
     AUTO_FD int directory = fd_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
     if (directory < 0)
@@ -209,7 +211,7 @@ int rewind_copy(const char *from, const char *to, const json_t *plan, struct err
         run_utility((const char *[]){"cp", "-aT", "--reflink=auto", "--", from, to, NULL}, NULL, -1, err);
     for (size_t i = 0; status == 0 && i < json_array_size(plan); i++) {
         const json_t *reply = json_array_get(plan, i);
-        if (take_back(to, reply, err) < 0)
+        if (revert(to, reply, err) < 0)
             status = error_context(err, "step %" PRIu64 " of %s cannot be taken back%s",
                                    wire_count(reply, "step"), wire_text(reply, "run"),
                                    err->code == ENOEXEC ? "" : ", as its files have changed since");

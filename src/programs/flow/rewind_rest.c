@@ -1,4 +1,4 @@
-/* Takes back what a patch cannot hold: git's own files, directories and modes. */
+/* Reverts what a patch cannot hold: git's own files, directories and modes. */
 #include "programs/flow/rewind_rest.h"
 
 #include <errno.h>
@@ -12,17 +12,17 @@
 #include "lib/rpc/wire.h"
 #include "sandbox/staging/files.h"
 
-struct entry {
+struct rest_entry {
     int root;
     const json_t *json;
-    const char *path; /* as in stage/files.h */
+    const char *path; /* as in staging/files.h */
     mode_t mode;
 };
 
 /* Each sets errno. */
-typedef int action(const struct entry *entry);
+typedef int action(const struct rest_entry *entry);
 
-static bool is_as_left(const struct entry *entry)
+static bool is_unchanged(const struct rest_entry *entry)
 {
     char target[PATH_MAX], digest[SHA256_DIGEST_STRING_LENGTH];
     struct stat status;
@@ -30,8 +30,11 @@ static bool is_as_left(const struct entry *entry)
         return false;
     AUTO_BUFFER struct buffer bytes = {0};
     AUTO_FD int fd = files_open(entry->root, entry->path, S_ISLNK(entry->mode) ? O_PATH : O_RDONLY);
-    ssize_t length = S_ISLNK(entry->mode) ? readlinkat(fd, "", target, sizeof target)
-                                          : buffer_read(&bytes, fd, (size_t)status.st_size);
+    ssize_t length;
+    if (S_ISLNK(entry->mode))
+        length = readlinkat(fd, "", target, sizeof target);
+    else
+        length = buffer_read(&bytes, fd, (size_t)status.st_size);
     if (length < 0)
         return false;
     buffer_add(&bytes, target, (size_t)length);
@@ -39,8 +42,8 @@ static bool is_as_left(const struct entry *entry)
                         SHA256Data((const uint8_t *)buffer_text(&bytes), bytes.length, digest));
 }
 
-/* A directory that still has files goes with the patch, or else they are not the call's. */
-static int remove_new(const struct entry *entry)
+/* A directory that is not empty stays: git apply removes it with its files, unless they are another's. */
+static int remove_new(const struct rest_entry *entry)
 {
     AUTO_FD int parent = files_open_parent(entry->root, entry->path);
     if (parent >= 0 && unlinkat(parent, path_name(entry->path), S_ISDIR(entry->mode) ? AT_REMOVEDIR : 0) == 0)
@@ -48,7 +51,7 @@ static int remove_new(const struct entry *entry)
     return S_ISDIR(entry->mode) && (errno == ENOTEMPTY || errno == ENOENT) ? 0 : -1;
 }
 
-static int make_old(const struct entry *entry)
+static int make_old(const struct rest_entry *entry)
 {
     if (!entry->path[1] || (!S_ISDIR(entry->mode) && !json_object_get(entry->json, "base64")))
         return 0;
@@ -67,7 +70,7 @@ static int make_old(const struct entry *entry)
 }
 
 /* A file that the call only touched is not in the patch, and may have gone since. */
-static int set_old_mode(const struct entry *entry)
+static int set_old_mode(const struct rest_entry *entry)
 {
     if (S_ISLNK(entry->mode))
         return 0;
@@ -78,13 +81,13 @@ static int set_old_mode(const struct entry *entry)
     return fchmod(fd, entry->mode & (is_directory ? ALLPERMS : ACCESSPERMS));
 }
 
-/* Any git status rewrites the index. The old one is right for the copy all the same. */
-static int check_new(const struct entry *entry)
+/* The index is exempt: even git status rewrites it, and the old one is still right for the copy. */
+static int check_new(const struct rest_entry *entry)
 {
     char parent[PATH_MAX];
     bool is_index = strcmp(path_name(entry->path), "index") == 0 &&
                     strcmp(path_name(path_parent(parent, entry->path)), ".git") == 0;
-    if (S_ISDIR(entry->mode) || is_index || is_as_left(entry))
+    if (S_ISDIR(entry->mode) || is_index || is_unchanged(entry))
         return 0;
     errno = 0;
     return -1;
@@ -100,7 +103,7 @@ static int walk(int root, const json_t *rest, const char *side, bool parents_fir
         wire_add_bytes(&path, json_object_get(json, "path"));
         if (path.length >= PATH_MAX)
             return error_set(err, ENAMETOOLONG, "%.200s...", path.data + 1);
-        struct entry entry = {root, json, path.data, (mode_t)wire_count(json, "mode")};
+        struct rest_entry entry = {root, json, path.data, (mode_t)wire_count(json, "mode")};
         if (wire_text_is(json, "side", side) && act(&entry) < 0)
             return error_set(err, errno, "%s", path.data + 1);
     }
@@ -109,15 +112,15 @@ static int walk(int root, const json_t *rest, const char *side, bool parents_fir
 
 int rewind_rest_remove(int root, const json_t *rest, struct error *err)
 {
-    return walk(root, rest, "new", true, check_new, err) < 0
-               ? -1
-               : walk(root, rest, "new", false, remove_new, err);
+    if (walk(root, rest, "new", true, check_new, err) < 0)
+        return -1;
+    return walk(root, rest, "new", false, remove_new, err);
 }
 
 /* Modes come last, as a directory's may forbid writing in it. */
 int rewind_rest_restore(int root, const json_t *rest, struct error *err)
 {
-    return walk(root, rest, "old", true, make_old, err) < 0
-               ? -1
-               : walk(root, rest, "old", false, set_old_mode, err);
+    if (walk(root, rest, "old", true, make_old, err) < 0)
+        return -1;
+    return walk(root, rest, "old", false, set_old_mode, err);
 }

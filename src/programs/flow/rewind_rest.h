@@ -1,5 +1,4 @@
-/*
- * Takes back what a patch cannot hold. REST is the list of `tooljail diff --rest`, or anything else for none.
+/* Reverts what a patch cannot hold. REST is the list of `tooljail diff --rest`, or anything else for none.
  * A tool wrote the tree beneath the directory ROOT, so no symbolic link is followed.
  */
 #pragma once

@@ -14,20 +14,20 @@
 #include "lib/base/path.h"
 #include "lib/result/result.h"
 #include "lib/rpc/wire.h"
-#include "programs/flow/exposure.h"
 #include "programs/flow/pending_request.h"
 #include "programs/flow/program.h"
 #include "programs/flow/program_input.h"
 #include "programs/flow/recorded.h"
+#include "programs/flow/tamper_check.h"
 
 enum {
-    /* So that requests which are sent together are all recorded, and can be decided together. */
+    /* Before suspending, so that requests which are sent together are recorded and decided together. */
     LINGER_MS = 100
 };
 
-void run_review(struct run *run)
+void run_schedule_update(struct run *run)
 {
-    event_active(run->review, EV_TIMEOUT, 0);
+    event_active(run->update, EV_TIMEOUT, 0);
 }
 
 void run_halt(struct run *run, const char *state, int status, const char *reason)
@@ -38,13 +38,13 @@ void run_halt(struct run *run, const char *state, int status, const char *reason
     error_format(&run->verdict.reason, 0, "%s", reason);
     keeper_stop(&run->program);
     steps_interrupt(run);
-    run_review(run);
+    run_schedule_update(run);
 }
 
-/* Also over the program's own verdict: a run whose last step was lost has not succeeded. */
+/* Overrides the program's own outcome too: a run whose last step was lost has not succeeded. */
 void run_fail(struct run *run, const struct error *err)
 {
-    if (run->verdict.is_own)
+    if (run->verdict.is_program_exit)
         run->verdict.state = NULL;
     run_halt(run, "failed", STATUS_REFUSED, err->message);
 }
@@ -57,7 +57,7 @@ int run_record(struct run *run, json_t *records)
     if (session->replaying)
         return 0;
     if (ledger_run_append(&run->history, &session->ledger, json_incref(written), &err) < 0) {
-        /* Over any verdict: `resume --due` would never find a run whose suspension was lost. */
+        /* Overrides any outcome: `resume --due` would never find a run whose suspension was lost. */
         run->verdict.state = NULL;
         run_fail(run, &err);
         return -1;
@@ -69,7 +69,7 @@ int run_record(struct run *run, json_t *records)
     return 0;
 }
 
-static void judge_program(struct run *run)
+static void set_outcome_from_exit(struct run *run)
 {
     const struct keeper *program = &run->program;
     struct error why;
@@ -84,7 +84,7 @@ static void judge_program(struct run *run)
         steps_diverge(run);
     } else {
         run_halt(run, program->status ? "failed" : "succeeded", WEXITSTATUS(program->status), "");
-        run->verdict.is_own = !run->steps.unclaimed_count;
+        run->verdict.is_program_exit = !run->steps.unclaimed_count;
     }
 }
 
@@ -92,48 +92,50 @@ static void on_program_ended(void *owner)
 {
     struct run *run = owner;
     if (!run->verdict.state)
-        judge_program(run);
-    run_review(run);
+        set_outcome_from_exit(run);
+    run_schedule_update(run);
 }
 
 static void record_stop(struct run *run)
 {
     const char *message = run->verdict.reason.message;
     /* The program has ended without these calls. If a resume asks for one again, it is saved again. */
-    for (size_t i = 0; run->verdict.is_own && !run->session->replaying && i < run->history.steps.count; i++)
+    for (size_t i = 0;
+         run->verdict.is_program_exit && !run->session->replaying && i < run->history.steps.count; i++)
         if (ledger_step_is_waiting(&run->history.steps.items[i]))
             pending_request_remove(run->session->place.ledger, run->history.steps.items[i].request);
     run_record(run, json_pack("[{ss ss si so*}]", "kind", "stop", "state", run->verdict.state, "exit_status",
                               run->verdict.status, "message", *message ? text_json(message) : NULL));
 }
 
-static void on_review(int fd, short what, void *owner)
+static void on_update(int fd, short what, void *owner)
 {
     (void)fd, (void)what;
     struct run *run = owner;
     if (!run->verdict.state)
         steps_advance(run);
-    evtimer_del(run->quiet);
+    evtimer_del(run->idle_timer);
     if (run->verdict.state) {
         if (run->program.pid || run->steps.busy)
             return;
         record_stop(run);
         run->stopped(run);
-    } else if (!run->steps.busy && (steps_are_held(run) || run->steps.waiting)) {
-        uint64_t ms = steps_are_held(run) ? run->session->patience_ms : LINGER_MS;
-        evtimer_add(run->quiet, (&(struct timeval){(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)}));
+    } else if (!run->steps.busy && (steps_are_blocked(run) || run->steps.waiting)) {
+        uint64_t ms = steps_are_blocked(run) ? run->session->divergence_timeout_ms : LINGER_MS;
+        evtimer_add(run->idle_timer,
+                    (&(struct timeval){(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)}));
     }
 }
 
-static void on_quiet(int fd, short what, void *owner)
+static void on_idle(int fd, short what, void *owner)
 {
     (void)fd, (void)what;
     struct run *run = owner;
-    if (steps_are_held(run))
-        steps_lose_patience(run);
+    if (steps_are_blocked(run))
+        steps_time_out(run);
     else
         run_halt(run, "suspended", STATUS_SUSPENDED, run->session->replaying ? "its record ends here" : "");
-    run_review(run);
+    run_schedule_update(run);
 }
 
 /* With another key, each step that has a digest would seem to diverge. */
@@ -153,8 +155,8 @@ static int check_key(const struct run *run, struct error *err)
 int run_load(struct run *run, const char *id, struct error *err)
 {
     struct session *session = run->session;
-    run->review = evtimer_new(session->base, on_review, run);
-    run->quiet = evtimer_new(session->base, on_quiet, run);
+    run->update = evtimer_new(session->base, on_update, run);
+    run->idle_timer = evtimer_new(session->base, on_idle, run);
     run->program = (struct keeper){.ended = on_program_ended, .owner = run};
     if (ledger_run_load(&run->history, &session->ledger, id, err) < 0)
         return -1;
@@ -208,7 +210,7 @@ int run_start(struct run *run, int output, struct error *err)
     char self[PATH_MAX];
     if (access(workdir, X_OK) < 0)
         return error_set(err, errno, "the run's workdir %s", workdir);
-    if (exposure_check_program(first, run->session->jails.description, err) < 0)
+    if (tamper_check_program(first, run->session->jails.description, err) < 0)
         return -1;
     AUTO_FD int input = open_input(run, err);
     if (input < 0 || helper_self(self, err) < 0 || door_open(run, err) < 0)
@@ -233,8 +235,8 @@ void run_free(struct run *run)
     model_endpoint_close(run->models);
     steps_free(run);
     door_close(&run->door);
-    event_free(run->review);
-    event_free(run->quiet);
+    event_free(run->update);
+    event_free(run->idle_timer);
     ledger_run_free(&run->history);
     arena_free(&run->arena);
 }

@@ -14,7 +14,7 @@ enum {
 /* Set the first three fields, and zero the rest. */
 struct run {
     struct session *session;
-    void (*stopped)(struct run *run); /* its processes are gone and its steps settled; it may be freed */
+    void (*stopped)(struct run *run); /* its processes are gone and no step is busy; it may be freed */
     void *owner;
     struct arena arena;
     struct ledger_run history;
@@ -22,7 +22,7 @@ struct run {
     struct door door;
     struct model_endpoint *models;
     struct keeper program;
-    struct event *review, *quiet;
+    struct event *update, *idle_timer;
     struct verdict verdict;
 };
 
@@ -32,11 +32,11 @@ int run_load(struct run *run, const char *id, struct error *err);
 int run_start(struct run *run, int output, struct error *err);
 void run_free(struct run *run);
 
-/* Appends RECORDS, an array, and frees it. If that fails, so does the run, whatever its verdict was. */
+/* Appends RECORDS, an array, and frees it. If that fails, so does the run, whatever its outcome was. */
 int run_record(struct run *run, json_t *records);
-/* Something has happened: has the run look at its steps again, on a later turn of the loop. */
-void run_review(struct run *run);
-/* Ends the program. The run stops once the steps in flight have settled. Only the first verdict counts. */
+/* Makes the run check its steps and its outcome again, on a later turn of the event loop. */
+void run_schedule_update(struct run *run);
+/* Ends the program. The run stops once the steps in flight have ended. Only the first outcome counts. */
 void run_halt(struct run *run, const char *state, int status, const char *reason);
 /* The same, for a failure that is not the program's. */
 void run_fail(struct run *run, const struct error *err);

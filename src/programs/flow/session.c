@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -12,10 +11,10 @@
 #include "lib/base/fd.h"
 #include "lib/rpc/wire.h"
 #include "programs/flow/exchange.h"
-#include "programs/flow/exposure.h"
 #include "programs/flow/run.h"
+#include "programs/flow/tamper_check.h"
 
-/* A replay makes nothing. If its run needs the key that is missing, it says so when it loads the run. */
+/* A replay creates no key. If its run needs one that is missing, run_load reports that. */
 static int load_key(struct session *session, struct error *err)
 {
     const char *path = arena_printf(&session->arena, "%s.key", session->place.ledger);
@@ -25,9 +24,9 @@ static int load_key(struct session *session, struct error *err)
     return error_context(err, "the ledger %s", session->ledger.path);
 }
 
-int session_claim(struct session *session, const char *id, struct error *err)
+int session_lock_run(struct session *session, const char *id, struct error *err)
 {
-    /* Keeps the program from this process's keys and descriptors, which /proc would show it. */
+    /* Otherwise the program could read this process's API keys and descriptors through /proc. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         return error_set(err, errno, "become undumpable");
     if (place_enter(&session->place, &session->arena, session->ledger.path, id, err) < 0 ||
@@ -35,8 +34,9 @@ int session_claim(struct session *session, const char *id, struct error *err)
         return -1;
     if (session->replaying)
         return 0;
-    return place_own(&session->place, id, err) < 0 ? -1
-                                                   : place_await_vacancy(&session->place, session->say, err);
+    if (place_lock(&session->place, id, err) < 0)
+        return -1;
+    return place_await_previous_owner(&session->place, session->print, err);
 }
 
 int session_check_budgets(const struct session *session, struct error *err)
@@ -62,8 +62,8 @@ int session_check_budgets(const struct session *session, struct error *err)
     return 0;
 }
 
-/* Those that the caller does not ignore. */
-static sigset_t ending_signals(void)
+/* Leaves out those that the caller ignores, as nohup(1) does. */
+static sigset_t termination_signals(void)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     sigset_t set;
@@ -77,7 +77,7 @@ static sigset_t ending_signals(void)
     return set;
 }
 
-/* The next one ends the process, which a resume makes good like any crash. */
+/* A second signal kills the process. A resume recovers from that as from any crash. */
 static void on_signal(int fd, short what, void *owner)
 {
     (void)what;
@@ -85,10 +85,10 @@ static void on_signal(int fd, short what, void *owner)
     struct signalfd_siginfo info;
     if (read(fd, &info, sizeof info) != sizeof info)
         return;
-    sigset_t ending = ending_signals();
+    sigset_t ending = termination_signals();
     sigprocmask(SIG_UNBLOCK, &ending, NULL);
     if (run->steps.busy)
-        run->session->say("finishing the steps in flight; another signal stops at once");
+        run->session->print("finishing the steps in flight; another signal stops at once");
     run_halt(run, "canceled", 128 + (int)info.ssi_signo, "by a signal");
 }
 
@@ -97,10 +97,10 @@ static void on_stopped(struct run *run)
     event_base_loopbreak(run->session->base);
 }
 
-static int follow(struct run *run, struct error *err)
+static int run_event_loop(struct run *run, struct error *err)
 {
     struct event_base *base = run->session->base;
-    sigset_t ending = ending_signals();
+    sigset_t ending = termination_signals();
     AUTO_FD int signals = signalfd(-1, &ending, SFD_CLOEXEC);
     if (signals < 0)
         return error_set(err, errno, "signalfd");
@@ -115,7 +115,7 @@ static int follow(struct run *run, struct error *err)
     return status;
 }
 
-static int take_over(struct session *session, const struct run *run, struct error *err)
+static int load_run_settings(struct session *session, const struct run *run, struct error *err)
 {
     const json_t *first = run->history.first;
     struct jails *jails = &session->jails;
@@ -131,15 +131,16 @@ static int take_over(struct session *session, const struct run *run, struct erro
     return ledger_run_add_usage(&session->usage, &run->history, &session->ledger, err);
 }
 
-/* A service is started for this only where it must be: no policy that is offered unasked has a write grant.
- */
-static int learn_service(struct session *session, struct error *err)
+/* A private service with the shipped policies is not started for this: none of those has a write grant. */
+static int describe_service(struct session *session, struct error *err)
 {
     struct jails *jails = &session->jails;
     if (session->replaying || (!jails->socket && !jails->policies))
         return 0;
     jails->description = exchange_await(jails, session->base, "describe", err);
-    return jails->description ? exposure_check_ledger(&session->place, jails->description, err) : -1;
+    if (!jails->description)
+        return -1;
+    return tamper_check_ledger(&session->place, jails->description, err);
 }
 
 int session_run(struct session *session, const char *id, struct error *err)
@@ -148,8 +149,8 @@ int session_run(struct session *session, const char *id, struct error *err)
     if (!session->base)
         return error_set(err, errno, "make the event loop");
     struct run run = {.session = session, .stopped = on_stopped};
-    bool failed = run_load(&run, id, err) < 0 || take_over(session, &run, err) < 0 ||
-                  learn_service(session, err) < 0 || follow(&run, err) < 0;
+    bool failed = run_load(&run, id, err) < 0 || load_run_settings(session, &run, err) < 0 ||
+                  describe_service(session, err) < 0 || run_event_loop(&run, err) < 0;
     session->verdict = run.verdict;
     run_free(&run);
     return failed ? -1 : 0;

@@ -11,8 +11,8 @@
 struct verdict {
     const char *state; /* as in a `stop` record; NULL while it goes on */
     int status;
-    bool is_own;         /* the program exited by itself, and not short of its record */
-    struct error reason; /* its message may be "" */
+    bool is_program_exit; /* the program exited by itself, having requested every recorded step */
+    struct error reason;  /* its message may be "" */
 };
 
 struct session {
@@ -22,9 +22,9 @@ struct session {
     struct place place;
     struct jails jails;
     struct event_base *base;
-    PRINTF(1) void (*say)(const char *format, ...);
-    bool replaying; /* nothing is carried out, and nothing recorded */
-    uint64_t patience_ms, longest_sleep_ms;
+    PRINTF(1) void (*print)(const char *format, ...);
+    bool replaying; /* nothing is executed, and nothing recorded */
+    uint64_t divergence_timeout_ms, longest_sleep_ms;
     json_t *budgets;           /* as in a `start` record; the run's own fill in what is absent */
     struct ledger_usage usage; /* of the run and all its descendants */
     struct verdict verdict;
@@ -32,8 +32,8 @@ struct session {
 };
 
 /* Becomes the owner of the run ID, which need not exist yet. The ledger is open already. */
-int session_claim(struct session *session, const char *id, struct error *err);
-/* Runs the program until it stops, and sets `verdict`. */
+int session_lock_run(struct session *session, const char *id, struct error *err);
+/* Runs the program until it stops, and sets `outcome`. */
 int session_run(struct session *session, const char *id, struct error *err);
 /* Fails, with the reason, if a budget leaves no room for another step. */
 int session_check_budgets(const struct session *session, struct error *err);

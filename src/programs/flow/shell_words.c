@@ -41,10 +41,3 @@ struct string_list shell_words_next(struct arena *arena, const char **text)
     *text += **text != '\0';
     return words;
 }
-
-bool shell_words_is_keyword(const char *word)
-{
-    static const char *const keywords[] = {"!",    "{",  "if",    "then",  "elif",
-                                           "else", "do", "while", "until", "export"};
-    return string_list_has(&(struct string_list){(const char **)keywords, COUNT(keywords)}, word);
-}

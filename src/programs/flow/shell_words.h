@@ -5,5 +5,3 @@
 
 /* The words of the first simple command at *TEXT, which may be none. Moves *TEXT past it. */
 struct string_list shell_words_next(struct arena *arena, const char **text);
-/* Whether WORD is one after which a command is still to come, such as "then". */
-bool shell_words_is_keyword(const char *word);

@@ -8,63 +8,60 @@
 #include "lib/base/fd.h"
 #include "lib/rpc/codes.h"
 #include "lib/rpc/wire.h"
-#include "programs/flow/exposure.h"
 #include "programs/flow/program.h"
 #include "programs/flow/program_input.h"
 #include "programs/flow/run.h"
+#include "programs/flow/tamper_check.h"
 
 enum {
     OUTPUT_MAX = 8 << 20,
     DEPTH_MAX = 8 /* each level lengthens the name of a socket */
 };
 
-struct child {
+struct child_step {
     struct run run;
     struct step *step;
     int output;
 };
 
-static void destroy(struct child *child)
+static void destroy(struct child_step *child)
 {
     run_free(&child->run);
     fd_close(&child->output);
     free(child);
 }
 
-static json_t *refusal(const char *message)
+static json_t *error_reply(const char *message)
 {
     return json_pack("{s{si so}}", "error", "code", RPC_NOT_PERMITTED, "message", text_json(message));
 }
 
-static json_t *reply_of(const struct child *child)
+static json_t *reply_of(const struct child_step *child)
 {
     AUTO_BUFFER struct buffer output = {0};
     struct error err;
     if (lseek(child->output, 0, SEEK_SET) < 0 || buffer_read(&output, child->output, OUTPUT_MAX) < 0) {
         error_format(&err, errno, "read the output of %s, of 8 MiB at most", child->run.history.id);
         error_append(&err, "have it write more than that to a file");
-        return refusal(err.message);
+        return error_reply(err.message);
     }
     return json_pack("{s{ss si so}}", "result", "run", child->run.history.id, "exit_status",
                      child->run.verdict.status, "stdout", wire_bytes(output.data, output.length));
 }
 
-/* Only its program's own end is a reply. Whatever else stops it stops its parent, and a resume takes up both.
- */
+/* Only its program's exit is a reply. Any other stop also stops the parent, and a resume continues both. */
 static void on_stopped(struct run *run)
 {
-    struct child *child = run->owner;
+    struct child_step *child = run->owner;
     struct step *step = child->step;
     struct verdict verdict = run->verdict;
-    if (verdict.is_own) {
+    if (verdict.is_program_exit) {
         step_reply(step, reply_of(child));
     } else if (strcmp(verdict.state, "suspended") == 0) {
-        step_wait(step, step_records(step)->wait
-                            ? NULL
-                            : json_pack("{ss so}", "reason", "child", "question",
-                                        json_sprintf("the run %s waits", run->history.id)));
+        step_wait(step, json_pack("{ss so}", "reason", "child", "question",
+                                  json_sprintf("the run %s waits", run->history.id)));
     } else {
-        step_leave(step, NULL);
+        step_defer(step, NULL);
         error_prepend(&verdict.reason, "its child %s", run->history.id);
         run_halt(step->run, verdict.state, verdict.status, verdict.reason.message);
     }
@@ -74,7 +71,7 @@ static void on_stopped(struct run *run)
 static json_t *describe_child(const struct step *step)
 {
     const json_t *parent = step->run->history.first;
-    json_t *argv = json_object_get(step->whole, "argv");
+    json_t *argv = json_object_get(step->full_request, "argv");
     json_t *labels = json_object_get(step_records(step)->request, "labels");
     return json_pack(
         "{ss sO so sO so s{ss sI} sO*}", "kind", "run", "argv", argv, "program_files",
@@ -92,8 +89,8 @@ static int record_if_new(const struct step *step, const char *id, struct error *
     if (child.first)
         return 0;
     AUTO_JSON json_t *first = describe_child(step);
-    const char *input = wire_text(step->whole, "stdin");
-    if (exposure_check_program(first, session->jails.description, err) < 0 ||
+    const char *input = wire_text(step->full_request, "stdin");
+    if (tamper_check_program(first, session->jails.description, err) < 0 ||
         program_input_record(first, &session->key, input, strlen(input), err) < 0)
         return -1;
     return ledger_run_append(&child, &session->ledger, json_pack("[O]", first), err);
@@ -106,19 +103,20 @@ static void start(struct step *step)
     for (const char *at = id; *at; at++)
         depth += *at == '.';
     if (depth > DEPTH_MAX) {
-        step_reply(step, refusal("child runs go 8 deep at most"));
+        step_reply(step, error_reply("child runs go 8 deep at most"));
         return;
     }
     struct error err;
     if (record_if_new(step, id, &err) < 0) {
-        if (err.code == EXPOSURE_REFUSED)
-            step_reply(step, refusal(err.message));
+        if (err.code == TAMPER_CHECK_REFUSED)
+            step_reply(step, error_reply(err.message));
         else
-            step_leave(step, &err);
+            step_defer(step, &err);
         return;
     }
-    struct child *child = step->work = memory_alloc(sizeof *child);
-    *child = (struct child){.run = {.session = step->run->session, .stopped = on_stopped, .owner = child},
+    struct child_step *child = step->work = memory_alloc(sizeof *child);
+    *child =
+        (struct child_step){.run = {.session = step->run->session, .stopped = on_stopped, .owner = child},
                             .step = step,
                             .output = -1};
     int status = run_load(&child->run, id, &err);
@@ -126,13 +124,13 @@ static void start(struct step *step)
         status = error_set(&err, errno, "make a file for the output of %s", id);
     if (status < 0 || run_start(&child->run, child->output, &err) < 0) {
         destroy(child);
-        step_leave(step, &err);
+        step_defer(step, &err);
     }
 }
 
 static void interrupt(struct step *step)
 {
-    struct child *child = step->work;
+    struct child_step *child = step->work;
     run_halt(&child->run, "canceled", step->run->verdict.status, "its parent has stopped");
 }
 

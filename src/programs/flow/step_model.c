@@ -3,12 +3,12 @@
 #include "programs/flow/model/content.h"
 #include "programs/flow/run.h"
 
-/* The program never sees a failure that may pass: whatever it did about it, a resume could not repeat. */
-static int on_replied(void *context, json_t *reply, bool lasting)
+/* The program is killed before it sees a transient failure: a resume could not repeat its reaction. */
+static int on_replied(void *context, json_t *reply, bool is_final)
 {
     struct step *step = context;
     const json_t *usage = json_object_get(reply, "usage");
-    if (lasting) {
+    if (is_final) {
         int status = step_reply(step, json_pack("{sO s{sI sI}}", "result", reply, "tokens", "input",
                                                 (json_int_t)wire_count(usage, "input_tokens"), "output",
                                                 (json_int_t)wire_count(usage, "output_tokens")));
@@ -20,7 +20,7 @@ static int on_replied(void *context, json_t *reply, bool lasting)
     struct error err;
     error_format(&err, 0, "the model did not answer step %zu, which a resume sends again: status %d: %.400s",
                  step->number, (int)wire_count(reply, "status"), model_reply_failure(&arena, reply));
-    step_leave(step, &err);
+    step_defer(step, &err);
     keeper_stop_now(&step->run->program);
     return 0;
 }

@@ -12,8 +12,6 @@ static void start_ask(struct step *step)
                    json_pack("{s{sO sO? sO sO?}}", "result", "approved", json_object_get(decision, "allow"),
                              "answer", json_object_get(decision, "answer"), "by",
                              json_object_get(decision, "by"), "why", json_object_get(decision, "why")));
-    else if (records->wait)
-        step_wait(step, NULL);
     else
         step_wait(step, json_pack("{ss ss}", "reason", "ask", "question",
                                   wire_text(step_request(step), "question")));
@@ -29,7 +27,7 @@ static void on_woken(int fd, short what, void *owner)
     step_reply(step, json_pack("{s{}}", "result"));
 }
 
-/* It counts from when it was first asked for. A person's decision ends it early. */
+/* The time counts from the first request for it. A person's decision ends it early. */
 static void start_sleep(struct step *step)
 {
     const struct ledger_step *records = step_records(step);
@@ -40,8 +38,6 @@ static void start_sleep(struct step *step)
         step->work = evtimer_new(step->run->session->base, on_woken, step);
         evtimer_add(step->work,
                     (&(struct timeval){(time_t)(left / 1000), (suseconds_t)(left % 1000 * 1000)}));
-    } else if (records->wait) {
-        step_wait(step, NULL);
     } else {
         step_wait(step, json_pack("{ss so sI}", "reason", "sleep", "question",
                                   json_sprintf("sleeping until %s", clock_format(time, due)), "due_ms",
@@ -52,7 +48,7 @@ static void start_sleep(struct step *step)
 static void interrupt_sleep(struct step *step)
 {
     event_free(step->work);
-    step_leave(step, NULL);
+    step_defer(step, NULL);
 }
 
 const struct step_type step_sleep = {.name = "sleep", .start = start_sleep, .interrupt = interrupt_sleep};

@@ -55,7 +55,7 @@ static struct step *end(struct tool *tool)
 
 static void on_failed(void *owner, const struct error *err)
 {
-    step_leave(end(owner), err);
+    step_defer(end(owner), err);
 }
 
 static void fail_as_refused(struct tool *tool, const json_t *refusal)
@@ -90,7 +90,7 @@ static size_t count_allowed(const struct tool *tool, const char *reason)
 /* Whether a yes for REASON would run the call with something that the ledger does not show. */
 static bool has_unseen_input(const struct step *step, const char *reason)
 {
-    return strcmp(reason, "commit") != 0 && withhold_finds_input(step->whole);
+    return strcmp(reason, "commit") != 0 && withhold_finds_input(step->full_request);
 }
 
 /* As step_wait. */
@@ -99,15 +99,15 @@ static void wait_with_request(struct step *step, const char *reason, json_t *fie
     struct error err;
     const char *ledger = step->run->session->place.ledger;
     if (has_unseen_input(step, reason) &&
-        pending_request_save(ledger, step_records(step)->request, step->whole, &err) < 0) {
+        pending_request_save(ledger, step_records(step)->request, step->full_request, &err) < 0) {
         json_decref(fields);
-        step_leave(step, &err);
+        step_defer(step, &err);
         return;
     }
     step_wait(step, fields);
 }
 
-static void wait_for_person(struct tool *tool, const char *reason, const char *question)
+static void wait_for_decision(struct tool *tool, const char *reason, const char *question)
 {
     const json_t *request = step_request(tool->step), *argv = json_object_get(request, "argv");
     AUTO_BUFFER struct buffer text = {0};
@@ -148,7 +148,7 @@ static const char *workdir_mode(const struct tool *tool)
     return wire_text(json_object_get(json_object_get(policies, *name ? name : "default"), "workdir"), "mode");
 }
 
-static void conclude(struct tool *tool);
+static void finish_call(struct tool *tool);
 
 static void take_description(struct tool *tool, json_t *result, json_t *refusal)
 {
@@ -156,24 +156,24 @@ static void take_description(struct tool *tool, json_t *result, json_t *refusal)
     struct jails *jails = tool->exchange.jails;
     json_decref(jails->description);
     jails->description = result ? json_incref(result) : json_object();
-    conclude(tool);
+    finish_call(tool);
 }
 
-/* A patch that is too large is left out, and only a fork misses it. */
+/* The service refuses a patch that is too large. That matters only to a fork. */
 static void take_diff(struct tool *tool, json_t *result, json_t *refusal)
 {
     (void)refusal;
     AUTO_BUFFER struct buffer note = {0};
     omission_add_note(&note, OMISSION_WHOLE_PATCH, 0, "all");
     tool->diff = result ? json_incref(result) : json_pack("{ss}", "text", note.data);
-    conclude(tool);
+    finish_call(tool);
 }
 
 static void take_rest(struct tool *tool, json_t *result, json_t *refusal)
 {
     (void)refusal;
     tool->rest = json_object_get(result, "rest") ? json_incref(json_object_get(result, "rest")) : json_null();
-    conclude(tool);
+    finish_call(tool);
 }
 
 static void take_output(struct tool *tool, json_t *piece, json_t *refusal)
@@ -183,10 +183,10 @@ static void take_output(struct tool *tool, json_t *piece, json_t *refusal)
     if (long_output_add(tool->output, tool->result, piece, &tool->step->run->session->ledger, &err) < 0)
         on_failed(tool, &err);
     else
-        conclude(tool);
+        finish_call(tool);
 }
 
-/* Only a program that has asked for the output as it comes is owed all of it. Returns params, or NULL. */
+/* The whole output is fetched only for a program that asked for events. Returns params, or NULL. */
 static json_t *next_output_request(struct tool *tool)
 {
     for (const struct ticket *ticket = tool->step->tickets; ticket; ticket = ticket->next)
@@ -196,7 +196,7 @@ static json_t *next_output_request(struct tool *tool)
 }
 
 /* Gathers what the record of a finished call needs, a request at a time, and then writes it. */
-static void conclude(struct tool *tool)
+static void finish_call(struct tool *tool)
 {
     const json_t *changes = json_object_get(tool->result, "changes");
     bool has_files = json_array_size(json_object_get(changes, "files"));
@@ -209,7 +209,7 @@ static void conclude(struct tool *tool)
         ask_service(tool, "diff", json_pack("{ss sb}", "id", wire_text(changes, "id"), "rest", true),
                     take_rest);
     } else if (pending && json_is_null(json_object_get(tool->result, "error"))) {
-        wait_for_person(tool, "commit", "commit the changes of");
+        wait_for_decision(tool, "commit", "commit the changes of");
     } else if (!*workdir_mode(tool) && !tool->exchange.jails->description) {
         ask_service(tool, "describe", json_object(), take_description);
     } else if ((params = next_output_request(tool))) {
@@ -234,48 +234,47 @@ static void mark_failed(json_t *result, json_t *message)
 
 static void send_request(struct tool *tool);
 
-/* Under the same key the service runs it again only if it can have had no effect, and otherwise repeats
- * itself. */
-static void take_interruption(struct tool *tool, bool is_same)
+/* Under the same key, the service reruns a call that had no effect, and otherwise repeats the result. */
+static void handle_interruption(struct tool *tool, bool is_same)
 {
     if (!is_same && tool->interruptions++ < INTERRUPTIONS_MAX &&
         wire_text_is(tool->result, "outcome", "interrupted"))
         send_request(tool);
     else
-        wait_for_person(tool, "interrupted",
-                        "it was cut off, and may have had some of its effects; run it again");
+        wait_for_decision(tool, "interrupted",
+                          "it was cut off, and may have had some of its effects; run it again");
 }
 
-static void take_call(struct tool *tool, json_t *result)
+static void handle_call_result(struct tool *tool, json_t *result)
 {
-    /* To the program it is no repeat: a run that was resumed must see what any other would. */
+    /* A resumed run must see the same result as one that was never interrupted. */
     output_unmark_replayed(result);
     bool is_same = wire_text_is(tool->result, "id", wire_text(result, "id"));
     bool canceled = wire_text_is(result, "outcome", "canceled") && !tool->step->canceled;
     json_decref(tool->result);
     tool->result = json_incref(result);
     if (wire_text_is(result, "outcome", "needs_approval")) {
-        wait_for_person(tool, "approval", "allow the call");
+        wait_for_decision(tool, "approval", "allow the call");
     } else if (canceled && tool->question) {
         AUTO_JSON json_t *question =
             json_sprintf("it was stopped to ask; allow it to %s %s, and run it again",
                          wire_text(tool->question, "op"), wire_text(tool->question, "target"));
-        wait_for_person(tool, "network", json_string_value(question));
+        wait_for_decision(tool, "network", json_string_value(question));
     } else if (canceled || wire_text_is(result, "outcome", "interrupted")) {
-        take_interruption(tool, is_same);
+        handle_interruption(tool, is_same);
     } else {
-        conclude(tool);
+        finish_call(tool);
     }
 }
 
-/* A refusal is the step's reply, unless it tells of the service rather than of the request. */
+/* An error becomes the step's reply, unless it is about the service rather than the request. */
 static void take_answer(struct tool *tool, json_t *result, json_t *refusal)
 {
     json_int_t code = json_integer_value(json_object_get(refusal, "code"));
     if (code == RPC_INTERNAL || code == RPC_KEY_REUSED || (!result && count_allowed(tool, "approval"))) {
         fail_as_refused(tool, refusal);
     } else if (result && is_call(tool)) {
-        take_call(tool, result);
+        handle_call_result(tool, result);
     } else {
         if (json_object_get(result, "allow_approve"))
             json_object_set_new(result, "allow_approve", json_false());
@@ -283,8 +282,8 @@ static void take_answer(struct tool *tool, json_t *result, json_t *refusal)
     }
 }
 
-/* The service would take these from its root, which need not be the run's workdir. */
-static void anchor_paths(json_t *params, const char *workdir)
+/* The service would resolve these against its root, which need not be the run's workdir. */
+static void make_paths_absolute(json_t *params, const char *workdir)
 {
     static const char *const names[] = {"workdir", "record", "replay"};
     AUTO_ARENA struct arena arena = {0};
@@ -300,12 +299,12 @@ static void send_request(struct tool *tool)
 {
     const struct step *step = tool->step;
     const struct ledger_run *history = &step->run->history;
-    json_t *params = json_copy(step->whole);
+    json_t *params = json_copy(step->full_request);
     if (is_call(tool)) {
         json_t *labels = json_pack("{ss}", "flow", history->id);
         json_object_update_missing(labels, json_object_get(step_records(step)->request, "labels"));
-        anchor_paths(params, wire_text(history->first, "workdir"));
-        /* Without events, the service would take it that nobody can be asked. */
+        make_paths_absolute(params, wire_text(history->first, "workdir"));
+        /* Without events, the service would assume that nobody can answer a question. */
         json_object_update_new(params,
                                json_pack("{sO so so* so*}", "key", tool->key, "labels", labels, "approved",
                                          count_allowed(tool, "approval") ? json_true() : NULL, "events",
@@ -319,8 +318,8 @@ static void send_cancel(struct tool *tool)
     exchange_tell(&tool->exchange, "cancel", json_pack("{sO}", "key", tool->key));
 }
 
-/* A held connection cannot wait for months, so the call ends, and a yes runs it again from its start. */
-static void take_question(struct tool *tool, json_t *event)
+/* A pending connection cannot wait for months, so the call ends, and a yes runs it again from its start. */
+static void handle_question(struct tool *tool, json_t *event)
 {
     for (size_t i = 0; i < json_array_size(tool->allowed); i++) {
         const json_t *wait = json_array_get(tool->allowed, i);
@@ -340,7 +339,7 @@ static void on_event(void *owner, json_t *event)
 {
     struct tool *tool = owner;
     if (wire_text_is(event, "type", "ask") && !wire_text_is(event, "op", "run"))
-        take_question(tool, event);
+        handle_question(tool, event);
     else if (wire_text_is(event, "type", "start") && tool->step->canceled)
         send_cancel(tool);
 }
@@ -363,10 +362,10 @@ static void take_commit(struct tool *tool, json_t *changes, json_t *refusal)
         mark_failed(tool->result, text_json(wire_text(refusal, "message")));
     if (changes || left)
         json_object_set(tool->result, "changes", changes ? changes : left);
-    conclude(tool);
+    finish_call(tool);
 }
 
-static void obey(struct tool *tool, const json_t *wait, const json_t *decision)
+static void apply_decision(struct tool *tool, const json_t *wait, const json_t *decision)
 {
     bool allow = json_is_true(json_object_get(decision, "allow")),
          commit = wire_text_is(wait, "reason", "commit");
@@ -385,7 +384,7 @@ static void obey(struct tool *tool, const json_t *wait, const json_t *decision)
                     json_pack("{ss}", "id", wire_text(json_object_get(tool->result, "changes"), "id")),
                     take_commit);
     else
-        conclude(tool);
+        finish_call(tool);
 }
 
 static json_t *list_allowed(const struct step *step)
@@ -429,7 +428,7 @@ static void start(struct step *step)
     tool->key = json_sprintf("flow-%s-%zu", wire_text(records->request, "hash"),
                              count_allowed(tool, "network") + count_allowed(tool, "interrupted"));
     if (records->decision)
-        obey(tool, records->wait, records->decision);
+        apply_decision(tool, records->wait, records->decision);
     else
         send_request(tool);
 }

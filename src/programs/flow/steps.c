@@ -12,7 +12,7 @@ void steps_load(struct run *run)
 {
     struct steps *steps = &run->steps;
     const struct ledger_run *history = &run->history;
-    STAILQ_INIT(&steps->held);
+    STAILQ_INIT(&steps->queued);
     steps->unclaimed = json_object();
     steps->unclaimed_count = history->steps.count;
     LIST_ADD(&run->arena, &steps->claimed, NULL);
@@ -38,12 +38,6 @@ json_t *step_request(const struct step *step)
     return json_object_get(step_records(step)->request, "request");
 }
 
-static void forget_request(struct step *step)
-{
-    json_decref(step->asked);
-    step->asked = NULL;
-}
-
 /* Returns the number of the earliest unclaimed step that has REQUEST, which it claims for STEP; or 0. */
 static size_t claim(struct step *step, const char *method, const json_t *request)
 {
@@ -67,10 +61,10 @@ static json_t *describe_request(const struct step *step, const char *method, jso
     const struct run *run = step->run;
     char digest[LEDGER_HASH_SIZE];
     likeness_digest(digest, run->history.first, method, kept);
-    /* A model is sent what the program wrote. What is carried out must keep to the run's own workdir. */
+    /* A model gets what the program wrote. What is executed must use this run's workdir, not the origin's. */
     json_t *request =
-        step->type == &step_model ? json_incref(kept) : likeness_relocate(run->history.first, kept);
-    json_t *key_id = withhold_finds_input(step->whole) ? recorded_key_id(&run->session->key) : NULL;
+        step->type == &step_model ? json_incref(kept) : request_relocate(run->history.first, kept);
+    json_t *key_id = withhold_finds_input(step->full_request) ? recorded_key_id(&run->session->key) : NULL;
     return json_pack("{ss ss ss ss so sO* so*}", "kind", "request", "type", step->type->name, "method",
                      method, "digest", digest, "request", request, "labels", labels, "key_id", key_id);
 }
@@ -90,21 +84,21 @@ struct step *steps_take(struct run *run, const struct step_type *type, const cha
         steps->ready++;
     } else {
         if (type != &step_model)
-            step->whole = likeness_relocate(run->history.first, request);
+            step->full_request = request_relocate(run->history.first, request);
         if (!step->number)
-            step->asked = describe_request(step, method, kept, labels);
-        STAILQ_INSERT_TAIL(&steps->held, step, link);
+            step->unrecorded = describe_request(step, method, kept, labels);
+        STAILQ_INSERT_TAIL(&steps->queued, step, link);
     }
-    run_review(run);
+    run_schedule_update(run);
     return step;
 }
 
-static void give_reply(struct step *step)
+static void deliver_reply(struct step *step)
 {
     const json_t *reply = step_records(step)->reply;
     step->done = true;
-    json_decref(step->whole);
-    step->whole = NULL;
+    json_decref(step->full_request);
+    step->full_request = NULL;
     if (step->model_call)
         model_call_answer(step->model_call, json_object_get(reply, "result"));
     step->model_call = NULL;
@@ -112,17 +106,17 @@ static void give_reply(struct step *step)
 }
 
 /* Programs act on the order of replies, as when they list results by which came first. */
-static void give_recorded_replies(struct steps *steps)
+static void deliver_recorded_replies(struct steps *steps)
 {
-    for (size_t i = steps->given; steps->ready && i < steps->order.count; i++) {
+    for (size_t i = steps->delivered; steps->ready && i < steps->order.count; i++) {
         struct step *step = steps->claimed.items[steps->order.items[i]];
         if (!step && !steps->unordered)
             return;
         if (step && !step->done) {
-            give_reply(step);
+            deliver_reply(step);
             steps->ready--;
         }
-        steps->given += step && i == steps->given;
+        steps->delivered += step && i == steps->delivered;
     }
 }
 
@@ -135,16 +129,17 @@ static int record_request(struct step *step)
         return -1;
     }
     size_t number = run->history.steps.count + 1;
-    json_object_set_new(step->asked, "step", json_integer((json_int_t)number));
-    if (run_record(run, json_pack("[O]", step->asked)) < 0)
+    json_object_set_new(step->unrecorded, "step", json_integer((json_int_t)number));
+    if (run_record(run, json_pack("[O]", step->unrecorded)) < 0)
         return -1;
     step->number = number;
     LIST_ADD(&run->arena, &run->steps.claimed, step);
-    forget_request(step);
+    json_decref(step->unrecorded);
+    step->unrecorded = NULL;
     return 0;
 }
 
-/* Leaves the step in the list where the run halts instead. */
+/* If the run halts instead, the step stays queued. */
 static void begin(struct step *step)
 {
     struct run *run = step->run;
@@ -154,7 +149,7 @@ static void begin(struct step *step)
     }
     if (!step->number && !run->session->replaying && record_request(step) < 0)
         return;
-    STAILQ_REMOVE(&run->steps.held, step, step, link);
+    STAILQ_REMOVE(&run->steps.queued, step, step, link);
     if (run->session->replaying) {
         /* Without a number it is in no list, and is kept only to be freed. */
         if (!step->number)
@@ -170,20 +165,20 @@ static void begin(struct step *step)
 void steps_advance(struct run *run)
 {
     struct steps *steps = &run->steps;
-    give_recorded_replies(steps);
-    while (!steps->unclaimed_count && !run->verdict.state && !STAILQ_EMPTY(&steps->held))
-        begin(STAILQ_FIRST(&steps->held));
+    deliver_recorded_replies(steps);
+    while (!steps->unclaimed_count && !run->verdict.state && !STAILQ_EMPTY(&steps->queued))
+        begin(STAILQ_FIRST(&steps->queued));
 }
 
-bool steps_are_held(const struct run *run)
+bool steps_are_blocked(const struct run *run)
 {
-    return run->steps.ready || !STAILQ_EMPTY(&run->steps.held);
+    return run->steps.ready || !STAILQ_EMPTY(&run->steps.queued);
 }
 
-/* A recorded step that is unfinished may be what the others depend on, as with a reply that was streamed. */
-void steps_lose_patience(struct run *run)
+/* The missing requests may depend on an unfinished step, such as a reply that was partly streamed. */
+void steps_time_out(struct run *run)
 {
-    struct step *step = STAILQ_FIRST(&run->steps.held);
+    struct step *step = STAILQ_FIRST(&run->steps.queued);
     while (step && !step->number)
         step = STAILQ_NEXT(step, link);
     if (run->steps.ready)
@@ -209,28 +204,29 @@ static json_t *missed_request(const struct run *run, const char *method)
     return found;
 }
 
-/* The message is recorded, so it withholds too what a record of 0.1.0 does not. */
+/* Withholds secrets again: the message goes into the ledger, and records of 0.1.0 withhold nothing. */
 static json_t *shown_request(const struct run *run, const json_t *record)
 {
     AUTO_JSON json_t *kept = recorded_request(run->history.first, &run->session->key,
                                               wire_text(record, "type"), json_object_get(record, "request"));
     json_object_del(kept, "caller_env");
-    return likeness_relocate(run->history.first, kept);
+    return request_relocate(run->history.first, kept);
 }
 
 static void add_request(struct buffer *out, const struct run *run, const json_t *record)
 {
     AUTO_JSON json_t *request = shown_request(run, record);
     buffer_printf(out, "%s ", wire_text(record, "method"));
-    likeness_add_excerpt(out, request);
+    request_add_excerpt(out, request);
 }
 
 void steps_diverge(struct run *run)
 {
-    const struct step *step = STAILQ_FIRST(&run->steps.held);
+    const struct step *step = STAILQ_FIRST(&run->steps.queued);
     while (step && step->number)
         step = STAILQ_NEXT(step, link);
-    const json_t *now = step ? step->asked : NULL, *before = missed_request(run, wire_text(now, "method"));
+    const json_t *now = step ? step->unrecorded : NULL,
+                 *before = missed_request(run, wire_text(now, "method"));
     AUTO_BUFFER struct buffer text = {0};
     if (before)
         buffer_printf(&text, "at step %llu, ", (unsigned long long)wire_count(before, "step"));
@@ -238,7 +234,7 @@ void steps_diverge(struct run *run)
         AUTO_JSON json_t *was = shown_request(run, before);
         AUTO_JSON json_t *is = shown_request(run, now);
         buffer_printf(&text, "%s: ", wire_text(now, "method"));
-        likeness_add_difference(&text, was, is);
+        request_add_difference(&text, was, is);
     } else {
         buffer_add_text(&text, before ? "the program had asked for " : "the program had ended");
         if (before)
@@ -259,46 +255,48 @@ void steps_interrupt(struct run *run)
     }
 }
 
-void step_leave(struct step *step, const struct error *err)
+void step_defer(struct step *step, const struct error *err)
 {
     step->busy = false;
     step->work = NULL;
     step->run->steps.busy--;
     if (err)
         run_fail(step->run, err);
-    run_review(step->run);
+    run_schedule_update(step->run);
 }
 
-static int settle(struct step *step, const char *kind, json_t *fields)
+static int record_result(struct step *step, const char *kind, json_t *fields)
 {
-    step_leave(step, NULL);
+    step_defer(step, NULL);
     json_object_update_new(fields, json_pack("{ss sI}", "kind", kind, "step", (json_int_t)step->number));
     return run_record(step->run, json_pack("[o]", fields));
 }
 
 int step_reply(struct step *step, json_t *fields)
 {
-    if (settle(step, "reply", fields) < 0)
+    if (record_result(step, "reply", fields) < 0)
         return -1;
-    give_reply(step);
+    deliver_reply(step);
     return 0;
 }
 
 void step_wait(struct step *step, json_t *fields)
 {
     step->run->steps.waiting++;
-    if (fields)
-        settle(step, "wait", fields);
-    else
-        step_leave(step, NULL);
+    if (ledger_step_is_waiting(step_records(step))) {
+        json_decref(fields);
+        step_defer(step, NULL);
+    } else {
+        record_result(step, "wait", fields);
+    }
 }
 
 static void release(struct step *step)
 {
-    forget_request(step);
+    json_decref(step->unrecorded);
     json_decref(step->value);
-    json_decref(step->whole);
-    step->value = step->whole = NULL;
+    json_decref(step->full_request);
+    step->unrecorded = step->value = step->full_request = NULL;
     door_answer(&step->tickets, NULL);
 }
 
@@ -307,7 +305,7 @@ void steps_free(struct run *run)
     for (size_t i = 0; i < run->steps.claimed.count; i++)
         if (run->steps.claimed.items[i])
             release(run->steps.claimed.items[i]);
-    for (struct step *step = STAILQ_FIRST(&run->steps.held); step; step = STAILQ_NEXT(step, link))
+    for (struct step *step = STAILQ_FIRST(&run->steps.queued); step; step = STAILQ_NEXT(step, link))
         release(step);
     json_decref(run->steps.unclaimed);
 }

@@ -2,7 +2,7 @@
  * Matches what a program asks for with what its run has recorded.
  *
  * A request claims the earliest unclaimed step with its digest. Recorded replies are given in the order in
- * which they were first given. Nothing is carried out until every recorded step is claimed: a request that
+ * which they were first given. Nothing is executed until every recorded step is claimed: a request that
  * matches none may only have overtaken the others, and is a divergence if they do not come.
  */
 #pragma once
@@ -18,7 +18,7 @@ struct model_call;
 
 struct step_type {
     const char *name;
-    /* Carries out a recorded step that has no reply. Ends, now or later, in one of the step_ calls below. */
+    /* Executes a recorded step that has no reply. Ends, now or later, in one of the step_ calls below. */
     void (*start)(struct step *step);
     /* Optional. The run is halting while the step is busy. */
     void (*interrupt)(struct step *step);
@@ -30,10 +30,10 @@ struct step {
     STAILQ_ENTRY(step) link;
     struct run *run;
     const struct step_type *type;
-    size_t number; /* 0 until it is recorded */
-    json_t *asked; /* its `request` record to be, less the number */
-    json_t *whole; /* its request with nothing withheld, until it has a reply; NULL for a model's */
-    json_t *value; /* what a `step` is to record */
+    size_t number;        /* 0 until it is recorded */
+    json_t *unrecorded;   /* its `request` record, until that is numbered and written */
+    json_t *full_request; /* its request with nothing withheld, until it has a reply; NULL for a model's */
+    json_t *value;        /* what a `step` is to record */
     bool busy, done, canceled;
     struct ticket *tickets; /* who awaits it on the socket */
     struct model_call *model_call;
@@ -51,23 +51,22 @@ struct steps {
         size_t *items; /* the numbers of the recorded replies, in their order */
         size_t count;
     } order;
-    size_t given, ready; /* how far in that order; and claimed steps whose reply waits for its turn */
+    size_t delivered, ready; /* how far in that order; and claimed steps whose reply waits for its turn */
     bool unordered;
-    STAILQ_HEAD(, step) held;
+    STAILQ_HEAD(, step) queued;
     size_t busy, waiting;
 };
 
 void steps_load(struct run *run);
-/* REQUEST is what makes it the same step or another. LABELS may be NULL. Nothing is answered before the next
- * turn. */
+/* REQUEST identifies the step. LABELS may be NULL. Nothing is answered before the loop's next turn. */
 struct step *steps_take(struct run *run, const struct step_type *type, const char *method, json_t *request,
                         json_t *labels);
 /* Answers and starts all that can be. */
 void steps_advance(struct run *run);
 /* Whether a request waits for recorded steps to be claimed. */
-bool steps_are_held(const struct run *run);
-/* They have not been: lets something go on, or else diverges. */
-void steps_lose_patience(struct run *run);
+bool steps_are_blocked(const struct run *run);
+/* They were not claimed in time: relaxes the order or starts an unfinished step, or else diverges. */
+void steps_time_out(struct run *run);
 /* Halts the run, with the difference. */
 void steps_diverge(struct run *run);
 void steps_interrupt(struct run *run);
@@ -77,11 +76,11 @@ void steps_free(struct run *run);
 const struct ledger_step *step_records(const struct step *step);
 /* The `request` of its first record, which withholds what may be secret. */
 json_t *step_request(const struct step *step);
-/* These record a `reply` or a `wait` with FIELDS, and free them. Without FIELDS, its last wait stands. */
+/* These record a `reply` or a `wait` with FIELDS, and free them. An undecided wait is not recorded again. */
 int step_reply(struct step *step, json_t *fields);
 void step_wait(struct step *step, json_t *fields);
 /* Leaves it unfinished, for a resume. With ERR, the run fails. */
-void step_leave(struct step *step, const struct error *err);
+void step_defer(struct step *step, const struct error *err);
 
 /* Asks the service to end a tool call. */
 void step_tool_cancel(struct step *step);

@@ -13,5 +13,5 @@ struct waits {
 /* OUT starts zeroed. */
 int waits_find(struct waits *out, struct ledger *ledger, const char *id, struct error *err);
 void waits_free(struct waits *waits);
-/* The run at the top of the family of the run ID. */
+/* The id of the top-level run that ID is, or descends from. */
 const char *waits_root(struct arena *arena, const char *id);

@@ -80,13 +80,13 @@ static int open_database(struct db *db, const char *path, bool writable, struct 
 }
 
 /* No child inherits a POSIX record lock, so it is free as soon as the service is dead. */
-static int take_lock(struct archive *archive, const char *path, struct error *err)
+static int take_lock(struct archive *store, const char *path, struct error *err)
 {
     struct flock whole = {.l_type = F_WRLCK};
-    archive->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (archive->lock < 0)
+    store->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (store->lock < 0)
         return error_set(err, errno, "open %s", path);
-    if (fcntl(archive->lock, F_SETLK, &whole) == 0)
+    if (fcntl(store->lock, F_SETLK, &whole) == 0)
         return 0;
     if (errno == EAGAIN || errno == EACCES)
         return error_set(err, 0, "another service holds %s; stop it, or name another --state", path);
@@ -121,13 +121,13 @@ int archive_open_to_read(struct archive *out, const char *directory, struct erro
     return open_database(&out->db, path_join(&arena, directory, DATABASE), false, err);
 }
 
-void archive_close(struct archive *archive)
+void archive_close(struct archive *store)
 {
-    db_close(&archive->db);
-    fd_close(&archive->lock);
+    db_close(&store->db);
+    fd_close(&store->lock);
 }
 
-int archive_begin(struct archive *archive, const json_t *call, bool durable, struct error *err)
+int archive_begin(struct archive *store, const json_t *call, bool durable, struct error *err)
 {
     static const char *const statements[] = {
         "INSERT OR IGNORE INTO policies SELECT :policy_sha256, :document WHERE :policy_sha256 IS NOT NULL",
@@ -136,41 +136,40 @@ int archive_begin(struct archive *archive, const json_t *call, bool durable, str
          "VALUES (:id, :time_ms, :uid, :method, :key, :fingerprint, :attempt, :repeatable, :policy,"
          "  :policy_sha256, 'running', :labels, :request)"),
         NULL};
-    return db_transact(&archive->db, statements, call, durable, NULL, err);
+    return db_transact(&store->db, statements, call, durable, NULL, err);
 }
 
-int archive_event(struct archive *archive, const char *id, json_t *event, struct error *err)
+int archive_event(struct archive *store, const char *id, json_t *event, struct error *err)
 {
     static const char *const statements[] = {"INSERT INTO events VALUES (:id, :type, :event)", NULL};
     AUTO_JSON json_t *values =
         json_pack("{ss sO sO}", "id", id, "type", json_object_get(event, "type"), "event", event);
-    return db_transact(&archive->db, statements, values, false, NULL, err);
+    return db_transact(&store->db, statements, values, false, NULL, err);
 }
 
-int archive_forbid_repeat(struct archive *archive, const char *id, struct error *err)
+int archive_forbid_repeat(struct archive *store, const char *id, struct error *err)
 {
     static const char *const statements[] = {"UPDATE calls SET repeatable = 0 WHERE id = :id", NULL};
     AUTO_JSON json_t *values = json_pack("{ss}", "id", id);
-    return db_transact(&archive->db, statements, values, true, NULL, err);
+    return db_transact(&store->db, statements, values, true, NULL, err);
 }
 
-int archive_add_output(struct archive *archive, const char *id, uint64_t bytes, struct error *err)
+int archive_add_output(struct archive *store, const char *id, uint64_t bytes, struct error *err)
 {
     static const char *const statements[] = {"INSERT INTO outputs VALUES (:id, :bytes)", NULL};
     AUTO_JSON json_t *values = json_pack("{ss sI}", "id", id, "bytes", (json_int_t)bytes);
-    return db_transact(&archive->db, statements, values, false, NULL, err);
+    return db_transact(&store->db, statements, values, false, NULL, err);
 }
 
-int archive_add_input(struct archive *archive, const char *id, const char *digest, bool ended,
+int archive_add_input(struct archive *store, const char *id, const char *digest, bool ended,
                       struct error *err)
 {
     static const char *const statements[] = {"INSERT INTO inputs VALUES (:id, :digest, :ended)", NULL};
     AUTO_JSON json_t *values = json_pack("{ss ss sb}", "id", id, "digest", digest, "ended", ended);
-    return db_transact(&archive->db, statements, values, false, NULL, err);
+    return db_transact(&store->db, statements, values, false, NULL, err);
 }
 
-int archive_finish(struct archive *archive, const char *state, json_t *result, bool durable,
-                   struct error *err)
+int archive_finish(struct archive *store, const char *state, json_t *result, bool durable, struct error *err)
 {
     /* The result includes the violations and the notices, so their events are redundant. */
     static const char *const statements[] = {
@@ -180,17 +179,17 @@ int archive_finish(struct archive *archive, const char *state, json_t *result, b
     AUTO_JSON json_t *values = json_pack("{sO? sO ss sO sO}", "changes", json_object_get(result, "changes"),
                                          "id", json_object_get(result, "id"), "state", state, "outcome",
                                          json_object_get(result, "outcome"), "result", result);
-    return db_transact(&archive->db, statements, values, durable, NULL, err);
+    return db_transact(&store->db, statements, values, durable, NULL, err);
 }
 
-int archive_find(struct archive *archive, const char *id, const char *key, json_t **row, struct error *err)
+int archive_find(struct archive *store, const char *id, const char *key, json_t **row, struct error *err)
 {
 #define FIND                                                                                                 \
     "SELECT id, key, fingerprint, attempt, repeatable, outcome, request, result, input_digest, input_ended " \
     "FROM calls LEFT JOIN inputs ON call = id "
-    AUTO_JSON json_t *rows = db_rows(
-        &archive->db, id ? FIND "WHERE id = :name" : FIND "WHERE key = :name ORDER BY seq DESC LIMIT 1",
-        json_pack("{ss}", "name", id ? id : key), err);
+    AUTO_JSON json_t *rows =
+        db_rows(&store->db, id ? FIND "WHERE id = :name" : FIND "WHERE key = :name ORDER BY seq DESC LIMIT 1",
+                json_pack("{ss}", "name", id ? id : key), err);
     *row = json_incref(json_array_get(rows, 0));
     /* A result that 0.1.0 stored has none. */
     json_object_update_missing_new(json_object_get(*row, "result"), json_pack("{s[]}", "notices"));

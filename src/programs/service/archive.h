@@ -13,24 +13,23 @@ struct archive {
 /* OUT needs archive_close even if these fail. The first creates the store, and refuses a second writer. */
 int archive_open(struct archive *out, const char *directory, struct error *err);
 int archive_open_to_read(struct archive *out, const char *directory, struct error *err);
-void archive_close(struct archive *archive);
+void archive_close(struct archive *store);
 
 /*
  * A write that has returned outlives the service. With DURABLE it outlives a power cut too.
  * CALL has a member for each column that is known at the start, and the effective policy as `document`.
  * No secret may be written even for a moment, since SQLite leaves old bytes in its files.
  */
-int archive_begin(struct archive *archive, const json_t *call, bool durable, struct error *err);
-int archive_event(struct archive *archive, const char *id, json_t *event, struct error *err);
+int archive_begin(struct archive *store, const json_t *call, bool durable, struct error *err);
+int archive_event(struct archive *store, const char *id, json_t *event, struct error *err);
 /* The size of the call's kept output, and its tool's input. A later archive_finish makes them durable. */
-int archive_add_output(struct archive *archive, const char *id, uint64_t bytes, struct error *err);
-int archive_add_input(struct archive *archive, const char *id, const char *digest, bool ended,
+int archive_add_output(struct archive *store, const char *id, uint64_t bytes, struct error *err);
+int archive_add_input(struct archive *store, const char *id, const char *digest, bool ended,
                       struct error *err);
 /* STATE is "done", or "committing" while the call's changes have yet to reach the workdir. */
-int archive_finish(struct archive *archive, const char *state, json_t *result, bool durable,
-                   struct error *err);
+int archive_finish(struct archive *store, const char *state, json_t *result, bool durable, struct error *err);
 /* Sets *ROW to the call with that ID, or else to the latest with that KEY; or to NULL. */
-int archive_find(struct archive *archive, const char *id, const char *key, json_t **row, struct error *err);
+int archive_find(struct archive *store, const char *id, const char *key, json_t **row, struct error *err);
 
 /* Records durably that the call must not run again, even if the service dies. */
-int archive_forbid_repeat(struct archive *archive, const char *id, struct error *err);
+int archive_forbid_repeat(struct archive *store, const char *id, struct error *err);

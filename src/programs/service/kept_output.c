@@ -1,4 +1,4 @@
-/* All that a keyed call prints. */
+/* Stores the whole output of a call that has a key. */
 #include "programs/service/kept_output.h"
 
 #include <errno.h>
@@ -59,8 +59,8 @@ static int move_to_file(struct kept_output *output, size_t stream)
     return 0;
 }
 
-/* The store is on the same disk, and no call starts without room for its record. */
-static bool has_room(int file, size_t length)
+/* Leaves space free: the call store is on the same disk, and no call starts unless it can be recorded. */
+static bool has_disk_space(int file, size_t length)
 {
     struct statvfs disk;
     return fstatvfs(file, &disk) == 0 &&
@@ -77,19 +77,21 @@ void kept_output_add(struct kept_output *output, size_t stream, const char *byte
     if (kept->bytes <= MIN(output->limit, IN_MEMORY_MAX))
         buffer_add(&kept->start, bytes, length);
     else if (kept->bytes > output->limit || move_to_file(output, stream) < 0 ||
-             !has_room(kept->file, length) || fd_write_all(kept->file, bytes, length) < 0)
+             !has_disk_space(kept->file, length) || fd_write_all(kept->file, bytes, length) < 0)
         drop(output, stream);
 }
 
 static int sync_file(struct kept_output *output, size_t stream)
 {
     char path[PATH_MAX], parent[PATH_MAX];
-    if (move_to_file(output, stream) < 0 || !has_room(output->streams[stream].file, 0) ||
+    if (move_to_file(output, stream) < 0 || !has_disk_space(output->streams[stream].file, 0) ||
         fdatasync(output->streams[stream].file) < 0)
         return -1;
     path_parent(parent, path_of(path, output->state, output->id, stream));
     AUTO_FD int directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return directory < 0 ? -1 : fsync(directory);
+    if (directory < 0)
+        return -1;
+    return fsync(directory);
 }
 
 uint64_t kept_output_finish(struct kept_output *output, const json_t *result)
@@ -169,5 +171,7 @@ json_t *kept_output_read_ended(const char *state, const json_t *result, size_t s
     if (file >= 0 && offset < total)
         return read_file(file, offset, total, true, err);
     json_t *piece = output_piece_of_result(in_result, offset);
-    return piece ? piece : refuse_as_not_kept(stream, offset, err);
+    if (!piece)
+        return refuse_as_not_kept(stream, offset, err);
+    return piece;
 }

@@ -27,8 +27,7 @@ uint64_t kept_output_finish(struct kept_output *output, const json_t *result);
 void kept_output_close(struct kept_output *output);
 void kept_output_remove(const char *state, const char *id);
 
-/* Each returns an answer to `read_output`, or NULL with an rpc_code: for a call that runs, and for one that
- * has ended with RESULT. */
+/* An answer to `read_output`, or NULL with an rpc_code: for a running call, and for an ended one. */
 json_t *kept_output_read(const struct kept_output *output, size_t stream, uint64_t offset, struct error *err);
 json_t *kept_output_read_ended(const char *state, const json_t *result, size_t stream, uint64_t offset,
                                struct error *err);

@@ -1,4 +1,4 @@
-/* Takes the variables and the input out of a call store of version 1. Each step is safe to repeat. */
+/* Removes calls' environment values and input from a call store of version 1. Each step is idempotent. */
 #include "programs/service/migration.h"
 
 #include "lib/db/withhold.h"
@@ -26,7 +26,7 @@ static int rewrite_policy(struct db *db, json_t *call, struct error *err)
                    call, NULL, NULL, err);
 }
 
-static int rewrite_request(struct archive *archive, const char *state, json_t *call, struct error *err)
+static int rewrite_request(struct archive *store, const char *state, json_t *call, struct error *err)
 {
     json_t *request = json_object_get(call, "request");
     AUTO_JSON json_t *kept = withhold_params(request, NULL, NULL);
@@ -37,27 +37,27 @@ static int rewrite_request(struct archive *archive, const char *state, json_t *c
     char keyed[RECORD_DIGEST_SIZE] = "";
     const char *plain = wire_text(call, "fingerprint");
     if (json_object_get(request, "key"))
-        record_key_digest(keyed, &archive->key, plain, strlen(plain));
+        record_key_digest(keyed, &store->key, plain, strlen(plain));
     AUTO_JSON json_t *values = json_pack("{sO sO ss}", "seq", json_object_get(call, "seq"), "request", kept,
                                          "fingerprint", withhold_finds_input(request) ? keyed : plain);
-    return db_each(&archive->db,
+    return db_each(&store->db,
                    "UPDATE calls SET request = :request, fingerprint = :fingerprint WHERE seq = :seq", values,
                    NULL, NULL, err);
 }
 
 /* A call at a time, since all of them may not fit in memory. */
-static int rewrite_calls(struct archive *archive, const char *state, struct error *err)
+static int rewrite_calls(struct archive *store, const char *state, struct error *err)
 {
     static const char next[] =
         "SELECT seq, request, fingerprint, policy_sha256, document,"
         "  key IS NOT NULL AND repeatable AND coalesce(outcome, 'interrupted') = 'interrupted' AS may_rerun "
         "FROM calls LEFT JOIN policies ON sha256 = policy_sha256 WHERE seq > :seq ORDER BY seq LIMIT 1";
     for (json_int_t seq = 0;;) {
-        AUTO_JSON json_t *rows = db_rows(&archive->db, next, json_pack("{sI}", "seq", seq), err);
+        AUTO_JSON json_t *rows = db_rows(&store->db, next, json_pack("{sI}", "seq", seq), err);
         json_t *call = json_array_get(rows, 0);
         if (!call)
             return rows ? 0 : -1;
-        if (rewrite_policy(&archive->db, call, err) < 0 || rewrite_request(archive, state, call, err) < 0)
+        if (rewrite_policy(&store->db, call, err) < 0 || rewrite_request(store, state, call, err) < 0)
             return -1;
         seq = json_integer_value(json_object_get(call, "seq"));
     }
@@ -73,14 +73,14 @@ static int drop_old_bytes(struct db *db, struct error *err)
     return is_busy ? error_set(err, 0, "another program is reading it; end that") : 0;
 }
 
-int migration_run(struct archive *archive, const char *state, struct error *err)
+int migration_run(struct archive *store, const char *state, struct error *err)
 {
     static const char unused_policies[] =
         "DELETE FROM policies WHERE NOT EXISTS (SELECT 1 FROM calls WHERE policy_sha256 = sha256)";
-    struct db *db = &archive->db;
+    struct db *db = &store->db;
     if (db->version != 1)
         return 0;
-    bool failed = db_begin(db, err) < 0 || rewrite_calls(archive, state, err) < 0 ||
+    bool failed = db_begin(db, err) < 0 || rewrite_calls(store, state, err) < 0 ||
                   db_execute(db, unused_policies, err) < 0;
     if (db_end(db, failed ? -1 : 0, err) < 0 || drop_old_bytes(db, err) < 0 ||
         db_execute(db, "PRAGMA user_version = 2", err) < 0)

@@ -3,5 +3,5 @@
 
 #include "programs/service/archive.h"
 
-/* Does nothing to a current one. STATE is its directory. One that is cut off starts over at the next call. */
-int migration_run(struct archive *archive, const char *state, struct error *err);
+/* Does nothing to a current one. STATE is its directory. If interrupted, it starts over next time. */
+int migration_run(struct archive *store, const char *state, struct error *err);

@@ -8,6 +8,6 @@
  * operator's that look like credentials.
  */
 void policy_record_withhold(json_t *document, const json_t *requested);
-/* Does that, and then as policy_export does. So the hash tells nothing of what is withheld. */
+/* Withholds, and then exports as policy_export does, so the hash reveals nothing of what is withheld. */
 void policy_record_export(struct buffer *line, char sha256[POLICY_SHA256_SIZE], json_t *document,
                           const json_t *requested);

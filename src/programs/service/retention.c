@@ -1,4 +1,4 @@
-/* What the service forgets, and when. */
+/* Deletes old calls and output. */
 #include "programs/service/retention.h"
 
 #include "lib/base/clock.h"
@@ -16,18 +16,18 @@ enum {
 #define OLD "time_ms < :before AND state = 'done'"
 #define OLDEST "seq = (SELECT seq FROM calls WHERE state = 'done' ORDER BY seq LIMIT 1)"
 
-/* STATEMENTS spend keys, and then delete their calls. Returns how many calls went. */
-static int forget(struct retention *keep, struct db *db, const char *const statements[2],
-                  const json_t *values, struct error *err)
+/* STATEMENTS record the spent keys, and then delete their calls. Returns how many calls were deleted. */
+static int delete_calls(struct retention *retention, struct db *db, const char *const statements[2],
+                        const json_t *values, struct error *err)
 {
     int changes[2];
     if (db_transact(db, statements, values, false, changes, err) < 0)
         return -1;
-    keep->spent_keys += (uint64_t)changes[0];
+    retention->spent_keys += (uint64_t)changes[0];
     return changes[1];
 }
 
-static int prune_calls(struct retention *keep, struct db *db, struct error *err)
+static int prune_calls(struct retention *retention, struct db *db, struct error *err)
 {
     static const char *const old[] = {SPEND_KEYS_OF(OLD), ("DELETE FROM calls WHERE " OLD), NULL};
     static const char *const oldest[] = {SPEND_KEYS_OF(OLDEST), ("DELETE FROM calls WHERE " OLDEST), NULL};
@@ -35,30 +35,31 @@ static int prune_calls(struct retention *keep, struct db *db, struct error *err)
                                   "FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
     uint64_t now = clock_unix_ms(), used;
     AUTO_JSON json_t *values =
-        json_pack("{sI}", "before", (json_int_t)(keep->age_ms < now ? now - keep->age_ms : 0));
-    if (forget(keep, db, old, values, err) < 0)
+        json_pack("{sI}", "before", (json_int_t)(retention->age_ms < now ? now - retention->age_ms : 0));
+    if (delete_calls(retention, db, old, values, err) < 0)
         return -1;
     for (;;) {
         if (db_read_number(db, measure, &used, err) < 0)
             return -1;
-        /* The hashes never go, so they do not count: they would push out every call in the end. */
-        if (used <= keep->bytes || used - keep->bytes <= keep->spent_keys * SPENT_KEY_BYTES)
+        /* Spent keys are never deleted, so they do not count: in the end they would displace every call. */
+        if (used <= retention->bytes || used - retention->bytes <= retention->spent_keys * SPENT_KEY_BYTES)
             return 0;
-        int gone = forget(keep, db, oldest, NULL, err);
-        if (gone <= 0)
-            return gone;
+        int deleted = delete_calls(retention, db, oldest, NULL, err);
+        if (deleted <= 0)
+            return deleted;
     }
 }
 
-static int prune_output(const struct retention *keep, struct db *db, const char *state, struct error *err)
+static int prune_output(const struct retention *retention, struct db *db, const char *state,
+                        struct error *err)
 {
     static const char excess[] =
         "SELECT call FROM (SELECT call, sum(bytes) OVER (ORDER BY rowid DESC) AS with_newer FROM outputs) "
         "WHERE with_newer > :most OR call NOT IN (SELECT id FROM calls)";
     static const char *const removal[] = {"DELETE FROM outputs WHERE call = :call", NULL};
     AUTO_JSON json_t *rows =
-        db_rows(db, excess, json_pack("{sI}", "most", (json_int_t)keep->output_bytes), err);
-    /* First, since on a full disk the store can be written only afterwards. */
+        db_rows(db, excess, json_pack("{sI}", "most", (json_int_t)retention->output_bytes), err);
+    /* The files go first: on a full disk, the store cannot be written until they have. */
     for (size_t i = 0; i < json_array_size(rows); i++)
         kept_output_remove(state, wire_text(json_array_get(rows, i), "call"));
     for (size_t i = 0; i < json_array_size(rows); i++) {
@@ -68,21 +69,21 @@ static int prune_output(const struct retention *keep, struct db *db, const char 
     return rows ? 0 : -1;
 }
 
-int retention_prune(struct retention *keep, struct archive *archive, const char *state, struct error *err)
+int retention_prune(struct retention *retention, struct archive *store, const char *state, struct error *err)
 {
-    struct db *db = &archive->db;
-    if (!keep->is_counted &&
-        db_read_number(db, "SELECT count(*) FROM spent_keys", &keep->spent_keys, err) < 0)
+    struct db *db = &store->db;
+    if (!retention->is_counted &&
+        db_read_number(db, "SELECT count(*) FROM spent_keys", &retention->spent_keys, err) < 0)
         return -1;
-    keep->is_counted = true;
-    int status = prune_calls(keep, db, err);
-    return prune_output(keep, db, state, err) < 0 ? -1 : status;
+    retention->is_counted = true;
+    int status = prune_calls(retention, db, err);
+    return prune_output(retention, db, state, err) < 0 ? -1 : status;
 }
 
-int retention_check_key(struct archive *archive, const char *key, struct error *err)
+int retention_check_key(struct archive *store, const char *key, struct error *err)
 {
     AUTO_JSON json_t *rows =
-        db_rows(&archive->db, "SELECT 1 AS spent FROM spent_keys WHERE hash = key_hash(:key)",
+        db_rows(&store->db, "SELECT 1 AS spent FROM spent_keys WHERE hash = key_hash(:key)",
                 json_pack("{ss}", "key", key), err);
     if (!rows)
         return rpc_classify(err, RPC_STORAGE_FAILED);

@@ -1,4 +1,4 @@
-/* What the service forgets, and when. Of a call that it forgets, a hash of the key stays for good. */
+/* Deletes old calls and output. A hash of each deleted call's key is kept for good, as a "spent key". */
 #pragma once
 
 #include "programs/service/archive.h"
@@ -11,8 +11,7 @@ struct retention {
     bool is_counted;
 };
 
-/* Forgets the oldest calls that are done, and the oldest output in STATE, until the rest are within bounds.
- */
-int retention_prune(struct retention *keep, struct archive *archive, const char *state, struct error *err);
-/* Fails, with an rpc_code, if KEY is that of a forgotten call that may have had an effect. */
-int retention_check_key(struct archive *archive, const char *key, struct error *err);
+/* Deletes the oldest finished calls, and the oldest output in STATE, until the rest are within bounds. */
+int retention_prune(struct retention *retention, struct archive *store, const char *state, struct error *err);
+/* Fails, with an rpc_code, if KEY is that of a deleted call that may have had an effect. */
+int retention_check_key(struct archive *store, const char *key, struct error *err);

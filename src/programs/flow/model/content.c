@@ -5,7 +5,7 @@
 
 #include "programs/flow/model/stream.h"
 
-struct reader {
+struct parts_reader {
     struct arena *arena;
     struct model_parts parts;
 };
@@ -24,7 +24,7 @@ const char *model_value_text(struct arena *arena, const json_t *value)
     return arena_copy(arena, buffer_text(&text));
 }
 
-static void add(struct reader *reader, enum model_part_kind kind, const char *role, const char *name,
+static void add(struct parts_reader *reader, enum model_part_kind kind, const char *role, const char *name,
                 const char *text)
 {
     if (*text || kind == MODEL_TOOL_CALL || kind == MODEL_TOOL_RESULT)
@@ -38,7 +38,8 @@ static bool ends_with(const char *text, const char *end)
     return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
-/* The first of KEYS, which end with NULL, that OBJECT has. */
+/* The value of the first of the keys that OBJECT has. */
+#define FIRST_OF(object, ...) first_of(object, (const char *[]){__VA_ARGS__, NULL})
 static const json_t *first_of(const json_t *object, const char *const *keys)
 {
     for (; *keys; keys++)
@@ -47,25 +48,25 @@ static const json_t *first_of(const json_t *object, const char *const *keys)
     return NULL;
 }
 
-static void add_call(struct reader *reader, const json_t *call)
+static void add_call(struct parts_reader *reader, const json_t *call)
 {
-    const json_t *inner = first_of(call, (const char *[]){"function", "custom", NULL});
+    const json_t *inner = FIRST_OF(call, "function", "custom");
     call = inner ? inner : call;
     const char *name = wire_text(call, json_object_get(call, "name") ? "name" : "type");
-    const json_t *arguments =
-        first_of(call, (const char *[]){"arguments", "input", "action", "operation", NULL});
+    const json_t *arguments = FIRST_OF(call, "arguments", "input", "action", "operation");
     add(reader, MODEL_TOOL_CALL, "assistant", name, model_value_text(reader->arena, arguments));
 }
 
 /* Adds a string, or each block of a list, as a part of KIND unless the block says otherwise. */
-static void add_content(struct reader *reader, enum model_part_kind kind, const char *role,
+static void add_content(struct parts_reader *reader, enum model_part_kind kind, const char *role,
                         const json_t *content);
 
 /* One item of any of the three dialects: their names do not collide. jansson bounds the depth. */
-static void add_item(struct reader *reader, enum model_part_kind kind, const char *role, const json_t *item)
+static void add_item(struct parts_reader *reader, enum model_part_kind kind, const char *role,
+                     const json_t *item)
 {
     const char *type = wire_text(item, "type");
-    const json_t *text = first_of(item, (const char *[]){"text", "refusal", NULL});
+    const json_t *text = FIRST_OF(item, "text", "refusal");
     size_t i;
     json_t *call;
     if (json_object_get(item, "role") || json_object_get(item, "tool_calls") ||
@@ -80,11 +81,9 @@ static void add_item(struct reader *reader, enum model_part_kind kind, const cha
     } else if (ends_with(type, "_call") || ends_with(type, "tool_use")) {
         add_call(reader, item);
     } else if (ends_with(type, "_call_output") || ends_with(type, "tool_result")) {
-        add_content(reader, MODEL_TOOL_RESULT, "tool",
-                    first_of(item, (const char *[]){"output", "content", NULL}));
+        add_content(reader, MODEL_TOOL_RESULT, "tool", FIRST_OF(item, "output", "content"));
     } else if (strcmp(type, "thinking") == 0 || strcmp(type, "reasoning") == 0) {
-        add_content(reader, MODEL_THINKING, "assistant",
-                    first_of(item, (const char *[]){"thinking", "summary", NULL}));
+        add_content(reader, MODEL_THINKING, "assistant", FIRST_OF(item, "thinking", "summary"));
     } else if (text) {
         add(reader, kind, role, "", model_value_text(reader->arena, text));
     } else if (json_object_get(item, "content")) {
@@ -96,7 +95,7 @@ static void add_item(struct reader *reader, enum model_part_kind kind, const cha
     }
 }
 
-static void add_content(struct reader *reader, enum model_part_kind kind, const char *role,
+static void add_content(struct parts_reader *reader, enum model_part_kind kind, const char *role,
                         const json_t *content)
 {
     const json_t *first = json_array_get(content, 0);
@@ -116,18 +115,16 @@ const char *model_request_model(const json_t *request)
 
 struct model_parts model_request_parts(struct arena *arena, const json_t *request)
 {
-    struct reader reader = {arena, {0}};
+    struct parts_reader reader = {arena, {0}};
     const json_t *body = json_object_get(request, "body");
-    add_content(&reader, MODEL_TEXT, "system",
-                first_of(body, (const char *[]){"system", "instructions", NULL}));
-    add_content(&reader, MODEL_TEXT, "user",
-                first_of(body, (const char *[]){"messages", "input", "prompt", NULL}));
+    add_content(&reader, MODEL_TEXT, "system", FIRST_OF(body, "system", "instructions"));
+    add_content(&reader, MODEL_TEXT, "user", FIRST_OF(body, "messages", "input", "prompt"));
     if (!reader.parts.count)
         add(&reader, MODEL_OTHER, "user", "", model_value_text(arena, body));
     return reader.parts;
 }
 
-static void add_body(struct reader *reader, const json_t *body)
+static void add_body(struct parts_reader *reader, const json_t *body)
 {
     size_t i;
     json_t *choice;
@@ -137,7 +134,7 @@ static void add_body(struct reader *reader, const json_t *body)
         if (json_object_size(json_object_get(choice, "message")))
             add_item(reader, MODEL_TEXT, "assistant", json_object_get(choice, "message"));
     }
-    add_content(reader, MODEL_TEXT, "assistant", first_of(body, (const char *[]){"output", "content", NULL}));
+    add_content(reader, MODEL_TEXT, "assistant", FIRST_OF(body, "output", "content"));
     if (json_object_get(json_array_get(data, 0), "embedding"))
         add(reader, MODEL_OTHER, "assistant", "",
             arena_printf(reader->arena, "(embeddings: %zu)", json_array_size(data)));
@@ -147,8 +144,8 @@ static void add_body(struct reader *reader, const json_t *body)
 
 struct model_parts model_reply_parts(struct arena *arena, const json_t *reply)
 {
-    struct reader reader = {arena, {0}};
-    AUTO_JSON json_t *body = stream_assemble(reply);
+    struct parts_reader reader = {arena, {0}};
+    AUTO_JSON json_t *body = stream_to_json(reply);
     add_body(&reader, body);
     if (!reader.parts.count) {
         const json_t *raw = body ? body : json_object_get(reply, "body");
@@ -163,6 +160,6 @@ struct model_parts model_reply_parts(struct arena *arena, const json_t *reply)
 const char *model_reply_failure(struct arena *arena, const json_t *reply)
 {
     struct model_parts parts = model_reply_parts(arena, reply);
-    return parts.count && parts.items[parts.count - 1].kind == MODEL_ERROR ? parts.items[parts.count - 1].text
-                                                                           : "";
+    const struct model_part *last = parts.count ? &parts.items[parts.count - 1] : NULL;
+    return last && last->kind == MODEL_ERROR ? last->text : "";
 }

@@ -43,6 +43,5 @@ struct model_parts model_request_parts(struct arena *arena, const json_t *reques
 struct model_parts model_reply_parts(struct arena *arena, const json_t *reply);
 /* What the server says went wrong, or "". */
 const char *model_reply_failure(struct arena *arena, const json_t *reply);
-/* A string as it is, but with \x00 for each NUL, which would hide the rest; null as ""; anything else as
- * JSON. */
+/* A string with \x00 for each NUL, which would hide the rest; null as ""; anything else as JSON. */
 const char *model_value_text(struct arena *arena, const json_t *value);

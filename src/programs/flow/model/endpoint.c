@@ -6,21 +6,16 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/queue.h>
 
 #include "programs/flow/model/forward.h"
-#include "programs/flow/model/gate.h"
+#include "programs/flow/model/preauth.h"
 #include "programs/flow/model/request.h"
 #include "programs/flow/model/stream.h"
 
-enum {
-    TOKEN_BYTES = 24
-};
-
 /*
  * When the program hangs up, libevent keeps a request that is not yet answered, ignores what is sent on it,
- * and frees it with the reply's end. So nothing here but closing needs to know.
+ * and frees it with the reply's end. So only model_endpoint_close has to handle that case.
  */
 struct model_call {
     struct model_endpoint *endpoint;
@@ -40,7 +35,7 @@ struct model_endpoint {
     struct upstreams upstreams;
     struct transfers transfers;
     struct evhttp *server;
-    struct gate gate;
+    struct preauth preauth;
     const char *origin;
     model_requested *requested;
     void *owner;
@@ -65,8 +60,7 @@ static void send_reply(struct evhttp_request *http, const json_t *reply)
     const char *bytes = message_reply_bytes(&arena, reply, &length), *type = wire_text(reply, "content_type");
     struct evkeyvalq *headers = evhttp_request_get_output_headers(http);
     evhttp_add_header(headers, "Content-Type", *type ? type : "application/octet-stream");
-    /* Retries are done here. An SDK's own would be further steps, and their number would differ on resuming.
-     */
+    /* forward.c retries. An SDK's own retries would be extra steps, and a resume would not match them. */
     evhttp_add_header(headers, "X-Should-Retry", "false");
     evbuffer_add(evhttp_request_get_output_buffer(http), bytes, length);
     evhttp_send_reply(http, (int)json_integer_value(json_object_get(reply, "status")), NULL, NULL);
@@ -84,12 +78,6 @@ void model_call_answer(struct model_call *call, const json_t *reply)
     free_call(call);
 }
 
-void model_call_refuse(struct model_call *call, const char *reason)
-{
-    send_error(call->http, 400, reason);
-    free_call(call);
-}
-
 static void send_events(void *owner, const char *bytes, size_t length)
 {
     struct model_call *call = owner;
@@ -104,7 +92,7 @@ static void send_events(void *owner, const char *bytes, size_t length)
     call->streamed += length;
 }
 
-/* A stream has had its status, so an error that follows can only be its last event. */
+/* A stream's HTTP status is already sent, so an error that follows can only be its last event. */
 static void end_stream(struct model_call *call, const json_t *reply)
 {
     size_t length;
@@ -113,16 +101,17 @@ static void end_stream(struct model_call *call, const json_t *reply)
         send_events(call, bytes + call->streamed, length - call->streamed);
     } else {
         AUTO_BUFFER struct buffer event = {0};
-        stream_add_event(&event, stream_assemble(reply));
+        stream_add_event(&event, stream_to_json(reply));
         send_events(call, event.data, event.length);
     }
     evhttp_send_reply_end(call->http);
 }
 
-static void finish_forward(void *owner, json_t *reply, bool lasting)
+static void finish_forward(void *owner, json_t *reply, bool is_final)
 {
     struct model_call *call = owner;
-    AUTO_JSON json_t *shown = call->replied(call->context, reply, lasting) == 0
+    bool is_recorded = call->replied(call->context, reply, is_final) == 0;
+    AUTO_JSON json_t *shown = is_recorded
                                   ? json_incref(reply)
                                   : message_error_reply(500, "the model's reply could not be recorded");
     if (call->streamed)
@@ -135,7 +124,7 @@ static void finish_forward(void *owner, json_t *reply, bool lasting)
 void model_call_forward(struct model_call *call, model_replied *replied, void *context)
 {
     struct evbuffer *input = evhttp_request_get_input_buffer(call->http);
-    struct forward_order order = {
+    struct forward_config config = {
         .upstreams = &call->endpoint->upstreams,
         .upstream = call->upstream,
         .request = call->request,
@@ -145,40 +134,33 @@ void model_call_forward(struct model_call *call, model_replied *replied, void *c
         .finished = finish_forward,
         .owner = call,
     };
-    request_list_headers(&order.headers, &call->arena, call->http);
+    request_list_headers(&config.headers, &call->arena, call->http);
     call->replied = replied;
     call->context = context;
-    call->forward = forward_start(&call->endpoint->transfers, &order);
+    call->forward = forward_start(&call->endpoint->transfers, &config);
 }
 
 static void handle(struct evhttp_request *http, void *argument)
 {
     struct model_endpoint *endpoint = argument;
-    struct model_call admitted = {.endpoint = endpoint, .http = http};
+    struct model_call accepted = {.endpoint = endpoint, .http = http};
     struct error err;
-    int status = request_admit(&admitted.request, &admitted.upstream, http, &endpoint->upstreams,
-                               endpoint->gate.token, &err);
+    int status = request_accept(&accepted.request, &accepted.upstream, http, &endpoint->upstreams,
+                                endpoint->preauth.token, &err);
     if (status) {
         send_error(http, status, err.message);
         return;
     }
     struct model_call *call = memory_alloc(sizeof *call);
-    *call = admitted;
+    *call = accepted;
     TAILQ_INSERT_TAIL(&endpoint->calls, call, link);
-    if (++endpoint->call_count > MODEL_CALLS_MAX)
-        model_call_refuse(call, "too many model calls are in progress; make fewer at once");
-    else
+    if (++endpoint->call_count > MODEL_CALLS_MAX) {
+        /* SDKs raise a 400 at once, and do not retry it. */
+        send_error(http, 400, "too many model calls are in progress; make fewer at once");
+        free_call(call);
+    } else {
         endpoint->requested(endpoint->owner, call, call->request);
-}
-
-static const char *make_token(struct arena *arena)
-{
-    unsigned char chance[TOKEN_BYTES];
-    AUTO_BUFFER struct buffer token = {0};
-    arc4random_buf(chance, sizeof chance);
-    for (size_t i = 0; i < sizeof chance; i++)
-        buffer_printf(&token, "%02x", chance[i]);
-    return arena_printf(arena, "tooljail-flow-%s", token.data);
+    }
 }
 
 static int listen_on_loopback(struct model_endpoint *endpoint, struct event_base *base, struct error *err)
@@ -187,8 +169,7 @@ static int listen_on_loopback(struct model_endpoint *endpoint, struct event_base
     struct evhttp_bound_socket *bound =
         endpoint->server ? evhttp_bind_socket_with_handle(endpoint->server, "127.0.0.1", 0) : NULL;
     struct sockaddr_in address = {0};
-    /* Connections inherit TCP_NODELAY, without which a small event waits for the last one's acknowledgement.
-     */
+    /* Connections inherit TCP_NODELAY, without which a small event waits for the previous one's ACK. */
     if (!bound ||
         getsockname(evhttp_bound_socket_get_fd(bound), (struct sockaddr *)&address,
                     &(socklen_t){sizeof address}) < 0 ||
@@ -196,11 +177,11 @@ static int listen_on_loopback(struct model_endpoint *endpoint, struct event_base
         return error_set(err, errno, "listen on 127.0.0.1 for model calls");
     endpoint->origin = arena_printf(&endpoint->arena, "http://127.0.0.1:%d", ntohs(address.sin_port));
     evhttp_set_allowed_methods(endpoint->server, EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_DELETE);
-    evhttp_set_max_headers_size(endpoint->server, GATE_HEAD_MAX);
+    evhttp_set_max_headers_size(endpoint->server, PREAUTH_HEAD_MAX);
     evhttp_set_max_body_size(endpoint->server, MODEL_REQUEST_MAX);
-    /* Or a client that is still sending a body past that gets a reset, and never sees the 413. */
+    /* Otherwise a client that is still sending a body past that gets a reset, and never sees the 413. */
     evhttp_set_flags(endpoint->server, EVHTTP_SERVER_LINGERING_CLOSE);
-    evhttp_set_bevcb(endpoint->server, gate_make_stream, &endpoint->gate);
+    evhttp_set_bevcb(endpoint->server, preauth_make_stream, &endpoint->preauth);
     evhttp_set_gencb(endpoint->server, handle, endpoint);
     return 0;
 }
@@ -212,7 +193,10 @@ static int start(struct model_endpoint *endpoint, struct event_base *base, char 
         return error_set(err, 0, "libcurl could not start");
     if (upstreams_read(&endpoint->upstreams, &endpoint->arena, environment, err) < 0)
         return -1;
-    endpoint->gate.token = make_token(&endpoint->arena);
+    unsigned long long bits[3];
+    arc4random_buf(bits, sizeof bits);
+    endpoint->preauth.token =
+        arena_printf(&endpoint->arena, "tooljail-flow-%016llx%016llx%016llx", bits[0], bits[1], bits[2]);
     return listen_on_loopback(endpoint, base, err);
 }
 
@@ -241,7 +225,7 @@ void model_endpoint_close(struct model_endpoint *endpoint)
             evhttp_request_free(call->http);
         free_call(call);
     }
-    gate_close(&endpoint->gate);
+    preauth_close(&endpoint->preauth);
     if (endpoint->server)
         evhttp_free(endpoint->server);
     transfers_close(&endpoint->transfers);
@@ -253,5 +237,5 @@ char **model_endpoint_environment(const struct model_endpoint *endpoint, struct 
                                   char *const *environment)
 {
     return upstreams_environment(&endpoint->upstreams, arena, environment, endpoint->origin,
-                                 endpoint->gate.token);
+                                 endpoint->preauth.token);
 }

@@ -1,4 +1,4 @@
-/* One model call's way to its server and back. */
+/* Forwards one model call to its server. */
 #include "programs/flow/model/forward.h"
 
 #include <ctype.h>
@@ -11,18 +11,18 @@
 #include "programs/flow/model/stream.h"
 
 enum {
-    CONNECT_S = 30,
-    SILENCE_S = 900, /* a model may think for many minutes before its first byte */
+    CONNECT_TIMEOUT_S = 30,
+    IDLE_TIMEOUT_S = 900, /* a model may think for many minutes before its first byte */
     BACK_OFF_FIRST_MS = 500,
     WAIT_MAX_MS = 60000,
 };
 
 /* What one attempt has received. */
-struct attempt {
+struct forward_attempt {
     CURL *transfer;
-    char problem[CURL_ERROR_SIZE];
+    char error[CURL_ERROR_SIZE];
     struct buffer raw;
-    size_t taken; /* of `raw`, masked and in `body` */
+    size_t taken; /* of `raw`, redacted and in `body` */
     struct buffer body;
     size_t streamed; /* of `body` */
     enum stream_state state;
@@ -30,61 +30,59 @@ struct attempt {
 };
 
 struct forward {
-    struct forward_order order;
+    struct forward_config config;
     struct transfers *transfers;
     struct curl_slist *headers;
     struct event *timer;
     int retries;
-    struct attempt attempt;
+    struct forward_attempt attempt;
 };
 
-static int status_of(const struct attempt *attempt)
+static int status_of(const struct forward_attempt *attempt)
 {
     long status = 0;
     curl_easy_getinfo(attempt->transfer, CURLINFO_RESPONSE_CODE, &status);
     return (int)status;
 }
 
-static const char *header_of(const struct attempt *attempt, const char *name)
+static const char *header_of(const struct forward_attempt *attempt, const char *name)
 {
     struct curl_header *header;
-    return curl_easy_header(attempt->transfer, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
-               ? header->value
-               : "";
+    CURLHcode code = curl_easy_header(attempt->transfer, name, 0, CURLH_HEADER, -1, &header);
+    return code == CURLHE_OK ? header->value : "";
 }
 
-/* Only where the last event can be told is it safe to pass on the others. */
+/* Events are passed on early only in a known dialect, where the last one can be recognized and delayed. */
 static bool streams(const struct forward *forward)
 {
     return status_of(&forward->attempt) == 200 &&
            message_is_stream(header_of(&forward->attempt, "content-type")) &&
-           message_dialect(forward->order.request) != DIALECT_OTHER;
+           message_dialect(forward->config.request) != DIALECT_OTHER;
 }
 
 static void take_event(struct forward *forward, size_t end)
 {
-    struct attempt *attempt = &forward->attempt;
+    struct forward_attempt *attempt = &forward->attempt;
     const char *event = attempt->raw.data + attempt->taken;
     AUTO_JSON json_t *data = stream_event_data(event, end - attempt->taken);
     attempt->state = stream_advance(attempt->state, data);
-    upstreams_add_masked(&attempt->body, forward->order.upstreams, event, end - attempt->taken,
-                         attempt->state == STREAM_FAILED);
+    upstreams_add_redacted(&attempt->body, forward->config.upstreams, event, end - attempt->taken,
+                           attempt->state == STREAM_FAILED);
     attempt->taken = end;
 }
 
-/* An SDK returns at a stream's last event, without waiting for the end of the body. So that event must wait.
- */
-static void pass_events_on(struct forward *forward, size_t fresh)
+/* An SDK returns as soon as it sees the last event, so that one is delayed until the reply is recorded. */
+static void pass_events_on(struct forward *forward, size_t new_offset)
 {
-    struct attempt *attempt = &forward->attempt;
-    size_t at = fresh > attempt->taken + 2 ? fresh - 2 : attempt->taken;
+    struct forward_attempt *attempt = &forward->attempt;
+    size_t at = new_offset > attempt->taken + 2 ? new_offset - 2 : attempt->taken;
     for (size_t length; (length = stream_event_length(attempt->raw.data + at, attempt->raw.length - at));) {
         at += length;
         take_event(forward, at);
         if (attempt->state != STREAM_OPEN)
             continue;
-        forward->order.streamed(forward->order.owner, attempt->body.data + attempt->streamed,
-                                attempt->body.length - attempt->streamed);
+        forward->config.streamed(forward->config.owner, attempt->body.data + attempt->streamed,
+                                 attempt->body.length - attempt->streamed);
         attempt->streamed = attempt->body.length;
     }
 }
@@ -92,14 +90,14 @@ static void pass_events_on(struct forward *forward, size_t fresh)
 static size_t receive(char *bytes, size_t size, size_t count, void *argument)
 {
     struct forward *forward = argument;
-    struct attempt *attempt = &forward->attempt;
-    size_t length = size * count, fresh = attempt->raw.length;
-    attempt->too_large = fresh + length > MODEL_REPLY_MAX;
+    struct forward_attempt *attempt = &forward->attempt;
+    size_t length = size * count, new_offset = attempt->raw.length;
+    attempt->too_large = new_offset + length > MODEL_REPLY_MAX;
     if (attempt->too_large)
         return 0;
     buffer_add(&attempt->raw, bytes, length);
     if (streams(forward))
-        pass_events_on(forward, fresh);
+        pass_events_on(forward, new_offset);
     return length;
 }
 
@@ -118,42 +116,42 @@ static void end_attempt(struct forward *forward)
     }
     buffer_free(&forward->attempt.raw);
     buffer_free(&forward->attempt.body);
-    forward->attempt = (struct attempt){0};
+    forward->attempt = (struct forward_attempt){0};
 }
 
-static void finish(struct forward *forward, json_t *reply, bool lasting)
+static void finish(struct forward *forward, json_t *reply, bool is_final)
 {
-    forward->order.finished(forward->order.owner, reply, lasting);
+    forward->config.finished(forward->config.owner, reply, is_final);
     json_decref(reply);
 }
 
 /* libcurl follows no redirect unless told to. */
 static bool start_transfer(struct forward *forward)
 {
-    const struct forward_order *order = &forward->order;
+    const struct forward_config *config = &forward->config;
     CURL *transfer = forward->attempt.transfer = curl_easy_init();
     AUTO_BUFFER struct buffer url = {0};
-    buffer_printf(&url, "%s%s", order->upstream->url, wire_text(order->request, "path"));
-    if (wire_text_is(order->request, "method", "POST")) {
-        curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE, (long)order->length);
-        curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, order->length ? order->body : "");
+    buffer_printf(&url, "%s%s", config->upstream->url, wire_text(config->request, "path"));
+    if (wire_text_is(config->request, "method", "POST")) {
+        curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE, (long)config->length);
+        curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, config->length ? config->body : "");
     }
-    curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, wire_text(order->request, "method"));
+    curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, wire_text(config->request, "method"));
     curl_easy_setopt(transfer, CURLOPT_URL, url.data);
     curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, forward->headers);
     curl_easy_setopt(transfer, CURLOPT_ACCEPT_ENCODING, "");
     curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(transfer, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(transfer, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_S);
+    curl_easy_setopt(transfer, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
     curl_easy_setopt(transfer, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(transfer, CURLOPT_LOW_SPEED_TIME, (long)SILENCE_S);
+    curl_easy_setopt(transfer, CURLOPT_LOW_SPEED_TIME, (long)IDLE_TIMEOUT_S);
     curl_easy_setopt(transfer, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
-    curl_easy_setopt(transfer, CURLOPT_ERRORBUFFER, forward->attempt.problem);
+    curl_easy_setopt(transfer, CURLOPT_ERRORBUFFER, forward->attempt.error);
     curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(transfer, CURLOPT_WRITEDATA, forward);
     curl_easy_setopt(transfer, CURLOPT_PRIVATE, forward);
-    if (order->upstreams->authorities)
-        curl_easy_setopt(transfer, CURLOPT_CAINFO, order->upstreams->authorities);
+    if (config->upstreams->ca_bundle)
+        curl_easy_setopt(transfer, CURLOPT_CAINFO, config->upstreams->ca_bundle);
     return curl_multi_add_handle(forward->transfers->multi, transfer) == CURLM_OK;
 }
 
@@ -161,8 +159,8 @@ static void start_attempt(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     struct forward *forward = argument;
-    const struct model_api *api = forward->order.upstream->api;
-    if (forward->order.upstream->needs_key) {
+    const struct model_api *api = forward->config.upstream->api;
+    if (forward->config.upstream->needs_key) {
         AUTO_BUFFER struct buffer reason = {0};
         buffer_printf(&reason, "there is no key; set %s or %s for tooljail-flow", api->key_variable,
                       api->url_variables[0]);
@@ -172,10 +170,10 @@ static void start_attempt(evutil_socket_t fd, short what, void *argument)
     }
 }
 
-/* How long the server asks us to wait; else a doubling time, spread so that parallel calls part. */
+/* The server's Retry-After, or else an exponential back-off, with jitter to separate parallel calls. */
 static double wait_ms(const struct forward *forward)
 {
-    const struct attempt *attempt = &forward->attempt;
+    const struct forward_attempt *attempt = &forward->attempt;
     const char *precise = header_of(attempt, "retry-after-ms"), *after = header_of(attempt, "retry-after");
     curl_off_t seconds = 0;
     if (isdigit((unsigned char)*precise))
@@ -193,7 +191,7 @@ static double wait_ms(const struct forward *forward)
 static bool retry(struct forward *forward)
 {
     double wait = wait_ms(forward);
-    if (forward->retries >= forward->order.upstreams->retries || forward->attempt.streamed ||
+    if (forward->retries >= forward->config.upstreams->retries || forward->attempt.streamed ||
         forward->attempt.too_large || !(wait >= 0 && wait <= WAIT_MAX_MS) ||
         strcmp(header_of(&forward->attempt, "x-should-retry"), "false") == 0)
         return false;
@@ -208,7 +206,7 @@ static bool retry(struct forward *forward)
 /* Where a body ends with its connection, only its contents tell that it was cut short. */
 static bool is_cut_short(const struct forward *forward)
 {
-    const struct attempt *attempt = &forward->attempt;
+    const struct forward_attempt *attempt = &forward->attempt;
     if (streams(forward))
         return attempt->state == STREAM_OPEN;
     if (status_of(attempt) != 200 || !strcasestr(header_of(attempt, "content-type"), MODEL_JSON_TYPE))
@@ -216,19 +214,19 @@ static bool is_cut_short(const struct forward *forward)
     /* jansson's position stops short of a character that is cut in two. */
     const char *bytes = buffer_text(&attempt->raw);
     size_t length = attempt->raw.length - text_unfinished(bytes, attempt->raw.length);
-    json_error_t problem;
-    AUTO_JSON json_t *body = message_parse(bytes, length, &problem);
-    return !body && (size_t)problem.position + 1 >= length;
+    json_error_t error;
+    AUTO_JSON json_t *body = message_parse(bytes, length, &error);
+    return !body && (size_t)error.position + 1 >= length;
 }
 
 /* Why the attempt brought no reply that can be passed on; NULL if it did. */
-static const char *breakage(const struct forward *forward, CURLcode result)
+static const char *failure_reason(const struct forward *forward, CURLcode result)
 {
-    const struct attempt *attempt = &forward->attempt;
+    const struct forward_attempt *attempt = &forward->attempt;
     if (attempt->too_large)
         return "the reply is larger than can be recorded; ask for less than 64 MiB";
     if (result != CURLE_OK)
-        return *attempt->problem ? attempt->problem : curl_easy_strerror(result);
+        return *attempt->error ? attempt->error : curl_easy_strerror(result);
     if (status_of(attempt) / 100 == 3)
         return "it redirects, and the key is sent nowhere else; correct the base URL";
     return is_cut_short(forward) ? "the reply broke off" : NULL;
@@ -239,67 +237,67 @@ static bool is_busy(int status)
     return status == 408 || status == 409 || status == 429 || status >= 500;
 }
 
-/* Whether a person can cure it without changing the request: a bad key, an unpaid bill, a wrong base URL. */
-static bool is_curable(int status, const char *body)
+/* Whether a person can fix it without changing the request: a bad key, an unpaid bill, a wrong base URL. */
+static bool is_setup_error(int status, const char *body)
 {
     return (status >= 401 && status <= 407) || (status == 400 && strstr(body, "credit balance"));
 }
 
-static void give_up(struct forward *forward, const char *problem)
+static void finish_with_failure(struct forward *forward, const char *error)
 {
     AUTO_BUFFER struct buffer reason = {0};
-    buffer_printf(&reason, "the %s server gave no answer: ", forward->order.upstream->api->name);
-    upstreams_add_masked(&reason, forward->order.upstreams, problem, strlen(problem), true);
+    buffer_printf(&reason, "the %s server gave no answer: ", forward->config.upstream->api->name);
+    upstreams_add_redacted(&reason, forward->config.upstreams, error, strlen(error), true);
     finish(forward, message_error_reply(502, reason.data), false);
 }
 
 void forward_transferred(void *owner, CURLcode result)
 {
     struct forward *forward = owner;
-    struct attempt *attempt = &forward->attempt;
+    struct forward_attempt *attempt = &forward->attempt;
     int status = status_of(attempt);
     if (streams(forward) && attempt->taken < attempt->raw.length)
         take_event(forward, attempt->raw.length);
-    const char *problem = breakage(forward, result);
+    const char *error = failure_reason(forward, result);
     bool busy = is_busy(status) || attempt->state == STREAM_FAILED;
-    if ((problem || busy) && status / 100 != 3 && retry(forward))
+    if ((error || busy) && status / 100 != 3 && retry(forward))
         return;
-    if (problem) {
-        give_up(forward, problem);
+    if (error) {
+        finish_with_failure(forward, error);
         return;
     }
 
     AUTO_BUFFER struct buffer type = {0};
     const char *claimed = header_of(attempt, "content-type");
-    upstreams_add_masked(&type, forward->order.upstreams, claimed, strlen(claimed), false);
-    upstreams_add_masked(&attempt->body, forward->order.upstreams,
-                         buffer_text(&attempt->raw) + attempt->taken, attempt->raw.length - attempt->taken,
-                         status >= 400);
+    upstreams_add_redacted(&type, forward->config.upstreams, claimed, strlen(claimed), false);
+    upstreams_add_redacted(&attempt->body, forward->config.upstreams,
+                           buffer_text(&attempt->raw) + attempt->taken, attempt->raw.length - attempt->taken,
+                           status >= 400);
     json_t *reply = message_reply(status, buffer_text(&type), attempt->body.data, attempt->body.length);
-    model_reply_count(reply, forward->order.request);
-    finish(forward, reply, !busy && !is_curable(status, buffer_text(&attempt->body)));
+    model_reply_count(reply, forward->config.request);
+    finish(forward, reply, !busy && !is_setup_error(status, buffer_text(&attempt->body)));
 }
 
 /* NULL if any line could not be added. */
-static struct curl_slist *make_headers(const struct forward_order *order)
+static struct curl_slist *make_headers(const struct forward_config *config)
 {
     struct curl_slist *list = curl_slist_append(NULL, "Content-Type: " MODEL_JSON_TYPE);
     bool whole = list && curl_slist_append(list, "Expect:");
-    for (size_t i = 0; whole && i < order->headers.count; i++)
-        whole = curl_slist_append(list, order->headers.items[i]);
-    if (whole && (!order->upstream->credential || curl_slist_append(list, order->upstream->credential)))
+    for (size_t i = 0; whole && i < config->headers.count; i++)
+        whole = curl_slist_append(list, config->headers.items[i]);
+    if (whole && (!config->upstream->credential || curl_slist_append(list, config->upstream->credential)))
         return list;
     curl_slist_free_all(list);
     return NULL;
 }
 
-struct forward *forward_start(struct transfers *transfers, const struct forward_order *order)
+struct forward *forward_start(struct transfers *transfers, const struct forward_config *config)
 {
     /* The event lies in the same block, so that there is no way to fail. */
     struct forward *forward = memory_alloc(sizeof *forward + event_get_struct_event_size());
-    *forward = (struct forward){.order = *order,
+    *forward = (struct forward){.config = *config,
                                 .transfers = transfers,
-                                .headers = make_headers(order),
+                                .headers = make_headers(config),
                                 .timer = (struct event *)(forward + 1)};
     evtimer_assign(forward->timer, transfers->base, start_attempt, forward);
     event_active(forward->timer, EV_TIMEOUT, 0);

@@ -1,4 +1,4 @@
-/* One model call's way to its server and back: retries, masking, and holding back the end of a stream. */
+/* Forwards one model call to its server: retries, redacts keys, and delays the end of a stream. */
 #pragma once
 
 #include <jansson.h>
@@ -7,7 +7,7 @@
 #include "programs/flow/model/upstream.h"
 
 /* All that it points to outlives the forward. */
-struct forward_order {
+struct forward_config {
     const struct upstreams *upstreams;
     const struct upstream *upstream;
     const json_t *request;
@@ -17,7 +17,7 @@ struct forward_order {
     /* Whole events of a stream, as they come, but never its last ones. */
     void (*streamed)(void *owner, const char *bytes, size_t length);
     /* Called once. If REPLY is a stream, it starts with all that was streamed. May free the forward. */
-    void (*finished)(void *owner, json_t *reply, bool lasting);
+    void (*finished)(void *owner, json_t *reply, bool is_final);
     void *owner;
 };
 
@@ -26,6 +26,6 @@ struct forward;
 /* The `finished` of the transfers that forwards run on. */
 void forward_transferred(void *owner, CURLcode result);
 /* Calls no hook before the loop's next turn. */
-struct forward *forward_start(struct transfers *transfers, const struct forward_order *order);
+struct forward *forward_start(struct transfers *transfers, const struct forward_config *config);
 /* NULL is fine. */
 void forward_free(struct forward *forward);

@@ -1,14 +1,14 @@
 model_needs = [rpc, dependency('libevent'), dependency('libcurl', version: '>=7.84')]
 flow_model = declare_dependency(dependencies: model_needs,
   link_with: static_library('flow_model', dependencies: model_needs, sources: [
-    'assemble.c',
     'content.c',
-    'disperse.c',
     'endpoint.c',
     'forward.c',
-    'gate.c',
+    'json_to_sse.c',
     'message.c',
+    'preauth.c',
     'request.c',
+    'sse_to_json.c',
     'stream.c',
     'substitute.c',
     'transfers.c',

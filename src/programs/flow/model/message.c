@@ -21,14 +21,14 @@ enum model_dialect message_dialect(const json_t *request)
 }
 
 /* jansson refuses an integer past 63 bits, and a tool's schema may well have one as a maximum. */
-json_t *message_parse(const char *bytes, size_t length, json_error_t *problem)
+json_t *message_parse(const char *bytes, size_t length, json_error_t *error)
 {
     json_error_t own;
-    problem = problem ? problem : &own;
-    json_t *value = json_loadb(bytes, length, JSON_ALLOW_NUL, problem);
-    if (value || json_error_code(problem) != json_error_numeric_overflow)
+    error = error ? error : &own;
+    json_t *value = json_loadb(bytes, length, JSON_ALLOW_NUL, error);
+    if (value || json_error_code(error) != json_error_numeric_overflow)
         return value;
-    return json_loadb(bytes, length, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, problem);
+    return json_loadb(bytes, length, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, error);
 }
 
 json_t *message_reply(int status, const char *content_type, const char *body, size_t length)
@@ -39,17 +39,12 @@ json_t *message_reply(int status, const char *content_type, const char *body, si
                      text ? text : text_base64(body, length), "usage", "input_tokens", 0, "output_tokens", 0);
 }
 
-json_t *message_error_body(const char *text)
-{
-    AUTO_BUFFER struct buffer signed_text = {0};
-    buffer_printf(&signed_text, "tooljail-flow: %s", text);
-    return json_pack("{s:s, s:{s:s, s:o}}", "type", "error", "error", "type", "tooljail_flow_error",
-                     "message", text_json(signed_text.data));
-}
-
 json_t *message_error_reply(int status, const char *text)
 {
-    AUTO_JSON json_t *error = message_error_body(text);
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_JSON json_t *error =
+        json_pack("{s:s, s:{s:s, s:o}}", "type", "error", "error", "type", "tooljail_flow_error", "message",
+                  text_json(arena_printf(&arena, "tooljail-flow: %s", text)));
     AUTO_BUFFER struct buffer body = {0};
     text_add_json_line(&body, error);
     return message_reply(status, MODEL_JSON_TYPE, body.data, body.length);

@@ -7,7 +7,7 @@
 #define MODEL_JSON_TYPE "application/json"
 #define MODEL_STREAM_TYPE "text/event-stream"
 
-/* The three conversations whose bodies and streams are known here. */
+/* The three APIs whose bodies and streams are known here. */
 enum model_dialect {
     DIALECT_CHAT,      /* OpenAI's chat completions */
     DIALECT_RESPONSES, /* OpenAI's responses */
@@ -17,11 +17,10 @@ enum model_dialect {
 
 enum model_dialect message_dialect(const json_t *request);
 
-/* A body or an event's data, or NULL. PROBLEM may be NULL. */
-json_t *message_parse(const char *bytes, size_t length, json_error_t *problem);
+/* A body or an event's data, or NULL. ERROR may be NULL. */
+json_t *message_parse(const char *bytes, size_t length, json_error_t *error);
 json_t *message_reply(int status, const char *content_type, const char *body, size_t length);
-/* The body of an error, in a form that the SDKs of both APIs read. */
-json_t *message_error_body(const char *text);
+/* An error, in a form that the SDKs of both APIs read. */
 json_t *message_error_reply(int status, const char *text);
 /* REPLY's body, which lives as long as both REPLY and ARENA. */
 const char *message_reply_bytes(struct arena *arena, const json_t *reply, size_t *length);

@@ -1,4 +1,4 @@
-/* Admits an HTTP request as a model call. */
+/* Authenticates and validates an HTTP request as a model call. */
 #include "programs/flow/model/request.h"
 
 #include <event2/buffer.h>
@@ -32,7 +32,7 @@ static bool is_token(const char *offered, const char *token)
     return difference == 0;
 }
 
-bool request_holds_token(const char *head, size_t length, const char *token)
+bool request_has_token(const char *head, size_t length, const char *token)
 {
     AUTO_ARENA struct arena arena = {0};
     for (char *rest = arena_copy_n(&arena, head, length); rest;)
@@ -50,8 +50,7 @@ static bool is_authorized(struct evhttp_request *http, const char *token)
             is_token(authorization + strlen(scheme), token));
 }
 
-/* Whether PATH, put after a base URL, stays on that host and beneath that URL, however the server decodes it.
- */
+/* Whether PATH, appended to a base URL, stays beneath that URL, however the server decodes it. */
 static bool stays_beneath(const char *path)
 {
     static const char allowed[] =
@@ -73,31 +72,31 @@ static json_t *sorted(const json_t *value)
 
 static json_t *describe(struct evhttp_request *http, const char *api, const char *path, json_t *body)
 {
-    enum evhttp_cmd_type method = evhttp_request_get_command(http);
+    enum evhttp_cmd_type command = evhttp_request_get_command(http);
+    const char *method = command == EVHTTP_REQ_POST ? "POST" : "DELETE";
+    if (command == EVHTTP_REQ_GET)
+        method = "GET";
     json_t *headers = json_object();
     for (size_t i = 0; i < COUNT(passed_headers); i++)
         if (passed_headers[i].recorded && *header(http, passed_headers[i].name))
             json_object_set_new(headers, passed_headers[i].name,
                                 text_json(header(http, passed_headers[i].name)));
-    AUTO_JSON json_t *request = json_pack("{s:s, s:s, s:s, s:o, s:O}", "api", api, "method",
-                                          method == EVHTTP_REQ_POST  ? "POST"
-                                          : method == EVHTTP_REQ_GET ? "GET"
-                                                                     : "DELETE",
-                                          "path", path, "headers", headers, "body", body);
+    AUTO_JSON json_t *request = json_pack("{s:s, s:s, s:s, s:o, s:O}", "api", api, "method", method, "path",
+                                          path, "headers", headers, "body", body);
     return sorted(request);
 }
 
-static int refusal(int status, struct error *err, const char *reason)
+static int reject(int status, struct error *err, const char *reason)
 {
     error_format(err, 0, "%s", reason);
     return status;
 }
 
-int request_admit(json_t **out, const struct upstream **upstream, struct evhttp_request *http,
-                  const struct upstreams *upstreams, const char *token, struct error *err)
+int request_accept(json_t **out, const struct upstream **upstream, struct evhttp_request *http,
+                   const struct upstreams *upstreams, const char *token, struct error *err)
 {
     if (!is_authorized(http, token))
-        return refusal(401, err, REQUEST_WRONG_TOKEN);
+        return reject(401, err, REQUEST_WRONG_TOKEN);
     const char *target = evhttp_request_get_uri(http), *path = NULL;
     for (size_t i = 0; i < UPSTREAM_COUNT && !path; i++) {
         *upstream = &upstreams->items[i];
@@ -105,19 +104,19 @@ int request_admit(json_t **out, const struct upstream **upstream, struct evhttp_
         path = strncmp(target, prefix, strlen(prefix)) == 0 ? target + strlen(prefix) : NULL;
     }
     if (!path || !stays_beneath(path))
-        return refusal(404, err, "the path is not a plain one beneath OPENAI_BASE_URL or ANTHROPIC_BASE_URL");
+        return reject(404, err, "the path is not a plain one beneath OPENAI_BASE_URL or ANTHROPIC_BASE_URL");
 
     struct evbuffer *input = evhttp_request_get_input_buffer(http);
     size_t length = evbuffer_get_length(input);
-    json_error_t problem;
+    json_error_t error;
     AUTO_JSON json_t *body =
-        length ? message_parse((char *)evbuffer_pullup(input, -1), length, &problem) : json_null();
+        length ? message_parse((char *)evbuffer_pullup(input, -1), length, &error) : json_null();
     if (!body) {
-        error_format(err, 0, "only JSON can be recorded, and this body is not: %s", problem.text);
+        error_format(err, 0, "only JSON can be recorded, and this body is not: %s", error.text);
         return 400;
     }
     *out = describe(http, (*upstream)->api->name, path, body);
-    return *out ? 0 : refusal(400, err, "the body is nested too deeply");
+    return *out ? 0 : reject(400, err, "the body is nested too deeply");
 }
 
 void request_list_headers(struct string_list *out, struct arena *arena, struct evhttp_request *http)

@@ -10,9 +10,9 @@
     "this is not the run's token; take the key from OPENAI_API_KEY or ANTHROPIC_API_KEY"
 
 /* Whether TOKEN is a word of HEAD, which is a request's line and headers. */
-bool request_holds_token(const char *head, size_t length, const char *token);
+bool request_has_token(const char *head, size_t length, const char *token);
 /* Returns 0, or else the HTTP status with which to refuse it, for the reason in ERR. */
-int request_admit(json_t **out, const struct upstream **upstream, struct evhttp_request *http,
-                  const struct upstreams *upstreams, const char *token, struct error *err);
+int request_accept(json_t **out, const struct upstream **upstream, struct evhttp_request *http,
+                   const struct upstreams *upstreams, const char *token, struct error *err);
 /* Adds a line for each of the program's headers that goes on to the server. */
 void request_list_headers(struct string_list *out, struct arena *arena, struct evhttp_request *http);

@@ -5,7 +5,7 @@
 
 enum stream_state {
     STREAM_OPEN,
-    STREAM_ENDED,  /* the model has said all; only usage and a closing mark may follow */
+    STREAM_ENDED,  /* the content is complete; only usage and "[DONE]" may follow */
     STREAM_FAILED, /* the server gave up */
 };
 
@@ -19,6 +19,6 @@ enum stream_state stream_advance(enum stream_state state, const json_t *data);
 void stream_add_event(struct buffer *out, json_t *data);
 
 /* The body that REPLY has, or would have had without streaming. NULL unless that is JSON. */
-json_t *stream_assemble(const json_t *reply);
+json_t *stream_to_json(const json_t *reply);
 /* The reverse: appends the events that make up BODY. */
-void stream_disperse(struct buffer *out, const json_t *request, json_t *body);
+void stream_from_json(struct buffer *out, const json_t *request, json_t *body);

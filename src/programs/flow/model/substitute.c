@@ -7,8 +7,7 @@
 #include "programs/flow/model/endpoint.h"
 #include "programs/flow/model/stream.h"
 
-/* Gives OBJECT each of DEFAULTS, which it takes, that it lacks. SDKs insist on more than a person would
- * write. */
+/* Adds the DEFAULTS that OBJECT lacks, and frees them. SDKs require more than a person would write. */
 static void fill(json_t *object, json_t *defaults)
 {
     json_object_update_missing_new(object, defaults);
@@ -81,11 +80,11 @@ static void complete_message(json_t *body)
                    "stop_reason", reason, "stop_sequence", "usage", "input_tokens", 0, "output_tokens", 0));
 }
 
-static const struct form {
+static const struct reply_format {
     const char *list; /* the key of the array that marks a body of this dialect */
     json_t *(*of_text)(json_t *text);
     void (*complete)(json_t *body);
-} forms[] = {
+} formats[] = {
     [DIALECT_CHAT] = {"choices", chat_of_text, complete_chat},
     [DIALECT_RESPONSES] = {"output", response_of_text, complete_response},
     [DIALECT_MESSAGES] = {"content", message_of_text, complete_message},
@@ -111,14 +110,14 @@ static void add_clean(struct buffer *out, const char *bytes, size_t length)
 static int read_object(json_t **out, const struct buffer *file, struct error *err)
 {
     const char *text = buffer_text(file), *start = text + strspn(text, " \t\n");
-    json_error_t problem;
+    json_error_t error;
     *out = NULL;
     if (starts_with(start, "data:") || starts_with(start, "event:")) {
         AUTO_JSON json_t *reply = message_reply(200, MODEL_STREAM_TYPE, text, file->length);
-        *out = stream_assemble(reply);
-    } else if (*start == '{' && !(*out = message_parse(text, file->length, &problem))) {
-        return error_set(err, 0, "line %d: %s; a file that starts with { must be JSON", problem.line,
-                         problem.text);
+        *out = stream_to_json(reply);
+    } else if (*start == '{' && !(*out = message_parse(text, file->length, &error))) {
+        return error_set(err, 0, "line %d: %s; a file that starts with { must be JSON", error.line,
+                         error.text);
     }
     return 0;
 }
@@ -140,8 +139,8 @@ static bool is_list_of_objects(const json_t *list)
 /* Whether OBJECT was meant as a body. Other JSON is the assistant's text, as with structured output. */
 static bool resembles_body(const json_t *object)
 {
-    for (size_t i = 0; i < COUNT(forms); i++)
-        if (is_list_of_objects(json_object_get(object, forms[i].list)))
+    for (size_t i = 0; i < COUNT(formats); i++)
+        if (is_list_of_objects(json_object_get(object, formats[i].list)))
             return true;
     return json_object_get(object, "role") || json_object_get(object, "tool_calls");
 }
@@ -151,7 +150,7 @@ static json_t *reply_of_body(const json_t *request, json_t *body)
     AUTO_BUFFER struct buffer bytes = {0};
     bool streams = json_is_true(json_object_get(json_object_get(request, "body"), "stream"));
     if (streams)
-        stream_disperse(&bytes, request, body);
+        stream_from_json(&bytes, request, body);
     else
         text_add_json_line(&bytes, body);
     return message_reply(200, streams ? MODEL_STREAM_TYPE : MODEL_JSON_TYPE, bytes.data, bytes.length);
@@ -167,23 +166,23 @@ static int make_reply(json_t **out, const json_t *request, json_t *object, json_
         *out = reply_of_body(request, object);
         return 0;
     }
-    const struct form *form = &forms[dialect];
-    AUTO_JSON json_t *body = resembles_body(object) || !text ? json_incref(object) : form->of_text(text);
-    if (!is_list_of_objects(json_object_get(body, form->list)))
+    const struct reply_format *format = &formats[dialect];
+    AUTO_JSON json_t *body = resembles_body(object) || !text ? json_incref(object) : format->of_text(text);
+    if (!is_list_of_objects(json_object_get(body, format->list)))
         return error_set(err, 0, "a response to %s has a list \"%s\"; give such a body, or plain text",
-                         wire_text(request, "path"), form->list);
+                         wire_text(request, "path"), format->list);
     fill(body, json_pack("{s:s, s:s}", "id", "substitute", "model", model_request_model(request)));
-    form->complete(body);
+    format->complete(body);
     *out = reply_of_body(request, body);
     return 0;
 }
 
-static int restate_reply(json_t **out, const json_t *request, const json_t *stored, struct error *err)
+static int convert_stored_reply(json_t **out, const json_t *request, const json_t *stored, struct error *err)
 {
     json_int_t status = json_integer_value(json_object_get(stored, "status"));
     if (status < 200 || status > 599)
         return error_set(err, 0, "\"status\" must be from 200 to 599");
-    AUTO_JSON json_t *body = status == 200 ? stream_assemble(stored) : NULL;
+    AUTO_JSON json_t *body = status == 200 ? stream_to_json(stored) : NULL;
     if (body && message_dialect(request) != DIALECT_OTHER)
         return make_reply(out, request, body, NULL, err);
     AUTO_ARENA struct arena arena = {0};
@@ -206,6 +205,6 @@ int model_reply_from_file(json_t **out, const json_t *request, const char *bytes
     if (read_object(&object, &file, err) < 0)
         return -1;
     if (is_stored_reply(object))
-        return restate_reply(out, request, object, err);
+        return convert_stored_reply(out, request, object, err);
     return make_reply(out, request, object, text, err);
 }

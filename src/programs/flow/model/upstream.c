@@ -4,11 +4,11 @@
 #include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "lib/base/text.h"
 
-/* Local servers take any word as a key, such as "ollama" or "x". Masking that would garble what a model says.
- */
+/* Local servers take any word as a key, such as "ollama" or "x". Redacting that would garble replies. */
 enum {
     SECRET_MIN = 16,
     SECRET_MIN_IN_ERROR = 4,
@@ -97,7 +97,7 @@ static int read_upstream(struct upstream *out, const struct model_api *api, stru
 
 int upstreams_read(struct upstreams *out, struct arena *arena, char *const *environment, struct error *err)
 {
-    *out = (struct upstreams){.authorities = lookup(arena, environment, "SSL_CERT_FILE")};
+    *out = (struct upstreams){.ca_bundle = lookup(arena, environment, "SSL_CERT_FILE")};
     for (size_t i = 0; i < COUNT(apis); i++)
         if (read_upstream(&out->items[i], &apis[i], arena, environment, err) < 0)
             return -1;
@@ -129,8 +129,7 @@ static bool is_withheld(const struct upstreams *upstreams, const char *entry)
     return is_named(entry, "NO_PROXY") || is_named(entry, "no_proxy");
 }
 
-/* Clients differ in which spelling they prefer, so each gets the loopback address, and neither loses a host.
- */
+/* Clients read NO_PROXY or no_proxy, so each gets the loopback address, and neither loses a host. */
 static char *no_proxy(struct arena *arena, char *const *environment, const char *name, const char *other)
 {
     const char *hosts = lookup(arena, environment, name);
@@ -165,19 +164,19 @@ char **upstreams_environment(const struct upstreams *upstreams, struct arena *ar
 }
 
 /* Returns whether TEXT held SECRET. */
-static bool mask(struct buffer *text, const char *secret)
+static bool redact(struct buffer *text, const char *secret)
 {
-    struct buffer masked = {0};
+    struct buffer redacted = {0};
     const char *at = buffer_text(text), *end = at + text->length, *found;
     for (; (found = memmem(at, (size_t)(end - at), secret, strlen(secret))); at = found + strlen(secret)) {
-        buffer_add(&masked, at, (size_t)(found - at));
-        buffer_add_text(&masked, "[key]");
+        buffer_add(&redacted, at, (size_t)(found - at));
+        buffer_add_text(&redacted, "[key]");
     }
-    if (!masked.length)
+    if (!redacted.length)
         return false;
-    buffer_add(&masked, at, (size_t)(end - at));
+    buffer_add(&redacted, at, (size_t)(end - at));
     buffer_free(text);
-    *text = masked;
+    *text = redacted;
     return true;
 }
 
@@ -189,7 +188,7 @@ static void add_unescaped(struct buffer *out, const char *bytes, size_t length)
         buffer_add(out, at, (size_t)((escape ? escape : end) - at));
         if (!escape)
             return;
-        size_t left = (size_t)(end - escape), used = left >= 6 && escape[1] == 'u' ? 6 : left >= 2 ? 2 : 1;
+        size_t left = (size_t)(end - escape), used = left >= 6 && escape[1] == 'u' ? 6 : MIN(left, 2);
         char quoted[8] = "\"";
         *(char *)mempcpy(quoted + 1, escape, used) = '"';
         AUTO_JSON json_t *decoded = json_loadb(quoted, used + 2, JSON_DECODE_ANY, NULL);
@@ -202,14 +201,14 @@ static void add_unescaped(struct buffer *out, const char *bytes, size_t length)
     }
 }
 
-void upstreams_add_masked(struct buffer *out, const struct upstreams *upstreams, const char *bytes,
-                          size_t length, bool is_error)
+void upstreams_add_redacted(struct buffer *out, const struct upstreams *upstreams, const char *bytes,
+                            size_t length, bool is_error)
 {
     AUTO_BUFFER struct buffer plain = {0};
     bool found = false;
     add_unescaped(&plain, bytes, length);
     for (size_t i = 0; i < upstreams->secrets.count; i++)
         if (strlen(upstreams->secrets.items[i]) >= (is_error ? SECRET_MIN_IN_ERROR : SECRET_MIN))
-            found |= mask(&plain, upstreams->secrets.items[i]);
+            found |= redact(&plain, upstreams->secrets.items[i]);
     buffer_add(out, found ? plain.data : bytes, found ? plain.length : length);
 }

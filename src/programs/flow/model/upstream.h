@@ -24,13 +24,13 @@ struct upstream {
     const struct model_api *api;
     const char *url;        /* with no slash at the end */
     const char *credential; /* a whole header line, or NULL */
-    bool needs_key;         /* it is the maker's own server, and there is no key for it */
+    bool needs_key;         /* it is the vendor's own server, and there is no key for it */
 };
 
 struct upstreams {
     struct upstream items[UPSTREAM_COUNT];
     struct string_list secrets;
-    const char *authorities; /* SSL_CERT_FILE, which libcurl does not read by itself; or NULL */
+    const char *ca_bundle; /* SSL_CERT_FILE, which libcurl does not read by itself; or NULL */
     int retries;
 };
 
@@ -38,6 +38,6 @@ int upstreams_read(struct upstreams *out, struct arena *arena, char *const *envi
 /* ENVIRONMENT for a program that is to call ORIGIN with TOKEN. */
 char **upstreams_environment(const struct upstreams *upstreams, struct arena *arena, char *const *environment,
                              const char *origin, const char *token);
-/* Appends BYTES, a whole body or event from a server, with every real key masked. */
-void upstreams_add_masked(struct buffer *out, const struct upstreams *upstreams, const char *bytes,
-                          size_t length, bool is_error);
+/* Appends BYTES, a whole body or event from a server, with every real key redacted. */
+void upstreams_add_redacted(struct buffer *out, const struct upstreams *upstreams, const char *bytes,
+                            size_t length, bool is_error);

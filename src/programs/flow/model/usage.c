@@ -11,7 +11,9 @@ enum {
 static int64_t count(const json_t *usage, const char *key)
 {
     double value = json_number_value(json_object_get(usage, key));
-    return value < 0 ? 0 : value > TOKENS_MAX ? TOKENS_MAX : (int64_t)value;
+    if (value < 0)
+        return 0;
+    return value > TOKENS_MAX ? TOKENS_MAX : (int64_t)value;
 }
 
 struct model_usage model_reply_usage(const json_t *reply)
@@ -32,7 +34,7 @@ void model_reply_count(json_t *reply, const json_t *request)
     if (!wire_text_is(request, "method", "POST") ||
         json_integer_value(json_object_get(reply, "status")) >= 300)
         return;
-    AUTO_JSON json_t *body = stream_assemble(reply);
+    AUTO_JSON json_t *body = stream_to_json(reply);
     const json_t *usage = json_object_get(body, "usage");
     int64_t input = count(usage, "prompt_tokens"), output = count(usage, "completion_tokens");
     if (!input && !output) {
@@ -40,7 +42,7 @@ void model_reply_count(json_t *reply, const json_t *request)
                 count(usage, "cache_read_input_tokens");
         output = count(usage, "output_tokens");
     }
-    /* A chat stream counts only on request, and a budget must hold without that. */
+    /* A chat stream reports usage only if asked to, and the token budget must apply even if it was not. */
     bool estimated = !json_is_object(usage) && message_dialect(request) != DIALECT_OTHER;
     if (estimated) {
         input = estimate(json_object_get(request, "body"));

@@ -1,5 +1,5 @@
 /* Compares where a run's tools can write with where its program and its ledger lie. */
-#include "programs/flow/exposure.h"
+#include "programs/flow/tamper_check.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -52,7 +52,7 @@ static int find_writable(struct host *out, struct arena *arena, const json_t *se
     return 0;
 }
 
-/* Closes HOST. A path that could not be looked at is not known to be safe. */
+/* Closes HOST. Fails if a path could not be examined, since that is not known to be safe. */
 static int finish(struct host *host, int status, struct error *err)
 {
     fd_close(&host->root);
@@ -62,13 +62,13 @@ static int finish(struct host *host, int status, struct error *err)
     return -1;
 }
 
-/* The place where tools write that holds FOUND, or a link on the way to it; or NULL. */
+/* The writable directory that contains FOUND, or a symbolic link that leads to it; or NULL. */
 static const char *writable_on_way(const struct host *host, const struct host_path *found)
 {
-    const char *place = host_writable_above(host, found->path);
-    for (size_t i = 0; !place && i < found->links.count; i++)
-        place = host_writable_above(host, found->links.items[i].path);
-    return place;
+    const char *writable = host_writable_above(host, found->path);
+    for (size_t i = 0; !writable && i < found->links.count; i++)
+        writable = host_writable_above(host, found->links.items[i].path);
+    return writable;
 }
 
 /* A workdir named "code" beside the script would be imported in place of Python's own module. */
@@ -76,18 +76,18 @@ static int check_packages(const struct host *host, const char *directory, struct
 {
     char parent[PATH_MAX];
     for (size_t i = 0; i < host->writable.count; i++) {
-        const char *place = host->writable.items[i];
-        if (strcmp(path_parent(parent, place), directory) != 0)
+        const char *writable = host->writable.items[i];
+        if (strcmp(path_parent(parent, writable), directory) != 0)
             continue;
         glob_t matches = {0};
         int code =
-            glob(path_join(host->arena, glob_escape(host->arena, place), "__init__.*"), 0, NULL, &matches);
+            glob(path_join(host->arena, glob_escape(host->arena, writable), "__init__.*"), 0, NULL, &matches);
         globfree(&matches);
         if (code != GLOB_NOMATCH)
             return error_set(err, 0,
                              "tools can write in %s, whose __init__ file makes it a package that the program "
                              "could import; keep the program in a directory of its own",
-                             place);
+                             writable);
     }
     return 0;
 }
@@ -95,22 +95,24 @@ static int check_packages(const struct host *host, const char *directory, struct
 static int check_path(const struct host *host, const struct code_path *code, struct error *err)
 {
     struct host_path found = host_locate(host, code->path);
-    const char *place = writable_on_way(host, &found);
-    if (!place)
-        return code->has_packages ? check_packages(host, found.path, err) : 0;
+    const char *writable = writable_on_way(host, &found);
+    if (!writable && code->has_packages)
+        return check_packages(host, found.path, err);
+    if (!writable)
+        return 0;
     char *shown = arena_copy(host->arena, code->path);
     path_clean(shown);
     return error_set(err, 0,
                      "%s %s; tools can write in %s, and what they leave there would run outside any jail; %s",
-                     code->subject, shown, place, code->advice);
+                     code->subject, shown, writable, code->advice);
 }
 
-static bool is_prose(const char *path)
+static bool is_document(const char *path)
 {
     return glob_match("*.md", path_name(path)) || glob_match("*.txt", path_name(path));
 }
 
-int exposure_check_program(const json_t *first, const json_t *service, struct error *err)
+int tamper_check_program(const json_t *first, const json_t *service, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct host host;
@@ -124,7 +126,7 @@ int exposure_check_program(const json_t *first, const json_t *service, struct er
     const json_t *files = json_object_get(first, "program_files");
     for (size_t i = 0; i < json_array_size(files); i++) {
         const char *path = json_string_value(json_array_get(files, i));
-        if (!is_prose(path))
+        if (!is_document(path))
             LIST_ADD(&arena, &paths,
                      (struct code_path){path, "the program's command names",
                                         "keep that elsewhere, or give it as stdin if it is only data",
@@ -134,7 +136,7 @@ int exposure_check_program(const json_t *first, const json_t *service, struct er
     for (size_t i = 0; status == 0 && i < paths.count; i++)
         status = check_path(&host, &paths.items[i], err);
     if (status < 0)
-        err->code = EXPOSURE_REFUSED;
+        err->code = TAMPER_CHECK_REFUSED;
     return finish(&host, status, err);
 }
 
@@ -147,7 +149,7 @@ static bool is_hidden(const json_t *service, const char *path)
     return false;
 }
 
-int exposure_check_ledger(const struct place *place, const json_t *service, struct error *err)
+int tamper_check_ledger(const struct place *place, const json_t *service, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct host host;

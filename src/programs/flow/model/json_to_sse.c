@@ -1,4 +1,4 @@
-/* Turns a whole response body into the events of a stream, for a request that asked for one. */
+/* Turns a JSON response body into server-sent events, for a request that asked for a stream. */
 #include "programs/flow/model/stream.h"
 
 /* A shallow copy of OBJECT with VALUE, which it takes, at KEY. */
@@ -18,7 +18,7 @@ static void add_chunk(struct buffer *out, json_t *body, json_t *choices, bool wi
     stream_add_event(out, chunk);
 }
 
-static void disperse_chat(struct buffer *out, const json_t *request, json_t *body)
+static void stream_chat(struct buffer *out, const json_t *request, json_t *body)
 {
     size_t i, k;
     json_t *choice, *call;
@@ -39,62 +39,63 @@ static void disperse_chat(struct buffer *out, const json_t *request, json_t *bod
     buffer_add_text(out, "data: [DONE]\n\n");
 }
 
-struct numbered {
+struct numbered_events {
     struct buffer *out;
     json_int_t next;
 };
 
 /* An event of TYPE at PLACE, with VALUE, which it takes, at KEY. */
-static void add_numbered(struct numbered *events, const char *type, json_t *place, const char *key,
+static void add_numbered(struct numbered_events *events, const char *type, json_t *position, const char *key,
                          json_t *value)
 {
     json_t *event =
         json_pack("{s:s, s:I, s:o?}", "type", type, "sequence_number", events->next++, key, value);
-    json_object_update(event, place);
+    json_object_update(event, position);
     stream_add_event(events->out, event);
 }
 
-static void add_content_part(struct numbered *events, json_t *item_place, size_t index, json_t *part)
+static void add_content_part(struct numbered_events *events, json_t *item_position, size_t index,
+                             json_t *part)
 {
-    AUTO_JSON json_t *place = with(item_place, "content_index", json_integer((json_int_t)index));
+    AUTO_JSON json_t *position = with(item_position, "content_index", json_integer((json_int_t)index));
     json_t *text = json_object_get(part, "text");
-    add_numbered(events, "response.content_part.added", place, "part",
+    add_numbered(events, "response.content_part.added", position, "part",
                  text ? with(part, "text", json_string("")) : json_incref(part));
     if (text) {
-        AUTO_JSON json_t *text_place = with(place, "logprobs", json_array());
-        add_numbered(events, "response.output_text.delta", text_place, "delta", json_incref(text));
-        add_numbered(events, "response.output_text.done", text_place, "text", json_incref(text));
+        AUTO_JSON json_t *text_position = with(position, "logprobs", json_array());
+        add_numbered(events, "response.output_text.delta", text_position, "delta", json_incref(text));
+        add_numbered(events, "response.output_text.done", text_position, "text", json_incref(text));
     }
-    add_numbered(events, "response.content_part.done", place, "part", json_incref(part));
+    add_numbered(events, "response.content_part.done", position, "part", json_incref(part));
 }
 
-static void add_item(struct numbered *events, size_t index, json_t *item)
+static void add_item(struct numbered_events *events, size_t index, json_t *item)
 {
-    AUTO_JSON json_t *place =
+    AUTO_JSON json_t *position =
         json_pack("{s:i, s:s}", "output_index", (int)index, "item_id", wire_text(item, "id"));
     size_t i;
     json_t *part, *arguments = json_object_get(item, "arguments");
     if (wire_text_is(item, "type", "message")) {
-        add_numbered(events, "response.output_item.added", place, "item",
+        add_numbered(events, "response.output_item.added", position, "item",
                      with(item, "content", json_array()));
         json_array_foreach (json_object_get(item, "content"), i, part)
-            add_content_part(events, place, i, part);
+            add_content_part(events, position, i, part);
     } else if (wire_text_is(item, "type", "function_call")) {
-        add_numbered(events, "response.output_item.added", place, "item",
+        add_numbered(events, "response.output_item.added", position, "item",
                      with(item, "arguments", json_string("")));
-        add_numbered(events, "response.function_call_arguments.delta", place, "delta",
+        add_numbered(events, "response.function_call_arguments.delta", position, "delta",
                      json_incref(arguments));
-        add_numbered(events, "response.function_call_arguments.done", place, "arguments",
+        add_numbered(events, "response.function_call_arguments.done", position, "arguments",
                      json_incref(arguments));
     } else {
-        add_numbered(events, "response.output_item.added", place, "item", json_incref(item));
+        add_numbered(events, "response.output_item.added", position, "item", json_incref(item));
     }
-    add_numbered(events, "response.output_item.done", place, "item", json_incref(item));
+    add_numbered(events, "response.output_item.done", position, "item", json_incref(item));
 }
 
-static void disperse_response(struct buffer *out, json_t *body)
+static void stream_response(struct buffer *out, json_t *body)
 {
-    struct numbered events = {out, 0};
+    struct numbered_events events = {out, 0};
     size_t i;
     json_t *item, *start = with(body, "output", json_array());
     json_object_set_new(start, "status", json_string("in_progress"));
@@ -126,7 +127,7 @@ static void add_block(struct buffer *out, int index, json_t *block)
     stream_add_event(out, json_pack("{s:s, s:i}", "type", "content_block_stop", "index", index));
 }
 
-static void disperse_message(struct buffer *out, json_t *body)
+static void stream_message(struct buffer *out, json_t *body)
 {
     size_t i;
     json_t *block, *start = with(body, "content", json_array());
@@ -141,13 +142,13 @@ static void disperse_message(struct buffer *out, json_t *body)
     stream_add_event(out, json_pack("{s:s}", "type", "message_stop"));
 }
 
-void stream_disperse(struct buffer *out, const json_t *request, json_t *body)
+void stream_from_json(struct buffer *out, const json_t *request, json_t *body)
 {
     enum model_dialect dialect = message_dialect(request);
     if (dialect == DIALECT_RESPONSES)
-        disperse_response(out, body);
+        stream_response(out, body);
     else if (dialect == DIALECT_MESSAGES)
-        disperse_message(out, body);
+        stream_message(out, body);
     else
-        disperse_chat(out, request, body);
+        stream_chat(out, request, body);
 }
