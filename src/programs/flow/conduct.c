@@ -189,12 +189,16 @@ int launch_describe(json_t *first, const struct run_options *options, struct ses
     return 0;
 }
 
+static int open_input(const char *path)
+{
+    if (strcmp(path, "-") == 0)
+        return dup(STDIN_FILENO);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
 int conduct_read_file(struct buffer *out, const char *path, size_t limit, struct error *err)
 {
-    AUTO_FD int file = -1;
-    int fd = STDIN_FILENO;
-    if (strcmp(path, "-") != 0)
-        fd = file = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int fd = open_input(path);
     if (fd >= 0 && buffer_read(out, fd, limit) == 0)
         return 0;
     if (errno == EFBIG)
