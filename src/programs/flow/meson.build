@@ -1,4 +1,4 @@
-ledger_needs = [rpc, db, dependency('sqlite3', version: '>=3.38'), dependency('libmd')]
+ledger_needs = [rpc, db]
 ledger = declare_dependency(dependencies: ledger_needs,
   link_with: static_library('ledger', 'ledger.c', 'ledger_run.c', dependencies: ledger_needs))
 
@@ -18,7 +18,6 @@ flow = declare_dependency(dependencies: flow_needs,
     'conduct.c',
     'door.c',
     'exchange.c',
-    'exposure.c',
     'fork.c',
     'jails.c',
     'keeper.c',
@@ -41,6 +40,7 @@ flow = declare_dependency(dependencies: flow_needs,
     'step_simple.c',
     'step_tool.c',
     'steps.c',
+    'tamper_check.c',
     'waits.c',
   ]))
 
