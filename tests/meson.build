@@ -35,6 +35,7 @@ units = {
   'policy_document': policy,
   'policy_quantity': policy,
   'proxy': gateway,
+  'rpc': rpc,
   'scope': supervisor,
   'screen': gateway,
   'settings': plan,

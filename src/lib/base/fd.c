@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -164,6 +165,12 @@ void fd_copy_attributes(int from, int to)
         if (size >= 0 && strncmp(name, "user.overlay.", strlen("user.overlay.")) != 0)
             fsetxattr(to, name, value, (size_t)size, 0);
     }
+}
+
+bool fd_is_dev_null(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
 }
 
 bool fd_same_file(int a, int b)

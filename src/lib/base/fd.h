@@ -20,6 +20,7 @@ void fd_close_directory(DIR **directory);
 /* Moves *FD out of its variable. */
 int fd_take(int *fd);
 bool fd_same_file(int a, int b);
+bool fd_is_dev_null(int fd);
 /* Whether FD is the root of a mount. */
 bool fd_is_mount_point(int fd);
 

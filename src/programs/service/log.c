@@ -17,7 +17,6 @@
 #include "programs/service/archive.h"
 #include "programs/service/commands.h"
 #include "programs/service/policy_record.h"
-#include "programs/service/rpc.h"
 #include "sandbox/plan/caller.h"
 
 struct settings {

@@ -3,7 +3,6 @@
 
 #include "lib/result/result.h"
 #include "lib/rpc/wire.h"
-#include "programs/service/rpc.h"
 
 json_t *own_result_bare(const char *id, const char *policy, const char *outcome, const char *error)
 {

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/eventfd.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
@@ -14,13 +13,6 @@ static bool owns_terminal(void)
 {
     pid_t foreground = tcgetpgrp(STDIN_FILENO);
     return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && (foreground < 0 || foreground == getpgrp());
-}
-
-/* An empty pipe is not the same: given a pipe, ripgrep searches that, and not the current directory. */
-static bool has_no_input(void)
-{
-    struct stat status;
-    return fstat(STDIN_FILENO, &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
 }
 
 static int open_pipe(struct streams *streams, int fd, struct error *err)
@@ -63,7 +55,9 @@ int streams_open(struct streams *out, bool pass_through, bool join, struct captu
     if (out->interactive)
         return isatty(STDERR_FILENO) ? 0 : open_pipe(out, STDERR_FILENO, err);
 
-    if ((!has_no_input() && open_pipe(out, STDIN_FILENO, err) < 0) || open_pipe(out, STDOUT_FILENO, err) < 0)
+    /* An empty pipe is not the same: given a pipe, ripgrep searches that, and not the current directory. */
+    if ((!fd_is_dev_null(STDIN_FILENO) && open_pipe(out, STDIN_FILENO, err) < 0) ||
+        open_pipe(out, STDOUT_FILENO, err) < 0)
         return -1;
     out->pumps[STDIN_FILENO].unread = out->tool[STDIN_FILENO];
     /* Two streams that end in one place keep their order only in one pipe. */
