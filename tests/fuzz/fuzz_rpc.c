@@ -11,22 +11,22 @@
 #include "programs/service/service.h"
 
 WRAP(archive_find);
-WRAP(changes_ask);
+WRAP(changes_handle);
 WRAP(fd_open);
 WRAP(peer_send);
 WRAP(queue_submit);
 
 #define ROOT "/srv/root"
 
-struct client {
+struct fuzz_client {
     struct peer peer;
     size_t answers;
 };
 
-void wrap_peer_send(struct peer *peer, const json_t *message)
+void wrap_peer_send(void *owner, const json_t *message)
 {
     const json_t *error = json_object_get(message, "error");
-    CHECK(++((struct client *)peer)->answers == 1);
+    CHECK(++((struct fuzz_client *)owner)->answers == 1);
     CHECK(json_object_get(message, "id") && !error != !json_object_get(message, "result"));
     CHECK(!error || json_integer_value(json_object_get(error, "code")) != RPC_INTERNAL);
     AUTO_BUFFER struct buffer line = {0};
@@ -55,11 +55,9 @@ int wrap_archive_find(struct archive *archive, const char *id, const char *key, 
     return 0;
 }
 
-int wrap_changes_ask(struct service *service, const struct ticket *ticket, const char *verb, const char *id,
-                     struct error *err)
+int wrap_changes_handle(const struct rpc_request *rpc, struct error *err)
 {
-    (void)service, (void)ticket;
-    return rpc_error(err, RPC_NOT_FOUND, "%s %s", verb, id);
+    return rpc_error(err, RPC_NOT_FOUND, "%s %s", rpc->method, rpc_string(rpc->params, "id"));
 }
 
 static void check_narrows(const struct request *request, const struct policy *offered)
@@ -75,9 +73,11 @@ static void check_narrows(const struct request *request, const struct policy *of
     CHECK(request->argv.count > 1 && !request->argv.items[request->argv.count - 1]);
 }
 
-int wrap_queue_submit(struct service *service, const struct ticket *ticket, const char *method,
-                      json_t *params, struct error *err)
+int wrap_queue_submit(const struct rpc_request *rpc, struct error *err)
 {
+    struct service *service = peer_of(rpc)->service;
+    const char *method = rpc->method;
+    json_t *params = rpc->params;
     struct remit *remit = &service->remit;
     CHECK(catalog_load(&remit->catalog, NULL, &remit->caller, err) == 0);
     char fingerprint[POLICY_SHA256_SIZE];
@@ -86,7 +86,7 @@ int wrap_queue_submit(struct service *service, const struct ticket *ticket, cons
     if (request_build(&request, remit, method, params, err) < 0)
         return -1;
     check_narrows(&request, &catalog_find(&remit->catalog, request_policy_name(params))->policy);
-    rpc_answer(ticket, policy_to_json(&request.policy));
+    rpc_answer(rpc, policy_to_json(&request.policy));
     return 0;
 }
 
@@ -97,8 +97,9 @@ bool fuzz_one(const char *bytes, size_t length)
                   .file_tool = "/tooljail-file",
                   .caller = {.real_home = "/home/ada", .cwd = "/", .state = ROOT "/state"}},
         .allow_approve = true};
-    struct client client = {.peer = {.service = &service}};
-    rpc_receive(&service, &client.peer, bytes, length);
+    struct fuzz_client fuzzed = {.peer = {.service = &service}};
+    fuzzed.peer.rpc = (struct rpc_connection){.protocol = &service_protocol, .owner = &fuzzed};
+    bool accepted = rpc_receive(&fuzzed.peer.rpc, bytes, length);
     catalog_free(&service.remit.catalog);
-    return service.stats.refused == 0;
+    return accepted;
 }

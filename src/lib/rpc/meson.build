@@ -1,7 +1,12 @@
-rpc_needs = [base]
+rpc_needs = [base, policy]
 rpc = declare_dependency(dependencies: rpc_needs,
   link_with: static_library('rpc', dependencies: rpc_needs, sources: [
+    'client.c',
+    'lines.c',
     'output.c',
+    'params.c',
     'private.c',
+    'server.c',
+    'socket.c',
     'wire.c',
   ]))

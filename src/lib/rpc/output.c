@@ -62,6 +62,20 @@ bool output_predates_keeping(const json_t *result)
     return result && !json_object_get(result, "notices");
 }
 
+json_t *output_event(size_t stream, uint64_t offset, const char *bytes, size_t length)
+{
+    json_t *fields = json_pack("{ss sI}", "stream", output_names[stream], "offset", (json_int_t)offset);
+    json_object_update_new(fields, wire_bytes(bytes, length));
+    return fields;
+}
+
+json_t *output_answer(json_t *result, bool as_status)
+{
+    if (!as_status)
+        return json_incref(result);
+    return json_pack("{ss ss sO}", "state", "done", "id", wire_text(result, "id"), "result", result);
+}
+
 json_t *output_mark_replayed(const json_t *result)
 {
     json_t *marked = json_copy((json_t *)result), *notices = json_array();

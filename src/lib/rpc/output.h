@@ -24,6 +24,10 @@ uint64_t output_tail_offset(const json_t *stream);
  * without a failure, and its stdin used up; a resumed one diverges unless it has the same.
  */
 bool output_predates_keeping(const json_t *result);
+/* The fields of an `output` event for BYTES, which start at OFFSET of the STREAM. */
+json_t *output_event(size_t stream, uint64_t offset, const char *bytes, size_t length);
+/* A reference to RESULT; or with AS_STATUS, the answer of `get`, `wait` and `cancel` that has it. */
+json_t *output_answer(json_t *result, bool as_status);
 /* A copy of RESULT, with the notice that it comes from the record of an earlier request. */
 json_t *output_mark_replayed(const json_t *result);
 /* Takes that notice out of RESULT, if it has it. */

@@ -3,12 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/rpc/wire.h"
+#include "lib/rpc/socket.h"
 
 int private_prepare(struct string_list *command, int *handle, const struct private_plan *plan,
                     struct arena *arena, struct error *err)
@@ -21,7 +22,7 @@ int private_prepare(struct string_list *command, int *handle, const struct priva
         LIST_ADD(arena, command, arena_printf(arena, "--policies=%s", plan->policies));
 
     unlink(plan->socket);
-    AUTO_FD int listener = wire_listen(plan->socket, 0600, err);
+    AUTO_FD int listener = rpc_listen(plan->socket, 0600, err);
     if (listener < 0)
         return -1;
     fd_close(handle);
@@ -43,5 +44,5 @@ int private_connect(int handle, struct error *err)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", handle);
-    return wire_connect(path, err);
+    return rpc_connect(path, err);
 }

@@ -26,5 +26,5 @@ int private_prepare(struct string_list *command, int *handle, const struct priva
                     struct arena *arena, struct error *err);
 /* In the child, just before the exec: says that PRIVATE_LISTENER_FD is the listener. Sets errno. */
 bool private_announce_listener(void);
-/* As wire_connect. */
+/* As rpc_connect. */
 int private_connect(int handle, struct error *err);

@@ -2,31 +2,22 @@
 #pragma once
 
 #include <event2/event.h>
-#include <stdbool.h>
 
-#include "lib/base/text.h"
+#include "lib/rpc/client.h"
 
-enum {
-    CHANNEL_REQUEST_MAX = 16 << 20 /* the longest line that the service takes */
-};
-
-/* A zeroed channel is closed. Set the last four fields before opening it. */
+/* A zeroed channel is closed. Set `lines` and `ended` before opening it. Either callback may free it. */
 struct channel {
-    struct bufferevent *stream;
-    size_t searched; /* how far the input is known to have no line's end */
-    bool closing;
-    size_t line_max; /* or 0 */
-    /* MESSAGE is NULL for a line that is not JSON or is too long, and PROBLEM says which. May free it. */
-    void (*received)(void *owner, json_t *message, const char *problem);
+    struct rpc_lines lines;
     /* The peer will say no more. Unless BROKEN, it may still be listening. */
     void (*ended)(void *owner, bool broken);
-    void *owner;
+    struct bufferevent *stream;
+    bool closing;
 };
 
 /* Takes over FD. */
 void channel_open(struct channel *channel, struct event_base *base, int fd);
-/* Frees MESSAGE. These three do nothing to a closed channel. */
-void channel_send(struct channel *channel, json_t *message);
+/* These three do nothing to a closed channel. */
+void channel_send(struct channel *channel, const json_t *message);
 void channel_close(struct channel *channel);
 /* Closes it once all has been written. */
 void channel_finish(struct channel *channel);

@@ -2,11 +2,11 @@
  * program. */
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/rpc/wire.h"
+#include "lib/rpc/client.h"
+#include "lib/rpc/socket.h"
 #include "programs/flow/conduct.h"
 
 enum {
@@ -34,7 +34,7 @@ static void add_line(struct buffer *out, const json_t *value)
 static int show_answer(struct buffer *out, const json_t *result)
 {
     add_line(out, json_object_get(result, "answer"));
-    return !json_is_true(json_object_get(result, "approved"));
+    return !member_is_true(result, "approved");
 }
 
 static int show_value(struct buffer *out, const json_t *result)
@@ -97,34 +97,29 @@ static int add_params(json_t *params, const struct method *method, const struct 
     size_t count = (size_t)(method->params[0] != NULL) + (method->params[1] != NULL);
     if (count ? operands->count != count : !operands->count)
         return error_set(err, 0, "usage: tooljail-flow %s", method->usage);
+    if (!count)
+        return add_command(params, operands, err);
     for (size_t i = 0; i < count; i++)
         if (json_object_set_new(params, method->params[i], json_string(operands->items[i])) < 0)
             return error_set(err, 0, "the %s is not UTF-8, which the ledger needs", method->params[i]);
-    return count ? 0 : add_command(params, operands, err);
+    return 0;
 }
 
 /* Returns the result, or NULL. */
 static json_t *request(const char *method, json_t *params, struct error *err)
 {
     const char *path = getenv("TOOLJAIL_SOCKET");
-    if (!wire_is_flow(path)) {
+    if (!rpc_is_flow_socket(path)) {
         error_format(err, 0, "%s is for a program that tooljail-flow run has started", method);
         return NULL;
     }
-    AUTO_FD int fd = wire_connect(path, err);
+    AUTO_FD int fd = rpc_connect(path, err);
     if (fd < 0)
         return NULL;
-    wire_send(fd, 1, method, json_incref(params));
-    struct wire_reader reader = {0};
-    const char *line;
-    size_t length;
-    while (!(line = wire_next_line(&reader, &length)) && wire_read(&reader, fd) > 0)
-        continue;
-    AUTO_JSON json_t *message = line ? wire_parse(line, length, NULL) : NULL;
-    buffer_free(&reader.bytes);
-    error_format(err, 0, "%s",
-                 message ? wire_text(json_object_get(message, "error"), "message") : "the run has stopped");
-    return json_incref(json_object_get(message, "result"));
+    AUTO_JSON json_t *message = rpc_call(fd, method, params, NULL, NULL);
+    struct rpc_reply reply = rpc_unpack_reply(message);
+    error_format(err, 0, "%s", message ? reply.reason : "the run has stopped");
+    return json_incref(reply.result);
 }
 
 int flow_inside(char **argv)
@@ -145,14 +140,18 @@ int flow_inside(char **argv)
     for (; *rest; rest++)
         LIST_ADD(&arena, &settings.operands, *rest);
     AUTO_JSON json_t *params = json_object();
-    AUTO_JSON json_t *result =
-        add_params(params, method, &settings.operands, &err) < 0 ? NULL : request(method->name, params, &err);
+    if (add_params(params, method, &settings.operands, &err) < 0)
+        return cli_fail(&err);
+    AUTO_JSON json_t *result = request(method->name, params, &err);
     if (!result)
         return cli_fail(&err);
     AUTO_BUFFER struct buffer out = {0};
     int status = method->show(&out, result);
-    if ((settings.json ? text_write_json_line(STDOUT_FILENO, result)
-                       : fd_write_all(STDOUT_FILENO, out.data, out.length)) == 0)
+    if (settings.json) {
+        buffer_free(&out);
+        text_add_json_line(&out, result);
+    }
+    if (fd_write_all(STDOUT_FILENO, out.data, out.length) == 0)
         return status;
     error_format(&err, errno, "write the result");
     return cli_fail(&err);

@@ -2,28 +2,33 @@
 #include "programs/flow/door.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/result/notices.h"
 #include "lib/rpc/output.h"
+#include "lib/rpc/socket.h"
 #include "programs/flow/channel.h"
-#include "programs/flow/methods.h"
 #include "programs/flow/run.h"
 
 struct visitor {
     LIST_ENTRY(visitor) link;
     struct run *run;
     struct channel channel;
-    size_t tickets;
+    struct rpc_connection rpc;
     bool silent; /* it has half-closed, and still wants its answers */
 };
 
-static void reconsider(struct visitor *visitor)
+struct run *door_run_of(const struct rpc_request *request)
 {
-    if (visitor->tickets)
+    return ((struct visitor *)request->connection->owner)->run;
+}
+
+static void close_if_idle(void *owner)
+{
+    struct visitor *visitor = owner;
+    if (visitor->rpc.held)
         return;
     if (!visitor->channel.stream) {
         LIST_REMOVE(visitor, link);
@@ -37,33 +42,23 @@ static void reconsider(struct visitor *visitor)
 static void notify(const struct ticket *ticket, const json_t *result, const char *type, json_t *fields)
 {
     char time[TIMESTAMP_SIZE];
-    json_object_update_new(
-        fields, json_pack("{ss ss sO?}", "id", wire_text(result, "id"), "type", type, "request", ticket->id));
+    json_object_update_new(fields, json_pack("{ss ss}", "id", wire_text(result, "id"), "type", type));
     json_object_update_missing_new(fields, json_pack("{ss}", "time", clock_format(time, clock_unix_ms())));
-    channel_send(&ticket->visitor->channel,
-                 json_pack("{ss ss so}", "jsonrpc", "2.0", "method", "event", "params", fields));
-}
-
-static void tell_bytes(const struct ticket *ticket, const json_t *result, const char *name, uint64_t offset,
-                       const char *bytes, size_t length)
-{
-    if (!length)
-        return;
-    json_t *fields = json_pack("{ss sI}", "stream", name, "offset", (json_int_t)offset);
-    json_object_update_new(fields, wire_bytes(bytes, length));
-    notify(ticket, result, "output", fields);
+    rpc_send_event(&ticket->request, fields);
 }
 
 /* The head and the tail. `read_output` has what lies between. */
-static void tell_output(const struct ticket *ticket, const json_t *result, const char *name)
+static void tell_output(const struct ticket *ticket, const json_t *result, size_t index)
 {
-    const json_t *stream = json_object_get(result, name);
+    const json_t *stream = json_object_get(result, output_names[index]);
     AUTO_BUFFER struct buffer kept = {0};
     wire_add_bytes(&kept, stream);
     size_t head = MIN(wire_count(stream, "head_bytes"), kept.length);
-    tell_bytes(ticket, result, name, 0, buffer_text(&kept), head);
-    tell_bytes(ticket, result, name, output_tail_offset(stream), buffer_text(&kept) + head,
-               kept.length - head);
+    if (head)
+        notify(ticket, result, "output", output_event(index, 0, kept.data, head));
+    if (head < kept.length)
+        notify(ticket, result, "output",
+               output_event(index, output_tail_offset(stream), kept.data + head, kept.length - head));
 }
 
 /* From the result, never live, so that a resumed program sees what the first one saw. */
@@ -71,7 +66,7 @@ static void tell_events(const struct ticket *ticket, json_t *result)
 {
     const json_t *violations = json_object_get(result, "violations");
     for (size_t i = 0; i < OUTPUT_STREAMS; i++)
-        tell_output(ticket, result, output_names[i]);
+        tell_output(ticket, result, i);
     for (size_t i = 0; i < json_array_size(violations); i++)
         notify(ticket, result, "violation", json_copy(json_array_get(violations, i)));
     const json_t *notices = json_object_get(result, "notices");
@@ -90,48 +85,36 @@ static void answer(const struct ticket *ticket, const json_t *reply)
         result = marked;
     if (result && ticket->wants_events)
         tell_events(ticket, result);
-    json_t *value = !result                ? json_incref(json_object_get(reply, "error"))
-                    : ticket->wants_status ? json_pack("{ss ss sO}", "state", "done", "id",
-                                                       wire_text(result, "id"), "result", result)
-                                           : json_incref(result);
-    channel_send(&ticket->visitor->channel, json_pack("{ss sO so}", "jsonrpc", "2.0", "id", ticket->id,
-                                                      result ? "result" : "error", value));
+    if (result)
+        rpc_answer(&ticket->request, output_answer(result, ticket->wants_status));
+    else
+        rpc_respond(&ticket->request, "error", json_incref(json_object_get(reply, "error")));
 }
 
 void door_answer(struct ticket **tickets, const json_t *reply)
 {
     for (struct ticket *ticket; (ticket = *tickets); free(ticket)) {
         *tickets = ticket->next;
-        if (reply && ticket->id)
+        if (reply && ticket->request.id)
             answer(ticket, reply);
-        json_decref(ticket->id);
-        ticket->visitor->tickets--;
-        reconsider(ticket->visitor);
+        rpc_release(&ticket->request);
     }
 }
 
-/* A halting run takes nothing more: its program is being ended, and will ask again. */
-static void on_message(void *owner, json_t *message, const char *problem)
+static void send_message(void *visitor, const json_t *message)
+{
+    channel_send(&((struct visitor *)visitor)->channel, message);
+}
+
+static const struct rpc_protocol protocol = {
+    .methods = flow_methods, .hint = "see tooljail-flow(1)", .send = send_message, .idle = close_if_idle};
+
+/* A halting run ignores requests: its program is being ended, and sends them again when it is resumed. */
+static void on_line(void *owner, const char *line, size_t length)
 {
     struct visitor *visitor = owner;
-    if (visitor->run->verdict.state)
-        return;
-    bool is_request = wire_text_is(message, "jsonrpc", "2.0") && *wire_text(message, "method");
-    json_t *id = json_object_get(message, "id");
-    struct ticket *ticket = memory_alloc(sizeof *ticket);
-    *ticket = (struct ticket){.visitor = visitor, .id = json_incref(id || is_request ? id : json_null())};
-    visitor->tickets++;
-    struct error err;
-    if (!message)
-        (void)rpc_error(&err, RPC_PARSE_ERROR, "not JSON: %s", problem);
-    else if (!is_request)
-        (void)rpc_error(&err, RPC_INVALID_REQUEST,
-                        "a request is one object, with \"jsonrpc\": \"2.0\" and a method");
-    else if (methods_take(visitor->run, ticket, message, &err) == 0)
-        return;
-    AUTO_JSON json_t *refusal =
-        json_pack("{s{si so}}", "error", "code", err.code, "message", text_json(err.message));
-    door_answer(&ticket, refusal);
+    if (!visitor->run->verdict.state)
+        rpc_receive(&visitor->rpc, line, length);
 }
 
 static void on_ended(void *owner, bool broken)
@@ -140,7 +123,7 @@ static void on_ended(void *owner, bool broken)
     visitor->silent = true;
     if (broken)
         channel_close(&visitor->channel);
-    reconsider(visitor);
+    close_if_idle(visitor);
 }
 
 static void on_arrival(struct evconnlistener *listener, int fd, struct sockaddr *address, int length,
@@ -150,8 +133,9 @@ static void on_arrival(struct evconnlistener *listener, int fd, struct sockaddr 
     struct run *run = owner;
     struct visitor *visitor = memory_alloc(sizeof *visitor);
     visitor->run = run;
-    visitor->channel = (struct channel){
-        .line_max = CHANNEL_REQUEST_MAX, .received = on_message, .ended = on_ended, .owner = visitor};
+    visitor->rpc = (struct rpc_connection){.protocol = &protocol, .owner = visitor};
+    visitor->channel.lines = (struct rpc_lines){.max = RPC_LINE_MAX, .received = on_line, .owner = visitor};
+    visitor->channel.ended = on_ended;
     LIST_INSERT_HEAD(&run->door.visitors, visitor, link);
     channel_open(&visitor->channel, run->session->base, fd);
 }
@@ -170,13 +154,14 @@ int door_open(struct run *run, struct error *err)
     struct door *door = &run->door;
     struct session *session = run->session;
     door->keys = json_object();
-    door->name = session->replaying ? arena_printf(&run->arena, "replay-%d" WIRE_FLOW_SUFFIX, getpid())
-                                    : arena_printf(&run->arena, "socket%s" WIRE_FLOW_SUFFIX,
-                                                   strchrnul(run->history.id, '.'));
+    if (session->replaying)
+        door->name = arena_printf(&run->arena, "replay-%d" RPC_FLOW_SUFFIX, getpid());
+    else
+        door->name = arena_printf(&run->arena, "socket%s" RPC_FLOW_SUFFIX, strchrnul(run->history.id, '.'));
     door->path = place_socket_path(&session->place, &run->arena, door->name, err);
     unlink(door->name);
-    int fd = door->path ? wire_listen(door->name, 0600, err) : -1;
-    if (fd < 0)
+    int fd;
+    if (!door->path || (fd = rpc_listen(door->name, 0600, err)) < 0)
         return -1;
     door->listener = evconnlistener_new(session->base, on_arrival, run,
                                         LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);

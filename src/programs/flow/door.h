@@ -3,19 +3,16 @@
 #pragma once
 
 #include <event2/listener.h>
-#include <jansson.h>
-#include <stdbool.h>
 #include <sys/queue.h>
 
-#include "lib/base/error.h"
+#include "lib/rpc/server.h"
 
 struct run;
 
 /* A request that awaits its answer. */
 struct ticket {
     struct ticket *next;
-    struct visitor *visitor;
-    json_t *id; /* NULL for a notification */
+    struct rpc_request request;
     bool wants_events, wants_status;
     bool is_repeat; /* of a key that the program has sent before */
 };
@@ -32,6 +29,11 @@ struct door {
     } keyed;
 };
 
+/* In methods.c. */
+extern const struct rpc_method flow_methods[];
+
+/* The run whose program sent REQUEST. */
+struct run *door_run_of(const struct rpc_request *request);
 int door_open(struct run *run, struct error *err);
 /* Every ticket must have been answered. */
 void door_close(struct door *door);

@@ -4,8 +4,6 @@
 #include <errno.h>
 
 #include "lib/base/clock.h"
-#include "lib/rpc/codes.h"
-#include "lib/rpc/wire.h"
 
 enum {
     REQUEST_ID = 1,
@@ -46,20 +44,21 @@ static void on_ended(void *owner, bool broken)
     retry_or_fail(owner, &err);
 }
 
-static void on_message(void *owner, json_t *message, const char *problem)
+static void on_line(void *owner, const char *line, size_t length)
 {
     struct exchange *exchange = owner;
-    const json_t *refusal = json_object_get(message, "error");
-    json_int_t code = json_integer_value(json_object_get(refusal, "code"));
+    json_error_t problem;
+    AUTO_JSON json_t *message = rpc_parse(line, length, &problem);
+    struct rpc_reply reply = rpc_unpack_reply(message);
     struct error err;
-    error_format(&err, 0, "the service: %s", message ? wire_text(refusal, "message") : problem);
-    if (wire_text_is(message, "method", "event") && exchange->notified)
-        exchange->notified(exchange->owner, json_object_get(message, "params"));
-    else if (code == RPC_BUSY)
+    error_format(&err, 0, "the service: %s", message ? reply.reason : problem.text);
+    if (reply.event && exchange->notified)
+        exchange->notified(exchange->owner, reply.event);
+    else if (reply.code == RPC_BUSY)
         retry_after(exchange, RETRY_US);
-    else if (code == RPC_STORAGE_FAILED)
+    else if (reply.code == RPC_STORAGE_FAILED)
         retry_or_fail(exchange, &err);
-    else if (wire_count(message, "id") == REQUEST_ID || code == RPC_INVALID_REQUEST)
+    else if (reply.id == REQUEST_ID || reply.code == RPC_INVALID_REQUEST)
         exchange->answered(exchange->owner, message);
     else
         exchange->failed(exchange->owner, &err);
@@ -79,17 +78,17 @@ static void on_due(int unused, short what, void *owner)
             exchange->failed(exchange->owner, &err);
         if (fd < 0)
             return;
-        exchange->channel = (struct channel){.received = on_message, .ended = on_ended, .owner = exchange};
+        exchange->channel =
+            (struct channel){.lines = {.received = on_line, .owner = exchange}, .ended = on_ended};
         channel_open(&exchange->channel, exchange->base, fd);
     }
-    channel_send(&exchange->channel, json_incref(exchange->request));
+    channel_send(&exchange->channel, exchange->request);
 }
 
 void exchange_send(struct exchange *exchange, const char *method, json_t *params)
 {
     json_decref(exchange->request);
-    exchange->request =
-        json_pack("{ss si ss so}", "jsonrpc", "2.0", "id", REQUEST_ID, "method", method, "params", params);
+    exchange->request = rpc_pack_request(json_integer(REQUEST_ID), method, params);
     exchange->lost_us = 0;
     if (!exchange->retry)
         exchange->retry = evtimer_new(exchange->base, on_due, exchange);
@@ -98,8 +97,8 @@ void exchange_send(struct exchange *exchange, const char *method, json_t *params
 
 void exchange_tell(struct exchange *exchange, const char *method, json_t *params)
 {
-    channel_send(&exchange->channel,
-                 json_pack("{ss ss so}", "jsonrpc", "2.0", "method", method, "params", params));
+    AUTO_JSON json_t *notification = rpc_pack_request(NULL, method, params);
+    channel_send(&exchange->channel, notification);
 }
 
 void exchange_close(struct exchange *exchange)
@@ -121,7 +120,7 @@ static void on_awaited_answer(void *owner, json_t *message)
     struct awaited *awaited = owner;
     awaited->ended = true;
     awaited->result = json_incref(json_object_get(message, "result"));
-    error_format(awaited->err, 0, "the service: %s", wire_text(json_object_get(message, "error"), "message"));
+    error_format(awaited->err, 0, "the service: %s", rpc_unpack_reply(message).reason);
 }
 
 static void on_awaited_failure(void *owner, const struct error *err)

@@ -12,7 +12,7 @@
 #include "lib/base/helper.h"
 #include "lib/result/result.h"
 #include "lib/rpc/private.h"
-#include "lib/rpc/wire.h"
+#include "lib/rpc/socket.h"
 
 /* In the run's directory, where both the orchestrator and the service work. */
 #define SOCKET_NAME "/proc/self/cwd/service.socket"
@@ -76,7 +76,7 @@ int jails_connect(struct jails *jails, struct event_base *base, struct error *er
     if (!jails->socket && !jails->keeper.pid &&
         (check_last_end(&jails->keeper, err) < 0 || start(jails, base, err) < 0))
         return -1;
-    int fd = jails->socket ? wire_connect(jails->socket, err) : private_connect(jails->handle, err);
+    int fd = jails->socket ? rpc_connect(jails->socket, err) : private_connect(jails->handle, err);
     if (fd < 0 && (err->code == ECONNREFUSED || err->code == ENOENT || err->code == EMFILE))
         err->code = EAGAIN;
     return fd;

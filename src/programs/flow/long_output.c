@@ -17,7 +17,7 @@ static const char *find_gap(const json_t *pieces, const json_t *result, uint64_t
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         const json_t *stream = json_object_get(result, output_names[i]);
         const json_t *list = json_object_get(pieces, output_names[i]);
-        if (!json_is_true(json_object_get(stream, "truncated")) || json_is_null(list))
+        if (!member_is_true(stream, "truncated") || json_is_null(list))
             continue;
         *offset = wire_count(stream, "head_bytes");
         if (list)

@@ -5,14 +5,14 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/process.h"
 #include "lib/result/result.h"
 #include "lib/rpc/private.h"
-#include "lib/rpc/wire.h"
+#include "lib/rpc/socket.h"
 #include "sandbox/plan/host.h"
 
 /* Both processes work in the slot, whose own path may be too long for a socket's address. */
@@ -44,16 +44,12 @@ static int write_policy(const struct backend *backend, struct error *err)
     return 0;
 }
 
-/* In the child. It keeps stderr, to say why it fails, and has no part in the client's stdin and stdout. */
-static void become_service(char *const *command, int listener, pid_t parent)
+/* In the child. It keeps stderr, to say why it fails, but stdin and stdout belong to the MCP client. */
+static void exec_service(char *const *command, int listener)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && setsid() >= 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0 && dup2(null, STDIN_FILENO) >= 0 &&
-        dup2(null, STDOUT_FILENO) >= 0 && dup2(listener, PRIVATE_LISTENER_FD) >= 0 &&
-        fcntl(PRIVATE_LISTENER_FD, F_SETFD, 0) == 0 && private_announce_listener())
+    struct process_fds fds = {4, {-1, -1, STDERR_FILENO, [PRIVATE_LISTENER_FD] = listener}};
+    if (setsid() >= 0 && process_reset_signals() == 0 && process_set_fds(&fds) == 0 &&
+        private_announce_listener())
         execv(command[0], command);
     _exit(STATUS_REFUSED);
 }
@@ -69,9 +65,9 @@ static int start(struct backend *backend, struct error *err)
     if (listener < 0)
         return -1;
     LIST_ADD(&arena, &command, NULL);
-    pid_t parent = getpid(), child = fork();
+    pid_t child = process_fork();
     if (child == 0)
-        become_service((char *const *)command.items, listener, parent);
+        exec_service((char *const *)command.items, listener);
     if (child < 0)
         return error_set(err, errno, "fork");
     backend->pid = child;
@@ -81,7 +77,7 @@ static int start(struct backend *backend, struct error *err)
 int backend_connect(struct backend *backend, struct error *err)
 {
     if (backend->flow)
-        return wire_connect(backend->flow, err);
+        return rpc_connect(backend->flow, err);
     if (backend->pid && waitpid(backend->pid, NULL, WNOHANG) != 0)
         backend->pid = 0;
     if (!backend->pid && start(backend, err) < 0)
@@ -92,7 +88,7 @@ int backend_connect(struct backend *backend, struct error *err)
 void backend_stop(struct backend *backend)
 {
     if (backend->pid && kill(backend->pid, SIGTERM) == 0)
-        waitpid(backend->pid, NULL, 0);
+        process_wait(backend->pid);
     fd_close(&backend->handle);
     fd_close(&backend->slot);
     json_decref(backend->extends);

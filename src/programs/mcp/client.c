@@ -1,17 +1,17 @@
-/* What is said to the MCP client. */
+/* Messages to the MCP client. */
 #include "programs/mcp/client.h"
-
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "config.h"
 
-static void write_message(struct client *client, json_t *message)
+json_t *client_meta(const struct rpc_request *request, const char *name)
 {
-    if (!client->error && text_write_json_line(client->fd, message) < 0)
-        client->error = errno;
-    json_decref(message);
+    return json_object_get(json_object_get(request->params, "_meta"), name);
+}
+
+bool client_is_modern(const struct rpc_request *request)
+{
+    return client_meta(request, MCP_META "protocolVersion") ||
+           strcmp(request->method, "server/discover") == 0;
 }
 
 json_t *client_server_info(void)
@@ -19,46 +19,18 @@ json_t *client_server_info(void)
     return json_pack("{ss ss}", "name", "tooljail", "version", TOOLJAIL_VERSION);
 }
 
-void client_settle(struct client *client, struct batch *batch)
+int client_reply(const struct rpc_request *request, json_t *result)
 {
-    if (!batch || --batch->open)
-        return;
-    if (json_array_size(batch->answers))
-        write_message(client, json_incref(batch->answers));
-    json_decref(batch->answers);
-    free(batch);
-}
-
-static void answer(struct client *client, const struct client_request *request, json_t *message)
-{
-    if (request->batch)
-        json_array_append_new(request->batch->answers, message);
-    else
-        write_message(client, message);
-    client_settle(client, request->batch);
-}
-
-void client_reply(struct client *client, const struct client_request *request, json_t *result)
-{
-    if (request->modern) {
+    if (client_is_modern(request)) {
         json_object_update_missing_new(result, json_pack("{ss s{}}", "resultType", "complete", "_meta"));
-        json_object_set_new(json_object_get(result, "_meta"), "io.modelcontextprotocol/serverInfo",
-                            client_server_info());
+        json_object_set_new(json_object_get(result, "_meta"), MCP_META "serverInfo", client_server_info());
     }
-    answer(client, request, json_pack("{ss sO so}", "jsonrpc", "2.0", "id", request->id, "result", result));
+    rpc_answer(request, result);
+    return 0;
 }
 
-void client_refuse(struct client *client, const struct client_request *request, int code, const char *message,
-                   json_t *data)
+void client_send(const struct rpc_connection *client, const char *id, const char *method, json_t *params)
 {
-    /* For an id that could not be read JSON-RPC has null, which MCP's schema forbids from this revision on.
-     */
-    json_t *unread = client->version && strcmp(client->version, "2025-11-25") < 0 ? json_null() : NULL;
-    answer(client, request, wire_error(request->id ? request->id : unread, code, message, data));
-}
-
-void client_send(struct client *client, const char *id, const char *method, json_t *params)
-{
-    write_message(
-        client, json_pack("{ss ss* ss so}", "jsonrpc", "2.0", "id", id, "method", method, "params", params));
+    AUTO_JSON json_t *message = rpc_pack_request(json_string(id), method, params);
+    client->protocol->send(client->owner, message);
 }

@@ -1,45 +1,17 @@
-/* What is said to the MCP client, in whichever era of the protocol its request belongs to. */
+/* Messages to the MCP client, in the form of the protocol revision that its request uses. */
 #pragma once
 
-#include "lib/rpc/codes.h"
-#include "lib/rpc/wire.h"
+#include "lib/rpc/client.h"
+#include "lib/rpc/server.h"
 
-#define MCP_MODERN_VERSION "2026-07-28"
+#define MCP_META "io.modelcontextprotocol/"
 
-/* Beside those of JSON-RPC. */
-enum {
-    MCP_UNSUPPORTED_VERSION = -32022
-};
-
-struct client {
-    int fd;
-    int error;           /* why it could not be written to */
-    const char *version; /* that `initialize` settled on, or NULL */
-};
-
-/* The answers to a batch, which go out together. */
-struct batch {
-    json_t *answers;
-    size_t open; /* its requests that are not settled, and one more while it is being read */
-};
-
-/* One request of the client's. */
-struct client_request {
-    json_t *id;          /* NULL: there is nobody to answer, or the id could not be read */
-    json_t *params;      /* or NULL */
-    struct batch *batch; /* or NULL */
-    bool modern;         /* it has its version in `_meta`, and needed no handshake */
-    bool can_elicit;
-};
-
-/* One of these three settles each request. They free their last argument, where that is JSON. */
-void client_reply(struct client *client, const struct client_request *request, json_t *result);
-void client_refuse(struct client *client, const struct client_request *request, int code, const char *message,
-                   json_t *data);
-/* With no answer. The last one of a batch sends its answers, and frees it. */
-void client_settle(struct client *client, struct batch *batch);
-
-/* A NULL ID makes it a notification. Frees PARAMS. */
-void client_send(struct client *client, const char *id, const char *method, json_t *params);
-
+/* The member NAME of the request's `_meta`, or NULL. */
+json_t *client_meta(const struct rpc_request *request, const char *name);
+/* Whether REQUEST is of a revision that has no handshake, and carries its version in `_meta`. */
+bool client_is_modern(const struct rpc_request *request);
 json_t *client_server_info(void);
+/* Frees RESULT. Returns 0, for a handler to return. */
+int client_reply(const struct rpc_request *request, json_t *result);
+/* A NULL ID makes it a notification. Frees PARAMS. */
+void client_send(const struct rpc_connection *client, const char *id, const char *method, json_t *params);

@@ -8,7 +8,7 @@
 #include "lib/cmdline/cli.h"
 #include "lib/cmdline/options.h"
 #include "lib/result/result.h"
-#include "lib/rpc/wire.h"
+#include "lib/rpc/socket.h"
 #include "programs/mcp/server.h"
 #include "sandbox/plan/host.h"
 
@@ -84,7 +84,7 @@ static int serve(struct backend *backend, struct settings *settings, struct aren
         return -1;
     settings->policy.home = caller.real_home;
     settings->policy.cwd = caller.cwd;
-    int status = wire_is_flow(getenv("TOOLJAIL_SOCKET"))
+    int status = rpc_is_flow_socket(getenv("TOOLJAIL_SOCKET"))
                      ? join_flow(backend, &settings->policy.names, err)
                      : choose_policy(backend, &settings->policy, arena, err);
     if (status < 0 || choose_places(backend, settings->workdir, &caller, arena, err) < 0)

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "lib/rpc/wire.h"
 #include "programs/mcp/image.h"
 #include "programs/mcp/summary.h"
 #include "programs/mcp/tools.h"
@@ -29,14 +28,13 @@ static bool wants_bytes(const json_t *arguments)
     return json_object_get(arguments, "offset") || json_object_get(arguments, "length");
 }
 
-static bool fetch_whole_image(json_t *params, const json_t *arguments, const json_t *reply)
+static bool fetch_whole_image(json_t *params, const json_t *arguments, const struct rpc_reply *reply)
 {
-    const json_t *result = json_object_get(reply, "result");
-    uint64_t size = wire_count(result, "size");
+    uint64_t size = wire_count(reply->result, "size");
     if (wants_bytes(arguments) || size <= wire_count(params, "length") || size > IMAGE_BYTES)
         return false;
     AUTO_BUFFER struct buffer start = {0};
-    wire_add_bytes(&start, result);
+    wire_add_bytes(&start, reply->result);
     return image_type(&start) && json_object_set_new(params, "length", json_integer(IMAGE_BYTES)) == 0;
 }
 

@@ -1,10 +1,7 @@
 /* The tool run_command. */
-#include <string.h>
 #include <sys/param.h>
 
 #include "lib/base/memory.h"
-#include "lib/rpc/codes.h"
-#include "lib/rpc/wire.h"
 #include "programs/mcp/summary.h"
 #include "programs/mcp/tools.h"
 
@@ -39,13 +36,11 @@ static json_t *translate(const json_t *arguments)
 }
 
 /* Only the service knows the policy's limit, and it refuses a higher one before anything runs. */
-static bool clamp_timeout(json_t *params, const json_t *arguments, const json_t *reply)
+static bool clamp_timeout(json_t *params, const json_t *arguments, const struct rpc_reply *reply)
 {
     static const char cause[] = "limits.wall_time:";
     (void)arguments;
-    const json_t *error = json_object_get(reply, "error");
-    return json_integer_value(json_object_get(error, "code")) == RPC_NOT_PERMITTED &&
-           strncmp(wire_text(error, "message"), cause, strlen(cause)) == 0 &&
+    return reply->code == RPC_NOT_PERMITTED && strncmp(reply->reason, cause, strlen(cause)) == 0 &&
            json_object_del(params, "limits") == 0;
 }
 
@@ -78,7 +73,7 @@ static json_t *short_stream(const json_t *stream)
     AUTO_BUFFER struct buffer text = {0};
     wire_add_marked_bytes(&text, stream);
     json_t *brief = json_pack("{so}", "text", text_json_n(buffer_text(&text), text.length, NULL));
-    if (json_is_true(json_object_get(stream, "truncated")))
+    if (member_is_true(stream, "truncated"))
         with_members(brief, stream, (const char *[]){"bytes", "truncated", NULL});
     return brief;
 }

@@ -3,7 +3,6 @@
 
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
@@ -28,31 +27,30 @@ static json_t *params_of(const struct task *task)
     if (task->backend->flow)
         json_object_set_new(params, "workdir", text_json(task->backend->workdir));
     /* Without events, the service knows that nobody can be asked, and refuses at once. */
-    if (task->request.can_elicit && strcmp(task->tool->method, "run") == 0)
+    if (task->can_elicit && strcmp(task->tool->method, "run") == 0)
         json_object_set_new(params, "events", json_true());
     return params;
 }
 
 static void send_call(const struct task *task)
 {
-    wire_send(task->watch.fd, CALL_ID, task->tool->method, json_incref(task->params));
+    rpc_send(task->watch.fd, CALL_ID, task->tool->method, json_incref(task->params));
 }
 
-static void take_request(struct task *task, const struct client_request *request)
+void task_set_request(struct task *task, const struct rpc_request *request, bool can_elicit)
 {
     json_decref(task->request.params);
-    task->request = *request;
-    json_incref(request->id);
-    json_incref(request->params);
+    task->request = rpc_hold(request);
+    task->request.params = json_incref(request->params);
+    task->can_elicit = can_elicit;
     task->timer.deadline_us = clock_now_us() + PROGRESS_US;
 }
 
 /* Frees RESULT. */
 static void reply_with(struct task *task, json_t *result)
 {
-    client_reply(task->client, &task->request, result);
-    json_decref(task->request.id);
-    task->request.id = NULL;
+    client_reply(&task->request, result);
+    rpc_release(&task->request);
 }
 
 /* All that the yes covers is shown, and a model or a jail wrote it: so it is escaped, and comes last. */
@@ -85,8 +83,8 @@ static void ask_user(struct task *task)
 {
     snprintf(task->token, sizeof task->token, "%08x%08x%08x%08x", arc4random(), arc4random(), arc4random(),
              arc4random());
-    if (!task->request.modern) {
-        client_send(task->client, task->token, "elicitation/create", elicitation(task));
+    if (!client_is_modern(&task->request)) {
+        client_send(task->request.connection, task->token, "elicitation/create", elicitation(task));
         return;
     }
     reply_with(task, json_pack("{ss s{s{ss so}} ss}", "resultType", "input_required", "inputRequests",
@@ -119,37 +117,32 @@ static void drop_question(struct task *task, const json_t *decision)
 
 static void take_message(struct task *task, const json_t *message)
 {
-    json_t *event = json_object_get(message, "params"), *result = json_object_get(message, "result");
-    const json_t *error = json_object_get(message, "error");
-    if (wire_text_is(event, "type", "ask"))
-        json_array_append(task->questions, event);
-    if (wire_text_is(event, "type", "decision"))
-        drop_question(task, event);
-    if (task->outcome || wire_count(message, "id") == ANSWER_ID || (!result && !error))
+    struct rpc_reply reply = rpc_unpack_reply(message);
+    if (wire_text_is(reply.event, "type", "ask"))
+        json_array_append(task->questions, reply.event);
+    if (wire_text_is(reply.event, "type", "decision"))
+        drop_question(task, reply.event);
+    if (task->outcome || reply.id == ANSWER_ID || (!reply.result && !reply.error))
         return;
-    if (task->tool->revise && task->tool->revise(task->params, arguments_of(task), message)) {
+    if (task->tool->revise && task->tool->revise(task->params, arguments_of(task), &reply)) {
         send_call(task);
         return;
     }
-    if (error)
-        task->outcome = tools_failure(wire_text(error, "message"));
+    if (reply.error)
+        task->outcome = tools_failure(reply.reason);
     else
-        task->outcome = task->tool->present(arguments_of(task), task->params, result);
-    if (wire_text_is(result, "outcome", "needs_approval") && task->request.can_elicit &&
-        !task->approval_asked)
+        task->outcome = task->tool->present(arguments_of(task), task->params, reply.result);
+    if (wire_text_is(reply.result, "outcome", "needs_approval") && task->can_elicit && !task->approval_asked)
         json_array_append_new(task->questions, json_null());
 }
 
 static void on_service(void *owner)
 {
     struct task *task = owner;
-    ssize_t received = wire_read(&task->reader, task->watch.fd);
-    size_t length;
-    for (const char *line; (line = wire_next_line(&task->reader, &length));) {
-        AUTO_JSON json_t *message = wire_parse(line, length, NULL);
+    bool is_open = rpc_inbox_read(&task->inbox, task->watch.fd);
+    for (json_t *message; (message = rpc_inbox_take(&task->inbox)); json_decref(message))
         take_message(task, message);
-    }
-    if (received <= 0) {
+    if (!is_open) {
         fd_close(&task->watch.fd);
         if (!task->outcome)
             task->outcome = tools_failure("tooljail's service ended; this server's stderr may say why. "
@@ -167,32 +160,30 @@ static void on_timer(void *owner)
     }
     uint64_t now = clock_now_us();
     json_int_t seconds = (json_int_t)((now - task->started_us) / 1000000);
-    json_t *token = json_object_get(json_object_get(task->request.params, "_meta"), "progressToken");
+    json_t *token = client_meta(&task->request, "progressToken");
     if (token)
-        client_send(task->client, NULL, "notifications/progress",
+        client_send(task->request.connection, NULL, "notifications/progress",
                     json_pack("{sO sI so}", "progressToken", token, "progress", seconds, "message",
                               json_sprintf("%s, %lld s", *task->token ? "waiting for the user" : "running",
                                            seconds)));
     task->timer.deadline_us = now + PROGRESS_US;
 }
 
-void task_init(struct task *task, struct loop *loop, struct client *client, const struct backend *backend)
+void task_init(struct task *task, struct loop *loop, const struct backend *backend)
 {
-    *task = (struct task){.client = client,
-                          .backend = backend,
+    *task = (struct task){.backend = backend,
                           .watch = {.fd = -1, .events = POLLIN, .ready = on_service, .owner = task},
                           .timer = {.fd = -1, .ready = on_timer, .owner = task}};
     loop_add(loop, &task->timer);
     loop_add(loop, &task->watch);
 }
 
-void task_start(struct task *task, const struct tool *tool, const struct client_request *request, int socket)
+void task_start(struct task *task, const struct tool *tool, int socket)
 {
     task->tool = tool;
     task->watch.fd = socket;
     task->started_us = clock_now_us();
     task->questions = json_array();
-    take_request(task, request);
     task->params = params_of(task);
     send_call(task);
 }
@@ -207,15 +198,13 @@ bool task_awaits(const struct task *task, const json_t *token)
     return !difference;
 }
 
-void task_answer(struct task *task, const json_t *reply, const struct client_request *retry)
+void task_answer(struct task *task, const json_t *reply)
 {
     bool allow = wire_text_is(reply, "action", "accept") &&
                  json_is_true(json_object_get(json_object_get(reply, "content"), "allow"));
     AUTO_JSON json_t *ask = json_incref(json_array_get(task->questions, 0));
     json_array_remove(task->questions, 0);
     task->token[0] = '\0';
-    if (retry)
-        take_request(task, retry);
     task->approval_asked |= json_is_null(ask);
     if (json_is_null(ask) && allow && task->watch.fd >= 0) {
         json_decref(task->outcome);
@@ -223,34 +212,31 @@ void task_answer(struct task *task, const json_t *reply, const struct client_req
         json_object_set_new(task->params, "approved", json_true());
         send_call(task);
     } else if (!task->outcome) {
-        wire_send(task->watch.fd, ANSWER_ID, "answer",
-                  json_pack("{sO sb}", "ask_id", json_object_get(ask, "ask_id"), "allow", allow));
+        rpc_send(task->watch.fd, ANSWER_ID, "answer",
+                 json_pack("{sO sb}", "ask_id", json_object_get(ask, "ask_id"), "allow", allow));
     }
     advance(task);
 }
 
-void task_ask_again(struct task *task, const struct client_request *retry)
+void task_ask_again(struct task *task)
 {
     task->token[0] = '\0';
-    take_request(task, retry);
     advance(task);
 }
 
 void task_end(struct task *task)
 {
     if (task->request.id)
-        client_settle(task->client, task->request.batch);
-    if (*task->token && !task->request.modern)
-        client_send(task->client, NULL, "notifications/cancelled",
+        rpc_release(&task->request);
+    if (*task->token && !client_is_modern(&task->request))
+        client_send(task->request.connection, NULL, "notifications/cancelled",
                     json_pack("{ss}", "requestId", task->token));
     fd_close(&task->watch.fd);
     task->timer.deadline_us = 0;
-    buffer_free(&task->reader.bytes);
-    json_decref(task->request.id);
+    rpc_inbox_clear(&task->inbox);
     json_decref(task->request.params);
     json_decref(task->params);
     json_decref(task->questions);
     json_decref(task->outcome);
-    *task = (struct task){
-        .client = task->client, .backend = task->backend, .watch = task->watch, .timer = task->timer};
+    *task = (struct task){.backend = task->backend, .watch = task->watch, .timer = task->timer};
 }

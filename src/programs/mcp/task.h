@@ -11,13 +11,13 @@
 
 /* A task is free while `tool` is NULL. */
 struct task {
-    struct client *client;
     const struct backend *backend;
     struct watch watch, timer;
     const struct tool *tool;
-    struct client_request request; /* its `id` is NULL between an `input_required` result and the retry */
-    json_t *params;                /* of the last request to the service */
-    struct wire_reader reader;
+    struct rpc_request request; /* held, but for the time between an `input_required` result and the retry */
+    bool can_elicit;
+    json_t *params; /* of the last request to the service */
+    struct rpc_inbox inbox;
     uint64_t started_us;
 
     json_t *questions; /* for the user, in order: `ask` events, or null for the call's approval */
@@ -26,15 +26,16 @@ struct task {
     json_t *outcome; /* the tool's result, once there is one */
 };
 
-void task_init(struct task *task, struct loop *loop, struct client *client, const struct backend *backend);
-/* Takes SOCKET. The arguments in REQUEST have been checked. */
-void task_start(struct task *task, const struct tool *tool, const struct client_request *request, int socket);
+void task_init(struct task *task, struct loop *loop, const struct backend *backend);
+/* Holds REQUEST, which starts the task or retries it. Its arguments have been checked. */
+void task_set_request(struct task *task, const struct rpc_request *request, bool can_elicit);
+/* Takes over SOCKET. */
+void task_start(struct task *task, const struct tool *tool, int socket);
 /* Whether TOKEN, a JSON value from the client, is the one that this task gave out. */
 bool task_awaits(const struct task *task, const json_t *token);
-/* Takes the user's reply to the elicitation, and spends the token. RETRY: the request that brought it, if
- * any. */
-void task_answer(struct task *task, const json_t *reply, const struct client_request *retry);
-/* For a RETRY that brought no reply. The question gets a new token. */
-void task_ask_again(struct task *task, const struct client_request *retry);
+/* Acts on the user's REPLY to the elicitation, and invalidates the token. */
+void task_answer(struct task *task, const json_t *reply);
+/* For a retry that brought no reply. The question gets a new token. */
+void task_ask_again(struct task *task);
 /* Cancels whatever is left of it, and frees the task. */
 void task_end(struct task *task);

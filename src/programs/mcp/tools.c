@@ -1,10 +1,7 @@
 /* The tools that a model sees. None has an argument for the policy, the workdir or an approval. */
 #include "programs/mcp/tools.h"
 
-#include <string.h>
-
 #include "lib/base/memory.h"
-#include "lib/rpc/wire.h"
 #include "programs/mcp/summary.h"
 
 static const struct tool *const tools[] = {&tool_run_command, &tool_read_file, &tool_write_file,

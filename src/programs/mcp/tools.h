@@ -1,7 +1,7 @@
 /* The tools that a model sees, and their translation to and from the service's methods. */
 #pragma once
 
-#include "lib/base/text.h"
+#include "lib/rpc/client.h"
 
 struct tool_argument {
     const char *name, *type; /* "string", "boolean", or "number" for one that is not negative */
@@ -20,7 +20,7 @@ struct tool {
     /* The method's params. They are built key by key, so that no argument can reach another param. */
     json_t *(*translate)(const json_t *arguments);
     /* Or NULL. Changes PARAMS and returns true, if the service's REPLY to them calls for one more request. */
-    bool (*revise)(json_t *params, const json_t *arguments, const json_t *reply);
+    bool (*revise)(json_t *params, const json_t *arguments, const struct rpc_reply *reply);
     /* The tool's result, from the RESULT that the method gave for PARAMS. */
     json_t *(*present)(const json_t *arguments, const json_t *params, json_t *result);
 };

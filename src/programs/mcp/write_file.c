@@ -1,7 +1,6 @@
 /* The tools write_file and edit_file. Each is one put_file, so nothing can come between two steps of it. */
 #include <stdlib.h>
 
-#include "lib/rpc/wire.h"
 #include "programs/mcp/summary.h"
 #include "programs/mcp/tools.h"
 
@@ -78,7 +77,7 @@ static json_t *edit_present(const json_t *arguments, const json_t *params, json_
     if (!tools_succeeded(result))
         return tools_transfer_failure(result);
     json_int_t count = 1;
-    if (json_is_true(json_object_get(arguments, "replace_all")))
+    if (member_is_true(arguments, "replace_all"))
         count = strtoll(wire_text(json_object_get(result, "stdout"), "text"), NULL, 10);
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "Replaced the text in %lld place%s.", count, count == 1 ? "" : "s");

@@ -2,10 +2,8 @@
 #include "programs/service/asks.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "programs/service/service.h"
 #include "sandbox/supervisor/decision.h"
 
@@ -30,16 +28,18 @@ void asks_follow(struct job *job, json_t *event)
         relay(job, ask_id, (struct relayed_answer){0});
 }
 
-void asks_repeat(const struct job *job, const struct ticket *ticket)
+void asks_repeat(const struct job *job, const struct rpc_request *rpc)
 {
     for (void *at = json_object_iter(job->asks); at; at = json_object_iter_next(job->asks, at))
-        rpc_notify(ticket, json_copy(json_object_iter_value(at)));
+        rpc_send_event(rpc, json_copy(json_object_iter_value(at)));
 }
 
-int asks_take_answer(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+int asks_handle_answer(const struct rpc_request *rpc, struct error *err)
 {
-    const char *ask_id = rpc_string(params, "ask_id");
-    bool allow = json_is_true(json_object_get(params, "allow"));
+    const struct peer *peer = peer_of(rpc);
+    struct service *service = peer->service;
+    const char *ask_id = rpc_string(rpc->params, "ask_id");
+    bool allow = member_is_true(rpc->params, "allow");
     char id[RESULT_ID_SIZE], time[TIMESTAMP_SIZE];
     snprintf(id, sizeof id, "%s", ask_id);
     struct job *job = queue_find(service, id, NULL);
@@ -47,12 +47,12 @@ int asks_take_answer(struct service *service, const struct ticket *ticket, json_
         return rpc_error(err, RPC_NOT_FOUND, "no question '%s' is open; it may have been decided", ask_id);
     /* The supervisor's `decision` is stored only after it has acted, so this is the record that comes first.
      */
-    AUTO_JSON json_t *event = json_pack(
-        "{ss ss ss ss sb sI si}", "id", id, "time", clock_format(time, clock_unix_ms()), "type", "answer",
-        "ask_id", ask_id, "allow", allow, "uid", (json_int_t)ticket->peer->uid, "pid", ticket->peer->pid);
+    AUTO_JSON json_t *event =
+        json_pack("{ss ss ss ss sb sI si}", "id", id, "time", clock_format(time, clock_unix_ms()), "type",
+                  "answer", "ask_id", ask_id, "allow", allow, "uid", (json_int_t)peer->uid, "pid", peer->pid);
     if (archive_event(&service->archive, id, event, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
-    relay(job, ask_id, (struct relayed_answer){.allow = allow, .by_person = true, .uid = ticket->peer->uid});
-    rpc_answer(ticket, json_object());
+    relay(job, ask_id, (struct relayed_answer){.allow = allow, .by_person = true, .uid = peer->uid});
+    rpc_answer(rpc, json_object());
     return 0;
 }

@@ -6,6 +6,6 @@
 /* Sees each EVENT of the supervisor's. A question that no client hears of is denied at once. */
 void asks_follow(struct job *job, json_t *event);
 /* Tells a request that has joined the call of the questions that are open. */
-void asks_repeat(const struct job *job, const struct ticket *ticket);
+void asks_repeat(const struct job *job, const struct rpc_request *rpc);
 /* The method `answer`. */
-int asks_take_answer(struct service *service, const struct ticket *ticket, json_t *params, struct error *err);
+int asks_handle_answer(const struct rpc_request *rpc, struct error *err);

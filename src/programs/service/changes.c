@@ -2,10 +2,7 @@
 #include "programs/service/changes.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "lib/base/text.h"
-#include "lib/rpc/wire.h"
 #include "programs/service/errand.h"
 #include "programs/service/own_result.h"
 #include "programs/service/service.h"
@@ -57,7 +54,7 @@ static void on_discarded(void *owner, json_t *report)
         json_object_set(job->result, "changes", report);
         job->repeatable = false;
         job_save(job);
-    } else if (state ? strcmp(state, "pending") != 0 : json_is_true(json_object_get(report, "not_found"))) {
+    } else if (state ? strcmp(state, "pending") != 0 : member_is_true(report, "not_found")) {
         job->earlier[0] = '\0';
         job_start(job);
     } else {
@@ -75,27 +72,24 @@ void changes_clear_way(struct job *job)
 
 static void on_reported(void *owner, json_t *report)
 {
-    struct ticket *ticket = owner;
+    struct rpc_request *rpc = owner;
     const char *message = rpc_string(report, "error");
-    struct error err;
-    if (!message) {
-        rpc_answer(ticket, json_incref(report));
-    } else {
-        bool found = json_object_get(report, "state");
-        (void)rpc_error(&err,
-                        found                                  ? RPC_NOT_PERMITTED
-                        : json_object_get(report, "not_found") ? RPC_NOT_FOUND
-                                                               : RPC_INTERNAL,
-                        "%s", message);
-        rpc_refuse(ticket, &err, found ? json_pack("{sO}", "changes", report) : NULL);
-    }
-    rpc_release(ticket);
-    free(ticket);
+    if (!message)
+        rpc_answer(rpc, json_incref(report));
+    else if (json_object_get(report, "state"))
+        rpc_refuse(rpc, RPC_NOT_PERMITTED, json_pack("{sO}", "changes", report), "%s", message);
+    else
+        rpc_refuse(rpc, json_object_get(report, "not_found") ? RPC_NOT_FOUND : RPC_INTERNAL, NULL, "%s",
+                   message);
+    rpc_release(rpc);
+    free(rpc);
 }
 
-int changes_ask(struct service *service, const struct ticket *ticket, const char *verb, const char *id,
-                struct error *err)
+int changes_handle(const struct rpc_request *rpc, struct error *err)
 {
+    struct service *service = peer_of(rpc)->service;
+    const char *id = rpc_string(rpc->params, "id");
+    const char *verb = member_is_true(rpc->params, "rest") ? "rest" : rpc->method;
     AUTO_JSON json_t *row = NULL;
     if (queue_find(service, id, NULL))
         return rpc_error(err, RPC_BUSY, "busy: the call %s is not done; wait for it first", id);
@@ -113,8 +107,8 @@ int changes_ask(struct service *service, const struct ticket *ticket, const char
                          id);
     if (service->errands >= service->queue.running_max + ASKED_MAX)
         return rpc_error(err, RPC_BUSY, "busy: too many changes are being worked on; try again later");
-    struct ticket *held = memory_alloc(sizeof *held);
-    *held = rpc_hold(ticket);
+    struct rpc_request *held = memory_alloc(sizeof *held);
+    *held = rpc_hold(rpc);
     errand_start(service, verb, id, on_reported, held);
     return 0;
 }

@@ -7,6 +7,5 @@
 void changes_commit(struct job *job);
 /* Makes sure that the attempt `job->earlier` has left nothing and never will, and only then starts JOB. */
 void changes_clear_way(struct job *job);
-/* The socket's diff, commit, discard, undo and redo, for the call ID. VERB lasts for ever. */
-int changes_ask(struct service *service, const struct ticket *ticket, const char *verb, const char *id,
-                struct error *err);
+/* The methods diff, commit, discard, undo and redo. */
+int changes_handle(const struct rpc_request *rpc, struct error *err);

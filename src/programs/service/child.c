@@ -5,13 +5,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/process.h"
 #include "lib/result/result.h"
 
 enum {
@@ -30,10 +30,9 @@ static void close_pipe(struct child *child, enum channel channel)
 
 int child_reap(struct child *child)
 {
-    int status = 0;
-    TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+    int status = process_wait(child->pid);
     child->pid = 0;
-    return status;
+    return MAX(status, 0);
 }
 
 static void on_readable(int fd, short what, void *owner)
@@ -83,15 +82,12 @@ static sigset_t just_sigterm(void)
     return set;
 }
 
-/* The service has one thread, so the parent-death signal is exact. A jail in turn dies with its supervisor.
- */
-static bool detach(pid_t service, int line)
+/* A session of its own keeps the operator's Ctrl-C from the child. Its socket must not survive an exec. */
+static bool detach(int line)
 {
     sigset_t blocked = just_sigterm();
-    /* A session of its own keeps the operator's Ctrl-C for the service. */
-    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == service && setsid() >= 0 &&
-           sigprocmask(SIG_SETMASK, &blocked, NULL) == 0 && dup3(line, CHANNEL_REPORTS, O_CLOEXEC) >= 0 &&
-           close_range(CHANNEL_END, ~0U, 0) == 0;
+    return setsid() >= 0 && sigprocmask(SIG_SETMASK, &blocked, NULL) == 0 &&
+           dup3(line, CHANNEL_REPORTS, O_CLOEXEC) >= 0 && close_range(CHANNEL_END, ~0U, 0) == 0;
 }
 
 pid_t child_fork(int (*body)(void *argument), void *argument, int *line, struct error *err)
@@ -100,9 +96,10 @@ pid_t child_fork(int (*body)(void *argument), void *argument, int *line, struct 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "socketpair");
     AUTO_FD int ours = ends[0], theirs = ends[1];
-    pid_t service = getpid(), pid = fork();
+    /* The service has one thread, so the child dies exactly when it does, and a jail with its supervisor. */
+    pid_t pid = process_fork();
     if (pid == 0)
-        _exit(detach(service, theirs) ? body(argument) : STATUS_REFUSED);
+        _exit(detach(theirs) ? body(argument) : STATUS_REFUSED);
     if (pid < 0)
         return error_set(err, errno, "fork");
     *line = fd_take(&ours);

@@ -4,15 +4,12 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-#include "lib/base/text.h"
 #include "lib/db/withhold.h"
-#include "lib/rpc/wire.h"
 #include "programs/service/asks.h"
 #include "programs/service/changes.h"
 #include "programs/service/own_result.h"
@@ -54,7 +51,7 @@ static void remove_waiter(struct waiter **place)
 {
     struct waiter *waiter = *place;
     *place = waiter->next;
-    rpc_release(&waiter->ticket);
+    rpc_release(&waiter->rpc);
     free(waiter);
 }
 
@@ -65,8 +62,9 @@ void job_destroy(struct job *job)
     kept_output_close(&job->output);
     while (job->waiters)
         remove_waiter(&job->waiters);
-    for (size_t i = 0; i < COUNT(job->heard); i++)
-        buffer_free(&job->heard[i]);
+    buffer_free(&job->reports.partial);
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        buffer_free(&job->unpublished[i]);
     json_decref(job->params);
     json_decref(job->asks);
     json_decref(job->result);
@@ -80,31 +78,37 @@ bool job_has_live_streams(const struct job *job)
 
 static bool has_open_stdin(const struct job *job)
 {
-    return json_is_true(json_object_get(job->params, "open_stdin"));
+    return member_is_true(job->params, "open_stdin");
 }
 
-void job_add_waiter(struct job *job, const struct ticket *ticket, bool wants_status, bool wants_events)
+void job_add_waiter(struct job *job, const struct rpc_request *rpc, bool wants_status, bool wants_events)
 {
     struct waiter *waiter = memory_alloc(sizeof *waiter);
-    *waiter = (struct waiter){job->waiters, rpc_hold(ticket), wants_status, wants_events};
+    *waiter = (struct waiter){job->waiters, rpc_hold(rpc), wants_status, wants_events};
     job->waiters = waiter;
     if (wants_events)
-        asks_repeat(job, ticket);
+        asks_repeat(job, rpc);
 }
 
 void job_approve(struct job *job, uid_t uid)
 {
-    if (json_is_true(json_object_get(job->params, "approved")))
+    if (member_is_true(job->params, "approved"))
         return;
     json_object_set_new(job->params, "approved", json_true());
     job->uid = uid;
     job->approved_since = true;
 }
 
+void job_report_error(const struct job *job, const struct rpc_request *rpc, const struct error *err)
+{
+    rpc_refuse(rpc, err->code, job->result ? json_pack("{sO}", "result", job->result) : NULL, "%s",
+               err->message);
+}
+
 static void refuse_waiters(struct job *job, const struct error *err)
 {
     for (; job->waiters; remove_waiter(&job->waiters))
-        rpc_refuse(&job->waiters->ticket, err, job->result ? json_pack("{sO}", "result", job->result) : NULL);
+        job_report_error(job, &job->waiters->rpc, err);
 }
 
 /* Before the answer, after which the client may send the key again. */
@@ -137,7 +141,7 @@ static void publish(struct job *job, json_t *event)
     bool is_needed = has_open_stdin(job) && wire_text_is(event, "type", "start");
     for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
         if (waiter->wants_events || (is_needed && !waiter->wants_status))
-            rpc_notify(&waiter->ticket, json_copy(event));
+            rpc_send_event(&waiter->rpc, json_copy(event));
 }
 
 /* For an event that is not the supervisor's. Frees FIELDS. */
@@ -161,10 +165,7 @@ static void answer_waiters(struct job *job)
     }
     publish_own(job, "result", brief);
     for (; job->waiters; remove_waiter(&job->waiters))
-        rpc_answer(&job->waiters->ticket,
-                   job->waiters->wants_status
-                       ? json_pack("{ss ss sO}", "state", "done", "id", job->id, "result", job->result)
-                       : json_incref(job->result));
+        rpc_answer(&job->waiters->rpc, output_answer(job->result, job->waiters->wants_status));
 }
 
 static bool runs_again(const struct job *job)
@@ -219,15 +220,16 @@ void job_save(struct job *job)
     }
 }
 
-static void take_report(struct job *job, const char *line, size_t length)
+static void on_report(void *owner, const char *line, size_t length)
 {
+    struct job *job = owner;
     AUTO_JSON json_t *event = json_loadb(line, length, JSON_ALLOW_NUL, NULL);
     const char *type = rpc_string(event, "type");
     if (!type)
         return;
     if (strcmp(type, "result") == 0) {
         job->result = json_incref(json_object_get(event, "result"));
-        job->commit_due = json_is_true(json_object_get(event, "commit_due")) && !job->trouble.code;
+        job->commit_due = member_is_true(event, "commit_due") && !job->trouble.code;
         if (job->events > JOB_EVENTS_MAX)
             json_object_set_new(job->result, "events_dropped",
                                 json_integer((json_int_t)(job->events - JOB_EVENTS_MAX)));
@@ -246,46 +248,32 @@ static void take_report(struct job *job, const char *line, size_t length)
     publish(job, event);
 }
 
-static void hear_reports(struct job *job, const char *bytes, size_t length)
+/* Publishes all but the last KEEP bytes. */
+static void publish_output(struct job *job, size_t stream, size_t keep)
 {
-    struct buffer *line = &job->heard[CHANNEL_REPORTS];
-    const char *end = bytes + length;
-    for (const char *newline; (newline = memchr(bytes, '\n', (size_t)(end - bytes))); bytes = newline + 1) {
-        buffer_add(line, bytes, (size_t)(newline - bytes));
-        take_report(job, line->data, line->length);
-        buffer_free(line);
-    }
-    buffer_add(line, bytes, (size_t)(end - bytes));
-}
-
-/* All that was heard but the last KEEP bytes. */
-static void publish_output(struct job *job, enum channel channel, size_t keep)
-{
-    struct buffer *heard = &job->heard[channel];
-    size_t length = heard->length - keep;
+    struct buffer *output = &job->unpublished[stream];
+    size_t length = output->length - keep;
     if (length == 0)
         return;
-    AUTO_JSON json_t *fields = json_pack("{ss sI}", "stream", output_names[channel - CHANNEL_STDOUT],
-                                         "offset", (json_int_t)job->published[channel]);
-    job->published[channel] += length;
-    if (job_is_followed(job)) {
-        json_object_update_new(fields, wire_bytes(heard->data, length));
-        publish_own(job, "output", json_incref(fields));
-    }
-    memmove(heard->data, heard->data + length, keep);
-    heard->length = keep;
+    if (job_is_followed(job))
+        publish_own(job, "output", output_event(stream, job->published[stream], output->data, length));
+    job->published[stream] += length;
+    memmove(output->data, output->data + length, keep);
+    output->length = keep;
 }
 
 static void on_heard(void *owner, enum channel channel, const char *bytes, size_t length)
 {
     struct job *job = owner;
     if (channel == CHANNEL_REPORTS) {
-        hear_reports(job, bytes, length);
+        rpc_lines_add_all(&job->reports, bytes, length);
         return;
     }
-    kept_output_add(&job->output, channel - CHANNEL_STDOUT, bytes, length);
-    buffer_add(&job->heard[channel], bytes, length);
-    publish_output(job, channel, text_unfinished(job->heard[channel].data, job->heard[channel].length));
+    size_t stream = channel - CHANNEL_STDOUT;
+    struct buffer *output = &job->unpublished[stream];
+    kept_output_add(&job->output, stream, bytes, length);
+    buffer_add(output, bytes, length);
+    publish_output(job, stream, text_unfinished(output->data, output->length));
     job_pace(job);
 }
 
@@ -316,9 +304,9 @@ static void on_ended(void *owner)
     int status = job->result ? 0 : child_reap(&job->supervisor);
     spares_let_go(&job->service->spares, job->supervisor.pid);
     job->supervisor.pid = 0;
-    publish_output(job, CHANNEL_STDOUT, 0);
-    publish_output(job, CHANNEL_STDERR, 0);
-    buffer_free(&job->heard[CHANNEL_REPORTS]);
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        publish_output(job, i, 0);
+    buffer_free(&job->reports.partial);
     json_object_clear(job->asks);
     if (!job->result) {
         char cause[64];
@@ -369,10 +357,10 @@ static int start_supervisor(struct job *job, const struct request *request, stru
 {
     bool streams = job->output.limit || job_is_followed(job);
     job->supervisor = (struct child){.streams = streams, .heard = on_heard, .ended = on_ended, .owner = job};
-    int input = -1;
-    if (has_open_stdin(job) && (input = live_input_open(&job->input)) < 0)
+    job->reports = (struct rpc_lines){.received = on_report, .owner = job};
+    if (has_open_stdin(job) && live_input_open(&job->input) < 0)
         return error_set(err, errno, "make a pipe for the tool's input");
-    job->supervisor.input = input < 0 ? NULL : &job->input.ends[0];
+    job->supervisor.input = has_open_stdin(job) ? &job->input.ends[0] : NULL;
     AUTO_FD int task =
         supervise_describe(&(struct assignment){job->method, job->params, job->id, job->uid, streams});
     if (task < 0)
@@ -422,7 +410,7 @@ void job_cancel(struct job *job)
 void job_forget(struct job *job, const struct peer *peer)
 {
     for (struct waiter **place = &job->waiters; *place;) {
-        if ((*place)->ticket.peer == peer)
+        if (peer_of(&(*place)->rpc) == peer)
             remove_waiter(place);
         else
             place = &(*place)->next;
@@ -439,7 +427,7 @@ void job_pace(struct job *job)
 {
     bool behind = false;
     for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
-        behind |= waiter->wants_events && peer_is_behind(waiter->ticket.peer);
+        behind |= waiter->wants_events && peer_is_behind(peer_of(&waiter->rpc));
     /* After the result only a few pipefuls are left, and the call must not wait for a reader to end. */
     child_pause(&job->supervisor, behind && !job->result);
 }

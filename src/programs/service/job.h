@@ -5,10 +5,11 @@
 #include <sys/queue.h>
 
 #include "lib/result/result.h"
+#include "lib/rpc/lines.h"
+#include "lib/rpc/server.h"
 #include "programs/service/child.h"
 #include "programs/service/kept_output.h"
 #include "programs/service/live_input.h"
-#include "programs/service/rpc.h"
 
 enum job_state {
     JOB_QUEUED,
@@ -24,7 +25,7 @@ enum {
 
 struct waiter {
     struct waiter *next;
-    struct ticket ticket;
+    struct rpc_request rpc;
     bool wants_status; /* {state, result}, rather than the result */
     bool wants_events;
 };
@@ -48,9 +49,10 @@ struct job {
 
     struct waiter *waiters;
     struct child supervisor;
-    json_t *asks;                     /* the `ask` events that await an answer, by `ask_id` */
-    struct buffer heard[CHANNEL_END]; /* the start of a line, or of a character */
-    uint64_t published[CHANNEL_END];  /* how much of a stream has been in events */
+    json_t *asks;                              /* the `ask` events that await an answer, by `ask_id` */
+    struct rpc_lines reports;                  /* from the supervisor */
+    struct buffer unpublished[OUTPUT_STREAMS]; /* the start of a UTF-8 character */
+    uint64_t published[OUTPUT_STREAMS];        /* how much of a stream has been in events */
     struct kept_output output;
     struct live_input input;
     bool repeatable, canceled, commit_due;
@@ -69,8 +71,8 @@ bool job_has_live_streams(const struct job *job);
 
 /* Whether a client wants its events. */
 bool job_is_followed(const struct job *job);
-/* Holds TICKET. */
-void job_add_waiter(struct job *job, const struct ticket *ticket, bool wants_status, bool wants_events);
+/* Holds RPC. */
+void job_add_waiter(struct job *job, const struct rpc_request *rpc, bool wants_status, bool wants_events);
 /* A request that joins it has brought a yes. */
 void job_approve(struct job *job, uid_t uid);
 void job_start(struct job *job);
@@ -79,6 +81,8 @@ void job_cancel(struct job *job);
 void job_forget(struct job *job, const struct peer *peer);
 /* Holds the tool's output back while a client that wants it is behind. */
 void job_pace(struct job *job);
+/* Refuses RPC with ERR, and with the result if JOB has one. */
+void job_report_error(const struct job *job, const struct rpc_request *rpc, const struct error *err);
 /* Ends a job that will not run. */
 void job_refuse(struct job *job, const struct error *err);
 /* Stores the result and goes on from there, or leaves the job unsaved. */

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/rpc/wire.h"
+#include "lib/rpc/socket.h"
 
 enum {
     INHERITED_FD = 3,
@@ -79,10 +79,10 @@ int listener_open(struct listener *out, struct arena *arena, const char *path, b
         return inherit(out, arena, err);
     if (!path)
         return error_set(err, 0, "serve needs --socket PATH; see tooljail serve --help");
-    if (!wire_address(&address, path))
+    if (!rpc_address(&address, path))
         return error_set(err, 0, "a socket's path has %zu bytes at most: %s; name a shorter --socket",
                          sizeof address.sun_path - 1, path);
-    int fd = clear_place(&address, err) < 0 ? -1 : wire_listen(path, open_to_all ? 0666 : 0600, err);
+    int fd = clear_place(&address, err) < 0 ? -1 : rpc_listen(path, open_to_all ? 0666 : 0600, err);
     if (fd < 0)
         return err->code ? error_advise(err, "put --socket in a directory that you can write") : -1;
     *out = (struct listener){fd, path, false};

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/rpc/wire.h"
 
 enum {
     PAGE = 4096
@@ -16,7 +15,7 @@ enum {
 
 struct live_writer {
     struct live_writer *next;
-    struct ticket ticket;
+    struct rpc_request rpc;
     bool accepted; /* the write in progress is this one's */
 };
 
@@ -30,8 +29,8 @@ static void answer_writers(struct live_input *input, bool open)
 {
     for (struct live_writer *writer; (writer = input->writers); free(writer)) {
         input->writers = writer->next;
-        rpc_answer(&writer->ticket, describe(input->id, input->read, writer->accepted, open, input->ended));
-        rpc_release(&writer->ticket);
+        rpc_answer(&writer->rpc, describe(input->id, input->read, writer->accepted, open, input->ended));
+        rpc_release(&writer->rpc);
     }
     buffer_free(&input->pending);
     input->done = input->in_pipe = 0;
@@ -95,7 +94,7 @@ int live_input_open(struct live_input *input)
         return -1;
     if (input->writers)
         advance(input);
-    return input->ends[0];
+    return 0;
 }
 
 static void hash_read(char out[SHA256_DIGEST_STRING_LENGTH], const struct live_input *input)
@@ -119,48 +118,30 @@ static int refuse_other_input(const char *id, struct error *err)
                      id);
 }
 
-static int decode(struct buffer *out, const json_t *params, struct error *err)
+int live_input_write(struct live_input *input, const struct rpc_request *rpc, struct error *err)
 {
-    const json_t *text = json_object_get(params, "text");
-    const char *encoded = rpc_string(params, "base64");
-    if (text && encoded)
-        return rpc_error(err, RPC_INVALID_PARAMS, "give text or base64, not both");
-    if (text)
-        buffer_add(out, json_string_value(text), json_string_length(text));
-    if (encoded && !text_decode_base64(out, encoded))
-        return rpc_error(err, RPC_INVALID_PARAMS, "base64 is not padded base64");
-    if (out->length > LIVE_INPUT_WRITE_MAX)
-        return rpc_error(err, RPC_INVALID_PARAMS, "one write takes up to %d KiB; send the input in parts",
-                         LIVE_INPUT_WRITE_MAX >> 10);
-    return 0;
-}
-
-static void add_writer(struct live_input *input, const struct ticket *ticket, bool accepted)
-{
-    struct live_writer *writer = memory_alloc(sizeof *writer);
-    *writer = (struct live_writer){input->writers, rpc_hold(ticket), accepted};
-    input->writers = writer;
-}
-
-int live_input_write(struct live_input *input, const struct ticket *ticket, const json_t *params,
-                     struct error *err)
-{
+    const json_t *params = rpc->params;
     AUTO_BUFFER struct buffer bytes = {0};
-    bool ends = json_is_true(json_object_get(params, "eof")), in_step = is_at(params, input->read);
+    bool ends = member_is_true(params, "eof"), in_step = is_at(params, input->read);
     char sha256[SHA256_DIGEST_STRING_LENGTH];
     hash_read(sha256, input);
-    if (decode(&bytes, params, err) < 0)
+    if (rpc_decode_param(&bytes, params, "text", "base64", err) < 0)
         return -1;
+    if (bytes.length > LIVE_INPUT_WRITE_MAX)
+        return rpc_error(err, RPC_INVALID_PARAMS, "one write takes up to %d KiB; send the input in parts",
+                         LIVE_INPUT_WRITE_MAX >> 10);
     if (in_step && json_object_get(params, "sha256") && !wire_text_is(params, "sha256", sha256))
         return refuse_other_input(input->id, err);
     if (!in_step || input->ended || (!bytes.length && !ends)) {
-        rpc_answer(ticket, describe(input->id, input->read, in_step, !input->ended, input->ended));
+        rpc_answer(rpc, describe(input->id, input->read, in_step, !input->ended, input->ended));
         return 0;
     }
     if (input->writers && !json_object_get(params, "offset"))
         return rpc_error(err, RPC_BUSY, "busy: the tool has yet to read the last write; wait for its answer");
     bool is_first = !input->writers;
-    add_writer(input, ticket, is_first);
+    struct live_writer *writer = memory_alloc(sizeof *writer);
+    *writer = (struct live_writer){input->writers, rpc_hold(rpc), is_first};
+    input->writers = writer;
     if (!is_first)
         return 0;
     input->pending = bytes;
@@ -202,14 +183,14 @@ void live_input_reset(struct live_input *input)
     *input = (struct live_input){.id = input->id, .events = input->events};
 }
 
-int live_input_write_ended(const json_t *row, const struct record_key *key, const struct ticket *ticket,
-                           const json_t *params, struct error *err)
+int live_input_write_ended(const json_t *row, const struct record_key *key, const struct rpc_request *rpc,
+                           struct error *err)
 {
-    const json_t *result = json_object_get(row, "result");
+    const json_t *params = rpc->params, *result = json_object_get(row, "result");
     const char *id = wire_text(result, "id"), *sha256 = rpc_string(params, "sha256");
     /* It did not start, or the service was killed: no input is known to differ from what it read. */
     if (!json_object_get(result, "stdin_bytes")) {
-        rpc_answer(ticket, describe(id, wire_count(params, "offset"), true, false, false));
+        rpc_answer(rpc, describe(id, wire_count(params, "offset"), true, false, false));
         return 0;
     }
     uint64_t read = wire_count(result, "stdin_bytes");
@@ -220,6 +201,6 @@ int live_input_write_ended(const json_t *row, const struct record_key *key, cons
         if (!wire_text_is(row, "input_digest", digest))
             return refuse_other_input(id, err);
     }
-    rpc_answer(ticket, describe(id, read, in_step, false, wire_count(row, "input_ended")));
+    rpc_answer(rpc, describe(id, read, in_step, false, wire_count(row, "input_ended")));
     return 0;
 }

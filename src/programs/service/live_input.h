@@ -11,7 +11,7 @@
 #include "lib/base/buffer.h"
 #include "lib/db/record_key.h"
 #include "lib/result/result.h"
-#include "programs/service/rpc.h"
+#include "lib/rpc/server.h"
 
 enum {
     LIVE_INPUT_WRITE_MAX = 256 << 10
@@ -35,11 +35,10 @@ struct live_input {
     struct live_writer *writers; /* who waits for it */
 };
 
-/* Makes the pipe, and returns its reading end, which INPUT still owns. Sets errno. */
+/* Makes the pipe. Sets errno. */
 int live_input_open(struct live_input *input);
 /* Takes `write_stdin` for a call that is queued or running. Fails with an rpc_code. */
-int live_input_write(struct live_input *input, const struct ticket *ticket, const json_t *params,
-                     struct error *err);
+int live_input_write(struct live_input *input, const struct rpc_request *rpc, struct error *err);
 /* The tool is gone: counts what it read last, and answers the writers. */
 void live_input_finish(struct live_input *input);
 /* What the store may keep to recognize the input that the tool has read. */
@@ -50,5 +49,5 @@ void live_input_reset(struct live_input *input);
 
 /* Takes `write_stdin` for a call that has ended. ROW has its `result`, and `input_digest` and `input_ended`.
  */
-int live_input_write_ended(const json_t *row, const struct record_key *key, const struct ticket *ticket,
-                           const json_t *params, struct error *err);
+int live_input_write_ended(const json_t *row, const struct record_key *key, const struct rpc_request *rpc,
+                           struct error *err);

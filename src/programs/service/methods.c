@@ -1,115 +1,80 @@
-/* The methods of the socket. */
-#include "programs/service/methods.h"
-
+/* The service's methods. A new one is a row in `methods`, a handler, and an entry in tooljail-protocol(7). */
 #include "config.h"
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "lib/schemas/schemas.h"
 #include "programs/service/asks.h"
-#include "programs/service/call_streams.h"
 #include "programs/service/changes.h"
 #include "programs/service/policy_record.h"
 #include "programs/service/service.h"
 #include "sandbox/init/landlock.h"
 
-static int take_run(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+/* get, wait and cancel. */
+static int handle_status(const struct rpc_request *rpc, struct error *err)
 {
-    return queue_submit(service, ticket, "run", params, err);
-}
-
-static int take_put_file(struct service *service, const struct ticket *ticket, json_t *params,
-                         struct error *err)
-{
-    return queue_submit(service, ticket, "put_file", params, err);
-}
-
-static int take_get_file(struct service *service, const struct ticket *ticket, json_t *params,
-                         struct error *err)
-{
-    return queue_submit(service, ticket, "get_file", params, err);
-}
-
-/* Sets *JOB if the call that PARAMS name is queued or running. Otherwise it answers, or fails. */
-static int find_call(struct job **job, struct service *service, const struct ticket *ticket,
-                     const json_t *params, struct error *err)
-{
+    struct job *job;
     AUTO_JSON json_t *row = NULL;
-    *job = NULL;
-    if (queue_find_named(job, &row, service, params, err) < 0)
+    if (queue_find_named(&job, &row, rpc, err) < 0)
         return -1;
-    if (*job && (*job)->state == JOB_UNSAVED) {
-        rpc_refuse(ticket, &(*job)->trouble, json_pack("{sO}", "result", (*job)->result));
-        *job = NULL;
+    if (!job) {
+        rpc_answer(rpc, json_pack("{ss sO sO}", "state", "done", "id", json_object_get(row, "id"), "result",
+                                  json_object_get(row, "result")));
+    } else if (job->state == JOB_UNSAVED) {
+        job_report_error(job, rpc, &job->trouble);
+    } else if (strcmp(rpc->method, "get") == 0) {
+        rpc_answer(rpc, json_pack("{ss ss sn}", "state", job->state == JOB_QUEUED ? "queued" : "running",
+                                  "id", job->id, "result"));
+    } else {
+        job_add_waiter(job, rpc, true, false);
+        if (strcmp(rpc->method, "cancel") == 0)
+            job_cancel(job);
     }
-    if (row)
-        rpc_answer(ticket, json_pack("{ss sO sO}", "state", "done", "id", json_object_get(row, "id"),
-                                     "result", json_object_get(row, "result")));
     return 0;
 }
 
-static int take_get(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+static int handle_write_stdin(const struct rpc_request *rpc, struct error *err)
 {
+    struct service *service = peer_of(rpc)->service;
     struct job *job;
-    int status = find_call(&job, service, ticket, params, err);
-    if (job)
-        rpc_answer(ticket, json_pack("{ss ss sn}", "state", job->state == JOB_QUEUED ? "queued" : "running",
-                                     "id", job->id, "result"));
-    return status;
-}
-
-static int take_wait(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
-{
-    struct job *job;
-    int status = find_call(&job, service, ticket, params, err);
-    if (job)
-        job_add_waiter(job, ticket, true, false);
-    return status;
-}
-
-static int take_cancel(struct service *service, const struct ticket *ticket, json_t *params,
-                       struct error *err)
-{
-    struct job *job;
-    int status = find_call(&job, service, ticket, params, err);
+    AUTO_JSON json_t *row = NULL;
+    if (queue_find_named(&job, &row, rpc, err) < 0)
+        return -1;
+    if (!member_is_true(job ? job->params : json_object_get(row, "request"), "open_stdin"))
+        return rpc_error(err, RPC_INVALID_PARAMS, "that call was not started with open_stdin");
+    if (job && job_has_live_streams(job))
+        return live_input_write(&job->input, rpc, err);
+    /* The tool has ended, but its commit or its result is not on disk yet. */
     if (job) {
-        job_add_waiter(job, ticket, true, false);
-        job_cancel(job);
+        if (archive_find(&service->archive, job->id, NULL, &row, err) < 0)
+            return rpc_classify(err, RPC_STORAGE_FAILED);
+        json_object_set(row, "result", job->result);
     }
-    return status;
+    return live_input_write_ended(row, &service->archive.key, rpc, err);
 }
 
-static int take_diff(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+static int handle_read_output(const struct rpc_request *rpc, struct error *err)
 {
-    return changes_ask(service, ticket, json_is_true(json_object_get(params, "rest")) ? "rest" : "diff",
-                       rpc_string(params, "id"), err);
+    struct job *job;
+    AUTO_JSON json_t *row = NULL;
+    size_t stream;
+    if (output_choose_stream(&stream, rpc->params, err) < 0 || queue_find_named(&job, &row, rpc, err) < 0)
+        return -1;
+    uint64_t offset = wire_count(rpc->params, "offset");
+    json_t *piece;
+    if (job && job_has_live_streams(job))
+        piece = kept_output_read(&job->output, stream, offset, err);
+    else
+        piece =
+            kept_output_read_ended(peer_of(rpc)->service->remit.caller.state,
+                                   job ? job->result : json_object_get(row, "result"), stream, offset, err);
+    if (!piece)
+        return -1;
+    rpc_answer(rpc, piece);
+    return 0;
 }
 
-static int take_commit(struct service *service, const struct ticket *ticket, json_t *params,
-                       struct error *err)
+static int handle_describe(const struct rpc_request *rpc, struct error *err)
 {
-    return changes_ask(service, ticket, "commit", rpc_string(params, "id"), err);
-}
-
-static int take_discard(struct service *service, const struct ticket *ticket, json_t *params,
-                        struct error *err)
-{
-    return changes_ask(service, ticket, "discard", rpc_string(params, "id"), err);
-}
-
-static int take_undo(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
-{
-    return changes_ask(service, ticket, "undo", rpc_string(params, "id"), err);
-}
-
-static int take_redo(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
-{
-    return changes_ask(service, ticket, "redo", rpc_string(params, "id"), err);
-}
-
-static int take_describe(struct service *service, const struct ticket *ticket, json_t *params,
-                         struct error *err)
-{
-    (void)params;
+    const struct service *service = peer_of(rpc)->service;
     const struct catalog *catalog = &service->remit.catalog;
     json_t *policies = json_object(), *names = json_array();
     for (size_t i = 0; i < catalog->count; i++) {
@@ -117,12 +82,12 @@ static int take_describe(struct service *service, const struct ticket *ticket, j
         policy_record_withhold(document, NULL); /* A flow records the answer. */
         json_object_set_new(policies, catalog->items[i].policy.name, document);
     }
-    for (const struct method *method = methods; method->name; method++)
+    for (const struct rpc_method *method = service_protocol.methods; method->name; method++)
         json_array_append_new(names, json_string(method->name));
     json_t *hidden = json_pack("[o]", text_json(service->remit.caller.state));
     for (size_t i = 0; i < service->remit.hidden.count; i++)
         json_array_append_new(hidden, text_json(service->remit.hidden.items[i]));
-    rpc_answer(ticket,
+    rpc_answer(rpc,
                json_pack("{ss so so so so sb sI s{si ss} s{so so so}}", "version", TOOLJAIL_VERSION,
                          "methods", names, "root", text_json(service->remit.root), "hidden", hidden,
                          "policies", policies, "allow_approve", service->allow_approve, "jobs",
@@ -132,9 +97,9 @@ static int take_describe(struct service *service, const struct ticket *ticket, j
     return 0;
 }
 
-static int take_stats(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
+static int handle_stats(const struct rpc_request *rpc, struct error *err)
 {
-    (void)params;
+    const struct service *service = peer_of(rpc)->service;
     (void)err;
     json_t *stats =
         json_pack("{sI sI sI sI}", "uptime_ms", (json_int_t)(clock_now_us() - service->started_us) / 1000,
@@ -142,11 +107,12 @@ static int take_stats(struct service *service, const struct ticket *ticket, json
                   (json_int_t)queue_count(service, JOB_RUNNING), "queued",
                   (json_int_t)queue_count(service, JOB_QUEUED));
     json_object_update_new(stats, stats_to_json(&service->stats));
-    rpc_answer(ticket, stats);
+    rpc_answer(rpc, stats);
     return 0;
 }
 
 /* clang-format off */
+#define NAMING_PARAMS {"key", PARAM_NAME, false}, {"id", PARAM_NAME, false}
 #define CALL_PARAMS \
     {"policy", PARAM_NAME, false}, \
     {"workdir", PARAM_TEXT, false}, \
@@ -154,7 +120,7 @@ static int take_stats(struct service *service, const struct ticket *ticket, json
     {"approved", PARAM_SWITCH, false}, \
     {"labels", PARAM_TEXTS, false}
 
-static const struct param run_params[] = {
+static const struct rpc_param run_params[] = {
     {"argv", PARAM_WORDS, true},
     {"cwd", PARAM_TEXT, false},
     {"record", PARAM_TEXT, false},
@@ -170,7 +136,7 @@ static const struct param run_params[] = {
     CALL_PARAMS,
     {0},
 };
-static const struct param put_params[] = {
+static const struct rpc_param put_params[] = {
     {"path", PARAM_TEXT, true},
     {"base64", PARAM_TEXT, true},
     {"old_base64", PARAM_TEXT, false},
@@ -178,17 +144,16 @@ static const struct param put_params[] = {
     CALL_PARAMS,
     {0},
 };
-static const struct param get_params[] = {
+static const struct rpc_param get_params[] = {
     {"path", PARAM_TEXT, true},
     {"offset", PARAM_COUNT, false},
     {"length", PARAM_COUNT, false},
     CALL_PARAMS,
     {0},
 };
-static const struct param name_params[] = {{"key", PARAM_NAME, false}, {"id", PARAM_NAME, false}, {0}};
-static const struct param write_params[] = {
-    {"key", PARAM_NAME, false},
-    {"id", PARAM_NAME, false},
+static const struct rpc_param name_params[] = {NAMING_PARAMS, {0}};
+static const struct rpc_param write_params[] = {
+    NAMING_PARAMS,
     {"text", PARAM_BYTES, false},
     {"base64", PARAM_TEXT, false},
     {"eof", PARAM_SWITCH, false},
@@ -196,35 +161,55 @@ static const struct param write_params[] = {
     {"sha256", PARAM_NAME, false},
     {0},
 };
-static const struct param read_params[] = {
-    {"key", PARAM_NAME, false},
-    {"id", PARAM_NAME, false},
+static const struct rpc_param read_params[] = {
+    NAMING_PARAMS,
     {"stream", PARAM_NAME, false},
     {"offset", PARAM_COUNT, false},
     {0},
 };
-static const struct param answer_params[] = {{"ask_id", PARAM_NAME, true}, {"allow", PARAM_SWITCH, true}, {0}};
-static const struct param diff_params[] = {{"id", PARAM_NAME, true}, {"rest", PARAM_SWITCH, false}, {0}};
-static const struct param id_params[] = {{"id", PARAM_NAME, true}, {0}};
-static const struct param no_params[] = {{0}};
+static const struct rpc_param answer_params[] = {{"ask_id", PARAM_NAME, true}, {"allow", PARAM_SWITCH, true}, {0}};
+static const struct rpc_param diff_params[] = {{"id", PARAM_NAME, true}, {"rest", PARAM_SWITCH, false}, {0}};
+static const struct rpc_param id_params[] = {{"id", PARAM_NAME, true}, {0}};
+static const struct rpc_param no_params[] = {{0}};
 
-const struct method methods[] = {
-    {"run",      run_params,  take_run,      false},
-    {"put_file", put_params,  take_put_file, false},
-    {"get_file", get_params,  take_get_file, false},
-    {"get",      name_params, take_get,      false},
-    {"wait",     name_params, take_wait,     false},
-    {"cancel",   name_params, take_cancel,   false},
-    {"write_stdin", write_params, call_streams_write_stdin, false},
-    {"read_output", read_params, call_streams_read_output, false},
-    {"answer",   answer_params, asks_take_answer, true},
-    {"diff",     diff_params, take_diff,     false},
-    {"commit",   id_params,   take_commit,   true},
-    {"discard",  id_params,   take_discard,  false},
-    {"undo",     id_params,   take_undo,     false},
-    {"redo",     id_params,   take_redo,     false},
-    {"describe", no_params,   take_describe, false},
-    {"stats",    no_params,   take_stats,    false},
+static const struct rpc_method methods[] = {
+    {"run",         run_params,    queue_submit,       false},
+    {"put_file",    put_params,    queue_submit,       false},
+    {"get_file",    get_params,    queue_submit,       false},
+    {"get",         name_params,   handle_status,      false},
+    {"wait",        name_params,   handle_status,      false},
+    {"cancel",      name_params,   handle_status,      false},
+    {"write_stdin", write_params,  handle_write_stdin, false},
+    {"read_output", read_params,   handle_read_output, false},
+    {"answer",      answer_params, asks_handle_answer, true},
+    {"diff",        diff_params,   changes_handle,     false},
+    {"commit",      id_params,     changes_handle,     true},
+    {"discard",     id_params,     changes_handle,     false},
+    {"undo",        id_params,     changes_handle,     false},
+    {"redo",        id_params,     changes_handle,     false},
+    {"describe",    no_params,     handle_describe,    false},
+    {"stats",       no_params,     handle_stats,       false},
     {0},
 };
 /* clang-format on */
+
+static bool admit(const struct rpc_request *rpc, const struct rpc_method *method)
+{
+    if (method && method->is_approval && !peer_of(rpc)->service->allow_approve)
+        rpc_refuse(rpc, RPC_NOT_PERMITTED, NULL, "%s needs a service started with --allow-approve",
+                   method->name);
+    else if (method && rpc->connection->held >= PEER_HELD_MAX)
+        rpc_refuse(rpc, RPC_BUSY, NULL,
+                   "busy: %d requests of this connection await their answers; read some first",
+                   PEER_HELD_MAX);
+    else
+        return true;
+    return false;
+}
+
+const struct rpc_protocol service_protocol = {.methods = methods,
+                                              .hint = "see tooljail-protocol(7)",
+                                              .values_max = 100000,
+                                              .send = peer_send,
+                                              .admit = admit,
+                                              .idle = peer_on_idle};

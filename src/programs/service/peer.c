@@ -5,13 +5,10 @@
 #include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "lib/base/text.h"
-#include "lib/rpc/wire.h"
 #include "programs/service/service.h"
 
 enum {
@@ -46,36 +43,36 @@ static void drop(struct peer *peer, const char *reason)
 
 static void close_if_finished(struct peer *peer)
 {
-    if (peer->stream && peer->finishing && !peer->held && !unread(peer))
+    if (peer->stream && peer->finishing && !peer->rpc.held && !unread(peer))
         close_later(peer);
 }
 
-void peer_send(struct peer *peer, const json_t *message)
+void peer_send(void *owner, const json_t *message)
 {
+    struct peer *peer = owner;
     if (!peer->stream || peer->dropped)
         return;
     AUTO_BUFFER struct buffer line = {0};
     /* An id must come back as it was sent, also one with a fraction. */
     bool exact = json_is_real(json_object_get(message, "id")) ||
                  json_is_real(json_object_get(json_object_get(message, "params"), "request"));
-    (exact ? text_add_exact_json_line : text_add_json_line)(&line, message);
+    if (exact)
+        text_add_exact_json_line(&line, message);
+    else
+        text_add_json_line(&line, message);
     if (unread(peer) > UNREAD_MAX)
         drop(peer, "it left more than 64 MiB of answers unread");
     else if (bufferevent_write(peer->stream, line.data, line.length) < 0)
         drop(peer, "there is no memory for its answers");
 }
 
-void peer_hold(struct peer *peer)
+void peer_on_idle(void *owner)
 {
-    peer->held++;
-}
-
-void peer_release(struct peer *peer)
-{
-    if (--peer->held == 0 && !peer->stream)
-        free(peer);
-    else
+    struct peer *peer = owner;
+    if (peer->stream)
         close_if_finished(peer);
+    else
+        free(peer);
 }
 
 static struct timeval patience_of(const struct service *service)
@@ -95,7 +92,7 @@ static void on_line_overdue(evutil_socket_t fd, short what, void *owner)
 
 static bool needs_place(const struct peer *peer)
 {
-    return peer->line.length > SHORT_LINE_MAX && !peer->has_place;
+    return peer->lines.partial.length > SHORT_LINE_MAX && !peer->has_place;
 }
 
 /* Takes a place for its line if it needs one and there is one. */
@@ -110,9 +107,8 @@ static bool may_read(struct peer *peer)
     return !peer->finishing && !peer_is_behind(peer) && !needs_place(peer);
 }
 
-static void forget_line(struct peer *peer)
+static void release_slot(struct peer *peer)
 {
-    buffer_free(&peer->line);
     if (!peer->has_place)
         return;
     peer->service->long_lines--;
@@ -127,15 +123,17 @@ void peer_close(struct peer *peer)
 {
     struct service *service = peer->service;
     epoll_ctl(service->hangups, EPOLL_CTL_DEL, bufferevent_getfd(peer->stream), NULL);
-    forget_line(peer);
+    buffer_free(&peer->lines.partial);
+    release_slot(peer);
     event_free(peer->line_deadline);
     bufferevent_free(peer->stream);
     peer->stream = NULL;
     TAILQ_REMOVE(&service->peers, peer, link);
     service->peer_count--;
-    peer_hold(peer);
+    /* Held meanwhile, so that the release of its last request cannot free it under queue_forget. */
+    struct rpc_request reference = rpc_hold(&(struct rpc_request){.connection = &peer->rpc});
     queue_forget(service, peer);
-    peer_release(peer);
+    rpc_release(&reference);
     service_review(service);
 }
 
@@ -153,28 +151,11 @@ void peer_reap(struct service *service)
         peer_close(gone.data.ptr);
 }
 
-static void end_line(struct peer *peer)
+static void on_line(void *owner, const char *line, size_t length)
 {
-    const char *line = buffer_text(&peer->line);
-    if (!wire_is_blank(line, peer->line.length))
-        rpc_receive(peer->service, peer, line, peer->line.length);
-    forget_line(peer);
-    peer->skipping = false;
-}
-
-static void add_to_line(struct peer *peer, struct evbuffer *input, size_t length)
-{
-    if (!peer->skipping && peer->line.length + length > PEER_LINE_MAX) {
-        struct error err;
-        (void)rpc_error(&err, RPC_INVALID_REQUEST,
-                        "the line is longer than 16 MiB, and is skipped; send large input in parts");
-        rpc_refuse(&(struct ticket){peer, json_null(), 0}, &err, NULL);
-        forget_line(peer);
-        peer->skipping = true;
-    }
-    if (!peer->skipping && length)
-        buffer_add(&peer->line, evbuffer_pullup(input, (ssize_t)length), length);
-    evbuffer_drain(input, length);
+    struct peer *peer = owner;
+    if (!rpc_receive(&peer->rpc, line, length) && line)
+        peer->service->stats.refused++;
 }
 
 static void on_input(struct bufferevent *stream, void *owner)
@@ -182,12 +163,10 @@ static void on_input(struct bufferevent *stream, void *owner)
     struct peer *peer = owner;
     struct evbuffer *input = bufferevent_get_input(stream);
     while (evbuffer_get_length(input) && may_read(peer)) {
-        ssize_t end = evbuffer_search_eol(input, NULL, NULL, EVBUFFER_EOL_LF).pos;
-        add_to_line(peer, input, end < 0 ? evbuffer_get_length(input) : (size_t)end);
-        if (end >= 0) {
-            evbuffer_drain(input, 1);
-            end_line(peer);
-        }
+        const char *bytes = (const char *)evbuffer_pullup(input, -1);
+        evbuffer_drain(input, rpc_lines_add(&peer->lines, bytes, evbuffer_get_length(input)));
+        if (!peer->lines.partial.length)
+            release_slot(peer);
     }
     if (may_read(peer))
         bufferevent_enable(stream, EV_READ);
@@ -210,7 +189,8 @@ static void on_all_written(struct bufferevent *stream, void *owner)
 static void end_input(struct peer *peer)
 {
     struct epoll_event hangup = {.data.ptr = peer};
-    end_line(peer);
+    rpc_lines_end(&peer->lines);
+    release_slot(peer);
     peer_finish(peer);
     if (epoll_ctl(peer->service->hangups, EPOLL_CTL_ADD, bufferevent_getfd(peer->stream), &hangup) < 0)
         drop(peer, "its connection cannot be watched");
@@ -243,14 +223,13 @@ static int admit(const struct service *service, int fd, struct ucred *who, struc
     return 0;
 }
 
-/* One write that cannot wait, so that a stranger makes the service hold nothing. */
-static void turn_away(int fd, const struct error *err)
+/* One non-blocking write, so that an unauthenticated connection makes the service hold nothing. */
+static void send_and_close(void *fd, const json_t *message)
 {
-    AUTO_JSON json_t *message = wire_error(json_null(), err->code, err->message, NULL);
     AUTO_BUFFER struct buffer line = {0};
     text_add_json_line(&line, message);
-    send(fd, line.data, line.length, MSG_DONTWAIT | MSG_NOSIGNAL);
-    close(fd);
+    send(*(int *)fd, line.data, line.length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    close(*(int *)fd);
 }
 
 void peer_accept(struct service *service, int fd)
@@ -262,11 +241,16 @@ void peer_accept(struct service *service, int fd)
         stream = bufferevent_socket_new(service->events, fd, BEV_OPT_CLOSE_ON_FREE);
     if (!stream) {
         service->stats.refused++;
-        turn_away(fd, &err);
+        struct rpc_connection refused = {.protocol = &(struct rpc_protocol){.send = send_and_close},
+                                         .owner = &fd};
+        rpc_refuse(&(struct rpc_request){.connection = &refused, .id = json_null()}, err.code, NULL, "%s",
+                   err.message);
         return;
     }
     struct peer *peer = memory_alloc(sizeof *peer);
     *peer = (struct peer){.service = service, .stream = stream, .uid = who.uid, .pid = who.pid};
+    peer->rpc = (struct rpc_connection){.protocol = &service_protocol, .owner = peer};
+    peer->lines = (struct rpc_lines){.max = RPC_LINE_MAX, .received = on_line, .owner = peer};
     TAILQ_INSERT_TAIL(&service->peers, peer, link);
     service->peer_count++;
     peer->line_deadline = evtimer_new(service->events, on_line_overdue, peer);

@@ -1,10 +1,7 @@
 /* The calls that are not done. */
 #include "programs/service/queue.h"
 
-#include <string.h>
-
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "lib/db/withhold.h"
 #include "programs/service/changes.h"
 #include "programs/service/own_result.h"
@@ -26,10 +23,10 @@ struct job *queue_find(const struct service *service, const char *id, const char
     return NULL;
 }
 
-int queue_find_named(struct job **job, json_t **row, struct service *service, const json_t *params,
-                     struct error *err)
+int queue_find_named(struct job **job, json_t **row, const struct rpc_request *rpc, struct error *err)
 {
-    const char *id = rpc_string(params, "id"), *key = rpc_string(params, "key");
+    struct service *service = peer_of(rpc)->service;
+    const char *id = rpc_string(rpc->params, "id"), *key = rpc_string(rpc->params, "key");
     if (!id == !key)
         return rpc_error(err, RPC_INVALID_PARAMS, "name the call by its key or by its id");
     *job = queue_find(service, id, key);
@@ -103,48 +100,41 @@ static void insert(struct service *service, struct job *job, struct peer *peer)
 
 static void follow_attempt(struct job *job, const json_t *row)
 {
-    job->attempt = (int)json_integer_value(json_object_get(row, "attempt")) + 1;
+    job->attempt = (int)wire_count(row, "attempt") + 1;
     snprintf(job->earlier, sizeof job->earlier, "%s", rpc_string(row, "id"));
 }
 
-/* For a refusal that has DATA, which is freed. */
-static int refuse(struct service *service, const struct ticket *ticket, const struct error *err, json_t *data)
+static int enqueue(const struct rpc_request *rpc, const json_t *earlier, struct error *err)
 {
-    service->stats.refused++;
-    rpc_refuse(ticket, err, data);
-    return 0;
-}
-
-static int enqueue(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
-                   const json_t *earlier, struct error *err)
-{
+    struct peer *peer = peer_of(rpc);
+    struct service *service = peer->service;
     AUTO_REQUEST struct request request = {0};
-    const char *key = rpc_string(params, "key");
+    const char *key = rpc_string(rpc->params, "key");
     if ((key && retention_check_key(&service->archive, key, err) < 0) ||
-        request_build(&request, &service->remit, method, params, err) < 0)
+        request_build(&request, &service->remit, rpc->method, rpc->params, err) < 0)
         return -1;
     if (service->draining) {
-        (void)rpc_error(err, RPC_BUSY, "busy: the service is shutting down; try again when it is back");
-        return refuse(service, ticket, err, json_pack("{sb}", "shutting_down", true));
+        service->stats.refused++;
+        rpc_refuse(rpc, RPC_BUSY, json_pack("{sb}", "shutting_down", true),
+                   "busy: the service is shutting down; try again when it is back");
+        return 0;
     }
-    if (check_room(service, ticket->peer, err) < 0)
+    if (check_room(service, peer, err) < 0)
         return -1;
-    struct job *job = job_create(service, method, params, ticket->peer->uid);
-    job->size = ticket->size;
+    struct job *job = job_create(service, rpc->method, rpc->params, peer->uid);
+    job->size = rpc->size;
     if (earlier)
         follow_attempt(job, earlier);
-    job_add_waiter(job, ticket, false, json_is_true(json_object_get(params, "events")));
-    insert(service, job, ticket->peer);
+    job_add_waiter(job, rpc, false, member_is_true(rpc->params, "events"));
+    insert(service, job, peer);
     return 0;
 }
 
 static bool may_run_again(const json_t *row, bool approved)
 {
-    const char *outcome = rpc_string(row, "outcome");
-    if (outcome && strcmp(outcome, "needs_approval") == 0)
+    if (wire_text_is(row, "outcome", "needs_approval"))
         return approved;
-    return outcome && strcmp(outcome, "interrupted") == 0 &&
-           json_integer_value(json_object_get(row, "repeatable"));
+    return wire_text_is(row, "outcome", "interrupted") && wire_count(row, "repeatable");
 }
 
 /* As far as a record tells: without the input, and without the values of variables. */
@@ -159,26 +149,26 @@ static json_t *without_input(json_t *params)
 }
 
 /* The same input can come in either way, so the answer says if the other one could be the EARLIER request. */
-static int refuse_reused_key(struct service *service, const struct ticket *ticket, json_t *params,
-                             const char *id, json_t *earlier)
+static int refuse_reused_key(const struct rpc_request *rpc, const char *id, json_t *earlier)
 {
-    bool was_open = json_is_true(json_object_get(earlier, "open_stdin"));
+    bool was_open = member_is_true(earlier, "open_stdin");
     AUTO_JSON json_t *was = without_input(earlier);
-    AUTO_JSON json_t *is = without_input(params);
+    AUTO_JSON json_t *is = without_input(rpc->params);
     json_t *data = NULL;
-    if (was_open != json_is_true(json_object_get(params, "open_stdin")) && json_equal(was, is))
+    if (was_open != member_is_true(rpc->params, "open_stdin") && json_equal(was, is))
         data = json_pack("{sb}", "open_stdin", was_open);
-    struct error err;
-    (void)rpc_error(&err, RPC_KEY_REUSED,
-                    "the key '%s' was used for another request, the call %s; give this one a new key",
-                    rpc_string(params, "key"), id);
-    return refuse(service, ticket, &err, data);
+    peer_of(rpc)->service->stats.refused++;
+    rpc_refuse(rpc, RPC_KEY_REUSED, data,
+               "the key '%s' was used for another request, the call %s; give this one a new key",
+               rpc_string(rpc->params, "key"), id);
+    return 0;
 }
 
-int queue_submit(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
-                 struct error *err)
+int queue_submit(const struct rpc_request *rpc, struct error *err)
 {
-    bool approved = json_is_true(json_object_get(params, "approved"));
+    struct service *service = peer_of(rpc)->service;
+    json_t *params = rpc->params;
+    bool approved = member_is_true(params, "approved");
     if (approved && !service->allow_approve)
         return rpc_error(err, RPC_NOT_PERMITTED, "approved needs a service started with --allow-approve");
     const char *key = rpc_string(params, "key");
@@ -187,24 +177,24 @@ int queue_submit(struct service *service, const struct ticket *ticket, const cha
     if (key && !job && archive_find(&service->archive, NULL, key, &row, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
     if (!job && !row)
-        return enqueue(service, ticket, method, params, NULL, err);
+        return enqueue(rpc, NULL, err);
 
     char fingerprint[POLICY_SHA256_SIZE];
-    request_fingerprint(fingerprint, &service->archive.key, method, params);
+    request_fingerprint(fingerprint, &service->archive.key, rpc->method, params);
     if (strcmp(fingerprint, job ? job->fingerprint : rpc_string(row, "fingerprint")) != 0)
-        return refuse_reused_key(service, ticket, params, job ? job->id : rpc_string(row, "id"),
+        return refuse_reused_key(rpc, job ? job->id : rpc_string(row, "id"),
                                  job ? job->params : json_object_get(row, "request"));
     if (may_run_again(row, approved))
-        return enqueue(service, ticket, method, params, row, err);
+        return enqueue(rpc, row, err);
     service->stats.repeated++;
     if (job && approved)
-        job_approve(job, ticket->peer->uid);
+        job_approve(job, peer_of(rpc)->uid);
     if (!job)
-        rpc_answer(ticket, output_mark_replayed(json_object_get(row, "result")));
+        rpc_answer(rpc, output_mark_replayed(json_object_get(row, "result")));
     else if (job->state == JOB_UNSAVED)
-        rpc_refuse(ticket, &job->trouble, json_pack("{sO}", "result", job->result));
+        job_report_error(job, rpc, &job->trouble);
     else
-        job_add_waiter(job, ticket, false, json_is_true(json_object_get(params, "events")));
+        job_add_waiter(job, rpc, false, member_is_true(params, "events"));
     return 0;
 }
 
@@ -278,8 +268,7 @@ static int mark_interrupted(struct service *service, struct error *err)
 
 static struct job *restore(struct service *service, const json_t *row, json_t *params)
 {
-    return job_create(service, rpc_string(row, "method"), params,
-                      (uid_t)json_integer_value(json_object_get(row, "uid")));
+    return job_create(service, rpc_string(row, "method"), params, (uid_t)wire_count(row, "uid"));
 }
 
 /* Its tool has run, so what the store withholds is not needed. */

@@ -10,14 +10,12 @@ struct queue {
     uint64_t turn; /* of the latest to start */
 };
 
-/* Answers TICKET from the store, joins it to the call that has its key, or queues a new call. */
-int queue_submit(struct service *service, const struct ticket *ticket, const char *method, json_t *params,
-                 struct error *err);
+/* run, put_file and get_file: answers from the store, joins the call with that key, or queues a new one. */
+int queue_submit(const struct rpc_request *rpc, struct error *err);
 /* By ID, or if that is NULL by KEY. NULL if the call is done, or unknown. */
 struct job *queue_find(const struct service *service, const char *id, const char *key);
-/* Sets *JOB to the call that PARAMS name by `id` or `key`, or else *ROW as archive_find does; or fails. */
-int queue_find_named(struct job **job, json_t **row, struct service *service, const json_t *params,
-                     struct error *err);
+/* Sets *JOB to the call that RPC names by `id` or `key`, or else *ROW as archive_find does; or fails. */
+int queue_find_named(struct job **job, json_t **row, const struct rpc_request *rpc, struct error *err);
 size_t queue_count(const struct service *service, enum job_state state);
 /* Fails while a result waits for room in the store: another call could only add to what may be lost. */
 int queue_check_storage(const struct service *service, struct error *err);

@@ -6,18 +6,16 @@
 #include <linux/openat2.h>
 #include <sha2.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "lib/db/withhold.h"
 #include "lib/policy/merge.h"
 #include "lib/policy/shipped.h"
 #include "lib/policy/spelling.h"
 #include "lib/policy/values.h"
-#include "programs/service/rpc.h"
+#include "lib/rpc/server.h"
 #include "programs/service/transfer.h"
 
 const char *request_policy_name(const json_t *params)
@@ -199,21 +197,6 @@ static int find_recording(const char **out, struct request *request, const struc
                    : 0;
 }
 
-static int add_input(struct buffer *input, const json_t *params, struct error *err)
-{
-    const json_t *plain = json_object_get(params, "stdin");
-    const char *encoded = rpc_string(params, "stdin_base64");
-    if (plain && encoded)
-        return rpc_error(err, RPC_INVALID_PARAMS, "give stdin or stdin_base64, not both");
-    if ((plain || encoded) && json_is_true(json_object_get(params, "open_stdin")))
-        return rpc_error(err, RPC_INVALID_PARAMS, "with open_stdin, send the input by write_stdin");
-    if (plain)
-        buffer_add(input, json_string_value(plain), json_string_length(plain));
-    if (encoded && !text_decode_base64(input, encoded))
-        return rpc_error(err, RPC_INVALID_PARAMS, "stdin_base64 is not padded base64");
-    return 0;
-}
-
 static void add_caller_env(struct request *request, json_t *variables)
 {
     struct arena *arena = &request->policy.arena;
@@ -235,16 +218,10 @@ static int add_command(struct request *request, const json_t *params, struct err
     add_caller_env(request, json_object_get(params, "caller_env"));
     if (path_beneath(&request->cwd, arena, request->workdir, params, "cwd", err) < 0)
         return -1;
-    return add_input(&request->input, params, err);
-}
-
-static int add_transfer(struct request *request, const struct remit *remit, const char *method,
-                        const json_t *params, struct error *err)
-{
-    const char *path;
-    if (path_beneath(&path, &request->policy.arena, request->workdir, params, "path", err) < 0)
-        return -1;
-    return transfer_plan(request, remit->file_tool, method, path, params, err);
+    if (member_is_true(params, "open_stdin") &&
+        (rpc_string(params, "stdin") || rpc_string(params, "stdin_base64")))
+        return rpc_error(err, RPC_INVALID_PARAMS, "with open_stdin, send the input by write_stdin");
+    return rpc_decode_param(&request->input, params, "stdin", "stdin_base64", err);
 }
 
 /* By a list of the params that leave it alone, so that a new one cannot make the record untrue. */
@@ -262,7 +239,7 @@ static bool keeps_policy(const char *method, const json_t *params)
 int request_build(struct request *out, const struct remit *remit, const char *method, json_t *params,
                   struct error *err)
 {
-    *out = (struct request){.approved = json_is_true(json_object_get(params, "approved"))};
+    *out = (struct request){.approved = member_is_true(params, "approved")};
     struct policy *policy = &out->policy;
     if (choose_policy(policy, &remit->catalog, request_policy_name(params), err) < 0 ||
         lower_limits(policy, json_object_get(params, "limits"), err) < 0 ||
@@ -274,8 +251,12 @@ int request_build(struct request *out, const struct remit *remit, const char *me
         return -1;
     if (keeps_policy(method, params))
         out->as_offered = catalog_find(&remit->catalog, policy->name);
-    return strcmp(method, "run") == 0 ? add_command(out, params, err)
-                                      : add_transfer(out, remit, method, params, err);
+    if (strcmp(method, "run") == 0)
+        return add_command(out, params, err);
+    const char *path;
+    if (path_beneath(&path, &policy->arena, out->workdir, params, "path", err) < 0)
+        return -1;
+    return transfer_plan(out, remit->file_tool, method, path, params, err);
 }
 
 void request_free(struct request *request)

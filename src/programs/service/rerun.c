@@ -49,7 +49,7 @@ static bool has_stand_in(json_t *value)
     for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
         if (has_stand_in(json_object_iter_value(at)))
             return true;
-    return json_is_true(json_object_get(value, "withheld"));
+    return member_is_true(value, "withheld");
 }
 
 json_t *rerun_load(const char *state, json_t *stored)

@@ -4,13 +4,10 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "lib/base/text.h"
 #include "lib/db/withhold.h"
-#include "lib/rpc/wire.h"
+#include "lib/rpc/server.h"
 #include "programs/service/file/protocol.h"
-#include "programs/service/rpc.h"
 
 /* By its full path, since a jail may write a directory that is on PATH. */
 static void add_program(struct request *request, const char *program)
@@ -56,24 +53,16 @@ static int plan_get(struct request *request, const char *path, const json_t *par
     return 0;
 }
 
-static int add_decoded(struct buffer *input, const json_t *params, const char *name, struct error *err)
-{
-    if (!text_decode_base64(input, wire_text(params, name)))
-        return rpc_error(err, RPC_INVALID_PARAMS, "%s is not padded base64", name);
-    return 0;
-}
-
 static int plan_edit(struct request *request, const char *path, const json_t *params, struct error *err)
 {
-    if (add_decoded(&request->input, params, "old_base64", err) < 0)
+    if (rpc_decode_param(&request->input, params, NULL, "old_base64", err) < 0)
         return -1;
     if (!request->input.length)
         return rpc_error(err, RPC_INVALID_PARAMS, "old_base64 is empty; leave it out to write a whole file");
     add_action(request, "edit", path);
     add_number(request, request->input.length);
-    LIST_ADD(&request->policy.arena, &request->argv,
-             json_is_true(json_object_get(params, "replace_all")) ? "all" : "one");
-    return add_decoded(&request->input, params, "base64", err);
+    LIST_ADD(&request->policy.arena, &request->argv, member_is_true(params, "replace_all") ? "all" : "one");
+    return rpc_decode_param(&request->input, params, NULL, "base64", err);
 }
 
 static int plan_put(struct request *request, const char *path, const json_t *params, struct error *err)
@@ -83,15 +72,18 @@ static int plan_put(struct request *request, const char *path, const json_t *par
     if (json_object_get(params, "replace_all"))
         return rpc_error(err, RPC_INVALID_PARAMS, "replace_all needs old_base64");
     add_action(request, "put", path);
-    return add_decoded(&request->input, params, "base64", err);
+    return rpc_decode_param(&request->input, params, NULL, "base64", err);
 }
 
 int transfer_plan(struct request *request, const char *program, const char *method, const char *path,
                   const json_t *params, struct error *err)
 {
     add_program(request, program);
-    int status = strcmp(method, "get_file") == 0 ? plan_get(request, path, params, err)
-                                                 : plan_put(request, path, params, err);
+    int status;
+    if (strcmp(method, "get_file") == 0)
+        status = plan_get(request, path, params, err);
+    else
+        status = plan_put(request, path, params, err);
     LIST_ADD(&request->policy.arena, &request->argv, NULL);
     return status;
 }

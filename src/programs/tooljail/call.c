@@ -155,7 +155,7 @@ static int build_request(struct call *call, char **command, struct error *err)
         "{so sb}", "argv", words, "events", !settings->json || settings->log || prompt_is_possible());
     /* A record has the streams apart, and whoever collects a call by its key may want them so. */
     bool is_recorded =
-        settings->json || settings->result || settings->key || wire_is_flow(call->session.path);
+        settings->json || settings->result || settings->key || rpc_is_flow_socket(call->session.path);
     if (!is_recorded && fd_same_file(STDOUT_FILENO, STDERR_FILENO))
         json_object_set_new(request, "join_stderr", json_true());
     if (settings->approve)

@@ -40,9 +40,9 @@ void call_feed_take_answer(struct call_feed *feed, const json_t *answer)
         return;
     call_feed_follow(feed, wire_text(answer, "id"));
     feed->target = wire_count(answer, "bytes");
-    feed->is_checked = json_is_true(json_object_get(answer, "accepted"));
-    feed->is_open = json_is_true(json_object_get(answer, "open"));
-    feed->has_ended = json_is_true(json_object_get(answer, "ended"));
+    feed->is_checked = member_is_true(answer, "accepted");
+    feed->is_open = member_is_true(answer, "open");
+    feed->has_ended = member_is_true(answer, "ended");
     if (feed->target < feed->position) {
         feed->position = 0;
         SHA256Init(&feed->hash);

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
@@ -25,8 +24,7 @@ void call_input_open(struct call_input *out)
 {
     *out = (struct call_input){.kind = CALL_INPUT_OTHER, .copy = {-1, -1}};
     struct stat status;
-    if (fstat(STDIN_FILENO, &status) < 0 || isatty(STDIN_FILENO) ||
-        (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3)))
+    if (fstat(STDIN_FILENO, &status) < 0 || isatty(STDIN_FILENO) || fd_is_dev_null(STDIN_FILENO))
         out->kind = CALL_INPUT_NONE;
     else if (S_ISFIFO(status.st_mode))
         out->kind = CALL_INPUT_PIPE;

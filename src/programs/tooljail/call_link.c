@@ -9,7 +9,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/cmdline/cli.h"
-#include "lib/rpc/codes.h"
 
 enum {
     RETRY_MS = 100,
@@ -25,8 +24,8 @@ void call_link_cancel(struct call_session *session, int signal)
     session->leaving = session->signal || session->socket < 0 || (!*key && !*session->id);
     session->signal = session->signal ? session->signal : signal;
     if (!session->leaving)
-        wire_send(session->socket, CALL_OTHER_ID, "cancel",
-                  json_pack("{ss}", *key ? "key" : "id", *key ? key : session->id));
+        rpc_send(session->socket, CALL_OTHER_ID, "cancel",
+                 json_pack("{ss}", *key ? "key" : "id", *key ? key : session->id));
 }
 
 void call_link_take_signal(struct call_session *session)
@@ -45,23 +44,10 @@ bool call_link_await(struct call_session *session, int fd, short events, int tim
     return fds[0].revents;
 }
 
-bool call_link_receive(struct call_session *session)
+int call_link_refused(const struct rpc_reply *reply, struct error *err)
 {
-    errno = 0;
-    if (wire_read(&session->reader, session->socket) <= 0)
-        return false;
-    size_t length;
-    for (const char *line; (line = wire_next_line(&session->reader, &length));) {
-        json_t *message = wire_parse(line, length, NULL);
-        json_array_append_new(session->inbox, message ? message : json_null());
-    }
-    return true;
-}
-
-int call_link_refused(const json_t *refusal, struct error *err)
-{
-    error_format(err, 0, "%s", wire_text(refusal, "message"));
-    if (json_integer_value(json_object_get(refusal, "code")) == RPC_BUSY)
+    error_format(err, 0, "%s", reply->reason);
+    if (reply->code == RPC_BUSY)
         err->code = EBUSY;
     return -1;
 }
@@ -97,25 +83,27 @@ bool call_link_retry(struct call_session *session, struct call_absence *absence,
     return !session->signal;
 }
 
+static bool await_reply(void *owner, int socket)
+{
+    struct call_session *session = owner;
+    while (!session->signal)
+        if (call_link_await(session, socket, POLLIN, -1))
+            return true;
+    return false;
+}
+
 static json_t *ask_once(struct call_session *session, const char *method, json_t *params, struct error *err)
 {
-    AUTO_FD int socket = wire_connect(session->path, err);
+    AUTO_FD int socket = rpc_connect(session->path, err);
     if (socket < 0)
         return NULL;
-    wire_send(socket, CALL_OTHER_ID, method, json_incref(params));
-    struct wire_reader reader = {0};
-    size_t length = 0;
-    const char *line = NULL;
-    while (!session->signal && !(line = wire_next_line(&reader, &length)))
-        if (call_link_await(session, socket, POLLIN, -1) && wire_read(&reader, socket) <= 0)
-            break;
-    AUTO_JSON json_t *answer = line ? wire_parse(line, length, NULL) : NULL;
-    buffer_free(&reader.bytes);
+    AUTO_JSON json_t *answer = rpc_call(socket, method, params, await_reply, session);
+    struct rpc_reply reply = rpc_unpack_reply(answer);
     if (!answer)
         error_format(err, ECONNRESET, "the service at %s went away", session->path);
     else
-        call_link_refused(json_object_get(answer, "error"), err);
-    return json_incref(json_object_get(answer, "result"));
+        call_link_refused(&reply, err);
+    return json_incref(reply.result);
 }
 
 json_t *call_link_ask_aside(struct call_session *session, const char *method, json_t *params,

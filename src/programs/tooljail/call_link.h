@@ -21,10 +21,8 @@ struct call_absence {
 bool call_link_await(struct call_session *session, int fd, short events, int timeout_ms);
 void call_link_take_signal(struct call_session *session);
 void call_link_cancel(struct call_session *session, int signal);
-/* Reads into the inbox, where a line that is not JSON becomes null. False at the end, with errno or 0. */
-bool call_link_receive(struct call_session *session);
-/* Makes an error of the service's REFUSAL. The code is EBUSY for "busy", and otherwise 0. */
-int call_link_refused(const json_t *refusal, struct error *err);
+/* Makes an error of REPLY. The code is EBUSY for "busy", and otherwise 0. */
+int call_link_refused(const struct rpc_reply *reply, struct error *err);
 /*
  * A request that is safe to repeat, and was begun at BEGAN_US, has failed with ERR. Returns whether to send
  * it again, after a pause.

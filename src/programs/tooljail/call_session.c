@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -22,8 +21,8 @@ enum {
 
 static bool is_decided(const struct call_session *session, const char *ask_id)
 {
-    for (size_t i = 0; i < json_array_size(session->inbox); i++) {
-        const json_t *event = json_object_get(json_array_get(session->inbox, i), "params");
+    for (size_t i = 0; i < json_array_size(session->inbox.messages); i++) {
+        const json_t *event = rpc_unpack_reply(json_array_get(session->inbox.messages, i)).event;
         if (wire_text_is(event, "type", "decision") && wire_text_is(event, "ask_id", ask_id))
             return true;
     }
@@ -39,12 +38,13 @@ static enum prompt_answer follow_prompt(struct call_session *session, struct pro
         uint64_t now = clock_now_us(), due = prompt->watch.deadline_us;
         struct pollfd fds[] = {
             {prompt->watch.fd, prompt->watch.events, 0},
-            {session->socket, json_array_size(session->inbox) < HELD_MESSAGES ? POLLIN : 0, 0},
+            {session->socket, json_array_size(session->inbox.messages) < HELD_MESSAGES ? POLLIN : 0, 0},
             {session->signals, POLLIN, 0}};
-        poll(fds, COUNT(fds), !due ? -1 : due > now ? (int)((due - now) / 1000) + 1 : 0);
+        int left_ms = due > now ? (int)((due - now) / 1000) + 1 : 0;
+        poll(fds, COUNT(fds), due ? left_ms : -1);
         if (fds[2].revents)
             call_link_take_signal(session);
-        if (fds[1].revents && !call_link_receive(session))
+        if (fds[1].revents && !rpc_inbox_read(&session->inbox, session->socket))
             break;
         answer = prompt_step(prompt);
     }
@@ -64,8 +64,8 @@ static void ask(struct call_session *session, const json_t *event)
     prompt_close(&prompt, answer == PROMPT_PENDING ? "(no answer)" : "");
     /* If a no is refused, the question was denied already; only a refused yes is news. */
     if (answer != PROMPT_PENDING)
-        wire_send(session->socket, answer == PROMPT_YES ? CALL_OTHER_ID : CALL_UNHEEDED_ID, "answer",
-                  json_pack("{ss sb}", "ask_id", ask_id, "allow", answer == PROMPT_YES));
+        rpc_send(session->socket, answer == PROMPT_YES ? CALL_OTHER_ID : CALL_UNHEEDED_ID, "answer",
+                 json_pack("{ss sb}", "ask_id", ask_id, "allow", answer == PROMPT_YES));
     if (answer == PROMPT_INTERRUPTED)
         call_link_cancel(session, SIGINT);
 }
@@ -94,30 +94,28 @@ static void take_event(struct call_session *session, json_t *event)
 
 static int take_message(struct call_session *session, const json_t *message, struct error *err)
 {
-    json_t *event = json_object_get(message, "params"), *result = json_object_get(message, "result");
-    const json_t *refusal = json_object_get(message, "error");
-    uint64_t id = wire_count(message, "id");
+    struct rpc_reply reply = rpc_unpack_reply(message);
     if (!json_is_object(message))
         return error_set(err, 0, "%s does not answer in JSON-RPC; name the socket of tooljail serve",
                          session->path);
-    if (wire_text_is(message, "method", "event")) {
-        take_event(session, event);
-    } else if (refusal && id == CALL_OTHER_ID) {
-        cli_say("%s", wire_text(refusal, "message"));
-    } else if (refusal && id != CALL_UNHEEDED_ID) {
-        session->takes_other_stdin = json_object_get(json_object_get(refusal, "data"), "open_stdin");
-        return call_link_refused(refusal, err);
-    } else if (id == CALL_STDIN_ID) {
-        call_feed_take_answer(&session->feed, result);
-    } else if (id == CALL_RUN_ID) {
-        session->result = json_incref(result);
-        /* The call is its own, which it has come back for. */
+    if (reply.event) {
+        take_event(session, reply.event);
+    } else if (reply.error && reply.id == CALL_OTHER_ID) {
+        cli_say("%s", reply.reason);
+    } else if (reply.error && reply.id != CALL_UNHEEDED_ID) {
+        session->takes_other_stdin = json_object_get(json_object_get(reply.error, "data"), "open_stdin");
+        return call_link_refused(&reply, err);
+    } else if (reply.id == CALL_STDIN_ID) {
+        call_feed_take_answer(&session->feed, reply.result);
+    } else if (reply.id == CALL_RUN_ID) {
+        session->result = json_incref(reply.result);
+        /* After a reconnection the stored result is of this command's own call, so it is not a replay. */
         if (session->was_disconnected)
-            output_unmark_replayed(result);
-        call_feed_take_result(&session->feed, result);
+            output_unmark_replayed(reply.result);
+        call_feed_take_result(&session->feed, reply.result);
     }
-    if (wire_text_is(event, "type", "ask"))
-        ask(session, event);
+    if (wire_text_is(reply.event, "type", "ask"))
+        ask(session, reply.event);
     return 0;
 }
 
@@ -127,7 +125,7 @@ static int feed(struct call_session *session, struct error *err)
     if (call_feed_step(&session->feed, &params, err) < 0)
         return -1;
     if (params)
-        wire_send(session->socket, CALL_STDIN_ID, "write_stdin", params);
+        rpc_send(session->socket, CALL_STDIN_ID, "write_stdin", params);
     return 0;
 }
 
@@ -168,16 +166,16 @@ static int fail_as_disconnected(const struct call_session *session, bool was_sen
 /* An error with a code is the connection's, or "busy"; one without is the service's answer. */
 static int converse(struct call_session *session, struct error *err)
 {
-    bool was_sent = wire_send(session->socket, CALL_RUN_ID, "run", json_incref(session->request));
+    bool was_sent = rpc_send(session->socket, CALL_RUN_ID, "run", json_incref(session->request));
     call_feed_restart(&session->feed);
     while (!is_over(session)) {
-        AUTO_JSON json_t *message = json_incref(json_array_get(session->inbox, 0));
-        json_array_remove(session->inbox, 0);
+        AUTO_JSON json_t *message = rpc_inbox_take(&session->inbox);
         if ((message && take_message(session, message, err) < 0) || feed(session, err) < 0)
             return -1;
         if (!session->result)
             call_print_violations(session);
-        if (!message && !is_over(session) && await_message_or_stdin(session) && !call_link_receive(session))
+        if (!message && !is_over(session) && await_message_or_stdin(session) &&
+            !rpc_inbox_read(&session->inbox, session->socket))
             return fail_as_disconnected(session, was_sent, err);
     }
     return 0;
@@ -185,14 +183,11 @@ static int converse(struct call_session *session, struct error *err)
 
 static int attempt(struct call_session *session, struct error *err)
 {
-    session->inbox = json_array();
-    session->socket = wire_connect(session->path, err);
+    session->socket = rpc_connect(session->path, err);
     session->was_connected |= session->socket >= 0;
     int status = session->socket < 0 ? -1 : converse(session, err);
     fd_close(&session->socket);
-    buffer_free(&session->reader.bytes);
-    session->reader = (struct wire_reader){0};
-    json_decref(session->inbox);
+    rpc_inbox_clear(&session->inbox);
     session->following = false;
     /* It may be the result for other input. */
     if (status < 0 || !call_feed_is_settled(&session->feed)) {

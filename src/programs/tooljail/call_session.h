@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include <stdint.h>
-
+#include "lib/rpc/client.h"
 #include "lib/rpc/output.h"
+#include "lib/rpc/socket.h"
 #include "programs/tooljail/call_feed.h"
 #include "sandbox/supervisor/display.h"
 
@@ -29,8 +29,7 @@ struct call_session {
                              */
     struct display display;
 
-    struct wire_reader reader;
-    json_t *inbox;        /* messages that were read, and wait their turn */
+    struct rpc_inbox inbox;
     struct error trouble; /* why the output or the log could not be written */
     struct error missing; /* why part of the output could not be had, if it has a message */
     uint64_t printed[OUTPUT_STREAMS];

@@ -35,7 +35,7 @@ int call_stdin_choose(struct call_session *session, struct error *err)
     bool is_whole = input->kind == CALL_INPUT_NONE;
     const char *start;
     call_input_peek(input, 0, &start); /* So that nothing runs if stdin cannot be read at all. */
-    if (wire_is_flow(session->path)) {
+    if (rpc_is_flow_socket(session->path)) {
         if (call_input_read_all(input, err) < 0)
             return -1;
         is_whole = true;
