@@ -13,17 +13,17 @@
 WRAP(archive_find);
 WRAP(changes_handle);
 WRAP(fd_open);
-WRAP(peer_send);
+WRAP(client_send);
 WRAP(queue_submit);
 
 #define ROOT "/srv/root"
 
 struct fuzz_client {
-    struct peer peer;
+    struct service_client client;
     size_t answers;
 };
 
-void wrap_peer_send(void *owner, const json_t *message)
+void wrap_client_send(void *owner, const json_t *message)
 {
     const json_t *error = json_object_get(message, "error");
     CHECK(++((struct fuzz_client *)owner)->answers == 1);
@@ -75,7 +75,7 @@ static void check_narrows(const struct request *request, const struct policy *of
 
 int wrap_queue_submit(const struct rpc_request *rpc, struct error *err)
 {
-    struct service *service = peer_of(rpc)->service;
+    struct service *service = client_of(rpc)->service;
     const char *method = rpc->method;
     json_t *params = rpc->params;
     struct remit *remit = &service->remit;
@@ -97,9 +97,9 @@ bool fuzz_one(const char *bytes, size_t length)
                   .file_tool = "/tooljail-file",
                   .caller = {.real_home = "/home/ada", .cwd = "/", .state = ROOT "/state"}},
         .allow_approve = true};
-    struct fuzz_client fuzzed = {.peer = {.service = &service}};
-    fuzzed.peer.rpc = (struct rpc_connection){.protocol = &service_protocol, .owner = &fuzzed};
-    bool accepted = rpc_receive(&fuzzed.peer.rpc, bytes, length);
+    struct fuzz_client fuzzed = {.client = {.service = &service}};
+    fuzzed.client.rpc = (struct rpc_connection){.protocol = &service_protocol, .owner = &fuzzed};
+    bool accepted = rpc_receive(&fuzzed.client.rpc, bytes, length);
     catalog_free(&service.remit.catalog);
     return accepted;
 }

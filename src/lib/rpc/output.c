@@ -1,4 +1,4 @@
-/* Answers to `read_output`. */
+/* The answers and events about a call's output. */
 #include "lib/rpc/output.h"
 
 #include <sys/param.h>

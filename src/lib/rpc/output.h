@@ -1,4 +1,5 @@
-/* Answers to `read_output`, which the service and tooljail-flow both give. See tooljail-protocol(7). */
+/* The answers and events about a call's output, which the service and tooljail-flow both give. See
+ * tooljail-protocol(7). */
 #pragma once
 
 #include "lib/rpc/wire.h"

@@ -1,4 +1,4 @@
-/* A private service: its command, and the one way to its socket. */
+/* A private service: its command line, and its socket, which has no name. */
 #include "lib/rpc/private.h"
 
 #include <errno.h>
@@ -27,7 +27,7 @@ int private_prepare(struct string_list *command, int *handle, const struct priva
         return -1;
     fd_close(handle);
     *handle = open(plan->socket, O_PATH | O_CLOEXEC);
-    /* The service wants a file there, to hide it from jails. */
+    /* The service masks its socket's path in every jail, so a file must exist there. */
     if (*handle < 0 || unlink(plan->socket) < 0 || mknod(plan->socket, S_IFREG | 0600, 0) < 0)
         return error_set(err, errno, "make the service's socket");
     return fd_take(&listener);

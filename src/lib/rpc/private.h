@@ -19,12 +19,12 @@ struct private_plan {
 };
 
 /*
- * Returns the listener, and adds the service's words, with no NULL after them, to COMMAND. The service takes
- * approvals, so its socket keeps no name: *HANDLE, which is closed first, becomes the only way to it.
+ * Returns the listener, and adds the service's arguments, with no NULL after them, to COMMAND. The service
+ * takes approvals, so its socket keeps no name: *HANDLE, which is closed first, becomes the only way to it.
  */
 int private_prepare(struct string_list *command, int *handle, const struct private_plan *plan,
                     struct arena *arena, struct error *err);
-/* In the child, just before the exec: says that PRIVATE_LISTENER_FD is the listener. Sets errno. */
+/* In the child, just before the exec: sets LISTEN_PID and LISTEN_FDS for PRIVATE_LISTENER_FD. Sets errno. */
 bool private_announce_listener(void);
 /* As rpc_connect. */
 int private_connect(int handle, struct error *err);

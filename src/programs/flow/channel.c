@@ -34,7 +34,7 @@ static void on_written(struct bufferevent *stream, void *owner)
 static void on_condition(struct bufferevent *stream, short what, void *owner)
 {
     struct channel *channel = owner;
-    /* A request may lack its last newline. An answer that does was cut off. */
+    /* Only servers set `max`. A last request may lack its newline, but a reply without one was cut off. */
     if (what & BEV_EVENT_READING && channel->lines.max)
         rpc_lines_end(&channel->lines);
     if (has_owner(stream))

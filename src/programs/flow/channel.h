@@ -8,7 +8,7 @@
 /* A zeroed channel is closed. Set `lines` and `ended` before opening it. Either callback may free it. */
 struct channel {
     struct rpc_lines lines;
-    /* The peer will say no more. Unless BROKEN, it may still be listening. */
+    /* No more input will come. Unless BROKEN, the other side may still be reading. */
     void (*ended)(void *owner, bool broken);
     struct bufferevent *stream;
     bool closing;

@@ -1,5 +1,4 @@
-/* tooljail-flow ask, sleep, step and child: the flow's own methods, for a shell script that is a run's
- * program. */
+/* tooljail-flow ask, sleep, step and child: the flow's own methods, for a program that is a shell script. */
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -50,7 +49,7 @@ static int show_child(struct buffer *out, const json_t *result)
     return (int)wire_count(result, "exit_status");
 }
 
-static const struct method {
+static const struct inside_command {
     const char *name, *usage, *about;
     const char *params[2]; /* one for each operand; with none, the operands are a command */
     int (*show)(struct buffer *out, const json_t *result); /* returns the exit status */
@@ -91,7 +90,7 @@ static int add_command(json_t *params, const struct string_list *words, struct e
     return status ? error_set(err, 0, "a child's command and stdin must be UTF-8") : 0;
 }
 
-static int add_params(json_t *params, const struct method *method, const struct string_list *operands,
+static int add_params(json_t *params, const struct inside_command *method, const struct string_list *operands,
                       struct error *err)
 {
     size_t count = (size_t)(method->params[0] != NULL) + (method->params[1] != NULL);
@@ -124,7 +123,7 @@ static json_t *request(const char *method, json_t *params, struct error *err)
 
 int flow_inside(char **argv)
 {
-    const struct method *method = methods;
+    const struct inside_command *method = methods;
     while (strcmp(method->name, argv[0]) != 0)
         method++;
     AUTO_ARENA struct arena arena = {0};

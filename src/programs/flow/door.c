@@ -12,29 +12,29 @@
 #include "programs/flow/channel.h"
 #include "programs/flow/run.h"
 
-struct visitor {
-    LIST_ENTRY(visitor) link;
+struct program_connection {
+    LIST_ENTRY(program_connection) link;
     struct run *run;
     struct channel channel;
     struct rpc_connection rpc;
-    bool silent; /* it has half-closed, and still wants its answers */
+    bool half_closed; /* it has half-closed, and still wants its answers */
 };
 
 struct run *door_run_of(const struct rpc_request *request)
 {
-    return ((struct visitor *)request->connection->owner)->run;
+    return ((struct program_connection *)request->connection->owner)->run;
 }
 
 static void close_if_idle(void *owner)
 {
-    struct visitor *visitor = owner;
-    if (visitor->rpc.held)
+    struct program_connection *connection = owner;
+    if (connection->rpc.held)
         return;
-    if (!visitor->channel.stream) {
-        LIST_REMOVE(visitor, link);
-        free(visitor);
-    } else if (visitor->silent) {
-        channel_finish(&visitor->channel);
+    if (!connection->channel.stream) {
+        LIST_REMOVE(connection, link);
+        free(connection);
+    } else if (connection->half_closed) {
+        channel_finish(&connection->channel);
     }
 }
 
@@ -48,7 +48,7 @@ static void notify(const struct ticket *ticket, const json_t *result, const char
 }
 
 /* The head and the tail. `read_output` has what lies between. */
-static void tell_output(const struct ticket *ticket, const json_t *result, size_t index)
+static void send_output(const struct ticket *ticket, const json_t *result, size_t index)
 {
     const json_t *stream = json_object_get(result, output_names[index]);
     AUTO_BUFFER struct buffer kept = {0};
@@ -62,11 +62,11 @@ static void tell_output(const struct ticket *ticket, const json_t *result, size_
 }
 
 /* From the result, never live, so that a resumed program sees what the first one saw. */
-static void tell_events(const struct ticket *ticket, json_t *result)
+static void send_events(const struct ticket *ticket, json_t *result)
 {
     const json_t *violations = json_object_get(result, "violations");
     for (size_t i = 0; i < OUTPUT_STREAMS; i++)
-        tell_output(ticket, result, i);
+        send_output(ticket, result, i);
     for (size_t i = 0; i < json_array_size(violations); i++)
         notify(ticket, result, "violation", json_copy(json_array_get(violations, i)));
     const json_t *notices = json_object_get(result, "notices");
@@ -84,7 +84,7 @@ static void answer(const struct ticket *ticket, const json_t *reply)
     if (marked)
         result = marked;
     if (result && ticket->wants_events)
-        tell_events(ticket, result);
+        send_events(ticket, result);
     if (result)
         rpc_answer(&ticket->request, output_answer(result, ticket->wants_status));
     else
@@ -101,9 +101,9 @@ void door_answer(struct ticket **tickets, const json_t *reply)
     }
 }
 
-static void send_message(void *visitor, const json_t *message)
+static void send_message(void *connection, const json_t *message)
 {
-    channel_send(&((struct visitor *)visitor)->channel, message);
+    channel_send(&((struct program_connection *)connection)->channel, message);
 }
 
 static const struct rpc_protocol protocol = {
@@ -112,35 +112,36 @@ static const struct rpc_protocol protocol = {
 /* A halting run ignores requests: its program is being ended, and sends them again when it is resumed. */
 static void on_line(void *owner, const char *line, size_t length)
 {
-    struct visitor *visitor = owner;
-    if (!visitor->run->verdict.state)
-        rpc_receive(&visitor->rpc, line, length);
+    struct program_connection *connection = owner;
+    if (!connection->run->verdict.state)
+        rpc_receive(&connection->rpc, line, length);
 }
 
 static void on_ended(void *owner, bool broken)
 {
-    struct visitor *visitor = owner;
-    visitor->silent = true;
+    struct program_connection *connection = owner;
+    connection->half_closed = true;
     if (broken)
-        channel_close(&visitor->channel);
-    close_if_idle(visitor);
+        channel_close(&connection->channel);
+    close_if_idle(connection);
 }
 
-static void on_arrival(struct evconnlistener *listener, int fd, struct sockaddr *address, int length,
-                       void *owner)
+static void on_accept(struct evconnlistener *listener, int fd, struct sockaddr *address, int length,
+                      void *owner)
 {
     (void)listener, (void)address, (void)length;
     struct run *run = owner;
-    struct visitor *visitor = memory_alloc(sizeof *visitor);
-    visitor->run = run;
-    visitor->rpc = (struct rpc_connection){.protocol = &protocol, .owner = visitor};
-    visitor->channel.lines = (struct rpc_lines){.max = RPC_LINE_MAX, .received = on_line, .owner = visitor};
-    visitor->channel.ended = on_ended;
-    LIST_INSERT_HEAD(&run->door.visitors, visitor, link);
-    channel_open(&visitor->channel, run->session->base, fd);
+    struct program_connection *connection = memory_alloc(sizeof *connection);
+    connection->run = run;
+    connection->rpc = (struct rpc_connection){.protocol = &protocol, .owner = connection};
+    connection->channel.lines =
+        (struct rpc_lines){.max = RPC_LINE_MAX, .received = on_line, .owner = connection};
+    connection->channel.ended = on_ended;
+    LIST_INSERT_HEAD(&run->door.connections, connection, link);
+    channel_open(&connection->channel, run->session->base, fd);
 }
 
-static void on_trouble(struct evconnlistener *listener, void *run)
+static void on_accept_error(struct evconnlistener *listener, void *run)
 {
     struct error err;
     error_format(&err, EVUTIL_SOCKET_ERROR(), "take a connection from the program");
@@ -163,18 +164,19 @@ int door_open(struct run *run, struct error *err)
     int fd;
     if (!door->path || (fd = rpc_listen(door->name, 0600, err)) < 0)
         return -1;
-    door->listener = evconnlistener_new(session->base, on_arrival, run,
+    door->listener = evconnlistener_new(session->base, on_accept, run,
                                         LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
-    evconnlistener_set_error_cb(door->listener, on_trouble);
+    evconnlistener_set_error_cb(door->listener, on_accept_error);
     return 0;
 }
 
 void door_close(struct door *door)
 {
-    for (struct visitor *visitor = LIST_FIRST(&door->visitors), *next; visitor; visitor = next) {
-        next = LIST_NEXT(visitor, link);
-        channel_close(&visitor->channel);
-        free(visitor);
+    for (struct program_connection *connection = LIST_FIRST(&door->connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        channel_close(&connection->channel);
+        free(connection);
     }
     if (door->listener) {
         evconnlistener_free(door->listener);

@@ -1,5 +1,4 @@
-/* The socket that a run's program is given: the service's protocol and the flow's own methods, less
- * approvals. */
+/* The socket of a run's program: the service's protocol without approvals, and the flow's own methods. */
 #pragma once
 
 #include <event2/listener.h>
@@ -9,7 +8,7 @@
 
 struct run;
 
-/* A request that awaits its answer. */
+/* A request that waits for a step's reply. */
 struct ticket {
     struct ticket *next;
     struct rpc_request request;
@@ -17,12 +16,12 @@ struct ticket {
     bool is_repeat; /* of a key that the program has sent before */
 };
 
-/* A zeroed door is closed. */
+/* Zeroed, it is closed. */
 struct door {
     struct evconnlistener *listener;
     const char *name, *path;
-    LIST_HEAD(, visitor) visitors;
-    json_t *keys; /* the program's own, as places in `keyed` */
+    LIST_HEAD(, program_connection) connections;
+    json_t *keys; /* the program's own, as indexes into `keyed` */
     struct {
         struct keyed_step *items;
         size_t count;
@@ -35,7 +34,7 @@ extern const struct rpc_method flow_methods[];
 /* The run whose program sent REQUEST. */
 struct run *door_run_of(const struct rpc_request *request);
 int door_open(struct run *run, struct error *err);
-/* Every ticket must have been answered. */
+/* No waiter may be left. */
 void door_close(struct door *door);
-/* Answers and frees each of *TICKETS from a `reply` record. Without REPLY, it only frees them. */
+/* Answers and frees each of *WAITERS from a `reply` record. Without REPLY, it only frees them. */
 void door_answer(struct ticket **tickets, const json_t *reply);

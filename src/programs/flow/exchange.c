@@ -8,8 +8,8 @@
 enum {
     REQUEST_ID = 1,
     RETRY_US = 20000,
-    LASTED_US = 1000000,
-    ABSENCE_MAX_US = 30000000
+    STABLE_US = 1000000,
+    OUTAGE_MAX_US = 30000000
 };
 
 static void retry_after(struct exchange *exchange, suseconds_t microseconds)
@@ -22,9 +22,9 @@ static void retry_after(struct exchange *exchange, suseconds_t microseconds)
 static void retry_or_fail(struct exchange *exchange, const struct error *err)
 {
     uint64_t now = clock_now_us();
-    if (!exchange->lost_us || now - exchange->sent_us > LASTED_US)
+    if (!exchange->lost_us || now - exchange->sent_us > STABLE_US)
         exchange->lost_us = now;
-    if (now - exchange->lost_us < ABSENCE_MAX_US) {
+    if (now - exchange->lost_us < OUTAGE_MAX_US) {
         retry_after(exchange, RETRY_US);
         return;
     }
@@ -72,12 +72,13 @@ static void on_due(int unused, short what, void *owner)
     exchange->sent_us = clock_now_us();
     if (!exchange->channel.stream) {
         int fd = jails_connect(exchange->jails, exchange->base, &err);
-        if (fd < 0 && err.code == EAGAIN)
-            retry_or_fail(exchange, &err);
-        else if (fd < 0)
-            exchange->failed(exchange->owner, &err);
-        if (fd < 0)
+        if (fd < 0) {
+            if (err.code == EAGAIN)
+                retry_or_fail(exchange, &err);
+            else
+                exchange->failed(exchange->owner, &err);
             return;
+        }
         exchange->channel =
             (struct channel){.lines = {.received = on_line, .owner = exchange}, .ended = on_ended};
         channel_open(&exchange->channel, exchange->base, fd);

@@ -20,10 +20,9 @@ struct exchange {
 
 /* Frees PARAMS. No callback comes before it returns. */
 void exchange_send(struct exchange *exchange, const char *method, json_t *params);
-/* Sends a request on the side, whose answer is not wanted. Frees PARAMS. */
+/* Sends a notification on the same connection. Frees PARAMS. */
 void exchange_tell(struct exchange *exchange, const char *method, json_t *params);
 void exchange_close(struct exchange *exchange);
 
-/* Turns BASE, which is not running, until METHOD is answered. It has no params. Returns its result, or NULL.
- */
+/* Runs the idle loop BASE until METHOD, which has no params, is answered. Returns its result, or NULL. */
 json_t *exchange_await(struct jails *jails, struct event_base *base, const char *method, struct error *err);

@@ -1,4 +1,4 @@
-/* The way to the service. */
+/* Connects to the service, and starts a private one if need be. */
 #include "programs/flow/jails.h"
 
 #include <errno.h>
@@ -17,7 +17,7 @@
 /* In the run's directory, where both the orchestrator and the service work. */
 #define SOCKET_NAME "/proc/self/cwd/service.socket"
 
-/* It forgets no key: a run may be resumed after any time. */
+/* The service must expire no key: a run may be resumed after any time. */
 static char **finish_command(struct string_list words, const struct jails *jails, struct arena *arena)
 {
     struct string_list hidden = {0};
@@ -49,6 +49,8 @@ static int start(struct jails *jails, struct event_base *base, struct error *err
     struct string_list words = {0};
     struct private_plan service = {runner, jails->root, "service", jails->policies, SOCKET_NAME};
     AUTO_FD int listener = private_prepare(&words, &jails->handle, &service, &arena, err);
+    if (listener < 0)
+        return -1;
     struct keeper_plan plan = {.argv = finish_command(words, jails, &arena),
                                .environment = jails->environment,
                                .directory = ".",
@@ -56,19 +58,19 @@ static int start(struct jails *jails, struct event_base *base, struct error *err
                                .listener = listener,
                                .lock = jails->place->presence,
                                .signal = SIGTERM};
-    return listener < 0 ? -1 : keeper_start(&jails->keeper, base, &plan, err);
+    return keeper_start(&jails->keeper, base, &plan, err);
 }
 
 /* One that was killed is started again. One that refused would only refuse again. */
 static int check_last_end(const struct keeper *keeper, struct error *err)
 {
-    char said[sizeof err->message] = "";
+    char log_text[sizeof err->message] = "";
     if (keeper->exec_error)
         return error_set(err, 0, "start tooljail's service: %s", strerror(keeper->exec_error));
     if (!WIFEXITED(keeper->status) || WEXITSTATUS(keeper->status) != STATUS_REFUSED)
         return 0;
-    fd_read_file(AT_FDCWD, JAILS_LOG, said, sizeof said);
-    return error_set(err, 0, "the service did not start: %.*s", (int)strcspn(said, "\n"), said);
+    fd_read_file(AT_FDCWD, JAILS_LOG, log_text, sizeof log_text);
+    return error_set(err, 0, "the service did not start: %.*s", (int)strcspn(log_text, "\n"), log_text);
 }
 
 int jails_connect(struct jails *jails, struct event_base *base, struct error *err)
@@ -76,7 +78,11 @@ int jails_connect(struct jails *jails, struct event_base *base, struct error *er
     if (!jails->socket && !jails->keeper.pid &&
         (check_last_end(&jails->keeper, err) < 0 || start(jails, base, err) < 0))
         return -1;
-    int fd = jails->socket ? rpc_connect(jails->socket, err) : private_connect(jails->handle, err);
+    int fd;
+    if (jails->socket)
+        fd = rpc_connect(jails->socket, err);
+    else
+        fd = private_connect(jails->handle, err);
     if (fd < 0 && (err->code == ECONNREFUSED || err->code == ENOENT || err->code == EMFILE))
         err->code = EAGAIN;
     return fd;

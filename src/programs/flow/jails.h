@@ -1,5 +1,4 @@
-/* The way to the service, which alone makes jails: the operator's, or a private one that starts when needed.
- */
+/* Connects to the service that runs the calls: the operator's, or a private one that starts on demand. */
 #pragma once
 
 #include <jansson.h>
@@ -18,10 +17,10 @@ struct jails {
     const struct place *place;
     struct keeper keeper;
     int handle;          /* O_PATH: the only way to a private one's socket, or -1 */
-    json_t *description; /* what `describe` said, once it was needed */
+    json_t *description; /* the result of `describe`, once it was needed */
 };
 
-/* Returns a descriptor. If the error's code is EAGAIN, the service is away and may come back. */
+/* Returns a descriptor. If the error's code is EAGAIN, the service is down and may come back. */
 int jails_connect(struct jails *jails, struct event_base *base, struct error *err);
 /* Waits until a private service has ended. */
 void jails_close(struct jails *jails);

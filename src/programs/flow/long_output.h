@@ -7,8 +7,9 @@
 #include "programs/flow/ledger.h"
 
 /*
- * PIECES is the `output` of a reply in the making: for each stream a list of [START, END, SHA256], or null if
- * the service has not kept it. Returns the params of the next `read_output` that RESULT calls for, or NULL.
+ * PIECES is the `output` of a reply that is being built: for each stream a list of [START, END, SHA256], or
+ * null if the service has not kept it. Returns the params of the next `read_output` that RESULT calls for, or
+ * NULL.
  */
 json_t *long_output_next_request(json_t *pieces, const json_t *result);
 /* Takes the ANSWER to that request, which is NULL if it was refused. */

@@ -14,11 +14,11 @@ struct backend {
     const char *policy; /* the name to ask for */
     json_t *extends;    /* shipped names and absolute paths */
     int slot;           /* the locked directory; -1 until the first call */
-    int handle;         /* to the socket; the same */
+    int handle;         /* O_PATH, of the socket; likewise */
     pid_t pid;          /* or 0 */
 };
 
-/* Starts the service if it is not running: a client may start a server only to look at it. */
+/* Starts the service if it is not running: a client may start a server only to list its tools. */
 int backend_connect(struct backend *backend, struct error *err);
 /* Waits for the service to end, so close every connection first. */
 void backend_stop(struct backend *backend);

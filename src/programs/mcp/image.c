@@ -5,7 +5,7 @@
 
 #include "lib/base/memory.h"
 
-static const struct format {
+static const struct image_format {
     const char *type;
     const char *magic;   /* '?' is any byte */
     const char *trailer; /* or NULL: the header has the size, as in RIFF */
@@ -27,7 +27,7 @@ static bool begins_with(const struct buffer *file, const char *magic)
 }
 
 /* Each has a NUL in its header, and a text that starts with "GIF89a" has none. */
-static const struct format *format_of(const struct buffer *file)
+static const struct image_format *format_of(const struct buffer *file)
 {
     for (size_t i = 0; i < COUNT(formats); i++)
         if (begins_with(file, formats[i].magic) && memchr(file->data, '\0', file->length))
@@ -37,13 +37,13 @@ static const struct format *format_of(const struct buffer *file)
 
 const char *image_type(const struct buffer *start)
 {
-    const struct format *format = format_of(start);
+    const struct image_format *format = format_of(start);
     return format ? format->type : NULL;
 }
 
 bool image_is_whole(const struct buffer *file)
 {
-    const struct format *format = format_of(file);
+    const struct image_format *format = format_of(file);
     if (!format)
         return false;
     if (!format->trailer) {

@@ -7,6 +7,5 @@
 
 /* The MIME type of a file that begins with START, or NULL. */
 const char *image_type(const struct buffer *start);
-/* Whether FILE is such an image and has its end. A model's API refuses each later turn for one that is cut.
- */
+/* Whether FILE is a complete image. After a truncated one, a model's API refuses every later turn. */
 bool image_is_whole(const struct buffer *file);

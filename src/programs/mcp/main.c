@@ -1,4 +1,4 @@
-/* tooljail-mcp, which `tooljail mcp` becomes: checks the user's choices, then serves. See tooljail-mcp(1). */
+/* tooljail-mcp, executed by `tooljail mcp`: checks the options, then serves. See tooljail-mcp(1). */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +46,7 @@ static int choose_policy(struct backend *backend, struct policy_request *request
     return status;
 }
 
-/* A service of its own would put the calls past the run's ledger, budgets and approvals. */
+/* A service of its own would let the calls bypass the run's ledger, budgets and approvals. */
 static int join_flow(struct backend *backend, const struct string_list *names, struct error *err)
 {
     backend->flow = getenv("TOOLJAIL_SOCKET");
@@ -57,7 +57,7 @@ static int join_flow(struct backend *backend, const struct string_list *names, s
     return 0;
 }
 
-static int choose_places(struct backend *backend, const char *given, const struct caller *caller,
+static int resolve_paths(struct backend *backend, const char *given, const struct caller *caller,
                          struct arena *arena, struct error *err)
 {
     struct host host;
@@ -84,10 +84,12 @@ static int serve(struct backend *backend, struct settings *settings, struct aren
         return -1;
     settings->policy.home = caller.real_home;
     settings->policy.cwd = caller.cwd;
-    int status = rpc_is_flow_socket(getenv("TOOLJAIL_SOCKET"))
-                     ? join_flow(backend, &settings->policy.names, err)
-                     : choose_policy(backend, &settings->policy, arena, err);
-    if (status < 0 || choose_places(backend, settings->workdir, &caller, arena, err) < 0)
+    int status;
+    if (rpc_is_flow_socket(getenv("TOOLJAIL_SOCKET")))
+        status = join_flow(backend, &settings->policy.names, err);
+    else
+        status = choose_policy(backend, &settings->policy, arena, err);
+    if (status < 0 || resolve_paths(backend, settings->workdir, &caller, arena, err) < 0)
         return -1;
     return server_run(backend, err);
 }
@@ -111,10 +113,12 @@ int main(int argc, char **argv)
         options_print(stdout, rows);
         return 0;
     }
+    if (*operands) {
+        error_format(&err, 0, "mcp takes only options, not '%s'; see tooljail mcp --help", *operands);
+        return cli_fail(&err);
+    }
     struct backend backend = {.runner = argv[0], .policy = BACKEND_POLICY, .slot = -1, .handle = -1};
-    int status =
-        *operands ? error_set(&err, 0, "mcp takes only options, not '%s'; see tooljail mcp --help", *operands)
-                  : serve(&backend, &settings, &arena, &err);
+    int status = serve(&backend, &settings, &arena, &err);
     backend_stop(&backend);
     return status < 0 ? cli_fail(&err) : 0;
 }

@@ -111,7 +111,7 @@ static const struct tool_argument arguments[] = {
 };
 
 /* An outputSchema would make every result have a structure, an image's too. */
-const struct tool tool_read_file = {
+const struct mcp_tool tool_read_file = {
     .name = "read_file",
     .description =
         "Read a file in the workdir, up to 256 KiB at a time, under the jail's policy. A PNG, JPEG, GIF "

@@ -57,7 +57,7 @@ static void add_timeout(struct buffer *out, double timeout, const json_t *params
     buffer_add_text(out, ". Do less in one command.");
 }
 
-/* Adds to OUT those of the members NAMES of FROM that say something. NAMES ends with NULL. */
+/* Adds to OUT those of the members NAMES of FROM that are not null. NAMES ends with NULL. */
 static json_t *with_members(json_t *out, const json_t *from, const char *const *names)
 {
     for (; *names; names++) {
@@ -97,7 +97,7 @@ static json_t *short_result(const json_t *result, const char *summary)
     return brief;
 }
 
-/* A host shows a model either the text or the structure, so each says it all. None shows it `_meta`. */
+/* A host shows a model either the text or the structure, so each is complete. No host shows it `_meta`. */
 static json_t *present(const json_t *arguments, const json_t *params, json_t *result)
 {
     AUTO_BUFFER struct buffer output = {0}, summary = {0};
@@ -121,12 +121,12 @@ static const struct tool_argument arguments[] = {
     {0},
 };
 
-const struct tool tool_run_command = {
+const struct mcp_tool tool_run_command = {
     .name = "run_command",
     .description =
         "Run a shell command in a fresh jail, starting in the workdir. The jail's policy limits the files "
-        "and "
-        "hosts that it can reach, and the result lists what was refused. The next command gets none of its "
+        "and hosts that it can reach, and the result lists what was refused. The next command gets none of "
+        "its "
         "processes, variables or files in /tmp.",
     .arguments = arguments,
     .output_schema = output_schema,

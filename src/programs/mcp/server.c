@@ -1,4 +1,4 @@
-/* The MCP server: its loop, and the methods of both eras of the protocol. */
+/* The MCP server: its loop, and the methods of all protocol revisions. */
 #include "programs/mcp/server.h"
 
 #include <errno.h>
@@ -19,7 +19,7 @@ enum {
     MCP_UNSUPPORTED_VERSION = -32022
 };
 
-struct server {
+struct mcp_server {
     struct backend *backend;
     struct rpc_connection client;
     struct rpc_lines lines;
@@ -37,7 +37,7 @@ static bool can_elicit(const json_t *capabilities)
     return json_is_object(modes) && (json_object_get(modes, "form") || !json_object_get(modes, "url"));
 }
 
-static json_t *introduce(const struct server *server)
+static json_t *describe_server(const struct mcp_server *server)
 {
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "These tools work in a jail, under a policy that the user chose. The workdir is %s.",
@@ -55,7 +55,7 @@ static int handle_initialize(const struct rpc_request *request, struct error *er
 {
     (void)err;
     static const char *const versions[] = {"2025-11-25", "2025-06-18", BATCH_VERSION, "2024-11-05"};
-    struct server *server = request->connection->owner;
+    struct mcp_server *server = request->connection->owner;
     const char *version = versions[0];
     for (size_t i = 0; i < COUNT(versions); i++)
         version = wire_text_is(request->params, "protocolVersion", versions[i]) ? versions[i] : version;
@@ -63,49 +63,49 @@ static int handle_initialize(const struct rpc_request *request, struct error *er
     /* JSON-RPC has null for an id that could not be read. MCP's schema forbids that from this revision on. */
     server->client.omits_null_id = strcmp(version, "2025-11-25") >= 0;
     server->legacy_elicits = can_elicit(json_object_get(request->params, "capabilities"));
-    json_t *result = introduce(server);
+    json_t *result = describe_server(server);
     json_object_update_new(
-        result, json_pack("{ss so}", "protocolVersion", version, "serverInfo", client_server_info()));
-    return client_reply(request, result);
+        result, json_pack("{ss so}", "protocolVersion", version, "serverInfo", message_server_info()));
+    return message_reply(request, result);
 }
 
 static int handle_discover(const struct rpc_request *request, struct error *err)
 {
     (void)err;
-    json_t *result = uncached(introduce(request->connection->owner));
+    json_t *result = uncached(describe_server(request->connection->owner));
     json_object_set_new(result, "supportedVersions", json_pack("[s]", MODERN_VERSION));
-    return client_reply(request, result);
+    return message_reply(request, result);
 }
 
 static int handle_ping(const struct rpc_request *request, struct error *err)
 {
     (void)err;
-    return client_reply(request, json_object());
+    return message_reply(request, json_object());
 }
 
 static int handle_list(const struct rpc_request *request, struct error *err)
 {
     (void)err;
     json_t *result = json_pack("{so}", "tools", tools_list());
-    return client_reply(request, client_is_modern(request) ? uncached(result) : result);
+    return message_reply(request, message_is_modern(request) ? uncached(result) : result);
 }
 
-static struct task *task_awaiting(struct server *server, const json_t *token, bool modern)
+static struct task *task_awaiting(struct mcp_server *server, const json_t *token, bool modern)
 {
     for (struct task *task = server->tasks; task < server->tasks + TASK_LIMIT; task++)
-        if (task_awaits(task, token) && client_is_modern(&task->request) == modern)
+        if (task_awaits(task, token) && message_is_modern(&task->request) == modern)
             return task;
     return NULL;
 }
 
 /* The tool and its arguments must be the same: an approval covers only the call that the user was shown. */
-static int resume(struct server *server, const struct tool *tool, const struct rpc_request *request,
+static int resume(struct mcp_server *server, const struct mcp_tool *tool, const struct rpc_request *request,
                   bool elicits, struct error *err)
 {
     const json_t *params = request->params;
     const json_t *reply = json_object_get(json_object_get(params, "inputResponses"), "allow");
     struct task *task = task_awaiting(server, json_object_get(params, "requestState"), true);
-    if (!client_is_modern(request) || !task || task->tool != tool ||
+    if (!message_is_modern(request) || !task || task->tool != tool ||
         !json_equal(json_object_get(params, "arguments"), json_object_get(task->request.params, "arguments")))
         return rpc_error(
             err, RPC_INVALID_PARAMS,
@@ -118,7 +118,7 @@ static int resume(struct server *server, const struct tool *tool, const struct r
     return 0;
 }
 
-static int start(struct server *server, const struct tool *tool, const struct rpc_request *request,
+static int start(struct mcp_server *server, const struct mcp_tool *tool, const struct rpc_request *request,
                  bool elicits, struct error *err)
 {
     if (tools_check_arguments(tool, json_object_get(request->params, "arguments"), err) < 0)
@@ -138,24 +138,24 @@ static int start(struct server *server, const struct tool *tool, const struct rp
 
 static int handle_call(const struct rpc_request *request, struct error *err)
 {
-    struct server *server = request->connection->owner;
-    const struct tool *tool = tools_find(request->params);
+    struct mcp_server *server = request->connection->owner;
+    const struct mcp_tool *tool = tools_find(request->params);
     bool elicits = server->legacy_elicits;
-    if (client_is_modern(request))
-        elicits = can_elicit(client_meta(request, MCP_META "clientCapabilities"));
+    if (message_is_modern(request))
+        elicits = can_elicit(message_meta(request, MCP_META "clientCapabilities"));
     if (!tool)
         return rpc_error(err, RPC_INVALID_PARAMS, "no such tool; see tools/list");
     if (json_object_get(request->params, "requestState"))
         return resume(server, tool, request, elicits, err);
     if (start(server, tool, request, elicits, err) < 0)
-        client_reply(request, tools_failure(err->message));
+        message_reply(request, tools_failure(err->message));
     return 0;
 }
 
 static int handle_cancelled(const struct rpc_request *request, struct error *err)
 {
     (void)err;
-    struct server *server = request->connection->owner;
+    struct mcp_server *server = request->connection->owner;
     for (struct task *task = server->tasks; task < server->tasks + TASK_LIMIT; task++)
         if (json_equal(task->request.id, json_object_get(request->params, "requestId")))
             task_end(task);
@@ -184,7 +184,7 @@ static bool check_version(const struct rpc_request *request, const struct rpc_me
 
 static void write_message(void *owner, const json_t *message)
 {
-    struct server *server = owner;
+    struct mcp_server *server = owner;
     if (!server->write_error && text_write_json_line(STDOUT_FILENO, message) < 0)
         server->write_error = errno;
 }
@@ -216,7 +216,7 @@ static void on_line(void *client, const char *line, size_t length)
 
 static void on_input(void *owner)
 {
-    struct server *server = owner;
+    struct mcp_server *server = owner;
     ssize_t received = rpc_lines_read(&server->lines, STDIN_FILENO);
     if (received == 0 || (received < 0 && errno != EAGAIN)) {
         server->ended = true;
@@ -226,7 +226,7 @@ static void on_input(void *owner)
 
 static void on_signal(void *owner)
 {
-    ((struct server *)owner)->ended = true;
+    ((struct mcp_server *)owner)->ended = true;
 }
 
 int server_run(struct backend *backend, struct error *err)
@@ -241,13 +241,13 @@ int server_run(struct backend *backend, struct error *err)
         return error_set(err, errno, "signalfd");
     sigprocmask(SIG_BLOCK, &ending, NULL);
 
-    struct server server = {
+    struct mcp_server server = {
         .backend = backend,
         .client = {.protocol = &protocol, .owner = &server, .omits_null_id = true},
         .lines = {.max = RPC_LINE_MAX, .received = on_line, .owner = &server.client},
         .input = {.fd = STDIN_FILENO, .events = POLLIN, .ready = on_input, .owner = &server},
         .signals = {.fd = signals, .events = POLLIN, .ready = on_signal, .owner = &server}};
-    /* The loop calls the last first. Input comes after the tasks, so that a new one meets no stale readiness.
+    /* The loop dispatches in reverse, so input comes last: a task that it starts sees no stale poll result.
      */
     loop_add(&server.loop, &server.input);
     loop_add(&server.loop, &server.signals);

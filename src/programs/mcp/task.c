@@ -12,7 +12,7 @@ enum {
     CALL_ID = 1,
     ANSWER_ID = 2,
     PROGRESS_US = 1000000,
-    RETRY_PATIENCE_US = 600000000
+    RETRY_TIMEOUT_US = 600000000
 };
 
 static json_t *arguments_of(const struct task *task)
@@ -49,11 +49,11 @@ void task_set_request(struct task *task, const struct rpc_request *request, bool
 /* Frees RESULT. */
 static void reply_with(struct task *task, json_t *result)
 {
-    client_reply(&task->request, result);
+    message_reply(&task->request, result);
     rpc_release(&task->request);
 }
 
-/* All that the yes covers is shown, and a model or a jail wrote it: so it is escaped, and comes last. */
+/* Shows all that the approval covers. A model or a jail wrote that, so it is escaped, and comes last. */
 static void add_question(struct buffer *out, const struct task *task, const json_t *ask)
 {
     if (json_is_null(ask)) {
@@ -83,17 +83,17 @@ static void ask_user(struct task *task)
 {
     snprintf(task->token, sizeof task->token, "%08x%08x%08x%08x", arc4random(), arc4random(), arc4random(),
              arc4random());
-    if (!client_is_modern(&task->request)) {
-        client_send(task->request.connection, task->token, "elicitation/create", elicitation(task));
+    if (!message_is_modern(&task->request)) {
+        message_send(task->request.connection, task->token, "elicitation/create", elicitation(task));
         return;
     }
     reply_with(task, json_pack("{ss s{s{ss so}} ss}", "resultType", "input_required", "inputRequests",
                                "allow", "method", "elicitation/create", "params", elicitation(task),
                                "requestState", task->token));
-    task->timer.deadline_us = clock_now_us() + RETRY_PATIENCE_US;
+    task->timer.deadline_us = clock_now_us() + RETRY_TIMEOUT_US;
 }
 
-/* Says whatever the client is owed next. */
+/* Sends the client the result or the next question, if one is due. */
 static void advance(struct task *task)
 {
     if (!task->request.id)
@@ -107,7 +107,7 @@ static void advance(struct task *task)
     }
 }
 
-/* The service has decided it without us. One that the user has already is left to be answered in vain. */
+/* The service has decided it. A question that the user already sees stays, and its answer has no effect. */
 static void drop_question(struct task *task, const json_t *decision)
 {
     for (size_t i = *task->token ? 1 : 0; i < json_array_size(task->questions); i++)
@@ -115,7 +115,7 @@ static void drop_question(struct task *task, const json_t *decision)
             json_array_remove(task->questions, i);
 }
 
-static void take_message(struct task *task, const json_t *message)
+static void handle_message(struct task *task, const json_t *message)
 {
     struct rpc_reply reply = rpc_unpack_reply(message);
     if (wire_text_is(reply.event, "type", "ask"))
@@ -141,7 +141,7 @@ static void on_service(void *owner)
     struct task *task = owner;
     bool is_open = rpc_inbox_read(&task->inbox, task->watch.fd);
     for (json_t *message; (message = rpc_inbox_take(&task->inbox)); json_decref(message))
-        take_message(task, message);
+        handle_message(task, message);
     if (!is_open) {
         fd_close(&task->watch.fd);
         if (!task->outcome)
@@ -160,12 +160,12 @@ static void on_timer(void *owner)
     }
     uint64_t now = clock_now_us();
     json_int_t seconds = (json_int_t)((now - task->started_us) / 1000000);
-    json_t *token = client_meta(&task->request, "progressToken");
+    json_t *token = message_meta(&task->request, "progressToken");
     if (token)
-        client_send(task->request.connection, NULL, "notifications/progress",
-                    json_pack("{sO sI so}", "progressToken", token, "progress", seconds, "message",
-                              json_sprintf("%s, %lld s", *task->token ? "waiting for the user" : "running",
-                                           seconds)));
+        message_send(task->request.connection, NULL, "notifications/progress",
+                     json_pack("{sO sI so}", "progressToken", token, "progress", seconds, "message",
+                               json_sprintf("%s, %lld s", *task->token ? "waiting for the user" : "running",
+                                            seconds)));
     task->timer.deadline_us = now + PROGRESS_US;
 }
 
@@ -178,7 +178,7 @@ void task_init(struct task *task, struct loop *loop, const struct backend *backe
     loop_add(loop, &task->watch);
 }
 
-void task_start(struct task *task, const struct tool *tool, int socket)
+void task_start(struct task *task, const struct mcp_tool *tool, int socket)
 {
     task->tool = tool;
     task->watch.fd = socket;
@@ -228,9 +228,9 @@ void task_end(struct task *task)
 {
     if (task->request.id)
         rpc_release(&task->request);
-    if (*task->token && !client_is_modern(&task->request))
-        client_send(task->request.connection, NULL, "notifications/cancelled",
-                    json_pack("{ss}", "requestId", task->token));
+    if (*task->token && !message_is_modern(&task->request))
+        message_send(task->request.connection, NULL, "notifications/cancelled",
+                     json_pack("{ss}", "requestId", task->token));
     fd_close(&task->watch.fd);
     task->timer.deadline_us = 0;
     rpc_inbox_clear(&task->inbox);

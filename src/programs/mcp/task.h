@@ -6,14 +6,14 @@
 
 #include "lib/base/loop.h"
 #include "programs/mcp/backend.h"
-#include "programs/mcp/client.h"
+#include "programs/mcp/message.h"
 #include "programs/mcp/tools.h"
 
 /* A task is free while `tool` is NULL. */
 struct task {
     const struct backend *backend;
     struct watch watch, timer;
-    const struct tool *tool;
+    const struct mcp_tool *tool;
     struct rpc_request request; /* held, but for the time between an `input_required` result and the retry */
     bool can_elicit;
     json_t *params; /* of the last request to the service */
@@ -30,7 +30,7 @@ void task_init(struct task *task, struct loop *loop, const struct backend *backe
 /* Holds REQUEST, which starts the task or retries it. Its arguments have been checked. */
 void task_set_request(struct task *task, const struct rpc_request *request, bool can_elicit);
 /* Takes over SOCKET. */
-void task_start(struct task *task, const struct tool *tool, int socket);
+void task_start(struct task *task, const struct mcp_tool *tool, int socket);
 /* Whether TOKEN, a JSON value from the client, is the one that this task gave out. */
 bool task_awaits(const struct task *task, const json_t *token);
 /* Acts on the user's REPLY to the elicitation, and invalidates the token. */

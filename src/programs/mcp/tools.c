@@ -4,8 +4,8 @@
 #include "lib/base/memory.h"
 #include "programs/mcp/summary.h"
 
-static const struct tool *const tools[] = {&tool_run_command, &tool_read_file, &tool_write_file,
-                                           &tool_edit_file};
+static const struct mcp_tool *const tools[] = {&tool_run_command, &tool_read_file, &tool_write_file,
+                                               &tool_edit_file};
 
 json_t *tools_text_block(const struct buffer *text)
 {
@@ -36,7 +36,7 @@ json_t *tools_transfer_failure(const json_t *result)
     return json_pack("{s[o] sb}", "content", tools_text_block(&text), "isError", true);
 }
 
-static json_t *input_schema(const struct tool *tool)
+static json_t *input_schema(const struct mcp_tool *tool)
 {
     json_t *properties = json_object(), *required = json_array();
     for (const struct tool_argument *argument = tool->arguments; argument->name; argument++) {
@@ -54,7 +54,7 @@ json_t *tools_list(void)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < COUNT(tools); i++) {
-        const struct tool *tool = tools[i];
+        const struct mcp_tool *tool = tools[i];
         json_array_append_new(list,
                               json_pack("{ss ss so so* s{sb}}", "name", tool->name, "description",
                                         tool->description, "inputSchema", input_schema(tool), "outputSchema",
@@ -64,7 +64,7 @@ json_t *tools_list(void)
     return list;
 }
 
-const struct tool *tools_find(const json_t *params)
+const struct mcp_tool *tools_find(const json_t *params)
 {
     for (size_t i = 0; i < COUNT(tools); i++)
         if (wire_text_is(params, "name", tools[i]->name))
@@ -72,7 +72,7 @@ const struct tool *tools_find(const json_t *params)
     return NULL;
 }
 
-static bool has_argument(const struct tool *tool, const char *name)
+static bool has_argument(const struct mcp_tool *tool, const char *name)
 {
     for (const struct tool_argument *argument = tool->arguments; argument->name; argument++)
         if (strcmp(argument->name, name) == 0)
@@ -81,7 +81,7 @@ static bool has_argument(const struct tool *tool, const char *name)
 }
 
 /* What VALUE should have been, or NULL if it is that. */
-static const char *misfit(const json_t *value, const char *type)
+static const char *mismatch(const json_t *value, const char *type)
 {
     if (strcmp(type, "string") == 0)
         return json_is_string(value) ? NULL : "a string";
@@ -90,7 +90,7 @@ static const char *misfit(const json_t *value, const char *type)
     return json_is_number(value) && json_number_value(value) >= 0 ? NULL : "a number that is not negative";
 }
 
-int tools_check_arguments(const struct tool *tool, json_t *arguments, struct error *err)
+int tools_check_arguments(const struct mcp_tool *tool, json_t *arguments, struct error *err)
 {
     for (void *at = json_object_iter(arguments); at; at = json_object_iter_next(arguments, at))
         if (!has_argument(tool, json_object_iter_key(at)))
@@ -100,8 +100,8 @@ int tools_check_arguments(const struct tool *tool, json_t *arguments, struct err
         const json_t *value = json_object_get(arguments, argument->name);
         if (!value && argument->required)
             return error_set(err, 0, "%s needs the argument '%s'", tool->name, argument->name);
-        if (value && misfit(value, argument->type))
-            return error_set(err, 0, "'%s' must be %s", argument->name, misfit(value, argument->type));
+        if (value && mismatch(value, argument->type))
+            return error_set(err, 0, "'%s' must be %s", argument->name, mismatch(value, argument->type));
     }
     return tool->check ? tool->check(arguments, err) : 0;
 }

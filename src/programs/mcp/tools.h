@@ -9,12 +9,12 @@ struct tool_argument {
     const char *description;
 };
 
-struct tool {
+struct mcp_tool {
     const char *name, *description;
     const struct tool_argument *arguments; /* ends with a NULL name */
     json_t *(*output_schema)(void);        /* or NULL */
     bool read_only;
-    int (*check)(const json_t *arguments, struct error *err); /* or NULL: what the types do not say */
+    int (*check)(const json_t *arguments, struct error *err); /* or NULL: checks beyond the types */
 
     const char *method;
     /* The method's params. They are built key by key, so that no argument can reach another param. */
@@ -26,17 +26,17 @@ struct tool {
 };
 
 /* run_command.c, read_file.c and write_file.c */
-extern const struct tool tool_run_command, tool_read_file, tool_write_file, tool_edit_file;
+extern const struct mcp_tool tool_run_command, tool_read_file, tool_write_file, tool_edit_file;
 
 json_t *tools_list(void);
 /* The tool that the params of a `tools/call` name, or NULL. */
-const struct tool *tools_find(const json_t *params);
-int tools_check_arguments(const struct tool *tool, json_t *arguments, struct error *err);
+const struct mcp_tool *tools_find(const json_t *params);
+int tools_check_arguments(const struct mcp_tool *tool, json_t *arguments, struct error *err);
 
 json_t *tools_text_block(const struct buffer *text);
 /* A tool's result that says only what went wrong. */
 json_t *tools_failure(const char *message);
 /* Whether the call of the service's RESULT exited with 0. */
 bool tools_succeeded(const json_t *result);
-/* The tool's result for a get_file or put_file that did not. */
+/* The tool's result for a get_file or put_file that failed. */
 json_t *tools_transfer_failure(const json_t *result);

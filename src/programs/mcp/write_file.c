@@ -99,7 +99,7 @@ static const struct tool_argument edit_arguments[] = {
     {0},
 };
 
-const struct tool tool_write_file = {
+const struct mcp_tool tool_write_file = {
     .name = "write_file",
     .description = "Create or replace a file in the workdir, under the jail's policy.",
     .arguments = write_arguments,
@@ -109,7 +109,7 @@ const struct tool tool_write_file = {
     .present = write_present,
 };
 
-const struct tool tool_edit_file = {
+const struct mcp_tool tool_edit_file = {
     .name = "edit_file",
     .description =
         "Replace an exact text in a file in the workdir, under the jail's policy. The rest of the file "

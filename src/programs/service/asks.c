@@ -1,4 +1,4 @@
-/* A running call's open questions: who hears of them, and how an answer reaches its supervisor. */
+/* A running call's open questions: which clients get them, and how an answer reaches its supervisor. */
 #include "programs/service/asks.h"
 
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 static void relay(struct job *job, const char *ask_id, struct relayed_answer answer)
 {
     answer.number = strtoul(ask_id + RESULT_ID_SIZE, NULL, 10);
-    child_tell(&job->supervisor, &answer, sizeof answer);
+    child_send(&job->supervisor, &answer, sizeof answer);
     json_object_del(job->asks, ask_id);
 }
 
@@ -36,8 +36,8 @@ void asks_repeat(const struct job *job, const struct rpc_request *rpc)
 
 int asks_handle_answer(const struct rpc_request *rpc, struct error *err)
 {
-    const struct peer *peer = peer_of(rpc);
-    struct service *service = peer->service;
+    const struct service_client *client = client_of(rpc);
+    struct service *service = client->service;
     const char *ask_id = rpc_string(rpc->params, "ask_id");
     bool allow = member_is_true(rpc->params, "allow");
     char id[RESULT_ID_SIZE], time[TIMESTAMP_SIZE];
@@ -45,14 +45,13 @@ int asks_handle_answer(const struct rpc_request *rpc, struct error *err)
     struct job *job = queue_find(service, id, NULL);
     if (!job || !json_object_get(job->asks, ask_id))
         return rpc_error(err, RPC_NOT_FOUND, "no question '%s' is open; it may have been decided", ask_id);
-    /* The supervisor's `decision` is stored only after it has acted, so this is the record that comes first.
-     */
-    AUTO_JSON json_t *event =
-        json_pack("{ss ss ss ss sb sI si}", "id", id, "time", clock_format(time, clock_unix_ms()), "type",
-                  "answer", "ask_id", ask_id, "allow", allow, "uid", (json_int_t)peer->uid, "pid", peer->pid);
+    /* The supervisor's `decision` is stored only after it has acted, so the answer is stored before. */
+    AUTO_JSON json_t *event = json_pack(
+        "{ss ss ss ss sb sI si}", "id", id, "time", clock_format(time, clock_unix_ms()), "type", "answer",
+        "ask_id", ask_id, "allow", allow, "uid", (json_int_t)client->uid, "pid", client->pid);
     if (archive_event(&service->archive, id, event, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
-    relay(job, ask_id, (struct relayed_answer){.allow = allow, .by_person = true, .uid = peer->uid});
+    relay(job, ask_id, (struct relayed_answer){.allow = allow, .by_person = true, .uid = client->uid});
     rpc_answer(rpc, json_object());
     return 0;
 }

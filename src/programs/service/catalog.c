@@ -14,8 +14,8 @@ enum {
     DEFAULT_WALL_MS = 10 * 60 * 1000
 };
 
-/* The shipped policies that allow nothing which `default` does not. Any other is the operator's to name. */
-static const char *const unasked[] = {"default", "publish", "readonly", "review", "untrusted"};
+/* The shipped policies that allow nothing which `default` does not. Any other needs --policies. */
+static const char *const offered_by_default[] = {"default", "publish", "readonly", "review", "untrusted"};
 
 void catalog_export(struct offer *offer, const struct policy *policy, const json_t *requested)
 {
@@ -64,11 +64,10 @@ static int add_directory(struct catalog *catalog, const char *path, const struct
     }
     if (errno)
         return error_set(err, errno, "read %s", path);
-    return catalog->count
-               ? 0
-               : error_set(err, 0,
-                           "%s holds no policy, such as default.yaml; add one, or leave out --policies",
-                           path);
+    if (!catalog->count)
+        return error_set(err, 0, "%s holds no policy, such as default.yaml; add one, or leave out --policies",
+                         path);
+    return 0;
 }
 
 int catalog_load(struct catalog *catalog, const char *directory, const struct caller *caller,
@@ -76,9 +75,11 @@ int catalog_load(struct catalog *catalog, const char *directory, const struct ca
 {
     struct catalog loaded = {0};
     /* Not both: a shipped policy may allow more than any that the operator wrote. */
-    int status = directory ? add_directory(&loaded, directory, caller, err) : 0;
-    for (size_t i = 0; !directory && status == 0 && i < COUNT(unasked); i++)
-        status = add(&loaded, unasked[i], unasked[i], caller, err);
+    int status = 0;
+    if (directory)
+        status = add_directory(&loaded, directory, caller, err);
+    for (size_t i = 0; !directory && status == 0 && i < COUNT(offered_by_default); i++)
+        status = add(&loaded, offered_by_default[i], offered_by_default[i], caller, err);
     catalog_free(status < 0 ? &loaded : catalog);
     if (status == 0)
         *catalog = loaded;

@@ -3,13 +3,13 @@
 
 #include <stdlib.h>
 
-#include "programs/service/errand.h"
+#include "programs/service/change_command.h"
 #include "programs/service/own_result.h"
 #include "programs/service/service.h"
 #include "sandbox/staging/held.h"
 
 enum {
-    ASKED_MAX = 16 /* errands at once, beside those of the calls */
+    REQUESTED_MAX = 16 /* commands at once, in addition to one for each running call */
 };
 
 static void on_committed(void *owner, json_t *report)
@@ -29,7 +29,7 @@ static void on_committed(void *owner, json_t *report)
 void changes_commit(struct job *job)
 {
     job->state = JOB_RUNNING;
-    errand_start(job->service, "commit", job->id, on_committed, job);
+    change_command_start(job->service, "commit", job->id, on_committed, job);
 }
 
 /* A person can have committed it from the command line, between the crash and now. */
@@ -64,10 +64,10 @@ static void on_discarded(void *owner, json_t *report)
     }
 }
 
-void changes_clear_way(struct job *job)
+void changes_discard_earlier(struct job *job)
 {
     job->state = JOB_RUNNING;
-    errand_start(job->service, "discard", job->earlier, on_discarded, job);
+    change_command_start(job->service, "discard", job->earlier, on_discarded, job);
 }
 
 static void on_reported(void *owner, json_t *report)
@@ -87,7 +87,7 @@ static void on_reported(void *owner, json_t *report)
 
 int changes_handle(const struct rpc_request *rpc, struct error *err)
 {
-    struct service *service = peer_of(rpc)->service;
+    struct service *service = client_of(rpc)->service;
     const char *id = rpc_string(rpc->params, "id");
     const char *verb = member_is_true(rpc->params, "rest") ? "rest" : rpc->method;
     AUTO_JSON json_t *row = NULL;
@@ -105,10 +105,10 @@ int changes_handle(const struct rpc_request *rpc, struct error *err)
                          "the change %s needed a yes, and so does its redo; use tooljail redo, or start the "
                          "service with --allow-approve",
                          id);
-    if (service->errands >= service->queue.running_max + ASKED_MAX)
+    if (service->change_commands >= service->queue.running_max + REQUESTED_MAX)
         return rpc_error(err, RPC_BUSY, "busy: too many changes are being worked on; try again later");
     struct rpc_request *held = memory_alloc(sizeof *held);
     *held = rpc_hold(rpc);
-    errand_start(service, verb, id, on_reported, held);
+    change_command_start(service, verb, id, on_reported, held);
     return 0;
 }

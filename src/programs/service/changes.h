@@ -3,9 +3,9 @@
 
 #include "programs/service/job.h"
 
-/* JOB's result is stored, and its commit is due: sees that through, and saves the job again. */
+/* JOB's result is stored, and its commit is due: commits, and then saves the job again. */
 void changes_commit(struct job *job);
-/* Makes sure that the attempt `job->earlier` has left nothing and never will, and only then starts JOB. */
-void changes_clear_way(struct job *job);
+/* Discards the change of the attempt `job->earlier`, so that it cannot be committed, and then starts JOB. */
+void changes_discard_earlier(struct job *job);
 /* The methods diff, commit, discard, undo and redo. */
 int changes_handle(const struct rpc_request *rpc, struct error *err);

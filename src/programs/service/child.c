@@ -45,36 +45,37 @@ static void on_readable(int fd, short what, void *owner)
     char chunk[CHUNK];
     ssize_t length = read(fd, chunk, sizeof chunk);
     if (length > 0) {
-        child->heard(child->owner, channel, chunk, (size_t)length);
+        child->received(child->owner, channel, chunk, (size_t)length);
     } else if (length == 0 || errno != EAGAIN) {
         close_pipe(child, channel);
-
         if (!child->pipes[CHANNEL_STDOUT] && !child->pipes[CHANNEL_STDERR] && !child->pipes[CHANNEL_REPORTS])
             child->ended(child->owner);
     }
 }
 
 /* Takes FD, even if it fails. */
-static int hear(struct child *child, struct event_base *events, enum channel channel, int fd)
+static int watch_pipe(struct child *child, struct event_base *events, enum channel channel, int fd)
 {
     child->pipes[channel] = event_new(events, fd, EV_READ | EV_PERSIST, on_readable, child);
     if (!child->pipes[channel]) {
         close(fd);
         return -1;
     }
-    return fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ? -1 : event_add(child->pipes[channel], NULL);
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
+        return -1;
+    return event_add(child->pipes[channel], NULL);
 }
 
-static int open_pipe(struct child *child, struct event_base *events, enum channel channel, int *far_end)
+static int open_pipe(struct child *child, struct event_base *events, enum channel channel, int *child_end)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    *far_end = ends[1];
-    return hear(child, events, channel, ends[0]);
+    *child_end = ends[1];
+    return watch_pipe(child, events, channel, ends[0]);
 }
 
-static sigset_t just_sigterm(void)
+static sigset_t sigterm_set(void)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -83,14 +84,14 @@ static sigset_t just_sigterm(void)
 }
 
 /* A session of its own keeps the operator's Ctrl-C from the child. Its socket must not survive an exec. */
-static bool detach(int line)
+static bool detach(int control)
 {
-    sigset_t blocked = just_sigterm();
+    sigset_t blocked = sigterm_set();
     return setsid() >= 0 && sigprocmask(SIG_SETMASK, &blocked, NULL) == 0 &&
-           dup3(line, CHANNEL_REPORTS, O_CLOEXEC) >= 0 && close_range(CHANNEL_END, ~0U, 0) == 0;
+           dup3(control, CHANNEL_REPORTS, O_CLOEXEC) >= 0 && close_range(CHANNEL_END, ~0U, 0) == 0;
 }
 
-pid_t child_fork(int (*body)(void *argument), void *argument, int *line, struct error *err)
+pid_t child_fork(int (*body)(void *argument), void *argument, int *control, struct error *err)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -98,45 +99,47 @@ pid_t child_fork(int (*body)(void *argument), void *argument, int *line, struct 
     AUTO_FD int ours = ends[0], theirs = ends[1];
     /* The service has one thread, so the child dies exactly when it does, and a jail with its supervisor. */
     pid_t pid = process_fork();
+    if (pid == 0 && !detach(theirs))
+        _exit(STATUS_REFUSED);
     if (pid == 0)
-        _exit(detach(theirs) ? body(argument) : STATUS_REFUSED);
+        _exit(body(argument));
     if (pid < 0)
         return error_set(err, errno, "fork");
-    *line = fd_take(&ours);
+    *control = fd_take(&ours);
     return pid;
 }
 
 /* Which standard streams come with the message. They are in their order, and before the task. */
-struct adoption {
+struct adopt_message {
     bool has_stream[3];
 };
 
-int child_adopt(struct child *child, struct event_base *events, pid_t pid, int line, int task,
+int child_adopt(struct child *child, struct event_base *events, pid_t pid, int control, int task,
                 struct error *err)
 {
     AUTO_FD int output = -1, errors = -1;
     child->pid = pid;
-    bool ready = hear(child, events, CHANNEL_REPORTS, line) == 0 &&
+    bool ready = watch_pipe(child, events, CHANNEL_REPORTS, control) == 0 &&
                  (!child->streams || (open_pipe(child, events, CHANNEL_STDOUT, &output) == 0 &&
                                       open_pipe(child, events, CHANNEL_STDERR, &errors) == 0));
     const int offered[] = {child->input ? *child->input : -1, output, errors, task};
-    struct adoption adoption = {{child->input != NULL, child->streams, child->streams}};
+    struct adopt_message message = {{child->input != NULL, child->streams, child->streams}};
     int fds[COUNT(offered)];
     size_t count = 0;
     for (size_t i = 0; i < COUNT(offered); i++)
         if (offered[i] >= 0)
             fds[count++] = offered[i];
-    if (ready && fd_send(line, &adoption, sizeof adoption, fds, count) == 0)
+    if (ready && fd_send(control, &message, sizeof message, fds, count) == 0)
         return 0;
     error_format(err, errno, "start a process for the call");
     child_destroy(child);
     return -1;
 }
 
-/* A SIGTERM that comes first is no call's cancellation. One that comes later stays pending, for the call. */
+/* A SIGTERM before the task ends this process. A later one stays pending, and cancels the call. */
 static bool is_terminated_first(void)
 {
-    sigset_t termination = just_sigterm();
+    sigset_t termination = sigterm_set();
     AUTO_FD int signals = signalfd(-1, &termination, SFD_CLOEXEC);
     struct pollfd fds[] = {{signals, POLLIN, 0}, {CHANNEL_REPORTS, POLLIN, 0}};
     return TEMP_FAILURE_RETRY(poll(fds, COUNT(fds), -1)) > 0 && !fds[1].revents;
@@ -144,14 +147,14 @@ static bool is_terminated_first(void)
 
 bool child_await(int *task)
 {
-    struct adoption adoption;
-    int fds[COUNT(adoption.has_stream) + 1];
+    struct adopt_message message;
+    int fds[COUNT(message.has_stream) + 1];
     if (is_terminated_first() ||
-        fd_receive(CHANNEL_REPORTS, &adoption, sizeof adoption, fds, COUNT(fds)) != sizeof adoption)
+        fd_receive(CHANNEL_REPORTS, &message, sizeof message, fds, COUNT(fds)) != sizeof message)
         return false;
     size_t next = 0;
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
-        if (!adoption.has_stream[stream])
+        if (!message.has_stream[stream])
             continue;
         if (dup2(fds[next], stream) < 0)
             return false;
@@ -161,7 +164,7 @@ bool child_await(int *task)
     return true;
 }
 
-void child_tell(const struct child *child, const void *record, size_t size)
+void child_send(const struct child *child, const void *record, size_t size)
 {
     if (child->pipes[CHANNEL_REPORTS])
         send(event_get_fd(child->pipes[CHANNEL_REPORTS]), record, size, MSG_NOSIGNAL);

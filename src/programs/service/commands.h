@@ -1,5 +1,4 @@
-/* The commands of tooljail-service, which are its command layer: they alone print, or choose an exit status.
- */
+/* The commands of tooljail-service. Only they print, or choose an exit status. */
 #pragma once
 
 /* ARGV[0] is the command's name. RUNNER is the path of tooljail itself. */

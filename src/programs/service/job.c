@@ -47,10 +47,10 @@ struct job *job_create(struct service *service, const char *method, json_t *para
     return job;
 }
 
-static void remove_waiter(struct waiter **place)
+static void remove_waiter(struct waiter **link)
 {
-    struct waiter *waiter = *place;
-    *place = waiter->next;
+    struct waiter *waiter = *link;
+    *link = waiter->next;
     rpc_release(&waiter->rpc);
     free(waiter);
 }
@@ -124,7 +124,7 @@ void job_refuse(struct job *job, const struct error *err)
     remove_rerun_file(job);
     refuse_waiters(job, err);
     job->state = JOB_ENDED;
-    service_review(job->service);
+    service_schedule(job->service);
 }
 
 bool job_is_followed(const struct job *job)
@@ -137,7 +137,7 @@ bool job_is_followed(const struct job *job)
 
 static void publish(struct job *job, json_t *event)
 {
-    /* It has the id, which `write_stdin` needs. */
+    /* The `start` event has the call's id, which `write_stdin` needs. */
     bool is_needed = has_open_stdin(job) && wire_text_is(event, "type", "start");
     for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
         if (waiter->wants_events || (is_needed && !waiter->wants_status))
@@ -183,18 +183,19 @@ static bool runs_again(const struct job *job)
 void job_save(struct job *job)
 {
     struct service *service = job->service;
-    service_review(service);
+    service_schedule(service);
     live_input_finish(&job->input);
-    /* Only a key can ask for a result again. */
+    /* Only a keyed call's result can be requested again, so only that needs the file's contents. */
     AUTO_JSON json_t *stored = job->key ? json_incref(job->result) : transfer_withhold_file(job->result);
     if (archive_finish(&service->archive, job->commit_due ? "committing" : "done", stored, job->key != NULL,
-                       &job->trouble) < 0) {
-        error_prepend(&job->trouble, "the call %s has ended, but its result cannot be stored yet", job->id);
-        job->trouble.code = RPC_STORAGE_FAILED;
+                       &job->storage_error) < 0) {
+        error_prepend(&job->storage_error, "the call %s has ended, but its result cannot be stored yet",
+                      job->id);
+        job->storage_error.code = RPC_STORAGE_FAILED;
         if (job->state != JOB_UNSAVED)
-            service->say("%s", job->trouble.message);
+            service->log("%s", job->storage_error.message);
         job->state = JOB_UNSAVED;
-        refuse_waiters(job, &job->trouble);
+        refuse_waiters(job, &job->storage_error);
         return;
     }
     if (job->commit_due) {
@@ -206,7 +207,7 @@ void job_save(struct job *job)
     if (runs_again(job)) {
         json_decref(job->result);
         job->result = NULL;
-        job->trouble.code = 0;
+        job->storage_error.code = 0;
         job->attempt++;
         memcpy(job->earlier, job->id, sizeof job->earlier);
         live_input_reset(&job->input);
@@ -229,19 +230,19 @@ static void on_report(void *owner, const char *line, size_t length)
         return;
     if (strcmp(type, "result") == 0) {
         job->result = json_incref(json_object_get(event, "result"));
-        job->commit_due = member_is_true(event, "commit_due") && !job->trouble.code;
+        job->commit_due = member_is_true(event, "commit_due") && !job->storage_error.code;
         if (job->events > JOB_EVENTS_MAX)
             json_object_set_new(job->result, "events_dropped",
                                 json_integer((json_int_t)(job->events - JOB_EVENTS_MAX)));
-        job_pace(job);
+        job_throttle(job);
         return;
     }
     /* As with --log, a call whose record cannot be kept does not go on. */
     bool is_kept =
         strcmp(type, "start") != 0 && strcmp(type, "usage") != 0 &&
         (strcmp(type, "violation") == 0 || strcmp(type, "notice") == 0 || ++job->events <= JOB_EVENTS_MAX);
-    if (is_kept && archive_event(&job->service->archive, job->id, event, &job->trouble) < 0) {
-        job->trouble.code = RPC_STORAGE_FAILED;
+    if (is_kept && archive_event(&job->service->archive, job->id, event, &job->storage_error) < 0) {
+        job->storage_error.code = RPC_STORAGE_FAILED;
         job_cancel(job);
     }
     asks_follow(job, event);
@@ -262,7 +263,7 @@ static void publish_output(struct job *job, size_t stream, size_t keep)
     output->length = keep;
 }
 
-static void on_heard(void *owner, enum channel channel, const char *bytes, size_t length)
+static void on_received(void *owner, enum channel channel, const char *bytes, size_t length)
 {
     struct job *job = owner;
     if (channel == CHANNEL_REPORTS) {
@@ -274,17 +275,17 @@ static void on_heard(void *owner, enum channel channel, const char *bytes, size_
     kept_output_add(&job->output, stream, bytes, length);
     buffer_add(output, bytes, length);
     publish_output(job, stream, text_unfinished(output->data, output->length));
-    job_pace(job);
+    job_throttle(job);
 }
 
-/* What cannot be recorded here fails closed: the output counts as not kept, and no input as the same. */
+/* A failure to store these fails closed: the output counts as not kept, and any input as different. */
 static void record_streams(struct job *job)
 {
     struct archive *archive = &job->service->archive;
     struct error err;
     uint64_t size = kept_output_finish(&job->output, job->result);
     if (size && archive_add_output(archive, job->id, size, &err) < 0) {
-        job->service->say("%s", err.message);
+        job->service->log("%s", err.message);
         kept_output_remove(job->output.state, job->id);
     }
     if (!has_open_stdin(job))
@@ -294,13 +295,13 @@ static void record_streams(struct job *job)
     char digest[RECORD_DIGEST_SIZE];
     live_input_digest(digest, &job->input, &archive->key);
     if (job->key && archive_add_input(archive, job->id, digest, job->input.ended, &err) < 0)
-        job->service->say("%s", err.message);
+        job->service->log("%s", err.message);
 }
 
 static void on_ended(void *owner)
 {
     struct job *job = owner;
-    /* One that has given its result is taking its jail down, and the answer need not wait for that. */
+    /* A supervisor that has sent its result is destroying its jail; the answer need not wait for that. */
     int status = job->result ? 0 : child_reap(&job->supervisor);
     spares_let_go(&job->service->spares, job->supervisor.pid);
     job->supervisor.pid = 0;
@@ -314,10 +315,10 @@ static void on_ended(void *owner)
                  WIFSIGNALED(status) ? "signal" : "status",
                  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
         job->result = own_result_interrupted(&job->service->archive, job->id, cause);
-    } else if (job->trouble.code) {
+    } else if (job->storage_error.code) {
         json_object_update_new(job->result,
                                json_pack("{ss si so}", "outcome", "setup_failed", "exit_status",
-                                         STATUS_REFUSED, "error", text_json(job->trouble.message)));
+                                         STATUS_REFUSED, "error", text_json(job->storage_error.message)));
     }
     record_streams(job);
     job_save(job);
@@ -356,7 +357,8 @@ static int record(struct job *job, const struct request *request, struct error *
 static int start_supervisor(struct job *job, const struct request *request, struct error *err)
 {
     bool streams = job->output.limit || job_is_followed(job);
-    job->supervisor = (struct child){.streams = streams, .heard = on_heard, .ended = on_ended, .owner = job};
+    job->supervisor =
+        (struct child){.streams = streams, .received = on_received, .ended = on_ended, .owner = job};
     job->reports = (struct rpc_lines){.received = on_report, .owner = job};
     if (has_open_stdin(job) && live_input_open(&job->input) < 0)
         return error_set(err, errno, "make a pipe for the tool's input");
@@ -373,10 +375,10 @@ void job_start(struct job *job)
     job->started_us = clock_now_us();
     job->approved_since = false;
     if (job->earlier[0] && !job->canceled) {
-        changes_clear_way(job);
+        changes_discard_earlier(job);
         return;
     }
-    /* Built afresh, so that a policy tightened while the call was queued holds for it. */
+    /* Built again, so that a policy that was tightened while the call was queued applies to it. */
     AUTO_REQUEST struct request request = {0};
     struct error refusal, err;
     bool starts = !job->canceled &&
@@ -399,7 +401,7 @@ void job_cancel(struct job *job)
     struct error err;
     if (job->state == JOB_RUNNING && job->key && job->repeatable && !job->canceled &&
         archive_forbid_repeat(&job->service->archive, job->id, &err) < 0)
-        job->service->say("%s", err.message);
+        job->service->log("%s", err.message);
     job->canceled = true;
     if (job->state == JOB_QUEUED)
         job_start(job); /* which only records it */
@@ -407,27 +409,27 @@ void job_cancel(struct job *job)
         kill(job->supervisor.pid, SIGTERM);
 }
 
-void job_forget(struct job *job, const struct peer *peer)
+void job_forget(struct job *job, const struct service_client *client)
 {
-    for (struct waiter **place = &job->waiters; *place;) {
-        if (peer_of(&(*place)->rpc) == peer)
-            remove_waiter(place);
+    for (struct waiter **link = &job->waiters; *link;) {
+        if (client_of(&(*link)->rpc) == client)
+            remove_waiter(link);
         else
-            place = &(*place)->next;
+            link = &(*link)->next;
     }
-    job_pace(job);
-    if (job->origin != peer)
+    job_throttle(job);
+    if (job->origin != client)
         return;
     job->origin = NULL;
     if (!job->key)
         job_cancel(job);
 }
 
-void job_pace(struct job *job)
+void job_throttle(struct job *job)
 {
     bool behind = false;
     for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
-        behind |= waiter->wants_events && peer_is_behind(peer_of(&waiter->rpc));
-    /* After the result only a few pipefuls are left, and the call must not wait for a reader to end. */
+        behind |= waiter->wants_events && client_is_behind(client_of(&waiter->rpc));
+    /* After the result, only what the pipes hold is left, and a slow client must not delay the call's end. */
     child_pause(&job->supervisor, behind && !job->result);
 }

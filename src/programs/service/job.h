@@ -1,5 +1,4 @@
-/* One call, from its request to its stored result: recorded before it starts, and again before it is
- * answered. */
+/* One call, from request to result. It is stored before it starts, and again before it is answered. */
 #pragma once
 
 #include <sys/queue.h>
@@ -20,7 +19,7 @@ enum job_state {
 
 enum {
     JOB_EVENTS_MAX = 10000, /* stored; so that one tool cannot push every other call out of the store */
-    JOB_ATTEMPTS_MAX = 3    /* unasked; so a call that brings its supervisor down does not do so for ever */
+    JOB_ATTEMPTS_MAX = 3    /* automatic ones; so that a call that crashes its supervisor does not loop */
 };
 
 struct waiter {
@@ -43,7 +42,7 @@ struct job {
     int attempt;
     char earlier[RESULT_ID_SIZE]; /* the attempt before this one, until its change is discarded; or "" */
 
-    const struct peer *origin; /* NULL once it has gone */
+    const struct service_client *origin; /* NULL once it has gone */
     size_t size;
     uint64_t turn, queued_us, started_us;
 
@@ -56,10 +55,10 @@ struct job {
     struct kept_output output;
     struct live_input input;
     bool repeatable, canceled, commit_due;
-    bool has_rerun_file;  /* see rerun.h */
-    bool approved_since;  /* the yes came after this attempt had begun without it */
-    size_t events;        /* heard, of those that the store keeps */
-    struct error trouble; /* why an event could not be stored, or the result */
+    bool has_rerun_file;        /* see rerun.h */
+    bool approved_since;        /* the approval came after this attempt had started */
+    size_t events;              /* received, of the types that count towards JOB_EVENTS_MAX */
+    struct error storage_error; /* why an event could not be stored, or the result */
     json_t *result;
 };
 
@@ -73,14 +72,14 @@ bool job_has_live_streams(const struct job *job);
 bool job_is_followed(const struct job *job);
 /* Holds RPC. */
 void job_add_waiter(struct job *job, const struct rpc_request *rpc, bool wants_status, bool wants_events);
-/* A request that joins it has brought a yes. */
+/* For a request that joins JOB with `approved`. */
 void job_approve(struct job *job, uid_t uid);
 void job_start(struct job *job);
 void job_cancel(struct job *job);
 /* An unkeyed call is canceled when the client that asked for it has gone. */
-void job_forget(struct job *job, const struct peer *peer);
+void job_forget(struct job *job, const struct service_client *client);
 /* Holds the tool's output back while a client that wants it is behind. */
-void job_pace(struct job *job);
+void job_throttle(struct job *job);
 /* Refuses RPC with ERR, and with the result if JOB has one. */
 void job_report_error(const struct job *job, const struct rpc_request *rpc, const struct error *err);
 /* Ends a job that will not run. */

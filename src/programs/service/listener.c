@@ -58,7 +58,7 @@ static bool is_abandoned(const struct sockaddr_un *address)
     return false;
 }
 
-static int clear_place(const struct sockaddr_un *address, struct error *err)
+static int remove_stale_socket(const struct sockaddr_un *address, struct error *err)
 {
     const char *path = address->sun_path;
     struct stat status;
@@ -82,16 +82,21 @@ int listener_open(struct listener *out, struct arena *arena, const char *path, b
     if (!rpc_address(&address, path))
         return error_set(err, 0, "a socket's path has %zu bytes at most: %s; name a shorter --socket",
                          sizeof address.sun_path - 1, path);
-    int fd = clear_place(&address, err) < 0 ? -1 : rpc_listen(path, open_to_all ? 0666 : 0600, err);
-    if (fd < 0)
-        return err->code ? error_advise(err, "put --socket in a directory that you can write") : -1;
-    *out = (struct listener){fd, path, false};
-    return 0;
+    int fd;
+    if (remove_stale_socket(&address, err) == 0 &&
+        (fd = rpc_listen(path, open_to_all ? 0666 : 0600, err)) >= 0) {
+        *out = (struct listener){fd, path, false};
+        return 0;
+    }
+    if (err->code)
+        error_append(err, "put --socket in a directory that you can write");
+    return -1;
 }
 
 void listener_close(struct listener *listener)
 {
-    /* First, while no other service can take it for stale. */
+    /* Before the close, after which another service could replace it as stale, and lose its own to this
+     * unlink. */
     if (listener->fd >= 0 && !listener->inherited)
         unlink(listener->path);
     fd_close(&listener->fd);

@@ -11,7 +11,7 @@ struct listener {
     bool inherited;   /* systemd's, so it outlives the service */
 };
 
-/* PATH is absolute, or NULL. OPEN_TO_ALL leaves it to the check of each peer to keep strangers out. */
+/* PATH is absolute, or NULL. With OPEN_TO_ALL, only the SO_PEERCRED check keeps other users out. */
 int listener_open(struct listener *out, struct arena *arena, const char *path, bool open_to_all,
                   struct error *err);
 void listener_close(struct listener *listener);

@@ -122,7 +122,7 @@ int live_input_write(struct live_input *input, const struct rpc_request *rpc, st
 {
     const json_t *params = rpc->params;
     AUTO_BUFFER struct buffer bytes = {0};
-    bool ends = member_is_true(params, "eof"), in_step = is_at(params, input->read);
+    bool ends = member_is_true(params, "eof"), at_offset = is_at(params, input->read);
     char sha256[SHA256_DIGEST_STRING_LENGTH];
     hash_read(sha256, input);
     if (rpc_decode_param(&bytes, params, "text", "base64", err) < 0)
@@ -130,10 +130,10 @@ int live_input_write(struct live_input *input, const struct rpc_request *rpc, st
     if (bytes.length > LIVE_INPUT_WRITE_MAX)
         return rpc_error(err, RPC_INVALID_PARAMS, "one write takes up to %d KiB; send the input in parts",
                          LIVE_INPUT_WRITE_MAX >> 10);
-    if (in_step && json_object_get(params, "sha256") && !wire_text_is(params, "sha256", sha256))
+    if (at_offset && json_object_get(params, "sha256") && !wire_text_is(params, "sha256", sha256))
         return refuse_other_input(input->id, err);
-    if (!in_step || input->ended || (!bytes.length && !ends)) {
-        rpc_answer(rpc, describe(input->id, input->read, in_step, !input->ended, input->ended));
+    if (!at_offset || input->ended || (!bytes.length && !ends)) {
+        rpc_answer(rpc, describe(input->id, input->read, at_offset, !input->ended, input->ended));
         return 0;
     }
     if (input->writers && !json_object_get(params, "offset"))
@@ -194,13 +194,13 @@ int live_input_write_ended(const json_t *row, const struct record_key *key, cons
         return 0;
     }
     uint64_t read = wire_count(result, "stdin_bytes");
-    bool in_step = is_at(params, read);
-    if (in_step && sha256 && json_is_string(json_object_get(row, "key"))) {
+    bool at_offset = is_at(params, read);
+    if (at_offset && sha256 && json_is_string(json_object_get(row, "key"))) {
         char digest[RECORD_DIGEST_SIZE];
         record_key_digest(digest, key, sha256, strlen(sha256));
         if (!wire_text_is(row, "input_digest", digest))
             return refuse_other_input(id, err);
     }
-    rpc_answer(rpc, describe(id, read, in_step, false, wire_count(row, "input_ended")));
+    rpc_answer(rpc, describe(id, read, at_offset, false, wire_count(row, "input_ended")));
     return 0;
 }

@@ -30,14 +30,14 @@ struct live_input {
     struct event *drained;
 
     struct buffer pending; /* the write in progress */
-    size_t done, in_pipe;  /* of that: read by the tool, and after those */
+    size_t done, in_pipe;  /* bytes of it that the tool has read, and that are in the pipe */
     bool ends_after;
-    struct live_writer *writers; /* who waits for it */
+    struct live_writer *writers; /* the requests that wait for it */
 };
 
 /* Makes the pipe. Sets errno. */
 int live_input_open(struct live_input *input);
-/* Takes `write_stdin` for a call that is queued or running. Fails with an rpc_code. */
+/* Handles `write_stdin` for a call that is queued or running. Fails with an rpc_code. */
 int live_input_write(struct live_input *input, const struct rpc_request *rpc, struct error *err);
 /* The tool is gone: counts what it read last, and answers the writers. */
 void live_input_finish(struct live_input *input);
@@ -47,7 +47,6 @@ void live_input_digest(char out[RECORD_DIGEST_SIZE], const struct live_input *in
 /* Makes it ready for another attempt. */
 void live_input_reset(struct live_input *input);
 
-/* Takes `write_stdin` for a call that has ended. ROW has its `result`, and `input_digest` and `input_ended`.
- */
+/* Handles `write_stdin` for a call that has ended. ROW has `result`, `input_digest` and `input_ended`. */
 int live_input_write_ended(const json_t *row, const struct record_key *key, const struct rpc_request *rpc,
                            struct error *err);

@@ -1,4 +1,4 @@
-/* tooljail-service: what `tooljail serve` and `tooljail log` become, so that the runner loads no SQLite. */
+/* tooljail-service: executed by `tooljail serve` and `tooljail log`, so that the runner loads no SQLite. */
 #include <string.h>
 
 #include "lib/cmdline/cli.h"

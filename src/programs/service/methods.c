@@ -19,7 +19,7 @@ static int handle_status(const struct rpc_request *rpc, struct error *err)
         rpc_answer(rpc, json_pack("{ss sO sO}", "state", "done", "id", json_object_get(row, "id"), "result",
                                   json_object_get(row, "result")));
     } else if (job->state == JOB_UNSAVED) {
-        job_report_error(job, rpc, &job->trouble);
+        job_report_error(job, rpc, &job->storage_error);
     } else if (strcmp(rpc->method, "get") == 0) {
         rpc_answer(rpc, json_pack("{ss ss sn}", "state", job->state == JOB_QUEUED ? "queued" : "running",
                                   "id", job->id, "result"));
@@ -33,7 +33,7 @@ static int handle_status(const struct rpc_request *rpc, struct error *err)
 
 static int handle_write_stdin(const struct rpc_request *rpc, struct error *err)
 {
-    struct service *service = peer_of(rpc)->service;
+    struct service *service = client_of(rpc)->service;
     struct job *job;
     AUTO_JSON json_t *row = NULL;
     if (queue_find_named(&job, &row, rpc, err) < 0)
@@ -64,7 +64,7 @@ static int handle_read_output(const struct rpc_request *rpc, struct error *err)
         piece = kept_output_read(&job->output, stream, offset, err);
     else
         piece =
-            kept_output_read_ended(peer_of(rpc)->service->remit.caller.state,
+            kept_output_read_ended(client_of(rpc)->service->remit.caller.state,
                                    job ? job->result : json_object_get(row, "result"), stream, offset, err);
     if (!piece)
         return -1;
@@ -74,7 +74,7 @@ static int handle_read_output(const struct rpc_request *rpc, struct error *err)
 
 static int handle_describe(const struct rpc_request *rpc, struct error *err)
 {
-    const struct service *service = peer_of(rpc)->service;
+    const struct service *service = client_of(rpc)->service;
     const struct catalog *catalog = &service->remit.catalog;
     json_t *policies = json_object(), *names = json_array();
     for (size_t i = 0; i < catalog->count; i++) {
@@ -99,11 +99,11 @@ static int handle_describe(const struct rpc_request *rpc, struct error *err)
 
 static int handle_stats(const struct rpc_request *rpc, struct error *err)
 {
-    const struct service *service = peer_of(rpc)->service;
+    const struct service *service = client_of(rpc)->service;
     (void)err;
     json_t *stats =
         json_pack("{sI sI sI sI}", "uptime_ms", (json_int_t)(clock_now_us() - service->started_us) / 1000,
-                  "connections", (json_int_t)service->peer_count, "running",
+                  "connections", (json_int_t)service->client_count, "running",
                   (json_int_t)queue_count(service, JOB_RUNNING), "queued",
                   (json_int_t)queue_count(service, JOB_QUEUED));
     json_object_update_new(stats, stats_to_json(&service->stats));
@@ -195,13 +195,13 @@ static const struct rpc_method methods[] = {
 
 static bool admit(const struct rpc_request *rpc, const struct rpc_method *method)
 {
-    if (method && method->is_approval && !peer_of(rpc)->service->allow_approve)
+    if (method && method->is_approval && !client_of(rpc)->service->allow_approve)
         rpc_refuse(rpc, RPC_NOT_PERMITTED, NULL, "%s needs a service started with --allow-approve",
                    method->name);
-    else if (method && rpc->connection->held >= PEER_HELD_MAX)
+    else if (method && rpc->connection->held >= CLIENT_HELD_MAX)
         rpc_refuse(rpc, RPC_BUSY, NULL,
                    "busy: %d requests of this connection await their answers; read some first",
-                   PEER_HELD_MAX);
+                   CLIENT_HELD_MAX);
     else
         return true;
     return false;
@@ -210,6 +210,6 @@ static bool admit(const struct rpc_request *rpc, const struct rpc_method *method
 const struct rpc_protocol service_protocol = {.methods = methods,
                                               .hint = "see tooljail-protocol(7)",
                                               .values_max = 100000,
-                                              .send = peer_send,
+                                              .send = client_send,
                                               .admit = admit,
-                                              .idle = peer_on_idle};
+                                              .idle = client_on_idle};

@@ -25,7 +25,7 @@ struct job *queue_find(const struct service *service, const char *id, const char
 
 int queue_find_named(struct job **job, json_t **row, const struct rpc_request *rpc, struct error *err)
 {
-    struct service *service = peer_of(rpc)->service;
+    struct service *service = client_of(rpc)->service;
     const char *id = rpc_string(rpc->params, "id"), *key = rpc_string(rpc->params, "key");
     if (!id == !key)
         return rpc_error(err, RPC_INVALID_PARAMS, "name the call by its key or by its id");
@@ -52,15 +52,16 @@ int queue_check_storage(const struct service *service, struct error *err)
     EACH_JOB(job, service)
     {
         if (job->state == JOB_UNSAVED) {
-            *err = job->trouble;
+            *err = job->storage_error;
             return error_context(err, "no call starts for now");
         }
     }
     return 0;
 }
 
-/* A connection may take only as much as it leaves, so that one cannot shut the others out. */
-static int check_room(const struct service *service, const struct peer *peer, struct error *err)
+/* A client's own calls count double, so that it takes at most half of what is free and starves no other. */
+static int check_capacity(const struct service *service, const struct service_client *client,
+                          struct error *err)
 {
     size_t count = 0, bytes = 0, running = queue_count(service, JOB_RUNNING);
     size_t starting = running < service->queue.running_max ? service->queue.running_max - running : 0;
@@ -69,7 +70,7 @@ static int check_room(const struct service *service, const struct peer *peer, st
         if (job->state == JOB_QUEUED && starting) {
             starting--;
         } else if (job->state == JOB_QUEUED) {
-            size_t weight = job->origin == peer ? 2 : 1;
+            size_t weight = job->origin == client ? 2 : 1;
             count += weight;
             bytes += weight * job->size;
         }
@@ -81,13 +82,13 @@ static int check_room(const struct service *service, const struct peer *peer, st
 }
 
 /* Each connection's calls take successive turns, from the current one on: the connections alternate. */
-static void insert(struct service *service, struct job *job, struct peer *peer)
+static void insert(struct service *service, struct job *job, struct service_client *client)
 {
     struct queue *queue = &service->queue;
-    job->turn = (peer && peer->turn > queue->turn ? peer->turn : queue->turn) + 1;
-    if (peer)
-        peer->turn = job->turn;
-    job->origin = peer;
+    job->turn = (client && client->turn > queue->turn ? client->turn : queue->turn) + 1;
+    if (client)
+        client->turn = job->turn;
+    job->origin = client;
     struct job *before = TAILQ_LAST(&queue->jobs, job_list);
     while (before && before->turn > job->turn)
         before = TAILQ_PREV(before, job_list, link);
@@ -95,7 +96,7 @@ static void insert(struct service *service, struct job *job, struct peer *peer)
         TAILQ_INSERT_AFTER(&queue->jobs, before, job, link);
     else
         TAILQ_INSERT_HEAD(&queue->jobs, job, link);
-    service_review(service);
+    service_schedule(service);
 }
 
 static void follow_attempt(struct job *job, const json_t *row)
@@ -106,8 +107,8 @@ static void follow_attempt(struct job *job, const json_t *row)
 
 static int enqueue(const struct rpc_request *rpc, const json_t *earlier, struct error *err)
 {
-    struct peer *peer = peer_of(rpc);
-    struct service *service = peer->service;
+    struct service_client *client = client_of(rpc);
+    struct service *service = client->service;
     AUTO_REQUEST struct request request = {0};
     const char *key = rpc_string(rpc->params, "key");
     if ((key && retention_check_key(&service->archive, key, err) < 0) ||
@@ -119,14 +120,14 @@ static int enqueue(const struct rpc_request *rpc, const json_t *earlier, struct 
                    "busy: the service is shutting down; try again when it is back");
         return 0;
     }
-    if (check_room(service, peer, err) < 0)
+    if (check_capacity(service, client, err) < 0)
         return -1;
-    struct job *job = job_create(service, rpc->method, rpc->params, peer->uid);
+    struct job *job = job_create(service, rpc->method, rpc->params, client->uid);
     job->size = rpc->size;
     if (earlier)
         follow_attempt(job, earlier);
     job_add_waiter(job, rpc, false, member_is_true(rpc->params, "events"));
-    insert(service, job, peer);
+    insert(service, job, client);
     return 0;
 }
 
@@ -137,7 +138,7 @@ static bool may_run_again(const json_t *row, bool approved)
     return wire_text_is(row, "outcome", "interrupted") && wire_count(row, "repeatable");
 }
 
-/* As far as a record tells: without the input, and without the values of variables. */
+/* The part of a request that can be compared with a stored one: no input, and no values of variables. */
 static json_t *without_input(json_t *params)
 {
     static const char *const left_out[] = {"stdin_base64", "open_stdin", "labels",
@@ -148,7 +149,8 @@ static json_t *without_input(json_t *params)
     return rest;
 }
 
-/* The same input can come in either way, so the answer says if the other one could be the EARLIER request. */
+/* The same input can come inline or by `write_stdin`, so the error says if EARLIER may differ only in that.
+ */
 static int refuse_reused_key(const struct rpc_request *rpc, const char *id, json_t *earlier)
 {
     bool was_open = member_is_true(earlier, "open_stdin");
@@ -157,7 +159,7 @@ static int refuse_reused_key(const struct rpc_request *rpc, const char *id, json
     json_t *data = NULL;
     if (was_open != member_is_true(rpc->params, "open_stdin") && json_equal(was, is))
         data = json_pack("{sb}", "open_stdin", was_open);
-    peer_of(rpc)->service->stats.refused++;
+    client_of(rpc)->service->stats.refused++;
     rpc_refuse(rpc, RPC_KEY_REUSED, data,
                "the key '%s' was used for another request, the call %s; give this one a new key",
                rpc_string(rpc->params, "key"), id);
@@ -166,7 +168,7 @@ static int refuse_reused_key(const struct rpc_request *rpc, const char *id, json
 
 int queue_submit(const struct rpc_request *rpc, struct error *err)
 {
-    struct service *service = peer_of(rpc)->service;
+    struct service *service = client_of(rpc)->service;
     json_t *params = rpc->params;
     bool approved = member_is_true(params, "approved");
     if (approved && !service->allow_approve)
@@ -188,11 +190,11 @@ int queue_submit(const struct rpc_request *rpc, struct error *err)
         return enqueue(rpc, row, err);
     service->stats.repeated++;
     if (job && approved)
-        job_approve(job, peer_of(rpc)->uid);
+        job_approve(job, client_of(rpc)->uid);
     if (!job)
         rpc_answer(rpc, output_mark_replayed(json_object_get(row, "result")));
     else if (job->state == JOB_UNSAVED)
-        job_report_error(job, rpc, &job->trouble);
+        job_report_error(job, rpc, &job->storage_error);
     else
         job_add_waiter(job, rpc, false, member_is_true(params, "events"));
     return 0;
@@ -222,17 +224,17 @@ void queue_cancel(struct service *service)
     job_cancel(job);
 }
 
-void queue_forget(struct service *service, const struct peer *peer)
+void queue_forget(struct service *service, const struct service_client *client)
 {
     EACH_JOB(job, service)
-    job_forget(job, peer);
+    job_forget(job, client);
 }
 
-void queue_pace(struct service *service)
+void queue_throttle(struct service *service)
 {
     EACH_JOB(job, service)
     if (job->state == JOB_RUNNING)
-        job_pace(job);
+        job_throttle(job);
 }
 
 void queue_save(struct service *service)

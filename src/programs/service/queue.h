@@ -1,8 +1,8 @@
-/* The calls that are not done: which are let in, whose turn it is, and which a crash left behind. */
+/* The calls that are not done: admission, fair order among clients, and recovery after a crash. */
 #pragma once
 
+#include "programs/service/client.h"
 #include "programs/service/job.h"
-#include "programs/service/peer.h"
 
 struct queue {
     TAILQ_HEAD(job_list, job) jobs; /* by turn */
@@ -24,8 +24,8 @@ int queue_check_storage(const struct service *service, struct error *err);
 void queue_advance(struct service *service);
 /* The job_ function of the same name, for every job that it applies to. */
 void queue_cancel(struct service *service);
-void queue_forget(struct service *service, const struct peer *peer);
-void queue_pace(struct service *service);
+void queue_forget(struct service *service, const struct service_client *client);
+void queue_throttle(struct service *service);
 void queue_save(struct service *service);
 void queue_destroy(struct service *service);
 

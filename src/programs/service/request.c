@@ -87,7 +87,7 @@ static int lower_limits(struct policy *policy, json_t *limits, struct error *err
     return 0;
 }
 
-/* As `env.set`, which only the tool's exec reads: an LD_PRELOAD here is nothing to its supervisor. */
+/* As `env.set`, which only the tool's exec reads: an LD_PRELOAD here cannot affect its supervisor. */
 static int add_variables(struct policy *policy, json_t *variables, struct error *err)
 {
     struct variable_list operators = policy->env.set;
@@ -130,18 +130,27 @@ static int path_beneath(const char **out, struct arena *arena, const char *base,
     return 0;
 }
 
-/* As anchored at the root, and at each directory between it and the workdir. */
+/* The first of RULES that covers PATH, or NULL. */
+static const char *find_rule(const struct entry_list *rules, const char *path)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (glob_covers(rules->items[i].text, path))
+            return rules->items[i].text;
+    return NULL;
+}
+
+/* Applies RULES relative to the root, and to each directory between it and the workdir. */
 static int check_rules(const struct entry_list *rules, const char *key, const char *inner, struct error *err)
 {
     for (const char *rest = inner; *rest; rest = strchrnul(rest + 1, '/'))
-        for (size_t i = 0; i < rules->count; i++)
-            if (glob_covers(rules->items[i].text, rest))
-                return rpc_error(err, RPC_NOT_PERMITTED, "workdir: %s is under '%s' in the policy's %s",
-                                 inner + 1, rules->items[i].text, key);
+        if (find_rule(rules, rest))
+            return rpc_error(err, RPC_NOT_PERMITTED, "workdir: %s is under '%s' in the policy's %s",
+                             inner + 1, find_rule(rules, rest), key);
     return 0;
 }
 
-/* For a clear answer. A running jail can change the tree after this, so the planner checks it all again. */
+/* Only for a clear error. A running jail can change the tree after this, so the planner checks it all again.
+ */
 static int check_workdir(const struct request *request, const char *root, struct error *err)
 {
     const struct workdir_policy *rules = &request->policy.workdir;
@@ -161,14 +170,6 @@ static int check_workdir(const struct request *request, const char *root, struct
     return rpc_classify(err, RPC_NOT_FOUND);
 }
 
-static bool any_covers(const struct entry_list *rules, const char *path)
-{
-    for (size_t i = 0; i < rules->count; i++)
-        if (glob_covers(rules->items[i].text, path))
-            return true;
-    return false;
-}
-
 /* It is read or written outside any jail, so a request can name only a file that is plainly meant for it. */
 static int find_recording(const char **out, struct request *request, const struct remit *remit,
                           const json_t *params, const char *name, struct error *err)
@@ -180,21 +181,22 @@ static int find_recording(const char **out, struct request *request, const struc
         return -1;
     if (!glob_match("*.har", path_name(*out)))
         return rpc_error(err, RPC_NOT_PERMITTED, "%s: the name of a recording must end in .har", name);
-    bool covered = any_covers(&policy->filesystem.hide, *out) || path_within(*out, remit->caller.state);
+    bool forbidden = find_rule(&policy->filesystem.hide, *out) || path_within(*out, remit->caller.state);
     for (size_t i = 0; i < remit->hidden.count; i++)
-        covered |= path_within(*out, remit->hidden.items[i]);
+        forbidden |= path_within(*out, remit->hidden.items[i]);
     for (size_t i = 0; i < remit->protected.count; i++) {
         char real[PATH_MAX];
-        covered |=
+        forbidden |=
             path_within(*out, realpath(remit->protected.items[i], real) ? real : remit->protected.items[i]);
     }
     /* Any directory on the way could be a request's workdir, at which these rules are anchored. */
     for (const char *inner = *out + strlen(remit->root); inner; inner = strchr(inner + 1, '/'))
-        covered |= any_covers(&policy->workdir.hide, inner) || any_covers(&policy->workdir.protect, inner) ||
-                   any_covers(&policy->workdir.review, inner);
-    return covered ? rpc_error(err, RPC_NOT_PERMITTED, "%s: %s is hidden or protected; name another file",
-                               name, *out)
-                   : 0;
+        forbidden |= find_rule(&policy->workdir.hide, inner) || find_rule(&policy->workdir.protect, inner) ||
+                     find_rule(&policy->workdir.review, inner);
+    if (forbidden)
+        return rpc_error(err, RPC_NOT_PERMITTED, "%s: %s is hidden or protected; name another file", name,
+                         *out);
+    return 0;
 }
 
 static void add_caller_env(struct request *request, json_t *variables)
@@ -224,7 +226,7 @@ static int add_command(struct request *request, const json_t *params, struct err
     return rpc_decode_param(&request->input, params, "stdin", "stdin_base64", err);
 }
 
-/* By a list of the params that leave it alone, so that a new one cannot make the record untrue. */
+/* Lists the params that leave the policy alone, so that a new param cannot falsify the recorded policy. */
 static bool keeps_policy(const char *method, const json_t *params)
 {
     static const char *const harmless[] = {"argv",         "policy",     "workdir",    "cwd",    "stdin",
@@ -268,16 +270,16 @@ void request_free(struct request *request)
 void request_fingerprint(char out[POLICY_SHA256_SIZE], const struct record_key *key, const char *method,
                          json_t *params)
 {
-    AUTO_JSON json_t *essence = json_copy(params);
-    json_object_del(essence, "key");
-    json_object_del(essence, "labels");
-    json_object_del(essence, "events");
-    json_object_del(essence, "approved");
-    json_object_del(essence, "caller_env");
-    json_object_set_new(essence, "method", json_string(method));
-    size_t length = json_dumpb(essence, NULL, 0, JSON_SORT_KEYS);
+    AUTO_JSON json_t *compared = json_copy(params);
+    json_object_del(compared, "key");
+    json_object_del(compared, "labels");
+    json_object_del(compared, "events");
+    json_object_del(compared, "approved");
+    json_object_del(compared, "caller_env");
+    json_object_set_new(compared, "method", json_string(method));
+    size_t length = json_dumpb(compared, NULL, 0, JSON_SORT_KEYS);
     AUTO_FREE char *text = memory_alloc(length + 1);
-    json_dumpb(essence, text, length, JSON_SORT_KEYS);
+    json_dumpb(compared, text, length, JSON_SORT_KEYS);
     char plain[POLICY_SHA256_SIZE];
     SHA256Data((const uint8_t *)text, length, plain);
     if (withhold_finds_input(params))

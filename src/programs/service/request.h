@@ -1,5 +1,4 @@
-/* From a request to the call that it asks for. Here the operator's boundary is held: a request only narrows.
- */
+/* Builds a call from a request, and enforces the operator's boundary: a request can only narrow a policy. */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -42,8 +41,8 @@ int request_build(struct request *out, const struct remit *remit, const char *me
 void request_free(struct request *request);
 
 const char *request_policy_name(const json_t *params);
-/* Equal for two requests that agree but for `key`, `labels`, `events`, `caller_env` and `approved`. It is
- * under KEY if it covers anything that the store withholds. */
+/* Equal for two requests that agree but for `key`, `labels`, `events`, `caller_env` and `approved`. It is an
+ * HMAC with KEY if it covers anything that the store withholds. */
 void request_fingerprint(char out[POLICY_SHA256_SIZE], const struct record_key *key, const char *method,
                          json_t *params);
 /* Whether a call that is cut off under POLICY can have changed nothing outside its jail. */

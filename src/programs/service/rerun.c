@@ -44,23 +44,23 @@ int rerun_save(const char *state, json_t *params, struct error *err)
     return 0;
 }
 
-static bool has_stand_in(json_t *value)
+static bool has_withheld(json_t *value)
 {
     for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
-        if (has_stand_in(json_object_iter_value(at)))
+        if (has_withheld(json_object_iter_value(at)))
             return true;
     return member_is_true(value, "withheld");
 }
 
 json_t *rerun_load(const char *state, json_t *stored)
 {
-    if (!has_stand_in(stored))
+    if (!has_withheld(stored))
         return json_incref(stored);
     AUTO_ARENA struct arena arena = {0};
     AUTO_FD int file =
         open(path_of(&arena, state, wire_text(stored, "key")), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     json_t *whole = file < 0 ? NULL : text_read_json_file(file);
-    /* A yes can come after the file was written. */
+    /* An approval can come after the file was written. */
     json_object_set(whole, "approved", json_object_get(stored, "approved"));
     return whole;
 }

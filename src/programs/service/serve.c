@@ -57,7 +57,7 @@ static int read_numbers(struct service *service, const struct settings *settings
     } numbers[] = {
         {"--jobs", settings->jobs, quantity_parse_count, &jobs},
         {"--queue", settings->queue, quantity_parse_count, &queue},
-        {"--patience", settings->patience, quantity_parse_duration, &service->patience_ms},
+        {"--patience", settings->patience, quantity_parse_duration, &service->client_timeout_ms},
         {"--keep-for", settings->keep_for, quantity_parse_duration, &service->keep.age_ms},
         {"--keep-size", settings->keep_size, quantity_parse_size, &service->keep.bytes},
         {"--keep-output", settings->keep_output, quantity_parse_size, &service->keep.output_bytes},
@@ -87,7 +87,7 @@ static int read_uids(struct service *service, struct arena *arena, const struct 
     return 0;
 }
 
-/* HOST takes the root for a place where a jail may have left links. */
+/* HOST treats the root as writable by jails, so a symbolic link beneath it is not trusted. */
 static int find_trusted(const char **out, const struct host *host, const char *path, struct error *err)
 {
     struct host_path found;
@@ -98,10 +98,10 @@ static int find_trusted(const char **out, const struct host *host, const char *p
 }
 
 /*
- * `tooljail run` trusts what it finds there, also when the service keeps its own state elsewhere. Only what
- * exists can be covered; and what the service cannot make, no jail of its can.
+ * `tooljail run` trusts the default state directory, even when the service keeps its state elsewhere. Only an
+ * existing path can be masked, so it is created; if the service cannot do that, neither can its jails.
  */
-static void hide_usual_state(struct remit *remit, const struct host *host)
+static void hide_default_state(struct remit *remit, const struct host *host)
 {
     struct host_path usual = host_locate(host, remit->caller.state);
     struct error ignored;
@@ -110,8 +110,8 @@ static void hide_usual_state(struct remit *remit, const struct host *host)
     LIST_ADD(host->arena, &remit->hidden, remit->caller.state);
 }
 
-static int find_places(struct service *service, const struct host *host, const struct settings *settings,
-                       struct error *err)
+static int resolve_paths(struct service *service, const struct host *host, const struct settings *settings,
+                         struct error *err)
 {
     struct remit *remit = &service->remit;
     struct caller *caller = &remit->caller;
@@ -133,7 +133,7 @@ static int find_places(struct service *service, const struct host *host, const s
     for (size_t i = 0; i < settings->protected.count; i++)
         LIST_ADD(arena, &remit->protected, path_join(arena, caller->cwd, settings->protected.items[i]));
     if (settings->state)
-        hide_usual_state(remit, host);
+        hide_default_state(remit, host);
     struct host_path state =
         host_locate(host, settings->state ? path_join(arena, caller->cwd, settings->state) : caller->state);
     if (host_check_links(host, &state, true, err) < 0 || host_make_directories(state.path, err) < 0 ||
@@ -146,7 +146,7 @@ static int find_places(struct service *service, const struct host *host, const s
     return 0;
 }
 
-static int set_remit(struct service *service, struct arena *arena, const struct settings *settings,
+static int configure(struct service *service, struct arena *arena, const struct settings *settings,
                      struct error *err)
 {
     struct remit *remit = &service->remit;
@@ -156,7 +156,7 @@ static int set_remit(struct service *service, struct arena *arena, const struct 
     if (caller_identify(&remit->caller, arena, err) < 0 ||
         host_open(&host, arena, &remit->caller, settings->root, NULL, err) < 0)
         return -1;
-    int status = find_places(service, &host, settings, err);
+    int status = resolve_paths(service, &host, settings, err);
     fd_close(&host.root);
     if (status < 0)
         return -1;
@@ -177,7 +177,11 @@ static int find_cgroup(struct service *service, struct error *err)
 {
     const char *given = service->remit.cgroup_dir;
     const struct limits limits = {.millicpus = UNLIMITED};
-    AUTO_FD int subtree = given ? subtree_open_given(given, &limits, err) : subtree_open_own(&limits, err);
+    AUTO_FD int subtree = -1;
+    if (given)
+        subtree = subtree_open_given(given, &limits, err);
+    else
+        subtree = subtree_open_own(&limits, err);
     service->has_cgroup = subtree >= 0;
     return given && subtree < 0 ? error_context(err, "--cgroup") : 0;
 }
@@ -190,7 +194,7 @@ static int serve(struct service *service, struct arena *arena, const struct sett
     if (settings->delegated)
         subtree_mark_own_unit();
     if (read_numbers(service, settings, err) < 0 || read_uids(service, arena, &settings->uids, err) < 0 ||
-        set_remit(service, arena, settings, err) < 0 || find_cgroup(service, err) < 0 ||
+        configure(service, arena, settings, err) < 0 || find_cgroup(service, err) < 0 ||
         archive_open(&service->archive, remit->caller.state, err) < 0 ||
         migration_run(&service->archive, remit->caller.state, err) < 0)
         return -1;
@@ -226,7 +230,7 @@ int service_command_serve(const char *runner, char **argv)
     if (status == 0 && *operands)
         status =
             error_set(&err, 0, "serve takes only options, not '%s'; see tooljail serve --help", *operands);
-    struct service service = {.say = cli_say, .listener.fd = -1, .archive.lock = -1};
+    struct service service = {.log = cli_say, .listener.fd = -1, .archive.lock = -1};
     if (status == 0)
         status = serve(&service, &arena, &settings, &err);
     listener_close(&service.listener);

@@ -15,7 +15,7 @@ enum {
     PRUNE_EVERY_US = 60 * 1000 * 1000
 };
 
-static sigset_t taken_signals(void)
+static sigset_t handled_signals(void)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -28,51 +28,55 @@ static sigset_t taken_signals(void)
 
 void service_block_signals(void)
 {
-    sigset_t set = taken_signals();
+    sigset_t set = handled_signals();
     sigprocmask(SIG_BLOCK, &set, NULL);
-    /* A supervisor inherits this, and would not take a cancellation that is ignored. */
+    /* A supervisor inherits this, and could not be canceled if SIGTERM were ignored. */
     signal(SIGTERM, SIG_DFL);
 }
 
-void service_review(struct service *service)
+void service_schedule(struct service *service)
 {
-    event_active(service->review, 0, 0);
+    event_active(service->scheduled, 0, 0);
 }
 
-static void on_review(int fd, short what, void *owner)
+static void on_scheduled(int fd, short what, void *owner)
 {
     (void)fd, (void)what;
     struct service *service = owner;
     queue_advance(service);
-    if (!service->draining || queue_count(service, JOB_RUNNING) || service->errands)
+    if (!service->draining || queue_count(service, JOB_RUNNING) || service->change_commands)
         return;
-    event_del(service->arrivals);
-    for (struct peer *peer = TAILQ_FIRST(&service->peers); peer; peer = TAILQ_NEXT(peer, link))
-        peer_finish(peer);
-    if (service->peer_count == 0)
+    event_del(service->accepting);
+    for (struct service_client *client = TAILQ_FIRST(&service->clients); client;
+         client = TAILQ_NEXT(client, link))
+        client_finish(client);
+    if (service->client_count == 0)
         event_base_loopbreak(service->events);
 }
 
-static void on_arrival(int listener, short what, void *owner)
+static void on_accept(int listener, short what, void *owner)
 {
     (void)what;
     struct service *service = owner;
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0) {
-        peer_accept(service, fd);
+        client_accept(service, fd);
     } else if (errno != EAGAIN && errno != ECONNABORTED) {
         /* Out of descriptors, most likely. The next tick tries again. */
         struct error err;
         error_format(&err, errno, "accept a connection");
-        service->say("%s", err.message);
-        event_del(service->arrivals);
+        service->log("%s", err.message);
+        event_del(service->accepting);
     }
 }
 
-static void on_hangup(int fd, short what, void *owner)
+/* Closes the half-closed clients that have hung up. */
+static void on_hangup(int hangups, short what, void *owner)
 {
-    (void)fd, (void)what;
-    peer_reap(owner);
+    (void)what, (void)owner;
+    struct epoll_event gone;
+    while (epoll_wait(hangups, &gone, 1, 0) == 1)
+        client_close(gone.data.ptr);
 }
 
 static void reload(struct service *service)
@@ -81,9 +85,9 @@ static void reload(struct service *service)
     struct error err;
     spares_dismiss(&service->spares); /* It has a copy of the policies. */
     if (catalog_load(&remit->catalog, service->policies_dir, &remit->caller, &err) < 0)
-        service->say("the policies stay as they were: %s", err.message);
+        service->log("the policies stay as they were: %s", err.message);
     else
-        service->say("reloaded the policies");
+        service->log("reloaded the policies");
 }
 
 static void on_signal(int fd, short what, void *owner)
@@ -98,15 +102,15 @@ static void on_signal(int fd, short what, void *owner)
     } else if (info.ssi_signo == SIGHUP) {
         reload(service);
     } else if (service->draining) {
-        service->say("canceling the calls that are left");
+        service->log("canceling the calls that are left");
         queue_cancel(service);
     } else {
-        service->say("finishing the calls in hand; another signal cancels them");
+        service->log("finishing the calls in hand; another signal cancels them");
         service->draining = true;
         /* systemd keeps new connections for the next service. */
         if (service->listener.inherited)
-            event_del(service->arrivals);
-        service_review(service);
+            event_del(service->accepting);
+        service_schedule(service);
     }
 }
 
@@ -116,7 +120,7 @@ static void prune(struct service *service)
     service->pruned_us = clock_now_us();
     service->pruned_calls = service->stats.calls;
     if (retention_prune(&service->keep, &service->archive, service->remit.caller.state, &err) < 0)
-        service->say("remove old calls: %s", err.message);
+        service->log("remove old calls: %s", err.message);
 }
 
 static void on_tick(int fd, short what, void *owner)
@@ -127,7 +131,7 @@ static void on_tick(int fd, short what, void *owner)
         prune(service);
     queue_save(service);
     if (!service->draining)
-        event_add(service->arrivals, NULL);
+        event_add(service->accepting, NULL);
 }
 
 static int serve(struct service *service, struct error *err)
@@ -135,24 +139,25 @@ static int serve(struct service *service, struct error *err)
     prune(service);
     if (queue_recover(service, err) < 0)
         return -1;
-    service->say("listening on %s", service->listener.path);
+    service->log("listening on %s", service->listener.path);
     if (event_base_dispatch(service->events) < 0)
         return error_set(err, errno, "the event loop");
     queue_save(service);
     size_t unsaved = queue_count(service, JOB_UNSAVED);
-    return unsaved ? error_set(err, 0, "%zu results could not be stored; those calls count as interrupted",
-                               unsaved)
-                   : 0;
+    if (unsaved)
+        return error_set(err, 0, "%zu results could not be stored; those calls count as interrupted",
+                         unsaved);
+    return 0;
 }
 
 int service_run(struct service *service, struct error *err)
 {
-    sigset_t taken = taken_signals();
-    AUTO_FD int signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+    sigset_t handled = handled_signals();
+    AUTO_FD int signals = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
     AUTO_FD int hangups = service->hangups = epoll_create1(EPOLL_CLOEXEC);
     if (signals < 0 || hangups < 0 || !(service->events = event_base_new()))
         return error_set(err, errno, "make the event loop");
-    TAILQ_INIT(&service->peers);
+    TAILQ_INIT(&service->clients);
     TAILQ_INIT(&service->queue.jobs);
     service->started_us = clock_now_us();
     service->spares =
@@ -160,9 +165,9 @@ int service_run(struct service *service, struct error *err)
                         .commission = {.remit = &service->remit, .allow_approve = service->allow_approve}};
 
     struct event *watches[] = {
-        service->arrivals =
-            event_new(service->events, service->listener.fd, EV_READ | EV_PERSIST, on_arrival, service),
-        service->review = event_new(service->events, -1, 0, on_review, service),
+        service->accepting =
+            event_new(service->events, service->listener.fd, EV_READ | EV_PERSIST, on_accept, service),
+        service->scheduled = event_new(service->events, -1, 0, on_scheduled, service),
         event_new(service->events, signals, EV_READ | EV_PERSIST, on_signal, service),
         event_new(service->events, hangups, EV_READ | EV_PERSIST, on_hangup, service),
         event_new(service->events, -1, EV_PERSIST, on_tick, service),
@@ -178,13 +183,14 @@ int service_run(struct service *service, struct error *err)
 
     queue_destroy(service);
     spares_end(&service->spares);
-    while (!TAILQ_EMPTY(&service->peers))
-        peer_close(TAILQ_FIRST(&service->peers));
+    while (!TAILQ_EMPTY(&service->clients))
+        client_close(TAILQ_FIRST(&service->clients));
     for (size_t i = 0; i < COUNT(watches); i++)
         if (watches[i])
             event_free(watches[i]);
-    /* A closed connection is freed only after its deferred callbacks. An errand's would find its job gone. */
-    if (!service->errands)
+    /* A closed connection is freed only after its deferred callbacks. But a change command's callback would
+     * use a freed job. */
+    if (!service->change_commands)
         event_base_loop(service->events, EVLOOP_NONBLOCK);
     event_base_free(service->events);
     stats_free(&service->stats);

@@ -10,7 +10,7 @@
 #include "programs/service/stats.h"
 
 struct service {
-    /* The operator's. */
+    /* Set by the operator. */
     struct remit remit;
     const char *policies_dir; /* or NULL */
     struct {
@@ -18,28 +18,28 @@ struct service {
         size_t count;
     } uids;
     bool allow_approve, has_cgroup;
-    uint64_t patience_ms; /* with a client that does not read */
+    uint64_t client_timeout_ms; /* --patience: for a client that stalls */
     struct retention keep;
-    PRINTF(1) void (*say)(const char *format, ...);
+    PRINTF(1) void (*log)(const char *format, ...);
 
     struct listener listener;
     struct archive archive;
     struct queue queue;
     struct spares spares;
-    TAILQ_HEAD(, peer) peers;
-    size_t peer_count, long_lines, errands;
+    TAILQ_HEAD(, service_client) clients;
+    size_t client_count, long_lines, change_commands;
     struct stats stats;
 
     struct event_base *events;
-    struct event *arrivals, *review;
-    int hangups; /* an epoll set of the peers that have half-closed */
+    struct event *accepting, *scheduled;
+    int hangups; /* an epoll set of the clients that have half-closed */
     uint64_t started_us, pruned_us, pruned_calls;
     bool draining;
 };
 
 /* Blocks the signals that the loop will take, so that none is fatal in the meantime. */
 void service_block_signals(void);
-/* Until it has drained. The listener and the store are open, and the queue has its bounds. */
+/* Returns when it has drained. The listener and the store are open, and the queue has its bounds. */
 int service_run(struct service *service, struct error *err);
-/* Has the loop see, when the current callback is over, which jobs can start and whether it has drained. */
-void service_review(struct service *service);
+/* After the current callback, the loop starts the jobs that can run, and checks whether it has drained. */
+void service_schedule(struct service *service);

@@ -4,8 +4,7 @@
 #include "lib/result/result.h"
 #include "programs/service/request.h"
 
-/* Gives REQUEST its input, and PROGRAM as its tool. PATH is clean, and beneath the workdir. Fails with an
- * rpc_code. */
+/* Sets REQUEST to run PROGRAM on PATH, which is clean and beneath the workdir. Fails with an rpc_code. */
 int transfer_plan(struct request *request, const char *program, const char *method, const char *path,
                   const json_t *params, struct error *err);
 /* For get_file: completes JSON, which is RESULT without its output. */

@@ -114,9 +114,7 @@ static int set_variable(struct call *call, const char *given, struct error *err)
     return 0;
 }
 
-/* The service may be another user's, so only what `default` would inherit is sent, and that has no
- * credential.
- */
+/* The service may be another user's, so this sends only what `default` inherits, which has no credential. */
 static int set_caller_env(struct call *call, char **argv, struct error *err)
 {
     struct policy policy;
@@ -178,9 +176,9 @@ static int build_request(struct call *call, char **command, struct error *err)
         set_path(call, "replay", settings->replay, err) < 0 ||
         set_text(request, "key", settings->key, err) < 0 ||
         set_text(limits, "wall_time", settings->timeout, err) < 0 ||
-        set_text(limits, "memory", settings->memory, err) < 0)
+        set_text(limits, "memory", settings->memory, err) < 0 || set_caller_env(call, command, err) < 0)
         return -1;
-    return set_caller_env(call, command, err) < 0 ? -1 : call_stdin_choose(&call->session, err);
+    return call_stdin_choose(&call->session, err);
 }
 
 static int check_settings(struct call *call, char **command, struct error *err)
@@ -292,7 +290,7 @@ static void fail(json_t *result, const struct error *err)
 }
 
 /* Returns the exit status. */
-static int conclude(struct call *call, json_t *result)
+static int report_result(struct call *call, json_t *result)
 {
     struct error err;
     if (write_log_entry(call->session.log, result, &err) < 0)
@@ -337,10 +335,10 @@ int command_call(char **argv)
     } else {
         bool failed = !usable || !call.workdir || make_call(&call, command, &err) < 0;
         AUTO_JSON json_t *result = call.session.result ? call.session.result : own_result();
-        call_stdin_use_up(&call.session, result);
+        call_stdin_consume(&call.session, result);
         if (failed)
             fail(result, &err);
-        status = conclude(&call, result);
+        status = report_result(&call, result);
     }
     call_input_close(&call.session.input);
     fd_close(&call.session.log);

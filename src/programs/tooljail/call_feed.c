@@ -1,4 +1,4 @@
-/* What `tooljail call` says in `write_stdin`. */
+/* Sends the stdin of `tooljail call` by `write_stdin`. */
 #include "programs/tooljail/call_feed.h"
 
 #include <sys/param.h>
@@ -6,7 +6,8 @@
 #include "lib/rpc/wire.h"
 
 enum {
-    /* Its line is short for the service, and fits the socket's buffer: to send it never blocks. */
+    /* In base64 it needs no long-line slot in the service, and fits the socket's buffer, so a send never
+     * blocks. */
     WRITE_MAX = 44 << 10
 };
 
@@ -16,7 +17,7 @@ void call_feed_restart(struct call_feed *feed)
     feed->is_waiting = false;
 }
 
-/* Another attempt reads from the start. So does one that is not known yet, if stdin allows that. */
+/* A new attempt reads from the start. While its id is unknown, the position is kept. */
 void call_feed_follow(struct call_feed *feed, const char *id)
 {
     if (!feed->input || (*id && strcmp(feed->id, id) == 0))
@@ -32,10 +33,10 @@ void call_feed_follow(struct call_feed *feed, const char *id)
     feed->has_ended = false;
 }
 
-void call_feed_take_answer(struct call_feed *feed, const json_t *answer)
+void call_feed_handle_answer(struct call_feed *feed, const json_t *answer)
 {
     feed->is_waiting = false;
-    /* It is about an attempt that has been overtaken. */
+    /* The answer is about an earlier attempt. */
     if (*feed->id && !wire_text_is(answer, "id", feed->id))
         return;
     call_feed_follow(feed, wire_text(answer, "id"));
@@ -49,7 +50,7 @@ void call_feed_take_answer(struct call_feed *feed, const json_t *answer)
     }
 }
 
-void call_feed_take_result(struct call_feed *feed, const json_t *result)
+void call_feed_handle_result(struct call_feed *feed, const json_t *result)
 {
     if (!feed->input)
         return;
@@ -96,7 +97,7 @@ static int catch_up(struct call_feed *feed, struct error *err)
         if (*feed->key)
             SHA256Update(&feed->hash, (const uint8_t *)bytes, length);
         feed->position += length;
-        call_input_take(feed->input, feed->position);
+        call_input_consume(feed->input, feed->position);
         /* Only a keyed call is run again. */
         call_input_trim(feed->input, feed->position, *feed->key ? CALL_INPUT_WHOLE_MIB << 20 : 0);
     }
@@ -142,7 +143,7 @@ int call_feed_step(struct call_feed *feed, json_t **params, struct error *err)
     return 0;
 }
 
-bool call_feed_is_settled(const struct call_feed *feed)
+bool call_feed_is_complete(const struct call_feed *feed)
 {
     return !feed->input || (feed->is_checked && feed->position == feed->target && !feed->has_ended);
 }

@@ -1,7 +1,7 @@
 /*
- * What `tooljail call` says in `write_stdin`, and what it makes of the answers. It has one request out at a
- * time. Where the tool has read more than this client sent, as in a call that it has joined, it skips that
- * much of its own input, and has the service compare the hash.
+ * Sends the stdin of `tooljail call` by `write_stdin`, one request at a time. Where the tool has read more
+ * than this client sent, as in a call that it has joined, it skips that much of its own input, and has the
+ * service compare the hash.
  */
 #pragma once
 
@@ -29,9 +29,9 @@ struct call_feed {
 void call_feed_restart(struct call_feed *feed);
 /* The service has named the call's current attempt. */
 void call_feed_follow(struct call_feed *feed, const char *id);
-void call_feed_take_answer(struct call_feed *feed, const json_t *answer);
-void call_feed_take_result(struct call_feed *feed, const json_t *result);
+void call_feed_handle_answer(struct call_feed *feed, const json_t *answer);
+void call_feed_handle_result(struct call_feed *feed, const json_t *result);
 /* Never blocks. Sets *PARAMS if there is a `write_stdin` to send. */
 int call_feed_step(struct call_feed *feed, json_t **params, struct error *err);
 /* Whether the call's result may be believed, and nothing more is to be taken from stdin. */
-bool call_feed_is_settled(const struct call_feed *feed);
+bool call_feed_is_complete(const struct call_feed *feed);

@@ -17,7 +17,7 @@ enum {
     CHUNK = 64 << 10,
     WHOLE_MAX = CALL_INPUT_WHOLE_MIB << 20,
     LARGE_PIPE = 1 << 20, /* what any user may ask for, by default */
-    LOOK_EVERY_MS = 20
+    POLL_INTERVAL_MS = 20
 };
 
 void call_input_open(struct call_input *out)
@@ -53,7 +53,7 @@ static short poll_now(int fd, short events)
 }
 
 /* Copies the whole of the pipe, which starts at `taken`, and keeps what is new. */
-static int look_into_pipe(struct call_input *input)
+static int peek_pipe(struct call_input *input)
 {
     if (input->copy[0] < 0 && pipe2(input->copy, O_CLOEXEC | O_NONBLOCK) < 0)
         return -1;
@@ -67,7 +67,7 @@ static int look_into_pipe(struct call_input *input)
     input->has_ended = copied == 0 || (has_no_writer && !input->is_full);
     char chunk[CHUNK];
     ssize_t length;
-    for (uint64_t at = input->taken; (length = read(input->copy[0], chunk, sizeof chunk)) > 0;
+    for (uint64_t at = input->consumed; (length = read(input->copy[0], chunk, sizeof chunk)) > 0;
          at += (uint64_t)length) {
         size_t known = MIN(end_of_seen(input) - at, (size_t)length);
         buffer_add(&input->seen, chunk + known, (size_t)length - known);
@@ -80,7 +80,7 @@ static int read_chunk(struct call_input *input)
     char chunk[CHUNK];
     ssize_t length;
     if (input->kind == CALL_INPUT_FILE) {
-        off_t at = lseek(STDIN_FILENO, 0, SEEK_CUR) + (off_t)(end_of_seen(input) - input->taken);
+        off_t at = lseek(STDIN_FILENO, 0, SEEK_CUR) + (off_t)(end_of_seen(input) - input->consumed);
         length = pread(STDIN_FILENO, chunk, sizeof chunk, at);
     } else if (poll_now(STDIN_FILENO, POLLIN)) {
         length = read(STDIN_FILENO, chunk, sizeof chunk);
@@ -92,14 +92,15 @@ static int read_chunk(struct call_input *input)
     buffer_add(&input->seen, chunk, (size_t)length);
     input->has_ended = length == 0;
     if (input->kind == CALL_INPUT_OTHER)
-        input->taken = end_of_seen(input);
+        input->consumed = end_of_seen(input);
     return 0;
 }
 
 /* Adds to `seen` what can be had without waiting. */
-static int look_further(struct call_input *input)
+static int fetch_more(struct call_input *input)
 {
-    if (!input->error && (input->kind == CALL_INPUT_PIPE ? look_into_pipe(input) : read_chunk(input)) < 0)
+    int (*fetch)(struct call_input *) = input->kind == CALL_INPUT_PIPE ? peek_pipe : read_chunk;
+    if (!input->error && fetch(input) < 0)
         input->error = errno;
     return input->error ? -1 : 0;
 }
@@ -109,14 +110,14 @@ int call_input_fail(const struct call_input *input, struct error *err)
     return error_set(err, 0, "read stdin: %s; for no input, add </dev/null", strerror(input->error));
 }
 
-void call_input_say_waiting(void)
+void call_input_report_waiting(void)
 {
     cli_say("waiting for the end of stdin, by which this call is recognized; for no input, add </dev/null");
 }
 
 ssize_t call_input_peek(struct call_input *input, uint64_t offset, const char **bytes)
 {
-    if (offset == end_of_seen(input) && !input->has_ended && look_further(input) < 0)
+    if (offset == end_of_seen(input) && !input->has_ended && fetch_more(input) < 0)
         return -1;
     *bytes = buffer_text(&input->seen) + (offset - input->first);
     if (offset < end_of_seen(input) || input->has_ended)
@@ -124,22 +125,22 @@ ssize_t call_input_peek(struct call_input *input, uint64_t offset, const char **
     return -1;
 }
 
-void call_input_take(struct call_input *input, uint64_t offset)
+void call_input_consume(struct call_input *input, uint64_t offset)
 {
     offset = MIN(offset, end_of_seen(input));
-    if (offset <= input->taken)
+    if (offset <= input->consumed)
         return;
     if (input->kind == CALL_INPUT_FILE)
-        lseek(STDIN_FILENO, (off_t)(offset - input->taken), SEEK_CUR);
+        lseek(STDIN_FILENO, (off_t)(offset - input->consumed), SEEK_CUR);
     char chunk[CHUNK];
     /* Another reader of the pipe may have been quicker. */
-    while (input->kind == CALL_INPUT_PIPE && input->taken < offset && poll_now(STDIN_FILENO, POLLIN)) {
-        ssize_t length = read(STDIN_FILENO, chunk, MIN(offset - input->taken, sizeof chunk));
+    while (input->kind == CALL_INPUT_PIPE && input->consumed < offset && poll_now(STDIN_FILENO, POLLIN)) {
+        ssize_t length = read(STDIN_FILENO, chunk, MIN(offset - input->consumed, sizeof chunk));
         if (length <= 0)
             break;
-        input->taken += (uint64_t)length;
+        input->consumed += (uint64_t)length;
     }
-    input->taken = offset;
+    input->consumed = offset;
 }
 
 void call_input_trim(struct call_input *input, uint64_t offset, size_t keep)
@@ -153,9 +154,9 @@ void call_input_trim(struct call_input *input, uint64_t offset, size_t keep)
 /* A pipe that holds what has been seen stays readable, so only its end can be waited for. */
 static void await_more(const struct call_input *input)
 {
-    short events = input->taken == end_of_seen(input) ? POLLIN : 0;
+    short events = input->consumed == end_of_seen(input) ? POLLIN : 0;
     if (input->kind != CALL_INPUT_FILE && !input->has_ended)
-        poll(&(struct pollfd){STDIN_FILENO, events, 0}, 1, LOOK_EVERY_MS);
+        poll(&(struct pollfd){STDIN_FILENO, events, 0}, 1, POLL_INTERVAL_MS);
 }
 
 static bool is_too_long(const struct call_input *input)
@@ -171,7 +172,7 @@ bool call_input_peek_all(struct call_input *input, int timeout_ms)
 {
     uint64_t due_us = clock_now_us() + (uint64_t)timeout_ms * 1000;
     while (!input->has_ended) {
-        if (is_too_long(input) || look_further(input) < 0 || input->is_full)
+        if (is_too_long(input) || fetch_more(input) < 0 || input->is_full)
             return false;
         if (!input->has_ended && input->kind != CALL_INPUT_FILE && clock_now_us() > due_us)
             return false;
@@ -183,20 +184,20 @@ bool call_input_peek_all(struct call_input *input, int timeout_ms)
 int call_input_read_all(struct call_input *input, struct error *err)
 {
     uint64_t grew_us = clock_now_us();
-    bool was_said = false;
+    bool was_reported = false;
     if (input->kind == CALL_INPUT_PIPE && fcntl(STDIN_FILENO, F_GETPIPE_SZ) < LARGE_PIPE)
         fcntl(STDIN_FILENO, F_SETPIPE_SZ, LARGE_PIPE);
     while (!input->has_ended && !is_too_long(input)) {
         size_t before = input->seen.length;
-        if (look_further(input) < 0)
+        if (fetch_more(input) < 0)
             return call_input_fail(input, err);
-        if (input->kind == CALL_INPUT_PIPE && (input->is_full || input->taken))
-            call_input_take(input, end_of_seen(input));
+        if (input->kind == CALL_INPUT_PIPE && (input->is_full || input->consumed))
+            call_input_consume(input, end_of_seen(input));
         if (input->seen.length > before || input->has_ended)
             grew_us = clock_now_us();
-        if (!was_said && clock_now_us() - grew_us > CALL_INPUT_QUIET_MS * 1000UL) {
-            call_input_say_waiting();
-            was_said = true;
+        if (!was_reported && clock_now_us() - grew_us > CALL_INPUT_QUIET_MS * 1000UL) {
+            call_input_report_waiting();
+            was_reported = true;
         }
         await_more(input);
     }

@@ -1,4 +1,4 @@
-/* The connection of `tooljail call` to the service: waiting on it, canceling by it, and making it again. */
+/* The connection of `tooljail call` to the service: waiting, canceling and reconnecting. */
 #pragma once
 
 #include "programs/tooljail/call_session.h"
@@ -7,19 +7,19 @@
 enum {
     CALL_RUN_ID = 1,
     CALL_OTHER_ID,
-    CALL_UNHEEDED_ID,
+    CALL_IGNORED_ID,
     CALL_STDIN_ID
 };
 
-/* How long the service has been away. Zero it first. */
-struct call_absence {
+/* How long the service has been unreachable. Zero it first. */
+struct call_outage {
     uint64_t since_us;
-    bool was_said;
+    bool was_reported;
 };
 
 /* Waits for FD, a signal or the timeout, and returns whether FD is ready. */
 bool call_link_await(struct call_session *session, int fd, short events, int timeout_ms);
-void call_link_take_signal(struct call_session *session);
+void call_link_handle_signal(struct call_session *session);
 void call_link_cancel(struct call_session *session, int signal);
 /* Makes an error of REPLY. The code is EBUSY for "busy", and otherwise 0. */
 int call_link_refused(const struct rpc_reply *reply, struct error *err);
@@ -27,9 +27,8 @@ int call_link_refused(const struct rpc_reply *reply, struct error *err);
  * A request that is safe to repeat, and was begun at BEGAN_US, has failed with ERR. Returns whether to send
  * it again, after a pause.
  */
-bool call_link_retry(struct call_session *session, struct call_absence *absence, uint64_t began_us,
+bool call_link_retry(struct call_session *session, struct call_outage *outage, uint64_t began_us,
                      const struct error *err);
-/* Sends such a request on a connection of its own, so that events wait meanwhile. Returns its result, or
- * NULL. */
+/* Sends such a request on a second connection, so that events wait meanwhile. Returns its result or NULL. */
 json_t *call_link_ask_aside(struct call_session *session, const char *method, json_t *params,
                             struct error *err);

@@ -43,7 +43,7 @@ static enum prompt_answer follow_prompt(struct call_session *session, struct pro
         int left_ms = due > now ? (int)((due - now) / 1000) + 1 : 0;
         poll(fds, COUNT(fds), due ? left_ms : -1);
         if (fds[2].revents)
-            call_link_take_signal(session);
+            call_link_handle_signal(session);
         if (fds[1].revents && !rpc_inbox_read(&session->inbox, session->socket))
             break;
         answer = prompt_step(prompt);
@@ -52,7 +52,7 @@ static enum prompt_answer follow_prompt(struct call_session *session, struct pro
 }
 
 /* With no terminal the answer is no, at once, as with `run`. */
-static void ask(struct call_session *session, const json_t *event)
+static void prompt_user(struct call_session *session, const json_t *event)
 {
     const char *ask_id = wire_text(event, "ask_id");
     AUTO_BUFFER struct buffer question = {0};
@@ -62,15 +62,15 @@ static void ask(struct call_session *session, const json_t *event)
     if (answer == PROMPT_PENDING)
         answer = follow_prompt(session, &prompt, ask_id);
     prompt_close(&prompt, answer == PROMPT_PENDING ? "(no answer)" : "");
-    /* If a no is refused, the question was denied already; only a refused yes is news. */
+    /* If a no is refused, the question was already denied. Only a refused yes is worth a message. */
     if (answer != PROMPT_PENDING)
-        rpc_send(session->socket, answer == PROMPT_YES ? CALL_OTHER_ID : CALL_UNHEEDED_ID, "answer",
+        rpc_send(session->socket, answer == PROMPT_YES ? CALL_OTHER_ID : CALL_IGNORED_ID, "answer",
                  json_pack("{ss sb}", "ask_id", ask_id, "allow", answer == PROMPT_YES));
     if (answer == PROMPT_INTERRUPTED)
         call_link_cancel(session, SIGINT);
 }
 
-static void take_event(struct call_session *session, json_t *event)
+static void handle_event(struct call_session *session, json_t *event)
 {
     call_print_follow(session, wire_text(event, "id"));
     if (wire_text_is(event, "type", "output")) {
@@ -92,30 +92,30 @@ static void take_event(struct call_session *session, json_t *event)
         call_print_give_up(session, errno, "log");
 }
 
-static int take_message(struct call_session *session, const json_t *message, struct error *err)
+static int handle_message(struct call_session *session, const json_t *message, struct error *err)
 {
     struct rpc_reply reply = rpc_unpack_reply(message);
     if (!json_is_object(message))
         return error_set(err, 0, "%s does not answer in JSON-RPC; name the socket of tooljail serve",
                          session->path);
     if (reply.event) {
-        take_event(session, reply.event);
+        handle_event(session, reply.event);
     } else if (reply.error && reply.id == CALL_OTHER_ID) {
         cli_say("%s", reply.reason);
-    } else if (reply.error && reply.id != CALL_UNHEEDED_ID) {
+    } else if (reply.error && reply.id != CALL_IGNORED_ID) {
         session->takes_other_stdin = json_object_get(json_object_get(reply.error, "data"), "open_stdin");
         return call_link_refused(&reply, err);
     } else if (reply.id == CALL_STDIN_ID) {
-        call_feed_take_answer(&session->feed, reply.result);
+        call_feed_handle_answer(&session->feed, reply.result);
     } else if (reply.id == CALL_RUN_ID) {
         session->result = json_incref(reply.result);
         /* After a reconnection the stored result is of this command's own call, so it is not a replay. */
         if (session->was_disconnected)
             output_unmark_replayed(reply.result);
-        call_feed_take_result(&session->feed, reply.result);
+        call_feed_handle_result(&session->feed, reply.result);
     }
     if (wire_text_is(reply.event, "type", "ask"))
-        ask(session, reply.event);
+        prompt_user(session, reply.event);
     return 0;
 }
 
@@ -131,7 +131,8 @@ static int feed(struct call_session *session, struct error *err)
 
 static bool is_over(const struct call_session *session)
 {
-    return session->leaving || (session->result && (session->signal || call_feed_is_settled(&session->feed)));
+    return session->abandoned ||
+           (session->result && (session->signal || call_feed_is_complete(&session->feed)));
 }
 
 /* Returns whether the socket is readable. */
@@ -140,14 +141,14 @@ static bool await_message_or_stdin(struct call_session *session)
     struct pollfd fds[] = {{session->socket, POLLIN, 0},
                            {session->signals, POLLIN, 0},
                            {session->feed.needs_stdin ? STDIN_FILENO : -1, POLLIN, 0}};
-    if (session->result && session->feed.needs_stdin && !session->has_said_waiting &&
+    if (session->result && session->feed.needs_stdin && !session->has_reported_waiting &&
         poll(fds, COUNT(fds), CALL_INPUT_QUIET_MS) == 0) {
-        call_input_say_waiting();
-        session->has_said_waiting = true;
+        call_input_report_waiting();
+        session->has_reported_waiting = true;
     }
     poll(fds, COUNT(fds), session->unshown.length ? UNSHOWN_RETRY_MS : -1);
     if (fds[1].revents)
-        call_link_take_signal(session);
+        call_link_handle_signal(session);
     return fds[0].revents;
 }
 
@@ -164,13 +165,13 @@ static int fail_as_disconnected(const struct call_session *session, bool was_sen
 }
 
 /* An error with a code is the connection's, or "busy"; one without is the service's answer. */
-static int converse(struct call_session *session, struct error *err)
+static int exchange_messages(struct call_session *session, struct error *err)
 {
     bool was_sent = rpc_send(session->socket, CALL_RUN_ID, "run", json_incref(session->request));
     call_feed_restart(&session->feed);
     while (!is_over(session)) {
         AUTO_JSON json_t *message = rpc_inbox_take(&session->inbox);
-        if ((message && take_message(session, message, err) < 0) || feed(session, err) < 0)
+        if ((message && handle_message(session, message, err) < 0) || feed(session, err) < 0)
             return -1;
         if (!session->result)
             call_print_violations(session);
@@ -185,12 +186,14 @@ static int attempt(struct call_session *session, struct error *err)
 {
     session->socket = rpc_connect(session->path, err);
     session->was_connected |= session->socket >= 0;
-    int status = session->socket < 0 ? -1 : converse(session, err);
+    int status = -1;
+    if (session->socket >= 0)
+        status = exchange_messages(session, err);
     fd_close(&session->socket);
     rpc_inbox_clear(&session->inbox);
     session->following = false;
     /* It may be the result for other input. */
-    if (status < 0 || !call_feed_is_settled(&session->feed)) {
+    if (status < 0 || !call_feed_is_complete(&session->feed)) {
         json_decref(session->result);
         session->result = NULL;
     }
@@ -199,10 +202,10 @@ static int attempt(struct call_session *session, struct error *err)
 
 /* With its key, the same request joins the call or collects its result. Without, it must not have been taken.
  */
-static int persist(struct call_session *session, struct error *err)
+static int attempt_with_retries(struct call_session *session, struct error *err)
 {
     bool has_key = *wire_text(session->request, "key");
-    struct call_absence absence = {0};
+    struct call_outage outage = {0};
     for (;;) {
         uint64_t began_us = clock_now_us();
         if (attempt(session, err) == 0)
@@ -210,15 +213,15 @@ static int persist(struct call_session *session, struct error *err)
         session->was_disconnected |= err->code == ECONNRESET;
         if (!has_key && err->code == ECONNRESET)
             return -1;
-        if (call_link_retry(session, &absence, began_us, err))
+        if (call_link_retry(session, &outage, began_us, err))
             continue;
-        if (has_key && absence.since_us && err->code)
+        if (has_key && outage.since_us && err->code)
             error_append(err, "the same command collects the result later");
         return -1;
     }
 }
 
-static void advise(const struct call_session *session, struct error *err)
+static void add_advice(const struct call_session *session, struct error *err)
 {
     if (err->code == ENOENT || err->code == ECONNREFUSED)
         error_append(err, "start tooljail serve there, or correct --socket or TOOLJAIL_SOCKET");
@@ -231,23 +234,23 @@ static void advise(const struct call_session *session, struct error *err)
 int call_session_run(struct call_session *session, struct error *err)
 {
     static const int canceling[] = {SIGTERM, SIGHUP, SIGINT};
-    sigset_t taken, before;
-    sigemptyset(&taken);
+    sigset_t handled, before;
+    sigemptyset(&handled);
     for (size_t i = 0; i < COUNT(canceling); i++) {
         struct sigaction action;
         if (sigaction(canceling[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&taken, canceling[i]);
+            sigaddset(&handled, canceling[i]);
     }
-    session->signals = signalfd(-1, &taken, SFD_CLOEXEC);
+    session->signals = signalfd(-1, &handled, SFD_CLOEXEC);
     if (session->signals < 0)
         return error_set(err, errno, "signalfd");
-    sigprocmask(SIG_BLOCK, &taken, &before);
+    sigprocmask(SIG_BLOCK, &handled, &before);
     session->is_joined = fd_same_file(STDOUT_FILENO, STDERR_FILENO);
     if (session->pass_through)
         display_open(&session->display);
-    int status = persist(session, err);
+    int status = attempt_with_retries(session, err);
     if (status < 0)
-        advise(session, err);
+        add_advice(session, err);
     call_print_finish(session);
     fd_close(&session->signals);
     sigprocmask(SIG_SETMASK, &before, NULL);

@@ -1,5 +1,4 @@
-/* One call through the service, from the request to its result: output, questions, signals and reconnection.
- */
+/* One call through the service, from request to result: output, questions, signals and reconnection. */
 #pragma once
 
 #include "lib/rpc/client.h"
@@ -25,8 +24,7 @@ struct call_session {
     int signal;             /* the one that canceled the call, or 0. SIGPIPE: nobody reads the output */
     bool is_cut;            /* some of the output was not printed */
     size_t shown;           /* how many violations were printed, and are still there to read */
-    bool takes_other_stdin; /* the key was used for a request that differs only in `open_stdin` and its input
-                             */
+    bool takes_other_stdin; /* the key's first request differs only in `open_stdin` and its input */
     struct display display;
 
     struct rpc_inbox inbox;
@@ -34,15 +32,15 @@ struct call_session {
     struct error missing; /* why part of the output could not be had, if it has a message */
     uint64_t printed[OUTPUT_STREAMS];
     struct buffer unshown; /* the lines of the violations that wait for a gap in the output */
-    size_t heard;          /* those, and the ones shown */
-    uint64_t due_us;       /* not before, so that a short call lists them last */
+    size_t heard;          /* violations: those, and the ones shown */
+    uint64_t due_us;       /* none is shown before, so that a short call lists them last */
     bool is_joined;        /* stdout goes where stderr does */
-    bool mid_line;         /* there */
+    bool mid_line;         /* the output on stderr lacks its newline */
     int socket, signals;
     char id[32];    /* of the call, once it has started */
-    bool following; /* this connection saw it start, and so hears of each violation */
-    bool was_connected, was_disconnected, has_said_waiting;
-    bool leaving; /* wait for nothing more */
+    bool following; /* this connection saw it start, and so gets each violation */
+    bool was_connected, was_disconnected, has_reported_waiting;
+    bool abandoned; /* wait for nothing more */
 };
 
 /* It can fail with a result too, if the output or the log is incomplete. */

@@ -9,8 +9,7 @@ enum {
     WHOLE_STDIN_WAIT_MS = 50
 };
 
-/* The tool's input goes with the request, as `seen` has it; or else by `write_stdin`, as the tool reads it.
- */
+/* With IS_WHOLE, `seen` goes in the request. Otherwise `write_stdin` sends the input as the tool reads. */
 static void set_stdin(struct call_session *session, bool is_whole)
 {
     const struct buffer *seen = &session->input.seen;
@@ -59,18 +58,18 @@ int call_stdin_follow_earlier(struct call_session *session, struct error *err)
     return 1;
 }
 
-void call_stdin_use_up(struct call_session *session, json_t *result)
+void call_stdin_consume(struct call_session *session, json_t *result)
 {
     struct call_input *input = &session->input;
     if (session->feed.input)
         return;
     uint64_t read = wire_count(result, "stdin_bytes");
-    /* A result that 0.1.0 stored does not say, and its caller had all of the input used up. */
+    /* A result that 0.1.0 stored has no `stdin_bytes`, and that version consumed all of the input. */
     bool has_run = json_is_integer(json_object_get(result, "exit_code")) || wire_count(result, "signal");
     if (output_predates_keeping(result) || (has_run && !json_object_get(result, "stdin_bytes")))
         read = input->seen.length;
-    call_input_take(input, read);
-    if (input->kind != CALL_INPUT_PIPE || input->taken <= read)
+    call_input_consume(input, read);
+    if (input->kind != CALL_INPUT_PIPE || input->consumed <= read)
         return;
     AUTO_ARENA struct arena arena = {0};
     const char *message = arena_printf(
@@ -78,7 +77,7 @@ void call_stdin_use_up(struct call_session *session, json_t *result)
         "%" PRIu64
         " bytes of stdin that the tool did not read are used up, since this call is recognized by all "
         "of its input; a file is used only as far as the tool reads it",
-        input->taken - read);
+        input->consumed - read);
     json_array_append_new(json_object_get(result, "notices"),
                           notice_to_json(&(struct notice){.kind = "stdin_used_up", .message = message}));
 }

@@ -3,12 +3,12 @@
 
 #include "programs/tooljail/call_session.h"
 
-/* The request is complete but for this. */
+/* Completes the request with one of those two ways. */
 int call_stdin_choose(struct call_session *session, struct error *err);
 /*
  * The way depends on timing, so a request that was refused for its key may differ from the earlier one in
  * that alone. Returns 1 if it has been changed to the same way.
  */
 int call_stdin_follow_earlier(struct call_session *session, struct error *err);
-/* Uses stdin up as far as RESULT says that the tool has read it, if the request had all of it. */
-void call_stdin_use_up(struct call_session *session, json_t *result);
+/* Consumes stdin as far as RESULT says that the tool has read it, if the request had all of it. */
+void call_stdin_consume(struct call_session *session, json_t *result);

@@ -1,7 +1,7 @@
 /*
  * Edits a file in place. A write lease is granted only while no other process has the file open, and makes
  * each later open wait. So under one, no write can fall between the read and the write here. Where there is
- * none to be had, as beside `tail -f` or on NFS, flock(2) keeps other edits out, and a last look at the file
+ * none to be had, as beside `tail -f` or on NFS, flock(2) keeps other edits out, and a last stat of the file
  * narrows the gap for other writers.
  */
 #include "programs/service/file/edit.h"
@@ -21,11 +21,11 @@
 
 enum {
     ATTEMPTS = 100,
-    ATTEMPTS_BESIDE_READERS = 10, /* in a row; then those who have it open only to read are not waited for */
+    ATTEMPTS_WITH_READERS = 10, /* in a row; then those who have it open only to read are not waited for */
     LONGEST_PAUSE_US = 40000,
 };
 
-/* Beside 0 and -1. */
+/* Return values, in addition to 0 and -1. */
 enum {
     TRY_AGAIN = 1,
     OPEN_ELSEWHERE,
@@ -65,8 +65,9 @@ static int write_range(int file, const struct buffer *bytes, size_t start, size_
 {
     if (start >= end)
         return 0;
-    return lseek(file, (off_t)start, SEEK_SET) < 0 ? -1
-                                                   : fd_write_all(file, bytes->data + start, end - start);
+    if (lseek(file, (off_t)start, SEEK_SET) < 0)
+        return -1;
+    return fd_write_all(file, bytes->data + start, end - start);
 }
 
 /* What the file gains is written first, so that a full disk leaves it as it was. */
@@ -108,8 +109,8 @@ static int edit_locked(size_t *count, int file, const char *path, const struct r
         return error_set(err, 0, "it is larger than %d MiB; edit it with a command", FILE_EDIT_MAX >> 20);
     if (buffer_read(&before, file, FILE_EDIT_MAX) < 0)
         return error_set(err, errno, "cannot read it");
-    if (replace_bytes(&after, count, (struct bytes){buffer_text(&before), before.length}, replacement, err) <
-        0)
+    if (replace_bytes(&after, count, (struct byte_span){buffer_text(&before), before.length}, replacement,
+                      err) < 0)
         return -1;
     if (!is_unchanged(path, &status))
         return TRY_AGAIN;
@@ -141,16 +142,16 @@ static int attempt(size_t *count, const char *path, const struct replacement *re
 
 int edit_file(size_t *count, const char *path, const struct replacement *replacement, struct error *err)
 {
-    signal(SIGIO, SIG_IGN);   /* It tells a lease's holder that somebody waits. */
+    signal(SIGIO, SIG_IGN);   /* Sent to a lease's holder when another open blocks. */
     signal(SIGXFSZ, SIG_IGN); /* A failed write is taken back. */
-    for (int attempts = 0, beside_readers = 0; attempts < ATTEMPTS; attempts++) {
-        int status = attempt(count, path, replacement, beside_readers < ATTEMPTS_BESIDE_READERS, err);
+    for (int attempts = 0, with_readers = 0; attempts < ATTEMPTS; attempts++) {
+        int status = attempt(count, path, replacement, with_readers < ATTEMPTS_WITH_READERS, err);
         if (status <= 0)
             return status;
         if (status == OPEN_ELSEWHERE && !has_writer(path))
-            beside_readers++;
+            with_readers++;
         else
-            beside_readers = 0;
+            with_readers = 0;
         usleep(arc4random_uniform(LONGEST_PAUSE_US));
     }
     return error_set(err, 0,

@@ -25,7 +25,7 @@ enum {
     MAX_LINKS = 40
 };
 
-/* Judges by as much of the path as exists. A link that dangles counts, since a write would go through it. */
+/* Resolves as much of the path as exists. A dangling link counts, since a write would go through it. */
 static bool leads_out(const char *given)
 {
     AUTO_ARENA struct arena arena = {0};

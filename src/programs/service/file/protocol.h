@@ -2,7 +2,6 @@
 #pragma once
 
 enum {
-    FILE_HEADER_BYTES =
-        21, /* before a part: the whole file's size in decimal, with leading zeros and a newline */
+    FILE_HEADER_BYTES = 21,  /* before a part: the file's size in zero-padded decimal, and a newline */
     FILE_EDIT_MAX = 64 << 20 /* of a file, before and after an edit */
 };

@@ -1,5 +1,5 @@
 /*
- * Has tooljail commit, discard, undo, redo or diff one staged change. In a process of its own, because those
+ * Runs tooljail commit, discard, undo, redo or diff on one staged change. In a child process, because they
  * wait for locks and disks, and enter a user namespace.
  */
 #pragma once
@@ -9,8 +9,9 @@
 struct service;
 
 /* What the command printed: the `changes` object, or for diff {"text", "base64"}. A failure has `error`. */
-typedef void errand_done(void *owner, json_t *report);
+typedef void change_command_done(void *owner, json_t *report);
 
 /* Calls DONE exactly once, perhaps before it returns. ID is one that the service made. The VERB "rest" is
  * diff --rest. */
-void errand_start(struct service *service, const char *verb, const char *id, errand_done *done, void *owner);
+void change_command_start(struct service *service, const char *verb, const char *id,
+                          change_command_done *done, void *owner);
