@@ -1,5 +1,4 @@
-/* The answers and events about a call's output, which the service and tooljail-flow both give. See
- * tooljail-protocol(7). */
+/* Answers and events about a call's output, for the service and tooljail-flow. See tooljail-protocol(7). */
 #pragma once
 
 #include "lib/rpc/wire.h"

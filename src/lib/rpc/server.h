@@ -25,7 +25,7 @@ struct rpc_method {
     const struct rpc_param *params; /* NULL passes them on unchecked */
     /* Answers REQUEST, or holds it to answer later; or fails with an rpc_code, which is then the answer. */
     int (*handle)(const struct rpc_request *request, struct error *err);
-    bool is_approval; /* gives a person's yes; for `admit` to act on */
+    bool is_approval; /* gives a person's yes; only `admit` reads this */
 };
 
 struct rpc_protocol {
@@ -52,8 +52,7 @@ struct rpc_connection {
     bool omits_null_id; /* in an error, where the request's id could not be read */
 };
 
-/* Handles what a struct rpc_lines delivers. Returns false if it was refused here, or by a handler's failure.
- */
+/* Handles what a struct rpc_lines delivers. False if it was refused, or its handler failed. */
 bool rpc_receive(struct rpc_connection *connection, const char *line, size_t length);
 /* A copy, without the params, that outlives the handler. Its batch is not sent until it is released. */
 struct rpc_request rpc_hold(const struct rpc_request *request);

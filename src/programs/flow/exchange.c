@@ -83,13 +83,13 @@ static void on_due(int unused, short what, void *owner)
             (struct channel){.lines = {.received = on_line, .owner = exchange}, .ended = on_ended};
         channel_open(&exchange->channel, exchange->base, fd);
     }
-    channel_send(&exchange->channel, exchange->request);
+    channel_send(&exchange->channel, exchange->message);
 }
 
 void exchange_send(struct exchange *exchange, const char *method, json_t *params)
 {
-    json_decref(exchange->request);
-    exchange->request = rpc_pack_request(json_integer(REQUEST_ID), method, params);
+    json_decref(exchange->message);
+    exchange->message = rpc_pack_request(json_integer(REQUEST_ID), method, params);
     exchange->lost_us = 0;
     if (!exchange->retry)
         exchange->retry = evtimer_new(exchange->base, on_due, exchange);
@@ -107,7 +107,7 @@ void exchange_close(struct exchange *exchange)
     channel_close(&exchange->channel);
     if (exchange->retry)
         event_free(exchange->retry);
-    json_decref(exchange->request);
+    json_decref(exchange->message);
 }
 
 struct awaited {

@@ -14,7 +14,7 @@ struct exchange {
     void *owner;
     struct channel channel;
     struct event *retry;
-    json_t *request;
+    json_t *message;
     uint64_t sent_us, lost_us;
 };
 

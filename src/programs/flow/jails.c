@@ -47,8 +47,8 @@ static int start(struct jails *jails, struct event_base *base, struct error *err
     if (null < 0 || log < 0)
         return error_set(err, errno, "open %s/" JAILS_LOG, jails->place->path);
     struct string_list words = {0};
-    struct private_plan service = {runner, jails->root, "service", jails->policies, SOCKET_NAME};
-    AUTO_FD int listener = private_prepare(&words, &jails->handle, &service, &arena, err);
+    struct private_plan private = {runner, jails->root, "service", jails->policies, SOCKET_NAME};
+    AUTO_FD int listener = private_prepare(&words, &jails->handle, &private, &arena, err);
     if (listener < 0)
         return -1;
     struct keeper_plan plan = {.argv = finish_command(words, jails, &arena),

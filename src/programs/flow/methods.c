@@ -45,8 +45,7 @@ static struct keyed_step *find_key(const struct door *door, const char *key)
     return place ? &door->keyed.items[json_integer_value(place)] : NULL;
 }
 
-/* The program's key may be random, so it only joins requests within one start. The service gets the step's
- * key. */
+/* The program's key may be random, so it joins requests only until a restart. The service gets another. */
 static int claim_keyed(const struct rpc_request *request, const char *key, struct ticket waiter,
                        struct error *err)
 {

@@ -247,8 +247,7 @@ int server_run(struct backend *backend, struct error *err)
         .lines = {.max = RPC_LINE_MAX, .received = on_line, .owner = &server.client},
         .input = {.fd = STDIN_FILENO, .events = POLLIN, .ready = on_input, .owner = &server},
         .signals = {.fd = signals, .events = POLLIN, .ready = on_signal, .owner = &server}};
-    /* The loop dispatches in reverse, so input comes last: a task that it starts sees no stale poll result.
-     */
+    /* The loop dispatches in reverse, so input comes last, and a new task sees no stale poll result. */
     loop_add(&server.loop, &server.input);
     loop_add(&server.loop, &server.signals);
     for (size_t i = 0; i < TASK_LIMIT; i++)

@@ -32,8 +32,7 @@ struct child {
  * only the standard ones, and the other end of *CONTROL at CHANNEL_REPORTS. It must call child_await.
  */
 pid_t child_fork(int (*body)(void *argument), void *argument, int *control, struct error *err);
-/* Makes such a process CHILD, and sends it the file TASK, or -1. CHILD owns PID and CONTROL, even on failure.
- */
+/* Makes such a process CHILD, and sends it the file TASK, or -1. Takes PID and CONTROL, even on failure. */
 int child_adopt(struct child *child, struct event_base *events, pid_t pid, int control, int task,
                 struct error *err);
 /* In the process: waits to be adopted, takes its streams, and sets *TASK. False if it never will be. */

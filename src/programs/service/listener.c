@@ -95,8 +95,7 @@ int listener_open(struct listener *out, struct arena *arena, const char *path, b
 
 void listener_close(struct listener *listener)
 {
-    /* Before the close, after which another service could replace it as stale, and lose its own to this
-     * unlink. */
+    /* Unlink first: once it is closed, another service may put its own socket at the path. */
     if (listener->fd >= 0 && !listener->inherited)
         unlink(listener->path);
     fd_close(&listener->fd);

@@ -149,8 +149,7 @@ static json_t *without_input(json_t *params)
     return rest;
 }
 
-/* The same input can come inline or by `write_stdin`, so the error says if EARLIER may differ only in that.
- */
+/* Input can come inline or by `write_stdin`, so the error says if EARLIER may differ only in that. */
 static int refuse_reused_key(const struct rpc_request *rpc, const char *id, json_t *earlier)
 {
     bool was_open = member_is_true(earlier, "open_stdin");

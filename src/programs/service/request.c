@@ -149,8 +149,7 @@ static int check_rules(const struct entry_list *rules, const char *key, const ch
     return 0;
 }
 
-/* Only for a clear error. A running jail can change the tree after this, so the planner checks it all again.
- */
+/* Only for a clear error. A running jail can change the tree afterwards, so the planner checks again. */
 static int check_workdir(const struct request *request, const char *root, struct error *err)
 {
     const struct workdir_policy *rules = &request->policy.workdir;

@@ -6,8 +6,7 @@
 #include "lib/rpc/wire.h"
 
 enum {
-    /* In base64 it needs no long-line slot in the service, and fits the socket's buffer, so a send never
-     * blocks. */
+    /* Its line needs no slot in the service, and fits the socket's buffer, so a send never blocks. */
     WRITE_MAX = 44 << 10
 };
 

@@ -200,8 +200,7 @@ static int attempt(struct call_session *session, struct error *err)
     return status;
 }
 
-/* With its key, the same request joins the call or collects its result. Without, it must not have been taken.
- */
+/* A keyed request is safe to repeat. Any other is repeated only if the service cannot have read it. */
 static int attempt_with_retries(struct call_session *session, struct error *err)
 {
     bool has_key = *wire_text(session->request, "key");
