@@ -1,4 +1,4 @@
-/* Answers to `read_output`. */
+/* The answers and events about a call's output. */
 #include "lib/rpc/output.h"
 
 #include <sys/param.h>
@@ -60,6 +60,20 @@ json_t *output_piece_of_result(const json_t *stream, uint64_t offset)
 bool output_predates_keeping(const json_t *result)
 {
     return result && !json_object_get(result, "notices");
+}
+
+json_t *output_event(size_t stream, uint64_t offset, const char *bytes, size_t length)
+{
+    json_t *fields = json_pack("{ss sI}", "stream", output_names[stream], "offset", (json_int_t)offset);
+    json_object_update_new(fields, wire_bytes(bytes, length));
+    return fields;
+}
+
+json_t *output_answer(json_t *result, bool as_status)
+{
+    if (!as_status)
+        return json_incref(result);
+    return json_pack("{ss ss sO}", "state", "done", "id", wire_text(result, "id"), "result", result);
 }
 
 json_t *output_mark_replayed(const json_t *result)

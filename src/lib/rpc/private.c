@@ -1,14 +1,15 @@
-/* A private service: its command, and the one way to its socket. */
+/* A private service: its command line, and its socket, which has no name. */
 #include "lib/rpc/private.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/rpc/wire.h"
+#include "lib/rpc/socket.h"
 
 int private_prepare(struct string_list *command, int *handle, const struct private_plan *plan,
                     struct arena *arena, struct error *err)
@@ -21,12 +22,12 @@ int private_prepare(struct string_list *command, int *handle, const struct priva
         LIST_ADD(arena, command, arena_printf(arena, "--policies=%s", plan->policies));
 
     unlink(plan->socket);
-    AUTO_FD int listener = wire_listen(plan->socket, 0600, err);
+    AUTO_FD int listener = rpc_listen(plan->socket, 0600, err);
     if (listener < 0)
         return -1;
     fd_close(handle);
     *handle = open(plan->socket, O_PATH | O_CLOEXEC);
-    /* The service wants a file there, to hide it from jails. */
+    /* The service masks its socket's path in every jail, so a file must exist there. */
     if (*handle < 0 || unlink(plan->socket) < 0 || mknod(plan->socket, S_IFREG | 0600, 0) < 0)
         return error_set(err, errno, "make the service's socket");
     return fd_take(&listener);
@@ -43,5 +44,5 @@ int private_connect(int handle, struct error *err)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", handle);
-    return wire_connect(path, err);
+    return rpc_connect(path, err);
 }

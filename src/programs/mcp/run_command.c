@@ -1,10 +1,7 @@
 /* The tool run_command. */
-#include <string.h>
 #include <sys/param.h>
 
 #include "lib/base/memory.h"
-#include "lib/rpc/codes.h"
-#include "lib/rpc/wire.h"
 #include "programs/mcp/summary.h"
 #include "programs/mcp/tools.h"
 
@@ -39,13 +36,11 @@ static json_t *translate(const json_t *arguments)
 }
 
 /* Only the service knows the policy's limit, and it refuses a higher one before anything runs. */
-static bool clamp_timeout(json_t *params, const json_t *arguments, const json_t *reply)
+static bool clamp_timeout(json_t *params, const json_t *arguments, const struct rpc_reply *reply)
 {
     static const char cause[] = "limits.wall_time:";
     (void)arguments;
-    const json_t *error = json_object_get(reply, "error");
-    return json_integer_value(json_object_get(error, "code")) == RPC_NOT_PERMITTED &&
-           strncmp(wire_text(error, "message"), cause, strlen(cause)) == 0 &&
+    return reply->code == RPC_NOT_PERMITTED && strncmp(reply->reason, cause, strlen(cause)) == 0 &&
            json_object_del(params, "limits") == 0;
 }
 
@@ -62,7 +57,7 @@ static void add_timeout(struct buffer *out, double timeout, const json_t *params
     buffer_add_text(out, ". Do less in one command.");
 }
 
-/* Adds to OUT those of the members NAMES of FROM that say something. NAMES ends with NULL. */
+/* Adds to OUT those of the members NAMES of FROM that are not null. NAMES ends with NULL. */
 static json_t *with_members(json_t *out, const json_t *from, const char *const *names)
 {
     for (; *names; names++) {
@@ -78,7 +73,7 @@ static json_t *short_stream(const json_t *stream)
     AUTO_BUFFER struct buffer text = {0};
     wire_add_marked_bytes(&text, stream);
     json_t *brief = json_pack("{so}", "text", text_json_n(buffer_text(&text), text.length, NULL));
-    if (json_is_true(json_object_get(stream, "truncated")))
+    if (member_is_true(stream, "truncated"))
         with_members(brief, stream, (const char *[]){"bytes", "truncated", NULL});
     return brief;
 }
@@ -102,7 +97,7 @@ static json_t *short_result(const json_t *result, const char *summary)
     return brief;
 }
 
-/* A host shows a model either the text or the structure, so each says it all. None shows it `_meta`. */
+/* A host shows a model either the text or the structure, so each is complete. No host shows it `_meta`. */
 static json_t *present(const json_t *arguments, const json_t *params, json_t *result)
 {
     AUTO_BUFFER struct buffer output = {0}, summary = {0};
@@ -126,12 +121,12 @@ static const struct tool_argument arguments[] = {
     {0},
 };
 
-const struct tool tool_run_command = {
+const struct mcp_tool tool_run_command = {
     .name = "run_command",
     .description =
         "Run a shell command in a fresh jail, starting in the workdir. The jail's policy limits the files "
-        "and "
-        "hosts that it can reach, and the result lists what was refused. The next command gets none of its "
+        "and hosts that it can reach, and the result lists what was refused. The next command gets none of "
+        "its "
         "processes, variables or files in /tmp.",
     .arguments = arguments,
     .output_schema = output_schema,

@@ -2,17 +2,14 @@
 #include "programs/service/changes.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "lib/base/text.h"
-#include "lib/rpc/wire.h"
-#include "programs/service/errand.h"
+#include "programs/service/change_command.h"
 #include "programs/service/own_result.h"
 #include "programs/service/service.h"
 #include "sandbox/staging/held.h"
 
 enum {
-    ASKED_MAX = 16 /* errands at once, beside those of the calls */
+    REQUESTED_MAX = 16 /* commands at once, in addition to one for each running call */
 };
 
 static void on_committed(void *owner, json_t *report)
@@ -32,7 +29,7 @@ static void on_committed(void *owner, json_t *report)
 void changes_commit(struct job *job)
 {
     job->state = JOB_RUNNING;
-    errand_start(job->service, "commit", job->id, on_committed, job);
+    change_command_start(job->service, "commit", job->id, on_committed, job);
 }
 
 /* A person can have committed it from the command line, between the crash and now. */
@@ -57,7 +54,7 @@ static void on_discarded(void *owner, json_t *report)
         json_object_set(job->result, "changes", report);
         job->repeatable = false;
         job_save(job);
-    } else if (state ? strcmp(state, "pending") != 0 : json_is_true(json_object_get(report, "not_found"))) {
+    } else if (state ? strcmp(state, "pending") != 0 : member_is_true(report, "not_found")) {
         job->earlier[0] = '\0';
         job_start(job);
     } else {
@@ -67,35 +64,32 @@ static void on_discarded(void *owner, json_t *report)
     }
 }
 
-void changes_clear_way(struct job *job)
+void changes_discard_earlier(struct job *job)
 {
     job->state = JOB_RUNNING;
-    errand_start(job->service, "discard", job->earlier, on_discarded, job);
+    change_command_start(job->service, "discard", job->earlier, on_discarded, job);
 }
 
 static void on_reported(void *owner, json_t *report)
 {
-    struct ticket *ticket = owner;
+    struct rpc_request *rpc = owner;
     const char *message = rpc_string(report, "error");
-    struct error err;
-    if (!message) {
-        rpc_answer(ticket, json_incref(report));
-    } else {
-        bool found = json_object_get(report, "state");
-        (void)rpc_error(&err,
-                        found                                  ? RPC_NOT_PERMITTED
-                        : json_object_get(report, "not_found") ? RPC_NOT_FOUND
-                                                               : RPC_INTERNAL,
-                        "%s", message);
-        rpc_refuse(ticket, &err, found ? json_pack("{sO}", "changes", report) : NULL);
-    }
-    rpc_release(ticket);
-    free(ticket);
+    if (!message)
+        rpc_answer(rpc, json_incref(report));
+    else if (json_object_get(report, "state"))
+        rpc_refuse(rpc, RPC_NOT_PERMITTED, json_pack("{sO}", "changes", report), "%s", message);
+    else
+        rpc_refuse(rpc, json_object_get(report, "not_found") ? RPC_NOT_FOUND : RPC_INTERNAL, NULL, "%s",
+                   message);
+    rpc_release(rpc);
+    free(rpc);
 }
 
-int changes_ask(struct service *service, const struct ticket *ticket, const char *verb, const char *id,
-                struct error *err)
+int changes_handle(const struct rpc_request *rpc, struct error *err)
 {
+    struct service *service = client_of(rpc)->service;
+    const char *id = rpc_string(rpc->params, "id");
+    const char *verb = member_is_true(rpc->params, "rest") ? "rest" : rpc->method;
     AUTO_JSON json_t *row = NULL;
     if (queue_find(service, id, NULL))
         return rpc_error(err, RPC_BUSY, "busy: the call %s is not done; wait for it first", id);
@@ -111,10 +105,10 @@ int changes_ask(struct service *service, const struct ticket *ticket, const char
                          "the change %s needed a yes, and so does its redo; use tooljail redo, or start the "
                          "service with --allow-approve",
                          id);
-    if (service->errands >= service->queue.running_max + ASKED_MAX)
+    if (service->change_commands >= service->queue.running_max + REQUESTED_MAX)
         return rpc_error(err, RPC_BUSY, "busy: too many changes are being worked on; try again later");
-    struct ticket *held = memory_alloc(sizeof *held);
-    *held = rpc_hold(ticket);
-    errand_start(service, verb, id, on_reported, held);
+    struct rpc_request *held = memory_alloc(sizeof *held);
+    *held = rpc_hold(rpc);
+    change_command_start(service, verb, id, on_reported, held);
     return 0;
 }
