@@ -7,6 +7,7 @@ from harness import Jail
 from servers import serve  # noqa: F401 (a fixture)
 from serving import service  # noqa: F401 (a fixture)
 from staged import either_state  # noqa: F401 (a fixture)
+from verbs import verb  # noqa: F401 (a fixture)
 from web import nginx, pki, site  # noqa: F401 (fixtures)
 
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from harness import PATIENCE, Jail, wait_for
-from verbs import AWAIT_GO, verb  # noqa: F401 (a fixture)
+from verbs import AWAIT_GO
 
 COPY = r"\033]52;c;cGxhbnRlZA==\a"
 REFUSED = "cat ~/.ssh/key 2>/dev/null"
@@ -62,12 +62,12 @@ def programs(jail: Jail) -> None:
     jail.env["SHELL"] = "/bin/sh"
 
 
-def jailed(jail: Jail, verb: str, script: str, redirection: str = "", options: str = "") -> Screen:  # noqa: F811
+def jailed(jail: Jail, verb: str, script: str, redirection: str = "", options: str = "") -> Screen:
     return Screen(jail, f"{jail.program} {verb} {options} -- sh -c {shlex.quote(script)} {redirection}")
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_the_clipboard_is_not_set_and_that_is_said(jail: Jail, verb: str, way: str) -> None:  # noqa: F811
+def test_the_clipboard_is_not_set_and_that_is_said(jail: Jail, verb: str, way: str) -> None:
     script = rf"printf 'a\033]5' >&2; sleep .1; printf '2;c;cGxhbnRlZA==\ab\n' >&2; printf '\033Ptmux;{COPY}'"
     assert Screen(jail, script).finish().clipboard().startswith("planted")
     screen = jailed(jail, verb, script, WAYS[way], "--result ../outside/result").finish()
@@ -77,7 +77,7 @@ def test_the_clipboard_is_not_set_and_that_is_said(jail: Jail, verb: str, way: s
     assert {notice["kind"] for notice in result["notices"]} == {"output_filtered"} and result["exit_status"] == 0
 
 
-def test_two_streams_cannot_make_one_sequence(jail: Jail, verb: str) -> None:  # noqa: F811
+def test_two_streams_cannot_make_one_sequence(jail: Jail, verb: str) -> None:
     script = r"printf '\033'; sleep .2; printf ']52;c;cGxhbnRlZA==\a' >&2"
     assert Screen(jail, script).finish().clipboard() == "planted\n"
     assert jailed(jail, verb, script, "</dev/null", "--result ../outside/result").finish().clipboard() == ""
@@ -97,7 +97,7 @@ HIDING = {
 
 
 @pytest.mark.parametrize("name", HIDING)
-def test_what_the_tool_leaves_does_not_hide_our_lines(jail: Jail, verb: str, name: str) -> None:  # noqa: F811
+def test_what_the_tool_leaves_does_not_hide_our_lines(jail: Jail, verb: str, name: str) -> None:
     script = f"{REFUSED}; printf '{HIDING[name]}'"
     control = Screen(jail, f"{script}; echo {LINE}").finish()
     assert not control.shows_plainly(LINE)
@@ -111,7 +111,7 @@ def test_our_lines_show_after_a_pipes_reader_has_printed_the_output(jail: Jail, 
     assert jailed(jail, "run", script, reader).finish().shows_plainly(LINE)
 
 
-def test_a_line_amid_the_output_is_plain_and_comes_again_if_erased(jail: Jail, verb: str) -> None:  # noqa: F811
+def test_a_line_amid_the_output_is_plain_and_comes_again_if_erased(jail: Jail, verb: str) -> None:
     screen = jailed(jail, verb, rf"printf '\033[8m\n'; {REFUSED}; {AWAIT_GO}; printf '\033[H\033[Jstill\n'")
     screen.expect(LINE)
     assert screen.shows_plainly(LINE)
@@ -119,7 +119,7 @@ def test_a_line_amid_the_output_is_plain_and_comes_again_if_erased(jail: Jail, v
     assert screen.finish().text().startswith("\x1b[8mstill") and screen.shows_plainly(LINE)
 
 
-def test_colors_are_as_outside(jail: Jail, verb: str) -> None:  # noqa: F811
+def test_colors_are_as_outside(jail: Jail, verb: str) -> None:
     jail.host("mkdir directory; echo some text > file")
     script = r"ls -1 --color=always; grep --color=always text file; printf '\033[38;2;1;2;3mtrue \342\234\235\033[m\n'"
     outside = Screen(jail, script).finish().text()
@@ -143,7 +143,7 @@ def test_a_full_screen_program_is_as_outside(jail: Jail, command: str, keys: str
     assert seen[0] == seen[1]
 
 
-def test_a_file_and_a_pipe_get_every_byte(jail: Jail, verb: str) -> None:  # noqa: F811
+def test_a_file_and_a_pipe_get_every_byte(jail: Jail, verb: str) -> None:
     script = rf"printf '{COPY}\235\033[8m\033]0;'"
     expected = subprocess.run(["sh", "-c", script], capture_output=True, check=True).stdout
     for redirection in ("> out", "| cat > out"):
