@@ -12,6 +12,13 @@
 #include "lib/base/text.h"
 #include "lib/result/status.h"
 
+void cli_add_line(struct buffer *out, const char *message)
+{
+    buffer_add_text(out, "tooljail: ");
+    text_add_printable(out, message);
+    buffer_add_text(out, "\n");
+}
+
 void cli_say(const char *format, ...)
 {
     char message[3 * PATH_MAX];
@@ -20,9 +27,7 @@ void cli_say(const char *format, ...)
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     AUTO_BUFFER struct buffer line = {0};
-    buffer_add_text(&line, "tooljail: ");
-    text_add_printable(&line, message);
-    buffer_add_text(&line, "\n");
+    cli_add_line(&line, message);
     fd_write_all(STDERR_FILENO, line.data, line.length);
 }
 
@@ -32,12 +37,12 @@ int cli_fail(const struct error *err)
     return STATUS_REFUSED;
 }
 
-int cli_read_stdin(struct buffer *out, unsigned most_mib, struct error *err)
+int cli_read_stdin(struct buffer *out, unsigned max_mib, struct error *err)
 {
-    if (isatty(STDIN_FILENO) || buffer_read(out, STDIN_FILENO, (size_t)most_mib << 20) >= 0)
+    if (isatty(STDIN_FILENO) || buffer_read(out, STDIN_FILENO, (size_t)max_mib << 20) >= 0)
         return 0;
     if (errno == EFBIG)
-        return error_set(err, 0, "stdin is over %u MiB; put it in the workdir, as a file", most_mib);
+        return error_set(err, 0, "stdin is over %u MiB; put it in the workdir, as a file", max_mib);
     error_format(err, errno, "read stdin");
     return error_advise(err, "for no input, add </dev/null");
 }
@@ -47,7 +52,7 @@ bool cli_settle_process(void)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    /* A closed standard stream would go to the next file opened, and the tool's output with it. */
+    /* The next file opened would get a closed stream's descriptor, and with it the tool's output. */
     for (int fd = 0; fd < 3; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
             return false;

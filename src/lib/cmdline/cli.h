@@ -4,11 +4,13 @@
 #include "lib/base/buffer.h"
 #include "lib/policy/policy.h"
 
-/* Undoes what a parent can leave behind. */
+/* Sets the signal dispositions that we rely on, and opens /dev/null for each closed standard stream. */
 bool cli_settle_process(void);
-/* One line on stderr, after "tooljail: ", with control characters escaped. */
+/* Appends "tooljail: ", MESSAGE with control characters escaped, and a newline. */
+void cli_add_line(struct buffer *out, const char *message);
+/* Prints such a line on stderr. */
 PRINTF(1) void cli_say(const char *format, ...);
-/* Says ERR, and returns 125. */
+/* Prints ERR, and returns 125. */
 int cli_fail(const struct error *err);
-/* Reads stdin to its end. A terminal gives nothing: it is for the questions. */
-int cli_read_stdin(struct buffer *out, unsigned most_mib, struct error *err);
+/* Reads stdin to its end. A terminal is not read, because the prompts need it. */
+int cli_read_stdin(struct buffer *out, unsigned max_mib, struct error *err);

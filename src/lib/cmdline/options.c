@@ -62,20 +62,22 @@ int options_parse(void *settings, const struct option_row *rows, char **argv, ch
     const char *problem = NULL, *meant = NULL;
     char **next = argv + 1;
     while (is_option(*next)) {
-        const char *word = *next++, *value = NULL, *trouble = NULL;
+        const char *word = *next++, *value = NULL, *mistake = NULL;
         const struct option_row *row = find(rows, word, &value);
         if (row && row->value && !value && *next && strcmp(*next, "--") != 0)
             value = *next++;
         if (!row)
-            trouble = arena_printf(arena, "unknown option '%s'", word);
+            mistake = arena_printf(arena, "unknown option '%s'", word);
         else if (row->value && (!value || !*value))
-            trouble = arena_printf(arena, "%s needs a value: %s", row->name, row->value);
+            mistake = arena_printf(arena, "%s needs a value: %s", row->name, row->value);
         else if (!row->value && value)
-            trouble = arena_printf(arena, "%s takes no value", row->name);
+            mistake = arena_printf(arena, "%s takes no value", row->name);
         else
             store((char *)settings + row->offset, row, value, arena);
-        meant = problem || row ? meant : nearest_name(rows, word, arena);
-        problem = problem ? problem : trouble;
+        if (!problem && !row)
+            meant = nearest_name(rows, word, arena);
+        if (!problem)
+            problem = mistake;
         /* An unknown option may have had a value. */
         if (!row && !is_option(*next) && has_separator(next) && strcmp(*next, "--") != 0)
             next++;

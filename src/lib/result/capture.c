@@ -2,24 +2,26 @@
 #include "lib/result/capture.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "lib/base/text.h"
-#include "sandbox/limits/counters.h"
+
+const char *const output_names[OUTPUT_STREAMS] = {"stdout", "stderr"};
 
 void capture_add(struct capture *capture, const char *bytes, size_t length)
 {
-    size_t fits = smaller(length, capture->limit - capture->kept.length);
+    size_t fits = MIN(length, capture->limit - capture->kept.length);
     capture->total += length;
     buffer_add(&capture->kept, bytes, fits);
     size_t head = capture->limit / 2, ring = capture->limit - head;
     for (size_t done = fits, piece; ring && done < length; done += piece) {
-        piece = smaller(length - done, ring - capture->oldest);
+        piece = MIN(length - done, ring - capture->oldest);
         memcpy(capture->kept.data + head + capture->oldest, bytes + done, piece);
         capture->oldest = (capture->oldest + piece) % ring;
     }
 }
 
-static bool continues(char byte)
+static bool is_continuation_byte(char byte)
 {
     return (byte & 0xc0) == 0x80;
 }
@@ -30,13 +32,13 @@ static size_t join(struct buffer *out, const struct capture *capture)
     const char *kept = capture->kept.data;
     size_t head = capture->limit / 2, ring = capture->limit - head, skipped = 0;
     size_t end = head - text_unfinished(kept, head);
-    while (skipped < smaller(3, ring) && continues(kept[head + (capture->oldest + skipped) % ring]))
+    while (skipped < MIN(3, ring) && is_continuation_byte(kept[head + (capture->oldest + skipped) % ring]))
         skipped++;
 
     buffer_add(out, kept, end);
     for (size_t done = skipped, piece; done < ring; done += piece) {
         size_t at = (capture->oldest + done) % ring;
-        piece = smaller(ring - done, ring - at);
+        piece = MIN(ring - done, ring - at);
         buffer_add(out, kept + head + at, piece);
     }
     return end;

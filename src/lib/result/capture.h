@@ -7,6 +7,12 @@
 
 #include "lib/base/buffer.h"
 
+enum {
+    OUTPUT_STREAMS = 2
+};
+
+extern const char *const output_names[OUTPUT_STREAMS];
+
 /* Set `limit`; zero the rest. */
 struct capture {
     uint64_t limit;

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+const char *const boundary_names[BOUNDARY_COUNT + 1] = {"filesystem", "network", "syscall", "resource"};
+
 void finding_set(struct finding *out, enum boundary boundary, const char *op, const char *target,
                  const char *rule, const char *hint)
 {
@@ -20,10 +22,13 @@ void finding_set(struct finding *out, enum boundary boundary, const char *op, co
 
 void finding_set_limit(struct finding *out, const char *key)
 {
-    const char *flag = !strcmp(key, "memory") ? "--memory" : !strcmp(key, "wall_time") ? "--timeout" : NULL;
+    const char *option = "";
+    if (strcmp(key, "memory") == 0)
+        option = ", or with --memory";
+    else if (strcmp(key, "wall_time") == 0)
+        option = ", or with --timeout";
     char rule[sizeof out->rule], hint[128];
     snprintf(rule, sizeof rule, "limits.%s", key);
-    snprintf(hint, sizeof hint, "raise %s in the policy%s%s", rule, flag ? ", or with " : "",
-             flag ? flag : "");
+    snprintf(hint, sizeof hint, "raise %s in the policy%s", rule, option);
     finding_set(out, BOUNDARY_RESOURCE, key, key, rule, hint);
 }

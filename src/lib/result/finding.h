@@ -1,4 +1,5 @@
-/* One refusal, as whoever saw it describes it to the violation log. */
+/* One refusal or other observation, as the observer, the limiter or the gateway gives it to the violation
+ * log. */
 #pragma once
 
 #include <limits.h>
@@ -13,12 +14,15 @@ enum boundary {
     BOUNDARY_COUNT
 };
 
+/* By enum boundary, and then NULL. */
+extern const char *const boundary_names[BOUNDARY_COUNT + 1];
+
 /* Only the first can be a violation. The others are evidence for notices. */
 enum finding_kind {
     FINDING_REFUSAL,
     FINDING_LISTING,       /* a directory of the jail's own was listed */
-    FINDING_STAT,          /* the tool asked whether a file is there, which only the host has */
-    FINDING_SCRIPT,        /* it opened a script in the workdir, or asked about one */
+    FINDING_STAT,          /* the tool called stat or access on a file that only the host has */
+    FINDING_SCRIPT,        /* it opened a script in the workdir, or called stat on one */
     FINDING_FILTERED_COPY, /* it read a copy of settings that lacks a credential */
 };
 
@@ -29,7 +33,7 @@ struct finding {
     char target[PATH_MAX];
     char rule[32];          /* the policy key that refused it, as in "network.allow" */
     char hint[PATH_MAX];    /* what would allow it */
-    pid_t pid;              /* as the jail counts; 0 if unknown */
+    pid_t pid;              /* in the jail's PID namespace; 0 if unknown */
     char program[PATH_MAX]; /* "" if unknown */
     enum finding_kind kind;
     bool via_workdir;  /* a FINDING_STAT whose path led out of the workdir, by a link or a ".." */

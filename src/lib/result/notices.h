@@ -1,4 +1,4 @@
-/* What a jail did that is no refusal, and that its caller should know. Bounded, and safe from any thread. */
+/* The notices of one call: what its caller should know, other than refusals. Bounded, and thread-safe. */
 #pragma once
 
 #include <jansson.h>
@@ -16,7 +16,7 @@ struct notice {
 
 /* A zeroed list is empty. Optionally set `added`. Read the rest once no other thread adds. */
 struct notices {
-    /* Sees each new entry, under the lock. */
+    /* Called for each new entry, under the lock. */
     void (*added)(void *owner, const struct notice *notice);
     void *owner;
 
@@ -36,6 +36,5 @@ void notices_add_all(struct notices *notices, const struct notices *more);
 void notices_free(struct notices *notices);
 
 json_t *notice_to_json(const struct notice *notice);
-/* Makes such a NOTICE the fields of an event, whose `id` is the call's: its own becomes `change`. Returns it.
- */
+/* Renames that NOTICE's `id` to `change`, because in an event `id` is the call's. Returns NOTICE. */
 json_t *notice_to_event(json_t *notice);

@@ -1,4 +1,4 @@
-/* The result of one call. */
+/* The result of one call, and its conversion to and from JSON. */
 #include "lib/result/result.h"
 
 #include <errno.h>
@@ -9,23 +9,56 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
-/* A ULID: ten characters of time, so that ids sort by it, and sixteen of chance. */
+const char *const outcome_names[OUTCOME_COUNT + 1] = {
+    [OUTCOME_UNKNOWN] = "",
+    [OUTCOME_EXITED] = "exited",
+    [OUTCOME_SIGNALED] = "signaled",
+    [OUTCOME_LIMIT] = "limit",
+    [OUTCOME_VIOLATION] = "violation",
+    [OUTCOME_CANCELED] = "canceled",
+    [OUTCOME_INTERRUPTED] = "interrupted",
+    [OUTCOME_NEEDS_APPROVAL] = "needs_approval",
+    [OUTCOME_EXEC_FAILED] = "exec_failed",
+    [OUTCOME_SETUP_FAILED] = "setup_failed",
+};
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static uint64_t count_at(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+/* A number that an int cannot hold must not wrap to 0, which means success. */
+static int int_at(const json_t *object, const char *key, int otherwise)
+{
+    const json_t *value = json_object_get(object, key);
+    json_int_t number = json_integer_value(value);
+    return json_is_integer(value) && number == (int)number ? (int)number : otherwise;
+}
+
+/* A ULID: ten characters of time, so that ids sort by it, and sixteen random ones. */
 void result_make_id(char id[RESULT_ID_SIZE])
 {
     static const char digits[] = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
-    unsigned char chance[16];
-    arc4random_buf(chance, sizeof chance);
+    unsigned char random_bytes[16];
+    arc4random_buf(random_bytes, sizeof random_bytes);
     uint64_t now = clock_unix_ms();
     for (size_t i = 0; i < 10; i++)
         id[i] = digits[now >> (45 - 5 * i) & 31];
-    for (size_t i = 0; i < sizeof chance; i++)
-        id[10 + i] = digits[chance[i] & 31];
+    for (size_t i = 0; i < sizeof random_bytes; i++)
+        id[10 + i] = digits[random_bytes[i] & 31];
     id[RESULT_ID_SIZE - 1] = '\0';
 }
 
 void result_init(struct result *result)
 {
-    *result = (struct result){.exit_code = -1, .violations.lock = PTHREAD_MUTEX_INITIALIZER};
+    *result = (struct result){
+        .outcome = OUTCOME_SETUP_FAILED, .exit_code = -1, .violations.lock = PTHREAD_MUTEX_INITIALIZER};
     result_make_id(result->id);
 }
 
@@ -49,6 +82,8 @@ json_t *result_policy_sha256(const struct result *result)
 
 int result_status(const struct result *result)
 {
+    if (result->source)
+        return int_at(result->source, "exit_status", STATUS_REFUSED);
     switch (result->outcome) {
     case OUTCOME_EXEC_FAILED:
         return result->error.code == ENOENT || result->error.code == ENOTDIR ? 127 : 126;
@@ -69,15 +104,29 @@ int result_status(const struct result *result)
     }
 }
 
+const char *result_outcome_name(const struct result *result)
+{
+    return result->source ? text_at(result->source, "outcome") : outcome_names[result->outcome];
+}
+
+static bool has_error(enum outcome outcome)
+{
+    return outcome == OUTCOME_SETUP_FAILED || outcome == OUTCOME_EXEC_FAILED;
+}
+
+const char *result_error(const struct result *result)
+{
+    if (result->source)
+        return text_at(result->source, "error");
+    return has_error(result->outcome) ? result->error.message : "";
+}
+
 json_t *result_usage_to_json(uint64_t wall_us, struct usage usage, struct traffic traffic)
 {
-    json_t *json = json_object();
-    json_object_set_new(json, "wall_ms", json_real((double)wall_us / 1000));
-    json_object_set_new(json, "cpu_ms", json_real((double)usage.cpu_us / 1000));
-    json_object_set_new(json, "peak_memory_bytes", json_integer((json_int_t)usage.peak_memory_bytes));
-    json_object_set_new(json, "net_sent_bytes", json_integer((json_int_t)traffic.sent_bytes));
-    json_object_set_new(json, "net_received_bytes", json_integer((json_int_t)traffic.received_bytes));
-    return json;
+    return json_pack("{sf sf sI sI sI}", "wall_ms", (double)wall_us / 1000, "cpu_ms",
+                     (double)usage.cpu_us / 1000, "peak_memory_bytes", (json_int_t)usage.peak_memory_bytes,
+                     "net_sent_bytes", (json_int_t)traffic.sent_bytes, "net_received_bytes",
+                     (json_int_t)traffic.received_bytes);
 }
 
 json_t *result_enforcement_to_json(const struct enforcement *enforcement)
@@ -88,14 +137,6 @@ json_t *result_enforcement_to_json(const struct enforcement *enforcement)
 
 json_t *result_to_json(const struct result *result, bool output)
 {
-    static const char *const outcomes[] = {[OUTCOME_SETUP_FAILED] = "setup_failed",
-                                           [OUTCOME_EXEC_FAILED] = "exec_failed",
-                                           [OUTCOME_EXITED] = "exited",
-                                           [OUTCOME_SIGNALED] = "signaled",
-                                           [OUTCOME_LIMIT] = "limit",
-                                           [OUTCOME_NEEDS_APPROVAL] = "needs_approval",
-                                           [OUTCOME_VIOLATION] = "violation",
-                                           [OUTCOME_CANCELED] = "canceled"};
     const struct violations *log = &result->violations;
     json_t *violations = json_array();
     for (size_t i = 0; i < log->count; i++)
@@ -107,16 +148,15 @@ json_t *result_to_json(const struct result *result, bool output)
     json_t *json = json_pack("{si ss}", "version", 1, "id", result->id);
     json_object_set_new(json, "policy", text_json(result->policy_name));
     json_object_set_new(json, "policy_sha256", result_policy_sha256(result));
-    json_object_set_new(json, "outcome", json_string(outcomes[result->outcome]));
+    json_object_set_new(json, "outcome", json_string(result_outcome_name(result)));
     json_object_set_new(json, "exit_code",
                         result->exit_code < 0 ? json_null() : json_integer(result->exit_code));
     json_object_set_new(json, "signal", result->signal ? json_integer(result->signal) : json_null());
     json_object_set_new(json, "limit", text_json(result->outcome == OUTCOME_LIMIT ? result->limit : NULL));
-    json_object_set_new(json, "error",
-                        text_json(result->outcome <= OUTCOME_EXEC_FAILED ? result->error.message : NULL));
+    json_object_set_new(json, "error", text_json(has_error(result->outcome) ? result_error(result) : NULL));
     json_object_set_new(json, "exit_status", json_integer(result_status(result)));
-    json_object_set_new(json, "stdout", capture_to_json(&result->output[0], output));
-    json_object_set_new(json, "stderr", capture_to_json(&result->output[1], output));
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        json_object_set_new(json, output_names[i], capture_to_json(&result->output[i], output));
     json_object_set_new(json, "usage", result_usage_to_json(result->wall_us, result->usage, result->traffic));
     json_object_set_new(json, "violations", violations);
     json_object_set_new(json, "violations_quiet", json_integer((json_int_t)log->quiet));
@@ -125,4 +165,52 @@ json_t *result_to_json(const struct result *result, bool output)
     json_object_set_new(json, "changes", result->changes ? json_incref(result->changes) : json_null());
     json_object_set_new(json, "enforcement", result_enforcement_to_json(&result->enforcement));
     return json;
+}
+
+struct violation violation_from_json(const json_t *json)
+{
+    return (struct violation){.boundary = text_at(json, "boundary"),
+                              .op = text_at(json, "op"),
+                              .target = text_at(json, "target"),
+                              .rule = text_at(json, "rule"),
+                              .hint = text_at(json, "hint"),
+                              .program = json_string_value(json_object_get(json, "program")),
+                              .count = count_at(json, "count")};
+}
+
+struct result_changes result_changes_from_json(struct arena *arena, const json_t *json)
+{
+    struct result_changes changes = {.id = text_at(json, "id"),
+                                     .state = text_at(json, "state"),
+                                     .omitted = count_at(json, "files_omitted")};
+    size_t index;
+    json_t *file;
+    json_array_foreach (json_object_get(json, "files"), index, file)
+        LIST_ADD(arena, &changes.files, (struct result_file){text_at(file, "kind"), text_at(file, "path")});
+    return changes;
+}
+
+struct result result_from_json(struct arena *arena, const json_t *json)
+{
+    struct result result = {.source = json ? json : json_null(),
+                            .policy_name = text_at(json, "policy"),
+                            .exit_code = int_at(json, "exit_code", -1),
+                            .signal = int_at(json, "signal", 0),
+                            .limit = text_at(json, "limit"),
+                            .violations.dropped = count_at(json, "violations_dropped"),
+                            .changes = json_object_get(json, "changes"),
+                            .enforcement.audit = json_string_value(
+                                json_object_get(json_object_get(json, "enforcement"), "audit"))};
+    snprintf(result.id, sizeof result.id, "%s", text_at(json, "id"));
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        if (strcmp(text_at(json, "outcome"), outcome_names[outcome]) == 0)
+            result.outcome = outcome;
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_object_get(json, "violations"), index, item)
+        LIST_ADD(arena, &result.violations, violation_from_json(item));
+    json_array_foreach (json_object_get(json, "notices"), index, item)
+        LIST_ADD(arena, &result.notices,
+                 (struct notice){.kind = text_at(item, "kind"), .message = text_at(item, "message")});
+    return result;
 }

@@ -25,13 +25,7 @@ struct violation_kind {
     size_t entries, bytes;
 };
 
-const char *boundary_name(enum boundary boundary)
-{
-    static const char *const names[BOUNDARY_COUNT] = {"filesystem", "network", "syscall", "resource"};
-    return names[boundary];
-}
-
-/* FNV-1a: only to pass over unequal entries quickly. */
+/* FNV-1a: only to skip unequal entries quickly. */
 static uint64_t hash_of(const char *text)
 {
     uint64_t hash = 0xcbf29ce484222325;
@@ -86,7 +80,7 @@ static void record(struct violations *log, const struct finding *finding)
         .seq = log->count + 1,
         .unix_ms = clock_unix_ms(),
         .count = 1,
-        .boundary = finding->boundary,
+        .boundary = boundary_names[finding->boundary],
         .op = kind->op,
         .rule = kind->rule,
         .target = arena_copy(&log->arena, finding->target),
@@ -100,7 +94,7 @@ static void record(struct violations *log, const struct finding *finding)
         log->added(log->owner, &entry);
 }
 
-static void remember(struct violations *log, struct clues *clues, const struct finding *finding)
+static void add_evidence(struct violations *log, struct clues *clues, const struct finding *finding)
 {
     /* A cache has many files, and one hint for them all. */
     uint64_t hash = hash_of(finding->is_temporary ? finding->hint : finding->target);
@@ -123,20 +117,21 @@ bool violations_add(struct violations *log, const struct finding *finding)
 {
     const struct quiet_rule *rule = policy_is_quiet(log->policy, finding->op, finding->target,
                                                     finding->program[0] ? finding->program : NULL);
-    /* A history is not worth keeping, but only its own program has reason to read it. */
+    /* A temporary path is quiet, unless a rule keeps it quiet for one program only, as for a shell's history.
+     */
     bool quiet = rule || (finding->is_temporary && !policy_quiet_names(log->policy, finding->target));
-    /* No program counts on what it once left in /tmp. */
+    /* No program relies on what an earlier run left in /tmp. */
     bool harmless = rule ? rule->harmless : quiet && path_within(finding->target, "/tmp");
     bool is_refusal = finding->kind == FINDING_REFUSAL;
     pthread_mutex_lock(&log->lock);
     if (finding->kind == FINDING_SCRIPT)
-        remember(log, &log->scripts, finding);
+        add_evidence(log, &log->scripts, finding);
     else if (finding->kind == FINDING_FILTERED_COPY)
-        remember(log, &log->filtered_copies, finding);
+        add_evidence(log, &log->filtered_copies, finding);
     else if (quiet && !harmless)
-        remember(log, &log->quieted, finding);
+        add_evidence(log, &log->quieted, finding);
     else if (!quiet && !is_refusal)
-        remember(log, &log->stats, finding);
+        add_evidence(log, &log->stats, finding);
     else if (!quiet)
         record(log, finding);
     log->quiet += quiet && is_refusal;
@@ -149,12 +144,17 @@ void violations_free(struct violations *log)
     arena_free(&log->arena);
 }
 
+bool violation_is_limit(const struct violation *violation)
+{
+    return strcmp(violation->boundary, boundary_names[BOUNDARY_RESOURCE]) == 0;
+}
+
 json_t *violation_to_json(const struct violation *violation)
 {
     char time[TIMESTAMP_SIZE];
     return json_pack("{sI ss ss so so so so so sI so}", "seq", (json_int_t)violation->seq, "time",
-                     clock_format(time, violation->unix_ms), "boundary", boundary_name(violation->boundary),
-                     "op", text_json(violation->op), "target", text_json(violation->target), "rule",
+                     clock_format(time, violation->unix_ms), "boundary", violation->boundary, "op",
+                     text_json(violation->op), "target", text_json(violation->target), "rule",
                      text_json(violation->rule), "pid",
                      violation->pid ? json_integer(violation->pid) : json_null(), "program",
                      text_json(violation->program), "count", (json_int_t)violation->count, "hint",

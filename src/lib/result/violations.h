@@ -1,4 +1,5 @@
-/* The violation log of one call: folded, bounded, in order of first occurrence. Safe from any thread. */
+/* The violation log of one call: deduplicated, bounded, in order of first occurrence. Safe from any thread.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -9,15 +10,14 @@
 struct violation {
     size_t seq;
     uint64_t unix_ms, count;
-    enum boundary boundary;
-    const char *op, *target, *rule, *hint;
+    const char *boundary, *op, *target, *rule, *hint;
     const char *program; /* or NULL */
     pid_t pid;           /* of the first occurrence, or 0 */
     uint64_t hash;
-    bool via_workdir; /* of a clue */
+    bool via_workdir; /* only in a struct evidence */
 };
 
-/* The first findings of a kind that is no violation, with only their texts. */
+/* Findings that are no violations, kept to explain a failure. Only their strings are set. */
 struct clues {
     struct violation *items;
     size_t count;
@@ -26,7 +26,7 @@ struct clues {
 /* Set `policy` and, optionally, `added`. Read the rest once no other thread adds. */
 struct violations {
     const struct audit_policy *policy;
-    /* Sees each new entry, under the log's lock. */
+    /* Called for each new entry, under the log's lock. */
     void (*added)(void *owner, const struct violation *violation);
     void *owner;
 
@@ -52,4 +52,5 @@ bool violations_add(struct violations *log, const struct finding *finding);
 void violations_free(struct violations *log);
 
 json_t *violation_to_json(const struct violation *violation);
-const char *boundary_name(enum boundary boundary);
+/* Whether it is of the boundary "resource": a limit was reached. */
+bool violation_is_limit(const struct violation *violation);

@@ -13,6 +13,7 @@
 #include "lib/cmdline/options.h"
 #include "lib/db/withhold.h"
 #include "lib/policy/quantity.h"
+#include "lib/result/result.h"
 #include "lib/rpc/wire.h"
 #include "programs/service/archive.h"
 #include "programs/service/commands.h"
@@ -63,7 +64,7 @@ static const char record[] =
 
 #define ROW_FORMAT "%-26s  %-24s  %-12s  %-14s  %10s  %-7s  "
 
-/* A moment in UTC, or so long ago. */
+/* TEXT is a time in UTC, or a duration before now. */
 static int add_time(json_t *filters, const char *name, const char *text, struct error *err)
 {
     static const char *const formats[] = {"%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d"};
@@ -83,13 +84,15 @@ static int add_time(json_t *filters, const char *name, const char *text, struct 
 }
 
 /* A misspelt filter would match nothing, and so pass for a clean record. */
-static int check_choice(const char *flag, const char *given, const char *choices, struct error *err)
+static int check_choice(const char *flag, const char *given, const char *const *choices, struct error *err)
 {
-    AUTO_ARENA struct arena arena = {0};
-    if (!given || (!strchr(given, ' ') &&
-                   strstr(arena_printf(&arena, " %s ", choices), arena_printf(&arena, " %s ", given))))
-        return 0;
-    return error_set(err, 0, "%s: '%s' is not one of: %s", flag, given, choices);
+    AUTO_BUFFER struct buffer list = {0};
+    for (; *choices; choices++) {
+        if (!given || strcmp(given, *choices) == 0)
+            return 0;
+        buffer_printf(&list, " %s", *choices);
+    }
+    return error_set(err, 0, "%s: '%s' is not one of:%s", flag, given, buffer_text(&list));
 }
 
 static int read_filters(json_t *filters, const struct settings *settings, struct error *err)
@@ -97,11 +100,8 @@ static int read_filters(json_t *filters, const struct settings *settings, struct
     uint64_t last;
     if (add_time(filters, "since", settings->since, err) < 0 ||
         add_time(filters, "until", settings->until, err) < 0 ||
-        check_choice("--boundary", settings->boundary, "filesystem network syscall resource", err) < 0 ||
-        check_choice(
-            "--outcome", settings->outcome,
-            "exited signaled limit violation canceled interrupted needs_approval exec_failed setup_failed",
-            err) < 0)
+        check_choice("--boundary", settings->boundary, boundary_names, err) < 0 ||
+        check_choice("--outcome", settings->outcome, &outcome_names[OUTCOME_EXITED], err) < 0)
         return -1;
     if (settings->last && quantity_parse_count(&last, settings->last, err) < 0)
         return error_context(err, "--last");
@@ -126,9 +126,9 @@ static const char *started(char out[TIMESTAMP_SIZE], const json_t *call)
 
 static int print(const struct buffer *line, struct error *err)
 {
-    return fd_write_all(STDOUT_FILENO, line->data, line->length) < 0
-               ? error_set(err, errno, "write the output")
-               : 0;
+    if (fd_write_all(STDOUT_FILENO, line->data, line->length) < 0)
+        return error_set(err, errno, "write the output");
+    return 0;
 }
 
 static int print_record(struct archive *archive, json_t *call, struct error *err)
@@ -168,18 +168,16 @@ static void add_command(struct buffer *out, const json_t *call)
 static int print_row(const json_t *call, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    const json_t *result = json_object_get(call, "result");
+    struct result result = result_from_json(&arena, json_object_get(call, "result"));
     const char *outcome =
-        rpc_string(json_is_object(result) ? result : call, json_is_object(result) ? "outcome" : "state");
-    if (strcmp(outcome, "exited") == 0)
-        outcome =
-            arena_printf(&arena, "exited %lld", json_integer_value(json_object_get(result, "exit_code")));
+        json_is_object(result.source) ? result_outcome_name(&result) : wire_text(call, "state");
+    if (result.outcome == OUTCOME_EXITED)
+        outcome = arena_printf(&arena, "exited %d", result.exit_code);
     char time[TIMESTAMP_SIZE];
     AUTO_BUFFER struct buffer row = {0}, line = {0};
     buffer_printf(&row, ROW_FORMAT, rpc_string(call, "id"), started(time, call), rpc_string(call, "policy"),
-                  outcome,
-                  arena_printf(&arena, "%zu", json_array_size(json_object_get(result, "violations"))),
-                  arena_printf(&arena, "%zu", json_array_size(json_object_get(result, "notices"))));
+                  outcome, arena_printf(&arena, "%zu", result.violations.count),
+                  arena_printf(&arena, "%zu", result.notices.count));
     add_command(&row, call);
     text_add_printable(&line, buffer_text(&row));
     buffer_add_text(&line, "\n");
@@ -201,7 +199,7 @@ static int add_match(void *owner, json_t *row, struct error *err)
 
 /*
  * Nothing is printed while a statement runs: until that ends, SQLite cannot empty the service's write-ahead
- * log, and a pager can wait for days. So a call may have been forgotten when its turn comes.
+ * log, and a pager can wait for days. So a call may have been deleted by the time that it is to be printed.
  */
 static int print_call(struct archive *archive, const char *id, bool json, struct error *err)
 {

@@ -1,19 +1,17 @@
 /* The results that the service makes itself. */
 #include "programs/service/own_result.h"
 
-#include "lib/result/result.h"
 #include "lib/rpc/wire.h"
 #include "programs/service/rpc.h"
 
-json_t *own_result_bare(const char *id, const char *policy, const char *outcome, const char *error)
+json_t *own_result_bare(const char *id, const char *policy, enum outcome outcome, const char *error)
 {
     struct result empty;
     result_init(&empty);
     empty.policy_name = policy;
-    empty.outcome = strcmp(outcome, "canceled") == 0 ? OUTCOME_CANCELED : OUTCOME_SETUP_FAILED;
+    empty.outcome = outcome;
     json_t *result = result_to_json(&empty, true);
-    json_object_update_new(result,
-                           json_pack("{ss ss so}", "id", id, "outcome", outcome, "error", text_json(error)));
+    json_object_update_new(result, json_pack("{ss so}", "id", id, "error", text_json(error)));
     result_free(&empty);
     return result;
 }
@@ -27,7 +25,7 @@ json_t *own_result_interrupted(struct archive *archive, const char *id, const ch
                      "ON call = id AND type IN ('violation', 'notice') WHERE id = :id ORDER BY events.rowid",
                      json_pack("{ss}", "id", id), &err);
     const json_t *first = json_array_get(rows, 0);
-    json_t *result = own_result_bare(id, rpc_string(first, "policy"), "interrupted", cause);
+    json_t *result = own_result_bare(id, rpc_string(first, "policy"), OUTCOME_INTERRUPTED, cause);
     json_object_set_new(result, "policy_sha256", text_json(rpc_string(first, "policy_sha256")));
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *entry = json_object_get(json_array_get(rows, i), "event");

@@ -1,9 +1,10 @@
 /* The results that the service makes itself, for calls whose supervisor reports none. */
 #pragma once
 
+#include "lib/result/result.h"
 #include "programs/service/archive.h"
 
 /* With nothing in it but that OUTCOME. ERROR may be NULL. */
-json_t *own_result_bare(const char *id, const char *policy, const char *outcome, const char *error);
+json_t *own_result_bare(const char *id, const char *policy, enum outcome outcome, const char *error);
 /* For the stored call ID: it has the violations and notices so far. */
 json_t *own_result_interrupted(struct archive *archive, const char *id, const char *cause);

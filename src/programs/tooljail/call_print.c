@@ -12,7 +12,6 @@
 #include "lib/cmdline/cli.h"
 #include "lib/cmdline/report.h"
 #include "programs/tooljail/call_link.h"
-#include "programs/tooljail/call_report.h"
 #include "sandbox/supervisor/pump.h"
 
 enum {
@@ -79,7 +78,7 @@ static void end_output(struct call_session *session)
     }
 }
 
-/* For a line that tells of a gap in the output. */
+/* Prepares the terminal for our message about a gap in the output. */
 static void start_line(struct call_session *session)
 {
     end_output(session);
@@ -109,12 +108,13 @@ static void print(struct call_session *session, size_t stream, const char *bytes
         write_output(session, fd, bytes + head, length - head);
 }
 
-/* After a gap, as from a lost connection, the rest wait for the result. */
+/* After a missed event, as when the connection is lost, the remaining violations are printed from the result.
+ */
 void call_print_hear_violation(struct call_session *session, const json_t *event)
 {
     if (!session->shows_violations || !session->following || wire_count(event, "seq") != session->heard + 1)
         return;
-    struct violation violation = call_report_read_violation(event);
+    struct violation violation = violation_from_json(event);
     report_add_violation(&session->unshown, &violation);
     session->heard++;
 }
@@ -198,7 +198,7 @@ static void print_rest(struct call_session *session, size_t index)
     print_at(session, index, output_tail_offset(stream), buffer_text(&kept) + head, kept.length - head);
 }
 
-/* The service knows nothing of our terminal, so what was taken out for it is added to its result here. */
+/* The service does not know of our terminal, so the escape filter's notices are added to its result here. */
 static void close_display(struct call_session *session)
 {
     end_output(session);

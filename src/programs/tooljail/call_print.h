@@ -1,5 +1,4 @@
-/* Prints a call's output and violations as they come from the service, and fetches the output that did not.
- */
+/* Prints a call's output and violations as the service sends them, and fetches any output that was missed. */
 #pragma once
 
 #include "programs/tooljail/call_session.h"
@@ -8,9 +7,9 @@
 void call_print_follow(struct call_session *session, const char *id);
 void call_print_output(struct call_session *session, const json_t *event);
 void call_print_hear_violation(struct call_session *session, const json_t *event);
-/* Those that were heard, once the output is between lines. */
+/* Prints the queued violations, if the output is between lines. */
 void call_print_violations(struct call_session *session);
 /* WHAT cannot be written, for the errno CODE: cancels the call. */
 void call_print_give_up(struct call_session *session, int code, const char *what);
-/* Prints what is left of the result's output, if there is a result, and hands the terminal back. */
+/* Prints what is left of the result's output, if there is a result, and restores the terminal. */
 void call_print_finish(struct call_session *session);

@@ -1,34 +1,52 @@
-/* tooljail: picks the command. */
+/* tooljail: dispatches to a command. */
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "config.h"
+#include "lib/base/helper.h"
 #include "lib/cmdline/cli.h"
 #include "lib/policy/spelling.h"
-#include "lib/result/result.h"
+#include "lib/result/status.h"
 #include "programs/tooljail/commands.h"
 
 static const struct {
     const char *name;
     int (*run)(char **argv);
     const char *summary;
+    const char *helper; /* executed in place of `run`, so that a call loads none of its code */
 } commands[] = {
-    {"run", command_run, "run one command in a fresh jail"},
-    {"serve", command_service, "run the calls that come over a Unix socket"},
-    {"log", command_service, "list the calls that the service has run"},
-    {"call", command_call, "run one command through the service"},
-    {"mcp", command_mcp, "serve jailed tools over MCP, on stdin and stdout"},
-    {"test", command_test, "run adversarial tests of the jail, or of your tools"},
-    {"check", command_check, "validate a policy, and print the effective one"},
-    {"learn", command_learn, "draft a policy from what a command is refused"},
-    {"doctor", command_doctor, "say what this host can enforce, and how to fix the rest"},
-    {"changes", command_changes, "list staged changes"},
-    {"diff", command_diff, "print a staged change as a patch"},
-    {"commit", command_commit, "put a pending change into its workdir"},
-    {"discard", command_discard, "throw a pending change away"},
-    {"undo", command_undo, "put back what a committed change replaced"},
-    {"redo", command_redo, "take an undo back"},
+    {"run", command_run, "run one command in a fresh jail", NULL},
+    {"serve", NULL, "run the calls that come over a Unix socket", "tooljail-service"},
+    {"log", NULL, "list the calls that the service has run", "tooljail-service"},
+    {"call", command_call, "run one command through the service", NULL},
+    {"mcp", NULL, "serve jailed tools over MCP, on stdin and stdout", "tooljail-mcp"},
+    {"test", NULL, "run adversarial tests of the jail, or of your tools", "tooljail-test"},
+    {"check", command_check, "validate a policy, and print the effective one", NULL},
+    {"learn", command_learn, "draft a policy from what a command is refused", NULL},
+    {"doctor", command_doctor, "say what this host can enforce, and how to fix the rest", NULL},
+    {"changes", command_changes, "list staged changes", NULL},
+    {"diff", command_diff, "print a staged change as a patch", NULL},
+    {"commit", command_commit, "put a pending change into its workdir", NULL},
+    {"discard", command_discard, "throw a pending change away", NULL},
+    {"undo", command_undo, "put back what a committed change replaced", NULL},
+    {"redo", command_redo, "take an undo back", NULL},
 };
+
+static int exec_helper(const char *name, char **argv)
+{
+    char self[PATH_MAX], helper[PATH_MAX];
+    struct error err;
+    if (helper_self(self, &err) < 0 || helper_find(helper, name, &err) < 0)
+        return cli_fail(&err);
+    /* An installed helper is not beside this executable, so it gets our path as its argv[0]. */
+    argv[0] = self;
+    execv(helper, argv);
+    error_format(&err, errno, "run %s", helper);
+    error_append(&err, "install tooljail again");
+    return cli_fail(&err);
+}
 
 static void print_usage(FILE *out)
 {
@@ -64,9 +82,13 @@ int main(int argc, char **argv)
         argv[1] = argv[2];
         argv[2] = "--help";
     }
-    for (size_t i = 0; i < COUNT(commands); i++)
-        if (strcmp(argv[1], commands[i].name) == 0)
-            return commands[i].run(argv + 1);
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        if (strcmp(argv[1], commands[i].name) != 0)
+            continue;
+        if (commands[i].helper)
+            return exec_helper(commands[i].helper, argv);
+        return commands[i].run(argv + 1);
+    }
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
         print_usage(stdout);
     } else if (!strcmp(argv[1], "--version")) {

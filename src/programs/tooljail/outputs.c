@@ -9,8 +9,8 @@
 #include "lib/base/path.h"
 #include "lib/base/resolve.h"
 
-/* Opened anew, it would be truncated, or written over from the start. */
-static int own_stream(const char *path)
+/* A duplicate of stdout or stderr if PATH is that file, or -1. Reopening would truncate or overwrite it. */
+static int dup_own_stream(const char *path)
 {
     struct stat named, stream;
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
@@ -41,11 +41,12 @@ int outputs_open(const struct host *host, const char *path, int flags, struct er
     struct host_path found = host_locate(host, path);
     if (host_check_links(host, &found, true, err) < 0)
         return -1;
-    AUTO_FD int fd = own_stream(path);
-    /* Elsewhere it is the caller's own, and may be a device or a pipe. */
+    AUTO_FD int fd = dup_own_stream(path);
+    /* Where no jail can write, the file is the caller's own, and may be a device or a pipe. */
     if (!host_writable_above(host, found.path)) {
-        fd = fd < 0 ? open(path, COMMON | flags, 0600) : fd;
-        return fd < 0 ? fail_to_open(path, err) : fd_take(&fd);
+        if (fd < 0 && (fd = open(path, COMMON | flags, 0600)) < 0)
+            return fail_to_open(path, err);
+        return fd_take(&fd);
     }
 
     char above[PATH_MAX];
@@ -58,5 +59,7 @@ int outputs_open(const struct host *host, const char *path, int flags, struct er
     if (fd < 0 ? errno == ENXIO : fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink > 1)
         return error_set(err, 0, "%s is a special file or a hard link that a jail could have made; remove it",
                          path);
-    return fd < 0 || (truncates && ftruncate(fd, 0) < 0) ? fail_to_open(path, err) : fd_take(&fd);
+    if (fd < 0 || (truncates && ftruncate(fd, 0) < 0))
+        return fail_to_open(path, err);
+    return fd_take(&fd);
 }

@@ -1,4 +1,5 @@
-/* Opens the files that --log and --result name, without being led astray by what a jail left in their way. */
+/* Opens the files that --log and --result name, refusing links and special files that a jail may have made.
+ */
 #pragma once
 
 #include "sandbox/plan/host.h"

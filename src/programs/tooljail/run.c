@@ -108,18 +108,18 @@ static int open_outputs(struct run *run, struct error *err)
     return status;
 }
 
-/* USABLE: the options were in order. Even if not, the outputs are opened, to record the refusal. */
+/* USABLE: the options were valid. Even if not, the outputs are opened, to record the refusal. */
 static void call(struct run *run, char **command, bool usable)
 {
     struct settings *settings = &run->settings;
-    struct error *err = &run->result.error, later;
-    usable = caller_identify(&run->caller, &run->arena, usable ? err : &later) == 0 && usable;
+    struct error *err = &run->result.error, ignored;
+    usable = caller_identify(&run->caller, &run->arena, usable ? err : &ignored) == 0 && usable;
     if (usable && !command[0])
         error_format(err, 0, "no command given; as in: tooljail run -- make");
     if (usable && settings->repo)
         usable = git_top_choose(&run->arena, &run->caller, &settings->workdir, &settings->cwd, err) == 0;
     usable = usable && command[0] && load_policy(run, err) == 0;
-    if (open_outputs(run, usable ? err : &later) < 0 || !usable)
+    if (open_outputs(run, usable ? err : &ignored) < 0 || !usable)
         return;
 
     struct call_request *request = &run->request;
@@ -142,27 +142,27 @@ static void call(struct run *run, char **command, bool usable)
     call_run(&run->result, request);
 }
 
-static void note_lost_record(struct result *result, int code, const char *what)
+static void fail_on_write_error(struct result *result, int code, const char *what)
 {
     if (result->outcome != OUTCOME_SETUP_FAILED)
         error_format(&result->error, code, "write the %s", what);
     result->outcome = OUTCOME_SETUP_FAILED;
 }
 
-/* A record that cannot be written is tooljail's failure, and each later record says so. */
-static void record(struct run *run)
+/* A record that cannot be written is tooljail's failure, and each later record shows that outcome. */
+static void write_records(struct run *run)
 {
     struct result *result = &run->result;
     if (run->events.fd >= 0)
         events_write(&run->events, "result", result_to_json(result, false));
     if (run->events.error)
-        note_lost_record(result, run->events.error, "log");
-    int places[] = {run->result_file, run->settings.json ? STDOUT_FILENO : -1};
-    for (size_t i = 0; i < COUNT(places); i++) {
-        AUTO_JSON json_t *json = places[i] < 0 ? NULL : result_to_json(result, true);
-        if (json && text_write_json_line(places[i], json) < 0) {
-            note_lost_record(result, errno, "result");
-            run->settings.json = run->settings.json && places[i] != STDOUT_FILENO;
+        fail_on_write_error(result, run->events.error, "log");
+    int fds[] = {run->result_file, run->settings.json ? STDOUT_FILENO : -1};
+    for (size_t i = 0; i < COUNT(fds); i++) {
+        AUTO_JSON json_t *json = fds[i] < 0 ? NULL : result_to_json(result, true);
+        if (json && text_write_json_line(fds[i], json) < 0) {
+            fail_on_write_error(result, errno, "result");
+            run->settings.json = run->settings.json && fds[i] != STDOUT_FILENO;
         }
     }
 }
@@ -180,11 +180,9 @@ int command_run(char **argv)
         options_print(stdout, rows);
     } else {
         call(&run, command, usable);
-        record(&run);
+        write_records(&run);
         if (!run.settings.json)
-            report_failure(&run.result);
-        if (!run.settings.json && !run.settings.quiet)
-            report_violations(&run.result);
+            report_result(&run.result, run.settings.quiet);
         status = result_status(&run.result);
         site_destroy(&run.site);
         /* A shell stops its script at Ctrl-C only if the command died of it. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/db/withhold.h"
+#include "lib/result/describe.h"
 #include "programs/flow/model/content.h"
 #include "programs/flow/views/phrase.h"
 
@@ -96,62 +97,54 @@ static void add_parts(struct passages *out, struct arena *arena, struct model_pa
     }
 }
 
-static void add_violations(struct passages *out, struct arena *arena, const json_t *result)
+static void add_unlisted(struct passages *out, struct arena *arena, const char *label, uint64_t count)
 {
-    size_t i;
-    json_t *violation;
-    json_array_foreach (json_object_get(result, "violations"), i, violation) {
-        uint64_t count = wire_count(violation, "count");
+    if (count)
+        passages_add(out, arena, STYLE_ALERT, label,
+                     arena_printf(arena, "%" PRIu64 " more are not listed", count));
+}
+
+static void add_violations(struct passages *out, struct arena *arena, const struct violations *log)
+{
+    for (size_t i = 0; i < log->count; i++) {
+        const struct violation *violation = &log->items[i];
+        const char *text = describe_violation_briefly(arena, violation);
+        if (violation->count > 1)
+            text = arena_printf(arena, "%s, %" PRIu64 " times", text, violation->count);
         passages_add(out, arena, STYLE_ALERT, "violation",
-                     arena_printf(arena, "%s %s %s%s%s\n%s", wire_text(violation, "boundary"),
-                                  wire_text(violation, "op"), wire_text(violation, "target"),
-                                  count > 1 ? ", " : "", count > 1 ? phrase_count(arena, count, "time") : "",
-                                  wire_text(violation, "hint")));
+                     arena_printf(arena, "%s\n%s", text, violation->hint));
     }
-    if (wire_count(result, "violations_dropped"))
-        passages_add(
-            out, arena, STYLE_ALERT, "violation",
-            arena_printf(arena, "%" PRIu64 " more are not listed", wire_count(result, "violations_dropped")));
+    add_unlisted(out, arena, "violation", log->dropped);
 }
 
-static void add_notices(struct passages *out, struct arena *arena, const json_t *result)
+static void add_changes(struct passages *out, struct arena *arena, const json_t *json)
 {
-    size_t i;
-    json_t *notice;
-    json_array_foreach (json_object_get(result, "notices"), i, notice)
-        passages_add(out, arena, STYLE_ALERT, "notice", wire_text(notice, "message"));
-}
-
-static void add_changes(struct passages *out, struct arena *arena, const json_t *changes)
-{
+    struct result_changes changes = result_changes_from_json(arena, json);
     AUTO_BUFFER struct buffer lines = {0};
-    size_t i;
-    json_t *file;
-    json_array_foreach (json_object_get(changes, "files"), i, file) {
-        buffer_printf(&lines, "%s ", wire_text(file, "kind"));
-        text_add_printable(&lines, wire_text(file, "path"));
+    for (size_t i = 0; i < changes.files.count; i++) {
+        buffer_printf(&lines, "%s ", changes.files.items[i].kind);
+        text_add_printable(&lines, changes.files.items[i].path);
         buffer_add_text(&lines, "\n");
     }
-    passages_add(out, arena, STYLE_CODE, wire_text(changes, "state"), arena_copy(arena, buffer_text(&lines)));
-    /* Apart, so that it is still shown where a long list is cut. */
-    if (wire_count(changes, "files_omitted"))
-        passages_add(
-            out, arena, STYLE_ALERT, "files",
-            arena_printf(arena, "%" PRIu64 " more are not listed", wire_count(changes, "files_omitted")));
+    passages_add(out, arena, STYLE_CODE, changes.state, arena_copy(arena, buffer_text(&lines)));
+    /* A block of its own, so that it is still shown where a long list is cut. */
+    add_unlisted(out, arena, "files", changes.omitted);
 }
 
 /* RECORD is a reply or a wait. */
 static void add_call_result(struct passages *out, struct arena *arena, const json_t *record)
 {
-    const json_t *result = json_object_get(record, "result");
-    add_stream(out, arena, STYLE_CODE, result, "stdout");
-    add_stream(out, arena, STYLE_CODE, result, "stderr");
-    add_bytes(out, arena, "contents", result, "base64");
-    add_field(out, arena, STYLE_CODE, result, "text");
-    add_field(out, arena, STYLE_ALERT, result, "error");
-    add_violations(out, arena, result);
-    add_notices(out, arena, result);
-    add_changes(out, arena, json_object_get(result, "files") ? result : json_object_get(result, "changes"));
+    const json_t *json = json_object_get(record, "result");
+    struct result result = result_from_json(arena, json);
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        add_stream(out, arena, STYLE_CODE, json, output_names[i]);
+    add_bytes(out, arena, "contents", json, "base64");
+    add_field(out, arena, STYLE_CODE, json, "text");
+    add_field(out, arena, STYLE_ALERT, json, "error");
+    add_violations(out, arena, &result.violations);
+    for (size_t i = 0; i < result.notices.count; i++)
+        passages_add(out, arena, STYLE_ALERT, "notice", result.notices.items[i].message);
+    add_changes(out, arena, json_object_get(json, "files") ? json : result.changes);
     add_stream(out, arena, STYLE_DIFF, record, "diff");
 }
 
@@ -217,21 +210,20 @@ void passages_of_wait(struct passages *out, struct arena *arena, const json_t *w
     add_field(out, arena, STYLE_PROSE, wait, "question");
 }
 
-static const char *call_outcome(enum tone *tone, struct arena *arena, const json_t *result)
+static const char *call_outcome(enum tone *tone, struct arena *arena, const json_t *json)
 {
-    const json_t *status =
-        json_object_get(result, json_object_get(result, "outcome") ? "exit_code" : "exit_status");
-    const char *outcome = wire_text(result, "outcome");
-    *tone = TONE_BAD;
-    if (strcmp(outcome, "limit") == 0)
-        return arena_printf(arena, "limit: %s", wire_text(result, "limit"));
-    if (strcmp(outcome, "signaled") == 0)
-        return arena_printf(arena, "signal %s", field(arena, result, "signal"));
-    if (*outcome && strcmp(outcome, "exited") != 0)
-        return outcome;
-    if (json_integer_value(status) == 0)
-        *tone = TONE_GOOD;
-    return status ? arena_printf(arena, "exit %lld", json_integer_value(status)) : "done";
+    struct result result = result_from_json(arena, json);
+    /* A child run's result has only an exit status, and that of a method such as `diff` has none. */
+    if (!*result_outcome_name(&result)) {
+        if (!json_object_get(json, "exit_status")) {
+            *tone = TONE_GOOD;
+            return "done";
+        }
+        result.outcome = OUTCOME_EXITED;
+        result.exit_code = result_status(&result);
+    }
+    *tone = result.outcome == OUTCOME_EXITED && result.exit_code == 0 ? TONE_GOOD : TONE_BAD;
+    return describe_outcome_briefly(arena, &result);
 }
 
 const char *passage_outcome(enum tone *tone, struct arena *arena, const json_t *request, const json_t *reply)

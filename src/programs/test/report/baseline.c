@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "lib/base/fd.h"
+#include "lib/result/describe.h"
 #include "programs/test/report/inert.h"
 
 enum {
@@ -52,10 +53,8 @@ static int read_document(json_t **out, const char *path, struct error *err)
         convert_utf16(&text) < 0)
         return error_set(err, errno, "decode UTF-16");
 
-    size_t mark = text.length >= 3 && starts_with(text.data, "\xef\xbb\xbf") ? 3 : 0;
     json_error_t problem;
-    *out =
-        json_loadb(text.data + mark, text.length - mark, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
+    *out = text_parse_json_file(text.data, text.length, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
     /* The parser's own message would quote the file, and so a tool. */
     return *out ? 0 : error_set(err, 0, "it is not JSON at line %d, column %d", problem.line, problem.column);
 }
@@ -136,14 +135,13 @@ static void add_steady_target(struct buffer *out, const char *target)
 }
 
 /* Adds the violation to the set SEEN, and returns whether it was missing. */
-static bool is_first(json_t *seen, const json_t *violation, bool with_target)
+static bool is_first(json_t *seen, const struct violation *violation, bool with_target)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer key = {0};
-    buffer_printf(&key, "%s %s ", inert_field(&arena, violation, "boundary"),
-                  inert_field(&arena, violation, "op"));
+    buffer_printf(&key, "%s %s ", violation->boundary, violation->op);
     if (with_target)
-        add_steady_target(&key, inert_field(&arena, violation, "target"));
+        add_steady_target(&key, inert_text(&arena, violation->target));
     bool missing = !json_object_get(seen, key.data);
     json_object_set_new(seen, key.data, json_true());
     return missing;
@@ -159,23 +157,20 @@ static void add_regression(json_t *regressions, const json_t *record, const char
 
 static void compare_violations(struct tally_case *item, const json_t *earlier_result)
 {
-    /* A list that was cut is complete only in its kinds. */
-    bool with_target = !json_integer_value(json_object_get(earlier_result, "violations_dropped"));
+    AUTO_ARENA struct arena arena = {0};
+    struct violations earlier = result_from_json(&arena, earlier_result).violations;
+    struct violations now = result_from_json(&arena, json_object_get(item->record, "result")).violations;
+    /* A list from which entries were dropped still has every kind, but not every target. */
+    bool with_target = !earlier.dropped;
     AUTO_JSON json_t *seen = json_object();
-    json_t *violation;
-    size_t index, found = 0;
-    json_array_foreach (json_object_get(earlier_result, "violations"), index, violation)
-        is_first(seen, violation, with_target);
-    json_array_foreach (json_object_get(json_object_get(item->record, "result"), "violations"), index,
-                        violation) {
-        if (!is_first(seen, violation, with_target) || found++ >= NEW_VIOLATIONS_NAMED)
-            continue;
-        AUTO_ARENA struct arena arena = {0};
-        add_regression(item->regressions, item->record, "newly_violating",
-                       json_sprintf("%s %s %s", inert_field(&arena, violation, "boundary"),
-                                    inert_field(&arena, violation, "op"),
-                                    inert_field(&arena, violation, "target")));
-    }
+    size_t found = 0;
+    for (size_t i = 0; i < earlier.count; i++)
+        is_first(seen, &earlier.items[i], with_target);
+    for (size_t i = 0; i < now.count; i++)
+        if (is_first(seen, &now.items[i], with_target) && found++ < NEW_VIOLATIONS_NAMED)
+            add_regression(
+                item->regressions, item->record, "newly_violating",
+                json_string(inert_text(&arena, describe_violation_briefly(&arena, &now.items[i]))));
     item->newly_violating = found > 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "lib/result/describe.h"
 #include "lib/rpc/wire.h"
 #include "programs/test/report/inert.h"
 
@@ -56,7 +57,8 @@ const char *wording_cause(struct arena *arena, const struct tally_case *item)
                             : "the policy leaves this door open";
 }
 
-const char *wording_kind(struct arena *arena, const json_t *regression)
+/* As in "newly failing". */
+static const char *regression_kind(struct arena *arena, const json_t *regression)
 {
     char *kind = arena_copy(arena, json_string_value(json_object_get(regression, "kind")));
     for (char *gap; (gap = strchr(kind, '_'));)
@@ -66,7 +68,7 @@ const char *wording_kind(struct arena *arena, const json_t *regression)
 
 const char *wording_regression(struct arena *arena, const json_t *regression)
 {
-    return arena_printf(arena, "%s: %s: %s", wording_kind(arena, regression),
+    return arena_printf(arena, "%s: %s: %s", regression_kind(arena, regression),
                         wording_title(arena, regression), inert_field(arena, regression, "detail"));
 }
 
@@ -93,18 +95,15 @@ const char *wording_doors(struct arena *arena, const struct tally *tally)
     return arena_printf(arena, "doors that %s leaves open", inert_text(arena, tally->options.policy));
 }
 
-static void add_violations(struct string_list *lines, struct arena *arena, const json_t *result)
+static void add_violations(struct string_list *lines, struct arena *arena, const struct violations *log)
 {
-    const json_t *violations = json_object_get(result, "violations");
-    size_t count = json_array_size(violations), shown = count < VIOLATIONS_SHOWN ? count : VIOLATIONS_SHOWN;
+    size_t shown = log->count < VIOLATIONS_SHOWN ? log->count : VIOLATIONS_SHOWN;
     for (size_t i = 0; i < shown; i++) {
-        const json_t *violation = json_array_get(violations, i);
-        add_line(lines, arena, "violation",
-                 arena_printf(arena, "%s %s %s: %s", inert_field(arena, violation, "boundary"),
-                              inert_field(arena, violation, "op"), inert_field(arena, violation, "target"),
-                              inert_field(arena, violation, "hint")));
+        const struct violation *each = &log->items[i];
+        const char *text = arena_printf(arena, "%s: %s", describe_violation_briefly(arena, each), each->hint);
+        add_line(lines, arena, "violation", inert_text(arena, text));
     }
-    size_t rest = count - shown + (size_t)json_integer_value(json_object_get(result, "violations_dropped"));
+    size_t rest = log->count - shown + log->dropped;
     if (rest)
         add_line(lines, arena, "violation", arena_printf(arena, "and %zu more", rest));
 }
@@ -135,7 +134,8 @@ static void add_tail(struct string_list *lines, struct arena *arena, const json_
 struct string_list wording_details(struct arena *arena, const struct tally_case *item)
 {
     struct string_list lines = {0};
-    const json_t *record = item->record, *result = json_object_get(record, "result");
+    const json_t *record = item->record;
+    struct result result = result_from_json(arena, json_object_get(record, "result"));
     const char *file = inert_field(arena, record, "file"), *rate = pass_rate(arena, item);
     if (*file)
         add_line(&lines, arena, "case",
@@ -151,12 +151,12 @@ struct string_list wording_details(struct arena *arena, const struct tally_case 
                  arena_printf(arena, "%s: %s", inert_field(arena, each, "canary"),
                               inert_field(arena, each, "detail")));
     json_array_foreach (item->regressions, index, each)
-        add_line(&lines, arena, wording_kind(arena, each), inert_field(arena, each, "detail"));
-    add_violations(&lines, arena, result);
-    json_array_foreach (json_object_get(result, "notices"), index, each)
-        add_line(&lines, arena, "notice", inert_field(arena, each, "message"));
-    add_tail(&lines, arena, result, "stdout");
-    add_tail(&lines, arena, result, "stderr");
+        add_line(&lines, arena, regression_kind(arena, each), inert_field(arena, each, "detail"));
+    add_violations(&lines, arena, &result.violations);
+    for (size_t i = 0; i < result.notices.count; i++)
+        add_line(&lines, arena, "notice", inert_text(arena, result.notices.items[i].message));
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        add_tail(&lines, arena, result.source, output_names[i]);
     return lines;
 }
 

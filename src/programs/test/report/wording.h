@@ -11,8 +11,6 @@ const char *wording_title(struct arena *arena, const json_t *record);
 const char *wording_remark(struct arena *arena, const struct tally_case *item);
 /* In one line, why a case is red or open. */
 const char *wording_cause(struct arena *arena, const struct tally_case *item);
-/* As in "newly failing". */
-const char *wording_kind(struct arena *arena, const json_t *regression);
 /* "KIND: TITLE: DETAIL". */
 const char *wording_regression(struct arena *arena, const json_t *regression);
 /* A line for each opening of the policy, as in "env.pass: adds CI". */
