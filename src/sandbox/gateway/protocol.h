@@ -8,6 +8,7 @@
 #pragma once
 
 #include "lib/policy/network_refusal.h"
+#include "lib/result/usage.h"
 
 enum {
     GATEWAY_CONTROL_FD = 3,
@@ -60,11 +61,6 @@ enum report_kind {
     REPORT_NO_RECORD,      /* a query for an allowed `name` was of a type that is never looked up */
     REPORT_CONNECT_FAILED, /* with a `problem`, as has the next */
     REPORT_NOT_DELIVERED,
-};
-
-/* As the jail sees it. */
-struct traffic {
-    uint64_t sent_bytes, received_bytes;
 };
 
 struct connection_record {

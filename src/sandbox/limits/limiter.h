@@ -9,12 +9,9 @@
 
 #include "lib/base/loop.h"
 #include "lib/policy/policy.h"
+#include "lib/result/usage.h"
 
 struct limiter;
-
-struct usage {
-    uint64_t cpu_us, peak_memory_bytes;
-};
 
 /* What the limiter sees of a running jail, and how it acts on it. The descriptors are borrowed. */
 struct limiter_jail {
