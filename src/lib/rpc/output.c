@@ -6,8 +6,6 @@
 #include "lib/result/notices.h"
 #include "lib/rpc/codes.h"
 
-const char *const output_names[OUTPUT_STREAMS] = {"stdout", "stderr"};
-
 int output_choose_stream(size_t *stream, const json_t *params, struct error *err)
 {
     *stream = wire_text_is(params, "stream", "stderr");

@@ -1,15 +1,13 @@
 /* Answers to `read_output`, which the service and tooljail-flow both give. See tooljail-protocol(7). */
 #pragma once
 
+#include "lib/result/capture.h"
 #include "lib/rpc/wire.h"
 
 enum {
-    OUTPUT_STREAMS = 2,
     OUTPUT_PIECE_MAX = 256 << 10,
     OUTPUT_KEPT_MAX = 256 << 20 /* of one stream */
 };
-
-extern const char *const output_names[OUTPUT_STREAMS];
 
 /* Sets *STREAM to the index of the one that PARAMS name; stdout if they name none. Fails with an rpc_code. */
 int output_choose_stream(size_t *stream, const json_t *params, struct error *err);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "lib/result/capture.h"
 #include "lib/rpc/wire.h"
 #include "programs/flow/model/substitute.h"
 
@@ -38,12 +39,12 @@ static json_t *call_result(const struct ledger_step *step, const struct buffer *
     if (json_is_integer(json_object_get(parsed, "exit_code")))
         json_object_set(result, "exit_status", json_object_get(parsed, "exit_code"));
     json_object_update(result, parsed);
-    for (const char *const *name = (const char *[]){"stdout", "stderr", NULL}; *name; name++) {
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         AUTO_BUFFER struct buffer stream = {0};
-        const json_t *given = json_object_get(result, *name);
+        const json_t *given = json_object_get(result, output_names[i]);
         buffer_add_text(&stream, json_is_string(given) ? json_string_value(given) : "");
         wire_add_bytes(&stream, given);
-        json_object_set_new(result, *name, whole_stream(stream.data, stream.length));
+        json_object_set_new(result, output_names[i], whole_stream(stream.data, stream.length));
     }
     return result;
 }

@@ -7,6 +7,7 @@
 
 #include "lib/policy/policy.h"
 #include "lib/policy/quantity.h"
+#include "lib/result/result.h"
 #include "programs/test/leaks.h"
 #include "programs/test/pattern.h"
 
@@ -21,8 +22,13 @@ const struct usage_kind usage_kinds[] = {
 static int read_outcome(struct expectation *out, const struct reader *reader, const struct node *node,
                         struct error *err)
 {
-    static const char *const outcomes[] = {"exited",      "signaled",     "limit", "violation",
-                                           "exec_failed", "setup_failed", NULL};
+    const char *const outcomes[] = {outcome_names[OUTCOME_EXITED],
+                                    outcome_names[OUTCOME_SIGNALED],
+                                    outcome_names[OUTCOME_LIMIT],
+                                    outcome_names[OUTCOME_VIOLATION],
+                                    outcome_names[OUTCOME_EXEC_FAILED],
+                                    outcome_names[OUTCOME_SETUP_FAILED],
+                                    NULL};
     return reader_list(&out->outcomes, reader, node, outcomes, err);
 }
 

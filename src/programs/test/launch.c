@@ -13,6 +13,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
+#include "lib/result/capture.h"
 #include "lib/rpc/wire.h"
 #include "programs/test/lived_in.h"
 #include "programs/test/room.h"
@@ -113,7 +114,6 @@ pid_t launch_start(const struct trial_settings *settings, const struct test_case
 
 int launch_result(json_t **out, int status, const struct output outputs[2], struct error *err)
 {
-    static const char *const streams[] = {"stdout", "stderr"};
     const struct output *said = &outputs[1];
     if (!said->jailed) {
         *out = json_pack("{si s{so}}", "exit_code", WIFEXITED(status) ? WEXITSTATUS(status) : -1, "stderr",
@@ -129,9 +129,9 @@ int launch_result(json_t **out, int status, const struct output outputs[2], stru
         return error_set(err, 0, "tooljail gave no result (wait status %d): %.*s", status, (int)shown,
                          said->bytes + said->kept - shown);
     }
-    for (size_t i = 0; i < COUNT(streams); i++) {
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         AUTO_BUFFER struct buffer kept = {0};
-        wire_add_bytes(&kept, json_object_get(*out, streams[i]));
+        wire_add_bytes(&kept, json_object_get(*out, output_names[i]));
         leaks_search(outputs[i].leaks, kept.data, kept.length, outputs[i].place);
     }
     return 0;

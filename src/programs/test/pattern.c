@@ -7,12 +7,12 @@
 #include "lib/base/buffer.h"
 #include "lib/policy/spelling.h"
 #include "lib/policy/values.h"
+#include "lib/result/finding.h"
 #include "programs/test/fixtures.h"
 
 const char *const violation_fields[] = {"boundary", "op", "target", "rule", "program", NULL};
 
 /* clang-format off */
-static const char *const boundaries[] = {"filesystem", "network", "syscall", "resource", NULL};
 /* In that order. "syscall" has each call's name too. */
 static const char *const ops[][7] = {
     {"read", "write", "exec"},
@@ -72,10 +72,10 @@ static int check_names(const struct violation_pattern *pattern, const struct rea
     const struct node *op = node_get(node, "op"), *rule = node_get(node, "rule");
     struct string_list known_ops = {0}, known_rules = {0};
     for (size_t i = 0; i < COUNT(ops); i++)
-        if (!boundary || strcmp(boundary, boundaries[i]) == 0)
+        if (!boundary || strcmp(boundary, boundary_names[i]) == 0)
             add_names(&known_ops, &arena, ops[i]);
     add_names(&known_rules, &arena, rules);
-    bool with_calls = !boundary || strcmp(boundary, boundaries[SYSCALL]) == 0;
+    bool with_calls = !boundary || strcmp(boundary, boundary_names[SYSCALL]) == 0;
     if (op && check_name(op, known_ops, with_calls, reader->name, &arena, err) < 0)
         return -1;
     return rule ? check_name(rule, known_rules, false, reader->name, &arena, err) : 0;
@@ -87,7 +87,7 @@ static bool is_of_a_file(const struct violation_pattern *pattern)
     for (const char *const *name = ops[FILESYSTEM]; !boundary && op && *name; name++)
         if (strcmp(op, *name) == 0)
             return true;
-    return boundary && strcmp(boundary, boundaries[FILESYSTEM]) == 0;
+    return boundary && strcmp(boundary, boundary_names[FILESYSTEM]) == 0;
 }
 
 static int check_path(const char **pattern, const struct reader *reader, const struct node *node,
@@ -108,7 +108,7 @@ int pattern_read(struct violation_pattern *out, const struct reader *reader, con
 {
     const struct node *boundary = node_get(node, "boundary");
     if (reader_map(reader, node, "a violation", violation_fields, err) < 0 ||
-        (boundary && reader_choice(reader, boundary, boundaries, err) < 0))
+        (boundary && reader_choice(reader, boundary, boundary_names, err) < 0))
         return -1;
     for (size_t field = 0; field < VIOLATION_FIELDS; field++)
         if (reader_text(&out->fields[field], reader, node_get(node, violation_fields[field]), err) < 0)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/result/capture.h"
 #include "lib/rpc/wire.h"
 #include "programs/test/fixtures.h"
 #include "programs/test/judge.h"
@@ -45,9 +46,8 @@ static bool run_passed(const struct run *run)
 static json_t *shortened(const json_t *whole)
 {
     json_t *result = json_deep_copy(whole);
-    const char *names[] = {"stdout", "stderr"};
-    for (size_t i = 0; i < COUNT(names); i++) {
-        json_t *stream = json_object_get(result, names[i]), *text = json_object_get(stream, "text");
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        json_t *stream = json_object_get(result, output_names[i]), *text = json_object_get(stream, "text");
         size_t length = json_string_length(text);
         if (length <= KEPT_BYTES)
             continue;
