@@ -35,6 +35,7 @@ units = {
   'policy_document': policy,
   'policy_quantity': policy,
   'proxy': gateway,
+  'result': result,
   'scope': supervisor,
   'screen': gateway,
   'settings': plan,

@@ -400,9 +400,9 @@ void job_start(struct job *job)
     job->state = JOB_RUNNING;
     if (starts && start_supervisor(job, &request, &refusal) == 0)
         return;
-    job->result =
-        own_result_bare(job->id, request_policy_name(job->params),
-                        job->canceled ? "canceled" : "setup_failed", job->canceled ? NULL : refusal.message);
+    job->result = own_result_bare(job->id, request_policy_name(job->params),
+                                  job->canceled ? OUTCOME_CANCELED : OUTCOME_SETUP_FAILED,
+                                  job->canceled ? NULL : refusal.message);
     job_save(job);
 }
 

@@ -11,9 +11,9 @@
 #include "lib/base/path.h"
 #include "lib/cmdline/cli.h"
 #include "lib/cmdline/options.h"
+#include "lib/cmdline/report.h"
 #include "lib/policy/quantity.h"
 #include "lib/result/result.h"
-#include "programs/tooljail/call_report.h"
 #include "programs/tooljail/call_session.h"
 #include "programs/tooljail/call_stdin.h"
 #include "programs/tooljail/commands.h"
@@ -303,16 +303,17 @@ static int conclude(struct call *call, json_t *result)
         error_format(&err, errno, "write the result");
         return cli_fail(&err);
     }
+    struct result parsed = result_from_json(&call->arena, result);
+    parsed.shown = call->session.shown;
+    parsed.line_start = display_line_start(&call->session.display);
     if (!call->settings.json)
-        call_report(result, call->settings.quiet, call->session.shown,
-                    display_line_start(&call->session.display));
-    const json_t *status = json_object_get(result, "exit_status");
+        report_result(&parsed, call->settings.quiet);
     if (call->session.signal == SIGPIPE)
         return 128 + SIGPIPE;
     /* The tool may have ended well before the signal came. */
-    if (call->session.signal && call->session.is_cut && !wire_text_is(result, "outcome", "setup_failed"))
+    if (call->session.signal && call->session.is_cut && parsed.outcome != OUTCOME_SETUP_FAILED)
         return 128 + SIGTERM;
-    return json_is_integer(status) ? (int)json_integer_value(status) : STATUS_REFUSED;
+    return result_status(&parsed);
 }
 
 int command_call(char **argv)

@@ -5,6 +5,7 @@
 
 #include "lib/base/text.h"
 #include "lib/cmdline/cli.h"
+#include "lib/result/result.h"
 #include "sandbox/supervisor/prompt.h"
 
 enum {
@@ -90,25 +91,24 @@ static int play(struct learn_session *session, unsigned number)
     announce(session, number);
     if (round_run(&result, &session->round, &err) < 0)
         return cli_fail(&err);
-    const char *outcome = "", *error = json_string_value(json_object_get(result, "error")), *audit = "";
-    json_t *violations = NULL;
-    int status = STATUS_REFUSED;
-    json_unpack(result, "{ss si so s{ss}}", "outcome", &outcome, "exit_status", &status, "violations",
-                &violations, "enforcement", "audit", &audit);
-    if (error)
-        cli_say("%s", error);
-    if (strcmp(outcome, "needs_approval") == 0) {
+    AUTO_ARENA struct arena arena = {0};
+    struct result parsed = result_from_json(&arena, result);
+    const char *audit = parsed.enforcement.audit;
+    int status = result_status(&parsed);
+    if (*result_error(&parsed))
+        cli_say("%s", result_error(&parsed));
+    if (parsed.outcome == OUTCOME_NEEDS_APPROVAL) {
         cli_say("the policy needs a yes, so nothing ran; give one at a terminal, or with --approve");
         return STATUS_NEEDS_APPROVAL;
     }
-    if (strcmp(outcome, "setup_failed") == 0)
+    if (parsed.outcome == OUTCOME_SETUP_FAILED)
         return STATUS_REFUSED;
-    if (*audit && strcmp(audit, "full") != 0) {
+    if (audit && strcmp(audit, "full") != 0) {
         cli_say("this host cannot log every refusal (%s), so nothing can be learnt; see tooljail doctor",
                 audit);
         return STATUS_REFUSED;
     }
-    size_t refused = proposals_take(&session->proposals, violations, status != 0);
+    size_t refused = proposals_take(&session->proposals, json_object_get(result, "violations"), status != 0);
     session->draft.verdict = arena_printf(
         session->survey.guard.arena, "In round %u, the last, it %s with status %d and %zu violation%s.",
         number, status ? "failed" : "passed", status, refused, refused == 1 ? "" : "s");

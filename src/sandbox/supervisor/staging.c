@@ -168,7 +168,7 @@ int staging_read(struct staging *staging, const struct plan *plan, struct git_wr
 static bool has_succeeded(const struct result *result)
 {
     for (size_t i = 0; i < result->violations.count; i++)
-        if (result->violations.items[i].boundary == BOUNDARY_RESOURCE)
+        if (violation_is_limit(&result->violations.items[i]))
             return false;
     return result->outcome == OUTCOME_EXITED && result->exit_code == 0;
 }
