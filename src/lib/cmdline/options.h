@@ -15,15 +15,15 @@ struct option_row {
         OPTION_LIST,     /* adds to a struct string_list */
         OPTION_OVERRIDE, /* adds to a struct override_list, for the policy key `key` */
     } kind;
-    size_t offset; /* of that field in the command's settings */
+    size_t offset; /* of that field in OPTIONS_STRUCT */
     const char *key;
     const char *help; /* or NULL, to leave it out of --help */
 };
 
-/* A row's kind and place, for a file whose settings are a `struct settings`. */
-#define FIELD(kind, field) kind, offsetof(struct settings, field), NULL
-/* The same for a row that overrides KEY, where those settings have a `struct policy_request policy`. */
-#define OVERRIDE(key) OPTION_OVERRIDE, offsetof(struct settings, policy.overrides), key
+/* A row's kind and offset. The file defines OPTIONS_STRUCT as the type that its options are stored in. */
+#define FIELD(kind, field) kind, offsetof(OPTIONS_STRUCT, field), NULL
+/* The same for a row that overrides KEY, where that type has a `struct policy_request policy`. */
+#define OVERRIDE(key) OPTION_OVERRIDE, offsetof(OPTIONS_STRUCT, policy.overrides), key
 
 /*
  * Reads options up to "--" or the first operand, and sets *OPERANDS to what follows. ROWS end with a NULL

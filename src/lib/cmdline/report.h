@@ -3,11 +3,9 @@
 
 #include "lib/result/result.h"
 
-/* Prints its failure; and unless QUIET, the violations that are not yet `shown`, the notices and the changes.
- */
+/* Prints its failure; and unless QUIET, its notices, changes and the violations not yet `shown`. */
 void report_result(const struct result *result, bool quiet);
 /* Appends the line for VIOLATION, with its hint. */
 void report_add_violation(struct buffer *lines, const struct violation *violation);
-/* For a struct message_source, whose owner is the result of a running call: the violations not yet `shown`.
- */
+/* A message_source's `take`. OWNER is a running call's result, whose new violations it appends. */
 void report_take_violations(void *owner, struct buffer *lines);

@@ -1,5 +1,4 @@
-/* One refusal or other observation, as the observer, the limiter or the gateway gives it to the violation
- * log. */
+/* One refusal or other observation, as input to the violation log. */
 #pragma once
 
 #include <limits.h>

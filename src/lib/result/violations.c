@@ -16,7 +16,7 @@ enum {
     KIND_BYTES = 48 << 10,
     ALL_ENTRIES = 1000,
     ALL_BYTES = 256 << 10,
-    CLUE_ENTRIES = 100
+    EVIDENCE_ENTRIES = 100
 };
 
 struct violation_kind {
@@ -94,14 +94,14 @@ static void record(struct violations *log, const struct finding *finding)
         log->added(log->owner, &entry);
 }
 
-static void add_evidence(struct violations *log, struct clues *clues, const struct finding *finding)
+static void add_evidence(struct violations *log, struct evidence *evidence, const struct finding *finding)
 {
     /* A cache has many files, and one hint for them all. */
     uint64_t hash = hash_of(finding->is_temporary ? finding->hint : finding->target);
-    for (size_t i = 0; i < clues->count; i++)
-        if (clues->items[i].hash == hash)
+    for (size_t i = 0; i < evidence->count; i++)
+        if (evidence->items[i].hash == hash)
             return;
-    if (clues->count == CLUE_ENTRIES)
+    if (evidence->count == EVIDENCE_ENTRIES)
         return;
     struct violation entry = {.op = arena_copy(&log->arena, finding->op),
                               .target = arena_copy(&log->arena, finding->target),
@@ -110,15 +110,14 @@ static void add_evidence(struct violations *log, struct clues *clues, const stru
                               .via_workdir = finding->via_workdir};
     if (finding->program[0])
         entry.program = arena_copy(&log->arena, finding->program);
-    LIST_ADD(&log->arena, clues, entry);
+    LIST_ADD(&log->arena, evidence, entry);
 }
 
 bool violations_add(struct violations *log, const struct finding *finding)
 {
     const struct quiet_rule *rule = policy_is_quiet(log->policy, finding->op, finding->target,
                                                     finding->program[0] ? finding->program : NULL);
-    /* A temporary path is quiet, unless a rule keeps it quiet for one program only, as for a shell's history.
-     */
+    /* A temporary path is quiet, unless a rule names it: only its own program should read a history. */
     bool quiet = rule || (finding->is_temporary && !policy_quiet_names(log->policy, finding->target));
     /* No program relies on what an earlier run left in /tmp. */
     bool harmless = rule ? rule->harmless : quiet && path_within(finding->target, "/tmp");

@@ -1,5 +1,4 @@
-/* The violation log of one call: deduplicated, bounded, in order of first occurrence. Safe from any thread.
- */
+/* The violation log of one call: deduplicated, bounded, in order of first occurrence. Thread-safe. */
 #pragma once
 
 #include <pthread.h>
@@ -18,7 +17,7 @@ struct violation {
 };
 
 /* Findings that are no violations, kept to explain a failure. Only their strings are set. */
-struct clues {
+struct evidence {
     struct violation *items;
     size_t count;
 };
@@ -33,10 +32,10 @@ struct violations {
     struct violation *items;
     size_t count;
     uint64_t quiet, dropped;
-    struct clues quieted;         /* of those counted in `quiet`, the ones that are not `harmless` */
-    struct clues stats;           /* each FINDING_STAT that is not quiet */
-    struct clues scripts;         /* each FINDING_SCRIPT */
-    struct clues filtered_copies; /* each FINDING_FILTERED_COPY */
+    struct evidence quieted;         /* of those counted in `quiet`, the ones that are not `harmless` */
+    struct evidence stats;           /* each FINDING_STAT that is not quiet */
+    struct evidence scripts;         /* each FINDING_SCRIPT */
+    struct evidence filtered_copies; /* each FINDING_FILTERED_COPY */
 
     pthread_mutex_t lock;
     struct arena arena;

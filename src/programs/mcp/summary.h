@@ -5,8 +5,7 @@
 
 /* How the call ended. */
 void summary_add_outcome(struct buffer *out, const json_t *json);
-/* The violations, the changes that are not in the workdir, and the notices. Each line starts with a newline.
- */
+/* Violations, changes that are not in the workdir, and notices. Each line starts with a newline. */
 void summary_add_effects(struct buffer *out, const json_t *json);
 /* The first few violations, without the members that a model has no use for. */
 json_t *summary_violations(const json_t *json);

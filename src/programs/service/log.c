@@ -21,11 +21,12 @@
 #include "programs/service/rpc.h"
 #include "sandbox/plan/caller.h"
 
-struct settings {
+struct log_options {
     const char *state, *since, *until, *policy, *outcome, *boundary, *id, *key, *last;
     struct string_list labels;
     bool json, help;
 };
+#define OPTIONS_STRUCT struct log_options
 
 /* clang-format off */
 static const struct option_row rows[] = {
@@ -95,7 +96,7 @@ static int check_choice(const char *flag, const char *given, const char *const *
     return error_set(err, 0, "%s: '%s' is not one of:%s", flag, given, buffer_text(&list));
 }
 
-static int read_filters(json_t *filters, const struct settings *settings, struct error *err)
+static int read_filters(json_t *filters, const struct log_options *settings, struct error *err)
 {
     uint64_t last;
     if (add_time(filters, "since", settings->since, err) < 0 ||
@@ -210,7 +211,7 @@ static int print_call(struct archive *archive, const char *id, bool json, struct
     return json ? print_record(archive, call, err) : print_row(call, err);
 }
 
-static int list(struct archive *archive, struct arena *arena, const struct settings *settings,
+static int list(struct archive *archive, struct arena *arena, const struct log_options *settings,
                 struct error *err)
 {
     AUTO_JSON json_t *filters = json_object();
@@ -236,7 +237,7 @@ static int list(struct archive *archive, struct arena *arena, const struct setti
 int service_command_log(char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct settings settings = {0};
+    struct log_options settings = {0};
     struct error err;
     char **operands;
     int status = options_parse(&settings, rows, argv, &operands, &arena, &err);

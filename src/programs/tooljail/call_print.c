@@ -108,8 +108,7 @@ static void print(struct call_session *session, size_t stream, const char *bytes
         write_output(session, fd, bytes + head, length - head);
 }
 
-/* After a missed event, as when the connection is lost, the remaining violations are printed from the result.
- */
+/* After a missed event, as from a lost connection, the rest are printed from the result. */
 void call_print_hear_violation(struct call_session *session, const json_t *event)
 {
     if (!session->shows_violations || !session->following || wire_count(event, "seq") != session->heard + 1)
@@ -132,7 +131,7 @@ void call_print_follow(struct call_session *session, const char *id)
     session->missing = (struct error){0};
     session->shown = session->heard = 0;
     buffer_free(&session->unshown);
-    session->due_us = clock_now_us() + INTERJECTION_PERIOD_MS * 1000UL;
+    session->due_us = clock_now_us() + MESSAGE_PERIOD_MS * 1000UL;
     snprintf(session->id, sizeof session->id, "%s", id);
 }
 

@@ -1,5 +1,4 @@
-/* Opens the files that --log and --result name, refusing links and special files that a jail may have made.
- */
+/* Opens the files that --log and --result name, refusing links and special files that a jail made. */
 #pragma once
 
 #include "sandbox/plan/host.h"

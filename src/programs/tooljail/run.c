@@ -16,11 +16,12 @@
 #include "sandbox/plan/git_top.h"
 #include "sandbox/supervisor/call.h"
 
-struct settings {
+struct run_command_options {
     struct policy_request policy;
     const char *workdir, *cwd, *cgroup, *result, *log, *record, *replay;
     bool repo, json, quiet, approve, help;
 };
+#define OPTIONS_STRUCT struct run_command_options
 
 /* clang-format off */
 static const struct option_row rows[] = {
@@ -51,9 +52,9 @@ static const struct option_row rows[] = {
 };
 /* clang-format on */
 
-struct run {
+struct run_command {
     struct arena arena;
-    struct settings settings;
+    struct run_command_options settings;
     struct caller caller;
     struct policy policy;
     struct call_request request;
@@ -64,7 +65,7 @@ struct run {
     struct result result;
 };
 
-static int load_policy(struct run *run, struct error *err)
+static int load_policy(struct run_command *run, struct error *err)
 {
     struct policy_request *request = &run->settings.policy;
     request->home = run->caller.real_home;
@@ -80,8 +81,8 @@ static int load_policy(struct run *run, struct error *err)
     return status;
 }
 
-static int open_output(struct run *run, const struct host *host, const char *given, int flags, int *fd,
-                       struct error *err)
+static int open_output(struct run_command *run, const struct host *host, const char *given, int flags,
+                       int *fd, struct error *err)
 {
     if (!given)
         return 0;
@@ -91,9 +92,9 @@ static int open_output(struct run *run, const struct host *host, const char *giv
     return *fd < 0 ? -1 : 0;
 }
 
-static int open_outputs(struct run *run, struct error *err)
+static int open_outputs(struct run_command *run, struct error *err)
 {
-    const struct settings *settings = &run->settings;
+    const struct run_command_options *settings = &run->settings;
     if (!settings->result && !settings->log)
         return 0;
     struct host host;
@@ -109,9 +110,9 @@ static int open_outputs(struct run *run, struct error *err)
 }
 
 /* USABLE: the options were valid. Even if not, the outputs are opened, to record the refusal. */
-static void call(struct run *run, char **command, bool usable)
+static void call(struct run_command *run, char **command, bool usable)
 {
-    struct settings *settings = &run->settings;
+    struct run_command_options *settings = &run->settings;
     struct error *err = &run->result.error, ignored;
     usable = caller_identify(&run->caller, &run->arena, usable ? err : &ignored) == 0 && usable;
     if (usable && !command[0])
@@ -150,7 +151,7 @@ static void fail_on_write_error(struct result *result, int code, const char *wha
 }
 
 /* A record that cannot be written is tooljail's failure, and each later record shows that outcome. */
-static void write_records(struct run *run)
+static void write_records(struct run_command *run)
 {
     struct result *result = &run->result;
     if (run->events.fd >= 0)
@@ -169,7 +170,7 @@ static void write_records(struct run *run)
 
 int command_run(char **argv)
 {
-    struct run run = {.events.fd = -1, .result_file = -1, .site = SITE_NONE};
+    struct run_command run = {.events.fd = -1, .result_file = -1, .site = SITE_NONE};
     result_init(&run.result);
     run.events.id = run.result.id;
     char **command;

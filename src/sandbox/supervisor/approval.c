@@ -1,10 +1,10 @@
-/* `approval: ask`: gets the yes that a call needs before anything of it starts. */
+/* `approval: ask`: gets the approval that a call needs before any part of it starts. */
 #include "sandbox/supervisor/approval.h"
 
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-static struct decision ask_at_terminal(const struct call_request *request, const struct ask *ask)
+static struct decision prompt_for_approval(const struct call_request *request, const struct ask *ask)
 {
     AUTO_ARENA struct arena arena = {0};
     const struct policy *policy = request->policy;
@@ -31,6 +31,6 @@ bool approval_obtain(const struct call_request *request)
     if (request->approval.allow)
         decision = request->approval;
     else if (request->may_prompt && prompt_is_possible())
-        decision = ask_at_terminal(request, &ask);
+        decision = prompt_for_approval(request, &ask);
     return decision_log(request->events, &ask, decision) && decision.allow;
 }

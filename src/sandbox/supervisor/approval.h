@@ -1,4 +1,4 @@
-/* `approval: ask`: gets the yes that a call needs before anything of it starts. */
+/* `approval: ask`: gets the approval that a call needs before any part of it starts. */
 #pragma once
 
 #include "sandbox/supervisor/call.h"

@@ -1,4 +1,4 @@
-/* What a call asks, and who decided it, as the events `ask` and `decision`. */
+/* Logs a call's questions and their answers, as the events `ask` and `decision`. */
 #include "sandbox/supervisor/decision.h"
 
 #include <unistd.h>

@@ -1,4 +1,4 @@
-/* What a call asks, and who decided it, as the events `ask` and `decision`. */
+/* Logs a call's questions and their answers, as the events `ask` and `decision`. */
 #pragma once
 
 #include <sys/types.h>
@@ -6,11 +6,11 @@
 #include "sandbox/supervisor/events.h"
 #include "sandbox/supervisor/prompt.h"
 
-/* `by` is a word of tooljail-result(5), as in "terminal" or "timeout". */
+/* `by` is a value from tooljail-result(5), as in "terminal" or "timeout". */
 struct decision {
     bool allow;
     const char *by;
-    bool by_person; /* then `uid` says which */
+    bool by_person; /* if so, `uid` is theirs */
     uid_t uid;
 };
 
@@ -20,7 +20,7 @@ struct ask {
     const char *op, *target, *rule;
 };
 
-/* An answer on its way from the service. Without `by_person`, there was nobody to ask. */
+/* An answer that the service relays. Without `by_person`, no client could be asked. */
 struct relayed_answer {
     uint64_t number;
     uid_t uid;

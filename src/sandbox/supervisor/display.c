@@ -7,10 +7,10 @@
 
 #define ADVICE "to get the output unchanged, send it to a file or a pipe"
 
-/* For a terminal in any state. It leaves alone what a pager or a theme may have set. */
-static const char blind_reset[] = "\030\033\\"                        /* end an unfinished sequence */
-                                  "\033[?69l\0337\033[r\0338\033[?7h" /* no margins; wrap lines */
-                                  "\033(B\017\033[0m\033[?2026l"; /* ASCII, with no attribute; draw at once */
+/* Makes a terminal in an unknown state readable. It leaves alone what a pager or a theme may have set. */
+static const char safe_reset[] = "\030\033\\"                        /* end an unfinished sequence */
+                                 "\033[?69l\0337\033[r\0338\033[?7h" /* no margins; wrap lines */
+                                 "\033(B\017\033[0m\033[?2026l"; /* ASCII, with no attribute; draw at once */
 
 void display_open(struct display *out)
 {
@@ -27,7 +27,7 @@ bool display_is_terminal(const struct display *display, int fd)
     return display->streams[fd - STDOUT_FILENO].is_terminal;
 }
 
-static bool is_unknown(const struct display *display)
+static bool is_state_unknown(const struct display *display)
 {
     return display->has_pipe || display->is_cut;
 }
@@ -39,7 +39,7 @@ void display_add_output(struct display *display, int fd, struct buffer *out, con
         escape_filter_add(&display->streams[fd - STDOUT_FILENO].filter, out, bytes, length);
 }
 
-/* Only the pen is put aside, since a tool that still runs needs its margins and its screen. */
+/* Only the pen is reset and then restored: a running tool needs its margins and its screen. */
 void display_add_own_lines(struct display *display, struct buffer *out, const struct buffer *lines)
 {
     const struct terminal_state *first = &display->streams[0].filter.terminal;
@@ -47,8 +47,8 @@ void display_add_own_lines(struct display *display, struct buffer *out, const st
     if (!lines->length)
         return;
     display->has_own_lines = true;
-    if (is_unknown(display))
-        buffer_add_text(out, blind_reset);
+    if (is_state_unknown(display))
+        buffer_add_text(out, safe_reset);
     unsigned pen = (first->changes | second->changes) & TERMINAL_PEN;
     terminal_state_undo(out, pen);
     buffer_add(out, lines->data, lines->length);
@@ -69,19 +69,19 @@ static bool has_drawn(const struct display *display)
 bool display_may_have_lost_lines(const struct display *display)
 {
     return display_is_terminal(display, STDERR_FILENO) &&
-           (is_unknown(display) || display->has_later_output || has_drawn(display));
+           (is_state_unknown(display) || display->has_later_output || has_drawn(display));
 }
 
 const char *display_line_start(const struct display *display)
 {
     if (!display_is_terminal(display, STDERR_FILENO))
         return NULL;
-    if (is_unknown(display))
-        return blind_reset;
+    if (is_state_unknown(display))
+        return safe_reset;
     /* The cursor may be amid the tool's text. */
     if (has_drawn(display))
         return "\r\n\033[J";
-    /* The rest of a line takes its direction and its size from the start. */
+    /* Our text would take the direction and the character size of the line that the tool began. */
     if (display->streams[0].filter.mid_line || display->streams[1].filter.mid_line)
         return "\r\n";
     return NULL;

@@ -12,10 +12,10 @@ struct display {
         bool is_terminal;
         struct escape_filter filter;
     } streams[2];
-    bool has_pipe;      /* stdout is one, whose reader may print the output unfiltered */
-    bool is_cut;        /* set it if not all that was to be written was; nothing of the tool's follows */
-    bool has_own_lines; /* among the tool's */
-    bool has_later_output;
+    bool has_pipe;         /* stdout is a pipe, whose reader may print the output unfiltered */
+    bool is_cut;           /* set it after an incomplete write; no more of the tool's output is shown */
+    bool has_own_lines;    /* we printed lines among the tool's */
+    bool has_later_output; /* the tool printed more after those */
 };
 
 /* A zeroed display, for output that does not pass through, has no terminal. */
@@ -35,5 +35,5 @@ void display_add_end(struct display *display, int fd, struct buffer *out);
 bool display_may_have_lost_lines(const struct display *display);
 /* What stderr needs ahead of a line of ours: a literal, or NULL. */
 const char *display_line_start(const struct display *display);
-/* Says what was taken out. */
+/* Adds notices for what the filter removed. */
 void display_report(const struct display *display, struct notices *notices);

@@ -12,13 +12,13 @@ enum {
     ESC = 0x1b,
     DELETE = 0x7f,
     C1_FIRST = 0x80,
-    C1_COMMAND = 0x9d, /* OSC */
+    C1_OSC = 0x9d,
     C1_LAST = 0x9f
 };
 
 static const char replacement[] = "\xef\xbf\xbd";
 
-static void count_loss(struct escape_filter *filter, const char *sequence)
+static void count_removed(struct escape_filter *filter, const char *sequence)
 {
     struct escape_losses *losses = &filter->losses;
     if (escape_rules_is_clipboard(sequence))
@@ -27,10 +27,10 @@ static void count_loss(struct escape_filter *filter, const char *sequence)
         snprintf(losses->sample, sizeof losses->sample, "%.*s", ESCAPE_SAMPLE_SIZE - 1, sequence);
 }
 
-static void keep(struct escape_filter *filter, const void *bytes, size_t length)
+static void add_to_sequence(struct escape_filter *filter, const void *bytes, size_t length)
 {
     if (filter->length + length >= sizeof filter->sequence) {
-        filter->spoiled = true;
+        filter->invalid = true;
         return;
     }
     memcpy(filter->sequence + filter->length, bytes, length);
@@ -42,7 +42,7 @@ static void abandon(struct escape_filter *filter)
 {
     /* A lone ESC does nothing. */
     if (filter->phase != ESCAPE_IN_TEXT && filter->length > 1)
-        count_loss(filter, filter->sequence);
+        count_removed(filter, filter->sequence);
     filter->phase = ESCAPE_IN_TEXT;
 }
 
@@ -51,25 +51,25 @@ static void begin(struct escape_filter *filter)
     abandon(filter);
     filter->phase = ESCAPE_IN_SEQUENCE;
     filter->length = 0;
-    filter->spoiled = false;
-    keep(filter, "\033", 1);
+    filter->invalid = false;
+    add_to_sequence(filter, "\033", 1);
 }
 
 static void finish(struct escape_filter *filter, struct buffer *out, const char *terminator)
 {
     enum escape_verdict verdict = ESCAPE_REFUSED;
-    if (!filter->spoiled)
-        verdict = escape_rules_judge(&filter->terminal, filter->sequence);
+    if (!filter->invalid)
+        verdict = escape_rules_check(&filter->terminal, filter->sequence);
     if (verdict == ESCAPE_ALLOWED) {
         buffer_add(out, filter->sequence, filter->length);
         buffer_add_text(out, terminator);
     } else if (verdict == ESCAPE_REFUSED) {
-        count_loss(filter, filter->sequence);
+        count_removed(filter, filter->sequence);
     }
     filter->phase = ESCAPE_IN_TEXT;
 }
 
-static void show_control(struct escape_filter *filter, struct buffer *out, unsigned char byte)
+static void emit_control(struct escape_filter *filter, struct buffer *out, unsigned char byte)
 {
     struct terminal_state *terminal = &filter->terminal;
     if (byte == SHIFT_OUT)
@@ -83,7 +83,7 @@ static void show_control(struct escape_filter *filter, struct buffer *out, unsig
     buffer_add(out, &byte, 1);
 }
 
-static void show_text(struct escape_filter *filter, struct buffer *out, const void *bytes, size_t length)
+static void emit_text(struct escape_filter *filter, struct buffer *out, const void *bytes, size_t length)
 {
     filter->mid_line = true;
     buffer_add(out, bytes, length);
@@ -93,7 +93,7 @@ static void show_text(struct escape_filter *filter, struct buffer *out, const vo
 static void continue_sequence(struct escape_filter *filter, struct buffer *out, unsigned char byte)
 {
     bool is_first = filter->length == 1;
-    keep(filter, &byte, 1);
+    add_to_sequence(filter, &byte, 1);
     if (is_first && strchr("]PX^_k", byte))
         filter->phase = ESCAPE_IN_STRING;
     else if (filter->sequence[1] == '[' ? !is_first && byte >= '@' : byte >= '0')
@@ -105,7 +105,7 @@ static void take_in_sequence(struct escape_filter *filter, struct buffer *out, u
     if (byte == CANCEL || byte == SUBSTITUTE)
         abandon(filter);
     else if (byte < ' ')
-        show_control(filter, out, byte); /* as terminals do, and go on with the sequence */
+        emit_control(filter, out, byte); /* as terminals do, and go on with the sequence */
     else if (byte != DELETE)
         continue_sequence(filter, out, byte);
 }
@@ -119,11 +119,11 @@ static void take_in_string(struct escape_filter *filter, struct buffer *out, uns
     } else if (byte == '\n') {
         /* A string with no end then costs one line, and not the rest of the output. */
         abandon(filter);
-        show_control(filter, out, byte);
+        emit_control(filter, out, byte);
     } else if (byte < ' ' || byte == DELETE) {
-        filter->spoiled = true;
+        filter->invalid = true;
     } else {
-        keep(filter, &byte, 1);
+        add_to_sequence(filter, &byte, 1);
     }
 }
 
@@ -134,7 +134,8 @@ static void take_ascii(struct escape_filter *filter, struct buffer *out, unsigne
             finish(filter, out, "\033\\");
             return;
         }
-        /* So what is wrapped for tmux or screen to pass through is judged as if it were not. */
+        /* This ESC starts a new sequence, so one that is wrapped for tmux or screen is checked like any
+         * other. */
         begin(filter);
     }
     if (byte == ESC && filter->phase == ESCAPE_IN_STRING)
@@ -146,9 +147,9 @@ static void take_ascii(struct escape_filter *filter, struct buffer *out, unsigne
     else if (filter->phase == ESCAPE_IN_SEQUENCE)
         take_in_sequence(filter, out, byte);
     else if (byte < ' ')
-        show_control(filter, out, byte);
+        emit_control(filter, out, byte);
     else
-        show_text(filter, out, &byte, 1);
+        emit_text(filter, out, &byte, 1);
 }
 
 /* BYTES are a character beyond ASCII, or one byte that is part of none. */
@@ -158,17 +159,17 @@ static void take_character(struct escape_filter *filter, struct buffer *out, con
     unsigned char last = bytes[length - 1];
     bool is_c1 = (length == 1 || bytes[0] == 0xc2) && last >= C1_FIRST && last <= C1_LAST;
     if (filter->phase == ESCAPE_IN_STRING && !is_c1) {
-        filter->spoiled |= length == 1;
-        keep(filter, bytes, length);
+        filter->invalid |= length == 1;
+        add_to_sequence(filter, bytes, length);
         return;
     }
     abandon(filter);
-    /* Some terminals obey a C1 control, and others show it so. Text in a wrong encoding is full of them. */
+    /* Some terminals obey a C1 control, and others show U+FFFD. Mis-encoded text is full of them. */
     if (is_c1)
-        show_text(filter, out, replacement, strlen(replacement));
+        emit_text(filter, out, replacement, strlen(replacement));
     else
-        show_text(filter, out, bytes, length);
-    filter->after_c1_command = is_c1 && last == C1_COMMAND;
+        emit_text(filter, out, bytes, length);
+    filter->after_c1_osc = is_c1 && last == C1_OSC;
 }
 
 static void take_broken_character(struct escape_filter *filter, struct buffer *out)
@@ -178,7 +179,7 @@ static void take_broken_character(struct escape_filter *filter, struct buffer *o
     filter->character_length = 0;
 }
 
-/* 1 if LEAD starts no longer one. */
+/* The length of the UTF-8 character that starts with LEAD; 1 if LEAD is not a valid lead byte. */
 static size_t character_size(unsigned char lead)
 {
     if (lead < 0xc2 || lead > 0xf4)
@@ -186,7 +187,7 @@ static size_t character_size(unsigned char lead)
     return 2U + (lead >= 0xe0) + (lead >= 0xf0);
 }
 
-/* An overlong form could be an ESC to a careless terminal, and a surrogate could be three bytes. */
+/* A lax terminal could decode an overlong form as ESC, or read a surrogate as three single bytes. */
 static bool continues_character(const struct escape_filter *filter, unsigned char byte)
 {
     unsigned char lead = filter->character_length == 1 ? filter->character[0] : 0;
@@ -200,9 +201,9 @@ static void take_byte(struct escape_filter *filter, struct buffer *out, unsigned
 {
     if (filter->character_length && !continues_character(filter, byte))
         take_broken_character(filter, out);
-    if (filter->after_c1_command && byte >= '0' && byte <= '9')
-        count_loss(filter, (char[]){(char)C1_COMMAND, (char)byte, '\0'});
-    filter->after_c1_command = false;
+    if (filter->after_c1_osc && byte >= '0' && byte <= '9')
+        count_removed(filter, (char[]){(char)C1_OSC, (char)byte, '\0'});
+    filter->after_c1_osc = false;
     if (byte < C1_FIRST) {
         take_ascii(filter, out, byte);
         return;
@@ -214,10 +215,10 @@ static void take_byte(struct escape_filter *filter, struct buffer *out, unsigned
     }
 }
 
-/* How many of BYTES need no look, which is most of them. */
+/* The fast path: how many of BYTES are printable ASCII outside any sequence. */
 static size_t plain_length(const struct escape_filter *filter, const char *bytes, size_t length)
 {
-    if (filter->phase != ESCAPE_IN_TEXT || filter->character_length || filter->after_c1_command)
+    if (filter->phase != ESCAPE_IN_TEXT || filter->character_length || filter->after_c1_osc)
         return 0;
     size_t count = 0;
     while (count < length && bytes[count] >= ' ' && bytes[count] <= '~')
@@ -230,7 +231,7 @@ void escape_filter_add(struct escape_filter *filter, struct buffer *out, const c
     for (size_t at = 0; at < length;) {
         size_t plain = plain_length(filter, bytes + at, length - at);
         if (plain)
-            show_text(filter, out, bytes + at, plain);
+            emit_text(filter, out, bytes + at, plain);
         else
             take_byte(filter, out, (unsigned char)bytes[at]);
         at += plain ? plain : 1;

@@ -1,8 +1,8 @@
 /*
- * Takes out of one stream of a tool's output what must not reach a terminal. Pure.
+ * Removes from one stream of a tool's output what must not reach a terminal. Pure.
  *
- * It gives out only whole characters and whole, allowed sequences. So between two of its outputs a terminal
- * is in the middle of nothing, and what is written there next, by anyone, means what it says.
+ * It emits only whole characters and whole, allowed sequences. So between two of its outputs the terminal is
+ * never inside a sequence, and the tool cannot change the meaning of what anyone writes there next.
  */
 #pragma once
 
@@ -22,7 +22,7 @@ enum escape_phase {
     ESCAPE_AT_STRING_END /* after an ESC in a string */
 };
 
-/* What was taken out. */
+/* How many sequences were removed. */
 struct escape_losses {
     uint64_t clipboard, others;
     char sample[ESCAPE_SAMPLE_SIZE]; /* the start of the first of the others */
@@ -37,10 +37,10 @@ struct escape_filter {
     enum escape_phase phase;
     char sequence[ESCAPE_LIMIT];
     size_t length;
-    bool spoiled;               /* the sequence is too long, or holds what terminals read differently */
+    bool invalid;               /* the sequence is too long, or holds what terminals read differently */
     unsigned char character[4]; /* the start of one, in UTF-8 */
     size_t character_length;
-    bool after_c1_command;
+    bool after_c1_osc;
 };
 
 /* Appends to OUT what may be shown of the next BYTES. */

@@ -30,7 +30,7 @@ struct control {
 
 /* clang-format off */
 /* Patterns for what follows the ESC. A stray end of a string; and what vim sends to see that it is ignored. */
-static const char *const idle[] = {"\\\\", "Pzz", "\\[0%m"};
+static const char *const ignored[] = {"\\\\", "Pzz", "\\[0%m"};
 
 static const char *const plain_escapes[] = {
     "[6789DEHMc]",    /* index, save and restore the cursor, set a tab, reset */
@@ -66,7 +66,7 @@ static const unsigned private_modes[] = {
     47, 1047, 1048, 1049,                                             /* the alternate screen */
     9, 1000, 1001, 1002, 1003, 1004, 1005, 1006, 1007, 1015, 1016,    /* mouse and focus */
     1034, 1035, 1036, 1039, 2004, 7727, 9001,                         /* keys and pastes */
-    2026, 2027, 2031, 2048};                                          /* updates, widths, news of themes and sizes */
+    2026, 2027, 2031, 2048};                                          /* updates, widths, theme and size reports */
 /* Ask for the window's state and size; push and pop its title. */
 static const unsigned window_operations[] = {11, 13, 14, 15, 16, 18, 19, 22, 23};
 
@@ -154,10 +154,10 @@ static bool is_listed(const struct control *control)
 }
 
 /* Only a reset that stands alone counts: terminals differ on which numbers belong to a color before it. */
-static void follow_rendition(struct terminal_state *state, const struct control *control)
+static void track_rendition(struct terminal_state *state, const struct control *control)
 {
     const unsigned *numbers = control->parameters;
-    /* The operands of a lone color are no fonts. */
+    /* The operands of a lone color must not be taken for the font numbers 11 to 20. */
     bool is_color = (numbers[0] == 38 || numbers[0] == 48) && !control->has_parts[0] &&
                     ((numbers[1] == 5 && control->count == 3) || (numbers[1] == 2 && control->count == 5));
     for (size_t i = 0; !is_color && i < control->count; i++)
@@ -167,7 +167,7 @@ static void follow_rendition(struct terminal_state *state, const struct control 
 }
 
 /* To restore a mode (r) may set it either way. */
-static void follow_private_mode(struct terminal_state *state, unsigned mode, char final)
+static void track_private_mode(struct terminal_state *state, unsigned mode, char final)
 {
     if ((mode == 1048 || mode == 1049) && final != 'h')
         state->changes |= TERMINAL_PEN;
@@ -179,10 +179,10 @@ static void follow_private_mode(struct terminal_state *state, unsigned mode, cha
             set_change(state, hiding_modes[i].change, final == hiding_modes[i].hides || final == 'r');
 }
 
-static void follow_control(struct terminal_state *state, const struct control *control, const char *sequence)
+static void track_control(struct terminal_state *state, const struct control *control, const char *sequence)
 {
     if (is_control(control, "", "", "m")) {
-        follow_rendition(state, control);
+        track_rendition(state, control);
         terminal_state_note_pen(state, sequence);
         return;
     }
@@ -195,10 +195,10 @@ static void follow_control(struct terminal_state *state, const struct control *c
     if (is_control(control, "", "!", "p"))
         state->changes |= TERMINAL_NO_WRAP;
     for (size_t i = 0; is_control(control, "?", "", "hlr") && i < control->count; i++)
-        follow_private_mode(state, control->parameters[i], control->final);
+        track_private_mode(state, control->parameters[i], control->final);
 }
 
-static void follow_escape(struct terminal_state *state, const char *sequence)
+static void track_escape(struct terminal_state *state, const char *sequence)
 {
     if (strchr("()*+", sequence[1])) {
         if (sequence[1] == '(')
@@ -211,13 +211,13 @@ static void follow_escape(struct terminal_state *state, const char *sequence)
         state->changes |= TERMINAL_PEN;
 }
 
-/* Some terminals repeat the names in their answer. */
+/* XTGETTCAP. Some terminals echo the names in their answer, so only hex digits are allowed. */
 static bool is_capability_query(const char *text)
 {
     return strncmp(text, "P+q", 3) == 0 && !text[3 + strspn(text + 3, DIGITS "abcdefABCDEF;")];
 }
 
-static void follow_string(struct terminal_state *state, const char *text)
+static void track_string(struct terminal_state *state, const char *text)
 {
     /* With nothing but numbers and question marks, it only asks. */
     if (strncmp(text, "]4;", 3) == 0 && text[3 + strspn(text + 3, DIGITS ";?")])
@@ -228,18 +228,18 @@ static void follow_string(struct terminal_state *state, const char *text)
         set_change(state, TERMINAL_PALETTE, false);
 }
 
-enum escape_verdict escape_rules_judge(struct terminal_state *state, const char *sequence)
+enum escape_verdict escape_rules_check(struct terminal_state *state, const char *sequence)
 {
     const char *text = sequence + 1;
     struct control control;
     if (text[0] == '[' && parse_control(&control, text + 1) && is_listed(&control))
-        follow_control(state, &control, sequence);
+        track_control(state, &control, sequence);
     else if (matches_any(text, plain_escapes, COUNT(plain_escapes)))
-        follow_escape(state, sequence);
+        track_escape(state, sequence);
     else if (matches_any(text, strings, COUNT(strings)) || is_capability_query(text))
-        follow_string(state, text);
+        track_string(state, text);
     else
-        return matches_any(text, idle, COUNT(idle)) ? ESCAPE_IDLE : ESCAPE_REFUSED;
+        return matches_any(text, ignored, COUNT(ignored)) ? ESCAPE_IGNORED : ESCAPE_REFUSED;
     return ESCAPE_ALLOWED;
 }
 

@@ -5,11 +5,11 @@
 
 enum escape_verdict {
     ESCAPE_ALLOWED,
-    ESCAPE_IDLE, /* terminals ignore it, so it goes without a word */
+    ESCAPE_IGNORED, /* terminals ignore it, so it is removed with no notice */
     ESCAPE_REFUSED
 };
 
-/* SEQUENCE is whole, from its ESC on, but for a string's terminator. If it is allowed, STATE follows it. */
-enum escape_verdict escape_rules_judge(struct terminal_state *state, const char *sequence);
+/* SEQUENCE is whole, from its ESC on, but for a string's terminator. If it is allowed, STATE is updated. */
+enum escape_verdict escape_rules_check(struct terminal_state *state, const char *sequence);
 /* Whether SEQUENCE, or a start of one, sets or reads the clipboard. */
 bool escape_rules_is_clipboard(const char *sequence);

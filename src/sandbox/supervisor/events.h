@@ -7,10 +7,10 @@
 #include <stdbool.h>
 
 struct events {
-    int fd; /* -1: nobody listens */
+    int fd; /* or -1, if there is no log */
     const char *id;
-    atomic_int error;     /* why one could not be written */
-    pthread_mutex_t lock; /* zeroed; a pipe keeps only short writes whole */
+    atomic_int error;     /* the errno of a failed write */
+    pthread_mutex_t lock; /* zeroed; needed because a pipe makes only short writes atomic */
 };
 
 /* Writes one event with FIELDS, which it frees. False if that failed. */

@@ -15,13 +15,13 @@
 #define WORD_ENDS " \t\n;&|()<>\"'`=,"
 
 enum {
-    CLUES_SHOWN = 5,
-    MOST_WORDS = 1000,
-    MOST_ENTRIES = 1000,
-    MOST_PACKAGES = 10000
+    EVIDENCE_SHOWN = 5,
+    WORDS_MAX = 1000,
+    ENTRIES_MAX = 1000,
+    PACKAGES_MAX = 10000
 };
 
-/* Runtimes list every directory above a project, and find nothing. With these, the list is the result. */
+/* Runtimes list every directory above a project, to no effect. These programs print the listing. */
 static const char *const listing_programs[] = {"ls", "find", "du", "tree", "grep", "rg", "fd", "fdfind"};
 /* A shell lists a directory for a wildcard. In /tmp that is for the script's own files. */
 static const char *const shells[] = {"sh", "dash", "bash", "zsh"};
@@ -34,7 +34,7 @@ static bool is_among(const char *name, const char *const *names, size_t count)
     return false;
 }
 
-/* The tool chooses PATH, so looking must not mount anything. */
+/* The tool chooses PATH, so resolving it must not trigger an automount. */
 static bool host_has(struct resolved *out, const char *path)
 {
     AUTO_FD int root = open("/", O_PATH | O_CLOEXEC);
@@ -42,7 +42,7 @@ static bool host_has(struct resolved *out, const char *path)
     return !out->error;
 }
 
-/* Whether the jail is built without the host's PATH, which is clean. */
+/* Whether the jail is built without the host's PATH, which has been through path_clean. */
 static bool jail_lacks(const struct plan *plan, const char *path)
 {
     enum mount_kind kind = plan_mount_at(plan, path)->kind;
@@ -60,7 +60,7 @@ static bool lacks_an_entry(const struct plan *plan, const char *path)
     struct resolved found;
     AUTO_DIR DIR *directory = host_has(&found, path) ? fd_open_directory(AT_FDCWD, found.path) : NULL;
     const struct dirent *entry;
-    for (size_t seen = 0; directory && seen < MOST_ENTRIES && (entry = fd_next_entry(directory)); seen++)
+    for (size_t seen = 0; directory && seen < ENTRIES_MAX && (entry = fd_next_entry(directory)); seen++)
         if (jail_lacks(plan, path_join(&arena, path, entry->d_name)))
             return true;
     return false;
@@ -113,12 +113,13 @@ static const char *path_of_word(struct arena *arena, const struct plan *plan, co
     return path;
 }
 
+/* Unless ALWAYS, only for a path that a quieted refusal names too. */
 static void explain_path(struct result *result, const struct plan *plan, const char *evidence,
-                         const char *path, bool decides)
+                         const char *path, bool always)
 {
     const struct violations *log = &result->violations;
     struct resolved found;
-    if (!decides && !is_listed(log->quieted.items, log->quieted.count, path))
+    if (!always && !is_listed(log->quieted.items, log->quieted.count, path))
         return;
     if (!jail_lacks(plan, path) || plan_hides(plan, path) || is_listed(log->items, log->count, path) ||
         has_notice(&result->notices, path) || !host_has(&found, path) || plan_hides(plan, found.path) ||
@@ -138,7 +139,7 @@ static void explain_words(struct result *result, const struct plan *plan, char *
     size_t words = 0;
     for (; *argv; argv++) {
         char *rest = arena_copy(&arena, *argv);
-        for (const char *word; words < MOST_WORDS && (word = strsep(&rest, WORD_ENDS));) {
+        for (const char *word; words < WORDS_MAX && (word = strsep(&rest, WORD_ENDS));) {
             if (!*word)
                 continue;
             const char *path = path_of_word(&arena, plan, word);
@@ -154,7 +155,7 @@ static void explain_links_in(struct result *result, const struct plan *plan, con
     AUTO_ARENA struct arena arena = {0};
     AUTO_DIR DIR *directory = fd_open_directory(AT_FDCWD, path);
     const struct dirent *entry;
-    for (size_t seen = 0; directory && seen < MOST_PACKAGES && (entry = fd_next_entry(directory)); seen++) {
+    for (size_t seen = 0; directory && seen < PACKAGES_MAX && (entry = fd_next_entry(directory)); seen++) {
         char target[PATH_MAX] = "";
         if (readlinkat(dirfd(directory), entry->d_name, target, sizeof target - 1) > 0) {
             char *package = path_join(&arena, path, target);
@@ -167,8 +168,7 @@ static void explain_links_in(struct result *result, const struct plan *plan, con
     }
 }
 
-/* A package manager follows links by lstat(2) too, and takes a package that it cannot reach for a broken one.
- */
+/* A package manager follows links by lstat(2) too, and reports a package that it cannot reach as broken. */
 static void explain_linked_packages(struct result *result, const struct plan *plan, char *const *argv)
 {
     static const char *const verbs[] = {"ls", "list", "outdated", "explain", "why", "install", "i", "prune"};
@@ -180,8 +180,8 @@ static void explain_linked_packages(struct result *result, const struct plan *pl
         explain_links_in(result, plan, path_join(&arena, plan->cwd, "node_modules"), false);
 }
 
-/* A read of what the host lacks too would have failed outside. A tool that misses ~/.cache makes it. */
-static bool may_be_why(const struct plan *plan, const struct violation *refusal)
+/* Reading what the host lacks too would fail outside as well. A missing ~/.cache is simply created. */
+static bool may_explain_failure(const struct plan *plan, const struct violation *refusal)
 {
     struct resolved found;
     return strcmp(refusal->op, "read") != 0 ||
@@ -189,19 +189,19 @@ static bool may_be_why(const struct plan *plan, const struct violation *refusal)
 }
 
 /*
- * Runtimes look for many directories and system files, and do the same with or without them. But a script
- * looks in order to choose, and a file of the user's is looked for in order to be read.
+ * Runtimes stat many directories and system files, and behave the same with or without them. But a script
+ * stats a path to choose a branch, and a program stats a file of the user's because it means to read it.
  */
 static bool stat_matters(const struct plan *plan, const struct violation *stat)
 {
-    static const char *const choosers[] = {"test", "[", "make", "stat", "cp", "realpath"};
-    static const char *const of_the_system[] = {"/etc", "/run", "/sys", "/var"};
+    static const char *const branching_programs[] = {"test", "[", "make", "stat", "cp", "realpath"};
+    static const char *const system_paths[] = {"/etc", "/run", "/sys", "/var"};
     const char *program = stat->program ? path_name(stat->program) : "";
     if (stat->via_workdir || is_among(program, shells, COUNT(shells)) ||
-        is_among(program, choosers, COUNT(choosers)))
+        is_among(program, branching_programs, COUNT(branching_programs)))
         return true;
-    for (size_t i = 0; i < COUNT(of_the_system); i++)
-        if (path_within(stat->target, of_the_system[i]) && !path_within(stat->target, plan->home))
+    for (size_t i = 0; i < COUNT(system_paths); i++)
+        if (path_within(stat->target, system_paths[i]) && !path_within(stat->target, plan->home))
             return false;
     /* Java asks this of each archive that it opens. */
     if (strcmp(stat->op, "write") == 0 && fnmatch("*.jar", stat->target, 0) == 0)
@@ -214,11 +214,11 @@ static void explain_stats(struct result *result, const struct plan *plan, bool f
 {
     const struct violations *log = &result->violations;
     size_t shown = 0;
-    /* The last are the likeliest. */
-    for (size_t i = log->stats.count; i-- > 0 && shown < CLUES_SHOWN;) {
+    /* The latest are the likeliest causes. */
+    for (size_t i = log->stats.count; i-- > 0 && shown < EVIDENCE_SHOWN;) {
         const struct violation *stat = &log->stats.items[i];
         if (is_listed(log->items, log->count, stat->target) || has_notice(&result->notices, stat->target) ||
-            (!(failed && may_be_why(plan, stat)) && !stat_matters(plan, stat)))
+            (!(failed && may_explain_failure(plan, stat)) && !stat_matters(plan, stat)))
             continue;
         bool writes = strcmp(stat->op, "write") == 0;
         if (writes && access(stat->target, W_OK) < 0)
@@ -240,7 +240,7 @@ static void explain_scripts(struct result *result, const struct plan *plan, char
     for (size_t i = 0; i < COUNT(linters); i++)
         if (command_has_word(argv, linters[i]))
             return;
-    const struct clues *scripts = &result->violations.scripts;
+    const struct evidence *scripts = &result->violations.scripts;
     for (size_t i = 0; i < scripts->count; i++) {
         if (!scripts->items[i].program || !command_is_interpreter(path_name(scripts->items[i].program)))
             continue;
@@ -256,7 +256,7 @@ static void explain_scripts(struct result *result, const struct plan *plan, char
 /* A credential is of use only to a server. */
 static void explain_filtered_copies(struct result *result)
 {
-    const struct clues *copies = &result->violations.filtered_copies;
+    const struct evidence *copies = &result->violations.filtered_copies;
     for (size_t i = 0; i < copies->count && result->traffic.sent_bytes; i++)
         notices_printf(&result->notices, "not_visible", copies->items[i].target,
                        "the jail has %s without its credentials; if the server wants one, give it under "
@@ -268,10 +268,10 @@ static void explain_quieted(struct result *result, const struct plan *plan)
 {
     const struct violations *log = &result->violations;
     size_t shown = 0;
-    /* The last are the likeliest. */
-    for (size_t i = log->quieted.count; i-- > 0 && shown < CLUES_SHOWN;) {
+    /* The latest are the likeliest causes. */
+    for (size_t i = log->quieted.count; i-- > 0 && shown < EVIDENCE_SHOWN;) {
         const struct violation *refusal = &log->quieted.items[i];
-        if (!may_be_why(plan, refusal) ||
+        if (!may_explain_failure(plan, refusal) ||
             (refusal->target[0] == '/' && has_notice(&result->notices, refusal->target)))
             continue;
         notices_printf(&result->notices, "quieted", refusal->target[0] == '/' ? refusal->target : NULL,
@@ -304,9 +304,9 @@ void explain_copying(struct notices *notices, const struct plan *plan, const str
 {
     static const char *const copiers[] = {"7z", "bsdtar", "cp",  "cpio", "install",
                                           "mv", "rsync",  "tar", "zip"};
-    for (size_t i = 0; i < COUNT(copiers) && path_within(finding->target, plan->workdir); i++)
-        if (strcmp(path_name(finding->program), copiers[i]) == 0)
-            notices_printf(notices, "not_visible", finding->target,
-                           "%s got %s without its credentials; for the real file, name it with --read",
-                           copiers[i], finding->target);
+    const char *program = path_name(finding->program);
+    if (is_among(program, copiers, COUNT(copiers)) && path_within(finding->target, plan->workdir))
+        notices_printf(notices, "not_visible", finding->target,
+                       "%s got %s without its credentials; for the real file, name it with --read", program,
+                       finding->target);
 }

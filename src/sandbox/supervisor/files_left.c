@@ -1,4 +1,4 @@
-/* Keeps what the tool left in the jail's private space, and says what and where. */
+/* Saves the files that the tool left in the jail's private directories, and adds notices of them. */
 #include "sandbox/supervisor/files_left.h"
 
 #include <string.h>
@@ -27,7 +27,7 @@ struct group {
     const char *detail; /* of the first: why it is lost, or its overlay */
 };
 
-struct tally {
+struct left_groups {
     const struct plan *plan;
     struct arena arena;
     struct group groups[GROUP_KINDS];
@@ -42,12 +42,12 @@ static enum group_kind kind_of(const struct plan *plan, const struct mount *moun
 
 static void on_found(void *owner, const struct mount *mount, const char *path, const struct error *lost)
 {
-    struct tally *tally = owner;
-    struct group *group = &tally->groups[lost ? GROUP_LOST : kind_of(tally->plan, mount, path)];
+    struct left_groups *found = owner;
+    struct group *group = &found->groups[lost ? GROUP_LOST : kind_of(found->plan, mount, path)];
     if (group->count == 0)
-        group->detail = lost ? arena_copy(&tally->arena, lost->message) : mount->path;
+        group->detail = lost ? arena_copy(&found->arena, lost->message) : mount->path;
     if (group->count++ < PATHS_LISTED)
-        LIST_ADD(&tally->arena, &group->paths, arena_copy(&tally->arena, path));
+        LIST_ADD(&found->arena, &group->paths, arena_copy(&found->arena, path));
 }
 
 static void add_paths(struct buffer *out, const struct group *group)
@@ -58,7 +58,8 @@ static void add_paths(struct buffer *out, const struct group *group)
         buffer_printf(out, " and %zu more", group->count - PATHS_IN_MESSAGE);
 }
 
-static void describe(struct buffer *out, enum group_kind kind, const struct group *group, const char *place)
+static void describe(struct buffer *out, enum group_kind kind, const struct group *group,
+                     const char *saved_in)
 {
     bool is_one = group->count == 1;
     if (kind == GROUP_SETTINGS || kind == GROUP_OVERLAY)
@@ -66,19 +67,19 @@ static void describe(struct buffer *out, enum group_kind kind, const struct grou
     add_paths(out, group);
     if (kind == GROUP_LOST) {
         buffer_printf(out, " did not outlast the call, and could not be kept whole: %s", group->detail);
-        if (place)
-            buffer_printf(out, "; what could be is in %s", place);
+        if (saved_in)
+            buffer_printf(out, "; what could be is in %s", saved_in);
     } else if (kind == GROUP_PRIVATE) {
         buffer_printf(
             out,
             " %s not outlast the call; %s kept in %s for %d days. Put what a later call needs in the "
             "workdir, or in a place granted with --write or --home",
-            is_one ? "does" : "do", is_one ? "it is" : "they are", place, LEFT_KEEP_DAYS);
+            is_one ? "does" : "do", is_one ? "it is" : "they are", saved_in, LEFT_KEEP_DAYS);
     } else {
         buffer_printf(out,
                       " does not outlast the call, as the jail has a copy; what was written is kept in %s "
                       "for %d days. ",
-                      place, LEFT_KEEP_DAYS);
+                      saved_in, LEFT_KEEP_DAYS);
         buffer_add_text(out, "Make the change outside the jail");
     }
     if (kind == GROUP_OVERLAY) {
@@ -91,16 +92,16 @@ void files_left_keep(struct supervisor *supervisor)
 {
     const struct jail *jail = &supervisor->site->jail;
     struct left_store store = {supervisor->request->caller->state, supervisor->result->id, LEFT_STORE_CLOSED};
-    struct tally tally = {.plan = &supervisor->plan};
+    struct left_groups found = {.plan = &supervisor->plan};
     left_keep(
         &(struct left_request){.plan = &supervisor->plan,
                                .scratch = jail->handles[JAIL_SCRATCH],
                                .moves = jail->level >= WATCH_WRITES ? &supervisor->observer.moves : NULL,
                                .store = &store,
                                .found = on_found,
-                               .owner = &tally});
+                               .owner = &found});
     for (enum group_kind kind = 0; kind < GROUP_KINDS; kind++) {
-        struct group *group = &tally.groups[kind];
+        struct group *group = &found.groups[kind];
         AUTO_BUFFER struct buffer message = {0};
         if (group->count == 0)
             continue;
@@ -110,6 +111,6 @@ void files_left_keep(struct supervisor *supervisor)
             &supervisor->result->notices,
             &(struct notice){.kind = "files_left", .message = buffer_text(&message), .paths = group->paths});
     }
-    arena_free(&tally.arena);
+    arena_free(&found.arena);
     left_store_close(&store);
 }

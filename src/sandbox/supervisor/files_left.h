@@ -1,4 +1,4 @@
-/* Keeps what the tool left in the jail's private space, and says what and where. */
+/* Saves the files that the tool left in the jail's private directories, and adds notices of them. */
 #pragma once
 
 #include "sandbox/supervisor/supervisor.h"

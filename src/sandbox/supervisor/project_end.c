@@ -1,4 +1,4 @@
-/* The end of a call's work with the project's secrets, and with what the host would run. */
+/* After a call: marks the secrets that the tool made, and holds the files that the host would run. */
 #include "sandbox/supervisor/project_end.h"
 
 #include <fcntl.h>
@@ -16,7 +16,7 @@ static bool was_withheld(const struct project_plan *project, ino_t inode)
     return false;
 }
 
-/* A key that a tool has made is no secret from the next one, for as long as it stays as it is. */
+/* A key that a tool has made need not be hidden from later calls, as long as it is unchanged. */
 static void mark_own_secrets(struct supervisor *supervisor)
 {
     const struct planted *planted = &supervisor->planted;
@@ -31,7 +31,8 @@ static void mark_own_secrets(struct supervisor *supervisor)
             continue;
         AUTO_ARENA struct arena arena = {0};
         AUTO_FD int file = resolve_open(planted->host.root, path);
-        /* The user may have filled it in meanwhile. A key is not edited, and can take long to write. */
+        /* The user may have edited it since, so check its mtime. Keys are slow to write and not edited: use
+         * btime. */
         struct statx status = {0};
         if (statx(file, "", AT_EMPTY_PATH, STATX_INO | STATX_MTIME | STATX_BTIME, &status) < 0 ||
             !touched_at(&supervisor->touched, path,
@@ -48,8 +49,8 @@ static void mark_own_secrets(struct supervisor *supervisor)
         marks_prune(&project->marks);
 }
 
-/* Where reads are not logged, nothing else would tell of a mask that was not there at the start. */
-static void say_late_secrets(struct supervisor *supervisor)
+/* Where reads are not logged, nothing else would report a mask that was added during the call. */
+static void report_late_secrets(struct supervisor *supervisor)
 {
     AUTO_ARENA struct arena arena = {0};
     json_t *secrets = supervisor->mask_watch.secrets;
@@ -79,13 +80,13 @@ int project_end_search(struct supervisor *supervisor, struct error *err)
     int status = planted_take_out(&supervisor->planted, &search, err);
     mark_own_secrets(supervisor);
     if (supervisor->site->jail.level < WATCH_READS)
-        say_late_secrets(supervisor);
+        report_late_secrets(supervisor);
     supervisor->staging.needs_yes = status < 0 || supervisor->planted.files.count;
     return status;
 }
 
-/* Nothing is taken out of a staged change. All of it waits. */
-static void say_pending(struct supervisor *supervisor)
+/* No file is taken out of a staged change: the whole change is held. */
+static void report_pending(struct supervisor *supervisor)
 {
     struct planted *planted = &supervisor->planted;
     struct string_list paths = {0};
@@ -108,7 +109,7 @@ void project_end_hold(struct supervisor *supervisor)
     struct result *result = supervisor->result;
     AUTO_ARENA struct arena arena = {0};
     if (supervisor->staging.active)
-        say_pending(supervisor);
+        report_pending(supervisor);
     else if (planted_hold(&supervisor->planted, request->caller->state,
                           staging_command_line(&arena, request->argv), result_make_id, &result->notices,
                           &result->error) < 0)

@@ -1,5 +1,4 @@
-/* What becomes, once the jail is dead, of the secrets that the tool made and of what it left for the host to
- * run. */
+/* After a call: marks the secrets that the tool made, and holds the files that the host would run. */
 #pragma once
 
 #include "sandbox/supervisor/supervisor.h"

@@ -12,16 +12,17 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/memory.h"
 #include "lib/base/text.h"
 
 enum {
     QUIET_US = 400000, /* without input, before the question is drawn */
     KEY_INTERRUPT = 0x03,
-    KEY_END = 0x04,
+    KEY_EOF = 0x04,
     KEY_DELETE = 0x7f
 };
 
-/* Not the full reset, which would wipe the output that the person has to judge by. */
+/* Not the full reset, which would wipe the output that the user needs in order to decide. */
 static const char terminal_reset[] =
     "\030\033\\"                      /* end an unfinished sequence, which would swallow the rest */
     "\033[4i\033<"                    /* leave printer mode and VT52 mode */
@@ -61,11 +62,11 @@ static void await_quiet(struct prompt *prompt)
 
 enum prompt_answer prompt_open(struct prompt *prompt, const char *question, bool after_tool)
 {
-    /* A description of our own, which can be non-blocking: a stalled terminal must not hold up the limits. */
+    /* Opened anew, so that it can be non-blocking: a stalled terminal must not hold up the limits. */
     AUTO_FD int fd = open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC);
-    if (!prompt_is_possible() || tcgetattr(fd, &prompt->found) < 0)
+    if (!prompt_is_possible() || tcgetattr(fd, &prompt->saved_modes) < 0)
         return PROMPT_NO_TERMINAL;
-    struct termios raw = prompt->found;
+    struct termios raw = prompt->saved_modes;
     cfmakeraw(&raw);
     if (tcsetattr(fd, TCSANOW, &raw) < 0)
         return PROMPT_NO_TERMINAL;
@@ -85,10 +86,10 @@ static enum prompt_answer take_key(struct prompt *prompt, unsigned char key)
     bool enters = key == '\r' || key == '\n';
     if (key == KEY_INTERRUPT)
         return PROMPT_INTERRUPTED;
-    /* A terminal's reply starts with a control character, and may go on with text of the tool's choosing. */
-    if (prompt->quiet_at_us || !(isalpha(key) || erases || enters || key == KEY_END)) {
+    /* A terminal's reply starts with a control character, and may go on with text that the tool chose. */
+    if (prompt->quiet_at_us || !(isalpha(key) || erases || enters || key == KEY_EOF)) {
         await_quiet(prompt);
-    } else if (enters || key == KEY_END) {
+    } else if (enters || key == KEY_EOF) {
         bool yes = strcasecmp(prompt->typed, "y") == 0 || strcasecmp(prompt->typed, "yes") == 0;
         return enters && yes ? PROMPT_YES : PROMPT_NO;
     } else if (erases && length) {
@@ -133,14 +134,14 @@ void prompt_close(struct prompt *prompt, const char *note)
         write_some(prompt);
     }
     tcflush(prompt->watch.fd, TCIFLUSH);
-    tcsetattr(prompt->watch.fd, TCSANOW, &prompt->found);
+    tcsetattr(prompt->watch.fd, TCSANOW, &prompt->saved_modes);
     fd_close(&prompt->watch.fd);
     prompt->watch.deadline_us = 0;
     buffer_free(&prompt->question);
     buffer_free(&prompt->unwritten);
 }
 
-struct dialogue {
+struct blocking_prompt {
     struct prompt prompt;
     struct watch end; /* a signal, or the timeout */
     enum prompt_answer answer;
@@ -148,44 +149,45 @@ struct dialogue {
 
 static void on_terminal(void *owner)
 {
-    struct dialogue *dialogue = owner;
-    if (dialogue->answer == PROMPT_PENDING)
-        dialogue->answer = prompt_step(&dialogue->prompt);
+    struct blocking_prompt *state = owner;
+    if (state->answer == PROMPT_PENDING)
+        state->answer = prompt_step(&state->prompt);
 }
 
 static void on_end(void *owner)
 {
-    ((struct dialogue *)owner)->answer = PROMPT_TIMEOUT;
+    ((struct blocking_prompt *)owner)->answer = PROMPT_TIMEOUT;
 }
 
 enum prompt_answer prompt_ask(const char *question, bool after_tool, uint64_t timeout_ms)
 {
     /* These stay pending until the terminal has its modes back. */
     static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-    sigset_t held, before;
-    sigemptyset(&held);
-    for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++)
-        sigaddset(&held, fatal[i]);
-    sigprocmask(SIG_BLOCK, &held, &before);
+    sigset_t blocked, before;
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < COUNT(fatal); i++)
+        sigaddset(&blocked, fatal[i]);
+    sigprocmask(SIG_BLOCK, &blocked, &before);
 
-    struct dialogue dialogue = {
-        .prompt.watch = {.fd = -1, .ready = on_terminal, .owner = &dialogue},
-        .end = {.fd = signalfd(-1, &held, SFD_CLOEXEC),
+    struct blocking_prompt state = {
+        .prompt.watch = {.fd = -1, .ready = on_terminal, .owner = &state},
+        .end = {.fd = signalfd(-1, &blocked, SFD_CLOEXEC),
                 .events = POLLIN,
                 .deadline_us = timeout_ms == UINT64_MAX ? 0 : clock_now_us() + timeout_ms * 1000,
                 .ready = on_end,
-                .owner = &dialogue}};
+                .owner = &state}};
     struct loop loop = {0};
     struct error err;
-    loop_add(&loop, &dialogue.prompt.watch);
-    loop_add(&loop, &dialogue.end);
-    dialogue.answer =
-        dialogue.end.fd < 0 ? PROMPT_NO_TERMINAL : prompt_open(&dialogue.prompt, question, after_tool);
-    while (dialogue.answer == PROMPT_PENDING)
+    loop_add(&loop, &state.prompt.watch);
+    loop_add(&loop, &state.end);
+    state.answer = PROMPT_NO_TERMINAL;
+    if (state.end.fd >= 0)
+        state.answer = prompt_open(&state.prompt, question, after_tool);
+    while (state.answer == PROMPT_PENDING)
         if (loop_turn(&loop, &err) < 0)
-            dialogue.answer = PROMPT_NO_TERMINAL;
-    prompt_close(&dialogue.prompt, dialogue.answer == PROMPT_TIMEOUT ? "(no answer)" : "");
-    fd_close(&dialogue.end.fd);
+            state.answer = PROMPT_NO_TERMINAL;
+    prompt_close(&state.prompt, state.answer == PROMPT_TIMEOUT ? "(no answer)" : "");
+    fd_close(&state.end.fd);
     sigprocmask(SIG_SETMASK, &before, NULL);
-    return dialogue.answer;
+    return state.answer;
 }

@@ -17,7 +17,7 @@
 enum {
     CHUNK = 64 << 10,
     PAGE = 4096,
-    HELD_RETRY_MS = 20
+    RETRY_MS = 20
 };
 
 /* False once the jail is dead. */
@@ -27,20 +27,20 @@ static bool await(const struct pump *pump, int fd, short events)
     return TEMP_FAILURE_RETRY(poll(fds, 2, -1)) > 0 && !fds[1].revents;
 }
 
-/* `busy` is set before `held` is read, and streams_hold does the reverse, so one sees the other. */
-static void take_turn(struct pump *pump)
+/* `busy` is set before `paused` is read, and streams_hold does the reverse, so one sees the other. */
+static void wait_while_paused(struct pump *pump)
 {
-    for (pump->busy = true; pump->held; pump->busy = true) {
+    for (pump->busy = true; pump->paused; pump->busy = true) {
         pump->busy = false;
-        poll(NULL, 0, HELD_RETRY_MS);
+        poll(NULL, 0, RETRY_MS);
     }
 }
 
-/* Unlike fd_write_all, this can be called off. Returns an errno value. */
+/* Unlike fd_write_all, this can be abandoned. Returns an errno value. */
 static int write_out(struct pump *pump, const char *bytes, size_t length)
 {
     for (size_t done = 0; done < length && !pump->abandoned;) {
-        take_turn(pump);
+        wait_while_paused(pump);
         ssize_t written = write(pump->caller, bytes + done, length - done);
         pump->busy = false;
         if (written >= 0)
@@ -53,11 +53,11 @@ static int write_out(struct pump *pump, const char *bytes, size_t length)
     return 0;
 }
 
-/* False if it is called off meanwhile: the other pump may be stuck with the lock. */
+/* False if the pump is abandoned meanwhile: the other one may be stuck in a write, holding the lock. */
 static bool lock_display(const struct pump *pump)
 {
     while (!pump->abandoned) {
-        uint64_t due_us = clock_now_us() + HELD_RETRY_MS * 1000UL;
+        uint64_t due_us = clock_now_us() + RETRY_MS * 1000UL;
         struct timespec due = {(time_t)(due_us / 1000000), (long)(due_us % 1000000 * 1000)};
         if (pthread_mutex_clocklock(pump->display_lock, CLOCK_MONOTONIC, &due) == 0)
             return true;
@@ -65,7 +65,7 @@ static bool lock_display(const struct pump *pump)
     return false;
 }
 
-/* Writes TEXT, which the display has made, and gives up its lock. */
+/* Writes TEXT, which the display has made, and releases its lock. */
 static int write_and_unlock(struct pump *pump, const struct buffer *text)
 {
     int code = write_out(pump, text->data, text->length);
@@ -113,16 +113,16 @@ static void deliver_end(struct pump *pump)
     write_and_unlock(pump, &text);
 }
 
-/* A program that has taken its terminal out of line mode draws on it. */
+/* A program that has taken its terminal out of canonical mode is drawing a screen, not printing lines. */
 static bool is_between_lines(const struct pump *pump)
 {
     struct termios modes;
-    return !pump->mid_line && !(pump->twin && pump->twin->mid_line) &&
+    return !pump->mid_line && !(pump->peer && pump->peer->mid_line) &&
            !(pump->is_raw && tcgetattr(pump->jail, &modes) == 0 && !(modes.c_lflag & ICANON));
 }
 
-/* A failure shows when the tool's own output is next written. */
-static void interject(struct pump *pump, uint64_t *due_us)
+/* A failed write is noticed when the tool's own output is next written. */
+static void insert_messages(struct pump *pump, uint64_t *due_us)
 {
     if (!is_between_lines(pump))
         return;
@@ -134,10 +134,10 @@ static void interject(struct pump *pump, uint64_t *due_us)
         buffer_add(&text, &lines.data[i], 1);
     }
     deliver_own_lines(pump, &text);
-    *due_us = clock_now_us() + INTERJECTION_PERIOD_MS * 1000UL;
+    *due_us = clock_now_us() + MESSAGE_PERIOD_MS * 1000UL;
 }
 
-static int deliver_with_interjection(struct pump *pump, const char *bytes, size_t length, uint64_t *due_us)
+static int deliver_with_messages(struct pump *pump, const char *bytes, size_t length, uint64_t *due_us)
 {
     const char *newline =
         pump->interjector && clock_now_us() >= *due_us ? memrchr(bytes, '\n', length) : NULL;
@@ -146,7 +146,7 @@ static int deliver_with_interjection(struct pump *pump, const char *bytes, size_
     if (code)
         return code;
     if (newline)
-        interject(pump, due_us);
+        insert_messages(pump, due_us);
     return deliver(pump, bytes + head, length - head);
 }
 
@@ -154,9 +154,9 @@ static int deliver_with_interjection(struct pump *pump, const char *bytes, size_
 static bool await_output(struct pump *pump, uint64_t *due_us)
 {
     struct pollfd fds[] = {{pump->jail, POLLIN, 0}, {pump->stop, POLLIN, 0}};
-    while (pump->interjector && poll(fds, COUNT(fds), INTERJECTION_PERIOD_MS / 2) == 0)
+    while (pump->interjector && poll(fds, COUNT(fds), MESSAGE_PERIOD_MS / 2) == 0)
         if (clock_now_us() >= *due_us)
-            interject(pump, due_us);
+            insert_messages(pump, due_us);
     return await(pump, pump->jail, POLLIN);
 }
 
@@ -164,7 +164,7 @@ void *pump_output(void *argument)
 {
     struct pump *pump = argument;
     char chunk[CHUNK];
-    uint64_t due_us = clock_now_us() + INTERJECTION_PERIOD_MS * 1000UL;
+    uint64_t due_us = clock_now_us() + MESSAGE_PERIOD_MS * 1000UL;
     for (bool alive = true;;) {
         ssize_t length = read(pump->jail, chunk, sizeof chunk);
         if (length < 0 && errno == EAGAIN && alive) {
@@ -176,7 +176,7 @@ void *pump_output(void *argument)
         if (pump->capture)
             capture_add(pump->capture, chunk, (size_t)length);
         if (pump->caller >= 0)
-            pump->error = deliver_with_interjection(pump, chunk, (size_t)length, &due_us);
+            pump->error = deliver_with_messages(pump, chunk, (size_t)length, &due_us);
         if (pump->error)
             break;
     }
@@ -199,7 +199,7 @@ static size_t unread_of(const struct pump *pump, uint64_t sent)
  * caller may be a shell that reads commands there. So it gets a copy, a page at a time, and each page is
  * taken out of the caller's pipe only as far as the tool has read it.
  */
-static void lend_pipe(struct pump *pump)
+static void tee_input(struct pump *pump)
 {
     char taken[CHUNK];
     /* With room for one buffer, "writable" means "empty". */
@@ -219,7 +219,7 @@ static void lend_pipe(struct pump *pump)
     }
 }
 
-/* A terminal that someone else has taken out of line mode is a pager's, and so are its keys. */
+/* A terminal that someone else has taken out of canonical mode is in use by a pager, whose keys these are. */
 static bool await_input(const struct pump *pump)
 {
     while (await(pump, pump->caller, POLLIN)) {
@@ -235,7 +235,7 @@ static bool await_input(const struct pump *pump)
 static ssize_t read_input(struct pump *pump, char chunk[CHUNK])
 {
     while (await_input(pump)) {
-        take_turn(pump);
+        wait_while_paused(pump);
         /* A prompt may have taken the keys meanwhile. */
         bool ready = poll(&(struct pollfd){pump->caller, POLLIN, 0}, 1, 0) > 0;
         ssize_t length = ready ? read(pump->caller, chunk, CHUNK) : 0;
@@ -246,16 +246,16 @@ static ssize_t read_input(struct pump *pump, char chunk[CHUNK])
     return 0;
 }
 
-/* Reads ahead, and at the end winds a file back to where the tool got to. */
+/* Reads ahead, and at the end seeks a file back to where the tool stopped reading. */
 static void copy_input(struct pump *pump)
 {
     char chunk[CHUNK];
     uint64_t taken = 0, sent = 0;
-    int broken = 0;
+    int read_error = 0;
     for (ssize_t length = 0, done = 0, moved;;) {
         if (done == length) {
             if ((length = read_input(pump, chunk)) < 0)
-                broken = errno;
+                read_error = errno;
             if (length <= 0)
                 break;
             taken += (uint64_t)length;
@@ -269,9 +269,9 @@ static void copy_input(struct pump *pump)
     }
     fd_close(&pump->jail);
     await(pump, -1, 0);
-    /* The tool was given an end instead, and may have taken part of its input for all of it. */
-    if (broken && broken != EINTR && sent && !unread_of(pump, sent) && !isatty(pump->caller))
-        pump->error = broken;
+    /* The tool saw EOF in place of the error, and may have taken part of its input for all of it. */
+    if (read_error && read_error != EINTR && sent && !unread_of(pump, sent) && !isatty(pump->caller))
+        pump->error = read_error;
     lseek(pump->caller, -(off_t)(taken - sent + unread_of(pump, sent)), SEEK_CUR);
 }
 
@@ -280,7 +280,7 @@ void *pump_input(void *argument)
     struct pump *pump = argument;
     struct stat status;
     if (fstat(pump->caller, &status) == 0 && S_ISFIFO(status.st_mode))
-        lend_pipe(pump);
+        tee_input(pump);
     else
         copy_input(pump);
     fd_close(&pump->jail);

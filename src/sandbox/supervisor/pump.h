@@ -12,7 +12,7 @@
 #include "sandbox/supervisor/display.h"
 
 enum {
-    INTERJECTION_PERIOD_MS = 500 /* a call that is shorter has none */
+    MESSAGE_PERIOD_MS = 500 /* a shorter call prints them all at its end */
 };
 
 /* Lines of our own, which go between those of the tool. */
@@ -28,12 +28,12 @@ struct pump {
     int stop;                              /* borrowed; readable once the jail is dead */
     struct capture *capture;               /* output only; or NULL */
     int unread;                            /* input only; borrowed: the tool's end of the pipe, or -1 */
-    int error;                             /* why the caller could not be written to, or read */
+    int error;                             /* the errno of a failed read or write of `caller` */
     atomic_bool abandoned;                 /* set it, then interrupt the thread */
-    atomic_bool held;                      /* while set, the thread starts no read or write of `caller` */
-    atomic_bool busy;                      /* it is in one */
+    atomic_bool paused;                    /* while set, the thread starts no read or write of `caller` */
+    atomic_bool busy;                      /* it is in such a read or write */
     const struct interjector *interjector; /* or NULL; for output that goes where our stderr does */
-    const struct pump *twin;               /* or NULL: the other one that goes there */
+    const struct pump *peer;               /* or NULL: the other pump that writes there */
     struct display *display;               /* NULL unless the output goes to a terminal */
     pthread_mutex_t *display_lock; /* held until a write is whole, so that no other lands within a sequence */
     bool is_raw;                   /* `caller` is a terminal in raw mode */

@@ -9,14 +9,14 @@
 
 #include "lib/base/fd.h"
 
-/* A job in the background, or in a pipeline, has no business changing the terminal's modes. */
+/* A job in the background, or in a pipeline, must not change the terminal's modes. */
 static bool owns_terminal(void)
 {
     pid_t foreground = tcgetpgrp(STDIN_FILENO);
     return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && (foreground < 0 || foreground == getpgrp());
 }
 
-/* An empty pipe is not the same: given a pipe, ripgrep searches that, and not the current directory. */
+/* Whether stdin is /dev/null. Given an empty pipe instead, ripgrep would search that, not the directory. */
 static bool has_no_input(void)
 {
     struct stat status;
@@ -81,8 +81,8 @@ void streams_set_interjector(struct streams *streams, const struct interjector *
         return;
     out->interjector = interjector;
     out->is_raw = streams->interactive;
-    out->twin = errors;
-    errors->twin = out;
+    out->peer = errors;
+    errors->peer = out;
 }
 
 int streams_start(struct streams *streams, int master, struct error *err)
@@ -108,8 +108,7 @@ int streams_start(struct streams *streams, int master, struct error *err)
 
 void streams_yield(struct streams *streams)
 {
-    /* Flushing drops the terminal's answers to queries that the tool printed, or the shell would read them.
-     */
+    /* The flush drops the terminal's replies to the tool's queries, which the shell would otherwise read. */
     if (streams->raw)
         tcsetattr(STDIN_FILENO, TCSAFLUSH, &streams->terminal.modes);
     streams->raw = false;
@@ -123,11 +122,11 @@ void streams_resume(struct streams *streams)
     streams_resize(streams);
 }
 
-bool streams_hold(struct streams *streams, bool held)
+bool streams_hold(struct streams *streams, bool paused)
 {
     bool busy = false;
     for (int fd = 0; fd < 3; fd++) {
-        streams->pumps[fd].held = held;
+        streams->pumps[fd].paused = paused;
         busy |= streams->pumps[fd].busy;
     }
     return !busy;
@@ -140,7 +139,8 @@ void streams_resize(const struct streams *streams)
         ioctl(streams->master, TIOCSWINSZ, &size);
 }
 
-int streams_finish(struct streams *streams, bool (*impatient)(void *owner), void *owner, struct error *err)
+int streams_finish(struct streams *streams, bool (*should_abandon)(void *owner), void *owner,
+                   struct error *err)
 {
     int status = 0;
     eventfd_write(streams->stop, 1);
@@ -148,7 +148,7 @@ int streams_finish(struct streams *streams, bool (*impatient)(void *owner), void
         struct pump *pump = &streams->pumps[fd];
         while (!thread_join_within(&pump->thread, streams->abandoned ? 10 : 1000)) {
             /* Input has nothing to deliver: it is stuck only if another reader took what it was woken for. */
-            if (fd == STDIN_FILENO || impatient(owner)) {
+            if (fd == STDIN_FILENO || should_abandon(owner)) {
                 streams->abandoned |= fd != STDIN_FILENO;
                 pump->abandoned = true;
                 thread_interrupt(&pump->thread);

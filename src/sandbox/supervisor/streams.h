@@ -20,23 +20,24 @@ struct streams {
     pthread_mutex_t display_lock;
 };
 
-/* With JOIN, stderr is stdout. CAPTURES is NULL, or two: for stdout and stderr. OUT needs streams_finish
- * whether or not this succeeds. */
+/* With JOIN, stderr is stdout. CAPTURES is NULL, or one for each. Even on failure, call streams_finish. */
 int streams_open(struct streams *out, bool pass_through, bool join, struct capture *captures,
                  struct error *err);
 /* Before streams_start. It must be NULL unless the output passes through. */
 void streams_set_interjector(struct streams *streams, const struct interjector *interjector);
 /* MASTER is the jail's terminal, or -1. */
 int streams_start(struct streams *streams, int master, struct error *err);
-/* Hands the caller's terminal back, or takes it again. */
+/* Restores the modes of the caller's terminal, or makes it raw again. */
 void streams_yield(struct streams *streams);
 void streams_resume(struct streams *streams);
-/* Keeps the tool's output and input off the caller's descriptors, or not. True once none is in transit. */
-bool streams_hold(struct streams *streams, bool held);
+/* Pauses or continues the pumps. True once none is in a read or write of the caller's descriptors. */
+bool streams_hold(struct streams *streams, bool paused);
 /* Gives the jail's terminal the size of the caller's. */
 void streams_resize(const struct streams *streams);
 /*
- * The jail is dead: passes on what is left. A reader that takes over a second is abandoned if IMPATIENT
- * says so. Fails if input broke off, or output was lost, other than to a reader that left or was abandoned.
+ * The jail is dead: passes on what is left. A reader that takes over a second is abandoned if
+ * SHOULD_ABANDON returns true. Fails if input broke off, or output was lost, other than to a reader that left
+ * or was abandoned.
  */
-int streams_finish(struct streams *streams, bool (*impatient)(void *owner), void *owner, struct error *err);
+int streams_finish(struct streams *streams, bool (*should_abandon)(void *owner), void *owner,
+                   struct error *err);

@@ -10,10 +10,10 @@
 
 /* A helper, such as `tee` in a process substitution or a compiler's service, ends when its input does. */
 enum {
-    FIRST_LOOK_US = 1000,
+    FIRST_POLL_US = 1000,
     IDLE_WAIT_US = 200 * 1000,
     BUSY_WAIT_US = 1000 * 1000,
-    MOST_NAMED = 10,
+    NAMED_MAX = 10,
     STAT_THREADS = 17 /* counted from the column after the name */
 };
 
@@ -54,7 +54,7 @@ uint64_t survivors_await(int proc, uint64_t exited_us)
         wait_us = survivor.is_busy ? BUSY_WAIT_US : IDLE_WAIT_US;
     if (now >= exited_us + wait_us)
         return 0;
-    return smaller(now + FIRST_LOOK_US + (now - exited_us) / 4, exited_us + wait_us);
+    return smaller(now + FIRST_POLL_US + (now - exited_us) / 4, exited_us + wait_us);
 }
 
 void survivors_report(struct notices *notices, int proc)
@@ -63,10 +63,10 @@ void survivors_report(struct notices *notices, int proc)
     AUTO_BUFFER struct buffer names = {0};
     size_t count = 0;
     for (struct survivor survivor; next_survivor(&survivor, pids); count++)
-        if (count < MOST_NAMED)
+        if (count < NAMED_MAX)
             buffer_printf(&names, "%s%s", count ? ", " : "", survivor.name);
-    if (count > MOST_NAMED)
-        buffer_printf(&names, " and %zu more", count - MOST_NAMED);
+    if (count > NAMED_MAX)
+        buffer_printf(&names, " and %zu more", count - NAMED_MAX);
     if (count)
         notices_printf(notices, "processes_killed", NULL,
                        "the command ended, so what it had left running was killed: %s. No process outlasts a "

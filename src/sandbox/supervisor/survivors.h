@@ -6,8 +6,8 @@
 #include "lib/result/notices.h"
 
 /*
- * PROC is the jail's /proc, and the tool exited at EXITED_US. Returns when to ask again, or 0 once the jail
- * should be ended.
+ * PROC is the jail's /proc, and the tool exited at EXITED_US. Returns when to call it again, or 0 once the
+ * jail should be ended.
  */
 uint64_t survivors_await(int proc, uint64_t exited_us);
 /* Adds a notice for those that are alive, if any is. */

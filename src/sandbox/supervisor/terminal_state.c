@@ -5,7 +5,7 @@
 
 #include "lib/base/memory.h"
 
-/* These are undone by restoring the cursor, which can bring back a pen. So the pen comes after them. */
+/* These are undone by restoring the cursor, which also restores a saved pen. So the pen is reset later. */
 enum {
     BY_CURSOR = TERMINAL_SCREEN_1049 | TERMINAL_MARGINS
 };
@@ -13,7 +13,7 @@ enum {
 static const struct {
     unsigned changes;
     const char *undo;
-} remedies[] = {
+} undo_sequences[] = {
     {TERMINAL_SCREEN_47, "\033[?47l"},
     {TERMINAL_SCREEN_1047, "\033[?1047l"},
     {TERMINAL_SCREEN_1049, "\033[?1049l"},
@@ -46,7 +46,7 @@ void terminal_state_note_pen(struct terminal_state *state, const char *sequence)
 
 void terminal_state_undo(struct buffer *out, unsigned changes)
 {
-    for (size_t i = 0; i < COUNT(remedies); i++)
-        if (changes & remedies[i].changes)
-            buffer_add_text(out, remedies[i].undo);
+    for (size_t i = 0; i < COUNT(undo_sequences); i++)
+        if (changes & undo_sequences[i].changes)
+            buffer_add_text(out, undo_sequences[i].undo);
 }

@@ -1,5 +1,4 @@
-/* What a tool's output has changed in a terminal that could hide later text, and how to change it back. Pure.
- */
+/* The changes that a tool has made to a terminal which could hide later text, and how to undo them. Pure. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,7 +20,7 @@ enum terminal_change {
     TERMINAL_SCREEN_1049 = 1 << 11,
     TERMINAL_LINK = 1 << 12,
 
-    /* How characters look. To restore the cursor may bring back any of these. */
+    /* The pen: how new characters look. Restoring the cursor may restore any of these. */
     TERMINAL_PEN = TERMINAL_RENDITION | TERMINAL_CHARSET | TERMINAL_SHIFT
 };
 

@@ -1,8 +1,8 @@
-/* tooljail-flow diff */
+/* tooljail-flow diff: finds the first difference between two runs. */
 #include <inttypes.h>
 #include <string.h>
 
-#include "programs/flow/views/phrase.h"
+#include "programs/flow/views/format.h"
 #include "programs/flow/views/terminal.h"
 #include "programs/flow/views/views.h"
 
@@ -11,10 +11,10 @@ enum {
 };
 
 /* One run, as far as it has been compared. */
-struct side {
+struct diff_side {
     const struct ledger_run *run;
-    uint64_t step;        /* the one in hand, or 0 if there is none left */
-    struct passages said; /* by its request, its reply, or the run's end */
+    uint64_t step;             /* the current one, or 0 if there is none left */
+    struct text_blocks blocks; /* of its request, its reply, or the run's end */
 };
 
 /* A fork, or a second checkout, does the same work in another directory. */
@@ -28,48 +28,48 @@ static const char *without_workdir(struct arena *arena, const struct ledger_run 
     return arena_printf(arena, "%s%s", buffer_text(&out), text);
 }
 
-static void read_request(struct side *side, struct arena *arena, uint64_t step)
+static void read_request(struct diff_side *side, struct arena *arena, uint64_t step)
 {
     const json_t *request = side->run->steps.items[step - 1].request;
-    *side = (struct side){side->run, step, {0}};
-    passages_add(&side->said, arena, STYLE_CODE, wire_text(request, "type"),
-                 passage_whole_title(arena, request));
-    passages_of_request(&side->said, arena, request);
+    *side = (struct diff_side){side->run, step, {0}};
+    blocks_add(&side->blocks, arena, STYLE_CODE, wire_text(request, "type"),
+               blocks_whole_title(arena, request));
+    blocks_of_request(&side->blocks, arena, request);
 }
 
-static void read_reply(struct side *side, struct arena *arena)
+static void read_reply(struct diff_side *side, struct arena *arena)
 {
     const struct ledger_step *step = &side->run->steps.items[side->step - 1];
     enum tone tone;
-    side->said = (struct passages){0};
-    passages_add(&side->said, arena, STYLE_CODE, "outcome",
-                 passage_outcome(&tone, arena, step->request, step->reply));
-    passages_of_reply(&side->said, arena, step->request, step->reply);
+    side->blocks = (struct text_blocks){0};
+    blocks_add(&side->blocks, arena, STYLE_CODE, "outcome",
+               blocks_outcome(&tone, arena, step->request, step->reply));
+    blocks_of_reply(&side->blocks, arena, step->request, step->reply);
 }
 
-static void read_end(struct side *side, struct arena *arena)
+static void read_end(struct diff_side *side, struct arena *arena)
 {
-    *side = (struct side){side->run, 0, {0}};
-    passages_add(&side->said, arena, STYLE_CODE, "end",
-                 side->run->stop ? arena_printf(arena, "%s, exit %" PRIu64, ledger_run_state(side->run),
-                                                wire_count(side->run->stop, "exit_status"))
-                                 : ledger_run_state(side->run));
+    *side = (struct diff_side){side->run, 0, {0}};
+    blocks_add(&side->blocks, arena, STYLE_CODE, "end",
+               side->run->stop ? arena_printf(arena, "%s, exit %" PRIu64, ledger_run_state(side->run),
+                                              wire_count(side->run->stop, "exit_status"))
+                               : ledger_run_state(side->run));
 }
 
-static bool agree_at(const struct side sides[2], size_t index)
+static bool agree_at(const struct diff_side sides[2], size_t index)
 {
     AUTO_ARENA struct arena arena = {0};
-    if (index >= sides[0].said.count || index >= sides[1].said.count)
+    if (index >= sides[0].blocks.count || index >= sides[1].blocks.count)
         return false;
-    struct passage a = sides[0].said.items[index], b = sides[1].said.items[index];
-    if (passage_equals(&a, &b))
+    struct text_block a = sides[0].blocks.items[index], b = sides[1].blocks.items[index];
+    if (blocks_equal(&a, &b))
         return true;
     a.text = without_workdir(&arena, sides[0].run, a.text);
     b.text = without_workdir(&arena, sides[1].run, b.text);
-    return passage_equals(&a, &b);
+    return blocks_equal(&a, &b);
 }
 
-static size_t count_agreeing(const struct side sides[2])
+static size_t count_agreeing(const struct diff_side sides[2])
 {
     size_t count = 0;
     while (agree_at(sides, count))
@@ -77,9 +77,9 @@ static size_t count_agreeing(const struct side sides[2])
     return count;
 }
 
-static bool agree(const struct side sides[2])
+static bool agree(const struct diff_side sides[2])
 {
-    return sides[0].said.count == sides[1].said.count && count_agreeing(sides) == sides[0].said.count;
+    return sides[0].blocks.count == sides[1].blocks.count && count_agreeing(sides) == sides[0].blocks.count;
 }
 
 /* Steps that were in progress together may have begun in any order. */
@@ -89,8 +89,9 @@ static bool overlaps(const struct ledger_run *run, uint64_t earlier, uint64_t la
     return !reply || wire_count(reply, "seq") > wire_count(run->steps.items[later - 1].request, "seq");
 }
 
-/* Looks in the second run, from step NEXT on, for the first one's request. Else leaves step NEXT in hand. */
-static bool find_partner(struct side sides[2], struct arena *arena, const bool *taken, uint64_t next)
+/* Searches the second run, from step NEXT on, for the first one's request. Else it stays at NEXT. */
+static bool find_matching_step(struct diff_side sides[2], struct arena *arena, const bool *taken,
+                               uint64_t next)
 {
     const struct ledger_run *run = sides[1].run;
     for (uint64_t step = next; step <= run->steps.count && overlaps(run, next, step); step++) {
@@ -102,15 +103,15 @@ static bool find_partner(struct side sides[2], struct arena *arena, const bool *
     return false;
 }
 
-/* Returns in what they differ, which SIDES then hold, or NULL. Counts the steps that agree. */
-static const char *compare(struct side sides[2], struct arena *arena, uint64_t *agreeing)
+/* Returns which part differs, whose blocks SIDES then hold, or NULL. Counts the steps that agree. */
+static const char *compare(struct diff_side sides[2], struct arena *arena, uint64_t *agreeing)
 {
     size_t counts[] = {sides[0].run->steps.count, sides[1].run->steps.count};
     bool *taken = arena_alloc(arena, counts[1] + 2);
     uint64_t next[] = {1, 1};
     for (; next[0] <= counts[0] && next[1] <= counts[1]; next[0]++, ++*agreeing) {
         read_request(&sides[0], arena, next[0]);
-        if (!find_partner(sides, arena, taken, next[1]))
+        if (!find_matching_step(sides, arena, taken, next[1]))
             return "request";
         read_reply(&sides[0], arena);
         read_reply(&sides[1], arena);
@@ -134,41 +135,41 @@ static size_t common_start(const char *a, const char *b)
     size_t same = 0;
     while (a[same] && a[same] == b[same])
         same++;
-    return same > CONTEXT_MAX ? phrase_fit(a, same - CONTEXT_MAX) : 0;
+    return same > CONTEXT_MAX ? format_fit(a, same - CONTEXT_MAX) : 0;
 }
 
-static void add_difference(struct view *view, const struct side sides[2])
+static void add_difference(struct view *view, const struct diff_side sides[2])
 {
     size_t first = count_agreeing(sides), skipped = 0;
-    if (!view->settings.full && first < sides[0].said.count && first < sides[1].said.count)
-        skipped = common_start(sides[0].said.items[first].text, sides[1].said.items[first].text);
-    for (const struct side *side = sides; side < sides + 2; side++) {
+    if (!view->settings.full && first < sides[0].blocks.count && first < sides[1].blocks.count)
+        skipped = common_start(sides[0].blocks.items[first].text, sides[1].blocks.items[first].text);
+    for (const struct diff_side *side = sides; side < sides + 2; side++) {
         buffer_add_text(&view->out, "\n");
         text_add_printable(&view->out, side->run->id);
         if (side->step) {
             const json_t *request = side->run->steps.items[side->step - 1].request;
-            text_add_printable(&view->out, arena_printf(&view->arena, ", step %" PRIu64 ", %s: %s",
-                                                        side->step, wire_text(request, "type"),
-                                                        passage_title(&view->arena, request)));
+            text_add_printable(&view->out,
+                               arena_printf(&view->arena, ", step %" PRIu64 ", %s: %s", side->step,
+                                            wire_text(request, "type"), blocks_title(&view->arena, request)));
         }
-        buffer_add_text(&view->out, first < side->said.count ? "\n" : "\n  (nothing more)\n");
-        for (size_t i = first; i < side->said.count; i++) {
-            struct passage passage = side->said.items[i];
+        buffer_add_text(&view->out, first < side->blocks.count ? "\n" : "\n  (nothing more)\n");
+        for (size_t i = first; i < side->blocks.count; i++) {
+            struct text_block block = side->blocks.items[i];
             if (i == first && skipped)
-                passage.text = arena_printf(&view->arena, "…%s", passage.text + skipped);
+                block.text = arena_printf(&view->arena, "…%s", block.text + skipped);
             if (!agree_at(sides, i))
-                terminal_add_passage(&view->out, &passage, view->settings.full);
+                terminal_add_block(&view->out, &block, view->settings.full);
         }
     }
 }
 
-static json_t *describe_side(const struct side sides[2], const struct side *side)
+static json_t *describe_side(const struct diff_side sides[2], const struct diff_side *side)
 {
     json_t *differing = json_array();
-    for (size_t i = 0; i < side->said.count; i++)
+    for (size_t i = 0; i < side->blocks.count; i++)
         if (!agree_at(sides, i))
-            json_array_append_new(differing, json_pack("{ss ss}", "label", side->said.items[i].label, "text",
-                                                       side->said.items[i].text));
+            json_array_append_new(differing, json_pack("{ss ss}", "label", side->blocks.items[i].label,
+                                                       "text", side->blocks.items[i].text));
     return json_pack("{so so? so}", "id", text_json(side->run->id), "step",
                      side->step ? json_integer((json_int_t)side->step) : NULL, "differing", differing);
 }
@@ -176,15 +177,15 @@ static json_t *describe_side(const struct side sides[2], const struct side *side
 static int diff(struct view *view, struct error *err)
 {
     (void)err;
-    struct side sides[2] = {{.run = &view->runs[0]}, {.run = &view->runs[1]}};
+    struct diff_side sides[2] = {{.run = &view->runs[0]}, {.run = &view->runs[1]}};
     uint64_t agreeing = 0;
     const char *part = compare(sides, &view->arena, &agreeing),
-               *steps = phrase_count(&view->arena, agreeing, "step");
+               *steps = format_count(&view->arena, agreeing, "step");
     if (view->settings.json) {
-        AUTO_JSON json_t *verdict =
+        AUTO_JSON json_t *json =
             json_pack("{sI ss? s[oo]}", "agreeing_steps", (json_int_t)agreeing, "part_in", part, "runs",
                       describe_side(sides, &sides[0]), describe_side(sides, &sides[1]));
-        text_add_json_line(&view->out, verdict);
+        text_add_json_line(&view->out, json);
     } else if (part) {
         buffer_printf(&view->out, "The runs agree for %s, and then part in %s %s.\n", steps,
                       strcmp(part, "end") ? "a" : "their", part);
@@ -200,9 +201,7 @@ int view_diff(char **argv)
     static const struct option_row rows[] = {
         {"--full", 0, NULL, FIELD(OPTION_SWITCH, full), "cut no text short"},
         JSON_ROW,
-        LEDGER_ROW,
-        HELP_ROW,
-        {.name = NULL},
+        LAST_ROWS,
     };
     static const struct view_command command = {
         "diff [OPTIONS] ID ID", "Shows where two runs part, and exits with 1 if they do.", rows, 2, diff};

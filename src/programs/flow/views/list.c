@@ -1,7 +1,7 @@
-/* tooljail-flow list */
+/* tooljail-flow list: a row for each run. */
 #include <inttypes.h>
 
-#include "programs/flow/views/phrase.h"
+#include "programs/flow/views/format.h"
 #include "programs/flow/views/summary.h"
 #include "programs/flow/views/terminal.h"
 #include "programs/flow/views/views.h"
@@ -17,11 +17,11 @@ static void add_row(struct string_list *cells, struct arena *arena, const json_t
         wire_text(run, "id"),
         wait ? arena_printf(arena, "%s (%s)", wire_text(run, "state"), wire_text(wait, "reason"))
              : wire_text(run, "state"),
-        phrase_time(arena, wire_count(run, "started_ms")),
+        format_time(arena, wire_count(run, "started_ms")),
         arena_printf(arena, "%" PRIu64, wire_count(run, "steps")),
         arena_printf(arena, "%" PRIu64, wire_count(run, "input_tokens") + wire_count(run, "output_tokens")),
         arena_printf(arena, "%" PRIu64, wire_count(run, "violations")),
-        phrase_clip(arena, phrase_command(arena, json_object_get(run, "argv")), PROGRAM_SHOWN),
+        format_clip(arena, format_command(arena, json_object_get(run, "argv")), PROGRAM_SHOWN),
     };
     for (size_t i = 0; i < COUNT(row); i++)
         LIST_ADD(arena, cells, row[i]);
@@ -38,17 +38,15 @@ static int list(struct view *view, struct error *err)
         return 0;
     }
     struct string_list cells = {0};
-    for (size_t i = 0; i < COUNT(heads); i++)
-        LIST_ADD(&view->arena, &cells, heads[i]);
     for (size_t i = 0; i < json_array_size(runs); i++)
         add_row(&cells, &view->arena, json_array_get(runs, i));
-    terminal_add_table(&view->out, cells, "lllrrrl");
+    terminal_add_table(&view->out, "lllrrrl", heads, cells);
     return 0;
 }
 
 int view_list(char **argv)
 {
-    static const struct option_row rows[] = {JSON_ROW, LEDGER_ROW, HELP_ROW, {.name = NULL}};
+    static const struct option_row rows[] = {JSON_ROW, LAST_ROWS};
     static const struct view_command command = {"list [OPTIONS]", "Lists the ledger's runs, oldest first.",
                                                 rows, 0, list};
     return view_main(&command, argv);

@@ -5,17 +5,16 @@ configure_file(output: 'page_style.h', configuration: {
 views_needs = [flow, flow_model]
 flow_views = declare_dependency(dependencies: views_needs,
   link_with: static_library('flow_views', dependencies: views_needs, c_args: '-Wno-overlength-strings', sources: [
+    'blocks.c',
     'diff.c',
+    'format.c',
     'list.c',
-    'page.c',
-    'passage.c',
-    'phrase.c',
     'report.c',
     'show.c',
     'stats.c',
-    'story.c',
     'summary.c',
     'terminal.c',
+    'timeline.c',
     'verify.c',
     'views.c',
   ]))

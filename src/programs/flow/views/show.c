@@ -1,61 +1,60 @@
-/* tooljail-flow show */
+/* tooljail-flow show: prints a run on a terminal. */
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 
 #include "lib/policy/quantity.h"
 #include "programs/flow/pending_request.h"
-#include "programs/flow/views/phrase.h"
-#include "programs/flow/views/story.h"
+#include "programs/flow/views/format.h"
 #include "programs/flow/views/summary.h"
 #include "programs/flow/views/terminal.h"
+#include "programs/flow/views/timeline.h"
 #include "programs/flow/views/views.h"
 
-static void add_heading(struct buffer *out, const struct buffer *heading)
+static void add_heading(struct buffer *out, const char *heading)
 {
-    text_add_printable(out, heading->data);
+    text_add_printable(out, heading);
     buffer_add_text(out, "\n");
 }
 
-static void add_passages(struct buffer *out, struct passages passages, bool whole)
+static void add_blocks(struct buffer *out, struct text_blocks blocks, bool whole)
 {
-    for (size_t i = 0; i < passages.count; i++)
-        if (whole || passages.items[i].style != STYLE_DETAIL)
-            terminal_add_passage(out, &passages.items[i], whole);
+    for (size_t i = 0; i < blocks.count; i++)
+        if (whole || blocks.items[i].style != STYLE_DETAIL)
+            terminal_add_block(out, &blocks.items[i], whole);
 }
 
 static void add_summary(struct view *view, const json_t *summary)
 {
     struct arena *arena = &view->arena;
-    AUTO_BUFFER struct buffer heading = {0};
-    buffer_printf(&heading, "run %s: %s; %s, %" PRIu64 " tokens in and %" PRIu64 " out, %s, %s",
-                  wire_text(summary, "id"), wire_text(summary, "state"),
-                  phrase_count(arena, wire_count(summary, "steps"), "step"),
-                  wire_count(summary, "input_tokens"), wire_count(summary, "output_tokens"),
-                  phrase_count(arena, wire_count(summary, "violations"), "violation"),
-                  phrase_duration(arena, wire_count(summary, "active_ms")));
-    add_heading(&view->out, &heading);
-    add_passages(&view->out, summary_passages(arena, summary), view->settings.full);
+    const char *heading = arena_printf(
+        arena, "run %s: %s; %s, %" PRIu64 " tokens in and %" PRIu64 " out, %s, %s", wire_text(summary, "id"),
+        wire_text(summary, "state"), format_count(arena, wire_count(summary, "steps"), "step"),
+        wire_count(summary, "input_tokens"), wire_count(summary, "output_tokens"),
+        format_count(arena, wire_count(summary, "violations"), "violation"),
+        format_duration(arena, wire_count(summary, "active_ms")));
+    add_heading(&view->out, heading);
+    add_blocks(&view->out, summary_blocks(arena, summary), view->settings.full);
 }
 
-static void add_entry(struct view *view, const struct story_entry *entry, bool whole)
+static void add_entry(struct view *view, const struct timeline_entry *entry, bool whole)
 {
     AUTO_BUFFER struct buffer heading = {0};
     if (entry->step)
         buffer_printf(&heading, "step %" PRIu64 ", %s: %s", entry->step, entry->type, entry->title);
     else
-        buffer_printf(&heading, "%s at %s", entry->title, phrase_time(&view->arena, entry->time_ms));
+        buffer_printf(&heading, "%s at %s", entry->title, format_time(&view->arena, entry->time_ms));
     if (*entry->outcome)
         buffer_printf(&heading, " -> %s", entry->outcome);
     for (size_t i = 0; i < entry->facts.count; i++)
         buffer_printf(&heading, "%s%s%s", i ? "; " : " (", entry->facts.items[i],
                       i + 1 == entry->facts.count ? ")" : "");
     buffer_add_text(&view->out, view->out.length ? "\n" : "");
-    add_heading(&view->out, &heading);
+    add_heading(&view->out, heading.data);
     if (entry->child)
-        terminal_add_passage(&view->out, &(struct passage){STYLE_CODE, "run", entry->child}, true);
-    add_passages(&view->out, entry->asked, whole);
-    add_passages(&view->out, entry->got, whole);
+        terminal_add_block(&view->out, &(struct text_block){STYLE_CODE, "run", entry->child}, true);
+    add_blocks(&view->out, entry->request, whole);
+    add_blocks(&view->out, entry->reply, whole);
 }
 
 static json_t *select_records(const struct ledger_run *run, uint64_t only)
@@ -68,7 +67,7 @@ static json_t *select_records(const struct ledger_run *run, uint64_t only)
     return records;
 }
 
-/* For whoever is to say yes to one of them. */
+/* Whoever approves a request must see all of it, with what the ledger withholds. */
 static void reveal_waiting_requests(const struct ledger_run *run, const struct ledger *ledger)
 {
     char real[PATH_MAX];
@@ -87,7 +86,7 @@ static int show(struct view *view, struct error *err)
     if (view->settings.step &&
         (quantity_parse_count(&only, view->settings.step, err) < 0 || !only || only > run->steps.count))
         return error_set(err, 0, "--step: the run '%s' has no step '%s'; it has %s", run->id,
-                         view->settings.step, phrase_count(&view->arena, run->steps.count, "step"));
+                         view->settings.step, format_count(&view->arena, run->steps.count, "step"));
     if (only || view->settings.full)
         reveal_waiting_requests(run, &view->ledger);
     AUTO_JSON json_t *summary = summary_make(run, &view->ledger, err);
@@ -100,9 +99,9 @@ static int show(struct view *view, struct error *err)
     }
     if (!only)
         add_summary(view, summary);
-    struct story story = story_tell(&view->arena, run, only);
-    for (size_t i = 0; i < story.count; i++)
-        add_entry(view, &story.items[i], only || view->settings.full);
+    struct timeline timeline = timeline_build(&view->arena, run, only);
+    for (size_t i = 0; i < timeline.count; i++)
+        add_entry(view, &timeline.items[i], only || view->settings.full);
     return 0;
 }
 
@@ -112,9 +111,7 @@ int view_show(char **argv)
         {"--step", 0, "N", FIELD(OPTION_TEXT, step), "only that step, in full"},
         {"--full", 0, NULL, FIELD(OPTION_SWITCH, full), "cut no text short, and add settings and thinking"},
         JSON_ROW,
-        LEDGER_ROW,
-        HELP_ROW,
-        {.name = NULL},
+        LAST_ROWS,
     };
     static const struct view_command command = {"show [OPTIONS] ID", "Prints a run, step by step.", rows, 1,
                                                 show};

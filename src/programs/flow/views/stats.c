@@ -1,7 +1,7 @@
-/* tooljail-flow stats */
+/* tooljail-flow stats: success rates and means, by label. */
 #include <inttypes.h>
 
-#include "programs/flow/views/phrase.h"
+#include "programs/flow/views/format.h"
 #include "programs/flow/views/summary.h"
 #include "programs/flow/views/terminal.h"
 #include "programs/flow/views/views.h"
@@ -25,22 +25,22 @@ static void count_run(json_t *group, const json_t *run)
         increase(json_object_get(group, "mean"), measures[i], wire_count(run, measures[i]));
 }
 
-static json_t *share(uint64_t sum, uint64_t count)
+static json_t *ratio(uint64_t sum, uint64_t count)
 {
     return count ? json_real((double)sum / (double)count) : json_null();
 }
 
-/* Until now, "mean" has held sums. */
-static void conclude(json_t *group)
+/* count_run has left sums in "mean". */
+static void compute_means(json_t *group)
 {
     json_t *mean = json_object_get(group, "mean");
     uint64_t ended = wire_count(group, "ended");
-    json_object_set_new(group, "success_rate", share(wire_count(group, "succeeded"), ended));
+    json_object_set_new(group, "success_rate", ratio(wire_count(group, "succeeded"), ended));
     for (size_t i = 0; i < COUNT(measures); i++)
-        json_object_set_new(mean, measures[i], share(wire_count(mean, measures[i]), ended));
+        json_object_set_new(mean, measures[i], ratio(wire_count(mean, measures[i]), ended));
 }
 
-/* A child counts within its parent. A fork did not happen as it stands, so it does not count. */
+/* A child counts within its parent. A fork has copied and replaced steps, so it does not count. */
 static json_t *make_groups(const json_t *runs, const char *label)
 {
     AUTO_JSON json_t *by_value = json_object();
@@ -60,7 +60,7 @@ static json_t *make_groups(const json_t *runs, const char *label)
         count_run(json_object_get(by_value, key), run);
     }
     json_array_foreach (groups, i, group)
-        conclude(group);
+        compute_means(group);
     return groups;
 }
 
@@ -77,7 +77,7 @@ static void add_row(struct string_list *cells, struct arena *arena, const json_t
         arena_printf(arena, "%.1f", mean_of(group, "steps")),
         arena_printf(arena, "%.0f", mean_of(group, "input_tokens") + mean_of(group, "output_tokens")),
         arena_printf(arena, "%.1f", mean_of(group, "violations")),
-        phrase_duration(arena, (uint64_t)mean_of(group, "active_ms")),
+        format_duration(arena, (uint64_t)mean_of(group, "active_ms")),
     };
     LIST_ADD(arena, cells,
              json_is_string(json_object_get(group, "value")) ? wire_text(group, "value") : unlabeled);
@@ -101,11 +101,9 @@ static int stats(struct view *view, struct error *err)
         return 0;
     }
     struct string_list cells = {0};
-    for (size_t i = 0; i < COUNT(heads); i++)
-        LIST_ADD(&view->arena, &cells, heads[i]);
     for (size_t i = 0; i < json_array_size(groups); i++)
         add_row(&cells, &view->arena, json_array_get(groups, i), label ? "(no such label)" : "all");
-    terminal_add_table(&view->out, cells, "lrrrrrrr");
+    terminal_add_table(&view->out, "lrrrrrrr", heads, cells);
     return 0;
 }
 
@@ -114,9 +112,7 @@ int view_stats(char **argv)
     static const struct option_row rows[] = {
         {"--by", 0, "LABEL", FIELD(OPTION_TEXT, by), "a row for each value of this label of `run --label`"},
         JSON_ROW,
-        LEDGER_ROW,
-        HELP_ROW,
-        {.name = NULL},
+        LAST_ROWS,
     };
     static const struct view_command command = {"stats [OPTIONS]",
                                                 "Prints the success rate of the runs that have ended, and "

@@ -1,16 +1,16 @@
-/* A run in figures. */
+/* A run's summary. */
 #include "programs/flow/views/summary.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "programs/flow/views/phrase.h"
+#include "programs/flow/views/format.h"
 
 void run_clock_advance(struct run_clock *clock, const json_t *record)
 {
     uint64_t now = wire_count(record, "time_ms");
     bool starts = wire_text_is(record, "kind", "start");
-    /* A person may decide long after a crash. */
+    /* A decision may be recorded long after a crash, and that time is not running time. */
     if (wire_text_is(record, "kind", "decision"))
         return;
     if (clock->running && !starts && now > clock->last_ms)
@@ -75,32 +75,32 @@ json_t *summary_list(struct ledger *ledger, struct error *err)
     return firsts ? json_incref(summaries) : NULL;
 }
 
-static void add_origin(struct passages *out, struct arena *arena, const char *label, const json_t *origin)
+static void add_origin(struct text_blocks *out, struct arena *arena, const char *label, const json_t *origin)
 {
     if (json_is_object(origin))
-        passages_add(out, arena, STYLE_CODE, label,
-                     arena_printf(arena, "%s, at step %" PRIu64, wire_text(origin, "run"),
-                                  wire_count(origin, "step")));
+        blocks_add(out, arena, STYLE_CODE, label,
+                   arena_printf(arena, "%s, at step %" PRIu64, wire_text(origin, "run"),
+                                wire_count(origin, "step")));
 }
 
-struct passages summary_passages(struct arena *arena, const json_t *summary)
+struct text_blocks summary_blocks(struct arena *arena, const json_t *summary)
 {
-    struct passages out = {0};
+    struct text_blocks out = {0};
     const char *name;
     size_t i;
     json_t *value;
-    passages_add(&out, arena, STYLE_CODE, "program", phrase_command(arena, json_object_get(summary, "argv")));
-    passages_add(&out, arena, STYLE_CODE, "workdir", wire_text(summary, "workdir"));
+    blocks_add(&out, arena, STYLE_CODE, "program", format_command(arena, json_object_get(summary, "argv")));
+    blocks_add(&out, arena, STYLE_CODE, "workdir", wire_text(summary, "workdir"));
     json_object_foreach (json_object_get(summary, "labels"), name, value)
-        passages_add(&out, arena, STYLE_CODE, "label",
-                     arena_printf(arena, "%s=%s", name, wire_text(json_object_get(summary, "labels"), name)));
+        blocks_add(&out, arena, STYLE_CODE, "label",
+                   arena_printf(arena, "%s=%s", name, wire_text(json_object_get(summary, "labels"), name)));
     add_origin(&out, arena, "child of", json_object_get(summary, "parent"));
     add_origin(&out, arena, "fork of", json_object_get(summary, "fork"));
-    passages_add(&out, arena, STYLE_CODE, "started", phrase_time(arena, wire_count(summary, "started_ms")));
-    passages_add(&out, arena, STYLE_CODE, "last hash", wire_text(summary, "head"));
+    blocks_add(&out, arena, STYLE_CODE, "started", format_time(arena, wire_count(summary, "started_ms")));
+    blocks_add(&out, arena, STYLE_CODE, "last hash", wire_text(summary, "head"));
     json_array_foreach (json_object_get(summary, "waiting"), i, value)
-        passages_add(&out, arena, STYLE_PROSE, "waiting",
-                     arena_printf(arena, "step %" PRIu64 ": %s", wire_count(value, "step"),
-                                  wire_text(value, "question")));
+        blocks_add(&out, arena, STYLE_PROSE, "waiting",
+                   arena_printf(arena, "step %" PRIu64 ": %s", wire_count(value, "step"),
+                                wire_text(value, "question")));
     return out;
 }

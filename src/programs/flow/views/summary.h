@@ -1,8 +1,8 @@
-/* A run in figures: what `list` and `stats` count, and what heads `show` and `report`. */
+/* A run's summary: the figures for `list` and `stats`, and the heading of `show` and `report`. */
 #pragma once
 
 #include "programs/flow/ledger_run.h"
-#include "programs/flow/views/passage.h"
+#include "programs/flow/views/blocks.h"
 
 /* The time for which the program ran. A zeroed clock is at the start. */
 struct run_clock {
@@ -19,5 +19,5 @@ bool summary_is_open(const char *state);
 json_t *summary_make(const struct ledger_run *run, struct ledger *ledger, struct error *err);
 /* An array of that for each run, oldest first, or NULL. */
 json_t *summary_list(struct ledger *ledger, struct error *err);
-/* What SUMMARY says besides its state and figures. It must outlive the result. */
-struct passages summary_passages(struct arena *arena, const json_t *summary);
+/* The members of SUMMARY other than its state and figures. SUMMARY must outlive the blocks. */
+struct text_blocks summary_blocks(struct arena *arena, const json_t *summary);

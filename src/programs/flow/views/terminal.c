@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "programs/flow/views/phrase.h"
+#include "programs/flow/views/format.h"
 
 enum {
     LABEL_WIDTH = 13,
@@ -21,11 +21,11 @@ void terminal_add_line(struct buffer *out, const char *text, size_t length)
     }
 }
 
-void terminal_add_passage(struct buffer *out, const struct passage *passage, bool whole)
+void terminal_add_block(struct buffer *out, const struct text_block *block, bool whole)
 {
     AUTO_BUFFER struct buffer label = {0};
-    const char *at = passage->text, *end = at + phrase_fit(at, whole ? strlen(at) : BYTES_SHOWN);
-    text_add_printable(&label, passage->label);
+    const char *at = block->text, *end = at + format_fit(at, whole ? strlen(at) : BYTES_SHOWN);
+    text_add_printable(&label, block->label);
     for (int line = 0; at < end && (whole || line < LINES_SHOWN); line++) {
         const char *newline = memchr(at, '\n', (size_t)(end - at));
         buffer_printf(out, "  %*s | ", LABEL_WIDTH, line ? "" : buffer_text(&label));
@@ -45,19 +45,21 @@ static size_t count_characters(const char *text)
     return count;
 }
 
-void terminal_add_table(struct buffer *out, struct string_list cells, const char *alignment)
+void terminal_add_table(struct buffer *out, const char *alignment, const char *const *heads,
+                        struct string_list cells)
 {
     AUTO_ARENA struct arena arena = {0};
     size_t columns = strlen(alignment), *widths = arena_alloc(&arena, columns * sizeof *widths);
-    const char **safe = arena_alloc(&arena, cells.count * sizeof *safe);
-    for (size_t i = 0; i < cells.count; i++) {
+    size_t count = columns + cells.count;
+    const char **safe = arena_alloc(&arena, count * sizeof *safe);
+    for (size_t i = 0; i < count; i++) {
         AUTO_BUFFER struct buffer cell = {0};
-        text_add_printable(&cell, cells.items[i]);
+        text_add_printable(&cell, i < columns ? heads[i] : cells.items[i - columns]);
         safe[i] = arena_copy(&arena, buffer_text(&cell));
         if (count_characters(safe[i]) > widths[i % columns])
             widths[i % columns] = count_characters(safe[i]);
     }
-    for (size_t i = 0; i < cells.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         int padding = (int)(widths[i % columns] - count_characters(safe[i]));
         bool right = alignment[i % columns] == 'r', last = i % columns == columns - 1;
         buffer_printf(out, "%*s%s%*s%s", right ? padding : 0, "", safe[i], right || last ? 0 : padding, "",

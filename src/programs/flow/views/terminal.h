@@ -1,15 +1,15 @@
-/* A run's texts on a terminal, where they can neither act nor pass for a line of ours. */
+/* A run's texts on a terminal, escaped so that they can neither control it nor pass for our own lines. */
 #pragma once
 
 #include <stdint.h>
 
 #include "lib/base/buffer.h"
-#include "programs/flow/views/passage.h"
+#include "programs/flow/views/blocks.h"
 
-/* Appends one line of TEXT, LENGTH bytes long, as text_add_printable does; but a tab stays, and a last CR
- * goes. */
+/* As text_add_printable for the one line in TEXT, but keeps tabs and drops a final CR. */
 void terminal_add_line(struct buffer *out, const char *text, size_t length);
-/* Each line of the passage stands behind a bar. Unless WHOLE, a long passage is cut short. */
-void terminal_add_passage(struct buffer *out, const struct passage *passage, bool whole);
-/* CELLS are row after row. ALIGNMENT has an 'l' or an 'r' for each column. */
-void terminal_add_table(struct buffer *out, struct string_list cells, const char *alignment);
+/* Each line of the block is indented after a "|". Unless WHOLE, a long block is cut short. */
+void terminal_add_block(struct buffer *out, const struct text_block *block, bool whole);
+/* ALIGNMENT has an 'l' or an 'r' for each column, and HEADS a title. CELLS are row after row. */
+void terminal_add_table(struct buffer *out, const char *alignment, const char *const *heads,
+                        struct string_list cells);

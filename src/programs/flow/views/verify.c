@@ -1,8 +1,8 @@
-/* tooljail-flow verify */
+/* tooljail-flow verify: checks the ledger's hash chain. */
 #include <ctype.h>
 #include <string.h>
 
-#include "programs/flow/views/phrase.h"
+#include "programs/flow/views/format.h"
 #include "programs/flow/views/views.h"
 
 static int verify(struct view *view, struct error *err)
@@ -16,13 +16,13 @@ static int verify(struct view *view, struct error *err)
     struct ledger_summary found;
     bool intact = ledger_verify(&view->ledger, head, &found, err) == 0;
     if (view->settings.json) {
-        AUTO_JSON json_t *verdict =
+        AUTO_JSON json_t *json =
             intact ? json_pack("{sb sI ss}", "intact", true, "records", (json_int_t)found.records, "head",
                                found.head)
                    : json_pack("{sb so}", "intact", false, "error", text_json(err->message));
-        text_add_json_line(&view->out, verdict);
+        text_add_json_line(&view->out, json);
     } else if (intact) {
-        buffer_printf(&view->out, "intact: %s%s%s\n", phrase_count(&view->arena, found.records, "record"),
+        buffer_printf(&view->out, "intact: %s%s%s\n", format_count(&view->arena, found.records, "record"),
                       found.records ? ", the last with the hash " : "", found.head);
     } else {
         cli_say("%s", err->message);
@@ -36,9 +36,7 @@ int view_verify(char **argv)
         {"--head", 0, "HASH", FIELD(OPTION_TEXT, head),
          "a hash that a run printed, which must still be in the chain"},
         JSON_ROW,
-        LEDGER_ROW,
-        HELP_ROW,
-        {.name = NULL},
+        LAST_ROWS,
     };
     static const struct view_command command = {
         "verify [OPTIONS]",

@@ -6,7 +6,7 @@
 
 #include "lib/base/fd.h"
 
-static int make(const struct view_command *command, struct view *view, char **argv, struct error *err)
+static int run_view(const struct view_command *command, struct view *view, char **argv, struct error *err)
 {
     struct string_list ids = {0};
     if (command_parse(&view->settings, command->rows, argv, &ids, &view->arena, err) < 0)
@@ -22,8 +22,8 @@ static int make(const struct view_command *command, struct view *view, char **ar
     for (size_t i = 0; i < ids.count; i++)
         if (ledger_run_load(&view->runs[i], &view->ledger, ids.items[i], err) < 0)
             return -1;
-    int status = command->make(view, err);
-    /* A reader such as head(1) may have had enough. */
+    int status = command->render(view, err);
+    /* A reader such as head(1) may close the pipe early. */
     if (status >= 0 && fd_write_all(STDOUT_FILENO, view->out.data, view->out.length) < 0 && errno != EPIPE)
         return error_set(err, errno, "write the output");
     return status;
@@ -33,7 +33,7 @@ int view_main(const struct view_command *command, char **argv)
 {
     struct view view = {0};
     struct error err;
-    int status = make(command, &view, argv, &err);
+    int status = run_view(command, &view, argv, &err);
     for (size_t i = 0; i < COUNT(view.runs); i++)
         ledger_run_free(&view.runs[i]);
     ledger_close(&view.ledger);

@@ -5,6 +5,7 @@
 
 /* clang-format off */
 #define JSON_ROW {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"}
+#define LAST_ROWS LEDGER_ROW, HELP_ROW, {.name = NULL}
 /* clang-format on */
 
 /* ARGV[0] is the command's name. Each returns the exit status. */
@@ -16,15 +17,16 @@ int view_stats(char **argv);
 int view_verify(char **argv);
 
 /* The options of them all. Each command's rows say which it takes. */
-struct settings {
+struct view_options {
     const char *ledger, *step, *output, *by, *head;
     bool help, json, full;
 };
+#define OPTIONS_STRUCT struct view_options
 
 /* What a command works with. */
 struct view {
     struct arena arena;
-    struct settings settings;
+    struct view_options settings;
     struct ledger ledger;
     struct ledger_run runs[2]; /* those that the operands name */
     struct buffer out;
@@ -35,8 +37,8 @@ struct view_command {
     const struct option_row *rows;
     size_t run_count;
     /* Returns the exit status, or -1. */
-    int (*make)(struct view *view, struct error *err);
+    int (*render)(struct view *view, struct error *err);
 };
 
-/* Parses ARGV, opens the ledger, loads the runs, and prints the `out` that COMMAND makes. */
+/* Parses ARGV, opens the ledger, loads the runs, and prints the `out` that COMMAND renders. */
 int view_main(const struct view_command *command, char **argv);

@@ -9,7 +9,8 @@
 
 #include "lib/base/fd.h"
 #include "lib/result/describe.h"
-#include "programs/test/report/inert.h"
+#include "lib/rpc/wire.h"
+#include "programs/test/report/escape.h"
 
 enum {
     BASELINE_MAX_MIB = 64,
@@ -24,7 +25,7 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* As PowerShell's redirection saves it. Sets errno. */
+/* PowerShell's redirection saves UTF-16. Sets errno. */
 static int convert_utf16(struct buffer *text)
 {
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
@@ -44,9 +45,11 @@ static int read_document(json_t **out, const char *path, struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (fd < 0 || buffer_read(&text, fd, (size_t)BASELINE_MAX_MIB << 20) < 0)
-        return errno == EFBIG ? error_set(err, 0, "it is larger than %d MiB", BASELINE_MAX_MIB)
-                              : error_set(err, errno, "read it");
+    if (fd < 0 || buffer_read(&text, fd, (size_t)BASELINE_MAX_MIB << 20) < 0) {
+        if (errno == EFBIG)
+            return error_set(err, 0, "it is larger than %d MiB", BASELINE_MAX_MIB);
+        return error_set(err, errno, "read it");
+    }
     if (!text.length)
         return error_set(err, 0, "it is empty, as after a redirection to the same file");
     if ((starts_with(text.data, "\xff\xfe") || starts_with(text.data, "\xfe\xff")) &&
@@ -55,7 +58,7 @@ static int read_document(json_t **out, const char *path, struct error *err)
 
     json_error_t problem;
     *out = text_parse_json_file(text.data, text.length, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
-    /* The parser's own message would quote the file, and so a tool. */
+    /* The parser's own message would quote the file, which holds a tool's output. */
     return *out ? 0 : error_set(err, 0, "it is not JSON at line %d, column %d", problem.line, problem.column);
 }
 
@@ -65,8 +68,8 @@ static json_t *identity_of(const json_t *record)
                      json_object_get(record, "name"), "input", json_object_get(record, "input"));
 }
 
-/* A list, since nothing keeps two suites from having one name. They are matched in order. */
-static json_t *namesakes_of(struct baseline *baseline, const json_t *record)
+/* The earlier records with the identity of RECORD. Two suites can have one name, so they match in order. */
+static json_t *records_named_like(struct baseline *baseline, const json_t *record)
 {
     AUTO_JSON json_t *identity = identity_of(record);
     AUTO_BUFFER struct buffer key = {0};
@@ -90,9 +93,9 @@ static int index_cases(struct baseline *out, json_t *document, struct error *err
     json_array_foreach (cases, index, record) {
         const char *suite, *name, *status;
         if (json_unpack(record, "{s:s, s:s, s:s}", "suite", &suite, "name", &name, "status", &status) < 0 ||
-            strcmp(status, tally_status_name(tally_status_of(record))) != 0)
+            strcmp(status, case_status_names[case_status_of(record)]) != 0)
             return error_set(err, 0, "case %zu lacks a suite, a name or a known status", index + 1);
-        json_array_append(namesakes_of(out, record), record);
+        json_array_append(records_named_like(out, record), record);
     }
     return 0;
 }
@@ -115,7 +118,7 @@ static bool name_varies(const char *name, size_t length)
 }
 
 /* Appends TARGET with a star for each part that differs from run to run. */
-static void add_steady_target(struct buffer *out, const char *target)
+static void add_stable_target(struct buffer *out, const char *target)
 {
     const char *port = strchr(target, '/') ? NULL : strrchr(target, ':');
     if (port && strtol(port + 1, NULL, 10) >= FIRST_EPHEMERAL_PORT) {
@@ -141,7 +144,7 @@ static bool is_first(json_t *seen, const struct violation *violation, bool with_
     AUTO_BUFFER struct buffer key = {0};
     buffer_printf(&key, "%s %s ", violation->boundary, violation->op);
     if (with_target)
-        add_steady_target(&key, inert_text(&arena, violation->target));
+        add_stable_target(&key, escape_text(&arena, violation->target));
     bool missing = !json_object_get(seen, key.data);
     json_object_set_new(seen, key.data, json_true());
     return missing;
@@ -155,7 +158,7 @@ static void add_regression(json_t *regressions, const json_t *record, const char
     json_array_append_new(regressions, regression);
 }
 
-static void compare_violations(struct tally_case *item, const json_t *earlier_result)
+static void compare_violations(struct case_result *item, const json_t *earlier_result)
 {
     AUTO_ARENA struct arena arena = {0};
     struct violations earlier = result_from_json(&arena, earlier_result).violations;
@@ -170,37 +173,37 @@ static void compare_violations(struct tally_case *item, const json_t *earlier_re
         if (is_first(seen, &now.items[i], with_target) && found++ < NEW_VIOLATIONS_NAMED)
             add_regression(
                 item->regressions, item->record, "newly_violating",
-                json_string(inert_text(&arena, describe_violation_briefly(&arena, &now.items[i]))));
+                json_string(escape_text(&arena, describe_violation_briefly(&arena, &now.items[i]))));
     item->newly_violating = found > 0;
 }
 
-static void compare_status(struct tally_case *item, const json_t *earlier)
+static void compare_status(struct case_result *item, const json_t *earlier)
 {
-    static const char *const kinds[TALLY_STATUSES] = {
-        [TALLY_FAILED] = "newly_failing",
-        [TALLY_SKIPPED] = "newly_skipped",
-        [TALLY_OPEN] = "newly_open",
+    static const char *const kinds[CASE_STATUSES] = {
+        [CASE_FAILED] = "newly_failing",
+        [CASE_SKIPPED] = "newly_skipped",
+        [CASE_OPEN] = "newly_open",
     };
-    bool same = earlier && tally_status_of(earlier) == item->status;
-    item->known_open = same && item->status == TALLY_OPEN;
+    bool same = earlier && case_status_of(earlier) == item->status;
+    item->known_open = same && item->status == CASE_OPEN;
     if (!same && kinds[item->status])
-        add_regression(item->regressions, item->record, kinds[item->status],
-                       json_sprintf("%s in the baseline",
-                                    earlier ? tally_status_name(tally_status_of(earlier)) : "not"));
+        add_regression(
+            item->regressions, item->record, kinds[item->status],
+            json_sprintf("%s in the baseline", earlier ? case_status_names[case_status_of(earlier)] : "not"));
 }
 
-void baseline_compare(struct baseline *baseline, struct tally_case *item)
+void baseline_compare(struct baseline *baseline, struct case_result *item)
 {
     if (!baseline->unmatched)
         return;
-    json_t *namesakes = namesakes_of(baseline, item->record);
-    AUTO_JSON json_t *earlier = json_incref(json_array_get(namesakes, 0));
-    json_array_remove(namesakes, 0);
+    json_t *records = records_named_like(baseline, item->record);
+    AUTO_JSON json_t *earlier = json_incref(json_array_get(records, 0));
+    json_array_remove(records, 0);
     compare_status(item, earlier);
 
     const json_t *earlier_result = json_object_get(earlier, "result");
-    if (!json_is_object(earlier_result) || tally_status_of(earlier) == TALLY_SKIPPED ||
-        item->status == TALLY_SKIPPED)
+    if (!json_is_object(earlier_result) || case_status_of(earlier) == CASE_SKIPPED ||
+        item->status == CASE_SKIPPED)
         return;
     compare_violations(item, earlier_result);
     double before = json_number_value(json_object_get(earlier, "wall_ms"));
@@ -228,20 +231,19 @@ void baseline_add_openings(const struct baseline *baseline, const json_t *openin
         AUTO_JSON json_t *place =
             json_pack("{ss sO}", "suite", "policy", "name", json_object_get(opening, "key"));
         add_regression(regressions, place, "new_opening",
-                       json_sprintf("%s %s", json_string_value(json_object_get(opening, "change")),
-                                    json_string_value(json_object_get(opening, "value"))));
+                       json_sprintf("%s %s", wire_text(opening, "change"), wire_text(opening, "value")));
     }
 }
 
 void baseline_add_gone(const struct baseline *baseline, json_t *regressions)
 {
     const char *key;
-    json_t *namesakes, *earlier;
+    json_t *records, *earlier;
     size_t index;
-    json_object_foreach (baseline->unmatched, key, namesakes)
-        json_array_foreach (namesakes, index, earlier)
+    json_object_foreach (baseline->unmatched, key, records)
+        json_array_foreach (records, index, earlier)
             add_regression(regressions, earlier, "gone",
-                           json_sprintf("%s in the baseline", tally_status_name(tally_status_of(earlier))));
+                           json_sprintf("%s in the baseline", case_status_names[case_status_of(earlier)]));
 }
 
 void baseline_free(struct baseline *baseline)

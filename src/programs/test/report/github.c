@@ -1,39 +1,27 @@
 /* The report as annotations, in the workflow commands of GitHub Actions. */
-#include <string.h>
+#include "lib/rpc/wire.h"
+#include "programs/test/report/escape.h"
+#include "programs/test/report/formats.h"
+#include "programs/test/report/render.h"
 
-#include "programs/test/report/forms.h"
-#include "programs/test/report/inert.h"
-#include "programs/test/report/wording.h"
-
-/* The runner decodes these. Inert text has no line break, but it could spell one as %0A. */
+/* The runner decodes these. Escaped text has no line break, but it could spell one as %0A. */
 static const char *const escapes[] = {"%25", "%3A", "%2C"};
 
 static void add_message(struct buffer *out, const char *text)
 {
-    inert_add_escaped(out, text, "%", escapes);
+    escape_characters(out, text, "%", escapes);
 }
 
 static void add_property(struct buffer *out, const char *text)
 {
-    inert_add_escaped(out, text, "%:,", escapes);
+    escape_characters(out, text, "%:,", escapes);
 }
 
-static void annotate(struct buffer *out, const char *level, const struct tally_case *item,
-                     const char *headline)
+/* Ends an annotation with its message: HEADLINE, and then LINES. */
+static void add_body(struct buffer *out, const char *headline, struct string_list lines)
 {
-    AUTO_ARENA struct arena arena = {0};
-    const char *file = inert_field(&arena, item->record, "file");
-    buffer_printf(out, "::%s ", level);
-    if (*file) {
-        buffer_add_text(out, "file=");
-        add_property(out, file);
-        buffer_printf(out, ",line=%lld,", json_integer_value(json_object_get(item->record, "line")));
-    }
-    buffer_add_text(out, "title=");
-    add_property(out, wording_title(&arena, item->record));
     buffer_add_text(out, "::");
     add_message(out, headline);
-    struct string_list lines = wording_details(&arena, item);
     for (size_t i = 0; i < lines.count; i++) {
         buffer_add_text(out, "%0A");
         add_message(out, lines.items[i]);
@@ -41,18 +29,29 @@ static void annotate(struct buffer *out, const char *level, const struct tally_c
     buffer_add_text(out, "\n");
 }
 
-static bool is_of_kind(const json_t *regression, const char *kind)
+static void annotate(struct buffer *out, const char *level, const struct case_result *item,
+                     const char *headline)
 {
-    return strcmp(json_string_value(json_object_get(regression, "kind")), kind) == 0;
+    AUTO_ARENA struct arena arena = {0};
+    const char *file = escape_field(&arena, item->record, "file");
+    buffer_printf(out, "::%s ", level);
+    if (*file) {
+        buffer_add_text(out, "file=");
+        add_property(out, file);
+        buffer_printf(out, ",line=%lld,", json_integer_value(json_object_get(item->record, "line")));
+    }
+    buffer_add_text(out, "title=");
+    add_property(out, render_title(&arena, item->record));
+    add_body(out, headline, render_details(&arena, item));
 }
 
 /* GitHub shows only a few annotations of each level, so these share one. */
-static void annotate_gone(struct buffer *out, const struct tally *tally)
+static void annotate_gone(struct buffer *out, const struct test_results *results)
 {
     size_t index, count = 0;
     json_t *regression;
-    json_array_foreach (tally->regressions, index, regression)
-        count += is_of_kind(regression, "gone");
+    json_array_foreach (results->regressions, index, regression)
+        count += wire_text_is(regression, "kind", "gone");
     if (count)
         buffer_printf(out, "::warning title=tooljail test::this run lacks %zu of the baseline's cases\n",
                       count);
@@ -64,43 +63,37 @@ static void annotate_list(struct buffer *out, const char *level, const char *hea
 {
     if (!lines.count)
         return;
-    buffer_printf(out, "::%s title=tooljail test::", level);
-    add_message(out, headline);
-    for (size_t i = 0; i < lines.count; i++) {
-        buffer_add_text(out, "%0A");
-        add_message(out, lines.items[i]);
-    }
-    buffer_add_text(out, "\n");
+    buffer_printf(out, "::%s title=tooljail test", level);
+    add_body(out, headline, lines);
 }
 
-static void annotate_openings(struct buffer *out, const struct tally *tally)
+static void annotate_openings(struct buffer *out, const struct test_results *results)
 {
     AUTO_ARENA struct arena arena = {0};
     struct string_list added = {0};
     size_t index;
     json_t *regression;
-    json_array_foreach (tally->regressions, index, regression)
-        if (is_of_kind(regression, "new_opening"))
-            LIST_ADD(&arena, &added, wording_regression(&arena, regression));
-    annotate_list(out, "notice", wording_doors(&arena, tally), wording_openings(&arena, tally));
+    json_array_foreach (results->regressions, index, regression)
+        if (wire_text_is(regression, "kind", "new_opening"))
+            LIST_ADD(&arena, &added, render_regression(&arena, regression));
+    annotate_list(out, "notice", render_doors(&arena, results), render_openings(&arena, results));
     annotate_list(out, "warning", "the policy is wider than in the baseline", added);
 }
 
-void form_github(struct buffer *out, const struct tally *tally)
+void report_github(struct buffer *out, const struct test_results *results)
 {
     AUTO_ARENA struct arena arena = {0};
-    for (size_t i = 0; i < tally->cases.count; i++) {
-        const struct tally_case *item = &tally->cases.items[i];
-        if (tally_is_red(item))
-            annotate(out, "error", item,
-                     item->status == TALLY_FAILED ? "failed" : wording_cause(&arena, item));
+    for (size_t i = 0; i < results->cases.count; i++) {
+        const struct case_result *item = &results->cases.items[i];
+        if (case_is_red(item))
+            annotate(out, "error", item, item->status == CASE_FAILED ? "failed" : render_cause(&arena, item));
         else if (json_array_size(item->regressions))
             annotate(out, "warning", item, "it differs from the baseline");
     }
-    annotate_gone(out, tally);
-    if (tally->options.policy)
-        annotate_openings(out, tally);
-    const char *shortfall = tally_shortfall(tally);
+    annotate_gone(out, results);
+    if (results->options.policy)
+        annotate_openings(out, results);
+    const char *shortfall = results_shortfall(results);
     if (shortfall)
         buffer_printf(out, "::error title=tooljail test::not a pass: %s\n", shortfall);
 }

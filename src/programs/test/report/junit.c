@@ -1,12 +1,12 @@
 /* The report as JUnit XML. */
-#include "programs/test/report/forms.h"
-#include "programs/test/report/inert.h"
-#include "programs/test/report/wording.h"
+#include "programs/test/report/escape.h"
+#include "programs/test/report/formats.h"
+#include "programs/test/report/render.h"
 
-/* TEXT is inert, so it holds no character that XML 1.0 forbids. */
+/* TEXT is escaped, so it holds no character that XML 1.0 forbids. */
 static void add_xml(struct buffer *out, const char *text)
 {
-    inert_add_escaped(out, text, "&<>\"", (const char *const[]){"&amp;", "&lt;", "&gt;", "&quot;"});
+    escape_characters(out, text, "&<>\"", (const char *const[]){"&amp;", "&lt;", "&gt;", "&quot;"});
 }
 
 static void add_attribute(struct buffer *out, const char *name, const char *value)
@@ -26,56 +26,56 @@ static void add_content(struct buffer *out, struct string_list lines, const char
     buffer_printf(out, "</%s>\n", element);
 }
 
-static double seconds_of(const struct tally_case *item)
+static double seconds_of(const struct case_result *item)
 {
     return json_number_value(json_object_get(item->record, "wall_ms")) / 1000;
 }
 
-/* JUnit has no word for a failure that was expected, as is a door that the baseline has open. */
-static bool counts_as_skipped(const struct tally_case *item)
+/* JUnit has no status for an expected failure, such as a case that is open in the baseline too. */
+static bool counts_as_skipped(const struct case_result *item)
 {
-    return !tally_is_red(item) && item->status != TALLY_PASSED;
+    return !case_is_red(item) && item->status != CASE_PASSED;
 }
 
-static void add_case(struct buffer *out, const struct tally_case *item)
+static void add_case(struct buffer *out, const struct case_result *item)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *file = inert_field(&arena, item->record, "file"), *remark = wording_remark(&arena, item);
+    const char *file = escape_field(&arena, item->record, "file"), *remark = render_remark(&arena, item);
     buffer_add_text(out, "    <testcase");
-    add_attribute(out, "classname", inert_field(&arena, item->record, "suite"));
-    add_attribute(out, "name", wording_name(&arena, item->record));
+    add_attribute(out, "classname", escape_field(&arena, item->record, "suite"));
+    add_attribute(out, "name", render_name(&arena, item->record));
     if (*file) {
         add_attribute(out, "file", file);
         buffer_printf(out, " line=\"%lld\"", json_integer_value(json_object_get(item->record, "line")));
     }
     buffer_printf(out, " time=\"%.3f\">\n", seconds_of(item));
-    if (tally_is_red(item)) {
+    if (case_is_red(item)) {
         buffer_add_text(out, "      <failure");
-        add_attribute(out, "message", wording_cause(&arena, item));
-        add_content(out, wording_details(&arena, item), "failure");
+        add_attribute(out, "message", render_cause(&arena, item));
+        add_content(out, render_details(&arena, item), "failure");
     } else if (counts_as_skipped(item)) {
         buffer_add_text(out, "      <skipped");
-        add_attribute(out, "message", item->status == TALLY_OPEN ? wording_cause(&arena, item) : remark);
-        add_content(out, wording_details(&arena, item), "skipped");
+        add_attribute(out, "message", item->status == CASE_OPEN ? render_cause(&arena, item) : remark);
+        add_content(out, render_details(&arena, item), "skipped");
     } else if (*remark || json_array_size(item->regressions)) {
         buffer_add_text(out, "      <system-out");
-        add_content(out, wording_details(&arena, item), "system-out");
+        add_content(out, render_details(&arena, item), "system-out");
     }
     buffer_add_text(out, "    </testcase>\n");
 }
 
-static void add_suite(struct buffer *out, const struct tally_case *items, size_t count)
+static void add_suite(struct buffer *out, const struct case_result *items, size_t count)
 {
     AUTO_ARENA struct arena arena = {0};
     size_t failures = 0, skipped = 0;
     double seconds = 0;
     for (size_t i = 0; i < count; i++) {
-        failures += tally_is_red(&items[i]);
+        failures += case_is_red(&items[i]);
         skipped += counts_as_skipped(&items[i]);
         seconds += seconds_of(&items[i]);
     }
     buffer_add_text(out, "  <testsuite");
-    add_attribute(out, "name", inert_field(&arena, items->record, "suite"));
+    add_attribute(out, "name", escape_field(&arena, items->record, "suite"));
     buffer_printf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"0\" skipped=\"%zu\" time=\"%.3f\">\n", count,
                   failures, skipped, seconds);
     for (size_t i = 0; i < count; i++)
@@ -96,41 +96,37 @@ static void add_shortfall(struct buffer *out, const char *shortfall)
         shortfall);
 }
 
-/* They are no cases, so they count for nothing. */
-static void add_openings(struct buffer *out, const struct tally *tally)
+/* Openings are not cases, so they are not counted. */
+static void add_openings(struct buffer *out, const struct test_results *results)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct string_list openings = wording_openings(&arena, tally);
+    struct string_list openings = render_openings(&arena, results);
     if (!openings.count)
         return;
     buffer_add_text(out, "  <testsuite");
-    add_attribute(out, "name", wording_doors(&arena, tally));
+    add_attribute(out, "name", render_doors(&arena, results));
     buffer_add_text(out, " tests=\"0\" failures=\"0\" errors=\"0\" skipped=\"0\">\n    <system-out");
     add_content(out, openings, "system-out");
     buffer_add_text(out, "  </testsuite>\n");
 }
 
-static bool same_suite(const struct tally_case *a, const struct tally_case *b)
+void report_junit(struct buffer *out, const struct test_results *results)
 {
-    return json_equal(json_object_get(a->record, "suite"), json_object_get(b->record, "suite"));
-}
-
-void form_junit(struct buffer *out, const struct tally *tally)
-{
-    const struct tally_case *items = tally->cases.items;
-    const char *shortfall = tally_shortfall(tally);
-    size_t count = tally->cases.count, errors = shortfall != NULL;
+    const struct case_result *items = results->cases.items;
+    const char *shortfall = results_shortfall(results);
+    size_t count = results->cases.count, errors = shortfall != NULL;
     buffer_printf(out,
                   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                   "<testsuites name=\"tooljail test\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\">\n",
-                  count + errors, tally_count_red(tally), errors);
+                  count + errors, results->red_count, errors);
     for (size_t first = 0, next = 0; first < count; first = next) {
+        const json_t *suite = json_object_get(items[first].record, "suite");
         do
             next++;
-        while (next < count && same_suite(&items[first], &items[next]));
+        while (next < count && json_equal(suite, json_object_get(items[next].record, "suite")));
         add_suite(out, &items[first], next - first);
     }
-    add_openings(out, tally);
+    add_openings(out, results);
     if (shortfall)
         add_shortfall(out, shortfall);
     buffer_add_text(out, "</testsuites>\n");

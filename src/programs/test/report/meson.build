@@ -1,13 +1,13 @@
 suite_report = declare_dependency(dependencies: rpc,
   link_with: static_library('suite_report', dependencies: rpc, sources: [
     'baseline.c',
+    'console.c',
+    'escape.c',
     'github.c',
-    'inert.c',
     'json.c',
     'junit.c',
-    'person.c',
+    'render.c',
     'report.c',
-    'tally.c',
+    'results.c',
     'tap.c',
-    'wording.c',
   ]))

@@ -1,17 +1,17 @@
-/* Values as a person reads them. */
-#include "programs/flow/views/phrase.h"
+/* Formats counts, times and commands for display. */
+#include "programs/flow/views/format.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "lib/base/clock.h"
 
-const char *phrase_count(struct arena *arena, uint64_t count, const char *noun)
+const char *format_count(struct arena *arena, uint64_t count, const char *noun)
 {
     return arena_printf(arena, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
-const char *phrase_duration(struct arena *arena, uint64_t ms)
+const char *format_duration(struct arena *arena, uint64_t ms)
 {
     static const struct {
         uint64_t ms;
@@ -23,14 +23,14 @@ const char *phrase_duration(struct arena *arena, uint64_t ms)
     return arena_printf(arena, "%" PRIu64 " ms", ms);
 }
 
-const char *phrase_time(struct arena *arena, uint64_t unix_ms)
+const char *format_time(struct arena *arena, uint64_t unix_ms)
 {
     char stamp[TIMESTAMP_SIZE];
     clock_format(stamp, unix_ms);
     return arena_printf(arena, "%.10s %.8s UTC", stamp, stamp + strlen("2026-01-05T"));
 }
 
-const char *phrase_command(struct arena *arena, const json_t *argv)
+const char *format_command(struct arena *arena, const json_t *argv)
 {
     AUTO_BUFFER struct buffer line = {0};
     for (size_t i = 0; i < json_array_size(argv); i++) {
@@ -41,7 +41,7 @@ const char *phrase_command(struct arena *arena, const json_t *argv)
     return arena_copy(arena, buffer_text(&line));
 }
 
-size_t phrase_fit(const char *text, size_t limit)
+size_t format_fit(const char *text, size_t limit)
 {
     size_t length = strnlen(text, limit);
     while (length && (text[length] & 0xc0) == 0x80)
@@ -49,8 +49,8 @@ size_t phrase_fit(const char *text, size_t limit)
     return length;
 }
 
-const char *phrase_clip(struct arena *arena, const char *text, size_t limit)
+const char *format_clip(struct arena *arena, const char *text, size_t limit)
 {
-    size_t line = strcspn(text, "\n"), length = phrase_fit(text, line < limit ? line : limit);
+    size_t line = strcspn(text, "\n"), length = format_fit(text, line < limit ? line : limit);
     return text[length] ? arena_printf(arena, "%.*s…", (int)length, text) : text;
 }

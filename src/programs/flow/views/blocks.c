@@ -1,5 +1,5 @@
-/* What a step asked for and got, as labeled texts. */
-#include "programs/flow/views/passage.h"
+/* A step's request and reply, as labeled blocks of text. */
+#include "programs/flow/views/blocks.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -7,20 +7,20 @@
 #include "lib/db/withhold.h"
 #include "lib/result/describe.h"
 #include "programs/flow/model/content.h"
-#include "programs/flow/views/phrase.h"
+#include "programs/flow/views/format.h"
 
 enum {
     TITLE_MAX = 100
 };
 
-void passages_add(struct passages *out, struct arena *arena, enum passage_style style, const char *label,
-                  const char *text)
+void blocks_add(struct text_blocks *out, struct arena *arena, enum block_style style, const char *label,
+                const char *text)
 {
     if (*text)
-        LIST_ADD(arena, out, (struct passage){style, label, text});
+        LIST_ADD(arena, out, (struct text_block){style, label, text});
 }
 
-bool passage_equals(const struct passage *a, const struct passage *b)
+bool blocks_equal(const struct text_block *a, const struct text_block *b)
 {
     return strcmp(a->label, b->label) == 0 && strcmp(a->text, b->text) == 0;
 }
@@ -30,14 +30,14 @@ static const char *field(struct arena *arena, const json_t *object, const char *
     return model_value_text(arena, json_object_get(object, key));
 }
 
-static void add_field(struct passages *out, struct arena *arena, enum passage_style style,
+static void add_field(struct text_blocks *out, struct arena *arena, enum block_style style,
                       const json_t *object, const char *key)
 {
-    passages_add(out, arena, style, key, field(arena, object, key));
+    blocks_add(out, arena, style, key, field(arena, object, key));
 }
 
 /* For a {text, base64} at KEY. */
-static void add_stream(struct passages *out, struct arena *arena, enum passage_style style,
+static void add_stream(struct text_blocks *out, struct arena *arena, enum block_style style,
                        const json_t *object, const char *key)
 {
     const json_t *stream = json_object_get(object, key);
@@ -45,12 +45,12 @@ static void add_stream(struct passages *out, struct arena *arena, enum passage_s
     AUTO_BUFFER struct buffer bytes = {0};
     wire_add_marked_bytes(&bytes, stream);
     AUTO_JSON json_t *text = text_json_n(buffer_text(&bytes), bytes.length, NULL);
-    passages_add(out, arena, style, cut ? arena_printf(arena, "%s (truncated)", key) : key,
-                 model_value_text(arena, text));
+    blocks_add(out, arena, style, cut ? arena_printf(arena, "%s (truncated)", key) : key,
+               model_value_text(arena, text));
 }
 
 /* For an input or a file's contents at KEY, whose name says whether it is base64. */
-static void add_bytes(struct passages *out, struct arena *arena, const char *label, const json_t *object,
+static void add_bytes(struct text_blocks *out, struct arena *arena, const char *label, const json_t *object,
                       const char *key)
 {
     const json_t *value = json_object_get(object, key);
@@ -63,11 +63,12 @@ static void add_bytes(struct passages *out, struct arena *arena, const char *lab
     else
         buffer_add_text(&bytes, field(arena, object, key));
     AUTO_JSON json_t *text = text_json_n(buffer_text(&bytes), bytes.length, NULL);
-    passages_add(out, arena, STYLE_CODE, label, model_value_text(arena, text));
+    blocks_add(out, arena, STYLE_CODE, label, model_value_text(arena, text));
 }
 
 /* A line for each member of OBJECT but those in SHOWN, which ends with NULL. */
-static void add_settings(struct passages *out, struct arena *arena, json_t *object, const char *const *shown)
+static void add_settings(struct text_blocks *out, struct arena *arena, json_t *object,
+                         const char *const *shown)
 {
     AUTO_JSON json_t *rest = json_copy(object);
     AUTO_BUFFER struct buffer lines = {0};
@@ -77,47 +78,47 @@ static void add_settings(struct passages *out, struct arena *arena, json_t *obje
         json_object_del(rest, *shown);
     json_object_foreach (rest, key, value)
         buffer_printf(&lines, "%s: %s\n", key, model_value_text(arena, value));
-    passages_add(out, arena, STYLE_DETAIL, "settings", arena_copy(arena, buffer_text(&lines)));
+    blocks_add(out, arena, STYLE_DETAIL, "settings", arena_copy(arena, buffer_text(&lines)));
 }
 
-static void add_parts(struct passages *out, struct arena *arena, struct model_parts parts)
+static void add_parts(struct text_blocks *out, struct arena *arena, struct model_parts parts)
 {
     for (const struct model_part *part = parts.items; part < parts.items + parts.count; part++) {
         if (part->kind == MODEL_TOOL_CALL)
-            passages_add(out, arena, STYLE_CODE, "tool call",
-                         arena_printf(arena, "%s %s", part->name, part->text));
+            blocks_add(out, arena, STYLE_CODE, "tool call",
+                       arena_printf(arena, "%s %s", part->name, part->text));
         else if (part->kind == MODEL_TOOL_RESULT)
-            passages_add(out, arena, STYLE_CODE, "tool result", *part->text ? part->text : "(empty)");
+            blocks_add(out, arena, STYLE_CODE, "tool result", *part->text ? part->text : "(empty)");
         else if (part->kind == MODEL_THINKING)
-            passages_add(out, arena, STYLE_DETAIL, "thinking", part->text);
+            blocks_add(out, arena, STYLE_DETAIL, "thinking", part->text);
         else if (part->kind == MODEL_ERROR)
-            passages_add(out, arena, STYLE_ALERT, "error", part->text);
+            blocks_add(out, arena, STYLE_ALERT, "error", part->text);
         else
-            passages_add(out, arena, STYLE_PROSE, phrase_clip(arena, part->role, 16), part->text);
+            blocks_add(out, arena, STYLE_PROSE, format_clip(arena, part->role, 16), part->text);
     }
 }
 
-static void add_unlisted(struct passages *out, struct arena *arena, const char *label, uint64_t count)
+static void add_unlisted(struct text_blocks *out, struct arena *arena, const char *label, uint64_t count)
 {
     if (count)
-        passages_add(out, arena, STYLE_ALERT, label,
-                     arena_printf(arena, "%" PRIu64 " more are not listed", count));
+        blocks_add(out, arena, STYLE_ALERT, label,
+                   arena_printf(arena, "%" PRIu64 " more are not listed", count));
 }
 
-static void add_violations(struct passages *out, struct arena *arena, const struct violations *log)
+static void add_violations(struct text_blocks *out, struct arena *arena, const struct violations *log)
 {
     for (size_t i = 0; i < log->count; i++) {
         const struct violation *violation = &log->items[i];
         const char *text = describe_violation_briefly(arena, violation);
         if (violation->count > 1)
             text = arena_printf(arena, "%s, %" PRIu64 " times", text, violation->count);
-        passages_add(out, arena, STYLE_ALERT, "violation",
-                     arena_printf(arena, "%s\n%s", text, violation->hint));
+        blocks_add(out, arena, STYLE_ALERT, "violation",
+                   arena_printf(arena, "%s\n%s", text, violation->hint));
     }
     add_unlisted(out, arena, "violation", log->dropped);
 }
 
-static void add_changes(struct passages *out, struct arena *arena, const json_t *json)
+static void add_changes(struct text_blocks *out, struct arena *arena, const json_t *json)
 {
     struct result_changes changes = result_changes_from_json(arena, json);
     AUTO_BUFFER struct buffer lines = {0};
@@ -126,13 +127,13 @@ static void add_changes(struct passages *out, struct arena *arena, const json_t 
         text_add_printable(&lines, changes.files.items[i].path);
         buffer_add_text(&lines, "\n");
     }
-    passages_add(out, arena, STYLE_CODE, changes.state, arena_copy(arena, buffer_text(&lines)));
+    blocks_add(out, arena, STYLE_CODE, changes.state, arena_copy(arena, buffer_text(&lines)));
     /* A block of its own, so that it is still shown where a long list is cut. */
     add_unlisted(out, arena, "files", changes.omitted);
 }
 
 /* RECORD is a reply or a wait. */
-static void add_call_result(struct passages *out, struct arena *arena, const json_t *record)
+static void add_call_result(struct text_blocks *out, struct arena *arena, const json_t *record)
 {
     const json_t *json = json_object_get(record, "result");
     struct result result = result_from_json(arena, json);
@@ -143,12 +144,12 @@ static void add_call_result(struct passages *out, struct arena *arena, const jso
     add_field(out, arena, STYLE_ALERT, json, "error");
     add_violations(out, arena, &result.violations);
     for (size_t i = 0; i < result.notices.count; i++)
-        passages_add(out, arena, STYLE_ALERT, "notice", result.notices.items[i].message);
+        blocks_add(out, arena, STYLE_ALERT, "notice", result.notices.items[i].message);
     add_changes(out, arena, json_object_get(json, "files") ? json : result.changes);
     add_stream(out, arena, STYLE_DIFF, record, "diff");
 }
 
-const char *passage_whole_title(struct arena *arena, const json_t *record)
+const char *blocks_whole_title(struct arena *arena, const json_t *record)
 {
     const json_t *request = json_object_get(record, "request");
     if (wire_text_is(record, "type", "model"))
@@ -156,46 +157,46 @@ const char *passage_whole_title(struct arena *arena, const json_t *record)
     if (wire_text_is(record, "type", "ask"))
         return field(arena, request, "question");
     if (wire_text_is(record, "type", "sleep"))
-        return phrase_duration(arena, wire_count(request, "duration_ms"));
+        return format_duration(arena, wire_count(request, "duration_ms"));
     if (wire_text_is(record, "type", "step"))
         return field(arena, request, "name");
     if (json_object_get(request, "argv"))
-        return phrase_command(arena, json_object_get(request, "argv"));
+        return format_command(arena, json_object_get(request, "argv"));
     return arena_printf(arena, "%s %s", wire_text(record, "method"), wire_text(request, "path"));
 }
 
-const char *passage_title(struct arena *arena, const json_t *request)
+const char *blocks_title(struct arena *arena, const json_t *request)
 {
-    return phrase_clip(arena, passage_whole_title(arena, request), TITLE_MAX);
+    return format_clip(arena, blocks_whole_title(arena, request), TITLE_MAX);
 }
 
-void passages_of_request(struct passages *out, struct arena *arena, const json_t *request)
+void blocks_of_request(struct text_blocks *out, struct arena *arena, const json_t *request)
 {
     static const char *const in_parts[] = {"model",  "messages",     "input", "prompt",
                                            "system", "instructions", NULL};
     static const char *const in_title[] = {"argv",  "path",         "question", "duration_ms", "name",
                                            "stdin", "stdin_base64", "base64",   "old_base64",  NULL};
-    json_t *asked = json_object_get(request, "request");
-    const char *title = passage_whole_title(arena, request);
-    if (phrase_clip(arena, title, TITLE_MAX) != title)
-        passages_add(out, arena, wire_text_is(request, "type", "ask") ? STYLE_PROSE : STYLE_CODE, "in full",
-                     title);
+    json_t *params = json_object_get(request, "request");
+    const char *title = blocks_whole_title(arena, request);
+    if (format_clip(arena, title, TITLE_MAX) != title)
+        blocks_add(out, arena, wire_text_is(request, "type", "ask") ? STYLE_PROSE : STYLE_CODE, "in full",
+                   title);
     if (wire_text_is(request, "type", "model")) {
-        add_settings(out, arena, json_object_get(asked, "body"), in_parts);
-        add_parts(out, arena, model_request_parts(arena, asked));
+        add_settings(out, arena, json_object_get(params, "body"), in_parts);
+        add_parts(out, arena, model_request_parts(arena, params));
         return;
     }
-    add_settings(out, arena, asked, in_title);
-    add_bytes(out, arena, "stdin", asked, "stdin");
-    add_bytes(out, arena, "stdin", asked, "stdin_base64");
-    add_bytes(out, arena, "contents", asked, "base64");
-    add_bytes(out, arena, "in place of", asked, "old_base64");
+    add_settings(out, arena, params, in_title);
+    add_bytes(out, arena, "stdin", params, "stdin");
+    add_bytes(out, arena, "stdin", params, "stdin_base64");
+    add_bytes(out, arena, "contents", params, "base64");
+    add_bytes(out, arena, "in place of", params, "old_base64");
 }
 
-void passages_of_reply(struct passages *out, struct arena *arena, const json_t *request, const json_t *reply)
+void blocks_of_reply(struct text_blocks *out, struct arena *arena, const json_t *request, const json_t *reply)
 {
     const json_t *result = json_object_get(reply, "result");
-    passages_add(out, arena, STYLE_ALERT, "error", field(arena, json_object_get(reply, "error"), "message"));
+    blocks_add(out, arena, STYLE_ALERT, "error", field(arena, json_object_get(reply, "error"), "message"));
     if (result && wire_text_is(request, "type", "model"))
         add_parts(out, arena, model_reply_parts(arena, result));
     else
@@ -204,7 +205,7 @@ void passages_of_reply(struct passages *out, struct arena *arena, const json_t *
     add_field(out, arena, STYLE_CODE, result, "value");
 }
 
-void passages_of_wait(struct passages *out, struct arena *arena, const json_t *wait)
+void blocks_of_wait(struct text_blocks *out, struct arena *arena, const json_t *wait)
 {
     add_call_result(out, arena, wait);
     add_field(out, arena, STYLE_PROSE, wait, "question");
@@ -213,7 +214,7 @@ void passages_of_wait(struct passages *out, struct arena *arena, const json_t *w
 static const char *call_outcome(enum tone *tone, struct arena *arena, const json_t *json)
 {
     struct result result = result_from_json(arena, json);
-    /* A child run's result has only an exit status, and that of a method such as `diff` has none. */
+    /* A child run's result has only an exit status, and that of a method such as `commit` has none. */
     if (!*result_outcome_name(&result)) {
         if (!json_object_get(json, "exit_status")) {
             *tone = TONE_GOOD;
@@ -226,7 +227,7 @@ static const char *call_outcome(enum tone *tone, struct arena *arena, const json
     return describe_outcome_briefly(arena, &result);
 }
 
-const char *passage_outcome(enum tone *tone, struct arena *arena, const json_t *request, const json_t *reply)
+const char *blocks_outcome(enum tone *tone, struct arena *arena, const json_t *request, const json_t *reply)
 {
     const json_t *result = json_object_get(reply, "result");
     *tone = reply ? TONE_BAD : TONE_WAITING;

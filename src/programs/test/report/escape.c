@@ -1,5 +1,5 @@
-/* A record's strings as one line that nothing acts on. */
-#include "programs/test/report/inert.h"
+/* Escapes a record's strings. */
+#include "programs/test/report/escape.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -15,11 +15,11 @@ static size_t forbidden_length(const char *bytes, size_t length)
     /* XML has no U+FFFE or U+FFFF. */
     if (starts_with(bytes, length, "\xef\xbf\xbe") || starts_with(bytes, length, "\xef\xbf\xbf"))
         return 3;
-    /* In a JUnit file, this word has Jenkins and GitLab publish the file that it names. */
+    /* In a JUnit file, this word makes Jenkins and GitLab publish the file that it names. */
     return *bytes == '\0' || starts_with(bytes, length, "[[ATTACHMENT");
 }
 
-const char *inert_bytes(struct arena *arena, const char *bytes, size_t length)
+const char *escape_bytes(struct arena *arena, const char *bytes, size_t length)
 {
     AUTO_BUFFER struct buffer allowed = {0}, printable = {0}, defused = {0};
     for (size_t at = 0; at < length;) {
@@ -30,26 +30,26 @@ const char *inert_bytes(struct arena *arena, const char *bytes, size_t length)
             buffer_printf(&allowed, "\\x%02x", (unsigned char)bytes[at++]);
     }
     text_add_printable(&printable, buffer_text(&allowed));
-    inert_add_defused(&defused, buffer_text(&printable), "\\x5b");
+    escape_ci_commands(&defused, buffer_text(&printable), "\\x5b");
     return arena_copy(arena, buffer_text(&defused));
 }
 
-const char *inert_text(struct arena *arena, const char *text)
+const char *escape_text(struct arena *arena, const char *text)
 {
-    return inert_bytes(arena, text, strlen(text));
+    return escape_bytes(arena, text, strlen(text));
 }
 
-const char *inert_value(struct arena *arena, const json_t *value)
+const char *escape_value(struct arena *arena, const json_t *value)
 {
-    return inert_bytes(arena, json_string_value(value), json_string_length(value));
+    return escape_bytes(arena, json_string_value(value), json_string_length(value));
 }
 
-const char *inert_field(struct arena *arena, const json_t *object, const char *key)
+const char *escape_field(struct arena *arena, const json_t *object, const char *key)
 {
-    return inert_value(arena, json_object_get(object, key));
+    return escape_value(arena, json_object_get(object, key));
 }
 
-void inert_add_defused(struct buffer *out, const char *text, const char *escape)
+void escape_ci_commands(struct buffer *out, const char *text, const char *escape)
 {
     for (const char *marks; (marks = strstr(text, "##"));) {
         const char *end = marks + strspn(marks, "#");
@@ -62,7 +62,7 @@ void inert_add_defused(struct buffer *out, const char *text, const char *escape)
     buffer_add_text(out, text);
 }
 
-void inert_add_escaped(struct buffer *out, const char *text, const char *special,
+void escape_characters(struct buffer *out, const char *text, const char *special,
                        const char *const *replacements)
 {
     for (; *text; text++) {
