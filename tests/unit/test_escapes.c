@@ -9,7 +9,7 @@
 #define UNKNOWN "\xef\xbf\xbd"
 
 /* Returns what was taken out. */
-static struct escape_losses assert_shows(const char *given, const char *expected)
+static struct escape_removals assert_shows(const char *given, const char *expected)
 {
     struct escape_filter whole = {0}, cut = {0};
     AUTO_BUFFER struct buffer first = {0}, second = {0};
@@ -20,7 +20,7 @@ static struct escape_losses assert_shows(const char *given, const char *expected
     escape_filter_end(&cut, &second);
     assert_string_equal(buffer_text(&first), expected);
     assert_string_equal(buffer_text(&second), expected);
-    return cut.losses;
+    return cut.removed;
 }
 
 TEST(ordinary_output_is_unchanged)

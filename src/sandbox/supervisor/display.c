@@ -89,8 +89,8 @@ const char *display_line_start(const struct display *display)
 
 void display_report(const struct display *display, struct notices *notices)
 {
-    const struct escape_losses *first = &display->streams[0].filter.losses;
-    const struct escape_losses *second = &display->streams[1].filter.losses;
+    const struct escape_removals *first = &display->streams[0].filter.removed;
+    const struct escape_removals *second = &display->streams[1].filter.removed;
     uint64_t others = first->others + second->others;
     if (first->clipboard || second->clipboard)
         notices_printf(notices, "output_filtered", NULL,

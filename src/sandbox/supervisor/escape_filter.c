@@ -20,11 +20,11 @@ static const char replacement[] = "\xef\xbf\xbd";
 
 static void count_removed(struct escape_filter *filter, const char *sequence)
 {
-    struct escape_losses *losses = &filter->losses;
+    struct escape_removals *removed = &filter->removed;
     if (escape_rules_is_clipboard(sequence))
-        losses->clipboard++;
-    else if (losses->others++ == 0)
-        snprintf(losses->sample, sizeof losses->sample, "%.*s", ESCAPE_SAMPLE_SIZE - 1, sequence);
+        removed->clipboard++;
+    else if (removed->others++ == 0)
+        snprintf(removed->sample, sizeof removed->sample, "%.*s", ESCAPE_SAMPLE_SIZE - 1, sequence);
 }
 
 static void add_to_sequence(struct escape_filter *filter, const void *bytes, size_t length)

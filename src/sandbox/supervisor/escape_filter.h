@@ -23,7 +23,7 @@ enum escape_phase {
 };
 
 /* How many sequences were removed. */
-struct escape_losses {
+struct escape_removals {
     uint64_t clipboard, others;
     char sample[ESCAPE_SAMPLE_SIZE]; /* the start of the first of the others */
 };
@@ -31,7 +31,7 @@ struct escape_losses {
 /* A zeroed one is at the start of a stream. */
 struct escape_filter {
     struct terminal_state terminal;
-    struct escape_losses losses;
+    struct escape_removals removed;
     bool mid_line;
 
     enum escape_phase phase;

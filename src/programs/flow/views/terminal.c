@@ -1,6 +1,7 @@
 /* A run's texts on a terminal. */
 #include "programs/flow/views/terminal.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "programs/flow/views/format.h"
@@ -50,6 +51,7 @@ void terminal_add_table(struct buffer *out, const char *alignment, const char *c
 {
     AUTO_ARENA struct arena arena = {0};
     size_t columns = strlen(alignment), *widths = arena_alloc(&arena, columns * sizeof *widths);
+    assert(columns > 0);
     size_t count = columns + cells.count;
     const char **safe = arena_alloc(&arena, count * sizeof *safe);
     for (size_t i = 0; i < count; i++) {
