@@ -17,6 +17,7 @@ struct settings {
     const char *workdir;
     bool help;
 };
+#define OPTIONS_STRUCT struct settings
 
 /* clang-format off */
 static const struct option_row rows[] = {

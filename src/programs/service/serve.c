@@ -23,6 +23,7 @@ struct settings {
     struct string_list uids, hidden, protected;
     bool allow_approve, delegated, help;
 };
+#define OPTIONS_STRUCT struct settings
 
 /* clang-format off */
 static const struct option_row rows[] = {

@@ -32,6 +32,7 @@ struct settings {
     const char *jobs, *repeat, *cgroup;
     bool help;
 };
+#define OPTIONS_STRUCT struct settings
 
 /* clang-format off */
 static const struct option_row rows[] = {

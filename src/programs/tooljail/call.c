@@ -31,6 +31,7 @@ struct settings {
     const char *socket, *key, *reconnect, *workdir, *cwd, *result, *log, *timeout, *memory, *record, *replay;
     bool repo, json, quiet, approve, help;
 };
+#define OPTIONS_STRUCT struct settings
 
 #define REFUSED(key) 0, "VALUE", OPTION_OVERRIDE, offsetof(struct settings, refused), key, NULL
 

@@ -21,6 +21,7 @@ struct settings {
     const char *state, *id, *drop;
     bool state_given, json, undone, stat, rest, help;
 };
+#define OPTIONS_STRUCT struct settings
 
 /* clang-format off */
 #define LAST_ROWS \

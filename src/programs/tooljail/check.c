@@ -17,6 +17,7 @@
 struct settings {
     bool json, help;
 };
+#define OPTIONS_STRUCT struct settings
 
 static const struct option_row rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON instead of YAML"},

@@ -15,6 +15,7 @@
 struct settings {
     bool json, profile, help;
 };
+#define OPTIONS_STRUCT struct settings
 
 static const struct option_row rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"},

@@ -26,6 +26,7 @@ struct settings {
     const char *workdir, *cwd, *output, *rounds;
     bool yes, approve, help;
 };
+#define OPTIONS_STRUCT struct settings
 
 /* clang-format off */
 static const struct option_row rows[] = {
