@@ -12,6 +12,7 @@ struct settings {
     struct conduct conduct;
     const char *step, *by, *why, *answer;
 };
+#define OPTIONS_STRUCT struct settings
 
 /* clang-format off */
 static const struct option_row rows[] = {

@@ -15,6 +15,7 @@ struct settings {
     struct founding founding;
     const char *step, *output;
 };
+#define OPTIONS_STRUCT struct settings
 
 /* clang-format off */
 static const struct option_row rows[] = {

@@ -13,6 +13,7 @@ struct settings {
     struct conduct conduct;
     bool due;
 };
+#define OPTIONS_STRUCT struct settings
 
 /* clang-format off */
 static const struct option_row rows[] = {

@@ -18,6 +18,7 @@ struct settings {
     struct founding founding;
     const char *input;
 };
+#define OPTIONS_STRUCT struct settings
 
 /* clang-format off */
 static const struct option_row rows[] = {
