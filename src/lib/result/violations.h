@@ -1,4 +1,4 @@
-/* The violation log of one call: folded, bounded, in order of first occurrence. Safe from any thread. */
+/* The violation log of one call: deduplicated, bounded, in order of first occurrence. Thread-safe. */
 #pragma once
 
 #include <pthread.h>
@@ -9,16 +9,15 @@
 struct violation {
     size_t seq;
     uint64_t unix_ms, count;
-    enum boundary boundary;
-    const char *op, *target, *rule, *hint;
+    const char *boundary, *op, *target, *rule, *hint;
     const char *program; /* or NULL */
     pid_t pid;           /* of the first occurrence, or 0 */
     uint64_t hash;
-    bool via_workdir; /* of a clue */
+    bool via_workdir; /* only in a struct evidence */
 };
 
-/* The first findings of a kind that is no violation, with only their texts. */
-struct clues {
+/* Findings that are no violations, kept to explain a failure. Only their strings are set. */
+struct evidence {
     struct violation *items;
     size_t count;
 };
@@ -26,17 +25,17 @@ struct clues {
 /* Set `policy` and, optionally, `added`. Read the rest once no other thread adds. */
 struct violations {
     const struct audit_policy *policy;
-    /* Sees each new entry, under the log's lock. */
+    /* Called for each new entry, under the log's lock. */
     void (*added)(void *owner, const struct violation *violation);
     void *owner;
 
     struct violation *items;
     size_t count;
     uint64_t quiet, dropped;
-    struct clues quieted;         /* of those counted in `quiet`, the ones that are not `harmless` */
-    struct clues stats;           /* each FINDING_STAT that is not quiet */
-    struct clues scripts;         /* each FINDING_SCRIPT */
-    struct clues filtered_copies; /* each FINDING_FILTERED_COPY */
+    struct evidence quieted;         /* of those counted in `quiet`, the ones that are not `harmless` */
+    struct evidence stats;           /* each FINDING_STAT that is not quiet */
+    struct evidence scripts;         /* each FINDING_SCRIPT */
+    struct evidence filtered_copies; /* each FINDING_FILTERED_COPY */
 
     pthread_mutex_t lock;
     struct arena arena;
@@ -52,4 +51,5 @@ bool violations_add(struct violations *log, const struct finding *finding);
 void violations_free(struct violations *log);
 
 json_t *violation_to_json(const struct violation *violation);
-const char *boundary_name(enum boundary boundary);
+/* Whether it is of the boundary "resource": a limit was reached. */
+bool violation_is_limit(const struct violation *violation);
