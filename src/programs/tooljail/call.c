@@ -291,7 +291,7 @@ static void fail(json_t *result, const struct error *err)
 }
 
 /* Returns the exit status. */
-static int report_result(struct call *call, json_t *result)
+static int finish_call(struct call *call, json_t *result)
 {
     struct error err;
     if (write_log_entry(call->session.log, result, &err) < 0)
@@ -340,7 +340,7 @@ int command_call(char **argv)
         call_stdin_consume(&call.session, result);
         if (failed)
             fail(result, &err);
-        status = report_result(&call, result);
+        status = finish_call(&call, result);
     }
     call_input_close(&call.session.input);
     fd_close(&call.session.log);
