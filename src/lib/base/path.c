@@ -88,3 +88,8 @@ void path_sort(void *items, size_t count, size_t size)
     if (count)
         qsort(items, count, size, by_path);
 }
+
+void *path_find(const void *items, size_t count, size_t size, const char *path)
+{
+    return count ? bsearch(&path, items, count, size, by_path) : NULL;
+}

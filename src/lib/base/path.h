@@ -23,3 +23,6 @@ int path_compare(const char *a, const char *b);
 /* Sorts a list so, whose items start with a path. */
 #define PATH_SORT(list) path_sort((list).items, (list).count, sizeof(__typeof__(*(list).items)))
 void path_sort(void *items, size_t count, size_t size);
+/* The item of PATH in a list that is so sorted, or NULL. */
+#define PATH_FIND(list, path) path_find((list).items, (list).count, sizeof(__typeof__(*(list).items)), path)
+void *path_find(const void *items, size_t count, size_t size, const char *path);
