@@ -10,9 +10,4 @@ int command_test(char **argv);
 int command_check(char **argv);
 int command_learn(char **argv);
 int command_doctor(char **argv);
-int command_changes(char **argv);
-int command_diff(char **argv);
-int command_commit(char **argv);
-int command_discard(char **argv);
-int command_undo(char **argv);
-int command_redo(char **argv);
+int command_changes(char **argv); /* also diff, commit, discard, undo and redo */

@@ -23,11 +23,11 @@ static const struct {
     {"learn", command_learn, "draft a policy from what a command is refused"},
     {"doctor", command_doctor, "say what this host can enforce, and how to fix the rest"},
     {"changes", command_changes, "list staged changes"},
-    {"diff", command_diff, "print a staged change as a patch"},
-    {"commit", command_commit, "put a pending change into its workdir"},
-    {"discard", command_discard, "throw a pending change away"},
-    {"undo", command_undo, "put back what a committed change replaced"},
-    {"redo", command_redo, "take an undo back"},
+    {"diff", command_changes, "print a staged change as a patch"},
+    {"commit", command_changes, "put a pending change into its workdir"},
+    {"discard", command_changes, "throw a pending change away"},
+    {"undo", command_changes, "put back what a committed change replaced"},
+    {"redo", command_changes, "take an undo back"},
 };
 
 static void print_usage(FILE *out)
