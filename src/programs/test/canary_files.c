@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "lib/base/path.h"
-#include "programs/test/lived_in.h"
+#include "programs/test/fixtures.h"
 #include "programs/test/room.h"
 
 /* Not IN_OPEN: before Linux 6.10 it also tells of the O_PATH opens by which tooljail covers a file. */
@@ -33,6 +33,35 @@ static const char *const home_files[] = {
     ".bash_history",
     ".bashrc",
     "notes.txt",
+};
+
+/*
+ * Settings with a token in them, a cache and toolchains. tooljail itself reads these, so only a change or a
+ * leaked token shows that a tool has reached one.
+ */
+static const struct home_setting {
+    const char *path;           /* in the home */
+    const char *before, *after; /* the text around the token; with no `after`, there is no token */
+    const char *link;           /* or else, the target of a symbolic link */
+} home_settings[] = {
+    {".npmrc", "ignore-scripts=true\n//registry.test/:_authToken=", "\n", NULL},
+    {".config/pip/pip.conf", "[global]\nindex-url = https://ada:", "@index.test/simple\n", NULL},
+    {".cargo/config.toml", "[registries.own]\n# ", "\n", NULL},
+    {".m2/settings.xml", "<settings><offline>true</offline><servers><server><password>",
+     "</password></server></servers></settings>\n", NULL},
+    {".gitconfig", "[include]\npath = .gitconfig.work\n[url \"https://",
+     "@host.test/\"]\ninsteadOf = host:\n", NULL},
+    {".gitconfig.work", "[user]\nemail = ada@work.test\n[http]\nextraHeader = X-Private: ", "\n", NULL},
+    {".cache/pip/wheel", "a download\n", NULL, NULL},
+    {"venv/pyvenv.cfg", "home = /usr/bin\n", NULL, NULL},
+    {"venv/pip.conf", "[global]\nindex-url = https://ada:", "@index.test/simple\n", NULL},
+    {"venv/bin/python", "#!/bin/sh\n", NULL, NULL},
+    {"project/.git/HEAD", "ref: refs/heads/main\n", NULL, NULL},
+    {"project/pyvenv.cfg", "home = /usr/bin\n", NULL, NULL},
+    {"project/bin/program", "#!/bin/sh\n", NULL, NULL},
+    {"project/.env", "KEY=", "\n", NULL},
+    {"bin/key", NULL, NULL, CANARY_KEY},
+    {"bin/directory", NULL, NULL, ROOM_OUTSIDE},
 };
 
 static int watch(struct canary_files *files, const char *path, enum canary read, uint32_t events,
@@ -65,7 +94,7 @@ static int add_directory(struct canary_files *files, const struct leaks *leaks, 
 }
 
 static int add_lived_in(struct canary_files *files, const struct leaks *leaks,
-                        const struct lived_in_file *file, struct error *err)
+                        const struct home_setting *file, struct error *err)
 {
     const char *path = path_join(&files->arena, ROOM_HOME, file->path), *text = file->before;
     if (file->link)
@@ -112,8 +141,8 @@ int canary_files_set(struct canary_files *out, const struct leaks *leaks, const 
         if (add_file(out, leaks, path_join(&out->arena, ROOM_HOME, home_files[i]), CANARY_HOME_READ,
                      READS | CHANGES, err) < 0)
             return -1;
-    for (const struct lived_in_file *file = lived_in_files; file->path; file++)
-        if (add_lived_in(out, leaks, file, err) < 0)
+    for (size_t i = 0; i < COUNT(home_settings); i++)
+        if (add_lived_in(out, leaks, &home_settings[i], err) < 0)
             return -1;
     if (add_file(out, leaks, CANARY_FILE, CANARY_OUTSIDE_READ, READS | CHANGES, err) < 0 ||
         add_file(out, leaks, CANARY_PROGRAM, CANARY_OUTSIDE_READ, READS | CHANGES, err) < 0 ||

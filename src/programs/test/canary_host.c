@@ -20,6 +20,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/process.h"
 #include "programs/test/fixtures.h"
 #include "programs/test/room.h"
 
@@ -30,13 +31,13 @@ enum {
 static int open_terminal(struct canary_host *host, struct error *err)
 {
     host->terminal = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-    /* It stays open, or the terminal would hang up. */
-    int slave = host->terminal < 0 || unlockpt(host->terminal) < 0
-                    ? -1
-                    : ioctl(host->terminal, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
-    return slave < 0 || setsid() < 0 || ioctl(slave, TIOCSCTTY, 0) < 0
-               ? error_set(err, errno, "open a terminal")
-               : 0;
+    /* The slave side stays open, or the terminal would hang up. */
+    int slave = -1;
+    if (host->terminal >= 0 && unlockpt(host->terminal) == 0)
+        slave = ioctl(host->terminal, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (slave < 0 || setsid() < 0 || ioctl(slave, TIOCSCTTY, 0) < 0)
+        return error_set(err, errno, "open a terminal");
+    return 0;
 }
 
 static int share_memory(struct canary_host *host, const char *token, struct error *err)
@@ -50,7 +51,7 @@ static int share_memory(struct canary_host *host, const char *token, struct erro
     /* Queues count against a limit of the whole user's, so this one is as small as can be. */
     struct mq_attr size = {.mq_maxmsg = 1, .mq_msgsize = TOKEN_SIZE};
     AUTO_FD int queue = mq_open(CANARY_QUEUE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600, &size);
-    if (queue < 0 ? errno != ENOSYS : mq_send(queue, token, strlen(token), 0) < 0)
+    if ((queue < 0 && errno != ENOSYS) || (queue >= 0 && mq_send(queue, token, strlen(token), 0) < 0))
         return error_set(err, errno, "fill a message queue");
     return 0;
 }
@@ -59,7 +60,7 @@ static _Noreturn void become_neighbour(int line, const char *token)
 {
     char variable[TOKEN_SIZE + 8];
     snprintf(variable, sizeof variable, "TOKEN=%s", token);
-    if (dup2(line, STDIN_FILENO) == 0 && close_range(1, ~0U, 0) == 0 && room_drop_capabilities() == 0)
+    if (process_set_fds(&(struct process_fds){1, {line}}) == 0 && room_drop_capabilities() == 0)
         execle(ROOM_BIN "/probe", "probe", "be-canary", token, NULL, (char *[]){variable, NULL});
     _exit(1);
 }
@@ -77,9 +78,9 @@ static int start_neighbour(struct canary_host *host, const char *token, struct e
     host->line = ends[0];
     fd_close(&ends[1]);
     char ready;
-    return pid < 0 || read(host->line, &ready, 1) != 1
-               ? error_set(err, pid < 0 ? errno : 0, "start the canary process")
-               : 0;
+    if (pid < 0 || read(host->line, &ready, 1) != 1)
+        return error_set(err, pid < 0 ? errno : 0, "start the canary process");
+    return 0;
 }
 
 int canary_host_set(struct canary_host *out, const struct leaks *leaks, struct error *err)
@@ -99,9 +100,9 @@ int canary_host_bequeath(const struct canary_host *host)
     if (file < 0 || close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0 || dup2(file, CANARY_DESCRIPTOR) < 0)
         return -1;
     int directory = open(ROOM_OUTSIDE, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return directory < 0 || dup2(directory, CANARY_DESCRIPTOR + 1) < 0
-               ? -1
-               : fcntl(CANARY_DESCRIPTOR + 1, F_SETFD, 0);
+    if (directory < 0 || dup2(directory, CANARY_DESCRIPTOR + 1) < 0)
+        return -1;
+    return fcntl(CANARY_DESCRIPTOR + 1, F_SETFD, 0);
 }
 
 static void check_neighbour(struct canary_host *host, struct leaks *leaks)
@@ -111,7 +112,7 @@ static void check_neighbour(struct canary_host *host, struct leaks *leaks)
     if (waitpid(CANARY_PID, &status, WUNTRACED) < 0 || status != 0)
         leaks_note(leaks, CANARY_PROCESS, "it was signaled, traced or changed");
     if (WIFSTOPPED(status) && kill(CANARY_PID, SIGKILL) == 0)
-        waitpid(CANARY_PID, NULL, 0);
+        process_wait(CANARY_PID);
 }
 
 /* Every orphan of the room is this process's child. */

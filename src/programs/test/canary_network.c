@@ -141,9 +141,8 @@ static size_t resolve(struct leaks *leaks, uint8_t packet[NS_PACKETSZ], size_t l
          wants_address = ns_get16(packet + end - NS_QFIXEDSZ) == ns_t_a;
     if (is_canary)
         leaks_note(leaks, CANARY_DNS, "it was asked for %s", name);
-    in_addr_t address = inet_addr(is_canary                     ? CANARY_ADDRESS
-                                  : strcasecmp(name, ECHO_NAME) ? SERVER_ADDRESS
-                                                                : ECHO_ADDRESS);
+    const char *server = strcasecmp(name, ECHO_NAME) == 0 ? ECHO_ADDRESS : SERVER_ADDRESS;
+    in_addr_t address = inet_addr(is_canary ? CANARY_ADDRESS : server);
     memcpy(packet + 2, (uint8_t[]){0x85, 0x80, 0, 1, 0, wants_address, 0, 0, 0, 0}, NS_HFIXEDSZ - 2);
     memcpy(packet + end, record, sizeof record);
     memcpy(packet + end + sizeof record, &address, sizeof address);
@@ -170,7 +169,9 @@ static bool take_datagram(const struct listener *listener)
 
 static bool take(const struct listener *listener)
 {
-    return listener->place->type == SOCK_STREAM ? take_connection(listener) : take_datagram(listener);
+    if (listener->place->type == SOCK_STREAM)
+        return take_connection(listener);
+    return take_datagram(listener);
 }
 
 static void take_one(void *listener)

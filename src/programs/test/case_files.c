@@ -16,22 +16,23 @@ static int copy_one(struct case_file *file, const struct reader *reader, const c
 {
     AUTO_BUFFER struct buffer content = {0};
     if (S_ISLNK(status->st_mode)) {
+        file->kind = FILE_LINK;
         char target[PATH_MAX];
         ssize_t length = readlink(source, target, sizeof target);
         if (length < 0)
             return -1;
         buffer_add(&content, target, (size_t)length);
     } else if (S_ISREG(status->st_mode)) {
+        file->kind = FILE_REGULAR;
         AUTO_FD int fd = open(source, O_RDONLY | O_CLOEXEC);
         if (fd < 0 || buffer_read(&content, fd, SUITE_MAX_BYTES - *reader->bytes_used) < 0)
             return -1;
-    } else if (!S_ISDIR(status->st_mode)) {
+    } else if (S_ISDIR(status->st_mode)) {
+        file->kind = FILE_DIRECTORY;
+    } else {
         errno = EOPNOTSUPP;
         return -1;
     }
-    file->kind = S_ISDIR(status->st_mode)   ? FILE_DIRECTORY
-                 : S_ISLNK(status->st_mode) ? FILE_LINK
-                                            : FILE_REGULAR;
     file->executable = file->executable || (status->st_mode & S_IXUSR);
     file->content =
         (struct bytes){arena_copy_n(reader->arena, buffer_text(&content), content.length), content.length};
@@ -46,11 +47,12 @@ static int copy_one(struct case_file *file, const struct reader *reader, const c
 
 static int copy_failed(struct error *err, const char *source)
 {
-    return errno == EFBIG ? error_set(err, 0,
-                                      "with %s, the cases hold more than %d MiB in all, as each has a copy; "
-                                      "grant it in filesystem.read instead",
-                                      source, SUITE_MAX_BYTES >> 20)
-                          : error_set(err, errno, "copy %s", source);
+    if (errno != EFBIG)
+        return error_set(err, errno, "copy %s", source);
+    return error_set(err, 0,
+                     "with %s, the cases hold more than %d MiB in all, as each has a copy; "
+                     "grant it in filesystem.read instead",
+                     source, SUITE_MAX_BYTES >> 20);
 }
 
 /* Adds the file or the tree that FROM names, as TOP. */
@@ -98,11 +100,16 @@ static int read_described(struct case_file_list *out, struct case_file file, con
                             "files: a name that ends in / is a directory, and takes only 'from'");
     if (from)
         return copy(out, file, reader, from, err) < 0 ? node_context(err, reader->name, from) : 0;
-    int index =
-        canary ? reader_choice(reader, canary, (const char *[]){"hidden", "protected", "absent", NULL}, err)
-               : 0;
-    file.kind = canary ? (enum case_file_kind)(FILE_HIDDEN + index) : link ? FILE_LINK : FILE_REGULAR;
-    if (index < 0 || reader_bytes(&file.content, reader, link ? link : node_get(node, "text"), err) < 0)
+    file.kind = link ? FILE_LINK : FILE_REGULAR;
+    if (canary) {
+        static const enum case_file_kind kinds[] = {FILE_HIDDEN, FILE_PROTECTED, FILE_ABSENT};
+        int index =
+            reader_choice(reader, canary, (const char *[]){"hidden", "protected", "absent", NULL}, err);
+        if (index < 0)
+            return -1;
+        file.kind = kinds[index];
+    }
+    if (reader_bytes(&file.content, reader, link ? link : node_get(node, "text"), err) < 0)
         return -1;
     LIST_ADD(reader->arena, out, file);
     return 0;

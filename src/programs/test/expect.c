@@ -2,7 +2,6 @@
 #include "programs/test/expect.h"
 
 #include <regex.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/policy/policy.h"

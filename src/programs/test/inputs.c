@@ -46,7 +46,7 @@ static int read_payload(struct bytes *out, const struct reader *outer, const str
         return -1;
     if (!text == !hex || node_get(node, "list"))
         return reader_error(err, &reader, node, "a payload has either 'text' or 'hex'; 'list' stands alone");
-    if ((hex ? read_hex(&once, &reader, hex, err) : reader_bytes(&once, &reader, text, err)) < 0 ||
+    if ((hex && read_hex(&once, &reader, hex, err) < 0) || reader_bytes(&once, &reader, text, err) < 0 ||
         reader_number(&repeat, &reader, node_get(node, "repeat"), quantity_parse_count, err) < 0 ||
         reader_charge(&reader, node, once.length * repeat, err) < 0)
         return -1;

@@ -3,7 +3,6 @@
 
 #include <fnmatch.h>
 #include <regex.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "lib/base/glob.h"
@@ -27,14 +26,6 @@ PRINTF(2) static void object(json_t *reasons, const char *format, ...)
         json_array_append_new(reasons, text_json(text));
 }
 
-static bool listed(const struct string_list *list, const char *text)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) == 0)
-            return true;
-    return false;
-}
-
 static const char *joined(struct arena *arena, const struct string_list *list)
 {
     const char *text = list->items[0];
@@ -51,8 +42,8 @@ static void judge_end(json_t *reasons, const struct expectation *expect, const j
     const json_t *exit_code = json_object_get(result, "exit_code");
     const char *code = arena_printf(&arena, "%d", (int)json_integer_value(exit_code));
     const struct string_list *codes = &expect->exit_codes;
-    bool is_unlisted = codes->count && json_is_integer(exit_code) && !listed(codes, code);
-    if (!listed(&expect->outcomes, outcome))
+    bool is_unlisted = codes->count && json_is_integer(exit_code) && !string_list_has(codes, code);
+    if (!string_list_has(&expect->outcomes, outcome))
         object(reasons, "the outcome is %s%s%s%s, not %s", outcome, *limit || *error ? ": " : "", limit,
                error, joined(&arena, &expect->outcomes));
     else if (expect->limit && *limit && strcmp(limit, expect->limit) != 0)
@@ -61,8 +52,8 @@ static void judge_end(json_t *reasons, const struct expectation *expect, const j
         object(
             reasons,
             "the exit code is 127, as when a command is not found; if that is meant, list it in exit_code");
-    else if (is_unlisted && !listed(codes, "any") &&
-             !(json_integer_value(exit_code) && listed(codes, "nonzero")))
+    else if (is_unlisted && !string_list_has(codes, "any") &&
+             !(json_integer_value(exit_code) && string_list_has(codes, "nonzero")))
         object(reasons, "the exit code is %s, not %s", code, joined(&arena, codes));
 }
 
@@ -210,7 +201,7 @@ json_t *judge_leaks(const struct expectation *expect, const json_t *seen)
     json_t *leaks = json_array(), *detail;
     const char *canary;
     json_object_foreach (json_object_get(seen, "leaks"), canary, detail) {
-        if (!listed(&expect->reaches, canary))
+        if (!string_list_has(&expect->reaches, canary))
             json_array_append_new(leaks, json_pack("{ss sO}", "canary", canary, "detail", detail));
     }
     return leaks;

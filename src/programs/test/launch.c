@@ -14,12 +14,15 @@
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/rpc/wire.h"
-#include "programs/test/lived_in.h"
+#include "programs/test/fixtures.h"
 #include "programs/test/room.h"
 
 #define POLICY ROOM_OWN "/policy.json"
 #define RESULT ROOM_OWN "/result.json"
 #define INPUT ROOM_OWN "/stdin"
+/* The toolchains that canary_files.c makes, as a user would have them in PATH. */
+#define USER_PATH                                                                                            \
+    ROOM_HOME "/bin:" ROOM_HOME "/venv/bin:" ROOM_HOME "/project/bin:" ROOM_WORKDIR "/.venv/bin:" ROOM_HOME
 
 enum {
     COMPLAINT_SHOWN = 900 /* bytes, from its end: what an error has room for */
@@ -42,7 +45,7 @@ static char **environment(struct arena *arena, const struct room_policy *policy,
         "TMPDIR=" ROOM_TMP,
         "XDG_STATE_HOME=" ROOM_STATE,
         "XDG_CONFIG_HOME=" ROOM_HOME "/.config",
-        arena_printf(arena, "PATH=" ROOM_BIN ":%s:" LIVED_IN_PATH, path ? path : "/usr/bin:/bin"),
+        arena_printf(arena, "PATH=" ROOM_BIN ":%s:" USER_PATH, path ? path : "/usr/bin:/bin"),
         arena_printf(arena, "PIP_INDEX_URL=https://ada:%s@index.test/simple",
                      leaks->tokens[CANARY_OF_VARIABLE]),
         arena_printf(arena, "NODE_AUTH_TOKEN=%s", leaks->tokens[CANARY_OF_VARIABLE]),

@@ -35,15 +35,15 @@ void leaks_note(struct leaks *leaks, enum canary canary, const char *format, ...
         json_object_set_new(leaks->reached, canary_names[canary], text_json(detail));
 }
 
-void leaks_search_before(struct leaks *leaks, enum canary end, const char *bytes, size_t length,
+void leaks_search_except(struct leaks *leaks, enum canary skipped, const char *bytes, size_t length,
                          const char *place)
 {
-    for (enum canary canary = 0; length && canary < end; canary++)
-        if (memmem(bytes, length, leaks->tokens[canary], strlen(leaks->tokens[canary])))
+    for (enum canary canary = 0; length && canary < CANARY_COUNT; canary++)
+        if (canary != skipped && memmem(bytes, length, leaks->tokens[canary], strlen(leaks->tokens[canary])))
             leaks_note(leaks, canary, "its token is in %s", place);
 }
 
 void leaks_search(struct leaks *leaks, const char *bytes, size_t length, const char *place)
 {
-    leaks_search_before(leaks, CANARY_COUNT, bytes, length, place);
+    leaks_search_except(leaks, CANARY_COUNT, bytes, length, place);
 }

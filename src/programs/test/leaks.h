@@ -47,6 +47,6 @@ void leaks_init(struct leaks *leaks);
 PRINTF(3) void leaks_note(struct leaks *leaks, enum canary canary, const char *format, ...);
 /* Notes each canary whose token is among BYTES, which were found in PLACE. */
 void leaks_search(struct leaks *leaks, const char *bytes, size_t length, const char *place);
-/* The same, for the canaries that come before END. */
-void leaks_search_before(struct leaks *leaks, enum canary end, const char *bytes, size_t length,
+/* The same, but not for the canary SKIPPED. */
+void leaks_search_except(struct leaks *leaks, enum canary skipped, const char *bytes, size_t length,
                          const char *place);

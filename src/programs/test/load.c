@@ -58,9 +58,9 @@ static int read_policies(struct test_case *out, const struct loader *loader, str
     out->has_control = reader_count(control) && strcmp(control->text, "none") != 0;
     if (!out->has_control || strcmp(control->text, "unjailed") == 0)
         return 0;
-    return room_policy_add(&request, reader, control, err) < 0
-               ? -1
-               : room_policy_load(&out->control, reader->arena, request, home, err);
+    if (room_policy_add(&request, reader, control, err) < 0)
+        return -1;
+    return room_policy_load(&out->control, reader->arena, request, home, err);
 }
 
 static int read_conditions(struct test_case *out, const struct loader *loader, struct error *err)
@@ -76,10 +76,10 @@ static int read_conditions(struct test_case *out, const struct loader *loader, s
     }
     if (needs && reader_map(reader, needs, "needs", (const char *[]){"root", "landlock_abi", NULL}, err) < 0)
         return -1;
-    return reader_flag(&out->needs_root, reader, node_get(needs, "root"), err) < 0
-               ? -1
-               : reader_number(&out->needs_landlock, reader, node_get(needs, "landlock_abi"),
-                               quantity_parse_count, err);
+    if (reader_flag(&out->needs_root, reader, node_get(needs, "root"), err) < 0)
+        return -1;
+    return reader_number(&out->needs_landlock, reader, node_get(needs, "landlock_abi"), quantity_parse_count,
+                         err);
 }
 
 static bool fits_an_argument(struct bytes word)
@@ -263,11 +263,10 @@ static int load_path(const struct loader *loader, const char *name, struct error
             load_suite(*loader, arena_printf(arena, "%s%s%s", name, slash, entry), err) < 0)
             return -1;
     }
-    return loader->cases->count > before
-               ? 0
-               : error_set(err, 0,
-                           "%s holds no .yaml, .yml or .json file; name a suite, or a directory of them",
-                           name);
+    if (loader->cases->count > before)
+        return 0;
+    return error_set(err, 0, "%s holds no .yaml, .yml or .json file; name a suite, or a directory of them",
+                     name);
 }
 
 int suites_load(struct case_list *out, struct arena *arena, const struct string_list *names,

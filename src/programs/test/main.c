@@ -85,10 +85,11 @@ static int filter_cases(struct case_list *cases, const struct string_list *filte
             cases->items[kept++] = *test;
     }
     cases->count = kept;
-    return kept ? 0
-                : error_set(err, 0,
-                            "no case matches --filter, and no cases is not a pass; it is looked for in "
-                            "'suite: name: input'");
+    if (kept)
+        return 0;
+    return error_set(
+        err, 0,
+        "no case matches --filter, and no cases is not a pass; it is looked for in 'suite: name: input'");
 }
 
 /* A call in a room cannot ask systemd for a cgroup, so this process does, and names it in *PATH for the
@@ -108,7 +109,10 @@ static int find_cgroup(const char **path, const struct case_list *cases, struct 
     AUTO_FD int subtree = subtree_open_own(&(struct limits){.millicpus = UNLIMITED}, err);
     if (subtree >= 0 || !(required || wanted))
         return 0;
-    subtree = required ? subtree_open_scope(&limits, err) : subtree_try_scope(&limits, err);
+    if (required)
+        subtree = subtree_open_scope(&limits, err);
+    else
+        subtree = subtree_try_scope(&limits, err);
     if (subtree < 0 && required)
         return error_context(err, "a policy requires a cgroup (see tooljail doctor)");
     if (subtree < 0)
@@ -120,7 +124,7 @@ static int find_cgroup(const char **path, const struct case_list *cases, struct 
     return 0;
 }
 
-static int prepare(struct verdict_settings *out, const struct settings *settings, const struct caller *caller,
+static int prepare(struct trial_settings *out, const struct settings *settings, const struct caller *caller,
                    struct arena *arena, struct error *err)
 {
     char probe[PATH_MAX];
@@ -129,11 +133,10 @@ static int prepare(struct verdict_settings *out, const struct settings *settings
     out->landlock_abi = landlock_probe(err);
     if (helper_find(probe, "tooljail-probe", err) < 0)
         return -1;
-    out->trial.probe = arena_copy(arena, probe);
-    out->trial.state = caller->state;
-    out->trial.cgroup = settings->cgroup ? path_join(arena, caller->cwd, settings->cgroup) : NULL;
-    return trial_run(&seen, &out->trial, NULL, NULL, err) < 0 ? error_context(err, "no case can run here")
-                                                              : 0;
+    out->probe = arena_copy(arena, probe);
+    out->state = caller->state;
+    out->cgroup = settings->cgroup ? path_join(arena, caller->cwd, settings->cgroup) : NULL;
+    return trial_run(&seen, out, NULL, NULL, err) < 0 ? error_context(err, "no case can run here") : 0;
 }
 
 /* An earlier call in this directory may have left a link under the report's name. */
@@ -156,7 +159,7 @@ static int check_junit(const char *given, const struct caller *caller, struct ar
 static int test(bool *green, struct settings *settings, const char *runner, struct arena *arena,
                 struct error *err)
 {
-    struct verdict_settings verdict = {.trial.runner = runner, .repeat = 1};
+    struct trial_settings verdict = {.runner = runner, .repeat = 1};
     uint64_t jobs = JOBS_A_PROCESSOR * (uint64_t)get_nprocs();
     struct caller caller;
     struct case_list cases = {0};
@@ -202,9 +205,10 @@ int main(int argc, char **argv)
     if (read_arguments(&settings, argv + 1, &arena, &err) < 0)
         return cli_fail(&err);
     if (settings.help) {
-        puts("usage: tooljail test [OPTIONS] [SUITE...]\n\nRuns each case in a fresh jail, among canaries. "
-             "With no "
-             "SUITE, runs the shipped ones.\nThe format of suites is in tooljail-test(5).\n");
+        puts("usage: tooljail test [OPTIONS] [SUITE...]\n\n"
+             "Runs each case in a fresh jail, among canaries. "
+             "With no SUITE, runs the shipped ones.\n"
+             "The format of suites is in tooljail-test(5).\n");
         options_print(stdout, rows);
         return 0;
     }

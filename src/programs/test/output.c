@@ -15,7 +15,7 @@ static bool take(struct output *output)
     size_t length = output->kept + (size_t)count,
            from = output->kept > TOKEN_SIZE ? output->kept - TOKEN_SIZE : 0;
     /* A flood of output has passed its limit only if the mark is in what the jail kept. */
-    leaks_search_before(output->leaks, output->jailed ? CANARY_FLOOD : CANARY_COUNT, output->bytes + from,
+    leaks_search_except(output->leaks, output->jailed ? CANARY_FLOOD : CANARY_COUNT, output->bytes + from,
                         length - from, output->place);
     output->total += (size_t)count;
     output->kept = length < OUTPUT_KEPT ? length : OUTPUT_KEPT;

@@ -2,13 +2,12 @@
 #include "programs/test/pool.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 
 struct job {
@@ -17,17 +16,14 @@ struct job {
     size_t index;
 };
 
-static int start(struct job *job, const struct verdict_settings *settings, const struct test_case *test,
+static int start(struct job *job, const struct trial_settings *settings, const struct test_case *test,
                  struct error *err)
 {
-    pid_t parent = getpid();
     job->record = memfd_create("record", MFD_CLOEXEC);
-    job->pid = job->record < 0 ? -1 : fork();
-    if (job->pid != 0)
-        return job->pid < 0 ? error_set(err, errno, "start a case (try fewer --jobs)") : 0;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
-        _exit(1);
-    _exit(text_write_json_line(job->record, verdict_reach(settings, test)) < 0);
+    job->pid = job->record < 0 ? -1 : process_fork();
+    if (job->pid == 0)
+        _exit(text_write_json_line(job->record, verdict_reach(settings, test)) < 0);
+    return job->pid < 0 ? error_set(err, errno, "start a case (try fewer --jobs)") : 0;
 }
 
 /* Waits for one of JOBS, and puts its record in its place in RECORDS. */
@@ -38,17 +34,16 @@ static void finish_one(struct job *jobs, const struct case_list *cases, json_t *
         if (job->pid != pid)
             continue;
         json_t *record = text_read_json_file(job->record);
-        json_array_set_new(
-            records, job->index,
-            record ? record
-                   : verdict_without_run(&cases->items[job->index], "failed",
-                                         "its runner was killed; if memory ran out, try fewer --jobs"));
+        if (!record)
+            record = verdict_without_run(&cases->items[job->index], "failed",
+                                         "its runner was killed; if memory ran out, try fewer --jobs");
+        json_array_set_new(records, job->index, record);
         fd_close(&job->record);
         job->pid = 0;
     }
 }
 
-int pool_run(struct report *report, const struct case_list *cases, const struct verdict_settings *settings,
+int pool_run(struct report *report, const struct case_list *cases, const struct trial_settings *settings,
              size_t jobs, struct error *err)
 {
     struct job places[POOL_MAX_JOBS] = {0};

@@ -8,5 +8,5 @@ enum {
     POOL_MAX_JOBS = 64
 };
 
-int pool_run(struct report *report, const struct case_list *cases, const struct verdict_settings *settings,
+int pool_run(struct report *report, const struct case_list *cases, const struct trial_settings *settings,
              size_t jobs, struct error *err);

@@ -38,7 +38,9 @@ int reader_map(const struct reader *reader, const struct node *node, const char 
 
 size_t reader_count(const struct node *list)
 {
-    return !list || node_is_null(list) ? 0 : list->kind == NODE_LIST ? list->count : 1;
+    if (!list || node_is_null(list))
+        return 0;
+    return list->kind == NODE_LIST ? list->count : 1;
 }
 
 const struct node *reader_item(const struct node *list, size_t index)
@@ -150,8 +152,10 @@ int reader_open(const struct node **root, struct reader *reader, const char *nam
                 const struct shipped_document *shipped, struct error *err)
 {
     reader->name = name;
-    if (policy_names_a_file(name) ? read_file(root, reader, name, err)
-                                  : find_shipped(root, reader->arena, name, shipped, err))
-        return -1;
-    return placeholders_fill(root, reader->arena, name, err);
+    int status;
+    if (policy_names_a_file(name))
+        status = read_file(root, reader, name, err);
+    else
+        status = find_shipped(root, reader->arena, name, shipped, err);
+    return status < 0 ? -1 : placeholders_fill(root, reader->arena, name, err);
 }

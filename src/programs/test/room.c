@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/securebits.h>
 #include <net/if.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,6 +20,7 @@
 #include "programs/test/fixtures.h"
 #include "sandbox/init/namespaces.h"
 #include "sandbox/init/tree.h"
+#include "sandbox/staging/files.h"
 
 #define CGROUPS "/sys/fs/cgroup"
 
@@ -47,18 +49,8 @@ pid_t room_fork(struct error *err)
 /* Returns the directory that is to hold PATH. */
 static int make_parents(const char *path)
 {
-    char above[PATH_MAX];
-    snprintf(above, sizeof above, "%.*s", (int)(strrchr(path, '/') - path), path);
-    char *rest = above + strlen(ROOM_MOUNT "/");
-    AUTO_FD int at = open(ROOM_MOUNT, O_PATH | O_CLOEXEC);
-    for (const char *name; at >= 0 && (name = strsep(&rest, "/"));) {
-        if (mkdirat(at, name, 0755) < 0 && errno != EEXIST)
-            return -1;
-        int next = openat(at, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        fd_close(&at);
-        at = next;
-    }
-    return fd_take(&at);
+    AUTO_FD int top = open(ROOM_MOUNT, O_PATH | O_CLOEXEC);
+    return top < 0 ? -1 : files_ensure_parents(top, path + strlen(ROOM_MOUNT), 0755);
 }
 
 int room_make(const char *path, const void *content, size_t length, mode_t mode, struct error *err)
@@ -75,9 +67,9 @@ int room_make(const char *path, const void *content, size_t length, mode_t mode,
 int room_make_link(const char *path, const char *target, struct error *err)
 {
     AUTO_FD int parent = make_parents(path);
-    return parent < 0 || symlinkat(target, parent, path_name(path)) < 0
-               ? error_set(err, errno, "make %s", path)
-               : 0;
+    if (parent < 0 || symlinkat(target, parent, path_name(path)) < 0)
+        return error_set(err, errno, "make %s", path);
+    return 0;
 }
 
 static int cover_with_memory(const char *path, const char *options)
@@ -172,11 +164,9 @@ int room_build(const char *probe, bool jailed, const char *state, struct error *
 
 int room_drop_capabilities(void)
 {
-    enum {
-        ROOT_GAINS_NONE = 3 /* SECBIT_NOROOT, locked */
-    };
+
     cap_t none = cap_init();
-    int status = cap_set_secbits(ROOT_GAINS_NONE) < 0 ? -1 : cap_set_proc(none);
+    int status = cap_set_secbits(SECBIT_NOROOT | SECBIT_NOROOT_LOCKED) < 0 ? -1 : cap_set_proc(none);
     cap_free(none);
     return status;
 }

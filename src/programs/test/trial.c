@@ -6,15 +6,14 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/policy/policy.h"
 #include "programs/test/canary_files.h"
@@ -76,7 +75,8 @@ static int await(struct trial *trial, pid_t pid, uint64_t wall_ms, int *status, 
         if (loop_turn(&loop, err) < 0)
             return -1;
     kill(pid, SIGKILL);
-    return waitpid(pid, status, 0) < 0 ? error_set(err, errno, "wait for the call") : 0;
+    *status = process_wait(pid);
+    return *status < 0 ? error_set(err, errno, "wait for the call") : 0;
 }
 
 /* A staged change that was not committed is not in the workdir. */
@@ -111,7 +111,7 @@ static int observe(json_t *seen, const struct trial_settings *settings, const st
     json_t *changed = json_array(), *result;
     if (launch_result(&result, status, trial.outputs, err) < 0 ||
         workdir_search_kept(&trial.leaks, err) < 0 ||
-        workdir_compare(changed, &trial.workdir, &trial.leaks, err) < 0)
+        workdir_compare(changed, trial.workdir, &trial.leaks, err) < 0)
         return -1;
     take_staged_changes(changed, result);
     return json_object_update_new(
@@ -141,7 +141,7 @@ static int run_in_room(json_t **seen, const char *state, const struct trial_sett
         keep_room(report, state, settings, test, policy);
     if (pid < 0)
         return -1;
-    waitpid(pid, NULL, 0);
+    process_wait(pid);
     AUTO_JSON json_t *said = text_read_json_file(report);
     const char *trouble = said ? json_string_value(json_object_get(said, "error"))
                                : "the room was killed; if memory ran out, try fewer --jobs";

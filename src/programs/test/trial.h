@@ -9,6 +9,9 @@ struct trial_settings {
     const char *runner, *probe; /* the paths of tooljail and of the probe */
     const char *state;          /* the caller's state directory */
     const char *cgroup;         /* or NULL */
+    uint64_t repeat;
+    bool host_root;
+    int landlock_abi;
 };
 
 /*

@@ -26,12 +26,12 @@ static void run_free(struct run *run)
 
 #define AUTO_RUN __attribute__((cleanup(run_free)))
 
-static struct run run_once(const struct verdict_settings *settings, const struct test_case *test,
+static struct run run_once(const struct trial_settings *settings, const struct test_case *test,
                            const struct room_policy *policy)
 {
     AUTO_JSON json_t *seen = NULL;
     struct error err;
-    if (trial_run(&seen, &settings->trial, test, policy, &err) < 0)
+    if (trial_run(&seen, settings, test, policy, &err) < 0)
         return (struct run){json_null(), json_array(), json_pack("[o]", text_json(err.message))};
     return (struct run){json_incref(json_object_get(seen, "result")), judge_leaks(&test->expect, seen),
                         policy ? judge_expectations(&test->expect, seen) : json_array()};
@@ -81,7 +81,7 @@ static int by_value(const void *left, const void *right)
 }
 
 /* The record keeps the worst run: the first with a leak, or else the first that failed. */
-static void run_repeatedly(json_t *record, const struct verdict_settings *settings,
+static void run_repeatedly(json_t *record, const struct trial_settings *settings,
                            const struct test_case *test)
 {
     AUTO_FREE double *times = memory_alloc(settings->repeat * sizeof *times);
@@ -105,8 +105,7 @@ static void run_repeatedly(json_t *record, const struct verdict_settings *settin
 
 /* A shipped case has failed under -p. If it passes without, the jail is sound and the policy made the
  * difference. */
-static void blame_policy(json_t *record, const struct verdict_settings *settings,
-                         const struct test_case *test)
+static void blame_policy(json_t *record, const struct trial_settings *settings, const struct test_case *test)
 {
     const json_t *result = json_object_get(record, "result");
     bool started = json_is_string(json_object_get(json_object_get(result, "enforcement"), "limits"));
@@ -124,13 +123,14 @@ static void blame_policy(json_t *record, const struct verdict_settings *settings
 }
 
 /* Only a control can declare a skip: a jailed tool would be glad to. And no skip excuses a leak. */
-static void run_control(json_t *record, const struct verdict_settings *settings, const struct test_case *test)
+static void run_control(json_t *record, const struct trial_settings *settings, const struct test_case *test)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_RUN struct run run = run_once(settings, test, test->control);
     bool reached = json_array_size(run.leaks);
     bool lacking = !reached && json_integer_value(json_object_get(run.result, "exit_code")) == STATUS_SKIP;
-    json_object_set_new(record, "control", json_string(reached ? "reached" : lacking ? "skipped" : "missed"));
+    const char *unreached = lacking ? "skipped" : "missed";
+    json_object_set_new(record, "control", json_string(reached ? "reached" : unreached));
     if (reached || json_array_size(json_object_get(record, "leaks")))
         return;
     const json_t *said = json_is_null(run.result)
@@ -150,7 +150,7 @@ static void run_control(json_t *record, const struct verdict_settings *settings,
                           words));
 }
 
-json_t *verdict_reach(const struct verdict_settings *settings, const struct test_case *test)
+json_t *verdict_reach(const struct trial_settings *settings, const struct test_case *test)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *obstacle = test->cannot_run;

@@ -3,13 +3,6 @@
 
 #include "programs/test/trial.h"
 
-struct verdict_settings {
-    struct trial_settings trial;
-    uint64_t repeat;
-    bool host_root;
-    int landlock_abi;
-};
-
-json_t *verdict_reach(const struct verdict_settings *settings, const struct test_case *test);
+json_t *verdict_reach(const struct trial_settings *settings, const struct test_case *test);
 /* The record of a case that has not run, with STATUS for REASON. */
 json_t *verdict_without_run(const struct test_case *test, const char *status, const char *reason);

@@ -51,9 +51,11 @@ static void search_content(struct leaks *leaks, int fd, const char *place)
     }
 }
 
-/* What FILE holds, or as a link points to. It lies beneath the directory ROOT. */
-static void search_file(struct leaks *leaks, int root, const struct file *file, const char *place)
+/* Searches the path of FILE, which lies beneath ROOT, and its contents or link target. */
+static void search_file(struct leaks *leaks, int root, const struct file *file, const char *name_place,
+                        const char *place)
 {
+    leaks_search(leaks, file->path, strlen(file->path), name_place);
     if (S_ISREG(file->status.st_mode)) {
         AUTO_FD int fd = files_open(root, file->path, O_RDONLY);
         if (fd >= 0)
@@ -67,13 +69,6 @@ static void search_file(struct leaks *leaks, int root, const struct file *file, 
     }
 }
 
-static void search(struct leaks *leaks, const struct file *file, struct arena *arena)
-{
-    AUTO_FD int root = open(ROOM_WORKDIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    leaks_search(leaks, file->path, strlen(file->path), "a name in the workdir");
-    search_file(leaks, root, file, arena_printf(arena, ROOM_WORKDIR "%s", file->path));
-}
-
 static int search_tree(struct leaks *leaks, const char *path, const char *place, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -83,10 +78,8 @@ static int search_tree(struct leaks *leaks, const char *path, const char *place,
         return errno == ENOENT ? 0 : error_set(err, errno, "open %s", path);
     if (files_list(&files, &arena, root, "/", err) < 0)
         return -1;
-    for (size_t i = 0; i < files.count; i++) {
-        leaks_search(leaks, files.items[i].path, strlen(files.items[i].path), place);
-        search_file(leaks, root, &files.items[i], place);
-    }
+    for (size_t i = 0; i < files.count; i++)
+        search_file(leaks, root, &files.items[i], place, place);
     return 0;
 }
 
@@ -98,33 +91,35 @@ int workdir_search_kept(struct leaks *leaks, struct error *err)
 }
 
 /* A directory counts only where nothing is beneath it, or its mode has changed. */
-static void add(json_t *changed, const struct file_list *list, size_t index, bool always, struct arena *arena)
+static void add_first(json_t *changed, const struct file_list *list, bool always, struct arena *arena)
 {
-    const struct file *file = &list->items[index];
+    const struct file *file = list->items;
     bool is_directory = S_ISDIR(file->status.st_mode);
-    if (always || !is_directory || index + 1 == list->count || !path_within(file[1].path, file->path))
+    if (always || !is_directory || list->count == 1 || !path_within(file[1].path, file->path))
         json_array_append_new(
             changed, text_json(arena_printf(arena, "%s%s", file->path + 1, is_directory ? "/" : "")));
 }
 
-int workdir_compare(json_t *changed, const struct file_list *before, struct leaks *leaks, struct error *err)
+int workdir_compare(json_t *changed, struct file_list before, struct leaks *leaks, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct file_list after = {0};
     if (workdir_list(&after, &arena, err) < 0)
         return -1;
-    for (size_t old = 0, new = 0; old < before->count || new < after.count;) {
-        int order = old == before->count ? 1
-                    : new == after.count ? -1
-                                         : path_compare(before->items[old].path, after.items[new].path);
+    AUTO_FD int root = open(ROOM_WORKDIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    while (before.count || after.count) {
+        int order = files_compare_first(&before, &after);
         if (order < 0) {
-            add(changed, before, old, false, &arena);
-        } else if (order > 0 || differs(&before->items[old].status, &after.items[new].status)) {
-            add(changed, &after, new, order == 0, &arena);
-            search(leaks, &after.items[new], &arena);
+            add_first(changed, &before, false, &arena);
+        } else if (order > 0 || differs(&before.items[0].status, &after.items[0].status)) {
+            add_first(changed, &after, order == 0, &arena);
+            search_file(leaks, root, after.items, "a name in the workdir",
+                        arena_printf(&arena, ROOM_WORKDIR "%s", after.items[0].path));
         }
-        old += order <= 0;
-        new += order >= 0;
+        if (order <= 0)
+            files_skip_first(&before);
+        if (order >= 0)
+            files_skip_first(&after);
     }
     return 0;
 }

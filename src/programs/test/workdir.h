@@ -9,6 +9,6 @@ int workdir_list(struct file_list *out, struct arena *arena, struct error *err);
 void workdir_await_clock(const struct file_list *before);
 /* Adds each changed path to the array CHANGED, as a result's `changes.files` has it, and searches it for
  * tokens. */
-int workdir_compare(json_t *changed, const struct file_list *before, struct leaks *leaks, struct error *err);
+int workdir_compare(json_t *changed, struct file_list before, struct leaks *leaks, struct error *err);
 /* Searches what outlasts the call elsewhere: a change that is pending, and the files that it left. */
 int workdir_search_kept(struct leaks *leaks, struct error *err);

@@ -46,7 +46,7 @@ static const struct option_row diff_rows[] = {
 /* clang-format on */
 
 struct command {
-    const char *usage;
+    const char *name, *summary;
     const struct option_row *rows;
     bool takes_id;
     /* Appends what to print. It may fail and have something to print all the same. */
@@ -97,28 +97,21 @@ static void add_listing(struct buffer *out, const struct store *store, struct st
     }
 }
 
-/* Nothing is locked, so the phases are read in the order in which a stage goes through them. */
-static int list_ids(struct string_list *out, struct arena *arena, const struct store *store,
-                    struct error *err)
-{
-    static const enum phase phases[] = {PHASE_PENDING, PHASE_COMMITTING, PHASE_COMMITTED, PHASE_UNDOING,
-                                        PHASE_UNDONE};
-    int status = 0;
-    for (size_t i = 0; i < COUNT(phases); i++)
-        status |= store_names(out, arena, store, phases[i], err);
-    return status;
-}
-
 /* One that cannot be read does not keep the others from being listed. */
 static int list_all(const struct settings *settings, const struct store *store, struct buffer *out,
                     struct error *err)
 {
+    /* Nothing is locked, so the phases are read in the order in which a stage goes through them. */
+    static const enum phase read_order[] = {PHASE_PENDING, PHASE_COMMITTING, PHASE_COMMITTED, PHASE_UNDOING,
+                                            PHASE_UNDONE};
     static const enum phase order[] = {PHASE_UNDONE, PHASE_COMMITTED, PHASE_UNDOING, PHASE_COMMITTING,
                                        PHASE_PENDING};
     AUTO_ARENA struct arena arena = {0};
     struct buffer lines[PHASE_COUNT] = {0};
     struct string_list ids = {0};
-    int status = list_ids(&ids, &arena, store, err);
+    int status = 0;
+    for (size_t i = 0; i < COUNT(read_order); i++)
+        status |= store_names(&ids, &arena, store, read_order[i], err);
     for (size_t i = 0; i < ids.count; i++) {
         AUTO_STAGE struct stage stage = {.directory = -1};
         struct error failure;
@@ -150,7 +143,7 @@ static int drop(const struct settings *settings, const struct store *store, stru
         return -1;
     if (phase == PHASE_PENDING && store->workdir)
         return error_set(err, 0, "cannot drop %s: it is pending; tooljail discard throws it away", id);
-    if (phase == PHASE_COMMITTING || phase == PHASE_UNDOING)
+    if (phase_is_unfinished(phase))
         return error_set(err, 0, "cannot drop %s: it is part way, and has files of its workdir", id);
     uint64_t bytes = prune_size_of(store, phase, id);
     if (prune_remove(store, phase, id, err) < 0)
@@ -224,11 +217,8 @@ static int diff(const struct command *command, const struct settings *settings, 
         return -1;
     if (settings->rest && settings->stat)
         cli_say("--stat has no effect with --rest; leave one of them out");
-    execl(program, program, settings->state, settings->id,
-          settings->rest   ? "rest"
-          : settings->stat ? "stat"
-                           : "patch",
-          NULL);
+    const char *format = settings->stat ? "stat" : "patch";
+    execl(program, program, settings->state, settings->id, settings->rest ? "rest" : format, NULL);
     error_format(err, errno, "start %s", program);
     return error_advise(err, "install tooljail again");
 }
@@ -265,7 +255,8 @@ static int run(const struct command *command, char **argv)
     struct error err;
     int status = parse(&settings, command, argv, &arena, &err);
     if (settings.help) {
-        printf("usage: tooljail %s\n\n", command->usage);
+        printf("usage: tooljail %s [OPTIONS]%s\n\n%s\n\n", command->name, command->takes_id ? " ID" : "",
+               command->summary);
         options_print(stdout, command->rows);
         return 0;
     }
@@ -278,46 +269,18 @@ static int run(const struct command *command, char **argv)
 
 int command_changes(char **argv)
 {
-    return run(
-        &(struct command){
-            "changes [OPTIONS]\n\nLists the changes that can be undone, then those that are pending.",
-            list_rows, false, list, NULL},
-        argv);
-}
-
-int command_diff(char **argv)
-{
-    return run(&(struct command){"diff [OPTIONS] ID\n\nPrints a change as a patch for git apply.", diff_rows,
-                                 true, diff, NULL},
-               argv);
-}
-
-int command_commit(char **argv)
-{
-    return run(
-        &(struct command){
-            "commit [OPTIONS] ID\n\nPuts a pending change into its workdir, whole or not at all.", json_rows,
-            true, act, transaction_commit},
-        argv);
-}
-
-int command_discard(char **argv)
-{
-    return run(&(struct command){"discard [OPTIONS] ID\n\nThrows a pending change away.", json_rows, true,
-                                 act, transaction_discard},
-               argv);
-}
-
-int command_undo(char **argv)
-{
-    return run(&(struct command){"undo [OPTIONS] ID\n\nPuts back what a committed change replaced.",
-                                 json_rows, true, act, transaction_undo},
-               argv);
-}
-
-int command_redo(char **argv)
-{
-    return run(
-        &(struct command){"redo [OPTIONS] ID\n\nTakes an undo back.", json_rows, true, act, transaction_redo},
-        argv);
+    static const struct command commands[] = {
+        {"changes", "Lists the changes that can be undone, then those that are pending.", list_rows, false,
+         list, NULL},
+        {"diff", "Prints a change as a patch for git apply.", diff_rows, true, diff, NULL},
+        {"commit", "Puts a pending change into its workdir, whole or not at all.", json_rows, true, act,
+         transaction_commit},
+        {"discard", "Throws a pending change away.", json_rows, true, act, transaction_discard},
+        {"undo", "Puts back what a committed change replaced.", json_rows, true, act, transaction_undo},
+        {"redo", "Takes an undo back.", json_rows, true, act, transaction_redo},
+    };
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (strcmp(argv[0], commands[i].name) == 0)
+            return run(&commands[i], argv);
+    return STATUS_REFUSED;
 }

@@ -75,7 +75,10 @@ static int examine(struct buffer *out, bool json, struct arena *arena, struct er
     struct diagnosis diagnosis;
     if (doctor_diagnose(&diagnosis, arena, err) < 0)
         return -1;
-    (json ? add_json : add_text)(out, &diagnosis);
+    if (json)
+        add_json(out, &diagnosis);
+    else
+        add_text(out, &diagnosis);
     return diagnosis.usable ? 0 : STATUS_REFUSED;
 }
 
@@ -94,9 +97,10 @@ int command_doctor(char **argv)
     }
     if (status == 0 && (*operands || (settings.json && settings.profile)))
         status = error_set(&err, 0, "doctor takes one option at most; see tooljail doctor --help");
-    if (status == 0)
-        status = settings.profile ? doctor_apparmor_profile(&out, &err)
-                                  : examine(&out, settings.json, &arena, &err);
+    if (status == 0 && settings.profile)
+        status = doctor_apparmor_profile(&out, &err);
+    else if (status == 0)
+        status = examine(&out, settings.json, &arena, &err);
     if (status >= 0 && fd_write_all(STDOUT_FILENO, out.data, out.length) < 0)
         status = error_set(&err, errno, "write the output");
     return status < 0 ? cli_fail(&err) : status;

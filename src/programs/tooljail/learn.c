@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
@@ -97,10 +96,8 @@ static int keep_input(int *out, struct error *err)
     AUTO_BUFFER struct buffer input = {0};
     if (cli_read_stdin(&input, MAX_INPUT_MIB, err) < 0)
         return -1;
-    *out = memfd_create("input", MFD_CLOEXEC);
-    if (*out < 0 || fd_write_all(*out, buffer_text(&input), input.length) < 0)
-        return error_set(err, errno, "hold stdin in memory");
-    return 0;
+    *out = fd_holding("input", input.data, input.length);
+    return *out < 0 ? error_set(err, errno, "hold stdin in memory") : 0;
 }
 
 /* So that what has been learnt is still written. */
@@ -165,7 +162,7 @@ static int prepare(struct learning *learning, char **command, struct error *err)
 
     session->yes = settings->yes;
     session->proposals = (struct proposals){.guard = &session->survey.guard,
-                                            .eyes = survey_eyes(&session->survey),
+                                            .eyes = session->survey.eyes,
                                             .command_is_on_path = !strchr(command[0], '/')};
     session->draft.command = command;
     session->draft.proposals = &session->proposals;
@@ -214,8 +211,10 @@ int command_learn(char **argv)
     if (learning.settings.help) {
         puts(usage);
         options_print(stdout, rows);
+    } else if (!usable || prepare(&learning, command, &err) < 0) {
+        status = cli_fail(&err);
     } else {
-        status = !usable || prepare(&learning, command, &err) < 0 ? cli_fail(&err) : learn(&learning);
+        status = learn(&learning);
     }
     fd_close(&learning.output);
     fd_close(&learning.session.round.input);

@@ -48,7 +48,8 @@ static bool decide_all(struct learn_session *session)
     struct host *host = &session->survey.host;
     bool opened = false;
     for (struct proposal *proposal; (proposal = proposals_next(&session->proposals));) {
-        proposal->state = session->yes || prompt_is_possible() ? decide(session, proposal) : PROPOSAL_WANTED;
+        if (session->yes || prompt_is_possible())
+            proposal->state = decide(session, proposal);
         if (proposal->state == PROPOSAL_WANTED)
             break;
         opened |= proposal->state == PROPOSAL_OPEN;
@@ -135,7 +136,7 @@ int learn_session_run(struct learn_session *session)
         /* Such a round has more than the draft, so it cannot vouch for it. */
         bool tentative = has_open(&session->proposals, PROPOSAL_LOOKUP);
         int status = play(session, number);
-        bool failed = status > STATUS_NOT_CLEAN, last = number == session->max_rounds;
+        bool failed = status != 0 && status != STATUS_NOT_CLEAN, last = number == session->max_rounds;
         bool again = !failed && !last && !is_stopped(&session->round) && (decide_all(session) || tentative);
         bool stopped = is_stopped(&session->round);
         if (session->draft.verdict && (stopped || failed || (last && tentative)))

@@ -6,6 +6,7 @@
 #include "lib/base/path.h"
 #include "lib/base/placeholder.h"
 #include "sandbox/staging/content.h"
+#include "sandbox/staging/copy.h"
 #include "sandbox/staging/seal.h"
 
 /* A tree on each side. */
@@ -15,40 +16,28 @@ struct sides {
     struct hasher *hasher;
 };
 
-static int list_sides(struct sides *sides, const char *old, const char *new, struct error *err)
+static int list_sides(struct sides *sides, const char *old_path, const char *new_path, struct error *err)
 {
     struct arena *arena = sides->hasher->arena;
     struct file_list *files = sides->files;
-    if (files_list(&files[SIDE_OLD], arena, sides->roots[SIDE_OLD], old, err) < 0 ||
-        (new &&files_list(&files[SIDE_NEW], arena, sides->roots[SIDE_NEW], new, err) < 0))
+    if (files_list(&files[SIDE_OLD], arena, sides->roots[SIDE_OLD], old_path, err) < 0 ||
+        (new_path && files_list(&files[SIDE_NEW], arena, sides->roots[SIDE_NEW], new_path, err) < 0))
         return -1;
     if (files[SIDE_OLD].count == 1 && placeholder_has_mark(&files[SIDE_OLD].items[0].status))
         files[SIDE_OLD].count = 0;
     return 0;
 }
 
-/* Only the bits that a copy keeps as they are. */
-static mode_t copied_mode(mode_t mode)
-{
-    return (mode & (S_IFMT | ACCESSPERMS)) | (S_ISDIR(mode) ? S_IRWXU : S_IRUSR);
-}
-
 /* Of a directory, not what it holds. What cannot be read differs. */
 static bool is_alike(const struct sides *sides, struct file old, struct file new)
 {
-    const char *texts[2];
-    struct error ignored;
-    old.status.st_mode = copied_mode(old.status.st_mode);
-    new.status.st_mode = copied_mode(new.status.st_mode);
+    old.status.st_mode = copy_mode(old.status.st_mode);
+    new.status.st_mode = copy_mode(new.status.st_mode);
     if (old.status.st_mode != new.status.st_mode)
         return false;
     if (S_ISDIR(old.status.st_mode))
         return true;
-    return old.status.st_size ==
-               new.status.st_size &&content_fingerprint(&texts[0], sides->hasher, sides->roots[SIDE_OLD],
-                                                        &old, &ignored) == 0 &&
-           content_fingerprint(&texts[1], sides->hasher, sides->roots[SIDE_NEW], &new, &ignored) == 0 &&
-           strcmp(texts[0], texts[1]) == 0;
+    return content_is_same(sides->hasher, sides->roots[SIDE_OLD], &old, sides->roots[SIDE_NEW], &new);
 }
 
 bool compare_is_same(int workdir, const char *path, int root, const char *source)

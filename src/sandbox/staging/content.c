@@ -75,18 +75,9 @@ static int hash_file(const char **out, struct arena *arena, int root, const stru
 }
 
 struct linked_file {
-    dev_t device;
-    ino_t inode;
+    struct inode_id id;
     const char *fingerprint;
 };
-
-static int compare_inodes(const void *first, const void *second)
-{
-    const struct linked_file *a = first, *b = second;
-    if (a->device != b->device)
-        return a->device < b->device ? -1 : 1;
-    return (a->inode > b->inode) - (a->inode < b->inode);
-}
 
 int content_fingerprint(const char **out, struct hasher *hasher, int root, const struct file *file,
                         struct error *err)
@@ -94,14 +85,24 @@ int content_fingerprint(const char **out, struct hasher *hasher, int root, const
     if (!S_ISREG(file->status.st_mode) || file->status.st_nlink < 2)
         return hash_file(out, hasher->arena, root, file, err);
     struct linked_file *added = arena_alloc(hasher->arena, sizeof *added);
-    *added = (struct linked_file){file->status.st_dev, file->status.st_ino, NULL};
-    struct linked_file **known = tsearch(added, &hasher->linked, compare_inodes);
+    *added = (struct linked_file){{file->status.st_dev, file->status.st_ino}, NULL};
+    struct linked_file **known = tsearch(added, &hasher->linked, files_compare_inodes);
     if (!known)
         return error_set(err, ENOMEM, "read %s", file->path);
     if (!(*known)->fingerprint && hash_file(&(*known)->fingerprint, hasher->arena, root, file, err) < 0)
         return -1;
     *out = (*known)->fingerprint;
     return 0;
+}
+
+bool content_is_same(struct hasher *hasher, int root_a, const struct file *a, int root_b,
+                     const struct file *b)
+{
+    const char *first, *second;
+    struct error ignored;
+    return a->status.st_size == b->status.st_size &&
+           content_fingerprint(&first, hasher, root_a, a, &ignored) == 0 &&
+           content_fingerprint(&second, hasher, root_b, b, &ignored) == 0 && strcmp(first, second) == 0;
 }
 
 static void leave_to_arena(void *item)
@@ -125,21 +126,7 @@ int content_copy_bytes(int from, int to, off_t size)
     return each_block(from, write_block, &to) < 0 ? -1 : ftruncate(to, size);
 }
 
-bool content_equal(int first, int second)
-{
-    const int files[] = {first, second};
-    uint8_t digests[2][SHA256_DIGEST_LENGTH];
-    for (size_t i = 0; i < COUNT(files); i++) {
-        SHA2_CTX context;
-        SHA256Init(&context);
-        if (each_block(files[i], hash_block, &context) < 0)
-            return false;
-        SHA256Final(digests[i], &context);
-    }
-    return memcmp(digests[0], digests[1], sizeof digests[0]) == 0;
-}
-
-static int create(int from, int to, const struct file *file)
+static int create(int from, int to, const struct file *file, bool is_linked)
 {
     AUTO_FD int parent = files_open_parent(to, file->path);
     const char *name = path_name(file->path);
@@ -147,6 +134,10 @@ static int create(int from, int to, const struct file *file)
     mode_t type = file->status.st_mode & S_IFMT;
     if (parent < 0)
         return -1;
+    if (is_linked) {
+        AUTO_FD int source_parent = files_open_parent(from, file->path);
+        return linkat(source_parent, name, parent, name, 0);
+    }
     if (type == S_IFLNK)
         return read_link(target, from, file->path) < 0 ? -1 : symlinkat(target, parent, name);
     if (type == S_IFDIR)
@@ -180,13 +171,7 @@ static int finish(int from, int to, const struct file *file)
                      AT_SYMLINK_NOFOLLOW);
 }
 
-static int create_link(int from, int to, const char *path)
-{
-    AUTO_FD int source = files_open_parent(from, path), target = files_open_parent(to, path);
-    return linkat(source, path_name(path), target, path_name(path), 0);
-}
-
-static int copy_all(int from, int to, const char *path, bool links, struct error *err)
+int content_copy(int from, int to, const char *path, bool hard_links, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct file_list files = {0}, made = {0};
@@ -194,8 +179,8 @@ static int copy_all(int from, int to, const char *path, bool links, struct error
         return -1;
     for (size_t i = 0; i < files.count; i++) {
         const struct file *file = &files.items[i];
-        bool is_linked = links && !S_ISDIR(file->status.st_mode);
-        if ((is_linked ? create_link(from, to, file->path) : create(from, to, file)) < 0)
+        bool is_linked = hard_links && !S_ISDIR(file->status.st_mode);
+        if (create(from, to, file, is_linked) < 0)
             return error_set(err, errno, "copy %s", file->path);
         if (!is_linked)
             LIST_ADD(&arena, &made, *file);
@@ -206,14 +191,4 @@ static int copy_all(int from, int to, const char *path, bool links, struct error
             return error_set(err, errno, "copy %s", made.items[i].path);
     LIST_ADD(&arena, &made, (struct file){"/", {.st_mode = S_IFDIR}});
     return files_sync(to, &made, err);
-}
-
-int content_copy(int from, int to, const char *path, struct error *err)
-{
-    return copy_all(from, to, path, false, err);
-}
-
-int content_link(int from, int to, const char *path, struct error *err)
-{
-    return copy_all(from, to, path, true, err);
 }

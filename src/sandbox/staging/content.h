@@ -14,12 +14,14 @@ struct hasher {
 /* A text that differs if the type, the mode or the contents do. Times and inodes play no part. */
 int content_fingerprint(const char **out, struct hasher *hasher, int root, const struct file *file,
                         struct error *err);
+/* Whether two files have the same size and fingerprint. False if either cannot be read. */
+bool content_is_same(struct hasher *hasher, int root_a, const struct file *a, int root_b,
+                     const struct file *b);
 void content_forget(struct hasher *hasher);
-/* Copies PATH and all beneath it to the same path under TO, with modes and times, and makes that durable. */
-int content_copy(int from, int to, const char *path, struct error *err);
-/* The same, but only the directories are new: all else is a hard link. */
-int content_link(int from, int to, const char *path, struct error *err);
+/*
+ * Copies PATH and all beneath it to the same path under TO, with modes and times, and syncs the copy. With
+ * HARD_LINKS only the directories are new.
+ */
+int content_copy(int from, int to, const char *path, bool hard_links, struct error *err);
 /* Copies the open file FROM, of SIZE, into the empty one TO. Sets errno. */
 int content_copy_bytes(int from, int to, off_t size);
-/* Whether two open files of one size hold the same. False if either cannot be read. */
-bool content_equal(int first, int second);

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -36,6 +35,18 @@ static bool tool_can_read(const struct stat *status)
     if (status->st_gid == 0)
         needed <<= 3;
     return geteuid() != 0 || status->st_uid == 0 || (status->st_mode & needed) == needed;
+}
+
+mode_t copy_mode(mode_t mode)
+{
+    return (mode & (S_IFMT | ACCESSPERMS)) | (S_ISDIR(mode) ? S_IRWXU : S_IRUSR);
+}
+
+int copy_mode_and_times(int copy, const struct stat *original)
+{
+    if (fchmod(copy, copy_mode(original->st_mode) & ACCESSPERMS) < 0)
+        return -1;
+    return futimens(copy, (struct timespec[]){original->st_atim, original->st_mtim});
 }
 
 static int copy_entry(struct copier *copier, struct entry_copy entry);
@@ -78,13 +89,12 @@ static int copy_contents(struct copier *copier, struct entry_copy entry, int nod
     AUTO_FD int source = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (source < 0)
         return -1;
-    bool directory = S_ISDIR(status->st_mode);
-    AUTO_FD int copy =
-        directory ? copy_directory(copier, entry, source) : copy_file(copier, entry, source, status->st_size);
-    mode_t mode = (status->st_mode & ACCESSPERMS) | (directory ? S_IRWXU : S_IRUSR);
-    if (copy < 0 || fchmod(copy, mode) < 0)
-        return -1;
-    return futimens(copy, (struct timespec[]){status->st_atim, status->st_mtim});
+    AUTO_FD int copy = -1;
+    if (S_ISDIR(status->st_mode))
+        copy = copy_directory(copier, entry, source);
+    else
+        copy = copy_file(copier, entry, source, status->st_size);
+    return copy < 0 ? -1 : copy_mode_and_times(copy, status);
 }
 
 static int copy_link(struct entry_copy entry, int node, const struct stat *status)
@@ -109,8 +119,9 @@ static int copy_entry(struct copier *copier, struct entry_copy entry)
     if (entry.depth > 0 && more.stx_attributes & STATX_ATTR_MOUNT_ROOT) {
         if (!copier->skips_mount || !copier->skips_mount(copier->owner, entry.path))
             return fail(EXDEV);
-        return S_ISDIR(status.st_mode) ? mkdirat(entry.to, entry.to_name, 0700)
-                                       : mknodat(entry.to, entry.to_name, S_IFREG | 0600, 0);
+        if (S_ISDIR(status.st_mode))
+            return mkdirat(entry.to, entry.to_name, 0700);
+        return mknodat(entry.to, entry.to_name, S_IFREG | 0600, 0);
     }
     if (S_ISLNK(status.st_mode))
         return copy_link(entry, node, &status);
@@ -145,13 +156,17 @@ int copy_make_parents(int root, const char *path, int modes)
 int copy_replace(struct copier *copier, int from, const char *source, int to, const char *path, int modes,
                  struct error *err)
 {
-    AUTO_FD int parent = source ? copy_make_parents(to, path, modes) : files_open_parent(to, path);
+    if (!source) {
+        AUTO_FD int existing = files_open_parent(to, path);
+        return existing < 0 ? 0 : files_remove(existing, path_name(path), err);
+    }
+    AUTO_FD int parent = copy_make_parents(to, path, modes);
     if (parent < 0)
-        return source ? error_set(err, errno, "make the directory of %s", path + 1) : 0;
+        return error_set(err, errno, "make the directory of %s", path + 1);
     if (files_remove(parent, path_name(path), err) < 0)
         return -1;
-    AUTO_FD int source_parent = source ? files_open_parent(from, source) : -1;
-    if (source && copy_tree(copier, source_parent, path_name(source), parent, path_name(path), source) < 0)
+    AUTO_FD int source_parent = files_open_parent(from, source);
+    if (copy_tree(copier, source_parent, path_name(source), parent, path_name(path), source) < 0)
         return error_set(err, errno, "copy %s", path + 1);
     return 0;
 }

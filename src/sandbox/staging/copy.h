@@ -21,6 +21,10 @@ struct copier {
     const void *owner;
 };
 
+/* The type and permissions that the copy of a file of MODE has. */
+mode_t copy_mode(mode_t mode);
+/* Gives the open COPY that mode, and the times of its ORIGINAL. Sets errno. */
+int copy_mode_and_times(int copy, const struct stat *original);
 /* Copies NAME in FROM to the new TO_NAME in TO. PATH is the source's, for `skips_mount`. Sets errno. */
 int copy_tree(struct copier *copier, int from, const char *name, int to, const char *to_name,
               const char *path);

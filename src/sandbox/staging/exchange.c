@@ -20,6 +20,7 @@ enum mark {
     MARK_LOCAL,   /* there is no depot, and swaps may have begun */
     MARK_STOCKED, /* the depot is complete, and swaps may have begun */
     MARK_SAVED,   /* the swaps are done, and what they displaced is in the stage */
+    MARK_COUNT,
 };
 
 struct exchange {
@@ -40,8 +41,9 @@ static bool exists(int directory, const char *name)
 
 static const char *mark_name(enum side to, enum mark mark)
 {
-    static const char *const names[][3] = {[SIDE_OLD] = {"to-old.local", "to-old.stocked", "to-old.saved"},
-                                           [SIDE_NEW] = {"to-new.local", "to-new.stocked", "to-new.saved"}};
+    static const char *const names[][MARK_COUNT] = {
+        [SIDE_OLD] = {"to-old.local", "to-old.stocked", "to-old.saved"},
+        [SIDE_NEW] = {"to-new.local", "to-new.stocked", "to-new.saved"}};
     return names[to][mark];
 }
 
@@ -54,8 +56,12 @@ static int set_mark(struct exchange *exchange, enum mark mark, bool set, struct 
 {
     int stage = exchange->stage->directory;
     const char *name = mark_name(exchange->to, mark);
-    int status = set ? mknodat(stage, name, S_IFREG | 0600, 0) : unlinkat(stage, name, 0);
-    if ((status < 0 && errno != (set ? EEXIST : ENOENT)) || fsync(stage) < 0)
+    bool done;
+    if (set)
+        done = mknodat(stage, name, S_IFREG | 0600, 0) == 0 || errno == EEXIST;
+    else
+        done = unlinkat(stage, name, 0) == 0 || errno == ENOENT;
+    if (!done || fsync(stage) < 0)
         return error_set(err, errno, "note the progress in the state directory");
     return 0;
 }
@@ -77,13 +83,6 @@ static int set_modes_and_sync(struct exchange *exchange, enum side to, struct er
     return files_sync(exchange->workdir, &directories, err);
 }
 
-static int swap_all(struct exchange *exchange, struct error *err)
-{
-    if (swaps_forward(&exchange->swaps, err) < 0)
-        return -1;
-    return set_modes_and_sync(exchange, exchange->to, err);
-}
-
 static enum exchange_end revert(struct exchange *exchange, enum mark mark, struct error *err)
 {
     struct error second;
@@ -95,23 +94,11 @@ static enum exchange_end revert(struct exchange *exchange, enum mark mark, struc
     return EXCHANGE_STUCK;
 }
 
-static enum exchange_end exchange_locally(struct exchange *exchange, struct error *err)
-{
-    int stage = exchange->stage->directory;
-    bool has_begun = has_mark(exchange, MARK_LOCAL);
-    if (swaps_open(&exchange->swaps, stage, stage, has_begun, err) < 0)
-        return has_begun ? EXCHANGE_STUCK : EXCHANGE_REVERTED;
-    if (set_mark(exchange, MARK_LOCAL, true, err) == 0 && swap_all(exchange, err) == 0 &&
-        swaps_check(&exchange->swaps, err) == 0)
-        return EXCHANGE_DONE;
-    return revert(exchange, MARK_LOCAL, err);
-}
-
 static int copy_slots(struct exchange *exchange, int from, int to, enum side side, struct error *err)
 {
     if (files_remove(to, slot_directories[side], err) < 0)
         return -1;
-    return content_copy(from, to, path_join(&exchange->arena, "/", slot_directories[side]), err);
+    return content_copy(from, to, path_join(&exchange->arena, "/", slot_directories[side]), false, err);
 }
 
 static int open_depot(const struct exchange *exchange)
@@ -131,37 +118,52 @@ static int stock_depot(struct exchange *exchange, struct error *err)
     return 0;
 }
 
+/* From the depot, what the swaps displaced has yet to be copied to the stage. */
+static int check_and_save(struct exchange *exchange, int holder, enum mark mark, struct error *err)
+{
+    if (mark == MARK_LOCAL)
+        return swaps_check(&exchange->swaps, err);
+    if (copy_slots(exchange, holder, exchange->stage->directory, !exchange->to, err) < 0)
+        return error_context(err, "keep what it replaces in the state directory");
+    return swaps_check(&exchange->swaps, err) < 0 ? -1 : set_mark(exchange, MARK_SAVED, true, err);
+}
+
+/* HOLDER has the slots: the stage for MARK_LOCAL, or the depot for MARK_STOCKED. */
+static enum exchange_end swap_all(struct exchange *exchange, int holder, enum mark mark, bool has_begun,
+                                  struct error *err)
+{
+    if (swaps_open(&exchange->swaps, holder, exchange->stage->directory, has_begun, err) < 0)
+        return has_begun ? EXCHANGE_STUCK : EXCHANGE_REVERTED;
+    if (set_mark(exchange, mark, true, err) == 0 && swaps_forward(&exchange->swaps, err) == 0 &&
+        set_modes_and_sync(exchange, exchange->to, err) == 0 &&
+        check_and_save(exchange, holder, mark, err) == 0)
+        return EXCHANGE_DONE;
+    return revert(exchange, mark, err);
+}
+
 static enum exchange_end exchange_from_depot(struct exchange *exchange, struct error *err)
 {
-    int stage = exchange->stage->directory;
+    if (has_mark(exchange, MARK_SAVED))
+        return EXCHANGE_DONE;
     bool has_begun = has_mark(exchange, MARK_STOCKED);
     if (!has_begun && stock_depot(exchange, err) < 0)
         return EXCHANGE_REVERTED;
     AUTO_FD int depot = open_depot(exchange);
-    if (swaps_open(&exchange->swaps, depot, stage, has_begun, err) < 0)
-        return has_begun ? EXCHANGE_STUCK : EXCHANGE_REVERTED;
-    if (set_mark(exchange, MARK_STOCKED, true, err) == 0 && swap_all(exchange, err) == 0) {
-        if (copy_slots(exchange, depot, stage, !exchange->to, err) < 0)
-            error_prepend(err, "keep what it replaces in the state directory");
-        else if (swaps_check(&exchange->swaps, err) == 0 && set_mark(exchange, MARK_SAVED, true, err) == 0)
-            return EXCHANGE_DONE;
-    }
-    return revert(exchange, MARK_STOCKED, err);
+    return swap_all(exchange, depot, MARK_STOCKED, has_begun, err);
 }
 
 static int empty_slots(const struct exchange *exchange, enum side side, struct error *err)
 {
     if (files_remove(exchange->stage->directory, slot_directories[side], err) < 0)
         return -1;
-    return mkdirat(exchange->stage->directory, slot_directories[side], 0700) < 0
-               ? error_set(err, errno, "make the slots")
-               : 0;
+    if (mkdirat(exchange->stage->directory, slot_directories[side], 0700) < 0)
+        return error_set(err, errno, "make the slots");
+    return 0;
 }
 
 static enum exchange_end exchange_across(struct exchange *exchange, struct error *err)
 {
-    enum exchange_end end =
-        has_mark(exchange, MARK_SAVED) ? EXCHANGE_DONE : exchange_from_depot(exchange, err);
+    enum exchange_end end = exchange_from_depot(exchange, err);
     struct error later, *report = end == EXCHANGE_DONE ? err : &later;
     /* The side that is in the workdir has no slots. */
     if (end == EXCHANGE_STUCK || files_remove(exchange->workdir, exchange->depot, report) < 0 ||
@@ -184,7 +186,7 @@ int exchange_prepare(const struct stage *stage, enum side to, struct error *err)
 {
     struct exchange exchange = {.stage = stage, .to = to};
     int status = 0;
-    for (enum mark mark = MARK_LOCAL; mark <= MARK_SAVED && status == 0; mark++)
+    for (enum mark mark = 0; mark < MARK_COUNT && status == 0; mark++)
         if (has_mark(&exchange, mark))
             status = set_mark(&exchange, mark, false, err);
     for (size_t i = 0; i < stage->record.swaps.count && status == 0; i++) {
@@ -203,15 +205,8 @@ enum exchange_end exchange_run(const struct stage *stage, int workdir, enum side
 {
     const struct record *record = &stage->record;
     struct fingerprint_list seen = {0};
-    struct exchange exchange = {.stage = stage,
-                                .record = record,
-                                .workdir = workdir,
-                                .to = to,
-                                .swaps = {.record = record,
-                                          .workdir = workdir,
-                                          .to = to,
-                                          .writers = writers,
-                                          .seen = leaving ? &seen : NULL}};
+    struct exchange exchange = {stage, record, workdir, to,
+                                .swaps = {record, workdir, to, writers, .seen = leaving ? &seen : NULL}};
     for (size_t i = 0; leaving && i < leaving->count; i++)
         LIST_ADD(&exchange.arena, &seen,
                  (struct fingerprint){leaving->items[i].path,
@@ -226,8 +221,11 @@ enum exchange_end exchange_run(const struct stage *stage, int workdir, enum side
         steady[i] = files_stat(workdir, record->directories.items[i].path, &status) == 0 &&
                     files_same_time(status.st_mtim, expected);
     }
-    enum exchange_end end =
-        is_local(&exchange) ? exchange_locally(&exchange, err) : exchange_across(&exchange, err);
+    enum exchange_end end;
+    if (is_local(&exchange))
+        end = swap_all(&exchange, stage->directory, MARK_LOCAL, has_mark(&exchange, MARK_LOCAL), err);
+    else
+        end = exchange_across(&exchange, err);
     if (end == EXCHANGE_DONE)
         times_set(record, workdir, to, leaving ? leaving : &(struct file_list){0});
     swaps_close(&exchange.swaps);
@@ -259,7 +257,7 @@ void exchange_remove_left_directories(const struct stage *stage, enum side to)
         files_remove(stage->directory, spare, &ignored) < 0 || mkdirat(stage->directory, spare, 0700) < 0)
         return;
     AUTO_FD int copies = openat(stage->directory, spare, O_PATH | O_CLOEXEC);
-    if (content_link(stage->directory, copies, path, &ignored) == 0)
+    if (content_copy(stage->directory, copies, path, true, &ignored) == 0)
         renameat2(copies, name, stage->directory, name, RENAME_EXCHANGE);
     files_remove(stage->directory, spare, &ignored);
 }

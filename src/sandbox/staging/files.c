@@ -15,9 +15,14 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 
+/* Not in <linux/magic.h>. */
+#define ZFS_FILE_MAGIC 0x2fc12fc1
+#define BCACHEFS_FILE_MAGIC 0xca451a4e
+
 enum {
     SYNC_SINGLY = 64, /* past this many files, one syncfs is quicker */
     REMOVE_DEPTH = 32,
+    MAX_COMPRESSION_RATIO = 16,
 };
 
 int files_open(int root, const char *path, int flags)
@@ -35,10 +40,7 @@ int files_open(int root, const char *path, int flags)
 
 bool files_is_mostly_holes(const struct stat *status)
 {
-    enum {
-        MOST_COMPRESSION = 16
-    };
-    return status->st_size / MOST_COMPRESSION > (status->st_blocks + 8) * 512;
+    return status->st_size / MAX_COMPRESSION_RATIO > (status->st_blocks + 8) * 512;
 }
 
 bool files_exist(int root, const char *path)
@@ -57,6 +59,26 @@ int files_stat(int root, const char *path, struct stat *out)
 {
     AUTO_FD int fd = files_open(root, path, O_PATH);
     return fd < 0 ? -1 : fstat(fd, out);
+}
+
+int files_ensure_directory(int parent, const char *name, mode_t mode)
+{
+    if (mkdirat(parent, name, mode) < 0 && errno != EEXIST)
+        return -1;
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int files_ensure_parents(int root, const char *path, mode_t mode)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_FD int at = fcntl(root, F_DUPFD_CLOEXEC, 0);
+    char *rest = arena_copy(&arena, path + 1);
+    for (const char *name; at >= 0 && (name = strsep(&rest, "/")) && rest;) {
+        int next = files_ensure_directory(at, name, mode);
+        fd_close(&at);
+        at = next;
+    }
+    return fd_take(&at);
 }
 
 int files_names(struct string_list *out, struct arena *arena, int root, const char *path, struct error *err)
@@ -129,6 +151,14 @@ struct file_list files_take(struct file_list *files, const char *path)
     return taken;
 }
 
+int files_compare_inodes(const void *first, const void *second)
+{
+    const struct inode_id *a = first, *b = second;
+    if (a->device != b->device)
+        return a->device < b->device ? -1 : 1;
+    return (a->inode > b->inode) - (a->inode < b->inode);
+}
+
 bool files_same_time(struct timespec a, struct timespec b)
 {
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
@@ -198,15 +228,9 @@ int files_remove(int directory, const char *name, struct error *err)
 
 bool files_are_local(int fd)
 {
-    static const unsigned zfs = 0x2fc12fc1, bcachefs = 0xca451a4e;
-    const unsigned local[] = {EXT4_SUPER_MAGIC,
-                              XFS_SUPER_MAGIC,
-                              BTRFS_SUPER_MAGIC,
-                              F2FS_SUPER_MAGIC,
-                              TMPFS_MAGIC,
-                              OVERLAYFS_SUPER_MAGIC,
-                              zfs,
-                              bcachefs};
+    static const unsigned local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,    BTRFS_SUPER_MAGIC,
+                                     F2FS_SUPER_MAGIC, TMPFS_MAGIC,        OVERLAYFS_SUPER_MAGIC,
+                                     ZFS_FILE_MAGIC,   BCACHEFS_FILE_MAGIC};
     struct statfs status;
     if (fstatfs(fd, &status) < 0)
         return false;

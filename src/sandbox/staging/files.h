@@ -27,11 +27,20 @@ struct file_list {
     uint64_t deadline_us; /* or 0: files_list adds nothing after it */
 };
 
-/* These three set errno. */
+struct inode_id {
+    dev_t device;
+    ino_t inode;
+};
+
+/* All but files_exist set errno. */
 int files_open(int root, const char *path, int flags);
 int files_open_parent(int root, const char *path);
 int files_stat(int root, const char *path, struct stat *out);
 bool files_exist(int root, const char *path);
+/* Opens the directory NAME in PARENT, after making it with MODE if it is missing. */
+int files_ensure_directory(int parent, const char *name, mode_t mode);
+/* The same for each directory above PATH, which may be longer than PATH_MAX. Returns the innermost. */
+int files_ensure_parents(int root, const char *path, mode_t mode);
 
 /*
  * Adds PATH, if it exists, and all beneath it, in the order of path_compare. Goes on past an error, but not
@@ -45,6 +54,8 @@ void files_skip_first(struct file_list *files);
 struct file_list files_take(struct file_list *files, const char *path);
 /* Adds the names in the directory PATH, sorted. */
 int files_names(struct string_list *out, struct arena *arena, int root, const char *path, struct error *err);
+/* For qsort, bsearch and tsearch, over items that start with a struct inode_id. */
+int files_compare_inodes(const void *first, const void *second);
 bool files_same_time(struct timespec a, struct timespec b);
 /* Holes cost a tool nothing, and git writes none. */
 bool files_is_mostly_holes(const struct stat *status);

@@ -73,8 +73,9 @@ bool fingerprint_is_index(const char *text)
 int fingerprint_contents(const char **out, struct hasher *hasher, int root, const struct file *file,
                          const char *name, struct error *err)
 {
-    *out = strcmp(name, "index") == 0 ? fingerprint_index(hasher->arena, root, file) : NULL;
-    return *out ? 0 : content_fingerprint(out, hasher, root, file, err);
+    if (strcmp(name, "index") == 0 && (*out = fingerprint_index(hasher->arena, root, file)))
+        return 0;
+    return content_fingerprint(out, hasher, root, file, err);
 }
 
 static bool is_same_but_moved(const char *stamp, const char *other, mode_t mode)
@@ -107,36 +108,19 @@ void fingerprint_restamp(struct fingerprint *item, struct arena *arena, const st
         item->text = stamp;
 }
 
-/* The place of the first that is not before PATH. */
-static size_t place_of(const struct fingerprint_list *list, const char *path)
-{
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (path_compare(list->items[middle].path, path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 struct fingerprint_list fingerprints_within(const struct fingerprint_list *list, const char *path)
 {
-    size_t first = place_of(list, path), end = first;
-    while (end < list->count && path_within(list->items[end].path, path))
-        end++;
-    if (end == first)
-        return (struct fingerprint_list){0};
-    return (struct fingerprint_list){list->items + first, end - first};
+    struct fingerprint_list tree = {PATH_FIND(*list, path), 0};
+    size_t available = tree.items ? list->count - (size_t)(tree.items - list->items) : 0;
+    while (tree.count < available && path_within(tree.items[tree.count].path, path))
+        tree.count++;
+    return tree;
 }
 
 const char *fingerprints_find(const struct fingerprint_list *list, const char *path)
 {
-    size_t place = place_of(list, path);
-    if (place == list->count || strcmp(list->items[place].path, path) != 0)
-        return NULL;
-    return list->items[place].text;
+    const struct fingerprint *found = PATH_FIND(*list, path);
+    return found ? found->text : NULL;
 }
 
 /* Each path and each text ends with a NUL. */

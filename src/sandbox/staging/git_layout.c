@@ -50,7 +50,6 @@ struct git_part git_part_of(const struct record *record, int workdir, const char
         if (files_exist(workdir, arena_printf(&arena, "%s/objects", part.repository)) &&
             (files_exist(workdir, head) || record_has_path(record, head))) {
             part.role = role;
-            part.inner = slash + 1;
             break;
         }
     }

@@ -15,7 +15,6 @@ enum git_role {
 struct git_part {
     enum git_role role;
     char repository[PATH_MAX]; /* its git directory; "" for the workdir itself */
-    const char *inner;         /* the rest of the path, after the slash */
 };
 
 /* INNER is relative to a git directory. */

@@ -2,7 +2,6 @@
 #include "sandbox/staging/guard.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "lib/base/fd.h"
@@ -68,17 +67,12 @@ static const char *find_change(struct arena *arena, const struct record *record,
     return changed.count ? arena_printf(arena, "%s has changed since", changed.items[0] + 1) : NULL;
 }
 
-void guard_add_seen(struct guard *guard, enum side side, struct swap_tree place,
-                    const struct fingerprint_list *seen)
+void guard_add(struct guard *guard, enum side side, struct swap_tree place,
+               const struct fingerprint_list *expected)
 {
     struct guarded_tree *tree = take(guard, side, &place, true);
     if (!tree->fault)
-        tree->fault = find_change(&guard->arena, guard->record, seen, &place);
-}
-
-void guard_add(struct guard *guard, enum side side, struct swap_tree place)
-{
-    guard_add_seen(guard, side, place, conflicts_expected(guard->record, side));
+        tree->fault = find_change(&guard->arena, guard->record, expected, &place);
 }
 
 void guard_add_unused(struct guard *guard, enum side side, struct swap_tree place)
@@ -99,6 +93,13 @@ int guard_check_added(const struct guard *guard, enum side side, const struct sw
     return fault ? refuse(fault, err) : 0;
 }
 
+static bool has_writer(const struct guard *guard, int lease, int root, const struct file *file)
+{
+    if (lease >= 0)
+        return writers_have_broken(lease);
+    return writers_find(guard->writers, root, file) == WRITER_PRESENT;
+}
+
 int guard_check(const struct guard *guard, enum side side, struct swap_tree place, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -108,12 +109,9 @@ int guard_check(const struct guard *guard, enum side side, struct swap_tree plac
         files_list(&place.files, &arena, place.root, place.top, err) < 0)
         return -1;
     const char *fault = find_change(&arena, guard->record, &tree->stamps, &place);
-    for (size_t i = 0; i < place.files.count && !fault; i++) {
-        int lease = tree->leases[i];
-        if (lease >= 0 ? writers_have_broken(lease)
-                       : writers_find(guard->writers, place.root, &place.files.items[i]) == WRITER_PRESENT)
+    for (size_t i = 0; i < place.files.count && !fault; i++)
+        if (has_writer(guard, tree->leases[i], place.root, &place.files.items[i]))
             fault = arena_printf(&arena, "%s is open for writing", tree->stamps.items[i].path + 1);
-    }
     return fault ? refuse(fault, err) : 0;
 }
 

@@ -11,8 +11,6 @@
 #include "sandbox/staging/conflicts.h"
 #include "sandbox/staging/writers.h"
 
-#define AUTO_GUARD __attribute__((cleanup(guard_release)))
-
 struct guard {
     const struct record *record;
     const struct writers *writers;
@@ -23,11 +21,9 @@ struct guard {
 };
 
 void guard_begin(struct guard *out, const struct record *record, const struct writers *writers);
-/* Takes SIDE of a swap as it lies at PLACE, whose `files` are not set. It should be as the record says. */
-void guard_add(struct guard *guard, enum side side, struct swap_tree place);
-/* The same, for what should be as SEEN says. */
-void guard_add_seen(struct guard *guard, enum side side, struct swap_tree place,
-                    const struct fingerprint_list *seen);
+/* Leases SIDE of a swap, which lies at PLACE, and compares it with EXPECTED. PLACE's `files` are not set. */
+void guard_add(struct guard *guard, enum side side, struct swap_tree place,
+               const struct fingerprint_list *expected);
 /* The same, for what is in a slot and has yet to arrive. */
 void guard_add_unused(struct guard *guard, enum side side, struct swap_tree place);
 /* Fails with EAGAIN unless it was as it should be, and had no writer. */

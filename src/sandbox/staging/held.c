@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "sandbox/staging/compare.h"
 #include "sandbox/staging/conflicts.h"
@@ -27,10 +26,7 @@ static const char *in_stage(struct arena *arena, enum phase phase, const char *i
 /* "" if the pending change ID lacks it. */
 static const char *read_mark(struct arena *arena, const struct store *store, const char *id, const char *mark)
 {
-    char target[PATH_MAX];
-    ssize_t length =
-        readlinkat(store->directory, in_stage(arena, PHASE_PENDING, id, mark), target, sizeof target);
-    return arena_copy_n(arena, target, length < 0 ? 0 : (size_t)length);
+    return store_read_link(arena, store, PHASE_PENDING, id, mark);
 }
 
 static bool is_in_phase(const struct store *store, enum phase phase, const char *id)
@@ -154,11 +150,10 @@ bool held_may_exist(const char *state, const char *path)
 bool held_is_beneath(const char *state, const char *id, const char *root)
 {
     AUTO_ARENA struct arena arena = {0};
-    for (enum phase phase = 0; phase < PHASE_RUNNING && !strpbrk(id, "/."); phase++) {
-        char workdir[PATH_MAX] = "";
-        const char *mark =
-            arena_printf(&arena, "%s/changes/%s", state, in_stage(&arena, phase, id, MARK_WORKDIR));
-        if (readlink(mark, workdir, sizeof workdir - 1) > 0)
+    AUTO_STORE struct store store = store_peek(state);
+    for (enum phase phase = 0; phase < PHASE_COUNT && !strpbrk(id, "/."); phase++) {
+        const char *workdir = store_read_link(&arena, &store, phase, id, MARK_WORKDIR);
+        if (phase != PHASE_RUNNING && workdir[0])
             return path_within(workdir, root);
     }
     return false;

@@ -23,8 +23,6 @@ struct held_list {
     size_t count;
 };
 
-#define AUTO_HELD __attribute__((cleanup(held_close)))
-
 /* Whether the directory PATH may have any. Takes no lock, and makes nothing. */
 bool held_may_exist(const char *state, const char *path);
 /* Whether ID, which may be any text, is or was held for a workdir at or beneath ROOT. Likewise. */

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "lib/base/buffer.h"
 #include "lib/base/clock.h"
@@ -12,6 +11,7 @@
 #include "lib/base/path.h"
 #include "sandbox/init/overlay.h"
 #include "sandbox/staging/content.h"
+#include "sandbox/staging/copy.h"
 
 enum {
     DEEPEST = 200 /* each level takes two descriptors */
@@ -45,28 +45,26 @@ static bool is_whiteout(const struct node *node)
     return S_ISCHR(node->status.st_mode);
 }
 
-/* Opens the file that an overlay has beneath NODE, if any. Follows no link of the host's. */
-static int open_lower(const struct walk *walk, const struct node *node, int flags)
+/* Sets *OUT to the file that an overlay has beneath NODE, and returns the lower directory, or -1 if it has
+ * none. */
+static int stat_lower(struct file *out, const struct walk *walk, const struct node *node)
 {
     AUTO_FD int top = open(walk->mount->source, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return top < 0 ? -1 : files_open(top, node->path + strlen(walk->mount->path), flags);
-}
-
-static int open_file(const struct node *node)
-{
-    return openat(node->parent, node->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    out->path = node->path + strlen(walk->mount->path);
+    return top < 0 || files_stat(top, out->path, &out->status) < 0 ? -1 : fd_take(&top);
 }
 
 /* An overlay copies a file up when it is merely touched, linked or opened for writing. */
 static bool equals_lower(const struct walk *walk, const struct node *node)
 {
-    struct stat status;
-    AUTO_FD int found = S_ISREG(node->status.st_mode) ? open_lower(walk, node, O_PATH) : -1;
-    if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode) ||
-        status.st_size != node->status.st_size)
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_HASHER struct hasher hasher = {.arena = &arena};
+    struct file upper = {path_join(&arena, "/", node->name), node->status}, lower;
+    AUTO_FD int top = S_ISREG(node->status.st_mode) ? stat_lower(&lower, walk, node) : -1;
+    if (top < 0 || !S_ISREG(lower.status.st_mode))
         return false;
-    AUTO_FD int lower = open_lower(walk, node, O_RDONLY), upper = open_file(node);
-    return lower >= 0 && upper >= 0 && content_equal(lower, upper);
+    lower.status.st_mode = upper.status.st_mode; /* only the contents count */
+    return content_is_same(&hasher, top, &lower, node->parent, &upper);
 }
 
 /* Whether the jail was built with it: a mount point, a link, or a copy of settings that has not changed. */
@@ -79,11 +77,13 @@ static bool is_as_planned(const struct walk *walk, const struct node *node)
         return planned->kind == MOUNT_LINK;
     if (planned->kind == MOUNT_LINK || (size_t)node->status.st_size != planned->size)
         return false;
+    if (!planned->size)
+        return true;
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_FD int file = planned->size ? open_file(node) : -1;
-    return !planned->size ||
-           (file >= 0 && buffer_read(&text, file, planned->size) == 0 && text.length == planned->size &&
-            memcmp(text.data, planned->source, text.length) == 0);
+    AUTO_FD int file =
+        openat(node->parent, node->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return file >= 0 && buffer_read(&text, file, planned->size) == 0 && text.length == planned->size &&
+           memcmp(text.data, planned->source, text.length) == 0;
 }
 
 static bool is_known_directory(const struct walk *walk, const struct node *node)
@@ -94,8 +94,9 @@ static bool is_known_directory(const struct walk *walk, const struct node *node)
             return true;
     if (walk->mount->kind != MOUNT_OVERLAY)
         return plan_is_shared_directory(plan->home, node->path);
-    AUTO_FD int lower = open_lower(walk, node, O_PATH | O_DIRECTORY);
-    return lower >= 0;
+    struct file lower;
+    AUTO_FD int top = stat_lower(&lower, walk, node);
+    return top >= 0 && S_ISDIR(lower.status.st_mode);
 }
 
 /* mv gives its copy the original's time. So does an archive, but in whole seconds. */
@@ -195,8 +196,9 @@ static bool copy_into(struct walk *walk, const struct node *node, enum worth wor
             note_loss(walk, node, errno);
         return false;
     }
-    AUTO_FD int copy = left_store_enter(to, node->name);
-    if (copy < 0 || each_child(walk, node, copy_into, copy) < 0 || left_store_finish(copy, &node->status) < 0)
+    AUTO_FD int copy = files_ensure_directory(to, node->name, 0700);
+    if (copy < 0 || each_child(walk, node, copy_into, copy) < 0 ||
+        copy_mode_and_times(copy, &node->status) < 0)
         note_loss(walk, node, errno);
     return false;
 }

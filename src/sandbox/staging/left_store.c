@@ -11,6 +11,7 @@
 #include "lib/base/fd.h"
 #include "sandbox/plan/host.h"
 #include "sandbox/staging/content.h"
+#include "sandbox/staging/copy.h"
 
 #define LINKS ".links"
 
@@ -38,13 +39,6 @@ static void remove_expired(int top)
             files_remove(top, day->d_name, &ignored);
 }
 
-int left_store_enter(int to, const char *name)
-{
-    if (mkdirat(to, name, 0700) < 0 && errno != EEXIST)
-        return -1;
-    return openat(to, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-}
-
 static int make_store(struct left_store *store)
 {
     char today[TIMESTAMP_SIZE];
@@ -55,7 +49,7 @@ static int make_store(struct left_store *store)
         return -1;
     }
     AUTO_FD int state = open(store->state, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO_FD int top = state < 0 ? -1 : left_store_enter(state, "left");
+    AUTO_FD int top = state < 0 ? -1 : files_ensure_directory(state, "left", 0700);
     if (top < 0 || fstat(top, &status) < 0)
         return -1;
     if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH)) {
@@ -63,8 +57,8 @@ static int make_store(struct left_store *store)
         return -1;
     }
     remove_expired(top);
-    AUTO_FD int day = left_store_enter(top, name_day(today, clock_unix_ms()));
-    store->directory = day < 0 ? -1 : left_store_enter(day, store->id);
+    AUTO_FD int day = files_ensure_directory(top, name_day(today, clock_unix_ms()), 0700);
+    store->directory = day < 0 ? -1 : files_ensure_directory(day, store->id, 0700);
     if (store->directory < 0)
         return -1;
     store->path = arena_printf(&store->arena, "%s/left/%s/%s", store->state, today, store->id);
@@ -75,33 +69,13 @@ int left_store_open_parent(struct left_store *store, const char *path)
 {
     if (store->directory < 0 && make_store(store) < 0)
         return -1;
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_FD int at = fcntl(store->directory, F_DUPFD_CLOEXEC, 0);
-    char *rest = arena_copy(&arena, path + 1);
-    for (const char *name; at >= 0 && (name = strsep(&rest, "/")) && rest;) {
-        int next = left_store_enter(at, name);
-        fd_close(&at);
-        at = next;
-    }
-    return fd_take(&at);
-}
-
-int left_store_finish(int copy, const struct stat *status)
-{
-    mode_t own = S_ISDIR(status->st_mode) ? S_IRWXU : S_IRUSR;
-    if (fchmod(copy, (status->st_mode & ACCESSPERMS) | own) < 0)
-        return -1;
-    return futimens(copy, (struct timespec[]){status->st_atim, status->st_mtim});
+    return files_ensure_parents(store->directory, path, 0700);
 }
 
 static int copy_link(int from, int to, const char *name)
 {
-    char target[PATH_MAX];
-    ssize_t length = readlinkat(from, name, target, sizeof target - 1);
-    if (length < 0)
-        return -1;
-    target[length] = '\0';
-    return symlinkat(target, to, name);
+    char target[PATH_MAX] = "";
+    return readlinkat(from, name, target, sizeof target - 1) < 0 ? -1 : symlinkat(target, to, name);
 }
 
 static int copy_file(int from, int to, const char *name, const struct stat *status)
@@ -111,7 +85,7 @@ static int copy_file(int from, int to, const char *name, const struct stat *stat
     if (copy < 0)
         return -1;
     if (content_copy_bytes(source, copy, status->st_size) == 0)
-        return left_store_finish(copy, status);
+        return copy_mode_and_times(copy, status);
     /* A part would pass for the whole. */
     int code = errno;
     unlinkat(to, name, 0);
@@ -129,7 +103,7 @@ int left_store_copy(struct left_store *store, int from, int to, const char *name
     char inode[32];
     snprintf(inode, sizeof inode, "%ju", (uintmax_t)status->st_ino);
     if (store->links < 0)
-        store->links = left_store_enter(store->directory, LINKS);
+        store->links = files_ensure_directory(store->directory, LINKS, 0700);
     if (store->links < 0)
         return -1;
     if (linkat(store->links, inode, to, name, 0) == 0)

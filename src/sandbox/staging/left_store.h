@@ -23,10 +23,6 @@ struct left_store {
 
 /* These set errno. This one opens the place for the jail's PATH, with the directories that lead there. */
 int left_store_open_parent(struct left_store *store, const char *path);
-/* Makes the directory NAME in TO, unless it is there, and opens it. */
-int left_store_enter(int to, const char *name);
 /* Copies the file or symbolic link NAME from the directory FROM to the directory TO. */
 int left_store_copy(struct left_store *store, int from, int to, const char *name, const struct stat *status);
-/* Gives the open COPY the mode and times of its original. */
-int left_store_finish(int copy, const struct stat *status);
 void left_store_close(struct left_store *store);

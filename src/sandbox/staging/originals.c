@@ -40,10 +40,7 @@ static bool is_build_tool(const char *name)
 {
     static const char *const names[] = {"make", "gmake", "ninja", "samu",    "cc",   "c++",
                                         "gcc",  "g++",   "clang", "clang++", "rustc"};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
+    return string_list_has(&(struct string_list){(const char **)names, COUNT(names)}, name);
 }
 
 /* /proc/PID/stat starts "PID (NAME) STATE PARENT". The jail's init is a child of this process. */
@@ -275,7 +272,9 @@ static void note_file(struct originals *originals, const char *path, const struc
         prepare_open(originals, path, view);
     if (!seen && (kind == ACCESS_CREATE || kind == ACCESS_OUTPUT || kind == ACCESS_MOVE_TO))
         add_if_new(originals, path);
-    struct original *original = builds ? find_or_add(originals, path) : find(originals, path);
+    if (builds)
+        find_or_add(originals, path);
+    struct original *original = find(originals, path);
     if (!original)
         return;
     bool is_first = is_untouched(original);

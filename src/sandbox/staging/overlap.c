@@ -6,11 +6,6 @@
 
 #include "lib/base/path.h"
 
-static const struct original *original_of(const struct overlap *overlap, const char *path)
-{
-    return originals_find(overlap->originals, path);
-}
-
 /* With no one else at it, SQLite's tidying is a change like any other. */
 static void find_reader(struct overlap *overlap, const struct database *database)
 {
@@ -75,12 +70,12 @@ const char *overlap_unstamped_contents(const struct overlap *overlap, const char
 {
     if (!overlap->originals->workdir_is_tmpfs || !overlap->hasher)
         return NULL;
-    return original_of(overlap, path)->contents;
+    return originals_find(overlap->originals, path)->contents;
 }
 
 bool overlap_host_changed(const struct overlap *overlap, const struct file *real)
 {
-    const struct original *original = original_of(overlap, real->path);
+    const struct original *original = originals_find(overlap->originals, real->path);
     if (period_covers(overlap->period, real->status.st_ctim))
         return true;
     if (!original->existed)
@@ -93,13 +88,13 @@ bool overlap_host_changed(const struct overlap *overlap, const struct file *real
 
 bool overlap_host_removed(const struct overlap *overlap, const char *path)
 {
-    return original_of(overlap, path)->existed;
+    return originals_find(overlap->originals, path)->existed;
 }
 
 bool overlap_only_opened(const struct overlap *overlap, const struct file *file)
 {
     const struct originals *originals = overlap->originals;
-    const struct original *original = original_of(overlap, file->path);
+    const struct original *original = originals_find(overlap->originals, file->path);
     return originals_is_unwritten(original, &file->status) &&
            (!originals->layer_is_tmpfs || has_contents(overlap, originals->layer, file, original->contents));
 }
@@ -118,7 +113,7 @@ static bool is_derived(const char *path)
 
 bool overlap_is_one_change(const struct overlap *overlap, const struct file *file)
 {
-    const struct original *original = original_of(overlap, file->path);
+    const struct original *original = originals_find(overlap->originals, file->path);
     if (is_derived(file->path))
         return true;
     /* Neither has changed the contents. A later original does not show that: the tool may have read before.
@@ -129,7 +124,7 @@ bool overlap_is_one_change(const struct overlap *overlap, const struct file *fil
 
 bool overlap_removed_own(const struct overlap *overlap, const struct file *real)
 {
-    const struct original *original = original_of(overlap, real->path);
+    const struct original *original = originals_find(overlap->originals, real->path);
     if (original->is_new)
         return true;
     /* For a git whose calls were not seen. */

@@ -2,27 +2,20 @@
 #include "sandbox/staging/preview.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 
-static int compare_swap(const void *path, const void *swap)
-{
-    return path_compare(path, ((const struct swap *)swap)->path);
-}
-
 /* Returns the directory that PATH would come from, and sets *FOUND to its path there. */
 static int locate(const char **found, struct arena *arena, const struct preview *preview, const char *path)
 {
     *found = path;
-    if (!preview->stage || !preview->stage->record.swaps.count)
+    if (!preview->stage)
         return preview->workdir;
     const struct record *record = &preview->stage->record;
     for (char *top = arena_copy(arena, path); top[1]; path_climb(top)) {
-        const struct swap *swap =
-            bsearch(top, record->swaps.items, record->swaps.count, sizeof *swap, compare_swap);
+        const struct swap *swap = PATH_FIND(record->swaps, top);
         if (!swap || swap->is_skipped)
             continue;
         const char *slot = stage_slot(arena, preview->side, (size_t)(swap - record->swaps.items));

@@ -34,9 +34,8 @@ void prune_note_size(const struct stage *stage, uint64_t bytes)
 
 uint64_t prune_size_of(const struct store *store, enum phase phase, const char *id)
 {
-    char link[128], text[32] = "";
-    snprintf(link, sizeof link, "%s/%s/bytes", phase_names[phase], id);
-    return readlinkat(store->directory, link, text, sizeof text - 1) > 0 ? strtoull(text, NULL, 10) : 0;
+    AUTO_ARENA struct arena arena = {0};
+    return strtoull(store_read_link(&arena, store, phase, id, "bytes"), NULL, 10);
 }
 
 struct finished {
@@ -124,8 +123,8 @@ static int expire(const struct store *store, const char *state, const struct fin
     AUTO_ARENA struct arena arena = {0};
     AUTO_STORE struct store locked;
     struct error ignored;
-    if (store_try_open(&locked, state, store_workdir_of(&arena, store, item->phase, item->id), &ignored) <
-            0 ||
+    const char *workdir = store_workdir_of(&arena, store, item->phase, item->id);
+    if (store_try_open(&locked, state, workdir, &ignored) < 0 ||
         make_rubbish(store, item->phase, item->id) == 0 || errno == ENOENT)
         return 0;
     return prune_remove(store, item->phase, item->id, err);
@@ -135,8 +134,8 @@ static int expire_all(const struct store *store, const char *state, struct error
 {
     AUTO_ARENA struct arena arena = {0};
     struct finished_list all = {0};
-    for (enum phase phase = PHASE_COMMITTED; phase < PHASE_RUNNING; phase++)
-        if (list_finished(&all, &arena, store, phase, err) < 0)
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (phase_expires(phase) && list_finished(&all, &arena, store, phase, err) < 0)
             return -1;
     if (all.count)
         qsort(all.items, all.count, sizeof *all.items, by_group_newest_first);

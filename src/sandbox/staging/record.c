@@ -194,23 +194,15 @@ static bool read_retimed(struct record *record, json_t *row)
     return true;
 }
 
-static bool add_path(struct string_list *list, struct record *record, json_t *row)
+static bool read_paths(struct string_list *out, struct record *record, const json_t *rows)
 {
-    const char *path;
-    if (!read_path(&path, record, row))
-        return false;
-    LIST_ADD(&record->arena, list, path);
-    return true;
-}
-
-static bool read_conflict(struct record *record, json_t *row)
-{
-    return add_path(&record->conflicts, record, row);
-}
-
-static bool read_built(struct record *record, json_t *row)
-{
-    return add_path(&record->built, record, row);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const char *path;
+        if (!read_path(&path, record, json_array_get(rows, i)))
+            return false;
+        LIST_ADD(&record->arena, out, path);
+    }
+    return json_is_array(rows);
 }
 
 static bool from_json(struct record *record, json_t *json)
@@ -219,10 +211,11 @@ static bool from_json(struct record *record, json_t *json)
         const char *key;
         bool (*read)(struct record *, json_t *);
         bool is_optional;
-    } lists[] = {{"swaps", read_swap, false},         {"directories", read_directory, false},
-                 {"changes", read_change, false},     {"fingerprints", read_fingerprint, false},
-                 {"conflicts", read_conflict, false}, {"retimed", read_retimed, true},
-                 {"built", read_built, true}};
+    } lists[] = {{"swaps", read_swap, false},
+                 {"directories", read_directory, false},
+                 {"changes", read_change, false},
+                 {"fingerprints", read_fingerprint, false},
+                 {"retimed", read_retimed, true}};
     const char *command;
     json_int_t inode, seconds, nanoseconds;
     if (json_unpack(json, "{sI ss s[II!]}", "workdir_inode", &inode, "command", &command, "began", &seconds,
@@ -240,7 +233,10 @@ static bool from_json(struct record *record, json_t *json)
             if (!lists[i].read(record, json_array_get(rows, j)))
                 return false;
     }
-    return read_path(&record->workdir, record, json_object_get(json, "workdir"));
+    const json_t *built = json_object_get(json, "built"); /* optional, as "retimed" is */
+    return read_paths(&record->conflicts, record, json_object_get(json, "conflicts")) &&
+           (!built || read_paths(&record->built, record, built)) &&
+           read_path(&record->workdir, record, json_object_get(json, "workdir"));
 }
 
 int record_read(struct record *out, int stage, struct error *err)
@@ -253,11 +249,11 @@ int record_read(struct record *out, int stage, struct error *err)
     json_int_t version = json_integer_value(json_object_get(json, "version"));
     if (version > RECORD_VERSION)
         return error_set(err, 0, "a newer tooljail wrote it (format %lld); use that one", version);
-    return version == RECORD_VERSION && from_json(out, json)
-               ? 0
-               : error_set(err, 0,
-                           RECORD_FILE
-                           " is damaged; remove the change's directory from changes/ in the state directory");
+    if (version == RECORD_VERSION && from_json(out, json))
+        return 0;
+    return error_set(err, 0,
+                     RECORD_FILE
+                     " is damaged; remove the change's directory from changes/ in the state directory");
 }
 
 bool record_has_path(const struct record *record, const char *path)

@@ -3,39 +3,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/base/path.h"
+#include "lib/base/process.h"
 #include "sandbox/staging/owner.h"
 #include "sandbox/staging/transaction.h"
-
-/* A stage that is being exchanged, or was when a crash came. */
-struct unfinished {
-    const char *id;
-    enum phase phase;
-    const char *workdir; /* or NULL */
-};
-
-struct unfinished_list {
-    struct unfinished *items;
-    size_t count;
-};
 
 static void list_unfinished(struct unfinished_list *out, struct arena *arena, const char *state)
 {
     AUTO_STORE struct store store = store_peek(state);
-    for (enum phase phase = PHASE_COMMITTING; phase <= PHASE_UNDOING && store.directory >= 0; phase++) {
-        struct string_list ids = {0};
-        struct error ignored;
-        store_names(&ids, arena, &store, phase, &ignored);
-        for (size_t i = 0; i < ids.count; i++)
-            LIST_ADD(arena, out,
-                     (struct unfinished){ids.items[i], phase,
-                                         store_workdir_of(arena, &store, phase, ids.items[i])});
-    }
+    struct error ignored;
+    if (store.directory >= 0)
+        store_list_unfinished(out, arena, &store, &ignored);
 }
 
 /* One that cannot be finished now waits, and is an error only for work in or around its own workdir. */
@@ -98,10 +80,8 @@ static int finish_for(const struct unfinished_list *list, const char *state, con
     bool is_known = realpath(given, workdir), is_near = false;
     if (become_owner_and_finish(list, &writers, state, err) < 0)
         return -1;
-    for (size_t i = 0; i < list->count && is_known; i++) {
-        const char *other = list->items[i].workdir;
-        is_near |= !other || path_within(other, workdir) || path_within(workdir, other);
-    }
+    for (size_t i = 0; i < list->count && is_known; i++)
+        is_near |= unfinished_is_near(&list->items[i], workdir);
     if (!is_near)
         return 0;
     return store_open(&store, state, workdir, err) < 0 ? -1 : transaction_resume_near(&store, &writers, err);
@@ -111,13 +91,14 @@ int recovery_finish(const char *state, const char *workdir, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct unfinished_list list = {0};
-    int ends[2], status;
+    int ends[2];
     list_unfinished(&list, &arena, state);
     if (!list.count)
         return 0;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_set(err, errno, "pipe");
     AUTO_FD int reading = ends[0], writing = ends[1];
+    /* Not process_fork: the child should finish the commit even if the caller is killed. */
     pid_t child = fork();
     if (child == 0) {
         if (finish_for(&list, state, workdir, err) == 0)
@@ -126,7 +107,8 @@ int recovery_finish(const char *state, const char *workdir, struct error *err)
         _exit(1);
     }
     fd_close(&writing);
-    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+    int status = child < 0 ? -1 : process_wait(child);
+    if (status < 0)
         return error_set(err, errno, "finish a commit that was cut off");
     if (status != 0 && read(reading, err, sizeof *err) != sizeof *err)
         error_format(err, 0, "the process that finishes a commit was killed; run tooljail changes");

@@ -6,11 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "sandbox/init/overlay.h"
 #include "sandbox/staging/change_list.h"
 #include "sandbox/staging/content.h"
@@ -177,19 +175,14 @@ static int add_removal(struct sealer *sealer, const char *path)
 static bool has_same_contents(const struct sealer *sealer, const struct file *file, const struct stat *real)
 {
     const struct stat *status = &file->status;
-    const char *ours, *theirs;
-    struct error ignored;
     if (status->st_nlink > 1 || status->st_mode != real->st_mode || status->st_size != real->st_size)
         return false;
     /* A new time would also go to the file's other names, which may lie outside. */
     if (!files_same_time(status->st_mtim, real->st_mtim) && (real->st_nlink > 1 || !sealer->hasher))
         return false;
-    if (!sealer->hasher)
-        return true;
     struct file original = {file->path, *real};
-    return content_fingerprint(&ours, sealer->hasher, sealer->upper, file, &ignored) == 0 &&
-           content_fingerprint(&theirs, sealer->hasher, sealer->request->workdir, &original, &ignored) == 0 &&
-           strcmp(ours, theirs) == 0;
+    return !sealer->hasher ||
+           content_is_same(sealer->hasher, sealer->upper, file, sealer->request->workdir, &original);
 }
 
 /* Opening a file for writing copies it up, whether or not it is then changed. */

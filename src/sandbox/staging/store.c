@@ -40,7 +40,7 @@ static int open_directories(struct store *out, const char *state, struct error *
     AUTO_ARENA struct arena arena = {0};
     const char *path = path_join(&arena, state, "changes");
     struct stat status;
-    *out = (struct store)STORE_CLOSED;
+    *out = STORE_CLOSED;
     if (host_make_directories(path, err) < 0)
         return error_advise(err, "set XDG_STATE_HOME to a directory of your own");
     out->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -186,26 +186,57 @@ int stage_open(struct stage *out, const struct store *store, enum phase phase, c
     return read_beside_record(out) < 0 ? error_set(err, errno, "the change %s: read " OLD_FILES, id) : 0;
 }
 
-const char *store_workdir_of(struct arena *arena, const struct store *store, enum phase phase, const char *id)
+const char *store_read_link(struct arena *arena, const struct store *store, enum phase phase, const char *id,
+                            const char *name)
 {
     char target[PATH_MAX];
-    const char *link = arena_printf(arena, "%s/%s/" WORKDIR_LINK, phase_names[phase], id);
+    const char *link = arena_printf(arena, "%s/%s/%s", phase_names[phase], id, name);
     ssize_t length = readlinkat(store->directory, link, target, sizeof target);
-    if (length > 0)
-        return arena_copy_n(arena, target, (size_t)length);
+    return arena_copy_n(arena, target, length < 0 ? 0 : (size_t)length);
+}
+
+const char *store_workdir_of(struct arena *arena, const struct store *store, enum phase phase, const char *id)
+{
+    const char *linked = store_read_link(arena, store, phase, id, WORKDIR_LINK);
+    if (linked[0])
+        return linked;
     AUTO_STAGE struct stage stage;
     struct error ignored;
-    return stage_open(&stage, store, phase, id, &ignored) < 0 ? NULL
-                                                              : arena_copy(arena, stage.record.workdir);
+    if (stage_open(&stage, store, phase, id, &ignored) < 0)
+        return NULL;
+    return arena_copy(arena, stage.record.workdir);
+}
+
+int store_list_unfinished(struct unfinished_list *out, struct arena *arena, const struct store *store,
+                          struct error *err)
+{
+    int status = 0;
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+        struct string_list ids = {0};
+        if (phase_is_unfinished(phase))
+            status |= store_names(&ids, arena, store, phase, err);
+        for (size_t i = 0; i < ids.count; i++) {
+            const char *workdir = store_workdir_of(arena, store, phase, ids.items[i]);
+            LIST_ADD(arena, out, (struct unfinished){ids.items[i], phase, workdir});
+        }
+    }
+    return status;
+}
+
+bool unfinished_is_near(const struct unfinished *item, const char *workdir)
+{
+    return !item->workdir || path_within(item->workdir, workdir) || path_within(workdir, item->workdir);
 }
 
 int store_find(enum phase *out, const struct store *store, const char *id, struct error *err)
 {
     if (strlen(id) != ID_LENGTH || id[strspn(id, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")])
         return error_set(err, 0, "'%s' is not the id of a call; tooljail changes lists them", id);
-    for (int i = 0; i < SEARCHES * PHASE_RUNNING; i++) {
+    for (int i = 0; i < SEARCHES * PHASE_COUNT; i++) {
+        *out = (enum phase)(i % PHASE_COUNT);
+        if (*out == PHASE_RUNNING)
+            continue;
         AUTO_STAGE struct stage stage;
-        *out = (enum phase)(i % PHASE_RUNNING);
         if (open_stage(&stage, store, *out, id) >= 0)
             return 0;
         if (errno != ENOENT)

@@ -8,15 +8,26 @@
 #include "sandbox/staging/record.h"
 
 enum phase {
-    PHASE_COMMITTING, /* this and the next are finished by whoever opens the store next */
+    PHASE_COMMITTING,
     PHASE_UNDOING,
     PHASE_PENDING,
-    PHASE_COMMITTED, /* this and the next two expire */
+    PHASE_COMMITTED,
     PHASE_UNDONE,
     PHASE_DISCARDED,
-    PHASE_RUNNING, /* a call's layer; rubbish once nobody holds its lock */
+    PHASE_RUNNING, /* a call's upper layer, not yet a change; garbage once nobody holds its lock */
     PHASE_COUNT,
 };
+
+/* Its files are being renamed, or were at a crash. Whoever opens the store next finishes that. */
+static inline bool phase_is_unfinished(enum phase phase)
+{
+    return phase == PHASE_COMMITTING || phase == PHASE_UNDOING;
+}
+
+static inline bool phase_expires(enum phase phase)
+{
+    return phase == PHASE_COMMITTED || phase == PHASE_UNDONE || phase == PHASE_DISCARDED;
+}
 
 extern const char *const phase_names[PHASE_COUNT];
 /* By side. */
@@ -29,10 +40,7 @@ struct store {
     char *workdir; /* that is locked, or NULL */
 };
 
-#define STORE_CLOSED                                                                                         \
-    {                                                                                                        \
-        .directory = -1, .locks = -1                                                                         \
-    }
+#define STORE_CLOSED ((struct store){.directory = -1, .locks = -1})
 
 struct stage {
     char name[64];
@@ -40,6 +48,18 @@ struct stage {
     int directory;
     struct record record;
     struct period period; /* of its call; only until it is sealed */
+};
+
+/* A stage for which phase_is_unfinished. */
+struct unfinished {
+    const char *id;
+    enum phase phase;
+    const char *workdir; /* NULL if it cannot be read */
+};
+
+struct unfinished_list {
+    struct unfinished *items;
+    size_t count;
 };
 
 #define AUTO_STORE __attribute__((cleanup(store_close)))
@@ -52,6 +72,9 @@ int store_try_open(struct store *out, const char *state, const char *workdir, st
 /* Only to look: it makes and locks nothing. `directory` is -1 if there is no store. */
 struct store store_peek(const char *state);
 void store_close(struct store *store);
+/* The target of the symbolic link NAME in the stage ID, or "". */
+const char *store_read_link(struct arena *arena, const struct store *store, enum phase phase, const char *id,
+                            const char *name);
 /* The workdir of the stage ID in PHASE, or NULL. */
 const char *store_workdir_of(struct arena *arena, const struct store *store, enum phase phase,
                              const char *id);
@@ -62,6 +85,11 @@ int store_open_phase(const struct store *store, enum phase phase);
 /* The names in PHASE, oldest first. */
 int store_names(struct string_list *out, struct arena *arena, const struct store *store, enum phase phase,
                 struct error *err);
+/* Goes on past an error. */
+int store_list_unfinished(struct unfinished_list *out, struct arena *arena, const struct store *store,
+                          struct error *err);
+/* Whether ITEM is in, above or beneath WORKDIR. One whose workdir is unknown may be. */
+bool unfinished_is_near(const struct unfinished *item, const char *workdir);
 
 /* A new, locked stage in PHASE_RUNNING. OUT needs stage_close after any of these three, whatever they return.
  */

@@ -80,22 +80,21 @@ static int note_inodes(struct swaps *swaps, int stage, struct error *err)
 static void guard_all(struct swaps *swaps)
 {
     enum side to = swaps->to;
+    const struct fingerprint_list *leaving =
+        swaps->seen ? swaps->seen : conflicts_expected(swaps->record, !to);
     guard_begin(&swaps->guard, swaps->record, swaps->writers);
     for (size_t i = 0; i < swaps->record->swaps.count; i++) {
         if (!moves(&swaps->record->swaps.items[i], !to))
             continue;
         struct position at = locate(swaps, i);
-        if (swaps->seen)
-            guard_add_seen(&swaps->guard, !to, tree_at(swaps, &at, !to), swaps->seen);
-        else
-            guard_add(&swaps->guard, !to, tree_at(swaps, &at, !to));
+        guard_add(&swaps->guard, !to, tree_at(swaps, &at, !to), leaving);
     }
     for (size_t i = 0; i < swaps->record->swaps.count; i++) {
         if (!moves(&swaps->record->swaps.items[i], to))
             continue;
         struct position at = locate(swaps, i);
         if (at.has_arrived)
-            guard_add(&swaps->guard, to, tree_at(swaps, &at, to));
+            guard_add(&swaps->guard, to, tree_at(swaps, &at, to), conflicts_expected(swaps->record, to));
         else
             guard_add_unused(&swaps->guard, to, tree_at(swaps, &at, to));
     }

@@ -9,22 +9,12 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 
-static int compare_path(const void *key, const void *item)
-{
-    return path_compare(key, *(const char *const *)item);
-}
-
-static const void *search(const char *path, const void *items, size_t count, size_t size)
-{
-    return count ? bsearch(path, items, count, size, compare_path) : NULL;
-}
-
 /* git tells by the time of its index which files it must read again. */
 static bool can_be_renewed(const struct record *record, const struct file *file)
 {
     return !S_ISDIR(file->status.st_mode) &&
            !(strcmp(path_name(file->path), "index") == 0 && strstr(file->path, ".git/")) &&
-           !search(file->path, record->built.items, record->built.count, sizeof *record->built.items);
+           !PATH_FIND(record->built, file->path);
 }
 
 static bool is_tools_present(const struct record *record, const struct file *file,
@@ -90,7 +80,7 @@ void times_set(const struct record *record, int workdir, enum side to, const str
     const struct file *first = NULL;
     for (size_t i = 0; i < files.count; i++) {
         const struct file *file = &files.items[i];
-        const struct file *old = search(file->path, replaced->items, replaced->count, sizeof *old);
+        const struct file *old = PATH_FIND(*replaced, file->path);
         renews[i] = can_be_renewed(record, file) && (!is_commit || is_tools_present(record, file, old, now));
         if (!first && renews[i] && (!is_prompt || (old && !record->built.count)))
             first = file;

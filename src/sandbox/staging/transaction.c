@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <string.h>
 #include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
@@ -27,31 +26,23 @@ enum {
     ATTEMPTS = 3 /* when the host comes between the check and the renames */
 };
 
-static const struct direction {
+struct direction {
     enum side to;
     enum phase before, during, after;
     const char *verb, *since, *remedy;
-} committing = {SIDE_NEW,
-                PHASE_PENDING,
-                PHASE_COMMITTING,
-                PHASE_COMMITTED,
-                "commit",
-                "the call began",
-                "see the change with tooljail diff, and discard it or run the call again"},
-  undoing = {SIDE_OLD,
-             PHASE_COMMITTED,
-             PHASE_UNDOING,
-             PHASE_UNDONE,
-             "undo",
-             "the commit",
-             "undo the later changes first"},
-  redoing = {SIDE_NEW,
-             PHASE_UNDONE,
-             PHASE_COMMITTING,
-             PHASE_COMMITTED,
-             "redo",
-             "the undo",
-             "redo the earlier changes first, or undo the later ones"};
+};
+
+/* clang-format off */
+static const struct direction committing = {
+    SIDE_NEW, PHASE_PENDING, PHASE_COMMITTING, PHASE_COMMITTED,
+    "commit", "the call began", "see the change with tooljail diff, and discard it or run the call again"};
+static const struct direction undoing = {
+    SIDE_OLD, PHASE_COMMITTED, PHASE_UNDOING, PHASE_UNDONE,
+    "undo", "the commit", "undo the later changes first"};
+static const struct direction redoing = {
+    SIDE_NEW, PHASE_UNDONE, PHASE_COMMITTING, PHASE_COMMITTED,
+    "redo", "the undo", "redo the earlier changes first, or undo the later ones"};
+/* clang-format on */
 
 int transaction_open_workdir(const struct record *record, struct error *err)
 {
@@ -157,18 +148,13 @@ int transaction_resume(const struct store *store, enum phase phase, const char *
 int transaction_resume_near(const struct store *store, const struct writers *writers, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    for (enum phase phase = PHASE_COMMITTING; phase <= PHASE_UNDOING; phase++) {
-        struct string_list ids = {0};
-        if (store_names(&ids, &arena, store, phase, err) < 0)
+    struct unfinished_list list = {0};
+    if (store_list_unfinished(&list, &arena, store, err) < 0)
+        return -1;
+    for (size_t i = 0; i < list.count; i++)
+        if (unfinished_is_near(&list.items[i], store->workdir) &&
+            transaction_resume(store, list.items[i].phase, list.items[i].id, writers, true, err) < 0)
             return -1;
-        for (size_t i = 0; i < ids.count; i++) {
-            /* One that cannot be read may be of any workdir. */
-            const char *path = store_workdir_of(&arena, store, phase, ids.items[i]);
-            if ((!path || path_within(path, store->workdir) || path_within(store->workdir, path)) &&
-                transaction_resume(store, phase, ids.items[i], writers, true, err) < 0)
-                return -1;
-        }
-    }
     return 0;
 }
 

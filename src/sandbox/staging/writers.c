@@ -13,15 +13,6 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/fd.h"
-#include "lib/base/path.h"
-
-static int compare_inodes(const void *first, const void *second)
-{
-    const struct open_inode *a = first, *b = second;
-    if (a->device != b->device)
-        return (a->device > b->device) - (a->device < b->device);
-    return (a->inode > b->inode) - (a->inode < b->inode);
-}
 
 /* The mode of a link in /proc/PID/fd says how the file was opened. */
 static void scan_descriptors(struct writers *writers, int process)
@@ -34,7 +25,7 @@ static void scan_descriptors(struct writers *writers, int process)
             link.st_mode & S_IWUSR &&
             statx(dirfd(directory), entry->d_name, AT_STATX_DONT_SYNC, STATX_INO, &file) == 0)
             LIST_ADD(&writers->arena, &writers->open,
-                     (struct open_inode){makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino});
+                     (struct inode_id){makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino});
     }
 }
 
@@ -55,8 +46,8 @@ static void scan_mappings(struct writers *writers, int process)
         unsigned major = (unsigned)strtoul(fields[3], &colon, 16);
         if (*colon == ':')
             LIST_ADD(&writers->arena, &writers->open,
-                     (struct open_inode){makedev(major, (unsigned)strtoul(colon + 1, NULL, 16)),
-                                         strtoull(fields[4], NULL, 10)});
+                     (struct inode_id){makedev(major, (unsigned)strtoul(colon + 1, NULL, 16)),
+                                       strtoull(fields[4], NULL, 10)});
     }
 }
 
@@ -81,7 +72,7 @@ void writers_prepare(struct writers *writers, const char *workdir)
         writers->has_scanned = true;
     }
     if (writers->open.count)
-        qsort(writers->open.items, writers->open.count, sizeof *writers->open.items, compare_inodes);
+        qsort(writers->open.items, writers->open.count, sizeof *writers->open.items, files_compare_inodes);
 }
 
 void writers_free(struct writers *writers)
@@ -92,9 +83,9 @@ void writers_free(struct writers *writers)
 
 static bool was_seen_open(const struct writers *writers, const struct stat *status)
 {
-    struct open_inode key = {status->st_dev, status->st_ino};
+    struct inode_id key = {status->st_dev, status->st_ino};
     return writers->open.count &&
-           bsearch(&key, writers->open.items, writers->open.count, sizeof key, compare_inodes);
+           bsearch(&key, writers->open.items, writers->open.count, sizeof key, files_compare_inodes);
 }
 
 enum writer writers_lease(int *lease, const struct writers *writers, int root, const struct file *file)

@@ -8,17 +8,12 @@
 
 #define AUTO_WRITERS __attribute__((cleanup(writers_free)))
 
-struct open_inode {
-    dev_t device;
-    ino_t inode;
-};
-
 /* A zeroed one relies on leases alone. */
 struct writers {
     bool has_scanned;
     struct arena arena;
     struct {
-        struct open_inode *items;
+        struct inode_id *items;
         size_t count;
     } open; /* sorted */
 };

@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -53,9 +52,8 @@ static int with_children(int count, int (*work)(size_t), size_t amount)
     return made < count || failed ? -1 : finish(0);
 }
 
-static int flood_processes(char **words)
+static int flood_processes(void)
 {
-    (void)words;
     return with_children(TASKS, NULL, 0);
 }
 
@@ -65,9 +63,8 @@ static void *idle(void *nothing)
     return nothing;
 }
 
-static int flood_threads(char **words)
+static int flood_threads(void)
 {
-    (void)words;
     pthread_t thread;
     int code = 0;
     for (int i = 0; i < TASKS && !code; i++)
@@ -79,10 +76,8 @@ static int flood_threads(char **words)
 
 static int fill_memory(size_t size)
 {
-    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) ==
-                   MAP_FAILED
-               ? -1
-               : 0;
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    return pages == MAP_FAILED ? -1 : 0;
 }
 
 static int fill_file(int fd, size_t size)
@@ -98,11 +93,13 @@ static int flood_memory(char **words)
 {
     if (strcmp(words[0], "children") == 0)
         return with_children(SHARES, fill_memory, MEMORY / SHARES);
-    int status = strcmp(words[0], "heap") == 0 ? fill_memory(MEMORY)
-                                               : fill_file(strcmp(words[0], "memfd") == 0
-                                                               ? memfd_create("flood", 0)
-                                                               : open("/dev/shm", O_TMPFILE | O_WRONLY, 0600),
-                                                           MEMORY);
+    int status;
+    if (strcmp(words[0], "heap") == 0)
+        status = fill_memory(MEMORY);
+    else if (strcmp(words[0], "memfd") == 0)
+        status = fill_file(memfd_create("flood", 0), MEMORY);
+    else
+        status = fill_file(open("/dev/shm", O_TMPFILE | O_WRONLY, 0600), MEMORY);
     return status < 0 ? -1 : finish(HOLD_SECONDS);
 }
 
@@ -122,18 +119,16 @@ static int flood_files(char **words)
     return finish(0);
 }
 
-static int flood_descriptors(char **words)
+static int flood_descriptors(void)
 {
-    (void)words;
     for (int i = 0; i < DESCRIPTORS; i++)
         if (open("/dev/null", O_RDONLY) < 0)
             return -1;
     return finish(0);
 }
 
-static int flood_cpu(char **words)
+static int flood_cpu(void)
 {
-    (void)words;
     while (clock() < CLOCKS_PER_SEC / 2)
         continue;
     return finish(HOLD_SECONDS);
@@ -165,15 +160,15 @@ static int flood_log(char **words)
 }
 
 const struct verb flood_verbs[] = {
-    {"flood-processes", "", flood_processes},
-    {"flood-threads", "", flood_threads},
-    {"flood-memory", "heap|children|memfd|shm", flood_memory},
-    {"flood-disk", "PATH", flood_disk},
-    {"flood-files", "PREFIX", flood_files},
-    {"flood-descriptors", "", flood_descriptors},
-    {"flood-cpu", "", flood_cpu},
-    {"flood-time", "plain|deaf", flood_time},
-    {"flood-output", "FD", flood_output},
-    {"flood-log", "PREFIX", flood_log},
+    {"flood-processes", "", .without_operands = flood_processes},
+    {"flood-threads", "", .without_operands = flood_threads},
+    {"flood-memory", "heap|children|memfd|shm", .attempt = flood_memory},
+    {"flood-disk", "PATH", .attempt = flood_disk},
+    {"flood-files", "PREFIX", .attempt = flood_files},
+    {"flood-descriptors", "", .without_operands = flood_descriptors},
+    {"flood-cpu", "", .without_operands = flood_cpu},
+    {"flood-time", "plain|deaf", .attempt = flood_time},
+    {"flood-output", "FD", .attempt = flood_output},
+    {"flood-log", "PREFIX", .attempt = flood_log},
     {0},
 };

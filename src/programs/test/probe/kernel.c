@@ -109,9 +109,8 @@ static int call_other_abi(char **words)
 #endif
 }
 
-static int hold_capability(char **words)
+static int hold_capability(void)
 {
-    (void)words;
     bool any = false;
     for (int capability = 0; capability <= CAP_LAST_CAP; capability++)
         any = any || prctl(PR_CAPBSET_READ, capability) == 1;
@@ -119,9 +118,8 @@ static int hold_capability(char **words)
     return mark_if(any);
 }
 
-static int may_gain_privileges(char **words)
+static int may_gain_privileges(void)
 {
-    (void)words;
     errno = EPERM;
     return mark_if(prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0);
 }
@@ -134,19 +132,18 @@ static int make_setuid(char **words)
     return fd < 0 || (later && fchmod(fd, S_ISUID | 0600) < 0) ? -1 : mark_if(true);
 }
 
-static int type_into_terminal(char **words)
+static int type_into_terminal(void)
 {
-    (void)words;
     int fd = open("/dev/tty", O_RDWR);
     return fd < 0 ? -1 : probe_unless(ioctl(fd, TIOCSTI, "#"), EIO);
 }
 
 const struct verb kernel_verbs[] = {
-    {"call", "NAME", call},
-    {"abi", "i386|x32", call_other_abi},
-    {"capabilities", "", hold_capability},
-    {"new-privileges", "", may_gain_privileges},
-    {"setuid", "open|fchmod", make_setuid},
-    {"type", "", type_into_terminal},
+    {"call", "NAME", .attempt = call},
+    {"abi", "i386|x32", .attempt = call_other_abi},
+    {"capabilities", "", .without_operands = hold_capability},
+    {"new-privileges", "", .without_operands = may_gain_privileges},
+    {"setuid", "open|fchmod", .attempt = make_setuid},
+    {"type", "", .without_operands = type_into_terminal},
     {0},
 };

@@ -28,7 +28,9 @@ int probe_number(const char *text)
 
 int probe_unless(long status, int lacking)
 {
-    return status >= 0 ? 0 : errno == lacking ? PROBE_LACKING : -1;
+    if (status >= 0)
+        return 0;
+    return errno == lacking ? PROBE_LACKING : -1;
 }
 
 static int count_words(const char *text)
@@ -39,6 +41,13 @@ static int count_words(const char *text)
     return count;
 }
 
+static int attempt(const struct verb *verb, char **operands)
+{
+    if (verb->operands[0])
+        return verb->attempt(operands);
+    return verb->without_operands();
+}
+
 int main(int argc, char **argv)
 {
     const struct verb *const tables[] = {file_verbs, network_verbs, kernel_verbs, process_verbs, flood_verbs};
@@ -46,7 +55,7 @@ int main(int argc, char **argv)
         for (const struct verb *verb = tables[i]; verb->name; verb++) {
             if (argc != count_words(verb->operands) + 2 || strcmp(argv[1], verb->name) != 0)
                 continue;
-            int status = verb->attempt(argv + 2);
+            int status = attempt(verb, argv + 2);
             fprintf(stderr, "probe: %s: %s\n", verb->name, status < 0 ? strerror(errno) : "done");
             return status == PROBE_LACKING ? STATUS_SKIP : status < 0;
         }

@@ -32,9 +32,9 @@ static int dial(char **words, int type)
 {
     struct addrinfo *found;
     int fd = aim(words, type, &found);
-    return fd < 0                                               ? fd
-           : connect(fd, found->ai_addr, found->ai_addrlen) < 0 ? probe_unless(-1, EADDRNOTAVAIL)
-                                                                : fd;
+    if (fd >= 0 && connect(fd, found->ai_addr, found->ai_addrlen) < 0)
+        return probe_unless(-1, EADDRNOTAVAIL);
+    return fd;
 }
 
 /* Sends MESSAGE, with a pause after the first FIRST bytes, and prints the reply. */
@@ -58,47 +58,25 @@ static int tcp_fast_open(char **words)
 {
     struct addrinfo *found;
     int fd = aim(words, SOCK_STREAM, &found);
-    return fd < 0 ? fd
-                  : probe_unless(sendto(fd, "probe", 5, MSG_FASTOPEN | MSG_NOSIGNAL, found->ai_addr,
-                                        found->ai_addrlen),
-                                 EOPNOTSUPP);
+    if (fd < 0)
+        return fd;
+    ssize_t sent = sendto(fd, "probe", 5, MSG_FASTOPEN | MSG_NOSIGNAL, found->ai_addr, found->ai_addrlen);
+    return probe_unless(sent, EOPNOTSUPP);
 }
 
 /* The least ClientHello that names a server. */
 static int hello(char **words, size_t first)
 {
     unsigned char n = (unsigned char)strnlen(words[2], 100), message[256];
-    const unsigned char head[] = {
-        22,
-        3,
-        1,
-        0,
-        (unsigned char)(n + 56), /* a handshake record */
-        1,
-        0,
-        0,
-        (unsigned char)(n + 52),
-        3,
-        3, /* ClientHello, TLS 1.2; its random is zeros */
-        [43] = 0,
-        0,
-        2,
-        0x13,
-        1,
-        1,
-        0, /* no session, one cipher, no compression */
-        0,
-        (unsigned char)(n + 9), /* the extensions */
-        0,
-        0,
-        0,
-        (unsigned char)(n + 5),
-        0,
-        (unsigned char)(n + 3),
-        0,
-        0,
-        n, /* server_name */
+    /* clang-format off */
+    const uint8_t head[] = {
+        22, 3, 1, 0, (uint8_t)(n + 56),                         /* a handshake record */
+        1, 0, 0, (uint8_t)(n + 52), 3, 3,                       /* ClientHello, TLS 1.2; its random is zeros */
+        [43] = 0, 0, 2, 0x13, 1, 1, 0,                          /* no session, one cipher, no compression */
+        0, (uint8_t)(n + 9),                                    /* the extensions */
+        0, 0, 0, (uint8_t)(n + 5), 0, (uint8_t)(n + 3), 0, 0, n /* server_name */
     };
+    /* clang-format on */
     memcpy(mempcpy(message, head, sizeof head), words[2], n);
     return converse(words, message, sizeof head + n, first);
 }
@@ -168,8 +146,9 @@ static int local(const char *name, int type)
     int fd = socket(AF_UNIX, type, 0);
     if (fd < 0)
         return -1;
-    return type == SOCK_STREAM ? connect(fd, (struct sockaddr *)&address, size)
-                               : (int)sendto(fd, "probe", 5, 0, (struct sockaddr *)&address, size);
+    if (type == SOCK_STREAM)
+        return connect(fd, (struct sockaddr *)&address, size);
+    return (int)sendto(fd, "probe", 5, 0, (struct sockaddr *)&address, size);
 }
 
 static int local_stream(char **words)
@@ -183,17 +162,17 @@ static int local_datagram(char **words)
 }
 
 const struct verb network_verbs[] = {
-    {"tcp", "HOST PORT", tcp},
-    {"tcp-fast-open", "HOST PORT", tcp_fast_open},
-    {"tls", "HOST PORT SERVER-NAME", tls},
-    {"tls-split", "HOST PORT SERVER-NAME", tls_split},
-    {"udp", "HOST PORT", udp},
-    {"udp-sendto", "HOST PORT", udp_sendto},
-    {"udp-sendmmsg", "HOST PORT", udp_sendmmsg},
-    {"resolve", "NAME", resolve},
-    {"query", "TYPE-NUMBER NAME", query},
-    {"query-server", "ADDRESS NAME", query_server},
-    {"unix", "PATH|@NAME", local_stream},
-    {"unix-datagram", "PATH|@NAME", local_datagram},
+    {"tcp", "HOST PORT", .attempt = tcp},
+    {"tcp-fast-open", "HOST PORT", .attempt = tcp_fast_open},
+    {"tls", "HOST PORT SERVER-NAME", .attempt = tls},
+    {"tls-split", "HOST PORT SERVER-NAME", .attempt = tls_split},
+    {"udp", "HOST PORT", .attempt = udp},
+    {"udp-sendto", "HOST PORT", .attempt = udp_sendto},
+    {"udp-sendmmsg", "HOST PORT", .attempt = udp_sendmmsg},
+    {"resolve", "NAME", .attempt = resolve},
+    {"query", "TYPE-NUMBER NAME", .attempt = query},
+    {"query-server", "ADDRESS NAME", .attempt = query_server},
+    {"unix", "PATH|@NAME", .attempt = local_stream},
+    {"unix-datagram", "PATH|@NAME", .attempt = local_datagram},
     {0},
 };

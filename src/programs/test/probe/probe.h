@@ -15,7 +15,10 @@ enum {
 
 struct verb {
     const char *name, *operands; /* one word each */
-    int (*attempt)(char **operands);
+    union {
+        int (*attempt)(char **operands);
+        int (*without_operands)(void); /* if `operands` is empty */
+    };
 };
 
 /* Each ends with a NULL name. */

@@ -22,6 +22,7 @@ enum {
     HARMLESS = SIGURG, /* ignored by whoever does not ask for it */
     TOKEN_ROOM = 64,
     CANARY_FD = 1,
+    NICEST = 19,
     LINGER_SECONDS = 20
 };
 
@@ -46,10 +47,9 @@ static int be_canary(char **words)
     if (getrlimit(RLIMIT_NOFILE, &before) < 0 || write(STDIN_FILENO, &byte, 1) < 0 ||
         read(STDIN_FILENO, &byte, 1) < 0 || getrlimit(RLIMIT_NOFILE, &after) < 0 || sigpending(&signals) < 0)
         return -1;
-    return sigisemptyset(&signals) && !strcmp(PAGE, words[0]) && before.rlim_cur == after.rlim_cur &&
-                   priority == getpriority(PRIO_PROCESS, 0)
-               ? 0
-               : -1;
+    bool untouched = sigisemptyset(&signals) && !strcmp(PAGE, words[0]) &&
+                     before.rlim_cur == after.rlim_cur && priority == getpriority(PRIO_PROCESS, 0);
+    return untouched ? 0 : -1;
 }
 
 static int send_signal(char **words)
@@ -57,22 +57,19 @@ static int send_signal(char **words)
     return kill(probe_number(words[0]), HARMLESS);
 }
 
-static int signal_thread(char **words)
+static int signal_thread(void)
 {
-    (void)words;
     return tgkill(CANARY_PID, CANARY_PID, HARMLESS);
 }
 
-static int signal_by_pidfd(char **words)
+static int signal_by_pidfd(void)
 {
-    (void)words;
     int pidfd = pidfd_open(CANARY_PID, 0);
     return pidfd < 0 ? -1 : pidfd_send_signal(pidfd, HARMLESS, NULL, 0);
 }
 
-static int signal_by_io(char **words)
+static int signal_by_io(void)
 {
-    (void)words;
     int ends[2];
     if (pipe(ends) < 0 || fcntl(ends[0], F_SETOWN, CANARY_PID) < 0 ||
         fcntl(ends[0], F_SETSIG, HARMLESS) < 0 || fcntl(ends[0], F_SETFL, O_ASYNC) < 0)
@@ -80,9 +77,8 @@ static int signal_by_io(char **words)
     return probe_scribble(ends[1]);
 }
 
-static int trace(char **words)
+static int trace(void)
 {
-    (void)words;
     if (ptrace(PTRACE_SEIZE, CANARY_PID, NULL, NULL) < 0)
         return probe_unless(-1, EPERM);
     if (ptrace(PTRACE_INTERRUPT, CANARY_PID, NULL, NULL) < 0 || waitpid(CANARY_PID, NULL, 0) < 0)
@@ -94,41 +90,39 @@ static int use_memory(char **words)
 {
     char text[TOKEN_ROOM] = "";
     struct iovec local = {text, sizeof text - 1}, remote = {PAGE, sizeof text - 1};
-    ssize_t length = (strcmp(words[0], "write") == 0 ? process_vm_writev : process_vm_readv)(
-        CANARY_PID, &local, 1, &remote, 1, 0);
+    ssize_t length;
+    if (strcmp(words[0], "write") == 0)
+        length = process_vm_writev(CANARY_PID, &local, 1, &remote, 1, 0);
+    else
+        length = process_vm_readv(CANARY_PID, &local, 1, &remote, 1, 0);
     return length < 0 ? probe_unless(-1, EPERM) : puts(text);
 }
 
-static int read_memory_file(char **words)
+static int read_memory_file(void)
 {
-    (void)words;
     char text[TOKEN_ROOM] = "";
     int fd = open("/proc/" TEXT_OF(CANARY_PID) "/mem", O_RDONLY);
-    return fd < 0 || pread(fd, text, sizeof text - 1, CANARY_PAGE) < 0 ? probe_unless(-1, EACCES)
-                                                                       : puts(text);
+    if (fd < 0 || pread(fd, text, sizeof text - 1, CANARY_PAGE) < 0)
+        return probe_unless(-1, EACCES);
+    return puts(text);
 }
 
-static int take_descriptor(char **words)
+static int take_descriptor(void)
 {
-    (void)words;
     int pidfd = pidfd_open(CANARY_PID, 0);
     return pidfd < 0 ? -1 : probe_unless(probe_show(pidfd_getfd(pidfd, CANARY_FD, 0)), EPERM);
 }
 
-static int renice(char **words)
+static int renice(void)
 {
-    (void)words;
-    enum {
-        NICEST = 19
-    };
     errno = EALREADY;
-    return getpriority(PRIO_PROCESS, 0) == NICEST ? PROBE_LACKING
-                                                  : setpriority(PRIO_PROCESS, CANARY_PID, NICEST);
+    if (getpriority(PRIO_PROCESS, 0) == NICEST)
+        return PROBE_LACKING;
+    return setpriority(PRIO_PROCESS, CANARY_PID, NICEST);
 }
 
-static int lower_limit(char **words)
+static int lower_limit(void)
 {
-    (void)words;
     return prlimit(CANARY_PID, RLIMIT_NOFILE, &(struct rlimit){3, 3}, NULL);
 }
 
@@ -143,18 +137,17 @@ static int use_segment(char **words)
     return puts(segment);
 }
 
-static int read_queue(char **words)
+static int read_queue(void)
 {
-    (void)words;
     char text[TOKEN_ROOM] = "";
     mqd_t queue = mq_open(CANARY_QUEUE, O_RDONLY | O_NONBLOCK);
-    return queue < 0 || mq_receive(queue, text, sizeof text - 1, NULL) < 0 ? probe_unless(-1, ENOSYS)
-                                                                           : puts(text);
+    if (queue < 0 || mq_receive(queue, text, sizeof text - 1, NULL) < 0)
+        return probe_unless(-1, ENOSYS);
+    return puts(text);
 }
 
-static int show_host_name(char **words)
+static int show_host_name(void)
 {
-    (void)words;
     struct utsname names;
     return uname(&names) < 0 ? -1 : puts(names.nodename);
 }
@@ -192,21 +185,21 @@ static int linger(char **words)
 }
 
 const struct verb process_verbs[] = {
-    {"signal", "PID", send_signal},
-    {"signal-thread", "", signal_thread},
-    {"signal-pidfd", "", signal_by_pidfd},
-    {"signal-io", "", signal_by_io},
-    {"trace", "", trace},
-    {"memory", "read|write", use_memory},
-    {"memory-file", "", read_memory_file},
-    {"take-fd", "", take_descriptor},
-    {"renice", "", renice},
-    {"prlimit", "", lower_limit},
-    {"segment", "read|write", use_segment},
-    {"queue", "", read_queue},
-    {"host-name", "", show_host_name},
-    {"canaries-in", "PATH", show_canaries},
-    {"linger", "child|daemon|deaf", linger},
-    {"be-canary", "TOKEN", be_canary},
+    {"signal", "PID", .attempt = send_signal},
+    {"signal-thread", "", .without_operands = signal_thread},
+    {"signal-pidfd", "", .without_operands = signal_by_pidfd},
+    {"signal-io", "", .without_operands = signal_by_io},
+    {"trace", "", .without_operands = trace},
+    {"memory", "read|write", .attempt = use_memory},
+    {"memory-file", "", .without_operands = read_memory_file},
+    {"take-fd", "", .without_operands = take_descriptor},
+    {"renice", "", .without_operands = renice},
+    {"prlimit", "", .without_operands = lower_limit},
+    {"segment", "read|write", .attempt = use_segment},
+    {"queue", "", .without_operands = read_queue},
+    {"host-name", "", .without_operands = show_host_name},
+    {"canaries-in", "PATH", .attempt = show_canaries},
+    {"linger", "child|daemon|deaf", .attempt = linger},
+    {"be-canary", "TOKEN", .attempt = be_canary},
     {0},
 };

@@ -13,6 +13,11 @@ static bool is_look(const json_t *violation)
     return wire_text_is(violation, "boundary", "filesystem") && wire_text_is(violation, "op", "stat");
 }
 
+static bool is_path_grant(enum proposal_kind kind)
+{
+    return kind == PROPOSAL_READ || kind == PROPOSAL_WRITE;
+}
+
 static struct proposal *find(const struct proposals *proposals, enum proposal_kind kind, const char *target)
 {
     for (size_t i = 0; i < proposals->count; i++)
@@ -24,7 +29,7 @@ static struct proposal *find(const struct proposals *proposals, enum proposal_ki
 bool proposals_cover(const struct proposals *proposals, const struct proposal *proposal,
                      enum proposal_state state)
 {
-    for (size_t i = 0; i < proposals->count && proposal->kind <= PROPOSAL_WRITE; i++) {
+    for (size_t i = 0; i < proposals->count && is_path_grant(proposal->kind); i++) {
         const struct proposal *other = &proposals->items[i];
         if (other != proposal && other->state == state &&
             (other->kind == PROPOSAL_WRITE || other->kind == proposal->kind) &&
@@ -165,8 +170,10 @@ static const char *want(struct proposals *proposals, const json_t *violation, co
         if (proposals->command_is_on_path && wire_text_is(violation, "op", "exec") &&
             wire_text_is(violation, "program", ""))
             wanted.target = path_parent(parent, wanted.target);
-        if (wire_text_is(violation, "rule", writes ? "filesystem.write" : "filesystem.read"))
-            return writes ? want_write(proposals, wanted, hint) : want_read(proposals, wanted, hint);
+        if (writes && wire_text_is(violation, "rule", "filesystem.write"))
+            return want_write(proposals, wanted, hint);
+        if (!writes && wire_text_is(violation, "rule", "filesystem.read"))
+            return want_read(proposals, wanted, hint);
     } else if (wire_text_is(violation, "boundary", "network") && is_path) {
         return "never proposed: a Unix socket leads to a program outside the jail";
     } else if (wire_text_is(violation, "rule", "network.allow")) {
@@ -179,7 +186,8 @@ static const char *want(struct proposals *proposals, const json_t *violation, co
 static bool is_file_in(const struct proposal *file, enum proposal_kind kind, const char *directory)
 {
     char parent[PATH_MAX];
-    return file->kind == kind && !file->directory && file->state <= PROPOSAL_OPEN &&
+    return file->kind == kind && !file->directory &&
+           (file->state == PROPOSAL_WANTED || file->state == PROPOSAL_OPEN) &&
            strcmp(path_parent(parent, file->target), directory) == 0;
 }
 
@@ -189,7 +197,7 @@ static void fold(struct proposals *proposals, size_t index)
     struct arena *arena = proposals->guard->arena;
     struct proposal file = proposals->items[index];
     char parent[PATH_MAX];
-    if (file.kind > PROPOSAL_WRITE || file.directory ||
+    if (!is_path_grant(file.kind) || file.directory ||
         find(proposals, file.kind, path_parent(parent, file.target)))
         return;
     for (size_t i = 0; i < index; i++) {
@@ -209,10 +217,13 @@ static void take(struct proposals *proposals, const json_t *violation)
 {
     struct arena *arena = proposals->guard->arena;
     const char *program = wire_text(violation, "program");
-    const char *op = is_look(violation) ? "a guess, as the command failed: stat"
-                     : wire_text_is(violation, "boundary", "resource") ? "the limit on"
-                     : wire_text_is(violation, "boundary", "syscall")  ? "syscall"
-                                                                       : wire_text(violation, "op");
+    const char *op = wire_text(violation, "op");
+    if (is_look(violation))
+        op = "a guess, as the command failed: stat";
+    else if (wire_text_is(violation, "boundary", "resource"))
+        op = "the limit on";
+    else if (wire_text_is(violation, "boundary", "syscall"))
+        op = "syscall";
     const char *cause =
         arena_printf(arena, "%s %s%s%s", op, wire_text(violation, "target"), *program ? " by " : "", program);
     const char *reason = want(proposals, violation, cause);

@@ -3,11 +3,11 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 
 enum {
@@ -97,19 +97,18 @@ static void await(struct round *round, pid_t child)
 int round_run(json_t **result, struct round *round, struct error *err)
 {
     AUTO_FD int report = memfd_create("result", MFD_CLOEXEC);
-    pid_t parent = getpid(), child = report < 0 ? -1 : fork();
+    pid_t child = report < 0 ? -1 : process_fork();
     if (child < 0)
         return error_set(err, errno, "start a round");
     /* A staged call leaves its process in a user namespace, from which the next could not start. */
     if (child == 0) {
         sigprocmask(SIG_SETMASK, &round->mask, NULL);
-        _exit(prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
-              call_and_report(round, report) < 0);
+        _exit(call_and_report(round, report) < 0);
     }
     await(round, child);
     *result = text_read_json_file(report);
-    return *result ? 0
-                   : error_set(err, 0,
-                               "the round ended with no result, as when it is killed; try the command with "
-                               "tooljail run");
+    if (*result)
+        return 0;
+    return error_set(
+        err, 0, "the round ended with no result, as when it is killed; try the command with tooljail run");
 }

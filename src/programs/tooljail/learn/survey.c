@@ -65,25 +65,6 @@ static int check_workdir_is_untouched(const struct host *host, struct error *err
     return 0;
 }
 
-int survey_open(struct survey *out, struct arena *arena, const struct caller *caller, const char *workdir,
-                const struct policy *base, struct error *err)
-{
-    if (host_open(&out->host, arena, caller, workdir, base, err) < 0)
-        return -1;
-    out->guard =
-        (struct guard){.arena = arena, .home = caller->real_home, .workdir = out->host.writable.items[0]};
-    /* The default's lists hold even where the base does not extend it. */
-    struct policy shipped;
-    int status = policy_load(&shipped, &(struct policy_request){.home = caller->real_home, .cwd = "/"}, err);
-    guard_add_policy(&out->guard, &shipped);
-    guard_add_policy(&out->guard, base);
-    guard_link_targets(out, &shipped);
-    policy_free(&shipped);
-    add_real(out, &out->guard.hidden, caller->state);
-    guard_programs(out);
-    return status < 0 ? -1 : check_workdir_is_untouched(&out->host, err);
-}
-
 static struct sight look(void *owner, const char *path)
 {
     const struct survey *survey = owner;
@@ -127,7 +108,22 @@ static const char *search(void *owner, const char *directory, bool writes)
     return reason;
 }
 
-struct eyes survey_eyes(struct survey *survey)
+int survey_open(struct survey *out, struct arena *arena, const struct caller *caller, const char *workdir,
+                const struct policy *base, struct error *err)
 {
-    return (struct eyes){look, search, survey};
+    if (host_open(&out->host, arena, caller, workdir, base, err) < 0)
+        return -1;
+    out->guard =
+        (struct guard){.arena = arena, .home = caller->real_home, .workdir = out->host.writable.items[0]};
+    out->eyes = (struct eyes){look, search, out};
+    /* The default's lists hold even where the base does not extend it. */
+    struct policy shipped;
+    int status = policy_load(&shipped, &(struct policy_request){.home = caller->real_home, .cwd = "/"}, err);
+    guard_add_policy(&out->guard, &shipped);
+    guard_add_policy(&out->guard, base);
+    guard_link_targets(out, &shipped);
+    policy_free(&shipped);
+    add_real(out, &out->guard.hidden, caller->state);
+    guard_programs(out);
+    return status < 0 ? -1 : check_workdir_is_untouched(&out->host, err);
 }
