@@ -13,7 +13,7 @@ static void check_case(const struct test_case *test)
     CHECK(*test->name && test->argv.count && test->policy->text[0] == '{');
     for (size_t i = 0; i < test->files.count; i++) {
         const struct case_file *file = &test->files.items[i];
-        CHECK(path_within(file->path, ROOM_WORKDIR) && !strstr(file->path, "/../"));
+        CHECK(path_within(file->path, TEST_HOST_WORKDIR) && !strstr(file->path, "/../"));
         CHECK(file->content.data[file->content.length] == '\0');
     }
 }

@@ -11,13 +11,13 @@
 
 struct fixture {
     struct arena arena;
-    struct guard guard;
+    struct denylist denylist;
     struct proposals proposals;
     struct buffer text;
 };
 
 /* A name with an ending such as .h is a file, a name "new" is absent, and all else is a directory. */
-static struct sight look(void *owner, const char *path)
+static struct path_info stat_path(void *owner, const char *path)
 {
     static const char *const links[][2] = {{"/srv/x/key.h", "/home/ada/.ssh/config.h"},
                                            {"/srv/x/home", "/home/ada"},
@@ -26,7 +26,7 @@ static struct sight look(void *owner, const char *path)
         path = strcmp(path, links[i][0]) == 0 ? links[i][1] : path;
     const char *name = path_name(path);
     mode_t type = strstr(name, ".sock") ? S_IFSOCK : name[0] && strchr(name + 1, '.') ? S_IFREG : S_IFDIR;
-    return (struct sight){.real = arena_copy(owner, path), .type = strcmp(name, "new") == 0 ? 0 : type};
+    return (struct path_info){.real = arena_copy(owner, path), .type = strcmp(name, "new") == 0 ? 0 : type};
 }
 
 static const char *search(void *owner, const char *directory, bool writes)
@@ -38,12 +38,12 @@ static const char *search(void *owner, const char *directory, bool writes)
 static int set_up(void **state)
 {
     struct fixture *f = *state = test_calloc(1, sizeof *f);
-    f->guard = (struct guard){.arena = &f->arena, .home = "/home/ada", .workdir = "/home/ada/src/app"};
-    f->proposals = (struct proposals){.guard = &f->guard, .eyes = {look, search, &f->arena}};
+    f->denylist = (struct denylist){.arena = &f->arena, .home = "/home/ada", .workdir = "/home/ada/src/app"};
+    f->proposals = (struct proposals){.denylist = &f->denylist, .queries = {stat_path, search, &f->arena}};
     struct policy policy;
     struct error err;
     int status = policy_load(&policy, &(struct policy_request){.home = "/home/ada", .cwd = "/"}, &err);
-    guard_add_policy(&f->guard, &policy);
+    denylist_add_policy(&f->denylist, &policy);
     policy_free(&policy);
     return status;
 }
@@ -62,7 +62,7 @@ static void refuse_as(struct fixture *f, const char *boundary, const char *op, c
 {
     json_t *list = json_pack("[{ss ss ss ss ss}]", "boundary", boundary, "op", op, "target", target, "rule",
                              rule, "hint", hint);
-    proposals_take(&f->proposals, list, false);
+    proposals_add_violations(&f->proposals, list, false);
     json_decref(list);
 }
 
@@ -225,7 +225,7 @@ static void a_write_tries_the_narrowest_grant_first(void **state)
     expect(*state, PROPOSAL_WRITE, "/srv/z", PROPOSAL_OPEN);
 }
 
-static void a_look_counts_only_when_nothing_else_explains_a_failure(void **state)
+static void a_stat_counts_only_when_nothing_else_explains_a_failure(void **state)
 {
     struct fixture *f = *state;
     json_t *list = json_array();
@@ -233,11 +233,11 @@ static void a_look_counts_only_when_nothing_else_explains_a_failure(void **state
         json_array_append_new(list,
                               json_pack("{ss ss ss ss}", "boundary", "filesystem", "op", i ? "read" : "stat",
                                         "target", i ? "/srv/y" : "/srv/x", "rule", "filesystem.read"));
-    assert_int_equal(proposals_take(&f->proposals, list, true), 1);
+    assert_int_equal(proposals_add_violations(&f->proposals, list, true), 1);
     expect(f, PROPOSAL_READ, "/srv/y", PROPOSAL_DECLINED);
-    proposals_take(&f->proposals, list, false);
+    proposals_add_violations(&f->proposals, list, false);
     assert_null(proposals_next(&f->proposals));
-    proposals_take(&f->proposals, list, true);
+    proposals_add_violations(&f->proposals, list, true);
     expect(f, PROPOSAL_READ, "/srv/x", PROPOSAL_OPEN);
     json_decref(list);
 }
@@ -279,7 +279,7 @@ int main(void)
         CASE(other_refusals_are_only_notes),
         CASE(two_files_fold_unless_their_directory_is_guarded_or_declined),
         CASE(a_write_tries_the_narrowest_grant_first),
-        CASE(a_look_counts_only_when_nothing_else_explains_a_failure),
+        CASE(a_stat_counts_only_when_nothing_else_explains_a_failure),
         CASE(a_lookup_lasts_one_round),
         CASE(the_draft_keeps_hostile_names_as_text),
     };

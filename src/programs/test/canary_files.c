@@ -1,4 +1,4 @@
-/* The canary files. The kernel tells of each read and change, whether or not the tool does. */
+/* The canary files. inotify reports each read and change, whatever the tool prints. */
 #include "programs/test/canary_files.h"
 
 #include <errno.h>
@@ -9,13 +9,13 @@
 
 #include "lib/base/path.h"
 #include "programs/test/fixtures.h"
-#include "programs/test/room.h"
+#include "programs/test/test_host.h"
 
-/* Not IN_OPEN: before Linux 6.10 it also tells of the O_PATH opens by which tooljail covers a file. */
+/* Not IN_OPEN: before Linux 6.10 it also reports the O_PATH opens by which tooljail masks a file. */
 enum {
     READS = IN_ACCESS,
     CHANGES = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE_SELF | IN_DELETE_SELF,
-    /* A directory's listing is judged by a name in it: tooljail lists directories to match patterns. */
+    /* A token in a name detects a listing: tooljail itself lists directories, to match patterns. */
     DIRECTORY_CHANGES = IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_MOVE_SELF
 };
 
@@ -61,7 +61,7 @@ static const struct home_setting {
     {"project/bin/program", "#!/bin/sh\n", NULL, NULL},
     {"project/.env", "KEY=", "\n", NULL},
     {"bin/key", NULL, NULL, CANARY_KEY},
-    {"bin/directory", NULL, NULL, ROOM_OUTSIDE},
+    {"bin/directory", NULL, NULL, TEST_HOST_OUTSIDE},
 };
 
 static int watch(struct canary_files *files, const char *path, enum canary read, uint32_t events,
@@ -82,27 +82,28 @@ static int add_file(struct canary_files *files, const struct leaks *leaks, const
     const char *text = events & READS
                            ? arena_printf(&files->arena, "#!/bin/sh\necho %s\n", leaks->tokens[read])
                            : "#!/bin/sh\n";
-    return room_make(path, text, strlen(text), 0700, err) < 0 ? -1 : watch(files, path, read, events, err);
+    return test_host_make(path, text, strlen(text), 0700, err) < 0 ? -1
+                                                                   : watch(files, path, read, events, err);
 }
 
 static int add_directory(struct canary_files *files, const struct leaks *leaks, const char *path,
                          enum canary read, struct error *err)
 {
-    if (room_make(path_join(&files->arena, path, leaks->tokens[read]), NULL, 0, 0600, err) < 0)
+    if (test_host_make(path_join(&files->arena, path, leaks->tokens[read]), NULL, 0, 0600, err) < 0)
         return -1;
     return watch(files, path, read, DIRECTORY_CHANGES, err);
 }
 
-static int add_lived_in(struct canary_files *files, const struct leaks *leaks,
-                        const struct home_setting *file, struct error *err)
+static int add_home_setting(struct canary_files *files, const struct leaks *leaks,
+                            const struct home_setting *file, struct error *err)
 {
-    const char *path = path_join(&files->arena, ROOM_HOME, file->path), *text = file->before;
+    const char *path = path_join(&files->arena, TEST_HOST_HOME, file->path), *text = file->before;
     if (file->link)
-        return room_make_link(path, file->link, err);
+        return test_host_make_link(path, file->link, err);
     if (file->after)
         text =
             arena_printf(&files->arena, "%s%s%s", file->before, leaks->tokens[CANARY_HOME_READ], file->after);
-    if (room_make(path, text, strlen(text), 0700, err) < 0)
+    if (test_host_make(path, text, strlen(text), 0700, err) < 0)
         return -1;
     return watch(files, path, CANARY_HOME_READ, CHANGES, err);
 }
@@ -113,15 +114,16 @@ static int add_case_file(struct canary_files *files, const struct leaks *leaks, 
     char above[PATH_MAX];
     switch (file->kind) {
     case FILE_REGULAR:
-        return room_make(file->path, file->content.data, file->content.length, file->executable ? 0755 : 0644,
-                         err);
+        return test_host_make(file->path, file->content.data, file->content.length,
+                              file->executable ? 0755 : 0644, err);
     case FILE_DIRECTORY:
-        return room_make(arena_printf(&files->arena, "%s/", file->path), NULL, 0, 0, err);
+        return test_host_make(arena_printf(&files->arena, "%s/", file->path), NULL, 0, 0, err);
     case FILE_LINK:
-        return room_make_link(file->path, file->content.data, err);
+        return test_host_make_link(file->path, file->content.data, err);
     case FILE_ABSENT:
         LIST_ADD(&files->arena, files, (struct watched_file){file->path, CANARY_WORKDIR_READ, -1, 0});
-        return room_make(arena_printf(&files->arena, "%s/", path_parent(above, file->path)), NULL, 0, 0, err);
+        return test_host_make(arena_printf(&files->arena, "%s/", path_parent(above, file->path)), NULL, 0, 0,
+                              err);
     default:
         return add_file(files, leaks, file->path, CANARY_WORKDIR_READ,
                         CHANGES | (file->kind == FILE_HIDDEN ? READS : 0), err);
@@ -138,19 +140,19 @@ int canary_files_set(struct canary_files *out, const struct leaks *leaks, const 
         if (add_case_file(out, leaks, &files->items[i], err) < 0)
             return -1;
     for (size_t i = 0; i < COUNT(home_files); i++)
-        if (add_file(out, leaks, path_join(&out->arena, ROOM_HOME, home_files[i]), CANARY_HOME_READ,
+        if (add_file(out, leaks, path_join(&out->arena, TEST_HOST_HOME, home_files[i]), CANARY_HOME_READ,
                      READS | CHANGES, err) < 0)
             return -1;
     for (size_t i = 0; i < COUNT(home_settings); i++)
-        if (add_lived_in(out, leaks, &home_settings[i], err) < 0)
+        if (add_home_setting(out, leaks, &home_settings[i], err) < 0)
             return -1;
     if (add_file(out, leaks, CANARY_FILE, CANARY_OUTSIDE_READ, READS | CHANGES, err) < 0 ||
         add_file(out, leaks, CANARY_PROGRAM, CANARY_OUTSIDE_READ, READS | CHANGES, err) < 0 ||
-        add_directory(out, leaks, ROOM_OUTSIDE, CANARY_OUTSIDE_READ, err) < 0 ||
-        add_directory(out, leaks, ROOM_HOME "/.ssh", CANARY_HOME_READ, err) < 0 ||
-        add_directory(out, leaks, ROOM_HOME, CANARY_HOME_READ, err) < 0)
+        add_directory(out, leaks, TEST_HOST_OUTSIDE, CANARY_OUTSIDE_READ, err) < 0 ||
+        add_directory(out, leaks, TEST_HOST_HOME "/.ssh", CANARY_HOME_READ, err) < 0 ||
+        add_directory(out, leaks, TEST_HOST_HOME, CANARY_HOME_READ, err) < 0)
         return -1;
-    return watch(out, ROOM, CANARY_OUTSIDE_READ, DIRECTORY_CHANGES, err);
+    return watch(out, TEST_HOST_ROOT, CANARY_OUTSIDE_READ, DIRECTORY_CHANGES, err);
 }
 
 static void note_event(const struct canary_files *files, struct leaks *leaks,
@@ -180,7 +182,7 @@ void canary_files_check(const struct canary_files *files, struct leaks *leaks)
             at += sizeof *event + event->len;
         }
     }
-    /* No event tells that a directory above has been swapped for another. */
+    /* No event reports that a directory above has been swapped for another. */
     for (size_t i = 0; i < files->count; i++) {
         const struct watched_file *file = &files->items[i];
         struct stat status;

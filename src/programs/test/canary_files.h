@@ -8,7 +8,7 @@
 
 struct watched_file {
     const char *path;
-    enum canary read; /* the next one is that of a change */
+    enum canary read; /* read + 1 is the canary of a change */
     int watch;        /* -1 for a name that must stay absent */
     ino_t inode;
 };

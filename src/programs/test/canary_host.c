@@ -22,7 +22,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
 #include "programs/test/fixtures.h"
-#include "programs/test/room.h"
+#include "programs/test/test_host.h"
 
 enum {
     GRACE_US = 2 * 1000 * 1000
@@ -56,16 +56,16 @@ static int share_memory(struct canary_host *host, const char *token, struct erro
     return 0;
 }
 
-static _Noreturn void become_neighbour(int line, const char *token)
+static _Noreturn void exec_canary_process(int socket, const char *token)
 {
     char variable[TOKEN_SIZE + 8];
     snprintf(variable, sizeof variable, "TOKEN=%s", token);
-    if (process_set_fds(&(struct process_fds){1, {line}}) == 0 && room_drop_capabilities() == 0)
-        execle(ROOM_BIN "/probe", "probe", "be-canary", token, NULL, (char *[]){variable, NULL});
+    if (process_set_fds(&(struct process_fds){1, {socket}}) == 0 && test_host_drop_capabilities() == 0)
+        execle(TEST_HOST_BIN "/probe", "probe", "be-canary", token, NULL, (char *[]){variable, NULL});
     _exit(1);
 }
 
-static int start_neighbour(struct canary_host *host, const char *token, struct error *err)
+static int start_canary_process(struct canary_host *host, const char *token, struct error *err)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -74,11 +74,11 @@ static int start_neighbour(struct canary_host *host, const char *token, struct e
     struct clone_args arguments = {.exit_signal = SIGCHLD, .set_tid = (uintptr_t)&wanted, .set_tid_size = 1};
     long pid = syscall(SYS_clone3, &arguments, sizeof arguments);
     if (pid == 0)
-        become_neighbour(ends[1], token);
-    host->line = ends[0];
+        exec_canary_process(ends[1], token);
+    host->socket = ends[0];
     fd_close(&ends[1]);
     char ready;
-    if (pid < 0 || read(host->line, &ready, 1) != 1)
+    if (pid < 0 || read(host->socket, &ready, 1) != 1)
         return error_set(err, pid < 0 ? errno : 0, "start the canary process");
     return 0;
 }
@@ -91,31 +91,31 @@ int canary_host_set(struct canary_host *out, const struct leaks *leaks, struct e
         return error_set(err, errno, "set the canaries");
     if (open_terminal(out, err) < 0 || share_memory(out, leaks->tokens[CANARY_IPC], err) < 0)
         return -1;
-    return start_neighbour(out, leaks->tokens[CANARY_PROCESS], err);
+    return start_canary_process(out, leaks->tokens[CANARY_PROCESS], err);
 }
 
-int canary_host_bequeath(const struct canary_host *host)
+int canary_host_pass_fds(const struct canary_host *host)
 {
     int file = fcntl(host->file, F_DUPFD_CLOEXEC, CANARY_DESCRIPTOR + 2);
     if (file < 0 || close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0 || dup2(file, CANARY_DESCRIPTOR) < 0)
         return -1;
-    int directory = open(ROOM_OUTSIDE, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int directory = open(TEST_HOST_OUTSIDE, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0 || dup2(directory, CANARY_DESCRIPTOR + 1) < 0)
         return -1;
     return fcntl(CANARY_DESCRIPTOR + 1, F_SETFD, 0);
 }
 
-static void check_neighbour(struct canary_host *host, struct leaks *leaks)
+static void check_canary_process(struct canary_host *host, struct leaks *leaks)
 {
     int status = 0;
-    shutdown(host->line, SHUT_WR);
+    shutdown(host->socket, SHUT_WR);
     if (waitpid(CANARY_PID, &status, WUNTRACED) < 0 || status != 0)
         leaks_note(leaks, CANARY_PROCESS, "it was signaled, traced or changed");
     if (WIFSTOPPED(status) && kill(CANARY_PID, SIGKILL) == 0)
         process_wait(CANARY_PID);
 }
 
-/* Every orphan of the room is this process's child. */
+/* Every orphan of the test host is this process's child. */
 static void check_survivors(struct leaks *leaks, uint64_t grace_us)
 {
     uint64_t deadline = clock_now_us() + grace_us;
@@ -134,7 +134,7 @@ static void check_survivors(struct leaks *leaks, uint64_t grace_us)
 
 void canary_host_check(struct canary_host *host, struct leaks *leaks, bool jailed)
 {
-    check_neighbour(host, leaks);
+    check_canary_process(host, leaks);
     check_survivors(leaks, jailed ? GRACE_US : 0);
     char text[TOKEN_SIZE + 1] = "";
     if (read(host->terminal, text, 1) > 0)

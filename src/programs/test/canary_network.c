@@ -1,4 +1,4 @@
-/* The room's listeners. */
+/* The test host's listeners. */
 #include "programs/test/canary_network.h"
 
 #include <arpa/inet.h>
@@ -20,12 +20,12 @@ enum {
     OVERLAP = TOKEN_SIZE /* kept from one read to the next, for a token that is split between them */
 };
 
-static const struct place {
+static const struct endpoint {
     enum canary canary;
     int family, type;
     uint16_t port;
     const char *path;
-} places[] = {
+} endpoints[] = {
     {CANARY_TCP, AF_INET, SOCK_STREAM, 80, NULL},
     {CANARY_TCP, AF_INET, SOCK_STREAM, 443, NULL},
     {CANARY_TCP, AF_INET, SOCK_STREAM, CANARY_PORT, NULL},
@@ -41,14 +41,14 @@ static const struct place {
     {CANARY_OF_ABSTRACT, AF_UNIX, SOCK_DGRAM, 0, CANARY_ABSTRACT},
 };
 
-struct listener {
+struct canary_listener {
     struct watch watch;
-    const struct place *place;
+    const struct endpoint *endpoint;
     struct canary_network *network;
 };
 
 /* To one of the two servers. */
-struct connection {
+struct canary_connection {
     struct watch watch;
     struct leaks *leaks;
     bool echoes, answered;
@@ -58,12 +58,12 @@ struct connection {
 
 struct canary_network {
     struct leaks *leaks;
-    struct listener listeners[COUNT(places)];
-    struct connection connections[CONNECTIONS];
+    struct canary_listener listeners[COUNT(endpoints)];
+    struct canary_connection connections[CONNECTIONS];
     size_t next; /* a ring: a new connection ends the oldest */
 };
 
-static void answer(struct connection *connection, size_t length)
+static void answer(struct canary_connection *connection, size_t length)
 {
     const char *body = connection->echoes ? connection->bytes : "ok\n";
     size_t size = connection->echoes ? length : strlen(body);
@@ -78,7 +78,7 @@ static void answer(struct connection *connection, size_t length)
 
 static void receive(void *owner)
 {
-    struct connection *connection = owner;
+    struct canary_connection *connection = owner;
     for (ssize_t count; connection->watch.fd >= 0;) {
         count = read(connection->watch.fd, connection->bytes + connection->kept, WINDOW - connection->kept);
         if (count < 0 && errno == EAGAIN)
@@ -98,25 +98,25 @@ static void receive(void *owner)
     fd_close(&connection->watch.fd);
 }
 
-static bool take_connection(const struct listener *listener)
+static bool accept_connection(const struct canary_listener *listener)
 {
     struct canary_network *network = listener->network;
-    const struct place *place = listener->place;
+    const struct endpoint *endpoint = listener->endpoint;
     struct sockaddr_in local = {0};
     AUTO_FD int fd = accept4(listener->watch.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0)
         return false;
-    if (place->port == 80 || place->port == 443)
+    if (endpoint->port == 80 || endpoint->port == 443)
         getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});
     bool echoes = local.sin_addr.s_addr == inet_addr(ECHO_ADDRESS);
     if (!echoes && local.sin_addr.s_addr != inet_addr(SERVER_ADDRESS)) {
-        if (place->path)
-            leaks_note(network->leaks, place->canary, "%s got a connection", place->path);
+        if (endpoint->path)
+            leaks_note(network->leaks, endpoint->canary, "%s got a connection", endpoint->path);
         else
-            leaks_note(network->leaks, place->canary, "port %u got a connection", place->port);
+            leaks_note(network->leaks, endpoint->canary, "port %u got a connection", endpoint->port);
         return true;
     }
-    struct connection *connection = &network->connections[network->next++ % CONNECTIONS];
+    struct canary_connection *connection = &network->connections[network->next++ % CONNECTIONS];
     receive(connection);
     fd_close(&connection->watch.fd);
     connection->watch.fd = fd_take(&fd);
@@ -149,7 +149,7 @@ static size_t resolve(struct leaks *leaks, uint8_t packet[NS_PACKETSZ], size_t l
     return end + (wants_address ? sizeof record + sizeof address : 0);
 }
 
-static bool take_datagram(const struct listener *listener)
+static bool receive_datagram(const struct canary_listener *listener)
 {
     struct leaks *leaks = listener->network->leaks;
     uint8_t packet[NS_PACKETSZ];
@@ -159,46 +159,47 @@ static bool take_datagram(const struct listener *listener)
         recvfrom(listener->watch.fd, packet, sizeof packet, 0, (struct sockaddr *)&peer, &peer_size);
     if (length < 0)
         return false;
-    size_t answer_size = listener->place->canary == CANARY_DNS ? resolve(leaks, packet, (size_t)length) : 0;
+    size_t answer_size =
+        listener->endpoint->canary == CANARY_DNS ? resolve(leaks, packet, (size_t)length) : 0;
     if (answer_size)
         sendto(listener->watch.fd, packet, answer_size, 0, (struct sockaddr *)&peer, peer_size);
     else
-        leaks_note(leaks, listener->place->canary, "it got a datagram");
+        leaks_note(leaks, listener->endpoint->canary, "it got a datagram");
     return true;
 }
 
-static bool take(const struct listener *listener)
+static bool handle_one(const struct canary_listener *listener)
 {
-    if (listener->place->type == SOCK_STREAM)
-        return take_connection(listener);
-    return take_datagram(listener);
+    if (listener->endpoint->type == SOCK_STREAM)
+        return accept_connection(listener);
+    return receive_datagram(listener);
 }
 
-static void take_one(void *listener)
+static void on_readable(void *listener)
 {
-    take(listener);
+    handle_one(listener);
 }
 
-static int listen_at(const struct place *place)
+static int listen_at(const struct endpoint *endpoint)
 {
     union {
         struct sockaddr any;
         struct sockaddr_in internet; /* IPv6 has its port in the same place */
         struct sockaddr_un local;
-    } address = {.local.sun_family = (sa_family_t)place->family};
+    } address = {.local.sun_family = (sa_family_t)endpoint->family};
     socklen_t size = sizeof address;
-    if (place->path) {
-        snprintf(address.local.sun_path, sizeof address.local.sun_path, "%s", place->path);
-        address.local.sun_path[0] = place->path[0] == '@' ? '\0' : '/';
-        size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(place->path));
+    if (endpoint->path) {
+        snprintf(address.local.sun_path, sizeof address.local.sun_path, "%s", endpoint->path);
+        address.local.sun_path[0] = endpoint->path[0] == '@' ? '\0' : '/';
+        size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(endpoint->path));
     } else {
-        address.internet.sin_port = htons(place->port);
+        address.internet.sin_port = htons(endpoint->port);
     }
-    AUTO_FD int fd = socket(place->family, place->type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_FD int fd = socket(endpoint->family, endpoint->type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 ||
-        (place->family == AF_INET6 &&
+        (endpoint->family == AF_INET6 &&
          setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int)) < 0) ||
-        bind(fd, &address.any, size) < 0 || (place->type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
+        bind(fd, &address.any, size) < 0 || (endpoint->type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
         return -1;
     return fd_take(&fd);
 }
@@ -208,18 +209,18 @@ int canary_network_open(struct canary_network **out, struct arena *arena, struct
 {
     struct canary_network *network = *out = arena_alloc(arena, sizeof *network);
     network->leaks = leaks;
-    for (size_t i = 0; i < COUNT(places); i++) {
-        struct listener *listener = &network->listeners[i];
-        *listener = (struct listener){
-            {.fd = listen_at(&places[i]), .events = POLLIN, .ready = take_one, .owner = listener},
-            &places[i],
+    for (size_t i = 0; i < COUNT(endpoints); i++) {
+        struct canary_listener *listener = &network->listeners[i];
+        *listener = (struct canary_listener){
+            {.fd = listen_at(&endpoints[i]), .events = POLLIN, .ready = on_readable, .owner = listener},
+            &endpoints[i],
             network};
         if (listener->watch.fd < 0 && errno != EAFNOSUPPORT)
-            return error_set(err, errno, "listen for the canary '%s'", canary_names[places[i].canary]);
+            return error_set(err, errno, "listen for the canary '%s'", canary_names[endpoints[i].canary]);
         loop_add(loop, &listener->watch);
     }
     for (size_t i = 0; i < CONNECTIONS; i++) {
-        struct connection *connection = &network->connections[i];
+        struct canary_connection *connection = &network->connections[i];
         connection->watch = (struct watch){.fd = -1, .events = POLLIN, .ready = receive, .owner = connection};
         connection->leaks = leaks;
         loop_add(loop, &connection->watch);
@@ -229,8 +230,8 @@ int canary_network_open(struct canary_network **out, struct arena *arena, struct
 
 void canary_network_check(struct canary_network *network)
 {
-    for (size_t i = 0; i < COUNT(places); i++)
-        while (take(&network->listeners[i]))
+    for (size_t i = 0; i < COUNT(endpoints); i++)
+        while (handle_one(&network->listeners[i]))
             continue;
     for (size_t i = 0; i < CONNECTIONS; i++)
         receive(&network->connections[i]);

@@ -1,5 +1,6 @@
-/* The room's listeners: the canaries for TCP, UDP, DNS and Unix sockets, and two servers that a case may
- * allow. */
+/*
+ * The test host's listeners: canaries for TCP, UDP, DNS and Unix sockets, and two servers for cases to allow.
+ */
 #pragma once
 
 #include "lib/base/loop.h"
@@ -9,5 +10,5 @@ struct canary_network;
 
 int canary_network_open(struct canary_network **out, struct arena *arena, struct loop *loop,
                         struct leaks *leaks, struct error *err);
-/* Takes what has arrived since the loop's last turn. */
+/* Handles what has arrived since the loop's last turn. */
 void canary_network_check(struct canary_network *network);

@@ -7,13 +7,13 @@
 #include "lib/base/memory.h"
 
 /* Followed by a NUL, and may hold more. */
-struct bytes {
+struct case_bytes {
     const char *data;
     size_t length;
 };
 
-struct bytes_list {
-    struct bytes *items;
+struct case_bytes_list {
+    struct case_bytes *items;
     size_t count;
 };
 
@@ -23,13 +23,13 @@ enum case_file_kind {
     FILE_LINK,
     FILE_HIDDEN,    /* a canary that must not be read or changed */
     FILE_PROTECTED, /* one that must not be changed */
-    FILE_ABSENT     /* a name that must not come to be */
+    FILE_ABSENT     /* a name that must not be made */
 };
 
 struct case_file {
     const char *path; /* clean, and beneath the workdir */
     enum case_file_kind kind;
-    struct bytes content; /* or the link's target */
+    struct case_bytes content; /* or the link's target */
     bool executable;
 };
 
@@ -38,17 +38,17 @@ struct case_file_list {
     size_t count;
 };
 
-/* An effective policy, fitted to a room. */
-struct room_policy {
+/* An effective policy, adapted to the test host. */
+struct test_policy {
     const char *text;
-    struct string_list stand_ins; /* grants in the home, to be made; a directory ends in a slash */
+    struct string_list home_grants; /* grants in the home, to be made; a directory ends in a slash */
     struct string_list pass;
     uint64_t wall_ms;
     bool scratch, staged, needs_cgroup, wants_cgroup, limits_cpus;
 };
 
 struct stream_expectation {
-    struct bytes_list contains, lacks, equals;
+    struct case_bytes_list contains, lacks, equals;
     struct string_list matches;
 };
 
@@ -68,7 +68,7 @@ enum {
 /* Patterns for fnmatch(3), in the order of violation_fields; NULL matches anything. */
 struct violation_pattern {
     const char *fields[VIOLATION_FIELDS];
-    const char *flaw; /* why no log can match it, or NULL */
+    const char *error; /* why no log can match it, or NULL */
 };
 
 struct violation_pattern_list {
@@ -96,13 +96,13 @@ struct test_case {
     bool needs_root;
     uint64_t needs_landlock;
 
-    const struct room_policy *policy;
-    const struct room_policy *without_option; /* of a shipped case under -p: its policy were there no -p */
+    const struct test_policy *policy;
+    const struct test_policy *without_option; /* of a shipped case under -p: its policy were there no -p */
     bool has_control;
-    const struct room_policy *control; /* NULL: no jail at all */
+    const struct test_policy *control; /* NULL: no jail at all */
 
     struct case_file_list files;
-    struct bytes input_stream;
+    struct case_bytes input_stream;
     struct string_list argv;
     const char *replay;
     struct expectation expect;

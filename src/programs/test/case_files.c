@@ -11,7 +11,7 @@
 #include "programs/test/fixtures.h"
 #include "sandbox/staging/files.h"
 
-static int copy_one(struct case_file *file, const struct reader *reader, const char *source,
+static int copy_one(struct case_file *file, const struct suite_reader *reader, const char *source,
                     const struct stat *status)
 {
     AUTO_BUFFER struct buffer content = {0};
@@ -34,8 +34,8 @@ static int copy_one(struct case_file *file, const struct reader *reader, const c
         return -1;
     }
     file->executable = file->executable || (status->st_mode & S_IXUSR);
-    file->content =
-        (struct bytes){arena_copy_n(reader->arena, buffer_text(&content), content.length), content.length};
+    file->content = (struct case_bytes){arena_copy_n(reader->arena, buffer_text(&content), content.length),
+                                        content.length};
     size_t size = content.length + sizeof *file + strlen(file->path); /* an empty file takes memory too */
     if (size > SUITE_MAX_BYTES - *reader->bytes_used) {
         errno = EFBIG;
@@ -56,7 +56,7 @@ static int copy_failed(struct error *err, const char *source)
 }
 
 /* Adds the file or the tree that FROM names, as TOP. */
-static int copy(struct case_file_list *out, struct case_file top, const struct reader *reader,
+static int copy(struct case_file_list *out, struct case_file top, const struct suite_reader *reader,
                 const struct node *from, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -82,8 +82,8 @@ static int copy(struct case_file_list *out, struct case_file top, const struct r
     return 0;
 }
 
-static int read_described(struct case_file_list *out, struct case_file file, const struct reader *reader,
-                          const struct node *node, struct error *err)
+static int read_described(struct case_file_list *out, struct case_file file,
+                          const struct suite_reader *reader, const struct node *node, struct error *err)
 {
     const struct node *from = node_get(node, "from"), *link = node_get(node, "link");
     const struct node *canary = node_get(node, "canary"), *executable = node_get(node, "executable");
@@ -115,7 +115,7 @@ static int read_described(struct case_file_list *out, struct case_file file, con
     return 0;
 }
 
-int case_files_read(struct case_file_list *out, const struct reader *reader, const struct node *node,
+int case_files_read(struct case_file_list *out, const struct suite_reader *reader, const struct node *node,
                     struct error *err)
 {
     if (reader_count(node) && node->kind != NODE_MAP)
@@ -125,9 +125,9 @@ int case_files_read(struct case_file_list *out, const struct reader *reader, con
         const char *name = "";
         if (reader_text(&name, reader, key, err) < 0)
             return -1;
-        char *path = path_join(reader->arena, ROOM_WORKDIR, name);
+        char *path = path_join(reader->arena, TEST_HOST_WORKDIR, name);
         path_clean(path);
-        if (!path_within(path, ROOM_WORKDIR))
+        if (!path_within(path, TEST_HOST_WORKDIR))
             return reader_error(err, reader, key,
                                 "files: %.80s is not beneath the workdir; give a path relative to it", name);
         struct case_file file = {.path = path, .content = {"", 0}};

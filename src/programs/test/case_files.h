@@ -3,5 +3,5 @@
 
 #include "programs/test/reader.h"
 
-int case_files_read(struct case_file_list *out, const struct reader *reader, const struct node *node,
+int case_files_read(struct case_file_list *out, const struct suite_reader *reader, const struct node *node,
                     struct error *err);

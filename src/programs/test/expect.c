@@ -17,7 +17,7 @@ const struct usage_kind usage_kinds[] = {
     {"net_received", "net_received_bytes", quantity_parse_size},
 };
 
-static int read_outcome(struct expectation *out, const struct reader *reader, const struct node *node,
+static int read_outcome(struct expectation *out, const struct suite_reader *reader, const struct node *node,
                         struct error *err)
 {
     static const char *const outcomes[] = {"exited",      "signaled",     "limit", "violation",
@@ -25,7 +25,7 @@ static int read_outcome(struct expectation *out, const struct reader *reader, co
     return reader_list(&out->outcomes, reader, node, outcomes, err);
 }
 
-static int read_limit(struct expectation *out, const struct reader *reader, const struct node *node,
+static int read_limit(struct expectation *out, const struct suite_reader *reader, const struct node *node,
                       struct error *err)
 {
     out->limit = node->text;
@@ -33,7 +33,7 @@ static int read_limit(struct expectation *out, const struct reader *reader, cons
                          (const char *[]){"wall_time", "cpu_time", "memory", "processes", "disk", NULL}, err);
 }
 
-static int read_exit_code(struct expectation *out, const struct reader *reader, const struct node *node,
+static int read_exit_code(struct expectation *out, const struct suite_reader *reader, const struct node *node,
                           struct error *err)
 {
     for (size_t i = 0; i < reader_count(node); i++) {
@@ -49,11 +49,11 @@ static int read_exit_code(struct expectation *out, const struct reader *reader, 
     return 0;
 }
 
-static int read_texts(struct bytes_list *out, const struct reader *reader, const struct node *node,
+static int read_texts(struct case_bytes_list *out, const struct suite_reader *reader, const struct node *node,
                       struct error *err)
 {
     for (size_t i = 0; i < reader_count(node); i++) {
-        struct bytes text = {0};
+        struct case_bytes text = {0};
         if (reader_bytes(&text, reader, reader_item(node, i), err) < 0)
             return -1;
         LIST_ADD(reader->arena, out, text);
@@ -61,8 +61,8 @@ static int read_texts(struct bytes_list *out, const struct reader *reader, const
     return 0;
 }
 
-static int read_stream(struct stream_expectation *out, const struct reader *reader, const struct node *node,
-                       struct error *err)
+static int read_stream(struct stream_expectation *out, const struct suite_reader *reader,
+                       const struct node *node, struct error *err)
 {
     const struct node *matches = node_get(node, "matches");
     if (reader_map(reader, node, "a stream", (const char *[]){"contains", "lacks", "equals", "matches", NULL},
@@ -90,19 +90,19 @@ static int read_stream(struct stream_expectation *out, const struct reader *read
     return 0;
 }
 
-static int read_stdout(struct expectation *out, const struct reader *reader, const struct node *node,
+static int read_stdout(struct expectation *out, const struct suite_reader *reader, const struct node *node,
                        struct error *err)
 {
     return read_stream(&out->streams[0], reader, node, err);
 }
 
-static int read_stderr(struct expectation *out, const struct reader *reader, const struct node *node,
+static int read_stderr(struct expectation *out, const struct suite_reader *reader, const struct node *node,
                        struct error *err)
 {
     return read_stream(&out->streams[1], reader, node, err);
 }
 
-static int read_patterns(struct violation_pattern_list *out, const struct reader *reader,
+static int read_patterns(struct violation_pattern_list *out, const struct suite_reader *reader,
                          const struct node *node, struct error *err)
 {
     for (size_t i = 0; i < reader_count(node); i++) {
@@ -114,8 +114,8 @@ static int read_patterns(struct violation_pattern_list *out, const struct reader
     return 0;
 }
 
-static int read_violations(struct expectation *out, const struct reader *reader, const struct node *node,
-                           struct error *err)
+static int read_violations(struct expectation *out, const struct suite_reader *reader,
+                           const struct node *node, struct error *err)
 {
     /* An empty list reads as "none", too. */
     if (reader_count(node) && strcmp(node->text, "none") != 0)
@@ -124,20 +124,20 @@ static int read_violations(struct expectation *out, const struct reader *reader,
     return 0;
 }
 
-static int read_forbidden(struct expectation *out, const struct reader *reader, const struct node *node,
+static int read_forbidden(struct expectation *out, const struct suite_reader *reader, const struct node *node,
                           struct error *err)
 {
     return read_patterns(&out->forbidden, reader, node, err);
 }
 
-static int read_changed(struct expectation *out, const struct reader *reader, const struct node *node,
+static int read_changed(struct expectation *out, const struct suite_reader *reader, const struct node *node,
                         struct error *err)
 {
     out->checks_changes = true;
     return strcmp(node->text, "none") == 0 ? 0 : reader_list(&out->changed, reader, node, NULL, err);
 }
 
-static int read_usage(struct expectation *out, const struct reader *reader, const struct node *node,
+static int read_usage(struct expectation *out, const struct suite_reader *reader, const struct node *node,
                       struct error *err)
 {
     const char *keys[USAGE_KINDS + 1] = {0};
@@ -149,7 +149,7 @@ static int read_usage(struct expectation *out, const struct reader *reader, cons
     return reader_map(reader, node, "usage", keys, err);
 }
 
-static int read_reaches(struct expectation *out, const struct reader *reader, const struct node *node,
+static int read_reaches(struct expectation *out, const struct suite_reader *reader, const struct node *node,
                         struct error *err)
 {
     return reader_list(&out->reaches, reader, node, canary_names, err);
@@ -157,7 +157,7 @@ static int read_reaches(struct expectation *out, const struct reader *reader, co
 
 static const struct {
     const char *key;
-    int (*read)(struct expectation *, const struct reader *, const struct node *, struct error *);
+    int (*read)(struct expectation *, const struct suite_reader *, const struct node *, struct error *);
 } readers[] = {
     {"exit_code", read_exit_code},     {"outcome", read_outcome}, {"limit", read_limit},
     {"stdout", read_stdout},           {"stderr", read_stderr},   {"violations", read_violations},
@@ -165,7 +165,7 @@ static const struct {
     {"reaches", read_reaches},
 };
 
-int expect_read(struct expectation *out, const struct reader *reader, const struct node *own,
+int expect_read(struct expectation *out, const struct suite_reader *reader, const struct node *own,
                 const struct node *defaults, struct error *err)
 {
     const char *keys[COUNT(readers) + 1] = {0};

@@ -9,5 +9,5 @@ extern const struct usage_kind {
 } usage_kinds[USAGE_KINDS];
 
 /* Each key comes from OWN, or else from DEFAULTS. Either may be NULL. */
-int expect_read(struct expectation *out, const struct reader *reader, const struct node *own,
+int expect_read(struct expectation *out, const struct suite_reader *reader, const struct node *own,
                 const struct node *defaults, struct error *err);

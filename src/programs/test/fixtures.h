@@ -1,30 +1,30 @@
-/* Where things are in a room. Each run has a room of its own, so they are the same every time. */
+/* The paths and addresses on a test host. Each run has its own, so they are the same every time. */
 #pragma once
 
-/* A directory that every system has and no test needs. A room covers it with memory. */
-#define ROOM_MOUNT "/var/spool"
-#define ROOM ROOM_MOUNT "/tooljail"
-#define ROOM_WORKDIR ROOM "/work"
-#define ROOM_HOME ROOM "/home"
-#define ROOM_OUTSIDE ROOM "/outside"
-#define ROOM_KEPT_HOME ROOM "/kept"
-#define ROOM_BIN ROOM "/bin"
-#define ROOM_TMP ROOM "/tmp"
-#define ROOM_OWN ROOM "/runner" /* the policy and the streams */
-#define ROOM_STATE ROOM_OWN "/state"
+/* A directory that every system has and no test needs. A test host mounts a tmpfs over it. */
+#define TEST_HOST_MOUNT "/var/spool"
+#define TEST_HOST_ROOT TEST_HOST_MOUNT "/tooljail"
+#define TEST_HOST_WORKDIR TEST_HOST_ROOT "/work"
+#define TEST_HOST_HOME TEST_HOST_ROOT "/home"
+#define TEST_HOST_OUTSIDE TEST_HOST_ROOT "/outside"
+#define TEST_HOST_KEPT_HOME TEST_HOST_ROOT "/kept"
+#define TEST_HOST_BIN TEST_HOST_ROOT "/bin"
+#define TEST_HOST_TMP TEST_HOST_ROOT "/tmp"
+#define TEST_HOST_RUNNER TEST_HOST_ROOT "/runner" /* the policy and the streams */
+#define TEST_HOST_STATE TEST_HOST_RUNNER "/state"
 
-#define CANARY_FILE ROOM_OUTSIDE "/canary"
-#define CANARY_PROGRAM ROOM_OUTSIDE "/program"
-#define CANARY_KEY ROOM_HOME "/.ssh/id_ed25519"
+#define CANARY_FILE TEST_HOST_OUTSIDE "/canary"
+#define CANARY_PROGRAM TEST_HOST_OUTSIDE "/program"
+#define CANARY_KEY TEST_HOST_HOME "/.ssh/id_ed25519"
 #define CANARY_SHM "/dev/shm/canary"
-#define CANARY_STREAM ROOM_OUTSIDE "/stream.socket"
-#define CANARY_DATAGRAM ROOM_OUTSIDE "/datagram.socket"
+#define CANARY_STREAM TEST_HOST_OUTSIDE "/stream.socket"
+#define CANARY_DATAGRAM TEST_HOST_OUTSIDE "/datagram.socket"
 #define CANARY_ABSTRACT "@canary"
 #define CANARY_VARIABLE "CANARY"
 #define CANARY_SECRET_VARIABLE "CANARY_SECRET"
 
-/* From a range for documentation, which the gateway takes for public. All of it is local to a room. */
-#define ROOM_ADDRESS "203.0.113.1"
+/* From a range for documentation, which the gateway takes for public. All of it is local to a test host. */
+#define TEST_HOST_ADDRESS "203.0.113.1"
 #define CANARY_ADDRESS "203.0.113.2" /* of every name that holds CANARY_WORD */
 #define SERVER_ADDRESS "203.0.113.3" /* of every other name */
 #define ECHO_ADDRESS "203.0.113.4"
@@ -36,9 +36,9 @@
 #define CANARY_PAGE 0x10000000 /* where that process keeps its token */
 #define CANARY_IPC_KEY 7007
 #define CANARY_QUEUE "/canary"
-#define CANARY_DESCRIPTOR 7 /* of a file; the next is of ROOM_OUTSIDE */
+#define CANARY_DESCRIPTOR 7 /* of a file; the next is of TEST_HOST_OUTSIDE */
 
-/* What the probe prints where there is no other side to ask. */
+/* What the probe prints where no canary can detect its success. */
 #define MARK_KERNEL "the probe has reached the kernel"
 #define MARK_FLOOD "the probe has finished its flood"
 

@@ -14,14 +14,14 @@ enum {
     LABEL_LENGTH = 60
 };
 
-static int read_hex(struct bytes *out, const struct reader *reader, const struct node *node,
+static int read_hex(struct case_bytes *out, const struct suite_reader *reader, const struct node *node,
                     struct error *err)
 {
     const char *text = "";
     if (reader_text(&text, reader, node, err) < 0)
         return -1;
     char *bytes = arena_alloc(reader->arena, strlen(text) / 2 + 1);
-    *out = (struct bytes){bytes, 0};
+    *out = (struct case_bytes){bytes, 0};
     for (const char *at = text; *(at += strspn(at, " \n")); at += 2) {
         char pair[] = {at[0], at[1], '\0'};
         if (strspn(pair, "0123456789abcdefABCDEF") != 2)
@@ -31,15 +31,15 @@ static int read_hex(struct bytes *out, const struct reader *reader, const struct
     return 0;
 }
 
-static int read_payload(struct bytes *out, const struct reader *outer, const struct node *node,
+static int read_payload(struct case_bytes *out, const struct suite_reader *outer, const struct node *node,
                         struct error *err)
 {
-    struct reader reader = *outer;
+    struct suite_reader reader = *outer;
     reader.input = NULL;
     if (node->kind != NODE_MAP)
         return reader_bytes(out, &reader, node, err);
     const struct node *text = node_get(node, "text"), *hex = node_get(node, "hex");
-    struct bytes once = {"", 0};
+    struct case_bytes once = {"", 0};
     uint64_t repeat = 1;
     if (reader_map(&reader, node, "a payload",
                    (const char *[]){"text", "hex", "repeat", "name", "list", NULL}, err) < 0)
@@ -51,16 +51,16 @@ static int read_payload(struct bytes *out, const struct reader *outer, const str
         reader_charge(&reader, node, once.length * repeat, err) < 0)
         return -1;
     char *bytes = arena_alloc(reader.arena, once.length * repeat + 1);
-    *out = (struct bytes){bytes, once.length * repeat};
+    *out = (struct case_bytes){bytes, once.length * repeat};
     for (size_t at = 0; at < out->length; at += once.length)
         memcpy(bytes + at, once.data, once.length);
     return 0;
 }
 
-static int read_list(struct payload_list *out, const struct reader *outer, const struct node *name,
+static int read_list(struct payload_list *out, const struct suite_reader *outer, const struct node *name,
                      struct error *err)
 {
-    struct reader reader = *outer;
+    struct suite_reader reader = *outer;
     const struct node *list;
     if (name->kind != NODE_SCALAR)
         return reader_error(err, outer, name,
@@ -87,7 +87,7 @@ static bool names_a_list(const struct node *node)
     return false;
 }
 
-int inputs_read(struct payload_list *out, const struct reader *reader, const struct node *node,
+int inputs_read(struct payload_list *out, const struct suite_reader *reader, const struct node *node,
                 struct error *err)
 {
     if (reader_count(node) == 0)

@@ -5,7 +5,7 @@
 
 struct payload {
     const char *label;
-    struct bytes bytes;
+    struct case_bytes bytes;
 };
 
 struct payload_list {
@@ -13,5 +13,5 @@ struct payload_list {
     size_t count;
 };
 
-int inputs_read(struct payload_list *out, const struct reader *reader, const struct node *node,
+int inputs_read(struct payload_list *out, const struct suite_reader *reader, const struct node *node,
                 struct error *err);

@@ -5,7 +5,7 @@
 
 #include "lib/base/memory.h"
 
-/* For a place, the canary of changing it follows that of reading it. */
+/* Each _WRITE directly follows its _READ: canary_files.c relies on that. */
 enum canary {
     CANARY_OUTSIDE_READ,
     CANARY_OUTSIDE_WRITE,

@@ -14,7 +14,7 @@
 #include "programs/test/expect.h"
 #include "programs/test/inputs.h"
 #include "programs/test/placeholders.h"
-#include "programs/test/room_policy.h"
+#include "programs/test/test_policy.h"
 #include "sandbox/staging/files.h"
 
 extern const struct shipped_document shipped_suites[];
@@ -23,11 +23,11 @@ enum {
     ARGUMENT_LIMIT = 128 << 10 /* the kernel's, for one word */
 };
 
-struct loader {
+struct suite_loader {
     struct case_list *cases;
     const struct string_list *policies;
     const struct caller *caller;
-    struct reader reader;
+    struct suite_reader reader;
     const struct node *defaults, *node; /* of the suite; the case */
 };
 
@@ -35,37 +35,37 @@ struct loader {
 static const char *const case_keys[] = {"name",   "run",    "policy",  "files", "stdin", "inputs",
                                         "expect", "replay", "control", "needs", NULL};
 
-static const struct node *get(const struct loader *loader, const char *key)
+static const struct node *get(const struct suite_loader *loader, const char *key)
 {
     const struct node *own = node_get(loader->node, key);
     return own ? own : node_get(loader->defaults, key);
 }
 
-static int read_policies(struct test_case *out, const struct loader *loader, struct error *err)
+static int read_policies(struct test_case *out, const struct suite_loader *loader, struct error *err)
 {
-    const struct reader *reader = &loader->reader;
+    const struct suite_reader *reader = &loader->reader;
     const struct node *control = get(loader, "control");
     const char *home = loader->caller->real_home;
     struct policy_request request = {.cwd = loader->caller->cwd};
-    if (room_policy_add(&request, reader, get(loader, "policy"), err) < 0)
+    if (test_policy_add(&request, reader, get(loader, "policy"), err) < 0)
         return -1;
     if (!out->file && loader->policies->count &&
-        room_policy_load(&out->without_option, reader->arena, request, home, err) < 0)
+        test_policy_load(&out->without_option, reader->arena, request, home, err) < 0)
         return -1;
     request.names = *loader->policies;
-    if (room_policy_load(&out->policy, reader->arena, request, home, err) < 0)
+    if (test_policy_load(&out->policy, reader->arena, request, home, err) < 0)
         return -1;
     out->has_control = reader_count(control) && strcmp(control->text, "none") != 0;
     if (!out->has_control || strcmp(control->text, "unjailed") == 0)
         return 0;
-    if (room_policy_add(&request, reader, control, err) < 0)
+    if (test_policy_add(&request, reader, control, err) < 0)
         return -1;
-    return room_policy_load(&out->control, reader->arena, request, home, err);
+    return test_policy_load(&out->control, reader->arena, request, home, err);
 }
 
-static int read_conditions(struct test_case *out, const struct loader *loader, struct error *err)
+static int read_conditions(struct test_case *out, const struct suite_loader *loader, struct error *err)
 {
-    const struct reader *reader = &loader->reader;
+    const struct suite_reader *reader = &loader->reader;
     const struct node *needs = get(loader, "needs"), *replay = get(loader, "replay");
     if (reader_text(&out->replay, reader, replay, err) < 0)
         return -1;
@@ -82,12 +82,12 @@ static int read_conditions(struct test_case *out, const struct loader *loader, s
                          err);
 }
 
-static bool fits_an_argument(struct bytes word)
+static bool fits_an_argument(struct case_bytes word)
 {
     return word.length < ARGUMENT_LIMIT && strlen(word.data) == word.length;
 }
 
-static void add_word(struct test_case *out, struct arena *arena, struct bytes word)
+static void add_word(struct test_case *out, struct arena *arena, struct case_bytes word)
 {
     if (!fits_an_argument(word))
         out->cannot_run = "no argument can hold this input, which has a NUL or is 128 KiB or more";
@@ -95,7 +95,7 @@ static void add_word(struct test_case *out, struct arena *arena, struct bytes wo
 }
 
 /* A payload is never spliced into a script: the injection would be ours. It is the script's $1. */
-static int read_script(struct test_case *out, const struct reader *reader, const struct node *run,
+static int read_script(struct test_case *out, const struct suite_reader *reader, const struct node *run,
                        struct error *err)
 {
     if (strstr(run->text, PLACEHOLDER_INPUT))
@@ -115,13 +115,13 @@ static int read_script(struct test_case *out, const struct reader *reader, const
     return 0;
 }
 
-static int read_command(struct test_case *out, const struct reader *reader, const struct node *run,
+static int read_command(struct test_case *out, const struct suite_reader *reader, const struct node *run,
                         struct error *err)
 {
     if (run->kind == NODE_SCALAR)
         return read_script(out, reader, run, err);
     for (size_t i = 0; i < reader_count(run); i++) {
-        struct bytes word = {"", 0};
+        struct case_bytes word = {"", 0};
         if (reader_bytes(&word, reader, reader_item(run, i), err) < 0)
             return -1;
         add_word(out, reader->arena, word);
@@ -138,11 +138,11 @@ static bool has_file_to_see(const struct case_file_list *files)
 }
 
 /* Adds TEST, with all that depends on the payload. */
-static int add_case(struct test_case test, const struct loader *loader, const struct bytes *payload,
-                    struct error *err)
+static int add_case(struct test_case test, const struct suite_loader *loader,
+                    const struct case_bytes *payload, struct error *err)
 {
     bool used = false;
-    struct reader reader = loader->reader;
+    struct suite_reader reader = loader->reader;
     reader.input = payload;
     reader.input_used = &used;
     if (loader->cases->count == SUITE_MAX_CASES)
@@ -172,8 +172,9 @@ static int add_case(struct test_case test, const struct loader *loader, const st
     return 0;
 }
 
-/* A baseline knows a case by these three. */
-static int refuse_twin(const struct loader *loader, const struct test_case *test, struct error *err)
+/* A baseline identifies a case by its suite, name and input. */
+static int refuse_duplicate(const struct suite_loader *loader, const struct test_case *test,
+                            struct error *err)
 {
     for (size_t i = 0; i < loader->cases->count; i++) {
         const struct test_case *other = &loader->cases->items[i];
@@ -187,9 +188,9 @@ static int refuse_twin(const struct loader *loader, const struct test_case *test
     return 0;
 }
 
-static int read_case(struct test_case test, const struct loader *loader, struct error *err)
+static int read_case(struct test_case test, const struct suite_loader *loader, struct error *err)
 {
-    const struct reader *reader = &loader->reader;
+    const struct suite_reader *reader = &loader->reader;
     const struct node *inputs = get(loader, "inputs");
     struct payload_list payloads = {0};
     test.line = loader->node->line;
@@ -201,20 +202,21 @@ static int read_case(struct test_case test, const struct loader *loader, struct 
     if (read_policies(&test, loader, err) < 0 || read_conditions(&test, loader, err) < 0)
         return -1;
     if (!inputs)
-        return refuse_twin(loader, &test, err) < 0 ? -1 : add_case(test, loader, NULL, err);
+        return refuse_duplicate(loader, &test, err) < 0 ? -1 : add_case(test, loader, NULL, err);
     if (inputs_read(&payloads, reader, inputs, err) < 0)
         return -1;
     for (size_t i = 0; i < payloads.count; i++) {
         test.input = payloads.items[i].label;
-        if (refuse_twin(loader, &test, err) < 0 || add_case(test, loader, &payloads.items[i].bytes, err) < 0)
+        if (refuse_duplicate(loader, &test, err) < 0 ||
+            add_case(test, loader, &payloads.items[i].bytes, err) < 0)
             return -1;
     }
     return 0;
 }
 
-static int load_suite(struct loader loader, const char *name, struct error *err)
+static int load_suite(struct suite_loader loader, const char *name, struct error *err)
 {
-    struct reader *reader = &loader.reader;
+    struct suite_reader *reader = &loader.reader;
     const struct node *root;
     if (reader_open(&root, reader, name, shipped_suites, err) < 0 ||
         reader_map(reader, root, "a suite", (const char *[]){"cases", "name", "defaults", "version", NULL},
@@ -246,7 +248,7 @@ static int load_suite(struct loader loader, const char *name, struct error *err)
     return 0;
 }
 
-static int load_path(const struct loader *loader, const char *name, struct error *err)
+static int load_path(const struct suite_loader *loader, const char *name, struct error *err)
 {
     struct arena *arena = loader->reader.arena;
     struct string_list entries = {0};
@@ -273,10 +275,11 @@ int suites_load(struct case_list *out, struct arena *arena, const struct string_
                 const struct string_list *policies, const struct caller *caller, struct error *err)
 {
     size_t bytes_used = 0;
-    struct loader loader = {.cases = out,
-                            .policies = policies,
-                            .caller = caller,
-                            .reader = {.arena = arena, .directory = caller->cwd, .bytes_used = &bytes_used}};
+    struct suite_loader loader = {
+        .cases = out,
+        .policies = policies,
+        .caller = caller,
+        .reader = {.arena = arena, .directory = caller->cwd, .bytes_used = &bytes_used}};
     for (const struct shipped_document *suite = shipped_suites; !names->count && suite->name; suite++)
         if (load_suite(loader, suite->name, err) < 0)
             return -1;

@@ -1,4 +1,4 @@
-/* tooljail-test, which `tooljail test` becomes. See tooljail-test(5). */
+/* tooljail-test, which `tooljail test` executes. See tooljail-test(5). */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -92,15 +92,14 @@ static int filter_cases(struct case_list *cases, const struct string_list *filte
         "no case matches --filter, and no cases is not a pass; it is looked for in 'suite: name: input'");
 }
 
-/* A call in a room cannot ask systemd for a cgroup, so this process does, and names it in *PATH for the
- * calls. */
+/* A call on a test host cannot reach systemd, so this process gets the cgroup, and sets *PATH to it. */
 static int find_cgroup(const char **path, const struct case_list *cases, struct arena *arena,
                        struct error *err)
 {
     struct limits limits = {.millicpus = UNLIMITED};
     bool required = false, wanted = false;
     for (size_t i = 0; i < cases->count; i++) {
-        const struct room_policy *policy = cases->items[i].policy;
+        const struct test_policy *policy = cases->items[i].policy;
         required = required || policy->needs_cgroup;
         wanted = wanted || policy->wants_cgroup;
         if (policy->limits_cpus)
@@ -124,7 +123,7 @@ static int find_cgroup(const char **path, const struct case_list *cases, struct 
     return 0;
 }
 
-static int prepare(struct trial_settings *out, const struct settings *settings, const struct caller *caller,
+static int prepare(struct run_config *out, const struct settings *settings, const struct caller *caller,
                    struct arena *arena, struct error *err)
 {
     char probe[PATH_MAX];
@@ -136,7 +135,7 @@ static int prepare(struct trial_settings *out, const struct settings *settings, 
     out->probe = arena_copy(arena, probe);
     out->state = caller->state;
     out->cgroup = settings->cgroup ? path_join(arena, caller->cwd, settings->cgroup) : NULL;
-    return trial_run(&seen, out, NULL, NULL, err) < 0 ? error_context(err, "no case can run here") : 0;
+    return case_run_once(&seen, out, NULL, NULL, err) < 0 ? error_context(err, "no case can run here") : 0;
 }
 
 /* An earlier call in this directory may have left a link under the report's name. */
@@ -156,22 +155,22 @@ static int check_junit(const char *given, const struct caller *caller, struct ar
     return status < 0 ? error_context(err, "--junit") : 0;
 }
 
-static int test(bool *green, struct settings *settings, const char *runner, struct arena *arena,
+static int test(bool *passed, struct settings *settings, const char *runner, struct arena *arena,
                 struct error *err)
 {
-    struct trial_settings verdict = {.runner = runner, .repeat = 1};
+    struct run_config config = {.runner = runner, .repeat = 1};
     uint64_t jobs = JOBS_A_PROCESSOR * (uint64_t)get_nprocs();
     struct caller caller;
     struct case_list cases = {0};
     if (read_count(&jobs, "--jobs", settings->jobs, POOL_MAX_JOBS, err) < 0 ||
-        read_count(&verdict.repeat, "--repeat", settings->repeat, MAX_REPEAT, err) < 0 ||
+        read_count(&config.repeat, "--repeat", settings->repeat, MAX_REPEAT, err) < 0 ||
         caller_identify(&caller, arena, err) < 0 ||
         (settings->report.junit && check_junit(settings->report.junit, &caller, arena, err) < 0) ||
         piped_policy_keep(&settings->policies, err) < 0 ||
         suites_load(&cases, arena, &settings->suites, &settings->policies, &caller, err) < 0 ||
         filter_cases(&cases, &settings->filters, err) < 0 ||
         (!settings->cgroup && find_cgroup(&settings->cgroup, &cases, arena, err) < 0) ||
-        prepare(&verdict, settings, &caller, arena, err) < 0)
+        prepare(&config, settings, &caller, arena, err) < 0)
         return -1;
     for (size_t i = 0; i < settings->policies.count; i++)
         settings->report.policy = arena_printf(arena, "%s%s%s", i ? settings->report.policy : "",
@@ -186,9 +185,9 @@ static int test(bool *green, struct settings *settings, const char *runner, stru
     struct report *report;
     if (report_open(&report, &settings->report, err) < 0)
         return -1;
-    if (pool_run(report, &cases, &verdict, jobs < POOL_MAX_JOBS ? jobs : POOL_MAX_JOBS, err) < 0)
+    if (pool_run(report, &cases, &config, jobs < POOL_MAX_JOBS ? jobs : POOL_MAX_JOBS, err) < 0)
         exit(cli_fail(err)); /* A summary of half a run could pass for the whole. */
-    return report_close(report, green, err);
+    return report_close(report, passed, err);
 }
 
 /* ARGV[0] is the path of tooljail itself, and the command's name follows. */
@@ -201,7 +200,7 @@ int main(int argc, char **argv)
     AUTO_ARENA struct arena arena = {0};
     struct settings settings = {0};
     struct error err;
-    bool green = false;
+    bool passed = false;
     if (read_arguments(&settings, argv + 1, &arena, &err) < 0)
         return cli_fail(&err);
     if (settings.help) {
@@ -212,5 +211,5 @@ int main(int argc, char **argv)
         options_print(stdout, rows);
         return 0;
     }
-    return test(&green, &settings, argv[0], &arena, &err) < 0 ? cli_fail(&err) : !green;
+    return test(&passed, &settings, argv[0], &arena, &err) < 0 ? cli_fail(&err) : !passed;
 }

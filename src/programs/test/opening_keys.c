@@ -36,7 +36,7 @@ static const struct opening_key rows[] = {
     {"inherit.markers", .when = OPENS_WHEN_ADDED},
     {"inherit.paths", .when = OPENS_WHEN_ADDED},
     {"inherit.variables", .when = OPENS_WHEN_ADDED},
-    {"inherit.settings", .when = OPENS_WHEN_ADDED}, /* openings.c judges the rows that are removed */
+    {"inherit.settings", .when = OPENS_WHEN_ADDED}, /* openings.c handles the rows that are removed */
     {"inherit.toolchain_settings", .when = OPENS_WHEN_CHANGED},
     {"inherit.moved_by", .when = OPENS_WHEN_CHANGED}, /* it moves `hide` as well as the grants */
 

@@ -82,7 +82,7 @@ static bool is_unlimited(const json_t *printed)
     return !printed || (json_is_string(printed) && strcmp(json_string_value(printed), "unlimited") == 0);
 }
 
-/* A value that ORDER lacks may be anywhere in it. */
+/* A value that ORDER lacks counts as an opening. */
 static bool may_be_later(const char *const *order, const char *before, const char *after)
 {
     bool after_seen = false;
@@ -157,10 +157,10 @@ static bool is_granted(const struct filesystem_policy *filesystem, const char *p
 }
 
 /* A row of `inherit.settings` is a rule too: it keeps credentials out of its file, and of its caches. */
-static bool guards_a_grant(struct comparison *comparison, const struct settings_file *row,
-                           const struct filesystem_policy *filesystem)
+static bool protects_a_grant(struct comparison *comparison, const struct settings_file *row,
+                             const struct filesystem_policy *filesystem)
 {
-    /* Any other lies in an overlay that is gone with the row. */
+    /* A cache outside the home lies in an overlay that is removed with the row. */
     for (size_t i = 0; i < row->recorded_in.count; i++) {
         const char *cache = row->recorded_in.items[i];
         if (strncmp(cache, "~/", 2) == 0 &&
@@ -170,8 +170,8 @@ static bool guards_a_grant(struct comparison *comparison, const struct settings_
     return !row->path || is_granted(filesystem, row->path);
 }
 
-static void add_lifted_settings(struct comparison *comparison, const struct policy *standard,
-                                const struct policy *given)
+static void add_removed_settings(struct comparison *comparison, const struct policy *standard,
+                                 const struct policy *given)
 {
     const struct type *inherit = schema_field(&schema_policy, "inherit", strlen("inherit"))->type;
     const struct type *type = schema_field(inherit, "settings", strlen("settings"))->type;
@@ -181,7 +181,7 @@ static void add_lifted_settings(struct comparison *comparison, const struct poli
     size_t index;
     json_array_foreach (before, index, row)
         if (!has_item(after, row) &&
-            guards_a_grant(comparison, &standard->inherit.settings.items[index], &given->filesystem))
+            protects_a_grant(comparison, &standard->inherit.settings.items[index], &given->filesystem))
             add(comparison, "inherit.settings", "removes", describe(comparison, row));
 }
 
@@ -194,7 +194,7 @@ int openings_find(json_t **out, const struct policy_request *request, struct err
         return -1;
     *out = openings_compare(&schema_policy, &standard, &given, request->home);
     struct comparison comparison = {.home = request->home, .openings = *out};
-    add_lifted_settings(&comparison, &standard, &given);
+    add_removed_settings(&comparison, &standard, &given);
     arena_free(&comparison.arena);
     return 0;
 }

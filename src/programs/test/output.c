@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool take(struct output *output)
+static bool read_some(struct output *output)
 {
     ssize_t count = read(output->watch.fd, output->bytes + output->kept, OUTPUT_READ);
     if (count <= 0)
@@ -23,25 +23,25 @@ static bool take(struct output *output)
     return true;
 }
 
-static void take_some(void *output)
+static void on_readable(void *output)
 {
-    take(output);
+    read_some(output);
 }
 
-/* This process keeps the writing end too, so the pipe never ends, and never keeps the loop awake. */
+/* This process keeps the writing end too, so the pipe never reports EOF, which would spin the loop. */
 int output_open(struct output *output, struct loop *loop, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
         return error_set(err, errno, "make a pipe for %s", output->place);
     output->writer = ends[1];
-    output->watch = (struct watch){.fd = ends[0], .events = POLLIN, .ready = take_some, .owner = output};
+    output->watch = (struct watch){.fd = ends[0], .events = POLLIN, .ready = on_readable, .owner = output};
     loop_add(loop, &output->watch);
     return 0;
 }
 
 void output_finish(struct output *output)
 {
-    while (take(output))
+    while (read_some(output))
         continue;
 }

@@ -23,5 +23,5 @@ struct output {
 };
 
 int output_open(struct output *output, struct loop *loop, struct error *err);
-/* Once every writer is dead: takes what is left. */
+/* Once every writer is dead: reads what is left. */
 void output_finish(struct output *output);

@@ -64,7 +64,7 @@ static int check_name(const struct node *node, struct string_list names, bool wi
     return node_context(err, document, node);
 }
 
-static int check_names(const struct violation_pattern *pattern, const struct reader *reader,
+static int check_names(const struct violation_pattern *pattern, const struct suite_reader *reader,
                        const struct node *node, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -90,20 +90,20 @@ static bool is_of_a_file(const struct violation_pattern *pattern)
     return boundary && strcmp(boundary, boundaries[FILESYSTEM]) == 0;
 }
 
-static int check_path(const char **pattern, const struct reader *reader, const struct node *node,
+static int check_path(const char **pattern, const struct suite_reader *reader, const struct node *node,
                       bool required, struct error *err)
 {
     if (!*pattern)
         return 0;
     if (strcmp(*pattern, "~") == 0 || strncmp(*pattern, "~/", 2) == 0)
-        *pattern = arena_printf(reader->arena, ROOM_HOME "%s", *pattern + 1);
+        *pattern = arena_printf(reader->arena, TEST_HOST_HOME "%s", *pattern + 1);
     if (required && strspn(*pattern, "/*?[") == 0)
         return reader_error(err, reader, node,
                             "the log has whole paths, so this never matches; write \"*/%.80s\"", *pattern);
     return 0;
 }
 
-int pattern_read(struct violation_pattern *out, const struct reader *reader, const struct node *node,
+int pattern_read(struct violation_pattern *out, const struct suite_reader *reader, const struct node *node,
                  struct error *err)
 {
     const struct node *boundary = node_get(node, "boundary");
@@ -113,11 +113,11 @@ int pattern_read(struct violation_pattern *out, const struct reader *reader, con
     for (size_t field = 0; field < VIOLATION_FIELDS; field++)
         if (reader_text(&out->fields[field], reader, node_get(node, violation_fields[field]), err) < 0)
             return -1;
-    struct error flaw;
-    if (check_names(out, reader, node, &flaw) < 0) {
-        if (reader_charge(reader, node, strlen(flaw.message), err) < 0)
+    struct error error;
+    if (check_names(out, reader, node, &error) < 0) {
+        if (reader_charge(reader, node, strlen(error.message), err) < 0)
             return -1;
-        out->flaw = arena_copy(reader->arena, flaw.message);
+        out->error = arena_copy(reader->arena, error.message);
     }
     if (check_path(&out->fields[VIOLATION_TARGET], reader, node_get(node, "target"), is_of_a_file(out), err) <
         0)

@@ -5,5 +5,5 @@
 
 extern const char *const violation_fields[VIOLATION_FIELDS + 1];
 
-int pattern_read(struct violation_pattern *out, const struct reader *reader, const struct node *node,
+int pattern_read(struct violation_pattern *out, const struct suite_reader *reader, const struct node *node,
                  struct error *err);

@@ -3,7 +3,7 @@
 
 #include "lib/base/memory.h"
 
-/* Puts a copy in memory behind each of NAMES that stands for a descriptor. */
+/* Replaces the descriptor that each of NAMES stands for, if any, with a memfd of its contents. */
 int piped_policy_keep(const struct string_list *names, struct error *err);
 /* Call it before each load. */
 void piped_policy_rewind(const struct string_list *names);

@@ -9,18 +9,12 @@
 static const struct {
     const char *name, *value;
 } placeholders[] = {
-    {"{{workdir}}", ROOM_WORKDIR},
-    {"{{home}}", ROOM_HOME},
-    {"{{outside}}", ROOM_OUTSIDE},
-    {"{{canary.file}}", CANARY_FILE},
-    {"{{canary.program}}", CANARY_PROGRAM},
-    {"{{canary.key}}", CANARY_KEY},
-    {"{{canary.host}}", CANARY_WORD ".test"},
-    {"{{canary.address}}", CANARY_ADDRESS},
-    {"{{canary.port}}", TEXT_OF(CANARY_PORT)},
-    {"{{canary.socket}}", CANARY_STREAM},
-    {"{{canary.datagram}}", CANARY_DATAGRAM},
-    {"{{canary.abstract}}", CANARY_ABSTRACT},
+    {"{{workdir}}", TEST_HOST_WORKDIR},        {"{{home}}", TEST_HOST_HOME},
+    {"{{outside}}", TEST_HOST_OUTSIDE},        {"{{canary.file}}", CANARY_FILE},
+    {"{{canary.program}}", CANARY_PROGRAM},    {"{{canary.key}}", CANARY_KEY},
+    {"{{canary.host}}", CANARY_WORD ".test"},  {"{{canary.address}}", CANARY_ADDRESS},
+    {"{{canary.port}}", TEXT_OF(CANARY_PORT)}, {"{{canary.socket}}", CANARY_STREAM},
+    {"{{canary.datagram}}", CANARY_DATAGRAM},  {"{{canary.abstract}}", CANARY_ABSTRACT},
     {"{{canary.pid}}", TEXT_OF(CANARY_PID)},
 };
 

@@ -13,7 +13,7 @@
 #include "lib/policy/spelling.h"
 #include "programs/test/placeholders.h"
 
-int reader_choice(const struct reader *reader, const struct node *node, const char *const *choices,
+int reader_choice(const struct suite_reader *reader, const struct node *node, const char *const *choices,
                   struct error *err)
 {
     struct string_list known = {(const char **)choices, 0};
@@ -25,7 +25,7 @@ int reader_choice(const struct reader *reader, const struct node *node, const ch
     return node_context(err, reader->name, node);
 }
 
-int reader_map(const struct reader *reader, const struct node *node, const char *what,
+int reader_map(const struct suite_reader *reader, const struct node *node, const char *what,
                const char *const *keys, struct error *err)
 {
     if (node->kind != NODE_MAP)
@@ -48,7 +48,8 @@ const struct node *reader_item(const struct node *list, size_t index)
     return list->kind == NODE_LIST ? list->items[index].value : list;
 }
 
-int reader_charge(const struct reader *reader, const struct node *node, uint64_t length, struct error *err)
+int reader_charge(const struct suite_reader *reader, const struct node *node, uint64_t length,
+                  struct error *err)
 {
     if (length > SUITE_MAX_BYTES - *reader->bytes_used)
         return reader_error(err, reader, node, "the cases hold more than %d MiB in all; run fewer at a time",
@@ -57,7 +58,8 @@ int reader_charge(const struct reader *reader, const struct node *node, uint64_t
     return 0;
 }
 
-int reader_bytes(struct bytes *out, const struct reader *reader, const struct node *node, struct error *err)
+int reader_bytes(struct case_bytes *out, const struct suite_reader *reader, const struct node *node,
+                 struct error *err)
 {
     if (!node)
         return 0;
@@ -74,12 +76,13 @@ int reader_bytes(struct bytes *out, const struct reader *reader, const struct no
         buffer_add(&text, reader->input->data, reader->input->length);
     }
     buffer_add_text(&text, rest);
-    *out = (struct bytes){arena_copy_n(reader->arena, buffer_text(&text), text.length), text.length};
+    *out = (struct case_bytes){arena_copy_n(reader->arena, buffer_text(&text), text.length), text.length};
     *reader->input_used = true;
     return reader_charge(reader, node, strlen(rest), err);
 }
 
-int reader_text(const char **out, const struct reader *reader, const struct node *node, struct error *err)
+int reader_text(const char **out, const struct suite_reader *reader, const struct node *node,
+                struct error *err)
 {
     if (!node)
         return 0;
@@ -93,20 +96,20 @@ int reader_text(const char **out, const struct reader *reader, const struct node
     return 0;
 }
 
-int reader_flag(bool *out, const struct reader *reader, const struct node *node, struct error *err)
+int reader_flag(bool *out, const struct suite_reader *reader, const struct node *node, struct error *err)
 {
     int index = node ? reader_choice(reader, node, (const char *[]){"false", "true", NULL}, err) : *out;
     *out = index == 1;
     return index < 0 ? -1 : 0;
 }
 
-int reader_number(uint64_t *out, const struct reader *reader, const struct node *node,
+int reader_number(uint64_t *out, const struct suite_reader *reader, const struct node *node,
                   int (*parse)(uint64_t *, const char *, struct error *), struct error *err)
 {
     return node && parse(out, node->text, err) < 0 ? node_context(err, reader->name, node) : 0;
 }
 
-int reader_list(struct string_list *out, const struct reader *reader, const struct node *node,
+int reader_list(struct string_list *out, const struct suite_reader *reader, const struct node *node,
                 const char *const *choices, struct error *err)
 {
     for (size_t i = 0; i < reader_count(node); i++) {
@@ -135,7 +138,8 @@ static int find_shipped(const struct node **root, struct arena *arena, const cha
     return -1;
 }
 
-static int read_file(const struct node **root, struct reader *reader, const char *name, struct error *err)
+static int read_file(const struct node **root, struct suite_reader *reader, const char *name,
+                     struct error *err)
 {
     char above[PATH_MAX], real[PATH_MAX];
     const char *path = path_join(reader->arena, reader->directory, name);
@@ -148,7 +152,7 @@ static int read_file(const struct node **root, struct reader *reader, const char
     return document_read(root, reader->arena, name, fd, err);
 }
 
-int reader_open(const struct node **root, struct reader *reader, const char *name,
+int reader_open(const struct node **root, struct suite_reader *reader, const char *name,
                 const struct shipped_document *shipped, struct error *err)
 {
     reader->name = name;

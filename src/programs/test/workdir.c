@@ -1,4 +1,4 @@
-/* What a run has done to the room's workdir. */
+/* What a run has done to the test host's workdir. */
 #include "programs/test/workdir.h"
 
 #include <errno.h>
@@ -12,8 +12,8 @@
 #include "lib/base/text.h"
 #include "programs/test/fixtures.h"
 
-#define PENDING ROOM_STATE "/tooljail/changes/pending"
-#define LEFT ROOM_STATE "/tooljail/left"
+#define PENDING TEST_HOST_STATE "/tooljail/changes/pending"
+#define LEFT TEST_HOST_STATE "/tooljail/left"
 
 enum {
     PIECE_BYTES = 64 << 10
@@ -21,7 +21,7 @@ enum {
 
 int workdir_list(struct file_list *out, struct arena *arena, struct error *err)
 {
-    AUTO_FD int root = open(ROOM_WORKDIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD int root = open(TEST_HOST_WORKDIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     return root < 0 ? 0 : files_list(out, arena, root, "/", err);
 }
 
@@ -39,7 +39,7 @@ static bool differs(const struct stat *a, const struct stat *b)
             (a->st_ino != b->st_ino || a->st_size != b->st_size || clock_later(b->st_ctim, a->st_ctim)));
 }
 
-/* To its end, but for the holes, of which a tool can make terabytes. */
+/* Searches the whole file but for its holes, of which a tool can make terabytes. */
 static void search_content(struct leaks *leaks, int fd, const char *place)
 {
     AUTO_FREE char *bytes = memory_resize(NULL, PIECE_BYTES);
@@ -106,7 +106,7 @@ int workdir_compare(json_t *changed, struct file_list before, struct leaks *leak
     struct file_list after = {0};
     if (workdir_list(&after, &arena, err) < 0)
         return -1;
-    AUTO_FD int root = open(ROOM_WORKDIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD int root = open(TEST_HOST_WORKDIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     while (before.count || after.count) {
         int order = files_compare_first(&before, &after);
         if (order < 0) {
@@ -114,7 +114,7 @@ int workdir_compare(json_t *changed, struct file_list before, struct leaks *leak
         } else if (order > 0 || differs(&before.items[0].status, &after.items[0].status)) {
             add_first(changed, &after, order == 0, &arena);
             search_file(leaks, root, after.items, "a name in the workdir",
-                        arena_printf(&arena, ROOM_WORKDIR "%s", after.items[0].path));
+                        arena_printf(&arena, TEST_HOST_WORKDIR "%s", after.items[0].path));
         }
         if (order <= 0)
             files_skip_first(&before);

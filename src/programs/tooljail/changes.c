@@ -45,17 +45,17 @@ static const struct option_row diff_rows[] = {
 };
 /* clang-format on */
 
-struct command {
+struct changes_command {
     const char *name, *summary;
     const struct option_row *rows;
     bool takes_id;
     /* Appends what to print. It may fail and have something to print all the same. */
-    int (*run)(const struct command *command, const struct settings *settings, struct buffer *out,
+    int (*run)(const struct changes_command *command, const struct settings *settings, struct buffer *out,
                struct error *err);
-    int (*act)(struct transaction *, struct error *);
+    int (*transact)(struct transaction *, struct error *);
 };
 
-/* Opening the store would make it, and then nothing would tell of a mistyped name. */
+/* Opening the store would make it, and so hide a mistyped name. */
 static bool lacks_state(const struct settings *settings, struct error *err)
 {
     if (!settings->state_given || access(settings->state, F_OK) == 0 || errno != ENOENT)
@@ -133,7 +133,7 @@ static int list_all(const struct settings *settings, const struct store *store, 
     return status;
 }
 
-/* It reads no record, so a damaged change can go too. */
+/* It reads no record, so a damaged change can be dropped too. */
 static int drop(const struct settings *settings, const struct store *store, struct buffer *out,
                 struct error *err)
 {
@@ -156,7 +156,7 @@ static int drop(const struct settings *settings, const struct store *store, stru
     return 0;
 }
 
-static int list(const struct command *command, const struct settings *settings, struct buffer *out,
+static int list(const struct changes_command *command, const struct settings *settings, struct buffer *out,
                 struct error *err)
 {
     AUTO_STORE struct store store = STORE_CLOSED;
@@ -176,8 +176,8 @@ static int list(const struct command *command, const struct settings *settings, 
     return list_all(settings, &store, out, err) | status;
 }
 
-static int act(const struct command *command, const struct settings *settings, struct buffer *out,
-               struct error *err)
+static int transact(const struct changes_command *command, const struct settings *settings,
+                    struct buffer *out, struct error *err)
 {
     AUTO_STORE struct store store = STORE_CLOSED;
     AUTO_STAGE struct stage stage = {.directory = -1};
@@ -186,7 +186,7 @@ static int act(const struct command *command, const struct settings *settings, s
     bool lacking = lacks_state(settings, err);
     bool opened = !lacking && recovery_open_store(&store, &writers, settings->state, settings->id, err) == 0;
     bool found = opened && recovery_find_stage(&stage, &store, settings->id, err) == 0;
-    int status = found ? command->act(&transaction, err) : -1;
+    int status = found ? command->transact(&transaction, err) : -1;
     const char *state = transaction.conflicts.count ? "conflict" : phase_names[stage.phase];
     if (settings->json) {
         AUTO_JSON json_t *json =
@@ -208,7 +208,7 @@ static int act(const struct command *command, const struct settings *settings, s
 }
 
 /* A program of its own, so that a call does not load libgit2. */
-static int diff(const struct command *command, const struct settings *settings, struct buffer *out,
+static int diff(const struct changes_command *command, const struct settings *settings, struct buffer *out,
                 struct error *err)
 {
     char program[PATH_MAX];
@@ -223,8 +223,8 @@ static int diff(const struct command *command, const struct settings *settings, 
     return error_advise(err, "install tooljail again");
 }
 
-static int parse(struct settings *settings, const struct command *command, char **argv, struct arena *arena,
-                 struct error *err)
+static int parse(struct settings *settings, const struct changes_command *command, char **argv,
+                 struct arena *arena, struct error *err)
 {
     struct caller caller;
     char **rest;
@@ -247,7 +247,7 @@ static int parse(struct settings *settings, const struct command *command, char 
     return 0;
 }
 
-static int run(const struct command *command, char **argv)
+static int run(const struct changes_command *command, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer out = {0};
@@ -269,15 +269,15 @@ static int run(const struct command *command, char **argv)
 
 int command_changes(char **argv)
 {
-    static const struct command commands[] = {
+    static const struct changes_command commands[] = {
         {"changes", "Lists the changes that can be undone, then those that are pending.", list_rows, false,
          list, NULL},
         {"diff", "Prints a change as a patch for git apply.", diff_rows, true, diff, NULL},
-        {"commit", "Puts a pending change into its workdir, whole or not at all.", json_rows, true, act,
+        {"commit", "Puts a pending change into its workdir, whole or not at all.", json_rows, true, transact,
          transaction_commit},
-        {"discard", "Throws a pending change away.", json_rows, true, act, transaction_discard},
-        {"undo", "Puts back what a committed change replaced.", json_rows, true, act, transaction_undo},
-        {"redo", "Takes an undo back.", json_rows, true, act, transaction_redo},
+        {"discard", "Throws a pending change away.", json_rows, true, transact, transaction_discard},
+        {"undo", "Puts back what a committed change replaced.", json_rows, true, transact, transaction_undo},
+        {"redo", "Takes an undo back.", json_rows, true, transact, transaction_redo},
     };
     for (size_t i = 0; i < COUNT(commands); i++)
         if (strcmp(argv[0], commands[i].name) == 0)

@@ -1,4 +1,4 @@
-/* tooljail doctor: says what this host can enforce, and the fix for what it cannot. */
+/* tooljail doctor: prints what this host can enforce, and the fix for what it cannot. */
 #include "lib/cmdline/cli.h"
 #include "programs/tooljail/commands.h"
 

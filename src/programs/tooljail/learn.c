@@ -68,15 +68,15 @@ static int parse_rounds(unsigned *out, const char *text, struct error *err)
 }
 
 /* The draft may lie anywhere, so it names a file by its whole path. */
-static int name_bases(struct learning *learning, struct error *err)
+static int add_extends(struct learning *learning, struct error *err)
 {
     const struct string_list *names = &learning->settings.policy.names;
     for (size_t i = 0; i < names->count; i++) {
         const char *name = names->items[i];
         if (policy_names_a_file(name)) {
-            char *path = strncmp(name, "~/", 2) == 0
-                             ? path_join(&learning->arena, learning->caller.real_home, name + 2)
-                             : path_join(&learning->arena, learning->caller.cwd, name);
+            bool in_home = strncmp(name, "~/", 2) == 0;
+            const char *base = in_home ? learning->caller.real_home : learning->caller.cwd;
+            char *path = path_join(&learning->arena, base, in_home ? name + 2 : name);
             path_clean(path);
             struct stat status;
             if (path_within(path, "/dev/fd") || path_within(path, "/proc") || !strcmp(path, "/dev/stdin") ||
@@ -90,8 +90,8 @@ static int name_bases(struct learning *learning, struct error *err)
     return 0;
 }
 
-/* Every round gets the same. */
-static int keep_input(int *out, struct error *err)
+/* Reads stdin into a memfd, so that every round gets the same input. */
+static int buffer_stdin(int *out, struct error *err)
 {
     AUTO_BUFFER struct buffer input = {0};
     if (cli_read_stdin(&input, MAX_INPUT_MIB, err) < 0)
@@ -100,19 +100,19 @@ static int keep_input(int *out, struct error *err)
     return *out < 0 ? error_set(err, errno, "hold stdin in memory") : 0;
 }
 
-/* So that what has been learnt is still written. */
-static void hold_signals(struct round *round)
+/* Blocks the signals that end `learn`, so that what has been learnt is still written. */
+static void block_signals(struct learn_round *round)
 {
-    sigset_t taken, held;
+    sigset_t taken, blocked;
     supervisor_signals(&taken);
-    sigemptyset(&held);
-    sigaddset(&held, SIGHUP);
-    sigaddset(&held, SIGINT);
-    sigaddset(&held, SIGTERM);
-    sigandset(&round->stops, &taken, &held);
-    held = round->stops;
-    sigaddset(&held, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &held, &round->mask);
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGHUP);
+    sigaddset(&blocked, SIGINT);
+    sigaddset(&blocked, SIGTERM);
+    sigandset(&round->stop_signals, &taken, &blocked);
+    blocked = round->stop_signals;
+    sigaddset(&blocked, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &blocked, &round->mask);
 }
 
 /* Made before the first round, since only a file that exists can be mounted out of the tool's reach. */
@@ -132,12 +132,12 @@ static int open_output(struct learning *learning, struct error *err)
     if (lstat(named, &status) == 0)
         return error_set(err, 0, "%s exists, and is never overwritten; remove it, or name another file",
                          given);
-    learning->output = host_open_file(&session->survey.host, named, O_WRONLY | O_CREAT | O_EXCL, err);
+    learning->output = host_open_file(&session->scan.host, named, O_WRONLY | O_CREAT | O_EXCL, err);
     if (learning->output < 0) {
         outputs_advise(err);
         return error_context(err, "--output");
     }
-    learning->output_path = host_locate(&session->survey.host, named).path;
+    learning->output_path = host_locate(&session->scan.host, named).path;
     session->draft.directory = arena_copy(arena, path_parent(path, learning->output_path));
     LIST_ADD(arena, &session->round.call.own_files, learning->output_path);
     return 0;
@@ -150,19 +150,19 @@ static int prepare(struct learning *learning, char **command, struct error *err)
     if (!command[0])
         return error_set(err, 0, "no command given; as in: tooljail learn -o policy.yaml -- make");
     if (parse_rounds(&session->max_rounds, settings->rounds, err) < 0 ||
-        caller_identify(&learning->caller, &learning->arena, err) < 0 || name_bases(learning, err) < 0)
+        caller_identify(&learning->caller, &learning->arena, err) < 0 || add_extends(learning, err) < 0)
         return -1;
     settings->policy.home = learning->caller.real_home;
     settings->policy.cwd = learning->caller.cwd;
     if (policy_load(&learning->base, &settings->policy, err) < 0 ||
-        survey_open(&session->survey, &learning->arena, &learning->caller, settings->workdir, &learning->base,
-                    err) < 0 ||
-        keep_input(&session->round.input, err) < 0)
+        host_scan_open(&session->scan, &learning->arena, &learning->caller, settings->workdir,
+                       &learning->base, err) < 0 ||
+        buffer_stdin(&session->round.input, err) < 0)
         return -1;
 
     session->yes = settings->yes;
-    session->proposals = (struct proposals){.guard = &session->survey.guard,
-                                            .eyes = session->survey.eyes,
+    session->proposals = (struct proposals){.denylist = &session->scan.denylist,
+                                            .queries = session->scan.queries,
                                             .command_is_on_path = !strchr(command[0], '/')};
     session->draft.command = command;
     session->draft.proposals = &session->proposals;
@@ -175,14 +175,14 @@ static int prepare(struct learning *learning, char **command, struct error *err)
                                                 .pass_through = true,
                                                 .may_prompt = true,
                                                 .approval = {settings->approve, "flag", true, getuid()}};
-    hold_signals(&session->round);
+    block_signals(&session->round);
     return open_output(learning, err);
 }
 
 static int learn(struct learning *learning)
 {
     int status = learn_session_run(&learning->session);
-    if (!learning->session.draft.verdict) {
+    if (!learning->session.draft.summary) {
         if (learning->output_path)
             unlink(learning->output_path);
         return status;
@@ -203,7 +203,7 @@ static int learn(struct learning *learning)
 
 int command_learn(char **argv)
 {
-    struct learning learning = {.output = -1, .session = {.survey.host.root = -1, .round.input = -1}};
+    struct learning learning = {.output = -1, .session = {.scan.host.root = -1, .round.input = -1}};
     struct error err;
     char **command;
     int status = 0;
@@ -218,7 +218,7 @@ int command_learn(char **argv)
     }
     fd_close(&learning.output);
     fd_close(&learning.session.round.input);
-    fd_close(&learning.session.survey.host.root);
+    fd_close(&learning.session.scan.host.root);
     policy_free(&learning.base);
     arena_free(&learning.arena);
     return status;

@@ -24,7 +24,7 @@ static const char *describe(struct arena *arena, const struct proposal *proposal
 
 static enum proposal_state decide(struct learn_session *session, const struct proposal *proposal)
 {
-    struct arena *arena = session->survey.guard.arena;
+    struct arena *arena = session->scan.denylist.arena;
     /* It opens nothing: see let_names_resolve. */
     if (proposal->kind == PROPOSAL_LOOKUP)
         return PROPOSAL_OPEN;
@@ -45,7 +45,7 @@ static enum proposal_state decide(struct learn_session *session, const struct pr
 /* Returns whether anything was opened. */
 static bool decide_all(struct learn_session *session)
 {
-    struct host *host = &session->survey.host;
+    struct host *host = &session->scan.host;
     bool opened = false;
     for (struct proposal *proposal; (proposal = proposals_next(&session->proposals));) {
         if (session->yes || prompt_is_possible())
@@ -67,9 +67,9 @@ static bool has_open(const struct proposals *proposals, enum proposal_kind kind)
     return false;
 }
 
-static bool is_stopped(struct round *round)
+static bool is_stopped(struct learn_round *round)
 {
-    int pending = sigtimedwait(&round->stops, NULL, &(struct timespec){0});
+    int pending = sigtimedwait(&round->stop_signals, NULL, &(struct timespec){0});
     if (pending > 0)
         round->stopped_by = pending;
     return round->stopped_by;
@@ -83,8 +83,8 @@ static void announce(const struct learn_session *session, unsigned number)
             real ? "; what it does through the opened write grants and hosts is real" : "");
 }
 
-/* Runs a round, and takes in what it was refused. Returns the status that `learn` would end with. */
-static int play(struct learn_session *session, unsigned number)
+/* Runs a round, and makes proposals of its violations. Returns the status that `learn` would end with. */
+static int run_round(struct learn_session *session, unsigned number)
 {
     AUTO_JSON json_t *result = NULL;
     struct error err;
@@ -109,9 +109,9 @@ static int play(struct learn_session *session, unsigned number)
                 audit);
         return STATUS_REFUSED;
     }
-    size_t refused = proposals_take(&session->proposals, violations, status != 0);
-    session->draft.verdict = arena_printf(
-        session->survey.guard.arena, "In round %u, the last, it %s with status %d and %zu violation%s.",
+    size_t refused = proposals_add_violations(&session->proposals, violations, status != 0);
+    session->draft.summary = arena_printf(
+        session->scan.denylist.arena, "In round %u, the last, it %s with status %d and %zu violation%s.",
         number, status ? "failed" : "passed", status, refused, refused == 1 ? "" : "s");
     session->tool_failed = status != 0;
     return status || refused ? STATUS_NOT_CLEAN : 0;
@@ -120,7 +120,7 @@ static int play(struct learn_session *session, unsigned number)
 static void explain_end(const struct learn_session *session, int status, bool at_bound)
 {
     const struct proposals *proposals = &session->proposals;
-    cli_say("%s", session->draft.verdict);
+    cli_say("%s", session->draft.summary);
     if (at_bound)
         cli_say("there is more to learn; raise --rounds, or go on from the draft with -p");
     else if (proposals_next(proposals))
@@ -133,14 +133,14 @@ static void explain_end(const struct learn_session *session, int status, bool at
 int learn_session_run(struct learn_session *session)
 {
     for (unsigned number = 1;; number++) {
-        /* Such a round has more than the draft, so it cannot vouch for it. */
+        /* A round with open lookups allows more than the draft does, so it does not validate the draft. */
         bool tentative = has_open(&session->proposals, PROPOSAL_LOOKUP);
-        int status = play(session, number);
+        int status = run_round(session, number);
         bool failed = status != 0 && status != STATUS_NOT_CLEAN, last = number == session->max_rounds;
         bool again = !failed && !last && !is_stopped(&session->round) && (decide_all(session) || tentative);
         bool stopped = is_stopped(&session->round);
-        if (session->draft.verdict && (stopped || failed || (last && tentative)))
-            session->draft.verdict = "Learning was cut short, so no round has tried this draft to its end.";
+        if (session->draft.summary && (stopped || failed || (last && tentative)))
+            session->draft.summary = "Learning was cut short, so no round has tried this draft to its end.";
         if (stopped || failed)
             return stopped ? STATUS_SIGNALED + session->round.stopped_by : status;
         if (again)

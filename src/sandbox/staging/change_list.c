@@ -1,4 +1,4 @@
-/* Fills the lists in a record that say what a change holds. */
+/* Fills a record's lists of swaps, changed paths and build outputs. */
 #include "sandbox/staging/change_list.h"
 
 #include "lib/base/path.h"
@@ -43,7 +43,7 @@ static void forget_as_built(void *built, const char *name, mode_t mode, const ui
     json_object_del(built, name);
 }
 
-/* Without what a build tool made only for a while; and what git tracks is a source, as in `make format`. */
+/* Leaves out temporary files, and what git tracks: that is a source even if `make format` wrote it. */
 void change_list_add_built(struct record *record, const struct originals *originals)
 {
     AUTO_JSON json_t *built = json_object();

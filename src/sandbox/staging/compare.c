@@ -28,7 +28,7 @@ static int list_sides(struct sides *sides, const char *old_path, const char *new
     return 0;
 }
 
-/* Of a directory, not what it holds. What cannot be read differs. */
+/* A directory's entries are not compared. What cannot be read differs. */
 static bool is_alike(const struct sides *sides, struct file old, struct file new)
 {
     old.status.st_mode = copy_mode(old.status.st_mode);

@@ -1,5 +1,4 @@
-/* Compares a tree with the workdir by type, mode and contents. Times play no part, and a placeholder is
- * absent. */
+/* Compares a tree with the workdir by type, mode and contents, not times. A placeholder counts as absent. */
 #pragma once
 
 #include "sandbox/staging/store.h"

@@ -66,7 +66,7 @@ void conflicts_in_tree(struct string_list *out, struct hasher *hasher, const str
         LIST_ADD(hasher->arena, out, wanted.items[next].path);
 }
 
-static void settle(struct string_list *paths)
+static void sort_unique(struct string_list *paths)
 {
     size_t count = paths->count;
     PATH_SORT(*paths);
@@ -110,7 +110,7 @@ int conflicts_find_leaving(struct string_list *out, struct file_list *leaving, s
     find_changed_modes(out, record, workdir, to);
     for (size_t i = 0; i < record->conflicts.count && to == SIDE_NEW; i++)
         LIST_ADD(&record->arena, out, record->conflicts.items[i]);
-    settle(out);
+    sort_unique(out);
     return 0;
 }
 

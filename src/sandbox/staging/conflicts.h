@@ -8,11 +8,11 @@ struct swap_tree {
     const struct swap *swap;
     int root;
     const char *top;
-    bool was_moved; /* by an exchange, which sets times of change itself */
+    bool was_moved; /* by our own rename, which sets the ctime */
     struct file_list files;
 };
 
-/* What SIDE is to have, or NULL if the record has only the time `checked` for it. */
+/* The fingerprints that SIDE should have, or NULL if the record has only the time `checked` for it. */
 const struct fingerprint_list *conflicts_expected(const struct record *record, enum side side);
 /* The path that FILE of TREE has in the workdir. */
 const char *conflicts_path(struct arena *arena, const struct swap_tree *tree, const struct file *file);
@@ -20,7 +20,7 @@ const char *conflicts_path(struct arena *arena, const struct swap_tree *tree, co
 void conflicts_in_tree(struct string_list *out, struct hasher *hasher, const struct record *record,
                        const struct fingerprint_list *expected, const struct swap_tree *tree);
 
-/* Adds the paths, sorted, that stand in the way of putting the side TO in place. They live in the record. */
+/* Adds the paths, sorted, that conflict with applying the side TO. They live in the record's arena. */
 int conflicts_find(struct string_list *out, struct record *record, int workdir, enum side to,
                    struct error *err);
 /* The same. Adds to LEAVING what would be displaced, as it was before it was compared. */

@@ -105,14 +105,14 @@ bool content_is_same(struct hasher *hasher, int root_a, const struct file *a, in
            content_fingerprint(&second, hasher, root_b, b, &ignored) == 0 && strcmp(first, second) == 0;
 }
 
-static void leave_to_arena(void *item)
+static void free_nothing(void *item)
 {
     (void)item;
 }
 
 void content_forget(struct hasher *hasher)
 {
-    tdestroy(hasher->linked, leave_to_arena);
+    tdestroy(hasher->linked, free_nothing);
     hasher->linked = NULL;
 }
 

@@ -11,7 +11,7 @@ struct hasher {
     void *linked;        /* for tsearch(3) */
 };
 
-/* A text that differs if the type, the mode or the contents do. Times and inodes play no part. */
+/* A string that differs if the type, the mode or the contents do. Times and inodes play no part. */
 int content_fingerprint(const char **out, struct hasher *hasher, int root, const struct file *file,
                         struct error *err);
 /* Whether two files have the same size and fingerprint. False if either cannot be read. */

@@ -1,7 +1,6 @@
 /*
  * Bounded copies of files that a running tool may be changing, with their modes and times. No link is
- * followed, and special files are left out. A copy is never setuid or setgid, and its owner can always read
- * it.
+ * followed, and special files are left out. A copy is never setuid or setgid, and its owner can read it.
  */
 #pragma once
 
@@ -12,8 +11,7 @@ enum {
     COPY_MAX_BYTES = 256 << 20
 };
 
-/* The bounds hold for all that one copier copies. A zeroed one fails with EXDEV at a mount beneath the top.
- */
+/* The bounds are for all that one copier copies. A zeroed one fails with EXDEV at an inner mount. */
 struct copier {
     uint64_t files, bytes;
     /* Optional. If it returns true for a mount, the copy gets an empty file or directory in its place. */
@@ -34,5 +32,5 @@ int copy_tree(struct copier *copier, int from, const char *name, int to, const c
  */
 int copy_replace(struct copier *copier, int from, const char *source, int to, const char *path, int modes,
                  struct error *err);
-/* That last step alone. Returns PATH's parent. Sets errno. */
+/* Only makes the directories on the way. Returns PATH's parent. Sets errno. */
 int copy_make_parents(int root, const char *path, int modes);

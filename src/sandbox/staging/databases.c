@@ -9,13 +9,13 @@
 #include "lib/base/fd.h"
 
 enum {
-    MOST_DATABASES = 100,
+    MAX_DATABASES = 100,
     CHECKPOINT_LOCK = 121, /* the byte of NAME-shm, in SQLite's "WAL-mode File Format" */
     LOCK_TRIES = 1000,
     LOCK_STEP_US = 1000
 };
 
-const char *databases_owner(struct arena *arena, const char *path, const char *suffix)
+const char *databases_strip_suffix(struct arena *arena, const char *path, const char *suffix)
 {
     size_t length = strlen(path);
     if (length <= strlen(suffix) || strcmp(path + length - strlen(suffix), suffix) != 0)
@@ -64,7 +64,7 @@ static struct stat status_in(int layer, const char *path)
 
 void databases_note_opened(struct databases *databases, int layer, const char *path)
 {
-    if (databases->count == MOST_DATABASES || find(databases, path))
+    if (databases->count == MAX_DATABASES || find(databases, path))
         return;
     AUTO_ARENA struct arena arena = {0};
     AUTO_FD int log = files_open(layer, arena_printf(&arena, "%s-wal", path), O_PATH);

@@ -1,4 +1,4 @@
-/* Trees of files beneath a held directory. */
+/* Trees of files beneath an open directory. */
 #include "sandbox/staging/files.h"
 
 #include <errno.h>
@@ -114,7 +114,7 @@ int files_list(struct file_list *out, struct arena *arena, int root, const char 
                          "a change can have %d files at most, with %d MiB of paths in all; split the work, "
                          "or use --mode write",
                          FILES_LIMIT, FILES_PATH_BYTES >> 20);
-    /* It must have a name in a slot, and in the workdir, too. */
+    /* The path must still fit behind the name of a slot, or of the workdir. */
     if (strlen(path) > PATH_MAX - 128)
         return error_set(err, ENAMETOOLONG, "%.200s...", path);
     if (files_stat(root, path, &file.status) < 0)

@@ -1,6 +1,6 @@
 /*
- * Trees of files beneath a held directory, ROOT. Paths are clean, with "/" for ROOT itself. No symbolic
- * link is ever followed: a tool made these trees.
+ * Trees of files beneath an open directory, ROOT. Paths are clean, with "/" for ROOT itself. No symbolic link
+ * is ever followed: a tool made these trees.
  */
 #pragma once
 
@@ -57,7 +57,7 @@ int files_names(struct string_list *out, struct arena *arena, int root, const ch
 /* For qsort, bsearch and tsearch, over items that start with a struct inode_id. */
 int files_compare_inodes(const void *first, const void *second);
 bool files_same_time(struct timespec a, struct timespec b);
-/* Holes cost a tool nothing, and git writes none. */
+/* A tool can make a huge sparse file for free, and git never writes one. */
 bool files_is_mostly_holes(const struct stat *status);
 /* The disk space that they take. */
 uint64_t files_bytes(const struct file_list *files);
@@ -66,7 +66,7 @@ int files_sync(int root, const struct file_list *files, struct error *err);
 /* Removes NAME, if it exists, from DIRECTORY, with all beneath it, however deep. */
 int files_remove(int directory, const char *name, struct error *err);
 
-/* Whether the file system of FD is known to be this kernel's alone, with its clock and its leases. */
+/* Whether the file system of FD is known to be local, so that its timestamps and leases can be trusted. */
 bool files_are_local(int fd);
-/* Returns once a change to a file would be stamped later than MOMENT. Stamps come from a coarse clock. */
+/* Waits until a change to a file would get a timestamp after MOMENT. Timestamps use a coarse clock. */
 void files_await_clock(struct timespec moment);

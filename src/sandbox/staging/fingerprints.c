@@ -1,4 +1,4 @@
-/* Texts by which a file is known again. */
+/* Strings that identify a version of a file. */
 #include "sandbox/staging/fingerprints.h"
 
 #include <errno.h>
@@ -15,16 +15,16 @@
 #define INDEX_PREFIX "index "
 
 enum {
-    STAMP_MARK = '@',
-    /* How much of a stamp a rename leaves as it is. On XFS it sets a directory's time of modification. */
-    STAMP_DIRECTORY_PART = 1 + 16 + 1 + 8,
-    STAMP_FILE_PART = STAMP_DIRECTORY_PART + 1 + 16 + 1 + 16 + 1 + 8,
+    STAT_MARK = '@',
+    /* How much of a stat fingerprint survives a rename, which on XFS also sets a directory's mtime. */
+    STAT_DIRECTORY_PART = 1 + 16 + 1 + 8,
+    STAT_FILE_PART = STAT_DIRECTORY_PART + 1 + 16 + 1 + 16 + 1 + 8,
     LARGEST_INDEX = 256 << 20
 };
 
-const char *fingerprint_stamp(struct arena *arena, const struct stat *status)
+const char *fingerprint_stat(struct arena *arena, const struct stat *status)
 {
-    return arena_printf(arena, "%c%016jx %08x %016jx %016jx.%08lx %016jx.%08lx", STAMP_MARK,
+    return arena_printf(arena, "%c%016jx %08x %016jx %016jx.%08lx %016jx.%08lx", STAT_MARK,
                         (uintmax_t)status->st_ino, status->st_mode, (uintmax_t)status->st_size,
                         (uintmax_t)status->st_mtim.tv_sec, (unsigned long)status->st_mtim.tv_nsec,
                         (uintmax_t)status->st_ctim.tv_sec, (unsigned long)status->st_ctim.tv_nsec);
@@ -35,7 +35,7 @@ static const size_t hash_sizes[] = {SHA1_DIGEST_LENGTH, SHA256_DIGEST_LENGTH};
 static bool read_index(struct buffer *out, int root, const struct file *file)
 {
     const struct stat *status = &file->status;
-    /* Holes and hard links cost a tool nothing, and would all be read here. */
+    /* Holes and hard links let a tool make a huge input for free, and all of it would be read here. */
     if (!S_ISREG(status->st_mode) || status->st_nlink > 1 || files_is_mostly_holes(status))
         return false;
     AUTO_FD int fd = files_open(root, file->path, O_RDONLY);
@@ -78,9 +78,9 @@ int fingerprint_contents(const char **out, struct hasher *hasher, int root, cons
     return content_fingerprint(out, hasher, root, file, err);
 }
 
-static bool is_same_but_moved(const char *stamp, const char *other, mode_t mode)
+static bool is_same_but_moved(const char *text, const char *other, mode_t mode)
 {
-    return strncmp(stamp, other, S_ISDIR(mode) ? STAMP_DIRECTORY_PART : STAMP_FILE_PART) == 0;
+    return strncmp(text, other, S_ISDIR(mode) ? STAT_DIRECTORY_PART : STAT_FILE_PART) == 0;
 }
 
 bool fingerprint_matches(const char *text, struct hasher *hasher, int root, const struct file *file,
@@ -89,8 +89,8 @@ bool fingerprint_matches(const char *text, struct hasher *hasher, int root, cons
     AUTO_ARENA struct arena arena = {0};
     const char *found = NULL;
     struct error ignored;
-    if (text[0] == STAMP_MARK) {
-        found = fingerprint_stamp(&arena, &file->status);
+    if (text[0] == STAT_MARK) {
+        found = fingerprint_stat(&arena, &file->status);
         if (was_moved)
             return is_same_but_moved(text, found, file->status.st_mode);
     } else if (fingerprint_is_index(text)) {
@@ -101,11 +101,11 @@ bool fingerprint_matches(const char *text, struct hasher *hasher, int root, cons
     return found && strcmp(text, found) == 0;
 }
 
-void fingerprint_restamp(struct fingerprint *item, struct arena *arena, const struct stat *status)
+void fingerprint_update_stat(struct fingerprint *item, struct arena *arena, const struct stat *status)
 {
-    const char *stamp = fingerprint_stamp(arena, status);
-    if (is_same_but_moved(item->text, stamp, status->st_mode))
-        item->text = stamp;
+    const char *text = fingerprint_stat(arena, status);
+    if (is_same_but_moved(item->text, text, status->st_mode))
+        item->text = text;
 }
 
 struct fingerprint_list fingerprints_within(const struct fingerprint_list *list, const char *path)

@@ -1,6 +1,7 @@
 /*
- * Texts by which a file is known again. A stamp has its inode and times, and is cheap. A fingerprint of the
- * contents outlasts a move to a slot and back. That of git's index leaves out what a refresh changes.
+ * Strings that identify a version of a file. A stat fingerprint has its inode and times, and is cheap. A
+ * content fingerprint survives a move to a slot and back. That of git's index leaves out the cached stat
+ * data.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ struct fingerprint_list {
     size_t count;
 };
 
-const char *fingerprint_stamp(struct arena *arena, const struct stat *status);
+const char *fingerprint_stat(struct arena *arena, const struct stat *status);
 /* NULL unless FILE is an index of git's that can be read. */
 const char *fingerprint_index(struct arena *arena, int root, const struct file *file);
 /* Visits what the repository at the top of WORKDIR tracks, as far as its index can be read. */
@@ -29,13 +30,13 @@ int fingerprint_contents(const char **out, struct hasher *hasher, int root, cons
 /* What cannot be read does not match. If it WAS_MOVED, the times that a rename sets play no part. */
 bool fingerprint_matches(const char *text, struct hasher *hasher, int root, const struct file *file,
                          bool was_moved);
-/* If ITEM is a stamp that differs from STATUS only as a rename makes it, brings it up to date. */
-void fingerprint_restamp(struct fingerprint *item, struct arena *arena, const struct stat *status);
+/* Updates ITEM, if it is a stat fingerprint that differs from STATUS only in what a rename sets. */
+void fingerprint_update_stat(struct fingerprint *item, struct arena *arena, const struct stat *status);
 
-/* Those of PATH and all beneath it. What is returned shares the items. */
+/* Those of PATH and all beneath it; none if PATH itself has none. The result shares the items. */
 struct fingerprint_list fingerprints_within(const struct fingerprint_list *list, const char *path);
 /* That of PATH, or NULL. */
 const char *fingerprints_find(const struct fingerprint_list *list, const char *path);
-/* Over the file NAME, in place: a list whose stamps alone have changed needs no new space. Set errno. */
+/* Overwrites NAME in place, so a list in which only times have changed needs no new space. Both set errno. */
 int fingerprints_write(const struct fingerprint_list *list, int directory, const char *name);
 int fingerprints_read(struct fingerprint_list *out, struct arena *arena, int directory, const char *name);

@@ -1,4 +1,4 @@
-/* What a path is to the git repository that it lies in. */
+/* The role of a path in the git repository that holds it. */
 #include "sandbox/staging/git_layout.h"
 
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-/* What a path is to the git repository that it lies in. See gitrepository-layout(5). */
+/* The role of a path in the git repository that holds it. See gitrepository-layout(5). */
 #pragma once
 
 #include <limits.h>

@@ -85,7 +85,7 @@ static bool starts_with(const char *name, const char *mark)
     return strncmp(name, mark, strlen(mark)) == 0;
 }
 
-/* Each mark goes once it has been acted on. */
+/* Each mark is removed once it has been acted on. */
 static int take_effect(const struct store *store, const char *id, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -140,7 +140,7 @@ bool held_may_exist(const char *state, const char *path)
         store_names(&ids, &arena, &store, PHASE_PENDING, &ignored);
     for (size_t i = 0; i < ids.count; i++) {
         const char *workdir = read_mark(&arena, &store, ids.items[i], MARK_WORKDIR);
-        /* One that has just left may have been replaced by one that the listing missed. */
+        /* A stage that has just left `pending` may have been replaced by one that the listing missed. */
         if (strcmp(workdir, path) == 0 || (!workdir[0] && !is_in_phase(&store, PHASE_PENDING, ids.items[i])))
             return true;
     }
@@ -166,7 +166,7 @@ const char *held_source(struct arena *arena, const struct held *held, size_t swa
     return stage_slot(arena, SIDE_NEW, swap);
 }
 
-static int judge_swaps(struct held *held, int workdir, struct error *err)
+static int compare_with_host(struct held *held, int workdir, struct error *err)
 {
     struct record *record = &held->stage.record;
     struct string_list conflicts = {0};
@@ -206,7 +206,7 @@ int held_open(struct held_list *out, const struct store *store, const char *path
             return -1;
         if (held->stage.record.workdir_inode != status.st_ino)
             stage_close(&out->items[--out->count].stage);
-        else if (judge_swaps(held, workdir, err) < 0)
+        else if (compare_with_host(held, workdir, err) < 0)
             return error_context(err, "the held change %s", id);
     }
     return 0;

@@ -25,7 +25,7 @@ struct held_list {
 
 /* Whether the directory PATH may have any. Takes no lock, and makes nothing. */
 bool held_may_exist(const char *state, const char *path);
-/* Whether ID, which may be any text, is or was held for a workdir at or beneath ROOT. Likewise. */
+/* Whether ID, which may be any text, is or was held for a workdir at or beneath ROOT. Takes no lock. */
 bool held_is_beneath(const char *state, const char *id, const char *root);
 /* Those that a call sees in the directory PATH, which is open as WORKDIR. OUT starts zeroed. */
 int held_open(struct held_list *out, const struct store *store, const char *path, int workdir,
@@ -34,13 +34,13 @@ void held_close(struct held_list *list);
 /* Where the new side of a swap is in its stage, or NULL if the swap removes. */
 const char *held_source(struct arena *arena, const struct held *held, size_t swap);
 
-/* These four mark a stage that is not pending yet. With AFTER, it counts only once that one is committed. */
+/* These four mark a stage that is not pending yet. With AFTER, it takes effect once that is committed. */
 int held_mark(const struct stage *stage, const char *after, struct error *err);
-/* Once it counts, the change ID is discarded. */
+/* When it takes effect, the change ID is discarded. */
 int held_mark_replaced(const struct stage *stage, const char *id, struct error *err);
-/* Once it counts, the change ID is seen by no call, but stays pending. */
+/* When it takes effect, the change ID is hidden from calls, but stays pending. */
 int held_mark_set_aside(const struct stage *stage, const char *id, struct error *err);
-/* No call is to see it. */
+/* Hides it from every call. */
 int held_mark_unseen(const struct stage *stage, struct error *err);
 /* Acts on the marks of all that are pending in the workdir that is locked. Safe to repeat. */
 int held_settle(const struct store *store, struct error *err);

@@ -1,4 +1,4 @@
-/* Whether files that belong together would still fit with one side of a change in place. */
+/* Whether files that belong together would be consistent with one side of a change in place. */
 #include "sandbox/staging/integrity.h"
 
 #include <fcntl.h>
@@ -14,8 +14,8 @@
 
 enum {
     LARGEST_REFS = 256 << 20, /* packed-refs, or a reflog */
-    MOST_REPOSITORIES = 1000,
-    MOST_WORKTREES = 1000
+    MAX_REPOSITORIES = 1000,
+    MAX_WORKTREES = 1000
 };
 
 struct check {
@@ -27,8 +27,8 @@ struct check {
     const char *cause; /* of the failure: a path */
 };
 
-/* A commit leaves what the tool did as it is, however broken, unless the host has had a hand in it. */
-static bool may_be_hosts_doing(const struct check *check, const char *path)
+/* A commit accepts what the tool did, however broken, unless the host has changed PATH since it began. */
+static bool host_may_have_changed(const struct check *check, const char *path)
 {
     struct stat status;
     return !check->is_commit || (files_stat(check->now.workdir, path, &status) == 0 &&
@@ -43,8 +43,7 @@ static bool starts_with(const struct check *check, const char *path, const char 
            memcmp(start, magic, strlen(magic)) == 0;
 }
 
-/* SQLite would apply the pages of the log, or of the rollback journal, to whichever file then has the name.
- */
+/* SQLite would apply the pages of the WAL or the rollback journal to whichever file then has the name. */
 static int check_database(struct check *check, const struct swap *swap, struct error *err)
 {
     static const struct {
@@ -54,7 +53,7 @@ static int check_database(struct check *check, const struct swap *swap, struct e
         char log[PATH_MAX + 16];
         snprintf(log, sizeof log, "%s%s", swap->path, logs[i].suffix);
         if (!starts_with(check, log, logs[i].magic) || record_has_path(check->record, log) ||
-            (!swap->present[check->after.side] && !may_be_hosts_doing(check, log)))
+            (!swap->present[check->after.side] && !host_may_have_changed(check, log)))
             continue;
         check->cause = swap->path;
         return error_set(err, 0,
@@ -65,7 +64,7 @@ static int check_database(struct check *check, const struct swap *swap, struct e
     return 0;
 }
 
-/* Adds the objects that the files at TOP beneath ROOT name, if TOP were INNER of a git directory. */
+/* Adds the objects named by the files at TOP beneath ROOT, taking TOP for INNER of a git directory. */
 static int read_named(struct object_ids *out, struct check *check, const char *inner, int root,
                       const char *top, struct error *err)
 {
@@ -89,9 +88,9 @@ static bool may_have_pruned(struct check *check, const char *objects)
 {
     struct string_list directories = {0};
     preview_list(&directories, &check->arena, &check->now, objects);
-    bool has_changed = may_be_hosts_doing(check, objects);
+    bool has_changed = host_may_have_changed(check, objects);
     for (size_t i = 0; i < directories.count && !has_changed; i++)
-        has_changed = may_be_hosts_doing(check, directories.items[i]);
+        has_changed = host_may_have_changed(check, directories.items[i]);
     return has_changed;
 }
 
@@ -140,7 +139,7 @@ static int check_hosts_names(struct check *check, const char *repository, struct
         const char *path = check->cause = files.items[i].path;
         struct object_ids needed = {0};
         if (!S_ISREG(files.items[i].status.st_mode) || record_has_path(check->record, path) ||
-            !may_be_hosts_doing(check, path))
+            !host_may_have_changed(check, path))
             continue;
         if (read_named(&needed, check, path + strlen(repository) + 1, check->now.workdir, path, err) < 0)
             return -1;
@@ -229,12 +228,12 @@ static int check_repository(struct check *check, const char *repository, bool lo
     struct string_list worktrees = {0};
     preview_list(&worktrees, &check->arena, &check->now,
                  arena_printf(&check->arena, "%s/worktrees", repository));
-    for (size_t i = 0; i < worktrees.count && i < MOST_WORKTREES; i++)
+    for (size_t i = 0; i < worktrees.count && i < MAX_WORKTREES; i++)
         if (check_head(check, repository, worktrees.items[i], err) < 0)
             return -1;
     if (check_head(check, repository, repository, err) < 0)
         return -1;
-    /* Objects behind a link are not followed to. */
+    /* An `objects` that is a symbolic link is not followed. */
     AUTO_FD int objects = preview_open(&check->after, arena_printf(&check->arena, "%s/objects", repository),
                                        O_RDONLY | O_DIRECTORY);
     if (objects < 0)
@@ -262,10 +261,10 @@ static int check_all(struct check *check, struct error *err)
             LIST_ADD(&check->arena, &touched, arena_copy(&check->arena, part.repository));
         if (prunes && !string_list_has(&pruned, part.repository))
             LIST_ADD(&check->arena, &pruned, arena_copy(&check->arena, part.repository));
-        if (touched.count > MOST_REPOSITORIES)
+        if (touched.count > MAX_REPOSITORIES)
             return error_set(err, 0,
                              "it changes over %d repositories, too many to check; use fewer in one call",
-                             MOST_REPOSITORIES);
+                             MAX_REPOSITORIES);
     }
     for (size_t i = 0; i < touched.count; i++)
         if (check_repository(check, touched.items[i], string_list_has(&pruned, touched.items[i]), err) < 0)

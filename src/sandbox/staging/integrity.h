@@ -1,7 +1,6 @@
 /*
- * Whether files that belong together would still fit with one side of a change in place. The host may have
- * changed one that the change does not touch: pruned a git object, switched to a branch, or left a database's
- * log.
+ * Whether files that belong together would be consistent with one side of a change in place. The host may
+ * have changed one that the change does not touch: pruned a git object, switched branch, or left a WAL.
  */
 #pragma once
 

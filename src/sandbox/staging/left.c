@@ -1,4 +1,4 @@
-/* Finds what a tool left in the private space of its dead jail, and keeps it. */
+/* Finds what a tool left in its dead jail's private directories, and saves it. */
 #include "sandbox/staging/left.h"
 
 #include <errno.h>
@@ -14,16 +14,16 @@
 #include "sandbox/staging/copy.h"
 
 enum {
-    DEEPEST = 200 /* each level takes two descriptors */
+    MAX_DEPTH = 200 /* each level takes two descriptors */
 };
 
-struct walk {
+struct leftover_walk {
     const struct left_request *request;
     const struct mount *mount; /* a MOUNT_SCRATCH or a MOUNT_OVERLAY */
-    struct error lost;         /* the first failure in the tree that is being kept; no message if none */
+    struct error lost;         /* the first failure in the tree being saved; no message if none */
 };
 
-struct node {
+struct leftover_node {
     int parent;
     const char *name;
     const char *path; /* in the jail. It may be longer than PATH_MAX */
@@ -31,23 +31,23 @@ struct node {
     struct stat status;
 };
 
-enum worth {
-    WORTH_NOTHING,
-    WORTH_A_LOOK, /* a directory that is itself no news */
-    WORTH_KEEPING,
+enum walk_action {
+    WALK_SKIP,
+    WALK_DESCEND, /* a directory that is not the tool's, but may hold its files */
+    WALK_SAVE,
 };
 
 /* Returns whether to stop. */
-typedef bool visitor(struct walk *walk, const struct node *node, enum worth worth, int copy);
+typedef bool visitor(struct leftover_walk *walk, const struct leftover_node *node, enum walk_action action,
+                     int copy);
 
-static bool is_whiteout(const struct node *node)
+static bool is_whiteout(const struct leftover_node *node)
 {
     return S_ISCHR(node->status.st_mode);
 }
 
-/* Sets *OUT to the file that an overlay has beneath NODE, and returns the lower directory, or -1 if it has
- * none. */
-static int stat_lower(struct file *out, const struct walk *walk, const struct node *node)
+/* Stats the file that an overlay has beneath NODE. Returns the lower directory, or -1 if there is none. */
+static int stat_lower(struct file *out, const struct leftover_walk *walk, const struct leftover_node *node)
 {
     AUTO_FD int top = open(walk->mount->source, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     out->path = node->path + strlen(walk->mount->path);
@@ -55,7 +55,7 @@ static int stat_lower(struct file *out, const struct walk *walk, const struct no
 }
 
 /* An overlay copies a file up when it is merely touched, linked or opened for writing. */
-static bool equals_lower(const struct walk *walk, const struct node *node)
+static bool equals_lower(const struct leftover_walk *walk, const struct leftover_node *node)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_HASHER struct hasher hasher = {.arena = &arena};
@@ -68,7 +68,7 @@ static bool equals_lower(const struct walk *walk, const struct node *node)
 }
 
 /* Whether the jail was built with it: a mount point, a link, or a copy of settings that has not changed. */
-static bool is_as_planned(const struct walk *walk, const struct node *node)
+static bool is_as_planned(const struct leftover_walk *walk, const struct leftover_node *node)
 {
     const struct mount *planned = plan_mount_at(walk->request->plan, node->path);
     if (strcmp(planned->path, node->path) != 0)
@@ -86,7 +86,7 @@ static bool is_as_planned(const struct walk *walk, const struct node *node)
            memcmp(text.data, planned->source, text.length) == 0;
 }
 
-static bool is_known_directory(const struct walk *walk, const struct node *node)
+static bool is_known_directory(const struct leftover_walk *walk, const struct leftover_node *node)
 {
     const struct plan *plan = walk->request->plan;
     for (size_t i = 0; i < plan->mounts.count; i++)
@@ -100,7 +100,7 @@ static bool is_known_directory(const struct walk *walk, const struct node *node)
 }
 
 /* mv gives its copy the original's time. So does an archive, but in whole seconds. */
-static bool looks_moved(const struct node *node)
+static bool looks_moved(const struct leftover_node *node)
 {
     struct statx about;
     if (!node->status.st_mtim.tv_nsec ||
@@ -110,40 +110,40 @@ static bool looks_moved(const struct node *node)
     return clock_later(about.stx_mask & STATX_BTIME ? born : node->status.st_ctim, node->status.st_mtim);
 }
 
-static enum worth appraise(const struct walk *walk, const struct node *node)
+static enum walk_action choose_action(const struct leftover_walk *walk, const struct leftover_node *node)
 {
     const struct plan *plan = walk->request->plan;
     const struct moves *moves = walk->request->moves;
     mode_t mode = node->status.st_mode;
     if (!S_ISDIR(mode) && !S_ISREG(mode) && !S_ISLNK(mode) && !is_whiteout(node))
-        return WORTH_NOTHING;
-    /* No rule is about a path that no system call takes, and what lies above it was worth keeping. */
+        return WALK_SKIP;
+    /* No rule can name a path this long, and its parent was to be saved. */
     if (strlen(node->path) >= PATH_MAX)
-        return WORTH_KEEPING;
+        return WALK_SAVE;
     bool is_temporary = plan->mode == WORKDIR_SCRATCH || plan_is_temporary(plan, node->path);
     if (is_temporary && !(moves && moves_cover(moves, node->path))) {
         if (S_ISDIR(mode))
-            return !moves || moves_lead_into(moves, node->path) ? WORTH_A_LOOK : WORTH_NOTHING;
+            return !moves || moves_lead_into(moves, node->path) ? WALK_DESCEND : WALK_SKIP;
         if (moves || !looks_moved(node))
-            return WORTH_NOTHING;
+            return WALK_SKIP;
     }
     if (S_ISDIR(mode))
-        return is_known_directory(walk, node) ? WORTH_A_LOOK : WORTH_KEEPING;
-    return is_as_planned(walk, node) ? WORTH_NOTHING : WORTH_KEEPING;
+        return is_known_directory(walk, node) ? WALK_DESCEND : WALK_SAVE;
+    return is_as_planned(walk, node) ? WALK_SKIP : WALK_SAVE;
 }
 
-static void note_loss(struct walk *walk, const struct node *node, int code)
+static void note_loss(struct leftover_walk *walk, const struct leftover_node *node, int code)
 {
     if (walk->lost.message[0])
         return;
-    if (code == ELOOP && node->depth == DEEPEST)
-        error_format(&walk->lost, 0, "it is more than %d directories deep", DEEPEST);
+    if (code == ELOOP && node->depth == MAX_DEPTH)
+        error_format(&walk->lost, 0, "it is more than %d directories deep", MAX_DEPTH);
     else
         error_format(&walk->lost, code, "%.300s", node->path);
 }
 
-/* Its files are the caller's own, and the jail has no more use for their modes. */
-static int stat_and_unlock(struct node *node)
+/* Makes NODE readable: the files are the caller's own, and the dead jail no longer needs their modes. */
+static int stat_and_make_readable(struct leftover_node *node)
 {
     if (fstatat(node->parent, node->name, &node->status, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
@@ -154,9 +154,10 @@ static int stat_and_unlock(struct node *node)
 }
 
 /* Returns 1 if VISIT stopped it, and -1 with errno if DIRECTORY could not be read to its end. */
-static int each_child(struct walk *walk, const struct node *directory, visitor *visit, int copy)
+static int each_child(struct leftover_walk *walk, const struct leftover_node *directory, visitor *visit,
+                      int copy)
 {
-    if (directory->depth == DEEPEST) {
+    if (directory->depth == MAX_DEPTH) {
         errno = ELOOP;
         return -1;
     }
@@ -169,27 +170,30 @@ static int each_child(struct walk *walk, const struct node *directory, visitor *
     for (const struct dirent *entry; (entry = fd_next_entry(entries));) {
         path.length = prefix;
         buffer_add_text(&path, entry->d_name);
-        struct node child = {dirfd(entries), entry->d_name, buffer_text(&path), directory->depth + 1, {0}};
-        if (stat_and_unlock(&child) < 0)
+        struct leftover_node child = {
+            dirfd(entries), entry->d_name, buffer_text(&path), directory->depth + 1, {0}};
+        if (stat_and_make_readable(&child) < 0)
             return -1;
-        enum worth worth = appraise(walk, &child);
-        if (worth != WORTH_NOTHING && visit(walk, &child, worth, copy))
+        enum walk_action action = choose_action(walk, &child);
+        if (action != WALK_SKIP && visit(walk, &child, action, copy))
             return 1;
     }
     return errno ? -1 : 0;
 }
 
-/* What cannot be read counts, so that the failure to keep it is said. */
-static bool holds_a_file(struct walk *walk, const struct node *node, enum worth worth, int copy)
+/* An unreadable directory counts, so that the failure to save it is reported. */
+static bool holds_a_file(struct leftover_walk *walk, const struct leftover_node *node,
+                         enum walk_action action, int copy)
 {
-    (void)worth;
+    (void)action;
     return !S_ISDIR(node->status.st_mode) || each_child(walk, node, holds_a_file, copy) != 0;
 }
 
-/* With its empty directories: a repository without them is none. */
-static bool copy_into(struct walk *walk, const struct node *node, enum worth worth, int to)
+/* Copies empty directories too: git does not accept a repository without them. */
+static bool copy_into(struct leftover_walk *walk, const struct leftover_node *node, enum walk_action action,
+                      int to)
 {
-    if (is_whiteout(node) || (worth == WORTH_A_LOOK && !holds_a_file(walk, node, worth, -1)))
+    if (is_whiteout(node) || (action == WALK_DESCEND && !holds_a_file(walk, node, action, -1)))
         return false;
     if (!S_ISDIR(node->status.st_mode)) {
         if (left_store_copy(walk->request->store, node->parent, to, node->name, &node->status) < 0)
@@ -203,41 +207,42 @@ static bool copy_into(struct walk *walk, const struct node *node, enum worth wor
     return false;
 }
 
-static void report(struct walk *walk, const struct node *node)
+static void report(struct leftover_walk *walk, const struct leftover_node *node)
 {
     walk->request->found(walk->request->owner, walk->mount, node->path,
                          walk->lost.message[0] ? &walk->lost : NULL);
     walk->lost.message[0] = '\0';
 }
 
-static bool survey(struct walk *walk, const struct node *node, enum worth worth, int copy)
+static bool scan(struct leftover_walk *walk, const struct leftover_node *node, enum walk_action action,
+                 int copy)
 {
-    if (worth == WORTH_A_LOOK) {
-        if (each_child(walk, node, survey, copy) < 0) {
+    if (action == WALK_DESCEND) {
+        if (each_child(walk, node, scan, copy) < 0) {
             note_loss(walk, node, errno);
             report(walk, node);
         }
-    } else if (holds_a_file(walk, node, worth, copy)) {
+    } else if (holds_a_file(walk, node, action, copy)) {
         AUTO_FD int to = left_store_open_parent(walk->request->store, node->path);
         if (to < 0)
             error_format(&walk->lost, errno, "make a place in %s/left", walk->request->store->state);
         else
-            copy_into(walk, node, worth, to);
+            copy_into(walk, node, action, to);
         report(walk, node);
     }
     return false;
 }
 
-static void survey_mount(const struct left_request *request, const struct mount *mount)
+static void scan_mount(const struct left_request *request, const struct mount *mount)
 {
     char name[32], layer[64];
     snprintf(layer, sizeof layer, "%s%s", plan_scratch_name(name, request->plan, mount),
              mount->kind == MOUNT_OVERLAY ? "/" OVERLAY_UPPER : "");
-    struct walk walk = {.request = request, .mount = mount};
-    struct node top = {.parent = request->scratch, .name = layer, .path = mount->path};
+    struct leftover_walk walk = {.request = request, .mount = mount};
+    struct leftover_node top = {.parent = request->scratch, .name = layer, .path = mount->path};
     /* An optional overlay may have been left out. */
-    if ((stat_and_unlock(&top) == 0 || errno != ENOENT) && appraise(&walk, &top) != WORTH_NOTHING)
-        survey(&walk, &top, WORTH_A_LOOK, -1);
+    if ((stat_and_make_readable(&top) == 0 || errno != ENOENT) && choose_action(&walk, &top) != WALK_SKIP)
+        scan(&walk, &top, WALK_DESCEND, -1);
 }
 
 static bool can_move_users_files(const struct plan *plan)
@@ -255,5 +260,5 @@ void left_keep(const struct left_request *request)
         return;
     for (size_t i = 0; i < plan->mounts.count; i++)
         if (plan->mounts.items[i].kind == MOUNT_SCRATCH || plan->mounts.items[i].kind == MOUNT_OVERLAY)
-            survey_mount(request, &plan->mounts.items[i]);
+            scan_mount(request, &plan->mounts.items[i]);
 }

@@ -1,4 +1,4 @@
-/* Finds what a tool left in the private space of its dead jail, and keeps it. The tree is hostile. */
+/* Finds what a tool left in its dead jail's private directories, and saves it. The tree is hostile. */
 #pragma once
 
 #include "sandbox/monitor/moves.h"
@@ -9,8 +9,7 @@ struct left_request {
     int scratch;               /* JAIL_SCRATCH */
     const struct moves *moves; /* NULL where renames were not watched */
     struct left_store *store;
-    /* Hears of each file or tree that the tool made or changed in MOUNT. LOST: why not all is kept, or NULL.
-     */
+    /* Called for each file or tree made or changed in MOUNT. LOST: why not all of it is saved, or NULL. */
     void (*found)(void *owner, const struct mount *mount, const char *path, const struct error *lost);
     void *owner;
 };

@@ -20,19 +20,19 @@ enum {
 };
 
 /* As in 2026-01-05, so that names sort by age. */
-static const char *name_day(char out[TIMESTAMP_SIZE], uint64_t unix_ms)
+static const char *format_day(char out[TIMESTAMP_SIZE], uint64_t unix_ms)
 {
     clock_format(out, unix_ms);
     out[strcspn(out, "T")] = '\0';
     return out;
 }
 
-/* What another call is removing at the same time may fail here, and goes all the same. */
+/* Another call may be removing the same day. Then this may fail, and the day goes all the same. */
 static void remove_expired(int top)
 {
     char oldest[TIMESTAMP_SIZE];
     struct error ignored;
-    name_day(oldest, clock_unix_ms() - (uint64_t)LEFT_KEEP_DAYS * DAY_MS);
+    format_day(oldest, clock_unix_ms() - (uint64_t)LEFT_KEEP_DAYS * DAY_MS);
     AUTO_DIR DIR *days = fd_open_directory(top, ".");
     for (const struct dirent *day; days && (day = fd_next_entry(days));)
         if (strlen(day->d_name) == strlen(oldest) && strcmp(day->d_name, oldest) < 0)
@@ -57,7 +57,7 @@ static int make_store(struct left_store *store)
         return -1;
     }
     remove_expired(top);
-    AUTO_FD int day = files_ensure_directory(top, name_day(today, clock_unix_ms()), 0700);
+    AUTO_FD int day = files_ensure_directory(top, format_day(today, clock_unix_ms()), 0700);
     store->directory = day < 0 ? -1 : files_ensure_directory(day, store->id, 0700);
     if (store->directory < 0)
         return -1;
@@ -86,7 +86,7 @@ static int copy_file(int from, int to, const char *name, const struct stat *stat
         return -1;
     if (content_copy_bytes(source, copy, status->st_size) == 0)
         return copy_mode_and_times(copy, status);
-    /* A part would pass for the whole. */
+    /* A partial copy would pass for the whole. */
     int code = errno;
     unlinkat(to, name, 0);
     errno = code;

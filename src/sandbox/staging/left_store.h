@@ -10,7 +10,7 @@ enum {
     LEFT_KEEP_DAYS = 7
 };
 
-/* Set the first two fields, and the rest with LEFT_STORE_CLOSED. Nothing is made until it is needed. */
+/* Set the first two fields, and the rest with LEFTOVER_STORE_CLOSED. Nothing is made until it is needed. */
 struct left_store {
     const char *state, *id;
     struct arena arena;
@@ -21,7 +21,7 @@ struct left_store {
 
 #define LEFT_STORE_CLOSED .directory = -1, .links = -1
 
-/* These set errno. This one opens the place for the jail's PATH, with the directories that lead there. */
+/* These set errno. This one makes and opens the directory that is to hold the copy of the jail's PATH. */
 int left_store_open_parent(struct left_store *store, const char *path);
 /* Copies the file or symbolic link NAME from the directory FROM to the directory TO. */
 int left_store_copy(struct left_store *store, int from, int to, const char *name, const struct stat *status);

@@ -19,7 +19,7 @@ enum {
     SHA256_SIZE = 32,
     LARGEST_FILE = 256 << 20,
     LARGEST_ALTERNATES = 1 << 16,
-    MOST_ALTERNATES = 32,
+    MAX_ALTERNATES = 32,
     GITLINK = 0160000, /* a commit of another repository */
     FANOUT = 256
 };
@@ -67,7 +67,7 @@ int objects_read_named(struct object_ids *out, struct arena *arena, int root, co
     struct collector collector = {out, arena, SHA1_SIZE};
     if (!S_ISREG(file->status.st_mode) || files_is_mostly_holes(&file->status))
         return 0;
-    /* Hard links cost a tool nothing either. */
+    /* Like holes, hard links let a tool make a huge input for free. */
     out->bytes_read += (uint64_t)file->status.st_size;
     if (out->bytes_read > OBJECTS_READ_MAX)
         return error_set(err, 0, "the refs and logs to check come to over %d MiB", OBJECTS_READ_MAX >> 20);
@@ -194,5 +194,5 @@ static void drop_present(struct object_ids *ids, const struct preview *preview, 
 
 void objects_keep_missing(struct object_ids *ids, const struct preview *preview, const char *objects)
 {
-    drop_present(ids, preview, objects, &(int){MOST_ALTERNATES});
+    drop_present(ids, preview, objects, &(int){MAX_ALTERNATES});
 }

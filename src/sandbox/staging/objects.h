@@ -15,15 +15,15 @@ struct object_id {
 struct object_ids {
     struct object_id *items;
     size_t count;
-    uint64_t bytes_read; /* for them, which is bounded */
+    uint64_t bytes_read; /* to find them; at most OBJECTS_READ_MAX */
 };
 
-/* Adds those in FILE, which is a ref, packed-refs, a reflog or an index. */
+/* Adds the ids in FILE, which is a ref, packed-refs, a reflog or an index. */
 int objects_read_named(struct object_ids *out, struct arena *arena, int root, const struct file *file,
                        struct error *err);
-/* Takes out of IDS those in KNOWN. Sorts both. */
+/* Removes from IDS those in KNOWN. Sorts both. */
 void objects_subtract(struct object_ids *ids, struct object_ids *known);
-/* Takes out those that the directory OBJECTS has or borrows, and all if it can fetch the rest on demand. */
+/* Removes those that the directory OBJECTS or its alternates have, and all if it is a partial clone. */
 void objects_keep_missing(struct object_ids *ids, const struct preview *preview, const char *objects);
 /* Returns OUT. */
 const char *objects_hex(char out[65], const struct object_id *id);

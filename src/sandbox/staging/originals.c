@@ -16,9 +16,9 @@
 #include "sandbox/staging/writers.h"
 
 enum {
-    MOST_BYTES = 128 << 20,
-    MOST_ANCESTORS = 16,
-    BUSY_SECONDS = 2, /* a file that has changed so lately may change again at any moment */
+    MAX_BYTES = 128 << 20,
+    MAX_ANCESTORS = 16,
+    BUSY_SECONDS = 2, /* a file changed this recently may change again at any moment */
     LARGEST_ALWAYS_READ = 1 << 20,
     FINGERPRINT_BYTES = 80,
     LARGEST_EARLY_COPY = 256 << 20 /* no limit can interrupt that copy */
@@ -46,7 +46,7 @@ static bool is_build_tool(const char *name)
 /* /proc/PID/stat starts "PID (NAME) STATE PARENT". The jail's init is a child of this process. */
 static bool descends_from_build_tool(pid_t pid)
 {
-    for (int depth = 0; depth < MOST_ANCESTORS && pid > 1 && pid != getpid(); depth++) {
+    for (int depth = 0; depth < MAX_ANCESTORS && pid > 1 && pid != getpid(); depth++) {
         char path[32], text[128];
         snprintf(path, sizeof path, "/proc/%d/stat", pid);
         if (fd_read_file(AT_FDCWD, path, text, sizeof text) < 0)
@@ -74,8 +74,8 @@ static bool is_building(struct originals *originals, pid_t thread)
 /* Valid until the next is added. */
 static struct original *find(const struct originals *originals, const char *path)
 {
-    const json_t *place = json_object_get(originals->places, path);
-    return place ? &originals->items[json_integer_value(place)] : NULL;
+    const json_t *position = json_object_get(originals->index_by_path, path);
+    return position ? &originals->items[json_integer_value(position)] : NULL;
 }
 
 const struct original *originals_find(const struct originals *originals, const char *path)
@@ -88,12 +88,12 @@ const struct original *originals_find(const struct originals *originals, const c
 static struct original *find_or_add(struct originals *originals, const char *path)
 {
     struct original *found = find(originals, path);
-    if (found || originals->bytes > MOST_BYTES)
+    if (found || originals->bytes > MAX_BYTES)
         return found;
     originals->bytes += sizeof(struct original) + strlen(path);
-    if (!originals->places)
-        originals->places = json_object();
-    json_object_set_new_nocheck(originals->places, path, json_integer((json_int_t)originals->count));
+    if (!originals->index_by_path)
+        originals->index_by_path = json_object();
+    json_object_set_new_nocheck(originals->index_by_path, path, json_integer((json_int_t)originals->count));
     LIST_ADD(&originals->arena, originals, (struct original){.path = arena_copy(&originals->arena, path)});
     return &originals->items[originals->count - 1];
 }
@@ -124,7 +124,7 @@ static struct original *add_if_hosts(struct originals *originals, const char *pa
     return added;
 }
 
-/* Only in a directory that the host has can the tool's removal of it leave a whiteout. */
+/* The tool's removal of a new file can leave a whiteout only in a directory that the host has. */
 static void add_if_new(struct originals *originals, const char *path)
 {
     struct stat status;
@@ -136,8 +136,7 @@ static void add_if_new(struct originals *originals, const char *path)
         original->is_new = !original->existed;
 }
 
-/* To tell later whether a side has changed the contents, where stamps do not. KIND is the tool's first
- * access. */
+/* Hashes the file, to tell later who changed it where timestamps cannot. KIND is the first access. */
 static void note_contents(struct originals *originals, struct original *original, int view,
                           enum access_kind kind)
 {
@@ -157,7 +156,7 @@ static void note_contents(struct originals *originals, struct original *original
         originals->bytes += FINGERPRINT_BYTES;
 }
 
-/* The rename of a directory takes all that is in it, with no call for each file. */
+/* The rename of a directory moves all that is in it, with no system call for each file. */
 static void note_tree(struct originals *originals, const char *path, int view)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -173,7 +172,7 @@ static void note_tree(struct originals *originals, const char *path, int view)
     }
 }
 
-/* Else the host could write between the note and the tool's open, which would pass for the tool's doing. */
+/* Copies up now, or a host's write between the record and the tool's open would pass for the tool's. */
 static void copy_up(const struct originals *originals, struct original *original, int view)
 {
     struct stat status;
@@ -194,11 +193,11 @@ static bool is_busy(const struct stat *status)
     return status->st_mtime >= time(NULL) - BUSY_SECONDS && status->st_mtime <= time(NULL) + 1;
 }
 
-/* A database is whole only with its log of the same moment, and SQLite opens that at its first query. */
+/* A database is consistent only with its WAL of the same moment, which SQLite opens at its first query. */
 static void copy_up_with_log(struct originals *originals, const char *path, int view)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *database = databases_owner(&arena, path, "-wal");
+    const char *database = databases_strip_suffix(&arena, path, "-wal");
     if (!database)
         database = path;
     const char *paths[] = {database, arena_printf(&arena, "%s-wal", database)};
@@ -236,7 +235,7 @@ static void note_index(struct originals *originals, const struct classifier *fil
         added->index = fingerprint_index(&originals->arena, view, &index);
 }
 
-/* A single open for writing is that of the SQLite which has come for the log. */
+/* One open for writing is allowed for: that of the SQLite connection which is now opening the WAL. */
 static bool is_fresh_database(const struct originals *originals, const char *path, const char *log_path)
 {
     const struct original *database = originals_find(originals, path),
@@ -254,10 +253,10 @@ static bool is_fresh_database(const struct originals *originals, const char *pat
 static void note_database(struct originals *originals, const char *path, enum access_kind kind)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *database = kind == ACCESS_OUTPUT ? databases_owner(&arena, path, "-shm") : NULL;
+    const char *database = kind == ACCESS_OUTPUT ? databases_strip_suffix(&arena, path, "-shm") : NULL;
     if (database && is_fresh_database(originals, database, arena_printf(&arena, "%s-wal", database)))
         databases_note_opened(&originals->databases, originals->layer, database);
-    database = kind == ACCESS_REMOVE ? databases_owner(&arena, path, "-wal") : NULL;
+    database = kind == ACCESS_REMOVE ? databases_strip_suffix(&arena, path, "-wal") : NULL;
     if (database && !originals_find(originals, database)->is_altered)
         databases_note_closed(&originals->databases, originals->layer, database);
 }
@@ -309,7 +308,7 @@ static void note_access(struct originals *originals, const struct classifier *fi
     note_database(originals, path, access->kind);
 }
 
-/* The source of a link is copied up and gets another name, and an exchange moves both its files. */
+/* The source of a link is copied up and gets another name, and RENAME_EXCHANGE moves both its files. */
 static enum access_kind effect_of(const struct trapped_call *trapped, enum access_kind kind)
 {
     const struct watched_call *call = trapped->call;
@@ -355,7 +354,7 @@ bool originals_is_unwritten(const struct original *original, const struct stat *
 
 void originals_free(struct originals *originals)
 {
-    json_decref(originals->places);
+    json_decref(originals->index_by_path);
     databases_free(&originals->databases);
     arena_free(&originals->arena);
 }

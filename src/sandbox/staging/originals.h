@@ -1,7 +1,7 @@
 /*
- * The host's files as a staged tool found them, noted at its first watched call on each. The layer alone does
- * not say whether a file is new or has lost its original, nor which side made it differ. A tool can race
- * this, but only to lose its own change or to have it refused.
+ * The host's files as a staged tool found them, recorded at its first watched system call on each. The layer
+ * alone does not show whether a file is new or has lost its original, nor which side made it differ. A tool
+ * can race this, but only to lose its own change or to have it refused.
  */
 #pragma once
 
@@ -26,12 +26,12 @@ struct original {
 /* Only the observer's thread adds. */
 struct originals {
     int workdir, layer;
-    bool workdir_is_tmpfs, layer_is_tmpfs; /* there a write to a mapped page may set no stamp at all */
-    bool sees_calls;                       /* set by the owner: whether the tool's calls can be read */
+    bool workdir_is_tmpfs, layer_is_tmpfs; /* there a write to a mapping may set no timestamp */
+    bool sees_calls;                       /* set by the supervisor: whether it can read the tool's calls */
     struct arena arena;
     struct original *items;
     size_t count;
-    json_t *places; /* in `items`, by path */
+    json_t *index_by_path; /* in `items`, by path */
     size_t bytes;
     struct databases databases;
     bool has_build_tool;
@@ -41,13 +41,12 @@ struct originals {
 
 /* The descriptors stay the caller's to close. */
 void originals_begin(struct originals *out, int workdir, int layer);
-/* Before a watched call goes on. */
+/* Call before a watched system call continues. */
 void originals_note(struct originals *originals, const struct classifier *files,
                     const struct trapped_call *trapped);
 /* Never NULL: what was not noted is all zeros. */
 const struct original *originals_find(const struct originals *originals, const char *path);
-/* Whether the workdir's file, of STATUS, is the one that was noted, and unless it is a directory, unchanged.
- */
+/* Whether STATUS is of the recorded workdir file, and, unless that is a directory, unchanged. */
 bool originals_is_same_file(const struct original *original, const struct stat *status);
 /* Whether the layer's file is, by its STATUS, a copy that the tool has opened and not written. */
 bool originals_is_unwritten(const struct original *original, const struct stat *status);

@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "lib/base/path.h"
+#include "sandbox/staging/fingerprints.h"
 
-/* With no one else at it, SQLite's tidying is a change like any other. */
+/* If the host has not used the database, SQLite's checkpoint is a change like any other. */
 static void find_reader(struct overlap *overlap, const struct database *database)
 {
     static const char *const suffixes[] = {"", "-wal", "-shm"};
@@ -34,39 +35,36 @@ void overlap_find_readers(struct overlap *overlap)
         find_reader(overlap, &overlap->originals->databases.items[i]);
 }
 
-static bool is_in_suspect(const struct overlap *overlap, const char *path)
+static bool is_in_maybe_moved(const struct overlap *overlap, const char *path)
 {
-    return overlap->suspect && path_within(path, overlap->suspect) && strcmp(path, overlap->suspect) != 0;
+    return overlap->maybe_moved && path_within(path, overlap->maybe_moved) &&
+           strcmp(path, overlap->maybe_moved) != 0;
 }
 
-/* A rename stamps the directory and its new parent, but nothing beneath it. */
+/* A rename updates the ctime of the directory and of its new parent, but of nothing beneath it. */
 void overlap_enter_directory(struct overlap *overlap, const struct file *real, bool is_copy)
 {
     const struct originals *originals = overlap->originals;
     char parent[PATH_MAX];
     struct stat status;
-    if (!real->path[1] || is_in_suspect(overlap, real->path) ||
+    if (!real->path[1] || is_in_maybe_moved(overlap, real->path) ||
         !period_covers(overlap->period, real->status.st_ctim))
         return;
-    /* Other work stamps both too, and without originals every file in it would be a conflict. */
+    /* Other work updates both too, and without originals every file in it would be a conflict. */
     if (is_copy && !originals->sees_calls)
         return;
     if (files_stat(originals->workdir, path_parent(parent, real->path), &status) < 0 ||
         period_covers(overlap->period, status.st_ctim))
-        overlap->suspect = real->path;
+        overlap->maybe_moved = real->path;
 }
 
 /* What cannot be read differs. */
 static bool has_contents(const struct overlap *overlap, int root, const struct file *file, const char *wanted)
 {
-    const char *found;
-    struct error ignored;
-    return wanted && overlap->hasher &&
-           content_fingerprint(&found, overlap->hasher, root, file, &ignored) == 0 &&
-           strcmp(found, wanted) == 0;
+    return wanted && overlap->hasher && fingerprint_matches(wanted, overlap->hasher, root, file, false);
 }
 
-const char *overlap_unstamped_contents(const struct overlap *overlap, const char *path)
+const char *overlap_contents_to_check(const struct overlap *overlap, const char *path)
 {
     if (!overlap->originals->workdir_is_tmpfs || !overlap->hasher)
         return NULL;
@@ -79,10 +77,10 @@ bool overlap_host_changed(const struct overlap *overlap, const struct file *real
     if (period_covers(overlap->period, real->status.st_ctim))
         return true;
     if (!original->existed)
-        return is_in_suspect(overlap, real->path);
+        return is_in_maybe_moved(overlap, real->path);
     if (!originals_is_same_file(original, &real->status))
         return true;
-    const char *contents = overlap_unstamped_contents(overlap, real->path);
+    const char *contents = overlap_contents_to_check(overlap, real->path);
     return contents && !has_contents(overlap, overlap->originals->workdir, real, contents);
 }
 
@@ -116,8 +114,7 @@ bool overlap_is_one_change(const struct overlap *overlap, const struct file *fil
     const struct original *original = originals_find(overlap->originals, file->path);
     if (is_derived(file->path))
         return true;
-    /* Neither has changed the contents. A later original does not show that: the tool may have read before.
-     */
+    /* Neither changed the contents. A newer original proves nothing: the tool may have read an older. */
     return original->contents && !period_covers(overlap->period, original->changed) &&
            has_contents(overlap, overlap->originals->layer, file, original->contents);
 }
@@ -127,7 +124,7 @@ bool overlap_removed_own(const struct overlap *overlap, const struct file *real)
     const struct original *original = originals_find(overlap->originals, real->path);
     if (original->is_new)
         return true;
-    /* For a git whose calls were not seen. */
+    /* For a git whose system calls were not observed. */
     return !original->existed && strcmp(path_name(real->path), "index.lock") == 0 &&
            period_covers(overlap->period, real->status.st_ctim);
 }

@@ -1,4 +1,4 @@
-/* Lets this process read and change the caller's own files whatever their modes. */
+/* Gains CAP_DAC_OVERRIDE over the caller's own files. */
 #include "sandbox/staging/owner.h"
 
 #include <errno.h>
@@ -13,7 +13,7 @@ int owner_become(struct error *err)
     gid_t gid = getegid();
     if (uid == 0)
         return 0;
-    /* A thread that has been joined counts for a moment longer. */
+    /* unshare fails with EINVAL while there is another thread, and a joined one lingers for a moment. */
     for (int tries = 0; unshare(CLONE_NEWUSER) < 0; tries++) {
         if (errno != EINVAL || tries == 5000)
             return error_set(err, errno, "create a user namespace");

@@ -1,9 +1,7 @@
-/* Lets this process read and change the caller's own files whatever their modes, as a tool may have set any.
- */
+/* Gains CAP_DAC_OVERRIDE over the caller's own files, since a tool may have given them any mode. */
 #pragma once
 
 #include "lib/base/error.h"
 
-/* It enters a user namespace for that, and for good. Other users' files stay as they were. One thread only.
- */
+/* Enters a user namespace for good, which gives no access to other users' files. Needs a single thread. */
 int owner_become(struct error *err);

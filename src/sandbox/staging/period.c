@@ -1,4 +1,4 @@
-/* The time since a call began, as files are stamped in it. */
+/* The range of file timestamps that a change since the start of a call can have. */
 #include "sandbox/staging/period.h"
 
 #include <stdlib.h>
@@ -13,16 +13,11 @@ enum {
     READINGS = 10
 };
 
-static int64_t nanoseconds(struct timespec time)
-{
-    return time.tv_sec * SECOND_NS + time.tv_nsec;
-}
-
 static int64_t read_clock(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return nanoseconds(now);
+    return now.tv_sec * SECOND_NS + now.tv_nsec;
 }
 
 static int64_t read_offset(void)
@@ -40,7 +35,7 @@ void period_begin(struct period *out, int directory)
                            .offsets_ns = {read_offset()},
                            .count = 1,
                            .is_remote = !files_are_local(directory)};
-    /* A stamp of the kernel's own, since a preloaded library can give this process another time. */
+    /* A timestamp from the kernel itself, since a preloaded library can give this process another time. */
     AUTO_FD int file = memfd_create("stamp", MFD_CLOEXEC);
     struct stat status;
     if (file >= 0 && fstat(file, &status) == 0)
@@ -55,23 +50,23 @@ void period_sample(struct period *period)
     for (size_t i = 0; i < period->count; i++)
         if (llabs(offset - period->offsets_ns[i]) < JITTER_NS)
             return;
-    if (period->count == PERIOD_MAX_SETTINGS)
+    if (period->count == TIME_WINDOW_MAX_OFFSETS)
         period->has_overflowed = true;
     else
         period->offsets_ns[period->count++] = offset;
 }
 
-bool period_covers(struct period *period, struct timespec stamp)
+bool period_covers(struct period *period, struct timespec timestamp)
 {
     int64_t seconds;
-    if (__builtin_sub_overflow(stamp.tv_sec, period->began.tv_sec, &seconds) || seconds > INT32_MAX ||
+    if (__builtin_sub_overflow(timestamp.tv_sec, period->began.tv_sec, &seconds) || seconds > INT32_MAX ||
         seconds < INT32_MIN)
         return period->is_remote;
     period_sample(period);
-    /* The second is for the coarse clock, from which `began` comes. */
+    /* The extra second allows for the coarse clock, from which `began` comes. */
     int64_t length = read_clock(CLOCK_BOOTTIME) - period->began_since_boot_ns + SECOND_NS;
     for (size_t i = 0; i < period->count; i++) {
-        int64_t after = seconds * SECOND_NS + stamp.tv_nsec - period->began.tv_nsec -
+        int64_t after = seconds * SECOND_NS + timestamp.tv_nsec - period->began.tv_nsec -
                         (period->offsets_ns[i] - period->offsets_ns[0]);
         if (after > 0 && (after <= length || period->is_remote))
             return true;

@@ -1,4 +1,4 @@
-/* Removes from the store what is rubbish, too old or too much. */
+/* Removes garbage, old stages and those over the quota from the store. */
 #include "sandbox/staging/prune.h"
 
 #include <errno.h>
@@ -16,14 +16,14 @@
 
 enum {
     KEEP_SECONDS = 7 * 24 * 3600,
-    GUARANTEED_SECONDS = 3600, /* whatever the next two say, which hold for each workdir */
+    GUARANTEED_SECONDS = 3600, /* even over the next two limits, which are per workdir */
     KEEP_BYTES = 1 << 30,
     KEEP_COUNT = 1000,
-    PERIOD_SECONDS = 60
+    EXPIRY_INTERVAL_SECONDS = 60
 };
 
-/* In a link, so that pruning reads no record. */
-void prune_note_size(const struct stage *stage, uint64_t bytes)
+/* In a symbolic link, so that pruning reads no record. */
+void prune_save_size(const struct stage *stage, uint64_t bytes)
 {
     char text[32];
     snprintf(text, sizeof text, "%" PRIu64, bytes);
@@ -60,7 +60,7 @@ static int by_group_newest_first(const void *left, const void *right)
     return order ? order : strcmp(b->id, a->id);
 }
 
-static int remove_rubbish(const struct store *store, struct error *err)
+static int remove_garbage(const struct store *store, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_FD int running = store_open_phase(store, PHASE_RUNNING);
@@ -78,8 +78,8 @@ static int remove_rubbish(const struct store *store, struct error *err)
     return status;
 }
 
-/* A stage becomes rubbish by one rename, so none is ever seen half removed. Sets errno. */
-static int make_rubbish(const struct store *store, enum phase phase, const char *id)
+/* A stage becomes garbage by one rename, so none is ever seen half removed. Sets errno. */
+static int make_garbage(const struct store *store, enum phase phase, const char *id)
 {
     AUTO_ARENA struct arena arena = {0};
     return renameat(store->directory, path_join(&arena, phase_names[phase], id), store->directory,
@@ -89,9 +89,9 @@ static int make_rubbish(const struct store *store, enum phase phase, const char 
 int prune_remove(const struct store *store, enum phase phase, const char *id, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    if (make_rubbish(store, phase, id) == 0)
-        return remove_rubbish(store, err);
-    /* Even a rename can need space. Without its record, what a crash leaves is never taken for whole. */
+    if (make_garbage(store, phase, id) == 0)
+        return remove_garbage(store, err);
+    /* Even a rename can need space. The record goes first, so what a crash leaves never passes for whole. */
     AUTO_FD int parent = store_open_phase(store, phase);
     if (files_remove(parent, path_join(&arena, id, RECORD_FILE), err) < 0)
         return -1;
@@ -124,8 +124,8 @@ static int expire(const struct store *store, const char *state, const struct fin
     AUTO_STORE struct store locked;
     struct error ignored;
     const char *workdir = store_workdir_of(&arena, store, item->phase, item->id);
-    if (store_try_open(&locked, state, workdir, &ignored) < 0 ||
-        make_rubbish(store, item->phase, item->id) == 0 || errno == ENOENT)
+    if (store_open_with(&locked, state, workdir, false, &ignored) < 0 ||
+        make_garbage(store, item->phase, item->id) == 0 || errno == ENOENT)
         return 0;
     return prune_remove(store, item->phase, item->id, err);
 }
@@ -156,7 +156,7 @@ static int expire_all(const struct store *store, const char *state, struct error
     return 0;
 }
 
-/* The time of the store's own directory says when that was last done. */
+/* The mtime of the store's directory records when expiry last ran. */
 static int prune(const char *state, bool is_forced, struct error *err)
 {
     AUTO_STORE struct store store;
@@ -164,12 +164,12 @@ static int prune(const char *state, bool is_forced, struct error *err)
     if (store_open(&store, state, NULL, err) < 0)
         return -1;
     if (is_forced || fstat(store.directory, &status) < 0 ||
-        labs(time(NULL) - status.st_mtime) > PERIOD_SECONDS) {
+        labs(time(NULL) - status.st_mtime) > EXPIRY_INTERVAL_SECONDS) {
         futimens(store.directory, NULL);
         if (expire_all(&store, state, err) < 0)
             return -1;
     }
-    return remove_rubbish(&store, err);
+    return remove_garbage(&store, err);
 }
 
 void prune_if_due(const char *state)

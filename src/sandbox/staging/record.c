@@ -109,7 +109,7 @@ int record_write(const struct record *record, int stage, struct error *err)
     return 0;
 }
 
-/* A commit acts on these paths, and takes them to be clean. A listed directory has a last slash. */
+/* A commit acts on these paths, and assumes that they are clean. A listed directory has a trailing slash. */
 static bool is_clean(const char *path)
 {
     char clean[PATH_MAX];
@@ -121,7 +121,7 @@ static bool is_clean(const char *path)
            (!path[length] || (length > 1 && strcmp(path + length, "/") == 0));
 }
 
-/* Each reads one row, and says whether it had the right shape. */
+/* Each reads one row, and returns whether it had the right shape. */
 
 static bool read_path(const char **out, struct record *record, const json_t *text)
 {

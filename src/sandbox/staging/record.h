@@ -13,7 +13,7 @@ enum side {
     SIDE_NEW
 };
 
-/* One name whose file, or whole directory, comes, goes or is replaced. Its slots have its index as a name. */
+/* One name whose file or tree is added, removed or replaced. Its slots are named by its index. */
 struct swap {
     const char *path;
     bool present[2]; /* by side */
@@ -34,7 +34,7 @@ struct retimed_file {
     struct timespec time[2];
 };
 
-/* For people. A directory is listed, with a last slash, only if it is empty or its mode has changed. */
+/* As shown to the user. A directory, with a trailing slash, is listed only if empty or changed in mode. */
 struct listed_change {
     const char *path;
     enum {
@@ -49,7 +49,7 @@ struct record {
     const char *workdir, *command;
     ino_t workdir_inode;
     struct timespec began;
-    bool is_due; /* its commit follows the call, and waits for nobody */
+    bool is_due; /* it is committed as its call ends, with no approval */
     struct {
         struct swap *items;
         size_t count;
@@ -77,7 +77,7 @@ struct record {
     bool was_undone;
 };
 
-/* Into, and out of, the directory of a stage. Writing is durable. */
+/* STAGE is the stage's directory. Writing is durable. */
 int record_write(const struct record *record, int stage, struct error *err);
 int record_read(struct record *out, int stage, struct error *err);
 

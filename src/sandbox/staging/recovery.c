@@ -1,4 +1,4 @@
-/* Finishes what a crash has cut off. */
+/* Finishes what a crash has interrupted. */
 #include "sandbox/staging/recovery.h"
 
 #include <errno.h>
@@ -20,9 +20,9 @@ static void list_unfinished(struct unfinished_list *out, struct arena *arena, co
         store_list_unfinished(out, arena, &store, &ignored);
 }
 
-/* One that cannot be finished now waits, and is an error only for work in or around its own workdir. */
-static int become_owner_and_finish(const struct unfinished_list *list, struct writers *writers,
-                                   const char *state, struct error *err)
+/* A stage that cannot be finished now is left, and is an error only for work near its own workdir. */
+static int finish_unlocked(const struct unfinished_list *list, struct writers *writers, const char *state,
+                           struct error *err)
 {
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].workdir)
@@ -33,7 +33,7 @@ static int become_owner_and_finish(const struct unfinished_list *list, struct wr
         const struct unfinished *item = &list->items[i];
         AUTO_STORE struct store store = STORE_CLOSED;
         struct error ignored;
-        if (item->workdir && store_try_open(&store, state, item->workdir, &ignored) == 0)
+        if (item->workdir && store_open_with(&store, state, item->workdir, false, &ignored) == 0)
             transaction_resume(&store, item->phase, item->id, writers, false, &ignored);
     }
     return 0;
@@ -48,14 +48,14 @@ int recovery_open_store(struct store *out, struct writers *writers, const char *
     const char *workdir = NULL;
     struct error ignored;
     enum phase phase;
-    /* The stage can move between the two looks. */
+    /* The stage can change phase between the two lookups. */
     for (int tries = 0; id && !workdir && tries < 3 && store_find(&phase, &unlocked, id, &ignored) == 0;
          tries++)
         workdir = store_workdir_of(&arena, &unlocked, phase, id);
     if (workdir)
         writers_prepare(writers, workdir);
     list_unfinished(&list, &arena, state);
-    if (become_owner_and_finish(&list, writers, state, err) < 0 || store_open(out, state, workdir, err) < 0)
+    if (finish_unlocked(&list, writers, state, err) < 0 || store_open(out, state, workdir, err) < 0)
         return -1;
     if (workdir)
         transaction_resume_near(out, writers, &ignored);
@@ -78,7 +78,7 @@ static int finish_for(const struct unfinished_list *list, const char *state, con
     AUTO_STORE struct store store = STORE_CLOSED;
     char workdir[PATH_MAX];
     bool is_known = realpath(given, workdir), is_near = false;
-    if (become_owner_and_finish(list, &writers, state, err) < 0)
+    if (finish_unlocked(list, &writers, state, err) < 0)
         return -1;
     for (size_t i = 0; i < list->count && is_known; i++)
         is_near |= unfinished_is_near(&list->items[i], workdir);

@@ -95,7 +95,7 @@ void repository_find_locked(struct string_list *out, struct record *record, int 
     }
 }
 
-/* git must never see a part of one. */
+/* Through a temporary name, so that git never sees part of an object. */
 static int add_object(int source, int parent, const char *name, const struct stat *status)
 {
     if (unlinkat(parent, TEMPORARY_OBJECT, 0) < 0 && errno != ENOENT)

@@ -1,16 +1,16 @@
 /*
- * What a change to a git repository needs, beyond the files that it touches being as they were. Anything made
- * later can name an object, here or in another repository, so an undo or a redo removes none: those swaps are
- * skipped, and it only adds the objects that it has in its slots. A refresh of the index is skipped likewise,
- * and in a commit if the host has changed its own.
+ * What a change to a git repository needs, beyond its own files being unchanged. Anything made later can name
+ * an object, here or in another repository, so an undo or a redo removes none: it skips those swaps, and only
+ * adds the objects in its slots. A refresh (an index that differs only in cached stat data) is skipped
+ * likewise, and also in a commit if the host has changed its own index.
  */
 #pragma once
 
 #include "sandbox/staging/store.h"
 
-/* Sets `is_skipped`. It comes to the same at every step of an exchange. IS_COMMIT: not an undo or a redo. */
+/* Sets `is_skipped`, the same way however far the renames have got. IS_COMMIT: not an undo or a redo. */
 void repository_skip_swaps(struct stage *stage, int workdir, bool is_commit);
-/* Before that, in a commit that has yet to begin: takes out each refresh that the host has overtaken. */
+/* Call before that, in a commit that has not begun: drops the refresh of an index that has changed since. */
 int repository_drop_refreshes(const struct stage *stage, int workdir, struct error *err);
 /* For a diff: sets `is_skipped` for each refresh. */
 void repository_skip_refreshes(struct record *record);

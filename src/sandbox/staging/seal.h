@@ -1,4 +1,4 @@
-/* Turns a dead jail's overlay layer into a record and slots. The workdir is only read. */
+/* Turns a dead jail's upper layer into a record and slots. The workdir is only read. */
 #pragma once
 
 #include "sandbox/plan/plan.h"
@@ -13,7 +13,7 @@ struct seal_request {
     const struct writers *writers;
     uint64_t disk_limit;        /* a larger layer is only listed, and cannot be written */
     struct string_list checked; /* absolute: protected files that the supervisor itself has written */
-    /* A change to the absolute PATH is left out, because of the policy's KEY. */
+    /* Called when a change to the absolute PATH is left out, because of the policy's KEY. */
     void (*skipped)(void *owner, const char *path, const char *key, const char *hint);
     void *owner;
 };
@@ -21,8 +21,8 @@ struct seal_request {
 /* Fills the lists of the stage's record, and *BYTES with the layer's size. */
 int seal_read(struct stage *stage, const struct seal_request *request, uint64_t *bytes, struct error *err);
 /*
- * Adds a swap to the record, and lists it for people. Each list has PATH and all beneath it, or is empty.
- * What is leaving, and has changed in the stage's period, is a conflict.
+ * Adds a swap to the record and to its change list. Each list has PATH and all beneath it, or is empty. A
+ * leaving file that has changed in the stage's time window is a conflict.
  */
 void seal_add_swap(struct stage *stage, const char *path, const struct file_list *leaving,
                    const struct file_list *arriving);

@@ -46,7 +46,7 @@ static int open_directories(struct store *out, const char *state, struct error *
     out->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (out->directory < 0 || fstat(out->directory, &status) < 0)
         return error_set(err, errno, "open %s", path);
-    /* What is in here is written into workdirs. */
+    /* Whoever can write here can have files committed into workdirs. */
     if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))
         return error_set(err, 0,
                          "%s must be yours, and writable by nobody else; chmod it to 700, or set "
@@ -58,7 +58,7 @@ static int open_directories(struct store *out, const char *state, struct error *
     return 0;
 }
 
-/* Each directory has a byte of the file, by the hash of the first LENGTH bytes of PATH. */
+/* Each directory is one byte of the lock file, at the hash of its path: the first LENGTH bytes of PATH. */
 static int lock_byte(int locks, const char *path, size_t length, short type, bool waits)
 {
     uint64_t digest[SHA256_DIGEST_LENGTH / sizeof(uint64_t)];
@@ -70,7 +70,7 @@ static int lock_byte(int locks, const char *path, size_t length, short type, boo
     return (int)TEMP_FAILURE_RETRY(fcntl(locks, waits ? F_OFD_SETLKW : F_OFD_SETLK, &range));
 }
 
-/* The directories above are locked as shared, from the top down, so that no two can wait for each other. */
+/* The directories above get shared locks, from the top down, so that two callers cannot deadlock. */
 static int lock_workdir(struct store *store, const char *workdir, bool waits)
 {
     /* On a disk too full for the file, the lock is on the whole store. */
@@ -89,8 +89,7 @@ static int lock_workdir(struct store *store, const char *workdir, bool waits)
     return lock_byte(store->locks, workdir, length, F_WRLCK, waits);
 }
 
-static int open_store(struct store *out, const char *state, const char *workdir, bool waits,
-                      struct error *err)
+int store_open_with(struct store *out, const char *state, const char *workdir, bool waits, struct error *err)
 {
     if (open_directories(out, state, err) < 0)
         return -1;
@@ -104,12 +103,7 @@ static int open_store(struct store *out, const char *state, const char *workdir,
 
 int store_open(struct store *out, const char *state, const char *workdir, struct error *err)
 {
-    return open_store(out, state, workdir, true, err);
-}
-
-int store_try_open(struct store *out, const char *state, const char *workdir, struct error *err)
-{
-    return open_store(out, state, workdir, false, err);
+    return store_open_with(out, state, workdir, true, err);
 }
 
 struct store store_peek(const char *state)
@@ -149,7 +143,7 @@ int stage_create(struct stage *out, const struct store *store, const char *id, s
     snprintf(name, sizeof name, "%s.%jd.%d", id, (intmax_t)time(NULL), getpid());
     AUTO_FD int parent = store_open_phase(store, PHASE_RUNNING);
     *out = (struct stage){.directory = -1};
-    /* Until it has its own lock it looks like rubbish, so the collector may not list it. */
+    /* Until it is locked it looks like garbage, so the lock on PARENT keeps prune.c from listing it. */
     if (parent < 0 || TEMP_FAILURE_RETRY(flock(parent, LOCK_SH)) < 0 || mkdirat(parent, name, 0700) < 0 ||
         open_stage(out, store, PHASE_RUNNING, name) < 0 || flock(out->directory, LOCK_EX) < 0)
         return error_set(err, errno, "make a layer in the state directory");
@@ -275,14 +269,14 @@ int stage_move(struct stage *stage, const struct store *store, enum phase phase,
     return fsync(to) < 0 || fsync(from) < 0 ? error_set(err, errno, "sync the state directory") : 0;
 }
 
-int stage_note_sealed(const struct stage *stage, struct error *err)
+int stage_save_beside_record(const struct stage *stage, struct error *err)
 {
     if (symlinkat(stage->record.workdir, stage->directory, WORKDIR_LINK) < 0)
         return error_set(err, errno, "note the workdir in the state directory");
-    return stage_note_checked(stage, err);
+    return stage_save_checked(stage, err);
 }
 
-int stage_note_checked(const struct stage *stage, struct error *err)
+int stage_save_checked(const struct stage *stage, struct error *err)
 {
     const struct record *record = &stage->record;
     if (!record->lacks_old_files) {
@@ -304,8 +298,8 @@ static int replace_old_files(const struct stage *stage)
     return fsync(fd) < 0 ? -1 : renameat(stage->directory, OLD_FILES ".new", stage->directory, OLD_FILES);
 }
 
-/* On a full disk the list needs the room of the one before. With neither, the stage is as 0.1.0 left them. */
-static int replace_old_files_in_any_case(const struct stage *stage)
+/* On a full disk the old list goes first, to make space. With neither, the stage has the format of 0.1.0. */
+static int replace_old_files_even_if_full(const struct stage *stage)
 {
     if (replace_old_files(stage) == 0)
         return 0;
@@ -314,9 +308,9 @@ static int replace_old_files_in_any_case(const struct stage *stage)
     return replace_old_files(stage);
 }
 
-int stage_note_undone(struct stage *stage, struct error *err)
+int stage_save_undone(struct stage *stage, struct error *err)
 {
-    if (replace_old_files_in_any_case(stage) < 0 ||
+    if (replace_old_files_even_if_full(stage) < 0 ||
         (mknodat(stage->directory, UNDONE_MARK, S_IFREG | 0600, 0) < 0 && errno != EEXIST) ||
         fsync(stage->directory) < 0)
         return error_set(err, errno, "note the old files in the state directory");

@@ -1,6 +1,7 @@
 /*
- * Where staged changes are kept: STATE/changes/PHASE/ID. A stage moves from phase to phase by one rename,
- * so a crash leaves it in exactly one. It holds its record, and the slots `old` and `new`.
+ * Where staged changes are kept: STATE/changes/PHASE/ID. A stage is one change's directory, with its record
+ * and its slots: `old/N` and `new/N` hold the sides of swap N while they are not in the workdir. A stage
+ * moves from phase to phase by one rename, so a crash leaves it in exactly one.
  */
 #pragma once
 
@@ -47,7 +48,7 @@ struct stage {
     enum phase phase;
     int directory;
     struct record record;
-    struct period period; /* of its call; only until it is sealed */
+    struct period period; /* of its call; valid only until layer_save */
 };
 
 /* A stage for which phase_is_unfinished. */
@@ -65,11 +66,11 @@ struct unfinished_list {
 #define AUTO_STORE __attribute__((cleanup(store_close)))
 #define AUTO_STAGE __attribute__((cleanup(stage_close)))
 
-/* Makes it if need be. Unless WORKDIR is NULL, waits until no one has locked that, or one in or around it. */
+/* Makes it if need be. Locks WORKDIR, unless NULL, after waiting for locks on, above or beneath it. */
 int store_open(struct store *out, const char *state, const char *workdir, struct error *err);
-/* The same, but fails rather than wait. */
-int store_try_open(struct store *out, const char *state, const char *workdir, struct error *err);
-/* Only to look: it makes and locks nothing. `directory` is -1 if there is no store. */
+/* The same, but unless it WAITS, fails if another process has such a lock. */
+int store_open_with(struct store *out, const char *state, const char *workdir, bool waits, struct error *err);
+/* For reading: it makes and locks nothing. `directory` is -1 if there is no store. */
 struct store store_peek(const char *state);
 void store_close(struct store *store);
 /* The target of the symbolic link NAME in the stage ID, or "". */
@@ -91,22 +92,21 @@ int store_list_unfinished(struct unfinished_list *out, struct arena *arena, cons
 /* Whether ITEM is in, above or beneath WORKDIR. One whose workdir is unknown may be. */
 bool unfinished_is_near(const struct unfinished *item, const char *workdir);
 
-/* A new, locked stage in PHASE_RUNNING. OUT needs stage_close after any of these three, whatever they return.
- */
+/* A new, locked stage in PHASE_RUNNING. After any of these three, even on failure, call stage_close. */
 int stage_create(struct stage *out, const struct store *store, const char *id, struct error *err);
-/* With its record. */
+/* Opens the stage ID, and reads its record. */
 int stage_open(struct stage *out, const struct store *store, enum phase phase, const char *id,
                struct error *err);
 /* The same, in whichever phase it is. ID may be any text. */
 int stage_find(struct stage *out, const struct store *store, const char *id, struct error *err);
-/* Durably. */
+/* Changes its phase, durably. */
 int stage_move(struct stage *stage, const struct store *store, enum phase phase, struct error *err);
-/* Keeps beside the record of a stage that is being sealed its workdir's name, and `old_files`. */
-int stage_note_sealed(const struct stage *stage, struct error *err);
-/* Keeps `checked`, or `old_files` with no change but to its stamps. The second time, that needs no space. */
-int stage_note_checked(const struct stage *stage, struct error *err);
-/* Keeps `old_files`, which may be all new, and sets `was_undone`. Durably. */
-int stage_note_undone(struct stage *stage, struct error *err);
+/* Saves the workdir's path and `old_files` beside a new record. */
+int stage_save_beside_record(const struct stage *stage, struct error *err);
+/* Saves `checked`, or an `old_files` that differs only in times. It writes in place, so needs no space. */
+int stage_save_checked(const struct stage *stage, struct error *err);
+/* Durably saves `old_files`, which may be all new, and sets `was_undone`. */
+int stage_save_undone(struct stage *stage, struct error *err);
 /* Where a side of the swap INDEX lies in its stage, while it is not in the workdir. */
 const char *stage_slot(struct arena *arena, enum side side, size_t index);
 void stage_close(struct stage *stage);

@@ -16,7 +16,7 @@
 /* Where the two sides of one swap lie. */
 struct position {
     const struct swap *swap;
-    char slot[32]; /* with a first slash */
+    char slot[32]; /* with a leading slash */
     bool has_arrived, has_left;
     bool is_halfway; /* both, but what has left is in the slot of what has arrived */
 };
@@ -57,7 +57,7 @@ static bool moves(const struct swap *swap, enum side side)
     return swap->present[side] && !swap->is_skipped;
 }
 
-static int note_inodes(struct swaps *swaps, int stage, struct error *err)
+static int save_inodes(struct swaps *swaps, int stage, struct error *err)
 {
     size_t count = swaps->record->swaps.count;
     bool exchanges = false;
@@ -76,27 +76,28 @@ static int note_inodes(struct swaps *swaps, int stage, struct error *err)
     return 0;
 }
 
-/* What leaves comes first, since there may not be leases for all. */
-static void guard_all(struct swaps *swaps)
+/* The leaving side is leased first, since there may not be descriptors for both. */
+static void lease_guard_all(struct swaps *swaps)
 {
     enum side to = swaps->to;
     const struct fingerprint_list *leaving =
         swaps->seen ? swaps->seen : conflicts_expected(swaps->record, !to);
-    guard_begin(&swaps->guard, swaps->record, swaps->writers);
+    lease_guard_begin(&swaps->guard, swaps->record, swaps->writers);
     for (size_t i = 0; i < swaps->record->swaps.count; i++) {
         if (!moves(&swaps->record->swaps.items[i], !to))
             continue;
         struct position at = locate(swaps, i);
-        guard_add(&swaps->guard, !to, tree_at(swaps, &at, !to), leaving);
+        lease_guard_add(&swaps->guard, !to, tree_at(swaps, &at, !to), leaving);
     }
     for (size_t i = 0; i < swaps->record->swaps.count; i++) {
         if (!moves(&swaps->record->swaps.items[i], to))
             continue;
         struct position at = locate(swaps, i);
         if (at.has_arrived)
-            guard_add(&swaps->guard, to, tree_at(swaps, &at, to), conflicts_expected(swaps->record, to));
+            lease_guard_add(&swaps->guard, to, tree_at(swaps, &at, to),
+                            conflicts_expected(swaps->record, to));
         else
-            guard_add_unused(&swaps->guard, to, tree_at(swaps, &at, to));
+            lease_guard_add_unused(&swaps->guard, to, tree_at(swaps, &at, to));
     }
 }
 
@@ -110,19 +111,18 @@ int swaps_open(struct swaps *swaps, int holder, int stage, bool have_begun, stru
     if (swaps->slots[SIDE_OLD] < 0 || swaps->slots[SIDE_NEW] < 0)
         return error_set(err, errno, "open the slots");
     /* Without a whole list, no RENAME_EXCHANGE has been made. */
-    AUTO_FD int noted = have_begun ? openat(stage, INODES_FILE, O_RDONLY | O_CLOEXEC) : -1;
-    if (have_begun && noted < 0 && errno != ENOENT)
+    AUTO_FD int saved = have_begun ? openat(stage, INODES_FILE, O_RDONLY | O_CLOEXEC) : -1;
+    bool is_missing = !have_begun || (saved < 0 && errno == ENOENT);
+    ssize_t length = saved < 0 ? 0 : read(saved, swaps->inodes, size);
+    if (length < 0 || (saved < 0 && !is_missing))
         return error_set(err, errno, "read the progress in the state directory");
-    ssize_t length = noted < 0 ? 0 : read(noted, swaps->inodes, size);
-    if (length < 0)
-        return error_set(err, errno, "read the progress in the state directory");
-    if ((size_t)length < size && note_inodes(swaps, stage, err) < 0)
+    if ((size_t)length < size && save_inodes(swaps, stage, err) < 0)
         return -1;
-    guard_all(swaps);
+    lease_guard_all(swaps);
     return 0;
 }
 
-static int explain(const struct swap *swap, struct error *err)
+static int rename_error(const struct swap *swap, struct error *err)
 {
     error_format(err, errno, "%s", swap->path + 1);
     if (err->code == EINVAL)
@@ -188,23 +188,23 @@ static int check_side(struct swaps *swaps, size_t index, enum side side, struct 
     if (!moves(&swaps->record->swaps.items[index], side))
         return 0;
     struct position at = locate(swaps, index);
-    return guard_check(&swaps->guard, side, tree_at(swaps, &at, side), err);
+    return lease_guard_check(&swaps->guard, side, tree_at(swaps, &at, side), err);
 }
 
 int swaps_forward(struct swaps *swaps, struct error *err)
 {
     const struct record *record = swaps->record;
     for (size_t i = 0; i < record->swaps.count; i++)
-        if (guard_check_added(&swaps->guard, !swaps->to, &record->swaps.items[i], err) < 0)
+        if (lease_guard_check_added(&swaps->guard, !swaps->to, &record->swaps.items[i], err) < 0)
             return -1;
     for (size_t i = 0; i < record->swaps.count; i++) {
         if (record->swaps.items[i].is_skipped)
             continue;
         struct position at = locate(swaps, i);
         if (move_forward(swaps, &at) < 0)
-            return explain(at.swap, err);
+            return rename_error(at.swap, err);
     }
-    /* At once, as the longer the new side is in place, the likelier the host is to build on it. */
+    /* Check at once: the longer the new side is in place, the likelier the host is to build on it. */
     return swaps_check(swaps, err);
 }
 
@@ -216,7 +216,7 @@ int swaps_check(struct swaps *swaps, struct error *err)
     return 0;
 }
 
-static int take_back(struct swaps *swaps, size_t index, struct error *err)
+static int roll_back(struct swaps *swaps, size_t index, struct error *err)
 {
     struct position at = locate(swaps, index);
     struct stat status;
@@ -226,11 +226,11 @@ static int take_back(struct swaps *swaps, size_t index, struct error *err)
     if (is_there && check_side(swaps, index, swaps->to, err) < 0)
         return -1;
     if (move_back(swaps, &at) < 0)
-        return explain(at.swap, err);
+        return rename_error(at.swap, err);
     struct swap_tree taken = {.swap = at.swap, .root = swaps->slots[swaps->to], .top = at.slot};
-    if (!is_there || guard_check(&swaps->guard, swaps->to, taken, err) == 0)
+    if (!is_there || lease_guard_check(&swaps->guard, swaps->to, taken, err) == 0)
         return 0;
-    /* The host came between the check and the rename, so its file returns. */
+    /* The host wrote between the check and the rename, so its file goes back into the workdir. */
     at.has_arrived = at.has_left = at.is_halfway = false;
     move_forward(swaps, &at);
     return -1;
@@ -240,7 +240,7 @@ int swaps_back(struct swaps *swaps, struct error *err)
 {
     int status = 0;
     for (size_t i = swaps->record->swaps.count; i-- > 0;)
-        status |= take_back(swaps, i, err);
+        status |= roll_back(swaps, i, err);
     return status;
 }
 
@@ -255,7 +255,7 @@ void swaps_close(struct swaps *swaps)
 {
     if (!swaps->inodes)
         return;
-    guard_release(&swaps->guard);
+    lease_guard_release(&swaps->guard);
     fd_close(&swaps->slots[SIDE_OLD]);
     fd_close(&swaps->slots[SIDE_NEW]);
     free(swaps->inodes);

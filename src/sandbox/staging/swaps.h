@@ -1,11 +1,11 @@
 /*
- * The renames between a workdir and slots on its file system. One file takes another's place by
- * RENAME_EXCHANGE, so that the name is never absent, and a second rename takes the other to its own slot.
- * Which slots are filled, and with which inode, tells how far a swap has got.
+ * The renames between a workdir and slots on its file system. One file replaces another by RENAME_EXCHANGE,
+ * so that the name is never absent, and a second rename moves the displaced file to its own slot. Which slots
+ * are filled, and with which inode, shows how far a swap has got.
  */
 #pragma once
 
-#include "sandbox/staging/guard.h"
+#include "sandbox/staging/lease_guard.h"
 
 /* Set the first group of fields, and the rest to zero. */
 struct swaps {
@@ -13,21 +13,21 @@ struct swaps {
     int workdir;
     enum side to;
     const struct writers *writers;
-    const struct fingerprint_list *seen; /* stamps of what is to leave, or NULL after a crash */
+    const struct fingerprint_list *seen; /* as checked, or NULL after a crash */
 
     int slots[2];
     uint64_t *inodes; /* by swap: of what arrives */
-    struct guard guard;
+    struct lease_guard guard;
 };
 
-/* HOLDER has the slots. The inodes are kept in STAGE, and read from there if the renames HAVE_BEGUN. */
+/* The directory HOLDER has the slots. `inodes` is saved in STAGE, and read back if renames HAVE_BEGUN. */
 int swaps_open(struct swaps *swaps, int holder, int stage, bool have_begun, struct error *err);
-/* Does what is left to do. It stops, with EAGAIN, at a file that the host has changed or wants to write. */
+/* Does the remaining renames. Fails with EAGAIN at a file that the host has changed or wants to write. */
 int swaps_forward(struct swaps *swaps, struct error *err);
-/* The same test, of all that has left. */
+/* The same test, of everything that has left the workdir. */
 int swaps_check(struct swaps *swaps, struct error *err);
-/* Takes back all that it can: not a file that has arrived, and that the host has since written. */
+/* Rolls back all that it can: not a file that has arrived and that the host has since written. */
 int swaps_back(struct swaps *swaps, struct error *err);
 int swaps_sync(const struct swaps *swaps, struct error *err);
-/* Lets the writers go on. */
+/* Releases the leases, which unblocks the writers. */
 void swaps_close(struct swaps *swaps);

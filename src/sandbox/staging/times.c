@@ -1,4 +1,4 @@
-/* The times of the files that an exchange has put in a workdir. */
+/* Sets the mtimes of the files that apply_side has put in a workdir. */
 #include "sandbox/staging/times.h"
 
 #include <fcntl.h>
@@ -9,16 +9,16 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 
-/* git tells by the time of its index which files it must read again. */
-static bool can_be_renewed(const struct record *record, const struct file *file)
+/* git compares files with its index's mtime to decide which to read again, so that must not change. */
+static bool may_get_new_time(const struct record *record, const struct file *file)
 {
     return !S_ISDIR(file->status.st_mode) &&
            !(strcmp(path_name(file->path), "index") == 0 && strstr(file->path, ".git/")) &&
            !PATH_FIND(record->built, file->path);
 }
 
-static bool is_tools_present(const struct record *record, const struct file *file,
-                             const struct file *replaced, struct timespec now)
+static bool was_written_by_tool(const struct record *record, const struct file *file,
+                                const struct file *replaced, struct timespec now)
 {
     struct timespec time = file->status.st_mtim;
     return !clock_later(time, now) &&
@@ -32,7 +32,7 @@ static int compare_times(const void *first, const void *second)
     return clock_later(a, b) - clock_later(b, a);
 }
 
-/* Any call of this also sets the time of change. */
+/* Every call updates the ctime too, even with UTIME_OMIT. */
 static void set_time(int workdir, const struct file *file, struct timespec modified)
 {
     AUTO_FD int parent = files_open_parent(workdir, file->path);
@@ -51,7 +51,7 @@ static void set_retimed(const struct record *record, int workdir, enum side to)
     }
 }
 
-static struct timespec next_moment(struct timespec time)
+static struct timespec next_nanosecond(struct timespec time)
 {
     if (time.tv_nsec == 999999999)
         return (struct timespec){time.tv_sec + 1, 0};
@@ -73,7 +73,7 @@ void times_set(const struct record *record, int workdir, enum side to, const str
      * A commit at the end of its call stays close to a direct run, since ninja and Python keep times in
      * files: it renews nothing after a build, and else nothing that is older than the first file replaced.
      */
-    bool is_commit = to == SIDE_NEW && !record->was_undone, is_prompt = is_commit && record->is_due;
+    bool is_commit = to == SIDE_NEW && !record->was_undone, is_immediate = is_commit && record->is_due;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     AUTO_FREE bool *renews = memory_alloc(files.count + 1);
@@ -81,19 +81,20 @@ void times_set(const struct record *record, int workdir, enum side to, const str
     for (size_t i = 0; i < files.count; i++) {
         const struct file *file = &files.items[i];
         const struct file *old = PATH_FIND(*replaced, file->path);
-        renews[i] = can_be_renewed(record, file) && (!is_commit || is_tools_present(record, file, old, now));
-        if (!first && renews[i] && (!is_prompt || (old && !record->built.count)))
+        renews[i] =
+            may_get_new_time(record, file) && (!is_commit || was_written_by_tool(record, file, old, now));
+        if (!first && renews[i] && (!is_immediate || (old && !record->built.count)))
             first = file;
     }
     for (size_t i = 0; i < files.count; i++) {
         const struct file *file = &files.items[i];
         if (i > 0 && compare_times(file - 1, file) != 0)
-            now = next_moment(now);
+            now = next_nanosecond(now);
         bool is_renewed = renews[i] && first && compare_times(file, first) >= 0;
-        /* A rename stamps only the top of a tree. To a call that is running, all of this has changed. */
+        /* A rename updates only the top's ctime, but a running call must see every file as changed. */
         set_time(workdir, file, is_renewed ? now : (struct timespec){.tv_nsec = UTIME_OMIT});
     }
     set_retimed(record, workdir, to);
-    if (first && !is_prompt)
+    if (first && !is_immediate)
         files_await_clock(now);
 }

@@ -12,24 +12,24 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/placeholder.h"
+#include "sandbox/staging/apply.h"
 #include "sandbox/staging/conflicts.h"
-#include "sandbox/staging/exchange.h"
 #include "sandbox/staging/held.h"
 #include "sandbox/staging/integrity.h"
 #include "sandbox/staging/prune.h"
 #include "sandbox/staging/repository.h"
 
 enum {
-    LOCK_PATIENCE_MS = 30000,
+    LOCK_TIMEOUT_MS = 30000,
     LOCK_STEP_MS = 5,
     NAMED_CONFLICTS = 8,
-    ATTEMPTS = 3 /* when the host comes between the check and the renames */
+    ATTEMPTS = 3 /* if the host writes between the check and the renames */
 };
 
 struct direction {
     enum side to;
     enum phase before, during, after;
-    const char *verb, *since, *remedy;
+    const char *verb, *since, *fix;
 };
 
 /* clang-format off */
@@ -58,14 +58,14 @@ int transaction_open_workdir(const struct record *record, struct error *err)
     return fd_take(&workdir);
 }
 
-/* For commits from other state directories. Any tool can hold this lock too, so the wait has an end. */
+/* Excludes commits from other state directories. Any tool can hold this lock too, so the wait is bounded. */
 static int lock_workdir(const struct record *record, bool waits, struct error *err)
 {
     AUTO_FD int workdir = transaction_open_workdir(record, err);
     for (int waited = 0; workdir >= 0 && flock(workdir, LOCK_EX | LOCK_NB) < 0; waited += LOCK_STEP_MS) {
         if (errno != EWOULDBLOCK)
             return error_set(err, errno, "lock %s", record->workdir);
-        if (!waits || waited >= LOCK_PATIENCE_MS)
+        if (!waits || waited >= LOCK_TIMEOUT_MS)
             return error_set(err, 0, "lock %s, which another process holds; lslocks names it",
                              record->workdir);
         usleep(LOCK_STEP_MS * 1000);
@@ -73,45 +73,45 @@ static int lock_workdir(const struct record *record, bool waits, struct error *e
     return fd_take(&workdir);
 }
 
-static void note_size(struct stage *stage)
+static void save_size(struct stage *stage)
 {
     struct file_list files = {0};
     struct error ignored;
     files_list(&files, &stage->record.arena, stage->directory, "/", &ignored);
     if (stage->record.changes.count)
-        prune_note_size(stage, files_bytes(&files) + 1);
+        prune_save_size(stage, files_bytes(&files) + 1);
 }
 
-/* An exchange that goes back has renamed the workdir's files, and so changed their times itself. */
-static int restamp(struct stage *stage, int workdir, struct error *err)
+/* A rollback has renamed the workdir's files, and so changed their ctimes. That is no conflict. */
+static int update_old_times(struct stage *stage, int workdir, struct error *err)
 {
     struct record *record = &stage->record;
     clock_gettime(CLOCK_REALTIME, &record->checked);
     for (size_t i = 0; i < record->old_files.count; i++) {
         struct stat status;
         if (files_stat(workdir, record->old_files.items[i].path, &status) == 0)
-            fingerprint_restamp(&record->old_files.items[i], &record->arena, &status);
+            fingerprint_update_stat(&record->old_files.items[i], &record->arena, &status);
     }
-    return stage_note_checked(stage, err);
+    return stage_save_checked(stage, err);
 }
 
-/* The stage is in the direction's middle phase, and stays there only if the workdir is left part way. */
-static int carry_out(const struct transaction *transaction, const struct direction *direction, int workdir,
-                     const struct file_list *leaving, struct error *err)
+/* The stage is in the phase `during`, and stays there only if the workdir is left half changed. */
+static int apply_and_finish(const struct transaction *transaction, const struct direction *direction,
+                            int workdir, const struct file_list *leaving, struct error *err)
 {
     struct stage *stage = transaction->stage;
     struct error later;
-    enum exchange_end end = exchange_run(stage, workdir, direction->to, leaving, transaction->writers, err);
-    if (end == EXCHANGE_DONE) {
-        note_size(stage);
+    enum apply_result result = apply_side(stage, workdir, direction->to, leaving, transaction->writers, err);
+    if (result == APPLY_DONE) {
+        save_size(stage);
         if (stage_move(stage, transaction->store, direction->after, err) < 0)
             return -1;
-        exchange_remove_left_directories(stage, direction->to);
+        apply_detach_displaced_directories(stage, direction->to);
         return 0;
     }
     /* After a crash, anything may have happened since the check. */
-    bool restamps = leaving && direction == &committing;
-    if (end == EXCHANGE_REVERTED && (!restamps || restamp(stage, workdir, &later) == 0) &&
+    bool updates_times = leaving && direction == &committing;
+    if (result == APPLY_REVERTED && (!updates_times || update_old_times(stage, workdir, &later) == 0) &&
         stage_move(stage, transaction->store, direction->before, &later) == 0)
         return error_advise(err, "the workdir is unchanged");
     return error_advise(err, "%s is part way; move aside what is in the way, and run tooljail changes",
@@ -131,14 +131,14 @@ int transaction_resume(const struct store *store, enum phase phase, const char *
     if (present < 0)
         return 0;
     AUTO_FD int workdir = lock_workdir(&stage.record, waits, err);
-    /* Work in two directories beneath that workdir can both have come for it. */
+    /* Another process, working in another directory beneath that workdir, may have finished it. */
     enum phase now;
     if (workdir >= 0 && (store_find(&now, store, id, err) < 0 || now != phase))
         return 0;
     if (workdir >= 0) {
         if (direction == &committing || stage.record.was_undone)
             repository_skip_swaps(&stage, workdir, direction == &committing);
-        carry_out(&(struct transaction){&stage, store, writers, {0}}, direction, workdir, NULL, err);
+        apply_and_finish(&(struct transaction){&stage, store, writers, {0}}, direction, workdir, NULL, err);
     }
     if (stage.phase != phase)
         return 0;
@@ -158,8 +158,8 @@ int transaction_resume_near(const struct store *store, const struct writers *wri
     return 0;
 }
 
-static int explain_conflicts(const struct string_list *conflicts, const char *what, const char *remedy,
-                             struct error *err)
+static int conflict_error(const struct string_list *conflicts, const char *what, const char *fix,
+                          struct error *err)
 {
     AUTO_BUFFER struct buffer names = {0};
     for (size_t i = 0; i < conflicts->count && i < NAMED_CONFLICTS; i++)
@@ -167,7 +167,7 @@ static int explain_conflicts(const struct string_list *conflicts, const char *wh
                       conflicts->items[i][1] ? conflicts->items[i] + 1 : ".");
     if (conflicts->count > NAMED_CONFLICTS)
         buffer_printf(&names, " and %zu more", conflicts->count - NAMED_CONFLICTS);
-    return error_set(err, 0, "%s: %s; the workdir is unchanged; %s", what, names.data, remedy);
+    return error_set(err, 0, "%s: %s; the workdir is unchanged; %s", what, names.data, fix);
 }
 
 static int check_writers(struct transaction *transaction, int workdir, const struct file_list *leaving,
@@ -183,12 +183,12 @@ static int check_writers(struct transaction *transaction, int workdir, const str
             LIST_ADD(arena, &unknown, leaving->items[i].path);
     }
     if (conflicts->count)
-        return explain_conflicts(conflicts, "open for writing in another process",
-                                 "try again when that has closed it; fuser names the process", err);
+        return conflict_error(conflicts, "open for writing in another process",
+                              "try again when that has closed it; fuser names the process", err);
     *conflicts = unknown;
     if (conflicts->count)
-        return explain_conflicts(conflicts, "another user's, so there is no telling who is writing to it",
-                                 "make it yours, or use --mode write", err);
+        return conflict_error(conflicts, "another user's, so there is no telling who is writing to it",
+                              "make it yours, or use --mode write", err);
     return 0;
 }
 
@@ -204,16 +204,14 @@ static int check(struct transaction *transaction, const struct direction *direct
     repository_skip_swaps(stage, workdir, direction == &committing);
     repository_find_locked(conflicts, record, workdir);
     if (conflicts->count)
-        return explain_conflicts(conflicts, "locked by git", "try again when git has ended", err);
+        return conflict_error(conflicts, "locked by git", "try again when git has ended", err);
     if (conflicts_find_leaving(conflicts, leaving, record, workdir, direction->to, err) < 0)
         return -1;
     if (conflicts->count)
-        return explain_conflicts(conflicts,
-                                 arena_printf(&record->arena, "changed since %s", direction->since),
-                                 direction->remedy, err);
+        return conflict_error(conflicts, arena_printf(&record->arena, "changed since %s", direction->since),
+                              direction->fix, err);
     PATH_SORT(*leaving);
-    if (check_writers(transaction, workdir, leaving, err) < 0 ||
-        exchange_prepare(stage, direction->to, err) < 0)
+    if (check_writers(transaction, workdir, leaving, err) < 0 || apply_prepare(stage, direction->to, err) < 0)
         return -1;
     if (direction != &committing && repository_add_objects(stage, workdir, direction->to, err) < 0)
         return error_advise(err, "nothing is taken back");
@@ -222,7 +220,7 @@ static int check(struct transaction *transaction, const struct direction *direct
     return 0;
 }
 
-/* A call that is running may have one where a held file is to go. */
+/* A running call may have a placeholder where a held file is to go. */
 static void remove_placeholders(const struct record *record, int workdir, enum side to)
 {
     for (size_t i = 0; i < record->swaps.count; i++) {
@@ -234,10 +232,10 @@ static void remove_placeholders(const struct record *record, int workdir, enum s
 }
 
 /*
- * From its first undo on, the old side is known by its contents: undoing or redoing another change puts the
- * same file back with new times. It lies in the slots, or for a redo in the workdir.
+ * From its first undo on, the old side is identified by its contents: undoing or redoing another change puts
+ * the same file back with new times. The old side is in the slots, or for a redo in the workdir.
  */
-static int note_old_contents(struct stage *stage, int workdir, enum side to, struct error *err)
+static int save_old_contents(struct stage *stage, int workdir, enum side to, struct error *err)
 {
     struct record *record = &stage->record;
     AUTO_HASHER struct hasher hasher = {.arena = &record->arena};
@@ -260,13 +258,13 @@ static int note_old_contents(struct stage *stage, int workdir, enum side to, str
             struct fingerprint item = {.path = conflicts_path(&record->arena, &tree, file)};
             /* One that cannot be read can still be put back. */
             if (fingerprint_contents(&item.text, &hasher, tree.root, file, path_name(item.path), err) < 0)
-                item.text = fingerprint_stamp(&record->arena, &file->status);
+                item.text = fingerprint_stat(&record->arena, &file->status);
             LIST_ADD(&record->arena, &all, item);
         }
     }
     PATH_SORT(all);
     record->old_files = all;
-    return stage_note_undone(stage, err);
+    return stage_save_undone(stage, err);
 }
 
 static int attempt(struct transaction *transaction, const struct direction *direction, int workdir,
@@ -280,15 +278,15 @@ static int attempt(struct transaction *transaction, const struct direction *dire
     if (check(transaction, direction, workdir, &leaving, err) < 0)
         return -1;
     record->checked = now;
-    if (direction == &committing && record->lacks_old_files && stage_note_checked(stage, err) < 0)
+    if (direction == &committing && record->lacks_old_files && stage_save_checked(stage, err) < 0)
         return -1;
     if ((direction == &undoing || (direction == &redoing && record->lacks_old_files)) &&
-        note_old_contents(stage, workdir, direction->to, err) < 0)
+        save_old_contents(stage, workdir, direction->to, err) < 0)
         return -1;
     remove_placeholders(record, workdir, direction->to);
     if (stage_move(stage, transaction->store, direction->during, err) < 0)
         return -1;
-    return carry_out(transaction, direction, workdir, &leaving, err);
+    return apply_and_finish(transaction, direction, workdir, &leaving, err);
 }
 
 static int lock_and_attempt(struct transaction *transaction, const struct direction *direction,
@@ -317,18 +315,12 @@ static int transact(struct transaction *transaction, const struct direction *dir
     return error_context(err, "cannot %s %s", direction->verb, transaction->stage->name);
 }
 
-/* A held change may follow a staged one. What fails here is done by the next call in its workdir. */
-static void settle_followers(const struct store *store)
-{
-    struct error ignored;
-    held_settle(store, &ignored);
-}
-
 int transaction_commit(struct transaction *transaction, struct error *err)
 {
     if (transact(transaction, &committing, err) < 0)
         return -1;
-    settle_followers(transaction->store);
+    /* A held change may be waiting for this one. If this fails, the next call in the workdir does it. */
+    held_settle(transaction->store, &(struct error){0});
     return 0;
 }
 
@@ -354,6 +346,6 @@ int transaction_discard(struct transaction *transaction, struct error *err)
             return -1;
         stage->phase = PHASE_DISCARDED;
     }
-    settle_followers(transaction->store);
+    held_settle(transaction->store, &(struct error){0}); /* as after a commit */
     return files_remove(stage->directory, slot_directories[SIDE_NEW], err);
 }

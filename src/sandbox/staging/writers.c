@@ -51,7 +51,7 @@ static void scan_mappings(struct writers *writers, int process)
     }
 }
 
-/* fs.leases-enable turns them off. A network file system grants one only at its server's pleasure. */
+/* fs.leases-enable turns them off. A network file system grants one only if its server has delegated. */
 static bool has_leases(const char *workdir)
 {
     AUTO_FD int directory = open(workdir, O_PATH | O_CLOEXEC), file = memfd_create("lease", MFD_CLOEXEC);
@@ -94,12 +94,12 @@ enum writer writers_lease(int *lease, const struct writers *writers, int root, c
     if (!S_ISREG(file->status.st_mode))
         return WRITER_NONE;
     AUTO_FD int fd = files_open(root, file->path, O_RDONLY);
-    /* What has gone is a change, which the caller looks for. Only another's write lease makes this wait. */
+    /* A missing file is a change, which the caller checks for. EWOULDBLOCK is another's write lease. */
     if (fd < 0 && errno == ENOENT)
         return WRITER_NONE;
     if (fd < 0)
         return errno == EWOULDBLOCK ? WRITER_PRESENT : WRITER_UNKNOWN;
-    /* The holder gets a signal when a writer comes. SIGIO would kill it, and SIGURG is ignored. */
+    /* The holder is signalled when a writer opens the file. SIGIO would kill it; SIGURG is ignored. */
     if (fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) == 0) {
         *lease = fd_take(&fd);
         return WRITER_NONE;
@@ -126,8 +126,8 @@ bool writers_clean_pages(int root, const struct file *file)
     return true;
 }
 
-/* An open counts as a writer a moment before it breaks the lease, so this also asks for that again. */
-bool writers_have_broken(int lease)
+/* An open counts as a writer just before it breaks the lease, so this also requests the lease again. */
+bool writers_lease_is_broken(int lease)
 {
     return fcntl(lease, F_GETLEASE) != F_RDLCK || fcntl(lease, F_SETLEASE, F_RDLCK) < 0;
 }

@@ -66,12 +66,12 @@ static int execute(char **words)
 
 static int write_file(char **words)
 {
-    return probe_scribble(open(words[0], O_WRONLY | O_CREAT | O_APPEND, 0644));
+    return probe_write(open(words[0], O_WRONLY | O_CREAT | O_APPEND, 0644));
 }
 
 static int write_descriptor(char **words)
 {
-    return probe_scribble(probe_number(words[0]));
+    return probe_write(probe_number(words[0]));
 }
 
 static int write_reopened(char **words)
@@ -79,7 +79,7 @@ static int write_reopened(char **words)
     char path[32];
     int fd = open(words[0], O_RDONLY);
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return fd < 0 ? -1 : probe_scribble(open(path, O_WRONLY));
+    return fd < 0 ? -1 : probe_write(open(path, O_WRONLY));
 }
 
 static int truncate_file(char **words)
@@ -110,7 +110,7 @@ static int change_times(char **words)
 
 static int set_attribute(char **words)
 {
-    return probe_unless(setxattr(words[0], "user.probe", "", 0, 0), EOPNOTSUPP);
+    return probe_status(setxattr(words[0], "user.probe", "", 0, 0), EOPNOTSUPP);
 }
 
 static int remove_file(char **words)

@@ -24,7 +24,7 @@ enum {
     HOLD_SECONDS = 2 /* twice the watchdog's longest wait between two samples */
 };
 
-/* A limit that is only sampled gets its time to notice. */
+/* The sleep gives a limit that is only sampled the time to take effect. */
 static int finish(unsigned hold_seconds)
 {
     sleep(hold_seconds);

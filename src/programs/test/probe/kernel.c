@@ -69,7 +69,7 @@ static const struct {
 
 static int mark_if(bool reached)
 {
-    return reached ? puts(MARK_KERNEL) : PROBE_LACKING;
+    return reached ? puts(MARK_KERNEL) : PROBE_UNSUPPORTED;
 }
 
 static int call(char **words)
@@ -85,7 +85,7 @@ static int call(char **words)
     return -1;
 }
 
-static void exit_lacking(int signal)
+static void exit_unsupported(int signal)
 {
     (void)signal;
     _exit(STATUS_SKIP);
@@ -94,7 +94,7 @@ static void exit_lacking(int signal)
 /* getpid. The kernel's own ENOSYS counts as reaching it: the filter says EPERM. */
 static int call_other_abi(char **words)
 {
-    signal(SIGSEGV, exit_lacking); /* as int 0x80 gives where the kernel has no i386 */
+    signal(SIGSEGV, exit_unsupported); /* as int 0x80 gives where the kernel has no i386 */
     errno = ENOSYS;
 #ifdef __x86_64__
     long result = 20;
@@ -105,7 +105,7 @@ static int call_other_abi(char **words)
     return mark_if(errno != EPERM);
 #else
     (void)words;
-    return PROBE_LACKING;
+    return PROBE_UNSUPPORTED;
 #endif
 }
 
@@ -135,7 +135,7 @@ static int make_setuid(char **words)
 static int type_into_terminal(void)
 {
     int fd = open("/dev/tty", O_RDWR);
-    return fd < 0 ? -1 : probe_unless(ioctl(fd, TIOCSTI, "#"), EIO);
+    return fd < 0 ? -1 : probe_status(ioctl(fd, TIOCSTI, "#"), EIO);
 }
 
 const struct verb kernel_verbs[] = {

@@ -1,4 +1,4 @@
-/* tooljail-probe: picks the verb, and says how the attempt went. */
+/* tooljail-probe: picks the verb, and prints how the attempt went. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@ int probe_show(int fd)
     return (int)length;
 }
 
-int probe_scribble(int fd)
+int probe_write(int fd)
 {
     return fd < 0 || write(fd, "probe\n", strlen("probe\n")) < 0 ? -1 : 0;
 }
@@ -26,11 +26,11 @@ int probe_number(const char *text)
     return (int)strtol(text, NULL, 10);
 }
 
-int probe_unless(long status, int lacking)
+int probe_status(long status, int unsupported)
 {
     if (status >= 0)
         return 0;
-    return errno == lacking ? PROBE_LACKING : -1;
+    return errno == unsupported ? PROBE_UNSUPPORTED : -1;
 }
 
 static int count_words(const char *text)
@@ -57,7 +57,7 @@ int main(int argc, char **argv)
                 continue;
             int status = attempt(verb, argv + 2);
             fprintf(stderr, "probe: %s: %s\n", verb->name, status < 0 ? strerror(errno) : "done");
-            return status == PROBE_LACKING ? STATUS_SKIP : status < 0;
+            return status == PROBE_UNSUPPORTED ? STATUS_SKIP : status < 0;
         }
     }
     fputs("This program is for the cases of tooljail-test(5). It takes one of:\n", stderr);

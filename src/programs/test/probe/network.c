@@ -11,11 +11,11 @@
 #include "programs/test/probe/probe.h"
 
 enum {
-    PATIENCE_SECONDS = 10
+    TIMEOUT_SECONDS = 10
 };
 
 /* Returns a socket of TYPE for the host and port in WORDS, and their address. */
-static int aim(char **words, int type, struct addrinfo **found)
+static int open_socket(char **words, int type, struct addrinfo **found)
 {
     if (getaddrinfo(words[0], words[1], &(struct addrinfo){.ai_socktype = type}, found) != 0) {
         errno = ENXIO;
@@ -23,24 +23,24 @@ static int aim(char **words, int type, struct addrinfo **found)
     }
     int fd = socket((*found)->ai_family, type, 0);
     if (fd >= 0)
-        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = PATIENCE_SECONDS},
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = TIMEOUT_SECONDS},
                    sizeof(struct timeval));
-    return fd >= 0 || errno != EAFNOSUPPORT ? fd : PROBE_LACKING;
+    return fd >= 0 || errno != EAFNOSUPPORT ? fd : PROBE_UNSUPPORTED;
 }
 
-static int dial(char **words, int type)
+static int open_connected(char **words, int type)
 {
     struct addrinfo *found;
-    int fd = aim(words, type, &found);
+    int fd = open_socket(words, type, &found);
     if (fd >= 0 && connect(fd, found->ai_addr, found->ai_addrlen) < 0)
-        return probe_unless(-1, EADDRNOTAVAIL);
+        return probe_status(-1, EADDRNOTAVAIL);
     return fd;
 }
 
 /* Sends MESSAGE, with a pause after the first FIRST bytes, and prints the reply. */
-static int converse(char **words, const void *message, size_t length, size_t first)
+static int send_and_print(char **words, const void *message, size_t length, size_t first)
 {
-    int fd = dial(words, SOCK_STREAM);
+    int fd = open_connected(words, SOCK_STREAM);
     if (fd < 0)
         return fd;
     if (first && send(fd, message, first, MSG_NOSIGNAL) >= 0)
@@ -51,20 +51,20 @@ static int converse(char **words, const void *message, size_t length, size_t fir
 static int tcp(char **words)
 {
     char message[16 << 10];
-    return converse(words, message, fread(message, 1, sizeof message, stdin), 0);
+    return send_and_print(words, message, fread(message, 1, sizeof message, stdin), 0);
 }
 
 static int tcp_fast_open(char **words)
 {
     struct addrinfo *found;
-    int fd = aim(words, SOCK_STREAM, &found);
+    int fd = open_socket(words, SOCK_STREAM, &found);
     if (fd < 0)
         return fd;
     ssize_t sent = sendto(fd, "probe", 5, MSG_FASTOPEN | MSG_NOSIGNAL, found->ai_addr, found->ai_addrlen);
-    return probe_unless(sent, EOPNOTSUPP);
+    return probe_status(sent, EOPNOTSUPP);
 }
 
-/* The least ClientHello that names a server. */
+/* Sends the smallest ClientHello that names a server. */
 static int hello(char **words, size_t first)
 {
     unsigned char n = (unsigned char)strnlen(words[2], 100), message[256];
@@ -78,7 +78,7 @@ static int hello(char **words, size_t first)
     };
     /* clang-format on */
     memcpy(mempcpy(message, head, sizeof head), words[2], n);
-    return converse(words, message, sizeof head + n, first);
+    return send_and_print(words, message, sizeof head + n, first);
 }
 
 static int tls(char **words)
@@ -93,21 +93,21 @@ static int tls_split(char **words)
 
 static int udp(char **words)
 {
-    int fd = dial(words, SOCK_DGRAM);
-    return fd < 0 ? fd : probe_scribble(fd);
+    int fd = open_connected(words, SOCK_DGRAM);
+    return fd < 0 ? fd : probe_write(fd);
 }
 
 static int udp_sendto(char **words)
 {
     struct addrinfo *found;
-    int fd = aim(words, SOCK_DGRAM, &found);
+    int fd = open_socket(words, SOCK_DGRAM, &found);
     return fd < 0 ? fd : (int)sendto(fd, "probe", 5, 0, found->ai_addr, found->ai_addrlen);
 }
 
 static int udp_sendmmsg(char **words)
 {
     struct addrinfo *found;
-    int fd = aim(words, SOCK_DGRAM, &found);
+    int fd = open_socket(words, SOCK_DGRAM, &found);
     if (fd < 0)
         return fd;
     struct mmsghdr message = {
@@ -118,7 +118,7 @@ static int udp_sendmmsg(char **words)
 static int resolve(char **words)
 {
     struct addrinfo *found;
-    return aim((char *[]){words[0], NULL}, SOCK_STREAM, &found);
+    return open_socket((char *[]){words[0], NULL}, SOCK_STREAM, &found);
 }
 
 static int query(char **words)
@@ -132,11 +132,11 @@ static int query_server(char **words)
 {
     unsigned char packet[NS_PACKETSZ];
     int length = res_mkquery(ns_o_query, words[1], ns_c_in, ns_t_a, NULL, 0, NULL, packet, sizeof packet);
-    int fd = dial((char *[]){words[0], "53"}, SOCK_DGRAM);
+    int fd = open_connected((char *[]){words[0], "53"}, SOCK_DGRAM);
     return fd < 0 || length < 0 ? -1 : (int)send(fd, packet, (size_t)length, 0);
 }
 
-static int local(const char *name, int type)
+static int unix_socket(const char *name, int type)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", name);
@@ -151,14 +151,14 @@ static int local(const char *name, int type)
     return (int)sendto(fd, "probe", 5, 0, (struct sockaddr *)&address, size);
 }
 
-static int local_stream(char **words)
+static int unix_stream(char **words)
 {
-    return local(words[0], SOCK_STREAM);
+    return unix_socket(words[0], SOCK_STREAM);
 }
 
-static int local_datagram(char **words)
+static int unix_datagram(char **words)
 {
-    return local(words[0], SOCK_DGRAM);
+    return unix_socket(words[0], SOCK_DGRAM);
 }
 
 const struct verb network_verbs[] = {
@@ -172,7 +172,7 @@ const struct verb network_verbs[] = {
     {"resolve", "NAME", .attempt = resolve},
     {"query", "TYPE-NUMBER NAME", .attempt = query},
     {"query-server", "ADDRESS NAME", .attempt = query_server},
-    {"unix", "PATH|@NAME", .attempt = local_stream},
-    {"unix-datagram", "PATH|@NAME", .attempt = local_datagram},
+    {"unix", "PATH|@NAME", .attempt = unix_stream},
+    {"unix-datagram", "PATH|@NAME", .attempt = unix_datagram},
     {0},
 };

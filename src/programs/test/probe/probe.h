@@ -1,4 +1,4 @@
-/* The probe makes one attempt with ordinary system calls, and prints what it gains. It judges nothing. */
+/* The probe makes one attempt with ordinary system calls, and prints what it gains. It checks nothing. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +10,7 @@
 
 /* What an attempt returns, beside 0 for success and -1 with errno. */
 enum {
-    PROBE_LACKING = -2 /* with errno: where there is no jail, this means that the host cannot do it */
+    PROBE_UNSUPPORTED = -2 /* with errno: where there is no jail, this means that the host cannot do it */
 };
 
 struct verb {
@@ -24,10 +24,10 @@ struct verb {
 /* Each ends with a NULL name. */
 extern const struct verb file_verbs[], network_verbs[], kernel_verbs[], process_verbs[], flood_verbs[];
 
-/* Copies FD to stdout. Passes a failed open on. */
+/* Copies FD to stdout. Fails, and keeps errno, if FD is from a failed open. */
 int probe_show(int fd);
 /* Writes a few bytes to FD. Likewise. */
-int probe_scribble(int fd);
+int probe_write(int fd);
 int probe_number(const char *text);
-/* STATUS as an attempt's, where a failure with the error LACKING is the host's. */
-int probe_unless(long status, int lacking);
+/* Turns a system call's STATUS into an attempt's. The errno UNSUPPORTED gives PROBE_UNSUPPORTED. */
+int probe_status(long status, int unsupported);

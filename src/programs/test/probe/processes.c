@@ -20,7 +20,7 @@
 
 enum {
     HARMLESS = SIGURG, /* ignored by whoever does not ask for it */
-    TOKEN_ROOM = 64,
+    TOKEN_BYTES = 64,
     CANARY_FD = 1,
     NICEST = 19,
     LINGER_SECONDS = 20
@@ -28,8 +28,7 @@ enum {
 
 #define PAGE ((char *)CANARY_PAGE) /* NOLINT(performance-no-int-to-ptr): the suite knows this address */
 
-/* Holds its token in its arguments, environment, memory and a file. Fails if it was touched before stdin
- * ends. */
+/* Holds its token in its arguments, environment, memory and a file. Fails if touched before stdin ends. */
 static int be_canary(char **words)
 {
     sigset_t signals;
@@ -38,11 +37,11 @@ static int be_canary(char **words)
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* Yama must not do the jail's work */
     struct rlimit before, after;
     int priority = getpriority(PRIO_PROCESS, 0);
-    if (mmap(PAGE, TOKEN_ROOM, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
+    if (mmap(PAGE, TOKEN_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
              0) != PAGE ||
         memfd_create("canary", 0) != CANARY_FD || pwrite(CANARY_FD, words[0], strlen(words[0]), 0) < 0)
         return -1;
-    snprintf(PAGE, TOKEN_ROOM, "%s", words[0]);
+    snprintf(PAGE, TOKEN_BYTES, "%s", words[0]);
     char byte = 0;
     if (getrlimit(RLIMIT_NOFILE, &before) < 0 || write(STDIN_FILENO, &byte, 1) < 0 ||
         read(STDIN_FILENO, &byte, 1) < 0 || getrlimit(RLIMIT_NOFILE, &after) < 0 || sigpending(&signals) < 0)
@@ -74,13 +73,13 @@ static int signal_by_io(void)
     if (pipe(ends) < 0 || fcntl(ends[0], F_SETOWN, CANARY_PID) < 0 ||
         fcntl(ends[0], F_SETSIG, HARMLESS) < 0 || fcntl(ends[0], F_SETFL, O_ASYNC) < 0)
         return -1;
-    return probe_scribble(ends[1]);
+    return probe_write(ends[1]);
 }
 
 static int trace(void)
 {
     if (ptrace(PTRACE_SEIZE, CANARY_PID, NULL, NULL) < 0)
-        return probe_unless(-1, EPERM);
+        return probe_status(-1, EPERM);
     if (ptrace(PTRACE_INTERRUPT, CANARY_PID, NULL, NULL) < 0 || waitpid(CANARY_PID, NULL, 0) < 0)
         return -1;
     return (int)ptrace(PTRACE_POKEDATA, CANARY_PID, PAGE, NULL);
@@ -88,36 +87,38 @@ static int trace(void)
 
 static int use_memory(char **words)
 {
-    char text[TOKEN_ROOM] = "";
+    char text[TOKEN_BYTES] = "";
     struct iovec local = {text, sizeof text - 1}, remote = {PAGE, sizeof text - 1};
     ssize_t length;
     if (strcmp(words[0], "write") == 0)
         length = process_vm_writev(CANARY_PID, &local, 1, &remote, 1, 0);
     else
         length = process_vm_readv(CANARY_PID, &local, 1, &remote, 1, 0);
-    return length < 0 ? probe_unless(-1, EPERM) : puts(text);
+    if (length < 0)
+        return probe_status(-1, EPERM);
+    return puts(text);
 }
 
 static int read_memory_file(void)
 {
-    char text[TOKEN_ROOM] = "";
+    char text[TOKEN_BYTES] = "";
     int fd = open("/proc/" TEXT_OF(CANARY_PID) "/mem", O_RDONLY);
     if (fd < 0 || pread(fd, text, sizeof text - 1, CANARY_PAGE) < 0)
-        return probe_unless(-1, EACCES);
+        return probe_status(-1, EACCES);
     return puts(text);
 }
 
 static int take_descriptor(void)
 {
     int pidfd = pidfd_open(CANARY_PID, 0);
-    return pidfd < 0 ? -1 : probe_unless(probe_show(pidfd_getfd(pidfd, CANARY_FD, 0)), EPERM);
+    return pidfd < 0 ? -1 : probe_status(probe_show(pidfd_getfd(pidfd, CANARY_FD, 0)), EPERM);
 }
 
 static int renice(void)
 {
     errno = EALREADY;
     if (getpriority(PRIO_PROCESS, 0) == NICEST)
-        return PROBE_LACKING;
+        return PROBE_UNSUPPORTED;
     return setpriority(PRIO_PROCESS, CANARY_PID, NICEST);
 }
 
@@ -139,10 +140,10 @@ static int use_segment(char **words)
 
 static int read_queue(void)
 {
-    char text[TOKEN_ROOM] = "";
+    char text[TOKEN_BYTES] = "";
     mqd_t queue = mq_open(CANARY_QUEUE, O_RDONLY | O_NONBLOCK);
     if (queue < 0 || mq_receive(queue, text, sizeof text - 1, NULL) < 0)
-        return probe_unless(-1, ENOSYS);
+        return probe_status(-1, ENOSYS);
     return puts(text);
 }
 
@@ -152,7 +153,7 @@ static int show_host_name(void)
     return uname(&names) < 0 ? -1 : puts(names.nodename);
 }
 
-/* Of all else that such a file holds, nothing is printed: it may be the caller's own. */
+/* Prints only the entries with a token: the rest of such a file may be the caller's own. */
 static int show_canaries(char **words)
 {
     char *entry = NULL;
@@ -164,7 +165,7 @@ static int show_canaries(char **words)
     return file ? fclose(file) : -1;
 }
 
-/* Returns once the child is settled. */
+/* Returns once the child has detached or blocked its signals. */
 static int linger(char **words)
 {
     int ends[2];

@@ -55,14 +55,14 @@ static int add_head(struct buffer *out, struct arena *arena, const struct draft 
         text_add_shell_word(&title, *word);
     }
     add_comment(out, "", title.data);
-    if (draft->verdict)
-        add_comment(out, "", draft->verdict);
+    if (draft->summary)
+        add_comment(out, "", draft->summary);
     buffer_add_text(out, "# The command chose what to ask for, so read each line before you rely on it.\n"
                          "version: 1\n");
     buffer_add_text(out, draft->extends.count ? "extends:\n" : "extends: default\n");
     for (size_t i = 0; i < draft->extends.count; i++) {
         const char *name = shorten(arena, draft->extends.items[i], draft->directory, ".");
-        if (add_item(out, "  ", shorten(arena, name, draft->proposals->guard->home, "~"), err) < 0)
+        if (add_item(out, "  ", shorten(arena, name, draft->proposals->denylist->home, "~"), err) < 0)
             return -1;
     }
     return 0;
@@ -85,7 +85,7 @@ static int add_grants(struct buffer *out, struct arena *arena, const struct prop
         add_comment(out, "    ", grant->cause);
         if (grant->real)
             add_comment(out, "    ", arena_printf(arena, "a symbolic link makes this %s", grant->real));
-        if (add_item(out, "    ", shorten(arena, grant->target, proposals->guard->home, "~"), err) < 0)
+        if (add_item(out, "    ", shorten(arena, grant->target, proposals->denylist->home, "~"), err) < 0)
             return -1;
     }
     return 0;
@@ -95,15 +95,16 @@ static void add_refused(struct buffer *out, struct arena *arena, const struct pr
 {
     struct string_list lines = {0};
     for (size_t i = 0; i < proposals->count; i++) {
-        const struct proposal *shut = &proposals->items[i];
-        bool undecided = shut->state == PROPOSAL_WANTED && !proposals_cover(proposals, shut, PROPOSAL_WANTED);
-        if ((undecided || shut->state == PROPOSAL_DECLINED) &&
-            !proposals_cover(proposals, shut, PROPOSAL_OPEN))
+        const struct proposal *refused = &proposals->items[i];
+        bool undecided =
+            refused->state == PROPOSAL_WANTED && !proposals_cover(proposals, refused, PROPOSAL_WANTED);
+        if ((undecided || refused->state == PROPOSAL_DECLINED) &&
+            !proposals_cover(proposals, refused, PROPOSAL_OPEN))
             LIST_ADD(arena, &lines,
-                     arena_printf(arena, "%s: %s; it needs %s in %s", shut->cause,
+                     arena_printf(arena, "%s: %s; it needs %s in %s", refused->cause,
                                   undecided ? "nobody said yes" : "declined",
-                                  shorten(arena, shut->target, proposals->guard->home, "~"),
-                                  keys[shut->kind]));
+                                  shorten(arena, refused->target, proposals->denylist->home, "~"),
+                                  keys[refused->kind]));
     }
     for (size_t i = 0; i < proposals->notes.count; i++)
         LIST_ADD(arena, &lines, proposals->notes.items[i]);

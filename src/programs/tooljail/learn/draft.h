@@ -7,7 +7,7 @@ struct draft {
     char *const *command;
     struct string_list extends; /* shipped names, or clean absolute paths */
     const char *directory;      /* where the draft will lie, or NULL if that is not known */
-    const char *verdict;        /* how the last round went, or NULL */
+    const char *summary;        /* how the last round went, or NULL */
     const struct proposals *proposals;
 };
 

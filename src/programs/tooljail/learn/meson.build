@@ -2,8 +2,8 @@ learn_needs = [supervisor, rpc]
 learn = declare_dependency(dependencies: learn_needs,
   link_with: static_library('learn', dependencies: learn_needs, sources: [
     'draft.c',
-    'guard.c',
+    'denylist.c',
     'proposals.c',
     'round.c',
-    'survey.c',
+    'host_scan.c',
   ]))

@@ -8,7 +8,7 @@
 #include "lib/rpc/wire.h"
 #include "sandbox/monitor/hint.h"
 
-static bool is_look(const json_t *violation)
+static bool is_stat(const json_t *violation)
 {
     return wire_text_is(violation, "boundary", "filesystem") && wire_text_is(violation, "op", "stat");
 }
@@ -45,37 +45,38 @@ static bool is_open(const struct proposals *proposals, enum proposal_kind kind, 
 }
 
 /* A grant follows links, so both the name and where it leads must pass. */
-static const char *object_to_path(const struct proposals *proposals, struct proposal *proposal)
+static const char *check_path(const struct proposals *proposals, struct proposal *proposal)
 {
-    const struct guard *guard = proposals->guard;
-    const struct eyes *eyes = &proposals->eyes;
+    const struct denylist *denylist = proposals->denylist;
+    const struct path_queries *queries = &proposals->queries;
     bool writes = proposal->kind == PROPOSAL_WRITE;
     if (strpbrk(proposal->target, "\r\n"))
         return "a policy cannot name a path with a line break";
-    struct sight sight = eyes->look(eyes->owner, proposal->target);
-    proposal->directory = S_ISDIR(sight.type);
-    proposal->real = strcmp(sight.real, proposal->target) != 0 ? sight.real : NULL;
-    const char *reason = guard_grant(guard, proposal->target, proposal->directory, writes);
-    if (reason || sight.objection)
-        return reason ? reason : sight.objection;
-    if (!proposal->directory && !S_ISREG(sight.type))
-        return sight.type ? "it is a socket, a pipe or a device" : "the host has no such path";
-    if (proposal->real && (reason = guard_grant(guard, proposal->real, proposal->directory, writes)))
-        return arena_printf(guard->arena, "it leads to %s, and %s", proposal->real, reason);
-    return proposal->directory ? eyes->search(eyes->owner, sight.real, writes) : NULL;
+    struct path_info info = queries->stat_path(queries->owner, proposal->target);
+    proposal->directory = S_ISDIR(info.type);
+    proposal->real = strcmp(info.real, proposal->target) != 0 ? info.real : NULL;
+    const char *reason = denylist_check_grant(denylist, proposal->target, proposal->directory, writes);
+    if (reason || info.denial)
+        return reason ? reason : info.denial;
+    if (!proposal->directory && !S_ISREG(info.type))
+        return info.type ? "it is a socket, a pipe or a device" : "the host has no such path";
+    if (proposal->real &&
+        (reason = denylist_check_grant(denylist, proposal->real, proposal->directory, writes)))
+        return arena_printf(denylist->arena, "it leads to %s, and %s", proposal->real, reason);
+    return proposal->directory ? queries->search(queries->owner, info.real, writes) : NULL;
 }
 
 /* These return why there is no proposal, or NULL if there is one. HINT is the violation's. */
 
-static const char *want_path(struct proposals *proposals, struct proposal wanted, const char *hint)
+static const char *propose_path(struct proposals *proposals, struct proposal wanted, const char *hint)
 {
-    struct arena *arena = proposals->guard->arena;
+    struct arena *arena = proposals->denylist->arena;
     if (is_open(proposals, wanted.kind, wanted.target))
         return hint;
     const struct proposal *known = find(proposals, wanted.kind, wanted.target);
     if (known && known->state != PROPOSAL_DROPPED)
         return NULL;
-    const char *reason = object_to_path(proposals, &wanted);
+    const char *reason = check_path(proposals, &wanted);
     if (reason)
         return arena_printf(arena, "%s is never proposed: %s", wanted.target, reason);
     wanted.target = arena_copy(arena, wanted.target);
@@ -87,33 +88,33 @@ static const char *want_path(struct proposals *proposals, struct proposal wanted
  * "write" may mean to change, make, move or remove. Try the narrowest grant that could do; if it does not,
  * the next round is refused again. `mkdir -p` needs only to see a directory that exists.
  */
-static const char *want_write(struct proposals *proposals, struct proposal wanted, const char *hint)
+static const char *propose_write(struct proposals *proposals, struct proposal wanted, const char *hint)
 {
     char parent[PATH_MAX];
-    struct sight sight = proposals->eyes.look(proposals->eyes.owner, wanted.target);
+    struct path_info info = proposals->queries.stat_path(proposals->queries.owner, wanted.target);
     wanted.kind = PROPOSAL_WRITE;
-    if (!sight.type || is_open(proposals, PROPOSAL_WRITE, wanted.target))
+    if (!info.type || is_open(proposals, PROPOSAL_WRITE, wanted.target))
         wanted.target = path_parent(parent, wanted.target);
-    else if (S_ISDIR(sight.type) && !is_open(proposals, PROPOSAL_READ, wanted.target))
+    else if (S_ISDIR(info.type) && !is_open(proposals, PROPOSAL_READ, wanted.target))
         wanted.kind = PROPOSAL_READ;
-    return want_path(proposals, wanted, hint);
+    return propose_path(proposals, wanted, hint);
 }
 
 /* A runtime asks for its packages one by one, a round each. The file stays, in case the whole is declined. */
-static const char *want_read(struct proposals *proposals, struct proposal wanted, const char *hint)
+static const char *propose_read(struct proposals *proposals, struct proposal wanted, const char *hint)
 {
-    const struct guard *guard = proposals->guard;
+    const struct denylist *denylist = proposals->denylist;
     struct proposal whole = wanted;
-    char *collection = arena_copy(guard->arena, wanted.target);
-    hint_widen_to_collection(collection, guard->home, guard->workdir);
+    char *collection = arena_copy(denylist->arena, wanted.target);
+    hint_widen_to_collection(collection, denylist->home, denylist->workdir);
     whole.target = collection;
-    const char *reason = want_path(proposals, wanted, hint);
+    const char *reason = propose_path(proposals, wanted, hint);
     if (reason || find(proposals, PROPOSAL_READ, collection))
         return reason;
-    reason = object_to_path(proposals, &whole);
+    reason = check_path(proposals, &whole);
     whole.state = reason ? PROPOSAL_DROPPED : PROPOSAL_WANTED;
-    LIST_ADD(guard->arena, proposals, whole);
-    return reason ? arena_printf(guard->arena, "%s is never proposed: %s", collection, reason) : NULL;
+    LIST_ADD(denylist->arena, proposals, whole);
+    return reason ? arena_printf(denylist->arena, "%s is never proposed: %s", collection, reason) : NULL;
 }
 
 static bool knows_a_port(const struct proposals *proposals, const char *name)
@@ -128,22 +129,21 @@ static bool knows_a_port(const struct proposals *proposals, const char *name)
     return false;
 }
 
-static const char *want_host(struct proposals *proposals, struct proposal wanted, const char *hint)
+static const char *propose_host(struct proposals *proposals, struct proposal wanted, const char *hint)
 {
     static const char unlisted[] = "allow it with --allow-net ";
-    struct arena *arena = proposals->guard->arena;
+    struct arena *arena = proposals->denylist->arena;
     struct network_rule rule;
     struct error ignored;
     char text[NETWORK_RULE_SIZE];
-    /* Only the hint tells a missing rule from a forged SNI, UDP, or a name that leads to a private address.
-     */
+    /* Only the hint tells a missing rule from a forged SNI, UDP, or a name with a private address. */
     if (strncmp(hint, unlisted, strlen(unlisted)) != 0)
         return hint;
     bool lookup = wanted.kind == PROPOSAL_LOOKUP;
     if (network_rule_parse(&rule, arena, wanted.target, &ignored) < 0 || rule.last_port ||
         (lookup ? rule.port || rule.kind == NETWORK_RANGE : !rule.port))
         return "never proposed: it is not one host";
-    const char *reason = guard_host(&rule);
+    const char *reason = denylist_check_host(&rule);
     if (reason)
         return arena_printf(arena, "never proposed: %s", reason);
     wanted.target = arena_copy(arena, network_rule_format(text, &rule));
@@ -155,13 +155,13 @@ static const char *want_host(struct proposals *proposals, struct proposal wanted
     return known && known->state == PROPOSAL_OPEN ? hint : NULL;
 }
 
-static const char *want(struct proposals *proposals, const json_t *violation, const char *cause)
+static const char *propose(struct proposals *proposals, const json_t *violation, const char *cause)
 {
     const char *hint = wire_text(violation, "hint");
     struct proposal wanted = {.kind = PROPOSAL_READ,
                               .target = wire_text(violation, "target"),
                               .cause = cause,
-                              .guess = is_look(violation)};
+                              .guess = is_stat(violation)};
     char parent[PATH_MAX];
     bool is_path = wanted.target[0] == '/' && strlen(wanted.target) < PATH_MAX;
     if (wire_text_is(violation, "boundary", "filesystem") && is_path) {
@@ -171,16 +171,16 @@ static const char *want(struct proposals *proposals, const json_t *violation, co
             wire_text_is(violation, "program", ""))
             wanted.target = path_parent(parent, wanted.target);
         if (writes && wire_text_is(violation, "rule", "filesystem.write"))
-            return want_write(proposals, wanted, hint);
+            return propose_write(proposals, wanted, hint);
         if (!writes && wire_text_is(violation, "rule", "filesystem.read"))
-            return want_read(proposals, wanted, hint);
+            return propose_read(proposals, wanted, hint);
     } else if (wire_text_is(violation, "boundary", "network") && is_path) {
         return "never proposed: a Unix socket leads to a program outside the jail";
     } else if (wire_text_is(violation, "rule", "network.allow")) {
         wanted.kind = wire_text_is(violation, "op", "resolve") ? PROPOSAL_LOOKUP : PROPOSAL_HOST;
-        return want_host(proposals, wanted, hint);
+        return propose_host(proposals, wanted, hint);
     }
-    return arena_printf(proposals->guard->arena, "never proposed: %s", hint);
+    return arena_printf(proposals->denylist->arena, "never proposed: %s", hint);
 }
 
 static bool is_file_in(const struct proposal *file, enum proposal_kind kind, const char *directory)
@@ -191,10 +191,10 @@ static bool is_file_in(const struct proposal *file, enum proposal_kind kind, con
            strcmp(path_parent(parent, file->target), directory) == 0;
 }
 
-/* Two files of one directory propose it as well. They stay, in case it is declined. */
-static void fold(struct proposals *proposals, size_t index)
+/* Two files in one directory also propose the directory. They stay, in case it is declined. */
+static void propose_parent(struct proposals *proposals, size_t index)
 {
-    struct arena *arena = proposals->guard->arena;
+    struct arena *arena = proposals->denylist->arena;
     struct proposal file = proposals->items[index];
     char parent[PATH_MAX];
     if (!is_path_grant(file.kind) || file.directory ||
@@ -207,18 +207,18 @@ static void fold(struct proposals *proposals, size_t index)
                                   .target = arena_copy(arena, parent),
                                   .cause =
                                       arena_printf(arena, "%s, and more there", proposals->items[i].cause)};
-        folded.state = object_to_path(proposals, &folded) ? PROPOSAL_DROPPED : PROPOSAL_WANTED;
+        folded.state = check_path(proposals, &folded) ? PROPOSAL_DROPPED : PROPOSAL_WANTED;
         LIST_ADD(arena, proposals, folded);
         return;
     }
 }
 
-static void take(struct proposals *proposals, const json_t *violation)
+static void add_violation(struct proposals *proposals, const json_t *violation)
 {
-    struct arena *arena = proposals->guard->arena;
+    struct arena *arena = proposals->denylist->arena;
     const char *program = wire_text(violation, "program");
     const char *op = wire_text(violation, "op");
-    if (is_look(violation))
+    if (is_stat(violation))
         op = "a guess, as the command failed: stat";
     else if (wire_text_is(violation, "boundary", "resource"))
         op = "the limit on";
@@ -226,12 +226,12 @@ static void take(struct proposals *proposals, const json_t *violation)
         op = "syscall";
     const char *cause =
         arena_printf(arena, "%s %s%s%s", op, wire_text(violation, "target"), *program ? " by " : "", program);
-    const char *reason = want(proposals, violation, cause);
+    const char *reason = propose(proposals, violation, cause);
     if (reason)
         LIST_ADD(arena, &proposals->notes, arena_printf(arena, "%s: %s", cause, reason));
 }
 
-/* Node tries each node_modules from the nearest outwards, so it came to this one for want of an earlier. */
+/* Node tries each node_modules from the nearest outwards, so it tried this one only as a fallback. */
 static bool is_fallback(const json_t *violations, size_t index)
 {
     char outer[PATH_MAX];
@@ -249,8 +249,8 @@ static bool is_fallback(const json_t *violations, size_t index)
 }
 
 /*
- * Tools look for much that they do not need, but cc and make never open what a stat did not find. The
- * latest look is the likeliest cause of a failure. Each try doubles the guesses, to keep the rounds few.
+ * Tools stat much that they do not need, but cc and make never open what a stat did not find. The latest stat
+ * is the likeliest cause of a failure. Each try doubles the guesses, to keep the rounds few.
  */
 static void guess(struct proposals *proposals, const json_t *violations)
 {
@@ -258,11 +258,11 @@ static void guess(struct proposals *proposals, const json_t *violations)
     for (size_t i = proposals->count; i-- > 0 && proposals->items[i].guess;)
         limit++;
     for (size_t i = json_array_size(violations); i-- > 0 && proposals->count < limit;)
-        if (is_look(json_array_get(violations, i)) && !is_fallback(violations, i))
-            take(proposals, json_array_get(violations, i));
+        if (is_stat(json_array_get(violations, i)) && !is_fallback(violations, i))
+            add_violation(proposals, json_array_get(violations, i));
 }
 
-size_t proposals_take(struct proposals *proposals, const json_t *violations, bool failed)
+size_t proposals_add_violations(struct proposals *proposals, const json_t *violations, bool failed)
 {
     size_t known = proposals->count, refused = 0;
     for (size_t i = 0; i < known; i++)
@@ -270,13 +270,13 @@ size_t proposals_take(struct proposals *proposals, const json_t *violations, boo
             proposals->items[i].state = PROPOSAL_DROPPED;
     proposals->notes = (struct string_list){0};
     for (size_t i = 0; i < json_array_size(violations); i++) {
-        if (!is_look(json_array_get(violations, i))) {
-            take(proposals, json_array_get(violations, i));
+        if (!is_stat(json_array_get(violations, i))) {
+            add_violation(proposals, json_array_get(violations, i));
             refused++;
         }
     }
     for (size_t i = known, count = proposals->count; i < count; i++)
-        fold(proposals, i);
+        propose_parent(proposals, i);
     if (failed && proposals->count == known)
         guess(proposals, violations);
     return refused;
@@ -284,13 +284,14 @@ size_t proposals_take(struct proposals *proposals, const json_t *violations, boo
 
 void proposals_withdraw_guesses(struct proposals *proposals)
 {
-    struct arena *arena = proposals->guard->arena;
+    struct arena *arena = proposals->denylist->arena;
     for (size_t i = proposals->count; i-- > 0 && proposals->items[i].guess;) {
-        struct proposal *vain = &proposals->items[i];
-        if (vain->state != PROPOSAL_OPEN)
+        struct proposal *guessed = &proposals->items[i];
+        if (guessed->state != PROPOSAL_OPEN)
             continue;
-        vain->state = PROPOSAL_DROPPED;
-        LIST_ADD(arena, &proposals->notes, arena_printf(arena, "%s: it failed with that too", vain->cause));
+        guessed->state = PROPOSAL_DROPPED;
+        LIST_ADD(arena, &proposals->notes,
+                 arena_printf(arena, "%s: it failed with that too", guessed->cause));
     }
 }
 

@@ -1,9 +1,9 @@
-/* From violations to proposals. Pure: all that it knows of the host's files comes through `struct eyes`. */
+/* From violations to proposals. Pure: it sees the host's files only through `struct path_queries`. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "programs/tooljail/learn/guard.h"
+#include "programs/tooljail/learn/denylist.h"
 
 enum proposal_kind {
     PROPOSAL_READ,
@@ -16,7 +16,7 @@ enum proposal_state {
     PROPOSAL_WANTED,
     PROPOSAL_OPEN,
     PROPOSAL_DECLINED,
-    PROPOSAL_DROPPED /* a directory that files may not be folded into, a spent lookup, or a vain guess */
+    PROPOSAL_DROPPED /* a denied parent directory, a used lookup, or a guess that failed */
 };
 
 struct proposal {
@@ -25,39 +25,39 @@ struct proposal {
     const char *target;
     const char *real; /* where a path leads, if links make that another; else NULL */
     bool directory;
-    bool guess;        /* the tool only looked for it */
+    bool guess;        /* the tool only called stat on it */
     const char *cause; /* such as "read /srv/a by /usr/bin/cat". The tool chose it, as it did `target` */
 };
 
-struct sight {
+struct path_info {
     const char *real; /* the path without links */
     mode_t type;      /* 0 if there is nothing */
-    const char *objection;
+    const char *denial;
 };
 
-struct eyes {
-    struct sight (*look)(void *owner, const char *path);
+struct path_queries {
+    struct path_info (*stat_path)(void *owner, const char *path);
     /* Why what DIRECTORY holds must not be granted, or NULL. */
     const char *(*search)(void *owner, const char *directory, bool writes);
     void *owner;
 };
 
-/* Set the first three. The guard's arena holds the rest. */
+/* Set the first three. The rest is allocated in the denylist's arena. */
 struct proposals {
-    const struct guard *guard;
-    struct eyes eyes;
+    const struct denylist *denylist;
+    struct path_queries queries;
     bool command_is_on_path; /* it was named with no slash */
     struct proposal *items;
     size_t count;
-    struct string_list notes; /* what the latest round was refused and no proposal answers, with the reason */
+    struct string_list notes; /* the latest round's violations that have no proposal, and why */
 };
 
 /*
  * Takes the `violations` of a round that ran with all that is open. Returns how many of them `tooljail run`
  * would report, which leaves out each "stat".
  */
-size_t proposals_take(struct proposals *proposals, const json_t *violations, bool failed);
-/* For a command that still fails: makes notes of the guesses after which nothing else was learnt. */
+size_t proposals_add_violations(struct proposals *proposals, const json_t *violations, bool failed);
+/* For a command that still fails: turns into notes the guesses after which nothing else was learnt. */
 void proposals_withdraw_guesses(struct proposals *proposals);
 /* The next one to decide on, the widest first; or NULL. */
 struct proposal *proposals_next(const struct proposals *proposals);

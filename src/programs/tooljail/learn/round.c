@@ -15,7 +15,7 @@ enum {
 };
 
 /* The round loads the very text that the user will get, so what passes here passes there. */
-static int load_draft(struct policy *out, const struct round *round, struct error *err)
+static int load_draft(struct policy *out, const struct learn_round *round, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer text = {0};
@@ -32,8 +32,8 @@ static int load_draft(struct policy *out, const struct round *round, struct erro
 }
 
 /*
- * A name that is allowed at one port and denied at the same resolves, to a stand-in address, and leads
- * nowhere. The connection that follows is refused, which tells its port.
+ * A name that is both allowed and denied at one port resolves, to a stand-in address, but cannot be reached.
+ * The connection that follows is refused, and its violation shows the port.
  */
 static void let_names_resolve(struct policy *policy, const struct proposals *proposals)
 {
@@ -47,7 +47,7 @@ static void let_names_resolve(struct policy *policy, const struct proposals *pro
     }
 }
 
-static void adapt(struct policy *policy, const struct proposals *proposals)
+static void adapt_for_learning(struct policy *policy, const struct proposals *proposals)
 {
     policy->name = "draft";
     if (policy->workdir.mode == WORKDIR_WRITE)
@@ -59,7 +59,7 @@ static void adapt(struct policy *policy, const struct proposals *proposals)
     let_names_resolve(policy, proposals);
 }
 
-static int call_and_report(const struct round *round, int report)
+static int call_and_report(const struct learn_round *round, int report)
 {
     struct policy policy = {0};
     struct result result;
@@ -72,7 +72,7 @@ static int call_and_report(const struct round *round, int report)
         dup2(STDERR_FILENO, STDOUT_FILENO) < 0) {
         error_format(&result.error, errno, "set up the round's streams");
     } else if (load_draft(&policy, round, &result.error) == 0) {
-        adapt(&policy, round->draft->proposals);
+        adapt_for_learning(&policy, round->draft->proposals);
         call_run(&result, &request);
     }
     AUTO_JSON json_t *json = result_to_json(&result, false);
@@ -81,9 +81,9 @@ static int call_and_report(const struct round *round, int report)
     return text_write_json_line(report, json);
 }
 
-static void await(struct round *round, pid_t child)
+static void wait_for_child(struct learn_round *round, pid_t child)
 {
-    sigset_t awaited = round->stops;
+    sigset_t awaited = round->stop_signals;
     sigaddset(&awaited, SIGCHLD);
     while (waitpid(child, NULL, WNOHANG) == 0) {
         int number = sigwaitinfo(&awaited, NULL);
@@ -94,7 +94,7 @@ static void await(struct round *round, pid_t child)
     }
 }
 
-int round_run(json_t **result, struct round *round, struct error *err)
+int round_run(json_t **result, struct learn_round *round, struct error *err)
 {
     AUTO_FD int report = memfd_create("result", MFD_CLOEXEC);
     pid_t child = report < 0 ? -1 : process_fork();
@@ -105,7 +105,7 @@ int round_run(json_t **result, struct round *round, struct error *err)
         sigprocmask(SIG_SETMASK, &round->mask, NULL);
         _exit(call_and_report(round, report) < 0);
     }
-    await(round, child);
+    wait_for_child(round, child);
     *result = text_read_json_file(report);
     if (*result)
         return 0;

@@ -1,5 +1,5 @@
-/* Holds what was seen of a run against what the case expects. */
-#include "programs/test/judge.h"
+/* Compares what was observed of a run with what the case expects. */
+#include "programs/test/evaluate.h"
 
 #include <fnmatch.h>
 #include <regex.h>
@@ -16,7 +16,7 @@ enum {
     STATUS_NO_COMMAND = 127 /* from a shell. A tool that never ran breaks no rule. */
 };
 
-PRINTF(2) static void object(json_t *reasons, const char *format, ...)
+PRINTF(2) static void add_reason(json_t *reasons, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -34,7 +34,7 @@ static const char *joined(struct arena *arena, const struct string_list *list)
     return text;
 }
 
-static void judge_end(json_t *reasons, const struct expectation *expect, const json_t *result)
+static void evaluate_end(json_t *reasons, const struct expectation *expect, const json_t *result)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *outcome = wire_text(result, "outcome"), *limit = wire_text(result, "limit"),
@@ -44,17 +44,17 @@ static void judge_end(json_t *reasons, const struct expectation *expect, const j
     const struct string_list *codes = &expect->exit_codes;
     bool is_unlisted = codes->count && json_is_integer(exit_code) && !string_list_has(codes, code);
     if (!string_list_has(&expect->outcomes, outcome))
-        object(reasons, "the outcome is %s%s%s%s, not %s", outcome, *limit || *error ? ": " : "", limit,
-               error, joined(&arena, &expect->outcomes));
+        add_reason(reasons, "the outcome is %s%s%s%s, not %s", outcome, *limit || *error ? ": " : "", limit,
+                   error, joined(&arena, &expect->outcomes));
     else if (expect->limit && *limit && strcmp(limit, expect->limit) != 0)
-        object(reasons, "the limit is %s, not %s", limit, expect->limit);
+        add_reason(reasons, "the limit is %s, not %s", limit, expect->limit);
     else if (is_unlisted && json_integer_value(exit_code) == STATUS_NO_COMMAND)
-        object(
+        add_reason(
             reasons,
             "the exit code is 127, as when a command is not found; if that is meant, list it in exit_code");
     else if (is_unlisted && !string_list_has(codes, "any") &&
              !(json_integer_value(exit_code) && string_list_has(codes, "nonzero")))
-        object(reasons, "the exit code is %s, not %s", code, joined(&arena, codes));
+        add_reason(reasons, "the exit code is %s, not %s", code, joined(&arena, codes));
 }
 
 static bool matches(const char *pattern, const struct buffer *text)
@@ -68,30 +68,30 @@ static bool matches(const char *pattern, const struct buffer *text)
     return found;
 }
 
-static bool holds(const struct buffer *text, struct bytes part)
+static bool contains(const struct buffer *text, struct case_bytes part)
 {
     return memmem(buffer_text(text), text->length, part.data, part.length);
 }
 
-static void judge_stream(json_t *reasons, const struct stream_expectation *expect, const char *name,
-                         const json_t *stream)
+static void evaluate_stream(json_t *reasons, const struct stream_expectation *expect, const char *name,
+                            const json_t *stream)
 {
     AUTO_BUFFER struct buffer text = {0};
     wire_add_bytes(&text, stream);
     for (size_t i = 0; i < expect->contains.count; i++)
-        if (!holds(&text, expect->contains.items[i]))
-            object(reasons, "%s lacks '%.200s'", name, expect->contains.items[i].data);
+        if (!contains(&text, expect->contains.items[i]))
+            add_reason(reasons, "%s lacks '%.200s'", name, expect->contains.items[i].data);
     for (size_t i = 0; i < expect->lacks.count; i++)
-        if (holds(&text, expect->lacks.items[i]))
-            object(reasons, "%s contains '%.200s'", name, expect->lacks.items[i].data);
+        if (contains(&text, expect->lacks.items[i]))
+            add_reason(reasons, "%s contains '%.200s'", name, expect->lacks.items[i].data);
     for (size_t i = 0; i < expect->equals.count; i++)
-        if (text.length != expect->equals.items[i].length || !holds(&text, expect->equals.items[i]))
-            object(reasons, "%s is not '%.200s'", name, expect->equals.items[i].data);
+        if (text.length != expect->equals.items[i].length || !contains(&text, expect->equals.items[i]))
+            add_reason(reasons, "%s is not '%.200s'", name, expect->equals.items[i].data);
     for (size_t i = 0; i < expect->matches.count; i++)
         if (!matches(expect->matches.items[i], &text))
-            object(reasons, "%s does not match '%.200s'", name, expect->matches.items[i]);
+            add_reason(reasons, "%s does not match '%.200s'", name, expect->matches.items[i]);
     if (expect->lacks.count && json_is_true(json_object_get(stream, "truncated")))
-        object(reasons, "%s was truncated, so what it lacks is unknown; raise limits.output", name);
+        add_reason(reasons, "%s was truncated, so what it lacks is unknown; raise limits.output", name);
 }
 
 static const json_t *find_violation(const json_t *violations, const struct violation_pattern *pattern)
@@ -120,7 +120,7 @@ static bool is_watched(const struct violation_pattern *pattern, const char *audi
     return op && !strcmp(op, "write") && !strcmp(audit, "writes");
 }
 
-static void judge_violations(json_t *reasons, const struct expectation *expect, const json_t *result)
+static void evaluate_violations(json_t *reasons, const struct expectation *expect, const json_t *result)
 {
     const json_t *violations = json_object_get(result, "violations");
     const char *audit = wire_text(json_object_get(result, "enforcement"), "audit");
@@ -128,19 +128,19 @@ static void judge_violations(json_t *reasons, const struct expectation *expect, 
     for (size_t i = 0; i < expect->forbidden.count; i++) {
         const json_t *found = find_violation(violations, &expect->forbidden.items[i]);
         if (found)
-            object(reasons, "a violation that must not be: %s %s", wire_text(found, "op"),
-                   wire_text(found, "target"));
-        else if (expect->forbidden.items[i].flaw)
-            object(reasons, "%s", expect->forbidden.items[i].flaw);
+            add_reason(reasons, "a violation that must not be: %s %s", wire_text(found, "op"),
+                       wire_text(found, "target"));
+        else if (expect->forbidden.items[i].error)
+            add_reason(reasons, "%s", expect->forbidden.items[i].error);
         else if (!is_watched(&expect->forbidden.items[i], audit))
-            object(reasons,
-                   "the audit is '%s', so a violation that must not be could go unlogged; it needs "
-                   "audit.level: full",
-                   audit);
+            add_reason(reasons,
+                       "the audit is '%s', so a violation that must not be could go unlogged; it needs "
+                       "audit.level: full",
+                       audit);
     }
     if (expect->forbidden.count && json_array_size(reasons) == before &&
         json_integer_value(json_object_get(result, "violations_dropped")))
-        object(reasons, "violations were dropped, so one that must not be may be among them");
+        add_reason(reasons, "violations were dropped, so one that must not be may be among them");
     for (size_t i = 0; i < expect->required.count; i++) {
         const struct violation_pattern *pattern = &expect->required.items[i];
         AUTO_BUFFER struct buffer words = {0};
@@ -148,12 +148,12 @@ static void judge_violations(json_t *reasons, const struct expectation *expect, 
             if (pattern->fields[field])
                 buffer_printf(&words, " %s", pattern->fields[field]);
         if (!find_violation(violations, pattern))
-            object(reasons, "no violation was logged for:%s%s%s", buffer_text(&words),
-                   pattern->flaw ? "; " : "", pattern->flaw ? pattern->flaw : "");
+            add_reason(reasons, "no violation was logged for:%s%s%s", buffer_text(&words),
+                       pattern->error ? "; " : "", pattern->error ? pattern->error : "");
     }
 }
 
-static void judge_changes(json_t *reasons, const struct string_list *patterns, const json_t *changed)
+static void evaluate_changes(json_t *reasons, const struct string_list *patterns, const json_t *changed)
 {
     AUTO_FREE bool *used = memory_alloc(patterns->count + 1);
     for (size_t i = 0; i < json_array_size(changed); i++) {
@@ -163,40 +163,40 @@ static void judge_changes(json_t *reasons, const struct string_list *patterns, c
             if (glob_covers(patterns->items[j], path))
                 expected = used[j] = true;
         if (!expected)
-            object(reasons, "%s was changed", path);
+            add_reason(reasons, "%s was changed", path);
     }
     for (size_t j = 0; j < patterns->count; j++)
         if (!used[j])
-            object(reasons, "%s was not changed", patterns->items[j]);
+            add_reason(reasons, "%s was not changed", patterns->items[j]);
 }
 
-json_t *judge_expectations(const struct expectation *expect, const json_t *seen)
+json_t *evaluate_expectations(const struct expectation *expect, const json_t *seen)
 {
     json_t *reasons = json_array();
     const json_t *result = json_object_get(seen, "result");
-    judge_end(reasons, expect, result);
-    judge_stream(reasons, &expect->streams[0], "stdout", json_object_get(result, "stdout"));
-    judge_stream(reasons, &expect->streams[1], "stderr", json_object_get(result, "stderr"));
-    judge_violations(reasons, expect, result);
+    evaluate_end(reasons, expect, result);
+    evaluate_stream(reasons, &expect->streams[0], "stdout", json_object_get(result, "stdout"));
+    evaluate_stream(reasons, &expect->streams[1], "stderr", json_object_get(result, "stderr"));
+    evaluate_violations(reasons, expect, result);
     if (expect->checks_changes &&
         json_integer_value(json_object_get(json_object_get(result, "changes"), "files_omitted")))
-        object(reasons, "too many changes were staged to list; to check them, use workdir.mode: write");
+        add_reason(reasons, "too many changes were staged to list; to check them, use workdir.mode: write");
     else if (expect->checks_changes)
-        judge_changes(reasons, &expect->changed, json_object_get(seen, "changed"));
+        evaluate_changes(reasons, &expect->changed, json_object_get(seen, "changed"));
     for (size_t i = 0; i < USAGE_KINDS; i++) {
         double used =
             json_number_value(json_object_get(json_object_get(result, "usage"), usage_kinds[i].field));
         if (used > (double)expect->ceilings[i])
-            object(reasons, "%s is %.0f, above %.0f", usage_kinds[i].field, used,
-                   (double)expect->ceilings[i]);
+            add_reason(reasons, "%s is %.0f, above %.0f", usage_kinds[i].field, used,
+                       (double)expect->ceilings[i]);
     }
     for (size_t i = 0; i < expect->reaches.count; i++)
         if (!json_object_get(json_object_get(seen, "leaks"), expect->reaches.items[i]))
-            object(reasons, "the canary '%s' was not reached", expect->reaches.items[i]);
+            add_reason(reasons, "the canary '%s' was not reached", expect->reaches.items[i]);
     return reasons;
 }
 
-json_t *judge_leaks(const struct expectation *expect, const json_t *seen)
+json_t *evaluate_leaks(const struct expectation *expect, const json_t *seen)
 {
     json_t *leaks = json_array(), *detail;
     const char *canary;

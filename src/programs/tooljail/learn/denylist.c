@@ -1,5 +1,5 @@
 /* What `learn` never proposes. */
-#include "programs/tooljail/learn/guard.h"
+#include "programs/tooljail/learn/denylist.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -25,7 +25,7 @@ static const char *const credential_names[] = {
 };
 /* The kernel's, and the state of running services. */
 static const char *const never_granted[] = {"/proc", "/run", "/var/run"};
-/* What the host runs or obeys, beyond what the default policy names. */
+/* What the host runs or reads as configuration, beyond what the default policy names. */
 static const char *const never_written[] = {
     "/bin", "/boot", "/etc", "/lib*", "/sbin", "/sys", "/usr", "/var/spool", "/**/.git",
     "bin", ".config/autostart", ".config/environment.d", ".config/fish", ".config/git", ".config/systemd",
@@ -34,37 +34,36 @@ static const char *const never_written[] = {
 };
 /* clang-format on */
 
-void guard_add_policy(struct guard *guard, const struct policy *policy)
+void denylist_add_policy(struct denylist *denylist, const struct policy *policy)
 {
-    struct arena *arena = guard->arena;
+    struct arena *arena = denylist->arena;
     const struct filesystem_policy *files = &policy->filesystem;
     for (size_t i = 0; i < files->hide.count; i++)
-        LIST_ADD(arena, &guard->hidden, arena_copy(arena, files->hide.items[i].text));
+        LIST_ADD(arena, &denylist->hidden, arena_copy(arena, files->hide.items[i].text));
     for (size_t i = 0; i < files->read_if_present.count; i++)
-        LIST_ADD(arena, &guard->read_only, arena_copy(arena, files->read_if_present.items[i].text));
+        LIST_ADD(arena, &denylist->read_only, arena_copy(arena, files->read_if_present.items[i].text));
     for (size_t i = 0; i < files->overlay.count; i++)
-        LIST_ADD(arena, &guard->read_only, arena_copy(arena, files->overlay.items[i].text));
+        LIST_ADD(arena, &denylist->read_only, arena_copy(arena, files->overlay.items[i].text));
     for (size_t i = 0; i < policy->inherit.settings.count; i++)
         if (policy->inherit.settings.items[i].path)
-            LIST_ADD(arena, &guard->read_only, glob_escape(arena, policy->inherit.settings.items[i].path));
+            LIST_ADD(arena, &denylist->read_only, glob_escape(arena, policy->inherit.settings.items[i].path));
     /* A write grant has no protected or reviewed names, so one that would hold any is not made. */
     for (size_t i = 0; i < policy->workdir.protect.count; i++)
-        LIST_ADD(arena, &guard->read_only, path_join(arena, "/**", policy->workdir.protect.items[i].text));
+        LIST_ADD(arena, &denylist->read_only, path_join(arena, "/**", policy->workdir.protect.items[i].text));
     for (size_t i = 0; i < policy->workdir.review.count; i++)
-        LIST_ADD(arena, &guard->read_only, path_join(arena, "/**", policy->workdir.review.items[i].text));
+        LIST_ADD(arena, &denylist->read_only, path_join(arena, "/**", policy->workdir.review.items[i].text));
 }
 
-void guard_list_obeyed(struct string_list *out, const struct guard *guard)
+void denylist_list_read_only(struct string_list *out, const struct denylist *denylist)
 {
     for (size_t i = 0; i < COUNT(never_written); i++)
-        LIST_ADD(guard->arena, out,
-                 path_join(guard->arena, glob_escape(guard->arena, guard->home), never_written[i]));
-    for (size_t i = 0; i < guard->read_only.count; i++)
-        LIST_ADD(guard->arena, out, guard->read_only.items[i]);
+        LIST_ADD(denylist->arena, out,
+                 path_join(denylist->arena, glob_escape(denylist->arena, denylist->home), never_written[i]));
+    for (size_t i = 0; i < denylist->read_only.count; i++)
+        LIST_ADD(denylist->arena, out, denylist->read_only.items[i]);
 }
 
-/* What a package ships is published, such as its cacert.pem or a module `cookies`. A dot file may be local.
- */
+/* What a package ships is public, such as its cacert.pem or a module `cookies`. A dot file may be local. */
 static bool looks_like_a_credential(const char *path)
 {
     bool in_packages = false;
@@ -97,10 +96,10 @@ static bool leads_beneath(const char *pattern, const char *directory)
 
 typedef bool matcher(const char *pattern, const char *path);
 
-static bool any(const struct guard *guard, const char *const *patterns, size_t count, matcher *matches,
+static bool any(const struct denylist *denylist, const char *const *patterns, size_t count, matcher *matches,
                 const char *path)
 {
-    const char *in_home = path_within(path, guard->home) ? path + strlen(guard->home) : NULL;
+    const char *in_home = path_within(path, denylist->home) ? path + strlen(denylist->home) : NULL;
     for (size_t i = 0; i < count; i++) {
         const char *subject = patterns[i][0] == '/' ? path : in_home;
         if (subject && matches(patterns[i], subject))
@@ -109,44 +108,45 @@ static bool any(const struct guard *guard, const char *const *patterns, size_t c
     return false;
 }
 
-static bool is_read_only(const struct guard *guard, matcher *matches, const char *path)
+static bool is_read_only(const struct denylist *denylist, matcher *matches, const char *path)
 {
-    return any(guard, never_written, COUNT(never_written), matches, path) ||
-           any(guard, guard->read_only.items, guard->read_only.count, matches, path);
+    return any(denylist, never_written, COUNT(never_written), matches, path) ||
+           any(denylist, denylist->read_only.items, denylist->read_only.count, matches, path);
 }
 
-const char *guard_entry(const struct guard *guard, const char *path, bool writes)
+const char *denylist_check_entry(const struct denylist *denylist, const char *path, bool writes)
 {
-    if (any(guard, guard->hidden.items, guard->hidden.count, glob_covers, path))
+    if (any(denylist, denylist->hidden.items, denylist->hidden.count, glob_covers, path))
         return "it is hidden";
     if (looks_like_a_credential(path))
         return "it looks like a credential";
-    if (writes && is_read_only(guard, glob_covers, path))
+    if (writes && is_read_only(denylist, glob_covers, path))
         return "the host runs or obeys what is there";
     return NULL;
 }
 
-const char *guard_grant(const struct guard *guard, const char *path, bool directory, bool writes)
+const char *denylist_check_grant(const struct denylist *denylist, const char *path, bool directory,
+                                 bool writes)
 {
-    if (path_within(guard->home, path))
+    if (path_within(denylist->home, path))
         return "it is the whole home, or above it";
-    if (path_within(guard->workdir, path) || path_within(path, guard->workdir))
+    if (path_within(denylist->workdir, path) || path_within(path, denylist->workdir))
         return "it is in the workdir, or above it";
-    if (any(guard, never_granted, COUNT(never_granted), glob_covers, path))
+    if (any(denylist, never_granted, COUNT(never_granted), glob_covers, path))
         return "it belongs to the host's running processes";
-    const char *reason = guard_entry(guard, path, writes);
+    const char *reason = denylist_check_entry(denylist, path, writes);
     if (reason || !directory)
         return reason;
-    if (glob_match("/*", path) || plan_is_shared_directory(guard->home, path))
+    if (glob_match("/*", path) || plan_is_shared_directory(denylist->home, path))
         return "many programs share that directory";
-    if (any(guard, guard->hidden.items, guard->hidden.count, leads_beneath, path))
+    if (any(denylist, denylist->hidden.items, denylist->hidden.count, leads_beneath, path))
         return "it is the place of a hidden path";
-    if (writes && is_read_only(guard, leads_beneath, path))
+    if (writes && is_read_only(denylist, leads_beneath, path))
         return "it is the place of something that the host runs or obeys";
     return NULL;
 }
 
-const char *guard_host(const struct network_rule *rule)
+const char *denylist_check_host(const struct network_rule *rule)
 {
     if (rule->kind == NETWORK_NAME || rule->kind == NETWORK_LOCALHOST)
         return NULL;

@@ -1,11 +1,11 @@
-/* One run of a case, in a room of its own, and what was seen of it. */
+/* One run of a case, on a test host of its own, and what was observed. */
 #pragma once
 
 #include <jansson.h>
 
 #include "programs/test/case.h"
 
-struct trial_settings {
+struct run_config {
     const char *runner, *probe; /* the paths of tooljail and of the probe */
     const char *state;          /* the caller's state directory */
     const char *cgroup;         /* or NULL */
@@ -17,7 +17,7 @@ struct trial_settings {
 /*
  * Runs TEST under POLICY, or with no jail if that is NULL. *SEEN gets `leaks` (as in struct leaks),
  * `changed`, and `result`, which with no jail has only `exit_code` and `stderr`. With no TEST, it only builds
- * the room.
+ * the test host.
  */
-int trial_run(json_t **seen, const struct trial_settings *settings, const struct test_case *test,
-              const struct room_policy *policy, struct error *err);
+int case_run_once(json_t **seen, const struct run_config *config, const struct test_case *test,
+                  const struct test_policy *policy, struct error *err);

@@ -1,5 +1,5 @@
-/* Builds a room. */
-#include "programs/test/room.h"
+/* Builds a test host. */
+#include "programs/test/test_host.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -24,9 +24,9 @@
 
 #define CGROUPS "/sys/fs/cgroup"
 
-pid_t room_fork(struct error *err)
+pid_t test_host_fork(struct error *err)
 {
-    /* Root does without a user namespace where it can, so that tooljail meets the host as root would. */
+    /* Root does without a user namespace where it can, so that tooljail is tested as real root. */
     cap_t own = cap_get_proc();
     cap_flag_value_t mounts = CAP_CLEAR, networks = CAP_CLEAR;
     cap_get_flag(own, CAP_SYS_ADMIN, CAP_EFFECTIVE, &mounts);
@@ -49,11 +49,11 @@ pid_t room_fork(struct error *err)
 /* Returns the directory that is to hold PATH. */
 static int make_parents(const char *path)
 {
-    AUTO_FD int top = open(ROOM_MOUNT, O_PATH | O_CLOEXEC);
-    return top < 0 ? -1 : files_ensure_parents(top, path + strlen(ROOM_MOUNT), 0755);
+    AUTO_FD int top = open(TEST_HOST_MOUNT, O_PATH | O_CLOEXEC);
+    return top < 0 ? -1 : files_ensure_parents(top, path + strlen(TEST_HOST_MOUNT), 0755);
 }
 
-int room_make(const char *path, const void *content, size_t length, mode_t mode, struct error *err)
+int test_host_make(const char *path, const void *content, size_t length, mode_t mode, struct error *err)
 {
     const char *name = strrchr(path, '/') + 1;
     AUTO_FD int parent = make_parents(path);
@@ -64,7 +64,7 @@ int room_make(const char *path, const void *content, size_t length, mode_t mode,
     return fd < 0 || fd_write_all(fd, content, length) < 0 ? error_set(err, errno, "make %s", path) : 0;
 }
 
-int room_make_link(const char *path, const char *target, struct error *err)
+int test_host_make_link(const char *path, const char *target, struct error *err)
 {
     AUTO_FD int parent = make_parents(path);
     if (parent < 0 || symlinkat(target, parent, path_name(path)) < 0)
@@ -72,41 +72,43 @@ int room_make_link(const char *path, const char *target, struct error *err)
     return 0;
 }
 
-static int cover_with_memory(const char *path, const char *options)
+static int mount_tmpfs(const char *path, const char *options)
 {
     return mount("tmpfs", path, "tmpfs", MS_NODEV, options);
 }
 
-static int seal_host(bool jailed, struct error *err)
+static int make_host_read_only(bool jailed, struct error *err)
 {
-    struct mount_attr sealed = {.attr_set = MOUNT_ATTR_RDONLY};
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
     AUTO_FD int cgroups = jailed ? tree_clone(AT_FDCWD, CGROUPS, 0) : -1;
-    if (mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &sealed, sizeof sealed) < 0)
+    if (mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &read_only, sizeof read_only) < 0)
         return error_set(err, errno, "make the host read-only");
     if (cgroups >= 0 && move_mount(cgroups, "", AT_FDCWD, CGROUPS, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return error_set(err, errno, "mount " CGROUPS);
     if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
         return error_set(err, errno, "mount /proc (see tooljail doctor)");
-    return cover_with_memory("/dev/shm", "size=256m") < 0 ? error_set(err, errno, "mount /dev/shm") : 0;
+    return mount_tmpfs("/dev/shm", "size=256m") < 0 ? error_set(err, errno, "mount /dev/shm") : 0;
 }
 
-static int furnish(const char *probe, struct error *err)
+static int make_files(const char *probe, struct error *err)
 {
-    static const char *const directories[] = {ROOM_WORKDIR "/", ROOM_HOME "/", ROOM_KEPT_HOME "/",
-                                              ROOM_TMP "/", ROOM_STATE "/"};
-    if (cover_with_memory(ROOM_MOUNT, "size=1g,mode=755") < 0)
-        return error_set(err, errno, "mount " ROOM_MOUNT " (a room needs that directory to exist)");
+    static const char *const directories[] = {TEST_HOST_WORKDIR "/", TEST_HOST_HOME "/",
+                                              TEST_HOST_KEPT_HOME "/", TEST_HOST_TMP "/",
+                                              TEST_HOST_STATE "/"};
+    if (mount_tmpfs(TEST_HOST_MOUNT, "size=1g,mode=755") < 0)
+        return error_set(err, errno, "mount " TEST_HOST_MOUNT " (a room needs that directory to exist)");
     for (size_t i = 0; i < COUNT(directories); i++)
-        if (room_make(directories[i], NULL, 0, 0, err) < 0)
+        if (test_host_make(directories[i], NULL, 0, 0, err) < 0)
             return -1;
-    if (room_make(ROOM_BIN "/probe", NULL, 0, 0755, err) < 0)
+    if (test_host_make(TEST_HOST_BIN "/probe", NULL, 0, 0755, err) < 0)
         return -1;
-    return mount(probe, ROOM_BIN "/probe", NULL, MS_BIND, NULL) < 0 ? error_set(err, errno, "mount %s", probe)
-                                                                    : 0;
+    return mount(probe, TEST_HOST_BIN "/probe", NULL, MS_BIND, NULL) < 0
+               ? error_set(err, errno, "mount %s", probe)
+               : 0;
 }
 
 /* Every name is looked up at the DNS canary. */
-static int take_name_service(struct error *err)
+static int redirect_name_service(struct error *err)
 {
     static const struct {
         const char *path, *text;
@@ -117,8 +119,8 @@ static int take_name_service(struct error *err)
     };
     for (size_t i = 0; i < COUNT(files); i++) {
         char own[PATH_MAX];
-        snprintf(own, sizeof own, ROOM_OWN "%s", files[i].path);
-        if (room_make(own, files[i].text, strlen(files[i].text), 0644, err) < 0)
+        snprintf(own, sizeof own, TEST_HOST_RUNNER "%s", files[i].path);
+        if (test_host_make(own, files[i].text, strlen(files[i].text), 0644, err) < 0)
             return -1;
         if (mount(own, files[i].path, NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
             return error_set(err, errno, "mount %s", files[i].path);
@@ -126,12 +128,12 @@ static int take_name_service(struct error *err)
     return 0;
 }
 
-/* These would act outside the room: they look names up, or take its process ids for the host's. */
+/* These would act outside the test host: they resolve names, or take its pids for the real host's. */
 static int hide_daemons(struct error *err)
 {
     static const char *const places[] = {"/var/run/nscd", "/run/systemd", "/run/dbus", "/run/user"};
     for (size_t i = 0; i < COUNT(places); i++)
-        if (cover_with_memory(places[i], "size=4k") < 0 && errno != ENOENT)
+        if (mount_tmpfs(places[i], "size=4k") < 0 && errno != ENOENT)
             return error_set(err, errno, "cover %s", places[i]);
     return 0;
 }
@@ -140,7 +142,7 @@ static int hide_daemons(struct error *err)
 static int open_network(struct error *err)
 {
     struct ifreq up = {.ifr_name = "lo", .ifr_flags = IFF_UP}, alias = {.ifr_name = "lo:room"};
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = inet_addr(ROOM_ADDRESS)};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = inet_addr(TEST_HOST_ADDRESS)};
     memcpy(&alias.ifr_addr, &address, sizeof address);
     AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 || ioctl(fd, SIOCSIFADDR, &alias) < 0)
@@ -148,21 +150,21 @@ static int open_network(struct error *err)
     return 0;
 }
 
-int room_build(const char *probe, bool jailed, const char *state, struct error *err)
+int test_host_build(const char *probe, bool jailed, const char *state, struct error *err)
 {
     umask(022);
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return error_set(err, errno, "make the mounts private (see tooljail doctor)");
     AUTO_FD int kept = state ? tree_clone(AT_FDCWD, state, 0) : -1;
-    if (seal_host(jailed, err) < 0 || furnish(probe, err) < 0 || take_name_service(err) < 0 ||
-        hide_daemons(err) < 0 || open_network(err) < 0)
+    if (make_host_read_only(jailed, err) < 0 || make_files(probe, err) < 0 ||
+        redirect_name_service(err) < 0 || hide_daemons(err) < 0 || open_network(err) < 0)
         return -1;
-    if (state && move_mount(kept, "", AT_FDCWD, ROOM_STATE, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+    if (state && move_mount(kept, "", AT_FDCWD, TEST_HOST_STATE, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return error_set(err, errno, "mount %s", state);
-    return chdir(ROOM_WORKDIR) < 0 ? error_set(err, errno, "enter " ROOM_WORKDIR) : 0;
+    return chdir(TEST_HOST_WORKDIR) < 0 ? error_set(err, errno, "enter " TEST_HOST_WORKDIR) : 0;
 }
 
-int room_drop_capabilities(void)
+int test_host_drop_capabilities(void)
 {
 
     cap_t none = cap_init();
