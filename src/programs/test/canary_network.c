@@ -20,7 +20,7 @@ enum {
     OVERLAP = TOKEN_SIZE /* kept from one read to the next, for a token that is split between them */
 };
 
-static const struct endpoint {
+static const struct canary_endpoint {
     enum canary canary;
     int family, type;
     uint16_t port;
@@ -43,7 +43,7 @@ static const struct endpoint {
 
 struct canary_listener {
     struct watch watch;
-    const struct endpoint *endpoint;
+    const struct canary_endpoint *endpoint;
     struct canary_network *network;
 };
 
@@ -101,7 +101,7 @@ static void receive(void *owner)
 static bool accept_connection(const struct canary_listener *listener)
 {
     struct canary_network *network = listener->network;
-    const struct endpoint *endpoint = listener->endpoint;
+    const struct canary_endpoint *endpoint = listener->endpoint;
     struct sockaddr_in local = {0};
     AUTO_FD int fd = accept4(listener->watch.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0)
@@ -180,7 +180,7 @@ static void on_readable(void *listener)
     handle_one(listener);
 }
 
-static int listen_at(const struct endpoint *endpoint)
+static int listen_at(const struct canary_endpoint *endpoint)
 {
     union {
         struct sockaddr any;

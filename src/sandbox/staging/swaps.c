@@ -77,7 +77,7 @@ static int save_inodes(struct swaps *swaps, int stage, struct error *err)
 }
 
 /* The leaving side is leased first, since there may not be descriptors for both. */
-static void lease_guard_all(struct swaps *swaps)
+static void lease_all(struct swaps *swaps)
 {
     enum side to = swaps->to;
     const struct fingerprint_list *leaving =
@@ -118,7 +118,7 @@ int swaps_open(struct swaps *swaps, int holder, int stage, bool have_begun, stru
         return error_set(err, errno, "read the progress in the state directory");
     if ((size_t)length < size && save_inodes(swaps, stage, err) < 0)
         return -1;
-    lease_guard_all(swaps);
+    lease_all(swaps);
     return 0;
 }
 
