@@ -130,13 +130,6 @@ int files_list(struct file_list *out, struct arena *arena, int root, const char 
     return status;
 }
 
-int files_compare_first(const struct file_list *a, const struct file_list *b)
-{
-    if (!a->count || !b->count)
-        return !a->count - !b->count;
-    return path_compare(a->items[0].path, b->items[0].path);
-}
-
 void files_skip_first(struct file_list *files)
 {
     files->items++;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/memory.h"
+#include "lib/base/path.h"
 
 enum {
     FILES_LIMIT = 1000000,
@@ -48,7 +49,12 @@ int files_ensure_parents(int root, const char *path, mode_t mode);
  */
 int files_list(struct file_list *out, struct arena *arena, int root, const char *path, struct error *err);
 /* For walking two such lists side by side, from their fronts. An empty one sorts last. */
-int files_compare_first(const struct file_list *a, const struct file_list *b);
+static inline int files_compare_first(const struct file_list *a, const struct file_list *b)
+{
+    if (!a->count || !b->count)
+        return !a->count - !b->count;
+    return path_compare(a->items[0].path, b->items[0].path);
+}
 void files_skip_first(struct file_list *files);
 /* Takes PATH and all beneath it off the front. What is returned shares the items. */
 struct file_list files_take(struct file_list *files, const char *path);
