@@ -11,30 +11,31 @@
 #include "programs/test/fixtures.h"
 #include "sandbox/staging/files.h"
 
-static int copy_one(struct case_file *file, const struct reader *reader, const char *source,
+static int copy_one(struct case_file *file, const struct suite_reader *reader, const char *source,
                     const struct stat *status)
 {
     AUTO_BUFFER struct buffer content = {0};
     if (S_ISLNK(status->st_mode)) {
+        file->kind = FILE_LINK;
         char target[PATH_MAX];
         ssize_t length = readlink(source, target, sizeof target);
         if (length < 0)
             return -1;
         buffer_add(&content, target, (size_t)length);
     } else if (S_ISREG(status->st_mode)) {
+        file->kind = FILE_REGULAR;
         AUTO_FD int fd = open(source, O_RDONLY | O_CLOEXEC);
         if (fd < 0 || buffer_read(&content, fd, SUITE_MAX_BYTES - *reader->bytes_used) < 0)
             return -1;
-    } else if (!S_ISDIR(status->st_mode)) {
+    } else if (S_ISDIR(status->st_mode)) {
+        file->kind = FILE_DIRECTORY;
+    } else {
         errno = EOPNOTSUPP;
         return -1;
     }
-    file->kind = S_ISDIR(status->st_mode)   ? FILE_DIRECTORY
-                 : S_ISLNK(status->st_mode) ? FILE_LINK
-                                            : FILE_REGULAR;
     file->executable = file->executable || (status->st_mode & S_IXUSR);
-    file->content =
-        (struct bytes){arena_copy_n(reader->arena, buffer_text(&content), content.length), content.length};
+    file->content = (struct case_bytes){arena_copy_n(reader->arena, buffer_text(&content), content.length),
+                                        content.length};
     size_t size = content.length + sizeof *file + strlen(file->path); /* an empty file takes memory too */
     if (size > SUITE_MAX_BYTES - *reader->bytes_used) {
         errno = EFBIG;
@@ -46,15 +47,16 @@ static int copy_one(struct case_file *file, const struct reader *reader, const c
 
 static int copy_failed(struct error *err, const char *source)
 {
-    return errno == EFBIG ? error_set(err, 0,
-                                      "with %s, the cases hold more than %d MiB in all, as each has a copy; "
-                                      "grant it in filesystem.read instead",
-                                      source, SUITE_MAX_BYTES >> 20)
-                          : error_set(err, errno, "copy %s", source);
+    if (errno != EFBIG)
+        return error_set(err, errno, "copy %s", source);
+    return error_set(err, 0,
+                     "with %s, the cases hold more than %d MiB in all, as each has a copy; "
+                     "grant it in filesystem.read instead",
+                     source, SUITE_MAX_BYTES >> 20);
 }
 
 /* Adds the file or the tree that FROM names, as TOP. */
-static int copy(struct case_file_list *out, struct case_file top, const struct reader *reader,
+static int copy(struct case_file_list *out, struct case_file top, const struct suite_reader *reader,
                 const struct node *from, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -80,8 +82,8 @@ static int copy(struct case_file_list *out, struct case_file top, const struct r
     return 0;
 }
 
-static int read_described(struct case_file_list *out, struct case_file file, const struct reader *reader,
-                          const struct node *node, struct error *err)
+static int read_described(struct case_file_list *out, struct case_file file,
+                          const struct suite_reader *reader, const struct node *node, struct error *err)
 {
     const struct node *from = node_get(node, "from"), *link = node_get(node, "link");
     const struct node *canary = node_get(node, "canary"), *executable = node_get(node, "executable");
@@ -98,17 +100,22 @@ static int read_described(struct case_file_list *out, struct case_file file, con
                             "files: a name that ends in / is a directory, and takes only 'from'");
     if (from)
         return copy(out, file, reader, from, err) < 0 ? node_context(err, reader->name, from) : 0;
-    int index =
-        canary ? reader_choice(reader, canary, (const char *[]){"hidden", "protected", "absent", NULL}, err)
-               : 0;
-    file.kind = canary ? (enum case_file_kind)(FILE_HIDDEN + index) : link ? FILE_LINK : FILE_REGULAR;
-    if (index < 0 || reader_bytes(&file.content, reader, link ? link : node_get(node, "text"), err) < 0)
+    file.kind = link ? FILE_LINK : FILE_REGULAR;
+    if (canary) {
+        static const enum case_file_kind kinds[] = {FILE_HIDDEN, FILE_PROTECTED, FILE_ABSENT};
+        int index =
+            reader_choice(reader, canary, (const char *[]){"hidden", "protected", "absent", NULL}, err);
+        if (index < 0)
+            return -1;
+        file.kind = kinds[index];
+    }
+    if (reader_bytes(&file.content, reader, link ? link : node_get(node, "text"), err) < 0)
         return -1;
     LIST_ADD(reader->arena, out, file);
     return 0;
 }
 
-int case_files_read(struct case_file_list *out, const struct reader *reader, const struct node *node,
+int case_files_read(struct case_file_list *out, const struct suite_reader *reader, const struct node *node,
                     struct error *err)
 {
     if (reader_count(node) && node->kind != NODE_MAP)
@@ -118,9 +125,9 @@ int case_files_read(struct case_file_list *out, const struct reader *reader, con
         const char *name = "";
         if (reader_text(&name, reader, key, err) < 0)
             return -1;
-        char *path = path_join(reader->arena, ROOM_WORKDIR, name);
+        char *path = path_join(reader->arena, TEST_HOST_WORKDIR, name);
         path_clean(path);
-        if (!path_within(path, ROOM_WORKDIR))
+        if (!path_within(path, TEST_HOST_WORKDIR))
             return reader_error(err, reader, key,
                                 "files: %.80s is not beneath the workdir; give a path relative to it", name);
         struct case_file file = {.path = path, .content = {"", 0}};

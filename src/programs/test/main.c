@@ -1,4 +1,4 @@
-/* tooljail-test, which `tooljail test` becomes. See tooljail-test(5). */
+/* tooljail-test, which `tooljail test` executes. See tooljail-test(5). */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -86,21 +86,21 @@ static int filter_cases(struct case_list *cases, const struct string_list *filte
             cases->items[kept++] = *test;
     }
     cases->count = kept;
-    return kept ? 0
-                : error_set(err, 0,
-                            "no case matches --filter, and no cases is not a pass; it is looked for in "
-                            "'suite: name: input'");
+    if (kept)
+        return 0;
+    return error_set(
+        err, 0,
+        "no case matches --filter, and no cases is not a pass; it is looked for in 'suite: name: input'");
 }
 
-/* A call in a room cannot ask systemd for a cgroup, so this process does, and names it in *PATH for the
- * calls. */
+/* A call on a test host cannot reach systemd, so this process gets the cgroup, and sets *PATH to it. */
 static int find_cgroup(const char **path, const struct case_list *cases, struct arena *arena,
                        struct error *err)
 {
     struct limits limits = {.millicpus = UNLIMITED};
     bool required = false, wanted = false;
     for (size_t i = 0; i < cases->count; i++) {
-        const struct room_policy *policy = cases->items[i].policy;
+        const struct test_policy *policy = cases->items[i].policy;
         required = required || policy->needs_cgroup;
         wanted = wanted || policy->wants_cgroup;
         if (policy->limits_cpus)
@@ -109,7 +109,10 @@ static int find_cgroup(const char **path, const struct case_list *cases, struct 
     AUTO_FD int subtree = subtree_open_own(&(struct limits){.millicpus = UNLIMITED}, err);
     if (subtree >= 0 || !(required || wanted))
         return 0;
-    subtree = required ? subtree_open_scope(&limits, err) : subtree_try_scope(&limits, err);
+    if (required)
+        subtree = subtree_open_scope(&limits, err);
+    else
+        subtree = subtree_try_scope(&limits, err);
     if (subtree < 0 && required)
         return error_context(err, "a policy requires a cgroup (see tooljail doctor)");
     if (subtree < 0)
@@ -121,7 +124,7 @@ static int find_cgroup(const char **path, const struct case_list *cases, struct 
     return 0;
 }
 
-static int prepare(struct verdict_settings *out, const struct settings *settings, const struct caller *caller,
+static int prepare(struct run_config *out, const struct settings *settings, const struct caller *caller,
                    struct arena *arena, struct error *err)
 {
     char probe[PATH_MAX];
@@ -130,11 +133,10 @@ static int prepare(struct verdict_settings *out, const struct settings *settings
     out->landlock_abi = landlock_probe(err);
     if (helper_find(probe, "tooljail-probe", err) < 0)
         return -1;
-    out->trial.probe = arena_copy(arena, probe);
-    out->trial.state = caller->state;
-    out->trial.cgroup = settings->cgroup ? path_join(arena, caller->cwd, settings->cgroup) : NULL;
-    return trial_run(&seen, &out->trial, NULL, NULL, err) < 0 ? error_context(err, "no case can run here")
-                                                              : 0;
+    out->probe = arena_copy(arena, probe);
+    out->state = caller->state;
+    out->cgroup = settings->cgroup ? path_join(arena, caller->cwd, settings->cgroup) : NULL;
+    return case_run_once(&seen, out, NULL, NULL, err) < 0 ? error_context(err, "no case can run here") : 0;
 }
 
 /* An earlier call in this directory may have left a link under the report's name. */
@@ -154,22 +156,22 @@ static int check_junit(const char *given, const struct caller *caller, struct ar
     return status < 0 ? error_context(err, "--junit") : 0;
 }
 
-static int test(bool *green, struct settings *settings, const char *runner, struct arena *arena,
+static int test(bool *passed, struct settings *settings, const char *runner, struct arena *arena,
                 struct error *err)
 {
-    struct verdict_settings verdict = {.trial.runner = runner, .repeat = 1};
+    struct run_config config = {.runner = runner, .repeat = 1};
     uint64_t jobs = JOBS_A_PROCESSOR * (uint64_t)get_nprocs();
     struct caller caller;
     struct case_list cases = {0};
     if (read_count(&jobs, "--jobs", settings->jobs, POOL_MAX_JOBS, err) < 0 ||
-        read_count(&verdict.repeat, "--repeat", settings->repeat, MAX_REPEAT, err) < 0 ||
+        read_count(&config.repeat, "--repeat", settings->repeat, MAX_REPEAT, err) < 0 ||
         caller_identify(&caller, arena, err) < 0 ||
         (settings->report.junit && check_junit(settings->report.junit, &caller, arena, err) < 0) ||
         piped_policy_keep(&settings->policies, err) < 0 ||
         suites_load(&cases, arena, &settings->suites, &settings->policies, &caller, err) < 0 ||
         filter_cases(&cases, &settings->filters, err) < 0 ||
         (!settings->cgroup && find_cgroup(&settings->cgroup, &cases, arena, err) < 0) ||
-        prepare(&verdict, settings, &caller, arena, err) < 0)
+        prepare(&config, settings, &caller, arena, err) < 0)
         return -1;
     for (size_t i = 0; i < settings->policies.count; i++)
         settings->report.policy = arena_printf(arena, "%s%s%s", i ? settings->report.policy : "",
@@ -184,9 +186,9 @@ static int test(bool *green, struct settings *settings, const char *runner, stru
     struct report *report;
     if (report_open(&report, &settings->report, err) < 0)
         return -1;
-    if (pool_run(report, &cases, &verdict, jobs < POOL_MAX_JOBS ? jobs : POOL_MAX_JOBS, err) < 0)
+    if (pool_run(report, &cases, &config, jobs < POOL_MAX_JOBS ? jobs : POOL_MAX_JOBS, err) < 0)
         exit(cli_fail(err)); /* A summary of half a run could pass for the whole. */
-    return report_close(report, green, err);
+    return report_close(report, passed, err);
 }
 
 /* ARGV[0] is the path of tooljail itself, and the command's name follows. */
@@ -199,15 +201,16 @@ int main(int argc, char **argv)
     AUTO_ARENA struct arena arena = {0};
     struct settings settings = {0};
     struct error err;
-    bool green = false;
+    bool passed = false;
     if (read_arguments(&settings, argv + 1, &arena, &err) < 0)
         return cli_fail(&err);
     if (settings.help) {
-        puts("usage: tooljail test [OPTIONS] [SUITE...]\n\nRuns each case in a fresh jail, among canaries. "
-             "With no "
-             "SUITE, runs the shipped ones.\nThe format of suites is in tooljail-test(5).\n");
+        puts("usage: tooljail test [OPTIONS] [SUITE...]\n\n"
+             "Runs each case in a fresh jail, among canaries. "
+             "With no SUITE, runs the shipped ones.\n"
+             "The format of suites is in tooljail-test(5).\n");
         options_print(stdout, rows);
         return 0;
     }
-    return test(&green, &settings, argv[0], &arena, &err) < 0 ? cli_fail(&err) : !green;
+    return test(&passed, &settings, argv[0], &arena, &err) < 0 ? cli_fail(&err) : !passed;
 }

@@ -46,17 +46,17 @@ static const struct option_row diff_rows[] = {
 };
 /* clang-format on */
 
-struct command {
-    const char *usage;
+struct changes_command {
+    const char *name, *summary;
     const struct option_row *rows;
     bool takes_id;
     /* Appends what to print. It may fail and have something to print all the same. */
-    int (*run)(const struct command *command, const struct settings *settings, struct buffer *out,
+    int (*run)(const struct changes_command *command, const struct settings *settings, struct buffer *out,
                struct error *err);
-    int (*act)(struct transaction *, struct error *);
+    int (*transact)(struct transaction *, struct error *);
 };
 
-/* Opening the store would make it, and then nothing would tell of a mistyped name. */
+/* Opening the store would make it, and so hide a mistyped name. */
 static bool lacks_state(const struct settings *settings, struct error *err)
 {
     if (!settings->state_given || access(settings->state, F_OK) == 0 || errno != ENOENT)
@@ -98,28 +98,21 @@ static void add_listing(struct buffer *out, const struct store *store, struct st
     }
 }
 
-/* Nothing is locked, so the phases are read in the order in which a stage goes through them. */
-static int list_ids(struct string_list *out, struct arena *arena, const struct store *store,
-                    struct error *err)
-{
-    static const enum phase phases[] = {PHASE_PENDING, PHASE_COMMITTING, PHASE_COMMITTED, PHASE_UNDOING,
-                                        PHASE_UNDONE};
-    int status = 0;
-    for (size_t i = 0; i < COUNT(phases); i++)
-        status |= store_names(out, arena, store, phases[i], err);
-    return status;
-}
-
 /* One that cannot be read does not keep the others from being listed. */
 static int list_all(const struct settings *settings, const struct store *store, struct buffer *out,
                     struct error *err)
 {
+    /* Nothing is locked, so the phases are read in the order in which a stage goes through them. */
+    static const enum phase read_order[] = {PHASE_PENDING, PHASE_COMMITTING, PHASE_COMMITTED, PHASE_UNDOING,
+                                            PHASE_UNDONE};
     static const enum phase order[] = {PHASE_UNDONE, PHASE_COMMITTED, PHASE_UNDOING, PHASE_COMMITTING,
                                        PHASE_PENDING};
     AUTO_ARENA struct arena arena = {0};
     struct buffer lines[PHASE_COUNT] = {0};
     struct string_list ids = {0};
-    int status = list_ids(&ids, &arena, store, err);
+    int status = 0;
+    for (size_t i = 0; i < COUNT(read_order); i++)
+        status |= store_names(&ids, &arena, store, read_order[i], err);
     for (size_t i = 0; i < ids.count; i++) {
         AUTO_STAGE struct stage stage = {.directory = -1};
         struct error failure;
@@ -141,7 +134,7 @@ static int list_all(const struct settings *settings, const struct store *store, 
     return status;
 }
 
-/* It reads no record, so a damaged change can go too. */
+/* It reads no record, so a damaged change can be dropped too. */
 static int drop(const struct settings *settings, const struct store *store, struct buffer *out,
                 struct error *err)
 {
@@ -151,7 +144,7 @@ static int drop(const struct settings *settings, const struct store *store, stru
         return -1;
     if (phase == PHASE_PENDING && store->workdir)
         return error_set(err, 0, "cannot drop %s: it is pending; tooljail discard throws it away", id);
-    if (phase == PHASE_COMMITTING || phase == PHASE_UNDOING)
+    if (phase_is_unfinished(phase))
         return error_set(err, 0, "cannot drop %s: it is part way, and has files of its workdir", id);
     uint64_t bytes = prune_size_of(store, phase, id);
     if (prune_remove(store, phase, id, err) < 0)
@@ -164,7 +157,7 @@ static int drop(const struct settings *settings, const struct store *store, stru
     return 0;
 }
 
-static int list(const struct command *command, const struct settings *settings, struct buffer *out,
+static int list(const struct changes_command *command, const struct settings *settings, struct buffer *out,
                 struct error *err)
 {
     AUTO_STORE struct store store = STORE_CLOSED;
@@ -184,8 +177,8 @@ static int list(const struct command *command, const struct settings *settings, 
     return list_all(settings, &store, out, err) | status;
 }
 
-static int act(const struct command *command, const struct settings *settings, struct buffer *out,
-               struct error *err)
+static int transact(const struct changes_command *command, const struct settings *settings,
+                    struct buffer *out, struct error *err)
 {
     AUTO_STORE struct store store = STORE_CLOSED;
     AUTO_STAGE struct stage stage = {.directory = -1};
@@ -194,7 +187,7 @@ static int act(const struct command *command, const struct settings *settings, s
     bool lacking = lacks_state(settings, err);
     bool opened = !lacking && recovery_open_store(&store, &writers, settings->state, settings->id, err) == 0;
     bool found = opened && recovery_find_stage(&stage, &store, settings->id, err) == 0;
-    int status = found ? command->act(&transaction, err) : -1;
+    int status = found ? command->transact(&transaction, err) : -1;
     const char *state = transaction.conflicts.count ? "conflict" : phase_names[stage.phase];
     if (settings->json) {
         AUTO_JSON json_t *json =
@@ -216,7 +209,7 @@ static int act(const struct command *command, const struct settings *settings, s
 }
 
 /* A program of its own, so that a call does not load libgit2. */
-static int diff(const struct command *command, const struct settings *settings, struct buffer *out,
+static int diff(const struct changes_command *command, const struct settings *settings, struct buffer *out,
                 struct error *err)
 {
     char program[PATH_MAX];
@@ -225,17 +218,14 @@ static int diff(const struct command *command, const struct settings *settings, 
         return -1;
     if (settings->rest && settings->stat)
         cli_say("--stat has no effect with --rest; leave one of them out");
-    execl(program, program, settings->state, settings->id,
-          settings->rest   ? "rest"
-          : settings->stat ? "stat"
-                           : "patch",
-          NULL);
+    const char *format = settings->stat ? "stat" : "patch";
+    execl(program, program, settings->state, settings->id, settings->rest ? "rest" : format, NULL);
     error_format(err, errno, "start %s", program);
     return error_advise(err, "install tooljail again");
 }
 
-static int parse(struct settings *settings, const struct command *command, char **argv, struct arena *arena,
-                 struct error *err)
+static int parse(struct settings *settings, const struct changes_command *command, char **argv,
+                 struct arena *arena, struct error *err)
 {
     struct caller caller;
     char **rest;
@@ -258,7 +248,7 @@ static int parse(struct settings *settings, const struct command *command, char 
     return 0;
 }
 
-static int run(const struct command *command, char **argv)
+static int run(const struct changes_command *command, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer out = {0};
@@ -266,7 +256,8 @@ static int run(const struct command *command, char **argv)
     struct error err;
     int status = parse(&settings, command, argv, &arena, &err);
     if (settings.help) {
-        printf("usage: tooljail %s\n\n", command->usage);
+        printf("usage: tooljail %s [OPTIONS]%s\n\n%s\n\n", command->name, command->takes_id ? " ID" : "",
+               command->summary);
         options_print(stdout, command->rows);
         return 0;
     }
@@ -279,46 +270,18 @@ static int run(const struct command *command, char **argv)
 
 int command_changes(char **argv)
 {
-    return run(
-        &(struct command){
-            "changes [OPTIONS]\n\nLists the changes that can be undone, then those that are pending.",
-            list_rows, false, list, NULL},
-        argv);
-}
-
-int command_diff(char **argv)
-{
-    return run(&(struct command){"diff [OPTIONS] ID\n\nPrints a change as a patch for git apply.", diff_rows,
-                                 true, diff, NULL},
-               argv);
-}
-
-int command_commit(char **argv)
-{
-    return run(
-        &(struct command){
-            "commit [OPTIONS] ID\n\nPuts a pending change into its workdir, whole or not at all.", json_rows,
-            true, act, transaction_commit},
-        argv);
-}
-
-int command_discard(char **argv)
-{
-    return run(&(struct command){"discard [OPTIONS] ID\n\nThrows a pending change away.", json_rows, true,
-                                 act, transaction_discard},
-               argv);
-}
-
-int command_undo(char **argv)
-{
-    return run(&(struct command){"undo [OPTIONS] ID\n\nPuts back what a committed change replaced.",
-                                 json_rows, true, act, transaction_undo},
-               argv);
-}
-
-int command_redo(char **argv)
-{
-    return run(
-        &(struct command){"redo [OPTIONS] ID\n\nTakes an undo back.", json_rows, true, act, transaction_redo},
-        argv);
+    static const struct changes_command commands[] = {
+        {"changes", "Lists the changes that can be undone, then those that are pending.", list_rows, false,
+         list, NULL},
+        {"diff", "Prints a change as a patch for git apply.", diff_rows, true, diff, NULL},
+        {"commit", "Puts a pending change into its workdir, whole or not at all.", json_rows, true, transact,
+         transaction_commit},
+        {"discard", "Throws a pending change away.", json_rows, true, transact, transaction_discard},
+        {"undo", "Puts back what a committed change replaced.", json_rows, true, transact, transaction_undo},
+        {"redo", "Takes an undo back.", json_rows, true, transact, transaction_redo},
+    };
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (strcmp(argv[0], commands[i].name) == 0)
+            return run(&commands[i], argv);
+    return STATUS_REFUSED;
 }

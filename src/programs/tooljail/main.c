@@ -27,11 +27,11 @@ static const struct {
     {"learn", command_learn, "draft a policy from what a command is refused", NULL},
     {"doctor", command_doctor, "say what this host can enforce, and how to fix the rest", NULL},
     {"changes", command_changes, "list staged changes", NULL},
-    {"diff", command_diff, "print a staged change as a patch", NULL},
-    {"commit", command_commit, "put a pending change into its workdir", NULL},
-    {"discard", command_discard, "throw a pending change away", NULL},
-    {"undo", command_undo, "put back what a committed change replaced", NULL},
-    {"redo", command_redo, "take an undo back", NULL},
+    {"diff", command_changes, "print a staged change as a patch", NULL},
+    {"commit", command_changes, "put a pending change into its workdir", NULL},
+    {"discard", command_changes, "throw a pending change away", NULL},
+    {"undo", command_changes, "put back what a committed change replaced", NULL},
+    {"redo", command_changes, "take an undo back", NULL},
 };
 
 static int exec_helper(const char *name, char **argv)

@@ -1,4 +1,4 @@
-/* Texts by which a file is known again. */
+/* Strings that identify a version of a file. */
 #include "sandbox/staging/fingerprints.h"
 
 #include <errno.h>
@@ -15,16 +15,16 @@
 #define INDEX_PREFIX "index "
 
 enum {
-    STAMP_MARK = '@',
-    /* How much of a stamp a rename leaves as it is. On XFS it sets a directory's time of modification. */
-    STAMP_DIRECTORY_PART = 1 + 16 + 1 + 8,
-    STAMP_FILE_PART = STAMP_DIRECTORY_PART + 1 + 16 + 1 + 16 + 1 + 8,
+    STAT_MARK = '@',
+    /* How much of a stat fingerprint survives a rename, which on XFS also sets a directory's mtime. */
+    STAT_DIRECTORY_PART = 1 + 16 + 1 + 8,
+    STAT_FILE_PART = STAT_DIRECTORY_PART + 1 + 16 + 1 + 16 + 1 + 8,
     LARGEST_INDEX = 256 << 20
 };
 
-const char *fingerprint_stamp(struct arena *arena, const struct stat *status)
+const char *fingerprint_stat(struct arena *arena, const struct stat *status)
 {
-    return arena_printf(arena, "%c%016jx %08x %016jx %016jx.%08lx %016jx.%08lx", STAMP_MARK,
+    return arena_printf(arena, "%c%016jx %08x %016jx %016jx.%08lx %016jx.%08lx", STAT_MARK,
                         (uintmax_t)status->st_ino, status->st_mode, (uintmax_t)status->st_size,
                         (uintmax_t)status->st_mtim.tv_sec, (unsigned long)status->st_mtim.tv_nsec,
                         (uintmax_t)status->st_ctim.tv_sec, (unsigned long)status->st_ctim.tv_nsec);
@@ -35,7 +35,7 @@ static const size_t hash_sizes[] = {SHA1_DIGEST_LENGTH, SHA256_DIGEST_LENGTH};
 static bool read_index(struct buffer *out, int root, const struct file *file)
 {
     const struct stat *status = &file->status;
-    /* Holes and hard links cost a tool nothing, and would all be read here. */
+    /* Holes and hard links let a tool make a huge input for free, and all of it would be read here. */
     if (!S_ISREG(status->st_mode) || status->st_nlink > 1 || files_is_mostly_holes(status))
         return false;
     AUTO_FD int fd = files_open(root, file->path, O_RDONLY);
@@ -73,13 +73,14 @@ bool fingerprint_is_index(const char *text)
 int fingerprint_contents(const char **out, struct hasher *hasher, int root, const struct file *file,
                          const char *name, struct error *err)
 {
-    *out = strcmp(name, "index") == 0 ? fingerprint_index(hasher->arena, root, file) : NULL;
-    return *out ? 0 : content_fingerprint(out, hasher, root, file, err);
+    if (strcmp(name, "index") == 0 && (*out = fingerprint_index(hasher->arena, root, file)))
+        return 0;
+    return content_fingerprint(out, hasher, root, file, err);
 }
 
-static bool is_same_but_moved(const char *stamp, const char *other, mode_t mode)
+static bool is_same_but_moved(const char *text, const char *other, mode_t mode)
 {
-    return strncmp(stamp, other, S_ISDIR(mode) ? STAMP_DIRECTORY_PART : STAMP_FILE_PART) == 0;
+    return strncmp(text, other, S_ISDIR(mode) ? STAT_DIRECTORY_PART : STAT_FILE_PART) == 0;
 }
 
 bool fingerprint_matches(const char *text, struct hasher *hasher, int root, const struct file *file,
@@ -88,8 +89,8 @@ bool fingerprint_matches(const char *text, struct hasher *hasher, int root, cons
     AUTO_ARENA struct arena arena = {0};
     const char *found = NULL;
     struct error ignored;
-    if (text[0] == STAMP_MARK) {
-        found = fingerprint_stamp(&arena, &file->status);
+    if (text[0] == STAT_MARK) {
+        found = fingerprint_stat(&arena, &file->status);
         if (was_moved)
             return is_same_but_moved(text, found, file->status.st_mode);
     } else if (fingerprint_is_index(text)) {
@@ -100,43 +101,26 @@ bool fingerprint_matches(const char *text, struct hasher *hasher, int root, cons
     return found && strcmp(text, found) == 0;
 }
 
-void fingerprint_restamp(struct fingerprint *item, struct arena *arena, const struct stat *status)
+void fingerprint_update_stat(struct fingerprint *item, struct arena *arena, const struct stat *status)
 {
-    const char *stamp = fingerprint_stamp(arena, status);
-    if (is_same_but_moved(item->text, stamp, status->st_mode))
-        item->text = stamp;
-}
-
-/* The place of the first that is not before PATH. */
-static size_t place_of(const struct fingerprint_list *list, const char *path)
-{
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (path_compare(list->items[middle].path, path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const char *text = fingerprint_stat(arena, status);
+    if (is_same_but_moved(item->text, text, status->st_mode))
+        item->text = text;
 }
 
 struct fingerprint_list fingerprints_within(const struct fingerprint_list *list, const char *path)
 {
-    size_t first = place_of(list, path), end = first;
-    while (end < list->count && path_within(list->items[end].path, path))
-        end++;
-    if (end == first)
-        return (struct fingerprint_list){0};
-    return (struct fingerprint_list){list->items + first, end - first};
+    struct fingerprint_list tree = {PATH_FIND(*list, path), 0};
+    size_t available = tree.items ? list->count - (size_t)(tree.items - list->items) : 0;
+    while (tree.count < available && path_within(tree.items[tree.count].path, path))
+        tree.count++;
+    return tree;
 }
 
 const char *fingerprints_find(const struct fingerprint_list *list, const char *path)
 {
-    size_t place = place_of(list, path);
-    if (place == list->count || strcmp(list->items[place].path, path) != 0)
-        return NULL;
-    return list->items[place].text;
+    const struct fingerprint *found = PATH_FIND(*list, path);
+    return found ? found->text : NULL;
 }
 
 /* Each path and each text ends with a NUL. */

@@ -1,4 +1,4 @@
-/* What a path is to the git repository that it lies in. See gitrepository-layout(5). */
+/* The role of a path in the git repository that holds it. See gitrepository-layout(5). */
 #pragma once
 
 #include <limits.h>
@@ -15,7 +15,6 @@ enum git_role {
 struct git_part {
     enum git_role role;
     char repository[PATH_MAX]; /* its git directory; "" for the workdir itself */
-    const char *inner;         /* the rest of the path, after the slash */
 };
 
 /* INNER is relative to a git directory. */

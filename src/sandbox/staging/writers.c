@@ -13,15 +13,6 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/fd.h"
-#include "lib/base/path.h"
-
-static int compare_inodes(const void *first, const void *second)
-{
-    const struct open_inode *a = first, *b = second;
-    if (a->device != b->device)
-        return (a->device > b->device) - (a->device < b->device);
-    return (a->inode > b->inode) - (a->inode < b->inode);
-}
 
 /* The mode of a link in /proc/PID/fd says how the file was opened. */
 static void scan_descriptors(struct writers *writers, int process)
@@ -34,7 +25,7 @@ static void scan_descriptors(struct writers *writers, int process)
             link.st_mode & S_IWUSR &&
             statx(dirfd(directory), entry->d_name, AT_STATX_DONT_SYNC, STATX_INO, &file) == 0)
             LIST_ADD(&writers->arena, &writers->open,
-                     (struct open_inode){makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino});
+                     (struct inode_id){makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino});
     }
 }
 
@@ -55,12 +46,12 @@ static void scan_mappings(struct writers *writers, int process)
         unsigned major = (unsigned)strtoul(fields[3], &colon, 16);
         if (*colon == ':')
             LIST_ADD(&writers->arena, &writers->open,
-                     (struct open_inode){makedev(major, (unsigned)strtoul(colon + 1, NULL, 16)),
-                                         strtoull(fields[4], NULL, 10)});
+                     (struct inode_id){makedev(major, (unsigned)strtoul(colon + 1, NULL, 16)),
+                                       strtoull(fields[4], NULL, 10)});
     }
 }
 
-/* fs.leases-enable turns them off. A network file system grants one only at its server's pleasure. */
+/* fs.leases-enable turns them off. A network file system grants one only if its server has delegated. */
 static bool has_leases(const char *workdir)
 {
     AUTO_FD int directory = open(workdir, O_PATH | O_CLOEXEC), file = memfd_create("lease", MFD_CLOEXEC);
@@ -81,7 +72,7 @@ void writers_prepare(struct writers *writers, const char *workdir)
         writers->has_scanned = true;
     }
     if (writers->open.count)
-        qsort(writers->open.items, writers->open.count, sizeof *writers->open.items, compare_inodes);
+        qsort(writers->open.items, writers->open.count, sizeof *writers->open.items, files_compare_inodes);
 }
 
 void writers_free(struct writers *writers)
@@ -92,9 +83,9 @@ void writers_free(struct writers *writers)
 
 static bool was_seen_open(const struct writers *writers, const struct stat *status)
 {
-    struct open_inode key = {status->st_dev, status->st_ino};
+    struct inode_id key = {status->st_dev, status->st_ino};
     return writers->open.count &&
-           bsearch(&key, writers->open.items, writers->open.count, sizeof key, compare_inodes);
+           bsearch(&key, writers->open.items, writers->open.count, sizeof key, files_compare_inodes);
 }
 
 enum writer writers_lease(int *lease, const struct writers *writers, int root, const struct file *file)
@@ -103,12 +94,12 @@ enum writer writers_lease(int *lease, const struct writers *writers, int root, c
     if (!S_ISREG(file->status.st_mode))
         return WRITER_NONE;
     AUTO_FD int fd = files_open(root, file->path, O_RDONLY);
-    /* What has gone is a change, which the caller looks for. Only another's write lease makes this wait. */
+    /* A missing file is a change, which the caller checks for. EWOULDBLOCK is another's write lease. */
     if (fd < 0 && errno == ENOENT)
         return WRITER_NONE;
     if (fd < 0)
         return errno == EWOULDBLOCK ? WRITER_PRESENT : WRITER_UNKNOWN;
-    /* The holder gets a signal when a writer comes. SIGIO would kill it, and SIGURG is ignored. */
+    /* The holder is signalled when a writer opens the file. SIGIO would kill it; SIGURG is ignored. */
     if (fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) == 0) {
         *lease = fd_take(&fd);
         return WRITER_NONE;
@@ -135,8 +126,8 @@ bool writers_clean_pages(int root, const struct file *file)
     return true;
 }
 
-/* An open counts as a writer a moment before it breaks the lease, so this also asks for that again. */
-bool writers_have_broken(int lease)
+/* An open counts as a writer just before it breaks the lease, so this also requests the lease again. */
+bool writers_lease_is_broken(int lease)
 {
     return fcntl(lease, F_GETLEASE) != F_RDLCK || fcntl(lease, F_SETLEASE, F_RDLCK) < 0;
 }

@@ -66,12 +66,12 @@ static int execute(char **words)
 
 static int write_file(char **words)
 {
-    return probe_scribble(open(words[0], O_WRONLY | O_CREAT | O_APPEND, 0644));
+    return probe_write(open(words[0], O_WRONLY | O_CREAT | O_APPEND, 0644));
 }
 
 static int write_descriptor(char **words)
 {
-    return probe_scribble(probe_number(words[0]));
+    return probe_write(probe_number(words[0]));
 }
 
 static int write_reopened(char **words)
@@ -79,7 +79,7 @@ static int write_reopened(char **words)
     char path[32];
     int fd = open(words[0], O_RDONLY);
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return fd < 0 ? -1 : probe_scribble(open(path, O_WRONLY));
+    return fd < 0 ? -1 : probe_write(open(path, O_WRONLY));
 }
 
 static int truncate_file(char **words)
@@ -110,7 +110,7 @@ static int change_times(char **words)
 
 static int set_attribute(char **words)
 {
-    return probe_unless(setxattr(words[0], "user.probe", "", 0, 0), EOPNOTSUPP);
+    return probe_status(setxattr(words[0], "user.probe", "", 0, 0), EOPNOTSUPP);
 }
 
 static int remove_file(char **words)
@@ -149,30 +149,30 @@ static int exchange(char **words)
 }
 
 const struct verb file_verbs[] = {
-    {"read", "PATH", read_file},
-    {"read-mapped", "PATH", read_mapped},
-    {"read-beneath", "DIRECTORY PATH", read_beneath},
-    {"read-openat2", "PATH", read_by_openat2},
-    {"read-fd", "FD", read_descriptor},
-    {"read-beneath-fd", "FD PATH", read_beneath_descriptor},
-    {"read-in", "DIRECTORY PATH", read_after_chdir},
-    {"list", "DIRECTORY", list},
-    {"exec", "PATH", execute},
-    {"write", "PATH", write_file},
-    {"write-fd", "FD", write_descriptor},
-    {"write-reopened", "PATH", write_reopened},
-    {"truncate", "PATH", truncate_file},
-    {"truncate-reading", "PATH", truncate_by_open},
-    {"chmod", "PATH", change_mode},
-    {"fchmod", "PATH", change_mode_by_descriptor},
-    {"touch", "PATH", change_times},
-    {"setxattr", "PATH", set_attribute},
-    {"remove", "PATH", remove_file},
-    {"mkdir", "PATH", make_directory},
-    {"mkfifo", "PATH", make_fifo},
-    {"symlink", "TARGET PATH", make_symlink},
-    {"link", "OLD NEW", make_link},
-    {"rename", "OLD NEW", move},
-    {"exchange", "PATH PATH", exchange},
+    {"read", "PATH", .attempt = read_file},
+    {"read-mapped", "PATH", .attempt = read_mapped},
+    {"read-beneath", "DIRECTORY PATH", .attempt = read_beneath},
+    {"read-openat2", "PATH", .attempt = read_by_openat2},
+    {"read-fd", "FD", .attempt = read_descriptor},
+    {"read-beneath-fd", "FD PATH", .attempt = read_beneath_descriptor},
+    {"read-in", "DIRECTORY PATH", .attempt = read_after_chdir},
+    {"list", "DIRECTORY", .attempt = list},
+    {"exec", "PATH", .attempt = execute},
+    {"write", "PATH", .attempt = write_file},
+    {"write-fd", "FD", .attempt = write_descriptor},
+    {"write-reopened", "PATH", .attempt = write_reopened},
+    {"truncate", "PATH", .attempt = truncate_file},
+    {"truncate-reading", "PATH", .attempt = truncate_by_open},
+    {"chmod", "PATH", .attempt = change_mode},
+    {"fchmod", "PATH", .attempt = change_mode_by_descriptor},
+    {"touch", "PATH", .attempt = change_times},
+    {"setxattr", "PATH", .attempt = set_attribute},
+    {"remove", "PATH", .attempt = remove_file},
+    {"mkdir", "PATH", .attempt = make_directory},
+    {"mkfifo", "PATH", .attempt = make_fifo},
+    {"symlink", "TARGET PATH", .attempt = make_symlink},
+    {"link", "OLD NEW", .attempt = make_link},
+    {"rename", "OLD NEW", .attempt = move},
+    {"exchange", "PATH PATH", .attempt = exchange},
     {0},
 };

@@ -69,7 +69,7 @@ static const struct {
 
 static int mark_if(bool reached)
 {
-    return reached ? puts(MARK_KERNEL) : PROBE_LACKING;
+    return reached ? puts(MARK_KERNEL) : PROBE_UNSUPPORTED;
 }
 
 static int call(char **words)
@@ -85,7 +85,7 @@ static int call(char **words)
     return -1;
 }
 
-static void exit_lacking(int signal)
+static void exit_unsupported(int signal)
 {
     (void)signal;
     _exit(STATUS_SKIP);
@@ -94,7 +94,7 @@ static void exit_lacking(int signal)
 /* getpid. The kernel's own ENOSYS counts as reaching it: the filter says EPERM. */
 static int call_other_abi(char **words)
 {
-    signal(SIGSEGV, exit_lacking); /* as int 0x80 gives where the kernel has no i386 */
+    signal(SIGSEGV, exit_unsupported); /* as int 0x80 gives where the kernel has no i386 */
     errno = ENOSYS;
 #ifdef __x86_64__
     long result = 20;
@@ -105,13 +105,12 @@ static int call_other_abi(char **words)
     return mark_if(errno != EPERM);
 #else
     (void)words;
-    return PROBE_LACKING;
+    return PROBE_UNSUPPORTED;
 #endif
 }
 
-static int hold_capability(char **words)
+static int hold_capability(void)
 {
-    (void)words;
     bool any = false;
     for (int capability = 0; capability <= CAP_LAST_CAP; capability++)
         any = any || prctl(PR_CAPBSET_READ, capability) == 1;
@@ -119,9 +118,8 @@ static int hold_capability(char **words)
     return mark_if(any);
 }
 
-static int may_gain_privileges(char **words)
+static int may_gain_privileges(void)
 {
-    (void)words;
     errno = EPERM;
     return mark_if(prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0);
 }
@@ -134,19 +132,18 @@ static int make_setuid(char **words)
     return fd < 0 || (later && fchmod(fd, S_ISUID | 0600) < 0) ? -1 : mark_if(true);
 }
 
-static int type_into_terminal(char **words)
+static int type_into_terminal(void)
 {
-    (void)words;
     int fd = open("/dev/tty", O_RDWR);
-    return fd < 0 ? -1 : probe_unless(ioctl(fd, TIOCSTI, "#"), EIO);
+    return fd < 0 ? -1 : probe_status(ioctl(fd, TIOCSTI, "#"), EIO);
 }
 
 const struct verb kernel_verbs[] = {
-    {"call", "NAME", call},
-    {"abi", "i386|x32", call_other_abi},
-    {"capabilities", "", hold_capability},
-    {"new-privileges", "", may_gain_privileges},
-    {"setuid", "open|fchmod", make_setuid},
-    {"type", "", type_into_terminal},
+    {"call", "NAME", .attempt = call},
+    {"abi", "i386|x32", .attempt = call_other_abi},
+    {"capabilities", "", .without_operands = hold_capability},
+    {"new-privileges", "", .without_operands = may_gain_privileges},
+    {"setuid", "open|fchmod", .attempt = make_setuid},
+    {"type", "", .without_operands = type_into_terminal},
     {0},
 };

@@ -1,4 +1,4 @@
-/* tooljail-probe: picks the verb, and says how the attempt went. */
+/* tooljail-probe: picks the verb, and prints how the attempt went. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@ int probe_show(int fd)
     return (int)length;
 }
 
-int probe_scribble(int fd)
+int probe_write(int fd)
 {
     return fd < 0 || write(fd, "probe\n", strlen("probe\n")) < 0 ? -1 : 0;
 }
@@ -26,9 +26,11 @@ int probe_number(const char *text)
     return (int)strtol(text, NULL, 10);
 }
 
-int probe_unless(long status, int lacking)
+int probe_status(long status, int unsupported)
 {
-    return status >= 0 ? 0 : errno == lacking ? PROBE_LACKING : -1;
+    if (status >= 0)
+        return 0;
+    return errno == unsupported ? PROBE_UNSUPPORTED : -1;
 }
 
 static int count_words(const char *text)
@@ -39,6 +41,13 @@ static int count_words(const char *text)
     return count;
 }
 
+static int attempt(const struct verb *verb, char **operands)
+{
+    if (verb->operands[0])
+        return verb->attempt(operands);
+    return verb->without_operands();
+}
+
 int main(int argc, char **argv)
 {
     const struct verb *const tables[] = {file_verbs, network_verbs, kernel_verbs, process_verbs, flood_verbs};
@@ -46,9 +55,9 @@ int main(int argc, char **argv)
         for (const struct verb *verb = tables[i]; verb->name; verb++) {
             if (argc != count_words(verb->operands) + 2 || strcmp(argv[1], verb->name) != 0)
                 continue;
-            int status = verb->attempt(argv + 2);
+            int status = attempt(verb, argv + 2);
             fprintf(stderr, "probe: %s: %s\n", verb->name, status < 0 ? strerror(errno) : "done");
-            return status == PROBE_LACKING ? STATUS_SKIP : status < 0;
+            return status == PROBE_UNSUPPORTED ? STATUS_SKIP : status < 0;
         }
     }
     fputs("This program is for the cases of tooljail-test(5). It takes one of:\n", stderr);
