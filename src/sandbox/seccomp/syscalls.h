@@ -24,6 +24,22 @@ enum watch_level {
     WATCH_LEVELS,
 };
 
+/* Also whether the tool is traced and its memory can be read, which every other trap needs. */
+static inline bool watch_traps_network(enum watch_level level)
+{
+    return level == WATCH_NETWORK || level == WATCH_WRITES || level == WATCH_READS || level == WATCH_LOOKS;
+}
+
+static inline bool watch_traps_writes(enum watch_level level)
+{
+    return level == WATCH_WRITES || level == WATCH_READS || level == WATCH_LOOKS;
+}
+
+static inline bool watch_traps_reads(enum watch_level level)
+{
+    return level == WATCH_READS || level == WATCH_LOOKS;
+}
+
 /* What the filter traps for others than the log, wherever the tool can be watched at all. */
 struct extra_traps {
     enum watch_level level; /* all that this level would */
@@ -53,6 +69,23 @@ enum call_kind {
     CALL_WAIT,    /* only with a `timeout`, and only on x86-64, where the tracer can resume it */
     CALL_SYSINFO, /* no level watches it either */
 };
+
+static inline bool call_opens(enum call_kind kind)
+{
+    return kind == CALL_OPEN || kind == CALL_OPEN_HOW;
+}
+
+/* Whatever its arguments, unlike an open. */
+static inline bool call_changes_files(enum call_kind kind)
+{
+    return kind == CALL_TRUNCATE || kind == CALL_METADATA || kind == CALL_CREATE || kind == CALL_REMOVE ||
+           kind == CALL_RENAME || kind == CALL_LINK;
+}
+
+static inline bool call_has_destination(enum call_kind kind)
+{
+    return kind == CALL_CONNECT || kind == CALL_SEND_TO || kind == CALL_SEND_MESSAGE;
+}
 
 /* Arguments are counted from 1; 0 is "has none". With `dir` and no `path`, the descriptor is the file. */
 struct watched_call {
