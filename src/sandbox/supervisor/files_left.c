@@ -95,7 +95,7 @@ void files_left_keep(struct supervisor *supervisor)
     left_keep(
         &(struct left_request){.plan = &supervisor->plan,
                                .scratch = jail->handles[JAIL_SCRATCH],
-                               .moves = jail->level >= WATCH_WRITES ? &supervisor->observer.moves : NULL,
+                               .moves = watch_traps_writes(jail->level) ? &supervisor->observer.moves : NULL,
                                .store = &store,
                                .found = on_found,
                                .owner = &tally});

@@ -72,13 +72,13 @@ int project_end_search(struct supervisor *supervisor, struct error *err)
     struct planted_search search = {.root = supervisor->staging.active ? files->jail_root : files->host_root,
                                     .id = id,
                                     .touched = &supervisor->touched,
-                                    .was_watched = supervisor->site->jail.level >= WATCH_NETWORK,
+                                    .was_watched = watch_traps_network(supervisor->site->jail.level),
                                     .log = &result->violations,
                                     .notices = &result->notices};
     supervisor->staging.originals.sees_calls = search.was_watched;
     int status = planted_take_out(&supervisor->planted, &search, err);
     mark_own_secrets(supervisor);
-    if (supervisor->site->jail.level < WATCH_READS)
+    if (!watch_traps_reads(supervisor->site->jail.level))
         say_late_secrets(supervisor);
     supervisor->staging.needs_yes = status < 0 || supervisor->planted.files.count;
     return status;
