@@ -31,11 +31,6 @@ struct question {
     struct finding *out;
 };
 
-static bool creates(enum access_kind kind)
-{
-    return kind == ACCESS_OUTPUT || kind == ACCESS_CREATE || kind == ACCESS_MOVE_TO;
-}
-
 void classify_describe(struct finding *out, const struct access *access, const char *path,
                        const struct rule *rule)
 {
@@ -43,28 +38,22 @@ void classify_describe(struct finding *out, const struct access *access, const c
         [ACCESS_READ] = "read", [ACCESS_EXEC] = "exec", [ACCESS_CONNECT] = "connect"};
     enum access_kind kind = access->kind;
     finding_set(out, kind == ACCESS_CONNECT ? BOUNDARY_NETWORK : BOUNDARY_FILESYSTEM,
-                kind < ACCESS_WRITE ? ops[kind] : "write", path, rule->key, rule->hint);
+                access_modifies(kind) ? "write" : ops[kind], path, rule->key, rule->hint);
     const char *option = rule->is_secret ? strstr(rule->hint, "--read ") : NULL;
-    if (option && kind >= ACCESS_WRITE)
+    if (option && access_modifies(kind))
         snprintf(out->hint, sizeof out->hint, "%.*s--write %s", (int)(option - rule->hint), rule->hint,
                  option + strlen("--read "));
 }
 
-static enum verdict refuse_by(const struct question *question, const struct rule *rule)
+static enum verdict apply_rule(const struct question *question, const struct rule *rule, enum verdict verdict)
 {
     classify_describe(question->out, question->access, question->file.path, rule);
-    return VERDICT_REFUSED;
+    return verdict;
 }
 
 static enum verdict refuse(const struct question *question, const char *key, const char *hint)
 {
-    return refuse_by(question, &(struct rule){.key = key, .hint = hint});
-}
-
-static enum verdict deny_by(const struct question *question, const struct rule *rule)
-{
-    refuse_by(question, rule);
-    return VERDICT_DENY;
+    return apply_rule(question, &(struct rule){.key = key, .hint = hint}, VERDICT_REFUSED);
 }
 
 /* Between the host's replacing a file and init's covering it again, there is no mount to refuse the call. */
@@ -78,16 +67,15 @@ static enum verdict refuse_by_mask(const struct question *question, const struct
 {
     /* The mask would give the same error, but might be gone by then. */
     bool is_certain = mask->rule->hides && question->access->kind == ACCESS_READ;
-    if (is_certain || !is_in_place(question, mask))
-        return deny_by(question, mask->rule);
-    return refuse_by(question, mask->rule);
+    return apply_rule(question, mask->rule,
+                      is_certain || !is_in_place(question, mask) ? VERDICT_DENY : VERDICT_REFUSED);
 }
 
 /* What is missing is a grant of PATH. */
 static enum verdict refuse_ungranted(const struct question *question, const char *path)
 {
     const struct plan *plan = question->plan;
-    bool writes = question->access->kind >= ACCESS_CONNECT;
+    bool writes = question->access->kind == ACCESS_CONNECT || access_modifies(question->access->kind);
     AUTO_BUFFER struct buffer hint = {0};
     if ((plan->mode == WORKDIR_READ || plan->mode == WORKDIR_SCRATCH) && path_within(path, plan->workdir))
         return refuse(question, "workdir.mode",
@@ -106,17 +94,28 @@ static enum verdict refuse_ungranted(const struct question *question, const char
 
 static bool keeps_last(const struct access *access)
 {
-    return access->keeps_link || access->kind >= ACCESS_CREATE;
+    return access->keeps_link || access->kind == ACCESS_CREATE || access_may_unlink(access->kind);
+}
+
+bool access_changes_dot(const struct access *access)
+{
+    const char *name = path_name(access->path);
+    return (access->kind == ACCESS_CREATE || access_may_unlink(access->kind)) &&
+           (strcmp(name, ".") == 0 || strcmp(name, "..") == 0);
+}
+
+bool classify_root_may_write(const struct stat *status)
+{
+    return status->st_uid == 0 || status->st_mode & (status->st_gid == 0 ? S_IWGRP : S_IWOTH);
 }
 
 /* The tool chooses PATH, so looking must not mount anything: an automounter might ask the network. */
-static bool host_has(const struct question *question, const char *path, bool keep_last)
+mode_t classify_host_type(const struct classifier *classifier, const char *path, bool keep_last)
 {
-    struct resolver resolver = {
-        .root = question->classifier->host_root, .keep_last = keep_last, .no_automount = true};
+    struct resolver resolver = {.root = classifier->host_root, .keep_last = keep_last, .no_automount = true};
     struct resolved found;
     resolve_path(&found, &resolver, path);
-    return !found.error;
+    return found.status.st_mode & S_IFMT;
 }
 
 static bool jail_has_parent(const struct question *question, struct stat *status)
@@ -136,8 +135,7 @@ static enum verdict judge_owner(const struct question *question, const struct mo
         return refuse(
             question, "workdir.mode",
             "only files of your own user and primary group can be staged; chown it, or use --mode write");
-    bool open_to_root = status->st_uid == 0 || status->st_mode & (status->st_gid == 0 ? S_IWGRP : S_IWOTH);
-    if (classifier->uid != 0 || open_to_root)
+    if (classifier->uid != 0 || classify_root_may_write(status))
         return VERDICT_NONE;
     return refuse(question, "built-in",
                   "in a jail root has no power over another user's files; run tooljail as their owner");
@@ -157,8 +155,10 @@ static enum verdict judge_creation(const struct question *question, const struct
         rule = mask ? mask->rule : plan_absent_name_above(plan, path);
     bool writable = mount_is_writable(mount);
     if (rule)
-        return writable ? deny_by(question, rule) : refuse_by(question, rule);
-    return writable ? judge_owner(question, mount, parent) : refuse_ungranted(question, question->parent);
+        return apply_rule(question, rule, writable ? VERDICT_DENY : VERDICT_REFUSED);
+    if (!writable)
+        return refuse_ungranted(question, question->parent);
+    return judge_owner(question, mount, parent);
 }
 
 /* The jail lacks the file. Is that the policy's doing? */
@@ -170,12 +170,12 @@ static enum verdict judge_absent(const struct question *question)
     if (mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS)
         return VERDICT_NONE;
     struct stat parent;
-    if (creates(kind) && jail_has_parent(question, &parent))
+    if (access_may_create(kind) && jail_has_parent(question, &parent))
         return judge_creation(question, mount, &parent);
     /* Whether or not the host has it: the attempt is the news, and the log should not tell. */
     const struct rule *hidden = plan_hides(question->plan, path);
     if (hidden)
-        return refuse_by(question, hidden);
+        return apply_rule(question, hidden, VERDICT_REFUSED);
     if (mount_is_grant(mount))
         return VERDICT_NONE;
     /* `rm -f x` before making x is routine in the jail's own space, and says nothing about the host's x. */
@@ -184,11 +184,11 @@ static enum verdict judge_absent(const struct question *question)
     /* Node, Java and Rust make a path by trying its deepest directory first, and the parents after. */
     if (question->access->makes_directory && mount->kind != MOUNT_SKELETON)
         return VERDICT_NONE;
-    if (host_has(question, path, keeps_last(question->access)))
-        return refuse_ungranted(question, kind > ACCESS_CREATE ? question->parent : path);
-    return creates(kind) && host_has(question, question->parent, false)
-               ? refuse_ungranted(question, question->parent)
-               : VERDICT_NONE;
+    if (classify_host_type(question->classifier, path, keeps_last(question->access)))
+        return refuse_ungranted(question, access_may_unlink(kind) ? question->parent : path);
+    if (access_may_create(kind) && classify_host_type(question->classifier, question->parent, false))
+        return refuse_ungranted(question, question->parent);
+    return VERDICT_NONE;
 }
 
 /* Landlock lets the tool reach the sockets that it made itself, and those granted by name. */
@@ -200,8 +200,9 @@ static enum verdict judge_socket(const struct question *question, const struct m
         !mount_is_grant(mount) || (mount->kind == MOUNT_WRITE && mount->type == S_IFSOCK))
         return VERDICT_NONE;
     bool older = !clock_later(question->file.status.st_ctim, classifier->started);
-    return mount->kind == MOUNT_READ || older ? refuse_ungranted(question, question->file.path)
-                                              : VERDICT_NONE;
+    if (mount->kind != MOUNT_READ && !older)
+        return VERDICT_NONE;
+    return refuse_ungranted(question, question->file.path);
 }
 
 static enum verdict judge_change(const struct question *question, const struct mount *mount)
@@ -209,12 +210,12 @@ static enum verdict judge_change(const struct question *question, const struct m
     const char *path = question->file.path;
     enum access_kind kind = question->access->kind;
     mode_t mode = question->file.status.st_mode;
-    bool moves = kind > ACCESS_CREATE;
+    bool moves = access_may_unlink(kind);
     /* Tools try rmdir on directories that may be empty. One that holds a mount is not, and fails anyway. */
     bool tidies = kind == ACCESS_REMOVE && S_ISDIR(mode);
     const struct ruled_path *pin = moves && !tidies ? plan_pin_at(question->plan, path) : NULL;
     if (pin)
-        return refuse_by(question, pin->rule);
+        return apply_rule(question, pin->rule, VERDICT_REFUSED);
 
     switch (mount->kind) {
     case MOUNT_PROC:
@@ -224,18 +225,19 @@ static enum verdict judge_change(const struct question *question, const struct m
     case MOUNT_OVERLAY:
     case MOUNT_WRITE:
     case MOUNT_KEPT_HOME:
-        if (kind <= ACCESS_OUTPUT || (mount->staged && (kind == ACCESS_METADATA || kind == ACCESS_MOVE_FROM)))
+        if (access_writes_contents(kind) ||
+            (mount->staged && (kind == ACCESS_METADATA || kind == ACCESS_MOVE_FROM)))
             return judge_owner(question, mount, &question->file.status);
         if (!moves || tidies || strcmp(mount->path, path) != 0)
             return VERDICT_NONE;
         break;
     case MOUNT_DEVICE:
-        if (kind <= ACCESS_OUTPUT)
+        if (access_writes_contents(kind))
             return VERDICT_NONE;
         return refuse(question, "built-in", "a device can be used, but its node is never changed");
     default:
         /* A read-only mount stops no write into a FIFO. */
-        if ((S_ISFIFO(mode) && kind <= ACCESS_OUTPUT && !question->classifier->landlock_abi) ||
+        if ((S_ISFIFO(mode) && access_writes_contents(kind) && !question->classifier->landlock_abi) ||
             (tidies && mount->kind == MOUNT_SKELETON))
             return VERDICT_NONE;
     }
@@ -265,21 +267,23 @@ static enum verdict judge_present(const struct question *question, const struct 
     const struct rule *hidden =
         mount_is_grant(mount) && !(mask && mask->rule->copy) ? plan_hides(plan, question->file.path) : NULL;
     if (hidden)
-        return deny_by(question, hidden);
+        return apply_rule(question, hidden, VERDICT_DENY);
     if (mask && mask->rule->copy && !is_in_place(question, mask))
-        return deny_by(question, mask->rule);
+        return apply_rule(question, mask->rule, VERDICT_DENY);
     if (mask && mask->rule->is_secret && kind == ACCESS_READ)
         return note(question, FINDING_FILTERED_COPY);
     if (kind == ACCESS_CONNECT)
         return judge_socket(question, mount);
     if (question->access->lists && (mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_SKELETON))
         return note(question, FINDING_LISTING);
-    if (kind < ACCESS_WRITE || (kind <= ACCESS_OUTPUT && S_ISDIR(question->file.status.st_mode)))
+    if (!access_modifies(kind) || (access_writes_contents(kind) && S_ISDIR(question->file.status.st_mode)))
         return VERDICT_NONE;
     if (mask)
         return refuse_by_mask(question, mask);
     const struct rule *absent_name = plan_absent_name_above(plan, question->file.path);
-    return absent_name ? deny_by(question, absent_name) : judge_change(question, mount);
+    if (absent_name)
+        return apply_rule(question, absent_name, VERDICT_DENY);
+    return judge_change(question, mount);
 }
 
 /* In the jail's /proc, "self" is whoever asks, and the supervisor is nobody there. */
@@ -326,19 +330,17 @@ void classify_resolve(struct resolved *out, const struct classifier *classifier,
 
 static enum verdict judge(const struct question *question)
 {
-    enum access_kind kind = question->access->kind;
-    const char *name = path_name(question->access->path);
-    /* The kernel lets nobody make, remove or move these two. */
-    if (kind >= ACCESS_CREATE && (strcmp(name, ".") == 0 || strcmp(name, "..") == 0))
-        return VERDICT_NONE;
     /* mkdir -p tries every directory on its way. */
-    if (kind == ACCESS_CREATE && !question->file.error)
+    if (access_changes_dot(question->access) ||
+        (question->access->kind == ACCESS_CREATE && !question->file.error))
         return VERDICT_NONE;
     const struct ruled_path *mask = plan_mask_at(question->plan, question->file.path);
     if (mask && mask->rule->hides && question->file.error != ENOENT)
         return refuse_by_mask(question, mask);
+    if (question->file.error == ENOENT)
+        return judge_absent(question);
     if (question->file.error)
-        return question->file.error == ENOENT ? judge_absent(question) : VERDICT_NONE;
+        return VERDICT_NONE;
     return judge_present(question, mask);
 }
 

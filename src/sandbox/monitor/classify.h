@@ -17,11 +17,32 @@ enum access_kind {
     ACCESS_WRITE,   /* to the contents of a file that must exist */
     ACCESS_OUTPUT,  /* the same, but a missing file is created */
     ACCESS_METADATA,
-    ACCESS_CREATE, /* a name that must be new. This and the rest change a directory */
+    ACCESS_CREATE, /* a name that must be new */
     ACCESS_REMOVE,
     ACCESS_MOVE_FROM,
     ACCESS_MOVE_TO,
 };
+
+static inline bool access_writes_contents(enum access_kind kind)
+{
+    return kind == ACCESS_WRITE || kind == ACCESS_OUTPUT;
+}
+
+static inline bool access_may_create(enum access_kind kind)
+{
+    return kind == ACCESS_OUTPUT || kind == ACCESS_CREATE || kind == ACCESS_MOVE_TO;
+}
+
+static inline bool access_may_unlink(enum access_kind kind)
+{
+    return kind == ACCESS_REMOVE || kind == ACCESS_MOVE_FROM || kind == ACCESS_MOVE_TO;
+}
+
+static inline bool access_modifies(enum access_kind kind)
+{
+    return access_writes_contents(kind) || kind == ACCESS_METADATA || kind == ACCESS_CREATE ||
+           access_may_unlink(kind);
+}
 
 struct access {
     enum access_kind kind;
@@ -47,6 +68,12 @@ enum verdict {
     VERDICT_DENY,    /* the policy forbids it, but no mount can say so: the trigger should, if it is able */
 };
 
+/* Whether ACCESS would make, remove or move "." or "..", which the kernel allows nobody. */
+bool access_changes_dot(const struct access *access);
+/* Whether root, without CAP_DAC_OVERRIDE as in a jail, can write the file. */
+bool classify_root_may_write(const struct stat *status);
+/* The type, as S_IFDIR, of the host's file at PATH; or 0 if there is none. */
+mode_t classify_host_type(const struct classifier *classifier, const char *path, bool keep_last);
 /* The file that ACCESS is about, as the jail sees it. */
 void classify_resolve(struct resolved *out, const struct classifier *classifier, const struct access *access);
 /* Fills OUT, but for `pid` and `program`, as the refusal by RULE of ACCESS, which leads to PATH. */

@@ -10,20 +10,14 @@
 #include <sys/un.h>
 
 #include "lib/base/fd.h"
+#include "sandbox/monitor/notify.h"
 #include "sandbox/monitor/tracee.h"
 
 struct decoder {
     struct decoded *out;
-    const struct seccomp_notif *request;
-    pid_t tid;
-    bool makes_directory;
+    const struct trapped_call *trapped;
     uint64_t resolve; /* of openat2(2) */
 };
-
-static uint64_t argument(const struct seccomp_notif *request, unsigned number)
-{
-    return number ? request->data.args[number - 1] : 0;
-}
 
 /* NAME is relative to the descriptor DIR, and is that file itself when empty. */
 static void add_access(struct decoder *decoder, enum access_kind kind, int dir, const char *name,
@@ -38,7 +32,7 @@ static void add_access(struct decoder *decoder, enum access_kind kind, int dir, 
     if (decoder->resolve & RESOLVE_IN_ROOT)
         name += strspn(name, "/");
     errno = 0;
-    if (name[0] != '/' && !tracee_fd_path(decoder->tid, dir, path)) {
+    if (name[0] != '/' && !tracee_fd_path(decoder->trapped->tid, dir, path)) {
         out->is_too_long |= errno == ENAMETOOLONG;
         return;
     }
@@ -50,21 +44,22 @@ static void add_access(struct decoder *decoder, enum access_kind kind, int dir, 
     if (used && length)
         path[used++] = '/';
     memcpy(path + used, name, length + 1);
-    out->accesses[out->access_count++] =
-        (struct access){kind, path, keeps_link, decoder->tid, decoder->makes_directory, false};
+    out->accesses[out->access_count++] = (struct access){
+        kind, path, keeps_link, decoder->trapped->tid, decoder->trapped->call->makes_directory, false};
 }
 
 static void add_path(struct decoder *decoder, enum access_kind kind, unsigned dir, unsigned path,
                      bool keeps_link)
 {
     char name[PATH_MAX];
-    uint64_t address = argument(decoder->request, path);
+    uint64_t address = trapped_argument(decoder->trapped, path);
     name[0] = '\0';
-    if (address && !tracee_read_path(decoder->tid, address, name))
+    if (address && !tracee_read_path(decoder->trapped->tid, address, name))
         return;
     /* Only these two take an empty path, or none, for the descriptor itself. */
     if (name[0] || (dir && (kind == ACCESS_METADATA || kind == ACCESS_EXEC)))
-        add_access(decoder, kind, dir ? (int)argument(decoder->request, dir) : AT_FDCWD, name, keeps_link);
+        add_access(decoder, kind, dir ? (int)trapped_argument(decoder->trapped, dir) : AT_FDCWD, name,
+                   keeps_link);
 }
 
 static void add_open(struct decoder *decoder, const struct watched_call *call, uint64_t flags)
@@ -76,7 +71,7 @@ static void add_open(struct decoder *decoder, const struct watched_call *call, u
     if ((flags & O_TMPFILE) == O_TMPFILE)
         kind = ACCESS_METADATA;
     else if (flags & O_CREAT)
-        kind = flags & O_EXCL ? ACCESS_CREATE : flags & (O_ACCMODE | O_TRUNC) ? ACCESS_OUTPUT : ACCESS_CREATE;
+        kind = !(flags & O_EXCL) && flags & (O_ACCMODE | O_TRUNC) ? ACCESS_OUTPUT : ACCESS_CREATE;
     else if (flags & syscalls_open_writes)
         kind = ACCESS_WRITE;
     add_path(decoder, kind, call->dir, call->path, flags & O_NOFOLLOW);
@@ -90,7 +85,8 @@ static void add_open(struct decoder *decoder, const struct watched_call *call, u
 static void add_open_how(struct decoder *decoder, const struct watched_call *call, uint64_t address)
 {
     struct open_how how;
-    if (!tracee_read(decoder->tid, address, &how, offsetof(struct open_how, resolve) + sizeof how.resolve))
+    if (!tracee_read(decoder->trapped->tid, address, &how,
+                     offsetof(struct open_how, resolve) + sizeof how.resolve))
         return;
     decoder->resolve = how.resolve;
     add_open(decoder, call, how.flags);
@@ -104,7 +100,7 @@ static void add_address(struct decoder *decoder, enum call_kind kind, uint64_t a
         struct sockaddr_un local;
     } place = {.any = {0}};
     length = (uint32_t)length < sizeof place.local ? (uint32_t)length : sizeof place.local;
-    if (!address || !tracee_read(decoder->tid, address, &place, length))
+    if (!address || !tracee_read(decoder->trapped->tid, address, &place, length))
         return;
     const char *path = (const char *)&place + offsetof(struct sockaddr_un, sun_path);
     if (place.any.ss_family == AF_UNIX && path[0])
@@ -112,7 +108,7 @@ static void add_address(struct decoder *decoder, enum call_kind kind, uint64_t a
     if (kind == CALL_BIND || (place.any.ss_family != AF_INET && place.any.ss_family != AF_INET6))
         return;
 
-    AUTO_FD int socket = tracee_fd(decoder->tid, (int)argument(decoder->request, 1));
+    AUTO_FD int socket = tracee_fd(decoder->trapped->tid, (int)trapped_argument(decoder->trapped, 1));
     int type;
     if (getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) < 0)
         return;
@@ -121,14 +117,15 @@ static void add_address(struct decoder *decoder, enum call_kind kind, uint64_t a
         .address = place.any, .stream = type == SOCK_STREAM, .sends = kind != CALL_CONNECT};
 }
 
-void decode_call(struct decoded *out, const struct watched_call *call, const struct seccomp_notif *request)
+void decode_call(struct decoded *out, const struct trapped_call *trapped)
 {
     static const enum access_kind simple[] = {
         [CALL_ENTER] = ACCESS_READ,     [CALL_LOOK] = ACCESS_READ,         [CALL_EXEC] = ACCESS_EXEC,
         [CALL_TRUNCATE] = ACCESS_WRITE, [CALL_METADATA] = ACCESS_METADATA, [CALL_CREATE] = ACCESS_CREATE,
         [CALL_REMOVE] = ACCESS_REMOVE};
-    struct decoder decoder = {out, request, (pid_t)request->pid, call->makes_directory, 0};
-    uint64_t flags = argument(request, call->flags), pointer = argument(request, call->path);
+    const struct watched_call *call = trapped->call;
+    struct decoder decoder = {.out = out, .trapped = trapped};
+    uint64_t flags = trapped_argument(trapped, call->flags), pointer = trapped_argument(trapped, call->path);
     struct msghdr message;
     out->access_count = 0;
     out->has_attempt = out->is_too_long = false;
@@ -141,6 +138,9 @@ void decode_call(struct decoded *out, const struct watched_call *call, const str
         add_open_how(&decoder, call, flags);
         break;
     case CALL_LIST:
+    case CALL_DEBUG:
+    case CALL_WAIT:
+    case CALL_SYSINFO:
         break;
     case CALL_RENAME:
         add_path(&decoder, ACCESS_MOVE_FROM, call->dir, call->path, true);
@@ -153,21 +153,14 @@ void decode_call(struct decoded *out, const struct watched_call *call, const str
     case CALL_BIND:
     case CALL_CONNECT:
     case CALL_SEND_TO:
-        add_address(&decoder, call->kind, pointer, argument(request, call->path + 1U));
+        add_address(&decoder, call->kind, pointer, trapped_argument(trapped, call->path + 1U));
         break;
     case CALL_SEND_MESSAGE: /* Of several messages, the first. */
-        if (tracee_read(decoder.tid, pointer, &message, sizeof message))
+        if (tracee_read(trapped->tid, pointer, &message, sizeof message))
             add_address(&decoder, call->kind, (uintptr_t)message.msg_name, message.msg_namelen);
         break;
     default:
         add_path(&decoder, simple[call->kind], call->dir, call->path,
                  call->keeps_link || flags & AT_SYMLINK_NOFOLLOW);
     }
-}
-
-bool decode_sets_id(const struct watched_call *call, const struct seccomp_notif *request)
-{
-    bool mode_counts =
-        call->kind != CALL_OPEN || !call->flags || argument(request, call->flags) & syscalls_open_creates;
-    return mode_counts && argument(request, call->mode) & (S_ISUID | S_ISGID);
 }

@@ -1,11 +1,11 @@
 /* Turns a watched system call's registers, and the memory that they point at, into questions. */
 #pragma once
 
-#include <linux/seccomp.h>
-
 #include "sandbox/monitor/classify.h"
 #include "sandbox/monitor/connect.h"
 #include "sandbox/seccomp/syscalls.h"
+
+struct trapped_call;
 
 /* Up to two file accesses, or one Internet address. */
 struct decoded {
@@ -19,6 +19,4 @@ struct decoded {
 };
 
 /* What cannot be read is left out: the kernel will most likely fail on it too. */
-void decode_call(struct decoded *out, const struct watched_call *call, const struct seccomp_notif *request);
-/* From the registers alone, which cannot change: whether the call asks for a setuid or setgid mode. */
-bool decode_sets_id(const struct watched_call *call, const struct seccomp_notif *request);
+void decode_call(struct decoded *out, const struct trapped_call *trapped);

@@ -286,9 +286,7 @@ static int unmark(struct git_hider *hider, const struct git_hiding *hiding, cons
 int git_hider_before_rename(struct git_hider *hider, const char *from, const char *to, struct error *err)
 {
     const struct plan *plan = hider->files->plan;
-    size_t length = strlen(to);
-    if (!hider->marked || strncmp(from, to, length) != 0 || strcmp(from + length, ".lock") != 0 ||
-        plan_mount_at(plan, from)->kind != MOUNT_WRITE || plan_forbids(plan, from, false))
+    if (!hider->marked || plan_mount_at(plan, from)->kind != MOUNT_WRITE)
         return 0;
     for (size_t i = 0; i < plan->git.hidings.count; i++)
         if (strcmp(to, plan->git.hidings.items[i].index) == 0 &&

@@ -46,7 +46,7 @@ struct git_hider {
 int git_hider_open(struct git_hider *hider, const char *path, uint64_t flags);
 /* Whether git is to find PATH although it is absent. */
 bool git_hider_has(const struct git_hider *hider, const char *path);
-/* Before the link-free FROM is renamed to TO. If that fails, the rename must. */
+/* Before FROM, the unprotected lock of TO, is renamed onto it. If this fails, the rename must. */
 int git_hider_before_rename(struct git_hider *hider, const char *from, const char *to, struct error *err);
 /* Says which hidden files are tracked. */
 void git_hider_explain(struct git_hider *hider);

@@ -6,19 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "sandbox/monitor/notify.h"
 #include "sandbox/monitor/tracee.h"
 #include "sandbox/plan/git_top.h"
-
-/* One trapped call. */
-struct trapped {
-    int listener;
-    const struct seccomp_notif *request;
-    const struct watched_call *call;
-    const struct decoded *decoded;
-};
 
 unsigned git_watch_kinds(const struct plan *plan, const struct policy *policy)
 {
@@ -55,104 +45,95 @@ static bool is_named(const struct access *access, const char *name)
     return strcmp(path_name(access->path), name) == 0;
 }
 
-static bool is_from_git(const struct trapped *trapped)
+static bool is_from_git(const struct trapped_call *trapped)
 {
     char program[PATH_MAX];
-    tracee_program((pid_t)trapped->request->pid, program);
+    tracee_program(trapped->tid, program);
     return strcmp(path_name(program), "git") == 0;
 }
 
-static enum git_watch_result succeed(const struct trapped *trapped)
+static struct notify_reply commit_config(struct git_watch *watch, const struct trapped_call *trapped,
+                                         const char *to)
 {
-    notify_answer(trapped->listener, trapped->request, 0);
-    return GIT_WATCH_ANSWERED;
-}
-
-static enum git_watch_result commit_config(struct git_watch *watch, const struct trapped *trapped,
-                                           const struct resolved ends[2], struct finding *finding)
-{
-    const struct plan *plan = watch->files->plan;
-    const char *from = ends[0].path, *to = ends[1].path;
-    size_t length = strlen(to);
-    if (ends[0].error || strncmp(from, to, length) != 0 || strcmp(from + length, ".lock") != 0 ||
-        plan_forbids(plan, from, false) || !notify_is_open(trapped->listener, trapped->request))
-        return GIT_WATCH_PASSED;
     struct error err;
     if (git_writer_commit(&watch->writer, to, &err) == 0)
-        return succeed(trapped);
+        return notify_return(0);
     error_append(&err, "make that change outside the jail");
-    finding_set(finding, BOUNDARY_FILESYSTEM, "write", to, "workdir.protect", err.message);
-    return GIT_WATCH_REFUSED;
+    finding_set(trapped->finding, BOUNDARY_FILESYSTEM, "write", to, "workdir.protect", err.message);
+    return notify_logged(notify_return(-EPERM));
 }
 
-static enum git_watch_result take_rename(struct git_watch *watch, const struct trapped *trapped,
-                                         struct finding *finding)
+static struct notify_reply take_rename(struct git_watch *watch, const struct trapped_call *trapped)
 {
     const struct access *accesses = trapped->decoded->accesses;
-    if (trapped->decoded->access_count != 2 ||
-        (trapped->call->flags && (uint32_t)trapped->request->data.args[trapped->call->flags - 1]) ||
+    if (trapped->decoded->access_count != 2 || (uint32_t)trapped_argument(trapped, trapped->call->flags) ||
         !(is_named(accesses, "config.lock") || is_named(accesses, "config.worktree.lock") ||
           (is_named(accesses, "index.lock") && watch->hider.marked)))
-        return GIT_WATCH_PASSED;
+        return notify_not_mine;
     struct resolved ends[2];
     for (size_t i = 0; i < COUNT(ends); i++)
         classify_resolve(&ends[i], watch->files, &accesses[i]);
-    if (git_writer_owns(&watch->writer, ends[1].path))
-        return commit_config(watch, trapped, ends, finding);
+    const char *from = ends[0].path, *to = ends[1].path;
+    size_t length = strlen(to);
+    if (strncmp(from, to, length) != 0 || strcmp(from + length, ".lock") != 0 ||
+        plan_forbids(watch->files->plan, from, false))
+        return notify_not_mine;
+    if (git_writer_owns(&watch->writer, to)) {
+        if (ends[0].error || !trapped_is_waiting(trapped))
+            return notify_not_mine;
+        return commit_config(watch, trapped, to);
+    }
     struct error err;
-    if (git_hider_before_rename(&watch->hider, ends[0].path, ends[1].path, &err) == 0)
-        return GIT_WATCH_PASSED;
-    finding_set(finding, BOUNDARY_FILESYSTEM, "write", ends[1].path, "workdir.hide", err.message);
-    return GIT_WATCH_REFUSED;
+    if (git_hider_before_rename(&watch->hider, from, to, &err) == 0)
+        return notify_not_mine;
+    finding_set(trapped->finding, BOUNDARY_FILESYSTEM, "write", to, "workdir.hide", err.message);
+    return notify_logged(notify_return(-EPERM));
 }
 
-static enum git_watch_result take_chmod(const struct git_watch *watch, const struct trapped *trapped)
+static struct notify_reply take_chmod(const struct git_watch *watch, const struct trapped_call *trapped)
 {
     const struct access *access = trapped->decoded->accesses;
     if (!trapped->call->mode || !is_named(access, "config") || !is_from_git(trapped))
-        return GIT_WATCH_PASSED;
+        return notify_not_mine;
     struct resolved file;
     classify_resolve(&file, watch->files, access);
-    mode_t mode = (mode_t)trapped->request->data.args[trapped->call->mode - 1];
+    mode_t mode = (mode_t)trapped_argument(trapped, trapped->call->mode);
     if (git_writer_owns(&watch->writer, file.path) && git_writer_probe_mode(&watch->writer, file.path, mode))
-        return succeed(trapped);
-    return GIT_WATCH_PASSED;
+        return notify_return(0);
+    return notify_not_mine;
 }
 
-static enum git_watch_result take_removal(struct git_watch *watch, const struct trapped *trapped)
+static struct notify_reply take_removal(struct git_watch *watch, const struct trapped_call *trapped)
 {
     const struct access *access = trapped->decoded->accesses;
     if (!strstr(access->path, "/worktrees"))
-        return GIT_WATCH_PASSED;
+        return notify_not_mine;
     struct resolved file;
     classify_resolve(&file, watch->files, access);
     if (!file.error && git_pruner_remove(&watch->pruner, file.path))
-        return succeed(trapped);
-    return GIT_WATCH_PASSED;
+        return notify_return(0);
+    return notify_not_mine;
 }
 
 /* git asks access(2) for info/exclude before it opens it. */
-static enum git_watch_result take_read(struct git_watch *watch, const struct trapped *trapped)
+static struct notify_reply take_read(struct git_watch *watch, const struct trapped_call *trapped)
 {
     const struct access *access = trapped->decoded->accesses;
     bool may_matter = is_named(access, "index") || is_named(access, "exclude") ||
                       (access->lists && watch->hider.tracked) ||
                       (watch->hider.ignore_files.count && is_named(access, ".gitignore"));
     if (!watch->files->plan->git.hidings.count || !may_matter || !is_from_git(trapped))
-        return GIT_WATCH_PASSED;
+        return notify_not_mine;
     struct resolved file;
     classify_resolve(&file, watch->files, access);
     if (trapped->call->kind == CALL_LOOK) {
         if (strstr(trapped->call->name, "access") && file.error == ENOENT &&
             git_hider_has(&watch->hider, file.path))
-            return succeed(trapped);
-        return GIT_WATCH_PASSED;
+            return notify_return(0);
+        return notify_not_mine;
     }
-    AUTO_FD int fd = git_hider_open(&watch->hider, file.path, trapped->decoded->open_flags);
-    if (fd < 0)
-        return GIT_WATCH_PASSED;
-    notify_answer_with_fd(trapped->listener, trapped->request, fd, trapped->decoded->open_flags & O_CLOEXEC);
-    return GIT_WATCH_ANSWERED;
+    int fd = git_hider_open(&watch->hider, file.path, trapped->decoded->open_flags);
+    return fd < 0 ? notify_not_mine : notify_return_fd(trapped, fd);
 }
 
 static void note_start(struct git_watch *watch, const struct access *access)
@@ -165,7 +146,8 @@ static void note_start(struct git_watch *watch, const struct access *access)
 }
 
 /* git gives up where the file system changes, so its last look is for the workdir's own .git. */
-static const char *sought_above(struct arena *arena, const struct plan *plan, const struct trapped *trapped)
+static const char *sought_above(struct arena *arena, const struct plan *plan,
+                                const struct trapped_call *trapped)
 {
     const struct access *access = trapped->decoded->accesses;
     if (strstr(access->path, "..") ||
@@ -178,7 +160,7 @@ static const char *sought_above(struct arena *arena, const struct plan *plan, co
 }
 
 /* A tool finds its project by looking in each directory above, and takes a miss for an answer. */
-static void note_look_above(struct git_watch *watch, const struct trapped *trapped)
+static void note_look_above(struct git_watch *watch, const struct trapped_call *trapped)
 {
     const struct plan *plan = watch->files->plan;
     AUTO_ARENA struct arena arena = {0};
@@ -188,41 +170,36 @@ static void note_look_above(struct git_watch *watch, const struct trapped *trapp
     access.path = sought_above(&arena, plan, trapped);
     if (!access.path)
         return;
-    struct resolved inside, outside;
+    struct resolved inside;
     classify_resolve(&inside, watch->files, &access);
     if (inside.error != ENOENT || !path_within(inside.path, plan->git.top) ||
-        mount_is_grant(plan_mount_at(plan, inside.path)) || plan_hides(plan, inside.path))
-        return;
-    resolve_path(&outside,
-                 &(struct resolver){.root = watch->files->host_root, .keep_last = true, .no_automount = true},
-                 inside.path);
-    if (outside.error)
+        mount_is_grant(plan_mount_at(plan, inside.path)) || plan_hides(plan, inside.path) ||
+        !classify_host_type(watch->files, inside.path, true))
         return;
     watch->has_looked_above = true;
     git_top_say(watch->notices, plan->git.top, inside.path);
 }
 
-enum git_watch_result git_watch_take(struct git_watch *watch, int listener,
-                                     const struct seccomp_notif *request, const struct watched_call *call,
-                                     const struct decoded *decoded, struct finding *finding)
+struct notify_reply git_watch_handle(void *owner, const struct trapped_call *trapped)
 {
-    struct trapped trapped = {listener, request, call, decoded};
-    const struct access *access = decoded->accesses;
-    if (!decoded->access_count)
-        return GIT_WATCH_PASSED;
+    struct git_watch *watch = owner;
+    const struct watched_call *call = trapped->call;
+    const struct access *access = trapped->decoded->accesses;
+    if (!trapped->decoded->access_count)
+        return notify_not_mine;
     if (access->kind == ACCESS_READ || access->kind == ACCESS_EXEC)
-        note_look_above(watch, &trapped);
+        note_look_above(watch, trapped);
     if (call->kind == CALL_EXEC)
         note_start(watch, access);
     if (call->kind == CALL_RENAME)
-        return take_rename(watch, &trapped, finding);
+        return take_rename(watch, trapped);
     if (call->kind == CALL_REMOVE)
-        return take_removal(watch, &trapped);
+        return take_removal(watch, trapped);
     if (call->kind == CALL_METADATA)
-        return take_chmod(watch, &trapped);
+        return take_chmod(watch, trapped);
     if (call->kind == CALL_LOOK || (call->kind == CALL_OPEN && access->kind == ACCESS_READ))
-        return take_read(watch, &trapped);
-    return GIT_WATCH_PASSED;
+        return take_read(watch, trapped);
+    return notify_not_mine;
 }
 
 void git_watch_free(struct git_watch *watch)

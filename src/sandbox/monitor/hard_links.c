@@ -151,29 +151,29 @@ static int separate(const struct hard_links *links, const char *path)
 /* Not its times, which git freshens on the objects that a local clone shares. */
 static bool changes_file(const struct watched_call *call, const struct access *access)
 {
-    return access->kind == ACCESS_WRITE || access->kind == ACCESS_OUTPUT ||
+    return access_writes_contents(access->kind) ||
            (call->kind == CALL_METADATA && (call->mode || strstr(call->name, "xattr")));
 }
 
-bool hard_links_prepare(struct hard_links *links, const struct watched_call *call,
-                        const struct seccomp_notif *request, const struct decoded *decoded,
-                        struct finding *out)
+struct notify_reply hard_links_handle(void *owner, const struct trapped_call *trapped)
 {
-    const struct access *access = decoded->accesses;
-    if (call->kind == CALL_LINK && decoded->access_count == 2)
+    struct hard_links *links = owner;
+    const struct watched_call *call = trapped->call;
+    const struct access *access = trapped->decoded->accesses;
+    if (call->kind == CALL_LINK && trapped->decoded->access_count == 2)
         note_link(links, access);
-    if (!decoded->access_count || !changes_file(call, access))
-        return true;
+    if (!trapped->decoded->access_count || !changes_file(call, access))
+        return notify_not_mine;
     struct resolved file;
     classify_resolve(&file, links->files, access);
     if (file.error || !S_ISREG(file.status.st_mode) || file.status.st_nlink < 2)
-        return true;
+        return notify_not_mine;
     const struct mount *mount = plan_mount_at(links->files->plan, file.path);
     bool keeps_mode = call->kind == CALL_METADATA && call->mode &&
-                      ((request->data.args[call->mode - 1] ^ file.status.st_mode) & ALLPERMS) == 0;
+                      ((trapped_argument(trapped, call->mode) ^ file.status.st_mode) & ALLPERMS) == 0;
     if (!is_written_in_place(mount) || strcmp(mount->path, file.path) == 0 || keeps_mode ||
         !has_name_elsewhere(links, &file))
-        return true;
+        return notify_not_mine;
     /* A descriptor stays with the file that it was opened on. */
     if (call->path && separate(links, file.path) == 0) {
         notices_printf(
@@ -181,11 +181,11 @@ bool hard_links_prepare(struct hard_links *links, const struct watched_call *cal
             "%s had another hard link where the tool may not write, so it is now a copy of its own, and "
             "only that is changed; to change both, allow the other's directory with --write",
             file.path);
-        return true;
+        return notify_not_mine;
     }
-    finding_set(out, BOUNDARY_FILESYSTEM, "write", file.path, "filesystem.write",
+    finding_set(trapped->finding, BOUNDARY_FILESYSTEM, "write", file.path, "filesystem.write",
                 "it has another hard link where the tool may not write; replace it with a copy first");
-    return false;
+    return notify_logged(notify_return(-EACCES));
 }
 
 void hard_links_free(struct hard_links *links)

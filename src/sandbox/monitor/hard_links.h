@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "sandbox/monitor/classify.h"
-#include "sandbox/monitor/decode.h"
+#include "sandbox/monitor/notify.h"
 
 /* Set the first two fields. Only the observer's thread uses it. */
 struct hard_links {
@@ -22,8 +21,6 @@ struct hard_links {
     json_t *own; /* as keys: the files that had no other name when the tool first linked them */
 };
 
-/* Returns false, with OUT filled, if the call would change such a file and must be refused. */
-bool hard_links_prepare(struct hard_links *links, const struct watched_call *call,
-                        const struct seccomp_notif *request, const struct decoded *decoded,
-                        struct finding *out);
+/* Refuses the call if it would change such a file, and no copy can be made. */
+notify_client hard_links_handle;
 void hard_links_free(struct hard_links *links);

@@ -14,13 +14,6 @@
 static const char *const collections[] = {"node_modules", "site-packages", "dist-packages", "*cache",
                                           "*caches"};
 
-static mode_t host_type(const struct classifier *classifier, const char *path)
-{
-    struct resolved found;
-    resolve_path(&found, &(struct resolver){.root = classifier->host_root, .no_automount = true}, path);
-    return found.status.st_mode & S_IFMT;
-}
-
 void hint_widen_to_collection(char *path, const char *home, const char *workdir)
 {
     bool in_shared_cache = false;
@@ -55,7 +48,8 @@ static void widen_to_environment(const struct classifier *classifier, char *path
          *slash = '\0') {
         for (size_t i = 0; i < COUNT(markers); i++) {
             snprintf(marker, sizeof marker, "%s/%s", above, markers[i]);
-            if (host_type(classifier, marker) && !path_within(classifier->plan->workdir, above)) {
+            if (classify_host_type(classifier, marker, false) &&
+                !path_within(classifier->plan->workdir, above)) {
                 path[strlen(above)] = '\0';
                 return;
             }
@@ -80,7 +74,7 @@ static void deepen_by_arguments(const struct classifier *classifier, pid_t tid, 
         if (word[0] != '/')
             continue;
         path_clean(word);
-        while (path_within(word, path) && word[1] && host_type(classifier, word) != S_IFDIR)
+        while (path_within(word, path) && word[1] && classify_host_type(classifier, word, false) != S_IFDIR)
             *strrchr(word, '/') = '\0';
         if (word[0] && path_within(word, path)) {
             memmove(path, word, strlen(word) + 1);
@@ -94,7 +88,7 @@ void hint_grant(struct buffer *out, const struct classifier *classifier, const s
 {
     const struct plan *plan = classifier->plan;
     char grant[PATH_MAX];
-    mode_t type = host_type(classifier, file);
+    mode_t type = classify_host_type(classifier, file, false);
     bool in_place = type && (access->kind == ACCESS_OUTPUT || access->makes_directory);
     snprintf(grant, sizeof grant, "%s", in_place ? file : path);
     if (access->makes_directory && type == S_IFDIR)
@@ -105,10 +99,11 @@ void hint_grant(struct buffer *out, const struct classifier *classifier, const s
     if (!writes && strstr(access->path, "/node_modules/") && strcmp(path_name(grant), "package.json") == 0)
         widen_to_parent(plan, grant);
     widen_to_environment(classifier, grant);
-    if (writes && plan_is_shared_directory(plan->home, grant) && host_type(classifier, grant) == S_IFDIR) {
+    if (writes && plan_is_shared_directory(plan->home, grant) &&
+        classify_host_type(classifier, grant, false) == S_IFDIR) {
         buffer_printf(
             out, "only a grant of all of %s would allow it; write to a directory of its own instead", grant);
-    } else if (writes && !host_type(classifier, grant)) {
+    } else if (writes && !classify_host_type(classifier, grant, false)) {
         buffer_printf(out, "the host has no %s to grant", grant);
     } else {
         buffer_add_text(out, writes ? "allow it with --write " : "allow it with --read ");

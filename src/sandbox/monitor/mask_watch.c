@@ -101,19 +101,23 @@ static bool examine(struct mask_watch *mask_watch, const char *path)
     return is_secret;
 }
 
-bool mask_watch_refuse(struct mask_watch *mask_watch, const struct access *access, struct finding *out)
+struct notify_reply mask_watch_handle(void *owner, const struct trapped_call *trapped)
 {
-    const struct plan *plan = mask_watch->files->plan;
-    if (!name_lists_secret(&plan->project.names, path_name(access->path)))
-        return false;
-    struct resolved file;
-    classify_resolve(&file, mask_watch->files, access);
-    if (file.error || !may_be_secret(plan, file.path) || !examine(mask_watch, file.path))
-        return false;
-    AUTO_ARENA struct arena arena = {0};
-    struct rule rule = secret_rule(&arena, file.path);
-    classify_describe(out, access, file.path, &rule);
-    return true;
+    const struct plan *plan = trapped->files->plan;
+    for (size_t i = 0; i < trapped->decoded->access_count && trapped->call->kind != CALL_LOOK; i++) {
+        const struct access *access = &trapped->decoded->accesses[i];
+        if (!name_lists_secret(&plan->project.names, path_name(access->path)))
+            continue;
+        struct resolved file;
+        classify_resolve(&file, trapped->files, access);
+        if (file.error || !may_be_secret(plan, file.path) || !examine(owner, file.path))
+            continue;
+        AUTO_ARENA struct arena arena = {0};
+        struct rule rule = secret_rule(&arena, file.path);
+        classify_describe(trapped->finding, access, file.path, &rule);
+        return notify_logged(notify_return(-EACCES));
+    }
+    return notify_not_mine;
 }
 
 static void look_again(struct watcher *watcher, struct directory *directory)

@@ -26,8 +26,8 @@ struct mask_watch {
 bool mask_watch_have_hidden_file(const struct plan *plan);
 /* It also covers what the host has done since the call began. */
 int mask_watch_start(struct mask_watch *mask_watch, struct error *err);
-/* For the observer. Whether ACCESS is to a secret that the host has made during the call; fills OUT if so. */
-bool mask_watch_refuse(struct mask_watch *mask_watch, const struct access *access, struct finding *out);
+/* Refuses access to a secret that the host has made during the call. */
+notify_client mask_watch_handle;
 /* Whether the link-free PATH is such a secret. */
 bool mask_watch_has_secret(struct mask_watch *mask_watch, const char *path);
 /* Lets the thread end, which can take some milliseconds. mask_watch_join waits for it. */

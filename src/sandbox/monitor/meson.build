@@ -1,6 +1,7 @@
 monitor_needs = [jail]
 monitor = declare_dependency(dependencies: monitor_needs,
   link_with: static_library('monitor', dependencies: monitor_needs, sources: [
+    'access_check.c',
     'classify.c',
     'connect.c',
     'decode.c',
@@ -17,6 +18,8 @@ monitor = declare_dependency(dependencies: monitor_needs,
     'moves.c',
     'notify.c',
     'observer.c',
+    'overlay_rename.c',
+    'refused_call.c',
     'registers.c',
     'resumption.c',
     'seed.c',

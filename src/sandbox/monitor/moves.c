@@ -23,21 +23,26 @@ bool moves_lead_into(const struct moves *moves, const char *directory)
     return false;
 }
 
-void moves_note(struct moves *moves, const struct classifier *classifier, const struct access ends[2])
+struct notify_reply moves_handle(void *owner, const struct trapped_call *trapped)
 {
+    struct moves *moves = owner;
+    const struct plan *plan = trapped->files->plan;
     struct resolved source, target;
-    classify_resolve(&target, classifier, &ends[1]);
-    enum mount_kind to = plan_mount_at(classifier->plan, target.path)->kind;
+    if (trapped->call->kind != CALL_RENAME || trapped->decoded->access_count != 2)
+        return notify_not_mine;
+    classify_resolve(&target, trapped->files, &trapped->decoded->accesses[1]);
+    enum mount_kind to = plan_mount_at(plan, target.path)->kind;
     if ((to != MOUNT_SCRATCH && to != MOUNT_OVERLAY && to != MOUNT_FILE) || moves_cover(moves, target.path))
-        return;
-    classify_resolve(&source, classifier, &ends[0]);
-    enum mount_kind from = plan_mount_at(classifier->plan, source.path)->kind;
+        return notify_not_mine;
+    classify_resolve(&source, trapped->files, &trapped->decoded->accesses[0]);
+    enum mount_kind from = plan_mount_at(plan, source.path)->kind;
     bool is_users = from == MOUNT_WRITE || from == MOUNT_KEPT_HOME || moves_cover(moves, source.path) ||
                     moves_lead_into(moves, source.path);
     if (source.error || !is_users)
-        return;
+        return notify_not_mine;
     if (moves->targets.count == MOST_TARGETS)
         moves->overflowed = true;
     else
         LIST_ADD(&moves->arena, &moves->targets, arena_copy(&moves->arena, target.path));
+    return notify_not_mine;
 }

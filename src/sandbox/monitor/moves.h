@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sandbox/monitor/classify.h"
+#include "sandbox/monitor/notify.h"
 
 /* A zeroed list is empty. Only the observer's thread adds. */
 struct moves {
@@ -13,8 +13,8 @@ struct moves {
     bool overflowed; /* then any path may be one */
 };
 
-/* ENDS are the source and the target of a rename. */
-void moves_note(struct moves *moves, const struct classifier *classifier, const struct access ends[2]);
+/* Only records renames, and takes no call. */
+notify_client moves_handle;
 /* Whether the clean PATH is, or lies beneath, something that was moved. */
 bool moves_cover(const struct moves *moves, const char *path);
 /* Whether something was moved to DIRECTORY, or beneath it. */

@@ -1,33 +1,15 @@
 /*
- * The seccomp trigger: a thread that takes the filter's notifications, has each call classified, and
- * answers. It lets a watched call continue to the walls, and gives a refused one EPERM. It never lets a
- * call continue on the strength of the tool's memory, which another thread could change.
+ * The observer: a thread that receives the filter's notifications and dispatches them to its clients. No
+ * refusal of a system call depends on the tool's memory, which another thread could change after the check.
  */
 #pragma once
 
 #include "lib/base/thread.h"
-#include "sandbox/monitor/classify.h"
-#include "sandbox/monitor/connect.h"
-#include "sandbox/monitor/decode.h"
 #include "sandbox/monitor/git_watch.h"
 #include "sandbox/monitor/hard_links.h"
 #include "sandbox/monitor/mask_watch.h"
 #include "sandbox/monitor/moves.h"
 #include "sandbox/monitor/tracer.h"
-#include "sandbox/seccomp/syscalls.h"
-
-/* A thread of the tool's, stopped in a watched call. */
-struct trapped_call {
-    const struct watched_call *call;
-    const struct seccomp_notif *request;
-    const struct decoded *decoded;
-};
-
-enum stand_in {
-    STAND_IN_NONE,     /* the call is judged like any other */
-    STAND_IN_CONTINUE, /* it goes on to the walls, and is nothing for the log */
-    STAND_IN_ANSWERED,
-};
 
 /* Set the first group of fields. */
 struct observer {
@@ -46,13 +28,9 @@ struct observer {
     /* Returns false if the call is ending; the tool's thread then gets no answer. */
     bool (*found)(void *owner, const struct finding *finding);
     void *owner;
-    /* Optional. Sees each watched call before the log does, and may answer it in the kernel's place. */
-    enum stand_in (*stand_in)(void *owner, const struct trapped_call *trapped);
-    void *stand_in_owner;
-    /* Optional. Sees each watched call that is about to go on, and that no wall is known to refuse.
-     * Returns 0, or an errno with which the call fails instead. */
-    int (*continues)(void *owner, const struct classifier *files, const struct trapped_call *trapped);
-    void *continues_owner;
+    /* Optional clients from the folders above this one: review and staging. */
+    notify_client *stand_in, *continues;
+    void *stand_in_owner, *continues_owner;
 
     struct thread thread;
     struct seeder *seeder; /* or NULL */

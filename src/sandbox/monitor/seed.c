@@ -6,13 +6,12 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sha2.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -20,7 +19,6 @@
 #include "lib/base/resolve.h"
 #include "lib/base/thread.h"
 #include "sandbox/init/network.h"
-#include "sandbox/monitor/notify.h"
 #include "sandbox/monitor/tracee.h"
 
 enum {
@@ -43,7 +41,7 @@ struct device {
 
 struct seeder {
     uint32_t seed;
-    int listener, jail_root, pairs;
+    int pairs;
     uint32_t *draws; /* by thread. Only the pages that are used take memory */
     struct thread feeder;
     int wake;
@@ -69,22 +67,22 @@ static void generate(uint8_t *out, size_t length, struct stream stream)
     }
 }
 
-static struct stream next_stream(struct seeder *seeder, const struct seccomp_notif *request)
+static struct stream next_stream(struct seeder *seeder, pid_t tid)
 {
-    size_t thread = (size_t)tracee_jail_tid((pid_t)request->pid) % THREAD_LIMIT;
+    size_t thread = (size_t)tracee_jail_tid(tid) % THREAD_LIMIT;
     return (struct stream){.seed = seeder->seed, .thread = thread, .draw = seeder->draws[thread]++};
 }
 
-bool seeder_getrandom(struct seeder *seeder, const struct seccomp_notif *request)
+static struct notify_reply answer_getrandom(struct seeder *seeder, const struct trapped_call *trapped)
 {
-    uint64_t address = request->data.args[0], length = MIN(request->data.args[1], DRAW_LIMIT);
-    if (!length || (uint32_t)request->data.args[2] & ~(uint32_t)(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE))
-        return false;
-    /* Opened first and checked after, so that no write can reach a stranger who has inherited the number. */
-    AUTO_FD int memory = tracee_open_memory((pid_t)request->pid);
-    if (memory < 0 || !notify_is_open(seeder->listener, request))
-        return false;
-    struct stream stream = next_stream(seeder, request);
+    uint64_t address = trapped_argument(trapped, 1), length = MIN(trapped_argument(trapped, 2), DRAW_LIMIT);
+    if (!length ||
+        (uint32_t)trapped_argument(trapped, 3) & ~(uint32_t)(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE))
+        return notify_continue;
+    AUTO_FD int memory = trapped_open_memory(trapped);
+    if (memory < 0)
+        return notify_continue;
+    struct stream stream = next_stream(seeder, trapped->tid);
     for (uint8_t piece[PIECE_SIZE]; stream.offset < length;) {
         size_t size = MIN(sizeof piece, length - stream.offset);
         generate(piece, size, stream);
@@ -93,8 +91,7 @@ bool seeder_getrandom(struct seeder *seeder, const struct seccomp_notif *request
             break;
         stream.offset += (uint64_t)written;
     }
-    notify_answer(seeder->listener, request, stream.offset ? (long)stream.offset : -EFAULT);
-    return true;
+    return notify_return(stream.offset ? (long)stream.offset : -EFAULT);
 }
 
 /* False once the tool has closed it. */
@@ -152,43 +149,41 @@ static int add_device(struct seeder *seeder, struct stream stream)
             seeder->devices[i] = (struct device){fd_take(&ours), stream};
     pthread_mutex_unlock(&seeder->lock);
     eventfd_write(seeder->wake, 1);
-    return ours < 0 ? fd_take(&theirs) : -1;
+    if (ours >= 0)
+        return -1;
+    return fd_take(&theirs);
 }
 
-static bool opens_random_device(const struct seeder *seeder, const struct decoded *decoded)
+static bool opens_random_device(const struct trapped_call *trapped)
 {
-    if (!decoded->access_count || (decoded->open_flags & O_ACCMODE) == O_WRONLY ||
-        decoded->open_flags & (O_EXCL | O_DIRECTORY))
+    const struct decoded *decoded = trapped->decoded;
+    if (!call_opens(trapped->call->kind) || !decoded->access_count ||
+        (decoded->open_flags & O_ACCMODE) == O_WRONLY || decoded->open_flags & (O_EXCL | O_DIRECTORY))
         return false;
     const struct access *access = &decoded->accesses[0];
     struct resolved found;
-    resolve_path(&found, &(struct resolver){.root = seeder->jail_root, .keep_last = access->keeps_link},
+    resolve_path(&found,
+                 &(struct resolver){.root = trapped->files->jail_root, .keep_last = access->keeps_link},
                  access->path);
     return !found.error && S_ISCHR(found.status.st_mode) &&
            (found.status.st_rdev == makedev(1, 8) || found.status.st_rdev == makedev(1, 9));
 }
 
-bool seeder_open(struct seeder *seeder, const struct watched_call *call, const struct seccomp_notif *request)
+struct notify_reply seeder_handle(void *owner, const struct trapped_call *trapped)
 {
-    struct decoded decoded;
-    decode_call(&decoded, call, request);
-    if (!opens_random_device(seeder, &decoded))
-        return false;
-    AUTO_FD int device = add_device(seeder, next_stream(seeder, request));
-    if (device < 0)
-        notify_answer(seeder->listener, request, -ENFILE);
-    else
-        notify_answer_with_fd(seeder->listener, request, device, decoded.open_flags & O_CLOEXEC);
-    return true;
+    struct seeder *seeder = owner;
+    if (seeder && trapped->request->data.nr == SYS_getrandom)
+        return answer_getrandom(seeder, trapped);
+    if (!seeder || !opens_random_device(trapped))
+        return notify_not_mine;
+    int device = add_device(seeder, next_stream(seeder, trapped->tid));
+    return device < 0 ? notify_return(-ENFILE) : notify_return_fd(trapped, device);
 }
 
-int seeder_start(struct seeder **out, uint32_t seed, int listener, int jail_root, int pairs,
-                 struct error *err)
+int seeder_start(struct seeder **out, uint32_t seed, int pairs, struct error *err)
 {
     struct seeder *seeder = *out = memory_alloc(sizeof *seeder);
     *seeder = (struct seeder){.seed = seed,
-                              .listener = listener,
-                              .jail_root = jail_root,
                               .pairs = pairs,
                               .draws = memory_alloc(THREAD_LIMIT * sizeof *seeder->draws),
                               .lock = PTHREAD_MUTEX_INITIALIZER};

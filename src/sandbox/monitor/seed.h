@@ -5,17 +5,13 @@
  */
 #pragma once
 
-#include <linux/seccomp.h>
-
-#include "sandbox/monitor/decode.h"
+#include "sandbox/monitor/notify.h"
 
 struct seeder;
 
-/* The descriptors are borrowed. PAIRS is the jail's JAIL_PAIRS. */
-int seeder_start(struct seeder **out, uint32_t seed, int listener, int jail_root, int pairs,
-                 struct error *err);
-/* For one thread. Each returns whether it has answered REQUEST; if not, the call is to continue. */
-bool seeder_getrandom(struct seeder *seeder, const struct seccomp_notif *request);
-bool seeder_open(struct seeder *seeder, const struct watched_call *call, const struct seccomp_notif *request);
+/* PAIRS is the jail's JAIL_PAIRS, and is borrowed. */
+int seeder_start(struct seeder **out, uint32_t seed, int pairs, struct error *err);
+/* Its owner is the seeder, or NULL. */
+notify_client seeder_handle;
 /* Takes NULL. */
 void seeder_stop(struct seeder *seeder);

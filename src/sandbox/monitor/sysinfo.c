@@ -1,25 +1,24 @@
-/* Answers sysinfo(2) with the memory limit. */
-#include "sandbox/monitor/sysinfo.h"
-
+/* Answers sysinfo(2) with the memory limit. sysconf(3), and so Java and .NET, read the memory size there. */
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "sandbox/monitor/notify.h"
-#include "sandbox/monitor/tracee.h"
+#include "sandbox/monitor/clients.h"
 
-bool sysinfo_answer(int listener, const struct seccomp_notif *request, uint64_t bytes)
+struct notify_reply sysinfo_handle(void *owner, const struct trapped_call *trapped)
 {
+    const struct observer *observer = owner;
+    if (trapped->call->kind != CALL_SYSINFO)
+        return notify_not_mine;
     /* The kernel fills the padding too, so none of this stack reaches the tool. */
     struct sysinfo info;
-    /* Opened first and checked after, so that no write can reach a stranger who has inherited the number. */
-    AUTO_FD int memory = tracee_open_memory((pid_t)request->pid);
-    if (memory < 0 || !notify_is_open(listener, request) || sysinfo(&info) < 0)
-        return false;
-    info.totalram = info.freeram = bytes / info.mem_unit;
+    AUTO_FD int memory = trapped_open_memory(trapped);
+    if (memory < 0 || sysinfo(&info) < 0)
+        return notify_continue;
+    /* As on an idle machine with no swap. */
+    info.totalram = info.freeram = observer->files->plan->visible_memory / info.mem_unit;
     info.sharedram = info.bufferram = info.totalswap = info.freeswap = 0;
-    if (pwrite(memory, &info, sizeof info, (off_t)request->data.args[0]) != sizeof info)
-        return false;
-    notify_answer(listener, request, 0);
-    return true;
+    if (pwrite(memory, &info, sizeof info, (off_t)trapped_argument(trapped, 1)) != sizeof info)
+        return notify_continue;
+    return notify_return(0);
 }

@@ -13,11 +13,12 @@ enum {
 };
 
 /* From the registers alone. */
-static bool can_change(const struct watched_call *call, const struct seccomp_notif *request)
+static bool can_change(const struct trapped_call *trapped)
 {
-    if (call->kind == CALL_OPEN)
-        return !call->flags || request->data.args[call->flags - 1] & syscalls_open_writes;
-    return call->kind == CALL_OPEN_HOW || (call->kind >= CALL_TRUNCATE && call->kind <= CALL_LINK);
+    const struct watched_call *call = trapped->call;
+    if (call->kind == CALL_OPEN && call->flags)
+        return trapped_argument(trapped, call->flags) & syscalls_open_writes;
+    return call_opens(call->kind) || call_changes_files(call->kind);
 }
 
 /* Says whether it is new. */
@@ -53,17 +54,18 @@ static bool is_directory(const struct touched *touched, const struct access *acc
     return !file.error && S_ISDIR(file.status.st_mode);
 }
 
-void touched_note(struct touched *touched, const struct watched_call *call,
-                  const struct seccomp_notif *request, const struct decoded *decoded)
+struct notify_reply touched_handle(void *owner, const struct trapped_call *trapped)
 {
+    struct touched *touched = owner;
+    const struct decoded *decoded = trapped->decoded;
     const struct plan *plan = touched->files->plan;
-    if (!can_change(call, request))
-        return;
+    if (!can_change(trapped))
+        return notify_not_mine;
     touched->last_change = time(NULL);
     touched->has_unread_call |= decoded->is_too_long;
-    for (const struct access *access = decoded->accesses; access < decoded->accesses + decoded->access_count;
-         access++) {
-        if (access->kind < ACCESS_WRITE)
+    for (size_t i = 0; i < decoded->access_count; i++) {
+        const struct access *access = &decoded->accesses[i];
+        if (!access_modifies(access->kind))
             continue;
         note_repository(touched, access->path);
         if (access->kind == ACCESS_REMOVE || access->kind == ACCESS_MOVE_FROM)
@@ -78,6 +80,7 @@ void touched_note(struct touched *touched, const struct watched_call *call,
         if (plan_mount_at(plan, file.path)->kind == MOUNT_WRITE && !is_hosts && !plan_hides(plan, file.path))
             add(touched, &touched->paths, file.path);
     }
+    return notify_not_mine;
 }
 
 /* In ms since 1970, or 0. */

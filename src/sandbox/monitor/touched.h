@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "sandbox/monitor/classify.h"
-#include "sandbox/monitor/decode.h"
+#include "sandbox/monitor/notify.h"
 
 /* Set the first group of fields. Safe from any thread. */
 struct touched {
@@ -22,9 +21,8 @@ struct touched {
     json_t *tops;         /* as keys */
 };
 
-/* Before a watched call goes on. */
-void touched_note(struct touched *touched, const struct watched_call *call,
-                  const struct seccomp_notif *request, const struct decoded *decoded);
+/* Only records, and takes no call. */
+notify_client touched_handle;
 /* Whether the tool changed the link-free PATH, or moved a directory to a place above it. */
 bool touched_has(struct touched *touched, const char *path);
 /* The same, if that was no earlier than just before MOMENT: what has happened there since is the host's

@@ -107,6 +107,12 @@ char tracee_state(pid_t tid)
     return *status_field(read_proc(&status, tid, "status"), "\nState:\t");
 }
 
+unsigned long tracee_octal_field(pid_t tid, const char *file, const char *label)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    return strtoul(status_field(read_proc(&text, tid, file), label), NULL, 8);
+}
+
 bool tracee_wait_name(pid_t tid, char out[TRACEE_WAIT_SIZE])
 {
     AUTO_BUFFER struct buffer name = {0};
@@ -161,13 +167,6 @@ pid_t tracee_jail_pid(pid_t tid)
 pid_t tracee_jail_tid(pid_t tid)
 {
     return status_id(tid, "\nNSpid:", true);
-}
-
-int tracee_open_memory(pid_t tid)
-{
-    char path[PROC_PATH_SIZE];
-    snprintf(path, sizeof path, "/proc/%d/mem", tid);
-    return open(path, O_WRONLY | O_CLOEXEC);
 }
 
 void tracee_program(pid_t tid, char out[PATH_MAX])

@@ -36,9 +36,8 @@ char tracee_state(pid_t tid);
 /* The kernel's function in which the thread sleeps. False if it is awake, or the kernel does not say. */
 bool tracee_wait_name(pid_t tid, char out[TRACEE_WAIT_SIZE]);
 enum disposition tracee_disposition(pid_t tid, int number);
-/* Its memory, to write to, or -1. This alone fails for an unprivileged caller if the thread is not dumpable.
- */
-int tracee_open_memory(pid_t tid);
+/* The number after LABEL in the thread's FILE in /proc, or 0. */
+unsigned long tracee_octal_field(pid_t tid, const char *file, const char *label);
 /* The executable's path in the jail, or "". */
 void tracee_program(pid_t tid, char out[PATH_MAX]);
 /* Whether every descriptor below LIMIT is taken. */

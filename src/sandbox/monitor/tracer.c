@@ -13,7 +13,6 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/thread.h"
-#include "sandbox/monitor/notify.h"
 #include "sandbox/monitor/traced.h"
 #include "sandbox/monitor/tracee.h"
 
@@ -176,7 +175,7 @@ static bool begin_handover(struct tracer *tracer, struct handover *handover)
     }
     /* It can stop only outside its call, and makes that again afterwards. */
     if (is_own_target)
-        notify_answer(handover->listener, &handover->request, -ERESTARTNOINTR);
+        notify_send(handover->listener, handover->request.id, notify_return(-ERESTARTNOINTR));
     return is_own_target;
 }
 
@@ -189,7 +188,7 @@ static bool advance_handover(struct tracer *tracer, struct handover *handover)
         if (thread->leaving && is_target(thread, &handover->request) &&
             clock_now_us() < handover->deadline_us)
             return false;
-    notify_continue(handover->listener, &handover->request);
+    notify_send(handover->listener, handover->request.id, notify_continue);
     return true;
 }
 
@@ -336,23 +335,26 @@ int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *p
     return status;
 }
 
-void tracer_take(struct tracer *tracer, int listener, const struct watched_call *call,
-                 const struct seccomp_notif *request)
+struct notify_reply tracer_handle(void *owner, const struct trapped_call *trapped)
 {
+    struct tracer *tracer = owner;
+    enum call_kind kind = trapped->call->kind;
+    if (kind != CALL_DEBUG && kind != CALL_WAIT)
+        return notify_not_mine;
     pthread_mutex_lock(&tracer->lock);
-    if (call->kind == CALL_DEBUG) {
+    if (kind == CALL_DEBUG) {
         struct handover *handover = memory_alloc(sizeof *handover);
-        *handover = (struct handover){.next = tracer->handovers, .listener = listener, .request = *request};
+        *handover = (struct handover){
+            .next = tracer->handovers, .listener = trapped->listener, .request = *trapped->request};
         tracer->handovers = handover;
         set_timer(tracer, clock_now_us());
     } else {
-        struct traced *thread = *find(tracer, (pid_t)request->pid);
+        struct traced *thread = *find(tracer, trapped->tid);
         if (thread && !thread->resumption.active)
             thread->wait_began_us = clock_now_us();
     }
     pthread_mutex_unlock(&tracer->lock);
-    if (call->kind != CALL_DEBUG)
-        notify_continue(listener, request);
+    return kind == CALL_DEBUG ? notify_no_reply : notify_continue;
 }
 
 void tracer_mark_reads(struct tracer *tracer)

@@ -5,10 +5,8 @@
  */
 #pragma once
 
-#include <linux/seccomp.h>
-
 #include "lib/policy/policy.h"
-#include "sandbox/seccomp/syscalls.h"
+#include "sandbox/monitor/notify.h"
 
 struct tracer;
 
@@ -17,9 +15,8 @@ struct tracer;
  * NULL where ptrace is forbidden, which is no failure.
  */
 int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *policy, struct error *err);
-/* For the observer: takes over a CALL_DEBUG or a CALL_WAIT, and lets it continue when it may. */
-void tracer_take(struct tracer *tracer, int listener, const struct watched_call *call,
-                 const struct seccomp_notif *request);
+/* Takes CALL_WAIT, to record its start, and CALL_DEBUG, which continues once its target is detached. */
+notify_client tracer_handle;
 /* From when it returns, every thread's opens and stats are marked: see marking.h. */
 void tracer_mark_reads(struct tracer *tracer);
 /* SIGSTOP takes effect only through the tracer. Waits a while for that; call it before stopping oneself. */

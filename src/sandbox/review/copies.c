@@ -41,10 +41,9 @@ int copies_open_writable_parent(const struct review *review, int root, const cha
     if (parent < 0 || fstat(parent, &status) < 0)
         return -1;
     /* Any other supervisor has its tool's rights. */
-    if (geteuid() != 0 || status.st_uid == 0 || status.st_mode & (status.st_gid == 0 ? S_IWGRP : S_IWOTH))
+    if (geteuid() != 0 || classify_root_may_write(&status))
         return fd_take(&parent);
-    errno = EACCES;
-    return -1;
+    return emulate_fail(EACCES);
 }
 
 /* A staged call makes its placeholders in its own layer. */
@@ -117,7 +116,7 @@ int copies_show(struct review *review, struct copy *copy)
         return -1;
     if (mode)
         copy->view = mounts ? VIEW_MOUNTED : VIEW_EMULATED;
-    if (copy->view == VIEW_EMULATED && review->traps.level < WATCH_LOOKS)
+    if (copy->view == VIEW_EMULATED && review->traps.level != WATCH_LOOKS)
         tracer_mark_reads(review->tracer);
     return 0;
 }

@@ -45,7 +45,7 @@ struct review {
     struct touched *touched;
     struct tracer *tracer;
     struct notices *notices;
-    int service, listener;
+    int service;
     int workdir; /* as the jail sees it */
 
     /* From the first copy. */
@@ -85,15 +85,17 @@ void copies_release_placeholder(const struct review *review, struct copy *copy);
 int copies_open_writable_parent(const struct review *review, int root, const char *path);
 
 /* emulate.c. Carries the call out on PATH in the tree, which COPY holds. */
-enum stand_in emulate_call(struct review *review, struct copy *copy, const char *path,
-                           const struct trapped_call *trapped);
+struct notify_reply emulate_call(struct review *review, struct copy *copy, const char *path,
+                                 const struct trapped_call *trapped);
 /* Answers getdents64(2) for a directory in which the kernel would list a name wrongly. */
-enum stand_in emulate_listing(const struct review *review, const struct trapped_call *trapped);
+struct notify_reply emulate_listing(const struct review *review, const struct trapped_call *trapped);
 /* If the thread opened its descriptor FD in COPY's cover, gives it one for the same directory in COPY. */
 void emulate_reopen(const struct review *review, const struct copy *copy, const struct trapped_call *trapped,
                     int fd);
-/* Answers with RESULT, or with errno if that is negative. */
-enum stand_in emulate_answer(const struct review *review, const struct trapped_call *trapped, long result);
+/* Sets errno to CODE, and returns -1. */
+int emulate_fail(int code);
+/* The reply for RESULT, or for errno if that is negative. */
+struct notify_reply emulate_reply(long result);
 
 /* rename.c. An end of a rename. */
 struct rename_end {

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
@@ -14,7 +13,6 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "sandbox/monitor/notify.h"
 #include "sandbox/monitor/tracee.h"
 #include "sandbox/review/copies.h"
 
@@ -32,21 +30,10 @@ struct emulation {
     bool is_top;
 };
 
-static int fail(int code)
+int emulate_fail(int code)
 {
     errno = code;
     return -1;
-}
-
-/* Counted from 1, as in struct watched_call. */
-static uint64_t argument(const struct trapped_call *trapped, unsigned number)
-{
-    return number ? trapped->request->data.args[number - 1] : 0;
-}
-
-static pid_t thread_of(const struct trapped_call *trapped)
-{
-    return (pid_t)trapped->request->pid;
 }
 
 static bool is_call(const struct trapped_call *trapped, const char *names)
@@ -54,36 +41,19 @@ static bool is_call(const struct trapped_call *trapped, const char *names)
     return syscalls_listed(names, trapped->call->name);
 }
 
-/* An octal field of a file in the thread's /proc, or 0. */
-static unsigned long read_octal(const struct trapped_call *trapped, const char *file, const char *field)
-{
-    char path[64], text[512];
-    snprintf(path, sizeof path, "/proc/%d/%s", thread_of(trapped), file);
-    const char *found = fd_read_file(AT_FDCWD, path, text, sizeof text) < 0 ? NULL : strstr(text, field);
-    return found ? strtoul(found + strlen(field), NULL, 8) : 0;
-}
-
 static mode_t masked_mode(const struct trapped_call *trapped, uint64_t mode)
 {
-    return (mode_t)(mode & ACCESSPERMS & ~read_octal(trapped, "status", "\nUmask:"));
-}
-
-/* Opened first and checked after, so that no write can reach a stranger who has inherited the number. */
-static int open_memory(const struct review *review, const struct trapped_call *trapped)
-{
-    AUTO_FD int memory = tracee_open_memory(thread_of(trapped));
-    return memory < 0 || !notify_is_open(review->listener, trapped->request) ? -1 : fd_take(&memory);
+    return (mode_t)(mode & ACCESSPERMS & ~tracee_octal_field(trapped->tid, "status", "\nUmask:"));
 }
 
 static int write_out(int memory, uint64_t address, const void *bytes, size_t size)
 {
-    return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size ? 0 : fail(EFAULT);
+    return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size ? 0 : emulate_fail(EFAULT);
 }
 
-enum stand_in emulate_answer(const struct review *review, const struct trapped_call *trapped, long result)
+struct notify_reply emulate_reply(long result)
 {
-    notify_answer(review->listener, trapped->request, result < 0 ? -errno : result);
-    return STAND_IN_ANSWERED;
+    return notify_return(result < 0 ? -errno : result);
 }
 
 /* After a change. The name itself may have come, gone or changed its type. */
@@ -100,7 +70,7 @@ static int show_new(const struct emulation *emulation)
         return 0;
     int code = errno;
     files_remove(emulation->parent, emulation->name, &ignored);
-    return fail(code);
+    return emulate_fail(code);
 }
 
 static int open_file(const struct emulation *emulation)
@@ -112,7 +82,7 @@ static int open_file(const struct emulation *emulation)
     struct stat status;
     if (files_stat(review->tree, emulation->inner, &status) == 0) {
         if (flags & O_CREAT && flags & O_EXCL)
-            return fail(EEXIST);
+            return emulate_fail(EEXIST);
         /* From a directory the tool can go on to its neighbors. */
         bool writable = !S_ISDIR(status.st_mode) && review->plan->mode != WORKDIR_READ;
         return files_open(writable ? review->tree : review->read_only_tree, emulation->inner,
@@ -121,27 +91,16 @@ static int open_file(const struct emulation *emulation)
     if (!(flags & O_CREAT))
         return -1;
     /* The mode of openat2(2) is in memory, and few ask for another. */
-    mode_t mode =
-        masked_mode(trapped, trapped->call->mode ? argument(trapped, trapped->call->mode) : DEFFILEMODE);
+    mode_t mode = masked_mode(trapped, trapped->call->mode ? trapped_argument(trapped, trapped->call->mode)
+                                                           : DEFFILEMODE);
     AUTO_FD int fd = openat(emulation->parent, emulation->name, flags | O_EXCL | O_CLOEXEC, mode);
     return fd < 0 || fchmod(fd, mode) < 0 || show_new(emulation) < 0 ? -1 : fd_take(&fd);
-}
-
-static enum stand_in answer_open(const struct emulation *emulation)
-{
-    const struct trapped_call *trapped = emulation->trapped;
-    AUTO_FD int fd = open_file(emulation);
-    if (fd < 0)
-        return emulate_answer(emulation->review, trapped, -1);
-    notify_answer_with_fd(emulation->review->listener, trapped->request, fd,
-                          trapped->decoded->open_flags & O_CLOEXEC);
-    return STAND_IN_ANSWERED;
 }
 
 static int make_directory(const struct emulation *emulation)
 {
     const struct trapped_call *trapped = emulation->trapped;
-    mode_t mode = masked_mode(trapped, argument(trapped, trapped->call->path + 1U)) | S_IRWXU;
+    mode_t mode = masked_mode(trapped, trapped_argument(trapped, trapped->call->path + 1U)) | S_IRWXU;
     if (mkdirat(emulation->parent, emulation->name, mode) < 0 ||
         fchmodat(emulation->parent, emulation->name, mode, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
@@ -151,8 +110,8 @@ static int make_directory(const struct emulation *emulation)
 static int make_link(const struct emulation *emulation)
 {
     char target[PATH_MAX];
-    if (!tracee_read_path(thread_of(emulation->trapped), argument(emulation->trapped, 1), target))
-        return fail(EFAULT);
+    if (!tracee_read_path(emulation->trapped->tid, trapped_argument(emulation->trapped, 1), target))
+        return emulate_fail(EFAULT);
     if (symlinkat(target, emulation->parent, emulation->name) < 0)
         return -1;
     return show_new(emulation);
@@ -162,7 +121,7 @@ static int remove_name(const struct emulation *emulation)
 {
     const struct trapped_call *trapped = emulation->trapped;
     bool directory = is_call(trapped, " rmdir ") ||
-                     (is_call(trapped, " unlinkat ") && argument(trapped, 3) & AT_REMOVEDIR);
+                     (is_call(trapped, " unlinkat ") && trapped_argument(trapped, 3) & AT_REMOVEDIR);
     return unlinkat(emulation->parent, emulation->name, directory ? AT_REMOVEDIR : 0) < 0 ? -1
                                                                                           : show(emulation);
 }
@@ -178,19 +137,23 @@ static long look(const struct emulation *emulation)
         statx(file, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &extended) < 0)
         return -1;
     if (S_ISLNK(status.st_mode) && !trapped->decoded->accesses[0].keeps_link)
-        return fail(ENOENT);
+        return emulate_fail(ENOENT);
     if (is_call(trapped, " access faccessat faccessat2 "))
-        return argument(trapped, next) & X_OK && !(status.st_mode & S_IXUSR) ? fail(EACCES) : 0;
-    AUTO_FD int memory = open_memory(emulation->review, trapped);
+        return trapped_argument(trapped, next) & X_OK && !(status.st_mode & S_IXUSR) ? emulate_fail(EACCES)
+                                                                                     : 0;
+    AUTO_FD int memory = trapped_open_memory(trapped);
     if (is_call(trapped, " statx "))
-        return write_out(memory, argument(trapped, 5), &extended, sizeof extended);
+        return write_out(memory, trapped_argument(trapped, 5), &extended, sizeof extended);
     if (is_call(trapped, " stat lstat newfstatat "))
-        return write_out(memory, argument(trapped, next), &status, sizeof status);
+        return write_out(memory, trapped_argument(trapped, next), &status, sizeof status);
     char target[PATH_MAX];
     if (!S_ISLNK(status.st_mode))
-        return fail(EINVAL);
-    ssize_t length = readlinkat(file, "", target, MIN(sizeof target, (uint32_t)argument(trapped, next + 1)));
-    return length < 0 || write_out(memory, argument(trapped, next), target, (size_t)length) < 0 ? -1 : length;
+        return emulate_fail(EINVAL);
+    ssize_t length =
+        readlinkat(file, "", target, MIN(sizeof target, (uint32_t)trapped_argument(trapped, next + 1)));
+    return length < 0 || write_out(memory, trapped_argument(trapped, next), target, (size_t)length) < 0
+               ? -1
+               : length;
 }
 
 static long carry_out(const struct emulation *emulation)
@@ -208,22 +171,22 @@ static long carry_out(const struct emulation *emulation)
         return make_link(emulation);
     if (call->kind == CALL_METADATA && call->mode)
         return fchmodat(emulation->parent, emulation->name,
-                        (mode_t)argument(trapped, call->mode) & ACCESSPERMS, AT_SYMLINK_NOFOLLOW);
+                        (mode_t)trapped_argument(trapped, call->mode) & ACCESSPERMS, AT_SYMLINK_NOFOLLOW);
     /* As between any two mounts. */
     if (call->kind == CALL_LINK)
-        return fail(EXDEV);
+        return emulate_fail(EXDEV);
     if (call->kind == CALL_CREATE || call->kind == CALL_BIND)
-        return fail(EPERM);
-    return files_stat(emulation->review->tree, emulation->inner, &status) < 0 ? -1 : fail(EOPNOTSUPP);
+        return emulate_fail(EPERM);
+    return files_stat(emulation->review->tree, emulation->inner, &status) < 0 ? -1 : emulate_fail(EOPNOTSUPP);
 }
 
-enum stand_in emulate_call(struct review *review, struct copy *copy, const char *path,
-                           const struct trapped_call *trapped)
+struct notify_reply emulate_call(struct review *review, struct copy *copy, const char *path,
+                                 const struct trapped_call *trapped)
 {
     const char *inner = review_inner(review, path);
     AUTO_FD int parent = files_open_parent(review->tree, inner);
     if (parent < 0)
-        return emulate_answer(review, trapped, -1);
+        return emulate_reply(-1);
     struct emulation emulation = {.review = review,
                                   .copy = copy,
                                   .trapped = trapped,
@@ -231,9 +194,10 @@ enum stand_in emulate_call(struct review *review, struct copy *copy, const char 
                                   .name = path_name(inner),
                                   .parent = parent,
                                   .is_top = strcmp(path, copy->path) == 0};
-    if (trapped->call->kind == CALL_OPEN || trapped->call->kind == CALL_OPEN_HOW)
-        return answer_open(&emulation);
-    return emulate_answer(review, trapped, carry_out(&emulation));
+    if (!call_opens(trapped->call->kind))
+        return emulate_reply(carry_out(&emulation));
+    int fd = open_file(&emulation);
+    return fd < 0 ? emulate_reply(-1) : notify_return_fd(trapped, fd);
 }
 
 static bool is_listed_wrongly(const struct copy *copy)
@@ -268,22 +232,22 @@ static bool holds_wrong_entry(const struct review *review, pid_t tid, int fd, ch
     return false;
 }
 
-enum stand_in emulate_listing(const struct review *review, const struct trapped_call *trapped)
+struct notify_reply emulate_listing(const struct review *review, const struct trapped_call *trapped)
 {
     char directory[PATH_MAX];
-    if (!holds_wrong_entry(review, thread_of(trapped), (int)argument(trapped, 1), directory))
-        return STAND_IN_CONTINUE;
+    if (!holds_wrong_entry(review, trapped->tid, (int)trapped_argument(trapped, 1), directory))
+        return notify_continue;
     /* The tool's own open file, so that its offset moves. */
-    AUTO_FD int fd = tracee_fd(thread_of(trapped), (int)argument(trapped, 1));
-    AUTO_FD int memory = fd < 0 ? -1 : open_memory(review, trapped);
+    AUTO_FD int fd = tracee_fd(trapped->tid, (int)trapped_argument(trapped, 1));
+    AUTO_FD int memory = fd < 0 ? -1 : trapped_open_memory(trapped);
     if (memory < 0)
-        return STAND_IN_CONTINUE;
+        return notify_continue;
     AUTO_FREE char *entries = memory_alloc(LISTING_BYTES);
     size_t kept = 0;
     ssize_t length;
     /* An empty answer would mean the end. */
-    while (!kept &&
-           (length = getdents64(fd, entries, MIN(LISTING_BYTES, (uint32_t)argument(trapped, 3)))) > 0) {
+    while (!kept && (length = getdents64(fd, entries,
+                                         MIN(LISTING_BYTES, (uint32_t)trapped_argument(trapped, 3)))) > 0) {
         for (size_t at = 0, size; at < (size_t)length; at += size) {
             struct dirent64 *entry = (void *)(entries + at);
             size = entry->d_reclen;
@@ -293,8 +257,8 @@ enum stand_in emulate_listing(const struct review *review, const struct trapped_
             kept += size;
         }
     }
-    bool failed = length < 0 || write_out(memory, argument(trapped, 2), entries, kept) < 0;
-    return emulate_answer(review, trapped, failed ? -1 : (long)kept);
+    bool failed = length < 0 || write_out(memory, trapped_argument(trapped, 2), entries, kept) < 0;
+    return emulate_reply(failed ? -1 : (long)kept);
 }
 
 void emulate_reopen(const struct review *review, const struct copy *copy, const struct trapped_call *trapped,
@@ -302,9 +266,9 @@ void emulate_reopen(const struct review *review, const struct copy *copy, const 
 {
     char path[PATH_MAX], info[32], entries[1024];
     struct stat status;
-    if (fd < 0 || !tracee_fd_path(thread_of(trapped), fd, path) || !path_within(path, copy->path))
+    if (fd < 0 || !tracee_fd_path(trapped->tid, fd, path) || !path_within(path, copy->path))
         return;
-    AUTO_FD int old = tracee_fd(thread_of(trapped), fd);
+    AUTO_FD int old = tracee_fd(trapped->tid, fd);
     if (old < 0 || fstat(old, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_dev == review->device)
         return;
     AUTO_FD int new = fd_open(review->classifier->jail_root, path, O_RDONLY | O_DIRECTORY,
@@ -320,6 +284,7 @@ void emulate_reopen(const struct review *review, const struct copy *copy, const 
                                        .flags = SECCOMP_ADDFD_FLAG_SETFD,
                                        .srcfd = (uint32_t) new,
                                        .newfd = (uint32_t)fd,
-                                       .newfd_flags = read_octal(trapped, info, "\nflags:") & O_CLOEXEC};
-    ioctl(review->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+                                       .newfd_flags =
+                                           tracee_octal_field(trapped->tid, info, "\nflags:") & O_CLOEXEC};
+    ioctl(trapped->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
 }

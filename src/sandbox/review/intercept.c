@@ -7,7 +7,6 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/placeholder.h"
-#include "sandbox/monitor/notify.h"
 #include "sandbox/monitor/tracee.h"
 #include "sandbox/plan/review.h"
 #include "sandbox/review/copies.h"
@@ -29,19 +28,14 @@ static bool has_emulated_copy(const struct review *review)
     return false;
 }
 
-static bool changes(const struct access *access)
-{
-    return access->kind >= ACCESS_WRITE;
-}
-
 /* A call that is bound to fail needs none. One that enters the directory does, or it would stand in the
  * cover. */
 static bool needs_copy(const struct target *target, const struct watched_call *call)
 {
     enum access_kind kind = target->access->kind;
     if (target->file.error)
-        return kind == ACCESS_OUTPUT || kind == ACCESS_CREATE || kind == ACCESS_MOVE_TO;
-    return call->kind == CALL_ENTER || (changes(target->access) && kind != ACCESS_CREATE) ||
+        return access_may_create(kind);
+    return call->kind == CALL_ENTER || (access_modifies(kind) && kind != ACCESS_CREATE) ||
            placeholder_has_mark(&target->file.status);
 }
 
@@ -65,14 +59,12 @@ static void find_target(struct target *out, struct review *review, const struct 
                         const struct access *access)
 {
     char name[PATH_MAX];
-    const char *last = path_name(access->path);
     out->access = access;
     out->copy = NULL;
     out->is_unguarded = false;
     classify_resolve(&out->file, review->classifier, access);
-    /* The kernel lets nobody make, remove or move "." and "..". */
-    bool is_dot = access->kind >= ACCESS_CREATE && (strcmp(last, ".") == 0 || strcmp(last, "..") == 0);
-    out->is_reviewed = !is_dot && plan_reviewed_name(name, review->plan, out->file.path) &&
+    out->is_reviewed = !access_changes_dot(access) &&
+                       plan_reviewed_name(name, review->plan, out->file.path) &&
                        !plan_forbids_copy(review->plan, out->file.path);
     if (!out->is_reviewed)
         return;
@@ -88,7 +80,7 @@ static void find_target(struct target *out, struct review *review, const struct 
         out->copy = copies_add(review, name);
     else if (copy->view != VIEW_MASKED && copies_repair(review, copy) == 0)
         out->copy = copy;
-    out->is_unguarded = !out->copy && changes(access) && !plan_mask_at(review->plan, name);
+    out->is_unguarded = !out->copy && access_modifies(access->kind) && !plan_mask_at(review->plan, name);
 }
 
 static bool is_top(const struct target *target)
@@ -107,23 +99,16 @@ static bool stands_in_mask(const struct review *review, const struct target *tar
 }
 
 /* The kernel can carry it out on the mounted copy. */
-static enum stand_in let_through(const struct review *review, const struct target *target,
-                                 const struct trapped_call *trapped)
+static struct notify_reply let_through(const struct review *review, const struct target *target,
+                                       const struct trapped_call *trapped)
 {
     const uint8_t directories[] = {trapped->call->dir, trapped->call->second_dir};
     if (stands_in_mask(review, target))
-        return STAND_IN_NONE;
+        return notify_not_mine;
     for (size_t i = 0; i < COUNT(directories); i++)
         if (directories[i])
-            emulate_reopen(review, target->copy, trapped,
-                           (int)trapped->request->data.args[directories[i] - 1]);
-    return STAND_IN_CONTINUE;
-}
-
-static enum stand_in refuse(const struct review *review, const struct trapped_call *trapped, int code)
-{
-    errno = code;
-    return emulate_answer(review, trapped, -1);
+            emulate_reopen(review, target->copy, trapped, (int)trapped_argument(trapped, directories[i]));
+    return notify_continue;
 }
 
 /* The other end of a rename must be a file that the tool could itself move, or replace. */
@@ -152,18 +137,18 @@ static bool strands_copy(const struct review *review, const struct target *sourc
     return false;
 }
 
-static enum stand_in intercept_rename(struct review *review, const struct trapped_call *trapped)
+static struct notify_reply intercept_rename(struct review *review, const struct trapped_call *trapped)
 {
     struct target ends[2];
     for (size_t i = 0; i < 2; i++)
         find_target(&ends[i], review, trapped, &trapped->decoded->accesses[i]);
     if (ends[0].is_unguarded || ends[1].is_unguarded)
-        return refuse(review, trapped, EROFS);
+        return notify_return(-EROFS);
     if (strands_copy(review, &ends[0]))
-        return refuse(review, trapped, EBUSY);
+        return notify_return(-EBUSY);
     /* A pin's EBUSY is better than EXDEV, on which mv(1) would take the directory apart. */
     if (!ends[0].copy && (!ends[1].copy || plan_pin_at(review->plan, ends[0].file.path)))
-        return STAND_IN_NONE;
+        return notify_not_mine;
     const struct copy *copy = ends[0].copy;
     if (copy == ends[1].copy && copy->view == VIEW_MOUNTED && !is_top(&ends[0]) && !is_top(&ends[1]))
         return let_through(review, &ends[0], trapped);
@@ -173,48 +158,48 @@ static enum stand_in intercept_rename(struct review *review, const struct trappe
             continue;
         /* The kernel refuses it, and the log says why. But a name with no mount on it has only this guard. */
         if (ends[1].copy && ends[1].copy->view != VIEW_MOUNTED)
-            return refuse(review, trapped, EXDEV);
+            return notify_return(-EXDEV);
         struct finding finding;
         if (ends[i].copy || classify_access(review->classifier, ends[i].access, &finding) != VERDICT_NONE)
-            return STAND_IN_NONE;
-        return refuse(review, trapped, EXDEV);
+            return notify_not_mine;
+        return notify_return(-EXDEV);
     }
-    unsigned flags =
-        trapped->call->flags ? (unsigned)trapped->request->data.args[trapped->call->flags - 1] : 0;
-    if (!notify_is_open(review->listener, trapped->request))
-        return STAND_IN_ANSWERED;
-    return emulate_answer(review, trapped,
-                          rename_across(review, (struct rename_end){ends[0].file.path, ends[0].copy},
-                                        (struct rename_end){ends[1].file.path, ends[1].copy}, flags));
+    unsigned flags = (unsigned)trapped_argument(trapped, trapped->call->flags);
+    if (!trapped_is_waiting(trapped))
+        return notify_no_reply;
+    return emulate_reply(rename_across(review, (struct rename_end){ends[0].file.path, ends[0].copy},
+                                       (struct rename_end){ends[1].file.path, ends[1].copy}, flags));
 }
 
-enum stand_in review_intercept(void *owner, const struct trapped_call *trapped)
+struct notify_reply review_intercept(void *owner, const struct trapped_call *trapped)
 {
     struct review *review = owner;
     const struct decoded *decoded = trapped->decoded;
     enum call_kind kind = trapped->call->kind;
     if (kind == CALL_LIST)
         return emulate_listing(review, trapped);
-    if (!decoded->access_count)
-        return STAND_IN_NONE;
+    if (!decoded->access_count || (kind == CALL_RENAME && decoded->access_count != 2))
+        return notify_not_mine;
     /* Of link(2), the new name. */
     const struct access *access = &decoded->accesses[kind == CALL_LINK ? decoded->access_count - 1 : 0];
-    if (!changes(access) && kind != CALL_ENTER && !has_emulated_copy(review))
-        return STAND_IN_NONE;
-    if (changes(access) && review->plan->mode == WORKDIR_READ)
-        return STAND_IN_NONE;
+    if (!access_modifies(access->kind) && kind != CALL_ENTER && !has_emulated_copy(review))
+        return notify_not_mine;
+    if (access_modifies(access->kind) && review->plan->mode == WORKDIR_READ)
+        return notify_not_mine;
     if (kind == CALL_RENAME)
-        return decoded->access_count == 2 ? intercept_rename(review, trapped) : STAND_IN_NONE;
+        return intercept_rename(review, trapped);
 
     struct target target;
     find_target(&target, review, trapped, access);
     if (target.is_unguarded)
-        return refuse(review, trapped, EROFS);
+        return notify_return(-EROFS);
     if (!target.copy)
-        return STAND_IN_NONE;
+        return notify_not_mine;
+    if (target.copy->view == VIEW_MOUNTED && !access_modifies(access->kind))
+        return notify_not_mine;
     if (target.copy->view == VIEW_MOUNTED && !(kind == CALL_REMOVE && is_top(&target)))
-        return changes(access) ? let_through(review, &target, trapped) : STAND_IN_NONE;
-    if (!notify_is_open(review->listener, trapped->request))
-        return STAND_IN_ANSWERED;
+        return let_through(review, &target, trapped);
+    if (!trapped_is_waiting(trapped))
+        return notify_no_reply;
     return emulate_call(review, target.copy, target.file.path, trapped);
 }

@@ -18,12 +18,6 @@ enum {
     LISTING_TIMEOUT_US = 5000000
 };
 
-static int fail(int code)
-{
-    errno = code;
-    return -1;
-}
-
 static int show_if_top(struct review *review, struct rename_end end)
 {
     return end.copy && strcmp(end.path, end.copy->path) == 0 ? copies_show(review, end.copy) : 0;
@@ -87,7 +81,8 @@ static int move_out(struct review *review, struct rename_end from, struct rename
     if (target < 0 || (unlink_plain(review, to.path) < 0 && errno != ENOENT) ||
         copy_tree(&review->copier, source, path_name(from.path), target, path_name(to.path), from.path) < 0)
         return -1;
-    return files_remove(source, path_name(from.path), &err) < 0 ? fail(err.code) : show_if_top(review, from);
+    return files_remove(source, path_name(from.path), &err) < 0 ? emulate_fail(err.code)
+                                                                : show_if_top(review, from);
 }
 
 /* Whether a copy would have all of FILES, within the bounds. */
@@ -116,20 +111,20 @@ static int move_across(struct review *review, struct rename_end from, struct ren
         return -1;
     bool replaces = stat_end(review, to, &target) == 0;
     if (replaces && flags & RENAME_NOREPLACE)
-        return fail(EEXIST);
+        return emulate_fail(EEXIST);
     if (flags & RENAME_EXCHANGE ||
         files_list(&files, &arena, root_of(review, from), review_inner(review, from.path), &ignored) < 0 ||
         !can_copy(review, &files))
-        return fail(EXDEV);
+        return emulate_fail(EXDEV);
     if (replaces && S_ISDIR(source.st_mode) != S_ISDIR(target.st_mode))
-        return fail(S_ISDIR(target.st_mode) ? EISDIR : ENOTDIR);
+        return emulate_fail(S_ISDIR(target.st_mode) ? EISDIR : ENOTDIR);
     return to.copy ? move_in(review, from, to, &files) : move_out(review, from, to);
 }
 
 int rename_across(struct review *review, struct rename_end from, struct rename_end to, unsigned flags)
 {
     if (flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE))
-        return fail(EINVAL);
+        return emulate_fail(EINVAL);
     if (!from.copy || !to.copy)
         return move_across(review, from, to, flags);
     if (move_within(review, from, to, flags) < 0 || show_if_top(review, to) < 0)

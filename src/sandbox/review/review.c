@@ -144,11 +144,10 @@ int review_start(struct review *review, const struct jail *jail, struct tracer *
     review->tracer = tracer;
     review->notices = notices;
     review->service = jail->handles[JAIL_REVIEW];
-    review->listener = jail->handles[JAIL_LISTENER];
     review->workdir = resolve_open(review->classifier->jail_root, review->plan->workdir);
     if (review->workdir < 0)
         return error_set(err, errno, "open the jail's %s", review->plan->workdir);
-    bool is_watched = jail->level >= WATCH_NETWORK;
+    bool is_watched = watch_traps_network(jail->level);
     for (size_t i = 0; i < review->held.count; i++)
         show_held(review, &review->held.items[i], is_watched);
     held_close(&review->held);

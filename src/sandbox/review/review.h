@@ -29,8 +29,8 @@ struct extra_traps review_traps(const struct review *review);
 /* Once the jail is built, and before the observer starts: shows the tool what earlier calls have held. */
 int review_start(struct review *review, const struct jail *jail, struct tracer *tracer,
                  struct touched *touched, struct notices *notices, struct error *err);
-/* The observer's `stand_in`. */
-enum stand_in review_intercept(void *review, const struct trapped_call *trapped);
+/* The observer's client. Its owner is the review. */
+notify_client review_intercept;
 /* The tool is dead: removes the placeholders, and lets go of the jail. */
 void review_stop(struct review *review);
 /* After that, and with one thread only: finds what the tool changed, and logs what cannot be held. */

@@ -1,0 +1,108 @@
+/* Has a watched call's files and addresses classified, for the log and for the guard of absent names. */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/path.h"
+#include "sandbox/monitor/clients.h"
+#include "sandbox/monitor/tracee.h"
+
+enum {
+    MOST_SCRIPTS = 500
+};
+
+struct notify_reply access_check_open_limit(void *owner, const struct trapped_call *trapped)
+{
+    const struct observer *observer = owner;
+    uint64_t limit = observer->policy->limits.open_files;
+    if (limit == UNLIMITED || !watch_traps_writes(observer->level) || !call_opens(trapped->call->kind) ||
+        !tracee_files_full(trapped->tid, limit))
+        return notify_not_mine;
+    finding_set_limit(trapped->finding, "open_files");
+    return notify_logged(notify_continue);
+}
+
+static bool is_own_script(const struct plan *plan, const char *path)
+{
+    static const char *const suffixes[] = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".pl", ".sh"};
+    const char *suffix = strrchr(path, '.');
+    bool is_script = false;
+    for (size_t i = 0; suffix && i < COUNT(suffixes); i++)
+        is_script |= strcmp(suffix, suffixes[i]) == 0;
+    return is_script && path_within(path, plan->workdir) && !strstr(path, "/node_modules/") &&
+           !strstr(path, "/site-packages/") && !strstr(path, "/vendor/");
+}
+
+/* getenv(3) is no system call, so the scripts are the evidence of which variables the tool wanted. */
+struct notify_reply access_check_script(void *owner, const struct trapped_call *trapped)
+{
+    struct observer *observer = owner;
+    const struct access *access = trapped->decoded->accesses;
+    if (!watch_traps_reads(observer->level) || observer->scripts_seen == MOST_SCRIPTS ||
+        !trapped->decoded->access_count || access->kind != ACCESS_READ ||
+        !is_own_script(trapped->files->plan, access->path))
+        return notify_not_mine;
+    finding_set(trapped->finding, BOUNDARY_FILESYSTEM, "read", access->path, "", "");
+    trapped->finding->kind = FINDING_SCRIPT;
+    observer->scripts_seen++;
+    return notify_logged(notify_not_mine);
+}
+
+/* A stat is never denied, and is logged only where a grant would change its result. */
+struct notify_reply access_check_stat(void *owner, const struct trapped_call *trapped)
+{
+    const struct observer *observer = owner;
+    const struct audit_policy *audit = &observer->policy->audit;
+    struct finding *finding = trapped->finding;
+    if (trapped->call->kind != CALL_LOOK)
+        return notify_not_mine;
+    if (!watch_traps_reads(observer->level) || !trapped->decoded->access_count)
+        return notify_continue;
+    struct access access = trapped->decoded->accesses[0];
+    /* pip tests a directory with access(W_OK), and installs elsewhere if that fails. */
+    bool tests_write = trapped_argument(trapped, trapped->call->wanted) & W_OK && !audit->looks;
+    if (tests_write)
+        access.kind = ACCESS_METADATA;
+    if (classify_access(trapped->files, &access, finding) == VERDICT_NONE ||
+        strcmp(finding->rule, tests_write ? "filesystem.write" : "filesystem.read") != 0 ||
+        (audit->looks && policy_is_quiet(audit, finding->op, finding->target, NULL)))
+        return notify_continue;
+    if (audit->looks)
+        snprintf(finding->op, sizeof finding->op, "stat");
+    else
+        finding->kind = FINDING_STAT;
+    finding->via_workdir = path_within(access.path, trapped->files->plan->workdir);
+    return notify_logged(notify_continue);
+}
+
+struct notify_reply access_check_connect(void *owner, const struct trapped_call *trapped)
+{
+    const struct observer *observer = owner;
+    const struct decoded *decoded = trapped->decoded;
+    if (decoded->has_attempt && connect_classify(observer->network, &decoded->attempt, trapped->finding))
+        return notify_logged(notify_continue);
+    return notify_not_mine;
+}
+
+/* Other clients have more calls trapped than the log is to show. */
+static bool is_logged(enum watch_level level, enum call_kind call, enum access_kind access)
+{
+    if (access == ACCESS_READ)
+        return watch_traps_reads(level);
+    return call_has_destination(call) ? watch_traps_network(level) : watch_traps_writes(level);
+}
+
+/* What no mount can refuse is refused here, at every level. */
+struct notify_reply access_check_files(void *owner, const struct trapped_call *trapped)
+{
+    const struct observer *observer = owner;
+    for (size_t i = 0; i < trapped->decoded->access_count; i++) {
+        const struct access *access = &trapped->decoded->accesses[i];
+        enum verdict verdict = classify_access(trapped->files, access, trapped->finding);
+        if (verdict == VERDICT_DENY)
+            return notify_logged(notify_return(-EACCES));
+        if (verdict == VERDICT_REFUSED && is_logged(observer->level, trapped->call->kind, access->kind))
+            return notify_logged(notify_continue);
+    }
+    return notify_not_mine;
+}

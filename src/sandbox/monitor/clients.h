@@ -1,0 +1,16 @@
+/* The dispatcher's clients that have no state of their own. Their owner is the struct observer. */
+#pragma once
+
+#include "sandbox/monitor/observer.h"
+
+/* refused_call.c. Gives EPERM to every call that is not known to be merely watched. */
+notify_client refused_call_handle;
+/* The entry of `syscalls.deny` for NAME, or NULL. */
+const struct entry *refused_call_denial(const struct policy *policy, const char *name);
+
+/* access_check.c. All only log, but for access_check_files, which also refuses what no mount can. */
+notify_client access_check_open_limit, access_check_script, access_check_stat, access_check_connect,
+    access_check_files;
+
+/* sysinfo.c and overlay_rename.c. */
+notify_client sysinfo_handle, overlay_rename_handle;

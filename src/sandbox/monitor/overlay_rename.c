@@ -1,0 +1,23 @@
+/* Has init copy a directory of a staged workdir up before a rename, which overlayfs would refuse. */
+#include <stdio.h>
+
+#include "sandbox/init/copy_up.h"
+#include "sandbox/monitor/clients.h"
+
+struct notify_reply overlay_rename_handle(void *owner, const struct trapped_call *trapped)
+{
+    const struct observer *observer = owner;
+    struct resolved ends[2];
+    if (trapped->call->kind != CALL_RENAME || observer->overlay < 0 || trapped->decoded->access_count != 2)
+        return notify_not_mine;
+    for (size_t i = 0; i < COUNT(ends); i++) {
+        classify_resolve(&ends[i], trapped->files, &trapped->decoded->accesses[i]);
+        if (!plan_mount_at(trapped->files->plan, ends[i].path)->staged)
+            return notify_not_mine;
+    }
+    size_t moved = trapped_argument(trapped, trapped->call->flags) & RENAME_EXCHANGE ? 2 : 1;
+    for (size_t i = 0; i < moved; i++)
+        if (S_ISDIR(ends[i].status.st_mode))
+            copy_up_ask(observer->overlay, ends[i].path);
+    return notify_not_mine;
+}
