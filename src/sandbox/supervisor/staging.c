@@ -119,13 +119,13 @@ static bool is_link_by_clone(const struct staging *staging, const struct classif
            files_stat(staging->originals.layer, file.path + strlen(workdir), &status) < 0;
 }
 
-int staging_note_call(void *owner, const struct classifier *files, const struct trapped_call *trapped)
+struct notify_reply staging_note_call(void *owner, const struct trapped_call *trapped)
 {
     struct staging *staging = owner;
-    if (is_link_by_clone(staging, files, trapped))
-        return EXDEV;
-    originals_note(&staging->originals, files, trapped);
-    return 0;
+    if (is_link_by_clone(staging, trapped->files, trapped))
+        return notify_return(-EXDEV);
+    originals_note(&staging->originals, trapped->files, trapped);
+    return notify_not_mine;
 }
 
 bool staging_poll(struct staging *staging, uint64_t disk_limit)

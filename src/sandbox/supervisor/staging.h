@@ -26,8 +26,8 @@ int staging_begin(struct staging *out, const struct call_request *request, struc
 /* Files are stamped by a clock that lags by up to a tick. After this, any change is later than the beginning.
  */
 void staging_await_clock(const struct staging *staging);
-/* For the observer's `continues`. */
-int staging_note_call(void *staging, const struct classifier *files, const struct trapped_call *trapped);
+/* The observer's client. Its owner is the staging. */
+notify_client staging_note_call;
 /* Now and then: notes whether the clock has been set, and says whether the layer is past DISK_LIMIT. */
 bool staging_poll(struct staging *staging, uint64_t disk_limit);
 /* The jail is gone: reads what has changed, sets `bytes`, and logs what cannot be committed. One thread only.
