@@ -98,7 +98,7 @@ struct notify_reply access_check_files(void *owner, const struct trapped_call *t
     const struct observer *observer = owner;
     for (size_t i = 0; i < trapped->decoded->access_count; i++) {
         const struct access *access = &trapped->decoded->accesses[i];
-        enum verdict verdict = classify_access(trapped->files, access, trapped->finding);
+        enum access_verdict verdict = classify_access(trapped->files, access, trapped->finding);
         if (verdict == VERDICT_DENY)
             return notify_logged(notify_return(-EACCES));
         if (verdict == VERDICT_REFUSED && is_logged(observer->level, trapped->call->kind, access->kind))

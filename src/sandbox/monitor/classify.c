@@ -1,4 +1,4 @@
-/* Says whether the policy is why a file access fails. */
+/* Decides whether a file access fails because of the policy. */
 #include "sandbox/monitor/classify.h"
 
 #include <errno.h>
@@ -21,7 +21,7 @@ enum {
 };
 
 /* One access, resolved. */
-struct question {
+struct resolved_access {
     const struct classifier *classifier;
     const struct plan *plan;
     const struct access *access;
@@ -45,50 +45,51 @@ void classify_describe(struct finding *out, const struct access *access, const c
                  option + strlen("--read "));
 }
 
-static enum verdict apply_rule(const struct question *question, const struct rule *rule, enum verdict verdict)
+static enum access_verdict apply_rule(const struct resolved_access *query, const struct rule *rule,
+                                      enum access_verdict verdict)
 {
-    classify_describe(question->out, question->access, question->file.path, rule);
+    classify_describe(query->out, query->access, query->file.path, rule);
     return verdict;
 }
 
-static enum verdict refuse(const struct question *question, const char *key, const char *hint)
+static enum access_verdict refuse(const struct resolved_access *query, const char *key, const char *hint)
 {
-    return apply_rule(question, &(struct rule){.key = key, .hint = hint}, VERDICT_REFUSED);
+    return apply_rule(query, &(struct rule){.key = key, .hint = hint}, VERDICT_REFUSED);
 }
 
-/* Between the host's replacing a file and init's covering it again, there is no mount to refuse the call. */
-static bool is_in_place(const struct question *question, const struct ruled_path *mask)
+/* When the host replaces a masked file, no mount refuses the call until init has masked it again. */
+static bool is_mounted(const struct resolved_access *query, const struct ruled_path *mask)
 {
-    AUTO_FD int point = resolve_open(question->classifier->jail_root, mask->path);
+    AUTO_FD int point = resolve_open(query->classifier->jail_root, mask->path);
     return point >= 0 && fd_is_mount_point(point);
 }
 
-static enum verdict refuse_by_mask(const struct question *question, const struct ruled_path *mask)
+static enum access_verdict refuse_by_mask(const struct resolved_access *query, const struct ruled_path *mask)
 {
-    /* The mask would give the same error, but might be gone by then. */
-    bool is_certain = mask->rule->hides && question->access->kind == ACCESS_READ;
-    return apply_rule(question, mask->rule,
-                      is_certain || !is_in_place(question, mask) ? VERDICT_DENY : VERDICT_REFUSED);
+    /* The mask would give the same error, but the host may remove it before the call runs. */
+    bool is_certain = mask->rule->hides && query->access->kind == ACCESS_READ;
+    return apply_rule(query, mask->rule,
+                      is_certain || !is_mounted(query, mask) ? VERDICT_DENY : VERDICT_REFUSED);
 }
 
-/* What is missing is a grant of PATH. */
-static enum verdict refuse_ungranted(const struct question *question, const char *path)
+/* The policy lacks a grant of PATH. */
+static enum access_verdict refuse_ungranted(const struct resolved_access *query, const char *path)
 {
-    const struct plan *plan = question->plan;
-    bool writes = question->access->kind == ACCESS_CONNECT || access_modifies(question->access->kind);
+    const struct plan *plan = query->plan;
+    bool writes = query->access->kind == ACCESS_CONNECT || access_modifies(query->access->kind);
     AUTO_BUFFER struct buffer hint = {0};
     if ((plan->mode == WORKDIR_READ || plan->mode == WORKDIR_SCRATCH) && path_within(path, plan->workdir))
-        return refuse(question, "workdir.mode",
+        return refuse(query, "workdir.mode",
                       plan->mode == WORKDIR_READ
                           ? "the workdir is read-only; allow it with --mode write"
                           : "the workdir is scratch space; see the real one with --mode read");
     if (path_within(path, "/dev") && !path_within(path, "/dev/shm"))
-        return refuse(question, "filesystem.devices", "allow it in the policy, under filesystem.devices");
+        return refuse(query, "filesystem.devices", "allow it in the policy, under filesystem.devices");
     if (writes && (strcmp(path, "/") == 0 || path_within(path, "/sys")))
-        return refuse(question, "built-in", "/ and /sys are never writable");
-    hint_grant(&hint, question->classifier, question->access, question->file.path, path, writes);
-    refuse(question, writes ? "filesystem.write" : "filesystem.read", hint.data);
-    question->out->is_temporary = plan_is_temporary(plan, question->file.path);
+        return refuse(query, "built-in", "/ and /sys are never writable");
+    hint_grant(&hint, query->classifier, query->access, query->file.path, path, writes);
+    refuse(query, writes ? "filesystem.write" : "filesystem.read", hint.data);
+    query->out->is_temporary = plan_is_temporary(plan, query->file.path);
     return VERDICT_REFUSED;
 }
 
@@ -109,7 +110,7 @@ bool classify_root_may_write(const struct stat *status)
     return status->st_uid == 0 || status->st_mode & (status->st_gid == 0 ? S_IWGRP : S_IWOTH);
 }
 
-/* The tool chooses PATH, so looking must not mount anything: an automounter might ask the network. */
+/* The tool chooses PATH, so the lookup must not trigger an automount, which might use the network. */
 mode_t classify_host_type(const struct classifier *classifier, const char *path, bool keep_last)
 {
     struct resolver resolver = {.root = classifier->host_root, .keep_last = keep_last, .no_automount = true};
@@ -118,104 +119,106 @@ mode_t classify_host_type(const struct classifier *classifier, const char *path,
     return found.status.st_mode & S_IFMT;
 }
 
-static bool jail_has_parent(const struct question *question, struct stat *status)
+static bool jail_has_parent(const struct resolved_access *query, struct stat *status)
 {
     struct resolved found;
-    resolve_path(&found, &(struct resolver){.root = question->classifier->jail_root}, question->parent);
+    resolve_path(&found, &(struct resolver){.root = query->classifier->jail_root}, query->parent);
     *status = found.status;
     return !found.error;
 }
 
-/* Two failures over a file's owner are the jail's doing. Outside, root could write it whatever its mode. */
-static enum verdict judge_owner(const struct question *question, const struct mount *mount,
-                                const struct stat *status)
+/*
+ * The jail causes two failures by ownership: overlayfs cannot copy up a file with an unmapped owner, and root
+ * lacks the CAP_DAC_OVERRIDE that it has outside.
+ */
+static enum access_verdict judge_owner(const struct resolved_access *query, const struct mount *mount,
+                                       const struct stat *status)
 {
-    const struct classifier *classifier = question->classifier;
+    const struct classifier *classifier = query->classifier;
     if (mount->staged && (status->st_uid != classifier->uid || status->st_gid != classifier->gid))
         return refuse(
-            question, "workdir.mode",
+            query, "workdir.mode",
             "only files of your own user and primary group can be staged; chown it, or use --mode write");
     if (classifier->uid != 0 || classify_root_may_write(status))
         return VERDICT_NONE;
-    return refuse(question, "built-in",
+    return refuse(query, "built-in",
                   "in a jail root has no power over another user's files; run tooljail as their owner");
 }
 
-/* The name is free in a directory that the jail has. */
-static enum verdict judge_creation(const struct question *question, const struct mount *mount,
-                                   const struct stat *parent)
+/* The name is absent from a directory that the jail has. */
+static enum access_verdict judge_creation(const struct resolved_access *query, const struct mount *mount,
+                                          const struct stat *parent)
 {
-    const struct plan *plan = question->plan;
-    const char *path = question->file.path;
-    /* In the private home too: a write to ~/.ssh should fail, and not seem to work. A kept home is the
-     * tool's. */
+    const struct plan *plan = query->plan;
+    const char *path = query->file.path;
+    /* Also in the private home: a write to ~/.ssh should fail, not seem to work. A kept home is exempt. */
     const struct rule *rule = mount->kind == MOUNT_KEPT_HOME ? NULL : plan_hides(plan, path);
     const struct ruled_path *mask = plan_mask_at(plan, path);
     if (!rule)
         rule = mask ? mask->rule : plan_absent_name_above(plan, path);
     bool writable = mount_is_writable(mount);
     if (rule)
-        return apply_rule(question, rule, writable ? VERDICT_DENY : VERDICT_REFUSED);
+        return apply_rule(query, rule, writable ? VERDICT_DENY : VERDICT_REFUSED);
     if (!writable)
-        return refuse_ungranted(question, question->parent);
-    return judge_owner(question, mount, parent);
+        return refuse_ungranted(query, query->parent);
+    return judge_owner(query, mount, parent);
 }
 
 /* The jail lacks the file. Is that the policy's doing? */
-static enum verdict judge_absent(const struct question *question)
+static enum access_verdict judge_absent(const struct resolved_access *query)
 {
-    const char *path = question->file.path;
-    enum access_kind kind = question->access->kind;
-    const struct mount *mount = plan_mount_at(question->plan, path);
+    const char *path = query->file.path;
+    enum access_kind kind = query->access->kind;
+    const struct mount *mount = plan_mount_at(query->plan, path);
     if (mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS)
         return VERDICT_NONE;
     struct stat parent;
-    if (access_may_create(kind) && jail_has_parent(question, &parent))
-        return judge_creation(question, mount, &parent);
-    /* Whether or not the host has it: the attempt is the news, and the log should not tell. */
-    const struct rule *hidden = plan_hides(question->plan, path);
+    if (access_may_create(kind) && jail_has_parent(query, &parent))
+        return judge_creation(query, mount, &parent);
+    /* Logged whether or not the host has the file, so that the log does not reveal which. */
+    const struct rule *hidden = plan_hides(query->plan, path);
     if (hidden)
-        return apply_rule(question, hidden, VERDICT_REFUSED);
+        return apply_rule(query, hidden, VERDICT_REFUSED);
     if (mount_is_grant(mount))
         return VERDICT_NONE;
     /* `rm -f x` before making x is routine in the jail's own space, and says nothing about the host's x. */
-    if (kind == ACCESS_REMOVE && mount->kind != MOUNT_SKELETON && jail_has_parent(question, &parent))
+    if (kind == ACCESS_REMOVE && mount->kind != MOUNT_SKELETON && jail_has_parent(query, &parent))
         return VERDICT_NONE;
     /* Node, Java and Rust make a path by trying its deepest directory first, and the parents after. */
-    if (question->access->makes_directory && mount->kind != MOUNT_SKELETON)
+    if (query->access->makes_directory && mount->kind != MOUNT_SKELETON)
         return VERDICT_NONE;
-    if (classify_host_type(question->classifier, path, keeps_last(question->access)))
-        return refuse_ungranted(question, access_may_unlink(kind) ? question->parent : path);
-    if (access_may_create(kind) && classify_host_type(question->classifier, question->parent, false))
-        return refuse_ungranted(question, question->parent);
+    if (classify_host_type(query->classifier, path, keeps_last(query->access)))
+        return refuse_ungranted(query, access_may_unlink(kind) ? query->parent : path);
+    if (access_may_create(kind) && classify_host_type(query->classifier, query->parent, false))
+        return refuse_ungranted(query, query->parent);
     return VERDICT_NONE;
 }
 
 /* Landlock lets the tool reach the sockets that it made itself, and those granted by name. */
-static enum verdict judge_socket(const struct question *question, const struct mount *mount)
+static enum access_verdict judge_socket(const struct resolved_access *query, const struct mount *mount)
 {
-    const struct classifier *classifier = question->classifier;
+    const struct classifier *classifier = query->classifier;
 
-    if (classifier->landlock_abi < LANDLOCK_ABI_SOCKETS || !S_ISSOCK(question->file.status.st_mode) ||
+    if (classifier->landlock_abi < LANDLOCK_ABI_SOCKETS || !S_ISSOCK(query->file.status.st_mode) ||
         !mount_is_grant(mount) || (mount->kind == MOUNT_WRITE && mount->type == S_IFSOCK))
         return VERDICT_NONE;
-    bool older = !clock_later(question->file.status.st_ctim, classifier->started);
+    bool older = !clock_later(query->file.status.st_ctim, classifier->started);
     if (mount->kind != MOUNT_READ && !older)
         return VERDICT_NONE;
-    return refuse_ungranted(question, question->file.path);
+    return refuse_ungranted(query, query->file.path);
 }
 
-static enum verdict judge_change(const struct question *question, const struct mount *mount)
+static enum access_verdict judge_change(const struct resolved_access *query, const struct mount *mount)
 {
-    const char *path = question->file.path;
-    enum access_kind kind = question->access->kind;
-    mode_t mode = question->file.status.st_mode;
-    bool moves = access_may_unlink(kind);
+    const char *path = query->file.path;
+    enum access_kind kind = query->access->kind;
+    mode_t mode = query->file.status.st_mode;
+    bool unlinks = access_may_unlink(kind);
     /* Tools try rmdir on directories that may be empty. One that holds a mount is not, and fails anyway. */
-    bool tidies = kind == ACCESS_REMOVE && S_ISDIR(mode);
-    const struct ruled_path *pin = moves && !tidies ? plan_pin_at(question->plan, path) : NULL;
+    bool is_rmdir = kind == ACCESS_REMOVE && S_ISDIR(mode);
+    const struct ruled_path *pin = unlinks && !is_rmdir ? plan_pin_at(query->plan, path) : NULL;
     if (pin)
-        return apply_rule(question, pin->rule, VERDICT_REFUSED);
+        return apply_rule(query, pin->rule, VERDICT_REFUSED);
 
     switch (mount->kind) {
     case MOUNT_PROC:
@@ -227,90 +230,91 @@ static enum verdict judge_change(const struct question *question, const struct m
     case MOUNT_KEPT_HOME:
         if (access_writes_contents(kind) ||
             (mount->staged && (kind == ACCESS_METADATA || kind == ACCESS_MOVE_FROM)))
-            return judge_owner(question, mount, &question->file.status);
-        if (!moves || tidies || strcmp(mount->path, path) != 0)
+            return judge_owner(query, mount, &query->file.status);
+        if (!unlinks || is_rmdir || strcmp(mount->path, path) != 0)
             return VERDICT_NONE;
         break;
     case MOUNT_DEVICE:
         if (access_writes_contents(kind))
             return VERDICT_NONE;
-        return refuse(question, "built-in", "a device can be used, but its node is never changed");
+        return refuse(query, "built-in", "a device can be used, but its node is never changed");
     default:
         /* A read-only mount stops no write into a FIFO. */
-        if ((S_ISFIFO(mode) && access_writes_contents(kind) && !question->classifier->landlock_abi) ||
-            (tidies && mount->kind == MOUNT_SKELETON))
+        if ((S_ISFIFO(mode) && access_writes_contents(kind) && !query->classifier->landlock_abi) ||
+            (is_rmdir && mount->kind == MOUNT_SKELETON))
             return VERDICT_NONE;
     }
-    return refuse_ungranted(question, moves ? question->parent : path);
+    return refuse_ungranted(query, unlinks ? query->parent : path);
 }
 
-/* It succeeds, but may show less than it would outside. */
-static enum verdict note(const struct question *question, enum finding_kind kind)
+/* The access succeeds, but may show less than it would outside. */
+static enum access_verdict note_partial_view(const struct resolved_access *query, enum finding_kind kind)
 {
-    refuse(question, "", "");
-    question->out->kind = kind;
+    refuse(query, "", "");
+    query->out->kind = kind;
     return VERDICT_REFUSED;
 }
 
-static enum verdict judge_present(const struct question *question, const struct ruled_path *mask)
+static enum access_verdict judge_present(const struct resolved_access *query, const struct ruled_path *mask)
 {
-    const struct plan *plan = question->plan;
-    enum access_kind kind = question->access->kind;
-    const struct mount *mount = plan_mount_at(plan, question->file.path);
+    const struct plan *plan = query->plan;
+    enum access_kind kind = query->access->kind;
+    const struct mount *mount = plan_mount_at(plan, query->file.path);
     if (kind == ACCESS_READ && mount->lost_credential)
-        return note(question, FINDING_FILTERED_COPY);
+        return note_partial_view(query, FINDING_FILTERED_COPY);
     /* Generated files and links are no mounts, but plain entries of their directory. */
     if (mount->kind == MOUNT_FILE || mount->kind == MOUNT_LINK)
-        mount = plan_mount_at(plan, question->parent);
+        mount = plan_mount_at(plan, query->parent);
 
-    /* With no cover, it has appeared on the host since the jail was built. */
+    /* A hidden file with no mask has appeared on the host since the jail was built. */
     const struct rule *hidden =
-        mount_is_grant(mount) && !(mask && mask->rule->copy) ? plan_hides(plan, question->file.path) : NULL;
+        mount_is_grant(mount) && !(mask && mask->rule->copy) ? plan_hides(plan, query->file.path) : NULL;
     if (hidden)
-        return apply_rule(question, hidden, VERDICT_DENY);
-    if (mask && mask->rule->copy && !is_in_place(question, mask))
-        return apply_rule(question, mask->rule, VERDICT_DENY);
+        return apply_rule(query, hidden, VERDICT_DENY);
+    if (mask && mask->rule->copy && !is_mounted(query, mask))
+        return apply_rule(query, mask->rule, VERDICT_DENY);
     if (mask && mask->rule->is_secret && kind == ACCESS_READ)
-        return note(question, FINDING_FILTERED_COPY);
+        return note_partial_view(query, FINDING_FILTERED_COPY);
     if (kind == ACCESS_CONNECT)
-        return judge_socket(question, mount);
-    if (question->access->lists && (mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_SKELETON))
-        return note(question, FINDING_LISTING);
-    if (!access_modifies(kind) || (access_writes_contents(kind) && S_ISDIR(question->file.status.st_mode)))
+        return judge_socket(query, mount);
+    if (query->access->lists && (mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_SKELETON))
+        return note_partial_view(query, FINDING_LISTING);
+    if (!access_modifies(kind) || (access_writes_contents(kind) && S_ISDIR(query->file.status.st_mode)))
         return VERDICT_NONE;
     if (mask)
-        return refuse_by_mask(question, mask);
-    const struct rule *absent_name = plan_absent_name_above(plan, question->file.path);
+        return refuse_by_mask(query, mask);
+    const struct rule *absent_name = plan_absent_name_above(plan, query->file.path);
     if (absent_name)
-        return apply_rule(question, absent_name, VERDICT_DENY);
-    return judge_change(question, mount);
+        return apply_rule(query, absent_name, VERDICT_DENY);
+    return judge_change(query, mount);
 }
 
-/* In the jail's /proc, "self" is whoever asks, and the supervisor is nobody there. */
-static void name_self(void *owner, const char *path, char target[PATH_MAX])
+/* /proc/self names the reader, and the supervisor has no pid in the jail's /proc. */
+static void resolve_proc_self(void *owner, const char *path, char target[PATH_MAX])
 {
-    const struct question *question = owner;
+    const struct resolved_access *query = owner;
     if (strcmp(path, "/proc/self") == 0 || strcmp(path, "/proc/thread-self") == 0)
-        snprintf(target, PATH_MAX, "%d", tracee_jail_pid(question->access->tid));
+        snprintf(target, PATH_MAX, "%d", tracee_jail_pid(query->access->tid));
 }
 
-/* A cover does not stop a supervisor that is root, so there the plan is asked. */
+/* A mask's mode does not stop a supervisor that is root, so masks are looked up in the plan. */
 static void note_barrier(void *owner, const char *directory, bool reached)
 {
-    struct question *question = owner;
-    if (question->barrier[0])
+    struct resolved_access *query = owner;
+    if (query->barrier[0])
         return;
-    const struct ruled_path *mask = plan_mask_at(question->plan, directory);
-    AUTO_FD int found = reached ? -1 : resolve_open(question->classifier->jail_root, directory);
+    const struct ruled_path *mask = plan_mask_at(query->plan, directory);
+    AUTO_FD int found = reached ? -1 : resolve_open(query->classifier->jail_root, directory);
     if ((mask && mask->rule->hides) || (!reached && found < 0))
-        snprintf(question->barrier, sizeof question->barrier, "%s", directory);
+        snprintf(query->barrier, sizeof query->barrier, "%s", directory);
 }
 
-static void pose(struct question *out, const struct classifier *classifier, const struct access *access)
+static void resolve_access(struct resolved_access *out, const struct classifier *classifier,
+                           const struct access *access)
 {
     struct resolver resolver = {.root = classifier->jail_root,
                                 .keep_last = keeps_last(access),
-                                .on_link = name_self,
+                                .on_link = resolve_proc_self,
                                 .on_climb = note_barrier,
                                 .owner = out};
     out->classifier = classifier;
@@ -323,25 +327,24 @@ static void pose(struct question *out, const struct classifier *classifier, cons
 
 void classify_resolve(struct resolved *out, const struct classifier *classifier, const struct access *access)
 {
-    struct question question;
-    pose(&question, classifier, access);
-    *out = question.file;
+    struct resolved_access query;
+    resolve_access(&query, classifier, access);
+    *out = query.file;
 }
 
-static enum verdict judge(const struct question *question)
+static enum access_verdict judge(const struct resolved_access *query)
 {
     /* mkdir -p tries every directory on its way. */
-    if (access_changes_dot(question->access) ||
-        (question->access->kind == ACCESS_CREATE && !question->file.error))
+    if (access_changes_dot(query->access) || (query->access->kind == ACCESS_CREATE && !query->file.error))
         return VERDICT_NONE;
-    const struct ruled_path *mask = plan_mask_at(question->plan, question->file.path);
-    if (mask && mask->rule->hides && question->file.error != ENOENT)
-        return refuse_by_mask(question, mask);
-    if (question->file.error == ENOENT)
-        return judge_absent(question);
-    if (question->file.error)
+    const struct ruled_path *mask = plan_mask_at(query->plan, query->file.path);
+    if (mask && mask->rule->hides && query->file.error != ENOENT)
+        return refuse_by_mask(query, mask);
+    if (query->file.error == ENOENT)
+        return judge_absent(query);
+    if (query->file.error)
         return VERDICT_NONE;
-    return judge_present(question, mask);
+    return judge_present(query, mask);
 }
 
 /* The absolute path after "#!" in the regular FILE, in OUT; or NULL. The tool may swap it for a FIFO. */
@@ -359,26 +362,26 @@ static const char *interpreter_of(char out[SCRIPT_LINE_SIZE], const struct class
     return path[0] == '/' ? path : NULL;
 }
 
-enum verdict classify_access(const struct classifier *classifier, const struct access *access,
-                             struct finding *out)
+enum access_verdict classify_access(const struct classifier *classifier, const struct access *access,
+                                    struct finding *out)
 {
-    struct question question;
-    question.out = out;
-    pose(&question, classifier, access);
-    enum verdict verdict = judge(&question);
+    struct resolved_access query;
+    query.out = out;
+    resolve_access(&query, classifier, access);
+    enum access_verdict verdict = judge(&query);
     if (verdict != VERDICT_NONE)
         return verdict;
-    /* The file itself is not refused, but the way to it may be, or a script's interpreter. */
-    struct access passage = {.kind = ACCESS_READ, .path = question.barrier, .tid = access->tid};
+    /* The file itself is not refused, but a directory on its path may be, or a script's interpreter. */
+    struct access indirect = {.kind = ACCESS_READ, .path = query.barrier, .tid = access->tid};
     char line[SCRIPT_LINE_SIZE];
-    if (!question.barrier[0] && access->kind == ACCESS_EXEC && S_ISREG(question.file.status.st_mode)) {
-        passage.kind = ACCESS_EXEC;
-        passage.path = interpreter_of(line, classifier, question.file.path);
+    if (!query.barrier[0] && access->kind == ACCESS_EXEC && S_ISREG(query.file.status.st_mode)) {
+        indirect.kind = ACCESS_EXEC;
+        indirect.path = interpreter_of(line, classifier, query.file.path);
     }
-    if (!passage.path || !passage.path[0])
+    if (!indirect.path || !indirect.path[0])
         return VERDICT_NONE;
-    struct question second;
+    struct resolved_access second;
     second.out = out;
-    pose(&second, classifier, &passage);
+    resolve_access(&second, classifier, &indirect);
     return judge(&second);
 }

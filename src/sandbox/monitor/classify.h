@@ -1,6 +1,6 @@
 /*
- * Says whether the policy is why a file access fails. It knows nothing of how the access was noticed: a
- * trigger describes the call, and this resolves the path as the jail sees it and asks the plan.
+ * Decides whether a file access fails because of the policy. It knows nothing of seccomp: it resolves the
+ * path as the jail sees it, and looks that up in the plan.
  */
 #pragma once
 
@@ -62,10 +62,10 @@ struct classifier {
     struct timespec started; /* CLOCK_REALTIME_COARSE, as on files */
 };
 
-enum verdict {
+enum access_verdict {
     VERDICT_NONE,    /* it succeeds, or fails for a reason of its own */
-    VERDICT_REFUSED, /* a wall will refuse it */
-    VERDICT_DENY,    /* the policy forbids it, but no mount can say so: the trigger should, if it is able */
+    VERDICT_REFUSED, /* a mount or Landlock will refuse it */
+    VERDICT_DENY,    /* the policy forbids it, but no mount refuses it: the observer must */
 };
 
 /* Whether ACCESS would make, remove or move "." or "..", which the kernel allows nobody. */
@@ -80,5 +80,5 @@ void classify_resolve(struct resolved *out, const struct classifier *classifier,
 void classify_describe(struct finding *out, const struct access *access, const char *path,
                        const struct rule *rule);
 /* Fills OUT, but for `pid` and `program`, unless the verdict is VERDICT_NONE. */
-enum verdict classify_access(const struct classifier *classifier, const struct access *access,
-                             struct finding *out);
+enum access_verdict classify_access(const struct classifier *classifier, const struct access *access,
+                                    struct finding *out);

@@ -79,14 +79,14 @@ void connect_explain(const struct refusal *refusal, struct finding *out)
 {
     struct refusal safe = *refusal;
     safe.host[HOST_SIZE - 1] = safe.detail[HOST_SIZE - 1] = '\0';
-    char place[HOST_PORT_SIZE], target[HOST_PORT_SIZE + sizeof "/udp"];
+    char host_port[HOST_PORT_SIZE], target[HOST_PORT_SIZE + sizeof "/udp"];
     AUTO_BUFFER struct buffer hint = {0};
     add_hint(&hint, &safe);
     const char *op = safe.port ? "connect" : "resolve";
     if (safe.cause == REFUSAL_UPLOAD)
         op = "upload";
     snprintf(target, sizeof target, "%s%s",
-             safe.port ? host_with_port(place, safe.host, safe.port) : safe.host,
+             safe.port ? host_with_port(host_port, safe.host, safe.port) : safe.host,
              safe.cause == REFUSAL_NOT_TCP ? "/udp" : "");
     finding_set(out, BOUNDARY_NETWORK, op, target, rule_of(&safe), buffer_text(&hint));
 }

@@ -27,5 +27,5 @@ struct connect_attempt {
  */
 bool connect_classify(const struct connect_classifier *classifier, const struct connect_attempt *attempt,
                       struct finding *out);
-/* Puts REFUSAL into words, whatever bytes it holds. Fills OUT but for `pid` and `program`. */
+/* Describes REFUSAL, whose bytes are not trusted. Fills OUT but for `pid` and `program`. */
 void connect_explain(const struct refusal *refusal, struct finding *out);

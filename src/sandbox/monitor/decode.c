@@ -1,4 +1,4 @@
-/* Turns a watched system call's registers, and the memory that they point at, into questions. */
+/* Decodes a watched system call's arguments into file accesses, or a network address. */
 #include "sandbox/monitor/decode.h"
 
 #include <errno.h>
@@ -26,7 +26,7 @@ static void add_access(struct decoder *decoder, enum access_kind kind, int dir, 
     struct decoded *out = decoder->out;
     char *path = out->paths[out->access_count];
     path[0] = '\0';
-    /* These two give an absolute path another meaning: an error of the caller's own, or a start at DIR. */
+    /* With RESOLVE_BENEATH an absolute path fails by itself. With RESOLVE_IN_ROOT it starts at DIR. */
     if (name[0] == '/' && decoder->resolve & RESOLVE_BENEATH)
         return;
     if (decoder->resolve & RESOLVE_IN_ROOT)
@@ -56,7 +56,7 @@ static void add_path(struct decoder *decoder, enum access_kind kind, unsigned di
     name[0] = '\0';
     if (address && !tracee_read_path(decoder->trapped->tid, address, name))
         return;
-    /* Only these two take an empty path, or none, for the descriptor itself. */
+    /* Only these two kinds take an empty or NULL path to mean the descriptor itself. */
     if (name[0] || (dir && (kind == ACCESS_METADATA || kind == ACCESS_EXEC)))
         add_access(decoder, kind, dir ? (int)trapped_argument(decoder->trapped, dir) : AT_FDCWD, name,
                    keeps_link);
@@ -94,18 +94,18 @@ static void add_open_how(struct decoder *decoder, const struct watched_call *cal
 
 static void add_address(struct decoder *decoder, enum call_kind kind, uint64_t address, uint64_t length)
 {
-    /* The zeros that follow end a socket's path. */
+    /* The zeros after the copied bytes terminate a socket's path. */
     union {
         struct sockaddr_storage any;
         struct sockaddr_un local;
-    } place = {.any = {0}};
-    length = (uint32_t)length < sizeof place.local ? (uint32_t)length : sizeof place.local;
-    if (!address || !tracee_read(decoder->trapped->tid, address, &place, length))
+    } storage = {.any = {0}};
+    length = (uint32_t)length < sizeof storage.local ? (uint32_t)length : sizeof storage.local;
+    if (!address || !tracee_read(decoder->trapped->tid, address, &storage, length))
         return;
-    const char *path = (const char *)&place + offsetof(struct sockaddr_un, sun_path);
-    if (place.any.ss_family == AF_UNIX && path[0])
+    const char *path = (const char *)&storage + offsetof(struct sockaddr_un, sun_path);
+    if (storage.any.ss_family == AF_UNIX && path[0])
         add_access(decoder, kind == CALL_BIND ? ACCESS_CREATE : ACCESS_CONNECT, AT_FDCWD, path, false);
-    if (kind == CALL_BIND || (place.any.ss_family != AF_INET && place.any.ss_family != AF_INET6))
+    if (kind == CALL_BIND || (storage.any.ss_family != AF_INET && storage.any.ss_family != AF_INET6))
         return;
 
     AUTO_FD int socket = tracee_fd(decoder->trapped->tid, (int)trapped_argument(decoder->trapped, 1));
@@ -114,7 +114,7 @@ static void add_address(struct decoder *decoder, enum call_kind kind, uint64_t a
         return;
     decoder->out->has_attempt = true;
     decoder->out->attempt = (struct connect_attempt){
-        .address = place.any, .stream = type == SOCK_STREAM, .sends = kind != CALL_CONNECT};
+        .address = storage.any, .stream = type == SOCK_STREAM, .sends = kind != CALL_CONNECT};
 }
 
 void decode_call(struct decoded *out, const struct trapped_call *trapped)

@@ -1,4 +1,4 @@
-/* Turns a watched system call's registers, and the memory that they point at, into questions. */
+/* Decodes a watched system call's arguments into file accesses, or a network address. */
 #pragma once
 
 #include "sandbox/monitor/classify.h"

@@ -28,16 +28,16 @@ int deferral_begin(struct deferral *deferral, pid_t tid, int number)
     deferral->check_us = deferral->began_us + CHECK_PERIOD_US;
     deferral->to_raise = 0;
     /*
-     * The kernel queues a signal again that is now blocked. That is only the second choice: another thread
-     * may then take it, and leave this one blocked in its call.
+     * Returning a signal that is now blocked makes the kernel queue it again. That is only the fallback:
+     * another thread may then take it, and leave this one asleep in its call.
      */
-    if (deferral->held.si_signo || ptrace(PTRACE_GETSIGINFO, tid, NULL, &deferral->held) < 0)
+    if (deferral->saved.si_signo || ptrace(PTRACE_GETSIGINFO, tid, NULL, &deferral->saved) < 0)
         return number;
     deferral->to_raise = number;
     return 0;
 }
 
-/* The kernel's name for the wait is read twice, as the thread may move on between two reads. */
+/* wchan is read twice, as the thread may move on between the reads of wchan and of its state. */
 static bool sleeps_in_call(const struct deferral *deferral, pid_t tid)
 {
     char before[TRACEE_WAIT_SIZE], after[TRACEE_WAIT_SIZE];
@@ -45,7 +45,7 @@ static bool sleeps_in_call(const struct deferral *deferral, pid_t tid)
     if (strstr(before, "seccomp") || tracee_state(tid) != 'S')
         return false;
     tracee_wait_name(tid, after);
-    /* A thread that was running has no such name, nor has any in a kernel without symbols. */
+    /* A running thread has no wchan, nor has any thread on a kernel without symbols. */
     return strcmp(before, after) == 0 && (named || clock_now_us() - deferral->began_us > UNKNOWN_WAIT_US);
 }
 
@@ -66,12 +66,12 @@ int deferral_end(struct deferral *deferral, pid_t tid)
 void deferral_restore(struct deferral *deferral, pid_t tid, int number)
 {
     siginfo_t arriving;
-    if (deferral->held.si_signo != number || ptrace(PTRACE_GETSIGINFO, tid, NULL, &arriving) < 0)
+    if (deferral->saved.si_signo != number || ptrace(PTRACE_GETSIGINFO, tid, NULL, &arriving) < 0)
         return;
-    ptrace(PTRACE_SETSIGINFO, tid, NULL, &deferral->held);
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &deferral->saved);
     /* What deferral_end raised comes as SI_KERNEL, behind others of its number. Each moves back one place. */
     if (number >= FIRST_QUEUED_SIGNAL && arriving.si_code != SI_KERNEL)
-        deferral->held = arriving;
+        deferral->saved = arriving;
     else
-        deferral->held.si_signo = 0;
+        deferral->saved.si_signo = 0;
 }

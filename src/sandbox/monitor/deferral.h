@@ -18,7 +18,7 @@ struct deferral {
     uint64_t check_us; /* when deferral_check is due */
     uint64_t mask;     /* the thread's own, while active */
     int to_raise;      /* at the call's end, or 0 */
-    siginfo_t held;    /* until it is delivered, and then si_signo is 0 */
+    siginfo_t saved;   /* until it is delivered, and then si_signo is 0 */
 };
 
 /* At the delivery stop of the signal NUMBER. Returns the signal to resume the thread with. */

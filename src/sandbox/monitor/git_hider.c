@@ -1,4 +1,4 @@
-/* Has git leave hidden files alone. */
+/* Makes git skip hidden files. */
 #include "sandbox/monitor/git_hider.h"
 
 #include <errno.h>
@@ -19,11 +19,11 @@ enum {
 };
 
 /* One pass over an index. */
-struct pass {
+struct index_pass {
     struct git_hider *hider;
     const struct git_hiding *hiding;
     struct arena arena;
-    const char *said; /* the last hidden path that has a notice */
+    const char *reported; /* the last hidden path that has a notice */
 };
 
 /* The hidden path at or above NAME, or NULL. None of the sorted paths is beneath another. */
@@ -46,11 +46,11 @@ static const char *hidden_above(const struct string_list *paths, const char *nam
     return path;
 }
 
-static void say_tracked(struct pass *pass, const char *hidden)
+static void report_tracked(struct index_pass *pass, const char *hidden)
 {
-    if (pass->said == hidden)
+    if (pass->reported == hidden)
         return;
-    pass->said = hidden;
+    pass->reported = hidden;
     const char *path = path_join(&pass->arena, pass->hiding->top, hidden);
     if (!pass->hider->tracked)
         pass->hider->tracked = json_object();
@@ -62,15 +62,15 @@ static void say_tracked(struct pass *pass, const char *hidden)
         path);
 }
 
-/* A bit that is set already is the user's own, and stays. */
+/* A skip-worktree bit that is already set is the user's own, and stays. */
 static bool choose_for_jail(void *owner, const char *name, bool is_set)
 {
-    struct pass *pass = owner;
+    struct index_pass *pass = owner;
     struct git_hider *hider = pass->hider;
     const char *hidden = hidden_above(&pass->hiding->paths, name);
     if (!hidden)
         return is_set;
-    say_tracked(pass, hidden);
+    report_tracked(pass, hidden);
     const char *path = path_join(&pass->arena, pass->hiding->top, name);
     if (is_set) {
         json_object_del(hider->marked, path);
@@ -87,14 +87,14 @@ static bool choose_for_jail(void *owner, const char *name, bool is_set)
 
 static bool choose_for_host(void *owner, const char *name, bool is_set)
 {
-    struct pass *pass = owner;
+    struct index_pass *pass = owner;
     return is_set && !json_object_get(pass->hider->marked, path_join(&pass->arena, pass->hiding->top, name));
 }
 
 static bool rewrite(struct buffer *out, const struct buffer *in, struct git_hider *hider,
                     const struct git_hiding *hiding, git_index_choice *choose)
 {
-    struct pass pass = {.hider = hider, .hiding = hiding};
+    struct index_pass pass = {.hider = hider, .hiding = hiding};
     bool changed = git_index_rewrite(out, in, hiding->hash_size, choose, &pass);
     arena_free(&pass.arena);
     return changed;
@@ -125,8 +125,8 @@ static void add_patterns(struct buffer *out, const struct git_hiding *hiding, co
     buffer_add_text(out, "\n");
 }
 
-/* The tool may keep its descriptors, and their memory is the supervisor's. So an old file is emptied. */
-static void retire(struct git_served *served)
+/* The tool may keep its descriptor, but the memory is charged to the supervisor. So it is truncated. */
+static void release_served(struct git_served *served)
 {
     if (!served->path)
         return;
@@ -136,7 +136,7 @@ static void retire(struct git_served *served)
     fd_close(&served->fd);
 }
 
-/* git compares the index's time with its entries', to know which it must read to be sure of. */
+/* The copy keeps the real mtime: git compares it with the entries' to find the racily clean ones. */
 static int serve(struct git_hider *hider, const char *path, const struct stat *status,
                  const struct buffer *bytes)
 {
@@ -146,7 +146,7 @@ static int serve(struct git_hider *hider, const char *path, const struct stat *s
         futimens(fd, (struct timespec[]){status->st_atim, status->st_mtim}) < 0)
         return -1;
     struct git_served *served = &hider->served[hider->next++ % GIT_HIDER_FILES];
-    retire(served);
+    release_served(served);
     *served = (struct git_served){path, *status, fd_take(&fd)};
     return git_file_reopen(served->fd, O_RDONLY);
 }
@@ -194,8 +194,8 @@ static int open_for(struct git_hider *hider, const struct git_hiding *hiding, co
     return serve(hider, path, &status, &changed);
 }
 
-/* git is about to look for untracked files. To leave out one that it ignores anyway is no news. */
-static void say_untracked(struct git_hider *hider, const struct git_hiding *hiding)
+/* git is about to list untracked files. A hidden one that it ignores anyway needs no notice. */
+static void report_untracked(struct git_hider *hider, const struct git_hiding *hiding)
 {
     AUTO_ARENA struct arena arena = {0};
     if (string_list_has(&hider->explained, hiding->top))
@@ -220,8 +220,7 @@ static void say_untracked(struct git_hider *hider, const struct git_hiding *hidi
     }
 }
 
-/* git lists each directory that has tracked files. This one is in the jail's own space, where ".." leads too.
- */
+/* git lists each directory with tracked files. This one is in scratch space, so its ".." is too. */
 static int open_empty_directory(const struct git_hider *hider)
 {
     static const char space[] = "/dev/shm", name[] = ".tooljail-empty";
@@ -242,12 +241,11 @@ int git_hider_open(struct git_hider *hider, const char *path, uint64_t flags)
         if (strcmp(path, hiding->index) == 0)
             return open_for(hider, hiding, hiding->index);
         if (strcmp(path, hiding->exclude) == 0) {
-            say_untracked(hider, hiding);
+            report_untracked(hider, hiding);
             return open_for(hider, hiding, hiding->exclude);
         }
     }
-    /* git follows no link to read the patterns, and does to read the file's contents, which stay as they are.
-     */
+    /* git opens with O_NOFOLLOW to read the patterns, and without it to read the unchanged contents. */
     for (size_t i = 0; i < hider->ignore_files.count && flags & O_NOFOLLOW; i++)
         if (strcmp(path, hider->ignore_files.items[i].path) == 0)
             return open_for(hider, hider->ignore_files.items[i].hiding, hider->ignore_files.items[i].path);
@@ -307,7 +305,7 @@ void git_hider_explain(struct git_hider *hider)
 void git_hider_free(struct git_hider *hider)
 {
     for (size_t i = 0; i < GIT_HIDER_FILES; i++)
-        retire(&hider->served[i]);
+        release_served(&hider->served[i]);
     json_decref(hider->marked);
     json_decref(hider->tracked);
     arena_free(&hider->arena);

@@ -1,7 +1,7 @@
 /*
- * Has git leave hidden files alone, whose masks it would stop at. git is given an index in which the tracked
- * ones are skip-worktree, and an info/exclude that names them all. The bits are taken out again before git's
- * new index replaces the old, so the host's never has them. No wall rests on this.
+ * Makes git skip hidden files, whose masks would make it fail. git is given an index in which the tracked
+ * ones are skip-worktree, and an info/exclude that names them all. The bits are cleared before git's new
+ * index replaces the old, so the host's never has them. No security check depends on this.
  */
 #pragma once
 
@@ -33,7 +33,7 @@ struct git_hider {
     size_t marked_bytes;
     json_t *tracked; /* the hidden paths that an index has entries for, as keys */
     struct arena arena;
-    struct string_list explained; /* the tops whose untracked files have their notices */
+    struct string_list explained; /* the work trees whose untracked files have their notices */
     struct {
         struct git_ignore_file *items;
         size_t count;
@@ -48,6 +48,6 @@ int git_hider_open(struct git_hider *hider, const char *path, uint64_t flags);
 bool git_hider_has(const struct git_hider *hider, const char *path);
 /* Before FROM, the unprotected lock of TO, is renamed onto it. If this fails, the rename must. */
 int git_hider_before_rename(struct git_hider *hider, const char *from, const char *to, struct error *err);
-/* Says which hidden files are tracked. */
+/* Adds a notice for each hidden file that is tracked. */
 void git_hider_explain(struct git_hider *hider);
 void git_hider_free(struct git_hider *hider);

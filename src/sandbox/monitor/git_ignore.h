@@ -1,4 +1,4 @@
-/* Whether git would ignore a file of its own accord, as gitignore(5) says. No wall depends on it. */
+/* Whether git would ignore a file by itself, as gitignore(5) says. Only notices depend on it. */
 #pragma once
 
 #include "sandbox/monitor/classify.h"

@@ -13,7 +13,7 @@
 
 static const char *const protected_names[] = {"commondir", "config.worktree", "gitdir"};
 
-/* Whether PATH has a cover of its own, by a pattern for every worktree, and would be writable without it. */
+/* Whether PATH has a mask of its own, by a pattern for every worktree, and would be writable without it. */
 static bool is_record_file(const struct plan *plan, const char *path)
 {
     const struct ruled_path *mask = plan_mask_at(plan, path);
@@ -31,7 +31,7 @@ bool git_pruner_is_needed(const struct plan *plan)
     return false;
 }
 
-/* The covered gitdir file says where the worktree was. */
+/* The masked gitdir file says where the worktree was. */
 static bool is_gone(const struct git_pruner *pruner, struct arena *arena, const char *record)
 {
     const char *pointer = path_join(arena, record, "gitdir");

@@ -1,6 +1,6 @@
 /*
  * Lets git remove the record of a linked worktree that is gone from the host. Its gitdir, commondir and
- * config.worktree are covered, and its directory is pinned, so the supervisor removes those.
+ * config.worktree are masked, and its directory is pinned, so the supervisor removes those.
  */
 #pragma once
 
@@ -15,10 +15,9 @@ struct git_pruner {
     struct string_list pruned; /* directories */
 };
 
-/* Whether PLAN covers any worktree's record. */
+/* Whether PLAN masks any worktree's record. */
 bool git_pruner_is_needed(const struct plan *plan);
 /* The tool is removing the link-free PATH. Says whether that has been done here. */
 bool git_pruner_remove(struct git_pruner *pruner, const char *path);
-/* Once the jail is dead: a record that is back is a violation, since a worktree that was only moved would use
- * it. */
+/* Once the jail is dead: logs each record that is back, since a merely moved worktree would use it. */
 void git_pruner_sweep(struct git_pruner *pruner, struct violations *log);

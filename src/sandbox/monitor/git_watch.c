@@ -1,4 +1,4 @@
-/* Picks git's calls out of the observer's, for the writer of its configuration and for hidden files. */
+/* Routes git's trapped calls to git_writer.c, git_pruner.c and git_hider.c. */
 #include "sandbox/monitor/git_watch.h"
 
 #include <errno.h>
@@ -63,7 +63,7 @@ static struct notify_reply commit_config(struct git_watch *watch, const struct t
     return notify_logged(notify_return(-EPERM));
 }
 
-static struct notify_reply take_rename(struct git_watch *watch, const struct trapped_call *trapped)
+static struct notify_reply handle_rename(struct git_watch *watch, const struct trapped_call *trapped)
 {
     const struct access *accesses = trapped->decoded->accesses;
     if (trapped->decoded->access_count != 2 || (uint32_t)trapped_argument(trapped, trapped->call->flags) ||
@@ -90,7 +90,7 @@ static struct notify_reply take_rename(struct git_watch *watch, const struct tra
     return notify_logged(notify_return(-EPERM));
 }
 
-static struct notify_reply take_chmod(const struct git_watch *watch, const struct trapped_call *trapped)
+static struct notify_reply handle_chmod(const struct git_watch *watch, const struct trapped_call *trapped)
 {
     const struct access *access = trapped->decoded->accesses;
     if (!trapped->call->mode || !is_named(access, "config") || !is_from_git(trapped))
@@ -103,7 +103,7 @@ static struct notify_reply take_chmod(const struct git_watch *watch, const struc
     return notify_not_mine;
 }
 
-static struct notify_reply take_removal(struct git_watch *watch, const struct trapped_call *trapped)
+static struct notify_reply handle_removal(struct git_watch *watch, const struct trapped_call *trapped)
 {
     const struct access *access = trapped->decoded->accesses;
     if (!strstr(access->path, "/worktrees"))
@@ -115,8 +115,8 @@ static struct notify_reply take_removal(struct git_watch *watch, const struct tr
     return notify_not_mine;
 }
 
-/* git asks access(2) for info/exclude before it opens it. */
-static struct notify_reply take_read(struct git_watch *watch, const struct trapped_call *trapped)
+/* git tests info/exclude with access(2) before it opens it. */
+static struct notify_reply handle_read(struct git_watch *watch, const struct trapped_call *trapped)
 {
     const struct access *access = trapped->decoded->accesses;
     bool may_matter = is_named(access, "index") || is_named(access, "exclude") ||
@@ -136,7 +136,7 @@ static struct notify_reply take_read(struct git_watch *watch, const struct trapp
     return fd < 0 ? notify_not_mine : notify_return_fd(trapped, fd);
 }
 
-static void note_start(struct git_watch *watch, const struct access *access)
+static void note_first_git_exec(struct git_watch *watch, const struct access *access)
 {
     if (watch->has_started || !is_named(access, "git"))
         return;
@@ -145,8 +145,8 @@ static void note_start(struct git_watch *watch, const struct access *access)
     git_hider_explain(&watch->hider);
 }
 
-/* git gives up where the file system changes, so its last look is for the workdir's own .git. */
-static const char *sought_above(struct arena *arena, const struct plan *plan,
+/* git stops its search at a file system boundary, so its last lookup is the workdir's own .git. */
+static const char *lookup_above(struct arena *arena, const struct plan *plan,
                                 const struct trapped_call *trapped)
 {
     const struct access *access = trapped->decoded->accesses;
@@ -159,15 +159,15 @@ static const char *sought_above(struct arena *arena, const struct plan *plan,
     return NULL;
 }
 
-/* A tool finds its project by looking in each directory above, and takes a miss for an answer. */
-static void note_look_above(struct git_watch *watch, const struct trapped_call *trapped)
+/* A tool finds its project by searching each parent directory, and silently accepts ENOENT. */
+static void note_lookup_above(struct git_watch *watch, const struct trapped_call *trapped)
 {
     const struct plan *plan = watch->files->plan;
     AUTO_ARENA struct arena arena = {0};
     struct access access = trapped->decoded->accesses[0];
-    if (!plan->git.top || watch->has_looked_above)
+    if (!plan->git.top || watch->has_lookup_above)
         return;
-    access.path = sought_above(&arena, plan, trapped);
+    access.path = lookup_above(&arena, plan, trapped);
     if (!access.path)
         return;
     struct resolved inside;
@@ -176,7 +176,7 @@ static void note_look_above(struct git_watch *watch, const struct trapped_call *
         mount_is_grant(plan_mount_at(plan, inside.path)) || plan_hides(plan, inside.path) ||
         !classify_host_type(watch->files, inside.path, true))
         return;
-    watch->has_looked_above = true;
+    watch->has_lookup_above = true;
     git_top_say(watch->notices, plan->git.top, inside.path);
 }
 
@@ -188,17 +188,17 @@ struct notify_reply git_watch_handle(void *owner, const struct trapped_call *tra
     if (!trapped->decoded->access_count)
         return notify_not_mine;
     if (access->kind == ACCESS_READ || access->kind == ACCESS_EXEC)
-        note_look_above(watch, trapped);
+        note_lookup_above(watch, trapped);
     if (call->kind == CALL_EXEC)
-        note_start(watch, access);
+        note_first_git_exec(watch, access);
     if (call->kind == CALL_RENAME)
-        return take_rename(watch, trapped);
+        return handle_rename(watch, trapped);
     if (call->kind == CALL_REMOVE)
-        return take_removal(watch, trapped);
+        return handle_removal(watch, trapped);
     if (call->kind == CALL_METADATA)
-        return take_chmod(watch, trapped);
+        return handle_chmod(watch, trapped);
     if (call->kind == CALL_LOOK || (call->kind == CALL_OPEN && access->kind == ACCESS_READ))
-        return take_read(watch, trapped);
+        return handle_read(watch, trapped);
     return notify_not_mine;
 }
 

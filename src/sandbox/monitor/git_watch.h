@@ -1,4 +1,4 @@
-/* The observer's client for git: what it does beside the log, at every audit level. */
+/* The observer's client for git. It works at every audit level. */
 #pragma once
 
 #include "sandbox/monitor/git_hider.h"
@@ -13,7 +13,7 @@ struct git_watch {
     struct git_writer writer;
     struct git_hider hider;
     struct git_pruner pruner;
-    bool has_started, has_looked_above;
+    bool has_started, has_lookup_above;
 };
 
 /* The kinds of call to trap for PLAN, whatever POLICY's audit level: a bit for each call_kind. */

@@ -20,7 +20,7 @@ enum {
 };
 
 /* One rename. */
-struct commit {
+struct config_commit {
     struct git_writer *writer;
     struct arena *arena;
     const char *path, *proposed;
@@ -65,7 +65,7 @@ static int read_text(const char **out, struct arena *arena, int fd, const char *
     return 0;
 }
 
-/* The space is taken first, and a shorter text is padded, so that no failure leaves half of each. */
+/* Space is allocated first, and a shorter text is padded, so that no failure leaves a mix of both. */
 static int overwrite(int fd, const char *text)
 {
     AUTO_BUFFER struct buffer padded = {0};
@@ -84,9 +84,9 @@ static int overwrite(int fd, const char *text)
 }
 
 /*
- * A rename would take the cover off, so the file is written in place. But a git on the host that read its
- * start before and its end after could take the inside of a value for a setting. A write lease is given only
- * while nobody else has the file open, and holds up every open until it is closed.
+ * A rename would detach the mask, so the file is written in place. But a git on the host that read its start
+ * before the write and its end after could parse the inside of a value as a setting. A write lease is granted
+ * only while nobody else has the file open, and blocks every open until it is closed.
  */
 static int take_lease(int fd, struct error *err)
 {
@@ -95,7 +95,7 @@ static int take_lease(int fd, struct error *err)
         return error_set(err, errno, "stat it");
     if (status.st_nlink != 1)
         return error_set(err, 0, "it has another hard link, which would change with it");
-    /* Such an open signals the holder. SIGIO would end it. */
+    /* A blocked open signals the holder. The default, SIGIO, would kill it. */
     if (fcntl(fd, F_SETSIG, SIGURG) < 0)
         return error_set(err, errno, "take a lease on it");
     for (int tries = 1; fcntl(fd, F_SETLEASE, F_WRLCK) < 0; tries++) {
@@ -110,12 +110,12 @@ static int take_lease(int fd, struct error *err)
 
 static bool is_safe_directory(const void *owner, const char *path)
 {
-    const struct commit *commit = owner;
+    const struct config_commit *commit = owner;
     const struct classifier *files = commit->writer->files;
     return git_remote_is_safe(files->plan, files->host_root, commit->path, path);
 }
 
-static int merge(const char **out, const struct commit *commit, const char *host, const char *shown)
+static int merge(const char **out, const struct config_commit *commit, const char *host, const char *shown)
 {
     struct git_edit edit = {
         .host = host,
@@ -135,7 +135,7 @@ static struct git_written *find_written(const struct git_writer *writer, const c
     return NULL;
 }
 
-static void note_written(const struct commit *commit, const char *text, mode_t mode)
+static void note_written(const struct config_commit *commit, const char *text, mode_t mode)
 {
     struct git_writer *writer = commit->writer;
     if (!find_written(writer, commit->path))
@@ -145,7 +145,7 @@ static void note_written(const struct commit *commit, const char *text, mode_t m
     written->text = memcpy(memory_resize(written->text, strlen(text) + 1), text, strlen(text) + 1);
 }
 
-static int commit_to_host(const struct commit *commit)
+static int commit_to_host(const struct config_commit *commit)
 {
     struct error *err = commit->err;
     AUTO_FD int real = open_regular(commit->writer->files->host_root, commit->path, O_RDWR);
@@ -171,7 +171,7 @@ static int commit_to_host(const struct commit *commit)
     return -1;
 }
 
-static int commit_staged(const struct commit *commit)
+static int commit_staged(const struct config_commit *commit)
 {
     struct error *err = commit->err;
     AUTO_FD int real = open_regular(commit->writer->files->host_root, commit->path, O_RDONLY);
@@ -207,8 +207,8 @@ static int make_file(int root, const char *path, const char *text, mode_t mode, 
     return fchmod(file, mode & 0666);
 }
 
-/* No cover keeps the tool from this file, so what it holds counts for nothing: the last text written does. */
-static int commit_absent(const struct commit *commit)
+/* No mask protects this file, so its contents are not trusted: the last text written here is used. */
+static int commit_absent(const struct config_commit *commit)
 {
     const struct git_written *written = find_written(commit->writer, commit->path);
     const char *before = "", *merged;
@@ -227,7 +227,7 @@ int git_writer_commit(struct git_writer *writer, const char *path, struct error 
 {
     const struct plan *plan = writer->files->plan;
     AUTO_ARENA struct arena arena = {0};
-    struct commit commit = {.writer = writer, .arena = &arena, .path = path, .err = err};
+    struct config_commit commit = {.writer = writer, .arena = &arena, .path = path, .err = err};
     const char *lock_path = arena_printf(&arena, "%s.lock", path);
     char parent[PATH_MAX];
     struct stat status;
@@ -242,7 +242,7 @@ int git_writer_commit(struct git_writer *writer, const char *path, struct error 
         return error_set(err, 0, "the lock is another user's");
     commit.mode = status.st_mode;
 
-    int (*apply)(const struct commit *) = commit_to_host;
+    int (*apply)(const struct config_commit *) = commit_to_host;
     if (!plan_mask_at(plan, path))
         apply = commit_absent;
     else if (plan_mount_at(plan, path)->staged)

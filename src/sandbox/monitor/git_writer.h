@@ -1,13 +1,12 @@
 /*
- * Stands in for git's rename of config.lock onto a protected configuration, which the mount refuses. The
+ * Emulates git's rename of config.lock onto a protected configuration, which the mount refuses. The
  * supervisor reads the new text once and does the writing itself, so the tool gains nothing by a race.
  */
 #pragma once
 
 #include "sandbox/monitor/classify.h"
 
-/* A file that is not yet the host's, or that has no cover: a staged one, or a config.worktree that was
- * absent. */
+/* A file that is staged, or that has no mask because it was absent, as config.worktree can be. */
 struct git_written {
     const char *path;
     char *text;
@@ -28,11 +27,9 @@ struct git_writer {
 
 /* Whether the link-free PATH is a configuration that git_writer_commit takes. */
 bool git_writer_owns(const struct git_writer *writer, const char *path);
-/* Takes what is in PATH.lock for the new text of PATH, and removes the lock. If it fails, nothing has
- * changed. */
+/* Makes the text of PATH.lock that of PATH, and removes the lock. On failure nothing has changed. */
 int git_writer_commit(struct git_writer *writer, const char *path, struct error *err);
-/* `git init` flips the owner's execute bit of PATH, to learn core.fileMode. Says whether MODE is that, and
- * set. */
+/* `git init` flips PATH's S_IXUSR to probe core.fileMode. If MODE is just that, sets it and returns true. */
 bool git_writer_probe_mode(const struct git_writer *writer, const char *path, mode_t mode);
 
 /* Once the jail is dead. */

@@ -28,7 +28,7 @@ static int by_inode(const void *left, const void *right)
     return memcmp(left, right, sizeof(struct linked_name));
 }
 
-/* On the host. A name beneath another mount of the jail's is that mount's to count. */
+/* Walks the host's tree. A name beneath another mount of the jail's is counted with that mount. */
 static void count_beneath(struct hard_links *links, const struct mount *mount)
 {
     const struct plan *plan = links->files->plan;
@@ -67,8 +67,8 @@ static void count_names(struct hard_links *links)
         qsort(links->names.items, links->names.count, sizeof *links->names.items, by_inode);
 }
 
-/* An inode's number is used again, so its time of birth is part of the key. */
-static const char *identity(char out[64], const struct hard_links *links, const char *path)
+/* Inode numbers are reused, so the birth time is part of the key. */
+static const char *inode_key(char out[64], const struct hard_links *links, const char *path)
 {
     AUTO_FD int file = resolve_open(links->files->jail_root, path);
     struct statx status;
@@ -87,7 +87,7 @@ static void note_link(struct hard_links *links, const struct access *source)
     char key[64];
     classify_resolve(&file, links->files, source);
     if (file.error || file.status.st_nlink != 1 || json_object_size(links->own) == MOST_OWN ||
-        !identity(key, links, file.path))
+        !inode_key(key, links, file.path))
         return;
     if (!links->own)
         links->own = json_object();
@@ -98,10 +98,9 @@ static bool has_name_elsewhere(struct hard_links *links, const struct resolved *
 {
     const struct stat *status = &file->status;
     char key[64];
-    if (links->own && identity(key, links, file->path) && json_object_get(links->own, key))
+    if (links->own && inode_key(key, links, file->path) && json_object_get(links->own, key))
         return false;
-    /* A link that is made or removed changes the file's time, and only then must the trees be walked again.
-     */
+    /* Making or removing a link changes the file's ctime, and only then are the trees walked again. */
     if (!clock_later(links->counted, status->st_ctim))
         count_names(links);
     struct linked_name wanted = {status->st_dev, status->st_ino};
@@ -126,25 +125,26 @@ static int copy_contents(int from, int to, const struct stat *status)
 }
 
 /* Through the jail's mounts, so that nothing is read or replaced that the tool could not. */
-static int separate(const struct hard_links *links, const char *path)
+static int replace_with_copy(const struct hard_links *links, const char *path)
 {
-    char above[PATH_MAX], draft[64];
-    struct stat status, place;
+    char above[PATH_MAX], temporary[64];
+    struct stat status, parent_status;
     AUTO_FD int parent = resolve_open(links->files->jail_root, path_parent(above, path));
     AUTO_FD int file = parent < 0 ? -1 : openat(parent, path_name(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    if (file < 0 || fstat(file, &status) < 0 || fstat(parent, &place) < 0)
+    if (file < 0 || fstat(file, &status) < 0 || fstat(parent, &parent_status) < 0)
         return -1;
     /* A supervisor that is root could do more than its tool. */
-    if (status.st_uid != links->files->uid || place.st_uid != links->files->uid || fd_is_mount_point(file))
+    if (status.st_uid != links->files->uid || parent_status.st_uid != links->files->uid ||
+        fd_is_mount_point(file))
         return -1;
-    snprintf(draft, sizeof draft, ".tooljail-%d-%llx", getpid(), (unsigned long long)clock_now_us());
+    snprintf(temporary, sizeof temporary, ".tooljail-%d-%llx", getpid(), (unsigned long long)clock_now_us());
     AUTO_FD int from = git_file_reopen(file, O_RDONLY);
-    AUTO_FD int to = from < 0 ? -1 : openat(parent, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO_FD int to = from < 0 ? -1 : openat(parent, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to < 0)
         return -1;
-    if (copy_contents(from, to, &status) == 0 && renameat(parent, draft, parent, path_name(path)) == 0)
+    if (copy_contents(from, to, &status) == 0 && renameat(parent, temporary, parent, path_name(path)) == 0)
         return 0;
-    unlinkat(parent, draft, 0);
+    unlinkat(parent, temporary, 0);
     return -1;
 }
 
@@ -175,7 +175,7 @@ struct notify_reply hard_links_handle(void *owner, const struct trapped_call *tr
         !has_name_elsewhere(links, &file))
         return notify_not_mine;
     /* A descriptor stays with the file that it was opened on. */
-    if (call->path && separate(links, file.path) == 0) {
+    if (call->path && replace_with_copy(links, file.path) == 0) {
         notices_printf(
             links->notices, "link_separated", file.path,
             "%s had another hard link where the tool may not write, so it is now a copy of its own, and "

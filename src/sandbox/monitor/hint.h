@@ -7,6 +7,5 @@
 /* ACCESS needs the clean PATH, which is the file itself or, to make or remove a name, its directory. */
 void hint_grant(struct buffer *out, const struct classifier *classifier, const struct access *access,
                 const char *file, const char *path, bool writes);
-/* Cuts the clean PATH after the first collection on its way, such as node_modules, that is one program's own.
- */
+/* Cuts the clean PATH after its first collection, such as node_modules, that is not shared. */
 void hint_widen_to_collection(char *path, const char *home, const char *workdir);

@@ -1,8 +1,7 @@
 /*
- * Has a thread's opens and stats trapped from now on, which a filter that is loaded cannot be changed to do.
- * The filter traps them if their sixth argument, which none of them uses, is `syscalls_mark`. The tracer
- * stops the thread at each system call to put that there, and to take it away. That is slow, and for what is
- * rare.
+ * Starts trapping a thread's opens and stats, although a loaded filter cannot be changed. The filter traps
+ * them if their sixth argument, which none of them uses, is `syscalls_mark`. The tracer stops the thread at
+ * each system call to set that argument, and to restore it. That is slow, but rarely needed.
  */
 #pragma once
 

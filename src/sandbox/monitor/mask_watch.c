@@ -1,4 +1,4 @@
-/* Keeps covers on while the host works. */
+/* Keeps the masks in place while the host changes files. */
 #include "sandbox/monitor/mask_watch.h"
 
 #include <errno.h>
@@ -17,23 +17,23 @@
 
 enum {
     MOST_SCANNED = 1000, /* directories to watch for new secrets; the user's editor needs watches too */
-    UNWATCHED_MS = 20,   /* how often to look at a directory that has no watch */
+    UNWATCHED_MS = 20,   /* how often to rescan a directory that has no watch */
     SHORT_CALL_MS = 1000,
 };
 
-struct directory {
+struct watched_directory {
     const char *path;
     int watch;            /* or -1 */
     struct timespec seen; /* all changes before this have been examined */
 };
 
-struct watcher {
+struct mask_watcher {
     struct mask_watch *mask_watch;
     struct arena arena;
     int events;
     bool has_unwatched;
     struct {
-        struct directory *items;
+        struct watched_directory *items;
         size_t count;
     } directories;
 };
@@ -52,7 +52,7 @@ static bool may_be_secret(const struct plan *plan, const char *path)
            !secret_is_granted(plan, path);
 }
 
-/* FILE is PATH in the jail. One that the plan has seen, or that the tool has made, is none. */
+/* FILE is PATH in the jail. A file that the plan has seen, or that the tool has made, is not new. */
 static bool is_new_secret(struct mask_watch *mask_watch, const char *path, int file)
 {
     const struct plan *plan = mask_watch->files->plan;
@@ -79,14 +79,13 @@ static bool is_new_secret(struct mask_watch *mask_watch, const char *path, int f
 }
 
 /* Returns whether PATH is a secret that the host has made. */
-static bool examine(struct mask_watch *mask_watch, const char *path)
+static bool mask_if_needed(struct mask_watch *mask_watch, const char *path)
 {
     const struct plan *plan = mask_watch->files->plan;
     const struct ruled_path *mask = plan_mask_at(plan, path);
     const struct rule *absent_name = plan_absent_name_at(plan, path);
     bool is_planned = mask && strcmp(mask->path, path) == 0, is_hidden = plan_hides(plan, path) != NULL;
-    /* A reviewed name gets its cover with its copy, and git_writer.c replaces a configuration that it made.
-     */
+    /* A reviewed name is masked by its copy, and git_writer.c replaces a configuration that it made. */
     bool is_protected = !mask && absent_name && !absent_name->reviews && !absent_name->is_git_config;
     if (!is_planned && !is_hidden && !is_protected && !may_be_secret(plan, path))
         return false;
@@ -110,7 +109,7 @@ struct notify_reply mask_watch_handle(void *owner, const struct trapped_call *tr
             continue;
         struct resolved file;
         classify_resolve(&file, trapped->files, access);
-        if (file.error || !may_be_secret(plan, file.path) || !examine(owner, file.path))
+        if (file.error || !may_be_secret(plan, file.path) || !mask_if_needed(owner, file.path))
             continue;
         AUTO_ARENA struct arena arena = {0};
         struct rule rule = secret_rule(&arena, file.path);
@@ -120,7 +119,7 @@ struct notify_reply mask_watch_handle(void *owner, const struct trapped_call *tr
     return notify_not_mine;
 }
 
-static void look_again(struct watcher *watcher, struct directory *directory)
+static void rescan(struct mask_watcher *watcher, struct watched_directory *directory)
 {
     AUTO_ARENA struct arena arena = {0};
     struct stat status;
@@ -131,32 +130,32 @@ static void look_again(struct watcher *watcher, struct directory *directory)
     directory->seen = now;
     AUTO_DIR DIR *listing = fd_open_directory(AT_FDCWD, directory->path);
     for (const struct dirent *entry; listing && (entry = fd_next_entry(listing));)
-        examine(watcher->mask_watch, path_join(&arena, directory->path, entry->d_name));
+        mask_if_needed(watcher->mask_watch, path_join(&arena, directory->path, entry->d_name));
 }
 
-static void want(struct watcher *watcher, const char *path)
+static void add_directory(struct mask_watcher *watcher, const char *path)
 {
     const struct classifier *files = watcher->mask_watch->files;
     if (mount_is_grant(plan_mount_at(files->plan, path)))
         LIST_ADD(&watcher->arena, &watcher->directories,
-                 (struct directory){arena_copy(&watcher->arena, path), -1, files->started});
+                 (struct watched_directory){arena_copy(&watcher->arena, path), -1, files->started});
 }
 
-static void choose_directories(struct watcher *watcher)
+static void choose_directories(struct mask_watcher *watcher)
 {
     const struct plan *plan = watcher->mask_watch->files->plan;
     char parent[PATH_MAX];
     for (size_t i = 0; i < plan->masks.count; i++)
-        want(watcher, path_parent(parent, plan->masks.items[i].path));
+        add_directory(watcher, path_parent(parent, plan->masks.items[i].path));
     for (size_t i = 0; i < plan->absent_names.count; i++)
-        want(watcher, plan->absent_names.items[i].path);
+        add_directory(watcher, plan->absent_names.items[i].path);
     for (size_t i = 0; i < plan->hidden.count; i++)
         if (glob_is_literal(path_parent(parent, plan->hidden.items[i]->pattern), strlen(parent)))
-            want(watcher, parent);
+            add_directory(watcher, parent);
     for (size_t i = 0; i < plan->project.directories.count && i < MOST_SCANNED; i++)
-        want(watcher, plan->project.directories.items[i]);
+        add_directory(watcher, plan->project.directories.items[i]);
 
-    struct directory *all = watcher->directories.items;
+    struct watched_directory *all = watcher->directories.items;
     size_t count = watcher->directories.count;
     PATH_SORT(watcher->directories);
     watcher->directories.count = 0;
@@ -167,27 +166,28 @@ static void choose_directories(struct watcher *watcher)
 
 static int by_watch(const void *left, const void *right)
 {
-    const struct directory *a = left, *b = right;
+    const struct watched_directory *a = left, *b = right;
     return (a->watch > b->watch) - (a->watch < b->watch);
 }
 
-static void add_watches(struct watcher *watcher)
+static void add_watches(struct mask_watcher *watcher)
 {
     for (size_t i = 0; i < watcher->directories.count; i++) {
-        struct directory *directory = &watcher->directories.items[i];
+        struct watched_directory *directory = &watcher->directories.items[i];
         directory->watch =
             inotify_add_watch(watcher->events, directory->path,
                               IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ONLYDIR | IN_DONT_FOLLOW);
         watcher->has_unwatched |=
             directory->watch < 0 && (watcher->events < 0 || errno == ENOSPC || errno == ENOMEM);
-        look_again(watcher, directory);
+        rescan(watcher, directory);
     }
     if (watcher->directories.count)
-        qsort(watcher->directories.items, watcher->directories.count, sizeof(struct directory), by_watch);
+        qsort(watcher->directories.items, watcher->directories.count, sizeof(struct watched_directory),
+              by_watch);
 }
 
 /* Returns false if some were lost. */
-static bool take_events(struct watcher *watcher)
+static bool read_events(struct mask_watcher *watcher)
 {
     _Alignas(struct inotify_event) char bytes[4096];
     AUTO_ARENA struct arena arena = {0};
@@ -195,56 +195,55 @@ static bool take_events(struct watcher *watcher)
     ssize_t length = read(watcher->events, bytes, sizeof bytes);
     for (ssize_t at = 0; at < length && watcher->directories.count;) {
         const struct inotify_event *event = (const void *)(bytes + at);
-        const struct directory *directory =
-            bsearch(&(struct directory){.watch = event->wd}, watcher->directories.items,
+        const struct watched_directory *directory =
+            bsearch(&(struct watched_directory){.watch = event->wd}, watcher->directories.items,
                     watcher->directories.count, sizeof *directory, by_watch);
         if (event->mask & IN_Q_OVERFLOW)
             is_whole = false;
         else if (directory && event->len)
-            examine(watcher->mask_watch, path_join(&arena, directory->path, event->name));
+            mask_if_needed(watcher->mask_watch, path_join(&arena, directory->path, event->name));
         at += (ssize_t)(sizeof *event + event->len);
     }
     return is_whole;
 }
 
-static void look_at_unwatched(struct watcher *watcher, bool at_all)
+static void rescan_directories(struct mask_watcher *watcher, bool includes_watched)
 {
     for (size_t i = 0; i < watcher->directories.count; i++)
-        if (at_all || watcher->directories.items[i].watch < 0)
-            look_again(watcher, &watcher->directories.items[i]);
+        if (includes_watched || watcher->directories.items[i].watch < 0)
+            rescan(watcher, &watcher->directories.items[i]);
 }
 
-/* To end an inotify(7) instance takes the kernel about 8 ms, which a short call is spared. False if it has
- * ended. */
-static bool outlast_short_call(struct watcher *watcher)
+/* Closing an inotify(7) instance takes about 8 ms, which a short call is spared. False once stopped. */
+static bool poll_during_short_call(struct mask_watcher *watcher)
 {
     struct pollfd stop = {watcher->mask_watch->stop, POLLIN, 0};
     for (int waited = 0; waited < SHORT_CALL_MS && !watcher->mask_watch->is_urgent; waited += UNWATCHED_MS) {
-        look_at_unwatched(watcher, true);
+        rescan_directories(watcher, true);
         if (poll(&stop, 1, UNWATCHED_MS) > 0)
             return false;
     }
     return true;
 }
 
-static void follow_events(struct watcher *watcher)
+static void follow_events(struct mask_watcher *watcher)
 {
     struct pollfd fds[] = {{watcher->mask_watch->stop, POLLIN, 0}, {watcher->events, POLLIN, 0}};
     for (uint64_t due_us = 0; !fds[0].revents;) {
         poll(fds, COUNT(fds), watcher->has_unwatched ? UNWATCHED_MS : -1);
-        bool has_lost = fds[1].revents && !take_events(watcher);
+        bool has_lost = fds[1].revents && !read_events(watcher);
         if (!has_lost && (!watcher->has_unwatched || clock_now_us() < due_us))
             continue;
         due_us = clock_now_us() + UNWATCHED_MS * UINT64_C(1000);
-        look_at_unwatched(watcher, has_lost);
+        rescan_directories(watcher, has_lost);
     }
 }
 
 static void *watch_directories(void *argument)
 {
-    struct watcher watcher = {.mask_watch = argument, .events = -1};
+    struct mask_watcher watcher = {.mask_watch = argument, .events = -1};
     choose_directories(&watcher);
-    if (outlast_short_call(&watcher)) {
+    if (poll_during_short_call(&watcher)) {
         watcher.events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
         add_watches(&watcher);
         follow_events(&watcher);

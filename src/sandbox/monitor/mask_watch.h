@@ -1,7 +1,7 @@
 /*
- * Keeps covers on while the host works. A cover is a mount, which goes with its file when the host moves
- * that away, and cannot be put on a name that is absent. So a thread watches the host's directories, and has
- * init cover what the host puts there. Until it has, the observer refuses the name.
+ * Keeps the masks in place while the host changes files. A mask is a mount, which follows its file when the
+ * host moves that away, and cannot be put on an absent name. So a thread watches the host's directories, and
+ * has init mask what the host puts there. Until then, the observer refuses the name.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ struct mask_watch {
 
 /* Whether the jail has a hidden file that the host could replace. */
 bool mask_watch_have_hidden_file(const struct plan *plan);
-/* It also covers what the host has done since the call began. */
+/* It also masks what the host has made since the call began. */
 int mask_watch_start(struct mask_watch *mask_watch, struct error *err);
 /* Refuses access to a secret that the host has made during the call. */
 notify_client mask_watch_handle;

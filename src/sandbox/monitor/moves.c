@@ -36,9 +36,9 @@ struct notify_reply moves_handle(void *owner, const struct trapped_call *trapped
         return notify_not_mine;
     classify_resolve(&source, trapped->files, &trapped->decoded->accesses[0]);
     enum mount_kind from = plan_mount_at(plan, source.path)->kind;
-    bool is_users = from == MOUNT_WRITE || from == MOUNT_KEPT_HOME || moves_cover(moves, source.path) ||
-                    moves_lead_into(moves, source.path);
-    if (source.error || !is_users)
+    bool is_user_file = from == MOUNT_WRITE || from == MOUNT_KEPT_HOME || moves_cover(moves, source.path) ||
+                        moves_lead_into(moves, source.path);
+    if (source.error || !is_user_file)
         return notify_not_mine;
     if (moves->targets.count == MOST_TARGETS)
         moves->overflowed = true;

@@ -101,7 +101,7 @@ static void dispatch(struct observer *observer, const struct seccomp_notif *requ
     notify_send(observer->listener, request->id, offer_to_clients(observer, &trapped));
 }
 
-/* Of Linux 6.6. An earlier kernel refuses it, which costs only time. */
+/* SECCOMP_IOCTL_NOTIF_SET_FLAGS, of Linux 6.6. An earlier kernel refuses it, which costs only time. */
 #define SET_FLAGS _IOW('!', 4, uint64_t)
 
 /* How many calls in a row one thread has made, up to STREAK_OF_ONE. */
@@ -110,19 +110,19 @@ struct streak {
 };
 
 /*
- * A thread that works alone and the observer take turns fastest on one processor. Several threads would be
- * drawn onto that one, and so lose more than they gain.
+ * With SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP, a lone thread and the observer alternate on one processor, which
+ * is fastest. Several threads would all be drawn onto that processor, and lose more than they gain.
  */
-static void pace(int listener, struct streak *streak, uint32_t thread)
+static void tune_wakeups(int listener, struct streak *streak, uint32_t thread)
 {
     enum {
         STREAK_OF_ONE = 128
     };
     bool was_alone = streak->length == STREAK_OF_ONE;
     *streak = (struct streak){thread, thread == streak->thread ? streak->length + !was_alone : 0};
-    uint64_t wakes_in_place = streak->length == STREAK_OF_ONE;
-    if (wakes_in_place != was_alone)
-        ioctl(listener, SET_FLAGS, wakes_in_place);
+    uint64_t sync_wake_up = streak->length == STREAK_OF_ONE;
+    if (sync_wake_up != was_alone)
+        ioctl(listener, SET_FLAGS, sync_wake_up);
 }
 
 static void *observe(void *argument)
@@ -136,7 +136,7 @@ static void *observe(void *argument)
         struct seccomp_notif request = {0};
         if (!(ready.revents & POLLIN) || ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
             continue;
-        pace(observer->listener, &streak, request.pid);
+        tune_wakeups(observer->listener, &streak, request.pid);
         dispatch(observer, &request);
     }
     return NULL;

@@ -25,7 +25,7 @@ struct observer {
     const struct policy *policy;
     const struct classifier *files;
     const struct connect_classifier *network;
-    /* Returns false if the call is ending; the tool's thread then gets no answer. */
+    /* Logs a finding. Returns false if that ends the tool, whose thread then gets no reply. */
     bool (*found)(void *owner, const struct finding *finding);
     void *owner;
     /* Optional clients from the folders above this one: review and staging. */
@@ -34,7 +34,7 @@ struct observer {
 
     struct thread thread;
     struct seeder *seeder; /* or NULL */
-    struct moves moves;    /* from WATCH_WRITES up; free its arena */
+    struct moves moves;    /* only where writes are trapped; free its arena */
     bool tool_began;
     size_t scripts_seen;
     const struct watched_call *watched[SYSCALL_NUMBERS]; /* by number; without those the policy denies */

@@ -1,4 +1,4 @@
-/* The system call that a thread in a ptrace stop is leaving. All that the tracer knows of a processor. */
+/* The system call that a thread in a ptrace stop is leaving. The tracer's only code per architecture. */
 #pragma once
 
 #include <stdbool.h>

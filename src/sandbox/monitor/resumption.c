@@ -95,7 +95,7 @@ static int socket_option(int fd, int name)
     return getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}) < 0 ? -1 : value;
 }
 
-/* Whether only a signal, an error or a timeout keeps the call from transferring all that it was asked to. */
+/* Whether only a signal, an error or a timeout can make the transfer short. */
 static bool transfers_all(const struct resumption *resumption, int fd)
 {
     enum {
@@ -176,7 +176,7 @@ static bool find_piece(const struct resumption *resumption, pid_t tid, uint64_t 
 }
 
 /* Has the thread make the call again, or one for its next piece. False if nothing is left. */
-static bool go_on(const struct resumption *resumption, pid_t tid)
+static bool restart_call(const struct resumption *resumption, pid_t tid)
 {
     const struct resumable *kind = resumption->kind;
     long number = kind->number;
@@ -221,9 +221,9 @@ void resumption_begin(struct resumption *resumption, pid_t tid, const struct sto
 
     if (call->result > 0) {
         resumption->done = (uint64_t)call->result;
-        resumption->active = resumption->transfers_all && go_on(resumption, tid);
+        resumption->active = resumption->transfers_all && restart_call(resumption, tid);
     } else if (!has_descriptor(kind) || resumption->deadline_us) {
-        resumption->active = go_on(resumption, tid);
+        resumption->active = restart_call(resumption, tid);
     }
 }
 
@@ -246,10 +246,10 @@ void resumption_step(struct resumption *resumption, pid_t tid)
     if (progressed)
         resumption->done += (uint64_t)result;
     bool expired = resumption->deadline_us && clock_now_us() >= resumption->deadline_us;
-    /* A second connect says EALREADY where the first says EINPROGRESS. */
+    /* A repeated connect gives EALREADY where the first gives EINPROGRESS. */
     if (result == -EALREADY || (result == -EINTR && expired))
         finish(resumption, tid, resumption->timeout_result);
-    else if ((result != -EINTR && !progressed) || !go_on(resumption, tid))
+    else if ((result != -EINTR && !progressed) || !restart_call(resumption, tid))
         finish(resumption, tid, result);
 }
 

@@ -19,7 +19,7 @@ struct resumption {
     long timeout_result;
 };
 
-/* Whether CALL looks cut short. It is cheap, and says yes too often. */
+/* Whether CALL may have been cut short. It is cheap, and has false positives. */
 bool resumption_may_apply(const struct stopped_call *call);
 /*
  * At a stop that an ignored signal has caused. WAIT_BEGAN_US is when the observer last saw the thread begin a

@@ -29,14 +29,14 @@ enum {
 };
 
 /* Block N of a stream is the SHA-256 of these, each as eight bytes with the lowest first. */
-struct stream {
+struct seed_stream {
     uint64_t seed, thread, draw, offset;
 };
 
 /* An open device is a socket, which the feeding thread keeps full. */
-struct device {
+struct seed_device {
     int fd; /* -1: free */
-    struct stream stream;
+    struct seed_stream stream;
 };
 
 struct seeder {
@@ -47,11 +47,11 @@ struct seeder {
     int wake;
     pthread_mutex_t lock; /* for `stopping` and each `fd`. A device that is taken is the feeder's alone */
     bool stopping;
-    struct device devices[DEVICE_LIMIT];
+    struct seed_device devices[DEVICE_LIMIT];
 };
 
 /* The LENGTH bytes from the stream's offset on. */
-static void generate(uint8_t *out, size_t length, struct stream stream)
+static void generate(uint8_t *out, size_t length, struct seed_stream stream)
 {
     for (size_t done = 0, size; done < length; done += size) {
         uint64_t at = stream.offset + done, skipped = at % SHA256_DIGEST_LENGTH;
@@ -67,10 +67,10 @@ static void generate(uint8_t *out, size_t length, struct stream stream)
     }
 }
 
-static struct stream next_stream(struct seeder *seeder, pid_t tid)
+static struct seed_stream next_stream(struct seeder *seeder, pid_t tid)
 {
     size_t thread = (size_t)tracee_jail_tid(tid) % THREAD_LIMIT;
-    return (struct stream){.seed = seeder->seed, .thread = thread, .draw = seeder->draws[thread]++};
+    return (struct seed_stream){.seed = seeder->seed, .thread = thread, .draw = seeder->draws[thread]++};
 }
 
 static struct notify_reply answer_getrandom(struct seeder *seeder, const struct trapped_call *trapped)
@@ -82,7 +82,7 @@ static struct notify_reply answer_getrandom(struct seeder *seeder, const struct 
     AUTO_FD int memory = trapped_open_memory(trapped);
     if (memory < 0)
         return notify_continue;
-    struct stream stream = next_stream(seeder, trapped->tid);
+    struct seed_stream stream = next_stream(seeder, trapped->tid);
     for (uint8_t piece[PIECE_SIZE]; stream.offset < length;) {
         size_t size = MIN(sizeof piece, length - stream.offset);
         generate(piece, size, stream);
@@ -95,7 +95,7 @@ static struct notify_reply answer_getrandom(struct seeder *seeder, const struct 
 }
 
 /* False once the tool has closed it. */
-static bool feed(struct device *device, short events)
+static bool feed(struct seed_device *device, short events)
 {
     uint8_t piece[PIECE_SIZE];
     /* What is written to a random device is of no interest. */
@@ -134,19 +134,19 @@ static void *keep_feeding(void *argument)
 }
 
 /* Returns the tool's end of a new device, or -1. */
-static int add_device(struct seeder *seeder, struct stream stream)
+static int add_device(struct seeder *seeder, struct seed_stream stream)
 {
     int ends[2];
     int status = network_ask_pair(seeder->pairs, ends);
     AUTO_FD int ours = ends[0], theirs = ends[1];
-    /* Unlike a pipe, a socket can be told to fill every read, as the real device does. */
+    /* Unlike a pipe, a socket with SO_RCVLOWAT fills every read, as the real device does. */
     if (status < 0 || setsockopt(theirs, SOL_SOCKET, SO_RCVLOWAT, &(int){INT_MAX}, sizeof(int)) < 0 ||
         setsockopt(ours, SOL_SOCKET, SO_SNDBUF, &(int){2 * PIECE_SIZE}, sizeof(int)) < 0)
         return -1;
     pthread_mutex_lock(&seeder->lock);
     for (size_t i = 0; i < DEVICE_LIMIT && ours >= 0; i++)
         if (seeder->devices[i].fd < 0)
-            seeder->devices[i] = (struct device){fd_take(&ours), stream};
+            seeder->devices[i] = (struct seed_device){fd_take(&ours), stream};
     pthread_mutex_unlock(&seeder->lock);
     eventfd_write(seeder->wake, 1);
     if (ours >= 0)

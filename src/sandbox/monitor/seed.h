@@ -1,7 +1,7 @@
 /*
  * `seed`: answers getrandom(2), and opens of /dev/random and /dev/urandom, with bytes that depend only on
  * the seed, the thread's number in the jail, and how often that thread has drawn. So threads that race
- * still get what they got the last time. This is no wall: a tool that wants real randomness can have it.
+ * still get what they got the last time. It is not enforced: a tool that wants real randomness can have it.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Looks, once the jail is dead, for protected names that were absent and now are there. */
+/* Checks, once the jail is dead, whether protected names that were absent have been created. */
 #include "sandbox/monitor/sweep.h"
 
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include "lib/base/path.h"
 #include "lib/base/placeholder.h"
 
-void sweep_say_appeared(struct notices *notices, const char *path)
+void sweep_report_appeared(struct notices *notices, const char *path)
 {
     notices_printf(notices, "appeared", path,
                    "%s appeared during the call, and the tool was not seen to make it; if it is not yours, "
@@ -33,10 +33,10 @@ static void report(const struct sweep *sweep, const char *path, const struct rul
     if (was_moved_in || !sweep->was_watched || sweep->touched->has_unread_call || hint == closed)
         violations_add(sweep->log, &finding);
     else
-        sweep_say_appeared(sweep->notices, path);
+        sweep_report_appeared(sweep->notices, path);
 }
 
-/* Another call's. */
+/* Whether it is only the mount point that another call has made for a reviewed name. */
 static bool is_placeholder(const struct absent_name *absent_name, const char *name)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -48,8 +48,8 @@ static bool is_placeholder(const struct absent_name *absent_name, const char *na
     return placeholder_is(AT_FDCWD, path) || (lstat(path, &status) < 0 && errno == ENOENT);
 }
 
-/* The last look is the host's, through whatever links the tool left: that is how the host would get there. */
-static void look(const struct sweep *sweep, const struct absent_name *absent_name)
+/* This follows whatever links the tool left, since a program on the host would too. */
+static void check_absent_name(const struct sweep *sweep, const struct absent_name *absent_name)
 {
     AUTO_ARENA struct arena arena = {0};
     struct stat status;
@@ -70,19 +70,16 @@ static void look(const struct sweep *sweep, const struct absent_name *absent_nam
             report(sweep, path_join(&arena, absent_name->path, entry->d_name), absent_name->rule, appeared);
 }
 
-static bool is_checked(const struct string_list *checked, const struct absent_name *absent_name)
-{
-    AUTO_ARENA struct arena arena = {0};
-    return string_list_has(checked, path_join(&arena, absent_name->path, absent_name->name));
-}
-
 void sweep_absent_names(const struct sweep *sweep)
 {
     const struct plan *plan = sweep->plan;
     if (sweep->was_watched && !sweep->touched->last_change)
         return;
-    for (size_t i = 0; i < plan->absent_names.count; i++)
-        if (!plan_mount_at(plan, plan->absent_names.items[i].path)->staged &&
-            !is_checked(&sweep->checked, &plan->absent_names.items[i]))
-            look(sweep, &plan->absent_names.items[i]);
+    for (size_t i = 0; i < plan->absent_names.count; i++) {
+        AUTO_ARENA struct arena arena = {0};
+        const struct absent_name *name = &plan->absent_names.items[i];
+        if (!plan_mount_at(plan, name->path)->staged &&
+            !string_list_has(&sweep->checked, path_join(&arena, name->path, name->name)))
+            check_absent_name(sweep, name);
+    }
 }

@@ -1,4 +1,4 @@
-/* Looks, once the jail is dead, for protected names that were absent and now are there. */
+/* Checks, once the jail is dead, whether protected names that were absent have been created. */
 #pragma once
 
 #include "lib/result/violations.h"
@@ -14,7 +14,7 @@ struct sweep {
     struct notices *notices;
 };
 
-/* One that the tool could have made with no race is a violation. Any other is a notice, or no news. */
+/* One that the tool could have made with no race is a violation. Any other is at most a notice. */
 void sweep_absent_names(const struct sweep *sweep);
 /* The notice for one that the tool was not seen to make. */
-void sweep_say_appeared(struct notices *notices, const char *path);
+void sweep_report_appeared(struct notices *notices, const char *path);

@@ -1,4 +1,4 @@
-/* Notes what the tool changes, of the names that count in any directory. */
+/* Records the tool's changes to names that the policy matches in any directory. */
 #include "sandbox/monitor/touched.h"
 
 #include <string.h>
@@ -21,7 +21,7 @@ static bool can_change(const struct trapped_call *trapped)
     return call_opens(call->kind) || call_changes_files(call->kind);
 }
 
-/* Says whether it is new. */
+/* Returns whether PATH is new in SET. */
 static bool add(struct touched *touched, json_t **set, const char *path)
 {
     pthread_mutex_lock(&touched->lock);
@@ -76,8 +76,9 @@ struct notify_reply touched_handle(void *owner, const struct trapped_call *trapp
         struct resolved file;
         classify_resolve(&file, touched->files, access);
         /* An agent's settings that the host has made do not become the tool's by a write. */
-        bool is_hosts = !file.error && name_lists_reviewed(&plan->project.names, path_name(file.path));
-        if (plan_mount_at(plan, file.path)->kind == MOUNT_WRITE && !is_hosts && !plan_hides(plan, file.path))
+        bool is_made_by_host = !file.error && name_lists_reviewed(&plan->project.names, path_name(file.path));
+        if (plan_mount_at(plan, file.path)->kind == MOUNT_WRITE && !is_made_by_host &&
+            !plan_hides(plan, file.path))
             add(touched, &touched->paths, file.path);
     }
     return notify_not_mine;

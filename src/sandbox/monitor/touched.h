@@ -1,7 +1,7 @@
 /*
- * What the tool has been seen to change, of the names that count in any directory. It tells the tool's files
- * from those that the host makes meanwhile. A tool can race it, so it may only ever be used to show the tool
- * what it could have made itself, or to choose words. Only `last_change` is certain.
+ * The tool's observed changes to names that the policy matches in any directory. It distinguishes the tool's
+ * files from those that the host makes meanwhile. A tool can race it, so use it only to show the tool what it
+ * could have made itself, or to word a message. Only `last_change` is certain.
  */
 #pragma once
 
@@ -25,7 +25,6 @@ struct touched {
 notify_client touched_handle;
 /* Whether the tool changed the link-free PATH, or moved a directory to a place above it. */
 bool touched_has(struct touched *touched, const char *path);
-/* The same, if that was no earlier than just before MOMENT: what has happened there since is the host's
- * doing. */
+/* The same, but only if that was at or after MOMENT, less a margin. A later change is the host's. */
 bool touched_at(struct touched *touched, const char *path, struct statx_timestamp moment);
 void touched_free(struct touched *touched);

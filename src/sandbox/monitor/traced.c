@@ -12,7 +12,7 @@ enum {
     SYSCALL_STOP = SIGTRAP | 0x80 /* with PTRACE_O_TRACESYSGOOD */
 };
 
-/* A signal that comes while the observer has a connect in hand fails it, and under a timeout with EINTR. */
+/* A signal during a trapped connect interrupts it, and with EINTR if the socket has a timeout. */
 static bool may_have_been_trapped(const struct stopped_call *call, const bool trapped[SYSCALL_NUMBERS])
 {
     if (call->number == SYS_connect && call->result == -EINTR)
@@ -38,7 +38,7 @@ static int on_signal(struct traced *thread, int number, const bool trapped[SYSCA
         return number;
     }
     struct stopped_call call;
-    if (thread->leaving || !registers_read(tid, &call))
+    if (thread->detaching || !registers_read(tid, &call))
         return number;
     if (may_have_been_trapped(&call, trapped) && tracee_disposition(tid, number) == SIGNAL_CAUGHT) {
         if (!call.restartable)
@@ -54,7 +54,7 @@ static int on_signal(struct traced *thread, int number, const bool trapped[SYSCA
 static void on_wakeup(struct traced *thread)
 {
     struct stopped_call call;
-    if (thread->leaving || thread->resumption.active || thread->deferral.active ||
+    if (thread->detaching || thread->resumption.active || thread->deferral.active ||
         thread->deferral.call_blocks)
         return;
     if (registers_read(thread->tid, &call) && resumption_may_apply(&call))
@@ -84,18 +84,18 @@ bool traced_resume(struct traced *thread, int status, const bool trapped[SYSCALL
         on_wakeup(thread);
     thread->group_stopped = event == PTRACE_EVENT_STOP && cause != SIGTRAP;
 
-    if (thread->leaving && thread->resumption.active && !thread->resumption.in_call)
+    if (thread->detaching && thread->resumption.active && !thread->resumption.in_call)
         resumption_cancel(&thread->resumption, thread->tid);
     /* A deferred signal needs one more stop, to get its siginfo. */
-    if (thread->leaving && !thread->deferral.active && cause != SYSCALL_STOP) {
-        /* It fails if the thread was just killed, whose end must then still be waited for. */
+    if (thread->detaching && !thread->deferral.active && cause != SYSCALL_STOP) {
+        /* It fails if the thread was just killed, and then its exit must still be waited for. */
         return ptrace(PTRACE_DETACH, thread->tid, NULL, number) < 0;
     }
     enum __ptrace_request request = PTRACE_CONT;
     if (thread->group_stopped)
         request = PTRACE_LISTEN;
     else if (thread->deferral.active || thread->resumption.active || thread->marking.in_call ||
-             (thread->marking.is_wanted && !thread->leaving))
+             (thread->marking.is_wanted && !thread->detaching))
         request = PTRACE_SYSCALL;
     ptrace(request, thread->tid, NULL, number);
     return true;
@@ -104,7 +104,7 @@ bool traced_resume(struct traced *thread, int status, const bool trapped[SYSCALL
 uint64_t traced_deadline(const struct traced *thread)
 {
     const uint64_t soon = 1;
-    if (thread->leaving)
+    if (thread->detaching)
         return soon;
     if (thread->group_stopped)
         return 0;
@@ -115,7 +115,7 @@ uint64_t traced_deadline(const struct traced *thread)
 
 void traced_check(struct traced *thread)
 {
-    if (thread->deferral.active && !thread->leaving)
+    if (thread->deferral.active && !thread->detaching)
         deferral_check(&thread->deferral, thread->tid);
     else
         ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);

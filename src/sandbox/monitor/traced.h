@@ -10,7 +10,7 @@ struct traced {
     struct traced *next;
     pid_t tid;
     bool group_stopped;
-    bool leaving; /* a debugger wants it */
+    bool detaching; /* a debugger wants it */
     uint64_t wait_began_us;
     struct deferral deferral;
     struct resumption resumption;

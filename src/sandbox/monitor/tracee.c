@@ -176,7 +176,7 @@ void tracee_program(pid_t tid, char out[PATH_MAX])
     read_link(link, out);
 }
 
-/* The kernel hands out the lowest free number, so looking from the top ends at once unless it is close. */
+/* The kernel allocates the lowest free number, so a search from the top nearly always ends at once. */
 bool tracee_files_full(pid_t tid, uint64_t limit)
 {
     char link[PROC_PATH_SIZE];

@@ -33,7 +33,7 @@ pid_t tracee_jail_tid(pid_t tid);
 bool tracee_has_id(pid_t tid, pid_t id);
 /* The letter that ps(1) shows, or '\0'. */
 char tracee_state(pid_t tid);
-/* The kernel's function in which the thread sleeps. False if it is awake, or the kernel does not say. */
+/* The thread's wchan. False if it is awake, or the kernel does not provide one. */
 bool tracee_wait_name(pid_t tid, char out[TRACEE_WAIT_SIZE]);
 enum disposition tracee_disposition(pid_t tid, int number);
 /* The number after LABEL in the thread's FILE in /proc, or 0. */

@@ -1,4 +1,4 @@
-/* The tracer's thread: which threads it holds, its timer, and the debuggers that wait for it. */
+/* The tracer's thread: its list of tracees, its timer, and the debuggers that wait for it. */
 #include "sandbox/monitor/tracer.h"
 
 #include <errno.h>
@@ -20,7 +20,7 @@ enum {
     CHECK_US = 1000,
     LINGER_TIMEOUT_US = 1000000,
     STOP_TIMEOUT_US = 1000000,
-    HANDOVER_TIMEOUT_US = 5000000, /* a parent in vfork cannot stop, and its child may be the debugger */
+    DETACH_TIMEOUT_US = 5000000, /* a parent in vfork cannot stop, and its child may be the debugger */
     ERESTARTNOINTR = 513,
     /* Without the second, waitpid would reap the children of the supervisor's other threads. */
     TRACEES_ONLY = __WALL | __WNOTHREAD,
@@ -28,16 +28,16 @@ enum {
               PTRACE_O_TRACESYSGOOD,
 };
 
-/* A ptrace call of the tool's, which waits until its target has been let go. */
-struct handover {
-    struct handover *next;
+/* A ptrace call of the tool's, which waits until the tracer has detached from its target. */
+struct debugger_request {
+    struct debugger_request *next;
     int listener;
     struct seccomp_notif request;
     uint64_t deadline_us; /* 0 until the tracer has seen it */
 };
 
-struct report_list {
-    struct report {
+struct wait_events {
+    struct wait_event {
         pid_t tid;
         int status; /* of waitpid */
     } * items;
@@ -48,16 +48,16 @@ struct tracer {
     struct thread thread;
     sem_t attached;
     int timer_error, attach_error;
-    pid_t init; /* 0 once it has been let go */
+    pid_t init; /* 0 once it is detached */
     bool trapped[SYSCALL_NUMBERS];
     timer_t timer;
 
     pthread_mutex_t lock; /* for the rest */
-    uint64_t check_us;    /* when the timer rings, or 0 */
+    uint64_t check_us;    /* when the timer expires, or 0 */
     bool stopping;
     bool is_marking_wanted, is_marking; /* see tracer_mark_reads */
     struct traced *threads;
-    struct handover *handovers;
+    struct debugger_request *debuggers;
 };
 
 /* The timer's signal ends the tracer's waitpid. It repeats, since one could come just before that. */
@@ -70,7 +70,7 @@ static void set_timer(struct tracer *tracer, uint64_t at_us)
 }
 
 /* Has the next check come no later than AT_US, unless that is 0. */
-static void plan_check(struct tracer *tracer, uint64_t at_us)
+static void schedule_check(struct tracer *tracer, uint64_t at_us)
 {
     if (!at_us)
         return;
@@ -88,7 +88,7 @@ static struct traced **find(struct tracer *tracer, pid_t tid)
     return link;
 }
 
-static struct traced *remember(struct tracer *tracer, pid_t tid)
+static struct traced *find_or_add(struct tracer *tracer, pid_t tid)
 {
     struct traced **link = find(tracer, tid);
     if (!*link) {
@@ -98,7 +98,7 @@ static struct traced *remember(struct tracer *tracer, pid_t tid)
     return *link;
 }
 
-static void forget(struct tracer *tracer, pid_t tid)
+static void remove_thread(struct tracer *tracer, pid_t tid)
 {
     struct traced **link = find(tracer, tid), *thread = *link;
     if (thread)
@@ -113,21 +113,21 @@ static pid_t event_tid(pid_t tid)
     return (pid_t)other;
 }
 
-/* A debugger may ask for the child before its first stop is seen. But it may also have come and gone. */
+/* A debugger may attach to the child before its first stop is seen. But it may also be reaped already. */
 static void on_new_thread(struct tracer *tracer, pid_t child)
 {
     siginfo_t info;
     if (child && waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT | TRACEES_ONLY) == 0)
-        remember(tracer, child);
+        find_or_add(tracer, child);
 }
 
-/* A thread that execs takes the id of its process's first, of whose end there is no report. */
+/* A thread that execs takes the tid of its thread group's leader, whose exit is not reported. */
 static void on_exec(struct tracer *tracer, pid_t tid, pid_t former)
 {
     if (!former || former == tid)
         return;
-    forget(tracer, tid);
-    remember(tracer, former)->tid = tid;
+    remove_thread(tracer, tid);
+    find_or_add(tracer, former)->tid = tid;
 }
 
 static void on_status(struct tracer *tracer, pid_t tid, int status)
@@ -137,18 +137,18 @@ static void on_status(struct tracer *tracer, pid_t tid, int status)
         on_new_thread(tracer, event_tid(tid));
     else if (event == PTRACE_EVENT_EXEC)
         on_exec(tracer, tid, event_tid(tid));
-    struct traced *thread = remember(tracer, tid);
+    struct traced *thread = find_or_add(tracer, tid);
     thread->marking.is_wanted = tracer->is_marking;
     if (tid == tracer->init)
-        thread->leaving = event == PTRACE_EVENT_FORK;
+        thread->detaching = event == PTRACE_EVENT_FORK;
     /* A signal may have the tracer copy a socket, whose close could linger. The timer ends that too. */
     if (WIFSTOPPED(status) && (!event || event == PTRACE_EVENT_STOP))
-        plan_check(tracer, clock_now_us() + LINGER_TIMEOUT_US);
+        schedule_check(tracer, clock_now_us() + LINGER_TIMEOUT_US);
     if (WIFSTOPPED(status) && traced_resume(thread, status, tracer->trapped)) {
-        plan_check(tracer, traced_deadline(thread));
+        schedule_check(tracer, traced_deadline(thread));
         return;
     }
-    forget(tracer, tid);
+    remove_thread(tracer, tid);
     if (tid == tracer->init)
         tracer->init = 0;
 }
@@ -157,54 +157,54 @@ static bool is_target(const struct traced *thread, const struct seccomp_notif *r
 {
     if (request->data.args[0] == PTRACE_TRACEME)
         return thread->tid == (pid_t)request->pid;
-    /* A first thread that has ended before the others never stops again, and no debugger can have it. */
+    /* A leader that has exited before its other threads never stops again, and cannot be attached to. */
     return tracee_has_id(thread->tid, (pid_t)request->data.args[1]) && tracee_state(thread->tid) != 'Z';
 }
 
-/* Returns whether it has answered the call. */
-static bool begin_handover(struct tracer *tracer, struct handover *handover)
+/* Returns whether it has replied to the call. */
+static bool begin_detach(struct tracer *tracer, struct debugger_request *debugger)
 {
     bool is_own_target = false;
-    handover->deadline_us = clock_now_us() + HANDOVER_TIMEOUT_US;
+    debugger->deadline_us = clock_now_us() + DETACH_TIMEOUT_US;
     for (struct traced *thread = tracer->threads; thread; thread = thread->next) {
-        if (is_target(thread, &handover->request) && ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) == 0) {
-            thread->leaving = true;
-            is_own_target |= thread->tid == (pid_t)handover->request.pid;
-            plan_check(tracer, traced_deadline(thread));
+        if (is_target(thread, &debugger->request) && ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) == 0) {
+            thread->detaching = true;
+            is_own_target |= thread->tid == (pid_t)debugger->request.pid;
+            schedule_check(tracer, traced_deadline(thread));
         }
     }
     /* It can stop only outside its call, and makes that again afterwards. */
     if (is_own_target)
-        notify_send(handover->listener, handover->request.id, notify_return(-ERESTARTNOINTR));
+        notify_send(debugger->listener, debugger->request.id, notify_return(-ERESTARTNOINTR));
     return is_own_target;
 }
 
 /* The same. */
-static bool advance_handover(struct tracer *tracer, struct handover *handover)
+static bool serve_debugger(struct tracer *tracer, struct debugger_request *debugger)
 {
-    if (!handover->deadline_us && begin_handover(tracer, handover))
+    if (!debugger->deadline_us && begin_detach(tracer, debugger))
         return true;
     for (const struct traced *thread = tracer->threads; thread; thread = thread->next)
-        if (thread->leaving && is_target(thread, &handover->request) &&
-            clock_now_us() < handover->deadline_us)
+        if (thread->detaching && is_target(thread, &debugger->request) &&
+            clock_now_us() < debugger->deadline_us)
             return false;
-    notify_send(handover->listener, handover->request.id, notify_continue);
+    notify_send(debugger->listener, debugger->request.id, notify_continue);
     return true;
 }
 
-static void advance_handovers(struct tracer *tracer)
+static void serve_debuggers(struct tracer *tracer)
 {
-    for (struct handover **link = &tracer->handovers, *handover; (handover = *link);) {
-        if (advance_handover(tracer, handover)) {
-            *link = handover->next;
-            free(handover);
+    for (struct debugger_request **link = &tracer->debuggers, *debugger; (debugger = *link);) {
+        if (serve_debugger(tracer, debugger)) {
+            *link = debugger->next;
+            free(debugger);
         } else {
-            link = &handover->next;
+            link = &debugger->next;
         }
     }
 }
 
-/* A thread takes it up at its next stop, so those that run free are made to stop. */
+/* Marking starts at a thread's next stop, so running threads are interrupted. */
 static void begin_marking(struct tracer *tracer)
 {
     tracer->is_marking = true;
@@ -223,19 +223,18 @@ static void check_threads(struct tracer *tracer)
         uint64_t deadline = traced_deadline(thread);
         if (deadline && deadline <= now)
             traced_check(thread);
-        plan_check(tracer, deadline);
+        schedule_check(tracer, deadline);
     }
 }
 
-/* Returns when there is one, or the timer rings. */
-static void await_reports(struct tracer *tracer, struct report_list *out, struct arena *arena)
+/* Returns when there is an event, or the timer expires. */
+static void await_events(struct tracer *tracer, struct wait_events *out, struct arena *arena)
 {
     /* Init comes first: while it is traced, a signal from the tool could stop it. */
     pid_t wanted = tracer->init ? tracer->init : -1, tid;
-    /* All are taken before any thread is resumed. waitpid prefers the youngest, which could starve the rest.
-     */
+    /* Collect all before resuming any: waitpid prefers the youngest, which could starve the rest. */
     for (int status; (tid = waitpid(wanted, &status, TRACEES_ONLY | (out->count ? WNOHANG : 0))) > 0;)
-        LIST_ADD(arena, out, (struct report){tid, status});
+        LIST_ADD(arena, out, (struct wait_event){tid, status});
     if (out->count || errno != ECHILD)
         return;
     if (tracer->init)
@@ -248,27 +247,27 @@ static void serve(struct tracer *tracer)
 {
     for (bool stopping = false; !stopping;) {
         AUTO_ARENA struct arena arena = {0};
-        struct report_list reports = {0};
-        await_reports(tracer, &reports, &arena);
+        struct wait_events events = {0};
+        await_events(tracer, &events, &arena);
         pthread_mutex_lock(&tracer->lock);
-        for (size_t i = 0; i < reports.count; i++)
-            on_status(tracer, reports.items[i].tid, reports.items[i].status);
+        for (size_t i = 0; i < events.count; i++)
+            on_status(tracer, events.items[i].tid, events.items[i].status);
         if (tracer->is_marking_wanted && !tracer->is_marking)
             begin_marking(tracer);
-        advance_handovers(tracer);
+        serve_debuggers(tracer);
         check_threads(tracer);
         stopping = tracer->stopping;
         pthread_mutex_unlock(&tracer->lock);
     }
 }
 
-/* Only the thread that has attached can make ptrace's requests, and its end lets go of every tracee. */
+/* Only the thread that has attached can make ptrace requests, and its exit detaches every tracee. */
 static void *trace(void *argument)
 {
     struct tracer *tracer = argument;
-    struct sigevent ring = {.sigev_notify = SIGEV_THREAD_ID, ._sigev_un._tid = gettid()};
-    ring.sigev_signo = thread_allow_interrupts();
-    bool has_timer = timer_create(CLOCK_MONOTONIC, &ring, &tracer->timer) == 0;
+    struct sigevent expiry = {.sigev_notify = SIGEV_THREAD_ID, ._sigev_un._tid = gettid()};
+    expiry.sigev_signo = thread_allow_interrupts();
+    bool has_timer = timer_create(CLOCK_MONOTONIC, &expiry, &tracer->timer) == 0;
     bool is_attached = has_timer && ptrace(PTRACE_SEIZE, tracer->init, NULL, (long)OPTIONS) == 0;
     if (!has_timer)
         tracer->timer_error = errno;
@@ -290,9 +289,9 @@ static void note_trapped(struct tracer *tracer, const char *name)
 }
 
 /*
- * One that the filter lets through does no harm: it is found to block. Calls that are refused only for some
- * arguments stay out. With signals blocked, a background job's ioctl would get past SIGTTOU, and clone's
- * child would inherit the mask.
+ * Listing a call that the filter does not trap is harmless: deferral_check finds that it blocks. Calls that
+ * are refused only for some arguments are left out. With signals blocked, a background job's ioctl would get
+ * past SIGTTOU, and clone's child would inherit the signal mask.
  */
 static void list_trapped(struct tracer *tracer, const struct syscall_policy *policy)
 {
@@ -311,9 +310,9 @@ static void destroy(struct tracer *tracer)
 {
     thread_join(&tracer->thread);
     while (tracer->threads)
-        forget(tracer, tracer->threads->tid);
-    for (struct handover *handover; (handover = tracer->handovers); free(handover))
-        tracer->handovers = handover->next;
+        remove_thread(tracer, tracer->threads->tid);
+    for (struct debugger_request *debugger; (debugger = tracer->debuggers); free(debugger))
+        tracer->debuggers = debugger->next;
     free(tracer);
 }
 
@@ -343,10 +342,10 @@ struct notify_reply tracer_handle(void *owner, const struct trapped_call *trappe
         return notify_not_mine;
     pthread_mutex_lock(&tracer->lock);
     if (kind == CALL_DEBUG) {
-        struct handover *handover = memory_alloc(sizeof *handover);
-        *handover = (struct handover){
-            .next = tracer->handovers, .listener = trapped->listener, .request = *trapped->request};
-        tracer->handovers = handover;
+        struct debugger_request *debugger = memory_alloc(sizeof *debugger);
+        *debugger = (struct debugger_request){
+            .next = tracer->debuggers, .listener = trapped->listener, .request = *trapped->request};
+        tracer->debuggers = debugger;
         set_timer(tracer, clock_now_us());
     } else {
         struct traced *thread = *find(tracer, trapped->tid);

@@ -1,7 +1,7 @@
 /*
- * The tracer: a thread that holds each of the tool's threads with ptrace, so that no trapped call fails for a
- * signal (deferral.h). It undoes what being traced would change (resumption.h), and lets go of a thread that
- * a debugger wants. No wall rests on it: a thread that escapes it only sees EINTR.
+ * The tracer: a thread that attaches to each of the tool's threads with ptrace, so that no signal fails a
+ * trapped call (deferral.h). It undoes what being traced would change (resumption.h), and detaches from a
+ * thread that a debugger wants. No security check depends on it: a thread that escapes it only sees EINTR.
  */
 #pragma once
 
@@ -21,5 +21,5 @@ notify_client tracer_handle;
 void tracer_mark_reads(struct tracer *tracer);
 /* SIGSTOP takes effect only through the tracer. Waits a while for that; call it before stopping oneself. */
 void tracer_await_stop(struct tracer *tracer);
-/* Lets go of every thread that is left. *TRACER may be NULL, and is afterwards. */
+/* Detaches from every thread that is left. *TRACER may be NULL, and is afterwards. */
 void tracer_stop(struct tracer **tracer);

@@ -67,7 +67,7 @@ void copies_release_placeholder(const struct review *review, struct copy *copy)
     fd_close(&copy->placeholder);
 }
 
-/* The mode of the file that a mount on the name would lie on, or 0. Another call's placeholder is kept. */
+/* The mode of the name's mount point, or 0. If that is another call's placeholder, it is shared. */
 static mode_t find_mount_point(const struct review *review, struct copy *copy)
 {
     struct stat status;
@@ -87,7 +87,9 @@ static mode_t make_mount_point(const struct review *review, struct copy *copy, m
     copy->placeholder = parent < 0 ? -1 : placeholder_make(parent, path_name(copy->path), S_ISDIR(wanted));
     if (copy->placeholder >= 0)
         return wanted;
-    return errno == EEXIST ? find_mount_point(review, copy) : 0;
+    if (errno != EEXIST)
+        return 0;
+    return find_mount_point(review, copy);
 }
 
 static bool can_mount(mode_t mode, mode_t point)
@@ -121,13 +123,22 @@ int copies_show(struct review *review, struct copy *copy)
     return 0;
 }
 
+int copies_show_if_top(struct review *review, struct copy *copy, const char *path)
+{
+    if (!copy || strcmp(path, copy->path) != 0)
+        return 0;
+    return copies_show(review, copy);
+}
+
 int copies_repair(struct review *review, struct copy *copy)
 {
     struct stat status;
     AUTO_FD int shown = resolve_open(review->classifier->jail_root, copy->path);
     bool exists = shown >= 0 && fstat(shown, &status) == 0;
     bool is_right = copy->view == VIEW_MOUNTED ? exists && status.st_dev == review->device : !exists;
-    return is_right ? 0 : copies_show(review, copy);
+    if (is_right)
+        return 0;
+    return copies_show(review, copy);
 }
 
 static bool is_masked(const void *plan, const char *path)
@@ -170,7 +181,9 @@ static int copy_original(struct review *review, const struct copy *copy, struct 
     if (errno == EFBIG)
         return error_set(err, 0, "a call copies at most %d files and %d MiB", COPY_MAX_FILES,
                          COPY_MAX_BYTES >> 20);
-    return errno == EXDEV ? error_set(err, 0, "it has a mount beneath it") : error_set(err, errno, "copy it");
+    if (errno == EXDEV)
+        return error_set(err, 0, "it has a mount beneath it");
+    return error_set(err, errno, "copy it");
 }
 
 static int apply_held(struct review *review, const struct copy *copy, const struct held *held,
@@ -198,12 +211,14 @@ static int make_copy(struct review *review, struct copy *copy, struct error *err
             return -1;
     if (files_list(&copy->original, &review->arena, review->tree, review_inner(review, copy->path), err) < 0)
         return -1;
-    /* The tool's changes are known by their time. */
+    /* The tool's changes are detected by ctime, so the file clock must first pass that of the copies. */
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     if (copy->original.count)
         files_await_clock(now);
-    return copies_show(review, copy) < 0 ? error_set(err, errno, "mount the copy") : 0;
+    if (copies_show(review, copy) < 0)
+        return error_set(err, errno, "mount the copy");
+    return 0;
 }
 
 struct copy *copies_add(struct review *review, const char *name)

@@ -9,8 +9,7 @@ enum copy_view {
     VIEW_MASKED,   /* it could not be copied, and stays read-only */
     VIEW_MOUNTED,  /* the kernel serves the copy */
     VIEW_ABSENT,   /* the tool has no such file */
-    VIEW_EMULATED, /* one of the copy and the host's file is a directory, so neither can be mounted on the
-                      other */
+    VIEW_EMULATED, /* only one of it and the host's file is a directory, so it cannot be mounted */
 };
 
 struct copy {
@@ -21,7 +20,7 @@ struct copy {
     struct file_list original; /* the copy as the tool first saw it */
 };
 
-/* A path, as from the workdir, that the tool has changed with all beneath it. */
+/* A path, relative to the workdir, that the tool has changed with all beneath it. */
 struct edit {
     const char *path;
     bool removes;
@@ -33,7 +32,7 @@ struct review {
     const struct plan *plan;
     const char *state;
     struct period period;
-    int host; /* the workdir, with no cover */
+    int host; /* the workdir, with no mask */
     struct extra_traps traps;
     struct store store; /* locked until the held changes are shown */
     struct held_list held;
@@ -60,25 +59,27 @@ struct review {
     } copies;
 
     /* From review_read. */
+    struct violations *log;
     struct {
         struct edit *items;
         size_t count;
     } edits;
 };
 
-/* PATH as from the workdir, and in the tree. */
+/* PATH relative to the workdir, and to the tree, with a leading slash. */
 const char *review_inner(const struct review *review, const char *path);
 /* The reverse. */
 const char *review_absolute(struct review *review, const char *inner);
 
 /* copies.c. The copy at or above PATH, or NULL. */
 struct copy *copies_find(const struct review *review, const char *path);
-/* Copies the reviewed NAME, with the open held changes, and shows that. If it cannot, says why and returns
- * NULL. */
+/* Copies the reviewed NAME, applies the held changes, and shows that. NULL, with a notice, on failure. */
 struct copy *copies_add(struct review *review, const char *name);
 /* Makes the jail show the name as the tree now has it. Sets errno. */
 int copies_show(struct review *review, struct copy *copy);
-/* The same, but only if the host has knocked the mount off, or has made the name. */
+/* The same after a change to PATH, if that is the name itself and COPY is not NULL. */
+int copies_show_if_top(struct review *review, struct copy *copy, const char *path);
+/* The same, but only if a change on the host has detached the mount, or has made the name. */
 int copies_repair(struct review *review, struct copy *copy);
 void copies_release_placeholder(const struct review *review, struct copy *copy);
 /* The parent of the workdir's PATH beneath ROOT, if the tool could make a file in it. Sets errno. */
@@ -89,7 +90,7 @@ struct notify_reply emulate_call(struct review *review, struct copy *copy, const
                                  const struct trapped_call *trapped);
 /* Answers getdents64(2) for a directory in which the kernel would list a name wrongly. */
 struct notify_reply emulate_listing(const struct review *review, const struct trapped_call *trapped);
-/* If the thread opened its descriptor FD in COPY's cover, gives it one for the same directory in COPY. */
+/* If the thread opened its descriptor FD in COPY's mask, gives it one for the same directory in COPY. */
 void emulate_reopen(const struct review *review, const struct copy *copy, const struct trapped_call *trapped,
                     int fd);
 /* Sets errno to CODE, and returns -1. */

@@ -5,29 +5,23 @@
 #include "sandbox/review/copies.h"
 #include "sandbox/staging/owner.h"
 
-struct reader {
-    struct review *review;
-    struct violations *log;
-};
-
-static void log_skipped(const struct reader *reader, const char *path, const char *key, const char *hint)
+static void log_skipped(struct review *review, const char *path, const char *key, const char *hint)
 {
     struct finding finding;
-    finding_set(&finding, BOUNDARY_FILESYSTEM, "write", review_absolute(reader->review, path), key, hint);
-    violations_add(reader->log, &finding);
+    finding_set(&finding, BOUNDARY_FILESYSTEM, "write", review_absolute(review, path), key, hint);
+    violations_add(review->log, &finding);
 }
 
 /* Whether FILE must stay out of the change. */
-static bool is_barred(const struct reader *reader, const struct file *file)
+static bool is_excluded(struct review *review, const struct file *file)
 {
     mode_t mode = file->status.st_mode;
-    const struct rule *rule =
-        plan_forbids_copied_tree(reader->review->plan, review_absolute(reader->review, file->path));
+    const struct rule *rule = plan_forbids_copied_tree(review->plan, review_absolute(review, file->path));
     bool special = !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode);
     if (rule)
-        log_skipped(reader, file->path, rule->key, rule->hint);
+        log_skipped(review, file->path, rule->key, rule->hint);
     else if (special)
-        log_skipped(reader, file->path, "built-in", "only files, directories and symbolic links are held");
+        log_skipped(review, file->path, "built-in", "only files, directories and symbolic links are held");
     return rule || special;
 }
 
@@ -39,21 +33,21 @@ static bool is_untouched(const struct stat *old, const struct stat *new)
 }
 
 /* One edit for each file, so that those of a concurrent call in the same new directory stay. */
-static void add_arrivals(const struct reader *reader, const struct copy *copy, struct file_list files)
+static void add_new_files(struct review *review, const struct copy *copy, struct file_list files)
 {
     while (files.count) {
         const struct file *file = files.items;
-        if (is_barred(reader, file)) {
+        if (is_excluded(review, file)) {
             files_take(&files, file->path);
             continue;
         }
         files_skip_first(&files);
         if (!files.count || !path_within(files.items[0].path, file->path))
-            LIST_ADD(&reader->review->arena, &reader->review->edits, (struct edit){file->path, false, copy});
+            LIST_ADD(&review->arena, &review->edits, (struct edit){file->path, false, copy});
     }
 }
 
-static void add_edits(const struct reader *reader, const struct copy *copy, struct file_list new)
+static void add_edits(struct review *review, const struct copy *copy, struct file_list new)
 {
     struct file_list old = copy->original;
     while (old.count || new.count) {
@@ -64,12 +58,12 @@ static void add_edits(const struct reader *reader, const struct copy *copy, stru
             continue;
         }
         const struct file *first = order > 0 ? new.items : old.items;
-        struct file_list leaving = files_take(&old, first->path), arriving = files_take(&new, first->path);
-        if (leaving.count && is_barred(reader, first))
+        struct file_list removed = files_take(&old, first->path), added = files_take(&new, first->path);
+        if (removed.count && is_excluded(review, first))
             continue;
-        if (leaving.count)
-            LIST_ADD(&reader->review->arena, &reader->review->edits, (struct edit){first->path, true, copy});
-        add_arrivals(reader, copy, arriving);
+        if (removed.count)
+            LIST_ADD(&review->arena, &review->edits, (struct edit){first->path, true, copy});
+        add_new_files(review, copy, added);
     }
 }
 
@@ -82,20 +76,23 @@ static int list_copy(struct file_list *out, struct review *review, const struct 
 int review_read(struct review *review, struct violations *log, struct error *err)
 {
     bool is_owner = false;
-    for (size_t i = 0; review && i < review->copies.count; i++) {
+    if (!review)
+        return 0;
+    review->log = log;
+    for (size_t i = 0; i < review->copies.count; i++) {
         const struct copy *copy = review->copies.items[i];
         struct file_list files;
         if (copy->view == VIEW_MASKED)
             continue;
         int status = list_copy(&files, review, copy, err);
-        /* The tool may have closed a directory to its owner. */
+        /* The tool may have removed the owner's access to a directory. */
         if (status < 0 && !is_owner && owner_become(err) == 0) {
             is_owner = true;
             status = list_copy(&files, review, copy, err);
         }
         if (status < 0)
             return error_context(err, "read the change to reviewed files");
-        add_edits(&(struct reader){review, log}, copy, files);
+        add_edits(review, copy, files);
     }
     return 0;
 }

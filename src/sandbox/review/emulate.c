@@ -1,6 +1,6 @@
 /*
- * Carries out a tool's system call in the tree of copies, and answers it. The tool chooses every argument, so
- * each path is opened beneath that tree with no link followed, and nothing else is touched.
+ * Emulates a tool's system call in the tree of copies. The tool chooses every argument, so each path is
+ * opened beneath that tree with no link followed, and nothing else is touched.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -25,9 +25,8 @@ struct emulation {
     struct review *review;
     struct copy *copy;
     const struct trapped_call *trapped;
-    const char *inner, *name;
+    const char *path, *inner, *name;
     int parent;
-    bool is_top;
 };
 
 int emulate_fail(int code)
@@ -48,7 +47,9 @@ static mode_t masked_mode(const struct trapped_call *trapped, uint64_t mode)
 
 static int write_out(int memory, uint64_t address, const void *bytes, size_t size)
 {
-    return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size ? 0 : emulate_fail(EFAULT);
+    if (pwrite(memory, bytes, size, (off_t)address) != (ssize_t)size)
+        return emulate_fail(EFAULT);
+    return 0;
 }
 
 struct notify_reply emulate_reply(long result)
@@ -56,17 +57,11 @@ struct notify_reply emulate_reply(long result)
     return notify_return(result < 0 ? -errno : result);
 }
 
-/* After a change. The name itself may have come, gone or changed its type. */
-static int show(const struct emulation *emulation)
-{
-    return emulation->is_top ? copies_show(emulation->review, emulation->copy) : 0;
-}
-
-/* A new name that cannot be shown is taken back. */
+/* A new name that cannot be shown is removed again. */
 static int show_new(const struct emulation *emulation)
 {
     struct error ignored;
-    if (show(emulation) == 0)
+    if (copies_show_if_top(emulation->review, emulation->copy, emulation->path) == 0)
         return 0;
     int code = errno;
     files_remove(emulation->parent, emulation->name, &ignored);
@@ -83,18 +78,20 @@ static int open_file(const struct emulation *emulation)
     if (files_stat(review->tree, emulation->inner, &status) == 0) {
         if (flags & O_CREAT && flags & O_EXCL)
             return emulate_fail(EEXIST);
-        /* From a directory the tool can go on to its neighbors. */
+        /* A directory's descriptor would let the tool reach its siblings, so it is on a read-only mount. */
         bool writable = !S_ISDIR(status.st_mode) && review->plan->mode != WORKDIR_READ;
         return files_open(writable ? review->tree : review->read_only_tree, emulation->inner,
                           flags & ~(O_CREAT | O_EXCL));
     }
     if (!(flags & O_CREAT))
         return -1;
-    /* The mode of openat2(2) is in memory, and few ask for another. */
+    /* openat2(2) has its mode in memory. That is not read, since few callers pass another than 0666. */
     mode_t mode = masked_mode(trapped, trapped->call->mode ? trapped_argument(trapped, trapped->call->mode)
                                                            : DEFFILEMODE);
     AUTO_FD int fd = openat(emulation->parent, emulation->name, flags | O_EXCL | O_CLOEXEC, mode);
-    return fd < 0 || fchmod(fd, mode) < 0 || show_new(emulation) < 0 ? -1 : fd_take(&fd);
+    if (fd < 0 || fchmod(fd, mode) < 0 || show_new(emulation) < 0)
+        return -1;
+    return fd_take(&fd);
 }
 
 static int make_directory(const struct emulation *emulation)
@@ -122,11 +119,12 @@ static int remove_name(const struct emulation *emulation)
     const struct trapped_call *trapped = emulation->trapped;
     bool directory = is_call(trapped, " rmdir ") ||
                      (is_call(trapped, " unlinkat ") && trapped_argument(trapped, 3) & AT_REMOVEDIR);
-    return unlinkat(emulation->parent, emulation->name, directory ? AT_REMOVEDIR : 0) < 0 ? -1
-                                                                                          : show(emulation);
+    if (unlinkat(emulation->parent, emulation->name, directory ? AT_REMOVEDIR : 0) < 0)
+        return -1;
+    return copies_show_if_top(emulation->review, emulation->copy, emulation->path);
 }
 
-static long look(const struct emulation *emulation)
+static long emulate_stat(const struct emulation *emulation)
 {
     const struct trapped_call *trapped = emulation->trapped;
     unsigned next = trapped->call->path + 1U;
@@ -156,13 +154,13 @@ static long look(const struct emulation *emulation)
                : length;
 }
 
-static long carry_out(const struct emulation *emulation)
+static long emulate(const struct emulation *emulation)
 {
     const struct trapped_call *trapped = emulation->trapped;
     const struct watched_call *call = trapped->call;
     struct stat status;
     if (call->kind == CALL_LOOK)
-        return look(emulation);
+        return emulate_stat(emulation);
     if (call->kind == CALL_REMOVE)
         return remove_name(emulation);
     if (call->makes_directory)
@@ -177,7 +175,9 @@ static long carry_out(const struct emulation *emulation)
         return emulate_fail(EXDEV);
     if (call->kind == CALL_CREATE || call->kind == CALL_BIND)
         return emulate_fail(EPERM);
-    return files_stat(emulation->review->tree, emulation->inner, &status) < 0 ? -1 : emulate_fail(EOPNOTSUPP);
+    if (files_stat(emulation->review->tree, emulation->inner, &status) < 0)
+        return -1;
+    return emulate_fail(EOPNOTSUPP);
 }
 
 struct notify_reply emulate_call(struct review *review, struct copy *copy, const char *path,
@@ -187,15 +187,9 @@ struct notify_reply emulate_call(struct review *review, struct copy *copy, const
     AUTO_FD int parent = files_open_parent(review->tree, inner);
     if (parent < 0)
         return emulate_reply(-1);
-    struct emulation emulation = {.review = review,
-                                  .copy = copy,
-                                  .trapped = trapped,
-                                  .inner = inner,
-                                  .name = path_name(inner),
-                                  .parent = parent,
-                                  .is_top = strcmp(path, copy->path) == 0};
+    struct emulation emulation = {review, copy, trapped, path, inner, path_name(inner), parent};
     if (!call_opens(trapped->call->kind))
-        return emulate_reply(carry_out(&emulation));
+        return emulate_reply(emulate(&emulation));
     int fd = open_file(&emulation);
     return fd < 0 ? emulate_reply(-1) : notify_return_fd(trapped, fd);
 }
@@ -280,11 +274,11 @@ void emulate_reopen(const struct review *review, const struct copy *copy, const 
         while (getdents64(new, entries, sizeof entries) > 0)
             continue;
     snprintf(info, sizeof info, "fdinfo/%d", fd);
-    struct seccomp_notif_addfd gift = {.id = trapped->request->id,
-                                       .flags = SECCOMP_ADDFD_FLAG_SETFD,
-                                       .srcfd = (uint32_t) new,
-                                       .newfd = (uint32_t)fd,
-                                       .newfd_flags =
-                                           tracee_octal_field(trapped->tid, info, "\nflags:") & O_CLOEXEC};
-    ioctl(trapped->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+    struct seccomp_notif_addfd replacement = {
+        .id = trapped->request->id,
+        .flags = SECCOMP_ADDFD_FLAG_SETFD,
+        .srcfd = (uint32_t) new,
+        .newfd = (uint32_t)fd,
+        .newfd_flags = tracee_octal_field(trapped->tid, info, "\nflags:") & O_CLOEXEC};
+    ioctl(trapped->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &replacement);
 }

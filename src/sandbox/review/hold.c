@@ -25,14 +25,6 @@ struct holder {
     struct copier copier;
 };
 
-static bool is_listed(const struct string_list *list, const char *text)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) == 0)
-            return true;
-    return false;
-}
-
 static bool is_edited(const struct holder *holder, const char *path)
 {
     for (size_t i = 0; i < holder->review->edits.count; i++)
@@ -58,7 +50,7 @@ static bool has_all_files(const struct record *outer, const struct record *inner
 static bool must_stay(const struct holder *holder, const struct held *held)
 {
     const struct record *record = &held->stage.record;
-    bool was_seen = is_listed(&holder->review->seen, held->stage.name);
+    bool was_seen = string_list_has(&holder->review->seen, held->stage.name);
     for (size_t i = 0; i < record->swaps.count; i++) {
         if (held->fits[i] == HELD_STALE)
             return true;
@@ -84,8 +76,7 @@ static int carry_over(struct holder *holder, const struct held *held, struct err
     return 0;
 }
 
-/* A swap needs its parent in the workdir. So it starts at the first directory on EDIT's way that is not
- * there. */
+/* A swap needs its parent in the workdir, so it starts at EDIT's first directory that the host lacks. */
 static const char *top_of(const struct holder *holder, const struct edit *edit)
 {
     const char *name = review_inner(holder->review, edit->copy->path);
@@ -181,7 +172,7 @@ static void add_caveats(struct buffer *message, struct holder *holder)
                           review_inner(review, review->copies.items[i]->path) + 1);
 }
 
-static void tell(struct holder *holder)
+static void report_held(struct holder *holder)
 {
     const struct record *record = &holder->stage.record;
     AUTO_BUFFER struct buffer message = {0};
@@ -202,12 +193,15 @@ static void tell(struct holder *holder)
                 &(struct notice){"held", buffer_text(&message), paths, holder->stage.name});
 }
 
-static int mark(const struct holder *holder, struct error *err)
+static int write_marks(const struct holder *holder, struct error *err)
 {
     for (size_t i = 0; i < holder->held.count; i++) {
         const struct held *held = &holder->held.items[i];
-        int status = must_stay(holder, held) ? held_mark_set_aside(&holder->stage, held->stage.name, err)
-                                             : held_mark_replaced(&holder->stage, held->stage.name, err);
+        int status;
+        if (must_stay(holder, held))
+            status = held_mark_set_aside(&holder->stage, held->stage.name, err);
+        else
+            status = held_mark_replaced(&holder->stage, held->stage.name, err);
         if (status < 0)
             return -1;
     }
@@ -215,7 +209,7 @@ static int mark(const struct holder *holder, struct error *err)
 }
 
 /* The workdir stays locked throughout, so that calls which end together take turns. */
-static int keep(struct holder *holder, const struct store *store, struct error *err)
+static int hold_in_store(struct holder *holder, const struct store *store, struct error *err)
 {
     const struct review *review = holder->review;
     struct stage *stage = &holder->stage;
@@ -225,10 +219,10 @@ static int keep(struct holder *holder, const struct store *store, struct error *
         return -1;
     if (is_held_already(holder))
         return 0;
-    if (mark(holder, err) < 0 || seal_write(stage, err) < 0 ||
+    if (write_marks(holder, err) < 0 || seal_write(stage, err) < 0 ||
         stage_move(stage, store, PHASE_PENDING, err) < 0)
         return -1;
-    tell(holder);
+    report_held(holder);
     return held_settle(store, err);
 }
 
@@ -239,18 +233,20 @@ int review_hold(struct review *review, const struct review_call *call, struct er
     AUTO_ARENA struct arena arena = {0};
     struct holder holder = {
         .review = review, .call = call, .arena = &arena, .stage.directory = -1, .layer = -1};
-    /* The tool may have closed its copies to their owner. */
+    /* The tool may have removed the owner's access to its copies. */
     AUTO_STORE struct store store = STORE_CLOSED;
     int status = -1;
     if (owner_become(err) == 0 && store_open(&store, review->state, review->plan->workdir, err) == 0)
-        status = keep(&holder, &store, err);
+        status = hold_in_store(&holder, &store, err);
     held_close(&holder.held);
     stage_close(&holder.stage);
     fd_close(&holder.layer);
     store_close(&store);
     prune_if_due(review->state);
-    if (status < 0 && err->code == EFBIG)
+    if (status == 0)
+        return 0;
+    if (err->code == EFBIG)
         error_append(err, "a held change can have %d files and %d MiB; take the name out of workdir.review",
                      COPY_MAX_FILES, COPY_MAX_BYTES >> 20);
-    return status < 0 ? error_context(err, "hold the change to reviewed files") : 0;
+    return error_context(err, "hold the change to reviewed files");
 }

@@ -16,7 +16,7 @@ struct target {
     const struct access *access;
     struct resolved file;
     bool is_reviewed;
-    bool is_unguarded; /* it can have no copy, and has no cover that would refuse the change */
+    bool is_unguarded; /* it can have no copy, and has no mask that would refuse the change */
     struct copy *copy; /* NULL if it is not reviewed, needs none yet, or can have none */
 };
 
@@ -28,8 +28,7 @@ static bool has_emulated_copy(const struct review *review)
     return false;
 }
 
-/* A call that is bound to fail needs none. One that enters the directory does, or it would stand in the
- * cover. */
+/* A call that is bound to fail needs no copy. A chdir does, or the thread's cwd would be in the mask. */
 static bool needs_copy(const struct target *target, const struct watched_call *call)
 {
     enum access_kind kind = target->access->kind;
@@ -88,8 +87,8 @@ static bool is_top(const struct target *target)
     return strcmp(target->file.path, target->copy->path) == 0;
 }
 
-/* Whether the thread's relative path starts in the cover, which it entered in a way that is not trapped. */
-static bool stands_in_mask(const struct review *review, const struct target *target)
+/* Whether a relative path starts in the mask, which the thread entered by a call that is not trapped. */
+static bool has_cwd_in_mask(const struct review *review, const struct target *target)
 {
     char cwd[PATH_MAX], link[64];
     struct stat status;
@@ -99,11 +98,11 @@ static bool stands_in_mask(const struct review *review, const struct target *tar
 }
 
 /* The kernel can carry it out on the mounted copy. */
-static struct notify_reply let_through(const struct review *review, const struct target *target,
-                                       const struct trapped_call *trapped)
+static struct notify_reply continue_on_copy(const struct review *review, const struct target *target,
+                                            const struct trapped_call *trapped)
 {
     const uint8_t directories[] = {trapped->call->dir, trapped->call->second_dir};
-    if (stands_in_mask(review, target))
+    if (has_cwd_in_mask(review, target))
         return notify_not_mine;
     for (size_t i = 0; i < COUNT(directories); i++)
         if (directories[i])
@@ -122,7 +121,7 @@ static bool is_plain(const struct review *review, const struct target *target)
 }
 
 /* A held change is for a path, and would be left behind. */
-static bool strands_copy(const struct review *review, const struct target *source)
+static bool would_orphan_copy(const struct review *review, const struct target *source)
 {
     for (size_t i = 0; i < review->copies.count && !source->is_reviewed && !source->file.error; i++) {
         const struct copy *copy = review->copies.items[i];
@@ -144,19 +143,19 @@ static struct notify_reply intercept_rename(struct review *review, const struct 
         find_target(&ends[i], review, trapped, &trapped->decoded->accesses[i]);
     if (ends[0].is_unguarded || ends[1].is_unguarded)
         return notify_return(-EROFS);
-    if (strands_copy(review, &ends[0]))
+    if (would_orphan_copy(review, &ends[0]))
         return notify_return(-EBUSY);
     /* A pin's EBUSY is better than EXDEV, on which mv(1) would take the directory apart. */
     if (!ends[0].copy && (!ends[1].copy || plan_pin_at(review->plan, ends[0].file.path)))
         return notify_not_mine;
     const struct copy *copy = ends[0].copy;
     if (copy == ends[1].copy && copy->view == VIEW_MOUNTED && !is_top(&ends[0]) && !is_top(&ends[1]))
-        return let_through(review, &ends[0], trapped);
+        return continue_on_copy(review, &ends[0], trapped);
     for (size_t i = 0; i < 2; i++) {
         if (ends[i].copy ? !plan_forbids_copied_tree(review->plan, ends[i].file.path)
                          : is_plain(review, &ends[i]))
             continue;
-        /* The kernel refuses it, and the log says why. But a name with no mount on it has only this guard. */
+        /* The kernel refuses it, and the log says why. But only this check guards a name with no mount. */
         if (ends[1].copy && ends[1].copy->view != VIEW_MOUNTED)
             return notify_return(-EXDEV);
         struct finding finding;
@@ -198,7 +197,7 @@ struct notify_reply review_intercept(void *owner, const struct trapped_call *tra
     if (target.copy->view == VIEW_MOUNTED && !access_modifies(access->kind))
         return notify_not_mine;
     if (target.copy->view == VIEW_MOUNTED && !(kind == CALL_REMOVE && is_top(&target)))
-        return let_through(review, &target, trapped);
+        return continue_on_copy(review, &target, trapped);
     if (!trapped_is_waiting(trapped))
         return notify_no_reply;
     return emulate_call(review, target.copy, target.file.path, trapped);

@@ -1,7 +1,6 @@
 review_needs = [monitor, staging]
 review = declare_dependency(dependencies: review_needs,
   link_with: static_library('review', dependencies: review_needs, sources: [
-    'armed.c',
     'copies.c',
     'edits.c',
     'emulate.c',
@@ -11,5 +10,6 @@ review = declare_dependency(dependencies: review_needs,
     'planted_hold.c',
     'rename.c',
     'review.c',
-    'verdict.c',
+    'trigger_file.c',
+    'trigger_verdict.c',
   ]))

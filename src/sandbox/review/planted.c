@@ -16,19 +16,19 @@
 #include "sandbox/staging/owner.h"
 
 enum {
-    MOST_ROUNDS = 64,
-    MOST_REMEMBERED = 256 << 20, /* bytes; what is beyond that counts as new */
+    MOST_PASSES = 64,
+    MOST_SAVED = 256 << 20, /* bytes; what is beyond that counts as new */
 };
 
-/* One look at the whole workdir. */
-struct round {
+/* One scan of the whole workdir. */
+struct planted_pass {
     struct planted *planted;
     const struct planted_search *search;
     struct git_triggers triggers;
-    size_t scanned;     /* how many of the triggers were found without the observer's help */
-    bool is_owner;      /* see owner_become */
-    bool needs_owner;   /* to look, or to take out */
-    bool has_unsettled; /* what was taken out may have named other files, or shadowed them */
+    size_t scanned;    /* how many of the triggers were found without the observer's help */
+    bool is_owner;     /* see owner_become */
+    bool needs_owner;  /* to scan, or to take out */
+    bool needs_rescan; /* what was taken out may have named other files, or shadowed them */
     struct error *err;
 };
 
@@ -39,12 +39,12 @@ static bool is_guarded(const struct plan *plan, const struct git_trigger *trigge
            git_root_of(&plan->git, trigger->path);
 }
 
-static void remember(struct armed_files *files, const struct planted *planted,
-                     const struct git_trigger_list *list)
+static void save_triggers(struct trigger_files *files, const struct planted *planted,
+                          const struct git_trigger_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (is_guarded(planted->plan, &list->items[i]) && files->bytes < MOST_REMEMBERED)
-            armed_add(files, armed_read(&planted->host, &list->items[i]));
+        if (is_guarded(planted->plan, &list->items[i]) && files->bytes < MOST_SAVED)
+            trigger_files_add(files, trigger_file_read(&planted->host, &list->items[i]));
 }
 
 int planted_begin(struct planted *out, struct plan *plan, int host_root, struct error *err)
@@ -54,7 +54,7 @@ int planted_begin(struct planted *out, struct plan *plan, int host_root, struct 
     *out = (struct planted){.plan = plan, .before.arena = &out->arena, .first_touched.arena = &out->arena};
     out->host = (struct host){
         .shortage = arena_alloc(&out->arena, sizeof(struct error)), .arena = &out->arena, .root = host_root};
-    remember(&out->before, out, &plan->project.triggers);
+    save_triggers(&out->before, out, &plan->project.triggers);
     *err = *out->host.shortage;
     return err->code ? -1 : 0;
 }
@@ -71,8 +71,8 @@ void planted_note_repository(void *owner, const char *top)
     if (!planted->plan)
         return;
     const struct plan *plan = planted->plan;
-    struct listings unkept = {.arena = &planted->arena, .is_off = true};
-    struct scan scan = new_scan(planted, &unkept);
+    struct listings uncached = {.arena = &planted->arena, .is_off = true};
+    struct scan scan = new_scan(planted, &uncached);
     struct git_triggers triggers = {.scan = &scan, .plan = &plan->git};
     top = host_locate(&planted->host, top).path;
     if (!path_within(top, plan->workdir) ||
@@ -80,10 +80,10 @@ void planted_note_repository(void *owner, const char *top)
         return;
     git_triggers_add(&triggers, top);
     git_triggers_free(&triggers);
-    remember(&planted->first_touched, planted, &triggers.list);
+    save_triggers(&planted->first_touched, planted, &triggers.list);
 }
 
-static int put_back(int parent, const char *name, const struct armed_file *kept)
+static int put_back(int parent, const char *name, const struct trigger_file *kept)
 {
     if (!kept->bytes)
         return 0;
@@ -110,29 +110,35 @@ static void add_to_list(struct planted *planted, struct planted_file file)
     LIST_ADD(&planted->arena, &planted->files, file);
 }
 
-/* A rename loses nothing, whatever fails after it. */
-static int take_out(struct round *round, struct planted_file file, const struct armed_file *kept)
+/* A rename loses nothing, whatever fails after it. A file that is taken out again is our own rewrite. */
+static int move_aside(int parent, const struct planted_file *file, bool is_first)
 {
-    struct planted *planted = round->planted;
+    if (!is_first)
+        return unlinkat(parent, path_name(file->path), 0);
+    return renameat(parent, path_name(file->path), parent, path_name(file->aside));
+}
+
+static int take_out(struct planted_pass *pass, struct planted_file file, const struct trigger_file *kept)
+{
+    struct planted *planted = pass->planted;
     bool is_first = !is_listed(planted, file.path);
     bool only_lists = planted->plan->mode == WORKDIR_STAGED;
-    if (!only_lists && !round->is_owner) {
-        round->needs_owner = true;
+    if (!only_lists && !pass->is_owner) {
+        pass->needs_owner = true;
         return 0;
     }
     char above[PATH_MAX];
     const char *name = path_name(file.path);
     file.aside = arena_printf(&planted->arena, "%s/%.100s.%s" GIT_SET_ASIDE, path_parent(above, file.path),
-                              name, round->search->id);
+                              name, pass->search->id);
     AUTO_FD int parent = resolve_open(planted->host.root, above);
-    if (!only_lists && (parent < 0 || (is_first ? renameat(parent, name, parent, path_name(file.aside))
-                                                : unlinkat(parent, name, 0)) < 0))
-        return error_set(round->err, errno, "take out %s, which the host would run; remove it yourself",
+    if (!only_lists && (parent < 0 || move_aside(parent, &file, is_first) < 0))
+        return error_set(pass->err, errno, "take out %s, which the host would run; remove it yourself",
                          file.path);
     if (is_first)
         add_to_list(planted, file);
     if (!only_lists && put_back(parent, name, kept) < 0)
-        return error_set(round->err, errno, "write %s again without what the host would run", file.path);
+        return error_set(pass->err, errno, "write %s again without what the host would run", file.path);
     return 0;
 }
 
@@ -143,56 +149,56 @@ static bool is_out_of_reach(const struct plan *plan, const struct git_trigger *t
            (trigger->kind == GIT_TRIGGER_LINK && plan_pin_at(plan, trigger->path));
 }
 
-/* No race helps a tool to make or open a file that was born well after its last such call. */
-static bool is_hosts(const struct round *round, const char *path)
+/* No race lets a tool make or open a file whose birth time is well after its last modifying call. */
+static bool is_made_by_host(const struct planted_pass *pass, const char *path)
 {
     enum {
         MARGIN_SECONDS = 1
     };
-    AUTO_FD int file = resolve_open(round->planted->host.root, path);
+    AUTO_FD int file = resolve_open(pass->planted->host.root, path);
     struct statx status;
-    return round->search->was_watched && statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0 &&
+    return pass->search->was_watched && statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0 &&
            status.stx_mask & STATX_BTIME && status.stx_btime.tv_sec <= time(NULL) &&
-           status.stx_btime.tv_sec > round->search->touched->last_change + MARGIN_SECONDS;
+           status.stx_btime.tv_sec > pass->search->touched->last_change + MARGIN_SECONDS;
 }
 
-static struct armed_verdict judge_trigger(const struct round *round, size_t index, struct arena *arena)
+static struct trigger_verdict judge_trigger(const struct planted_pass *pass, size_t index,
+                                            struct arena *arena)
 {
-    struct planted *planted = round->planted;
-    const struct git_trigger *trigger = &round->triggers.list.items[index];
+    struct planted *planted = pass->planted;
+    const struct git_trigger *trigger = &pass->triggers.list.items[index];
     if (!is_guarded(planted->plan, trigger) || is_out_of_reach(planted->plan, trigger))
-        return (struct armed_verdict){0};
+        return (struct trigger_verdict){0};
     struct host host = planted->host;
     host.arena = arena;
-    struct armed_file now = armed_read(&host, trigger);
-    const struct armed_file *before = armed_find(&planted->before, trigger);
-    /* A tool can choose when such a repository is first seen, so this never counts for one that git enters.
-     */
-    if (!before && index >= round->scanned)
-        before = armed_find(&planted->first_touched, trigger);
-    struct armed_verdict verdict = armed_judge(&host, planted->plan, &now, before);
+    struct trigger_file now = trigger_file_read(&host, trigger);
+    const struct trigger_file *before = trigger_files_find(&planted->before, trigger);
+    /* A tool can choose when such a repository is first seen, so that state never excuses a scanned one. */
+    if (!before && index >= pass->scanned)
+        before = trigger_files_find(&planted->first_touched, trigger);
+    struct trigger_verdict verdict = trigger_file_judge(&host, planted->plan, &now, before);
     if (verdict.is_planted && !verdict.what && before && strcmp(before->trigger->path, trigger->path) != 0)
-        verdict.kept = (struct armed_file){0};
+        verdict.kept = (struct trigger_file){0};
     return verdict;
 }
 
-static int judge_triggers(struct round *round)
+static int judge_triggers(struct planted_pass *pass)
 {
-    const struct git_repository *unsettled = NULL;
+    const struct git_repository *changed = NULL;
     int status = 0;
-    for (size_t i = 0; i < round->triggers.list.count; i++) {
-        const struct git_trigger *trigger = &round->triggers.list.items[i];
-        if (trigger->repository == unsettled)
+    for (size_t i = 0; i < pass->triggers.list.count; i++) {
+        const struct git_trigger *trigger = &pass->triggers.list.items[i];
+        if (trigger->repository == changed)
             continue;
         AUTO_ARENA struct arena contents = {0};
-        struct armed_verdict verdict = judge_trigger(round, i, &contents);
-        if (!verdict.is_planted || is_hosts(round, trigger->path))
+        struct trigger_verdict verdict = judge_trigger(pass, i, &contents);
+        if (!verdict.is_planted || is_made_by_host(pass, trigger->path))
             continue;
-        if (take_out(round, (struct planted_file){trigger->path, .what = verdict.what}, &verdict.kept) < 0) {
+        if (take_out(pass, (struct planted_file){trigger->path, .what = verdict.what}, &verdict.kept) < 0) {
             status = -1;
         } else if (git_trigger_names_others(trigger)) {
-            unsettled = trigger->repository;
-            round->has_unsettled = true;
+            changed = trigger->repository;
+            pass->needs_rescan = true;
         }
     }
     return status;
@@ -207,43 +213,43 @@ static bool is_closed_to_owner(const struct planted *planted, const char *path)
     return found.status.st_uid == geteuid();
 }
 
-static int look(struct round *round)
+static int scan_workdir(struct planted_pass *pass)
 {
-    struct planted *planted = round->planted;
+    struct planted *planted = pass->planted;
     struct plan *plan = planted->plan;
     planted->scan = new_scan(planted, &plan->project.listings);
     scan_walk(&planted->scan, plan->workdir, SCAN_DEPTH);
-    round->triggers = (struct git_triggers){.scan = &planted->scan, .plan = &plan->git};
-    git_triggers_add_all(&round->triggers);
-    round->scanned = round->triggers.list.count;
-    for (void *at = json_object_iter(round->search->touched->tops); at;
-         at = json_object_iter_next(round->search->touched->tops, at)) {
+    pass->triggers = (struct git_triggers){.scan = &planted->scan, .plan = &plan->git};
+    git_triggers_add_all(&pass->triggers);
+    pass->scanned = pass->triggers.list.count;
+    for (void *at = json_object_iter(pass->search->touched->tops); at;
+         at = json_object_iter_next(pass->search->touched->tops, at)) {
         const char *top = host_locate(&planted->host, json_object_iter_key(at)).path;
         if (path_within(top, plan->workdir))
-            git_triggers_add(&round->triggers, top);
+            git_triggers_add(&pass->triggers, top);
     }
-    git_triggers_free(&round->triggers);
+    git_triggers_free(&pass->triggers);
     listings_settle(&plan->project.listings);
-    round->needs_owner = round->has_unsettled = false;
-    for (size_t i = 0; i < planted->scan.unread.count && !round->is_owner; i++)
-        round->needs_owner |= is_closed_to_owner(planted, planted->scan.unread.items[i]);
-    return judge_triggers(round);
+    pass->needs_owner = pass->needs_rescan = false;
+    for (size_t i = 0; i < planted->scan.unread.count && !pass->is_owner; i++)
+        pass->needs_owner |= is_closed_to_owner(planted, planted->scan.unread.items[i]);
+    return judge_triggers(pass);
 }
 
-/* The host's agents make these too, so here it does count who was seen to. */
-static int judge_reviewed(struct round *round)
+/* Agents on the host make these too, so here it matters whether the tool was seen to make one. */
+static int judge_reviewed(struct planted_pass *pass)
 {
-    struct planted *planted = round->planted;
+    struct planted *planted = pass->planted;
     const struct plan *plan = planted->plan;
-    const struct planted_search *search = round->search;
+    const struct planted_search *search = pass->search;
     for (size_t i = 0; i < planted->scan.named.count; i++) {
         const char *path = planted->scan.named.items[i];
         if (!plan_reviews_beneath(plan, path) || plan_mask_at(plan, path) || plan_pin_at(plan, path) ||
             is_listed(planted, path) || placeholder_is(AT_FDCWD, path) || plan_absent_name_at(plan, path))
             continue;
         if (search->was_watched && !touched_has(search->touched, path) && !search->touched->has_unread_call)
-            sweep_say_appeared(search->notices, path);
-        else if (take_out(round, (struct planted_file){path, .is_reviewed = true}, &(struct armed_file){0}) <
+            sweep_report_appeared(search->notices, path);
+        else if (take_out(pass, (struct planted_file){path, .is_reviewed = true}, &(struct trigger_file){0}) <
                  0)
             return -1;
     }
@@ -251,46 +257,46 @@ static int judge_reviewed(struct round *round)
 }
 
 /* As by `mv x .github`, where .github/hooks is reviewed. */
-static int judge_moved_in(struct round *round)
+static int judge_moved_in(struct planted_pass *pass)
 {
-    struct planted *planted = round->planted;
+    struct planted *planted = pass->planted;
     const struct plan *plan = planted->plan;
-    for (size_t i = 0; i < plan->reviewed.patterns.count && round->search->touched->paths; i++) {
+    for (size_t i = 0; i < plan->reviewed.patterns.count && pass->search->touched->paths; i++) {
         const char *path = glob_literal(&planted->arena, plan->reviewed.patterns.items[i]);
         char parent[PATH_MAX];
-        if (!path || !touched_has(round->search->touched, path_parent(parent, path)) ||
+        if (!path || !touched_has(pass->search->touched, path_parent(parent, path)) ||
             plan_mask_at(plan, path) || is_listed(planted, path))
             continue;
         AUTO_FD int file = resolve_open(planted->host.root, path);
         if (file >= 0 && !placeholder_is(AT_FDCWD, path) &&
-            take_out(round, (struct planted_file){path, .is_reviewed = true}, &(struct armed_file){0}) < 0)
+            take_out(pass, (struct planted_file){path, .is_reviewed = true}, &(struct trigger_file){0}) < 0)
             return -1;
     }
     return 0;
 }
 
-static void mark_new_repositories(const struct round *round)
+static void mark_new_repositories(const struct planted_pass *pass)
 {
-    struct planted *planted = round->planted;
-    for (size_t i = 0; i < round->triggers.list.count; i++) {
-        const struct git_trigger *trigger = &round->triggers.list.items[i];
+    struct planted *planted = pass->planted;
+    for (size_t i = 0; i < pass->triggers.list.count; i++) {
+        const struct git_trigger *trigger = &pass->triggers.list.items[i];
         const char *top = trigger->repository->top;
         if (trigger->kind == GIT_TRIGGER_CONFIG && top && strcmp(trigger->name, "config") == 0 &&
-            strcmp(top, planted->plan->workdir) != 0 && json_object_get(round->search->touched->tops, top) &&
+            strcmp(top, planted->plan->workdir) != 0 && json_object_get(pass->search->touched->tops, top) &&
             !string_list_has(&planted->plan->project.tops, top))
             marks_write(&planted->plan->project.marks, project_made_mark(&planted->arena, top), "", 0);
     }
 }
 
-/* The overlay's answer under the new name of a directory that it holds, and has shown, under the old. */
+/* overlayfs gives ESTALE for the new name of a directory that it has cached under the old one. */
 static bool was_renamed_by_host(const struct planted *planted, const char *path)
 {
     return planted->plan->mode == WORKDIR_STAGED && host_locate(&planted->host, path).error == ESTALE;
 }
 
-static void report_unread(const struct round *round)
+static void report_unread(const struct planted_pass *pass)
 {
-    const struct planted *planted = round->planted;
+    const struct planted *planted = pass->planted;
     for (size_t i = 0; i < planted->scan.unread.count; i++) {
         const char *path = planted->scan.unread.items[i];
         if (!git_root_of(&planted->plan->git, path) || plan_mask_at(planted->plan, path) ||
@@ -299,7 +305,7 @@ static void report_unread(const struct round *round)
         struct finding finding;
         finding_set(&finding, BOUNDARY_FILESYSTEM, "write", path, "workdir.protect",
                     "it could not be searched for what git would run: look into it before you run git");
-        violations_add(round->search->log, &finding);
+        violations_add(pass->search->log, &finding);
     }
 }
 
@@ -307,22 +313,22 @@ int planted_take_out(struct planted *planted, const struct planted_search *searc
 {
     if (!planted->plan || (search->was_watched && !search->touched->last_change))
         return 0;
-    struct round round = {.planted = planted, .search = search, .is_owner = geteuid() == 0, .err = err};
+    struct planted_pass pass = {.planted = planted, .search = search, .is_owner = geteuid() == 0, .err = err};
     planted->host.root = search->root;
-    for (int rounds = 1;; rounds++) {
-        if (look(&round) < 0 || judge_reviewed(&round) < 0 || judge_moved_in(&round) < 0)
+    for (int passes = 1;; passes++) {
+        if (scan_workdir(&pass) < 0 || judge_reviewed(&pass) < 0 || judge_moved_in(&pass) < 0)
             return -1;
-        if (!round.needs_owner && (!round.has_unsettled || planted->plan->mode == WORKDIR_STAGED))
+        if (!pass.needs_owner && (!pass.needs_rescan || planted->plan->mode == WORKDIR_STAGED))
             break;
-        if (rounds == MOST_ROUNDS)
+        if (passes == MOST_PASSES)
             return error_set(err, 0,
                              "the workdir's repositories keep changing; look before you run git there");
-        if (round.needs_owner && owner_become(err) < 0)
+        if (pass.needs_owner && owner_become(err) < 0)
             return -1;
-        round.is_owner |= round.needs_owner;
+        pass.is_owner |= pass.needs_owner;
     }
-    mark_new_repositories(&round);
-    report_unread(&round);
+    mark_new_repositories(&pass);
+    report_unread(&pass);
     if (!planted->host.shortage->code)
         return 0;
     *err = *planted->host.shortage;
@@ -332,7 +338,7 @@ int planted_take_out(struct planted *planted, const struct planted_search *searc
 void planted_free(struct planted *planted)
 {
     json_decref(planted->listed);
-    armed_free(&planted->before);
-    armed_free(&planted->first_touched);
+    trigger_files_free(&planted->before);
+    trigger_files_free(&planted->first_touched);
     arena_free(&planted->arena);
 }

@@ -1,5 +1,5 @@
 /*
- * What the host would run, and no cover can keep ahead of time: a new repository's hooks and settings, lines
+ * What the host would run, and no mask can protect in advance: a new repository's hooks and settings, lines
  * added to a rebase, an agent's settings in a new place. When the jail is dead they are taken out of the
  * workdir, and held as a pending change. For git this goes by the files alone, and not by what was observed.
  */
@@ -7,7 +7,7 @@
 
 #include "lib/result/violations.h"
 #include "sandbox/monitor/touched.h"
-#include "sandbox/review/armed.h"
+#include "sandbox/review/trigger_file.h"
 
 /* A file that was moved aside, beside its place. */
 struct planted_file {
@@ -20,9 +20,9 @@ struct planted {
     struct arena arena;
     struct plan *plan;
     struct host host;
-    struct armed_files before;
-    struct armed_files first_touched; /* of repositories that only the observer has found */
-    struct scan scan;                 /* of the workdir as it is now */
+    struct trigger_files before;
+    struct trigger_files first_touched; /* of repositories that only the observer has found */
+    struct scan scan;                   /* of the workdir as it is now */
     struct {
         struct planted_file *items;
         size_t count;
@@ -46,7 +46,7 @@ struct planted_search {
 
 /* Once the jail is dead, and with one thread only. Fills `files`, also if it fails. */
 int planted_take_out(struct planted *planted, const struct planted_search *search, struct error *err);
-/* planted_hold.c: after that, and after review_hold. Moves them into pending changes, and says so. */
+/* planted_hold.c: after that, and after review_hold. Moves them into pending changes, with notices. */
 int planted_hold(struct planted *planted, const char *state, const char *command, void (*make_id)(char *),
                  struct notices *notices, struct error *err);
 void planted_free(struct planted *planted);

@@ -13,7 +13,7 @@
 #include "sandbox/staging/seal.h"
 
 /* The files that make one change: they lie beneath one root, and later calls see all of them or none. */
-struct batch {
+struct planted_batch {
     struct planted *planted;
     const char *root;
     bool is_reviewed;
@@ -25,12 +25,12 @@ struct batch {
     struct stage stage;
 };
 
-static const char *inner(const struct batch *batch, const char *path)
+static const char *inner(const struct planted_batch *batch, const char *path)
 {
     return path + strlen(batch->root);
 }
 
-static int fill_stage(struct batch *batch, const char *command, struct error *err)
+static int fill_stage(struct planted_batch *batch, const char *command, struct error *err)
 {
     struct record *record = &batch->stage.record;
     struct copier copier = {0};
@@ -54,7 +54,7 @@ static int fill_stage(struct batch *batch, const char *command, struct error *er
     return 0;
 }
 
-static void tell(const struct batch *batch, struct notices *notices)
+static void report_held(const struct planted_batch *batch, struct notices *notices)
 {
     const struct planted_file *first = batch->files.items;
     AUTO_BUFFER struct buffer message = {0};
@@ -73,7 +73,7 @@ static void tell(const struct batch *batch, struct notices *notices)
     notices_add(notices, &(struct notice){"held", buffer_text(&message), paths, batch->stage.name});
 }
 
-static int hold(struct batch *batch, const char *state, const char *command, const char *id,
+static int hold(struct planted_batch *batch, const char *state, const char *command, const char *id,
                 struct error *err)
 {
     struct stage *stage = &batch->stage;
@@ -95,7 +95,7 @@ static int hold(struct batch *batch, const char *state, const char *command, con
     return 0;
 }
 
-static void gather(struct batch *batch)
+static void gather(struct planted_batch *batch)
 {
     struct planted *planted = batch->planted;
     for (size_t i = 0; i < planted->files.count; i++) {
@@ -111,8 +111,8 @@ int planted_hold(struct planted *planted, const char *state, const char *command
                  struct notices *notices, struct error *err)
 {
     for (size_t i = 0; planted->files.count && i < 2 * planted->plan->git.roots.count; i++) {
-        struct batch batch = {planted, planted->plan->git.roots.items[i / 2], i % 2, .directory = -1,
-                              .stage.directory = -1};
+        struct planted_batch batch = {planted, planted->plan->git.roots.items[i / 2], i % 2, .directory = -1,
+                                      .stage.directory = -1};
         char id[sizeof batch.stage.name];
         gather(&batch);
         if (!batch.files.count)
@@ -120,7 +120,7 @@ int planted_hold(struct planted *planted, const char *state, const char *command
         make_id(id);
         int status = hold(&batch, state, command, id, err);
         if (status == 0)
-            tell(&batch, notices);
+            report_held(&batch, notices);
         stage_close(&batch.stage);
         fd_close(&batch.directory);
         if (status < 0)

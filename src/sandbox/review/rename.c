@@ -18,11 +18,6 @@ enum {
     LISTING_TIMEOUT_US = 5000000
 };
 
-static int show_if_top(struct review *review, struct rename_end end)
-{
-    return end.copy && strcmp(end.path, end.copy->path) == 0 ? copies_show(review, end.copy) : 0;
-}
-
 static int root_of(const struct review *review, struct rename_end end)
 {
     return end.copy ? review->tree : review->workdir;
@@ -38,17 +33,16 @@ static int open_in_tree(const struct review *review, struct rename_end end)
     return files_open_parent(review->tree, review_inner(review, end.path));
 }
 
-static int move_within(const struct review *review, struct rename_end from, struct rename_end to,
-                       unsigned flags)
+static int move_within(struct review *review, struct rename_end from, struct rename_end to, unsigned flags)
 {
     AUTO_FD int source = open_in_tree(review, from);
-    AUTO_FD int target = source < 0 ? -1 : open_in_tree(review, to);
-    return target < 0 ? -1 : renameat2(source, path_name(from.path), target, path_name(to.path), flags);
-}
-
-static int unlink_plain(const struct review *review, const char *path)
-{
-    return review_mounts_ask(review->service, REVIEW_UNLINK, path, NULL);
+    if (source < 0)
+        return -1;
+    AUTO_FD int target = open_in_tree(review, to);
+    if (target < 0 || renameat2(source, path_name(from.path), target, path_name(to.path), flags) < 0 ||
+        copies_show_if_top(review, to.copy, to.path) < 0)
+        return -1;
+    return copies_show_if_top(review, from.copy, from.path);
 }
 
 /* The old name goes only once the new one has its file, so a failure part way loses nothing. */
@@ -62,12 +56,13 @@ static int move_in(struct review *review, struct rename_end from, struct rename_
         files_remove(review->directory, INCOMING, &ignored) < 0 ||
         copy_tree(&review->copier, source, path_name(from.path), review->directory, INCOMING, from.path) <
             0 ||
-        renameat(review->directory, INCOMING, target, path_name(to.path)) < 0 || show_if_top(review, to) < 0)
+        renameat(review->directory, INCOMING, target, path_name(to.path)) < 0 ||
+        copies_show_if_top(review, to.copy, to.path) < 0)
         return -1;
     for (size_t i = files->count; i-- > 0;) {
         AUTO_ARENA struct arena arena = {0};
-        if (unlink_plain(review, arena_printf(&arena, "%s%s", review->plan->workdir, files->items[i].path)) <
-            0)
+        const char *path = arena_printf(&arena, "%s%s", review->plan->workdir, files->items[i].path);
+        if (review_mounts_ask(review->service, REVIEW_UNLINK, path, NULL) < 0)
             return -1;
     }
     return 0;
@@ -78,11 +73,13 @@ static int move_out(struct review *review, struct rename_end from, struct rename
     struct error err;
     AUTO_FD int source = open_in_tree(review, from);
     AUTO_FD int target = source < 0 ? -1 : copies_open_writable_parent(review, review->workdir, to.path);
-    if (target < 0 || (unlink_plain(review, to.path) < 0 && errno != ENOENT) ||
+    if (target < 0 ||
+        (review_mounts_ask(review->service, REVIEW_UNLINK, to.path, NULL) < 0 && errno != ENOENT) ||
         copy_tree(&review->copier, source, path_name(from.path), target, path_name(to.path), from.path) < 0)
         return -1;
-    return files_remove(source, path_name(from.path), &err) < 0 ? emulate_fail(err.code)
-                                                                : show_if_top(review, from);
+    if (files_remove(source, path_name(from.path), &err) < 0)
+        return emulate_fail(err.code);
+    return copies_show_if_top(review, from.copy, from.path);
 }
 
 /* Whether a copy would have all of FILES, within the bounds. */
@@ -118,7 +115,9 @@ static int move_across(struct review *review, struct rename_end from, struct ren
         return emulate_fail(EXDEV);
     if (replaces && S_ISDIR(source.st_mode) != S_ISDIR(target.st_mode))
         return emulate_fail(S_ISDIR(target.st_mode) ? EISDIR : ENOTDIR);
-    return to.copy ? move_in(review, from, to, &files) : move_out(review, from, to);
+    if (to.copy)
+        return move_in(review, from, to, &files);
+    return move_out(review, from, to);
 }
 
 int rename_across(struct review *review, struct rename_end from, struct rename_end to, unsigned flags)
@@ -127,7 +126,5 @@ int rename_across(struct review *review, struct rename_end from, struct rename_e
         return emulate_fail(EINVAL);
     if (!from.copy || !to.copy)
         return move_across(review, from, to, flags);
-    if (move_within(review, from, to, flags) < 0 || show_if_top(review, to) < 0)
-        return -1;
-    return show_if_top(review, from);
+    return move_within(review, from, to, flags);
 }

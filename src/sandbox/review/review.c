@@ -68,7 +68,9 @@ int review_begin(struct review **out, const struct plan *plan, const char *state
     if (review->host < 0)
         return error_set(err, errno, "open %s", plan->workdir);
     period_begin(&review->period, review->host);
-    return has_held ? open_held(review, err) : 0;
+    if (!has_held)
+        return 0;
+    return open_held(review, err);
 }
 
 struct extra_traps review_traps(const struct review *review)
@@ -76,8 +78,8 @@ struct extra_traps review_traps(const struct review *review)
     return review ? review->traps : (struct extra_traps){.level = WATCH_NOTHING};
 }
 
-static void tell_of_held(struct review *review, const struct held *held, const struct string_list *paths,
-                         const char *why)
+static void report_not_shown(struct review *review, const struct held *held, const struct string_list *paths,
+                             const char *why)
 {
     const char *id = held->stage.name;
     if (!paths->count)
@@ -106,12 +108,12 @@ static void show_held(struct review *review, const struct held *held, bool is_wa
         else if (!copies_find(review, name))
             copies_add(review, name);
     }
-    tell_of_held(review, held, &stale, "the host has changed it since");
-    tell_of_held(review, held, &refused,
-                 is_watched ? "its policy gives it no copy" : "its system calls cannot be watched");
+    report_not_shown(review, held, &stale, "the host has changed it since");
+    report_not_shown(review, held, &refused,
+                     is_watched ? "its policy gives it no copy" : "its system calls cannot be watched");
 }
 
-/* One that a crash has left is removed. One that another call keeps is no file of this tool's. */
+/* A placeholder that a crash has left is removed. Another call's is hidden from this tool. */
 static void hide_placeholders(struct review *review)
 {
     const struct string_list *present = &review->plan->reviewed.present;

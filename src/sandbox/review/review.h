@@ -1,11 +1,11 @@
 /*
- * `workdir.review`, for one call. A reviewed name starts out under a read-only cover, like a protected one.
- * At the tool's first change it gets a private copy in scratch space, which init mounts over that cover. The
- * observer stands in for the calls that a mount forbids: to make, remove or rename the name itself. When the
- * jail is dead, what differs is held as a pending change.
+ * `workdir.review`, for one call. A reviewed name starts out under a read-only mask, like a protected one.
+ * At the tool's first change it gets a private copy in scratch space, which init mounts over that mask. The
+ * observer emulates the calls that a mount forbids: to make, remove or rename the name itself. When the jail
+ * is dead, what differs is held as a pending change.
  *
- * The covers keep the host's files, and nothing here takes one off. If the tool deceives the observer, its
- * call meets the cover.
+ * The masks protect the host's files, and nothing here removes one. If the tool deceives the observer, the
+ * mask refuses its call.
  */
 #pragma once
 
@@ -31,10 +31,10 @@ int review_start(struct review *review, const struct jail *jail, struct tracer *
                  struct touched *touched, struct notices *notices, struct error *err);
 /* The observer's client. Its owner is the review. */
 notify_client review_intercept;
-/* The tool is dead: removes the placeholders, and lets go of the jail. */
+/* The tool is dead: removes the placeholders, and closes our descriptors in the jail. */
 void review_stop(struct review *review);
 /* After that, and with one thread only: finds what the tool changed, and logs what cannot be held. */
 int review_read(struct review *review, struct violations *log, struct error *err);
-/* After that: holds what differs, and says so in a notice. */
+/* After that: holds what differs, with a notice. */
 int review_hold(struct review *review, const struct review_call *call, struct error *err);
 void review_free(struct review *review);

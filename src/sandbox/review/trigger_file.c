@@ -1,5 +1,5 @@
-/* Keeps the files that decide what git runs, as they were. */
-#include "sandbox/review/armed.h"
+/* Saves the contents of the files that decide what git runs. */
+#include "sandbox/review/trigger_file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,9 +12,9 @@ enum {
     LARGEST_FILE = 16 << 20
 };
 
-struct armed_file armed_read(const struct host *host, const struct git_trigger *trigger)
+struct trigger_file trigger_file_read(const struct host *host, const struct git_trigger *trigger)
 {
-    struct armed_file file = {.trigger = trigger};
+    struct trigger_file file = {.trigger = trigger};
     AUTO_FD int fd = resolve_open(host->root, trigger->path);
     AUTO_BUFFER struct buffer bytes = {0};
     struct stat status;
@@ -48,30 +48,31 @@ static const char *by_repository(struct arena *arena, const struct git_trigger *
                         (unsigned long long)repository->inode, trigger->name);
 }
 
-void armed_add(struct armed_files *files, struct armed_file file)
+void trigger_files_add(struct trigger_files *files, struct trigger_file file)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *keys[] = {by_path(&arena, file.trigger), by_repository(&arena, file.trigger)};
-    if (!files->places)
-        files->places = json_object();
+    if (!files->indices)
+        files->indices = json_object();
     for (size_t i = 0; i < COUNT(keys); i++)
-        if (!json_object_get(files->places, keys[i]))
-            json_object_set_new_nocheck(files->places, keys[i], json_integer((json_int_t)files->list.count));
+        if (!json_object_get(files->indices, keys[i]))
+            json_object_set_new_nocheck(files->indices, keys[i], json_integer((json_int_t)files->list.count));
     LIST_ADD(files->arena, &files->list, file);
     files->bytes += file.size;
 }
 
-const struct armed_file *armed_find(const struct armed_files *files, const struct git_trigger *trigger)
+const struct trigger_file *trigger_files_find(const struct trigger_files *files,
+                                              const struct git_trigger *trigger)
 {
     AUTO_ARENA struct arena arena = {0};
-    const json_t *place = json_object_get(files->places, by_path(&arena, trigger));
-    if (!place && trigger->repository->common)
-        place = json_object_get(files->places, by_repository(&arena, trigger));
-    return place ? &files->list.items[json_integer_value(place)] : NULL;
+    const json_t *index = json_object_get(files->indices, by_path(&arena, trigger));
+    if (!index && trigger->repository->common)
+        index = json_object_get(files->indices, by_repository(&arena, trigger));
+    return index ? &files->list.items[json_integer_value(index)] : NULL;
 }
 
-void armed_free(struct armed_files *files)
+void trigger_files_free(struct trigger_files *files)
 {
-    json_decref(files->places);
-    files->places = NULL;
+    json_decref(files->indices);
+    files->indices = NULL;
 }
