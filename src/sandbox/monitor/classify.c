@@ -365,8 +365,8 @@ static const char *interpreter_of(char out[SCRIPT_LINE_SIZE], const struct class
 enum access_verdict classify_access(const struct classifier *classifier, const struct access *access,
                                     struct finding *out)
 {
-    struct resolved_access query;
-    query.out = out;
+    struct resolved_access query, second;
+    query.out = second.out = out;
     resolve_access(&query, classifier, access);
     enum access_verdict verdict = judge(&query);
     if (verdict != VERDICT_NONE)
@@ -380,8 +380,7 @@ enum access_verdict classify_access(const struct classifier *classifier, const s
     }
     if (!indirect.path || !indirect.path[0])
         return VERDICT_NONE;
-    struct resolved_access second;
-    second.out = out;
+
     resolve_access(&second, classifier, &indirect);
     return judge(&second);
 }

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/un.h>
 
@@ -62,8 +61,9 @@ static void add_path(struct decoder *decoder, enum access_kind kind, unsigned di
                    keeps_link);
 }
 
-static void add_open(struct decoder *decoder, const struct watched_call *call, uint64_t flags)
+static void add_open(struct decoder *decoder, uint64_t flags)
 {
+    const struct watched_call *call = decoder->trapped->call;
     enum access_kind kind = ACCESS_READ;
     decoder->out->open_flags = flags;
     if (flags & O_PATH) /* No more than a stat. */
@@ -80,16 +80,6 @@ static void add_open(struct decoder *decoder, const struct watched_call *call, u
     /* As flock(1) does: it creates the file if need be, and otherwise only reads it. */
     if (kind == ACCESS_CREATE && !(flags & O_EXCL))
         add_path(decoder, ACCESS_READ, call->dir, call->path, flags & O_NOFOLLOW);
-}
-
-static void add_open_how(struct decoder *decoder, const struct watched_call *call, uint64_t address)
-{
-    struct open_how how;
-    if (!tracee_read(decoder->trapped->tid, address, &how,
-                     offsetof(struct open_how, resolve) + sizeof how.resolve))
-        return;
-    decoder->resolve = how.resolve;
-    add_open(decoder, call, how.flags);
 }
 
 static void add_address(struct decoder *decoder, enum call_kind kind, uint64_t address, uint64_t length)
@@ -126,16 +116,20 @@ void decode_call(struct decoded *out, const struct trapped_call *trapped)
     const struct watched_call *call = trapped->call;
     struct decoder decoder = {.out = out, .trapped = trapped};
     uint64_t flags = trapped_argument(trapped, call->flags), pointer = trapped_argument(trapped, call->path);
+    struct open_how how;
     struct msghdr message;
     out->access_count = 0;
     out->has_attempt = out->is_too_long = false;
 
     switch (call->kind) {
     case CALL_OPEN:
-        add_open(&decoder, call, call->flags ? flags : O_WRONLY | O_CREAT | O_TRUNC);
+        add_open(&decoder, call->flags ? flags : O_WRONLY | O_CREAT | O_TRUNC);
         break;
     case CALL_OPEN_HOW:
-        add_open_how(&decoder, call, flags);
+        if (tracee_read(trapped->tid, flags, &how, offsetof(struct open_how, resolve) + sizeof how.resolve)) {
+            decoder.resolve = how.resolve;
+            add_open(&decoder, how.flags);
+        }
         break;
     case CALL_LIST:
     case CALL_DEBUG:

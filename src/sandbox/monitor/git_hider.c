@@ -41,9 +41,7 @@ static const char *hidden_above(const struct string_list *paths, const char *nam
         return NULL;
     const char *path = paths->items[low - 1];
     size_t length = strlen(path);
-    if (strncmp(name, path, length) != 0 || (name[length] && name[length] != '/'))
-        return NULL;
-    return path;
+    return strncmp(name, path, length) == 0 && (!name[length] || name[length] == '/') ? path : NULL;
 }
 
 static void report_tracked(struct index_pass *pass, const char *hidden)
@@ -158,8 +156,7 @@ static const struct git_served *find_served(const struct git_hider *hider, const
         const struct git_served *served = &hider->served[i];
         if (served->path == path && served->status.st_ino == status->st_ino &&
             served->status.st_size == status->st_size &&
-            served->status.st_ctim.tv_sec == status->st_ctim.tv_sec &&
-            served->status.st_ctim.tv_nsec == status->st_ctim.tv_nsec)
+            memcmp(&served->status.st_ctim, &status->st_ctim, sizeof status->st_ctim) == 0)
             return served;
     }
     return NULL;

@@ -38,10 +38,9 @@ static void apply_file(const struct classifier *files, const char *file, const c
     if (fd < 0 || git_file_read(&text, fd, LARGEST_FILE) < 0)
         return;
     for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-        if (line[0] == '!' && line_matches(&arena, line + 1, name))
-            *ignored = GIT_NEGATED;
-        else if (line[0] != '!' && line_matches(&arena, line, name))
-            *ignored = GIT_IGNORED;
+        bool negates = line[0] == '!';
+        if (line_matches(&arena, line + negates, name))
+            *ignored = negates ? GIT_NEGATED : GIT_IGNORED;
     }
 }
 

@@ -52,17 +52,6 @@ static bool is_from_git(const struct trapped_call *trapped)
     return strcmp(path_name(program), "git") == 0;
 }
 
-static struct notify_reply commit_config(struct git_watch *watch, const struct trapped_call *trapped,
-                                         const char *to)
-{
-    struct error err;
-    if (git_writer_commit(&watch->writer, to, &err) == 0)
-        return notify_return(0);
-    error_append(&err, "make that change outside the jail");
-    finding_set(trapped->finding, BOUNDARY_FILESYSTEM, "write", to, "workdir.protect", err.message);
-    return notify_logged(notify_return(-EPERM));
-}
-
 static struct notify_reply handle_rename(struct git_watch *watch, const struct trapped_call *trapped)
 {
     const struct access *accesses = trapped->decoded->accesses;
@@ -78,15 +67,19 @@ static struct notify_reply handle_rename(struct git_watch *watch, const struct t
     if (strncmp(from, to, length) != 0 || strcmp(from + length, ".lock") != 0 ||
         plan_forbids(watch->files->plan, from, false))
         return notify_not_mine;
-    if (git_writer_owns(&watch->writer, to)) {
+    struct error err;
+    const char *rule = "workdir.hide";
+    if (string_list_has(&watch->files->plan->git.configs, to)) {
         if (ends[0].error || !trapped_is_waiting(trapped))
             return notify_not_mine;
-        return commit_config(watch, trapped, to);
-    }
-    struct error err;
-    if (git_hider_before_rename(&watch->hider, from, to, &err) == 0)
+        if (git_writer_commit(&watch->writer, to, &err) == 0)
+            return notify_return(0);
+        error_append(&err, "make that change outside the jail");
+        rule = "workdir.protect";
+    } else if (git_hider_before_rename(&watch->hider, from, to, &err) == 0) {
         return notify_not_mine;
-    finding_set(trapped->finding, BOUNDARY_FILESYSTEM, "write", to, "workdir.hide", err.message);
+    }
+    finding_set(trapped->finding, BOUNDARY_FILESYSTEM, "write", to, rule, err.message);
     return notify_logged(notify_return(-EPERM));
 }
 
@@ -98,7 +91,8 @@ static struct notify_reply handle_chmod(const struct git_watch *watch, const str
     struct resolved file;
     classify_resolve(&file, watch->files, access);
     mode_t mode = (mode_t)trapped_argument(trapped, trapped->call->mode);
-    if (git_writer_owns(&watch->writer, file.path) && git_writer_probe_mode(&watch->writer, file.path, mode))
+    if (string_list_has(&watch->files->plan->git.configs, file.path) &&
+        git_writer_probe_mode(&watch->writer, file.path, mode))
         return notify_return(0);
     return notify_not_mine;
 }

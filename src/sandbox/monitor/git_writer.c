@@ -28,11 +28,6 @@ struct config_commit {
     struct error *err;
 };
 
-bool git_writer_owns(const struct git_writer *writer, const char *path)
-{
-    return string_list_has(&writer->files->plan->git.configs, path);
-}
-
 static int open_regular(int root, const char *path, int flags)
 {
     AUTO_FD int file = resolve_open(root, path);
@@ -211,9 +206,7 @@ static int make_file(int root, const char *path, const char *text, mode_t mode, 
 static int commit_absent(const struct config_commit *commit)
 {
     const struct git_written *written = find_written(commit->writer, commit->path);
-    const char *before = "", *merged;
-    if (written)
-        before = written->text;
+    const char *before = written ? written->text : "", *merged;
     if (merge(&merged, commit, before, before) < 0)
         return -1;
     mode_t mode = commit->mode & ~(mode_t)S_IWOTH;

@@ -25,9 +25,7 @@ struct git_writer {
     } written;
 };
 
-/* Whether the link-free PATH is a configuration that git_writer_commit takes. */
-bool git_writer_owns(const struct git_writer *writer, const char *path);
-/* Makes the text of PATH.lock that of PATH, and removes the lock. On failure nothing has changed. */
+/* Moves the text of PATH.lock into PATH, one of the plan's `git.configs`. On failure nothing has changed. */
 int git_writer_commit(struct git_writer *writer, const char *path, struct error *err);
 /* `git init` flips PATH's S_IXUSR to probe core.fileMode. If MODE is just that, sets it and returns true. */
 bool git_writer_probe_mode(const struct git_writer *writer, const char *path, mode_t mode);

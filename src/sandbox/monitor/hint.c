@@ -29,14 +29,6 @@ void hint_widen_to_collection(char *path, const char *home, const char *workdir)
     }
 }
 
-static void widen_to_parent(const struct plan *plan, char *path)
-{
-    char *slash = strrchr(path, '/');
-    *slash = '\0';
-    if (slash == path || plan_is_shared_directory(plan->home, path) || path_within(plan->workdir, path))
-        *slash = '/';
-}
-
 /* No part of a virtual environment works, or can be installed into, without the rest. */
 static void widen_to_environment(const struct classifier *classifier, char *path)
 {
@@ -87,7 +79,7 @@ void hint_grant(struct buffer *out, const struct classifier *classifier, const s
                 const char *file, const char *path, bool writes)
 {
     const struct plan *plan = classifier->plan;
-    char grant[PATH_MAX];
+    char grant[PATH_MAX], parent[PATH_MAX];
     mode_t type = classify_host_type(classifier, file, false);
     bool in_place = type && (access->kind == ACCESS_OUTPUT || access->makes_directory);
     snprintf(grant, sizeof grant, "%s", in_place ? file : path);
@@ -96,8 +88,10 @@ void hint_grant(struct buffer *out, const struct classifier *classifier, const s
     if (!writes)
         hint_widen_to_collection(grant, plan->home, plan->workdir);
     /* A linked package is wanted whole. */
-    if (!writes && strstr(access->path, "/node_modules/") && strcmp(path_name(grant), "package.json") == 0)
-        widen_to_parent(plan, grant);
+    if (!writes && strstr(access->path, "/node_modules/") && strcmp(path_name(grant), "package.json") == 0 &&
+        !path_within(plan->workdir, path_parent(parent, grant)) &&
+        !plan_is_shared_directory(plan->home, parent))
+        *strrchr(grant, '/') = '\0';
     widen_to_environment(classifier, grant);
     if (writes && plan_is_shared_directory(plan->home, grant) &&
         classify_host_type(classifier, grant, false) == S_IFDIR) {

@@ -140,7 +140,9 @@ enum disposition tracee_disposition(pid_t tid, int number)
 int tracee_fd(pid_t tid, int fd)
 {
     AUTO_FD int process = pidfd_open(status_id(tid, "\nNStgid:", false), 0);
-    return process < 0 ? -1 : pidfd_getfd(process, fd, 0);
+    if (process < 0)
+        return -1;
+    return pidfd_getfd(process, fd, 0);
 }
 
 bool tracee_fd_path(pid_t tid, int fd, char out[PATH_MAX])

@@ -97,7 +97,8 @@ static bool can_mount(mode_t mode, mode_t point)
     return mode && point && S_ISDIR(mode) == S_ISDIR(point);
 }
 
-int copies_show(struct review *review, struct copy *copy)
+/* Makes the jail show the name as the tree has it. Sets errno. */
+static int show(struct review *review, struct copy *copy)
 {
     struct stat status;
     mode_t mode =
@@ -127,7 +128,7 @@ int copies_show_if_top(struct review *review, struct copy *copy, const char *pat
 {
     if (!copy || strcmp(path, copy->path) != 0)
         return 0;
-    return copies_show(review, copy);
+    return show(review, copy);
 }
 
 int copies_repair(struct review *review, struct copy *copy)
@@ -138,7 +139,7 @@ int copies_repair(struct review *review, struct copy *copy)
     bool is_right = copy->view == VIEW_MOUNTED ? exists && status.st_dev == review->device : !exists;
     if (is_right)
         return 0;
-    return copies_show(review, copy);
+    return show(review, copy);
 }
 
 static bool is_masked(const void *plan, const char *path)
@@ -216,7 +217,7 @@ static int make_copy(struct review *review, struct copy *copy, struct error *err
     clock_gettime(CLOCK_REALTIME, &now);
     if (copy->original.count)
         files_await_clock(now);
-    if (copies_show(review, copy) < 0)
+    if (show(review, copy) < 0)
         return error_set(err, errno, "mount the copy");
     return 0;
 }

@@ -75,11 +75,9 @@ const char *review_absolute(struct review *review, const char *inner);
 struct copy *copies_find(const struct review *review, const char *path);
 /* Copies the reviewed NAME, applies the held changes, and shows that. NULL, with a notice, on failure. */
 struct copy *copies_add(struct review *review, const char *name);
-/* Makes the jail show the name as the tree now has it. Sets errno. */
-int copies_show(struct review *review, struct copy *copy);
-/* The same after a change to PATH, if that is the name itself and COPY is not NULL. */
+/* After a change to PATH: if that is the name of COPY, which may be NULL, updates its mount. Sets errno. */
 int copies_show_if_top(struct review *review, struct copy *copy, const char *path);
-/* The same, but only if a change on the host has detached the mount, or has made the name. */
+/* Updates the mount only if a change on the host has detached it, or has made the name. */
 int copies_repair(struct review *review, struct copy *copy);
 void copies_release_placeholder(const struct review *review, struct copy *copy);
 /* The parent of the workdir's PATH beneath ROOT, if the tool could make a file in it. Sets errno. */

@@ -40,7 +40,7 @@ static bool is_call(const struct trapped_call *trapped, const char *names)
     return syscalls_listed(names, trapped->call->name);
 }
 
-static mode_t masked_mode(const struct trapped_call *trapped, uint64_t mode)
+static mode_t apply_umask(const struct trapped_call *trapped, uint64_t mode)
 {
     return (mode_t)(mode & ACCESSPERMS & ~tracee_octal_field(trapped->tid, "status", "\nUmask:"));
 }
@@ -86,8 +86,8 @@ static int open_file(const struct emulation *emulation)
     if (!(flags & O_CREAT))
         return -1;
     /* openat2(2) has its mode in memory. That is not read, since few callers pass another than 0666. */
-    mode_t mode = masked_mode(trapped, trapped->call->mode ? trapped_argument(trapped, trapped->call->mode)
-                                                           : DEFFILEMODE);
+    uint64_t wanted = trapped->call->mode ? trapped_argument(trapped, trapped->call->mode) : DEFFILEMODE;
+    mode_t mode = apply_umask(trapped, wanted);
     AUTO_FD int fd = openat(emulation->parent, emulation->name, flags | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0 || fchmod(fd, mode) < 0 || show_new(emulation) < 0)
         return -1;
@@ -97,7 +97,7 @@ static int open_file(const struct emulation *emulation)
 static int make_directory(const struct emulation *emulation)
 {
     const struct trapped_call *trapped = emulation->trapped;
-    mode_t mode = masked_mode(trapped, trapped_argument(trapped, trapped->call->path + 1U)) | S_IRWXU;
+    mode_t mode = apply_umask(trapped, trapped_argument(trapped, trapped->call->path + 1U)) | S_IRWXU;
     if (mkdirat(emulation->parent, emulation->name, mode) < 0 ||
         fchmodat(emulation->parent, emulation->name, mode, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
@@ -136,9 +136,10 @@ static long emulate_stat(const struct emulation *emulation)
         return -1;
     if (S_ISLNK(status.st_mode) && !trapped->decoded->accesses[0].keeps_link)
         return emulate_fail(ENOENT);
-    if (is_call(trapped, " access faccessat faccessat2 "))
-        return trapped_argument(trapped, next) & X_OK && !(status.st_mode & S_IXUSR) ? emulate_fail(EACCES)
-                                                                                     : 0;
+    if (trapped->call->wanted && trapped_argument(trapped, next) & X_OK && !(status.st_mode & S_IXUSR))
+        return emulate_fail(EACCES);
+    if (trapped->call->wanted)
+        return 0;
     AUTO_FD int memory = trapped_open_memory(trapped);
     if (is_call(trapped, " statx "))
         return write_out(memory, trapped_argument(trapped, 5), &extended, sizeof extended);
@@ -149,9 +150,9 @@ static long emulate_stat(const struct emulation *emulation)
         return emulate_fail(EINVAL);
     ssize_t length =
         readlinkat(file, "", target, MIN(sizeof target, (uint32_t)trapped_argument(trapped, next + 1)));
-    return length < 0 || write_out(memory, trapped_argument(trapped, next), target, (size_t)length) < 0
-               ? -1
-               : length;
+    if (length < 0 || write_out(memory, trapped_argument(trapped, next), target, (size_t)length) < 0)
+        return -1;
+    return length;
 }
 
 static long emulate(const struct emulation *emulation)

@@ -110,11 +110,13 @@ static struct notify_reply continue_on_copy(const struct review *review, const s
     return notify_continue;
 }
 
-/* The other end of a rename must be a file that the tool could itself move, or replace. */
-static bool is_plain(const struct review *review, const struct target *target)
+/* Each end of a rename must be a file that the tool could itself move, or replace. */
+static bool is_movable(const struct review *review, const struct target *target)
 {
     const struct plan *plan = review->plan;
     const char *path = target->file.path;
+    if (target->copy)
+        return !plan_forbids_copied_tree(plan, path);
     return !target->is_reviewed && path_within(path, plan->workdir) && review_inner(review, path)[0] &&
            plan_mount_at(plan, path) == plan_mount_at(plan, plan->workdir) && !plan_pin_at(plan, path) &&
            !plan_forbids(plan, path, true);
@@ -152,8 +154,7 @@ static struct notify_reply intercept_rename(struct review *review, const struct 
     if (copy == ends[1].copy && copy->view == VIEW_MOUNTED && !is_top(&ends[0]) && !is_top(&ends[1]))
         return continue_on_copy(review, &ends[0], trapped);
     for (size_t i = 0; i < 2; i++) {
-        if (ends[i].copy ? !plan_forbids_copied_tree(review->plan, ends[i].file.path)
-                         : is_plain(review, &ends[i]))
+        if (is_movable(review, &ends[i]))
             continue;
         /* The kernel refuses it, and the log says why. But only this check guards a name with no mount. */
         if (ends[1].copy && ends[1].copy->view != VIEW_MOUNTED)

@@ -85,7 +85,7 @@ void planted_note_repository(void *owner, const char *top)
 
 static int put_back(int parent, const char *name, const struct trigger_file *kept)
 {
-    if (!kept->bytes)
+    if (!kept || !kept->bytes)
         return 0;
     if (S_ISLNK(kept->mode))
         return symlinkat(kept->bytes, parent, name);
@@ -249,8 +249,7 @@ static int judge_reviewed(struct planted_pass *pass)
             continue;
         if (search->was_watched && !touched_has(search->touched, path) && !search->touched->has_unread_call)
             sweep_report_appeared(search->notices, path);
-        else if (take_out(pass, (struct planted_file){path, .is_reviewed = true}, &(struct trigger_file){0}) <
-                 0)
+        else if (take_out(pass, (struct planted_file){path, .is_reviewed = true}, NULL) < 0)
             return -1;
     }
     return 0;
@@ -269,7 +268,7 @@ static int judge_moved_in(struct planted_pass *pass)
             continue;
         AUTO_FD int file = resolve_open(planted->host.root, path);
         if (file >= 0 && !placeholder_is(AT_FDCWD, path) &&
-            take_out(pass, (struct planted_file){path, .is_reviewed = true}, &(struct trigger_file){0}) < 0)
+            take_out(pass, (struct planted_file){path, .is_reviewed = true}, NULL) < 0)
             return -1;
     }
     return 0;
@@ -338,7 +337,7 @@ int planted_take_out(struct planted *planted, const struct planted_search *searc
 void planted_free(struct planted *planted)
 {
     json_decref(planted->listed);
-    trigger_files_free(&planted->before);
-    trigger_files_free(&planted->first_touched);
+    json_decref(planted->before.indices);
+    json_decref(planted->first_touched.indices);
     arena_free(&planted->arena);
 }

@@ -1,8 +1,6 @@
 /* Renames to, from and between the copies, which the kernel refuses as they are mounts of their own. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
@@ -31,18 +29,6 @@ static int stat_end(const struct review *review, struct rename_end end, struct s
 static int open_in_tree(const struct review *review, struct rename_end end)
 {
     return files_open_parent(review->tree, review_inner(review, end.path));
-}
-
-static int move_within(struct review *review, struct rename_end from, struct rename_end to, unsigned flags)
-{
-    AUTO_FD int source = open_in_tree(review, from);
-    if (source < 0)
-        return -1;
-    AUTO_FD int target = open_in_tree(review, to);
-    if (target < 0 || renameat2(source, path_name(from.path), target, path_name(to.path), flags) < 0 ||
-        copies_show_if_top(review, to.copy, to.path) < 0)
-        return -1;
-    return copies_show_if_top(review, from.copy, from.path);
 }
 
 /* The old name goes only once the new one has its file, so a failure part way loses nothing. */
@@ -126,5 +112,10 @@ int rename_across(struct review *review, struct rename_end from, struct rename_e
         return emulate_fail(EINVAL);
     if (!from.copy || !to.copy)
         return move_across(review, from, to, flags);
-    return move_within(review, from, to, flags);
+    AUTO_FD int source = open_in_tree(review, from);
+    AUTO_FD int target = source < 0 ? -1 : open_in_tree(review, to);
+    if (target < 0 || renameat2(source, path_name(from.path), target, path_name(to.path), flags) < 0 ||
+        copies_show_if_top(review, to.copy, to.path) < 0)
+        return -1;
+    return copies_show_if_top(review, from.copy, from.path);
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "lib/base/fd.h"
-#include "lib/base/path.h"
 #include "lib/base/placeholder.h"
 #include "sandbox/plan/review.h"
 #include "sandbox/review/copies.h"

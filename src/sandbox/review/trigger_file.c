@@ -70,9 +70,3 @@ const struct trigger_file *trigger_files_find(const struct trigger_files *files,
         index = json_object_get(files->indices, by_repository(&arena, trigger));
     return index ? &files->list.items[json_integer_value(index)] : NULL;
 }
-
-void trigger_files_free(struct trigger_files *files)
-{
-    json_decref(files->indices);
-    files->indices = NULL;
-}

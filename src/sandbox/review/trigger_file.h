@@ -11,7 +11,7 @@ struct trigger_file {
     struct timespec changed;
 };
 
-/* Zero it, and set `arena`. */
+/* Zero it, and set `arena`. Its owner releases `indices`. */
 struct trigger_files {
     struct arena *arena;
     struct {
@@ -27,7 +27,6 @@ void trigger_files_add(struct trigger_files *files, struct trigger_file file);
 /* What FILES had in the place of TRIGGER, also if its repository has moved; or NULL. */
 const struct trigger_file *trigger_files_find(const struct trigger_files *files,
                                               const struct git_trigger *trigger);
-void trigger_files_free(struct trigger_files *files);
 
 /* trigger_verdict.c */
 
