@@ -9,6 +9,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
 #include "lib/base/path.h"
+#include "sandbox/monitor/sweep.h"
 #include "sandbox/plan/git_file.h"
 
 static const char *const protected_names[] = {"commondir", "config.worktree", "gitdir"};
@@ -86,9 +87,8 @@ void git_pruner_sweep(struct git_pruner *pruner, struct violations *log)
         struct stat status;
         if (lstat(record, &status) < 0 && errno == ENOENT)
             continue;
-        struct finding finding;
-        finding_set(&finding, BOUNDARY_FILESYSTEM, "write", record, "workdir.protect",
-                    "this worktree's record was pruned, and is there again: look before you run git with it");
-        violations_add(log, &finding);
+        sweep_log_write(
+            log, record, "workdir.protect",
+            "this worktree's record was pruned, and is there again: look before you run git with it");
     }
 }

@@ -17,7 +17,7 @@ struct git_pruner {
 
 /* Whether PLAN masks any worktree's record. */
 bool git_pruner_is_needed(const struct plan *plan);
-/* The tool is removing the link-free PATH. Says whether that has been done here. */
+/* The tool is removing the link-free PATH. Returns whether that has been done here. */
 bool git_pruner_remove(struct git_pruner *pruner, const char *path);
 /* Once the jail is dead: logs each record that is back, since a merely moved worktree would use it. */
 void git_pruner_sweep(struct git_pruner *pruner, struct violations *log);

@@ -130,7 +130,7 @@ static int replace_with_copy(const struct hard_links *links, const char *path)
     char above[PATH_MAX], temporary[64];
     struct stat status, parent_status;
     AUTO_FD int parent = resolve_open(links->files->jail_root, path_parent(above, path));
-    AUTO_FD int file = parent < 0 ? -1 : openat(parent, path_name(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD int file = openat(parent, path_name(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (file < 0 || fstat(file, &status) < 0 || fstat(parent, &parent_status) < 0)
         return -1;
     /* A supervisor that is root could do more than its tool. */
@@ -139,7 +139,9 @@ static int replace_with_copy(const struct hard_links *links, const char *path)
         return -1;
     snprintf(temporary, sizeof temporary, ".tooljail-%d-%llx", getpid(), (unsigned long long)clock_now_us());
     AUTO_FD int from = git_file_reopen(file, O_RDONLY);
-    AUTO_FD int to = from < 0 ? -1 : openat(parent, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (from < 0)
+        return -1;
+    AUTO_FD int to = openat(parent, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to < 0)
         return -1;
     if (copy_contents(from, to, &status) == 0 && renameat(parent, temporary, parent, path_name(path)) == 0)

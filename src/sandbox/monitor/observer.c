@@ -65,7 +65,7 @@ static struct notify_reply offer_to_clients(struct observer *observer, const str
         {hard_links_handle, observer->links},
         {observer->continues, observer->continues_owner},
         {moves_handle, &observer->moves},
-        /* After staging has recorded the originals, which a copy-up replaces. */
+        /* Last, so that staging records the files as they were before the copy-up. */
         {overlay_rename_handle, observer},
     };
     for (size_t i = 0; i < COUNT(clients); i++) {

@@ -1,6 +1,7 @@
 /*
- * The observer: a thread that receives the filter's notifications and dispatches them to its clients. No
- * refusal of a system call depends on the tool's memory, which another thread could change after the check.
+ * The observer: a thread that receives the filter's notifications and dispatches them to its clients. It
+ * never lets a forbidden system call continue because of the tool's memory, which another thread could
+ * change.
  */
 #pragma once
 
@@ -28,7 +29,7 @@ struct observer {
     /* Logs a finding. Returns false if that ends the tool, whose thread then gets no reply. */
     bool (*found)(void *owner, const struct finding *finding);
     void *owner;
-    /* Optional clients from the folders above this one: review and staging. */
+    /* Optional clients, with their owners, from the folders that may include this one. */
     notify_client *stand_in, *continues;
     void *stand_in_owner, *continues_owner;
 

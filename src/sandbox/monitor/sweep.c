@@ -10,6 +10,13 @@
 #include "lib/base/path.h"
 #include "lib/base/placeholder.h"
 
+void sweep_log_write(struct violations *log, const char *path, const char *rule, const char *hint)
+{
+    struct finding finding;
+    finding_set(&finding, BOUNDARY_FILESYSTEM, "write", path, rule, hint);
+    violations_add(log, &finding);
+}
+
 void sweep_report_appeared(struct notices *notices, const char *path)
 {
     notices_printf(notices, "appeared", path,
@@ -23,15 +30,13 @@ static const char closed[] = "it was closed during the call, and may hold a prot
 
 static void report(const struct sweep *sweep, const char *path, const struct rule *rule, const char *hint)
 {
-    struct finding finding;
-    finding_set(&finding, BOUNDARY_FILESYSTEM, "write", path, rule->key, hint);
     char parent[PATH_MAX];
     bool was_moved_in = touched_has(sweep->touched, path_parent(parent, path));
     /* A reviewed name that was moved in is taken out, and held. */
     if (plan_mask_at(sweep->plan, path) || plan_pin_at(sweep->plan, path) || (was_moved_in && rule->reviews))
         return;
     if (was_moved_in || !sweep->was_watched || sweep->touched->has_unread_call || hint == closed)
-        violations_add(sweep->log, &finding);
+        sweep_log_write(sweep->log, path, rule->key, hint);
     else
         sweep_report_appeared(sweep->notices, path);
 }

@@ -16,5 +16,7 @@ struct sweep {
 
 /* One that the tool could have made with no race is a violation. Any other is at most a notice. */
 void sweep_absent_names(const struct sweep *sweep);
-/* The notice for one that the tool was not seen to make. */
+/* Logs a write to PATH that was found after the fact, and so has no process. */
+void sweep_log_write(struct violations *log, const char *path, const char *rule, const char *hint);
+/* The notice for a protected name that the tool was not seen to make. */
 void sweep_report_appeared(struct notices *notices, const char *path);

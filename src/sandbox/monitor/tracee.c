@@ -140,8 +140,6 @@ enum disposition tracee_disposition(pid_t tid, int number)
 int tracee_fd(pid_t tid, int fd)
 {
     AUTO_FD int process = pidfd_open(status_id(tid, "\nNStgid:", false), 0);
-    if (process < 0)
-        return -1;
     return pidfd_getfd(process, fd, 0);
 }
 

@@ -84,7 +84,9 @@ static mode_t make_mount_point(const struct review *review, struct copy *copy, m
 {
     AUTO_FD int parent =
         copies_open_writable_parent(review, is_staged(review) ? review->workdir : review->host, copy->path);
-    copy->placeholder = parent < 0 ? -1 : placeholder_make(parent, path_name(copy->path), S_ISDIR(wanted));
+    if (parent < 0)
+        return 0;
+    copy->placeholder = placeholder_make(parent, path_name(copy->path), S_ISDIR(wanted));
     if (copy->placeholder >= 0)
         return wanted;
     if (errno != EEXIST)

@@ -1,27 +1,22 @@
 /* Finds what a dead tool changed in its copies. */
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
+#include "sandbox/monitor/sweep.h"
 #include "sandbox/plan/review.h"
 #include "sandbox/review/copies.h"
 #include "sandbox/staging/owner.h"
-
-static void log_skipped(struct review *review, const char *path, const char *key, const char *hint)
-{
-    struct finding finding;
-    finding_set(&finding, BOUNDARY_FILESYSTEM, "write", review_absolute(review, path), key, hint);
-    violations_add(review->log, &finding);
-}
 
 /* Whether FILE must stay out of the change. */
 static bool is_excluded(struct review *review, const struct file *file)
 {
     mode_t mode = file->status.st_mode;
-    const struct rule *rule = plan_forbids_copied_tree(review->plan, review_absolute(review, file->path));
+    const char *path = review_absolute(review, file->path);
+    const struct rule *rule = plan_forbids_copied_tree(review->plan, path);
     bool special = !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode);
     if (rule)
-        log_skipped(review, file->path, rule->key, rule->hint);
+        sweep_log_write(review->log, path, rule->key, rule->hint);
     else if (special)
-        log_skipped(review, file->path, "built-in", "only files, directories and symbolic links are held");
+        sweep_log_write(review->log, path, "built-in", "only files, directories and symbolic links are held");
     return rule || special;
 }
 

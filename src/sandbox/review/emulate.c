@@ -234,8 +234,8 @@ struct notify_reply emulate_listing(const struct review *review, const struct tr
         return notify_continue;
     /* The tool's own open file, so that its offset moves. */
     AUTO_FD int fd = tracee_fd(trapped->tid, (int)trapped_argument(trapped, 1));
-    AUTO_FD int memory = fd < 0 ? -1 : trapped_open_memory(trapped);
-    if (memory < 0)
+    AUTO_FD int memory = trapped_open_memory(trapped);
+    if (fd < 0 || memory < 0)
         return notify_continue;
     AUTO_FREE char *entries = memory_alloc(LISTING_BYTES);
     size_t kept = 0;
@@ -275,11 +275,9 @@ void emulate_reopen(const struct review *review, const struct copy *copy, const 
         while (getdents64(new, entries, sizeof entries) > 0)
             continue;
     snprintf(info, sizeof info, "fdinfo/%d", fd);
-    struct seccomp_notif_addfd replacement = {
-        .id = trapped->request->id,
-        .flags = SECCOMP_ADDFD_FLAG_SETFD,
-        .srcfd = (uint32_t) new,
-        .newfd = (uint32_t)fd,
-        .newfd_flags = tracee_octal_field(trapped->tid, info, "\nflags:") & O_CLOEXEC};
+    uint32_t flags = tracee_octal_field(trapped->tid, info, "\nflags:") & O_CLOEXEC;
+    struct seccomp_notif_addfd replacement = {trapped->request->id, SECCOMP_ADDFD_FLAG_SETFD,
+                                              .srcfd = (uint32_t) new, .newfd = (uint32_t)fd,
+                                              .newfd_flags = flags};
     ioctl(trapped->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &replacement);
 }

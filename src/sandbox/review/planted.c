@@ -173,7 +173,7 @@ static struct trigger_verdict judge_trigger(const struct planted_pass *pass, siz
     host.arena = arena;
     struct trigger_file now = trigger_file_read(&host, trigger);
     const struct trigger_file *before = trigger_files_find(&planted->before, trigger);
-    /* A tool can choose when such a repository is first seen, so that state never excuses a scanned one. */
+    /* A tool can choose when such a repository is first seen, so that never excuses one that git enters. */
     if (!before && index >= pass->scanned)
         before = trigger_files_find(&planted->first_touched, trigger);
     struct trigger_verdict verdict = trigger_file_judge(&host, planted->plan, &now, before);
@@ -301,10 +301,8 @@ static void report_unread(const struct planted_pass *pass)
         if (!git_root_of(&planted->plan->git, path) || plan_mask_at(planted->plan, path) ||
             !is_closed_to_owner(planted, path) || was_renamed_by_host(planted, path))
             continue;
-        struct finding finding;
-        finding_set(&finding, BOUNDARY_FILESYSTEM, "write", path, "workdir.protect",
-                    "it could not be searched for what git would run: look into it before you run git");
-        violations_add(pass->search->log, &finding);
+        sweep_log_write(pass->search->log, path, "workdir.protect",
+                        "it could not be searched for what git would run: look into it before you run git");
     }
 }
 

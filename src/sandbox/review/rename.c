@@ -21,25 +21,19 @@ static int root_of(const struct review *review, struct rename_end end)
     return end.copy ? review->tree : review->workdir;
 }
 
-static int stat_end(const struct review *review, struct rename_end end, struct stat *out)
+static int open_parent(const struct review *review, struct rename_end end)
 {
-    return files_stat(root_of(review, end), review_inner(review, end.path), out);
-}
-
-static int open_in_tree(const struct review *review, struct rename_end end)
-{
+    if (!end.copy)
+        return copies_open_writable_parent(review, review->workdir, end.path);
     return files_open_parent(review->tree, review_inner(review, end.path));
 }
 
 /* The old name goes only once the new one has its file, so a failure part way loses nothing. */
-static int move_in(struct review *review, struct rename_end from, struct rename_end to,
-                   const struct file_list *files)
+static int move_in(struct review *review, struct rename_end from, struct rename_end to, int source,
+                   int target, const struct file_list *files)
 {
     struct error ignored;
-    AUTO_FD int source = copies_open_writable_parent(review, review->workdir, from.path);
-    AUTO_FD int target = source < 0 ? -1 : open_in_tree(review, to);
-    if (target < 0 || faccessat(source, ".", W_OK, 0) < 0 ||
-        files_remove(review->directory, INCOMING, &ignored) < 0 ||
+    if (faccessat(source, ".", W_OK, 0) < 0 || files_remove(review->directory, INCOMING, &ignored) < 0 ||
         copy_tree(&review->copier, source, path_name(from.path), review->directory, INCOMING, from.path) <
             0 ||
         renameat(review->directory, INCOMING, target, path_name(to.path)) < 0 ||
@@ -54,13 +48,11 @@ static int move_in(struct review *review, struct rename_end from, struct rename_
     return 0;
 }
 
-static int move_out(struct review *review, struct rename_end from, struct rename_end to)
+static int move_out(struct review *review, struct rename_end from, struct rename_end to, int source,
+                    int target)
 {
     struct error err;
-    AUTO_FD int source = open_in_tree(review, from);
-    AUTO_FD int target = source < 0 ? -1 : copies_open_writable_parent(review, review->workdir, to.path);
-    if (target < 0 ||
-        (review_mounts_ask(review->service, REVIEW_UNLINK, to.path, NULL) < 0 && errno != ENOENT) ||
+    if ((review_mounts_ask(review->service, REVIEW_UNLINK, to.path, NULL) < 0 && errno != ENOENT) ||
         copy_tree(&review->copier, source, path_name(from.path), target, path_name(to.path), from.path) < 0)
         return -1;
     if (files_remove(source, path_name(from.path), &err) < 0)
@@ -83,38 +75,45 @@ static bool can_copy(const struct review *review, const struct file_list *files)
     return review->copier.files + files->count <= COPY_MAX_FILES;
 }
 
-/* What cannot be copied gets EXDEV, as between any two mounts. */
-static int move_across(struct review *review, struct rename_end from, struct rename_end to, unsigned flags)
+/* For a rename that needs a copy. What cannot be copied gets EXDEV, as between any two mounts. */
+static int list_source(struct file_list *files, struct arena *arena, const struct review *review,
+                       struct rename_end from, struct rename_end to, unsigned flags)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct file_list files = {.deadline_us = clock_now_us() + LISTING_TIMEOUT_US};
     struct stat source, target;
     struct error ignored;
-    if (stat_end(review, from, &source) < 0)
+    if (files_stat(root_of(review, from), review_inner(review, from.path), &source) < 0)
         return -1;
-    bool replaces = stat_end(review, to, &target) == 0;
+    bool replaces = files_stat(root_of(review, to), review_inner(review, to.path), &target) == 0;
     if (replaces && flags & RENAME_NOREPLACE)
         return emulate_fail(EEXIST);
     if (flags & RENAME_EXCHANGE ||
-        files_list(&files, &arena, root_of(review, from), review_inner(review, from.path), &ignored) < 0 ||
-        !can_copy(review, &files))
+        files_list(files, arena, root_of(review, from), review_inner(review, from.path), &ignored) < 0 ||
+        !can_copy(review, files))
         return emulate_fail(EXDEV);
     if (replaces && S_ISDIR(source.st_mode) != S_ISDIR(target.st_mode))
         return emulate_fail(S_ISDIR(target.st_mode) ? EISDIR : ENOTDIR);
-    if (to.copy)
-        return move_in(review, from, to, &files);
-    return move_out(review, from, to);
+    return 0;
 }
 
 int rename_across(struct review *review, struct rename_end from, struct rename_end to, unsigned flags)
 {
+    AUTO_ARENA struct arena arena = {0};
+    struct file_list files = {.deadline_us = clock_now_us() + LISTING_TIMEOUT_US};
     if (flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return emulate_fail(EINVAL);
-    if (!from.copy || !to.copy)
-        return move_across(review, from, to, flags);
-    AUTO_FD int source = open_in_tree(review, from);
-    AUTO_FD int target = source < 0 ? -1 : open_in_tree(review, to);
-    if (target < 0 || renameat2(source, path_name(from.path), target, path_name(to.path), flags) < 0 ||
+    if ((!from.copy || !to.copy) && list_source(&files, &arena, review, from, to, flags) < 0)
+        return -1;
+    AUTO_FD int source = open_parent(review, from);
+    if (source < 0)
+        return -1;
+    AUTO_FD int target = open_parent(review, to);
+    if (target < 0)
+        return -1;
+    if (!from.copy)
+        return move_in(review, from, to, source, target, &files);
+    if (!to.copy)
+        return move_out(review, from, to, source, target);
+    if (renameat2(source, path_name(from.path), target, path_name(to.path), flags) < 0 ||
         copies_show_if_top(review, to.copy, to.path) < 0)
         return -1;
     return copies_show_if_top(review, from.copy, from.path);
