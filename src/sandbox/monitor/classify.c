@@ -34,11 +34,12 @@ struct resolved_access {
 void classify_describe(struct finding *out, const struct access *access, const char *path,
                        const struct rule *rule)
 {
-    static const char *const ops[] = {
-        [ACCESS_READ] = "read", [ACCESS_EXEC] = "exec", [ACCESS_CONNECT] = "connect"};
     enum access_kind kind = access->kind;
+    const char *op = kind == ACCESS_EXEC ? "exec" : "read";
+    if (kind == ACCESS_CONNECT)
+        op = "connect";
     finding_set(out, kind == ACCESS_CONNECT ? BOUNDARY_NETWORK : BOUNDARY_FILESYSTEM,
-                access_modifies(kind) ? "write" : ops[kind], path, rule->key, rule->hint);
+                access_modifies(kind) ? "write" : op, path, rule->key, rule->hint);
     const char *option = rule->is_secret ? strstr(rule->hint, "--read ") : NULL;
     if (option && access_modifies(kind))
         snprintf(out->hint, sizeof out->hint, "%.*s--write %s", (int)(option - rule->hint), rule->hint,
