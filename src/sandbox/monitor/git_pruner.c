@@ -9,11 +9,12 @@
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
 #include "lib/base/path.h"
+#include "sandbox/monitor/sweep.h"
 #include "sandbox/plan/git_file.h"
 
 static const char *const protected_names[] = {"commondir", "config.worktree", "gitdir"};
 
-/* Whether PATH has a cover of its own, by a pattern for every worktree, and would be writable without it. */
+/* Whether PATH has a mask of its own, by a pattern for every worktree, and would be writable without it. */
 static bool is_record_file(const struct plan *plan, const char *path)
 {
     const struct ruled_path *mask = plan_mask_at(plan, path);
@@ -31,7 +32,7 @@ bool git_pruner_is_needed(const struct plan *plan)
     return false;
 }
 
-/* The covered gitdir file says where the worktree was. */
+/* The masked gitdir file says where the worktree was. */
 static bool is_gone(const struct git_pruner *pruner, struct arena *arena, const char *record)
 {
     const char *pointer = path_join(arena, record, "gitdir");
@@ -86,9 +87,8 @@ void git_pruner_sweep(struct git_pruner *pruner, struct violations *log)
         struct stat status;
         if (lstat(record, &status) < 0 && errno == ENOENT)
             continue;
-        struct finding finding;
-        finding_set(&finding, BOUNDARY_FILESYSTEM, "write", record, "workdir.protect",
-                    "this worktree's record was pruned, and is there again: look before you run git with it");
-        violations_add(log, &finding);
+        sweep_log_write(
+            log, record, "workdir.protect",
+            "this worktree's record was pruned, and is there again: look before you run git with it");
     }
 }

@@ -107,6 +107,12 @@ char tracee_state(pid_t tid)
     return *status_field(read_proc(&status, tid, "status"), "\nState:\t");
 }
 
+unsigned long tracee_octal_field(pid_t tid, const char *file, const char *label)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    return strtoul(status_field(read_proc(&text, tid, file), label), NULL, 8);
+}
+
 bool tracee_wait_name(pid_t tid, char out[TRACEE_WAIT_SIZE])
 {
     AUTO_BUFFER struct buffer name = {0};
@@ -134,7 +140,7 @@ enum disposition tracee_disposition(pid_t tid, int number)
 int tracee_fd(pid_t tid, int fd)
 {
     AUTO_FD int process = pidfd_open(status_id(tid, "\nNStgid:", false), 0);
-    return process < 0 ? -1 : pidfd_getfd(process, fd, 0);
+    return pidfd_getfd(process, fd, 0);
 }
 
 bool tracee_fd_path(pid_t tid, int fd, char out[PATH_MAX])
@@ -163,13 +169,6 @@ pid_t tracee_jail_tid(pid_t tid)
     return status_id(tid, "\nNSpid:", true);
 }
 
-int tracee_open_memory(pid_t tid)
-{
-    char path[PROC_PATH_SIZE];
-    snprintf(path, sizeof path, "/proc/%d/mem", tid);
-    return open(path, O_WRONLY | O_CLOEXEC);
-}
-
 void tracee_program(pid_t tid, char out[PATH_MAX])
 {
     char link[PROC_PATH_SIZE];
@@ -177,7 +176,7 @@ void tracee_program(pid_t tid, char out[PATH_MAX])
     read_link(link, out);
 }
 
-/* The kernel hands out the lowest free number, so looking from the top ends at once unless it is close. */
+/* The kernel allocates the lowest free number, so a search from the top nearly always ends at once. */
 bool tracee_files_full(pid_t tid, uint64_t limit)
 {
     char link[PROC_PATH_SIZE];

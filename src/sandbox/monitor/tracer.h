@@ -1,14 +1,12 @@
 /*
- * The tracer: a thread that holds each of the tool's threads with ptrace, so that no trapped call fails for a
- * signal (deferral.h). It undoes what being traced would change (resumption.h), and lets go of a thread that
- * a debugger wants. No wall rests on it: a thread that escapes it only sees EINTR.
+ * The tracer: a thread that attaches to each of the tool's threads with ptrace, so that no signal fails a
+ * trapped call (deferral.h). It undoes what being traced would change (resumption.h), and detaches from a
+ * thread that a debugger wants. No security check depends on it: a thread that escapes it only sees EINTR.
  */
 #pragma once
 
-#include <linux/seccomp.h>
-
 #include "lib/policy/policy.h"
-#include "sandbox/seccomp/syscalls.h"
+#include "sandbox/monitor/notify.h"
 
 struct tracer;
 
@@ -17,12 +15,11 @@ struct tracer;
  * NULL where ptrace is forbidden, which is no failure.
  */
 int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *policy, struct error *err);
-/* For the observer: takes over a CALL_DEBUG or a CALL_WAIT, and lets it continue when it may. */
-void tracer_take(struct tracer *tracer, int listener, const struct watched_call *call,
-                 const struct seccomp_notif *request);
+/* Takes CALL_WAIT, to record its start, and CALL_DEBUG, which continues once its target is detached. */
+notify_client tracer_handle;
 /* From when it returns, every thread's opens and stats are marked: see marking.h. */
 void tracer_mark_reads(struct tracer *tracer);
 /* SIGSTOP takes effect only through the tracer. Waits a while for that; call it before stopping oneself. */
 void tracer_await_stop(struct tracer *tracer);
-/* Lets go of every thread that is left. *TRACER may be NULL, and is afterwards. */
+/* Detaches from every thread that is left. *TRACER may be NULL, and is afterwards. */
 void tracer_stop(struct tracer **tracer);

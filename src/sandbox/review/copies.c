@@ -41,10 +41,9 @@ int copies_open_writable_parent(const struct review *review, int root, const cha
     if (parent < 0 || fstat(parent, &status) < 0)
         return -1;
     /* Any other supervisor has its tool's rights. */
-    if (geteuid() != 0 || status.st_uid == 0 || status.st_mode & (status.st_gid == 0 ? S_IWGRP : S_IWOTH))
+    if (geteuid() != 0 || classify_root_may_write(&status))
         return fd_take(&parent);
-    errno = EACCES;
-    return -1;
+    return emulate_fail(EACCES);
 }
 
 /* A staged call makes its placeholders in its own layer. */
@@ -68,7 +67,7 @@ void copies_release_placeholder(const struct review *review, struct copy *copy)
     fd_close(&copy->placeholder);
 }
 
-/* The mode of the file that a mount on the name would lie on, or 0. Another call's placeholder is kept. */
+/* The mode of the name's mount point, or 0. If that is another call's placeholder, it is shared. */
 static mode_t find_mount_point(const struct review *review, struct copy *copy)
 {
     struct stat status;
@@ -85,10 +84,14 @@ static mode_t make_mount_point(const struct review *review, struct copy *copy, m
 {
     AUTO_FD int parent =
         copies_open_writable_parent(review, is_staged(review) ? review->workdir : review->host, copy->path);
-    copy->placeholder = parent < 0 ? -1 : placeholder_make(parent, path_name(copy->path), S_ISDIR(wanted));
+    if (parent < 0)
+        return 0;
+    copy->placeholder = placeholder_make(parent, path_name(copy->path), S_ISDIR(wanted));
     if (copy->placeholder >= 0)
         return wanted;
-    return errno == EEXIST ? find_mount_point(review, copy) : 0;
+    if (errno != EEXIST)
+        return 0;
+    return find_mount_point(review, copy);
 }
 
 static bool can_mount(mode_t mode, mode_t point)
@@ -96,7 +99,8 @@ static bool can_mount(mode_t mode, mode_t point)
     return mode && point && S_ISDIR(mode) == S_ISDIR(point);
 }
 
-int copies_show(struct review *review, struct copy *copy)
+/* Makes the jail show the name as the tree has it. Sets errno. */
+static int show(struct review *review, struct copy *copy)
 {
     struct stat status;
     mode_t mode =
@@ -117,9 +121,16 @@ int copies_show(struct review *review, struct copy *copy)
         return -1;
     if (mode)
         copy->view = mounts ? VIEW_MOUNTED : VIEW_EMULATED;
-    if (copy->view == VIEW_EMULATED && review->traps.level < WATCH_LOOKS)
+    if (copy->view == VIEW_EMULATED && review->traps.level != WATCH_LOOKS)
         tracer_mark_reads(review->tracer);
     return 0;
+}
+
+int copies_show_if_top(struct review *review, struct copy *copy, const char *path)
+{
+    if (!copy || strcmp(path, copy->path) != 0)
+        return 0;
+    return show(review, copy);
 }
 
 int copies_repair(struct review *review, struct copy *copy)
@@ -128,7 +139,9 @@ int copies_repair(struct review *review, struct copy *copy)
     AUTO_FD int shown = resolve_open(review->classifier->jail_root, copy->path);
     bool exists = shown >= 0 && fstat(shown, &status) == 0;
     bool is_right = copy->view == VIEW_MOUNTED ? exists && status.st_dev == review->device : !exists;
-    return is_right ? 0 : copies_show(review, copy);
+    if (is_right)
+        return 0;
+    return show(review, copy);
 }
 
 static bool is_masked(const void *plan, const char *path)
@@ -171,7 +184,9 @@ static int copy_original(struct review *review, const struct copy *copy, struct 
     if (errno == EFBIG)
         return error_set(err, 0, "a call copies at most %d files and %d MiB", COPY_MAX_FILES,
                          COPY_MAX_BYTES >> 20);
-    return errno == EXDEV ? error_set(err, 0, "it has a mount beneath it") : error_set(err, errno, "copy it");
+    if (errno == EXDEV)
+        return error_set(err, 0, "it has a mount beneath it");
+    return error_set(err, errno, "copy it");
 }
 
 static int apply_held(struct review *review, const struct copy *copy, const struct held *held,
@@ -199,12 +214,14 @@ static int make_copy(struct review *review, struct copy *copy, struct error *err
             return -1;
     if (files_list(&copy->original, &review->arena, review->tree, review_inner(review, copy->path), err) < 0)
         return -1;
-    /* The tool's changes are known by their time. */
+    /* The tool's changes are detected by ctime, so the file clock must first pass that of the copies. */
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     if (copy->original.count)
         files_await_clock(now);
-    return copies_show(review, copy) < 0 ? error_set(err, errno, "mount the copy") : 0;
+    if (show(review, copy) < 0)
+        return error_set(err, errno, "mount the copy");
+    return 0;
 }
 
 struct copy *copies_add(struct review *review, const char *name)
