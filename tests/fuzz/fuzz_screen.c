@@ -1,4 +1,4 @@
-/* A client's stream: however it is cut, http-parser finds no request for another host in what gets through.
+/* A client's stream: however it is cut, llhttp finds no request for another host in what gets through.
  */
 #include "fuzz.h"
 
@@ -8,31 +8,19 @@
 #include "../unit/screen_fixture.h"
 #include "sandbox/gateway/http/message.h"
 
-/* Built lenient, http-parser takes any four characters for "TTP/". The screen sees another protocol there. */
-static bool has_version(const char *request, size_t length)
-{
-    while (length && (*request == '\r' || *request == '\n'))
-        request++, length--;
-    const char *end = memchr(request, '\n', length);
-    return end && end - request > 10 && memcmp(end - 10, " HTTP/1.", 8) == 0;
-}
-
 /* Reads SENT as a server would, up to its first error. */
 static void check_requests(const char *sent, size_t length)
 {
     struct evbuffer *in = evbuffer_new(), *body = evbuffer_new();
     struct reader *reader = reader_create();
     evbuffer_add(in, sent, length);
-    for (bool valid = has_version(sent, length); valid;) {
+    for (bool valid = true; valid;) {
         enum piece piece = reader_next(reader, in, false, body);
         const char *host = piece == PIECE_HEAD ? head_get(reader_head(reader), "Host") : NULL;
         CHECK(!host || strcasestr(host, SCREENED_HOST));
         valid = piece != PIECE_NONE && piece != PIECE_BAD;
-        if (piece == PIECE_END) {
-            size_t left = evbuffer_get_length(in);
-            valid = has_version(sent + length - left, left);
+        if (piece == PIECE_END)
             reader_start(reader, NULL);
-        }
     }
     reader_free(reader);
     evbuffer_free(in);

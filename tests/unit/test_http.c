@@ -111,6 +111,110 @@ TEST(ambiguous_framing_is_bad)
     evbuffer_free(out);
 }
 
+/* Reads one message, STEP bytes at a time. Returns it as the gateway would write it, or else why it is bad.
+ */
+static const char *read_message(struct arena *arena, const char *text, size_t step, const char *answers)
+{
+    struct reader *reader = reader_create();
+    struct evbuffer *in = evbuffer_new(), *body = evbuffer_new(), *out = evbuffer_new();
+    reader_start(reader, answers);
+    enum piece piece;
+    while ((piece = reader_next(reader, in, !*text, body)) != PIECE_END && piece != PIECE_BAD) {
+        evbuffer_add(in, text, strnlen(text, step));
+        text += strnlen(text, step);
+    }
+    if (piece == PIECE_END) {
+        struct head head = head_for_next_hop(arena, reader_head(reader));
+        head_write(out, &head);
+        body_write(out, body, head.chunked, true);
+    }
+    evbuffer_add(out, "", 1);
+    const char *result =
+        arena_copy(arena, piece == PIECE_END ? (char *)evbuffer_pullup(out, -1) : reader_fault(reader));
+    evbuffer_free(in);
+    evbuffer_free(body);
+    evbuffer_free(out);
+    reader_free(reader);
+    return result;
+}
+
+static void expect_message(const char *text, const char *answers, const char *expected)
+{
+    AUTO_ARENA struct arena arena = {0};
+    assert_string_equal(read_message(&arena, text, 1, answers), expected);
+    assert_string_equal(read_message(&arena, text, strlen(text), answers), expected);
+}
+
+#define PUT "PUT / HTTP/1.1\r\n"
+#define OK "HTTP/1.1 200 OK\r\n"
+#define CHUNKED "Transfer-Encoding: chunked\r\n\r\n"
+
+/* The reason is the gateway's own, so these do not depend on llhttp's version. */
+TEST(what_llhttps_advisories_describe_is_refused_by_our_own_checks)
+{
+    static const char line[] = "a folded line, a NUL, or a line that does not end in CR LF";
+    static const struct {
+        const char *text, *answers, *reason;
+    } cases[] = {
+        /* CVE-2021-22960 */
+        {PUT CHUNKED "2;\nxx\r\n0\r\n\r\n", NULL, line},
+        /* CVE-2022-32213 and CVE-2022-32215 */
+        {PUT "Transfer-Encoding: chunked\r\n , identity\r\n\r\n0\r\n\r\n", NULL, line},
+        {PUT "Transfer-Encoding: chunkedchunked\r\n\r\n0\r\n\r\n", NULL,
+         "a Transfer-Encoding other than HTTP/1.1's chunked"},
+        /* CVE-2022-32214 and CVE-2022-35256 */
+        {PUT "A: b\n" CHUNKED "0\r\n\r\n", NULL, line},
+        {PUT "A:\n" CHUNKED "0\r\n\r\n", NULL, line},
+        /* CVE-2023-30589 */
+        {PUT "A:\rx" CHUNKED "0\r\n\r\n", NULL, line},
+        {OK "A:\rx" CHUNKED "0\r\n\r\n", "GET", line},
+        /* CVE-2024-27982 */
+        {PUT "A: b\r\n Content-Length: 1\r\n\r\nx", NULL, line},
+        {PUT " Content-Length: 1\r\n\r\nx", NULL, line},
+        /* CVE-2025-23167 */
+        {PUT "A: b\r\n\rX", NULL, line},
+        {OK "Content-Length: 0\r\n\rX", "GET", line},
+        {PUT CHUNKED "0\r\n\rX", NULL, line},
+        /* Before version 9, llhttp skips any byte after a chunk's CR, and any two after its data. */
+        {PUT CHUNKED "1\rXa\r\n0\r\n\r\n", NULL, line},
+        {PUT CHUNKED "1\r\naXX0\r\n\r\n", NULL, "a chunk that is longer than its size"},
+        /* llhttp also knows other protocols. */
+        {"GET / RTSP/1.0\r\n\r\n", NULL, "a version other than HTTP/1.0 or 1.1"},
+        {"GET / HTTP/2.0\r\n\r\n", NULL, "a version other than HTTP/1.0 or 1.1"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        expect_message(cases[i].text, cases[i].answers, cases[i].reason);
+}
+
+TEST(a_head_is_shorter_than_80_kib)
+{
+    AUTO_ARENA struct arena arena = {0};
+    int room = (80 << 10) - 1 - (int)strlen(PUT "A: \r\n\r\n");
+    const char *longest = arena_printf(&arena, PUT "A: %0*d\r\n\r\n", room, 0);
+    expect_message(longest, NULL, longest);
+    expect_message(arena_printf(&arena, PUT "A: %0*d\r\n\r\n", room + 1, 0), NULL, "too many header bytes");
+}
+
+TEST(what_sloppy_peers_send_is_written_anew_in_strict_form)
+{
+    static const struct {
+        const char *text, *answers, *written;
+    } cases[] = {
+        {"GET /\xc3\xa9?\xff HTTP/1.1\r\n\r\n", NULL, "GET /\xc3\xa9?\xff HTTP/1.1\r\n\r\n"},
+        {"\r\nHTTP/1.1  204\n\n", "GET", "HTTP/1.1 204 \r\n\r\n"},
+        {"HTTP/1.1 200 OK\nA: b\n\tc\nContent-Length: 1\n\nx", "GET",
+         OK "A: b\tc\r\nContent-Length: 1\r\n\r\nx"},
+        {OK "A: b\r\n Content-Length: 1\r\n\r\nxy", "GET",
+         OK "A: b Content-Length: 1\r\nConnection: close\r\n\r\nxy"},
+        {OK CHUNKED "1  \r\nx\r\n1; a = \"\r\ny\r\n0\r\nContent-Length: 2\n\n", "GET",
+         OK CHUNKED "2\r\nxy\r\n0\r\n\r\n"},
+        {OK "Content-Length: 5\r\n\r\n", "HEAD", OK "Content-Length: 5\r\n\r\n"},
+        {OK "\r\n", "GET", OK "Connection: close\r\n\r\n"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        expect_message(cases[i].text, cases[i].answers, cases[i].written);
+}
+
 TEST(an_echo_is_masked_in_each_form_wherever_the_stream_is_cut)
 {
     static const char echo[] = "aa/aa/bcde aa/aa/aa/bcde aa%2Faa%2Fbcde aa\\/aa\\/bcde YWEvYWEvYmNkZQ== aa/";
@@ -140,6 +244,9 @@ int main(void)
         cmocka_unit_test(ambiguous_paths_have_a_fault),
         cmocka_unit_test(a_request_is_written_anew_however_it_arrives),
         cmocka_unit_test(ambiguous_framing_is_bad),
+        cmocka_unit_test(what_llhttps_advisories_describe_is_refused_by_our_own_checks),
+        cmocka_unit_test(a_head_is_shorter_than_80_kib),
+        cmocka_unit_test(what_sloppy_peers_send_is_written_anew_in_strict_form),
         cmocka_unit_test(an_echo_is_masked_in_each_form_wherever_the_stream_is_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

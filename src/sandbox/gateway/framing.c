@@ -26,7 +26,7 @@ static bool take_number(uint64_t *out, struct span *text, unsigned base)
     return digits.length > 0;
 }
 
-/* As in Content_Length, which is the same to a CGI program, and Transfer-Encoding-X to http-parser. */
+/* As in Content_Length, which is the same to a CGI program, and Transfer-Encoding-X to some parsers. */
 static bool resembles_framing(struct span name)
 {
     struct span length = name, coding = name;

@@ -1,5 +1,12 @@
-gateway_http_needs = [gateway, plan, dependency('openssl', version: '>=3.0'), cc.find_library('http_parser'),
-  dependency('sqlite3')]
+# Debian 12 and Ubuntu 24.04 have no library, only the sources in node-llhttp. Version 9 is always strict.
+llhttp = dependency('libllhttp', version: '>=8.1', required: false)
+if not llhttp.found()
+  llhttp_headers = include_directories('/usr/share/include/llhttp', is_system: true)
+  llhttp = declare_dependency(include_directories: llhttp_headers,
+    link_with: static_library('llhttp', '/usr/share/llhttp/api.c', '/usr/share/llhttp/http.c',
+      '/usr/share/llhttp/llhttp.c', include_directories: llhttp_headers, c_args: ['-w', '-DLLHTTP_STRICT_MODE=1']))
+endif
+gateway_http_needs = [gateway, plan, llhttp, dependency('openssl', version: '>=3.0'), dependency('sqlite3')]
 gateway_http = declare_dependency(dependencies: gateway_http_needs,
   link_with: static_library('gateway_http', dependencies: gateway_http_needs, sources: [
     'admit.c',
@@ -14,6 +21,7 @@ gateway_http = declare_dependency(dependencies: gateway_http_needs,
     'har_response.c',
     'inspector.c',
     'message.c',
+    'reader.c',
     'redact.c',
     'secrets.c',
     'session.c',
