@@ -48,7 +48,8 @@ void connection_finish(struct connection *connection)
         syn_refuse(&connection->syn, connection->connect_error);
     fd_close(&connection->server);
     if (!connection->refused)
-        reporter_connection(all->reporter, &connection->record);
+        reporter_send(all->reporter,
+                      &(struct report){.kind = REPORT_CONNECTION, .connection = connection->record});
     LIST_REMOVE(connection, link);
     all->count--;
     all->closed -= connection->delivery.tool_closed;

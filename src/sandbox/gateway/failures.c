@@ -104,7 +104,7 @@ static void report_list(struct failure_list *list, struct reporter *reporter, en
 {
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].failure.cause[0])
-            reporter_failure(reporter, kind, &list->items[i].failure);
+            reporter_send(reporter, &(struct report){.kind = kind, .problem = list->items[i].failure});
     free(list->items);
     *list = (struct failure_list){0};
 }

@@ -15,7 +15,8 @@ static void on_advance(int fd, short events, void *owner)
             holds->places[place].taken = true;
             holds->places[place].hold = next;
             next->question.place = place;
-            reporter_question(holds->reporter, &next->question);
+            reporter_send(holds->reporter,
+                          &(struct report){.kind = REPORT_QUESTION, .question = next->question});
         }
         if (holds->closed)
             holds_answer(holds, place, false);

@@ -8,6 +8,7 @@
 #include "sandbox/gateway/tool_socket.h"
 
 struct connections;
+struct orders;
 
 struct inspector {
     const struct network_policy *policy; /* with `http` and `mocks` */
@@ -27,5 +28,5 @@ struct inspector {
     void (*close)(struct inspector *self);
 };
 
-/* Takes the briefing on CONTROL. *OUT lasts as long as the process. NULL in tooljail-gateway. */
-extern int (*const inspector_create)(struct inspector **out, int control, struct error *err);
+/* Sets CONFIG's `inspector` up from its `inspector_files`, and closes those. NULL in tooljail-gateway. */
+extern int (*const inspector_create)(struct orders *orders, struct error *err);

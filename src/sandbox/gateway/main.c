@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -24,24 +25,29 @@ static int prepare_process(struct error *err)
 }
 
 /* The resolver is forked first, so that it never has the secrets or the CA's key. */
-static int start_inspector(struct inspector **out, struct lookups *lookups, struct reporter *reporter,
+static int start_inspector(struct orders *orders, struct lookups *lookups, struct reporter *reporter,
                            struct error *err)
 {
-    if (lookups_start(lookups, err) < 0 || inspector_create(out, GATEWAY_CONTROL_FD, err) < 0)
+    if (lookups_start(lookups, err) < 0)
         return -1;
-    reporter_ready(reporter);
+    /* A core file would hold them. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0)
+        return error_set(err, errno, "forbid core dumps");
+    if (orders_receive(orders, GATEWAY_CONTROL_FD, true, err) < 0 || inspector_create(orders, err) < 0)
+        return -1;
+    reporter_send(reporter, &(struct report){.kind = REPORT_READY});
     return 0;
 }
 
 static int run(struct lookups *lookups, struct reporter *reporter, struct error *err)
 {
-    struct orders orders;
+    struct orders orders = SERVER_CONFIG_EMPTY;
     struct server *server;
-    struct inspector *inspector = NULL;
     if (prepare_process(err) < 0 ||
-        (inspector_create && start_inspector(&inspector, lookups, reporter, err) < 0) ||
-        orders_receive(&orders, inspector, GATEWAY_CONTROL_FD, err) < 0)
+        (inspector_create && start_inspector(&orders, lookups, reporter, err) < 0) ||
+        orders_receive(&orders, GATEWAY_CONTROL_FD, false, err) < 0 || orders_build_plan(&orders, err) < 0)
         return -1;
+    const struct inspector *inspector = orders.inspector;
     struct proxies proxies;
     proxies_init(&proxies, &orders.policy.proxy, &orders.proxy_settings, reporter);
     /* Landlock leaves a replay no port to connect to. */

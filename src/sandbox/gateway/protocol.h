@@ -1,51 +1,80 @@
 /*
- * What the supervisor and the gateway say to each other, one record a message, on a SOCK_SEQPACKET socket.
+ * The messages between the supervisor and the gateway, on a SOCK_SEQPACKET socket.
  *
- * The supervisor sends orders up to ORDER_START, then only answers, and ORDER_DRAIN when the jail is dead. It
- * shuts down its side when it will wait no longer for the gateway to deliver what the jail has sent.
+ * The supervisor sends the configuration, one item a message, up to CONFIG_END. The inspecting gateway gets
+ * it in two parts: its files before the jail exists, to which it answers REPORT_READY or REPORT_FAILED, and
+ * then the policy and the sockets. After that the supervisor sends only commands. It shuts down its side when
+ * it stops waiting for the gateway to deliver what the jail has sent.
+ *
  * The gateway sends reports, the last of them REPORT_DONE or REPORT_FAILED.
  */
 #pragma once
+
+#include <limits.h>
 
 #include "lib/policy/network_refusal.h"
 
 enum {
     GATEWAY_CONTROL_FD = 3,
     QUESTION_LIMIT = 32, /* open at a time, so that their answers always find room on the line */
-    FAILURE_CAUSE_SIZE = 320
+    FAILURE_CAUSE_SIZE = 320,
+    SECRET_MINIMUM = 8, /* a shorter one would turn up in responses by chance, and be replaced there */
+    SECRET_LIMIT = 8192
 };
 
-enum order_kind {
-    ORDER_ALLOW, /* `text` is a rule */
-    ORDER_DENY,
-    ORDER_HOST, /* `text` and `address` are a pair of `hosts` */
-    /* Each of these five comes with a descriptor. */
-    ORDER_DNS,
-    ORDER_LISTENER,
-    ORDER_PUBLISH, /* a listener on the host, for the jail's `port` */
-    ORDER_SERVICE, /* see network_serve */
-    ORDER_NAMES,   /* see struct connect_classifier */
-    ORDER_START,
-    ORDER_ASK,   /* `text` is a rule */
-    ORDER_PROXY, /* `text` is its URL */
-    /* Each of these has a `number`: the policy's value, or the place of the question that it answers. */
-    ORDER_MAX_UPLOAD,
-    ORDER_BANDWIDTH,
-    ORDER_LATENCY,
-    ORDER_YES,
-    ORDER_NO,
-    ORDER_SYNS, /* with a raw socket; see syn.h */
-    ORDER_DIAG, /* with a sock_diag socket of the jail's */
-    ORDER_DRAIN,
-    ORDER_PROXY_VARIABLES, /* with a file; see proxy_settings_read */
+/* config.c lists which of these come with a descriptor. */
+enum config_kind {
+    CONFIG_ALLOW, /* `text` is a rule */
+    CONFIG_DENY,
+    CONFIG_HOST, /* `text` is NAME=ADDRESS */
+    CONFIG_DNS,
+    CONFIG_LISTENER,
+    CONFIG_PUBLISH,     /* a listener on the host, for the jail's port `number` */
+    CONFIG_INIT_SOCKET, /* on which init makes sockets in the jail's namespace */
+    CONFIG_NAMES,       /* see struct connect_classifier */
+    CONFIG_END,
+    CONFIG_ASK,        /* `text` is a rule */
+    CONFIG_PROXY,      /* `text` is its URL */
+    CONFIG_MAX_UPLOAD, /* `number` is the policy's value, as for the next two */
+    CONFIG_BANDWIDTH,
+    CONFIG_LATENCY,
+    CONFIG_RAW_SOCKET,      /* see syn.h */
+    CONFIG_DIAG,            /* a sock_diag socket of the jail's */
+    CONFIG_PROXY_VARIABLES, /* see proxy_settings_read */
+    /* The inspecting gateway's files. `text` is the name for messages. */
+    CONFIG_HTTP_POLICY, /* the first: a policy document with the HTTP rules, the mocks and the secrets' hosts
+                         */
+    BRIEF_SECRET,       /* a memfd with the stand-in and then the value, of one length */
+    CONFIG_ROOTS,       /* in place of the system's */
+    CONFIG_CA_FILE,
+    CONFIG_MOCK_BODY,
+    CONFIG_RECORD,
+    CONFIG_REPLAY,    /* `number` is 1 if it may not use the files beside it */
+    CONFIG_CA_BUNDLE, /* for the gateway to fill; `number` is an enum trust_file */
+    CONFIG_KINDS
 };
 
-struct order {
-    uint16_t kind; /* an enum order_kind */
-    uint16_t port;
+struct config_item {
+    enum config_kind kind;
+    const char *text;
+    int fd; /* or -1 */
     uint64_t number;
-    char text[NETWORK_RULE_SIZE];
-    char address[ADDRESS_TEXT_SIZE];
+};
+
+/* An item as it is sent. The message ends with the NUL of `text`. */
+struct config_message {
+    uint64_t kind, number;
+    char text[PATH_MAX];
+};
+
+enum gateway_command_kind {
+    GATEWAY_DENY, /* the answer to the question in `slot`, as is the next */
+    GATEWAY_ALLOW,
+    GATEWAY_DRAIN /* the jail is dead */
+};
+
+struct gateway_command {
+    uint64_t kind, slot;
 };
 
 enum report_kind {
@@ -56,7 +85,7 @@ enum report_kind {
     REPORT_DONE,
     REPORT_QUESTION,
     REPORT_REQUEST,
-    REPORT_READY,          /* see briefing.h */
+    REPORT_READY,
     REPORT_NO_RECORD,      /* a query for an allowed `name` was of a type that is never looked up */
     REPORT_CONNECT_FAILED, /* with a `problem`, as has the next */
     REPORT_NOT_DELIVERED,

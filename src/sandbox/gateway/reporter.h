@@ -9,15 +9,13 @@ struct reporter {
     struct traffic reported; /* as of the last report */
 };
 
+/* Adds the totals to REPORT. */
+void reporter_send(struct reporter *reporter, struct report *report);
 /* PORT is 0 for a lookup. */
 void reporter_refused(struct reporter *reporter, enum refusal_cause cause, const char *host, uint16_t port,
                       const char *detail);
-void reporter_connection(struct reporter *reporter, const struct connection_record *record);
-void reporter_question(struct reporter *reporter, const struct question *question);
 void reporter_request(struct reporter *reporter, const char *rule, const char *target, const char *hint);
 void reporter_no_record(struct reporter *reporter, const char *name);
-void reporter_failure(struct reporter *reporter, enum report_kind kind, const struct failure *failure);
-void reporter_ready(struct reporter *reporter);
 /* Sends the totals if they have changed, or ALWAYS, as a sign of life. */
 void reporter_traffic(struct reporter *reporter, bool always);
 /* The last report. FAILURE is NULL if all went well. */

@@ -31,7 +31,7 @@ struct server {
     struct names names;
     struct nameserver nameserver;
     struct connections connections;
-    struct event datagram, reply, order, tick, sweep;
+    struct event datagram, reply, command, tick, sweep;
     struct event syns[NETWORK_RAW_SOCKETS];
     bool accepting, starved, stopped, failed;
     struct error failure;
@@ -154,17 +154,17 @@ static void drain(struct server *server)
     sweep(server);
 }
 
-static void on_order(int fd, short events, void *owner)
+static void on_command(int fd, short events, void *owner)
 {
     (void)events;
     struct server *server = owner;
-    struct order order;
-    if (recv(fd, &order, sizeof order, 0) != sizeof order)
+    struct gateway_command command;
+    if (recv(fd, &command, sizeof command, 0) != sizeof command)
         server->stopped = true;
-    else if (order.kind == ORDER_DRAIN)
+    else if (command.kind == GATEWAY_DRAIN)
         drain(server);
     else
-        holds_answer(&server->connections.holds, order.number, order.kind == ORDER_YES);
+        holds_answer(&server->connections.holds, command.slot, command.kind == GATEWAY_ALLOW);
 }
 
 static void on_tick(int fd, short events, void *owner)
@@ -225,7 +225,7 @@ static void add_events(struct server *server, int control, int resolver)
     event_assign(&server->datagram, server->base, orders->dns, reading, nameserver_on_datagram,
                  &server->nameserver);
     event_assign(&server->reply, server->base, resolver, reading, on_reply, server);
-    event_assign(&server->order, server->base, control, reading, on_order, server);
+    event_assign(&server->command, server->base, control, reading, on_command, server);
     event_assign(&server->tick, server->base, -1, EV_PERSIST, on_tick, server);
     evtimer_assign(&server->sweep, server->base, on_sweep, server);
     for (size_t i = 0; i < orders->raw_sockets.count; i++) {
@@ -235,7 +235,7 @@ static void add_events(struct server *server, int control, int resolver)
     event_add(&server->datagram, NULL);
     if (resolver >= 0)
         event_add(&server->reply, NULL);
-    event_add(&server->order, NULL);
+    event_add(&server->command, NULL);
     events_add_for(&server->tick, TICK_MS);
 }
 

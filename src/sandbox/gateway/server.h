@@ -1,8 +1,8 @@
 /* The gateway's event loop, from its orders until the jail is dead and what it sent has been delivered. */
 #pragma once
 
+#include "sandbox/gateway/config.h"
 #include "sandbox/gateway/lookup.h"
-#include "sandbox/gateway/orders.h"
 #include "sandbox/gateway/proxy.h"
 #include "sandbox/gateway/reporter.h"
 

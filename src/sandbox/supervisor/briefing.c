@@ -1,11 +1,10 @@
-/* Gathers what the inspecting gateway needs from the host, and hands it over before the jail exists. */
+/* Gathers the gateway's configuration from the policy and the host, and sends it. */
 #include "sandbox/supervisor/briefing.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,21 +12,83 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/policy/http.h"
-#include "sandbox/gateway/protocol.h"
-#include "sandbox/supervisor/proxy_variables.h"
 
 enum {
     TRUST_FILE_LIMIT = 64 << 20,
-    SHA1_DIGITS = 40
+    SHA1_DIGITS = 40,
+    PROXY_URL_VARIABLES = 6 /* the first so many in add_proxy_variables */
 };
 
-int briefing_add_bytes(struct briefing *briefing, enum brief_kind kind, const char *name, const char *bytes,
+void briefing_add(struct briefing *briefing, enum config_kind kind, const char *text, int fd, uint64_t number)
+{
+    LIST_ADD(&briefing->arena, briefing,
+             (struct config_item){kind, arena_copy(&briefing->arena, text), fd, number});
+}
+
+static void add_rules(struct briefing *briefing, enum config_kind kind, const struct network_rule_list *rules)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        char text[NETWORK_RULE_SIZE];
+        network_rule_format(text, &rules->items[i]);
+        briefing_add(briefing, kind, text, -1, 0);
+    }
+}
+
+void briefing_add_network(struct briefing *briefing, const struct network_policy *policy)
+{
+    char text[NETWORK_RULE_SIZE];
+    add_rules(briefing, CONFIG_ALLOW, &policy->allow);
+    add_rules(briefing, CONFIG_ASK, &policy->ask);
+    add_rules(briefing, CONFIG_DENY, &policy->deny);
+    for (size_t i = 0; i < policy->hosts.count; i++) {
+        const struct network_host *host = &policy->hosts.items[i];
+        briefing_add(briefing, CONFIG_HOST,
+                     arena_printf(&briefing->arena, "%s=%s", host->name, address_format(text, host->address)),
+                     -1, 0);
+    }
+    if (policy->proxy.host) {
+        network_proxy_format(text, &policy->proxy);
+        briefing_add(briefing, CONFIG_PROXY, text, -1, 0);
+    }
+    briefing_add(briefing, CONFIG_MAX_UPLOAD, "", -1, policy->max_upload);
+    briefing_add(briefing, CONFIG_BANDWIDTH, "", -1, policy->bandwidth);
+    briefing_add(briefing, CONFIG_LATENCY, "", -1, policy->latency_ms);
+}
+
+int briefing_add_bytes(struct briefing *briefing, enum config_kind kind, const char *name, const char *bytes,
                        size_t length, struct error *err)
 {
-    AUTO_FD int fd = fd_holding("tooljail-briefing", bytes, length);
+    AUTO_FD int fd = fd_holding("tooljail-config", bytes, length);
     if (fd < 0)
         return error_set(err, errno, "hold %s for the gateway", name);
-    LIST_ADD(&briefing->arena, briefing, (struct briefing_item){kind, name, fd_take(&fd)});
+    briefing_add(briefing, kind, name, fd_take(&fd), 0);
+    return 0;
+}
+
+/* The supervisor's own, never a service client's. They may hold a password, so they go in a memfd. */
+static int add_proxy_variables(struct briefing *briefing, const struct network_policy *policy,
+                               struct error *err)
+{
+    static const char *const names[] = {"http_proxy",  "HTTP_PROXY", "https_proxy",
+                                        "HTTPS_PROXY", "all_proxy",  "ALL_PROXY",
+                                        "no_proxy",    "NO_PROXY",   "REQUEST_METHOD"};
+    bool names_a_proxy = false;
+    for (size_t i = 0; i < PROXY_URL_VARIABLES; i++) {
+        const char *value = getenv(names[i]);
+        names_a_proxy |= value && *value;
+    }
+    if (policy->proxy.is_none || !network_opening(policy, 0) || !names_a_proxy)
+        return 0;
+    /* Written straight from the environment, so that no copy stays in the heap. */
+    int fd = briefing->proxy_variables = fd_holding("tooljail-proxies", "", 0);
+    bool failed = fd < 0;
+    for (size_t i = 0; !failed && i < COUNT(names); i++) {
+        const char *value = getenv(names[i]);
+        failed = value && (fd_write_all(fd, names[i], strlen(names[i])) < 0 || fd_write_all(fd, "=", 1) < 0 ||
+                           fd_write_all(fd, value, strlen(value) + 1) < 0);
+    }
+    if (failed || lseek(fd, 0, SEEK_SET) < 0)
+        return error_set(err, errno, "hold the proxy variables for the gateway");
     return 0;
 }
 
@@ -40,30 +101,30 @@ static int add_policy(struct briefing *briefing, const struct policy *policy, st
                   "mocks", json_object_get(network, "mocks"), "secrets", json_object_get(whole, "secrets"));
     AUTO_BUFFER struct buffer text = {0};
     text_add_json_line(&text, part);
-    return briefing_add_bytes(briefing, BRIEF_POLICY, "the HTTP rules and mocks", text.data, text.length,
-                              err);
+    return briefing_add_bytes(briefing, CONFIG_HTTP_POLICY, "the HTTP rules and mocks", text.data,
+                              text.length, err);
 }
 
 /* PATH is absolute, or NULL for none. KEY says who named it. */
-static int add_file(struct briefing *briefing, const struct host *host, enum brief_kind kind, const char *key,
-                    const char *path, struct error *err)
+static int add_file(struct briefing *briefing, const struct host *host, enum config_kind kind,
+                    const char *key, const char *path, struct error *err)
 {
     for (size_t i = 0; path && i < briefing->count; i++)
-        if (briefing->items[i].kind == kind && strcmp(briefing->items[i].name, path) == 0)
+        if (briefing->items[i].kind == kind && strcmp(briefing->items[i].text, path) == 0)
             return 0;
     if (!path)
         return 0;
-    int fd = host_open_file(host, path, kind == BRIEF_RECORD ? O_WRONLY | O_CREAT : O_RDONLY, err);
-    if (fd < 0 && err->code == ENOENT && kind == BRIEF_RECORD)
+    int fd = host_open_file(host, path, kind == CONFIG_RECORD ? O_WRONLY | O_CREAT : O_RDONLY, err);
+    if (fd < 0 && err->code == ENOENT && kind == CONFIG_RECORD)
         error_append(err, "name a file in a directory that exists");
-    if (fd < 0 && err->code == ENOENT && kind == BRIEF_REPLAY)
+    if (fd < 0 && err->code == ENOENT && kind == CONFIG_REPLAY)
         error_append(err, "make one with --record");
     if (fd < 0)
         return error_context(err, "%s", key);
-    LIST_ADD(&briefing->arena, briefing, (struct briefing_item){kind, path, fd});
+    briefing_add(briefing, kind, path, fd, 0);
     LIST_ADD(&briefing->arena, &briefing->own_files, path);
     /* It will hold cookies and tokens, and may have been made by a jail. */
-    return kind == BRIEF_RECORD && fchmod(fd, 0600) < 0 ? error_set(err, errno, "%s: %s", key, path) : 0;
+    return kind == CONFIG_RECORD && fchmod(fd, 0600) < 0 ? error_set(err, errno, "%s: %s", key, path) : 0;
 }
 
 static int add_bodies(struct briefing *briefing, const struct host *host,
@@ -77,7 +138,7 @@ static int add_bodies(struct briefing *briefing, const struct host *host,
             AUTO_JSON json_t *as_text = file ? json_string(file) : json_null();
             if (!as_text)
                 return error_set(err, 0, "network.mocks: the path %s is not UTF-8; rename the file", file);
-            if (add_file(briefing, host, BRIEF_BODY, "network.mocks", file, err) < 0)
+            if (add_file(briefing, host, CONFIG_MOCK_BODY, "network.mocks", file, err) < 0)
                 return -1;
         }
     }
@@ -90,12 +151,12 @@ static int add_files(struct briefing *briefing, const struct host *host, const s
     const struct network_policy *network = &request->policy->network;
     const char *roots = getenv("SSL_CERT_FILE");
     const struct {
-        enum brief_kind kind;
+        enum config_kind kind;
         const char *key, *path;
-    } files[] = {{BRIEF_ROOTS, "$SSL_CERT_FILE", roots && *roots ? roots : NULL},
-                 {BRIEF_CA_FILE, "network.ca_file", network->ca_file},
-                 {BRIEF_REPLAY, "--replay", request->replay},
-                 {BRIEF_RECORD, "--record", request->record}};
+    } files[] = {{CONFIG_ROOTS, "$SSL_CERT_FILE", roots && *roots ? roots : NULL},
+                 {CONFIG_CA_FILE, "network.ca_file", network->ca_file},
+                 {CONFIG_REPLAY, "--replay", request->replay},
+                 {CONFIG_RECORD, "--record", request->record}};
     if (add_bodies(briefing, host, network, err) < 0)
         return -1;
     for (size_t i = 0; i < COUNT(files); i++) {
@@ -104,9 +165,11 @@ static int add_files(struct briefing *briefing, const struct host *host, const s
         if (add_file(briefing, host, files[i].kind, files[i].key, path, err) < 0)
             return -1;
     }
-    for (size_t i = 0; i < TRUST_FILES; i++)
-        if (briefing_add_bytes(briefing, BRIEF_TRUST, "the certificates", "", 0, err) < 0)
+    for (size_t i = 0; i < TRUST_FILES; i++) {
+        if (briefing_add_bytes(briefing, CONFIG_CA_BUNDLE, "the certificates", "", 0, err) < 0)
             return -1;
+        briefing->items[briefing->count - 1].number = i;
+    }
     return 0;
 }
 
@@ -117,7 +180,7 @@ int briefing_gather(struct briefing *out, const struct call_request *request, st
     for (size_t i = 0; i < request->secret_files.count; i++)
         LIST_ADD(&out->arena, &out->secret_files, request->secret_files.items[i]);
     /* Before the secrets, which are overwritten in every variable, and may be a proxy's password too. */
-    if (!request->replay && proxy_variables_hold(&out->proxy_variables, network, err) < 0)
+    if (!request->replay && add_proxy_variables(out, network, err) < 0)
         return -1;
     if (!network->http.count && !network->mocks.count && !network->ca_file && !policy->secrets.count &&
         !request->record && !request->replay)
@@ -152,18 +215,20 @@ static bool may_attach_hidden(const struct plan *plan, const char *recording)
     return false;
 }
 
-static int send_items(const struct briefing *briefing, const struct plan *plan, int line)
+int briefing_send(const struct briefing *briefing, int control, struct error *err)
 {
-    for (const struct briefing_item *item = briefing->items; item < briefing->items + briefing->count;
-         item++) {
-        struct brief brief = {.kind = item->kind,
-                              .stands_alone =
-                                  item->kind == BRIEF_REPLAY && may_attach_hidden(plan, item->name)};
-        snprintf(brief.name, sizeof brief.name, "%s", item->name);
-        if (fd_send(line, &brief, sizeof brief, &item->fd, 1) < 0)
-            return -1;
+    for (size_t i = 0; i <= briefing->count; i++) {
+        struct config_item item = {CONFIG_END, "", -1, 0};
+        if (i < briefing->count)
+            item = briefing->items[i];
+        struct config_message message = {.kind = item.kind, .number = item.number};
+        snprintf(message.text, sizeof message.text, "%s", item.text);
+        size_t length = offsetof(struct config_message, text) + strlen(message.text) + 1;
+        /* A gateway that has hung up has reported why, or its exit status will show it. */
+        if (fd_send(control, &message, length, &item.fd, item.fd >= 0) < 0)
+            return errno == EPIPE || errno == ECONNRESET ? 0 : error_set(err, errno, "configure the gateway");
     }
-    return fd_send(line, &(struct brief){.kind = BRIEF_END}, sizeof(struct brief), NULL, 0);
+    return 0;
 }
 
 static int await_gateway(int line, struct error *err)
@@ -182,11 +247,12 @@ static int await_gateway(int line, struct error *err)
 
 int briefing_deliver(struct briefing *briefing, int line, struct plan *plan, struct error *err)
 {
-    if (send_items(briefing, plan, line) < 0 && errno != EPIPE && errno != ECONNRESET)
-        return error_set(err, errno, "brief the gateway");
-    if (await_gateway(line, err) < 0)
+    for (size_t i = 0; i < briefing->count; i++)
+        if (briefing->items[i].kind == CONFIG_REPLAY)
+            briefing->items[i].number = may_attach_hidden(plan, briefing->items[i].text);
+    if (briefing_send(briefing, line, err) < 0 || await_gateway(line, err) < 0)
         return -1;
-    const struct briefing_item *filled = briefing->items + briefing->count - TRUST_FILES;
+    const struct config_item *filled = briefing->items + briefing->count - TRUST_FILES;
     for (enum trust_file file = 0; file < TRUST_FILES; file++) {
         AUTO_BUFFER struct buffer bytes = {0};
         if (lseek(filled[file].fd, 0, SEEK_SET) < 0 ||

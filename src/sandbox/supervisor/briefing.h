@@ -1,7 +1,7 @@
-/* Gathers what the inspecting gateway needs from the host, and hands it over before the jail exists. */
+/* Gathers the gateway's configuration from the policy and the host, and sends it. See gateway/protocol.h. */
 #pragma once
 
-#include "sandbox/gateway/briefing.h"
+#include "sandbox/gateway/protocol.h"
 #include "sandbox/plan/host.h"
 #include "sandbox/plan/plan.h"
 #include "sandbox/plan/trust.h"
@@ -10,15 +10,9 @@
 #define BRIEFING_EMPTY ((struct briefing){.proxy_variables = -1})
 #define AUTO_BRIEFING __attribute__((cleanup(briefing_free)))
 
-struct briefing_item {
-    enum brief_kind kind;
-    const char *name;
-    int fd;
-};
-
 struct briefing {
     struct arena arena;
-    struct briefing_item *items;
+    struct config_item *items;
     size_t count;
     struct string_list own_files, secret_files; /* for the plan, as are the stand-ins */
     struct variable_list stand_ins;
@@ -34,8 +28,15 @@ int briefing_deliver(struct briefing *briefing, int line, struct plan *plan, str
 /* Before init is forked, so that it has none of the descriptors. */
 void briefing_free(struct briefing *briefing);
 
+void briefing_add(struct briefing *briefing, enum config_kind kind, const char *text, int fd,
+                  uint64_t number);
+/* The rules, pinned hosts, proxy and link of POLICY. */
+void briefing_add_network(struct briefing *briefing, const struct network_policy *policy);
+/* Sends the items, and CONFIG_END. */
+int briefing_send(const struct briefing *briefing, int control, struct error *err);
+
 /* For secrets.c, which is the part of briefing_gather that reads the secrets. */
 int briefing_add_secrets(struct briefing *briefing, const struct host *host,
                          const struct call_request *request, struct error *err);
-int briefing_add_bytes(struct briefing *briefing, enum brief_kind kind, const char *name, const char *bytes,
+int briefing_add_bytes(struct briefing *briefing, enum config_kind kind, const char *name, const char *bytes,
                        size_t length, struct error *err);

@@ -2,10 +2,8 @@
 #include "sandbox/supervisor/egress.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -15,6 +13,8 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/process.h"
+#include "sandbox/supervisor/briefing.h"
 #include "sandbox/supervisor/network_failures.h"
 
 enum {
@@ -25,7 +25,7 @@ enum {
 /* A socket that is the gateway's to serve, held here until it runs. */
 struct handover {
     struct watch watch;
-    enum order_kind kind;
+    enum config_kind kind;
     uint16_t port;
 };
 
@@ -47,7 +47,7 @@ struct egress {
     struct traffic traffic;
 };
 
-static void add_handover(struct egress *egress, enum order_kind kind, int fd, uint16_t port)
+static void add_handover(struct egress *egress, enum config_kind kind, int fd, uint16_t port)
 {
     LIST_ADD(&egress->arena, &egress->handovers,
              (struct handover){.watch.fd = fd, .kind = kind, .port = port});
@@ -73,7 +73,7 @@ static int publish(struct egress *egress, uint16_t port, struct error *err)
         error_format(err, errno, "network.publish: listen on 127.0.0.1:%u", port);
         return error_advise(err, "publish a port that is free, and 1024 or above");
     }
-    add_handover(egress, ORDER_PUBLISH, fd_take(&fd), port);
+    add_handover(egress, CONFIG_PUBLISH, fd_take(&fd), port);
     return 0;
 }
 
@@ -119,116 +119,42 @@ const char *egress_proxy_source(const struct egress *egress)
     return egress->proxy_variables >= 0 ? "environment" : NULL;
 }
 
-/*
- * The gateway gets CONTROL and nothing else of ours: no descriptor, variable, directory or signal mask, and
- * no terminal, whose Ctrl-C is the tool's. Returns an errno value.
- */
-static int spawn(struct egress *egress, int control)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    posix_spawn_file_actions_init(&files);
-    int code = posix_spawn_file_actions_adddup2(&files, control, GATEWAY_CONTROL_FD);
-    for (int fd = 0; code == 0 && fd < GATEWAY_CONTROL_FD; fd++)
-        code = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
-    if (code == 0)
-        code = posix_spawn_file_actions_addclosefrom_np(&files, GATEWAY_CONTROL_FD + 1);
-    if (code == 0)
-        code = posix_spawn_file_actions_addchdir_np(&files, "/");
-    if (code == 0)
-        code = posix_spawn(&egress->gateway, egress->program, &files, &attributes,
-                           (char *[]){(char *)egress->program, NULL}, (char *[]){NULL});
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-    return code;
-}
-
-static int send_order(const struct egress *egress, const struct order *order, int fd)
-{
-    return fd_send(egress->control.fd, order, sizeof *order, &fd, fd >= 0);
-}
-
-static int send_rules(const struct egress *egress, enum order_kind kind,
-                      const struct network_rule_list *rules)
-{
-    for (size_t i = 0; i < rules->count; i++) {
-        struct order order = {.kind = (uint16_t)kind};
-        network_rule_format(order.text, &rules->items[i]);
-        if (send_order(egress, &order, -1) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static int send_link(const struct egress *egress, const struct network_policy *policy)
-{
-    struct order orders[] = {{.kind = ORDER_PROXY},
-                             {.kind = ORDER_MAX_UPLOAD, .number = policy->max_upload},
-                             {.kind = ORDER_BANDWIDTH, .number = policy->bandwidth},
-                             {.kind = ORDER_LATENCY, .number = policy->latency_ms}};
-    if (policy->proxy.host)
-        network_proxy_format(orders[0].text, &policy->proxy);
-    for (size_t i = 0; i < COUNT(orders); i++)
-        if ((orders[i].text[0] || orders[i].number) && send_order(egress, &orders[i], -1) < 0)
-            return -1;
-    if (egress->proxy_variables < 0)
-        return 0;
-    return send_order(egress, &(struct order){.kind = ORDER_PROXY_VARIABLES}, egress->proxy_variables);
-}
-
-static int send_orders(const struct egress *egress)
-{
-    const struct network_policy *policy = egress->classifier.policy;
-    if (send_rules(egress, ORDER_ALLOW, &policy->allow) < 0 ||
-        send_rules(egress, ORDER_ASK, &policy->ask) < 0 || send_link(egress, policy) < 0 ||
-        send_rules(egress, ORDER_DENY, &policy->deny) < 0)
-        return -1;
-    for (size_t i = 0; i < policy->hosts.count; i++) {
-        struct order order = {.kind = ORDER_HOST};
-        snprintf(order.text, sizeof order.text, "%s", policy->hosts.items[i].name);
-        address_format(order.address, policy->hosts.items[i].address);
-        if (send_order(egress, &order, -1) < 0)
-            return -1;
-    }
-    for (size_t i = 0; i < egress->handovers.count; i++) {
-        const struct handover *handover = &egress->handovers.items[i];
-        struct order order = {.kind = (uint16_t)handover->kind, .port = handover->port};
-        if (send_order(egress, &order, handover->watch.fd) < 0)
-            return -1;
-    }
-    int names = egress->classifier.names;
-    if (names >= 0 && send_order(egress, &(struct order){.kind = ORDER_NAMES}, names) < 0)
-        return -1;
-    return send_order(egress, &(struct order){.kind = ORDER_START}, -1);
-}
-
+/* The gateway inherits only its socket. In a session of its own, it gets no Ctrl-C, which is for the tool. */
 int egress_spawn(struct egress *egress, struct error *err)
 {
-    int line[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line) < 0)
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "open a line to the gateway");
-    egress->control.fd = line[0];
-    int code = spawn(egress, line[1]);
-    close(line[1]);
-    return code ? error_set(err, code, "start %s", egress->program) : line[0];
+    egress->control.fd = ends[0];
+    AUTO_FD int theirs = ends[1];
+    pid_t gateway =
+        process_spawn(&(struct process_spec){.argv = (const char *[]){egress->program, NULL},
+                                             .fds = {GATEWAY_CONTROL_FD + 1, {-1, -1, -1, theirs}},
+                                             .directory = "/",
+                                             .new_session = true});
+    if (gateway < 0)
+        return error_set(err, errno, "start %s", egress->program);
+    egress->gateway = gateway;
+    return ends[0];
 }
 
 static int launch(struct egress *egress, struct error *err)
 {
     if (!egress->gateway && egress_spawn(egress, err) < 0)
         return -1;
-    /* A gateway that has hung up has said why, or its status will. */
-    if (send_orders(egress) < 0 && errno != EPIPE && errno != ECONNRESET)
-        return error_set(err, errno, "send the gateway its orders");
-    return 0;
+    struct briefing config = BRIEFING_EMPTY;
+    briefing_add_network(&config, egress->classifier.policy);
+    if (egress->proxy_variables >= 0)
+        briefing_add(&config, CONFIG_PROXY_VARIABLES, "", egress->proxy_variables, 0);
+    if (egress->classifier.names >= 0)
+        briefing_add(&config, CONFIG_NAMES, "", egress->classifier.names, 0);
+    for (size_t i = 0; i < egress->handovers.count; i++) {
+        const struct handover *handover = &egress->handovers.items[i];
+        briefing_add(&config, handover->kind, "", handover->watch.fd, handover->port);
+    }
+    int result = briefing_send(&config, egress->control.fd, err);
+    arena_free(&config.arena); /* The descriptors stay EGRESS's. */
+    return result;
 }
 
 /* Returns the gateway's wait status. */
@@ -237,11 +163,11 @@ static int stop(struct egress *egress)
     int status = 0;
     if (egress->gateway) {
         kill(egress->gateway, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(egress->gateway, &status, 0));
+        status = process_wait(egress->gateway);
     }
     egress->gateway = 0;
     fd_close(&egress->control.fd);
-    return status;
+    return MAX(status, 0);
 }
 
 static void fail(struct egress *egress, const struct error *err)
@@ -350,20 +276,20 @@ void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
     const struct network_plan *plan = egress->classifier.plan;
     egress->hooks = *hooks;
     egress->classifier.jail_diag = sockets[NETWORK_SOCKET_DIAG];
-    add_handover(egress, ORDER_DNS, sockets[NETWORK_SOCKET_DNS], 0);
+    add_handover(egress, CONFIG_DNS, sockets[NETWORK_SOCKET_DNS], 0);
     for (size_t i = 0; i < plan->listeners.count; i++)
-        add_handover(egress, ORDER_LISTENER, sockets[NETWORK_SOCKET_FIRST_LISTENER + i], 0);
+        add_handover(egress, CONFIG_LISTENER, sockets[NETWORK_SOCKET_FIRST_LISTENER + i], 0);
     const int *more = sockets + NETWORK_SOCKET_FIRST_LISTENER + plan->listeners.count;
     for (size_t i = 0; plan->relays && i < NETWORK_RELAY_SOCKETS; i++)
-        add_handover(egress, i == NETWORK_RELAY_DIAG ? ORDER_DIAG : ORDER_SYNS, more[i], 0);
+        add_handover(egress, i == NETWORK_RELAY_DIAG ? CONFIG_DIAG : CONFIG_RAW_SOCKET, more[i], 0);
     if (plan->publishes)
-        add_handover(egress, ORDER_SERVICE, sockets[plan->socket_count - 1], 0);
+        add_handover(egress, CONFIG_INIT_SOCKET, sockets[plan->socket_count - 1], 0);
 
     for (size_t i = 0; i < egress->handovers.count; i++) {
         struct watch *watch = &egress->handovers.items[i].watch;
         *watch = (struct watch){.fd = watch->fd, .events = POLLIN, .ready = on_first_packet, .owner = egress};
         /* This one only ever hangs up, when init exits. */
-        if (egress->handovers.items[i].kind != ORDER_SERVICE)
+        if (egress->handovers.items[i].kind != CONFIG_INIT_SOCKET)
             loop_add(loop, watch);
     }
     egress->control =
@@ -378,11 +304,16 @@ const struct connect_classifier *egress_classifier(const struct egress *egress)
     return &egress->classifier;
 }
 
-/* An answer that cannot be sent leaves the connection held until the call ends, which is a denial. */
+static void send_command(const struct egress *egress, enum gateway_command_kind kind, uint64_t slot)
+{
+    struct gateway_command command = {kind, slot};
+    send(egress->control.fd, &command, sizeof command, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* If the answer cannot be sent, the connection waits until the call ends, which is a denial. */
 void egress_answer(const struct egress *egress, uint64_t place, bool allow)
 {
-    struct order order = {.kind = allow ? ORDER_YES : ORDER_NO, .number = place};
-    send(egress->control.fd, &order, sizeof order, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send_command(egress, allow ? GATEWAY_ALLOW : GATEWAY_DENY, place);
 }
 
 /* Our sockets keep the jail's namespace alive, and with it whatever the tool sent before it died. */
@@ -390,8 +321,8 @@ static bool has_unserved_packet(const struct egress *egress)
 {
     for (size_t i = 0; i < egress->handovers.count; i++) {
         const struct handover *handover = &egress->handovers.items[i];
-        if ((handover->kind == ORDER_DNS || handover->kind == ORDER_LISTENER ||
-             handover->kind == ORDER_SYNS) &&
+        if ((handover->kind == CONFIG_DNS || handover->kind == CONFIG_LISTENER ||
+             handover->kind == CONFIG_RAW_SOCKET) &&
             poll(&(struct pollfd){.fd = handover->watch.fd, .events = POLLIN}, 1, 0) > 0)
             return true;
     }
@@ -406,8 +337,7 @@ void egress_drain(struct egress *egress)
         on_first_packet(egress);
     close_handovers(egress);
     if (egress->gateway)
-        send(egress->control.fd, &(struct order){.kind = ORDER_DRAIN}, sizeof(struct order),
-             MSG_DONTWAIT | MSG_NOSIGNAL);
+        send_command(egress, GATEWAY_DRAIN, 0);
 }
 
 bool egress_await(struct egress *egress, int interrupt, uint64_t deadline_us)

@@ -3,10 +3,10 @@
 
 #include <sys/queue.h>
 
+#include "sandbox/gateway/config.h"
 #include "sandbox/gateway/http/har.h"
 #include "sandbox/gateway/http/secrets.h"
 #include "sandbox/gateway/http/tls.h"
-#include "sandbox/gateway/inspector.h"
 
 struct mock_body {
     const char *file;
@@ -28,5 +28,5 @@ struct inspection {
     LIST_HEAD(, session) sessions;
 };
 
-/* Fills a zeroed INSPECTION from the supervisor's briefing, and writes the files of what the jail trusts. */
-int inspection_set_up(struct inspection *inspection, int control, struct error *err);
+/* Fills a zeroed INSPECTION from CONFIG's files, and writes the jail's CA bundles. */
+int inspection_set_up(struct inspection *inspection, struct orders *orders, struct error *err);

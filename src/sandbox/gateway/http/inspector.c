@@ -1,9 +1,7 @@
 /* Decides which connections are inspected, and keeps the others from passing for one of those. */
 #include "sandbox/gateway/http/session.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/prctl.h>
 
 static bool is_wanted(const struct inspection *inspection, const char *host, uint16_t port)
 {
@@ -135,7 +133,7 @@ static void close_all(struct inspector *self)
     }
 }
 
-static int create(struct inspector **out, int control, struct error *err)
+static int create(struct orders *orders, struct error *err)
 {
     struct inspection *inspection = memory_alloc(sizeof *inspection);
     inspection->inspector = (struct inspector){.policy = &inspection->policy.network,
@@ -144,11 +142,8 @@ static int create(struct inspector **out, int control, struct error *err)
                                                .screen = screen,
                                                .sweep = sweep,
                                                .close = close_all};
-    *out = &inspection->inspector;
-    /* A core file would hold the secrets and the CA's key. */
-    if (prctl(PR_SET_DUMPABLE, 0) < 0)
-        return error_set(err, errno, "forbid core dumps");
-    return inspection_set_up(inspection, control, err);
+    orders->inspector = &inspection->inspector;
+    return inspection_set_up(inspection, orders, err);
 }
 
-int (*const inspector_create)(struct inspector **out, int control, struct error *err) = create;
+int (*const inspector_create)(struct orders *orders, struct error *err) = create;

@@ -1,4 +1,4 @@
-/* Takes the supervisor's briefing: all that the inspecting gateway needs from files. */
+/* Loads the files of the inspecting gateway's configuration, and writes the jail's CA bundles. */
 #include "sandbox/gateway/http/inspection.h"
 
 #include <errno.h>
@@ -7,17 +7,9 @@
 #include <string.h>
 
 #include "lib/base/fd.h"
-#include "sandbox/gateway/briefing.h"
 
 enum {
     MOCK_BODY_LIMIT = 256 << 20
-};
-
-struct briefing {
-    struct inspection *inspection;
-    bool has_roots;
-    int trust_files[TRUST_FILES];
-    size_t trust_count;
 };
 
 static int take_policy(struct inspection *inspection, int fd, struct error *err)
@@ -56,47 +48,29 @@ static int take_body(struct inspection *inspection, const char *path, int fd, st
     return result < 0 ? error_set(err, errno, "read it, up to %d MiB", MOCK_BODY_LIMIT >> 20) : 0;
 }
 
-static int take_brief(struct briefing *briefing, const struct brief *brief, int *fd, struct error *err)
+static int load_file(struct inspection *inspection, struct config_item *item, struct error *err)
 {
-    struct inspection *inspection = briefing->inspection;
-    switch (brief->kind) {
-    case BRIEF_POLICY:
-        return take_policy(inspection, *fd, err);
+    if (item->kind == CONFIG_CA_BUNDLE)
+        return 0;
+    AUTO_FD int fd = fd_take(&item->fd);
+    switch (item->kind) {
+    case CONFIG_HTTP_POLICY:
+        return take_policy(inspection, fd, err);
     case BRIEF_SECRET:
-        return take_secret(inspection, *fd, err);
-    case BRIEF_ROOTS:
-        briefing->has_roots = true;
-        return trust_read(&inspection->tls.trust, *fd, false, err);
-    case BRIEF_CA_FILE:
-        return trust_read(&inspection->tls.trust, *fd, true, err);
-    case BRIEF_BODY:
-        return take_body(inspection, brief->name, *fd, err);
-    case BRIEF_RECORD:
-        inspection->recorder.fd = fd_take(fd);
+        return take_secret(inspection, fd, err);
+    case CONFIG_ROOTS:
+    case CONFIG_CA_FILE:
+        return trust_read(&inspection->tls.trust, fd, item->kind == CONFIG_CA_FILE, err);
+    case CONFIG_MOCK_BODY:
+        return take_body(inspection, item->text, fd, err);
+    case CONFIG_RECORD:
+        inspection->recorder.fd = fd_take(&fd);
         return 0;
-    case BRIEF_REPLAY:
+    case CONFIG_REPLAY:
         inspection->inspector.offline = true;
-        return replay_load(&inspection->replay, *fd, brief->stands_alone ? NULL : brief->name, err);
+        return replay_load(&inspection->replay, fd, item->number ? NULL : item->text, err);
     default:
-        if (brief->kind != BRIEF_TRUST || briefing->trust_count == TRUST_FILES)
-            return error_set(err, 0, "a briefing of no known kind; install tooljail again");
-        briefing->trust_files[briefing->trust_count++] = fd_take(fd);
-        return 0;
-    }
-}
-
-static int receive(struct briefing *briefing, int control, struct error *err)
-{
-    for (;;) {
-        struct brief brief;
-        AUTO_FD int fd = -1;
-        ssize_t length = fd_receive(control, &brief, sizeof brief, &fd, 1);
-        if (length != sizeof brief)
-            return error_set(err, length < 0 ? errno : EPROTO, "receive the briefing");
-        if (brief.kind == BRIEF_END)
-            return 0;
-        if (take_brief(briefing, &brief, &fd, err) < 0)
-            return error_context(err, "%s", brief.name);
+        return error_set(err, EPROTO, "receive it");
     }
 }
 
@@ -110,17 +84,22 @@ static int read_system_roots(struct trust *trust, struct error *err)
     return trust_read(trust, fd, false, err) < 0 ? error_context(err, "%s", path) : 0;
 }
 
-int inspection_set_up(struct inspection *inspection, int control, struct error *err)
+int inspection_set_up(struct inspection *inspection, struct orders *orders, struct error *err)
 {
-    struct briefing briefing = {.inspection = inspection};
+    struct config_item *first = orders->inspector_files.items, *end = first + orders->inspector_files.count;
     struct trust *trust = &inspection->tls.trust;
+    bool has_roots = false;
     inspection->recorder.fd = -1;
-    if (receive(&briefing, control, err) < 0 || (!briefing.has_roots && read_system_roots(trust, err) < 0) ||
-        tls_init(&inspection->tls, err) < 0)
+    for (struct config_item *item = first; item < end; item++) {
+        has_roots |= item->kind == CONFIG_ROOTS;
+        if (load_file(inspection, item, err) < 0)
+            return error_context(err, "%s", item->text);
+    }
+    if ((!has_roots && read_system_roots(trust, err) < 0) || tls_init(&inspection->tls, err) < 0)
         return -1;
-    for (enum trust_file file = 0; file < TRUST_FILES; file++) {
-        AUTO_FD int fd = briefing.trust_files[file];
-        if (trust_write(trust, file, fd) < 0)
+    for (struct config_item *item = first; item < end; item++) {
+        AUTO_FD int fd = fd_take(&item->fd);
+        if (item->kind == CONFIG_CA_BUNDLE && trust_write(trust, (enum trust_file)item->number, fd) < 0)
             return error_set(err, errno, "write the certificates that the jail trusts");
     }
     /* Last, so that a call that is refused leaves the earlier recording as it was. */

@@ -1,10 +1,12 @@
-/* The gateway's orders: the policy and the sockets, as the supervisor sends them at the start. */
+/* The gateway's configuration, as it has received it from the supervisor. */
 #pragma once
 
 #include "lib/policy/network_plan.h"
 #include "sandbox/gateway/inspector.h"
 #include "sandbox/gateway/protocol.h"
 #include "sandbox/gateway/proxy_settings.h"
+
+#define SERVER_CONFIG_EMPTY ((struct orders){.dns = -1, .service = -1, .names = -1, .diag = -1})
 
 struct listener {
     int fd;
@@ -27,7 +29,15 @@ struct orders {
         int *items;
         size_t count;
     } raw_sockets;
+    struct {
+        struct config_item *items;
+        size_t count;
+    } inspector_files;
     int dns, service, names, diag; /* all but the first may be -1 */
 };
 
-int orders_receive(struct orders *out, struct inspector *inspector, int control, struct error *err);
+/* Adds the items up to CONFIG_END: the inspector's files if FOR_INSPECTOR, or else the policy and the
+ * sockets. */
+int orders_receive(struct orders *orders, int control, bool for_inspector, struct error *err);
+/* Once all have been received. */
+int orders_build_plan(struct orders *orders, struct error *err);

@@ -1,0 +1,150 @@
+/* Receives and checks the gateway's configuration. */
+#include "sandbox/gateway/config.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "lib/base/buffer.h"
+#include "lib/base/fd.h"
+#include "lib/policy/http.h"
+
+enum {
+    PROXY_VARIABLES_LIMIT = 2 << 20 /* more than execve(2) lets them have */
+};
+
+static const struct {
+    bool has_fd, is_for_inspector;
+} kinds[CONFIG_KINDS] = {
+    [CONFIG_DNS] = {true, false},        [CONFIG_LISTENER] = {true, false},
+    [CONFIG_PUBLISH] = {true, false},    [CONFIG_INIT_SOCKET] = {true, false},
+    [CONFIG_NAMES] = {true, false},      [CONFIG_RAW_SOCKET] = {true, false},
+    [CONFIG_DIAG] = {true, false},       [CONFIG_PROXY_VARIABLES] = {true, false},
+    [CONFIG_HTTP_POLICY] = {true, true}, [BRIEF_SECRET] = {true, true},
+    [CONFIG_ROOTS] = {true, true},       [CONFIG_CA_FILE] = {true, true},
+    [CONFIG_MOCK_BODY] = {true, true},   [CONFIG_RECORD] = {true, true},
+    [CONFIG_REPLAY] = {true, true},      [CONFIG_CA_BUNDLE] = {true, true},
+};
+
+static int add_rule(struct network_rule_list *rules, struct arena *arena, const char *text, struct error *err)
+{
+    struct network_rule rule;
+    if (network_rule_parse(&rule, arena, text, err) < 0)
+        return -1;
+    LIST_ADD(arena, rules, rule);
+    return 0;
+}
+
+static int add_host(struct orders *orders, const char *text, struct error *err)
+{
+    struct network_host host;
+    char *address = arena_copy(&orders->arena, text), *name = strsep(&address, "=");
+    if (network_host_parse(&host, &orders->arena, name, address ? address : "", err) < 0)
+        return -1;
+    LIST_ADD(&orders->arena, &orders->policy.hosts, host);
+    return 0;
+}
+
+static int take_proxy_variables(struct orders *orders, int given, struct error *err)
+{
+    AUTO_FD int fd = given;
+    AUTO_BUFFER struct buffer variables = {0};
+    /* A core file would hold their passwords. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || buffer_read(&variables, fd, PROXY_VARIABLES_LIMIT) < 0)
+        return error_set(err, errno, "receive the proxy variables");
+    proxy_settings_read(&orders->proxy_settings, &orders->arena, buffer_text(&variables), variables.length);
+    return 0;
+}
+
+static int apply_item(struct orders *orders, struct config_item item, struct error *err)
+{
+    switch (item.kind) {
+    case CONFIG_ALLOW:
+        return add_rule(&orders->policy.allow, &orders->arena, item.text, err);
+    case CONFIG_ASK:
+        return add_rule(&orders->policy.ask, &orders->arena, item.text, err);
+    case CONFIG_PROXY:
+        return network_proxy_parse(&orders->policy.proxy, &orders->arena, item.text, err);
+    case CONFIG_PROXY_VARIABLES:
+        return take_proxy_variables(orders, item.fd, err);
+    case CONFIG_MAX_UPLOAD:
+        orders->policy.max_upload = item.number;
+        return 0;
+    case CONFIG_BANDWIDTH:
+        orders->policy.bandwidth = item.number;
+        return 0;
+    case CONFIG_LATENCY:
+        orders->policy.latency_ms = item.number;
+        return 0;
+    case CONFIG_DENY:
+        return add_rule(&orders->policy.deny, &orders->arena, item.text, err);
+    case CONFIG_HOST:
+        return add_host(orders, item.text, err);
+    case CONFIG_DNS:
+        orders->dns = item.fd;
+        return 0;
+    case CONFIG_PUBLISH:
+        LIST_ADD(&orders->arena, &orders->policy.publish, (uint16_t)item.number);
+        /* fall through */
+    case CONFIG_LISTENER:
+        LIST_ADD(&orders->arena, &orders->listeners, (struct listener){item.fd, (uint16_t)item.number});
+        return 0;
+    case CONFIG_INIT_SOCKET:
+        orders->service = item.fd;
+        return 0;
+    case CONFIG_RAW_SOCKET:
+        LIST_ADD(&orders->arena, &orders->raw_sockets, item.fd);
+        return 0;
+    case CONFIG_DIAG:
+        orders->diag = item.fd;
+        return 0;
+    case CONFIG_NAMES:
+        orders->names = item.fd;
+        return 0;
+    default:
+        LIST_ADD(&orders->arena, &orders->inspector_files, item);
+        return 0;
+    }
+}
+
+static bool is_valid(const struct config_message *message, size_t length, int fd, bool for_inspector)
+{
+    const size_t header = offsetof(struct config_message, text);
+    if (length <= header || message->text[length - header - 1] != '\0' || message->kind >= CONFIG_KINDS)
+        return false;
+    return kinds[message->kind].has_fd == (fd >= 0) &&
+           (message->kind == CONFIG_END || kinds[message->kind].is_for_inspector == for_inspector);
+}
+
+int orders_receive(struct orders *orders, int control, bool for_inspector, struct error *err)
+{
+    for (;;) {
+        struct config_message message;
+        AUTO_FD int fd = -1;
+        ssize_t length = fd_receive(control, &message, sizeof message, &fd, 1);
+        if (length <= 0)
+            return error_set(err, length < 0 ? errno : EPROTO, "receive the configuration");
+        if (!is_valid(&message, (size_t)length, fd, for_inspector))
+            return error_set(err, 0, "a malformed configuration; install tooljail again");
+        if (message.kind == CONFIG_END)
+            return 0;
+        struct config_item item = {(enum config_kind)message.kind, arena_copy(&orders->arena, message.text),
+                                   fd_take(&fd), message.number};
+        if (apply_item(orders, item, err) < 0)
+            return -1;
+    }
+}
+
+/* The plan is a pure function of the policy, so this one equals the supervisor's. */
+int orders_build_plan(struct orders *orders, struct error *err)
+{
+    if (orders->inspector)
+        orders->policy.mocks = orders->inspector->policy->mocks;
+    orders->reachable = http_with_mocked_hosts(&orders->arena, &orders->policy);
+    if (network_plan_build(&orders->plan, &orders->arena, &orders->reachable, err) < 0)
+        return -1;
+    /* Only now, since the plan gives names their addresses in the policy's order. The two may share lists. */
+    network_sort(&orders->policy);
+    network_sort(&orders->reachable);
+    return 0;
+}
