@@ -1,4 +1,4 @@
-gateway_needs = [policy, dependency('libevent_core'), dependency('libseccomp'), dependency('libcap')]
+gateway_needs = [policy, confine, dependency('libevent_core')]
 gateway = declare_dependency(dependencies: gateway_needs,
   link_with: static_library('gateway', dependencies: gateway_needs, sources: [
     'arrival.c',
