@@ -22,7 +22,7 @@ units = {
   'base': base,
   'capture': supervisor,
   'claim': gateway,
-  'confine': gateway,
+  'confine': declare_dependency(dependencies: gateway, sources: '../src/programs/diff/confine.c'),
   'dns': gateway,
   'escapes': supervisor,
   'http': gateway_http,

@@ -13,6 +13,7 @@
 #include "lib/cmdline/cli.h"
 #include "lib/result/result.h"
 #include "lib/rpc/wire.h"
+#include "programs/diff/confine.h"
 #include "programs/diff/patch.h"
 #include "sandbox/staging/conflicts.h"
 #include "sandbox/staging/recovery.h"
@@ -335,6 +336,8 @@ static int make(struct buffer *out, const char *state, const char *id, const cha
         recovery_find_stage(&stage, &store, id, err) < 0)
         return -1;
     AUTO_FD int workdir = transaction_open_workdir(&stage.record, err);
+    if (workdir >= 0 && confine_diff(stage.directory, workdir, err) < 0)
+        return -1;
     AUTO_JSON json_t *report = strcmp(form, "rest") == 0 ? json_pack("{s[]}", "rest") : NULL;
     struct differ differ = {.stage = &stage, .workdir = workdir, .rest = json_object_get(report, "rest")};
     int status = workdir < 0 || compare(&differ, err) < 0 ? error_context(err, "cannot show %s", id) : 0;

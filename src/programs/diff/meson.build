@@ -1,2 +1,2 @@
-diff_sources = files('main.c', 'patch.c')
-diff_needs = [staging, cmdline, monitor, rpc, dependency('libgit2'), dependency('libmd')]
+diff_sources = files('confine.c', 'main.c', 'patch.c')
+diff_needs = [staging, cmdline, confine, monitor, rpc, dependency('libgit2'), dependency('libmd')]
