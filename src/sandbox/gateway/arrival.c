@@ -102,8 +102,10 @@ static void set_client(struct connection *connection, int fd)
 static void add_client(struct connections *connections, int fd, const struct tool_socket *socket,
                        struct uplink *uplink)
 {
-    struct connection *begun = find_arriving(connections, socket);
-    struct connection *connection = begun ? begun : create_outgoing(connections, socket);
+    struct connection *connection = find_arriving(connections, socket);
+    bool begun = connection != NULL;
+    if (!begun)
+        connection = create_outgoing(connections, socket);
     set_client(connection, fd);
     connection->inspected = uplink != NULL;
     connection->uplink = uplink;

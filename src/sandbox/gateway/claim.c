@@ -3,7 +3,20 @@
 
 #include <string.h>
 
+#include "lib/base/memory.h"
 #include "lib/policy/address.h"
+#include "sandbox/gateway/request_line.h"
+
+/* Of a TLS ClientHello (RFC 8446, 4.1.2; RFC 6066, 3). */
+enum {
+    RECORD_ALERT = 21,
+    RECORD_HANDSHAKE = 22,
+    VERSION_MAJOR = 3,
+    CLIENT_HELLO = 1,
+    VERSION_AND_RANDOM_SIZE = 2 + 32,
+    EXTENSION_SERVER_NAME = 0,
+    NAME_TYPE_HOST = 0
+};
 
 enum claim claim_host(char host[HOST_SIZE], const char *text, size_t length)
 {
@@ -16,6 +29,158 @@ enum claim claim_host(char host[HOST_SIZE], const char *text, size_t length)
         return CLAIM_HOST;
     }
     return host_parse(host, text, length) ? CLAIM_MALFORMED : CLAIM_HOST;
+}
+
+/* What is left to read. Reading past the end leaves it empty and `cut_short`. */
+struct reader {
+    const uint8_t *at;
+    size_t left;
+    bool cut_short;
+};
+
+static struct reader take(struct reader *from, size_t length)
+{
+    if (from->cut_short || length > from->left)
+        return *from = (struct reader){.at = from->at, .cut_short = true};
+    struct reader part = {.at = from->at, .left = length};
+    from->at += length;
+    from->left -= length;
+    return part;
+}
+
+static size_t take_number(struct reader *from, size_t size)
+{
+    struct reader digits = take(from, size);
+    size_t number = 0;
+    for (size_t i = 0; i < digits.left; i++)
+        number = number << 8 | digits.at[i];
+    return number;
+}
+
+/* A run of bytes that follows its length. */
+static struct reader take_vector(struct reader *from, size_t length_size)
+{
+    return take(from, take_number(from, length_size));
+}
+
+static enum claim read_server_name(char host[HOST_SIZE], struct reader extension)
+{
+    struct reader list = take_vector(&extension, 2);
+    size_t type = take_number(&list, 1);
+    struct reader name = take_vector(&list, 2);
+    if (name.cut_short || type != NAME_TYPE_HOST || list.left || extension.left)
+        return CLAIM_MALFORMED;
+    return claim_host(host, (const char *)name.at, name.left);
+}
+
+static enum claim read_hello(char host[HOST_SIZE], struct reader hello)
+{
+    take(&hello, VERSION_AND_RANDOM_SIZE);
+    take_vector(&hello, 1); /* session */
+    take_vector(&hello, 2); /* cipher suites */
+    take_vector(&hello, 1); /* compression methods */
+    struct reader extensions = hello.left ? take_vector(&hello, 2) : hello;
+    enum claim claim = CLAIM_NONE;
+    while (extensions.left) {
+        size_t type = take_number(&extensions, 2);
+        struct reader extension = take_vector(&extensions, 2);
+        if (type == EXTENSION_SERVER_NAME)
+            claim = claim == CLAIM_NONE ? read_server_name(host, extension) : CLAIM_MALFORMED;
+    }
+    return extensions.cut_short || hello.left ? CLAIM_MALFORMED : claim;
+}
+
+static enum claim claim_read_tls(char host[HOST_SIZE], const uint8_t *bytes, size_t length)
+{
+    /* Some servers skip a warning alert ahead of the hello, so that must not pass for another protocol. */
+    if (length == 0 || (bytes[0] != RECORD_HANDSHAKE && bytes[0] != RECORD_ALERT))
+        return CLAIM_NONE;
+    if (length == 1)
+        return CLAIM_UNSURE;
+    if (bytes[1] != VERSION_MAJOR)
+        return CLAIM_NONE;
+
+    AUTO_FREE uint8_t *joined = memory_alloc(length);
+    size_t joined_length = 0;
+    for (struct reader records = {.at = bytes, .left = length};;) {
+        size_t record_type = take_number(&records, 1);
+        take(&records, 2); /* version */
+        struct reader fragment = take_vector(&records, 2);
+        if (fragment.cut_short)
+            return CLAIM_INCOMPLETE;
+        if (record_type != RECORD_HANDSHAKE || fragment.left == 0)
+            return CLAIM_MALFORMED;
+        memcpy(joined + joined_length, fragment.at, fragment.left);
+        joined_length += fragment.left;
+
+        struct reader message = {.at = joined, .left = joined_length};
+        if (take_number(&message, 1) != CLIENT_HELLO)
+            return CLAIM_MALFORMED;
+        struct reader hello = take_vector(&message, 3);
+        if (!hello.cut_short)
+            return read_hello(host, hello);
+    }
+}
+
+/* HOST or [ADDRESS], and perhaps :PORT. */
+static enum claim read_authority(char host[HOST_SIZE], struct span text)
+{
+    bool bracketed = span_take_word(&text, "[");
+    struct span name = span_take_until(&text, bracketed ? "]" : ":");
+    if (bracketed && !span_take_word(&text, "]"))
+        return CLAIM_MALFORMED;
+    if (span_take_word(&text, ":"))
+        span_take_while(&text, "0123456789");
+    return text.length ? CLAIM_MALFORMED : claim_host(host, name.at, name.length);
+}
+
+/* A target that is a whole URL, or CONNECT's HOST:PORT, beats the Host header at the server. */
+static enum claim read_target(char host[HOST_SIZE], struct span target)
+{
+    if (span_starts_in(target, "/") || span_is(target, "*"))
+        return CLAIM_NONE;
+    struct span url = target;
+    span_take_token(&url);
+    return read_authority(host, span_take_word(&url, "://") ? span_take_until(&url, "/?") : target);
+}
+
+/* Returns CLAIM, which the request line made, as the header lines in TEXT leave it. */
+static enum claim read_headers(char host[HOST_SIZE], enum claim claim, struct span text)
+{
+    bool seen = false;
+    for (struct span line, name, value; span_take_line(&line, &text);) {
+        if (line.length == 0)
+            return claim;
+        if (!request_line_split_header(&name, &value, line))
+            return CLAIM_MALFORMED;
+        if (!span_is(name, "host"))
+            continue;
+        char named[HOST_SIZE];
+        if (seen || read_authority(named, value) != CLAIM_HOST ||
+            (claim == CLAIM_HOST && strcmp(named, host) != 0))
+            return CLAIM_MALFORMED;
+        memcpy(host, named, strlen(named) + 1);
+        claim = CLAIM_HOST;
+        seen = true;
+    }
+    return CLAIM_INCOMPLETE;
+}
+
+enum claim claim_read_http(char host[HOST_SIZE], const char *bytes, size_t length)
+{
+    static const enum claim claims[] = {[REQUEST_LINE_UNSURE] = CLAIM_UNSURE,
+                                        [REQUEST_LINE_INCOMPLETE] = CLAIM_INCOMPLETE,
+                                        [REQUEST_LINE_NONE] = CLAIM_NONE,
+                                        [REQUEST_LINE_MALFORMED] = CLAIM_MALFORMED};
+    struct span text = {bytes, length};
+    struct request_line line;
+    enum request_line_state state = request_line_take(&line, &text);
+    if (state != REQUEST_LINE_WHOLE)
+        return claims[state];
+    enum claim claim = read_target(host, line.target);
+    if (claim == CLAIM_MALFORMED || line.version.length == 0)
+        return claim;
+    return read_headers(host, claim, text);
 }
 
 enum claim claim_read(char host[HOST_SIZE], const uint8_t *bytes, size_t length)

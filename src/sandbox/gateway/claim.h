@@ -19,8 +19,7 @@ enum claim {
  */
 enum claim claim_read(char host[HOST_SIZE], const uint8_t *bytes, size_t length);
 
-/* Its two halves. Each gives CLAIM_NONE for the other's protocol. */
-enum claim claim_read_tls(char host[HOST_SIZE], const uint8_t *bytes, size_t length);
+/* The same for HTTP alone. */
 enum claim claim_read_http(char host[HOST_SIZE], const char *bytes, size_t length);
 /* For both: makes HOST of the name or address in TEXT. */
 enum claim claim_host(char host[HOST_SIZE], const char *text, size_t length);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/sockios.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 
 #include "lib/confine/confine.h"
@@ -38,17 +39,12 @@ static const struct confine_call inspector_calls[] = {
 };
 /* clang-format on */
 
-/* If the parent died before this, the socket to it has hung up, which also ends the process. */
-static int confine_child(const struct confinement *kept, struct error *err)
-{
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
-        return error_set(err, errno, "set the parent-death signal");
-    return confine_self(kept, err);
-}
-
 int confine_gateway(const struct network_policy *policy, struct port_list proxy_ports, bool inspects,
                     struct error *err)
 {
+    /* If the supervisor died before this, its socket has hung up, which also ends the gateway. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+        return error_set(err, errno, "set the parent-death signal");
     bool ports[UINT16_MAX + 1] = {false};
     const struct network_rule *rule;
     for (size_t i = 0; (rule = network_opening(policy, i)); i++)
@@ -62,12 +58,12 @@ int confine_gateway(const struct network_policy *policy, struct port_list proxy_
     struct confinement kept = {.ports = ports, .calls = {{gateway_calls, COUNT(gateway_calls)}}};
     if (inspects)
         kept.calls[1] = (struct confine_calls){inspector_calls, COUNT(inspector_calls)};
-    return confine_child(&kept, err);
+    return confine_self(&kept, err);
 }
 
 int confine_resolver(struct error *err)
 {
     const struct confinement kept = {
         .reads_all_files = true, .uses_all_ports = true, .signals_only_itself = true};
-    return confine_child(&kept, err);
+    return confine_self(&kept, err);
 }

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
@@ -134,10 +133,10 @@ static void ask_or_refuse(struct connection *connection, enum network_verdict ve
 static bool may_name(const struct connection *connection, const char *claimed)
 {
     struct address address;
-    enum network_verdict verdict =
-        address_parse(&address, claimed)
-            ? NETWORK_ALLOWED
-            : with_answer(connection, network_judge_name(connection->all->policy, claimed, connection->port));
+    enum network_verdict verdict = NETWORK_ALLOWED;
+    if (!address_parse(&address, claimed))
+        verdict =
+            with_answer(connection, network_judge_name(connection->all->policy, claimed, connection->port));
     bool denied = verdict == NETWORK_DENIED;
     if (!denied && verdict != NETWORK_ASK &&
         (connection->kind == TO_ADDRESS || strcmp(claimed, connection->host) == 0))
@@ -261,7 +260,8 @@ static void on_resolved(void *owner, const struct resolver_reply *reply)
         verdict = with_answer(connection, verdict);
         if (verdict == NETWORK_ALLOWED) {
             request.addresses[request.count++] = item->address;
-            scope = MAX(scope, proxy_scope_of(*item));
+            if (scope != SCOPE_LOCAL && proxy_scope_of(*item) != SCOPE_PUBLIC)
+                scope = proxy_scope_of(*item);
         } else if (first_refusal == NETWORK_ALLOWED || verdict == NETWORK_ASK) {
             first_refusal = verdict;
             address_format(refused_address, item->address);

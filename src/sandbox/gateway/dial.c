@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/memory.h"
@@ -51,9 +50,11 @@ static int begin_connect(const struct dial *dial, struct address address)
     const struct dial_request *request = &dial->request;
     union socket_address to;
     socklen_t length = endpoint_to_socket(&to, (struct endpoint){address, dial->port});
-    AUTO_FD int fd = request->service >= 0
-                         ? ask_init(request->service, (uint8_t)to.any.sa_family)
-                         : socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    AUTO_FD int fd = -1;
+    if (request->service >= 0)
+        fd = ask_init(request->service, (uint8_t)to.any.sa_family);
+    else
+        fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (connect(fd, &to.any, length) < 0 && errno != EINPROGRESS))
         return -1;
     return fd_take(&fd);
@@ -170,14 +171,16 @@ static void on_attempt(int fd, short events, void *owner)
     struct attempt *attempt = owner;
     struct dial *dial = attempt->dial;
     int code = connect_error(fd);
-    if (code == 0) {
-        (dial->request.is_tunnel ? start_tunnel : succeed)(attempt);
-        return;
+    if (code) {
+        note_failure(attempt, code);
+        fd_close(&attempt->fd);
+        dial->pending--;
+        events_add_for(&dial->next, 0);
+    } else if (dial->request.is_tunnel) {
+        start_tunnel(attempt);
+    } else {
+        succeed(attempt);
     }
-    note_failure(attempt, code);
-    fd_close(&attempt->fd);
-    dial->pending--;
-    events_add_for(&dial->next, 0);
 }
 
 static void on_next(int fd, short events, void *owner)

@@ -3,7 +3,6 @@
 #include "sandbox/gateway/framing.h"
 
 #include <ctype.h>
-#include <string.h>
 
 /* What a request's headers have said so far. */
 struct headers {

@@ -3,10 +3,10 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/process.h"
 #include "sandbox/gateway/confine.h"
 
 void lookups_init(struct lookups *out)
@@ -32,7 +32,7 @@ int lookups_start(struct lookups *lookups, struct error *err)
         return error_set(err, errno, "open a line to the resolver");
     AUTO_FD int theirs = ends[1];
     lookups->line = ends[0];
-    lookups->resolver = fork();
+    lookups->resolver = process_fork();
     if (lookups->resolver == 0)
         _exit(become_resolver(theirs) < 0);
     return lookups->resolver < 0 ? error_set(err, errno, "start the resolver") : 0;
@@ -93,5 +93,5 @@ void lookups_stop(struct lookups *lookups)
 {
     fd_close(&lookups->line);
     if (lookups->resolver > 0)
-        TEMP_FAILURE_RETRY(waitpid(lookups->resolver, NULL, 0));
+        process_wait(lookups->resolver);
 }

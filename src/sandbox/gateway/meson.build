@@ -3,8 +3,6 @@ gateway = declare_dependency(dependencies: gateway_needs,
   link_with: static_library('gateway', dependencies: gateway_needs, sources: [
     'arrival.c',
     'claim.c',
-    'claim_http.c',
-    'claim_tls.c',
     'config.c',
     'confine.c',
     'connection.c',

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "sandbox/gateway/claim.h"
+#include "sandbox/gateway/span.h"
 
 #define BLANKS " \t\r\n"
 
@@ -27,16 +28,11 @@ static const struct {
      .fault = "is an https:// one, and the gateway can use only http://, socks5:// and socks5h://"},
 };
 
-struct variables {
-    const char *bytes;
-    size_t length;
-};
-
 /* An empty one counts as absent. */
-static const char *value_of(struct variables all, const char *name)
+static const char *value_of(struct span all, const char *name)
 {
     size_t length = strlen(name);
-    for (const char *at = all.bytes; at < all.bytes + all.length; at += strlen(at) + 1) {
+    for (const char *at = all.at; at < all.at + all.length; at += strlen(at) + 1) {
         if (strncmp(at, name, length) != 0 || at[length] != '=')
             continue;
         const char *value = at + length + 1;
@@ -127,7 +123,7 @@ void proxy_settings_read(struct proxy_settings *out, struct arena *arena, const 
         [PROXY_FOR_HTTP] = {"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"},
         [PROXY_FOR_TLS] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"},
         [PROXY_FOR_OTHER] = {"all_proxy", "ALL_PROXY"}};
-    struct variables all = {variables, length};
+    struct span all = {variables, length};
     const char *exceptions = value_of(all, value_of(all, "no_proxy") ? "no_proxy" : "NO_PROXY");
     *out = (struct proxy_settings){.exceptions = arena_copy(arena, exceptions ? exceptions : "")};
     for (size_t use = 0; use < PROXY_USES; use++) {

@@ -138,9 +138,11 @@ static int write_out(struct flow *flow)
         count_moved(flow, count);
     }
     while (flow->piped || flow->written < flow->released) {
-        ssize_t count = flow->piped
-                            ? splice(flow->pipe[0], NULL, flow->to, NULL, flow->piped, SPLICE_F_NONBLOCK)
-                            : send(flow->to, flow->copy + flow->written, flow->released - flow->written, 0);
+        ssize_t count;
+        if (flow->piped)
+            count = splice(flow->pipe[0], NULL, flow->to, NULL, flow->piped, SPLICE_F_NONBLOCK);
+        else
+            count = send(flow->to, flow->copy + flow->written, flow->released - flow->written, 0);
         if (count < 0)
             return -1;
         if (flow->piped)
@@ -209,7 +211,9 @@ static ssize_t read_in(struct flow *flow)
     ssize_t count = splice(flow->from, NULL, flow->pipe[1], NULL, size, SPLICE_F_NONBLOCK);
     flow->piped = count > 0 ? (size_t)count : 0;
     /* At TCP's urgent mark, splice finds nothing for ever. Only recv steps over it. */
-    return count == 0 || (count < 0 && errno == EAGAIN) ? read_copy(flow) : count;
+    if (count == 0 || (count < 0 && errno == EAGAIN))
+        return read_copy(flow);
+    return count;
 }
 
 /* None of the first JUDGED bytes has been written. Returns how many are in their place. */

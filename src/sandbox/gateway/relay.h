@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "sandbox/gateway/meter.h"
-#include "sandbox/gateway/screening.h"
+#include "sandbox/gateway/screen.h"
 #include "sandbox/gateway/tcp.h"
 
 struct relay;

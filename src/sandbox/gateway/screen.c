@@ -59,7 +59,9 @@ static enum step take_message(struct screen *screen, struct span *text, enum cla
     struct span rest = *text;
     struct request_line line;
     bool is_request = request_line_take(&line, &rest) == REQUEST_LINE_WHOLE;
-    if (is_request ? !framing_take_headers(&screen->framing, &line, &rest) : screen->state != SCREEN_START)
+    if (!is_request && screen->state != SCREEN_START)
+        return STEP_UNREADABLE;
+    if (is_request && !framing_take_headers(&screen->framing, &line, &rest))
         return STEP_UNREADABLE;
     struct span message = span_take(text, is_request ? (size_t)(rest.at - text->at) : text->length);
     if (claim == CLAIM_HOST &&

@@ -2,9 +2,21 @@
  */
 #pragma once
 
+#include "lib/base/buffer.h"
 #include "sandbox/gateway/claim.h"
 #include "sandbox/gateway/framing.h"
-#include "sandbox/gateway/screening.h"
+
+#define SCREENING_ALL UINT64_MAX
+
+/* What is to happen to the bytes that a filter was shown. */
+struct screening {
+    bool refused;
+    size_t judged;   /* so many are sent on, and not shown again */
+    size_t released; /* so many are sent on: those, and perhaps more that are shown again */
+    uint64_t unseen; /* if all are judged, so many of the next pass without being shown; or SCREENING_ALL */
+    const struct buffer
+        *replacement; /* optional: sent in place of the judged bytes. No others are released */
+};
 
 enum screen_state {
     SCREEN_START, /* any protocol may follow */

@@ -122,8 +122,10 @@ static enum tunnel_state take_socks_answer(struct tunnel *tunnel, int fd)
                                           "address type not supported"};
     const struct proxy_server *server = tunnel->server;
     uint8_t code = (uint8_t)tunnel->head[1];
+    if (tunnel->step == TUNNEL_SOCKS_LOGIN && code)
+        return fail(tunnel, "refused the user name and password", "");
     if (tunnel->step == TUNNEL_SOCKS_LOGIN)
-        return code ? fail(tunnel, "refused the user name and password", "") : ask_socks_connect(tunnel, fd);
+        return ask_socks_connect(tunnel, fd);
     if (tunnel->head[0] != SOCKS_VERSION)
         return fail(tunnel, "did not answer in SOCKS 5", "");
     if (tunnel->step == TUNNEL_SOCKS_CONNECT)
@@ -168,5 +170,7 @@ enum tunnel_state tunnel_read(struct tunnel *tunnel, int fd)
             return fail(tunnel, "hung up", "");
         tunnel->length++;
     }
-    return tunnel->step == TUNNEL_CONNECT ? take_http_answer(tunnel) : take_socks_answer(tunnel, fd);
+    if (tunnel->step == TUNNEL_CONNECT)
+        return take_http_answer(tunnel);
+    return take_socks_answer(tunnel, fd);
 }

@@ -2,9 +2,9 @@
 #include "sandbox/supervisor/egress.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -15,9 +15,9 @@
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
 #include "sandbox/supervisor/briefing.h"
-#include "sandbox/supervisor/network_failures.h"
 
 enum {
+    NAMED_LIMIT = 9,       /* failures with a notice of their own; a tenth notice counts the rest */
     REPORTS_PER_TURN = 64, /* so that a flood cannot starve the limits' watches */
     PATIENCE_SECONDS = 10  /* without a report, once the jail is dead */
 };
@@ -42,8 +42,10 @@ struct egress {
     struct watch control;
     pid_t gateway; /* 0 unless it runs */
     bool finishing;
-    uint64_t heard_us; /* while finishing: the time of the latest report */
-    struct network_failures failures;
+    uint64_t heard_us;               /* while finishing: the time of the latest report */
+    size_t connect_failures, losses; /* how many were reported */
+    bool has_loss;                   /* one that the tool cannot know of */
+    struct error loss;               /* the first such */
     struct traffic traffic;
 };
 
@@ -204,6 +206,30 @@ static void take_request(const struct egress *egress, struct refused_request *re
     egress->hooks.refused(egress->hooks.owner, &finding);
 }
 
+static void take_failure(struct egress *egress, enum report_kind kind, struct failure *failure)
+{
+    failure->target[sizeof failure->target - 1] = failure->cause[sizeof failure->cause - 1] = '\0';
+    if (kind == REPORT_CONNECT_FAILED) {
+        if (egress->connect_failures++ < NAMED_LIMIT)
+            notices_printf(egress->hooks.notices, "connect_failed", NULL, "the connection to %s failed: %s",
+                           failure->target, failure->cause);
+        return;
+    }
+    struct error loss;
+    if (failure->bytes)
+        error_format(&loss, 0, "at least %" PRIu64 " of the bytes that the tool sent did not reach %s: %s",
+                     failure->bytes, failure->target, failure->cause);
+    else
+        error_format(&loss, 0, "the last bytes that the tool sent may not have reached %s: %s",
+                     failure->target, failure->cause);
+    if (egress->losses++ < NAMED_LIMIT)
+        notices_printf(egress->hooks.notices, "not_delivered", NULL, "%s", loss.message);
+    if (failure->fatal && !egress->has_loss) {
+        egress->has_loss = true;
+        egress->loss = loss;
+    }
+}
+
 /* The gateway parses hostile bytes, so nothing in REPORT is trusted to be in range or to end. */
 static int take_report(struct egress *egress, struct report *report, struct error *err)
 {
@@ -224,7 +250,7 @@ static int take_report(struct egress *egress, struct report *report, struct erro
                        "%.*s may be wrong; look it up outside, or over HTTPS",
                        HOST_SIZE - 1, report->name);
     } else if (report->kind == REPORT_CONNECT_FAILED || report->kind == REPORT_NOT_DELIVERED) {
-        network_failures_add(&egress->failures, egress->hooks.notices, report);
+        take_failure(egress, (enum report_kind)report->kind, &report->problem);
     } else if (report->kind == REPORT_QUESTION) {
         return take_question(egress, &report->question, err);
     } else if (report->kind == REPORT_FAILED) {
@@ -368,12 +394,18 @@ void egress_finish(struct egress *egress)
         error_format(&err, 0, "the gateway did not end within %d s", PATIENCE_SECONDS);
         fail(egress, &err);
     }
-    network_failures_end(&egress->failures, egress->hooks.notices);
+    struct notices *notices = egress->hooks.notices;
+    if (egress->connect_failures > NAMED_LIMIT)
+        notices_printf(notices, "connect_failed", NULL, "connections failed to %zu more hosts or ports",
+                       egress->connect_failures - NAMED_LIMIT);
+    if (egress->losses > NAMED_LIMIT)
+        notices_printf(notices, "not_delivered", NULL, "bytes did not reach %zu more hosts or ports",
+                       egress->losses - NAMED_LIMIT);
 }
 
 const struct error *egress_loss(const struct egress *egress)
 {
-    return egress->failures.has_loss ? &egress->failures.loss : NULL;
+    return egress->has_loss ? &egress->loss : NULL;
 }
 
 struct traffic egress_traffic(const struct egress *egress)

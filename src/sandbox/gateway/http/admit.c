@@ -103,7 +103,8 @@ bool admit_request(struct session *session, void (*answered)(void *session, bool
     bool ruled = http_is_ruled(policy, session->host, session->to.port);
     const char *hint = ambiguity(exchange, ruled);
     const struct http_rule *rule = hint ? NULL : http_judge(policy, &exchange->request);
-    hint = hint ? hint : objection(session, rule, ruled);
+    if (!hint)
+        hint = objection(session, rule, ruled);
     const char *stray = secrets_find_stray(&exchange->swaps, &exchange->arena, exchange->head);
     if (stray) {
         answer_refusal(session, 403, "secrets", secrets_hint(&exchange->arena, stray));

@@ -43,9 +43,9 @@ static const char *label_of(struct session *session)
 {
     char target[HOST_PORT_SIZE];
     struct exchange *exchange = &session->exchange;
-    return exchange->label
-               ? exchange->label
-               : arena_copy(&exchange->arena, host_with_port(target, session->host, session->to.port));
+    if (exchange->label)
+        return exchange->label;
+    return arena_copy(&exchange->arena, host_with_port(target, session->host, session->to.port));
 }
 
 void answer_error(struct session *session, unsigned status, const char *rule, const char *why)

@@ -5,18 +5,13 @@
 
 #include "lib/base/clock.h"
 
-/* A recording with a gap would pass for a whole one, so the supervisor is told to end the call. */
-static void fail_call(const struct session *session, const struct error *err)
-{
-    reporter_end(session->connections->reporter, err);
-}
-
+/* A recording with a gap would pass for a whole one, so a failure to record ends the call. */
 void exchange_record(struct session *session, struct buffer *body)
 {
     struct recorder *recorder = &session->inspection->recorder;
     struct error err;
     if (recorder->fd >= 0 && recorder_keep(recorder, body, session->part, &err) < 0)
-        fail_call(session, &err);
+        reporter_end(session->connections->reporter, &err);
 }
 
 void exchange_end(struct session *session, bool whole)
@@ -25,7 +20,7 @@ void exchange_end(struct session *session, bool whole)
     struct recorder *recorder = &session->inspection->recorder;
     struct error err;
     if (recorder->fd >= 0 && recorder_finish(recorder, &exchange->take, whole, &err) < 0)
-        fail_call(session, &err);
+        reporter_end(session->connections->reporter, &err);
     session->phase = whole && exchange->request_ended && !exchange->last ? PHASE_IDLE : PHASE_CLOSING;
     evbuffer_drain(session->part, evbuffer_get_length(session->part));
     EVP_MD_CTX_free(exchange->digest);
@@ -140,7 +135,9 @@ static bool await_request(struct session *session)
             return true;
         }
     }
-    enum piece piece = side_has_room(&session->tool) ? read_request(session) : PIECE_NONE;
+    if (!side_has_room(&session->tool))
+        return false;
+    enum piece piece = read_request(session);
     if (piece == PIECE_HEAD && admit_request(session, on_answer))
         dispatch(session);
     return piece != PIECE_NONE;

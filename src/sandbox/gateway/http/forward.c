@@ -81,7 +81,7 @@ static void give_up(struct session *session, const char *fault)
     struct arena *arena = &session->exchange.arena;
     const char *distrust = far->tls ? tls_distrust(far->tls) : NULL;
     const char *tls_failure = far->failure;
-    if (!tls_failure && far->tls && !far->broken && !tls_is_established(far->tls))
+    if (!tls_failure && far->tls && !far->broken && !SSL_is_init_finished(far->tls))
         tls_failure = "it closed the connection";
     if (distrust) {
         answer_refusal(session, 502, "network.ca_file",
@@ -219,7 +219,7 @@ bool forward_step(struct session *session)
 static bool pass_raw(struct side *from, struct side *to, struct swap *swap, struct evbuffer *part)
 {
     bool waiting = evbuffer_get_length(from->in) > 0;
-    if (waiting ? !side_has_room(to) : !from->ended)
+    if ((waiting && !side_has_room(to)) || (!waiting && !from->ended))
         return false;
     evbuffer_add_buffer(part, from->in);
     swap_stream(swap, part, !waiting);

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/x509.h>
-#include <string.h>
 
 #include "lib/base/fd.h"
 

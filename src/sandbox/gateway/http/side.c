@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "sandbox/gateway/tcp.h"
@@ -27,16 +28,7 @@ void side_open(struct side *out, struct event_base *base, int fd, event_callback
     event_assign(&out->writable, base, fd, EV_WRITE, ready, owner);
 }
 
-/* These two take what a call returned, and give a count of bytes, 0 for the end, or an enum transfer. */
-
-static ssize_t settle_plain(ssize_t result, struct event *awaited)
-{
-    if (result >= 0 || errno != EAGAIN)
-        return result >= 0 ? result : TRANSFER_FAILED;
-    event_add(awaited, NULL);
-    return TRANSFER_WAITS;
-}
-
+/* RESULT is from OpenSSL. Returns a count of bytes, 0 for the end, or an enum transfer; as does the next. */
 static ssize_t settle_tls(int result, struct side *side)
 {
     int code = SSL_get_error(side->tls, result);
@@ -53,13 +45,24 @@ static ssize_t settle_tls(int result, struct side *side)
     return TRANSFER_FAILED;
 }
 
+static ssize_t plain_result(ssize_t result, struct event *awaited)
+{
+    if (result >= 0 || errno != EAGAIN)
+        return result >= 0 ? result : TRANSFER_FAILED;
+    event_add(awaited, NULL);
+    return TRANSFER_WAITS;
+}
+
 bool side_read(struct side *side)
 {
     bool changed = false;
     while (side->in && !side->ended && evbuffer_get_length(side->in) < WINDOW) {
         char bytes[RECORD_SIZE];
-        ssize_t count = side->tls ? settle_tls(SSL_read(side->tls, bytes, sizeof bytes), side)
-                                  : settle_plain(recv(side->fd, bytes, sizeof bytes, 0), &side->readable);
+        ssize_t count;
+        if (side->tls)
+            count = settle_tls(SSL_read(side->tls, bytes, sizeof bytes), side);
+        else
+            count = plain_result(recv(side->fd, bytes, sizeof bytes, 0), &side->readable);
         if (count == TRANSFER_WAITS)
             break;
         changed = true;
@@ -76,11 +79,13 @@ bool side_write(struct side *side)
 {
     bool changed = false;
     for (size_t length; side->out && (length = evbuffer_get_length(side->out));) {
-        size_t size = side->retried ? side->retried : length < RECORD_SIZE ? length : RECORD_SIZE;
+        size_t size = side->retried ? side->retried : MIN(length, RECORD_SIZE);
         const void *bytes = evbuffer_pullup(side->out, (ssize_t)size);
-        ssize_t count = side->deaf  ? TRANSFER_FAILED
-                        : side->tls ? settle_tls(SSL_write(side->tls, bytes, (int)size), side)
-                                    : settle_plain(send(side->fd, bytes, size, 0), &side->writable);
+        ssize_t count = TRANSFER_FAILED;
+        if (!side->deaf && side->tls)
+            count = settle_tls(SSL_write(side->tls, bytes, (int)size), side);
+        else if (!side->deaf)
+            count = plain_result(send(side->fd, bytes, size, 0), &side->writable);
         side->retried = count == TRANSFER_WAITS ? size : 0;
         if (count == TRANSFER_WAITS)
             break;
@@ -101,7 +106,9 @@ void side_finish(struct side *side)
 {
     if (side->deaf || side->resets || evbuffer_get_length(side->out))
         return;
-    int result = side->tls && !side->broken && !side->curt ? SSL_shutdown(side->tls) : 0;
+    int result = 0;
+    if (side->tls && !side->broken && !side->curt)
+        result = SSL_shutdown(side->tls);
     if (result < 0 && settle_tls(result, side) == TRANSFER_WAITS)
         return;
     shutdown(side->fd, SHUT_WR);

@@ -142,9 +142,11 @@ SSL *tls_connect(struct tls *tls, int fd, const char *host)
         return kept_if(false, NULL);
     X509_VERIFY_PARAM *check = SSL_get0_param(connection);
     X509_VERIFY_PARAM_set_hostflags(check, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    bool named = address_parse(&address, host) ? X509_VERIFY_PARAM_set1_ip_asc(check, host)
-                                               : X509_VERIFY_PARAM_set1_host(check, host, 0) &&
-                                                     SSL_set_tlsext_host_name(connection, host);
+    bool named;
+    if (address_parse(&address, host))
+        named = X509_VERIFY_PARAM_set1_ip_asc(check, host);
+    else
+        named = X509_VERIFY_PARAM_set1_host(check, host, 0) && SSL_set_tlsext_host_name(connection, host);
     SSL_set_connect_state(connection);
     return kept_if(named && SSL_set_fd(connection, fd), connection);
 }
@@ -153,9 +155,4 @@ const char *tls_distrust(const SSL *connection)
 {
     long result = SSL_get_verify_result(connection);
     return result == X509_V_OK ? NULL : X509_verify_cert_error_string(result);
-}
-
-bool tls_is_established(const SSL *connection)
-{
-    return SSL_is_init_finished(connection);
 }

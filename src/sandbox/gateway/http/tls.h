@@ -19,4 +19,3 @@ SSL *tls_accept(const struct tls *tls, int fd, const char *host);
 SSL *tls_connect(struct tls *tls, int fd, const char *host);
 /* Why the host's certificate was rejected, or NULL. */
 const char *tls_distrust(const SSL *connection);
-bool tls_is_established(const SSL *connection);

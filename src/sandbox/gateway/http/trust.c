@@ -9,7 +9,6 @@
 #include "lib/base/buffer.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
-#include "sandbox/gateway/http/trust_nss.h"
 
 enum {
     PEM_LIMIT = 16 << 20,

@@ -25,5 +25,7 @@ int trust_read(struct trust *trust, int fd, bool extra, struct error *err);
 void trust_add(struct trust *trust, const X509 *certificate);
 /* The last of TRUST is the call's CA. Sets errno. */
 int trust_write(const struct trust *trust, enum trust_file file, int fd);
+/* In trust_nss.c: writes a cert9.db. Sets errno. */
+int trust_nss_write(const struct trust *trust, int fd);
 /* Adds the first COUNT to STORE. */
 void trust_fill_store(const struct trust *trust, size_t count, X509_STORE *store);

@@ -2,7 +2,7 @@
  * Trusted certificates as NSS keeps them: PKCS #11 objects in an SQLite table. The attribute 0x81 is the
  * column a81, and a number is four bytes, the highest first.
  */
-#include "sandbox/gateway/http/trust_nss.h"
+#include "sandbox/gateway/http/trust.h"
 
 #include <errno.h>
 #include <openssl/sha.h>
