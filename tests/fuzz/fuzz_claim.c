@@ -3,29 +3,29 @@
 
 #include <string.h>
 
-#include "sandbox/gateway/claim.h"
+#include "sandbox/gateway/sniffed_host.h"
 
 enum {
     PREFIXES = 64 /* about so many are tried */
 };
 
-static bool is_settled(enum claim claim)
+static bool is_settled(enum sniff_result sniffed)
 {
-    return claim != CLAIM_UNSURE && claim != CLAIM_INCOMPLETE;
+    return sniffed != SNIFFED_UNSURE && sniffed != SNIFFED_INCOMPLETE;
 }
 
 bool fuzz_one(const char *bytes, size_t length)
 {
     char host[HOST_SIZE], other[HOST_SIZE];
-    enum claim whole = claim_read(host, (const uint8_t *)bytes, length);
-    for (size_t size = 1; size < length && size < CLAIM_LIMIT; size += 1 + length / PREFIXES) {
+    enum sniff_result whole = sniffed_host_read(host, (const uint8_t *)bytes, length);
+    for (size_t size = 1; size < length && size < SNIFF_LIMIT; size += 1 + length / PREFIXES) {
         AUTO_FREE uint8_t *prefix = memcpy(memory_alloc(size), bytes, size);
-        enum claim early = claim_read(other, prefix, size);
+        enum sniff_result early = sniffed_host_read(other, prefix, size);
         CHECK(!is_settled(early) || early == whole);
-        CHECK(early != CLAIM_HOST || strcmp(other, host) == 0);
+        CHECK(early != SNIFFED_HOST || strcmp(other, host) == 0);
     }
-    if (whole != CLAIM_HOST)
+    if (whole != SNIFFED_HOST)
         return false;
-    CHECK(claim_host(other, host, strlen(host)) == CLAIM_HOST && strcmp(other, host) == 0);
+    CHECK(sniffed_host_parse(other, host, strlen(host)) == SNIFFED_HOST && strcmp(other, host) == 0);
     return true;
 }

@@ -17,25 +17,26 @@ static void check_head(const struct head *head)
 
 static void record(struct recorder *recorder, const struct replay_entry *entry)
 {
-    struct take take = {.started_us = clock_now_us(),
-                        .url = entry->url,
-                        .request = &(struct head){.method = entry->method, .target = entry->url},
-                        .response = entry->reply.head,
-                        .unanswered = !entry->reply.head.status,
-                        .sent_sha256 = entry->hashes.count ? entry->hashes.items[0] : NULL};
+    struct har_capture capture = {.started_us = clock_now_us(),
+                                  .url = entry->url,
+                                  .request = &(struct head){.method = entry->method, .target = entry->url},
+                                  .response = entry->reply.head,
+                                  .unanswered = !entry->reply.head.status,
+                                  .sent_sha256 = entry->hashes.count ? entry->hashes.items[0] : NULL};
     struct error err;
-    take.answered_us = take.started_us;
-    buffer_add(&take.received, entry->reply.body, entry->reply.length);
+    capture.answered_us = capture.started_us;
+    buffer_add(&capture.received, entry->reply.body, entry->reply.length);
     recorder->held += entry->reply.length;
-    CHECK(recorder_finish(recorder, &take, !entry->reply.cut, &err) == 0);
+    CHECK(recorder_finish(recorder, &capture, !entry->reply.cut, &err) == 0);
 }
 
 static void check_replays(struct replay *replay, const struct replay_entry *entry)
 {
     const char *why;
-    const struct reply *wanted = &entry->reply,
-                       *got = replay_find(replay, &(struct head){.method = entry->method}, entry->url,
-                                          entry->hashes.count ? entry->hashes.items[0] : "", &why);
+    const struct local_response *wanted = &entry->reply,
+                                *got =
+                                    replay_find(replay, &(struct head){.method = entry->method}, entry->url,
+                                                entry->hashes.count ? entry->hashes.items[0] : "", &why);
     CHECK(got && got->head.status == wanted->head.status && got->cut == wanted->cut);
     CHECK(got->head.headers.count == wanted->head.headers.count);
     CHECK(got->length == wanted->length && memcmp(got->body, wanted->body, got->length) == 0);
@@ -53,12 +54,12 @@ bool fuzz_one(const char *bytes, size_t length)
         for (size_t i = 0; i < first.count; i++) {
             if (!first.items[i].unanswered)
                 check_head(&first.items[i].reply.head);
-            if (!first.items[i].fault)
+            if (!first.items[i].error)
                 record(&recorder, &first.items[i]);
         }
         CHECK(replay_load(&second, recorded, "/absent.har", &err) == 0);
         for (size_t i = 0; i < first.count; i++)
-            if (!first.items[i].fault)
+            if (!first.items[i].error)
                 check_replays(&second, &first.items[i]);
     }
     arena_free(&first.arena);

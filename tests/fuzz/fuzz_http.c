@@ -26,25 +26,25 @@ static void write_message(struct buffer *out, const struct head *head, struct ev
 /* Writes the whole messages in BYTES anew, which arrive STEP at a time. */
 static void pass_on(struct buffer *out, const char *bytes, size_t length, size_t step, const char *answers)
 {
-    struct reader *reader = reader_create();
+    struct http_reader *reader = http_reader_create();
     struct evbuffer *in = evbuffer_new(), *body = evbuffer_new();
-    reader_start(reader, answers);
-    for (enum piece piece; (piece = reader_next(reader, in, length == 0, body)) != PIECE_BAD;) {
-        if (piece == PIECE_NONE) {
+    http_reader_start(reader, answers);
+    for (enum read_result result; (result = http_reader_next(reader, in, length == 0, body)) != READ_ERROR;) {
+        if (result == READ_NONE) {
             size_t size = step < length ? step : length;
             CHECK(size > 0 && evbuffer_add(in, bytes, size) == 0);
             bytes += size;
             length -= size;
-        } else if (piece == PIECE_END) {
-            write_message(out, reader_head(reader), body, answers);
-            if (reader_head(reader)->last)
+        } else if (result == READ_END) {
+            write_message(out, http_reader_head(reader), body, answers);
+            if (http_reader_head(reader)->last)
                 break;
-            reader_start(reader, answers);
+            http_reader_start(reader, answers);
         }
     }
     evbuffer_free(in);
     evbuffer_free(body);
-    reader_free(reader);
+    http_reader_free(reader);
 }
 
 static void check_same(const struct buffer *a, const struct buffer *b)

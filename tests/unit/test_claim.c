@@ -5,27 +5,27 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/memory.h"
-#include "sandbox/gateway/claim.h"
+#include "sandbox/gateway/sniffed_host.h"
 
 /* On an exact copy, so that AddressSanitizer sees a read past the end. */
-static enum claim read_copy(char host[HOST_SIZE], const char *bytes, size_t length)
+static enum sniff_result read_copy(char host[HOST_SIZE], const char *bytes, size_t length)
 {
     AUTO_FREE uint8_t *copy = memory_alloc(length);
-    return claim_read(host, memcpy(copy, bytes, length), length);
+    return sniffed_host_read(host, memcpy(copy, bytes, length), length);
 }
 
 /* However the bytes are cut, no verdict comes early, and nothing is forwarded once the protocol is known. */
 static void assert_claims(const char *bytes, size_t length, const char *expected)
 {
     char host[HOST_SIZE];
-    enum claim before = CLAIM_UNSURE;
+    enum sniff_result before = SNIFFED_UNSURE;
     for (size_t part = 0; part < length; part++) {
-        enum claim claim = read_copy(host, bytes, part);
-        assert_true(claim == CLAIM_INCOMPLETE || claim == before);
-        before = claim;
+        enum sniff_result sniffed = read_copy(host, bytes, part);
+        assert_true(sniffed == SNIFFED_INCOMPLETE || sniffed == before);
+        before = sniffed;
     }
-    assert_int_equal(before, CLAIM_INCOMPLETE);
-    assert_int_equal(read_copy(host, bytes, length), expected ? CLAIM_HOST : CLAIM_NONE);
+    assert_int_equal(before, SNIFFED_INCOMPLETE);
+    assert_int_equal(read_copy(host, bytes, length), expected ? SNIFFED_HOST : SNIFFED_NONE);
     if (expected)
         assert_string_equal(host, expected);
 }
@@ -94,7 +94,7 @@ static void assert_malformed_hello(const struct buffer *extensions)
 {
     char host[HOST_SIZE];
     AUTO_BUFFER struct buffer hello = hello_of(extensions, 1000);
-    assert_int_equal(read_copy(host, hello.data, hello.length), CLAIM_MALFORMED);
+    assert_int_equal(read_copy(host, hello.data, hello.length), SNIFFED_MALFORMED);
 }
 
 TEST(a_hello_that_servers_could_read_differently_is_malformed)
@@ -112,9 +112,9 @@ TEST(a_hello_that_servers_could_read_differently_is_malformed)
     assert_malformed_hello(&two_in_one);
 
     char host[HOST_SIZE];
-    assert_int_equal(read_copy(host, "\x15\3\1\0\2\1\x5a", 7), CLAIM_MALFORMED);
-    assert_int_equal(read_copy(host, "\x16\3\1\0\0", 5), CLAIM_MALFORMED);
-    assert_int_equal(read_copy(host, "\x16\3\1\0\1\2", 6), CLAIM_MALFORMED);
+    assert_int_equal(read_copy(host, "\x15\3\1\0\2\1\x5a", 7), SNIFFED_MALFORMED);
+    assert_int_equal(read_copy(host, "\x16\3\1\0\0", 5), SNIFFED_MALFORMED);
+    assert_int_equal(read_copy(host, "\x16\3\1\0\1\2", 6), SNIFFED_MALFORMED);
 }
 
 TEST(no_damaged_byte_outside_the_name_yields_another_name)
@@ -126,7 +126,7 @@ TEST(no_damaged_byte_outside_the_name_yields_another_name)
         char host[HOST_SIZE], kept = hello.data[at];
         for (int value = 0; value < 256; value++) {
             hello.data[at] = (char)value;
-            if (read_copy(host, hello.data, hello.length) == CLAIM_HOST)
+            if (read_copy(host, hello.data, hello.length) == SNIFFED_HOST)
                 assert_string_equal(host, "a.test");
         }
         hello.data[at] = kept;
@@ -169,7 +169,7 @@ TEST(a_request_that_servers_could_read_differently_is_malformed)
     };
     char host[HOST_SIZE];
     for (size_t i = 0; i < COUNT(cases); i++)
-        if (read_copy(host, cases[i], strlen(cases[i])) != CLAIM_MALFORMED)
+        if (read_copy(host, cases[i], strlen(cases[i])) != SNIFFED_MALFORMED)
             fail_msg("case %zu", i);
 }
 
@@ -180,8 +180,8 @@ TEST(other_protocols_claim_nothing)
         "info GET /x HTTP/1.1 200\n"};
     char host[HOST_SIZE];
     for (size_t i = 0; i < COUNT(cases); i++)
-        assert_int_equal(read_copy(host, cases[i], strlen(cases[i])), CLAIM_NONE);
-    assert_int_equal(read_copy(host, "PING", 4), CLAIM_UNSURE);
+        assert_int_equal(read_copy(host, cases[i], strlen(cases[i])), SNIFFED_NONE);
+    assert_int_equal(read_copy(host, "PING", 4), SNIFFED_UNSURE);
 }
 
 TEST(padding_cannot_outlast_the_check)
@@ -190,9 +190,9 @@ TEST(padding_cannot_outlast_the_check)
     for (size_t i = 0; i < COUNT(starts); i++) {
         char host[HOST_SIZE];
         AUTO_BUFFER struct buffer request = {0};
-        buffer_printf(&request, "%-*s", CLAIM_LIMIT, starts[i]);
-        assert_int_not_equal(read_copy(host, request.data, CLAIM_LIMIT - 1), CLAIM_MALFORMED);
-        assert_int_equal(read_copy(host, request.data, CLAIM_LIMIT), CLAIM_MALFORMED);
+        buffer_printf(&request, "%-*s", SNIFF_LIMIT, starts[i]);
+        assert_int_not_equal(read_copy(host, request.data, SNIFF_LIMIT - 1), SNIFFED_MALFORMED);
+        assert_int_equal(read_copy(host, request.data, SNIFF_LIMIT), SNIFFED_MALFORMED);
     }
 }
 

@@ -73,7 +73,7 @@ static const char *ask(struct bench *bench, const char *name, ns_type type)
 
 static void assert_refused(const struct bench *bench, enum refusal_cause cause, const char *name)
 {
-    struct report report;
+    struct gateway_report report;
     assert_int_equal(recv(bench->supervisor, &report, sizeof report, 0), sizeof report);
     assert_int_equal(report.refusal.cause, cause);
     assert_string_equal(report.refusal.host, name);
@@ -100,7 +100,7 @@ TEST(an_allowed_name_keeps_one_stand_in_address)
 TEST(a_record_that_is_never_looked_up_is_reported)
 {
     struct bench *bench = *state;
-    struct report report;
+    struct gateway_report report;
     assert_string_equal(ask(bench, "a.test", ns_t_txt), "no data");
     assert_int_equal(recv(bench->supervisor, &report, sizeof report, 0), sizeof report);
     assert_int_equal(report.kind, REPORT_NO_RECORD);

@@ -46,28 +46,28 @@ TEST(ambiguous_paths_have_a_fault)
 }
 
 /* Reads one request, STEP bytes at a time, and writes it anew to OUT. */
-static enum piece rewrite(struct evbuffer *out, const char *text, size_t step)
+static enum read_result rewrite(struct evbuffer *out, const char *text, size_t step)
 {
-    struct reader *reader = reader_create();
+    struct http_reader *reader = http_reader_create();
     struct evbuffer *in = evbuffer_new(), *body = evbuffer_new();
-    enum piece piece = PIECE_NONE;
-    while (piece != PIECE_END && piece != PIECE_BAD && (*text || piece != PIECE_NONE)) {
-        size_t length = piece == PIECE_NONE ? strnlen(text, step) : 0;
+    enum read_result result = READ_NONE;
+    while (result != READ_END && result != READ_ERROR && (*text || result != READ_NONE)) {
+        size_t length = result == READ_NONE ? strnlen(text, step) : 0;
         evbuffer_add(in, text, length);
         text += length;
-        piece = reader_next(reader, in, false, body);
+        result = http_reader_next(reader, in, false, body);
     }
     AUTO_ARENA struct arena arena = {0};
-    if (piece == PIECE_END) {
-        struct head head = head_for_next_hop(&arena, reader_head(reader));
+    if (result == READ_END) {
+        struct head head = head_for_next_hop(&arena, http_reader_head(reader));
         head_write(out, &head);
         body_write(out, body, head.chunked, true);
     }
     evbuffer_add(out, "", 1);
     evbuffer_free(in);
     evbuffer_free(body);
-    reader_free(reader);
-    return piece;
+    http_reader_free(reader);
+    return result;
 }
 
 TEST(a_request_is_written_anew_however_it_arrives)
@@ -77,7 +77,7 @@ TEST(a_request_is_written_anew_however_it_arrives)
         "1;ext\r\nx\r\n02\r\nyz\r\n0\r\nHost: late\r\n\r\n";
     for (size_t step = 1; step < sizeof given; step++) {
         struct evbuffer *out = evbuffer_new();
-        assert_int_equal(rewrite(out, given, step), PIECE_END);
+        assert_int_equal(rewrite(out, given, step), READ_END);
         assert_string_equal(
             evbuffer_pullup(out, -1),
             "PUT /a HTTP/1.1\r\nEmpty: \r\nA: b\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nxyz\r\n0\r\n\r\n");
@@ -106,7 +106,7 @@ TEST(ambiguous_framing_is_bad)
     };
     struct evbuffer *out = evbuffer_new();
     for (size_t i = 0; i < COUNT(bad); i++)
-        if (rewrite(out, bad[i], 1) != PIECE_BAD || rewrite(out, bad[i], strlen(bad[i])) != PIECE_BAD)
+        if (rewrite(out, bad[i], 1) != READ_ERROR || rewrite(out, bad[i], strlen(bad[i])) != READ_ERROR)
             fail_msg("%s", bad[i]);
     evbuffer_free(out);
 }
@@ -115,27 +115,27 @@ TEST(ambiguous_framing_is_bad)
  */
 static const char *read_message(struct arena *arena, const char *text, size_t step, const char *answers)
 {
-    struct reader *reader = reader_create();
+    struct http_reader *reader = http_reader_create();
     struct evbuffer *in = evbuffer_new(), *body = evbuffer_new(), *out = evbuffer_new();
-    reader_start(reader, answers);
-    enum piece piece;
-    while ((piece = reader_next(reader, in, !*text, body)) != PIECE_END && piece != PIECE_BAD) {
+    http_reader_start(reader, answers);
+    enum read_result result;
+    while ((result = http_reader_next(reader, in, !*text, body)) != READ_END && result != READ_ERROR) {
         evbuffer_add(in, text, strnlen(text, step));
         text += strnlen(text, step);
     }
-    if (piece == PIECE_END) {
-        struct head head = head_for_next_hop(arena, reader_head(reader));
+    if (result == READ_END) {
+        struct head head = head_for_next_hop(arena, http_reader_head(reader));
         head_write(out, &head);
         body_write(out, body, head.chunked, true);
     }
     evbuffer_add(out, "", 1);
-    const char *result =
-        arena_copy(arena, piece == PIECE_END ? (char *)evbuffer_pullup(out, -1) : reader_fault(reader));
+    const char *written =
+        arena_copy(arena, result == READ_END ? (char *)evbuffer_pullup(out, -1) : http_reader_fault(reader));
     evbuffer_free(in);
     evbuffer_free(body);
     evbuffer_free(out);
-    reader_free(reader);
-    return result;
+    http_reader_free(reader);
+    return written;
 }
 
 static void expect_message(const char *text, const char *answers, const char *expected)
@@ -220,16 +220,16 @@ TEST(an_echo_is_masked_in_each_form_wherever_the_stream_is_cut)
     static const char echo[] = "aa/aa/bcde aa/aa/aa/bcde aa%2Faa%2Fbcde aa\\/aa\\/bcde YWEvYWEvYmNkZQ== aa/";
     static const char masked[] = "tj01234567 aa/tj01234567 tj01234567tj01 tj01234567tj dGowMTIzNDU2NQ== aa/";
     struct secret policy = {.name = "T", .hosts = {&(struct network_rule){.name = "a.test"}, 1, 0}};
-    struct secrets secrets = {&(struct kept_secret){&policy, "tj01234567", "aa/aa/bcde"}, 1};
+    struct secrets secrets = {&(struct loaded_secret){&policy, "tj01234567", "aa/aa/bcde"}, 1};
     for (size_t step = 1; step < sizeof echo; step++) {
         AUTO_ARENA struct arena arena = {0};
-        struct secret_swaps swaps;
-        secrets_prepare(&swaps, &arena, &secrets, "a.test", 443, true);
+        struct secret_replacers replacers;
+        secrets_prepare(&replacers, &arena, &secrets, "a.test", 443, true);
         struct evbuffer *part = evbuffer_new();
         char out[sizeof echo] = "";
         for (size_t at = 0; at < strlen(echo); at += step) {
             evbuffer_add(part, echo + at, strnlen(echo + at, step));
-            swap_stream(&swaps.mask, part, at + step >= strlen(echo));
+            replacer_stream(&replacers.mask, part, at + step >= strlen(echo));
             evbuffer_remove(part, out + strlen(out), strlen(echo) - strlen(out));
         }
         evbuffer_free(part);

@@ -31,7 +31,7 @@ TEST(a_url_is_read_as_people_write_it)
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct proxy_server got = settings_of(&arena, "https_proxy", cases[i][0]).servers[PROXY_FOR_TLS];
         const char *login = got.user ? arena_printf(&arena, " %s %s", got.user, got.password) : "";
-        assert_null(got.fault);
+        assert_null(got.error);
         assert_string_equal(arena_printf(&arena, "%s %u%s", got.at.host, got.at.port, login), cases[i][1]);
     }
 }
@@ -45,7 +45,7 @@ TEST(a_url_that_cannot_be_used_has_a_fault_and_no_host)
         "ftp://p.test", "https://p.test", arena_printf(&arena, "socks5://a:%0256d@p.test", 0)};
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct proxy_server got = settings_of(&arena, "all_proxy", cases[i]).servers[PROXY_FOR_OTHER];
-        assert_non_null(got.fault);
+        assert_non_null(got.error);
         assert_null(got.at.host);
     }
 }
@@ -84,7 +84,7 @@ TEST(an_address_that_means_something_only_here_is_local)
                  {"fe80::1", SCOPE_LOCAL},   {"198.19.0.1", SCOPE_LOCAL}, {"10.0.0.1", SCOPE_PRIVATE},
                  {"192.0.2.1", SCOPE_PUBLIC}};
     for (size_t i = 0; i < COUNT(cases); i++) {
-        struct resolved resolved = {0};
+        struct resolved_address resolved = {0};
         assert_true(address_parse(&resolved.address, cases[i].address));
         assert_int_equal(proxy_scope_of(resolved), cases[i].scope);
     }
@@ -97,24 +97,25 @@ static bool allow_any(void *owner, const char *host, const uint8_t *bytes, size_
 }
 
 /* What the other side gets of TEXT, when that comes STEP bytes at a time. */
-static void assert_relayed(struct screening (*hook)(struct proxied_http *, const uint8_t *, size_t, bool),
+static void assert_relayed(struct filter_result (*hook)(struct proxied_http *, const uint8_t *, size_t, bool),
                            const char *text, const char *wanted)
 {
     for (size_t step = 1, length = strlen(text); step <= length; step++) {
         AUTO_BUFFER struct buffer out = {0};
         struct proxied_http exchange = {.server = &(struct proxy_server){.user = "a", .password = "b"},
-                                        .screen = &(struct screen){.allows = allow_any},
+                                        .filter = &(struct host_filter){.allows = allow_any},
                                         .host = "2001:db8::1",
                                         .port = 81};
-        for (size_t judged = 0, come = 0; come < length;) {
+        for (size_t consumed = 0, come = 0; come < length;) {
             come = come + step < length ? come + step : length;
-            struct screening verdict = hook(&exchange, (const uint8_t *)text + judged, come - judged, false);
+            struct filter_result verdict =
+                hook(&exchange, (const uint8_t *)text + consumed, come - consumed, false);
             assert_false(verdict.refused);
             buffer_add(&out, verdict.replacement->data, verdict.replacement->length);
-            size_t unseen = verdict.unseen < length - come ? (size_t)verdict.unseen : length - come;
-            buffer_add(&out, text + come, unseen);
-            judged += verdict.judged + unseen;
-            come += unseen;
+            size_t skip = verdict.skip < length - come ? (size_t)verdict.skip : length - come;
+            buffer_add(&out, text + come, skip);
+            consumed += verdict.consumed + skip;
+            come += skip;
         }
         buffer_free(&exchange.replacement);
         assert_string_equal(buffer_text(&out), wanted);

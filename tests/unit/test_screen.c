@@ -11,13 +11,13 @@
 #define OTHER "GET / HTTP/1.1\r\nHost: b.test\r\n\r\n" /* 32 bytes */
 #define HTTP2 "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
-static const size_t steps[] = {1, 2, 7, CLAIM_LIMIT};
+static const size_t steps[] = {1, 2, 7, SNIFF_LIMIT};
 
 static void assert_passes(const char *text)
 {
     for (size_t i = 0; i < COUNT(steps); i++) {
-        struct screened screened = pass_through_screen(text, strlen(text), steps[i]);
-        if (screened.refusals || screened.sent != strlen(text))
+        struct filtered filtered = pass_through_filter(text, strlen(text), steps[i]);
+        if (filtered.refusals || filtered.sent != strlen(text))
             fail_msg("refused, %zu at a time: %s", steps[i], text);
     }
 }
@@ -28,8 +28,8 @@ static void assert_stops(const char *good, const char *bad)
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "%s%s", good, bad);
     for (size_t i = 0; i < COUNT(steps); i++) {
-        struct screened screened = pass_through_screen(text.data, text.length, steps[i]);
-        if (screened.refusals != 1 || screened.sent > strlen(good) + strcspn(bad, "\n"))
+        struct filtered filtered = pass_through_filter(text.data, text.length, steps[i]);
+        if (filtered.refusals != 1 || filtered.sent > strlen(good) + strcspn(bad, "\n"))
             fail_msg("passed, %zu at a time: %s", steps[i], text.data);
     }
 }
@@ -130,10 +130,10 @@ TEST(another_protocol_may_come_first_or_after_an_offer_to_switch)
 TEST(a_first_word_of_any_length_neither_hides_a_request_nor_stops_another_protocol)
 {
     AUTO_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "%0*d", 3 * CLAIM_LIMIT, 0);
-    assert_int_equal(pass_through_screen(text.data, text.length, CLAIM_LIMIT).sent, text.length);
+    buffer_printf(&text, "%0*d", 3 * SNIFF_LIMIT, 0);
+    assert_int_equal(pass_through_filter(text.data, text.length, SNIFF_LIMIT).sent, text.length);
     buffer_add_text(&text, OTHER);
-    assert_int_equal(pass_through_screen(text.data, text.length, CLAIM_LIMIT).refusals, 1);
+    assert_int_equal(pass_through_filter(text.data, text.length, SNIFF_LIMIT).refusals, 1);
 }
 
 TEST(the_bulk_of_a_body_is_not_shown)
@@ -143,9 +143,9 @@ TEST(the_bulk_of_a_body_is_not_shown)
     for (size_t i = 0; i < COUNT(heads); i++) {
         AUTO_BUFFER struct buffer text = {0};
         buffer_printf(&text, "%s%-*s", heads[i], 1 << 20, "a b");
-        struct screened screened = pass_through_screen(text.data, text.length, CLAIM_LIMIT);
-        assert_int_equal(screened.sent, text.length);
-        assert_true(screened.unseen >= (1 << 20) - CLAIM_LIMIT);
+        struct filtered filtered = pass_through_filter(text.data, text.length, SNIFF_LIMIT);
+        assert_int_equal(filtered.sent, text.length);
+        assert_true(filtered.skip >= (1 << 20) - SNIFF_LIMIT);
     }
 }
 

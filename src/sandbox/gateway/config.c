@@ -35,74 +35,75 @@ static int add_rule(struct network_rule_list *rules, struct arena *arena, const 
     return 0;
 }
 
-static int add_host(struct orders *orders, const char *text, struct error *err)
+static int add_host(struct server_config *config, const char *text, struct error *err)
 {
     struct network_host host;
-    char *address = arena_copy(&orders->arena, text), *name = strsep(&address, "=");
-    if (network_host_parse(&host, &orders->arena, name, address ? address : "", err) < 0)
+    char *address = arena_copy(&config->arena, text), *name = strsep(&address, "=");
+    if (network_host_parse(&host, &config->arena, name, address ? address : "", err) < 0)
         return -1;
-    LIST_ADD(&orders->arena, &orders->policy.hosts, host);
+    LIST_ADD(&config->arena, &config->policy.hosts, host);
     return 0;
 }
 
-static int take_proxy_variables(struct orders *orders, int given, struct error *err)
+static int take_proxy_variables(struct server_config *config, int given, struct error *err)
 {
     AUTO_FD int fd = given;
     AUTO_BUFFER struct buffer variables = {0};
     /* A core file would hold their passwords. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || buffer_read(&variables, fd, PROXY_VARIABLES_LIMIT) < 0)
         return error_set(err, errno, "receive the proxy variables");
-    proxy_settings_read(&orders->proxy_settings, &orders->arena, buffer_text(&variables), variables.length);
+    proxy_settings_read(&config->proxy_settings, &config->arena, buffer_text(&variables), variables.length);
     return 0;
 }
 
-static int apply_item(struct orders *orders, struct config_item item, struct error *err)
+static int apply_item(struct server_config *config, struct config_item item, struct error *err)
 {
     switch (item.kind) {
     case CONFIG_ALLOW:
-        return add_rule(&orders->policy.allow, &orders->arena, item.text, err);
+        return add_rule(&config->policy.allow, &config->arena, item.text, err);
     case CONFIG_ASK:
-        return add_rule(&orders->policy.ask, &orders->arena, item.text, err);
+        return add_rule(&config->policy.ask, &config->arena, item.text, err);
     case CONFIG_PROXY:
-        return network_proxy_parse(&orders->policy.proxy, &orders->arena, item.text, err);
+        return network_proxy_parse(&config->policy.proxy, &config->arena, item.text, err);
     case CONFIG_PROXY_VARIABLES:
-        return take_proxy_variables(orders, item.fd, err);
+        return take_proxy_variables(config, item.fd, err);
     case CONFIG_MAX_UPLOAD:
-        orders->policy.max_upload = item.number;
+        config->policy.max_upload = item.number;
         return 0;
     case CONFIG_BANDWIDTH:
-        orders->policy.bandwidth = item.number;
+        config->policy.bandwidth = item.number;
         return 0;
     case CONFIG_LATENCY:
-        orders->policy.latency_ms = item.number;
+        config->policy.latency_ms = item.number;
         return 0;
     case CONFIG_DENY:
-        return add_rule(&orders->policy.deny, &orders->arena, item.text, err);
+        return add_rule(&config->policy.deny, &config->arena, item.text, err);
     case CONFIG_HOST:
-        return add_host(orders, item.text, err);
+        return add_host(config, item.text, err);
     case CONFIG_DNS:
-        orders->dns = item.fd;
+        config->dns = item.fd;
         return 0;
     case CONFIG_PUBLISH:
-        LIST_ADD(&orders->arena, &orders->policy.publish, (uint16_t)item.number);
+        LIST_ADD(&config->arena, &config->policy.publish, (uint16_t)item.number);
         /* fall through */
     case CONFIG_LISTENER:
-        LIST_ADD(&orders->arena, &orders->listeners, (struct listener){item.fd, (uint16_t)item.number});
+        LIST_ADD(&config->arena, &config->listeners,
+                 (struct gateway_listener){item.fd, (uint16_t)item.number});
         return 0;
     case CONFIG_INIT_SOCKET:
-        orders->service = item.fd;
+        config->init_socket = item.fd;
         return 0;
     case CONFIG_RAW_SOCKET:
-        LIST_ADD(&orders->arena, &orders->raw_sockets, item.fd);
+        LIST_ADD(&config->arena, &config->raw_sockets, item.fd);
         return 0;
     case CONFIG_DIAG:
-        orders->diag = item.fd;
+        config->diag = item.fd;
         return 0;
     case CONFIG_NAMES:
-        orders->names = item.fd;
+        config->names = item.fd;
         return 0;
     default:
-        LIST_ADD(&orders->arena, &orders->inspector_files, item);
+        LIST_ADD(&config->arena, &config->inspector_files, item);
         return 0;
     }
 }
@@ -116,7 +117,7 @@ static bool is_valid(const struct config_message *message, size_t length, int fd
            (message->kind == CONFIG_END || kinds[message->kind].is_for_inspector == for_inspector);
 }
 
-int orders_receive(struct orders *orders, int control, bool for_inspector, struct error *err)
+int server_config_receive(struct server_config *config, int control, bool for_inspector, struct error *err)
 {
     for (;;) {
         struct config_message message;
@@ -128,23 +129,23 @@ int orders_receive(struct orders *orders, int control, bool for_inspector, struc
             return error_set(err, 0, "a malformed configuration; install tooljail again");
         if (message.kind == CONFIG_END)
             return 0;
-        struct config_item item = {(enum config_kind)message.kind, arena_copy(&orders->arena, message.text),
+        struct config_item item = {(enum config_kind)message.kind, arena_copy(&config->arena, message.text),
                                    fd_take(&fd), message.number};
-        if (apply_item(orders, item, err) < 0)
+        if (apply_item(config, item, err) < 0)
             return -1;
     }
 }
 
 /* The plan is a pure function of the policy, so this one equals the supervisor's. */
-int orders_build_plan(struct orders *orders, struct error *err)
+int server_config_build_plan(struct server_config *config, struct error *err)
 {
-    if (orders->inspector)
-        orders->policy.mocks = orders->inspector->policy->mocks;
-    orders->reachable = http_with_mocked_hosts(&orders->arena, &orders->policy);
-    if (network_plan_build(&orders->plan, &orders->arena, &orders->reachable, err) < 0)
+    if (config->inspector)
+        config->policy.mocks = config->inspector->policy->mocks;
+    config->reachable = http_with_mocked_hosts(&config->arena, &config->policy);
+    if (network_plan_build(&config->plan, &config->arena, &config->reachable, err) < 0)
         return -1;
     /* Only now, since the plan gives names their addresses in the policy's order. The two may share lists. */
-    network_sort(&orders->policy);
-    network_sort(&orders->reachable);
+    network_sort(&config->policy);
+    network_sort(&config->reachable);
     return 0;
 }

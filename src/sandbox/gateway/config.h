@@ -6,15 +6,15 @@
 #include "sandbox/gateway/protocol.h"
 #include "sandbox/gateway/proxy_settings.h"
 
-#define SERVER_CONFIG_EMPTY ((struct orders){.dns = -1, .service = -1, .names = -1, .diag = -1})
+#define SERVER_CONFIG_EMPTY ((struct server_config){.dns = -1, .init_socket = -1, .names = -1, .diag = -1})
 
-struct listener {
+struct gateway_listener {
     int fd;
     uint16_t published; /* the jail's port that this listener on the host stands for; 0 for one in the jail */
 };
 
 /* It lasts as long as the process, so nothing frees it. */
-struct orders {
+struct server_config {
     struct arena arena;
     struct network_policy policy;
     struct network_policy reachable; /* with the mocked hosts, whose names exist in the jail */
@@ -22,7 +22,7 @@ struct orders {
     struct network_plan plan;
     struct proxy_settings proxy_settings;
     struct {
-        struct listener *items;
+        struct gateway_listener *items;
         size_t count;
     } listeners;
     struct {
@@ -33,11 +33,10 @@ struct orders {
         struct config_item *items;
         size_t count;
     } inspector_files;
-    int dns, service, names, diag; /* all but the first may be -1 */
+    int dns, init_socket, names, diag; /* all but the first may be -1 */
 };
 
-/* Adds the items up to CONFIG_END: the inspector's files if FOR_INSPECTOR, or else the policy and the
- * sockets. */
-int orders_receive(struct orders *orders, int control, bool for_inspector, struct error *err);
+/* Adds the items up to CONFIG_END: the inspector's files, or else the policy and the sockets. */
+int server_config_receive(struct server_config *config, int control, bool for_inspector, struct error *err);
 /* Once all have been received. */
-int orders_build_plan(struct orders *orders, struct error *err);
+int server_config_build_plan(struct server_config *config, struct error *err);

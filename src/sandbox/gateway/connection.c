@@ -1,4 +1,4 @@
-/* One TCP connection through the gateway: judged, resolved, dialled, screened, relayed and reported. */
+/* One TCP connection through the gateway: checked, resolved, dialled, filtered, relayed and reported. */
 #include "sandbox/gateway/connection_state.h"
 
 #include <stdio.h>
@@ -22,14 +22,14 @@ struct connection *connection_create(struct connections *all, enum destination k
     host_with_port(connection->record.target, host, port);
     LIST_INSERT_HEAD(&all->open, connection, link);
     all->count++;
-    all->arriving++;
+    all->unaccepted++;
     return connection;
 }
 
 void connection_finish(struct connection *connection)
 {
     struct connections *all = connection->all;
-    hold_cancel(&connection->hold);
+    pending_approval_cancel(&connection->approval);
     lookups_cancel(all->lookups, &connection->lookup);
     route_finish(connection);
     dial_free(connection->dial);
@@ -48,23 +48,23 @@ void connection_finish(struct connection *connection)
     fd_close(&connection->server);
     if (!connection->refused)
         reporter_send(all->reporter,
-                      &(struct report){.kind = REPORT_CONNECTION, .connection = connection->record});
+                      &(struct gateway_report){.kind = REPORT_CONNECTION, .connection = connection->record});
     LIST_REMOVE(connection, link);
     all->count--;
     all->closed -= connection->delivery.tool_closed;
-    all->arriving -= connection->client_state != CLIENT_PRESENT;
+    all->unaccepted -= connection->client_state != CLIENT_PRESENT;
     free(connection);
 }
 
-static void on_turned_away(int fd, short events, void *owner)
+static void on_rejected(int fd, short events, void *owner)
 {
     (void)fd, (void)events;
-    delivery_note_turned_away(owner);
+    delivery_note_rejected(owner);
     connection_finish(owner);
 }
 
-/* A reset at once could fail a connect(2) that has yet to return, or not, by chance. */
-void connection_turn_away(struct connection *connection)
+/* An immediate reset would race with the tool's connect(2), so it waits briefly for the first byte. */
+void connection_reject(struct connection *connection)
 {
     connection->is_over = true;
     bool is_present = connection->client_state == CLIENT_PRESENT;
@@ -73,7 +73,7 @@ void connection_turn_away(struct connection *connection)
         connection_finish(connection);
     } else if (is_present) {
         event_assign(&connection->first_byte, connection->all->relays.base, connection->client, EV_READ,
-                     on_turned_away, connection);
+                     on_rejected, connection);
         events_add_for(&connection->first_byte, FIRST_BYTE_MS);
     }
 }
@@ -94,7 +94,7 @@ static void refuse(struct connection *connection, enum network_verdict verdict, 
     reporter_refused(connection->all->reporter, refusal_cause_of(verdict), connection->host, connection->port,
                      detail);
     connection->refused = true;
-    connection_turn_away(connection);
+    connection_reject(connection);
 }
 
 static void on_answer(void *owner, bool allow)
@@ -105,10 +105,10 @@ static void on_answer(void *owner, bool allow)
     if (allow)
         connection_open_outgoing(connection);
     else
-        connection_turn_away(connection);
+        connection_reject(connection);
 }
 
-/* What a VERDICT comes to for this connection, which is asked about once. */
+/* A connection is asked about only once: after a yes, NETWORK_ASK counts as allowed. */
 static enum network_verdict with_answer(const struct connection *connection, enum network_verdict verdict)
 {
     return verdict == NETWORK_ASK && connection->approved ? NETWORK_ALLOWED : verdict;
@@ -121,39 +121,39 @@ static void ask_or_refuse(struct connection *connection, enum network_verdict ve
         return;
     }
     /* A person takes longer to answer than a client waits to connect. */
-    arrival_accept(connection);
-    hold_start(&connection->hold, &connection->all->holds, "connect", connection->record.target,
-               "network.ask", on_answer, connection);
+    connection_accept_syn(connection);
+    pending_approval_start(&connection->approval, &connection->all->approvals, "connect",
+                           connection->record.target, "network.ask", on_answer, connection);
 }
 
 /*
  * Many hosts share one address, so a connection to a name is for that name alone. A rule that allows an
  * address allows whatever is served there, but for the names in `deny` and `ask`.
  */
-static bool may_name(const struct connection *connection, const char *claimed)
+static bool may_name(const struct connection *connection, const char *named)
 {
     struct address address;
     enum network_verdict verdict = NETWORK_ALLOWED;
-    if (!address_parse(&address, claimed))
+    if (!address_parse(&address, named))
         verdict =
-            with_answer(connection, network_judge_name(connection->all->policy, claimed, connection->port));
+            with_answer(connection, network_judge_name(connection->all->policy, named, connection->port));
     bool denied = verdict == NETWORK_DENIED;
     if (!denied && verdict != NETWORK_ASK &&
-        (connection->kind == TO_ADDRESS || strcmp(claimed, connection->host) == 0))
+        (connection->kind == TO_ADDRESS || strcmp(named, connection->host) == 0))
         return true;
-    reporter_refused(connection->all->reporter, denied ? REFUSAL_DENIED : REFUSAL_OTHER_HOST, claimed,
+    reporter_refused(connection->all->reporter, denied ? REFUSAL_DENIED : REFUSAL_OTHER_HOST, named,
                      connection->port, denied ? "" : connection->host);
     return false;
 }
 
-static bool on_claim(void *owner, const char *claimed, const uint8_t *bytes, size_t length)
+static bool on_sniffed_host(void *owner, const char *named, const uint8_t *bytes, size_t length)
 {
     const struct connection *connection = owner;
     struct inspector *inspector = connection->all->inspector;
-    if (!may_name(connection, claimed))
+    if (!may_name(connection, named))
         return false;
     return !inspector || connection->inspected ||
-           inspector->screen(inspector, connection->all, claimed, connection->port, bytes, length);
+           inspector->filter(inspector, connection->all, named, connection->port, bytes, length);
 }
 
 static void on_unreadable(void *owner)
@@ -162,12 +162,12 @@ static void on_unreadable(void *owner)
     reporter_refused(connection->all->reporter, REFUSAL_UNREADABLE, connection->host, connection->port, "");
 }
 
-static struct screening screen(void *owner, const uint8_t *bytes, size_t length, bool ended)
+static struct filter_result filter(void *owner, const uint8_t *bytes, size_t length, bool ended)
 {
-    return screen_read(&((struct connection *)owner)->screen, bytes, length, ended);
+    return host_filter_read(&((struct connection *)owner)->filter, bytes, length, ended);
 }
 
-static bool holds_a_name(const struct network_rule_list *rules)
+static bool has_a_name(const struct network_rule_list *rules)
 {
     for (size_t i = 0; i < rules->count; i++)
         if (rules->items[i].name)
@@ -175,24 +175,24 @@ static bool holds_a_name(const struct network_rule_list *rules)
     return false;
 }
 
-static bool needs_screening(const struct connection *connection)
+static bool needs_filter(const struct connection *connection)
 {
     const struct network_policy *policy = connection->all->policy;
     if (connection->kind == TO_ADDRESS)
-        return connection->all->inspector || holds_a_name(&policy->deny) || holds_a_name(&policy->ask);
+        return connection->all->inspector || has_a_name(&policy->deny) || has_a_name(&policy->ask);
     return connection->kind == TO_NAME;
 }
 
-void connection_join(struct connection *connection)
+void connection_start_relay(struct connection *connection)
 {
     route_note_client(connection);
     if (connection->client < 0 || connection->server < 0)
         return;
-    connection->screen =
-        (struct screen){.allows = on_claim, .unreadable = on_unreadable, .owner = connection};
-    struct relay_hooks hooks = {.screen = needs_screening(connection) ? screen : NULL,
-                                .screen_limit = CLAIM_LIMIT,
-                                .far_ended = delivery_on_far_end,
+    connection->filter =
+        (struct host_filter){.allows = on_sniffed_host, .unreadable = on_unreadable, .owner = connection};
+    struct relay_hooks hooks = {.filter = needs_filter(connection) ? filter : NULL,
+                                .filter_limit = SNIFF_LIMIT,
+                                .remote_ended = delivery_on_remote_end,
                                 .check_jail = delivery_check_tool,
                                 .ended = delivery_on_end,
                                 .host = connection->host,
@@ -217,7 +217,7 @@ static void on_dialled(void *owner, const struct dial_result *result)
     if (result->fd < 0) {
         connection_note_failure(connection, result->cause);
         connection->connect_error = result->code;
-        connection_turn_away(connection);
+        connection_reject(connection);
         return;
     }
     connection->server = result->fd;
@@ -229,8 +229,8 @@ static void on_dialled(void *owner, const struct dial_result *result)
         address_format(connection->record.address, result->address);
         failures_note_success(failures, connection->host, connection->port);
     }
-    arrival_accept(connection);
-    connection_join(connection);
+    connection_accept_syn(connection);
+    connection_start_relay(connection);
 }
 
 /* At once, without waiting for the client's bytes: in ssh, SMTP and MySQL the server speaks first. */
@@ -248,11 +248,11 @@ static void on_resolved(void *owner, const struct resolver_reply *reply)
     struct connection *connection = owner;
     const struct network_policy *policy = connection->all->policy;
     connection->resolved = *reply;
-    struct dial_request request = {.service = -1};
+    struct dial_request request = {.init_socket = -1};
     enum network_verdict first_refusal = NETWORK_ALLOWED;
     char refused_address[ADDRESS_TEXT_SIZE];
     enum scope scope = SCOPE_PUBLIC;
-    for (const struct resolved *item = reply->items; item < reply->items + reply->count; item++) {
+    for (const struct resolved_address *item = reply->items; item < reply->items + reply->count; item++) {
         struct endpoint to = {item->address, connection->port};
         enum network_verdict verdict = connection->kind == TO_NAME
                                            ? network_judge_resolved(policy, connection->host, to, item->own)
@@ -281,7 +281,7 @@ void connection_dial_resolved(struct connection *connection)
     on_resolved(connection, &connection->resolved);
 }
 
-/* A yes is for the addresses that caused the question. */
+/* An approval is for the addresses that caused the question, so the name is not resolved again. */
 static void look_up(struct connection *connection)
 {
     if (connection->resolved.count) {
@@ -306,7 +306,7 @@ static void open_name(struct connection *connection)
         look_up(connection);
 }
 
-enum network_verdict connections_judge(const struct connections *connections, struct endpoint to)
+enum network_verdict connections_evaluate(const struct connections *connections, struct endpoint to)
 {
     const char *name = names_find(connections->names, to.address);
     if (name)
@@ -319,7 +319,7 @@ enum network_verdict connections_judge(const struct connections *connections, st
 static void open_address(struct connection *connection, struct endpoint to)
 {
     const struct network_policy *policy = connection->all->policy;
-    enum network_verdict verdict = connections_judge(connection->all, to);
+    enum network_verdict verdict = connections_evaluate(connection->all, to);
     if (verdict != NETWORK_ALLOWED && verdict != NETWORK_ASK) {
         refuse(connection, verdict, "");
         return;
@@ -346,9 +346,9 @@ void connection_open_outgoing(struct connection *connection)
         open_name(connection);
 }
 
-void connection_open_published(struct connection *connection, int service)
+void connection_open_published(struct connection *connection, int init_socket)
 {
     dial(connection, &(struct dial_request){.addresses = {ADDRESS_LOOPBACK_IPV4, ADDRESS_LOOPBACK_IPV6},
                                             .count = 2,
-                                            .service = service});
+                                            .init_socket = init_socket});
 }

@@ -1,15 +1,15 @@
 /*
- * One TCP connection through the gateway. connection.c judges, resolves, dials, screens and relays it;
- * route.c chooses its proxy; arrival.c pairs it with its client; delivery.c sees to it once the tool has
+ * One TCP connection through the gateway. connection.c checks, resolves, dials, filters and relays it;
+ * route.c chooses its proxy; accept.c pairs it with its client; delivery.c flushes it once the tool has
  * closed it.
  */
 #pragma once
 
 #include "sandbox/gateway/failures.h"
-#include "sandbox/gateway/hold.h"
 #include "sandbox/gateway/inspector.h"
 #include "sandbox/gateway/lookup.h"
 #include "sandbox/gateway/names.h"
+#include "sandbox/gateway/pending_approval.h"
 #include "sandbox/gateway/proxy.h"
 #include "sandbox/gateway/relay.h"
 #include "sandbox/gateway/reporter.h"
@@ -23,20 +23,20 @@ struct connections {
     struct reporter *reporter;
     struct inspector *inspector; /* or NULL */
     struct relay_pool relays;
-    struct holds holds;
+    struct approval_queue approvals;
     struct proxies *proxies;
     struct failures failures;
     int diag; /* for tool_socket_state */
     LIST_HEAD(, connection) open;
-    size_t count;    /* with those that the inspector has taken */
-    size_t closed;   /* of those, how many the tool has closed */
-    size_t arriving; /* and how many have no client yet */
-    size_t limit;    /* of those that the tool has open */
-    size_t capacity; /* of all */
+    size_t count;      /* with those that the inspector has taken */
+    size_t closed;     /* of those, how many the tool has closed */
+    size_t unaccepted; /* and how many have no client yet */
+    size_t limit;      /* of those that the tool has open */
+    size_t capacity;   /* of all */
     bool draining;
 };
 
-/* The inspector's way to a host: a connection whose client is a socket pair, which cannot carry a reset. */
+/* The inspector's connection to a host. Its client is a socket pair, which cannot carry a reset. */
 struct uplink {
     /* How many of the tool's bytes the owner has yet to write to the pair. */
     uint64_t (*unsent)(const void *owner);
@@ -45,7 +45,7 @@ struct uplink {
     bool was_reset;                /* the end of the pair's stream stands for a reset */
 };
 
-/* arrival.c */
+/* accept.c */
 
 /* The tool is connecting. Its connect(2) ends as the gateway's own does, if that may come first. */
 void connections_add_syn(struct connections *connections, const struct syn *syn);
@@ -53,8 +53,11 @@ void connections_add_syn(struct connections *connections, const struct syn *syn)
 bool connections_have_room(const struct connections *connections);
 /* Takes over FD, on which the tool has connected. */
 void connections_add_outgoing(struct connections *connections, int fd, const struct tool_socket *socket);
-/* Takes over FD, on which a program of the host has connected to a published PORT. SERVICE is init's line. */
-void connections_add_published(struct connections *connections, int fd, uint16_t port, int service);
+/*
+ * Takes over FD, on which a program of the host has connected to a published PORT. See dial.h for
+ * INIT_SOCKET.
+ */
+void connections_add_published(struct connections *connections, int fd, uint16_t port, int init_socket);
 /* The call ends while a connection to TO, with BYTES in it, has not been accepted. */
 void connections_note_unaccepted(struct connections *connections, struct endpoint to, uint64_t bytes);
 /* Whether a connection was begun for the SYN of SOCKET, and still lacks a client. */
@@ -69,16 +72,16 @@ void uplink_set_answered(const struct uplink *uplink, bool answered);
 /* connection.c */
 
 /* What the policy says of a connection to TO, before any lookup. */
-enum network_verdict connections_judge(const struct connections *connections, struct endpoint to);
+enum network_verdict connections_evaluate(const struct connections *connections, struct endpoint to);
 
 /* delivery.c */
 
-/* Whether the tool is past learning anything from SOCKET. */
+/* Whether the tool has closed SOCKET, or the jail is dead: no error on it can reach the tool. */
 bool connections_tool_has_closed(const struct connections *connections, const struct tool_socket *socket);
 /*
- * Finds those that the tool has closed, which then end as soon as the far side has what the tool sent, and
- * gives up on those that have stalled. No event tells of either. HAS_QUEUE: clients wait to be accepted.
+ * Finds those that the tool has closed, which then end as soon as the remote side has what the tool sent, and
+ * gives up on those that have stalled. Neither causes an event. HAS_QUEUE: clients wait to be accepted.
  */
 void connections_sweep(struct connections *connections, bool has_queue);
-/* Ends those that are still open, and reports what has failed. The loop must not turn again. */
+/* Ends those that are still open, and reports what has failed. The loop must not run again. */
 void connections_close(struct connections *connections);

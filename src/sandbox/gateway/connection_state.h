@@ -1,4 +1,4 @@
-/* What connection.c, route.c, arrival.c and delivery.c share. */
+/* What connection.c, route.c, accept.c and delivery.c share. */
 #pragma once
 
 #include "sandbox/gateway/connection.h"
@@ -13,25 +13,25 @@ enum destination {
 
 enum client_state {
     CLIENT_CONNECTING, /* its SYN is held */
-    CLIENT_ARRIVING,   /* its SYN was let through, and it has yet to be accepted */
+    CLIENT_ACCEPTING,  /* its SYN was let through, and it has yet to be accepted */
     CLIENT_PRESENT
 };
 
-/* How far the far side has got with what the tool sent. */
+/* How much of what the tool sent the remote side has acknowledged. */
 struct delivery {
     bool tool_closed;
     uint64_t taken, taken_us; /* since the tool closed: the latest count of bytes, and when it was new */
-    bool tool_warned;         /* the far side ended while the tool could see that */
+    bool tool_warned;         /* the remote side ended while the tool still had the socket open */
     uint64_t taken_at_warning;
     bool answered; /* of an inspected one; see uplink_set_answered */
 };
 
 struct route {
     enum client_protocol protocol;
-    bool needs_client; /* whose first bytes will tell the protocol */
+    bool needs_client; /* whose first bytes will show the protocol */
     struct sniff sniff;
     struct proxy *proxy; /* NULL for a direct connection */
-    bool has_looked;     /* for the proxy's addresses */
+    bool has_resolved;   /* for the proxy's addresses */
     bool rewrites;       /* it goes by `http`, with no tunnel */
     struct proxied_http http;
 };
@@ -40,7 +40,7 @@ struct connection {
     LIST_ENTRY(connection) link;
     struct connections *all;
     enum destination kind;
-    char host[HOST_SIZE]; /* this one value is judged, looked up, and compared with the client's claim */
+    char host[HOST_SIZE]; /* this one value is checked, resolved, and compared with the sniffed host */
     uint16_t port;
     uint64_t started_us;
     struct tool_socket socket; /* of a published one, once it is relayed */
@@ -54,13 +54,13 @@ struct connection {
     bool client_reset;       /* the inspector's stream ends in a reset */
     struct uplink *uplink;   /* until the inspector closes it */
     struct event first_byte; /* of such a client */
-    struct hold hold;
+    struct pending_approval approval;
     struct lookup lookup;
     struct resolver_reply resolved; /* with no items until the one lookup has been made */
     struct route route;
     struct dial *dial;
     struct relay *relay;
-    struct screen screen;
+    struct host_filter filter;
     struct delivery delivery;
     struct connection_record record;
 };
@@ -72,13 +72,13 @@ struct connection *connection_create(struct connections *all, enum destination k
 void connection_open_outgoing(struct connection *connection);
 /* Goes on with `resolved`, after route_choose has had to wait. */
 void connection_dial_resolved(struct connection *connection);
-void connection_open_published(struct connection *connection, int service);
+void connection_open_published(struct connection *connection, int init_socket);
 /* Starts the relay, if both the client and the server are there. */
-void connection_join(struct connection *connection);
-/* There is no way to the server. */
+void connection_start_relay(struct connection *connection);
+/* The server cannot be reached. */
 void connection_note_failure(const struct connection *connection, const char *cause);
-/* It will have no server. The client is refused now, or else reset once it is there. */
-void connection_turn_away(struct connection *connection);
+/* The connection will not be made. The client is refused now, or else reset once it is there. */
+void connection_reject(struct connection *connection);
 void connection_finish(struct connection *connection);
 
 /* route.c */
@@ -88,19 +88,19 @@ bool route_choose(struct connection *connection, struct dial_request *request, e
 void route_note_client(struct connection *connection);
 void route_set_hooks(struct connection *connection, struct relay_hooks *hooks);
 /* Why the connection was never made, when the tool has given up on it. Returns OUT. */
-const char *route_explain_silence(char out[FAILURE_CAUSE_SIZE], const struct connection *connection);
+const char *route_explain_timeout(char out[FAILURE_CAUSE_SIZE], const struct connection *connection);
 /* Whether a proxy has the whole of a request, and has yet to answer it. */
 bool route_awaits_answer(const struct connection *connection);
 void route_finish(struct connection *connection);
 
-/* arrival.c: lets the tool's connect(2) succeed, if that is still waiting. */
-void arrival_accept(struct connection *connection);
+/* accept.c: lets the tool's connect(2) succeed, if that is still waiting. */
+void connection_accept_syn(struct connection *connection);
 
 /* delivery.c */
 void delivery_note_tool_closed(struct connection *connection);
 /* The hooks of struct relay_hooks. The second finishes the connection. */
 void delivery_check_tool(void *owner);
-void delivery_on_far_end(void *connection);
+void delivery_on_remote_end(void *connection);
 void delivery_on_end(void *connection);
 /* The connection could not be made, so nothing that the tool has sent on it will arrive. */
-void delivery_note_turned_away(struct connection *connection);
+void delivery_note_rejected(struct connection *connection);

@@ -1,7 +1,4 @@
-/*
- * Sees to a connection that the tool has closed: what it sent is delivered while the far side takes it, and
- * what is not delivered is reported.
- */
+/* Flushes a connection that the tool has closed, and reports the bytes that the remote side never took. */
 #include "sandbox/gateway/connection_state.h"
 
 #include <stdio.h>
@@ -11,13 +8,13 @@
 enum {
     MILLISECOND_US = 1000,
     STALL_SECONDS = 30,
-    /* A connection that the tool has given up on still has this long to be judged, or to be made. */
+    /* A connection that the tool has given up on still has this long to be checked, or to be made. */
     ABANDONED_US = 250 * MILLISECOND_US,
-    /* How long a stalled connection keeps its place, when there is no other for a new one. */
+    /* How long a stalled connection is kept, when a new one needs its slot. */
     CROWDED_STALL_US = 2000 * MILLISECOND_US,
     /* TLS's close_notify, HTTP/2's GOAWAY and SMTP's QUIT often find their server gone. */
-    LAST_WORDS_BYTES = 512,
-    LAST_WORDS_US = 3000 * MILLISECOND_US,
+    GOODBYE_BYTES = 512,
+    GOODBYE_US = 3000 * MILLISECOND_US,
     /* A client sends a request again if a connection that it kept turns out to have been reset. */
     REQUEST_BYTES = 64 << 10,
     /* Less than this leaves the tool's socket at once. */
@@ -77,14 +74,14 @@ void delivery_check_tool(void *owner)
         delivery_note_tool_closed(connection);
 }
 
-void delivery_note_turned_away(struct connection *connection)
+void delivery_note_rejected(struct connection *connection)
 {
     uint64_t waiting = progress_of(connection).waiting;
     if (waiting && tool_has_closed(connection))
         add_loss(connection, waiting, "the connection could not be made", true);
 }
 
-void delivery_on_far_end(void *owner)
+void delivery_on_remote_end(void *owner)
 {
     struct connection *connection = owner;
     connection->delivery.tool_warned = !tool_has_closed(connection);
@@ -101,16 +98,16 @@ static bool tool_has_read_reply(const struct connection *connection)
     return relay_jail_has_read_answer(connection->relay);
 }
 
-/* In other protocols that may have been a mere receipt, or one of TLS's session tickets. */
+/* In other protocols that may have been a mere acknowledgement, or one of TLS's session tickets. */
 static bool tool_has_read_response(const struct connection *connection)
 {
-    enum screen_state state = connection->screen.state;
-    bool is_http = connection->inspected || (state != SCREEN_START && state != SCREEN_OPAQUE);
+    enum filter_state state = connection->filter.state;
+    bool is_http = connection->inspected || (state != FILTER_START && state != FILTER_OPAQUE);
     return is_http && tool_has_read_reply(connection);
 }
 
-/* Whether the tool left in the belief that all would arrive. */
-static bool tool_was_misled(const struct connection *connection)
+/* Whether the tool closed the connection with no sign that its bytes would be lost. */
+static bool tool_is_unaware(const struct connection *connection)
 {
     /* A server's clients break off all the time, and know that they have. */
     if (connection->kind == TO_JAIL)
@@ -125,8 +122,8 @@ void delivery_on_end(void *owner)
     struct relay_progress progress = progress_of(connection);
     /* A server that went on reading after its FIN had closed only its own half, which warns of nothing. */
     bool warned = delivery->tool_warned && progress.taken == delivery->taken_at_warning;
-    bool is_routine = connection->kind == TO_JAIL || (warned && progress.far_sent_fin);
-    if (progress.waiting > LAST_WORDS_BYTES && !warned && tool_was_misled(connection))
+    bool is_routine = connection->kind == TO_JAIL || (warned && progress.remote_sent_fin);
+    if (progress.waiting > GOODBYE_BYTES && !warned && tool_is_unaware(connection))
         add_loss(connection, progress.waiting, "it closed the connection first", true);
     else if (progress.waiting > REQUEST_BYTES && !is_routine)
         add_loss(connection, progress.waiting, "it reset the connection", false);
@@ -142,9 +139,9 @@ static void give_up(struct connection *connection, uint64_t waiting, const char 
 {
     add_loss(connection, waiting, cause, !tool_has_read_response(connection));
     bool is_unanswered =
-        !connection->relay && connection->server < 0 && !connection->is_over && !connection->hold.all;
+        !connection->relay && connection->server < 0 && !connection->is_over && !connection->approval.all;
     if (is_unanswered && connection->kind != TO_JAIL && !connection->route.needs_client)
-        connection_note_failure(connection, route_explain_silence((char[FAILURE_CAUSE_SIZE]){0}, connection));
+        connection_note_failure(connection, route_explain_timeout((char[FAILURE_CAUSE_SIZE]){0}, connection));
     connection_finish(connection);
 }
 
@@ -159,12 +156,12 @@ static void check_stall(struct connection *connection)
         delivery->taken_us = now;
     }
     uint64_t stalled_us = now - delivery->taken_us;
-    bool has_only_last_words =
-        progress.is_all_sent && progress.far_has_spoken && progress.waiting <= LAST_WORDS_BYTES;
+    bool has_only_goodbye =
+        progress.is_all_sent && progress.remote_has_sent && progress.waiting <= GOODBYE_BYTES;
     bool lacks_only_answer = !progress.waiting && route_awaits_answer(connection);
     if (!connection->relay && !progress.waiting && now - connection->started_us >= ABANDONED_US) {
         give_up(connection, 0, "");
-    } else if ((has_only_last_words && stalled_us >= LAST_WORDS_US) ||
+    } else if ((has_only_goodbye && stalled_us >= GOODBYE_US) ||
                (lacks_only_answer && stalled_us >= SHORT_STALL_US)) {
         connection_finish(connection);
     } else if (stalled_us >= SHORT_STALL_US && tool_has_read_response(connection)) {
@@ -184,11 +181,11 @@ static void sweep(struct connection *connection, bool has_queue)
 {
     uint64_t now = clock_now_us();
     /* The supervisor ends each question; and until the tool has a socket, it cannot have closed it. */
-    if (connection->hold.all || (connection->kind == TO_JAIL && !connection->relay))
+    if (connection->approval.all || (connection->kind == TO_JAIL && !connection->relay))
         return;
     if (connection->client_state != CLIENT_PRESENT) {
         /* A client that has sent something and closed may still be in a listener's queue. */
-        bool may_be_queued = connection->client_state == CLIENT_ARRIVING && has_queue;
+        bool may_be_queued = connection->client_state == CLIENT_ACCEPTING && has_queue;
         if (now - connection->started_us >= ABANDONED_US && !may_be_queued && tool_has_closed(connection))
             give_up(connection, 0, "");
         return;

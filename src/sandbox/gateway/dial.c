@@ -17,7 +17,7 @@ enum {
     HEAD_START_MS = 250 /* how long an address has to itself before the next is tried beside it */
 };
 
-struct attempt {
+struct dial_attempt {
     struct event ready;
     struct dial *dial;
     int fd; /* -1 once it has failed */
@@ -29,19 +29,18 @@ struct dial {
     uint16_t port; /* the host's, or the proxy's */
     struct tunnel *tunnel;
     size_t started, pending;
-    int code; /* of the failure that says most */
+    int code; /* of the most informative failure */
     struct address failed;
-    struct attempt attempts[];
+    struct dial_attempt attempts[];
 };
 
-/* A socket belongs for good to the namespace that it was made in, so init makes those that lead into the
- * jail. */
-static int ask_init(int service, uint8_t family)
+/* A socket stays in the network namespace that it was made in, so init makes those for the jail. */
+static int socket_from_init(int init_socket, uint8_t family)
 {
     int fd = -1;
-    if (send(service, &family, sizeof family, MSG_NOSIGNAL) > 0 &&
-        poll(&(struct pollfd){.fd = service, .events = POLLIN}, 1, -1) > 0)
-        fd_receive(service, &family, sizeof family, &fd, 1);
+    if (send(init_socket, &family, sizeof family, MSG_NOSIGNAL) > 0 &&
+        poll(&(struct pollfd){.fd = init_socket, .events = POLLIN}, 1, -1) > 0)
+        fd_receive(init_socket, &family, sizeof family, &fd, 1);
     return fd;
 }
 
@@ -51,8 +50,8 @@ static int begin_connect(const struct dial *dial, struct address address)
     union socket_address to;
     socklen_t length = endpoint_to_socket(&to, (struct endpoint){address, dial->port});
     AUTO_FD int fd = -1;
-    if (request->service >= 0)
-        fd = ask_init(request->service, (uint8_t)to.any.sa_family);
+    if (request->init_socket >= 0)
+        fd = socket_from_init(request->init_socket, (uint8_t)to.any.sa_family);
     else
         fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (connect(fd, &to.any, length) < 0 && errno != EINPROGRESS))
@@ -60,59 +59,59 @@ static int begin_connect(const struct dial *dial, struct address address)
     return fd_take(&fd);
 }
 
-static void conclude(struct dial *dial, const struct dial_result *result)
+static void finish(struct dial *dial, const struct dial_result *result)
 {
     struct dial_request request = dial->request;
     dial_free(dial);
     request.done(request.owner, result);
 }
 
-static void abandon(struct attempt *attempt)
+static void abandon(struct dial_attempt *attempt)
 {
     if (attempt->fd >= 0)
         event_del(&attempt->ready);
     fd_close(&attempt->fd);
 }
 
-static void succeed(struct attempt *attempt)
+static void succeed(struct dial_attempt *attempt)
 {
     struct dial *dial = attempt->dial;
-    conclude(dial, &(struct dial_result){.fd = fd_take(&attempt->fd),
-                                         .address = dial->request.addresses[attempt - dial->attempts]});
+    finish(dial, &(struct dial_result){.fd = fd_take(&attempt->fd),
+                                       .address = dial->request.addresses[attempt - dial->attempts]});
 }
 
-/* WHY follows "the proxy". */
-static void blame_proxy(struct dial *dial, const char *why)
+/* WHY continues a sentence that starts with "the proxy". */
+static void fail_at_proxy(struct dial *dial, const char *why)
 {
     struct dial_result result = {.fd = -1, .code = ECONNREFUSED};
     proxy_describe(result.cause, dial->request.proxy, why);
     proxy_report(dial->request.proxy, dial->request.host, dial->request.port, why);
-    conclude(dial, &result);
+    finish(dial, &result);
 }
 
 static void give_up(struct dial *dial)
 {
     if (dial->request.proxy) {
-        blame_proxy(dial, dial->request.count ? "cannot be reached" : "has a name that does not resolve");
+        fail_at_proxy(dial, dial->request.count ? "cannot be reached" : "has a name that does not resolve");
         return;
     }
     /* An unknown name fails as one that the policy refuses, or the tool could list a private network's. */
     struct dial_result result = {
         .fd = -1, .code = ECONNREFUSED, .cause = "the name does not resolve outside the jail"};
     char address[ADDRESS_TEXT_SIZE];
-    if (dial->request.service >= 0) {
+    if (dial->request.init_socket >= 0) {
         snprintf(result.cause, sizeof result.cause, "the tool did not listen there, on 127.0.0.1 or ::1");
     } else if (dial->request.count) {
-        /* No packet says "timed out". By now the tool's own connect(2) has, unless it is very patient. */
+        /* No packet can cause ETIMEDOUT. By now the tool's own connect(2) has usually timed out anyway. */
         result.code = dial->code == ETIMEDOUT ? EHOSTUNREACH : dial->code;
         snprintf(result.cause, sizeof result.cause, "%s at %s", strerror(dial->code),
                  address_format(address, dial->failed));
     }
-    conclude(dial, &result);
+    finish(dial, &result);
 }
 
-/* A host that refuses says more than another of its addresses that has no route. */
-static void note_failure(const struct attempt *attempt, int code)
+/* ECONNREFUSED from one address is more informative than a missing route to another. */
+static void note_failure(const struct dial_attempt *attempt, int code)
 {
     struct dial *dial = attempt->dial;
     if (dial->code == ECONNREFUSED)
@@ -121,28 +120,28 @@ static void note_failure(const struct attempt *attempt, int code)
     dial->failed = dial->request.addresses[attempt - dial->attempts];
 }
 
-static void follow_tunnel(struct attempt *attempt, enum tunnel_state state)
+static void follow_tunnel(struct dial_attempt *attempt, enum tunnel_state state)
 {
     if (state == TUNNEL_WAITING)
         event_add(&attempt->ready, NULL);
     else if (state == TUNNEL_OPEN)
         succeed(attempt);
     else
-        blame_proxy(attempt->dial, attempt->dial->tunnel->failure);
+        fail_at_proxy(attempt->dial, attempt->dial->tunnel->failure);
 }
 
 static void on_proxy_answer(int fd, short events, void *owner)
 {
     (void)events;
-    struct attempt *attempt = owner;
+    struct dial_attempt *attempt = owner;
     follow_tunnel(attempt, tunnel_read(attempt->dial->tunnel, fd));
 }
 
-static void start_tunnel(struct attempt *attempt)
+static void start_tunnel(struct dial_attempt *attempt)
 {
     struct dial *dial = attempt->dial;
     event_del(&dial->next);
-    for (struct attempt *other = dial->attempts; other < dial->attempts + dial->started; other++)
+    for (struct dial_attempt *other = dial->attempts; other < dial->attempts + dial->started; other++)
         if (other != attempt)
             abandon(other);
     dial->tunnel = memory_alloc(sizeof *dial->tunnel);
@@ -153,8 +152,8 @@ static void start_tunnel(struct attempt *attempt)
 }
 
 /*
- * A server that accepts and resets at once has been reached: the acknowledged SYN counts as a byte. Its
- * error stays unread, since a socket tells of that only once.
+ * A server that accepts and resets at once has been reached: the acknowledged SYN counts as a byte. Its error
+ * stays unread, since reading SO_ERROR clears it.
  */
 static int connect_error(int fd)
 {
@@ -168,7 +167,7 @@ static int connect_error(int fd)
 static void on_attempt(int fd, short events, void *owner)
 {
     (void)events;
-    struct attempt *attempt = owner;
+    struct dial_attempt *attempt = owner;
     struct dial *dial = attempt->dial;
     int code = connect_error(fd);
     if (code) {
@@ -188,7 +187,7 @@ static void on_next(int fd, short events, void *owner)
     (void)fd, (void)events;
     struct dial *dial = owner;
     while (dial->started < dial->request.count) {
-        struct attempt *attempt = &dial->attempts[dial->started];
+        struct dial_attempt *attempt = &dial->attempts[dial->started];
         attempt->dial = dial;
         attempt->fd = begin_connect(dial, dial->request.addresses[dial->started++]);
         if (attempt->fd < 0) {
@@ -210,7 +209,7 @@ struct dial *dial_start(struct event_base *base, const struct dial_request *requ
 {
     const struct proxy *proxy = request->proxy;
     size_t count = proxy ? proxy->found.count : request->count;
-    struct dial *dial = memory_alloc(sizeof *dial + count * sizeof(struct attempt));
+    struct dial *dial = memory_alloc(sizeof *dial + count * sizeof(struct dial_attempt));
     dial->request = *request;
     dial->request.count = count;
     dial->port = proxy ? proxy->server.at.port : request->port;
@@ -225,7 +224,7 @@ void dial_free(struct dial *dial)
 {
     if (!dial)
         return;
-    for (struct attempt *attempt = dial->attempts; attempt < dial->attempts + dial->started; attempt++)
+    for (struct dial_attempt *attempt = dial->attempts; attempt < dial->attempts + dial->started; attempt++)
         abandon(attempt);
     event_del(&dial->next);
     free(dial->tunnel);

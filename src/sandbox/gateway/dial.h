@@ -18,7 +18,7 @@ struct dial_request {
     struct address addresses[RESOLVER_ADDRESS_LIMIT];
     size_t count;
     uint16_t port;
-    int service; /* -1 to connect from the host; else init's line, to connect within the jail */
+    int init_socket; /* -1 to connect from the host; else the socket to init, to connect in the jail */
     /* Optional. Then `addresses` play no part: the proxy is dialled, and asked for `host` at `port`. */
     const struct proxy *proxy;
     char host[HOST_SIZE];

@@ -20,7 +20,7 @@ struct dns_question {
     size_t end;   /* in the query */
 };
 
-struct reply {
+struct dns_reply {
     ns_rcode code;
     bool has_address;
     struct address address;
@@ -61,12 +61,12 @@ static bool is_second_half(struct dns *dns, const char *name, ns_type type)
     return false;
 }
 
-/* Libraries ask for PTR, SRV, TXT and HTTPS records unbidden, and no rule would make one exist. */
-static struct reply refuse(struct dns *dns, enum refusal_cause cause, const char *name, ns_type type)
+/* Libraries ask for PTR, SRV, TXT and HTTPS records on their own, and no rule would make one exist. */
+static struct dns_reply refuse(struct dns *dns, enum refusal_cause cause, const char *name, ns_type type)
 {
     if ((type == ns_t_a || type == ns_t_aaaa) && !is_second_half(dns, name, type))
         reporter_refused(dns->reporter, cause, name, 0, "");
-    return (struct reply){.code = ns_r_nxdomain};
+    return (struct dns_reply){.code = ns_r_nxdomain};
 }
 
 /* Whether a client wants the record itself. It asks for the others to connect, and does well without. */
@@ -83,22 +83,22 @@ static bool is_wanted_record(const char *name, ns_type type)
     return false;
 }
 
-static struct reply decide(struct dns *dns, const ns_rr *record)
+static struct dns_reply decide(struct dns *dns, const ns_rr *record)
 {
     char name[HOST_SIZE];
     ns_type type = ns_rr_class(*record) == ns_c_in ? ns_rr_type(*record) : ns_t_invalid;
     if (host_parse(name, record->name, strlen(record->name)))
         return refuse(dns, REFUSAL_BAD_NAME, record->name, type);
     if (host_is_local(name))
-        return (struct reply){.has_address = type == ns_t_a || type == ns_t_aaaa,
-                              .address = type == ns_t_a ? ADDRESS_LOOPBACK_IPV4 : ADDRESS_LOOPBACK_IPV6};
+        return (struct dns_reply){.has_address = type == ns_t_a || type == ns_t_aaaa,
+                                  .address = type == ns_t_a ? ADDRESS_LOOPBACK_IPV4 : ADDRESS_LOOPBACK_IPV6};
     enum network_verdict verdict = network_judge_name(dns->policy, name, 0);
     if (verdict != NETWORK_ALLOWED)
         return refuse(dns, refusal_cause_of(verdict), name, type);
     if (is_wanted_record(name, type))
         reporter_no_record(dns->reporter, name);
     /* A stand-in is IPv4, whatever the real host has. */
-    struct reply reply = {.has_address = type == ns_t_a};
+    struct dns_reply reply = {.has_address = type == ns_t_a};
     if (reply.has_address && !names_address(dns->names, name, &reply.address))
         return refuse(dns, REFUSAL_NAME_LIMIT, name, type);
     return reply;
@@ -140,7 +140,7 @@ size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8
         put_header(answer, query, standard ? ns_r_formerr : ns_r_notimpl, false, false);
         return NS_HFIXEDSZ;
     }
-    struct reply reply = decide(dns, &question.record);
+    struct dns_reply reply = decide(dns, &question.record);
     uint8_t *at = put_header(answer, query, FLAG_AUTHORITATIVE | reply.code, true, reply.has_address);
     at = mempcpy(at, query + NS_HFIXEDSZ, question.end - NS_HFIXEDSZ);
     return (size_t)((reply.has_address ? put_address(at, reply.address) : at) - answer);

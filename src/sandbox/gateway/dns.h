@@ -12,7 +12,7 @@ enum {
     DNS_UNPAIRED_COUNT = 16
 };
 
-/* A refused query whose twin, the same name with the other address type, has not been seen. */
+/* A refused query whose counterpart, the same name with the other address type, has not been seen. */
 struct unpaired_query {
     char name[HOST_SIZE];
     ns_type type;

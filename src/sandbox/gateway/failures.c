@@ -69,7 +69,7 @@ void failures_add_late(struct failures *failures, const char *host, uint16_t por
     set_cause(entry, cause);
 }
 
-/* Clients go on knocking after a server has stopped, so an entry with no cause remembers the success. */
+/* Clients keep connecting after a server has stopped, so an entry with no cause remembers the success. */
 void failures_add_published(struct failures *failures, uint16_t port, const char *cause)
 {
     struct failure_entry *entry = find_or_add(&failures->published, "localhost", port);
@@ -104,7 +104,7 @@ static void report_list(struct failure_list *list, struct reporter *reporter, en
 {
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].failure.cause[0])
-            reporter_send(reporter, &(struct report){.kind = kind, .problem = list->items[i].failure});
+            reporter_send(reporter, &(struct gateway_report){.kind = kind, .failed = list->items[i].failure});
     free(list->items);
     *list = (struct failure_list){0};
 }

@@ -18,7 +18,7 @@ struct failures {
 void failures_add_refused(struct failures *failures, const char *host, uint16_t port, const char *cause);
 /* The tool's connect(2) to HOST had succeeded already. Nothing takes that back. */
 void failures_add_late(struct failures *failures, const char *host, uint16_t port, const char *cause);
-/* A client of a published PORT has not reached the tool; or, with no CAUSE, it has, which settles it. */
+/* A client of a published PORT has not reached the tool; or, with no CAUSE, it has, which is final. */
 void failures_add_published(struct failures *failures, uint16_t port, const char *cause);
 void failures_note_success(struct failures *failures, const char *host, uint16_t port);
 /* BYTES that the tool sent never reached HOST. FATAL: the tool cannot know. */

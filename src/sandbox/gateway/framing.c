@@ -1,5 +1,4 @@
-/* Where an HTTP/1 request ends. A server that found the end elsewhere would read a request that we did not.
- */
+/* Where an HTTP/1 request ends. A server that disagreed would read a request that we did not check. */
 #include "sandbox/gateway/framing.h"
 
 #include <ctype.h>

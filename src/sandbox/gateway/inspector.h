@@ -1,5 +1,5 @@
 /*
- * What the gateway asks of the code that looks inside HTTP and TLS. That code, in http/, is linked only into
+ * The gateway's interface to the code that inspects HTTP and TLS. That code, in http/, is linked only into
  * tooljail-gateway-http, so that no other call waits for its libraries to load.
  */
 #pragma once
@@ -8,20 +8,19 @@
 #include "sandbox/gateway/tool_socket.h"
 
 struct connections;
-struct orders;
+struct server_config;
 
 struct inspector {
     const struct network_policy *policy; /* with `http` and `mocks` */
     bool offline; /* it replays, and so takes every connection that the policy allows */
-    /* Whether TO, which stands for HOST, may be looked up and dialled before any request is judged. */
+    /* Whether TO, which stands for HOST, may be looked up and dialled before any request is checked. */
     bool (*may_dial)(struct inspector *self, struct connections *connections, struct endpoint to,
                      const char *host);
     /* Whether it takes over FD, on which the tool has connected to HOST. */
     bool (*take)(struct inspector *self, struct connections *connections, int fd,
                  const struct tool_socket *socket, const char *host);
-    /* Whether a connection that it has not taken may carry BYTES, a hello or a head that claims to be for
-     * HOST. */
-    bool (*screen)(struct inspector *self, struct connections *connections, const char *host, uint16_t port,
+    /* Whether a connection that it has not taken may carry BYTES, a hello or a head that names HOST. */
+    bool (*filter)(struct inspector *self, struct connections *connections, const char *host, uint16_t port,
                    const uint8_t *bytes, size_t length);
     /* As connections_sweep and connections_close, for those that it has taken. */
     void (*sweep)(struct inspector *self);
@@ -29,4 +28,4 @@ struct inspector {
 };
 
 /* Sets CONFIG's `inspector` up from its `inspector_files`, and closes those. NULL in tooljail-gateway. */
-extern int (*const inspector_create)(struct orders *orders, struct error *err);
+extern int (*const inspector_create)(struct server_config *config, struct error *err);

@@ -11,16 +11,16 @@
 
 void lookups_init(struct lookups *out)
 {
-    *out = (struct lookups){.line = -1};
+    *out = (struct lookups){.socket = -1};
     STAILQ_INIT(&out->waiting);
 }
 
-/* It keeps none of the jail's sockets, and no line to the supervisor. */
-static int become_resolver(int line)
+/* It keeps none of the jail's sockets, and not the one to the supervisor. */
+static int run_resolver(int socket)
 {
-    struct error unheard;
-    if (dup2(line, RESOLVER_FD) < 0 || close_range(RESOLVER_FD + 1, ~0U, 0) < 0 ||
-        confine_resolver(&unheard) < 0)
+    struct error ignored;
+    if (dup2(socket, RESOLVER_FD) < 0 || close_range(RESOLVER_FD + 1, ~0U, 0) < 0 ||
+        confine_resolver(&ignored) < 0)
         return -1;
     return resolver_serve();
 }
@@ -31,10 +31,10 @@ int lookups_start(struct lookups *lookups, struct error *err)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "open a line to the resolver");
     AUTO_FD int theirs = ends[1];
-    lookups->line = ends[0];
+    lookups->socket = ends[0];
     lookups->resolver = process_fork();
     if (lookups->resolver == 0)
-        _exit(become_resolver(theirs) < 0);
+        _exit(run_resolver(theirs) < 0);
     return lookups->resolver < 0 ? error_set(err, errno, "start the resolver") : 0;
 }
 
@@ -51,7 +51,7 @@ static void send_waiting(struct lookups *lookups)
         struct resolver_request request = {.id = id, .searches = lookup->searches};
         snprintf(request.host, sizeof request.host, "%s", lookup->host);
         /* If the resolver is gone, lookups_receive says so. */
-        send(lookups->line, &request, sizeof request, MSG_NOSIGNAL);
+        send(lookups->socket, &request, sizeof request, MSG_NOSIGNAL);
     }
 }
 
@@ -75,7 +75,7 @@ void lookups_cancel(struct lookups *lookups, struct lookup *lookup)
 int lookups_receive(struct lookups *lookups, struct error *err)
 {
     struct resolver_reply reply;
-    if (recv(lookups->line, &reply, sizeof reply, 0) != sizeof reply)
+    if (recv(lookups->socket, &reply, sizeof reply, 0) != sizeof reply)
         return error_set(err, 0, "its resolver process has ended");
     if (reply.id >= RESOLVER_THREADS || !lookups->running[reply.id].taken ||
         reply.count > RESOLVER_ADDRESS_LIMIT)
@@ -91,7 +91,7 @@ int lookups_receive(struct lookups *lookups, struct error *err)
 
 void lookups_stop(struct lookups *lookups)
 {
-    fd_close(&lookups->line);
+    fd_close(&lookups->socket);
     if (lookups->resolver > 0)
         process_wait(lookups->resolver);
 }

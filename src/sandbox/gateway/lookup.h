@@ -17,12 +17,12 @@ struct lookup {
 };
 
 struct lookups {
-    int line; /* -1 without a resolver */
+    int socket; /* -1 without a resolver */
     pid_t resolver;
     struct {
         bool taken;              /* until the reply comes */
         struct lookup *lookup;   /* NULL once canceled */
-    } running[RESOLVER_THREADS]; /* a request's id is its place here */
+    } running[RESOLVER_THREADS]; /* a request's id is its index here */
     STAILQ_HEAD(, lookup) waiting;
 };
 
@@ -32,7 +32,7 @@ int lookups_start(struct lookups *lookups, struct error *err);
 void lookups_add(struct lookups *lookups, struct lookup *lookup);
 /* `done` will not be called. Takes a lookup that is over or zeroed, too. */
 void lookups_cancel(struct lookups *lookups, struct lookup *lookup);
-/* Takes one reply, when `line` is readable. */
+/* Takes one reply, when `socket` is readable. */
 int lookups_receive(struct lookups *lookups, struct error *err);
 /* Ends and reaps the resolver. */
 void lookups_stop(struct lookups *lookups);

@@ -25,39 +25,40 @@ static int prepare_process(struct error *err)
 }
 
 /* The resolver is forked first, so that it never has the secrets or the CA's key. */
-static int start_inspector(struct orders *orders, struct lookups *lookups, struct reporter *reporter,
+static int start_inspector(struct server_config *config, struct lookups *lookups, struct reporter *reporter,
                            struct error *err)
 {
     if (lookups_start(lookups, err) < 0)
         return -1;
-    /* A core file would hold them. */
+    /* A core file would hold the secrets and that key. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         return error_set(err, errno, "forbid core dumps");
-    if (orders_receive(orders, GATEWAY_CONTROL_FD, true, err) < 0 || inspector_create(orders, err) < 0)
+    if (server_config_receive(config, GATEWAY_CONTROL_FD, true, err) < 0 || inspector_create(config, err) < 0)
         return -1;
-    reporter_send(reporter, &(struct report){.kind = REPORT_READY});
+    reporter_send(reporter, &(struct gateway_report){.kind = REPORT_READY});
     return 0;
 }
 
 static int run(struct lookups *lookups, struct reporter *reporter, struct error *err)
 {
-    struct orders orders = SERVER_CONFIG_EMPTY;
-    struct server *server;
+    struct server_config config = SERVER_CONFIG_EMPTY;
+    struct gateway_server *server;
     if (prepare_process(err) < 0 ||
-        (inspector_create && start_inspector(&orders, lookups, reporter, err) < 0) ||
-        orders_receive(&orders, GATEWAY_CONTROL_FD, false, err) < 0 || orders_build_plan(&orders, err) < 0)
+        (inspector_create && start_inspector(&config, lookups, reporter, err) < 0) ||
+        server_config_receive(&config, GATEWAY_CONTROL_FD, false, err) < 0 ||
+        server_config_build_plan(&config, err) < 0)
         return -1;
-    const struct inspector *inspector = orders.inspector;
+    const struct inspector *inspector = config.inspector;
     struct proxies proxies;
-    proxies_init(&proxies, &orders.policy.proxy, &orders.proxy_settings, reporter);
+    proxies_init(&proxies, &config.policy.proxy, &config.proxy_settings, reporter);
     /* Landlock leaves a replay no port to connect to. */
     bool offline = inspector && inspector->offline;
-    const struct network_policy only_published = {.publish = orders.policy.publish};
-    struct port_list proxy_ports = offline ? (struct port_list){0} : proxies_ports(&proxies, &orders.arena);
-    if (!inspector && network_opening(&orders.policy, 0) && lookups_start(lookups, err) < 0)
+    const struct network_policy only_published = {.publish = config.policy.publish};
+    struct port_list proxy_ports = offline ? (struct port_list){0} : proxies_ports(&proxies, &config.arena);
+    if (!inspector && network_opening(&config.policy, 0) && lookups_start(lookups, err) < 0)
         return -1;
-    if (server_create(&server, &orders, lookups, &proxies, reporter, err) < 0 ||
-        confine_gateway(offline ? &only_published : &orders.policy, proxy_ports, inspector, err) < 0)
+    if (server_create(&server, &config, lookups, &proxies, reporter, err) < 0 ||
+        confine_gateway(offline ? &only_published : &config.policy, proxy_ports, inspector, err) < 0)
         return -1;
     return server_run(server, err);
 }

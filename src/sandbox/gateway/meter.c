@@ -7,15 +7,15 @@
 #include "lib/base/clock.h"
 
 enum {
-    PARCEL_LIMIT = 64 << 10,
-    PARCELS_PER_SECOND = 100, /* at least, so that a narrow link trickles */
-    READ_AHEAD_US = 50000,    /* so that the link stays full when the gateway wakes late */
-    LANE_LIMIT = 4 << 20,
-    METER_LIMIT = 16 << 20 /* past this, each lane holds one parcel */
+    CHUNK_LIMIT = 64 << 10,
+    CHUNKS_PER_SECOND = 100, /* at least, so that a narrow link trickles */
+    READ_AHEAD_US = 50000,   /* so that the link stays full when the gateway wakes late */
+    QUEUE_LIMIT = 4 << 20,
+    METER_LIMIT = 16 << 20 /* past this, each delay queue holds one chunk */
 };
 
-struct parcel {
-    STAILQ_ENTRY(parcel) link;
+struct delayed_chunk {
+    STAILQ_ENTRY(delayed_chunk) link;
     uint64_t due_us;
     size_t length, removed;
     uint8_t bytes[];
@@ -54,75 +54,75 @@ static uint64_t schedule(struct meter *meter, enum meter_direction direction, si
     return *busy_until_ns / 1000 + one_way_us(meter);
 }
 
-void lane_open(struct lane *out, struct meter *meter, enum meter_direction direction,
-               event_callback_fn arrived, void *owner)
+void delay_queue_open(struct delay_queue *out, struct meter *meter, enum meter_direction direction,
+                      event_callback_fn arrived, void *owner)
 {
-    *out = (struct lane){.meter = meter, .direction = direction};
-    STAILQ_INIT(&out->parcels);
+    *out = (struct delay_queue){.meter = meter, .direction = direction};
+    STAILQ_INIT(&out->chunks);
     evtimer_assign(&out->timer, meter->base, arrived, owner);
 }
 
-size_t lane_room(const struct lane *lane)
+size_t delay_queue_room(const struct delay_queue *queue)
 {
-    const struct meter *meter = lane->meter;
-    if (lane->queued && (lane->queued >= LANE_LIMIT || meter->queued >= METER_LIMIT ||
-                         lane->last_due_us > clock_now_us() + one_way_us(meter) + READ_AHEAD_US))
+    const struct meter *meter = queue->meter;
+    if (queue->queued && (queue->queued >= QUEUE_LIMIT || meter->queued >= METER_LIMIT ||
+                          queue->last_due_us > clock_now_us() + one_way_us(meter) + READ_AHEAD_US))
         return 0;
-    uint64_t share = meter->policy->bandwidth / PARCELS_PER_SECOND + 1;
-    return meter->policy->bandwidth && share < PARCEL_LIMIT ? share : PARCEL_LIMIT;
+    uint64_t share = meter->policy->bandwidth / CHUNKS_PER_SECOND + 1;
+    return meter->policy->bandwidth && share < CHUNK_LIMIT ? share : CHUNK_LIMIT;
 }
 
-void lane_add(struct lane *lane, const void *bytes, size_t length)
+void delay_queue_add(struct delay_queue *queue, const void *bytes, size_t length)
 {
     if (!length)
         return;
-    struct parcel *parcel = memory_alloc(sizeof *parcel + length);
-    parcel->due_us = lane->last_due_us = schedule(lane->meter, lane->direction, length);
-    parcel->length = length;
-    memcpy(parcel->bytes, bytes, length);
-    STAILQ_INSERT_TAIL(&lane->parcels, parcel, link);
-    lane->queued += sizeof *parcel + length;
-    lane->meter->queued += sizeof *parcel + length;
+    struct delayed_chunk *chunk = memory_alloc(sizeof *chunk + length);
+    chunk->due_us = queue->last_due_us = schedule(queue->meter, queue->direction, length);
+    chunk->length = length;
+    memcpy(chunk->bytes, bytes, length);
+    STAILQ_INSERT_TAIL(&queue->chunks, chunk, link);
+    queue->queued += sizeof *chunk + length;
+    queue->meter->queued += sizeof *chunk + length;
 }
 
-size_t lane_peek(struct lane *lane, const uint8_t **bytes)
+size_t delay_queue_peek(struct delay_queue *queue, const uint8_t **bytes)
 {
-    const struct parcel *first = STAILQ_FIRST(&lane->parcels);
+    const struct delayed_chunk *first = STAILQ_FIRST(&queue->chunks);
     if (!first)
         return 0;
     uint64_t now = clock_now_us();
     if (first->due_us > now) {
         uint64_t wait_us = first->due_us - now;
-        event_add(&lane->timer, &(struct timeval){(time_t)(wait_us / 1000000), (long)(wait_us % 1000000)});
+        event_add(&queue->timer, &(struct timeval){(time_t)(wait_us / 1000000), (long)(wait_us % 1000000)});
         return 0;
     }
     *bytes = first->bytes + first->removed;
     return first->length - first->removed;
 }
 
-static void drop_first(struct lane *lane)
+static void drop_first(struct delay_queue *queue)
 {
-    struct parcel *first = STAILQ_FIRST(&lane->parcels);
-    STAILQ_REMOVE_HEAD(&lane->parcels, link);
-    lane->queued -= sizeof *first + first->length;
-    lane->meter->queued -= sizeof *first + first->length;
+    struct delayed_chunk *first = STAILQ_FIRST(&queue->chunks);
+    STAILQ_REMOVE_HEAD(&queue->chunks, link);
+    queue->queued -= sizeof *first + first->length;
+    queue->meter->queued -= sizeof *first + first->length;
     free(first);
 }
 
-void lane_remove(struct lane *lane, size_t length)
+void delay_queue_remove(struct delay_queue *queue, size_t length)
 {
-    struct parcel *first = STAILQ_FIRST(&lane->parcels);
+    struct delayed_chunk *first = STAILQ_FIRST(&queue->chunks);
     first->removed += length;
     if (first->removed == first->length)
-        drop_first(lane);
+        drop_first(queue);
 }
 
-void lane_close(struct lane *lane)
+void delay_queue_close(struct delay_queue *queue)
 {
-    if (!lane->meter)
+    if (!queue->meter)
         return;
-    while (!STAILQ_EMPTY(&lane->parcels))
-        drop_first(lane);
-    event_del(&lane->timer);
-    lane->meter = NULL;
+    while (!STAILQ_EMPTY(&queue->chunks))
+        drop_first(queue);
+    event_del(&queue->timer);
+    queue->meter = NULL;
 }

@@ -13,7 +13,7 @@ enum {
 };
 
 /* Over TCP, each message follows its length. */
-struct stream {
+struct dns_stream {
     struct event readable;
     struct nameserver *nameserver;
     size_t length;
@@ -33,13 +33,13 @@ void nameserver_on_datagram(int fd, short events, void *nameserver)
         sendto(fd, answer, size, 0, &peer.any, peer_length);
 }
 
-static size_t wanted(const struct stream *stream)
+static size_t wanted(const struct dns_stream *stream)
 {
     return NS_INT16SZ + (stream->length < NS_INT16SZ ? 0 : ns_get16(stream->bytes));
 }
 
 /* Returns whether to go on. A client that leaves a socket buffer's worth of answers unread is dropped. */
-static bool serve(struct stream *stream, int fd)
+static bool serve(struct dns_stream *stream, int fd)
 {
     ssize_t got = recv(fd, stream->bytes + stream->length, wanted(stream) - stream->length, 0);
     if (got <= 0)
@@ -58,7 +58,7 @@ static bool serve(struct stream *stream, int fd)
 
 static void on_stream(int fd, short events, void *owner)
 {
-    struct stream *stream = owner;
+    struct dns_stream *stream = owner;
     if ((events & EV_READ) && serve(stream, fd))
         return;
     event_del(&stream->readable);
@@ -73,7 +73,7 @@ void nameserver_add_stream(struct nameserver *nameserver, int fd)
         close(fd);
         return;
     }
-    struct stream *stream = memory_alloc(sizeof *stream);
+    struct dns_stream *stream = memory_alloc(sizeof *stream);
     stream->nameserver = nameserver;
     nameserver->stream_count++;
     event_assign(&stream->readable, nameserver->base, fd, EV_READ | EV_PERSIST, on_stream, stream);

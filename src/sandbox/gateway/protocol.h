@@ -16,7 +16,7 @@
 
 enum {
     GATEWAY_CONTROL_FD = 3,
-    QUESTION_LIMIT = 32, /* open at a time, so that their answers always find room on the line */
+    QUESTION_LIMIT = 32, /* open at a time, so that their answers always fit the socket's buffer */
     FAILURE_CAUSE_SIZE = 320,
     SECRET_MINIMUM = 8, /* a shorter one would turn up in responses by chance, and be replaced there */
     SECRET_LIMIT = 8192
@@ -102,13 +102,13 @@ struct connection_record {
     char address[ADDRESS_TEXT_SIZE];
 };
 
-/* What needs a yes, in the words of the violation that it is without one. */
+/* What needs approval, with the fields of the violation that a denial is. */
 struct question {
-    uint64_t place; /* below QUESTION_LIMIT, and taken until it is answered */
+    uint64_t slot; /* below QUESTION_LIMIT, and taken until it is answered */
     char op[16], rule[32], target[968];
 };
 
-/* In the words of the violation that it is. */
+/* With the fields of its violation. */
 struct refused_request {
     char rule[32], target[576], hint[416];
 };
@@ -120,7 +120,7 @@ struct failure {
     char target[HOST_PORT_SIZE], cause[FAILURE_CAUSE_SIZE];
 };
 
-struct report {
+struct gateway_report {
     uint64_t kind;        /* an enum report_kind */
     struct traffic total; /* of the call so far */
     union {
@@ -130,6 +130,6 @@ struct report {
         struct question question;
         struct refused_request request;
         struct connection_record connection;
-        struct failure problem;
+        struct failure failed;
     };
 };

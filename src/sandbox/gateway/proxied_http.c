@@ -74,34 +74,33 @@ static void add_request_head(struct proxied_http *exchange, struct span *text)
     add_headers(out, text);
 }
 
-static struct screening replaced(const struct proxied_http *exchange, size_t judged, uint64_t unseen)
+static struct filter_result replaced(const struct proxied_http *exchange, size_t consumed, uint64_t skip)
 {
-    return (struct screening){
-        .judged = judged, .released = judged, .unseen = unseen, .replacement = &exchange->replacement};
+    return (struct filter_result){
+        .consumed = consumed, .released = consumed, .skip = skip, .replacement = &exchange->replacement};
 }
 
-struct screening proxied_http_request(struct proxied_http *exchange, const uint8_t *bytes, size_t length,
-                                      bool ended)
+struct filter_result proxied_http_request(struct proxied_http *exchange, const uint8_t *bytes, size_t length,
+                                          bool ended)
 {
-    exchange->screen->one_request = true;
+    exchange->filter->one_request = true;
     exchange->tool_ended = ended;
     exchange->replacement.length = 0;
-    struct screening verdict = screen_read(exchange->screen, bytes, length, ended);
-    struct span text = {(const char *)bytes, verdict.judged};
-    if (verdict.refused)
-        return verdict;
+    struct filter_result result = host_filter_read(exchange->filter, bytes, length, ended);
+    struct span text = {(const char *)bytes, result.consumed};
+    if (result.refused)
+        return result;
     if (text.length && !exchange->asked) {
         if (!proxied_http_fits(bytes, text.length)) {
-            exchange->screen->unreadable(exchange->screen->owner);
-            return (struct screening){.refused = true};
+            exchange->filter->unreadable(exchange->filter->owner);
+            return (struct filter_result){.refused = true};
         }
         add_request_head(exchange, &text);
         exchange->asked = true;
     }
     buffer_add(&exchange->replacement, text.at, text.length);
     /* A client that has sent the next request already sends it again, once it sees "Connection: close". */
-    return replaced(exchange, exchange->screen->state == SCREEN_DONE ? length : verdict.judged,
-                    verdict.unseen);
+    return replaced(exchange, exchange->filter->state == FILTER_DONE ? length : result.consumed, result.skip);
 }
 
 static bool window_ends_with_scheme(const struct proxied_http *exchange)
@@ -136,10 +135,10 @@ static void mask_credentials(struct proxied_http *exchange)
     }
 }
 
-static struct screening fail(struct proxied_http *exchange, const char *failure)
+static struct filter_result fail(struct proxied_http *exchange, const char *failure)
 {
     exchange->failure = failure;
-    return (struct screening){.refused = true};
+    return (struct filter_result){.refused = true};
 }
 
 /* Takes a whole head from TEXT, or nothing. */
@@ -152,8 +151,8 @@ static struct span take_head(struct span *text)
     return (struct span){0};
 }
 
-struct screening proxied_http_response(struct proxied_http *exchange, const uint8_t *bytes, size_t length,
-                                       bool ended)
+struct filter_result proxied_http_response(struct proxied_http *exchange, const uint8_t *bytes, size_t length,
+                                           bool ended)
 {
     struct span text = {(const char *)bytes, length};
     struct buffer *out = &exchange->replacement;
@@ -176,14 +175,14 @@ struct screening proxied_http_response(struct proxied_http *exchange, const uint
             buffer_add(out, head.at, head.length);
         }
     }
-    if (!exchange->answered && ended && (!exchange->tool_ended || exchange->screen->state == SCREEN_DONE))
+    if (!exchange->answered && ended && (!exchange->tool_ended || exchange->filter->state == FILTER_DONE))
         return fail(exchange, "hung up");
-    if (!exchange->answered && text.length >= CLAIM_LIMIT)
+    if (!exchange->answered && text.length >= SNIFF_LIMIT)
         return fail(exchange, "sent too long an answer");
     if (!exchange->answered)
         return replaced(exchange, length - text.length, 0);
     buffer_add(out, text.at, text.length);
     if (may_quote)
         mask_credentials(exchange);
-    return replaced(exchange, length, may_quote ? 0 : SCREENING_ALL);
+    return replaced(exchange, length, may_quote ? 0 : FILTER_SKIP_ALL);
 }

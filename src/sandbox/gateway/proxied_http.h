@@ -7,8 +7,8 @@
 #pragma once
 
 #include "lib/base/buffer.h"
+#include "sandbox/gateway/host_filter.h"
 #include "sandbox/gateway/proxy_settings.h"
-#include "sandbox/gateway/screen.h"
 
 enum {
     PROXIED_WINDOW = 40
@@ -17,14 +17,14 @@ enum {
 /* Set the first four fields; zero the rest. */
 struct proxied_http {
     const struct proxy_server *server;
-    struct screen *screen; /* a new one */
+    struct host_filter *filter; /* a new one */
     const char *host;
     uint16_t port;
 
     bool asked, answered; /* the head of the request has passed, and that of the final response */
     bool tool_ended;
     bool is_server_error; /* the final response */
-    const char *failure;  /* or NULL: what the proxy did, in words that follow "the proxy" */
+    const char *failure;  /* or NULL: what the proxy did, to continue "the proxy" */
     struct buffer replacement;
     char window[PROXIED_WINDOW]; /* the latest bytes of an error page, in lower case */
     size_t to_mask, masked;
@@ -32,8 +32,8 @@ struct proxied_http {
 
 /* Whether the request whose whole head is in BYTES can go this way. Any other needs a tunnel. */
 bool proxied_http_fits(const uint8_t *bytes, size_t length);
-/* Both are as screen_read, for what the tool sends and for what the proxy does. */
-struct screening proxied_http_request(struct proxied_http *exchange, const uint8_t *bytes, size_t length,
-                                      bool ended);
-struct screening proxied_http_response(struct proxied_http *exchange, const uint8_t *bytes, size_t length,
-                                       bool ended);
+/* Both are as host_filter_read, for what the tool sends and for what the proxy does. */
+struct filter_result proxied_http_request(struct proxied_http *exchange, const uint8_t *bytes, size_t length,
+                                          bool ended);
+struct filter_result proxied_http_response(struct proxied_http *exchange, const uint8_t *bytes, size_t length,
+                                           bool ended);

@@ -1,5 +1,4 @@
-/* The call's proxies, from `network.proxy` or the caller's variables, and which of them a connection takes.
- */
+/* The call's proxies, from `network.proxy` or the caller's variables, and which one a connection takes. */
 #include "sandbox/gateway/proxy.h"
 
 #include <stdio.h>
@@ -7,7 +6,7 @@
 
 #include "lib/policy/network_plan.h"
 
-enum scope proxy_scope_of(struct resolved resolved)
+enum scope proxy_scope_of(struct resolved_address resolved)
 {
     const struct range local[] = {{ADDRESS_IPV4(169, 254, 0, 0), ADDRESS_IPV4_OFFSET + 16},
                                   {{{0xfe, 0x80}}, 10},
@@ -94,7 +93,7 @@ static const char *after_the_proxy(char out[HOST_SIZE], const struct proxy *prox
     if (!proxy->server.variable)
         return why;
     snprintf(out, HOST_SIZE, "in $%s %s", proxy->server.variable,
-             proxy->server.fault ? proxy->server.fault : why);
+             proxy->server.error ? proxy->server.error : why);
     return out;
 }
 

@@ -1,5 +1,4 @@
-/* The call's proxies, from `network.proxy` or the caller's variables, and which of them a connection takes.
- */
+/* The call's proxies, from `network.proxy` or the caller's variables, and which one a connection takes. */
 #pragma once
 
 #include "sandbox/gateway/proxy_settings.h"
@@ -18,14 +17,14 @@ struct proxies {
     const struct proxy_settings *settings; /* NULL where the policy decides, by the first item alone */
 };
 
-/* Where a destination is, by those of its addresses that the policy allows. The later value wins. */
+/* Where a destination is, by the most local of its addresses that the policy allows. */
 enum scope {
     SCOPE_PUBLIC, /* or unknown */
     SCOPE_PRIVATE,
     SCOPE_LOCAL /* to a proxy, its address would mean another host */
 };
 
-enum scope proxy_scope_of(struct resolved resolved);
+enum scope proxy_scope_of(struct resolved_address resolved);
 
 /* SETTINGS must outlive OUT. */
 void proxies_init(struct proxies *out, const struct network_proxy *policy,

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sandbox/gateway/claim.h"
+#include "sandbox/gateway/sniffed_host.h"
 #include "sandbox/gateway/span.h"
 
 #define BLANKS " \t\r\n"
@@ -19,13 +19,13 @@ static const struct {
     const char *prefix;
     enum proxy_protocol protocol;
     uint16_t port;
-    const char *fault;
+    const char *error;
 } schemes[] = {
     {"http://", PROXY_HTTP, 80, NULL},
     {"socks5://", PROXY_SOCKS5, 1080, NULL},
     {"socks5h://", PROXY_SOCKS5_NAMES, 1080, NULL},
     {"https://",
-     .fault = "is an https:// one, and the gateway can use only http://, socks5:// and socks5h://"},
+     .error = "is an https:// one, and the gateway can use only http://, socks5:// and socks5h://"},
 };
 
 /* An empty one counts as absent. */
@@ -76,11 +76,11 @@ static char *split_port(char *text, const char **port)
 
 static bool read_authority(struct network_proxy *out, struct arena *arena, const char *text)
 {
-    struct error unsaid; /* it would quote what may be part of a password */
+    struct error ignored; /* it would quote what may be part of a password */
     const char *port, *given = split_port(arena_copy_n(arena, text, strcspn(text, "/?#" BLANKS)), &port);
     char host[HOST_SIZE];
-    if (claim_host(host, given, strlen(given)) != CLAIM_HOST ||
-        (port && *port && network_port_parse(&out->port, port, &unsaid) < 0))
+    if (sniffed_host_parse(host, given, strlen(given)) != SNIFFED_HOST ||
+        (port && *port && network_port_parse(&out->port, port, &ignored) < 0))
         return false;
     out->host = arena_copy(arena, host);
     return true;
@@ -98,8 +98,8 @@ static const char *read_server(struct proxy_server *out, struct arena *arena, co
             return "is of a kind that the gateway cannot use; it takes http://, socks5:// and socks5h://";
         url += strlen(schemes[kind].prefix);
     }
-    if (schemes[kind].fault)
-        return schemes[kind].fault;
+    if (schemes[kind].error)
+        return schemes[kind].error;
     out->protocol = schemes[kind].protocol;
     out->at.port = schemes[kind].port;
     const char *end = strrchr(url, '@');
@@ -134,7 +134,7 @@ void proxy_settings_read(struct proxy_settings *out, struct arena *arena, const 
             if (is_forgeable || !value_of(all, *name))
                 continue;
             server->variable = *name;
-            server->fault = read_server(server, arena, value_of(all, *name));
+            server->error = read_server(server, arena, value_of(all, *name));
         }
     }
 }

@@ -18,7 +18,7 @@ enum proxy_protocol {
 
 struct proxy_server {
     const char *variable; /* that names it, or NULL */
-    const char *fault;    /* or NULL: why it cannot be used. It quotes nothing of the value */
+    const char *error;    /* or NULL: why it cannot be used. It quotes nothing of the value */
     enum proxy_protocol protocol;
     struct network_proxy at;
     const char *user, *password; /* decoded; both NULL if there is none */

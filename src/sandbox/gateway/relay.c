@@ -15,11 +15,13 @@
 enum {
     SPLICE_SIZE = 1 << 20, /* more than a pipe holds */
     COPY_SIZE = 64 << 10,
-    SETTLE_LIMIT_MS = 250
+    LINGER_LIMIT_MS = 250
 };
 
-/* One direction. It reads only when all that it has read is written, held or in its lane, which bounds its
- * memory. */
+/*
+ * One direction. It reads only when all that it has read is written, withheld or queued, which bounds its
+ * memory.
+ */
 struct flow {
     struct event readable, writable;
     struct relay *relay;
@@ -29,12 +31,12 @@ struct flow {
     size_t piped;
     uint8_t *copy; /* bytes that were read rather than spliced */
     size_t copied, released, written;
-    size_t judged;    /* of those, how many the screen is done with */
-    uint64_t unseen;  /* how many of the next bytes it need not see, or SCREENING_ALL */
-    struct lane lane; /* if it is open, released bytes go through it */
+    size_t consumed;          /* of those, how many the filter is done with */
+    uint64_t skip;            /* how many of the next bytes it need not see, or FILTER_SKIP_ALL */
+    struct delay_queue queue; /* if it is open, released bytes go through it */
     uint64_t read, moved, *total;
     bool source_reset;
-    bool source_ended, source_failed; /* which is passed on once the lane is empty */
+    bool source_ended, source_failed; /* which is passed on once the delay queue is empty */
     bool over, complete;              /* complete: over because `to` has had every byte and the FIN */
 };
 
@@ -42,10 +44,10 @@ struct relay {
     struct relay_pool *pool;
     struct relay_hooks hooks;
     struct flow outward, inward;
-    struct event settle;
-    long settle_ms;
-    bool refused, far_ended, draining, is_fin_held;
-    bool is_reply_early;    /* the far side's latest bytes came while some of the jail's were waiting */
+    struct event linger;
+    long linger_ms;
+    bool refused, remote_ended, draining, is_fin_held;
+    bool is_reply_early;    /* the remote side's latest bytes came while some of the jail's were waiting */
     bool answered;          /* the same, of the latest that the jail was sent */
     uint64_t read_at_reply; /* how many of the jail's had been read by then */
 };
@@ -73,22 +75,22 @@ static void drop_copy(struct flow *flow)
 {
     free(flow->copy);
     flow->copy = NULL;
-    flow->copied = flow->released = flow->written = flow->judged = 0;
+    flow->copied = flow->released = flow->written = flow->consumed = 0;
 }
 
-/* All that is released has been written. Keeps only what the screen is to see again. */
-static void drop_judged(struct flow *flow)
+/* All that is released has been written. Keeps only what the filter is to see again. */
+static void drop_consumed(struct flow *flow)
 {
-    size_t judged = flow->judged;
-    if (judged == flow->copied) {
+    size_t consumed = flow->consumed;
+    if (consumed == flow->copied) {
         drop_copy(flow);
         return;
     }
-    memmove(flow->copy, flow->copy + judged, flow->copied - judged);
-    flow->copied -= judged;
-    flow->released -= judged;
-    flow->written -= judged;
-    flow->judged = 0;
+    memmove(flow->copy, flow->copy + consumed, flow->copied - consumed);
+    flow->copied -= consumed;
+    flow->released -= consumed;
+    flow->written -= consumed;
+    flow->consumed = 0;
 }
 
 static void stop(struct flow *flow)
@@ -100,9 +102,9 @@ static void stop(struct flow *flow)
     event_del(&flow->writable);
     give_up_pipe(flow);
     drop_copy(flow);
-    lane_close(&flow->lane);
+    delay_queue_close(&flow->queue);
     if (flow->reverse->over)
-        event_active(&flow->relay->settle, EV_TIMEOUT, 0);
+        event_active(&flow->relay->linger, EV_TIMEOUT, 0);
 }
 
 static void stop_both(struct flow *flow)
@@ -111,11 +113,11 @@ static void stop_both(struct flow *flow)
     stop(flow->reverse);
 }
 
-static void note_far_end(struct relay *relay)
+static void note_remote_end(struct relay *relay)
 {
-    if (!relay->far_ended)
-        relay->hooks.far_ended(relay->hooks.owner);
-    relay->far_ended = true;
+    if (!relay->remote_ended)
+        relay->hooks.remote_ended(relay->hooks.owner);
+    relay->remote_ended = true;
 }
 
 static void count_moved(struct flow *flow, ssize_t count)
@@ -130,11 +132,11 @@ static void count_moved(struct flow *flow, ssize_t count)
 static int write_out(struct flow *flow)
 {
     const uint8_t *arrived;
-    for (size_t length; flow->lane.meter && (length = lane_peek(&flow->lane, &arrived));) {
+    for (size_t length; flow->queue.meter && (length = delay_queue_peek(&flow->queue, &arrived));) {
         ssize_t count = send(flow->to, arrived, length, 0);
         if (count < 0)
             return -1;
-        lane_remove(&flow->lane, (size_t)count);
+        delay_queue_remove(&flow->queue, (size_t)count);
         count_moved(flow, count);
     }
     while (flow->piped || flow->written < flow->released) {
@@ -171,10 +173,10 @@ static void flush(struct flow *flow)
 {
     if (write_out(flow) == 0) {
         give_up_pipe(flow);
-        drop_judged(flow);
-        if (flow->source_ended && !flow->lane.queued)
+        drop_consumed(flow);
+        if (flow->source_ended && !flow->queue.queued)
             pass_on_end(flow);
-        else if (flow->source_ended || (flow->lane.meter && !lane_room(&flow->lane)))
+        else if (flow->source_ended || (flow->queue.meter && !delay_queue_room(&flow->queue)))
             event_del(&flow->readable);
         else
             event_add(&flow->readable, NULL);
@@ -182,21 +184,19 @@ static void flush(struct flow *flow)
         event_del(&flow->readable);
         event_add(&flow->writable, NULL);
     } else {
-        /* A socket tells of a reset once. The reverse flow reads what came before it, and then a plain end.
-         */
+        /* ECONNRESET is returned only once. The reverse flow reads the earlier bytes, and then EOF. */
         flow->reverse->source_reset |= errno == ECONNRESET;
         if (flow == &flow->relay->outward)
-            note_far_end(flow->relay);
+            note_remote_end(flow->relay);
         stop(flow);
     }
 }
 
 static ssize_t read_copy(struct flow *flow)
 {
-    /* Other lanes may have used up the room since this flow was let read. */
-    size_t size = flow->lane.meter ? MAX(lane_room(&flow->lane), 1) : COPY_SIZE;
-    size_t room =
-        (size_t)MIN(size, flow->unseen ? flow->unseen : flow->relay->hooks.screen_limit - flow->copied);
+    /* Other delay queues may have used up the room since this flow's read event was added. */
+    size_t size = flow->queue.meter ? MAX(delay_queue_room(&flow->queue), 1) : COPY_SIZE;
+    size_t room = (size_t)MIN(size, flow->skip ? flow->skip : flow->relay->hooks.filter_limit - flow->copied);
     flow->copy = memory_resize(flow->copy, flow->copied + room);
     ssize_t count = recv(flow->from, flow->copy + flow->copied, room, 0);
     flow->copied += count > 0 ? (size_t)count : 0;
@@ -205,9 +205,9 @@ static ssize_t read_copy(struct flow *flow)
 
 static ssize_t read_in(struct flow *flow)
 {
-    if (!flow->unseen || flow->lane.meter || !take_pipe(flow))
+    if (!flow->skip || flow->queue.meter || !take_pipe(flow))
         return read_copy(flow);
-    size_t size = (size_t)MIN(flow->unseen, SPLICE_SIZE);
+    size_t size = (size_t)MIN(flow->skip, SPLICE_SIZE);
     ssize_t count = splice(flow->from, NULL, flow->pipe[1], NULL, size, SPLICE_F_NONBLOCK);
     flow->piped = count > 0 ? (size_t)count : 0;
     /* At TCP's urgent mark, splice finds nothing for ever. Only recv steps over it. */
@@ -216,50 +216,49 @@ static ssize_t read_in(struct flow *flow)
     return count;
 }
 
-/* None of the first JUDGED bytes has been written. Returns how many are in their place. */
-static size_t replace_judged(struct flow *flow, size_t judged, const struct buffer *replacement)
+/* None of the first CONSUMED bytes has been written. Returns how many are in their place. */
+static size_t replace_consumed(struct flow *flow, size_t consumed, const struct buffer *replacement)
 {
-    size_t rest = flow->copied - judged;
+    size_t rest = flow->copied - consumed;
     flow->copy = memory_resize(flow->copy, MAX(flow->copied, replacement->length + rest) + 1);
-    memmove(flow->copy + replacement->length, flow->copy + judged, rest);
+    memmove(flow->copy + replacement->length, flow->copy + consumed, rest);
     memcpy(flow->copy, buffer_text(replacement), replacement->length);
     flow->copied = replacement->length + rest;
-    flow->read = flow->read - judged + replacement->length;
+    flow->read = flow->read - consumed + replacement->length;
     return replacement->length;
 }
 
-/* Releases what may be written, now that COUNT more bytes are read. Returns whether the connection may go on.
- */
-static bool screen(struct flow *flow, size_t count, bool ended)
+/* Releases what may be written, after COUNT more bytes. Returns whether the connection may go on. */
+static bool filter(struct flow *flow, size_t count, bool ended)
 {
-    if (flow->unseen) {
-        if (flow->unseen != SCREENING_ALL)
-            flow->unseen -= count;
-        flow->judged = flow->released = flow->copied;
+    if (flow->skip) {
+        if (flow->skip != FILTER_SKIP_ALL)
+            flow->skip -= count;
+        flow->consumed = flow->released = flow->copied;
         return true;
     }
     const struct relay_hooks *hooks = &flow->relay->hooks;
-    struct screening verdict = (flow == &flow->relay->inward ? hooks->screen_inward : hooks->screen)(
+    struct filter_result result = (flow == &flow->relay->inward ? hooks->filter_inward : hooks->filter)(
         hooks->owner, flow->copy, flow->copied, ended);
-    if (verdict.replacement)
-        verdict.judged = verdict.released = replace_judged(flow, verdict.judged, verdict.replacement);
-    flow->judged = verdict.judged;
-    flow->released = MAX(flow->released, verdict.released);
-    flow->unseen = verdict.unseen;
-    return !verdict.refused;
+    if (result.replacement)
+        result.consumed = result.released = replace_consumed(flow, result.consumed, result.replacement);
+    flow->consumed = result.consumed;
+    flow->released = MAX(flow->released, result.released);
+    flow->skip = result.skip;
+    return !result.refused;
 }
 
-/* Moves what is released into the lane, if there is one. Returns whether the connection may go on. */
+/* Moves what is released into the delay queue, if there is one. Returns whether the connection may go on. */
 static bool meter(struct flow *flow)
 {
     const struct relay_hooks *hooks = &flow->relay->hooks;
     size_t length = flow->released - flow->written;
-    if (!flow->lane.meter || !length)
+    if (!flow->queue.meter || !length)
         return true;
-    if (flow->lane.direction == METER_OUTWARD &&
-        !meter_upload(flow->lane.meter, length, hooks->host, hooks->port))
+    if (flow->queue.direction == METER_OUTWARD &&
+        !meter_upload(flow->queue.meter, length, hooks->host, hooks->port))
         return false;
-    lane_add(&flow->lane, flow->copy + flow->written, length);
+    delay_queue_add(&flow->queue, flow->copy + flow->written, length);
     flow->written = flow->released;
     return true;
 }
@@ -278,18 +277,20 @@ static void on_readable(int fd, short events, void *owner)
     flow->source_failed = count < 0 ? errno != EAGAIN : count == 0 && flow->source_reset;
     flow->source_ended = flow->source_failed || count == 0;
     flow->read += (uint64_t)MAX(count, 0);
-    /* A handshake, or the response to an earlier request, comes when all has been taken. This is judged
-     * before the jail has it, and can send more. */
+    /*
+     * A handshake, or the response to an earlier request, comes when all has been taken. This is decided
+     * before the jail has it, and can send more.
+     */
     if (flow == &relay->inward && may_upload && count > 0) {
         relay->is_reply_early = relay_progress(relay).waiting > 0;
         relay->read_at_reply = relay->outward.read;
     }
     if (flow->source_ended && flow == &flow->relay->inward)
-        note_far_end(flow->relay);
-    if (!flow->source_failed && !(screen(flow, (size_t)MAX(count, 0), count == 0) && meter(flow))) {
+        note_remote_end(flow->relay);
+    if (!flow->source_failed && !(filter(flow, (size_t)MAX(count, 0), count == 0) && meter(flow))) {
         flow->relay->refused = true;
         stop_both(flow);
-    } else if (flow->source_ended && !flow->lane.queued) {
+    } else if (flow->source_ended && !flow->queue.queued) {
         pass_on_end(flow);
     } else {
         flush(flow);
@@ -306,21 +307,20 @@ static void on_writable(int fd, short events, void *owner)
     flush(owner);
 }
 
-/* Closing would leave what is still queued to fate, or drop it with a reset. No event says when it is safe.
- */
-static void on_settle(int fd, short events, void *owner)
+/* After close(2), queued bytes could be lost unnoticed. No event signals their ACK, so this polls. */
+static void on_linger(int fd, short events, void *owner)
 {
     (void)fd, (void)events;
     struct relay *relay = owner;
     const struct flow *outward = &relay->outward, *inward = &relay->inward;
-    if (tcp_is_settled(outward->to, outward->complete) &&
+    if (tcp_is_flushed(outward->to, outward->complete) &&
         (relay->draining || (outward->complete && inward->complete) ||
-         tcp_is_settled(inward->to, inward->complete))) {
+         tcp_is_flushed(inward->to, inward->complete))) {
         relay->hooks.ended(relay->hooks.owner);
         return;
     }
-    relay->settle_ms += relay->settle_ms < SETTLE_LIMIT_MS;
-    events_add_for(&relay->settle, relay->settle_ms);
+    relay->linger_ms += relay->linger_ms < LINGER_LIMIT_MS;
+    events_add_for(&relay->linger, relay->linger_ms);
 }
 
 static void start_flow(struct flow *flow, struct relay *relay, enum meter_direction direction, int from,
@@ -336,23 +336,23 @@ static void start_flow(struct flow *flow, struct relay *relay, enum meter_direct
     event_assign(&flow->writable, relay->pool->base, to, EV_WRITE, on_writable, flow);
     event_add(&flow->readable, NULL);
     if (meter_applies(&relay->pool->meter, direction))
-        lane_open(&flow->lane, &relay->pool->meter, direction, on_writable, flow);
+        delay_queue_open(&flow->queue, &relay->pool->meter, direction, on_writable, flow);
 }
 
-struct relay *relay_start(struct relay_pool *pool, int jail, int far, const struct relay_hooks *hooks)
+struct relay *relay_start(struct relay_pool *pool, int jail, int remote, const struct relay_hooks *hooks)
 {
     struct relay *relay = memory_alloc(sizeof *relay);
     *relay = (struct relay){.pool = pool,
                             .hooks = *hooks,
                             .outward = {.reverse = &relay->inward,
                                         .total = &pool->total->sent_bytes,
-                                        .unseen = hooks->screen ? 0 : SCREENING_ALL},
+                                        .skip = hooks->filter ? 0 : FILTER_SKIP_ALL},
                             .inward = {.reverse = &relay->outward,
                                        .total = &pool->total->received_bytes,
-                                       .unseen = hooks->screen_inward ? 0 : SCREENING_ALL}};
-    evtimer_assign(&relay->settle, pool->base, on_settle, relay);
-    start_flow(&relay->outward, relay, METER_OUTWARD, jail, far);
-    start_flow(&relay->inward, relay, METER_INWARD, far, jail);
+                                       .skip = hooks->filter_inward ? 0 : FILTER_SKIP_ALL}};
+    evtimer_assign(&relay->linger, pool->base, on_linger, relay);
+    start_flow(&relay->outward, relay, METER_OUTWARD, jail, remote);
+    start_flow(&relay->inward, relay, METER_INWARD, remote, jail);
     return relay;
 }
 
@@ -377,11 +377,11 @@ struct relay_progress relay_progress(const struct relay *relay)
         .taken = taken,
         .waiting = outward->read + tcp_unread(outward->from) - taken,
         .is_slowed =
-            outward->lane.meter && event_pending(&outward->lane.timer, EV_TIMEOUT, NULL) && !unacknowledged,
+            outward->queue.meter && event_pending(&outward->queue.timer, EV_TIMEOUT, NULL) && !unacknowledged,
         .is_all_sent = outward->complete,
         .before_reset = outward->source_failed ? outward->read - relay->read_at_reply : 0,
-        .far_has_spoken = relay->inward.read > 0,
-        .far_sent_fin = relay->inward.source_ended && !relay->inward.source_failed};
+        .remote_has_sent = relay->inward.read > 0,
+        .remote_sent_fin = relay->inward.source_ended && !relay->inward.source_failed};
 }
 
 /* A socket that is closed with bytes unread sends a reset. */
@@ -415,7 +415,7 @@ struct traffic relay_close(struct relay *relay)
 {
     struct traffic traffic = {relay->outward.moved, relay->inward.moved};
     stop_both(&relay->outward);
-    event_del(&relay->settle);
+    event_del(&relay->linger);
     close_destination(&relay->outward);
     close_destination(&relay->inward);
     free(relay);

@@ -4,8 +4,8 @@
 #include <event2/event.h>
 #include <stdbool.h>
 
+#include "sandbox/gateway/host_filter.h"
 #include "sandbox/gateway/meter.h"
-#include "sandbox/gateway/screen.h"
 #include "sandbox/gateway/tcp.h"
 
 struct relay;
@@ -20,44 +20,46 @@ struct relay_pool {
 
 struct relay_hooks {
     /*
-     * Optional. Sees what the jail has sent, before the far side does, and must judge some or refuse when it
-     * is shown `screen_limit` bytes. ENDED: there will be no more.
+     * Optional. Sees what the jail has sent, before the remote side does, and must consume some or refuse
+     * when it is shown `filter_limit` bytes. ENDED: there will be no more.
      */
-    struct screening (*screen)(void *owner, const uint8_t *bytes, size_t length, bool ended);
-    /* Optional. The same for what the far side has sent. */
-    struct screening (*screen_inward)(void *owner, const uint8_t *bytes, size_t length, bool ended);
-    size_t screen_limit;
-    /* The first sign that the far side has closed or reset, before the jail has it. */
-    void (*far_ended)(void *owner);
+    struct filter_result (*filter)(void *owner, const uint8_t *bytes, size_t length, bool ended);
+    /* Optional. The same for what the remote side has sent. */
+    struct filter_result (*filter_inward)(void *owner, const uint8_t *bytes, size_t length, bool ended);
+    size_t filter_limit;
+    /* The first sign that the remote side has closed or reset, before the jail has it. */
+    void (*remote_ended)(void *owner);
     /*
-     * The far side has something for a jail that is still being read from. If that has closed, the bytes
+     * The remote side has something for a jail that is still being read from. If that has closed, the bytes
      * would draw a reset, which discards what its socket has yet to send: the owner then calls relay_drain.
      */
     void (*check_jail)(void *owner);
-    /* Optional. The jail's stream has ended: whether the far side has to say more before it gets the FIN. */
+    /*
+     * Optional. The jail's stream has ended: whether the remote side has to send more before it gets the FIN.
+     */
     bool (*holds_fin)(void *owner);
     /* Both directions are over. The owner calls relay_close. */
     void (*ended)(void *owner);
     void *owner;
-    const char *host; /* the far side, for the log. It outlives the relay */
+    const char *host; /* the remote side, for the log. It outlives the relay */
     uint16_t port;
 };
 
 /* Of the bytes that the jail has sent. */
 struct relay_progress {
-    uint64_t taken;   /* the far side has acknowledged them */
+    uint64_t taken;   /* the remote side has acknowledged them */
     uint64_t waiting; /* or has not */
     bool is_slowed;   /* it is the meter that they wait for */
     bool is_all_sent; /* the kernel has them all, and the FIN */
-    bool far_has_spoken, far_sent_fin;
+    bool remote_has_sent, remote_sent_fin;
     uint64_t before_reset; /* if the jail has reset: how many came after the last that it was sent */
 };
 
 /* Takes over both sockets. No hook is called before it returns. */
-struct relay *relay_start(struct relay_pool *pool, int jail, int far, const struct relay_hooks *hooks);
+struct relay *relay_start(struct relay_pool *pool, int jail, int remote, const struct relay_hooks *hooks);
 /*
- * The jail's end is closed: ends as soon as the far side has what the jail sent. Each call discards what the
- * far side has sent since, lest it stop reading.
+ * The jail's end is closed: ends as soon as the remote side has what the jail sent. Each call discards what
+ * the remote side has sent since, so that it does not block and stop reading.
  */
 void relay_drain(struct relay *relay);
 /* The end of the jail's stream, when it comes, stands for a reset. */
@@ -65,9 +67,9 @@ void relay_expect_reset(struct relay *relay);
 struct relay_progress relay_progress(const struct relay *relay);
 /* Once the jail's end is closed: whether it had read all of a reply that came before its bytes were taken. */
 bool relay_jail_has_read_answer(const struct relay *relay);
-/* Whether the screen or `max_upload` has ended it. */
+/* Whether the filter or `max_upload` has ended it. */
 bool relay_was_refused(const struct relay *relay);
-/* Whether the jail has had the far side's whole stream, and its FIN. */
+/* Whether the jail has had the remote side's whole stream, and its FIN. */
 bool relay_has_passed_fin(const struct relay *relay);
 /* Frees RELAY and returns what it moved. A side that has not had its whole stream gets a reset. */
 struct traffic relay_close(struct relay *relay);

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A failure needs no handling: without a supervisor the line hangs up, which ends the gateway. */
-void reporter_send(struct reporter *reporter, struct report *report)
+/* A failure needs no handling: without a supervisor the socket hangs up, which ends the gateway. */
+void reporter_send(struct reporter *reporter, struct gateway_report *report)
 {
     report->total = reporter->reported = reporter->total;
     TEMP_FAILURE_RETRY(send(reporter->fd, report, sizeof *report, MSG_NOSIGNAL));
@@ -16,7 +16,7 @@ void reporter_send(struct reporter *reporter, struct report *report)
 void reporter_refused(struct reporter *reporter, enum refusal_cause cause, const char *host, uint16_t port,
                       const char *detail)
 {
-    struct report report = {.kind = REPORT_REFUSED};
+    struct gateway_report report = {.kind = REPORT_REFUSED};
     report.refusal.cause = (uint16_t)cause;
     report.refusal.port = port;
     snprintf(report.refusal.host, sizeof report.refusal.host, "%s", host);
@@ -26,7 +26,7 @@ void reporter_refused(struct reporter *reporter, enum refusal_cause cause, const
 
 void reporter_request(struct reporter *reporter, const char *rule, const char *target, const char *hint)
 {
-    struct report report = {.kind = REPORT_REQUEST};
+    struct gateway_report report = {.kind = REPORT_REQUEST};
     snprintf(report.request.rule, sizeof report.request.rule, "%s", rule);
     snprintf(report.request.target, sizeof report.request.target, "%s", target);
     snprintf(report.request.hint, sizeof report.request.hint, "%s", hint);
@@ -35,7 +35,7 @@ void reporter_request(struct reporter *reporter, const char *rule, const char *t
 
 void reporter_no_record(struct reporter *reporter, const char *name)
 {
-    struct report report = {.kind = REPORT_NO_RECORD};
+    struct gateway_report report = {.kind = REPORT_NO_RECORD};
     snprintf(report.name, sizeof report.name, "%s", name);
     reporter_send(reporter, &report);
 }
@@ -43,12 +43,12 @@ void reporter_no_record(struct reporter *reporter, const char *name)
 void reporter_traffic(struct reporter *reporter, bool always)
 {
     if (always || memcmp(&reporter->total, &reporter->reported, sizeof reporter->total) != 0)
-        reporter_send(reporter, &(struct report){.kind = REPORT_TRAFFIC});
+        reporter_send(reporter, &(struct gateway_report){.kind = REPORT_TRAFFIC});
 }
 
 void reporter_end(struct reporter *reporter, const struct error *failure)
 {
-    struct report report = {.kind = failure ? REPORT_FAILED : REPORT_DONE};
+    struct gateway_report report = {.kind = failure ? REPORT_FAILED : REPORT_DONE};
     if (failure)
         snprintf(report.failure, sizeof report.failure, "%s", failure->message);
     reporter_send(reporter, &report);

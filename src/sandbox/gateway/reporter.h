@@ -10,7 +10,7 @@ struct reporter {
 };
 
 /* Adds the totals to REPORT. */
-void reporter_send(struct reporter *reporter, struct report *report);
+void reporter_send(struct reporter *reporter, struct gateway_report *report);
 /* PORT is 0 for a lookup. */
 void reporter_refused(struct reporter *reporter, enum refusal_cause cause, const char *host, uint16_t port,
                       const char *detail);

@@ -53,12 +53,12 @@ static void search(struct resolver_reply *reply, const char *name)
     }
 }
 
-/* Asked anew each time, since a laptop's addresses change during a call. Without an answer, all are own. */
+/* Read each time, since a laptop's addresses change during a call. On failure, all count as own. */
 static void mark_own(struct resolver_reply *reply)
 {
     struct ifaddrs *interfaces = NULL;
     bool unknown = getifaddrs(&interfaces) < 0;
-    for (struct resolved *item = reply->items; item < reply->items + reply->count; item++) {
+    for (struct resolved_address *item = reply->items; item < reply->items + reply->count; item++) {
         item->own = unknown;
         for (struct ifaddrs *each = interfaces; each && !item->own; each = each->ifa_next)
             item->own = is_internet(each->ifa_addr) &&
@@ -90,7 +90,7 @@ static void *answer_requests(void *unused)
 
 int resolver_serve(void)
 {
-    /* No search domains: with them, the name that was judged could be looked up as another one. */
+    /* No search domains: with them, the name that was checked could be looked up as another one. */
     if (setenv("LOCALDOMAIN", ".", 1) < 0)
         return -1;
     for (int i = 0; i < RESOLVER_THREADS; i++) {

@@ -19,7 +19,7 @@ struct resolver_request {
     char host[HOST_SIZE]; /* a name, or an address, which resolves to itself */
 };
 
-struct resolved {
+struct resolved_address {
     struct address address;
     bool own; /* one of the host's interfaces has it */
 };
@@ -27,7 +27,7 @@ struct resolved {
 struct resolver_reply {
     uint64_t id;
     uint64_t count; /* 0 if the lookup failed */
-    struct resolved items[RESOLVER_ADDRESS_LIMIT];
+    struct resolved_address items[RESOLVER_ADDRESS_LIMIT];
 };
 
 /* Answers requests on RESOLVER_FD until it hangs up. The caller must then exit. */

@@ -7,7 +7,7 @@
 #include "lib/base/clock.h"
 
 enum {
-    SILENCE_US = 500000 /* a tool that leaves sooner has cancelled its request, and not waited in vain */
+    IDLE_TIMEOUT_US = 500000 /* a tool that leaves sooner has cancelled its request, and not waited in vain */
 };
 
 static void on_sniffed(void *owner, enum client_protocol protocol)
@@ -32,12 +32,12 @@ static void on_proxy_found(void *owner, const struct resolver_reply *reply)
     struct connection *connection = owner;
     if (reply->count)
         connection->route.proxy->found = *reply;
-    connection->route.has_looked = true;
+    connection->route.has_resolved = true;
     connection_dial_resolved(connection);
 }
 
 /* A pinned name is asked for by its address, of which the proxy knows nothing. */
-static void ask_proxy(struct connection *connection, struct dial_request *request, bool is_pinned)
+static void use_proxy(struct connection *connection, struct dial_request *request, bool is_pinned)
 {
     struct route *route = &connection->route;
     enum proxy_protocol protocol = route->proxy->server.protocol;
@@ -62,7 +62,7 @@ bool route_choose(struct connection *connection, struct dial_request *request, e
         route->protocol = sniff_port(connection->port);
     if (route->protocol == CLIENT_UNKNOWN && proxies->settings) {
         route->needs_client = true;
-        arrival_accept(connection);
+        connection_accept_syn(connection);
         route_note_client(connection);
         return false;
     }
@@ -70,29 +70,29 @@ bool route_choose(struct connection *connection, struct dial_request *request, e
     if (!route->proxy)
         return true;
     const char *name = route->proxy->server.at.host;
-    if (name && !route->proxy->found.count && !route->has_looked) {
+    if (name && !route->proxy->found.count && !route->has_resolved) {
         connection->lookup =
             (struct lookup){.host = name, .done = on_proxy_found, .owner = connection, .searches = true};
         lookups_add(connection->all->lookups, &connection->lookup);
         return false;
     }
-    ask_proxy(connection, request, is_pinned);
+    use_proxy(connection, request, is_pinned);
     return true;
 }
 
-static struct screening screen_request(void *owner, const uint8_t *bytes, size_t length, bool ended)
+static struct filter_result filter_request(void *owner, const uint8_t *bytes, size_t length, bool ended)
 {
     return proxied_http_request(&((struct connection *)owner)->route.http, bytes, length, ended);
 }
 
-static struct screening screen_response(void *owner, const uint8_t *bytes, size_t length, bool ended)
+static struct filter_result filter_response(void *owner, const uint8_t *bytes, size_t length, bool ended)
 {
     struct connection *connection = owner;
     struct route *route = &connection->route;
     bool was_awaited = route_awaits_answer(connection);
-    struct screening verdict = proxied_http_response(&route->http, bytes, length, ended);
+    struct filter_result result = proxied_http_response(&route->http, bytes, length, ended);
     char cause[FAILURE_CAUSE_SIZE];
-    if (verdict.refused) {
+    if (result.refused) {
         proxy_report(route->proxy, connection->host, connection->port, route->http.failure);
         failures_add_late(&connection->all->failures, connection->host, connection->port,
                           proxy_describe(cause, route->proxy, route->http.failure));
@@ -102,13 +102,13 @@ static struct screening screen_response(void *owner, const uint8_t *bytes, size_
         failures_add_late(
             &connection->all->failures, connection->host, connection->port,
             proxy_describe(cause, route->proxy, "gave a server's error, after the tool had finished"));
-    return verdict;
+    return result;
 }
 
 bool route_awaits_answer(const struct connection *connection)
 {
     const struct proxied_http *http = &connection->route.http;
-    return http->asked && http->tool_ended && connection->screen.state == SCREEN_DONE && !http->answered &&
+    return http->asked && http->tool_ended && connection->filter.state == FILTER_DONE && !http->answered &&
            !http->failure;
 }
 
@@ -124,15 +124,15 @@ void route_set_hooks(struct connection *connection, struct relay_hooks *hooks)
     if (!route->rewrites)
         return;
     route->http = (struct proxied_http){.server = &route->proxy->server,
-                                        .screen = &connection->screen,
+                                        .filter = &connection->filter,
                                         .host = connection->host,
                                         .port = connection->port};
-    hooks->screen = screen_request;
-    hooks->screen_inward = screen_response;
+    hooks->filter = filter_request;
+    hooks->filter_inward = filter_response;
     hooks->holds_fin = holds_fin;
 }
 
-const char *route_explain_silence(char out[FAILURE_CAUSE_SIZE], const struct connection *connection)
+const char *route_explain_timeout(char out[FAILURE_CAUSE_SIZE], const struct connection *connection)
 {
     static const char silence[] = "had not answered when the tool gave up";
     if (connection->route.proxy)
@@ -147,7 +147,7 @@ void route_finish(struct connection *connection)
     const struct proxied_http *http = &route->http;
     char cause[FAILURE_CAUSE_SIZE];
     if (http->asked && !http->answered && !http->failure &&
-        clock_now_us() - connection->started_us > SILENCE_US)
+        clock_now_us() - connection->started_us > IDLE_TIMEOUT_US)
         failures_add_refused(
             &connection->all->failures, connection->host, connection->port,
             proxy_describe(cause, route->proxy,

@@ -1,4 +1,7 @@
-/* The gateway's event loop, from its orders until the jail is dead and what it sent has been delivered. */
+/*
+ * The gateway's event loop, from its configuration until the jail is dead and what it sent has been
+ * delivered.
+ */
 #include "sandbox/gateway/server.h"
 
 #include <errno.h>
@@ -21,26 +24,26 @@ enum {
 
 struct acceptor {
     struct event readable;
-    struct server *server;
-    const struct listener *listener;
+    struct gateway_server *server;
+    const struct gateway_listener *listener;
 };
 
-struct server {
-    const struct orders *orders;
+struct gateway_server {
+    const struct server_config *config;
     struct event_base *base;
     struct names names;
     struct nameserver nameserver;
     struct connections connections;
     struct event datagram, reply, command, tick, sweep;
     struct event syns[NETWORK_RAW_SOCKETS];
-    bool accepting, starved, stopped, failed;
+    bool accepting, out_of_fds, stopped, failed;
     struct error failure;
     struct acceptor acceptors[];
 };
 
-static bool has_room(const struct server *server)
+static bool has_room(const struct gateway_server *server)
 {
-    return !server->starved && connections_have_room(&server->connections);
+    return !server->out_of_fds && connections_have_room(&server->connections);
 }
 
 static bool is_name_server(struct endpoint to)
@@ -52,18 +55,18 @@ static bool is_name_server(struct endpoint to)
 static void on_syn(int raw, short events, void *owner)
 {
     (void)events;
-    struct server *server = owner;
+    struct gateway_server *server = owner;
     struct syn syn;
-    if (!syn_receive(&syn, raw) || !network_plan_listens(&server->orders->plan, syn.socket.remote))
+    if (!syn_receive(&syn, raw) || !network_plan_listens(&server->config->plan, syn.socket.remote))
         return;
-    if (is_name_server(syn.socket.remote) || server->starved)
+    if (is_name_server(syn.socket.remote) || server->out_of_fds)
         syn_accept(&syn);
     else
         connections_add_syn(&server->connections, &syn);
 }
 
 /* A listener on every address catches more than the policy allows, so only the socket's own name counts. */
-static void take_from_jail(struct server *server, int fd, struct endpoint from)
+static void take_from_jail(struct gateway_server *server, int fd, struct endpoint from)
 {
     struct tool_socket socket = {.local = from};
     if (!tool_socket_find_remote(&socket, fd))
@@ -78,25 +81,25 @@ static void on_client(int listener, short events, void *owner)
 {
     (void)events;
     const struct acceptor *acceptor = owner;
-    struct server *server = acceptor->server;
+    struct gateway_server *server = acceptor->server;
     if (!has_room(server))
         return;
     union socket_address peer = {.any.sa_family = AF_UNSPEC};
     int fd = accept4(listener, &peer.any, &(socklen_t){sizeof peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0)
-        server->starved = errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM;
+        server->out_of_fds = errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM;
     else if (acceptor->listener->published)
         connections_add_published(&server->connections, fd, acceptor->listener->published,
-                                  server->orders->service);
+                                  server->config->init_socket);
     else
         take_from_jail(server, fd, endpoint_from_socket(&peer.any));
 }
 
 /* While there is no room, clients wait in the listeners' backlogs. */
-static void set_accepting(struct server *server, bool accepting)
+static void set_accepting(struct gateway_server *server, bool accepting)
 {
     server->accepting = accepting;
-    for (size_t i = 0; i < server->orders->listeners.count; i++) {
+    for (size_t i = 0; i < server->config->listeners.count; i++) {
         struct acceptor *acceptor = &server->acceptors[i];
         if (accepting && !(acceptor->listener->published && server->connections.draining))
             event_add(&acceptor->readable, NULL);
@@ -108,7 +111,7 @@ static void set_accepting(struct server *server, bool accepting)
 static void on_reply(int fd, short events, void *owner)
 {
     (void)fd, (void)events;
-    struct server *server = owner;
+    struct gateway_server *server = owner;
     server->failed = lookups_receive(server->connections.lookups, &server->failure) < 0;
     if (server->failed)
         event_base_loopbreak(server->base);
@@ -120,18 +123,18 @@ static bool is_readable(int fd)
 }
 
 /* Whether a connection of the tool's waits to be accepted. */
-static bool has_queue(const struct server *server)
+static bool has_queue(const struct gateway_server *server)
 {
-    for (size_t i = 0; i < server->orders->listeners.count; i++)
+    for (size_t i = 0; i < server->config->listeners.count; i++)
         if (!server->acceptors[i].listener->published && is_readable(server->acceptors[i].listener->fd))
             return true;
     return false;
 }
 
-static void sweep(struct server *server)
+static void sweep(struct gateway_server *server)
 {
     struct connections *connections = &server->connections;
-    connections_sweep(connections, connections->arriving && has_queue(server));
+    connections_sweep(connections, connections->unaccepted && has_queue(server));
 }
 
 static void on_sweep(int fd, short events, void *owner)
@@ -141,15 +144,15 @@ static void on_sweep(int fd, short events, void *owner)
 }
 
 /* Sweeps begin before there is no room, so that a tool which closes as fast as it connects never waits. */
-static bool is_crowded(const struct server *server)
+static bool is_crowded(const struct gateway_server *server)
 {
     return server->connections.count > server->connections.limit / 2;
 }
 
-static void drain(struct server *server)
+static void drain(struct gateway_server *server)
 {
     server->connections.draining = true;
-    holds_close(&server->connections.holds);
+    approval_queue_close(&server->connections.approvals);
     set_accepting(server, server->accepting);
     sweep(server);
 }
@@ -157,40 +160,40 @@ static void drain(struct server *server)
 static void on_command(int fd, short events, void *owner)
 {
     (void)events;
-    struct server *server = owner;
+    struct gateway_server *server = owner;
     struct gateway_command command;
     if (recv(fd, &command, sizeof command, 0) != sizeof command)
         server->stopped = true;
     else if (command.kind == GATEWAY_DRAIN)
         drain(server);
     else
-        holds_answer(&server->connections.holds, command.slot, command.kind == GATEWAY_ALLOW);
+        approval_queue_answer(&server->connections.approvals, command.slot, command.kind == GATEWAY_ALLOW);
 }
 
 static void on_tick(int fd, short events, void *owner)
 {
     (void)fd, (void)events;
-    struct server *server = owner;
-    server->starved = false;
+    struct gateway_server *server = owner;
+    server->out_of_fds = false;
     sweep(server);
     reporter_traffic(server->connections.reporter, server->connections.draining);
 }
 
-static bool has_work(const struct server *server)
+static bool has_work(const struct gateway_server *server)
 {
     if (!server->connections.draining || server->connections.count || server->nameserver.stream_count)
         return true;
-    for (size_t i = 0; i < server->orders->raw_sockets.count; i++)
-        if (is_readable(server->orders->raw_sockets.items[i]))
+    for (size_t i = 0; i < server->config->raw_sockets.count; i++)
+        if (is_readable(server->config->raw_sockets.items[i]))
             return true;
-    return has_queue(server) || is_readable(server->orders->dns);
+    return has_queue(server) || is_readable(server->config->dns);
 }
 
 /* Clients that were never accepted, when the supervisor will wait no longer. */
-static void abandon_queue(struct server *server)
+static void abandon_queue(struct gateway_server *server)
 {
-    for (size_t i = 0; i < server->orders->listeners.count; i++) {
-        const struct listener *listener = server->acceptors[i].listener;
+    for (size_t i = 0; i < server->config->listeners.count; i++) {
+        const struct gateway_listener *listener = server->acceptors[i].listener;
         struct tool_socket socket;
         for (int fd; !listener->published && (fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
             if (tool_socket_find_remote(&socket, fd) && !is_name_server(socket.remote))
@@ -200,12 +203,12 @@ static void abandon_queue(struct server *server)
     }
 }
 
-static int find_connection_limit(struct server *server, struct error *err)
+static int find_connection_limit(struct gateway_server *server, struct error *err)
 {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) < 0)
         return error_set(err, errno, "read the limit on open files");
-    size_t taken = server->orders->listeners.count + FDS_SET_ASIDE;
+    size_t taken = server->config->listeners.count + FDS_SET_ASIDE;
     size_t room =
         files.rlim_cur > taken + FDS_PER_CONNECTION ? (files.rlim_cur - taken) / FDS_PER_CONNECTION : 1;
     server->connections.limit = MIN(room, CONNECTION_LIMIT);
@@ -213,23 +216,23 @@ static int find_connection_limit(struct server *server, struct error *err)
     return 0;
 }
 
-static void add_events(struct server *server, int control, int resolver)
+static void add_events(struct gateway_server *server, int control, int resolver)
 {
-    const struct orders *orders = server->orders;
+    const struct server_config *config = server->config;
     const short reading = EV_READ | EV_PERSIST;
-    for (size_t i = 0; i < orders->listeners.count; i++) {
+    for (size_t i = 0; i < config->listeners.count; i++) {
         struct acceptor *acceptor = &server->acceptors[i];
-        *acceptor = (struct acceptor){.server = server, .listener = &orders->listeners.items[i]};
+        *acceptor = (struct acceptor){.server = server, .listener = &config->listeners.items[i]};
         event_assign(&acceptor->readable, server->base, acceptor->listener->fd, reading, on_client, acceptor);
     }
-    event_assign(&server->datagram, server->base, orders->dns, reading, nameserver_on_datagram,
+    event_assign(&server->datagram, server->base, config->dns, reading, nameserver_on_datagram,
                  &server->nameserver);
     event_assign(&server->reply, server->base, resolver, reading, on_reply, server);
     event_assign(&server->command, server->base, control, reading, on_command, server);
     event_assign(&server->tick, server->base, -1, EV_PERSIST, on_tick, server);
     evtimer_assign(&server->sweep, server->base, on_sweep, server);
-    for (size_t i = 0; i < orders->raw_sockets.count; i++) {
-        event_assign(&server->syns[i], server->base, orders->raw_sockets.items[i], reading, on_syn, server);
+    for (size_t i = 0; i < config->raw_sockets.count; i++) {
+        event_assign(&server->syns[i], server->base, config->raw_sockets.items[i], reading, on_syn, server);
         event_add(&server->syns[i], NULL);
     }
     event_add(&server->datagram, NULL);
@@ -251,36 +254,37 @@ static struct event_base *create_base(const struct network_policy *policy)
     return base;
 }
 
-int server_create(struct server **out, const struct orders *orders, struct lookups *lookups,
+int server_create(struct gateway_server **out, const struct server_config *config, struct lookups *lookups,
                   struct proxies *proxies, struct reporter *reporter, struct error *err)
 {
-    struct event_base *base = create_base(&orders->policy);
+    struct event_base *base = create_base(&config->policy);
     if (!base)
         return error_set(err, errno, "create the event loop");
-    struct server *server = memory_alloc(sizeof *server + orders->listeners.count * sizeof(struct acceptor));
+    struct gateway_server *server =
+        memory_alloc(sizeof *server + config->listeners.count * sizeof(struct acceptor));
     *out = server;
-    server->orders = orders;
+    server->config = config;
     server->base = base;
-    names_init(&server->names, &orders->plan, orders->names);
+    names_init(&server->names, &config->plan, config->names);
     server->nameserver = (struct nameserver){
-        .base = base, .dns = {.policy = &orders->reachable, .names = &server->names, .reporter = reporter}};
+        .base = base, .dns = {.policy = &config->reachable, .names = &server->names, .reporter = reporter}};
     server->connections =
-        (struct connections){.policy = &orders->policy,
+        (struct connections){.policy = &config->policy,
                              .names = &server->names,
                              .lookups = lookups,
                              .proxies = proxies,
-                             .inspector = orders->inspector,
+                             .inspector = config->inspector,
                              .reporter = reporter,
-                             .diag = tool_socket_can_ask(orders->diag) ? orders->diag : -1,
+                             .diag = tool_socket_has_diag(config->diag) ? config->diag : -1,
                              .relays = {.base = base, .total = &reporter->total, .spare_pipe = {-1, -1}}};
     server->connections.relays.meter =
-        (struct meter){.policy = &orders->policy, .base = base, .reporter = reporter};
-    holds_init(&server->connections.holds, base, reporter);
-    add_events(server, reporter->fd, lookups->line);
+        (struct meter){.policy = &config->policy, .base = base, .reporter = reporter};
+    approval_queue_init(&server->connections.approvals, base, reporter);
+    add_events(server, reporter->fd, lookups->socket);
     return find_connection_limit(server, err);
 }
 
-int server_run(struct server *server, struct error *err)
+int server_run(struct gateway_server *server, struct error *err)
 {
     while (!server->failed && !server->stopped && has_work(server)) {
         if (server->accepting != has_room(server))

@@ -1,4 +1,7 @@
-/* The gateway's event loop, from its orders until the jail is dead and what it sent has been delivered. */
+/*
+ * The gateway's event loop, from its configuration until the jail is dead and what it sent has been
+ * delivered.
+ */
 #pragma once
 
 #include "sandbox/gateway/config.h"
@@ -6,10 +9,10 @@
 #include "sandbox/gateway/proxy.h"
 #include "sandbox/gateway/reporter.h"
 
-struct server;
+struct gateway_server;
 
 /* Reads no byte from the jail. It makes calls that the confined gateway cannot. */
-int server_create(struct server **out, const struct orders *orders, struct lookups *lookups,
+int server_create(struct gateway_server **out, const struct server_config *config, struct lookups *lookups,
                   struct proxies *proxies, struct reporter *reporter, struct error *err);
 /* Runs once; the process ends after it, so nothing frees SERVER. */
-int server_run(struct server *server, struct error *err);
+int server_run(struct gateway_server *server, struct error *err);

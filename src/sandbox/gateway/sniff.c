@@ -8,7 +8,7 @@
 #include "sandbox/gateway/proxied_http.h"
 
 enum {
-    SILENCE_US = 2000000, /* after which the client is taken to wait for the server, as in SMTP */
+    IDLE_TIMEOUT_US = 2000000, /* after which the client is taken to wait for the server, as in SMTP */
     PAUSE_LIMIT_MS = 250,
     TLS_HANDSHAKE_RECORD = 22
 };
@@ -30,10 +30,11 @@ static enum client_protocol classify(const uint8_t *bytes, size_t length, bool e
     char host[HOST_SIZE];
     if (length && bytes[0] == TLS_HANDSHAKE_RECORD)
         return CLIENT_TLS;
-    enum claim claim = length ? claim_read_http(host, (const char *)bytes, length) : CLAIM_UNSURE;
-    if (claim == CLAIM_UNSURE)
+    enum sniff_result sniffed =
+        length ? sniffed_host_read_http(host, (const char *)bytes, length) : SNIFFED_UNSURE;
+    if (sniffed == SNIFFED_UNSURE)
         return ended || is_late ? CLIENT_OTHER : CLIENT_UNKNOWN;
-    if (claim == CLAIM_INCOMPLETE && !ended)
+    if (sniffed == SNIFFED_INCOMPLETE && !ended)
         return CLIENT_UNKNOWN;
     if (proxied_http_fits(bytes, length))
         return CLIENT_HTTP;
@@ -45,7 +46,7 @@ static enum client_protocol classify(const uint8_t *bytes, size_t length, bool e
 
 static void on_event(int fd, short events, void *owner);
 
-/* A socket with bytes unread stays readable, so the rest of them is waited for by the clock. */
+/* A socket with bytes unread stays readable, so a timer waits for the rest. */
 static void wait_for_more(struct sniff *sniff, struct event_base *base, bool has_bytes)
 {
     event_assign(&sniff->event, base, sniff->fd, has_bytes ? 0 : EV_READ, on_event, sniff);
@@ -60,12 +61,12 @@ static void on_event(int fd, short events, void *owner)
 {
     (void)fd, (void)events;
     struct sniff *sniff = owner;
-    AUTO_FREE uint8_t *bytes = memory_alloc_raw(CLAIM_LIMIT);
+    AUTO_FREE uint8_t *bytes = memory_alloc_raw(SNIFF_LIMIT);
     /* Before the bytes, which are then all that there will be. */
     bool ended = poll(&(struct pollfd){.fd = sniff->fd, .events = POLLRDHUP}, 1, 0) > 0;
-    ssize_t count = recv(sniff->fd, bytes, CLAIM_LIMIT, MSG_PEEK), length = MAX(count, 0);
+    ssize_t count = recv(sniff->fd, bytes, SNIFF_LIMIT, MSG_PEEK), length = MAX(count, 0);
     bool is_late = sniff->deadline_us && clock_now_us() > sniff->deadline_us;
-    enum client_protocol protocol = classify(bytes, (size_t)length, ended || length == CLAIM_LIMIT, is_late);
+    enum client_protocol protocol = classify(bytes, (size_t)length, ended || length == SNIFF_LIMIT, is_late);
     if (protocol == CLIENT_UNKNOWN)
         wait_for_more(sniff, event_get_base(&sniff->event), length > 0);
     else
@@ -78,7 +79,7 @@ void sniff_start(struct sniff *sniff, struct event_base *base, int fd, uint16_t 
     /* At these, a browser connects long before it has a request. */
     bool is_web = port == 80 || port == 8080 || port == 8443;
     *sniff = (struct sniff){
-        .fd = fd, .deadline_us = is_web ? 0 : clock_now_us() + SILENCE_US, .done = done, .owner = owner};
+        .fd = fd, .deadline_us = is_web ? 0 : clock_now_us() + IDLE_TIMEOUT_US, .done = done, .owner = owner};
     wait_for_more(sniff, base, false);
 }
 

@@ -1,4 +1,4 @@
-/* Which protocol a connection carries, by its port or else by a look at the client's first bytes. */
+/* Which protocol a connection carries, by its port or else by the client's first bytes. */
 #pragma once
 
 #include <stdbool.h>

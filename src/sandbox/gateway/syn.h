@@ -2,9 +2,9 @@
  * Keeps the tool's connect(2) waiting until the gateway knows how it should end.
  *
  * The jail's listeners drop each SYN that the tool sends, and a raw socket gives the gateway a copy; see
- * jail/network.c. The gateway sends that copy again, with a mark that the listeners let pass, or else the
- * packet with which a host or a router would refuse it. This is no wall: each connection that is accepted is
- * judged, however it got there.
+ * init/network.c. The gateway sends that copy again, with a mark that the listeners let pass, or else the
+ * packet with which a host or a router would refuse it. This is not a security boundary: each accepted
+ * connection is checked, however it got there.
  */
 #pragma once
 

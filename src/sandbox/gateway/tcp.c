@@ -38,7 +38,7 @@ bool tcp_is_closed(int fd)
 }
 
 /* What is written to a socket pair, which has no TCP_INFO, is its peer's at once. */
-bool tcp_is_settled(int fd, bool has_fin)
+bool tcp_is_flushed(int fd, bool has_fin)
 {
     return tcp_unacknowledged(fd, has_fin) == 0 || tcp_is_closed(fd);
 }

@@ -15,4 +15,4 @@ uint64_t tcp_unacknowledged(int fd, bool has_fin);
 /* Whether both sides have sent their FIN, or one a reset. */
 bool tcp_is_closed(int fd);
 /* Whether the peer has acknowledged every byte, or never will. */
-bool tcp_is_settled(int fd, bool has_fin);
+bool tcp_is_flushed(int fd, bool has_fin);

@@ -6,7 +6,7 @@
 #include "lib/base/socket_diag.h"
 #include "lib/policy/network_plan.h"
 
-bool tool_socket_can_ask(int diag)
+bool tool_socket_has_diag(int diag)
 {
     union socket_address name_server;
     struct inet_diag_msg found;

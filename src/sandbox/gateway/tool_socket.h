@@ -16,7 +16,7 @@ enum tool_socket_state {
 };
 
 /* Whether DIAG can find sockets. A kernel without tcp_diag answers as if there were none. */
-bool tool_socket_can_ask(int diag);
+bool tool_socket_has_diag(int diag);
 /* DIAG is a sock_diag socket of the jail's namespace, or -1. */
 enum tool_socket_state tool_socket_state(int diag, const struct tool_socket *socket);
 bool tool_socket_equal(const struct tool_socket *a, const struct tool_socket *b);

@@ -43,8 +43,8 @@ static enum tunnel_state fail(struct tunnel *tunnel, const char *why, const char
 }
 
 /* A socket whose last message was answered has room for this much. */
-static enum tunnel_state ask(struct tunnel *tunnel, int fd, enum tunnel_step step,
-                             const struct buffer *message)
+static enum tunnel_state send_request(struct tunnel *tunnel, int fd, enum tunnel_step step,
+                                      const struct buffer *message)
 {
     tunnel->step = step;
     tunnel->length = 0;
@@ -61,14 +61,14 @@ enum tunnel_state tunnel_request(struct tunnel *tunnel, int fd, const struct pro
     if (server->protocol != PROXY_HTTP) {
         uint8_t methods = server->user ? 2 : 1;
         buffer_add(&message, (uint8_t[]){SOCKS_VERSION, methods, SOCKS_NO_LOGIN, SOCKS_LOGIN}, 2U + methods);
-        return ask(tunnel, fd, TUNNEL_SOCKS_METHOD, &message);
+        return send_request(tunnel, fd, TUNNEL_SOCKS_METHOD, &message);
     }
     char target[HOST_PORT_SIZE];
     host_with_port(target, host, port);
     buffer_printf(&message, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", target, target);
     tunnel_add_authorization(&message, server);
     buffer_add_text(&message, "\r\n");
-    return ask(tunnel, fd, TUNNEL_CONNECT, &message);
+    return send_request(tunnel, fd, TUNNEL_CONNECT, &message);
 }
 
 static enum tunnel_state take_http_answer(struct tunnel *tunnel)
@@ -79,7 +79,7 @@ static enum tunnel_state take_http_answer(struct tunnel *tunnel)
         return fail(tunnel, tunnel_explain_407(tunnel->server), "");
     if (!tunnel->server->user)
         return fail(tunnel, "answered ", tunnel->head);
-    /* Its own words might quote the password. */
+    /* The proxy's reason phrase might quote the password. */
     if (fnmatch("HTTP/1.[01] [0-9][0-9][0-9][ \r\n]*", tunnel->head, 0) != 0)
         return fail(tunnel, "did not answer in HTTP", "");
     tunnel->head[strlen("HTTP/1.1 403")] = '\0';
@@ -92,7 +92,7 @@ static void add_counted(struct buffer *out, const char *text)
     buffer_add_text(out, text);
 }
 
-static enum tunnel_state ask_socks_connect(struct tunnel *tunnel, int fd)
+static enum tunnel_state send_socks_connect(struct tunnel *tunnel, int fd)
 {
     AUTO_BUFFER struct buffer message = {0};
     struct address address;
@@ -106,7 +106,7 @@ static enum tunnel_state ask_socks_connect(struct tunnel *tunnel, int fd)
         buffer_add(&message, address.bytes + skipped, sizeof address.bytes - skipped);
     }
     buffer_add(&message, &(uint16_t){htons(tunnel->port)}, sizeof(uint16_t));
-    return ask(tunnel, fd, TUNNEL_SOCKS_CONNECT, &message);
+    return send_request(tunnel, fd, TUNNEL_SOCKS_CONNECT, &message);
 }
 
 static enum tunnel_state take_socks_answer(struct tunnel *tunnel, int fd)
@@ -125,20 +125,20 @@ static enum tunnel_state take_socks_answer(struct tunnel *tunnel, int fd)
     if (tunnel->step == TUNNEL_SOCKS_LOGIN && code)
         return fail(tunnel, "refused the user name and password", "");
     if (tunnel->step == TUNNEL_SOCKS_LOGIN)
-        return ask_socks_connect(tunnel, fd);
+        return send_socks_connect(tunnel, fd);
     if (tunnel->head[0] != SOCKS_VERSION)
         return fail(tunnel, "did not answer in SOCKS 5", "");
     if (tunnel->step == TUNNEL_SOCKS_CONNECT)
         return code ? fail(tunnel, "answered: ", replies[code < COUNT(replies) ? code : 1]) : TUNNEL_OPEN;
     if (code == SOCKS_NO_LOGIN)
-        return ask_socks_connect(tunnel, fd);
+        return send_socks_connect(tunnel, fd);
     if (code != SOCKS_LOGIN || !server->user)
         return fail(tunnel, server->user ? "takes no password" : "wants a user name and password", "");
     AUTO_BUFFER struct buffer message = {0};
     buffer_add(&message, &(uint8_t){SOCKS_LOGIN_VERSION}, 1);
     add_counted(&message, server->user);
     add_counted(&message, server->password);
-    return ask(tunnel, fd, TUNNEL_SOCKS_LOGIN, &message);
+    return send_request(tunnel, fd, TUNNEL_SOCKS_LOGIN, &message);
 }
 
 static bool has_whole_answer(const struct tunnel *tunnel)

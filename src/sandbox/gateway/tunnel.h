@@ -38,5 +38,5 @@ enum tunnel_state tunnel_read(struct tunnel *tunnel, int fd);
 
 /* Appends the Proxy-Authorization line, if SERVER has a user. */
 void tunnel_add_authorization(struct buffer *out, const struct proxy_server *server);
-/* What a 407 from SERVER means, in words that follow "the proxy". */
+/* What a 407 from SERVER means, to continue "the proxy". */
 const char *tunnel_explain_407(const struct proxy_server *server);

@@ -105,7 +105,7 @@ static int add_policy(struct briefing *briefing, const struct policy *policy, st
                               text.length, err);
 }
 
-/* PATH is absolute, or NULL for none. KEY says who named it. */
+/* PATH is absolute, or NULL for none. KEY is the option or policy key that named it. */
 static int add_file(struct briefing *briefing, const struct host *host, enum config_kind kind,
                     const char *key, const char *path, struct error *err)
 {
@@ -231,13 +231,13 @@ int briefing_send(const struct briefing *briefing, int control, struct error *er
     return 0;
 }
 
-static int await_gateway(int line, struct error *err)
+static int await_gateway(int control, struct error *err)
 {
-    struct report report;
-    ssize_t length = TEMP_FAILURE_RETRY(recv(line, &report, sizeof report, 0));
-    /* A gateway that fails with some of its briefing unread resets the line. Its report comes next. */
+    struct gateway_report report;
+    ssize_t length = TEMP_FAILURE_RETRY(recv(control, &report, sizeof report, 0));
+    /* A gateway that fails with part of its configuration unread resets the socket. Its report comes next. */
     if (length < 0 && errno == ECONNRESET)
-        length = recv(line, &report, sizeof report, 0);
+        length = recv(control, &report, sizeof report, 0);
     if (length == sizeof report && report.kind == REPORT_FAILED)
         return error_set(err, 0, "%.*s", (int)sizeof report.failure, report.failure);
     if (length != sizeof report || report.kind != REPORT_READY)
@@ -245,12 +245,12 @@ static int await_gateway(int line, struct error *err)
     return 0;
 }
 
-int briefing_deliver(struct briefing *briefing, int line, struct plan *plan, struct error *err)
+int briefing_deliver(struct briefing *briefing, int control, struct plan *plan, struct error *err)
 {
     for (size_t i = 0; i < briefing->count; i++)
         if (briefing->items[i].kind == CONFIG_REPLAY)
             briefing->items[i].number = may_attach_hidden(plan, briefing->items[i].text);
-    if (briefing_send(briefing, line, err) < 0 || await_gateway(line, err) < 0)
+    if (briefing_send(briefing, control, err) < 0 || await_gateway(control, err) < 0)
         return -1;
     const struct config_item *filled = briefing->items + briefing->count - TRUST_FILES;
     for (enum trust_file file = 0; file < TRUST_FILES; file++) {

@@ -16,16 +16,14 @@ struct briefing {
     size_t count;
     struct string_list own_files, secret_files; /* for the plan, as are the stand-ins */
     struct variable_list stand_ins;
-    int proxy_variables; /* or -1; for either gateway, with its orders */
+    int proxy_variables; /* or -1; for either gateway, with the policy and the sockets */
 };
 
-/* Leaves OUT with no items if the plain gateway will do. Puts the stand-ins for secrets in this process's
- * variables.
- */
+/* Leaves OUT with no items if the plain gateway will do. Replaces the secrets in our own environment. */
 int briefing_gather(struct briefing *out, const struct call_request *request, struct error *err);
-/* Briefs the gateway on LINE, and gives PLAN the certificates that it answers with. */
-int briefing_deliver(struct briefing *briefing, int line, struct plan *plan, struct error *err);
-/* Before init is forked, so that it has none of the descriptors. */
+/* Sends the files to the gateway on CONTROL, and gives PLAN the certificates that it answers with. */
+int briefing_deliver(struct briefing *briefing, int control, struct plan *plan, struct error *err);
+/* Closes the descriptors, so that no later child has them. */
 void briefing_free(struct briefing *briefing);
 
 void briefing_add(struct briefing *briefing, enum config_kind kind, const char *text, int fd,

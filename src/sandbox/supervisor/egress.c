@@ -19,11 +19,11 @@
 enum {
     NAMED_LIMIT = 9,       /* failures with a notice of their own; a tenth notice counts the rest */
     REPORTS_PER_TURN = 64, /* so that a flood cannot starve the limits' watches */
-    PATIENCE_SECONDS = 10  /* without a report, once the jail is dead */
+    TIMEOUT_SECONDS = 10   /* without a report, once the jail is dead */
 };
 
-/* A socket that is the gateway's to serve, held here until it runs. */
-struct handover {
+/* A socket that the gateway will serve, kept here until it runs. */
+struct gateway_socket {
     struct watch watch;
     enum config_kind kind;
     uint16_t port;
@@ -35,36 +35,36 @@ struct egress {
     struct egress_hooks hooks;
     const char *program;
     struct {
-        struct handover *items;
+        struct gateway_socket *items;
         size_t count;
-    } handovers;
+    } sockets;
     int proxy_variables; /* or -1 */
     struct watch control;
     pid_t gateway; /* 0 unless it runs */
     bool finishing;
-    uint64_t heard_us;               /* while finishing: the time of the latest report */
+    uint64_t reported_us;            /* while finishing: the time of the latest report */
     size_t connect_failures, losses; /* how many were reported */
     bool has_loss;                   /* one that the tool cannot know of */
     struct error loss;               /* the first such */
     struct traffic traffic;
 };
 
-static void add_handover(struct egress *egress, enum config_kind kind, int fd, uint16_t port)
+static void add_socket(struct egress *egress, enum config_kind kind, int fd, uint16_t port)
 {
-    LIST_ADD(&egress->arena, &egress->handovers,
-             (struct handover){.watch.fd = fd, .kind = kind, .port = port});
+    LIST_ADD(&egress->arena, &egress->sockets,
+             (struct gateway_socket){.watch.fd = fd, .kind = kind, .port = port});
 }
 
-static void close_handovers(struct egress *egress)
+static void close_sockets(struct egress *egress)
 {
-    for (size_t i = 0; i < egress->handovers.count; i++)
-        fd_close(&egress->handovers.items[i].watch.fd);
+    for (size_t i = 0; i < egress->sockets.count; i++)
+        fd_close(&egress->sockets.items[i].watch.fd);
 }
 
 static int publish(struct egress *egress, uint16_t port, struct error *err)
 {
-    for (size_t i = 0; i < egress->handovers.count; i++)
-        if (egress->handovers.items[i].port == port)
+    for (size_t i = 0; i < egress->sockets.count; i++)
+        if (egress->sockets.items[i].port == port)
             return 0;
     const int on = 1;
     union socket_address address;
@@ -75,7 +75,7 @@ static int publish(struct egress *egress, uint16_t port, struct error *err)
         error_format(err, errno, "network.publish: listen on 127.0.0.1:%u", port);
         return error_advise(err, "publish a port that is free, and 1024 or above");
     }
-    add_handover(egress, CONFIG_PUBLISH, fd_take(&fd), port);
+    add_socket(egress, CONFIG_PUBLISH, fd_take(&fd), port);
     return 0;
 }
 
@@ -150,9 +150,9 @@ static int launch(struct egress *egress, struct error *err)
         briefing_add(&config, CONFIG_PROXY_VARIABLES, "", egress->proxy_variables, 0);
     if (egress->classifier.names >= 0)
         briefing_add(&config, CONFIG_NAMES, "", egress->classifier.names, 0);
-    for (size_t i = 0; i < egress->handovers.count; i++) {
-        const struct handover *handover = &egress->handovers.items[i];
-        briefing_add(&config, handover->kind, "", handover->watch.fd, handover->port);
+    for (size_t i = 0; i < egress->sockets.count; i++) {
+        const struct gateway_socket *served = &egress->sockets.items[i];
+        briefing_add(&config, served->kind, "", served->watch.fd, served->port);
     }
     int result = briefing_send(&config, egress->control.fd, err);
     arena_free(&config.arena); /* The descriptors stay EGRESS's. */
@@ -183,7 +183,7 @@ static void on_first_packet(void *owner)
     struct egress *egress = owner;
     struct error err;
     int result = launch(egress, &err);
-    close_handovers(egress);
+    close_sockets(egress);
     if (result < 0)
         fail(egress, &err);
 }
@@ -192,7 +192,7 @@ static int take_question(struct egress *egress, struct question *question, struc
 {
     question->op[sizeof question->op - 1] = question->rule[sizeof question->rule - 1] = '\0';
     question->target[sizeof question->target - 1] = '\0';
-    if (question->place >= QUESTION_LIMIT || !egress->hooks.asked(egress->hooks.owner, question))
+    if (question->slot >= QUESTION_LIMIT || !egress->hooks.asked(egress->hooks.owner, question))
         return error_set(err, 0, "the gateway sent a report with a question out of turn");
     return 0;
 }
@@ -230,8 +230,8 @@ static void take_failure(struct egress *egress, enum report_kind kind, struct fa
     }
 }
 
-/* The gateway parses hostile bytes, so nothing in REPORT is trusted to be in range or to end. */
-static int take_report(struct egress *egress, struct report *report, struct error *err)
+/* The gateway parses hostile bytes, so nothing in REPORT is trusted to be in range or NUL-terminated. */
+static int take_report(struct egress *egress, struct gateway_report *report, struct error *err)
 {
     egress->traffic = report->total;
     if (report->kind == REPORT_REFUSED) {
@@ -250,7 +250,7 @@ static int take_report(struct egress *egress, struct report *report, struct erro
                        "%.*s may be wrong; look it up outside, or over HTTPS",
                        HOST_SIZE - 1, report->name);
     } else if (report->kind == REPORT_CONNECT_FAILED || report->kind == REPORT_NOT_DELIVERED) {
-        take_failure(egress, (enum report_kind)report->kind, &report->problem);
+        take_failure(egress, (enum report_kind)report->kind, &report->failed);
     } else if (report->kind == REPORT_QUESTION) {
         return take_question(egress, &report->question, err);
     } else if (report->kind == REPORT_FAILED) {
@@ -273,10 +273,10 @@ static int explain_end(int status, struct error *err)
 static int take_reports(struct egress *egress, struct error *err)
 {
     for (int i = 0; i < REPORTS_PER_TURN && egress->gateway; i++) {
-        struct report report;
+        struct gateway_report report;
         /* With no room for descriptors, the kernel drops any that were sent along. */
         ssize_t length = recv(egress->control.fd, &report, sizeof report, MSG_DONTWAIT | MSG_TRUNC);
-        /* ECONNRESET says that orders were left unread. It comes once, ahead of the last reports. */
+        /* ECONNRESET means that our messages were left unread. It comes once, ahead of the last reports. */
         if (length < 0 && (errno == EAGAIN || errno == ECONNRESET))
             return 0;
         if (length <= 0)
@@ -302,20 +302,20 @@ void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
     const struct network_plan *plan = egress->classifier.plan;
     egress->hooks = *hooks;
     egress->classifier.jail_diag = sockets[NETWORK_SOCKET_DIAG];
-    add_handover(egress, CONFIG_DNS, sockets[NETWORK_SOCKET_DNS], 0);
+    add_socket(egress, CONFIG_DNS, sockets[NETWORK_SOCKET_DNS], 0);
     for (size_t i = 0; i < plan->listeners.count; i++)
-        add_handover(egress, CONFIG_LISTENER, sockets[NETWORK_SOCKET_FIRST_LISTENER + i], 0);
+        add_socket(egress, CONFIG_LISTENER, sockets[NETWORK_SOCKET_FIRST_LISTENER + i], 0);
     const int *more = sockets + NETWORK_SOCKET_FIRST_LISTENER + plan->listeners.count;
     for (size_t i = 0; plan->relays && i < NETWORK_RELAY_SOCKETS; i++)
-        add_handover(egress, i == NETWORK_RELAY_DIAG ? CONFIG_DIAG : CONFIG_RAW_SOCKET, more[i], 0);
+        add_socket(egress, i == NETWORK_RELAY_DIAG ? CONFIG_DIAG : CONFIG_RAW_SOCKET, more[i], 0);
     if (plan->publishes)
-        add_handover(egress, CONFIG_INIT_SOCKET, sockets[plan->socket_count - 1], 0);
+        add_socket(egress, CONFIG_INIT_SOCKET, sockets[plan->socket_count - 1], 0);
 
-    for (size_t i = 0; i < egress->handovers.count; i++) {
-        struct watch *watch = &egress->handovers.items[i].watch;
+    for (size_t i = 0; i < egress->sockets.count; i++) {
+        struct watch *watch = &egress->sockets.items[i].watch;
         *watch = (struct watch){.fd = watch->fd, .events = POLLIN, .ready = on_first_packet, .owner = egress};
         /* This one only ever hangs up, when init exits. */
-        if (egress->handovers.items[i].kind != CONFIG_INIT_SOCKET)
+        if (egress->sockets.items[i].kind != CONFIG_INIT_SOCKET)
             loop_add(loop, watch);
     }
     egress->control =
@@ -337,19 +337,19 @@ static void send_command(const struct egress *egress, enum gateway_command_kind 
 }
 
 /* If the answer cannot be sent, the connection waits until the call ends, which is a denial. */
-void egress_answer(const struct egress *egress, uint64_t place, bool allow)
+void egress_answer(const struct egress *egress, uint64_t slot, bool allow)
 {
-    send_command(egress, allow ? GATEWAY_ALLOW : GATEWAY_DENY, place);
+    send_command(egress, allow ? GATEWAY_ALLOW : GATEWAY_DENY, slot);
 }
 
 /* Our sockets keep the jail's namespace alive, and with it whatever the tool sent before it died. */
 static bool has_unserved_packet(const struct egress *egress)
 {
-    for (size_t i = 0; i < egress->handovers.count; i++) {
-        const struct handover *handover = &egress->handovers.items[i];
-        if ((handover->kind == CONFIG_DNS || handover->kind == CONFIG_LISTENER ||
-             handover->kind == CONFIG_RAW_SOCKET) &&
-            poll(&(struct pollfd){.fd = handover->watch.fd, .events = POLLIN}, 1, 0) > 0)
+    for (size_t i = 0; i < egress->sockets.count; i++) {
+        const struct gateway_socket *served = &egress->sockets.items[i];
+        if ((served->kind == CONFIG_DNS || served->kind == CONFIG_LISTENER ||
+             served->kind == CONFIG_RAW_SOCKET) &&
+            poll(&(struct pollfd){.fd = served->watch.fd, .events = POLLIN}, 1, 0) > 0)
             return true;
     }
     return false;
@@ -358,10 +358,10 @@ static bool has_unserved_packet(const struct egress *egress)
 void egress_drain(struct egress *egress)
 {
     egress->finishing = true;
-    egress->heard_us = clock_now_us();
+    egress->reported_us = clock_now_us();
     if (has_unserved_packet(egress))
         on_first_packet(egress);
-    close_handovers(egress);
+    close_sockets(egress);
     if (egress->gateway)
         send_command(egress, GATEWAY_DRAIN, 0);
 }
@@ -373,11 +373,11 @@ bool egress_await(struct egress *egress, int interrupt, uint64_t deadline_us)
         if (poll(fds, COUNT(fds), (int)MIN((deadline_us - now) / 1000 + 1, 1000)) < 0)
             continue;
         if (fds[0].revents) {
-            egress->heard_us = clock_now_us();
+            egress->reported_us = clock_now_us();
             on_reports(egress);
-        } else if (now > egress->heard_us + (uint64_t)PATIENCE_SECONDS * 1000000) {
+        } else if (now > egress->reported_us + (uint64_t)TIMEOUT_SECONDS * 1000000) {
             struct error err;
-            error_format(&err, 0, "the gateway has not answered for %d s", PATIENCE_SECONDS);
+            error_format(&err, 0, "the gateway has not answered for %d s", TIMEOUT_SECONDS);
             fail(egress, &err);
         }
         if (fds[1].revents)
@@ -389,9 +389,9 @@ bool egress_await(struct egress *egress, int interrupt, uint64_t deadline_us)
 void egress_finish(struct egress *egress)
 {
     shutdown(egress->control.fd, SHUT_WR);
-    if (!egress_await(egress, -1, clock_now_us() + (uint64_t)PATIENCE_SECONDS * 1000000)) {
+    if (!egress_await(egress, -1, clock_now_us() + (uint64_t)TIMEOUT_SECONDS * 1000000)) {
         struct error err;
-        error_format(&err, 0, "the gateway did not end within %d s", PATIENCE_SECONDS);
+        error_format(&err, 0, "the gateway did not end within %d s", TIMEOUT_SECONDS);
         fail(egress, &err);
     }
     struct notices *notices = egress->hooks.notices;
@@ -418,7 +418,7 @@ void egress_destroy(struct egress *egress)
     if (!egress)
         return;
     stop(egress);
-    close_handovers(egress);
+    close_sockets(egress);
     fd_close(&egress->classifier.jail_diag);
     fd_close(&egress->classifier.names);
     fd_close(&egress->proxy_variables);

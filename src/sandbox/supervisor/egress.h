@@ -20,7 +20,7 @@ struct egress_hooks {
      * "" if none did, or "published" for a connection into the jail.
      */
     void (*connection)(void *owner, const char *target, const char *address, struct traffic traffic);
-    /* The owner calls egress_answer, now or later. False if the question's place is taken. */
+    /* The owner calls egress_answer, now or later. False if the question's slot is taken. */
     bool (*asked)(void *owner, const struct question *question);
     /* The gateway could not start, or died. The owner ends the call. */
     void (*failed)(void *owner, const struct error *err);
@@ -30,7 +30,7 @@ struct egress_hooks {
 
 /*
  * Before the jail exists, so that a `publish` port in use refuses the call. GATEWAY is the helper's path.
- * POLICY and PLAN must outlive *OUT. The gateway dies with the thread that turns the loop.
+ * POLICY and PLAN must outlive *OUT. The gateway dies with the thread that runs the loop.
  */
 int egress_create(struct egress **out, const struct network_policy *policy, const struct network_plan *plan,
                   const char *gateway, struct error *err);
@@ -38,14 +38,14 @@ int egress_create(struct egress **out, const struct network_policy *policy, cons
 void egress_give_proxy_variables(struct egress *egress, int fd);
 /* "policy" or "environment"; NULL if the call has no proxy. */
 const char *egress_proxy_source(const struct egress *egress);
-/* Starts the gateway now, not on the first packet. Returns the line to it, which stays EGRESS's. */
+/* Starts the gateway now, not on the first packet. Returns the socket to it, which stays EGRESS's. */
 int egress_spawn(struct egress *egress, struct error *err);
 /* Takes over the SOCKETS that network_enter made. */
 void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
                   const struct egress_hooks *hooks);
 /* For the observer's thread; valid from egress_start to egress_destroy. */
 const struct connect_classifier *egress_classifier(const struct egress *egress);
-void egress_answer(const struct egress *egress, uint64_t place, bool allow);
+void egress_answer(const struct egress *egress, uint64_t slot, bool allow);
 /* The jail is dead: the gateway is to deliver what it sent, and end. */
 void egress_drain(struct egress *egress);
 /* Takes reports until INTERRUPT is readable, the deadline, or its end. Returns whether it has ended. */

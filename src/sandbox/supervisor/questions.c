@@ -1,4 +1,4 @@
-/* The gateway's open questions: puts each to whoever can answer, and sees that each gets one decision. */
+/* The gateway's open questions: sends each to whoever can answer, and gives each exactly one decision. */
 #include "sandbox/supervisor/questions.h"
 
 #include <poll.h>
@@ -47,7 +47,7 @@ static void decide(struct questions *questions, struct open_question *question, 
         finding_set(&finding, BOUNDARY_NETWORK, ask.op, ask.target, ask.rule, explain_denial(decision));
         questions->denied(questions->owner, &finding);
     }
-    egress_answer(questions->egress, question->asked.place, logged && decision.allow);
+    egress_answer(questions->egress, question->asked.slot, logged && decision.allow);
     if (!logged)
         questions->cancel(questions->owner);
 }
@@ -79,9 +79,9 @@ static void on_answer(void *owner)
     }
     struct decision decision = answer.by_person ? (struct decision){answer.allow, "socket", true, answer.uid}
                                                 : decision_of_prompt(PROMPT_NO_TERMINAL);
-    for (size_t i = 0; questions->places && i < QUESTION_LIMIT; i++)
-        if (answer.number && questions->places[i].number == answer.number)
-            decide(questions, &questions->places[i], decision);
+    for (size_t i = 0; questions->slots && i < QUESTION_LIMIT; i++)
+        if (answer.number && questions->slots[i].number == answer.number)
+            decide(questions, &questions->slots[i], decision);
 }
 
 static void show(struct questions *questions, struct open_question *question)
@@ -100,9 +100,9 @@ static void show(struct questions *questions, struct open_question *question)
 static struct open_question *oldest(const struct questions *questions)
 {
     struct open_question *found = NULL;
-    for (size_t i = 0; questions->places && i < QUESTION_LIMIT; i++)
-        if (questions->places[i].number && (!found || questions->places[i].number < found->number))
-            found = &questions->places[i];
+    for (size_t i = 0; questions->slots && i < QUESTION_LIMIT; i++)
+        if (questions->slots[i].number && (!found || questions->slots[i].number < found->number))
+            found = &questions->slots[i];
     return found;
 }
 
@@ -135,10 +135,10 @@ void questions_start(struct questions *questions, struct loop *loop)
 bool questions_add(struct questions *questions, const struct question *asked)
 {
     struct open_question passing = {0}, *question = &passing;
-    if (!questions->ended && !questions->places)
-        questions->places = memory_alloc(QUESTION_LIMIT * sizeof *questions->places);
+    if (!questions->ended && !questions->slots)
+        questions->slots = memory_alloc(QUESTION_LIMIT * sizeof *questions->slots);
     if (!questions->ended)
-        question = &questions->places[asked->place];
+        question = &questions->slots[asked->slot];
     if (question->number)
         return false;
     uint64_t timeout_ms = questions->timeout_ms, now = clock_now_us();
@@ -165,6 +165,6 @@ void questions_end(struct questions *questions)
     for (struct open_question *first; (first = oldest(questions));)
         decide(questions, first, (struct decision){.by = "end"});
     streams_hold(questions->streams, false);
-    free(questions->places);
-    questions->places = NULL;
+    free(questions->slots);
+    questions->slots = NULL;
 }

@@ -1,4 +1,4 @@
-/* The gateway's open questions: puts each to whoever can answer, and sees that each gets one decision. */
+/* The gateway's open questions: sends each to whoever can answer, and gives each exactly one decision. */
 #pragma once
 
 #include "sandbox/supervisor/decision.h"
@@ -7,7 +7,7 @@
 
 struct open_question {
     struct question asked;
-    unsigned long number; /* 0: this place is free */
+    unsigned long number; /* 0: this slot is free */
     uint64_t deadline_us;
 };
 
@@ -23,8 +23,8 @@ struct questions {
     void (*cancel)(void *owner);
     void *owner;
 
-    struct open_question *places; /* QUESTION_LIMIT of them, from the first question on */
-    struct open_question *shown;  /* in the prompt */
+    struct open_question *slots; /* QUESTION_LIMIT of them, from the first question on */
+    struct open_question *shown; /* in the prompt */
     unsigned long count;
     struct watch timer, answers;
     struct prompt prompt;
@@ -32,9 +32,9 @@ struct questions {
 };
 
 void questions_start(struct questions *questions, struct loop *loop);
-/* ASKED has a place within the limit, and its texts end. False if that place is taken. */
+/* ASKED has a slot within the limit, and terminated strings. False if that slot is taken. */
 bool questions_add(struct questions *questions, const struct question *asked);
-/* Gives the terminal back. The question is shown again when the loop next turns. */
+/* Gives the terminal back. The question is shown again on the loop's next iteration. */
 void questions_hide(struct questions *questions);
 /* The call is ending: denies those that are open, and all that come later. */
 void questions_end(struct questions *questions);

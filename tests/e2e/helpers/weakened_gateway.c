@@ -1,10 +1,10 @@
 /* For tooljail-weakened-gateway: no connection seems to name a server. */
-#include "sandbox/gateway/claim.h"
+#include "sandbox/gateway/sniffed_host.h"
 #include "wrap.h"
 
-WRAP(claim_read);
-enum claim wrap_claim_read(char host[HOST_SIZE], const uint8_t *bytes, size_t length)
+WRAP(sniffed_host_read);
+enum sniff_result wrap_sniffed_host_read(char host[HOST_SIZE], const uint8_t *bytes, size_t length)
 {
-    real_claim_read(host, bytes, length);
-    return CLAIM_NONE;
+    real_sniffed_host_read(host, bytes, length);
+    return SNIFFED_NONE;
 }

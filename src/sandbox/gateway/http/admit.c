@@ -1,68 +1,69 @@
 /* Decides whether a request may go on: by its host, its form, the rules and the stand-ins that it carries. */
-#include "sandbox/gateway/http/session.h"
+#include "sandbox/gateway/http/http_connection.h"
 
 #include <string.h>
 
-#include "sandbox/gateway/claim.h"
+#include "sandbox/gateway/sniffed_host.h"
 
 /* Frameworks take these for the method or the path, in place of those that the rules saw. */
 static const char *const overrides[] = {"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override",
                                         "X-Original-URL", "X-Rewrite-URL"};
 
 /* The host that the Host header names, or NULL unless that is the one connected to. */
-static const char *named_host(const struct session *session, struct arena *arena, const struct head *head)
+static const char *named_host(const struct http_connection *http, struct arena *arena,
+                              const struct head *head)
 {
     const char *given = head_get(head, "Host");
     if (head_count(head, "Host") != 1)
-        return !given && head->old ? session->host : NULL;
-    const char *port = arena_printf(arena, ":%u", session->to.port);
+        return !given && head->is_http10 ? http->host : NULL;
+    const char *port = arena_printf(arena, ":%u", http->to.port);
     size_t length = strlen(given);
     if (length > strlen(port) && strcmp(given + length - strlen(port), port) == 0)
         length -= strlen(port);
     bool bracketed = length > 2 && given[0] == '[' && given[length - 1] == ']';
-    if (address_is_loopback(session->to.address) && length == strlen("localhost") &&
+    if (address_is_loopback(http->to.address) && length == strlen("localhost") &&
         strncasecmp(given, "localhost", length) == 0)
         return "localhost";
     char host[HOST_SIZE];
-    bool readable = claim_host(host, given + bracketed, length - (bracketed ? 2 : 0)) == CLAIM_HOST;
-    return readable && strcmp(host, session->host) == 0 ? session->host : NULL;
+    bool readable = sniffed_host_parse(host, given + bracketed, length - (bracketed ? 2 : 0)) == SNIFFED_HOST;
+    return readable && strcmp(host, http->host) == 0 ? http->host : NULL;
 }
 
-static void describe(struct session *session)
+static void describe(struct http_connection *http)
 {
-    struct exchange *exchange = &session->exchange;
+    struct http_exchange *exchange = &http->exchange;
     struct arena *arena = &exchange->arena;
-    const struct head *head = exchange->head = reader_head(session->requests);
+    const struct head *head = exchange->head = http_reader_head(http->requests);
     const char *upgrade = head_get(head, "Upgrade");
     /* h2c is only an offer, which Java makes unasked, and it would take later requests past the rules. */
-    exchange->request = (struct http_request){session->host, session->to.port, head->method, head->target,
+    exchange->request = (struct http_request){http->host, http->to.port, head->method, head->target,
                                               upgrade && !strcasestr(upgrade, "h2")};
-    exchange->named = named_host(session, arena, head);
+    exchange->named = named_host(http, arena, head);
 
     char authority[HOST_PORT_SIZE];
-    host_with_port(authority, exchange->named ? exchange->named : session->host, session->to.port);
-    if (session->to.port == (session->tool.tls ? 443 : 80))
+    host_with_port(authority, exchange->named ? exchange->named : http->host, http->to.port);
+    if (http->to.port == (http->tool.tls ? 443 : 80))
         *strrchr(authority, ':') = '\0';
     exchange->authority = arena_copy(arena, authority);
-    exchange->url = arena_printf(arena, "%s://%s%s%s", session->tool.tls ? "https" : "http", authority,
+    exchange->url = arena_printf(arena, "%s://%s%s%s", http->tool.tls ? "https" : "http", authority,
                                  head->target[0] == '/' ? "" : " ", head->target);
     exchange->label =
         arena_printf(arena, "%s %.*s", head->method, (int)strcspn(exchange->url, "?"), exchange->url);
-    secrets_prepare(&exchange->swaps, arena, &session->inspection->secrets, session->host, session->to.port,
-                    session->tool.tls);
+    secrets_prepare(&exchange->replacers, arena, &http->inspection->secrets, http->host, http->to.port,
+                    http->tool.tls);
 }
 
 /* Why the host might take the request for another than the gateway does, or NULL. */
-static const char *ambiguity(struct exchange *exchange, bool ruled)
+static const char *ambiguity(struct http_exchange *exchange, bool ruled)
 {
     const struct head *head = exchange->head;
     if (head->target[0] != '/')
         return "its target is not a path; the gateway is no proxy";
     if (!exchange->named)
         return "its Host header must name the host and port connected to, once";
-    const char *fault = ruled ? http_target_fault(head->target) : NULL;
-    if (fault)
-        return arena_printf(&exchange->arena, "servers differ on what a path means that has %s", fault);
+    const char *error = ruled ? http_target_fault(head->target) : NULL;
+    if (error)
+        return arena_printf(&exchange->arena, "servers differ on what a path means that has %s", error);
     for (size_t i = 0; ruled && i < head->headers.count; i++) {
         /* To a CGI program, an underscore and a dash are the same. */
         char *name = arena_copy(&exchange->arena, head->headers.items[i].name);
@@ -77,10 +78,10 @@ static const char *ambiguity(struct exchange *exchange, bool ruled)
 }
 
 /* Why RULE, the strongest that matches, leaves the request refused, or NULL. */
-static const char *objection(struct session *session, const struct http_rule *rule, bool ruled)
+static const char *rule_refusal(struct http_connection *http, const struct http_rule *rule, bool ruled)
 {
-    const struct inspection *inspection = session->inspection;
-    struct exchange *exchange = &session->exchange;
+    const struct inspection *inspection = http->inspection;
+    struct http_exchange *exchange = &http->exchange;
     if (rule && rule->action == HTTP_ACTION_DENY)
         return arena_printf(&exchange->arena, "rule %td of network.http denies it, and deny beats allow",
                             rule - inspection->policy.network.http.items + 1);
@@ -91,30 +92,31 @@ static const char *objection(struct session *session, const struct http_rule *ru
     char host[HOST_PORT_SIZE];
     return arena_printf(&exchange->arena,
                         "no rule allows it; add {host: \"%s\", methods: [%s]%s} to network.http",
-                        host_with_port(host, session->host, session->to.port), exchange->head->method,
+                        host_with_port(host, http->host, http->to.port), exchange->head->method,
                         exchange->request.upgrade ? ", upgrade: true" : "");
 }
 
-bool admit_request(struct session *session, void (*answered)(void *session, bool allow))
+bool admit_request(struct http_connection *http, void (*answered)(void *http, bool allow))
 {
-    struct exchange *exchange = &session->exchange;
-    const struct network_policy *policy = &session->inspection->policy.network;
-    describe(session);
-    bool ruled = http_is_ruled(policy, session->host, session->to.port);
+    struct http_exchange *exchange = &http->exchange;
+    const struct network_policy *policy = &http->inspection->policy.network;
+    describe(http);
+    bool ruled = http_is_ruled(policy, http->host, http->to.port);
     const char *hint = ambiguity(exchange, ruled);
     const struct http_rule *rule = hint ? NULL : http_judge(policy, &exchange->request);
     if (!hint)
-        hint = objection(session, rule, ruled);
-    const char *stray = secrets_find_stray(&exchange->swaps, &exchange->arena, exchange->head);
-    if (stray) {
-        answer_refusal(session, 403, "secrets", secrets_hint(&exchange->arena, stray));
+        hint = rule_refusal(http, rule, ruled);
+    const char *misdirected =
+        secrets_find_misdirected(&exchange->replacers, &exchange->arena, exchange->head);
+    if (misdirected) {
+        answer_refusal(http, 403, "secrets", secrets_hint(&exchange->arena, misdirected));
     } else if (hint) {
-        answer_refusal(session, 403, "network.http", hint);
+        answer_refusal(http, 403, "network.http", hint);
     } else if (rule && rule->action == HTTP_ACTION_ASK) {
-        session->phase = PHASE_HELD;
-        hold_start(&session->hold, &session->connections->holds, "request",
-                   arena_printf(&exchange->arena, "%s %s", exchange->head->method, exchange->url),
-                   "network.http", answered, session);
+        http->phase = HTTP_PHASE_PENDING;
+        pending_approval_start(&http->approval, &http->connections->approvals, "request",
+                               arena_printf(&exchange->arena, "%s %s", exchange->head->method, exchange->url),
+                               "network.http", answered, http);
     } else {
         return true;
     }

@@ -36,19 +36,19 @@ static struct har_body read_attachment(struct har_reader *reader, const char *pa
 {
     AUTO_BUFFER struct buffer bytes = {0};
     if (reader->directory < 0)
-        return (struct har_body){.fault = "the body is a _file, which could be one that the policy hides; "
+        return (struct har_body){.error = "the body is a _file, which could be one that the policy hides; "
                                           "move the recording and its files to a directory of their own"};
     AUTO_FD int fd = open_attachment(reader, path);
     if (fd < 0)
         return (struct har_body){
-            .fault =
+            .error =
                 "the body is a _file, which must be a regular file beside or beneath the recording, with no "
                 "link to it, and with the name that Playwright gave it"};
     int result = buffer_read(&bytes, fd, HAR_LIMIT - MIN(reader->attached_bytes, HAR_LIMIT));
     reader->attached_bytes += bytes.length;
     if (result < 0)
         return (struct har_body){
-            .fault = "the body is a _file that cannot be read, or past 512 MiB of such files"};
+            .error = "the body is a _file that cannot be read, or past 512 MiB of such files"};
     return kept(reader, buffer_text(&bytes), bytes.length);
 }
 
@@ -71,7 +71,7 @@ static struct har_body decode_base64(struct har_reader *reader, const char *text
     for (int added = 0; *text && added <= 2; added++, buffer_add_text(&padded, "="))
         if (text_decode_base64(&bytes, padded.data))
             return kept(reader, buffer_text(&bytes), bytes.length);
-    return (struct har_body){.fault = "the recording gives the body as base64, which it is not"};
+    return (struct har_body){.error = "the recording gives the body as base64, which it is not"};
 }
 
 struct har_body har_read_body(struct har_reader *reader, const json_t *holder)
@@ -88,9 +88,9 @@ struct har_body har_read_body(struct har_reader *reader, const json_t *holder)
     /* _isBinary is Polly.JS's, for a list of pieces in hexadecimal. */
     if ((length && *encoding && strncasecmp(encoding, "utf", strlen("utf")) != 0) ||
         json_is_true(json_object_get(holder, "_isBinary")))
-        return (struct har_body){.fault = "the recording has the body in an encoding other than base64"};
+        return (struct har_body){.error = "the recording has the body in an encoding other than base64"};
     if (reader->repaired && memmem(json_string_value(text), length, HAR_REPAIR, strlen(HAR_REPAIR)))
-        return (struct har_body){.fault = "the recording has the body as text, which is not valid Unicode"};
+        return (struct har_body){.error = "the recording has the body as text, which is not valid Unicode"};
     struct har_body body = kept(reader, json_string_value(text), length);
     body.is_text = true;
     return body;

@@ -77,16 +77,16 @@ json_t *har_parse(int fd, bool *repaired, struct error *err)
     }
     if (starts_with(&text, "\xff\xfe") || starts_with(&text, "\xfe\xff"))
         convert_utf16(&text);
-    json_error_t fault;
-    json_t *document = text_parse_json_file(buffer_text(&text), text.length, PARSE_FLAGS, &fault);
+    json_error_t error;
+    json_t *document = text_parse_json_file(buffer_text(&text), text.length, PARSE_FLAGS, &error);
     *repaired = !document && text.length;
     if (*repaired) {
         repair_escapes(&text);
         repair_bytes(&text);
-        document = text_parse_json_file(text.data, text.length, PARSE_FLAGS, &fault);
+        document = text_parse_json_file(text.data, text.length, PARSE_FLAGS, &error);
     }
     if (!document)
-        error_format(err, 0, "it is not JSON: line %d: %s", fault.line, fault.text);
+        error_format(err, 0, "it is not JSON: line %d: %s", error.line, error.text);
     return document;
 }
 

@@ -1,6 +1,6 @@
 /*
  * What the parts that read a recording share. Programs differ in what they write, so a field of the wrong
- * type counts as absent, and what is wrong with one entry is told only to the request that needs it.
+ * type counts as absent, and what is wrong with one entry is reported only to the request that needs it.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ struct har_body {
     const char *bytes; /* NULL if the recording has none */
     size_t length;
     bool is_text;      /* the recording has it as characters, not as bytes */
-    const char *fault; /* or NULL: why it is not to be had */
+    const char *error; /* or NULL: why it is unavailable */
 };
 
 /* har_json.c */

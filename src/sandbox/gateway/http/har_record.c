@@ -122,27 +122,27 @@ static struct head redacted_head(struct arena *arena, const struct head *head)
     return copy;
 }
 
-static json_t *request_json(const struct take *take)
+static json_t *request_json(const struct har_capture *capture)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer sent = {0};
-    const struct head redacted = redacted_head(&arena, take->request), *head = &redacted;
-    const char *url = redact_url(&arena, take->url);
-    redact_request_body(&sent, &take->sent, head_get(head, "Content-Type"));
-    bool has_text = take->sent.length && take->sent.length == take->sent_length;
+    const struct head redacted = redacted_head(&arena, capture->request), *head = &redacted;
+    const char *url = redact_url(&arena, capture->url);
+    redact_request_body(&sent, &capture->sent, head_get(head, "Content-Type"));
+    bool has_text = capture->sent.length && capture->sent.length == capture->sent_length;
     return json_pack("{ss so ss s[] so so si sI so* ss*}", "method", head->method, "url", text_json(url),
-                     "httpVersion", head->old ? "HTTP/1.0" : "HTTP/1.1", "cookies", "headers",
+                     "httpVersion", head->is_http10 ? "HTTP/1.0" : "HTTP/1.1", "cookies", "headers",
                      headers_json(head), "queryString", query_json(url), "headersSize", -1, "bodySize",
-                     (json_int_t)take->sent_length, "postData",
-                     has_text ? body_json(head, &sent, "_encoding") : NULL, "_sha256", take->sent_sha256);
+                     (json_int_t)capture->sent_length, "postData",
+                     has_text ? body_json(head, &sent, "_encoding") : NULL, "_sha256", capture->sent_sha256);
 }
 
-static json_t *response_json(const struct take *take, bool whole)
+static json_t *response_json(const struct har_capture *capture, bool whole)
 {
     AUTO_ARENA struct arena arena = {0};
-    const struct head redacted = redacted_head(&arena, &take->response), *head = &redacted;
-    json_int_t size = (json_int_t)take->received.length;
-    json_t *content = body_json(head, &take->received, "encoding");
+    const struct head redacted = redacted_head(&arena, &capture->response), *head = &redacted;
+    json_int_t size = (json_int_t)capture->received.length;
+    json_t *content = body_json(head, &capture->received, "encoding");
     json_object_set_new(content, "size", json_integer(size));
     /* HAR holds bodies decompressed. This one is as a server sent it that was asked not to compress. */
     if (head_get(head, "Content-Encoding"))
@@ -151,18 +151,19 @@ static json_t *response_json(const struct take *take, bool whole)
                      text_json(head->reason), "httpVersion", "HTTP/1.1", "cookies", "headers",
                      headers_json(head), "content", content, "redirectURL", header_json(head, "Location"),
                      "headersSize", -1, "bodySize", size, "_cut", whole ? NULL : json_true(), "_reset",
-                     take->reset ? json_true() : NULL);
+                     capture->reset ? json_true() : NULL);
 }
 
-static int write_entry(struct recorder *recorder, const struct take *take, bool whole, struct error *err)
+static int write_entry(struct recorder *recorder, const struct har_capture *capture, bool whole,
+                       struct error *err)
 {
     char started[TIMESTAMP_SIZE];
-    json_int_t wait = (json_int_t)(take->answered_us - take->started_us) / 1000;
-    json_int_t receive = (json_int_t)(clock_now_us() - take->answered_us) / 1000;
-    AUTO_JSON json_t *entry = json_pack("{ss sI so so s{} s{si sI sI}}", "startedDateTime",
-                                        clock_format(started, take->started_unix_ms), "time", wait + receive,
-                                        "request", request_json(take), "response", response_json(take, whole),
-                                        "cache", "timings", "send", 0, "wait", wait, "receive", receive);
+    json_int_t wait = (json_int_t)(capture->answered_us - capture->started_us) / 1000;
+    json_int_t receive = (json_int_t)(clock_now_us() - capture->answered_us) / 1000;
+    AUTO_JSON json_t *entry = json_pack(
+        "{ss sI so so s{} s{si sI sI}}", "startedDateTime", clock_format(started, capture->started_unix_ms),
+        "time", wait + receive, "request", request_json(capture), "response", response_json(capture, whole),
+        "cache", "timings", "send", 0, "wait", wait, "receive", receive);
     if (!entry)
         return error_set(err, ENOMEM, "--record");
     AUTO_BUFFER struct buffer text = {0};
@@ -172,16 +173,17 @@ static int write_entry(struct recorder *recorder, const struct take *take, bool 
     return append(recorder, &text, err);
 }
 
-int recorder_finish(struct recorder *recorder, struct take *take, bool whole, struct error *err)
+int recorder_finish(struct recorder *recorder, struct har_capture *capture, bool whole, struct error *err)
 {
-    if (take->unanswered) {
-        take->response.reason = "";
-        take->answered_us = clock_now_us();
+    if (capture->unanswered) {
+        capture->response.reason = "";
+        capture->answered_us = clock_now_us();
     }
-    int result = take->response.status || take->unanswered ? write_entry(recorder, take, whole, err) : 0;
-    recorder->held -= take->sent.length + take->received.length;
-    buffer_free(&take->sent);
-    buffer_free(&take->received);
-    *take = (struct take){0};
+    int result =
+        capture->response.status || capture->unanswered ? write_entry(recorder, capture, whole, err) : 0;
+    recorder->held -= capture->sent.length + capture->received.length;
+    buffer_free(&capture->sent);
+    buffer_free(&capture->received);
+    *capture = (struct har_capture){0};
     return result;
 }

@@ -16,7 +16,7 @@ void har_format_hash(char out[HAR_HASH_SIZE], const unsigned char *digest)
         snprintf(out + 2 * i, 3, "%02x", digest[i]);
 }
 
-/* The supervisor has checked the way to the file. A jail may have changed that way since. */
+/* The supervisor has checked the file's path, but a jail may have changed that path since. */
 static int open_directory_of(int fd, const char *path)
 {
     char parent[PATH_MAX];
@@ -63,7 +63,8 @@ static bool is_conditional(const struct head *request)
     return head_get(request, "If-None-Match") || head_get(request, "If-Modified-Since");
 }
 
-static const struct reply *use(struct replay_entry *entry, const struct head *request, const char **why)
+static const struct local_response *use(struct replay_entry *entry, const struct head *request,
+                                        const char **why)
 {
     entry->used = true;
     if (entry->revalidates && is_conditional(request))
@@ -72,8 +73,8 @@ static const struct reply *use(struct replay_entry *entry, const struct head *re
         entry->reply.head.status = 200;
         entry->reply.head.reason = head_usual_reason(200);
     }
-    *why = entry->fault;
-    return entry->fault ? NULL : &entry->reply;
+    *why = entry->error;
+    return entry->error ? NULL : &entry->reply;
 }
 
 /* Why ENTRY, which has the method and URL of REQUEST, is passed over; or NULL. */
@@ -84,13 +85,13 @@ static const char *mismatch(const struct replay_entry *entry, const struct head 
         return "the recording has this URL only with another body";
     if (entry->range && (!range || strcmp(range, entry->range) != 0))
         return "the recording has only a part of this response, for another Range";
-    if (entry->revalidates && entry->fault && !is_conditional(request))
+    if (entry->revalidates && entry->error && !is_conditional(request))
         return "the recording has only a 304 without the body; record with the cache turned off";
-    return entry->unanswered ? entry->fault : NULL;
+    return entry->unanswered ? entry->error : NULL;
 }
 
-const struct reply *replay_find(struct replay *replay, const struct head *request, const char *url,
-                                const char *sha256, const char **why)
+const struct local_response *replay_find(struct replay *replay, const struct head *request, const char *url,
+                                         const char *sha256, const char **why)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *normal = har_normal_url(&arena, url);

@@ -53,7 +53,7 @@ static void read_hashes(struct replay_entry *entry, struct har_reader *reader, c
     struct har_body body = har_read_body(reader, data);
     bool is_form = json_array_size(fields) && strcasestr(har_text(data, "mimeType"), "x-www-form-urlencoded");
     bool is_empty = body.bytes && !json_array_size(fields) && har_number(request, "bodySize") <= 0;
-    entry->fault = body.fault;
+    entry->error = body.error;
     if (body.length || is_empty)
         add_hash(entry, reader->arena, body.bytes, body.length);
     for (size_t i = 0; is_form && !body.length && i < COUNT(form_styles); i++) {

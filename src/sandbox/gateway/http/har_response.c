@@ -66,7 +66,7 @@ static void supply_header(struct head *head, struct arena *arena, const char *na
 }
 
 /* HAR holds a body decompressed, but some programs keep it as it came. */
-static bool is_compressed(const struct reply *reply, const json_t *content)
+static bool is_compressed(const struct local_response *reply, const json_t *content)
 {
     const char *coding = head_get(&reply->head, "Content-Encoding");
     if (json_is_true(json_object_get(content, "_compressed")))
@@ -86,7 +86,7 @@ static void relabel_as_utf8(struct head *head, struct arena *arena)
             arena_printf(arena, "%.*scharset=utf-8%s", (int)(charset - type), type, strchrnul(charset, ';')));
 }
 
-static bool is_ascii(const struct reply *reply)
+static bool is_ascii(const struct local_response *reply)
 {
     for (size_t i = 0; i < reply->length; i++)
         if (reply->body[i] & 0x80)
@@ -117,13 +117,13 @@ static bool is_surely_empty(const struct head *head, const struct har_body *body
 }
 
 /* Why BODY is not the one that the response had, or NULL. Sizes are inexact: a charset can halve them. */
-static const char *body_fault(const struct har_reader *reader, const struct head *head,
+static const char *body_error(const struct har_reader *reader, const struct head *head,
                               const struct har_body *body, const json_t *response)
 {
     const json_t *content = json_object_get(response, "content");
     double size = har_number(content, "size"), length = (double)body->length;
-    if (body->fault)
-        return body->fault;
+    if (body->error)
+        return body->error;
     if (reader->is_own)
         return !body->bytes || (!body->length && size > 0) ? missing : NULL;
     if (!body->bytes || !body->length)
@@ -148,10 +148,10 @@ static void read_body(struct replay_entry *out, struct har_reader *reader, const
     out->reply.length = body.length;
     /* Browsers do not read the body of a redirect. */
     bool redirects = head->status / 100 == 3 && head_get(head, "Location");
-    if (!out->fault && out->revalidates && !body.length)
-        out->fault = missing;
-    if (!out->fault && (out->revalidates || (head_has_body(head, out->method) && !redirects)))
-        out->fault = body_fault(reader, head, &body, response);
+    if (!out->error && out->revalidates && !body.length)
+        out->error = missing;
+    if (!out->error && (out->revalidates || (head_has_body(head, out->method) && !redirects)))
+        out->error = body_error(reader, head, &body, response);
     if (!is_compressed(&out->reply, content))
         head_remove(head, "Content-Encoding");
     if (reader->is_own)
@@ -184,7 +184,7 @@ void har_read_response(struct replay_entry *out, struct har_reader *reader, cons
     /* Browsers list a request that failed with the status 0 or -1, and an upgrade with 101. */
     if (status < 200 || status > 999) {
         out->unanswered = true;
-        out->fault = "the recording has this request, but it got no response";
+        out->error = "the recording has this request, but it got no response";
         return;
     }
     const char *reason = har_text(response, "statusText");

@@ -25,8 +25,8 @@ struct inspection {
     size_t *mock_turns; /* how many requests each mock has answered */
     struct recorder recorder;
     struct replay replay;
-    LIST_HEAD(, session) sessions;
+    LIST_HEAD(, http_connection) connections;
 };
 
 /* Fills a zeroed INSPECTION from CONFIG's files, and writes the jail's CA bundles. */
-int inspection_set_up(struct inspection *inspection, struct orders *orders, struct error *err);
+int inspection_set_up(struct inspection *inspection, struct server_config *config, struct error *err);

@@ -1,5 +1,5 @@
 /* Decides which connections are inspected, and keeps the others from passing for one of those. */
-#include "sandbox/gateway/http/session.h"
+#include "sandbox/gateway/http/http_connection.h"
 
 #include <string.h>
 
@@ -15,7 +15,7 @@ static bool is_open(enum network_verdict verdict)
     return verdict == NETWORK_ALLOWED || verdict == NETWORK_ASK;
 }
 
-/* What is left to the plain gateway because the policy refuses it, that refuses by the same verdict. */
+/* A connection that the policy refuses is left to the plain relay, which reaches the same verdict. */
 static bool is_taken(const struct inspection *inspection, enum network_verdict verdict, const char *host,
                      uint16_t port)
 {
@@ -24,7 +24,10 @@ static bool is_taken(const struct inspection *inspection, enum network_verdict v
     return is_open(verdict) && is_wanted(inspection, host, port);
 }
 
-/* Whether the rules let some request reach HOST with no question. Each rule's own words are tried as one. */
+/*
+ * Whether the rules let some request reach HOST with no question. Each rule's first method and path are
+ * tried.
+ */
 static bool has_allowed_request(const struct network_policy *policy, const char *host, uint16_t port)
 {
     for (const struct http_rule *rule = policy->http.items; rule < policy->http.items + policy->http.count;
@@ -69,12 +72,12 @@ static bool restricts_requests(const struct network_policy *policy)
     return false;
 }
 
-/* A request that the rules refuse must not have told anyone anything. A mock needs no host. */
+/* A request that the rules refuse must cause no lookup and no connection. A mock needs neither. */
 static bool may_dial(struct inspector *self, struct connections *connections, struct endpoint to,
                      const char *host)
 {
     const struct inspection *inspection = (struct inspection *)self;
-    enum network_verdict verdict = connections_judge(connections, to);
+    enum network_verdict verdict = connections_evaluate(connections, to);
     if (!is_taken(inspection, verdict, host, to.port))
         return true;
     if (self->offline || verdict != NETWORK_ALLOWED || http_is_mocked(self->policy, host, to.port))
@@ -89,14 +92,14 @@ static bool take(struct inspector *self, struct connections *connections, int fd
                  const struct tool_socket *socket, const char *host)
 {
     struct inspection *inspection = (struct inspection *)self;
-    enum network_verdict verdict = connections_judge(connections, socket->remote);
+    enum network_verdict verdict = connections_evaluate(connections, socket->remote);
     if (!is_taken(inspection, verdict, host, socket->remote.port))
         return false;
-    session_start(inspection, connections, fd, socket, host, is_open(verdict));
+    http_connection_start(inspection, connections, fd, socket, host, is_open(verdict));
     return true;
 }
 
-static bool screen(struct inspector *self, struct connections *connections, const char *host, uint16_t port,
+static bool filter(struct inspector *self, struct connections *connections, const char *host, uint16_t port,
                    const uint8_t *bytes, size_t length)
 {
     const struct inspection *inspection = (struct inspection *)self;
@@ -109,41 +112,43 @@ static bool screen(struct inspector *self, struct connections *connections, cons
         return false;
     }
     AUTO_ARENA struct arena arena = {0};
-    struct secret_swaps swaps;
-    secrets_prepare(&swaps, &arena, &inspection->secrets, host, port, false);
-    swap_bytes(&swaps.watch, memcpy(arena_alloc(&arena, length), bytes, length), length);
-    if (swaps.watch.found)
-        reporter_request(connections->reporter, "secrets", target, secrets_hint(&arena, swaps.watch.found));
-    return !swaps.watch.found;
+    struct secret_replacers replacers;
+    secrets_prepare(&replacers, &arena, &inspection->secrets, host, port, false);
+    replacer_bytes(&replacers.detect, memcpy(arena_alloc(&arena, length), bytes, length), length);
+    if (replacers.detect.found)
+        reporter_request(connections->reporter, "secrets", target,
+                         secrets_hint(&arena, replacers.detect.found));
+    return !replacers.detect.found;
 }
 
 static void sweep(struct inspector *self)
 {
     struct inspection *inspection = (struct inspection *)self;
-    for (struct session *each = LIST_FIRST(&inspection->sessions); each; each = LIST_NEXT(each, link))
-        session_sweep(each);
+    for (struct http_connection *each = LIST_FIRST(&inspection->connections); each;
+         each = LIST_NEXT(each, link))
+        http_connection_sweep(each);
 }
 
 static void close_all(struct inspector *self)
 {
     struct inspection *inspection = (struct inspection *)self;
-    for (struct session *each = LIST_FIRST(&inspection->sessions), *next; each; each = next) {
+    for (struct http_connection *each = LIST_FIRST(&inspection->connections), *next; each; each = next) {
         next = LIST_NEXT(each, link);
-        session_close(each);
+        http_connection_close(each);
     }
 }
 
-static int create(struct orders *orders, struct error *err)
+static int create(struct server_config *config, struct error *err)
 {
     struct inspection *inspection = memory_alloc(sizeof *inspection);
     inspection->inspector = (struct inspector){.policy = &inspection->policy.network,
                                                .may_dial = may_dial,
                                                .take = take,
-                                               .screen = screen,
+                                               .filter = filter,
                                                .sweep = sweep,
                                                .close = close_all};
-    orders->inspector = &inspection->inspector;
-    return inspection_set_up(inspection, orders, err);
+    config->inspector = &inspection->inspector;
+    return inspection_set_up(inspection, config, err);
 }
 
-int (*const inspector_create)(struct orders *orders, struct error *err) = create;
+int (*const inspector_create)(struct server_config *config, struct error *err) = create;

@@ -1,5 +1,5 @@
 /*
- * HTTP/1 messages, read strictly and written anew. Nothing is passed on as it came, so the far side cannot
+ * HTTP/1 messages, read strictly and written anew. Nothing is passed on as it came, so the remote side cannot
  * find the end of a message anywhere but where the gateway did.
  */
 #pragma once
@@ -13,33 +13,34 @@ struct head {
     unsigned status;             /* of a response, as is the next */
     const char *reason;
     struct variable_list headers;
-    bool old;     /* HTTP/1.0 */
-    bool last;    /* on its connection */
-    bool chunked; /* its body */
+    bool is_http10; /* HTTP/1.0 */
+    bool last;      /* on its connection */
+    bool chunked;   /* its body */
 };
 
-enum piece {
-    PIECE_NONE, /* more bytes are needed */
-    PIECE_HEAD,
-    PIECE_BODY,
-    PIECE_END,
-    PIECE_BAD
+enum read_result {
+    READ_NONE, /* more bytes are needed */
+    READ_HEAD,
+    READ_BODY,
+    READ_END,
+    READ_ERROR
 };
 
-struct reader;
+struct http_reader;
 
-struct reader *reader_create(void);
-/* Begins a message: a request, or else the response to a request with the method ANSWERS. */
-void reader_start(struct reader *reader, const char *answers);
-/* Takes the next piece from IN, and appends to BODY what it has of that. ENDED: IN will get no more. */
-enum piece reader_next(struct reader *reader, struct evbuffer *in, bool ended, struct evbuffer *body);
-/* From PIECE_HEAD until the next reader_start. */
-const struct head *reader_head(const struct reader *reader);
-/* Why the piece was bad. */
-const char *reader_fault(const struct reader *reader);
-/* Whether a piece was bad for more than ending too soon. */
-bool reader_found_malformed(const struct reader *reader);
-void reader_free(struct reader *reader);
+struct http_reader *http_reader_create(void);
+/* Begins a message: a request, or else the response to a request with REQUEST_METHOD. */
+void http_reader_start(struct http_reader *reader, const char *request_method);
+/* Reads on from IN, and appends any bytes of the body to BODY. ENDED: IN will get no more. */
+enum read_result http_reader_next(struct http_reader *reader, struct evbuffer *in, bool ended,
+                                  struct evbuffer *body);
+/* From READ_HEAD until the next http_reader_start. */
+const struct head *http_reader_head(const struct http_reader *reader);
+/* The reason for READ_ERROR. */
+const char *http_reader_fault(const struct http_reader *reader);
+/* Whether that was for more than a truncated message. */
+bool http_reader_found_malformed(const struct http_reader *reader);
+void http_reader_free(struct http_reader *reader);
 
 /* The value of the first header NAME, or NULL. */
 const char *head_get(const struct head *head, const char *name);

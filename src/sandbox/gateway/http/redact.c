@@ -21,11 +21,11 @@ enum {
 };
 
 /* clang-format off */
-/* Beside the names that settings give their credentials. */
+/* In addition to the names that credentials_named knows. */
 static const char *const web_names[] = {"*sess*id*", "*session", "*session[-_]*", "sid", "*[-_.]sid", "*[cx]srf*", "*ticket",
                                         "*assertion*", "*verifier", "saml*", "*hmac*", "*authentication*"};
 static const char *const password_names[] = {"*pass*", "*pw*", "*otp*"};
-/* These speak of credentials, hold none, and steer a client. */
+/* These have names like credentials but hold none, and clients depend on them. */
 static const char *const harmless_headers[] = {"access-control-*", "*-authenticate", "*ratelimit*", "*rate-limit*",
                                                "proxy-status", "*security-policy*"};
 static const char *const schemes[] = {"basic *", "bearer *", "token *", "digest *", "negotiate *"};
@@ -85,34 +85,34 @@ static const char *hashed_marker(char out[MARKER_SIZE], const char *value, size_
     return out;
 }
 
-enum piece_kind {
-    PIECE_WORD, /* a name, or a part of a path */
-    PIECE_VALUE,
-    PIECE_USER /* with a password, before a host */
+enum url_part_kind {
+    URL_WORD, /* a name, or a part of a path */
+    URL_VALUE,
+    URL_USER /* with a password, before a host */
 };
 
 /* A text is made of these, with one character after each. */
-struct url_piece {
-    enum piece_kind kind;
+struct url_part {
+    enum url_part_kind kind;
     const char *at;
     size_t length;
 };
 
-static struct url_piece first_piece(const char *text)
+static struct url_part first_part(const char *text)
 {
-    return (struct url_piece){PIECE_WORD, text, strcspn(text, WORD_ENDS)};
+    return (struct url_part){URL_WORD, text, strcspn(text, WORD_ENDS)};
 }
 
-/* Its kind does not depend on what is in LAST, so that a text with markers has the pieces of its original. */
-static struct url_piece next_piece(struct url_piece last)
+/* Its kind does not depend on what is in LAST, so that a text with markers has the parts of its original. */
+static struct url_part next_part(struct url_part last)
 {
     const char *at = last.at + last.length + 1;
-    if (at[-1] == '=' || (at[-1] == '"' && last.kind == PIECE_VALUE && !last.length))
-        return (struct url_piece){PIECE_VALUE, at, strcspn(at, VALUE_ENDS)};
+    if (at[-1] == '=' || (at[-1] == '"' && last.kind == URL_VALUE && !last.length))
+        return (struct url_part){URL_VALUE, at, strcspn(at, VALUE_ENDS)};
     const char *end = at[-1] == '/' && !last.length ? memrchr(at, '@', strcspn(at, VALUE_ENDS "/?")) : NULL;
     if (end)
-        return (struct url_piece){PIECE_USER, at, (size_t)(end - at)};
-    return first_piece(at);
+        return (struct url_part){URL_USER, at, (size_t)(end - at)};
+    return first_part(at);
 }
 
 /* VALUE may be a URL in turn, with a query of its own. */
@@ -122,36 +122,36 @@ static bool holds_credential(const char *value)
     return credentials_within(value) || (query && credentials_within(query + 1));
 }
 
-/* NAME is the last word before PIECE. */
-static void add_piece(struct buffer *out, struct url_piece piece, struct url_piece name)
+/* NAME is the last word before PART. */
+static void add_part(struct buffer *out, struct url_part part, struct url_part name)
 {
-    AUTO_FREE char *plain = unescape(piece.at, piece.length);
-    AUTO_FREE char *key = unescape(name.at, piece.kind == PIECE_VALUE ? name.length : 0);
-    bool is_named = names_credential(key) || (strcasecmp(key, "code") == 0 && piece.length >= CODE_LENGTH);
+    AUTO_FREE char *plain = unescape(part.at, part.length);
+    AUTO_FREE char *key = unescape(name.at, part.kind == URL_VALUE ? name.length : 0);
+    bool is_named = names_credential(key) || (strcasecmp(key, "code") == 0 && part.length >= CODE_LENGTH);
     char marker[MARKER_SIZE];
-    if (!piece.length || !(is_named || piece.kind == PIECE_USER || holds_credential(plain)))
-        buffer_add(out, piece.at, piece.length);
-    else if (piece.kind == PIECE_USER || names_password(key) || fnmatch("*://*@*", plain, 0) == 0)
+    if (!part.length || !(is_named || part.kind == URL_USER || holds_credential(plain)))
+        buffer_add(out, part.at, part.length);
+    else if (part.kind == URL_USER || names_password(key) || fnmatch("*://*@*", plain, 0) == 0)
         buffer_add_text(out, MARKER);
     else
-        buffer_add_text(out, hashed_marker(marker, piece.at, piece.length));
+        buffer_add_text(out, hashed_marker(marker, part.at, part.length));
 }
 
 const char *redact_url(struct arena *arena, const char *text)
 {
     AUTO_BUFFER struct buffer out = {0};
-    struct url_piece name = first_piece(text);
-    for (struct url_piece piece = name;; piece = next_piece(piece)) {
-        add_piece(&out, piece, name);
-        if (!piece.at[piece.length])
+    struct url_part name = first_part(text);
+    for (struct url_part part = name;; part = next_part(part)) {
+        add_part(&out, part, name);
+        if (!part.at[part.length])
             return arena_copy(arena, buffer_text(&out));
-        buffer_add(&out, piece.at + piece.length, 1);
-        if (piece.kind == PIECE_WORD)
-            name = piece;
+        buffer_add(&out, part.at + part.length, 1);
+        if (part.kind == URL_WORD)
+            name = part;
     }
 }
 
-static bool piece_matches(struct url_piece recorded, struct url_piece given)
+static bool part_matches(struct url_part recorded, struct url_part given)
 {
     char marker[MARKER_SIZE];
     if (!is_marker(recorded.at, recorded.length))
@@ -165,12 +165,12 @@ bool redact_url_matches(const char *recorded, const char *given)
 {
     if (!strstr(recorded, MARKER))
         return strcmp(recorded, given) == 0;
-    struct url_piece kept = first_piece(recorded), sent = first_piece(given);
-    while (kept.at[kept.length] == sent.at[sent.length] && piece_matches(kept, sent)) {
+    struct url_part kept = first_part(recorded), sent = first_part(given);
+    while (kept.at[kept.length] == sent.at[sent.length] && part_matches(kept, sent)) {
         if (!kept.at[kept.length])
             return true;
-        kept = next_piece(kept);
-        sent = next_piece(sent);
+        kept = next_part(kept);
+        sent = next_part(sent);
     }
     return false;
 }

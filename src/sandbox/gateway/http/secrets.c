@@ -31,13 +31,14 @@ static const char *base64_core(struct arena *arena, const char *text, size_t off
 }
 
 /* FROM as it is, and within any base64, which is how Basic authentication has it. */
-static void add_forms(struct swap *swap, struct arena *arena, const char *from, const char *to,
+static void add_forms(struct replacer *replacer, struct arena *arena, const char *from, const char *to,
                       const char *name)
 {
-    swap_add(swap, arena, (struct swap_pair){from, to, strlen(from), name});
+    replacer_add(replacer, arena, (struct replacer_pair){from, to, strlen(from), name});
     for (size_t offset = 0; offset < 3; offset++) {
         const char *core = base64_core(arena, from, offset);
-        swap_add(swap, arena, (struct swap_pair){core, base64_core(arena, to, offset), strlen(core), name});
+        replacer_add(replacer, arena,
+                     (struct replacer_pair){core, base64_core(arena, to, offset), strlen(core), name});
     }
 }
 
@@ -49,7 +50,7 @@ enum escaping {
 };
 
 /* An escaped value is longer than its stand-in, which is then repeated to fill the place. */
-static void mask_escaped(struct swap *mask, struct arena *arena, const struct kept_secret *secret,
+static void mask_escaped(struct replacer *mask, struct arena *arena, const struct loaded_secret *secret,
                          enum escaping escaping)
 {
     size_t length = strlen(secret->value), size = 0;
@@ -66,11 +67,11 @@ static void mask_escaped(struct swap *mask, struct arena *arena, const struct ke
     for (size_t i = 0; i < size; i++)
         to[i] = secret->stand_in[i % length];
     if (size > length)
-        swap_add(mask, arena, (struct swap_pair){from, to, size, secret->policy->name});
+        replacer_add(mask, arena, (struct replacer_pair){from, to, size, secret->policy->name});
 }
 
 /* Escapings differ, but all leave these characters alone. A run must be too long to occur by chance. */
-static void mask_runs(struct swap *mask, struct arena *arena, const struct kept_secret *secret)
+static void mask_runs(struct replacer *mask, struct arena *arena, const struct loaded_secret *secret)
 {
     enum {
         SHORTEST_RUN = 12
@@ -80,25 +81,26 @@ static void mask_runs(struct swap *mask, struct arena *arena, const struct kept_
     for (size_t at = 0, run; at < length; at += run + 1) {
         run = strspn(secret->value + at, plain);
         if (run >= SHORTEST_RUN && run < length)
-            swap_add(
+            replacer_add(
                 mask, arena,
-                (struct swap_pair){secret->value + at, secret->stand_in + at, run, secret->policy->name});
+                (struct replacer_pair){secret->value + at, secret->stand_in + at, run, secret->policy->name});
     }
 }
 
-void secrets_prepare(struct secret_swaps *out, struct arena *arena, const struct secrets *secrets,
+void secrets_prepare(struct secret_replacers *out, struct arena *arena, const struct secrets *secrets,
                      const char *host, uint16_t port, bool tls)
 {
-    *out = (struct secret_swaps){0};
+    *out = (struct secret_replacers){0};
     for (size_t i = 0; i < secrets->count; i++) {
-        const struct kept_secret *secret = &secrets->items[i];
+        const struct loaded_secret *secret = &secrets->items[i];
         const char *name = secret->policy->name;
         bool own_host = http_is_secret_host(secret->policy, host, port);
         if (own_host && tls)
-            swap_add(&out->fill, arena,
-                     (struct swap_pair){secret->stand_in, secret->value, strlen(secret->value), name});
+            replacer_add(
+                &out->inject, arena,
+                (struct replacer_pair){secret->stand_in, secret->value, strlen(secret->value), name});
         else
-            add_forms(&out->watch, arena, secret->stand_in, secret->stand_in, name);
+            add_forms(&out->detect, arena, secret->stand_in, secret->stand_in, name);
         /* Whatever this request carries: a host may echo what an earlier one did. */
         if (!own_host)
             continue;
@@ -109,17 +111,18 @@ void secrets_prepare(struct secret_swaps *out, struct arena *arena, const struct
     }
 }
 
-const char *secrets_find_stray(struct secret_swaps *swaps, struct arena *arena, const struct head *request)
+const char *secrets_find_misdirected(struct secret_replacers *replacers, struct arena *arena,
+                                     const struct head *request)
 {
-    swap_text(&swaps->watch, arena, request->target);
+    replacer_text(&replacers->detect, arena, request->target);
     for (size_t i = 0; i < request->headers.count; i++) {
-        swap_text(&swaps->watch, arena, request->headers.items[i].name);
-        swap_text(&swaps->watch, arena, request->headers.items[i].value);
+        replacer_text(&replacers->detect, arena, request->headers.items[i].name);
+        replacer_text(&replacers->detect, arena, request->headers.items[i].value);
     }
-    return swaps->watch.found;
+    return replacers->detect.found;
 }
 
-static const char *fill_value(struct secret_swaps *swaps, struct arena *arena, const char *value)
+static const char *inject_into(struct secret_replacers *replacers, struct arena *arena, const char *value)
 {
     static const char scheme[] = "Basic ";
     const size_t skipped = strlen(scheme);
@@ -127,40 +130,40 @@ static const char *fill_value(struct secret_swaps *swaps, struct arena *arena, c
     if (strncasecmp(value, scheme, skipped) == 0 && text_decode_base64(&plain, value + skipped) &&
         plain.length) {
         const char *given = base64_encode(arena, plain.data, plain.length);
-        swap_bytes(&swaps->fill, plain.data, plain.length);
+        replacer_bytes(&replacers->inject, plain.data, plain.length);
         const char *filled = base64_encode(arena, plain.data, plain.length);
         if (strcmp(given, filled) != 0) {
-            swap_add(&swaps->mask, arena, (struct swap_pair){filled, given, strlen(filled), ""});
+            replacer_add(&replacers->mask, arena, (struct replacer_pair){filled, given, strlen(filled), ""});
             return arena_printf(arena, "%s%s", scheme, filled);
         }
     }
-    return swap_text(&swaps->fill, arena, value);
+    return replacer_text(&replacers->inject, arena, value);
 }
 
-void secrets_fill(struct secret_swaps *swaps, struct arena *arena, struct head *request)
+void secrets_inject(struct secret_replacers *replacers, struct arena *arena, struct head *request)
 {
-    if (swaps->mask.count == 0)
+    if (replacers->mask.count == 0)
         return;
     for (size_t i = 0; i < request->headers.count; i++)
-        request->headers.items[i].value = fill_value(swaps, arena, request->headers.items[i].value);
+        request->headers.items[i].value = inject_into(replacers, arena, request->headers.items[i].value);
     /* Compressed, or fetched in parts, an echo would not be found. A server is free to ignore all three. */
     head_set(request, arena, "Accept-Encoding", "identity");
     head_remove(request, "Sec-WebSocket-Extensions");
     head_remove(request, "Range");
 }
 
-bool secrets_mask(struct secret_swaps *swaps, struct arena *arena, struct head *response)
+bool secrets_mask(struct secret_replacers *replacers, struct arena *arena, struct head *response)
 {
-    if (swaps->mask.count == 0)
+    if (replacers->mask.count == 0)
         return true;
     bool readable = true;
-    response->reason = swap_text(&swaps->mask, arena, response->reason);
+    response->reason = replacer_text(&replacers->mask, arena, response->reason);
     for (size_t i = 0; i < response->headers.count; i++) {
         struct variable *header = &response->headers.items[i];
         readable &=
             strcasecmp(header->name, "Content-Encoding") != 0 || !strcasecmp(header->value, "identity");
-        header->name = swap_text(&swaps->mask, arena, header->name);
-        header->value = swap_text(&swaps->mask, arena, header->value);
+        header->name = replacer_text(&replacers->mask, arena, header->name);
+        header->value = replacer_text(&replacers->mask, arena, header->value);
     }
     return readable;
 }

@@ -32,9 +32,9 @@ static int take_secret(struct inspection *inspection, int fd, struct error *err)
         buffer_read(&both, fd, (size_t)2 * SECRET_LIMIT) < 0 || both.length / 2 < SECRET_MINIMUM)
         return error_set(err, EPROTO, "receive it");
     size_t length = both.length / 2;
-    struct kept_secret secret = {&policy->secrets.items[inspection->secrets.count],
-                                 arena_copy_n(&policy->arena, both.data, length),
-                                 arena_copy_n(&policy->arena, both.data + length, length)};
+    struct loaded_secret secret = {&policy->secrets.items[inspection->secrets.count],
+                                   arena_copy_n(&policy->arena, both.data, length),
+                                   arena_copy_n(&policy->arena, both.data + length, length)};
     LIST_ADD(&policy->arena, &inspection->secrets, secret);
     return 0;
 }
@@ -59,7 +59,7 @@ static int load_file(struct inspection *inspection, struct config_item *item, st
         return take_secret(inspection, fd, err);
     case CONFIG_ROOTS:
     case CONFIG_CA_FILE:
-        return trust_read(&inspection->tls.trust, fd, item->kind == CONFIG_CA_FILE, err);
+        return ca_bundle_read(&inspection->tls.ca_bundle, fd, item->kind == CONFIG_CA_FILE, err);
     case CONFIG_MOCK_BODY:
         return take_body(inspection, item->text, fd, err);
     case CONFIG_RECORD:
@@ -74,19 +74,19 @@ static int load_file(struct inspection *inspection, struct config_item *item, st
 }
 
 /* A system may have none. */
-static int read_system_roots(struct trust *trust, struct error *err)
+static int read_system_roots(struct ca_bundle *ca_bundle, struct error *err)
 {
     const char *path = X509_get_default_cert_file();
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return errno == ENOENT ? 0 : error_set(err, errno, "open %s", path);
-    return trust_read(trust, fd, false, err) < 0 ? error_context(err, "%s", path) : 0;
+    return ca_bundle_read(ca_bundle, fd, false, err) < 0 ? error_context(err, "%s", path) : 0;
 }
 
-int inspection_set_up(struct inspection *inspection, struct orders *orders, struct error *err)
+int inspection_set_up(struct inspection *inspection, struct server_config *config, struct error *err)
 {
-    struct config_item *first = orders->inspector_files.items, *end = first + orders->inspector_files.count;
-    struct trust *trust = &inspection->tls.trust;
+    struct config_item *first = config->inspector_files.items, *end = first + config->inspector_files.count;
+    struct ca_bundle *ca_bundle = &inspection->tls.ca_bundle;
     bool has_roots = false;
     inspection->recorder.fd = -1;
     for (struct config_item *item = first; item < end; item++) {
@@ -94,11 +94,12 @@ int inspection_set_up(struct inspection *inspection, struct orders *orders, stru
         if (load_file(inspection, item, err) < 0)
             return error_context(err, "%s", item->text);
     }
-    if ((!has_roots && read_system_roots(trust, err) < 0) || tls_init(&inspection->tls, err) < 0)
+    if ((!has_roots && read_system_roots(ca_bundle, err) < 0) || tls_init(&inspection->tls, err) < 0)
         return -1;
     for (struct config_item *item = first; item < end; item++) {
         AUTO_FD int fd = fd_take(&item->fd);
-        if (item->kind == CONFIG_CA_BUNDLE && trust_write(trust, (enum trust_file)item->number, fd) < 0)
+        if (item->kind == CONFIG_CA_BUNDLE &&
+            ca_bundle_write(ca_bundle, (enum trust_file)item->number, fd) < 0)
             return error_set(err, errno, "write the certificates that the jail trusts");
     }
     /* Last, so that a call that is refused leaves the earlier recording as it was. */

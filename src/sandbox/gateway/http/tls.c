@@ -1,4 +1,7 @@
-/* TLS on both sides: toward the tool under the call's own CA, and toward hosts with their proof checked. */
+/*
+ * TLS on both sides: toward the tool under the call's own CA, and toward hosts with their certificates
+ * verified.
+ */
 #include "sandbox/gateway/http/tls.h"
 
 #include <openssl/err.h>
@@ -67,7 +70,7 @@ static SSL_CTX *create_context(const SSL_METHOD *method)
     if (!context)
         return NULL;
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    /* Many peers end without TLS's own notice. Where framing cannot tell, forward.c tells the tool. */
+    /* Many peers close without close_notify. Where a body may be cut, forward.c passes that on. */
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_mode(context, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
@@ -93,11 +96,11 @@ int tls_init(struct tls *tls, struct error *err)
     SSL_CTX_set_verify(tls->toward_host, SSL_VERIFY_PEER, NULL);
     /* As in curl, a trusted certificate ends a chain even if it is no root. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(tls->toward_host), X509_V_FLAG_PARTIAL_CHAIN);
-    trust_add(&tls->trust, tls->ca);
+    ca_bundle_add(&tls->ca_bundle, tls->ca);
     return 0;
 }
 
-static SSL *kept_if(bool ready, SSL *connection)
+static SSL *free_unless(bool ready, SSL *connection)
 {
     ERR_clear_error();
     if (ready)
@@ -127,19 +130,20 @@ SSL *tls_accept(const struct tls *tls, int fd, const char *host)
     X509_free(certificate);
     if (ready)
         SSL_set_accept_state(connection);
-    return kept_if(ready, connection);
+    return free_unless(ready, connection);
 }
 
 SSL *tls_connect(struct tls *tls, int fd, const char *host)
 {
-    /* Not the call's CA, which vouches for nobody outside. */
+    /* Without the call's CA, which must not validate a host outside. */
     if (!tls->roots_parsed)
-        trust_fill_store(&tls->trust, tls->trust.count - 1, SSL_CTX_get_cert_store(tls->toward_host));
+        ca_bundle_fill_store(&tls->ca_bundle, tls->ca_bundle.count - 1,
+                             SSL_CTX_get_cert_store(tls->toward_host));
     tls->roots_parsed = true;
     struct address address;
     SSL *connection = SSL_new(tls->toward_host);
     if (!connection)
-        return kept_if(false, NULL);
+        return free_unless(false, NULL);
     X509_VERIFY_PARAM *check = SSL_get0_param(connection);
     X509_VERIFY_PARAM_set_hostflags(check, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     bool named;
@@ -148,10 +152,10 @@ SSL *tls_connect(struct tls *tls, int fd, const char *host)
     else
         named = X509_VERIFY_PARAM_set1_host(check, host, 0) && SSL_set_tlsext_host_name(connection, host);
     SSL_set_connect_state(connection);
-    return kept_if(named && SSL_set_fd(connection, fd), connection);
+    return free_unless(named && SSL_set_fd(connection, fd), connection);
 }
 
-const char *tls_distrust(const SSL *connection)
+const char *tls_verify_error(const SSL *connection)
 {
     long result = SSL_get_verify_result(connection);
     return result == X509_V_OK ? NULL : X509_verify_cert_error_string(result);

@@ -2,7 +2,7 @@
  * Trusted certificates as NSS keeps them: PKCS #11 objects in an SQLite table. The attribute 0x81 is the
  * column a81, and a number is four bytes, the highest first.
  */
-#include "sandbox/gateway/http/trust.h"
+#include "sandbox/gateway/http/ca_bundle.h"
 
 #include <errno.h>
 #include <openssl/sha.h>
@@ -75,13 +75,13 @@ static bool add_certificate(sqlite3 *database, size_t number, struct certificate
     return done;
 }
 
-int trust_nss_write(const struct trust *trust, int fd)
+int ca_bundle_write_nss(const struct ca_bundle *ca_bundle, int fd)
 {
     sqlite3 *database = NULL;
     bool done = sqlite3_open(":memory:", &database) == SQLITE_OK &&
                 sqlite3_exec(database, create_table, NULL, NULL, NULL) == SQLITE_OK;
-    for (size_t i = 0; done && i < trust->count; i++)
-        done = add_certificate(database, i + 1, trust->items[i]);
+    for (size_t i = 0; done && i < ca_bundle->count; i++)
+        done = add_certificate(database, i + 1, ca_bundle->items[i]);
     sqlite3_int64 size = 0;
     unsigned char *bytes = done ? sqlite3_serialize(database, "main", &size, 0) : NULL;
     sqlite3_close(database);

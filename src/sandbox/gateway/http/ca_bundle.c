@@ -1,5 +1,5 @@
 /* The certificates that a call trusts, and the files in which the jail's tools find them. */
-#include "sandbox/gateway/http/trust.h"
+#include "sandbox/gateway/http/ca_bundle.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -17,10 +17,10 @@ enum {
 };
 #define JKS_MAGIC 0xfeedfeed
 
-static void add(struct trust *trust, const unsigned char *der, size_t length, bool extra)
+static void add(struct ca_bundle *ca_bundle, const unsigned char *der, size_t length, bool extra)
 {
-    struct certificate copy = {memcpy(arena_alloc(&trust->arena, length), der, length), length, extra};
-    LIST_ADD(&trust->arena, trust, copy);
+    struct certificate copy = {memcpy(arena_alloc(&ca_bundle->arena, length), der, length), length, extra};
+    LIST_ADD(&ca_bundle->arena, ca_bundle, copy);
 }
 
 static X509 *parse(struct certificate certificate)
@@ -28,45 +28,45 @@ static X509 *parse(struct certificate certificate)
     return d2i_X509(NULL, &certificate.der, (long)certificate.length);
 }
 
-int trust_read(struct trust *trust, int fd, bool extra, struct error *err)
+int ca_bundle_read(struct ca_bundle *ca_bundle, int fd, bool extra, struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
     if (buffer_read(&text, fd, PEM_LIMIT) < 0)
         return error_set(err, errno, "read it");
-    size_t first = trust->count;
+    size_t first = ca_bundle->count;
     BIO *source = BIO_new_mem_buf(buffer_text(&text), (int)text.length);
     unsigned char *der;
     for (long length; PEM_bytes_read_bio(&der, &length, NULL, PEM_STRING_X509, source, NULL, "");) {
-        add(trust, der, (size_t)length, extra);
+        add(ca_bundle, der, (size_t)length, extra);
         OPENSSL_free(der);
     }
     bool whole = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
     BIO_free(source);
-    for (size_t i = first; extra && whole && i < trust->count; i++) {
-        X509 *certificate = parse(trust->items[i]);
+    for (size_t i = first; extra && whole && i < ca_bundle->count; i++) {
+        X509 *certificate = parse(ca_bundle->items[i]);
         whole = certificate != NULL;
         X509_free(certificate);
     }
     ERR_clear_error();
     if (!whole)
         return error_set(err, 0, "it holds a damaged certificate");
-    return extra && trust->count == first ? error_set(err, 0, "it holds no certificate in PEM form") : 0;
+    return extra && ca_bundle->count == first ? error_set(err, 0, "it holds no certificate in PEM form") : 0;
 }
 
-void trust_add(struct trust *trust, const X509 *certificate)
+void ca_bundle_add(struct ca_bundle *ca_bundle, const X509 *certificate)
 {
     unsigned char *der = NULL;
     int length = i2d_X509(certificate, &der);
     if (length > 0)
-        add(trust, der, (size_t)length, true);
+        add(ca_bundle, der, (size_t)length, true);
     OPENSSL_free(der);
 }
 
-static int write_pem(const struct trust *trust, int fd)
+static int write_pem(const struct ca_bundle *ca_bundle, int fd)
 {
     BIO *text = BIO_new(BIO_s_mem());
-    for (size_t i = 0; i < trust->count; i++)
-        PEM_write_bio(text, PEM_STRING_X509, "", trust->items[i].der, (long)trust->items[i].length);
+    for (size_t i = 0; i < ca_bundle->count; i++)
+        PEM_write_bio(text, PEM_STRING_X509, "", ca_bundle->items[i].der, (long)ca_bundle->items[i].length);
     char *bytes = NULL;
     long length = BIO_get_mem_data(text, &bytes);
     int result = fd_write_all(fd, bytes, (size_t)length);
@@ -87,7 +87,7 @@ static void add_counted(struct buffer *out, const void *bytes, size_t length, si
 }
 
 /* A JKS key store. Java sees no trusted certificate in a PKCS #12 file that OpenSSL 3.0 can write. */
-static int write_java(const struct trust *trust, int fd)
+static int write_java(const struct ca_bundle *ca_bundle, int fd)
 {
     /* The checksum starts from the customary password, in UTF-16, and the format's own salt. */
     static const char seed[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
@@ -96,14 +96,14 @@ static int write_java(const struct trust *trust, int fd)
     buffer_add(&out, seed, skipped);
     add_number(&out, JKS_MAGIC, 4);
     add_number(&out, JKS_VERSION, 4);
-    add_number(&out, trust->count, 4);
-    for (size_t i = 0; i < trust->count; i++) {
+    add_number(&out, ca_bundle->count, 4);
+    for (size_t i = 0; i < ca_bundle->count; i++) {
         char alias[32];
         add_number(&out, JKS_TRUSTED_CERTIFICATE, 4);
         add_counted(&out, alias, (size_t)snprintf(alias, sizeof alias, "%zu", i), 2);
         add_number(&out, 0, 8); /* its date */
         add_counted(&out, "X.509", strlen("X.509"), 2);
-        add_counted(&out, trust->items[i].der, trust->items[i].length, 4);
+        add_counted(&out, ca_bundle->items[i].der, ca_bundle->items[i].length, 4);
     }
     unsigned char checksum[SHA_DIGEST_LENGTH] = {0};
     SHA1((const unsigned char *)out.data, out.length, checksum);
@@ -111,42 +111,44 @@ static int write_java(const struct trust *trust, int fd)
     return fd_write_all(fd, out.data + skipped, out.length - skipped);
 }
 
-static int write_chromium_policy(const struct trust *trust, int fd)
+static int write_chromium_policy(const struct ca_bundle *ca_bundle, int fd)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < trust->count; i++)
-        json_array_append_new(list, text_base64((const char *)trust->items[i].der, trust->items[i].length));
+    for (size_t i = 0; i < ca_bundle->count; i++)
+        json_array_append_new(list,
+                              text_base64((const char *)ca_bundle->items[i].der, ca_bundle->items[i].length));
     AUTO_JSON json_t *policy = json_pack("{so}", "CACertificates", list);
     return text_write_json_line(fd, policy);
 }
 
-int trust_write(const struct trust *trust, enum trust_file file, int fd)
+int ca_bundle_write(const struct ca_bundle *ca_bundle, enum trust_file file, int fd)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct trust extra = {0};
-    for (size_t i = 0; i < trust->count; i++)
-        if (trust->items[i].is_extra)
-            LIST_ADD(&arena, &extra, trust->items[i]);
+    struct ca_bundle extra = {0};
+    for (size_t i = 0; i < ca_bundle->count; i++)
+        if (ca_bundle->items[i].is_extra)
+            LIST_ADD(&arena, &extra, ca_bundle->items[i]);
     switch (file) {
     case TRUST_PEM:
-        return write_pem(trust, fd);
+        return write_pem(ca_bundle, fd);
     case TRUST_JAVA:
-        return write_java(trust, fd);
+        return write_java(ca_bundle, fd);
     case TRUST_CA_PEM:
-        return write_pem(&(struct trust){.items = &trust->items[trust->count - 1], .count = 1}, fd);
+        return write_pem(&(struct ca_bundle){.items = &ca_bundle->items[ca_bundle->count - 1], .count = 1},
+                         fd);
     case TRUST_EXTRA_PEM:
         return write_pem(&extra, fd);
     case TRUST_CHROMIUM:
         return write_chromium_policy(&extra, fd);
     default:
-        return trust_nss_write(&extra, fd);
+        return ca_bundle_write_nss(&extra, fd);
     }
 }
 
-void trust_fill_store(const struct trust *trust, size_t count, X509_STORE *store)
+void ca_bundle_fill_store(const struct ca_bundle *ca_bundle, size_t count, X509_STORE *store)
 {
     for (size_t i = 0; i < count; i++) {
-        X509 *certificate = parse(trust->items[i]);
+        X509 *certificate = parse(ca_bundle->items[i]);
         if (certificate)
             X509_STORE_add_cert(store, certificate);
         X509_free(certificate);

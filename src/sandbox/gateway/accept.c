@@ -1,4 +1,4 @@
-/* Pairs a connection with its client, which comes after the server wherever the tool's SYN can be held. */
+/* Accepts the tool's connections. Where its SYN can be held back, the server is connected first. */
 #include "sandbox/gateway/connection_state.h"
 
 #include <stdio.h>
@@ -21,11 +21,11 @@ static struct connection *create_outgoing(struct connections *connections, const
     return connection;
 }
 
-static struct connection *find_arriving(const struct connections *connections,
-                                        const struct tool_socket *socket)
+static struct connection *find_unaccepted(const struct connections *connections,
+                                          const struct tool_socket *socket)
 {
     /* The newest are first in the list. */
-    size_t left = connections->arriving;
+    size_t left = connections->unaccepted;
     for (struct connection *each = LIST_FIRST(&connections->open); left; each = LIST_NEXT(each, link)) {
         if (each->client_state == CLIENT_PRESENT)
             continue;
@@ -38,7 +38,7 @@ static struct connection *find_arriving(const struct connections *connections,
 
 bool connections_await(const struct connections *connections, const struct tool_socket *socket)
 {
-    return find_arriving(connections, socket) != NULL;
+    return find_unaccepted(connections, socket) != NULL;
 }
 
 static bool has_room_beside(const struct connections *connections, size_t uncounted)
@@ -47,10 +47,10 @@ static bool has_room_beside(const struct connections *connections, size_t uncoun
     return count < connections->capacity && count - connections->closed < connections->limit;
 }
 
-/* Those without a client do not count, since their clients may be behind others in a listener's queue. */
+/* Unaccepted connections do not count: their clients may be behind others in a listener's backlog. */
 bool connections_have_room(const struct connections *connections)
 {
-    return has_room_beside(connections, connections->arriving);
+    return has_room_beside(connections, connections->unaccepted);
 }
 
 static bool dials_first(struct connections *connections, struct endpoint to)
@@ -64,14 +64,14 @@ static bool dials_first(struct connections *connections, struct endpoint to)
 
 void connections_add_syn(struct connections *connections, const struct syn *syn)
 {
-    struct connection *connection = find_arriving(connections, &syn->socket);
+    struct connection *connection = find_unaccepted(connections, &syn->socket);
     if (connection) {
         connection->syn = *syn;
-        if (connection->client_state == CLIENT_ARRIVING)
+        if (connection->client_state == CLIENT_ACCEPTING)
             syn_accept(syn);
         return;
     }
-    /* The kernel sent this one again before the first was answered. */
+    /* A retransmitted SYN, sent before the first was answered. */
     if (tool_socket_state(connections->diag, &syn->socket) == TOOL_SOCKET_OPEN)
         return;
     if (!dials_first(connections, syn->socket.remote)) {
@@ -83,11 +83,11 @@ void connections_add_syn(struct connections *connections, const struct syn *syn)
     connection_open_outgoing(connection);
 }
 
-void arrival_accept(struct connection *connection)
+void connection_accept_syn(struct connection *connection)
 {
     if (connection->client_state != CLIENT_CONNECTING)
         return;
-    connection->client_state = CLIENT_ARRIVING;
+    connection->client_state = CLIENT_ACCEPTING;
     syn_accept(&connection->syn);
 }
 
@@ -95,14 +95,14 @@ static void set_client(struct connection *connection, int fd)
 {
     connection->client = fd;
     connection->client_state = CLIENT_PRESENT;
-    connection->all->arriving--;
+    connection->all->unaccepted--;
 }
 
 /* UPLINK is NULL if FD is the tool's own connection. */
 static void add_client(struct connections *connections, int fd, const struct tool_socket *socket,
                        struct uplink *uplink)
 {
-    struct connection *connection = find_arriving(connections, socket);
+    struct connection *connection = find_unaccepted(connections, socket);
     bool begun = connection != NULL;
     if (!begun)
         connection = create_outgoing(connections, socket);
@@ -112,9 +112,9 @@ static void add_client(struct connections *connections, int fd, const struct too
     if (uplink)
         uplink->connection = connection;
     if (connection->is_over)
-        connection_turn_away(connection);
+        connection_reject(connection);
     else if (begun)
-        connection_join(connection);
+        connection_start_relay(connection);
     else
         connection_open_outgoing(connection);
 }
@@ -128,12 +128,12 @@ void connections_add_outgoing(struct connections *connections, int fd, const str
         add_client(connections, fd, socket, NULL);
 }
 
-void connections_add_published(struct connections *connections, int fd, uint16_t port, int service)
+void connections_add_published(struct connections *connections, int fd, uint16_t port, int init_socket)
 {
     struct connection *connection = connection_create(connections, TO_JAIL, "localhost", port);
     snprintf(connection->record.address, sizeof connection->record.address, "published");
     set_client(connection, fd);
-    connection_open_published(connection, service);
+    connection_open_published(connection, init_socket);
 }
 
 void connections_note_unaccepted(struct connections *connections, struct endpoint to, uint64_t bytes)

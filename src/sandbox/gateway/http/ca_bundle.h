@@ -14,18 +14,18 @@ struct certificate {
 };
 
 /* They stay as bytes: OpenSSL takes a tenth of a second to parse a system's roots. */
-struct trust {
+struct ca_bundle {
     struct arena arena;
     struct certificate *items;
     size_t count;
 };
 
 /* Adds the certificates in the PEM text of FD, and nothing else that it holds. An EXTRA one must parse. */
-int trust_read(struct trust *trust, int fd, bool extra, struct error *err);
-void trust_add(struct trust *trust, const X509 *certificate);
-/* The last of TRUST is the call's CA. Sets errno. */
-int trust_write(const struct trust *trust, enum trust_file file, int fd);
-/* In trust_nss.c: writes a cert9.db. Sets errno. */
-int trust_nss_write(const struct trust *trust, int fd);
+int ca_bundle_read(struct ca_bundle *ca_bundle, int fd, bool extra, struct error *err);
+void ca_bundle_add(struct ca_bundle *ca_bundle, const X509 *certificate);
+/* The last of CA_BUNDLE is the call's CA. Sets errno. */
+int ca_bundle_write(const struct ca_bundle *ca_bundle, enum trust_file file, int fd);
+/* In ca_bundle_nss.c: writes a cert9.db. Sets errno. */
+int ca_bundle_write_nss(const struct ca_bundle *ca_bundle, int fd);
 /* Adds the first COUNT to STORE. */
-void trust_fill_store(const struct trust *trust, size_t count, X509_STORE *store);
+void ca_bundle_fill_store(const struct ca_bundle *ca_bundle, size_t count, X509_STORE *store);
