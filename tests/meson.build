@@ -8,7 +8,7 @@ foreach name : ['cap_drop_bound', 'close_range', 'mask_all', 'mask_repair', 'exe
 endforeach
 executable('tooljail-weakened', runner_main, 'e2e/helpers/weakened_walls.c', dependencies: runner, link_args: wrapped)
 executable('tooljail-weakened-gateway', gateway_main, 'e2e/helpers/weakened_gateway.c', dependencies: gateway,
-  link_args: '-Wl,--wrap=claim_read')
+  link_args: '-Wl,--wrap=sniffed_host_read')
 # It runs inside jails, where the sanitizers' own calls would be in the way.
 executable('tooljail-syscall', 'e2e/helpers/syscall_probe.c', dependencies: dependency('libseccomp'),
   override_options: ['b_sanitize=none'])
