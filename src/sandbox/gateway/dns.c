@@ -1,9 +1,14 @@
-/* Answers the jail's DNS queries from the policy alone: no query is ever passed on. */
+/* The jail's name server, over UDP and TCP. It answers from the policy alone: no query is passed on. */
 #include "sandbox/gateway/dns.h"
 
+#include <errno.h>
 #include <resolv.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "sandbox/gateway/events.h"
 
 enum {
     TTL_SECONDS = 3600,
@@ -12,7 +17,9 @@ enum {
     FLAG_AUTHORITATIVE = 0x0400,
     FLAG_RECURSION_DESIRED = 0x0100,
     FLAG_RECURSION_AVAILABLE = 0x0080,
-    POINTER_TO_QUESTION = 0xc000 | NS_HFIXEDSZ
+    POINTER_TO_QUESTION = 0xc000 | NS_HFIXEDSZ,
+    STREAM_LIMIT = 32,
+    STREAM_IDLE_MS = 10000
 };
 
 struct dns_question {
@@ -144,4 +151,71 @@ size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8
     uint8_t *at = put_header(answer, query, FLAG_AUTHORITATIVE | reply.code, true, reply.has_address);
     at = mempcpy(at, query + NS_HFIXEDSZ, question.end - NS_HFIXEDSZ);
     return (size_t)((reply.has_address ? put_address(at, reply.address) : at) - answer);
+}
+
+/* Over TCP, each message follows its length. */
+struct dns_stream {
+    struct event readable;
+    struct dns *dns;
+    size_t length;
+    uint8_t bytes[NS_INT16SZ + DNS_QUERY_LIMIT];
+};
+
+void dns_on_datagram(int fd, short events, void *dns)
+{
+    (void)events;
+    uint8_t query[DNS_QUERY_LIMIT], answer[DNS_ANSWER_LIMIT];
+    union socket_address peer;
+    socklen_t peer_length = sizeof peer;
+    ssize_t length = recvfrom(fd, query, sizeof query, 0, &peer.any, &peer_length);
+    size_t size = length > 0 ? dns_answer(dns, answer, query, (size_t)length) : 0;
+    if (size)
+        sendto(fd, answer, size, 0, &peer.any, peer_length);
+}
+
+static size_t wanted(const struct dns_stream *stream)
+{
+    return NS_INT16SZ + (stream->length < NS_INT16SZ ? 0 : ns_get16(stream->bytes));
+}
+
+/* Returns whether to go on. A client that leaves a socket buffer's worth of answers unread is dropped. */
+static bool serve(struct dns_stream *stream, int fd)
+{
+    ssize_t got = recv(fd, stream->bytes + stream->length, wanted(stream) - stream->length, 0);
+    if (got <= 0)
+        return got < 0 && errno == EAGAIN;
+    stream->length += (size_t)got;
+    if (stream->length < wanted(stream))
+        return wanted(stream) <= sizeof stream->bytes;
+
+    uint8_t answer[NS_INT16SZ + DNS_ANSWER_LIMIT];
+    size_t size =
+        dns_answer(stream->dns, answer + NS_INT16SZ, stream->bytes + NS_INT16SZ, stream->length - NS_INT16SZ);
+    stream->length = 0;
+    ns_put16((unsigned)size, answer);
+    return size && send(fd, answer, NS_INT16SZ + size, 0) == (ssize_t)(NS_INT16SZ + size);
+}
+
+static void on_stream(int fd, short events, void *owner)
+{
+    struct dns_stream *stream = owner;
+    if ((events & EV_READ) && serve(stream, fd))
+        return;
+    event_del(&stream->readable);
+    close(fd);
+    stream->dns->stream_count--;
+    free(stream);
+}
+
+void dns_add_stream(struct dns *dns, int fd)
+{
+    if (dns->stream_count == STREAM_LIMIT) {
+        close(fd);
+        return;
+    }
+    struct dns_stream *stream = memory_alloc(sizeof *stream);
+    stream->dns = dns;
+    dns->stream_count++;
+    event_assign(&stream->readable, dns->base, fd, EV_READ | EV_PERSIST, on_stream, stream);
+    events_add_for(&stream->readable, STREAM_IDLE_MS);
 }

@@ -1,7 +1,8 @@
-/* Answers the jail's DNS queries from the policy alone: no query is ever passed on. */
+/* The jail's name server, over UDP and TCP. It answers from the policy alone: no query is passed on. */
 #pragma once
 
 #include <arpa/nameser.h>
+#include <event2/event.h>
 
 #include "sandbox/gateway/names.h"
 #include "sandbox/gateway/reporter.h"
@@ -24,7 +25,14 @@ struct dns {
     struct reporter *reporter;
     struct unpaired_query unpaired[DNS_UNPAIRED_COUNT]; /* a ring; zeroed at the start */
     size_t next_unpaired;
+    struct event_base *base;
+    size_t stream_count;
 };
 
 /* Returns the length of the answer, or 0 if QUERY is no query. A bad one gets only a header. */
 size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query, size_t length);
+
+/* An event's callback: answers one datagram on FD. */
+void dns_on_datagram(int fd, short events, void *dns);
+/* Takes over the TCP connection FD, and serves it until it ends. */
+void dns_add_stream(struct dns *dns, int fd);

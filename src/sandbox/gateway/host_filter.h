@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/buffer.h"
-#include "sandbox/gateway/framing.h"
+#include "sandbox/gateway/request_syntax.h"
 #include "sandbox/gateway/sniffed_host.h"
 
 #define FILTER_SKIP_ALL UINT64_MAX

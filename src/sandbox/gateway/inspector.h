@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/policy/network.h"
-#include "sandbox/gateway/tool_socket.h"
+#include "sandbox/gateway/tcp.h"
 
 struct connections;
 struct server_config;

@@ -10,8 +10,8 @@
 #include <sys/resource.h>
 
 #include "sandbox/gateway/connection.h"
+#include "sandbox/gateway/dns.h"
 #include "sandbox/gateway/events.h"
-#include "sandbox/gateway/nameserver.h"
 
 enum {
     CONNECTION_LIMIT = 1024,
@@ -32,7 +32,7 @@ struct gateway_server {
     const struct server_config *config;
     struct event_base *base;
     struct names names;
-    struct nameserver nameserver;
+    struct dns dns;
     struct connections connections;
     struct event datagram, reply, command, tick, sweep;
     struct event syns[NETWORK_RAW_SOCKETS];
@@ -72,7 +72,7 @@ static void take_from_jail(struct gateway_server *server, int fd, struct endpoin
     if (!tool_socket_find_remote(&socket, fd))
         tcp_reset(fd);
     else if (is_name_server(socket.remote))
-        nameserver_add_stream(&server->nameserver, fd);
+        dns_add_stream(&server->dns, fd);
     else
         connections_add_outgoing(&server->connections, fd, &socket);
 }
@@ -181,7 +181,7 @@ static void on_tick(int fd, short events, void *owner)
 
 static bool has_work(const struct gateway_server *server)
 {
-    if (!server->connections.draining || server->connections.count || server->nameserver.stream_count)
+    if (!server->connections.draining || server->connections.count || server->dns.stream_count)
         return true;
     for (size_t i = 0; i < server->config->raw_sockets.count; i++)
         if (is_readable(server->config->raw_sockets.items[i]))
@@ -225,8 +225,7 @@ static void add_events(struct gateway_server *server, int control, int resolver)
         *acceptor = (struct acceptor){.server = server, .listener = &config->listeners.items[i]};
         event_assign(&acceptor->readable, server->base, acceptor->listener->fd, reading, on_client, acceptor);
     }
-    event_assign(&server->datagram, server->base, config->dns, reading, nameserver_on_datagram,
-                 &server->nameserver);
+    event_assign(&server->datagram, server->base, config->dns, reading, dns_on_datagram, &server->dns);
     event_assign(&server->reply, server->base, resolver, reading, on_reply, server);
     event_assign(&server->command, server->base, control, reading, on_command, server);
     event_assign(&server->tick, server->base, -1, EV_PERSIST, on_tick, server);
@@ -266,8 +265,8 @@ int server_create(struct gateway_server **out, const struct server_config *confi
     server->config = config;
     server->base = base;
     names_init(&server->names, &config->plan, config->names);
-    server->nameserver = (struct nameserver){
-        .base = base, .dns = {.policy = &config->reachable, .names = &server->names, .reporter = reporter}};
+    server->dns = (struct dns){
+        .policy = &config->reachable, .names = &server->names, .reporter = reporter, .base = base};
     server->connections =
         (struct connections){.policy = &config->policy,
                              .names = &server->names,

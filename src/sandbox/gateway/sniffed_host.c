@@ -5,7 +5,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/policy/address.h"
-#include "sandbox/gateway/request_line.h"
+#include "sandbox/gateway/request_syntax.h"
 
 /* Of a TLS ClientHello (RFC 8446, 4.1.2; RFC 6066, 3). */
 enum {

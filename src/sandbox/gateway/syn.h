@@ -10,7 +10,7 @@
 
 #include <stddef.h>
 
-#include "sandbox/gateway/tool_socket.h"
+#include "sandbox/gateway/tcp.h"
 
 enum {
     SYN_HEADER_LIMIT = 60 /* of TCP's header, with its options */

@@ -1,10 +1,13 @@
-/* What the kernel holds for a socket, and how to end one with a reset. */
+/* What the kernel knows of a TCP connection: of our end, and through sock_diag of the tool's. */
 #include "sandbox/gateway/tcp.h"
 
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "lib/base/socket_diag.h"
+#include "lib/policy/network_plan.h"
 
 void tcp_reset(int fd)
 {
@@ -49,4 +52,53 @@ void tcp_discard(int fd)
     ssize_t left = (ssize_t)tcp_unread(fd);
     for (ssize_t count; left > 0 && (count = recv(fd, bytes, sizeof bytes, MSG_TRUNC)) > 0;)
         left -= count;
+}
+
+bool tool_socket_has_diag(int diag)
+{
+    union socket_address name_server;
+    struct inet_diag_msg found;
+    endpoint_to_socket(&name_server, (struct endpoint){NETWORK_RESOLVER_ADDRESS, NETWORK_DNS_PORT});
+    return socket_diag_find(diag, &name_server.any, NULL, &found);
+}
+
+enum tool_socket_state tool_socket_state(int diag, const struct tool_socket *socket)
+{
+    if (diag < 0)
+        return TOOL_SOCKET_UNKNOWN;
+    union socket_address local, remote;
+    struct inet_diag_msg found;
+    endpoint_to_socket(&local, socket->local);
+    endpoint_to_socket(&remote, socket->remote);
+    if (!socket_diag_find(diag, &local.any, &remote.any, &found))
+        return TOOL_SOCKET_CLOSED;
+    /* A listener that has answered with a SYN cookie has no socket for the connection yet. */
+    if (found.idiag_state == TCP_LISTEN)
+        return TOOL_SOCKET_UNKNOWN;
+    if (found.idiag_state == TCP_SYN_SENT)
+        return TOOL_SOCKET_CONNECTING;
+    /* A socket that the tool has yet to accept has no inode either. */
+    bool has_sent_no_fin = found.idiag_state == TCP_SYN_RECV || found.idiag_state == TCP_ESTABLISHED ||
+                           found.idiag_state == TCP_CLOSE_WAIT;
+    return found.idiag_inode || has_sent_no_fin ? TOOL_SOCKET_OPEN : TOOL_SOCKET_CLOSED;
+}
+
+static bool endpoint_equal(struct endpoint a, struct endpoint b)
+{
+    return a.port == b.port && address_equal(a.address, b.address);
+}
+
+bool tool_socket_equal(const struct tool_socket *a, const struct tool_socket *b)
+{
+    return endpoint_equal(a->local, b->local) && endpoint_equal(a->remote, b->remote);
+}
+
+bool tool_socket_find_remote(struct tool_socket *socket, int fd)
+{
+    union socket_address own = {.any.sa_family = AF_UNSPEC};
+    socklen_t length = sizeof own;
+    if (getsockname(fd, &own.any, &length) < 0)
+        return false;
+    socket->remote = endpoint_from_socket(&own.any);
+    return true;
 }

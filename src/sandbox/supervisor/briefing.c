@@ -198,7 +198,7 @@ int briefing_gather(struct briefing *out, const struct call_request *request, st
     return failed ? -1 : 0;
 }
 
-/* A jail may have written the recording, to be served a file that is hidden from it. See har_body.c. */
+/* A jail may have written the recording, to be served a file that is hidden from it. See har_fields.c. */
 static bool may_attach_hidden(const struct plan *plan, const char *recording)
 {
     char parent[PATH_MAX], directory[PATH_MAX];

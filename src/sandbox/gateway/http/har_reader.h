@@ -31,14 +31,13 @@ struct har_body {
     const char *error; /* or NULL: why it is unavailable */
 };
 
-/* har_json.c */
+/* har_fields.c */
 json_t *har_parse(int fd, bool *repaired, struct error *err);
 /* The member KEY, or "" unless it is a string without a NUL. */
 const char *har_text(const json_t *object, const char *key);
 /* The member KEY, which may be digits in a string; or -1. */
 double har_number(const json_t *object, const char *key);
-
-/* har_body.c: HOLDER is a `content` or a `postData`. */
+/* HOLDER is a `content` or a `postData`. */
 struct har_body har_read_body(struct har_reader *reader, const json_t *holder);
 
 /* har_request.c: false if there is no method or no URL. */

@@ -1,7 +1,68 @@
-/* Where an HTTP/1 request ends. A server that disagreed would read a request that we did not check. */
-#include "sandbox/gateway/framing.h"
+/* The lines of an HTTP/1 request, and where it ends (RFC 9112, 6 and 7.1), if all servers agree. Pure. */
+#include "sandbox/gateway/request_syntax.h"
 
 #include <ctype.h>
+#include <string.h>
+
+/* The last word of LINE if it is a version, or else nothing. */
+static struct span find_version(struct span line)
+{
+    line = span_trim(line);
+    size_t start = line.length;
+    while (start && !span_starts_in((struct span){line.at + start - 1, 1}, SPAN_BLANKS))
+        start--;
+    span_take(&line, start);
+    struct span word = line;
+    if (!start || !span_take_word(&word, "HTTP/"))
+        line.length = 0;
+    return line;
+}
+
+/* HTTP/0.9 has one method, and no version. */
+static bool is_simple_request(struct span method, struct span target)
+{
+    if (method.length != strlen("GET") || memcmp(method.at, "GET", method.length) != 0)
+        return false;
+    if (span_starts_in(target, "/"))
+        return true;
+    return span_take_token(&target).length && span_take_word(&target, "://");
+}
+
+/* Whatever a lenient server might take for a request counts as one, since the rest goes unchecked. */
+enum request_line_state request_line_take(struct request_line *out, struct span *text)
+{
+    span_take_while(text, SPAN_BLANKS);
+    struct span method = span_take_token(text), line;
+    if (text->length && !span_starts_in(*text, SPAN_BLANKS))
+        return REQUEST_LINE_NONE;
+    bool complete = span_take_line(&line, text);
+    struct span after_return = line, before_return = span_take_until(&after_return, "\r");
+    struct span version = find_version(line);
+    bool has_version = version.length || find_version(before_return).length;
+    if (!complete)
+        return has_version ? REQUEST_LINE_INCOMPLETE : REQUEST_LINE_UNSURE;
+    if (!has_version && !is_simple_request(method, span_trim(line)))
+        return REQUEST_LINE_NONE;
+    if (after_return.length)
+        return REQUEST_LINE_MALFORMED;
+    if (has_version)
+        line.length = (size_t)(version.at - line.at);
+    *out = (struct request_line){method, span_trim(line), version};
+    return REQUEST_LINE_WHOLE;
+}
+
+/* A folded line, a blank before the colon or a bare CR could hide a header from us but not the server. */
+bool request_line_split_header(struct span *name, struct span *value, struct span line)
+{
+    *name = span_take_token(&line);
+    if (name->length == 0 || !span_take_word(&line, ":") || memchr(line.at, '\r', line.length))
+        return false;
+    span_take_while(&line, " \t");
+    while (line.length && (line.at[line.length - 1] == ' ' || line.at[line.length - 1] == '\t'))
+        line.length--;
+    *value = line;
+    return true;
+}
 
 /* What a request's headers have said so far. */
 struct headers {
@@ -76,6 +137,7 @@ static bool is_unambiguous(const struct headers *headers, struct span version)
     return !(headers->has_lf && headers->has_crlf && (framing->chunked || framing->length));
 }
 
+/* A server that found another end would read a request that we did not check. */
 bool framing_take_headers(struct framing *out, const struct request_line *line, struct span *text)
 {
     struct span method = line->method, header, name, value;
