@@ -25,6 +25,7 @@ units = {
   'confine': declare_dependency(dependencies: gateway, sources: '../src/programs/diff/confine.c'),
   'dns': gateway,
   'escapes': supervisor,
+  'gateway_config': gateway,
   'http': gateway_http,
   'network': policy,
   'learn': learn,
