@@ -111,7 +111,7 @@ static const char *head_error(const struct head *head, const llhttp_t *parser)
     return NULL;
 }
 
-/* llhttp has checked the line's syntax, but also accepts RTSP, ICE, and HTTP/0.9 and 2.0. */
+/* llhttp checks the line's syntax, but also accepts RTSP, ICE, and HTTP/0.9 and 2.0. */
 static void split_start_line(struct http_reader *reader)
 {
     const char *line = buffer_text(&reader->start_line), *second = strchrnul(line, ' ');
@@ -134,7 +134,6 @@ static int on_head(llhttp_t *parser)
 {
     struct http_reader *reader = parser->data;
     struct head *head = &reader->head;
-    split_start_line(reader);
     head->status = parser->status_code;
     head->is_http10 = parser->http_minor == 0;
     head->chunked = parser->flags & F_CHUNKED;
@@ -209,10 +208,12 @@ static void parse(struct http_reader *reader, const char *bytes, size_t length)
 
 static void end_line(struct http_reader *reader)
 {
-    if (reader->line == LINE_START && reader->column)
+    if (reader->line == LINE_START && reader->column) {
+        split_start_line(reader);
         reader->line = LINE_HEADER;
-    else if (reader->line == LINE_CHUNK_END)
+    } else if (reader->line == LINE_CHUNK_END) {
         reader->line = LINE_CHUNK_SIZE;
+    }
     reader->column = 0;
     reader->in_extension = false;
     parse(reader, "\r\n", 2);
