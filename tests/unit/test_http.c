@@ -130,7 +130,7 @@ static const char *read_message(struct arena *arena, const char *text, size_t st
     }
     evbuffer_add(out, "", 1);
     const char *written =
-        arena_copy(arena, result == READ_END ? (char *)evbuffer_pullup(out, -1) : http_reader_fault(reader));
+        arena_copy(arena, result == READ_END ? (char *)evbuffer_pullup(out, -1) : http_reader_error(reader));
     evbuffer_free(in);
     evbuffer_free(body);
     evbuffer_free(out);

@@ -57,7 +57,7 @@ static enum read_result read_request(struct http_connection *http)
         answer_refusal(http, 400, "network.http",
                        arena_printf(&http->exchange.arena,
                                     "here the gateway takes only well-formed HTTP/1 requests, and found: %s",
-                                    http_reader_fault(http->requests)));
+                                    http_reader_error(http->requests)));
     return result;
 }
 

@@ -173,7 +173,7 @@ static bool receive_more(struct http_connection *http)
     else if (result == READ_BODY || result == READ_END)
         pass_body(http, result == READ_END);
     else if (result == READ_ERROR || remote->ended)
-        give_up(http, http_reader_fault(http->responses));
+        give_up(http, http_reader_error(http->responses));
     else
         return false;
     return true;

@@ -37,7 +37,7 @@ enum read_result http_reader_next(struct http_reader *reader, struct evbuffer *i
 /* From READ_HEAD until the next http_reader_start. */
 const struct head *http_reader_head(const struct http_reader *reader);
 /* The reason for READ_ERROR. */
-const char *http_reader_fault(const struct http_reader *reader);
+const char *http_reader_error(const struct http_reader *reader);
 /* Whether that was for more than a truncated message. */
 bool http_reader_found_malformed(const struct http_reader *reader);
 void http_reader_free(struct http_reader *reader);

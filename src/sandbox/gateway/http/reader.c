@@ -307,7 +307,7 @@ const struct head *http_reader_head(const struct http_reader *reader)
     return &reader->head;
 }
 
-const char *http_reader_fault(const struct http_reader *reader)
+const char *http_reader_error(const struct http_reader *reader)
 {
     return reader->error;
 }
