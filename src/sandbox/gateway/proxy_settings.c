@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sandbox/gateway/claim.h"
+#include "sandbox/gateway/sniffed_host.h"
+#include "sandbox/gateway/span.h"
 
 #define BLANKS " \t\r\n"
 
@@ -18,25 +19,20 @@ static const struct {
     const char *prefix;
     enum proxy_protocol protocol;
     uint16_t port;
-    const char *fault;
+    const char *error;
 } schemes[] = {
     {"http://", PROXY_HTTP, 80, NULL},
     {"socks5://", PROXY_SOCKS5, 1080, NULL},
     {"socks5h://", PROXY_SOCKS5_NAMES, 1080, NULL},
     {"https://",
-     .fault = "is an https:// one, and the gateway can use only http://, socks5:// and socks5h://"},
-};
-
-struct variables {
-    const char *bytes;
-    size_t length;
+     .error = "is an https:// one, and the gateway can use only http://, socks5:// and socks5h://"},
 };
 
 /* An empty one counts as absent. */
-static const char *value_of(struct variables all, const char *name)
+static const char *value_of(struct span all, const char *name)
 {
     size_t length = strlen(name);
-    for (const char *at = all.bytes; at < all.bytes + all.length; at += strlen(at) + 1) {
+    for (const char *at = all.at; at < all.at + all.length; at += strlen(at) + 1) {
         if (strncmp(at, name, length) != 0 || at[length] != '=')
             continue;
         const char *value = at + length + 1;
@@ -80,11 +76,11 @@ static char *split_port(char *text, const char **port)
 
 static bool read_authority(struct network_proxy *out, struct arena *arena, const char *text)
 {
-    struct error unsaid; /* it would quote what may be part of a password */
+    struct error ignored; /* it would quote what may be part of a password */
     const char *port, *given = split_port(arena_copy_n(arena, text, strcspn(text, "/?#" BLANKS)), &port);
     char host[HOST_SIZE];
-    if (claim_host(host, given, strlen(given)) != CLAIM_HOST ||
-        (port && *port && network_port_parse(&out->port, port, &unsaid) < 0))
+    if (sniffed_host_parse(host, given, strlen(given)) != SNIFFED_HOST ||
+        (port && *port && network_port_parse(&out->port, port, &ignored) < 0))
         return false;
     out->host = arena_copy(arena, host);
     return true;
@@ -102,8 +98,8 @@ static const char *read_server(struct proxy_server *out, struct arena *arena, co
             return "is of a kind that the gateway cannot use; it takes http://, socks5:// and socks5h://";
         url += strlen(schemes[kind].prefix);
     }
-    if (schemes[kind].fault)
-        return schemes[kind].fault;
+    if (schemes[kind].error)
+        return schemes[kind].error;
     out->protocol = schemes[kind].protocol;
     out->at.port = schemes[kind].port;
     const char *end = strrchr(url, '@');
@@ -127,7 +123,7 @@ void proxy_settings_read(struct proxy_settings *out, struct arena *arena, const 
         [PROXY_FOR_HTTP] = {"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"},
         [PROXY_FOR_TLS] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"},
         [PROXY_FOR_OTHER] = {"all_proxy", "ALL_PROXY"}};
-    struct variables all = {variables, length};
+    struct span all = {variables, length};
     const char *exceptions = value_of(all, value_of(all, "no_proxy") ? "no_proxy" : "NO_PROXY");
     *out = (struct proxy_settings){.exceptions = arena_copy(arena, exceptions ? exceptions : "")};
     for (size_t use = 0; use < PROXY_USES; use++) {
@@ -138,7 +134,7 @@ void proxy_settings_read(struct proxy_settings *out, struct arena *arena, const 
             if (is_forgeable || !value_of(all, *name))
                 continue;
             server->variable = *name;
-            server->fault = read_server(server, arena, value_of(all, *name));
+            server->error = read_server(server, arena, value_of(all, *name));
         }
     }
 }

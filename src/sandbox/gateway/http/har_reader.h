@@ -1,6 +1,6 @@
 /*
  * What the parts that read a recording share. Programs differ in what they write, so a field of the wrong
- * type counts as absent, and what is wrong with one entry is told only to the request that needs it.
+ * type counts as absent, and what is wrong with one entry is reported only to the request that needs it.
  */
 #pragma once
 
@@ -28,17 +28,16 @@ struct har_body {
     const char *bytes; /* NULL if the recording has none */
     size_t length;
     bool is_text;      /* the recording has it as characters, not as bytes */
-    const char *fault; /* or NULL: why it is not to be had */
+    const char *error; /* or NULL: why it is unavailable */
 };
 
-/* har_json.c */
+/* har_fields.c */
 json_t *har_parse(int fd, bool *repaired, struct error *err);
 /* The member KEY, or "" unless it is a string without a NUL. */
 const char *har_text(const json_t *object, const char *key);
 /* The member KEY, which may be digits in a string; or -1. */
 double har_number(const json_t *object, const char *key);
-
-/* har_body.c: HOLDER is a `content` or a `postData`. */
+/* HOLDER is a `content` or a `postData`. */
 struct har_body har_read_body(struct har_reader *reader, const json_t *holder);
 
 /* har_request.c: false if there is no method or no URL. */

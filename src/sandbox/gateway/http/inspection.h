@@ -3,10 +3,10 @@
 
 #include <sys/queue.h>
 
+#include "sandbox/gateway/config.h"
 #include "sandbox/gateway/http/har.h"
 #include "sandbox/gateway/http/secrets.h"
 #include "sandbox/gateway/http/tls.h"
-#include "sandbox/gateway/inspector.h"
 
 struct mock_body {
     const char *file;
@@ -25,8 +25,8 @@ struct inspection {
     size_t *mock_turns; /* how many requests each mock has answered */
     struct recorder recorder;
     struct replay replay;
-    LIST_HEAD(, session) sessions;
+    LIST_HEAD(, http_connection) connections;
 };
 
-/* Fills a zeroed INSPECTION from the supervisor's briefing, and writes the files of what the jail trusts. */
-int inspection_set_up(struct inspection *inspection, int control, struct error *err);
+/* Fills a zeroed INSPECTION from CONFIG's files, and writes the jail's CA bundles. */
+int inspection_set_up(struct inspection *inspection, struct server_config *config, struct error *err);

@@ -1,0 +1,42 @@
+/* The gateway's configuration, as it has received it from the supervisor. */
+#pragma once
+
+#include "lib/policy/network_plan.h"
+#include "sandbox/gateway/inspector.h"
+#include "sandbox/gateway/protocol.h"
+#include "sandbox/gateway/proxy_settings.h"
+
+#define SERVER_CONFIG_EMPTY ((struct server_config){.dns = -1, .init_socket = -1, .names = -1, .diag = -1})
+
+struct gateway_listener {
+    int fd;
+    uint16_t published; /* the jail's port that this listener on the host stands for; 0 for one in the jail */
+};
+
+/* It lasts as long as the process, so nothing frees it. */
+struct server_config {
+    struct arena arena;
+    struct network_policy policy;
+    struct network_policy reachable; /* with the mocked hosts, whose names exist in the jail */
+    struct inspector *inspector;     /* or NULL */
+    struct network_plan plan;
+    struct proxy_settings proxy_settings;
+    struct {
+        struct gateway_listener *items;
+        size_t count;
+    } listeners;
+    struct {
+        int *items;
+        size_t count;
+    } raw_sockets;
+    struct {
+        struct config_item *items;
+        size_t count;
+    } inspector_files;
+    int dns, init_socket, names, diag; /* all but the first may be -1 */
+};
+
+/* Adds the items up to CONFIG_END: the inspector's files, or else the policy and the sockets. */
+int server_config_receive(struct server_config *config, int control, bool for_inspector, struct error *err);
+/* Once all have been received. */
+int server_config_build_plan(struct server_config *config, struct error *err);
