@@ -1,12 +1,17 @@
 # tooljail with walls that a test can take down, and a gateway that reads no server name. Never installed.
 wrapped = []
-foreach name : ['cap_drop_bound', 'close_range', 'mask_all', 'mask_repair', 'execvp', 'filter_load',
-    'filter_load_standard_allowlist', 'kill', 'landlock_probe', 'limiter_create', 'namespaces_fork', 'network_enter',
-    'network_raise', 'policy_load', 'ptrace', 'root_enter', 'sethostname', 'setsid', 'tree_clone', 'tree_create',
-    'unshare']
+foreach name : ['close_range', 'fexecve', 'filter_choose', 'filter_load_standard_allowlist', 'helper_find',
+    'landlock_probe', 'limiter_create', 'namespaces_fork', 'policy_load', 'ptrace']
   wrapped += '-Wl,--wrap=' + name
 endforeach
 executable('tooljail-weakened', runner_main, 'e2e/helpers/weakened_walls.c', dependencies: runner, link_args: wrapped)
+wrapped = []
+foreach name : ['cap_drop_bound', 'execvp', 'filter_load', 'getpid', 'kill', 'mask_all', 'mask_repair',
+    'network_configure', 'network_start_loopback', 'root_enter', 'sethostname', 'setsid', 'tree_clone', 'tree_create',
+    'unshare']
+  wrapped += '-Wl,--wrap=' + name
+endforeach
+executable('tooljail-weakened-init', init_main, 'e2e/helpers/weakened_init.c', dependencies: init, link_args: wrapped)
 executable('tooljail-weakened-gateway', gateway_main, 'e2e/helpers/weakened_gateway.c', dependencies: gateway,
   link_args: '-Wl,--wrap=claim_read')
 # It runs inside jails, where the sanitizers' own calls would be in the way.
@@ -26,6 +31,7 @@ units = {
   'dns': gateway,
   'escapes': supervisor,
   'http': gateway_http,
+  'init_spec': [init, jail],
   'network': policy,
   'learn': learn,
   'limits': limits,

@@ -30,9 +30,9 @@ int helper_find(char out[PATH_MAX], const char *name, struct error *err)
 
 void helper_list_beside(struct string_list *out, struct arena *arena, const char *program)
 {
-    static const char *const names[] = {"tooljail-diff",    "tooljail-file",         "tooljail-flow",
-                                        "tooljail-gateway", "tooljail-gateway-http", "tooljail-mcp",
-                                        "tooljail-probe",   "tooljail-service",      "tooljail-test"};
+    static const char *const names[] = {
+        "tooljail-diff", "tooljail-file", "tooljail-flow",  "tooljail-gateway", "tooljail-gateway-http",
+        "tooljail-init", "tooljail-mcp",  "tooljail-probe", "tooljail-service", "tooljail-test"};
     char directory[PATH_MAX];
     path_parent(directory, program);
     for (size_t i = 0; i < COUNT(names); i++)

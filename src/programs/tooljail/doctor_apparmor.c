@@ -12,7 +12,7 @@
 #include "lib/base/text.h"
 #include "programs/tooljail/apparmor_profile.h"
 
-struct subject {
+struct apparmor_subject {
     char path[PATH_MAX];
     char name[PATH_MAX]; /* as in usr.bin.tooljail, so that each copy has a profile of its own */
 };
@@ -27,9 +27,9 @@ static int check_plain(const char *path, struct error *err)
     return 0;
 }
 
-static int identify(struct subject *out, struct error *err)
+static int identify(struct apparmor_subject *out, struct error *err)
 {
-    *out = (struct subject){0};
+    *out = (struct apparmor_subject){0};
     if (helper_self(out->path, err) < 0 || check_plain(out->path, err) < 0)
         return -1;
     for (size_t i = 1; out->path[i]; i++) {
@@ -52,7 +52,7 @@ static int find_helpers(char directory[PATH_MAX], struct error *err)
 
 int doctor_apparmor_profile(struct buffer *out, struct error *err)
 {
-    struct subject subject;
+    struct apparmor_subject subject;
     char helpers[PATH_MAX];
     if (identify(&subject, err) < 0 || find_helpers(helpers, err) < 0)
         return -1;
@@ -73,7 +73,7 @@ int doctor_apparmor_profile(struct buffer *out, struct error *err)
 
 int doctor_apparmor_commands(struct string_list *out, struct arena *arena, struct error *err)
 {
-    struct subject subject;
+    struct apparmor_subject subject;
     if (identify(&subject, err) < 0)
         return -1;
     AUTO_BUFFER struct buffer self = {0};

@@ -5,18 +5,19 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/helper.h"
+#include "lib/base/process.h"
+#include "lib/base/unshare.h"
 #include "programs/tooljail/doctor_apparmor.h"
-#include "sandbox/init/landlock.h"
-#include "sandbox/init/namespaces.h"
+#include "sandbox/jail/landlock.h"
+#include "sandbox/jail/namespaces.h"
 #include "sandbox/supervisor/call.h"
 
 enum {
-    PATIENCE_MS = 30000
+    TIMEOUT_MS = 30000
 };
 
 struct doctor {
@@ -28,42 +29,42 @@ struct doctor {
 };
 
 /* One jailed shell script, under the default policy but for the next two fields. */
-struct experiment {
-    const char *script;
+struct doctor_script {
+    const char *text;
     unsigned require;
     struct entry_list denied_syscalls;
     const char *refused_op; /* that the log must then hold, or NULL */
 };
 
-static enum trial_state conclude(const struct doctor *doctor, struct trial *trial, enum trial_state state,
-                                 const char *detail)
+static enum trial_state set_detail(const struct doctor *doctor, struct doctor_trial *trial,
+                                   enum trial_state state, const char *detail)
 {
     trial->detail = arena_copy(doctor->arena, detail);
     return state;
 }
 
-static int judge(const struct result *result, const struct experiment *experiment, struct error *err)
+static int check_result(const struct result *result, const struct doctor_script *script, struct error *err)
 {
     if (result->outcome == OUTCOME_SETUP_FAILED || result->outcome == OUTCOME_EXEC_FAILED) {
         *err = result->error;
         return -1;
     }
     if (result_status(result) != 0)
-        return error_set(err, 0, "in a jail, `%s` gave status %d", experiment->script, result_status(result));
-    bool logged = !experiment->refused_op;
+        return error_set(err, 0, "in a jail, `%s` gave status %d", script->text, result_status(result));
+    bool logged = !script->refused_op;
     for (size_t i = 0; i < result->violations.count && !logged; i++)
-        logged = strcmp(result->violations.items[i].op, experiment->refused_op) == 0;
-    return logged ? 0 : error_set(err, 0, "in a jail, `%s` left no violation", experiment->script);
+        logged = strcmp(result->violations.items[i].op, script->refused_op) == 0;
+    return logged ? 0 : error_set(err, 0, "in a jail, `%s` left no violation", script->text);
 }
 
 /* ENFORCEMENT may be NULL. */
-static int perform(const struct doctor *doctor, const struct experiment *experiment,
-                   struct enforcement *enforcement, struct error *err)
+static int run_script(const struct doctor *doctor, const struct doctor_script *script,
+                      struct enforcement *enforcement, struct error *err)
 {
     struct policy policy = doctor->standard;
-    policy.require = experiment->require;
-    policy.syscalls.deny = experiment->denied_syscalls;
-    policy.limits.wall_ms = PATIENCE_MS;
+    policy.require = script->require;
+    policy.syscalls.deny = script->denied_syscalls;
+    policy.limits.wall_ms = TIMEOUT_MS;
     policy.filesystem.temporary = (struct entry_list){&(struct entry){.text = "/**", .origin = "doctor"}, 1};
     struct result result;
     result_init(&result);
@@ -71,23 +72,23 @@ static int perform(const struct doctor *doctor, const struct experiment *experim
     struct events events = {.fd = -1, .id = result.id};
     call_run(&result, &(struct call_request){.policy = &policy,
                                              .caller = &doctor->caller,
-                                             .argv = (char *[]){"sh", "-c", (char *)experiment->script, NULL},
+                                             .argv = (char *[]){"sh", "-c", (char *)script->text, NULL},
                                              .workdir = doctor->workdir,
                                              .events = &events});
-    int status = judge(&result, experiment, err);
+    int status = check_result(&result, script, err);
     if (enforcement)
         *enforcement = result.enforcement;
     result_free(&result);
     return status;
 }
 
-static enum trial_state try_install(struct doctor *doctor, struct trial *trial)
+static enum trial_state try_install(struct doctor *doctor, struct doctor_trial *trial)
 {
-    char gateway[PATH_MAX];
+    char gateway[PATH_MAX], init[PATH_MAX];
     struct error err;
-    if (helper_find(gateway, "tooljail-gateway", &err) < 0)
-        return conclude(doctor, trial, TRIAL_FAILED, err.message);
-    return conclude(doctor, trial, TRIAL_OK, gateway);
+    if (helper_find(gateway, "tooljail-gateway", &err) < 0 || helper_find(init, INIT_PROGRAM, &err) < 0)
+        return set_detail(doctor, trial, TRIAL_FAILED, err.message);
+    return set_detail(doctor, trial, TRIAL_OK, gateway);
 }
 
 /* AppArmor lets the namespaces be made, and refuses what comes next. So the child must get as far as that. */
@@ -98,48 +99,52 @@ static int enter_namespaces(const struct caller *caller, struct error *err)
         return error_set(err, errno, "pipe");
     AUTO_FD int reader = ends[0], writer = ends[1], pidfd = -1;
     pid_t child = namespaces_fork(NAMESPACES_AT_FORK, -1, &pidfd, err);
-    if (child == 0)
-        _exit(namespaces_settle(caller, err) < 0 || namespaces_copy_mounts(err) < 0
-                  ? (fd_write_all(writer, err, sizeof *err), 1)
-                  : 0);
+    if (child == 0) {
+        if (namespaces_map_caller(caller, err) == 0 && unshare_network_ipc_uts(err) == 0 &&
+            unshare_mounts(err) == 0)
+            _exit(0);
+        fd_write_all(writer, err, sizeof *err);
+        _exit(1);
+    }
     fd_close(&writer);
-    int status;
     if (child < 0)
         return -1;
-    if (waitpid(child, &status, 0) < 0)
+    int status = process_wait(child);
+    if (status < 0)
         return error_set(err, errno, "waitpid");
     if (status != 0 && read(reader, err, sizeof *err) != sizeof *err)
         error_format(err, 0, "the first process in the namespaces was killed");
     return status == 0 ? 0 : -1;
 }
 
-static enum trial_state try_namespaces(struct doctor *doctor, struct trial *trial)
+static enum trial_state try_namespaces(struct doctor *doctor, struct doctor_trial *trial)
 {
-    struct error err, obstacle;
+    struct error err, blocker;
     if (enter_namespaces(&doctor->caller, &err) == 0)
-        return conclude(doctor, trial, TRIAL_OK, "user, mount, PID, network, IPC, UTS and cgroup");
-    if (namespaces_restricted_by_apparmor() &&
-        doctor_apparmor_commands(&trial->commands, doctor->arena, &obstacle) < 0)
-        error_append(&err, "%s", obstacle.message);
-    return conclude(doctor, trial, TRIAL_FAILED, err.message);
+        return set_detail(doctor, trial, TRIAL_OK, "user, mount, PID, network, IPC, UTS and cgroup");
+    if (unshare_is_restricted_by_apparmor() &&
+        doctor_apparmor_commands(&trial->commands, doctor->arena, &blocker) < 0)
+        error_append(&err, "%s", blocker.message);
+    return set_detail(doctor, trial, TRIAL_FAILED, err.message);
 }
 
-static enum trial_state try_mounts(struct doctor *doctor, struct trial *trial)
+static enum trial_state try_mounts(struct doctor *doctor, struct doctor_trial *trial)
 {
-    struct experiment own_root = {
-        .script = "read pid rest </proc/self/stat && test $pid = 2 && test ! -w / && : >/tmp/file"};
+    struct doctor_script own_root = {
+        .text = "read pid rest </proc/self/stat && test $pid = 2 && test ! -w / && : >/tmp/file"};
     struct error err;
-    if (perform(doctor, &own_root, NULL, &err) < 0)
-        return conclude(doctor, trial, TRIAL_FAILED, err.message);
-    return conclude(doctor, trial, TRIAL_OK, "a read-only root of its own, scratch space and a fresh /proc");
+    if (run_script(doctor, &own_root, NULL, &err) < 0)
+        return set_detail(doctor, trial, TRIAL_FAILED, err.message);
+    return set_detail(doctor, trial, TRIAL_OK,
+                      "a read-only root of its own, scratch space and a fresh /proc");
 }
 
-static enum trial_state try_landlock(struct doctor *doctor, struct trial *trial)
+static enum trial_state try_landlock(struct doctor *doctor, struct doctor_trial *trial)
 {
     struct error err;
     int abi = landlock_probe(&err);
     if (!abi)
-        return conclude(doctor, trial, TRIAL_FAILED, err.message);
+        return set_detail(doctor, trial, TRIAL_FAILED, err.message);
     trial->detail = arena_printf(doctor->arena, "ABI %d", abi);
     if (abi >= LANDLOCK_ABI_SOCKETS)
         return TRIAL_OK;
@@ -151,46 +156,46 @@ static enum trial_state try_landlock(struct doctor *doctor, struct trial *trial)
     return TRIAL_REDUCED;
 }
 
-static enum trial_state try_seccomp(struct doctor *doctor, struct trial *trial)
+static enum trial_state try_seccomp(struct doctor *doctor, struct doctor_trial *trial)
 {
     struct entry denied = {.text = "chdir", .origin = "doctor"};
-    struct experiment refused_call = {.script = "! cd /", .denied_syscalls = {&denied, 1}};
+    struct doctor_script refused_call = {.text = "! cd /", .denied_syscalls = {&denied, 1}};
     struct error err;
-    if (perform(doctor, &refused_call, NULL, &err) < 0)
-        return conclude(doctor, trial, TRIAL_FAILED, err.message);
-    return conclude(doctor, trial, TRIAL_OK, "a denied system call fails");
+    if (run_script(doctor, &refused_call, NULL, &err) < 0)
+        return set_detail(doctor, trial, TRIAL_FAILED, err.message);
+    return set_detail(doctor, trial, TRIAL_OK, "a denied system call fails");
 }
 
-static enum trial_state try_audit(struct doctor *doctor, struct trial *trial)
+static enum trial_state try_audit(struct doctor *doctor, struct doctor_trial *trial)
 {
-    struct experiment refused_write = {
-        .script = "! true >/file", .require = REQUIRE_AUDIT, .refused_op = "write"};
+    struct doctor_script refused_write = {
+        .text = "! true >/file", .require = REQUIRE_AUDIT, .refused_op = "write"};
     struct error err;
-    if (perform(doctor, &refused_write, NULL, &err) == 0)
-        return conclude(doctor, trial, TRIAL_OK, "a refused write is logged, with its path");
+    if (run_script(doctor, &refused_write, NULL, &err) == 0)
+        return set_detail(doctor, trial, TRIAL_OK, "a refused write is logged, with its path");
     error_prepend(&err, "the walls hold, but refused file calls are not logged");
-    return conclude(doctor, trial, TRIAL_REDUCED, err.message);
+    return set_detail(doctor, trial, TRIAL_REDUCED, err.message);
 }
 
-static enum trial_state try_gateway(struct doctor *doctor, struct trial *trial)
+static enum trial_state try_gateway(struct doctor *doctor, struct doctor_trial *trial)
 {
     /* The default policy allows no name, so the gateway answers by itself and no packet leaves. */
-    struct experiment refused_name = {.script = "getent hosts doctor.test; test $? = 2",
-                                      .refused_op = "resolve"};
+    struct doctor_script refused_name = {.text = "getent hosts doctor.test; test $? = 2",
+                                         .refused_op = "resolve"};
     struct error err;
-    if (perform(doctor, &refused_name, NULL, &err) < 0)
-        return conclude(doctor, trial, TRIAL_FAILED, err.message);
-    return conclude(doctor, trial, TRIAL_OK, "it starts, and refuses a name that is not allowed");
+    if (run_script(doctor, &refused_name, NULL, &err) < 0)
+        return set_detail(doctor, trial, TRIAL_FAILED, err.message);
+    return set_detail(doctor, trial, TRIAL_OK, "it starts, and refuses a name that is not allowed");
 }
 
-static enum trial_state try_default(struct doctor *doctor, struct trial *trial)
+static enum trial_state try_default(struct doctor *doctor, struct doctor_trial *trial)
 {
-    struct experiment plain = {.script = "test -w .", .require = doctor->standard.require};
+    struct doctor_script plain = {.text = "test -w .", .require = doctor->standard.require};
     struct error err;
-    doctor->diagnosis->usable = perform(doctor, &plain, &doctor->diagnosis->enforcement, &err) == 0;
+    doctor->diagnosis->usable = run_script(doctor, &plain, &doctor->diagnosis->enforcement, &err) == 0;
     if (!doctor->diagnosis->usable)
-        return conclude(doctor, trial, TRIAL_FAILED, err.message);
-    return conclude(doctor, trial, TRIAL_OK, "the default policy runs");
+        return set_detail(doctor, trial, TRIAL_FAILED, err.message);
+    return set_detail(doctor, trial, TRIAL_OK, "the default policy runs");
 }
 
 /* *WHY is NULL if a call with these LIMITS gets a cgroup. */
@@ -207,25 +212,26 @@ static int find_why_no_cgroup(const char **why, const struct doctor *doctor, con
     return 0;
 }
 
-static enum trial_state try_limits(struct doctor *doctor, struct trial *trial)
+static enum trial_state try_limits(struct doctor *doctor, struct doctor_trial *trial)
 {
     struct limits own = doctor->standard.limits;
-    own.cpu_ms = PATIENCE_MS;
+    own.cpu_ms = TIMEOUT_MS;
     const char *why_not_default, *why_not_own;
     struct error err;
     /* In this order, since the second may move this process to a scope. */
     if (find_why_no_cgroup(&why_not_default, doctor, &doctor->standard.limits, &err) < 0 ||
         find_why_no_cgroup(&why_not_own, doctor, &own, &err) < 0)
-        return conclude(doctor, trial, TRIAL_FAILED, err.message);
+        return set_detail(doctor, trial, TRIAL_FAILED, err.message);
 
-    bool had =
-        perform(doctor, &(struct experiment){.script = ":", .require = REQUIRE_CGROUP}, NULL, &err) == 0;
+    bool got_cgroup =
+        run_script(doctor, &(struct doctor_script){.text = ":", .require = REQUIRE_CGROUP}, NULL, &err) == 0;
     if (!why_not_default)
-        return conclude(doctor, trial, had ? TRIAL_OK : TRIAL_FAILED, had ? "cgroup v2" : err.message);
+        return set_detail(doctor, trial, got_cgroup ? TRIAL_OK : TRIAL_FAILED,
+                          got_cgroup ? "cgroup v2" : err.message);
     const char *rest = why_not_own;
     if (!why_not_own)
         rest = "a policy with limits of its own gets a cgroup from systemd";
-    else if (!had)
+    else if (!got_cgroup)
         rest = arena_printf(doctor->arena, "a call is refused if %s", err.message);
     trial->detail = arena_printf(doctor->arena, "the watchdog, which samples and so can overshoot; %s", rest);
     return TRIAL_REDUCED;
@@ -233,7 +239,7 @@ static enum trial_state try_limits(struct doctor *doctor, struct trial *trial)
 
 static const struct {
     const char *name;
-    enum trial_state (*run)(struct doctor *doctor, struct trial *trial);
+    enum trial_state (*run)(struct doctor *doctor, struct doctor_trial *trial);
     bool needs_jail, builds_jail;
 } layers[] = {
     {"install", try_install, .builds_jail = true},
@@ -247,22 +253,23 @@ static const struct {
     {"limits", try_limits, .needs_jail = true}, /* last: after it, every call could find a cgroup */
 };
 
-static struct trial untried(const char *name)
+static struct doctor_trial skipped(const char *name)
 {
-    return (struct trial){.name = name, .state = TRIAL_SKIPPED, .detail = "there is no jail to try it in"};
+    return (struct doctor_trial){
+        .name = name, .state = TRIAL_SKIPPED, .detail = "there is no jail to try it in"};
 }
 
 /* Every jail takes all the steps of set-up, and a failure starts with its step's name, as in "seccomp: ". */
-static void blame_step(struct diagnosis *diagnosis, struct trial *failed)
+static void attribute_to_step(struct diagnosis *diagnosis, struct doctor_trial *failed)
 {
     for (size_t i = 0; i < diagnosis->trials.count; i++) {
-        struct trial *owner = &diagnosis->trials.items[i];
+        struct doctor_trial *owner = &diagnosis->trials.items[i];
         size_t length = strlen(owner->name);
         if (owner == failed || strncmp(failed->detail, owner->name, length) != 0 ||
             failed->detail[length] != ':')
             continue;
-        *owner = (struct trial){.name = owner->name, .state = TRIAL_FAILED, .detail = failed->detail};
-        *failed = untried(failed->name);
+        *owner = (struct doctor_trial){.name = owner->name, .state = TRIAL_FAILED, .detail = failed->detail};
+        *failed = skipped(failed->name);
         return;
     }
 }
@@ -271,18 +278,18 @@ static void try_layers(struct doctor *doctor)
 {
     struct diagnosis *diagnosis = doctor->diagnosis;
     for (size_t i = 0; i < COUNT(layers); i++)
-        LIST_ADD(doctor->arena, &diagnosis->trials, untried(layers[i].name));
-    struct trial *obstacle = NULL;
+        LIST_ADD(doctor->arena, &diagnosis->trials, skipped(layers[i].name));
+    struct doctor_trial *blocker = NULL;
     for (size_t i = 0; i < COUNT(layers); i++) {
-        struct trial *trial = &diagnosis->trials.items[i];
-        if (obstacle && layers[i].needs_jail)
+        struct doctor_trial *trial = &diagnosis->trials.items[i];
+        if (blocker && layers[i].needs_jail)
             continue;
         trial->state = layers[i].run(doctor, trial);
         if (layers[i].builds_jail && trial->state != TRIAL_OK)
-            obstacle = trial;
+            blocker = trial;
     }
-    if (obstacle)
-        blame_step(diagnosis, obstacle);
+    if (blocker)
+        attribute_to_step(diagnosis, blocker);
 }
 
 int doctor_diagnose(struct diagnosis *out, struct arena *arena, struct error *err)

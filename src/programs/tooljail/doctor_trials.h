@@ -10,7 +10,7 @@ enum trial_state {
     TRIAL_SKIPPED,
 };
 
-struct trial {
+struct doctor_trial {
     const char *name;
     enum trial_state state;
     const char *detail;          /* what is enforced; or why not, and the fix */
@@ -19,7 +19,7 @@ struct trial {
 
 struct diagnosis {
     struct {
-        struct trial *items;
+        struct doctor_trial *items;
         size_t count;
     } trials;
     bool usable;                    /* the default policy runs */

@@ -1,4 +1,4 @@
-/* Makes a directory of a staged workdir anew in the upper layer, so that it can be renamed. */
+/* Recreates a directory of a staged workdir in the upper layer, so that it can be renamed. */
 #include "sandbox/init/copy_up.h"
 
 #include <errno.h>
@@ -14,7 +14,7 @@
 #include "lib/base/resolve.h"
 
 enum {
-    DEEPEST = 200
+    MAX_DEPTH = 200
 };
 
 /* The tool runs meanwhile, so nothing here follows a link or leaves the overlay. */
@@ -41,7 +41,7 @@ static int move(int from_parent, const char *from, int to_parent, const char *to
     struct stat status;
     if (renameat2(from_parent, from, to_parent, to, RENAME_NOREPLACE) == 0)
         return 0;
-    AUTO_FD int source = errno == EXDEV && depth < DEEPEST ? open_directory(from_parent, from) : -1;
+    AUTO_FD int source = errno == EXDEV && depth < MAX_DEPTH ? open_directory(from_parent, from) : -1;
     if (source < 0 || fstat(source, &status) < 0 || mkdirat(to_parent, to, 0700) < 0)
         return -1;
     AUTO_FD int copy = open_directory(to_parent, to);
@@ -58,16 +58,16 @@ static int move(int from_parent, const char *from, int to_parent, const char *to
     return 0;
 }
 
-static void lift(int overlay, const char *path)
+static void copy_up_directory(int overlay, const char *path)
 {
-    char above[PATH_MAX], aside[40];
-    uint64_t chance;
+    char above[PATH_MAX], temporary[40];
+    uint64_t random;
     AUTO_FD int parent = open_directory(overlay, path_parent(above, path)[1] ? above + 1 : ".");
-    if (parent < 0 || getrandom(&chance, sizeof chance, 0) != sizeof chance)
+    if (parent < 0 || getrandom(&random, sizeof random, 0) != sizeof random)
         return;
-    snprintf(aside, sizeof aside, ".tooljail-%016jx", (uintmax_t)chance);
-    if (move(parent, path_name(path), parent, aside, 0) == 0)
-        renameat2(parent, aside, parent, path_name(path), RENAME_NOREPLACE);
+    snprintf(temporary, sizeof temporary, ".tooljail-%016jx", (uintmax_t)random);
+    if (move(parent, path_name(path), parent, temporary, 0) == 0)
+        renameat2(parent, temporary, parent, path_name(path), RENAME_NOREPLACE);
 }
 
 int copy_up_serve(int service, int root, const char *workdir)
@@ -77,13 +77,6 @@ int copy_up_serve(int service, int root, const char *workdir)
         return -1;
     AUTO_FD int overlay = resolve_open(root, workdir);
     if (overlay >= 0 && path_within(path, workdir) && path[strlen(workdir)])
-        lift(overlay, path + strlen(workdir));
+        copy_up_directory(overlay, path + strlen(workdir));
     return fd_send(service, "", 1, NULL, 0);
-}
-
-void copy_up_ask(int service, const char *path)
-{
-    char done;
-    if (fd_send(service, path, strlen(path), NULL, 0) == 0)
-        fd_receive(service, &done, 1, NULL, 0);
 }

@@ -1,10 +1,8 @@
-/* Without privilege, overlayfs will not rename a directory that has a lower layer. Lifting it mends that. */
+/* Without privilege, overlayfs will not rename a directory that has a lower layer. So init copies it up. */
 #pragma once
 
 /*
- * In init: answers one request on SERVICE, a path beneath the overlay at WORKDIR, by making that directory
- * anew in the upper layer. Returns -1 when there will be no more.
+ * Answers one request on SERVICE, a path beneath the overlay at WORKDIR, by recreating that directory in the
+ * upper layer. The reply is one byte. Returns -1 when there will be no more requests.
  */
 int copy_up_serve(int service, int root, const char *workdir);
-/* From the supervisor: asks for that, and waits. */
-void copy_up_ask(int service, const char *path);

@@ -1,10 +1,9 @@
-/* Init, the jail's PID 1: setup.c builds the jail, tool.c confines the tool, and init.c looks after it. */
+/* Init's state: what belongs to the jail, and what to one command. */
 #pragma once
 
 #include "sandbox/init/root.h"
-#include "sandbox/jail/jail.h"
 
-/* What the tool's process has to say before it execs, in memory that it shares with init. */
+/* What the tool's process reports before it execs, in memory that it shares with init. */
 struct tool_state {
     enum {
         TOOL_CONFINING,
@@ -15,36 +14,41 @@ struct tool_state {
     struct error error;
 };
 
-struct init {
-    const struct caller *caller;
-    bool standard_allowlist;
-    const struct jail_spec *spec; /* NULL until the call comes */
-    int control;
-    struct root root;
-    int handles[JAIL_HANDLES];
-    int network_service; /* or -1 */
-    int overlay_service; /* or -1 */
-    int review_service;  /* or -1 */
-    int mount_table;     /* signals POLLPRI when a mount comes or goes */
-    int pair_service;    /* like network_service, for the supervisor; or -1 */
-    int ruleset;         /* Landlock's, or -1 */
-
-    int children; /* a signalfd for SIGCHLD */
-    int confined; /* an eventfd, by which the tool's process says so */
-    pid_t tool;
+struct init_command {
+    struct arena arena;
+    struct command_spec spec;
+    int *received; /* while it starts: the descriptors of its JAIL_EXEC */
+    int terminal;  /* the master, or -1 */
+    int children;  /* a signalfd for SIGCHLD; -1 unless the tool runs */
+    int confined;  /* an eventfd that the tool's process writes to once it is confined */
+    pid_t tool;    /* or 0 */
     struct tool_state *tool_state;
 };
 
-/* A named step of set-up. */
-struct step {
+struct init {
+    struct arena arena;
+    struct jail_spec spec;
+    struct root root;
+    int handles[JAIL_HANDLES];
+    int mount_table; /* signals POLLPRI when a mount comes or goes */
+    int ruleset;     /* Landlock's, or -1 */
+    /* Init's ends of INIT_SOCKET_PUBLISH, JAIL_PAIRS, JAIL_OVERLAY and JAIL_REVIEW. Each may be -1. */
+    int publish_service, pair_service, overlay_service, review_service;
+    struct init_command command;
+};
+
+struct init_step {
     const char *name;
     int (*run)(struct init *init, struct error *err);
 };
 
-_Noreturn void init_main(const struct caller *caller, bool standard_allowlist, int control);
-
 /* Runs COUNT steps, up to the first that fails, whose name goes before its error. */
-int setup_run(struct init *init, const struct step *steps, size_t count, struct error *err);
-/* All of init's steps. The last starts the tool's process. */
+int init_run_steps(struct init *init, const struct init_step *steps, size_t count, struct error *err);
+/* Waits for JAIL_BUILD, builds the jail, and reports INIT_BUILT. */
 int setup_jail(struct init *init, struct error *err);
+/* Starts the command of a JAIL_EXEC, which brought the descriptors RECEIVED, and reports INIT_STARTED. */
+int command_start(struct init *init, int *received, struct error *err);
+/* At SIGCHLD: reaps orphans, and reports the tool's exit. */
+void command_reap(struct init_command *command);
+/* In the tool's first process: confines it, and execs. */
 _Noreturn void tool_main(struct init *init);

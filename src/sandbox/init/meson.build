@@ -1,18 +1,28 @@
-init_needs = [plan, seccomp, dependency('libcap'), dependency('libnl-3.0')]
+# A supervisor and an init work together only if both were built from the same release and the same protocol.
+# Reading the files makes a change to them configure the build again.
+protocol_id = meson.project_version()
+foreach name : ['protocol.h', 'spec.c']
+  import('fs').read(name)
+  protocol_id += '-' + import('fs').hash(name, 'sha256').substring(0, 8)
+endforeach
+configure_file(output: 'protocol_id.h', configuration: {'INIT_PROTOCOL_ID': '"@0@"'.format(protocol_id)})
+
+init_main = files('main.c')
+init_needs = [base, dependency('libcap'), dependency('libnl-3.0')]
 init = declare_dependency(dependencies: init_needs,
   link_with: static_library('init', dependencies: init_needs, sources: [
-    'mask.c',
-    'filter.c',
-    'init.c',
-    'landlock.c',
+    'command.c',
+    'control.c',
     'copy_up.c',
-    'namespaces.c',
+    'filter.c',
+    'landlock.c',
+    'mask.c',
     'network.c',
     'overlay.c',
     'review_mounts.c',
     'root.c',
     'setup.c',
+    'spec.c',
     'syn_filter.c',
     'tool.c',
-    'tree.c',
   ]))

@@ -1,11 +1,13 @@
 /* The jail's network namespace: loopback only, with sockets made inside it and served from outside. */
 #include "sandbox/init/network.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <net/if.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
+#include <string.h>
 
 #include "lib/base/fd.h"
 #include "sandbox/init/syn_filter.h"
@@ -15,58 +17,52 @@ enum {
     SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK
 };
 
-/* The IPv6 twin of the name server's address: also from a range kept for benchmarks. */
-static const struct range own_ipv6 = {{{0x20, 0x01, 0, 2, [15] = 1}}, ADDRESS_BITS};
+static const struct route_spec own_ipv4 = {{AF_INET, {INIT_OWN_ADDRESS}}, INIT_OWN_PREFIX};
+/* Like that one, it is from a range reserved for benchmarks. */
+static const struct route_spec own_ipv6 = {{AF_INET6, {0x20, 0x01, 0, 2, [15] = 1}}, 128};
 
 /* These return 0, or one of libnl's negative codes. */
 
 static int request(struct nl_sock *netlink, int type, int flags, void *header, size_t size, int attribute,
-                   const struct address *address)
+                   const struct address_spec *address)
 {
     struct nl_msg *message = nlmsg_alloc_simple(type, flags);
     if (!message)
         return -NLE_NOMEM;
     int result = nlmsg_append(message, header, size, NLMSG_ALIGNTO);
-    if (result == 0 && address) {
-        int skipped = address_family(*address) == AF_INET ? ADDRESS_IPV4_OFFSET / 8 : 0;
-        result = nla_put(message, attribute, (int)sizeof address->bytes - skipped, address->bytes + skipped);
-    }
+    if (result == 0 && address)
+        result = nla_put(message, attribute, address->family == AF_INET ? 4 : 16, address->bytes);
     if (result == 0)
         return nl_send_sync(netlink, message); /* frees it */
     nlmsg_free(message);
     return result;
 }
 
-static uint8_t prefix_length(struct range range)
-{
-    return (uint8_t)(range.bits - (address_family(range.first) == AF_INET ? ADDRESS_IPV4_OFFSET : 0));
-}
-
-static int raise_loopback(struct nl_sock *netlink)
+static int set_link_up(struct nl_sock *netlink)
 {
     struct ifinfomsg link = {.ifi_index = LOOPBACK_INDEX, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
     return request(netlink, RTM_NEWLINK, 0, &link, sizeof link, 0, NULL);
 }
 
 /* With AI_ADDRCONFIG, getaddrinfo returns nothing of a family that has only its loopback address. */
-static int add_address(struct nl_sock *netlink, struct range range)
+static int add_address(struct nl_sock *netlink, struct route_spec range)
 {
-    struct ifaddrmsg header = {.ifa_family = (uint8_t)address_family(range.first),
-                               .ifa_prefixlen = prefix_length(range),
+    struct ifaddrmsg header = {.ifa_family = (uint8_t)range.address.family,
+                               .ifa_prefixlen = range.prefix_length,
                                .ifa_flags = IFA_F_NODAD,
                                .ifa_index = LOOPBACK_INDEX};
-    return request(netlink, RTM_NEWADDR, NLM_F_CREATE, &header, sizeof header, IFA_LOCAL, &range.first);
+    return request(netlink, RTM_NEWADDR, NLM_F_CREATE, &header, sizeof header, IFA_LOCAL, &range.address);
 }
 
 /* `ip route replace local RANGE dev lo` */
-static int add_route(struct nl_sock *netlink, struct range range)
+static int add_route(struct nl_sock *netlink, struct route_spec range)
 {
     struct {
         struct rtmsg route;
         struct rtattr device;
         uint32_t index;
-    } header = {{.rtm_family = (uint8_t)address_family(range.first),
-                 .rtm_dst_len = prefix_length(range),
+    } header = {{.rtm_family = (uint8_t)range.address.family,
+                 .rtm_dst_len = range.prefix_length,
                  .rtm_table = RT_TABLE_LOCAL,
                  .rtm_protocol = RTPROT_STATIC,
                  .rtm_scope = RT_SCOPE_HOST,
@@ -74,27 +70,32 @@ static int add_route(struct nl_sock *netlink, struct range range)
                 {RTA_LENGTH(sizeof(uint32_t)), RTA_OIF},
                 LOOPBACK_INDEX};
     return request(netlink, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_REPLACE, &header, sizeof header, RTA_DST,
-                   &range.first);
+                   &range.address);
 }
 
-static int add_routes(struct nl_sock *netlink, const struct network_plan *plan, int family)
+static int add_routes(struct nl_sock *netlink, const struct network_spec *spec, int family)
 {
     int result = 0;
-    for (size_t i = 0; result == 0 && i < plan->routes.count; i++)
-        if (address_family(plan->routes.items[i].first) == family)
-            result = add_route(netlink, plan->routes.items[i]);
+    for (size_t i = 0; result == 0 && i < spec->route_count; i++)
+        if (spec->routes[i].address.family == family)
+            result = add_route(netlink, spec->routes[i]);
     return result;
 }
 
-static bool wants_ipv6(const struct network_plan *plan)
+static bool is_listener(const struct socket_spec *socket, int family)
 {
-    for (size_t i = 0; i < plan->listeners.count; i++)
-        if (address_family(plan->listeners.items[i].address) == AF_INET6)
+    return socket->kind == INIT_SOCKET_LISTENER && socket->address.family == family;
+}
+
+static bool wants_ipv6(const struct network_spec *spec)
+{
+    for (size_t i = 0; i < spec->socket_count; i++)
+        if (is_listener(&spec->sockets[i], AF_INET6))
             return true;
     return false;
 }
 
-static int configure_ipv6(struct nl_sock *netlink, const struct network_plan *plan)
+static int configure_ipv6(struct nl_sock *netlink, const struct network_spec *spec)
 {
     int result = add_address(netlink, own_ipv6);
     /* The kernel has no IPv6, or has it switched off. Then no IPv6 address can be reached from the jail. */
@@ -103,134 +104,137 @@ static int configure_ipv6(struct nl_sock *netlink, const struct network_plan *pl
     /* The kernel adds an IPv6 address's own route later, from a work queue; a quick tool would miss it. */
     if (result == 0)
         result = add_route(netlink, own_ipv6);
-    return result ? result : add_routes(netlink, plan, AF_INET6);
+    return result ? result : add_routes(netlink, spec, AF_INET6);
 }
 
 static int configure_common(struct nl_sock *netlink)
 {
-    int result = raise_loopback(netlink);
+    int result = set_link_up(netlink);
     /* On a loopback device, an IPv4 address makes its whole prefix local. */
-    return result ? result
-                  : add_address(netlink, (struct range){NETWORK_RESOLVER_ADDRESS, NETWORK_OWN_RANGE.bits});
+    return result ? result : add_address(netlink, own_ipv4);
 }
 
-static int configure_planned(struct nl_sock *netlink, const struct network_plan *plan)
+static int configure_routes(struct nl_sock *netlink, const struct network_spec *spec)
 {
-    int result = add_routes(netlink, plan, AF_INET);
-    return result == 0 && wants_ipv6(plan) ? configure_ipv6(netlink, plan) : result;
+    int result = add_routes(netlink, spec, AF_INET);
+    if (result == 0 && wants_ipv6(spec))
+        result = configure_ipv6(netlink, spec);
+    return result;
 }
 
-/* What PLAN adds, or with none what every jail has. */
-static int configure(const struct network_plan *plan, struct error *err)
+/* What SPEC adds, or with none what every jail has. */
+static int configure(const struct network_spec *spec, struct error *err)
 {
     struct nl_sock *netlink = nl_socket_alloc();
     int result = netlink ? nl_connect(netlink, NETLINK_ROUTE) : -NLE_NOMEM;
     if (result == 0) {
         nl_socket_disable_msg_peek(netlink);
-        result = plan ? configure_planned(netlink, plan) : configure_common(netlink);
+        if (spec)
+            result = configure_routes(netlink, spec);
+        else
+            result = configure_common(netlink);
     }
     nl_socket_free(netlink);
     return result < 0 ? error_set(err, 0, "set up the jail's loopback device: %s", nl_geterror(result)) : 0;
 }
 
-int network_raise(struct error *err)
+int network_start_loopback(struct error *err)
 {
     return configure(NULL, err);
 }
 
-/* A socket that never becomes readable, and keeps the place in the order of one that cannot be made. */
+/* A socket that never becomes readable, to fill the place of one that cannot be made. */
 static int open_placeholder(void)
 {
     return socket(AF_INET, SOCK_DGRAM | SOCKET_FLAGS, 0);
 }
 
-static int open_bound(struct endpoint at, int type)
+static int bind_to(int fd, const struct socket_spec *at)
+{
+    struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(at->port)};
+    struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(at->port)};
+    memcpy(&ipv4.sin_addr, at->address.bytes, sizeof ipv4.sin_addr);
+    memcpy(&ipv6.sin6_addr, at->address.bytes, sizeof ipv6.sin6_addr);
+    if (at->address.family == AF_INET)
+        return bind(fd, (struct sockaddr *)&ipv4, sizeof ipv4);
+    return bind(fd, (struct sockaddr *)&ipv6, sizeof ipv6);
+}
+
+static int open_bound(const struct socket_spec *at, int type)
 {
     const int on = 1;
-    union socket_address address;
-    socklen_t length = endpoint_to_socket(&address, at);
-    AUTO_FD int fd = socket(address.any.sa_family, type | SOCKET_FLAGS, 0);
+    AUTO_FD int fd = socket(at->address.family, type | SOCKET_FLAGS, 0);
     if (fd < 0 && errno == EAFNOSUPPORT)
         return open_placeholder();
     if (fd < 0)
         return -1;
-    /* IPv6, unlike IPv4, takes a local route as no reason to let an address be bound. */
-    if (address.any.sa_family == AF_INET6 && (setsockopt(fd, SOL_IP, IP_FREEBIND, &on, sizeof on) < 0 ||
-                                              setsockopt(fd, SOL_IPV6, IPV6_V6ONLY, &on, sizeof on) < 0))
+    /* In IPv6, unlike IPv4, a local route is not enough for an address to be bound. */
+    if (at->address.family == AF_INET6 && (setsockopt(fd, SOL_IP, IP_FREEBIND, &on, sizeof on) < 0 ||
+                                           setsockopt(fd, SOL_IPV6, IPV6_V6ONLY, &on, sizeof on) < 0))
         return -1;
-    if (bind(fd, &address.any, length) < 0 || (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
+    if (bind_to(fd, at) < 0 || (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
         return -1;
     return fd_take(&fd);
 }
 
-static int open_diag(struct error *err)
+static int open_listener(const struct socket_spec *at, struct error *err)
 {
-    int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCKET_FLAGS, NETLINK_SOCK_DIAG);
-    return fd < 0 ? error_set(err, errno, "open a sock_diag socket in the jail") : fd;
-}
-
-static int open_sockets(const struct network_plan *plan, int *sockets, struct error *err)
-{
-    sockets[NETWORK_SOCKET_DNS] =
-        open_bound((struct endpoint){NETWORK_RESOLVER_ADDRESS, NETWORK_DNS_PORT}, SOCK_DGRAM);
-    if (sockets[NETWORK_SOCKET_DNS] < 0)
-        return error_set(err, errno, "open the jail's name server");
-    sockets[NETWORK_SOCKET_DIAG] = open_diag(err);
-    if (sockets[NETWORK_SOCKET_DIAG] < 0)
-        return -1;
-    for (size_t i = 0; i < plan->listeners.count; i++) {
-        struct endpoint at = plan->listeners.items[i];
-        char text[ADDRESS_TEXT_SIZE];
-        address_format(text, at.address);
-        sockets[NETWORK_SOCKET_FIRST_LISTENER + i] = open_bound(at, SOCK_STREAM);
-        if (sockets[NETWORK_SOCKET_FIRST_LISTENER + i] < 0)
-            return error_set(err, errno, "listen on %s, port %u, in the jail", text, at.port);
-    }
-    return 0;
+    char text[INET6_ADDRSTRLEN];
+    inet_ntop(at->address.family, at->address.bytes, text, sizeof text);
+    int fd = open_bound(at, SOCK_STREAM);
+    return fd < 0 ? error_set(err, errno, "listen on %s, port %u, in the jail", text, at->port) : fd;
 }
 
 /*
- * Returns the raw socket that gets the SYNs for the LISTENERS of FAMILY. Where the host forbids one, they
- * take each connection at once, and the gateway can only reset it.
+ * Returns the raw socket that gets the SYNs for the listeners of FAMILY among the first COUNT SOCKETS. Where
+ * the host forbids one, they accept each connection at once, and the gateway can only reset it.
  */
-static int hold_syns(const struct network_plan *plan, const int *listeners, int family)
+static int divert_syns(const struct network_spec *spec, const int *sockets, size_t count, int family)
 {
-    if (family == AF_INET6 && !wants_ipv6(plan))
+    if (family == AF_INET6 && !wants_ipv6(spec))
         return open_placeholder();
     AUTO_FD int raw = syn_filter_open_raw(family);
     if (raw < 0 && (errno == EPERM || errno == EACCES || errno == EAFNOSUPPORT || errno == ENOPROTOOPT))
         return open_placeholder();
-    for (size_t i = 0; raw >= 0 && i < plan->listeners.count; i++)
-        if (address_family(plan->listeners.items[i].address) == family && syn_filter_attach(listeners[i]) < 0)
+    for (size_t i = 0; raw >= 0 && i < count; i++)
+        if (is_listener(&spec->sockets[i], family) && syn_filter_attach(sockets[i]) < 0)
             return -1;
     return fd_take(&raw);
 }
 
-static int open_relay_sockets(const struct network_plan *plan, int *listeners, struct error *err)
+/* The SOCKETS before INDEX are open. */
+static int open_socket(const struct network_spec *spec, const int *sockets, size_t index, int *service,
+                       struct error *err)
 {
-    static const int families[NETWORK_RAW_SOCKETS] = {AF_INET, AF_INET6};
-    int *sockets = listeners + plan->listeners.count;
-    for (size_t i = 0; i < NETWORK_RAW_SOCKETS; i++)
-        if ((sockets[i] = hold_syns(plan, listeners, families[i])) < 0)
-            return error_set(err, errno, "filter the jail's listeners");
-    sockets[NETWORK_RELAY_DIAG] = open_diag(err);
-    return sockets[NETWORK_RELAY_DIAG] < 0 ? -1 : 0;
+    const struct socket_spec *wanted = &spec->sockets[index];
+    int fd, ends[2];
+    switch (wanted->kind) {
+    case INIT_SOCKET_DNS:
+        fd = open_bound(wanted, SOCK_DGRAM);
+        return fd < 0 ? error_set(err, errno, "open the jail's name server") : fd;
+    case INIT_SOCKET_DIAG:
+        fd = socket(AF_NETLINK, SOCK_DGRAM | SOCKET_FLAGS, NETLINK_SOCK_DIAG);
+        return fd < 0 ? error_set(err, errno, "open a sock_diag socket in the jail") : fd;
+    case INIT_SOCKET_LISTENER:
+        return open_listener(wanted, err);
+    case INIT_SOCKET_SYNS:
+        fd = divert_syns(spec, sockets, index, wanted->address.family);
+        return fd < 0 ? error_set(err, errno, "filter the jail's listeners") : fd;
+    default: /* INIT_SOCKET_PUBLISH */
+        if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0, ends) < 0)
+            return error_set(err, errno, "open the line for network.publish");
+        *service = ends[0];
+        return ends[1];
+    }
 }
 
-int network_enter(const struct network_plan *plan, int *sockets, int *service, struct error *err)
+int network_configure(const struct network_spec *spec, int *sockets, int *service, struct error *err)
 {
-    *service = -1;
-    if (configure(plan, err) < 0 || open_sockets(plan, sockets, err) < 0)
+    if (configure(spec, err) < 0)
         return -1;
-    if (plan->relays && open_relay_sockets(plan, sockets + NETWORK_SOCKET_FIRST_LISTENER, err) < 0)
-        return -1;
-    if (plan->publishes) {
-        int line[2];
-        if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0, line) < 0)
-            return error_set(err, errno, "open the line for network.publish");
-        *service = line[0];
-        sockets[plan->socket_count - 1] = line[1];
-    }
+    for (size_t i = 0; i < spec->socket_count; i++)
+        if ((sockets[i] = open_socket(spec, sockets, i, service, err)) < 0)
+            return -1;
     return 0;
 }
 
@@ -252,13 +256,4 @@ int network_serve(int service)
         return serve_pair(service);
     AUTO_FD int fd = socket(family == AF_INET6 ? AF_INET6 : AF_INET, SOCK_STREAM | SOCKET_FLAGS, 0);
     return fd_send(service, &family, sizeof family, &fd, fd >= 0);
-}
-
-int network_ask_pair(int service, int ends[2])
-{
-    uint8_t family = AF_UNIX;
-    ends[0] = ends[1] = -1;
-    if (fd_send(service, &family, sizeof family, NULL, 0) == 0)
-        fd_receive(service, &family, sizeof family, ends, 2);
-    return ends[1] < 0 ? -1 : 0;
 }

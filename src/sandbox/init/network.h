@@ -1,24 +1,18 @@
 /* The jail's network namespace: loopback only, with sockets made inside it and served from outside. */
 #pragma once
 
-#include "lib/policy/network_plan.h"
+#include "sandbox/init/spec.h"
 
-/* In init, while it has CAP_NET_ADMIN: brings up the namespace, as every call has it. */
-int network_raise(struct error *err);
+/* Brings up loopback as every jail has it. This and the next need CAP_NET_ADMIN. */
+int network_start_loopback(struct error *err);
 /*
- * Then adds what PLAN says, and fills SOCKETS, close-on-exec, which init
- * hands to the supervisor in order and then closes. *SERVICE is -1, or a descriptor that init keeps and
- * gives to network_serve whenever it is readable. After a failure init must exit: nothing is undone.
+ * Adds the routes of SPEC, and opens its SOCKETS, close-on-exec. If one is INIT_SOCKET_PUBLISH, *SERVICE is
+ * set to its other end, for network_serve. After a failure init must exit: nothing is undone.
  */
-int network_enter(const struct network_plan *plan, int *sockets, int *service, struct error *err);
+int network_configure(const struct network_spec *spec, int *sockets, int *service, struct error *err);
 /*
  * Answers one request on SERVICE. Returns -1 when there will be no more. A request is one byte, AF_INET or
  * AF_INET6. The answer is that byte with a new TCP socket of the jail's namespace, or with none. For
  * AF_UNIX it has a connected pair.
  */
 int network_serve(int service);
-/*
- * From outside: a pair of Unix stream sockets that the tool may be given. A socket belongs for good to the
- * namespace that it was made in, and one of the host's would show the host's interfaces and abstract names.
- */
-int network_ask_pair(int service, int ends[2]);

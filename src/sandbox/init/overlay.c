@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "lib/base/fd.h"
-#include "sandbox/init/tree.h"
+#include "lib/base/tree.h"
 
 /* By descriptor, since a comma or a colon in a path would be taken for syntax. */
 static int set_layer(int context, const char *key, int directory)
@@ -34,7 +34,7 @@ static int explain(int lower, struct error *err)
 }
 
 /* Fails with ESTALE if another jail has swapped a name on the way since the plan was made. */
-static int open_lower(const struct mount *mount, struct stat *status)
+static int open_lower(const struct mount_spec *mount, struct stat *status)
 {
     AUTO_FD int lower = open(mount->source, O_PATH | O_CLOEXEC);
     if (lower < 0 || fstat(lower, status) < 0)
@@ -49,7 +49,7 @@ static int mount_layers(int lower, int layers)
 {
     AUTO_FD int upper = openat(layers, OVERLAY_UPPER, O_PATH | O_CLOEXEC);
     AUTO_FD int work = upper < 0 ? -1 : openat(layers, OVERLAY_WORK, O_PATH | O_CLOEXEC);
-    /* Volatile, or unmounting would sync the whole file system. A stage syncs what it keeps. */
+    /* Volatile, or unmounting would sync the whole file system. Staging syncs what it keeps. */
     AUTO_FD int context = work < 0 ? -1 : fsopen("overlay", FSOPEN_CLOEXEC);
     if (context < 0 || set_layer(context, "lowerdir", lower) < 0 ||
         set_layer(context, "upperdir", upper) < 0 || set_layer(context, "workdir", work) < 0 ||
@@ -61,7 +61,7 @@ static int mount_layers(int lower, int layers)
     return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
-int overlay_create(const struct mount *mount, const char *layers, struct error *err)
+int overlay_create(const struct mount_spec *mount, const char *layers, struct error *err)
 {
     struct stat status;
     AUTO_FD int lower = open_lower(mount, &status);
@@ -75,7 +75,7 @@ int overlay_create(const struct mount *mount, const char *layers, struct error *
     return tree < 0 ? explain(lower, err) : tree;
 }
 
-int overlay_create_private(const struct mount *mount, int layers)
+int overlay_create_private(const struct mount_spec *mount, int layers)
 {
     struct stat status;
     AUTO_FD int lower = open_lower(mount, &status);

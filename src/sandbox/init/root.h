@@ -1,20 +1,20 @@
-/* Builds the jail's root from a plan, and moves into it. Runs in init, in the new namespaces. */
+/* Builds the jail's root from its mounts, and pivots into it. */
 #pragma once
 
-#include "sandbox/plan/plan.h"
+#include "sandbox/init/spec.h"
 
 struct root {
-    int tree;    /* the jail's / */
-    int scratch; /* the tmpfs that all scratch space is cut from */
-    int closet;  /* a directory that the tool cannot enter: mode 0, and read-only. It holds: */
+    int tree;        /* the jail's / */
+    int scratch;     /* the tmpfs that holds all scratch space */
+    int private_dir; /* a directory that the tool cannot enter: mode 0, and read-only. It holds: */
 };
 
-#define CLOSET_FILE "file"           /* an empty file of mode 0 */
-#define CLOSET_DIRECTORY "directory" /* an empty directory of mode 0 */
-#define CLOSET_PINS "pins"           /* a mount point */
-#define CLOSET_TWIN "twin"           /* another */
+#define PRIVATE_FILE "file"           /* an empty file of mode 0 */
+#define PRIVATE_DIRECTORY "directory" /* an empty directory of mode 0 */
+#define PRIVATE_PINS "pins"           /* the mount point for the pins */
+#define PRIVATE_ROOT_COPY "twin"      /* the mount point for a copy of the root */
 
-/* The host's paths still lead to the host afterwards. LAYERS is for a staged workdir. */
-int root_build(struct root *out, const struct plan *plan, const char *layers, struct error *err);
-/* Makes the skeleton read-only, pivots into it and lets go of the host's tree. */
-int root_enter(const struct root *root, const struct plan *plan, struct error *err);
+/* The host's paths still lead to the host afterwards. */
+int root_build(struct root *out, const struct jail_spec *spec, struct error *err);
+/* Makes the skeleton read-only, pivots into it and detaches the host's tree. */
+int root_enter(const struct root *root, const struct jail_spec *spec, struct error *err);

@@ -52,7 +52,7 @@ static int include_headers(int fd, int family)
 int syn_filter_open_raw(int family)
 {
     AUTO_FD int fd = socket(family, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, IPPROTO_TCP);
-    /* Locked, or the gateway could read all that the tool's processes say to each other. */
+    /* Locked, or the gateway could read all traffic between the tool's processes. */
     if (fd < 0 || attach(fd, family == AF_INET, keep, drop) < 0 ||
         set_option(fd, SOL_SOCKET, SO_LOCK_FILTER, 1) < 0 ||
         set_option(fd, SOL_SOCKET, SO_MARK, GATEWAY_MARK) < 0 ||

@@ -15,7 +15,7 @@
 
 static int start_session(struct init *init, struct error *err)
 {
-    if (setsid() < 0 || (init->spec->terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
+    if (setsid() < 0 || (init->command.spec.terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
         return error_set(err, errno, "start a session");
     /* Blocked signals outlast an exec. */
     sigset_t none;
@@ -34,7 +34,7 @@ static int drop_capabilities(struct init *init, struct error *err)
     cap_value_t next = 0;
     while (cap_drop_bound(next) == 0)
         next++;
-    /* EINVAL: past the kernel's last. The ambient set has been empty since the user namespace began. */
+    /* EINVAL: past the kernel's last. Init has emptied the ambient set. */
     cap_t none = errno == EINVAL ? cap_init() : NULL;
     bool dropped = none && cap_set_secbits(LOCKED) == 0 && cap_set_proc(none) == 0 &&
                    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
@@ -47,36 +47,28 @@ static int drop_capabilities(struct init *init, struct error *err)
 
 static int enter_directory(struct init *init, struct error *err)
 {
-    const char *cwd = init->spec->plan->cwd;
+    const char *cwd = init->command.spec.cwd;
     return chdir(cwd) < 0 ? error_set(err, errno, "enter %s", cwd) : 0;
 }
 
 /* Programs hash and sort by address, and mix addresses into their seeds. */
 static int fix_addresses(struct init *init, struct error *err)
 {
-    if (init->spec->seeded && personality(PER_LINUX | ADDR_NO_RANDOMIZE) < 0)
+    if (init->command.spec.fixed_addresses && personality(PER_LINUX | ADDR_NO_RANDOMIZE) < 0)
         return error_set(err, errno, "turn address randomization off");
     return 0;
 }
 
 static int enforce_landlock(struct init *init, struct error *err)
 {
-    return init->spec->landlock_abi ? landlock_enforce(init->ruleset, err) : 0;
+    if (!init->spec.landlock_handled)
+        return 0;
+    return landlock_enforce(init->ruleset, err);
 }
 
 static int load_filter(struct init *init, struct error *err)
 {
-    const struct jail_spec *spec = init->spec;
-    struct filter_request request = {.policy = &spec->syscalls,
-                                     .has_allowlist = init->standard_allowlist,
-                                     .host_root = init->caller->host_root,
-                                     .level = spec->level,
-                                     .traps = spec->traps,
-                                     .seeded = spec->seeded,
-                                     .also_watched = spec->also_watched,
-                                     .needs_listener = spec->needs_listener};
-    struct filter_memory memory = {0};
-    return filter_load(&request, &memory, &init->tool_state->listener, err);
+    return filter_load(&init->command.spec.filter, &init->command.tool_state->listener, err);
 }
 
 /* The caller's hard limit cannot be raised, and where it is lower it holds instead. */
@@ -91,7 +83,7 @@ static int lower_limit(__rlimit_resource_t resource, rlim_t value)
     return setrlimit(resource, &limit);
 }
 
-/* `cpu.max` does not hold a real-time thread, and one could keep the watchdog from running. */
+/* `cpu.max` does not limit a real-time thread, and one could keep the watchdog from running. */
 static int leave_real_time(struct init *init, struct error *err)
 {
     (void)init;
@@ -105,31 +97,38 @@ static int leave_real_time(struct init *init, struct error *err)
 
 static int set_limits(struct init *init, struct error *err)
 {
-    if (lower_limit(RLIMIT_NPROC, init->spec->processes) < 0 ||
-        lower_limit(RLIMIT_NOFILE, init->spec->open_files) < 0)
+    if (lower_limit(RLIMIT_NPROC, init->command.spec.processes) < 0 ||
+        lower_limit(RLIMIT_NOFILE, init->command.spec.open_files) < 0)
         return error_set(err, errno, "setrlimit");
     return 0;
 }
 
-static const struct step tool_steps[] = {
-    {"session", start_session},   {"scheduler", leave_real_time}, {"capabilities", drop_capabilities},
-    {"workdir", enter_directory},                                 /* with the tool's own rights */
-    {"seed", fix_addresses},      {"landlock", enforce_landlock}, /* this and the next need no_new_privs */
-    {"seccomp", load_filter},     {"limits", set_limits}, /* last: the listener needs a free descriptor */
+static const struct init_step tool_steps[] = {
+    {"session", start_session},
+    {"scheduler", leave_real_time},
+    {"capabilities", drop_capabilities},
+    /* With the tool's own rights. */
+    {"workdir", enter_directory},
+    {"seed", fix_addresses},
+    /* These two need no_new_privs. */
+    {"landlock", enforce_landlock},
+    {"seccomp", load_filter},
+    /* Last: the listener needs a free descriptor. */
+    {"limits", set_limits},
 };
 
 void tool_main(struct init *init)
 {
-    struct tool_state *state = init->tool_state;
-    if (setup_run(init, tool_steps, COUNT(tool_steps), &state->error) < 0)
+    struct tool_state *state = init->command.tool_state;
+    if (init_run_steps(init, tool_steps, COUNT(tool_steps), &state->error) < 0)
         _exit(1);
     state->progress = TOOL_CONFINED;
-    eventfd_write(init->confined, 1);
+    eventfd_write(init->command.confined, 1);
 
     /* execvp looks for the command on the PATH in `environ`. */
-    environ = (char **)init->spec->plan->environment.items;
-    execvp(init->spec->argv[0], init->spec->argv);
-    error_format(&state->error, errno, "%s", init->spec->argv[0]);
+    environ = init->command.spec.environment;
+    execvp(init->command.spec.argv[0], init->command.spec.argv);
+    error_format(&state->error, errno, "%s", init->command.spec.argv[0]);
     state->progress = TOOL_NO_EXEC;
     _exit(1);
 }

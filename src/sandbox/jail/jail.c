@@ -11,8 +11,6 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "sandbox/init/init.h"
-#include "sandbox/init/namespaces.h"
 
 /* The tool's process makes these between loading the filter and handing over its listener. */
 static int check_denials(const struct entry_list *denied, struct error *err)
@@ -24,120 +22,134 @@ static int check_denials(const struct entry_list *denied, struct error *err)
     return 0;
 }
 
-int jail_spawn(struct jail *jail, const struct caller *caller, int cgroup, bool standard_allowlist,
-               struct error *err)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_set(err, errno, "socketpair");
-    AUTO_FD int ours = ends[0], theirs = ends[1];
-    jail->pid = namespaces_fork(NAMESPACES_AT_FORK, cgroup, &jail->pidfd, err);
-    if (jail->pid == 0)
-        init_main(caller, standard_allowlist, theirs);
-    jail->control = fd_take(&ours);
-    return jail->pid < 0 ? -1 : 0;
-}
-
 bool jail_is_waiting(const struct jail *jail)
 {
     return jail->control >= 0 && poll(&(struct pollfd){jail->control, POLLIN, 0}, 1, 0) == 0;
 }
 
-/* Init is a copy of this process and stays dumpable until told to start, so it is a fair trial. */
+/* The kernel checks permission before the address, so EFAULT means yes. ESRCH: init has a report to make. */
 static bool can_read_memory(pid_t init)
 {
-    static const char original = 1;
-    char copy;
-    return process_vm_readv(init, &(struct iovec){&copy, 1}, 1, &(struct iovec){(char *)&original, 1}, 1,
-                            0) == 1 ||
-           errno == ESRCH;
+    char byte;
+    return process_vm_readv(init, &(struct iovec){&byte, 1}, 1, &(struct iovec){NULL, 1}, 1, 0) == 1 ||
+           errno == EFAULT || errno == ESRCH;
 }
 
-static int choose_level(struct jail *jail, const struct policy *policy, struct error *err)
+static bool has_hung_up(const struct jail *jail)
+{
+    return poll(&(struct pollfd){jail->control, 0, 0}, 1, 0) != 0;
+}
+
+static int choose_level(struct jail *jail, const struct policy *policy, bool is_traced, struct error *err)
 {
     static const enum watch_level levels[] = {
         [AUDIT_FULL] = WATCH_READS, [AUDIT_WRITES] = WATCH_WRITES, [AUDIT_OFF] = WATCH_NETWORK};
     jail->level = policy->audit.looks ? WATCH_LOOKS : levels[policy->audit.level];
     /* Untraced, a watched call could fail for a signal. An init that has failed has its own report. */
-    if ((jail->is_traced && can_read_memory(jail->pid)) || !jail_is_waiting(jail))
+    if ((is_traced && can_read_memory(jail->pid)) || has_hung_up(jail))
         return 0;
     jail->level = WATCH_REFUSALS;
-    if (!(policy->require & REQUIRE_AUDIT) && !policy->seed.given)
+    const char *need = filter_listener_need(policy);
+    if (!need)
         return 0;
-    error_format(err, 0, "the policy %s, but the tool cannot be traced, or its memory read",
-                 policy->seed.given ? "has a seed" : "requires audit");
+    error_format(err, 0, "the policy %s, but the tool cannot be traced, or its memory read", need);
     return error_advise(err, "set kernel.yama.ptrace_scope below 3, allow ptrace and process_vm_readv, and "
                              "do not run tooljail under a tracer that follows forks");
 }
 
-static int send_spec(const struct jail *jail, const struct jail_spec *spec, struct error *err)
+/* MESSAGE goes in a file, since it can be larger than a packet. STDIO is NULL, or three, of which any is -1.
+ */
+static int send_message(const struct jail *jail, enum jail_request_type type, const struct buffer *message,
+                        const int *stdio, struct error *err)
 {
-    AUTO_FD int parcel = spec_pack(spec);
-    int fds[1 + COUNT(spec->stdio)] = {parcel};
+    AUTO_FD int file = fd_holding("message", message->data, message->length);
+    int fds[4] = {file};
     size_t count = 1;
-    for (size_t i = 0; i < COUNT(spec->stdio); i++)
-        if (spec->stdio[i] >= 0)
-            fds[count++] = spec->stdio[i];
+    for (size_t i = 0; stdio && i < 3; i++)
+        if (stdio[i] >= 0)
+            fds[count++] = stdio[i];
+    struct jail_request request = {.type = type};
     /* An init that has failed already has left its report. */
-    if (parcel < 0 || (fd_send(jail->control, &(struct jail_order){JAIL_START, 0}, sizeof(struct jail_order),
-                               fds, count) < 0 &&
-                       errno != EPIPE && errno != ECONNRESET))
+    if (file < 0 || (fd_send(jail->control, &request, sizeof request, fds, count) < 0 && errno != EPIPE &&
+                     errno != ECONNRESET))
         return error_set(err, errno, "send the jail its plan");
     return 0;
 }
 
-static int await_report(const struct jail *jail, const struct interruption *interruption, struct error *err)
+int jail_build(struct jail *jail, const struct jail_config *config, int *sockets, struct error *err)
+{
+    AUTO_BUFFER struct buffer message = {0};
+    message_encode_jail(&message, config);
+    jail->sockets = sockets;
+    jail->sockets_due = config->network->socket_count;
+    return send_message(jail, JAIL_BUILD, &message, NULL, err);
+}
+
+static int await_report(const struct jail *jail, struct jail_report *report, int fds[FD_PASS_MAX],
+                        const struct interruption *interruption, struct error *err)
 {
     enum {
         CHECK_MS = 20
     };
-    while (poll(&(struct pollfd){jail->control, POLLIN, 0}, 1, CHECK_MS) == 0)
-        if (interruption_check(interruption, err) < 0)
+    ssize_t length;
+    /* An init that fails before it has read a request resets the connection; its report comes next. */
+    do {
+        while (poll(&(struct pollfd){jail->control, POLLIN, 0}, 1, CHECK_MS) == 0)
+            if (interruption_check(interruption, err) < 0)
+                return -1;
+        length = fd_receive(jail->control, report, sizeof *report, fds, FD_PASS_MAX);
+    } while (length < 0 && errno == ECONNRESET);
+    if (length < 0)
+        return error_set(err, errno, "hear from the jail");
+    if (length == 0)
+        return error_set(err, 0,
+                         "the jail was killed while it was being built; if the host is short of memory, "
+                         "dmesg says so");
+    if (length != sizeof *report)
+        return error_set(err, 0,
+                         INIT_PROGRAM " is of another version; after an upgrade restart the service, or else "
+                                      "install tooljail again");
+    report->error.message[sizeof report->error.message - 1] = '\0';
+    if (report->type == INIT_FAILED)
+        *err = report->error;
+    return report->type == INIT_FAILED ? -1 : 0;
+}
+
+static int await_start(struct jail *jail, const struct interruption *interruption, struct error *err)
+{
+    struct jail_report report;
+    do {
+        int fds[FD_PASS_MAX];
+        if (await_report(jail, &report, fds, interruption, err) < 0)
             return -1;
+        for (size_t i = 0; report.type == INIT_SOCKETS && i < FD_PASS_MAX && jail->sockets_due; i++) {
+            *jail->sockets++ = fds[i];
+            jail->sockets_due--;
+        }
+        for (size_t handle = 0, next = 0; handle < JAIL_HANDLES; handle++)
+            if (report.handles & 1U << handle)
+                jail->handles[handle] = fds[next++];
+    } while (report.type != INIT_STARTED);
+    if (jail->handles[JAIL_LISTENER] < 0)
+        jail->level = WATCH_NOTHING;
     return 0;
 }
 
-int jail_start(struct jail *jail, const struct policy *policy, struct jail_spec spec, int *sockets,
-               const struct interruption *interruption, struct error *err)
+int jail_exec(struct jail *jail, const struct jail_command *command, bool is_traced,
+              const struct interruption *interruption, struct error *err)
 {
-    if (check_denials(&policy->syscalls.deny, err) < 0 || choose_level(jail, policy, err) < 0)
+    const struct policy *policy = command->filter.policy;
+    AUTO_FILTER struct filter_programs filter = {0};
+    AUTO_BUFFER struct buffer message = {0};
+    if (check_denials(&policy->syscalls.deny, err) < 0 || choose_level(jail, policy, is_traced, err) < 0)
         return -1;
-    spec.level = jail->level;
-    spec.syscalls = policy->syscalls;
-    spec.open_files = policy->limits.open_files == UNLIMITED ? RLIM_INFINITY : policy->limits.open_files;
-    spec.seeded = policy->seed.given;
-    spec.needs_listener = policy->require & REQUIRE_AUDIT;
-    if (interruption_check(interruption, err) < 0 || send_spec(jail, &spec, err) < 0)
+    if (filter_choose(&filter, &command->filter, jail->level, err) < 0)
+        return error_context(err, "seccomp");
+    message_encode_command(&message, command, &filter);
+    if (interruption_check(interruption, err) < 0 ||
+        send_message(jail, JAIL_EXEC, &message, command->stdio, err) < 0)
         return -1;
-    for (size_t socket_count = 0;;) {
-        struct jail_report report;
-        int fds[FD_PASS_MAX];
-        if (await_report(jail, interruption, err) < 0)
-            return -1;
-        ssize_t length = fd_receive(jail->control, &report, sizeof report, fds, FD_PASS_MAX);
-        /* An init that fails before it has read the order resets the connection; its report comes next. */
-        if (length < 0 && errno == ECONNRESET)
-            continue;
-        if (length < 0)
-            return error_set(err, errno, "hear from the jail");
-        if (length == 0)
-            return error_set(err, 0,
-                             "the jail was killed while it was being built; if the host is short of memory, "
-                             "dmesg says so");
-        if (report.type == INIT_FAILED) {
-            *err = report.error;
-            return -1;
-        }
-        if (report.type == INIT_STARTED) {
-            for (size_t handle = 0, next = 0; handle < JAIL_HANDLES; handle++)
-                jail->handles[handle] = report.handles & 1U << handle ? fds[next++] : -1;
-            if (jail->handles[JAIL_LISTENER] < 0)
-                jail->level = WATCH_NOTHING;
-            return 0;
-        }
-        for (size_t i = 0; i < FD_PASS_MAX && socket_count < spec.network->socket_count; i++)
-            sockets[socket_count++] = fds[i];
-    }
+    return await_start(jail, interruption, err);
 }
 
 bool jail_receive(struct jail *jail, struct jail_report *report)
@@ -145,21 +157,23 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
     ssize_t length = recv(jail->control, report, sizeof *report, MSG_DONTWAIT);
     if (length < 0 && errno == ECONNRESET)
         length = recv(jail->control, report, sizeof *report, MSG_DONTWAIT);
+    report->error.message[sizeof report->error.message - 1] = '\0';
     return length == sizeof *report;
 }
 
-void jail_order(const struct jail *jail, enum jail_order_type type, int value)
+void jail_order(const struct jail *jail, enum jail_request_type type, int value)
 {
-    struct jail_order order = {type, value};
-    /* An init that is too far behind to take an order cannot be left in charge. */
-    if (send(jail->control, &order, sizeof order, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno == EAGAIN)
+    struct jail_request request = {type, value};
+    /* An init whose queue is full is not doing its job, so the jail is killed. */
+    if (send(jail->control, &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno == EAGAIN)
         pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
 }
 
 void jail_order_mask(const struct jail *jail, int point, bool hides)
 {
-    struct jail_order order = {JAIL_MASK, hides};
-    if (fd_send(jail->control, &order, sizeof order, &point, 1) < 0 && errno != EPIPE && errno != ECONNRESET)
+    struct jail_request request = {JAIL_MASK, hides};
+    if (fd_send(jail->control, &request, sizeof request, &point, 1) < 0 && errno != EPIPE &&
+        errno != ECONNRESET)
         pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
 }
 

@@ -20,14 +20,14 @@
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |               \
      CLONE_NEWCGROUP)
 
-struct compiler {
+struct filter_compiler {
     scmp_filter_ctx context;
     const struct filter_options *options;
     uint32_t refuse; /* the action: the observer's EPERM, or the filter's own */
     int error;       /* the first */
 };
 
-/* A test with no operator stands for none. */
+/* A test with no operator is absent. A rule has a second only if it has a first. */
 static const struct scmp_arg_cmp always = {0};
 
 static struct scmp_arg_cmp test(unsigned argument, enum scmp_compare operator, uint64_t value)
@@ -41,61 +41,53 @@ static struct scmp_arg_cmp masked(unsigned argument, uint64_t mask, uint64_t val
         .arg = argument - 1, .op = SCMP_CMP_MASKED_EQ, .datum_a = mask, .datum_b = value};
 }
 
-static bool names(const struct string_list *list, const char *name)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], name) == 0)
-            return true;
-    return false;
-}
-
 /* A call that this architecture lacks, or that libseccomp is too old to name, stays at ENOSYS. */
-static void add(struct compiler *compiler, uint32_t action, const char *name, struct scmp_arg_cmp first,
-                struct scmp_arg_cmp second)
+static void add(struct filter_compiler *compiler, uint32_t action, const char *name,
+                struct scmp_arg_cmp first, struct scmp_arg_cmp second)
 {
     if (compiler->error || seccomp_syscall_resolve_name_arch(compiler->options->architecture, name) < 0)
         return;
     struct scmp_arg_cmp tests[] = {first, second};
-    unsigned count = second.op ? 2 : first.op ? 1 : 0;
+    unsigned count = (first.op ? 1U : 0U) + (second.op ? 1U : 0U);
     compiler->error =
         -seccomp_rule_add_array(compiler->context, action, seccomp_syscall_resolve_name(name), count, tests);
 }
 
 /* `syscalls.deny` has a rule of its own for the whole call. */
-static void add_unless_denied(struct compiler *compiler, uint32_t action, const char *name,
+static void add_unless_denied(struct filter_compiler *compiler, uint32_t action, const char *name,
                               struct scmp_arg_cmp first, struct scmp_arg_cmp second)
 {
-    if (!names(&compiler->options->deny, name))
+    if (!string_list_has(&compiler->options->deny, name))
         add(compiler, action, name, first, second);
 }
 
-static void add_for_each_bit(struct compiler *compiler, uint32_t action, const char *name, unsigned argument,
-                             uint64_t bits, struct scmp_arg_cmp also)
+static void add_for_each_bit(struct filter_compiler *compiler, uint32_t action, const char *name,
+                             unsigned argument, uint64_t bits, struct scmp_arg_cmp also)
 {
     for (uint64_t bit = 1; bit && bit <= bits; bit <<= 1)
         if (bits & bit)
             add_unless_denied(compiler, action, name, masked(argument, bit, bit), also);
 }
 
-static void refuse(struct compiler *compiler, const char *name, struct scmp_arg_cmp first,
+static void refuse(struct filter_compiler *compiler, const char *name, struct scmp_arg_cmp first,
                    struct scmp_arg_cmp second)
 {
-    if (!names(&compiler->options->allow, name))
+    if (!string_list_has(&compiler->options->allow, name))
         add_unless_denied(compiler, compiler->refuse, name, first, second);
 }
 
-static void refuse_name(struct compiler *compiler, const char *name)
+static void refuse_name(struct filter_compiler *compiler, const char *name)
 {
     refuse(compiler, name, always, always);
 }
 
-static void allow_name(struct compiler *compiler, const char *name)
+static void allow_name(struct filter_compiler *compiler, const char *name)
 {
     add(compiler, SCMP_ACT_ALLOW, name, always, always);
 }
 
-static void for_each_name(struct compiler *compiler, const char *list,
-                          void (*use)(struct compiler *, const char *))
+static void for_each_name(struct filter_compiler *compiler, const char *list,
+                          void (*use)(struct filter_compiler *, const char *))
 {
     AUTO_ARENA struct arena arena = {0};
     char *rest = arena_copy(&arena, list);
@@ -104,7 +96,7 @@ static void for_each_name(struct compiler *compiler, const char *list,
             use(compiler, name);
 }
 
-static void refuse_arguments(struct compiler *compiler)
+static void refuse_arguments(struct filter_compiler *compiler)
 {
     for (uint64_t bit = 1; bit <= NEW_NAMESPACES; bit <<= 1) {
         if (bit & NEW_NAMESPACES)
@@ -130,7 +122,7 @@ static void refuse_arguments(struct compiler *compiler)
 }
 
 /* Root's tool makes files that root owns. No policy lets it make them setuid or setgid. */
-static void refuse_setid_modes(struct compiler *compiler)
+static void refuse_setid_modes(struct filter_compiler *compiler)
 {
     for (const struct watched_call *call = syscalls_watched; call->name; call++) {
         if (call->kind == CALL_OPEN && call->flags) {
@@ -143,14 +135,14 @@ static void refuse_setid_modes(struct compiler *compiler)
     }
 }
 
-static void watch_debuggers(struct compiler *compiler, const struct watched_call *call)
+static void watch_debuggers(struct filter_compiler *compiler, const struct watched_call *call)
 {
     static const uint64_t requests[] = {PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE};
     for (size_t i = 0; i < COUNT(requests); i++)
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name, test(1, SCMP_CMP_EQ, requests[i]), always);
 }
 
-static void watch_timed_wait(struct compiler *compiler, const struct watched_call *call)
+static void watch_timed_wait(struct filter_compiler *compiler, const struct watched_call *call)
 {
     const uint64_t sign = 1U << 31;
     if (compiler->options->architecture != SCMP_ARCH_X86_64)
@@ -165,8 +157,8 @@ static void watch_timed_wait(struct compiler *compiler, const struct watched_cal
                           always);
 }
 
-/* What walks a tree or resolves a link asks about names that it has seen, and does so very often. */
-static void watch_following_look(struct compiler *compiler, const struct watched_call *call)
+/* Tree walks and link resolution make many calls that do not follow links, on names already listed. */
+static void watch_following_stat(struct filter_compiler *compiler, const struct watched_call *call)
 {
     if (!call->keeps_link)
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name,
@@ -174,36 +166,37 @@ static void watch_following_look(struct compiler *compiler, const struct watched
                           always);
 }
 
-/* Of the calls that change metadata, which are many, only chmod by name is ever wanted so. */
+/* Of the calls that change metadata, which are many, only chmod by name is ever needed through
+ * `also_watched`. */
 static bool is_also_watched(const struct filter_options *options, const struct watched_call *call)
 {
     return options->also_watched & 1U << call->kind &&
            (call->kind != CALL_METADATA || (call->mode && call->path));
 }
 
-static void watch(struct compiler *compiler, const struct watched_call *call)
+static void watch(struct filter_compiler *compiler, const struct watched_call *call)
 {
     const struct filter_options *options = compiler->options;
-    if (call->kind == CALL_OPEN_HOW && options->host_root) /* Its mode is out of a filter's sight. */
+    bool is_watched = watch_includes(options->level, syscalls_level(call));
+    if (call->kind == CALL_OPEN_HOW && options->host_root) /* A filter cannot read its mode. */
         add_unless_denied(compiler, SCMP_ACT_ERRNO(ENOSYS), call->name, always, always);
-    else if (call->kind == CALL_DEBUG && options->level >= syscalls_level(call))
+    else if (call->kind == CALL_DEBUG && is_watched)
         watch_debuggers(compiler, call);
-    else if (call->kind == CALL_WAIT && options->level >= syscalls_level(call))
+    else if (call->kind == CALL_WAIT && is_watched)
         watch_timed_wait(compiler, call);
-    else if (options->level >= syscalls_level(call) || (options->seeded && call->kind <= CALL_OPEN_HOW) ||
-             is_also_watched(options, call) ||
+    else if (is_watched || (options->seeded && call_opens(call->kind)) || is_also_watched(options, call) ||
              (options->watches_directories && (call->kind == CALL_LIST || call->kind == CALL_ENTER)))
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name,
                           call->kind == CALL_SEND_TO ? test(call->path, SCMP_CMP_NE, 0) : always, always);
     else if (options->level == WATCH_READS && call->kind == CALL_LOOK)
-        watch_following_look(compiler, call);
+        watch_following_stat(compiler, call);
     else if (options->level == WATCH_WRITES && call->kind == CALL_OPEN)
         add_for_each_bit(compiler, SCMP_ACT_NOTIFY, call->name, call->flags, syscalls_open_writes, always);
-    if (options->watches_directories && syscalls_takes_mark(call) && options->level < syscalls_level(call))
+    if (options->watches_directories && syscalls_takes_mark(call) && !is_watched)
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name, test(6, SCMP_CMP_EQ, syscalls_mark), always);
 }
 
-static void watch_randomness(struct compiler *compiler)
+static void watch_randomness(struct filter_compiler *compiler)
 {
     enum {
         DROPPABLE = 0x08 /* MAP_DROPPABLE, of Linux 6.11 */
@@ -213,11 +206,11 @@ static void watch_randomness(struct compiler *compiler)
     add_unless_denied(compiler, SCMP_ACT_ERRNO(EINVAL), "mmap", masked(4, MAP_TYPE, DROPPABLE), always);
 }
 
-static void add_allowlist(struct compiler *compiler)
+static void add_allowlist(struct filter_compiler *compiler)
 {
     const struct filter_options *options = compiler->options;
     for_each_name(compiler, syscalls_allowed, allow_name);
-    /* Let the refused calls through to the rules, or ENOSYS would win and nobody would hear of them. */
+    /* Let the refused calls through to the rules, or ENOSYS would win and no violation would be logged. */
     for_each_name(compiler, syscalls_refused, allow_name);
     for (size_t i = 0; i < options->deny.count; i++)
         allow_name(compiler, options->deny.items[i]);
@@ -225,7 +218,7 @@ static void add_allowlist(struct compiler *compiler)
         allow_name(compiler, options->allow.items[i]);
 }
 
-static void add_rules(struct compiler *compiler)
+static void add_rules(struct filter_compiler *compiler)
 {
     const struct filter_options *options = compiler->options;
     for (size_t i = 0; i < options->deny.count; i++)
@@ -240,7 +233,7 @@ static void add_rules(struct compiler *compiler)
         refuse_setid_modes(compiler);
 }
 
-static int configure(struct compiler *compiler)
+static int configure(struct filter_compiler *compiler)
 {
     int status = seccomp_arch_remove(compiler->context, SCMP_ARCH_NATIVE);
     if (status == 0)
@@ -262,8 +255,8 @@ static int export(struct buffer *out, scmp_filter_ctx context)
     return status;
 }
 
-static int compile(struct buffer *out, struct compiler compiler, uint32_t otherwise,
-                   void (*fill)(struct compiler *), struct error *err)
+static int compile(struct buffer *out, struct filter_compiler compiler, uint32_t otherwise,
+                   void (*fill)(struct filter_compiler *), struct error *err)
 {
     /* Compile for a kernel with notification, whatever the one that runs this. */
     seccomp_api_set(6);
@@ -285,13 +278,13 @@ static int compile(struct buffer *out, struct compiler compiler, uint32_t otherw
 int filter_compile_allowlist(struct buffer *out, const struct filter_options *options, struct error *err)
 {
     /* It has no listener, so alone this is ENOSYS; but it yields to the rules, which are loaded later. */
-    struct compiler compiler = {.options = options, .refuse = SCMP_ACT_NOTIFY};
+    struct filter_compiler compiler = {.options = options, .refuse = SCMP_ACT_NOTIFY};
     return compile(out, compiler, SCMP_ACT_ERRNO(ENOSYS), add_allowlist, err);
 }
 
 int filter_compile_rules(struct buffer *out, const struct filter_options *options, struct error *err)
 {
-    struct compiler compiler = {.options = options};
+    struct filter_compiler compiler = {.options = options};
     compiler.refuse = options->level == WATCH_NOTHING ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_NOTIFY;
     return compile(out, compiler, SCMP_ACT_ALLOW, add_rules, err);
 }

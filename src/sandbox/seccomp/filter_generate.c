@@ -16,11 +16,12 @@ static void print(int (*compile)(struct buffer *, const struct filter_options *,
         fprintf(stderr, "%s\n", err.message);
         exit(1);
     }
-    struct sock_filter step;
-    printf("{%zu, (struct sock_filter *)(const struct sock_filter[]){\n", program.length / sizeof step);
-    for (size_t at = 0; at < program.length; at += sizeof step) {
-        memcpy(&step, program.data + at, sizeof step);
-        printf("{%#x, %u, %u, %#x},\n", step.code, step.jt, step.jf, step.k);
+    struct sock_filter instruction;
+    printf("{%zu, (struct sock_filter *)(const struct sock_filter[]){\n",
+           program.length / sizeof instruction);
+    for (size_t at = 0; at < program.length; at += sizeof instruction) {
+        memcpy(&instruction, program.data + at, sizeof instruction);
+        printf("{%#x, %u, %u, %#x},\n", instruction.code, instruction.jt, instruction.jf, instruction.k);
     }
     printf("}}");
 }
@@ -32,7 +33,8 @@ int main(int argc, char **argv)
         fputs("usage: filter_generate ARCHITECTURE\n", stderr);
         return 2;
     }
-    printf("#include \"sandbox/init/filter.h\"\nconst struct sock_fprog filter_standard_allowlist = ");
+    printf("#include \"sandbox/seccomp/filter_standard.h\"\nconst struct sock_fprog "
+           "filter_standard_allowlist = ");
     print(filter_compile_allowlist, &options);
     printf(";\nconst struct sock_fprog filter_standard_rules[2][2][WATCH_LEVELS] = {\n");
     for (int variant = 0; variant < 4; variant++) {

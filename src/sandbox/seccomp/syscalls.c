@@ -1,4 +1,4 @@
-/* Which system calls a tool may make, which are refused aloud, and which the observer watches. */
+/* Which system calls a tool may make, which are refused with a violation, and which the observer watches. */
 #include "sandbox/seccomp/syscalls.h"
 
 #include <fcntl.h>
@@ -146,11 +146,37 @@ enum watch_level syscalls_level(const struct watched_call *call)
 {
     if (call->kind == CALL_LIST || call->kind == CALL_SYSINFO)
         return WATCH_LEVELS;
-    if (call->kind >= CALL_CONNECT)
+    if (call_has_destination(call->kind) || call->kind == CALL_DEBUG || call->kind == CALL_WAIT)
         return WATCH_NETWORK;
     if (call->kind == CALL_LOOK)
         return WATCH_LOOKS;
     return call->kind == CALL_ENTER || (call->kind == CALL_OPEN && call->flags) ? WATCH_READS : WATCH_WRITES;
+}
+
+bool watch_includes(enum watch_level level, enum watch_level other)
+{
+    switch (other) {
+    case WATCH_NOTHING:
+        return true;
+    case WATCH_REFUSALS:
+        return level != WATCH_NOTHING;
+    case WATCH_NETWORK:
+        return watch_traps_network(level);
+    case WATCH_WRITES:
+        return watch_traps_writes(level);
+    case WATCH_READS:
+        return watch_traps_reads(level);
+    case WATCH_LOOKS:
+        return level == WATCH_LOOKS;
+    case WATCH_LEVELS:
+        break;
+    }
+    return false;
+}
+
+enum watch_level watch_union(enum watch_level a, enum watch_level b)
+{
+    return watch_includes(a, b) ? a : b;
 }
 
 bool syscalls_listed(const char *list, const char *name)

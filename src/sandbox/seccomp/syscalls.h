@@ -1,4 +1,5 @@
-/* Which system calls a tool may make, which are refused aloud, and which the observer watches. Data only. */
+/* Which system calls a tool may make, which are refused with a violation, and which the observer watches.
+ * Data only. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,11 +25,27 @@ enum watch_level {
     WATCH_LEVELS,
 };
 
-/* What the filter traps for others than the log, wherever the tool can be watched at all. */
+/* Also whether the tool is traced and its memory can be read, which every other trap needs. */
+static inline bool watch_traps_network(enum watch_level level)
+{
+    return level == WATCH_NETWORK || level == WATCH_WRITES || level == WATCH_READS || level == WATCH_LOOKS;
+}
+
+static inline bool watch_traps_writes(enum watch_level level)
+{
+    return level == WATCH_WRITES || level == WATCH_READS || level == WATCH_LOOKS;
+}
+
+static inline bool watch_traps_reads(enum watch_level level)
+{
+    return level == WATCH_READS || level == WATCH_LOOKS;
+}
+
+/* What the filter traps for other purposes than the log, wherever the tool can be watched at all. */
 struct extra_traps {
     enum watch_level level; /* all that this level would */
     bool directories;       /* listing one, and entering one; and calls with `syscalls_mark` */
-    bool sysinfo;           /* see audit/sysinfo.h */
+    bool sysinfo;           /* see monitor/sysinfo.h */
 };
 
 enum call_kind {
@@ -54,6 +71,23 @@ enum call_kind {
     CALL_SYSINFO, /* no level watches it either */
 };
 
+static inline bool call_opens(enum call_kind kind)
+{
+    return kind == CALL_OPEN || kind == CALL_OPEN_HOW;
+}
+
+/* Whatever its arguments, unlike an open. */
+static inline bool call_changes_files(enum call_kind kind)
+{
+    return kind == CALL_TRUNCATE || kind == CALL_METADATA || kind == CALL_CREATE || kind == CALL_REMOVE ||
+           kind == CALL_RENAME || kind == CALL_LINK;
+}
+
+static inline bool call_has_destination(enum call_kind kind)
+{
+    return kind == CALL_CONNECT || kind == CALL_SEND_TO || kind == CALL_SEND_MESSAGE;
+}
+
 /* Arguments are counted from 1; 0 is "has none". With `dir` and no `path`, the descriptor is the file. */
 struct watched_call {
     const char *name;
@@ -71,11 +105,15 @@ extern const struct watched_call syscalls_watched[];
 /* The open(2) flags that can change a file, and those with which the mode counts. */
 extern const uint64_t syscalls_open_writes, syscalls_open_creates;
 
-/* See audit/marking.h. */
+/* See monitor/marking.h. */
 extern const uint64_t syscalls_mark;
 bool syscalls_takes_mark(const struct watched_call *call);
 
-/* The first level that watches CALL whatever its arguments. */
+/* The first level that watches CALL whatever its arguments, or WATCH_LEVELS if none does. */
 enum watch_level syscalls_level(const struct watched_call *call);
+/* Whether LEVEL watches all that OTHER does. No level includes WATCH_LEVELS. */
+bool watch_includes(enum watch_level level, enum watch_level other);
+/* The one that includes the other. */
+enum watch_level watch_union(enum watch_level a, enum watch_level b);
 /* Whether NAME is in one of the lists above. */
 bool syscalls_listed(const char *list, const char *name);

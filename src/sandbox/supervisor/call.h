@@ -25,14 +25,14 @@ struct call_request {
     bool join_stderr;                      /* the tool's stderr is its stdout */
     struct decision approval;              /* a yes that was given beforehand, if it has `allow` */
     bool may_prompt;                       /* questions go to the caller's terminal */
-    bool defer_commit;     /* leave a change pending that is due, and set the result's `commit_due` */
-    bool answers_come;     /* or each gets a struct relayed_answer, from the events' descriptor */
-    struct site *site;     /* SITE_NONE or a prepared one, which the caller destroys afterwards; or NULL */
+    bool defer_commit; /* leave a change pending that is due, and set the result's `commit_due` */
+    bool answers_come; /* or else each question gets a struct relayed_answer, from the events' descriptor */
+    struct site *site; /* SITE_NONE or a prepared one, which the caller destroys afterwards; or NULL */
     struct events *events; /* gets all but the `result` event */
 };
 
 /*
  * Fills RESULT, which result_init has made. The process must have one thread and descriptors 0 to 2 open.
- * Signals are the call's while it runs. After a staged call the process is in a user namespace of its own.
+ * The call handles signals while it runs. After a staged call the process is in a user namespace of its own.
  */
 void call_run(struct result *result, const struct call_request *request);

@@ -1,6 +1,7 @@
 /*
- * Reads a call's secrets for the gateway. The jail's init will be a copy of this process, so a value is only
- * ever in one block that is wiped, and in the variables, where its stand-in is written over it.
+ * Reads a call's secrets for the gateway. The supervisor goes on to parse what the tool sends and writes, so
+ * it keeps no value: one is only ever in one block that is wiped, and in the variables, where its stand-in is
+ * written over it.
  *
  * No string function of libc sees a value. They leave it in vector registers, which the next signal or lazily
  * bound call saves on the stack. The loops here go through volatile pointers so that they stay byte by byte.
@@ -18,10 +19,10 @@
 
 enum {
     USUAL_LENGTH = 40,
-    DEAD_STACK = 128 << 10
+    UNUSED_STACK_BYTES = 128 << 10
 };
 
-struct value {
+struct secret_value {
     size_t length;
     char text[SECRET_LIMIT + 4]; /* room for a line end, and to see that it is too long */
     char both[2 * SECRET_LIMIT]; /* as BRIEF_SECRET has it */
@@ -48,7 +49,7 @@ static bool starts_with(const volatile char *text, const volatile char *start)
     return !*start;
 }
 
-static bool holds(const char *text, const struct value *value)
+static bool contains_value(const char *text, const struct secret_value *value)
 {
     while (*text && !starts_with(text, value->text))
         text++;
@@ -56,9 +57,9 @@ static bool holds(const char *text, const struct value *value)
 }
 
 /* The loader and getenv(3) have read the variables before, and may have left parts of them there. */
-static __attribute__((noinline, no_sanitize_address)) void wipe_dead_stack(void)
+static __attribute__((noinline, no_sanitize_address)) void wipe_unused_stack(void)
 {
-    char stack[DEAD_STACK];
+    char stack[UNUSED_STACK_BYTES];
     explicit_bzero(stack, sizeof stack);
 }
 
@@ -76,7 +77,7 @@ static const char *make_stand_in(struct arena *arena, const char *name, size_t l
 
 /* These two fail with the code ENOENT if there is no such secret. */
 
-static int read_variable(struct value *value, const char *name, struct error *err)
+static int read_variable(struct secret_value *value, const char *name, struct error *err)
 {
     const char *text = NULL;
     size_t skipped = strlen(name);
@@ -95,7 +96,7 @@ static int read_variable(struct value *value, const char *name, struct error *er
     return 0;
 }
 
-static int read_file(struct value *value, const struct host *host, const char *path, struct error *err)
+static int read_file(struct secret_value *value, const struct host *host, const char *path, struct error *err)
 {
     AUTO_FD int fd = host_open_file(host, path, O_RDONLY, err);
     if (fd < 0)
@@ -110,33 +111,38 @@ static int read_file(struct value *value, const struct host *host, const char *p
     return 0;
 }
 
-static int check_value(const struct value *value, const struct call_request *request, struct error *err)
+static int check_value(const struct secret_value *value, const struct call_request *request,
+                       struct error *err)
 {
     if (value->length < SECRET_MINIMUM || value->length > SECRET_LIMIT)
         return error_set(err, 0, "a secret has from %d to %d bytes; check the value", SECRET_MINIMUM,
                          SECRET_LIMIT);
     if (length_of(value->text) != value->length || !http_is_header_value(value->text))
-        return error_set(err, 0,
-                         "it holds a line break or another control character, which no header can; store the "
-                         "value alone, on one line");
+        return error_set(
+            err, 0,
+            "it contains_value a line break or another control character, which no header can; store the "
+            "value alone, on one line");
     for (char *const *word = request->argv; *word; word++)
-        if (holds(*word, value))
+        if (contains_value(*word, value))
             return error_set(err, 0, "its value is in the command; quote the $, so that the jail expands it");
     const struct variable_list *set = &request->policy->env.set;
     for (size_t i = 0; i < set->count; i++)
-        if (holds(set->items[i].value, value))
+        if (contains_value(set->items[i].value, value))
             return error_set(err, 0,
                              "its value is also given to the variable %s; take it out of env.set or --env",
                              set->items[i].name);
     return 0;
 }
 
-static int add_secret(struct briefing *briefing, struct value *value, const struct secret *secret,
+static int add_secret(struct briefing *briefing, struct secret_value *value, const struct secret *secret,
                       const struct host *host, const struct call_request *request, struct error *err)
 {
-    int result = secret->from_env ? read_variable(value, secret->from_env, err)
-                                  : read_file(value, host, secret->from_file, err);
-    /* A replay sends nothing, so it can run where the secret is not to be had. */
+    int result;
+    if (secret->from_env)
+        result = read_variable(value, secret->from_env, err);
+    else
+        result = read_file(value, host, secret->from_file, err);
+    /* A replay sends nothing, so it can run where the secret is not available. */
     if (result < 0 && !(err->code == ENOENT && request->replay))
         return -1;
     if (result == 0 && check_value(value, request, err) < 0)
@@ -152,7 +158,7 @@ static int add_secret(struct briefing *briefing, struct value *value, const stru
 }
 
 /* In every variable: the caller may have it under other names too, and the policy may pass those. */
-static void overwrite_variables(const struct value *value)
+static void overwrite_variables(const struct secret_value *value)
 {
     for (char **assignment = environ; value->length && *assignment; assignment++)
         for (char *at = *assignment; *at; at++)
@@ -165,7 +171,7 @@ int briefing_add_secrets(struct briefing *briefing, const struct host *host,
 {
     const struct policy *policy = request->policy;
     size_t count = policy->secrets.count;
-    AUTO_FREE struct value *values = memory_alloc(count * sizeof *values);
+    AUTO_FREE struct secret_value *values = memory_alloc(count * sizeof *values);
     int result = 0;
     for (size_t i = 0; result == 0 && i < count; i++)
         if (add_secret(briefing, &values[i], &policy->secrets.items[i], host, request, err) < 0)
@@ -177,6 +183,6 @@ int briefing_add_secrets(struct briefing *briefing, const struct host *host,
                 overwrite_variables(&values[i]);
     explicit_bzero(values, count * sizeof *values);
     if (count)
-        wipe_dead_stack();
+        wipe_unused_stack();
     return result;
 }

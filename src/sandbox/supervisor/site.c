@@ -3,44 +3,44 @@
 
 #include <string.h>
 
-#include "sandbox/init/filter.h"
 #include "sandbox/limits/proc_snapshot.h"
 #include "sandbox/limits/shmem.h"
 
 struct site_terms site_terms_of(const struct policy *policy)
 {
-    struct site_terms terms = {policy->limits, policy->require & REQUIRE_CGROUP,
-                               filter_allowlist_suits(&policy->syscalls)};
-    terms.limits.wall_ms = terms.limits.output = UNLIMITED; /* These two are the supervisor's. */
-    return terms;
+    struct site_terms settings = {policy->limits, policy->require & REQUIRE_CGROUP,
+                                  filter_allowlist_suits(&policy->syscalls)};
+    settings.limits.wall_ms = settings.limits.output = UNLIMITED; /* The supervisor enforces these two. */
+    return settings;
 }
 
-static bool is_ready(const struct site *site, const struct site_terms *terms)
+static bool is_ready(const struct site *site, const struct site_terms *settings)
 {
     return site->limiter && jail_is_waiting(&site->jail) &&
-           site->terms.requires_cgroup == terms->requires_cgroup &&
-           site->terms.standard_allowlist == terms->standard_allowlist &&
-           memcmp(&site->terms.limits, &terms->limits, sizeof terms->limits) == 0;
+           site->settings.requires_cgroup == settings->requires_cgroup &&
+           site->settings.standard_allowlist == settings->standard_allowlist &&
+           memcmp(&site->settings.limits, &settings->limits, sizeof settings->limits) == 0;
 }
 
-int site_prepare(struct site *site, struct site_terms terms, const struct caller *caller,
+int site_prepare(struct site *site, struct site_terms settings, const struct caller *caller,
                  const char *cgroup_dir, struct error *err)
 {
-    if (is_ready(site, &terms))
+    if (is_ready(site, &settings))
         return 0;
     site_destroy(site);
-    site->terms = terms;
-    struct limiter_request limits = {.limits = &terms.limits,
+    site->settings = settings;
+    struct limiter_request limits = {.limits = &settings.limits,
                                      .cgroup_dir = cgroup_dir,
-                                     .require_cgroup = terms.requires_cgroup,
+                                     .require_cgroup = settings.requires_cgroup,
                                      .host_root = caller->host_root};
     /*
      * Every call needs the host's /proc/PID. Even with audit off, the observer finds there the socket of a
-     * refused connection, and who made a refused system call; and the watchdog who shares memory.
+     * refused connection, and who made a refused system call; and the watchdog finds which processes share
+     * memory.
      */
     if (proc_snapshot_check_numbering(err) < 0 || limiter_create(&site->limiter, &limits, err) < 0)
         return -1;
-    if (jail_spawn(&site->jail, caller, limiter_cgroup(site->limiter), terms.standard_allowlist, err) == 0)
+    if (jail_spawn(&site->jail, caller, limiter_cgroup(site->limiter), settings.standard_allowlist, err) == 0)
         return 0;
     limiter_explain_failure(site->limiter, err);
     return -1;

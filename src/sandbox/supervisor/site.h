@@ -8,15 +8,15 @@
 #include "sandbox/jail/jail.h"
 #include "sandbox/limits/limiter.h"
 
-/* All of a policy that a site depends on. */
+/* All of a policy that a prepared jail depends on. */
 struct site_terms {
     struct limits limits;
     bool requires_cgroup, standard_allowlist;
 };
 
 struct site {
-    struct site_terms terms;
-    struct limiter *limiter; /* NULL: there is no site */
+    struct site_terms settings;
+    struct limiter *limiter; /* NULL: nothing is prepared */
     struct jail jail;
 };
 
@@ -24,12 +24,12 @@ struct site {
 
 struct site_terms site_terms_of(const struct policy *policy);
 /*
- * Keeps SITE if it is waiting under these TERMS, and otherwise makes it anew. It serves one call. The process
- * must have one thread, and no other child.
+ * Keeps PREPARED if it is waiting with these SETTINGS, and otherwise makes a new one. It serves one call. The
+ * process must have one thread, and no other child.
  */
-int site_prepare(struct site *site, struct site_terms terms, const struct caller *caller,
+int site_prepare(struct site *site, struct site_terms settings, const struct caller *caller,
                  const char *cgroup_dir, struct error *err);
-/* Whether a site that has served still holds much memory, which the next call's watchdog would take for the
+/* Whether after its call it still holds much memory, which the next call's watchdog would count as the
  * host's. */
 bool site_is_heavy(const struct site *site);
 /* Waits until init is gone. */

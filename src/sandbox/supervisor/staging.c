@@ -12,7 +12,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "sandbox/init/overlay.h"
+#include "sandbox/init/protocol.h"
 #include "sandbox/monitor/tracee.h"
 #include "sandbox/staging/owner.h"
 #include "sandbox/staging/prune.h"
@@ -20,7 +20,7 @@
 #include "sandbox/staging/transaction.h"
 
 enum {
-    MEASURE_PATIENCE_US = 1000 * 1000
+    MEASURE_TIMEOUT_US = 1000 * 1000
 };
 
 /* The overlay's top has the upper directory's mode, time and ACLs. */
@@ -98,7 +98,7 @@ void staging_await_clock(const struct staging *staging)
 }
 
 /*
- * A link copies the host's file up, which changes its inode number, and a local `git clone` takes that for an
+ * A link copies the host's file up, which changes its inode number, and a local `git clone` treats that as an
  * attack. Where it cannot link an object, it copies it.
  */
 static bool is_link_by_clone(const struct staging *staging, const struct classifier *files,
@@ -135,7 +135,7 @@ bool staging_poll(struct staging *staging, uint64_t disk_limit)
         return false;
     AUTO_ARENA struct arena arena = {0};
     /* The limits wait meanwhile. What this misses is counted when the call ends. */
-    struct file_list files = {.deadline_us = clock_now_us() + MEASURE_PATIENCE_US};
+    struct file_list files = {.deadline_us = clock_now_us() + MEASURE_TIMEOUT_US};
     struct error ignored;
     files_list(&files, &arena, staging->stage.directory, "/", &ignored);
     return files_bytes(&files) > disk_limit;
@@ -185,12 +185,14 @@ static int keep(struct staging *staging, const char *state, bool commit, struct 
                    err) < 0)
         return -1;
     struct transaction transaction = {.stage = stage, .store = &store, .writers = &staging->writers};
-    int status = commit ? transaction_commit(&transaction, err) : 0;
+    int status = 0;
+    if (commit)
+        status = transaction_commit(&transaction, err);
     *conflicts = transaction.conflicts;
     return status;
 }
 
-void staging_settle(struct staging *staging, const struct call_request *request, struct result *result)
+void staging_finalize(struct staging *staging, const struct call_request *request, struct result *result)
 {
     enum commit_rule rule = request->policy->workdir.commit;
     struct stage *stage = &staging->stage;
@@ -208,10 +210,12 @@ void staging_settle(struct staging *staging, const struct call_request *request,
         result->error = err;
     }
     result->commit_due = due && request->defer_commit && stage->phase == PHASE_PENDING;
-    const char *state = conflicts.count ? "conflict"
-                                        : phase_names[stage->phase == PHASE_RUNNING      ? PHASE_DISCARDED
-                                                      : stage->phase == PHASE_COMMITTING ? PHASE_PENDING
-                                                                                         : stage->phase];
+    enum phase shown = stage->phase;
+    if (shown == PHASE_RUNNING)
+        shown = PHASE_DISCARDED;
+    else if (shown == PHASE_COMMITTING)
+        shown = PHASE_PENDING;
+    const char *state = conflicts.count ? "conflict" : phase_names[shown];
     result->changes = record_to_changes(&stage->record, result->id, state, &conflicts);
 }
 
@@ -241,7 +245,8 @@ void staging_end(struct staging *staging, const struct call_request *request)
 {
     if (!staging->active)
         return;
-    /* A layer that was not kept is rubbish once it is unlocked. What stays now goes the next time. */
+    /* A layer that was not kept is garbage once it is unlocked. What this pruning leaves, the next removes.
+     */
     bool made = staging->stage.directory >= 0;
     stage_close(&staging->stage);
     fd_close(&staging->workdir);

@@ -35,7 +35,7 @@ bool staging_poll(struct staging *staging, uint64_t disk_limit);
 int staging_read(struct staging *staging, const struct plan *plan, struct git_writer *git,
                  uint64_t disk_limit, struct violations *log, struct error *err);
 /* The outcome is known: commits, keeps or discards the change, and sets the result's `changes`. */
-void staging_settle(struct staging *staging, const struct call_request *request, struct result *result);
+void staging_finalize(struct staging *staging, const struct call_request *request, struct result *result);
 /* After that, staged or not: holds the change to reviewed files, which shares a staged change's fate. */
 void staging_hold_reviewed(const struct staging *staging, struct review *review,
                            const struct call_request *request, struct result *result);

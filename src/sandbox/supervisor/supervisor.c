@@ -1,4 +1,4 @@
-/* Sees a running call through: init's reports, signals, limits, violations, and what ends it. */
+/* The event loop of a running command: init's reports, signals, limits, violations, and what ends it. */
 #include "sandbox/supervisor/supervisor.h"
 
 #include <poll.h>
@@ -15,28 +15,28 @@
 enum {
     SECOND_US = 1000000,
     LAYER_PERIOD_US = SECOND_US / 10,
-    GRACE_US = SECOND_US,         /* from SIGTERM to SIGKILL */
-    INIT_PATIENCE_US = SECOND_US, /* from asking init to finish to killing it */
+    GRACE_US = SECOND_US,        /* from SIGTERM to SIGKILL */
+    INIT_TIMEOUT_US = SECOND_US, /* from asking init to finish to killing it */
 };
 
-static void decide(struct supervisor *supervisor, enum outcome outcome)
+static void set_outcome(struct supervisor *supervisor, enum outcome outcome)
 {
-    if (!supervisor->decided)
+    if (!supervisor->has_outcome)
         supervisor->result->outcome = supervisor->ended_by_violation ? OUTCOME_VIOLATION : outcome;
-    supervisor->decided = true;
+    supervisor->has_outcome = true;
 }
 
 static void finish(struct supervisor *supervisor)
 {
-    jail_order(&supervisor->site->jail, JAIL_FINISH, 0);
+    jail_order(supervisor->sandbox->jail, JAIL_FINISH, 0);
     if (!supervisor->reports.deadline_us)
-        supervisor->reports.deadline_us = clock_now_us() + INIT_PATIENCE_US;
+        supervisor->reports.deadline_us = clock_now_us() + INIT_TIMEOUT_US;
 }
 
-static void finish_gently(struct supervisor *supervisor, int number)
+static void finish_after_grace(struct supervisor *supervisor, int number)
 {
     uint64_t deadline = clock_now_us() + GRACE_US;
-    jail_order(&supervisor->site->jail, JAIL_SIGNAL_ALL, number);
+    jail_order(supervisor->sandbox->jail, JAIL_SIGNAL_ALL, number);
     if (!supervisor->wall_time.deadline_us || deadline < supervisor->wall_time.deadline_us)
         supervisor->wall_time.deadline_us = deadline;
 }
@@ -45,18 +45,18 @@ static void finish_gently(struct supervisor *supervisor, int number)
 static void fail(void *owner, const struct error *err)
 {
     struct supervisor *supervisor = owner;
-    if (!supervisor->decided || supervisor->result->outcome != OUTCOME_SETUP_FAILED)
+    if (!supervisor->has_outcome || supervisor->result->outcome != OUTCOME_SETUP_FAILED)
         supervisor->result->error = *err;
     supervisor->result->outcome = OUTCOME_SETUP_FAILED;
-    supervisor->decided = true;
+    supervisor->has_outcome = true;
     finish(supervisor);
 }
 
 /* From any thread. A call whose log cannot be kept does not go on. */
 static void emit(struct supervisor *supervisor, const char *type, json_t *fields)
 {
-    if (!events_write(supervisor->request->events, type, fields))
-        jail_order(&supervisor->site->jail, JAIL_FINISH, 0);
+    if (!events_write(supervisor->sandbox->request->events, type, fields))
+        jail_order(supervisor->sandbox->jail, JAIL_FINISH, 0);
 }
 
 static void on_new_violation(void *owner, const struct violation *violation)
@@ -73,17 +73,18 @@ static void on_new_notice(void *owner, const struct notice *notice)
 static bool on_finding(void *owner, const struct finding *finding)
 {
     struct supervisor *supervisor = owner;
+    struct sandbox *sandbox = supervisor->sandbox;
     if (finding->kind == FINDING_LISTING) {
-        explain_listing(&supervisor->result->notices, &supervisor->plan, finding);
+        explain_listing(&supervisor->result->notices, &sandbox->plan, finding);
         return true;
     }
     if (finding->kind == FINDING_FILTERED_COPY)
-        explain_copying(&supervisor->result->notices, &supervisor->plan, finding);
+        explain_copying(&supervisor->result->notices, &sandbox->plan, finding);
     if (!violations_add(&supervisor->result->violations, finding) ||
-        supervisor->request->policy->audit.on_violation != ON_VIOLATION_KILL)
+        sandbox->request->policy->audit.on_violation != ON_VIOLATION_KILL)
         return true;
     supervisor->ended_by_violation = true;
-    jail_order(&supervisor->site->jail, JAIL_FINISH, 0);
+    jail_order(sandbox->jail, JAIL_FINISH, 0);
     return false;
 }
 
@@ -106,15 +107,15 @@ static bool on_question(void *owner, const struct question *question)
 
 static void on_cancel(void *owner)
 {
-    decide(owner, OUTCOME_CANCELED);
-    finish_gently(owner, SIGTERM);
+    set_outcome(owner, OUTCOME_CANCELED);
+    finish_after_grace(owner, SIGTERM);
 }
 
 static void note_limit(struct supervisor *supervisor, const char *key, bool fatal)
 {
-    if (fatal && !supervisor->decided) {
+    if (fatal && !supervisor->has_outcome) {
         supervisor->result->limit = key;
-        decide(supervisor, OUTCOME_LIMIT);
+        set_outcome(supervisor, OUTCOME_LIMIT);
     }
     struct finding finding;
     finding_set_limit(&finding, key);
@@ -131,15 +132,16 @@ static void on_limit(void *owner, const char *key, bool fatal)
 static void on_pause(void *owner, bool paused)
 {
     struct supervisor *supervisor = owner;
-    jail_order(&supervisor->site->jail, JAIL_SIGNAL_ALL, paused ? SIGSTOP : SIGCONT);
+    jail_order(supervisor->sandbox->jail, JAIL_SIGNAL_ALL, paused ? SIGSTOP : SIGCONT);
 }
 
-/* The tool has exited. A call that something else has ended says so itself, and waits for nobody. */
+/* The tool has exited. A call that was ended for another cause neither waits for survivors nor reports them.
+ */
 static void on_survivors(void *owner)
 {
     struct supervisor *supervisor = owner;
-    int proc = supervisor->site->jail.handles[JAIL_PROC];
-    if (!supervisor->decided && !supervisor->ended_by_violation) {
+    int proc = supervisor->sandbox->jail->handles[JAIL_PROC];
+    if (!supervisor->has_outcome && !supervisor->ended_by_violation) {
         uint64_t next_us = survivors_await(proc, supervisor->exited_us);
         uint64_t limit_us = supervisor->wall_time.deadline_us;
         if (next_us && (!limit_us || next_us < limit_us)) {
@@ -148,18 +150,18 @@ static void on_survivors(void *owner)
         }
         survivors_report(&supervisor->result->notices, proc);
     }
-    limiter_last_look(supervisor->site->limiter);
+    limiter_last_look(supervisor->sandbox->site->limiter);
     finish(supervisor);
 }
 
 static void on_wall_time(void *owner)
 {
     struct supervisor *supervisor = owner;
-    if (supervisor->decided) {
+    if (supervisor->has_outcome) {
         finish(supervisor);
     } else if (!supervisor->tool_ended) {
         note_limit(supervisor, "wall_time", true);
-        finish_gently(supervisor, SIGTERM);
+        finish_after_grace(supervisor, SIGTERM);
     }
 }
 
@@ -169,8 +171,9 @@ static void on_tick(void *owner)
     uint64_t now = clock_now_us();
     supervisor->ticks.deadline_us = now + SECOND_US;
     emit(supervisor, "usage",
-         result_usage_to_json(now - supervisor->started_us, limiter_usage(supervisor->site->limiter),
-                              egress_traffic(supervisor->egress)));
+         result_usage_to_json(now - supervisor->command->started_us,
+                              limiter_usage(supervisor->sandbox->site->limiter),
+                              egress_traffic(supervisor->sandbox->egress)));
 }
 
 /* The limiter counts bytes as they are written, which misses fallocate and a state directory in memory. */
@@ -178,7 +181,7 @@ static void on_layer(void *owner)
 {
     struct supervisor *supervisor = owner;
     uint64_t began = clock_now_us();
-    if (staging_poll(&supervisor->staging, supervisor->request->policy->limits.disk))
+    if (staging_poll(&supervisor->sandbox->staging, supervisor->sandbox->request->policy->limits.disk))
         on_limit(supervisor, "disk", true);
     else
         supervisor->layer.deadline_us = began + LAYER_PERIOD_US + 10 * (clock_now_us() - began);
@@ -186,17 +189,17 @@ static void on_layer(void *owner)
 
 void supervisor_signals(sigset_t *set)
 {
-    static const int taken[] = {SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH};
+    static const int handled[] = {SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH};
     sigemptyset(set);
     /* What the caller ignores, as nohup does, stays ignored. */
-    for (size_t i = 0; i < COUNT(taken); i++) {
+    for (size_t i = 0; i < COUNT(handled); i++) {
         struct sigaction action;
-        if (sigaction(taken[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(set, taken[i]);
+        if (sigaction(handled[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(set, handled[i]);
     }
 }
 
-/* The tool stops with the supervisor, who could not hold it to its limits meanwhile. */
+/* The tool stops with the supervisor, which could not enforce its limits meanwhile. */
 static void suspend(struct supervisor *supervisor)
 {
     on_pause(supervisor, true);
@@ -208,7 +211,7 @@ static void suspend(struct supervisor *supervisor)
     on_pause(supervisor, false);
 }
 
-static bool asks_for_end(int number)
+static bool is_terminating(int number)
 {
     return number == SIGTERM || number == SIGHUP || number == SIGINT || number == SIGQUIT;
 }
@@ -220,19 +223,19 @@ static void on_signal(void *owner)
     if (read(supervisor->signals.fd, &info, sizeof info) != sizeof info)
         return;
     int number = (int)info.ssi_signo;
-    supervisor->interrupted |= asks_for_end(number);
+    supervisor->interrupted |= is_terminating(number);
     if (supervisor->tool_ended)
         return;
     if (number == SIGTERM || number == SIGHUP) {
-        decide(supervisor, OUTCOME_CANCELED);
-        finish_gently(supervisor, number);
+        set_outcome(supervisor, OUTCOME_CANCELED);
+        finish_after_grace(supervisor, number);
     } else if (number == SIGTSTP) {
         suspend(supervisor);
     } else if (number == SIGWINCH) {
         streams_resize(&supervisor->streams);
     } else {
         supervisor->result->interrupted_by_key |= number == SIGINT && info.ssi_code == SI_KERNEL;
-        jail_order(&supervisor->site->jail, JAIL_SIGNAL_TOOL, number);
+        jail_order(supervisor->sandbox->jail, JAIL_SIGNAL_TOOL, number);
     }
 }
 
@@ -241,18 +244,21 @@ static void on_report(void *owner)
     struct supervisor *supervisor = owner;
     struct result *result = supervisor->result;
     struct jail_report report;
-    if (!jail_receive(&supervisor->site->jail, &report)) {
-        /* Init was killed, or is past its time. */
-        jail_kill(&supervisor->site->jail);
+    if (!jail_receive(supervisor->sandbox->jail, &report)) {
+        /* Init was killed, or has timed out. */
+        jail_kill(supervisor->sandbox->jail);
         supervisor->done = true;
     } else if (report.type == INIT_EXITED) {
         supervisor->tool_ended = true;
-        *(report.code == CLD_EXITED ? &result->exit_code : &result->signal) = report.status;
+        if (report.code == CLD_EXITED)
+            result->exit_code = report.status;
+        else
+            result->signal = report.status;
         supervisor->exited_us = clock_now_us();
         on_survivors(supervisor);
     } else if (report.type == INIT_NO_EXEC) {
         result->error = report.error;
-        decide(supervisor, OUTCOME_EXEC_FAILED);
+        set_outcome(supervisor, OUTCOME_EXEC_FAILED);
         finish(supervisor);
     } else if (report.type == INIT_FAILED) {
         fail(supervisor, &report.error);
@@ -268,15 +274,15 @@ static void watch(struct supervisor *supervisor, struct watch *watch, int fd, vo
     loop_add(&supervisor->loop, watch);
 }
 
-static void announce(struct supervisor *supervisor)
+static void emit_start(struct supervisor *supervisor)
 {
-    const struct call_request *request = supervisor->request;
+    const struct call_request *request = supervisor->sandbox->request;
     json_t *argv = json_array();
-    for (char *const *word = request->argv; *word; word++)
+    for (char *const *word = supervisor->command->argv; *word; word++)
         json_array_append_new(argv, text_json(*word));
     emit(supervisor, "start",
-         json_pack("{so so so so so}", "argv", argv, "workdir", text_json(supervisor->plan.workdir), "policy",
-                   text_json(request->policy->name), "policy_sha256",
+         json_pack("{so so so so so}", "argv", argv, "workdir", text_json(supervisor->sandbox->plan.workdir),
+                   "policy", text_json(request->policy->name), "policy_sha256",
                    result_policy_sha256(supervisor->result), "enforcement",
                    result_enforcement_to_json(&supervisor->result->enforcement)));
     supervisor->ticks.deadline_us = clock_now_us() + SECOND_US;
@@ -290,22 +296,23 @@ static void on_late_mask_watch(void *owner)
         fail(supervisor, &err);
 }
 
-/* The shortest calls are spared the thread, while the observer stands in. */
+/* The thread starts late, to spare short calls its cost. Until then the observer refuses the names. */
 static void start_mask_watch(struct supervisor *supervisor)
 {
+    struct sandbox *sandbox = supervisor->sandbox;
     enum {
         DELAY_US = 20 * 1000
     };
-    supervisor->touched = (struct touched){.files = &supervisor->classifier,
+    supervisor->touched = (struct touched){.files = &sandbox->classifier,
                                            .enters_repository = planted_note_repository,
-                                           .owner = &supervisor->planted};
+                                           .owner = &sandbox->planted};
     supervisor->mask_watch = (struct mask_watch){
-        .files = &supervisor->classifier, .jail = &supervisor->site->jail, .touched = &supervisor->touched};
+        .files = &sandbox->classifier, .jail = sandbox->jail, .touched = &supervisor->touched};
     supervisor->links =
-        (struct hard_links){.files = &supervisor->classifier, .notices = &supervisor->result->notices};
+        (struct hard_links){.files = &sandbox->classifier, .notices = &supervisor->result->notices};
     watch(supervisor, &supervisor->late_mask_watch, -1, on_late_mask_watch);
     supervisor->mask_watch.is_urgent =
-        supervisor->site->jail.level < WATCH_READS && mask_watch_have_hidden_file(&supervisor->plan);
+        !watch_traps_reads(sandbox->jail->level) && mask_watch_have_hidden_file(&sandbox->plan);
     if (supervisor->mask_watch.is_urgent)
         on_late_mask_watch(supervisor);
     else
@@ -314,38 +321,40 @@ static void start_mask_watch(struct supervisor *supervisor)
 
 static int start_observer(struct supervisor *supervisor, struct error *err)
 {
-    if (supervisor->site->jail.level == WATCH_NOTHING)
+    struct sandbox *sandbox = supervisor->sandbox;
+    if (sandbox->jail->level == WATCH_NOTHING)
         return 0;
-    git_watch_start(&supervisor->git, &supervisor->classifier, supervisor->site->jail.handles[JAIL_SCRATCH],
+    git_watch_start(&supervisor->git, &sandbox->classifier, sandbox->jail->handles[JAIL_SCRATCH],
                     &supervisor->result->notices);
     supervisor->observer = (struct observer){
-        .listener = supervisor->site->jail.handles[JAIL_LISTENER],
-        .pairs = supervisor->site->jail.handles[JAIL_PAIRS],
-        .overlay = supervisor->site->jail.handles[JAIL_OVERLAY],
-        .level = supervisor->site->jail.level,
-        .host_root = supervisor->request->caller->host_root,
+        .listener = sandbox->jail->handles[JAIL_LISTENER],
+        .pairs = sandbox->jail->handles[JAIL_PAIRS],
+        .overlay = sandbox->jail->handles[JAIL_OVERLAY],
+        .level = sandbox->jail->level,
+        .host_root = sandbox->request->caller->host_root,
         .tracer = supervisor->tracer,
         .git = &supervisor->git,
         .mask_watch = &supervisor->mask_watch,
         .links = &supervisor->links,
-        .policy = supervisor->request->policy,
-        .files = &supervisor->classifier,
-        .network = egress_classifier(supervisor->egress),
+        .policy = sandbox->request->policy,
+        .files = &sandbox->classifier,
+        .network = egress_classifier(sandbox->egress),
         .found = on_finding,
         .owner = supervisor,
-        .stand_in = supervisor->review ? review_intercept : NULL,
-        .stand_in_owner = supervisor->review,
-        .continues = supervisor->staging.active ? staging_note_call : NULL,
-        .continues_owner = &supervisor->staging,
+        .stand_in = sandbox->review ? review_intercept : NULL,
+        .stand_in_owner = sandbox->review,
+        .continues = sandbox->staging.active ? staging_note_call : NULL,
+        .continues_owner = &sandbox->staging,
     };
     return observer_start(&supervisor->observer, err);
 }
 
-static void start_network(struct supervisor *supervisor, const int *sockets)
+static void start_network(struct supervisor *supervisor)
 {
-    const struct call_request *request = supervisor->request;
+    struct sandbox *sandbox = supervisor->sandbox;
+    const struct call_request *request = sandbox->request;
     supervisor->questions = (struct questions){.events = request->events,
-                                               .egress = supervisor->egress,
+                                               .egress = sandbox->egress,
                                                .streams = &supervisor->streams,
                                                .timeout_ms = request->policy->ask_timeout_ms,
                                                .may_prompt = request->may_prompt,
@@ -354,34 +363,35 @@ static void start_network(struct supervisor *supervisor, const int *sockets)
                                                .cancel = on_cancel,
                                                .owner = supervisor};
     questions_start(&supervisor->questions, &supervisor->loop);
-    egress_start(supervisor->egress, &supervisor->loop, sockets,
+    egress_start(sandbox->egress, &supervisor->loop, sandbox->sockets,
                  &(struct egress_hooks){on_refused, on_connection, on_question, fail, supervisor,
                                         &supervisor->result->notices});
 }
 
-void supervisor_run(struct supervisor *supervisor, const int *sockets)
+void supervisor_run(struct supervisor *supervisor)
 {
-    const int *handles = supervisor->site->jail.handles;
+    struct sandbox *sandbox = supervisor->sandbox;
+    const int *handles = sandbox->jail->handles;
     watch(supervisor, &supervisor->ticks, -1, on_tick);
     watch(supervisor, &supervisor->survivors, -1, on_survivors);
     watch(supervisor, &supervisor->layer, -1, on_layer);
-    if (supervisor->staging.active)
+    if (sandbox->staging.active)
         supervisor->layer.deadline_us = clock_now_us() + LAYER_PERIOD_US;
     watch(supervisor, &supervisor->wall_time, -1, on_wall_time);
     watch(supervisor, &supervisor->signals, supervisor->signals.fd, on_signal);
-    watch(supervisor, &supervisor->reports, supervisor->site->jail.control, on_report);
-    supervisor->wall_time.deadline_us = supervisor->interruption.deadline_us;
+    watch(supervisor, &supervisor->reports, sandbox->jail->control, on_report);
+    supervisor->wall_time.deadline_us = supervisor->command->interruption.deadline_us;
     supervisor->result->violations.added = on_new_violation;
     supervisor->result->violations.owner = supervisor;
-    if (supervisor->request->events->fd >= 0)
-        announce(supervisor);
+    if (sandbox->request->events->fd >= 0)
+        emit_start(supervisor);
     supervisor->result->notices.added = on_new_notice;
     supervisor->result->notices.owner = supervisor;
-    notices_add_all(&supervisor->result->notices, &supervisor->plan.notices);
+    notices_add_all(&supervisor->result->notices, &sandbox->plan.notices);
 
     start_mask_watch(supervisor);
-    start_network(supervisor, sockets);
-    limiter_start(supervisor->site->limiter, &supervisor->loop,
+    start_network(supervisor);
+    limiter_start(sandbox->site->limiter, &supervisor->loop,
                   &(struct limiter_jail){.proc = handles[JAIL_PROC],
                                          .scratch = handles[JAIL_SCRATCH],
                                          .sysv_shm = handles[JAIL_SYSV_SHM],
@@ -389,8 +399,8 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
                                          .pause = on_pause,
                                          .owner = supervisor});
     struct error err;
-    int status = review_start(supervisor->review, &supervisor->site->jail, supervisor->tracer,
-                              &supervisor->touched, &supervisor->result->notices, &err);
+    int status = review_start(sandbox->review, sandbox->jail, supervisor->tracer, &supervisor->touched,
+                              &supervisor->result->notices, &err);
     if (status == 0)
         status = start_observer(supervisor, &err);
     if (status == 0)
@@ -399,7 +409,7 @@ void supervisor_run(struct supervisor *supervisor, const int *sockets)
         status = loop_turn(&supervisor->loop, &err);
     if (status < 0) {
         fail(supervisor, &err);
-        jail_kill(&supervisor->site->jail);
+        jail_kill(sandbox->jail);
     }
     mask_watch_stop(&supervisor->mask_watch);
     questions_end(&supervisor->questions);
@@ -410,12 +420,12 @@ bool supervisor_is_impatient(void *owner)
     struct supervisor *supervisor = owner;
     struct signalfd_siginfo info;
     while (read(supervisor->signals.fd, &info, sizeof info) == sizeof info)
-        if (asks_for_end((int)info.ssi_signo))
-            supervisor->hurried = true;
-    return supervisor->hurried || supervisor->decided;
+        if (is_terminating((int)info.ssi_signo))
+            supervisor->stop_waiting = true;
+    return supervisor->stop_waiting || supervisor->has_outcome;
 }
 
-static void take_display(struct result *result, const struct display *display)
+static void record_display(struct result *result, const struct display *display)
 {
     display_report(display, &result->notices);
     result->line_start = display_line_start(display);
@@ -423,36 +433,38 @@ static void take_display(struct result *result, const struct display *display)
         result->shown = 0;
 }
 
-/* A call does not succeed while bytes that its tool takes for sent are lost. Any other failure stays. */
-static void take_loss(struct supervisor *supervisor)
+/* A call does not succeed while bytes that its tool believes were sent are lost. Any other failure stays. */
+static void record_lost_bytes(struct supervisor *supervisor)
 {
-    const struct error *loss = egress_loss(supervisor->egress);
-    if (!loss || supervisor->decided || supervisor->ended_by_violation || supervisor->result->exit_code != 0)
+    const struct error *loss = egress_loss(supervisor->sandbox->egress);
+    if (!loss || supervisor->has_outcome || supervisor->ended_by_violation ||
+        supervisor->result->exit_code != 0)
         return;
     if (supervisor->delivery == DELIVERY_OUT_OF_TIME)
         note_limit(supervisor, "wall_time", true);
     else if (supervisor->delivery == DELIVERY_INTERRUPTED)
-        decide(supervisor, OUTCOME_CANCELED);
+        set_outcome(supervisor, OUTCOME_CANCELED);
     else
         fail(supervisor, loss);
 }
 
-void supervisor_conclude(struct supervisor *supervisor, const struct error *trouble)
+void supervisor_finalize(struct supervisor *supervisor, const struct error *late_error)
 {
+    struct sandbox *sandbox = supervisor->sandbox;
     struct result *result = supervisor->result;
-    enum on_violation action = supervisor->request->policy->audit.on_violation;
-    if (supervisor->staging.bytes > supervisor->request->policy->limits.disk)
+    enum on_violation action = sandbox->request->policy->audit.on_violation;
+    if (sandbox->staging.bytes > sandbox->request->policy->limits.disk)
         note_limit(supervisor, "disk", true);
-    take_loss(supervisor);
+    record_lost_bytes(supervisor);
     bool violated = result->violations.count > 0;
-    if (trouble)
-        fail(supervisor, trouble);
-    take_display(result, &supervisor->streams.display);
+    if (late_error)
+        fail(supervisor, late_error);
+    record_display(result, &supervisor->streams.display);
     if (supervisor->streams.abandoned)
-        decide(supervisor, OUTCOME_CANCELED);
+        set_outcome(supervisor, OUTCOME_CANCELED);
     if (!supervisor->tool_ended && result->outcome != OUTCOME_EXEC_FAILED)
         result->signal = SIGKILL;
     if (violated && (action == ON_VIOLATION_KILL || (action == ON_VIOLATION_FAIL && result->exit_code == 0)))
-        decide(supervisor, OUTCOME_VIOLATION);
-    decide(supervisor, result->signal ? OUTCOME_SIGNALED : OUTCOME_EXITED);
+        set_outcome(supervisor, OUTCOME_VIOLATION);
+    set_outcome(supervisor, result->signal ? OUTCOME_SIGNALED : OUTCOME_EXITED);
 }

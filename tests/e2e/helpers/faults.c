@@ -45,6 +45,11 @@ static bool fails(enum kind kind, const char *name)
     return true;
 }
 
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 /* No test here cuts the power, so a sync that is not to fail need not wait for the disk. */
 int fsync(int fd)
 {
@@ -56,6 +61,18 @@ int fdatasync(int fildes)
 {
     (void)fildes;
     return fails(STORE, "fdatasync") ? -1 : 0;
+}
+
+/* Init is executed with no environment, so this passes on the two variables that make its calls count too. */
+int fexecve(int fd, char *const argv[], char *const envp[])
+{
+    (void)envp;
+    char *passed[3] = {NULL};
+    size_t count = 0;
+    for (char **variable = environ; *variable && count < 2; variable++)
+        if (starts_with(*variable, "LD_PRELOAD=") || starts_with(*variable, "TOOLJAIL_FAULTS="))
+            passed[count++] = *variable;
+    return fails(SET_UP, "fexecve") ? -1 : execveat(fd, "", argv, passed, AT_EMPTY_PATH);
 }
 
 /* Each of these takes at most six words in registers, whatever their types, and returns one. */

@@ -1,43 +1,51 @@
 /*
  * For tooljail-weakened: takes down the walls that TOOLJAIL_WITHOUT names, or else the executable's own name,
- * since `tooljail test` passes no such variable on. The linker puts these in the way, so tooljail has no
+ * since `tooljail test` passes no such variable on. The linker redirects calls to these, so tooljail has no
  * switch for it.
  */
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/capability.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include "sandbox/init/filter.h"
-#include "sandbox/init/landlock.h"
-#include "sandbox/init/mask.h"
-#include "sandbox/init/namespaces.h"
-#include "sandbox/init/network.h"
-#include "sandbox/init/tree.h"
+#include "lib/base/helper.h"
+#include "sandbox/jail/landlock.h"
+#include "sandbox/jail/message.h"
+#include "sandbox/jail/namespaces.h"
 #include "sandbox/limits/limiter.h"
 #include "wrap.h"
 
 static const char *missing;
 static struct arena arena;
-static struct string_list callers_environment;
-
-__attribute__((constructor)) static void look(void)
-{
-    const char *given = getenv("TOOLJAIL_WITHOUT");
-    missing = arena_copy(&arena, given ? given : program_invocation_short_name);
-    for (char **variable = environ; *variable; variable++)
-        LIST_ADD(&arena, &callers_environment, arena_copy(&arena, *variable));
-    LIST_ADD(&arena, &callers_environment, NULL);
-}
+static struct string_list init_environment;
 
 static bool without(const char *wall)
 {
     return strstr(missing, wall);
+}
+
+__attribute__((constructor)) static void read_walls(void)
+{
+    const char *given = getenv("TOOLJAIL_WITHOUT");
+    missing = arena_copy(&arena, given ? given : program_invocation_short_name);
+    for (char **variable = environ; *variable && without("environment"); variable++)
+        LIST_ADD(&arena, &init_environment, arena_copy(&arena, *variable));
+    LIST_ADD(&arena, &init_environment, NULL);
+}
+
+/* These two start tooljail-weakened-init, which finds the walls in its argv[0]. */
+WRAP(helper_find);
+int wrap_helper_find(char out[PATH_MAX], const char *name, struct error *err)
+{
+    return real_helper_find(out, strcmp(name, INIT_PROGRAM) == 0 ? "tooljail-weakened-init" : name, err);
+}
+
+WRAP(fexecve);
+int wrap_fexecve(int program, char *const *argv, char *const *environment)
+{
+    (void)environment;
+    return real_fexecve(program, (char *[]){(char *)missing, argv[1], NULL}, (char **)init_environment.items);
 }
 
 WRAP(namespaces_fork);
@@ -45,77 +53,6 @@ pid_t wrap_namespaces_fork(uint64_t kinds, int cgroup, int *pidfd, struct error 
 {
     return real_namespaces_fork(without("pid-namespace") ? kinds & ~(uint64_t)CLONE_NEWPID : kinds, cgroup,
                                 pidfd, err);
-}
-
-WRAP(unshare);
-int wrap_unshare(int kinds)
-{
-    int shared = (without("network-namespace") ? CLONE_NEWNET : 0) |
-                 (without("ipc-namespace") ? CLONE_NEWIPC : 0) |
-                 (without("uts-namespace") ? CLONE_NEWUTS : 0);
-    return real_unshare(kinds & ~shared);
-}
-
-/* The next five let the set-up go on in a namespace that is not the jail's own. */
-WRAP(kill);
-int wrap_kill(pid_t pid, int signal)
-{
-    return pid == -1 && without("pid-namespace") ? 0 : real_kill(pid, signal);
-}
-
-WRAP(tree_create);
-int wrap_tree_create(const char *type, const char *const *options, unsigned attributes)
-{
-    return !strcmp(type, "proc") && without("pid-namespace") ? tree_clone(AT_FDCWD, "/proc", 0)
-                                                             : real_tree_create(type, options, attributes);
-}
-
-WRAP(sethostname);
-int wrap_sethostname(const char *name, size_t length)
-{
-    return without("uts-namespace") ? 0 : real_sethostname(name, length);
-}
-
-WRAP(network_raise);
-int wrap_network_raise(struct error *err)
-{
-    return without("network-namespace") ? 0 : real_network_raise(err);
-}
-
-WRAP(network_enter);
-int wrap_network_enter(const struct network_plan *plan, int *sockets, int *service, struct error *err)
-{
-    if (!without("network-namespace"))
-        return real_network_enter(plan, sockets, service, err);
-    for (size_t i = 0; i < plan->socket_count; i++)
-        sockets[i] = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return 0;
-}
-
-WRAP(root_enter);
-int wrap_root_enter(const struct root *root, const struct plan *plan, struct error *err)
-{
-    return without("new-root") ? 0 : real_root_enter(root, plan, err);
-}
-
-WRAP(tree_clone);
-int wrap_tree_clone(int dir, const char *path, uint64_t attributes)
-{
-    bool is_grant = dir == AT_FDCWD && (attributes & MOUNT_ATTR_NODEV);
-    return real_tree_clone(dir, path,
-                           is_grant && without("read-only-mounts") ? MOUNT_ATTR_NODEV : attributes);
-}
-
-WRAP(mask_all);
-int wrap_mask_all(const struct root *root, const struct plan *plan, struct error *err)
-{
-    return without("covers") ? 0 : real_mask_all(root, plan, err);
-}
-
-WRAP(mask_repair);
-int wrap_mask_repair(const struct root *root, const struct plan *plan, struct error *err)
-{
-    return without("covers") ? 0 : real_mask_repair(root, plan, err);
 }
 
 WRAP(landlock_probe);
@@ -139,14 +76,11 @@ int wrap_filter_load_standard_allowlist(struct error *err)
     return without("seccomp") ? 0 : real_filter_load_standard_allowlist(err);
 }
 
-WRAP(filter_load);
-int wrap_filter_load(const struct filter_request *request, struct filter_memory *memory, int *listener,
-                     struct error *err)
+WRAP(filter_choose);
+int wrap_filter_choose(struct filter_programs *out, const struct filter_request *request,
+                       enum watch_level level, struct error *err)
 {
-    struct filter_request weaker = *request;
-    weaker.level = without("observer") ? WATCH_NOTHING : request->level;
-    *listener = -1;
-    return without("seccomp") ? 0 : real_filter_load(&weaker, memory, listener, err);
+    return real_filter_choose(out, request, without("observer") ? WATCH_NOTHING : level, err);
 }
 
 /* The tracer believes that it has attached, so as much is watched as ever. */
@@ -161,29 +95,10 @@ long wrap_ptrace(enum __ptrace_request request, ...)
     return without("tracer") ? 0 : real_ptrace(request, pid, address, data);
 }
 
-WRAP(cap_drop_bound);
-int wrap_cap_drop_bound(cap_value_t capability)
-{
-    return real_cap_drop_bound(without("capabilities") ? -1 : capability);
-}
-
 WRAP(close_range);
 int wrap_close_range(unsigned first, unsigned last, int flags)
 {
     return first > STDERR_FILENO && without("descriptors") ? 0 : real_close_range(first, last, flags);
-}
-
-WRAP(setsid);
-pid_t wrap_setsid(void)
-{
-    return without("session") ? 0 : real_setsid();
-}
-
-WRAP(execvp);
-int wrap_execvp(const char *file, char *const *argv)
-{
-    environ = without("environment") ? (char **)callers_environment.items : environ;
-    return real_execvp(file, argv);
 }
 
 WRAP(limiter_create);

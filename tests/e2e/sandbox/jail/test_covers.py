@@ -236,7 +236,7 @@ def test_a_policy_in_a_kept_home_is_protected_there(jail):
 
 
 def test_the_executables_in_the_workdir_cannot_be_replaced(jail):
-    for name in ("tooljail", "tooljail-gateway"):
+    for name in ("tooljail", "tooljail-gateway", "tooljail-init"):
         shutil.copy(BIN / name, jail.work)
     jail.program = jail.work / "tooljail"
     fake = f"#!/bin/sh\\ntouch {jail.outside}/escaped"

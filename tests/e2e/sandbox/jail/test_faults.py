@@ -85,6 +85,7 @@ def test_a_tool_never_starts_half_confined(jail, kind, at_least):
             jail.host(": >.git/config; : >../outside/open")
     assert wrong == []
     assert number > at_least and jail.host(f"pgrep -fc '^{BIN}/tooljail run .*{jail.base}' || :") == "0\n"
+    wait_for(lambda: jail.host("pgrep -fc '^tooljail-init ' || :") == "0\n", "every init to exit")
 
 
 def test_no_failed_write_of_the_call_store_loses_a_result_or_repeats_a_call(jail, service):

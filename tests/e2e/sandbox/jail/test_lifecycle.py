@@ -39,11 +39,13 @@ def test_killing_the_runner_leaves_nothing(jail):
     mark, mounts = uuid.uuid4().hex, Path("/proc/self/mountinfo").read_text()
     policy = jail.policy("workdir: {hide: [.env, secrets/]}")
     runner = start(jail, f"setsid sh -c 'sleep 100; : {mark}' & echo ready; sleep 100", *policy)
-    assert len(processes_with(mark)) >= 3
+    (init,) = Path(f"/proc/{runner.pid}/task/{runner.pid}/children").read_text().split()
+    assert int(init) in processes_with("tooljail-init")
+    wait_for(lambda: len(processes_with(mark)) >= 3, "the second shell")
     assert os.listdir(jail.work) == []
     runner.kill()
     runner.wait()
-    wait_for(lambda: not processes_with(mark), "the jail to die")
+    wait_for(lambda: not processes_with(mark) and int(init) not in processes_with("tooljail-init"), "the jail to die")
     assert os.listdir(jail.work) == []
     assert Path("/proc/self/mountinfo").read_text() == mounts
 
@@ -95,7 +97,7 @@ def test_no_signal_to_the_process_group_leaves_the_jail(jail):
 def test_the_call_ends_with_the_tool(jail):
     mark = uuid.uuid4().hex
     assert jail.sh(f"(sleep 100; touch late; : {mark}) & echo done").clean() == "done\n"
-    wait_for(lambda: not processes_with(mark), "init to exit")
+    wait_for(lambda: not processes_with(mark) + processes_with("tooljail-init\0"), "init to exit")
     assert os.listdir(jail.work) == []
 
 

@@ -155,7 +155,7 @@ def test_the_tool_has_seven_namespaces_and_no_privileges(jail):
 
 
 def test_the_executables_carry_no_privilege():
-    for name in ("tooljail", "tooljail-gateway"):
+    for name in ("tooljail", "tooljail-gateway", "tooljail-init"):
         assert not (BIN / name).stat().st_mode & (stat.S_ISUID | stat.S_ISGID)
         assert "security.capability" not in os.listxattr(BIN / name)
 

@@ -1,5 +1,5 @@
 /* Mount trees held by descriptor. */
-#include "sandbox/init/tree.h"
+#include "lib/base/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,7 +37,9 @@ int tree_clone(int dir, const char *path, uint64_t attributes)
 int tree_clone_top(int dir, uint64_t attributes)
 {
     int tree = clone_mounts(dir, "", 0, attributes);
-    return tree < 0 && errno == EINVAL ? tree_clone(dir, "", attributes) : tree;
+    if (tree < 0 && errno == EINVAL)
+        return tree_clone(dir, "", attributes);
+    return tree;
 }
 
 int tree_attach(int tree, int point)
@@ -45,7 +47,7 @@ int tree_attach(int tree, int point)
     return move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
-int tree_seal(int tree)
+int tree_make_read_only(int tree)
 {
     struct mount_attr added = {.attr_set = MOUNT_ATTR_RDONLY};
     return mount_setattr(tree, "", AT_EMPTY_PATH, &added, sizeof added);

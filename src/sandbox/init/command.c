@@ -1,0 +1,146 @@
+/* Init's side of a command: its streams, its first process, and its exit. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/fd.h"
+#include "sandbox/init/control.h"
+#include "sandbox/init/init.h"
+
+/* The streams become init's own, which the tool's process inherits. */
+static int receive_command(struct init *init, struct error *err)
+{
+    struct init_command *command = &init->command;
+    size_t length;
+    const char *bytes = control_read_message(&command->arena, command->received[0], &length, err);
+    if (!bytes || spec_decode_command(&command->spec, &command->arena, bytes, length, err) < 0)
+        return -1;
+    for (int fd = 0, next = 1; fd < 3; fd++)
+        if (command->spec.has_stream[fd] && dup2(command->received[next++], fd) < 0)
+            return error_set(err, errno, "dup2");
+    for (size_t i = 0; i < CONTROL_REQUEST_FDS; i++)
+        fd_close(&command->received[i]);
+    return 0;
+}
+
+/* The jail's /dev/null is on a read-only mount. Through the host's, root's tool could change its mode. */
+static int open_empty_input(struct init *init, struct error *err)
+{
+    const struct command_spec *spec = &init->command.spec;
+    if (spec->terminal || spec->has_stream[STDIN_FILENO])
+        return 0;
+    AUTO_FD int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return null < 0 || dup2(null, STDIN_FILENO) < 0 ? error_set(err, errno, "open /dev/null") : 0;
+}
+
+static int open_terminal(struct init *init, struct error *err)
+{
+    const struct command_spec *spec = &init->command.spec;
+    if (!spec->terminal)
+        return 0;
+    int master = init->command.terminal = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (master < 0 || ioctl(master, TIOCSPTLCK, &(int){0}) < 0)
+        return error_set(err, errno, "open /dev/ptmx");
+    AUTO_FD int slave = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (slave < 0 || tcsetattr(slave, TCSANOW, &spec->terminal->modes) < 0 ||
+        ioctl(slave, TIOCSWINSZ, &spec->terminal->size) < 0)
+        return error_set(err, errno, "set up the terminal");
+    for (int fd = 0; fd < 3; fd++)
+        if (!spec->has_stream[fd] && dup2(slave, fd) < 0)
+            return error_set(err, errno, "dup2");
+    return 0;
+}
+
+static int fork_tool(struct init *init, struct error *err)
+{
+    struct init_command *command = &init->command;
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, NULL);
+    command->children = signalfd(-1, &child, SFD_CLOEXEC);
+    command->confined = eventfd(0, EFD_CLOEXEC);
+    command->tool_state =
+        mmap(NULL, sizeof *command->tool_state, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (command->children < 0 || command->confined < 0 || command->tool_state == MAP_FAILED)
+        return error_set(err, errno, "prepare");
+    /* Until it execs it shares init's descriptors: it cannot send its listener, as sendmsg is watched. */
+    command->tool = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (command->tool == 0)
+        tool_main(init);
+    return command->tool < 0 ? error_set(err, errno, "fork") : 0;
+}
+
+static const struct init_step command_steps[] = {
+    {"start", receive_command},
+    {"input", open_empty_input},
+    {"terminal", open_terminal}, /* from the jail's own /dev/pts */
+    {"tool", fork_tool},
+};
+
+/* Waits until the tool's process is confined, or has died trying. */
+static int await_confinement(const struct init_command *command, struct error *err)
+{
+    struct pollfd fds[] = {
+        {command->confined, POLLIN, 0}, {command->children, POLLIN, 0}, {INIT_CONTROL_FD, 0, 0}};
+    if (TEMP_FAILURE_RETRY(poll(fds, COUNT(fds), -1)) < 0)
+        return error_set(err, errno, "poll");
+    if (command->tool_state->progress != TOOL_CONFINING)
+        return 0;
+    *err = command->tool_state->error;
+    return err->message[0] ? -1 : error_set(err, 0, "the tool's process was killed before it was confined");
+}
+
+int command_start(struct init *init, int *received, struct error *err)
+{
+    struct init_command *command = &init->command;
+    if (command->tool)
+        return error_set(err, 0, "init: this jail has run its command");
+    command->received = received;
+    if (init_run_steps(init, command_steps, COUNT(command_steps), err) < 0 ||
+        await_confinement(command, err) < 0)
+        return -1;
+    /* Init closes both, so that at the supervisor's exit watched calls fail and the terminal hangs up. */
+    AUTO_FD int listener = command->tool_state->listener, terminal = fd_take(&command->terminal);
+    int handles[JAIL_HANDLES];
+    for (size_t i = 0; i < JAIL_HANDLES; i++)
+        handles[i] = -1;
+    handles[JAIL_LISTENER] = listener;
+    handles[JAIL_TERMINAL] = terminal;
+    control_report((struct jail_report){.type = INIT_STARTED}, handles);
+    return 0;
+}
+
+/* The tool itself stays a zombie, so that the supervisor can take a last sample of its usage. */
+void command_reap(struct init_command *command)
+{
+    struct signalfd_siginfo signal;
+    if (read(command->children, &signal, sizeof signal) < 0)
+        return;
+    for (;;) {
+        siginfo_t info = {0};
+        if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || !info.si_pid)
+            return;
+        if (info.si_pid == command->tool && info.si_code != CLD_TRAPPED) {
+            struct jail_report report = {.type = INIT_EXITED, .code = info.si_code, .status = info.si_status};
+            if (command->tool_state->progress == TOOL_NO_EXEC)
+                report = (struct jail_report){.type = INIT_NO_EXEC, .error = command->tool_state->error};
+            control_report(report, NULL);
+            fd_close(&command->children);
+            return;
+        }
+        waitpid(info.si_pid, NULL, __WALL | WNOHANG);
+        /* PTRACE_TRACEME has made init its tracer. Detach, and deliver the signal that stopped it. */
+        if (info.si_code == CLD_TRAPPED)
+            ptrace(PTRACE_DETACH, info.si_pid, NULL, (long)(info.si_status == SIGTRAP ? 0 : info.si_status));
+    }
+}

@@ -1,0 +1,133 @@
+/*
+ * What passes between a supervisor and tooljail-init. This is the only header of init's that other programs
+ * include.
+ *
+ * The supervisor executes `tooljail-init INIT_PROTOCOL_ID` as PID 1 of new user, PID and cgroup namespaces,
+ * with its ids mapped, every capability, no environment, and a SOCK_SEQPACKET socket at INIT_CONTROL_FD.
+ *
+ *     JAIL_BUILD  -->
+ *                 <--  INIT_SOCKETS..., INIT_BUILT
+ *     JAIL_EXEC   -->
+ *                 <--  INIT_STARTED, and later INIT_EXITED or INIT_NO_EXEC
+ *     JAIL_FINISH -->
+ *                 <--  INIT_DONE
+ *
+ * INIT_FAILED can take the place of any report, and is the last. An init of another version sends one byte
+ * instead, and exits.
+ *
+ * The first two requests each bring a message in a file. A message is a sequence of numbers (uint64_t) and
+ * blobs (a number for the length, the bytes, and a NUL). spec.c has their order and their bounds.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <termios.h>
+
+#include "lib/base/error.h"
+
+#define INIT_PROGRAM "tooljail-init"
+
+enum {
+    INIT_CONTROL_FD = 3,
+    INIT_MESSAGE_LIMIT = 1 << 30
+};
+
+struct jail_request {
+    enum jail_request_type {
+        JAIL_BUILD,       /* with the message of a jail_spec */
+        JAIL_EXEC,        /* with the message of a command_spec, and the streams that it announces */
+        JAIL_SIGNAL_TOOL, /* sends the signal `value` to the tool's process group */
+        JAIL_SIGNAL_ALL,
+        JAIL_REPAIR, /* mounts again the masks that have dropped off */
+        JAIL_MASK,   /* masks the file that is attached; `value` says whether to hide it */
+        JAIL_FINISH,
+    } type;
+    int value;
+};
+
+/* The descriptors that only init can open. Any but the first three may be -1. */
+enum jail_handle {
+    /* With INIT_BUILT. */
+    JAIL_ROOT,
+    JAIL_PROC,
+    JAIL_SCRATCH,
+    JAIL_SYSV_SHM,
+    JAIL_OVERLAY, /* a socket; see copy_up.h */
+    JAIL_PAIRS,   /* a socket; see network_serve */
+    JAIL_REVIEW,  /* a socket that takes a struct review_mount_request */
+    JAIL_MOUNTS,  /* of a staged workdir: the namespace, which keeps the jail's mounts once init has exited */
+    /* With INIT_STARTED. */
+    JAIL_TERMINAL,
+    JAIL_LISTENER,
+    JAIL_HANDLES
+};
+
+struct jail_report {
+    enum {
+        INIT_SOCKETS, /* with the next of the network's sockets */
+        INIT_BUILT,
+        INIT_STARTED, /* the tool's process is confined and about to exec */
+        INIT_FAILED,  /* `error` */
+        INIT_EXITED,  /* `code` and `status`, as from waitid(2); the tool is not reaped yet */
+        INIT_NO_EXEC, /* `error` */
+        INIT_DONE,    /* every other process is dead; `usage` */
+    } type;
+    unsigned handles; /* one bit for each jail_handle that is attached */
+    int code, status;
+    struct rusage usage;
+    struct error error;
+};
+
+enum init_mount_kind {
+    INIT_MOUNT_LINK,     /* a symbolic link; `source` is its target */
+    INIT_MOUNT_FILE,     /* a generated file; `source` is its contents */
+    INIT_MOUNT_SKELETON, /* an empty, read-only tmpfs that holds mount points */
+    INIT_MOUNT_SCRATCH,  /* a directory of the scratch tmpfs */
+    INIT_MOUNT_BIND,     /* `source` on the host, as are the next two */
+    INIT_MOUNT_OVERLAY,  /* with its upper layer in scratch space */
+    INIT_MOUNT_STAGED,   /* an overlay with its upper layer in `layers` */
+    INIT_MOUNT_PROC,
+    INIT_MOUNT_PTS,
+    INIT_MOUNT_KINDS
+};
+
+enum init_socket_kind {
+    INIT_SOCKET_DNS,      /* UDP, bound to its address */
+    INIT_SOCKET_DIAG,     /* sock_diag(7) */
+    INIT_SOCKET_LISTENER, /* TCP */
+    INIT_SOCKET_SYNS,     /* raw; gets the SYNs for the earlier listeners of its family */
+    INIT_SOCKET_PUBLISH,  /* see network_serve */
+    INIT_SOCKET_KINDS
+};
+
+/* NETWORK_RESOLVER_ADDRESS in NETWORK_OWN_RANGE. Init adds it to loopback before any message has come. */
+#define INIT_OWN_ADDRESS 198, 18, 0, 1
+#define INIT_OWN_PREFIX 15
+
+/* How a terminal of the jail's own starts out. */
+struct jail_terminal {
+    struct termios modes;
+    struct winsize size;
+};
+
+/* The directories of an overlay's layers. */
+#define OVERLAY_UPPER "upper"
+#define OVERLAY_WORK "work"
+
+/* In scratch space. Beneath REVIEW_TREE each copy has the path that its name has beneath the workdir. */
+#define REVIEW_DIRECTORY "review"
+#define REVIEW_TREE "tree"
+
+/* The reply is an errno value, or 0. */
+struct review_mount_request {
+    enum review_mount_action {
+        REVIEW_OPEN,   /* makes REVIEW_DIRECTORY, and returns two mounts of it: writable, and read-only */
+        REVIEW_SHOW,   /* mounts the copy on the name */
+        REVIEW_VANISH, /* mounts on the name something for which every call fails with ENOENT */
+        REVIEW_UNLINK, /* a file or an empty directory of the workdir's */
+    } action;
+    char path[PATH_MAX];
+};

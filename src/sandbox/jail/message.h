@@ -1,0 +1,28 @@
+/* Encodes a jail and a command as the two messages that init takes. See init/protocol.h. */
+#pragma once
+
+#include "lib/policy/network_plan.h"
+#include "sandbox/init/protocol.h"
+#include "sandbox/jail/filter.h"
+#include "sandbox/plan/plan.h"
+
+struct jail_config {
+    const struct plan *plan;
+    const struct network_plan *network;
+    const char *layers; /* the directory of a staged workdir's layers, or NULL */
+    int landlock_abi;   /* 0: go without */
+    bool seeded, reviews;
+};
+
+struct jail_command {
+    char *const *argv, *const *environment;
+    const char *cwd;
+    int stdio[3];                         /* -1: the jail's own terminal, or with none its /dev/null */
+    const struct jail_terminal *terminal; /* or NULL for none */
+    rlim_t processes, open_files;
+    struct filter_request filter;
+};
+
+void message_encode_jail(struct buffer *out, const struct jail_config *config);
+void message_encode_command(struct buffer *out, const struct jail_command *command,
+                            const struct filter_programs *filter);

@@ -1,0 +1,188 @@
+/* Creates a sandbox and destroys it, in the order that each part needs. */
+#include "sandbox/supervisor/sandbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/helper.h"
+#include "lib/base/path.h"
+#include "lib/policy/http.h"
+#include "sandbox/jail/landlock.h"
+#include "sandbox/staging/recovery.h"
+#include "sandbox/supervisor/briefing.h"
+
+void sandbox_note_interruption(struct result *result, const struct interruption *interruption)
+{
+    if (result->error.code != ECANCELED)
+        return;
+    while (sigtimedwait(&interruption->signals, NULL, &(struct timespec){0}) > 0)
+        result->outcome = OUTCOME_CANCELED;
+    if (result->outcome == OUTCOME_CANCELED)
+        return;
+    struct finding finding;
+    finding_set(
+        &finding, BOUNDARY_RESOURCE, "wall_time", "wall_time", "limits.wall_time",
+        "the jail was still being set up, so the command was not started; raise limits.wall_time in the "
+        "policy, or with --timeout, or give the policy's patterns less to search");
+    violations_add(&result->violations, &finding);
+    result->outcome = OUTCOME_LIMIT;
+    result->limit = "wall_time";
+}
+
+/* Only here are the signals blocked. Where set-up waits for a lock or the like, they keep their usual effect.
+ */
+static int plan_interruptibly(struct plan *plan, const struct plan_request *wanted, struct result *result)
+{
+    sigset_t before;
+    sigprocmask(SIG_BLOCK, &wanted->interruption->signals, &before);
+    int status = plan_build(plan, wanted, &result->error);
+    if (status == 0)
+        status = interruption_check(wanted->interruption, &result->error);
+    if (status < 0)
+        sandbox_note_interruption(result, wanted->interruption);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+/*
+ * No jail may replace a program that runs outside one: a gateway starts at a moment of the tool's choosing,
+ * and this program and init at the next call.
+ */
+static int list_programs(struct string_list *out, struct arena *arena, const char *gateway, struct error *err)
+{
+    char self[PATH_MAX], init[PATH_MAX];
+    if (helper_self(self, err) < 0 || helper_find(init, INIT_PROGRAM, err) < 0)
+        return -1;
+    LIST_ADD(arena, out, arena_copy(arena, self));
+    LIST_ADD(arena, out, arena_copy(arena, init));
+    LIST_ADD(arena, out, gateway);
+    LIST_ADD(arena, out, arena_printf(arena, "%s-http", gateway));
+    helper_list_beside(out, arena, self);
+    if (strncmp(self, gateway, (size_t)(path_name(gateway) - gateway)) != 0)
+        helper_list_beside(out, arena, gateway);
+    return 0;
+}
+
+static int plan_jail_and_egress(struct sandbox *sandbox, const struct briefing *briefing,
+                                const struct interruption *interruption, struct result *result)
+{
+    struct error *err = &result->error;
+    const struct call_request *request = sandbox->request;
+    AUTO_ARENA struct arena arena = {0};
+    struct plan_request wanted = {.policy = request->policy,
+                                  .caller = request->caller,
+                                  .workdir = request->workdir,
+                                  .cwd = request->cwd,
+                                  .hidden = request->hidden,
+                                  .root = request->root,
+                                  .secret_files = briefing->secret_files,
+                                  .stand_ins = briefing->stand_ins,
+                                  .own_ca = briefing->count > 0,
+                                  .environment = environ,
+                                  .client_environment = request->client_environment,
+                                  .argv = request->argv,
+                                  .resolver = NETWORK_RESOLVER,
+                                  .interruption = interruption};
+    for (size_t i = 0; i < request->own_files.count; i++)
+        LIST_ADD(&arena, &wanted.own_files, request->own_files.items[i]);
+    for (size_t i = 0; i < briefing->own_files.count; i++)
+        LIST_ADD(&arena, &wanted.own_files, briefing->own_files.items[i]);
+    char gateway[PATH_MAX];
+    if (helper_find(gateway, "tooljail-gateway", err) < 0 ||
+        list_programs(&wanted.own_files, &arena, gateway, err) < 0 ||
+        plan_interruptibly(&sandbox->plan, &wanted, result) < 0)
+        return -1;
+    struct network_policy reachable = http_with_mocked_hosts(&sandbox->plan.arena, &request->policy->network);
+    if (network_plan_build(&sandbox->network, &sandbox->plan.arena, &reachable, err) < 0)
+        return -1;
+    return egress_create(&sandbox->egress, &request->policy->network, &sandbox->network,
+                         arena_printf(&arena, "%s%s", gateway, briefing->count ? "-http" : ""), err);
+}
+
+/* It cannot wait for the first packet, since the jail is built with the CA that it makes. */
+static int start_inspecting_gateway(struct sandbox *sandbox, struct briefing *briefing, struct error *err)
+{
+    int control = egress_spawn(sandbox->egress, err);
+    if (control < 0)
+        return -1;
+    return briefing_deliver(briefing, control, &sandbox->plan, err);
+}
+
+static int choose_landlock(const struct policy *policy, int *abi, struct error *err)
+{
+    *abi = landlock_probe(err);
+    if (*abi || !(policy->require & REQUIRE_LANDLOCK))
+        return 0;
+    return error_advise(err, "or, to rely on the mounts alone, put `require: {replace: []}` in the policy");
+}
+
+/* All that can refuse the call before its jail is built. Meanwhile init makes the namespaces. */
+static int prepare(struct sandbox *sandbox, const struct interruption *interruption, struct result *result)
+{
+    struct error *err = &result->error;
+    const struct call_request *request = sandbox->request;
+    const struct policy *policy = request->policy;
+    if (site_prepare(sandbox->site, site_terms_of(policy), request->caller, request->cgroup_dir, err) < 0)
+        return -1;
+    AUTO_BRIEFING struct briefing briefing = BRIEFING_EMPTY;
+    sandbox->classifier.plan = &sandbox->plan;
+    sandbox->classifier.uid = request->caller->uid;
+    sandbox->classifier.gid = request->caller->gid;
+    sandbox->classifier.host_root = open("/", O_PATH | O_CLOEXEC);
+    clock_gettime(CLOCK_REALTIME_COARSE, &sandbox->classifier.started);
+    if (sandbox->classifier.host_root < 0)
+        return error_set(err, errno, "open /");
+    /* No call should see half of a commit. */
+    if (recovery_finish(request->caller->state, request->workdir ? request->workdir : ".", err) < 0)
+        return -1;
+    if (choose_landlock(policy, &sandbox->classifier.landlock_abi, err) < 0 ||
+        briefing_gather(&briefing, request, err) < 0 ||
+        plan_jail_and_egress(sandbox, &briefing, interruption, result) < 0)
+        return -1;
+    egress_give_proxy_variables(sandbox->egress, fd_take(&briefing.proxy_variables));
+    if (staging_begin(&sandbox->staging, request, &sandbox->plan, result->id, err) < 0 ||
+        review_begin(&sandbox->review, &sandbox->plan, request->caller->state, err) < 0 ||
+        planted_begin(&sandbox->planted, &sandbox->plan, sandbox->classifier.host_root, err) < 0)
+        return -1;
+    if (!briefing.count)
+        return 0;
+    return start_inspecting_gateway(sandbox, &briefing, err);
+}
+
+static int build(struct sandbox *sandbox, struct error *err)
+{
+    struct jail_config config = {.plan = &sandbox->plan,
+                                 .network = &sandbox->network,
+                                 .layers = sandbox->staging.layers,
+                                 .landlock_abi = sandbox->classifier.landlock_abi,
+                                 .seeded = sandbox->request->policy->seed.given,
+                                 .reviews = sandbox->review != NULL};
+    sandbox->sockets =
+        arena_alloc(&sandbox->plan.arena, sandbox->network.socket_count * sizeof *sandbox->sockets);
+    staging_await_clock(&sandbox->staging);
+    return jail_build(sandbox->jail, &config, sandbox->sockets, err);
+}
+
+int sandbox_create(struct sandbox *out, const struct call_request *request,
+                   const struct interruption *interruption, struct result *result)
+{
+    *out = (struct sandbox){.request = request, .own_site = SITE_NONE, .classifier.host_root = -1};
+    out->site = request->site ? request->site : &out->own_site;
+    out->jail = &out->site->jail;
+    if (prepare(out, interruption, result) < 0)
+        return -1;
+    return build(out, &result->error);
+}
+
+void sandbox_destroy(struct sandbox *sandbox)
+{
+    site_destroy(&sandbox->own_site);
+    egress_destroy(sandbox->egress);
+    review_free(sandbox->review);
+    staging_end(&sandbox->staging, sandbox->request);
+    fd_close(&sandbox->classifier.host_root);
+    planted_free(&sandbox->planted);
+    plan_free(&sandbox->plan);
+}

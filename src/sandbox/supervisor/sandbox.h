@@ -1,0 +1,51 @@
+/*
+ * A jail's life, apart from a command's: create, exec, destroy. What lasts as long as the jail is here, and
+ * what belongs to one command is in struct supervisor.
+ */
+#pragma once
+
+#include "sandbox/review/planted.h"
+#include "sandbox/review/review.h"
+#include "sandbox/supervisor/call.h"
+#include "sandbox/supervisor/egress.h"
+#include "sandbox/supervisor/staging.h"
+
+struct sandbox {
+    const struct call_request *request;
+    struct site *site; /* the request's, or the next field */
+    struct site own_site;
+    struct jail *jail; /* in that */
+    struct plan plan;
+    struct network_plan network;
+    int *sockets; /* of the network; open once a command has started */
+    struct egress *egress;
+    struct classifier classifier;
+    struct staging staging;
+    struct review *review; /* or NULL */
+    struct planted planted;
+};
+
+struct sandbox_command {
+    char *const *argv;
+    bool pass_through, capture, join_stderr; /* these and the next: as in struct call_request */
+    const struct interjector *interjector;
+    uint64_t started_us;              /* its wall time counts from here */
+    struct interruption interruption; /* of its start; the deadline is the wall time's */
+};
+
+/*
+ * Plans the jail of REQUEST, whose argv only chooses notices and labels changes, and has init start building
+ * it. INTERRUPTION ends the planning. RESULT has the id for a staged change, and gets a failure.
+ * OUT must not move, and needs sandbox_destroy whether or not this succeeds.
+ */
+int sandbox_create(struct sandbox *out, const struct call_request *request,
+                   const struct interruption *interruption, struct result *result);
+/*
+ * Runs COMMAND and fills RESULT, also with a failure to build the jail. The command's end is the end of every
+ * process in the jail, and decides the fate of the staged and held changes, so there can be only one.
+ */
+void sandbox_exec(struct sandbox *sandbox, const struct sandbox_command *command, struct result *result);
+void sandbox_destroy(struct sandbox *sandbox);
+
+/* Set-up has failed with RESULT's error. If INTERRUPTION caused that, it is the outcome. Takes the signal. */
+void sandbox_note_interruption(struct result *result, const struct interruption *interruption);

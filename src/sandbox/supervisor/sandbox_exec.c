@@ -1,0 +1,207 @@
+/* Runs one command in a sandbox: starts it, and once it has ended collects its result. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "sandbox/monitor/sweep.h"
+#include "sandbox/supervisor/explain.h"
+#include "sandbox/supervisor/files_left.h"
+#include "sandbox/supervisor/project_end.h"
+
+static void note_enforcement(struct supervisor *supervisor)
+{
+    struct sandbox *sandbox = supervisor->sandbox;
+    static const char *const audit[WATCH_LEVELS] = {
+        [WATCH_NOTHING] = "no-listener", [WATCH_REFUSALS] = "no-ptrace", [WATCH_NETWORK] = "off",
+        [WATCH_WRITES] = "writes",       [WATCH_READS] = "full",         [WATCH_LOOKS] = "full"};
+    supervisor->result->enforcement = (struct enforcement){
+        .landlock_abi = sandbox->classifier.landlock_abi,
+        .limits = limiter_cgroup(sandbox->site->limiter) < 0 ? "watchdog" : "cgroup",
+        .audit = audit[sandbox->jail->level],
+        .proxy = sandbox->request->replay ? NULL : egress_proxy_source(sandbox->egress),
+    };
+}
+
+/* The jail's PATH has only what it can see, so "not found" may be caused by the policy, with no call refused.
+ */
+static void explain_missing_command(struct supervisor *supervisor)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *name = supervisor->command->argv[0], *path = getenv("PATH");
+    char *rest = path && !strchr(name, '/') ? arena_copy(&arena, path) : NULL;
+    for (const char *directory; (directory = strsep(&rest, ":"));) {
+        if (directory[0] != '/')
+            continue;
+        struct access access = {.kind = ACCESS_EXEC, .path = path_join(&arena, directory, name)};
+        struct finding finding;
+        if (supervisor->result->violations.count == 0 && faccessat(AT_FDCWD, access.path, X_OK, 0) == 0 &&
+            classify_access(&supervisor->sandbox->classifier, &access, &finding) != VERDICT_NONE)
+            violations_add(&supervisor->result->violations, &finding);
+    }
+}
+
+/* Every process of the tool's is dead. */
+static void collect(struct supervisor *supervisor)
+{
+    struct sandbox *sandbox = supervisor->sandbox;
+    struct result *result = supervisor->result;
+    result->wall_us = clock_now_us() - supervisor->command->started_us;
+    observer_join(&supervisor->observer);
+    tracer_stop(&supervisor->tracer);
+    limiter_finish(sandbox->site->limiter, &supervisor->reaped);
+    supervisor->delivery = delivery_await(supervisor);
+    review_stop(sandbox->review);
+    git_pruner_sweep(&supervisor->git.pruner, &result->violations);
+    sweep_absent_names(&(struct sweep){.plan = &sandbox->plan,
+                                       .checked = git_writer_made(&supervisor->git.writer),
+                                       .touched = &supervisor->touched,
+                                       .was_watched = watch_traps_network(sandbox->jail->level),
+                                       .log = &result->violations,
+                                       .notices = &result->notices});
+    if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
+        explain_missing_command(supervisor);
+    result->usage = limiter_usage(sandbox->site->limiter);
+    result->traffic = egress_traffic(sandbox->egress);
+    files_left_keep(supervisor);
+    arena_free(&supervisor->observer.moves.arena);
+    mask_watch_join(&supervisor->mask_watch);
+}
+
+static struct filter_request filter_for(const struct sandbox *sandbox)
+{
+    const struct call_request *request = sandbox->request;
+    struct filter_request filter = {.policy = request->policy,
+                                    .host_root = request->caller->host_root,
+                                    .also_watched = git_watch_kinds(&sandbox->plan, request->policy),
+                                    .traps = review_traps(sandbox->review)};
+    /* Absent names and hard links are guarded by the observer, whatever the log is to have. */
+    if (plan_writes_to_host(&sandbox->plan))
+        filter.traps.level = watch_union(filter.traps.level, WATCH_WRITES);
+    filter.traps.sysinfo = sandbox->plan.visible_memory != 0;
+    if (sandbox->staging.layers)
+        filter.also_watched |= 1U << CALL_RENAME;
+    return filter;
+}
+
+static int start_traced(struct supervisor *supervisor, struct error *err)
+{
+    struct sandbox *sandbox = supervisor->sandbox;
+    const struct policy *policy = sandbox->request->policy;
+    const struct streams *streams = &supervisor->streams;
+    struct jail *jail = sandbox->jail;
+    struct jail_command command = {
+        .argv = supervisor->command->argv,
+        .environment = (char *const *)sandbox->plan.environment.items,
+        .cwd = sandbox->plan.cwd,
+        .stdio = {streams->tool[0], streams->tool[1], streams->tool[2]},
+        .terminal = streams->interactive ? &streams->terminal : NULL,
+        .processes = limiter_process_rlimit(sandbox->site->limiter),
+        .open_files = policy->limits.open_files == UNLIMITED ? RLIM_INFINITY : policy->limits.open_files,
+        .filter = filter_for(sandbox),
+    };
+    if (tracer_start(&supervisor->tracer, jail->pid, &policy->syscalls, err) < 0)
+        return -1;
+    int status =
+        jail_exec(jail, &command, supervisor->tracer != NULL, &supervisor->command->interruption, err);
+    /* Where ptrace is not watched, the tracer would keep a debugger from attaching. */
+    if (status < 0 || !watch_traps_network(jail->level))
+        tracer_stop(&supervisor->tracer);
+    return status;
+}
+
+/* Returns whether the tool's process got as far as its exec. */
+static bool run_tool(struct supervisor *supervisor)
+{
+    struct sandbox *sandbox = supervisor->sandbox;
+    struct result *result = supervisor->result;
+    if (start_traced(supervisor, &result->error) < 0) {
+        if (result->error.code == ECANCELED)
+            result->wall_us = clock_now_us() - supervisor->command->started_us;
+        sandbox_note_interruption(result, &supervisor->command->interruption);
+        limiter_explain_failure(sandbox->site->limiter, &result->error);
+        return false;
+    }
+    sandbox->classifier.jail_root = sandbox->jail->handles[JAIL_ROOT];
+    note_enforcement(supervisor);
+    supervisor_run(supervisor);
+    collect(supervisor);
+    return true;
+}
+
+/* What a staged tool has left can change the outcome, and the outcome decides what becomes of it. */
+static void finalize(struct supervisor *supervisor, const struct error *late_error)
+{
+    struct sandbox *sandbox = supervisor->sandbox;
+    struct staging *staging = &sandbox->staging;
+    struct error read_error, search_error;
+    if (project_end_search(supervisor, &search_error) < 0)
+        late_error = &search_error;
+    if (staging->active) {
+        jail_destroy(sandbox->jail); /* Its descriptors keep the overlay mounted. */
+        if (staging_read(staging, &sandbox->plan, &supervisor->git.writer,
+                         sandbox->request->policy->limits.disk, &supervisor->result->violations,
+                         &read_error) < 0)
+            late_error = &read_error;
+    }
+    if (review_read(sandbox->review, &supervisor->result->violations, &read_error) < 0)
+        late_error = &read_error;
+    supervisor_finalize(supervisor, late_error);
+    if (staging->active)
+        staging_finalize(staging, sandbox->request, supervisor->result);
+    staging_hold_reviewed(staging, sandbox->review, sandbox->request, supervisor->result);
+    project_end_hold(supervisor);
+    explain_result(supervisor->result, &sandbox->plan, supervisor->command->argv);
+}
+
+static void run_with_streams(struct supervisor *supervisor)
+{
+    const struct sandbox_command *command = supervisor->command;
+    struct result *result = supervisor->result;
+    sigset_t handled, blocked, before;
+    supervisor_signals(&handled);
+    /* Input from a terminal that is not ours then fails, rather than stopping the supervisor. */
+    blocked = handled;
+    sigaddset(&blocked, SIGTTIN);
+    sigaddset(&blocked, SIGTTOU);
+    sigprocmask(SIG_BLOCK, &blocked, &before);
+    supervisor->signals.fd = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
+    int code = supervisor->signals.fd < 0 ? errno : 0;
+
+    bool ran = false;
+    if (streams_open(&supervisor->streams, command->pass_through, command->join_stderr,
+                     command->capture ? result->output : NULL, &result->error) == 0) {
+        streams_set_interjector(&supervisor->streams, command->pass_through ? command->interjector : NULL);
+        if (code)
+            error_format(&result->error, code, "signalfd");
+        else
+            ran = run_tool(supervisor);
+    }
+    if (!ran)
+        jail_destroy(supervisor->sandbox->jail);
+
+    struct error late_error;
+    bool lost = streams_finish(&supervisor->streams, supervisor_is_impatient, supervisor, &late_error) < 0;
+    if (ran)
+        finalize(supervisor, lost ? &late_error : NULL);
+    supervisor_is_impatient(supervisor); /* There is no tool left to take a signal. */
+    fd_close(&supervisor->signals.fd);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+void sandbox_exec(struct sandbox *sandbox, const struct sandbox_command *command, struct result *result)
+{
+    struct supervisor supervisor = {.sandbox = sandbox, .command = command, .result = result};
+    run_with_streams(&supervisor);
+    result->violations.added = NULL;
+    result->notices.added = NULL;
+    git_watch_free(&supervisor.git);
+    touched_free(&supervisor.touched);
+    mask_watch_free(&supervisor.mask_watch);
+    hard_links_free(&supervisor.links);
+}
