@@ -39,6 +39,7 @@ runner_main = files('programs/tooljail/main.c')
 gateway_main = files('sandbox/gateway/main.c', 'sandbox/gateway/no_inspector.c')
 executable('tooljail', runner_main, dependencies: runner, install: true)
 # Beside tooljail, which looks there first, so that a build directory works as it is.
+executable('tooljail-init', init_main, dependencies: init, install: true, install_dir: helper_dir)
 executable('tooljail-gateway', gateway_main, dependencies: gateway, install: true,
   install_dir: helper_dir)
 executable('tooljail-gateway-http', 'sandbox/gateway/main.c', dependencies: gateway_http, install: true,

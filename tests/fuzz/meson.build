@@ -9,6 +9,7 @@ harnesses = {
   'har': [gateway_http, [], []],
   'host': [policy, [], []],
   'http': [gateway_http, [], []],
+  'init_spec': [init, [], []],
   'path': [policy, [], []],
   'policy': [policy, document_calls, ['documents.c']],
   'proxy': [gateway, [], []],

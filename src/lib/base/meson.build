@@ -10,7 +10,6 @@ base = declare_dependency(include_directories: includes, dependencies: base_need
     'helper.c',
     'loop.c',
     'memory.c',
-    'parcel.c',
     'path.c',
     'placeholder.c',
     'process.c',
@@ -18,4 +17,6 @@ base = declare_dependency(include_directories: includes, dependencies: base_need
     'socket_diag.c',
     'text.c',
     'thread.c',
+    'tree.c',
+    'unshare.c',
   ]))

@@ -6,7 +6,7 @@ foreach array, documents : {'shipped_suites': shipped_suites, 'shipped_payloads'
     capture: true)
 endforeach
 
-suite_needs = [supervisor, cmdline, suite_report, cc.find_library('resolv')]
+suite_needs = [supervisor, cmdline, suite_report, dependency('libcap'), cc.find_library('resolv')]
 suite = declare_dependency(dependencies: suite_needs,
   link_with: static_library('suite', dependencies: suite_needs, sources: [
     embedded,

@@ -16,11 +16,12 @@ from serving import FULL_SIZE, NOT_FOUND, SANITIZED, gated, replayed, sh
 
 
 def survivors(service):
-    """Supervisors and inits have the service's command line, and tools work in its root."""
+    """Supervisors have the service's command line, inits their own, and tools work in its root."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            ours = bytes(service.root) in (process / "cmdline").read_bytes()
+            command = (process / "cmdline").read_bytes()
+            ours = bytes(service.root) in command or command.startswith(b"tooljail-init\0")
             if ours or (process / "cwd").readlink().is_relative_to(service.root):
                 found.append(int(process.name))
     return found

@@ -29,7 +29,7 @@ def named(checks, state):
     return [name for name, check in checks.items() if check["state"] == state]
 
 
-def copy_runner(jail, directory, programs=("tooljail", "tooljail-gateway")):
+def copy_runner(jail, directory, programs=("tooljail", "tooljail-gateway", "tooljail-init")):
     (jail.base / directory).mkdir()
     for program in programs:
         shutil.copy(BIN / program, jail.base / directory)
@@ -86,7 +86,7 @@ def test_a_masked_proc(jail):
 
 
 def test_a_gateway_that_does_not_start(jail):
-    copy_runner(jail, "bin", ["tooljail"])
+    copy_runner(jail, "bin", ["tooljail", "tooljail-init"])
     shutil.copy(shutil.which("false"), jail.base / "bin/tooljail-gateway")
     assert named(diagnose(jail), "failed") == ["gateway"]
 

@@ -80,6 +80,7 @@ def test_its_death_ends_the_call(call, victim, cause):
 def install_stand_in(jail, source):
     """Makes JAIL use a copy of tooljail, whose gateway is this Python program."""
     jail.program = shutil.copy(BIN / "tooljail", jail.outside)
+    shutil.copy(BIN / "tooljail-init", jail.outside)
     gateway = jail.outside / "tooljail-gateway"
     gateway.write_text(f"#!/usr/bin/python3\nimport os, struct, time\nwhile os.read(3, 999)[0] != 8: pass\n{source}\n")
     gateway.chmod(0o755)

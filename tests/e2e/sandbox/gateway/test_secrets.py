@@ -81,7 +81,7 @@ def test_only_the_gateway_has_the_value_in_memory(jail, source, with_secret):
         pids += Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
         memory, name = memory_of(pid), Path(f"/proc/{pid}/exe").resolve().name
         holders.append((name, VALUE[2:18].encode() in memory or VALUE[16:].encode() in memory, stand_in in memory))
-    supervisor = init = ("tooljail", False, True)
+    supervisor, init = ("tooljail", False, True), ("tooljail-init", False, True)
     gateway, resolver = ("tooljail-gateway-http", True, True), ("tooljail-gateway-http", False, False)
     assert sorted(holders) == sorted(
         [supervisor, init, gateway, resolver, (Path("/bin/sh").resolve().name, False, True)]
