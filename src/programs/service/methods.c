@@ -10,7 +10,7 @@
 #include "programs/service/changes.h"
 #include "programs/service/policy_record.h"
 #include "programs/service/service.h"
-#include "sandbox/init/landlock.h"
+#include "sandbox/jail/landlock.h"
 
 static int take_run(struct service *service, const struct ticket *ticket, json_t *params, struct error *err)
 {

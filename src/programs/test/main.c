@@ -17,7 +17,7 @@
 #include "programs/test/openings.h"
 #include "programs/test/piped_policy.h"
 #include "programs/test/pool.h"
-#include "sandbox/init/landlock.h"
+#include "sandbox/jail/landlock.h"
 #include "sandbox/limits/subtree.h"
 #include "sandbox/plan/host.h"
 

@@ -16,9 +16,9 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
+#include "lib/base/tree.h"
 #include "programs/test/fixtures.h"
-#include "sandbox/init/namespaces.h"
-#include "sandbox/init/tree.h"
+#include "sandbox/jail/namespaces.h"
 
 #define CGROUPS "/sys/fs/cgroup"
 

@@ -34,7 +34,7 @@ static const char *const state_names[] = {
 static void add_text(struct buffer *out, const struct diagnosis *diagnosis)
 {
     for (size_t i = 0; i < diagnosis->trials.count; i++) {
-        const struct trial *trial = &diagnosis->trials.items[i];
+        const struct doctor_trial *trial = &diagnosis->trials.items[i];
         buffer_printf(out, "%-12s%-9s", trial->name, state_names[trial->state]);
         text_add_printable(out, trial->detail);
         for (size_t j = 0; j < trial->commands.count; j++) {
@@ -50,7 +50,7 @@ static void add_json(struct buffer *out, const struct diagnosis *diagnosis)
 {
     json_t *checks = json_array();
     for (size_t i = 0; i < diagnosis->trials.count; i++) {
-        const struct trial *trial = &diagnosis->trials.items[i];
+        const struct doctor_trial *trial = &diagnosis->trials.items[i];
         json_t *commands = json_array();
         for (size_t j = 0; j < trial->commands.count; j++)
             json_array_append_new(commands, text_json(trial->commands.items[j]));

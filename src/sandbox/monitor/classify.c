@@ -12,7 +12,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/resolve.h"
-#include "sandbox/init/landlock.h"
+#include "sandbox/jail/landlock.h"
 #include "sandbox/monitor/hint.h"
 #include "sandbox/monitor/tracee.h"
 

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "lib/base/path.h"
-#include "sandbox/init/copy_up.h"
+#include "sandbox/jail/services.h"
 #include "sandbox/monitor/decode.h"
 #include "sandbox/monitor/notify.h"
 #include "sandbox/monitor/seed.h"

@@ -19,7 +19,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/resolve.h"
 #include "lib/base/thread.h"
-#include "sandbox/init/network.h"
+#include "sandbox/jail/services.h"
 #include "sandbox/monitor/notify.h"
 #include "sandbox/monitor/tracee.h"
 

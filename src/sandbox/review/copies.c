@@ -9,7 +9,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/placeholder.h"
-#include "sandbox/init/review_mounts.h"
+#include "sandbox/jail/services.h"
 #include "sandbox/plan/review.h"
 
 enum {

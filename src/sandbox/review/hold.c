@@ -6,7 +6,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/placeholder.h"
-#include "sandbox/init/overlay.h"
+#include "sandbox/init/protocol.h"
 #include "sandbox/review/copies.h"
 #include "sandbox/staging/compare.h"
 #include "sandbox/staging/conflicts.h"

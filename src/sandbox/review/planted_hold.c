@@ -5,7 +5,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "sandbox/init/overlay.h"
+#include "sandbox/init/protocol.h"
 #include "sandbox/review/planted.h"
 #include "sandbox/staging/compare.h"
 #include "sandbox/staging/copy.h"

@@ -8,7 +8,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "sandbox/init/review_mounts.h"
+#include "sandbox/jail/services.h"
 #include "sandbox/review/copies.h"
 
 /* In REVIEW_DIRECTORY: a file on its way into the tree. */

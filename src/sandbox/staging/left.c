@@ -10,7 +10,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "sandbox/init/overlay.h"
+#include "sandbox/init/protocol.h"
 #include "sandbox/staging/content.h"
 
 enum {

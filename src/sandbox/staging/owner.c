@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "sandbox/init/namespaces.h"
+#include "sandbox/jail/namespaces.h"
 
 int owner_become(struct error *err)
 {

@@ -11,7 +11,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "sandbox/init/overlay.h"
+#include "sandbox/init/protocol.h"
 #include "sandbox/staging/change_list.h"
 #include "sandbox/staging/content.h"
 #include "sandbox/staging/overlap.h"

@@ -4,10 +4,10 @@
 #include <stdint.h>
 
 #include "lib/base/loop.h"
+#include "lib/policy/network_plan.h"
 #include "lib/result/finding.h"
 #include "lib/result/notices.h"
 #include "sandbox/gateway/protocol.h"
-#include "sandbox/init/network.h"
 #include "sandbox/monitor/connect.h"
 
 struct egress;

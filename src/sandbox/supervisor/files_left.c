@@ -89,11 +89,12 @@ static void describe(struct buffer *out, enum group_kind kind, const struct grou
 
 void files_left_keep(struct supervisor *supervisor)
 {
-    const struct jail *jail = &supervisor->site->jail;
-    struct left_store store = {supervisor->request->caller->state, supervisor->result->id, LEFT_STORE_CLOSED};
-    struct tally tally = {.plan = &supervisor->plan};
+    const struct jail *jail = supervisor->sandbox->jail;
+    struct left_store store = {supervisor->sandbox->request->caller->state, supervisor->result->id,
+                               LEFT_STORE_CLOSED};
+    struct tally tally = {.plan = &supervisor->sandbox->plan};
     left_keep(
-        &(struct left_request){.plan = &supervisor->plan,
+        &(struct left_request){.plan = &supervisor->sandbox->plan,
                                .scratch = jail->handles[JAIL_SCRATCH],
                                .moves = jail->level >= WATCH_WRITES ? &supervisor->observer.moves : NULL,
                                .store = &store,

@@ -19,14 +19,15 @@ static bool was_withheld(const struct project_plan *project, ino_t inode)
 /* A key that a tool has made is no secret from the next one, for as long as it stays as it is. */
 static void mark_own_secrets(struct supervisor *supervisor)
 {
-    const struct planted *planted = &supervisor->planted;
-    const struct project_plan *project = &supervisor->plan.project;
+    const struct planted *planted = &supervisor->sandbox->planted;
+    const struct project_plan *project = &supervisor->sandbox->plan.project;
     bool has_marked = false;
     for (size_t i = 0; i < planted->scan.named.count; i++) {
         const char *path = planted->scan.named.items[i];
         enum secret_kind kind = name_lists_secret(&project->names, path_name(path));
-        if (!kind || !touched_has(&supervisor->touched, path) || plan_mask_at(&supervisor->plan, path) ||
-            secret_is_granted(&supervisor->plan, path) ||
+        if (!kind || !touched_has(&supervisor->touched, path) ||
+            plan_mask_at(&supervisor->sandbox->plan, path) ||
+            secret_is_granted(&supervisor->sandbox->plan, path) ||
             mask_watch_has_secret(&supervisor->mask_watch, path))
             continue;
         AUTO_ARENA struct arena arena = {0};
@@ -63,35 +64,36 @@ static void say_late_secrets(struct supervisor *supervisor)
 int project_end_search(struct supervisor *supervisor, struct error *err)
 {
     struct result *result = supervisor->result;
-    const struct classifier *files = &supervisor->classifier;
+    const struct classifier *files = &supervisor->sandbox->classifier;
     char id[RESULT_ID_SIZE];
     result_make_id(id);
     /* Here, because the search may call owner_become. */
-    if (supervisor->staging.active)
-        writers_prepare(&supervisor->staging.writers, supervisor->plan.workdir);
-    struct planted_search search = {.root = supervisor->staging.active ? files->jail_root : files->host_root,
+    if (supervisor->sandbox->staging.active)
+        writers_prepare(&supervisor->sandbox->staging.writers, supervisor->sandbox->plan.workdir);
+    struct planted_search search = {.root = supervisor->sandbox->staging.active ? files->jail_root
+                                                                                : files->host_root,
                                     .id = id,
                                     .touched = &supervisor->touched,
-                                    .was_watched = supervisor->site->jail.level >= WATCH_NETWORK,
+                                    .was_watched = supervisor->sandbox->jail->level >= WATCH_NETWORK,
                                     .log = &result->violations,
                                     .notices = &result->notices};
-    supervisor->staging.originals.sees_calls = search.was_watched;
-    int status = planted_take_out(&supervisor->planted, &search, err);
+    supervisor->sandbox->staging.originals.sees_calls = search.was_watched;
+    int status = planted_take_out(&supervisor->sandbox->planted, &search, err);
     mark_own_secrets(supervisor);
-    if (supervisor->site->jail.level < WATCH_READS)
+    if (supervisor->sandbox->jail->level < WATCH_READS)
         say_late_secrets(supervisor);
-    supervisor->staging.needs_yes = status < 0 || supervisor->planted.files.count;
+    supervisor->sandbox->staging.needs_yes = status < 0 || supervisor->sandbox->planted.files.count;
     return status;
 }
 
 /* Nothing is taken out of a staged change. All of it waits. */
 static void say_pending(struct supervisor *supervisor)
 {
-    struct planted *planted = &supervisor->planted;
+    struct planted *planted = &supervisor->sandbox->planted;
     struct string_list paths = {0};
     for (size_t i = 0; i < planted->files.count; i++)
         LIST_ADD(&planted->arena, &paths, planted->files.items[i].path);
-    if (!paths.count || supervisor->staging.stage.phase != PHASE_PENDING)
+    if (!paths.count || supervisor->sandbox->staging.stage.phase != PHASE_PENDING)
         return;
     const char *id = supervisor->result->id;
     const char *message =
@@ -104,12 +106,12 @@ static void say_pending(struct supervisor *supervisor)
 
 void project_end_hold(struct supervisor *supervisor)
 {
-    const struct call_request *request = supervisor->request;
+    const struct call_request *request = supervisor->sandbox->request;
     struct result *result = supervisor->result;
     AUTO_ARENA struct arena arena = {0};
-    if (supervisor->staging.active)
+    if (supervisor->sandbox->staging.active)
         say_pending(supervisor);
-    else if (planted_hold(&supervisor->planted, request->caller->state,
+    else if (planted_hold(&supervisor->sandbox->planted, request->caller->state,
                           staging_command_line(&arena, request->argv), result_make_id, &result->notices,
                           &result->error) < 0)
         result->outcome = OUTCOME_SETUP_FAILED;
