@@ -1,4 +1,4 @@
-/* Supervisors with no call. */
+/* Keeps one supervisor forked ahead of the next call, and reaps those that are exiting. */
 #include "programs/service/spare.h"
 
 #include <poll.h>
@@ -9,7 +9,7 @@
 
 static int start(struct spares *spares, struct error *err)
 {
-    pid_t pid = child_fork(supervise, &spares->commission, &spares->line, err);
+    pid_t pid = child_fork(supervise, &spares->commission, &spares->socket, err);
     spares->waiting = pid < 0 ? 0 : pid;
     return pid < 0 ? -1 : 0;
 }
@@ -17,21 +17,21 @@ static int start(struct spares *spares, struct error *err)
 int spares_employ(struct spares *spares, struct child *child, const struct policy *policy, int task,
                   struct error *err)
 {
-    struct site_terms terms = site_terms_of(policy);
-    /* A spare says nothing, unless by its death. One that needed a cgroup may have left the service's unit
-     * for it. */
-    if (spares->waiting && (poll(&(struct pollfd){spares->line, POLLIN, 0}, 1, 0) != 0 ||
-                            spares->commission.likely.requires_cgroup != terms.requires_cgroup))
+    struct site_terms settings = site_terms_of(policy);
+    /* A spare's socket becomes readable only at its death. One that needed a cgroup may have left the
+     * service's unit to get it. */
+    if (spares->waiting && (poll(&(struct pollfd){spares->socket, POLLIN, 0}, 1, 0) != 0 ||
+                            spares->commission.expected.requires_cgroup != settings.requires_cgroup))
         spares_dismiss(spares);
-    spares->commission.likely = terms;
+    spares->commission.expected = settings;
     if (!spares->waiting && start(spares, err) < 0)
         return -1;
-    int status = child_adopt(child, spares->events, spares->waiting, spares->line, task, err);
-    /* It has died since that look, and so never got the task. */
+    int status = child_adopt(child, spares->events, spares->waiting, spares->socket, task, err);
+    /* It has died since the poll, and so never got the task. */
     if (status < 0 && (err->code == EPIPE || err->code == ECONNRESET)) {
         if (start(spares, err) < 0)
             return -1;
-        status = child_adopt(child, spares->events, spares->waiting, spares->line, task, err);
+        status = child_adopt(child, spares->events, spares->waiting, spares->socket, task, err);
     }
     struct error ignored; /* The next call tries again. */
     start(spares, &ignored);
@@ -41,7 +41,7 @@ int spares_employ(struct spares *spares, struct child *child, const struct polic
 void spares_dismiss(struct spares *spares)
 {
     if (spares->waiting)
-        fd_close(&spares->line);
+        fd_close(&spares->socket);
     spares_let_go(spares, spares->waiting);
     spares->waiting = 0;
 }
@@ -50,15 +50,15 @@ void spares_let_go(struct spares *spares, pid_t pid)
 {
     if (!pid || waitpid(pid, NULL, WNOHANG) != 0)
         return;
-    spares->leaving = memory_resize(spares->leaving, (spares->leaving_count + 1) * sizeof pid);
-    spares->leaving[spares->leaving_count++] = pid;
+    spares->exiting = memory_resize(spares->exiting, (spares->exiting_count + 1) * sizeof pid);
+    spares->exiting[spares->exiting_count++] = pid;
 }
 
 static void reap(struct spares *spares, int options)
 {
-    for (size_t i = spares->leaving_count; i-- > 0;)
-        if (waitpid(spares->leaving[i], NULL, options) != 0)
-            spares->leaving[i] = spares->leaving[--spares->leaving_count];
+    for (size_t i = spares->exiting_count; i-- > 0;)
+        if (waitpid(spares->exiting[i], NULL, options) != 0)
+            spares->exiting[i] = spares->exiting[--spares->exiting_count];
 }
 
 void spares_reap(struct spares *spares)
@@ -70,5 +70,5 @@ void spares_end(struct spares *spares)
 {
     spares_dismiss(spares);
     reap(spares, 0);
-    free(spares->leaving);
+    free(spares->exiting);
 }

@@ -1,5 +1,4 @@
-/* Supervisors with no call: the spare one, which has its site ready for the next, and those that are tidying
- * up. */
+/* Supervisors with no call: the spare, which has a jail prepared for the next, and those that are exiting. */
 #pragma once
 
 #include "programs/service/child.h"
@@ -10,19 +9,19 @@ struct spares {
     struct event_base *events;
     struct commission commission;
     pid_t waiting; /* or 0 */
-    int line;
-    pid_t *leaving;
-    size_t leaving_count;
+    int socket;
+    pid_t *exiting;
+    size_t exiting_count;
 };
 
 /* Gives TASK to the spare, which becomes CHILD, and starts the next one for another call under POLICY. */
 int spares_employ(struct spares *spares, struct child *child, const struct policy *policy, int task,
                   struct error *err);
-/* Has the spare exit, if there is one. */
+/* Makes the spare exit, if there is one. */
 void spares_dismiss(struct spares *spares);
 /* PID, unless it is 0, will exit by itself, and is reaped then. */
 void spares_let_go(struct spares *spares, pid_t pid);
 /* At SIGCHLD. */
 void spares_reap(struct spares *spares);
-/* Waits for all of them to go. */
+/* Waits for all of them to exit. */
 void spares_end(struct spares *spares);

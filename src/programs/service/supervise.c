@@ -104,7 +104,7 @@ static bool run(const struct commission *commission, const struct assignment *as
         call_run(&result, &call);
 
     json_t *json = result_to_json(&result, !request->reads_file);
-    /* The input has been wound back to where the tool got to. */
+    /* The input's offset has been set back to what the tool has read. */
     if (!refusal && request->input.length && strcmp(assignment->method, "run") == 0)
         json_object_set_new(json, "stdin_bytes", json_integer(MAX(lseek(STDIN_FILENO, 0, SEEK_CUR), 0)));
     if (request->reads_file)
@@ -123,7 +123,7 @@ int supervise_describe(const struct assignment *assignment)
     return task < 0 || text_write_json_line(task, json) < 0 ? -1 : fd_take(&task);
 }
 
-static bool take_task(const struct commission *commission, int task, struct site *site)
+static bool run_task(const struct commission *commission, int task, struct site *site)
 {
     AUTO_JSON json_t *json = text_read_json_file(task);
     close(task);
@@ -146,11 +146,11 @@ int supervise(void *argument)
 {
     const struct commission *commission = argument;
     struct site site = SITE_NONE;
-    struct error ignored; /* The call tries again, and then has someone to tell. */
-    site_prepare(&site, commission->likely, &commission->remit->caller, commission->remit->cgroup_dir,
+    struct error ignored; /* The call tries again, and can then report the error. */
+    site_prepare(&site, commission->expected, &commission->remit->caller, commission->remit->cgroup_dir,
                  &ignored);
     int task;
-    bool reported = child_await(&task) && take_task(commission, task, &site);
+    bool reported = child_await(&task) && run_task(commission, task, &site);
     if (site_is_heavy(&site))
         site_destroy(&site);
     close_range(CHANNEL_STDOUT, CHANNEL_REPORTS, 0);

@@ -8,10 +8,10 @@
 struct commission {
     const struct remit *remit;
     bool allow_approve;
-    struct site_terms likely; /* what it prepares for */
+    struct site_terms expected; /* what it prepares for */
 };
 
-/* What it is told when its call comes. */
+/* What it receives when its call comes. */
 struct assignment {
     const char *method;
     json_t *params;
@@ -24,6 +24,6 @@ struct assignment {
 int supervise_describe(const struct assignment *assignment);
 /*
  * A child's body, for a struct commission. It reports each event, and last {"type": "result", "result",
- * "commit_due"}. Then it closes its channels, takes the jail down and exits.
+ * "commit_due"}. Then it closes its channels, destroys the jail and exits.
  */
 int supervise(void *argument);

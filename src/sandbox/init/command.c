@@ -21,8 +21,9 @@ static int receive_command(struct init *init, struct error *err)
 {
     struct init_command *command = &init->command;
     size_t length;
-    const char *bytes = control_read_message(&command->arena, command->received[0], &length, err);
-    if (!bytes || spec_decode_command(&command->spec, &command->arena, bytes, length, err) < 0)
+    char *bytes;
+    if (control_read_message(&bytes, &length, &command->arena, command->received[0], err) < 0 ||
+        spec_decode_command(&command->spec, &command->arena, bytes, length, err) < 0)
         return -1;
     for (int fd = 0, next = 1; fd < 3; fd++)
         if (command->spec.has_stream[fd] && dup2(command->received[next++], fd) < 0)

@@ -14,24 +14,17 @@ bool control_receive(struct jail_request *request, int fds[CONTROL_REQUEST_FDS])
     return fd_receive(INIT_CONTROL_FD, request, sizeof *request, fds, CONTROL_REQUEST_FDS) == sizeof *request;
 }
 
-const char *control_read_message(struct arena *arena, int file, size_t *length, struct error *err)
+int control_read_message(char **out, size_t *length, struct arena *arena, int file, struct error *err)
 {
     struct stat status;
-    char *bytes = NULL;
-    ssize_t count = -1;
-    if (fstat(file, &status) == 0) {
-        errno = EFBIG;
-        if (status.st_size <= INIT_MESSAGE_LIMIT) {
-            bytes = arena_alloc(arena, (size_t)status.st_size);
-            count = pread(file, bytes, (size_t)status.st_size, 0);
-        }
-    }
-    if (count < 0) {
-        error_format(err, errno, "read the plan");
-        return NULL;
-    }
+    if (fstat(file, &status) < 0)
+        return error_set(err, errno, "read the plan");
+    if (status.st_size > INIT_MESSAGE_LIMIT)
+        return error_set(err, EFBIG, "read the plan");
+    *out = arena_alloc(arena, (size_t)status.st_size);
+    ssize_t count = pread(file, *out, (size_t)status.st_size, 0);
     *length = (size_t)count;
-    return bytes;
+    return count < 0 ? error_set(err, errno, "read the plan") : 0;
 }
 
 void control_report(struct jail_report report, const int *handles)

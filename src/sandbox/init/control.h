@@ -10,7 +10,7 @@ enum {
 
 /* False once the supervisor is gone. Places in FDS that no descriptor came for are -1. */
 bool control_receive(struct jail_request *request, int fds[CONTROL_REQUEST_FDS]);
-/* Copies the message in FILE to ARENA, so that it cannot change once it is checked. NULL on failure. */
-const char *control_read_message(struct arena *arena, int file, size_t *length, struct error *err);
+/* Copies the message in FILE to ARENA, so that it cannot change once it is checked. */
+int control_read_message(char **out, size_t *length, struct arena *arena, int file, struct error *err);
 /* HANDLES is NULL, or has a place for each jail_handle. Exits if the report cannot be sent. */
 void control_report(struct jail_report report, const int *handles);

@@ -59,8 +59,10 @@ static int receive_spec(struct init *init, struct error *err)
         return error_set(err, 0, "the supervisor is gone");
     AUTO_FD int file = fds[0];
     size_t length;
-    const char *bytes = control_read_message(&init->arena, file, &length, err);
-    return bytes ? spec_decode_jail(&init->spec, &init->arena, bytes, length, err) : -1;
+    char *bytes;
+    if (control_read_message(&bytes, &length, &init->arena, file, err) < 0)
+        return -1;
+    return spec_decode_jail(&init->spec, &init->arena, bytes, length, err);
 }
 
 static int copy_mounts(struct init *init, struct error *err)

@@ -1,4 +1,5 @@
-/* The two messages that init gets, decoded and checked. A path in them is clean and shorter than PATH_MAX. */
+/* The two messages that init gets, decoded and checked. Each `path` and `workdir` is clean, and fits
+ * PATH_MAX. */
 #pragma once
 
 #include <linux/filter.h>
@@ -23,7 +24,7 @@ struct mount_spec {
     uint64_t landlock_rights;
 };
 
-/* A mask is a read-only mount over a path. A pin, which has only the first two fields, fixes a name. */
+/* A mask is a read-only mount over a path. A pin, which uses two fields, keeps a name from being moved. */
 struct mask_spec {
     const char *path;
     const char *key;       /* of the policy, for errors */

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 
 #include "lib/base/fd.h"
@@ -31,8 +32,7 @@ void sandbox_note_interruption(struct result *result, const struct interruption 
     result->limit = "wall_time";
 }
 
-/* Only here are the signals blocked. Where set-up waits for a lock or the like, they keep their usual effect.
- */
+/* The signals are blocked only here, so that they still end a wait for a lock or the like. */
 static int plan_interruptibly(struct plan *plan, const struct plan_request *wanted, struct result *result)
 {
     sigset_t before;

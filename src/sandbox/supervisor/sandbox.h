@@ -42,7 +42,7 @@ int sandbox_create(struct sandbox *out, const struct call_request *request,
                    const struct interruption *interruption, struct result *result);
 /*
  * Runs COMMAND and fills RESULT, also with a failure to build the jail. The command's end is the end of every
- * process in the jail, and decides the fate of the staged and held changes, so there can be only one.
+ * process in the jail, and commits, holds or discards its changes, so there can be only one.
  */
 void sandbox_exec(struct sandbox *sandbox, const struct sandbox_command *command, struct result *result);
 void sandbox_destroy(struct sandbox *sandbox);

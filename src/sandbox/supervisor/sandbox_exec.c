@@ -28,8 +28,7 @@ static void note_enforcement(struct supervisor *supervisor)
     };
 }
 
-/* The jail's PATH has only what it can see, so "not found" may be caused by the policy, with no call refused.
- */
+/* The jail's PATH has only what it can see, so the policy can cause "not found" with no call refused. */
 static void explain_missing_command(struct supervisor *supervisor)
 {
     AUTO_ARENA struct arena arena = {0};

@@ -120,7 +120,7 @@ static int check_value(const struct secret_value *value, const struct call_reque
     if (length_of(value->text) != value->length || !http_is_header_value(value->text))
         return error_set(
             err, 0,
-            "it contains_value a line break or another control character, which no header can; store the "
+            "it holds a line break or another control character, which no header can; store the "
             "value alone, on one line");
     for (char *const *word = request->argv; *word; word++)
         if (contains_value(*word, value))

@@ -1,6 +1,6 @@
 /*
  * What a call needs that does not depend on its files or its command: a cgroup, and init, waiting in its
- * namespaces. They are made while the call is planned, or before it comes; and taken down after it has been
+ * namespaces. They are made while the call is planned, or before it comes; and destroyed after it has been
  * answered.
  */
 #pragma once

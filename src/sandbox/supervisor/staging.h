@@ -1,4 +1,4 @@
-/* A call's side of a staged workdir: its layer before the jail, and the layer's fate after it. */
+/* A call's side of a staged workdir: its layer before the jail, and its commit or removal after it. */
 #pragma once
 
 #include "sandbox/monitor/git_writer.h"
@@ -36,7 +36,7 @@ int staging_read(struct staging *staging, const struct plan *plan, struct git_wr
                  uint64_t disk_limit, struct violations *log, struct error *err);
 /* The outcome is known: commits, keeps or discards the change, and sets the result's `changes`. */
 void staging_finalize(struct staging *staging, const struct call_request *request, struct result *result);
-/* After that, staged or not: holds the change to reviewed files, which shares a staged change's fate. */
+/* After that, staged or not: holds the change to reviewed files, which is kept only if a staged change is. */
 void staging_hold_reviewed(const struct staging *staging, struct review *review,
                            const struct call_request *request, struct result *result);
 void staging_end(struct staging *staging, const struct call_request *request);

@@ -25,7 +25,7 @@ workdir: {hide: [.env, "**/*.pem"]}
 filesystem: {read: [outside], hide: [outside/key]}
 network: {allow: [a.test]}
 limits: {open_files: 99}
-audit: {level: "off"}  # or the observer would make up for a missing cover
+audit: {level: "off"}  # or the observer would make up for a missing mask
 """
 # Only the shell's own commands, for speed. It tries each wall, and then shows how it is confined.
 TOOL = """

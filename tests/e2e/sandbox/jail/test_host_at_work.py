@@ -1,4 +1,4 @@
-"""Covers while the host changes the workdir, and writes through hard links."""
+"""Masks while the host changes the workdir, and writes through hard links."""
 
 import json
 import os
@@ -11,11 +11,11 @@ from repositories import LEVELS
 HIDE = "workdir: {hide: [secret, absent]}"
 
 
-def meanwhile(jail, host, tool, options, covered=None, first=""):
+def meanwhile(jail, host, tool, options, masked=None, first=""):
     """Runs HOST while a tool waits, and then TOOL. The log's traps stand in at once; a mount takes a moment."""
     for name in ("ready", "go"):
         os.mkfifo(jail.work / name)
-    wait = f"until grep -q ' {jail.work}/{covered} ' /proc/self/mountinfo; do sleep 0.01; done; " if covered else ""
+    wait = f"until grep -q ' {jail.work}/{masked} ' /proc/self/mountinfo; do sleep 0.01; done; " if masked else ""
     call = jail.start(
         "run",
         "--json",
@@ -72,7 +72,7 @@ def test_what_the_host_fills_in_does_not_become_the_tools(jail, first):
 @pytest.mark.parametrize("pause", [0, 1.2])
 def test_the_mask_is_a_mount_again_in_short_calls_and_long(jail, pause):
     put(jail.work / ".env", "A=HUSH\n")
-    result = meanwhile(jail, f"sleep {pause}; sed -i.bak s/A/B/ .env", "stat -c %a.%s .env", [], covered=".env")
+    result = meanwhile(jail, f"sleep {pause}; sed -i.bak s/A/B/ .env", "stat -c %a.%s .env", [], masked=".env")
     assert result.out == "0.0\n"
 
 

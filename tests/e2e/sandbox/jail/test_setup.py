@@ -38,7 +38,7 @@ def test_each_match_takes_a_few_mounts_and_none_is_stacked_on_the_others(jail, p
 
 
 @pytest.mark.kernel
-def test_directories_that_the_host_replaces_are_pinned_again_without_a_copy_of_each_cover(jail):
+def test_directories_that_the_host_replaces_are_pinned_again_without_a_copy_of_each_mask(jail):
     make_matches(jail.work, 100)
     script = """
         wc -l </proc/self/mountinfo; read -r _

@@ -94,7 +94,7 @@ def test_closing_a_directory_does_not_blind_the_next_call(jail, pattern):
 
 
 @pytest.mark.kernel
-def test_the_parent_of_a_cover_is_pinned_but_files_move_freely(jail):
+def test_the_parent_of_a_mask_is_pinned_but_files_move_freely(jail):
     jail.host("mkdir -p a/b; echo canary > a/b/.env; echo x > a/b/file")
     source = "import os; os.rename('a/b/file', 'file'); os.link('file', 'a/link'); print('moved'); os.rename('a', 'c')"
     result = jail.python(source, policy="workdir: {hide: [a/b/.env]}")
@@ -102,7 +102,7 @@ def test_the_parent_of_a_cover_is_pinned_but_files_move_freely(jail):
     assert (jail.work / "a/b/.env").exists()
 
 
-def test_a_namespace_of_the_tools_own_does_not_lift_a_cover(jail):
+def test_a_namespace_of_the_tools_own_does_not_remove_a_mask(jail):
     jail.host("mkdir a; echo canary > a/.env")
     script = "id -u; umount a/.env; cat a/.env; find /dev/.tooljail -type f -exec cat {} +"
     policy = "workdir: {hide: [a/.env]}\nsyscalls: {allow: [unshare, umount2]}\naudit: {level: off}"
@@ -113,7 +113,7 @@ def test_a_namespace_of_the_tools_own_does_not_lift_a_cover(jail):
 
 @pytest.mark.kernel
 @pytest.mark.parametrize("replace", ["echo new > next; mv next .env", "rm .env; sleep .2; echo new > .env"])
-def test_a_file_that_the_host_replaces_is_covered_again(jail, replace):
+def test_a_file_that_the_host_replaces_is_masked_again(jail, replace):
     jail.host("echo old > .env")
     script = "echo ready; read -r _; until grep -q ' [^ ]*/[.]env ' /proc/self/mountinfo; do sleep .05; done; cat .env"
     policy = jail.policy("workdir: {hide: [.env]}\naudit: {level: off}")
@@ -124,7 +124,7 @@ def test_a_file_that_the_host_replaces_is_covered_again(jail, replace):
     assert out == "" and "Permission denied" in err
 
 
-def test_the_call_ends_when_a_file_cannot_be_covered_again(jail):
+def test_the_call_ends_when_a_file_cannot_be_masked_again(jail):
     jail.host("echo old > .env; echo new > other")
     runner = jail.start("run", *jail.policy("workdir: {hide: [.env]}"), "--", "sh", "-c", "echo ready; sleep 1000")
     assert runner.stdout.readline() == "ready\n"
