@@ -58,7 +58,8 @@ static int make_entry(int root, const struct mount_spec *mount)
         status = mkdirat(parent, name, 0755);
     } else {
         AUTO_FD int file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-        status = file < 0 ? -1 : fd_write_all(file, mount->source, mount->source_length);
+        size_t length = mount->kind == INIT_MOUNT_FILE ? mount->source_length : 0;
+        status = file < 0 ? -1 : fd_write_all(file, mount->source, length);
     }
     return status < 0 && errno != EEXIST ? -1 : 0;
 }

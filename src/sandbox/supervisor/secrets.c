@@ -118,10 +118,9 @@ static int check_value(const struct secret_value *value, const struct call_reque
         return error_set(err, 0, "a secret has from %d to %d bytes; check the value", SECRET_MINIMUM,
                          SECRET_LIMIT);
     if (length_of(value->text) != value->length || !http_is_header_value(value->text))
-        return error_set(
-            err, 0,
-            "it holds a line break or another control character, which no header can; store the "
-            "value alone, on one line");
+        return error_set(err, 0,
+                         "it holds a line break or another control character, which no header can; store the "
+                         "value alone, on one line");
     for (char *const *word = request->argv; *word; word++)
         if (contains_value(*word, value))
             return error_set(err, 0, "its value is in the command; quote the $, so that the jail expands it");
