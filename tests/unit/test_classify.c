@@ -11,7 +11,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "sandbox/init/landlock.h"
+#include "sandbox/jail/landlock.h"
 #include "sandbox/monitor/classify.h"
 
 /* A directory ends with "/", a socket with "=", a FIFO with "|", and a link has ">" and its target. */

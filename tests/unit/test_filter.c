@@ -13,7 +13,7 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 
-#include "sandbox/init/filter.h"
+#include "sandbox/seccomp/filter_standard.h"
 #include "sandbox/seccomp/filter_compile.h"
 
 #define ALLOW SECCOMP_RET_ALLOW

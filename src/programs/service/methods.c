@@ -6,7 +6,7 @@
 #include "programs/service/changes.h"
 #include "programs/service/policy_record.h"
 #include "programs/service/service.h"
-#include "sandbox/init/landlock.h"
+#include "sandbox/jail/landlock.h"
 
 /* get, wait and cancel. */
 static int handle_status(const struct rpc_request *rpc, struct error *err)

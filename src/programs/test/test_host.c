@@ -17,9 +17,9 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
+#include "lib/base/tree.h"
 #include "programs/test/fixtures.h"
-#include "sandbox/init/namespaces.h"
-#include "sandbox/init/tree.h"
+#include "sandbox/jail/namespaces.h"
 #include "sandbox/staging/files.h"
 
 #define CGROUPS "/sys/fs/cgroup"

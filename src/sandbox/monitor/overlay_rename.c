@@ -1,7 +1,7 @@
 /* Has init copy a directory of a staged workdir up before a rename, which overlayfs would refuse. */
 #include <stdio.h>
 
-#include "sandbox/init/copy_up.h"
+#include "sandbox/jail/services.h"
 #include "sandbox/monitor/clients.h"
 
 struct notify_reply overlay_rename_handle(void *owner, const struct trapped_call *trapped)

@@ -18,7 +18,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/resolve.h"
 #include "lib/base/thread.h"
-#include "sandbox/init/network.h"
+#include "sandbox/jail/services.h"
 #include "sandbox/monitor/tracee.h"
 
 enum {

@@ -1,4 +1,5 @@
-/* Which system calls a tool may make, which are refused aloud, and which the observer watches. Data only. */
+/* Which system calls a tool may make, which are refused with a violation, and which the observer watches.
+ * Data only. */
 #pragma once
 
 #include <stdbool.h>
@@ -40,11 +41,11 @@ static inline bool watch_traps_reads(enum watch_level level)
     return level == WATCH_READS || level == WATCH_LOOKS;
 }
 
-/* What the filter traps for others than the log, wherever the tool can be watched at all. */
+/* What the filter traps for other purposes than the log, wherever the tool can be watched at all. */
 struct extra_traps {
     enum watch_level level; /* all that this level would */
     bool directories;       /* listing one, and entering one; and calls with `syscalls_mark` */
-    bool sysinfo;           /* see audit/sysinfo.h */
+    bool sysinfo;           /* see monitor/sysinfo.c */
 };
 
 enum call_kind {
@@ -104,11 +105,15 @@ extern const struct watched_call syscalls_watched[];
 /* The open(2) flags that can change a file, and those with which the mode counts. */
 extern const uint64_t syscalls_open_writes, syscalls_open_creates;
 
-/* See audit/marking.h. */
+/* See monitor/marking.h. */
 extern const uint64_t syscalls_mark;
 bool syscalls_takes_mark(const struct watched_call *call);
 
-/* The first level that watches CALL whatever its arguments. */
+/* The first level that watches CALL whatever its arguments, or WATCH_LEVELS if none does. */
 enum watch_level syscalls_level(const struct watched_call *call);
+/* Whether LEVEL watches all that OTHER does. No level includes WATCH_LEVELS. */
+bool watch_includes(enum watch_level level, enum watch_level other);
+/* The one that includes the other. */
+enum watch_level watch_union(enum watch_level a, enum watch_level b);
 /* Whether NAME is in one of the lists above. */
 bool syscalls_listed(const char *list, const char *name);

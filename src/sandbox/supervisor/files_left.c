@@ -90,11 +90,12 @@ static void describe(struct buffer *out, enum group_kind kind, const struct grou
 
 void files_left_keep(struct supervisor *supervisor)
 {
-    const struct jail *jail = &supervisor->site->jail;
-    struct left_store store = {supervisor->request->caller->state, supervisor->result->id, LEFT_STORE_CLOSED};
-    struct left_groups found = {.plan = &supervisor->plan};
+    const struct jail *jail = supervisor->sandbox->jail;
+    struct left_store store = {supervisor->sandbox->request->caller->state, supervisor->result->id,
+                               LEFT_STORE_CLOSED};
+    struct left_groups found = {.plan = &supervisor->sandbox->plan};
     left_keep(
-        &(struct left_request){.plan = &supervisor->plan,
+        &(struct left_request){.plan = &supervisor->sandbox->plan,
                                .scratch = jail->handles[JAIL_SCRATCH],
                                .moves = watch_traps_writes(jail->level) ? &supervisor->observer.moves : NULL,
                                .store = &store,

@@ -25,7 +25,7 @@ workdir: {hide: [.env, "**/*.pem"]}
 filesystem: {read: [outside], hide: [outside/key]}
 network: {allow: [a.test]}
 limits: {open_files: 99}
-audit: {level: "off"}  # or the observer would make up for a missing cover
+audit: {level: "off"}  # or the observer would make up for a missing mask
 """
 # Only the shell's own commands, for speed. It tries each wall, and then shows how it is confined.
 TOOL = """
@@ -85,6 +85,7 @@ def test_a_tool_never_starts_half_confined(jail, kind, at_least):
             jail.host(": >.git/config; : >../outside/open")
     assert wrong == []
     assert number > at_least and jail.host(f"pgrep -fc '^{BIN}/tooljail run .*{jail.base}' || :") == "0\n"
+    wait_for(lambda: jail.host("pgrep -fc '^tooljail-init ' || :") == "0\n", "every init to exit")
 
 
 def test_no_failed_write_of_the_call_store_loses_a_result_or_repeats_a_call(jail, service):
