@@ -27,7 +27,7 @@ void documents_set(const char *bytes, size_t length)
     for (size_t i = 0; i < COUNT(names); i++) {
         const char *end = memchr(bytes, '\f', length);
         size_t size = end ? (size_t)(end - bytes) : length;
-        AUTO_FD int fd = fd_holding("document", bytes, size);
+        AUTO_FD int fd = fd_from_bytes("document", bytes, size);
         CHECK(dup2(fd, FIRST_FD + (int)i) >= 0);
         bytes += size + (end != NULL);
         length -= size + (end != NULL);

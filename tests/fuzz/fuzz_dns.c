@@ -47,7 +47,7 @@ bool fuzz_one(const char *bytes, size_t length)
     const struct network_policy policy = {
         .allow = {.items = &(struct network_rule){.kind = NETWORK_DOMAIN, .name = "a.test"}, .count = 1},
         .deny = {.items = &(struct network_rule){.kind = NETWORK_NAME, .name = "no.a.test"}, .count = 1}};
-    AUTO_FD int shared = fd_holding("names", "", 0);
+    AUTO_FD int shared = fd_from_bytes("names", "", 0);
     __attribute__((cleanup(names_free))) struct names names;
     names_init(&names, &(struct network_plan){0}, shared);
     struct dns dns = {.policy = &policy, .names = &names};

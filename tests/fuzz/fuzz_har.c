@@ -44,7 +44,7 @@ static void check_replays(struct replay *replay, const struct replay_entry *entr
 
 bool fuzz_one(const char *bytes, size_t length)
 {
-    AUTO_FD int given = fd_holding("given", bytes, length), recorded = fd_holding("recorded", "", 0);
+    AUTO_FD int given = fd_from_bytes("given", bytes, length), recorded = fd_from_bytes("recorded", "", 0);
     struct replay first = {0}, second = {0};
     struct recorder recorder = {.fd = recorded};
     struct error err;

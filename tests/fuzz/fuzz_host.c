@@ -23,13 +23,13 @@ static enum network_verdict evaluate(const struct network_policy *policy, const 
     struct endpoint to = {.port = port};
     char name[HOST_SIZE], again[HOST_SIZE];
     if (address_parse(&to.address, host))
-        return network_judge_address(policy, to, false);
+        return network_check_address(policy, to, false);
     if (host_parse(name, host, strlen(host)))
         return NETWORK_UNLISTED;
     CHECK(!host_parse(again, name, strlen(name)) && strcmp(again, name) == 0);
     /* A resolver must not take a name for an address. */
     CHECK(!inet_aton(name, &(struct in_addr){0}));
-    return network_judge_name(policy, name, port);
+    return network_check_name(policy, name, port);
 }
 
 bool fuzz_one(const char *bytes, size_t length)

@@ -48,20 +48,20 @@ static bool check_glob(struct arena *arena, const char *pattern, const char *tex
     CHECK(glob_match(glob_escape(arena, path), path));
     const bool *matches = match_plainly(arena, pattern, &names);
     CHECK(glob_match(pattern, path) == matches[names.count]);
-    CHECK(glob_covers(pattern, path) == (memchr(matches, true, names.count + 1) != NULL));
+    CHECK(glob_match_tree(pattern, path) == (memchr(matches, true, names.count + 1) != NULL));
     return matches[names.count];
 }
 
 static bool check_http(const char *pattern, const char *target)
 {
-    if (target[0] != '/' || http_target_fault(target))
+    if (target[0] != '/' || http_target_error(target))
         return false;
     struct http_rule rule = {.host = {.kind = NETWORK_ANY}, .paths = {&pattern, 1}};
     const struct network_policy policy = {.http = {&rule, 1}};
     const struct http_request request = {.host = "a.test", .port = 443, .method = "GET", .target = target};
-    bool allowed = http_judge(&policy, &request);
+    bool allowed = http_match(&policy, &request);
     rule.action = HTTP_ACTION_DENY;
-    CHECK(http_judge(&policy, &request) || !allowed);
+    CHECK(http_match(&policy, &request) || !allowed);
     return allowed;
 }
 

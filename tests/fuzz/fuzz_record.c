@@ -48,8 +48,8 @@ static bool copy_record(int stage, int copy)
 
 bool fuzz_one(const char *bytes, size_t length)
 {
-    AUTO_FD int given = fd_holding("given", bytes, length);
-    AUTO_FD int first = fd_holding("first", "", 0), second = fd_holding("second", "", 0);
+    AUTO_FD int given = fd_from_bytes("given", bytes, length);
+    AUTO_FD int first = fd_from_bytes("first", "", 0), second = fd_from_bytes("second", "", 0);
     if (!copy_record(given, first))
         return false;
     CHECK(copy_record(first, second));

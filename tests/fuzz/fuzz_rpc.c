@@ -10,7 +10,7 @@
 #include "programs/service/changes.h"
 #include "programs/service/service.h"
 
-WRAP(archive_find);
+WRAP(call_store_find);
 WRAP(changes_handle);
 WRAP(fd_open);
 WRAP(client_send);
@@ -44,20 +44,20 @@ int wrap_fd_open(int dir, const char *path, int flags, uint64_t resolve)
 {
     (void)dir, (void)flags, (void)resolve;
     check_beneath(path, ROOT);
-    return fd_holding("workdir", "", 0);
+    return fd_from_bytes("workdir", "", 0);
 }
 
-int wrap_archive_find(struct archive *archive, const char *id, const char *key, json_t **row,
-                      struct error *err)
+int wrap_call_store_find(struct call_store *call_store, const char *id, const char *key, json_t **row,
+                         struct error *err)
 {
-    (void)archive, (void)id, (void)key, (void)err;
+    (void)call_store, (void)id, (void)key, (void)err;
     *row = NULL;
     return 0;
 }
 
 int wrap_changes_handle(const struct rpc_request *rpc, struct error *err)
 {
-    return rpc_error(err, RPC_NOT_FOUND, "%s %s", rpc->method, rpc_string(rpc->params, "id"));
+    return rpc_error(err, RPC_NOT_FOUND, "%s %s", rpc->method, member_string(rpc->params, "id"));
 }
 
 static void check_narrows(const struct request *request, const struct policy *offered)
@@ -78,14 +78,14 @@ int wrap_queue_submit(const struct rpc_request *rpc, struct error *err)
     struct service *service = client_of(rpc)->service;
     const char *method = rpc->method;
     json_t *params = rpc->params;
-    struct remit *remit = &service->remit;
-    CHECK(catalog_load(&remit->catalog, NULL, &remit->caller, err) == 0);
+    struct service_config *config = &service->config;
+    CHECK(catalog_load(&config->catalog, NULL, &config->caller, err) == 0);
     char fingerprint[POLICY_SHA256_SIZE];
-    request_fingerprint(fingerprint, &service->archive.key, method, params);
+    request_fingerprint(fingerprint, &service->call_store.key, method, params);
     AUTO_REQUEST struct request request;
-    if (request_build(&request, remit, method, params, err) < 0)
+    if (request_build(&request, config, method, params, err) < 0)
         return -1;
-    check_narrows(&request, &catalog_find(&remit->catalog, request_policy_name(params))->policy);
+    check_narrows(&request, &catalog_find(&config->catalog, request_policy_name(params))->policy);
     rpc_answer(rpc, policy_to_json(&request.policy));
     return 0;
 }
@@ -93,13 +93,13 @@ int wrap_queue_submit(const struct rpc_request *rpc, struct error *err)
 bool fuzz_one(const char *bytes, size_t length)
 {
     struct service service = {
-        .remit = {.root = ROOT,
-                  .file_tool = "/tooljail-file",
-                  .caller = {.real_home = "/home/ada", .cwd = "/", .state = ROOT "/state"}},
+        .config = {.root = ROOT,
+                   .file_tool = "/tooljail-file",
+                   .caller = {.real_home = "/home/ada", .cwd = "/", .state = ROOT "/state"}},
         .allow_approve = true};
     struct fuzz_client fuzzed = {.client = {.service = &service}};
     fuzzed.client.rpc = (struct rpc_connection){.protocol = &service_protocol, .owner = &fuzzed};
     bool accepted = rpc_receive(&fuzzed.client.rpc, bytes, length);
-    catalog_free(&service.remit.catalog);
+    catalog_free(&service.config.catalog);
     return accepted;
 }

@@ -15,7 +15,7 @@ harnesses = {
   'proxy': [gateway, [], []],
   'quantity': [policy, [], []],
   'record': [staging, ['openat64'], []],
-  'rpc': [service, ['archive_find', 'changes_handle', 'fd_open', 'client_send', 'queue_submit'], []],
+  'rpc': [service, ['call_store_find', 'changes_handle', 'fd_open', 'client_send', 'queue_submit'], []],
   'screen': [gateway_http, [], []],
   'suite': [suite, document_calls, ['documents.c']],
 }

@@ -46,9 +46,9 @@ TEST(patterns_match_by_name)
     assert_true(glob_match("/a/**", "/a"));
     assert_true(glob_match("/a/**", "/a/b/c"));
     assert_false(glob_match("/a", "/a/b"));
-    assert_true(glob_covers("/a", "/a/b"));
-    assert_true(glob_covers("**/b", "/a/b/c"));
-    assert_false(glob_covers("/a/b", "/a"));
+    assert_true(glob_match_tree("/a", "/a/b"));
+    assert_true(glob_match_tree("**/b", "/a/b/c"));
+    assert_false(glob_match_tree("/a/b", "/a"));
 }
 
 TEST(an_escaped_name_matches_only_itself)

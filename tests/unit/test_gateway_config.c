@@ -12,7 +12,7 @@ static bool is_accepted(uint64_t kind, const char *text, size_t length, bool wit
     const size_t header = offsetof(struct config_message, text);
     int ends[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
-    AUTO_FD int ours = ends[0], theirs = ends[1], file = fd_holding("item", "", 0);
+    AUTO_FD int ours = ends[0], theirs = ends[1], file = fd_from_bytes("item", "", 0);
     struct config_message message = {.kind = kind};
     memcpy(message.text, text, length);
     assert_int_equal(fd_send(ours, &message, header + length, &file, with_fd), 0);
@@ -26,8 +26,8 @@ static bool is_accepted(uint64_t kind, const char *text, size_t length, bool wit
 
 TEST(only_the_inspecting_gateway_takes_a_secret)
 {
-    assert_true(is_accepted(BRIEF_SECRET, "", 1, true, true));
-    assert_false(is_accepted(BRIEF_SECRET, "", 1, true, false));
+    assert_true(is_accepted(CONFIG_SECRET, "", 1, true, true));
+    assert_false(is_accepted(CONFIG_SECRET, "", 1, true, false));
 }
 
 TEST(a_malformed_item_is_refused)

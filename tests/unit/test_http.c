@@ -9,8 +9,8 @@ static bool matches(enum http_action action, const char *pattern, const char *ta
 {
     struct http_rule rule = {.host = {.name = "a.test"}, .paths = {&pattern, 1}, .action = action};
     struct network_policy policy = {.http = {&rule, 1}};
-    assert_null(http_target_fault(target));
-    return http_judge(&policy, &(struct http_request){"a.test", 443, "GET", target, false}) != NULL;
+    assert_null(http_target_error(target));
+    return http_match(&policy, &(struct http_request){"a.test", 443, "GET", target, false}) != NULL;
 }
 
 TEST(a_path_is_allowed_on_every_reading_and_denied_on_any)
@@ -39,10 +39,10 @@ TEST(ambiguous_paths_have_a_fault)
                                       "/%252e",   "/a%2",  "/a#b",        "/a%3fb"};
     static const char *const good[] = {"/", "/a/", "/.a/..b/...", "/a%20b", "/100%25", "/a?b=../;%"};
     for (size_t i = 0; i < COUNT(bad); i++)
-        if (!http_target_fault(bad[i]))
+        if (!http_target_error(bad[i]))
             fail_msg("%s", bad[i]);
     for (size_t i = 0; i < COUNT(good); i++)
-        assert_null(http_target_fault(good[i]));
+        assert_null(http_target_error(good[i]));
 }
 
 /* Reads one request, STEP bytes at a time, and writes it anew to OUT. */

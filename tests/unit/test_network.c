@@ -10,12 +10,12 @@
 static enum network_verdict resolves_to(const struct network_policy *policy, const char *address,
                                         uint16_t port)
 {
-    return network_judge_resolved(policy, "a.test", endpoint_of(address, port), false);
+    return network_check_resolved(policy, "a.test", endpoint_of(address, port), false);
 }
 
 static enum network_verdict dials(const struct network_policy *policy, const char *address, uint16_t port)
 {
-    return network_judge_address(policy, endpoint_of(address, port), false);
+    return network_check_address(policy, endpoint_of(address, port), false);
 }
 
 TEST(each_form_has_one_text_that_parses_to_itself)
@@ -155,7 +155,7 @@ TEST(names_match_on_label_boundaries_and_deny_wins)
     AUTO_ARENA struct arena arena = {0};
     struct network_policy policy = policy_of(&arena, "a.test *.b.test:22 c.test", "no.b.test c.test:80");
     for (size_t i = 0; i < COUNT(cases); i++)
-        if (network_judge_name(&policy, cases[i].name, cases[i].port) != cases[i].verdict)
+        if (network_check_name(&policy, cases[i].name, cases[i].port) != cases[i].verdict)
             fail_msg("%s:%u", cases[i].name, cases[i].port);
 }
 
@@ -226,7 +226,7 @@ TEST(a_private_address_opens_only_as_the_policy_names_it)
     LIST_ADD(&arena, &policy.hosts, (struct network_host){"a.test", ADDRESS_IPV4(10, 9, 9, 9)});
     assert_int_equal(resolves_to(&policy, "10.9.9.9", 80), NETWORK_ALLOWED);
     assert_int_equal(dials(&policy, "10.9.9.9", 80), NETWORK_UNLISTED);
-    assert_int_equal(network_judge_resolved(&policy, "b.test", endpoint_of("10.9.9.9", 80), false),
+    assert_int_equal(network_check_resolved(&policy, "b.test", endpoint_of("10.9.9.9", 80), false),
                      NETWORK_PRIVATE);
 }
 
@@ -234,10 +234,10 @@ TEST(the_hosts_own_public_address_must_be_named_exactly)
 {
     AUTO_ARENA struct arena arena = {0};
     struct network_policy policy = policy_of(&arena, "* 192.0.2.0/24 192.0.2.7:443", "");
-    assert_int_equal(network_judge_resolved(&policy, "a.test", endpoint_of("192.0.2.7", 80), true),
+    assert_int_equal(network_check_resolved(&policy, "a.test", endpoint_of("192.0.2.7", 80), true),
                      NETWORK_PRIVATE);
-    assert_int_equal(network_judge_address(&policy, endpoint_of("192.0.2.7", 80), true), NETWORK_UNLISTED);
-    assert_int_equal(network_judge_address(&policy, endpoint_of("192.0.2.7", 443), true), NETWORK_ALLOWED);
+    assert_int_equal(network_check_address(&policy, endpoint_of("192.0.2.7", 80), true), NETWORK_UNLISTED);
+    assert_int_equal(network_check_address(&policy, endpoint_of("192.0.2.7", 443), true), NETWORK_ALLOWED);
 }
 
 TEST(deny_holds_for_resolved_pinned_and_wrapped_addresses)
@@ -323,7 +323,7 @@ TEST(a_range_of_ports_covers_both_ends_and_nothing_beyond)
     assert_string_equal(network_rule_format(text, rules_of(&arena, "a-b.test:7-7").items), "a-b.test:7");
     policy = policy_of(&arena, "a.test:65025-65535", "b.test:1-65535");
     assert_int_equal(plan_of(&arena, &policy).listeners.count, NETWORK_LISTENER_LIMIT);
-    assert_int_equal(network_judge_name(&policy, "a.test", 65535), NETWORK_ALLOWED);
+    assert_int_equal(network_check_name(&policy, "a.test", 65535), NETWORK_ALLOWED);
     policy.allow.items[0].port--;
     struct error err;
     assert_int_equal(network_plan_build(&(struct network_plan){0}, &arena, &policy, &err), -1);
@@ -371,8 +371,8 @@ TEST(sorting_changes_no_verdict)
     unsigned seen = 0;
     for (size_t n = 0; n < COUNT(names); n++) {
         for (size_t p = 0; p < COUNT(ports); p++) {
-            enum network_verdict verdict = network_judge_name(&policies[0], names[n], ports[p]);
-            assert_int_equal(network_judge_name(&policies[1], names[n], ports[p]), verdict);
+            enum network_verdict verdict = network_check_name(&policies[0], names[n], ports[p]);
+            assert_int_equal(network_check_name(&policies[1], names[n], ports[p]), verdict);
             seen |= 1U << verdict;
         }
     }

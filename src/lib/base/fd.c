@@ -105,7 +105,7 @@ int fd_write_file(int dir, const char *path, const char *text)
     return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
 }
 
-int fd_holding(const char *name, const void *bytes, size_t length)
+int fd_from_bytes(const char *name, const void *bytes, size_t length)
 {
     AUTO_FD int fd = memfd_create(name, MFD_CLOEXEC);
     if (fd < 0 || fd_write_all(fd, bytes, length) < 0 || lseek(fd, 0, SEEK_SET) < 0)

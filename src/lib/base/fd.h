@@ -35,7 +35,7 @@ const struct dirent *fd_next_entry(DIR *directory);
 /* Writes all of BYTES, waiting where FD is non-blocking. */
 int fd_write_all(int fd, const void *bytes, size_t length);
 /* A memfd that holds BYTES, with its offset at the start. */
-int fd_holding(const char *name, const void *bytes, size_t length);
+int fd_from_bytes(const char *name, const void *bytes, size_t length);
 /* One read of a small file, as in /proc or a cgroup, into a string. Returns its length. */
 ssize_t fd_read_file(int dir, const char *path, char *out, size_t size);
 /* One write to a file that exists. */

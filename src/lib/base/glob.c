@@ -87,7 +87,7 @@ bool glob_match(const char *pattern, const char *path)
     return match(pattern, path, false);
 }
 
-bool glob_covers(const char *pattern, const char *path)
+bool glob_match_tree(const char *pattern, const char *path)
 {
     return match(pattern, path, true);
 }

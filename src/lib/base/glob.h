@@ -11,7 +11,7 @@
 /* Whether PATTERN matches the clean PATH itself. Leading and trailing slashes are ignored. */
 bool glob_match(const char *pattern, const char *path);
 /* Whether PATTERN matches PATH or a directory above it. */
-bool glob_covers(const char *pattern, const char *path);
+bool glob_match_tree(const char *pattern, const char *path);
 /* Whether any of PATTERNS matches TEXT by plain fnmatch(3), with its FLAGS. For words, not paths. */
 bool glob_match_any(const struct string_list *patterns, const char *text, int flags);
 /* Whether the first LENGTH bytes of PATTERN hold no wildcard and no escape. */

@@ -9,6 +9,7 @@ base = declare_dependency(include_directories: includes, dependencies: base_need
     'glob.c',
     'helper.c',
     'loop.c',
+    'member.c',
     'memory.c',
     'path.c',
     'placeholder.c',

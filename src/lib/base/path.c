@@ -29,7 +29,7 @@ char *path_parent(char out[PATH_MAX], const char *path)
     return out;
 }
 
-bool path_climb(char *path)
+bool path_to_parent(char *path)
 {
     char *slash = strrchr(path, '/');
     if (!slash || !path[1])

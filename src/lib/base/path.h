@@ -13,7 +13,7 @@ char *path_join(struct arena *arena, const char *directory, const char *name);
 /* The directory that holds the clean PATH; "/" for "/". Returns OUT. */
 char *path_parent(char out[PATH_MAX], const char *path);
 /* Truncates the clean PATH to its parent, in place. False for "/", which is left as it is. */
-bool path_climb(char *path);
+bool path_to_parent(char *path);
 /* The last name of PATH. */
 const char *path_name(const char *path);
 /* Makes an absolute PATH clean, in place, and returns it. Wrong if a name before a ".." is a symlink. */

@@ -34,13 +34,13 @@ static int try_whole(struct resolved *out, const struct resolver *resolver)
 /* Cleans PATH, whose parents are not links. */
 static void clean(char *path, const struct resolver *resolver, bool reached)
 {
-    for (const char *up = path; resolver->on_climb && (up = strstr(up, "/..")); up++) {
+    for (const char *up = path; resolver->on_dot_dot && (up = strstr(up, "/..")); up++) {
         if (up[3] && up[3] != '/')
             continue;
         char directory[PATH_MAX];
         *(char *)mempcpy(directory, path, (size_t)(up - path)) = '\0';
         path_clean(directory);
-        resolver->on_climb(resolver->owner, directory, reached);
+        resolver->on_dot_dot(resolver->owner, directory, reached);
     }
     path_clean(path);
 }

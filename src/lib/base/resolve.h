@@ -12,7 +12,7 @@ struct resolver {
     /* Optional. Called for each link that is followed. May change TARGET, which is "" if unreadable. */
     void (*on_link)(void *owner, const char *path, char target[PATH_MAX]);
     /* Optional. Called for each clean DIRECTORY that a ".." leaves. Unless REACHED, it may not exist. */
-    void (*on_climb)(void *owner, const char *directory, bool reached);
+    void (*on_dot_dot)(void *owner, const char *directory, bool reached);
     void *owner;
 };
 

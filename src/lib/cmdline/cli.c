@@ -19,7 +19,7 @@ void cli_add_line(struct buffer *out, const char *message)
     buffer_add_text(out, "\n");
 }
 
-void cli_say(const char *format, ...)
+void cli_print(const char *format, ...)
 {
     char message[3 * PATH_MAX];
     va_list arguments;
@@ -33,7 +33,7 @@ void cli_say(const char *format, ...)
 
 int cli_fail(const struct error *err)
 {
-    cli_say("%s", err->message);
+    cli_print("%s", err->message);
     return STATUS_REFUSED;
 }
 
@@ -47,7 +47,7 @@ int cli_read_stdin(struct buffer *out, unsigned max_mib, struct error *err)
     return error_advise(err, "for no input, add </dev/null");
 }
 
-bool cli_settle_process(void)
+bool cli_init_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

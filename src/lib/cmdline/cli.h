@@ -5,11 +5,11 @@
 #include "lib/policy/policy.h"
 
 /* Sets the signal dispositions that we rely on, and opens /dev/null for each closed standard stream. */
-bool cli_settle_process(void);
+bool cli_init_process(void);
 /* Appends "tooljail: ", MESSAGE with control characters escaped, and a newline. */
 void cli_add_line(struct buffer *out, const char *message);
 /* Prints such a line on stderr. */
-PRINTF(1) void cli_say(const char *format, ...);
+PRINTF(1) void cli_print(const char *format, ...);
 /* Prints ERR, and returns 125. */
 int cli_fail(const struct error *err);
 /* Reads stdin to its end. A terminal is not read, because the prompts need it. */

@@ -37,10 +37,11 @@ void report_result(const struct result *result, bool quiet)
     if (*result_error(result))
         start_line(result);
     if (*failure)
-        cli_say("%s", failure);
+        cli_print("%s", failure);
     if (result->outcome == OUTCOME_INTERRUPTED)
-        cli_say("the call was interrupted, and may have had some of its effects; look at the workdir before "
-                "you run it again");
+        cli_print(
+            "the call was interrupted, and may have had some of its effects; look at the workdir before "
+            "you run it again");
     if (quiet)
         return;
 
@@ -53,12 +54,12 @@ void report_result(const struct result *result, bool quiet)
         report_add_violation(&lines, &log->items[i]);
     fd_write_all(STDERR_FILENO, lines.data, lines.length);
     if (log->dropped)
-        cli_say("%" PRIu64 " more refusals are not listed", log->dropped);
+        cli_print("%" PRIu64 " more refusals are not listed", log->dropped);
     for (size_t i = 0; i < result->notices.count; i++)
-        cli_say("note: %s", result->notices.items[i].message);
+        cli_print("note: %s", result->notices.items[i].message);
     if (*changes)
-        cli_say("%s", changes);
+        cli_print("%s", changes);
     if (result->outcome == OUTCOME_VIOLATION)
-        cli_say("the call %s, as audit.on_violation says",
-                result_status(result) > 128 ? "was ended" : "fails");
+        cli_print("the call %s, as audit.on_violation says",
+                  result_status(result) > 128 ? "was ended" : "fails");
 }

@@ -7,14 +7,14 @@
 /* `base64` is the file of put_file, which its tool reads as stdin, after any `old_base64`. */
 static const char *const inputs[] = {"stdin", "stdin_base64", "base64", "old_base64"};
 
-bool withhold_is_stand_in(const json_t *value)
+bool withhold_is_marker(const json_t *value)
 {
     return json_object_size(value) == 1 && json_object_get(value, "withheld");
 }
 
 json_t *withhold_value(json_t *value, withhold_digest *digest, const void *owner)
 {
-    if (!value || withhold_is_stand_in(value) || (json_is_string(value) && !json_string_length(value)))
+    if (!value || withhold_is_marker(value) || (json_is_string(value) && !json_string_length(value)))
         return json_incref(value);
     return json_pack("{so}", "withheld", digest ? digest(owner, value) : json_true());
 }

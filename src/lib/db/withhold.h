@@ -19,4 +19,4 @@ json_t *withhold_params(json_t *params, withhold_digest *digest, const void *own
 /* Whether withhold_params would make a digest of anything. PARAMS may be NULL. */
 bool withhold_finds_input(json_t *params);
 /* Whether VALUE is the marker of a withheld value. */
-bool withhold_is_stand_in(const json_t *value);
+bool withhold_is_marker(const json_t *value);

@@ -19,8 +19,8 @@ static bool host_matches(struct network_rule rule, const char *host, uint16_t po
     const struct network_policy only = {.deny = {.items = &rule, .count = 1}};
     struct endpoint to = {.port = port};
     if (address_parse(&to.address, host))
-        return network_judge_address(&only, to, false) == NETWORK_DENIED;
-    return network_judge_name(&only, host, port) == NETWORK_DENIED;
+        return network_check_address(&only, to, false) == NETWORK_DENIED;
+    return network_check_name(&only, host, port) == NETWORK_DENIED;
 }
 
 /* As in `allow`, a rule without a port means 80 and 443. PORT 0 matches any. */
@@ -29,7 +29,7 @@ static bool host_and_port_match(struct network_rule rule, const char *host, uint
     return (!port || network_rule_opens_port(&rule, port)) && host_matches(rule, host, rule.port);
 }
 
-bool http_is_ruled(const struct network_policy *policy, const char *host, uint16_t port)
+bool http_has_rules(const struct network_policy *policy, const char *host, uint16_t port)
 {
     for (size_t i = 0; i < policy->http.count; i++)
         if (host_matches(policy->http.items[i].host, host, port))
@@ -80,7 +80,7 @@ static char *decode_path(const char *target, enum decoding decoding)
     return path;
 }
 
-const char *http_target_fault(const char *target)
+const char *http_target_error(const char *target)
 {
     for (const char *at = target; *at && *at != '?'; at++)
         if (*at == '%' && escaped_byte(at) < 0)
@@ -146,7 +146,7 @@ static bool rule_has_method(const struct http_rule *rule, const char *method)
     return rule->methods.count == 0 || string_list_has(&rule->methods, method);
 }
 
-const struct http_rule *http_judge(const struct network_policy *policy, const struct http_request *request)
+const struct http_rule *http_match(const struct network_policy *policy, const struct http_request *request)
 {
     const struct http_rule *strongest = NULL;
     bool may_upgrade = false;

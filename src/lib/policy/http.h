@@ -56,14 +56,14 @@ struct http_request {
 };
 
 /* Whether a rule of `network.http` names this host. If so, a request that no rule allows is refused. */
-bool http_is_ruled(const struct network_policy *policy, const char *host, uint16_t port);
+bool http_has_rules(const struct network_policy *policy, const char *host, uint16_t port);
 bool http_is_mocked(const struct network_policy *policy, const char *host, uint16_t port);
 bool http_is_secret_host(const struct secret *secret, const char *host, uint16_t port);
 
 /* Why TARGET is ambiguous, so that a server might read another path than the rules do; or NULL. */
-const char *http_target_fault(const char *target);
-/* The strongest rule that matches REQUEST, or NULL. Its target must have passed http_target_fault. */
-const struct http_rule *http_judge(const struct network_policy *policy, const struct http_request *request);
+const char *http_target_error(const char *target);
+/* The strongest rule that matches REQUEST, or NULL. Its target must have passed http_target_error. */
+const struct http_rule *http_match(const struct network_policy *policy, const struct http_request *request);
 /* The first mock that matches REQUEST, or NULL. */
 const struct mock *http_find_mock(const struct network_policy *policy, const struct http_request *request);
 /* The reply after TURN earlier requests. The last reply repeats. */

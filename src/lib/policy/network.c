@@ -93,7 +93,7 @@ const struct address *network_pinned(const struct network_policy *policy, const 
     return NULL;
 }
 
-const struct network_rule *network_opening(const struct network_policy *policy, size_t index)
+const struct network_rule *network_permit_rule(const struct network_policy *policy, size_t index)
 {
     if (index < policy->allow.count)
         return &policy->allow.items[index];
@@ -161,7 +161,7 @@ static bool rules_match_address(const struct network_rule_list *rules, struct en
     return false;
 }
 
-enum network_verdict network_judge_name(const struct network_policy *policy, const char *name, uint16_t port)
+enum network_verdict network_check_name(const struct network_policy *policy, const char *name, uint16_t port)
 {
     if (rules_match_name(&policy->deny, name, port))
         return NETWORK_DENIED;
@@ -171,7 +171,7 @@ enum network_verdict network_judge_name(const struct network_policy *policy, con
     return port && rules_match_name(&policy->ask, name, port) ? NETWORK_ASK : NETWORK_ALLOWED;
 }
 
-enum network_verdict network_judge_address(const struct network_policy *policy, struct endpoint to, bool own)
+enum network_verdict network_check_address(const struct network_policy *policy, struct endpoint to, bool own)
 {
     if (rules_match_address(&policy->deny, to))
         return NETWORK_DENIED;
@@ -180,16 +180,16 @@ enum network_verdict network_judge_address(const struct network_policy *policy, 
         return NETWORK_UNLISTED;
     unsigned bits = guarded_bits(to.address, own);
     const struct network_rule *rule;
-    for (size_t i = 0; (rule = network_opening(policy, i)); i++)
+    for (size_t i = 0; (rule = network_permit_rule(policy, i)); i++)
         if (network_rule_opens_port(rule, to.port) && allows_address(rule, to.address, bits))
             return rules_match_address(&policy->ask, to) ? NETWORK_ASK : NETWORK_ALLOWED;
     return NETWORK_UNLISTED;
 }
 
-enum network_verdict network_judge_resolved(const struct network_policy *policy, const char *name,
+enum network_verdict network_check_resolved(const struct network_policy *policy, const char *name,
                                             struct endpoint to, bool own)
 {
-    enum network_verdict verdict = network_judge_address(policy, to, own);
+    enum network_verdict verdict = network_check_address(policy, to, own);
     if (verdict != NETWORK_UNLISTED)
         return verdict;
     const struct address *pinned = network_pinned(policy, name);
@@ -201,7 +201,7 @@ enum network_verdict network_judge_resolved(const struct network_policy *policy,
 bool network_allows_localhost(const struct network_policy *policy, uint16_t port)
 {
     const struct network_rule *rule;
-    for (size_t i = 0; (rule = network_opening(policy, i)); i++)
+    for (size_t i = 0; (rule = network_permit_rule(policy, i)); i++)
         if (rule->kind == NETWORK_LOCALHOST && network_rule_opens_port(rule, port))
             return true;
     return false;

@@ -95,7 +95,7 @@ enum network_verdict {
 };
 
 /* The rules that can permit a connection: those of `allow`, then those of `ask`. NULL past the last. */
-const struct network_rule *network_opening(const struct network_policy *policy, size_t index);
+const struct network_rule *network_permit_rule(const struct network_policy *policy, size_t index);
 /* The ports of such a rule, in order: the first after AFTER, which is 0 to begin with. 0 past the last. */
 uint16_t network_rule_next_port(const struct network_rule *rule, uint16_t after);
 bool network_rule_opens_port(const struct network_rule *rule, uint16_t port);
@@ -108,11 +108,11 @@ const struct address *network_pinned(const struct network_policy *policy, const 
 void network_sort(struct network_policy *policy);
 
 /* Whether the tool may connect to NAME at PORT. With PORT 0: whether it may look NAME up. */
-enum network_verdict network_judge_name(const struct network_policy *policy, const char *name, uint16_t port);
+enum network_verdict network_check_name(const struct network_policy *policy, const char *name, uint16_t port);
 /* Whether the tool may connect to a literal address. OWN: the address is one of the host's. */
-enum network_verdict network_judge_address(const struct network_policy *policy, struct endpoint to, bool own);
+enum network_verdict network_check_address(const struct network_policy *policy, struct endpoint to, bool own);
 /* Whether the allowed NAME may be reached at the address that it resolved to. Stops DNS rebinding. */
-enum network_verdict network_judge_resolved(const struct network_policy *policy, const char *name,
+enum network_verdict network_check_resolved(const struct network_policy *policy, const char *name,
                                             struct endpoint to, bool own);
 /* Whether `allow` or `ask` has `localhost` at PORT. */
 bool network_allows_localhost(const struct network_policy *policy, uint16_t port);

@@ -104,7 +104,7 @@ static void add_listeners(struct network_plan *plan, struct arena *arena, const 
                           bool broad)
 {
     const struct network_rule *rule;
-    for (size_t i = 0; (rule = network_opening(policy, i)); i++) {
+    for (size_t i = 0; (rule = network_permit_rule(policy, i)); i++) {
         if (!is_reachable(rule) || is_broad(rule, policy) != broad)
             continue;
         for (uint16_t port = 0; plan->listeners.count <= NETWORK_LISTENER_LIMIT &&
@@ -152,12 +152,12 @@ int network_plan_build(struct network_plan *out, struct arena *arena, const stru
                          "network.allow needs more than %d sockets, at one for each port of a rule, and two "
                          "for localhost or *; list fewer ports, or ranges in place of addresses",
                          NETWORK_LISTENER_LIMIT);
-    for (size_t i = 0; network_opening(policy, i); i++)
-        add_routes(out, arena, network_opening(policy, i));
+    for (size_t i = 0; network_permit_rule(policy, i); i++)
+        add_routes(out, arena, network_permit_rule(policy, i));
     for (size_t i = 0; i < policy->publish.count; i++)
         if (check_published(out, policy->publish.items[i], err) < 0)
             return -1;
-    out->relays = out->publishes || network_opening(policy, 0);
+    out->relays = out->publishes || network_permit_rule(policy, 0);
     out->socket_count = NETWORK_SOCKET_FIRST_LISTENER + out->listeners.count + out->publishes;
     if (out->relays)
         out->socket_count += NETWORK_RELAY_SOCKETS;

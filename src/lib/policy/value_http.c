@@ -43,7 +43,7 @@ static int parse_mock_path(void *value, const char *text, const struct source *s
 
 static int parse_rule_path(void *value, const char *text, const struct source *source, struct error *err)
 {
-    const char *error = strchr(text, '?') ? "a query, which rules do not see" : http_target_fault(text);
+    const char *error = strchr(text, '?') ? "a query, which rules do not see" : http_target_error(text);
     if (error)
         return error_set(err, 0, "'%.200s' would match no request: it has %s", text, error);
     return parse_mock_path(value, text, source, err);

@@ -18,12 +18,12 @@ struct rpc_reply rpc_unpack_reply(const json_t *message)
 {
     json_t *error = json_object_get(message, "error");
     return (struct rpc_reply){
-        .id = wire_count(message, "id"),
+        .id = member_count(message, "id"),
         .result = json_object_get(message, "result"),
         .error = error,
-        .event = wire_text_is(message, "method", "event") ? json_object_get(message, "params") : NULL,
+        .event = member_is(message, "method", "event") ? json_object_get(message, "params") : NULL,
         .code = json_integer_value(json_object_get(error, "code")),
-        .reason = wire_text(error, "message")};
+        .reason = member_text(error, "message")};
 }
 
 bool rpc_send(int fd, int id, const char *method, json_t *params)

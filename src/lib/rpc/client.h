@@ -1,9 +1,9 @@
 /* A JSON-RPC client without an event loop: sends requests, and reads their replies and events. */
 #pragma once
 
+#include "lib/base/member.h"
 #include "lib/rpc/codes.h"
 #include "lib/rpc/lines.h"
-#include "lib/rpc/wire.h"
 
 /* The parts of a message from a server, borrowed from it. What it lacks is NULL, 0 or "". */
 struct rpc_reply {

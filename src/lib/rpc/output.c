@@ -8,8 +8,8 @@
 
 int output_choose_stream(size_t *stream, const json_t *params, struct error *err)
 {
-    *stream = wire_text_is(params, "stream", "stderr");
-    if (json_object_get(params, "stream") && !wire_text_is(params, "stream", output_names[*stream]))
+    *stream = member_is(params, "stream", "stderr");
+    if (json_object_get(params, "stream") && !member_is(params, "stream", output_names[*stream]))
         return rpc_error(err, RPC_INVALID_PARAMS, "stream: expected stdout or stderr");
     return 0;
 }
@@ -34,15 +34,15 @@ uint64_t output_tail_offset(const json_t *stream)
 {
     size_t kept = json_string_length(json_object_get(stream, "text"));
     if (json_object_get(stream, "base64"))
-        kept = strcspn(wire_text(stream, "base64"), "=") * 3 / 4;
-    return wire_count(stream, "bytes") - (kept - wire_count(stream, "head_bytes"));
+        kept = strcspn(member_text(stream, "base64"), "=") * 3 / 4;
+    return member_count(stream, "bytes") - (kept - member_count(stream, "head_bytes"));
 }
 
 json_t *output_piece_of_result(const json_t *stream, uint64_t offset)
 {
     AUTO_BUFFER struct buffer kept = {0};
-    wire_add_bytes(&kept, stream);
-    uint64_t total = wire_count(stream, "bytes"), head = wire_count(stream, "head_bytes");
+    member_add_bytes(&kept, stream);
+    uint64_t total = member_count(stream, "bytes"), head = member_count(stream, "head_bytes");
     if (offset >= total)
         return output_piece("", 0, offset, total, true);
     if (head > kept.length || kept.length > total)
@@ -63,7 +63,7 @@ bool output_predates_keeping(const json_t *result)
 json_t *output_event(size_t stream, uint64_t offset, const char *bytes, size_t length)
 {
     json_t *fields = json_pack("{ss sI}", "stream", output_names[stream], "offset", (json_int_t)offset);
-    json_object_update_new(fields, wire_bytes(bytes, length));
+    json_object_update_new(fields, member_pack_bytes(bytes, length));
     return fields;
 }
 
@@ -71,7 +71,7 @@ json_t *output_answer(json_t *result, bool as_status)
 {
     if (!as_status)
         return json_incref(result);
-    return json_pack("{ss ss sO}", "state", "done", "id", wire_text(result, "id"), "result", result);
+    return json_pack("{ss ss sO}", "state", "done", "id", member_text(result, "id"), "result", result);
 }
 
 json_t *output_mark_replayed(const json_t *result)
@@ -90,6 +90,6 @@ void output_unmark_replayed(json_t *result)
 {
     json_t *notices = json_object_get(result, "notices");
     size_t last = json_array_size(notices) - 1;
-    if (wire_text_is(json_array_get(notices, last), "kind", "replayed"))
+    if (member_is(json_array_get(notices, last), "kind", "replayed"))
         json_array_remove(notices, last);
 }

@@ -1,8 +1,8 @@
 /* Answers and events about a call's output, for the service and tooljail-flow. See tooljail-protocol(7). */
 #pragma once
 
+#include "lib/base/member.h"
 #include "lib/result/capture.h"
-#include "lib/rpc/wire.h"
 
 enum {
     OUTPUT_PIECE_MAX = 256 << 10,

@@ -97,11 +97,11 @@ int rpc_decode_param(struct buffer *out, const json_t *params, const char *plain
                      struct error *err)
 {
     const json_t *text = json_object_get(params, plain);
-    if (text && rpc_string(params, encoded))
+    if (text && member_string(params, encoded))
         return rpc_error(err, RPC_INVALID_PARAMS, "give %s or %s, not both", plain, encoded);
     if (text)
         buffer_add(out, json_string_value(text), json_string_length(text));
-    else if (!text_decode_base64(out, wire_text(params, encoded)))
+    else if (!text_decode_base64(out, member_text(params, encoded)))
         return rpc_error(err, RPC_INVALID_PARAMS, "%s is not padded base64", encoded);
     return 0;
 }

@@ -1,7 +1,7 @@
 /* Checks a request's params against its method's table. */
 #pragma once
 
-#include "lib/rpc/wire.h"
+#include "lib/base/member.h"
 
 enum {
     RPC_NAME_MAX = 256

@@ -99,7 +99,7 @@ static const char *check_envelope(const struct rpc_protocol *protocol, const jso
     const json_t *id = json_object_get(message, "id");
     if (!json_is_object(message))
         return "a request is one JSON object; send each of a batch on its own line";
-    if (!protocol->version_optional && !wire_text_is(message, "jsonrpc", "2.0"))
+    if (!protocol->version_optional && !member_is(message, "jsonrpc", "2.0"))
         return "a request needs \"jsonrpc\": \"2.0\"";
     if (!rpc_is_text(json_object_get(message, "method")))
         return "a request needs a method, as a string";
@@ -137,7 +137,7 @@ static bool dispatch(struct rpc_request request, const char *name)
 static bool receive_message(struct rpc_request request, const json_t *message)
 {
     const struct rpc_protocol *protocol = request.connection->protocol;
-    if (protocol->responded && !rpc_string(message, "method") &&
+    if (protocol->responded && !member_string(message, "method") &&
         (json_object_get(message, "result") || json_object_get(message, "error"))) {
         protocol->responded(request.connection->owner, message);
         return true;
@@ -148,7 +148,7 @@ static bool receive_message(struct rpc_request request, const json_t *message)
         request.id = id;
     request.params = json_object_get(message, "params");
     if (!fault)
-        return dispatch(request, rpc_string(message, "method"));
+        return dispatch(request, member_string(message, "method"));
     rpc_refuse(&request, RPC_INVALID_REQUEST, NULL, "%s", fault);
     return false;
 }

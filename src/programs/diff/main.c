@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/base/placeholder.h"
 #include "lib/cmdline/cli.h"
 #include "lib/result/omission.h"
 #include "lib/result/result.h"
-#include "lib/rpc/wire.h"
 #include "programs/diff/confine.h"
 #include "programs/diff/patch.h"
 #include "sandbox/staging/conflicts.h"
@@ -165,7 +165,7 @@ static int add_file(struct differ *differ, const char *path, const struct diff_s
 
 static json_t *add_entry(struct differ *differ, const char *path, enum side side, mode_t mode)
 {
-    json_t *entry = json_pack("{so ss si}", "path", wire_bytes(path, strlen(path)), "side",
+    json_t *entry = json_pack("{so ss si}", "path", member_pack_bytes(path, strlen(path)), "side",
                               side == SIDE_OLD ? "old" : "new", "mode", (int)mode);
     json_array_append_new(differ->rest, entry);
     return entry;
@@ -377,11 +377,11 @@ int main(int argc, char **argv)
     AUTO_BUFFER struct buffer out = {0};
     struct error err;
     if (argc != 4) {
-        cli_say("this program is started by tooljail diff");
+        cli_print("this program is started by tooljail diff");
         return STATUS_REFUSED;
     }
     if (git_libgit2_init() < 0) {
-        cli_say("libgit2 could not start");
+        cli_print("libgit2 could not start");
         return STATUS_REFUSED;
     }
     int status = make_diff(&out, argv[1], argv[2], argv[3], &err);

@@ -2,9 +2,9 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "lib/base/member.h"
 #include "lib/policy/quantity.h"
-#include "lib/rpc/wire.h"
-#include "programs/flow/conduct.h"
+#include "programs/flow/launch.h"
 #include "programs/flow/waits.h"
 
 /* clang-format off */
@@ -24,8 +24,8 @@ static const json_t *choose(const json_t *open, const char *id, uint64_t step, s
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(open); i++) {
         const json_t *wait = json_array_get(open, i);
-        if (step ? wire_count(wait, "step") == step && wire_text_is(wait, "run", id)
-                 : json_array_size(open) == 1 || !wire_text_is(wait, "reason", "sleep")) {
+        if (step ? member_count(wait, "step") == step && member_is(wait, "run", id)
+                 : json_array_size(open) == 1 || !member_is(wait, "reason", "sleep")) {
             chosen = wait;
             count++;
         }
@@ -48,22 +48,23 @@ static int record(struct ledger *ledger, const json_t *wait, const struct run_op
 {
     const struct passwd *user = getpwuid(getuid());
     const char *user_name = user ? user->pw_name : "unknown", *by = options->by ? options->by : user_name;
-    if (options->answer && !wire_text_is(wait, "reason", "ask"))
+    if (options->answer && !member_is(wait, "reason", "ask"))
         return error_set(err, 0, "--answer is for an ask, and this waits for a yes or a no: %s",
-                         wire_text(wait, "question"));
-    if (!allow && wire_text_is(wait, "reason", "sleep"))
+                         member_text(wait, "question"));
+    if (!allow && member_is(wait, "reason", "sleep"))
         return error_set(err, 0, "a sleep cannot be rejected; approve ends it early");
     AUTO_JSON json_t *records =
         json_pack("[{ss sO sb so sI so so*}]", "kind", "decision", "step", json_object_get(wait, "step"),
                   "allow", allow, "by", text_json(by), "uid", (json_int_t)getuid(), "why",
                   text_json(options->why), "answer", options->answer ? text_json(options->answer) : NULL);
-    return ledger_append(ledger, wire_text(wait, "run"), records, err);
+    return ledger_append(ledger, member_text(wait, "run"), records, err);
 }
 
 /* A run's program cannot decide its own waits: while it lives the run has an owner, so session_lock_run
  * fails.
  */
-static int decide(struct session *session, const struct run_options *options, bool allow, struct error *err)
+static int decide(struct flow_session *session, const struct run_options *options, bool allow,
+                  struct error *err)
 {
     AUTO_WAITS struct waits waits = {0};
     uint64_t step = 0;
@@ -76,7 +77,7 @@ static int decide(struct session *session, const struct run_options *options, bo
     if (session_lock_run(session, root, err) < 0 || waits_find(&waits, &session->ledger, id, err) < 0)
         return -1;
     AUTO_JSON json_t *last = ledger_last(&session->ledger, root, err);
-    if (wire_text_is(last, "state", "succeeded"))
+    if (member_is(last, "state", "succeeded"))
         json_array_clear(waits.open);
     const json_t *wait = last ? choose(waits.open, id, step, err) : NULL;
     if (!wait || record(&session->ledger, wait, options, allow, err) < 0)
@@ -84,12 +85,12 @@ static int decide(struct session *session, const struct run_options *options, bo
     return launch_run(session, root, err);
 }
 
-static int approve(struct session *session, struct run_options *options, struct error *err)
+static int approve(struct flow_session *session, struct run_options *options, struct error *err)
 {
     return decide(session, options, true, err);
 }
 
-static int reject(struct session *session, struct run_options *options, struct error *err)
+static int reject(struct flow_session *session, struct run_options *options, struct error *err)
 {
     return decide(session, options, false, err);
 }

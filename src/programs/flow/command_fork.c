@@ -1,13 +1,13 @@
 /* tooljail-flow fork: a new run, like an old one up to a reply that is changed. */
 #include <string.h>
 
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/policy/quantity.h"
-#include "lib/rpc/wire.h"
-#include "programs/flow/conduct.h"
 #include "programs/flow/fork.h"
-#include "programs/flow/likeness.h"
+#include "programs/flow/launch.h"
 #include "programs/flow/model/endpoint.h"
+#include "programs/flow/request_digest.h"
 #include "programs/flow/rewind.h"
 
 /* clang-format off */
@@ -45,7 +45,7 @@ static const struct ledger_step *choose_step(const struct ledger_run *origin,
 static int choose_paths(struct run_options *options, const struct ledger_run *origin, struct arena *arena,
                         struct error *err)
 {
-    const char *original = wire_text(origin->first, "workdir");
+    const char *original = member_text(origin->first, "workdir");
     /* The shipped policies could be wider than that service's of the same names. */
     if (json_object_get(origin->first, "socket") && !options->socket && !options->policies)
         return error_set(
@@ -63,14 +63,14 @@ static int choose_paths(struct run_options *options, const struct ledger_run *or
 }
 
 /* The records with which the new run starts, or NULL. */
-static json_t *make_records(struct session *session, const struct run_options *options,
+static json_t *make_records(struct flow_session *session, const struct run_options *options,
                             const struct ledger_run *origin, const struct ledger_step *step,
                             struct error *err)
 {
     AUTO_BUFFER struct buffer bytes = {0};
-    if (conduct_read_file(&bytes, options->output, MODEL_REPLY_MAX, err) < 0)
+    if (launch_read_file(&bytes, options->output, MODEL_REPLY_MAX, err) < 0)
         return NULL;
-    size_t number = wire_count(step->request, "step");
+    size_t number = member_count(step->request, "step");
     AUTO_JSON json_t *reply = fork_reply(step, &bytes, err);
     AUTO_JSON json_t *records = json_pack("[o]", fork_first(origin, number));
     json_t *first = json_array_get(records, 0);
@@ -86,8 +86,8 @@ static json_t *make_records(struct session *session, const struct run_options *o
 }
 
 /* Locks the original run meanwhile, so that its workdir and its records stay consistent. */
-static int create_fork(struct session *session, struct run_options *options, const char *id,
-                       struct place *original, struct error *err)
+static int create_fork(struct flow_session *session, struct run_options *options, const char *id,
+                       struct run_dir *original, struct error *err)
 {
     AUTO_LEDGER_RUN struct ledger_run origin = {0};
     if (ledger_run_load(&origin, &session->ledger, id, err) < 0)
@@ -99,15 +99,15 @@ static int create_fork(struct session *session, struct run_options *options, con
     if (taken)
         return error_set(err, 0, "there is a run '%s' already; choose another --id", options->id);
     AUTO_JSON json_t *records = make_records(session, options, &origin, step, err);
-    if (!records || place_enter(original, &session->arena, session->ledger.path, id, err) < 0 ||
-        place_lock(original, id, err) < 0 || place_await_previous_owner(original, cli_say, err) < 0)
+    if (!records || run_dir_enter(original, &session->arena, session->ledger.path, id, err) < 0 ||
+        run_dir_lock(original, id, err) < 0 || run_dir_await_previous_owner(original, cli_print, err) < 0)
         return -1;
     /* Again, since the run may have gone on until it was locked. */
     AUTO_LEDGER_RUN struct ledger_run latest = {0};
     if (ledger_run_load(&latest, &session->ledger, id, err) < 0)
         return -1;
-    AUTO_JSON json_t *plan = rewind_plan(&session->ledger, &latest, wire_count(step->reply, "seq"), err);
-    if (!plan || rewind_copy(wire_text(origin.first, "workdir"), options->workdir, plan, err) < 0)
+    AUTO_JSON json_t *plan = rewind_plan(&session->ledger, &latest, member_count(step->reply, "seq"), err);
+    if (!plan || rewind_copy(member_text(origin.first, "workdir"), options->workdir, plan, err) < 0)
         return -1;
     if (session_lock_run(session, options->id, err) == 0 &&
         ledger_append(&session->ledger, options->id, records, err) == 0)
@@ -116,17 +116,17 @@ static int create_fork(struct session *session, struct run_options *options, con
     return -1;
 }
 
-static int fork_run(struct session *session, struct run_options *options, struct error *err)
+static int fork_run(struct flow_session *session, struct run_options *options, struct error *err)
 {
     const char *id;
     if (launch_open_run(session, options, LEDGER_WRITE, &id, err) < 0)
         return -1;
-    struct place original = PLACE_NONE;
+    struct run_dir original = RUN_DIR_NONE;
     int status = create_fork(session, options, id, &original, err);
-    place_close(&original);
+    run_dir_close(&original);
     if (status < 0)
         return -1;
-    cli_say("run %s: forked from %s, in %s", options->id, id, options->workdir);
+    cli_print("run %s: forked from %s, in %s", options->id, id, options->workdir);
     return launch_run(session, options->id, err);
 }
 

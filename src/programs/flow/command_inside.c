@@ -6,17 +6,17 @@
 #include "lib/base/fd.h"
 #include "lib/rpc/client.h"
 #include "lib/rpc/socket.h"
-#include "programs/flow/conduct.h"
+#include "programs/flow/launch.h"
 
 enum {
     INPUT_MAX = 8 << 20
 };
 
-struct settings {
+struct inside_options {
     struct string_list operands;
     bool json, help;
 };
-#define OPTIONS_STRUCT struct settings
+#define OPTIONS_STRUCT struct inside_options
 
 static const struct option_row rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print the whole result"},
@@ -46,8 +46,8 @@ static int show_value(struct buffer *out, const json_t *result)
 
 static int show_child(struct buffer *out, const json_t *result)
 {
-    wire_add_bytes(out, json_object_get(result, "stdout"));
-    return (int)wire_count(result, "exit_status");
+    member_add_bytes(out, json_object_get(result, "stdout"));
+    return (int)member_count(result, "exit_status");
 }
 
 static const struct inside_command {
@@ -82,7 +82,7 @@ static int add_command(json_t *params, const struct string_list *words, struct e
     AUTO_BUFFER struct buffer input = {0};
     json_t *argv = json_array();
     json_object_set_new(params, "argv", argv);
-    if (!isatty(STDIN_FILENO) && conduct_read_file(&input, "-", INPUT_MAX, err) < 0)
+    if (!isatty(STDIN_FILENO) && launch_read_file(&input, "-", INPUT_MAX, err) < 0)
         return error_context(err, "stdin");
     int status =
         input.length ? json_object_set_new(params, "stdin", json_stringn(input.data, input.length)) : 0;
@@ -128,7 +128,7 @@ int flow_inside(char **argv)
     while (strcmp(method->name, argv[0]) != 0)
         method++;
     AUTO_ARENA struct arena arena = {0};
-    struct settings settings = {0};
+    struct inside_options settings = {0};
     struct error err;
     char **rest;
     if (options_parse(&settings, rows, argv, &rest, &arena, &err) < 0) {

@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/base/member.h"
 #include "lib/result/result.h"
-#include "lib/rpc/wire.h"
-#include "programs/flow/conduct.h"
+#include "programs/flow/launch.h"
 #include "programs/flow/waits.h"
 
 /* clang-format off */
@@ -18,7 +18,7 @@ static const struct option_row rows[] = {
 static const struct option_row replay_rows[] = {REPLAY_ROWS};
 
 /* Reads the run's state only once it holds the lock, since another owner may have finished the run. */
-static int resume_one(struct session *session, const struct run_options *options, struct error *err)
+static int resume_one(struct flow_session *session, const struct run_options *options, struct error *err)
 {
     const char *id;
     if (launch_open_run(session, options, LEDGER_WRITE, &id, err) < 0)
@@ -29,9 +29,9 @@ static int resume_one(struct session *session, const struct run_options *options
     AUTO_JSON json_t *last = ledger_last(&session->ledger, id, err);
     if (!last)
         return -1;
-    if (!wire_text_is(last, "state", "succeeded"))
+    if (!member_is(last, "state", "succeeded"))
         return launch_run(session, id, err);
-    cli_say("run %s: succeeded already; tooljail-flow replay repeats it", id);
+    cli_print("run %s: succeeded already; tooljail-flow replay repeats it", id);
     return 0;
 }
 
@@ -43,7 +43,7 @@ static int list_due(struct string_list *out, const struct run_options *options, 
         return err->code == ENOENT && !options->ledger ? 0 : -1;
     AUTO_JSON json_t *stops = ledger_suspensions(&ledger, err);
     for (size_t i = 0; i < json_array_size(stops); i++) {
-        const char *id = wire_text(json_array_get(stops, i), "run");
+        const char *id = member_text(json_array_get(stops, i), "run");
         AUTO_WAITS struct waits waits = {0};
         if (!strchr(id, '.') && waits_find(&waits, &ledger, id, err) < 0)
             return -1;
@@ -54,7 +54,7 @@ static int list_due(struct string_list *out, const struct run_options *options, 
 }
 
 /* With --due each run gets a process, which survives ours. A run's own exit status is not passed on. */
-static int resume(struct session *session, struct run_options *options, struct error *err)
+static int resume(struct flow_session *session, struct run_options *options, struct error *err)
 {
     struct string_list due = {0};
     if (!options->due)
@@ -81,7 +81,7 @@ static int resume(struct session *session, struct run_options *options, struct e
     return result;
 }
 
-static int replay(struct session *session, struct run_options *options, struct error *err)
+static int replay(struct flow_session *session, struct run_options *options, struct error *err)
 {
     const char *id;
     session->replaying = true;

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/path.h"
-#include "programs/flow/conduct.h"
+#include "programs/flow/launch.h"
 #include "programs/flow/program.h"
 #include "programs/flow/program_input.h"
 #include "programs/flow/tamper_check.h"
@@ -34,7 +34,7 @@ static int describe_program(json_t *first, const struct run_options *options, st
     return 0;
 }
 
-static int create_run(struct session *session, struct run_options *options, struct error *err)
+static int create_run(struct flow_session *session, struct run_options *options, struct error *err)
 {
     struct stat status;
     if (!options->operands.count)
@@ -48,7 +48,7 @@ static int create_run(struct session *session, struct run_options *options, stru
     AUTO_JSON json_t *records = json_pack("[{ss s[] s{}}]", "kind", "run", "argv", "labels");
     json_t *first = json_array_get(records, 0);
     AUTO_BUFFER struct buffer input = {0};
-    if (options->input && conduct_read_file(&input, options->input, STDIN_MAX, err) < 0)
+    if (options->input && launch_read_file(&input, options->input, STDIN_MAX, err) < 0)
         return error_context(err, "--stdin");
     /* Each start checks the program too, but by then the run has taken its id. */
     if (describe_program(first, options, err) < 0 || launch_open(session, options, LEDGER_CREATE, err) < 0 ||
@@ -60,13 +60,13 @@ static int create_run(struct session *session, struct run_options *options, stru
     return ledger_append(&session->ledger, options->id, records, err);
 }
 
-static int start_run(struct session *session, struct run_options *options, struct error *err)
+static int start_run(struct flow_session *session, struct run_options *options, struct error *err)
 {
     bool is_named = options->id;
     if (create_run(session, options, err) < 0)
         return -1;
     if (!is_named)
-        cli_say("run %s: started", options->id);
+        cli_print("run %s: started", options->id);
     return launch_run(session, options->id, err);
 }
 

@@ -8,7 +8,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-#include "lib/rpc/wire.h"
+#include "lib/base/member.h"
 
 enum {
     APPLICATION_ID = 0x746a666c /* "tjfl" */
@@ -137,7 +137,7 @@ static int append_one(struct ledger *ledger, const char *run, json_t *record, st
     char hash[LEDGER_HASH_SIZE];
     const char *row[COLUMNS] = {[RUN] = run,
                                 [TIME] = arena_printf(&arena, "%" PRIu64, clock_unix_ms()),
-                                [KIND] = arena_copy(&arena, wire_text(record, "kind")),
+                                [KIND] = arena_copy(&arena, member_text(record, "kind")),
                                 [HASH] = hash};
     if (find_end(ledger, row, &arena, err) < 0)
         return -1;

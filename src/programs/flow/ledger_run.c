@@ -3,23 +3,23 @@
 
 #include <inttypes.h>
 
-#include "lib/rpc/wire.h"
+#include "lib/base/member.h"
 
 void ledger_usage_add(struct ledger_usage *total, const json_t *record)
 {
-    total->steps += wire_text_is(record, "kind", "request");
-    total->input_tokens += wire_count(json_object_get(record, "tokens"), "input");
-    total->output_tokens += wire_count(json_object_get(record, "tokens"), "output");
-    total->violations += wire_count(record, "violations");
+    total->steps += member_is(record, "kind", "request");
+    total->input_tokens += member_count(json_object_get(record, "tokens"), "input");
+    total->output_tokens += member_count(json_object_get(record, "tokens"), "output");
+    total->violations += member_count(record, "violations");
 }
 
 static void index_step_record(struct ledger_step *step, json_t *record)
 {
-    if (wire_text_is(record, "kind", "reply")) {
+    if (member_is(record, "kind", "reply")) {
         step->reply = record;
-    } else if (wire_text_is(record, "kind", "decision")) {
+    } else if (member_is(record, "kind", "decision")) {
         step->decision = record;
-    } else if (wire_text_is(record, "kind", "wait")) {
+    } else if (member_is(record, "kind", "wait")) {
         step->wait = record;
         step->decision = NULL;
     }
@@ -27,8 +27,8 @@ static void index_step_record(struct ledger_step *step, json_t *record)
 
 static int index_record(struct ledger_run *run, json_t *record, struct error *err)
 {
-    uint64_t number = wire_count(record, "step");
-    bool is_request = wire_text_is(record, "kind", "request");
+    uint64_t number = member_count(record, "step");
+    bool is_request = member_is(record, "kind", "request");
     if (is_request ? number != run->steps.count + 1 : number > run->steps.count)
         return error_set(err, 0, "the run '%s' has step %" PRIu64 " out of order", run->id, number);
     ledger_usage_add(&run->usage, record);
@@ -36,12 +36,12 @@ static int index_record(struct ledger_run *run, json_t *record, struct error *er
         LIST_ADD(&run->arena, &run->steps, (struct ledger_step){.request = record});
     } else if (number) {
         index_step_record(&run->steps.items[number - 1], record);
-    } else if (wire_text_is(record, "kind", "run")) {
+    } else if (member_is(record, "kind", "run")) {
         run->first = record;
-    } else if (wire_text_is(record, "kind", "start")) {
+    } else if (member_is(record, "kind", "start")) {
         run->start = record;
         run->stop = NULL;
-    } else if (wire_text_is(record, "kind", "stop")) {
+    } else if (member_is(record, "kind", "stop")) {
         run->stop = record;
     }
     return 0;
@@ -94,7 +94,7 @@ int ledger_run_append(struct ledger_run *run, struct ledger *ledger, json_t *rec
 
 const char *ledger_run_state(const struct ledger_run *run)
 {
-    return run->stop ? wire_text(run->stop, "state") : "unfinished";
+    return run->stop ? member_text(run->stop, "state") : "unfinished";
 }
 
 bool ledger_step_is_waiting(const struct ledger_step *step)
@@ -105,13 +105,13 @@ bool ledger_step_is_waiting(const struct ledger_step *step)
 /* A fork's copy of a finished child step still names the original's child. */
 const char *ledger_step_child(const struct ledger_step *step, struct arena *arena)
 {
-    const char *named = wire_text(json_object_get(step->reply, "result"), "run");
-    if (!wire_text_is(step->request, "type", "child"))
+    const char *named = member_text(json_object_get(step->reply, "result"), "run");
+    if (!member_is(step->request, "type", "child"))
         return NULL;
     if (*named)
         return named;
-    return arena_printf(arena, "%s.%" PRIu64, wire_text(step->request, "run"),
-                        wire_count(step->request, "step"));
+    return arena_printf(arena, "%s.%" PRIu64, member_text(step->request, "run"),
+                        member_count(step->request, "step"));
 }
 
 int ledger_run_add_usage(struct ledger_usage *total, const struct ledger_run *run, struct ledger *ledger,

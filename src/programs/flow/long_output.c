@@ -19,7 +19,7 @@ static const char *find_gap(const json_t *pieces, const json_t *result, uint64_t
         const json_t *list = json_object_get(pieces, output_names[i]);
         if (!member_is_true(stream, "truncated") || json_is_null(list))
             continue;
-        *offset = wire_count(stream, "head_bytes");
+        *offset = member_count(stream, "head_bytes");
         if (list)
             *offset = number_at(json_array_get(list, json_array_size(list) - 1), 1);
         if (*offset < output_tail_offset(stream))
@@ -34,7 +34,7 @@ json_t *long_output_next_request(json_t *pieces, const json_t *result)
     const char *name = find_gap(pieces, result, &offset);
     if (!name)
         return NULL;
-    return json_pack("{ss ss sI}", "id", wire_text(result, "id"), "stream", name, "offset",
+    return json_pack("{ss ss sI}", "id", member_text(result, "id"), "stream", name, "offset",
                      (json_int_t)offset);
 }
 
@@ -44,7 +44,7 @@ int long_output_add(json_t *pieces, const json_t *result, const json_t *answer, 
     uint64_t offset = 0;
     const char *name = find_gap(pieces, result, &offset);
     AUTO_BUFFER struct buffer bytes = {0};
-    wire_add_bytes(&bytes, answer);
+    member_add_bytes(&bytes, answer);
     if (!bytes.length) {
         json_object_set_new(pieces, name, json_null());
         return 0;
@@ -67,7 +67,7 @@ json_t *long_output_read(struct ledger *ledger, const json_t *reply, const json_
         return NULL;
     const json_t *stream = json_object_get(json_object_get(reply, "result"), output_names[index]);
     const json_t *list = json_object_get(json_object_get(reply, "output"), output_names[index]);
-    uint64_t offset = wire_count(params, "offset");
+    uint64_t offset = member_count(params, "offset");
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *piece = json_array_get(list, i);
         uint64_t start = number_at(piece, 0);
@@ -80,7 +80,7 @@ json_t *long_output_read(struct ledger *ledger, const json_t *reply, const json_
         }
         if (offset - start < bytes.length)
             return output_piece(bytes.data + (offset - start), bytes.length - (offset - start), offset,
-                                wire_count(stream, "bytes"), true);
+                                member_count(stream, "bytes"), true);
     }
     json_t *piece = output_piece_of_result(stream, offset);
     if (!piece)

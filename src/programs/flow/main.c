@@ -3,7 +3,7 @@
 
 #include "config.h"
 #include "lib/result/result.h"
-#include "programs/flow/conduct.h"
+#include "programs/flow/launch.h"
 #include "programs/flow/views/views.h"
 
 /* Each has `run`, which gets its name as ARGV[0] and returns the exit status, or else `launch`. */
@@ -42,7 +42,7 @@ static int list_commands(FILE *out, int status)
 
 int main(int argc, char **argv)
 {
-    if (!cli_settle_process())
+    if (!cli_init_process())
         return STATUS_REFUSED;
     if (argc < 2)
         return list_commands(stderr, STATUS_REFUSED);
@@ -57,6 +57,6 @@ int main(int argc, char **argv)
         return puts("tooljail-flow " TOOLJAIL_VERSION) < 0 ? STATUS_REFUSED : 0;
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
         return list_commands(stdout, 0);
-    cli_say("unknown command '%s'; see tooljail-flow --help", argv[1]);
+    cli_print("unknown command '%s'; see tooljail-flow --help", argv[1]);
     return STATUS_REFUSED;
 }

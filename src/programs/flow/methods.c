@@ -1,7 +1,7 @@
 /* The methods of the program's socket. Most make a step of the request. */
 #include "lib/policy/quantity.h"
-#include "programs/flow/likeness.h"
 #include "programs/flow/long_output.h"
+#include "programs/flow/request_digest.h"
 #include "programs/flow/run.h"
 
 struct keyed_step {
@@ -10,23 +10,23 @@ struct keyed_step {
 };
 
 /* WAITER has the flags. */
-static void await(struct step *step, const struct rpc_request *request, struct ticket waiter)
+static void await(struct step *step, const struct rpc_request *request, struct step_waiter waiter)
 {
-    waiter.next = step->tickets;
+    waiter.next = step->waiters;
     waiter.request = rpc_hold(request);
-    step->tickets = memory_alloc(sizeof waiter);
-    *step->tickets = waiter;
+    step->waiters = memory_alloc(sizeof waiter);
+    *step->waiters = waiter;
     if (step->done)
-        door_answer(&step->tickets, step_records(step)->reply);
+        program_socket_answer(&step->waiters, step_records(step)->reply);
 }
 
 /* CONTENT identifies the step, so the labels, which may differ on a resume, are kept out of it. */
 static struct step *claim_step(const struct rpc_request *request, const struct step_type *type,
-                               json_t *content, struct ticket waiter)
+                               json_t *content, struct step_waiter waiter)
 {
     AUTO_JSON json_t *labels = json_incref(json_object_get(request->params, "labels"));
     json_object_del(content, "labels");
-    struct step *step = steps_take(door_run_of(request), type, request->method, content, labels);
+    struct step *step = steps_submit(program_socket_run_of(request), type, request->method, content, labels);
     await(step, request, waiter);
     return step;
 }
@@ -36,24 +36,24 @@ static int refuse_approval(const struct rpc_request *request, struct error *err)
     return rpc_error(err, RPC_NOT_PERMITTED,
                      "a program cannot give a person's yes; its run is suspended when one is needed, for "
                      "tooljail-flow approve %s",
-                     door_run_of(request)->history.id);
+                     program_socket_run_of(request)->history.id);
 }
 
-static struct keyed_step *find_key(const struct door *door, const char *key)
+static struct keyed_step *find_key(const struct program_socket *server, const char *key)
 {
-    const json_t *place = json_object_get(door->keys, key);
-    return place ? &door->keyed.items[json_integer_value(place)] : NULL;
+    const json_t *place = json_object_get(server->keys, key);
+    return place ? &server->keyed.items[json_integer_value(place)] : NULL;
 }
 
 /* The program's key may be random, so it joins requests only until a restart. The service gets another. */
-static int claim_keyed(const struct rpc_request *request, const char *key, struct ticket waiter,
+static int claim_keyed(const struct rpc_request *request, const char *key, struct step_waiter waiter,
                        struct error *err)
 {
-    struct run *run = door_run_of(request);
-    struct keyed_step fresh, *known = find_key(&run->door, key);
+    struct run *run = program_socket_run_of(request);
+    struct keyed_step fresh, *known = find_key(&run->server, key);
     AUTO_JSON json_t *content = json_copy(request->params);
     json_object_del(content, "labels");
-    likeness_digest(fresh.digest, run->history.first, request->method, content);
+    request_digest(fresh.digest, run->history.first, request->method, content);
     if (known && strcmp(known->digest, fresh.digest) != 0)
         return rpc_error(err, RPC_KEY_REUSED, "the key '%s' was used for another request", key);
     if (known) {
@@ -62,8 +62,8 @@ static int claim_keyed(const struct rpc_request *request, const char *key, struc
         return 0;
     }
     fresh.step = claim_step(request, &step_tool, content, waiter);
-    json_object_set_new(run->door.keys, key, json_integer((json_int_t)run->door.keyed.count));
-    LIST_ADD(&run->arena, &run->door.keyed, fresh);
+    json_object_set_new(run->server.keys, key, json_integer((json_int_t)run->server.keyed.count));
+    LIST_ADD(&run->arena, &run->server.keyed, fresh);
     return 0;
 }
 
@@ -79,8 +79,8 @@ static int handle_tool(const struct rpc_request *request, struct error *err)
     AUTO_JSON json_t *key = json_incref(json_object_get(params, "key"));
     if (key && !json_string_length(key))
         return rpc_error(err, RPC_INVALID_PARAMS, "key: expected a string that is not empty");
-    struct ticket waiter = {.wants_events =
-                                member_is_true(params, "events") && strcmp(request->method, "run") == 0};
+    struct step_waiter waiter = {.wants_events =
+                                     member_is_true(params, "events") && strcmp(request->method, "run") == 0};
     json_object_del(params, "approved");
     json_object_del(params, "events");
     json_object_del(params, "key");
@@ -92,14 +92,14 @@ static int handle_tool(const struct rpc_request *request, struct error *err)
 
 static struct step *find_call(const struct run *run, const json_t *params)
 {
-    const struct keyed_step *keyed = find_key(&run->door, wire_text(params, "key"));
-    if (keyed || !*wire_text(params, "id"))
+    const struct keyed_step *keyed = find_key(&run->server, member_text(params, "key"));
+    if (keyed || !*member_text(params, "id"))
         return keyed ? keyed->step : NULL;
     for (size_t number = run->steps.claimed.count - 1; number > 0; number--) {
         struct step *step = run->steps.claimed.items[number];
         const json_t *result =
             step && step->done ? json_object_get(step_records(step)->reply, "result") : NULL;
-        if (json_object_get(result, "outcome") && wire_text_is(result, "id", wire_text(params, "id")))
+        if (json_object_get(result, "outcome") && member_is(result, "id", member_text(params, "id")))
             return step;
     }
     return NULL;
@@ -108,13 +108,13 @@ static struct step *find_call(const struct run *run, const json_t *params)
 /* get, wait and cancel are not steps: a resumed program may poll a different number of times. */
 static int handle_status(const struct rpc_request *request, struct error *err)
 {
-    struct step *step = find_call(door_run_of(request), request->params);
+    struct step *step = find_call(program_socket_run_of(request), request->params);
     if (!step)
         return rpc_error(err, RPC_NOT_FOUND, "this run has made no call with that key or id");
     if (strcmp(request->method, "get") == 0 && !step->done)
         rpc_answer(request, json_pack("{ss ss sn}", "state", "running", "id", "", "result"));
     else
-        await(step, request, (struct ticket){.wants_status = true});
+        await(step, request, (struct step_waiter){.wants_status = true});
     if (strcmp(request->method, "cancel") == 0)
         step_tool_cancel(step);
     return 0;
@@ -123,7 +123,7 @@ static int handle_status(const struct rpc_request *request, struct error *err)
 /* Not a step either: the call's recorded reply has the output. */
 static int handle_read_output(const struct rpc_request *request, struct error *err)
 {
-    struct run *run = door_run_of(request);
+    struct run *run = program_socket_run_of(request);
     const struct step *step = find_call(run, request->params);
     if (!step || !step->done)
         return rpc_error(err, RPC_NOT_FOUND, "this run has no finished call with that key or id");
@@ -136,9 +136,9 @@ static int handle_read_output(const struct rpc_request *request, struct error *e
 
 static int handle_ask(const struct rpc_request *request, struct error *err)
 {
-    if (!*wire_text(request->params, "question"))
+    if (!*member_text(request->params, "question"))
         return rpc_error(err, RPC_INVALID_PARAMS, "ask takes a question, as a string");
-    claim_step(request, &step_ask, request->params, (struct ticket){0});
+    claim_step(request, &step_ask, request->params, (struct step_waiter){0});
     return 0;
 }
 
@@ -153,7 +153,7 @@ static int handle_sleep(const struct rpc_request *request, struct error *err)
     if (quantity_parse_duration(&ms, json_string_value(json_is_string(given) ? given : seconds), err) < 0)
         return rpc_classify(err, RPC_INVALID_PARAMS);
     AUTO_JSON json_t *content = json_pack("{sI}", "duration_ms", (json_int_t)ms);
-    claim_step(request, &step_sleep, content, (struct ticket){0});
+    claim_step(request, &step_sleep, content, (struct step_waiter){0});
     return 0;
 }
 
@@ -161,8 +161,8 @@ static int handle_step(const struct rpc_request *request, struct error *err)
 {
     (void)err;
     json_t *value = json_object_get(request->params, "value");
-    AUTO_JSON json_t *content = json_pack("{ss}", "name", wire_text(request->params, "name"));
-    claim_step(request, &step_value, content, (struct ticket){0})->value =
+    AUTO_JSON json_t *content = json_pack("{ss}", "name", member_text(request->params, "name"));
+    claim_step(request, &step_value, content, (struct step_waiter){0})->value =
         value ? json_incref(value) : json_null();
     return 0;
 }
@@ -170,7 +170,7 @@ static int handle_step(const struct rpc_request *request, struct error *err)
 static int handle_child(const struct rpc_request *request, struct error *err)
 {
     (void)err;
-    claim_step(request, &step_child, request->params, (struct ticket){0});
+    claim_step(request, &step_child, request->params, (struct step_waiter){0});
     return 0;
 }
 

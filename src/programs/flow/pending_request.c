@@ -7,14 +7,14 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/rpc/wire.h"
+#include "lib/base/member.h"
 #include "programs/flow/waits.h"
 
 static const char *path_of(struct arena *arena, const char *ledger, const json_t *record)
 {
-    const char *run = wire_text(record, "run");
+    const char *run = member_text(record, "run");
     return arena_printf(arena, "%s.runs/%s/%s.%" PRIu64 ".request", ledger, waits_root(arena, run), run,
-                        wire_count(record, "step"));
+                        member_count(record, "step"));
 }
 
 int pending_request_save(const char *ledger, const json_t *record, const json_t *whole, struct error *err)

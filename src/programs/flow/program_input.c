@@ -4,8 +4,8 @@
 #include <openssl/evp.h>
 #include <stdlib.h>
 
+#include "lib/base/member.h"
 #include "lib/base/memory.h"
-#include "lib/rpc/wire.h"
 #include "programs/flow/recorded.h"
 
 #define AUTO_CIPHER __attribute__((cleanup(free_cipher))) EVP_CIPHER_CTX
@@ -58,11 +58,11 @@ int program_input_read(struct buffer *out, const json_t *first, const struct rec
 {
     const json_t *input = json_object_get(first, "stdin");
     if (!json_object_get(input, "encrypted")) {
-        wire_add_bytes(out, input);
+        member_add_bytes(out, input);
         return 0;
     }
     AUTO_BUFFER struct buffer sealed = {0};
-    text_decode_base64(&sealed, wire_text(input, "encrypted"));
+    text_decode_base64(&sealed, member_text(input, "encrypted"));
     size_t length = sealed.length - NONCE_SIZE - TAG_SIZE;
     if (sealed.length < NONCE_SIZE + TAG_SIZE || !transform((uint8_t *)sealed.data, length, key, false))
         return error_set(err, 0, "the program's input does not decrypt");

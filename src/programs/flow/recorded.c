@@ -2,7 +2,7 @@
 #include "programs/flow/recorded.h"
 
 #include "lib/db/withhold.h"
-#include "programs/flow/likeness.h"
+#include "programs/flow/request_digest.h"
 
 enum {
     DIGEST_DIGITS = 32

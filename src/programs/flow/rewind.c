@@ -10,17 +10,17 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/base/process.h"
 #include "lib/result/omission.h"
-#include "lib/rpc/wire.h"
-#include "programs/flow/likeness.h"
+#include "programs/flow/request_digest.h"
 #include "programs/flow/rewind_rest.h"
 
 /* Whether the reply's `rest` makes up for all that its patch leaves out. */
 static bool is_complete(const json_t *reply)
 {
-    unsigned omissions = omission_read_notes(wire_text(json_object_get(reply, "diff"), "text"));
+    unsigned omissions = omission_read_notes(member_text(json_object_get(reply, "diff"), "text"));
     unsigned restorable = json_is_array(json_object_get(reply, "rest")) ? OMISSIONS_IN_REST : 0;
     return (omissions & ~restorable) == 0;
 }
@@ -30,19 +30,19 @@ static const char *why_irreversible(const struct ledger_step *step)
 {
     const json_t *reply = step->reply, *result = json_object_get(reply, "result");
     if (!reply) {
-        bool is_untouched = wire_text_is(step->wait, "reason", "approval") ||
+        bool is_untouched = member_is(step->wait, "reason", "approval") ||
                             json_is_object(json_object_get(json_object_get(step->wait, "result"), "changes"));
         return is_untouched && !step->decision ? NULL : "it has not ended; resume the run first";
     }
-    if (result && wire_text_is(step->request, "method", "undo"))
+    if (result && member_is(step->request, "method", "undo"))
         return "it is an undo";
     if (!json_object_get(reply, "mode") || json_object_get(reply, "replaced") ||
-        (wire_text_is(step->wait, "reason", "approval") &&
+        (member_is(step->wait, "reason", "approval") &&
          json_is_false(json_object_get(step->decision, "allow"))))
         return NULL;
-    if (wire_text_is(reply, "mode", "write") || !*wire_text(reply, "mode"))
+    if (member_is(reply, "mode", "write") || !*member_text(reply, "mode"))
         return "it was not staged; a fork needs a policy with workdir.mode: staged";
-    if (!is_complete(reply) && wire_text_is(json_object_get(result, "changes"), "state", "committed"))
+    if (!is_complete(reply) && member_is(json_object_get(result, "changes"), "state", "committed"))
         return "its patch does not hold all that it changed; see the top of its diff in tooljail-flow show";
     return NULL;
 }
@@ -50,7 +50,7 @@ static const char *why_irreversible(const struct ledger_step *step)
 /* Orders replies by `original_seq`: a fork's copies are appended after the records of the children. */
 static uint64_t original_order(const json_t *reply)
 {
-    return wire_count(reply, json_object_get(reply, "original_seq") ? "original_seq" : "seq");
+    return member_count(reply, json_object_get(reply, "original_seq") ? "original_seq" : "seq");
 }
 
 /* Keeps PLAN latest first. A step of a fork has the workdir of the run that made it. */
@@ -59,8 +59,8 @@ static int add_patch(json_t *plan, const struct ledger_run *run, const struct le
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_JSON json_t *request = request_relocate(run->first, json_object_get(step->request, "request"));
-    const char *root = wire_text(run->first, "workdir");
-    char *workdir = path_join(&arena, root, wire_text(request, "workdir"));
+    const char *root = member_text(run->first, "workdir");
+    char *workdir = path_join(&arena, root, member_text(request, "workdir"));
     path_clean(workdir);
     if (!path_within(workdir, root))
         return error_set(err, 0, "it worked in %s, outside the run's workdir", workdir);
@@ -85,17 +85,17 @@ static int plan_step(json_t *plan, struct ledger *ledger, const struct ledger_ru
         return -1;
     if (id)
         return plan_run(plan, ledger, &child, 0, err);
-    if (!wire_text_is(step->request, "type", "tool"))
+    if (!member_is(step->request, "type", "tool"))
         return 0;
     const json_t *changes = json_object_get(json_object_get(step->reply, "result"), "changes");
     const char *why = why_irreversible(step);
-    bool changed = json_object_get(step->reply, "diff") && wire_text_is(changes, "state", "committed");
+    bool changed = json_object_get(step->reply, "diff") && member_is(changes, "state", "committed");
     if (why)
         error_format(err, 0, "%s", why);
     else if (!changed || add_patch(plan, run, step, err) == 0)
         return 0;
     return error_context(err, "step %" PRIu64 " of %s cannot be taken back",
-                         wire_count(step->request, "step"), run->id);
+                         member_count(step->request, "step"), run->id);
 }
 
 static int plan_run(json_t *plan, struct ledger *ledger, const struct ledger_run *run, uint64_t seq,
@@ -103,7 +103,7 @@ static int plan_run(json_t *plan, struct ledger *ledger, const struct ledger_run
 {
     for (size_t i = 0; i < run->steps.count; i++) {
         const struct ledger_step *step = &run->steps.items[i];
-        if ((!step->reply || wire_count(step->reply, "seq") >= seq) &&
+        if ((!step->reply || member_count(step->reply, "seq") >= seq) &&
             plan_step(plan, ledger, run, step, err) < 0)
             return -1;
     }
@@ -144,7 +144,7 @@ static int run_utility(const char *const *argv, const char *directory, int input
 /* FILE is one of a result's `changes`. Returns -1 unless it is a regular file. */
 static int open_changed(int directory, const json_t *file, struct stat *status)
 {
-    AUTO_FD int fd = fd_open(directory, wire_text(file, "path"), O_RDONLY | O_NONBLOCK | O_NOCTTY,
+    AUTO_FD int fd = fd_open(directory, member_text(file, "path"), O_RDONLY | O_NONBLOCK | O_NOCTTY,
                              RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
     return fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode) ? fd_take(&fd) : -1;
 }
@@ -169,7 +169,7 @@ static int apply_keeping_modes(int directory, int patch, const json_t *files, st
         if (fd >= 0 && (mode ^ status.st_mode) & S_IXUSR)
             mode = mode & S_IXUSR ? mode & 0666 : mode | (mode & 0444) >> 2;
         if (fd >= 0 && fchmod(fd, mode) < 0)
-            return error_set(err, errno, "set the mode of %s", wire_text(json_array_get(files, i), "path"));
+            return error_set(err, errno, "set the mode of %s", member_text(json_array_get(files, i), "path"));
     }
     return 0;
 }
@@ -179,13 +179,13 @@ static int revert(const char *copy, const json_t *reply, struct error *err)
     const json_t *changes = json_object_get(json_object_get(reply, "result"), "changes");
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer patch = {0};
-    wire_add_bytes(&patch, json_object_get(reply, "diff"));
+    member_add_bytes(&patch, json_object_get(reply, "diff"));
     /* A symbolic link in the copy could lead back into the original. */
-    const char *path = arena_printf(&arena, "%s%s", copy, wire_text(reply, "inner"));
+    const char *path = arena_printf(&arena, "%s%s", copy, member_text(reply, "inner"));
     AUTO_FD int directory = fd_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
     if (directory < 0)
         return error_set(err, errno, "open %s", path);
-    AUTO_FD int input = fd_holding("patch", patch.data, patch.length);
+    AUTO_FD int input = fd_from_bytes("patch", patch.data, patch.length);
     if (input < 0)
         return error_set(err, errno, "make a file for the patch");
     const json_t *rest = json_object_get(reply, "rest");
@@ -213,7 +213,7 @@ int rewind_copy(const char *from, const char *to, const json_t *plan, struct err
         const json_t *reply = json_array_get(plan, i);
         if (revert(to, reply, err) < 0)
             status = error_context(err, "step %" PRIu64 " of %s cannot be taken back%s",
-                                   wire_count(reply, "step"), wire_text(reply, "run"),
+                                   member_count(reply, "step"), member_text(reply, "run"),
                                    err->code == ENOEXEC ? "" : ", as its files have changed since");
     }
     if (status < 0)

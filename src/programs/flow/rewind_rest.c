@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
-#include "lib/rpc/wire.h"
 #include "sandbox/staging/files.h"
 
 struct rest_entry {
@@ -38,8 +38,8 @@ static bool is_unchanged(const struct rest_entry *entry)
     if (length < 0)
         return false;
     buffer_add(&bytes, target, (size_t)length);
-    return wire_text_is(entry->json, "sha256",
-                        SHA256Data((const uint8_t *)buffer_text(&bytes), bytes.length, digest));
+    return member_is(entry->json, "sha256",
+                     SHA256Data((const uint8_t *)buffer_text(&bytes), bytes.length, digest));
 }
 
 /* A directory that is not empty stays: git apply removes it with its files, unless they are another's. */
@@ -62,7 +62,7 @@ static int make_old(const struct rest_entry *entry)
     if (S_ISDIR(entry->mode))
         return mkdirat(parent, name, 0700) < 0 && errno != EEXIST ? -1 : 0;
     AUTO_BUFFER struct buffer bytes = {0};
-    wire_add_bytes(&bytes, entry->json);
+    member_add_bytes(&bytes, entry->json);
     if (S_ISLNK(entry->mode))
         return symlinkat(buffer_text(&bytes), parent, name);
     AUTO_FD int fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -100,11 +100,11 @@ static int walk(int root, const json_t *rest, const char *side, bool parents_fir
         const json_t *json = json_array_get(rest, parents_first ? i : count - 1 - i);
         AUTO_BUFFER struct buffer path = {0};
         buffer_add_text(&path, "/");
-        wire_add_bytes(&path, json_object_get(json, "path"));
+        member_add_bytes(&path, json_object_get(json, "path"));
         if (path.length >= PATH_MAX)
             return error_set(err, ENAMETOOLONG, "%.200s...", path.data + 1);
-        struct rest_entry entry = {root, json, path.data, (mode_t)wire_count(json, "mode")};
-        if (wire_text_is(json, "side", side) && act(&entry) < 0)
+        struct rest_entry entry = {root, json, path.data, (mode_t)member_count(json, "mode")};
+        if (member_is(json, "side", side) && act(&entry) < 0)
             return error_set(err, errno, "%s", path.data + 1);
     }
     return 0;

@@ -1,8 +1,8 @@
 /* One run while its program is up: starts it, decides when it stops, and records how. */
 #pragma once
 
-#include "programs/flow/door.h"
 #include "programs/flow/model/endpoint.h"
+#include "programs/flow/program_socket.h"
 #include "programs/flow/session.h"
 #include "programs/flow/steps.h"
 
@@ -13,17 +13,17 @@ enum {
 
 /* Set the first three fields, and zero the rest. */
 struct run {
-    struct session *session;
+    struct flow_session *session;
     void (*stopped)(struct run *run); /* its processes are gone and no step is busy; it may be freed */
     void *owner;
     struct arena arena;
     struct ledger_run history;
     struct steps steps;
-    struct door door;
+    struct program_socket server;
     struct model_endpoint *models;
-    struct keeper program;
+    struct subreaper program;
     struct event *update, *idle_timer;
-    struct verdict verdict;
+    struct run_outcome outcome;
 };
 
 /* RUN needs run_free whether or not this succeeds. */

@@ -9,37 +9,37 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/rpc/wire.h"
-#include "programs/flow/exchange.h"
+#include "lib/base/member.h"
 #include "programs/flow/run.h"
+#include "programs/flow/service_request.h"
 #include "programs/flow/tamper_check.h"
 
 /* A replay creates no key. If its run needs one that is missing, run_load reports that. */
-static int load_key(struct session *session, struct error *err)
+static int load_key(struct flow_session *session, struct error *err)
 {
-    const char *path = arena_printf(&session->arena, "%s.key", session->place.ledger);
+    const char *path = arena_printf(&session->arena, "%s.key", session->run_dir.ledger);
     if (record_key_load(&session->key, path, !session->replaying, err) == 0 ||
         (session->replaying && err->code == ENOENT))
         return 0;
     return error_context(err, "the ledger %s", session->ledger.path);
 }
 
-int session_lock_run(struct session *session, const char *id, struct error *err)
+int session_lock_run(struct flow_session *session, const char *id, struct error *err)
 {
     /* Otherwise the program could read this process's API keys and descriptors through /proc. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         return error_set(err, errno, "become undumpable");
-    if (place_enter(&session->place, &session->arena, session->ledger.path, id, err) < 0 ||
+    if (run_dir_enter(&session->run_dir, &session->arena, session->ledger.path, id, err) < 0 ||
         load_key(session, err) < 0)
         return -1;
     if (session->replaying)
         return 0;
-    if (place_lock(&session->place, id, err) < 0)
+    if (run_dir_lock(&session->run_dir, id, err) < 0)
         return -1;
-    return place_await_previous_owner(&session->place, session->print, err);
+    return run_dir_await_previous_owner(&session->run_dir, session->print, err);
 }
 
-int session_check_budgets(const struct session *session, struct error *err)
+int session_check_budgets(const struct flow_session *session, struct error *err)
 {
     const struct ledger_usage *used = &session->usage;
     const struct {
@@ -51,7 +51,7 @@ int session_check_budgets(const struct session *session, struct error *err)
         {"violations", used->violations, 0},
     };
     for (size_t i = 0; i < COUNT(budgets); i++) {
-        uint64_t allowed = wire_count(session->budgets, budgets[i].name);
+        uint64_t allowed = member_count(session->budgets, budgets[i].name);
         if (json_object_get(session->budgets, budgets[i].name) &&
             budgets[i].used + budgets[i].needed > allowed)
             return error_set(err, 0,
@@ -115,35 +115,35 @@ static int run_event_loop(struct run *run, struct error *err)
     return status;
 }
 
-static int load_run_settings(struct session *session, const struct run *run, struct error *err)
+static int load_run_settings(struct flow_session *session, const struct run *run, struct error *err)
 {
     const json_t *first = run->history.first;
-    struct jails *jails = &session->jails;
+    struct service_link *service = &session->service;
     json_object_update_missing(session->budgets,
                                json_object_get(run->history.start ? run->history.start : first, "budgets"));
-    jails->socket = jails->socket ? jails->socket : json_string_value(json_object_get(first, "socket"));
-    jails->policies = json_string_value(json_object_get(first, "policies"));
-    jails->root = wire_text(first, "workdir");
-    jails->program_files = json_object_get(first, "program_files");
-    jails->place = &session->place;
+    service->socket = service->socket ? service->socket : json_string_value(json_object_get(first, "socket"));
+    service->policies = json_string_value(json_object_get(first, "policies"));
+    service->root = member_text(first, "workdir");
+    service->program_files = json_object_get(first, "program_files");
+    service->run_dir = &session->run_dir;
     /* The program can read the service's environment, so that has no real key either. */
-    jails->environment = model_endpoint_environment(run->models, &session->arena, environ);
+    service->environment = model_endpoint_environment(run->models, &session->arena, environ);
     return ledger_run_add_usage(&session->usage, &run->history, &session->ledger, err);
 }
 
 /* A private service with the shipped policies is not started for this: none of those has a write grant. */
-static int describe_service(struct session *session, struct error *err)
+static int describe_service(struct flow_session *session, struct error *err)
 {
-    struct jails *jails = &session->jails;
-    if (session->replaying || (!jails->socket && !jails->policies))
+    struct service_link *service = &session->service;
+    if (session->replaying || (!service->socket && !service->policies))
         return 0;
-    jails->description = exchange_await(jails, session->base, "describe", err);
-    if (!jails->description)
+    service->description = service_request_await(service, session->base, "describe", err);
+    if (!service->description)
         return -1;
-    return tamper_check_ledger(&session->place, jails->description, err);
+    return tamper_check_ledger(&session->run_dir, service->description, err);
 }
 
-int session_run(struct session *session, const char *id, struct error *err)
+int session_run(struct flow_session *session, const char *id, struct error *err)
 {
     session->base = event_base_new();
     if (!session->base)
@@ -151,21 +151,21 @@ int session_run(struct session *session, const char *id, struct error *err)
     struct run run = {.session = session, .stopped = on_stopped};
     bool failed = run_load(&run, id, err) < 0 || load_run_settings(session, &run, err) < 0 ||
                   describe_service(session, err) < 0 || run_event_loop(&run, err) < 0;
-    session->verdict = run.verdict;
+    session->outcome = run.outcome;
     run_free(&run);
     return failed ? -1 : 0;
 }
 
-void session_close(struct session *session)
+void session_close(struct flow_session *session)
 {
-    jails_close(&session->jails);
+    service_link_close(&session->service);
     if (session->base) {
         /* A connection that was closed with a callback pending is freed only on the next turn. */
         event_base_loop(session->base, EVLOOP_NONBLOCK);
         event_base_free(session->base);
     }
     ledger_close(&session->ledger);
-    place_close(&session->place);
+    run_dir_close(&session->run_dir);
     json_decref(session->budgets);
     arena_free(&session->arena);
 }

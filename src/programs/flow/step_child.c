@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/rpc/codes.h"
-#include "lib/rpc/wire.h"
 #include "programs/flow/program.h"
 #include "programs/flow/program_input.h"
 #include "programs/flow/run.h"
@@ -46,7 +46,7 @@ static json_t *reply_of(const struct child_step *child)
         return error_reply(err.message);
     }
     return json_pack("{s{ss si so}}", "result", "run", child->run.history.id, "exit_status",
-                     child->run.verdict.status, "stdout", wire_bytes(output.data, output.length));
+                     child->run.outcome.status, "stdout", member_pack_bytes(output.data, output.length));
 }
 
 /* Only its program's exit is a reply. Any other stop also stops the parent, and a resume continues both. */
@@ -54,16 +54,16 @@ static void on_stopped(struct run *run)
 {
     struct child_step *child = run->owner;
     struct step *step = child->step;
-    struct verdict verdict = run->verdict;
-    if (verdict.is_program_exit) {
+    struct run_outcome outcome = run->outcome;
+    if (outcome.is_program_exit) {
         step_reply(step, reply_of(child));
-    } else if (strcmp(verdict.state, "suspended") == 0) {
+    } else if (strcmp(outcome.state, "suspended") == 0) {
         step_wait(step, json_pack("{ss so}", "reason", "child", "question",
                                   json_sprintf("the run %s waits", run->history.id)));
     } else {
         step_defer(step, NULL);
-        error_prepend(&verdict.reason, "its child %s", run->history.id);
-        run_halt(step->run, verdict.state, verdict.status, verdict.reason.message);
+        error_prepend(&outcome.reason, "its child %s", run->history.id);
+        run_halt(step->run, outcome.state, outcome.status, outcome.reason.message);
     }
     destroy(child);
 }
@@ -73,24 +73,25 @@ static json_t *describe_child(const struct step *step)
     const json_t *parent = step->run->history.first;
     json_t *argv = json_object_get(step->full_request, "argv");
     json_t *labels = json_object_get(step_records(step)->request, "labels");
-    return json_pack(
-        "{ss sO so sO so s{ss sI} sO*}", "kind", "run", "argv", argv, "program_files",
-        program_list_files(argv, wire_text(parent, "workdir")), "workdir", json_object_get(parent, "workdir"),
-        "labels", labels ? json_incref(labels) : json_object(), "parent", "run", step->run->history.id,
-        "step", (json_int_t)step->number, "earlier_workdirs", json_object_get(parent, "earlier_workdirs"));
+    return json_pack("{ss sO so sO so s{ss sI} sO*}", "kind", "run", "argv", argv, "program_files",
+                     program_list_files(argv, member_text(parent, "workdir")), "workdir",
+                     json_object_get(parent, "workdir"), "labels",
+                     labels ? json_incref(labels) : json_object(), "parent", "run", step->run->history.id,
+                     "step", (json_int_t)step->number, "earlier_workdirs",
+                     json_object_get(parent, "earlier_workdirs"));
 }
 
 static int record_if_new(const struct step *step, const char *id, struct error *err)
 {
-    struct session *session = step->run->session;
+    struct flow_session *session = step->run->session;
     AUTO_LEDGER_RUN struct ledger_run child = {0};
     if (ledger_run_find(&child, &session->ledger, id, err) < 0)
         return -1;
     if (child.first)
         return 0;
     AUTO_JSON json_t *first = describe_child(step);
-    const char *input = wire_text(step->full_request, "stdin");
-    if (tamper_check_program(first, session->jails.description, err) < 0 ||
+    const char *input = member_text(step->full_request, "stdin");
+    if (tamper_check_program(first, session->service.description, err) < 0 ||
         program_input_record(first, &session->key, input, strlen(input), err) < 0)
         return -1;
     return ledger_run_append(&child, &session->ledger, json_pack("[O]", first), err);
@@ -131,7 +132,7 @@ static void start(struct step *step)
 static void interrupt(struct step *step)
 {
     struct child_step *child = step->work;
-    run_halt(&child->run, "canceled", step->run->verdict.status, "its parent has stopped");
+    run_halt(&child->run, "canceled", step->run->outcome.status, "its parent has stopped");
 }
 
 const struct step_type step_child = {.name = "child", .start = start, .interrupt = interrupt};

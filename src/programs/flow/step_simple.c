@@ -1,6 +1,6 @@
 /* The steps that need nothing from outside: a question, a sleep, and a value. */
 #include "lib/base/clock.h"
-#include "lib/rpc/wire.h"
+#include "lib/base/member.h"
 #include "programs/flow/run.h"
 
 static void start_ask(struct step *step)
@@ -14,7 +14,7 @@ static void start_ask(struct step *step)
                              json_object_get(decision, "by"), "why", json_object_get(decision, "why")));
     else
         step_wait(step, json_pack("{ss ss}", "reason", "ask", "question",
-                                  wire_text(step_request(step), "question")));
+                                  member_text(step_request(step), "question")));
 }
 
 const struct step_type step_ask = {.name = "ask", .start = start_ask};
@@ -31,7 +31,8 @@ static void on_woken(int fd, short what, void *owner)
 static void start_sleep(struct step *step)
 {
     const struct ledger_step *records = step_records(step);
-    uint64_t due = wire_count(records->request, "time_ms") + wire_count(step_request(step), "duration_ms");
+    uint64_t due =
+        member_count(records->request, "time_ms") + member_count(step_request(step), "duration_ms");
     uint64_t now = clock_unix_ms(), left = due > now && !records->decision ? due - now : 0;
     char time[TIMESTAMP_SIZE];
     if (left <= step->run->session->longest_sleep_ms) {

@@ -8,19 +8,20 @@
 #include "lib/result/result.h"
 #include "lib/rpc/codes.h"
 #include "lib/rpc/output.h"
-#include "programs/flow/exchange.h"
 #include "programs/flow/long_output.h"
 #include "programs/flow/pending_request.h"
 #include "programs/flow/run.h"
+#include "programs/flow/service_request.h"
 
 enum {
     INTERRUPTIONS_MAX = 3
 };
 
-struct tool {
+struct tool_step {
     struct step *step;
-    struct exchange exchange;
-    void (*take)(struct tool *tool, json_t *result, json_t *refusal); /* the answer that is awaited */
+    struct service_request request;
+    void (*on_response)(struct tool_step *tool, json_t *result,
+                        json_t *error); /* the answer that is awaited */
     const char *method;
     json_t *key;
     json_t *allowed; /* the waits to which a person has said yes */
@@ -31,17 +32,17 @@ struct tool {
     int interruptions;
 };
 
-static bool is_call(const struct tool *tool)
+static bool is_call(const struct tool_step *tool)
 {
     return !strcmp(tool->method, "run") || !strcmp(tool->method, "put_file") ||
            !strcmp(tool->method, "get_file");
 }
 
 /* Frees TOOL, and returns its step. */
-static struct step *end(struct tool *tool)
+static struct step *free_tool(struct tool_step *tool)
 {
     struct step *step = tool->step;
-    exchange_close(&tool->exchange);
+    service_request_close(&tool->request);
     json_decref(tool->key);
     json_decref(tool->allowed);
     json_decref(tool->result);
@@ -55,35 +56,35 @@ static struct step *end(struct tool *tool)
 
 static void on_failed(void *owner, const struct error *err)
 {
-    step_defer(end(owner), err);
+    step_defer(free_tool(owner), err);
 }
 
-static void fail_as_refused(struct tool *tool, const json_t *refusal)
+static void fail_as_refused(struct tool_step *tool, const json_t *error)
 {
     struct error err;
     error_format(&err, 0, "the service refused step %zu: %s", tool->step->number,
-                 wire_text(refusal, "message"));
+                 member_text(error, "message"));
     on_failed(tool, &err);
 }
 
 static void on_answered(void *owner, json_t *message)
 {
-    struct tool *tool = owner;
-    tool->take(tool, json_object_get(message, "result"), json_object_get(message, "error"));
+    struct tool_step *tool = owner;
+    tool->on_response(tool, json_object_get(message, "result"), json_object_get(message, "error"));
 }
 
-static void ask_service(struct tool *tool, const char *method, json_t *params,
-                        void (*take)(struct tool *tool, json_t *result, json_t *refusal))
+static void send_to_service(struct tool_step *tool, const char *method, json_t *params,
+                            void (*on_response)(struct tool_step *tool, json_t *result, json_t *error))
 {
-    tool->take = take;
-    exchange_send(&tool->exchange, method, params);
+    tool->on_response = on_response;
+    service_request_send(&tool->request, method, params);
 }
 
-static size_t count_allowed(const struct tool *tool, const char *reason)
+static size_t count_allowed(const struct tool_step *tool, const char *reason)
 {
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(tool->allowed); i++)
-        count += wire_text_is(json_array_get(tool->allowed, i), "reason", reason);
+        count += member_is(json_array_get(tool->allowed, i), "reason", reason);
     return count;
 }
 
@@ -97,7 +98,7 @@ static bool has_unseen_input(const struct step *step, const char *reason)
 static void wait_with_request(struct step *step, const char *reason, json_t *fields)
 {
     struct error err;
-    const char *ledger = step->run->session->place.ledger;
+    const char *ledger = step->run->session->run_dir.ledger;
     if (has_unseen_input(step, reason) &&
         pending_request_save(ledger, step_records(step)->request, step->full_request, &err) < 0) {
         json_decref(fields);
@@ -107,7 +108,7 @@ static void wait_with_request(struct step *step, const char *reason, json_t *fie
     step_wait(step, fields);
 }
 
-static void wait_for_decision(struct tool *tool, const char *reason, const char *question)
+static void wait_for_decision(struct tool_step *tool, const char *reason, const char *question)
 {
     const json_t *request = step_request(tool->step), *argv = json_object_get(request, "argv");
     AUTO_BUFFER struct buffer text = {0};
@@ -115,7 +116,7 @@ static void wait_for_decision(struct tool *tool, const char *reason, const char 
     for (size_t i = 0; i < (argv ? json_array_size(argv) : 1); i++) {
         buffer_add_text(&text, " ");
         text_add_shell_word(&text,
-                            argv ? json_string_value(json_array_get(argv, i)) : wire_text(request, "path"));
+                            argv ? json_string_value(json_array_get(argv, i)) : member_text(request, "path"));
     }
     if (has_unseen_input(tool->step, reason))
         buffer_printf(&text, " (with variables or input: see tooljail-flow show --step %zu %s)",
@@ -124,61 +125,62 @@ static void wait_for_decision(struct tool *tool, const char *reason, const char 
         json_pack("{ss so sO sO* sO* sO*}", "reason", reason, "question", text_json(text.data), "result",
                   tool->result, "diff", tool->diff, "op", json_object_get(tool->question, "op"), "target",
                   json_object_get(tool->question, "target"));
-    wait_with_request(end(tool), reason, fields);
+    wait_with_request(free_tool(tool), reason, fields);
 }
 
 static json_int_t count_violations(const json_t *result)
 {
     const json_t *violations = json_object_get(result, "violations");
-    uint64_t count = wire_count(result, "violations_dropped");
+    uint64_t count = member_count(result, "violations_dropped");
     for (size_t i = 0; i < json_array_size(violations); i++)
-        count += wire_count(json_array_get(violations, i), "count");
+        count += member_count(json_array_get(violations, i), "count");
     return (json_int_t)count;
 }
 
 /* A fork has to know whether the call can have changed the workdir, and how. */
-static const char *workdir_mode(const struct tool *tool)
+static const char *workdir_mode(const struct tool_step *tool)
 {
-    const json_t *policies = json_object_get(tool->exchange.jails->description, "policies");
-    const char *name = wire_text(step_request(tool->step), "policy");
+    const json_t *policies = json_object_get(tool->request.service->description, "policies");
+    const char *name = member_text(step_request(tool->step), "policy");
     if (json_is_object(json_object_get(tool->result, "changes")))
         return "staged";
     if (strcmp(tool->method, "get_file") == 0)
         return "read";
-    return wire_text(json_object_get(json_object_get(policies, *name ? name : "default"), "workdir"), "mode");
+    return member_text(json_object_get(json_object_get(policies, *name ? name : "default"), "workdir"),
+                       "mode");
 }
 
-static void finish_call(struct tool *tool);
+static void finish_call(struct tool_step *tool);
 
-static void take_description(struct tool *tool, json_t *result, json_t *refusal)
+static void on_description(struct tool_step *tool, json_t *result, json_t *error)
 {
-    (void)refusal;
-    struct jails *jails = tool->exchange.jails;
-    json_decref(jails->description);
-    jails->description = result ? json_incref(result) : json_object();
+    (void)error;
+    struct service_link *service = tool->request.service;
+    json_decref(service->description);
+    service->description = result ? json_incref(result) : json_object();
     finish_call(tool);
 }
 
 /* The service refuses a patch that is too large. That matters only to a fork. */
-static void take_diff(struct tool *tool, json_t *result, json_t *refusal)
+static void on_diff(struct tool_step *tool, json_t *result, json_t *error)
 {
-    (void)refusal;
+    (void)error;
     AUTO_BUFFER struct buffer note = {0};
     omission_add_note(&note, OMISSION_WHOLE_PATCH, 0, "all");
     tool->diff = result ? json_incref(result) : json_pack("{ss}", "text", note.data);
     finish_call(tool);
 }
 
-static void take_rest(struct tool *tool, json_t *result, json_t *refusal)
+static void on_rest(struct tool_step *tool, json_t *result, json_t *error)
 {
-    (void)refusal;
+    (void)error;
     tool->rest = json_object_get(result, "rest") ? json_incref(json_object_get(result, "rest")) : json_null();
     finish_call(tool);
 }
 
-static void take_output(struct tool *tool, json_t *piece, json_t *refusal)
+static void on_output(struct tool_step *tool, json_t *piece, json_t *error)
 {
-    (void)refusal;
+    (void)error;
     struct error err;
     if (long_output_add(tool->output, tool->result, piece, &tool->step->run->session->ledger, &err) < 0)
         on_failed(tool, &err);
@@ -187,80 +189,80 @@ static void take_output(struct tool *tool, json_t *piece, json_t *refusal)
 }
 
 /* The whole output is fetched only for a program that asked for events. Returns params, or NULL. */
-static json_t *next_output_request(struct tool *tool)
+static json_t *next_output_request(struct tool_step *tool)
 {
-    for (const struct ticket *ticket = tool->step->tickets; ticket; ticket = ticket->next)
-        if (ticket->wants_events)
+    for (const struct step_waiter *waiter = tool->step->waiters; waiter; waiter = waiter->next)
+        if (waiter->wants_events)
             return long_output_next_request(tool->output, tool->result);
     return NULL;
 }
 
 /* Gathers what the record of a finished call needs, a request at a time, and then writes it. */
-static void finish_call(struct tool *tool)
+static void finish_call(struct tool_step *tool)
 {
     const json_t *changes = json_object_get(tool->result, "changes");
     bool has_files = json_array_size(json_object_get(changes, "files"));
-    bool pending = has_files && wire_text_is(changes, "state", "pending");
-    bool committed = has_files && wire_text_is(changes, "state", "committed");
+    bool pending = has_files && member_is(changes, "state", "pending");
+    bool committed = has_files && member_is(changes, "state", "committed");
     json_t *params;
     if (!tool->diff && (pending || committed)) {
-        ask_service(tool, "diff", json_pack("{ss}", "id", wire_text(changes, "id")), take_diff);
+        send_to_service(tool, "diff", json_pack("{ss}", "id", member_text(changes, "id")), on_diff);
     } else if (!tool->rest && committed) {
-        ask_service(tool, "diff", json_pack("{ss sb}", "id", wire_text(changes, "id"), "rest", true),
-                    take_rest);
+        send_to_service(tool, "diff", json_pack("{ss sb}", "id", member_text(changes, "id"), "rest", true),
+                        on_rest);
     } else if (pending && json_is_null(json_object_get(tool->result, "error"))) {
         wait_for_decision(tool, "commit", "commit the changes of");
-    } else if (!*workdir_mode(tool) && !tool->exchange.jails->description) {
-        ask_service(tool, "describe", json_object(), take_description);
+    } else if (!*workdir_mode(tool) && !tool->request.service->description) {
+        send_to_service(tool, "describe", json_object(), on_description);
     } else if ((params = next_output_request(tool))) {
-        ask_service(tool, "read_output", params, take_output);
+        send_to_service(tool, "read_output", params, on_output);
     } else {
         json_t *fields = json_pack("{sO sI ss sO* sO*}", "result", tool->result, "violations",
                                    count_violations(tool->result), "mode", workdir_mode(tool), "diff",
                                    tool->diff, "rest", tool->rest);
         if (json_object_size(tool->output))
             json_object_set(fields, "output", tool->output);
-        step_reply(end(tool), fields);
+        step_reply(free_tool(tool), fields);
     }
 }
 
 static void mark_failed(json_t *result, json_t *message)
 {
-    if (!wire_text_is(result, "outcome", "interrupted"))
+    if (!member_is(result, "outcome", "interrupted"))
         json_object_update_new(
             result, json_pack("{ss si}", "outcome", "setup_failed", "exit_status", STATUS_REFUSED));
     json_object_set_new(result, "error", message);
 }
 
-static void send_request(struct tool *tool);
+static void send_request(struct tool_step *tool);
 
 /* Under the same key, the service reruns a call that had no effect, and otherwise repeats the result. */
-static void handle_interruption(struct tool *tool, bool is_same)
+static void handle_interruption(struct tool_step *tool, bool is_same)
 {
     if (!is_same && tool->interruptions++ < INTERRUPTIONS_MAX &&
-        wire_text_is(tool->result, "outcome", "interrupted"))
+        member_is(tool->result, "outcome", "interrupted"))
         send_request(tool);
     else
         wait_for_decision(tool, "interrupted",
                           "it was cut off, and may have had some of its effects; run it again");
 }
 
-static void handle_call_result(struct tool *tool, json_t *result)
+static void handle_call_result(struct tool_step *tool, json_t *result)
 {
     /* A resumed run must see the same result as one that was never interrupted. */
     output_unmark_replayed(result);
-    bool is_same = wire_text_is(tool->result, "id", wire_text(result, "id"));
-    bool canceled = wire_text_is(result, "outcome", "canceled") && !tool->step->canceled;
+    bool is_same = member_is(tool->result, "id", member_text(result, "id"));
+    bool canceled = member_is(result, "outcome", "canceled") && !tool->step->canceled;
     json_decref(tool->result);
     tool->result = json_incref(result);
-    if (wire_text_is(result, "outcome", "needs_approval")) {
+    if (member_is(result, "outcome", "needs_approval")) {
         wait_for_decision(tool, "approval", "allow the call");
     } else if (canceled && tool->question) {
         AUTO_JSON json_t *question =
             json_sprintf("it was stopped to ask; allow it to %s %s, and run it again",
-                         wire_text(tool->question, "op"), wire_text(tool->question, "target"));
+                         member_text(tool->question, "op"), member_text(tool->question, "target"));
         wait_for_decision(tool, "network", json_string_value(question));
-    } else if (canceled || wire_text_is(result, "outcome", "interrupted")) {
+    } else if (canceled || member_is(result, "outcome", "interrupted")) {
         handle_interruption(tool, is_same);
     } else {
         finish_call(tool);
@@ -268,17 +270,17 @@ static void handle_call_result(struct tool *tool, json_t *result)
 }
 
 /* An error becomes the step's reply, unless it is about the service rather than the request. */
-static void take_answer(struct tool *tool, json_t *result, json_t *refusal)
+static void on_answer(struct tool_step *tool, json_t *result, json_t *error)
 {
-    json_int_t code = json_integer_value(json_object_get(refusal, "code"));
+    json_int_t code = json_integer_value(json_object_get(error, "code"));
     if (code == RPC_INTERNAL || code == RPC_KEY_REUSED || (!result && count_allowed(tool, "approval"))) {
-        fail_as_refused(tool, refusal);
+        fail_as_refused(tool, error);
     } else if (result && is_call(tool)) {
         handle_call_result(tool, result);
     } else {
         if (json_object_get(result, "allow_approve"))
             json_object_set_new(result, "allow_approve", json_false());
-        step_reply(end(tool), json_pack("{sO* sO*}", "result", result, "error", refusal));
+        step_reply(free_tool(tool), json_pack("{sO* sO*}", "result", result, "error", error));
     }
 }
 
@@ -295,7 +297,7 @@ static void make_paths_absolute(json_t *params, const char *workdir)
     }
 }
 
-static void send_request(struct tool *tool)
+static void send_request(struct tool_step *tool)
 {
     const struct step *step = tool->step;
     const struct ledger_run *history = &step->run->history;
@@ -303,30 +305,31 @@ static void send_request(struct tool *tool)
     if (is_call(tool)) {
         json_t *labels = json_pack("{ss}", "flow", history->id);
         json_object_update_missing(labels, json_object_get(step_records(step)->request, "labels"));
-        make_paths_absolute(params, wire_text(history->first, "workdir"));
+        make_paths_absolute(params, member_text(history->first, "workdir"));
         /* Without events, the service would assume that nobody can answer a question. */
         json_object_update_new(params,
                                json_pack("{sO so so* so*}", "key", tool->key, "labels", labels, "approved",
                                          count_allowed(tool, "approval") ? json_true() : NULL, "events",
                                          strcmp(tool->method, "run") == 0 ? json_true() : NULL));
     }
-    ask_service(tool, tool->method, params, take_answer);
+    send_to_service(tool, tool->method, params, on_answer);
 }
 
-static void send_cancel(struct tool *tool)
+static void send_cancel(struct tool_step *tool)
 {
-    exchange_tell(&tool->exchange, "cancel", json_pack("{sO}", "key", tool->key));
+    service_request_notify(&tool->request, "cancel", json_pack("{sO}", "key", tool->key));
 }
 
 /* A pending connection cannot wait for months, so the call ends, and a yes runs it again from its start. */
-static void handle_question(struct tool *tool, json_t *event)
+static void handle_question(struct tool_step *tool, json_t *event)
 {
     for (size_t i = 0; i < json_array_size(tool->allowed); i++) {
         const json_t *wait = json_array_get(tool->allowed, i);
-        if (wire_text_is(wait, "op", wire_text(event, "op")) &&
-            wire_text_is(wait, "target", wire_text(event, "target"))) {
-            exchange_tell(&tool->exchange, "answer",
-                          json_pack("{ss sb}", "ask_id", wire_text(event, "ask_id"), "allow", true));
+        if (member_is(wait, "op", member_text(event, "op")) &&
+            member_is(wait, "target", member_text(event, "target"))) {
+            service_request_notify(
+                &tool->request, "answer",
+                json_pack("{ss sb}", "ask_id", member_text(event, "ask_id"), "allow", true));
             return;
         }
     }
@@ -337,10 +340,10 @@ static void handle_question(struct tool *tool, json_t *event)
 
 static void on_event(void *owner, json_t *event)
 {
-    struct tool *tool = owner;
-    if (wire_text_is(event, "type", "ask") && !wire_text_is(event, "op", "run"))
+    struct tool_step *tool = owner;
+    if (member_is(event, "type", "ask") && !member_is(event, "op", "run"))
         handle_question(tool, event);
-    else if (wire_text_is(event, "type", "start") && tool->step->canceled)
+    else if (member_is(event, "type", "start") && tool->step->canceled)
         send_cancel(tool);
 }
 
@@ -351,38 +354,38 @@ void step_tool_cancel(struct step *step)
         send_cancel(step->work);
 }
 
-static void take_commit(struct tool *tool, json_t *changes, json_t *refusal)
+static void on_commit(struct tool_step *tool, json_t *changes, json_t *error)
 {
-    json_t *left = json_object_get(json_object_get(refusal, "data"), "changes");
-    if (refusal && !left && json_integer_value(json_object_get(refusal, "code")) != RPC_NOT_FOUND) {
-        fail_as_refused(tool, refusal);
+    json_t *left = json_object_get(json_object_get(error, "data"), "changes");
+    if (error && !left && json_integer_value(json_object_get(error, "code")) != RPC_NOT_FOUND) {
+        fail_as_refused(tool, error);
         return;
     }
-    if (refusal)
-        mark_failed(tool->result, text_json(wire_text(refusal, "message")));
+    if (error)
+        mark_failed(tool->result, text_json(member_text(error, "message")));
     if (changes || left)
         json_object_set(tool->result, "changes", changes ? changes : left);
     finish_call(tool);
 }
 
-static void apply_decision(struct tool *tool, const json_t *wait, const json_t *decision)
+static void apply_decision(struct tool_step *tool, const json_t *wait, const json_t *decision)
 {
     bool allow = json_is_true(json_object_get(decision, "allow")),
-         commit = wire_text_is(wait, "reason", "commit");
+         commit = member_is(wait, "reason", "commit");
     if (allow && !commit) {
         send_request(tool);
         return;
     }
-    const char *why = wire_text(decision, "why");
+    const char *why = member_text(decision, "why");
     tool->result = json_copy(json_object_get(wait, "result"));
     tool->diff = json_incref(json_object_get(wait, "diff"));
     if (!allow)
         mark_failed(tool->result,
-                    json_sprintf("rejected by %s%s%s", wire_text(decision, "by"), *why ? ": " : "", why));
+                    json_sprintf("rejected by %s%s%s", member_text(decision, "by"), *why ? ": " : "", why));
     if (commit)
-        ask_service(tool, allow ? "commit" : "discard",
-                    json_pack("{ss}", "id", wire_text(json_object_get(tool->result, "changes"), "id")),
-                    take_commit);
+        send_to_service(tool, allow ? "commit" : "discard",
+                        json_pack("{ss}", "id", member_text(json_object_get(tool->result, "changes"), "id")),
+                        on_commit);
     else
         finish_call(tool);
 }
@@ -393,9 +396,9 @@ static json_t *list_allowed(const struct step *step)
     json_t *allowed = json_array(), *wait = NULL;
     for (size_t i = 0; step_records(step)->wait && i < json_array_size(records); i++) {
         json_t *record = json_array_get(records, i);
-        if (wire_count(record, "step") != step->number)
+        if (member_count(record, "step") != step->number)
             continue;
-        if (wire_text_is(record, "kind", "wait"))
+        if (member_is(record, "kind", "wait"))
             wait = record;
         else if (json_is_true(json_object_get(record, "allow")))
             json_array_append(allowed, wait);
@@ -406,26 +409,26 @@ static json_t *list_allowed(const struct step *step)
 static void start(struct step *step)
 {
     const struct ledger_step *records = step_records(step);
-    struct session *session = step->run->session;
+    struct flow_session *session = step->run->session;
     if (ledger_step_is_waiting(records)) {
-        wait_with_request(step, wire_text(records->wait, "reason"), NULL);
+        wait_with_request(step, member_text(records->wait, "reason"), NULL);
         return;
     }
     if (records->decision)
-        pending_request_remove(session->place.ledger, records->request);
-    struct tool *tool = step->work = memory_alloc(sizeof *tool);
-    *tool = (struct tool){.step = step,
-                          .exchange = {.jails = &session->jails,
-                                       .base = session->base,
-                                       .answered = on_answered,
-                                       .failed = on_failed,
-                                       .notified = on_event,
-                                       .owner = tool},
-                          .method = wire_text(records->request, "method"),
-                          .output = json_object(),
-                          .allowed = list_allowed(step)};
+        pending_request_remove(session->run_dir.ledger, records->request);
+    struct tool_step *tool = step->work = memory_alloc(sizeof *tool);
+    *tool = (struct tool_step){.step = step,
+                               .request = {.service = &session->service,
+                                           .base = session->base,
+                                           .answered = on_answered,
+                                           .failed = on_failed,
+                                           .notified = on_event,
+                                           .owner = tool},
+                               .method = member_text(records->request, "method"),
+                               .output = json_object(),
+                               .allowed = list_allowed(step)};
     /* No other step has that hash, in any ledger. Only a person's yes to run it again makes a new key. */
-    tool->key = json_sprintf("flow-%s-%zu", wire_text(records->request, "hash"),
+    tool->key = json_sprintf("flow-%s-%zu", member_text(records->request, "hash"),
                              count_allowed(tool, "network") + count_allowed(tool, "interrupted"));
     if (records->decision)
         apply_decision(tool, records->wait, records->decision);

@@ -1,11 +1,11 @@
 /* Matches what a program asks for with what its run has recorded. */
 #include "programs/flow/steps.h"
 
+#include "lib/base/member.h"
 #include "lib/db/withhold.h"
 #include "lib/result/result.h"
-#include "lib/rpc/wire.h"
-#include "programs/flow/likeness.h"
 #include "programs/flow/recorded.h"
+#include "programs/flow/request_digest.h"
 #include "programs/flow/run.h"
 
 void steps_load(struct run *run)
@@ -17,15 +17,15 @@ void steps_load(struct run *run)
     steps->unclaimed_count = history->steps.count;
     LIST_ADD(&run->arena, &steps->claimed, NULL);
     for (size_t number = history->steps.count; number > 0; number--) {
-        const char *digest = wire_text(history->steps.items[number - 1].request, "digest");
+        const char *digest = member_text(history->steps.items[number - 1].request, "digest");
         if (!json_object_get(steps->unclaimed, digest))
             json_object_set_new(steps->unclaimed, digest, json_array());
         json_array_append_new(json_object_get(steps->unclaimed, digest), json_integer((json_int_t)number));
         LIST_ADD(&run->arena, &steps->claimed, NULL);
     }
     for (size_t i = 0; i < json_array_size(history->records); i++)
-        if (wire_text_is(json_array_get(history->records, i), "kind", "reply"))
-            LIST_ADD(&run->arena, &steps->order, wire_count(json_array_get(history->records, i), "step"));
+        if (member_is(json_array_get(history->records, i), "kind", "reply"))
+            LIST_ADD(&run->arena, &steps->order, member_count(json_array_get(history->records, i), "step"));
 }
 
 const struct ledger_step *step_records(const struct step *step)
@@ -45,7 +45,7 @@ static size_t claim(struct step *step, const char *method, const json_t *request
     char digest[LEDGER_HASH_SIZE];
     if (!steps->unclaimed_count)
         return 0;
-    likeness_digest(digest, step->run->history.first, method, request);
+    request_digest(digest, step->run->history.first, method, request);
     json_t *numbers = json_object_get(steps->unclaimed, digest);
     if (!json_array_size(numbers))
         return 0;
@@ -60,7 +60,7 @@ static json_t *describe_request(const struct step *step, const char *method, jso
 {
     const struct run *run = step->run;
     char digest[LEDGER_HASH_SIZE];
-    likeness_digest(digest, run->history.first, method, kept);
+    request_digest(digest, run->history.first, method, kept);
     /* A model gets what the program wrote. What is executed must use this run's workdir, not the origin's. */
     json_t *request =
         step->type == &step_model ? json_incref(kept) : request_relocate(run->history.first, kept);
@@ -69,8 +69,8 @@ static json_t *describe_request(const struct step *step, const char *method, jso
                      method, "digest", digest, "request", request, "labels", labels, "key_id", key_id);
 }
 
-struct step *steps_take(struct run *run, const struct step_type *type, const char *method, json_t *request,
-                        json_t *labels)
+struct step *steps_submit(struct run *run, const struct step_type *type, const char *method, json_t *request,
+                          json_t *labels)
 {
     struct steps *steps = &run->steps;
     struct step *step = arena_alloc(&run->arena, sizeof *step);
@@ -102,7 +102,7 @@ static void deliver_reply(struct step *step)
     if (step->model_call)
         model_call_answer(step->model_call, json_object_get(reply, "result"));
     step->model_call = NULL;
-    door_answer(&step->tickets, reply);
+    program_socket_answer(&step->waiters, reply);
 }
 
 /* Programs act on the order of replies, as when they list results by which came first. */
@@ -143,7 +143,7 @@ static int record_request(struct step *step)
 static void begin(struct step *step)
 {
     struct run *run = step->run;
-    if (run->session->replaying && !step->number && wire_text_is(run->history.stop, "state", "succeeded")) {
+    if (run->session->replaying && !step->number && member_is(run->history.stop, "state", "succeeded")) {
         steps_diverge(run);
         return;
     }
@@ -166,7 +166,7 @@ void steps_advance(struct run *run)
 {
     struct steps *steps = &run->steps;
     deliver_recorded_replies(steps);
-    while (!steps->unclaimed_count && !run->verdict.state && !STAILQ_EMPTY(&steps->queued))
+    while (!steps->unclaimed_count && !run->outcome.state && !STAILQ_EMPTY(&steps->queued))
         begin(STAILQ_FIRST(&steps->queued));
 }
 
@@ -197,7 +197,7 @@ static json_t *missed_request(const struct run *run, const char *method)
         json_t *request = run->history.steps.items[i].request;
         if (run->steps.claimed.items[i + 1])
             continue;
-        if (wire_text_is(request, "method", method))
+        if (member_is(request, "method", method))
             return request;
         found = found ? found : request;
     }
@@ -207,8 +207,9 @@ static json_t *missed_request(const struct run *run, const char *method)
 /* Withholds secrets again: the message goes into the ledger, and records of 0.1.0 withhold nothing. */
 static json_t *shown_request(const struct run *run, const json_t *record)
 {
-    AUTO_JSON json_t *kept = recorded_request(run->history.first, &run->session->key,
-                                              wire_text(record, "type"), json_object_get(record, "request"));
+    AUTO_JSON json_t *kept =
+        recorded_request(run->history.first, &run->session->key, member_text(record, "type"),
+                         json_object_get(record, "request"));
     json_object_del(kept, "caller_env");
     return request_relocate(run->history.first, kept);
 }
@@ -216,7 +217,7 @@ static json_t *shown_request(const struct run *run, const json_t *record)
 static void add_request(struct buffer *out, const struct run *run, const json_t *record)
 {
     AUTO_JSON json_t *request = shown_request(run, record);
-    buffer_printf(out, "%s ", wire_text(record, "method"));
+    buffer_printf(out, "%s ", member_text(record, "method"));
     request_add_excerpt(out, request);
 }
 
@@ -226,14 +227,14 @@ void steps_diverge(struct run *run)
     while (step && step->number)
         step = STAILQ_NEXT(step, link);
     const json_t *now = step ? step->unrecorded : NULL,
-                 *before = missed_request(run, wire_text(now, "method"));
+                 *before = missed_request(run, member_text(now, "method"));
     AUTO_BUFFER struct buffer text = {0};
     if (before)
-        buffer_printf(&text, "at step %llu, ", (unsigned long long)wire_count(before, "step"));
-    if (before && wire_text_is(now, "method", wire_text(before, "method"))) {
+        buffer_printf(&text, "at step %llu, ", (unsigned long long)member_count(before, "step"));
+    if (before && member_is(now, "method", member_text(before, "method"))) {
         AUTO_JSON json_t *was = shown_request(run, before);
         AUTO_JSON json_t *is = shown_request(run, now);
-        buffer_printf(&text, "%s: ", wire_text(now, "method"));
+        buffer_printf(&text, "%s: ", member_text(now, "method"));
         request_add_difference(&text, was, is);
     } else {
         buffer_add_text(&text, before ? "the program had asked for " : "the program had ended");
@@ -297,7 +298,7 @@ static void release(struct step *step)
     json_decref(step->value);
     json_decref(step->full_request);
     step->unrecorded = step->value = step->full_request = NULL;
-    door_answer(&step->tickets, NULL);
+    program_socket_answer(&step->waiters, NULL);
 }
 
 void steps_free(struct run *run)

@@ -9,8 +9,8 @@
 
 #include <sys/queue.h>
 
-#include "programs/flow/door.h"
 #include "programs/flow/ledger_run.h"
+#include "programs/flow/program_socket.h"
 
 struct run;
 struct step;
@@ -35,7 +35,7 @@ struct step {
     json_t *full_request; /* its request with nothing withheld, until it has a reply; NULL for a model's */
     json_t *value;        /* what a `step` is to record */
     bool busy, done, canceled;
-    struct ticket *tickets; /* who awaits it on the socket */
+    struct step_waiter *waiters; /* who awaits it on the socket */
     struct model_call *model_call;
     void *work; /* its type's, while it is busy */
 };
@@ -59,8 +59,8 @@ struct steps {
 
 void steps_load(struct run *run);
 /* REQUEST identifies the step. LABELS may be NULL. Nothing is answered before the loop's next turn. */
-struct step *steps_take(struct run *run, const struct step_type *type, const char *method, json_t *request,
-                        json_t *labels);
+struct step *steps_submit(struct run *run, const struct step_type *type, const char *method, json_t *request,
+                          json_t *labels);
 /* Answers and starts all that can be. */
 void steps_advance(struct run *run);
 /* Whether a request waits for recorded steps to be claimed. */

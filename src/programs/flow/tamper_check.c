@@ -6,8 +6,8 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
-#include "lib/rpc/wire.h"
 #include "programs/flow/code_paths.h"
 #include "programs/flow/program.h"
 #include "sandbox/plan/host.h"
@@ -56,9 +56,9 @@ static int find_writable(struct host *out, struct arena *arena, const json_t *se
 static int finish(struct host *host, int status, struct error *err)
 {
     fd_close(&host->root);
-    if (status < 0 || !host->shortage->code)
+    if (status < 0 || !host->fatal->code)
         return status;
-    *err = *host->shortage;
+    *err = *host->fatal;
     return -1;
 }
 
@@ -121,7 +121,7 @@ int tamper_check_program(const json_t *first, const json_t *service, struct erro
     add_writable(&host, json_object_get(first, "workdir"));
     add_writable(&host, json_object_get(first, "earlier_workdirs"));
     struct code_paths paths =
-        code_paths_find(&arena, program_words(first, &arena), wire_text(first, "workdir"));
+        code_paths_find(&arena, program_words(first, &arena), member_text(first, "workdir"));
     /* Any program may be an interpreter that is not known as one. */
     const json_t *files = json_object_get(first, "program_files");
     for (size_t i = 0; i < json_array_size(files); i++) {
@@ -149,14 +149,14 @@ static bool is_hidden(const json_t *service, const char *path)
     return false;
 }
 
-int tamper_check_ledger(const struct place *place, const json_t *service, struct error *err)
+int tamper_check_ledger(const struct run_dir *run_dir, const json_t *service, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct host host;
     struct string_list files = {0};
     if (find_writable(&host, &arena, service, err) < 0)
         return -1;
-    place_list_private(&files, place, &arena);
+    run_dir_list_private(&files, run_dir, &arena);
     int status = 0;
     for (size_t i = 0; status == 0 && i < files.count; i++)
         if (host_writable_above(&host, files.items[i]) && !is_hidden(service, files.items[i]))

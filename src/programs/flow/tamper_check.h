@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "programs/flow/place.h"
+#include "programs/flow/run_dir.h"
 
 enum {
     TAMPER_CHECK_REFUSED = -1 /* an error's code: the program was checked, and tools could change it */
@@ -13,4 +13,4 @@ enum {
  * can write besides the workdir; or NULL, if they can write nowhere else.
  */
 int tamper_check_program(const json_t *first, const json_t *service, struct error *err);
-int tamper_check_ledger(const struct place *place, const json_t *service, struct error *err);
+int tamper_check_ledger(const struct run_dir *run_dir, const json_t *service, struct error *err);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/base/clock.h"
-#include "lib/rpc/wire.h"
+#include "lib/base/member.h"
 
 int waits_find(struct waits *out, struct ledger *ledger, const char *id, struct error *err)
 {
@@ -19,7 +19,7 @@ int waits_find(struct waits *out, struct ledger *ledger, const char *id, struct 
             return -1;
         if (child || step->reply || !step->wait)
             continue;
-        uint64_t due_ms = wire_count(step->wait, "due_ms");
+        uint64_t due_ms = member_count(step->wait, "due_ms");
         out->can_resume |= step->decision || (due_ms && due_ms <= clock_unix_ms());
         if (!step->decision)
             json_array_append(out->open, step->wait);

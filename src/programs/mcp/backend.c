@@ -11,7 +11,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
 #include "lib/result/result.h"
-#include "lib/rpc/private.h"
+#include "lib/rpc/private_service.h"
 #include "lib/rpc/socket.h"
 #include "sandbox/plan/host.h"
 
@@ -19,7 +19,7 @@
 #define SOCKET_PATH "/proc/self/cwd/socket"
 
 /* Moves into the first of STATE/mcp/0, 1, ... that no other server has. No jail can see any of them. */
-static int claim_slot(struct backend *backend, struct error *err)
+static int claim_slot(struct mcp_backend *backend, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     for (unsigned number = 0; backend->slot < 0; number++) {
@@ -35,7 +35,7 @@ static int claim_slot(struct backend *backend, struct error *err)
     return 0;
 }
 
-static int write_policy(const struct backend *backend, struct error *err)
+static int write_policy(const struct mcp_backend *backend, struct error *err)
 {
     AUTO_JSON json_t *policy = json_pack("{sO}", "extends", backend->extends);
     AUTO_FD int fd = open("policies/" BACKEND_POLICY ".json", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -49,19 +49,19 @@ static void exec_service(char *const *command, int listener)
 {
     struct process_fds fds = {4, {-1, -1, STDERR_FILENO, [PRIVATE_LISTENER_FD] = listener}};
     if (setsid() >= 0 && process_reset_signals() == 0 && process_set_fds(&fds) == 0 &&
-        private_announce_listener())
+        private_service_set_listen_env())
         execv(command[0], command);
     _exit(STATUS_REFUSED);
 }
 
-static int start(struct backend *backend, struct error *err)
+static int start(struct mcp_backend *backend, struct error *err)
 {
     if (claim_slot(backend, err) < 0 || write_policy(backend, err) < 0)
         return -1;
     AUTO_ARENA struct arena arena = {0};
     struct string_list command = {0};
-    struct private_plan plan = {backend->runner, backend->workdir, ".", "policies", SOCKET_PATH};
-    AUTO_FD int listener = private_prepare(&command, &backend->handle, &plan, &arena, err);
+    struct private_service_plan plan = {backend->runner, backend->workdir, ".", "policies", SOCKET_PATH};
+    AUTO_FD int listener = private_service_prepare(&command, &backend->handle, &plan, &arena, err);
     if (listener < 0)
         return -1;
     LIST_ADD(&arena, &command, NULL);
@@ -74,7 +74,7 @@ static int start(struct backend *backend, struct error *err)
     return 0;
 }
 
-int backend_connect(struct backend *backend, struct error *err)
+int backend_connect(struct mcp_backend *backend, struct error *err)
 {
     if (backend->flow)
         return rpc_connect(backend->flow, err);
@@ -82,10 +82,10 @@ int backend_connect(struct backend *backend, struct error *err)
         backend->pid = 0;
     if (!backend->pid && start(backend, err) < 0)
         return error_context(err, "start tooljail's service");
-    return private_connect(backend->handle, err);
+    return private_service_connect(backend->handle, err);
 }
 
-void backend_stop(struct backend *backend)
+void backend_stop(struct mcp_backend *backend)
 {
     if (backend->pid && kill(backend->pid, SIGTERM) == 0)
         process_wait(backend->pid);

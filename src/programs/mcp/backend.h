@@ -8,7 +8,7 @@
 /* The name under which the service offers the user's policies, combined. */
 #define BACKEND_POLICY "mcp"
 
-struct backend {
+struct mcp_backend {
     const char *runner, *workdir, *state; /* absolute: tooljail itself, the root, and tooljail's state */
     const char *flow;   /* the socket of a tooljail-flow run, which then stands in for the service; or NULL */
     const char *policy; /* the name to ask for */
@@ -19,6 +19,6 @@ struct backend {
 };
 
 /* Starts the service if it is not running: a client may start a server only to list its tools. */
-int backend_connect(struct backend *backend, struct error *err);
+int backend_connect(struct mcp_backend *backend, struct error *err);
 /* Waits for the service to end, so close every connection first. */
-void backend_stop(struct backend *backend);
+void backend_stop(struct mcp_backend *backend);

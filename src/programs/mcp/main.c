@@ -12,12 +12,12 @@
 #include "programs/mcp/server.h"
 #include "sandbox/plan/host.h"
 
-struct settings {
+struct mcp_options {
     struct policy_request policy;
     const char *workdir;
     bool help;
 };
-#define OPTIONS_STRUCT struct settings
+#define OPTIONS_STRUCT struct mcp_options
 
 /* clang-format off */
 static const struct option_row rows[] = {
@@ -29,7 +29,7 @@ static const struct option_row rows[] = {
 /* clang-format on */
 
 /* The service would find a bad policy too, but only at the model's first call. */
-static int choose_policy(struct backend *backend, struct policy_request *request, struct arena *arena,
+static int choose_policy(struct mcp_backend *backend, struct policy_request *request, struct arena *arena,
                          struct error *err)
 {
     if (request->names.count == 0)
@@ -48,7 +48,7 @@ static int choose_policy(struct backend *backend, struct policy_request *request
 }
 
 /* A service of its own would let the calls bypass the run's ledger, budgets and approvals. */
-static int join_flow(struct backend *backend, const struct string_list *names, struct error *err)
+static int join_flow(struct mcp_backend *backend, const struct string_list *names, struct error *err)
 {
     backend->flow = getenv("TOOLJAIL_SOCKET");
     backend->policy = names->count ? names->items[0] : "default";
@@ -58,7 +58,7 @@ static int join_flow(struct backend *backend, const struct string_list *names, s
     return 0;
 }
 
-static int resolve_paths(struct backend *backend, const char *given, const struct caller *caller,
+static int resolve_paths(struct mcp_backend *backend, const char *given, const struct caller *caller,
                          struct arena *arena, struct error *err)
 {
     struct host host;
@@ -78,7 +78,8 @@ static int resolve_paths(struct backend *backend, const char *given, const struc
     return host_check_links(&host, &state, true, err);
 }
 
-static int serve(struct backend *backend, struct settings *settings, struct arena *arena, struct error *err)
+static int serve(struct mcp_backend *backend, struct mcp_options *settings, struct arena *arena,
+                 struct error *err)
 {
     struct caller caller;
     if (caller_identify(&caller, arena, err) < 0)
@@ -99,11 +100,11 @@ static int serve(struct backend *backend, struct settings *settings, struct aren
 int main(int argc, char **argv)
 {
     if (argc < 2 || argv[0][0] != '/' || strcmp(argv[1], "mcp") != 0) {
-        cli_say("this program is started by tooljail mcp");
+        cli_print("this program is started by tooljail mcp");
         return STATUS_REFUSED;
     }
     AUTO_ARENA struct arena arena = {0};
-    struct settings settings = {0};
+    struct mcp_options settings = {0};
     struct error err;
     char **operands;
     if (options_parse(&settings, rows, argv + 1, &operands, &arena, &err) < 0)
@@ -118,7 +119,7 @@ int main(int argc, char **argv)
         error_format(&err, 0, "mcp takes only options, not '%s'; see tooljail mcp --help", *operands);
         return cli_fail(&err);
     }
-    struct backend backend = {.runner = argv[0], .policy = BACKEND_POLICY, .slot = -1, .handle = -1};
+    struct mcp_backend backend = {.runner = argv[0], .policy = BACKEND_POLICY, .slot = -1, .handle = -1};
     int status = serve(&backend, &settings, &arena, &err);
     backend_stop(&backend);
     return status < 0 ? cli_fail(&err) : 0;

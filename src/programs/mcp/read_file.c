@@ -30,18 +30,18 @@ static bool wants_bytes(const json_t *arguments)
 
 static bool fetch_whole_image(json_t *params, const json_t *arguments, const struct rpc_reply *reply)
 {
-    uint64_t size = wire_count(reply->result, "size");
-    if (wants_bytes(arguments) || size <= wire_count(params, "length") || size > IMAGE_BYTES)
+    uint64_t size = member_count(reply->result, "size");
+    if (wants_bytes(arguments) || size <= member_count(params, "length") || size > IMAGE_BYTES)
         return false;
     AUTO_BUFFER struct buffer start = {0};
-    wire_add_bytes(&start, reply->result);
+    member_add_bytes(&start, reply->result);
     return image_type(&start) && json_object_set_new(params, "length", json_integer(IMAGE_BYTES)) == 0;
 }
 
 /* With no structure, which some hosts would show a model in the image's place. */
 static json_t *present_image(const struct buffer *file, const json_t *result)
 {
-    uint64_t size = wire_count(result, "size");
+    uint64_t size = member_count(result, "size");
     AUTO_BUFFER struct buffer text = {0};
     if (size <= IMAGE_BYTES && image_is_whole(file))
         return json_pack("{s[{ss sO ss}]}", "content", "type", "image", "data",
@@ -58,17 +58,18 @@ static json_t *present_image(const struct buffer *file, const json_t *result)
 
 static json_t *present_part(const struct buffer *file, const json_t *params, const json_t *result)
 {
-    uint64_t size = wire_count(result, "size"), offset = wire_count(params, "offset");
+    uint64_t size = member_count(result, "size"), offset = member_count(params, "offset");
     size_t length = MIN(file->length, PART_BYTES);
     /* The size was taken before the read, and a file can grow meanwhile. */
-    bool has_more = file->length >= MIN(wire_count(params, "length"), PART_BYTES) && offset + length != size;
+    bool has_more =
+        file->length >= MIN(member_count(params, "length"), PART_BYTES) && offset + length != size;
     if (length)
         size = MAX(size, offset + length);
     /* A cut inside a character would spoil both parts. */
     size_t unfinished = text_unfinished(buffer_text(file), length);
     if (has_more && unfinished < length)
         length -= unfinished;
-    json_t *part = wire_bytes(buffer_text(file), length);
+    json_t *part = member_pack_bytes(buffer_text(file), length);
     json_object_set_new(part, "bytes", json_integer((json_int_t)size));
     AUTO_BUFFER struct buffer note = {0};
     if (json_object_get(part, "base64"))
@@ -97,7 +98,7 @@ static json_t *present(const json_t *arguments, const json_t *params, json_t *re
     if (!tools_succeeded(result))
         return tools_transfer_failure(result);
     AUTO_BUFFER struct buffer file = {0};
-    wire_add_bytes(&file, result);
+    member_add_bytes(&file, result);
     if (!wants_bytes(arguments) && image_type(&file))
         return present_image(&file, result);
     return present_part(&file, params, result);

@@ -71,7 +71,7 @@ static json_t *with_members(json_t *out, const json_t *from, const char *const *
 static json_t *short_stream(const json_t *stream)
 {
     AUTO_BUFFER struct buffer text = {0};
-    wire_add_marked_bytes(&text, stream);
+    member_add_marked_bytes(&text, stream);
     json_t *brief = json_pack("{so}", "text", text_json_n(buffer_text(&text), text.length, NULL));
     if (member_is_true(stream, "truncated"))
         with_members(brief, stream, (const char *[]){"bytes", "truncated", NULL});
@@ -103,7 +103,7 @@ static json_t *present(const json_t *arguments, const json_t *params, json_t *re
     AUTO_BUFFER struct buffer output = {0}, summary = {0};
     summary_add_output(&output, result);
     summary_add_outcome(&summary, result);
-    if (wire_text_is(result, "limit", "wall_time"))
+    if (member_is(result, "limit", "wall_time"))
         add_timeout(&summary, timeout_of(arguments), params, result);
     summary_add_effects(&summary, result);
     return json_pack("{s[o* o] so sb s{sO}}", "content", output.length ? tools_text_block(&output) : NULL,

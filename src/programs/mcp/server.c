@@ -20,7 +20,7 @@ enum {
 };
 
 struct mcp_server {
-    struct backend *backend;
+    struct mcp_backend *backend;
     struct rpc_connection client;
     struct rpc_lines lines;
     struct loop loop;
@@ -58,7 +58,7 @@ static int handle_initialize(const struct rpc_request *request, struct error *er
     struct mcp_server *server = request->connection->owner;
     const char *version = versions[0];
     for (size_t i = 0; i < COUNT(versions); i++)
-        version = wire_text_is(request->params, "protocolVersion", versions[i]) ? versions[i] : version;
+        version = member_is(request->params, "protocolVersion", versions[i]) ? versions[i] : version;
     server->client.batch_max = strcmp(version, BATCH_VERSION) == 0 ? TASK_LIMIT : 0;
     /* JSON-RPC has null for an id that could not be read. MCP's schema forbids that from this revision on. */
     server->client.omits_null_id = strcmp(version, "2025-11-25") >= 0;
@@ -174,10 +174,10 @@ static bool check_version(const struct rpc_request *request, const struct rpc_me
     (void)method;
     const json_t *meta = json_object_get(request->params, "_meta");
     const char *key = MCP_META "protocolVersion";
-    if (!request->id || !json_object_get(meta, key) || wire_text_is(meta, key, MODERN_VERSION))
+    if (!request->id || !json_object_get(meta, key) || member_is(meta, key, MODERN_VERSION))
         return true;
     rpc_refuse(request, MCP_UNSUPPORTED_VERSION,
-               json_pack("{s[s] ss}", "supported", MODERN_VERSION, "requested", wire_text(meta, key)),
+               json_pack("{s[s] ss}", "supported", MODERN_VERSION, "requested", member_text(meta, key)),
                "unsupported protocol version");
     return false;
 }
@@ -229,7 +229,7 @@ static void on_signal(void *owner)
     ((struct mcp_server *)owner)->ended = true;
 }
 
-int server_run(struct backend *backend, struct error *err)
+int server_run(struct mcp_backend *backend, struct error *err)
 {
     sigset_t ending;
     sigemptyset(&ending);

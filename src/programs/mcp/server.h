@@ -3,4 +3,4 @@
 
 #include "programs/mcp/backend.h"
 
-int server_run(struct backend *backend, struct error *err);
+int server_run(struct mcp_backend *backend, struct error *err);

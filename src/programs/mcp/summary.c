@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "lib/base/member.h"
 #include "lib/result/describe.h"
-#include "lib/rpc/wire.h"
 
 enum {
     LISTED_VIOLATIONS = 5,
@@ -133,10 +133,10 @@ void summary_add_output(struct buffer *out, const json_t *json)
 {
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         const json_t *stream = json_object_get(json, output_names[i]);
-        if (!wire_count(stream, "bytes"))
+        if (!member_count(stream, "bytes"))
             continue;
         buffer_printf(out, "%s%s:\n", out->length && out->data[out->length - 1] != '\n' ? "\n" : "",
                       output_names[i]);
-        wire_add_marked_bytes(out, stream);
+        member_add_marked_bytes(out, stream);
     }
 }

@@ -62,9 +62,9 @@ static void add_question(struct buffer *out, const struct task *task, const json
                       task->backend->workdir);
         text_add_printable(out, arguments);
     } else {
-        buffer_printf(out, "A running command needs a yes under %s. Allow this?\n%s ", wire_text(ask, "rule"),
-                      wire_text(ask, "op"));
-        text_add_printable(out, wire_text(ask, "target"));
+        buffer_printf(out, "A running command needs a yes under %s. Allow this?\n%s ",
+                      member_text(ask, "rule"), member_text(ask, "op"));
+        text_add_printable(out, member_text(ask, "target"));
     }
 }
 
@@ -111,16 +111,16 @@ static void advance(struct task *task)
 static void drop_question(struct task *task, const json_t *decision)
 {
     for (size_t i = *task->token ? 1 : 0; i < json_array_size(task->questions); i++)
-        if (wire_text_is(json_array_get(task->questions, i), "ask_id", wire_text(decision, "ask_id")))
+        if (member_is(json_array_get(task->questions, i), "ask_id", member_text(decision, "ask_id")))
             json_array_remove(task->questions, i);
 }
 
 static void handle_message(struct task *task, const json_t *message)
 {
     struct rpc_reply reply = rpc_unpack_reply(message);
-    if (wire_text_is(reply.event, "type", "ask"))
+    if (member_is(reply.event, "type", "ask"))
         json_array_append(task->questions, reply.event);
-    if (wire_text_is(reply.event, "type", "decision"))
+    if (member_is(reply.event, "type", "decision"))
         drop_question(task, reply.event);
     if (task->outcome || reply.id == ANSWER_ID || (!reply.result && !reply.error))
         return;
@@ -132,7 +132,7 @@ static void handle_message(struct task *task, const json_t *message)
         task->outcome = tools_failure(reply.reason);
     else
         task->outcome = task->tool->present(arguments_of(task), task->params, reply.result);
-    if (wire_text_is(reply.result, "outcome", "needs_approval") && task->can_elicit && !task->approval_asked)
+    if (member_is(reply.result, "outcome", "needs_approval") && task->can_elicit && !task->approval_asked)
         json_array_append_new(task->questions, json_null());
 }
 
@@ -169,7 +169,7 @@ static void on_timer(void *owner)
     task->timer.deadline_us = now + PROGRESS_US;
 }
 
-void task_init(struct task *task, struct loop *loop, const struct backend *backend)
+void task_init(struct task *task, struct loop *loop, const struct mcp_backend *backend)
 {
     *task = (struct task){.backend = backend,
                           .watch = {.fd = -1, .events = POLLIN, .ready = on_service, .owner = task},
@@ -200,7 +200,7 @@ bool task_awaits(const struct task *task, const json_t *token)
 
 void task_answer(struct task *task, const json_t *reply)
 {
-    bool allow = wire_text_is(reply, "action", "accept") &&
+    bool allow = member_is(reply, "action", "accept") &&
                  json_is_true(json_object_get(json_object_get(reply, "content"), "allow"));
     AUTO_JSON json_t *ask = json_incref(json_array_get(task->questions, 0));
     json_array_remove(task->questions, 0);

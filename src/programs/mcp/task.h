@@ -11,7 +11,7 @@
 
 /* A task is free while `tool` is NULL. */
 struct task {
-    const struct backend *backend;
+    const struct mcp_backend *backend;
     struct watch watch, timer;
     const struct mcp_tool *tool;
     struct rpc_request request; /* held, but for the time between an `input_required` result and the retry */
@@ -26,7 +26,7 @@ struct task {
     json_t *outcome; /* the tool's result, once there is one */
 };
 
-void task_init(struct task *task, struct loop *loop, const struct backend *backend);
+void task_init(struct task *task, struct loop *loop, const struct mcp_backend *backend);
 /* Holds REQUEST, which starts the task or retries it. Its arguments have been checked. */
 void task_set_request(struct task *task, const struct rpc_request *request, bool can_elicit);
 /* Takes over SOCKET. */

@@ -20,15 +20,15 @@ json_t *tools_failure(const char *message)
 
 bool tools_succeeded(const json_t *result)
 {
-    return wire_text_is(result, "outcome", "exited") && wire_count(result, "exit_code") == 0;
+    return member_is(result, "outcome", "exited") && member_count(result, "exit_code") == 0;
 }
 
 /* A file moves by a jailed call, whose stderr has the cause. The model ran no command that could exit. */
 json_t *tools_transfer_failure(const json_t *result)
 {
     AUTO_BUFFER struct buffer text = {0};
-    wire_add_marked_bytes(&text, json_object_get(result, "stderr"));
-    if (text.length && wire_text_is(result, "outcome", "exited"))
+    member_add_marked_bytes(&text, json_object_get(result, "stderr"));
+    if (text.length && member_is(result, "outcome", "exited"))
         text.length -= text.data[text.length - 1] == '\n';
     else
         summary_add_outcome(&text, result);
@@ -67,7 +67,7 @@ json_t *tools_list(void)
 const struct mcp_tool *tools_find(const json_t *params)
 {
     for (size_t i = 0; i < COUNT(tools); i++)
-        if (wire_text_is(params, "name", tools[i]->name))
+        if (member_is(params, "name", tools[i]->name))
             return tools[i];
     return NULL;
 }

@@ -78,7 +78,7 @@ static json_t *edit_present(const json_t *arguments, const json_t *params, json_
         return tools_transfer_failure(result);
     json_int_t count = 1;
     if (member_is_true(arguments, "replace_all"))
-        count = strtoll(wire_text(json_object_get(result, "stdout"), "text"), NULL, 10);
+        count = strtoll(member_text(json_object_get(result, "stdout"), "text"), NULL, 10);
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "Replaced the text in %lld place%s.", count, count == 1 ? "" : "s");
     return present_count(&text, "replacements", count, result);

@@ -17,10 +17,10 @@ static void relay(struct job *job, const char *ask_id, struct relayed_answer ans
 
 void asks_follow(struct job *job, json_t *event)
 {
-    const char *ask_id = rpc_string(event, "ask_id");
+    const char *ask_id = member_string(event, "ask_id");
     if (!ask_id || !job->service->allow_approve)
         return;
-    if (strcmp(rpc_string(event, "type"), "ask") != 0)
+    if (strcmp(member_string(event, "type"), "ask") != 0)
         json_object_del(job->asks, ask_id);
     else if (job_is_followed(job))
         json_object_set(job->asks, ask_id, event);
@@ -38,7 +38,7 @@ int asks_handle_answer(const struct rpc_request *rpc, struct error *err)
 {
     const struct service_client *client = client_of(rpc);
     struct service *service = client->service;
-    const char *ask_id = rpc_string(rpc->params, "ask_id");
+    const char *ask_id = member_string(rpc->params, "ask_id");
     bool allow = member_is_true(rpc->params, "allow");
     char id[RESULT_ID_SIZE], time[TIMESTAMP_SIZE];
     snprintf(id, sizeof id, "%s", ask_id);
@@ -49,9 +49,9 @@ int asks_handle_answer(const struct rpc_request *rpc, struct error *err)
     AUTO_JSON json_t *event = json_pack(
         "{ss ss ss ss sb sI si}", "id", id, "time", clock_format(time, clock_unix_ms()), "type", "answer",
         "ask_id", ask_id, "allow", allow, "uid", (json_int_t)client->uid, "pid", client->pid);
-    if (archive_event(&service->archive, id, event, err) < 0)
+    if (call_store_event(&service->call_store, id, event, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
-    relay(job, ask_id, (struct relayed_answer){.allow = allow, .by_person = true, .uid = client->uid});
+    relay(job, ask_id, (struct relayed_answer){.allow = allow, .by_user = true, .uid = client->uid});
     rpc_answer(rpc, json_object());
     return 0;
 }

@@ -17,10 +17,10 @@ enum {
 /* The shipped policies that allow nothing which `default` does not. Any other needs --policies. */
 static const char *const offered_by_default[] = {"default", "publish", "readonly", "review", "untrusted"};
 
-void catalog_export(struct offer *offer, const struct policy *policy, const json_t *requested)
+void catalog_export(struct catalog_entry *entry, const struct policy *policy, const json_t *requested)
 {
     AUTO_JSON json_t *document = policy_to_json(policy);
-    policy_record_export(&offer->document, offer->sha256, document, requested);
+    policy_record_export(&entry->document, entry->sha256, document, requested);
 }
 
 static int add(struct catalog *catalog, const char *name, const char *source, const struct caller *caller,
@@ -36,15 +36,15 @@ static int add(struct catalog *catalog, const char *name, const char *source, co
                          name);
     struct policy_request request = {
         .names = {&source, 1}, .home = caller->real_home, .cwd = caller->cwd, .wall_ms = DEFAULT_WALL_MS};
-    LIST_ADD(&catalog->arena, catalog, (struct offer){0});
-    struct offer *offer = &catalog->items[catalog->count - 1];
-    struct policy *policy = &offer->policy;
+    LIST_ADD(&catalog->arena, catalog, (struct catalog_entry){0});
+    struct catalog_entry *entry = &catalog->items[catalog->count - 1];
+    struct policy *policy = &entry->policy;
     int status = policy_load(policy, &request, err);
     policy->name = arena_copy(&policy->arena, name);
     if (policy->limits.output > CATALOG_OUTPUT_MAX)
         policy->limits.output = CATALOG_OUTPUT_MAX;
     if (status == 0)
-        catalog_export(offer, policy, NULL);
+        catalog_export(entry, policy, NULL);
     return status;
 }
 
@@ -96,7 +96,7 @@ void catalog_free(struct catalog *catalog)
     *catalog = (struct catalog){0};
 }
 
-const struct offer *catalog_find(const struct catalog *catalog, const char *name)
+const struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name)
 {
     for (size_t i = 0; i < catalog->count; i++)
         if (strcmp(catalog->items[i].policy.name, name) == 0)

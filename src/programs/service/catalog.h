@@ -9,7 +9,7 @@ enum {
 };
 
 /* A policy, with the document and the hash that are recorded for it. */
-struct offer {
+struct catalog_entry {
     struct policy policy;
     struct buffer document;
     char sha256[POLICY_SHA256_SIZE];
@@ -18,7 +18,7 @@ struct offer {
 /* A zeroed catalog is empty. */
 struct catalog {
     struct arena arena;
-    struct offer *items;
+    struct catalog_entry *items;
     size_t count;
 };
 
@@ -29,7 +29,7 @@ struct catalog {
 int catalog_load(struct catalog *catalog, const char *directory, const struct caller *caller,
                  struct error *err);
 /* Fills the `document` and `sha256` of OFFER for POLICY, which has the variables REQUESTED; or NULL. */
-void catalog_export(struct offer *offer, const struct policy *policy, const json_t *requested);
+void catalog_export(struct catalog_entry *entry, const struct policy *policy, const json_t *requested);
 void catalog_free(struct catalog *catalog);
 /* Or NULL. */
-const struct offer *catalog_find(const struct catalog *catalog, const char *name);
+const struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name);

@@ -19,7 +19,7 @@ struct change_command {
     change_command_done *done;
     void *owner;
     int tries;
-    struct child child;
+    struct service_child child;
     struct buffer received[CHANNEL_END];
 };
 
@@ -38,10 +38,10 @@ static int exec_command(void *argument)
     if (!child_await(&(int){0}))
         return STATUS_REFUSED;
     const struct change_command *command = argument;
-    const struct remit *remit = &command->service->remit;
+    const struct service_config *config = &command->service->config;
     const char *option = is_diff(command) ? "--" : "--json";
-    execl(remit->runner, remit->runner, is_diff(command) ? "diff" : command->verb, "--state",
-          remit->caller.state, is_rest(command) ? "--rest" : option, command->id, NULL);
+    execl(config->runner, config->runner, is_diff(command) ? "diff" : command->verb, "--state",
+          config->caller.state, is_rest(command) ? "--rest" : option, command->id, NULL);
     return STATUS_REFUSED;
 }
 
@@ -78,7 +78,7 @@ static void attempt(struct change_command *command)
         finish(command, failure(err.message));
 }
 
-static void on_received(void *owner, enum channel channel, const char *bytes, size_t length)
+static void on_received(void *owner, enum child_channel channel, const char *bytes, size_t length)
 {
     struct change_command *command = owner;
     if (!is_diff(command) || command->received[channel].length <= CATALOG_OUTPUT_MAX)
@@ -94,7 +94,7 @@ static json_t *read_report(const struct change_command *command, int status)
     if (is_diff(command) && output->length > CATALOG_OUTPUT_MAX)
         return failure("the patch is larger than 12 MiB; use tooljail diff");
     if (is_diff(command) && !is_rest(command))
-        return wire_bytes(output->data, output->length);
+        return member_pack_bytes(output->data, output->length);
     return json_loads(buffer_text(output), 0, NULL);
 }
 

@@ -35,7 +35,7 @@ void changes_commit(struct job *job)
 /* A person can have committed it from the command line, between the crash and now. */
 static bool was_committed(const json_t *report)
 {
-    const char *state = rpc_string(report, "state");
+    const char *state = member_string(report, "state");
     return state && strcmp(state, "discarded") != 0 && strcmp(state, "pending") != 0 &&
            json_array_size(json_object_get(report, "files"));
 }
@@ -43,13 +43,13 @@ static bool was_committed(const json_t *report)
 static void on_discarded(void *owner, json_t *report)
 {
     struct job *job = owner;
-    const char *state = rpc_string(report, "state");
+    const char *state = member_string(report, "state");
     struct error err;
     if (was_committed(report)) {
         /* The interrupted attempt stands, and now says what it changed. */
         json_object_del(report, "error");
         memcpy(job->id, job->earlier, sizeof job->id);
-        job->result = own_result_interrupted(&job->service->archive, job->id,
+        job->result = own_result_interrupted(&job->service->call_store, job->id,
                                              "it was cut off, and its change committed later");
         json_object_set(job->result, "changes", report);
         job->repeatable = false;
@@ -59,7 +59,7 @@ static void on_discarded(void *owner, json_t *report)
         job_start(job);
     } else {
         (void)rpc_error(&err, RPC_STORAGE_FAILED, "the call was not run again: %s",
-                        rpc_string(report, "error"));
+                        member_string(report, "error"));
         job_refuse(job, &err);
     }
 }
@@ -73,7 +73,7 @@ void changes_discard_earlier(struct job *job)
 static void on_reported(void *owner, json_t *report)
 {
     struct rpc_request *rpc = owner;
-    const char *message = rpc_string(report, "error");
+    const char *message = member_string(report, "error");
     if (!message)
         rpc_answer(rpc, json_incref(report));
     else if (json_object_get(report, "state"))
@@ -88,19 +88,19 @@ static void on_reported(void *owner, json_t *report)
 int changes_handle(const struct rpc_request *rpc, struct error *err)
 {
     struct service *service = client_of(rpc)->service;
-    const char *id = rpc_string(rpc->params, "id");
+    const char *id = member_string(rpc->params, "id");
     const char *verb = member_is_true(rpc->params, "rest") ? "rest" : rpc->method;
     AUTO_JSON json_t *row = NULL;
     if (queue_find(service, id, NULL))
         return rpc_error(err, RPC_BUSY, "busy: the call %s is not done; wait for it first", id);
-    if (archive_find(&service->archive, id, NULL, &row, err) < 0)
+    if (call_store_find(&service->call_store, id, NULL, &row, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
     /* The state directory may also hold the changes of `tooljail run`, from outside the root. */
     const json_t *changes = json_object_get(json_object_get(row, "result"), "changes");
-    if (!json_is_object(changes) && !held_is_beneath(service->remit.caller.state, id, service->remit.root))
+    if (!json_is_object(changes) && !held_is_beneath(service->config.caller.state, id, service->config.root))
         return rpc_error(err, RPC_NOT_FOUND, "no staged call of this service has the id '%s'", id);
     /* The undo may have been how a person took back their yes. */
-    if (strcmp(verb, "redo") == 0 && !service->allow_approve && !wire_text_is(changes, "state", "committed"))
+    if (strcmp(verb, "redo") == 0 && !service->allow_approve && !member_is(changes, "state", "committed"))
         return rpc_error(err, RPC_NOT_PERMITTED,
                          "the change %s needed a yes, and so does its redo; use tooljail redo, or start the "
                          "service with --allow-approve",

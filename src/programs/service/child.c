@@ -18,7 +18,7 @@ enum {
     CHUNK = 64 << 10
 };
 
-static void close_pipe(struct child *child, enum channel channel)
+static void close_pipe(struct service_child *child, enum child_channel channel)
 {
     if (!child->pipes[channel])
         return;
@@ -28,7 +28,7 @@ static void close_pipe(struct child *child, enum channel channel)
     close(fd);
 }
 
-int child_reap(struct child *child)
+int child_reap(struct service_child *child)
 {
     int status = process_wait(child->pid);
     child->pid = 0;
@@ -38,8 +38,8 @@ int child_reap(struct child *child)
 static void on_readable(int fd, short what, void *owner)
 {
     (void)what;
-    struct child *child = owner;
-    enum channel channel = CHANNEL_STDOUT;
+    struct service_child *child = owner;
+    enum child_channel channel = CHANNEL_STDOUT;
     while (channel < CHANNEL_REPORTS && (!child->pipes[channel] || event_get_fd(child->pipes[channel]) != fd))
         channel++;
     char chunk[CHUNK];
@@ -54,7 +54,8 @@ static void on_readable(int fd, short what, void *owner)
 }
 
 /* Takes FD, even if it fails. */
-static int watch_pipe(struct child *child, struct event_base *events, enum channel channel, int fd)
+static int watch_pipe(struct service_child *child, struct event_base *events, enum child_channel channel,
+                      int fd)
 {
     child->pipes[channel] = event_new(events, fd, EV_READ | EV_PERSIST, on_readable, child);
     if (!child->pipes[channel]) {
@@ -66,7 +67,8 @@ static int watch_pipe(struct child *child, struct event_base *events, enum chann
     return event_add(child->pipes[channel], NULL);
 }
 
-static int open_pipe(struct child *child, struct event_base *events, enum channel channel, int *child_end)
+static int open_pipe(struct service_child *child, struct event_base *events, enum child_channel channel,
+                     int *child_end)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -114,7 +116,7 @@ struct adopt_message {
     bool has_stream[3];
 };
 
-int child_adopt(struct child *child, struct event_base *events, pid_t pid, int control, int task,
+int child_adopt(struct service_child *child, struct event_base *events, pid_t pid, int control, int task,
                 struct error *err)
 {
     AUTO_FD int output = -1, errors = -1;
@@ -164,15 +166,15 @@ bool child_await(int *task)
     return true;
 }
 
-void child_send(const struct child *child, const void *record, size_t size)
+void child_send(const struct service_child *child, const void *record, size_t size)
 {
     if (child->pipes[CHANNEL_REPORTS])
         send(event_get_fd(child->pipes[CHANNEL_REPORTS]), record, size, MSG_NOSIGNAL);
 }
 
-void child_pause(struct child *child, bool paused)
+void child_pause(struct service_child *child, bool paused)
 {
-    for (enum channel each = CHANNEL_STDOUT; each <= CHANNEL_STDERR; each++) {
+    for (enum child_channel each = CHANNEL_STDOUT; each <= CHANNEL_STDERR; each++) {
         if (child->pipes[each] && paused)
             event_del(child->pipes[each]);
         else if (child->pipes[each])
@@ -180,9 +182,9 @@ void child_pause(struct child *child, bool paused)
     }
 }
 
-void child_destroy(struct child *child)
+void child_destroy(struct service_child *child)
 {
-    for (enum channel each = CHANNEL_STDOUT; each < CHANNEL_END; each++)
+    for (enum child_channel each = CHANNEL_STDOUT; each < CHANNEL_END; each++)
         close_pipe(child, each);
     if (child->pid) {
         kill(child->pid, SIGKILL);

@@ -8,7 +8,7 @@
 #include "lib/base/error.h"
 
 /* Each value is also the descriptor's number in the child. */
-enum channel {
+enum child_channel {
     CHANNEL_STDOUT = 1,
     CHANNEL_STDERR = 2,
     CHANNEL_REPORTS = 3, /* a socket, which also carries the records of child_send */
@@ -16,10 +16,10 @@ enum channel {
 };
 
 /* Set the fields up to `owner`; zero the rest. */
-struct child {
+struct service_child {
     bool streams;     /* pipe its stdout and stderr; otherwise it shares the service's */
     const int *input; /* borrowed: the descriptor that becomes its stdin; or NULL */
-    void (*received)(void *owner, enum channel channel, const char *bytes, size_t length);
+    void (*received)(void *owner, enum child_channel channel, const char *bytes, size_t length);
     /* Every pipe has ended. It must reap or release the process, and may free the child. */
     void (*ended)(void *owner);
     void *owner;
@@ -33,15 +33,15 @@ struct child {
  */
 pid_t child_fork(int (*body)(void *argument), void *argument, int *control, struct error *err);
 /* Makes such a process CHILD, and sends it the file TASK, or -1. Takes PID and CONTROL, even on failure. */
-int child_adopt(struct child *child, struct event_base *events, pid_t pid, int control, int task,
+int child_adopt(struct service_child *child, struct event_base *events, pid_t pid, int control, int task,
                 struct error *err);
 /* In the process: waits to be adopted, takes its streams, and sets *TASK. False if it never will be. */
 bool child_await(int *task);
 /* Returns the status from waitpid(2). */
-int child_reap(struct child *child);
+int child_reap(struct service_child *child);
 /* Sends a small record. It never blocks: one that finds no room is lost. */
-void child_send(const struct child *child, const void *record, size_t size);
+void child_send(const struct service_child *child, const void *record, size_t size);
 /* Stops or resumes reading its stdout and stderr. */
-void child_pause(struct child *child, bool paused);
+void child_pause(struct service_child *child, bool paused);
 /* Kills and reaps it, if it runs, without a call of `ended`. */
-void child_destroy(struct child *child);
+void child_destroy(struct service_child *child);

@@ -31,7 +31,7 @@ struct job *job_create(struct service *service, const char *method, json_t *para
     struct job *job = memory_alloc(sizeof *job);
     *job = (struct job){.service = service,
                         .params = json_incref(params),
-                        .key = rpc_string(params, "key"),
+                        .key = member_string(params, "key"),
                         .uid = uid,
                         .attempt = 1,
                         .asks = json_object(),
@@ -39,11 +39,11 @@ struct job *job_create(struct service *service, const char *method, json_t *para
     snprintf(job->method, sizeof job->method, "%s", method);
     renew_id(job);
     job->input = (struct live_input){.id = job->id, .events = service->events};
-    job->output = (struct kept_output){.state = service->remit.caller.state, .id = job->id};
+    job->output = (struct kept_output){.state = service->config.caller.state, .id = job->id};
     if (job->key && strcmp(method, "run") == 0)
         job->output.limit = MIN(OUTPUT_KEPT_MAX, service->keep.output_bytes / OUTPUT_STREAMS);
     if (job->key)
-        request_fingerprint(job->fingerprint, &service->archive.key, method, params);
+        request_fingerprint(job->fingerprint, &service->call_store.key, method, params);
     return job;
 }
 
@@ -115,7 +115,7 @@ static void refuse_waiters(struct job *job, const struct error *err)
 static void remove_rerun_file(struct job *job)
 {
     if (job->has_rerun_file)
-        rerun_remove(job->service->remit.caller.state, job->key);
+        rerun_remove(job->service->config.caller.state, job->key);
     job->has_rerun_file = false;
 }
 
@@ -138,7 +138,7 @@ bool job_is_followed(const struct job *job)
 static void publish(struct job *job, json_t *event)
 {
     /* The `start` event has the call's id, which `write_stdin` needs. */
-    bool is_needed = has_open_stdin(job) && wire_text_is(event, "type", "start");
+    bool is_needed = has_open_stdin(job) && member_is(event, "type", "start");
     for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
         if (waiter->wants_events || (is_needed && !waiter->wants_status))
             rpc_send_event(&waiter->rpc, json_copy(event));
@@ -170,7 +170,7 @@ static void answer_waiters(struct job *job)
 
 static bool runs_again(const struct job *job)
 {
-    const char *outcome = rpc_string(job->result, "outcome");
+    const char *outcome = member_string(job->result, "outcome");
     if (strcmp(outcome, "needs_approval") == 0)
         return job->approved_since && !job->canceled;
     /* Only a client can send the input again. */
@@ -187,8 +187,8 @@ void job_save(struct job *job)
     live_input_finish(&job->input);
     /* Only a keyed call's result can be requested again, so only that needs the file's contents. */
     AUTO_JSON json_t *stored = job->key ? json_incref(job->result) : transfer_withhold_file(job->result);
-    if (archive_finish(&service->archive, job->commit_due ? "committing" : "done", stored, job->key != NULL,
-                       &job->storage_error) < 0) {
+    if (call_store_finish(&service->call_store, job->commit_due ? "committing" : "done", stored,
+                          job->key != NULL, &job->storage_error) < 0) {
         error_prepend(&job->storage_error, "the call %s has ended, but its result cannot be stored yet",
                       job->id);
         job->storage_error.code = RPC_STORAGE_FAILED;
@@ -202,7 +202,7 @@ void job_save(struct job *job)
         changes_commit(job);
         return;
     }
-    stats_count_call(&service->stats, rpc_string(job->result, "outcome"), job->started_us - job->queued_us,
+    stats_count_call(&service->stats, member_string(job->result, "outcome"), job->started_us - job->queued_us,
                      clock_now_us() - job->started_us);
     if (runs_again(job)) {
         json_decref(job->result);
@@ -225,7 +225,7 @@ static void on_report(void *owner, const char *line, size_t length)
 {
     struct job *job = owner;
     AUTO_JSON json_t *event = json_loadb(line, length, JSON_ALLOW_NUL, NULL);
-    const char *type = rpc_string(event, "type");
+    const char *type = member_string(event, "type");
     if (!type)
         return;
     if (strcmp(type, "result") == 0) {
@@ -241,7 +241,7 @@ static void on_report(void *owner, const char *line, size_t length)
     bool is_kept =
         strcmp(type, "start") != 0 && strcmp(type, "usage") != 0 &&
         (strcmp(type, "violation") == 0 || strcmp(type, "notice") == 0 || ++job->events <= JOB_EVENTS_MAX);
-    if (is_kept && archive_event(&job->service->archive, job->id, event, &job->storage_error) < 0) {
+    if (is_kept && call_store_event(&job->service->call_store, job->id, event, &job->storage_error) < 0) {
         job->storage_error.code = RPC_STORAGE_FAILED;
         job_cancel(job);
     }
@@ -263,7 +263,7 @@ static void publish_output(struct job *job, size_t stream, size_t keep)
     output->length = keep;
 }
 
-static void on_received(void *owner, enum channel channel, const char *bytes, size_t length)
+static void on_received(void *owner, enum child_channel channel, const char *bytes, size_t length)
 {
     struct job *job = owner;
     if (channel == CHANNEL_REPORTS) {
@@ -281,10 +281,10 @@ static void on_received(void *owner, enum channel channel, const char *bytes, si
 /* A failure to store these fails closed: the output counts as not kept, and any input as different. */
 static void record_streams(struct job *job)
 {
-    struct archive *archive = &job->service->archive;
+    struct call_store *call_store = &job->service->call_store;
     struct error err;
     uint64_t size = kept_output_finish(&job->output, job->result);
-    if (size && archive_add_output(archive, job->id, size, &err) < 0) {
+    if (size && call_store_add_output(call_store, job->id, size, &err) < 0) {
         job->service->log("%s", err.message);
         kept_output_remove(job->output.state, job->id);
     }
@@ -293,8 +293,8 @@ static void record_streams(struct job *job)
     live_input_finish(&job->input);
     json_object_set_new(job->result, "stdin_bytes", json_integer((json_int_t)job->input.read));
     char digest[RECORD_DIGEST_SIZE];
-    live_input_digest(digest, &job->input, &archive->key);
-    if (job->key && archive_add_input(archive, job->id, digest, job->input.ended, &err) < 0)
+    live_input_digest(digest, &job->input, &call_store->key);
+    if (job->key && call_store_add_input(call_store, job->id, digest, job->input.ended, &err) < 0)
         job->service->log("%s", err.message);
 }
 
@@ -303,7 +303,7 @@ static void on_ended(void *owner)
     struct job *job = owner;
     /* A supervisor that has sent its result is destroying its jail; the answer need not wait for that. */
     int status = job->result ? 0 : child_reap(&job->supervisor);
-    spares_let_go(&job->service->spares, job->supervisor.pid);
+    spares_reap_later(&job->service->spares, job->supervisor.pid);
     job->supervisor.pid = 0;
     for (size_t i = 0; i < OUTPUT_STREAMS; i++)
         publish_output(job, i, 0);
@@ -314,7 +314,7 @@ static void on_ended(void *owner)
         snprintf(cause, sizeof cause, "the call's supervisor ended with %s %d",
                  WIFSIGNALED(status) ? "signal" : "status",
                  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-        job->result = own_result_interrupted(&job->service->archive, job->id, cause);
+        job->result = own_result_interrupted(&job->service->call_store, job->id, cause);
     } else if (job->storage_error.code) {
         json_object_update_new(job->result,
                                json_pack("{ss si so}", "outcome", "setup_failed", "exit_status",
@@ -329,15 +329,15 @@ static int keep_for_rerun(struct job *job, struct error *err)
     if (!job->key || !job->repeatable || job->has_rerun_file || has_open_stdin(job))
         return 0;
     job->has_rerun_file = true;
-    return rerun_save(job->service->remit.caller.state, job->params, err);
+    return rerun_save(job->service->config.caller.state, job->params, err);
 }
 
 /* REQUEST is NULL for a call that will not start. */
 static int record(struct job *job, const struct request *request, struct error *err)
 {
-    struct offer narrowed = {0};
-    const struct offer *effective = request && request->as_offered ? request->as_offered : &narrowed;
-    if (request && !request->as_offered)
+    struct catalog_entry narrowed = {0};
+    const struct catalog_entry *effective = request && request->unnarrowed ? request->unnarrowed : &narrowed;
+    if (request && !request->unnarrowed)
         catalog_export(&narrowed, &request->policy, json_object_get(job->params, "env"));
     job->repeatable = !request || request_is_repeatable(&request->policy);
     AUTO_JSON json_t *call = json_pack(
@@ -348,7 +348,7 @@ static int record(struct job *job, const struct request *request, struct error *
         json_object_get(job->params, "labels"), "request", withhold_params(job->params, NULL, NULL));
     buffer_free(&narrowed.document);
     if (keep_for_rerun(job, err) == 0 &&
-        archive_begin(&job->service->archive, call, job->key != NULL, err) == 0)
+        call_store_begin(&job->service->call_store, call, job->key != NULL, err) == 0)
         return 0;
     error_prepend(err, "the call was not started");
     return rpc_classify(err, RPC_STORAGE_FAILED);
@@ -358,16 +358,16 @@ static int start_supervisor(struct job *job, const struct request *request, stru
 {
     bool streams = job->output.limit || job_is_followed(job);
     job->supervisor =
-        (struct child){.streams = streams, .received = on_received, .ended = on_ended, .owner = job};
+        (struct service_child){.streams = streams, .received = on_received, .ended = on_ended, .owner = job};
     job->reports = (struct rpc_lines){.received = on_report, .owner = job};
     if (has_open_stdin(job) && live_input_open(&job->input) < 0)
         return error_set(err, errno, "make a pipe for the tool's input");
     job->supervisor.input = has_open_stdin(job) ? &job->input.ends[0] : NULL;
     AUTO_FD int task =
-        supervise_describe(&(struct assignment){job->method, job->params, job->id, job->uid, streams});
+        supervise_describe(&(struct worker_job){job->method, job->params, job->id, job->uid, streams});
     if (task < 0)
         return error_set(err, errno, "hand the call to its supervisor");
-    return spares_employ(&job->service->spares, &job->supervisor, &request->policy, task, err);
+    return spares_assign(&job->service->spares, &job->supervisor, &request->policy, task, err);
 }
 
 void job_start(struct job *job)
@@ -382,7 +382,7 @@ void job_start(struct job *job)
     AUTO_REQUEST struct request request = {0};
     struct error refusal, err;
     bool starts = !job->canceled &&
-                  request_build(&request, &job->service->remit, job->method, job->params, &refusal) == 0;
+                  request_build(&request, &job->service->config, job->method, job->params, &refusal) == 0;
     if (queue_check_storage(job->service, &err) < 0 || record(job, starts ? &request : NULL, &err) < 0) {
         job_refuse(job, &err);
         return;
@@ -400,7 +400,7 @@ void job_cancel(struct job *job)
 {
     struct error err;
     if (job->state == JOB_RUNNING && job->key && job->repeatable && !job->canceled &&
-        archive_forbid_repeat(&job->service->archive, job->id, &err) < 0)
+        call_store_forbid_repeat(&job->service->call_store, job->id, &err) < 0)
         job->service->log("%s", err.message);
     job->canceled = true;
     if (job->state == JOB_QUEUED)

@@ -47,7 +47,7 @@ struct job {
     uint64_t turn, queued_us, started_us;
 
     struct waiter *waiters;
-    struct child supervisor;
+    struct service_child supervisor;
     json_t *asks;                              /* the `ask` events that await an answer, by `ask_id` */
     struct rpc_lines reports;                  /* from the supervisor */
     struct buffer unpublished[OUTPUT_STREAMS]; /* the start of a UTF-8 character */

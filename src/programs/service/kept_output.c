@@ -101,7 +101,7 @@ uint64_t kept_output_finish(struct kept_output *output, const json_t *result)
         const json_t *stream = json_object_get(result, output_names[i]);
         const struct kept_stream *kept = &output->streams[i];
         bool is_needed = json_is_true(json_object_get(stream, "truncated"));
-        if (is_needed && !kept->is_lost && kept->bytes == wire_count(stream, "bytes") &&
+        if (is_needed && !kept->is_lost && kept->bytes == member_count(stream, "bytes") &&
             sync_file(output, i) == 0)
             size += kept->bytes;
         else
@@ -164,10 +164,10 @@ json_t *kept_output_read_ended(const char *state, const json_t *result, size_t s
                                struct error *err)
 {
     const json_t *in_result = json_object_get(result, output_names[stream]);
-    uint64_t total = wire_count(in_result, "bytes");
+    uint64_t total = member_count(in_result, "bytes");
     char path[PATH_MAX];
     AUTO_FD int file =
-        open(path_of(path, state, wire_text(result, "id"), stream), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+        open(path_of(path, state, member_text(result, "id"), stream), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     if (file >= 0 && offset < total)
         return read_file(file, offset, total, true, err);
     json_t *piece = output_piece_of_result(in_result, offset);

@@ -107,7 +107,7 @@ static void hash_read(char out[SHA256_DIGEST_STRING_LENGTH], const struct live_i
 
 static bool is_at(const json_t *params, uint64_t read)
 {
-    return !json_object_get(params, "offset") || wire_count(params, "offset") == read;
+    return !json_object_get(params, "offset") || member_count(params, "offset") == read;
 }
 
 static int refuse_other_input(const char *id, struct error *err)
@@ -130,7 +130,7 @@ int live_input_write(struct live_input *input, const struct rpc_request *rpc, st
     if (bytes.length > LIVE_INPUT_WRITE_MAX)
         return rpc_error(err, RPC_INVALID_PARAMS, "one write takes up to %d KiB; send the input in parts",
                          LIVE_INPUT_WRITE_MAX >> 10);
-    if (at_offset && json_object_get(params, "sha256") && !wire_text_is(params, "sha256", sha256))
+    if (at_offset && json_object_get(params, "sha256") && !member_is(params, "sha256", sha256))
         return refuse_other_input(input->id, err);
     if (!at_offset || input->ended || (!bytes.length && !ends)) {
         rpc_answer(rpc, describe(input->id, input->read, at_offset, !input->ended, input->ended));
@@ -187,20 +187,20 @@ int live_input_write_ended(const json_t *row, const struct record_key *key, cons
                            struct error *err)
 {
     const json_t *params = rpc->params, *result = json_object_get(row, "result");
-    const char *id = wire_text(result, "id"), *sha256 = rpc_string(params, "sha256");
+    const char *id = member_text(result, "id"), *sha256 = member_string(params, "sha256");
     /* It did not start, or the service was killed: no input is known to differ from what it read. */
     if (!json_object_get(result, "stdin_bytes")) {
-        rpc_answer(rpc, describe(id, wire_count(params, "offset"), true, false, false));
+        rpc_answer(rpc, describe(id, member_count(params, "offset"), true, false, false));
         return 0;
     }
-    uint64_t read = wire_count(result, "stdin_bytes");
+    uint64_t read = member_count(result, "stdin_bytes");
     bool at_offset = is_at(params, read);
     if (at_offset && sha256 && json_is_string(json_object_get(row, "key"))) {
         char digest[RECORD_DIGEST_SIZE];
         record_key_digest(digest, key, sha256, strlen(sha256));
-        if (!wire_text_is(row, "input_digest", digest))
+        if (!member_is(row, "input_digest", digest))
             return refuse_other_input(id, err);
     }
-    rpc_answer(rpc, describe(id, read, at_offset, false, wire_count(row, "input_ended")));
+    rpc_answer(rpc, describe(id, read, at_offset, false, member_count(row, "input_ended")));
     return 0;
 }

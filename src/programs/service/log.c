@@ -7,6 +7,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/cmdline/cli.h"
@@ -14,8 +15,7 @@
 #include "lib/db/withhold.h"
 #include "lib/policy/quantity.h"
 #include "lib/result/result.h"
-#include "lib/rpc/wire.h"
-#include "programs/service/archive.h"
+#include "programs/service/call_store.h"
 #include "programs/service/commands.h"
 #include "programs/service/policy_record.h"
 #include "sandbox/plan/caller.h"
@@ -121,7 +121,7 @@ static int read_filters(json_t *filters, const struct log_options *settings, str
 
 static const char *started(char out[TIMESTAMP_SIZE], const json_t *call)
 {
-    return clock_format(out, wire_count(call, "time_ms"));
+    return clock_format(out, member_count(call, "time_ms"));
 }
 
 static int print(const struct buffer *line, struct error *err)
@@ -131,10 +131,10 @@ static int print(const struct buffer *line, struct error *err)
     return 0;
 }
 
-static int print_record(struct archive *archive, json_t *call, struct error *err)
+static int print_record(struct call_store *call_store, json_t *call, struct error *err)
 {
     AUTO_JSON json_t *events = db_rows(
-        &archive->db, "SELECT event FROM events WHERE call = :id ORDER BY rowid", json_incref(call), err);
+        &call_store->db, "SELECT event FROM events WHERE call = :id ORDER BY rowid", json_incref(call), err);
     if (!events)
         return -1;
     char time[TIMESTAMP_SIZE];
@@ -156,8 +156,8 @@ static void add_command(struct buffer *out, const json_t *call)
 {
     const json_t *request = json_object_get(call, "request"), *argv = json_object_get(request, "argv");
     if (!argv) {
-        buffer_printf(out, "(%s) ", rpc_string(call, "method"));
-        text_add_shell_word(out, rpc_string(request, "path"));
+        buffer_printf(out, "(%s) ", member_string(call, "method"));
+        text_add_shell_word(out, member_string(request, "path"));
     }
     for (size_t i = 0; i < json_array_size(argv); i++) {
         buffer_add_text(out, i ? " " : "");
@@ -170,13 +170,14 @@ static int print_row(const json_t *call, struct error *err)
     AUTO_ARENA struct arena arena = {0};
     struct result result = result_from_json(&arena, json_object_get(call, "result"));
     const char *outcome =
-        json_is_object(result.source) ? result_outcome_name(&result) : wire_text(call, "state");
+        json_is_object(result.source) ? result_outcome_name(&result) : member_text(call, "state");
     if (result.outcome == OUTCOME_EXITED)
         outcome = arena_printf(&arena, "exited %d", result.exit_code);
     char time[TIMESTAMP_SIZE];
     AUTO_BUFFER struct buffer row = {0}, line = {0};
-    buffer_printf(&row, ROW_FORMAT, rpc_string(call, "id"), started(time, call), rpc_string(call, "policy"),
-                  outcome, arena_printf(&arena, "%zu", result.violations.count),
+    buffer_printf(&row, ROW_FORMAT, member_string(call, "id"), started(time, call),
+                  member_string(call, "policy"), outcome,
+                  arena_printf(&arena, "%zu", result.violations.count),
                   arena_printf(&arena, "%zu", result.notices.count));
     add_command(&row, call);
     text_add_printable(&line, buffer_text(&row));
@@ -193,7 +194,7 @@ static int add_match(void *owner, json_t *row, struct error *err)
 {
     (void)err;
     struct matches *matches = owner;
-    LIST_ADD(matches->arena, &matches->ids, arena_copy(matches->arena, wire_text(row, "id")));
+    LIST_ADD(matches->arena, &matches->ids, arena_copy(matches->arena, member_text(row, "id")));
     return 0;
 }
 
@@ -201,16 +202,16 @@ static int add_match(void *owner, json_t *row, struct error *err)
  * Nothing is printed while a statement runs: until that ends, SQLite cannot empty the service's write-ahead
  * log, and a pager can wait for days. So a call may have been deleted by the time that it is to be printed.
  */
-static int print_call(struct archive *archive, const char *id, bool json, struct error *err)
+static int print_call(struct call_store *call_store, const char *id, bool json, struct error *err)
 {
-    AUTO_JSON json_t *found = db_rows(&archive->db, record, json_pack("{ss}", "id", id), err);
+    AUTO_JSON json_t *found = db_rows(&call_store->db, record, json_pack("{ss}", "id", id), err);
     json_t *call = json_array_get(found, 0);
     if (!call)
         return found ? 0 : -1;
-    return json ? print_record(archive, call, err) : print_row(call, err);
+    return json ? print_record(call_store, call, err) : print_row(call, err);
 }
 
-static int list(struct archive *archive, struct arena *arena, const struct log_options *settings,
+static int list(struct call_store *call_store, struct arena *arena, const struct log_options *settings,
                 struct error *err)
 {
     AUTO_JSON json_t *filters = json_object();
@@ -219,16 +220,16 @@ static int list(struct archive *archive, struct arena *arena, const struct log_o
     if (read_filters(filters, settings, err) < 0 || caller_identify(&caller, arena, err) < 0)
         return -1;
     const char *state = settings->state ? path_join(arena, caller.cwd, settings->state) : caller.state;
-    if (archive_open_to_read(archive, state, err) < 0)
+    if (call_store_open_to_read(call_store, state, err) < 0)
         return err->code == ENOENT ? error_advise(err, "name the service's --state") : -1;
     if (!settings->json)
         buffer_printf(&heading, ROW_FORMAT "COMMAND\n", "ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS",
                       "NOTICES");
     struct matches matches = {.arena = arena};
-    if (print(&heading, err) < 0 || db_each(&archive->db, query, filters, add_match, &matches, err) < 0)
+    if (print(&heading, err) < 0 || db_each(&call_store->db, query, filters, add_match, &matches, err) < 0)
         return -1;
     for (size_t i = matches.ids.count; i-- > 0;)
-        if (print_call(archive, matches.ids.items[i], settings->json, err) < 0)
+        if (print_call(call_store, matches.ids.items[i], settings->json, err) < 0)
             return -1;
     return 0;
 }
@@ -248,10 +249,10 @@ int service_command_log(char **argv)
     }
     if (status == 0 && *operands)
         status = error_set(&err, 0, "log takes only options, not '%s'; see tooljail log --help", *operands);
-    struct archive archive = {.lock = -1};
+    struct call_store call_store = {.lock = -1};
     if (status == 0)
-        status = list(&archive, &arena, &settings, &err);
-    archive_close(&archive);
+        status = list(&call_store, &arena, &settings, &err);
+    call_store_close(&call_store);
     /* A reader that has seen enough, as head has, is no failure. */
     return status < 0 && err.code != EPIPE ? cli_fail(&err) : 0;
 }

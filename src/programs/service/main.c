@@ -11,6 +11,6 @@ int main(int argc, char **argv)
         return service_command_serve(argv[0], argv + 1);
     if (argc > 1 && strcmp(argv[1], "log") == 0)
         return service_command_log(argv + 1);
-    cli_say("this program is started by tooljail serve and tooljail log");
+    cli_print("this program is started by tooljail serve and tooljail log");
     return STATUS_REFUSED;
 }

@@ -1,7 +1,7 @@
 service_needs = [supervisor, cmdline, rpc, db, schemas, dependency('libevent_core')]
 service = declare_dependency(dependencies: service_needs,
   link_with: static_library('service', dependencies: service_needs, sources: [
-    'archive.c',
+    'call_store.c',
     'asks.c',
     'catalog.c',
     'change_command.c',

@@ -44,11 +44,11 @@ static int handle_write_stdin(const struct rpc_request *rpc, struct error *err)
         return live_input_write(&job->input, rpc, err);
     /* The tool has ended, but its commit or its result is not on disk yet. */
     if (job) {
-        if (archive_find(&service->archive, job->id, NULL, &row, err) < 0)
+        if (call_store_find(&service->call_store, job->id, NULL, &row, err) < 0)
             return rpc_classify(err, RPC_STORAGE_FAILED);
         json_object_set(row, "result", job->result);
     }
-    return live_input_write_ended(row, &service->archive.key, rpc, err);
+    return live_input_write_ended(row, &service->call_store.key, rpc, err);
 }
 
 static int handle_read_output(const struct rpc_request *rpc, struct error *err)
@@ -58,13 +58,13 @@ static int handle_read_output(const struct rpc_request *rpc, struct error *err)
     size_t stream;
     if (output_choose_stream(&stream, rpc->params, err) < 0 || queue_find_named(&job, &row, rpc, err) < 0)
         return -1;
-    uint64_t offset = wire_count(rpc->params, "offset");
+    uint64_t offset = member_count(rpc->params, "offset");
     json_t *piece;
     if (job && job_has_live_streams(job))
         piece = kept_output_read(&job->output, stream, offset, err);
     else
         piece =
-            kept_output_read_ended(client_of(rpc)->service->remit.caller.state,
+            kept_output_read_ended(client_of(rpc)->service->config.caller.state,
                                    job ? job->result : json_object_get(row, "result"), stream, offset, err);
     if (!piece)
         return -1;
@@ -75,7 +75,7 @@ static int handle_read_output(const struct rpc_request *rpc, struct error *err)
 static int handle_describe(const struct rpc_request *rpc, struct error *err)
 {
     const struct service *service = client_of(rpc)->service;
-    const struct catalog *catalog = &service->remit.catalog;
+    const struct catalog *catalog = &service->config.catalog;
     json_t *policies = json_object(), *names = json_array();
     for (size_t i = 0; i < catalog->count; i++) {
         json_t *document = policy_to_json(&catalog->items[i].policy);
@@ -84,12 +84,12 @@ static int handle_describe(const struct rpc_request *rpc, struct error *err)
     }
     for (const struct rpc_method *method = service_protocol.methods; method->name; method++)
         json_array_append_new(names, json_string(method->name));
-    json_t *hidden = json_pack("[o]", text_json(service->remit.caller.state));
-    for (size_t i = 0; i < service->remit.hidden.count; i++)
-        json_array_append_new(hidden, text_json(service->remit.hidden.items[i]));
+    json_t *hidden = json_pack("[o]", text_json(service->config.caller.state));
+    for (size_t i = 0; i < service->config.hidden.count; i++)
+        json_array_append_new(hidden, text_json(service->config.hidden.items[i]));
     rpc_answer(rpc,
                json_pack("{ss so so so so sb sI s{si ss} s{so so so}}", "version", TOOLJAIL_VERSION,
-                         "methods", names, "root", text_json(service->remit.root), "hidden", hidden,
+                         "methods", names, "root", text_json(service->config.root), "hidden", hidden,
                          "policies", policies, "allow_approve", service->allow_approve, "jobs",
                          (json_int_t)service->queue.running_max, "host", "landlock_abi", landlock_probe(err),
                          "limits", service->has_cgroup ? "cgroup" : "watchdog", "schemas", "policy",

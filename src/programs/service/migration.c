@@ -1,8 +1,8 @@
 /* Removes calls' environment values and input from a call store of version 1. Each step is idempotent. */
 #include "programs/service/migration.h"
 
+#include "lib/base/member.h"
 #include "lib/db/withhold.h"
-#include "lib/rpc/wire.h"
 #include "programs/service/policy_record.h"
 #include "programs/service/rerun.h"
 
@@ -14,7 +14,7 @@ static int rewrite_policy(struct db *db, json_t *call, struct error *err)
     AUTO_BUFFER struct buffer line = {0};
     char sha256[POLICY_SHA256_SIZE];
     policy_record_export(&line, sha256, document, json_object_get(json_object_get(call, "request"), "env"));
-    if (wire_text_is(call, "policy_sha256", sha256))
+    if (member_is(call, "policy_sha256", sha256))
         return 0;
     json_object_update_new(call, json_pack("{ss ss}", "new_sha256", sha256, "document", line.data));
     if (db_each(db, "INSERT OR IGNORE INTO policies VALUES (:new_sha256, :document)", call, NULL, NULL, err) <
@@ -26,16 +26,16 @@ static int rewrite_policy(struct db *db, json_t *call, struct error *err)
                    call, NULL, NULL, err);
 }
 
-static int rewrite_request(struct archive *store, const char *state, json_t *call, struct error *err)
+static int rewrite_request(struct call_store *store, const char *state, json_t *call, struct error *err)
 {
     json_t *request = json_object_get(call, "request");
     AUTO_JSON json_t *kept = withhold_params(request, NULL, NULL);
     if (json_equal(kept, request))
         return 0;
-    if (wire_count(call, "may_rerun") && rerun_save(state, request, err) < 0)
+    if (member_count(call, "may_rerun") && rerun_save(state, request, err) < 0)
         return -1;
     char keyed[RECORD_DIGEST_SIZE] = "";
-    const char *plain = wire_text(call, "fingerprint");
+    const char *plain = member_text(call, "fingerprint");
     if (json_object_get(request, "key"))
         record_key_digest(keyed, &store->key, plain, strlen(plain));
     AUTO_JSON json_t *values = json_pack("{sO sO ss}", "seq", json_object_get(call, "seq"), "request", kept,
@@ -46,7 +46,7 @@ static int rewrite_request(struct archive *store, const char *state, json_t *cal
 }
 
 /* A call at a time, since all of them may not fit in memory. */
-static int rewrite_calls(struct archive *store, const char *state, struct error *err)
+static int rewrite_calls(struct call_store *store, const char *state, struct error *err)
 {
     static const char next[] =
         "SELECT seq, request, fingerprint, policy_sha256, document,"
@@ -73,7 +73,7 @@ static int drop_old_bytes(struct db *db, struct error *err)
     return is_busy ? error_set(err, 0, "another program is reading it; end that") : 0;
 }
 
-int migration_run(struct archive *store, const char *state, struct error *err)
+int migration_run(struct call_store *store, const char *state, struct error *err)
 {
     static const char unused_policies[] =
         "DELETE FROM policies WHERE NOT EXISTS (SELECT 1 FROM calls WHERE policy_sha256 = sha256)";

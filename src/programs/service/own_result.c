@@ -1,7 +1,7 @@
 /* The results that the service makes itself. */
 #include "programs/service/own_result.h"
 
-#include "lib/rpc/wire.h"
+#include "lib/base/member.h"
 
 json_t *own_result_bare(const char *id, const char *policy, enum outcome outcome, const char *error)
 {
@@ -15,20 +15,20 @@ json_t *own_result_bare(const char *id, const char *policy, enum outcome outcome
     return result;
 }
 
-json_t *own_result_interrupted(struct archive *archive, const char *id, const char *cause)
+json_t *own_result_interrupted(struct call_store *call_store, const char *id, const char *cause)
 {
     struct error err;
     AUTO_JSON json_t *rows =
-        db_rows(&archive->db,
+        db_rows(&call_store->db,
                 "SELECT policy, policy_sha256, event FROM calls LEFT JOIN events "
                 "ON call = id AND type IN ('violation', 'notice') WHERE id = :id ORDER BY events.rowid",
                 json_pack("{ss}", "id", id), &err);
     const json_t *first = json_array_get(rows, 0);
-    json_t *result = own_result_bare(id, rpc_string(first, "policy"), OUTCOME_INTERRUPTED, cause);
-    json_object_set_new(result, "policy_sha256", text_json(rpc_string(first, "policy_sha256")));
+    json_t *result = own_result_bare(id, member_string(first, "policy"), OUTCOME_INTERRUPTED, cause);
+    json_object_set_new(result, "policy_sha256", text_json(member_string(first, "policy_sha256")));
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *entry = json_object_get(json_array_get(rows, i), "event");
-        bool is_notice = wire_text_is(entry, "type", "notice");
+        bool is_notice = member_is(entry, "type", "notice");
         if (is_notice)
             json_object_del(entry, "time");
         json_object_del(entry, "id");

@@ -3,8 +3,8 @@
 
 #include <sha2.h>
 
+#include "lib/base/member.h"
 #include "lib/base/text.h"
-#include "lib/rpc/wire.h"
 #include "sandbox/plan/credentials.h"
 
 static bool looks_like_credential(const char *name, const char *value)
@@ -19,7 +19,7 @@ void policy_record_withhold(json_t *document, const json_t *requested)
     json_t *variables = json_object_get(json_object_get(document, "env"), "set");
     for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at)) {
         const char *name = json_object_iter_key(at);
-        if (json_object_get(requested, name) || looks_like_credential(name, wire_text(variables, name)))
+        if (json_object_get(requested, name) || looks_like_credential(name, member_text(variables, name)))
             json_object_iter_set_new(variables, at, json_string("[withheld]"));
     }
 }

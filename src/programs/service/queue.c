@@ -26,11 +26,11 @@ struct job *queue_find(const struct service *service, const char *id, const char
 int queue_find_named(struct job **job, json_t **row, const struct rpc_request *rpc, struct error *err)
 {
     struct service *service = client_of(rpc)->service;
-    const char *id = rpc_string(rpc->params, "id"), *key = rpc_string(rpc->params, "key");
+    const char *id = member_string(rpc->params, "id"), *key = member_string(rpc->params, "key");
     if (!id == !key)
         return rpc_error(err, RPC_INVALID_PARAMS, "name the call by its key or by its id");
     *job = queue_find(service, id, key);
-    if (!*job && archive_find(&service->archive, id, key, row, err) < 0)
+    if (!*job && call_store_find(&service->call_store, id, key, row, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
     if (!*job && !*row)
         return rpc_error(err, RPC_NOT_FOUND,
@@ -101,8 +101,8 @@ static void insert(struct service *service, struct job *job, struct service_clie
 
 static void follow_attempt(struct job *job, const json_t *row)
 {
-    job->attempt = (int)wire_count(row, "attempt") + 1;
-    snprintf(job->earlier, sizeof job->earlier, "%s", rpc_string(row, "id"));
+    job->attempt = (int)member_count(row, "attempt") + 1;
+    snprintf(job->earlier, sizeof job->earlier, "%s", member_string(row, "id"));
 }
 
 static int enqueue(const struct rpc_request *rpc, const json_t *earlier, struct error *err)
@@ -110,9 +110,9 @@ static int enqueue(const struct rpc_request *rpc, const json_t *earlier, struct 
     struct service_client *client = client_of(rpc);
     struct service *service = client->service;
     AUTO_REQUEST struct request request = {0};
-    const char *key = rpc_string(rpc->params, "key");
-    if ((key && retention_check_key(&service->archive, key, err) < 0) ||
-        request_build(&request, &service->remit, rpc->method, rpc->params, err) < 0)
+    const char *key = member_string(rpc->params, "key");
+    if ((key && retention_check_key(&service->call_store, key, err) < 0) ||
+        request_build(&request, &service->config, rpc->method, rpc->params, err) < 0)
         return -1;
     if (service->draining) {
         service->stats.refused++;
@@ -133,9 +133,9 @@ static int enqueue(const struct rpc_request *rpc, const json_t *earlier, struct 
 
 static bool may_run_again(const json_t *row, bool approved)
 {
-    if (wire_text_is(row, "outcome", "needs_approval"))
+    if (member_is(row, "outcome", "needs_approval"))
         return approved;
-    return wire_text_is(row, "outcome", "interrupted") && wire_count(row, "repeatable");
+    return member_is(row, "outcome", "interrupted") && member_count(row, "repeatable");
 }
 
 /* The part of a request that can be compared with a stored one: no input, and no values of variables. */
@@ -161,7 +161,7 @@ static int refuse_reused_key(const struct rpc_request *rpc, const char *id, json
     client_of(rpc)->service->stats.refused++;
     rpc_refuse(rpc, RPC_KEY_REUSED, data,
                "the key '%s' was used for another request, the call %s; give this one a new key",
-               rpc_string(rpc->params, "key"), id);
+               member_string(rpc->params, "key"), id);
     return 0;
 }
 
@@ -172,18 +172,18 @@ int queue_submit(const struct rpc_request *rpc, struct error *err)
     bool approved = member_is_true(params, "approved");
     if (approved && !service->allow_approve)
         return rpc_error(err, RPC_NOT_PERMITTED, "approved needs a service started with --allow-approve");
-    const char *key = rpc_string(params, "key");
+    const char *key = member_string(params, "key");
     struct job *job = key ? queue_find(service, NULL, key) : NULL;
     AUTO_JSON json_t *row = NULL;
-    if (key && !job && archive_find(&service->archive, NULL, key, &row, err) < 0)
+    if (key && !job && call_store_find(&service->call_store, NULL, key, &row, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
     if (!job && !row)
         return enqueue(rpc, NULL, err);
 
     char fingerprint[POLICY_SHA256_SIZE];
-    request_fingerprint(fingerprint, &service->archive.key, rpc->method, params);
-    if (strcmp(fingerprint, job ? job->fingerprint : rpc_string(row, "fingerprint")) != 0)
-        return refuse_reused_key(rpc, job ? job->id : rpc_string(row, "id"),
+    request_fingerprint(fingerprint, &service->call_store.key, rpc->method, params);
+    if (strcmp(fingerprint, job ? job->fingerprint : member_string(row, "fingerprint")) != 0)
+        return refuse_reused_key(rpc, job ? job->id : member_string(row, "id"),
                                  job ? job->params : json_object_get(row, "request"));
     if (may_run_again(row, approved))
         return enqueue(rpc, row, err);
@@ -255,13 +255,13 @@ void queue_destroy(struct service *service)
 static int mark_interrupted(struct service *service, struct error *err)
 {
     AUTO_JSON json_t *rows =
-        db_rows(&service->archive.db, "SELECT id FROM calls WHERE state = 'running'", NULL, err);
+        db_rows(&service->call_store.db, "SELECT id FROM calls WHERE state = 'running'", NULL, err);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         AUTO_JSON json_t *result =
-            own_result_interrupted(&service->archive, rpc_string(json_array_get(rows, i), "id"),
+            own_result_interrupted(&service->call_store, member_string(json_array_get(rows, i), "id"),
                                    "the service ended while the call ran");
-        kept_output_remove(service->remit.caller.state, rpc_string(result, "id"));
-        if (archive_finish(&service->archive, "done", result, true, err) < 0)
+        kept_output_remove(service->config.caller.state, member_string(result, "id"));
+        if (call_store_finish(&service->call_store, "done", result, true, err) < 0)
             return -1;
     }
     return rows ? 0 : -1;
@@ -269,7 +269,7 @@ static int mark_interrupted(struct service *service, struct error *err)
 
 static struct job *restore(struct service *service, const json_t *row, json_t *params)
 {
-    return job_create(service, rpc_string(row, "method"), params, (uid_t)wire_count(row, "uid"));
+    return job_create(service, member_string(row, "method"), params, (uid_t)member_count(row, "uid"));
 }
 
 /* Its tool has run, so what the store withholds is not needed. */
@@ -277,8 +277,8 @@ static void resume_commit(struct service *service, const json_t *row)
 {
     struct job *job = restore(service, row, json_object_get(row, "request"));
     insert(service, job, NULL);
-    snprintf(job->id, sizeof job->id, "%s", rpc_string(row, "id"));
-    snprintf(job->fingerprint, sizeof job->fingerprint, "%s", rpc_string(row, "fingerprint"));
+    snprintf(job->id, sizeof job->id, "%s", member_string(row, "id"));
+    snprintf(job->fingerprint, sizeof job->fingerprint, "%s", member_string(row, "fingerprint"));
     job->result = json_incref(json_object_get(row, "result"));
     job->started_us = clock_now_us();
     changes_commit(job);
@@ -287,11 +287,11 @@ static void resume_commit(struct service *service, const json_t *row)
 /* Unless its whole request was kept, it stays interrupted until its client sends that again. */
 static void run_again(struct service *service, const json_t *row)
 {
-    AUTO_JSON json_t *params = rerun_load(service->remit.caller.state, json_object_get(row, "request"));
+    AUTO_JSON json_t *params = rerun_load(service->config.caller.state, json_object_get(row, "request"));
     if (!params)
         return;
     struct job *job = restore(service, row, params);
-    if (strcmp(job->fingerprint, rpc_string(row, "fingerprint")) != 0) {
+    if (strcmp(job->fingerprint, member_string(row, "fingerprint")) != 0) {
         job_destroy(job);
         return;
     }
@@ -307,7 +307,7 @@ static int remove_stale_rerun_files(const struct service *service, struct error 
     EACH_JOB(job, service)
     if (job->has_rerun_file)
         LIST_ADD(&arena, &keys, job->key);
-    return rerun_remove_others(service->remit.caller.state, &keys, err);
+    return rerun_remove_others(service->config.caller.state, &keys, err);
 }
 
 int queue_recover(struct service *service, struct error *err)
@@ -321,10 +321,10 @@ int queue_recover(struct service *service, struct error *err)
     if (mark_interrupted(service, err) < 0)
         return -1;
     AUTO_JSON json_t *rows =
-        db_rows(&service->archive.db, unfinished, json_pack("{si}", "attempts", JOB_ATTEMPTS_MAX), err);
+        db_rows(&service->call_store.db, unfinished, json_pack("{si}", "attempts", JOB_ATTEMPTS_MAX), err);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        if (strcmp(rpc_string(row, "state"), "committing") == 0)
+        if (strcmp(member_string(row, "state"), "committing") == 0)
             resume_commit(service, row);
         else
             run_again(service, row);

@@ -14,7 +14,7 @@ struct queue {
 int queue_submit(const struct rpc_request *rpc, struct error *err);
 /* By ID, or if that is NULL by KEY. NULL if the call is done, or unknown. */
 struct job *queue_find(const struct service *service, const char *id, const char *key);
-/* Sets *JOB to the call that RPC names by `id` or `key`, or else *ROW as archive_find does; or fails. */
+/* Sets *JOB to the call that RPC names by `id` or `key`, or else *ROW as call_store_find does; or fails. */
 int queue_find_named(struct job **job, json_t **row, const struct rpc_request *rpc, struct error *err);
 size_t queue_count(const struct service *service, enum job_state state);
 /* Fails while a result waits for room in the store: another call could only add to what may be lost. */

@@ -20,7 +20,7 @@
 
 const char *request_policy_name(const json_t *params)
 {
-    const char *name = rpc_string(params, "policy");
+    const char *name = member_string(params, "policy");
     return name ? name : "default";
 }
 
@@ -35,9 +35,9 @@ static bool is_shipped(const char *name)
 static int choose_policy(struct policy *out, const struct catalog *catalog, const char *name,
                          struct error *err)
 {
-    const struct offer *offer = catalog_find(catalog, name);
-    if (offer) {
-        *out = offer->policy;
+    const struct catalog_entry *entry = catalog_find(catalog, name);
+    if (entry) {
+        *out = entry->policy;
         out->arena = (struct arena){0};
         return 0;
     }
@@ -115,7 +115,7 @@ static int add_variables(struct policy *policy, json_t *variables, struct error 
 static int path_beneath(const char **out, struct arena *arena, const char *base, const json_t *params,
                         const char *name, struct error *err)
 {
-    const char *given = rpc_string(params, name);
+    const char *given = member_string(params, name);
     char *path = path_join(arena, base, given ? given : ".");
     if (strlen(path) >= PATH_MAX)
         return rpc_error(err, RPC_INVALID_PARAMS, "%s: the path is longer than %d bytes", name, PATH_MAX - 1);
@@ -134,7 +134,7 @@ static int path_beneath(const char **out, struct arena *arena, const char *base,
 static const char *find_rule(const struct entry_list *rules, const char *path)
 {
     for (size_t i = 0; i < rules->count; i++)
-        if (glob_covers(rules->items[i].text, path))
+        if (glob_match_tree(rules->items[i].text, path))
             return rules->items[i].text;
     return NULL;
 }
@@ -170,26 +170,26 @@ static int check_workdir(const struct request *request, const char *root, struct
 }
 
 /* It is read or written outside any jail, so a request can name only a file that is plainly meant for it. */
-static int find_recording(const char **out, struct request *request, const struct remit *remit,
+static int find_recording(const char **out, struct request *request, const struct service_config *config,
                           const json_t *params, const char *name, struct error *err)
 {
-    if (!rpc_string(params, name))
+    if (!member_string(params, name))
         return 0;
     struct policy *policy = &request->policy;
-    if (path_beneath(out, &policy->arena, remit->root, params, name, err) < 0)
+    if (path_beneath(out, &policy->arena, config->root, params, name, err) < 0)
         return -1;
     if (!glob_match("*.har", path_name(*out)))
         return rpc_error(err, RPC_NOT_PERMITTED, "%s: the name of a recording must end in .har", name);
-    bool forbidden = find_rule(&policy->filesystem.hide, *out) || path_within(*out, remit->caller.state);
-    for (size_t i = 0; i < remit->hidden.count; i++)
-        forbidden |= path_within(*out, remit->hidden.items[i]);
-    for (size_t i = 0; i < remit->protected.count; i++) {
+    bool forbidden = find_rule(&policy->filesystem.hide, *out) || path_within(*out, config->caller.state);
+    for (size_t i = 0; i < config->hidden.count; i++)
+        forbidden |= path_within(*out, config->hidden.items[i]);
+    for (size_t i = 0; i < config->protected.count; i++) {
         char real[PATH_MAX];
         forbidden |=
-            path_within(*out, realpath(remit->protected.items[i], real) ? real : remit->protected.items[i]);
+            path_within(*out, realpath(config->protected.items[i], real) ? real : config->protected.items[i]);
     }
     /* Any directory on the way could be a request's workdir, at which these rules are anchored. */
-    for (const char *inner = *out + strlen(remit->root); inner; inner = strchr(inner + 1, '/'))
+    for (const char *inner = *out + strlen(config->root); inner; inner = strchr(inner + 1, '/'))
         forbidden |= find_rule(&policy->workdir.hide, inner) || find_rule(&policy->workdir.protect, inner) ||
                      find_rule(&policy->workdir.review, inner);
     if (forbidden)
@@ -220,7 +220,7 @@ static int add_command(struct request *request, const json_t *params, struct err
     if (path_beneath(&request->cwd, arena, request->workdir, params, "cwd", err) < 0)
         return -1;
     if (member_is_true(params, "open_stdin") &&
-        (rpc_string(params, "stdin") || rpc_string(params, "stdin_base64")))
+        (member_string(params, "stdin") || member_string(params, "stdin_base64")))
         return rpc_error(err, RPC_INVALID_PARAMS, "with open_stdin, send the input by write_stdin");
     return rpc_decode_param(&request->input, params, "stdin", "stdin_base64", err);
 }
@@ -237,27 +237,27 @@ static bool keeps_policy(const char *method, const json_t *params)
     return strcmp(method, "run") == 0 && count == json_object_size(params);
 }
 
-int request_build(struct request *out, const struct remit *remit, const char *method, json_t *params,
-                  struct error *err)
+int request_build(struct request *out, const struct service_config *config, const char *method,
+                  json_t *params, struct error *err)
 {
     *out = (struct request){.approved = member_is_true(params, "approved")};
     struct policy *policy = &out->policy;
-    if (choose_policy(policy, &remit->catalog, request_policy_name(params), err) < 0 ||
+    if (choose_policy(policy, &config->catalog, request_policy_name(params), err) < 0 ||
         lower_limits(policy, json_object_get(params, "limits"), err) < 0 ||
         add_variables(policy, json_object_get(params, "env"), err) < 0 ||
-        path_beneath(&out->workdir, &policy->arena, remit->root, params, "workdir", err) < 0 ||
-        check_workdir(out, remit->root, err) < 0 ||
-        find_recording(&out->record, out, remit, params, "record", err) < 0 ||
-        find_recording(&out->replay, out, remit, params, "replay", err) < 0)
+        path_beneath(&out->workdir, &policy->arena, config->root, params, "workdir", err) < 0 ||
+        check_workdir(out, config->root, err) < 0 ||
+        find_recording(&out->record, out, config, params, "record", err) < 0 ||
+        find_recording(&out->replay, out, config, params, "replay", err) < 0)
         return -1;
     if (keeps_policy(method, params))
-        out->as_offered = catalog_find(&remit->catalog, policy->name);
+        out->unnarrowed = catalog_find(&config->catalog, policy->name);
     if (strcmp(method, "run") == 0)
         return add_command(out, params, err);
     const char *path;
     if (path_beneath(&path, &policy->arena, out->workdir, params, "path", err) < 0)
         return -1;
-    return transfer_plan(out, remit->file_tool, method, path, params, err);
+    return transfer_plan(out, config->file_tool, method, path, params, err);
 }
 
 void request_free(struct request *request)

@@ -8,7 +8,7 @@
 #define AUTO_REQUEST __attribute__((cleanup(request_free)))
 
 /* What the operator has set. */
-struct remit {
+struct service_config {
     struct catalog catalog;
     struct caller caller;
     const char *root;             /* clean and link-free */
@@ -21,10 +21,10 @@ struct remit {
 };
 
 struct request {
-    struct policy policy;           /* owns only what was narrowed, and borrows the rest from the catalog */
-    const struct offer *as_offered; /* NULL if the request has changed the policy */
-    struct string_list argv;        /* and a last NULL */
-    struct string_list caller_env;  /* likewise, as NAME=VALUE; or with no items */
+    struct policy policy; /* owns only what was narrowed, and borrows the rest from the catalog */
+    const struct catalog_entry *unnarrowed; /* NULL if the request has changed the policy */
+    struct string_list argv;                /* and a last NULL */
+    struct string_list caller_env;          /* likewise, as NAME=VALUE; or with no items */
     const char *workdir, *cwd;
     const char *record, *replay; /* or NULL */
     struct buffer input;
@@ -36,8 +36,8 @@ struct request {
  * METHOD is run, put_file or get_file, and PARAMS fit its table. Fails with an rpc_code. OUT needs
  * request_free either way, and lasts only until the catalog is loaded again.
  */
-int request_build(struct request *out, const struct remit *remit, const char *method, json_t *params,
-                  struct error *err);
+int request_build(struct request *out, const struct service_config *config, const char *method,
+                  json_t *params, struct error *err);
 void request_free(struct request *request);
 
 const char *request_policy_name(const json_t *params);

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/db/withhold.h"
-#include "lib/rpc/wire.h"
 #include "sandbox/plan/host.h"
 
 #define RERUNS "reruns"
@@ -30,7 +30,7 @@ int rerun_save(const char *state, json_t *params, struct error *err)
     if (json_equal(stored, params))
         return 0;
     AUTO_ARENA struct arena arena = {0};
-    const char *path = path_of(&arena, state, wire_text(params, "key"));
+    const char *path = path_of(&arena, state, member_text(params, "key"));
     const char *parent = path_join(&arena, state, RERUNS);
     if (host_make_directories(parent, err) < 0)
         return -1;
@@ -58,7 +58,7 @@ json_t *rerun_load(const char *state, json_t *stored)
         return json_incref(stored);
     AUTO_ARENA struct arena arena = {0};
     AUTO_FD int file =
-        open(path_of(&arena, state, wire_text(stored, "key")), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+        open(path_of(&arena, state, member_text(stored, "key")), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     json_t *whole = file < 0 ? NULL : text_read_json_file(file);
     /* An approval can come after the file was written. */
     json_object_set(whole, "approved", json_object_get(stored, "approved"));

@@ -61,7 +61,7 @@ static int prune_output(const struct retention *retention, struct db *db, const 
         db_rows(db, excess, json_pack("{sI}", "most", (json_int_t)retention->output_bytes), err);
     /* The files go first: on a full disk, the store cannot be written until they have. */
     for (size_t i = 0; i < json_array_size(rows); i++)
-        kept_output_remove(state, wire_text(json_array_get(rows, i), "call"));
+        kept_output_remove(state, member_text(json_array_get(rows, i), "call"));
     for (size_t i = 0; i < json_array_size(rows); i++) {
         if (db_transact(db, removal, json_array_get(rows, i), false, NULL, err) < 0)
             return -1;
@@ -69,7 +69,8 @@ static int prune_output(const struct retention *retention, struct db *db, const 
     return rows ? 0 : -1;
 }
 
-int retention_prune(struct retention *retention, struct archive *store, const char *state, struct error *err)
+int retention_prune(struct retention *retention, struct call_store *store, const char *state,
+                    struct error *err)
 {
     struct db *db = &store->db;
     if (!retention->is_counted &&
@@ -80,7 +81,7 @@ int retention_prune(struct retention *retention, struct archive *store, const ch
     return prune_output(retention, db, state, err) < 0 ? -1 : status;
 }
 
-int retention_check_key(struct archive *store, const char *key, struct error *err)
+int retention_check_key(struct call_store *store, const char *key, struct error *err)
 {
     AUTO_JSON json_t *rows =
         db_rows(&store->db, "SELECT 1 AS spent FROM spent_keys WHERE hash = key_hash(:key)",

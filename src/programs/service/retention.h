@@ -1,7 +1,7 @@
 /* Deletes old calls and output. A hash of each deleted call's key is kept for good, as a "spent key". */
 #pragma once
 
-#include "programs/service/archive.h"
+#include "programs/service/call_store.h"
 
 /* Set the first three fields; zero the rest. */
 struct retention {
@@ -12,6 +12,7 @@ struct retention {
 };
 
 /* Deletes the oldest finished calls, and the oldest output in STATE, until the rest are within bounds. */
-int retention_prune(struct retention *retention, struct archive *store, const char *state, struct error *err);
+int retention_prune(struct retention *retention, struct call_store *store, const char *state,
+                    struct error *err);
 /* Fails, with an rpc_code, if KEY is that of a deleted call that may have had an effect. */
-int retention_check_key(struct archive *store, const char *key, struct error *err);
+int retention_check_key(struct call_store *store, const char *key, struct error *err);

@@ -16,14 +16,14 @@
 #include "sandbox/limits/subtree.h"
 #include "sandbox/plan/host.h"
 
-struct settings {
+struct serve_options {
     const char *runner;
     const char *socket, *root, *policies, *state, *cgroup, *jobs, *queue, *patience, *keep_for, *keep_size,
         *keep_output;
     struct string_list uids, hidden, protected;
     bool allow_approve, delegated, help;
 };
-#define OPTIONS_STRUCT struct settings
+#define OPTIONS_STRUCT struct serve_options
 
 /* clang-format off */
 static const struct option_row rows[] = {
@@ -48,7 +48,7 @@ static const struct option_row rows[] = {
 };
 /* clang-format on */
 
-static int read_numbers(struct service *service, const struct settings *settings, struct error *err)
+static int read_numbers(struct service *service, const struct serve_options *settings, struct error *err)
 {
     uint64_t jobs = 2 * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN), queue = 0;
     const struct {
@@ -102,81 +102,81 @@ static int find_trusted(const char **out, const struct host *host, const char *p
  * `tooljail run` trusts the default state directory, even when the service keeps its state elsewhere. Only an
  * existing path can be masked, so it is created; if the service cannot do that, neither can its jails.
  */
-static void hide_default_state(struct remit *remit, const struct host *host)
+static void hide_default_state(struct service_config *config, const struct host *host)
 {
-    struct host_path usual = host_locate(host, remit->caller.state);
+    struct host_path usual = host_locate(host, config->caller.state);
     struct error ignored;
     if (usual.error == ENOENT && host_check_links(host, &usual, true, &ignored) == 0)
         host_make_directories(usual.path, &ignored);
-    LIST_ADD(host->arena, &remit->hidden, remit->caller.state);
+    LIST_ADD(host->arena, &config->hidden, config->caller.state);
 }
 
-static int resolve_paths(struct service *service, const struct host *host, const struct settings *settings,
-                         struct error *err)
+static int resolve_paths(struct service *service, const struct host *host,
+                         const struct serve_options *settings, struct error *err)
 {
-    struct remit *remit = &service->remit;
-    struct caller *caller = &remit->caller;
+    struct service_config *config = &service->config;
+    struct caller *caller = &config->caller;
     struct arena *arena = host->arena;
-    if (find_trusted(&remit->root, host, host->writable.items[0], err) < 0)
+    if (find_trusted(&config->root, host, host->writable.items[0], err) < 0)
         return error_context(err, "--root");
-    if (strcmp(remit->root, "/") == 0)
+    if (strcmp(config->root, "/") == 0)
         return error_set(err, 0, "--root cannot be /; name the directory that holds the workdirs");
     if (settings->policies) {
         if (find_trusted(&service->policies_dir, host, path_join(arena, caller->cwd, settings->policies),
                          err) < 0)
             return error_context(err, "--policies");
-        LIST_ADD(arena, &remit->hidden, service->policies_dir);
+        LIST_ADD(arena, &config->hidden, service->policies_dir);
     }
     for (size_t i = 0; i < settings->hidden.count; i++)
-        LIST_ADD(arena, &remit->hidden,
+        LIST_ADD(arena, &config->hidden,
                  host_locate(host, path_join(arena, caller->cwd, settings->hidden.items[i])).path);
     /* Links are left in, so that each call pins them too. */
     for (size_t i = 0; i < settings->protected.count; i++)
-        LIST_ADD(arena, &remit->protected, path_join(arena, caller->cwd, settings->protected.items[i]));
+        LIST_ADD(arena, &config->protected, path_join(arena, caller->cwd, settings->protected.items[i]));
     if (settings->state)
-        hide_default_state(remit, host);
+        hide_default_state(config, host);
     struct host_path state =
         host_locate(host, settings->state ? path_join(arena, caller->cwd, settings->state) : caller->state);
     if (host_check_links(host, &state, true, err) < 0 || host_make_directories(state.path, err) < 0 ||
         find_trusted(&caller->state, host, state.path, err) < 0)
         return error_context(err, "--state");
-    if (path_within(remit->root, caller->state) ||
-        (service->policies_dir && path_within(remit->root, service->policies_dir)))
+    if (path_within(config->root, caller->state) ||
+        (service->policies_dir && path_within(config->root, service->policies_dir)))
         return error_set(
             err, 0, "--root cannot be within --state or --policies, which no jail may see; move one of them");
     return 0;
 }
 
-static int configure(struct service *service, struct arena *arena, const struct settings *settings,
+static int configure(struct service *service, struct arena *arena, const struct serve_options *settings,
                      struct error *err)
 {
-    struct remit *remit = &service->remit;
+    struct service_config *config = &service->config;
     struct host host;
     if (!settings->root)
         return error_set(err, 0, "serve needs --root DIR; see tooljail serve --help");
-    if (caller_identify(&remit->caller, arena, err) < 0 ||
-        host_open(&host, arena, &remit->caller, settings->root, NULL, err) < 0)
+    if (caller_identify(&config->caller, arena, err) < 0 ||
+        host_open(&host, arena, &config->caller, settings->root, NULL, err) < 0)
         return -1;
     int status = resolve_paths(service, &host, settings, err);
     fd_close(&host.root);
     if (status < 0)
         return -1;
-    remit->cgroup_dir = settings->cgroup;
-    remit->runner = settings->runner;
+    config->cgroup_dir = settings->cgroup;
+    config->runner = settings->runner;
     char differ[PATH_MAX], file_tool[PATH_MAX];
     if (helper_find(differ, "tooljail-diff", err) < 0 || helper_find(file_tool, "tooljail-file", err) < 0)
         return -1;
-    remit->differ = arena_copy(arena, differ);
-    remit->file_tool = arena_copy(arena, file_tool);
+    config->differ = arena_copy(arena, differ);
+    config->file_tool = arena_copy(arena, file_tool);
     char mcp[PATH_MAX];
-    remit->mcp = helper_find(mcp, "tooljail-mcp", err) == 0 ? arena_copy(arena, mcp) : NULL;
-    return catalog_load(&remit->catalog, service->policies_dir, &remit->caller, err);
+    config->mcp = helper_find(mcp, "tooljail-mcp", err) == 0 ? arena_copy(arena, mcp) : NULL;
+    return catalog_load(&config->catalog, service->policies_dir, &config->caller, err);
 }
 
 /* In a delegated unit this moves the service into a leaf, which it can do only while it is alone there. */
 static int find_cgroup(struct service *service, struct error *err)
 {
-    const char *given = service->remit.cgroup_dir;
+    const char *given = service->config.cgroup_dir;
     const struct limits limits = {.millicpus = UNLIMITED};
     AUTO_FD int subtree = -1;
     if (given)
@@ -187,25 +187,25 @@ static int find_cgroup(struct service *service, struct error *err)
     return given && subtree < 0 ? error_context(err, "--cgroup") : 0;
 }
 
-static int serve(struct service *service, struct arena *arena, const struct settings *settings,
+static int serve(struct service *service, struct arena *arena, const struct serve_options *settings,
                  struct error *err)
 {
-    struct remit *remit = &service->remit;
+    struct service_config *config = &service->config;
     service_block_signals();
     if (settings->delegated)
         subtree_mark_own_unit();
     if (read_numbers(service, settings, err) < 0 || read_uids(service, arena, &settings->uids, err) < 0 ||
         configure(service, arena, settings, err) < 0 || find_cgroup(service, err) < 0 ||
-        archive_open(&service->archive, remit->caller.state, err) < 0 ||
-        migration_run(&service->archive, remit->caller.state, err) < 0)
+        call_store_open(&service->call_store, config->caller.state, err) < 0 ||
+        migration_run(&service->call_store, config->caller.state, err) < 0)
         return -1;
-    const char *path = settings->socket ? path_join(arena, remit->caller.cwd, settings->socket) : NULL;
+    const char *path = settings->socket ? path_join(arena, config->caller.cwd, settings->socket) : NULL;
     if (listener_open(&service->listener, arena, path, settings->uids.count > 0, err) < 0)
         return -1;
     char real[PATH_MAX];
     if (!realpath(service->listener.path, real))
         return error_set(err, errno, "find the socket %s", service->listener.path);
-    LIST_ADD(arena, &remit->hidden, arena_copy(arena, real));
+    LIST_ADD(arena, &config->hidden, arena_copy(arena, real));
     service->allow_approve = settings->allow_approve;
     return service_run(service, err);
 }
@@ -213,12 +213,12 @@ static int serve(struct service *service, struct arena *arena, const struct sett
 int service_command_serve(const char *runner, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct settings settings = {.runner = runner,
-                                .queue = "1024",
-                                .patience = "1m",
-                                .keep_for = "720h",
-                                .keep_size = "1GiB",
-                                .keep_output = "1GiB"};
+    struct serve_options settings = {.runner = runner,
+                                     .queue = "1024",
+                                     .patience = "1m",
+                                     .keep_for = "720h",
+                                     .keep_size = "1GiB",
+                                     .keep_output = "1GiB"};
     struct error err;
     char **operands;
     int status = options_parse(&settings, rows, argv, &operands, &arena, &err);
@@ -231,11 +231,11 @@ int service_command_serve(const char *runner, char **argv)
     if (status == 0 && *operands)
         status =
             error_set(&err, 0, "serve takes only options, not '%s'; see tooljail serve --help", *operands);
-    struct service service = {.log = cli_say, .listener.fd = -1, .archive.lock = -1};
+    struct service service = {.log = cli_print, .listener.fd = -1, .call_store.lock = -1};
     if (status == 0)
         status = serve(&service, &arena, &settings, &err);
     listener_close(&service.listener);
-    archive_close(&service.archive);
-    catalog_free(&service.remit.catalog);
+    call_store_close(&service.call_store);
+    catalog_free(&service.config.catalog);
     return status < 0 ? cli_fail(&err) : 0;
 }

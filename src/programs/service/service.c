@@ -81,10 +81,10 @@ static void on_hangup(int hangups, short what, void *owner)
 
 static void reload(struct service *service)
 {
-    struct remit *remit = &service->remit;
+    struct service_config *config = &service->config;
     struct error err;
-    spares_dismiss(&service->spares); /* It has a copy of the policies. */
-    if (catalog_load(&remit->catalog, service->policies_dir, &remit->caller, &err) < 0)
+    spares_discard(&service->spares); /* It has a copy of the policies. */
+    if (catalog_load(&config->catalog, service->policies_dir, &config->caller, &err) < 0)
         service->log("the policies stay as they were: %s", err.message);
     else
         service->log("reloaded the policies");
@@ -119,7 +119,7 @@ static void prune(struct service *service)
     struct error err;
     service->pruned_us = clock_now_us();
     service->pruned_calls = service->stats.calls;
-    if (retention_prune(&service->keep, &service->archive, service->remit.caller.state, &err) < 0)
+    if (retention_prune(&service->keep, &service->call_store, service->config.caller.state, &err) < 0)
         service->log("remove old calls: %s", err.message);
 }
 
@@ -162,7 +162,7 @@ int service_run(struct service *service, struct error *err)
     service->started_us = clock_now_us();
     service->spares =
         (struct spares){.events = service->events,
-                        .commission = {.remit = &service->remit, .allow_approve = service->allow_approve}};
+                        .worker = {.config = &service->config, .allow_approve = service->allow_approve}};
 
     struct event *watches[] = {
         service->accepting =

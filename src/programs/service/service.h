@@ -1,7 +1,7 @@
 /* The service: one thread and one event loop, from the first connection to the last answer. */
 #pragma once
 
-#include "programs/service/archive.h"
+#include "programs/service/call_store.h"
 #include "programs/service/listener.h"
 #include "programs/service/queue.h"
 #include "programs/service/request.h"
@@ -11,7 +11,7 @@
 
 struct service {
     /* Set by the operator. */
-    struct remit remit;
+    struct service_config config;
     const char *policies_dir; /* or NULL */
     struct {
         uid_t *items;
@@ -23,7 +23,7 @@ struct service {
     PRINTF(1) void (*log)(const char *format, ...);
 
     struct listener listener;
-    struct archive archive;
+    struct call_store call_store;
     struct queue queue;
     struct spares spares;
     TAILQ_HEAD(, service_client) clients;

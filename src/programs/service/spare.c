@@ -9,21 +9,21 @@
 
 static int start(struct spares *spares, struct error *err)
 {
-    pid_t pid = child_fork(supervise, &spares->commission, &spares->socket, err);
+    pid_t pid = child_fork(supervise, &spares->worker, &spares->socket, err);
     spares->waiting = pid < 0 ? 0 : pid;
     return pid < 0 ? -1 : 0;
 }
 
-int spares_employ(struct spares *spares, struct child *child, const struct policy *policy, int task,
+int spares_assign(struct spares *spares, struct service_child *child, const struct policy *policy, int task,
                   struct error *err)
 {
-    struct site_terms settings = site_terms_of(policy);
+    struct prepared_jail_settings settings = prepared_jail_settings_of(policy);
     /* A spare's socket becomes readable only at its death. One that needed a cgroup may have left the
      * service's unit to get it. */
     if (spares->waiting && (poll(&(struct pollfd){spares->socket, POLLIN, 0}, 1, 0) != 0 ||
-                            spares->commission.expected.requires_cgroup != settings.requires_cgroup))
-        spares_dismiss(spares);
-    spares->commission.expected = settings;
+                            spares->worker.expected.requires_cgroup != settings.requires_cgroup))
+        spares_discard(spares);
+    spares->worker.expected = settings;
     if (!spares->waiting && start(spares, err) < 0)
         return -1;
     int status = child_adopt(child, spares->events, spares->waiting, spares->socket, task, err);
@@ -38,15 +38,15 @@ int spares_employ(struct spares *spares, struct child *child, const struct polic
     return status;
 }
 
-void spares_dismiss(struct spares *spares)
+void spares_discard(struct spares *spares)
 {
     if (spares->waiting)
         fd_close(&spares->socket);
-    spares_let_go(spares, spares->waiting);
+    spares_reap_later(spares, spares->waiting);
     spares->waiting = 0;
 }
 
-void spares_let_go(struct spares *spares, pid_t pid)
+void spares_reap_later(struct spares *spares, pid_t pid)
 {
     if (!pid || waitpid(pid, NULL, WNOHANG) != 0)
         return;
@@ -68,7 +68,7 @@ void spares_reap(struct spares *spares)
 
 void spares_end(struct spares *spares)
 {
-    spares_dismiss(spares);
+    spares_discard(spares);
     reap(spares, 0);
     free(spares->exiting);
 }

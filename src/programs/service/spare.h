@@ -7,7 +7,7 @@
 /* Set the first two fields; zero the rest. */
 struct spares {
     struct event_base *events;
-    struct commission commission;
+    struct worker_config worker;
     pid_t waiting; /* or 0 */
     int socket;
     pid_t *exiting;
@@ -15,12 +15,12 @@ struct spares {
 };
 
 /* Gives TASK to the spare, which becomes CHILD, and starts the next one for another call under POLICY. */
-int spares_employ(struct spares *spares, struct child *child, const struct policy *policy, int task,
+int spares_assign(struct spares *spares, struct service_child *child, const struct policy *policy, int task,
                   struct error *err);
 /* Makes the spare exit, if there is one. */
-void spares_dismiss(struct spares *spares);
+void spares_discard(struct spares *spares);
 /* PID, unless it is 0, will exit by itself, and is reaped then. */
-void spares_let_go(struct spares *spares, pid_t pid);
+void spares_reap_later(struct spares *spares, pid_t pid);
 /* At SIGCHLD. */
 void spares_reap(struct spares *spares);
 /* Waits for all of them to exit. */

@@ -16,7 +16,7 @@
 
 static int set_input(const struct buffer *input, struct error *err)
 {
-    AUTO_FD int file = input->length ? fd_holding("stdin", input->data, input->length)
+    AUTO_FD int file = input->length ? fd_from_bytes("stdin", input->data, input->length)
                                      : open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (file < 0 || dup2(file, STDIN_FILENO) < 0)
         return error_set(err, errno, "hold the tool's input");
@@ -24,17 +24,17 @@ static int set_input(const struct buffer *input, struct error *err)
 }
 
 /* Those of every policy: a file that only another one extends is read again at the next SIGHUP. */
-static struct string_list own_files(struct arena *arena, const struct remit *remit)
+static struct string_list own_files(struct arena *arena, const struct service_config *config)
 {
     struct string_list files = {0};
-    LIST_ADD(arena, &files, remit->runner);
-    LIST_ADD(arena, &files, remit->differ);
-    if (remit->mcp)
-        LIST_ADD(arena, &files, remit->mcp);
-    for (size_t i = 0; i < remit->protected.count; i++)
-        LIST_ADD(arena, &files, remit->protected.items[i]);
-    for (size_t i = 0; i < remit->catalog.count; i++) {
-        const struct string_list *chain = &remit->catalog.items[i].policy.files;
+    LIST_ADD(arena, &files, config->runner);
+    LIST_ADD(arena, &files, config->differ);
+    if (config->mcp)
+        LIST_ADD(arena, &files, config->mcp);
+    for (size_t i = 0; i < config->protected.count; i++)
+        LIST_ADD(arena, &files, config->protected.items[i]);
+    for (size_t i = 0; i < config->catalog.count; i++) {
+        const struct string_list *chain = &config->catalog.items[i].policy.files;
         for (size_t j = 0; j < chain->count; j++)
             LIST_ADD(arena, &files, chain->items[j]);
     }
@@ -42,11 +42,11 @@ static struct string_list own_files(struct arena *arena, const struct remit *rem
 }
 
 /* A call under one policy must not read the secrets of another. */
-static struct string_list secret_files(struct arena *arena, const struct remit *remit)
+static struct string_list secret_files(struct arena *arena, const struct service_config *config)
 {
     struct string_list files = {0};
-    for (size_t i = 0; i < remit->catalog.count; i++) {
-        const struct policy *policy = &remit->catalog.items[i].policy;
+    for (size_t i = 0; i < config->catalog.count; i++) {
+        const struct policy *policy = &config->catalog.items[i].policy;
         for (size_t j = 0; j < policy->secrets.count; j++)
             if (policy->secrets.items[j].from_file)
                 LIST_ADD(arena, &files, policy->secrets.items[j].from_file);
@@ -54,20 +54,20 @@ static struct string_list secret_files(struct arena *arena, const struct remit *
     return files;
 }
 
-static bool run(const struct commission *commission, const struct assignment *assignment,
-                const struct request *request, const struct error *refusal, struct site *site)
+static bool run(const struct worker_config *worker, const struct worker_job *job,
+                const struct request *request, const struct error *refusal, struct prepared_jail *prepared)
 {
-    const struct remit *remit = commission->remit;
+    const struct service_config *config = worker->config;
     struct result result;
     result_init(&result);
-    memcpy(result.id, assignment->id, sizeof result.id);
+    memcpy(result.id, job->id, sizeof result.id);
     result.policy = refusal ? NULL : &request->policy;
-    result.policy_name = request_policy_name(assignment->params);
-    struct offer narrowed = {0};
-    if (request->as_offered) {
-        result.policy_sha256 = request->as_offered->sha256;
+    result.policy_name = request_policy_name(job->params);
+    struct catalog_entry narrowed = {0};
+    if (request->unnarrowed) {
+        result.policy_sha256 = request->unnarrowed->sha256;
     } else if (!refusal) {
-        catalog_export(&narrowed, &request->policy, json_object_get(assignment->params, "env"));
+        catalog_export(&narrowed, &request->policy, json_object_get(job->params, "env"));
         buffer_free(&narrowed.document);
         result.policy_sha256 = narrowed.sha256;
     }
@@ -75,29 +75,29 @@ static bool run(const struct commission *commission, const struct assignment *as
     struct events events = {.fd = CHANNEL_REPORTS, .id = result.id};
     struct call_request call = {
         .policy = &request->policy,
-        .caller = &remit->caller,
+        .caller = &config->caller,
         .argv = (char *const *)request->argv.items,
-        .root = remit->root,
+        .root = config->root,
         .client_environment = (char *const *)request->caller_env.items,
         .workdir = request->workdir,
         .cwd = request->cwd,
         .record = request->record,
         .replay = request->replay,
-        .cgroup_dir = remit->cgroup_dir,
-        .own_files = own_files(&arena, remit),
-        .hidden = remit->hidden,
-        .secret_files = secret_files(&arena, remit),
-        .pass_through = assignment->streams,
+        .cgroup_dir = config->cgroup_dir,
+        .own_files = own_files(&arena, config),
+        .hidden = config->hidden,
+        .secret_files = secret_files(&arena, config),
+        .pass_through = job->streams,
         .capture = true,
-        .join_stderr = json_is_true(json_object_get(assignment->params, "join_stderr")),
+        .join_stderr = json_is_true(json_object_get(job->params, "join_stderr")),
         .defer_commit = true, /* until the result is stored */
         /* A call that is run again after a restart may meet a stricter service. */
-        .approval = {request->approved && commission->allow_approve, "socket", true, assignment->uid},
-        .answers_come = commission->allow_approve,
-        .site = site,
+        .approval = {request->approved && worker->allow_approve, "socket", true, job->uid},
+        .relays_answers = worker->allow_approve,
+        .prepared = prepared,
         .events = &events,
     };
-    bool has_live_input = json_is_true(json_object_get(assignment->params, "open_stdin"));
+    bool has_live_input = json_is_true(json_object_get(job->params, "open_stdin"));
     if (refusal)
         result.error = *refusal;
     else if (has_live_input || set_input(&request->input, &result.error) == 0)
@@ -105,7 +105,7 @@ static bool run(const struct commission *commission, const struct assignment *as
 
     json_t *json = result_to_json(&result, !request->reads_file);
     /* The input's offset has been set back to what the tool has read. */
-    if (!refusal && request->input.length && strcmp(assignment->method, "run") == 0)
+    if (!refusal && request->input.length && strcmp(job->method, "run") == 0)
         json_object_set_new(json, "stdin_bytes", json_integer(MAX(lseek(STDIN_FILENO, 0, SEEK_CUR), 0)));
     if (request->reads_file)
         transfer_add_file(json, &result);
@@ -115,45 +115,43 @@ static bool run(const struct commission *commission, const struct assignment *as
     return reported;
 }
 
-int supervise_describe(const struct assignment *assignment)
+int supervise_describe(const struct worker_job *job)
 {
-    AUTO_JSON json_t *json = json_pack("[sOsIb]", assignment->method, assignment->params, assignment->id,
-                                       (json_int_t)assignment->uid, assignment->streams);
-    AUTO_FD int task = fd_holding("task", "", 0);
+    AUTO_JSON json_t *json =
+        json_pack("[sOsIb]", job->method, job->params, job->id, (json_int_t)job->uid, job->streams);
+    AUTO_FD int task = fd_from_bytes("task", "", 0);
     return task < 0 || text_write_json_line(task, json) < 0 ? -1 : fd_take(&task);
 }
 
-static bool run_task(const struct commission *commission, int task, struct site *site)
+static bool run_task(const struct worker_config *worker, int task, struct prepared_jail *prepared)
 {
     AUTO_JSON json_t *json = text_read_json_file(task);
     close(task);
-    struct assignment assignment;
+    struct worker_job job;
     json_int_t uid;
     int streams;
-    if (json_unpack(json, "[sosIb]", &assignment.method, &assignment.params, &assignment.id, &uid, &streams) <
-        0)
+    if (json_unpack(json, "[sosIb]", &job.method, &job.params, &job.id, &uid, &streams) < 0)
         return false;
-    assignment.uid = (uid_t)uid;
-    assignment.streams = streams;
+    job.uid = (uid_t)uid;
+    job.streams = streams;
     AUTO_REQUEST struct request request = {0};
     struct error refusal;
-    bool refused =
-        request_build(&request, commission->remit, assignment.method, assignment.params, &refusal) < 0;
-    return run(commission, &assignment, &request, refused ? &refusal : NULL, site);
+    bool refused = request_build(&request, worker->config, job.method, job.params, &refusal) < 0;
+    return run(worker, &job, &request, refused ? &refusal : NULL, prepared);
 }
 
 int supervise(void *argument)
 {
-    const struct commission *commission = argument;
-    struct site site = SITE_NONE;
+    const struct worker_config *worker = argument;
+    struct prepared_jail prepared = PREPARED_JAIL_NONE;
     struct error ignored; /* The call tries again, and can then report the error. */
-    site_prepare(&site, commission->expected, &commission->remit->caller, commission->remit->cgroup_dir,
-                 &ignored);
+    prepared_jail_ensure(&prepared, worker->expected, &worker->config->caller, worker->config->cgroup_dir,
+                         &ignored);
     int task;
-    bool reported = child_await(&task) && run_task(commission, task, &site);
-    if (site_is_heavy(&site))
-        site_destroy(&site);
+    bool reported = child_await(&task) && run_task(worker, task, &prepared);
+    if (prepared_jail_is_heavy(&prepared))
+        prepared_jail_destroy(&prepared);
     close_range(CHANNEL_STDOUT, CHANNEL_REPORTS, 0);
-    site_destroy(&site);
+    prepared_jail_destroy(&prepared);
     return reported ? 0 : STATUS_REFUSED;
 }

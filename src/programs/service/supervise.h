@@ -2,17 +2,17 @@
 #pragma once
 
 #include "programs/service/request.h"
-#include "sandbox/supervisor/site.h"
+#include "sandbox/supervisor/prepared_jail.h"
 
 /* What a supervisor knows from its start. */
-struct commission {
-    const struct remit *remit;
+struct worker_config {
+    const struct service_config *config;
     bool allow_approve;
-    struct site_terms expected; /* what it prepares for */
+    struct prepared_jail_settings expected; /* what it prepares for */
 };
 
 /* What it receives when its call comes. */
-struct assignment {
+struct worker_job {
     const char *method;
     json_t *params;
     const char *id;
@@ -21,9 +21,9 @@ struct assignment {
 };
 
 /* Returns the task for child_adopt. Sets errno. */
-int supervise_describe(const struct assignment *assignment);
+int supervise_describe(const struct worker_job *job);
 /*
- * A child's body, for a struct commission. It reports each event, and last {"type": "result", "result",
+ * A child's body, for a struct worker_config. It reports each event, and last {"type": "result", "result",
  * "commit_due"}. Then it closes its channels, destroys the jail and exits.
  */
 int supervise(void *argument);

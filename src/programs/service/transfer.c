@@ -36,7 +36,7 @@ static void add_number(struct request *request, uint64_t number)
 
 static int plan_get(struct request *request, const char *path, const json_t *params, struct error *err)
 {
-    uint64_t length = wire_count(params, "length");
+    uint64_t length = member_count(params, "length");
     if (length > CATALOG_OUTPUT_MAX)
         return rpc_error(err, RPC_INVALID_PARAMS, "length: a part has up to %d bytes; ask for several",
                          CATALOG_OUTPUT_MAX);
@@ -48,7 +48,7 @@ static int plan_get(struct request *request, const char *path, const json_t *par
     if (request->policy.workdir.mode != WORKDIR_SCRATCH)
         request->policy.workdir.mode = WORKDIR_READ;
     add_action(request, "get", path);
-    add_number(request, wire_count(params, "offset"));
+    add_number(request, member_count(params, "offset"));
     add_number(request, length);
     return 0;
 }

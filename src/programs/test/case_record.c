@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/member.h"
 #include "lib/base/text.h"
 #include "lib/result/capture.h"
-#include "lib/rpc/wire.h"
 #include "programs/test/evaluate.h"
 #include "programs/test/fixtures.h"
 
@@ -163,7 +163,7 @@ json_t *case_record_run(const struct run_config *config, const struct test_case 
     if (skip_reason)
         return record;
     run_repeatedly(record, config, test);
-    if (test->without_option && wire_text_is(record, "status", "failed"))
+    if (test->without_option && member_is(record, "status", "failed"))
         retry_without_option(record, config, test);
     if (test->has_control)
         run_control(record, config, test);

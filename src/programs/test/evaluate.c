@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "lib/base/glob.h"
+#include "lib/base/member.h"
 #include "lib/base/text.h"
-#include "lib/rpc/wire.h"
 #include "programs/test/expect.h"
 #include "programs/test/pattern.h"
 
@@ -37,8 +37,8 @@ static const char *joined(struct arena *arena, const struct string_list *list)
 static void evaluate_end(json_t *reasons, const struct expectation *expect, const json_t *result)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *outcome = wire_text(result, "outcome"), *limit = wire_text(result, "limit"),
-               *error = wire_text(result, "error");
+    const char *outcome = member_text(result, "outcome"), *limit = member_text(result, "limit"),
+               *error = member_text(result, "error");
     const json_t *exit_code = json_object_get(result, "exit_code");
     const char *code = arena_printf(&arena, "%d", (int)json_integer_value(exit_code));
     const struct string_list *codes = &expect->exit_codes;
@@ -77,7 +77,7 @@ static void evaluate_stream(json_t *reasons, const struct stream_expectation *ex
                             const json_t *stream)
 {
     AUTO_BUFFER struct buffer text = {0};
-    wire_add_bytes(&text, stream);
+    member_add_bytes(&text, stream);
     for (size_t i = 0; i < expect->contains.count; i++)
         if (!contains(&text, expect->contains.items[i]))
             add_reason(reasons, "%s lacks '%.200s'", name, expect->contains.items[i].data);
@@ -101,7 +101,7 @@ static const json_t *find_violation(const json_t *violations, const struct viola
         size_t field = 0;
         while (field < VIOLATION_FIELDS &&
                (!pattern->fields[field] ||
-                fnmatch(pattern->fields[field], wire_text(violation, violation_fields[field]), 0) == 0))
+                fnmatch(pattern->fields[field], member_text(violation, violation_fields[field]), 0) == 0))
             field++;
         if (field == VIOLATION_FIELDS)
             return violation;
@@ -123,13 +123,13 @@ static bool is_watched(const struct violation_pattern *pattern, const char *audi
 static void evaluate_violations(json_t *reasons, const struct expectation *expect, const json_t *result)
 {
     const json_t *violations = json_object_get(result, "violations");
-    const char *audit = wire_text(json_object_get(result, "enforcement"), "audit");
+    const char *audit = member_text(json_object_get(result, "enforcement"), "audit");
     size_t before = json_array_size(reasons);
     for (size_t i = 0; i < expect->forbidden.count; i++) {
         const json_t *found = find_violation(violations, &expect->forbidden.items[i]);
         if (found)
-            add_reason(reasons, "a violation that must not be: %s %s", wire_text(found, "op"),
-                       wire_text(found, "target"));
+            add_reason(reasons, "a violation that must not be: %s %s", member_text(found, "op"),
+                       member_text(found, "target"));
         else if (expect->forbidden.items[i].error)
             add_reason(reasons, "%s", expect->forbidden.items[i].error);
         else if (!is_watched(&expect->forbidden.items[i], audit))
@@ -160,7 +160,7 @@ static void evaluate_changes(json_t *reasons, const struct string_list *patterns
         const char *path = json_string_value(json_array_get(changed, i));
         bool expected = false;
         for (size_t j = 0; j < patterns->count; j++)
-            if (glob_covers(patterns->items[j], path))
+            if (glob_match_tree(patterns->items[j], path))
                 expected = used[j] = true;
         if (!expected)
             add_reason(reasons, "%s was changed", path);

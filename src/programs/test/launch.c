@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/text.h"
 #include "lib/result/capture.h"
-#include "lib/rpc/wire.h"
 #include "programs/test/fixtures.h"
 #include "programs/test/test_host.h"
 
@@ -127,15 +127,15 @@ int launch_result(json_t **out, int status, const struct output outputs[2], stru
     AUTO_FD int file = open(RESULT, O_RDONLY | O_CLOEXEC);
     *out = file < 0 ? NULL : text_read_json_file(file);
     /* With --quiet, tooljail prints nothing of its own but a result's error, unless it has a fault. */
-    if (!*out || (errors->total > wire_count(json_object_get(*out, "stderr"), "bytes") &&
-                  !*wire_text(*out, "error"))) {
+    if (!*out || (errors->total > member_count(json_object_get(*out, "stderr"), "bytes") &&
+                  !*member_text(*out, "error"))) {
         size_t shown = errors->kept < STDERR_SHOWN ? errors->kept : STDERR_SHOWN;
         return error_set(err, 0, "tooljail gave no result (wait status %d): %.*s", status, (int)shown,
                          errors->bytes + errors->kept - shown);
     }
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         AUTO_BUFFER struct buffer kept = {0};
-        wire_add_bytes(&kept, json_object_get(*out, output_names[i]));
+        member_add_bytes(&kept, json_object_get(*out, output_names[i]));
         leaks_search(outputs[i].leaks, kept.data, kept.length, outputs[i].place);
     }
     return 0;

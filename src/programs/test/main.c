@@ -26,13 +26,13 @@ enum {
     JOBS_A_PROCESSOR = 3 /* a case mostly waits: for the kernel to take namespaces down, or for a limit */
 };
 
-struct settings {
+struct test_options {
     struct string_list suites, policies, filters;
     struct report_options report;
     const char *jobs, *repeat, *cgroup;
     bool help;
 };
-#define OPTIONS_STRUCT struct settings
+#define OPTIONS_STRUCT struct test_options
 
 /* clang-format off */
 static const struct option_row rows[] = {
@@ -51,7 +51,7 @@ static const struct option_row rows[] = {
 /* clang-format on */
 
 /* Options may follow the suites, as in `tooljail test tools.yaml --junit out.xml`. */
-static int read_arguments(struct settings *settings, char **words, struct arena *arena, struct error *err)
+static int read_arguments(struct test_options *settings, char **words, struct arena *arena, struct error *err)
 {
     for (char *name = words[0], **operands;; words = operands, words[0] = name) {
         if (options_parse(settings, rows, words, &operands, arena, err) < 0)
@@ -124,7 +124,7 @@ static int find_cgroup(const char **path, const struct case_list *cases, struct 
     return 0;
 }
 
-static int prepare(struct run_config *out, const struct settings *settings, const struct caller *caller,
+static int prepare(struct run_config *out, const struct test_options *settings, const struct caller *caller,
                    struct arena *arena, struct error *err)
 {
     char probe[PATH_MAX];
@@ -156,7 +156,7 @@ static int check_junit(const char *given, const struct caller *caller, struct ar
     return status < 0 ? error_context(err, "--junit") : 0;
 }
 
-static int test(bool *passed, struct settings *settings, const char *runner, struct arena *arena,
+static int test(bool *passed, struct test_options *settings, const char *runner, struct arena *arena,
                 struct error *err)
 {
     struct run_config config = {.runner = runner, .repeat = 1};
@@ -183,7 +183,7 @@ static int test(bool *passed, struct settings *settings, const char *runner, str
         return -1;
     settings->report.openings = openings;
     settings->report.planned = cases.count;
-    struct report *report;
+    struct test_report *report;
     if (report_open(&report, &settings->report, err) < 0)
         return -1;
     if (pool_run(report, &cases, &config, jobs < POOL_MAX_JOBS ? jobs : POOL_MAX_JOBS, err) < 0)
@@ -195,11 +195,11 @@ static int test(bool *passed, struct settings *settings, const char *runner, str
 int main(int argc, char **argv)
 {
     if (argc < 2 || argv[0][0] != '/' || strcmp(argv[1], "test") != 0) {
-        cli_say("this program is started by tooljail test");
+        cli_print("this program is started by tooljail test");
         return STATUS_REFUSED;
     }
     AUTO_ARENA struct arena arena = {0};
-    struct settings settings = {0};
+    struct test_options settings = {0};
     struct error err;
     bool passed = false;
     if (read_arguments(&settings, argv + 1, &arena, &err) < 0)

@@ -143,7 +143,7 @@ json_t *openings_compare(const struct type *type, const void *standard, const vo
 static bool any_covers(const struct entry_list *patterns, const char *path)
 {
     for (size_t i = 0; i < patterns->count; i++)
-        if (glob_covers(patterns->items[i].text, path))
+        if (glob_match_tree(patterns->items[i].text, path))
             return true;
     return false;
 }

@@ -37,7 +37,7 @@ static int keep(const char *name, int fd, struct error *err)
     /* The loader refuses this of a pipe, whose writer has probably failed, but would take it of a file. */
     if (node_is_null(root))
         return error_set(err, 0, "%s gave no policy; for one that changes nothing, send {}", name);
-    AUTO_FD int copy = fd_holding("policy", text.data, text.length);
+    AUTO_FD int copy = fd_from_bytes("policy", text.data, text.length);
     if (copy < 0 || dup2(copy, fd) < 0)
         return error_set(err, errno, "keep the policy %s", name);
     return 0;

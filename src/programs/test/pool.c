@@ -43,7 +43,7 @@ static void finish_one(struct pool_worker *jobs, const struct case_list *cases, 
     }
 }
 
-int pool_run(struct report *report, const struct case_list *cases, const struct run_config *config,
+int pool_run(struct test_report *report, const struct case_list *cases, const struct run_config *config,
              size_t jobs, struct error *err)
 {
     struct pool_worker workers[POOL_MAX_JOBS] = {0};

@@ -8,5 +8,5 @@ enum {
     POOL_MAX_JOBS = 64
 };
 
-int pool_run(struct report *report, const struct case_list *cases, const struct run_config *config,
+int pool_run(struct test_report *report, const struct case_list *cases, const struct run_config *config,
              size_t jobs, struct error *err);

@@ -25,15 +25,15 @@
 #include "sandbox/supervisor/events.h"
 #include "sandbox/supervisor/prompt.h"
 
-struct settings {
+struct call_options {
     struct override_list refused;
     struct string_list policies, variables, labels;
     const char *socket, *key, *reconnect, *workdir, *cwd, *result, *log, *timeout, *memory, *record, *replay;
     bool repo, json, quiet, approve, help;
 };
-#define OPTIONS_STRUCT struct settings
+#define OPTIONS_STRUCT struct call_options
 
-#define REFUSED(key) 0, "VALUE", OPTION_OVERRIDE, offsetof(struct settings, refused), key, NULL
+#define REFUSED(key) 0, "VALUE", OPTION_OVERRIDE, offsetof(struct call_options, refused), key, NULL
 
 /* clang-format off */
 static const struct option_row rows[] = {
@@ -70,7 +70,7 @@ static const struct option_row rows[] = {
 
 struct call {
     struct arena arena;
-    struct settings settings;
+    struct call_options settings;
     struct caller caller;
     struct call_session session;
     struct host host;
@@ -148,7 +148,7 @@ static int set_path(struct call *call, const char *name, const char *given, stru
 
 static int build_request(struct call *call, char **command, struct error *err)
 {
-    const struct settings *settings = &call->settings;
+    const struct call_options *settings = &call->settings;
     json_t *words = json_array();
     json_t *request = call->session.request = json_pack(
         "{so sb}", "argv", words, "events", !settings->json || settings->log || prompt_is_possible());
@@ -184,7 +184,7 @@ static int build_request(struct call *call, char **command, struct error *err)
 
 static int check_settings(struct call *call, char **command, struct error *err)
 {
-    const struct settings *settings = &call->settings;
+    const struct call_options *settings = &call->settings;
     struct call_session *session = &call->session;
     if (settings->refused.count)
         return error_set(err, 0,
@@ -231,7 +231,7 @@ static int write_result_file(struct call *call, const json_t *result, struct err
 
 static int write_log_entry(int log, const json_t *result, struct error *err)
 {
-    struct events events = {.fd = log, .id = wire_text(result, "id")};
+    struct events events = {.fd = log, .id = member_text(result, "id")};
     json_t *fields = json_deep_copy(result);
     static const char *const output[] = {"text", "base64", "head_bytes"};
     for (size_t i = 0; i < COUNT(output); i++) {
@@ -244,8 +244,8 @@ static int write_log_entry(int log, const json_t *result, struct error *err)
 static bool is_approved_at_terminal(const struct call *call, char **command)
 {
     AUTO_BUFFER struct buffer question = {0};
-    buffer_printf(&question, "under the policy '%s', in %s, run ", wire_text(call->session.result, "policy"),
-                  call->workdir);
+    buffer_printf(&question, "under the policy '%s', in %s, run ",
+                  member_text(call->session.result, "policy"), call->workdir);
     for (; *command; command++) {
         text_add_shell_word(&question, *command);
         buffer_add_text(&question, command[1] ? " " : " ?");
@@ -265,7 +265,7 @@ static int make_call(struct call *call, char **command, struct error *err)
     if (call_session_run(session, err) < 0 &&
         (call_stdin_follow_earlier(session, err) <= 0 || call_session_run(session, err) < 0))
         return -1;
-    if (!wire_text_is(session->result, "outcome", "needs_approval") || session->signal ||
+    if (!member_is(session->result, "outcome", "needs_approval") || session->signal ||
         !is_approved_at_terminal(call, command))
         return 0;
     json_decref(session->result);
@@ -285,7 +285,7 @@ static json_t *own_result(void)
 
 static void fail(json_t *result, const struct error *err)
 {
-    if (!wire_text_is(result, "outcome", "setup_failed"))
+    if (!member_is(result, "outcome", "setup_failed"))
         json_object_update_new(result, json_pack("{ss so si}", "outcome", "setup_failed", "error",
                                                  text_json(err->message), "exit_status", STATUS_REFUSED));
 }

@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#include "lib/rpc/wire.h"
+#include "lib/base/member.h"
 
 enum {
     /* Its line needs no slot in the service, and fits the socket's buffer, so a send never blocks. */
@@ -36,10 +36,10 @@ void call_feed_handle_answer(struct call_feed *feed, const json_t *answer)
 {
     feed->is_waiting = false;
     /* The answer is about an earlier attempt. */
-    if (*feed->id && !wire_text_is(answer, "id", feed->id))
+    if (*feed->id && !member_is(answer, "id", feed->id))
         return;
-    call_feed_follow(feed, wire_text(answer, "id"));
-    feed->target = wire_count(answer, "bytes");
+    call_feed_follow(feed, member_text(answer, "id"));
+    feed->target = member_count(answer, "bytes");
     feed->is_checked = member_is_true(answer, "accepted");
     feed->is_open = member_is_true(answer, "open");
     feed->has_ended = member_is_true(answer, "ended");
@@ -53,9 +53,9 @@ void call_feed_handle_result(struct call_feed *feed, const json_t *result)
 {
     if (!feed->input)
         return;
-    call_feed_follow(feed, wire_text(result, "id"));
+    call_feed_follow(feed, member_text(result, "id"));
     feed->is_open = false;
-    if (json_object_get(result, "stdin_bytes") && wire_count(result, "stdin_bytes") != feed->target)
+    if (json_object_get(result, "stdin_bytes") && member_count(result, "stdin_bytes") != feed->target)
         feed->is_checked = false;
 }
 

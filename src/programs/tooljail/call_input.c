@@ -112,7 +112,7 @@ int call_input_fail(const struct call_input *input, struct error *err)
 
 void call_input_report_waiting(void)
 {
-    cli_say("waiting for the end of stdin, by which this call is recognized; for no input, add </dev/null");
+    cli_print("waiting for the end of stdin, by which this call is recognized; for no input, add </dev/null");
 }
 
 ssize_t call_input_peek(struct call_input *input, uint64_t offset, const char **bytes)

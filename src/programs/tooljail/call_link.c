@@ -20,7 +20,7 @@ enum {
 /* A call with no key that has not started cannot be named; the service drops it with the connection. */
 void call_link_cancel(struct call_session *session, int signal)
 {
-    const char *key = wire_text(session->request, "key");
+    const char *key = member_text(session->request, "key");
     session->abandoned = session->signal || session->socket < 0 || (!*key && !*session->id);
     session->signal = session->signal ? session->signal : signal;
     if (!session->abandoned)
@@ -56,7 +56,7 @@ static uint64_t reconnect_ms(const struct call_session *session)
 {
     if (session->has_reconnect)
         return session->reconnect_ms;
-    return session->was_connected || *wire_text(session->request, "key") ? RECONNECT_MS : FIRST_CONNECT_MS;
+    return session->was_connected || *member_text(session->request, "key") ? RECONNECT_MS : FIRST_CONNECT_MS;
 }
 
 bool call_link_retry(struct call_session *session, struct call_outage *outage, uint64_t began_us,
@@ -73,7 +73,7 @@ bool call_link_retry(struct call_session *session, struct call_outage *outage, u
     if (waited_ms >= reconnect_ms(session))
         return false;
     if (waited_ms > FIRST_CONNECT_MS && !outage->was_reported && session->shows_violations) {
-        cli_say("waiting for the service: %s", err->message);
+        cli_print("waiting for the service: %s", err->message);
         outage->was_reported = true;
     }
     /* A busy service is not down: it may stay busy for as long as its calls may run. */
@@ -107,8 +107,7 @@ static json_t *request_once(struct call_session *session, const char *method, js
     return json_incref(reply.result);
 }
 
-json_t *call_link_ask_aside(struct call_session *session, const char *method, json_t *params,
-                            struct error *err)
+json_t *call_link_request(struct call_session *session, const char *method, json_t *params, struct error *err)
 {
     struct call_outage outage = {0};
     for (;;) {

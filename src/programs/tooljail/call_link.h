@@ -30,5 +30,5 @@ int call_link_refused(const struct rpc_reply *reply, struct error *err);
 bool call_link_retry(struct call_session *session, struct call_outage *outage, uint64_t began_us,
                      const struct error *err);
 /* Sends such a request on a second connection, so that events wait meanwhile. Returns its result or NULL. */
-json_t *call_link_ask_aside(struct call_session *session, const char *method, json_t *params,
-                            struct error *err);
+json_t *call_link_request(struct call_session *session, const char *method, json_t *params,
+                          struct error *err);

@@ -18,10 +18,10 @@ enum {
     STALL_MS = 1000
 };
 
-void call_print_give_up(struct call_session *session, int code, const char *what)
+void call_print_fail(struct call_session *session, int code, const char *what)
 {
     if (code != EPIPE)
-        error_format(&session->trouble, code, "write the %s", what);
+        error_format(&session->write_error, code, "write the %s", what);
     if (!session->signal)
         call_link_cancel(session, code == EPIPE ? SIGPIPE : SIGTERM);
 }
@@ -37,7 +37,7 @@ static void write_out(struct call_session *session, int fd, const char *bytes, s
         } else if (fd_write_all(fd, bytes + done, piece) == 0) {
             done += piece;
         } else {
-            call_print_give_up(session, errno, "output");
+            call_print_fail(session, errno, "output");
             session->pass_through = false;
         }
         session->is_cut |= !session->pass_through;
@@ -93,7 +93,7 @@ void call_print_violations(struct call_session *session)
         return;
     write_own_lines(session, &session->unshown);
     buffer_free(&session->unshown);
-    session->shown = session->heard;
+    session->shown = session->received;
 }
 
 static void print(struct call_session *session, size_t stream, const char *bytes, size_t length)
@@ -109,13 +109,14 @@ static void print(struct call_session *session, size_t stream, const char *bytes
 }
 
 /* After a missed event, as from a lost connection, the rest are printed from the result. */
-void call_print_hear_violation(struct call_session *session, const json_t *event)
+void call_print_queue_violation(struct call_session *session, const json_t *event)
 {
-    if (!session->shows_violations || !session->following || wire_count(event, "seq") != session->heard + 1)
+    if (!session->shows_violations || !session->following ||
+        member_count(event, "seq") != session->received + 1)
         return;
     struct violation violation = violation_from_json(event);
     report_add_violation(&session->unshown, &violation);
-    session->heard++;
+    session->received++;
 }
 
 /* The service runs an interrupted call again, under a new id, if it can have had no effect. */
@@ -125,11 +126,11 @@ void call_print_follow(struct call_session *session, const char *id)
         return;
     if (session->pass_through && (session->printed[0] || session->printed[1])) {
         start_line(session);
-        cli_say("the call was interrupted and ran again, so its output starts over");
+        cli_print("the call was interrupted and ran again, so its output starts over");
     }
     session->printed[0] = session->printed[1] = 0;
     session->missing = (struct error){0};
-    session->shown = session->heard = 0;
+    session->shown = session->received = 0;
     buffer_free(&session->unshown);
     session->due_us = clock_now_us() + MESSAGE_PERIOD_MS * 1000UL;
     snprintf(session->id, sizeof session->id, "%s", id);
@@ -139,9 +140,9 @@ static int print_next_piece(struct call_session *session, size_t stream, struct 
 {
     AUTO_JSON json_t *params = json_pack("{ss ss sI}", "id", session->id, "stream", output_names[stream],
                                          "offset", (json_int_t)session->printed[stream]);
-    AUTO_JSON json_t *piece = call_link_ask_aside(session, "read_output", params, err);
+    AUTO_JSON json_t *piece = call_link_request(session, "read_output", params, err);
     AUTO_BUFFER struct buffer bytes = {0};
-    wire_add_bytes(&bytes, piece);
+    member_add_bytes(&bytes, piece);
     if (!bytes.length)
         return piece ? error_set(err, 0, "the service has less of it than it said") : -1;
     print(session, stream, bytes.data, bytes.length);
@@ -159,7 +160,7 @@ static void catch_up(struct call_session *session, size_t stream, uint64_t end)
     if (*printed >= end || !session->pass_through)
         return;
     start_line(session);
-    cli_say("%" PRIu64 " bytes of %s are left out here", end - *printed, output_names[stream]);
+    cli_print("%" PRIu64 " bytes of %s are left out here", end - *printed, output_names[stream]);
     *printed = end;
     session->is_cut = true;
     if (!session->signal && !session->missing.message[0])
@@ -179,8 +180,8 @@ static void print_at(struct call_session *session, size_t stream, uint64_t offse
 void call_print_output(struct call_session *session, const json_t *event)
 {
     AUTO_BUFFER struct buffer bytes = {0};
-    wire_add_bytes(&bytes, event);
-    print_at(session, wire_text_is(event, "stream", "stderr"), wire_count(event, "offset"), bytes.data,
+    member_add_bytes(&bytes, event);
+    print_at(session, member_is(event, "stream", "stderr"), member_count(event, "offset"), bytes.data,
              bytes.length);
 }
 
@@ -189,9 +190,9 @@ static void print_rest(struct call_session *session, size_t index)
 {
     const json_t *stream = json_object_get(session->result, output_names[index]);
     AUTO_BUFFER struct buffer kept = {0};
-    wire_add_bytes(&kept, stream);
-    uint64_t head = wire_count(stream, "head_bytes");
-    if (head > kept.length || kept.length > wire_count(stream, "bytes"))
+    member_add_bytes(&kept, stream);
+    uint64_t head = member_count(stream, "head_bytes");
+    if (head > kept.length || kept.length > member_count(stream, "bytes"))
         return;
     print_at(session, index, 0, buffer_text(&kept), head);
     print_at(session, index, output_tail_offset(stream), buffer_text(&kept) + head, kept.length - head);
@@ -217,7 +218,7 @@ void call_print_finish(struct call_session *session)
 {
     buffer_free(&session->unshown);
     if (session->result)
-        call_print_follow(session, wire_text(session->result, "id"));
+        call_print_follow(session, member_text(session->result, "id"));
     for (size_t i = 0; session->result && i < OUTPUT_STREAMS; i++)
         print_rest(session, i);
     close_display(session);

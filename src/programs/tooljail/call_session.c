@@ -23,7 +23,7 @@ static bool is_decided(const struct call_session *session, const char *ask_id)
 {
     for (size_t i = 0; i < json_array_size(session->inbox.messages); i++) {
         const json_t *event = rpc_unpack_reply(json_array_get(session->inbox.messages, i)).event;
-        if (wire_text_is(event, "type", "decision") && wire_text_is(event, "ask_id", ask_id))
+        if (member_is(event, "type", "decision") && member_is(event, "ask_id", ask_id))
             return true;
     }
     return false;
@@ -54,9 +54,10 @@ static enum prompt_answer follow_prompt(struct call_session *session, struct pro
 /* With no terminal the answer is no, at once, as with `run`. */
 static void prompt_user(struct call_session *session, const json_t *event)
 {
-    const char *ask_id = wire_text(event, "ask_id");
+    const char *ask_id = member_text(event, "ask_id");
     AUTO_BUFFER struct buffer question = {0};
-    buffer_printf(&question, "allow the tool to %s %s ?", wire_text(event, "op"), wire_text(event, "target"));
+    buffer_printf(&question, "allow the tool to %s %s ?", member_text(event, "op"),
+                  member_text(event, "target"));
     struct prompt prompt = {.watch.fd = -1};
     enum prompt_answer answer = prompt_open(&prompt, question.data, true);
     if (answer == PROMPT_PENDING)
@@ -72,24 +73,24 @@ static void prompt_user(struct call_session *session, const json_t *event)
 
 static void handle_event(struct call_session *session, json_t *event)
 {
-    call_print_follow(session, wire_text(event, "id"));
-    if (wire_text_is(event, "type", "output")) {
+    call_print_follow(session, member_text(event, "id"));
+    if (member_is(event, "type", "output")) {
         call_print_output(session, event);
         return;
     }
-    if (wire_text_is(event, "type", "start")) {
+    if (member_is(event, "type", "start")) {
         call_feed_follow(&session->feed, session->id);
         session->following = true;
     }
-    if (wire_text_is(event, "type", "violation"))
-        call_print_hear_violation(session, event);
-    if (session->log < 0 || wire_text_is(event, "type", "result"))
+    if (member_is(event, "type", "violation"))
+        call_print_queue_violation(session, event);
+    if (session->log < 0 || member_is(event, "type", "result"))
         return;
     AUTO_BUFFER struct buffer line = {0};
     json_object_del(event, "request");
     text_add_json_line(&line, event);
     if (fd_write_all(session->log, line.data, line.length) < 0)
-        call_print_give_up(session, errno, "log");
+        call_print_fail(session, errno, "log");
 }
 
 static int handle_message(struct call_session *session, const json_t *message, struct error *err)
@@ -101,7 +102,7 @@ static int handle_message(struct call_session *session, const json_t *message, s
     if (reply.event) {
         handle_event(session, reply.event);
     } else if (reply.error && reply.id == CALL_OTHER_ID) {
-        cli_say("%s", reply.reason);
+        cli_print("%s", reply.reason);
     } else if (reply.error && reply.id != CALL_IGNORED_ID) {
         session->takes_other_stdin = json_object_get(json_object_get(reply.error, "data"), "open_stdin");
         return call_link_refused(&reply, err);
@@ -114,7 +115,7 @@ static int handle_message(struct call_session *session, const json_t *message, s
             output_unmark_replayed(reply.result);
         call_feed_handle_result(&session->feed, reply.result);
     }
-    if (wire_text_is(reply.event, "type", "ask"))
+    if (member_is(reply.event, "type", "ask"))
         prompt_user(session, reply.event);
     return 0;
 }
@@ -158,7 +159,7 @@ static bool await_message_or_stdin(struct call_session *session)
  */
 static int fail_as_disconnected(const struct call_session *session, bool was_sent, struct error *err)
 {
-    bool is_unread = errno == ECONNRESET && !*session->id && !*wire_text(session->request, "key");
+    bool is_unread = errno == ECONNRESET && !*session->id && !*member_text(session->request, "key");
     if (!was_sent || is_unread)
         return error_set(err, EPIPE, "the service at %s did not take the call", session->path);
     return error_set(err, ECONNRESET, "the service at %s went away during the call", session->path);
@@ -203,7 +204,7 @@ static int attempt(struct call_session *session, struct error *err)
 /* A keyed request is safe to repeat. Any other is repeated only if the service cannot have read it. */
 static int attempt_with_retries(struct call_session *session, struct error *err)
 {
-    bool has_key = *wire_text(session->request, "key");
+    bool has_key = *member_text(session->request, "key");
     struct call_outage outage = {0};
     for (;;) {
         uint64_t began_us = clock_now_us();
@@ -226,7 +227,7 @@ static void add_advice(const struct call_session *session, struct error *err)
         error_append(err, "start tooljail serve there, or correct --socket or TOOLJAIL_SOCKET");
     else if (err->code == EACCES)
         error_append(err, "another user's service needs --allow-uid %u", getuid());
-    else if (err->code == ECONNRESET && !*wire_text(session->request, "key"))
+    else if (err->code == ECONNRESET && !*member_text(session->request, "key"))
         error_append(err, "it may have had some of its effects; a call with --key can be sent again safely");
 }
 
@@ -253,8 +254,8 @@ int call_session_run(struct call_session *session, struct error *err)
     call_print_finish(session);
     fd_close(&session->signals);
     sigprocmask(SIG_SETMASK, &before, NULL);
-    if (session->trouble.code)
-        return error_set(err, 0, "%s", session->trouble.message);
+    if (session->write_error.code)
+        return error_set(err, 0, "%s", session->write_error.message);
     if (status == 0 && session->missing.message[0] && !output_predates_keeping(session->result))
         return error_set(err, 0, "%s", session->missing.message);
     return status;

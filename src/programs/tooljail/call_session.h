@@ -28,11 +28,11 @@ struct call_session {
     struct display display;
 
     struct rpc_inbox inbox;
-    struct error trouble; /* why the output or the log could not be written */
-    struct error missing; /* why part of the output could not be had, if it has a message */
+    struct error write_error; /* why the output or the log could not be written */
+    struct error missing;     /* why part of the output could not be had, if it has a message */
     uint64_t printed[OUTPUT_STREAMS];
     struct buffer unshown; /* the lines of the violations that wait for a gap in the output */
-    size_t heard;          /* violations: those, and the ones shown */
+    size_t received;       /* violations: those, and the ones shown */
     uint64_t due_us;       /* none is shown before, so that a short call lists them last */
     bool is_joined;        /* stdout goes where stderr does */
     bool mid_line;         /* the output on stderr lacks its newline */

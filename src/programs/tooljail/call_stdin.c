@@ -15,7 +15,7 @@ static void set_stdin(struct call_session *session, bool is_whole)
     const struct buffer *seen = &session->input.seen;
     json_object_del(session->request, "stdin_base64");
     json_object_del(session->request, "open_stdin");
-    session->feed = (struct call_feed){.key = wire_text(session->request, "key")};
+    session->feed = (struct call_feed){.key = member_text(session->request, "key")};
     if (!is_whole) {
         session->feed.input = &session->input;
         json_object_set_new(session->request, "open_stdin", json_true());
@@ -63,9 +63,9 @@ void call_stdin_consume(struct call_session *session, json_t *result)
     struct call_input *input = &session->input;
     if (session->feed.input)
         return;
-    uint64_t read = wire_count(result, "stdin_bytes");
+    uint64_t read = member_count(result, "stdin_bytes");
     /* A result that 0.1.0 stored has no `stdin_bytes`, and that version consumed all of the input. */
-    bool has_run = json_is_integer(json_object_get(result, "exit_code")) || wire_count(result, "signal");
+    bool has_run = json_is_integer(json_object_get(result, "exit_code")) || member_count(result, "signal");
     if (output_predates_keeping(result) || (has_run && !json_object_get(result, "stdin_bytes")))
         read = input->seen.length;
     call_input_consume(input, read);

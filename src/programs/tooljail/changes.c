@@ -17,11 +17,11 @@
 #include "sandbox/staging/recovery.h"
 #include "sandbox/staging/transaction.h"
 
-struct settings {
+struct changes_options {
     const char *state, *id, *drop;
     bool state_given, json, undone, stat, rest, help;
 };
-#define OPTIONS_STRUCT struct settings
+#define OPTIONS_STRUCT struct changes_options
 
 /* clang-format off */
 #define LAST_ROWS \
@@ -51,13 +51,13 @@ struct changes_command {
     const struct option_row *rows;
     bool takes_id;
     /* Appends what to print. It may fail and have something to print all the same. */
-    int (*run)(const struct changes_command *command, const struct settings *settings, struct buffer *out,
-               struct error *err);
+    int (*run)(const struct changes_command *command, const struct changes_options *settings,
+               struct buffer *out, struct error *err);
     int (*transact)(struct transaction *, struct error *);
 };
 
 /* Opening the store would make it, and so hide a mistyped name. */
-static bool lacks_state(const struct settings *settings, struct error *err)
+static bool lacks_state(const struct changes_options *settings, struct error *err)
 {
     if (!settings->state_given || access(settings->state, F_OK) == 0 || errno != ENOENT)
         return false;
@@ -99,14 +99,14 @@ static void add_listing(struct buffer *out, const struct store *store, struct st
 }
 
 /* One that cannot be read does not keep the others from being listed. */
-static int list_all(const struct settings *settings, const struct store *store, struct buffer *out,
+static int list_all(const struct changes_options *settings, const struct store *store, struct buffer *out,
                     struct error *err)
 {
     /* Nothing is locked, so the phases are read in the order in which a stage goes through them. */
-    static const enum phase read_order[] = {PHASE_PENDING, PHASE_COMMITTING, PHASE_COMMITTED, PHASE_UNDOING,
-                                            PHASE_UNDONE};
-    static const enum phase order[] = {PHASE_UNDONE, PHASE_COMMITTED, PHASE_UNDOING, PHASE_COMMITTING,
-                                       PHASE_PENDING};
+    static const enum stage_phase read_order[] = {PHASE_PENDING, PHASE_COMMITTING, PHASE_COMMITTED,
+                                                  PHASE_UNDOING, PHASE_UNDONE};
+    static const enum stage_phase order[] = {PHASE_UNDONE, PHASE_COMMITTED, PHASE_UNDOING, PHASE_COMMITTING,
+                                             PHASE_PENDING};
     AUTO_ARENA struct arena arena = {0};
     struct buffer lines[PHASE_COUNT] = {0};
     struct string_list ids = {0};
@@ -116,7 +116,7 @@ static int list_all(const struct settings *settings, const struct store *store, 
     for (size_t i = 0; i < ids.count; i++) {
         AUTO_STAGE struct stage stage = {.directory = -1};
         struct error failure;
-        enum phase phase;
+        enum stage_phase phase;
         if (i > 0 && strcmp(ids.items[i], ids.items[i - 1]) == 0)
             continue;
         if (stage_find(&stage, store, ids.items[i], &failure) == 0) {
@@ -135,11 +135,11 @@ static int list_all(const struct settings *settings, const struct store *store, 
 }
 
 /* It reads no record, so a damaged change can be dropped too. */
-static int drop(const struct settings *settings, const struct store *store, struct buffer *out,
+static int drop(const struct changes_options *settings, const struct store *store, struct buffer *out,
                 struct error *err)
 {
     const char *id = settings->drop;
-    enum phase phase;
+    enum stage_phase phase;
     if (store_find(&phase, store, id, err) < 0)
         return -1;
     if (phase == PHASE_PENDING && store->workdir)
@@ -157,8 +157,8 @@ static int drop(const struct settings *settings, const struct store *store, stru
     return 0;
 }
 
-static int list(const struct changes_command *command, const struct settings *settings, struct buffer *out,
-                struct error *err)
+static int list(const struct changes_command *command, const struct changes_options *settings,
+                struct buffer *out, struct error *err)
 {
     AUTO_STORE struct store store = STORE_CLOSED;
     AUTO_WRITERS struct writers writers = {0};
@@ -166,7 +166,7 @@ static int list(const struct changes_command *command, const struct settings *se
     if (lacks_state(settings, err)) {
         if (settings->drop)
             return -1;
-        cli_say("warning: %s", err->message);
+        cli_print("warning: %s", err->message);
         return 0;
     }
     if (recovery_open_store(&store, &writers, settings->state, settings->drop, err) < 0)
@@ -177,7 +177,7 @@ static int list(const struct changes_command *command, const struct settings *se
     return list_all(settings, &store, out, err) | status;
 }
 
-static int transact(const struct changes_command *command, const struct settings *settings,
+static int transact(const struct changes_command *command, const struct changes_options *settings,
                     struct buffer *out, struct error *err)
 {
     AUTO_STORE struct store store = STORE_CLOSED;
@@ -209,22 +209,22 @@ static int transact(const struct changes_command *command, const struct settings
 }
 
 /* A program of its own, so that a call does not load libgit2. */
-static int diff(const struct changes_command *command, const struct settings *settings, struct buffer *out,
-                struct error *err)
+static int diff(const struct changes_command *command, const struct changes_options *settings,
+                struct buffer *out, struct error *err)
 {
     char program[PATH_MAX];
     (void)command, (void)out;
     if (lacks_state(settings, err) || helper_find(program, "tooljail-diff", err) < 0)
         return -1;
     if (settings->rest && settings->stat)
-        cli_say("--stat has no effect with --rest; leave one of them out");
+        cli_print("--stat has no effect with --rest; leave one of them out");
     const char *format = settings->stat ? "stat" : "patch";
     execl(program, program, settings->state, settings->id, settings->rest ? "rest" : format, NULL);
     error_format(err, errno, "start %s", program);
     return error_advise(err, "install tooljail again");
 }
 
-static int parse(struct settings *settings, const struct changes_command *command, char **argv,
+static int parse(struct changes_options *settings, const struct changes_command *command, char **argv,
                  struct arena *arena, struct error *err)
 {
     struct caller caller;
@@ -252,7 +252,7 @@ static int run(const struct changes_command *command, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer out = {0};
-    struct settings settings = {0};
+    struct changes_options settings = {0};
     struct error err;
     int status = parse(&settings, command, argv, &arena, &err);
     if (settings.help) {

@@ -14,10 +14,10 @@
 #include "sandbox/plan/caller.h"
 #include "sandbox/plan/unused.h"
 
-struct settings {
+struct check_options {
     bool json, help;
 };
-#define OPTIONS_STRUCT struct settings
+#define OPTIONS_STRUCT struct check_options
 
 static const struct option_row rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON instead of YAML"},
@@ -87,7 +87,7 @@ static int check(char **names, bool json, struct arena *arena, struct error *err
     if (!failed)
         unused_find(&notices, &policy, caller.real_home, caller.cwd);
     for (size_t i = 0; i < notices.count; i++)
-        cli_say("note: %s", notices.items[i].message);
+        cli_print("note: %s", notices.items[i].message);
     notices_free(&notices);
     policy_free(&policy);
     return failed ? -1 : 0;
@@ -96,7 +96,7 @@ static int check(char **names, bool json, struct arena *arena, struct error *err
 int command_check(char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct settings settings = {0};
+    struct check_options settings = {0};
     struct error err;
     char **names;
     int status = options_parse(&settings, rows, argv, &names, &arena, &err);

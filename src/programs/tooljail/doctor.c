@@ -12,10 +12,10 @@
 #include "programs/tooljail/doctor_apparmor.h"
 #include "programs/tooljail/doctor_trials.h"
 
-struct settings {
+struct doctor_options {
     bool json, profile, help;
 };
-#define OPTIONS_STRUCT struct settings
+#define OPTIONS_STRUCT struct doctor_options
 
 static const struct option_row rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"},
@@ -87,7 +87,7 @@ int command_doctor(char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer out = {0};
-    struct settings settings = {0};
+    struct doctor_options settings = {0};
     struct error err;
     char **operands;
     int status = options_parse(&settings, rows, argv, &operands, &arena, &err);

@@ -20,12 +20,12 @@ enum {
     MAX_INPUT_MIB = 64
 };
 
-struct settings {
+struct learn_options {
     struct policy_request policy;
     const char *workdir, *cwd, *output, *rounds;
     bool yes, approve, help;
 };
-#define OPTIONS_STRUCT struct settings
+#define OPTIONS_STRUCT struct learn_options
 
 /* clang-format off */
 static const struct option_row rows[] = {
@@ -50,7 +50,7 @@ static const char usage[] =
 
 struct learning {
     struct arena arena;
-    struct settings settings;
+    struct learn_options settings;
     struct caller caller;
     struct policy base;
     struct learn_session session;
@@ -97,7 +97,7 @@ static int buffer_stdin(int *out, struct error *err)
     AUTO_BUFFER struct buffer input = {0};
     if (cli_read_stdin(&input, MAX_INPUT_MIB, err) < 0)
         return -1;
-    *out = fd_holding("input", input.data, input.length);
+    *out = fd_from_bytes("input", input.data, input.length);
     return *out < 0 ? error_set(err, errno, "hold stdin in memory") : 0;
 }
 
@@ -146,7 +146,7 @@ static int open_output(struct learning *learning, struct error *err)
 
 static int prepare(struct learning *learning, char **command, struct error *err)
 {
-    struct settings *settings = &learning->settings;
+    struct learn_options *settings = &learning->settings;
     struct learn_session *session = &learning->session;
     if (!command[0])
         return error_set(err, 0, "no command given; as in: tooljail learn -o policy.yaml -- make");
@@ -198,7 +198,7 @@ static int learn(struct learning *learning)
         return cli_fail(&err);
     }
     if (learning->output_path)
-        cli_say("the draft is in %s", learning->settings.output);
+        cli_print("the draft is in %s", learning->settings.output);
     return status;
 }
 

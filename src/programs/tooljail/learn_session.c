@@ -31,7 +31,7 @@ static enum proposal_state decide(struct learn_session *session, const struct pr
         return PROPOSAL_OPEN;
     const char *what = describe(arena, proposal);
     if (session->yes) {
-        cli_say("the tool may now %s", what);
+        cli_print("the tool may now %s", what);
         return PROPOSAL_OPEN;
     }
     enum prompt_answer answer =
@@ -80,8 +80,8 @@ static void announce(const struct learn_session *session, unsigned number)
 {
     const struct proposals *proposals = &session->proposals;
     bool real = has_open(proposals, PROPOSAL_WRITE) || has_open(proposals, PROPOSAL_HOST);
-    cli_say("round %u%s%s", number, has_open(proposals, PROPOSAL_LOOKUP) ? ", to learn ports" : "",
-            real ? "; what it does through the opened write grants and hosts is real" : "");
+    cli_print("round %u%s%s", number, has_open(proposals, PROPOSAL_LOOKUP) ? ", to learn ports" : "",
+              real ? "; what it does through the opened write grants and hosts is real" : "");
 }
 
 /* Runs a round, and makes proposals of its violations. Returns the status that `learn` would end with. */
@@ -97,19 +97,20 @@ static int run_round(struct learn_session *session, unsigned number)
     const char *audit = parsed.enforcement.audit;
     int status = result_status(&parsed);
     if (*result_error(&parsed))
-        cli_say("%s", result_error(&parsed));
+        cli_print("%s", result_error(&parsed));
     if (parsed.outcome == OUTCOME_NEEDS_APPROVAL) {
-        cli_say("the policy needs a yes, so nothing ran; give one at a terminal, or with --approve");
+        cli_print("the policy needs a yes, so nothing ran; give one at a terminal, or with --approve");
         return STATUS_NEEDS_APPROVAL;
     }
     if (parsed.outcome == OUTCOME_SETUP_FAILED)
         return STATUS_REFUSED;
     if (audit && strcmp(audit, "full") != 0) {
-        cli_say("this host cannot log every refusal (%s), so nothing can be learnt; see tooljail doctor",
-                audit);
+        cli_print("this host cannot log every refusal (%s), so nothing can be learnt; see tooljail doctor",
+                  audit);
         return STATUS_REFUSED;
     }
-    size_t refused = proposals_add_violations(&session->proposals, json_object_get(result, "violations"), status != 0);
+    size_t refused =
+        proposals_add_violations(&session->proposals, json_object_get(result, "violations"), status != 0);
     session->draft.summary = arena_printf(
         session->scan.denylist.arena, "In round %u, the last, it %s with status %d and %zu violation%s.",
         number, status ? "failed" : "passed", status, refused, refused == 1 ? "" : "s");
@@ -120,14 +121,15 @@ static int run_round(struct learn_session *session, unsigned number)
 static void explain_end(const struct learn_session *session, int status, bool at_bound)
 {
     const struct proposals *proposals = &session->proposals;
-    cli_say("%s", session->draft.summary);
+    cli_print("%s", session->draft.summary);
     if (at_bound)
-        cli_say("there is more to learn; raise --rounds, or go on from the draft with -p");
+        cli_print("there is more to learn; raise --rounds, or go on from the draft with -p");
     else if (proposals_next(proposals))
-        cli_say("with no terminal to ask at and no --yes, nothing was opened; the draft's comments say what "
-                "was refused");
+        cli_print(
+            "with no terminal to ask at and no --yes, nothing was opened; the draft's comments say what "
+            "was refused");
     else if (status)
-        cli_say("nothing is left to propose; the draft's comments say what stays refused");
+        cli_print("nothing is left to propose; the draft's comments say what stays refused");
 }
 
 int learn_session_run(struct learn_session *session)

@@ -72,7 +72,7 @@ static const char *advice_for(const char *word, struct arena *arena)
 
 int main(int argc, char **argv)
 {
-    if (!cli_settle_process())
+    if (!cli_init_process())
         return STATUS_REFUSED;
     if (argc < 2) {
         print_usage(stderr);
@@ -95,7 +95,7 @@ int main(int argc, char **argv)
         puts("tooljail " TOOLJAIL_VERSION);
     } else {
         AUTO_ARENA struct arena arena = {0};
-        cli_say("unknown command '%s'; see tooljail --help; %s", argv[1], advice_for(argv[1], &arena));
+        cli_print("unknown command '%s'; see tooljail --help; %s", argv[1], advice_for(argv[1], &arena));
         return STATUS_REFUSED;
     }
     return 0;

@@ -58,9 +58,9 @@ struct run_command {
     struct caller caller;
     struct policy policy;
     struct call_request request;
-    struct interjector interjector;
+    struct message_source message_source;
     struct events events;
-    struct site site;
+    struct prepared_jail prepared;
     int result_file;
     struct result result;
 };
@@ -133,13 +133,13 @@ static void call(struct run_command *run, char **command, bool usable)
     request->replay = settings->replay;
     request->cgroup_dir = settings->cgroup;
     request->pass_through = !settings->json;
-    run->interjector = (struct interjector){report_take_violations, &run->result};
-    request->interjector = settings->quiet ? NULL : &run->interjector;
+    run->message_source = (struct message_source){report_take_violations, &run->result};
+    request->message_source = settings->quiet ? NULL : &run->message_source;
     request->capture = settings->json || settings->result || settings->log;
     request->approval = (struct decision){settings->approve, "flag", true, getuid()};
     request->may_prompt = true;
     request->events = &run->events;
-    request->site = &run->site;
+    request->prepared = &run->prepared;
     call_run(&run->result, request);
 }
 
@@ -170,7 +170,7 @@ static void write_records(struct run_command *run)
 
 int command_run(char **argv)
 {
-    struct run_command run = {.events.fd = -1, .result_file = -1, .site = SITE_NONE};
+    struct run_command run = {.events.fd = -1, .result_file = -1, .prepared = PREPARED_JAIL_NONE};
     result_init(&run.result);
     run.events.id = run.result.id;
     char **command;
@@ -185,7 +185,7 @@ int command_run(char **argv)
         if (!run.settings.json)
             report_result(&run.result, run.settings.quiet);
         status = result_status(&run.result);
-        site_destroy(&run.site);
+        prepared_jail_destroy(&run.prepared);
         /* A shell stops its script at Ctrl-C only if the command died of it. */
         if (run.result.interrupted_by_key && run.result.outcome == OUTCOME_SIGNALED &&
             run.result.signal == SIGINT)

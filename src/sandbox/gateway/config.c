@@ -20,7 +20,7 @@ static const struct {
     [CONFIG_PUBLISH] = {true, false},    [CONFIG_INIT_SOCKET] = {true, false},
     [CONFIG_NAMES] = {true, false},      [CONFIG_RAW_SOCKET] = {true, false},
     [CONFIG_DIAG] = {true, false},       [CONFIG_PROXY_VARIABLES] = {true, false},
-    [CONFIG_HTTP_POLICY] = {true, true}, [BRIEF_SECRET] = {true, true},
+    [CONFIG_HTTP_POLICY] = {true, true}, [CONFIG_SECRET] = {true, true},
     [CONFIG_ROOTS] = {true, true},       [CONFIG_CA_FILE] = {true, true},
     [CONFIG_MOCK_BODY] = {true, true},   [CONFIG_RECORD] = {true, true},
     [CONFIG_REPLAY] = {true, true},      [CONFIG_CA_BUNDLE] = {true, true},

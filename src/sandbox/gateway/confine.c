@@ -47,7 +47,7 @@ int confine_gateway(const struct network_policy *policy, struct port_list proxy_
         return error_set(err, errno, "set the parent-death signal");
     bool ports[UINT16_MAX + 1] = {false};
     const struct network_rule *rule;
-    for (size_t i = 0; (rule = network_opening(policy, i)); i++)
+    for (size_t i = 0; (rule = network_permit_rule(policy, i)); i++)
         for (uint16_t port = 0; (port = network_rule_next_port(rule, port));)
             ports[port] = true;
     for (size_t i = 0; i < proxy_ports.count; i++)

@@ -136,7 +136,7 @@ static bool may_name(const struct connection *connection, const char *named)
     enum network_verdict verdict = NETWORK_ALLOWED;
     if (!address_parse(&address, named))
         verdict =
-            with_answer(connection, network_judge_name(connection->all->policy, named, connection->port));
+            with_answer(connection, network_check_name(connection->all->policy, named, connection->port));
     bool denied = verdict == NETWORK_DENIED;
     if (!denied && verdict != NETWORK_ASK &&
         (connection->kind == TO_ADDRESS || strcmp(named, connection->host) == 0))
@@ -255,8 +255,8 @@ static void on_resolved(void *owner, const struct resolver_reply *reply)
     for (const struct resolved_address *item = reply->items; item < reply->items + reply->count; item++) {
         struct endpoint to = {item->address, connection->port};
         enum network_verdict verdict = connection->kind == TO_NAME
-                                           ? network_judge_resolved(policy, connection->host, to, item->own)
-                                           : network_judge_address(policy, to, item->own);
+                                           ? network_check_resolved(policy, connection->host, to, item->own)
+                                           : network_check_address(policy, to, item->own);
         verdict = with_answer(connection, verdict);
         if (verdict == NETWORK_ALLOWED) {
             request.addresses[request.count++] = item->address;
@@ -295,7 +295,7 @@ static void look_up(struct connection *connection)
 static void open_name(struct connection *connection)
 {
     enum network_verdict verdict = with_answer(
-        connection, network_judge_name(connection->all->policy, connection->host, connection->port));
+        connection, network_check_name(connection->all->policy, connection->host, connection->port));
     const struct address *pinned = network_pinned(connection->all->policy, connection->host);
     /* The question comes before the lookup, since a name can carry data out. */
     if (verdict != NETWORK_ALLOWED)
@@ -310,10 +310,10 @@ enum network_verdict connections_evaluate(const struct connections *connections,
 {
     const char *name = names_find(connections->names, to.address);
     if (name)
-        return network_judge_name(connections->policy, name, to.port);
+        return network_check_name(connections->policy, name, to.port);
     /* A rule for the jail's own range lets names lead there. It does not open the stand-ins still unused. */
     bool unused = range_contains(NETWORK_OWN_RANGE, to.address);
-    return unused ? NETWORK_UNLISTED : network_judge_address(connections->policy, to, false);
+    return unused ? NETWORK_UNLISTED : network_check_address(connections->policy, to, false);
 }
 
 static void open_address(struct connection *connection, struct endpoint to)
@@ -325,7 +325,7 @@ static void open_address(struct connection *connection, struct endpoint to)
         return;
     }
     /* Where the verdict turns on whether the address is the host's own, only the resolver can tell. */
-    if (network_judge_address(policy, to, true) != verdict) {
+    if (network_check_address(policy, to, true) != verdict) {
         look_up(connection);
         return;
     }

@@ -99,7 +99,7 @@ static struct dns_reply decide(struct dns *dns, const ns_rr *record)
     if (host_is_local(name))
         return (struct dns_reply){.has_address = type == ns_t_a || type == ns_t_aaaa,
                                   .address = type == ns_t_a ? ADDRESS_LOOPBACK_IPV4 : ADDRESS_LOOPBACK_IPV6};
-    enum network_verdict verdict = network_judge_name(dns->policy, name, 0);
+    enum network_verdict verdict = network_check_name(dns->policy, name, 0);
     if (verdict != NETWORK_ALLOWED)
         return refuse(dns, refusal_cause_of(verdict), name, type);
     if (is_wanted_record(name, type))

@@ -55,7 +55,7 @@ static int run(struct lookups *lookups, struct reporter *reporter, struct error 
     bool offline = inspector && inspector->offline;
     const struct network_policy only_published = {.publish = config.policy.publish};
     struct port_list proxy_ports = offline ? (struct port_list){0} : proxies_ports(&proxies, &config.arena);
-    if (!inspector && network_opening(&config.policy, 0) && lookups_start(lookups, err) < 0)
+    if (!inspector && network_permit_rule(&config.policy, 0) && lookups_start(lookups, err) < 0)
         return -1;
     if (server_create(&server, &config, lookups, &proxies, reporter, err) < 0 ||
         confine_gateway(offline ? &only_published : &config.policy, proxy_ports, inspector, err) < 0)

@@ -45,13 +45,13 @@ enum config_kind {
     /* The inspecting gateway's files. `text` is the name for messages. */
     CONFIG_HTTP_POLICY, /* the first: a policy document with the HTTP rules, the mocks and the secrets' hosts
                          */
-    BRIEF_SECRET,       /* a memfd with the stand-in and then the value, of one length */
+    CONFIG_SECRET,      /* a memfd with the stand-in and then the value, of one length */
     CONFIG_ROOTS,       /* in place of the system's */
     CONFIG_CA_FILE,
     CONFIG_MOCK_BODY,
     CONFIG_RECORD,
     CONFIG_REPLAY,    /* `number` is 1 if it may not use the files beside it */
-    CONFIG_CA_BUNDLE, /* for the gateway to fill; `number` is an enum trust_file */
+    CONFIG_CA_BUNDLE, /* for the gateway to fill; `number` is an enum ca_bundle_file */
     CONFIG_KINDS
 };
 

@@ -95,7 +95,7 @@ static bool widen(char top[PATH_MAX], const char *path)
     char wider[PATH_MAX];
     snprintf(wider, sizeof wider, "%s", top);
     while (!path_within(path, wider))
-        path_climb(wider);
+        path_to_parent(wider);
     if (wider[1])
         top[strlen(wider)] = '\0';
     return wider[1] != '\0';
@@ -128,7 +128,7 @@ static int pin_above(const struct root *root, const struct jail_spec *spec, cons
                      struct error *err)
 {
     char above[PATH_MAX], top[PATH_MAX];
-    for (path_parent(above, path); above[1]; path_climb(above)) {
+    for (path_parent(above, path); above[1]; path_to_parent(above)) {
         struct mask_spec *pin =
             bsearch(above, spec->pins.items, spec->pins.count, sizeof *pin, compare_to_pin);
         if (!pin)

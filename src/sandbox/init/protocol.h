@@ -124,10 +124,10 @@ struct jail_terminal {
 /* The reply is an errno value, or 0. */
 struct review_mount_request {
     enum review_mount_action {
-        REVIEW_OPEN,   /* makes REVIEW_DIRECTORY, and returns two mounts of it: writable, and read-only */
-        REVIEW_SHOW,   /* mounts the copy on the name */
-        REVIEW_VANISH, /* mounts on the name something for which every call fails with ENOENT */
-        REVIEW_UNLINK, /* a file or an empty directory of the workdir's */
+        REVIEW_OPEN,       /* makes REVIEW_DIRECTORY, and returns two mounts of it: writable, and read-only */
+        REVIEW_MOUNT_COPY, /* mounts the copy on the name */
+        REVIEW_MAKE_ABSENT, /* mounts on the name something for which every call fails with ENOENT */
+        REVIEW_UNLINK,      /* a file or an empty directory of the workdir's */
     } action;
     char path[PATH_MAX];
 };

@@ -161,9 +161,9 @@ static int dispatch(const struct review_mount_request *request, const struct roo
         errno = EINVAL;
         return -1;
     }
-    if (request->action == REVIEW_SHOW)
+    if (request->action == REVIEW_MOUNT_COPY)
         return mount_copy(root, spec, request->path);
-    if (request->action == REVIEW_VANISH)
+    if (request->action == REVIEW_MAKE_ABSENT)
         return make_absent(root, request->path);
     if (request->action == REVIEW_UNLINK)
         return unlink_file(root, spec, request->path);

@@ -44,7 +44,7 @@ static int choose_level(struct jail *jail, const struct policy *policy, bool is_
 {
     static const enum watch_level levels[] = {
         [AUDIT_FULL] = WATCH_READS, [AUDIT_WRITES] = WATCH_WRITES, [AUDIT_OFF] = WATCH_NETWORK};
-    jail->level = policy->audit.looks ? WATCH_LOOKS : levels[policy->audit.level];
+    jail->level = policy->audit.logs_stat ? WATCH_STATS : levels[policy->audit.level];
     /* Untraced, a watched call could fail for a signal. An init that has failed has its own report. */
     if ((is_traced && can_read_memory(jail->pid)) || has_hung_up(jail))
         return 0;
@@ -62,7 +62,7 @@ static int choose_level(struct jail *jail, const struct policy *policy, bool is_
 static int send_message(const struct jail *jail, enum jail_request_type type, const struct buffer *message,
                         const int *stdio, struct error *err)
 {
-    AUTO_FD int file = fd_holding("message", message->data, message->length);
+    AUTO_FD int file = fd_from_bytes("message", message->data, message->length);
     int fds[4] = {file};
     size_t count = 1;
     for (size_t i = 0; stdio && i < 3; i++)
@@ -161,7 +161,7 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
     return length == sizeof *report;
 }
 
-void jail_order(const struct jail *jail, enum jail_request_type type, int value)
+void jail_send(const struct jail *jail, enum jail_request_type type, int value)
 {
     struct jail_request request = {type, value};
     /* An init whose queue is full is not doing its job, so the jail is killed. */
@@ -169,7 +169,7 @@ void jail_order(const struct jail *jail, enum jail_request_type type, int value)
         pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
 }
 
-void jail_order_mask(const struct jail *jail, int point, bool hides)
+void jail_send_mask(const struct jail *jail, int point, bool hides)
 {
     struct jail_request request = {JAIL_MASK, hides};
     if (fd_send(jail->control, &request, sizeof request, &point, 1) < 0 && errno != EPIPE &&

@@ -39,9 +39,9 @@ int jail_exec(struct jail *jail, const struct jail_command *command, bool is_tra
 /* The next report. False if there is none now, as when init is gone. */
 bool jail_receive(struct jail *jail, struct jail_report *report);
 /* Safe from any thread, and never blocks. */
-void jail_order(const struct jail *jail, enum jail_request_type type, int value);
+void jail_send(const struct jail *jail, enum jail_request_type type, int value);
 /* The same for JAIL_MASK. POINT is open in the jail's tree. */
-void jail_order_mask(const struct jail *jail, int point, bool hides);
+void jail_send_mask(const struct jail *jail, int point, bool hides);
 /* Kills init, and with it every process, and waits for that. */
 void jail_kill(struct jail *jail);
 void jail_destroy(struct jail *jail);

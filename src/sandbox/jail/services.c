@@ -8,14 +8,14 @@
 
 #include "lib/base/fd.h"
 
-void copy_up_ask(int service, const char *path)
+void services_copy_up(int service, const char *path)
 {
     char done;
     if (fd_send(service, path, strlen(path), NULL, 0) == 0)
         fd_receive(service, &done, 1, NULL, 0);
 }
 
-int network_ask_pair(int service, int ends[2])
+int services_socket_pair(int service, int ends[2])
 {
     uint8_t family = AF_UNIX;
     ends[0] = ends[1] = -1;
@@ -24,7 +24,7 @@ int network_ask_pair(int service, int ends[2])
     return ends[1] < 0 ? -1 : 0;
 }
 
-int review_mounts_ask(int service, enum review_mount_action action, const char *path, int fds[2])
+int services_review_mount(int service, enum review_mount_action action, const char *path, int fds[2])
 {
     struct review_mount_request request = {.action = action};
     int code;

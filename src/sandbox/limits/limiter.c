@@ -165,7 +165,7 @@ void limiter_start(struct limiter *limiter, struct loop *loop, const struct limi
     sample_after(limiter, watchdog_start(&limiter->watchdog));
 }
 
-void limiter_last_look(struct limiter *limiter)
+void limiter_final_sample(struct limiter *limiter)
 {
     if (!limiter->running)
         return;

@@ -51,7 +51,7 @@ rlim_t limiter_process_rlimit(const struct limiter *limiter);
 /* The tool has started. */
 void limiter_start(struct limiter *limiter, struct loop *loop, const struct limiter_jail *jail);
 /* A last sample, for when the tool has exited but is not reaped, and its other processes still run. */
-void limiter_last_look(struct limiter *limiter);
+void limiter_final_sample(struct limiter *limiter);
 /* All of the tool's processes are dead. REAPED is init's RUSAGE_CHILDREN, zeroed if init was killed. */
 void limiter_finish(struct limiter *limiter, const struct rusage *reaped);
 

@@ -54,20 +54,20 @@ struct notify_reply access_check_stat(void *owner, const struct trapped_call *tr
     const struct observer *observer = owner;
     const struct audit_policy *audit = &observer->policy->audit;
     struct finding *finding = trapped->finding;
-    if (trapped->call->kind != CALL_LOOK)
+    if (trapped->call->kind != CALL_STAT)
         return notify_not_mine;
     if (!watch_traps_reads(observer->level) || !trapped->decoded->access_count)
         return notify_continue;
     struct access access = trapped->decoded->accesses[0];
     /* pip tests a directory with access(W_OK), and installs elsewhere if that fails. */
-    bool tests_write = trapped_argument(trapped, trapped->call->wanted) & W_OK && !audit->looks;
+    bool tests_write = trapped_argument(trapped, trapped->call->wanted) & W_OK && !audit->logs_stat;
     if (tests_write)
         access.kind = ACCESS_METADATA;
     if (classify_access(trapped->files, &access, finding) == VERDICT_NONE ||
         strcmp(finding->rule, tests_write ? "filesystem.write" : "filesystem.read") != 0 ||
-        (audit->looks && policy_is_quiet(audit, finding->op, finding->target, NULL)))
+        (audit->logs_stat && policy_is_quiet(audit, finding->op, finding->target, NULL)))
         return notify_continue;
-    if (audit->looks)
+    if (audit->logs_stat)
         snprintf(finding->op, sizeof finding->op, "stat");
     else
         finding->kind = FINDING_STAT;

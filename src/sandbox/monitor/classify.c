@@ -316,7 +316,7 @@ static void resolve_access(struct resolved_access *out, const struct classifier 
     struct resolver resolver = {.root = classifier->jail_root,
                                 .keep_last = keeps_last(access),
                                 .on_link = resolve_proc_self,
-                                .on_climb = note_barrier,
+                                .on_dot_dot = note_barrier,
                                 .owner = out};
     out->classifier = classifier;
     out->plan = classifier->plan;

@@ -155,10 +155,10 @@ bool connect_classify(const struct connect_classifier *classifier, const struct 
     struct refusal refusal = {.port = to.port};
     enum network_verdict verdict;
     if (find_name(refusal.host, classifier, to.address)) {
-        verdict = network_judge_name(classifier->policy, refusal.host, to.port);
+        verdict = network_check_name(classifier->policy, refusal.host, to.port);
     } else {
         address_format(refusal.host, to.address);
-        verdict = network_judge_address(classifier->policy, to, false);
+        verdict = network_check_address(classifier->policy, to, false);
     }
     refusal.cause = (uint16_t)(attempt->stream ? refusal_cause_of(verdict) : REFUSAL_NOT_TCP);
     connect_explain(&refusal, out);

@@ -110,7 +110,7 @@ static void add_address(struct decoder *decoder, enum call_kind kind, uint64_t a
 void decode_call(struct decoded *out, const struct trapped_call *trapped)
 {
     static const enum access_kind simple[] = {
-        [CALL_ENTER] = ACCESS_READ,     [CALL_LOOK] = ACCESS_READ,         [CALL_EXEC] = ACCESS_EXEC,
+        [CALL_ENTER] = ACCESS_READ,     [CALL_STAT] = ACCESS_READ,         [CALL_EXEC] = ACCESS_EXEC,
         [CALL_TRUNCATE] = ACCESS_WRITE, [CALL_METADATA] = ACCESS_METADATA, [CALL_CREATE] = ACCESS_CREATE,
         [CALL_REMOVE] = ACCESS_REMOVE};
     const struct watched_call *call = trapped->call;

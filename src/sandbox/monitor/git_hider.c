@@ -21,7 +21,7 @@ enum {
 /* One pass over an index. */
 struct index_pass {
     struct git_hider *hider;
-    const struct git_hiding *hiding;
+    const struct git_hidden_files *hiding;
     struct arena arena;
     const char *reported; /* the last hidden path that has a notice */
 };
@@ -90,7 +90,7 @@ static bool choose_for_host(void *owner, const char *name, bool is_set)
 }
 
 static bool rewrite(struct buffer *out, const struct buffer *in, struct git_hider *hider,
-                    const struct git_hiding *hiding, git_index_choice *choose)
+                    const struct git_hidden_files *hiding, git_index_choice *choose)
 {
     struct index_pass pass = {.hider = hider, .hiding = hiding};
     bool changed = git_index_rewrite(out, in, hiding->hash_size, choose, &pass);
@@ -99,7 +99,7 @@ static bool rewrite(struct buffer *out, const struct buffer *in, struct git_hide
 }
 
 /* For the ignore file at FILE. A pattern cannot hold a newline. */
-static void add_patterns(struct buffer *out, const struct git_hiding *hiding, const char *file)
+static void add_patterns(struct buffer *out, const struct git_hidden_files *hiding, const char *file)
 {
     const char *directory = "";
     size_t length = 0;
@@ -169,7 +169,7 @@ static bool is_readable(const struct classifier *files, const struct stat *statu
 }
 
 /* PATH is the hiding's `index`, or an ignore file. Only what the jail may read is passed on. */
-static int open_for(struct git_hider *hider, const struct git_hiding *hiding, const char *path)
+static int open_for(struct git_hider *hider, const struct git_hidden_files *hiding, const char *path)
 {
     AUTO_FD int file = resolve_open(hider->files->jail_root, path);
     AUTO_BUFFER struct buffer real = {0}, changed = {0};
@@ -192,7 +192,7 @@ static int open_for(struct git_hider *hider, const struct git_hiding *hiding, co
 }
 
 /* git is about to list untracked files. A hidden one that it ignores anyway needs no notice. */
-static void report_untracked(struct git_hider *hider, const struct git_hiding *hiding)
+static void report_untracked(struct git_hider *hider, const struct git_hidden_files *hiding)
 {
     AUTO_ARENA struct arena arena = {0};
     if (string_list_has(&hider->explained, hiding->top))
@@ -233,8 +233,8 @@ static int open_empty_directory(const struct git_hider *hider)
 int git_hider_open(struct git_hider *hider, const char *path, uint64_t flags)
 {
     const struct git_plan *plan = &hider->files->plan->git;
-    for (size_t i = 0; i < plan->hidings.count; i++) {
-        const struct git_hiding *hiding = &plan->hidings.items[i];
+    for (size_t i = 0; i < plan->hidden_files.count; i++) {
+        const struct git_hidden_files *hiding = &plan->hidden_files.items[i];
         if (strcmp(path, hiding->index) == 0)
             return open_for(hider, hiding, hiding->index);
         if (strcmp(path, hiding->exclude) == 0) {
@@ -254,13 +254,13 @@ int git_hider_open(struct git_hider *hider, const char *path, uint64_t flags)
 bool git_hider_has(const struct git_hider *hider, const char *path)
 {
     const struct git_plan *plan = &hider->files->plan->git;
-    for (size_t i = 0; i < plan->hidings.count; i++)
-        if (strcmp(path, plan->hidings.items[i].exclude) == 0)
+    for (size_t i = 0; i < plan->hidden_files.count; i++)
+        if (strcmp(path, plan->hidden_files.items[i].exclude) == 0)
             return true;
     return false;
 }
 
-static int unmark(struct git_hider *hider, const struct git_hiding *hiding, const char *path)
+static int unmark(struct git_hider *hider, const struct git_hidden_files *hiding, const char *path)
 {
     AUTO_FD int file = resolve_open(hider->files->jail_root, path);
     AUTO_BUFFER struct buffer marked = {0}, plain = {0};
@@ -283,9 +283,9 @@ int git_hider_before_rename(struct git_hider *hider, const char *from, const cha
     const struct plan *plan = hider->files->plan;
     if (!hider->marked || plan_mount_at(plan, from)->kind != MOUNT_WRITE)
         return 0;
-    for (size_t i = 0; i < plan->git.hidings.count; i++)
-        if (strcmp(to, plan->git.hidings.items[i].index) == 0 &&
-            unmark(hider, &plan->git.hidings.items[i], from) < 0)
+    for (size_t i = 0; i < plan->git.hidden_files.count; i++)
+        if (strcmp(to, plan->git.hidden_files.items[i].index) == 0 &&
+            unmark(hider, &plan->git.hidden_files.items[i], from) < 0)
             return error_set(err, errno, "take the marks of hidden files out of git's new index");
     return 0;
 }
@@ -293,8 +293,8 @@ int git_hider_before_rename(struct git_hider *hider, const char *from, const cha
 void git_hider_explain(struct git_hider *hider)
 {
     const struct git_plan *plan = &hider->files->plan->git;
-    for (size_t i = 0; i < plan->hidings.count; i++) {
-        int fd = open_for(hider, &plan->hidings.items[i], plan->hidings.items[i].index);
+    for (size_t i = 0; i < plan->hidden_files.count; i++) {
+        int fd = open_for(hider, &plan->hidden_files.items[i], plan->hidden_files.items[i].index);
         fd_close(&fd);
     }
 }

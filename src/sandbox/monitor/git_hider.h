@@ -21,7 +21,7 @@ struct git_served {
 /* A .gitignore that gets the patterns too, since a line with "!" outranks info/exclude. It may be absent. */
 struct git_ignore_file {
     const char *path;
-    const struct git_hiding *hiding;
+    const struct git_hidden_files *hiding;
 };
 
 /* Set the first two fields. */

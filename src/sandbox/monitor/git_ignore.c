@@ -21,7 +21,7 @@ static bool line_matches(struct arena *arena, char *line, const char *name)
         return false;
     if (!strchr(line, '/'))
         line = arena_printf(arena, "**/%s", line);
-    return glob_covers(line, name);
+    return glob_match_tree(line, name);
 }
 
 /* The last line of FILE that matches NAME sets *IGNORED. */
@@ -44,7 +44,7 @@ static void apply_file(const struct classifier *files, const char *file, const c
     }
 }
 
-enum git_ignore git_ignore_find(const struct classifier *files, const struct git_hiding *hiding,
+enum git_ignore git_ignore_find(const struct classifier *files, const struct git_hidden_files *hiding,
                                 const char *name)
 {
     AUTO_ARENA struct arena arena = {0};

@@ -10,5 +10,5 @@ enum git_ignore {
 };
 
 /* NAME is relative to the top of HIDING. The ignore files are read as the jail has them. */
-enum git_ignore git_ignore_find(const struct classifier *files, const struct git_hiding *hiding,
+enum git_ignore git_ignore_find(const struct classifier *files, const struct git_hidden_files *hiding,
                                 const char *name);

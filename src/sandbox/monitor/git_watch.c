@@ -20,13 +20,13 @@ unsigned git_watch_kinds(const struct plan *plan, const struct policy *policy)
         kinds |= 1U << CALL_REMOVE;
     if (git->notices.count)
         kinds |= 1U << CALL_EXEC;
-    for (size_t i = 0; i < git->hidings.count; i++) {
+    for (size_t i = 0; i < git->hidden_files.count; i++) {
         kinds |= 1U << CALL_EXEC | 1U << CALL_OPEN | 1U << CALL_RENAME;
-        if (!git->hidings.items[i].has_exclude)
-            kinds |= 1U << CALL_LOOK;
+        if (!git->hidden_files.items[i].has_exclude)
+            kinds |= 1U << CALL_STAT;
     }
     if (git->top && policy->audit.level == AUDIT_FULL)
-        kinds |= 1U << CALL_LOOK;
+        kinds |= 1U << CALL_STAT;
     return kinds;
 }
 
@@ -116,11 +116,11 @@ static struct notify_reply handle_read(struct git_watch *watch, const struct tra
     bool may_matter = is_named(access, "index") || is_named(access, "exclude") ||
                       (access->lists && watch->hider.tracked) ||
                       (watch->hider.ignore_files.count && is_named(access, ".gitignore"));
-    if (!watch->files->plan->git.hidings.count || !may_matter || !is_from_git(trapped))
+    if (!watch->files->plan->git.hidden_files.count || !may_matter || !is_from_git(trapped))
         return notify_not_mine;
     struct resolved file;
     classify_resolve(&file, watch->files, access);
-    if (trapped->call->kind == CALL_LOOK) {
+    if (trapped->call->kind == CALL_STAT) {
         if (strstr(trapped->call->name, "access") && file.error == ENOENT &&
             git_hider_has(&watch->hider, file.path))
             return notify_return(0);
@@ -171,7 +171,7 @@ static void note_lookup_above(struct git_watch *watch, const struct trapped_call
         !classify_host_type(watch->files, inside.path, true))
         return;
     watch->has_lookup_above = true;
-    git_top_say(watch->notices, plan->git.top, inside.path);
+    git_top_add_notice(watch->notices, plan->git.top, inside.path);
 }
 
 struct notify_reply git_watch_handle(void *owner, const struct trapped_call *trapped)
@@ -191,7 +191,7 @@ struct notify_reply git_watch_handle(void *owner, const struct trapped_call *tra
         return handle_removal(watch, trapped);
     if (call->kind == CALL_METADATA)
         return handle_chmod(watch, trapped);
-    if (call->kind == CALL_LOOK || (call->kind == CALL_OPEN && access->kind == ACCESS_READ))
+    if (call->kind == CALL_STAT || (call->kind == CALL_OPEN && access->kind == ACCESS_READ))
         return handle_read(watch, trapped);
     return notify_not_mine;
 }

@@ -94,16 +94,16 @@ static bool mask_if_needed(struct mask_watch *mask_watch, const char *path)
         return !is_planned && mask_watch_has_secret(mask_watch, path);
     bool is_secret = !is_planned && !is_hidden && !is_protected && is_new_secret(mask_watch, path, file);
     if (is_planned)
-        jail_order(mask_watch->jail, JAIL_REPAIR, 0);
+        jail_send(mask_watch->jail, JAIL_REPAIR, 0);
     else if (is_hidden || is_secret || is_protected)
-        jail_order_mask(mask_watch->jail, file, is_hidden || is_secret);
+        jail_send_mask(mask_watch->jail, file, is_hidden || is_secret);
     return is_secret;
 }
 
 struct notify_reply mask_watch_handle(void *owner, const struct trapped_call *trapped)
 {
     const struct plan *plan = trapped->files->plan;
-    for (size_t i = 0; i < trapped->decoded->access_count && trapped->call->kind != CALL_LOOK; i++) {
+    for (size_t i = 0; i < trapped->decoded->access_count && trapped->call->kind != CALL_STAT; i++) {
         const struct access *access = &trapped->decoded->accesses[i];
         if (!name_lists_secret(&plan->project.names, path_name(access->path)))
             continue;
@@ -253,7 +253,7 @@ static void *watch_directories(void *argument)
     return NULL;
 }
 
-bool mask_watch_have_hidden_file(const struct plan *plan)
+bool mask_watch_has_hidden_file(const struct plan *plan)
 {
     for (size_t i = 0; i < plan->masks.count; i++) {
         const struct ruled_path *mask = &plan->masks.items[i];

@@ -23,7 +23,7 @@ struct mask_watch {
 };
 
 /* Whether the jail has a hidden file that the host could replace. */
-bool mask_watch_have_hidden_file(const struct plan *plan);
+bool mask_watch_has_hidden_file(const struct plan *plan);
 /* It also masks what the host has made since the call began. */
 int mask_watch_start(struct mask_watch *mask_watch, struct error *err);
 /* Refuses access to a secret that the host has made during the call. */

@@ -7,7 +7,7 @@ enum {
     MOST_TARGETS = 1000
 };
 
-bool moves_cover(const struct moves *moves, const char *path)
+bool moves_contain(const struct moves *moves, const char *path)
 {
     for (size_t i = 0; i < moves->targets.count && !moves->overflowed; i++)
         if (path_within(path, moves->targets.items[i]))
@@ -32,11 +32,11 @@ struct notify_reply moves_handle(void *owner, const struct trapped_call *trapped
         return notify_not_mine;
     classify_resolve(&target, trapped->files, &trapped->decoded->accesses[1]);
     enum mount_kind to = plan_mount_at(plan, target.path)->kind;
-    if ((to != MOUNT_SCRATCH && to != MOUNT_OVERLAY && to != MOUNT_FILE) || moves_cover(moves, target.path))
+    if ((to != MOUNT_SCRATCH && to != MOUNT_OVERLAY && to != MOUNT_FILE) || moves_contain(moves, target.path))
         return notify_not_mine;
     classify_resolve(&source, trapped->files, &trapped->decoded->accesses[0]);
     enum mount_kind from = plan_mount_at(plan, source.path)->kind;
-    bool is_user_file = from == MOUNT_WRITE || from == MOUNT_KEPT_HOME || moves_cover(moves, source.path) ||
+    bool is_user_file = from == MOUNT_WRITE || from == MOUNT_KEPT_HOME || moves_contain(moves, source.path) ||
                         moves_lead_into(moves, source.path);
     if (source.error || !is_user_file)
         return notify_not_mine;

@@ -16,6 +16,6 @@ struct moves {
 /* Only records renames, and takes no call. */
 notify_client moves_handle;
 /* Whether the clean PATH is, or lies beneath, something that was moved. */
-bool moves_cover(const struct moves *moves, const char *path);
+bool moves_contain(const struct moves *moves, const char *path);
 /* Whether something was moved to DIRECTORY, or beneath it. */
 bool moves_lead_into(const struct moves *moves, const char *directory);

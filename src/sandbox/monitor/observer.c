@@ -55,7 +55,7 @@ static struct notify_reply offer_to_clients(struct observer *observer, const str
         {touched_handle, observer->mask_watch->touched},
         /* These two emulate calls that a mask would refuse, and that the log must then not show. */
         {git_watch_handle, observer->git},
-        {observer->stand_in, observer->stand_in_owner},
+        {observer->review_client, observer->review_owner},
         /* The log, and the guard of absent names. A stat of a script counts, and a stat goes no further. */
         {access_check_script, observer},
         {access_check_stat, observer},
@@ -63,7 +63,7 @@ static struct notify_reply offer_to_clients(struct observer *observer, const str
         {access_check_files, observer},
         /* The rest prepare for a call that is expected to succeed. Those that may refuse it come first. */
         {hard_links_handle, observer->links},
-        {observer->continues, observer->continues_owner},
+        {observer->staging_client, observer->staging_owner},
         {moves_handle, &observer->moves},
         /* Last, so that staging records the files as they were before the copy-up. */
         {overlay_rename_handle, observer},

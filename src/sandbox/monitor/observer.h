@@ -16,7 +16,7 @@
 struct observer {
     int listener;
     int pairs;   /* JAIL_PAIRS */
-    int overlay; /* see copy_up_ask; or -1 */
+    int overlay; /* see services_copy_up; or -1 */
     enum watch_level level;
     bool host_root;
     struct tracer *tracer; /* NULL only at WATCH_REFUSALS */
@@ -30,8 +30,8 @@ struct observer {
     bool (*found)(void *owner, const struct finding *finding);
     void *owner;
     /* Optional clients, with their owners, from the folders that may include this one. */
-    notify_client *stand_in, *continues;
-    void *stand_in_owner, *continues_owner;
+    notify_client *review_client, *staging_client;
+    void *review_owner, *staging_owner;
 
     struct thread thread;
     struct seeder *seeder; /* or NULL */

@@ -18,6 +18,6 @@ struct notify_reply overlay_rename_handle(void *owner, const struct trapped_call
     size_t moved = trapped_argument(trapped, trapped->call->flags) & RENAME_EXCHANGE ? 2 : 1;
     for (size_t i = 0; i < moved; i++)
         if (S_ISDIR(ends[i].status.st_mode))
-            copy_up_ask(observer->overlay, ends[i].path);
+            services_copy_up(observer->overlay, ends[i].path);
     return notify_not_mine;
 }

@@ -137,7 +137,7 @@ static void *keep_feeding(void *argument)
 static int add_device(struct seeder *seeder, struct seed_stream stream)
 {
     int ends[2];
-    int status = network_ask_pair(seeder->pairs, ends);
+    int status = services_socket_pair(seeder->pairs, ends);
     AUTO_FD int ours = ends[0], theirs = ends[1];
     /* Unlike a pipe, a socket with SO_RCVLOWAT fills every read, as the real device does. */
     if (status < 0 || setsockopt(theirs, SOL_SOCKET, SO_RCVLOWAT, &(int){INT_MAX}, sizeof(int)) < 0 ||

@@ -17,7 +17,7 @@ void generated_add(struct plan *plan, const char *path, const char *text)
 static bool is_opened_by_name(const struct network_policy *network, const char *name)
 {
     const struct network_rule *rule;
-    for (size_t i = 0; (rule = network_opening(network, i)); i++)
+    for (size_t i = 0; (rule = network_permit_rule(network, i)); i++)
         if (rule->kind == NETWORK_NAME && strcasecmp(rule->name, name) == 0)
             return true;
     return false;

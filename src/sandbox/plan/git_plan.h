@@ -7,7 +7,7 @@
 #include "sandbox/plan/git_config.h"
 
 /* A work tree in which the jail hides files. */
-struct git_hiding {
+struct git_hidden_files {
     const char *top, *index, *exclude;
     bool has_exclude;
     size_t hash_size;
@@ -16,7 +16,7 @@ struct git_hiding {
 
 struct git_plan {
     /* Whether the policy protects them in the workdir's repository, and so in every other. */
-    bool guards_settings, guards_hooks;
+    bool protects_settings, protects_hooks;
     struct string_list roots; /* the workdir, and then its repository if that lies outside */
     const char *home;
     struct git_config callers;        /* of the caller's own settings, those that name hooks or a command */
@@ -29,8 +29,8 @@ struct git_plan {
     struct string_list ignore_files; /* each that git may take for core.excludesFile; these may have links */
     bool has_unscoped_credential;    /* see git_filter_is_unscoped */
     struct {
-        struct git_hiding *items;
+        struct git_hidden_files *items;
         size_t count;
-    } hidings;
+    } hidden_files;
     const char *top; /* of the work tree that the workdir is a part of, if the jail lacks that; or NULL */
 };

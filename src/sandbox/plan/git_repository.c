@@ -220,17 +220,17 @@ static const char *git_directory_of(const struct host *host, const char *top)
     return git_follow_pointer(host, path_join(host->arena, top, ".git"), "gitdir: ");
 }
 
-static struct git_hiding hidden_files_of(const struct host *host, const char *top, const char *own)
+static struct git_hidden_files hidden_files_of(const struct host *host, const char *top, const char *own)
 {
     const char *common = git_common_of(host, own);
     const char *text = git_read_text(host, path_join(host->arena, common, "config"));
     struct git_config config;
     if (!text || !git_config_parse(&config, host->arena, text))
         config = (struct git_config){0};
-    struct git_hiding files = {.top = arena_copy(host->arena, top),
-                               .index = path_join(host->arena, own, "index"),
-                               .exclude = path_join(host->arena, common, "info/exclude"),
-                               .hash_size = git_config_hash_size(&config)};
+    struct git_hidden_files files = {.top = arena_copy(host->arena, top),
+                                     .index = path_join(host->arena, own, "index"),
+                                     .exclude = path_join(host->arena, common, "info/exclude"),
+                                     .hash_size = git_config_hash_size(&config)};
     files.has_exclude = !host_locate(host, files.exclude).error;
     return files;
 }
@@ -245,11 +245,11 @@ static void plan_hidden(struct planner *planner, json_t *indexes, const char *pa
             const char *own = git_directory_of(&planner->host, top);
             if (!own || !is_granted(plan, own))
                 continue;
-            json_object_set_new_nocheck(indexes, top, json_integer((json_int_t)plan->git.hidings.count));
-            LIST_ADD(&plan->arena, &plan->git.hidings, hidden_files_of(&planner->host, top, own));
+            json_object_set_new_nocheck(indexes, top, json_integer((json_int_t)plan->git.hidden_files.count));
+            LIST_ADD(&plan->arena, &plan->git.hidden_files, hidden_files_of(&planner->host, top, own));
         }
         size_t at = (size_t)json_integer_value(json_object_get(indexes, top));
-        LIST_ADD(&plan->arena, &plan->git.hidings.items[at].paths, path + strlen(top) + 1);
+        LIST_ADD(&plan->arena, &plan->git.hidden_files.items[at].paths, path + strlen(top) + 1);
         return;
     }
 }
@@ -320,7 +320,7 @@ void git_repository_plan(struct planner *planner, const struct search *search)
     plan->git.top = top;
     /* At the full level the observer reports this when the tool looks for the path. */
     if (planner->request->policy->audit.level != AUDIT_FULL)
-        git_top_say(&plan->git.notices, top, path_join(&plan->arena, top, ".git"));
+        git_top_add_notice(&plan->git.notices, top, path_join(&plan->arena, top, ".git"));
 }
 
 /* Where the command does not name git, the observer adds git's notices once it sees git start. */

@@ -45,7 +45,7 @@ int git_top_choose(struct arena *arena, const struct caller *caller, const char 
     return 0;
 }
 
-void git_top_say(struct notices *notices, const char *top, const char *path)
+void git_top_add_notice(struct notices *notices, const char *top, const char *path)
 {
     notices_printf(
         notices, "not_visible", path,

@@ -10,4 +10,4 @@ const char *git_top_find(struct arena *arena, const char *directory);
 int git_top_choose(struct arena *arena, const struct caller *caller, const char **workdir, const char **cwd,
                    struct error *err);
 /* Adds the notice for a tool that looked for PATH, which is above the workdir and within TOP. */
-void git_top_say(struct notices *notices, const char *top, const char *path);
+void git_top_add_notice(struct notices *notices, const char *top, const char *path);

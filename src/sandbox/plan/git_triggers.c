@@ -218,7 +218,7 @@ static void read_settings(struct visit *visit)
 /* In .git/hooks every file counts, since a hook may run it. Elsewhere only the hooks' own names do. */
 static void add_hooks(struct visit *visit, const struct host_path *directory, bool is_gits_own)
 {
-    static const char *const disabled[] = {"*.sample", "*" GIT_SET_ASIDE};
+    static const char *const disabled[] = {"*.sample", "*" GIT_HELD_SUFFIX};
     /* Any number of work trees can share it. */
     const char *key = arena_printf(visit->arena, "hooks %d %s", is_gits_own, directory->path);
     if (json_object_get(visit->triggers->seen, key))

@@ -48,7 +48,7 @@ struct git_trigger_list {
 };
 
 /* The suffix of a file that was renamed because it is held. Such a file is not a hook. */
-#define GIT_SET_ASIDE ".held"
+#define GIT_HELD_SUFFIX ".held"
 
 /* Set the first group of fields. */
 struct git_triggers {

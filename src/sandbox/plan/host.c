@@ -26,8 +26,8 @@ static void note_link(void *owner, const char *path, char target[PATH_MAX])
 
 void host_note_failure(const struct host *host, const char *path, int code)
 {
-    if ((code == ENOMEM || code == EMFILE || code == ENFILE) && !host->shortage->code)
-        error_format(host->shortage, code, "look at %s", path);
+    if ((code == ENOMEM || code == EMFILE || code == ENFILE) && !host->fatal->code)
+        error_format(host->fatal, code, "look at %s", path);
 }
 
 struct host_path host_locate(const struct host *host, const char *path)
@@ -73,7 +73,7 @@ static void add_writable(struct host *host, const char *path)
 
 bool host_should_stop(const struct host *host)
 {
-    return host->shortage->code == ECANCELED || interruption_check(host->interruption, host->shortage) < 0;
+    return host->fatal->code == ECANCELED || interruption_check(host->interruption, host->fatal) < 0;
 }
 
 void host_glob(struct string_list *out, const struct host *host, const char *directory, const char *pattern)
@@ -148,7 +148,7 @@ static int check_workdir_links(const struct host_path *found, const struct calle
 int host_open(struct host *out, struct arena *arena, const struct caller *caller, const char *workdir,
               const struct policy *policy, struct error *err)
 {
-    *out = (struct host){.shortage = arena_alloc(arena, sizeof *out->shortage),
+    *out = (struct host){.fatal = arena_alloc(arena, sizeof *out->fatal),
                          .arena = arena,
                          .root = open("/", O_PATH | O_CLOEXEC)};
     if (out->root < 0)

@@ -9,8 +9,8 @@
 #include "sandbox/plan/interruption.h"
 
 struct host {
-    struct error *shortage; /* the first ENOMEM, EMFILE, ENFILE or ECANCELED; else its code is 0 */
-    struct arena *arena;    /* holds all that these functions return */
+    struct error *fatal; /* the first ENOMEM, EMFILE, ENFILE or ECANCELED; else its code is 0 */
+    struct arena *arena; /* holds all that these functions return */
     int root;
     struct string_list writable;     /* where a jail may have written: link-free, the workdir first */
     size_t sorted_start, sorted_end; /* the sorted part of `writable`: the matches of the policy's patterns */

@@ -133,7 +133,7 @@ static void store(const struct listings *listings)
     marks_prune(&listings->marks);
 }
 
-void listings_settle(struct listings *listings)
+void listings_flush(struct listings *listings)
 {
     if (listings->sorted == listings->kept.count)
         return;

@@ -56,4 +56,4 @@ bool listings_can_keep(const struct listings *listings, const struct stat *statu
 struct listing listings_add(struct listings *listings, const struct stat *status, uint64_t variant,
                             const struct buffer *texts, size_t cost);
 /* Sorts in those that were added, and stores those in use if that will save later calls time. */
-void listings_settle(struct listings *listings);
+void listings_flush(struct listings *listings);

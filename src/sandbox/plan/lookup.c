@@ -95,7 +95,7 @@ const struct rule *plan_hides(const struct plan *plan, const char *path)
     bool is_backup = backup_original(original, path);
     for (size_t i = 0; i < plan->hidden.count; i++) {
         const struct rule *rule = plan->hidden.items[i];
-        if (glob_covers(rule->pattern, path) || (is_backup && glob_match(rule->pattern, original)))
+        if (glob_match_tree(rule->pattern, path) || (is_backup && glob_match(rule->pattern, original)))
             return rule;
     }
     /* The backup of a secret has a rule of its own, if it is a secret too. */
@@ -125,7 +125,7 @@ const char *plan_list_containing(const struct string_list *paths, const char *pa
 bool plan_entries_match(const struct entry_list *patterns, const char *path)
 {
     for (size_t i = 0; i < patterns->count; i++)
-        if (glob_covers(patterns->items[i].text, path))
+        if (glob_match_tree(patterns->items[i].text, path))
             return true;
     return false;
 }
@@ -139,7 +139,7 @@ struct ruled_paths plan_items_above(struct arena *arena, const struct ruled_path
         for (size_t i = lower_bound(TABLE(*list), above);
              i < list->count && strcmp(list->items[i].path, above) == 0; i++)
             LIST_ADD(arena, &found, list->items[i]);
-    } while (path_climb(above));
+    } while (path_to_parent(above));
     return found;
 }
 

@@ -70,7 +70,7 @@ static void follow(struct planner *planner, const char *from, const char *to)
         add_moved(arena, &planner->filesystem.overlay, &given->overlay, from, to);
         /* What is moved out of ~/.cache is still a cache. */
         for (size_t i = 0; i < given->temporary.count; i++)
-            if (glob_covers(given->temporary.items[i].text, from))
+            if (glob_match_tree(given->temporary.items[i].text, from))
                 LIST_ADD(arena, &planner->filesystem.temporary,
                          (struct entry){glob_escape(arena, found.path), given->temporary.items[i].origin});
     }

@@ -93,10 +93,10 @@ int plan_build(struct plan *out, const struct plan_request *request, struct erro
     host_add_writable(&planner.host, policy);
     int status = plan_parts(&planner, err);
     fd_close(&planner.host.root);
-    if (!planner.host.shortage->code)
+    if (!planner.host.fatal->code)
         return status;
     /* A path that could not be resolved was treated as absent, and so may lack its mask. */
-    *err = *planner.host.shortage;
+    *err = *planner.host.fatal;
     return -1;
 }
 

@@ -80,7 +80,7 @@ int masks_plan(struct planner *planner, struct error *err);
 /* Adds a mask at PATH, with a copy of RULE. */
 void masks_add(struct plan *plan, const char *path, struct rule rule);
 
-/* trust.c. The files are planned between the layout and the masks. */
+/* ca_bundle.c. The files are planned between the layout and the masks. */
 void ca_bundle_plan_files(struct planner *planner);
 void ca_bundle_plan_variables(json_t *variables, struct arena *arena);
 

@@ -19,8 +19,8 @@ void project_scan(struct planner *planner)
         return;
     bool writes = plan->mode != WORKDIR_READ;
     plan->git.home = planner->request->caller->home;
-    plan->git.guards_settings = writes && plan_entries_match(&policy->protect, ".git/config");
-    plan->git.guards_hooks = writes && plan_entries_match(&policy->protect, ".git/hooks/pre-commit");
+    plan->git.protects_settings = writes && plan_entries_match(&policy->protect, ".git/config");
+    plan->git.protects_hooks = writes && plan_entries_match(&policy->protect, ".git/hooks/pre-commit");
     LIST_ADD(&plan->arena, &plan->git.roots, plan->workdir);
     if (planner->git_common && !path_within(planner->git_common, plan->workdir))
         LIST_ADD(&plan->arena, &plan->git.roots, planner->git_common);
@@ -35,7 +35,7 @@ void project_scan(struct planner *planner)
     scan_walk(&planner->scan, plan->workdir, SCAN_DEPTH);
     git_triggers_add_all(&planner->triggers);
     git_triggers_free(&planner->triggers);
-    listings_settle(&project->listings);
+    listings_flush(&project->listings);
     project->directories = planner->scan.directories;
     project->triggers = planner->triggers.list;
     for (size_t i = 0; i < planner->triggers.repositories.count; i++)
@@ -124,7 +124,7 @@ static void protect_trigger(struct planner *planner, struct search *search, cons
     struct plan *plan = planner->plan;
     const struct git_plan *git = &plan->git;
     const char *top = trigger->repository->top;
-    if (trigger->kind == GIT_TRIGGER_HOOKS && git->guards_hooks) {
+    if (trigger->kind == GIT_TRIGGER_HOOKS && git->protects_hooks) {
         /* If the hooks' directory holds the work tree, protect only the hooks' names in it. */
         bool holds_all = path_within(top, trigger->path) || path_within(plan->workdir, trigger->path);
         for (const char *const *name = git_hook_names; holds_all && *name; name++)
@@ -136,14 +136,14 @@ static void protect_trigger(struct planner *planner, struct search *search, cons
             protect(planner, search, arena_copy(&plan->arena, above), ".git/hooks");
         if (!holds_all)
             protect(planner, search, trigger->path, ".git/hooks");
-    } else if (trigger->kind == GIT_TRIGGER_HOOK && git->guards_hooks) {
+    } else if (trigger->kind == GIT_TRIGGER_HOOK && git->protects_hooks) {
         /* In .git/hooks the policy's patterns already apply, to a link's target too. */
         if (host_locate(&planner->host, path_join(&plan->arena, trigger->repository->common,
                                                   arena_printf(&plan->arena, "hooks/%s", trigger->name)))
                 .error)
             protect(planner, search, trigger->path, ".git/hooks");
     } else if ((trigger->kind == GIT_TRIGGER_INCLUDE || trigger->kind == GIT_TRIGGER_PROGRAM) &&
-               git->guards_settings) {
+               git->protects_settings) {
         protect(planner, search, trigger->path, ".git/config");
     }
 }
@@ -181,7 +181,7 @@ static void protect_credentials(struct planner *planner, struct search *search,
 static void protect_callers_settings(struct planner *planner, struct search *search)
 {
     const struct git_plan *git = &planner->plan->git;
-    for (size_t i = 0; i < git->callers_files.count && git->guards_settings; i++) {
+    for (size_t i = 0; i < git->callers_files.count && git->protects_settings; i++) {
         const char *path = host_locate(&planner->host, git->callers_files.items[i]).path;
         if (git_root_of(git, path))
             protect(planner, search, path, ".git/config");

@@ -31,8 +31,8 @@ static bool rule_matches_grant(const struct rule_list *rules, const char *patter
     char target[PATH_MAX];
     if (rules->anchor)
         return path_within(grant->real, rules->anchor) &&
-               glob_covers(pattern, grant->real + strlen(rules->anchor));
-    if (glob_covers(pattern, grant->entry->text) || glob_covers(pattern, grant->real))
+               glob_match_tree(pattern, grant->real + strlen(rules->anchor));
+    if (glob_match_tree(pattern, grant->entry->text) || glob_match_tree(pattern, grant->real))
         return true;
     /* A rule holds for the target of a link that it names. */
     return !grant->optional && realpath(pattern, target) && path_within(grant->real, target);

@@ -117,11 +117,12 @@ static int show(struct review *review, struct copy *copy)
     if (!point)
         return 0;
     bool mounts = can_mount(mode, point);
-    if (review_mounts_ask(review->service, mounts ? REVIEW_SHOW : REVIEW_VANISH, copy->path, NULL) < 0)
+    if (services_review_mount(review->service, mounts ? REVIEW_MOUNT_COPY : REVIEW_MAKE_ABSENT, copy->path,
+                              NULL) < 0)
         return -1;
     if (mode)
         copy->view = mounts ? VIEW_MOUNTED : VIEW_EMULATED;
-    if (copy->view == VIEW_EMULATED && review->traps.level != WATCH_LOOKS)
+    if (copy->view == VIEW_EMULATED && review->traps.level != WATCH_STATS)
         tracer_mark_reads(review->tracer);
     return 0;
 }
@@ -156,7 +157,7 @@ static int open_tree_once(struct review *review, struct error *err)
     struct stat status;
     if (review->tree >= 0)
         return 0;
-    if (review_mounts_ask(review->service, REVIEW_OPEN, "", fds) < 0)
+    if (services_review_mount(review->service, REVIEW_OPEN, "", fds) < 0)
         return error_set(err, errno, "make room in scratch space");
     AUTO_FD int read_only = fds[1];
     review->directory = fds[0];

@@ -31,7 +31,7 @@ struct review {
     struct arena arena;
     const struct plan *plan;
     const char *state;
-    struct period period;
+    struct time_window window;
     int host; /* the workdir, with no mask */
     struct extra_traps traps;
     struct store store; /* locked until the held changes are shown */

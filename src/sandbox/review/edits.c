@@ -4,7 +4,7 @@
 #include "sandbox/monitor/sweep.h"
 #include "sandbox/plan/review.h"
 #include "sandbox/review/copies.h"
-#include "sandbox/staging/owner.h"
+#include "sandbox/staging/dac_override.h"
 
 /* Whether FILE must stay out of the change. */
 static bool is_excluded(struct review *review, const struct file *file)
@@ -81,7 +81,7 @@ int review_read(struct review *review, struct violations *log, struct error *err
             continue;
         int status = list_copy(&files, review, copy, err);
         /* The tool may have removed the owner's access to a directory. */
-        if (status < 0 && !is_owner && owner_become(err) == 0) {
+        if (status < 0 && !is_owner && dac_override_acquire(err) == 0) {
             is_owner = true;
             status = list_copy(&files, review, copy, err);
         }

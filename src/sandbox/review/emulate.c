@@ -160,7 +160,7 @@ static long emulate(const struct emulation *emulation)
     const struct trapped_call *trapped = emulation->trapped;
     const struct watched_call *call = trapped->call;
     struct stat status;
-    if (call->kind == CALL_LOOK)
+    if (call->kind == CALL_STAT)
         return emulate_stat(emulation);
     if (call->kind == CALL_REMOVE)
         return remove_name(emulation);

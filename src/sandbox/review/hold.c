@@ -10,9 +10,9 @@
 #include "sandbox/review/copies.h"
 #include "sandbox/staging/compare.h"
 #include "sandbox/staging/conflicts.h"
-#include "sandbox/staging/owner.h"
+#include "sandbox/staging/dac_override.h"
+#include "sandbox/staging/layer.h"
 #include "sandbox/staging/prune.h"
-#include "sandbox/staging/seal.h"
 
 struct holder {
     struct review *review;
@@ -119,7 +119,7 @@ static int fill_record(struct holder *holder, struct error *err)
     record->workdir = review->plan->workdir;
     record->workdir_inode = status.st_ino;
     record->command = holder->call->command;
-    holder->stage.period = review->period;
+    holder->stage.window = review->window;
     PATH_SORT(holder->tops);
     const char *last = NULL;
     for (size_t i = 0; i < holder->tops.count; i++) {
@@ -219,11 +219,11 @@ static int hold_in_store(struct holder *holder, const struct store *store, struc
         return -1;
     if (is_held_already(holder))
         return 0;
-    if (write_marks(holder, err) < 0 || seal_write(stage, err) < 0 ||
+    if (write_marks(holder, err) < 0 || layer_save(stage, err) < 0 ||
         stage_move(stage, store, PHASE_PENDING, err) < 0)
         return -1;
     report_held(holder);
-    return held_settle(store, err);
+    return held_apply_marks(store, err);
 }
 
 int review_hold(struct review *review, const struct review_call *call, struct error *err)
@@ -236,7 +236,7 @@ int review_hold(struct review *review, const struct review_call *call, struct er
     /* The tool may have removed the owner's access to its copies. */
     AUTO_STORE struct store store = STORE_CLOSED;
     int status = -1;
-    if (owner_become(err) == 0 && store_open(&store, review->state, review->plan->workdir, err) == 0)
+    if (dac_override_acquire(err) == 0 && store_open(&store, review->state, review->plan->workdir, err) == 0)
         status = hold_in_store(&holder, &store, err);
     held_close(&holder.held);
     stage_close(&holder.stage);

@@ -13,7 +13,7 @@
 #include "lib/base/resolve.h"
 #include "sandbox/monitor/sweep.h"
 #include "sandbox/plan/review.h"
-#include "sandbox/staging/owner.h"
+#include "sandbox/staging/dac_override.h"
 
 enum {
     MOST_PASSES = 64,
@@ -26,7 +26,7 @@ struct planted_pass {
     const struct planted_search *search;
     struct git_triggers triggers;
     size_t scanned;    /* how many of the triggers were found without the observer's help */
-    bool is_owner;     /* see owner_become */
+    bool is_owner;     /* see dac_override_acquire */
     bool needs_owner;  /* to scan, or to take out */
     bool needs_rescan; /* what was taken out may have named other files, or shadowed them */
     struct error *err;
@@ -35,7 +35,7 @@ struct planted_pass {
 static bool is_guarded(const struct plan *plan, const struct git_trigger *trigger)
 {
     bool is_hook = trigger->kind == GIT_TRIGGER_HOOK || trigger->kind == GIT_TRIGGER_HOOKS;
-    return (is_hook ? plan->git.guards_hooks : plan->git.guards_settings) &&
+    return (is_hook ? plan->git.protects_hooks : plan->git.protects_settings) &&
            git_root_of(&plan->git, trigger->path);
 }
 
@@ -53,9 +53,9 @@ int planted_begin(struct planted *out, struct plan *plan, int host_root, struct 
         return 0;
     *out = (struct planted){.plan = plan, .before.arena = &out->arena, .first_touched.arena = &out->arena};
     out->host = (struct host){
-        .shortage = arena_alloc(&out->arena, sizeof(struct error)), .arena = &out->arena, .root = host_root};
+        .fatal = arena_alloc(&out->arena, sizeof(struct error)), .arena = &out->arena, .root = host_root};
     save_triggers(&out->before, out, &plan->project.triggers);
-    *err = *out->host.shortage;
+    *err = *out->host.fatal;
     return err->code ? -1 : 0;
 }
 
@@ -129,7 +129,7 @@ static int take_out(struct planted_pass *pass, struct planted_file file, const s
     }
     char above[PATH_MAX];
     const char *name = path_name(file.path);
-    file.aside = arena_printf(&planted->arena, "%s/%.100s.%s" GIT_SET_ASIDE, path_parent(above, file.path),
+    file.aside = arena_printf(&planted->arena, "%s/%.100s.%s" GIT_HELD_SUFFIX, path_parent(above, file.path),
                               name, pass->search->id);
     AUTO_FD int parent = resolve_open(planted->host.root, above);
     if (!only_lists && (parent < 0 || move_aside(parent, &file, is_first) < 0))
@@ -229,7 +229,7 @@ static int scan_workdir(struct planted_pass *pass)
             git_triggers_add(&pass->triggers, top);
     }
     git_triggers_free(&pass->triggers);
-    listings_settle(&plan->project.listings);
+    listings_flush(&plan->project.listings);
     pass->needs_owner = pass->needs_rescan = false;
     for (size_t i = 0; i < planted->scan.unread.count && !pass->is_owner; i++)
         pass->needs_owner |= is_closed_to_owner(planted, planted->scan.unread.items[i]);
@@ -320,15 +320,15 @@ int planted_take_out(struct planted *planted, const struct planted_search *searc
         if (passes == MOST_PASSES)
             return error_set(err, 0,
                              "the workdir's repositories keep changing; look before you run git there");
-        if (pass.needs_owner && owner_become(err) < 0)
+        if (pass.needs_owner && dac_override_acquire(err) < 0)
             return -1;
         pass.is_owner |= pass.needs_owner;
     }
     mark_new_repositories(&pass);
     report_unread(&pass);
-    if (!planted->host.shortage->code)
+    if (!planted->host.fatal->code)
         return 0;
-    *err = *planted->host.shortage;
+    *err = *planted->host.fatal;
     return -1;
 }
 

@@ -10,7 +10,7 @@
 #include "sandbox/staging/compare.h"
 #include "sandbox/staging/copy.h"
 #include "sandbox/staging/held.h"
-#include "sandbox/staging/seal.h"
+#include "sandbox/staging/layer.h"
 
 /* The files that make one change: they lie beneath one root, and later calls see all of them or none. */
 struct planted_batch {
@@ -41,8 +41,8 @@ static int fill_stage(struct planted_batch *batch, const char *command, struct e
     record->workdir = batch->root;
     record->workdir_inode = status.st_ino;
     record->command = command;
-    period_begin(&batch->stage.period, batch->directory);
-    files_await_clock(batch->stage.period.began);
+    time_window_begin(&batch->stage.window, batch->directory);
+    files_await_clock(batch->stage.window.began);
     for (size_t i = 0; i < batch->files.count; i++) {
         const struct planted_file *file = &batch->files.items[i];
         const char *path = inner(batch, file->path);
@@ -83,7 +83,7 @@ static int hold(struct planted_batch *batch, const char *state, const char *comm
         return error_set(err, errno, "open %s", batch->root);
     if (store_open(&store, state, batch->root, err) < 0 || stage_create(stage, &store, id, err) < 0 ||
         fill_stage(batch, command, err) < 0 || held_mark(stage, NULL, err) < 0 ||
-        (!batch->is_reviewed && held_mark_unseen(stage, err) < 0) || seal_write(stage, err) < 0 ||
+        (!batch->is_reviewed && held_mark_unseen(stage, err) < 0) || layer_save(stage, err) < 0 ||
         stage_move(stage, &store, PHASE_PENDING, err) < 0)
         return -1;
     for (size_t i = 0; i < batch->files.count; i++) {

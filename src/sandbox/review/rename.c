@@ -42,7 +42,7 @@ static int move_in(struct review *review, struct rename_end from, struct rename_
     for (size_t i = files->count; i-- > 0;) {
         AUTO_ARENA struct arena arena = {0};
         const char *path = arena_printf(&arena, "%s%s", review->plan->workdir, files->items[i].path);
-        if (review_mounts_ask(review->service, REVIEW_UNLINK, path, NULL) < 0)
+        if (services_review_mount(review->service, REVIEW_UNLINK, path, NULL) < 0)
             return -1;
     }
     return 0;
@@ -52,7 +52,7 @@ static int move_out(struct review *review, struct rename_end from, struct rename
                     int target)
 {
     struct error err;
-    if ((review_mounts_ask(review->service, REVIEW_UNLINK, to.path, NULL) < 0 && errno != ENOENT) ||
+    if ((services_review_mount(review->service, REVIEW_UNLINK, to.path, NULL) < 0 && errno != ENOENT) ||
         copy_tree(&review->copier, source, path_name(from.path), target, path_name(to.path), from.path) < 0)
         return -1;
     if (files_remove(source, path_name(from.path), &err) < 0)

@@ -38,7 +38,7 @@ static int open_held(struct review *review, struct error *err)
         review->traps.directories = true;
         for (size_t j = 0; j < held->stage.record.swaps.count; j++)
             if (held->fits[j] == HELD_FITS && needs_emulation(review, held, j))
-                review->traps.level = WATCH_LOOKS;
+                review->traps.level = WATCH_STATS;
     }
     return 0;
 }
@@ -66,7 +66,7 @@ int review_begin(struct review **out, const struct plan *plan, const char *state
     review->host = open(plan->workdir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (review->host < 0)
         return error_set(err, errno, "open %s", plan->workdir);
-    period_begin(&review->period, review->host);
+    time_window_begin(&review->window, review->host);
     if (!has_held)
         return 0;
     return open_held(review, err);

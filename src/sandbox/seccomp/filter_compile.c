@@ -188,7 +188,7 @@ static void watch(struct filter_compiler *compiler, const struct watched_call *c
              (options->watches_directories && (call->kind == CALL_LIST || call->kind == CALL_ENTER)))
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name,
                           call->kind == CALL_SEND_TO ? test(call->path, SCMP_CMP_NE, 0) : always, always);
-    else if (options->level == WATCH_READS && call->kind == CALL_LOOK)
+    else if (options->level == WATCH_READS && call->kind == CALL_STAT)
         watch_following_stat(compiler, call);
     else if (options->level == WATCH_WRITES && call->kind == CALL_OPEN)
         add_for_each_bit(compiler, SCMP_ACT_NOTIFY, call->name, call->flags, syscalls_open_writes, always);

@@ -70,15 +70,15 @@ const struct watched_call syscalls_watched[] = {
     {"creat", CALL_OPEN, .path = 1, .mode = 2},
     {"openat2", CALL_OPEN_HOW, .dir = 1, .path = 2, .flags = 3},
     {"chdir", CALL_ENTER, .path = 1},
-    {"stat", CALL_LOOK, .path = 1},
-    {"lstat", CALL_LOOK, .path = 1, .keeps_link = true},
-    {"newfstatat", CALL_LOOK, .dir = 1, .path = 2, .flags = 4},
-    {"statx", CALL_LOOK, .dir = 1, .path = 2, .flags = 3},
-    {"access", CALL_LOOK, .path = 1, .wanted = 2},
-    {"faccessat", CALL_LOOK, .dir = 1, .path = 2, .wanted = 3},
-    {"faccessat2", CALL_LOOK, .dir = 1, .path = 2, .wanted = 3, .flags = 4},
-    {"readlink", CALL_LOOK, .path = 1, .keeps_link = true},
-    {"readlinkat", CALL_LOOK, .dir = 1, .path = 2, .keeps_link = true},
+    {"stat", CALL_STAT, .path = 1},
+    {"lstat", CALL_STAT, .path = 1, .keeps_link = true},
+    {"newfstatat", CALL_STAT, .dir = 1, .path = 2, .flags = 4},
+    {"statx", CALL_STAT, .dir = 1, .path = 2, .flags = 3},
+    {"access", CALL_STAT, .path = 1, .wanted = 2},
+    {"faccessat", CALL_STAT, .dir = 1, .path = 2, .wanted = 3},
+    {"faccessat2", CALL_STAT, .dir = 1, .path = 2, .wanted = 3, .flags = 4},
+    {"readlink", CALL_STAT, .path = 1, .keeps_link = true},
+    {"readlinkat", CALL_STAT, .dir = 1, .path = 2, .keeps_link = true},
     {"getdents64", CALL_LIST, .dir = 1},
     {"execve", CALL_EXEC, .path = 1},
     {"execveat", CALL_EXEC, .dir = 1, .path = 2, .flags = 5},
@@ -139,7 +139,7 @@ const uint64_t syscalls_mark = 0x746f6f6c6a61696c;
 
 bool syscalls_takes_mark(const struct watched_call *call)
 {
-    return call->kind == CALL_OPEN || call->kind == CALL_LOOK;
+    return call->kind == CALL_OPEN || call->kind == CALL_STAT;
 }
 
 enum watch_level syscalls_level(const struct watched_call *call)
@@ -148,8 +148,8 @@ enum watch_level syscalls_level(const struct watched_call *call)
         return WATCH_LEVELS;
     if (call_has_destination(call->kind) || call->kind == CALL_DEBUG || call->kind == CALL_WAIT)
         return WATCH_NETWORK;
-    if (call->kind == CALL_LOOK)
-        return WATCH_LOOKS;
+    if (call->kind == CALL_STAT)
+        return WATCH_STATS;
     return call->kind == CALL_ENTER || (call->kind == CALL_OPEN && call->flags) ? WATCH_READS : WATCH_WRITES;
 }
 
@@ -166,8 +166,8 @@ bool watch_includes(enum watch_level level, enum watch_level other)
         return watch_traps_writes(level);
     case WATCH_READS:
         return watch_traps_reads(level);
-    case WATCH_LOOKS:
-        return level == WATCH_LOOKS;
+    case WATCH_STATS:
+        return level == WATCH_STATS;
     case WATCH_LEVELS:
         break;
     }

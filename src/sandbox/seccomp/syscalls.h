@@ -20,25 +20,25 @@ enum watch_level {
     WATCH_REFUSALS, /* a listener, but the tool cannot be traced, or its memory read */
     WATCH_NETWORK,
     WATCH_WRITES,
-    WATCH_READS, /* with those of CALL_LOOK that follow links */
-    WATCH_LOOKS, /* with the rest of them; only in the rounds of `learn` */
+    WATCH_READS, /* with those of CALL_STAT that follow links */
+    WATCH_STATS, /* with the rest of them; only in the rounds of `learn` */
     WATCH_LEVELS,
 };
 
 /* Also whether the tool is traced and its memory can be read, which every other trap needs. */
 static inline bool watch_traps_network(enum watch_level level)
 {
-    return level == WATCH_NETWORK || level == WATCH_WRITES || level == WATCH_READS || level == WATCH_LOOKS;
+    return level == WATCH_NETWORK || level == WATCH_WRITES || level == WATCH_READS || level == WATCH_STATS;
 }
 
 static inline bool watch_traps_writes(enum watch_level level)
 {
-    return level == WATCH_WRITES || level == WATCH_READS || level == WATCH_LOOKS;
+    return level == WATCH_WRITES || level == WATCH_READS || level == WATCH_STATS;
 }
 
 static inline bool watch_traps_reads(enum watch_level level)
 {
-    return level == WATCH_READS || level == WATCH_LOOKS;
+    return level == WATCH_READS || level == WATCH_STATS;
 }
 
 /* What the filter traps for other purposes than the log, wherever the tool can be watched at all. */
@@ -52,7 +52,7 @@ enum call_kind {
     CALL_OPEN,     /* `flags` are open(2)'s; without them it is creat(2) */
     CALL_OPEN_HOW, /* `flags` points at a struct open_how */
     CALL_ENTER,
-    CALL_LOOK, /* asks only whether a file is there, or what it is */
+    CALL_STAT, /* asks only whether a file is there, or what it is */
     CALL_LIST, /* no level watches it: see struct extra_traps */
     CALL_EXEC,
     CALL_TRUNCATE,

@@ -7,7 +7,7 @@
 #include "lib/base/placeholder.h"
 #include "sandbox/staging/content.h"
 #include "sandbox/staging/copy.h"
-#include "sandbox/staging/seal.h"
+#include "sandbox/staging/layer.h"
 
 /* A tree on each side. */
 struct sides {
@@ -71,7 +71,7 @@ static int add_swap(struct stage *stage, struct sides *sides, const char *path, 
             return -1;
         LIST_ADD(&record->arena, &record->fingerprints, fingerprint);
     }
-    seal_add_swap(stage, path, &leaving, &arriving);
+    layer_add_swap(stage, path, &leaving, &arriving);
     /* So that a commit syncs it. */
     size_t count = record->directories.count;
     path_parent(parent, path);

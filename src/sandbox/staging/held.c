@@ -18,7 +18,7 @@
 #define MARK_REPLACED "replaces."
 #define MARK_SET_ASIDE "sets-aside."
 
-static const char *in_stage(struct arena *arena, enum phase phase, const char *id, const char *name)
+static const char *in_stage(struct arena *arena, enum stage_phase phase, const char *id, const char *name)
 {
     return arena_printf(arena, "%s/%s/%s", phase_names[phase], id, name);
 }
@@ -29,7 +29,7 @@ static const char *read_mark(struct arena *arena, const struct store *store, con
     return store_read_link(arena, store, PHASE_PENDING, id, mark);
 }
 
-static bool is_in_phase(const struct store *store, enum phase phase, const char *id)
+static bool is_in_phase(const struct store *store, enum stage_phase phase, const char *id)
 {
     AUTO_ARENA struct arena arena = {0};
     return faccessat(store->directory, in_stage(&arena, phase, id, "."), F_OK, 0) == 0;
@@ -113,7 +113,7 @@ static int take_effect(const struct store *store, const char *id, struct error *
     return acted ? discard(store, id, true, err) : 0;
 }
 
-int held_settle(const struct store *store, struct error *err)
+int held_apply_marks(const struct store *store, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct string_list ids = {0};
@@ -151,7 +151,7 @@ bool held_is_beneath(const char *state, const char *id, const char *root)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_STORE struct store store = store_peek(state);
-    for (enum phase phase = 0; phase < PHASE_COUNT && !strpbrk(id, "/."); phase++) {
+    for (enum stage_phase phase = 0; phase < PHASE_COUNT && !strpbrk(id, "/."); phase++) {
         const char *workdir = store_read_link(&arena, &store, phase, id, MARK_WORKDIR);
         if (phase != PHASE_RUNNING && workdir[0])
             return path_within(workdir, root);
@@ -193,7 +193,7 @@ int held_open(struct held_list *out, const struct store *store, const char *path
     struct stat status;
     if (fstat(workdir, &status) < 0)
         return error_set(err, errno, "%s", path);
-    if (held_settle(store, err) < 0 || store_names(&ids, &arena, store, PHASE_PENDING, err) < 0)
+    if (held_apply_marks(store, err) < 0 || store_names(&ids, &arena, store, PHASE_PENDING, err) < 0)
         return -1;
     for (size_t i = 0; i < ids.count; i++) {
         const char *id = ids.items[i];

@@ -43,4 +43,4 @@ int held_mark_set_aside(const struct stage *stage, const char *id, struct error 
 /* Hides it from every call. */
 int held_mark_unseen(const struct stage *stage, struct error *err);
 /* Acts on the marks of all that are pending in the workdir that is locked. Safe to repeat. */
-int held_settle(const struct store *store, struct error *err);
+int held_apply_marks(const struct store *store, struct error *err);

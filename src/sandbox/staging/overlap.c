@@ -22,7 +22,7 @@ static void find_reader(struct overlap *overlap, const struct database *database
         if (files_stat(workdir, file.path, &file.status) < 0)
             is_in_use |= overlap_host_removed(overlap, file.path);
         else
-            is_in_use |= period_covers(overlap->period, file.status.st_ctim) ||
+            is_in_use |= time_window_covers(overlap->window, file.status.st_ctim) ||
                          writers_find(overlap->writers, workdir, &file) != WRITER_NONE;
     }
     for (size_t i = 0; i < COUNT(paths) && is_in_use; i++)
@@ -48,13 +48,13 @@ void overlap_enter_directory(struct overlap *overlap, const struct file *real, b
     char parent[PATH_MAX];
     struct stat status;
     if (!real->path[1] || is_in_maybe_moved(overlap, real->path) ||
-        !period_covers(overlap->period, real->status.st_ctim))
+        !time_window_covers(overlap->window, real->status.st_ctim))
         return;
     /* Other work updates both too, and without originals every file in it would be a conflict. */
     if (is_copy && !originals->sees_calls)
         return;
     if (files_stat(originals->workdir, path_parent(parent, real->path), &status) < 0 ||
-        period_covers(overlap->period, status.st_ctim))
+        time_window_covers(overlap->window, status.st_ctim))
         overlap->maybe_moved = real->path;
 }
 
@@ -74,7 +74,7 @@ const char *overlap_contents_to_check(const struct overlap *overlap, const char 
 bool overlap_host_changed(const struct overlap *overlap, const struct file *real)
 {
     const struct original *original = originals_find(overlap->originals, real->path);
-    if (period_covers(overlap->period, real->status.st_ctim))
+    if (time_window_covers(overlap->window, real->status.st_ctim))
         return true;
     if (!original->existed)
         return is_in_maybe_moved(overlap, real->path);
@@ -115,7 +115,7 @@ bool overlap_is_one_change(const struct overlap *overlap, const struct file *fil
     if (is_derived(file->path))
         return true;
     /* Neither changed the contents. A newer original proves nothing: the tool may have read an older. */
-    return original->contents && !period_covers(overlap->period, original->changed) &&
+    return original->contents && !time_window_covers(overlap->window, original->changed) &&
            has_contents(overlap, overlap->originals->layer, file, original->contents);
 }
 
@@ -126,5 +126,5 @@ bool overlap_removed_own(const struct overlap *overlap, const struct file *real)
         return true;
     /* For a git whose system calls were not observed. */
     return !original->existed && strcmp(path_name(real->path), "index.lock") == 0 &&
-           period_covers(overlap->period, real->status.st_ctim);
+           time_window_covers(overlap->window, real->status.st_ctim);
 }

@@ -3,14 +3,14 @@
 
 #include "sandbox/staging/content.h"
 #include "sandbox/staging/originals.h"
-#include "sandbox/staging/period.h"
+#include "sandbox/staging/time_window.h"
 #include "sandbox/staging/writers.h"
 
 /* Set the first five fields. A FILE is the layer's, and a REAL one the workdir's. */
 struct overlap {
     const struct originals *originals;
     const struct writers *writers;
-    struct period *period;
+    struct time_window *window;
     struct arena *arena;
     struct hasher *hasher; /* or NULL, and then no file is read */
 

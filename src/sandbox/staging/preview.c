@@ -14,7 +14,7 @@ static int locate(const char **found, struct arena *arena, const struct preview 
     if (!preview->stage)
         return preview->workdir;
     const struct record *record = &preview->stage->record;
-    for (char *top = arena_copy(arena, path); top[1]; path_climb(top)) {
+    for (char *top = arena_copy(arena, path); top[1]; path_to_parent(top)) {
         const struct swap *swap = PATH_FIND(record->swaps, top);
         if (!swap || swap->is_skipped)
             continue;

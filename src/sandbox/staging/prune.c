@@ -32,7 +32,7 @@ void prune_save_size(const struct stage *stage, uint64_t bytes)
         return; /* It still expires by age. */
 }
 
-uint64_t prune_size_of(const struct store *store, enum phase phase, const char *id)
+uint64_t prune_size_of(const struct store *store, enum stage_phase phase, const char *id)
 {
     AUTO_ARENA struct arena arena = {0};
     return strtoull(store_read_link(&arena, store, phase, id, "bytes"), NULL, 10);
@@ -40,7 +40,7 @@ uint64_t prune_size_of(const struct store *store, enum phase phase, const char *
 
 struct finished {
     const char *id;
-    enum phase phase;
+    enum stage_phase phase;
     struct timespec time;
     uint64_t bytes;
     const char *group; /* a snapshot's workdir; "" for the records of what was discarded or empty */
@@ -79,14 +79,14 @@ static int remove_garbage(const struct store *store, struct error *err)
 }
 
 /* A stage becomes garbage by one rename, so none is ever seen half removed. Sets errno. */
-static int make_garbage(const struct store *store, enum phase phase, const char *id)
+static int make_garbage(const struct store *store, enum stage_phase phase, const char *id)
 {
     AUTO_ARENA struct arena arena = {0};
     return renameat(store->directory, path_join(&arena, phase_names[phase], id), store->directory,
                     arena_printf(&arena, "%s/%s.%d", phase_names[PHASE_RUNNING], id, phase));
 }
 
-int prune_remove(const struct store *store, enum phase phase, const char *id, struct error *err)
+int prune_remove(const struct store *store, enum stage_phase phase, const char *id, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     if (make_garbage(store, phase, id) == 0)
@@ -99,7 +99,7 @@ int prune_remove(const struct store *store, enum phase phase, const char *id, st
 }
 
 static int list_finished(struct finished_list *out, struct arena *arena, const struct store *store,
-                         enum phase phase, struct error *err)
+                         enum stage_phase phase, struct error *err)
 {
     struct string_list ids = {0};
     if (store_names(&ids, arena, store, phase, err) < 0)
@@ -134,7 +134,7 @@ static int expire_all(const struct store *store, const char *state, struct error
 {
     AUTO_ARENA struct arena arena = {0};
     struct finished_list all = {0};
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+    for (enum stage_phase phase = 0; phase < PHASE_COUNT; phase++)
         if (phase_expires(phase) && list_finished(&all, &arena, store, phase, err) < 0)
             return -1;
     if (all.count)

@@ -7,8 +7,8 @@
 void prune_if_due(const char *state);
 int prune_now(const char *state, struct error *err);
 /* Removes the stage ID, whose workdir is locked if it is known. Needs no space. */
-int prune_remove(const struct store *store, enum phase phase, const char *id, struct error *err);
+int prune_remove(const struct store *store, enum stage_phase phase, const char *id, struct error *err);
 /* Records how much space a stage takes. */
 void prune_save_size(const struct stage *stage, uint64_t bytes);
 /* That size, or 0. */
-uint64_t prune_size_of(const struct store *store, enum phase phase, const char *id);
+uint64_t prune_size_of(const struct store *store, enum stage_phase phase, const char *id);

@@ -9,7 +9,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
-#include "sandbox/staging/owner.h"
+#include "sandbox/staging/dac_override.h"
 #include "sandbox/staging/transaction.h"
 
 static void list_unfinished(struct unfinished_list *out, struct arena *arena, const char *state)
@@ -27,7 +27,7 @@ static int finish_unlocked(const struct unfinished_list *list, struct writers *w
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].workdir)
             writers_prepare(writers, list->items[i].workdir);
-    if (owner_become(err) < 0)
+    if (dac_override_acquire(err) < 0)
         return -1;
     for (size_t i = 0; i < list->count; i++) {
         const struct unfinished *item = &list->items[i];
@@ -47,7 +47,7 @@ int recovery_open_store(struct store *out, struct writers *writers, const char *
     struct unfinished_list list = {0};
     const char *workdir = NULL;
     struct error ignored;
-    enum phase phase;
+    enum stage_phase phase;
     /* The stage can change phase between the two lookups. */
     for (int tries = 0; id && !workdir && tries < 3 && store_find(&phase, &unlocked, id, &ignored) == 0;
          tries++)

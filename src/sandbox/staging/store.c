@@ -30,7 +30,7 @@ const char *const phase_names[PHASE_COUNT] = {"committing", "undoing",   "pendin
                                               "undone",     "discarded", "running"};
 const char *const slot_directories[2] = {"old", "new"};
 
-int store_open_phase(const struct store *store, enum phase phase)
+int store_open_phase(const struct store *store, enum stage_phase phase)
 {
     return openat(store->directory, phase_names[phase], O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
@@ -121,13 +121,13 @@ void store_close(struct store *store)
 }
 
 /* Ids sort by time. */
-int store_names(struct string_list *out, struct arena *arena, const struct store *store, enum phase phase,
-                struct error *err)
+int store_names(struct string_list *out, struct arena *arena, const struct store *store,
+                enum stage_phase phase, struct error *err)
 {
     return files_names(out, arena, store->directory, path_join(arena, "/", phase_names[phase]), err);
 }
 
-static int open_stage(struct stage *out, const struct store *store, enum phase phase, const char *name)
+static int open_stage(struct stage *out, const struct store *store, enum stage_phase phase, const char *name)
 {
     *out = (struct stage){.phase = phase};
     snprintf(out->name, sizeof out->name, "%s", name);
@@ -170,7 +170,7 @@ static int read_beside_record(struct stage *stage)
     return 0;
 }
 
-int stage_open(struct stage *out, const struct store *store, enum phase phase, const char *id,
+int stage_open(struct stage *out, const struct store *store, enum stage_phase phase, const char *id,
                struct error *err)
 {
     if (open_stage(out, store, phase, id) < 0)
@@ -180,8 +180,8 @@ int stage_open(struct stage *out, const struct store *store, enum phase phase, c
     return read_beside_record(out) < 0 ? error_set(err, errno, "the change %s: read " OLD_FILES, id) : 0;
 }
 
-const char *store_read_link(struct arena *arena, const struct store *store, enum phase phase, const char *id,
-                            const char *name)
+const char *store_read_link(struct arena *arena, const struct store *store, enum stage_phase phase,
+                            const char *id, const char *name)
 {
     char target[PATH_MAX];
     const char *link = arena_printf(arena, "%s/%s/%s", phase_names[phase], id, name);
@@ -189,7 +189,8 @@ const char *store_read_link(struct arena *arena, const struct store *store, enum
     return arena_copy_n(arena, target, length < 0 ? 0 : (size_t)length);
 }
 
-const char *store_workdir_of(struct arena *arena, const struct store *store, enum phase phase, const char *id)
+const char *store_workdir_of(struct arena *arena, const struct store *store, enum stage_phase phase,
+                             const char *id)
 {
     const char *linked = store_read_link(arena, store, phase, id, WORKDIR_LINK);
     if (linked[0])
@@ -205,7 +206,7 @@ int store_list_unfinished(struct unfinished_list *out, struct arena *arena, cons
                           struct error *err)
 {
     int status = 0;
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+    for (enum stage_phase phase = 0; phase < PHASE_COUNT; phase++) {
         struct string_list ids = {0};
         if (phase_is_unfinished(phase))
             status |= store_names(&ids, arena, store, phase, err);
@@ -222,12 +223,12 @@ bool unfinished_is_near(const struct unfinished *item, const char *workdir)
     return !item->workdir || path_within(item->workdir, workdir) || path_within(workdir, item->workdir);
 }
 
-int store_find(enum phase *out, const struct store *store, const char *id, struct error *err)
+int store_find(enum stage_phase *out, const struct store *store, const char *id, struct error *err)
 {
     if (strlen(id) != ID_LENGTH || id[strspn(id, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")])
         return error_set(err, 0, "'%s' is not the id of a call; tooljail changes lists them", id);
     for (int i = 0; i < SEARCHES * PHASE_COUNT; i++) {
-        *out = (enum phase)(i % PHASE_COUNT);
+        *out = (enum stage_phase)(i % PHASE_COUNT);
         if (*out == PHASE_RUNNING)
             continue;
         AUTO_STAGE struct stage stage;
@@ -246,7 +247,7 @@ int stage_find(struct stage *out, const struct store *store, const char *id, str
 {
     *out = (struct stage){.directory = -1};
     for (int tries = 1;; tries++) {
-        enum phase phase;
+        enum stage_phase phase;
         if (store_find(&phase, store, id, err) < 0)
             return -1;
         int status = stage_open(out, store, phase, id, err);
@@ -255,7 +256,7 @@ int stage_find(struct stage *out, const struct store *store, const char *id, str
     }
 }
 
-int stage_move(struct stage *stage, const struct store *store, enum phase phase, struct error *err)
+int stage_move(struct stage *stage, const struct store *store, enum stage_phase phase, struct error *err)
 {
     char id[sizeof stage->name];
     snprintf(id, sizeof id, "%.*s", ID_LENGTH, stage->name);

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "sandbox/staging/period.h"
 #include "sandbox/staging/record.h"
+#include "sandbox/staging/time_window.h"
 
-enum phase {
+enum stage_phase {
     PHASE_COMMITTING,
     PHASE_UNDOING,
     PHASE_PENDING,
@@ -20,12 +20,12 @@ enum phase {
 };
 
 /* Its files are being renamed, or were at a crash. Whoever opens the store next finishes that. */
-static inline bool phase_is_unfinished(enum phase phase)
+static inline bool phase_is_unfinished(enum stage_phase phase)
 {
     return phase == PHASE_COMMITTING || phase == PHASE_UNDOING;
 }
 
-static inline bool phase_expires(enum phase phase)
+static inline bool phase_expires(enum stage_phase phase)
 {
     return phase == PHASE_COMMITTED || phase == PHASE_UNDONE || phase == PHASE_DISCARDED;
 }
@@ -45,16 +45,16 @@ struct store {
 
 struct stage {
     char name[64];
-    enum phase phase;
+    enum stage_phase phase;
     int directory;
     struct record record;
-    struct period period; /* of its call; valid only until layer_save */
+    struct time_window window; /* of its call; valid only until layer_save */
 };
 
 /* A stage for which phase_is_unfinished. */
 struct unfinished {
     const char *id;
-    enum phase phase;
+    enum stage_phase phase;
     const char *workdir; /* NULL if it cannot be read */
 };
 
@@ -74,18 +74,18 @@ int store_open_with(struct store *out, const char *state, const char *workdir, b
 struct store store_peek(const char *state);
 void store_close(struct store *store);
 /* The target of the symbolic link NAME in the stage ID, or "". */
-const char *store_read_link(struct arena *arena, const struct store *store, enum phase phase, const char *id,
-                            const char *name);
+const char *store_read_link(struct arena *arena, const struct store *store, enum stage_phase phase,
+                            const char *id, const char *name);
 /* The workdir of the stage ID in PHASE, or NULL. */
-const char *store_workdir_of(struct arena *arena, const struct store *store, enum phase phase,
+const char *store_workdir_of(struct arena *arena, const struct store *store, enum stage_phase phase,
                              const char *id);
 /* The phase that the stage ID is in. ID may be any text. */
-int store_find(enum phase *out, const struct store *store, const char *id, struct error *err);
+int store_find(enum stage_phase *out, const struct store *store, const char *id, struct error *err);
 /* The directory of PHASE. Sets errno. */
-int store_open_phase(const struct store *store, enum phase phase);
+int store_open_phase(const struct store *store, enum stage_phase phase);
 /* The names in PHASE, oldest first. */
-int store_names(struct string_list *out, struct arena *arena, const struct store *store, enum phase phase,
-                struct error *err);
+int store_names(struct string_list *out, struct arena *arena, const struct store *store,
+                enum stage_phase phase, struct error *err);
 /* Goes on past an error. */
 int store_list_unfinished(struct unfinished_list *out, struct arena *arena, const struct store *store,
                           struct error *err);
@@ -95,12 +95,12 @@ bool unfinished_is_near(const struct unfinished *item, const char *workdir);
 /* A new, locked stage in PHASE_RUNNING. After any of these three, even on failure, call stage_close. */
 int stage_create(struct stage *out, const struct store *store, const char *id, struct error *err);
 /* Opens the stage ID, and reads its record. */
-int stage_open(struct stage *out, const struct store *store, enum phase phase, const char *id,
+int stage_open(struct stage *out, const struct store *store, enum stage_phase phase, const char *id,
                struct error *err);
 /* The same, in whichever phase it is. ID may be any text. */
 int stage_find(struct stage *out, const struct store *store, const char *id, struct error *err);
 /* Changes its phase, durably. */
-int stage_move(struct stage *stage, const struct store *store, enum phase phase, struct error *err);
+int stage_move(struct stage *stage, const struct store *store, enum stage_phase phase, struct error *err);
 /* Saves the workdir's path and `old_files` beside a new record. */
 int stage_save_beside_record(const struct stage *stage, struct error *err);
 /* Saves `checked`, or an `old_files` that differs only in times. It writes in place, so needs no space. */

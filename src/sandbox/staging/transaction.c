@@ -28,7 +28,7 @@ enum {
 
 struct direction {
     enum side to;
-    enum phase before, during, after;
+    enum stage_phase before, during, after;
     const char *verb, *since, *fix;
 };
 
@@ -118,7 +118,7 @@ static int apply_and_finish(const struct transaction *transaction, const struct 
                         stage->record.workdir);
 }
 
-int transaction_resume(const struct store *store, enum phase phase, const char *id,
+int transaction_resume(const struct store *store, enum stage_phase phase, const char *id,
                        const struct writers *writers, bool waits, struct error *err)
 {
     AUTO_STAGE struct stage stage;
@@ -132,7 +132,7 @@ int transaction_resume(const struct store *store, enum phase phase, const char *
         return 0;
     AUTO_FD int workdir = lock_workdir(&stage.record, waits, err);
     /* Another process, working in another directory beneath that workdir, may have finished it. */
-    enum phase now;
+    enum stage_phase now;
     if (workdir >= 0 && (store_find(&now, store, id, err) < 0 || now != phase))
         return 0;
     if (workdir >= 0) {
@@ -320,7 +320,7 @@ int transaction_commit(struct transaction *transaction, struct error *err)
     if (transact(transaction, &committing, err) < 0)
         return -1;
     /* A held change may be waiting for this one. If this fails, the next call in the workdir does it. */
-    held_settle(transaction->store, &(struct error){0});
+    held_apply_marks(transaction->store, &(struct error){0});
     return 0;
 }
 
@@ -346,6 +346,6 @@ int transaction_discard(struct transaction *transaction, struct error *err)
             return -1;
         stage->phase = PHASE_DISCARDED;
     }
-    held_settle(transaction->store, &(struct error){0}); /* as after a commit */
+    held_apply_marks(transaction->store, &(struct error){0}); /* as after a commit */
     return files_remove(stage->directory, slot_directories[SIDE_NEW], err);
 }

@@ -19,7 +19,7 @@ int transaction_discard(struct transaction *transaction, struct error *err);
 /* The record's workdir, if that is still the same directory. */
 int transaction_open_workdir(const struct record *record, struct error *err);
 /* Finishes or rolls back the stage ID, which a crash left in PHASE. Fails if it stays unfinished. */
-int transaction_resume(const struct store *store, enum phase phase, const char *id,
+int transaction_resume(const struct store *store, enum stage_phase phase, const char *id,
                        const struct writers *writers, bool waits, struct error *err);
 /* The same, for every stage in, above or beneath the locked workdir. */
 int transaction_resume_near(const struct store *store, const struct writers *writers, struct error *err);

@@ -32,7 +32,7 @@ void call_run(struct result *result, const struct call_request *request)
                                       .pass_through = request->pass_through,
                                       .capture = request->capture,
                                       .join_stderr = request->join_stderr,
-                                      .interjector = request->interjector,
+                                      .message_source = request->message_source,
                                       .started_us = clock_now_us()};
     command.interruption = interruption_of(command.started_us, request->policy->limits.wall_ms);
     result->violations.policy = &request->policy->audit;

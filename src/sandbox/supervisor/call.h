@@ -5,8 +5,8 @@
 #include "sandbox/plan/caller.h"
 #include "sandbox/supervisor/decision.h"
 #include "sandbox/supervisor/events.h"
+#include "sandbox/supervisor/prepared_jail.h"
 #include "sandbox/supervisor/pump.h"
-#include "sandbox/supervisor/site.h"
 
 struct call_request {
     const struct policy *policy;
@@ -19,15 +19,16 @@ struct call_request {
     struct string_list hidden;              /* this and the next two: as in struct plan_request */
     const char *root;
     char *const *client_environment;
-    const struct interjector *interjector; /* or NULL; with `pass_through` */
-    bool pass_through;                     /* the tool's output goes to ours */
-    bool capture;                          /* and into the result */
-    bool join_stderr;                      /* the tool's stderr is its stdout */
-    struct decision approval;              /* a yes that was given beforehand, if it has `allow` */
-    bool may_prompt;                       /* questions go to the caller's terminal */
-    bool defer_commit; /* leave a change pending that is due, and set the result's `commit_due` */
-    bool answers_come; /* or else each question gets a struct relayed_answer, from the events' descriptor */
-    struct site *site; /* SITE_NONE or a prepared one, which the caller destroys afterwards; or NULL */
+    const struct message_source *message_source; /* or NULL; with `pass_through` */
+    bool pass_through;                           /* the tool's output goes to ours */
+    bool capture;                                /* and into the result */
+    bool join_stderr;                            /* the tool's stderr is its stdout */
+    struct decision approval;                    /* a yes that was given beforehand, if it has `allow` */
+    bool may_prompt;                             /* questions go to the caller's terminal */
+    bool defer_commit;   /* leave a change pending that is due, and set the result's `commit_due` */
+    bool relays_answers; /* or else each question gets a struct relayed_answer, from the events' descriptor */
+    struct prepared_jail
+        *prepared; /* PREPARED_JAIL_NONE or a prepared one, which the caller destroys afterwards; or NULL */
     struct events *events; /* gets all but the `result` event */
 };
 

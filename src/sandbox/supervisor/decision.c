@@ -33,6 +33,6 @@ bool decision_log(struct events *events, const struct ask *ask, struct decision 
     json_t *fields = describe(events, ask);
     json_object_set_new(fields, "allow", json_boolean(decision.allow));
     json_object_set_new(fields, "by", json_string(decision.by));
-    json_object_set_new(fields, "uid", decision.by_person ? json_integer(decision.uid) : json_null());
+    json_object_set_new(fields, "uid", decision.by_user ? json_integer(decision.uid) : json_null());
     return events_write(events, "decision", fields);
 }

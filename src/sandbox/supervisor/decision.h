@@ -10,7 +10,7 @@
 struct decision {
     bool allow;
     const char *by;
-    bool by_person; /* if so, `uid` is theirs */
+    bool by_user; /* if so, `uid` is theirs */
     uid_t uid;
 };
 
@@ -20,11 +20,11 @@ struct ask {
     const char *op, *target, *rule;
 };
 
-/* An answer that the service relays. Without `by_person`, no client could be asked. */
+/* An answer that the service relays. Without `by_user`, no client could be asked. */
 struct relayed_answer {
     uint64_t number;
     uid_t uid;
-    bool allow, by_person;
+    bool allow, by_user;
 };
 
 struct decision decision_of_prompt(enum prompt_answer answer);

@@ -14,12 +14,12 @@ static enum delivery_end wait_for_gateway(struct supervisor *supervisor, uint64_
     if (egress_await(supervisor->sandbox->egress, -1, soonest_us))
         return DELIVERY_FINISHED;
     /* A terminal in raw mode would make no signal of Ctrl-C. */
-    streams_yield(&supervisor->streams);
+    streams_restore_terminal(&supervisor->streams);
     uint64_t deadline_us = supervisor->command->interruption.deadline_us;
     if (!deadline_us)
         deadline_us = UINT64_MAX;
     while (!supervisor->interrupted && !supervisor->ended_by_violation &&
-           !supervisor_is_impatient(supervisor)) {
+           !supervisor_stops_waiting(supervisor)) {
         if (egress_await(supervisor->sandbox->egress, supervisor->signals.fd, deadline_us))
             return DELIVERY_FINISHED;
         if (clock_now_us() >= deadline_us)

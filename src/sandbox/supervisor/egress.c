@@ -14,7 +14,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
-#include "sandbox/supervisor/briefing.h"
+#include "sandbox/supervisor/gateway_config.h"
 
 enum {
     NAMED_LIMIT = 9,       /* failures with a notice of their own; a tenth notice counts the rest */
@@ -144,17 +144,17 @@ static int launch(struct egress *egress, struct error *err)
 {
     if (!egress->gateway && egress_spawn(egress, err) < 0)
         return -1;
-    struct briefing config = BRIEFING_EMPTY;
-    briefing_add_network(&config, egress->classifier.policy);
+    struct gateway_config config = GATEWAY_CONFIG_EMPTY;
+    gateway_config_add_network(&config, egress->classifier.policy);
     if (egress->proxy_variables >= 0)
-        briefing_add(&config, CONFIG_PROXY_VARIABLES, "", egress->proxy_variables, 0);
+        gateway_config_add(&config, CONFIG_PROXY_VARIABLES, "", egress->proxy_variables, 0);
     if (egress->classifier.names >= 0)
-        briefing_add(&config, CONFIG_NAMES, "", egress->classifier.names, 0);
+        gateway_config_add(&config, CONFIG_NAMES, "", egress->classifier.names, 0);
     for (size_t i = 0; i < egress->sockets.count; i++) {
         const struct gateway_socket *served = &egress->sockets.items[i];
-        briefing_add(&config, served->kind, "", served->watch.fd, served->port);
+        gateway_config_add(&config, served->kind, "", served->watch.fd, served->port);
     }
-    int result = briefing_send(&config, egress->control.fd, err);
+    int result = gateway_config_send(&config, egress->control.fd, err);
     arena_free(&config.arena); /* The descriptors stay EGRESS's. */
     return result;
 }

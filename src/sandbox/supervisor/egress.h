@@ -34,7 +34,7 @@ struct egress_hooks {
  */
 int egress_create(struct egress **out, const struct network_policy *policy, const struct network_plan *plan,
                   const char *gateway, struct error *err);
-/* Takes over FD, which is the `proxy_variables` of a struct briefing. */
+/* Takes over FD, which is the `proxy_variables` of a struct gateway_config. */
 void egress_give_proxy_variables(struct egress *egress, int fd);
 /* "policy" or "environment"; NULL if the call has no proxy. */
 const char *egress_proxy_source(const struct egress *egress);

@@ -5,7 +5,7 @@
 
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "sandbox/staging/left.h"
+#include "sandbox/staging/leftovers.h"
 
 enum {
     PATHS_LISTED = 20,
@@ -74,12 +74,12 @@ static void describe(struct buffer *out, enum group_kind kind, const struct grou
             out,
             " %s not outlast the call; %s kept in %s for %d days. Put what a later call needs in the "
             "workdir, or in a place granted with --write or --home",
-            is_one ? "does" : "do", is_one ? "it is" : "they are", saved_in, LEFT_KEEP_DAYS);
+            is_one ? "does" : "do", is_one ? "it is" : "they are", saved_in, LEFTOVER_KEEP_DAYS);
     } else {
         buffer_printf(out,
                       " does not outlast the call, as the jail has a copy; what was written is kept in %s "
                       "for %d days. ",
-                      saved_in, LEFT_KEEP_DAYS);
+                      saved_in, LEFTOVER_KEEP_DAYS);
         buffer_add_text(out, "Make the change outside the jail");
     }
     if (kind == GROUP_OVERLAY) {
@@ -91,16 +91,16 @@ static void describe(struct buffer *out, enum group_kind kind, const struct grou
 void files_left_keep(struct supervisor *supervisor)
 {
     const struct jail *jail = supervisor->sandbox->jail;
-    struct left_store store = {supervisor->sandbox->request->caller->state, supervisor->result->id,
-                               LEFT_STORE_CLOSED};
+    struct leftover_store store = {supervisor->sandbox->request->caller->state, supervisor->result->id,
+                                   LEFTOVER_STORE_CLOSED};
     struct left_groups found = {.plan = &supervisor->sandbox->plan};
-    left_keep(
-        &(struct left_request){.plan = &supervisor->sandbox->plan,
-                               .scratch = jail->handles[JAIL_SCRATCH],
-                               .moves = watch_traps_writes(jail->level) ? &supervisor->observer.moves : NULL,
-                               .store = &store,
-                               .found = on_found,
-                               .owner = &found});
+    leftovers_save(&(struct leftovers_request){
+        .plan = &supervisor->sandbox->plan,
+        .scratch = jail->handles[JAIL_SCRATCH],
+        .moves = watch_traps_writes(jail->level) ? &supervisor->observer.moves : NULL,
+        .store = &store,
+        .found = on_found,
+        .owner = &found});
     for (enum group_kind kind = 0; kind < GROUP_KINDS; kind++) {
         struct group *group = &found.groups[kind];
         AUTO_BUFFER struct buffer message = {0};
@@ -113,5 +113,5 @@ void files_left_keep(struct supervisor *supervisor)
             &(struct notice){.kind = "files_left", .message = buffer_text(&message), .paths = group->paths});
     }
     arena_free(&found.arena);
-    left_store_close(&store);
+    leftover_store_close(&store);
 }

@@ -68,7 +68,7 @@ int project_end_search(struct supervisor *supervisor, struct error *err)
     const struct classifier *files = &supervisor->sandbox->classifier;
     char id[RESULT_ID_SIZE];
     result_make_id(id);
-    /* Here, because the search may call owner_become. */
+    /* Here, because the search may call dac_override_acquire. */
     if (supervisor->sandbox->staging.active)
         writers_prepare(&supervisor->sandbox->staging.writers, supervisor->sandbox->plan.workdir);
     struct planted_search search = {.root = supervisor->sandbox->staging.active ? files->jail_root
@@ -83,7 +83,7 @@ int project_end_search(struct supervisor *supervisor, struct error *err)
     mark_own_secrets(supervisor);
     if (!watch_traps_reads(supervisor->sandbox->jail->level))
         report_late_secrets(supervisor);
-    supervisor->sandbox->staging.needs_yes = status < 0 || supervisor->sandbox->planted.files.count;
+    supervisor->sandbox->staging.needs_approval = status < 0 || supervisor->sandbox->planted.files.count;
     return status;
 }
 

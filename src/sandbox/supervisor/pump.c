@@ -27,7 +27,7 @@ static bool await(const struct pump *pump, int fd, short events)
     return TEMP_FAILURE_RETRY(poll(fds, 2, -1)) > 0 && !fds[1].revents;
 }
 
-/* `busy` is set before `paused` is read, and streams_hold does the reverse, so one sees the other. */
+/* `busy` is set before `paused` is read, and streams_pause does the reverse, so one sees the other. */
 static void wait_while_paused(struct pump *pump)
 {
     for (pump->busy = true; pump->paused; pump->busy = true) {
@@ -127,7 +127,7 @@ static void insert_messages(struct pump *pump, uint64_t *due_us)
     if (!is_between_lines(pump))
         return;
     AUTO_BUFFER struct buffer lines = {0}, text = {0};
-    pump->interjector->take(pump->interjector->owner, &lines);
+    pump->message_source->take(pump->message_source->owner, &lines);
     for (size_t i = 0; i < lines.length; i++) {
         if (lines.data[i] == '\n' && pump->is_raw)
             buffer_add_text(&text, "\r");
@@ -140,7 +140,7 @@ static void insert_messages(struct pump *pump, uint64_t *due_us)
 static int deliver_with_messages(struct pump *pump, const char *bytes, size_t length, uint64_t *due_us)
 {
     const char *newline =
-        pump->interjector && clock_now_us() >= *due_us ? memrchr(bytes, '\n', length) : NULL;
+        pump->message_source && clock_now_us() >= *due_us ? memrchr(bytes, '\n', length) : NULL;
     size_t head = newline ? (size_t)(newline + 1 - bytes) : 0;
     int code = deliver(pump, bytes, head);
     if (code)
@@ -154,7 +154,7 @@ static int deliver_with_messages(struct pump *pump, const char *bytes, size_t le
 static bool await_output(struct pump *pump, uint64_t *due_us)
 {
     struct pollfd fds[] = {{pump->jail, POLLIN, 0}, {pump->stop, POLLIN, 0}};
-    while (pump->interjector && poll(fds, COUNT(fds), MESSAGE_PERIOD_MS / 2) == 0)
+    while (pump->message_source && poll(fds, COUNT(fds), MESSAGE_PERIOD_MS / 2) == 0)
         if (clock_now_us() >= *due_us)
             insert_messages(pump, due_us);
     return await(pump, pump->jail, POLLIN);

@@ -18,7 +18,7 @@ static struct ask ask_of(const struct open_question *question)
 
 static const char *explain_denial(struct decision decision)
 {
-    if (decision.by_person)
+    if (decision.by_user)
         return "it needed a yes, and the answer was no";
     if (strcmp(decision.by, "timeout") == 0)
         return "it needed a yes, and no answer came within ask_timeout";
@@ -39,7 +39,7 @@ static void decide(struct questions *questions, struct open_question *question, 
 {
     struct ask ask = ask_of(question);
     if (question == questions->shown)
-        hide(questions, decision.by_person ? "" : "(no answer)");
+        hide(questions, decision.by_user ? "" : "(no answer)");
     question->number = 0;
     bool logged = decision_log(questions->events, &ask, decision);
     if (!decision.allow) {
@@ -77,8 +77,8 @@ static void on_answer(void *owner)
         questions->answers.fd = -1;
         return;
     }
-    struct decision decision = answer.by_person ? (struct decision){answer.allow, "socket", true, answer.uid}
-                                                : decision_of_prompt(PROMPT_NO_TERMINAL);
+    struct decision decision = answer.by_user ? (struct decision){answer.allow, "socket", true, answer.uid}
+                                              : decision_of_prompt(PROMPT_NO_TERMINAL);
     for (size_t i = 0; questions->slots && i < QUESTION_LIMIT; i++)
         if (answer.number && questions->slots[i].number == answer.number)
             decide(questions, &questions->slots[i], decision);
@@ -86,7 +86,7 @@ static void on_answer(void *owner)
 
 static void show(struct questions *questions, struct open_question *question)
 {
-    if (!streams_hold(questions->streams, true)) {
+    if (!streams_pause(questions->streams, true)) {
         questions->timer.deadline_us = clock_now_us() + HOLD_RETRY_US;
         return;
     }
@@ -114,7 +114,7 @@ static void on_timer(void *owner)
         decide(questions, first, decision_of_prompt(PROMPT_TIMEOUT));
     questions->timer.deadline_us = first ? first->deadline_us : 0;
     if (!first)
-        streams_hold(questions->streams, false);
+        streams_pause(questions->streams, false);
     else if (questions->may_prompt && !questions->shown)
         show(questions, first);
 }
@@ -123,7 +123,7 @@ void questions_start(struct questions *questions, struct loop *loop)
 {
     questions->timer = (struct watch){.fd = -1, .ready = on_timer, .owner = questions};
     questions->prompt.watch = (struct watch){.fd = -1, .ready = on_terminal, .owner = questions};
-    questions->answers = (struct watch){.fd = questions->answers_come ? questions->events->fd : -1,
+    questions->answers = (struct watch){.fd = questions->relays_answers ? questions->events->fd : -1,
                                         .events = POLLIN,
                                         .ready = on_answer,
                                         .owner = questions};
@@ -164,7 +164,7 @@ void questions_end(struct questions *questions)
     questions->ended = true;
     for (struct open_question *first; (first = oldest(questions));)
         decide(questions, first, (struct decision){.by = "end"});
-    streams_hold(questions->streams, false);
+    streams_pause(questions->streams, false);
     free(questions->slots);
     questions->slots = NULL;
 }

@@ -17,7 +17,7 @@ struct questions {
     struct egress *egress;
     struct streams *streams;
     uint64_t timeout_ms;
-    bool may_prompt, answers_come; /* as in struct call_request */
+    bool may_prompt, relays_answers; /* as in struct call_request */
     void (*denied)(void *owner, const struct finding *finding);
     /* The person pressed Ctrl-C, or the log cannot be kept. */
     void (*cancel)(void *owner);

@@ -12,7 +12,7 @@
 #include "lib/policy/http.h"
 #include "sandbox/jail/landlock.h"
 #include "sandbox/staging/recovery.h"
-#include "sandbox/supervisor/briefing.h"
+#include "sandbox/supervisor/gateway_config.h"
 
 void sandbox_note_interruption(struct result *result, const struct interruption *interruption)
 {
@@ -65,7 +65,7 @@ static int list_programs(struct string_list *out, struct arena *arena, const cha
     return 0;
 }
 
-static int plan_jail_and_egress(struct sandbox *sandbox, const struct briefing *briefing,
+static int plan_jail_and_egress(struct sandbox *sandbox, const struct gateway_config *gateway_config,
                                 const struct interruption *interruption, struct result *result)
 {
     struct error *err = &result->error;
@@ -77,9 +77,9 @@ static int plan_jail_and_egress(struct sandbox *sandbox, const struct briefing *
                                   .cwd = request->cwd,
                                   .hidden = request->hidden,
                                   .root = request->root,
-                                  .secret_files = briefing->secret_files,
-                                  .stand_ins = briefing->stand_ins,
-                                  .own_ca = briefing->count > 0,
+                                  .secret_files = gateway_config->secret_files,
+                                  .stand_ins = gateway_config->stand_ins,
+                                  .own_ca = gateway_config->count > 0,
                                   .environment = environ,
                                   .client_environment = request->client_environment,
                                   .argv = request->argv,
@@ -87,8 +87,8 @@ static int plan_jail_and_egress(struct sandbox *sandbox, const struct briefing *
                                   .interruption = interruption};
     for (size_t i = 0; i < request->own_files.count; i++)
         LIST_ADD(&arena, &wanted.own_files, request->own_files.items[i]);
-    for (size_t i = 0; i < briefing->own_files.count; i++)
-        LIST_ADD(&arena, &wanted.own_files, briefing->own_files.items[i]);
+    for (size_t i = 0; i < gateway_config->own_files.count; i++)
+        LIST_ADD(&arena, &wanted.own_files, gateway_config->own_files.items[i]);
     char gateway[PATH_MAX];
     if (helper_find(gateway, "tooljail-gateway", err) < 0 ||
         list_programs(&wanted.own_files, &arena, gateway, err) < 0 ||
@@ -98,16 +98,17 @@ static int plan_jail_and_egress(struct sandbox *sandbox, const struct briefing *
     if (network_plan_build(&sandbox->network, &sandbox->plan.arena, &reachable, err) < 0)
         return -1;
     return egress_create(&sandbox->egress, &request->policy->network, &sandbox->network,
-                         arena_printf(&arena, "%s%s", gateway, briefing->count ? "-http" : ""), err);
+                         arena_printf(&arena, "%s%s", gateway, gateway_config->count ? "-http" : ""), err);
 }
 
 /* It cannot wait for the first packet, since the jail is built with the CA that it makes. */
-static int start_inspecting_gateway(struct sandbox *sandbox, struct briefing *briefing, struct error *err)
+static int start_inspecting_gateway(struct sandbox *sandbox, struct gateway_config *gateway_config,
+                                    struct error *err)
 {
     int control = egress_spawn(sandbox->egress, err);
     if (control < 0)
         return -1;
-    return briefing_deliver(briefing, control, &sandbox->plan, err);
+    return gateway_config_deliver(gateway_config, control, &sandbox->plan, err);
 }
 
 static int choose_landlock(const struct policy *policy, int *abi, struct error *err)
@@ -124,9 +125,10 @@ static int prepare(struct sandbox *sandbox, const struct interruption *interrupt
     struct error *err = &result->error;
     const struct call_request *request = sandbox->request;
     const struct policy *policy = request->policy;
-    if (site_prepare(sandbox->site, site_terms_of(policy), request->caller, request->cgroup_dir, err) < 0)
+    if (prepared_jail_ensure(sandbox->prepared, prepared_jail_settings_of(policy), request->caller,
+                             request->cgroup_dir, err) < 0)
         return -1;
-    AUTO_BRIEFING struct briefing briefing = BRIEFING_EMPTY;
+    AUTO_GATEWAY_CONFIG struct gateway_config gateway_config = GATEWAY_CONFIG_EMPTY;
     sandbox->classifier.plan = &sandbox->plan;
     sandbox->classifier.uid = request->caller->uid;
     sandbox->classifier.gid = request->caller->gid;
@@ -138,17 +140,17 @@ static int prepare(struct sandbox *sandbox, const struct interruption *interrupt
     if (recovery_finish(request->caller->state, request->workdir ? request->workdir : ".", err) < 0)
         return -1;
     if (choose_landlock(policy, &sandbox->classifier.landlock_abi, err) < 0 ||
-        briefing_gather(&briefing, request, err) < 0 ||
-        plan_jail_and_egress(sandbox, &briefing, interruption, result) < 0)
+        gateway_config_gather(&gateway_config, request, err) < 0 ||
+        plan_jail_and_egress(sandbox, &gateway_config, interruption, result) < 0)
         return -1;
-    egress_give_proxy_variables(sandbox->egress, fd_take(&briefing.proxy_variables));
+    egress_give_proxy_variables(sandbox->egress, fd_take(&gateway_config.proxy_variables));
     if (staging_begin(&sandbox->staging, request, &sandbox->plan, result->id, err) < 0 ||
         review_begin(&sandbox->review, &sandbox->plan, request->caller->state, err) < 0 ||
         planted_begin(&sandbox->planted, &sandbox->plan, sandbox->classifier.host_root, err) < 0)
         return -1;
-    if (!briefing.count)
+    if (!gateway_config.count)
         return 0;
-    return start_inspecting_gateway(sandbox, &briefing, err);
+    return start_inspecting_gateway(sandbox, &gateway_config, err);
 }
 
 static int build(struct sandbox *sandbox, struct error *err)
@@ -168,9 +170,10 @@ static int build(struct sandbox *sandbox, struct error *err)
 int sandbox_create(struct sandbox *out, const struct call_request *request,
                    const struct interruption *interruption, struct result *result)
 {
-    *out = (struct sandbox){.request = request, .own_site = SITE_NONE, .classifier.host_root = -1};
-    out->site = request->site ? request->site : &out->own_site;
-    out->jail = &out->site->jail;
+    *out =
+        (struct sandbox){.request = request, .own_prepared = PREPARED_JAIL_NONE, .classifier.host_root = -1};
+    out->prepared = request->prepared ? request->prepared : &out->own_prepared;
+    out->jail = &out->prepared->jail;
     if (prepare(out, interruption, result) < 0)
         return -1;
     return build(out, &result->error);
@@ -178,7 +181,7 @@ int sandbox_create(struct sandbox *out, const struct call_request *request,
 
 void sandbox_destroy(struct sandbox *sandbox)
 {
-    site_destroy(&sandbox->own_site);
+    prepared_jail_destroy(&sandbox->own_prepared);
     egress_destroy(sandbox->egress);
     review_free(sandbox->review);
     staging_end(&sandbox->staging, sandbox->request);

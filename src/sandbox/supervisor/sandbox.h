@@ -12,8 +12,8 @@
 
 struct sandbox {
     const struct call_request *request;
-    struct site *site; /* the request's, or the next field */
-    struct site own_site;
+    struct prepared_jail *prepared; /* the request's, or the next field */
+    struct prepared_jail own_prepared;
     struct jail *jail; /* in that */
     struct plan plan;
     struct network_plan network;
@@ -28,7 +28,7 @@ struct sandbox {
 struct sandbox_command {
     char *const *argv;
     bool pass_through, capture, join_stderr; /* these and the next: as in struct call_request */
-    const struct interjector *interjector;
+    const struct message_source *message_source;
     uint64_t started_us;              /* its wall time counts from here */
     struct interruption interruption; /* of its start; the deadline is the wall time's */
 };

@@ -19,10 +19,10 @@ static void note_enforcement(struct supervisor *supervisor)
     struct sandbox *sandbox = supervisor->sandbox;
     static const char *const audit[WATCH_LEVELS] = {
         [WATCH_NOTHING] = "no-listener", [WATCH_REFUSALS] = "no-ptrace", [WATCH_NETWORK] = "off",
-        [WATCH_WRITES] = "writes",       [WATCH_READS] = "full",         [WATCH_LOOKS] = "full"};
+        [WATCH_WRITES] = "writes",       [WATCH_READS] = "full",         [WATCH_STATS] = "full"};
     supervisor->result->enforcement = (struct enforcement){
         .landlock_abi = sandbox->classifier.landlock_abi,
-        .limits = limiter_cgroup(sandbox->site->limiter) < 0 ? "watchdog" : "cgroup",
+        .limits = limiter_cgroup(sandbox->prepared->limiter) < 0 ? "watchdog" : "cgroup",
         .audit = audit[sandbox->jail->level],
         .proxy = sandbox->request->replay ? NULL : egress_proxy_source(sandbox->egress),
     };
@@ -53,7 +53,7 @@ static void collect(struct supervisor *supervisor)
     result->wall_us = clock_now_us() - supervisor->command->started_us;
     observer_join(&supervisor->observer);
     tracer_stop(&supervisor->tracer);
-    limiter_finish(sandbox->site->limiter, &supervisor->reaped);
+    limiter_finish(sandbox->prepared->limiter, &supervisor->reaped);
     supervisor->delivery = delivery_await(supervisor);
     review_stop(sandbox->review);
     git_pruner_sweep(&supervisor->git.pruner, &result->violations);
@@ -65,7 +65,7 @@ static void collect(struct supervisor *supervisor)
                                        .notices = &result->notices});
     if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
         explain_missing_command(supervisor);
-    result->usage = limiter_usage(sandbox->site->limiter);
+    result->usage = limiter_usage(sandbox->prepared->limiter);
     result->traffic = egress_traffic(sandbox->egress);
     files_left_keep(supervisor);
     arena_free(&supervisor->observer.moves.arena);
@@ -100,7 +100,7 @@ static int start_traced(struct supervisor *supervisor, struct error *err)
         .cwd = sandbox->plan.cwd,
         .stdio = {streams->tool[0], streams->tool[1], streams->tool[2]},
         .terminal = streams->interactive ? &streams->terminal : NULL,
-        .processes = limiter_process_rlimit(sandbox->site->limiter),
+        .processes = limiter_process_rlimit(sandbox->prepared->limiter),
         .open_files = policy->limits.open_files == UNLIMITED ? RLIM_INFINITY : policy->limits.open_files,
         .filter = filter_for(sandbox),
     };
@@ -123,7 +123,7 @@ static bool run_tool(struct supervisor *supervisor)
         if (result->error.code == ECANCELED)
             result->wall_us = clock_now_us() - supervisor->command->started_us;
         sandbox_note_interruption(result, &supervisor->command->interruption);
-        limiter_explain_failure(sandbox->site->limiter, &result->error);
+        limiter_explain_failure(sandbox->prepared->limiter, &result->error);
         return false;
     }
     sandbox->classifier.jail_root = sandbox->jail->handles[JAIL_ROOT];
@@ -175,7 +175,8 @@ static void run_with_streams(struct supervisor *supervisor)
     bool ran = false;
     if (streams_open(&supervisor->streams, command->pass_through, command->join_stderr,
                      command->capture ? result->output : NULL, &result->error) == 0) {
-        streams_set_interjector(&supervisor->streams, command->pass_through ? command->interjector : NULL);
+        streams_set_message_source(&supervisor->streams,
+                                   command->pass_through ? command->message_source : NULL);
         if (code)
             error_format(&result->error, code, "signalfd");
         else
@@ -185,10 +186,10 @@ static void run_with_streams(struct supervisor *supervisor)
         jail_destroy(supervisor->sandbox->jail);
 
     struct error late_error;
-    bool lost = streams_finish(&supervisor->streams, supervisor_is_impatient, supervisor, &late_error) < 0;
+    bool lost = streams_finish(&supervisor->streams, supervisor_stops_waiting, supervisor, &late_error) < 0;
     if (ran)
         finalize(supervisor, lost ? &late_error : NULL);
-    supervisor_is_impatient(supervisor); /* There is no tool left to take a signal. */
+    supervisor_stops_waiting(supervisor); /* There is no tool left to take a signal. */
     fd_close(&supervisor->signals.fd);
     sigprocmask(SIG_SETMASK, &before, NULL);
 }

@@ -6,7 +6,7 @@
  * No string function of libc sees a value. They leave it in vector registers, which the next signal or lazily
  * bound call saves on the stack. The loops here go through volatile pointers so that they stay byte by byte.
  */
-#include "sandbox/supervisor/briefing.h"
+#include "sandbox/supervisor/gateway_config.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +25,7 @@ enum {
 struct secret_value {
     size_t length;
     char text[SECRET_LIMIT + 4]; /* room for a line end, and to see that it is too long */
-    char both[2 * SECRET_LIMIT]; /* as BRIEF_SECRET has it */
+    char both[2 * SECRET_LIMIT]; /* as CONFIG_SECRET has it */
 };
 
 static void copy_bytes(char *to, const volatile char *from, size_t length)
@@ -133,7 +133,7 @@ static int check_value(const struct secret_value *value, const struct call_reque
     return 0;
 }
 
-static int add_secret(struct briefing *briefing, struct secret_value *value, const struct secret *secret,
+static int add_secret(struct gateway_config *config, struct secret_value *value, const struct secret *secret,
                       const struct host *host, const struct call_request *request, struct error *err)
 {
     int result;
@@ -148,12 +148,12 @@ static int add_secret(struct briefing *briefing, struct secret_value *value, con
         return -1;
     *err = (struct error){0};
     size_t length = result < 0 ? USUAL_LENGTH : value->length;
-    const char *stand_in = make_stand_in(&briefing->arena, secret->name, length);
+    const char *stand_in = make_stand_in(&config->arena, secret->name, length);
     copy_bytes(mempcpy(value->both, stand_in, length), result < 0 ? stand_in : value->text, length);
-    LIST_ADD(&briefing->arena, &briefing->stand_ins, (struct variable){secret->name, stand_in});
+    LIST_ADD(&config->arena, &config->stand_ins, (struct variable){secret->name, stand_in});
     if (secret->from_file)
-        LIST_ADD(&briefing->arena, &briefing->secret_files, host_locate(host, secret->from_file).path);
-    return briefing_add_bytes(briefing, BRIEF_SECRET, secret->name, value->both, 2 * length, err);
+        LIST_ADD(&config->arena, &config->secret_files, host_locate(host, secret->from_file).path);
+    return gateway_config_add_bytes(config, CONFIG_SECRET, secret->name, value->both, 2 * length, err);
 }
 
 /* In every variable: the caller may have it under other names too, and the policy may pass those. */
@@ -165,15 +165,15 @@ static void overwrite_variables(const struct secret_value *value)
                 copy_bytes(at, value->both, value->length);
 }
 
-int briefing_add_secrets(struct briefing *briefing, const struct host *host,
-                         const struct call_request *request, struct error *err)
+int gateway_config_add_secrets(struct gateway_config *config, const struct host *host,
+                               const struct call_request *request, struct error *err)
 {
     const struct policy *policy = request->policy;
     size_t count = policy->secrets.count;
     AUTO_FREE struct secret_value *values = memory_alloc(count * sizeof *values);
     int result = 0;
     for (size_t i = 0; result == 0 && i < count; i++)
-        if (add_secret(briefing, &values[i], &policy->secrets.items[i], host, request, err) < 0)
+        if (add_secret(config, &values[i], &policy->secrets.items[i], host, request, err) < 0)
             result = error_context(err, "secrets.%s", policy->secrets.items[i].name);
     /* Only now, since two secrets may come from one variable; and longest first, as one may hold another. */
     for (size_t length = SECRET_LIMIT; result == 0 && count && length; length--)

@@ -14,9 +14,9 @@
 #include "lib/base/text.h"
 #include "sandbox/init/protocol.h"
 #include "sandbox/monitor/tracee.h"
-#include "sandbox/staging/owner.h"
+#include "sandbox/staging/dac_override.h"
+#include "sandbox/staging/layer.h"
 #include "sandbox/staging/prune.h"
-#include "sandbox/staging/seal.h"
 #include "sandbox/staging/transaction.h"
 
 enum {
@@ -87,14 +87,14 @@ int staging_begin(struct staging *out, const struct call_request *request, struc
     record->command = staging_command_line(&record->arena, request->argv);
     out->layers =
         arena_printf(&record->arena, "%s/changes/%s/%s", state, phase_names[PHASE_RUNNING], out->stage.name);
-    period_begin(&out->stage.period, out->workdir);
+    time_window_begin(&out->stage.window, out->workdir);
     return 0;
 }
 
 void staging_await_clock(const struct staging *staging)
 {
     if (staging->active)
-        files_await_clock(staging->stage.period.began);
+        files_await_clock(staging->stage.window.began);
 }
 
 /*
@@ -130,7 +130,7 @@ struct notify_reply staging_note_call(void *owner, const struct trapped_call *tr
 
 bool staging_poll(struct staging *staging, uint64_t disk_limit)
 {
-    period_sample(&staging->stage.period);
+    time_window_sample(&staging->stage.window);
     if (disk_limit == UNLIMITED)
         return false;
     AUTO_ARENA struct arena arena = {0};
@@ -151,16 +151,17 @@ static void on_skipped(void *log, const char *path, const char *key, const char 
 int staging_read(struct staging *staging, const struct plan *plan, struct git_writer *git,
                  uint64_t disk_limit, struct violations *log, struct error *err)
 {
-    struct seal_request request = {.plan = plan,
-                                   .workdir = staging->workdir,
-                                   .originals = &staging->originals,
-                                   .writers = &staging->writers,
-                                   .disk_limit = disk_limit,
-                                   .skipped = on_skipped,
-                                   .owner = log};
+    struct layer_request request = {.plan = plan,
+                                    .workdir = staging->workdir,
+                                    .originals = &staging->originals,
+                                    .writers = &staging->writers,
+                                    .disk_limit = disk_limit,
+                                    .skipped = on_skipped,
+                                    .owner = log};
     int layer = staging->originals.layer;
-    staging->is_read = owner_become(err) == 0 && git_writer_stage(git, layer, &request.checked, err) == 0 &&
-                       seal_read(&staging->stage, &request, &staging->bytes, err) == 0;
+    staging->is_read = dac_override_acquire(err) == 0 &&
+                       git_writer_stage(git, layer, &request.checked, err) == 0 &&
+                       layer_scan(&staging->stage, &request, &staging->bytes, err) == 0;
     return staging->is_read ? 0 : error_context(err, "read the staged change");
 }
 
@@ -178,7 +179,7 @@ static int keep(struct staging *staging, const char *state, bool commit, struct 
 {
     struct stage *stage = &staging->stage;
     AUTO_STORE struct store store = STORE_CLOSED;
-    if (seal_write(stage, err) < 0 || store_open(&store, state, stage->record.workdir, err) < 0)
+    if (layer_save(stage, err) < 0 || store_open(&store, state, stage->record.workdir, err) < 0)
         return error_context(err, "keep the staged change");
     /* With nothing to put in place there is nothing to wait for. */
     if (stage_move(stage, &store, stage->record.changes.count || commit ? PHASE_PENDING : PHASE_COMMITTED,
@@ -198,7 +199,7 @@ void staging_finalize(struct staging *staging, const struct call_request *reques
     struct stage *stage = &staging->stage;
     struct string_list conflicts = {0};
     struct error err;
-    if (staging->needs_yes && rule == COMMIT_ON_SUCCESS && has_succeeded(result))
+    if (staging->needs_approval && rule == COMMIT_ON_SUCCESS && has_succeeded(result))
         rule = COMMIT_ASK;
     bool due = rule == COMMIT_ON_SUCCESS && has_succeeded(result);
     bool asked = rule == COMMIT_ASK && (stage->record.changes.count || has_succeeded(result));
@@ -210,7 +211,7 @@ void staging_finalize(struct staging *staging, const struct call_request *reques
         result->error = err;
     }
     result->commit_due = due && request->defer_commit && stage->phase == PHASE_PENDING;
-    enum phase shown = stage->phase;
+    enum stage_phase shown = stage->phase;
     if (shown == PHASE_RUNNING)
         shown = PHASE_DISCARDED;
     else if (shown == PHASE_COMMITTING)
@@ -225,7 +226,7 @@ void staging_hold_reviewed(const struct staging *staging, struct review *review,
     /* Under `ask` a failed call's change is kept too, and the staged part may be empty. */
     bool asked = request->policy->workdir.commit == COMMIT_ASK && staging->is_read &&
                  !staging->stage.record.changes.count;
-    enum phase phase = staging->stage.phase;
+    enum stage_phase phase = staging->stage.phase;
     if (!review || (staging->active && phase == PHASE_RUNNING && !asked))
         return;
     AUTO_ARENA struct arena arena = {0};
@@ -254,6 +255,6 @@ void staging_end(struct staging *staging, const struct call_request *request)
     originals_free(&staging->originals);
     writers_free(&staging->writers);
     struct error ignored;
-    if (made && (staging->is_read || owner_become(&ignored) == 0))
+    if (made && (staging->is_read || dac_override_acquire(&ignored) == 0))
         prune_if_due(request->caller->state);
 }

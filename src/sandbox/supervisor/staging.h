@@ -11,8 +11,8 @@
 
 struct staging {
     bool active, is_read;
-    bool needs_yes;     /* the host would run something in it */
-    const char *layers; /* the stage's path, for init */
+    bool needs_approval; /* the host would run something in it */
+    const char *layers;  /* the stage's path, for init */
     struct stage stage;
     int workdir;
     struct originals originals;

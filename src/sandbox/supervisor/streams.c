@@ -67,13 +67,13 @@ int streams_open(struct streams *out, bool pass_through, bool join, struct captu
     return out->tool[STDERR_FILENO] < 0 ? error_set(err, errno, "dup") : 0;
 }
 
-void streams_set_interjector(struct streams *streams, const struct interjector *interjector)
+void streams_set_message_source(struct streams *streams, const struct message_source *message_source)
 {
     struct pump *out = &streams->pumps[STDOUT_FILENO], *errors = &streams->pumps[STDERR_FILENO];
-    errors->interjector = interjector;
+    errors->message_source = message_source;
     if (!fd_same_file(STDOUT_FILENO, STDERR_FILENO))
         return;
-    out->interjector = interjector;
+    out->message_source = message_source;
     out->is_raw = streams->interactive;
     out->peer = errors;
     errors->peer = out;
@@ -100,7 +100,7 @@ int streams_start(struct streams *streams, int master, struct error *err)
     return 0;
 }
 
-void streams_yield(struct streams *streams)
+void streams_restore_terminal(struct streams *streams)
 {
     /* The flush drops the terminal's replies to the tool's queries, which the shell would otherwise read. */
     if (streams->raw)
@@ -116,7 +116,7 @@ void streams_resume(struct streams *streams)
     streams_resize(streams);
 }
 
-bool streams_hold(struct streams *streams, bool paused)
+bool streams_pause(struct streams *streams, bool paused)
 {
     bool busy = false;
     for (int fd = 0; fd < 3; fd++) {
@@ -156,6 +156,6 @@ int streams_finish(struct streams *streams, bool (*should_abandon)(void *owner),
     }
     streams->display.is_cut |= streams->abandoned;
     fd_close(&streams->stop);
-    streams_yield(streams);
+    streams_restore_terminal(streams);
     return status;
 }

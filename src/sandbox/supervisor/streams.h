@@ -24,14 +24,14 @@ struct streams {
 int streams_open(struct streams *out, bool pass_through, bool join, struct capture *captures,
                  struct error *err);
 /* Before streams_start. It must be NULL unless the output passes through. */
-void streams_set_interjector(struct streams *streams, const struct interjector *interjector);
+void streams_set_message_source(struct streams *streams, const struct message_source *message_source);
 /* MASTER is the jail's terminal, or -1. */
 int streams_start(struct streams *streams, int master, struct error *err);
 /* Restores the modes of the caller's terminal, or makes it raw again. */
-void streams_yield(struct streams *streams);
+void streams_restore_terminal(struct streams *streams);
 void streams_resume(struct streams *streams);
 /* Pauses or continues the pumps. True once none is in a read or write of the caller's descriptors. */
-bool streams_hold(struct streams *streams, bool paused);
+bool streams_pause(struct streams *streams, bool paused);
 /* Gives the jail's terminal the size of the caller's. */
 void streams_resize(const struct streams *streams);
 /*

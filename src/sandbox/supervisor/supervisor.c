@@ -28,7 +28,7 @@ static void set_outcome(struct supervisor *supervisor, enum outcome outcome)
 
 static void finish(struct supervisor *supervisor)
 {
-    jail_order(supervisor->sandbox->jail, JAIL_FINISH, 0);
+    jail_send(supervisor->sandbox->jail, JAIL_FINISH, 0);
     if (!supervisor->reports.deadline_us)
         supervisor->reports.deadline_us = clock_now_us() + INIT_TIMEOUT_US;
 }
@@ -36,7 +36,7 @@ static void finish(struct supervisor *supervisor)
 static void finish_after_grace(struct supervisor *supervisor, int number)
 {
     uint64_t deadline = clock_now_us() + GRACE_US;
-    jail_order(supervisor->sandbox->jail, JAIL_SIGNAL_ALL, number);
+    jail_send(supervisor->sandbox->jail, JAIL_SIGNAL_ALL, number);
     if (!supervisor->wall_time.deadline_us || deadline < supervisor->wall_time.deadline_us)
         supervisor->wall_time.deadline_us = deadline;
 }
@@ -56,7 +56,7 @@ static void fail(void *owner, const struct error *err)
 static void emit(struct supervisor *supervisor, const char *type, json_t *fields)
 {
     if (!events_write(supervisor->sandbox->request->events, type, fields))
-        jail_order(supervisor->sandbox->jail, JAIL_FINISH, 0);
+        jail_send(supervisor->sandbox->jail, JAIL_FINISH, 0);
 }
 
 static void on_new_violation(void *owner, const struct violation *violation)
@@ -84,7 +84,7 @@ static bool on_finding(void *owner, const struct finding *finding)
         sandbox->request->policy->audit.on_violation != ON_VIOLATION_KILL)
         return true;
     supervisor->ended_by_violation = true;
-    jail_order(sandbox->jail, JAIL_FINISH, 0);
+    jail_send(sandbox->jail, JAIL_FINISH, 0);
     return false;
 }
 
@@ -132,7 +132,7 @@ static void on_limit(void *owner, const char *key, bool fatal)
 static void on_pause(void *owner, bool paused)
 {
     struct supervisor *supervisor = owner;
-    jail_order(supervisor->sandbox->jail, JAIL_SIGNAL_ALL, paused ? SIGSTOP : SIGCONT);
+    jail_send(supervisor->sandbox->jail, JAIL_SIGNAL_ALL, paused ? SIGSTOP : SIGCONT);
 }
 
 /* The tool has exited. A call that was ended for another cause neither waits for survivors nor reports them.
@@ -150,7 +150,7 @@ static void on_survivors(void *owner)
         }
         survivors_report(&supervisor->result->notices, proc);
     }
-    limiter_last_look(supervisor->sandbox->site->limiter);
+    limiter_final_sample(supervisor->sandbox->prepared->limiter);
     finish(supervisor);
 }
 
@@ -172,7 +172,7 @@ static void on_tick(void *owner)
     supervisor->ticks.deadline_us = now + SECOND_US;
     emit(supervisor, "usage",
          result_usage_to_json(now - supervisor->command->started_us,
-                              limiter_usage(supervisor->sandbox->site->limiter),
+                              limiter_usage(supervisor->sandbox->prepared->limiter),
                               egress_traffic(supervisor->sandbox->egress)));
 }
 
@@ -205,7 +205,7 @@ static void suspend(struct supervisor *supervisor)
     on_pause(supervisor, true);
     tracer_await_stop(supervisor->tracer);
     questions_hide(&supervisor->questions);
-    streams_yield(&supervisor->streams);
+    streams_restore_terminal(&supervisor->streams);
     raise(SIGSTOP);
     streams_resume(&supervisor->streams);
     on_pause(supervisor, false);
@@ -235,7 +235,7 @@ static void on_signal(void *owner)
         streams_resize(&supervisor->streams);
     } else {
         supervisor->result->interrupted_by_key |= number == SIGINT && info.ssi_code == SI_KERNEL;
-        jail_order(supervisor->sandbox->jail, JAIL_SIGNAL_TOOL, number);
+        jail_send(supervisor->sandbox->jail, JAIL_SIGNAL_TOOL, number);
     }
 }
 
@@ -312,7 +312,7 @@ static void start_mask_watch(struct supervisor *supervisor)
         (struct hard_links){.files = &sandbox->classifier, .notices = &supervisor->result->notices};
     watch(supervisor, &supervisor->late_mask_watch, -1, on_late_mask_watch);
     supervisor->mask_watch.is_urgent =
-        !watch_traps_reads(sandbox->jail->level) && mask_watch_have_hidden_file(&sandbox->plan);
+        !watch_traps_reads(sandbox->jail->level) && mask_watch_has_hidden_file(&sandbox->plan);
     if (supervisor->mask_watch.is_urgent)
         on_late_mask_watch(supervisor);
     else
@@ -341,10 +341,10 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
         .network = egress_classifier(sandbox->egress),
         .found = on_finding,
         .owner = supervisor,
-        .stand_in = sandbox->review ? review_intercept : NULL,
-        .stand_in_owner = sandbox->review,
-        .continues = sandbox->staging.active ? staging_note_call : NULL,
-        .continues_owner = &sandbox->staging,
+        .review_client = sandbox->review ? review_intercept : NULL,
+        .review_owner = sandbox->review,
+        .staging_client = sandbox->staging.active ? staging_note_call : NULL,
+        .staging_owner = &sandbox->staging,
     };
     return observer_start(&supervisor->observer, err);
 }
@@ -358,7 +358,7 @@ static void start_network(struct supervisor *supervisor)
                                                .streams = &supervisor->streams,
                                                .timeout_ms = request->policy->ask_timeout_ms,
                                                .may_prompt = request->may_prompt,
-                                               .answers_come = request->answers_come,
+                                               .relays_answers = request->relays_answers,
                                                .denied = on_refused,
                                                .cancel = on_cancel,
                                                .owner = supervisor};
@@ -391,7 +391,7 @@ void supervisor_run(struct supervisor *supervisor)
 
     start_mask_watch(supervisor);
     start_network(supervisor);
-    limiter_start(sandbox->site->limiter, &supervisor->loop,
+    limiter_start(sandbox->prepared->limiter, &supervisor->loop,
                   &(struct limiter_jail){.proc = handles[JAIL_PROC],
                                          .scratch = handles[JAIL_SCRATCH],
                                          .sysv_shm = handles[JAIL_SYSV_SHM],
@@ -415,7 +415,7 @@ void supervisor_run(struct supervisor *supervisor)
     questions_end(&supervisor->questions);
 }
 
-bool supervisor_is_impatient(void *owner)
+bool supervisor_stops_waiting(void *owner)
 {
     struct supervisor *supervisor = owner;
     struct signalfd_siginfo info;

@@ -46,6 +46,6 @@ void supervisor_signals(sigset_t *set);
 /* From the tool's start to the death of its last process. */
 void supervisor_run(struct supervisor *supervisor);
 /* Once the jail is dead: takes the pending signals, and says whether to stop waiting for a reader. */
-bool supervisor_is_impatient(void *owner);
+bool supervisor_stops_waiting(void *owner);
 /* Sets the outcome, once nothing more can be found. LATE_ERROR is a late failure of our own, or NULL. */
 void supervisor_finalize(struct supervisor *supervisor, const struct error *late_error);

@@ -52,7 +52,7 @@ static void add_call(struct parts_reader *reader, const json_t *call)
 {
     const json_t *inner = FIRST_OF(call, "function", "custom");
     call = inner ? inner : call;
-    const char *name = wire_text(call, json_object_get(call, "name") ? "name" : "type");
+    const char *name = member_text(call, json_object_get(call, "name") ? "name" : "type");
     const json_t *arguments = FIRST_OF(call, "arguments", "input", "action", "operation");
     add(reader, MODEL_TOOL_CALL, "assistant", name, model_value_text(reader->arena, arguments));
 }
@@ -65,13 +65,13 @@ static void add_content(struct parts_reader *reader, enum model_part_kind kind, 
 static void add_item(struct parts_reader *reader, enum model_part_kind kind, const char *role,
                      const json_t *item)
 {
-    const char *type = wire_text(item, "type");
+    const char *type = member_text(item, "type");
     const json_t *text = FIRST_OF(item, "text", "refusal");
     size_t i;
     json_t *call;
     if (json_object_get(item, "role") || json_object_get(item, "tool_calls") ||
         strcmp(type, "message") == 0) {
-        role = *wire_text(item, "role") ? wire_text(item, "role") : role;
+        role = *member_text(item, "role") ? member_text(item, "role") : role;
         add_content(reader, MODEL_THINKING, role, json_object_get(item, "reasoning_content"));
         add_content(reader, strcmp(role, "tool") == 0 ? MODEL_TOOL_RESULT : kind, role,
                     json_object_get(item, "content"));
@@ -110,7 +110,7 @@ static void add_content(struct parts_reader *reader, enum model_part_kind kind, 
 
 const char *model_request_model(const json_t *request)
 {
-    return wire_text(json_object_get(request, "body"), "model");
+    return member_text(json_object_get(request, "body"), "model");
 }
 
 struct model_parts model_request_parts(struct arena *arena, const json_t *request)
@@ -152,7 +152,7 @@ struct model_parts model_reply_parts(struct arena *arena, const json_t *reply)
         add(&reader, json_integer_value(json_object_get(reply, "status")) < 300 ? MODEL_OTHER : MODEL_ERROR,
             "assistant", "",
             raw ? model_value_text(arena, raw)
-                : arena_printf(arena, "(%s)", wire_text(reply, "content_type")));
+                : arena_printf(arena, "(%s)", member_text(reply, "content_type")));
     }
     return reader.parts;
 }

@@ -57,7 +57,8 @@ static void send_reply(struct evhttp_request *http, const json_t *reply)
 {
     AUTO_ARENA struct arena arena = {0};
     size_t length;
-    const char *bytes = message_reply_bytes(&arena, reply, &length), *type = wire_text(reply, "content_type");
+    const char *bytes = message_reply_bytes(&arena, reply, &length),
+               *type = member_text(reply, "content_type");
     struct evkeyvalq *headers = evhttp_request_get_output_headers(http);
     evhttp_add_header(headers, "Content-Type", *type ? type : "application/octet-stream");
     /* forward.c retries. An SDK's own retries would be extra steps, and a resume would not match them. */
@@ -97,7 +98,7 @@ static void end_stream(struct model_call *call, const json_t *reply)
 {
     size_t length;
     const char *bytes = message_reply_bytes(&call->arena, reply, &length);
-    if (message_is_stream(wire_text(reply, "content_type"))) {
+    if (message_is_stream(member_text(reply, "content_type"))) {
         send_events(call, bytes + call->streamed, length - call->streamed);
     } else {
         AUTO_BUFFER struct buffer event = {0};

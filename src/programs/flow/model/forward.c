@@ -131,12 +131,12 @@ static bool start_transfer(struct forward *forward)
     const struct forward_config *config = &forward->config;
     CURL *transfer = forward->attempt.transfer = curl_easy_init();
     AUTO_BUFFER struct buffer url = {0};
-    buffer_printf(&url, "%s%s", config->upstream->url, wire_text(config->request, "path"));
-    if (wire_text_is(config->request, "method", "POST")) {
+    buffer_printf(&url, "%s%s", config->upstream->url, member_text(config->request, "path"));
+    if (member_is(config->request, "method", "POST")) {
         curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE, (long)config->length);
         curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, config->length ? config->body : "");
     }
-    curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, wire_text(config->request, "method"));
+    curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, member_text(config->request, "method"));
     curl_easy_setopt(transfer, CURLOPT_URL, url.data);
     curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, forward->headers);
     curl_easy_setopt(transfer, CURLOPT_ACCEPT_ENCODING, "");

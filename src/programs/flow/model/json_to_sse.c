@@ -72,15 +72,15 @@ static void add_content_part(struct numbered_events *events, json_t *item_positi
 static void add_item(struct numbered_events *events, size_t index, json_t *item)
 {
     AUTO_JSON json_t *position =
-        json_pack("{s:i, s:s}", "output_index", (int)index, "item_id", wire_text(item, "id"));
+        json_pack("{s:i, s:s}", "output_index", (int)index, "item_id", member_text(item, "id"));
     size_t i;
     json_t *part, *arguments = json_object_get(item, "arguments");
-    if (wire_text_is(item, "type", "message")) {
+    if (member_is(item, "type", "message")) {
         add_numbered(events, "response.output_item.added", position, "item",
                      with(item, "content", json_array()));
         json_array_foreach (json_object_get(item, "content"), i, part)
             add_content_part(events, position, i, part);
-    } else if (wire_text_is(item, "type", "function_call")) {
+    } else if (member_is(item, "type", "function_call")) {
         add_numbered(events, "response.output_item.added", position, "item",
                      with(item, "arguments", json_string("")));
         add_numbered(events, "response.function_call_arguments.delta", position, "delta",
@@ -103,8 +103,8 @@ static void stream_response(struct buffer *out, json_t *body)
     json_array_foreach (json_object_get(body, "output"), i, item)
         add_item(&events, i, item);
     add_numbered(&events,
-                 wire_text_is(body, "status", "incomplete") ? "response.incomplete" : "response.completed",
-                 NULL, "response", json_incref(body));
+                 member_is(body, "status", "incomplete") ? "response.incomplete" : "response.completed", NULL,
+                 "response", json_incref(body));
 }
 
 static void add_block(struct buffer *out, int index, json_t *block)

@@ -10,9 +10,9 @@ enum model_dialect message_dialect(const json_t *request)
         [DIALECT_RESPONSES] = "/responses",
         [DIALECT_MESSAGES] = "/v1/messages",
     };
-    const char *path = wire_text(request, "path");
+    const char *path = member_text(request, "path");
     size_t length = strcspn(path, "?");
-    if (!wire_text_is(request, "method", "POST"))
+    if (!member_is(request, "method", "POST"))
         return DIALECT_OTHER;
     for (size_t i = 0; i < COUNT(paths); i++)
         if (strlen(paths[i]) == length && strncmp(path, paths[i], length) == 0)
@@ -57,7 +57,7 @@ const char *message_reply_bytes(struct arena *arena, const json_t *reply, size_t
     if (json_is_string(text))
         return json_string_value(text);
     AUTO_BUFFER struct buffer bytes = {0};
-    text_decode_base64(&bytes, wire_text(reply, "body_base64"));
+    text_decode_base64(&bytes, member_text(reply, "body_base64"));
     *length = bytes.length;
     return arena_copy_n(arena, buffer_text(&bytes), bytes.length);
 }

@@ -1,8 +1,8 @@
 /* The JSON forms of a request and a reply (see endpoint.h): making them, and taking them apart. */
 #pragma once
 
+#include "lib/base/member.h"
 #include "lib/base/memory.h"
-#include "lib/rpc/wire.h"
 
 #define MODEL_JSON_TYPE "application/json"
 #define MODEL_STREAM_TYPE "text/event-stream"

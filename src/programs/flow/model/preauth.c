@@ -35,7 +35,7 @@ static void refuse(struct preauth_connection *client)
     buffer_printf(&text,
                   "HTTP/1.1 401 Unauthorized\r\nConnection: close\r\nContent-Type: " MODEL_JSON_TYPE
                   "\r\nContent-Length: %zu\r\n\r\n%s",
-                  json_string_length(json_object_get(reply, "body")), wire_text(reply, "body"));
+                  json_string_length(json_object_get(reply, "body")), member_text(reply, "body"));
     send(bufferevent_getfd(client->stream), text.data, text.length, MSG_NOSIGNAL);
     shutdown(bufferevent_getfd(client->stream), SHUT_WR);
     client->refused = true;

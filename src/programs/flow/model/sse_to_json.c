@@ -39,7 +39,7 @@ static void extend(struct body_builder *builder, json_t *to, const json_t *from,
     if (!json_is_object(to) || !json_is_string(piece))
         return;
     if (!json_is_array(json_object_get(to, key))) {
-        json_object_set_new(to, key, json_pack("[s]", wire_text(to, key)));
+        json_object_set_new(to, key, json_pack("[s]", member_text(to, key)));
         json_array_append_new(builder->pending, json_pack("[O, s]", to, key));
     }
     json_array_append(json_object_get(to, key), piece);
@@ -108,7 +108,7 @@ static void add_response_event(struct body_builder *builder, const json_t *event
     if (json_array_size(json_object_get(response, "output")) == 0)
         json_object_del(response, "output");
     json_object_update(builder->body, response);
-    if (wire_text_is(event, "type", "response.output_item.done"))
+    if (member_is(event, "type", "response.output_item.done"))
         json_array_append(member(builder->body, "output", json_array()), json_object_get(event, "item"));
 }
 
@@ -117,9 +117,9 @@ static void add_message_event(struct body_builder *builder, const json_t *event)
     static const char *const texts[] = {"text", "thinking", "signature", "partial_json"};
     json_t *delta = json_object_get(event, "delta"), *count;
     const char *key;
-    if (wire_text_is(event, "type", "message_start")) {
+    if (member_is(event, "type", "message_start")) {
         json_object_update(builder->body, json_object_get(event, "message"));
-    } else if (wire_text_is(event, "type", "message_delta")) {
+    } else if (member_is(event, "type", "message_delta")) {
         json_object_update(builder->body, delta);
         json_object_foreach (json_object_get(event, "usage"), key, count)
             copy_present(member(builder->body, "usage", json_object()), json_object_get(event, "usage"), key);
@@ -136,7 +136,7 @@ static void parse_tool_inputs(json_t *body)
     size_t i;
     json_t *block;
     json_array_foreach (json_object_get(body, "content"), i, block) {
-        json_t *input = json_loads(wire_text(block, "partial_json"), JSON_ALLOW_NUL, NULL);
+        json_t *input = json_loads(member_text(block, "partial_json"), JSON_ALLOW_NUL, NULL);
         if (input)
             json_object_set_new(block, "input", input);
         json_object_del(block, "partial_json");
@@ -145,12 +145,12 @@ static void parse_tool_inputs(json_t *body)
 
 static void add_event(struct body_builder *builder, json_t *event)
 {
-    if (wire_text_is(event, "type", "error") && !json_object_get(event, "error"))
+    if (member_is(event, "type", "error") && !json_object_get(event, "error"))
         json_object_set(builder->body, "error", event);
     copy_present(builder->body, event, "error");
     if (json_object_get(event, "choices"))
         add_chat_chunk(builder, event);
-    else if (strncmp(wire_text(event, "type"), "response.", strlen("response.")) == 0)
+    else if (strncmp(member_text(event, "type"), "response.", strlen("response.")) == 0)
         add_response_event(builder, event);
     else
         add_message_event(builder, event);
@@ -161,7 +161,7 @@ json_t *stream_to_json(const json_t *reply)
     AUTO_ARENA struct arena arena = {0};
     size_t length;
     const char *bytes = message_reply_bytes(&arena, reply, &length);
-    if (!message_is_stream(wire_text(reply, "content_type")))
+    if (!message_is_stream(member_text(reply, "content_type")))
         return message_parse(bytes, length, NULL);
 
     AUTO_JSON json_t *pending = json_array();

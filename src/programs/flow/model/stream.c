@@ -36,24 +36,24 @@ json_t *stream_event_data(const char *bytes, size_t length)
 static bool is_last(const json_t *data)
 {
     const json_t *choice = json_array_get(json_object_get(data, "choices"), 0);
-    return json_is_true(data) || *wire_text(choice, "finish_reason") ||
-           wire_text_is(data, "type", "message_stop") || wire_text_is(data, "type", "response.completed") ||
-           wire_text_is(data, "type", "response.incomplete");
+    return json_is_true(data) || *member_text(choice, "finish_reason") ||
+           member_is(data, "type", "message_stop") || member_is(data, "type", "response.completed") ||
+           member_is(data, "type", "response.incomplete");
 }
 
 enum stream_state stream_advance(enum stream_state state, const json_t *data)
 {
     const json_t *error = json_object_get(data, "error");
-    if ((error && !json_is_null(error)) || wire_text_is(data, "type", "error") ||
-        wire_text_is(data, "type", "response.failed"))
+    if ((error && !json_is_null(error)) || member_is(data, "type", "error") ||
+        member_is(data, "type", "response.failed"))
         return STREAM_FAILED;
     return state == STREAM_OPEN && is_last(data) ? STREAM_ENDED : state;
 }
 
 void stream_add_event(struct buffer *out, json_t *data)
 {
-    if (*wire_text(data, "type"))
-        buffer_printf(out, "event: %s\n", wire_text(data, "type"));
+    if (*member_text(data, "type"))
+        buffer_printf(out, "event: %s\n", member_text(data, "type"));
     buffer_add_text(out, "data: ");
     text_add_json_line(out, data);
     buffer_add_text(out, "\n");

@@ -50,10 +50,10 @@ static void complete_response(json_t *body)
                          0, "total_tokens", 0, "input_tokens_details", "cached_tokens", 0,
                          "output_tokens_details", "reasoning_tokens", 0));
     json_array_foreach (json_object_get(body, "output"), i, item) {
-        bool is_call = wire_text_is(item, "type", "function_call");
+        bool is_call = member_is(item, "type", "function_call");
         if (is_call)
             fill(item, json_pack("{s:o}", "call_id", json_sprintf("call_substitute_%zu", i)));
-        if (is_call || wire_text_is(item, "type", "message"))
+        if (is_call || member_is(item, "type", "message"))
             fill(item, json_pack("{s:s, s:o}", "status", "completed", "id",
                                  json_sprintf("%s_substitute_%zu", is_call ? "fc" : "msg", i)));
     }
@@ -70,7 +70,7 @@ static void complete_message(json_t *body)
     json_t *block;
     const char *reason = "end_turn";
     json_array_foreach (json_object_get(body, "content"), i, block) {
-        if (wire_text_is(block, "type", "tool_use")) {
+        if (member_is(block, "type", "tool_use")) {
             fill(block, json_pack("{s:{}, s:o}", "input", "id", json_sprintf("toolu_substitute_%zu", i)));
             reason = "tool_use";
         }
@@ -124,8 +124,8 @@ static int read_object(json_t **out, const struct buffer *file, struct error *er
 
 static bool is_stored_reply(const json_t *object)
 {
-    return json_is_integer(json_object_get(object, "status")) && *wire_text(object, "content_type") &&
-           (json_is_string(json_object_get(object, "body")) || *wire_text(object, "body_base64"));
+    return json_is_integer(json_object_get(object, "status")) && *member_text(object, "content_type") &&
+           (json_is_string(json_object_get(object, "body")) || *member_text(object, "body_base64"));
 }
 
 static bool is_list_of_objects(const json_t *list)
@@ -162,7 +162,7 @@ static int make_reply(json_t **out, const json_t *request, json_t *object, json_
     if (dialect == DIALECT_OTHER) {
         if (!object)
             return error_set(err, 0, "a reply to %s must be a response body in JSON",
-                             wire_text(request, "path"));
+                             member_text(request, "path"));
         *out = reply_of_body(request, object);
         return 0;
     }
@@ -170,7 +170,7 @@ static int make_reply(json_t **out, const json_t *request, json_t *object, json_
     AUTO_JSON json_t *body = resembles_body(object) || !text ? json_incref(object) : format->of_text(text);
     if (!is_list_of_objects(json_object_get(body, format->list)))
         return error_set(err, 0, "a response to %s has a list \"%s\"; give such a body, or plain text",
-                         wire_text(request, "path"), format->list);
+                         member_text(request, "path"), format->list);
     fill(body, json_pack("{s:s, s:s}", "id", "substitute", "model", model_request_model(request)));
     format->complete(body);
     *out = reply_of_body(request, body);
@@ -188,7 +188,7 @@ static int convert_stored_reply(json_t **out, const json_t *request, const json_
     AUTO_ARENA struct arena arena = {0};
     size_t length;
     const char *bytes = message_reply_bytes(&arena, stored, &length);
-    *out = message_reply((int)status, wire_text(stored, "content_type"), bytes, length);
+    *out = message_reply((int)status, member_text(stored, "content_type"), bytes, length);
     return 0;
 }
 

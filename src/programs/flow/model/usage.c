@@ -31,8 +31,7 @@ static int64_t estimate(const json_t *value)
 void model_reply_count(json_t *reply, const json_t *request)
 {
     /* Fetching a stored response shows its usage again, but uses nothing. */
-    if (!wire_text_is(request, "method", "POST") ||
-        json_integer_value(json_object_get(reply, "status")) >= 300)
+    if (!member_is(request, "method", "POST") || json_integer_value(json_object_get(reply, "status")) >= 300)
         return;
     AUTO_JSON json_t *body = stream_to_json(reply);
     const json_t *usage = json_object_get(body, "usage");

@@ -43,7 +43,7 @@ static void add_stream(struct text_blocks *out, struct arena *arena, enum block_
     const json_t *stream = json_object_get(object, key);
     bool cut = json_is_true(json_object_get(stream, "truncated"));
     AUTO_BUFFER struct buffer bytes = {0};
-    wire_add_marked_bytes(&bytes, stream);
+    member_add_marked_bytes(&bytes, stream);
     AUTO_JSON json_t *text = text_json_n(buffer_text(&bytes), bytes.length, NULL);
     blocks_add(out, arena, style, cut ? arena_printf(arena, "%s (truncated)", key) : key,
                model_value_text(arena, text));
@@ -55,11 +55,11 @@ static void add_bytes(struct text_blocks *out, struct arena *arena, const char *
 {
     const json_t *value = json_object_get(object, key);
     AUTO_BUFFER struct buffer bytes = {0};
-    if (withhold_is_stand_in(value))
-        buffer_printf(&bytes, "(withheld%s%s)", *wire_text(value, "withheld") ? ", with the digest " : "",
-                      wire_text(value, "withheld"));
+    if (withhold_is_marker(value))
+        buffer_printf(&bytes, "(withheld%s%s)", *member_text(value, "withheld") ? ", with the digest " : "",
+                      member_text(value, "withheld"));
     else if (strstr(key, "base64"))
-        text_decode_base64(&bytes, wire_text(object, key));
+        text_decode_base64(&bytes, member_text(object, key));
     else
         buffer_add_text(&bytes, field(arena, object, key));
     AUTO_JSON json_t *text = text_json_n(buffer_text(&bytes), bytes.length, NULL);
@@ -152,17 +152,17 @@ static void add_call_result(struct text_blocks *out, struct arena *arena, const 
 const char *blocks_whole_title(struct arena *arena, const json_t *record)
 {
     const json_t *request = json_object_get(record, "request");
-    if (wire_text_is(record, "type", "model"))
-        return *model_request_model(request) ? model_request_model(request) : wire_text(request, "path");
-    if (wire_text_is(record, "type", "ask"))
+    if (member_is(record, "type", "model"))
+        return *model_request_model(request) ? model_request_model(request) : member_text(request, "path");
+    if (member_is(record, "type", "ask"))
         return field(arena, request, "question");
-    if (wire_text_is(record, "type", "sleep"))
-        return format_duration(arena, wire_count(request, "duration_ms"));
-    if (wire_text_is(record, "type", "step"))
+    if (member_is(record, "type", "sleep"))
+        return format_duration(arena, member_count(request, "duration_ms"));
+    if (member_is(record, "type", "step"))
         return field(arena, request, "name");
     if (json_object_get(request, "argv"))
         return format_command(arena, json_object_get(request, "argv"));
-    return arena_printf(arena, "%s %s", wire_text(record, "method"), wire_text(request, "path"));
+    return arena_printf(arena, "%s %s", member_text(record, "method"), member_text(request, "path"));
 }
 
 const char *blocks_title(struct arena *arena, const json_t *request)
@@ -179,9 +179,9 @@ void blocks_of_request(struct text_blocks *out, struct arena *arena, const json_
     json_t *params = json_object_get(request, "request");
     const char *title = blocks_whole_title(arena, request);
     if (format_clip(arena, title, TITLE_MAX) != title)
-        blocks_add(out, arena, wire_text_is(request, "type", "ask") ? STYLE_PROSE : STYLE_CODE, "in full",
+        blocks_add(out, arena, member_is(request, "type", "ask") ? STYLE_PROSE : STYLE_CODE, "in full",
                    title);
-    if (wire_text_is(request, "type", "model")) {
+    if (member_is(request, "type", "model")) {
         add_settings(out, arena, json_object_get(params, "body"), in_parts);
         add_parts(out, arena, model_request_parts(arena, params));
         return;
@@ -197,7 +197,7 @@ void blocks_of_reply(struct text_blocks *out, struct arena *arena, const json_t 
 {
     const json_t *result = json_object_get(reply, "result");
     blocks_add(out, arena, STYLE_ALERT, "error", field(arena, json_object_get(reply, "error"), "message"));
-    if (result && wire_text_is(request, "type", "model"))
+    if (result && member_is(request, "type", "model"))
         add_parts(out, arena, model_reply_parts(arena, result));
     else
         add_call_result(out, arena, reply);
@@ -233,11 +233,11 @@ const char *blocks_outcome(enum tone *tone, struct arena *arena, const json_t *r
     *tone = reply ? TONE_BAD : TONE_WAITING;
     if (!result)
         return reply ? "error" : "no reply";
-    if (wire_text_is(request, "type", "model") && wire_count(result, "status") >= 300)
-        return arena_printf(arena, "HTTP %" PRIu64, wire_count(result, "status"));
+    if (member_is(request, "type", "model") && member_count(result, "status") >= 300)
+        return arena_printf(arena, "HTTP %" PRIu64, member_count(result, "status"));
     if (json_is_false(json_object_get(result, "approved")))
         return "rejected";
-    if (wire_text_is(request, "type", "tool") || wire_text_is(request, "type", "child"))
+    if (member_is(request, "type", "tool") || member_is(request, "type", "child"))
         return call_outcome(tone, arena, result);
     *tone = TONE_GOOD;
     return json_object_get(result, "approved") ? "approved" : "done";

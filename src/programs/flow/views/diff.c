@@ -20,7 +20,7 @@ struct diff_side {
 /* A fork, or a second checkout, does the same work in another directory. */
 static const char *without_workdir(struct arena *arena, const struct ledger_run *run, const char *text)
 {
-    const char *workdir = wire_text(run->first, "workdir");
+    const char *workdir = member_text(run->first, "workdir");
     AUTO_BUFFER struct buffer out = {0};
     for (const char *found; strlen(workdir) > 1 && (found = strstr(text, workdir));
          text = found + strlen(workdir))
@@ -32,7 +32,7 @@ static void read_request(struct diff_side *side, struct arena *arena, uint64_t s
 {
     const json_t *request = side->run->steps.items[step - 1].request;
     *side = (struct diff_side){side->run, step, {0}};
-    blocks_add(&side->blocks, arena, STYLE_CODE, wire_text(request, "type"),
+    blocks_add(&side->blocks, arena, STYLE_CODE, member_text(request, "type"),
                blocks_whole_title(arena, request));
     blocks_of_request(&side->blocks, arena, request);
 }
@@ -52,7 +52,7 @@ static void read_end(struct diff_side *side, struct arena *arena)
     *side = (struct diff_side){side->run, 0, {0}};
     blocks_add(&side->blocks, arena, STYLE_CODE, "end",
                side->run->stop ? arena_printf(arena, "%s, exit %" PRIu64, ledger_run_state(side->run),
-                                              wire_count(side->run->stop, "exit_status"))
+                                              member_count(side->run->stop, "exit_status"))
                                : ledger_run_state(side->run));
 }
 
@@ -86,7 +86,7 @@ static bool agree(const struct diff_side sides[2])
 static bool overlaps(const struct ledger_run *run, uint64_t earlier, uint64_t later)
 {
     const json_t *reply = run->steps.items[earlier - 1].reply;
-    return !reply || wire_count(reply, "seq") > wire_count(run->steps.items[later - 1].request, "seq");
+    return !reply || member_count(reply, "seq") > member_count(run->steps.items[later - 1].request, "seq");
 }
 
 /* Searches the second run, from step NEXT on, for the first one's request. Else it stays at NEXT. */
@@ -148,9 +148,9 @@ static void add_difference(struct view *view, const struct diff_side sides[2])
         text_add_printable(&view->out, side->run->id);
         if (side->step) {
             const json_t *request = side->run->steps.items[side->step - 1].request;
-            text_add_printable(&view->out,
-                               arena_printf(&view->arena, ", step %" PRIu64 ", %s: %s", side->step,
-                                            wire_text(request, "type"), blocks_title(&view->arena, request)));
+            text_add_printable(&view->out, arena_printf(&view->arena, ", step %" PRIu64 ", %s: %s",
+                                                        side->step, member_text(request, "type"),
+                                                        blocks_title(&view->arena, request)));
         }
         buffer_add_text(&view->out, first < side->blocks.count ? "\n" : "\n  (nothing more)\n");
         for (size_t i = first; i < side->blocks.count; i++) {

@@ -1,8 +1,8 @@
 /* Formats counts, times and commands for display. */
 #pragma once
 
+#include "lib/base/member.h"
 #include "lib/base/memory.h"
-#include "lib/rpc/wire.h"
 
 /* As in "1 step" and "2 steps". */
 const char *format_count(struct arena *arena, uint64_t count, const char *noun);

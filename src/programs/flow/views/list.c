@@ -14,13 +14,14 @@ static void add_row(struct string_list *cells, struct arena *arena, const json_t
 {
     const json_t *wait = json_array_get(json_object_get(run, "waiting"), 0);
     const char *row[] = {
-        wire_text(run, "id"),
-        wait ? arena_printf(arena, "%s (%s)", wire_text(run, "state"), wire_text(wait, "reason"))
-             : wire_text(run, "state"),
-        format_time(arena, wire_count(run, "started_ms")),
-        arena_printf(arena, "%" PRIu64, wire_count(run, "steps")),
-        arena_printf(arena, "%" PRIu64, wire_count(run, "input_tokens") + wire_count(run, "output_tokens")),
-        arena_printf(arena, "%" PRIu64, wire_count(run, "violations")),
+        member_text(run, "id"),
+        wait ? arena_printf(arena, "%s (%s)", member_text(run, "state"), member_text(wait, "reason"))
+             : member_text(run, "state"),
+        format_time(arena, member_count(run, "started_ms")),
+        arena_printf(arena, "%" PRIu64, member_count(run, "steps")),
+        arena_printf(arena, "%" PRIu64,
+                     member_count(run, "input_tokens") + member_count(run, "output_tokens")),
+        arena_printf(arena, "%" PRIu64, member_count(run, "violations")),
         format_clip(arena, format_command(arena, json_object_get(run, "argv")), PROGRAM_SHOWN),
     };
     for (size_t i = 0; i < COUNT(row); i++)

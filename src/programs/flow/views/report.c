@@ -184,7 +184,7 @@ static struct timeline redacted_timeline(struct arena *arena, const struct ledge
     for (size_t i = 0; i < run->steps.count; i++) {
         json_t *record = run->steps.items[i].request;
         json_object_set_new(record, "request",
-                            recorded_request(run->first, NULL, wire_text(record, "type"),
+                            recorded_request(run->first, NULL, member_text(record, "type"),
                                              json_object_get(record, "request")));
     }
     return timeline_build(arena, run, 0);
@@ -247,14 +247,14 @@ static void add_summary(struct buffer *out, struct arena *arena, const json_t *s
                                              {"input_tokens", "tokens in"},
                                              {"output_tokens", "tokens out"},
                                              {"violations", "violations"}};
-    add_text(out, "<h1>Run ", wire_text(summary, "id"), " ");
-    add_badge(out, timeline_state_tone(wire_text(summary, "state")), wire_text(summary, "state"));
+    add_text(out, "<h1>Run ", member_text(summary, "id"), " ");
+    add_badge(out, timeline_state_tone(member_text(summary, "state")), member_text(summary, "state"));
     buffer_add_text(out, "</h1>\n<ul class=\"figures\">");
     for (size_t i = 0; i < COUNT(figures); i++)
-        buffer_printf(out, "<li><b>%" PRIu64 "</b> %s</li>", wire_count(summary, figures[i][0]),
+        buffer_printf(out, "<li><b>%" PRIu64 "</b> %s</li>", member_count(summary, figures[i][0]),
                       figures[i][1]);
     buffer_printf(out, "<li><b>%s</b> running</li></ul>\n",
-                  format_duration(arena, wire_count(summary, "active_ms")));
+                  format_duration(arena, member_count(summary, "active_ms")));
     add_blocks(out, arena, "about", summary_blocks(arena, summary));
 }
 
@@ -269,7 +269,7 @@ static int add_page(struct buffer *out, const struct ledger_run *run, struct led
     add_head(out, run->id);
     buffer_add_text(out, "<body><main>\n");
     add_summary(out, &arena, summary);
-    add_chart(out, timeline, wire_count(summary, "active_ms"));
+    add_chart(out, timeline, member_count(summary, "active_ms"));
     if (add_timeline(out, timeline, true, ledger, err) < 0)
         return -1;
     buffer_add_text(out, "</main></body></html>\n");

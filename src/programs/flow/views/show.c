@@ -27,12 +27,13 @@ static void add_blocks(struct buffer *out, struct text_blocks blocks, bool whole
 static void add_summary(struct view *view, const json_t *summary)
 {
     struct arena *arena = &view->arena;
-    const char *heading = arena_printf(
-        arena, "run %s: %s; %s, %" PRIu64 " tokens in and %" PRIu64 " out, %s, %s", wire_text(summary, "id"),
-        wire_text(summary, "state"), format_count(arena, wire_count(summary, "steps"), "step"),
-        wire_count(summary, "input_tokens"), wire_count(summary, "output_tokens"),
-        format_count(arena, wire_count(summary, "violations"), "violation"),
-        format_duration(arena, wire_count(summary, "active_ms")));
+    const char *heading =
+        arena_printf(arena, "run %s: %s; %s, %" PRIu64 " tokens in and %" PRIu64 " out, %s, %s",
+                     member_text(summary, "id"), member_text(summary, "state"),
+                     format_count(arena, member_count(summary, "steps"), "step"),
+                     member_count(summary, "input_tokens"), member_count(summary, "output_tokens"),
+                     format_count(arena, member_count(summary, "violations"), "violation"),
+                     format_duration(arena, member_count(summary, "active_ms")));
     add_heading(&view->out, heading);
     add_blocks(&view->out, summary_blocks(arena, summary), view->settings.full);
 }
@@ -62,7 +63,7 @@ static json_t *select_records(const struct ledger_run *run, uint64_t only)
     json_t *records = json_array(), *record;
     size_t i;
     json_array_foreach (run->records, i, record)
-        if (!only || wire_count(record, "step") == only)
+        if (!only || member_count(record, "step") == only)
             json_array_append(records, record);
     return records;
 }

@@ -10,19 +10,19 @@ static const char *const measures[] = {"steps", "input_tokens", "output_tokens",
 
 static void increase(json_t *object, const char *key, uint64_t amount)
 {
-    uint64_t sum = wire_count(object, key) + amount;
+    uint64_t sum = member_count(object, key) + amount;
     json_object_set_new(object, key, json_integer((json_int_t)sum));
 }
 
 static void count_run(json_t *group, const json_t *run)
 {
     increase(group, "runs", 1);
-    if (summary_is_open(wire_text(run, "state")))
+    if (summary_is_open(member_text(run, "state")))
         return;
     increase(group, "ended", 1);
-    increase(group, "succeeded", wire_text_is(run, "state", "succeeded"));
+    increase(group, "succeeded", member_is(run, "state", "succeeded"));
     for (size_t i = 0; i < COUNT(measures); i++)
-        increase(json_object_get(group, "mean"), measures[i], wire_count(run, measures[i]));
+        increase(json_object_get(group, "mean"), measures[i], member_count(run, measures[i]));
 }
 
 static json_t *ratio(uint64_t sum, uint64_t count)
@@ -34,10 +34,10 @@ static json_t *ratio(uint64_t sum, uint64_t count)
 static void compute_means(json_t *group)
 {
     json_t *mean = json_object_get(group, "mean");
-    uint64_t ended = wire_count(group, "ended");
-    json_object_set_new(group, "success_rate", ratio(wire_count(group, "succeeded"), ended));
+    uint64_t ended = member_count(group, "ended");
+    json_object_set_new(group, "success_rate", ratio(member_count(group, "succeeded"), ended));
     for (size_t i = 0; i < COUNT(measures); i++)
-        json_object_set_new(mean, measures[i], ratio(wire_count(mean, measures[i]), ended));
+        json_object_set_new(mean, measures[i], ratio(member_count(mean, measures[i]), ended));
 }
 
 /* A child counts within its parent. A fork has copied and replaced steps, so it does not count. */
@@ -80,11 +80,11 @@ static void add_row(struct string_list *cells, struct arena *arena, const json_t
         format_duration(arena, (uint64_t)mean_of(group, "active_ms")),
     };
     LIST_ADD(arena, cells,
-             json_is_string(json_object_get(group, "value")) ? wire_text(group, "value") : unlabeled);
-    LIST_ADD(arena, cells, arena_printf(arena, "%" PRIu64, wire_count(group, "runs")));
-    LIST_ADD(arena, cells, arena_printf(arena, "%" PRIu64, wire_count(group, "ended")));
+             json_is_string(json_object_get(group, "value")) ? member_text(group, "value") : unlabeled);
+    LIST_ADD(arena, cells, arena_printf(arena, "%" PRIu64, member_count(group, "runs")));
+    LIST_ADD(arena, cells, arena_printf(arena, "%" PRIu64, member_count(group, "ended")));
     for (size_t i = 0; i < COUNT(means); i++)
-        LIST_ADD(arena, cells, wire_count(group, "ended") ? means[i] : "-");
+        LIST_ADD(arena, cells, member_count(group, "ended") ? means[i] : "-");
 }
 
 static int stats(struct view *view, struct error *err)

@@ -8,15 +8,15 @@
 
 void run_clock_advance(struct run_clock *clock, const json_t *record)
 {
-    uint64_t now = wire_count(record, "time_ms");
-    bool starts = wire_text_is(record, "kind", "start");
+    uint64_t now = member_count(record, "time_ms");
+    bool starts = member_is(record, "kind", "start");
     /* A decision may be recorded long after a crash, and that time is not running time. */
-    if (wire_text_is(record, "kind", "decision"))
+    if (member_is(record, "kind", "decision"))
         return;
     if (clock->running && !starts && now > clock->last_ms)
         clock->active_ms += now - clock->last_ms;
     clock->last_ms = now;
-    clock->running = starts || (clock->running && !wire_text_is(record, "kind", "stop"));
+    clock->running = starts || (clock->running && !member_is(record, "kind", "stop"));
 }
 
 bool summary_is_open(const char *state)
@@ -51,10 +51,10 @@ json_t *summary_make(const struct ledger_run *run, struct ledger *ledger, struct
     json_t *summary = json_pack(
         "{so ss sO? sI sI sI sI sI sI so ss}", "id", text_json(run->id), "state", ledger_run_state(run),
         "exit_status", json_object_get(run->stop, "exit_status"), "started_ms",
-        (json_int_t)wire_count(run->first, "time_ms"), "active_ms", (json_int_t)clock.active_ms, "steps",
+        (json_int_t)member_count(run->first, "time_ms"), "active_ms", (json_int_t)clock.active_ms, "steps",
         (json_int_t)usage.steps, "input_tokens", (json_int_t)usage.input_tokens, "output_tokens",
         (json_int_t)usage.output_tokens, "violations", (json_int_t)usage.violations, "waiting",
-        list_waits(run), "head", wire_text(json_array_get(run->records, count - 1), "hash"));
+        list_waits(run), "head", member_text(json_array_get(run->records, count - 1), "hash"));
     for (size_t i = 0; i < COUNT(from_first); i++) {
         json_t *value = json_object_get(run->first, from_first[i]);
         json_object_set(summary, from_first[i], value ? value : json_null());
@@ -68,7 +68,7 @@ json_t *summary_list(struct ledger *ledger, struct error *err)
     AUTO_JSON json_t *summaries = json_array();
     for (size_t i = 0; i < json_array_size(firsts); i++) {
         AUTO_LEDGER_RUN struct ledger_run run = {0};
-        if (ledger_run_load(&run, ledger, wire_text(json_array_get(firsts, i), "run"), err) < 0 ||
+        if (ledger_run_load(&run, ledger, member_text(json_array_get(firsts, i), "run"), err) < 0 ||
             json_array_append_new(summaries, summary_make(&run, ledger, err)) < 0)
             return NULL;
     }
@@ -79,8 +79,8 @@ static void add_origin(struct text_blocks *out, struct arena *arena, const char 
 {
     if (json_is_object(origin))
         blocks_add(out, arena, STYLE_CODE, label,
-                   arena_printf(arena, "%s, at step %" PRIu64, wire_text(origin, "run"),
-                                wire_count(origin, "step")));
+                   arena_printf(arena, "%s, at step %" PRIu64, member_text(origin, "run"),
+                                member_count(origin, "step")));
 }
 
 struct text_blocks summary_blocks(struct arena *arena, const json_t *summary)
@@ -90,17 +90,17 @@ struct text_blocks summary_blocks(struct arena *arena, const json_t *summary)
     size_t i;
     json_t *value;
     blocks_add(&out, arena, STYLE_CODE, "program", format_command(arena, json_object_get(summary, "argv")));
-    blocks_add(&out, arena, STYLE_CODE, "workdir", wire_text(summary, "workdir"));
+    blocks_add(&out, arena, STYLE_CODE, "workdir", member_text(summary, "workdir"));
     json_object_foreach (json_object_get(summary, "labels"), name, value)
         blocks_add(&out, arena, STYLE_CODE, "label",
-                   arena_printf(arena, "%s=%s", name, wire_text(json_object_get(summary, "labels"), name)));
+                   arena_printf(arena, "%s=%s", name, member_text(json_object_get(summary, "labels"), name)));
     add_origin(&out, arena, "child of", json_object_get(summary, "parent"));
     add_origin(&out, arena, "fork of", json_object_get(summary, "fork"));
-    blocks_add(&out, arena, STYLE_CODE, "started", format_time(arena, wire_count(summary, "started_ms")));
-    blocks_add(&out, arena, STYLE_CODE, "last hash", wire_text(summary, "head"));
+    blocks_add(&out, arena, STYLE_CODE, "started", format_time(arena, member_count(summary, "started_ms")));
+    blocks_add(&out, arena, STYLE_CODE, "last hash", member_text(summary, "head"));
     json_array_foreach (json_object_get(summary, "waiting"), i, value)
         blocks_add(&out, arena, STYLE_PROSE, "waiting",
-                   arena_printf(arena, "step %" PRIu64 ": %s", wire_count(value, "step"),
-                                wire_text(value, "question")));
+                   arena_printf(arena, "step %" PRIu64 ": %s", member_count(value, "step"),
+                                member_text(value, "question")));
     return out;
 }

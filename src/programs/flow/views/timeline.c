@@ -41,11 +41,11 @@ static struct timeline_entry *add_entry(struct timeline_builder *builder, const 
                                         const char *type, const char *title)
 {
     LIST_ADD(builder->arena, &builder->timeline,
-             (struct timeline_entry){.step = wire_count(record, "step"),
+             (struct timeline_entry){.step = member_count(record, "step"),
                                      .type = type,
                                      .title = title,
                                      .outcome = "",
-                                     .time_ms = wire_count(record, "time_ms"),
+                                     .time_ms = member_count(record, "time_ms"),
                                      .from_ms = builder->clock.active_ms,
                                      .to_ms = builder->clock.active_ms});
     return &builder->timeline.items[builder->timeline.count - 1];
@@ -54,9 +54,9 @@ static struct timeline_entry *add_entry(struct timeline_builder *builder, const 
 static struct timeline_entry *add_step_entry(struct timeline_builder *builder, const json_t *record,
                                              const json_t *request)
 {
-    builder->entry_of[wire_count(record, "step")] = builder->timeline.count;
+    builder->entry_of[member_count(record, "step")] = builder->timeline.count;
     struct timeline_entry *entry =
-        add_entry(builder, record, wire_text(request, "type"), blocks_title(builder->arena, request));
+        add_entry(builder, record, member_text(request, "type"), blocks_title(builder->arena, request));
     entry->outcome = blocks_outcome(&entry->tone, builder->arena, request, NULL);
     entry->continues = record != request;
     return entry;
@@ -106,7 +106,7 @@ static void drop_usual_settings(struct timeline_builder *builder, struct text_bl
 {
     struct text_block usual = {
         STYLE_DETAIL, "settings",
-        arena_printf(builder->arena, "workdir: %s\n", wire_text(builder->run->first, "workdir"))};
+        arena_printf(builder->arena, "workdir: %s\n", member_text(builder->run->first, "workdir"))};
     struct text_blocks all = *request;
     request->count = 0;
     for (size_t i = 0; i < all.count; i++)
@@ -129,7 +129,7 @@ static void add_request(struct timeline_builder *builder, const json_t *record)
 static struct timeline_entry *open_entry(struct timeline_builder *builder, const json_t *record,
                                          const json_t *request)
 {
-    size_t index = builder->entry_of[wire_count(record, "step")];
+    size_t index = builder->entry_of[member_count(record, "step")];
     struct timeline_entry *entry = index >= builder->barrier ? &builder->timeline.items[index]
                                                              : add_step_entry(builder, record, request);
     entry->to_ms = builder->clock.active_ms;
@@ -149,9 +149,9 @@ static void add_reply_facts(struct arena *arena, struct timeline_entry *entry, c
         LIST_ADD(arena, &entry->facts,
                  arena_printf(arena, "%s%" PRIu64 " in, %" PRIu64 " out",
                               model_reply_usage(result).estimated ? "about " : "",
-                              wire_count(tokens, "input"), wire_count(tokens, "output")));
-    if (*wire_text(result, "policy"))
-        LIST_ADD(arena, &entry->facts, arena_printf(arena, "policy %s", wire_text(result, "policy")));
+                              member_count(tokens, "input"), member_count(tokens, "output")));
+    if (*member_text(result, "policy"))
+        LIST_ADD(arena, &entry->facts, arena_printf(arena, "policy %s", member_text(result, "policy")));
 }
 
 static void add_reply(struct timeline_builder *builder, const json_t *record, const json_t *request)
@@ -169,11 +169,11 @@ static void add_wait(struct timeline_builder *builder, const json_t *record, con
 {
     struct arena *arena = builder->arena;
     struct timeline_entry *entry = open_entry(builder, record, request);
-    entry->outcome = arena_printf(arena, "waits: %s", wire_text(record, "reason"));
-    if (wire_count(record, "due_ms"))
+    entry->outcome = arena_printf(arena, "waits: %s", member_text(record, "reason"));
+    if (member_count(record, "due_ms"))
         LIST_ADD(arena, &entry->facts,
-                 arena_printf(arena, "until %s", format_time(arena, wire_count(record, "due_ms"))));
-    else if (!wire_text_is(record, "reason", "ask"))
+                 arena_printf(arena, "until %s", format_time(arena, member_count(record, "due_ms"))));
+    else if (!member_is(record, "reason", "ask"))
         blocks_of_wait(&entry->reply, arena, record);
 }
 
@@ -182,11 +182,11 @@ static void add_decision(struct timeline_builder *builder, const json_t *record)
     struct arena *arena = builder->arena;
     bool allow = json_is_true(json_object_get(record, "allow"));
     struct timeline_entry *entry =
-        add_entry(builder, record, "decision", arena_printf(arena, "by %s", wire_text(record, "by")));
+        add_entry(builder, record, "decision", arena_printf(arena, "by %s", member_text(record, "by")));
     entry->continues = true;
     entry->outcome = allow ? "approved" : "rejected";
     entry->tone = allow ? TONE_GOOD : TONE_BAD;
-    LIST_ADD(arena, &entry->facts, arena_printf(arena, "uid %" PRIu64, wire_count(record, "uid")));
+    LIST_ADD(arena, &entry->facts, arena_printf(arena, "uid %" PRIu64, member_count(record, "uid")));
     blocks_add(&entry->reply, arena, STYLE_PROSE, "why",
                model_value_text(arena, json_object_get(record, "why")));
     blocks_add(&entry->reply, arena, STYLE_PROSE, "answer",
@@ -210,29 +210,29 @@ static void add_start(struct timeline_builder *builder, const json_t *record, bo
 static void add_stop(struct timeline_builder *builder, const json_t *record)
 {
     struct timeline_entry *entry = add_entry(builder, record, "run", "stopped");
-    entry->outcome = wire_text(record, "state");
+    entry->outcome = member_text(record, "state");
     entry->tone = timeline_state_tone(entry->outcome);
     LIST_ADD(builder->arena, &entry->facts,
-             arena_printf(builder->arena, "exit %" PRIu64, wire_count(record, "exit_status")));
-    blocks_add(&entry->reply, builder->arena, STYLE_CODE, "reason", wire_text(record, "message"));
+             arena_printf(builder->arena, "exit %" PRIu64, member_count(record, "exit_status")));
+    blocks_add(&entry->reply, builder->arena, STYLE_CODE, "reason", member_text(record, "message"));
     builder->barrier = builder->timeline.count;
 }
 
 static void add_record(struct timeline_builder *builder, const json_t *record, bool was_running)
 {
-    uint64_t step = wire_count(record, "step");
+    uint64_t step = member_count(record, "step");
     const json_t *request = step ? builder->run->steps.items[step - 1].request : NULL;
-    if (wire_text_is(record, "kind", "request"))
+    if (member_is(record, "kind", "request"))
         add_request(builder, record);
-    else if (request && wire_text_is(record, "kind", "reply"))
+    else if (request && member_is(record, "kind", "reply"))
         add_reply(builder, record, request);
-    else if (request && wire_text_is(record, "kind", "wait"))
+    else if (request && member_is(record, "kind", "wait"))
         add_wait(builder, record, request);
-    else if (wire_text_is(record, "kind", "decision"))
+    else if (member_is(record, "kind", "decision"))
         add_decision(builder, record);
-    else if (wire_text_is(record, "kind", "start"))
+    else if (member_is(record, "kind", "start"))
         add_start(builder, record, was_running);
-    else if (wire_text_is(record, "kind", "stop"))
+    else if (member_is(record, "kind", "stop"))
         add_stop(builder, record);
 }
 
@@ -245,7 +245,7 @@ struct timeline timeline_build(struct arena *arena, const struct ledger_run *run
     json_array_foreach (run->records, i, record) {
         bool was_running = builder.clock.running;
         run_clock_advance(&builder.clock, record);
-        if (!only || wire_count(record, "step") == only)
+        if (!only || member_count(record, "step") == only)
             add_record(&builder, record, was_running);
     }
     return builder.timeline;

@@ -25,7 +25,7 @@ static int verify(struct view *view, struct error *err)
         buffer_printf(&view->out, "intact: %s%s%s\n", format_count(&view->arena, found.records, "record"),
                       found.records ? ", the last with the hash " : "", found.head);
     } else {
-        cli_say("%s", err->message);
+        cli_print("%s", err->message);
     }
     return intact ? 0 : 1;
 }

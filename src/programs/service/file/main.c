@@ -35,7 +35,7 @@ static bool leads_out(const char *given)
         ssize_t length = readlink(path, target, sizeof target - 1);
         if (length > 0 && links++ < MAX_LINKS)
             path = path_join(&arena, path_parent(parent, path), arena_copy_n(&arena, target, (size_t)length));
-        else if (!path_climb(path))
+        else if (!path_to_parent(path))
             return true;
     }
     return !getcwd(workdir, sizeof workdir) || !path_within(real, workdir);
@@ -86,7 +86,7 @@ static int make_parents(const char *path, struct error *err)
     char above[PATH_MAX];
     struct stat status;
     path_parent(above, path);
-    while (stat(above, &status) < 0 && errno == ENOENT && path_climb(above))
+    while (stat(above, &status) < 0 && errno == ENOENT && path_to_parent(above))
         continue;
     for (const char *end = path + strlen(above); (end = strchr(end + 1, '/'));) {
         *(char *)mempcpy(above, path, (size_t)(end - path)) = '\0';

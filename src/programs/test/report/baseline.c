@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/result/describe.h"
-#include "lib/rpc/wire.h"
 #include "programs/test/report/escape.h"
 
 enum {
@@ -231,7 +231,7 @@ void baseline_add_openings(const struct baseline *baseline, const json_t *openin
         AUTO_JSON json_t *place =
             json_pack("{ss sO}", "suite", "policy", "name", json_object_get(opening, "key"));
         add_regression(regressions, place, "new_opening",
-                       json_sprintf("%s %s", wire_text(opening, "change"), wire_text(opening, "value")));
+                       json_sprintf("%s %s", member_text(opening, "change"), member_text(opening, "value")));
     }
 }
 

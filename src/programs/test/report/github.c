@@ -1,5 +1,5 @@
 /* The report as annotations, in the workflow commands of GitHub Actions. */
-#include "lib/rpc/wire.h"
+#include "lib/base/member.h"
 #include "programs/test/report/escape.h"
 #include "programs/test/report/formats.h"
 #include "programs/test/report/render.h"
@@ -51,7 +51,7 @@ static void annotate_gone(struct buffer *out, const struct test_results *results
     size_t index, count = 0;
     json_t *regression;
     json_array_foreach (results->regressions, index, regression)
-        count += wire_text_is(regression, "kind", "gone");
+        count += member_is(regression, "kind", "gone");
     if (count)
         buffer_printf(out, "::warning title=tooljail test::this run lacks %zu of the baseline's cases\n",
                       count);
@@ -74,7 +74,7 @@ static void annotate_openings(struct buffer *out, const struct test_results *res
     size_t index;
     json_t *regression;
     json_array_foreach (results->regressions, index, regression)
-        if (wire_text_is(regression, "kind", "new_opening"))
+        if (member_is(regression, "kind", "new_opening"))
             LIST_ADD(&arena, &added, render_regression(&arena, regression));
     annotate_list(out, "notice", render_doors(&arena, results), render_openings(&arena, results));
     annotate_list(out, "warning", "the policy is wider than in the baseline", added);

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "lib/base/member.h"
 #include "lib/result/describe.h"
-#include "lib/rpc/wire.h"
 #include "programs/test/report/escape.h"
 
 enum {
@@ -60,7 +60,7 @@ const char *render_cause(struct arena *arena, const struct case_result *item)
 /* As in "newly failing". */
 static const char *regression_kind(struct arena *arena, const json_t *regression)
 {
-    char *kind = arena_copy(arena, wire_text(regression, "kind"));
+    char *kind = arena_copy(arena, member_text(regression, "kind"));
     for (char *gap; (gap = strchr(kind, '_'));)
         *gap = ' ';
     return kind;
@@ -110,7 +110,7 @@ static void add_violations(struct string_list *lines, struct arena *arena, const
 static void add_tail(struct string_list *lines, struct arena *arena, const json_t *result, const char *stream)
 {
     AUTO_BUFFER struct buffer bytes = {0};
-    wire_add_marked_bytes(&bytes, json_object_get(result, stream));
+    member_add_marked_bytes(&bytes, json_object_get(result, stream));
     if (!bytes.length)
         return;
     const char *text = bytes.data, *end = text + bytes.length;

@@ -14,7 +14,7 @@
 #include "programs/test/report/baseline.h"
 #include "programs/test/report/formats.h"
 
-struct report {
+struct test_report {
     struct arena arena;
     struct test_results results;
     struct baseline baseline;
@@ -23,7 +23,7 @@ struct report {
     int junit;
 };
 
-static void report_free(struct report *report)
+static void report_free(struct test_report *report)
 {
     for (size_t i = 0; i < report->results.cases.count; i++) {
         json_decref(report->results.cases.items[i].record);
@@ -36,7 +36,7 @@ static void report_free(struct report *report)
     free(report);
 }
 
-static void print(struct report *report, const struct buffer *text)
+static void print(struct test_report *report, const struct buffer *text)
 {
     if (!report->stdout_error && fd_write_all(STDOUT_FILENO, text->data, text->length) < 0)
         report->stdout_error = errno;
@@ -50,7 +50,7 @@ static bool is_same_file(int fd, const char *path)
 }
 
 /* An earlier report stays in the file until this one is ready. */
-static int open_junit(struct report *report, const struct report_options *options, struct error *err)
+static int open_junit(struct test_report *report, const struct report_options *options, struct error *err)
 {
     const char *path = options->junit;
     report->junit = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
@@ -68,9 +68,9 @@ static int open_junit(struct report *report, const struct report_options *option
     return 0;
 }
 
-int report_open(struct report **out, const struct report_options *options, struct error *err)
+int report_open(struct test_report **out, const struct report_options *options, struct error *err)
 {
-    struct report *report = memory_alloc(sizeof *report);
+    struct test_report *report = memory_alloc(sizeof *report);
     report->results = (struct test_results){.options = *options, .regressions = json_array()};
     report->format = options->tap ? &report_tap : &report_console;
     if (options->json)
@@ -89,7 +89,7 @@ int report_open(struct report **out, const struct report_options *options, struc
     return 0;
 }
 
-void report_add(struct report *report, json_t *record)
+void report_add(struct test_report *report, json_t *record)
 {
     struct test_results *results = &report->results;
     struct case_result item = {
@@ -106,7 +106,7 @@ void report_add(struct report *report, json_t *record)
     print(report, &text);
 }
 
-static int write_junit(struct report *report, struct error *err)
+static int write_junit(struct test_report *report, struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
     report_junit(&text, &report->results);
@@ -117,7 +117,7 @@ static int write_junit(struct report *report, struct error *err)
     return 0;
 }
 
-static void annotate(struct report *report)
+static void annotate(struct test_report *report)
 {
     const char *actions = getenv("GITHUB_ACTIONS");
     if (!actions || strcmp(actions, "true") != 0)
@@ -131,7 +131,7 @@ static void annotate(struct report *report)
         fd_write_all(STDERR_FILENO, text.data, text.length);
 }
 
-int report_close(struct report *report, bool *green, struct error *err)
+int report_close(struct test_report *report, bool *green, struct error *err)
 {
     struct test_results *results = &report->results;
     baseline_add_openings(&report->baseline, results->options.openings, results->regressions);

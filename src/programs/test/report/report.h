@@ -14,11 +14,11 @@ struct report_options {
     size_t planned;               /* how many cases will come */
 };
 
-struct report;
+struct test_report;
 
 /* Reads the baseline and opens the JUnit file, so that neither fails after the cases have run. */
-int report_open(struct report **out, const struct report_options *options, struct error *err);
+int report_open(struct test_report **out, const struct report_options *options, struct error *err);
 /* Takes the next case's record, and prints it at once where the format allows. */
-void report_add(struct report *report, json_t *record);
+void report_add(struct test_report *report, json_t *record);
 /* Writes the summary and the files, and frees REPORT. *GREEN: the run counts as a pass. */
-int report_close(struct report *report, bool *green, struct error *err);
+int report_close(struct test_report *report, bool *green, struct error *err);

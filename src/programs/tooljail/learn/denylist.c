@@ -116,11 +116,11 @@ static bool is_read_only(const struct denylist *denylist, matcher *matches, cons
 
 const char *denylist_check_entry(const struct denylist *denylist, const char *path, bool writes)
 {
-    if (any(denylist, denylist->hidden.items, denylist->hidden.count, glob_covers, path))
+    if (any(denylist, denylist->hidden.items, denylist->hidden.count, glob_match_tree, path))
         return "it is hidden";
     if (looks_like_a_credential(path))
         return "it looks like a credential";
-    if (writes && is_read_only(denylist, glob_covers, path))
+    if (writes && is_read_only(denylist, glob_match_tree, path))
         return "the host runs or obeys what is there";
     return NULL;
 }
@@ -132,7 +132,7 @@ const char *denylist_check_grant(const struct denylist *denylist, const char *pa
         return "it is the whole home, or above it";
     if (path_within(denylist->workdir, path) || path_within(path, denylist->workdir))
         return "it is in the workdir, or above it";
-    if (any(denylist, never_granted, COUNT(never_granted), glob_covers, path))
+    if (any(denylist, never_granted, COUNT(never_granted), glob_match_tree, path))
         return "it belongs to the host's running processes";
     const char *reason = denylist_check_entry(denylist, path, writes);
     if (reason || !directory)

@@ -4,13 +4,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "lib/base/member.h"
 #include "lib/base/path.h"
-#include "lib/rpc/wire.h"
 #include "sandbox/monitor/hint.h"
 
 static bool is_stat(const json_t *violation)
 {
-    return wire_text_is(violation, "boundary", "filesystem") && wire_text_is(violation, "op", "stat");
+    return member_is(violation, "boundary", "filesystem") && member_is(violation, "op", "stat");
 }
 
 static bool is_path_grant(enum proposal_kind kind)
@@ -157,27 +157,27 @@ static const char *propose_host(struct proposals *proposals, struct proposal wan
 
 static const char *propose(struct proposals *proposals, const json_t *violation, const char *cause)
 {
-    const char *hint = wire_text(violation, "hint");
+    const char *hint = member_text(violation, "hint");
     struct proposal wanted = {.kind = PROPOSAL_READ,
-                              .target = wire_text(violation, "target"),
+                              .target = member_text(violation, "target"),
                               .cause = cause,
                               .guess = is_stat(violation)};
     char parent[PATH_MAX];
     bool is_path = wanted.target[0] == '/' && strlen(wanted.target) < PATH_MAX;
-    if (wire_text_is(violation, "boundary", "filesystem") && is_path) {
-        bool writes = wire_text_is(violation, "op", "write");
+    if (member_is(violation, "boundary", "filesystem") && is_path) {
+        bool writes = member_is(violation, "op", "write");
         /* The command itself. The jail's PATH keeps a directory only if that is granted whole. */
-        if (proposals->command_is_on_path && wire_text_is(violation, "op", "exec") &&
-            wire_text_is(violation, "program", ""))
+        if (proposals->command_is_on_path && member_is(violation, "op", "exec") &&
+            member_is(violation, "program", ""))
             wanted.target = path_parent(parent, wanted.target);
-        if (writes && wire_text_is(violation, "rule", "filesystem.write"))
+        if (writes && member_is(violation, "rule", "filesystem.write"))
             return propose_write(proposals, wanted, hint);
-        if (!writes && wire_text_is(violation, "rule", "filesystem.read"))
+        if (!writes && member_is(violation, "rule", "filesystem.read"))
             return propose_read(proposals, wanted, hint);
-    } else if (wire_text_is(violation, "boundary", "network") && is_path) {
+    } else if (member_is(violation, "boundary", "network") && is_path) {
         return "never proposed: a Unix socket leads to a program outside the jail";
-    } else if (wire_text_is(violation, "rule", "network.allow")) {
-        wanted.kind = wire_text_is(violation, "op", "resolve") ? PROPOSAL_LOOKUP : PROPOSAL_HOST;
+    } else if (member_is(violation, "rule", "network.allow")) {
+        wanted.kind = member_is(violation, "op", "resolve") ? PROPOSAL_LOOKUP : PROPOSAL_HOST;
         return propose_host(proposals, wanted, hint);
     }
     return arena_printf(proposals->denylist->arena, "never proposed: %s", hint);
@@ -216,16 +216,16 @@ static void propose_parent(struct proposals *proposals, size_t index)
 static void add_violation(struct proposals *proposals, const json_t *violation)
 {
     struct arena *arena = proposals->denylist->arena;
-    const char *program = wire_text(violation, "program");
-    const char *op = wire_text(violation, "op");
+    const char *program = member_text(violation, "program");
+    const char *op = member_text(violation, "op");
     if (is_stat(violation))
         op = "a guess, as the command failed: stat";
-    else if (wire_text_is(violation, "boundary", "resource"))
+    else if (member_is(violation, "boundary", "resource"))
         op = "the limit on";
-    else if (wire_text_is(violation, "boundary", "syscall"))
+    else if (member_is(violation, "boundary", "syscall"))
         op = "syscall";
-    const char *cause =
-        arena_printf(arena, "%s %s%s%s", op, wire_text(violation, "target"), *program ? " by " : "", program);
+    const char *cause = arena_printf(arena, "%s %s%s%s", op, member_text(violation, "target"),
+                                     *program ? " by " : "", program);
     const char *reason = propose(proposals, violation, cause);
     if (reason)
         LIST_ADD(arena, &proposals->notes, arena_printf(arena, "%s: %s", cause, reason));
@@ -235,12 +235,12 @@ static void add_violation(struct proposals *proposals, const json_t *violation)
 static bool is_fallback(const json_t *violations, size_t index)
 {
     char outer[PATH_MAX];
-    const char *target = wire_text(json_array_get(violations, index), "target");
+    const char *target = member_text(json_array_get(violations, index), "target");
     if (strlen(target) >= PATH_MAX || target[0] != '/' || strcmp(path_name(target), "node_modules") != 0)
         return false;
     path_parent(outer, target);
     for (size_t i = 0; i < index; i++) {
-        const char *earlier = wire_text(json_array_get(violations, i), "target");
+        const char *earlier = member_text(json_array_get(violations, i), "target");
         if (path_within(earlier, outer) && !path_within(earlier, target) &&
             strcmp(path_name(earlier), "node_modules") == 0)
             return true;

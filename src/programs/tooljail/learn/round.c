@@ -21,7 +21,7 @@ static int load_draft(struct policy *out, const struct learn_round *round, struc
     AUTO_BUFFER struct buffer text = {0};
     if (draft_write(&text, round->draft, err) < 0)
         return -1;
-    AUTO_FD int file = fd_holding("draft", text.data, text.length);
+    AUTO_FD int file = fd_from_bytes("draft", text.data, text.length);
     if (file < 0)
         return error_set(err, errno, "hold the draft in memory");
     struct policy_request request = {.overrides = round->overrides,
@@ -54,7 +54,7 @@ static void adapt_for_learning(struct policy *policy, const struct proposals *pr
         policy->workdir.mode = WORKDIR_STAGED;
     policy->workdir.commit = COMMIT_NEVER;
     policy->audit.level = AUDIT_FULL;
-    policy->audit.looks = true;
+    policy->audit.logs_stat = true;
     policy->audit.on_violation = ON_VIOLATION_LOG;
     let_names_resolve(policy, proposals);
 }

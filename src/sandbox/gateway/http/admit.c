@@ -61,7 +61,7 @@ static const char *ambiguity(struct http_exchange *exchange, bool ruled)
         return "its target is not a path; the gateway is no proxy";
     if (!exchange->named)
         return "its Host header must name the host and port connected to, once";
-    const char *error = ruled ? http_target_fault(head->target) : NULL;
+    const char *error = ruled ? http_target_error(head->target) : NULL;
     if (error)
         return arena_printf(&exchange->arena, "servers differ on what a path means that has %s", error);
     for (size_t i = 0; ruled && i < head->headers.count; i++) {
@@ -101,9 +101,9 @@ bool admit_request(struct http_connection *http, void (*answered)(void *http, bo
     struct http_exchange *exchange = &http->exchange;
     const struct network_policy *policy = &http->inspection->policy.network;
     describe(http);
-    bool ruled = http_is_ruled(policy, http->host, http->to.port);
+    bool ruled = http_has_rules(policy, http->host, http->to.port);
     const char *hint = ambiguity(exchange, ruled);
-    const struct http_rule *rule = hint ? NULL : http_judge(policy, &exchange->request);
+    const struct http_rule *rule = hint ? NULL : http_match(policy, &exchange->request);
     if (!hint)
         hint = rule_refusal(http, rule, ruled);
     const char *misdirected =

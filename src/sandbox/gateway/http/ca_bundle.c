@@ -121,7 +121,7 @@ static int write_chromium_policy(const struct ca_bundle *ca_bundle, int fd)
     return text_write_json_line(fd, policy);
 }
 
-int ca_bundle_write(const struct ca_bundle *ca_bundle, enum trust_file file, int fd)
+int ca_bundle_write(const struct ca_bundle *ca_bundle, enum ca_bundle_file file, int fd)
 {
     AUTO_ARENA struct arena arena = {0};
     struct ca_bundle extra = {0};
@@ -129,16 +129,16 @@ int ca_bundle_write(const struct ca_bundle *ca_bundle, enum trust_file file, int
         if (ca_bundle->items[i].is_extra)
             LIST_ADD(&arena, &extra, ca_bundle->items[i]);
     switch (file) {
-    case TRUST_PEM:
+    case CA_BUNDLE_PEM:
         return write_pem(ca_bundle, fd);
-    case TRUST_JAVA:
+    case CA_BUNDLE_JAVA:
         return write_java(ca_bundle, fd);
-    case TRUST_CA_PEM:
+    case CA_BUNDLE_CA_PEM:
         return write_pem(&(struct ca_bundle){.items = &ca_bundle->items[ca_bundle->count - 1], .count = 1},
                          fd);
-    case TRUST_EXTRA_PEM:
+    case CA_BUNDLE_EXTRA_PEM:
         return write_pem(&extra, fd);
-    case TRUST_CHROMIUM:
+    case CA_BUNDLE_CHROMIUM:
         return write_chromium_policy(&extra, fd);
     default:
         return ca_bundle_write_nss(&extra, fd);

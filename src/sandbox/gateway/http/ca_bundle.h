@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "lib/base/memory.h"
-#include "sandbox/plan/trust.h"
+#include "sandbox/plan/ca_bundle.h"
 
 struct certificate {
     const unsigned char *der;
@@ -24,7 +24,7 @@ struct ca_bundle {
 int ca_bundle_read(struct ca_bundle *ca_bundle, int fd, bool extra, struct error *err);
 void ca_bundle_add(struct ca_bundle *ca_bundle, const X509 *certificate);
 /* The last of CA_BUNDLE is the call's CA. Sets errno. */
-int ca_bundle_write(const struct ca_bundle *ca_bundle, enum trust_file file, int fd);
+int ca_bundle_write(const struct ca_bundle *ca_bundle, enum ca_bundle_file file, int fd);
 /* In ca_bundle_nss.c: writes a cert9.db. Sets errno. */
 int ca_bundle_write_nss(const struct ca_bundle *ca_bundle, int fd);
 /* Adds the first COUNT to STORE. */

@@ -6,7 +6,7 @@
 static bool is_wanted(const struct inspection *inspection, const char *host, uint16_t port)
 {
     return inspection->inspector.offline || inspection->recorder.fd >= 0 ||
-           http_is_ruled(&inspection->policy.network, host, port) ||
+           http_has_rules(&inspection->policy.network, host, port) ||
            secrets_have_host(&inspection->secrets, host, port);
 }
 
@@ -37,7 +37,7 @@ static bool has_allowed_request(const struct network_policy *policy, const char 
             request.method = rule->methods.items[0];
         if (rule->paths.count)
             request.target = rule->paths.items[0];
-        const struct http_rule *strongest = http_judge(policy, &request);
+        const struct http_rule *strongest = http_match(policy, &request);
         if (strongest && strongest->action == HTTP_ACTION_ALLOW)
             return true;
     }
@@ -82,7 +82,7 @@ static bool may_dial(struct inspector *self, struct connections *connections, st
         return true;
     if (self->offline || verdict != NETWORK_ALLOWED || http_is_mocked(self->policy, host, to.port))
         return false;
-    if (!http_is_ruled(self->policy, host, to.port) || !restricts_requests(self->policy))
+    if (!http_has_rules(self->policy, host, to.port) || !restricts_requests(self->policy))
         return true;
     return !is_chosen_by_tool(self->policy, &connections->policy->allow, host) &&
            has_allowed_request(self->policy, host, to.port);
@@ -105,7 +105,7 @@ static bool filter(struct inspector *self, struct connections *connections, cons
     const struct inspection *inspection = (struct inspection *)self;
     char target[HOST_PORT_SIZE];
     host_with_port(target, host, port);
-    if (http_is_ruled(self->policy, host, port)) {
+    if (http_has_rules(self->policy, host, port)) {
         reporter_request(
             connections->reporter, "network.http", target,
             "this host has rules, and was named on a connection to an address; connect by its name");

@@ -55,7 +55,7 @@ static int load_file(struct inspection *inspection, struct config_item *item, st
     switch (item->kind) {
     case CONFIG_HTTP_POLICY:
         return take_policy(inspection, fd, err);
-    case BRIEF_SECRET:
+    case CONFIG_SECRET:
         return take_secret(inspection, fd, err);
     case CONFIG_ROOTS:
     case CONFIG_CA_FILE:
@@ -99,7 +99,7 @@ int inspection_set_up(struct inspection *inspection, struct server_config *confi
     for (struct config_item *item = first; item < end; item++) {
         AUTO_FD int fd = fd_take(&item->fd);
         if (item->kind == CONFIG_CA_BUNDLE &&
-            ca_bundle_write(ca_bundle, (enum trust_file)item->number, fd) < 0)
+            ca_bundle_write(ca_bundle, (enum ca_bundle_file)item->number, fd) < 0)
             return error_set(err, errno, "write the certificates that the jail trusts");
     }
     /* Last, so that a call that is refused leaves the earlier recording as it was. */
