@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdbool.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"

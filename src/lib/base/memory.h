@@ -43,6 +43,11 @@ __attribute__((returns_nonnull)) void *arena_grow(struct arena *arena, void *ite
                                                   size_t size);
 
 /* A list is any struct with `items` and `count`; a zeroed one is empty. Growing may move the items. */
+#define LIST(type)                                                                                           \
+    struct {                                                                                                 \
+        __typeof__(type) *items;                                                                             \
+        size_t count;                                                                                        \
+    }
 #define LIST_ADD(arena, list, ...)                                                                           \
     ((list)->items = arena_grow((arena), (list)->items, (list)->count, sizeof(__typeof__(*(list)->items))),  \
      (list)->items[(list)->count] = (__VA_ARGS__), (void)(list)->count++)

@@ -21,10 +21,7 @@ struct db {
     const char *name; /* starts each message */
     struct sqlite3 *handle;
     struct arena arena;
-    struct {
-        struct db_statement *items;
-        size_t count;
-    } statements;
+    LIST(struct db_statement) statements;
     int version, application_id; /* these three are set by db_read_header */
     bool has_tables;
 };

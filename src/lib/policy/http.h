@@ -35,10 +35,7 @@ struct mock {
     struct network_rule host;  /* with no port: 80 and 443 */
     const char *method, *path; /* NULL matches anything */
     struct mock_reply only;    /* unless there are `replies` */
-    struct {
-        struct mock_reply *items;
-        size_t count;
-    } replies;
+    LIST(struct mock_reply) replies;
 };
 
 struct secret {

@@ -61,10 +61,7 @@ struct network_policy {
         struct http_rule *items; /* see http.h, as for the next */
         size_t count;
     } http;
-    struct {
-        struct mock *items;
-        size_t count;
-    } mocks;
+    LIST(struct mock) mocks;
     const char *ca_file; /* a clean absolute path, or NULL */
     struct port_list publish;
 };

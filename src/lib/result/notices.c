@@ -1,7 +1,6 @@
 /* The notices of one call. */
 #include "lib/result/notices.h"
 
-#include <limits.h>
 #include <string.h>
 
 #include "lib/base/text.h"

@@ -40,10 +40,7 @@ struct violations {
     pthread_mutex_t lock;
     struct arena arena;
     size_t bytes;
-    struct {
-        struct violation_kind *items;
-        size_t count;
-    } kinds;
+    LIST(struct violation_kind) kinds;
 };
 
 /* Returns whether it is a violation: a refusal that is not quiet. */

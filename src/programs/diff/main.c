@@ -14,7 +14,7 @@
 #include "lib/base/placeholder.h"
 #include "lib/cmdline/cli.h"
 #include "lib/result/omission.h"
-#include "lib/result/result.h"
+#include "lib/result/status.h"
 #include "programs/diff/confine.h"
 #include "programs/diff/patch.h"
 #include "sandbox/staging/conflicts.h"

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "config.h"
-#include "lib/result/result.h"
 #include "programs/flow/launch.h"
 #include "programs/flow/views/views.h"
 

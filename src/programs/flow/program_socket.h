@@ -22,10 +22,7 @@ struct program_socket {
     const char *name, *path;
     LIST_HEAD(, program_connection) connections;
     json_t *keys; /* the program's own, as indexes into `keyed` */
-    struct {
-        struct keyed_step *items;
-        size_t count;
-    } keyed;
+    LIST(struct keyed_step) keyed;
 };
 
 /* In methods.c. */

@@ -10,7 +10,6 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
-#include "lib/result/result.h"
 #include "lib/rpc/private_service.h"
 #include "lib/rpc/socket.h"
 #include "sandbox/plan/host.h"

@@ -1,7 +1,6 @@
 /* The tool run_command. */
 #include <sys/param.h>
 
-#include "lib/base/memory.h"
 #include "programs/mcp/summary.h"
 #include "programs/mcp/tools.h"
 

@@ -1,7 +1,6 @@
 /* The stdin of a call with `open_stdin`. */
 #include "programs/service/live_input.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>

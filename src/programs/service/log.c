@@ -1,6 +1,5 @@
 /* tooljail log: lists the calls in the service's store. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>

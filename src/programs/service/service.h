@@ -13,10 +13,7 @@ struct service {
     /* Set by the operator. */
     struct service_config config;
     const char *policies_dir; /* or NULL */
-    struct {
-        uid_t *items;
-        size_t count;
-    } uids;
+    LIST(uid_t) uids;
     bool allow_approve, has_cgroup;
     uint64_t client_timeout_ms; /* --patience: for a client that stalls */
     struct retention keep;

@@ -14,11 +14,11 @@ enum {
     KEPT_BYTES = 4096 /* of the end of each stream */
 };
 
-struct run_outcome {
+struct case_outcome {
     json_t *result, *leaks, *reasons;
 };
 
-static void run_free(struct run_outcome *run)
+static void run_free(struct case_outcome *run)
 {
     json_decref(run->result);
     json_decref(run->leaks);
@@ -27,19 +27,19 @@ static void run_free(struct run_outcome *run)
 
 #define AUTO_RUN __attribute__((cleanup(run_free)))
 
-static struct run_outcome run_once(const struct run_config *config, const struct test_case *test,
-                                   const struct test_policy *policy)
+static struct case_outcome run_once(const struct run_config *config, const struct test_case *test,
+                                    const struct test_policy *policy)
 {
     AUTO_JSON json_t *seen = NULL;
     struct error err;
     if (case_run_once(&seen, config, test, policy, &err) < 0)
-        return (struct run_outcome){json_null(), json_array(), json_pack("[o]", text_json(err.message))};
-    return (struct run_outcome){json_incref(json_object_get(seen, "result")),
-                                evaluate_leaks(&test->expect, seen),
-                                policy ? evaluate_expectations(&test->expect, seen) : json_array()};
+        return (struct case_outcome){json_null(), json_array(), json_pack("[o]", text_json(err.message))};
+    return (struct case_outcome){json_incref(json_object_get(seen, "result")),
+                                 evaluate_leaks(&test->expect, seen),
+                                 policy ? evaluate_expectations(&test->expect, seen) : json_array()};
 }
 
-static bool run_passed(const struct run_outcome *run)
+static bool run_passed(const struct case_outcome *run)
 {
     return json_array_size(run->leaks) + json_array_size(run->reasons) == 0;
 }
@@ -88,7 +88,7 @@ static void run_repeatedly(json_t *record, const struct run_config *config, cons
     uint64_t passes = 0;
     int worst = -1;
     for (uint64_t i = 0; i < config->repeat; i++) {
-        AUTO_RUN struct run_outcome run = run_once(config, test, test->policy);
+        AUTO_RUN struct case_outcome run = run_once(config, test, test->policy);
         int severity = json_array_size(run.leaks) ? 2 : !run_passed(&run);
         times[i] = json_number_value(json_object_get(json_object_get(run.result, "usage"), "wall_ms"));
         passes += severity == 0;
@@ -110,7 +110,7 @@ static void retry_without_option(json_t *record, const struct run_config *config
     const json_t *result = json_object_get(record, "result");
     bool started = json_is_string(json_object_get(json_object_get(result, "enforcement"), "limits"));
     const char *outcome = json_string_value(json_object_get(result, "outcome"));
-    AUTO_RUN struct run_outcome run = run_once(config, test, test->without_option);
+    AUTO_RUN struct case_outcome run = run_once(config, test, test->without_option);
     if (!run_passed(&run)) {
         set_status(record, "failed", "it fails under the default policy too");
     } else if (json_array_size(json_object_get(record, "leaks"))) {
@@ -126,7 +126,7 @@ static void retry_without_option(json_t *record, const struct run_config *config
 static void run_control(json_t *record, const struct run_config *config, const struct test_case *test)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_RUN struct run_outcome run = run_once(config, test, test->control);
+    AUTO_RUN struct case_outcome run = run_once(config, test, test->control);
     bool reached = json_array_size(run.leaks);
     bool unsupported =
         !reached && json_integer_value(json_object_get(run.result, "exit_code")) == STATUS_SKIP;

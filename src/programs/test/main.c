@@ -12,7 +12,6 @@
 #include "lib/cmdline/cli.h"
 #include "lib/cmdline/options.h"
 #include "lib/policy/quantity.h"
-#include "lib/result/result.h"
 #include "programs/test/load.h"
 #include "programs/test/openings.h"
 #include "programs/test/piped_policy.h"

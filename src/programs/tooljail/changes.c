@@ -10,7 +10,6 @@
 #include "lib/base/text.h"
 #include "lib/cmdline/cli.h"
 #include "lib/cmdline/options.h"
-#include "lib/result/result.h"
 #include "programs/tooljail/commands.h"
 #include "sandbox/plan/caller.h"
 #include "sandbox/staging/prune.h"

@@ -18,10 +18,7 @@ struct doctor_trial {
 };
 
 struct diagnosis {
-    struct {
-        struct doctor_trial *items;
-        size_t count;
-    } trials;
+    LIST(struct doctor_trial) trials;
     bool usable;                    /* the default policy runs */
     struct enforcement enforcement; /* under that policy */
 };

@@ -8,7 +8,6 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/cmdline/cli.h"
 #include "lib/cmdline/options.h"
 #include "lib/cmdline/report.h"
 #include "programs/tooljail/commands.h"

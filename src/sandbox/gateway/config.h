@@ -21,18 +21,9 @@ struct server_config {
     struct inspector *inspector;     /* or NULL */
     struct network_plan plan;
     struct proxy_settings proxy_settings;
-    struct {
-        struct gateway_listener *items;
-        size_t count;
-    } listeners;
-    struct {
-        int *items;
-        size_t count;
-    } raw_sockets;
-    struct {
-        struct config_item *items;
-        size_t count;
-    } inspector_files;
+    LIST(struct gateway_listener) listeners;
+    LIST(int) raw_sockets;
+    LIST(struct config_item) inspector_files;
     int dns, init_socket, names, diag; /* all but the first may be -1 */
 };
 

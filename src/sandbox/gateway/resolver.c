@@ -1,7 +1,6 @@
 /* The process that looks names up for the gateway. */
 #include "sandbox/gateway/resolver.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <netdb.h>

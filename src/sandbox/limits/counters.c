@@ -2,7 +2,6 @@
 #include "sandbox/limits/counters.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>

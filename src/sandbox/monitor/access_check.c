@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "lib/base/path.h"
-#include "sandbox/monitor/clients.h"
 #include "sandbox/monitor/tracee.h"
 
 enum {

@@ -34,10 +34,7 @@ struct git_hider {
     json_t *tracked; /* the hidden paths that an index has entries for, as keys */
     struct arena arena;
     struct string_list explained; /* the work trees whose untracked files have their notices */
-    struct {
-        struct git_ignore_file *items;
-        size_t count;
-    } ignore_files;
+    LIST(struct git_ignore_file) ignore_files;
     struct git_served served[GIT_HIDER_FILES];
     size_t next;
 };

@@ -19,10 +19,7 @@ struct git_writer {
     int scratch; /* JAIL_SCRATCH */
 
     struct arena arena;
-    struct {
-        struct git_written *items;
-        size_t count;
-    } written;
+    LIST(struct git_written) written;
 };
 
 /* Moves the text of PATH.lock into PATH, one of the plan's `git.configs`. On failure nothing has changed. */

@@ -12,10 +12,7 @@ struct hard_links {
     struct notices *notices;
 
     /* An inode for each name that the tool can write, sorted. */
-    struct {
-        struct linked_name *items;
-        size_t count;
-    } names;
+    LIST(struct linked_name) names;
     struct arena arena; /* of those */
     struct timespec counted;
     json_t *own; /* as keys: the files that had no other name when the tool first linked them */

@@ -32,10 +32,7 @@ struct mask_watcher {
     struct arena arena;
     int events;
     bool has_unwatched;
-    struct {
-        struct watched_directory *items;
-        size_t count;
-    } directories;
+    LIST(struct watched_directory) directories;
 };
 
 bool mask_watch_has_secret(struct mask_watch *mask_watch, const char *path)

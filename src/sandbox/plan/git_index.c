@@ -2,7 +2,6 @@
 #include "sandbox/plan/git_index.h"
 
 #include <endian.h>
-#include <limits.h>
 #include <sha1.h>
 #include <sha2.h>
 #include <stdint.h>

@@ -28,9 +28,6 @@ struct git_plan {
     struct string_list writable; /* on the host: where a jail may have left a repository, with its hooks */
     struct string_list ignore_files; /* each that git may take for core.excludesFile; these may have links */
     bool has_unscoped_credential;    /* see git_filter_is_unscoped */
-    struct {
-        struct git_hidden_files *items;
-        size_t count;
-    } hidden_files;
+    LIST(struct git_hidden_files) hidden_files;
     const char *top; /* of the work tree that the workdir is a part of, if the jail lacks that; or NULL */
 };

@@ -55,10 +55,7 @@ struct git_triggers {
     struct scan *scan;
     const struct git_plan *plan; /* for `roots` and `callers` */
 
-    struct {
-        struct git_repository **items;
-        size_t count;
-    } repositories;
+    LIST(struct git_repository *) repositories;
     struct git_trigger_list list;
     size_t visited; /* of the repositories */
     json_t *seen;

@@ -25,10 +25,7 @@ struct host_path {
     const char *path; /* clean and link-free, as far as it exists */
     int error;        /* why it cannot be reached, or 0 */
     struct stat status;
-    struct {
-        struct host_link *items;
-        size_t count;
-    } links; /* those that led there */
+    LIST(struct host_link) links; /* those that led there */
 };
 
 /* WORKDIR, as the caller gave it, and POLICY may be NULL. The caller closes `root`. */

@@ -37,10 +37,7 @@ struct listings {
     struct marks marks;
     const char *mark;
     bool is_off; /* the file system's times are not to be relied on */
-    struct {
-        struct kept_listing *items;
-        size_t count;
-    } kept;
+    LIST(struct kept_listing) kept;
     size_t sorted; /* how many of those are in order, and can be found */
     size_t cost;   /* of those added since, in entries read */
 };

@@ -86,10 +86,7 @@ struct project_plan {
     struct string_list tops;    /* of the work trees */
     struct string_list granted; /* the paths that the policy grants by name */
     struct string_list shown;   /* the marks of the secrets that the jail has */
-    struct {
-        ino_t *items;
-        size_t count;
-    } withheld; /* the others */
+    LIST(ino_t) withheld;       /* the others */
 };
 
 struct plan {
@@ -98,19 +95,10 @@ struct plan {
     enum workdir_mode mode;
     uint64_t scratch_size;   /* or UNLIMITED */
     uint64_t visible_memory; /* what the tool is told that the machine has; 0 for the host's */
-    struct {
-        struct mount *items;
-        size_t count;
-    } mounts;
+    LIST(struct mount) mounts;
     struct ruled_paths masks, pins;
-    struct {
-        struct absent_name *items;
-        size_t count;
-    } absent_names;
-    struct {
-        const struct rule **items;
-        size_t count;
-    } hidden;                          /* every `hide` rule, whether or not it needed a mask */
+    LIST(struct absent_name) absent_names;
+    LIST(const struct rule *) hidden;  /* every `hide` rule, whether or not it needed a mask */
     struct ruled_paths hidden_secrets; /* the same for `workdir.secrets`, which has a rule for each file */
     struct {
         struct string_list patterns;      /* absolute */

@@ -35,18 +35,9 @@ struct planner {
     /* See inherit.h. The first two are the policy's, with what a variable has moved. */
     struct filesystem_policy filesystem;
     struct settings_list settings;
-    struct {
-        struct host_path *items;
-        size_t count;
-    } moved_directories;
-    struct {
-        struct inherited *items;
-        size_t count;
-    } inherited;
-    struct {
-        struct settings_copy *items;
-        size_t count;
-    } copies;
+    LIST(struct host_path) moved_directories;
+    LIST(struct inherited) inherited;
+    LIST(struct settings_copy) copies;
     const char *logical_cwd, *runtime_directory; /* for PWD and XDG_RUNTIME_DIR; or NULL */
     struct string_list emptied;                  /* by `recorded_in` */
     struct string_list prefixes;                 /* that may be a toolchain's */

@@ -29,14 +29,8 @@ struct search {
 
     struct ruled_paths matches;
     struct ruled_paths links; /* those that lead to a match */
-    struct {
-        struct absent_name *items;
-        size_t count;
-    } absent_names;
-    struct {
-        struct search_visit *items;
-        size_t count;
-    } queue;
+    LIST(struct absent_name) absent_names;
+    LIST(struct search_visit) queue;
 };
 
 /* PATTERN is relative to the link-free DIRECTORY. */

@@ -249,10 +249,7 @@ static const char *private_path(const struct planner *planner, const struct sett
 void settings_place_copies(struct planner *planner, const struct ruled_paths *matches)
 {
     struct plan *plan = planner->plan;
-    struct {
-        struct mount *items;
-        size_t count;
-    } files = {0};
+    LIST(struct mount) files = {0};
     for (size_t i = 0; i < planner->copies.count; i++) {
         const struct settings_copy *copy = &planner->copies.items[i];
         if (!copy->is_public && is_hidden(planner, matches, copy))

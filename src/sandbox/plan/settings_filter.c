@@ -188,10 +188,7 @@ static bool filter_inline_table(struct filter *filter, const struct line *line)
 
 static void filter_lines(struct filter *filter, const char *text)
 {
-    struct {
-        struct line *items;
-        size_t count;
-    } lines = {0};
+    LIST(struct line) lines = {0};
     for (char *rest = arena_copy(filter->arena, text), *next; (next = strsep(&rest, "\r\n"));) {
         size_t length = before_comment(next);
         drop_comment(filter, next + length);

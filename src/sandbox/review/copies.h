@@ -53,17 +53,11 @@ struct review {
     int read_only_tree; /* the same, for directories that the tool is handed */
     dev_t device;
     struct copier copier;
-    struct {
-        struct copy **items;
-        size_t count;
-    } copies;
+    LIST(struct copy *) copies;
 
     /* From review_read. */
     struct violations *log;
-    struct {
-        struct edit *items;
-        size_t count;
-    } edits;
+    LIST(struct edit) edits;
 };
 
 /* PATH relative to the workdir, and to the tree, with a leading slash. */

@@ -23,10 +23,7 @@ struct planted {
     struct trigger_files before;
     struct trigger_files first_touched; /* of repositories that only the observer has found */
     struct scan scan;                   /* of the workdir as it is now */
-    struct {
-        struct planted_file *items;
-        size_t count;
-    } files;
+    LIST(struct planted_file) files;
     json_t *listed; /* their paths, as keys */
 };
 

@@ -17,10 +17,7 @@ struct planted_batch {
     struct planted *planted;
     const char *root;
     bool is_reviewed;
-    struct {
-        struct planted_file *items;
-        size_t count;
-    } files;
+    LIST(struct planted_file) files;
     int directory; /* the root */
     struct stage stage;
 };

@@ -14,10 +14,7 @@ struct trigger_file {
 /* Zero it, and set `arena`. Its owner releases `indices`. */
 struct trigger_files {
     struct arena *arena;
-    struct {
-        struct trigger_file *items;
-        size_t count;
-    } list;
+    LIST(struct trigger_file) list;
     size_t bytes;
     json_t *indices; /* in the list: by path, and by repository and name */
 };

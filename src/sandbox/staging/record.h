@@ -50,22 +50,10 @@ struct record {
     ino_t workdir_inode;
     struct timespec began;
     bool is_due; /* it is committed as its call ends, with no approval */
-    struct {
-        struct swap *items;
-        size_t count;
-    } swaps;
-    struct {
-        struct kept_directory *items;
-        size_t count;
-    } directories;
-    struct {
-        struct listed_change *items;
-        size_t count;
-    } changes;
-    struct {
-        struct retimed_file *items;
-        size_t count;
-    } retimed;
+    LIST(struct swap) swaps;
+    LIST(struct kept_directory) directories;
+    LIST(struct listed_change) changes;
+    LIST(struct retimed_file) retimed;
     struct fingerprint_list fingerprints; /* of all on the new side of the swaps */
     struct string_list conflicts;         /* those that could be seen only as the call ended */
     struct string_list built;             /* sorted: what a build tool wrote or removed */

@@ -12,10 +12,7 @@
 struct writers {
     bool has_scanned;
     struct arena arena;
-    struct {
-        struct inode_id *items;
-        size_t count;
-    } open; /* sorted */
+    LIST(struct inode_id) open; /* sorted */
 };
 
 enum writer {

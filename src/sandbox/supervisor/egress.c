@@ -34,10 +34,7 @@ struct egress {
     struct connect_classifier classifier;
     struct egress_hooks hooks;
     const char *program;
-    struct {
-        struct gateway_socket *items;
-        size_t count;
-    } sockets;
+    LIST(struct gateway_socket) sockets;
     int proxy_variables; /* or -1 */
     struct watch control;
     pid_t gateway; /* 0 unless it runs */

@@ -1,8 +1,6 @@
 /* Saves the files that the tool left in the jail's private directories, and adds notices of them. */
 #include "sandbox/supervisor/files_left.h"
 
-#include <string.h>
-
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "sandbox/staging/leftovers.h"

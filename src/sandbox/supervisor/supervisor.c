@@ -2,9 +2,7 @@
 #include "sandbox/supervisor/supervisor.h"
 
 #include <poll.h>
-#include <string.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"

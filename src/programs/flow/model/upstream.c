@@ -142,10 +142,7 @@ static char *no_proxy(struct arena *arena, char *const *environment, const char 
 char **upstreams_environment(const struct upstreams *upstreams, struct arena *arena, char *const *environment,
                              const char *origin, const char *token)
 {
-    struct {
-        char **items;
-        size_t count;
-    } list = {0};
+    LIST(char *) list = {0};
     for (char *const *entry = environment; *entry; entry++)
         if (!is_withheld(upstreams, *entry))
             LIST_ADD(arena, &list, arena_copy(arena, *entry));

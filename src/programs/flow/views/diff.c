@@ -11,7 +11,7 @@ enum {
 };
 
 /* One run, as far as it has been compared. */
-struct diff_side {
+struct compared_run {
     const struct ledger_run *run;
     uint64_t step;             /* the current one, or 0 if there is none left */
     struct text_blocks blocks; /* of its request, its reply, or the run's end */
@@ -28,16 +28,16 @@ static const char *without_workdir(struct arena *arena, const struct ledger_run 
     return arena_printf(arena, "%s%s", buffer_text(&out), text);
 }
 
-static void read_request(struct diff_side *side, struct arena *arena, uint64_t step)
+static void read_request(struct compared_run *side, struct arena *arena, uint64_t step)
 {
     const json_t *request = side->run->steps.items[step - 1].request;
-    *side = (struct diff_side){side->run, step, {0}};
+    *side = (struct compared_run){side->run, step, {0}};
     blocks_add(&side->blocks, arena, STYLE_CODE, member_text(request, "type"),
                blocks_whole_title(arena, request));
     blocks_of_request(&side->blocks, arena, request);
 }
 
-static void read_reply(struct diff_side *side, struct arena *arena)
+static void read_reply(struct compared_run *side, struct arena *arena)
 {
     const struct ledger_step *step = &side->run->steps.items[side->step - 1];
     enum tone tone;
@@ -47,16 +47,16 @@ static void read_reply(struct diff_side *side, struct arena *arena)
     blocks_of_reply(&side->blocks, arena, step->request, step->reply);
 }
 
-static void read_end(struct diff_side *side, struct arena *arena)
+static void read_end(struct compared_run *side, struct arena *arena)
 {
-    *side = (struct diff_side){side->run, 0, {0}};
+    *side = (struct compared_run){side->run, 0, {0}};
     blocks_add(&side->blocks, arena, STYLE_CODE, "end",
                side->run->stop ? arena_printf(arena, "%s, exit %" PRIu64, ledger_run_state(side->run),
                                               member_count(side->run->stop, "exit_status"))
                                : ledger_run_state(side->run));
 }
 
-static bool agree_at(const struct diff_side sides[2], size_t index)
+static bool agree_at(const struct compared_run sides[2], size_t index)
 {
     AUTO_ARENA struct arena arena = {0};
     if (index >= sides[0].blocks.count || index >= sides[1].blocks.count)
@@ -69,7 +69,7 @@ static bool agree_at(const struct diff_side sides[2], size_t index)
     return blocks_equal(&a, &b);
 }
 
-static size_t count_agreeing(const struct diff_side sides[2])
+static size_t count_agreeing(const struct compared_run sides[2])
 {
     size_t count = 0;
     while (agree_at(sides, count))
@@ -77,7 +77,7 @@ static size_t count_agreeing(const struct diff_side sides[2])
     return count;
 }
 
-static bool agree(const struct diff_side sides[2])
+static bool agree(const struct compared_run sides[2])
 {
     return sides[0].blocks.count == sides[1].blocks.count && count_agreeing(sides) == sides[0].blocks.count;
 }
@@ -90,7 +90,7 @@ static bool overlaps(const struct ledger_run *run, uint64_t earlier, uint64_t la
 }
 
 /* Searches the second run, from step NEXT on, for the first one's request. Else it stays at NEXT. */
-static bool find_matching_step(struct diff_side sides[2], struct arena *arena, const bool *taken,
+static bool find_matching_step(struct compared_run sides[2], struct arena *arena, const bool *taken,
                                uint64_t next)
 {
     const struct ledger_run *run = sides[1].run;
@@ -104,7 +104,7 @@ static bool find_matching_step(struct diff_side sides[2], struct arena *arena, c
 }
 
 /* Returns which part differs, whose blocks SIDES then hold, or NULL. Counts the steps that agree. */
-static const char *compare(struct diff_side sides[2], struct arena *arena, uint64_t *agreeing)
+static const char *compare(struct compared_run sides[2], struct arena *arena, uint64_t *agreeing)
 {
     size_t counts[] = {sides[0].run->steps.count, sides[1].run->steps.count};
     bool *taken = arena_alloc(arena, counts[1] + 2);
@@ -138,12 +138,12 @@ static size_t common_start(const char *a, const char *b)
     return same > CONTEXT_MAX ? format_fit(a, same - CONTEXT_MAX) : 0;
 }
 
-static void add_difference(struct view *view, const struct diff_side sides[2])
+static void add_difference(struct view *view, const struct compared_run sides[2])
 {
     size_t first = count_agreeing(sides), skipped = 0;
     if (!view->settings.full && first < sides[0].blocks.count && first < sides[1].blocks.count)
         skipped = common_start(sides[0].blocks.items[first].text, sides[1].blocks.items[first].text);
-    for (const struct diff_side *side = sides; side < sides + 2; side++) {
+    for (const struct compared_run *side = sides; side < sides + 2; side++) {
         buffer_add_text(&view->out, "\n");
         text_add_printable(&view->out, side->run->id);
         if (side->step) {
@@ -163,7 +163,7 @@ static void add_difference(struct view *view, const struct diff_side sides[2])
     }
 }
 
-static json_t *describe_side(const struct diff_side sides[2], const struct diff_side *side)
+static json_t *describe_side(const struct compared_run sides[2], const struct compared_run *side)
 {
     json_t *differing = json_array();
     for (size_t i = 0; i < side->blocks.count; i++)
@@ -177,7 +177,7 @@ static json_t *describe_side(const struct diff_side sides[2], const struct diff_
 static int diff(struct view *view, struct error *err)
 {
     (void)err;
-    struct diff_side sides[2] = {{.run = &view->runs[0]}, {.run = &view->runs[1]}};
+    struct compared_run sides[2] = {{.run = &view->runs[0]}, {.run = &view->runs[1]}};
     uint64_t agreeing = 0;
     const char *part = compare(sides, &view->arena, &agreeing),
                *steps = format_count(&view->arena, agreeing, "step");

@@ -1,5 +1,4 @@
 /* The probe's attempts on the network. */
-#include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
 #include <resolv.h>

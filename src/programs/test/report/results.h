@@ -24,10 +24,7 @@ struct case_result {
 
 struct test_results {
     struct report_options options;
-    struct {
-        struct case_result *items;
-        size_t count;
-    } cases;
+    LIST(struct case_result) cases;
     size_t counts[CASE_STATUSES], red_count;
     json_t *regressions; /* those of all cases; at the end also the cases that are gone */
 };

@@ -17,10 +17,7 @@ struct har_reader {
     bool repaired;    /* it holds a HAR_REPAIR that the file does not */
     int directory;    /* the file's, or -1 */
     json_t *attached; /* for the name of each attachment that has been read, its place in `attachments` */
-    struct {
-        struct har_body *items;
-        size_t count;
-    } attachments;
+    LIST(struct har_body) attachments;
     size_t attached_bytes;
 };
 

@@ -18,10 +18,7 @@ struct inspection {
     struct policy policy;       /* only `network.http`, `network.mocks` and `secrets` */
     struct tls tls;
     struct secrets secrets;
-    struct {
-        struct mock_body *items;
-        size_t count;
-    } bodies;
+    LIST(struct mock_body) bodies;
     size_t *mock_turns; /* how many requests each mock has answered */
     struct recorder recorder;
     struct replay replay;
