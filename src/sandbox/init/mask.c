@@ -88,8 +88,7 @@ static int pin_in_view(const struct root *root, int view, const char *top, const
     return mount_empty(root, view) < 0 ? error_set(err, errno, "cover the pins") : 0;
 }
 
-/* Widens TOP to hold PATH too. Not to "/": that view would have a /proc with no masks, and the private
- * directory. */
+/* Widens TOP to hold PATH too. Not to "/": that view would have an unmasked /proc, and private_dir. */
 static bool widen(char top[PATH_MAX], const char *path)
 {
     char wider[PATH_MAX];
@@ -141,8 +140,7 @@ static int pin_above(const struct root *root, const struct jail_spec *spec, cons
     return 0;
 }
 
-/* For the reason below: the empty file and directory are on the root's mount, which has one for each grant.
- */
+/* As below: the empty file and directory are on the root's mount, which holds one for each grant. */
 static int give_empty_files_own_mounts(const struct root *root)
 {
     static const char *const names[] = {PRIVATE_FILE, PRIVATE_DIRECTORY};

@@ -98,8 +98,7 @@ static int mount_copy(const struct root *root, const struct jail_spec *spec, con
     return repeat_masks(spec, path, bottom, copy);
 }
 
-/* Mounts on POINT a sysctl of a new IPC namespace, and leaves that namespace, which then ends. Returns the
- * mount. */
+/* Mounts on POINT a sysctl of a new IPC namespace, and lets that namespace end. Returns the mount. */
 static int mount_expiring_sysctl(int point, bool directory)
 {
     AUTO_FD int own = open("/proc/self/ns/ipc", O_RDONLY | O_CLOEXEC);
