@@ -13,8 +13,8 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 
-#include "sandbox/seccomp/filter_standard.h"
 #include "sandbox/seccomp/filter_compile.h"
+#include "sandbox/seccomp/filter_standard.h"
 
 #define ALLOW SECCOMP_RET_ALLOW
 #define TRAP SECCOMP_RET_USER_NOTIF

@@ -2,6 +2,7 @@
 #include "lib/base/glob.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
 
 static const char special[] = "*?[\\";

@@ -1,6 +1,7 @@
 /* The notices of one call. */
 #include "lib/result/notices.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "lib/base/text.h"

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "config.h"
+#include "lib/result/status.h"
 #include "programs/flow/launch.h"
 #include "programs/flow/views/views.h"
 

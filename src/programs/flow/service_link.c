@@ -6,9 +6,11 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/helper.h"
+#include "lib/result/status.h"
 #include "lib/rpc/private_service.h"
 #include "lib/rpc/socket.h"
 

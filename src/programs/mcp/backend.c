@@ -10,6 +10,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
+#include "lib/result/status.h"
 #include "lib/rpc/private_service.h"
 #include "lib/rpc/socket.h"
 #include "sandbox/plan/host.h"

@@ -7,6 +7,7 @@
 #include "lib/base/path.h"
 #include "lib/cmdline/cli.h"
 #include "lib/cmdline/options.h"
+#include "lib/result/status.h"
 #include "lib/rpc/socket.h"
 #include "programs/mcp/server.h"
 #include "sandbox/plan/host.h"

@@ -12,6 +12,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
+#include "lib/result/result.h"
 
 enum {
     CHUNK = 64 << 10

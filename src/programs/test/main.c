@@ -12,6 +12,7 @@
 #include "lib/cmdline/cli.h"
 #include "lib/cmdline/options.h"
 #include "lib/policy/quantity.h"
+#include "lib/result/status.h"
 #include "programs/test/load.h"
 #include "programs/test/openings.h"
 #include "programs/test/piped_policy.h"

@@ -10,6 +10,7 @@
 #include "lib/base/text.h"
 #include "lib/cmdline/cli.h"
 #include "lib/cmdline/options.h"
+#include "lib/result/status.h"
 #include "programs/tooljail/commands.h"
 #include "sandbox/plan/caller.h"
 #include "sandbox/staging/prune.h"

@@ -1,6 +1,7 @@
 /* The process that looks names up for the gateway. */
 #include "sandbox/gateway/resolver.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <netdb.h>

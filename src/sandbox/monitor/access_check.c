@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "lib/base/path.h"
+#include "sandbox/monitor/clients.h"
 #include "sandbox/monitor/tracee.h"
 
 enum {

@@ -1,6 +1,7 @@
 /* The dispatcher of seccomp notifications: decodes each once, offers it to the clients, and replies. */
 #include "sandbox/monitor/observer.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
