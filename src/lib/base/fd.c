@@ -52,6 +52,26 @@ bool fd_is_mount_point(int fd)
     return statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 && status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
+int fd_socket_pair(int type, int *ours, int *theirs)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    *ours = ends[0];
+    *theirs = ends[1];
+    return 0;
+}
+
+int fd_pipe(int *reading, int *writing)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    *reading = ends[0];
+    *writing = ends[1];
+    return 0;
+}
+
 int fd_open(int dir, const char *path, int flags, uint64_t resolve)
 {
     struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = resolve};

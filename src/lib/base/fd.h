@@ -24,6 +24,10 @@ bool fd_is_dev_null(int fd);
 /* Whether FD is the root of a mount. */
 bool fd_is_mount_point(int fd);
 
+/* Two connected Unix sockets of TYPE, or a pipe; close-on-exec. On failure neither variable changes. */
+int fd_socket_pair(int type, int *ours, int *theirs);
+int fd_pipe(int *reading, int *writing);
+
 /* openat2(2), close-on-exec. */
 int fd_open(int dir, const char *path, int flags, uint64_t resolve);
 /* Opens PATH, under DIR, for readdir. The last name must not be a symbolic link. */
