@@ -2,30 +2,32 @@ tooljail-architecture(7)
 
 # NAME
 
-tooljail-architecture - how a call runs, and where to read its code
+tooljail-architecture - how a call runs, where to read its code, and how to change it
 
 # PROCESSES
 
 ```
-supervisor (tooljail run) --clone3--> init (PID 1) --> tool
+supervisor (tooljail run) --clone3, exec--> tooljail-init (PID 1) --fork, exec--> tool
      \\--on the first packet--> gateway --> resolver
 ```
 
+*tooljail-security*(7) has the privileges of each, under *TRUSTED CODE*.
+
 *The supervisor*
 	It stays outside the jail, with the caller's rights. Its main thread runs an
-	event loop for init's reports, signals, limits and the gateway. One thread
-	is the observer, one the tracer, one watches the host's directories for files
-	to cover, and one moves each standard stream, so that
+	event loop for init's reports, signals, limits and the gateway. One thread, the
+	_observer_, takes the seccomp notifications; one is the tracer; one watches the host's
+	directories for files to mask; and one moves each standard stream. So
 	neither a slow file system nor a slow reader holds up a limit. Output for a terminal
-	passes an allowlist of escape sequences, in *src/call/escape_rules.c*.
+	passes an allowlist of escape sequences, in *src/sandbox/supervisor/escape_rules.c*.
 
 *Init*
-	It starts before the call is planned, makes the namespaces meanwhile, and gets
-	the plan as a parcel. It builds the jail from that, hands the supervisor the
-	descriptors that only it can open, and starts the tool. Then it reaps, relays
-	signals and puts back covers. It exits when its socket to the supervisor closes,
-	and the kernel kills the rest. The tool cannot trace it: it is not dumpable, and
-	it keeps three capabilities that the tool lacks.
+	The executable *tooljail-init*. It starts before the call is planned, and makes its
+	namespaces meanwhile. It then reads one message that describes the jail and one that
+	describes the command, and checks every field; *src/sandbox/init/protocol.h* has the
+	exchange. It builds the jail, hands the supervisor the descriptors that only it can open,
+	and starts the tool. Then it reaps, relays signals, and mounts again the masks that drop
+	off. It exits when its socket to the supervisor closes, and the kernel kills the rest.
 
 *The gateway*
 	A separate executable, so that a call with no packets never loads it. Its
@@ -34,12 +36,12 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 	TCP with *splice*(2), or through a queue where the policy slows the link. It
 	follows plain HTTP from request to request, and splices the bodies. The
 	listeners drop the tool's SYN, which the gateway reads from a raw socket, and sends
-	again or refuses once it has dialled; see *src/gateway/syn.h*. It asks *sock_diag*(7)
-	which connections the tool has closed. The supervisor does not trust its reports. It answers the gateway's questions,
-	and keeps their timeouts and their record.
+	again or refuses once it has dialled; see *src/sandbox/gateway/syn.h*. It asks *sock_diag*(7)
+	which connections the tool has closed. The supervisor checks its reports, answers its
+	questions, and keeps their timeouts and their record.
 
 *The inspecting gateway*
-	The same sources and _src/gateway/http_, linked with OpenSSL and http-parser,
+	The same sources and *src/sandbox/gateway/http*, linked with OpenSSL and llhttp,
 	for calls that use *tooljail-http*(7). It starts before the jail: it takes
 	the secrets and files by descriptor, and answers with its CA's certificate. It
 	reaches a host through the plain relay, over a socket pair.
@@ -52,8 +54,7 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 	*tooljail serve*, in an executable of its own, with one thread. It forks a
 	supervisor for each call, which so has the policies as the service loaded them.
 	A supervisor closes the service's descriptors, reports through a socket of its
-	own, and is killed with the service. Init is a fork too, so it holds a copy of
-	the service's memory, which the tool cannot read.
+	own, and is killed with the service.
 
 	One supervisor is forked ahead, as a spare, with its cgroup and its init. It
 	serves one call. It is prepared for the limits of the last call, and starts over
@@ -66,28 +67,138 @@ supervisor (tooljail run) --clone3--> init (PID 1) --> tool
 
 *The orchestrator*
 	*tooljail-flow*, with one thread, reaches jails only through a service's
-	socket. It runs each program, and a private service, under a _keeper_: a fork
-	that adopts their orphans, and ends them when its socket to the orchestrator
-	closes.
+	socket. It runs each program, and a private service, under a subreaper, *tooljail-keeper*,
+	which ends their orphans when its socket to the orchestrator closes.
 
 # A CALL
 
-. *Parse.* One schema table reads, merges and prints policies.
-. *Plan.* The policy and a look at the host give a list of mounts, covers and
-  pins, as data. *src/plan/scan.c* walks the top of the workdir for secrets and
-  repositories, and *src/plan/git_triggers.c* finds what git would run in those.
-. *Apply.* Init runs the step table in *src/jail/setup.c*, and the tool's process
-  the one in *src/jail/tool.c*. A step that fails reports its name and cause.
-. *Observe.* A seccomp notification is the trigger: it says that a thread is making
-  a call. The classifier resolves the path as the jail sees it, and asks the same
-  plan. The call then continues into the walls, which do the refusing. For git's
-  configuration, its worktrees and hidden files, *src/audit/git_watch.c* answers first.
-. *Collect.* Once every process is dead: the limits' verdicts, the delivery of what the
-  tool sent, the gateway's last reports, a look for protected names that have appeared, and a copy of what is left
-  in the private directories. *src/review/planted.c* takes out what git would now run.
+*src/sandbox/supervisor/call.c* calls the three functions of *sandbox.h* in a row.
 
-The standard seccomp filters and the shipped policies are compiled by the build.
-A policy with a *syscalls* section or a *seed* has its filter compiled for each call.
+*sandbox_create*
+	One schema table has read and merged the policy. That and a look at the host give the
+	_plan_, which is data: the mounts; the _masks_, which are mounts over hidden and
+	protected paths; and the _pins_, which keep the directories above those from being
+	renamed. *src/sandbox/plan/scan.c* walks the top of the workdir for secrets and
+	repositories, and *git_triggers.c* finds what git would run in those. Init then applies
+	the plan, by the step table in *src/sandbox/init/setup.c*. A step that fails reports its
+	name and cause.
+
+*sandbox_exec*
+	The tool's first process confines itself by the table in *src/sandbox/init/tool.c*,
+	and executes the command.
+
+	A seccomp notification says that a thread is making a watched call.
+	*src/sandbox/monitor/observer.c* decodes it once, offers it to a table of clients, and
+	replies. Some answer in the kernel's place, as for git's configuration. For the log,
+	*classify.c* resolves the path as the jail sees it, and asks the plan. The call then
+	continues into the walls, which do the refusing.
+
+	Once every process is dead, the result is collected: the limits that were reached, the
+	delivery of what the tool sent, protected names that have appeared, and a copy of what is
+	left in the private directories. *src/sandbox/review/planted.c* takes out what git would
+	now run. So a jail runs one command.
+
+*sandbox_destroy*
+	Reaps init, and removes the cgroup.
+
+The standard seccomp filters and the shipped policies are compiled by the build. For a
+policy with a *syscalls* section or a *seed*, the supervisor compiles the filter at each call.
+
+Limits are held by a cgroup that init is cloned into, or by the watchdog, which
+samples the jail's */proc* more often the closer a limit is. A scope from systemd
+is asked for with *busctl*(1), for the running process, so nothing is run twice.
+An idle fork, the _anchor_, stays in the unit that the supervisor leaves. It keeps a
+login session open, and passes on the SIGTERM that stops the unit.
+
+# SOURCE
+
+Programs include the sandbox, which includes the libraries. No program includes another.
+*may_include*, in *src/meson.build*, lists what each folder may include, and
+*tools/lint layers* holds the sources to that. A file's first line says its job.
+
+[[ *src/lib/base*
+:< errors, descriptors, paths, patterns, text, child processes, the event loop
+|  *src/lib/policy*
+:  YAML, the schema table, merging, network rules
+|  *src/lib/schemas*
+:  the JSON Schemas
+|  *src/lib/result*
+:  the typed result, with violations and notices: to JSON, from JSON, and in words
+|  *src/lib/cmdline*
+:  options, and messages on stderr
+|  *src/lib/rpc*
+:  JSON-RPC: the line splitter, the server and the client
+|  *src/lib/db*
+:  SQLite; what records withhold, and their keys
+|  *src/lib/confine*
+:  how the gateway and *tooljail-diff* confine themselves
+|  *src/sandbox/plan*
+:  from a policy to mounts, masks and the environment
+|  *src/sandbox/seccomp*
+:  the lists of system calls, and the filter compiler
+|  *src/sandbox/init*
+:  *tooljail-init*
+|  *src/sandbox/jail*
+:  the supervisor's side of init: its start, its messages, the Landlock rights
+|  *src/sandbox/limits*
+:  cgroup and watchdog
+|  *src/sandbox/gateway*
+:  *tooljail-gateway*: DNS, the relay, the SNI and Host check; in _http_, inspection
+|  *src/sandbox/monitor*
+:  the observer and its clients, the tracer, the watch on masks
+|  *src/sandbox/staging*
+:  from a layer to a record; commit, undo, redo, the store; what a call left
+|  *src/sandbox/review*
+:  copies of reviewed files, the calls answered for them, what is taken out and held
+|  *src/sandbox/supervisor*
+:  create, exec and destroy; streams, questions, events
+|  *src/programs/tooljail*
+:  the commands of *tooljail*
+|  *src/programs/diff*
+:  *tooljail-diff*: patches
+|  *src/programs/service*
+:  *serve* and *log*: the socket, the queue, the call store; in _file_, the tool of *get_file* and *put_file*
+|  *src/programs/mcp*
+:  MCP, translated for a private service
+|  *src/programs/test*
+:  *tooljail test*: suites, test hosts, canaries, the probe, reports
+|  *src/programs/flow*
+:  *tooljail-flow*: the ledger, matching steps, the model endpoint, views
+
+Functions return -1 and fill a *struct error*, which gains context on its way up
+and holds no pointer, so that it can cross from a child. Only programs print. Running out of
+memory ends the process with 125, and the jail with it.
+
+# A FIRST CHANGE
+
+*tools/test build unit* installs what is missing, builds in _build/test_, and runs the unit
+tests. The program is then _build/test/src/tooljail_, which finds its helpers beside it.
+*tools/test e2e -k* _NAME_ runs the end-to-end tests that match, and *tools/test* all checks.
+
+## A policy key
+
+*inherit.hostname* is a small one to copy: *git grep -n hostname src* shows its way.
+
+. Add a member to its section's struct, in *src/lib/policy/policy.h*.
+. Add a row to that section's table, in *src/lib/policy/schema.c*, with a type from *values.h*.
+  Parsing, merging, *tooljail check* and the JSON Schema follow from that row.
+. The default is zero, unless _policies/default.yaml_ sets another. A switch that is false is not
+  printed, so the hashes of existing policies stay as they are.
+. Use the member. What shapes the jail's files or environment belongs in *src/sandbox/plan*.
+. Say which change of it opens the jail, by a row in *src/programs/test/opening_keys.c*.
+. Give it an entry in _man/tooljail-policy.5.scd_, and a test in _tests/e2e/sandbox_.
+
+The unit tests fail while the row in *opening_keys.c* or the entry is missing.
+
+## A method of the service
+
+. In *src/programs/service/methods.c*, write its handler, and add a row to *methods*: the name,
+  a table of its params, the handler, and whether it gives a person's yes. *handle_stats* is a
+  small one to copy. *src/lib/rpc* checks the params and forms the errors.
+. Give it an entry in _man/tooljail-protocol.7.scd_, which a test requires.
+
+The flow's socket and the MCP server have such tables too, in *src/programs/flow/methods.c* and
+*src/programs/mcp/server.c*.
 
 # THE TRACER
 
@@ -113,79 +224,26 @@ moves on to the tool's first process, and follows every fork from there.
 
 # REVIEWED FILES
 
-The observer offers each watched call to *src/review* before the log. At the first change
-to a reviewed name, the supervisor copies it to scratch space and has init mount the copy
-over the name's cover. It answers the calls that make, remove or rename the name itself.
+At the first change to a reviewed name,
+the supervisor copies it to scratch space and has init mount the copy
+over the name's mask. It answers the calls that make, remove or rename the name itself.
 
-A removed name is covered with a file of */proc/sys* from an IPC namespace that has ended,
+A removed name is masked with a file of */proc/sys* from an IPC namespace that has ended,
 for which every call gives ENOENT. So *stat*(2) needs no trap. Only *getdents64*(2) and
 *chdir*(2) do, and only in a workdir that has a reviewed name. A directory cannot be mounted
 on a file, nor the reverse. After such a change the tracer marks each open and stat for the
 filter, and the supervisor answers those too.
 
-# SOURCE
-
-Includes point one way, from the bottom of this list to the top; *tools/lint layers*
-checks that against this list.
-
-[[ *src/base*
-:< errors, descriptors, paths, patterns, text, the event loop
-|  *src/wire*
-:  JSON-RPC lines, for clients of the service; what records withhold, and their keys
-|  *src/policy*
-:  YAML, the schema, merging, network rules
-|  *src/schemas*
-:  the JSON Schemas
-|  *src/plan*
-:  from a policy to mounts, covers and the environment
-|  *src/jail*
-:  namespaces, root, Landlock, seccomp, network, init
-|  *src/limits*
-:  cgroup and watchdog
-|  *src/gateway*
-:  DNS, relay, the SNI and Host check
-|  *src/audit*
-:  the trigger, the tracer, the classifiers, the violation log
-|  *src/stage*
-:  from a layer to a record; commit, undo, redo, the store; what a call left
-|  *src/review*
-:  copies of reviewed files, the calls answered for them, what is taken out and held
-|  *src/call*
-:  the supervisor, streams, the terminal's filter, the result, events
-|  *src/learn*
-:  from violations to proposals and a draft; one round of *learn*
-|  *src/cli*
-:  the commands; only this layer prints
-|  *src/diff*
-:  patches, in a program of its own
-|  *src/service*
-:  the socket, the queue, the record of calls; *serve* and *log*; in _file_, the tool of *get_file* and *put_file*
-|  *src/mcp*
-:  MCP, translated for a private service
-|  *src/suite*
-:  *tooljail test*: suites, rooms, canaries, the probe, openings, reports
-|  *src/flow*
-:  *tooljail-flow*: the ledger, matching steps, the model endpoint, views
-
-Functions return -1 and fill a *struct error*, which gains context on its way up
-and holds no pointer, so that it can cross from a child. Running out of memory
-ends the process with 125, and the jail with it.
-
-Limits are held by a cgroup that init is cloned into, or by the watchdog, which
-samples the jail's */proc* more often the closer a limit is. A scope from systemd
-is asked for with *busctl*(1), for the running process, so nothing is run twice.
-An idle fork, the _anchor_, stays in the unit that the supervisor leaves. It keeps a
-login session open, and passes on the SIGTERM that stops the unit.
-
 # TESTS
 
 *tests/unit* needs no namespace. *tests/e2e* drives the executables, as an
-unprivileged user and as root, inside namespaces with no route out. Each denial
+unprivileged user and as root, inside namespaces with no route out. It is grouped as *src*
+is, and what its tests share is in _helpers_. Each denial
 has an allowed twin, and is judged from the host's side. *tooljail-weakened*,
 which is never installed, can take down any wall, so that a test can show the next
 one holding, or the shipped suites noticing. Fault tests fail each call of set-up,
 each allocation, and each write of the call store, the ledger and a commit, in
-turn. _test_manual.py_ runs the examples of the README and of these pages, and lists
+turn. _tests/e2e/manual_ runs the examples of the README and of these pages, and lists
 those that it cannot. *tests/guest* runs in QEMU what needs another kernel, a
 cgroup tree or a loaded AppArmor profile.
 
@@ -201,7 +259,7 @@ the shipped suites as both users on each guest kernel, and adds clang-tidy's pat
 analyzer. In a fresh clone on two cores, which it keeps
 busy, *tools/test* takes about 9 minutes, and *tools/test all* 46, apart from installing Debian's packages.
 
-The sanitized unit tests and root's pass run 93% of the lines of *src*, by gcov,
+The sanitized tests run 93% of the lines of *src*, by gcov,
 and *tools/test all* fails below 85%. The counters are in a shared file, so init, the
 gateway, and a process that execs or is killed all count. What runs only in the
 guests, as most of the cgroup code does, counts as not run. So does what only the

@@ -63,6 +63,64 @@ watchdog for a cgroup, a thinner log, and no Landlock. Each shows in the result'
 The observer that writes the log is not a wall. If it is raced or dead,
 nothing more is allowed, but for the three cases under *HIDE AND PROTECT*.
 
+# TRUSTED CODE
+
+*src/sandbox*, with the parts of *src/lib* that it includes, keeps the promises above. Each
+process below is trusted for no more than its privileges. None has a right on the host that the
+caller lacks.
+
+*tooljail-init*, PID 1 of the jail
+	*src/sandbox/init*, and seven modules of *src/lib/base*: error, fd, memory, path, resolve,
+	tree and unshare. That is about 3,500 lines, with libc, libcap and libnl. It is executed with no
+	environment, so it holds nothing of the supervisor's memory.
+
+	It has the caller's ids. While it builds the jail, it has every capability in the jail's user
+	namespace. Before the tool starts it keeps three: CAP_SYS_ADMIN, to mount masks;
+	CAP_DAC_READ_SEARCH, or in a staged workdir CAP_DAC_OVERRIDE, to reach their mount points;
+	and CAP_SETPCAP, with which the tool's process drops its bounding set. Landlock and seccomp
+	confine the tool, not init. The tool cannot trace it or read its memory: it is not dumpable,
+	and it has capabilities that the tool lacks.
+
+	Its hostile input is the jail's file tree. It takes requests from the supervisor, and from the
+	gateway only one byte, which asks for a new socket for a published port.
+
+*The supervisor*, outside the jail
+	The rest of *src/sandbox*, but for _gateway_. It runs in *tooljail run*, or in a fork of the
+	service. It has the caller's rights and is not confined, so a bug here is an escape. It
+	may enter a user namespace of its own, to read what a tool has given any mode.
+
+	Its hostile input is the workdir and git's files in it (_plan_, _review_), the arguments of
+	watched calls (_monitor_), a staged layer (_staging_), the jail's */proc* (_limits_), and the
+	tool's output and the gateway's reports (_supervisor_).
+
+*The gateway and its resolver*, outside the jail
+	*src/sandbox/gateway*. They are confined as under *THE WALLS*, with no capability. Their
+	hostile input is every packet of the tool's, and every reply. Only the inspecting gateway has
+	secrets. It parses HTTP with llhttp, but does not rely on that to be strict: Debian 12 has
+	8.1.0, with CVE-2023-30589, CVE-2024-27982 and CVE-2025-23167. *http/reader.c* refuses those
+	inputs itself, and each head is written anew before it goes on.
+
+*tooljail-diff*, outside the jail
+	*src/programs/diff*, with libgit2. Its hostile input is the files that a tool wrote. Before it
+	reads one, it confines itself to reading the change and its workdir, and to writing its
+	output. It then has no socket and no exec. Only Landlock limits which files it reads.
+
+The other programs make no wall. But the service and the MCP server decide which policy and
+workdir a client gets, so against a hostile client *src/lib/rpc* and their folders are trusted
+too. *tooljail-file* and *tooljail-probe* run as tools, and are not trusted.
+
+## A reading order
+
+. *src/sandbox/init*: _protocol.h_, _main.c_, the step tables at the ends of _setup.c_ and _tool.c_,
+  and then _root.c_, _mask.c_ and _spec.c_. These apply the walls.
+. *src/sandbox/seccomp/syscalls.c* and *src/sandbox/jail/landlock.c*: what those two walls allow.
+. *src/sandbox/plan*: _plan.h_, _layout.c_ and _masks.c_, which decide what is mounted.
+. *src/sandbox/supervisor*: _sandbox.c_ and _sandbox_exec.c_, the order of a call.
+. *src/sandbox/gateway*: _confine.c_ and _connection.c_, with *src/lib/policy/network.c*.
+. *src/sandbox/monitor/observer.c*, and each client in its table that acts for the tool.
+. *src/sandbox/staging/transaction.c* and *src/sandbox/review/planted.c*, which change the
+  user's files after the tool has ended.
+
 # WHAT IS NOT PROMISED
 
 *The kernel is shared.*

@@ -213,6 +213,10 @@ A policy with *extends: none* inherits none of this.
 *A flow with --socket needs its service at each start.*
 	It asks where tools can write. Start the service first, and restart one of 0.1.0.
 
+*A flow's socket checks a request as the service's does.*
+	It has the same limits and errors for ids, labels and long lines. Match an error by its
+	code, not by its words.
+
 *The stored result of a get_file with no key lacks the file.*
 	To have it again from *get*, give the call a key.
 
@@ -269,6 +273,17 @@ A policy with *extends: none* inherits none of this.
 	with a *seed* or *require: [audit]* is refused. Allow ptrace in the seccomp filter
 	around tooljail; under systemd, add *SystemCallFilter=ptrace pidfd_getfd*. Run
 	strace without *-f*, or inside the jail.
+
+# INSTALLATION
+
+*A jail's PID 1 is the helper tooljail-init.*
+	Install it with the other helpers; *tooljail doctor* checks. Restart a running service
+	after an upgrade, as an init of another version is refused with 125. If you loaded the
+	AppArmor profile by hand, load the new one, which names this helper.
+
+*The build needs llhttp in place of http-parser.*
+	*tools/setup* installs it. Under inspection, some malformed HTTP that was passed on is
+	refused, such as a bare CR in a head, or a malformed chunk or trailer.
 
 # SEE ALSO
 
