@@ -184,11 +184,13 @@ tests. The program is then _build/test/src/tooljail_, which finds its helpers be
   Parsing, merging, *tooljail check* and the JSON Schema follow from that row.
 . The default is zero, unless _policies/default.yaml_ sets another. A switch that is false is not
   printed, so the hashes of existing policies stay as they are.
-. Use the member. What shapes the jail's files or environment belongs in *src/sandbox/plan*.
-. Say which change of it opens the jail, by a row in *src/programs/test/opening_keys.c*.
+. Use the member. What shapes the jail's files or environment belongs in *src/sandbox/plan*: mounts in
+  _layout.c_, variables in _environment.c_.
+. Say which change of it opens the jail, by a row in *src/programs/test/opening_keys.c*. A switch
+  takes *ORDER("none", "true")*. Without a row, *tooljail test -p* counts any change as an opening.
 . Give it an entry in _man/tooljail-policy.5.scd_, and a test in _tests/e2e/sandbox_.
 
-The unit tests fail while the row in *opening_keys.c* or the entry is missing.
+The unit tests fail while the entry is missing.
 
 ## A method of the service
 

@@ -34,7 +34,7 @@ default policy, but no seccomp, Landlock, limits or log.
 With only */usr*, bubblewrap takes 4.0 ms. Each toolchain, cache and settings file that
 the host has takes a mount. A call that inspects HTTP starts in 23 ms.
 
-The service has the supervisor, init and the namespaces ready. What is left
+The service has the supervisor, the namespaces and the allowlist ready. What is left
 depends on the call, or on the host as it then is. Four at a time, it runs 1.03 as many
 calls a second as *tooljail run*, and 1.04 with keys, for which it syncs twice a call.
 

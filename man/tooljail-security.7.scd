@@ -74,27 +74,30 @@ caller lacks.
 	tree and unshare. That is about 3,500 lines, with libc, libcap and libnl. It is executed with no
 	environment, so it holds nothing of the supervisor's memory.
 
-	It has the caller's ids. While it builds the jail, it has every capability in the jail's user
+	It has the caller's ids; a root caller is user 1000 inside. While it builds the jail, it has every capability in the jail's user
 	namespace. Before the tool starts it keeps three: CAP_SYS_ADMIN, to mount masks;
 	CAP_DAC_READ_SEARCH, or in a staged workdir CAP_DAC_OVERRIDE, to reach their mount points;
-	and CAP_SETPCAP, with which the tool's process drops its bounding set. Landlock and seccomp
-	confine the tool, not init. The tool cannot trace it or read its memory: it is not dumpable,
+	and CAP_SETPCAP, with which the tool's process drops its bounding set. Landlock does not
+	confine init. It runs under the standard seccomp allowlist, unless *syscalls* names a call outside
+	that, but not under the tool's second filter, which refuses mounts. The tool cannot trace it or read its memory: it is not dumpable,
 	and it has capabilities that the tool lacks.
 
-	Its hostile input is the jail's file tree. It takes requests from the supervisor, and from the
-	gateway only one byte, which asks for a new socket for a published port.
+	Its hostile input is the jail's file tree, its children's exits, and paths of the tool's choosing
+	that the supervisor relays (_copy_up.c_, _review_mounts.c_). From the gateway it takes only one byte, which asks for a new socket for a published port.
 
 *The supervisor*, outside the jail
 	The rest of *src/sandbox*, but for _gateway_. It runs in *tooljail run*, or in a fork of the
 	service. It has the caller's rights and is not confined, so a bug here is an escape. It
-	may enter a user namespace of its own, to read what a tool has given any mode.
+	may enter a user namespace of its own, to read and change files that a tool has given
+	any mode.
 
 	Its hostile input is the workdir and git's files in it (_plan_, _review_), the arguments of
 	watched calls (_monitor_), a staged layer (_staging_), the jail's */proc* (_limits_), and the
 	tool's output and the gateway's reports (_supervisor_).
 
 *The gateway and its resolver*, outside the jail
-	*src/sandbox/gateway*. They are confined as under *THE WALLS*, with no capability. Their
+	*src/sandbox/gateway*. Neither has a capability. The gateway is confined as under *THE WALLS*.
+	The resolver has no seccomp filter, and may read any file and reach any port. Their
 	hostile input is every packet of the tool's, and every reply. Only the inspecting gateway has
 	secrets. It parses HTTP with llhttp, but does not rely on that to be strict: Debian 12 has
 	8.1.0, with CVE-2023-30589, CVE-2024-27982 and CVE-2025-23167. *http/reader.c* refuses those
@@ -111,8 +114,9 @@ too. *tooljail-file* and *tooljail-probe* run as tools, and are not trusted.
 
 ## A reading order
 
+. *src/sandbox/jail/spawn.c*, which gives init its ids, capabilities and filter.
 . *src/sandbox/init*: _protocol.h_, _main.c_, the step tables at the ends of _setup.c_ and _tool.c_,
-  and then _root.c_, _mask.c_ and _spec.c_. These apply the walls.
+  and then _root.c_, _mask.c_, _command.c_ and _spec.c_. These apply the walls.
 . *src/sandbox/seccomp/syscalls.c* and *src/sandbox/jail/landlock.c*: what those two walls allow.
 . *src/sandbox/plan*: _plan.h_, _layout.c_ and _masks.c_, which decide what is mounted.
 . *src/sandbox/supervisor*: _sandbox.c_ and _sandbox_exec.c_, the order of a call.

@@ -6,7 +6,9 @@ tooljail-tutorial - from a first call to a jailed agent, in five steps
 
 # RUN A COMMAND
 
-Work in a directory of its own, since the current directory is the one place that a
+Install tooljail as its README says. Two of the examples also need *curl* and *jq*.
+
+Work in a directory of its own, since the current directory is the one place of yours that a
 jailed command may change. The manual calls it the _workdir_, and the command the _tool_.
 
 ```
@@ -40,7 +42,7 @@ tooljail: refused resolve example.test: allow it with --allow-net example.test
 ```
 
 Such a line is a _violation_. A _notice_ is for what differs from outside although nothing
-was refused:
+was refused. Here the jail's */tmp* is gone, and tooljail has saved a copy:
 
 ```
 $ tooljail run -- sh -c 'echo draft >/tmp/draft.txt'
@@ -64,8 +66,6 @@ the default. Save this as _~/demo.yaml_:
 ```
 filesystem:
   read: [~/notes]
-network:
-  allow: [example.test]
 limits:
   wall_time: 3s
 ```
