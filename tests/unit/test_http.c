@@ -100,6 +100,8 @@ TEST(ambiguous_framing_is_bad)
         "GET / HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: w\r\nTransfer-Encodings: x\r\n\r\n",
         "GET / HTTP/1.1\r\nA: b\r\n c\r\n\r\n",
         "GET / HTTP/1.1\nA: b\n\n",
+        "GET / HTTP/1.1\r\nA: b\n\n",
+        "PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\n\n0\r\n\r\n",
         "GET / HTTP/1.1\r\nA: b\rB: c\r\n\r\n",
         "GET /\ta HTTP/1.1\r\n\r\n",
         "GET /\r\n\r\n",
@@ -201,6 +203,9 @@ TEST(what_sloppy_peers_send_is_written_anew_in_strict_form)
         const char *text, *answers, *written;
     } cases[] = {
         {"GET /\xc3\xa9?\xff HTTP/1.1\r\n\r\n", NULL, "GET /\xc3\xa9?\xff HTTP/1.1\r\n\r\n"},
+        {PUT "\n", NULL, PUT "\r\n"},
+        {PUT "A:\r\n\n", NULL, PUT "A: \r\n\r\n"},
+        {PUT "Content-Length: 1\r\n\nx", NULL, PUT "Content-Length: 1\r\n\r\nx"},
         {"\r\nHTTP/1.1  204\n\n", "GET", "HTTP/1.1 204 \r\n\r\n"},
         {"HTTP/1.1 200 OK\nA: b\n\tc\nContent-Length: 1\n\nx", "GET",
          OK "A: b\tc\r\nContent-Length: 1\r\n\r\nx"},

@@ -239,14 +239,17 @@ static void add_to_line(struct http_reader *reader, char byte)
     parse(reader, &byte, 1);
 }
 
-/* Servers get away with a bare LF or a folded line, in headers and trailers. A request's head does not. */
+/*
+ * A response's head and all trailers may have a bare LF or a folded line. In a request's head only the final,
+ * empty line may be a bare LF, which is what echo(1) appends.
+ */
 static void read_line_byte(struct http_reader *reader, char byte)
 {
     bool is_field = reader->line == LINE_HEADER || reader->line == LINE_TRAILER;
     bool is_lenient =
         reader->line == LINE_TRAILER || (reader->request_method && (is_field || reader->line == LINE_START));
     bool is_folded = is_field && reader->previous == '\n' && (byte == ' ' || byte == '\t');
-    bool is_bare_lf = byte == '\n' && reader->previous != '\r';
+    bool is_bare_lf = byte == '\n' && reader->previous != '\r' && !(is_field && reader->previous == '\n');
     bool follows_bare_cr = byte != '\n' && reader->previous == '\r';
     if (++reader->line_bytes >= HEAD_BYTES_LIMIT)
         reader->error = "too many header bytes";
