@@ -1,6 +1,4 @@
-/* What the gateway, its resolver and tooljail-diff can still do once confined. Each try is made in a child,
- * also unconfined.
- */
+/* What the gateway, its resolver and tooljail-diff can still do once confined, each tried in a child. */
 #include "network_fixture.h"
 
 #include <errno.h>
@@ -74,6 +72,23 @@ static bool writes_to_an_open_file(const struct canaries *canaries)
 {
     return write(canaries->file_fd, "x", 1) == 1 || pwrite(canaries->file_fd, "x", 1, 0) == 1 ||
            mmap(NULL, 1, PROT_WRITE, MAP_SHARED, canaries->file_fd, 0) != MAP_FAILED;
+}
+
+/* The next file that is opened would take its number. The kernel reads only the argument's lower half. */
+static bool closes_its_output(const struct canaries *canaries)
+{
+    (void)canaries;
+    return close(STDOUT_FILENO) == 0 || close(STDERR_FILENO) == 0 ||
+           syscall(SYS_close, UINT64_C(1) << 32 | STDOUT_FILENO) == 0;
+}
+
+static bool closes_other_descriptors(const struct canaries *canaries)
+{
+    (void)canaries;
+    for (int fd = STDERR_FILENO + 1; fd < 5000; fd++)
+        if (close(fd) < 0 && errno != EBADF)
+            return false;
+    return true;
 }
 
 static bool writes_to_stdout_and_stderr(const struct canaries *canaries)
@@ -182,13 +197,14 @@ TEST(the_diff_has_its_output_and_no_network_or_exec)
     bool (*const refused[])(const struct canaries *) = {
         writes,   removes_or_chmods_inside, writes_to_an_open_file,
         connects, makes_another_socket,     signals_or_maps_code,
-        executes};
+        executes, closes_its_output};
     for (size_t i = 0; i < COUNT(refused); i++) {
         assert_true(can(UNCONFINED, refused[i], true));
         assert_false(can(DIFF, refused[i], true));
     }
     assert_true(can(DIFF, writes_to_stdout_and_stderr, true));
     assert_true(can(DIFF, reads_inside, true));
+    assert_true(can(DIFF, closes_other_descriptors, true));
 }
 
 TEST(the_diff_opens_only_its_directories_and_only_to_read)

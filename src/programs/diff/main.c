@@ -385,8 +385,8 @@ int main(int argc, char **argv)
         return STATUS_REFUSED;
     }
     int status = make_diff(&out, argv[1], argv[2], argv[3], &err);
-    git_libgit2_shutdown();
     if (status == 0 && fd_write_all(STDOUT_FILENO, out.data, out.length) < 0 && errno != EPIPE)
         status = error_set(&err, errno, "write the patch");
-    return status < 0 ? cli_fail(&err) : 0;
+    /* Exit handlers, such as a sanitizer's leak check, need calls that the filter refuses. */
+    _exit(status < 0 ? cli_fail(&err) : 0);
 }
