@@ -28,11 +28,13 @@ struct delivery {
 
 struct route {
     enum client_protocol protocol;
-    bool needs_client; /* whose first bytes will show the protocol */
-    struct sniff sniff;
-    struct proxy *proxy; /* NULL for a direct connection */
-    bool has_resolved;   /* for the proxy's addresses */
-    bool rewrites;       /* it goes by `http`, with no tunnel */
+    bool needs_client;    /* whose first bytes will show the protocol */
+    struct event sniff;   /* peeks at them */
+    uint64_t deadline_us; /* for them, or 0 */
+    long pause_ms;        /* before the next peek */
+    struct proxy *proxy;  /* NULL for a direct connection */
+    bool has_resolved;    /* for the proxy's addresses */
+    bool rewrites;        /* it goes by `http`, with no tunnel */
     struct proxied_http http;
 };
 

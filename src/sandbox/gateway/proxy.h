@@ -4,7 +4,14 @@
 #include "sandbox/gateway/proxy_settings.h"
 #include "sandbox/gateway/reporter.h"
 #include "sandbox/gateway/resolver.h"
-#include "sandbox/gateway/sniff.h"
+
+enum client_protocol {
+    CLIENT_UNKNOWN,
+    CLIENT_HTTP,       /* a request that proxied_http can pass on */
+    CLIENT_OTHER_HTTP, /* such as a WebSocket's */
+    CLIENT_TLS,
+    CLIENT_OTHER
+};
 
 struct proxy {
     struct proxy_server server;

@@ -1,30 +1,93 @@
 /* Sends a connection that the policy allows straight to its host, or through one of the call's proxies. */
 #include "sandbox/gateway/connection_state.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "lib/base/clock.h"
 
 enum {
-    IDLE_TIMEOUT_US = 500000 /* a tool that leaves sooner has cancelled its request, and not waited in vain */
+    SILENCE_US = 2000000, /* after which the client is taken to wait for the server, as in SMTP */
+    PAUSE_LIMIT_MS = 250,
+    CANCEL_US = 500000 /* a tool that leaves sooner has cancelled its request, and not waited in vain */
 };
 
-static void on_sniffed(void *owner, enum client_protocol protocol)
+/* Outside, only a client of HTTP obeys http_proxy and https_proxy, so the protocol chooses the proxy. */
+static enum client_protocol protocol_of_port(uint16_t port)
 {
+    /* FTP, ssh, mail, LDAP, git, databases and queues. Some start with TLS, and in some the server begins. */
+    static const uint16_t others[] = {21,   22,   25,   110,  143,  389,  465,  587,  636,  993,  995,
+                                      1433, 3306, 4222, 5432, 5671, 5672, 6379, 8883, 9092, 9418, 27017};
+    for (size_t i = 0; i < COUNT(others); i++)
+        if (others[i] == port)
+            return CLIENT_OTHER;
+    return port == 443 ? CLIENT_TLS : CLIENT_UNKNOWN;
+}
+
+/* ENDED: the client will send no more. */
+static enum client_protocol protocol_of_bytes(const uint8_t *bytes, size_t length, bool ended, bool is_late)
+{
+    char host[HOST_SIZE];
+    if (length && bytes[0] == TLS_HANDSHAKE_RECORD)
+        return CLIENT_TLS;
+    enum sniff_result sniffed =
+        length ? sniffed_host_read_http(host, (const char *)bytes, length) : SNIFFED_UNSURE;
+    if (sniffed == SNIFFED_UNSURE)
+        return ended || is_late ? CLIENT_OTHER : CLIENT_UNKNOWN;
+    if (sniffed == SNIFFED_INCOMPLETE && !ended)
+        return CLIENT_UNKNOWN;
+    if (proxied_http_fits(bytes, length))
+        return CLIENT_HTTP;
+    struct request_line line;
+    bool is_request =
+        request_line_take(&line, &(struct span){(const char *)bytes, length}) != REQUEST_LINE_NONE;
+    return is_request ? CLIENT_OTHER_HTTP : CLIENT_OTHER;
+}
+
+static void on_sniff(int fd, short events, void *owner);
+
+/* A socket with bytes unread stays readable, so a timer waits for the rest. */
+static void await_bytes(struct connection *connection, bool has_bytes)
+{
+    struct route *route = &connection->route;
+    event_assign(&route->sniff, connection->all->relays.base, connection->client, has_bytes ? 0 : EV_READ,
+                 on_sniff, connection);
+    route->pause_ms = MIN(2 * route->pause_ms + 1, PAUSE_LIMIT_MS);
+    if (has_bytes || route->deadline_us)
+        events_add_for(&route->sniff, route->pause_ms);
+    else
+        event_add(&route->sniff, NULL);
+}
+
+static void on_sniff(int fd, short events, void *owner)
+{
+    (void)events;
     struct connection *connection = owner;
-    connection->route.protocol = protocol;
-    connection_dial_resolved(connection);
+    struct route *route = &connection->route;
+    AUTO_FREE uint8_t *bytes = memory_alloc_raw(SNIFF_LIMIT);
+    /* Before the bytes, which are then all that there will be. */
+    bool ended = poll(&(struct pollfd){.fd = fd, .events = POLLRDHUP}, 1, 0) > 0;
+    ssize_t count = recv(fd, bytes, SNIFF_LIMIT, MSG_PEEK), length = MAX(count, 0);
+    bool is_late = route->deadline_us && clock_now_us() > route->deadline_us;
+    route->protocol = protocol_of_bytes(bytes, (size_t)length, ended || length == SNIFF_LIMIT, is_late);
+    if (route->protocol == CLIENT_UNKNOWN)
+        await_bytes(connection, length > 0);
+    else
+        connection_dial_resolved(connection);
 }
 
 void route_note_client(struct connection *connection)
 {
     struct route *route = &connection->route;
-    if (route->needs_client && connection->client >= 0) {
-        route->needs_client = false;
-        sniff_start(&route->sniff, connection->all->relays.base, connection->client, connection->port,
-                    on_sniffed, connection);
-    }
+    if (!route->needs_client || connection->client < 0)
+        return;
+    route->needs_client = false;
+    /* At these, a browser connects long before it has a request. */
+    if (connection->port != 80 && connection->port != 8080 && connection->port != 8443)
+        route->deadline_us = clock_now_us() + SILENCE_US;
+    await_bytes(connection, false);
 }
 
 static void on_proxy_found(void *owner, const struct resolver_reply *reply)
@@ -59,7 +122,7 @@ bool route_choose(struct connection *connection, struct dial_request *request, e
         !proxies_apply(proxies, connection->host, connection->port, scope))
         return true;
     if (route->protocol == CLIENT_UNKNOWN)
-        route->protocol = sniff_port(connection->port);
+        route->protocol = protocol_of_port(connection->port);
     if (route->protocol == CLIENT_UNKNOWN && proxies->settings) {
         route->needs_client = true;
         connection_accept_syn(connection);
@@ -147,11 +210,12 @@ void route_finish(struct connection *connection)
     const struct proxied_http *http = &route->http;
     char cause[FAILURE_CAUSE_SIZE];
     if (http->asked && !http->answered && !http->failure &&
-        clock_now_us() - connection->started_us > IDLE_TIMEOUT_US)
+        clock_now_us() - connection->started_us > CANCEL_US)
         failures_add_refused(
             &connection->all->failures, connection->host, connection->port,
             proxy_describe(cause, route->proxy,
                            "had not answered, or passed on a response, when the tool gave up"));
-    sniff_cancel(&route->sniff);
+    if (event_initialized(&route->sniff))
+        event_del(&route->sniff);
     buffer_free(&route->http.replacement);
 }

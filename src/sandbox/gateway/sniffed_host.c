@@ -9,8 +9,7 @@
 
 /* Of a TLS ClientHello (RFC 8446, 4.1.2; RFC 6066, 3). */
 enum {
-    RECORD_ALERT = 21,
-    RECORD_HANDSHAKE = 22,
+    TLS_ALERT_RECORD = 21,
     VERSION_MAJOR = 3,
     CLIENT_HELLO = 1,
     VERSION_AND_RANDOM_SIZE = 2 + 32,
@@ -90,10 +89,10 @@ static enum sniff_result read_hello(char host[HOST_SIZE], struct tls_reader hell
     return extensions.cut_short || hello.left ? SNIFFED_MALFORMED : sniffed;
 }
 
-static enum sniff_result sniffed_host_read_tls(char host[HOST_SIZE], const uint8_t *bytes, size_t length)
+static enum sniff_result read_tls(char host[HOST_SIZE], const uint8_t *bytes, size_t length)
 {
     /* Some servers skip a warning alert ahead of the hello, so that must not pass for another protocol. */
-    if (length == 0 || (bytes[0] != RECORD_HANDSHAKE && bytes[0] != RECORD_ALERT))
+    if (length == 0 || (bytes[0] != TLS_HANDSHAKE_RECORD && bytes[0] != TLS_ALERT_RECORD))
         return SNIFFED_NONE;
     if (length == 1)
         return SNIFFED_UNSURE;
@@ -108,7 +107,7 @@ static enum sniff_result sniffed_host_read_tls(char host[HOST_SIZE], const uint8
         struct tls_reader fragment = take_vector(&records, 2);
         if (fragment.cut_short)
             return SNIFFED_INCOMPLETE;
-        if (record_type != RECORD_HANDSHAKE || fragment.left == 0)
+        if (record_type != TLS_HANDSHAKE_RECORD || fragment.left == 0)
             return SNIFFED_MALFORMED;
         memcpy(joined + joined_length, fragment.at, fragment.left);
         joined_length += fragment.left;
@@ -185,7 +184,7 @@ enum sniff_result sniffed_host_read_http(char host[HOST_SIZE], const char *bytes
 
 enum sniff_result sniffed_host_read(char host[HOST_SIZE], const uint8_t *bytes, size_t length)
 {
-    enum sniff_result sniffed = sniffed_host_read_tls(host, bytes, length);
+    enum sniff_result sniffed = read_tls(host, bytes, length);
     if (sniffed == SNIFFED_NONE)
         sniffed = sniffed_host_read_http(host, (const char *)bytes, length);
     bool open = sniffed == SNIFFED_UNSURE || sniffed == SNIFFED_INCOMPLETE;

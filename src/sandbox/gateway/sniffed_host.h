@@ -4,7 +4,8 @@
 #include "lib/policy/host.h"
 
 enum {
-    SNIFF_LIMIT = 65536 /* bytes within which the hello or the head must be complete */
+    SNIFF_LIMIT = 65536, /* bytes within which the hello or the head must be complete */
+    TLS_HANDSHAKE_RECORD = 22
 };
 
 enum sniff_result {

@@ -8,7 +8,6 @@
 #include "lib/base/fd.h"
 
 enum {
-    TLS_HANDSHAKE_RECORD = 22,
     LINGER_MS = 20,
     FIRST_BYTE_TIMEOUT_MS = 30000 /* a client that waits for the server to speak first would wait for ever */
 };
