@@ -1,7 +1,7 @@
 /* The caller's proxy variables, read as curl reads them where clients differ. */
 #include "sandbox/gateway/proxy_settings.h"
 
-#include <ctype.h>
+#include <envz.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,31 +31,11 @@ static const struct {
 /* An empty one counts as absent. */
 static const char *value_of(struct span all, const char *name)
 {
-    size_t length = strlen(name);
-    for (const char *at = all.at; at < all.at + all.length; at += strlen(at) + 1) {
-        if (strncmp(at, name, length) != 0 || at[length] != '=')
-            continue;
-        const char *value = at + length + 1;
-        value += strspn(value, BLANKS);
-        return *value ? value : NULL;
-    }
-    return NULL;
-}
-
-static const char *percent_decode(struct arena *arena, const char *text, size_t length)
-{
-    char *plain = arena_alloc(arena, length + 1), *end = plain;
-    for (size_t i = 0; i < length; i++) {
-        bool is_escape = text[i] == '%' && i + 2 < length && isxdigit((unsigned char)text[i + 1]) &&
-                         isxdigit((unsigned char)text[i + 2]);
-        if (is_escape) {
-            *end++ = (char)strtol((char[]){text[i + 1], text[i + 2], '\0'}, NULL, 16);
-            i += 2;
-        } else {
-            *end++ = text[i];
-        }
-    }
-    return plain;
+    const char *value = envz_get(all.at, all.length, name);
+    if (!value)
+        return NULL;
+    value += strspn(value, BLANKS);
+    return *value ? value : NULL;
 }
 
 /* Cuts HOST:PORT, [ADDRESS]:PORT, or either host alone. *PORT is NULL without one. */
@@ -104,9 +84,10 @@ static const char *read_server(struct proxy_server *out, struct arena *arena, co
     out->at.port = schemes[kind].port;
     const char *end = strrchr(url, '@');
     if (end && end > url) {
-        const char *colon = url + strcspn(url, ":"), *password = colon < end ? colon + 1 : end;
-        out->user = percent_decode(arena, url, (size_t)((colon < end ? colon : end) - url));
-        out->password = percent_decode(arena, password, (size_t)(end - password));
+        struct span login = {url, (size_t)(end - url)};
+        out->user = span_unescape(arena, span_take_until(&login, ":"));
+        span_take_word(&login, ":");
+        out->password = span_unescape(arena, login);
         size_t limit = out->protocol == PROXY_HTTP ? CREDENTIALS_LIMIT / 2 : SOCKS_FIELD_LIMIT;
         if (strlen(out->user) > limit || strlen(out->password) > limit)
             return "has too long a user name or password";

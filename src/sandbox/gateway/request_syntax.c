@@ -7,7 +7,7 @@
 /* The last word of LINE if it is a version, or else nothing. */
 static struct span find_version(struct span line)
 {
-    line = span_trim(line);
+    line = span_trim(line, SPAN_BLANKS);
     size_t start = line.length;
     while (start && !span_starts_in((struct span){line.at + start - 1, 1}, SPAN_BLANKS))
         start--;
@@ -41,13 +41,13 @@ enum request_line_state request_line_take(struct request_line *out, struct span 
     bool has_version = version.length || find_version(before_return).length;
     if (!complete)
         return has_version ? REQUEST_LINE_INCOMPLETE : REQUEST_LINE_UNSURE;
-    if (!has_version && !is_simple_request(method, span_trim(line)))
+    if (!has_version && !is_simple_request(method, span_trim(line, SPAN_BLANKS)))
         return REQUEST_LINE_NONE;
     if (after_return.length)
         return REQUEST_LINE_MALFORMED;
     if (has_version)
         line.length = (size_t)(version.at - line.at);
-    *out = (struct request_line){method, span_trim(line), version};
+    *out = (struct request_line){method, span_trim(line, SPAN_BLANKS), version};
     return REQUEST_LINE_WHOLE;
 }
 
@@ -57,10 +57,7 @@ bool request_line_split_header(struct span *name, struct span *value, struct spa
     *name = span_take_token(&line);
     if (name->length == 0 || !span_take_word(&line, ":") || memchr(line.at, '\r', line.length))
         return false;
-    span_take_while(&line, " \t");
-    while (line.length && (line.at[line.length - 1] == ' ' || line.at[line.length - 1] == '\t'))
-        line.length--;
-    *value = line;
+    *value = span_trim(line, " \t");
     return true;
 }
 

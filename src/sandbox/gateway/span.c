@@ -2,6 +2,7 @@
 #include "sandbox/gateway/span.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool is_in(char c, const char *set)
@@ -19,12 +20,26 @@ bool span_is(struct span text, const char *word)
     return span_take_word(&text, word) && text.length == 0;
 }
 
-struct span span_trim(struct span text)
+struct span span_trim(struct span text, const char *set)
 {
-    span_take_while(&text, SPAN_BLANKS);
-    while (text.length && is_in(text.at[text.length - 1], SPAN_BLANKS))
+    span_take_while(&text, set);
+    while (text.length && is_in(text.at[text.length - 1], set))
         text.length--;
     return text;
+}
+
+const char *span_unescape(struct arena *arena, struct span text)
+{
+    char *plain = arena_alloc(arena, text.length + 1);
+    for (char *end = plain; text.length; end++) {
+        const char *at = text.at;
+        bool is_escape = text.length > 2 && at[0] == '%' && isxdigit((unsigned char)at[1]) &&
+                         isxdigit((unsigned char)at[2]);
+        long byte = is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : 0;
+        *end = (char)(byte ? byte : at[0]);
+        span_take(&text, byte ? strlen("%20") : 1);
+    }
+    return plain;
 }
 
 struct span span_take(struct span *text, size_t length)

@@ -16,6 +16,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/policy/http.h"
+#include "sandbox/gateway/span.h"
 
 enum {
     HEADER_LIMIT = 256,
@@ -65,17 +66,15 @@ static int on_header(llhttp_t *parser)
 {
     struct http_reader *reader = parser->data;
     const char *name = buffer_text(&reader->name), *value = buffer_text(&reader->value);
-    size_t length = reader->value.length;
-    while (length && strchr(" \t", value[length - 1]))
-        length--;
+    struct span trimmed = span_trim((struct span){value, reader->value.length}, " \t");
     if (!http_is_token(name + (reader->line == LINE_TRAILER)) || !http_is_header_value(value))
         reader->error = "a malformed header";
     else if (reader->line == LINE_HEADER && reader->head.headers.count == HEADER_LIMIT)
         reader->error = "too many headers";
     else if (reader->line == LINE_HEADER)
-        LIST_ADD(
-            &reader->arena, &reader->head.headers,
-            (struct variable){arena_copy(&reader->arena, name), arena_copy_n(&reader->arena, value, length)});
+        LIST_ADD(&reader->arena, &reader->head.headers,
+                 (struct variable){arena_copy(&reader->arena, name),
+                                   arena_copy_n(&reader->arena, trimmed.at, trimmed.length)});
     buffer_free(&reader->name);
     buffer_free(&reader->value);
     return 0;

@@ -1,13 +1,12 @@
 /* Keeps credentials out of a recording. They are known by their names, and by the forms of their values. */
 #include "sandbox/gateway/http/redact.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <openssl/sha.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "sandbox/gateway/span.h"
 #include "sandbox/plan/credentials.h"
 
 #define MARKER "tooljail-redacted"
@@ -49,20 +48,6 @@ static bool names_password(const char *name)
     return matches_any(name, password_names, COUNT(password_names));
 }
 
-/* Clients differ on what they escape. The caller frees it. */
-static char *unescape(const char *text, size_t length)
-{
-    char *plain = memory_alloc(length + 1), *end = plain;
-    for (size_t i = 0; i < length; i++) {
-        bool is_escape = text[i] == '%' && i + 2 < length && isxdigit((unsigned char)text[i + 1]) &&
-                         isxdigit((unsigned char)text[i + 2]);
-        long byte = is_escape ? strtol((char[]){text[i + 1], text[i + 2], '\0'}, NULL, 16) : 0;
-        *end++ = (char)(byte ? byte : text[i]);
-        i += byte ? 2 : 0;
-    }
-    return plain;
-}
-
 static bool is_marker(const char *text, size_t length)
 {
     size_t bare = strlen(MARKER);
@@ -75,7 +60,9 @@ static bool is_marker(const char *text, size_t length)
 /* A marker stands for itself, since a replayed tool sends back what the recording gave it. */
 static const char *hashed_marker(char out[MARKER_SIZE], const char *value, size_t length)
 {
-    AUTO_FREE char *plain = unescape(value, length);
+    AUTO_ARENA struct arena arena = {0};
+    /* Clients differ on what they escape. */
+    const char *plain = span_unescape(&arena, (struct span){value, length});
     unsigned char hash[SHA256_DIGEST_LENGTH] = {0};
     SHA256((const unsigned char *)plain, strlen(plain), hash);
     if (is_marker(value, length))
@@ -125,8 +112,10 @@ static bool holds_credential(const char *value)
 /* NAME is the last word before PART. */
 static void add_part(struct buffer *out, struct url_part part, struct url_part name)
 {
-    AUTO_FREE char *plain = unescape(part.at, part.length);
-    AUTO_FREE char *key = unescape(name.at, part.kind == URL_VALUE ? name.length : 0);
+    AUTO_ARENA struct arena arena = {0};
+    const char *plain = span_unescape(&arena, (struct span){part.at, part.length});
+    const char *key =
+        part.kind == URL_VALUE ? span_unescape(&arena, (struct span){name.at, name.length}) : "";
     bool is_named = names_credential(key) || (strcasecmp(key, "code") == 0 && part.length >= CODE_LENGTH);
     char marker[MARKER_SIZE];
     if (!part.length || !(is_named || part.kind == URL_USER || holds_credential(plain)))
