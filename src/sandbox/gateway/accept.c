@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "lib/base/fd.h"
+
 /* The name that TO stands for, or else its address, in TEXT. */
 static const char *host_of(const struct connections *connections, struct endpoint to,
                            char text[ADDRESS_TEXT_SIZE])
@@ -146,12 +148,12 @@ void connections_note_unaccepted(struct connections *connections, struct endpoin
 
 int uplink_open(struct uplink *uplink, struct connections *connections, const struct tool_socket *socket)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+    int owners, ours;
+    if (fd_socket_pair(SOCK_STREAM | SOCK_NONBLOCK, &owners, &ours) < 0)
         return -1;
     uplink->was_reset = false;
-    add_client(connections, ends[1], socket, uplink);
-    return ends[0];
+    add_client(connections, ours, socket, uplink);
+    return owners;
 }
 
 void uplink_close(struct uplink *uplink, bool reset)

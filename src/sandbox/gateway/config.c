@@ -63,6 +63,10 @@ static int apply_item(struct server_config *config, struct config_item item, str
         return add_rule(&config->policy.allow, &config->arena, item.text, err);
     case CONFIG_ASK:
         return add_rule(&config->policy.ask, &config->arena, item.text, err);
+    case CONFIG_DENY:
+        return add_rule(&config->policy.deny, &config->arena, item.text, err);
+    case CONFIG_HOST:
+        return add_host(config, item.text, err);
     case CONFIG_PROXY:
         return network_proxy_parse(&config->policy.proxy, &config->arena, item.text, err);
     case CONFIG_PROXY_VARIABLES:
@@ -76,10 +80,6 @@ static int apply_item(struct server_config *config, struct config_item item, str
     case CONFIG_LATENCY:
         config->policy.latency_ms = item.number;
         return 0;
-    case CONFIG_DENY:
-        return add_rule(&config->policy.deny, &config->arena, item.text, err);
-    case CONFIG_HOST:
-        return add_host(config, item.text, err);
     case CONFIG_DNS:
         config->dns = item.fd;
         return 0;

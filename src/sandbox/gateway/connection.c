@@ -37,7 +37,8 @@ void connection_finish(struct connection *connection)
         event_del(&connection->first_byte);
     if (connection->uplink) {
         connection->uplink->connection = NULL;
-        connection->uplink->was_reset = !connection->relay || !relay_has_passed_fin(connection->relay);
+        connection->uplink->was_reset =
+            !connection->relay || !relay_progress(connection->relay).has_passed_fin;
     }
     if (connection->relay)
         connection->record.traffic = relay_close(connection->relay);
@@ -191,7 +192,6 @@ void connection_start_relay(struct connection *connection)
     connection->filter =
         (struct host_filter){.allows = on_sniffed_host, .unreadable = on_unreadable, .owner = connection};
     struct relay_hooks hooks = {.filter = needs_filter(connection) ? filter : NULL,
-                                .filter_limit = SNIFF_LIMIT,
                                 .remote_ended = delivery_on_remote_end,
                                 .check_jail = delivery_check_tool,
                                 .ended = delivery_on_end,

@@ -53,10 +53,7 @@ void connections_add_syn(struct connections *connections, const struct syn *syn)
 bool connections_have_room(const struct connections *connections);
 /* Takes over FD, on which the tool has connected. */
 void connections_add_outgoing(struct connections *connections, int fd, const struct tool_socket *socket);
-/*
- * Takes over FD, on which a program of the host has connected to a published PORT. See dial.h for
- * INIT_SOCKET.
- */
+/* Takes over FD, a client on the host of the published PORT. See dial.h for INIT_SOCKET. */
 void connections_add_published(struct connections *connections, int fd, uint16_t port, int init_socket);
 /* The call ends while a connection to TO, with BYTES in it, has not been accepted. */
 void connections_note_unaccepted(struct connections *connections, struct endpoint to, uint64_t bytes);

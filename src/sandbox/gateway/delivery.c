@@ -50,7 +50,7 @@ static struct relay_progress progress_of(const struct connection *connection)
 /* What the policy has refused is a violation, and no loss. */
 static void add_loss(const struct connection *connection, uint64_t bytes, const char *cause, bool fatal)
 {
-    if (bytes && !connection->refused && !(connection->relay && relay_was_refused(connection->relay)))
+    if (bytes && !connection->refused && !progress_of(connection).was_refused)
         failures_add_loss(&connection->all->failures, connection->host, connection->port, bytes, cause,
                           fatal);
 }

@@ -111,10 +111,11 @@ static struct dns_reply decide(struct dns *dns, const ns_rr *record)
     return reply;
 }
 
-static uint8_t *put16(uint8_t *at, unsigned value)
+static uint8_t *put_words(uint8_t *at, const unsigned *words, size_t count)
 {
-    ns_put16(value, at);
-    return at + NS_INT16SZ;
+    for (size_t i = 0; i < count; i++, at += NS_INT16SZ)
+        ns_put16(words[i], at);
+    return at;
 }
 
 static uint8_t *put_address(uint8_t *at, struct address address)
@@ -122,8 +123,7 @@ static uint8_t *put_address(uint8_t *at, struct address address)
     unsigned size = address_family(address) == AF_INET ? NS_INADDRSZ : NS_IN6ADDRSZ;
     const unsigned fields[] = {
         POINTER_TO_QUESTION, size == NS_INADDRSZ ? ns_t_a : ns_t_aaaa, ns_c_in, 0, TTL_SECONDS, size};
-    for (size_t i = 0; i < COUNT(fields); i++)
-        at = put16(at, fields[i]);
+    at = put_words(at, fields, COUNT(fields));
     return mempcpy(at, address.bytes + sizeof address.bytes - size, size);
 }
 
@@ -132,9 +132,7 @@ static uint8_t *put_header(uint8_t *at, const uint8_t *query, unsigned flags, bo
     flags |= FLAG_ANSWER | FLAG_RECURSION_AVAILABLE |
              (ns_get16(query + NS_INT16SZ) & (OPCODE_BITS | FLAG_RECURSION_DESIRED));
     const unsigned header[] = {ns_get16(query), flags, question, address, 0, 0};
-    for (size_t i = 0; i < COUNT(header); i++)
-        at = put16(at, header[i]);
-    return at;
+    return put_words(at, header, COUNT(header));
 }
 
 size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query, size_t length)

@@ -27,11 +27,9 @@ static int run_resolver(int socket)
 
 int lookups_start(struct lookups *lookups, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    AUTO_FD int theirs = -1;
+    if (fd_socket_pair(SOCK_SEQPACKET, &lookups->socket, &theirs) < 0)
         return error_set(err, errno, "open a line to the resolver");
-    AUTO_FD int theirs = ends[1];
-    lookups->socket = ends[0];
     lookups->resolver = process_fork();
     if (lookups->resolver == 0)
         _exit(run_resolver(theirs) < 0);

@@ -31,7 +31,7 @@ bool meter_applies(const struct meter *meter, enum meter_direction direction)
 bool meter_upload(struct meter *meter, size_t length, const char *host, uint16_t port)
 {
     meter->uploaded += length;
-    if (!length || !meter->policy->max_upload || meter->uploaded <= meter->policy->max_upload)
+    if (!meter->policy->max_upload || meter->uploaded <= meter->policy->max_upload)
         return true;
     reporter_refused(meter->reporter, REFUSAL_UPLOAD, host, port, "");
     return false;
@@ -74,8 +74,6 @@ size_t delay_queue_room(const struct delay_queue *queue)
 
 void delay_queue_add(struct delay_queue *queue, const void *bytes, size_t length)
 {
-    if (!length)
-        return;
     struct delayed_chunk *chunk = memory_alloc(sizeof *chunk + length);
     chunk->due_us = queue->last_due_us = schedule(queue->meter, queue->direction, length);
     chunk->length = length;

@@ -41,7 +41,7 @@ void delay_queue_open(struct delay_queue *out, struct meter *meter, enum meter_d
                       event_callback_fn arrived, void *owner);
 /* How much to read for it now. Never 0 for an empty queue. */
 size_t delay_queue_room(const struct delay_queue *queue);
-/* Outward bytes must have passed meter_upload. */
+/* LENGTH is not 0. Outward bytes must have passed meter_upload. */
 void delay_queue_add(struct delay_queue *queue, const void *bytes, size_t length);
 /* The first bytes that have arrived, or 0. They stay until delay_queue_remove. */
 size_t delay_queue_peek(struct delay_queue *queue, const uint8_t **bytes);

@@ -1,40 +1,27 @@
 /* The allowed names that the jail has asked for, each with the stand-in address of its slot. */
 #include "sandbox/gateway/names.h"
 
-#include <search.h>
 #include <string.h>
 #include <unistd.h>
 
-struct named_slot {
-    const char *name;
-    size_t slot;
-};
-
-static int compare(const void *a, const void *b)
-{
-    return strcmp(((const struct named_slot *)a)->name, ((const struct named_slot *)b)->name);
-}
-
 static void add(struct names *names, const char *name)
 {
-    struct named_slot *entry = arena_alloc(&names->arena, sizeof *entry);
-    *entry = (struct named_slot){arena_copy(&names->arena, name), names->slots.count};
-    LIST_ADD(&names->arena, &names->slots, entry->name);
     /* Should this fail, the name gets a second slot the next time, which is as good. */
-    tsearch(entry, &names->tree, compare);
+    json_object_set_new(names->slot_of, name, json_integer((json_int_t)names->slots.count));
+    LIST_ADD(&names->arena, &names->slots, arena_copy(&names->arena, name));
 }
 
 void names_init(struct names *out, const struct network_plan *plan, int shared)
 {
-    *out = (struct names){.shared = shared};
+    *out = (struct names){.slot_of = json_object(), .shared = shared};
     for (size_t i = 0; i < plan->names.count; i++)
         add(out, plan->names.items[i]);
 }
 
 bool names_address(struct names *names, const char *name, struct address *out)
 {
-    struct named_slot *const *found = tfind(&(struct named_slot){.name = name}, &names->tree, compare);
-    size_t slot = found ? (*found)->slot : names->slots.count;
+    const json_t *found = json_object_get(names->slot_of, name);
+    size_t slot = found ? (size_t)json_integer_value(found) : names->slots.count;
     if (!found) {
         if (slot == NETWORK_SLOT_LIMIT ||
             pwrite(names->shared, name, strlen(name), (off_t)slot * HOST_SIZE) < 0)
@@ -51,13 +38,8 @@ const char *names_find(const struct names *names, struct address address)
     return slot < names->slots.count ? names->slots.items[slot] : NULL;
 }
 
-static void leave_to_arena(void *entry)
-{
-    (void)entry;
-}
-
 void names_free(struct names *names)
 {
-    tdestroy(names->tree, leave_to_arena);
+    json_decref(names->slot_of);
     arena_free(&names->arena);
 }

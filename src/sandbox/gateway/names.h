@@ -1,15 +1,18 @@
 /* The allowed names that the jail has asked for, each with the stand-in address of its slot. */
 #pragma once
 
+#include <jansson.h>
+
 #include "lib/policy/network_plan.h"
 
 struct names {
     struct arena arena;
     struct string_list slots;
-    void *tree; /* of tsearch(3), from a name to its slot */
-    int shared; /* -1, or the file from which the supervisor reads the slots that PLAN does not hold */
+    json_t *slot_of; /* each name */
+    int shared;      /* -1, or the file from which the supervisor reads the slots that PLAN does not hold */
 };
 
+/* Before confinement, since jansson opens /dev/urandom to seed its hash tables. */
 void names_init(struct names *out, const struct network_plan *plan, int shared);
 /* NAME's address, which never changes. False if NAME is new and every slot is taken. */
 bool names_address(struct names *names, const char *name, struct address *out);

@@ -43,8 +43,7 @@ enum config_kind {
     CONFIG_DIAG,            /* a sock_diag socket of the jail's */
     CONFIG_PROXY_VARIABLES, /* see proxy_settings_read */
     /* The inspecting gateway's files. `text` is the name for messages. */
-    CONFIG_HTTP_POLICY, /* the first: a policy document with the HTTP rules, the mocks and the secrets' hosts
-                         */
+    CONFIG_HTTP_POLICY, /* the first: a policy with the HTTP rules, the mocks and the secrets' hosts */
     CONFIG_SECRET,      /* a memfd with the stand-in and then the value, of one length */
     CONFIG_ROOTS,       /* in place of the system's */
     CONFIG_CA_FILE,

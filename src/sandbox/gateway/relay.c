@@ -196,7 +196,7 @@ static ssize_t read_copy(struct flow *flow)
 {
     /* Other delay queues may have used up the room since this flow's read event was added. */
     size_t size = flow->queue.meter ? MAX(delay_queue_room(&flow->queue), 1) : COPY_SIZE;
-    size_t room = (size_t)MIN(size, flow->skip ? flow->skip : flow->relay->hooks.filter_limit - flow->copied);
+    size_t room = (size_t)MIN(size, flow->skip ? flow->skip : SNIFF_LIMIT - flow->copied);
     flow->copy = memory_resize(flow->copy, flow->copied + room);
     ssize_t count = recv(flow->from, flow->copy + flow->copied, room, 0);
     flow->copied += count > 0 ? (size_t)count : 0;
@@ -380,6 +380,8 @@ struct relay_progress relay_progress(const struct relay *relay)
             outward->queue.meter && event_pending(&outward->queue.timer, EV_TIMEOUT, NULL) && !unacknowledged,
         .is_all_sent = outward->complete,
         .before_reset = outward->source_failed ? outward->read - relay->read_at_reply : 0,
+        .was_refused = relay->refused,
+        .has_passed_fin = relay->inward.complete,
         .remote_has_sent = relay->inward.read > 0,
         .remote_sent_fin = relay->inward.source_ended && !relay->inward.source_failed};
 }
@@ -391,16 +393,6 @@ bool relay_jail_has_read_answer(const struct relay *relay)
     if (!relay->answered || outward->source_failed || outward->source_reset)
         return false;
     return relay->inward.complete || !tcp_is_closed(outward->from);
-}
-
-bool relay_was_refused(const struct relay *relay)
-{
-    return relay->refused;
-}
-
-bool relay_has_passed_fin(const struct relay *relay)
-{
-    return relay->inward.complete;
 }
 
 static void close_destination(const struct flow *flow)

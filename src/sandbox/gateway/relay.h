@@ -21,12 +21,11 @@ struct relay_pool {
 struct relay_hooks {
     /*
      * Optional. Sees what the jail has sent, before the remote side does, and must consume some or refuse
-     * when it is shown `filter_limit` bytes. ENDED: there will be no more.
+     * when it is shown SNIFF_LIMIT bytes. ENDED: there will be no more.
      */
     struct filter_result (*filter)(void *owner, const uint8_t *bytes, size_t length, bool ended);
     /* Optional. The same for what the remote side has sent. */
     struct filter_result (*filter_inward)(void *owner, const uint8_t *bytes, size_t length, bool ended);
-    size_t filter_limit;
     /* The first sign that the remote side has closed or reset, before the jail has it. */
     void (*remote_ended)(void *owner);
     /*
@@ -34,9 +33,7 @@ struct relay_hooks {
      * would draw a reset, which discards what its socket has yet to send: the owner then calls relay_drain.
      */
     void (*check_jail)(void *owner);
-    /*
-     * Optional. The jail's stream has ended: whether the remote side has to send more before it gets the FIN.
-     */
+    /* Optional. At the jail's FIN: whether the remote side has to send more before it gets that. */
     bool (*holds_fin)(void *owner);
     /* Both directions are over. The owner calls relay_close. */
     void (*ended)(void *owner);
@@ -51,7 +48,9 @@ struct relay_progress {
     uint64_t waiting; /* or has not */
     bool is_slowed;   /* it is the meter that they wait for */
     bool is_all_sent; /* the kernel has them all, and the FIN */
+    bool was_refused; /* the filter or `max_upload` has ended the relay */
     bool remote_has_sent, remote_sent_fin;
+    bool has_passed_fin;   /* the jail has had the remote side's whole stream, and its FIN */
     uint64_t before_reset; /* if the jail has reset: how many came after the last that it was sent */
 };
 
@@ -67,9 +66,5 @@ void relay_expect_reset(struct relay *relay);
 struct relay_progress relay_progress(const struct relay *relay);
 /* Once the jail's end is closed: whether it had read all of a reply that came before its bytes were taken. */
 bool relay_jail_has_read_answer(const struct relay *relay);
-/* Whether the filter or `max_upload` has ended it. */
-bool relay_was_refused(const struct relay *relay);
-/* Whether the jail has had the remote side's whole stream, and its FIN. */
-bool relay_has_passed_fin(const struct relay *relay);
 /* Frees RELAY and returns what it moved. A side that has not had its whole stream gets a reset. */
 struct traffic relay_close(struct relay *relay);

@@ -99,6 +99,6 @@ int resolver_serve(void)
             return -1;
     }
     /* Every thread may be deep in a lookup when the gateway hangs up. */
-    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = RESOLVER_FD, .events = POLLRDHUP}, 1, -1)) < 0 ? -1
-                                                                                                         : 0;
+    struct pollfd gateway = {.fd = RESOLVER_FD, .events = POLLRDHUP};
+    return TEMP_FAILURE_RETRY(poll(&gateway, 1, -1)) < 0 ? -1 : 0;
 }

@@ -1,13 +1,10 @@
-/*
- * The gateway's event loop, from its configuration until the jail is dead and what it sent has been
- * delivered.
- */
+/* The gateway's event loop, which runs until the jail is dead and what it sent has been delivered. */
 #include "sandbox/gateway/server.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/param.h>
-#include <sys/resource.h>
+#include <unistd.h>
 
 #include "sandbox/gateway/connection.h"
 #include "sandbox/gateway/dns.h"
@@ -34,8 +31,7 @@ struct gateway_server {
     struct names names;
     struct dns dns;
     struct connections connections;
-    struct event datagram, reply, command, tick, sweep;
-    struct event syns[NETWORK_RAW_SOCKETS];
+    struct event sweep;
     bool accepting, out_of_fds, stopped, failed;
     struct error failure;
     struct acceptor acceptors[];
@@ -203,42 +199,31 @@ static void abandon_queue(struct gateway_server *server)
     }
 }
 
-static int find_connection_limit(struct gateway_server *server, struct error *err)
+/* How many connections the limit on open files leaves room for. */
+static size_t connection_room(const struct server_config *config)
 {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
-        return error_set(err, errno, "read the limit on open files");
-    size_t taken = server->config->listeners.count + FDS_SET_ASIDE;
-    size_t room =
-        files.rlim_cur > taken + FDS_PER_CONNECTION ? (files.rlim_cur - taken) / FDS_PER_CONNECTION : 1;
-    server->connections.limit = MIN(room, CONNECTION_LIMIT);
-    server->connections.capacity = MIN(room, CONNECTION_CAPACITY);
-    return 0;
+    size_t files = (size_t)getdtablesize(), taken = config->listeners.count + FDS_SET_ASIDE;
+    return files > taken + FDS_PER_CONNECTION ? (files - taken) / FDS_PER_CONNECTION : 1;
 }
 
 static void add_events(struct gateway_server *server, int control, int resolver)
 {
     const struct server_config *config = server->config;
+    struct event_base *base = server->base;
     const short reading = EV_READ | EV_PERSIST;
     for (size_t i = 0; i < config->listeners.count; i++) {
         struct acceptor *acceptor = &server->acceptors[i];
         *acceptor = (struct acceptor){.server = server, .listener = &config->listeners.items[i]};
-        event_assign(&acceptor->readable, server->base, acceptor->listener->fd, reading, on_client, acceptor);
+        event_assign(&acceptor->readable, base, acceptor->listener->fd, reading, on_client, acceptor);
     }
-    event_assign(&server->datagram, server->base, config->dns, reading, dns_on_datagram, &server->dns);
-    event_assign(&server->reply, server->base, resolver, reading, on_reply, server);
-    event_assign(&server->command, server->base, control, reading, on_command, server);
-    event_assign(&server->tick, server->base, -1, EV_PERSIST, on_tick, server);
-    evtimer_assign(&server->sweep, server->base, on_sweep, server);
-    for (size_t i = 0; i < config->raw_sockets.count; i++) {
-        event_assign(&server->syns[i], server->base, config->raw_sockets.items[i], reading, on_syn, server);
-        event_add(&server->syns[i], NULL);
-    }
-    event_add(&server->datagram, NULL);
+    for (size_t i = 0; i < config->raw_sockets.count; i++)
+        event_add(event_new(base, config->raw_sockets.items[i], reading, on_syn, server), NULL);
+    event_add(event_new(base, config->dns, reading, dns_on_datagram, &server->dns), NULL);
     if (resolver >= 0)
-        event_add(&server->reply, NULL);
-    event_add(&server->command, NULL);
-    events_add_for(&server->tick, TICK_MS);
+        event_add(event_new(base, resolver, reading, on_reply, server), NULL);
+    event_add(event_new(base, control, reading, on_command, server), NULL);
+    events_add_for(event_new(base, -1, EV_PERSIST, on_tick, server), TICK_MS);
+    evtimer_assign(&server->sweep, base, on_sweep, server);
 }
 
 /* The usual timers are late by up to a tick of the kernel's, which would show in `latency`. */
@@ -275,12 +260,14 @@ int server_create(struct gateway_server **out, const struct server_config *confi
                              .inspector = config->inspector,
                              .reporter = reporter,
                              .diag = tool_socket_has_diag(config->diag) ? config->diag : -1,
+                             .limit = MIN(connection_room(config), CONNECTION_LIMIT),
+                             .capacity = MIN(connection_room(config), CONNECTION_CAPACITY),
                              .relays = {.base = base, .total = &reporter->total, .spare_pipe = {-1, -1}}};
     server->connections.relays.meter =
         (struct meter){.policy = &config->policy, .base = base, .reporter = reporter};
     approval_queue_init(&server->connections.approvals, base, reporter);
     add_events(server, reporter->fd, lookups->socket);
-    return find_connection_limit(server, err);
+    return 0;
 }
 
 int server_run(struct gateway_server *server, struct error *err)

@@ -1,7 +1,4 @@
-/*
- * The gateway's event loop, from its configuration until the jail is dead and what it sent has been
- * delivered.
- */
+/* The gateway's event loop, which runs until the jail is dead and what it sent has been delivered. */
 #pragma once
 
 #include "sandbox/gateway/config.h"

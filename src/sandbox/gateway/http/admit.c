@@ -89,11 +89,9 @@ static const char *rule_refusal(struct http_connection *http, const struct http_
         return "an upgraded connection cannot be recorded or replayed";
     if (rule || !(ruled || exchange->request.upgrade))
         return NULL;
-    char host[HOST_PORT_SIZE];
-    return arena_printf(&exchange->arena,
-                        "no rule allows it; add {host: \"%s\", methods: [%s]%s} to network.http",
-                        host_with_port(host, http->host, http->to.port), exchange->head->method,
-                        exchange->request.upgrade ? ", upgrade: true" : "");
+    return arena_printf(
+        &exchange->arena, "no rule allows it; add {host: \"%s\", methods: [%s]%s} to network.http",
+        http->target, exchange->head->method, exchange->request.upgrade ? ", upgrade: true" : "");
 }
 
 bool admit_request(struct http_connection *http, void (*answered)(void *http, bool allow))

@@ -39,13 +39,9 @@ static void send_reply(struct http_connection *http, const struct local_response
     exchange_end(http, !reply->cut);
 }
 
-static const char *label_of(struct http_connection *http)
+static const char *label_of(const struct http_connection *http)
 {
-    char target[HOST_PORT_SIZE];
-    struct http_exchange *exchange = &http->exchange;
-    if (exchange->label)
-        return exchange->label;
-    return arena_copy(&exchange->arena, host_with_port(target, http->host, http->to.port));
+    return http->exchange.label ? http->exchange.label : http->target;
 }
 
 void answer_error(struct http_connection *http, unsigned status, const char *rule, const char *why)

@@ -77,7 +77,7 @@ static void pass_on_end(struct http_connection *http)
     end_response(http, false);
 }
 
-static void give_up(struct http_connection *http, const char *error)
+static void give_up(struct http_connection *http)
 {
     const struct http_socket *remote = &http->remote;
     struct arena *arena = &http->exchange.arena;
@@ -99,7 +99,8 @@ static void give_up(struct http_connection *http, const char *error)
     } else if (!http_reader_found_malformed(http->responses)) {
         pass_on_end(http);
     } else {
-        fail(http, arena_printf(arena, "the host's response is malformed: %s", error));
+        fail(http,
+             arena_printf(arena, "the host's response is malformed: %s", http_reader_error(http->responses)));
     }
 }
 
@@ -173,7 +174,7 @@ static bool receive_more(struct http_connection *http)
     else if (result == READ_BODY || result == READ_END)
         pass_body(http, result == READ_END);
     else if (result == READ_ERROR || remote->ended)
-        give_up(http, http_reader_error(http->responses));
+        give_up(http);
     else
         return false;
     return true;

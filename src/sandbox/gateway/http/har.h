@@ -36,7 +36,6 @@ struct recorder {
     int fd;      /* -1 if nothing is recorded */
     size_t end;  /* of the last entry */
     size_t held; /* in all captures */
-    bool has_entry;
 };
 
 /* Empties the file. From here on it is a whole recording after each entry, whatever ends the call. */

@@ -167,9 +167,8 @@ static int write_entry(struct recorder *recorder, const struct har_capture *capt
     if (!entry)
         return error_set(err, ENOMEM, "--record");
     AUTO_BUFFER struct buffer text = {0};
-    buffer_add_text(&text, recorder->has_entry ? "," : "");
+    buffer_add_text(&text, recorder->end > strlen(opening) ? "," : "");
     text_add_json_line(&text, entry);
-    recorder->has_entry = true;
     return append(recorder, &text, err);
 }
 

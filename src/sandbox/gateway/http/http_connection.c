@@ -18,13 +18,6 @@ void http_connection_wake(struct http_connection *http)
     events_add_for(&http->turn, 0);
 }
 
-static void report(const struct http_connection *http, const char *hint)
-{
-    char target[HOST_PORT_SIZE];
-    reporter_request(http->connections->reporter, "network.http",
-                     host_with_port(target, http->host, http->to.port), hint);
-}
-
 static void sniff(struct http_connection *http)
 {
     uint8_t first = 0;
@@ -122,7 +115,9 @@ static void on_timer(int fd, short events, void *owner)
         http_connection_wake(http);
         return;
     }
-    report(http, "the tool sent nothing, but here the gateway takes only HTTP, in which the client begins");
+    reporter_request(
+        http->connections->reporter, "network.http", http->target,
+        "the tool sent nothing, but here the gateway takes only HTTP, in which the client begins");
     http_connection_close(http);
 }
 
@@ -142,6 +137,7 @@ void http_connection_start(struct inspection *inspection, struct connections *co
                                      .responses = http_reader_create(),
                                      .part = evbuffer_new()};
     snprintf(http->host, sizeof http->host, "%s", host);
+    host_with_port(http->target, host, http->to.port);
     http_socket_open(&http->tool, base, fd, on_turn, http);
     evtimer_assign(&http->turn, base, on_turn, http);
     evtimer_assign(&http->timer, base, on_timer, http);
@@ -207,10 +203,11 @@ void http_connection_close(struct http_connection *http)
 {
     if (http->tool.failure) {
         AUTO_ARENA struct arena arena = {0};
-        report(http, arena_printf(&arena,
-                                  "TLS with the tool failed (%s); it must speak HTTP/1, and trust the "
-                                  "certificates in $SSL_CERT_FILE",
-                                  http->tool.failure));
+        reporter_request(http->connections->reporter, "network.http", http->target,
+                         arena_printf(&arena,
+                                      "TLS with the tool failed (%s); it must speak HTTP/1, and trust the "
+                                      "certificates in $SSL_CERT_FILE",
+                                      http->tool.failure));
     }
     exchange_end(http, false);
     pending_approval_cancel(&http->approval);

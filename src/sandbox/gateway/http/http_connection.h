@@ -48,8 +48,8 @@ struct http_connection {
     struct connections *connections;
     struct tool_socket socket;
     struct endpoint to;
-    char host[HOST_SIZE];
-    bool may_leave; /* or else the host is only mocked */
+    char host[HOST_SIZE], target[HOST_PORT_SIZE]; /* the second with the port */
+    bool may_leave;                               /* or else the host is only mocked */
     enum http_phase phase;
     bool tool_closed;
     struct http_socket tool, remote;
@@ -85,9 +85,7 @@ void exchange_record(struct http_connection *http, struct buffer *body);
 /* Goes on to the next request, or to closing. WHOLE: the response came to its end. */
 void exchange_end(struct http_connection *http, bool whole);
 
-/*
- * admit.c: whether the request may go on. If not, it has been refused, or waits for approval until ANSWERED.
- */
+/* admit.c: whether the request may go on. If not, it has been refused, or awaits approval and ANSWERED. */
 bool admit_request(struct http_connection *http, void (*answered)(void *http, bool allow));
 
 /* forward.c */

@@ -24,10 +24,7 @@ static bool is_taken(const struct inspection *inspection, enum network_verdict v
     return is_open(verdict) && is_wanted(inspection, host, port);
 }
 
-/*
- * Whether the rules let some request reach HOST with no question. Each rule's first method and path are
- * tried.
- */
+/* Whether the rules let some request reach HOST unasked. Tries each rule's first method and path. */
 static bool has_allowed_request(const struct network_policy *policy, const char *host, uint16_t port)
 {
     for (const struct http_rule *rule = policy->http.items; rule < policy->http.items + policy->http.count;

@@ -1,7 +1,4 @@
-/*
- * TLS on both sides: toward the tool under the call's own CA, and toward hosts with their certificates
- * verified.
- */
+/* TLS on both sides: toward the tool under the call's own CA, and toward hosts, which are verified. */
 #include "sandbox/gateway/http/tls.h"
 
 #include <openssl/err.h>
