@@ -206,6 +206,7 @@ TEST(what_sloppy_peers_send_is_written_anew_in_strict_form)
         {PUT "\n", NULL, PUT "\r\n"},
         {PUT "A:\r\n\n", NULL, PUT "A: \r\n\r\n"},
         {PUT "Content-Length: 1\r\n\nx", NULL, PUT "Content-Length: 1\r\n\r\nx"},
+        {"Http/1.1 204 None\r\n\r\n", "GET", "HTTP/1.1 204 None\r\n\r\n"},
         {"\r\nHTTP/1.1  204\n\n", "GET", "HTTP/1.1 204 \r\n\r\n"},
         {"HTTP/1.1 200 OK\nA: b\n\tc\nContent-Length: 1\n\nx", "GET",
          OK "A: b\tc\r\nContent-Length: 1\r\n\r\nx"},

@@ -8,6 +8,7 @@
  */
 #include "sandbox/gateway/http/message.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <llhttp.h>
 #include <stdlib.h>
@@ -222,10 +223,12 @@ static void add_to_line(struct http_reader *reader, char byte)
 {
     /* Chunk extensions are dropped unread, as is the padding that some servers put after a chunk's size. */
     reader->in_extension |= reader->line == LINE_CHUNK_SIZE && (byte == ';' || byte == ' ');
-    bool pads_status =
-        reader->line == LINE_START && reader->request_method && reader->column == strlen("HTTP/1.1 ");
-    if (reader->in_extension || (pads_status && byte == ' '))
+    bool in_status_line = reader->line == LINE_START && reader->request_method;
+    if (reader->in_extension || (in_status_line && reader->column == strlen("HTTP/1.1 ") && byte == ' '))
         return;
+    /* A sloppy server may write Http/1.1. */
+    if (in_status_line && reader->column > 0 && reader->column < strlen("HTTP"))
+        byte = (char)toupper((unsigned char)byte);
     /* The prefix keeps llhttp from taking a trailer for Content-Length or Transfer-Encoding. */
     if (reader->column++ == 0 && reader->line == LINE_TRAILER)
         parse(reader, "X", 1);
