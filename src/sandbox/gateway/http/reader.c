@@ -8,6 +8,7 @@
  */
 #include "sandbox/gateway/http/message.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <llhttp.h>
 #include <stdlib.h>
@@ -16,6 +17,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/policy/http.h"
+#include "sandbox/gateway/span.h"
 
 enum {
     HEADER_LIMIT = 256,
@@ -65,17 +67,15 @@ static int on_header(llhttp_t *parser)
 {
     struct http_reader *reader = parser->data;
     const char *name = buffer_text(&reader->name), *value = buffer_text(&reader->value);
-    size_t length = reader->value.length;
-    while (length && strchr(" \t", value[length - 1]))
-        length--;
+    struct span trimmed = span_trim((struct span){value, reader->value.length}, " \t");
     if (!http_is_token(name + (reader->line == LINE_TRAILER)) || !http_is_header_value(value))
         reader->error = "a malformed header";
     else if (reader->line == LINE_HEADER && reader->head.headers.count == HEADER_LIMIT)
         reader->error = "too many headers";
     else if (reader->line == LINE_HEADER)
-        LIST_ADD(
-            &reader->arena, &reader->head.headers,
-            (struct variable){arena_copy(&reader->arena, name), arena_copy_n(&reader->arena, value, length)});
+        LIST_ADD(&reader->arena, &reader->head.headers,
+                 (struct variable){arena_copy(&reader->arena, name),
+                                   arena_copy_n(&reader->arena, trimmed.at, trimmed.length)});
     buffer_free(&reader->name);
     buffer_free(&reader->value);
     return 0;
@@ -223,10 +223,12 @@ static void add_to_line(struct http_reader *reader, char byte)
 {
     /* Chunk extensions are dropped unread, as is the padding that some servers put after a chunk's size. */
     reader->in_extension |= reader->line == LINE_CHUNK_SIZE && (byte == ';' || byte == ' ');
-    bool pads_status =
-        reader->line == LINE_START && reader->request_method && reader->column == strlen("HTTP/1.1 ");
-    if (reader->in_extension || (pads_status && byte == ' '))
+    bool in_status_line = reader->line == LINE_START && reader->request_method;
+    if (reader->in_extension || (in_status_line && reader->column == strlen("HTTP/1.1 ") && byte == ' '))
         return;
+    /* A sloppy server may write Http/1.1. */
+    if (in_status_line && reader->column > 0 && reader->column < strlen("HTTP"))
+        byte = (char)toupper((unsigned char)byte);
     /* The prefix keeps llhttp from taking a trailer for Content-Length or Transfer-Encoding. */
     if (reader->column++ == 0 && reader->line == LINE_TRAILER)
         parse(reader, "X", 1);
@@ -239,14 +241,17 @@ static void add_to_line(struct http_reader *reader, char byte)
     parse(reader, &byte, 1);
 }
 
-/* Servers get away with a bare LF or a folded line, in headers and trailers. A request's head does not. */
+/*
+ * A response's head and all trailers may have a bare LF or a folded line. In a request's head only the final,
+ * empty line may be a bare LF, which is what echo(1) appends.
+ */
 static void read_line_byte(struct http_reader *reader, char byte)
 {
     bool is_field = reader->line == LINE_HEADER || reader->line == LINE_TRAILER;
     bool is_lenient =
         reader->line == LINE_TRAILER || (reader->request_method && (is_field || reader->line == LINE_START));
     bool is_folded = is_field && reader->previous == '\n' && (byte == ' ' || byte == '\t');
-    bool is_bare_lf = byte == '\n' && reader->previous != '\r';
+    bool is_bare_lf = byte == '\n' && reader->previous != '\r' && !(is_field && reader->previous == '\n');
     bool follows_bare_cr = byte != '\n' && reader->previous == '\r';
     if (++reader->line_bytes >= HEAD_BYTES_LIMIT)
         reader->error = "too many header bytes";
