@@ -106,7 +106,10 @@ caller lacks.
 *tooljail-diff*, outside the jail
 	*src/programs/diff*, with libgit2. Its hostile input is the files that a tool wrote. Before it
 	reads one, it confines itself to reading the change and its workdir, and to writing its
-	output. It then has no socket and no exec. Only Landlock limits which files it reads.
+	output. It then has no socket, no exec, and no capability but CAP_DAC_READ_SEARCH over your own
+	files. Earlier it finishes any interrupted commit, and reads the change's record, which holds
+	names that the tool chose. seccomp cannot see the flags of *openat2*(2), so only Landlock keeps it
+	from reading other files, creating empty ones and, from Linux 6.2, truncating them.
 
 The other programs make no wall. But the service and the MCP server decide which policy and
 workdir a client gets, so against a hostile client *src/lib/rpc* and their folders are trusted
