@@ -47,7 +47,7 @@ int launch_open(struct flow_session *session, const struct run_options *options,
 /* The same for a command whose one operand names a run. Sets *ID to it. */
 int launch_open_run(struct flow_session *session, const struct run_options *options,
                     enum ledger_access access, const char **id, struct error *err);
-/* Runs the program of a claimed run, and prints how it stopped. Returns the exit status, or -1. */
+/* Runs the program of a locked run, and prints how it stopped. Returns the exit status, or -1. */
 int launch_run(struct flow_session *session, const char *id, struct error *err);
 /* Prints each of the `wait` records in OPEN. */
 void launch_print_waits(const json_t *open);

@@ -9,7 +9,7 @@ struct keyed_step {
     char digest[LEDGER_HASH_SIZE];
 };
 
-/* WAITER has the flags. */
+/* Holds REQUEST until STEP has its reply. WAITER says what the answer is to include. */
 static void await(struct step *step, const struct rpc_request *request, struct step_waiter waiter)
 {
     waiter.next = step->waiters;
@@ -167,21 +167,27 @@ static int handle_step(const struct rpc_request *request, struct error *err)
     return 0;
 }
 
+/* Not PARAM_WORDS, which refuses a NUL: a recorded step may have one, and a resume sends it again. */
 static int handle_child(const struct rpc_request *request, struct error *err)
 {
-    (void)err;
+    const json_t *argv = json_object_get(request->params, "argv");
+    size_t strings = 0;
+    while (json_is_string(json_array_get(argv, strings)))
+        strings++;
+    if (!strings || strings < json_array_size(argv))
+        return rpc_error(err, RPC_INVALID_PARAMS, "child takes argv, an array of strings");
     claim_step(request, &step_child, request->params, (struct step_waiter){0});
     return 0;
 }
 
 /* clang-format off */
-#define LABELS {"labels", PARAM_TEXTS, false}
+#define LABELS {"labels", PARAM_ANY, false}
 
 static const struct rpc_param any_params[] = {LABELS, {.kind = PARAM_ANY}};
 static const struct rpc_param ask_params[] = {{"question", PARAM_BYTES, true}, LABELS, {0}};
 static const struct rpc_param sleep_params[] = {{"duration", PARAM_ANY, true}, LABELS, {0}};
 static const struct rpc_param step_params[] = {{"name", PARAM_BYTES, true}, {"value", PARAM_ANY, false}, LABELS, {0}};
-static const struct rpc_param child_params[] = {{"argv", PARAM_WORDS, true}, {"stdin", PARAM_BYTES, false}, LABELS, {0}};
+static const struct rpc_param child_params[] = {{"argv", PARAM_ANY, true}, {"stdin", PARAM_BYTES, false}, LABELS, {0}};
 
 const struct rpc_method flow_methods[] = {
     {"run",         any_params,   handle_tool,        false},

@@ -17,7 +17,7 @@ struct program_connection {
     struct run *run;
     struct channel channel;
     struct rpc_connection rpc;
-    bool half_closed; /* it has half-closed, and still wants its answers */
+    bool half_closed; /* it sends no more, but still wants its answers */
 };
 
 struct run *program_socket_run_of(const struct rpc_request *request)
@@ -106,8 +106,24 @@ static void send_message(void *connection, const json_t *message)
     channel_send(&((struct program_connection *)connection)->channel, message);
 }
 
-static const struct rpc_protocol protocol = {
-    .methods = flow_methods, .hint = "see tooljail-flow(1)", .send = send_message, .idle = close_if_idle};
+/* Not PARAM_TEXTS, which refuses a NUL and many labels: a resume must take what its run once took. */
+static bool admit(const struct rpc_request *request, const struct rpc_method *method)
+{
+    (void)method;
+    json_t *labels = json_object_get(request->params, "labels");
+    bool valid = !labels || json_is_null(labels) || json_is_object(labels);
+    for (void *at = json_object_iter(labels); at; at = json_object_iter_next(labels, at))
+        valid &= json_is_string(json_object_iter_value(at));
+    if (!valid)
+        rpc_refuse(request, RPC_INVALID_PARAMS, NULL, "labels: expected an object of strings");
+    return valid;
+}
+
+static const struct rpc_protocol protocol = {.methods = flow_methods,
+                                             .hint = "see tooljail-flow(1)",
+                                             .send = send_message,
+                                             .admit = admit,
+                                             .idle = close_if_idle};
 
 /* A halting run ignores requests: its program is being ended, and sends them again when it is resumed. */
 static void on_line(void *owner, const char *line, size_t length)

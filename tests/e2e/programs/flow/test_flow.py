@@ -169,6 +169,30 @@ def test_an_operators_service_is_used_with_a_stable_key(flow, service):
     assert (flow.work / "sub/made").exists()
 
 
+def test_labels_and_a_childs_argv_may_hold_any_strings_and_nothing_else(flow):
+    program = flow.python("""
+        import json, socket
+        link = socket.socket(socket.AF_UNIX)
+        link.connect(os.environ["TOOLJAIL_SOCKET"])
+        lines = link.makefile()
+        for method, params in [
+            ("step", {"name": "many", "labels": {str(n): "" for n in range(1025)}}),
+            ("child", {"argv": ["true", "a" + chr(0)], "labels": {"a": chr(0)}}),
+            ("step", {"name": "none", "labels": None}),
+            ("step", {"name": "number", "labels": {"a": 1}}),
+            ("step", {"name": "list", "labels": []}),
+            ("child", {"argv": []}),
+            ("child", {"argv": ["true", 1]}),
+        ]:
+            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+            link.sendall(json.dumps(request).encode() + bytes([10]))
+            print(json.loads(lines.readline()).get("error", {}).get("code"))
+    """)
+    expected = ["None"] * 3 + ["-32602"] * 4
+    assert flow.run(program).stdout.split() == expected
+    assert flow.cli("replay", "r").stdout.split() == expected
+
+
 def test_stdin_is_recorded_for_every_start(flow):
     flow.run(flow.script("cat; exit 1"), "--stdin", "-", input="task\n", status=1)
     assert flow.cli("resume", "r", input="other\n", status=1).stdout == "task\n"
