@@ -81,7 +81,7 @@ json_t *fork_reply(const struct ledger_step *step, const struct buffer *bytes, s
             return NULL;
         return json_pack("{so}", "result", result);
     }
-    start += strncmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    start += text_bom_length(start, bytes->length);
     end -= end > start && end[-1] == '\n';
     end -= end > start && end[-1] == '\r';
     AUTO_JSON json_t *text = text_json_n(start, (size_t)(end - start), NULL);

@@ -163,7 +163,7 @@ int run_load(struct run *run, const char *id, struct error *err)
     steps_load(run);
     if (check_key(run, err) < 0)
         return -1;
-    return model_endpoint_open(&run->models, session->base, environ, step_model_requested, run, err);
+    return model_endpoint_open(&run->models, session->base, step_model_requested, run, err);
 }
 
 /* Replaces the variable that PAIR names. */
@@ -184,7 +184,7 @@ static char **program_environment(struct run *run, const char *self)
     struct string_list pairs = {0};
     char directory[PATH_MAX];
     const char *path = getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin:/bin";
-    for (char **pair = model_endpoint_environment(run->models, arena, environ); *pair; pair++)
+    for (char **pair = model_endpoint_environment(run->models, arena); *pair; pair++)
         LIST_ADD(arena, &pairs, *pair);
     set_variable(&pairs, arena, arena_printf(arena, "TOOLJAIL_SOCKET=%s", run->server.path));
     set_variable(&pairs, arena, arena_printf(arena, "TOOLJAIL_FLOW_RUN=%s", run->history.id));

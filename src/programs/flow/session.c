@@ -127,7 +127,7 @@ static int load_run_settings(struct flow_session *session, const struct run *run
     service->program_files = json_object_get(first, "program_files");
     service->run_dir = &session->run_dir;
     /* The program can read the service's environment, so that has no real key either. */
-    service->environment = model_endpoint_environment(run->models, &session->arena, environ);
+    service->environment = model_endpoint_environment(run->models, &session->arena);
     return ledger_run_add_usage(&session->usage, &run->history, &session->ledger, err);
 }
 

@@ -2,16 +2,8 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "lib/base/memory.h"
-
-struct model_usage {
-    int64_t input_tokens; /* cached ones too */
-    int64_t output_tokens;
-    bool estimated; /* from the sizes, since the server did not count */
-};
 
 struct model_part {
     enum model_part_kind {
@@ -32,9 +24,7 @@ struct model_parts {
     size_t count;
 };
 
-/* What is stored in REPLY; zero where nothing is. */
-struct model_usage model_reply_usage(const json_t *reply);
-/* Works out REPLY's "usage" from its body, and stores it there. */
+/* Works out REPLY's "usage" from its body, and stores it there. Cached tokens count as input. */
 void model_reply_count(json_t *reply, const json_t *request);
 
 /* The model that REQUEST names, or "". */

@@ -55,15 +55,14 @@ static void free_call(struct model_call *call)
 
 static void send_reply(struct evhttp_request *http, const json_t *reply)
 {
-    AUTO_ARENA struct arena arena = {0};
-    size_t length;
-    const char *bytes = message_reply_bytes(&arena, reply, &length),
-               *type = member_text(reply, "content_type");
+    AUTO_BUFFER struct buffer body = {0};
+    message_add_body(&body, reply);
+    const char *type = member_text(reply, "content_type");
     struct evkeyvalq *headers = evhttp_request_get_output_headers(http);
     evhttp_add_header(headers, "Content-Type", *type ? type : "application/octet-stream");
     /* forward.c retries. An SDK's own retries would be extra steps, and a resume would not match them. */
     evhttp_add_header(headers, "X-Should-Retry", "false");
-    evbuffer_add(evhttp_request_get_output_buffer(http), bytes, length);
+    evbuffer_add(evhttp_request_get_output_buffer(http), buffer_text(&body), body.length);
     evhttp_send_reply(http, (int)json_integer_value(json_object_get(reply, "status")), NULL, NULL);
 }
 
@@ -96,14 +95,13 @@ static void send_events(void *owner, const char *bytes, size_t length)
 /* A stream's HTTP status is already sent, so an error that follows can only be its last event. */
 static void end_stream(struct model_call *call, const json_t *reply)
 {
-    size_t length;
-    const char *bytes = message_reply_bytes(&call->arena, reply, &length);
+    AUTO_BUFFER struct buffer bytes = {0};
     if (message_is_stream(member_text(reply, "content_type"))) {
-        send_events(call, bytes + call->streamed, length - call->streamed);
+        message_add_body(&bytes, reply);
+        send_events(call, bytes.data + call->streamed, bytes.length - call->streamed);
     } else {
-        AUTO_BUFFER struct buffer event = {0};
-        stream_add_event(&event, stream_to_json(reply));
-        send_events(call, event.data, event.length);
+        stream_add_event(&bytes, stream_to_json(reply));
+        send_events(call, bytes.data, bytes.length);
     }
     evhttp_send_reply_end(call->http);
 }
@@ -187,12 +185,11 @@ static int listen_on_loopback(struct model_endpoint *endpoint, struct event_base
     return 0;
 }
 
-static int start(struct model_endpoint *endpoint, struct event_base *base, char *const *environment,
-                 struct error *err)
+static int start(struct model_endpoint *endpoint, struct event_base *base, struct error *err)
 {
-    if (transfers_open(&endpoint->transfers, base, forward_transferred) < 0)
+    if (transfers_open(&endpoint->transfers, base) < 0)
         return error_set(err, 0, "libcurl could not start");
-    if (upstreams_read(&endpoint->upstreams, &endpoint->arena, environment, err) < 0)
+    if (upstreams_read(&endpoint->upstreams, &endpoint->arena, err) < 0)
         return -1;
     unsigned long long bits[3];
     arc4random_buf(bits, sizeof bits);
@@ -201,14 +198,14 @@ static int start(struct model_endpoint *endpoint, struct event_base *base, char 
     return listen_on_loopback(endpoint, base, err);
 }
 
-int model_endpoint_open(struct model_endpoint **out, struct event_base *base, char *const *environment,
-                        model_requested *requested, void *owner, struct error *err)
+int model_endpoint_open(struct model_endpoint **out, struct event_base *base, model_requested *requested,
+                        void *owner, struct error *err)
 {
     struct model_endpoint *endpoint = memory_alloc(sizeof *endpoint);
     endpoint->requested = requested;
     endpoint->owner = owner;
     TAILQ_INIT(&endpoint->calls);
-    if (start(endpoint, base, environment, err) < 0) {
+    if (start(endpoint, base, err) < 0) {
         model_endpoint_close(endpoint);
         return -1;
     }
@@ -234,9 +231,7 @@ void model_endpoint_close(struct model_endpoint *endpoint)
     free(endpoint);
 }
 
-char **model_endpoint_environment(const struct model_endpoint *endpoint, struct arena *arena,
-                                  char *const *environment)
+char **model_endpoint_environment(const struct model_endpoint *endpoint, struct arena *arena)
 {
-    return upstreams_environment(&endpoint->upstreams, arena, environment, endpoint->origin,
-                                 endpoint->preauth.token);
+    return upstreams_environment(&endpoint->upstreams, arena, endpoint->origin, endpoint->preauth.token);
 }

@@ -37,15 +37,14 @@ typedef void model_requested(void *owner, struct model_call *call, json_t *reque
  */
 typedef int model_replied(void *context, json_t *reply, bool is_final);
 
-/* Listens on 127.0.0.1. Takes the upstreams' addresses and keys from ENVIRONMENT, which is like `environ`. */
-int model_endpoint_open(struct model_endpoint **out, struct event_base *base, char *const *environment,
-                        model_requested *requested, void *owner, struct error *err);
+/* Listens on 127.0.0.1. Takes the upstreams' addresses and keys from the environment. */
+int model_endpoint_open(struct model_endpoint **out, struct event_base *base, model_requested *requested,
+                        void *owner, struct error *err);
 /* Drops the calls in progress, and calls no hook. Not from inside a hook. NULL is fine. */
 void model_endpoint_close(struct model_endpoint *endpoint);
 
-/* ENVIRONMENT as the program gets it, ended by NULL: the endpoint's addresses, its token, and no real key. */
-char **model_endpoint_environment(const struct model_endpoint *endpoint, struct arena *arena,
-                                  char *const *environment);
+/* The program's environment, ended by NULL: the endpoint's addresses, its token, and no real key. */
+char **model_endpoint_environment(const struct model_endpoint *endpoint, struct arena *arena);
 
 /* After either of these, the owner must not use CALL again. */
 void model_call_answer(struct model_call *call, const json_t *reply);

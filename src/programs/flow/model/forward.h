@@ -1,9 +1,10 @@
 /* Forwards one model call to its server: retries, redacts keys, and delays the end of a stream. */
 #pragma once
 
+#include <curl/curl.h>
+#include <event2/event.h>
 #include <jansson.h>
 
-#include "programs/flow/model/transfers.h"
 #include "programs/flow/model/upstream.h"
 
 /* All that it points to outlives the forward. */
@@ -23,8 +24,18 @@ struct forward_config {
 
 struct forward;
 
-/* The `finished` of the transfers that forwards run on. */
-void forward_transferred(void *owner, CURLcode result);
+/* libcurl's transfers, driven by libevent. All the forwards of an endpoint share one. */
+struct transfers {
+    struct event_base *base;
+    CURLM *multi;
+    struct event *timer;
+};
+
+/* TRANSFERS must not move afterwards. Returns -1 if libcurl cannot start. */
+int transfers_open(struct transfers *transfers, struct event_base *base);
+/* After every forward has been freed. A zeroed one is fine. */
+void transfers_close(struct transfers *transfers);
+
 /* Calls no hook before the loop's next turn. */
 struct forward *forward_start(struct transfers *transfers, const struct forward_config *config);
 /* NULL is fine. */

@@ -44,7 +44,7 @@ struct numbered_events {
     json_int_t next;
 };
 
-/* An event of TYPE at PLACE, with VALUE, which it takes, at KEY. */
+/* An event of TYPE at POSITION, with VALUE, which it takes, at KEY. */
 static void add_numbered(struct numbered_events *events, const char *type, json_t *position, const char *key,
                          json_t *value)
 {

@@ -1,4 +1,5 @@
-model_needs = [rpc, dependency('libevent'), dependency('libcurl', version: '>=7.84')]
+model_needs = [rpc, dependency('libevent'), dependency('libcurl', version: '>=7.84'),
+  dependency('libcrypto', version: '>=3.0')]
 flow_model = declare_dependency(dependencies: model_needs,
   link_with: static_library('flow_model', dependencies: model_needs, sources: [
     'content.c',
@@ -11,7 +12,6 @@ flow_model = declare_dependency(dependencies: model_needs,
     'sse_to_json.c',
     'stream.c',
     'substitute.c',
-    'transfers.c',
     'upstream.c',
     'usage.c',
   ]))

@@ -50,16 +50,13 @@ json_t *message_error_reply(int status, const char *text)
     return message_reply(status, MODEL_JSON_TYPE, body.data, body.length);
 }
 
-const char *message_reply_bytes(struct arena *arena, const json_t *reply, size_t *length)
+void message_add_body(struct buffer *out, const json_t *reply)
 {
     const json_t *text = json_object_get(reply, "body");
-    *length = json_string_length(text);
     if (json_is_string(text))
-        return json_string_value(text);
-    AUTO_BUFFER struct buffer bytes = {0};
-    text_decode_base64(&bytes, member_text(reply, "body_base64"));
-    *length = bytes.length;
-    return arena_copy_n(arena, buffer_text(&bytes), bytes.length);
+        buffer_add(out, json_string_value(text), json_string_length(text));
+    else
+        text_decode_base64(out, member_text(reply, "body_base64"));
 }
 
 bool message_is_stream(const char *content_type)

@@ -22,6 +22,6 @@ json_t *message_parse(const char *bytes, size_t length, json_error_t *error);
 json_t *message_reply(int status, const char *content_type, const char *body, size_t length);
 /* An error, in a form that the SDKs of both APIs read. */
 json_t *message_error_reply(int status, const char *text);
-/* REPLY's body, which lives as long as both REPLY and ARENA. */
-const char *message_reply_bytes(struct arena *arena, const json_t *reply, size_t *length);
+/* Appends the exact bytes of REPLY's body. */
+void message_add_body(struct buffer *out, const json_t *reply);
 bool message_is_stream(const char *content_type);

@@ -2,6 +2,7 @@
 #include "programs/flow/model/request.h"
 
 #include <event2/buffer.h>
+#include <openssl/crypto.h>
 #include <string.h>
 
 #include "programs/flow/model/message.h"
@@ -24,12 +25,7 @@ static const char *header(struct evhttp_request *http, const char *name)
 /* Takes the same time wherever the first difference is. The token's length is no secret. */
 static bool is_token(const char *offered, const char *token)
 {
-    volatile int difference = 0;
-    if (strlen(offered) != strlen(token))
-        return false;
-    for (size_t i = 0; token[i]; i++)
-        difference |= offered[i] ^ token[i];
-    return difference == 0;
+    return strlen(offered) == strlen(token) && CRYPTO_memcmp(offered, token, strlen(token)) == 0;
 }
 
 bool request_has_token(const char *head, size_t length, const char *token)

@@ -12,7 +12,7 @@ struct body_builder {
     json_t *pending; /* [object, key] of each text that is still in pieces: joining once takes linear time */
 };
 
-/* The container at KEY; FRESH, which it takes, is put there unless one of its type is. */
+/* The container at KEY; EMPTY, which it takes, is put there unless one of its type is. */
 static json_t *member(json_t *object, const char *key, json_t *empty)
 {
     json_t *found = json_object_get(object, key);
@@ -158,18 +158,17 @@ static void add_event(struct body_builder *builder, json_t *event)
 
 json_t *stream_to_json(const json_t *reply)
 {
-    AUTO_ARENA struct arena arena = {0};
-    size_t length;
-    const char *bytes = message_reply_bytes(&arena, reply, &length);
+    AUTO_BUFFER struct buffer body = {0};
+    message_add_body(&body, reply);
     if (!message_is_stream(member_text(reply, "content_type")))
-        return message_parse(bytes, length, NULL);
+        return message_parse(buffer_text(&body), body.length, NULL);
 
     AUTO_JSON json_t *pending = json_array();
     struct body_builder builder = {json_object(), pending};
-    for (size_t at = 0, size; at < length; at += size) {
-        size = stream_event_length(bytes + at, length - at);
-        size = size ? size : length - at;
-        AUTO_JSON json_t *event = stream_event_data(bytes + at, size);
+    for (size_t at = 0, size; at < body.length; at += size) {
+        size = stream_event_length(body.data + at, body.length - at);
+        size = size ? size : body.length - at;
+        AUTO_JSON json_t *event = stream_event_data(body.data + at, size);
         add_event(&builder, event);
     }
     join_pending(&builder);

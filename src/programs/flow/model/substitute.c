@@ -90,15 +90,10 @@ static const struct reply_format {
     [DIALECT_MESSAGES] = {"content", message_of_text, complete_message},
 };
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* The file without a byte order mark, carriage returns before newlines, and newlines at the end. */
 static void add_clean(struct buffer *out, const char *bytes, size_t length)
 {
-    size_t at = length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t at = text_bom_length(bytes, length);
     while (length > at && (bytes[length - 1] == '\n' || bytes[length - 1] == '\r'))
         length--;
     for (; at < length; at++)
@@ -112,7 +107,7 @@ static int read_object(json_t **out, const struct buffer *file, struct error *er
     const char *text = buffer_text(file), *start = text + strspn(text, " \t\n");
     json_error_t error;
     *out = NULL;
-    if (starts_with(start, "data:") || starts_with(start, "event:")) {
+    if (strncmp(start, "data:", 5) == 0 || strncmp(start, "event:", 6) == 0) {
         AUTO_JSON json_t *reply = message_reply(200, MODEL_STREAM_TYPE, text, file->length);
         *out = stream_to_json(reply);
     } else if (*start == '{' && !(*out = message_parse(text, file->length, &error))) {
@@ -185,10 +180,9 @@ static int convert_stored_reply(json_t **out, const json_t *request, const json_
     AUTO_JSON json_t *body = status == 200 ? stream_to_json(stored) : NULL;
     if (body && message_dialect(request) != DIALECT_OTHER)
         return make_reply(out, request, body, NULL, err);
-    AUTO_ARENA struct arena arena = {0};
-    size_t length;
-    const char *bytes = message_reply_bytes(&arena, stored, &length);
-    *out = message_reply((int)status, member_text(stored, "content_type"), bytes, length);
+    AUTO_BUFFER struct buffer bytes = {0};
+    message_add_body(&bytes, stored);
+    *out = message_reply((int)status, member_text(stored, "content_type"), bytes.data, bytes.length);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "lib/base/text.h"
 
@@ -46,14 +47,12 @@ static bool is_named(const char *entry, const char *name)
 }
 
 /* Without the white space that a pasted value or an .env file with CRLF leaves. NULL if unset or empty. */
-static char *lookup(struct arena *arena, char *const *environment, const char *name)
+static char *lookup(struct arena *arena, const char *name)
 {
     static const char space[] = " \t\r\n";
-    while (*environment && !is_named(*environment, name))
-        environment++;
-    if (!*environment)
+    const char *value = getenv(name);
+    if (!value)
         return NULL;
-    const char *value = *environment + strlen(name) + 1;
     value += strspn(value, space);
     size_t length = strlen(value);
     while (length && strchr(space, value[length - 1]))
@@ -71,22 +70,22 @@ static bool is_base_url(const char *url)
 }
 
 static int read_upstream(struct upstream *out, const struct model_api *api, struct arena *arena,
-                         char *const *environment, struct error *err)
+                         struct error *err)
 {
     char *url = NULL;
     for (const char *const *name = api->url_variables; *name && !url; name++)
-        if ((url = lookup(arena, environment, *name)) && !is_base_url(url))
+        if ((url = lookup(arena, *name)) && !is_base_url(url))
             return error_set(err, 0, "%s is not an http or https URL without a query; correct or unset it",
                              *name);
     for (size_t length = url ? strlen(url) : 0; length && url[length - 1] == '/';)
         url[--length] = '\0';
 
     const char *variable = api->key_variable, *header = api->key_header;
-    const char *key = lookup(arena, environment, variable);
+    const char *key = lookup(arena, variable);
     if (!key && api->bearer_variable) {
         variable = api->bearer_variable;
         header = "Authorization: Bearer";
-        key = lookup(arena, environment, variable);
+        key = lookup(arena, variable);
     }
     if (key && strpbrk(key, "\r\n"))
         return error_set(err, 0, "%s holds a line break; set it to the key alone", variable);
@@ -95,18 +94,18 @@ static int read_upstream(struct upstream *out, const struct model_api *api, stru
     return 0;
 }
 
-int upstreams_read(struct upstreams *out, struct arena *arena, char *const *environment, struct error *err)
+int upstreams_read(struct upstreams *out, struct arena *arena, struct error *err)
 {
-    *out = (struct upstreams){.ca_bundle = lookup(arena, environment, "SSL_CERT_FILE")};
+    *out = (struct upstreams){.ca_bundle = lookup(arena, "SSL_CERT_FILE")};
     for (size_t i = 0; i < COUNT(apis); i++)
-        if (read_upstream(&out->items[i], &apis[i], arena, environment, err) < 0)
+        if (read_upstream(&out->items[i], &apis[i], arena, err) < 0)
             return -1;
     for (size_t i = 0; i < COUNT(secret_variables); i++) {
-        const char *secret = lookup(arena, environment, secret_variables[i]);
+        const char *secret = lookup(arena, secret_variables[i]);
         if (secret)
             LIST_ADD(arena, &out->secrets, secret);
     }
-    char *text = lookup(arena, environment, "TOOLJAIL_MODEL_RETRIES"), *end = "";
+    char *text = lookup(arena, "TOOLJAIL_MODEL_RETRIES"), *end = "";
     long retries = text ? strtol(text, &end, 10) : RETRIES_DEFAULT;
     if (*end || retries < 0 || retries > RETRIES_MAX)
         return error_set(err, 0, "TOOLJAIL_MODEL_RETRIES must be a number from 0 to %d", RETRIES_MAX);
@@ -130,20 +129,20 @@ static bool is_withheld(const struct upstreams *upstreams, const char *entry)
 }
 
 /* Clients read NO_PROXY or no_proxy, so each gets the loopback address, and neither loses a host. */
-static char *no_proxy(struct arena *arena, char *const *environment, const char *name, const char *other)
+static char *no_proxy(struct arena *arena, const char *name, const char *other)
 {
-    const char *hosts = lookup(arena, environment, name);
-    hosts = hosts ? hosts : lookup(arena, environment, other);
+    const char *hosts = lookup(arena, name);
+    hosts = hosts ? hosts : lookup(arena, other);
     if (hosts && strcmp(hosts, "*") == 0)
         return arena_printf(arena, "%s=*", name);
     return arena_printf(arena, "%s=%s%s127.0.0.1", name, hosts ? hosts : "", hosts ? "," : "");
 }
 
-char **upstreams_environment(const struct upstreams *upstreams, struct arena *arena, char *const *environment,
-                             const char *origin, const char *token)
+char **upstreams_environment(const struct upstreams *upstreams, struct arena *arena, const char *origin,
+                             const char *token)
 {
     LIST(char *) list = {0};
-    for (char *const *entry = environment; *entry; entry++)
+    for (char **entry = environ; *entry; entry++)
         if (!is_withheld(upstreams, *entry))
             LIST_ADD(arena, &list, arena_copy(arena, *entry));
     for (size_t i = 0; i < COUNT(apis); i++) {
@@ -151,10 +150,10 @@ char **upstreams_environment(const struct upstreams *upstreams, struct arena *ar
                  arena_printf(arena, "%s=%s%s", apis[i].url_variables[0], origin, apis[i].prefix));
         LIST_ADD(arena, &list, arena_printf(arena, "%s=%s", apis[i].key_variable, token));
     }
-    LIST_ADD(arena, &list, no_proxy(arena, environment, "NO_PROXY", "no_proxy"));
-    LIST_ADD(arena, &list, no_proxy(arena, environment, "no_proxy", "NO_PROXY"));
+    LIST_ADD(arena, &list, no_proxy(arena, "NO_PROXY", "no_proxy"));
+    LIST_ADD(arena, &list, no_proxy(arena, "no_proxy", "NO_PROXY"));
     /* The Agents SDK sends its traces straight to OpenAI, which would refuse the token. */
-    if (!lookup(arena, environment, "OPENAI_AGENTS_DISABLE_TRACING"))
+    if (!lookup(arena, "OPENAI_AGENTS_DISABLE_TRACING"))
         LIST_ADD(arena, &list, arena_copy(arena, "OPENAI_AGENTS_DISABLE_TRACING=1"));
     LIST_ADD(arena, &list, NULL);
     return list.items;

@@ -34,10 +34,10 @@ struct upstreams {
     int retries;
 };
 
-int upstreams_read(struct upstreams *out, struct arena *arena, char *const *environment, struct error *err);
-/* ENVIRONMENT for a program that is to call ORIGIN with TOKEN. */
-char **upstreams_environment(const struct upstreams *upstreams, struct arena *arena, char *const *environment,
-                             const char *origin, const char *token);
+int upstreams_read(struct upstreams *out, struct arena *arena, struct error *err);
+/* Our environment, for a program that is to call ORIGIN with TOKEN. */
+char **upstreams_environment(const struct upstreams *upstreams, struct arena *arena, const char *origin,
+                             const char *token);
 /* Appends BYTES, a whole body or event from a server, with every real key redacted. */
 void upstreams_add_redacted(struct buffer *out, const struct upstreams *upstreams, const char *bytes,
                             size_t length, bool is_error);

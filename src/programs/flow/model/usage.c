@@ -16,13 +16,6 @@ static int64_t count(const json_t *usage, const char *key)
     return value > TOKENS_MAX ? TOKENS_MAX : (int64_t)value;
 }
 
-struct model_usage model_reply_usage(const json_t *reply)
-{
-    const json_t *usage = json_object_get(reply, "usage");
-    return (struct model_usage){count(usage, "input_tokens"), count(usage, "output_tokens"),
-                                json_is_true(json_object_get(usage, "estimated"))};
-}
-
 static int64_t estimate(const json_t *value)
 {
     return (int64_t)json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) / BYTES_PER_TOKEN;

@@ -148,7 +148,7 @@ static void add_reply_facts(struct arena *arena, struct timeline_entry *entry, c
     if (tokens)
         LIST_ADD(arena, &entry->facts,
                  arena_printf(arena, "%s%" PRIu64 " in, %" PRIu64 " out",
-                              model_reply_usage(result).estimated ? "about " : "",
+                              member_is_true(json_object_get(result, "usage"), "estimated") ? "about " : "",
                               member_count(tokens, "input"), member_count(tokens, "output")));
     if (*member_text(result, "policy"))
         LIST_ADD(arena, &entry->facts, arena_printf(arena, "policy %s", member_text(result, "policy")));
