@@ -7,11 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/buffer.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "programs/flow/program.h"
 #include "programs/flow/python.h"
-#include "programs/flow/shell_words.h"
 
 #define MOVE_IT "keep the program elsewhere, or give the tools a directory of their own with -C DIR"
 #define NAME_A_SCRIPT "name an interpreter and a script that lie elsewhere, by their full paths"
@@ -77,6 +77,47 @@ struct finder {
 static bool matches(const char *pattern, const char *name)
 {
     return strlen(name) <= NAME_MAX && fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+}
+
+#define BLANKS " \t\r"
+#define ENDINGS ";&|()`\n"
+
+static const char *next_word(struct arena *arena, const char **text)
+{
+    AUTO_BUFFER struct buffer word = {0};
+    const char *at = *text;
+    for (char quote = '\0'; *at && (quote || !strchr(BLANKS ENDINGS, *at)); at++) {
+        if (*at == quote) {
+            quote = '\0';
+        } else if (!quote && (*at == '\'' || *at == '"')) {
+            quote = *at;
+        } else if (strncmp(at, "$PWD", 4) == 0 || strncmp(at, "${PWD}", 6) == 0) {
+            buffer_add_text(&word, ".");
+            at += at[1] == '{' ? 5 : 3;
+        } else {
+            at += *at == '\\' && quote != '\'' && at[1];
+            buffer_add(&word, at, 1);
+        }
+    }
+    *text = at;
+    return arena_copy(arena, buffer_text(&word));
+}
+
+/*
+ * The words of the first simple command at *TEXT, which may be none. Moves *TEXT past it. This knows a
+ * shell's quotes, and of its expansions only $PWD.
+ */
+static struct string_list next_command(struct arena *arena, const char **text)
+{
+    struct string_list words = {0};
+    for (*text += strspn(*text, BLANKS); !strchr(ENDINGS "#", **text); *text += strspn(*text, BLANKS)) {
+        const char *word = next_word(arena, text);
+        LIST_ADD(arena, &words, word);
+    }
+    if (**text == '#')
+        *text = strchrnul(*text, '\n');
+    *text += **text != '\0';
+    return words;
 }
 
 static struct string_list after(struct string_list words, size_t count)
@@ -152,7 +193,7 @@ static void add_command(struct finder *finder, struct string_list words);
 static void add_shell_text(struct finder *finder, const char *text)
 {
     while (*text)
-        add_command(finder, shell_words_next(finder->arena, &text));
+        add_command(finder, next_command(finder->arena, &text));
 }
 
 /* Returns whether WORDS, which follow the interpreter, say where its program is. */
@@ -222,7 +263,7 @@ static void add_variable(struct finder *finder, const char *pair)
         if (!matches(loader_variables[i].name, name))
             continue;
         if (loader_variables[i].interpreter)
-            add_arguments(finder, loader_variables[i].interpreter, shell_words_next(finder->arena, &value));
+            add_arguments(finder, loader_variables[i].interpreter, next_command(finder->arena, &value));
         else
             add_list(finder, name, value,
                      "take that out of the variable; a policy's env.set can give it to the tools");
@@ -258,7 +299,7 @@ static void add_shebang(struct finder *finder, const char *script)
         strncmp(head, "#!", 2) != 0)
         return;
     const char *line = head + 2;
-    struct string_list words = shell_words_next(finder->arena, &line);
+    struct string_list words = next_command(finder->arena, &line);
     LIST_ADD(finder->arena, &words, script);
     add_command(finder, words);
 }

@@ -5,7 +5,6 @@
 #include "lib/base/member.h"
 #include "lib/policy/quantity.h"
 #include "programs/flow/launch.h"
-#include "programs/flow/waits.h"
 
 /* clang-format off */
 static const struct option_row rows[] = {
@@ -73,7 +72,7 @@ static int decide(struct flow_session *session, const struct run_options *option
         return error_set(err, 0, "--step takes a step's number, from 1");
     if (launch_open_run(session, options, LEDGER_WRITE, &id, err) < 0)
         return -1;
-    const char *root = waits_root(&session->arena, id);
+    const char *root = ledger_run_root(&session->arena, id);
     if (session_lock_run(session, root, err) < 0 || waits_find(&waits, &session->ledger, id, err) < 0)
         return -1;
     AUTO_JSON json_t *last = ledger_last(&session->ledger, root, err);

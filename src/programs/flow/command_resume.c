@@ -7,7 +7,6 @@
 #include "lib/base/member.h"
 #include "lib/result/result.h"
 #include "programs/flow/launch.h"
-#include "programs/flow/waits.h"
 
 /* clang-format off */
 static const struct option_row rows[] = {
@@ -23,7 +22,7 @@ static int resume_one(struct flow_session *session, const struct run_options *op
     const char *id;
     if (launch_open_run(session, options, LEDGER_WRITE, &id, err) < 0)
         return -1;
-    id = waits_root(&session->arena, id);
+    id = ledger_run_root(&session->arena, id);
     if (session_lock_run(session, id, err) < 0)
         return options->due && err->code == EBUSY ? 0 : -1;
     AUTO_JSON json_t *last = ledger_last(&session->ledger, id, err);
@@ -86,7 +85,7 @@ static int replay(struct flow_session *session, struct run_options *options, str
     const char *id;
     session->replaying = true;
     if (launch_open_run(session, options, LEDGER_READ, &id, err) < 0 ||
-        session_lock_run(session, waits_root(&session->arena, id), err) < 0)
+        session_lock_run(session, ledger_run_root(&session->arena, id), err) < 0)
         return -1;
     return launch_run(session, id, err);
 }

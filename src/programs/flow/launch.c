@@ -13,7 +13,6 @@
 #include "lib/base/path.h"
 #include "lib/policy/quantity.h"
 #include "programs/flow/run.h"
-#include "programs/flow/waits.h"
 #include "sandbox/plan/host.h"
 
 enum {

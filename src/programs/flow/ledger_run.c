@@ -1,8 +1,10 @@
-/* One run's records, indexed by step. */
+/* One run's records, indexed by step, and their totals over its descendants. */
 #include "programs/flow/ledger_run.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/member.h"
 
 void ledger_usage_add(struct ledger_usage *total, const json_t *record)
@@ -31,7 +33,6 @@ static int index_record(struct ledger_run *run, json_t *record, struct error *er
     bool is_request = member_is(record, "kind", "request");
     if (is_request ? number != run->steps.count + 1 : number > run->steps.count)
         return error_set(err, 0, "the run '%s' has step %" PRIu64 " out of order", run->id, number);
-    ledger_usage_add(&run->usage, record);
     if (is_request) {
         LIST_ADD(&run->arena, &run->steps, (struct ledger_step){.request = record});
     } else if (number) {
@@ -117,10 +118,8 @@ const char *ledger_step_child(const struct ledger_step *step, struct arena *aren
 int ledger_run_add_usage(struct ledger_usage *total, const struct ledger_run *run, struct ledger *ledger,
                          struct error *err)
 {
-    total->steps += run->usage.steps;
-    total->input_tokens += run->usage.input_tokens;
-    total->output_tokens += run->usage.output_tokens;
-    total->violations += run->usage.violations;
+    for (size_t i = 0; i < json_array_size(run->records); i++)
+        ledger_usage_add(total, json_array_get(run->records, i));
     for (size_t i = 0; i < run->steps.count; i++) {
         AUTO_ARENA struct arena arena = {0};
         AUTO_LEDGER_RUN struct ledger_run child = {0};
@@ -130,4 +129,35 @@ int ledger_run_add_usage(struct ledger_usage *total, const struct ledger_run *ru
             return -1;
     }
     return 0;
+}
+
+int waits_find(struct waits *out, struct ledger *ledger, const char *id, struct error *err)
+{
+    AUTO_LEDGER_RUN struct ledger_run run = {0};
+    out->open = out->open ? out->open : json_array();
+    if (ledger_run_find(&run, ledger, id, err) < 0)
+        return -1;
+    for (size_t i = 0; i < run.steps.count; i++) {
+        const struct ledger_step *step = &run.steps.items[i];
+        const char *child = step->reply ? NULL : ledger_step_child(step, &run.arena);
+        if (child && waits_find(out, ledger, child, err) < 0)
+            return -1;
+        if (child || step->reply || !step->wait)
+            continue;
+        uint64_t due_ms = member_count(step->wait, "due_ms");
+        out->can_resume |= step->decision || (due_ms && due_ms <= clock_unix_ms());
+        if (!step->decision)
+            json_array_append(out->open, step->wait);
+    }
+    return 0;
+}
+
+void waits_free(struct waits *waits)
+{
+    json_decref(waits->open);
+}
+
+const char *ledger_run_root(struct arena *arena, const char *id)
+{
+    return arena_copy_n(arena, id, strcspn(id, "."));
 }

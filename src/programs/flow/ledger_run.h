@@ -20,13 +20,9 @@ struct ledger_run {
     struct arena arena;
     const char *id;
     json_t *records;
-    json_t *first, *start; /* its `run` record, and the latest `start` or NULL */
-    json_t *stop;          /* NULL until the latest start has ended: it is running, or was killed */
-    struct {
-        struct ledger_step *items; /* step N is at N - 1 */
-        size_t count;
-    } steps;
-    struct ledger_usage usage; /* without its children */
+    json_t *first, *start;          /* its `run` record, and the latest `start` or NULL */
+    json_t *stop;                   /* NULL until the latest start has ended: it is running, or was killed */
+    LIST(struct ledger_step) steps; /* step N is at N - 1 */
 };
 
 /* OUT needs ledger_run_free whether or not this succeeds. Fails if there is no such run. */
@@ -48,3 +44,17 @@ int ledger_run_add_usage(struct ledger_usage *total, const struct ledger_run *ru
                          struct error *err);
 /* Adds what one record counts for. */
 void ledger_usage_add(struct ledger_usage *total, const json_t *record);
+
+/* What a run and its descendants are waiting for. */
+struct waits {
+    json_t *open;    /* the `wait` records that a person can decide, each with its `run` and `step` */
+    bool can_resume; /* one has been decided, or a sleep is over */
+};
+
+#define AUTO_WAITS __attribute__((cleanup(waits_free)))
+
+/* OUT starts zeroed. */
+int waits_find(struct waits *out, struct ledger *ledger, const char *id, struct error *err);
+void waits_free(struct waits *waits);
+/* The id of the top-level run that ID is, or descends from. */
+const char *ledger_run_root(struct arena *arena, const char *id);

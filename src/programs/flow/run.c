@@ -14,7 +14,6 @@
 #include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/result/result.h"
-#include "programs/flow/pending_request.h"
 #include "programs/flow/program.h"
 #include "programs/flow/program_input.h"
 #include "programs/flow/recorded.h"

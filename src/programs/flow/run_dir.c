@@ -1,8 +1,9 @@
-/* A run's directory, and its locks. */
+/* A run's directory: its locks, and the files in it. */
 #include "programs/flow/run_dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,9 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
+#include "programs/flow/ledger_run.h"
 #include "sandbox/plan/host.h"
 
 enum {
@@ -93,4 +96,35 @@ void run_dir_close(struct run_dir *run_dir)
         unlink(run_dir->short_link);
     fd_close(&run_dir->process_lock);
     fd_close(&run_dir->owner_lock);
+}
+
+/* LEDGER.runs/ID/RUN.STEP.request, where ID is the run that RUN is, or descends from. */
+static const char *request_path(struct arena *arena, const char *ledger, const json_t *record)
+{
+    const char *run = member_text(record, "run");
+    return arena_printf(arena, "%s.runs/%s/%s.%" PRIu64 ".request", ledger, ledger_run_root(arena, run), run,
+                        member_count(record, "step"));
+}
+
+int pending_request_save(const char *ledger, const json_t *record, const json_t *whole, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *path = request_path(&arena, ledger, record);
+    AUTO_FD int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0 || text_write_json_line(file, whole) < 0)
+        return error_set(err, errno, "write %s", path);
+    return 0;
+}
+
+json_t *pending_request_load(const char *ledger, const json_t *record)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_FD int file = open(request_path(&arena, ledger, record), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    return file < 0 ? NULL : text_read_json_file(file);
+}
+
+void pending_request_remove(const char *ledger, const json_t *record)
+{
+    AUTO_ARENA struct arena arena = {0};
+    unlink(request_path(&arena, ledger, record));
 }

@@ -1,6 +1,8 @@
 /* A run's directory, LEDGER.runs/ID: its locks, its sockets, and its private service's state. */
 #pragma once
 
+#include <jansson.h>
+
 #include "lib/base/memory.h"
 
 struct run_dir {
@@ -26,3 +28,13 @@ const char *run_dir_socket_path(struct run_dir *run_dir, struct arena *arena, co
 /* Adds the ledger's files and directory, which no jail may see. */
 void run_dir_list_private(struct string_list *out, const struct run_dir *run_dir, struct arena *arena);
 void run_dir_close(struct run_dir *run_dir);
+
+/*
+ * The whole request of a call that waits for a yes to run. The ledger withholds its variables and its input,
+ * which whoever decides must be able to read. So they are in a file of the run's directory until then. In
+ * each, LEDGER is the ledger's real path, and RECORD the step's `request` record.
+ */
+int pending_request_save(const char *ledger, const json_t *record, const json_t *whole, struct error *err);
+/* Or NULL. */
+json_t *pending_request_load(const char *ledger, const json_t *record);
+void pending_request_remove(const char *ledger, const json_t *record);

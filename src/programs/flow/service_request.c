@@ -33,7 +33,7 @@ static void retry_or_fail(struct service_request *request, const struct error *e
         error_append(&last, "see that tooljail serve runs there, or name another --socket");
     else
         error_append(&last, "see %s/" SERVICE_LOG, request->service->run_dir->path);
-    request->failed(request->owner, &last);
+    request->answered(request->owner, NULL, &last);
 }
 
 static void on_ended(void *owner, bool broken)
@@ -59,9 +59,9 @@ static void on_line(void *owner, const char *line, size_t length)
     else if (reply.code == RPC_STORAGE_FAILED)
         retry_or_fail(request, &err);
     else if (reply.id == REQUEST_ID || reply.code == RPC_INVALID_REQUEST)
-        request->answered(request->owner, message);
+        request->answered(request->owner, message, &err);
     else
-        request->failed(request->owner, &err);
+        request->answered(request->owner, NULL, &err);
 }
 
 static void on_due(int unused, short what, void *owner)
@@ -76,7 +76,7 @@ static void on_due(int unused, short what, void *owner)
             if (err.code == EAGAIN)
                 retry_or_fail(request, &err);
             else
-                request->failed(request->owner, &err);
+                request->answered(request->owner, NULL, &err);
             return;
         }
         request->channel =
@@ -116,18 +116,11 @@ struct awaited {
     struct error *err;
 };
 
-static void on_awaited_answer(void *owner, json_t *message)
+static void on_awaited_answer(void *owner, json_t *message, const struct error *err)
 {
     struct awaited *awaited = owner;
     awaited->ended = true;
     awaited->result = json_incref(json_object_get(message, "result"));
-    error_format(awaited->err, 0, "the service: %s", rpc_unpack_reply(message).reason);
-}
-
-static void on_awaited_failure(void *owner, const struct error *err)
-{
-    struct awaited *awaited = owner;
-    awaited->ended = true;
     *awaited->err = *err;
 }
 
@@ -135,11 +128,8 @@ json_t *service_request_await(struct service_link *service, struct event_base *b
                               struct error *err)
 {
     struct awaited awaited = {.err = err};
-    struct service_request request = {.service = service,
-                                      .base = base,
-                                      .answered = on_awaited_answer,
-                                      .failed = on_awaited_failure,
-                                      .owner = &awaited};
+    struct service_request request = {
+        .service = service, .base = base, .answered = on_awaited_answer, .owner = &awaited};
     service_request_send(&request, method, json_object());
     while (!awaited.ended && event_base_loop(base, EVLOOP_ONCE) == 0)
         continue;

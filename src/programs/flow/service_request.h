@@ -8,8 +8,8 @@
 struct service_request {
     struct service_link *service;
     struct event_base *base;
-    void (*answered)(void *owner, json_t *message);
-    void (*failed)(void *owner, const struct error *err);
+    /* MESSAGE is NULL if none will come. ERR says why there is no result. */
+    void (*answered)(void *owner, json_t *message, const struct error *err);
     void (*notified)(void *owner, json_t *event); /* NULL if the request has none */
     void *owner;
     struct channel channel;

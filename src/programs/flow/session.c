@@ -121,8 +121,8 @@ static int load_run_settings(struct flow_session *session, const struct run *run
     struct service_link *service = &session->service;
     json_object_update_missing(session->budgets,
                                json_object_get(run->history.start ? run->history.start : first, "budgets"));
-    service->socket = service->socket ? service->socket : json_string_value(json_object_get(first, "socket"));
-    service->policies = json_string_value(json_object_get(first, "policies"));
+    service->socket = service->socket ? service->socket : member_string(first, "socket");
+    service->policies = member_string(first, "policies");
     service->root = member_text(first, "workdir");
     service->program_files = json_object_get(first, "program_files");
     service->run_dir = &session->run_dir;

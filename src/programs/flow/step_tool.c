@@ -9,7 +9,6 @@
 #include "lib/rpc/codes.h"
 #include "lib/rpc/output.h"
 #include "programs/flow/long_output.h"
-#include "programs/flow/pending_request.h"
 #include "programs/flow/run.h"
 #include "programs/flow/service_request.h"
 
@@ -54,23 +53,21 @@ static struct step *free_tool(struct tool_step *tool)
     return step;
 }
 
-static void on_failed(void *owner, const struct error *err)
-{
-    step_defer(free_tool(owner), err);
-}
-
 static void fail_as_refused(struct tool_step *tool, const json_t *error)
 {
     struct error err;
     error_format(&err, 0, "the service refused step %zu: %s", tool->step->number,
                  member_text(error, "message"));
-    on_failed(tool, &err);
+    step_defer(free_tool(tool), &err);
 }
 
-static void on_answered(void *owner, json_t *message)
+static void on_answered(void *owner, json_t *message, const struct error *err)
 {
     struct tool_step *tool = owner;
-    tool->on_response(tool, json_object_get(message, "result"), json_object_get(message, "error"));
+    if (message)
+        tool->on_response(tool, json_object_get(message, "result"), json_object_get(message, "error"));
+    else
+        step_defer(free_tool(tool), err);
 }
 
 static void send_to_service(struct tool_step *tool, const char *method, json_t *params,
@@ -183,7 +180,7 @@ static void on_output(struct tool_step *tool, json_t *piece, json_t *error)
     (void)error;
     struct error err;
     if (long_output_add(tool->output, tool->result, piece, &tool->step->run->session->ledger, &err) < 0)
-        on_failed(tool, &err);
+        step_defer(free_tool(tool), &err);
     else
         finish_call(tool);
 }
@@ -226,11 +223,16 @@ static void finish_call(struct tool_step *tool)
     }
 }
 
+static bool has_outcome(const json_t *result, enum outcome outcome)
+{
+    return member_is(result, "outcome", outcome_names[outcome]);
+}
+
 static void mark_failed(json_t *result, json_t *message)
 {
-    if (!member_is(result, "outcome", "interrupted"))
-        json_object_update_new(
-            result, json_pack("{ss si}", "outcome", "setup_failed", "exit_status", STATUS_REFUSED));
+    if (!has_outcome(result, OUTCOME_INTERRUPTED))
+        json_object_update_new(result, json_pack("{ss si}", "outcome", outcome_names[OUTCOME_SETUP_FAILED],
+                                                 "exit_status", STATUS_REFUSED));
     json_object_set_new(result, "error", message);
 }
 
@@ -240,7 +242,7 @@ static void send_request(struct tool_step *tool);
 static void handle_interruption(struct tool_step *tool, bool is_same)
 {
     if (!is_same && tool->interruptions++ < INTERRUPTIONS_MAX &&
-        member_is(tool->result, "outcome", "interrupted"))
+        has_outcome(tool->result, OUTCOME_INTERRUPTED))
         send_request(tool);
     else
         wait_for_decision(tool, "interrupted",
@@ -252,17 +254,17 @@ static void handle_call_result(struct tool_step *tool, json_t *result)
     /* A resumed run must see the same result as one that was never interrupted. */
     output_unmark_replayed(result);
     bool is_same = member_is(tool->result, "id", member_text(result, "id"));
-    bool canceled = member_is(result, "outcome", "canceled") && !tool->step->canceled;
+    bool canceled = has_outcome(result, OUTCOME_CANCELED) && !tool->step->canceled;
     json_decref(tool->result);
     tool->result = json_incref(result);
-    if (member_is(result, "outcome", "needs_approval")) {
+    if (has_outcome(result, OUTCOME_NEEDS_APPROVAL)) {
         wait_for_decision(tool, "approval", "allow the call");
     } else if (canceled && tool->question) {
         AUTO_JSON json_t *question =
             json_sprintf("it was stopped to ask; allow it to %s %s, and run it again",
                          member_text(tool->question, "op"), member_text(tool->question, "target"));
         wait_for_decision(tool, "network", json_string_value(question));
-    } else if (canceled || member_is(result, "outcome", "interrupted")) {
+    } else if (canceled || has_outcome(result, OUTCOME_INTERRUPTED)) {
         handle_interruption(tool, is_same);
     } else {
         finish_call(tool);
@@ -370,8 +372,7 @@ static void on_commit(struct tool_step *tool, json_t *changes, json_t *error)
 
 static void apply_decision(struct tool_step *tool, const json_t *wait, const json_t *decision)
 {
-    bool allow = json_is_true(json_object_get(decision, "allow")),
-         commit = member_is(wait, "reason", "commit");
+    bool allow = member_is_true(decision, "allow"), commit = member_is(wait, "reason", "commit");
     if (allow && !commit) {
         send_request(tool);
         return;
@@ -400,7 +401,7 @@ static json_t *list_allowed(const struct step *step)
             continue;
         if (member_is(record, "kind", "wait"))
             wait = record;
-        else if (json_is_true(json_object_get(record, "allow")))
+        else if (member_is_true(record, "allow"))
             json_array_append(allowed, wait);
     }
     return allowed;
@@ -421,7 +422,6 @@ static void start(struct step *step)
                                .request = {.service = &session->service,
                                            .base = session->base,
                                            .answered = on_answered,
-                                           .failed = on_failed,
                                            .notified = on_event,
                                            .owner = tool},
                                .method = member_text(records->request, "method"),

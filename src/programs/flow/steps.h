@@ -43,15 +43,9 @@ struct step {
 struct steps {
     json_t *unclaimed; /* by digest, the numbers of recorded steps, latest first */
     size_t unclaimed_count;
-    struct {
-        struct step **items; /* by number, from 1; NULL if unclaimed */
-        size_t count;
-    } claimed;
-    struct {
-        size_t *items; /* the numbers of the recorded replies, in their order */
-        size_t count;
-    } order;
-    size_t delivered, ready; /* how far in that order; and claimed steps whose reply waits for its turn */
+    LIST(struct step *) claimed; /* by number, from 1; NULL if unclaimed */
+    LIST(size_t) order;          /* the numbers of the recorded replies, in their order */
+    size_t delivered, ready;     /* how far in that order; and claimed steps whose reply waits for its turn */
     bool unordered;
     STAILQ_HEAD(, step) queued;
     size_t busy, waiting;

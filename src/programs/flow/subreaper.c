@@ -139,11 +139,9 @@ static void on_report(int fd, short what, void *owner)
 int subreaper_start(struct subreaper *subreaper, struct event_base *base, const struct subreaper_plan *plan,
                     struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    AUTO_FD int ours = -1, theirs = -1;
+    if (fd_socket_pair(SOCK_SEQPACKET, &ours, &theirs) < 0)
         return error_set(err, errno, "start %s", plan->argv[0]);
-    AUTO_FD int ours = ends[0];
-    AUTO_FD int theirs = ends[1];
     pid_t pid = fork(); /* not process_fork: it must outlive us, to end the command */
     if (pid == 0)
         subreaper_main(plan, theirs);

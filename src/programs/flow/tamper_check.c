@@ -12,16 +12,6 @@
 #include "programs/flow/program.h"
 #include "sandbox/plan/host.h"
 
-static void add_matches(struct host *host, const char *pattern)
-{
-    glob_t matches = {0};
-    if (glob(pattern, GLOB_NOSORT, NULL, &matches) == GLOB_NOSPACE)
-        host_note_failure(host, pattern, ENOMEM);
-    for (size_t i = 0; i < matches.gl_pathc; i++)
-        LIST_ADD(host->arena, &host->writable, host_locate(host, matches.gl_pathv[i]).path);
-    globfree(&matches);
-}
-
 /* PATHS is an array of paths, or one, or neither. */
 static void add_writable(struct host *host, const json_t *paths)
 {
@@ -46,8 +36,11 @@ static int find_writable(struct host *out, struct arena *arena, const json_t *se
         const json_t *patterns = json_object_get(filesystem, "write_if_present");
         add_writable(out, json_object_get(policy, "home"));
         add_writable(out, json_object_get(filesystem, "write"));
-        for (size_t i = 0; i < json_array_size(patterns); i++)
-            add_matches(out, json_string_value(json_array_get(patterns, i)));
+        for (size_t i = 0; i < json_array_size(patterns); i++) {
+            struct string_list matches = host_expand(out, json_string_value(json_array_get(patterns, i)));
+            for (size_t j = 0; j < matches.count; j++)
+                LIST_ADD(arena, &out->writable, host_locate(out, matches.items[j]).path);
+        }
     }
     return 0;
 }

@@ -66,16 +66,15 @@ static _Noreturn void exec_canary_process(int socket, const char *token)
 
 static int start_canary_process(struct canary_host *host, const char *token, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    int theirs;
+    if (fd_socket_pair(SOCK_STREAM, &host->socket, &theirs) < 0)
         return error_set(err, errno, "socketpair");
     pid_t wanted = CANARY_PID;
     struct clone_args arguments = {.exit_signal = SIGCHLD, .set_tid = (uintptr_t)&wanted, .set_tid_size = 1};
     long pid = syscall(SYS_clone3, &arguments, sizeof arguments);
     if (pid == 0)
-        exec_canary_process(ends[1], token);
-    host->socket = ends[0];
-    fd_close(&ends[1]);
+        exec_canary_process(theirs, token);
+    fd_close(&theirs);
     char ready;
     if (pid < 0 || read(host->socket, &ready, 1) != 1)
         return error_set(err, pid < 0 ? errno : 0, "start the canary process");

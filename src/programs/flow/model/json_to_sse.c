@@ -34,7 +34,7 @@ static void stream_chat(struct buffer *out, const json_t *request, json_t *body)
                   false);
     }
     const json_t *options = json_object_get(json_object_get(request, "body"), "stream_options");
-    if (json_is_true(json_object_get(options, "include_usage")))
+    if (member_is_true(options, "include_usage"))
         add_chunk(out, body, json_array(), true);
     buffer_add_text(out, "data: [DONE]\n\n");
 }

@@ -41,7 +41,7 @@ static void add_stream(struct text_blocks *out, struct arena *arena, enum block_
                        const json_t *object, const char *key)
 {
     const json_t *stream = json_object_get(object, key);
-    bool cut = json_is_true(json_object_get(stream, "truncated"));
+    bool cut = member_is_true(stream, "truncated");
     AUTO_BUFFER struct buffer bytes = {0};
     member_add_marked_bytes(&bytes, stream);
     AUTO_JSON json_t *text = text_json_n(buffer_text(&bytes), bytes.length, NULL);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/policy/quantity.h"
-#include "programs/flow/pending_request.h"
+#include "programs/flow/run_dir.h"
 #include "programs/flow/views/format.h"
 #include "programs/flow/views/summary.h"
 #include "programs/flow/views/terminal.h"

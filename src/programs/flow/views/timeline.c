@@ -139,9 +139,9 @@ static struct timeline_entry *open_entry(struct timeline_builder *builder, const
 static void add_reply_facts(struct arena *arena, struct timeline_entry *entry, const json_t *reply)
 {
     const json_t *tokens = json_object_get(reply, "tokens"), *result = json_object_get(reply, "result");
-    if (json_is_true(json_object_get(reply, "replaced")))
+    if (member_is_true(reply, "replaced"))
         LIST_ADD(arena, &entry->facts, "replaced by the fork");
-    else if (json_is_true(json_object_get(reply, "copied")))
+    else if (member_is_true(reply, "copied"))
         LIST_ADD(arena, &entry->facts, "copied by the fork");
     else if (!entry->continues)
         LIST_ADD(arena, &entry->facts, format_duration(arena, entry->to_ms - entry->from_ms));
@@ -180,7 +180,7 @@ static void add_wait(struct timeline_builder *builder, const json_t *record, con
 static void add_decision(struct timeline_builder *builder, const json_t *record)
 {
     struct arena *arena = builder->arena;
-    bool allow = json_is_true(json_object_get(record, "allow"));
+    bool allow = member_is_true(record, "allow");
     struct timeline_entry *entry =
         add_entry(builder, record, "decision", arena_printf(arena, "by %s", member_text(record, "by")));
     entry->continues = true;
