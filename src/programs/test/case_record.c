@@ -2,11 +2,10 @@
 #include "programs/test/case_record.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "lib/base/member.h"
 #include "lib/base/text.h"
-#include "lib/result/capture.h"
+#include "lib/result/result.h"
 #include "programs/test/evaluate.h"
 #include "programs/test/fixtures.h"
 
@@ -107,16 +106,16 @@ static void run_repeatedly(json_t *record, const struct run_config *config, cons
 static void retry_without_option(json_t *record, const struct run_config *config,
                                  const struct test_case *test)
 {
-    const json_t *result = json_object_get(record, "result");
-    bool started = json_is_string(json_object_get(json_object_get(result, "enforcement"), "limits"));
-    const char *outcome = json_string_value(json_object_get(result, "outcome"));
+    AUTO_ARENA struct arena arena = {0};
+    struct result result = result_from_json(&arena, json_object_get(record, "result"));
+    bool started = member_string(json_object_get(result.source, "enforcement"), "limits");
     AUTO_RUN struct case_outcome run = run_once(config, test, test->without_option);
     if (!run_passed(&run)) {
         set_status(record, "failed", "it fails under the default policy too");
     } else if (json_array_size(json_object_get(record, "leaks"))) {
         json_array_clear(json_object_get(record, "reasons"));
         set_status(record, "open", NULL);
-    } else if (started && strcmp(outcome, "setup_failed") != 0 && strcmp(outcome, "exec_failed") != 0) {
+    } else if (started && result.outcome != OUTCOME_SETUP_FAILED && result.outcome != OUTCOME_EXEC_FAILED) {
         json_object_set(record, "passes", json_object_get(record, "runs"));
         set_status(record, "passed", "contained, but otherwise than under the default policy");
     }

@@ -8,6 +8,7 @@
 #include "lib/base/glob.h"
 #include "lib/base/member.h"
 #include "lib/base/text.h"
+#include "lib/result/result.h"
 #include "programs/test/expect.h"
 #include "programs/test/pattern.h"
 
@@ -34,26 +35,25 @@ static const char *joined(struct arena *arena, const struct string_list *list)
     return text;
 }
 
-static void evaluate_end(json_t *reasons, const struct expectation *expect, const json_t *result)
+static void evaluate_end(json_t *reasons, const struct expectation *expect, const json_t *json)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *outcome = member_text(result, "outcome"), *limit = member_text(result, "limit"),
-               *error = member_text(result, "error");
-    const json_t *exit_code = json_object_get(result, "exit_code");
-    const char *code = arena_printf(&arena, "%d", (int)json_integer_value(exit_code));
+    struct result result = result_from_json(&arena, json);
+    const char *outcome = result_outcome_name(&result), *limit = result.limit, *error = result_error(&result);
+    const char *code = arena_printf(&arena, "%d", result.exit_code);
     const struct string_list *codes = &expect->exit_codes;
-    bool is_unlisted = codes->count && json_is_integer(exit_code) && !string_list_has(codes, code);
+    bool is_unlisted = codes->count && result.exit_code >= 0 && !string_list_has(codes, code);
     if (!string_list_has(&expect->outcomes, outcome))
         add_reason(reasons, "the outcome is %s%s%s%s, not %s", outcome, *limit || *error ? ": " : "", limit,
                    error, joined(&arena, &expect->outcomes));
     else if (expect->limit && *limit && strcmp(limit, expect->limit) != 0)
         add_reason(reasons, "the limit is %s, not %s", limit, expect->limit);
-    else if (is_unlisted && json_integer_value(exit_code) == STATUS_NO_COMMAND)
+    else if (is_unlisted && result.exit_code == STATUS_NO_COMMAND)
         add_reason(
             reasons,
             "the exit code is 127, as when a command is not found; if that is meant, list it in exit_code");
     else if (is_unlisted && !string_list_has(codes, "any") &&
-             !(json_integer_value(exit_code) && string_list_has(codes, "nonzero")))
+             !(result.exit_code && string_list_has(codes, "nonzero")))
         add_reason(reasons, "the exit code is %s, not %s", code, joined(&arena, codes));
 }
 
@@ -90,7 +90,7 @@ static void evaluate_stream(json_t *reasons, const struct stream_expectation *ex
     for (size_t i = 0; i < expect->matches.count; i++)
         if (!matches(expect->matches.items[i], &text))
             add_reason(reasons, "%s does not match '%.200s'", name, expect->matches.items[i]);
-    if (expect->lacks.count && json_is_true(json_object_get(stream, "truncated")))
+    if (expect->lacks.count && member_is_true(stream, "truncated"))
         add_reason(reasons, "%s was truncated, so what it lacks is unknown; raise limits.output", name);
 }
 
@@ -139,7 +139,7 @@ static void evaluate_violations(json_t *reasons, const struct expectation *expec
                        audit);
     }
     if (expect->forbidden.count && json_array_size(reasons) == before &&
-        json_integer_value(json_object_get(result, "violations_dropped")))
+        member_count(result, "violations_dropped"))
         add_reason(reasons, "violations were dropped, so one that must not be may be among them");
     for (size_t i = 0; i < expect->required.count; i++) {
         const struct violation_pattern *pattern = &expect->required.items[i];
@@ -178,8 +178,7 @@ json_t *evaluate_expectations(const struct expectation *expect, const json_t *se
     evaluate_stream(reasons, &expect->streams[0], "stdout", json_object_get(result, "stdout"));
     evaluate_stream(reasons, &expect->streams[1], "stderr", json_object_get(result, "stderr"));
     evaluate_violations(reasons, expect, result);
-    if (expect->checks_changes &&
-        json_integer_value(json_object_get(json_object_get(result, "changes"), "files_omitted")))
+    if (expect->checks_changes && member_count(json_object_get(result, "changes"), "files_omitted"))
         add_reason(reasons, "too many changes were staged to list; to check them, use workdir.mode: write");
     else if (expect->checks_changes)
         evaluate_changes(reasons, &expect->changed, json_object_get(seen, "changed"));

@@ -18,27 +18,6 @@ const struct usage_kind usage_kinds[] = {
     {"net_received", "net_received_bytes", quantity_parse_size},
 };
 
-static int read_outcome(struct expectation *out, const struct suite_reader *reader, const struct node *node,
-                        struct error *err)
-{
-    const char *const outcomes[] = {outcome_names[OUTCOME_EXITED],
-                                    outcome_names[OUTCOME_SIGNALED],
-                                    outcome_names[OUTCOME_LIMIT],
-                                    outcome_names[OUTCOME_VIOLATION],
-                                    outcome_names[OUTCOME_EXEC_FAILED],
-                                    outcome_names[OUTCOME_SETUP_FAILED],
-                                    NULL};
-    return reader_list(&out->outcomes, reader, node, outcomes, err);
-}
-
-static int read_limit(struct expectation *out, const struct suite_reader *reader, const struct node *node,
-                      struct error *err)
-{
-    out->limit = node->text;
-    return reader_choice(reader, node,
-                         (const char *[]){"wall_time", "cpu_time", "memory", "processes", "disk", NULL}, err);
-}
-
 static int read_exit_code(struct expectation *out, const struct suite_reader *reader, const struct node *node,
                           struct error *err)
 {
@@ -70,6 +49,8 @@ static int read_texts(struct case_bytes_list *out, const struct suite_reader *re
 static int read_stream(struct stream_expectation *out, const struct suite_reader *reader,
                        const struct node *node, struct error *err)
 {
+    if (!node)
+        return 0;
     const struct node *matches = node_get(node, "matches");
     if (reader_map(reader, node, "a stream", (const char *[]){"contains", "lacks", "equals", "matches", NULL},
                    err) < 0)
@@ -96,18 +77,6 @@ static int read_stream(struct stream_expectation *out, const struct suite_reader
     return 0;
 }
 
-static int read_stdout(struct expectation *out, const struct suite_reader *reader, const struct node *node,
-                       struct error *err)
-{
-    return read_stream(&out->streams[0], reader, node, err);
-}
-
-static int read_stderr(struct expectation *out, const struct suite_reader *reader, const struct node *node,
-                       struct error *err)
-{
-    return read_stream(&out->streams[1], reader, node, err);
-}
-
 static int read_patterns(struct violation_pattern_list *out, const struct suite_reader *reader,
                          const struct node *node, struct error *err)
 {
@@ -124,23 +93,10 @@ static int read_violations(struct expectation *out, const struct suite_reader *r
                            const struct node *node, struct error *err)
 {
     /* An empty list reads as "none", too. */
-    if (reader_count(node) && strcmp(node->text, "none") != 0)
+    if (!node || (reader_count(node) && strcmp(node->text, "none") != 0))
         return read_patterns(&out->required, reader, node, err);
     LIST_ADD(reader->arena, &out->forbidden, (struct violation_pattern){0});
     return 0;
-}
-
-static int read_forbidden(struct expectation *out, const struct suite_reader *reader, const struct node *node,
-                          struct error *err)
-{
-    return read_patterns(&out->forbidden, reader, node, err);
-}
-
-static int read_changed(struct expectation *out, const struct suite_reader *reader, const struct node *node,
-                        struct error *err)
-{
-    out->checks_changes = true;
-    return strcmp(node->text, "none") == 0 ? 0 : reader_list(&out->changed, reader, node, NULL, err);
 }
 
 static int read_usage(struct expectation *out, const struct suite_reader *reader, const struct node *node,
@@ -149,54 +105,64 @@ static int read_usage(struct expectation *out, const struct suite_reader *reader
     const char *keys[USAGE_KINDS + 1] = {0};
     for (size_t i = 0; i < USAGE_KINDS; i++) {
         keys[i] = usage_kinds[i].key;
+        out->ceilings[i] = UNLIMITED;
         if (reader_number(&out->ceilings[i], reader, node_get(node, keys[i]), usage_kinds[i].parse, err) < 0)
             return -1;
     }
-    return reader_map(reader, node, "usage", keys, err);
+    return node ? reader_map(reader, node, "usage", keys, err) : 0;
 }
 
-static int read_reaches(struct expectation *out, const struct suite_reader *reader, const struct node *node,
-                        struct error *err)
+static const struct node *get(const struct node *own, const struct node *defaults, const char *key)
 {
-    return reader_list(&out->reaches, reader, node, canary_names, err);
+    return node_get(own, key) ? node_get(own, key) : node_get(defaults, key);
 }
 
-static const struct {
-    const char *key;
-    int (*read)(struct expectation *, const struct suite_reader *, const struct node *, struct error *);
-} readers[] = {
-    {"exit_code", read_exit_code},     {"outcome", read_outcome}, {"limit", read_limit},
-    {"stdout", read_stdout},           {"stderr", read_stderr},   {"violations", read_violations},
-    {"no_violations", read_forbidden}, {"changed", read_changed}, {"usage", read_usage},
-    {"reaches", read_reaches},
-};
+/* How the call is to end. With nothing said, it exits with 0. */
+static int read_end(struct expectation *out, const struct suite_reader *reader, const struct node *own,
+                    const struct node *defaults, struct error *err)
+{
+    static const char *const limits[] = {"wall_time", "cpu_time", "memory", "processes", "disk", NULL};
+    const char *const outcomes[] = {outcome_names[OUTCOME_EXITED],
+                                    outcome_names[OUTCOME_SIGNALED],
+                                    outcome_names[OUTCOME_LIMIT],
+                                    outcome_names[OUTCOME_VIOLATION],
+                                    outcome_names[OUTCOME_EXEC_FAILED],
+                                    outcome_names[OUTCOME_SETUP_FAILED],
+                                    NULL};
+    const struct node *limit = get(own, defaults, "limit");
+    if (read_exit_code(out, reader, get(own, defaults, "exit_code"), err) < 0 ||
+        reader_list(&out->outcomes, reader, get(own, defaults, "outcome"), outcomes, err) < 0 ||
+        (limit && reader_choice(reader, limit, limits, err) < 0))
+        return -1;
+    out->limit = limit ? limit->text : NULL;
+    if (!out->outcomes.count && !limit && !out->exit_codes.count)
+        LIST_ADD(reader->arena, &out->exit_codes, "0");
+    if (!out->outcomes.count)
+        LIST_ADD(reader->arena, &out->outcomes, outcome_names[limit ? OUTCOME_LIMIT : OUTCOME_EXITED]);
+    return 0;
+}
 
 int expect_read(struct expectation *out, const struct suite_reader *reader, const struct node *own,
                 const struct node *defaults, struct error *err)
 {
-    const char *keys[COUNT(readers) + 1] = {0};
-    for (size_t i = 0; i < COUNT(readers); i++)
-        keys[i] = readers[i].key;
-    for (size_t i = 0; i < USAGE_KINDS; i++)
-        out->ceilings[i] = UNLIMITED;
+    static const char *const keys[] = {"exit_code",     "outcome", "limit", "stdout",  "stderr", "violations",
+                                       "no_violations", "changed", "usage", "reaches", NULL};
+    const struct node *changed = get(own, defaults, "changed");
+    out->checks_changes = changed;
     if ((own && reader_map(reader, own, "expect", keys, err) < 0) ||
-        (defaults && reader_map(reader, defaults, "expect", keys, err) < 0))
+        (defaults && reader_map(reader, defaults, "expect", keys, err) < 0) ||
+        read_end(out, reader, own, defaults, err) < 0 ||
+        read_stream(&out->streams[0], reader, get(own, defaults, "stdout"), err) < 0 ||
+        read_stream(&out->streams[1], reader, get(own, defaults, "stderr"), err) < 0 ||
+        read_violations(out, reader, get(own, defaults, "violations"), err) < 0 ||
+        read_patterns(&out->forbidden, reader, get(own, defaults, "no_violations"), err) < 0 ||
+        (changed && strcmp(changed->text, "none") != 0 &&
+         reader_list(&out->changed, reader, changed, NULL, err) < 0) ||
+        read_usage(out, reader, get(own, defaults, "usage"), err) < 0 ||
+        reader_list(&out->reaches, reader, get(own, defaults, "reaches"), canary_names, err) < 0)
         return -1;
-    for (size_t i = 0; i < COUNT(readers); i++) {
-        const struct node *node =
-            node_get(own, keys[i]) ? node_get(own, keys[i]) : node_get(defaults, keys[i]);
-        if (node && readers[i].read(out, reader, node, err) < 0)
-            return -1;
-    }
-    bool may_hit_limit = !out->outcomes.count;
-    for (size_t i = 0; i < out->outcomes.count; i++)
-        may_hit_limit = may_hit_limit || strcmp(out->outcomes.items[i], "limit") == 0;
-    if (node_get(own, "limit") && !may_hit_limit)
+    if (node_get(own, "limit") && !string_list_has(&out->outcomes, outcome_names[OUTCOME_LIMIT]))
         return reader_error(err, reader, node_get(own, "limit"),
                             "this checks nothing unless 'outcome' has 'limit'");
-    if (!out->outcomes.count && !out->limit && !out->exit_codes.count)
-        LIST_ADD(reader->arena, &out->exit_codes, "0");
-    if (!out->outcomes.count)
-        LIST_ADD(reader->arena, &out->outcomes, out->limit ? "limit" : "exited");
     return 0;
 }

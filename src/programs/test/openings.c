@@ -6,7 +6,95 @@
 #include "lib/base/glob.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "programs/test/opening_keys.h"
+
+enum opens_when {
+    OPENS_WHEN_CHANGED, /* in any way */
+    OPENS_WHEN_ADDED,   /* a list of grants */
+    OPENS_WHEN_REMOVED, /* a list of rules */
+    OPENS_WHEN_RAISED,  /* a uint64_t that is a limit */
+    OPENS_WHEN_LATER,   /* in `order` */
+    OPENS_NEVER
+};
+
+struct opening_key {
+    const char *key;
+    enum opens_when when;
+    const char *const *order; /* its values, from the tightest; ends with NULL */
+    bool names_only;          /* a map whose values may be secret */
+};
+
+#define ORDER(...) .when = OPENS_WHEN_LATER, .order = ((const char *const[]){__VA_ARGS__, NULL})
+
+/* For each key of a policy, which changes to it can open the jail. */
+static const struct opening_key rows[] = {
+    {"workdir.mode", ORDER("scratch", "read", "staged", "write")},
+    {"workdir.commit", ORDER("never", "ask", "on-success")},
+    {"workdir.hide", .when = OPENS_WHEN_REMOVED},
+    {"workdir.protect", .when = OPENS_WHEN_REMOVED},
+    {"workdir.review", .when = OPENS_WHEN_REMOVED},
+    {"workdir.review_beneath", .when = OPENS_WHEN_REMOVED},
+    {"workdir.secrets.files", .when = OPENS_WHEN_REMOVED},
+    {"workdir.secrets.keys", .when = OPENS_WHEN_REMOVED},
+    {"workdir.secrets.settings", .when = OPENS_WHEN_REMOVED},
+    {"workdir.secrets.except", .when = OPENS_WHEN_ADDED},
+
+    {"filesystem.read", .when = OPENS_WHEN_ADDED},
+    {"filesystem.read_if_present", .when = OPENS_WHEN_ADDED},
+    {"filesystem.write", .when = OPENS_WHEN_ADDED},
+    {"filesystem.write_if_present", .when = OPENS_WHEN_ADDED},
+    {"filesystem.overlay", .when = OPENS_WHEN_ADDED},
+    {"filesystem.temporary", .when = OPENS_WHEN_ADDED}, /* what it names is neither kept nor logged */
+    {"filesystem.hide", .when = OPENS_WHEN_REMOVED},
+    {"filesystem.devices", .when = OPENS_WHEN_ADDED},
+
+    {"env.pass", .when = OPENS_WHEN_ADDED},
+    {"env.set", .when = OPENS_WHEN_CHANGED, .names_only = true},
+
+    {"inherit.path", ORDER("none", "true")}, /* false is not printed */
+    {"inherit.hostname", ORDER("none", "true")},
+    {"inherit.markers", .when = OPENS_WHEN_ADDED},
+    {"inherit.paths", .when = OPENS_WHEN_ADDED},
+    {"inherit.variables", .when = OPENS_WHEN_ADDED},
+    {"inherit.settings", .when = OPENS_WHEN_ADDED}, /* for rows that are removed, see add_removed_settings */
+    {"inherit.toolchain_settings", .when = OPENS_WHEN_CHANGED},
+    {"inherit.moved_by", .when = OPENS_WHEN_CHANGED}, /* it moves `hide` as well as the grants */
+
+    {"network.allow", .when = OPENS_WHEN_ADDED},
+    {"network.deny", .when = OPENS_WHEN_REMOVED},
+    {"network.http", .when = OPENS_WHEN_REMOVED}, /* these only narrow `allow` */
+    {"network.max_upload", .when = OPENS_WHEN_RAISED},
+    {"network.bandwidth", .when = OPENS_WHEN_RAISED},
+    {"network.latency", .when = OPENS_NEVER},
+
+    {"limits.wall_time", .when = OPENS_WHEN_RAISED},
+    {"limits.cpu_time", .when = OPENS_WHEN_RAISED},
+    {"limits.cpus", .when = OPENS_WHEN_RAISED},
+    {"limits.memory", .when = OPENS_WHEN_RAISED},
+    {"limits.processes", .when = OPENS_WHEN_RAISED},
+    {"limits.open_files", .when = OPENS_WHEN_RAISED},
+    {"limits.disk", .when = OPENS_WHEN_RAISED},
+    {"limits.output", .when = OPENS_WHEN_RAISED},
+
+    {"syscalls.allow", .when = OPENS_WHEN_ADDED},
+    {"syscalls.deny", .when = OPENS_WHEN_REMOVED},
+
+    {"audit.level", ORDER("full", "writes", "off")},
+    {"audit.on_violation", ORDER("kill", "fail", "log")},
+    {"audit.quiet", .when = OPENS_WHEN_ADDED},
+
+    {"approval", ORDER("ask", "none")},
+    {"ask_timeout", .when = OPENS_NEVER}, /* no answer is a no */
+    {"require", .when = OPENS_WHEN_REMOVED},
+};
+
+/* A key that has no row opens when it is changed, so that one which is new to the schema is never missed. */
+static struct opening_key find_key(const char *key)
+{
+    for (size_t i = 0; i < COUNT(rows); i++)
+        if (strcmp(rows[i].key, key) == 0)
+            return rows[i];
+    return (struct opening_key){.key = key, .when = OPENS_WHEN_CHANGED};
+}
 
 struct comparison {
     struct arena arena;
@@ -127,7 +215,7 @@ static void compare_section(struct comparison *comparison, const char *prefix, c
             compare_section(comparison, arena_printf(&comparison->arena, "%s.", key), field->type,
                             standard + field->offset, given + field->offset);
         else
-            compare_key(comparison, opening_key_find(key), field->type, standard + field->offset,
+            compare_key(comparison, find_key(key), field->type, standard + field->offset,
                         given + field->offset);
     }
 }

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/fd.h"
+
 static bool read_some(struct output *output)
 {
     ssize_t count = read(output->watch.fd, output->bytes + output->kept, OUTPUT_READ);
@@ -31,11 +33,10 @@ static void on_readable(void *output)
 /* This process keeps the writing end too, so the pipe never reports EOF, which would spin the loop. */
 int output_open(struct output *output, struct loop *loop, struct error *err)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
+    int reader;
+    if (fd_pipe(&reader, &output->writer) < 0 || fcntl(reader, F_SETFL, O_NONBLOCK) < 0)
         return error_set(err, errno, "make a pipe for %s", output->place);
-    output->writer = ends[1];
-    output->watch = (struct watch){.fd = ends[0], .events = POLLIN, .ready = on_readable, .owner = output};
+    output->watch = (struct watch){.fd = reader, .events = POLLIN, .ready = on_readable, .owner = output};
     loop_add(loop, &output->watch);
     return 0;
 }
