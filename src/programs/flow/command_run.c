@@ -5,7 +5,7 @@
 #include "lib/base/path.h"
 #include "programs/flow/launch.h"
 #include "programs/flow/program.h"
-#include "programs/flow/program_input.h"
+#include "programs/flow/recorded.h"
 #include "programs/flow/tamper_check.h"
 
 enum {
@@ -54,7 +54,7 @@ static int create_run(struct flow_session *session, struct run_options *options,
     if (describe_program(first, options, err) < 0 || launch_open(session, options, LEDGER_CREATE, err) < 0 ||
         launch_describe(first, options, session, err) < 0 || tamper_check_program(first, NULL, err) < 0 ||
         session_lock_run(session, options->id, err) < 0 ||
-        program_input_record(first, &session->key, input.data, input.length, err) < 0)
+        recorded_set_input(first, &session->key, input.data, input.length, err) < 0)
         return -1;
     json_object_set(first, "budgets", session->budgets);
     return ledger_append(&session->ledger, options->id, records, err);

@@ -15,7 +15,6 @@
 #include "lib/base/path.h"
 #include "lib/result/result.h"
 #include "programs/flow/program.h"
-#include "programs/flow/program_input.h"
 #include "programs/flow/recorded.h"
 #include "programs/flow/tamper_check.h"
 
@@ -196,7 +195,7 @@ static char **program_environment(struct run *run, const char *self)
 static int open_input(const struct run *run, struct error *err)
 {
     AUTO_BUFFER struct buffer bytes = {0};
-    if (program_input_read(&bytes, run->history.first, &run->session->key, err) < 0)
+    if (recorded_read_input(&bytes, run->history.first, &run->session->key, err) < 0)
         return -1;
     int fd = fd_from_bytes("stdin", bytes.data, bytes.length);
     return fd < 0 ? error_set(err, errno, "make the program's input") : fd;

@@ -43,9 +43,8 @@ static int start(struct service_link *service, struct event_base *base, struct e
     char runner[PATH_MAX];
     if (helper_find(runner, "tooljail", err) < 0)
         return -1;
-    AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     AUTO_FD int log = open(SERVICE_LOG, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (null < 0 || log < 0)
+    if (log < 0)
         return error_set(err, errno, "open %s/" SERVICE_LOG, service->run_dir->path);
     struct string_list words = {0};
     struct private_service_plan private = {runner, service->root, "service", service->policies, SOCKET_NAME};
@@ -55,7 +54,7 @@ static int start(struct service_link *service, struct event_base *base, struct e
     struct subreaper_plan plan = {.argv = finish_command(words, service, &arena),
                                   .environment = service->environment,
                                   .directory = ".",
-                                  .streams = {null, null, log},
+                                  .streams = {-1, -1, log},
                                   .listener = listener,
                                   .lock = service->run_dir->process_lock,
                                   .signal = SIGTERM};

@@ -59,7 +59,7 @@ static void on_line(void *owner, const char *line, size_t length)
     else if (reply.code == RPC_STORAGE_FAILED)
         retry_or_fail(request, &err);
     else if (reply.id == REQUEST_ID || reply.code == RPC_INVALID_REQUEST)
-        request->answered(request->owner, message, &err);
+        request->answered(request->owner, &reply, &err);
     else
         request->answered(request->owner, NULL, &err);
 }
@@ -116,11 +116,11 @@ struct awaited {
     struct error *err;
 };
 
-static void on_awaited_answer(void *owner, json_t *message, const struct error *err)
+static void on_awaited_answer(void *owner, const struct rpc_reply *reply, const struct error *err)
 {
     struct awaited *awaited = owner;
     awaited->ended = true;
-    awaited->result = json_incref(json_object_get(message, "result"));
+    awaited->result = reply ? json_incref(reply->result) : NULL;
     *awaited->err = *err;
 }
 

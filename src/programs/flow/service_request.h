@@ -1,6 +1,7 @@
 /* One request to the service, sent again until it is answered. Only for requests that are safe to repeat. */
 #pragma once
 
+#include "lib/rpc/client.h"
 #include "programs/flow/channel.h"
 #include "programs/flow/service_link.h"
 
@@ -8,8 +9,8 @@
 struct service_request {
     struct service_link *service;
     struct event_base *base;
-    /* MESSAGE is NULL if none will come. ERR says why there is no result. */
-    void (*answered)(void *owner, json_t *message, const struct error *err);
+    /* REPLY is NULL if none will come. ERR says why there is no result. */
+    void (*answered)(void *owner, const struct rpc_reply *reply, const struct error *err);
     void (*notified)(void *owner, json_t *event); /* NULL if the request has none */
     void *owner;
     struct channel channel;

@@ -9,7 +9,7 @@
 #include "lib/base/member.h"
 #include "lib/rpc/codes.h"
 #include "programs/flow/program.h"
-#include "programs/flow/program_input.h"
+#include "programs/flow/recorded.h"
 #include "programs/flow/run.h"
 #include "programs/flow/tamper_check.h"
 
@@ -92,7 +92,7 @@ static int record_if_new(const struct step *step, const char *id, struct error *
     AUTO_JSON json_t *first = describe_child(step);
     const char *input = member_text(step->full_request, "stdin");
     if (tamper_check_program(first, session->service.description, err) < 0 ||
-        program_input_record(first, &session->key, input, strlen(input), err) < 0)
+        recorded_set_input(first, &session->key, input, strlen(input), err) < 0)
         return -1;
     return ledger_run_append(&child, &session->ledger, json_pack("[O]", first), err);
 }

@@ -16,11 +16,13 @@ enum {
     INTERRUPTIONS_MAX = 3
 };
 
+struct tool_step;
+typedef void reply_handler(struct tool_step *tool, const struct rpc_reply *reply);
+
 struct tool_step {
     struct step *step;
     struct service_request request;
-    void (*on_response)(struct tool_step *tool, json_t *result,
-                        json_t *error); /* the answer that is awaited */
+    reply_handler *on_reply; /* of the request in flight */
     const char *method;
     json_t *key;
     json_t *allowed; /* the waits to which a person has said yes */
@@ -53,27 +55,26 @@ static struct step *free_tool(struct tool_step *tool)
     return step;
 }
 
-static void fail_as_refused(struct tool_step *tool, const json_t *error)
+static void fail_as_refused(struct tool_step *tool, const struct rpc_reply *reply)
 {
     struct error err;
-    error_format(&err, 0, "the service refused step %zu: %s", tool->step->number,
-                 member_text(error, "message"));
+    error_format(&err, 0, "the service refused step %zu: %s", tool->step->number, reply->reason);
     step_defer(free_tool(tool), &err);
 }
 
-static void on_answered(void *owner, json_t *message, const struct error *err)
+static void on_answered(void *owner, const struct rpc_reply *reply, const struct error *err)
 {
     struct tool_step *tool = owner;
-    if (message)
-        tool->on_response(tool, json_object_get(message, "result"), json_object_get(message, "error"));
+    if (reply)
+        tool->on_reply(tool, reply);
     else
         step_defer(free_tool(tool), err);
 }
 
 static void send_to_service(struct tool_step *tool, const char *method, json_t *params,
-                            void (*on_response)(struct tool_step *tool, json_t *result, json_t *error))
+                            reply_handler *on_reply)
 {
-    tool->on_response = on_response;
+    tool->on_reply = on_reply;
     service_request_send(&tool->request, method, params);
 }
 
@@ -149,37 +150,35 @@ static const char *workdir_mode(const struct tool_step *tool)
 
 static void finish_call(struct tool_step *tool);
 
-static void on_description(struct tool_step *tool, json_t *result, json_t *error)
+static void on_description(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    (void)error;
     struct service_link *service = tool->request.service;
     json_decref(service->description);
-    service->description = result ? json_incref(result) : json_object();
+    service->description = reply->result ? json_incref(reply->result) : json_object();
     finish_call(tool);
 }
 
 /* The service refuses a patch that is too large. That matters only to a fork. */
-static void on_diff(struct tool_step *tool, json_t *result, json_t *error)
+static void on_diff(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    (void)error;
     AUTO_BUFFER struct buffer note = {0};
     omission_add_note(&note, OMISSION_WHOLE_PATCH, 0, "all");
-    tool->diff = result ? json_incref(result) : json_pack("{ss}", "text", note.data);
+    tool->diff = reply->result ? json_incref(reply->result) : json_pack("{ss}", "text", note.data);
     finish_call(tool);
 }
 
-static void on_rest(struct tool_step *tool, json_t *result, json_t *error)
+static void on_rest(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    (void)error;
-    tool->rest = json_object_get(result, "rest") ? json_incref(json_object_get(result, "rest")) : json_null();
+    json_t *rest = json_object_get(reply->result, "rest");
+    tool->rest = rest ? json_incref(rest) : json_null();
     finish_call(tool);
 }
 
-static void on_output(struct tool_step *tool, json_t *piece, json_t *error)
+static void on_output(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    (void)error;
     struct error err;
-    if (long_output_add(tool->output, tool->result, piece, &tool->step->run->session->ledger, &err) < 0)
+    if (long_output_add(tool->output, tool->result, reply->result, &tool->step->run->session->ledger, &err) <
+        0)
         step_defer(free_tool(tool), &err);
     else
         finish_call(tool);
@@ -272,17 +271,17 @@ static void handle_call_result(struct tool_step *tool, json_t *result)
 }
 
 /* An error becomes the step's reply, unless it is about the service rather than the request. */
-static void on_answer(struct tool_step *tool, json_t *result, json_t *error)
+static void on_answer(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    json_int_t code = json_integer_value(json_object_get(error, "code"));
-    if (code == RPC_INTERNAL || code == RPC_KEY_REUSED || (!result && count_allowed(tool, "approval"))) {
-        fail_as_refused(tool, error);
-    } else if (result && is_call(tool)) {
-        handle_call_result(tool, result);
+    if (reply->code == RPC_INTERNAL || reply->code == RPC_KEY_REUSED ||
+        (!reply->result && count_allowed(tool, "approval"))) {
+        fail_as_refused(tool, reply);
+    } else if (reply->result && is_call(tool)) {
+        handle_call_result(tool, reply->result);
     } else {
-        if (json_object_get(result, "allow_approve"))
-            json_object_set_new(result, "allow_approve", json_false());
-        step_reply(free_tool(tool), json_pack("{sO* sO*}", "result", result, "error", error));
+        if (json_object_get(reply->result, "allow_approve"))
+            json_object_set_new(reply->result, "allow_approve", json_false());
+        step_reply(free_tool(tool), json_pack("{sO* sO*}", "result", reply->result, "error", reply->error));
     }
 }
 
@@ -356,17 +355,17 @@ void step_tool_cancel(struct step *step)
         send_cancel(step->work);
 }
 
-static void on_commit(struct tool_step *tool, json_t *changes, json_t *error)
+static void on_commit(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    json_t *left = json_object_get(json_object_get(error, "data"), "changes");
-    if (error && !left && json_integer_value(json_object_get(error, "code")) != RPC_NOT_FOUND) {
-        fail_as_refused(tool, error);
+    json_t *left = json_object_get(json_object_get(reply->error, "data"), "changes");
+    if (reply->error && !left && reply->code != RPC_NOT_FOUND) {
+        fail_as_refused(tool, reply);
         return;
     }
-    if (error)
-        mark_failed(tool->result, text_json(member_text(error, "message")));
-    if (changes || left)
-        json_object_set(tool->result, "changes", changes ? changes : left);
+    if (reply->error)
+        mark_failed(tool->result, text_json(reply->reason));
+    if (reply->result || left)
+        json_object_set(tool->result, "changes", reply->result ? reply->result : left);
     finish_call(tool);
 }
 

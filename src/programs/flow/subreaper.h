@@ -11,10 +11,10 @@
 struct subreaper_plan {
     char *const *argv, *const *environment;
     const char *directory;
-    int streams[3];
-    int listener; /* passed as in systemd's socket activation, or -1 */
-    int lock;     /* stays open until every descendant is gone */
-    int signal;   /* that asks the command to end */
+    int streams[3]; /* -1 for /dev/null */
+    int listener;   /* passed as in systemd's socket activation, or -1 */
+    int lock;       /* stays open until every descendant is gone */
+    int signal;     /* that asks the command to end */
 };
 
 /* A zeroed one runs nothing. */

@@ -13,7 +13,6 @@
 #include "programs/test/case_files.h"
 #include "programs/test/expect.h"
 #include "programs/test/inputs.h"
-#include "programs/test/placeholders.h"
 #include "programs/test/test_policy.h"
 #include "sandbox/staging/files.h"
 

@@ -4,6 +4,8 @@
 #include "lib/policy/document.h"
 #include "programs/test/case.h"
 
+#define PLACEHOLDER_INPUT "{{input}}"
+
 enum {
     SUITE_MAX_BYTES = 256 << 20 /* of all files, inputs and expectations together */
 };

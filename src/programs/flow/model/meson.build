@@ -13,5 +13,4 @@ flow_model = declare_dependency(dependencies: model_needs,
     'stream.c',
     'substitute.c',
     'upstream.c',
-    'usage.c',
   ]))
