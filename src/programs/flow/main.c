@@ -6,11 +6,12 @@
 #include "programs/flow/launch.h"
 #include "programs/flow/views/views.h"
 
-/* Each has `run`, which gets its name as ARGV[0] and returns the exit status, or else `launch`. */
+/* Each has one of the last three members. */
 static const struct flow_command {
     const char *name, *summary;
     int (*run)(char **argv);
     const struct launch_command *launch;
+    const struct view_command *view;
 } commands[] = {
     {"run", "run a program, and record its steps", .launch = &flow_run},
     {"resume", "continue a run that was killed, failed or suspended", .launch = &flow_resume},
@@ -18,12 +19,12 @@ static const struct flow_command {
     {"reject", "say no to it", .launch = &flow_reject},
     {"replay", "repeat a run, with no model and no tool", .launch = &flow_replay},
     {"fork", "make a new run with one reply changed", .launch = &flow_fork},
-    {"list", "list the runs", .run = view_list},
-    {"show", "print a run, step by step", .run = view_show},
-    {"report", "make an HTML page of a run", .run = view_report},
-    {"diff", "show where two runs part", .run = view_diff},
-    {"stats", "compare groups of runs", .run = view_stats},
-    {"verify", "check the ledger's chain of hashes", .run = view_verify},
+    {"list", "list the runs", .view = &view_list},
+    {"show", "print a run, step by step", .view = &view_show},
+    {"report", "make an HTML page of a run", .view = &view_report},
+    {"diff", "show where two runs part", .view = &view_diff},
+    {"stats", "compare groups of runs", .view = &view_stats},
+    {"verify", "check the ledger's chain of hashes", .view = &view_verify},
     {"ask", "in a run: wait for a person's answer", .run = flow_inside},
     {"sleep", "in a run: sleep, across crashes", .run = flow_inside},
     {"step", "in a run: record a value", .run = flow_inside},
@@ -51,6 +52,8 @@ int main(int argc, char **argv)
         command++;
     if (command->launch)
         return launch_main(command->launch, argv + 1);
+    if (command->view)
+        return view_main(command->view, argv + 1);
     if (command->run)
         return command->run(argv + 1);
     if (strcmp(argv[1], "--version") == 0)

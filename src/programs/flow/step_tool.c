@@ -176,9 +176,9 @@ static void on_rest(struct tool_step *tool, const struct rpc_reply *reply)
 
 static void on_output(struct tool_step *tool, const struct rpc_reply *reply)
 {
+    struct ledger *ledger = &tool->step->run->session->ledger;
     struct error err;
-    if (long_output_add(tool->output, tool->result, reply->result, &tool->step->run->session->ledger, &err) <
-        0)
+    if (long_output_add(tool->output, tool->result, reply->result, ledger, &err) < 0)
         step_defer(free_tool(tool), &err);
     else
         finish_call(tool);

@@ -10,7 +10,6 @@
 #include "lib/base/text.h"
 #include "lib/result/result.h"
 #include "programs/test/expect.h"
-#include "programs/test/pattern.h"
 
 enum {
     MAX_REASONS = 20,

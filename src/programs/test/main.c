@@ -15,8 +15,8 @@
 #include "lib/result/status.h"
 #include "programs/test/load.h"
 #include "programs/test/openings.h"
-#include "programs/test/piped_policy.h"
 #include "programs/test/pool.h"
+#include "programs/test/test_policy.h"
 #include "sandbox/jail/landlock.h"
 #include "sandbox/limits/subtree.h"
 #include "sandbox/plan/host.h"
@@ -167,7 +167,7 @@ static int test(bool *passed, struct test_options *settings, const char *runner,
         read_count(&config.repeat, "--repeat", settings->repeat, MAX_REPEAT, err) < 0 ||
         caller_identify(&caller, arena, err) < 0 ||
         (settings->report.junit && check_junit(settings->report.junit, &caller, arena, err) < 0) ||
-        piped_policy_keep(&settings->policies, err) < 0 ||
+        test_policy_keep_pipes(&settings->policies, err) < 0 ||
         suites_load(&cases, arena, &settings->suites, &settings->policies, &caller, err) < 0 ||
         filter_cases(&cases, &settings->filters, err) < 0 ||
         (!settings->cgroup && find_cgroup(&settings->cgroup, &cases, arena, err) < 0) ||
@@ -178,7 +178,7 @@ static int test(bool *passed, struct test_options *settings, const char *runner,
                                                i ? "+" : "", settings->policies.items[i]);
     AUTO_JSON json_t *openings = NULL;
     struct policy_request chosen = {.names = settings->policies, .home = caller.real_home, .cwd = caller.cwd};
-    piped_policy_rewind(&settings->policies);
+    test_policy_rewind_pipes(&settings->policies);
     if (openings_find(&openings, &chosen, err) < 0)
         return -1;
     settings->report.openings = openings;

@@ -1,20 +1,76 @@
-/* Adapts a policy to the test host. */
+/* Loads a policy, and adapts it to the test host. */
 #include "programs/test/test_policy.h"
 
+#include <errno.h>
 #include <glob.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "lib/base/buffer.h"
+#include "lib/base/fd.h"
 #include "lib/base/glob.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/policy/document.h"
 #include "programs/test/fixtures.h"
-#include "programs/test/piped_policy.h"
 #include "sandbox/limits/own_limits.h"
 
 enum {
     DEFAULT_WALL_MS = 60 * 1000
 };
+
+/* The descriptor that a policy's NAME stands for, or -1. */
+static int descriptor_of(const char *name)
+{
+    char directory[PATH_MAX], *end;
+    if (strcmp(name, "/dev/stdin") == 0)
+        return STDIN_FILENO;
+    if (!path_within(name, "/dev/fd") && !path_within(name, "/proc/self/fd"))
+        return -1;
+    long number = strtol(path_name(name), &end, 10);
+    if (*end || end == path_name(name) || strcmp(path_name(path_parent(directory, name)), "fd") != 0)
+        return -1;
+    return (int)number;
+}
+
+static int keep(const char *name, int fd, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    const struct node *root;
+    if (buffer_read(&text, fd, DOCUMENT_MAX_BYTES) < 0)
+        return error_set(err, errno, "read the policy %s", name);
+    if (document_parse(&root, &arena, name, buffer_text(&text), text.length, err) < 0)
+        return -1;
+    /* The loader refuses this of a pipe, whose writer has probably failed, but would take it of a file. */
+    if (node_is_null(root))
+        return error_set(err, 0, "%s gave no policy; for one that changes nothing, send {}", name);
+    AUTO_FD int copy = fd_from_bytes("policy", text.data, text.length);
+    if (copy < 0 || dup2(copy, fd) < 0)
+        return error_set(err, errno, "keep the policy %s", name);
+    return 0;
+}
+
+int test_policy_keep_pipes(const struct string_list *names, struct error *err)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        int fd = descriptor_of(names->items[i]);
+        if (fd >= 0 && lseek(fd, 0, SEEK_CUR) != 0 && keep(names->items[i], fd, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void test_policy_rewind_pipes(const struct string_list *names)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        int fd = descriptor_of(names->items[i]);
+        if (fd >= 0)
+            lseek(fd, 0, SEEK_SET);
+    }
+}
 
 static const struct node *extending(struct arena *arena, const struct node *name)
 {
@@ -114,7 +170,7 @@ int test_policy_load(const struct test_policy **out, struct arena *arena, struct
     request.overrides =
         (struct override_list){&(struct override){"the probe", "filesystem.read", TEST_HOST_BIN}, 1};
     __attribute__((cleanup(policy_free))) struct policy policy;
-    piped_policy_rewind(&request.names);
+    test_policy_rewind_pipes(&request.names);
     if (policy_load(&policy, &request, err) < 0)
         return -1;
     struct test_policy *adapted = arena_alloc(arena, sizeof *adapted);

@@ -196,14 +196,11 @@ static int diff(struct view *view, struct error *err)
     return part ? 1 : 0;
 }
 
-int view_diff(char **argv)
-{
-    static const struct option_row rows[] = {
-        {"--full", 0, NULL, FIELD(OPTION_SWITCH, full), "cut no text short"},
-        JSON_ROW,
-        LAST_ROWS,
-    };
-    static const struct view_command command = {
-        "diff [OPTIONS] ID ID", "Shows where two runs part, and exits with 1 if they do.", rows, 2, diff};
-    return view_main(&command, argv);
-}
+static const struct option_row rows[] = {
+    {"--full", 0, NULL, FIELD(OPTION_SWITCH, full), "cut no text short"},
+    JSON_ROW,
+    LAST_ROWS,
+};
+
+const struct view_command view_diff = {
+    "diff [OPTIONS] ID ID", "Shows where two runs part, and exits with 1 if they do.", rows, 2, diff};

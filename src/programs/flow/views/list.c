@@ -45,10 +45,7 @@ static int list(struct view *view, struct error *err)
     return 0;
 }
 
-int view_list(char **argv)
-{
-    static const struct option_row rows[] = {JSON_ROW, LAST_ROWS};
-    static const struct view_command command = {"list [OPTIONS]", "Lists the ledger's runs, oldest first.",
-                                                rows, 0, list};
-    return view_main(&command, argv);
-}
+static const struct option_row rows[] = {JSON_ROW, LAST_ROWS};
+
+const struct view_command view_list = {"list [OPTIONS]", "Lists the ledger's runs, oldest first.", rows, 0,
+                                       list};

@@ -303,15 +303,10 @@ static int report(struct view *view, struct error *err)
     return 0;
 }
 
-int view_report(char **argv)
-{
-    static const struct option_row rows[] = {
-        {"--output", 'o', "FILE", FIELD(OPTION_TEXT, output),
-         "write the page there, not to the standard output"},
-        LAST_ROWS,
-    };
-    static const struct view_command command = {
-        "report [OPTIONS] ID", "Makes one self-contained HTML page of a run and its children.", rows, 1,
-        report};
-    return view_main(&command, argv);
-}
+static const struct option_row rows[] = {
+    {"--output", 'o', "FILE", FIELD(OPTION_TEXT, output), "write the page there, not to the standard output"},
+    LAST_ROWS,
+};
+
+const struct view_command view_report = {
+    "report [OPTIONS] ID", "Makes one self-contained HTML page of a run and its children.", rows, 1, report};

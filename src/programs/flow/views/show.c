@@ -106,15 +106,11 @@ static int show(struct view *view, struct error *err)
     return 0;
 }
 
-int view_show(char **argv)
-{
-    static const struct option_row rows[] = {
-        {"--step", 0, "N", FIELD(OPTION_TEXT, step), "only that step, in full"},
-        {"--full", 0, NULL, FIELD(OPTION_SWITCH, full), "cut no text short, and add settings and thinking"},
-        JSON_ROW,
-        LAST_ROWS,
-    };
-    static const struct view_command command = {"show [OPTIONS] ID", "Prints a run, step by step.", rows, 1,
-                                                show};
-    return view_main(&command, argv);
-}
+static const struct option_row rows[] = {
+    {"--step", 0, "N", FIELD(OPTION_TEXT, step), "only that step, in full"},
+    {"--full", 0, NULL, FIELD(OPTION_SWITCH, full), "cut no text short, and add settings and thinking"},
+    JSON_ROW,
+    LAST_ROWS,
+};
+
+const struct view_command view_show = {"show [OPTIONS] ID", "Prints a run, step by step.", rows, 1, show};

@@ -107,16 +107,13 @@ static int stats(struct view *view, struct error *err)
     return 0;
 }
 
-int view_stats(char **argv)
-{
-    static const struct option_row rows[] = {
-        {"--by", 0, "LABEL", FIELD(OPTION_TEXT, by), "a row for each value of this label of `run --label`"},
-        JSON_ROW,
-        LAST_ROWS,
-    };
-    static const struct view_command command = {"stats [OPTIONS]",
-                                                "Prints the success rate of the runs that have ended, and "
-                                                "their mean steps, tokens,\nviolations and time.",
-                                                rows, 0, stats};
-    return view_main(&command, argv);
-}
+static const struct option_row rows[] = {
+    {"--by", 0, "LABEL", FIELD(OPTION_TEXT, by), "a row for each value of this label of `run --label`"},
+    JSON_ROW,
+    LAST_ROWS,
+};
+
+const struct view_command view_stats = {"stats [OPTIONS]",
+                                        "Prints the success rate of the runs that have ended, and "
+                                        "their mean steps, tokens,\nviolations and time.",
+                                        rows, 0, stats};

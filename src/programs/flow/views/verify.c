@@ -30,18 +30,15 @@ static int verify(struct view *view, struct error *err)
     return intact ? 0 : 1;
 }
 
-int view_verify(char **argv)
-{
-    static const struct option_row rows[] = {
-        {"--head", 0, "HASH", FIELD(OPTION_TEXT, head),
-         "a hash that a run printed, which must still be in the chain"},
-        JSON_ROW,
-        LAST_ROWS,
-    };
-    static const struct view_command command = {
-        "verify [OPTIONS]",
-        "Checks the ledger's chain of hashes, and exits with 1 if it is broken.\n"
-        "Only --head shows that its end was not cut off, or the whole of it rewritten.",
-        rows, 0, verify};
-    return view_main(&command, argv);
-}
+static const struct option_row rows[] = {
+    {"--head", 0, "HASH", FIELD(OPTION_TEXT, head),
+     "a hash that a run printed, which must still be in the chain"},
+    JSON_ROW,
+    LAST_ROWS,
+};
+
+const struct view_command view_verify = {
+    "verify [OPTIONS]",
+    "Checks the ledger's chain of hashes, and exits with 1 if it is broken.\n"
+    "Only --head shows that its end was not cut off, or the whole of it rewritten.",
+    rows, 0, verify};

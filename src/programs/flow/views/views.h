@@ -8,14 +8,6 @@
 #define LAST_ROWS LEDGER_ROW, HELP_ROW, {.name = NULL}
 /* clang-format on */
 
-/* ARGV[0] is the command's name. Each returns the exit status. */
-int view_list(char **argv);
-int view_show(char **argv);
-int view_report(char **argv);
-int view_diff(char **argv);
-int view_stats(char **argv);
-int view_verify(char **argv);
-
 /* The options of them all. Each command's rows say which it takes. */
 struct view_options {
     const char *ledger, *step, *output, *by, *head;
@@ -39,6 +31,8 @@ struct view_command {
     /* Returns the exit status, or -1. */
     int (*render)(struct view *view, struct error *err);
 };
+
+extern const struct view_command view_list, view_show, view_report, view_diff, view_stats, view_verify;
 
 /* Parses ARGV, opens the ledger, loads the runs, and prints the `out` that COMMAND renders. */
 int view_main(const struct view_command *command, char **argv);
