@@ -6,12 +6,13 @@
 #include "lib/policy/quantity.h"
 #include "programs/flow/launch.h"
 
+#define OPTIONS_STRUCT struct run_options
 /* clang-format off */
 static const struct option_row rows[] = {
-    {"--step", 0, "N", RUN_FIELD(OPTION_TEXT, step), "which step, where several wait"},
-    {"--by", 0, "WHO", RUN_FIELD(OPTION_TEXT, by), "who decides (default: your user name)"},
-    {"--why", 0, "TEXT", RUN_FIELD(OPTION_TEXT, why), "the reason, for the ledger and the program"},
-    {"--answer", 0, "TEXT", RUN_FIELD(OPTION_TEXT, answer), "the answer to an ask"},
+    {"--step", 0, "N", FIELD(OPTION_TEXT, step), "which step, where several wait"},
+    {"--by", 0, "WHO", FIELD(OPTION_TEXT, by), "who decides (default: your user name)"},
+    {"--why", 0, "TEXT", FIELD(OPTION_TEXT, why), "the reason, for the ledger and the program"},
+    {"--answer", 0, "TEXT", FIELD(OPTION_TEXT, answer), "the answer to an ask"},
     RUN_ROWS,
 };
 /* clang-format on */

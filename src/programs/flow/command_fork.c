@@ -10,14 +10,15 @@
 #include "programs/flow/request_digest.h"
 #include "programs/flow/rewind.h"
 
+#define OPTIONS_STRUCT struct run_options
 /* clang-format off */
 static const struct option_row rows[] = {
-    {"--step", 0, "N", RUN_FIELD(OPTION_TEXT, step), "the step whose reply changes"},
-    {"--output", 0, "FILE", RUN_FIELD(OPTION_TEXT, output), "its new reply; - for stdin"},
-    {"--id", 0, "ID", RUN_FIELD(OPTION_TEXT, id), "name the new run (default: at random)"},
-    {"--workdir", 'C', "DIR", RUN_FIELD(OPTION_TEXT, workdir), "make the copy there (default: beside the original)"},
-    {"--policies", 0, "DIR", RUN_FIELD(OPTION_TEXT, policies), "for the private service (default: the original's)"},
-    {"--label", 0, "NAME=VALUE", RUN_FIELD(OPTION_LIST, labels), "add to the original's labels"},
+    {"--step", 0, "N", FIELD(OPTION_TEXT, step), "the step whose reply changes"},
+    {"--output", 0, "FILE", FIELD(OPTION_TEXT, output), "its new reply; - for stdin"},
+    {"--id", 0, "ID", FIELD(OPTION_TEXT, id), "name the new run (default: at random)"},
+    {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "make the copy there (default: beside the original)"},
+    {"--policies", 0, "DIR", FIELD(OPTION_TEXT, policies), "for the private service (default: the original's)"},
+    {"--label", 0, "NAME=VALUE", FIELD(OPTION_LIST, labels), "add to the original's labels"},
     RUN_ROWS,
 };
 /* clang-format on */

@@ -8,9 +8,10 @@
 #include "lib/result/result.h"
 #include "programs/flow/launch.h"
 
+#define OPTIONS_STRUCT struct run_options
 /* clang-format off */
 static const struct option_row rows[] = {
-    {"--due", 0, NULL, RUN_FIELD(OPTION_SWITCH, due), "in place of ID: every suspended run whose sleep is over"},
+    {"--due", 0, NULL, FIELD(OPTION_SWITCH, due), "in place of ID: every suspended run whose sleep is over"},
     RUN_ROWS,
 };
 /* clang-format on */

@@ -12,13 +12,14 @@ enum {
     STDIN_MAX = 8 << 20
 };
 
+#define OPTIONS_STRUCT struct run_options
 /* clang-format off */
 static const struct option_row rows[] = {
-    {"--id", 0, "ID", RUN_FIELD(OPTION_TEXT, id), "name the run (default: at random)"},
-    {"--workdir", 'C', "DIR", RUN_FIELD(OPTION_TEXT, workdir), "where the program and its calls work (default: the current directory)"},
-    {"--policies", 0, "DIR", RUN_FIELD(OPTION_TEXT, policies), "the private service offers only these (default: the shipped ones but fetch)"},
-    {"--label", 0, "NAME=VALUE", RUN_FIELD(OPTION_LIST, labels), "label the run, for stats --by"},
-    {"--stdin", 0, "FILE", RUN_FIELD(OPTION_TEXT, input), "the program's input at every start; - for ours (default: none)"},
+    {"--id", 0, "ID", FIELD(OPTION_TEXT, id), "name the run (default: at random)"},
+    {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "where the program and its calls work (default: the current directory)"},
+    {"--policies", 0, "DIR", FIELD(OPTION_TEXT, policies), "the private service offers only these (default: the shipped ones but fetch)"},
+    {"--label", 0, "NAME=VALUE", FIELD(OPTION_LIST, labels), "label the run, for stats --by"},
+    {"--stdin", 0, "FILE", FIELD(OPTION_TEXT, input), "the program's input at every start; - for ours (default: none)"},
     RUN_ROWS,
 };
 /* clang-format on */

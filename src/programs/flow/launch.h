@@ -14,18 +14,17 @@ struct run_options {
 };
 
 /* clang-format off */
-#define RUN_FIELD(kind, field) kind, offsetof(struct run_options, field), NULL
 #define RUN_ROWS \
-    {"--socket", 0, "PATH", RUN_FIELD(OPTION_TEXT, socket), "use this service (default for a new run: a private one)"}, \
-    {"--max-steps", 0, "N", RUN_FIELD(OPTION_TEXT, max_steps), "take no more steps than this, children included"}, \
-    {"--max-tokens", 0, "N", RUN_FIELD(OPTION_TEXT, max_tokens), "take no step once so many tokens are used"}, \
-    {"--max-violations", 0, "N", RUN_FIELD(OPTION_TEXT, max_violations), "take no step after more violations than this"}, \
-    {"--longest-sleep", 0, "DURATION", RUN_FIELD(OPTION_TEXT, longest_sleep), "suspend for a sleep that is longer (default: 1m)"}, \
+    {"--socket", 0, "PATH", FIELD(OPTION_TEXT, socket), "use this service (default for a new run: a private one)"}, \
+    {"--max-steps", 0, "N", FIELD(OPTION_TEXT, max_steps), "take no more steps than this, children included"}, \
+    {"--max-tokens", 0, "N", FIELD(OPTION_TEXT, max_tokens), "take no step once so many tokens are used"}, \
+    {"--max-violations", 0, "N", FIELD(OPTION_TEXT, max_violations), "take no step after more violations than this"}, \
+    {"--longest-sleep", 0, "DURATION", FIELD(OPTION_TEXT, longest_sleep), "suspend for a sleep that is longer (default: 1m)"}, \
     REPLAY_ROWS
 #define REPLAY_ROWS \
-    {"--patience", 0, "DURATION", RUN_FIELD(OPTION_TEXT, divergence_timeout), "wait so long for a recorded step before calling it a divergence (default: 5s)"}, \
-    {"--ledger", 0, "FILE", RUN_FIELD(OPTION_TEXT, ledger), LEDGER_HELP}, \
-    {"--help", 'h', NULL, RUN_FIELD(OPTION_SWITCH, help), "print this"}, \
+    {"--patience", 0, "DURATION", FIELD(OPTION_TEXT, divergence_timeout), "wait so long for a recorded step before calling it a divergence (default: 5s)"}, \
+    LEDGER_ROW, \
+    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"}, \
     {.name = NULL}
 /* clang-format on */
 
