@@ -5,14 +5,14 @@
 #include "lib/base/member.h"
 #include "lib/policy/quantity.h"
 #include "programs/flow/launch.h"
-#include "programs/flow/waits.h"
 
+#define OPTIONS_STRUCT struct run_options
 /* clang-format off */
 static const struct option_row rows[] = {
-    {"--step", 0, "N", RUN_FIELD(OPTION_TEXT, step), "which step, where several wait"},
-    {"--by", 0, "WHO", RUN_FIELD(OPTION_TEXT, by), "who decides (default: your user name)"},
-    {"--why", 0, "TEXT", RUN_FIELD(OPTION_TEXT, why), "the reason, for the ledger and the program"},
-    {"--answer", 0, "TEXT", RUN_FIELD(OPTION_TEXT, answer), "the answer to an ask"},
+    {"--step", 0, "N", FIELD(OPTION_TEXT, step), "which step, where several wait"},
+    {"--by", 0, "WHO", FIELD(OPTION_TEXT, by), "who decides (default: your user name)"},
+    {"--why", 0, "TEXT", FIELD(OPTION_TEXT, why), "the reason, for the ledger and the program"},
+    {"--answer", 0, "TEXT", FIELD(OPTION_TEXT, answer), "the answer to an ask"},
     RUN_ROWS,
 };
 /* clang-format on */
@@ -73,7 +73,7 @@ static int decide(struct flow_session *session, const struct run_options *option
         return error_set(err, 0, "--step takes a step's number, from 1");
     if (launch_open_run(session, options, LEDGER_WRITE, &id, err) < 0)
         return -1;
-    const char *root = waits_root(&session->arena, id);
+    const char *root = ledger_run_root(&session->arena, id);
     if (session_lock_run(session, root, err) < 0 || waits_find(&waits, &session->ledger, id, err) < 0)
         return -1;
     AUTO_JSON json_t *last = ledger_last(&session->ledger, root, err);

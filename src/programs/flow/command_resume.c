@@ -7,11 +7,11 @@
 #include "lib/base/member.h"
 #include "lib/result/result.h"
 #include "programs/flow/launch.h"
-#include "programs/flow/waits.h"
 
+#define OPTIONS_STRUCT struct run_options
 /* clang-format off */
 static const struct option_row rows[] = {
-    {"--due", 0, NULL, RUN_FIELD(OPTION_SWITCH, due), "in place of ID: every suspended run whose sleep is over"},
+    {"--due", 0, NULL, FIELD(OPTION_SWITCH, due), "in place of ID: every suspended run whose sleep is over"},
     RUN_ROWS,
 };
 /* clang-format on */
@@ -23,7 +23,7 @@ static int resume_one(struct flow_session *session, const struct run_options *op
     const char *id;
     if (launch_open_run(session, options, LEDGER_WRITE, &id, err) < 0)
         return -1;
-    id = waits_root(&session->arena, id);
+    id = ledger_run_root(&session->arena, id);
     if (session_lock_run(session, id, err) < 0)
         return options->due && err->code == EBUSY ? 0 : -1;
     AUTO_JSON json_t *last = ledger_last(&session->ledger, id, err);
@@ -86,7 +86,7 @@ static int replay(struct flow_session *session, struct run_options *options, str
     const char *id;
     session->replaying = true;
     if (launch_open_run(session, options, LEDGER_READ, &id, err) < 0 ||
-        session_lock_run(session, waits_root(&session->arena, id), err) < 0)
+        session_lock_run(session, ledger_run_root(&session->arena, id), err) < 0)
         return -1;
     return launch_run(session, id, err);
 }

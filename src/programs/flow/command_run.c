@@ -5,20 +5,21 @@
 #include "lib/base/path.h"
 #include "programs/flow/launch.h"
 #include "programs/flow/program.h"
-#include "programs/flow/program_input.h"
+#include "programs/flow/recorded.h"
 #include "programs/flow/tamper_check.h"
 
 enum {
     STDIN_MAX = 8 << 20
 };
 
+#define OPTIONS_STRUCT struct run_options
 /* clang-format off */
 static const struct option_row rows[] = {
-    {"--id", 0, "ID", RUN_FIELD(OPTION_TEXT, id), "name the run (default: at random)"},
-    {"--workdir", 'C', "DIR", RUN_FIELD(OPTION_TEXT, workdir), "where the program and its calls work (default: the current directory)"},
-    {"--policies", 0, "DIR", RUN_FIELD(OPTION_TEXT, policies), "the private service offers only these (default: the shipped ones but fetch)"},
-    {"--label", 0, "NAME=VALUE", RUN_FIELD(OPTION_LIST, labels), "label the run, for stats --by"},
-    {"--stdin", 0, "FILE", RUN_FIELD(OPTION_TEXT, input), "the program's input at every start; - for ours (default: none)"},
+    {"--id", 0, "ID", FIELD(OPTION_TEXT, id), "name the run (default: at random)"},
+    {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "where the program and its calls work (default: the current directory)"},
+    {"--policies", 0, "DIR", FIELD(OPTION_TEXT, policies), "the private service offers only these (default: the shipped ones but fetch)"},
+    {"--label", 0, "NAME=VALUE", FIELD(OPTION_LIST, labels), "label the run, for stats --by"},
+    {"--stdin", 0, "FILE", FIELD(OPTION_TEXT, input), "the program's input at every start; - for ours (default: none)"},
     RUN_ROWS,
 };
 /* clang-format on */
@@ -54,7 +55,7 @@ static int create_run(struct flow_session *session, struct run_options *options,
     if (describe_program(first, options, err) < 0 || launch_open(session, options, LEDGER_CREATE, err) < 0 ||
         launch_describe(first, options, session, err) < 0 || tamper_check_program(first, NULL, err) < 0 ||
         session_lock_run(session, options->id, err) < 0 ||
-        program_input_record(first, &session->key, input.data, input.length, err) < 0)
+        recorded_set_input(first, &session->key, input.data, input.length, err) < 0)
         return -1;
     json_object_set(first, "budgets", session->budgets);
     return ledger_append(&session->ledger, options->id, records, err);

@@ -14,9 +14,7 @@
 #include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/result/result.h"
-#include "programs/flow/pending_request.h"
 #include "programs/flow/program.h"
-#include "programs/flow/program_input.h"
 #include "programs/flow/recorded.h"
 #include "programs/flow/tamper_check.h"
 
@@ -163,7 +161,7 @@ int run_load(struct run *run, const char *id, struct error *err)
     steps_load(run);
     if (check_key(run, err) < 0)
         return -1;
-    return model_endpoint_open(&run->models, session->base, environ, step_model_requested, run, err);
+    return model_endpoint_open(&run->models, session->base, step_model_requested, run, err);
 }
 
 /* Replaces the variable that PAIR names. */
@@ -184,7 +182,7 @@ static char **program_environment(struct run *run, const char *self)
     struct string_list pairs = {0};
     char directory[PATH_MAX];
     const char *path = getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin:/bin";
-    for (char **pair = model_endpoint_environment(run->models, arena, environ); *pair; pair++)
+    for (char **pair = model_endpoint_environment(run->models, arena); *pair; pair++)
         LIST_ADD(arena, &pairs, *pair);
     set_variable(&pairs, arena, arena_printf(arena, "TOOLJAIL_SOCKET=%s", run->server.path));
     set_variable(&pairs, arena, arena_printf(arena, "TOOLJAIL_FLOW_RUN=%s", run->history.id));
@@ -197,7 +195,7 @@ static char **program_environment(struct run *run, const char *self)
 static int open_input(const struct run *run, struct error *err)
 {
     AUTO_BUFFER struct buffer bytes = {0};
-    if (program_input_read(&bytes, run->history.first, &run->session->key, err) < 0)
+    if (recorded_read_input(&bytes, run->history.first, &run->session->key, err) < 0)
         return -1;
     int fd = fd_from_bytes("stdin", bytes.data, bytes.length);
     return fd < 0 ? error_set(err, errno, "make the program's input") : fd;

@@ -121,13 +121,13 @@ static int load_run_settings(struct flow_session *session, const struct run *run
     struct service_link *service = &session->service;
     json_object_update_missing(session->budgets,
                                json_object_get(run->history.start ? run->history.start : first, "budgets"));
-    service->socket = service->socket ? service->socket : json_string_value(json_object_get(first, "socket"));
-    service->policies = json_string_value(json_object_get(first, "policies"));
+    service->socket = service->socket ? service->socket : member_string(first, "socket");
+    service->policies = member_string(first, "policies");
     service->root = member_text(first, "workdir");
     service->program_files = json_object_get(first, "program_files");
     service->run_dir = &session->run_dir;
     /* The program can read the service's environment, so that has no real key either. */
-    service->environment = model_endpoint_environment(run->models, &session->arena, environ);
+    service->environment = model_endpoint_environment(run->models, &session->arena);
     return ledger_run_add_usage(&session->usage, &run->history, &session->ledger, err);
 }
 

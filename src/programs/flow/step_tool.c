@@ -9,7 +9,6 @@
 #include "lib/rpc/codes.h"
 #include "lib/rpc/output.h"
 #include "programs/flow/long_output.h"
-#include "programs/flow/pending_request.h"
 #include "programs/flow/run.h"
 #include "programs/flow/service_request.h"
 
@@ -17,11 +16,13 @@ enum {
     INTERRUPTIONS_MAX = 3
 };
 
+struct tool_step;
+typedef void reply_handler(struct tool_step *tool, const struct rpc_reply *reply);
+
 struct tool_step {
     struct step *step;
     struct service_request request;
-    void (*on_response)(struct tool_step *tool, json_t *result,
-                        json_t *error); /* the answer that is awaited */
+    reply_handler *on_reply; /* of the request in flight */
     const char *method;
     json_t *key;
     json_t *allowed; /* the waits to which a person has said yes */
@@ -54,29 +55,26 @@ static struct step *free_tool(struct tool_step *tool)
     return step;
 }
 
-static void on_failed(void *owner, const struct error *err)
-{
-    step_defer(free_tool(owner), err);
-}
-
-static void fail_as_refused(struct tool_step *tool, const json_t *error)
+static void fail_as_refused(struct tool_step *tool, const struct rpc_reply *reply)
 {
     struct error err;
-    error_format(&err, 0, "the service refused step %zu: %s", tool->step->number,
-                 member_text(error, "message"));
-    on_failed(tool, &err);
+    error_format(&err, 0, "the service refused step %zu: %s", tool->step->number, reply->reason);
+    step_defer(free_tool(tool), &err);
 }
 
-static void on_answered(void *owner, json_t *message)
+static void on_answered(void *owner, const struct rpc_reply *reply, const struct error *err)
 {
     struct tool_step *tool = owner;
-    tool->on_response(tool, json_object_get(message, "result"), json_object_get(message, "error"));
+    if (reply)
+        tool->on_reply(tool, reply);
+    else
+        step_defer(free_tool(tool), err);
 }
 
 static void send_to_service(struct tool_step *tool, const char *method, json_t *params,
-                            void (*on_response)(struct tool_step *tool, json_t *result, json_t *error))
+                            reply_handler *on_reply)
 {
-    tool->on_response = on_response;
+    tool->on_reply = on_reply;
     service_request_send(&tool->request, method, params);
 }
 
@@ -152,38 +150,36 @@ static const char *workdir_mode(const struct tool_step *tool)
 
 static void finish_call(struct tool_step *tool);
 
-static void on_description(struct tool_step *tool, json_t *result, json_t *error)
+static void on_description(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    (void)error;
     struct service_link *service = tool->request.service;
     json_decref(service->description);
-    service->description = result ? json_incref(result) : json_object();
+    service->description = reply->result ? json_incref(reply->result) : json_object();
     finish_call(tool);
 }
 
 /* The service refuses a patch that is too large. That matters only to a fork. */
-static void on_diff(struct tool_step *tool, json_t *result, json_t *error)
+static void on_diff(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    (void)error;
     AUTO_BUFFER struct buffer note = {0};
     omission_add_note(&note, OMISSION_WHOLE_PATCH, 0, "all");
-    tool->diff = result ? json_incref(result) : json_pack("{ss}", "text", note.data);
+    tool->diff = reply->result ? json_incref(reply->result) : json_pack("{ss}", "text", note.data);
     finish_call(tool);
 }
 
-static void on_rest(struct tool_step *tool, json_t *result, json_t *error)
+static void on_rest(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    (void)error;
-    tool->rest = json_object_get(result, "rest") ? json_incref(json_object_get(result, "rest")) : json_null();
+    json_t *rest = json_object_get(reply->result, "rest");
+    tool->rest = rest ? json_incref(rest) : json_null();
     finish_call(tool);
 }
 
-static void on_output(struct tool_step *tool, json_t *piece, json_t *error)
+static void on_output(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    (void)error;
+    struct ledger *ledger = &tool->step->run->session->ledger;
     struct error err;
-    if (long_output_add(tool->output, tool->result, piece, &tool->step->run->session->ledger, &err) < 0)
-        on_failed(tool, &err);
+    if (long_output_add(tool->output, tool->result, reply->result, ledger, &err) < 0)
+        step_defer(free_tool(tool), &err);
     else
         finish_call(tool);
 }
@@ -226,11 +222,16 @@ static void finish_call(struct tool_step *tool)
     }
 }
 
+static bool has_outcome(const json_t *result, enum outcome outcome)
+{
+    return member_is(result, "outcome", outcome_names[outcome]);
+}
+
 static void mark_failed(json_t *result, json_t *message)
 {
-    if (!member_is(result, "outcome", "interrupted"))
-        json_object_update_new(
-            result, json_pack("{ss si}", "outcome", "setup_failed", "exit_status", STATUS_REFUSED));
+    if (!has_outcome(result, OUTCOME_INTERRUPTED))
+        json_object_update_new(result, json_pack("{ss si}", "outcome", outcome_names[OUTCOME_SETUP_FAILED],
+                                                 "exit_status", STATUS_REFUSED));
     json_object_set_new(result, "error", message);
 }
 
@@ -240,7 +241,7 @@ static void send_request(struct tool_step *tool);
 static void handle_interruption(struct tool_step *tool, bool is_same)
 {
     if (!is_same && tool->interruptions++ < INTERRUPTIONS_MAX &&
-        member_is(tool->result, "outcome", "interrupted"))
+        has_outcome(tool->result, OUTCOME_INTERRUPTED))
         send_request(tool);
     else
         wait_for_decision(tool, "interrupted",
@@ -252,17 +253,17 @@ static void handle_call_result(struct tool_step *tool, json_t *result)
     /* A resumed run must see the same result as one that was never interrupted. */
     output_unmark_replayed(result);
     bool is_same = member_is(tool->result, "id", member_text(result, "id"));
-    bool canceled = member_is(result, "outcome", "canceled") && !tool->step->canceled;
+    bool canceled = has_outcome(result, OUTCOME_CANCELED) && !tool->step->canceled;
     json_decref(tool->result);
     tool->result = json_incref(result);
-    if (member_is(result, "outcome", "needs_approval")) {
+    if (has_outcome(result, OUTCOME_NEEDS_APPROVAL)) {
         wait_for_decision(tool, "approval", "allow the call");
     } else if (canceled && tool->question) {
         AUTO_JSON json_t *question =
             json_sprintf("it was stopped to ask; allow it to %s %s, and run it again",
                          member_text(tool->question, "op"), member_text(tool->question, "target"));
         wait_for_decision(tool, "network", json_string_value(question));
-    } else if (canceled || member_is(result, "outcome", "interrupted")) {
+    } else if (canceled || has_outcome(result, OUTCOME_INTERRUPTED)) {
         handle_interruption(tool, is_same);
     } else {
         finish_call(tool);
@@ -270,17 +271,17 @@ static void handle_call_result(struct tool_step *tool, json_t *result)
 }
 
 /* An error becomes the step's reply, unless it is about the service rather than the request. */
-static void on_answer(struct tool_step *tool, json_t *result, json_t *error)
+static void on_answer(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    json_int_t code = json_integer_value(json_object_get(error, "code"));
-    if (code == RPC_INTERNAL || code == RPC_KEY_REUSED || (!result && count_allowed(tool, "approval"))) {
-        fail_as_refused(tool, error);
-    } else if (result && is_call(tool)) {
-        handle_call_result(tool, result);
+    if (reply->code == RPC_INTERNAL || reply->code == RPC_KEY_REUSED ||
+        (!reply->result && count_allowed(tool, "approval"))) {
+        fail_as_refused(tool, reply);
+    } else if (reply->result && is_call(tool)) {
+        handle_call_result(tool, reply->result);
     } else {
-        if (json_object_get(result, "allow_approve"))
-            json_object_set_new(result, "allow_approve", json_false());
-        step_reply(free_tool(tool), json_pack("{sO* sO*}", "result", result, "error", error));
+        if (json_object_get(reply->result, "allow_approve"))
+            json_object_set_new(reply->result, "allow_approve", json_false());
+        step_reply(free_tool(tool), json_pack("{sO* sO*}", "result", reply->result, "error", reply->error));
     }
 }
 
@@ -354,24 +355,23 @@ void step_tool_cancel(struct step *step)
         send_cancel(step->work);
 }
 
-static void on_commit(struct tool_step *tool, json_t *changes, json_t *error)
+static void on_commit(struct tool_step *tool, const struct rpc_reply *reply)
 {
-    json_t *left = json_object_get(json_object_get(error, "data"), "changes");
-    if (error && !left && json_integer_value(json_object_get(error, "code")) != RPC_NOT_FOUND) {
-        fail_as_refused(tool, error);
+    json_t *left = json_object_get(json_object_get(reply->error, "data"), "changes");
+    if (reply->error && !left && reply->code != RPC_NOT_FOUND) {
+        fail_as_refused(tool, reply);
         return;
     }
-    if (error)
-        mark_failed(tool->result, text_json(member_text(error, "message")));
-    if (changes || left)
-        json_object_set(tool->result, "changes", changes ? changes : left);
+    if (reply->error)
+        mark_failed(tool->result, text_json(reply->reason));
+    if (reply->result || left)
+        json_object_set(tool->result, "changes", reply->result ? reply->result : left);
     finish_call(tool);
 }
 
 static void apply_decision(struct tool_step *tool, const json_t *wait, const json_t *decision)
 {
-    bool allow = json_is_true(json_object_get(decision, "allow")),
-         commit = member_is(wait, "reason", "commit");
+    bool allow = member_is_true(decision, "allow"), commit = member_is(wait, "reason", "commit");
     if (allow && !commit) {
         send_request(tool);
         return;
@@ -400,7 +400,7 @@ static json_t *list_allowed(const struct step *step)
             continue;
         if (member_is(record, "kind", "wait"))
             wait = record;
-        else if (json_is_true(json_object_get(record, "allow")))
+        else if (member_is_true(record, "allow"))
             json_array_append(allowed, wait);
     }
     return allowed;
@@ -421,7 +421,6 @@ static void start(struct step *step)
                                .request = {.service = &session->service,
                                            .base = session->base,
                                            .answered = on_answered,
-                                           .failed = on_failed,
                                            .notified = on_event,
                                            .owner = tool},
                                .method = member_text(records->request, "method"),
