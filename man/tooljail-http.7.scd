@@ -53,7 +53,7 @@ or a client certificate, fail.
 These are refused, since a server might read them differently:
 
 - both Content-Length and Transfer-Encoding, or either twice; a coding other than
-  chunked; a folded line, or one that does not end in CR LF;
+  chunked; a folded line, or one that does not end in CR LF, other than the head's empty last line;
 - a Host that is not the host connected to, a whole URL as the target, CONNECT;
 - for a host with rules, a path with an empty name, *.* or *..*, a backslash, a
   semicolon, a control character, *#*, an escaped *?*, or a broken or double

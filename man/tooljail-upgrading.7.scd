@@ -214,7 +214,7 @@ A policy with *extends: none* inherits none of this.
 	It asks where tools can write. Start the service first, and restart one of 0.1.0.
 
 *A flow's socket checks a request as the service's does.*
-	It has the same limits and errors for ids, labels and long lines. Match an error by its
+	It has the same limits and errors for ids and long lines. Match an error by its
 	code, not by its words.
 
 *The stored result of a get_file with no key lacks the file.*
