@@ -28,8 +28,6 @@ static int receive_command(struct init *init, struct error *err)
     for (int fd = 0, next = 1; fd < 3; fd++)
         if (command->spec.has_stream[fd] && dup2(command->received[next++], fd) < 0)
             return error_set(err, errno, "dup2");
-    for (size_t i = 0; i < CONTROL_REQUEST_FDS; i++)
-        fd_close(&command->received[i]);
     return 0;
 }
 
@@ -101,7 +99,7 @@ static int await_confinement(const struct init_command *command, struct error *e
     return err->message[0] ? -1 : error_set(err, 0, "the tool's process was killed before it was confined");
 }
 
-int command_start(struct init *init, int *received, struct error *err)
+int command_start(struct init *init, const int *received, struct error *err)
 {
     struct init_command *command = &init->command;
     if (command->tool)

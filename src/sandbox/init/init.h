@@ -17,11 +17,11 @@ struct tool_state {
 struct init_command {
     struct arena arena;
     struct command_spec spec;
-    int *received; /* while it starts: the descriptors of its JAIL_EXEC */
-    int terminal;  /* the master, or -1 */
-    int children;  /* a signalfd for SIGCHLD; -1 unless the tool runs */
-    int confined;  /* an eventfd that the tool's process writes to once it is confined */
-    pid_t tool;    /* or 0 */
+    const int *received; /* while it starts: the descriptors of its JAIL_EXEC */
+    int terminal;        /* the master, or -1 */
+    int children;        /* a signalfd for SIGCHLD; -1 unless the tool runs */
+    int confined;        /* an eventfd that the tool's process writes to once it is confined */
+    pid_t tool;          /* or 0 */
     struct tool_state *tool_state;
 };
 
@@ -46,8 +46,10 @@ struct init_step {
 int init_run_steps(struct init *init, const struct init_step *steps, size_t count, struct error *err);
 /* Waits for JAIL_BUILD, builds the jail, and reports INIT_BUILT. */
 int setup_jail(struct init *init, struct error *err);
+/* One of its steps: sets `ruleset`, once the mounts are in place. */
+int landlock_build(struct init *init, struct error *err);
 /* Starts the command of a JAIL_EXEC, which brought the descriptors RECEIVED, and reports INIT_STARTED. */
-int command_start(struct init *init, int *received, struct error *err);
+int command_start(struct init *init, const int *received, struct error *err);
 /* At SIGCHLD: reaps orphans, and reports the tool's exit. */
 void command_reap(struct init_command *command);
 /* In the tool's first process: confines it, and execs. */

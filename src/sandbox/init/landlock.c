@@ -1,6 +1,7 @@
-/* Builds and enforces the Landlock ruleset. jail/landlock.c has chosen the rights. */
-#include "sandbox/init/landlock.h"
-
+/*
+ * Builds the Landlock ruleset, which repeats the mounts' grants as a second wall. jail/landlock.c has chosen
+ * the rights. There is no network right: the namespace does that.
+ */
 #include <errno.h>
 #include <linux/landlock.h>
 #include <sys/syscall.h>
@@ -8,6 +9,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/resolve.h"
+#include "sandbox/init/init.h"
 
 /* Newer than the oldest headers that this builds with. */
 struct ruleset_attributes {
@@ -23,22 +25,18 @@ static int add_rule(int ruleset, const struct mount_spec *mount, int root, struc
     return 0;
 }
 
-int landlock_build(int *ruleset, const struct jail_spec *spec, int root, struct error *err)
+int landlock_build(struct init *init, struct error *err)
 {
+    const struct jail_spec *spec = &init->spec;
+    if (!spec->landlock_handled)
+        return 0;
     struct ruleset_attributes attributes = {.handled_access_fs = spec->landlock_handled,
                                             .scoped = spec->landlock_scoped};
-    *ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
-    if (*ruleset < 0)
+    init->ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+    if (init->ruleset < 0)
         return error_set(err, errno, "create a ruleset");
-    for (size_t i = 0; i < spec->mount_count; i++)
-        if (spec->mounts[i].landlock_rights && add_rule(*ruleset, &spec->mounts[i], root, err) < 0)
+    for (const struct mount_spec *mount = spec->mounts; mount < spec->mounts + spec->mount_count; mount++)
+        if (mount->landlock_rights && add_rule(init->ruleset, mount, init->root.tree, err) < 0)
             return -1;
-    return 0;
-}
-
-int landlock_enforce(int ruleset, struct error *err)
-{
-    if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
-        return error_set(err, errno, "enforce the ruleset");
     return 0;
 }

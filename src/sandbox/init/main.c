@@ -39,7 +39,7 @@ static _Noreturn void finish(void)
 }
 
 /* Returns 1 if the masks are to be repaired. */
-static int dispatch(struct init *init, struct jail_request request, int *fds, struct error *err)
+static int dispatch(struct init *init, struct jail_request request, const int *fds, struct error *err)
 {
     switch (request.type) {
     case JAIL_EXEC:

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -73,16 +72,16 @@ static int mask(const struct root *root, const struct mask_spec *item, int point
  * path itself would make renames across it fail with EXDEV, so the mount goes on a second view of a directory
  * above it, in the private directory. VIEW is a detached copy of TOP, and the sorted PINS are beneath that.
  */
-static int pin_in_view(const struct root *root, int view, const char *top, const struct mask_specs *pins,
-                       struct error *err)
+static int pin_in_view(const struct root *root, int view, const char *top, const struct mask_spec *pins,
+                       size_t count, struct error *err)
 {
     if (view < 0 || move_mount(view, "", root->private_dir, PRIVATE_PINS, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return error_set(err, errno, "pin what is in %s", top);
     /* Backwards, since a directory's pin hides what is in it. */
-    for (size_t i = pins->count; i-- > 0;) {
-        AUTO_FD int point = resolve_open(view, pins->items[i].path + strlen(top));
+    for (size_t i = count; i-- > 0;) {
+        AUTO_FD int point = resolve_open(view, pins[i].path + strlen(top));
         if (point < 0 || mount_empty(root, point) < 0)
-            return explain_failure("pin", &pins->items[i], err);
+            return explain_failure("pin", &pins[i], err);
     }
     /* The view has no masks, so an empty directory is mounted over it. */
     return mount_empty(root, view) < 0 ? error_set(err, errno, "cover the pins") : 0;
@@ -110,16 +109,10 @@ static int pin_all(const struct root *root, const struct jail_spec *spec, struct
             end++;
         AUTO_FD int directory = resolve_open(root->tree, top);
         AUTO_FD int view = directory < 0 ? -1 : tree_clone(directory, "", TREE_READ_ONLY);
-        if (pin_in_view(root, view, top, &(struct mask_specs){spec->pins.items + first, end - first}, err) <
-            0)
+        if (pin_in_view(root, view, top, &spec->pins.items[first], end - first, err) < 0)
             return -1;
     }
     return 0;
-}
-
-static int compare_to_pin(const void *path, const void *pin)
-{
-    return path_compare(path, ((const struct mask_spec *)pin)->path);
 }
 
 /* The host may have replaced the directories above PATH too. Their views must not copy every mask. */
@@ -128,19 +121,18 @@ static int pin_above(const struct root *root, const struct jail_spec *spec, cons
 {
     char above[PATH_MAX], top[PATH_MAX];
     for (path_parent(above, path); above[1]; path_to_parent(above)) {
-        struct mask_spec *pin =
-            bsearch(above, spec->pins.items, spec->pins.count, sizeof *pin, compare_to_pin);
+        struct mask_spec *pin = PATH_FIND(spec->pins, above);
         if (!pin)
             continue;
         AUTO_FD int directory = resolve_open(root->tree, path_parent(top, above));
         AUTO_FD int view = directory < 0 ? -1 : tree_clone_top(directory, TREE_READ_ONLY);
-        if (pin_in_view(root, view, top, &(struct mask_specs){pin, 1}, err) < 0)
+        if (pin_in_view(root, view, top, pin, 1, err) < 0)
             return -1;
     }
     return 0;
 }
 
-/* As below: the empty file and directory are on the root's mount, which holds one for each grant. */
+/* For the reason at attach_root_copy: the root's mount, which holds these two, has a child for each grant. */
 static int give_empty_files_own_mounts(const struct root *root)
 {
     static const char *const names[] = {PRIVATE_FILE, PRIVATE_DIRECTORY};

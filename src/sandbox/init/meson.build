@@ -8,9 +8,19 @@ endforeach
 configure_file(output: 'protocol_id.h', configuration: {'INIT_PROTOCOL_ID': '"@0@"'.format(protocol_id)})
 
 init_main = files('main.c')
-init_needs = [base, dependency('libcap'), dependency('libnl-3.0')]
-init = declare_dependency(dependencies: init_needs,
-  link_with: static_library('init', dependencies: init_needs, sources: [
+init_needs = [dependency('libcap'), dependency('libnl-3.0')]
+# Not all of lib/base: init holds capabilities, so each file that it gains must be named here.
+init_base = files(
+  '../../lib/base/error.c',
+  '../../lib/base/fd.c',
+  '../../lib/base/memory.c',
+  '../../lib/base/path.c',
+  '../../lib/base/resolve.c',
+  '../../lib/base/tree.c',
+  '../../lib/base/unshare.c',
+)
+init = declare_dependency(include_directories: includes, dependencies: init_needs,
+  link_with: static_library('init', init_base, include_directories: includes, dependencies: init_needs, sources: [
     'command.c',
     'control.c',
     'copy_up.c',

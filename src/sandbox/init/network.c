@@ -38,12 +38,6 @@ static int request(struct nl_sock *netlink, int type, int flags, void *header, s
     return result;
 }
 
-static int set_link_up(struct nl_sock *netlink)
-{
-    struct ifinfomsg link = {.ifi_index = LOOPBACK_INDEX, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
-    return request(netlink, RTM_NEWLINK, 0, &link, sizeof link, 0, NULL);
-}
-
 /* With AI_ADDRCONFIG, getaddrinfo returns nothing of a family that has only its loopback address. */
 static int add_address(struct nl_sock *netlink, struct route_spec range)
 {
@@ -95,9 +89,12 @@ static bool wants_ipv6(const struct network_spec *spec)
     return false;
 }
 
-static int configure_ipv6(struct nl_sock *netlink, const struct network_spec *spec)
+static int configure_routes(struct nl_sock *netlink, const struct network_spec *spec)
 {
-    int result = add_address(netlink, own_ipv6);
+    int result = add_routes(netlink, spec, AF_INET);
+    if (result || !wants_ipv6(spec))
+        return result;
+    result = add_address(netlink, own_ipv6);
     /* The kernel has no IPv6, or has it switched off. Then no IPv6 address can be reached from the jail. */
     if (result == -NLE_OPNOTSUPP || result == -NLE_NOACCESS)
         return 0;
@@ -109,17 +106,10 @@ static int configure_ipv6(struct nl_sock *netlink, const struct network_spec *sp
 
 static int configure_common(struct nl_sock *netlink)
 {
-    int result = set_link_up(netlink);
+    struct ifinfomsg link = {.ifi_index = LOOPBACK_INDEX, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
+    int result = request(netlink, RTM_NEWLINK, 0, &link, sizeof link, 0, NULL);
     /* On a loopback device, an IPv4 address makes its whole prefix local. */
     return result ? result : add_address(netlink, own_ipv4);
-}
-
-static int configure_routes(struct nl_sock *netlink, const struct network_spec *spec)
-{
-    int result = add_routes(netlink, spec, AF_INET);
-    if (result == 0 && wants_ipv6(spec))
-        result = configure_ipv6(netlink, spec);
-    return result;
 }
 
 /* What SPEC adds, or with none what every jail has. */
@@ -207,7 +197,7 @@ static int open_socket(const struct network_spec *spec, const int *sockets, size
                        struct error *err)
 {
     const struct socket_spec *wanted = &spec->sockets[index];
-    int fd, ends[2];
+    int fd;
     switch (wanted->kind) {
     case INIT_SOCKET_DNS:
         fd = open_bound(wanted, SOCK_DGRAM);
@@ -221,10 +211,9 @@ static int open_socket(const struct network_spec *spec, const int *sockets, size
         fd = divert_syns(spec, sockets, index, wanted->address.family);
         return fd < 0 ? error_set(err, errno, "filter the jail's listeners") : fd;
     default: /* INIT_SOCKET_PUBLISH */
-        if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0, ends) < 0)
+        if (fd_socket_pair(SOCK_SEQPACKET | SOCK_NONBLOCK, service, &fd) < 0)
             return error_set(err, errno, "open the line for network.publish");
-        *service = ends[0];
-        return ends[1];
+        return fd;
     }
 }
 
@@ -240,9 +229,8 @@ int network_configure(const struct network_spec *spec, int *sockets, int *servic
 
 static int serve_pair(int service)
 {
-    int ends[2] = {-1, -1};
-    bool made = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
-    AUTO_FD int first = ends[0], second = ends[1];
+    AUTO_FD int first = -1, second = -1;
+    bool made = fd_socket_pair(SOCK_STREAM, &first, &second) == 0;
     return fd_send(service, &(uint8_t){AF_UNIX}, 1, (int[]){first, second}, made ? 2 : 0);
 }
 

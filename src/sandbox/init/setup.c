@@ -13,7 +13,6 @@
 #include "lib/base/unshare.h"
 #include "sandbox/init/control.h"
 #include "sandbox/init/init.h"
-#include "sandbox/init/landlock.h"
 #include "sandbox/init/mask.h"
 #include "sandbox/init/network.h"
 
@@ -65,15 +64,12 @@ static int receive_spec(struct init *init, struct error *err)
     return spec_decode_jail(&init->spec, &init->arena, bytes, length, err);
 }
 
-static int copy_mounts(struct init *init, struct error *err)
-{
-    (void)init;
-    return unshare_mounts(err);
-}
-
-static int set_hostname(struct init *init, struct error *err)
+static int finish_namespaces(struct init *init, struct error *err)
 {
     const char *name = init->spec.hostname;
+    /* This late, so that the copy has the host's current mounts. */
+    if (unshare_mounts(err) < 0)
+        return -1;
     return sethostname(name, strlen(name)) < 0 ? error_set(err, errno, "set the host name") : 0;
 }
 
@@ -84,9 +80,8 @@ static int open_network(struct init *init, struct error *err)
     if (network_configure(&init->spec.network, sockets, &init->publish_service, err) < 0)
         return -1;
     struct jail_report report = {.type = INIT_SOCKETS};
-    for (size_t sent = 0; sent < count; sent += FD_PASS_MAX)
-        if (fd_send(INIT_CONTROL_FD, &report, sizeof report, sockets + sent, MIN(count - sent, FD_PASS_MAX)) <
-            0)
+    for (size_t i = 0; i < count; i += FD_PASS_MAX)
+        if (fd_send(INIT_CONTROL_FD, &report, sizeof report, sockets + i, MIN(count - i, FD_PASS_MAX)) < 0)
             return error_set(err, errno, "hand over the sockets");
     for (size_t i = 0; i < count; i++)
         fd_close(&sockets[i]);
@@ -96,11 +91,8 @@ static int open_network(struct init *init, struct error *err)
 /* A socket pair, if WANTED: init serves requests on one end, and the other is a handle. */
 static int open_service(bool wanted, int *service, int *handle, struct error *err)
 {
-    int ends[2] = {-1, -1};
-    if (wanted && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    if (wanted && fd_socket_pair(SOCK_SEQPACKET, service, handle) < 0)
         return error_set(err, errno, "socketpair");
-    *service = ends[0];
-    *handle = ends[1];
     return 0;
 }
 
@@ -116,8 +108,8 @@ static int open_review_service(struct init *init, struct error *err)
 
 static int build_root(struct init *init, struct error *err)
 {
-    if (open_service(init->spec.layers != NULL, &init->overlay_service, &init->handles[JAIL_OVERLAY], err) <
-        0)
+    bool is_staged = init->spec.layers != NULL;
+    if (open_service(is_staged, &init->overlay_service, &init->handles[JAIL_OVERLAY], err) < 0)
         return -1;
     return root_build(&init->root, &init->spec, err);
 }
@@ -136,13 +128,6 @@ static int open_handles(struct init *init, struct error *err)
     return init->handles[JAIL_PROC] < 0 || init->mount_table < 0 ? error_set(err, errno, "open /proc") : 0;
 }
 
-static int build_ruleset(struct init *init, struct error *err)
-{
-    if (!init->spec.landlock_handled)
-        return 0;
-    return landlock_build(&init->ruleset, &init->spec, init->root.tree, err);
-}
-
 static int mount_masks(struct init *init, struct error *err)
 {
     return mask_all(&init->root, &init->spec, err);
@@ -155,7 +140,8 @@ static int enter_root(struct init *init, struct error *err)
 
 /*
  * Init keeps the power to mount. Either measure keeps the tool from tracing it or reading its /proc: it is
- * not dumpable, and it has capabilities that the tool lacks.
+ * not dumpable, and it has capabilities that the tool lacks. The supervisor still may, as the owner of the
+ * user namespace in which init was executed.
  */
 static int drop_privileges(struct init *init, struct error *err)
 {
@@ -178,15 +164,14 @@ static const struct init_step jail_steps[] = {
     {"signals", reset_signals},
     {"namespaces", enter_namespaces},
     {"network", start_loopback},
-    {"start", receive_spec},     /* the steps above run while the supervisor plans, or before a call comes */
-    {"namespaces", copy_mounts}, /* this late, so that the copy has the host's current mounts */
-    {"namespaces", set_hostname},
+    {"start", receive_spec}, /* the steps above run while the supervisor plans, or before a call comes */
+    {"namespaces", finish_namespaces},
     {"network", open_network},
     {"seed", open_pair_service},
     {"review", open_review_service},
-    {"mounts", build_root},      /* while the host's paths and /proc are there */
-    {"handles", open_handles},   /* before the masks, so that no change to them goes unseen */
-    {"landlock", build_ruleset}, /* before the masks, which may lie over a mount */
+    {"mounts", build_root},       /* while the host's paths and /proc are there */
+    {"handles", open_handles},    /* before the masks, so that no change to them goes unseen */
+    {"landlock", landlock_build}, /* before the masks, which may lie over a mount */
     {"covers", mount_masks},
     {"root", enter_root},
     {"init", drop_privileges}, /* before any process of the tool's exists */

@@ -1,5 +1,4 @@
-/* The two messages that init gets, decoded and checked. Each `path` and `workdir` is clean, and fits
- * PATH_MAX. */
+/* Init's two messages, decoded and checked. Each `path` and `workdir` is clean, and fits PATH_MAX. */
 #pragma once
 
 #include <linux/filter.h>

@@ -7,11 +7,11 @@
 #include <sys/eventfd.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "sandbox/init/filter.h"
 #include "sandbox/init/init.h"
-#include "sandbox/init/landlock.h"
 
 static int start_session(struct init *init, struct error *err)
 {
@@ -61,9 +61,9 @@ static int fix_addresses(struct init *init, struct error *err)
 
 static int enforce_landlock(struct init *init, struct error *err)
 {
-    if (!init->spec.landlock_handled)
-        return 0;
-    return landlock_enforce(init->ruleset, err);
+    if (init->spec.landlock_handled && syscall(SYS_landlock_restrict_self, init->ruleset, 0) < 0)
+        return error_set(err, errno, "enforce the ruleset");
+    return 0;
 }
 
 static int load_filter(struct init *init, struct error *err)

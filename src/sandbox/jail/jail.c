@@ -35,18 +35,13 @@ static bool can_read_memory(pid_t init)
            errno == EFAULT || errno == ESRCH;
 }
 
-static bool has_hung_up(const struct jail *jail)
-{
-    return poll(&(struct pollfd){jail->control, 0, 0}, 1, 0) != 0;
-}
-
 static int choose_level(struct jail *jail, const struct policy *policy, bool is_traced, struct error *err)
 {
     static const enum watch_level levels[] = {
         [AUDIT_FULL] = WATCH_READS, [AUDIT_WRITES] = WATCH_WRITES, [AUDIT_OFF] = WATCH_NETWORK};
     jail->level = policy->audit.logs_stat ? WATCH_STATS : levels[policy->audit.level];
-    /* Untraced, a watched call could fail for a signal. An init that has failed has its own report. */
-    if ((is_traced && can_read_memory(jail->pid)) || has_hung_up(jail))
+    /* Untraced, a watched call could fail for a signal. An init that has hung up has its own report. */
+    if ((is_traced && can_read_memory(jail->pid)) || poll(&(struct pollfd){jail->control, 0, 0}, 1, 0) != 0)
         return 0;
     jail->level = WATCH_REFUSALS;
     const char *need = filter_listener_need(policy);
@@ -57,8 +52,7 @@ static int choose_level(struct jail *jail, const struct policy *policy, bool is_
                              "do not run tooljail under a tracer that follows forks");
 }
 
-/* MESSAGE goes in a file, since it can be larger than a packet. STDIO is NULL, or three, of which any is -1.
- */
+/* MESSAGE goes in a file, as it can exceed a packet. STDIO is NULL, or three, of which any may be -1. */
 static int send_message(const struct jail *jail, enum jail_request_type type, const struct buffer *message,
                         const int *stdio, struct error *err)
 {

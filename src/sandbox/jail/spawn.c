@@ -67,13 +67,12 @@ int jail_spawn(struct jail *jail, const struct caller *caller, int cgroup, bool 
                struct error *err)
 {
     char path[PATH_MAX];
-    int ends[2];
+    AUTO_FD int theirs = -1;
     if (helper_find(path, INIT_PROGRAM, err) < 0)
         return -1;
     /* First, so that neither the child's end nor the program is at INIT_CONTROL_FD. */
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    if (fd_socket_pair(SOCK_SEQPACKET, &jail->control, &theirs) < 0)
         return error_set(err, errno, "socketpair");
-    AUTO_FD int ours = ends[0], theirs = ends[1];
     /* By descriptor: in a user namespace, root cannot search another user's directories. */
     AUTO_FD int program = open(path, O_PATH | O_CLOEXEC);
     if (program < 0)
@@ -85,6 +84,5 @@ int jail_spawn(struct jail *jail, const struct caller *caller, int cgroup, bool 
         fd_send(theirs, &failure, sizeof failure, NULL, 0);
         _exit(1);
     }
-    jail->control = fd_take(&ours);
     return jail->pid < 0 ? -1 : 0;
 }

@@ -64,10 +64,10 @@ static ino_t pid_namespace(int proc, pid_t pid)
 /* Sets OUT[i] to the PID, in our namespace, of the snapshot's process i, where it can be found. */
 static void find_host_pids(pid_t *out, const struct measurement *count)
 {
-    const struct process_list *list = &count->snapshot->processes;
+    const struct proc_snapshot *snapshot = count->snapshot;
     ino_t jail = 0;
-    for (size_t i = 0; i < list->count && !jail; i++)
-        jail = pid_namespace(count->proc, list->items[i].pid);
+    for (size_t i = 0; i < snapshot->processes.count && !jail; i++)
+        jail = pid_namespace(count->proc, snapshot->processes.items[i].pid);
 
     AUTO_DIR DIR *host = jail ? fd_open_directory(AT_FDCWD, "/proc") : NULL;
     AUTO_BUFFER struct buffer status = {0};
@@ -78,9 +78,9 @@ static void find_host_pids(pid_t *out, const struct measurement *count)
         const char *numbers = counters_find(buffer_text(&status), "NSpid:");
         const char *innermost = numbers ? memrchr(numbers, '\t', strcspn(numbers, "\n")) : NULL;
         const struct process *process =
-            innermost ? proc_snapshot_find(count->snapshot, (pid_t)strtol(innermost, NULL, 10)) : NULL;
+            innermost ? proc_snapshot_find(snapshot, (pid_t)strtol(innermost, NULL, 10)) : NULL;
         if (process)
-            out[process - list->items] = pid;
+            out[process - snapshot->processes.items] = pid;
     }
 }
 
@@ -102,19 +102,19 @@ static bool shares_parent_vm(const struct proc_snapshot *snapshot, const pid_t *
  */
 static uint64_t sum_of_shares(const struct measurement *count, struct arena *arena, uint64_t room)
 {
-    const struct process_list *list = &count->snapshot->processes;
-    uint64_t *shares = arena_alloc(arena, list->count * sizeof *shares), sum = 0;
-    for (size_t i = 0; i < list->count; i++)
-        sum += shares[i] = share_of(count, &list->items[i]);
+    const struct proc_snapshot *snapshot = count->snapshot;
+    uint64_t *shares = arena_alloc(arena, snapshot->processes.count * sizeof *shares), sum = 0;
+    for (size_t i = 0; i < snapshot->processes.count; i++)
+        sum += shares[i] = share_of(count, &snapshot->processes.items[i]);
     if (sum <= room)
         return sum;
 
-    pid_t *host_pids = arena_alloc(arena, list->count * sizeof *host_pids);
+    pid_t *host_pids = arena_alloc(arena, snapshot->processes.count * sizeof *host_pids);
     find_host_pids(host_pids, count);
     sum = 0;
-    for (size_t i = 0; i < list->count; i++)
-        if (!shares_parent_vm(count->snapshot, host_pids, i))
-            sum += smaller(shares[i], share_of(count, &list->items[i]));
+    for (size_t i = 0; i < snapshot->processes.count; i++)
+        if (!shares_parent_vm(snapshot, host_pids, i))
+            sum += smaller(shares[i], share_of(count, &snapshot->processes.items[i]));
     return sum;
 }
 

@@ -29,7 +29,7 @@ struct limiter {
     struct watchdog watchdog; /* also with a cgroup, for the limits that a cgroup lacks */
     struct watch timer, memory_events, pids_events;
     enum limit_state reported[LIMIT_COUNT];
-    bool running, paused;
+    bool paused;
 };
 
 static int use_given(struct cgroup *cgroup, const struct limiter_request *request, struct error *err)
@@ -160,24 +160,18 @@ void limiter_start(struct limiter *limiter, struct loop *loop, const struct limi
     loop_add(loop, &limiter->pids_events);
     loop_add(loop, &limiter->timer);
 
-    limiter->running = true;
     limiter->watchdog.jail = *jail;
     sample_after(limiter, watchdog_start(&limiter->watchdog));
 }
 
 void limiter_final_sample(struct limiter *limiter)
 {
-    if (!limiter->running)
-        return;
     watchdog_sample(&limiter->watchdog);
     report(limiter);
 }
 
 void limiter_finish(struct limiter *limiter, const struct rusage *reaped)
 {
-    if (!limiter->running)
-        return;
-    limiter->running = false;
     watchdog_finish(&limiter->watchdog, reaped);
     read_events(limiter);
     limiter->memory_events.fd = limiter->pids_events.fd = -1;

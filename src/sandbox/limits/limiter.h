@@ -48,7 +48,7 @@ void limiter_explain_failure(const struct limiter *limiter, struct error *err);
 /* RLIMIT_NPROC for the tool's first process, soft and hard; RLIM_INFINITY leaves the caller's. */
 rlim_t limiter_process_rlimit(const struct limiter *limiter);
 
-/* The tool has started. */
+/* The tool has started. The next two functions need this one first. */
 void limiter_start(struct limiter *limiter, struct loop *loop, const struct limiter_jail *jail);
 /* A last sample, for when the tool has exited but is not reaped, and its other processes still run. */
 void limiter_final_sample(struct limiter *limiter);

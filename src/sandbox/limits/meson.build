@@ -1,6 +1,5 @@
 limits = declare_dependency(dependencies: policy,
   link_with: static_library('limits', dependencies: policy, sources: [
-    'anchor.c',
     'cgroup.c',
     'counters.c',
     'footprint.c',

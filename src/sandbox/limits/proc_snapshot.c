@@ -136,8 +136,8 @@ static int compare_pids(const void *a, const void *b)
 const struct process *proc_snapshot_find(const struct proc_snapshot *snapshot, pid_t pid)
 {
     const struct process key = {.pid = pid};
-    const struct process_list *list = &snapshot->processes;
-    return list->count ? bsearch(&key, list->items, list->count, sizeof key, compare_pids) : NULL;
+    size_t count = snapshot->processes.count;
+    return count ? bsearch(&key, snapshot->processes.items, count, sizeof key, compare_pids) : NULL;
 }
 
 static const struct process *find_same(const struct proc_snapshot *snapshot, const struct process *process)

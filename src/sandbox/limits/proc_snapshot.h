@@ -24,16 +24,11 @@ struct process {
     uint64_t anonymous, shared_memory, mapped_files, page_tables;
 };
 
-struct process_list {
-    struct process *items;
-    size_t count;
-};
-
 /* A zeroed snapshot is empty. */
 struct proc_snapshot {
     struct arena arena;
-    struct process_list processes; /* all but init, in order of pid */
-    uint64_t tasks;                /* their threads */
+    LIST(struct process) processes; /* all but init, in order of pid */
+    uint64_t tasks;                 /* their threads */
     /* Since the jail began, by processes that have exited too. These never go down. */
     uint64_t cpu_us, faults, written;
     uint64_t observed_cpu_us, written_by_orphans; /* see proc_snapshot.c */

@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +23,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
-#include "sandbox/limits/anchor.h"
 #include "sandbox/limits/counters.h"
 #include "sandbox/limits/proc_snapshot.h"
 
@@ -38,16 +38,15 @@ static bool is_ready_in_time(int fd, uint64_t deadline_us)
 
 static int run_busctl(const char *const argv[], uint64_t deadline_us, struct error *err)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    AUTO_FD int stderr_pipe = -1, theirs = -1;
+    if (fd_pipe(&stderr_pipe, &theirs) < 0)
         return error_set(err, errno, "pipe");
-    AUTO_FD int stderr_pipe = ends[0];
     /* The caller's stdin and stdout are the tool's, so busctl gets neither, nor the terminal's signals. */
     pid_t child = process_spawn(&(struct process_spec){.argv = argv,
                                                        .environment = (const char *const *)environ,
-                                                       .fds = {3, {-1, -1, ends[1]}},
+                                                       .fds = {3, {-1, -1, theirs}},
                                                        .new_session = true});
-    fd_close(&ends[1]);
+    fd_close(&theirs);
     if (child < 0)
         return error_set(err, errno, "run " BUSCTL);
 
@@ -84,6 +83,54 @@ static int check_namespace(struct error *err)
     return strcmp(init, "systemd\n") == 0 ? 0 : error_set(err, 0, "no systemd runs in this PID namespace");
 }
 
+static _Noreturn void run_anchor(int owner, int terminations)
+{
+    struct pollfd events[] = {{owner, POLLIN, 0}, {terminations, POLLIN, 0}};
+    if (TEMP_FAILURE_RETRY(poll(events, 2, -1)) > 0 && events[1].revents)
+        pidfd_send_signal(owner, SIGTERM, NULL, 0);
+    _exit(0);
+}
+
+/* setsid(2) keeps the anchor from forwarding a signal that the caller's process group already got. */
+static _Noreturn void detach(int owner)
+{
+    sigset_t termination;
+    sigemptyset(&termination);
+    sigaddset(&termination, SIGTERM);
+    if (setsid() < 0 || sigprocmask(SIG_BLOCK, &termination, NULL) < 0 ||
+        process_set_fds(&(struct process_fds){1, {owner}}) < 0)
+        _exit(1);
+    int terminations = signalfd(-1, &termination, 0);
+    if (terminations < 0)
+        _exit(1);
+    pid_t anchor = fork();
+    if (anchor == 0)
+        run_anchor(0, terminations);
+    _exit(anchor < 0);
+}
+
+/*
+ * Leaves a process in the systemd unit which this one is about to leave, for two reasons. A login session
+ * with no process is closed, and the user's manager then stops its scopes: a call under nohup would end at
+ * logout. And stopping the unit must stop its calls, so SIGTERM is forwarded. That process, the anchor, is no
+ * child of this one, holds none of its descriptors, and ends when this one does.
+ */
+static int start_anchor(struct error *err)
+{
+    AUTO_FD int self = pidfd_open(getpid(), 0);
+    if (self < 0)
+        return error_set(err, errno, "pidfd_open");
+    pid_t child = process_fork();
+    if (child == 0)
+        detach(self);
+    int status;
+    if (child < 0 || (status = process_wait(child)) < 0)
+        return error_set(err, errno, "leave a process in this unit");
+    if (status != 0)
+        return error_set(err, 0, "could not leave a process in this unit");
+    return 0;
+}
+
 static void add_words(struct string_list *argv, struct arena *arena, const char *const words[])
 {
     for (; *words; words++)
@@ -101,7 +148,7 @@ static const char *bus_option(struct arena *arena, const char *bus)
 
 int scope_request(char name[NAME_MAX], const struct scope_options *options, struct error *err)
 {
-    if (check_namespace(err) < 0 || anchor_start(err) < 0)
+    if (check_namespace(err) < 0 || start_anchor(err) < 0)
         return -1;
     AUTO_ARENA struct arena arena = {0};
     struct string_list argv = {0};

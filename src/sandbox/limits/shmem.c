@@ -103,15 +103,15 @@ static bool is_found(const struct memfds *memfds, uint64_t inode)
 
 static void add_memfd(const struct memfd_search *search, struct memfd memfd)
 {
-    struct memfd_list *list = &search->memfds->found;
-    if (is_found(search->memfds, memfd.inode))
+    struct memfds *memfds = search->memfds;
+    if (is_found(memfds, memfd.inode))
         return;
-    LIST_ADD(search->arena, list, memfd);
-    size_t position = list->count - 1;
-    for (; position > 0 && list->items[position - 1].inode > memfd.inode; position--)
-        list->items[position] = list->items[position - 1];
-    list->items[position] = memfd;
-    search->memfds->bytes += memfd.bytes;
+    LIST_ADD(search->arena, &memfds->found, memfd);
+    size_t position = memfds->found.count - 1;
+    for (; position > 0 && memfds->found.items[position - 1].inode > memfd.inode; position--)
+        memfds->found.items[position] = memfds->found.items[position - 1];
+    memfds->found.items[position] = memfd;
+    memfds->bytes += memfd.bytes;
 }
 
 static void search_table(const struct memfd_search *search, pid_t thread)

@@ -7,14 +7,9 @@ struct memfd {
     uint64_t inode, bytes;
 };
 
-struct memfd_list {
-    struct memfd *items;
-    size_t count;
-};
-
 struct memfds {
-    dev_t device;            /* of the kernel's own tmpfs, which also holds shared anonymous mappings */
-    struct memfd_list found; /* in order of inode */
+    dev_t device;             /* of the kernel's own tmpfs, which also holds shared anonymous mappings */
+    LIST(struct memfd) found; /* in order of inode */
     uint64_t bytes;
     bool incomplete; /* there may be more, which could not be measured */
 };

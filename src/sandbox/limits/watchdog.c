@@ -60,12 +60,12 @@ static void check_scratch(struct watchdog *watchdog)
 
 static void check_open_files(struct watchdog *watchdog)
 {
-    const struct process_list *list = &watchdog->snapshot.processes;
-    for (size_t i = 0; i < list->count && !watchdog->states[LIMIT_OPEN_FILES]; i++)
-        update_state(
-            watchdog, LIMIT_OPEN_FILES,
-            proc_snapshot_holds_files(watchdog->jail.proc, &list->items[i], watchdog->limits.open_files),
-            LIMIT_STATE_REFUSED);
+    const struct proc_snapshot *snapshot = &watchdog->snapshot;
+    for (size_t i = 0; i < snapshot->processes.count && !watchdog->states[LIMIT_OPEN_FILES]; i++)
+        update_state(watchdog, LIMIT_OPEN_FILES,
+                     proc_snapshot_holds_files(watchdog->jail.proc, &snapshot->processes.items[i],
+                                               watchdog->limits.open_files),
+                     LIMIT_STATE_REFUSED);
 }
 
 /* A fork that RLIMIT_NPROC refuses leaves no trace, so assume one at the limit, unless there is one task. */
@@ -87,10 +87,11 @@ static void note_faults(struct watchdog *watchdog, uint64_t new_faults)
 
 static void check_memory(struct watchdog *watchdog, uint64_t new_faults)
 {
-    const struct process_list *list = &watchdog->snapshot.processes;
+    const struct proc_snapshot *snapshot = &watchdog->snapshot;
     note_faults(watchdog, new_faults);
-    for (size_t i = 0; i < list->count; i++)
-        watchdog->most_mapped_files = larger(watchdog->most_mapped_files, list->items[i].mapped_files);
+    for (size_t i = 0; i < snapshot->processes.count; i++)
+        watchdog->most_mapped_files =
+            larger(watchdog->most_mapped_files, snapshot->processes.items[i].mapped_files);
     watchdog->footprint = footprint_measure(&watchdog->jail, &watchdog->snapshot, watchdog->limits.memory,
                                             watchdog->host_shmem_at_start);
     watchdog->usage.peak_memory_bytes = larger(watchdog->usage.peak_memory_bytes, watchdog->footprint.bytes);
@@ -210,7 +211,7 @@ static uint64_t microseconds(struct timeval time)
     return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
 }
 
-/* The tool's first process began as a fork, and the kernel keeps that peak size across its exec. */
+/* The tool began as a fork of init, and keeps that peak size across its exec. Ours stands in for it. */
 static uint64_t inherited_peak(void)
 {
     AUTO_BUFFER struct buffer status = {0};

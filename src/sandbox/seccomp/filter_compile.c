@@ -166,8 +166,7 @@ static void watch_following_stat(struct filter_compiler *compiler, const struct 
                           always);
 }
 
-/* Of the calls that change metadata, which are many, only chmod by name is ever needed through
- * `also_watched`. */
+/* Of the many calls that change metadata, `also_watched` only ever needs chmod by name. */
 static bool is_also_watched(const struct filter_options *options, const struct watched_call *call)
 {
     return options->also_watched & 1U << call->kind &&

@@ -1,5 +1,4 @@
-/* Which system calls a tool may make, which are refused with a violation, and which the observer watches.
- * Data only. */
+/* Which system calls a tool may make, which are refused with a violation, and which the observer watches. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,11 +1,50 @@
-/* One call: a sandbox is created, runs one command, and is destroyed. */
+/* One call: once it is approved, a sandbox is created, runs one command, and is destroyed. */
 #include "sandbox/supervisor/call.h"
 
 #include <errno.h>
 
 #include "lib/base/clock.h"
-#include "sandbox/supervisor/approval.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "sandbox/supervisor/supervisor.h"
+
+const char *call_command_line(struct arena *arena, char *const *argv)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    for (; *argv; argv++) {
+        buffer_add_text(&line, line.length ? " " : "");
+        text_add_shell_word(&line, *argv);
+    }
+    return arena_copy(arena, buffer_text(&line));
+}
+
+static struct decision prompt_for_approval(const struct call_request *request, const struct ask *ask)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct policy *policy = request->policy;
+    const char *cwd = request->caller->cwd;
+    const char *question =
+        arena_printf(&arena, "under the policy '%s', in %s, run %s ?", policy->name,
+                     request->workdir ? path_join(&arena, cwd, request->workdir) : cwd, ask->target);
+    if (!decision_log_ask(request->events, ask, policy->ask_timeout_ms))
+        return decision_of_prompt(PROMPT_NO_TERMINAL);
+    return decision_of_prompt(prompt_ask(question, false, policy->ask_timeout_ms));
+}
+
+/* `approval: ask`: whether the call may start. */
+static bool obtain_approval(const struct call_request *request)
+{
+    if (request->policy->approval == APPROVAL_NONE)
+        return true;
+    AUTO_ARENA struct arena arena = {0};
+    struct ask ask = {.op = "run", .target = call_command_line(&arena, request->argv), .rule = "approval"};
+    struct decision decision = decision_of_prompt(PROMPT_NO_TERMINAL);
+    if (request->approval.allow)
+        decision = request->approval;
+    else if (request->may_prompt && prompt_is_possible())
+        decision = prompt_for_approval(request, &ask);
+    return decision_log(request->events, &ask, decision) && decision.allow;
+}
 
 /* The wall time counts from the call's start, and these two signals cancel it. */
 static struct interruption interruption_of(uint64_t started_us, uint64_t wall_ms)
@@ -24,7 +63,7 @@ static struct interruption interruption_of(uint64_t started_us, uint64_t wall_ms
 
 void call_run(struct result *result, const struct call_request *request)
 {
-    if (!approval_obtain(request)) {
+    if (!obtain_approval(request)) {
         result->outcome = OUTCOME_NEEDS_APPROVAL;
         return;
     }

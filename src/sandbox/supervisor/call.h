@@ -37,3 +37,5 @@ struct call_request {
  * The call handles signals while it runs. After a staged call the process is in a user namespace of its own.
  */
 void call_run(struct result *result, const struct call_request *request);
+/* ARGV as a line for a POSIX shell. */
+const char *call_command_line(struct arena *arena, char *const *argv);

@@ -22,30 +22,6 @@ enum {
     TIMEOUT_SECONDS = 10   /* without a report, once the jail is dead */
 };
 
-/* A socket that the gateway will serve, kept here until it runs. */
-struct gateway_socket {
-    struct watch watch;
-    enum config_kind kind;
-    uint16_t port;
-};
-
-struct egress {
-    struct arena arena;
-    struct connect_classifier classifier;
-    struct egress_hooks hooks;
-    const char *program;
-    LIST(struct gateway_socket) sockets;
-    int proxy_variables; /* or -1 */
-    struct watch control;
-    pid_t gateway; /* 0 unless it runs */
-    bool finishing;
-    uint64_t reported_us;            /* while finishing: the time of the latest report */
-    size_t connect_failures, losses; /* how many were reported */
-    bool has_loss;                   /* one that the tool cannot know of */
-    struct error loss;               /* the first such */
-    struct traffic traffic;
-};
-
 static void add_socket(struct egress *egress, enum config_kind kind, int fd, uint16_t port)
 {
     LIST_ADD(&egress->arena, &egress->sockets,
@@ -76,39 +52,21 @@ static int publish(struct egress *egress, uint16_t port, struct error *err)
     return 0;
 }
 
-static int prepare(struct egress *egress, struct error *err)
-{
-    const struct port_list *ports = &egress->classifier.policy->publish;
-    for (size_t i = 0; i < ports->count; i++)
-        if (publish(egress, ports->items[i], err) < 0)
-            return -1;
-    if (egress->classifier.plan->more_names) {
-        egress->classifier.names = memfd_create("tooljail-names", MFD_CLOEXEC);
-        if (egress->classifier.names < 0)
-            return error_set(err, errno, "create the table of host names");
-    }
-    return 0;
-}
-
 int egress_create(struct egress **out, const struct network_policy *policy, const struct network_plan *plan,
-                  const char *gateway, struct error *err)
+                  const char *gateway, int proxy_variables, struct error *err)
 {
-    struct egress *egress = memory_alloc(sizeof *egress);
+    struct egress *egress = *out = memory_alloc(sizeof *egress);
     egress->classifier =
         (struct connect_classifier){.policy = policy, .plan = plan, .jail_diag = -1, .names = -1};
     egress->program = arena_copy(&egress->arena, gateway);
-    egress->control.fd = egress->proxy_variables = -1;
-    if (prepare(egress, err) < 0) {
-        egress_destroy(egress);
-        return -1;
-    }
-    *out = egress;
+    egress->proxy_variables = proxy_variables;
+    egress->control.fd = -1;
+    for (size_t i = 0; i < policy->publish.count; i++)
+        if (publish(egress, policy->publish.items[i], err) < 0)
+            return -1;
+    if (plan->more_names && (egress->classifier.names = memfd_create("tooljail-names", MFD_CLOEXEC)) < 0)
+        return error_set(err, errno, "create the table of host names");
     return 0;
-}
-
-void egress_give_proxy_variables(struct egress *egress, int fd)
-{
-    egress->proxy_variables = fd;
 }
 
 const char *egress_proxy_source(const struct egress *egress)
@@ -121,11 +79,9 @@ const char *egress_proxy_source(const struct egress *egress)
 /* The gateway inherits only its socket. In a session of its own, it gets no Ctrl-C, which is for the tool. */
 int egress_spawn(struct egress *egress, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    AUTO_FD int theirs = -1;
+    if (fd_socket_pair(SOCK_SEQPACKET, &egress->control.fd, &theirs) < 0)
         return error_set(err, errno, "open a line to the gateway");
-    egress->control.fd = ends[0];
-    AUTO_FD int theirs = ends[1];
     pid_t gateway =
         process_spawn(&(struct process_spec){.argv = (const char *[]){egress->program, NULL},
                                              .fds = {GATEWAY_CONTROL_FD + 1, {-1, -1, -1, theirs}},
@@ -134,7 +90,7 @@ int egress_spawn(struct egress *egress, struct error *err)
     if (gateway < 0)
         return error_set(err, errno, "start %s", egress->program);
     egress->gateway = gateway;
-    return ends[0];
+    return 0;
 }
 
 static int launch(struct egress *egress, struct error *err)
@@ -221,10 +177,8 @@ static void take_failure(struct egress *egress, enum report_kind kind, struct fa
                      failure->target, failure->cause);
     if (egress->losses++ < NAMED_LIMIT)
         notices_printf(egress->hooks.notices, "not_delivered", NULL, "%s", loss.message);
-    if (failure->fatal && !egress->has_loss) {
-        egress->has_loss = true;
+    if (failure->fatal && !egress->loss.message[0])
         egress->loss = loss;
-    }
 }
 
 /* The gateway parses hostile bytes, so nothing in REPORT is trusted to be in range or NUL-terminated. */
@@ -322,11 +276,6 @@ void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
         on_first_packet(egress);
 }
 
-const struct connect_classifier *egress_classifier(const struct egress *egress)
-{
-    return &egress->classifier;
-}
-
 static void send_command(const struct egress *egress, enum gateway_command_kind kind, uint64_t slot)
 {
     struct gateway_command command = {kind, slot};
@@ -398,16 +347,6 @@ void egress_finish(struct egress *egress)
     if (egress->losses > NAMED_LIMIT)
         notices_printf(notices, "not_delivered", NULL, "bytes did not reach %zu more hosts or ports",
                        egress->losses - NAMED_LIMIT);
-}
-
-const struct error *egress_loss(const struct egress *egress)
-{
-    return egress->has_loss ? &egress->loss : NULL;
-}
-
-struct traffic egress_traffic(const struct egress *egress)
-{
-    return egress->traffic;
 }
 
 void egress_destroy(struct egress *egress)

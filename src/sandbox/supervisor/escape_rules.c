@@ -7,11 +7,10 @@
  */
 #include "sandbox/supervisor/escape_rules.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/memory.h"
+#include "lib/base/glob.h"
 
 #define DIGITS "0123456789"
 
@@ -78,14 +77,6 @@ static const struct {
     {7, 'l', TERMINAL_NO_WRAP},        {69, 'h', TERMINAL_SIDE_MARGINS},  {2026, 'h', TERMINAL_FROZEN},
     {47, 'h', TERMINAL_SCREEN_47},     {1047, 'h', TERMINAL_SCREEN_1047}, {1049, 'h', TERMINAL_SCREEN_1049}};
 /* clang-format on */
-
-static bool matches_any(const char *text, const char *const *patterns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (fnmatch(patterns[i], text, 0) == 0)
-            return true;
-    return false;
-}
 
 static bool is_among(unsigned number, const unsigned *numbers, size_t count)
 {
@@ -234,12 +225,12 @@ enum escape_verdict escape_rules_check(struct terminal_state *state, const char 
     struct control control;
     if (text[0] == '[' && parse_control(&control, text + 1) && is_listed(&control))
         track_control(state, &control, sequence);
-    else if (matches_any(text, plain_escapes, COUNT(plain_escapes)))
+    else if (glob_match_any(STRING_LIST(plain_escapes), text, 0))
         track_escape(state, sequence);
-    else if (matches_any(text, strings, COUNT(strings)) || is_capability_query(text))
+    else if (glob_match_any(STRING_LIST(strings), text, 0) || is_capability_query(text))
         track_string(state, text);
     else
-        return matches_any(text, ignored, COUNT(ignored)) ? ESCAPE_IGNORED : ESCAPE_REFUSED;
+        return glob_match_any(STRING_LIST(ignored), text, 0) ? ESCAPE_IGNORED : ESCAPE_REFUSED;
     return ESCAPE_ALLOWED;
 }
 
@@ -247,5 +238,5 @@ bool escape_rules_is_clipboard(const char *sequence)
 {
     /* xterm's, kitty's and iTerm2's. */
     static const char *const patterns[] = {"]52;*", "]5522;*", "]1337;Copy*"};
-    return matches_any(sequence + 1, patterns, COUNT(patterns));
+    return glob_match_any(STRING_LIST(patterns), sequence + 1, 0);
 }

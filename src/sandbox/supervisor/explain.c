@@ -26,14 +26,6 @@ static const char *const listing_programs[] = {"ls", "find", "du", "tree", "grep
 /* A shell lists a directory for a wildcard. In /tmp that is for the script's own files. */
 static const char *const shells[] = {"sh", "dash", "bash", "zsh"};
 
-static bool is_among(const char *name, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
-}
-
 /* The tool chooses PATH, so resolving it must not trigger an automount. */
 static bool host_has(struct resolved *out, const char *path)
 {
@@ -69,8 +61,8 @@ static bool lacks_an_entry(const struct plan *plan, const char *path)
 void explain_listing(struct notices *notices, const struct plan *plan, const struct finding *finding)
 {
     const char *program = path_name(finding->program), *path = finding->target;
-    bool counts = is_among(program, listing_programs, COUNT(listing_programs)) ||
-                  (is_among(program, shells, COUNT(shells)) && strcmp(path, "/tmp") != 0);
+    bool counts = string_list_has(STRING_LIST(listing_programs), program) ||
+                  (string_list_has(STRING_LIST(shells), program) && strcmp(path, "/tmp") != 0);
     if (!counts || (plan->mode == WORKDIR_SCRATCH && path_within(path, plan->workdir)) ||
         !lacks_an_entry(plan, path))
         return;
@@ -197,8 +189,8 @@ static bool stat_matters(const struct plan *plan, const struct violation *stat)
     static const char *const branching_programs[] = {"test", "[", "make", "stat", "cp", "realpath"};
     static const char *const system_paths[] = {"/etc", "/run", "/sys", "/var"};
     const char *program = stat->program ? path_name(stat->program) : "";
-    if (stat->via_workdir || is_among(program, shells, COUNT(shells)) ||
-        is_among(program, branching_programs, COUNT(branching_programs)))
+    if (stat->via_workdir || string_list_has(STRING_LIST(shells), program) ||
+        string_list_has(STRING_LIST(branching_programs), program))
         return true;
     for (size_t i = 0; i < COUNT(system_paths); i++)
         if (path_within(stat->target, system_paths[i]) && !path_within(stat->target, plan->home))
@@ -305,7 +297,7 @@ void explain_copying(struct notices *notices, const struct plan *plan, const str
     static const char *const copiers[] = {"7z", "bsdtar", "cp",  "cpio", "install",
                                           "mv", "rsync",  "tar", "zip"};
     const char *program = path_name(finding->program);
-    if (is_among(program, copiers, COUNT(copiers)) && path_within(finding->target, plan->workdir))
+    if (string_list_has(STRING_LIST(copiers), program) && path_within(finding->target, plan->workdir))
         notices_printf(notices, "not_visible", finding->target,
                        "%s got %s without its credentials; for the real file, name it with --read", program,
                        finding->target);

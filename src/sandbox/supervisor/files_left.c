@@ -1,9 +1,8 @@
 /* Saves the files that the tool left in the jail's private directories, and adds notices of them. */
-#include "sandbox/supervisor/files_left.h"
-
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "sandbox/staging/leftovers.h"
+#include "sandbox/supervisor/supervisor.h"
 
 enum {
     PATHS_LISTED = 20,

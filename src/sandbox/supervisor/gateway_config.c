@@ -179,6 +179,8 @@ int gateway_config_gather(struct gateway_config *out, const struct call_request 
 {
     const struct policy *policy = request->policy;
     const struct network_policy *network = &policy->network;
+    for (size_t i = 0; i < request->own_files.count; i++)
+        LIST_ADD(&out->arena, &out->own_files, request->own_files.items[i]);
     for (size_t i = 0; i < request->secret_files.count; i++)
         LIST_ADD(&out->arena, &out->secret_files, request->secret_files.items[i]);
     /* Before the secrets, which are overwritten in every variable, and may be a proxy's password too. */

@@ -14,7 +14,7 @@ struct gateway_config {
     struct arena arena;
     struct config_item *items;
     size_t count;
-    struct string_list own_files, secret_files; /* for the plan, as are the stand-ins */
+    struct string_list own_files, secret_files; /* for the plan, with the request's; as are the stand-ins */
     struct variable_list stand_ins;
     int proxy_variables; /* or -1; for either gateway, with the policy and the sockets */
 };

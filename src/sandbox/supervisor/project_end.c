@@ -1,11 +1,10 @@
 /* After a call: marks the secrets that the tool made, and holds the files that the host would run. */
-#include "sandbox/supervisor/project_end.h"
-
 #include <fcntl.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "sandbox/plan/secrets.h"
+#include "sandbox/supervisor/supervisor.h"
 
 /* The host may have moved a hidden file to a name that the tool had tried. */
 static bool was_withheld(const struct project_plan *project, ino_t inode)
@@ -32,8 +31,7 @@ static void mark_own_secrets(struct supervisor *supervisor)
             continue;
         AUTO_ARENA struct arena arena = {0};
         AUTO_FD int file = resolve_open(planted->host.root, path);
-        /* The user may have edited it since, so check its mtime. Keys are slow to write and not edited: use
-         * btime. */
+        /* By mtime, as the user may have edited it since. A key is slow to write, and is not edited. */
         struct statx status = {0};
         if (statx(file, "", AT_EMPTY_PATH, STATX_INO | STATX_MTIME | STATX_BTIME, &status) < 0 ||
             !touched_at(&supervisor->touched, path,
@@ -64,26 +62,26 @@ static void report_late_secrets(struct supervisor *supervisor)
 
 int project_end_search(struct supervisor *supervisor, struct error *err)
 {
+    struct sandbox *sandbox = supervisor->sandbox;
     struct result *result = supervisor->result;
-    const struct classifier *files = &supervisor->sandbox->classifier;
+    const struct classifier *files = &sandbox->classifier;
     char id[RESULT_ID_SIZE];
     result_make_id(id);
     /* Here, because the search may call dac_override_acquire. */
-    if (supervisor->sandbox->staging.active)
-        writers_prepare(&supervisor->sandbox->staging.writers, supervisor->sandbox->plan.workdir);
-    struct planted_search search = {.root = supervisor->sandbox->staging.active ? files->jail_root
-                                                                                : files->host_root,
+    if (sandbox->staging.active)
+        writers_prepare(&sandbox->staging.writers, sandbox->plan.workdir);
+    struct planted_search search = {.root = sandbox->staging.active ? files->jail_root : files->host_root,
                                     .id = id,
                                     .touched = &supervisor->touched,
-                                    .was_watched = watch_traps_network(supervisor->sandbox->jail->level),
+                                    .was_watched = watch_traps_network(sandbox->jail->level),
                                     .log = &result->violations,
                                     .notices = &result->notices};
-    supervisor->sandbox->staging.originals.sees_calls = search.was_watched;
-    int status = planted_take_out(&supervisor->sandbox->planted, &search, err);
+    sandbox->staging.originals.sees_calls = search.was_watched;
+    int status = planted_take_out(&sandbox->planted, &search, err);
     mark_own_secrets(supervisor);
-    if (!watch_traps_reads(supervisor->sandbox->jail->level))
+    if (!watch_traps_reads(sandbox->jail->level))
         report_late_secrets(supervisor);
-    supervisor->sandbox->staging.needs_approval = status < 0 || supervisor->sandbox->planted.files.count;
+    sandbox->staging.needs_approval = status < 0 || sandbox->planted.files.count;
     return status;
 }
 

@@ -8,7 +8,7 @@
 #include "lib/base/clock.h"
 
 enum {
-    HOLD_RETRY_US = 10000
+    PAUSE_RETRY_US = 10000
 };
 
 static struct ask ask_of(const struct open_question *question)
@@ -41,7 +41,7 @@ static void decide(struct questions *questions, struct open_question *question, 
     if (question == questions->shown)
         hide(questions, decision.by_user ? "" : "(no answer)");
     question->number = 0;
-    bool logged = decision_log(questions->events, &ask, decision);
+    bool logged = decision_log(questions->request->events, &ask, decision);
     if (!decision.allow) {
         struct finding finding;
         finding_set(&finding, BOUNDARY_NETWORK, ask.op, ask.target, ask.rule, explain_denial(decision));
@@ -87,7 +87,7 @@ static void on_answer(void *owner)
 static void show(struct questions *questions, struct open_question *question)
 {
     if (!streams_pause(questions->streams, true)) {
-        questions->timer.deadline_us = clock_now_us() + HOLD_RETRY_US;
+        questions->timer.deadline_us = clock_now_us() + PAUSE_RETRY_US;
         return;
     }
     AUTO_BUFFER struct buffer text = {0};
@@ -115,7 +115,7 @@ static void on_timer(void *owner)
     questions->timer.deadline_us = first ? first->deadline_us : 0;
     if (!first)
         streams_pause(questions->streams, false);
-    else if (questions->may_prompt && !questions->shown)
+    else if (questions->request->may_prompt && !questions->shown)
         show(questions, first);
 }
 
@@ -123,10 +123,9 @@ void questions_start(struct questions *questions, struct loop *loop)
 {
     questions->timer = (struct watch){.fd = -1, .ready = on_timer, .owner = questions};
     questions->prompt.watch = (struct watch){.fd = -1, .ready = on_terminal, .owner = questions};
-    questions->answers = (struct watch){.fd = questions->relays_answers ? questions->events->fd : -1,
-                                        .events = POLLIN,
-                                        .ready = on_answer,
-                                        .owner = questions};
+    questions->answers = (struct watch){.fd = -1, .events = POLLIN, .ready = on_answer, .owner = questions};
+    if (questions->request->relays_answers)
+        questions->answers.fd = questions->request->events->fd;
     loop_add(loop, &questions->answers);
     loop_add(loop, &questions->timer);
     loop_add(loop, &questions->prompt.watch);
@@ -141,13 +140,13 @@ bool questions_add(struct questions *questions, const struct question *asked)
         question = &questions->slots[asked->slot];
     if (question->number)
         return false;
-    uint64_t timeout_ms = questions->timeout_ms, now = clock_now_us();
+    uint64_t timeout_ms = questions->request->policy->ask_timeout_ms, now = clock_now_us();
     *question = (struct open_question){*asked, ++questions->count,
                                        timeout_ms == UNLIMITED ? UINT64_MAX : now + timeout_ms * 1000};
     struct ask ask = ask_of(question);
-    if (!decision_log_ask(questions->events, &ask, timeout_ms) || questions->ended)
+    if (!decision_log_ask(questions->request->events, &ask, timeout_ms) || questions->ended)
         decide(questions, question, (struct decision){.by = "end"});
-    else if (questions->answers.fd < 0 && !(questions->may_prompt && prompt_is_possible()))
+    else if (questions->answers.fd < 0 && !(questions->request->may_prompt && prompt_is_possible()))
         decide(questions, question, decision_of_prompt(PROMPT_NO_TERMINAL));
     else
         questions->timer.deadline_us = now;

@@ -1,8 +1,6 @@
 /* The gateway's open questions: sends each to whoever can answer, and gives each exactly one decision. */
 #pragma once
 
-#include "sandbox/supervisor/decision.h"
-#include "sandbox/supervisor/egress.h"
 #include "sandbox/supervisor/streams.h"
 
 struct open_question {
@@ -13,11 +11,9 @@ struct open_question {
 
 /* Set the first group of fields. */
 struct questions {
-    struct events *events;
+    const struct call_request *request;
     struct egress *egress;
     struct streams *streams;
-    uint64_t timeout_ms;
-    bool may_prompt, relays_answers; /* as in struct call_request */
     void (*denied)(void *owner, const struct finding *finding);
     /* The person pressed Ctrl-C, or the log cannot be kept. */
     void (*cancel)(void *owner);

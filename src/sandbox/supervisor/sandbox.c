@@ -65,18 +65,19 @@ static int list_programs(struct string_list *out, struct arena *arena, const cha
     return 0;
 }
 
-static int plan_jail_and_egress(struct sandbox *sandbox, const struct gateway_config *gateway_config,
+static int plan_jail_and_egress(struct sandbox *sandbox, struct gateway_config *gateway_config,
                                 const struct interruption *interruption, struct result *result)
 {
     struct error *err = &result->error;
     const struct call_request *request = sandbox->request;
-    AUTO_ARENA struct arena arena = {0};
+    struct arena *arena = &gateway_config->arena;
     struct plan_request wanted = {.policy = request->policy,
                                   .caller = request->caller,
                                   .workdir = request->workdir,
                                   .cwd = request->cwd,
                                   .hidden = request->hidden,
                                   .root = request->root,
+                                  .own_files = gateway_config->own_files,
                                   .secret_files = gateway_config->secret_files,
                                   .stand_ins = gateway_config->stand_ins,
                                   .own_ca = gateway_config->count > 0,
@@ -85,30 +86,17 @@ static int plan_jail_and_egress(struct sandbox *sandbox, const struct gateway_co
                                   .argv = request->argv,
                                   .resolver = NETWORK_RESOLVER,
                                   .interruption = interruption};
-    for (size_t i = 0; i < request->own_files.count; i++)
-        LIST_ADD(&arena, &wanted.own_files, request->own_files.items[i]);
-    for (size_t i = 0; i < gateway_config->own_files.count; i++)
-        LIST_ADD(&arena, &wanted.own_files, gateway_config->own_files.items[i]);
     char gateway[PATH_MAX];
     if (helper_find(gateway, "tooljail-gateway", err) < 0 ||
-        list_programs(&wanted.own_files, &arena, gateway, err) < 0 ||
+        list_programs(&wanted.own_files, arena, gateway, err) < 0 ||
         plan_interruptibly(&sandbox->plan, &wanted, result) < 0)
         return -1;
     struct network_policy reachable = http_with_mocked_hosts(&sandbox->plan.arena, &request->policy->network);
     if (network_plan_build(&sandbox->network, &sandbox->plan.arena, &reachable, err) < 0)
         return -1;
     return egress_create(&sandbox->egress, &request->policy->network, &sandbox->network,
-                         arena_printf(&arena, "%s%s", gateway, gateway_config->count ? "-http" : ""), err);
-}
-
-/* It cannot wait for the first packet, since the jail is built with the CA that it makes. */
-static int start_inspecting_gateway(struct sandbox *sandbox, struct gateway_config *gateway_config,
-                                    struct error *err)
-{
-    int control = egress_spawn(sandbox->egress, err);
-    if (control < 0)
-        return -1;
-    return gateway_config_deliver(gateway_config, control, &sandbox->plan, err);
+                         arena_printf(arena, "%s%s", gateway, gateway_config->count ? "-http" : ""),
+                         fd_take(&gateway_config->proxy_variables), err);
 }
 
 static int choose_landlock(const struct policy *policy, int *abi, struct error *err)
@@ -143,14 +131,16 @@ static int prepare(struct sandbox *sandbox, const struct interruption *interrupt
         gateway_config_gather(&gateway_config, request, err) < 0 ||
         plan_jail_and_egress(sandbox, &gateway_config, interruption, result) < 0)
         return -1;
-    egress_give_proxy_variables(sandbox->egress, fd_take(&gateway_config.proxy_variables));
     if (staging_begin(&sandbox->staging, request, &sandbox->plan, result->id, err) < 0 ||
         review_begin(&sandbox->review, &sandbox->plan, request->caller->state, err) < 0 ||
         planted_begin(&sandbox->planted, &sandbox->plan, sandbox->classifier.host_root, err) < 0)
         return -1;
     if (!gateway_config.count)
         return 0;
-    return start_inspecting_gateway(sandbox, &gateway_config, err);
+    /* This gateway cannot wait for the first packet, since the jail is built with the CA that it makes. */
+    if (egress_spawn(sandbox->egress, err) < 0)
+        return -1;
+    return gateway_config_deliver(&gateway_config, sandbox->egress->control.fd, &sandbox->plan, err);
 }
 
 static int build(struct sandbox *sandbox, struct error *err)
@@ -163,7 +153,9 @@ static int build(struct sandbox *sandbox, struct error *err)
                                  .reviews = sandbox->review != NULL};
     sandbox->sockets =
         arena_alloc(&sandbox->plan.arena, sandbox->network.socket_count * sizeof *sandbox->sockets);
-    staging_await_clock(&sandbox->staging);
+    /* Files are stamped by a clock that lags by up to a tick. Any change must be later than the beginning. */
+    if (sandbox->staging.active)
+        files_await_clock(sandbox->staging.stage.window.began);
     return jail_build(sandbox->jail, &config, sandbox->sockets, err);
 }
 

@@ -11,8 +11,11 @@
 #include "lib/base/path.h"
 #include "sandbox/monitor/sweep.h"
 #include "sandbox/supervisor/explain.h"
-#include "sandbox/supervisor/files_left.h"
-#include "sandbox/supervisor/project_end.h"
+#include "sandbox/supervisor/supervisor.h"
+
+enum {
+    LEAST_WAIT_US = 1000 * 1000 /* however the call ends, so that its last lookups and refusals are logged */
+};
 
 static void note_enforcement(struct supervisor *supervisor)
 {
@@ -45,6 +48,36 @@ static void explain_missing_command(struct supervisor *supervisor)
     }
 }
 
+/* For the gateway to deliver what the tool sent. */
+static enum delivery_end wait_for_gateway(struct supervisor *supervisor, uint64_t began_us)
+{
+    if (egress_await(supervisor->sandbox->egress, -1, began_us + LEAST_WAIT_US))
+        return DELIVERY_FINISHED;
+    /* A terminal in raw mode would make no signal of Ctrl-C. */
+    streams_restore_terminal(&supervisor->streams);
+    uint64_t deadline_us = supervisor->command->interruption.deadline_us;
+    if (!deadline_us)
+        deadline_us = UINT64_MAX;
+    while (!supervisor->interrupted && !supervisor->ended_by_violation &&
+           !supervisor_stops_waiting(supervisor)) {
+        if (egress_await(supervisor->sandbox->egress, supervisor->signals.fd, deadline_us))
+            return DELIVERY_FINISHED;
+        if (clock_now_us() >= deadline_us)
+            return DELIVERY_OUT_OF_TIME;
+    }
+    return DELIVERY_INTERRUPTED;
+}
+
+/* Returns with the gateway gone, and its last reports taken. */
+static void finish_network(struct supervisor *supervisor)
+{
+    uint64_t began_us = clock_now_us();
+    egress_drain(supervisor->sandbox->egress);
+    supervisor->delivery = wait_for_gateway(supervisor, began_us);
+    egress_finish(supervisor->sandbox->egress);
+    supervisor->result->wall_us += clock_now_us() - began_us;
+}
+
 /* Every process of the tool's is dead. */
 static void collect(struct supervisor *supervisor)
 {
@@ -54,7 +87,7 @@ static void collect(struct supervisor *supervisor)
     observer_join(&supervisor->observer);
     tracer_stop(&supervisor->tracer);
     limiter_finish(sandbox->prepared->limiter, &supervisor->reaped);
-    supervisor->delivery = delivery_await(supervisor);
+    finish_network(supervisor);
     review_stop(sandbox->review);
     git_pruner_sweep(&supervisor->git.pruner, &result->violations);
     sweep_absent_names(&(struct sweep){.plan = &sandbox->plan,
@@ -66,7 +99,7 @@ static void collect(struct supervisor *supervisor)
     if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
         explain_missing_command(supervisor);
     result->usage = limiter_usage(sandbox->prepared->limiter);
-    result->traffic = egress_traffic(sandbox->egress);
+    result->traffic = sandbox->egress->traffic;
     files_left_keep(supervisor);
     arena_free(&supervisor->observer.moves.arena);
     mask_watch_join(&supervisor->mask_watch);
@@ -172,16 +205,10 @@ static void run_with_streams(struct supervisor *supervisor)
     supervisor->signals.fd = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
     int code = supervisor->signals.fd < 0 ? errno : 0;
 
-    bool ran = false;
-    if (streams_open(&supervisor->streams, command->pass_through, command->join_stderr,
-                     command->capture ? result->output : NULL, &result->error) == 0) {
-        streams_set_message_source(&supervisor->streams,
-                                   command->pass_through ? command->message_source : NULL);
-        if (code)
-            error_format(&result->error, code, "signalfd");
-        else
-            ran = run_tool(supervisor);
-    }
+    int status = streams_open(&supervisor->streams, command, result->output, &result->error);
+    if (status == 0 && code)
+        status = error_set(&result->error, code, "signalfd");
+    bool ran = status == 0 && run_tool(supervisor);
     if (!ran)
         jail_destroy(supervisor->sandbox->jail);
 

@@ -11,7 +11,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "sandbox/init/protocol.h"
 #include "sandbox/monitor/tracee.h"
 #include "sandbox/staging/dac_override.h"
@@ -50,12 +49,7 @@ static int make_layers(struct staging *staging, struct error *err)
 
 const char *staging_command_line(struct arena *arena, char *const *argv)
 {
-    AUTO_BUFFER struct buffer line = {0};
-    for (; *argv; argv++) {
-        buffer_add_text(&line, line.length ? " " : "");
-        text_add_shell_word(&line, *argv);
-    }
-    return arena_printf(arena, "%.1000s", buffer_text(&line));
+    return arena_printf(arena, "%.1000s", call_command_line(arena, argv));
 }
 
 int staging_begin(struct staging *out, const struct call_request *request, struct plan *plan, const char *id,
@@ -91,21 +85,14 @@ int staging_begin(struct staging *out, const struct call_request *request, struc
     return 0;
 }
 
-void staging_await_clock(const struct staging *staging)
-{
-    if (staging->active)
-        files_await_clock(staging->stage.window.began);
-}
-
 /*
  * A link copies the host's file up, which changes its inode number, and a local `git clone` treats that as an
  * attack. Where it cannot link an object, it copies it.
  */
-static bool is_link_by_clone(const struct staging *staging, const struct classifier *files,
-                             const struct trapped_call *trapped)
+static bool is_link_by_clone(const struct staging *staging, const struct trapped_call *trapped)
 {
     const struct access *source = &trapped->decoded->accesses[0];
-    const char *workdir = files->plan->workdir;
+    const char *workdir = trapped->files->plan->workdir;
     char program[PATH_MAX];
     struct resolved file;
     struct stat status;
@@ -113,7 +100,7 @@ static bool is_link_by_clone(const struct staging *staging, const struct classif
         !strstr(source->path, "/objects/"))
         return false;
     tracee_program(source->tid, program);
-    classify_resolve(&file, files, source);
+    classify_resolve(&file, trapped->files, source);
     return strcmp(path_name(program), "git") == 0 && !file.error && S_ISREG(file.status.st_mode) &&
            path_within(file.path, workdir) &&
            files_stat(staging->originals.layer, file.path + strlen(workdir), &status) < 0;
@@ -122,7 +109,7 @@ static bool is_link_by_clone(const struct staging *staging, const struct classif
 struct notify_reply staging_note_call(void *owner, const struct trapped_call *trapped)
 {
     struct staging *staging = owner;
-    if (is_link_by_clone(staging, trapped->files, trapped))
+    if (is_link_by_clone(staging, trapped))
         return notify_return(-EXDEV);
     originals_note(&staging->originals, trapped->files, trapped);
     return notify_not_mine;

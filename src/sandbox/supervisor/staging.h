@@ -23,9 +23,6 @@ struct staging {
 /* Makes the layer, if PLAN is staged. OUT starts zeroed, and needs staging_end either way. */
 int staging_begin(struct staging *out, const struct call_request *request, struct plan *plan, const char *id,
                   struct error *err);
-/* Files are stamped by a clock that lags by up to a tick. After this, any change is later than the beginning.
- */
-void staging_await_clock(const struct staging *staging);
 /* The observer's client. Its owner is the staging. */
 notify_client staging_note_call;
 /* Now and then: notes whether the clock has been set, and says whether the layer is past DISK_LIMIT. */

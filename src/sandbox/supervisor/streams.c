@@ -17,15 +17,12 @@ static bool owns_terminal(void)
 
 static int open_pipe(struct streams *streams, int fd, struct error *err)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_set(err, errno, "pipe");
-    streams->tool[fd] = ends[fd != STDIN_FILENO];
-    streams->pumps[fd].jail = ends[fd == STDIN_FILENO];
-    return 0;
+    int *tool = &streams->tool[fd], *ours = &streams->pumps[fd].jail;
+    int *reading = fd == STDIN_FILENO ? tool : ours, *writing = fd == STDIN_FILENO ? ours : tool;
+    return fd_pipe(reading, writing) < 0 ? error_set(err, errno, "pipe") : 0;
 }
 
-static void open_display(struct streams *streams)
+static void open_display(struct streams *streams, const struct message_source *message_source)
 {
     display_open(&streams->display);
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -33,25 +30,34 @@ static void open_display(struct streams *streams)
             streams->pumps[fd].display = &streams->display;
         streams->pumps[fd].display_lock = &streams->display_lock;
     }
+    struct pump *out = &streams->pumps[STDOUT_FILENO], *errors = &streams->pumps[STDERR_FILENO];
+    errors->message_source = message_source;
+    if (!fd_same_file(STDOUT_FILENO, STDERR_FILENO))
+        return;
+    out->message_source = message_source;
+    out->is_raw = streams->interactive;
+    out->peer = errors;
+    errors->peer = out;
 }
 
-int streams_open(struct streams *out, bool pass_through, bool join, struct capture *captures,
+int streams_open(struct streams *out, const struct sandbox_command *command, struct capture captures[2],
                  struct error *err)
 {
+    bool pass_through = command->pass_through;
     *out = (struct streams){.tool = {-1, -1, -1}, .master = -1, .stop = eventfd(0, EFD_CLOEXEC)};
     for (int fd = 0; fd < 3; fd++)
         out->pumps[fd] = (struct pump){.caller = pass_through || fd == STDIN_FILENO ? fd : -1,
                                        .jail = -1,
                                        .stop = out->stop,
-                                       .capture = captures && fd ? &captures[fd - 1] : NULL,
+                                       .capture = command->capture && fd ? &captures[fd - 1] : NULL,
                                        .unread = -1};
     if (out->stop < 0)
         return error_set(err, errno, "eventfd");
-    if (pass_through)
-        open_display(out);
     out->interactive = pass_through && owns_terminal() &&
                        tcgetattr(STDIN_FILENO, &out->terminal.modes) == 0 &&
                        ioctl(STDOUT_FILENO, TIOCGWINSZ, &out->terminal.size) == 0;
+    if (pass_through)
+        open_display(out, command->message_source);
     if (out->interactive)
         return isatty(STDERR_FILENO) ? 0 : open_pipe(out, STDERR_FILENO, err);
 
@@ -61,22 +67,10 @@ int streams_open(struct streams *out, bool pass_through, bool join, struct captu
         return -1;
     out->pumps[STDIN_FILENO].unread = out->tool[STDIN_FILENO];
     /* Two streams that end in one place keep their order only in one pipe. */
-    if (!join && (captures || !fd_same_file(STDOUT_FILENO, STDERR_FILENO)))
+    if (!command->join_stderr && (command->capture || !fd_same_file(STDOUT_FILENO, STDERR_FILENO)))
         return open_pipe(out, STDERR_FILENO, err);
     out->tool[STDERR_FILENO] = fcntl(out->tool[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
     return out->tool[STDERR_FILENO] < 0 ? error_set(err, errno, "dup") : 0;
-}
-
-void streams_set_message_source(struct streams *streams, const struct message_source *message_source)
-{
-    struct pump *out = &streams->pumps[STDOUT_FILENO], *errors = &streams->pumps[STDERR_FILENO];
-    errors->message_source = message_source;
-    if (!fd_same_file(STDOUT_FILENO, STDERR_FILENO))
-        return;
-    out->message_source = message_source;
-    out->is_raw = streams->interactive;
-    out->peer = errors;
-    errors->peer = out;
 }
 
 int streams_start(struct streams *streams, int master, struct error *err)

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "sandbox/jail/jail.h"
-#include "sandbox/supervisor/pump.h"
+#include "sandbox/supervisor/sandbox.h"
 
 struct streams {
     int tool[3]; /* the jail's ends; -1 for its terminal, or else its /dev/null */
@@ -20,11 +19,9 @@ struct streams {
     pthread_mutex_t display_lock;
 };
 
-/* With JOIN, stderr is stdout. CAPTURES is NULL, or one for each. Even on failure, call streams_finish. */
-int streams_open(struct streams *out, bool pass_through, bool join, struct capture *captures,
+/* CAPTURES are for stdout and stderr, if COMMAND captures. Even on failure, call streams_finish. */
+int streams_open(struct streams *out, const struct sandbox_command *command, struct capture captures[2],
                  struct error *err);
-/* Before streams_start. It must be NULL unless the output passes through. */
-void streams_set_message_source(struct streams *streams, const struct message_source *message_source);
 /* MASTER is the jail's terminal, or -1. */
 int streams_start(struct streams *streams, int master, struct error *err);
 /* Restores the modes of the caller's terminal, or makes it raw again. */

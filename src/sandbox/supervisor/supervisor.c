@@ -133,8 +133,7 @@ static void on_pause(void *owner, bool paused)
     jail_send(supervisor->sandbox->jail, JAIL_SIGNAL_ALL, paused ? SIGSTOP : SIGCONT);
 }
 
-/* The tool has exited. A call that was ended for another cause neither waits for survivors nor reports them.
- */
+/* The tool has exited. A call that ended for another cause neither awaits survivors nor reports them. */
 static void on_survivors(void *owner)
 {
     struct supervisor *supervisor = owner;
@@ -171,7 +170,7 @@ static void on_tick(void *owner)
     emit(supervisor, "usage",
          result_usage_to_json(now - supervisor->command->started_us,
                               limiter_usage(supervisor->sandbox->prepared->limiter),
-                              egress_traffic(supervisor->sandbox->egress)));
+                              supervisor->sandbox->egress->traffic));
 }
 
 /* The limiter counts bytes as they are written, which misses fallocate and a state directory in memory. */
@@ -336,7 +335,7 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
         .links = &supervisor->links,
         .policy = sandbox->request->policy,
         .files = &sandbox->classifier,
-        .network = egress_classifier(sandbox->egress),
+        .network = &sandbox->egress->classifier,
         .found = on_finding,
         .owner = supervisor,
         .review_client = sandbox->review ? review_intercept : NULL,
@@ -350,13 +349,9 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
 static void start_network(struct supervisor *supervisor)
 {
     struct sandbox *sandbox = supervisor->sandbox;
-    const struct call_request *request = sandbox->request;
-    supervisor->questions = (struct questions){.events = request->events,
+    supervisor->questions = (struct questions){.request = sandbox->request,
                                                .egress = sandbox->egress,
                                                .streams = &supervisor->streams,
-                                               .timeout_ms = request->policy->ask_timeout_ms,
-                                               .may_prompt = request->may_prompt,
-                                               .relays_answers = request->relays_answers,
                                                .denied = on_refused,
                                                .cancel = on_cancel,
                                                .owner = supervisor};
@@ -423,19 +418,11 @@ bool supervisor_stops_waiting(void *owner)
     return supervisor->stop_waiting || supervisor->has_outcome;
 }
 
-static void record_display(struct result *result, const struct display *display)
-{
-    display_report(display, &result->notices);
-    result->line_start = display_line_start(display);
-    if (display_may_have_lost_lines(display))
-        result->shown = 0;
-}
-
 /* A call does not succeed while bytes that its tool believes were sent are lost. Any other failure stays. */
 static void record_lost_bytes(struct supervisor *supervisor)
 {
-    const struct error *loss = egress_loss(supervisor->sandbox->egress);
-    if (!loss || supervisor->has_outcome || supervisor->ended_by_violation ||
+    const struct error *loss = &supervisor->sandbox->egress->loss;
+    if (!loss->message[0] || supervisor->has_outcome || supervisor->ended_by_violation ||
         supervisor->result->exit_code != 0)
         return;
     if (supervisor->delivery == DELIVERY_OUT_OF_TIME)
@@ -457,7 +444,10 @@ void supervisor_finalize(struct supervisor *supervisor, const struct error *late
     bool violated = result->violations.count > 0;
     if (late_error)
         fail(supervisor, late_error);
-    record_display(result, &supervisor->streams.display);
+    display_report(&supervisor->streams.display, &result->notices);
+    result->line_start = display_line_start(&supervisor->streams.display);
+    if (display_may_have_lost_lines(&supervisor->streams.display))
+        result->shown = 0;
     if (supervisor->streams.abandoned)
         set_outcome(supervisor, OUTCOME_CANCELED);
     if (!supervisor->tool_ended && result->outcome != OUTCOME_EXEC_FAILED)

@@ -4,10 +4,16 @@
 #include <signal.h>
 
 #include "sandbox/monitor/observer.h"
-#include "sandbox/supervisor/delivery.h"
 #include "sandbox/supervisor/questions.h"
 #include "sandbox/supervisor/sandbox.h"
 #include "sandbox/supervisor/streams.h"
+
+/* What ended the wait, once the jail was dead, for the gateway to deliver what the tool sent. */
+enum delivery_end {
+    DELIVERY_FINISHED,
+    DELIVERY_OUT_OF_TIME,
+    DELIVERY_INTERRUPTED
+};
 
 struct supervisor {
     struct sandbox *sandbox;
@@ -49,3 +55,10 @@ void supervisor_run(struct supervisor *supervisor);
 bool supervisor_stops_waiting(void *owner);
 /* Sets the outcome, once nothing more can be found. LATE_ERROR is a late failure of our own, or NULL. */
 void supervisor_finalize(struct supervisor *supervisor, const struct error *late_error);
+
+/* Steps at a command's end. Every process of the tool's is dead, and the jail is not yet destroyed. */
+void files_left_keep(struct supervisor *supervisor);
+/* The same, and with one thread only. */
+int project_end_search(struct supervisor *supervisor, struct error *err);
+/* After review_hold. */
+void project_end_hold(struct supervisor *supervisor);
