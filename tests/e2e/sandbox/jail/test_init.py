@@ -76,6 +76,16 @@ def test_it_loads_no_parser(jail):
     assert {name for name in needed if not name.startswith("ld-")} == {"libc", "libcap", "libnl-3"}
 
 
+def test_its_messages_are_larger_than_a_socket_takes(jail):
+    for number in range(700):
+        (jail.work / f"{number:0200}").mkdir()
+        (jail.work / f"{number:0200}/key").write_text("hidden")
+    script = "cat ./*/key 2>&-; echo $# ${#1} ${#LONG}"
+    word, policy = "x" * 100_000, "workdir: {hide: ['*/key']}"
+    result = jail.run("sh", "-c", script, "sh", *[word] * 10, options=["--env", f"LONG={word}"], policy=policy)
+    assert result.out == "10 100000 100000\n"
+
+
 def test_it_does_nothing_unless_it_is_pid_1(jail):
     """In a jail, so that it could kill nothing else."""
     result = jail.sh(f"sleep 100 & {BIN}/tooljail-init; echo $?; kill $! && echo alive", options=["--read", BIN])
