@@ -37,6 +37,13 @@ int cli_fail(const struct error *err)
     return STATUS_REFUSED;
 }
 
+int cli_write(const struct buffer *out, struct error *err)
+{
+    if (fd_write_all(STDOUT_FILENO, out->data, out->length) < 0)
+        return error_set(err, errno, "write the output");
+    return 0;
+}
+
 int cli_read_stdin(struct buffer *out, unsigned max_mib, struct error *err)
 {
     if (isatty(STDIN_FILENO) || buffer_read(out, STDIN_FILENO, (size_t)max_mib << 20) >= 0)

@@ -12,5 +12,7 @@ void cli_add_line(struct buffer *out, const char *message);
 PRINTF(1) void cli_print(const char *format, ...);
 /* Prints ERR, and returns 125. */
 int cli_fail(const struct error *err);
+/* Writes OUT to stdout. */
+int cli_write(const struct buffer *out, struct error *err);
 /* Reads stdin to its end. A terminal is not read, because the prompts need it. */
 int cli_read_stdin(struct buffer *out, unsigned max_mib, struct error *err);

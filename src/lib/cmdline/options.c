@@ -1,6 +1,7 @@
 /* Command-line options from a table. */
 #include "lib/cmdline/options.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "lib/policy/spelling.h"
@@ -56,14 +57,28 @@ static const char *nearest_name(const struct option_row *rows, const char *word,
     return spelling_nearest(arena_copy_n(arena, word, strcspn(word, "=")), &names);
 }
 
-int options_parse(void *settings, const struct option_row *rows, char **argv, char ***operands,
+static int print_help(const struct command_syntax *syntax)
+{
+    printf("usage: %s %s\n\n%s\n\n", syntax->program, syntax->usage, syntax->about);
+    for (const struct option_row *row = syntax->rows; row->name; row++) {
+        if (!row->help)
+            continue;
+        char letter[] = {'-', row->letter, ',', '\0'}, usage[64];
+        snprintf(usage, sizeof usage, "%s %s", row->name, row->value ? row->value : "");
+        printf("  %-3s %-25s %s\n", row->letter ? letter : "", usage, row->help);
+    }
+    return OPTIONS_HELP_PRINTED;
+}
+
+int options_parse(void *settings, const struct command_syntax *syntax, char **argv, char ***operands,
                   struct arena *arena, struct error *err)
 {
+    const char *name = arena_copy_n(arena, syntax->usage, strcspn(syntax->usage, " "));
     const char *problem = NULL, *meant = NULL;
     char **next = argv + 1;
     while (is_option(*next)) {
         const char *word = *next++, *value = NULL, *mistake = NULL;
-        const struct option_row *row = find(rows, word, &value);
+        const struct option_row *row = find(syntax->rows, word, &value);
         if (row && row->value && !value && *next && strcmp(*next, "--") != 0)
             value = *next++;
         if (!row)
@@ -72,30 +87,26 @@ int options_parse(void *settings, const struct option_row *rows, char **argv, ch
             mistake = arena_printf(arena, "%s needs a value: %s", row->name, row->value);
         else if (!row->value && value)
             mistake = arena_printf(arena, "%s takes no value", row->name);
+        else if (row->kind == OPTION_HELP)
+            return print_help(syntax);
         else
             store((char *)settings + row->offset, row, value, arena);
         if (!problem && !row)
-            meant = nearest_name(rows, word, arena);
+            meant = nearest_name(syntax->rows, word, arena);
         if (!problem)
             problem = mistake;
         /* An unknown option may have had a value. */
         if (!row && !is_option(*next) && has_separator(next) && strcmp(*next, "--") != 0)
             next++;
     }
-    *operands = *next && strcmp(*next, "--") == 0 ? next + 1 : next;
+    if (*next && strcmp(*next, "--") == 0)
+        next++;
+    if (operands)
+        *operands = next;
+    else if (*next && !problem)
+        problem = arena_printf(arena, "%s takes only options, not '%s'", name, *next);
     if (!problem)
         return 0;
-    error_format(err, 0, "%s; see tooljail %s --help", problem, argv[0]);
+    error_format(err, 0, "%s; see %s %s --help", problem, syntax->program, name);
     return meant ? error_advise(err, "did you mean '%s'?", meant) : -1;
-}
-
-void options_print(FILE *out, const struct option_row *rows)
-{
-    for (const struct option_row *row = rows; row->name; row++) {
-        if (!row->help)
-            continue;
-        char letter[] = {'-', row->letter, ',', '\0'}, usage[64];
-        snprintf(usage, sizeof usage, "%s %s", row->name, row->value ? row->value : "");
-        fprintf(out, "  %-3s %-25s %s\n", row->letter ? letter : "", usage, row->help);
-    }
 }

@@ -15,7 +15,6 @@
 struct mcp_options {
     struct policy_request policy;
     const char *workdir;
-    bool help;
 };
 #define OPTIONS_STRUCT struct mcp_options
 
@@ -23,10 +22,12 @@ struct mcp_options {
 static const struct option_row rows[] = {
     {"--policy", 'p', "NAME|FILE", FIELD(OPTION_LIST, policy.names), "the policy (default: default); repeat to combine"},
     {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir (default: the current directory)"},
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
-    {.name = NULL},
+    HELP_ROW,
 };
 /* clang-format on */
+
+static const struct command_syntax syntax = {"tooljail", "mcp [-p POLICY] [-C DIR]",
+                                             "Serves jailed tools over MCP, on stdin and stdout.", rows};
 
 /* The service would find a bad policy too, but only at the model's first call. */
 static int choose_policy(struct mcp_backend *backend, struct policy_request *request, struct arena *arena,
@@ -106,21 +107,10 @@ int main(int argc, char **argv)
     AUTO_ARENA struct arena arena = {0};
     struct mcp_options settings = {0};
     struct error err;
-    char **operands;
-    if (options_parse(&settings, rows, argv + 1, &operands, &arena, &err) < 0)
-        return cli_fail(&err);
-    if (settings.help) {
-        puts("usage: tooljail mcp [-p POLICY] [-C DIR]\n\nServes jailed tools over MCP, on stdin and "
-             "stdout.\n");
-        options_print(stdout, rows);
-        return 0;
-    }
-    if (*operands) {
-        error_format(&err, 0, "mcp takes only options, not '%s'; see tooljail mcp --help", *operands);
-        return cli_fail(&err);
-    }
     struct mcp_backend backend = {.runner = argv[0], .policy = BACKEND_POLICY, .slot = -1, .handle = -1};
-    int status = serve(&backend, &settings, &arena, &err);
+    int status = options_parse(&settings, &syntax, argv + 1, NULL, &arena, &err);
+    if (status == 0)
+        status = serve(&backend, &settings, &arena, &err);
     backend_stop(&backend);
     return status < 0 ? cli_fail(&err) : 0;
 }

@@ -2,10 +2,8 @@
 #include <errno.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/fd.h"
 #include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -22,7 +20,7 @@
 struct log_options {
     const char *state, *since, *until, *policy, *outcome, *boundary, *id, *key, *last;
     struct string_list labels;
-    bool json, help;
+    bool json;
 };
 #define OPTIONS_STRUCT struct log_options
 
@@ -39,9 +37,12 @@ static const struct option_row rows[] = {
     {"--key", 0, "KEY", FIELD(OPTION_TEXT, key), "with this key"},
     {"--last", 'n', "N", FIELD(OPTION_TEXT, last), "only the latest N of them"},
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print each call's whole record, as a JSON line"},
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
-    {.name = NULL},
+    HELP_ROW,
 };
+
+static const struct command_syntax syntax = {
+    "tooljail", "log [FILTERS] [--json]",
+    "Lists the calls that the service has run, oldest first.", rows};
 
 /* A filter that was not given is NULL. */
 static const char query[] =
@@ -123,13 +124,6 @@ static const char *started(char out[TIMESTAMP_SIZE], const json_t *call)
     return clock_format(out, member_count(call, "time_ms"));
 }
 
-static int print(const struct buffer *line, struct error *err)
-{
-    if (fd_write_all(STDOUT_FILENO, line->data, line->length) < 0)
-        return error_set(err, errno, "write the output");
-    return 0;
-}
-
 static int print_record(struct call_store *call_store, json_t *call, struct error *err)
 {
     AUTO_JSON json_t *events = db_rows(
@@ -148,7 +142,7 @@ static int print_record(struct call_store *call_store, json_t *call, struct erro
     json_object_set_new(call, "request", withhold_params(request, NULL, NULL));
     AUTO_BUFFER struct buffer line = {0};
     text_add_json_line(&line, call);
-    return print(&line, err);
+    return cli_write(&line, err);
 }
 
 static void add_command(struct buffer *out, const json_t *call)
@@ -181,7 +175,7 @@ static int print_row(const json_t *call, struct error *err)
     add_command(&row, call);
     text_add_printable(&line, buffer_text(&row));
     buffer_add_text(&line, "\n");
-    return print(&line, err);
+    return cli_write(&line, err);
 }
 
 struct matches {
@@ -225,7 +219,8 @@ static int list(struct call_store *call_store, struct arena *arena, const struct
         buffer_printf(&heading, ROW_FORMAT "COMMAND\n", "ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS",
                       "NOTICES");
     struct matches matches = {.arena = arena};
-    if (print(&heading, err) < 0 || db_each(&call_store->db, query, filters, add_match, &matches, err) < 0)
+    if (cli_write(&heading, err) < 0 ||
+        db_each(&call_store->db, query, filters, add_match, &matches, err) < 0)
         return -1;
     for (size_t i = matches.ids.count; i-- > 0;)
         if (print_call(call_store, matches.ids.items[i], settings->json, err) < 0)
@@ -238,16 +233,7 @@ int service_command_log(char **argv)
     AUTO_ARENA struct arena arena = {0};
     struct log_options settings = {0};
     struct error err;
-    char **operands;
-    int status = options_parse(&settings, rows, argv, &operands, &arena, &err);
-    if (settings.help) {
-        puts("usage: tooljail log [FILTERS] [--json]\n\nLists the calls that the service has run, oldest "
-             "first.\n");
-        options_print(stdout, rows);
-        return 0;
-    }
-    if (status == 0 && *operands)
-        status = error_set(&err, 0, "log takes only options, not '%s'; see tooljail log --help", *operands);
+    int status = options_parse(&settings, &syntax, argv, NULL, &arena, &err);
     struct call_store call_store = {.lock = -1};
     if (status == 0)
         status = list(&call_store, &arena, &settings, &err);

@@ -21,7 +21,7 @@ struct serve_options {
     const char *socket, *root, *policies, *state, *cgroup, *jobs, *queue, *patience, *keep_for, *keep_size,
         *keep_output;
     struct string_list uids, hidden, protected;
-    bool allow_approve, delegated, help;
+    bool allow_approve, delegated;
 };
 #define OPTIONS_STRUCT struct serve_options
 
@@ -43,10 +43,13 @@ static const struct option_row rows[] = {
     {"--keep-for", 0, "DURATION", FIELD(OPTION_TEXT, keep_for), "forget calls that are older (default: 720h)"},
     {"--keep-size", 0, "SIZE", FIELD(OPTION_TEXT, keep_size), "forget the oldest calls past this size (default: 1GiB)"},
     {"--keep-output", 0, "SIZE", FIELD(OPTION_TEXT, keep_output), "keep so much of keyed calls' long output (default: 1GiB)"},
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
-    {.name = NULL},
+    HELP_ROW,
 };
 /* clang-format on */
+
+static const struct command_syntax syntax = {
+    "tooljail", "serve --socket PATH --root DIR [OPTIONS]",
+    "Runs the calls that come over a Unix socket. See tooljail-protocol(7).", rows};
 
 static int read_numbers(struct service *service, const struct serve_options *settings, struct error *err)
 {
@@ -220,17 +223,7 @@ int service_command_serve(const char *runner, char **argv)
                                      .keep_size = "1GiB",
                                      .keep_output = "1GiB"};
     struct error err;
-    char **operands;
-    int status = options_parse(&settings, rows, argv, &operands, &arena, &err);
-    if (settings.help) {
-        puts("usage: tooljail serve --socket PATH --root DIR [OPTIONS]\n\n"
-             "Runs the calls that come over a Unix socket. See tooljail-protocol(7).\n");
-        options_print(stdout, rows);
-        return 0;
-    }
-    if (status == 0 && *operands)
-        status =
-            error_set(&err, 0, "serve takes only options, not '%s'; see tooljail serve --help", *operands);
+    int status = options_parse(&settings, &syntax, argv, NULL, &arena, &err);
     struct service service = {.log = cli_print, .listener.fd = -1, .call_store.lock = -1};
     if (status == 0)
         status = serve(&service, &arena, &settings, &err);

@@ -29,7 +29,7 @@ struct call_options {
     struct override_list refused;
     struct string_list policies, variables, labels;
     const char *socket, *key, *reconnect, *workdir, *cwd, *result, *log, *timeout, *memory, *record, *replay;
-    bool repo, json, quiet, approve, help;
+    bool repo, json, quiet, approve;
 };
 #define OPTIONS_STRUCT struct call_options
 
@@ -63,10 +63,12 @@ static const struct option_row rows[] = {
     {"--env", 0, "NAME[=VALUE]", FIELD(OPTION_LIST, variables), "pass or set a variable"},
     {"--timeout", 0, "DURATION", FIELD(OPTION_TEXT, timeout), "lower the policy's wall_time"},
     {"--memory", 0, "SIZE", FIELD(OPTION_TEXT, memory), "lower the policy's memory"},
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
-    {.name = NULL},
+    HELP_ROW,
 };
 /* clang-format on */
+
+static const struct command_syntax syntax = {"tooljail", "call [OPTIONS] -- COMMAND...",
+                                             "Runs COMMAND in a fresh jail, through the service.", rows};
 
 struct call {
     struct arena arena;
@@ -315,27 +317,31 @@ static int finish_call(struct call *call, json_t *result)
     return result_status(&parsed);
 }
 
+/* USABLE: the options were valid. Even if not, the workdir is found, so that --result records the refusal. */
+static int find_workdir(struct call *call, bool usable, struct error *err)
+{
+    struct call_options *settings = &call->settings;
+    struct error ignored;
+    usable = caller_identify(&call->caller, &call->arena, usable ? err : &ignored) == 0 && usable;
+    if (usable && settings->repo)
+        usable = git_top_choose(&call->arena, &call->caller, &settings->workdir, &settings->cwd, err) == 0;
+    if (host_open(&call->host, &call->arena, &call->caller, settings->workdir, NULL,
+                  usable ? err : &ignored) < 0)
+        return -1;
+    call->workdir = call->host.writable.items[0];
+    return usable ? 0 : -1;
+}
+
 int command_call(char **argv)
 {
-    struct call call = {.session = {.log = -1}};
+    struct call call = {.session.log = -1, .host.root = -1};
     call_input_open(&call.session.input);
-    struct error err, later;
+    struct error err;
     char **command;
-    bool usable = options_parse(&call.settings, rows, argv, &command, &call.arena, &err) == 0;
-    usable = caller_identify(&call.caller, &call.arena, usable ? &err : &later) == 0 && usable;
-    if (usable && call.settings.repo)
-        usable =
-            git_top_choose(&call.arena, &call.caller, &call.settings.workdir, &call.settings.cwd, &err) == 0;
-    if (host_open(&call.host, &call.arena, &call.caller, call.settings.workdir, NULL,
-                  usable ? &err : &later) == 0)
-        call.workdir = call.host.writable.items[0];
+    int parsed = options_parse(&call.settings, &syntax, argv, &command, &call.arena, &err);
     int status = 0;
-    if (call.settings.help) {
-        puts("usage: tooljail call [OPTIONS] -- COMMAND...\n\nRuns COMMAND in a fresh jail, through the "
-             "service.\n");
-        options_print(stdout, rows);
-    } else {
-        bool failed = !usable || !call.workdir || make_call(&call, command, &err) < 0;
+    if (parsed != OPTIONS_HELP_PRINTED) {
+        bool failed = find_workdir(&call, parsed == 0, &err) < 0 || make_call(&call, command, &err) < 0;
         AUTO_JSON json_t *result = call.session.result ? call.session.result : own_result();
         call_stdin_consume(&call.session, result);
         if (failed)

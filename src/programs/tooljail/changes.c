@@ -19,15 +19,14 @@
 
 struct changes_options {
     const char *state, *id, *drop;
-    bool state_given, json, undone, stat, rest, help;
+    bool state_given, json, undone, stat, rest;
 };
 #define OPTIONS_STRUCT struct changes_options
 
 /* clang-format off */
 #define LAST_ROWS \
     {"--state", 0, "DIR", FIELD(OPTION_TEXT, state), "the state directory, as for serve"}, \
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"}, \
-    {.name = NULL}
+    HELP_ROW
 
 static const struct option_row json_rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"},
@@ -224,20 +223,22 @@ static int diff(const struct changes_command *command, const struct changes_opti
     return error_advise(err, "install tooljail again");
 }
 
+/* Returns as options_parse does. */
 static int parse(struct changes_options *settings, const struct changes_command *command, char **argv,
                  struct arena *arena, struct error *err)
 {
+    const char *usage = arena_printf(arena, "%s [OPTIONS]%s", command->name, command->takes_id ? " ID" : "");
+    const struct command_syntax syntax = {"tooljail", usage, command->summary, command->rows};
     struct caller caller;
     char **rest;
-    if (options_parse(settings, command->rows, argv, &rest, arena, err) < 0)
-        return -1;
+    int status = options_parse(settings, &syntax, argv, &rest, arena, err);
     /* Options may follow the id too. */
-    if (command->takes_id && *rest) {
+    if (status == 0 && command->takes_id && *rest) {
         settings->id = *rest;
-        *rest = argv[0];
-        if (options_parse(settings, command->rows, rest, &rest, arena, err) < 0)
-            return -1;
+        status = options_parse(settings, &syntax, rest, &rest, arena, err);
     }
+    if (status != 0)
+        return status;
     if (*rest || (command->takes_id && !settings->id))
         return error_set(err, 0, "%s takes %s; see tooljail %s --help", argv[0],
                          command->takes_id ? "one id, from tooljail changes" : "only options", argv[0]);
@@ -248,40 +249,31 @@ static int parse(struct changes_options *settings, const struct changes_command 
     return 0;
 }
 
-static int run(const struct changes_command *command, char **argv)
+static const struct changes_command commands[] = {
+    {"changes", "Lists the changes that can be undone, then those that are pending.", list_rows, false, list,
+     NULL},
+    {"diff", "Prints a change as a patch for git apply.", diff_rows, true, diff, NULL},
+    {"commit", "Puts a pending change into its workdir, whole or not at all.", json_rows, true, transact,
+     transaction_commit},
+    {"discard", "Throws a pending change away.", json_rows, true, transact, transaction_discard},
+    {"undo", "Puts back what a committed change replaced.", json_rows, true, transact, transaction_undo},
+    {"redo", "Takes an undo back.", json_rows, true, transact, transaction_redo},
+};
+
+int command_changes(char **argv)
 {
+    const struct changes_command *command = commands;
+    while (strcmp(argv[0], command->name) != 0)
+        if (++command == commands + COUNT(commands))
+            return STATUS_REFUSED;
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer out = {0};
     struct changes_options settings = {0};
     struct error err;
     int status = parse(&settings, command, argv, &arena, &err);
-    if (settings.help) {
-        printf("usage: tooljail %s [OPTIONS]%s\n\n%s\n\n", command->name, command->takes_id ? " ID" : "",
-               command->summary);
-        options_print(stdout, command->rows);
-        return 0;
-    }
     if (status == 0)
         status = command->run(command, &settings, &out, &err);
     if (fd_write_all(STDOUT_FILENO, out.data, out.length) < 0 && status == 0 && errno != EPIPE)
         status = error_set(&err, errno, "write the output");
     return status < 0 ? cli_fail(&err) : 0;
-}
-
-int command_changes(char **argv)
-{
-    static const struct changes_command commands[] = {
-        {"changes", "Lists the changes that can be undone, then those that are pending.", list_rows, false,
-         list, NULL},
-        {"diff", "Prints a change as a patch for git apply.", diff_rows, true, diff, NULL},
-        {"commit", "Puts a pending change into its workdir, whole or not at all.", json_rows, true, transact,
-         transaction_commit},
-        {"discard", "Throws a pending change away.", json_rows, true, transact, transaction_discard},
-        {"undo", "Puts back what a committed change replaced.", json_rows, true, transact, transaction_undo},
-        {"redo", "Takes an undo back.", json_rows, true, transact, transaction_redo},
-    };
-    for (size_t i = 0; i < COUNT(commands); i++)
-        if (strcmp(argv[0], commands[i].name) == 0)
-            return run(&commands[i], argv);
-    return STATUS_REFUSED;
 }

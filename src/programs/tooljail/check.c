@@ -5,9 +5,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/cmdline/options.h"
 #include "lib/policy/document.h"
@@ -15,21 +13,21 @@
 #include "sandbox/plan/unused.h"
 
 struct check_options {
-    bool json, help;
+    bool json;
 };
 #define OPTIONS_STRUCT struct check_options
 
 static const struct option_row rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON instead of YAML"},
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
-    {.name = NULL},
+    HELP_ROW,
 };
 
-static const char usage[] =
-    "usage: tooljail check [--json] POLICY...\n\n"
+static const struct command_syntax syntax = {
+    "tooljail", "check [--json] POLICY...",
     "Validates policies, combined in order as by `run -p`, and prints the effective one.\n"
     "A POLICY is a shipped name, or a file if it has a / or ends in .yaml, .yml or .json.\n"
-    "The manual is tooljail-policy(5).\n";
+    "The manual is tooljail-policy(5).",
+    rows};
 
 static int require_present(const struct entry_list *paths, const char *key, struct error *err)
 {
@@ -58,9 +56,7 @@ static int print(const struct policy *policy, bool json, struct error *err)
         text_add_json_line(&out, document);
     else if (document_write(&out, document, err) < 0)
         return -1;
-    if (fd_write_all(STDOUT_FILENO, out.data, out.length) < 0)
-        return error_set(err, errno, "write the output");
-    return 0;
+    return cli_write(&out, err);
 }
 
 static int check(char **names, bool json, struct arena *arena, struct error *err)
@@ -99,11 +95,8 @@ int command_check(char **argv)
     struct check_options settings = {0};
     struct error err;
     char **names;
-    int status = options_parse(&settings, rows, argv, &names, &arena, &err);
-    if (settings.help) {
-        puts(usage);
-        options_print(stdout, rows);
-        return 0;
-    }
-    return status < 0 || check(names, settings.json, &arena, &err) < 0 ? cli_fail(&err) : 0;
+    int status = options_parse(&settings, &syntax, argv, &names, &arena, &err);
+    if (status == 0)
+        status = check(names, settings.json, &arena, &err);
+    return status < 0 ? cli_fail(&err) : 0;
 }

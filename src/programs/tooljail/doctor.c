@@ -13,7 +13,7 @@
 #include "programs/tooljail/doctor_trials.h"
 
 struct doctor_options {
-    bool json, profile, help;
+    bool json, profile;
 };
 #define OPTIONS_STRUCT struct doctor_options
 
@@ -21,13 +21,14 @@ static const struct option_row rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"},
     {"--apparmor-profile", 0, NULL, FIELD(OPTION_SWITCH, profile),
      "only print the AppArmor profile for this executable"},
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
-    {.name = NULL},
+    HELP_ROW,
 };
 
-static const char usage[] = "usage: tooljail doctor [--json | --apparmor-profile]\n\n"
-                            "Tries each layer of the jail, and says how to fix those that fail.\n"
-                            "The status is 0 if the default policy can run, and else 125.\n";
+static const struct command_syntax syntax = {
+    "tooljail", "doctor [--json | --apparmor-profile]",
+    "Tries each layer of the jail, and says how to fix those that fail.\n"
+    "The status is 0 if the default policy can run, and else 125.",
+    rows};
 
 static const char *const state_names[] = {
     [TRIAL_OK] = "ok", [TRIAL_REDUCED] = "reduced", [TRIAL_FAILED] = "failed", [TRIAL_SKIPPED] = "skipped"};
@@ -90,19 +91,14 @@ int command_doctor(char **argv)
     struct doctor_options settings = {0};
     struct error err;
     char **operands;
-    int status = options_parse(&settings, rows, argv, &operands, &arena, &err);
-    if (settings.help) {
-        puts(usage);
-        options_print(stdout, rows);
+    int status = options_parse(&settings, &syntax, argv, &operands, &arena, &err);
+    if (status == OPTIONS_HELP_PRINTED)
         return 0;
-    }
     if (status == 0 && (*operands || (settings.json && settings.profile)))
         status = error_set(&err, 0, "doctor takes one option at most; see tooljail doctor --help");
     if (status == 0 && settings.profile)
         status = doctor_apparmor_profile(&out, &err);
     else if (status == 0)
         status = examine(&out, settings.json, &arena, &err);
-    if (status >= 0 && fd_write_all(STDOUT_FILENO, out.data, out.length) < 0)
-        status = error_set(&err, errno, "write the output");
-    return status < 0 ? cli_fail(&err) : status;
+    return status < 0 || cli_write(&out, &err) < 0 ? cli_fail(&err) : status;
 }

@@ -23,7 +23,7 @@ enum {
 struct learn_options {
     struct policy_request policy;
     const char *workdir, *cwd, *output, *rounds;
-    bool yes, approve, help;
+    bool yes, approve;
 };
 #define OPTIONS_STRUCT struct learn_options
 
@@ -37,16 +37,16 @@ static const struct option_row rows[] = {
     {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir, which is left unchanged (default: the current directory)"},
     {"--cwd", 0, "DIR", FIELD(OPTION_TEXT, cwd), "start each round there, beneath the workdir"},
     {"--approve", 0, NULL, FIELD(OPTION_SWITCH, approve), "say yes to a policy with approval: ask, in each round"},
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
-    {.name = NULL},
+    HELP_ROW,
 };
 /* clang-format on */
 
-static const char usage[] =
-    "usage: tooljail learn [OPTIONS] -- COMMAND...\n\n"
+static const struct command_syntax syntax = {
+    "tooljail", "learn [OPTIONS] -- COMMAND...",
     "Runs COMMAND in jails, round after round, and drafts a policy from what was refused.\n"
     "The workdir stays as it is, but a write grant or a host that you open is real, in each round.\n"
-    "Exits with 0 if the last round passed with no violation, and with 1 if not.\n";
+    "Exits with 0 if the last round passed with no violation, and with 1 if not.",
+    rows};
 
 struct learning {
     struct arena arena;
@@ -207,16 +207,12 @@ int command_learn(char **argv)
     struct learning learning = {.output = -1, .session = {.scan.host.root = -1, .round.input = -1}};
     struct error err;
     char **command;
+    int parsed = options_parse(&learning.settings, &syntax, argv, &command, &learning.arena, &err);
     int status = 0;
-    bool usable = options_parse(&learning.settings, rows, argv, &command, &learning.arena, &err) == 0;
-    if (learning.settings.help) {
-        puts(usage);
-        options_print(stdout, rows);
-    } else if (!usable || prepare(&learning, command, &err) < 0) {
-        status = cli_fail(&err);
-    } else {
+    if (parsed == 0 && prepare(&learning, command, &err) == 0)
         status = learn(&learning);
-    }
+    else if (parsed != OPTIONS_HELP_PRINTED)
+        status = cli_fail(&err);
     fd_close(&learning.output);
     fd_close(&learning.session.round.input);
     fd_close(&learning.session.scan.host.root);

@@ -18,7 +18,7 @@
 struct run_command_options {
     struct policy_request policy;
     const char *workdir, *cwd, *cgroup, *result, *log, *record, *replay;
-    bool repo, json, quiet, approve, help;
+    bool repo, json, quiet, approve;
 };
 #define OPTIONS_STRUCT struct run_command_options
 
@@ -46,10 +46,12 @@ static const struct option_row rows[] = {
     {"--memory", 0, "SIZE", OVERRIDE("limits.memory"), "end the call past this much memory, as in 256M"},
     {"--mode", 0, "MODE", OVERRIDE("workdir.mode"), "the workdir's: write, read, staged or scratch"},
     {"--audit", 0, "LEVEL", OVERRIDE("audit.level"), "which file calls are watched: full, writes or off"},
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
-    {.name = NULL},
+    HELP_ROW,
 };
 /* clang-format on */
+
+static const struct command_syntax syntax = {"tooljail", "run [OPTIONS] -- COMMAND...",
+                                             "Runs COMMAND in a fresh jail.", rows};
 
 struct run_command {
     struct arena arena;
@@ -173,13 +175,10 @@ int command_run(char **argv)
     result_init(&run.result);
     run.events.id = run.result.id;
     char **command;
-    bool usable = options_parse(&run.settings, rows, argv, &command, &run.arena, &run.result.error) == 0;
+    int parsed = options_parse(&run.settings, &syntax, argv, &command, &run.arena, &run.result.error);
     int status = 0;
-    if (run.settings.help) {
-        puts("usage: tooljail run [OPTIONS] -- COMMAND...\n\nRuns COMMAND in a fresh jail.\n");
-        options_print(stdout, rows);
-    } else {
-        call(&run, command, usable);
+    if (parsed != OPTIONS_HELP_PRINTED) {
+        call(&run, command, parsed == 0);
         write_records(&run);
         if (!run.settings.json)
             report_result(&run.result, run.settings.quiet);
