@@ -6,38 +6,21 @@
 #include "lib/base/path.h"
 #include "sandbox/plan/host.h"
 
-int command_parse(void *settings, const struct option_row *rows, char **argv, struct string_list *operands,
-                  struct arena *arena, struct error *err)
+int command_parse(void *settings, const struct command_syntax *syntax, char **argv, bool mixed,
+                  struct string_list *operands, struct arena *arena, struct error *err)
 {
-    const char *name = argv[0];
     /* Each round skips its first word: the command's name, and then an operand. */
-    for (char **rest; options_parse(settings, rows, argv, &rest, arena, err) == 0; argv = rest) {
-        bool ended = rest - 1 > argv && strcmp(rest[-1], "--") == 0;
+    for (char **rest;; argv = rest) {
+        int status = options_parse(settings, syntax, argv, &rest, arena, err);
+        if (status != 0)
+            return status;
+        bool ended = !mixed || (rest - 1 > argv && strcmp(rest[-1], "--") == 0);
         for (; ended && *rest; rest++)
             LIST_ADD(arena, operands, *rest);
         if (!*rest)
             return 0;
         LIST_ADD(arena, operands, *rest);
     }
-    command_advise(err, name);
-    return -1;
-}
-
-void command_advise(struct error *err, const char *name)
-{
-    const struct error original = *err;
-    const char *advice = strstr(original.message, "; see tooljail ");
-    const char *guess = advice ? strstr(advice, "; did you mean ") : NULL;
-    if (advice)
-        err->message[advice - original.message] = '\0';
-    error_append(err, "see tooljail-flow %s --help%s", name, guess ? guess : "");
-}
-
-int command_help(const char *usage, const char *about, const struct option_row *rows)
-{
-    printf("usage: tooljail-flow %s\n\n%s\n\n", usage, about);
-    options_print(stdout, rows);
-    return 0;
 }
 
 const char *command_ledger_path(const char *given, struct arena *arena, struct error *err)

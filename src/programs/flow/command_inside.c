@@ -14,14 +14,13 @@ enum {
 
 struct inside_options {
     struct string_list operands;
-    bool json, help;
+    bool json;
 };
 #define OPTIONS_STRUCT struct inside_options
 
 static const struct option_row rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print the whole result"},
     HELP_ROW,
-    {.name = NULL},
 };
 
 static void add_line(struct buffer *out, const json_t *value)
@@ -130,15 +129,10 @@ int flow_inside(char **argv)
     AUTO_ARENA struct arena arena = {0};
     struct inside_options settings = {0};
     struct error err;
-    char **rest;
-    if (options_parse(&settings, rows, argv, &rest, &arena, &err) < 0) {
-        command_advise(&err, argv[0]);
-        return cli_fail(&err);
-    }
-    if (settings.help)
-        return command_help(method->usage, method->about, rows);
-    for (; *rest; rest++)
-        LIST_ADD(&arena, &settings.operands, *rest);
+    const struct command_syntax syntax = {"tooljail-flow", method->usage, method->about, rows};
+    int parsed = command_parse(&settings, &syntax, argv, false, &settings.operands, &arena, &err);
+    if (parsed != 0)
+        return parsed < 0 ? cli_fail(&err) : 0;
     AUTO_JSON json_t *params = json_object();
     if (add_params(params, method, &settings.operands, &err) < 0)
         return cli_fail(&err);

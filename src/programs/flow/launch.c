@@ -20,31 +20,17 @@ enum {
     ID_MAX = 64
 };
 
-static int parse(const struct launch_command *command, struct run_options *options, char **argv,
-                 struct arena *arena, struct error *err)
-{
-    char **words;
-    if (!command->takes_program)
-        return command_parse(options, command->rows, argv, &options->operands, arena, err);
-    if (options_parse(options, command->rows, argv, &words, arena, err) < 0) {
-        command_advise(err, argv[0]);
-        return -1;
-    }
-    for (; *words; words++)
-        LIST_ADD(arena, &options->operands, *words);
-    return 0;
-}
-
 int launch_main(const struct launch_command *command, char **argv)
 {
     AUTO_SESSION struct flow_session session = {
         .run_dir = RUN_DIR_NONE, .service.handle = -1, .print = cli_print};
     struct run_options options = {0};
     struct error err;
-    if (parse(command, &options, argv, &session.arena, &err) < 0)
-        return cli_fail(&err);
-    if (options.help)
-        return command_help(command->usage, command->about, command->rows);
+    const struct command_syntax syntax = {"tooljail-flow", command->usage, command->about, command->rows};
+    int parsed = command_parse(&options, &syntax, argv, !command->takes_program, &options.operands,
+                               &session.arena, &err);
+    if (parsed != 0)
+        return parsed < 0 ? cli_fail(&err) : 0;
     int status = command->run(&session, &options, &err);
     return status < 0 ? cli_fail(&err) : status;
 }

@@ -10,7 +10,7 @@ struct run_options {
         *max_violations;
     const char *id, *workdir, *policies, *input, *step, *output, *by, *why, *answer;
     struct string_list labels, operands;
-    bool due, help;
+    bool due;
 };
 
 /* clang-format off */
@@ -25,8 +25,7 @@ struct run_options {
 #define REPLAY_ROWS \
     {"--patience", 0, "DURATION", RUN_FIELD(OPTION_TEXT, divergence_timeout), "wait so long for a recorded step before calling it a divergence (default: 5s)"}, \
     {"--ledger", 0, "FILE", RUN_FIELD(OPTION_TEXT, ledger), LEDGER_HELP}, \
-    {"--help", 'h', NULL, RUN_FIELD(OPTION_SWITCH, help), "print this"}, \
-    {.name = NULL}
+    HELP_ROW
 /* clang-format on */
 
 struct launch_command {

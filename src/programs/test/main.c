@@ -30,7 +30,6 @@ struct test_options {
     struct string_list suites, policies, filters;
     struct report_options report;
     const char *jobs, *repeat, *cgroup;
-    bool help;
 };
 #define OPTIONS_STRUCT struct test_options
 
@@ -45,20 +44,27 @@ static const struct option_row rows[] = {
     {"--junit", 0, "FILE", FIELD(OPTION_TEXT, report.junit), "also write JUnit XML there"},
     {"--baseline", 0, "FILE", FIELD(OPTION_TEXT, report.baseline), "compare with what --json printed earlier"},
     {"--cgroup", 0, "DIR", FIELD(OPTION_TEXT, cgroup), "make each call's cgroup beneath this one"},
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
-    {.name = NULL},
+    HELP_ROW,
 };
 /* clang-format on */
+
+static const struct command_syntax syntax = {
+    "tooljail", "test [OPTIONS] [SUITE...]",
+    "Runs each case in a fresh jail, among canaries. With no SUITE, runs the shipped ones.\n"
+    "The format of suites is in tooljail-test(5).",
+    rows};
 
 /* Options may follow the suites, as in `tooljail test tools.yaml --junit out.xml`. */
 static int read_arguments(struct test_options *settings, char **words, struct arena *arena, struct error *err)
 {
-    for (char *name = words[0], **operands;; words = operands, words[0] = name) {
-        if (options_parse(settings, rows, words, &operands, arena, err) < 0)
-            return -1;
-        if (!*operands)
+    /* Each round skips its first word: the command's name, and then a suite. */
+    for (;;) {
+        int status = options_parse(settings, &syntax, words, &words, arena, err);
+        if (status != 0)
+            return status;
+        if (!*words)
             break;
-        LIST_ADD(arena, &settings->suites, *operands);
+        LIST_ADD(arena, &settings->suites, *words);
     }
     return settings->report.json && settings->report.tap ? error_set(err, 0, "give --json or --tap, not both")
                                                          : 0;
@@ -202,15 +208,8 @@ int main(int argc, char **argv)
     struct test_options settings = {0};
     struct error err;
     bool passed = false;
-    if (read_arguments(&settings, argv + 1, &arena, &err) < 0)
-        return cli_fail(&err);
-    if (settings.help) {
-        puts("usage: tooljail test [OPTIONS] [SUITE...]\n\n"
-             "Runs each case in a fresh jail, among canaries. "
-             "With no SUITE, runs the shipped ones.\n"
-             "The format of suites is in tooljail-test(5).\n");
-        options_print(stdout, rows);
-        return 0;
-    }
+    int parsed = read_arguments(&settings, argv + 1, &arena, &err);
+    if (parsed != 0)
+        return parsed < 0 ? cli_fail(&err) : 0;
     return test(&passed, &settings, argv[0], &arena, &err) < 0 ? cli_fail(&err) : !passed;
 }

@@ -9,10 +9,10 @@
 static int run_view(const struct view_command *command, struct view *view, char **argv, struct error *err)
 {
     struct string_list ids = {0};
-    if (command_parse(&view->settings, command->rows, argv, &ids, &view->arena, err) < 0)
-        return -1;
-    if (view->settings.help)
-        return command_help(command->usage, command->about, command->rows);
+    const struct command_syntax syntax = {"tooljail-flow", command->usage, command->about, command->rows};
+    int parsed = command_parse(&view->settings, &syntax, argv, true, &ids, &view->arena, err);
+    if (parsed != 0)
+        return parsed < 0 ? -1 : 0;
     if (ids.count != command->run_count)
         return error_set(err, 0, "usage: tooljail-flow %s", command->usage);
     if (command_open_ledger(&view->ledger, view->settings.ledger, LEDGER_READ, &view->arena, err) < 0)

@@ -5,7 +5,7 @@
 
 /* clang-format off */
 #define JSON_ROW {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"}
-#define LAST_ROWS LEDGER_ROW, HELP_ROW, {.name = NULL}
+#define LAST_ROWS LEDGER_ROW, HELP_ROW
 /* clang-format on */
 
 /* ARGV[0] is the command's name. Each returns the exit status. */
@@ -19,7 +19,7 @@ int view_verify(char **argv);
 /* The options of them all. Each command's rows say which it takes. */
 struct view_options {
     const char *ledger, *step, *output, *by, *head;
-    bool help, json, full;
+    bool json, full;
 };
 #define OPTIONS_STRUCT struct view_options
 
