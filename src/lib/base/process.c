@@ -112,3 +112,12 @@ int process_wait(pid_t child)
         return -1;
     return status;
 }
+
+sigset_t process_signal_set(const int *signals)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (; *signals; signals++)
+        sigaddset(&set, *signals);
+    return set;
+}

@@ -1,6 +1,7 @@
 /* Child processes: starting a program, forking, and waiting. All set errno. */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -34,3 +35,7 @@ int process_set_fds(const struct process_fds *fds);
 int process_reset_signals(void);
 /* Reaps CHILD, and returns its wait status. */
 int process_wait(pid_t child);
+
+/* The set of the signals that are listed. */
+#define SIGNAL_SET(...) process_signal_set((const int[]){__VA_ARGS__, 0})
+sigset_t process_signal_set(const int *signals);
