@@ -44,16 +44,6 @@ int cli_write(const struct buffer *out, struct error *err)
     return 0;
 }
 
-int cli_read_stdin(struct buffer *out, unsigned max_mib, struct error *err)
-{
-    if (isatty(STDIN_FILENO) || buffer_read(out, STDIN_FILENO, (size_t)max_mib << 20) >= 0)
-        return 0;
-    if (errno == EFBIG)
-        return error_set(err, 0, "stdin is over %u MiB; put it in the workdir, as a file", max_mib);
-    error_format(err, errno, "read stdin");
-    return error_advise(err, "for no input, add </dev/null");
-}
-
 bool cli_init_process(void)
 {
     signal(SIGPIPE, SIG_IGN);

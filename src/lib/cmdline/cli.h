@@ -14,5 +14,3 @@ PRINTF(1) void cli_print(const char *format, ...);
 int cli_fail(const struct error *err);
 /* Writes OUT to stdout. */
 int cli_write(const struct buffer *out, struct error *err);
-/* Reads stdin to its end. A terminal is not read, because the prompts need it. */
-int cli_read_stdin(struct buffer *out, unsigned max_mib, struct error *err);

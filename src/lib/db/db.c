@@ -118,12 +118,12 @@ int db_set_durable(struct db *db, bool durable, struct error *err)
 
 int db_begin(struct db *db, struct error *err)
 {
-    return db_each(db, "BEGIN IMMEDIATE", NULL, NULL, NULL, err);
+    return db_run(db, "BEGIN IMMEDIATE", NULL, err);
 }
 
 int db_end(struct db *db, int status, struct error *err)
 {
-    if (status == 0 && db_each(db, "COMMIT", NULL, NULL, NULL, err) == 0)
+    if (status == 0 && db_run(db, "COMMIT", NULL, err) == 0)
         return 0;
     sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
     return -1;
@@ -226,46 +226,46 @@ static json_t *column_json(sqlite3_stmt *statement, int column)
     return text_json(text);
 }
 
-static int read_row(json_t *row, const struct db_cursor *cursor, struct error *err)
+static int append_row(json_t *rows, const struct db_cursor *cursor, struct error *err)
 {
+    AUTO_JSON json_t *row = json_object();
     for (int column = 0; column < sqlite3_column_count(cursor->statement); column++) {
         const char *name = sqlite3_column_name(cursor->statement, column);
         if (json_object_set_new(row, name, column_json(cursor->statement, column)) < 0)
             return error_set(err, 0, "%s is damaged: a %s's %s is not JSON", cursor->db->name,
                              cursor->db->kind->row_name, name);
     }
-    return 0;
+    return json_array_append(rows, row) < 0 ? error_set(err, ENOMEM, "read a row") : 0;
 }
 
-int db_each(struct db *db, const char *sql, const json_t *values,
-            int (*each)(void *owner, json_t *row, struct error *err), void *owner, struct error *err)
+int db_bind(struct db_cursor *out, struct db *db, const char *sql, const json_t *values, struct error *err)
 {
-    AUTO_CURSOR struct db_cursor cursor = compile(db, sql);
-    for (int index = 1; !cursor.failed && index <= sqlite3_bind_parameter_count(cursor.statement); index++) {
-        const char *name = sqlite3_bind_parameter_name(cursor.statement, index) + 1;
-        int code = bind_json(cursor.statement, index, json_object_get(values, name));
+    *out = compile(db, sql);
+    for (int index = 1; !out->failed && index <= sqlite3_bind_parameter_count(out->statement); index++) {
+        const char *name = sqlite3_bind_parameter_name(out->statement, index) + 1;
+        int code = bind_json(out->statement, index, json_object_get(values, name));
         if (code != SQLITE_OK)
             return error_set(err, 0, "%s: %s: %s", db->name, name, sqlite3_errstr(code));
     }
-    int status;
-    while ((status = db_next(&cursor, err)) == 1) {
-        AUTO_JSON json_t *row = json_object();
-        if (each && (read_row(row, &cursor, err) < 0 || each(owner, row, err) < 0))
-            return -1;
-    }
-    return status;
+    return 0;
 }
 
-static int append_row(void *rows, json_t *row, struct error *err)
+int db_run(struct db *db, const char *sql, const json_t *values, struct error *err)
 {
-    return json_array_append(rows, row) < 0 ? error_set(err, ENOMEM, "read a row") : 0;
+    AUTO_CURSOR struct db_cursor cursor = {0};
+    return db_bind(&cursor, db, sql, values, err) < 0 || db_next(&cursor, err) < 0 ? -1 : 0;
 }
 
 json_t *db_rows(struct db *db, const char *sql, json_t *values, struct error *err)
 {
-    AUTO_JSON json_t *rows = json_array();
-    int status = db_each(db, sql, values, append_row, rows, err);
-    json_decref(values);
+    AUTO_JSON json_t *bound = values, *rows = json_array();
+    AUTO_CURSOR struct db_cursor cursor = {0};
+    if (db_bind(&cursor, db, sql, bound, err) < 0)
+        return NULL;
+    int status;
+    while ((status = db_next(&cursor, err)) == 1)
+        if (append_row(rows, &cursor, err) < 0)
+            return NULL;
     return status < 0 ? NULL : json_incref(rows);
 }
 
@@ -282,7 +282,7 @@ int db_transact(struct db *db, const char *const *statements, const json_t *valu
 {
     int status = db_set_durable(db, durable, err) < 0 || db_begin(db, err) < 0 ? -1 : 0;
     for (size_t i = 0; status == 0 && statements[i]; i++) {
-        status = db_each(db, statements[i], values, NULL, NULL, err);
+        status = db_run(db, statements[i], values, err);
         if (changes)
             changes[i] = sqlite3_changes(db->handle);
     }

@@ -70,13 +70,11 @@ int db_next(struct db_cursor *cursor, struct error *err);
 struct db_value db_column(const struct db_cursor *cursor, int column);
 void db_cursor_close(struct db_cursor *cursor);
 
-/*
- * Binds each member of VALUES, which may be NULL, to the parameter :NAME. EACH, unless NULL, gets every row
- * as an object, with the columns of type JSON TEXT parsed, and stops the statement by failing.
- */
-int db_each(struct db *db, const char *sql, const json_t *values,
-            int (*each)(void *owner, json_t *row, struct error *err), void *owner, struct error *err);
-/* The same, but it frees VALUES, and returns the rows in an array, or NULL. */
+/* Binds each member of VALUES, which is NULL or outlives OUT, to :NAME. OUT needs closing even on failure. */
+int db_bind(struct db_cursor *out, struct db *db, const char *sql, const json_t *values, struct error *err);
+/* Binds so, and runs a statement that gives no rows. */
+int db_run(struct db *db, const char *sql, const json_t *values, struct error *err);
+/* Binds so, and frees VALUES. Returns an object for each row, with its JSON TEXT columns parsed; or NULL. */
 json_t *db_rows(struct db *db, const char *sql, json_t *values, struct error *err);
 /* The first column of a query's first row. */
 int db_read_number(struct db *db, const char *sql, uint64_t *number, struct error *err);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
+#include "lib/base/member.h"
 
 const char *const outcome_names[OUTCOME_COUNT + 1] = {
     [OUTCOME_UNKNOWN] = "",
@@ -21,17 +21,6 @@ const char *const outcome_names[OUTCOME_COUNT + 1] = {
     [OUTCOME_EXEC_FAILED] = "exec_failed",
     [OUTCOME_SETUP_FAILED] = "setup_failed",
 };
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-static uint64_t count_at(const json_t *object, const char *key)
-{
-    return (uint64_t)json_integer_value(json_object_get(object, key));
-}
 
 /* A number that an int cannot hold must not wrap to 0, which means success. */
 static int int_at(const json_t *object, const char *key, int otherwise)
@@ -106,7 +95,7 @@ int result_status(const struct result *result)
 
 const char *result_outcome_name(const struct result *result)
 {
-    return result->source ? text_at(result->source, "outcome") : outcome_names[result->outcome];
+    return result->source ? member_text(result->source, "outcome") : outcome_names[result->outcome];
 }
 
 static bool has_error(enum outcome outcome)
@@ -117,7 +106,7 @@ static bool has_error(enum outcome outcome)
 const char *result_error(const struct result *result)
 {
     if (result->source)
-        return text_at(result->source, "error");
+        return member_text(result->source, "error");
     return has_error(result->outcome) ? result->error.message : "";
 }
 
@@ -167,50 +156,71 @@ json_t *result_to_json(const struct result *result, bool output)
     return json;
 }
 
+json_t *result_json_bare(const char *id, const char *policy, enum outcome outcome, const char *error)
+{
+    struct result empty = {.policy_name = policy, .outcome = outcome, .exit_code = -1};
+    json_t *json = result_to_json(&empty, true);
+    json_object_update_new(json, json_pack("{ss so}", "id", id, "error", text_json(error)));
+    return json;
+}
+
+void result_json_fail(json_t *json, const char *error)
+{
+    json_object_update_new(json, json_pack("{ss so si}", "outcome", outcome_names[OUTCOME_SETUP_FAILED],
+                                           "error", text_json(error), "exit_status", STATUS_REFUSED));
+}
+
+enum outcome outcome_from_json(const json_t *json)
+{
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        if (member_is(json, "outcome", outcome_names[outcome]))
+            return outcome;
+    return OUTCOME_UNKNOWN;
+}
+
 struct violation violation_from_json(const json_t *json)
 {
-    return (struct violation){.boundary = text_at(json, "boundary"),
-                              .op = text_at(json, "op"),
-                              .target = text_at(json, "target"),
-                              .rule = text_at(json, "rule"),
-                              .hint = text_at(json, "hint"),
-                              .program = json_string_value(json_object_get(json, "program")),
-                              .count = count_at(json, "count")};
+    return (struct violation){.boundary = member_text(json, "boundary"),
+                              .op = member_text(json, "op"),
+                              .target = member_text(json, "target"),
+                              .rule = member_text(json, "rule"),
+                              .hint = member_text(json, "hint"),
+                              .program = member_string(json, "program"),
+                              .count = member_count(json, "count")};
 }
 
 struct result_changes result_changes_from_json(struct arena *arena, const json_t *json)
 {
-    struct result_changes changes = {.id = text_at(json, "id"),
-                                     .state = text_at(json, "state"),
-                                     .omitted = count_at(json, "files_omitted")};
+    struct result_changes changes = {.id = member_text(json, "id"),
+                                     .state = member_text(json, "state"),
+                                     .omitted = member_count(json, "files_omitted")};
     size_t index;
     json_t *file;
     json_array_foreach (json_object_get(json, "files"), index, file)
-        LIST_ADD(arena, &changes.files, (struct result_file){text_at(file, "kind"), text_at(file, "path")});
+        LIST_ADD(arena, &changes.files,
+                 (struct result_file){member_text(file, "kind"), member_text(file, "path")});
     return changes;
 }
 
 struct result result_from_json(struct arena *arena, const json_t *json)
 {
     struct result result = {.source = json ? json : json_null(),
-                            .policy_name = text_at(json, "policy"),
+                            .policy_name = member_text(json, "policy"),
+                            .outcome = outcome_from_json(json),
                             .exit_code = int_at(json, "exit_code", -1),
                             .signal = int_at(json, "signal", 0),
-                            .limit = text_at(json, "limit"),
-                            .violations.dropped = count_at(json, "violations_dropped"),
+                            .limit = member_text(json, "limit"),
+                            .violations.dropped = member_count(json, "violations_dropped"),
                             .changes = json_object_get(json, "changes"),
-                            .enforcement.audit = json_string_value(
-                                json_object_get(json_object_get(json, "enforcement"), "audit"))};
-    snprintf(result.id, sizeof result.id, "%s", text_at(json, "id"));
-    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-        if (strcmp(text_at(json, "outcome"), outcome_names[outcome]) == 0)
-            result.outcome = outcome;
+                            .enforcement.audit =
+                                member_string(json_object_get(json, "enforcement"), "audit")};
+    snprintf(result.id, sizeof result.id, "%s", member_text(json, "id"));
     size_t index;
     json_t *item;
     json_array_foreach (json_object_get(json, "violations"), index, item)
         LIST_ADD(arena, &result.violations, violation_from_json(item));
     json_array_foreach (json_object_get(json, "notices"), index, item)
         LIST_ADD(arena, &result.notices,
-                 (struct notice){.kind = text_at(item, "kind"), .message = text_at(item, "message")});
+                 (struct notice){.kind = member_text(item, "kind"), .message = member_text(item, "message")});
     return result;
 }

@@ -60,15 +60,14 @@ struct result {
     const json_t *source; /* what result_from_json read it from, or NULL */
 };
 
+struct result_file {
+    const char *kind, *path;
+};
+
 /* A result's `changes`. */
 struct result_changes {
     const char *id, *state;
-    struct {
-        struct result_file {
-            const char *kind, *path;
-        } * items;
-        size_t count;
-    } files;
+    LIST(struct result_file) files;
     uint64_t omitted; /* further files, which are not listed */
 };
 
@@ -88,6 +87,10 @@ const char *result_error(const struct result *result);
 json_t *result_to_json(const struct result *result, bool output);
 json_t *result_usage_to_json(uint64_t wall_us, struct usage usage, struct traffic traffic);
 json_t *result_enforcement_to_json(const struct enforcement *enforcement);
+/* The result of a call whose supervisor reports none. POLICY and ERROR may be NULL. */
+json_t *result_json_bare(const char *id, const char *policy, enum outcome outcome, const char *error);
+/* Turns the result JSON into a failure of tooljail's own. */
+void result_json_fail(json_t *json, const char *error);
 
 /*
  * These read any JSON, or NULL, since a store may be old or damaged. A member that is missing or has the
@@ -97,4 +100,5 @@ json_t *result_enforcement_to_json(const struct enforcement *enforcement);
  */
 struct result result_from_json(struct arena *arena, const json_t *json);
 struct result_changes result_changes_from_json(struct arena *arena, const json_t *json);
+enum outcome outcome_from_json(const json_t *json);
 struct violation violation_from_json(const json_t *json);

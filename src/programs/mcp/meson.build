@@ -2,7 +2,6 @@ mcp_needs = [supervisor, cmdline, rpc]
 mcp = declare_dependency(dependencies: mcp_needs,
   link_with: static_library('mcp', dependencies: mcp_needs, sources: [
     'backend.c',
-    'image.c',
     'message.c',
     'read_file.c',
     'run_command.c',

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "programs/mcp/image.h"
 #include "programs/mcp/summary.h"
 #include "programs/mcp/tools.h"
 
@@ -12,6 +11,49 @@ enum {
 };
 
 static const double furthest_offset = 1e18;
+
+/* The kinds of image that models take, by their first and last bytes. */
+static const struct image_format {
+    const char *type;
+    const char *magic;   /* '?' is any byte */
+    const char *trailer; /* or NULL: the header has the size, as in RIFF */
+    size_t slack;        /* how many bytes may follow the trailer */
+} formats[] = {
+    {"image/png", "\x89PNG\r\n\x1a\n????IHDR", "IEND\xae\x42\x60\x82", 4096},
+    {"image/jpeg", "\xff\xd8\xff", "\xff\xd9", 1 << 30}, /* Cameras append whole videos. */
+    {"image/gif", "GIF87a", ";", 0},
+    {"image/gif", "GIF89a", ";", 0},
+    {"image/webp", "RIFF????WEBPVP8", NULL, 0},
+};
+
+static bool begins_with(const struct buffer *file, const char *magic)
+{
+    for (size_t i = 0; magic[i]; i++)
+        if (i == file->length || (magic[i] != '?' && magic[i] != file->data[i]))
+            return false;
+    return true;
+}
+
+/* Each has a NUL in its header, and a text that starts with "GIF89a" has none. */
+static const struct image_format *image_format_of(const struct buffer *file)
+{
+    for (size_t i = 0; i < COUNT(formats); i++)
+        if (begins_with(file, formats[i].magic) && memchr(file->data, '\0', file->length))
+            return &formats[i];
+    return NULL;
+}
+
+/* After a truncated image, a model's API refuses every later turn. */
+static bool image_is_whole(const struct buffer *file, const struct image_format *format)
+{
+    if (!format->trailer) {
+        const unsigned char *size = (const unsigned char *)file->data + 4;
+        return file->length - 8 >=
+               (size[0] | (size_t)size[1] << 8 | (size_t)size[2] << 16 | (size_t)size[3] << 24);
+    }
+    size_t length = strlen(format->trailer), searched = MIN(length + format->slack, file->length);
+    return memmem(file->data + file->length - searched, searched, format->trailer, length) != NULL;
+}
 
 static json_t *translate(const json_t *arguments)
 {
@@ -35,18 +77,19 @@ static bool fetch_whole_image(json_t *params, const json_t *arguments, const str
         return false;
     AUTO_BUFFER struct buffer start = {0};
     member_add_bytes(&start, reply->result);
-    return image_type(&start) && json_object_set_new(params, "length", json_integer(IMAGE_BYTES)) == 0;
+    return image_format_of(&start) && json_object_set_new(params, "length", json_integer(IMAGE_BYTES)) == 0;
 }
 
 /* With no structure, which some hosts would show a model in the image's place. */
-static json_t *present_image(const struct buffer *file, const json_t *result)
+static json_t *present_image(const struct buffer *file, const struct image_format *format,
+                             const json_t *result)
 {
     uint64_t size = member_count(result, "size");
     AUTO_BUFFER struct buffer text = {0};
-    if (size <= IMAGE_BYTES && image_is_whole(file))
+    if (size <= IMAGE_BYTES && image_is_whole(file, format))
         return json_pack("{s[{ss sO ss}]}", "content", "type", "image", "data",
-                         json_object_get(result, "base64"), "mimeType", image_type(file));
-    buffer_printf(&text, "This %s of %" PRIu64 " bytes ", image_type(file), size);
+                         json_object_get(result, "base64"), "mimeType", format->type);
+    buffer_printf(&text, "This %s of %" PRIu64 " bytes ", format->type, size);
     if (size > IMAGE_BYTES)
         buffer_printf(&text, "is too large to show; make a copy of up to %d bytes with a command.",
                       IMAGE_BYTES);
@@ -81,7 +124,7 @@ static json_t *present_part(const struct buffer *file, const json_t *params, con
     } else if (!length) {
         buffer_printf(&note, "\nThe file has %" PRIu64 " bytes, so there is nothing to read there.", size);
     }
-    if (image_type(file) && offset == 0)
+    if (image_format_of(file) && offset == 0)
         buffer_add_text(&note, "\nIt is an image: to see it, give neither offset nor length.");
     summary_add_effects(&note, result);
     json_t *content = json_pack("[{ss sO}]", "type", "text", "text", json_object_get(part, "text"));
@@ -99,8 +142,9 @@ static json_t *present(const json_t *arguments, const json_t *params, json_t *re
         return tools_transfer_failure(result);
     AUTO_BUFFER struct buffer file = {0};
     member_add_bytes(&file, result);
-    if (!wants_bytes(arguments) && image_type(&file))
-        return present_image(&file, result);
+    const struct image_format *format = image_format_of(&file);
+    if (format && !wants_bytes(arguments))
+        return present_image(&file, format, result);
     return present_part(&file, params, result);
 }
 

@@ -6,14 +6,13 @@
 
 static const double shortest_timeout = 0.001, longest_timeout = 1e9;
 
-static json_t *output_schema(void)
-{
-    json_t *stream = json_pack("{ss s{s{ss}}}", "type", "object", "properties", "text", "type", "string");
-    return json_pack("{ss s{s{ss} s{s[ss]} sO so s{ss}} s[sssss]}", "type", "object", "properties", "outcome",
-                     "type", "string", "exit_code", "type", "integer", "null", "stdout", stream, "stderr",
-                     stream, "summary", "type", "string", "required", "outcome", "exit_code", "stdout",
-                     "stderr", "summary");
-}
+static const char output_schema[] =
+    "{\"type\": \"object\", \"properties\": {"
+    " \"outcome\": {\"type\": \"string\"}, \"exit_code\": {\"type\": [\"integer\", \"null\"]},"
+    " \"stdout\": {\"type\": \"object\", \"properties\": {\"text\": {\"type\": \"string\"}}},"
+    " \"stderr\": {\"type\": \"object\", \"properties\": {\"text\": {\"type\": \"string\"}}},"
+    " \"summary\": {\"type\": \"string\"}},"
+    " \"required\": [\"outcome\", \"exit_code\", \"stdout\", \"stderr\", \"summary\"]}";
 
 /* 0 for none, which is also what a model means by 0. */
 static double timeout_of(const json_t *arguments)

@@ -3,12 +3,11 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/base/memory.h"
+#include "lib/base/process.h"
 #include "programs/mcp/task.h"
 
 #define MODERN_VERSION "2026-07-28"
@@ -231,11 +230,7 @@ static void on_signal(void *owner)
 
 int server_run(struct mcp_backend *backend, struct error *err)
 {
-    sigset_t ending;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGTERM);
-    sigaddset(&ending, SIGHUP);
-    sigaddset(&ending, SIGINT);
+    sigset_t ending = SIGNAL_SET(SIGTERM, SIGHUP, SIGINT);
     AUTO_FD int signals = signalfd(-1, &ending, SFD_CLOEXEC);
     if (signals < 0)
         return error_set(err, errno, "signalfd");

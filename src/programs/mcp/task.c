@@ -132,7 +132,8 @@ static void handle_message(struct task *task, const json_t *message)
         task->outcome = tools_failure(reply.reason);
     else
         task->outcome = task->tool->present(arguments_of(task), task->params, reply.result);
-    if (member_is(reply.result, "outcome", "needs_approval") && task->can_elicit && !task->approval_asked)
+    if (outcome_from_json(reply.result) == OUTCOME_NEEDS_APPROVAL && task->can_elicit &&
+        !task->approval_asked)
         json_array_append_new(task->questions, json_null());
 }
 

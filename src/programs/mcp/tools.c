@@ -1,7 +1,6 @@
 /* The tools that a model sees. None has an argument for the policy, the workdir or an approval. */
 #include "programs/mcp/tools.h"
 
-#include "lib/base/memory.h"
 #include "programs/mcp/summary.h"
 
 static const struct mcp_tool *const tools[] = {&tool_run_command, &tool_read_file, &tool_write_file,
@@ -20,7 +19,7 @@ json_t *tools_failure(const char *message)
 
 bool tools_succeeded(const json_t *result)
 {
-    return member_is(result, "outcome", "exited") && member_count(result, "exit_code") == 0;
+    return outcome_from_json(result) == OUTCOME_EXITED && member_count(result, "exit_code") == 0;
 }
 
 /* A file moves by a jailed call, whose stderr has the cause. The model ran no command that could exit. */
@@ -28,7 +27,7 @@ json_t *tools_transfer_failure(const json_t *result)
 {
     AUTO_BUFFER struct buffer text = {0};
     member_add_marked_bytes(&text, json_object_get(result, "stderr"));
-    if (text.length && member_is(result, "outcome", "exited"))
+    if (text.length && outcome_from_json(result) == OUTCOME_EXITED)
         text.length -= text.data[text.length - 1] == '\n';
     else
         summary_add_outcome(&text, result);
@@ -58,8 +57,8 @@ json_t *tools_list(void)
         json_array_append_new(list,
                               json_pack("{ss ss so so* s{sb}}", "name", tool->name, "description",
                                         tool->description, "inputSchema", input_schema(tool), "outputSchema",
-                                        tool->output_schema ? tool->output_schema() : NULL, "annotations",
-                                        "readOnlyHint", tool->read_only));
+                                        tool->output_schema ? json_loads(tool->output_schema, 0, NULL) : NULL,
+                                        "annotations", "readOnlyHint", tool->read_only));
     }
     return list;
 }

@@ -1,6 +1,7 @@
 /* The tools that a model sees, and their translation to and from the service's methods. */
 #pragma once
 
+#include "lib/result/result.h"
 #include "lib/rpc/client.h"
 
 struct tool_argument {
@@ -12,7 +13,7 @@ struct tool_argument {
 struct mcp_tool {
     const char *name, *description;
     const struct tool_argument *arguments; /* ends with a NULL name */
-    json_t *(*output_schema)(void);        /* or NULL */
+    const char *output_schema;             /* JSON, or NULL */
     bool read_only;
     int (*check)(const json_t *arguments, struct error *err); /* or NULL: checks beyond the types */
 

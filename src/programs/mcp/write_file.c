@@ -4,11 +4,9 @@
 #include "programs/mcp/summary.h"
 #include "programs/mcp/tools.h"
 
-static json_t *schema_with(const char *count)
-{
-    return json_pack("{ss s{s{ss} s{ss}} s[s]}", "type", "object", "properties", count, "type", "integer",
-                     "summary", "type", "string", "required", count);
-}
+#define SCHEMA_WITH(count)                                                                                   \
+    "{\"type\": \"object\", \"properties\": {\"" count "\": {\"type\": \"integer\"},"                        \
+    " \"summary\": {\"type\": \"string\"}}, \"required\": [\"" count "\"]}"
 
 static json_t *encoded(const json_t *arguments, const char *name)
 {
@@ -27,11 +25,6 @@ static json_t *present_count(struct buffer *text, const char *name, json_int_t c
     return json_pack("{s[o] so}", "content", tools_text_block(text), "structuredContent", structure);
 }
 
-static json_t *write_schema(void)
-{
-    return schema_with("bytes");
-}
-
 static json_t *write_translate(const json_t *arguments)
 {
     return json_pack("{sO so}", "path", json_object_get(arguments, "path"), "base64",
@@ -47,11 +40,6 @@ static json_t *write_present(const json_t *arguments, const json_t *params, json
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "Wrote %zu bytes.", length);
     return present_count(&text, "bytes", (json_int_t)length, result);
-}
-
-static json_t *edit_schema(void)
-{
-    return schema_with("replacements");
 }
 
 static int edit_check(const json_t *arguments, struct error *err)
@@ -103,7 +91,7 @@ const struct mcp_tool tool_write_file = {
     .name = "write_file",
     .description = "Create or replace a file in the workdir, under the jail's policy.",
     .arguments = write_arguments,
-    .output_schema = write_schema,
+    .output_schema = SCHEMA_WITH("bytes"),
     .method = "put_file",
     .translate = write_translate,
     .present = write_present,
@@ -115,7 +103,7 @@ const struct mcp_tool tool_edit_file = {
         "Replace an exact text in a file in the workdir, under the jail's policy. The rest of the file "
         "stays as it is, and so do its line endings.",
     .arguments = edit_arguments,
-    .output_schema = edit_schema,
+    .output_schema = SCHEMA_WITH("replacements"),
     .check = edit_check,
     .method = "put_file",
     .translate = edit_translate,

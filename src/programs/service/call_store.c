@@ -1,4 +1,4 @@
-/* The call store's schema, and the statements that write a call. */
+/* The call store's schema, and the statements that write and read a call. */
 #include "programs/service/call_store.h"
 
 #include <errno.h>
@@ -7,7 +7,9 @@
 #include <sqlite3.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
+#include "lib/result/result.h"
 
 #define DATABASE "calls.db"
 
@@ -196,4 +198,29 @@ int call_store_find(struct call_store *store, const char *id, const char *key, j
     /* A result that 0.1.0 stored has none. */
     json_object_update_missing_new(json_object_get(*row, "result"), json_pack("{s[]}", "notices"));
     return rows ? 0 : -1;
+}
+
+json_t *call_store_interrupted_result(struct call_store *store, const char *id, const char *cause)
+{
+    struct error err;
+    AUTO_JSON json_t *rows =
+        db_rows(&store->db,
+                "SELECT policy, policy_sha256, event FROM calls LEFT JOIN events "
+                "ON call = id AND type IN ('violation', 'notice') WHERE id = :id ORDER BY events.rowid",
+                json_pack("{ss}", "id", id), &err);
+    const json_t *first = json_array_get(rows, 0);
+    json_t *result = result_json_bare(id, member_string(first, "policy"), OUTCOME_INTERRUPTED, cause);
+    json_object_set_new(result, "policy_sha256", text_json(member_string(first, "policy_sha256")));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *entry = json_object_get(json_array_get(rows, i), "event");
+        bool is_notice = member_is(entry, "type", "notice");
+        if (is_notice)
+            json_object_del(entry, "time");
+        json_object_del(entry, "id");
+        if (json_object_set(entry, "id", json_object_get(entry, "change")) == 0)
+            json_object_del(entry, "change");
+        if (json_object_del(entry, "type") == 0)
+            json_array_append(json_object_get(result, is_notice ? "notices" : "violations"), entry);
+    }
+    return result;
 }

@@ -14,6 +14,8 @@ struct call_store {
 int call_store_open(struct call_store *out, const char *directory, struct error *err);
 int call_store_open_to_read(struct call_store *out, const char *directory, struct error *err);
 void call_store_close(struct call_store *store);
+/* In migration.c. Upgrades a store of version 1, in STATE. If interrupted, it starts over next time. */
+int call_store_migrate(struct call_store *store, const char *state, struct error *err);
 
 /*
  * A write that has returned outlives the service. With DURABLE it outlives a power cut too.
@@ -32,6 +34,8 @@ int call_store_finish(struct call_store *store, const char *state, json_t *resul
 /* Sets *ROW to the call with that ID, or else to the latest with that KEY; or to NULL. */
 int call_store_find(struct call_store *store, const char *id, const char *key, json_t **row,
                     struct error *err);
+/* The result of the call ID, which was cut off: it has the violations and notices that were stored. */
+json_t *call_store_interrupted_result(struct call_store *store, const char *id, const char *cause);
 
 /* Records durably that the call must not run again, even if the service dies. */
 int call_store_forbid_repeat(struct call_store *store, const char *id, struct error *err);

@@ -1,14 +1,14 @@
-/* The policies that a request may name. */
+/* The policies that a request may name, and what the store may keep of each. */
 #include "programs/service/catalog.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
+#include <sha2.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
-#include "programs/service/policy_record.h"
+#include "sandbox/plan/credentials.h"
 
 enum {
     DEFAULT_WALL_MS = 10 * 60 * 1000
@@ -17,10 +17,35 @@ enum {
 /* The shipped policies that allow nothing which `default` does not. Any other needs --policies. */
 static const char *const offered_by_default[] = {"default", "publish", "readonly", "review", "untrusted"};
 
+static bool looks_like_credential(const char *name, const char *value)
+{
+    AUTO_ARENA struct arena arena = {0};
+    return credentials_named(name) || credentials_within(value) ||
+           strcmp(credentials_strip_urls(&arena, value), value) != 0;
+}
+
+void catalog_withhold(json_t *document, const json_t *requested)
+{
+    json_t *variables = json_object_get(json_object_get(document, "env"), "set");
+    for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at)) {
+        const char *name = json_object_iter_key(at);
+        if (json_object_get(requested, name) || looks_like_credential(name, member_text(variables, name)))
+            json_object_iter_set_new(variables, at, json_string("[withheld]"));
+    }
+}
+
+void catalog_export_document(struct buffer *line, char sha256[POLICY_SHA256_SIZE], json_t *document,
+                             const json_t *requested)
+{
+    catalog_withhold(document, requested);
+    text_add_json_line(line, document);
+    SHA256Data((const uint8_t *)line->data, line->length, sha256);
+}
+
 void catalog_export(struct catalog_entry *entry, const struct policy *policy, const json_t *requested)
 {
     AUTO_JSON json_t *document = policy_to_json(policy);
-    policy_record_export(&entry->document, entry->sha256, document, requested);
+    catalog_export_document(&entry->document, entry->sha256, document, requested);
 }
 
 static int add(struct catalog *catalog, const char *name, const char *source, const struct caller *caller,

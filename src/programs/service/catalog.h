@@ -1,4 +1,4 @@
-/* The policies that a request may name. */
+/* The policies that a request may name, and what the store may keep of each. */
 #pragma once
 
 #include "lib/policy/policy.h"
@@ -28,8 +28,17 @@ struct catalog {
  */
 int catalog_load(struct catalog *catalog, const char *directory, const struct caller *caller,
                  struct error *err);
-/* Fills the `document` and `sha256` of OFFER for POLICY, which has the variables REQUESTED; or NULL. */
-void catalog_export(struct catalog_entry *entry, const struct policy *policy, const json_t *requested);
 void catalog_free(struct catalog *catalog);
 /* Or NULL. */
 const struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name);
+
+/*
+ * Withholds from DOCUMENT the variables that REQUESTED, a request's `env` or NULL, has set, and those of the
+ * operator's that look like credentials.
+ */
+void catalog_withhold(json_t *document, const json_t *requested);
+/* Withholds, and then exports as policy_export does, so the hash reveals nothing of what is withheld. */
+void catalog_export_document(struct buffer *line, char sha256[POLICY_SHA256_SIZE], json_t *document,
+                             const json_t *requested);
+/* The same, into the `document` and `sha256` of ENTRY. */
+void catalog_export(struct catalog_entry *entry, const struct policy *policy, const json_t *requested);

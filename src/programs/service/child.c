@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -70,35 +69,25 @@ static int watch_pipe(struct service_child *child, struct event_base *events, en
 static int open_pipe(struct service_child *child, struct event_base *events, enum child_channel channel,
                      int *child_end)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    int ours;
+    if (fd_pipe(&ours, child_end) < 0)
         return -1;
-    *child_end = ends[1];
-    return watch_pipe(child, events, channel, ends[0]);
-}
-
-static sigset_t sigterm_set(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGTERM);
-    return set;
+    return watch_pipe(child, events, channel, ours);
 }
 
 /* A session of its own keeps the operator's Ctrl-C from the child. Its socket must not survive an exec. */
 static bool detach(int control)
 {
-    sigset_t blocked = sigterm_set();
+    sigset_t blocked = SIGNAL_SET(SIGTERM);
     return setsid() >= 0 && sigprocmask(SIG_SETMASK, &blocked, NULL) == 0 &&
            dup3(control, CHANNEL_REPORTS, O_CLOEXEC) >= 0 && close_range(CHANNEL_END, ~0U, 0) == 0;
 }
 
 pid_t child_fork(int (*body)(void *argument), void *argument, int *control, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    AUTO_FD int ours = -1, theirs = -1;
+    if (fd_socket_pair(SOCK_STREAM, &ours, &theirs) < 0)
         return error_set(err, errno, "socketpair");
-    AUTO_FD int ours = ends[0], theirs = ends[1];
     /* The service has one thread, so the child dies exactly when it does, and a jail with its supervisor. */
     pid_t pid = process_fork();
     if (pid == 0 && !detach(theirs))
@@ -141,7 +130,7 @@ int child_adopt(struct service_child *child, struct event_base *events, pid_t pi
 /* A SIGTERM before the task ends this process. A later one stays pending, and cancels the call. */
 static bool is_terminated_first(void)
 {
-    sigset_t termination = sigterm_set();
+    sigset_t termination = SIGNAL_SET(SIGTERM);
     AUTO_FD int signals = signalfd(-1, &termination, SFD_CLOEXEC);
     struct pollfd fds[] = {{signals, POLLIN, 0}, {CHANNEL_REPORTS, POLLIN, 0}};
     return TEMP_FAILURE_RETRY(poll(fds, COUNT(fds), -1)) > 0 && !fds[1].revents;

@@ -131,9 +131,10 @@ void client_close(struct service_client *client)
     client->stream = NULL;
     TAILQ_REMOVE(&service->clients, client, link);
     service->client_count--;
-    /* Held meanwhile, so that the release of its last request cannot free it under queue_forget. */
+    /* Held meanwhile, so that the release of its last request cannot free it under job_forget. */
     struct rpc_request reference = rpc_hold(&(struct rpc_request){.connection = &client->rpc});
-    queue_forget(service, client);
+    EACH_JOB (job, service)
+        job_forget(job, client);
     rpc_release(&reference);
     service_schedule(service);
 }
@@ -172,7 +173,9 @@ static void on_all_written(struct bufferevent *stream, void *owner)
 {
     struct service_client *client = owner;
     on_input(stream, client);
-    queue_throttle(client->service);
+    EACH_JOB (job, client->service)
+        if (job->state == JOB_RUNNING)
+            job_throttle(job);
     close_if_finished(client);
 }
 

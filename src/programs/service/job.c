@@ -12,19 +12,9 @@
 #include "lib/db/withhold.h"
 #include "programs/service/asks.h"
 #include "programs/service/changes.h"
-#include "programs/service/own_result.h"
 #include "programs/service/rerun.h"
 #include "programs/service/service.h"
-#include "programs/service/supervise.h"
 #include "programs/service/transfer.h"
-
-static void renew_id(struct job *job)
-{
-    struct result fresh;
-    result_init(&fresh);
-    memcpy(job->id, fresh.id, sizeof job->id);
-    result_free(&fresh);
-}
 
 struct job *job_create(struct service *service, const char *method, json_t *params, uid_t uid)
 {
@@ -37,7 +27,7 @@ struct job *job_create(struct service *service, const char *method, json_t *para
                         .asks = json_object(),
                         .queued_us = clock_now_us()};
     snprintf(job->method, sizeof job->method, "%s", method);
-    renew_id(job);
+    result_make_id(job->id);
     job->input = (struct live_input){.id = job->id, .events = service->events};
     job->output = (struct kept_output){.state = service->config.caller.state, .id = job->id};
     if (job->key && strcmp(method, "run") == 0)
@@ -170,13 +160,13 @@ static void answer_waiters(struct job *job)
 
 static bool runs_again(const struct job *job)
 {
-    const char *outcome = member_string(job->result, "outcome");
-    if (strcmp(outcome, "needs_approval") == 0)
+    enum outcome outcome = outcome_from_json(job->result);
+    if (outcome == OUTCOME_NEEDS_APPROVAL)
         return job->approved_since && !job->canceled;
     /* Only a client can send the input again. */
     if (has_open_stdin(job) && !job->waiters)
         return false;
-    return strcmp(outcome, "interrupted") == 0 && job->key && job->repeatable && !job->canceled &&
+    return outcome == OUTCOME_INTERRUPTED && job->key && job->repeatable && !job->canceled &&
            job->attempt < JOB_ATTEMPTS_MAX;
 }
 
@@ -202,7 +192,7 @@ void job_save(struct job *job)
         changes_commit(job);
         return;
     }
-    stats_count_call(&service->stats, member_string(job->result, "outcome"), job->started_us - job->queued_us,
+    stats_count_call(&service->stats, outcome_from_json(job->result), job->started_us - job->queued_us,
                      clock_now_us() - job->started_us);
     if (runs_again(job)) {
         json_decref(job->result);
@@ -212,7 +202,7 @@ void job_save(struct job *job)
         memcpy(job->earlier, job->id, sizeof job->earlier);
         live_input_reset(&job->input);
         memset(job->published, 0, sizeof job->published);
-        renew_id(job);
+        result_make_id(job->id);
         job->state = JOB_QUEUED;
     } else {
         remove_rerun_file(job);
@@ -314,11 +304,9 @@ static void on_ended(void *owner)
         snprintf(cause, sizeof cause, "the call's supervisor ended with %s %d",
                  WIFSIGNALED(status) ? "signal" : "status",
                  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-        job->result = own_result_interrupted(&job->service->call_store, job->id, cause);
+        job->result = call_store_interrupted_result(&job->service->call_store, job->id, cause);
     } else if (job->storage_error.code) {
-        json_object_update_new(job->result,
-                               json_pack("{ss si so}", "outcome", "setup_failed", "exit_status",
-                                         STATUS_REFUSED, "error", text_json(job->storage_error.message)));
+        result_json_fail(job->result, job->storage_error.message);
     }
     record_streams(job);
     job_save(job);
@@ -363,9 +351,10 @@ static int start_supervisor(struct job *job, const struct request *request, stru
     if (has_open_stdin(job) && live_input_open(&job->input) < 0)
         return error_set(err, errno, "make a pipe for the tool's input");
     job->supervisor.input = has_open_stdin(job) ? &job->input.ends[0] : NULL;
-    AUTO_FD int task =
-        supervise_describe(&(struct worker_job){job->method, job->params, job->id, job->uid, streams});
-    if (task < 0)
+    AUTO_JSON json_t *json = json_pack("{ss sO ss sI sb}", "method", job->method, "params", job->params, "id",
+                                       job->id, "uid", (json_int_t)job->uid, "streams", streams);
+    AUTO_FD int task = fd_from_bytes("task", "", 0);
+    if (task < 0 || text_write_json_line(task, json) < 0)
         return error_set(err, errno, "hand the call to its supervisor");
     return spares_assign(&job->service->spares, &job->supervisor, &request->policy, task, err);
 }
@@ -390,9 +379,9 @@ void job_start(struct job *job)
     job->state = JOB_RUNNING;
     if (starts && start_supervisor(job, &request, &refusal) == 0)
         return;
-    job->result = own_result_bare(job->id, request_policy_name(job->params),
-                                  job->canceled ? OUTCOME_CANCELED : OUTCOME_SETUP_FAILED,
-                                  job->canceled ? NULL : refusal.message);
+    job->result = result_json_bare(job->id, request_policy_name(job->params),
+                                   job->canceled ? OUTCOME_CANCELED : OUTCOME_SETUP_FAILED,
+                                   job->canceled ? NULL : refusal.message);
     job_save(job);
 }
 

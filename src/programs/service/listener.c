@@ -19,12 +19,6 @@ enum {
 };
 
 /* As sd_listen_fds(3). */
-static bool is_activated(void)
-{
-    const char *pid = getenv("LISTEN_PID");
-    return pid && strtol(pid, NULL, 10) == getpid();
-}
-
 static int inherit(struct listener *out, struct arena *arena, struct error *err)
 {
     const char *count = getenv("LISTEN_FDS");
@@ -75,7 +69,8 @@ int listener_open(struct listener *out, struct arena *arena, const char *path, b
                   struct error *err)
 {
     struct sockaddr_un address;
-    if (is_activated())
+    const char *activated_pid = getenv("LISTEN_PID");
+    if (activated_pid && strtol(activated_pid, NULL, 10) == getpid())
         return inherit(out, arena, err);
     if (!path)
         return error_set(err, 0, "serve needs --socket PATH; see tooljail serve --help");

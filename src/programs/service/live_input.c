@@ -151,20 +151,15 @@ int live_input_write(struct live_input *input, const struct rpc_request *rpc, st
     return 0;
 }
 
-static void close_pipe(struct live_input *input)
+void live_input_finish(struct live_input *input)
 {
+    count_what_left_the_pipe(input);
     if (input->drained)
         event_free(input->drained);
     input->drained = NULL;
     for (size_t i = 0; input->has_pipe && i < COUNT(input->ends); i++)
         fd_close(&input->ends[i]);
     input->has_pipe = false;
-}
-
-void live_input_finish(struct live_input *input)
-{
-    count_what_left_the_pipe(input);
-    close_pipe(input);
     answer_writers(input, false);
 }
 

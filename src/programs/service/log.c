@@ -13,8 +13,8 @@
 #include "lib/policy/quantity.h"
 #include "lib/result/result.h"
 #include "programs/service/call_store.h"
+#include "programs/service/catalog.h"
 #include "programs/service/commands.h"
-#include "programs/service/policy_record.h"
 #include "sandbox/plan/caller.h"
 
 struct log_options {
@@ -119,11 +119,6 @@ static int read_filters(json_t *filters, const struct log_options *settings, str
     return 0;
 }
 
-static const char *started(char out[TIMESTAMP_SIZE], const json_t *call)
-{
-    return clock_format(out, member_count(call, "time_ms"));
-}
-
 static int print_record(struct call_store *call_store, json_t *call, struct error *err)
 {
     AUTO_JSON json_t *events = db_rows(
@@ -134,11 +129,13 @@ static int print_record(struct call_store *call_store, json_t *call, struct erro
     json_t *list = json_array();
     for (size_t i = 0; i < json_array_size(events); i++)
         json_array_append(list, json_object_get(json_array_get(events, i), "event"));
-    json_object_update_new(call, json_pack("{ss so}", "time", started(time, call), "events", list));
+    json_object_update_new(
+        call,
+        json_pack("{ss so}", "time", clock_format(time, member_count(call, "time_ms")), "events", list));
     json_object_del(call, "time_ms");
     /* For a store that no service has upgraded yet. */
     json_t *request = json_object_get(call, "request");
-    policy_record_withhold(json_object_get(call, "effective_policy"), json_object_get(request, "env"));
+    catalog_withhold(json_object_get(call, "effective_policy"), json_object_get(request, "env"));
     json_object_set_new(call, "request", withhold_params(request, NULL, NULL));
     AUTO_BUFFER struct buffer line = {0};
     text_add_json_line(&line, call);
@@ -168,8 +165,8 @@ static int print_row(const json_t *call, struct error *err)
         outcome = arena_printf(&arena, "exited %d", result.exit_code);
     char time[TIMESTAMP_SIZE];
     AUTO_BUFFER struct buffer row = {0}, line = {0};
-    buffer_printf(&row, ROW_FORMAT, member_string(call, "id"), started(time, call),
-                  member_string(call, "policy"), outcome,
+    buffer_printf(&row, ROW_FORMAT, member_string(call, "id"),
+                  clock_format(time, member_count(call, "time_ms")), member_string(call, "policy"), outcome,
                   arena_printf(&arena, "%zu", result.violations.count),
                   arena_printf(&arena, "%zu", result.notices.count));
     add_command(&row, call);
@@ -178,17 +175,17 @@ static int print_row(const json_t *call, struct error *err)
     return cli_write(&line, err);
 }
 
-struct matches {
-    struct arena *arena;
-    struct string_list ids; /* the latest first */
-};
-
-static int add_match(void *owner, json_t *row, struct error *err)
+/* Adds the ids of the calls that match, the latest first. */
+static int find_matches(struct string_list *ids, struct arena *arena, struct db *db, const json_t *filters,
+                        struct error *err)
 {
-    (void)err;
-    struct matches *matches = owner;
-    LIST_ADD(matches->arena, &matches->ids, arena_copy(matches->arena, member_text(row, "id")));
-    return 0;
+    AUTO_CURSOR struct db_cursor cursor = {0};
+    if (db_bind(&cursor, db, query, filters, err) < 0)
+        return -1;
+    int status;
+    while ((status = db_next(&cursor, err)) == 1)
+        LIST_ADD(arena, ids, arena_copy(arena, db_column(&cursor, 0).bytes));
+    return status;
 }
 
 /*
@@ -218,12 +215,11 @@ static int list(struct call_store *call_store, struct arena *arena, const struct
     if (!settings->json)
         buffer_printf(&heading, ROW_FORMAT "COMMAND\n", "ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS",
                       "NOTICES");
-    struct matches matches = {.arena = arena};
-    if (cli_write(&heading, err) < 0 ||
-        db_each(&call_store->db, query, filters, add_match, &matches, err) < 0)
+    struct string_list ids = {0};
+    if (cli_write(&heading, err) < 0 || find_matches(&ids, arena, &call_store->db, filters, err) < 0)
         return -1;
-    for (size_t i = matches.ids.count; i-- > 0;)
-        if (print_call(call_store, matches.ids.items[i], settings->json, err) < 0)
+    for (size_t i = ids.count; i-- > 0;)
+        if (print_call(call_store, ids.items[i], settings->json, err) < 0)
             return -1;
     return 0;
 }

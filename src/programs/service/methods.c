@@ -4,7 +4,6 @@
 #include "lib/schemas/schemas.h"
 #include "programs/service/asks.h"
 #include "programs/service/changes.h"
-#include "programs/service/policy_record.h"
 #include "programs/service/service.h"
 #include "sandbox/jail/landlock.h"
 
@@ -79,7 +78,7 @@ static int handle_describe(const struct rpc_request *rpc, struct error *err)
     json_t *policies = json_object(), *names = json_array();
     for (size_t i = 0; i < catalog->count; i++) {
         json_t *document = policy_to_json(&catalog->items[i].policy);
-        policy_record_withhold(document, NULL); /* A flow records the answer. */
+        catalog_withhold(document, NULL); /* A flow records the answer. */
         json_object_set_new(policies, catalog->items[i].policy.name, document);
     }
     for (const struct rpc_method *method = service_protocol.methods; method->name; method++)

@@ -1,9 +1,9 @@
 /* Removes calls' environment values and input from a call store of version 1. Each step is idempotent. */
-#include "programs/service/migration.h"
+#include "programs/service/call_store.h"
 
 #include "lib/base/member.h"
 #include "lib/db/withhold.h"
-#include "programs/service/policy_record.h"
+#include "programs/service/catalog.h"
 #include "programs/service/rerun.h"
 
 static int rewrite_policy(struct db *db, json_t *call, struct error *err)
@@ -13,17 +13,17 @@ static int rewrite_policy(struct db *db, json_t *call, struct error *err)
         return 0;
     AUTO_BUFFER struct buffer line = {0};
     char sha256[POLICY_SHA256_SIZE];
-    policy_record_export(&line, sha256, document, json_object_get(json_object_get(call, "request"), "env"));
+    catalog_export_document(&line, sha256, document,
+                            json_object_get(json_object_get(call, "request"), "env"));
     if (member_is(call, "policy_sha256", sha256))
         return 0;
     json_object_update_new(call, json_pack("{ss ss}", "new_sha256", sha256, "document", line.data));
-    if (db_each(db, "INSERT OR IGNORE INTO policies VALUES (:new_sha256, :document)", call, NULL, NULL, err) <
-        0)
+    if (db_run(db, "INSERT OR IGNORE INTO policies VALUES (:new_sha256, :document)", call, err) < 0)
         return -1;
-    return db_each(db,
-                   "UPDATE calls SET policy_sha256 = :new_sha256,"
-                   "  result = replace(result, :policy_sha256, :new_sha256) WHERE seq = :seq",
-                   call, NULL, NULL, err);
+    return db_run(db,
+                  "UPDATE calls SET policy_sha256 = :new_sha256,"
+                  "  result = replace(result, :policy_sha256, :new_sha256) WHERE seq = :seq",
+                  call, err);
 }
 
 static int rewrite_request(struct call_store *store, const char *state, json_t *call, struct error *err)
@@ -40,9 +40,9 @@ static int rewrite_request(struct call_store *store, const char *state, json_t *
         record_key_digest(keyed, &store->key, plain, strlen(plain));
     AUTO_JSON json_t *values = json_pack("{sO sO ss}", "seq", json_object_get(call, "seq"), "request", kept,
                                          "fingerprint", withhold_finds_input(request) ? keyed : plain);
-    return db_each(&store->db,
-                   "UPDATE calls SET request = :request, fingerprint = :fingerprint WHERE seq = :seq", values,
-                   NULL, NULL, err);
+    return db_run(&store->db,
+                  "UPDATE calls SET request = :request, fingerprint = :fingerprint WHERE seq = :seq", values,
+                  err);
 }
 
 /* A call at a time, since all of them may not fit in memory. */
@@ -73,7 +73,7 @@ static int drop_old_bytes(struct db *db, struct error *err)
     return is_busy ? error_set(err, 0, "another program is reading it; end that") : 0;
 }
 
-int migration_run(struct call_store *store, const char *state, struct error *err)
+int call_store_migrate(struct call_store *store, const char *state, struct error *err)
 {
     static const char unused_policies[] =
         "DELETE FROM policies WHERE NOT EXISTS (SELECT 1 FROM calls WHERE policy_sha256 = sha256)";

@@ -4,12 +4,8 @@
 #include "lib/base/clock.h"
 #include "lib/db/withhold.h"
 #include "programs/service/changes.h"
-#include "programs/service/own_result.h"
 #include "programs/service/rerun.h"
 #include "programs/service/service.h"
-
-#define EACH_JOB(job, service)                                                                               \
-    for (struct job * (job) = TAILQ_FIRST(&(service)->queue.jobs); (job); (job) = TAILQ_NEXT((job), link))
 
 enum {
     WAITING_BYTES_MAX = 64 << 20
@@ -17,9 +13,10 @@ enum {
 
 struct job *queue_find(const struct service *service, const char *id, const char *key)
 {
-    EACH_JOB(job, service)
-    if (job->state != JOB_ENDED && (id ? strcmp(job->id, id) == 0 : job->key && strcmp(job->key, key) == 0))
-        return job;
+    EACH_JOB (job, service)
+        if (job->state != JOB_ENDED &&
+            (id ? strcmp(job->id, id) == 0 : job->key && strcmp(job->key, key) == 0))
+            return job;
     return NULL;
 }
 
@@ -42,15 +39,14 @@ int queue_find_named(struct job **job, json_t **row, const struct rpc_request *r
 size_t queue_count(const struct service *service, enum job_state state)
 {
     size_t count = 0;
-    EACH_JOB(job, service)
-    count += job->state == state;
+    EACH_JOB (job, service)
+        count += job->state == state;
     return count;
 }
 
 int queue_check_storage(const struct service *service, struct error *err)
 {
-    EACH_JOB(job, service)
-    {
+    EACH_JOB (job, service) {
         if (job->state == JOB_UNSAVED) {
             *err = job->storage_error;
             return error_context(err, "no call starts for now");
@@ -65,8 +61,7 @@ static int check_capacity(const struct service *service, const struct service_cl
 {
     size_t count = 0, bytes = 0, running = queue_count(service, JOB_RUNNING);
     size_t starting = running < service->queue.running_max ? service->queue.running_max - running : 0;
-    EACH_JOB(job, service)
-    {
+    EACH_JOB (job, service) {
         if (job->state == JOB_QUEUED && starting) {
             starting--;
         } else if (job->state == JOB_QUEUED) {
@@ -133,9 +128,9 @@ static int enqueue(const struct rpc_request *rpc, const json_t *earlier, struct 
 
 static bool may_run_again(const json_t *row, bool approved)
 {
-    if (member_is(row, "outcome", "needs_approval"))
+    if (outcome_from_json(row) == OUTCOME_NEEDS_APPROVAL)
         return approved;
-    return member_is(row, "outcome", "interrupted") && member_count(row, "repeatable");
+    return outcome_from_json(row) == OUTCOME_INTERRUPTED && member_count(row, "repeatable");
 }
 
 /* The part of a request that can be compared with a stored one: no input, and no values of variables. */
@@ -217,39 +212,17 @@ void queue_advance(struct service *service)
     }
 }
 
-void queue_cancel(struct service *service)
-{
-    EACH_JOB(job, service)
-    job_cancel(job);
-}
-
-void queue_forget(struct service *service, const struct service_client *client)
-{
-    EACH_JOB(job, service)
-    job_forget(job, client);
-}
-
-void queue_throttle(struct service *service)
-{
-    EACH_JOB(job, service)
-    if (job->state == JOB_RUNNING)
-        job_throttle(job);
-}
-
 void queue_save(struct service *service)
 {
-    EACH_JOB(job, service)
-    if (job->state == JOB_UNSAVED)
-        job_save(job);
+    EACH_JOB (job, service)
+        if (job->state == JOB_UNSAVED)
+            job_save(job);
 }
 
 void queue_destroy(struct service *service)
 {
-    for (struct job *job = TAILQ_FIRST(&service->queue.jobs), *next; job; job = next) {
-        next = TAILQ_NEXT(job, link);
-        job_destroy(job);
-    }
-    TAILQ_INIT(&service->queue.jobs);
+    for (struct job *job; (job = TAILQ_FIRST(&service->queue.jobs)); job_destroy(job))
+        TAILQ_REMOVE(&service->queue.jobs, job, link);
 }
 
 static int mark_interrupted(struct service *service, struct error *err)
@@ -258,8 +231,8 @@ static int mark_interrupted(struct service *service, struct error *err)
         db_rows(&service->call_store.db, "SELECT id FROM calls WHERE state = 'running'", NULL, err);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         AUTO_JSON json_t *result =
-            own_result_interrupted(&service->call_store, member_string(json_array_get(rows, i), "id"),
-                                   "the service ended while the call ran");
+            call_store_interrupted_result(&service->call_store, member_string(json_array_get(rows, i), "id"),
+                                          "the service ended while the call ran");
         kept_output_remove(service->config.caller.state, member_string(result, "id"));
         if (call_store_finish(&service->call_store, "done", result, true, err) < 0)
             return -1;
@@ -304,9 +277,9 @@ static int remove_stale_rerun_files(const struct service *service, struct error 
 {
     AUTO_ARENA struct arena arena = {0};
     struct string_list keys = {0};
-    EACH_JOB(job, service)
-    if (job->has_rerun_file)
-        LIST_ADD(&arena, &keys, job->key);
+    EACH_JOB (job, service)
+        if (job->has_rerun_file)
+            LIST_ADD(&arena, &keys, job->key);
     return rerun_remove_others(service->config.caller.state, &keys, err);
 }
 
@@ -324,7 +297,7 @@ int queue_recover(struct service *service, struct error *err)
         db_rows(&service->call_store.db, unfinished, json_pack("{si}", "attempts", JOB_ATTEMPTS_MAX), err);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        if (strcmp(member_string(row, "state"), "committing") == 0)
+        if (member_is(row, "state", "committing"))
             resume_commit(service, row);
         else
             run_again(service, row);

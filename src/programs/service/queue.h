@@ -4,6 +4,9 @@
 #include "programs/service/client.h"
 #include "programs/service/job.h"
 
+#define EACH_JOB(job, service)                                                                               \
+    for (struct job * (job) = TAILQ_FIRST(&(service)->queue.jobs); (job); (job) = TAILQ_NEXT((job), link))
+
 struct queue {
     TAILQ_HEAD(job_list, job) jobs; /* by turn */
     size_t running_max, waiting_max;
@@ -22,10 +25,7 @@ int queue_check_storage(const struct service *service, struct error *err);
 
 /* Frees the jobs that have ended, and starts as many as may run. Only from the top of the event loop. */
 void queue_advance(struct service *service);
-/* The job_ function of the same name, for every job that it applies to. */
-void queue_cancel(struct service *service);
-void queue_forget(struct service *service, const struct service_client *client);
-void queue_throttle(struct service *service);
+/* Tries again to store each result that waits for room. */
 void queue_save(struct service *service);
 void queue_destroy(struct service *service);
 

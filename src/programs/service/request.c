@@ -240,7 +240,7 @@ static bool keeps_policy(const char *method, const json_t *params)
 int request_build(struct request *out, const struct service_config *config, const char *method,
                   json_t *params, struct error *err)
 {
-    *out = (struct request){.approved = member_is_true(params, "approved")};
+    *out = (struct request){0};
     struct policy *policy = &out->policy;
     if (choose_policy(policy, &config->catalog, request_policy_name(params), err) < 0 ||
         lower_limits(policy, json_object_get(params, "limits"), err) < 0 ||

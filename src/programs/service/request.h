@@ -28,7 +28,6 @@ struct request {
     const char *workdir, *cwd;
     const char *record, *replay; /* or NULL */
     struct buffer input;
-    bool approved;
     bool reads_file; /* the tool's stdout is the file that was asked for; see transfer_add_file */
 };
 

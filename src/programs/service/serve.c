@@ -11,7 +11,6 @@
 #include "lib/cmdline/options.h"
 #include "lib/policy/quantity.h"
 #include "programs/service/commands.h"
-#include "programs/service/migration.h"
 #include "programs/service/service.h"
 #include "sandbox/limits/subtree.h"
 #include "sandbox/plan/host.h"
@@ -200,7 +199,7 @@ static int serve(struct service *service, struct arena *arena, const struct serv
     if (read_numbers(service, settings, err) < 0 || read_uids(service, arena, &settings->uids, err) < 0 ||
         configure(service, arena, settings, err) < 0 || find_cgroup(service, err) < 0 ||
         call_store_open(&service->call_store, config->caller.state, err) < 0 ||
-        migration_run(&service->call_store, config->caller.state, err) < 0)
+        call_store_migrate(&service->call_store, config->caller.state, err) < 0)
         return -1;
     const char *path = settings->socket ? path_join(arena, config->caller.cwd, settings->socket) : NULL;
     if (listener_open(&service->listener, arena, path, settings->uids.count > 0, err) < 0)

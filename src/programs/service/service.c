@@ -2,33 +2,25 @@
 #include "programs/service/service.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/process.h"
 
 enum {
     PRUNE_EVERY_US = 60 * 1000 * 1000
 };
 
-static sigset_t handled_signals(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGTERM);
-    sigaddset(&set, SIGINT);
-    sigaddset(&set, SIGHUP);
-    sigaddset(&set, SIGCHLD);
-    return set;
-}
+#define HANDLED_SIGNALS SIGNAL_SET(SIGTERM, SIGINT, SIGHUP, SIGCHLD)
 
 void service_block_signals(void)
 {
-    sigset_t set = handled_signals();
+    sigset_t set = HANDLED_SIGNALS;
     sigprocmask(SIG_BLOCK, &set, NULL);
     /* A supervisor inherits this, and could not be canceled if SIGTERM were ignored. */
     signal(SIGTERM, SIG_DFL);
@@ -98,12 +90,13 @@ static void on_signal(int fd, short what, void *owner)
     if (read(fd, &info, sizeof info) != sizeof info)
         return;
     if (info.ssi_signo == SIGCHLD) {
-        spares_reap(&service->spares);
+        spares_reap(&service->spares, WNOHANG);
     } else if (info.ssi_signo == SIGHUP) {
         reload(service);
     } else if (service->draining) {
         service->log("canceling the calls that are left");
-        queue_cancel(service);
+        EACH_JOB (job, service)
+            job_cancel(job);
     } else {
         service->log("finishing the calls in hand; another signal cancels them");
         service->draining = true;
@@ -152,7 +145,7 @@ static int serve(struct service *service, struct error *err)
 
 int service_run(struct service *service, struct error *err)
 {
-    sigset_t handled = handled_signals();
+    sigset_t handled = HANDLED_SIGNALS;
     AUTO_FD int signals = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
     AUTO_FD int hangups = service->hangups = epoll_create1(EPOLL_CLOEXEC);
     if (signals < 0 || hangups < 0 || !(service->events = event_base_new()))
@@ -193,6 +186,5 @@ int service_run(struct service *service, struct error *err)
     if (!service->change_commands)
         event_base_loop(service->events, EVLOOP_NONBLOCK);
     event_base_free(service->events);
-    stats_free(&service->stats);
     return status;
 }

@@ -54,21 +54,16 @@ void spares_reap_later(struct spares *spares, pid_t pid)
     spares->exiting[spares->exiting_count++] = pid;
 }
 
-static void reap(struct spares *spares, int options)
+void spares_reap(struct spares *spares, int options)
 {
     for (size_t i = spares->exiting_count; i-- > 0;)
         if (waitpid(spares->exiting[i], NULL, options) != 0)
             spares->exiting[i] = spares->exiting[--spares->exiting_count];
 }
 
-void spares_reap(struct spares *spares)
-{
-    reap(spares, WNOHANG);
-}
-
 void spares_end(struct spares *spares)
 {
     spares_discard(spares);
-    reap(spares, 0);
+    spares_reap(spares, 0);
     free(spares->exiting);
 }

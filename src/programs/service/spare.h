@@ -21,7 +21,7 @@ int spares_assign(struct spares *spares, struct service_child *child, const stru
 void spares_discard(struct spares *spares);
 /* PID, unless it is 0, will exit by itself, and is reaped then. */
 void spares_reap_later(struct spares *spares, pid_t pid);
-/* At SIGCHLD. */
-void spares_reap(struct spares *spares);
+/* Reaps those that are exiting. OPTIONS are for waitpid(2). */
+void spares_reap(struct spares *spares, int options);
 /* Waits for all of them to exit. */
 void spares_end(struct spares *spares);

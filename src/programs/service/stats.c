@@ -4,12 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-void stats_count_call(struct stats *stats, const char *outcome, uint64_t queue_us, uint64_t call_us)
+void stats_count_call(struct stats *stats, enum outcome outcome, uint64_t queue_us, uint64_t call_us)
 {
-    if (!stats->outcomes)
-        stats->outcomes = json_object();
-    json_int_t before = json_integer_value(json_object_get(stats->outcomes, outcome));
-    json_object_set_new(stats->outcomes, outcome, json_integer(before + 1));
+    stats->outcomes[outcome]++;
     stats->queue_us[stats->calls % STATS_WINDOW] = queue_us;
     stats->call_us[stats->calls % STATS_WINDOW] = call_us;
     stats->calls++;
@@ -35,14 +32,14 @@ static json_t *percentiles(const uint64_t ring[STATS_WINDOW], uint64_t calls)
 
 json_t *stats_to_json(const struct stats *stats)
 {
-    return json_pack("{sI so sI sI sI so so}", "calls", (json_int_t)stats->calls, "outcomes",
-                     stats->outcomes ? json_copy(stats->outcomes) : json_object(), "repeated",
-                     (json_int_t)stats->repeated, "refused", (json_int_t)stats->refused, "dropped",
-                     (json_int_t)stats->dropped, "queue_ms", percentiles(stats->queue_us, stats->calls),
-                     "call_ms", percentiles(stats->call_us, stats->calls));
-}
-
-void stats_free(struct stats *stats)
-{
-    json_decref(stats->outcomes);
+    json_t *outcomes = json_object();
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        if (stats->outcomes[outcome])
+            json_object_set_new(outcomes, outcome_names[outcome],
+                                json_integer((json_int_t)stats->outcomes[outcome]));
+    return json_pack("{sI so sI sI sI so so}", "calls", (json_int_t)stats->calls, "outcomes", outcomes,
+                     "repeated", (json_int_t)stats->repeated, "refused", (json_int_t)stats->refused,
+                     "dropped", (json_int_t)stats->dropped, "queue_ms",
+                     percentiles(stats->queue_us, stats->calls), "call_ms",
+                     percentiles(stats->call_us, stats->calls));
 }

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/base/text.h"
+#include "lib/base/member.h"
 #include "lib/policy/http.h"
 #include "programs/service/child.h"
 #include "programs/service/transfer.h"
@@ -54,23 +54,26 @@ static struct string_list secret_files(struct arena *arena, const struct service
     return files;
 }
 
-static bool run(const struct worker_config *worker, const struct worker_job *job,
-                const struct request *request, const struct error *refusal, struct prepared_jail *prepared)
+static bool run(const struct worker_config *worker, const json_t *task, const struct request *request,
+                const struct error *refusal, struct prepared_jail *prepared)
 {
     const struct service_config *config = worker->config;
+    const json_t *params = json_object_get(task, "params");
     struct result result;
     result_init(&result);
-    memcpy(result.id, job->id, sizeof result.id);
+    snprintf(result.id, sizeof result.id, "%s", member_text(task, "id"));
     result.policy = refusal ? NULL : &request->policy;
-    result.policy_name = request_policy_name(job->params);
+    result.policy_name = request_policy_name(params);
     struct catalog_entry narrowed = {0};
     if (request->unnarrowed) {
         result.policy_sha256 = request->unnarrowed->sha256;
     } else if (!refusal) {
-        catalog_export(&narrowed, &request->policy, json_object_get(job->params, "env"));
+        catalog_export(&narrowed, &request->policy, json_object_get(params, "env"));
         buffer_free(&narrowed.document);
         result.policy_sha256 = narrowed.sha256;
     }
+    /* A call that is run again after a restart may meet a stricter service. */
+    bool approved = member_is_true(params, "approved") && worker->allow_approve;
     AUTO_ARENA struct arena arena = {0};
     struct events events = {.fd = CHANNEL_REPORTS, .id = result.id};
     struct call_request call = {
@@ -87,17 +90,16 @@ static bool run(const struct worker_config *worker, const struct worker_job *job
         .own_files = own_files(&arena, config),
         .hidden = config->hidden,
         .secret_files = secret_files(&arena, config),
-        .pass_through = job->streams,
+        .pass_through = member_is_true(task, "streams"),
         .capture = true,
-        .join_stderr = json_is_true(json_object_get(job->params, "join_stderr")),
+        .join_stderr = member_is_true(params, "join_stderr"),
         .defer_commit = true, /* until the result is stored */
-        /* A call that is run again after a restart may meet a stricter service. */
-        .approval = {request->approved && worker->allow_approve, "socket", true, job->uid},
+        .approval = {approved, "socket", true, (uid_t)member_count(task, "uid")},
         .relays_answers = worker->allow_approve,
         .prepared = prepared,
         .events = &events,
     };
-    bool has_live_input = json_is_true(json_object_get(job->params, "open_stdin"));
+    bool has_live_input = member_is_true(params, "open_stdin");
     if (refusal)
         result.error = *refusal;
     else if (has_live_input || set_input(&request->input, &result.error) == 0)
@@ -105,7 +107,7 @@ static bool run(const struct worker_config *worker, const struct worker_job *job
 
     json_t *json = result_to_json(&result, !request->reads_file);
     /* The input's offset has been set back to what the tool has read. */
-    if (!refusal && request->input.length && strcmp(job->method, "run") == 0)
+    if (!refusal && request->input.length && member_is(task, "method", "run"))
         json_object_set_new(json, "stdin_bytes", json_integer(MAX(lseek(STDIN_FILENO, 0, SEEK_CUR), 0)));
     if (request->reads_file)
         transfer_add_file(json, &result);
@@ -115,29 +117,18 @@ static bool run(const struct worker_config *worker, const struct worker_job *job
     return reported;
 }
 
-int supervise_describe(const struct worker_job *job)
+static bool run_task(const struct worker_config *worker, int file, struct prepared_jail *prepared)
 {
-    AUTO_JSON json_t *json =
-        json_pack("[sOsIb]", job->method, job->params, job->id, (json_int_t)job->uid, job->streams);
-    AUTO_FD int task = fd_from_bytes("task", "", 0);
-    return task < 0 || text_write_json_line(task, json) < 0 ? -1 : fd_take(&task);
-}
-
-static bool run_task(const struct worker_config *worker, int task, struct prepared_jail *prepared)
-{
-    AUTO_JSON json_t *json = text_read_json_file(task);
-    close(task);
-    struct worker_job job;
-    json_int_t uid;
-    int streams;
-    if (json_unpack(json, "[sosIb]", &job.method, &job.params, &job.id, &uid, &streams) < 0)
+    AUTO_JSON json_t *task = text_read_json_file(file);
+    close(file);
+    if (json_unpack_ex(task, NULL, JSON_VALIDATE_ONLY, "{ss so ss sI sb}", "method", "params", "id", "uid",
+                       "streams") < 0)
         return false;
-    job.uid = (uid_t)uid;
-    job.streams = streams;
     AUTO_REQUEST struct request request = {0};
     struct error refusal;
-    bool refused = request_build(&request, worker->config, job.method, job.params, &refusal) < 0;
-    return run(worker, &job, &request, refused ? &refusal : NULL, prepared);
+    bool refused = request_build(&request, worker->config, member_text(task, "method"),
+                                 json_object_get(task, "params"), &refusal) < 0;
+    return run(worker, task, &request, refused ? &refusal : NULL, prepared);
 }
 
 int supervise(void *argument)

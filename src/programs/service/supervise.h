@@ -11,19 +11,10 @@ struct worker_config {
     struct prepared_jail_settings expected; /* what it prepares for */
 };
 
-/* What it receives when its call comes. */
-struct worker_job {
-    const char *method;
-    json_t *params;
-    const char *id;
-    uid_t uid;    /* the client's */
-    bool streams; /* pass the tool's output on, as it comes */
-};
-
-/* Returns the task for child_adopt. Sets errno. */
-int supervise_describe(const struct worker_job *job);
 /*
- * A child's body, for a struct worker_config. It reports each event, and last {"type": "result", "result",
- * "commit_due"}. Then it closes its channels, destroys the jail and exits.
+ * A child's body, for a struct worker_config. Its task is a file of JSON: the request's `method` and
+ * `params`, the call's `id`, the client's `uid`, and `streams`, to pass the tool's output on as it comes. It
+ * reports each event, and last {"type": "result", "result", "commit_due"}. Then it closes its channels,
+ * destroys the jail and exits.
  */
 int supervise(void *argument);

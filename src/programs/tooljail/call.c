@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,6 @@
 #include "lib/policy/quantity.h"
 #include "lib/result/result.h"
 #include "programs/tooljail/call_session.h"
-#include "programs/tooljail/call_stdin.h"
 #include "programs/tooljail/commands.h"
 #include "programs/tooljail/outputs.h"
 #include "sandbox/plan/command.h"
@@ -24,6 +24,10 @@
 #include "sandbox/plan/variables.h"
 #include "sandbox/supervisor/events.h"
 #include "sandbox/supervisor/prompt.h"
+
+enum {
+    WHOLE_STDIN_WAIT_MS = 50
+};
 
 struct call_options {
     struct override_list refused;
@@ -148,6 +152,84 @@ static int set_path(struct call *call, const char *name, const char *given, stru
                     given ? path_join(&call->arena, call->caller.cwd, given) : NULL, err);
 }
 
+/* With IS_WHOLE, `seen` goes in the request. Otherwise `write_stdin` sends the input as the tool reads. */
+static void set_stdin(struct call_session *session, bool is_whole)
+{
+    const struct buffer *seen = &session->input.seen;
+    json_object_del(session->request, "stdin_base64");
+    json_object_del(session->request, "open_stdin");
+    session->feed = (struct call_feed){.key = member_text(session->request, "key")};
+    if (!is_whole) {
+        session->feed.input = &session->input;
+        json_object_set_new(session->request, "open_stdin", json_true());
+    } else if (seen->length) {
+        json_object_set_new(session->request, "stdin_base64", text_base64(seen->data, seen->length));
+    }
+}
+
+/*
+ * A flow matches a step by all of its input. A keyed call that has all of it does not need its caller to
+ * stay, and the service can run it again by itself.
+ */
+static int choose_stdin(struct call_session *session, struct error *err)
+{
+    struct call_input *input = &session->input;
+    bool is_whole = input->kind == CALL_INPUT_NONE;
+    const char *start;
+    call_input_peek(input, 0, &start); /* So that nothing runs if stdin cannot be read at all. */
+    if (rpc_is_flow_socket(session->path)) {
+        if (call_input_read_all(input, err) < 0)
+            return -1;
+        is_whole = true;
+    } else if (json_object_get(session->request, "key")) {
+        is_whole = call_input_peek_all(input, WHOLE_STDIN_WAIT_MS);
+    }
+    if (input->error)
+        return call_input_fail(input, err);
+    set_stdin(session, is_whole);
+    return 0;
+}
+
+/*
+ * The choice depends on timing, so a request that was refused for its key may differ from the earlier one in
+ * that alone. Returns 1 if it has been changed to the same choice.
+ */
+static int choose_stdin_as_earlier(struct call_session *session, struct error *err)
+{
+    bool is_open = session->feed.input;
+    if (!session->takes_other_stdin)
+        return 0;
+    if (is_open && call_input_read_all(&session->input, err) < 0)
+        return -1;
+    set_stdin(session, is_open);
+    return 1;
+}
+
+/* Consumes stdin as far as RESULT says that the tool has read it, if the request had all of it. */
+static void consume_stdin(struct call_session *session, json_t *result)
+{
+    struct call_input *input = &session->input;
+    if (session->feed.input)
+        return;
+    uint64_t read = member_count(result, "stdin_bytes");
+    /* A result that 0.1.0 stored has no `stdin_bytes`, and that version consumed all of the input. */
+    bool has_run = json_is_integer(json_object_get(result, "exit_code")) || member_count(result, "signal");
+    if (output_predates_keeping(result) || (has_run && !json_object_get(result, "stdin_bytes")))
+        read = input->seen.length;
+    call_input_consume(input, read);
+    if (input->kind != CALL_INPUT_PIPE || input->consumed <= read)
+        return;
+    AUTO_ARENA struct arena arena = {0};
+    const char *message = arena_printf(
+        &arena,
+        "%" PRIu64
+        " bytes of stdin that the tool did not read are used up, since this call is recognized by all "
+        "of its input; a file is used only as far as the tool reads it",
+        input->consumed - read);
+    json_array_append_new(json_object_get(result, "notices"),
+                          notice_to_json(&(struct notice){.kind = "stdin_used_up", .message = message}));
+}
+
 static int build_request(struct call *call, char **command, struct error *err)
 {
     const struct call_options *settings = &call->settings;
@@ -181,7 +263,7 @@ static int build_request(struct call *call, char **command, struct error *err)
         set_text(limits, "wall_time", settings->timeout, err) < 0 ||
         set_text(limits, "memory", settings->memory, err) < 0 || set_caller_env(call, command, err) < 0)
         return -1;
-    return call_stdin_choose(&call->session, err);
+    return choose_stdin(&call->session, err);
 }
 
 static int check_settings(struct call *call, char **command, struct error *err)
@@ -265,9 +347,9 @@ static int make_call(struct call *call, char **command, struct error *err)
         return -1;
     struct call_session *session = &call->session;
     if (call_session_run(session, err) < 0 &&
-        (call_stdin_follow_earlier(session, err) <= 0 || call_session_run(session, err) < 0))
+        (choose_stdin_as_earlier(session, err) <= 0 || call_session_run(session, err) < 0))
         return -1;
-    if (!member_is(session->result, "outcome", "needs_approval") || session->signal ||
+    if (outcome_from_json(session->result) != OUTCOME_NEEDS_APPROVAL || session->signal ||
         !is_approved_at_terminal(call, command))
         return 0;
     json_decref(session->result);
@@ -279,17 +361,15 @@ static int make_call(struct call *call, char **command, struct error *err)
 /* The result of a call that the service never answered for: it was canceled, unless it is then failed. */
 static json_t *own_result(void)
 {
-    struct result own;
-    result_init(&own);
-    own.outcome = OUTCOME_CANCELED;
-    return result_to_json(&own, true);
+    char id[RESULT_ID_SIZE];
+    result_make_id(id);
+    return result_json_bare(id, NULL, OUTCOME_CANCELED, NULL);
 }
 
 static void fail(json_t *result, const struct error *err)
 {
-    if (!member_is(result, "outcome", "setup_failed"))
-        json_object_update_new(result, json_pack("{ss so si}", "outcome", "setup_failed", "error",
-                                                 text_json(err->message), "exit_status", STATUS_REFUSED));
+    if (outcome_from_json(result) != OUTCOME_SETUP_FAILED)
+        result_json_fail(result, err->message);
 }
 
 /* Returns the exit status. */
@@ -343,7 +423,7 @@ int command_call(char **argv)
     if (parsed != OPTIONS_HELP_PRINTED) {
         bool failed = find_workdir(&call, parsed == 0, &err) < 0 || make_call(&call, command, &err) < 0;
         AUTO_JSON json_t *result = call.session.result ? call.session.result : own_result();
-        call_stdin_consume(&call.session, result);
+        consume_stdin(&call.session, result);
         if (failed)
             fail(result, &err);
         status = finish_call(&call, result);

@@ -3,16 +3,17 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/process.h"
 #include "lib/cmdline/cli.h"
 #include "programs/tooljail/call_link.h"
 #include "programs/tooljail/call_print.h"
 #include "sandbox/supervisor/prompt.h"
+#include "sandbox/supervisor/supervisor.h"
 
 enum {
     HELD_MESSAGES = 256, /* read ahead while a question is on the terminal */
@@ -233,14 +234,9 @@ static void add_advice(const struct call_session *session, struct error *err)
 
 int call_session_run(struct call_session *session, struct error *err)
 {
-    static const int canceling[] = {SIGTERM, SIGHUP, SIGINT};
-    sigset_t handled, before;
-    sigemptyset(&handled);
-    for (size_t i = 0; i < COUNT(canceling); i++) {
-        struct sigaction action;
-        if (sigaction(canceling[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&handled, canceling[i]);
-    }
+    sigset_t handled, before, canceling = SIGNAL_SET(SIGTERM, SIGHUP, SIGINT);
+    supervisor_signals(&handled); /* without those that the caller ignores */
+    sigandset(&handled, &handled, &canceling);
     session->signals = signalfd(-1, &handled, SFD_CLOEXEC);
     if (session->signals < 0)
         return error_set(err, errno, "signalfd");

@@ -20,6 +20,7 @@
 struct changes_options {
     const char *state, *id, *drop;
     bool state_given, json, undone, stat, rest;
+    int (*transact)(struct transaction *, struct error *); /* from the command's row */
 };
 #define OPTIONS_STRUCT struct changes_options
 
@@ -50,8 +51,7 @@ struct changes_command {
     const struct option_row *rows;
     bool takes_id;
     /* Appends what to print. It may fail and have something to print all the same. */
-    int (*run)(const struct changes_command *command, const struct changes_options *settings,
-               struct buffer *out, struct error *err);
+    int (*run)(const struct changes_options *settings, struct buffer *out, struct error *err);
     int (*transact)(struct transaction *, struct error *);
 };
 
@@ -156,12 +156,10 @@ static int drop(const struct changes_options *settings, const struct store *stor
     return 0;
 }
 
-static int list(const struct changes_command *command, const struct changes_options *settings,
-                struct buffer *out, struct error *err)
+static int list(const struct changes_options *settings, struct buffer *out, struct error *err)
 {
     AUTO_STORE struct store store = STORE_CLOSED;
     AUTO_WRITERS struct writers writers = {0};
-    (void)command;
     if (lacks_state(settings, err)) {
         if (settings->drop)
             return -1;
@@ -176,8 +174,7 @@ static int list(const struct changes_command *command, const struct changes_opti
     return list_all(settings, &store, out, err) | status;
 }
 
-static int transact(const struct changes_command *command, const struct changes_options *settings,
-                    struct buffer *out, struct error *err)
+static int transact(const struct changes_options *settings, struct buffer *out, struct error *err)
 {
     AUTO_STORE struct store store = STORE_CLOSED;
     AUTO_STAGE struct stage stage = {.directory = -1};
@@ -186,7 +183,7 @@ static int transact(const struct changes_command *command, const struct changes_
     bool lacking = lacks_state(settings, err);
     bool opened = !lacking && recovery_open_store(&store, &writers, settings->state, settings->id, err) == 0;
     bool found = opened && recovery_find_stage(&stage, &store, settings->id, err) == 0;
-    int status = found ? command->transact(&transaction, err) : -1;
+    int status = found ? settings->transact(&transaction, err) : -1;
     const char *state = transaction.conflicts.count ? "conflict" : phase_names[stage.phase];
     if (settings->json) {
         AUTO_JSON json_t *json =
@@ -208,11 +205,10 @@ static int transact(const struct changes_command *command, const struct changes_
 }
 
 /* A program of its own, so that a call does not load libgit2. */
-static int diff(const struct changes_command *command, const struct changes_options *settings,
-                struct buffer *out, struct error *err)
+static int diff(const struct changes_options *settings, struct buffer *out, struct error *err)
 {
     char program[PATH_MAX];
-    (void)command, (void)out;
+    (void)out;
     if (lacks_state(settings, err) || helper_find(program, "tooljail-diff", err) < 0)
         return -1;
     if (settings->rest && settings->stat)
@@ -268,11 +264,11 @@ int command_changes(char **argv)
             return STATUS_REFUSED;
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer out = {0};
-    struct changes_options settings = {0};
+    struct changes_options settings = {.transact = command->transact};
     struct error err;
     int status = parse(&settings, command, argv, &arena, &err);
     if (status == 0)
-        status = command->run(command, &settings, &out, &err);
+        status = command->run(&settings, &out, &err);
     if (fd_write_all(STDOUT_FILENO, out.data, out.length) < 0 && status == 0 && errno != EPIPE)
         status = error_set(&err, errno, "write the output");
     return status < 0 ? cli_fail(&err) : 0;

@@ -75,10 +75,9 @@ int doctor_apparmor_commands(struct string_list *out, struct arena *arena, struc
     struct apparmor_subject subject;
     if (identify(&subject, err) < 0)
         return -1;
-    AUTO_BUFFER struct buffer self = {0};
-    text_add_shell_word(&self, subject.path);
+    const char *self = text_shell_word(arena, subject.path);
     const char *file = arena_printf(arena, "/etc/apparmor.d/%s", subject.name);
-    LIST_ADD(arena, out, arena_printf(arena, "%s doctor --apparmor-profile | sudo tee %s", self.data, file));
+    LIST_ADD(arena, out, arena_printf(arena, "%s doctor --apparmor-profile | sudo tee %s", self, file));
     LIST_ADD(arena, out, arena_printf(arena, "sudo apparmor_parser --replace %s", file));
     return 0;
 }

@@ -2,7 +2,6 @@
 #include "programs/tooljail/doctor_trials.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -82,6 +81,16 @@ static int run_script(const struct doctor *doctor, const struct doctor_script *s
     return status;
 }
 
+/* SUCCESS is the trial's detail if SCRIPT passes. */
+static enum trial_state try_script(const struct doctor *doctor, struct doctor_trial *trial,
+                                   const struct doctor_script *script, const char *success)
+{
+    struct error err;
+    if (run_script(doctor, script, NULL, &err) < 0)
+        return set_detail(doctor, trial, TRIAL_FAILED, err.message);
+    return set_detail(doctor, trial, TRIAL_OK, success);
+}
+
 static enum trial_state try_install(struct doctor *doctor, struct doctor_trial *trial)
 {
     char gateway[PATH_MAX], init[PATH_MAX];
@@ -94,10 +103,9 @@ static enum trial_state try_install(struct doctor *doctor, struct doctor_trial *
 /* AppArmor lets the namespaces be made, and refuses what comes next. So the child must get as far as that. */
 static int enter_namespaces(const struct caller *caller, struct error *err)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    AUTO_FD int reader = -1, writer = -1, pidfd = -1;
+    if (fd_pipe(&reader, &writer) < 0)
         return error_set(err, errno, "pipe");
-    AUTO_FD int reader = ends[0], writer = ends[1], pidfd = -1;
     pid_t child = namespaces_fork(NAMESPACES_AT_FORK, -1, &pidfd, err);
     if (child == 0) {
         if (namespaces_map_caller(caller, err) == 0 && unshare_network_ipc_uts(err) == 0 &&
@@ -132,10 +140,7 @@ static enum trial_state try_mounts(struct doctor *doctor, struct doctor_trial *t
 {
     struct doctor_script own_root = {
         .text = "read pid rest </proc/self/stat && test $pid = 2 && test ! -w / && : >/tmp/file"};
-    struct error err;
-    if (run_script(doctor, &own_root, NULL, &err) < 0)
-        return set_detail(doctor, trial, TRIAL_FAILED, err.message);
-    return set_detail(doctor, trial, TRIAL_OK,
+    return try_script(doctor, trial, &own_root,
                       "a read-only root of its own, scratch space and a fresh /proc");
 }
 
@@ -160,10 +165,7 @@ static enum trial_state try_seccomp(struct doctor *doctor, struct doctor_trial *
 {
     struct entry denied = {.text = "chdir", .origin = "doctor"};
     struct doctor_script refused_call = {.text = "! cd /", .denied_syscalls = {&denied, 1}};
-    struct error err;
-    if (run_script(doctor, &refused_call, NULL, &err) < 0)
-        return set_detail(doctor, trial, TRIAL_FAILED, err.message);
-    return set_detail(doctor, trial, TRIAL_OK, "a denied system call fails");
+    return try_script(doctor, trial, &refused_call, "a denied system call fails");
 }
 
 static enum trial_state try_audit(struct doctor *doctor, struct doctor_trial *trial)
@@ -182,10 +184,7 @@ static enum trial_state try_gateway(struct doctor *doctor, struct doctor_trial *
     /* The default policy allows no name, so the gateway answers by itself and no packet leaves. */
     struct doctor_script refused_name = {.text = "getent hosts doctor.test; test $? = 2",
                                          .refused_op = "resolve"};
-    struct error err;
-    if (run_script(doctor, &refused_name, NULL, &err) < 0)
-        return set_detail(doctor, trial, TRIAL_FAILED, err.message);
-    return set_detail(doctor, trial, TRIAL_OK, "it starts, and refuses a name that is not allowed");
+    return try_script(doctor, trial, &refused_name, "it starts, and refuses a name that is not allowed");
 }
 
 static enum trial_state try_default(struct doctor *doctor, struct doctor_trial *trial)

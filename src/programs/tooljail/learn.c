@@ -7,6 +7,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
+#include "lib/base/process.h"
 #include "lib/cmdline/cli.h"
 #include "lib/cmdline/options.h"
 #include "programs/tooljail/commands.h"
@@ -91,12 +92,16 @@ static int add_extends(struct learning *learning, struct error *err)
     return 0;
 }
 
-/* Reads stdin into a memfd, so that every round gets the same input. */
+/* Reads stdin into a memfd, so that every round gets the same input. A terminal is left for the prompts. */
 static int buffer_stdin(int *out, struct error *err)
 {
     AUTO_BUFFER struct buffer input = {0};
-    if (cli_read_stdin(&input, MAX_INPUT_MIB, err) < 0)
-        return -1;
+    if (!isatty(STDIN_FILENO) && buffer_read(&input, STDIN_FILENO, MAX_INPUT_MIB << 20) < 0) {
+        if (errno == EFBIG)
+            return error_set(err, 0, "stdin is over %d MiB; put it in the workdir, as a file", MAX_INPUT_MIB);
+        error_format(err, errno, "read stdin");
+        return error_advise(err, "for no input, add </dev/null");
+    }
     *out = fd_from_bytes("input", input.data, input.length);
     return *out < 0 ? error_set(err, errno, "hold stdin in memory") : 0;
 }
@@ -104,12 +109,8 @@ static int buffer_stdin(int *out, struct error *err)
 /* Blocks the signals that end `learn`, so that what has been learnt is still written. */
 static void block_signals(struct learn_round *round)
 {
-    sigset_t taken, blocked;
+    sigset_t taken, blocked = SIGNAL_SET(SIGHUP, SIGINT, SIGTERM);
     supervisor_signals(&taken);
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGHUP);
-    sigaddset(&blocked, SIGINT);
-    sigaddset(&blocked, SIGTERM);
     sigandset(&round->stop_signals, &taken, &blocked);
     blocked = round->stop_signals;
     sigaddset(&blocked, SIGCHLD);

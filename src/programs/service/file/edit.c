@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -73,9 +74,7 @@ static int write_range(int file, const struct buffer *bytes, size_t start, size_
 /* What the file gains is written first, so that a full disk leaves it as it was. */
 static int overwrite(int file, const struct buffer *before, const struct buffer *after, struct error *err)
 {
-    size_t shared = before->length, same = 0;
-    if (after->length < shared)
-        shared = after->length;
+    size_t shared = MIN(before->length, after->length), same = 0;
     while (same < shared && before->data[same] == after->data[same])
         same++;
     if (write_range(file, after, shared, after->length) < 0) {
