@@ -37,14 +37,11 @@ int cli_fail(const struct error *err)
     return STATUS_REFUSED;
 }
 
-int cli_read_stdin(struct buffer *out, unsigned max_mib, struct error *err)
+int cli_write(const struct buffer *out, struct error *err)
 {
-    if (isatty(STDIN_FILENO) || buffer_read(out, STDIN_FILENO, (size_t)max_mib << 20) >= 0)
-        return 0;
-    if (errno == EFBIG)
-        return error_set(err, 0, "stdin is over %u MiB; put it in the workdir, as a file", max_mib);
-    error_format(err, errno, "read stdin");
-    return error_advise(err, "for no input, add </dev/null");
+    if (fd_write_all(STDOUT_FILENO, out->data, out->length) < 0)
+        return error_set(err, errno, "write the output");
+    return 0;
 }
 
 bool cli_init_process(void)

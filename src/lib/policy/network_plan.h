@@ -41,7 +41,7 @@ struct range_list {
 };
 
 struct network_plan {
-    size_t socket_count;            /* how many descriptors network_enter makes */
+    size_t socket_count;            /* how many descriptors init makes */
     struct endpoint_list listeners; /* TCP, the name server's among them */
     struct range_list routes;       /* made local, beside loopback and NETWORK_OWN_RANGE */
     struct string_list names;       /* the first slots; the gateway fills later ones as names are asked for */

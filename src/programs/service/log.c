@@ -2,10 +2,8 @@
 #include <errno.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/fd.h"
 #include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -15,14 +13,14 @@
 #include "lib/policy/quantity.h"
 #include "lib/result/result.h"
 #include "programs/service/call_store.h"
+#include "programs/service/catalog.h"
 #include "programs/service/commands.h"
-#include "programs/service/policy_record.h"
 #include "sandbox/plan/caller.h"
 
 struct log_options {
     const char *state, *since, *until, *policy, *outcome, *boundary, *id, *key, *last;
     struct string_list labels;
-    bool json, help;
+    bool json;
 };
 #define OPTIONS_STRUCT struct log_options
 
@@ -39,9 +37,12 @@ static const struct option_row rows[] = {
     {"--key", 0, "KEY", FIELD(OPTION_TEXT, key), "with this key"},
     {"--last", 'n', "N", FIELD(OPTION_TEXT, last), "only the latest N of them"},
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print each call's whole record, as a JSON line"},
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
-    {.name = NULL},
+    HELP_ROW,
 };
+
+static const struct command_syntax syntax = {
+    "tooljail", "log [FILTERS] [--json]",
+    "Lists the calls that the service has run, oldest first.", rows};
 
 /* A filter that was not given is NULL. */
 static const char query[] =
@@ -118,18 +119,6 @@ static int read_filters(json_t *filters, const struct log_options *settings, str
     return 0;
 }
 
-static const char *started(char out[TIMESTAMP_SIZE], const json_t *call)
-{
-    return clock_format(out, member_count(call, "time_ms"));
-}
-
-static int print(const struct buffer *line, struct error *err)
-{
-    if (fd_write_all(STDOUT_FILENO, line->data, line->length) < 0)
-        return error_set(err, errno, "write the output");
-    return 0;
-}
-
 static int print_record(struct call_store *call_store, json_t *call, struct error *err)
 {
     AUTO_JSON json_t *events = db_rows(
@@ -140,15 +129,17 @@ static int print_record(struct call_store *call_store, json_t *call, struct erro
     json_t *list = json_array();
     for (size_t i = 0; i < json_array_size(events); i++)
         json_array_append(list, json_object_get(json_array_get(events, i), "event"));
-    json_object_update_new(call, json_pack("{ss so}", "time", started(time, call), "events", list));
+    json_object_update_new(
+        call,
+        json_pack("{ss so}", "time", clock_format(time, member_count(call, "time_ms")), "events", list));
     json_object_del(call, "time_ms");
     /* For a store that no service has upgraded yet. */
     json_t *request = json_object_get(call, "request");
-    policy_record_withhold(json_object_get(call, "effective_policy"), json_object_get(request, "env"));
+    catalog_withhold(json_object_get(call, "effective_policy"), json_object_get(request, "env"));
     json_object_set_new(call, "request", withhold_params(request, NULL, NULL));
     AUTO_BUFFER struct buffer line = {0};
     text_add_json_line(&line, call);
-    return print(&line, err);
+    return cli_write(&line, err);
 }
 
 static void add_command(struct buffer *out, const json_t *call)
@@ -174,27 +165,27 @@ static int print_row(const json_t *call, struct error *err)
         outcome = arena_printf(&arena, "exited %d", result.exit_code);
     char time[TIMESTAMP_SIZE];
     AUTO_BUFFER struct buffer row = {0}, line = {0};
-    buffer_printf(&row, ROW_FORMAT, member_string(call, "id"), started(time, call),
-                  member_string(call, "policy"), outcome,
+    buffer_printf(&row, ROW_FORMAT, member_string(call, "id"),
+                  clock_format(time, member_count(call, "time_ms")), member_string(call, "policy"), outcome,
                   arena_printf(&arena, "%zu", result.violations.count),
                   arena_printf(&arena, "%zu", result.notices.count));
     add_command(&row, call);
     text_add_printable(&line, buffer_text(&row));
     buffer_add_text(&line, "\n");
-    return print(&line, err);
+    return cli_write(&line, err);
 }
 
-struct matches {
-    struct arena *arena;
-    struct string_list ids; /* the latest first */
-};
-
-static int add_match(void *owner, json_t *row, struct error *err)
+/* Adds the ids of the calls that match, the latest first. */
+static int find_matches(struct string_list *ids, struct arena *arena, struct db *db, const json_t *filters,
+                        struct error *err)
 {
-    (void)err;
-    struct matches *matches = owner;
-    LIST_ADD(matches->arena, &matches->ids, arena_copy(matches->arena, member_text(row, "id")));
-    return 0;
+    AUTO_CURSOR struct db_cursor cursor = {0};
+    if (db_bind(&cursor, db, query, filters, err) < 0)
+        return -1;
+    int status;
+    while ((status = db_next(&cursor, err)) == 1)
+        LIST_ADD(arena, ids, arena_copy(arena, db_column(&cursor, 0).bytes));
+    return status;
 }
 
 /*
@@ -224,11 +215,11 @@ static int list(struct call_store *call_store, struct arena *arena, const struct
     if (!settings->json)
         buffer_printf(&heading, ROW_FORMAT "COMMAND\n", "ID", "STARTED", "POLICY", "OUTCOME", "VIOLATIONS",
                       "NOTICES");
-    struct matches matches = {.arena = arena};
-    if (print(&heading, err) < 0 || db_each(&call_store->db, query, filters, add_match, &matches, err) < 0)
+    struct string_list ids = {0};
+    if (cli_write(&heading, err) < 0 || find_matches(&ids, arena, &call_store->db, filters, err) < 0)
         return -1;
-    for (size_t i = matches.ids.count; i-- > 0;)
-        if (print_call(call_store, matches.ids.items[i], settings->json, err) < 0)
+    for (size_t i = ids.count; i-- > 0;)
+        if (print_call(call_store, ids.items[i], settings->json, err) < 0)
             return -1;
     return 0;
 }
@@ -238,16 +229,7 @@ int service_command_log(char **argv)
     AUTO_ARENA struct arena arena = {0};
     struct log_options settings = {0};
     struct error err;
-    char **operands;
-    int status = options_parse(&settings, rows, argv, &operands, &arena, &err);
-    if (settings.help) {
-        puts("usage: tooljail log [FILTERS] [--json]\n\nLists the calls that the service has run, oldest "
-             "first.\n");
-        options_print(stdout, rows);
-        return 0;
-    }
-    if (status == 0 && *operands)
-        status = error_set(&err, 0, "log takes only options, not '%s'; see tooljail log --help", *operands);
+    int status = options_parse(&settings, &syntax, argv, NULL, &arena, &err);
     struct call_store call_store = {.lock = -1};
     if (status == 0)
         status = list(&call_store, &arena, &settings, &err);

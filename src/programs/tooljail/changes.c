@@ -19,15 +19,15 @@
 
 struct changes_options {
     const char *state, *id, *drop;
-    bool state_given, json, undone, stat, rest, help;
+    bool state_given, json, undone, stat, rest;
+    int (*transact)(struct transaction *, struct error *); /* from the command's row */
 };
 #define OPTIONS_STRUCT struct changes_options
 
 /* clang-format off */
 #define LAST_ROWS \
     {"--state", 0, "DIR", FIELD(OPTION_TEXT, state), "the state directory, as for serve"}, \
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"}, \
-    {.name = NULL}
+    HELP_ROW
 
 static const struct option_row json_rows[] = {
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, json), "print JSON"},
@@ -51,8 +51,7 @@ struct changes_command {
     const struct option_row *rows;
     bool takes_id;
     /* Appends what to print. It may fail and have something to print all the same. */
-    int (*run)(const struct changes_command *command, const struct changes_options *settings,
-               struct buffer *out, struct error *err);
+    int (*run)(const struct changes_options *settings, struct buffer *out, struct error *err);
     int (*transact)(struct transaction *, struct error *);
 };
 
@@ -157,12 +156,10 @@ static int drop(const struct changes_options *settings, const struct store *stor
     return 0;
 }
 
-static int list(const struct changes_command *command, const struct changes_options *settings,
-                struct buffer *out, struct error *err)
+static int list(const struct changes_options *settings, struct buffer *out, struct error *err)
 {
     AUTO_STORE struct store store = STORE_CLOSED;
     AUTO_WRITERS struct writers writers = {0};
-    (void)command;
     if (lacks_state(settings, err)) {
         if (settings->drop)
             return -1;
@@ -177,8 +174,7 @@ static int list(const struct changes_command *command, const struct changes_opti
     return list_all(settings, &store, out, err) | status;
 }
 
-static int transact(const struct changes_command *command, const struct changes_options *settings,
-                    struct buffer *out, struct error *err)
+static int transact(const struct changes_options *settings, struct buffer *out, struct error *err)
 {
     AUTO_STORE struct store store = STORE_CLOSED;
     AUTO_STAGE struct stage stage = {.directory = -1};
@@ -187,7 +183,7 @@ static int transact(const struct changes_command *command, const struct changes_
     bool lacking = lacks_state(settings, err);
     bool opened = !lacking && recovery_open_store(&store, &writers, settings->state, settings->id, err) == 0;
     bool found = opened && recovery_find_stage(&stage, &store, settings->id, err) == 0;
-    int status = found ? command->transact(&transaction, err) : -1;
+    int status = found ? settings->transact(&transaction, err) : -1;
     const char *state = transaction.conflicts.count ? "conflict" : phase_names[stage.phase];
     if (settings->json) {
         AUTO_JSON json_t *json =
@@ -209,11 +205,10 @@ static int transact(const struct changes_command *command, const struct changes_
 }
 
 /* A program of its own, so that a call does not load libgit2. */
-static int diff(const struct changes_command *command, const struct changes_options *settings,
-                struct buffer *out, struct error *err)
+static int diff(const struct changes_options *settings, struct buffer *out, struct error *err)
 {
     char program[PATH_MAX];
-    (void)command, (void)out;
+    (void)out;
     if (lacks_state(settings, err) || helper_find(program, "tooljail-diff", err) < 0)
         return -1;
     if (settings->rest && settings->stat)
@@ -224,20 +219,22 @@ static int diff(const struct changes_command *command, const struct changes_opti
     return error_advise(err, "install tooljail again");
 }
 
+/* Returns as options_parse does. */
 static int parse(struct changes_options *settings, const struct changes_command *command, char **argv,
                  struct arena *arena, struct error *err)
 {
+    const char *usage = arena_printf(arena, "%s [OPTIONS]%s", command->name, command->takes_id ? " ID" : "");
+    const struct command_syntax syntax = {"tooljail", usage, command->summary, command->rows};
     struct caller caller;
     char **rest;
-    if (options_parse(settings, command->rows, argv, &rest, arena, err) < 0)
-        return -1;
+    int status = options_parse(settings, &syntax, argv, &rest, arena, err);
     /* Options may follow the id too. */
-    if (command->takes_id && *rest) {
+    if (status == 0 && command->takes_id && *rest) {
         settings->id = *rest;
-        *rest = argv[0];
-        if (options_parse(settings, command->rows, rest, &rest, arena, err) < 0)
-            return -1;
+        status = options_parse(settings, &syntax, rest, &rest, arena, err);
     }
+    if (status != 0)
+        return status;
     if (*rest || (command->takes_id && !settings->id))
         return error_set(err, 0, "%s takes %s; see tooljail %s --help", argv[0],
                          command->takes_id ? "one id, from tooljail changes" : "only options", argv[0]);
@@ -248,40 +245,31 @@ static int parse(struct changes_options *settings, const struct changes_command 
     return 0;
 }
 
-static int run(const struct changes_command *command, char **argv)
-{
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_BUFFER struct buffer out = {0};
-    struct changes_options settings = {0};
-    struct error err;
-    int status = parse(&settings, command, argv, &arena, &err);
-    if (settings.help) {
-        printf("usage: tooljail %s [OPTIONS]%s\n\n%s\n\n", command->name, command->takes_id ? " ID" : "",
-               command->summary);
-        options_print(stdout, command->rows);
-        return 0;
-    }
-    if (status == 0)
-        status = command->run(command, &settings, &out, &err);
-    if (fd_write_all(STDOUT_FILENO, out.data, out.length) < 0 && status == 0 && errno != EPIPE)
-        status = error_set(&err, errno, "write the output");
-    return status < 0 ? cli_fail(&err) : 0;
-}
+static const struct changes_command commands[] = {
+    {"changes", "Lists the changes that can be undone, then those that are pending.", list_rows, false, list,
+     NULL},
+    {"diff", "Prints a change as a patch for git apply.", diff_rows, true, diff, NULL},
+    {"commit", "Puts a pending change into its workdir, whole or not at all.", json_rows, true, transact,
+     transaction_commit},
+    {"discard", "Throws a pending change away.", json_rows, true, transact, transaction_discard},
+    {"undo", "Puts back what a committed change replaced.", json_rows, true, transact, transaction_undo},
+    {"redo", "Takes an undo back.", json_rows, true, transact, transaction_redo},
+};
 
 int command_changes(char **argv)
 {
-    static const struct changes_command commands[] = {
-        {"changes", "Lists the changes that can be undone, then those that are pending.", list_rows, false,
-         list, NULL},
-        {"diff", "Prints a change as a patch for git apply.", diff_rows, true, diff, NULL},
-        {"commit", "Puts a pending change into its workdir, whole or not at all.", json_rows, true, transact,
-         transaction_commit},
-        {"discard", "Throws a pending change away.", json_rows, true, transact, transaction_discard},
-        {"undo", "Puts back what a committed change replaced.", json_rows, true, transact, transaction_undo},
-        {"redo", "Takes an undo back.", json_rows, true, transact, transaction_redo},
-    };
-    for (size_t i = 0; i < COUNT(commands); i++)
-        if (strcmp(argv[0], commands[i].name) == 0)
-            return run(&commands[i], argv);
-    return STATUS_REFUSED;
+    const struct changes_command *command = commands;
+    while (strcmp(argv[0], command->name) != 0)
+        if (++command == commands + COUNT(commands))
+            return STATUS_REFUSED;
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer out = {0};
+    struct changes_options settings = {.transact = command->transact};
+    struct error err;
+    int status = parse(&settings, command, argv, &arena, &err);
+    if (status == 0)
+        status = command->run(&settings, &out, &err);
+    if (fd_write_all(STDOUT_FILENO, out.data, out.length) < 0 && status == 0 && errno != EPIPE)
+        status = error_set(&err, errno, "write the output");
+    return status < 0 ? cli_fail(&err) : 0;
 }

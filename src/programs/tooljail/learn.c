@@ -7,6 +7,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
+#include "lib/base/process.h"
 #include "lib/cmdline/cli.h"
 #include "lib/cmdline/options.h"
 #include "programs/tooljail/commands.h"
@@ -23,7 +24,7 @@ enum {
 struct learn_options {
     struct policy_request policy;
     const char *workdir, *cwd, *output, *rounds;
-    bool yes, approve, help;
+    bool yes, approve;
 };
 #define OPTIONS_STRUCT struct learn_options
 
@@ -37,16 +38,16 @@ static const struct option_row rows[] = {
     {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir, which is left unchanged (default: the current directory)"},
     {"--cwd", 0, "DIR", FIELD(OPTION_TEXT, cwd), "start each round there, beneath the workdir"},
     {"--approve", 0, NULL, FIELD(OPTION_SWITCH, approve), "say yes to a policy with approval: ask, in each round"},
-    {"--help", 'h', NULL, FIELD(OPTION_SWITCH, help), "print this"},
-    {.name = NULL},
+    HELP_ROW,
 };
 /* clang-format on */
 
-static const char usage[] =
-    "usage: tooljail learn [OPTIONS] -- COMMAND...\n\n"
+static const struct command_syntax syntax = {
+    "tooljail", "learn [OPTIONS] -- COMMAND...",
     "Runs COMMAND in jails, round after round, and drafts a policy from what was refused.\n"
     "The workdir stays as it is, but a write grant or a host that you open is real, in each round.\n"
-    "Exits with 0 if the last round passed with no violation, and with 1 if not.\n";
+    "Exits with 0 if the last round passed with no violation, and with 1 if not.",
+    rows};
 
 struct learning {
     struct arena arena;
@@ -91,12 +92,16 @@ static int add_extends(struct learning *learning, struct error *err)
     return 0;
 }
 
-/* Reads stdin into a memfd, so that every round gets the same input. */
+/* Reads stdin into a memfd, so that every round gets the same input. A terminal is left for the prompts. */
 static int buffer_stdin(int *out, struct error *err)
 {
     AUTO_BUFFER struct buffer input = {0};
-    if (cli_read_stdin(&input, MAX_INPUT_MIB, err) < 0)
-        return -1;
+    if (!isatty(STDIN_FILENO) && buffer_read(&input, STDIN_FILENO, MAX_INPUT_MIB << 20) < 0) {
+        if (errno == EFBIG)
+            return error_set(err, 0, "stdin is over %d MiB; put it in the workdir, as a file", MAX_INPUT_MIB);
+        error_format(err, errno, "read stdin");
+        return error_advise(err, "for no input, add </dev/null");
+    }
     *out = fd_from_bytes("input", input.data, input.length);
     return *out < 0 ? error_set(err, errno, "hold stdin in memory") : 0;
 }
@@ -104,12 +109,8 @@ static int buffer_stdin(int *out, struct error *err)
 /* Blocks the signals that end `learn`, so that what has been learnt is still written. */
 static void block_signals(struct learn_round *round)
 {
-    sigset_t taken, blocked;
+    sigset_t taken, blocked = SIGNAL_SET(SIGHUP, SIGINT, SIGTERM);
     supervisor_signals(&taken);
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGHUP);
-    sigaddset(&blocked, SIGINT);
-    sigaddset(&blocked, SIGTERM);
     sigandset(&round->stop_signals, &taken, &blocked);
     blocked = round->stop_signals;
     sigaddset(&blocked, SIGCHLD);
@@ -207,16 +208,12 @@ int command_learn(char **argv)
     struct learning learning = {.output = -1, .session = {.scan.host.root = -1, .round.input = -1}};
     struct error err;
     char **command;
+    int parsed = options_parse(&learning.settings, &syntax, argv, &command, &learning.arena, &err);
     int status = 0;
-    bool usable = options_parse(&learning.settings, rows, argv, &command, &learning.arena, &err) == 0;
-    if (learning.settings.help) {
-        puts(usage);
-        options_print(stdout, rows);
-    } else if (!usable || prepare(&learning, command, &err) < 0) {
-        status = cli_fail(&err);
-    } else {
+    if (parsed == 0 && prepare(&learning, command, &err) == 0)
         status = learn(&learning);
-    }
+    else if (parsed != OPTIONS_HELP_PRINTED)
+        status = cli_fail(&err);
     fd_close(&learning.output);
     fd_close(&learning.session.round.input);
     fd_close(&learning.session.scan.host.root);

@@ -11,7 +11,8 @@
 struct tracer;
 
 /*
- * Attaches to INIT, which must still be dumpable, and moves on to the first process that it forks. *OUT stays
+ * Attaches to INIT, before it is asked to start a command, and moves on to the first process that it forks.
+ * INIT need not be dumpable, as this process owns the user namespace in which it was executed. *OUT stays
  * NULL where ptrace is forbidden, which is no failure.
  */
 int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *policy, struct error *err);
