@@ -52,10 +52,8 @@ int buffer_read(struct buffer *buffer, int fd, size_t limit)
     char chunk[8192];
     ssize_t length;
     while ((length = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk))) > 0) {
-        if (buffer->length + (size_t)length > limit) {
-            errno = EFBIG;
-            return -1;
-        }
+        if (buffer->length + (size_t)length > limit)
+            return error_errno(EFBIG);
         buffer_add(buffer, chunk, (size_t)length);
     }
     return (int)length;

@@ -15,6 +15,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "lib/base/error.h"
 #include "lib/base/memory.h"
 
 union rights {
@@ -138,10 +139,8 @@ int fd_send(int socket, const void *message, size_t length, const int *fds, size
     union rights rights = {.space = {0}};
     struct iovec data = {.iov_base = (void *)message, .iov_len = length};
     struct msghdr header = {.msg_iov = &data, .msg_iovlen = 1};
-    if (count > FD_PASS_MAX) {
-        errno = EINVAL;
-        return -1;
-    }
+    if (count > FD_PASS_MAX)
+        return error_errno(EINVAL);
     if (count) {
         rights.header.cmsg_len = CMSG_LEN(count * sizeof(int));
         rights.header.cmsg_level = SOL_SOCKET;

@@ -58,3 +58,10 @@ json_t *member_pack_bytes(const char *bytes, size_t length)
     json_t *text = text_json_n(bytes, length, &exact);
     return json_pack("{so so*}", "text", text, "base64", exact ? NULL : text_base64(bytes, length));
 }
+
+void member_put(json_t **object, const char *key, json_t *value)
+{
+    if (!*object)
+        *object = json_object();
+    json_object_set_new_nocheck(*object, key, value);
+}

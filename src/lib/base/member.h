@@ -19,3 +19,5 @@ void member_add_bytes(struct buffer *out, const json_t *object);
 void member_add_marked_bytes(struct buffer *out, const json_t *stream);
 /* Makes such an object: `text`, and `base64` too where BYTES are not UTF-8. */
 json_t *member_pack_bytes(const char *bytes, size_t length);
+/* For an object that serves as a hash table: makes it if it is NULL. KEY may be any bytes. Takes VALUE. */
+void member_put(json_t **object, const char *key, json_t *value);

@@ -114,8 +114,15 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
 
 bool string_list_has(const struct string_list *list, const char *text)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) == 0)
-            return true;
-    return false;
+    return LIST_FIND(*list, text) != NULL;
+}
+
+void *list_find(const void *items, size_t count, size_t size, const char *name)
+{
+    for (size_t i = 0; i < count; i++) {
+        void *item = (char *)items + i * size;
+        if (strcmp(*(const char **)item, name) == 0)
+            return item;
+    }
+    return NULL;
 }

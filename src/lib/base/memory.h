@@ -61,3 +61,6 @@ struct string_list {
 #define STRING_LIST(array) (&(const struct string_list){(const char **)(array), COUNT(array)})
 
 bool string_list_has(const struct string_list *list, const char *text);
+/* In a list whose items have a string as their first member, the first with NAME there; or NULL. */
+#define LIST_FIND(list, name) list_find((list).items, (list).count, sizeof(__typeof__(*(list).items)), name)
+void *list_find(const void *items, size_t count, size_t size, const char *name);

@@ -94,3 +94,14 @@ void *path_find(const void *items, size_t count, size_t size, const char *path)
 {
     return count ? bsearch(&path, items, count, size, by_path) : NULL;
 }
+
+size_t path_sort_unique(void *items, size_t count, size_t size)
+{
+    char *bytes = items;
+    size_t kept = 0;
+    path_sort(items, count, size);
+    for (size_t i = 0; i < count; i++)
+        if (!kept || by_path(bytes + i * size, bytes + (kept - 1) * size) != 0)
+            memmove(bytes + kept++ * size, bytes + i * size, size);
+    return kept;
+}

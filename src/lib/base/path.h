@@ -26,3 +26,5 @@ void path_sort(void *items, size_t count, size_t size);
 /* The item of PATH in a list that is so sorted, or NULL. */
 #define PATH_FIND(list, path) path_find((list).items, (list).count, sizeof(__typeof__(*(list).items)), path)
 void *path_find(const void *items, size_t count, size_t size, const char *path);
+/* As path_sort, but keeps one item for each path. Returns how many that is. */
+size_t path_sort_unique(void *items, size_t count, size_t size);

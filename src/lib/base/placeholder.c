@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "lib/base/error.h"
 #include "lib/base/fd.h"
 
 /* A moment in 1981, in even seconds, which every file system can store. */
@@ -57,8 +58,7 @@ int placeholder_share(int parent, const char *name)
     /* Never block: a tool could hold the lock. */
     if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0 && fstat(fd, &status) == 0 && status.st_nlink > 0)
         return fd_take(&fd);
-    errno = ENOENT;
-    return -1;
+    return error_errno(ENOENT);
 }
 
 void placeholder_release(int *held, int parent, const char *name)

@@ -3,10 +3,12 @@
 
 #include <errno.h>
 #include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
 
-#include "lib/policy/surrogates.h"
+#include "lib/base/text.h"
 
 #define AUTO_INDEX __attribute__((cleanup(index_free)))
 #define reader_error(reader, node, ...) node_error((reader)->err, (reader)->name, node, __VA_ARGS__)
@@ -341,6 +343,52 @@ static bool has_many_tag_directives(const char *bytes, size_t length)
            occurrences(bytes, length, utf16, sizeof utf16 - 1) > MAX_TAG_DIRECTIVES;
 }
 
+/* The one escape of JSON that libyaml refuses: a character past U+FFFF, written as a pair of \uXXXX. */
+enum {
+    HALF_LENGTH = 6,   /* \uD83D */
+    JOINED_LENGTH = 10 /* \U0001F600 */
+};
+
+static bool is_json(const char *bytes, size_t length)
+{
+    AUTO_JSON json_t *parsed = text_parse_json_file(bytes, length, JSON_DECODE_INT_AS_REAL, NULL);
+    return parsed != NULL;
+}
+
+static unsigned code_unit(const char *escape)
+{
+    char digits[5] = {escape[2], escape[3], escape[4], escape[5]};
+    return (unsigned)strtoul(digits, NULL, 16);
+}
+
+/*
+ * Returns LENGTH bytes: BYTES, or if they are JSON with such pairs, a copy that has YAML's \UXXXXXXXX.
+ * In valid JSON each backslash starts a whole escape within a string, and a high half has its low half.
+ */
+static const char *join_surrogates(struct arena *arena, const char *bytes, size_t length)
+{
+    if (!memmem(bytes, length, "\\u", 2) || !is_json(bytes, length))
+        return bytes;
+    char *copy = arena_alloc(arena, length + 1), *out = copy;
+    size_t saved = 0;
+    for (const char *in = bytes; in < bytes + length;) {
+        if (in[0] == '\\' && in[1] == 'u' && code_unit(in) >> 10 == 0xd800 >> 10) {
+            unsigned high = code_unit(in) & 0x3ff, low = code_unit(in + HALF_LENGTH) & 0x3ff;
+            out += snprintf(out, JOINED_LENGTH + 1, "\\U%08X", 0x10000 + (high << 10 | low));
+            in += HALF_LENGTH + HALF_LENGTH;
+            saved += HALF_LENGTH + HALF_LENGTH - JOINED_LENGTH;
+        } else if (in[0] == '\\') {
+            out = mempcpy(out, in, 2);
+            in += 2;
+        } else if ((*out++ = *in++) == '"') {
+            /* Pad after the string, so that later columns in error messages match the file. */
+            out = (char *)memset(out, ' ', saved) + saved;
+            saved = 0;
+        }
+    }
+    return copy;
+}
+
 static int too_large(const char *name, struct error *err)
 {
     return error_set(err, 0, "%s: larger than %d MiB", name, DOCUMENT_MAX_BYTES >> 20);
@@ -355,7 +403,7 @@ int document_parse(const struct node **out, struct arena *arena, const char *nam
         return error_set(err, 0, "%s: more than %d %%TAG directives", name, MAX_TAG_DIRECTIVES);
 
     struct document_reader reader = {.name = name, .length = length, .arena = arena, .err = err};
-    reader.bytes = surrogates_join(arena, bytes, length);
+    reader.bytes = join_surrogates(arena, bytes, length);
     if (!yaml_parser_initialize(&reader.parser))
         return error_set(err, ENOMEM, "%s", name);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reader.bytes, length);

@@ -223,8 +223,7 @@ static void move_default_first(struct layer_list *chain)
     for (size_t i = 0; i < chain->count; i++) {
         struct layer *layer = chain->items[i];
         if (layer->shipped && strcmp(layer->shipped->name, "default") == 0) {
-            for (size_t j = i; j > 0; j--)
-                chain->items[j] = chain->items[j - 1];
+            memmove(chain->items + 1, chain->items, i * sizeof(struct layer *));
             chain->items[0] = layer;
         }
     }

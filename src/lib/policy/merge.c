@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "lib/policy/list_change.h"
-#include "lib/policy/removal.h"
 #include "lib/policy/spelling.h"
 
 /* The part of the policy that a node is merged into, with what an error must say of it. */
@@ -139,8 +138,7 @@ static int merge_section(const struct merge_target *section, const struct node *
         if (merge(&member, node->items[i].value, err) < 0)
             return -1;
     }
-    if (!section->is_partial && section->type->finish &&
-        section->type->finish(section->value, section->source, err) < 0)
+    if (!section->is_partial && section->type->finish && section->type->finish(section->value, err) < 0)
         return target_context(err, section, node);
     return 0;
 }

@@ -1,5 +1,5 @@
 # This runs during the build, so it is made for the build machine, from the few sources that it needs.
-embed_documents = executable('embed-documents', 'embed.c', 'document.c', 'surrogates.c',
+embed_documents = executable('embed-documents', 'embed.c', 'document.c',
   '../base/buffer.c', '../base/error.c', '../base/fd.c', '../base/memory.c', '../base/path.c',
   native: true, c_args: '-D_GNU_SOURCE', include_directories: includes,
   dependencies: [dependency('jansson', native: true), dependency('yaml-0.1', native: true)])
@@ -24,10 +24,8 @@ policy = declare_dependency(dependencies: policy_needs,
     'network_rule.c',
     'quantity.c',
     'quiet.c',
-    'removal.c',
     'schema.c',
     'spelling.c',
-    'surrogates.c',
     'value_http.c',
     'value_inherit.c',
     'value_name.c',

@@ -57,10 +57,7 @@ struct network_policy {
     struct network_host_list hosts;
     struct network_proxy proxy;
     uint64_t max_upload, bandwidth, latency_ms; /* bytes, and bytes a second. 0: none */
-    struct {
-        struct http_rule *items; /* see http.h, as for the next */
-        size_t count;
-    } http;
+    LIST(struct http_rule) http;                /* see http.h, as for the next */
     LIST(struct mock) mocks;
     const char *ca_file; /* a clean absolute path, or NULL */
     struct port_list publish;

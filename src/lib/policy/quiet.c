@@ -57,9 +57,8 @@ static int parse_program(void *value, const char *text, const struct source *sou
     return parse_target(value, text, source, err);
 }
 
-static int finish_rule(void *value, const struct source *source, struct error *err)
+static int finish_rule(void *value, struct error *err)
 {
-    (void)source;
     struct quiet_rule *rule = value;
     if (!rule->op && !rule->target && !rule->program)
         return error_set(err, 0, "a rule needs an op, a target or a program");

@@ -42,7 +42,7 @@ struct type {
     /* NULL leaves the key out. For a pair, this gives what follows the name. */
     json_t *(*format)(const void *value);
     /* Optional, for a section that is an item: checks what no single key can. */
-    int (*finish)(void *value, const struct source *source, struct error *err);
+    int (*finish)(void *value, struct error *err);
 };
 
 struct field {

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "lib/base/buffer.h"
 
@@ -11,11 +12,6 @@ enum {
     LONGEST_WORD = 160, /* an entry of a list, as a path or a row, is a word too */
     MAX_LISTED = 24
 };
-
-static uint8_t least(int a, int b)
-{
-    return (uint8_t)(a < b ? a : b);
-}
 
 /* Insertions, deletions, replacements and swaps of neighbours count one each; case is free. */
 static size_t distance(const char *a, const char *b)
@@ -31,9 +27,9 @@ static size_t distance(const char *a, const char *b)
                 continue;
             }
             int differs = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
-            cost[i][j] = least(least(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differs);
+            cost[i][j] = (uint8_t)MIN(MIN(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differs);
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
+                cost[i][j] = (uint8_t)MIN(cost[i][j], cost[i - 2][j - 2] + 1);
         }
     }
     return cost[rows][columns];

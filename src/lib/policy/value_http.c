@@ -113,9 +113,8 @@ static int check_host(const struct network_rule *host, struct error *err)
     return host->kind == NETWORK_NAME && !host->name ? error_set(err, 0, "'host' is missing") : 0;
 }
 
-static int finish_rule(void *value, const struct source *source, struct error *err)
+static int finish_rule(void *value, struct error *err)
 {
-    (void)source;
     const struct http_rule *rule = value;
     if (rule->upgrade && rule->action == HTTP_ACTION_DENY)
         return error_set(err, 0, "'upgrade' allows something, so it cannot go with 'action: deny'");
@@ -127,9 +126,8 @@ static bool has_content(const struct mock_reply *reply)
     return reply->status || reply->headers.count || reply->body || reply->file;
 }
 
-static int finish_reply(void *value, const struct source *source, struct error *err)
+static int finish_reply(void *value, struct error *err)
 {
-    (void)source;
     const struct mock_reply *reply = value;
     if (reply->body && reply->file)
         return error_set(err, 0, "give 'body' or 'file', not both");
@@ -140,19 +138,18 @@ static int finish_reply(void *value, const struct source *source, struct error *
     return 0;
 }
 
-static int finish_mock(void *value, const struct source *source, struct error *err)
+static int finish_mock(void *value, struct error *err)
 {
     struct mock *mock = value;
     if (mock->replies.count && (has_content(&mock->only) || mock->only.drop || mock->only.delay_ms))
         return error_set(err, 0, "with 'replies', put the status, the body and the like in each reply");
     if (check_host(&mock->host, err) < 0)
         return -1;
-    return finish_reply(&mock->only, source, err);
+    return finish_reply(&mock->only, err);
 }
 
-static int finish_secret(void *value, const struct source *source, struct error *err)
+static int finish_secret(void *value, struct error *err)
 {
-    (void)source;
     const struct secret *secret = value;
     if (!secret->from_env == !secret->from_file)
         return error_set(err, 0, "%s needs either 'from_env' or 'from_file'", secret->name);

@@ -12,9 +12,8 @@ static int parse_text(void *value, const char *text, const struct source *source
     return *text ? 0 : error_set(err, 0, "a value is missing");
 }
 
-static int finish_settings_file(void *value, const struct source *source, struct error *err)
+static int finish_settings_file(void *value, struct error *err)
 {
-    (void)source;
     const struct settings_file *file = value;
     if (!file->path == !file->in_toolchain)
         return error_set(err, 0, "give one of path and in_toolchain");

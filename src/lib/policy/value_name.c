@@ -93,10 +93,10 @@ static int parse_syscall(void *value, const char *text, const struct source *sou
 
 const struct type type_version = {.parse = parse_version, .format = format_version};
 const struct type type_variable_pattern = {
-    .size = sizeof(struct entry), .parse = parse_variable_pattern, .format = value_format_entry};
+    .size = sizeof(struct entry), .parse = parse_variable_pattern, .format = value_format_string};
 const struct type type_variable = {.kind = TYPE_PAIR,
                                    .size = sizeof(struct variable),
                                    .parse_pair = parse_variable,
                                    .format = value_format_variable};
 const struct type type_syscall = {
-    .size = sizeof(struct entry), .parse = parse_syscall, .format = value_format_entry};
+    .size = sizeof(struct entry), .parse = parse_syscall, .format = value_format_string};

@@ -169,11 +169,6 @@ static int parse_name_pattern(void *value, const char *text, const struct source
     return parse_workdir_pattern(value, text, source, err);
 }
 
-json_t *value_format_entry(const void *entry)
-{
-    return text_json(((const struct entry *)entry)->text);
-}
-
 json_t *value_format_string(const void *string)
 {
     const char *text = *(const char *const *)string;
@@ -186,12 +181,14 @@ const struct type type_optional_path = {.size = sizeof(const char *),
                                         .parse = parse_optional_path,
                                         .format = value_format_string};
 const struct type type_path = {
-    .size = sizeof(struct entry), .is_path = true, .parse = parse_path, .format = value_format_entry};
+    .size = sizeof(struct entry), .is_path = true, .parse = parse_path, .format = value_format_string};
 const struct type type_pattern = {
-    .size = sizeof(struct entry), .is_path = true, .parse = parse_pattern, .format = value_format_entry};
-const struct type type_name_pattern = {
-    .size = sizeof(struct entry), .is_path = true, .parse = parse_name_pattern, .format = value_format_entry};
+    .size = sizeof(struct entry), .is_path = true, .parse = parse_pattern, .format = value_format_string};
+const struct type type_name_pattern = {.size = sizeof(struct entry),
+                                       .is_path = true,
+                                       .parse = parse_name_pattern,
+                                       .format = value_format_string};
 const struct type type_workdir_pattern = {.size = sizeof(struct entry),
                                           .is_path = true,
                                           .parse = parse_workdir_pattern,
-                                          .format = value_format_entry};
+                                          .format = value_format_string};

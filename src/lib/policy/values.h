@@ -39,7 +39,6 @@ int value_check_pattern(const char *text, struct error *err);
 bool value_is_syscall(const char *name);
 void value_list_syscalls(struct string_list *names, struct arena *arena);
 
-/* `format` for a struct entry, for a struct variable, and for a string that may be NULL. */
-json_t *value_format_entry(const void *entry);
+/* `format` for a struct variable; and for a string or NULL, which a struct entry also begins with. */
 json_t *value_format_variable(const void *pair);
 json_t *value_format_string(const void *string);

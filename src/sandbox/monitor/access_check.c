@@ -26,9 +26,7 @@ static bool is_own_script(const struct plan *plan, const char *path)
 {
     static const char *const suffixes[] = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".pl", ".sh"};
     const char *suffix = strrchr(path, '.');
-    bool is_script = false;
-    for (size_t i = 0; suffix && i < COUNT(suffixes); i++)
-        is_script |= strcmp(suffix, suffixes[i]) == 0;
+    bool is_script = suffix && string_list_has(STRING_LIST(suffixes), suffix);
     return is_script && path_within(path, plan->workdir) && !strstr(path, "/node_modules/") &&
            !strstr(path, "/site-packages/") && !strstr(path, "/vendor/");
 }

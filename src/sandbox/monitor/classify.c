@@ -326,11 +326,11 @@ static void resolve_access(struct resolved_access *out, const struct classifier 
     path_parent(out->parent, out->file.path);
 }
 
-void classify_resolve(struct resolved *out, const struct classifier *classifier, const struct access *access)
+struct resolved classify_resolve(const struct classifier *classifier, const struct access *access)
 {
     struct resolved_access query;
     resolve_access(&query, classifier, access);
-    *out = query.file;
+    return query.file;
 }
 
 static enum access_verdict judge(const struct resolved_access *query)

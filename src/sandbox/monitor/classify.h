@@ -75,7 +75,7 @@ bool classify_root_may_write(const struct stat *status);
 /* The type, as S_IFDIR, of the host's file at PATH; or 0 if there is none. */
 mode_t classify_host_type(const struct classifier *classifier, const char *path, bool keep_last);
 /* The file that ACCESS is about, as the jail sees it. */
-void classify_resolve(struct resolved *out, const struct classifier *classifier, const struct access *access);
+struct resolved classify_resolve(const struct classifier *classifier, const struct access *access);
 /* Fills OUT, but for `pid` and `program`, as the refusal by RULE of ACCESS, which leads to PATH. */
 void classify_describe(struct finding *out, const struct access *access, const char *path,
                        const struct rule *rule);

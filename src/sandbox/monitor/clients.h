@@ -5,8 +5,6 @@
 
 /* refused_call.c. Gives EPERM to every call that is not known to be merely watched. */
 notify_client refused_call_handle;
-/* The entry of `syscalls.deny` for NAME, or NULL. */
-const struct entry *refused_call_denial(const struct policy *policy, const char *name);
 
 /* access_check.c. All only log, but for access_check_files, which also refuses what no mount can. */
 notify_client access_check_open_limit, access_check_script, access_check_stat, access_check_connect,

@@ -7,14 +7,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "lib/base/bisect.h"
 #include "lib/base/fd.h"
+#include "lib/base/glob.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
-#include "sandbox/monitor/git_ignore.h"
 #include "sandbox/plan/git_file.h"
 #include "sandbox/plan/git_index.h"
 
 enum {
     LARGEST_FILE = 32 << 20,
+    LARGEST_IGNORE_FILE = 256 << 10,
     MOST_EXPLAINED = 50,
 };
 
@@ -26,20 +29,18 @@ struct index_pass {
     const char *reported; /* the last hidden path that has a notice */
 };
 
+static int is_at_or_after(const void *name, const void *item)
+{
+    return path_compare(name, *(const char *const *)item) >= 0;
+}
+
 /* The hidden path at or above NAME, or NULL. None of the sorted paths is beneath another. */
 static const char *hidden_above(const struct string_list *paths, const char *name)
 {
-    size_t low = 0, high = paths->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (path_compare(paths->items[middle], name) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low)
+    size_t after = bisect_left(name, paths->items, paths->count, sizeof(char *), is_at_or_after);
+    if (!after)
         return NULL;
-    const char *path = paths->items[low - 1];
+    const char *path = paths->items[after - 1];
     size_t length = strlen(path);
     return strncmp(name, path, length) == 0 && (!name[length] || name[length] == '/') ? path : NULL;
 }
@@ -50,9 +51,7 @@ static void report_tracked(struct index_pass *pass, const char *hidden)
         return;
     pass->reported = hidden;
     const char *path = path_join(&pass->arena, pass->hiding->top, hidden);
-    if (!pass->hider->tracked)
-        pass->hider->tracked = json_object();
-    json_object_set_new_nocheck(pass->hider->tracked, path, json_true());
+    member_put(&pass->hider->tracked, path, json_true());
     notices_printf(
         pass->hider->notices, "not_visible", path,
         "%s is hidden, so git takes it for unchanged and leaves it as it is; but it is tracked, and "
@@ -74,10 +73,8 @@ static bool choose_for_jail(void *owner, const char *name, bool is_set)
         json_object_del(hider->marked, path);
         return true;
     }
-    if (!hider->marked)
-        hider->marked = json_object();
     if (!json_object_get(hider->marked, path) && hider->marked_bytes < LARGEST_FILE) {
-        json_object_set_new_nocheck(hider->marked, path, json_true());
+        member_put(&hider->marked, path, json_true());
         hider->marked_bytes += strlen(path);
     }
     return json_object_get(hider->marked, path) != NULL;
@@ -191,6 +188,62 @@ static int open_for(struct git_hider *hider, const struct git_hidden_files *hidi
     return serve(hider, path, &status, &changed);
 }
 
+/* Whether git would ignore a file by itself, as gitignore(5) says. Only notices depend on it. */
+enum git_ignore {
+    GIT_UNMENTIONED,
+    GIT_IGNORED,
+    GIT_NEGATED, /* by a line that starts with "!" */
+};
+
+static bool line_matches(struct arena *arena, char *line, const char *name)
+{
+    size_t length = strlen(line);
+    while (length && strchr(" \r/", line[length - 1]))
+        line[--length] = '\0';
+    if (!length || line[0] == '#')
+        return false;
+    if (!strchr(line, '/'))
+        line = arena_printf(arena, "**/%s", line);
+    return glob_match_tree(line, name);
+}
+
+/* The last line of FILE that matches NAME sets *IGNORED. */
+static void apply_ignore_file(const struct classifier *files, const char *file, const char *name,
+                              enum git_ignore *ignored)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    struct resolved found;
+    resolve_path(&found, &(struct resolver){.root = files->jail_root}, file);
+    if (found.error || path_within(found.path, "/proc"))
+        return;
+    AUTO_FD int fd = resolve_open(files->jail_root, found.path);
+    if (fd < 0 || git_file_read(&text, fd, LARGEST_IGNORE_FILE) < 0)
+        return;
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+        bool negates = line[0] == '!';
+        if (line_matches(&arena, line + negates, name))
+            *ignored = negates ? GIT_NEGATED : GIT_IGNORED;
+    }
+}
+
+/* NAME is relative to the top of HIDING. The ignore files are read as the jail has them. */
+static enum git_ignore find_ignored(const struct classifier *files, const struct git_hidden_files *hiding,
+                                    const char *name)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct string_list *general = &files->plan->git.ignore_files;
+    enum git_ignore ignored = GIT_UNMENTIONED;
+    for (size_t i = 0; i < general->count; i++)
+        apply_ignore_file(files, general->items[i], name, &ignored);
+    apply_ignore_file(files, hiding->exclude, name, &ignored);
+    for (const char *rest = name; *rest; rest = glob_next_name(rest))
+        apply_ignore_file(files,
+                          arena_printf(&arena, "%s/%.*s.gitignore", hiding->top, (int)(rest - name), name),
+                          rest, &ignored);
+    return ignored;
+}
+
 /* git is about to list untracked files. A hidden one that it ignores anyway needs no notice. */
 static void report_untracked(struct git_hider *hider, const struct git_hidden_files *hiding)
 {
@@ -202,7 +255,7 @@ static void report_untracked(struct git_hider *hider, const struct git_hidden_fi
         const char *name = hiding->paths.items[i], *path = path_join(&arena, hiding->top, name);
         if (json_object_get(hider->tracked, path))
             continue;
-        enum git_ignore ignored = git_ignore_find(hider->files, hiding, name);
+        enum git_ignore ignored = find_ignored(hider->files, hiding, name);
         char directory[PATH_MAX];
         if (ignored == GIT_NEGATED)
             LIST_ADD(&hider->arena, &hider->ignore_files,

@@ -122,21 +122,13 @@ static int merge(const char **out, const struct config_commit *commit, const cha
     return git_edit_apply(out, commit->arena, &edit, commit->err);
 }
 
-static struct git_written *find_written(const struct git_writer *writer, const char *path)
-{
-    for (size_t i = 0; i < writer->written.count; i++)
-        if (strcmp(writer->written.items[i].path, path) == 0)
-            return &writer->written.items[i];
-    return NULL;
-}
-
 static void note_written(const struct config_commit *commit, const char *text, mode_t mode)
 {
     struct git_writer *writer = commit->writer;
-    if (!find_written(writer, commit->path))
+    if (!LIST_FIND(writer->written, commit->path))
         LIST_ADD(&writer->arena, &writer->written,
                  (struct git_written){.path = arena_copy(&writer->arena, commit->path), .mode = mode & 0666});
-    struct git_written *written = find_written(writer, commit->path);
+    struct git_written *written = LIST_FIND(writer->written, commit->path);
     written->text = memcpy(memory_resize(written->text, strlen(text) + 1), text, strlen(text) + 1);
 }
 
@@ -176,7 +168,7 @@ static int commit_staged(const struct config_commit *commit)
         return -1;
     if (fstat(real, &status) < 0)
         return error_set(err, errno, "stat it");
-    const struct git_written *written = find_written(commit->writer, commit->path);
+    const struct git_written *written = LIST_FIND(commit->writer->written, commit->path);
     if (written)
         host = written->text;
     AUTO_FD int copy = open_copy(commit->writer, commit->path);
@@ -205,7 +197,7 @@ static int make_file(int root, const char *path, const char *text, mode_t mode, 
 /* No mask protects this file, so its contents are not trusted: the last text written here is used. */
 static int commit_absent(const struct config_commit *commit)
 {
-    const struct git_written *written = find_written(commit->writer, commit->path);
+    const struct git_written *written = LIST_FIND(commit->writer->written, commit->path);
     const char *before = written ? written->text : "", *merged;
     if (merge(&merged, commit, before, before) < 0)
         return -1;
@@ -266,9 +258,8 @@ struct string_list git_writer_made(struct git_writer *writer)
         AUTO_FD int file = open_regular(writer->files->host_root, written->path, O_RDONLY);
         const char *text;
         struct stat status;
-        struct error ignored;
-        if (read_text(&text, &writer->arena, file, "it", &ignored) == 0 && strcmp(text, written->text) == 0 &&
-            fstat(file, &status) == 0 && status.st_nlink == 1)
+        if (read_text(&text, &writer->arena, file, "it", ERROR_IGNORED) == 0 &&
+            strcmp(text, written->text) == 0 && fstat(file, &status) == 0 && status.st_nlink == 1)
             LIST_ADD(&writer->arena, &made, written->path);
     }
     return made;

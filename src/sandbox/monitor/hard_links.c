@@ -9,8 +9,10 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "lib/base/bisect.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "sandbox/plan/git_file.h"
 
@@ -83,15 +85,12 @@ static const char *inode_key(char out[64], const struct hard_links *links, const
 /* The tool can only add names where it may write. */
 static void note_link(struct hard_links *links, const struct access *source)
 {
-    struct resolved file;
     char key[64];
-    classify_resolve(&file, links->files, source);
+    struct resolved file = classify_resolve(links->files, source);
     if (file.error || file.status.st_nlink != 1 || json_object_size(links->own) == MOST_OWN ||
         !inode_key(key, links, file.path))
         return;
-    if (!links->own)
-        links->own = json_object();
-    json_object_set_new(links->own, key, json_true());
+    member_put(&links->own, key, json_true());
 }
 
 static bool has_name_elsewhere(struct hard_links *links, const struct resolved *file)
@@ -104,13 +103,9 @@ static bool has_name_elsewhere(struct hard_links *links, const struct resolved *
     if (!clock_later(links->counted, status->st_ctim))
         count_names(links);
     struct linked_name wanted = {status->st_dev, status->st_ino};
-    const struct linked_name *first = NULL;
-    if (links->names.count)
-        first = bsearch(&wanted, links->names.items, links->names.count, sizeof wanted, by_inode);
-    while (first && first > links->names.items && by_inode(first - 1, &wanted) == 0)
-        first--;
-    return !first || (size_t)(links->names.items + links->names.count - first) < status->st_nlink ||
-           by_inode(first + status->st_nlink - 1, &wanted) != 0;
+    size_t first = bisect_left(&wanted, links->names.items, links->names.count, sizeof wanted, by_inode);
+    size_t last = first + status->st_nlink - 1;
+    return last >= links->names.count || by_inode(&links->names.items[last], &wanted) != 0;
 }
 
 static int copy_contents(int from, int to, const struct stat *status)
@@ -166,8 +161,7 @@ struct notify_reply hard_links_handle(void *owner, const struct trapped_call *tr
         note_link(links, access);
     if (!trapped->decoded->access_count || !changes_file(call, access))
         return notify_not_mine;
-    struct resolved file;
-    classify_resolve(&file, links->files, access);
+    struct resolved file = classify_resolve(links->files, access);
     if (file.error || !S_ISREG(file.status.st_mode) || file.status.st_nlink < 2)
         return notify_not_mine;
     const struct mount *mount = plan_mount_at(links->files->plan, file.path);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/glob.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -19,9 +20,7 @@ void hint_widen_to_collection(char *path, const char *home, const char *workdir)
     bool in_shared_cache = false;
     for (char *name = path + 1, *end; (end = strchr(name, '/')); name = end + 1) {
         *end = '\0';
-        bool collects = in_shared_cache;
-        for (size_t i = 0; i < COUNT(collections); i++)
-            collects |= fnmatch(collections[i], name, FNM_CASEFOLD) == 0;
+        bool collects = in_shared_cache || glob_match_any(STRING_LIST(collections), name, FNM_CASEFOLD);
         if (collects && !plan_is_shared_directory(home, path) && !path_within(workdir, path))
             return;
         in_shared_cache = collects;

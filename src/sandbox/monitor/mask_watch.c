@@ -12,6 +12,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "sandbox/plan/secrets.h"
 
@@ -68,9 +69,7 @@ static bool is_new_secret(struct mask_watch *mask_watch, const char *path, int f
     if (!secret.is_secret || (secret.mark && string_list_has(&plan->project.shown, secret.mark)))
         return false;
     pthread_mutex_lock(&mask_watch->lock);
-    if (!mask_watch->secrets)
-        mask_watch->secrets = json_object();
-    json_object_set_new_nocheck(mask_watch->secrets, path, json_true());
+    member_put(&mask_watch->secrets, path, json_true());
     pthread_mutex_unlock(&mask_watch->lock);
     return true;
 }
@@ -104,8 +103,7 @@ struct notify_reply mask_watch_handle(void *owner, const struct trapped_call *tr
         const struct access *access = &trapped->decoded->accesses[i];
         if (!name_lists_secret(&plan->project.names, path_name(access->path)))
             continue;
-        struct resolved file;
-        classify_resolve(&file, trapped->files, access);
+        struct resolved file = classify_resolve(trapped->files, access);
         if (file.error || !may_be_secret(plan, file.path) || !mask_if_needed(owner, file.path))
             continue;
         AUTO_ARENA struct arena arena = {0};
@@ -153,12 +151,7 @@ static void choose_directories(struct mask_watcher *watcher)
         add_directory(watcher, plan->project.directories.items[i]);
 
     struct watched_directory *all = watcher->directories.items;
-    size_t count = watcher->directories.count;
-    PATH_SORT(watcher->directories);
-    watcher->directories.count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!i || strcmp(all[i].path, all[watcher->directories.count - 1].path) != 0)
-            all[watcher->directories.count++] = all[i];
+    watcher->directories.count = path_sort_unique(all, watcher->directories.count, sizeof *all);
 }
 
 static int by_watch(const void *left, const void *right)

@@ -9,10 +9,7 @@ enum {
 
 bool moves_contain(const struct moves *moves, const char *path)
 {
-    for (size_t i = 0; i < moves->targets.count && !moves->overflowed; i++)
-        if (path_within(path, moves->targets.items[i]))
-            return true;
-    return moves->overflowed;
+    return moves->overflowed || plan_list_containing(&moves->targets, path);
 }
 
 bool moves_lead_into(const struct moves *moves, const char *directory)
@@ -27,14 +24,13 @@ struct notify_reply moves_handle(void *owner, const struct trapped_call *trapped
 {
     struct moves *moves = owner;
     const struct plan *plan = trapped->files->plan;
-    struct resolved source, target;
     if (trapped->call->kind != CALL_RENAME || trapped->decoded->access_count != 2)
         return notify_not_mine;
-    classify_resolve(&target, trapped->files, &trapped->decoded->accesses[1]);
+    struct resolved target = classify_resolve(trapped->files, &trapped->decoded->accesses[1]);
     enum mount_kind to = plan_mount_at(plan, target.path)->kind;
     if ((to != MOUNT_SCRATCH && to != MOUNT_OVERLAY && to != MOUNT_FILE) || moves_contain(moves, target.path))
         return notify_not_mine;
-    classify_resolve(&source, trapped->files, &trapped->decoded->accesses[0]);
+    struct resolved source = classify_resolve(trapped->files, &trapped->decoded->accesses[0]);
     enum mount_kind from = plan_mount_at(plan, source.path)->kind;
     bool is_user_file = from == MOUNT_WRITE || from == MOUNT_KEPT_HOME || moves_contain(moves, source.path) ||
                         moves_lead_into(moves, source.path);

@@ -146,7 +146,8 @@ int observer_start(struct observer *observer, struct error *err)
 {
     for (const struct watched_call *call = syscalls_watched; call->name; call++) {
         int number = seccomp_syscall_resolve_name(call->name);
-        if (number >= 0 && number < SYSCALL_NUMBERS && !refused_call_denial(observer->policy, call->name))
+        if (number >= 0 && number < SYSCALL_NUMBERS &&
+            !LIST_FIND(observer->policy->syscalls.deny, call->name))
             observer->watched[number] = call;
     }
     if (observer->policy->seed.given &&

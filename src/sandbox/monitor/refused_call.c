@@ -7,14 +7,6 @@
 
 #include "sandbox/monitor/clients.h"
 
-const struct entry *refused_call_denial(const struct policy *policy, const char *name)
-{
-    for (size_t i = 0; i < policy->syscalls.deny.count; i++)
-        if (strcmp(policy->syscalls.deny.items[i].text, name) == 0)
-            return &policy->syscalls.deny.items[i];
-    return NULL;
-}
-
 /* Names the use that was refused, for the calls of which only some uses are. */
 static const char *describe(struct arena *arena, const char *name, const struct seccomp_data *data)
 {
@@ -34,7 +26,7 @@ static bool is_refused(const struct observer *observer, const struct trapped_cal
     const struct watched_call *call = trapped->call;
     if (!call)
         return !observer->seeder || !trapped->is_native || trapped->request->data.nr != SYS_getrandom ||
-               refused_call_denial(observer->policy, "getrandom");
+               LIST_FIND(observer->policy->syscalls.deny, "getrandom");
     /* A watched call is refused only if it would make a setuid or setgid file that is root's. */
     bool mode_counts = call->kind != CALL_OPEN || !call->flags ||
                        trapped_argument(trapped, call->flags) & syscalls_open_creates;
@@ -50,7 +42,7 @@ struct notify_reply refused_call_handle(void *owner, const struct trapped_call *
     const struct seccomp_data *data = &trapped->request->data;
     struct finding *finding = trapped->finding;
     AUTO_FREE char *name = trapped->is_native ? seccomp_syscall_resolve_num_arch(data->arch, data->nr) : NULL;
-    const struct entry *denial = name ? refused_call_denial(observer->policy, name) : NULL;
+    const struct entry *denial = name ? LIST_FIND(observer->policy->syscalls.deny, name) : NULL;
     if (!name)
         finding_set(finding, BOUNDARY_SYSCALL, "other_abi",
                     arena_printf(&arena, "call %d of ABI %#x", data->nr, data->arch), "built-in",

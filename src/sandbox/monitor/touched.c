@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 
 enum {
@@ -25,11 +26,9 @@ static bool can_change(const struct trapped_call *trapped)
 static bool add(struct touched *touched, json_t **set, const char *path)
 {
     pthread_mutex_lock(&touched->lock);
-    if (!*set)
-        *set = json_object();
     bool is_known = json_object_get(*set, path), is_new = !is_known && json_object_size(*set) < MOST_NOTED;
     if (is_known || is_new)
-        json_object_set_new_nocheck(*set, path, json_integer((json_int_t)clock_unix_ms()));
+        member_put(set, path, json_integer((json_int_t)clock_unix_ms()));
     pthread_mutex_unlock(&touched->lock);
     return is_new;
 }
@@ -49,8 +48,7 @@ static void note_repository(struct touched *touched, const char *path)
 
 static bool is_directory(const struct touched *touched, const struct access *access)
 {
-    struct resolved file;
-    classify_resolve(&file, touched->files, access);
+    struct resolved file = classify_resolve(touched->files, access);
     return !file.error && S_ISDIR(file.status.st_mode);
 }
 
@@ -73,8 +71,7 @@ struct notify_reply touched_handle(void *owner, const struct trapped_call *trapp
         if (!name_lists_have(&plan->project.names, path_name(access->path)) &&
             !(access->kind == ACCESS_MOVE_TO && is_directory(touched, decoded->accesses)))
             continue;
-        struct resolved file;
-        classify_resolve(&file, touched->files, access);
+        struct resolved file = classify_resolve(touched->files, access);
         /* An agent's settings that the host has made do not become the tool's by a write. */
         bool is_made_by_host = !file.error && name_lists_reviewed(&plan->project.names, path_name(file.path));
         if (plan_mount_at(plan, file.path)->kind == MOUNT_WRITE && !is_made_by_host &&

@@ -2,9 +2,19 @@
 #pragma once
 
 #include "sandbox/monitor/deferral.h"
-#include "sandbox/monitor/marking.h"
 #include "sandbox/monitor/resumption.h"
 #include "sandbox/seccomp/syscalls.h"
+
+/*
+ * Starts trapping a thread's opens and stats, although a loaded filter cannot be changed. The filter traps
+ * them if their sixth argument, which none of them uses, is `syscalls_mark`. The tracer stops the thread at
+ * each system call to set that argument, and to restore it. That is slow, but rarely needed.
+ */
+struct marking {
+    bool is_wanted;
+    bool in_call; /* a marked one */
+    uint64_t argument;
+};
 
 struct traced {
     struct traced *next;

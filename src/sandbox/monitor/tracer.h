@@ -17,7 +17,7 @@ struct tracer;
 int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *policy, struct error *err);
 /* Takes CALL_WAIT, to record its start, and CALL_DEBUG, which continues once its target is detached. */
 notify_client tracer_handle;
-/* From when it returns, every thread's opens and stats are marked: see marking.h. */
+/* From when it returns, every thread's opens and stats are marked: see traced.h. */
 void tracer_mark_reads(struct tracer *tracer);
 /* SIGSTOP takes effect only through the tracer. Waits a while for that; call it before stopping oneself. */
 void tracer_await_stop(struct tracer *tracer);

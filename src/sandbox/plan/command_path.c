@@ -78,13 +78,11 @@ const char *command_path_plan(struct planner *planner, const char *callers)
 {
     struct arena *arena = &planner->plan->arena;
     struct string_list kept = {0};
-    struct {
-        struct withheld {
-            struct host_path found;
-            size_t position;
-        } * items;
-        size_t count;
-    } withheld = {0};
+    struct withheld {
+        struct host_path found;
+        size_t position;
+    };
+    LIST(struct withheld) withheld = {0};
     char *rest = callers && *callers ? arena_copy(arena, callers) : NULL;
     for (const char *entry; (entry = strsep(&rest, ":"));) {
         if (entry[0] != '/') {

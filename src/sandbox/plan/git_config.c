@@ -2,8 +2,10 @@
 #include "sandbox/plan/git_config.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
+#include "lib/base/glob.h"
 #include "lib/base/text.h"
 
 #define BLANKS " \t\r"
@@ -232,10 +234,7 @@ bool git_item_is(const struct git_item *item, const char *key)
 bool git_item_is_true(const struct git_item *item)
 {
     static const char *const false_values[] = {"", "0", "false", "no", "off"};
-    for (size_t i = 0; i < COUNT(false_values) && item->value; i++)
-        if (strcasecmp(item->value, false_values[i]) == 0)
-            return false;
-    return true;
+    return !item->value || !glob_match_any(STRING_LIST(false_values), item->value, FNM_CASEFOLD);
 }
 
 static bool same(const char *a, const char *b, int (*compare)(const char *, const char *))

@@ -19,10 +19,8 @@ int git_file_reopen(int file, int flags)
     struct stat status;
     if (fstat(file, &status) < 0)
         return -1;
-    if (!S_ISREG(status.st_mode)) {
-        errno = EINVAL;
-        return -1;
-    }
+    if (!S_ISREG(status.st_mode))
+        return error_errno(EINVAL);
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     /* Another supervisor holds a lease briefly while it writes. A tool could hold one for long. */

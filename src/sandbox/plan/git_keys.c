@@ -1,7 +1,10 @@
 /* The allowlist of git's settings, and of their values. */
 #include "sandbox/plan/git_keys.h"
 
+#include <fnmatch.h>
 #include <string.h>
+
+#include "lib/base/glob.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -260,12 +263,10 @@ const char *git_keys_refuse_addition(const struct git_keys_context *context, con
 /* Whether ITEM is a plain boolean. As a command, true or false is harmless; as a path it might not be. */
 static bool is_switch(const struct git_item *item)
 {
-    static const char *const path_names[] = {"path",      "dir", "file",   "url", "uri",
-                                             "insteadof", "vcs", "remote", "pack"};
-    for (size_t i = 0; i < COUNT(path_names); i++)
-        if (strlen(item->name) >= strlen(path_names[i]) &&
-            strcasecmp(strchr(item->name, '\0') - strlen(path_names[i]), path_names[i]) == 0)
-            return false;
+    static const char *const path_names[] = {"*path",      "*dir", "*file",   "*url", "*uri",
+                                             "*insteadof", "*vcs", "*remote", "*pack"};
+    if (glob_match_any(STRING_LIST(path_names), item->name, FNM_CASEFOLD))
+        return false;
     return !item->value || strcmp(item->value, "true") == 0 || strcmp(item->value, "false") == 0;
 }
 

@@ -138,8 +138,7 @@ static void mask_worktree(struct planner *planner, const char *own)
     if (outer->kind != MOUNT_SKELETON && strcmp(outer->path, top) != 0)
         LIST_ADD(&plan->arena, &plan->mounts,
                  (struct mount){.path = top, .kind = MOUNT_SKELETON, .type = S_IFDIR});
-    LIST_ADD(&plan->arena, &plan->mounts,
-             (struct mount){.path = dot_git, .kind = MOUNT_FILE, .source = "", .type = S_IFREG});
+    generated_add(plan, dot_git, "");
     masks_add(plan, dot_git, (struct rule){.hides = true, .key = "filesystem.write", .hint = hint});
     layout_normalize(plan);
 }

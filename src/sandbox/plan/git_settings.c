@@ -6,7 +6,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "sandbox/plan/git.h"
-#include "sandbox/plan/git_commands.h"
 #include "sandbox/plan/git_variables.h"
 
 enum {
@@ -146,14 +145,6 @@ static void grant_named(struct planner *planner, const struct host_path *source,
     }
 }
 
-static bool is_copied(const struct planner *planner, const char *path)
-{
-    for (size_t i = 0; i < planner->copies.count; i++)
-        if (strcmp(planner->copies.items[i].path, path) == 0)
-            return true;
-    return false;
-}
-
 static void note_callers_setting(struct planner *planner, const struct git_item *item)
 {
     struct plan *plan = planner->plan;
@@ -175,7 +166,7 @@ static void plan_file(struct planner *planner, const struct settings_file *row, 
     const char *text = NULL;
     if (row->path)
         LIST_ADD(arena, &planner->plan->git.callers_files, copy.path);
-    if (!is_copied(planner, copy.path))
+    if (!LIST_FIND(planner->copies, copy.path))
         text = settings_read(planner, &copy.found);
     if (!text)
         return;

@@ -6,10 +6,10 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/base/resolve.h"
 #include "sandbox/plan/git.h"
-#include "sandbox/plan/git_commands.h"
 #include "sandbox/plan/git_listing.h"
 #include "sandbox/plan/git_top.h"
 
@@ -18,6 +18,38 @@ enum {
     MAX_NAMED = 200,    /* likewise */
     DEEPEST_MODULE = 32 /* slashes in a submodule's name */
 };
+
+/* What git runs automatically. See githooks(5) and git-config(1). */
+/* clang-format off */
+const char *const git_hook_names[] = {
+    "applypatch-msg", "commit-msg", "fsmonitor-watchman", "p4-changelist", "p4-post-changelist", "p4-pre-submit",
+    "p4-prepare-changelist", "post-applypatch", "post-checkout", "post-commit", "post-index-change", "post-merge",
+    "post-receive", "post-rewrite", "post-update", "pre-applypatch", "pre-auto-gc", "pre-commit", "pre-merge-commit",
+    "pre-push", "pre-rebase", "pre-receive", "prepare-commit-msg", "proc-receive", "push-to-checkout",
+    "reference-transaction", "sendemail-validate", "update", NULL};
+
+static const char *const command_keys[] = {
+    "core.askPass", "core.editor", "core.fsmonitor", "core.pager", "core.sshCommand", "credential.helper",
+    "credential.*.helper", "diff.external", "diff.*.command", "diff.*.textconv", "filter.*.clean", "filter.*.process",
+    "filter.*.smudge", "gpg.program", "gpg.*.program", "hook.*.command", "interactive.diffFilter", "merge.*.driver",
+    "pager.*", "sequence.editor"};
+/* clang-format on */
+
+static bool is_hook_name(const char *name)
+{
+    for (const char *const *known = git_hook_names; *known; known++)
+        if (strcasecmp(name, *known) == 0)
+            return true;
+    return false;
+}
+
+bool git_item_is_command(const struct git_item *item)
+{
+    for (size_t i = 0; i < COUNT(command_keys); i++)
+        if (git_item_is(item, command_keys[i]))
+            return item->value != NULL;
+    return false;
+}
 
 /* One repository's visit. What is read is freed after it: a tool can link one large file into many. */
 struct visit {
@@ -56,8 +88,6 @@ static void enqueue(struct git_triggers *triggers, struct git_repository wanted)
     AUTO_ARENA struct arena scratch = {0};
     const char *key =
         arena_printf(&scratch, "%s//%s", wanted.top ? wanted.top : "", wanted.own ? wanted.own : "");
-    if (!triggers->seen)
-        triggers->seen = json_object();
     const json_t *place = json_object_get(triggers->seen, key);
     if (place) {
         struct git_repository *known = triggers->repositories.items[json_integer_value(place)];
@@ -65,7 +95,7 @@ static void enqueue(struct git_triggers *triggers, struct git_repository wanted)
             known->superproject = wanted.superproject;
         return;
     }
-    json_object_set_new_nocheck(triggers->seen, key, json_integer((json_int_t)triggers->repositories.count));
+    member_put(&triggers->seen, key, json_integer((json_int_t)triggers->repositories.count));
     struct git_repository *repository = arena_alloc(arena, sizeof *repository);
     *repository = (struct git_repository){.top = copy_to_plan(triggers, wanted.top),
                                           .own = copy_to_plan(triggers, wanted.own),
@@ -227,7 +257,7 @@ static void add_hooks(struct visit *visit, const struct host_path *directory, bo
     struct string_list names = names_in(visit, directory);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if (!glob_match_any(STRING_LIST(disabled), name, 0) && (is_gits_own || git_is_hook_name(name)))
+        if (!glob_match_any(STRING_LIST(disabled), name, 0) && (is_gits_own || is_hook_name(name)))
             add_file(visit, GIT_TRIGGER_HOOK, directory->path, name);
     }
 }

@@ -71,3 +71,8 @@ void git_triggers_free(struct git_triggers *triggers);
 bool git_trigger_names_others(const struct git_trigger *trigger);
 /* The one of the plan's `roots` that holds PATH, or NULL. */
 const char *git_root_of(const struct git_plan *plan, const char *path);
+
+/* Ends with NULL. */
+extern const char *const git_hook_names[];
+/* Whether the value of ITEM is a command that ordinary use of git runs. An alias runs only when asked for. */
+bool git_item_is_command(const struct git_item *item);

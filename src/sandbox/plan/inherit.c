@@ -1,5 +1,7 @@
-/* Limits what a jail is granted implicitly, because the caller's environment or settings name it. */
+/* What a jail is granted implicitly, because the caller's environment or settings name it. */
 #include "sandbox/plan/inherit.h"
+
+#include <string.h>
 
 #include "lib/base/path.h"
 
@@ -7,7 +9,6 @@ const char *inherit_refusal(const struct planner *planner, const struct host_pat
 {
     const struct plan *plan = planner->plan;
     const char *path = found->path;
-    struct error ignored;
     if (path_within(plan->home, path))
         return "it is the whole home, or above it";
     if (path_within(plan->workdir, path))
@@ -19,7 +20,7 @@ const char *inherit_refusal(const struct planner *planner, const struct host_pat
         (!found->error && !S_ISDIR(found->status.st_mode) && !S_ISREG(found->status.st_mode)))
         return "it belongs to the host's running processes";
     if (host_writable_above(&planner->host, path) ||
-        host_check_links(&planner->host, found, false, &ignored) < 0)
+        host_check_links(&planner->host, found, false, ERROR_IGNORED) < 0)
         return "a jail could have made it";
     return NULL;
 }
@@ -50,4 +51,40 @@ bool inherit_grant(struct planner *planner, const struct host_path *found, enum 
     if (kind != MOUNT_LINK || found->links.count)
         LIST_ADD(&plan->arena, &planner->inherited, (struct inherited){*found, kind});
     return true;
+}
+
+/* As in ~/code/app, where ~/code is a link. A service's own $PWD is unrelated to the call. */
+static void plan_logical_cwd(struct planner *planner)
+{
+    const char *given = environment_get(planner->request->environment, "PWD");
+    if (!given || given[0] != '/' || strlen(given) >= PATH_MAX || planner->request->root)
+        return;
+    struct host_path found = host_locate(&planner->host, given);
+    if (found.error || !found.links.count || strcmp(found.path, planner->plan->cwd) != 0 ||
+        host_check_links(&planner->host, &found, false, ERROR_IGNORED) < 0)
+        return;
+    LIST_ADD(&planner->plan->arena, &planner->inherited, (struct inherited){found, MOUNT_LINK});
+    planner->logical_cwd = given;
+}
+
+/* An empty one of the jail's own, for locks and sockets. */
+static void plan_runtime_directory(struct planner *planner)
+{
+    const char *given = environment_get(planner->request->environment, "XDG_RUNTIME_DIR");
+    if (!given || !path_within(given, "/run/user") || strlen(given) >= PATH_MAX)
+        return;
+    struct host_path found = host_locate(&planner->host, given);
+    if (!S_ISDIR(found.status.st_mode) || strcmp(found.path, given) != 0 ||
+        plan_mount_at(planner->plan, given)->kind != MOUNT_SKELETON || planner_hides(planner, given))
+        return;
+    LIST_ADD(&planner->plan->arena, &planner->inherited, (struct inherited){found, MOUNT_SCRATCH});
+    planner->runtime_directory = given;
+}
+
+void inherit_plan_shell_directories(struct planner *planner)
+{
+    if (!planner->request->policy->inherit.path)
+        return;
+    plan_logical_cwd(planner);
+    plan_runtime_directory(planner);
 }

@@ -7,6 +7,8 @@
 void moved_plan(struct planner *planner);
 /* Adds scratch space for each moved directory that the layout has no writable mount for. */
 void moved_plan_space(struct planner *planner);
+/* Where the caller's variables have moved PATH, or PATH. */
+const char *moved_path(const struct planner *planner, const char *path);
 
 /* inherit.c. The layout is sorted while these run; their grants are added to it afterwards. */
 
@@ -16,14 +18,10 @@ const char *inherit_refusal(const struct planner *planner, const struct host_pat
 bool inherit_is_shown(const struct planner *planner, const char *path);
 /* Grants FOUND as MOUNT_READ or MOUNT_OVERLAY, unless missing or refused. Returns whether the jail has it. */
 bool inherit_grant(struct planner *planner, const struct host_path *found, enum mount_kind kind);
+/* Sets the planner's `logical_cwd` and `runtime_directory`. */
+void inherit_plan_shell_directories(struct planner *planner);
 
-/* moved.c: where the caller's variables have moved PATH, or PATH. */
-const char *moved_path(const struct planner *planner, const char *path);
-
-/* shell_dirs.c. Sets the planner's `logical_cwd` and `runtime_directory`. */
-void shell_dirs_plan(struct planner *planner);
-
-/* toolchains.c: `inherit.path` and `inherit.paths`. Sets the planner's `path`, and adds to its `prefixes`. */
+/* toolchains.c: `inherit.path` and `inherit.paths`. Adds to the planner's `prefixes`. */
 void toolchains_plan(struct planner *planner);
 
 /* recorded.c: `recorded_in`, for ROW's file, which holds TEXT and names CACHES. */

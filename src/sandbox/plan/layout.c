@@ -355,7 +355,7 @@ static void add_inherited(struct planner *planner)
     struct plan *plan = planner->plan;
     moved_plan_space(planner);
     add_temporary_directories(planner);
-    shell_dirs_plan(planner);
+    inherit_plan_shell_directories(planner);
     toolchains_plan(planner);
     settings_plan(planner);
     for (size_t i = 0; i < planner->inherited.count; i++) {

@@ -48,10 +48,9 @@ void marks_read(struct buffer *out, const struct marks *marks, const char *key)
 void marks_write(const struct marks *marks, const char *key, const void *bytes, size_t length)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct error ignored;
     const char *path = path_of(&arena, marks, key);
     char *draft = arena_printf(&arena, "%s.XXXXXX", path);
-    if (length > MAX_MARK_SIZE || host_make_directories(directory_of(&arena, marks), &ignored) < 0)
+    if (length > MAX_MARK_SIZE || host_make_directories(directory_of(&arena, marks), ERROR_IGNORED) < 0)
         return;
     AUTO_FD int fd = mkostemp(draft, O_CLOEXEC);
     if (fd >= 0 && (fd_write_all(fd, bytes, length) < 0 || rename(draft, path) < 0))

@@ -7,7 +7,6 @@
 #include "lib/base/glob.h"
 #include "lib/base/path.h"
 #include "sandbox/plan/git.h"
-#include "sandbox/plan/git_commands.h"
 #include "sandbox/plan/git_top.h"
 
 void project_scan(struct planner *planner)

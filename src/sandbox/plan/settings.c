@@ -23,10 +23,9 @@ static void report_left_out(struct planner *planner, const char *path, const cha
 
 const char *settings_read(struct planner *planner, const struct host_path *found)
 {
-    struct error ignored;
     if (found->error || !S_ISREG(found->status.st_mode))
         return NULL;
-    if (host_check_links(&planner->host, found, false, &ignored) < 0) {
+    if (host_check_links(&planner->host, found, false, ERROR_IGNORED) < 0) {
         report_left_out(planner, found->links.items[0].path, "a jail could have made the link to it");
         return NULL;
     }
@@ -87,21 +86,13 @@ static struct string_list grant_values(struct planner *planner, const struct hos
     return paths;
 }
 
-static bool has_key(const struct variable_list *pairs, const char *key)
-{
-    for (size_t i = 0; i < pairs->count; i++)
-        if (strcmp(pairs->items[i].name, key) == 0)
-            return true;
-    return false;
-}
-
 static const char *add_defaults(struct planner *planner, const struct settings_file *row,
                                 const struct filtered_settings *filtered)
 {
     const char *text = filtered->text;
     for (size_t i = 0; i < row->defaults.count; i++) {
         const struct variable *setting = &row->defaults.items[i];
-        if (!has_key(&filtered->pairs, setting->name))
+        if (!LIST_FIND(filtered->pairs, setting->name))
             text = arena_printf(&planner->plan->arena, "%s=%s\n%s", setting->name,
                                 moved_path(planner, setting->value), text);
     }
@@ -183,7 +174,8 @@ void settings_plan(struct planner *planner)
     const struct entry_list *grants = &planner->request->policy->filesystem.read;
     for (size_t i = 0; i < grants->count; i++)
         LIST_ADD(arena, &planner->prefixes, host_locate(&planner->host, grants->items[i].text).path);
-    PATH_SORT(planner->prefixes);
+    planner->prefixes.count =
+        path_sort_unique(planner->prefixes.items, planner->prefixes.count, sizeof(char *));
     for (size_t i = 0; i < planner->settings.count; i++) {
         const struct settings_file *row = &planner->settings.items[i];
         const char *wildcard = NULL;
@@ -195,12 +187,9 @@ void settings_plan(struct planner *planner)
             plan_file(planner, row, row->path);
         if (row->path && row->also_above)
             plan_files_above(planner, row);
-        const char *last = "";
-        for (size_t j = 0; row->in_toolchain && j < planner->prefixes.count;
-             last = planner->prefixes.items[j++]) {
-            const char *prefix = planner->prefixes.items[j],
-                       *path = path_join(arena, prefix, row->in_toolchain);
-            if (strcmp(prefix, last) != 0 && inherit_is_shown(planner, path))
+        for (size_t j = 0; row->in_toolchain && j < planner->prefixes.count; j++) {
+            const char *path = path_join(arena, planner->prefixes.items[j], row->in_toolchain);
+            if (inherit_is_shown(planner, path))
                 plan_file(planner, row, path);
         }
     }

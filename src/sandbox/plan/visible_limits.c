@@ -24,15 +24,10 @@ static bool is_worth_showing(uint64_t memory)
     return sysinfo(&host) == 0 && memory < (uint64_t)host.totalram * host.mem_unit / 100 * 74;
 }
 
-static bool is_whole_size(const char *name)
-{
-    static const char *const names[] = {"MemTotal", "MemFree", "MemAvailable", "CommitLimit"};
-    return string_list_has(STRING_LIST(names), name);
-}
-
 /* Keeps every line of the host's, which programs rely on, but as for an idle machine with MEMORY. */
 static const char *meminfo_for(struct arena *arena, uint64_t memory)
 {
+    static const char *const whole_sizes[] = {"MemTotal", "MemFree", "MemAvailable", "CommitLimit"};
     AUTO_BUFFER struct buffer text = {0};
     char hosts[8192], *rest = hosts;
     if (fd_read_file(AT_FDCWD, "/proc/meminfo", hosts, sizeof hosts) <= 0)
@@ -45,7 +40,7 @@ static const char *meminfo_for(struct arena *arena, uint64_t memory)
             buffer_printf(&text, "%s:%s\n", name, value);
         else
             buffer_printf(&text, "%-15s %8" PRIu64 " kB\n", arena_printf(arena, "%s:", name),
-                          is_whole_size(name) ? memory / 1024 : 0);
+                          string_list_has(STRING_LIST(whole_sizes), name) ? memory / 1024 : 0);
     }
     return arena_copy(arena, buffer_text(&text));
 }

@@ -43,7 +43,7 @@ int copies_open_writable_parent(const struct review *review, int root, const cha
     /* Any other supervisor has its tool's rights. */
     if (geteuid() != 0 || classify_root_may_write(&status))
         return fd_take(&parent);
-    return emulate_fail(EACCES);
+    return error_errno(EACCES);
 }
 
 /* A staged call makes its placeholders in its own layer. */

@@ -85,8 +85,6 @@ struct notify_reply emulate_listing(const struct review *review, const struct tr
 /* If the thread opened its descriptor FD in COPY's mask, gives it one for the same directory in COPY. */
 void emulate_reopen(const struct review *review, const struct copy *copy, const struct trapped_call *trapped,
                     int fd);
-/* Sets errno to CODE, and returns -1. */
-int emulate_fail(int code);
 /* The reply for RESULT, or for errno if that is negative. */
 struct notify_reply emulate_reply(long result);
 

@@ -29,12 +29,6 @@ struct emulation {
     int parent;
 };
 
-int emulate_fail(int code)
-{
-    errno = code;
-    return -1;
-}
-
 static bool is_call(const struct trapped_call *trapped, const char *names)
 {
     return syscalls_listed(names, trapped->call->name);
@@ -48,7 +42,7 @@ static mode_t apply_umask(const struct trapped_call *trapped, uint64_t mode)
 static int write_out(int memory, uint64_t address, const void *bytes, size_t size)
 {
     if (pwrite(memory, bytes, size, (off_t)address) != (ssize_t)size)
-        return emulate_fail(EFAULT);
+        return error_errno(EFAULT);
     return 0;
 }
 
@@ -60,12 +54,11 @@ struct notify_reply emulate_reply(long result)
 /* A new name that cannot be shown is removed again. */
 static int show_new(const struct emulation *emulation)
 {
-    struct error ignored;
     if (copies_show_if_top(emulation->review, emulation->copy, emulation->path) == 0)
         return 0;
     int code = errno;
-    files_remove(emulation->parent, emulation->name, &ignored);
-    return emulate_fail(code);
+    files_remove(emulation->parent, emulation->name, ERROR_IGNORED);
+    return error_errno(code);
 }
 
 static int open_file(const struct emulation *emulation)
@@ -77,7 +70,7 @@ static int open_file(const struct emulation *emulation)
     struct stat status;
     if (files_stat(review->tree, emulation->inner, &status) == 0) {
         if (flags & O_CREAT && flags & O_EXCL)
-            return emulate_fail(EEXIST);
+            return error_errno(EEXIST);
         /* A directory's descriptor would let the tool reach its siblings, so it is on a read-only mount. */
         bool writable = !S_ISDIR(status.st_mode) && review->plan->mode != WORKDIR_READ;
         return files_open(writable ? review->tree : review->read_only_tree, emulation->inner,
@@ -108,7 +101,7 @@ static int make_link(const struct emulation *emulation)
 {
     char target[PATH_MAX];
     if (!tracee_read_path(emulation->trapped->tid, trapped_argument(emulation->trapped, 1), target))
-        return emulate_fail(EFAULT);
+        return error_errno(EFAULT);
     if (symlinkat(target, emulation->parent, emulation->name) < 0)
         return -1;
     return show_new(emulation);
@@ -135,9 +128,9 @@ static long emulate_stat(const struct emulation *emulation)
         statx(file, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &extended) < 0)
         return -1;
     if (S_ISLNK(status.st_mode) && !trapped->decoded->accesses[0].keeps_link)
-        return emulate_fail(ENOENT);
+        return error_errno(ENOENT);
     if (trapped->call->wanted && trapped_argument(trapped, next) & X_OK && !(status.st_mode & S_IXUSR))
-        return emulate_fail(EACCES);
+        return error_errno(EACCES);
     if (trapped->call->wanted)
         return 0;
     AUTO_FD int memory = trapped_open_memory(trapped);
@@ -147,7 +140,7 @@ static long emulate_stat(const struct emulation *emulation)
         return write_out(memory, trapped_argument(trapped, next), &status, sizeof status);
     char target[PATH_MAX];
     if (!S_ISLNK(status.st_mode))
-        return emulate_fail(EINVAL);
+        return error_errno(EINVAL);
     ssize_t length =
         readlinkat(file, "", target, MIN(sizeof target, (uint32_t)trapped_argument(trapped, next + 1)));
     if (length < 0 || write_out(memory, trapped_argument(trapped, next), target, (size_t)length) < 0)
@@ -159,7 +152,6 @@ static long emulate(const struct emulation *emulation)
 {
     const struct trapped_call *trapped = emulation->trapped;
     const struct watched_call *call = trapped->call;
-    struct stat status;
     if (call->kind == CALL_STAT)
         return emulate_stat(emulation);
     if (call->kind == CALL_REMOVE)
@@ -173,12 +165,12 @@ static long emulate(const struct emulation *emulation)
                         (mode_t)trapped_argument(trapped, call->mode) & ACCESSPERMS, AT_SYMLINK_NOFOLLOW);
     /* As between any two mounts. */
     if (call->kind == CALL_LINK)
-        return emulate_fail(EXDEV);
+        return error_errno(EXDEV);
     if (call->kind == CALL_CREATE || call->kind == CALL_BIND)
-        return emulate_fail(EPERM);
-    if (files_stat(emulation->review->tree, emulation->inner, &status) < 0)
+        return error_errno(EPERM);
+    if (!files_exist(emulation->review->tree, emulation->inner))
         return -1;
-    return emulate_fail(EOPNOTSUPP);
+    return error_errno(EOPNOTSUPP);
 }
 
 struct notify_reply emulate_call(struct review *review, struct copy *copy, const char *path,

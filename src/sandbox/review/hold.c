@@ -152,8 +152,7 @@ static void add_caveats(struct buffer *message, struct holder *holder)
 {
     const struct review *review = holder->review;
     struct string_list conflicts = {0};
-    struct error ignored;
-    conflicts_find(&conflicts, &holder->stage.record, review->host, SIDE_NEW, &ignored);
+    conflicts_find(&conflicts, &holder->stage.record, review->host, SIDE_NEW, ERROR_IGNORED);
     if (conflicts.count && !holder->call->after)
         buffer_printf(message, "; the host changed %s during the call, so it cannot be committed",
                       conflicts.items[0] + 1);
@@ -197,12 +196,7 @@ static int write_marks(const struct holder *holder, struct error *err)
 {
     for (size_t i = 0; i < holder->held.count; i++) {
         const struct held *held = &holder->held.items[i];
-        int status;
-        if (must_stay(holder, held))
-            status = held_mark_set_aside(&holder->stage, held->stage.name, err);
-        else
-            status = held_mark_replaced(&holder->stage, held->stage.name, err);
-        if (status < 0)
+        if (held_mark_superseded(&holder->stage, held->stage.name, must_stay(holder, held), err) < 0)
             return -1;
     }
     return held_mark(&holder->stage, holder->call->after, err);

@@ -47,11 +47,9 @@ static bool has_parent(const struct review *review, const char *name)
 /* It may be part of a tree that is still to be moved, so it gets no copy. It is taken out at the end. */
 static bool is_new_beneath(const struct review *review, const char *name)
 {
-    struct stat status;
     return plan_reviews_beneath(review->plan, name) && !plan_absent_name_at(review->plan, name) &&
            !plan_list_has(&review->plan->reviewed.present, name) &&
-           (touched_has(review->touched, name) ||
-            files_stat(review->workdir, review_inner(review, name), &status) < 0);
+           (touched_has(review->touched, name) || !files_exist(review->workdir, review_inner(review, name)));
 }
 
 static void find_target(struct target *out, struct review *review, const struct trapped_call *trapped,
@@ -61,7 +59,7 @@ static void find_target(struct target *out, struct review *review, const struct 
     out->access = access;
     out->copy = NULL;
     out->is_unguarded = false;
-    classify_resolve(&out->file, review->classifier, access);
+    out->file = classify_resolve(review->classifier, access);
     out->is_reviewed = !access_changes_dot(access) &&
                        plan_reviewed_name(name, review->plan, out->file.path) &&
                        !plan_forbids_copy(review->plan, out->file.path);

@@ -11,5 +11,4 @@ review = declare_dependency(dependencies: review_needs,
     'rename.c',
     'review.c',
     'trigger_file.c',
-    'trigger_verdict.c',
   ]))

@@ -8,6 +8,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/base/placeholder.h"
 #include "lib/base/resolve.h"
@@ -104,9 +105,7 @@ static void add_to_list(struct planted *planted, struct planted_file file)
 {
     if (file.what)
         file.what = arena_printf(&planted->arena, "%.200s", file.what);
-    if (!planted->listed)
-        planted->listed = json_object();
-    json_object_set_new_nocheck(planted->listed, file.path, json_true());
+    member_put(&planted->listed, file.path, json_true());
     LIST_ADD(&planted->arena, &planted->files, file);
 }
 

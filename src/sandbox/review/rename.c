@@ -32,8 +32,7 @@ static int open_parent(const struct review *review, struct rename_end end)
 static int move_in(struct review *review, struct rename_end from, struct rename_end to, int source,
                    int target, const struct file_list *files)
 {
-    struct error ignored;
-    if (faccessat(source, ".", W_OK, 0) < 0 || files_remove(review->directory, INCOMING, &ignored) < 0 ||
+    if (faccessat(source, ".", W_OK, 0) < 0 || files_remove(review->directory, INCOMING, ERROR_IGNORED) < 0 ||
         copy_tree(&review->copier, source, path_name(from.path), review->directory, INCOMING, from.path) <
             0 ||
         renameat(review->directory, INCOMING, target, path_name(to.path)) < 0 ||
@@ -56,7 +55,7 @@ static int move_out(struct review *review, struct rename_end from, struct rename
         copy_tree(&review->copier, source, path_name(from.path), target, path_name(to.path), from.path) < 0)
         return -1;
     if (files_remove(source, path_name(from.path), &err) < 0)
-        return emulate_fail(err.code);
+        return error_errno(err.code);
     return copies_show_if_top(review, from.copy, from.path);
 }
 
@@ -80,18 +79,17 @@ static int list_source(struct file_list *files, struct arena *arena, const struc
                        struct rename_end from, struct rename_end to, unsigned flags)
 {
     struct stat source, target;
-    struct error ignored;
     if (files_stat(root_of(review, from), review_inner(review, from.path), &source) < 0)
         return -1;
     bool replaces = files_stat(root_of(review, to), review_inner(review, to.path), &target) == 0;
     if (replaces && flags & RENAME_NOREPLACE)
-        return emulate_fail(EEXIST);
+        return error_errno(EEXIST);
     if (flags & RENAME_EXCHANGE ||
-        files_list(files, arena, root_of(review, from), review_inner(review, from.path), &ignored) < 0 ||
+        files_list(files, arena, root_of(review, from), review_inner(review, from.path), ERROR_IGNORED) < 0 ||
         !can_copy(review, files))
-        return emulate_fail(EXDEV);
+        return error_errno(EXDEV);
     if (replaces && S_ISDIR(source.st_mode) != S_ISDIR(target.st_mode))
-        return emulate_fail(S_ISDIR(target.st_mode) ? EISDIR : ENOTDIR);
+        return error_errno(S_ISDIR(target.st_mode) ? EISDIR : ENOTDIR);
     return 0;
 }
 
@@ -100,7 +98,7 @@ int rename_across(struct review *review, struct rename_end from, struct rename_e
     AUTO_ARENA struct arena arena = {0};
     struct file_list files = {.deadline_us = clock_now_us() + LISTING_TIMEOUT_US};
     if (flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE))
-        return emulate_fail(EINVAL);
+        return error_errno(EINVAL);
     if ((!from.copy || !to.copy) && list_source(&files, &arena, review, from, to, flags) < 0)
         return -1;
     AUTO_FD int source = open_parent(review, from);

@@ -25,8 +25,6 @@ void trigger_files_add(struct trigger_files *files, struct trigger_file file);
 const struct trigger_file *trigger_files_find(const struct trigger_files *files,
                                               const struct git_trigger *trigger);
 
-/* trigger_verdict.c */
-
 struct trigger_verdict {
     bool is_planted;
     const char *what;         /* for people, as in "core.fsmonitor"; or NULL */

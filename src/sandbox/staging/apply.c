@@ -4,13 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "sandbox/staging/content.h"
 #include "sandbox/staging/swaps.h"
-#include "sandbox/staging/times.h"
 
 /*
  * rename(2) cannot cross file systems. If the stage is on another, the slots are copied to a transit
@@ -25,7 +27,6 @@ enum mark {
 
 struct apply_state {
     const struct stage *stage;
-    const struct record *record;
     int workdir;
     enum side to;
     struct swaps swaps;
@@ -71,8 +72,8 @@ static int set_modes_and_sync(struct apply_state *apply, enum side to, struct er
     struct file_list directories = {0};
     if (swaps_sync(&apply->swaps, err) < 0)
         return -1;
-    for (size_t i = 0; i < apply->record->directories.count; i++) {
-        const struct kept_directory *kept = &apply->record->directories.items[i];
+    for (size_t i = 0; i < apply->stage->record.directories.count; i++) {
+        const struct kept_directory *kept = &apply->stage->record.directories.items[i];
         bool changes = kept->mode[SIDE_OLD] != kept->mode[SIDE_NEW];
         AUTO_FD int fd = files_open(apply->workdir, kept->path, O_RDONLY | O_DIRECTORY);
         if (changes && (fd < 0 || fchmod(fd, kept->mode[to]) < 0))
@@ -197,13 +198,108 @@ int apply_prepare(const struct stage *stage, enum side to, struct error *err)
     return status;
 }
 
+/* git compares files with its index's mtime to decide which to read again, so that must not change. */
+static bool may_get_new_time(const struct record *record, const struct file *file)
+{
+    return !S_ISDIR(file->status.st_mode) &&
+           !(strcmp(path_name(file->path), "index") == 0 && strstr(file->path, ".git/")) &&
+           !PATH_FIND(record->built, file->path);
+}
+
+static bool was_written_by_tool(const struct record *record, const struct file *file,
+                                const struct file *replaced, struct timespec now)
+{
+    struct timespec time = file->status.st_mtim;
+    return !clock_later(time, now) &&
+           (!clock_later(record->began, time) || (replaced && clock_later(time, replaced->status.st_mtim)));
+}
+
+static int compare_times(const void *first, const void *second)
+{
+    struct timespec a = ((const struct file *)first)->status.st_mtim,
+                    b = ((const struct file *)second)->status.st_mtim;
+    return clock_later(a, b) - clock_later(b, a);
+}
+
+/* Every call updates the ctime too, even with UTIME_OMIT. */
+static void set_time(int workdir, const struct file *file, struct timespec modified)
+{
+    AUTO_FD int parent = files_open_parent(workdir, file->path);
+    utimensat(parent, path_name(file->path), (struct timespec[]){file->status.st_atim, modified},
+              AT_SYMLINK_NOFOLLOW);
+}
+
+static void set_retimed(const struct record *record, int workdir, enum side to)
+{
+    for (size_t i = 0; i < record->retimed.count; i++) {
+        const struct retimed_file *item = &record->retimed.items[i];
+        struct file file = {.path = item->path};
+        if (files_stat(workdir, file.path, &file.status) == 0 &&
+            files_same_time(file.status.st_mtim, item->time[!to]))
+            set_time(workdir, &file, item->time[to]);
+    }
+}
+
+static struct timespec next_nanosecond(struct timespec time)
+{
+    if (time.tv_nsec == 999999999)
+        return (struct timespec){time.tv_sec + 1, 0};
+    return (struct timespec){time.tv_sec, time.tv_nsec + 1};
+}
+
+/*
+ * The side TO is in place. Its files get the present time, in their old order, so that what was built from
+ * the files that they replace is out of date. A build tool's output keeps its time, or it would seem newer
+ * than its sources. So does, in a commit, a file that the tool backdated. REPLACED is sorted, maybe partial.
+ */
+static void renew_times(const struct record *record, int workdir, enum side to,
+                        const struct file_list *replaced)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct file_list files = {0};
+    for (size_t i = 0; i < record->swaps.count; i++)
+        if (record->swaps.items[i].present[to] && !record->swaps.items[i].is_skipped)
+            files_list(&files, &arena, workdir, record->swaps.items[i].path, ERROR_IGNORED);
+    if (files.count)
+        qsort(files.items, files.count, sizeof *files.items, compare_times);
+
+    /*
+     * A commit at the end of its call stays close to a direct run, since ninja and Python keep times in
+     * files: it renews nothing after a build, and else nothing that is older than the first file replaced.
+     */
+    bool is_commit = to == SIDE_NEW && !record->was_undone, is_immediate = is_commit && record->is_due;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    AUTO_FREE bool *renews = memory_alloc(files.count + 1);
+    const struct file *first = NULL;
+    for (size_t i = 0; i < files.count; i++) {
+        const struct file *file = &files.items[i];
+        const struct file *old = PATH_FIND(*replaced, file->path);
+        renews[i] =
+            may_get_new_time(record, file) && (!is_commit || was_written_by_tool(record, file, old, now));
+        if (!first && renews[i] && (!is_immediate || (old && !record->built.count)))
+            first = file;
+    }
+    for (size_t i = 0; i < files.count; i++) {
+        const struct file *file = &files.items[i];
+        if (i > 0 && compare_times(file - 1, file) != 0)
+            now = next_nanosecond(now);
+        bool is_renewed = renews[i] && first && compare_times(file, first) >= 0;
+        /* A rename updates only the top's ctime, but a running call must see every file as changed. */
+        set_time(workdir, file, is_renewed ? now : (struct timespec){.tv_nsec = UTIME_OMIT});
+    }
+    set_retimed(record, workdir, to);
+    if (first && !is_immediate)
+        files_await_clock(now);
+}
+
 enum apply_result apply_side(const struct stage *stage, int workdir, enum side to,
                              const struct file_list *leaving, const struct writers *writers,
                              struct error *err)
 {
     const struct record *record = &stage->record;
     struct fingerprint_list seen = {0};
-    struct apply_state apply = {stage, record, workdir, to,
+    struct apply_state apply = {stage, workdir, to,
                                 .swaps = {record, workdir, to, writers, .seen = leaving ? &seen : NULL}};
     for (size_t i = 0; leaving && i < leaving->count; i++)
         LIST_ADD(&apply.arena, &seen,
@@ -225,7 +321,7 @@ enum apply_result apply_side(const struct stage *stage, int workdir, enum side t
     else
         result = apply_across_mounts(&apply, err);
     if (result == APPLY_DONE)
-        times_set(record, workdir, to, leaving ? leaving : &(struct file_list){0});
+        renew_times(record, workdir, to, leaving ? leaving : &(struct file_list){0});
     swaps_close(&apply.swaps);
     for (size_t i = 0; i < record->directories.count && result != APPLY_STUCK; i++) {
         const struct kept_directory *kept = &record->directories.items[i];
@@ -244,7 +340,6 @@ void apply_detach_displaced_directories(const struct stage *stage, enum side to)
     AUTO_ARENA struct arena arena = {0};
     const char *name = slot_directories[!to], *path = path_join(&arena, "/", name);
     bool has_directory = false;
-    struct error ignored;
     for (size_t i = 0; i < stage->record.swaps.count && !has_directory; i++) {
         struct stat status;
         has_directory = stage->record.swaps.items[i].present[!to] &&
@@ -252,10 +347,11 @@ void apply_detach_displaced_directories(const struct stage *stage, enum side to)
                         S_ISDIR(status.st_mode);
     }
     if (!has_directory || !exists(stage->directory, mark_name(to, MARK_LOCAL)) ||
-        files_remove(stage->directory, spare, &ignored) < 0 || mkdirat(stage->directory, spare, 0700) < 0)
+        files_remove(stage->directory, spare, ERROR_IGNORED) < 0 ||
+        mkdirat(stage->directory, spare, 0700) < 0)
         return;
     AUTO_FD int copies = openat(stage->directory, spare, O_PATH | O_CLOEXEC);
-    if (content_copy(stage->directory, copies, path, true, &ignored) == 0)
+    if (content_copy(stage->directory, copies, path, true, ERROR_IGNORED) == 0)
         renameat2(copies, name, stage->directory, name, RENAME_EXCHANGE);
-    files_remove(stage->directory, spare, &ignored);
+    files_remove(stage->directory, spare, ERROR_IGNORED);
 }

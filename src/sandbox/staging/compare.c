@@ -45,8 +45,7 @@ bool compare_is_same(int workdir, const char *path, int root, const char *source
     AUTO_ARENA struct arena arena = {0};
     AUTO_HASHER struct hasher hasher = {.arena = &arena};
     struct sides sides = {.roots = {workdir, root}, .hasher = &hasher};
-    struct error ignored;
-    if (list_sides(&sides, path, source, &ignored) < 0 ||
+    if (list_sides(&sides, path, source, ERROR_IGNORED) < 0 ||
         sides.files[SIDE_OLD].count != sides.files[SIDE_NEW].count)
         return false;
     for (size_t i = 0; source && i < sides.files[SIDE_OLD].count; i++) {

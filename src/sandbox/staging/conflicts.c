@@ -66,16 +66,6 @@ void conflicts_in_tree(struct string_list *out, struct hasher *hasher, const str
         LIST_ADD(hasher->arena, out, wanted.items[next].path);
 }
 
-static void sort_unique(struct string_list *paths)
-{
-    size_t count = paths->count;
-    PATH_SORT(*paths);
-    paths->count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || strcmp(paths->items[i], paths->items[paths->count - 1]) != 0)
-            paths->items[paths->count++] = paths->items[i];
-}
-
 static void find_changed_modes(struct string_list *out, struct record *record, int workdir, enum side to)
 {
     for (size_t i = 0; i < record->directories.count; i++) {
@@ -110,7 +100,7 @@ int conflicts_find_leaving(struct string_list *out, struct file_list *leaving, s
     find_changed_modes(out, record, workdir, to);
     for (size_t i = 0; i < record->conflicts.count && to == SIDE_NEW; i++)
         LIST_ADD(&record->arena, out, record->conflicts.items[i]);
-    sort_unique(out);
+    out->count = path_sort_unique(out->items, out->count, sizeof *out->items);
     return 0;
 }
 

@@ -99,10 +99,9 @@ bool content_is_same(struct hasher *hasher, int root_a, const struct file *a, in
                      const struct file *b)
 {
     const char *first, *second;
-    struct error ignored;
     return a->status.st_size == b->status.st_size &&
-           content_fingerprint(&first, hasher, root_a, a, &ignored) == 0 &&
-           content_fingerprint(&second, hasher, root_b, b, &ignored) == 0 && strcmp(first, second) == 0;
+           content_fingerprint(&first, hasher, root_a, a, ERROR_IGNORED) == 0 &&
+           content_fingerprint(&second, hasher, root_b, b, ERROR_IGNORED) == 0 && strcmp(first, second) == 0;
 }
 
 static void free_nothing(void *item)

@@ -22,12 +22,6 @@ struct entry_copy {
     int depth;
 };
 
-static int fail(int code)
-{
-    errno = code;
-    return -1;
-}
-
 /* Root's tool has no power over another user's files, and must not get it from its supervisor. */
 static bool tool_can_read(const struct stat *status)
 {
@@ -70,7 +64,7 @@ static int copy_directory(struct copier *copier, struct entry_copy entry, int so
 static int copy_file(struct copier *copier, struct entry_copy entry, int source, off_t size)
 {
     if ((uint64_t)size > COPY_MAX_BYTES - copier->bytes)
-        return fail(EFBIG);
+        return error_errno(EFBIG);
     copier->bytes += (uint64_t)size;
     AUTO_FD int copy = openat(entry.to, entry.to_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     ssize_t sent = 1;
@@ -84,7 +78,7 @@ static int copy_contents(struct copier *copier, struct entry_copy entry, int nod
     char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", node);
     if (!tool_can_read(status))
-        return fail(EACCES);
+        return error_errno(EACCES);
     /* Through the descriptor, as the name may be another file's by now. */
     AUTO_FD int source = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (source < 0)
@@ -109,7 +103,7 @@ static int copy_link(struct entry_copy entry, int node, const struct stat *statu
 static int copy_entry(struct copier *copier, struct entry_copy entry)
 {
     if (copier->files >= COPY_MAX_FILES || entry.depth > MAX_DEPTH)
-        return fail(EFBIG);
+        return error_errno(EFBIG);
     copier->files++;
     struct stat status;
     struct statx more;
@@ -118,7 +112,7 @@ static int copy_entry(struct copier *copier, struct entry_copy entry)
         return -1;
     if (entry.depth > 0 && more.stx_attributes & STATX_ATTR_MOUNT_ROOT) {
         if (!copier->skips_mount || !copier->skips_mount(copier->owner, entry.path))
-            return fail(EXDEV);
+            return error_errno(EXDEV);
         if (S_ISDIR(status.st_mode))
             return mkdirat(entry.to, entry.to_name, 0700);
         return mknodat(entry.to, entry.to_name, S_IFREG | 0600, 0);

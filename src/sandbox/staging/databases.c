@@ -39,14 +39,6 @@ int databases_pause_checkpoints(int workdir, const char *path)
     return fd_take(&fd);
 }
 
-static struct database *find(const struct databases *databases, const char *path)
-{
-    for (size_t i = 0; i < databases->count; i++)
-        if (strcmp(databases->items[i].path, path) == 0)
-            return &databases->items[i];
-    return NULL;
-}
-
 static bool is_unwritten(const struct stat *before, const struct stat *now)
 {
     return before->st_ino == now->st_ino && before->st_mode == now->st_mode &&
@@ -64,7 +56,7 @@ static struct stat status_in(int layer, const char *path)
 
 void databases_note_opened(struct databases *databases, int layer, const char *path)
 {
-    if (databases->count == MAX_DATABASES || find(databases, path))
+    if (databases->count == MAX_DATABASES || LIST_FIND(*databases, path))
         return;
     AUTO_ARENA struct arena arena = {0};
     AUTO_FD int log = files_open(layer, arena_printf(&arena, "%s-wal", path), O_PATH);
@@ -81,7 +73,7 @@ void databases_note_opened(struct databases *databases, int layer, const char *p
 void databases_note_closed(struct databases *databases, int layer, const char *path)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct database *database = find(databases, path);
+    struct database *database = LIST_FIND(*databases, path);
     /* SQLite removes NAME-shm first. Any other removal of the log is the tool's own change. */
     if (!database || database->is_closed ||
         S_ISREG(status_in(layer, arena_printf(&arena, "%s-shm", path)).st_mode))

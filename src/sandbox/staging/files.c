@@ -146,10 +146,7 @@ struct file_list files_take(struct file_list *files, const char *path)
 
 int files_compare_inodes(const void *first, const void *second)
 {
-    const struct inode_id *a = first, *b = second;
-    if (a->device != b->device)
-        return a->device < b->device ? -1 : 1;
-    return (a->inode > b->inode) - (a->inode < b->inode);
+    return memcmp(first, second, sizeof(struct inode_id));
 }
 
 bool files_same_time(struct timespec a, struct timespec b)
@@ -206,10 +203,8 @@ static int remove_entry(int top, int parent, const char *name, int depth)
                 return -1;
             found = true;
         }
-        if (!found) {
-            errno = ENOTEMPTY;
-            return -1;
-        }
+        if (!found)
+            return error_errno(ENOTEMPTY);
     }
     return directory ? 0 : -1;
 }

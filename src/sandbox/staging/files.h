@@ -33,7 +33,7 @@ struct inode_id {
     ino_t inode;
 };
 
-/* All but files_exist set errno. */
+/* All set errno. */
 int files_open(int root, const char *path, int flags);
 int files_open_parent(int root, const char *path);
 int files_stat(int root, const char *path, struct stat *out);

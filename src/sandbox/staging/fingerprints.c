@@ -88,14 +88,13 @@ bool fingerprint_matches(const char *text, struct hasher *hasher, int root, cons
 {
     AUTO_ARENA struct arena arena = {0};
     const char *found = NULL;
-    struct error ignored;
     if (text[0] == STAT_MARK) {
         found = fingerprint_stat(&arena, &file->status);
         if (was_moved)
             return is_same_but_moved(text, found, file->status.st_mode);
     } else if (fingerprint_is_index(text)) {
         found = fingerprint_index(&arena, root, file);
-    } else if (content_fingerprint(&found, hasher, root, file, &ignored) < 0) {
+    } else if (content_fingerprint(&found, hasher, root, file, ERROR_IGNORED) < 0) {
         return false;
     }
     return found && strcmp(text, found) == 0;
@@ -146,10 +145,8 @@ int fingerprints_read(struct fingerprint_list *out, struct arena *arena, int dir
     for (size_t at = 0; at < bytes.length;) {
         const char *path = bytes.data + at;
         at += strlen(path) + 1;
-        if (path[0] != '/' || at >= bytes.length) {
-            errno = EBADMSG;
-            return -1;
-        }
+        if (path[0] != '/' || at >= bytes.length)
+            return error_errno(EBADMSG);
         LIST_ADD(arena, out,
                  (struct fingerprint){arena_copy(arena, path), arena_copy(arena, bytes.data + at)});
         at += strlen(bytes.data + at) + 1;

@@ -51,14 +51,9 @@ int held_mark(const struct stage *stage, const char *after, struct error *err)
     return add_mark(stage, MARK_WORKDIR, "", stage->record.workdir, err);
 }
 
-int held_mark_replaced(const struct stage *stage, const char *id, struct error *err)
+int held_mark_superseded(const struct stage *stage, const char *id, bool stays, struct error *err)
 {
-    return add_mark(stage, MARK_REPLACED, id, id, err);
-}
-
-int held_mark_set_aside(const struct stage *stage, const char *id, struct error *err)
-{
-    return add_mark(stage, MARK_SET_ASIDE, id, id, err);
+    return add_mark(stage, stays ? MARK_SET_ASIDE : MARK_REPLACED, id, id, err);
 }
 
 int held_mark_unseen(const struct stage *stage, struct error *err)
@@ -135,9 +130,8 @@ bool held_may_exist(const char *state, const char *path)
     AUTO_ARENA struct arena arena = {0};
     AUTO_STORE struct store store = store_peek(state);
     struct string_list ids = {0};
-    struct error ignored;
     if (store.directory >= 0)
-        store_names(&ids, &arena, &store, PHASE_PENDING, &ignored);
+        store_names(&ids, &arena, &store, PHASE_PENDING, ERROR_IGNORED);
     for (size_t i = 0; i < ids.count; i++) {
         const char *workdir = read_mark(&arena, &store, ids.items[i], MARK_WORKDIR);
         /* A stage that has just left `pending` may have been replaced by one that the listing missed. */

@@ -34,12 +34,10 @@ void held_close(struct held_list *list);
 /* Where the new side of a swap is in its stage, or NULL if the swap removes. */
 const char *held_source(struct arena *arena, const struct held *held, size_t swap);
 
-/* These four mark a stage that is not pending yet. With AFTER, it takes effect once that is committed. */
+/* These three mark a stage that is not pending yet. With AFTER, it takes effect once that is committed. */
 int held_mark(const struct stage *stage, const char *after, struct error *err);
-/* When it takes effect, the change ID is discarded. */
-int held_mark_replaced(const struct stage *stage, const char *id, struct error *err);
-/* When it takes effect, the change ID is hidden from calls, but stays pending. */
-int held_mark_set_aside(const struct stage *stage, const char *id, struct error *err);
+/* When it takes effect, the change ID is discarded; or, if it STAYS pending, is hidden from calls. */
+int held_mark_superseded(const struct stage *stage, const char *id, bool stays, struct error *err);
 /* Hides it from every call. */
 int held_mark_unseen(const struct stage *stage, struct error *err);
 /* Acts on the marks of all that are pending in the workdir that is locked. Safe to repeat. */

@@ -282,8 +282,7 @@ static int keep_directory(struct layer_scan *scan, const struct file *file, cons
         return -1;
     for (size_t i = 0; i < names.count; i++) {
         const char *path = path_join(scan->arena, file->path, names.items[i]);
-        struct stat status;
-        if (files_stat(scan->upper, path, &status) < 0 && add_removal(scan, path) < 0)
+        if (!files_exist(scan->upper, path) && add_removal(scan, path) < 0)
             return -1;
     }
     return 0;

@@ -31,12 +31,11 @@ static const char *format_day(char out[TIMESTAMP_SIZE], uint64_t unix_ms)
 static void remove_expired(int top)
 {
     char oldest[TIMESTAMP_SIZE];
-    struct error ignored;
     format_day(oldest, clock_unix_ms() - (uint64_t)LEFTOVER_KEEP_DAYS * DAY_MS);
     AUTO_DIR DIR *days = fd_open_directory(top, ".");
     for (const struct dirent *day; days && (day = fd_next_entry(days));)
         if (strlen(day->d_name) == strlen(oldest) && strcmp(day->d_name, oldest) < 0)
-            files_remove(top, day->d_name, &ignored);
+            files_remove(top, day->d_name, ERROR_IGNORED);
 }
 
 static int make_store(struct leftover_store *store)
@@ -44,18 +43,14 @@ static int make_store(struct leftover_store *store)
     char today[TIMESTAMP_SIZE];
     struct error err;
     struct stat status;
-    if (host_make_directories(store->state, &err) < 0) {
-        errno = err.code;
-        return -1;
-    }
+    if (host_make_directories(store->state, &err) < 0)
+        return error_errno(err.code);
     AUTO_FD int state = open(store->state, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_FD int top = state < 0 ? -1 : files_ensure_directory(state, "left", 0700);
     if (top < 0 || fstat(top, &status) < 0)
         return -1;
-    if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH)) {
-        errno = EPERM;
-        return -1;
-    }
+    if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))
+        return error_errno(EPERM);
     remove_expired(top);
     AUTO_FD int day = files_ensure_directory(top, format_day(today, clock_unix_ms()), 0700);
     store->directory = day < 0 ? -1 : files_ensure_directory(day, store->id, 0700);
@@ -89,8 +84,7 @@ static int copy_file(int from, int to, const char *name, const struct stat *stat
     /* A partial copy would pass for the whole. */
     int code = errno;
     unlinkat(to, name, 0);
-    errno = code;
-    return -1;
+    return error_errno(code);
 }
 
 int leftover_store_copy(struct leftover_store *store, int from, int to, const char *name,
@@ -116,9 +110,8 @@ int leftover_store_copy(struct leftover_store *store, int from, int to, const ch
 
 void leftover_store_close(struct leftover_store *store)
 {
-    struct error ignored;
     if (store->links >= 0)
-        files_remove(store->directory, LINKS, &ignored);
+        files_remove(store->directory, LINKS, ERROR_IGNORED);
     fd_close(&store->links);
     fd_close(&store->directory);
     arena_free(&store->arena);

@@ -157,10 +157,8 @@ static int stat_and_make_readable(struct leftover_node *node)
 static int each_child(struct leftover_walk *walk, const struct leftover_node *directory, visitor *visit,
                       int copy)
 {
-    if (directory->depth == MAX_DEPTH) {
-        errno = ELOOP;
-        return -1;
-    }
+    if (directory->depth == MAX_DEPTH)
+        return error_errno(ELOOP);
     AUTO_DIR DIR *entries = fd_open_directory(directory->parent, directory->name);
     if (!entries)
         return -1;
@@ -245,18 +243,10 @@ static void scan_mount(const struct leftovers_request *request, const struct mou
         scan(&walk, &top, WALK_DESCEND, -1);
 }
 
-static bool can_move_users_files(const struct plan *plan)
-{
-    for (size_t i = 0; i < plan->mounts.count; i++)
-        if (plan->mounts.items[i].kind == MOUNT_WRITE || plan->mounts.items[i].kind == MOUNT_KEPT_HOME)
-            return true;
-    return false;
-}
-
 void leftovers_save(const struct leftovers_request *request)
 {
     const struct plan *plan = request->plan;
-    if (plan->mode == WORKDIR_SCRATCH && !can_move_users_files(plan))
+    if (plan->mode == WORKDIR_SCRATCH && !plan_writes_to_host(plan))
         return;
     for (size_t i = 0; i < plan->mounts.count; i++)
         if (plan->mounts.items[i].kind == MOUNT_SCRATCH || plan->mounts.items[i].kind == MOUNT_OVERLAY)

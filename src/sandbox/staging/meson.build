@@ -29,7 +29,6 @@ staging = declare_dependency(dependencies: staging_needs,
     'layer.c',
     'store.c',
     'swaps.c',
-    'times.c',
     'transaction.c',
     'writers.c',
   ]))

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "sandbox/staging/fingerprints.h"
 #include "sandbox/staging/writers.h"
@@ -40,7 +41,7 @@ static bool is_build_tool(const char *name)
 {
     static const char *const names[] = {"make", "gmake", "ninja", "samu",    "cc",   "c++",
                                         "gcc",  "g++",   "clang", "clang++", "rustc"};
-    return string_list_has(&(struct string_list){(const char **)names, COUNT(names)}, name);
+    return string_list_has(STRING_LIST(names), name);
 }
 
 /* /proc/PID/stat starts "PID (NAME) STATE PARENT". The jail's init is a child of this process. */
@@ -91,9 +92,7 @@ static struct original *find_or_add(struct originals *originals, const char *pat
     if (found || originals->bytes > MAX_BYTES)
         return found;
     originals->bytes += sizeof(struct original) + strlen(path);
-    if (!originals->index_by_path)
-        originals->index_by_path = json_object();
-    json_object_set_new_nocheck(originals->index_by_path, path, json_integer((json_int_t)originals->count));
+    member_put(&originals->index_by_path, path, json_integer((json_int_t)originals->count));
     LIST_ADD(&originals->arena, originals, (struct original){.path = arena_copy(&originals->arena, path)});
     return &originals->items[originals->count - 1];
 }
@@ -106,10 +105,9 @@ static struct original *add_if_hosts(struct originals *originals, const char *pa
 {
     const struct original *known = originals_find(originals, path);
     struct file real = {path, *seen};
-    struct stat status;
     if (known->existed)
         return NULL;
-    bool is_in_layer = files_stat(originals->layer, path, &status) == 0 || errno != ENOENT;
+    bool is_in_layer = files_exist(originals->layer, path) || errno != ENOENT;
     /* The overlay can give a directory an inode number of its own. */
     bool is_hosts_directory =
         S_ISDIR(seen->st_mode) && files_stat(originals->workdir, path, &real.status) == 0;
@@ -127,9 +125,8 @@ static struct original *add_if_hosts(struct originals *originals, const char *pa
 /* The tool's removal of a new file can leave a whiteout only in a directory that the host has. */
 static void add_if_new(struct originals *originals, const char *path)
 {
-    struct stat status;
     AUTO_FD int parent = files_open_parent(originals->workdir, path);
-    if (parent < 0 || files_stat(originals->layer, path, &status) == 0)
+    if (parent < 0 || files_exist(originals->layer, path))
         return;
     struct original *original = find_or_add(originals, path);
     if (original)
@@ -150,9 +147,8 @@ static void note_contents(struct originals *originals, struct original *original
     if (!S_ISREG(original->copy.st_mode) || original->copy.st_size > largest)
         return;
     AUTO_HASHER struct hasher hasher = {.arena = &originals->arena};
-    struct error ignored;
     if (content_fingerprint(&original->contents, &hasher, view,
-                            &(struct file){original->path, original->copy}, &ignored) == 0)
+                            &(struct file){original->path, original->copy}, ERROR_IGNORED) == 0)
         originals->bytes += FINGERPRINT_BYTES;
 }
 
@@ -161,8 +157,7 @@ static void note_tree(struct originals *originals, const char *path, int view)
 {
     AUTO_ARENA struct arena arena = {0};
     struct file_list files = {0};
-    struct error ignored;
-    files_list(&files, &arena, view, path, &ignored);
+    files_list(&files, &arena, view, path, ERROR_IGNORED);
     for (size_t i = 0; i < files.count; i++) {
         struct original *added = add_if_hosts(originals, files.items[i].path, &files.items[i].status);
         if (!added)
@@ -289,8 +284,7 @@ static void note_file(struct originals *originals, const char *path, const struc
 static void note_access(struct originals *originals, const struct classifier *files,
                         const struct access *access, uint64_t open_flags)
 {
-    struct resolved file;
-    classify_resolve(&file, files, access);
+    struct resolved file = classify_resolve(files, access);
     const char *workdir = files->plan->workdir;
     if (!plan_mount_at(files->plan, file.path)->staged || !path_within(file.path, workdir) ||
         !file.path[strlen(workdir)])
@@ -324,7 +318,7 @@ void originals_note(struct originals *originals, const struct classifier *files,
                     const struct trapped_call *trapped)
 {
     const struct decoded *decoded = trapped->decoded;
-    bool opens = trapped->call->kind == CALL_OPEN || trapped->call->kind == CALL_OPEN_HOW;
+    bool opens = call_opens(trapped->call->kind);
     for (size_t i = 0; i < decoded->access_count; i++) {
         struct access access = decoded->accesses[i];
         access.kind = effect_of(trapped, access.kind);

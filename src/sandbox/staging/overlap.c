@@ -1,9 +1,9 @@
 /* What the host did during a staged call to the files that the tool has in its layer. */
 #include "sandbox/staging/overlap.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
+#include "lib/base/glob.h"
 #include "lib/base/path.h"
 #include "sandbox/staging/fingerprints.h"
 
@@ -103,10 +103,7 @@ static bool is_derived(const char *path)
     static const char *const patterns[] = {
         "*/objects/[0-9a-f][0-9a-f]/[0-9a-f]?????????????????????????????????????*", /* 40 digits or more */
         "*/objects/pack/pack-*", "*/__pycache__/*.pyc"};
-    for (size_t i = 0; i < COUNT(patterns); i++)
-        if (fnmatch(patterns[i], path, 0) == 0)
-            return true;
-    return false;
+    return glob_match_any(STRING_LIST(patterns), path, 0);
 }
 
 bool overlap_is_one_change(const struct overlap *overlap, const struct file *file)

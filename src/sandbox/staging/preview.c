@@ -50,10 +50,9 @@ void preview_list(struct string_list *out, struct arena *arena, const struct pre
                   const char *path)
 {
     struct string_list names = {0};
-    struct error ignored;
     const char *found;
     int root = locate(&found, arena, preview, path);
-    files_names(&names, arena, root, found, &ignored);
+    files_names(&names, arena, root, found, ERROR_IGNORED);
     for (size_t i = 0; i < names.count; i++)
         LIST_ADD(arena, out, path_join(arena, path, names.items[i]));
     for (size_t i = 0; preview->stage && i < preview->stage->record.swaps.count; i++) {

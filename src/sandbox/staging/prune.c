@@ -122,9 +122,8 @@ static int expire(const struct store *store, const char *state, const struct fin
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_STORE struct store locked;
-    struct error ignored;
     const char *workdir = store_workdir_of(&arena, store, item->phase, item->id);
-    if (store_open_with(&locked, state, workdir, false, &ignored) < 0 ||
+    if (store_open_with(&locked, state, workdir, false, ERROR_IGNORED) < 0 ||
         make_garbage(store, item->phase, item->id) == 0 || errno == ENOENT)
         return 0;
     return prune_remove(store, item->phase, item->id, err);
@@ -174,8 +173,7 @@ static int prune(const char *state, bool is_forced, struct error *err)
 
 void prune_if_due(const char *state)
 {
-    struct error ignored;
-    prune(state, false, &ignored);
+    prune(state, false, ERROR_IGNORED);
 }
 
 int prune_now(const char *state, struct error *err)

@@ -14,9 +14,8 @@
 static void list_unfinished(struct unfinished_list *out, struct arena *arena, const char *state)
 {
     AUTO_STORE struct store store = store_peek(state);
-    struct error ignored;
     if (store.directory >= 0)
-        store_list_unfinished(out, arena, &store, &ignored);
+        store_list_unfinished(out, arena, &store, ERROR_IGNORED);
 }
 
 /* A stage that cannot be finished now is left, and is an error only for work near its own workdir. */
@@ -31,9 +30,8 @@ static int finish_unlocked(const struct unfinished_list *list, struct writers *w
     for (size_t i = 0; i < list->count; i++) {
         const struct unfinished *item = &list->items[i];
         AUTO_STORE struct store store = STORE_CLOSED;
-        struct error ignored;
-        if (item->workdir && store_open_with(&store, state, item->workdir, false, &ignored) == 0)
-            transaction_resume(&store, item->phase, item->id, writers, false, &ignored);
+        if (item->workdir && store_open_with(&store, state, item->workdir, false, ERROR_IGNORED) == 0)
+            transaction_resume(&store, item->phase, item->id, writers, false, ERROR_IGNORED);
     }
     return 0;
 }
@@ -45,10 +43,9 @@ int recovery_open_store(struct store *out, struct writers *writers, const char *
     AUTO_STORE struct store unlocked = store_peek(state);
     struct unfinished_list list = {0};
     const char *workdir = NULL;
-    struct error ignored;
     enum stage_phase phase;
     /* The stage can change phase between the two lookups. */
-    for (int tries = 0; id && !workdir && tries < 3 && store_find(&phase, &unlocked, id, &ignored) == 0;
+    for (int tries = 0; id && !workdir && tries < 3 && store_find(&phase, &unlocked, id, ERROR_IGNORED) == 0;
          tries++)
         workdir = store_workdir_of(&arena, &unlocked, phase, id);
     if (workdir)
@@ -57,7 +54,7 @@ int recovery_open_store(struct store *out, struct writers *writers, const char *
     if (finish_unlocked(&list, writers, state, err) < 0 || store_open(out, state, workdir, err) < 0)
         return -1;
     if (workdir)
-        transaction_resume_near(out, writers, &ignored);
+        transaction_resume_near(out, writers, ERROR_IGNORED);
     return 0;
 }
 
@@ -90,13 +87,12 @@ int recovery_finish(const char *state, const char *workdir, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct unfinished_list list = {0};
-    int ends[2];
+    AUTO_FD int reading = -1, writing = -1;
     list_unfinished(&list, &arena, state);
     if (!list.count)
         return 0;
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (fd_pipe(&reading, &writing) < 0)
         return error_set(err, errno, "pipe");
-    AUTO_FD int reading = ends[0], writing = ends[1];
     /* Not process_fork: the child should finish the commit even if the caller is killed. */
     pid_t child = fork();
     if (child == 0) {

@@ -109,8 +109,7 @@ static int add_object(int source, int parent, const char *name, const struct sta
         return 0;
     int code = errno;
     unlinkat(parent, TEMPORARY_OBJECT, 0);
-    errno = code;
-    return -1;
+    return error_errno(code);
 }
 
 static int add_missing(const struct stage *stage, int workdir, const struct file *file, const char *path)

@@ -196,8 +196,7 @@ const char *store_workdir_of(struct arena *arena, const struct store *store, enu
     if (linked[0])
         return linked;
     AUTO_STAGE struct stage stage;
-    struct error ignored;
-    if (stage_open(&stage, store, phase, id, &ignored) < 0)
+    if (stage_open(&stage, store, phase, id, ERROR_IGNORED) < 0)
         return NULL;
     return arena_copy(arena, stage.record.workdir);
 }

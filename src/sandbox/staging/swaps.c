@@ -219,10 +219,9 @@ int swaps_check(struct swaps *swaps, struct error *err)
 static int roll_back(struct swaps *swaps, size_t index, struct error *err)
 {
     struct position at = locate(swaps, index);
-    struct stat status;
     if (at.swap->is_skipped || (!at.has_arrived && !at.has_left))
         return 0;
-    bool is_there = at.has_arrived && files_stat(swaps->workdir, at.swap->path, &status) == 0;
+    bool is_there = at.has_arrived && files_exist(swaps->workdir, at.swap->path);
     if (is_there && check_side(swaps, index, swaps->to, err) < 0)
         return -1;
     if (move_back(swaps, &at) < 0)

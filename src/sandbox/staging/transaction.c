@@ -76,8 +76,7 @@ static int lock_workdir(const struct record *record, bool waits, struct error *e
 static void save_size(struct stage *stage)
 {
     struct file_list files = {0};
-    struct error ignored;
-    files_list(&files, &stage->record.arena, stage->directory, "/", &ignored);
+    files_list(&files, &stage->record.arena, stage->directory, "/", ERROR_IGNORED);
     if (stage->record.changes.count)
         prune_save_size(stage, files_bytes(&files) + 1);
 }
@@ -320,7 +319,7 @@ int transaction_commit(struct transaction *transaction, struct error *err)
     if (transact(transaction, &committing, err) < 0)
         return -1;
     /* A held change may be waiting for this one. If this fails, the next call in the workdir does it. */
-    held_apply_marks(transaction->store, &(struct error){0});
+    held_apply_marks(transaction->store, ERROR_IGNORED);
     return 0;
 }
 
@@ -346,6 +345,6 @@ int transaction_discard(struct transaction *transaction, struct error *err)
             return -1;
         stage->phase = PHASE_DISCARDED;
     }
-    held_apply_marks(transaction->store, &(struct error){0}); /* as after a commit */
+    held_apply_marks(transaction->store, ERROR_IGNORED); /* as after a commit */
     return files_remove(stage->directory, slot_directories[SIDE_NEW], err);
 }
