@@ -105,7 +105,7 @@ extern const struct watched_call syscalls_watched[];
 /* The open(2) flags that can change a file, and those with which the mode counts. */
 extern const uint64_t syscalls_open_writes, syscalls_open_creates;
 
-/* See monitor/marking.h. */
+/* See struct marking, in monitor/traced.h. */
 extern const uint64_t syscalls_mark;
 bool syscalls_takes_mark(const struct watched_call *call);
 

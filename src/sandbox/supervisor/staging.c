@@ -107,13 +107,12 @@ static bool is_link_by_clone(const struct staging *staging, const struct classif
     const struct access *source = &trapped->decoded->accesses[0];
     const char *workdir = files->plan->workdir;
     char program[PATH_MAX];
-    struct resolved file;
     struct stat status;
     if (trapped->call->kind != CALL_LINK || trapped->decoded->access_count != 2 ||
         !strstr(source->path, "/objects/"))
         return false;
     tracee_program(source->tid, program);
-    classify_resolve(&file, files, source);
+    struct resolved file = classify_resolve(files, source);
     return strcmp(path_name(program), "git") == 0 && !file.error && S_ISREG(file.status.st_mode) &&
            path_within(file.path, workdir) &&
            files_stat(staging->originals.layer, file.path + strlen(workdir), &status) < 0;
