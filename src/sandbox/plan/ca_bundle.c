@@ -50,8 +50,7 @@ static void add_nss_database(struct plan *plan)
     const char *directory = path_join(&plan->arena, plan->home, ".pki/nssdb");
     enum mount_kind home = plan_mount_at(plan, directory)->kind;
     if (home == MOUNT_KEPT_HOME)
-        LIST_ADD(&plan->arena, &plan->mounts,
-                 (struct mount){.path = directory, .kind = MOUNT_SCRATCH, .type = S_IFDIR});
+        layout_add(plan, (struct mount){.path = directory, .kind = MOUNT_SCRATCH});
     if (home == MOUNT_KEPT_HOME || home == MOUNT_SCRATCH)
         generated_add(plan, path_join(&plan->arena, directory, "cert9.db"), &unfilled[CA_BUNDLE_NSS]);
 }

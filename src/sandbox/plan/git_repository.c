@@ -136,8 +136,7 @@ static void mask_worktree(struct planner *planner, const char *own)
     const char *hint = arena_printf(&plan->arena, "it is another worktree; allow it with --write %s",
                                     text_shell_word(&plan->arena, top));
     if (outer->kind != MOUNT_SKELETON && strcmp(outer->path, top) != 0)
-        LIST_ADD(&plan->arena, &plan->mounts,
-                 (struct mount){.path = top, .kind = MOUNT_SKELETON, .type = S_IFDIR});
+        layout_add(plan, (struct mount){.path = top, .kind = MOUNT_SKELETON});
     generated_add(plan, dot_git, "");
     masks_add(plan, dot_git, (struct rule){.hides = true, .key = "filesystem.write", .hint = hint});
     layout_normalize(plan);

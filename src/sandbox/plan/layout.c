@@ -46,7 +46,7 @@ enum need {
     IF_PRESENT
 };
 
-static void add_own(struct plan *plan, struct mount mount)
+void layout_add(struct plan *plan, struct mount mount)
 {
     mount.type = mount.kind == MOUNT_LINK ? S_IFLNK : S_IFDIR;
     LIST_ADD(&plan->arena, &plan->mounts, mount);
@@ -57,7 +57,7 @@ static void add_links(struct plan *plan, const struct host_path *found)
 {
     for (size_t i = 0; i < found->links.count; i++) {
         const struct host_link *link = &found->links.items[i];
-        add_own(plan, (struct mount){.path = link->path, .kind = MOUNT_LINK, .source = link->target});
+        layout_add(plan, (struct mount){.path = link->path, .kind = MOUNT_LINK, .source = link->target});
     }
 }
 
@@ -231,7 +231,7 @@ static int add_home(struct planner *planner, struct error *err)
     const char *kept = planner->request->policy->home;
     struct host_path found = host_locate(&planner->host, planner->request->caller->home);
     add_links(plan, &found);
-    add_own(plan, (struct mount){.path = plan->home, .kind = MOUNT_SCRATCH});
+    layout_add(plan, (struct mount){.path = plan->home, .kind = MOUNT_SCRATCH});
     if (!kept)
         return 0;
 
@@ -256,7 +256,7 @@ static int add_workdir(struct planner *planner, struct error *err)
 {
     struct plan *plan = planner->plan;
     if (plan->mode == WORKDIR_SCRATCH) {
-        add_own(plan, (struct mount){.path = plan->workdir, .kind = MOUNT_SCRATCH});
+        layout_add(plan, (struct mount){.path = plan->workdir, .kind = MOUNT_SCRATCH});
         return 0;
     }
     enum mount_kind kind = plan->mode == WORKDIR_WRITE ? MOUNT_WRITE : MOUNT_READ;
@@ -331,7 +331,7 @@ static void seal_workdir_parent(struct plan *plan)
     const struct mount *outer = plan_mount_at(plan, path_parent(parent, plan->workdir));
     if (outer->kind != MOUNT_SCRATCH || strcmp(outer->path, parent) == 0 || strstr(parent, "/."))
         return;
-    add_own(plan, (struct mount){.path = arena_copy(&plan->arena, parent), .kind = MOUNT_SKELETON});
+    layout_add(plan, (struct mount){.path = arena_copy(&plan->arena, parent), .kind = MOUNT_SKELETON});
     layout_normalize(plan);
 }
 
@@ -365,7 +365,7 @@ static void add_inherited(struct planner *planner)
         else
             add_links(plan, &item->found);
         if (item->kind == MOUNT_SCRATCH)
-            add_own(plan, (struct mount){.path = item->found.path, .kind = MOUNT_SCRATCH});
+            layout_add(plan, (struct mount){.path = item->found.path, .kind = MOUNT_SCRATCH});
     }
     recorded_empty(planner);
     layout_normalize(plan);
@@ -375,7 +375,7 @@ int layout_plan(struct planner *planner, struct error *err)
 {
     struct plan *plan = planner->plan;
     for (size_t i = 0; i < COUNT(every_jail); i++)
-        add_own(plan, every_jail[i]);
+        layout_add(plan, every_jail[i]);
     for (size_t i = 0; i < COUNT(system_directories); i++)
         grant(planner, system_directories[i], MOUNT_READ, IF_PRESENT, err);
     for (size_t i = 0; i < COUNT(harmless_devices); i++)

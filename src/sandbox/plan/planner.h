@@ -48,6 +48,8 @@ struct planner {
 
 /* layout.c: the mounts that every jail has, and the grants. Leaves them sorted. */
 int layout_plan(struct planner *planner, struct error *err);
+/* Adds a link or a directory of the jail's own, and sets its `type`. */
+void layout_add(struct plan *plan, struct mount mount);
 /* Sorts the mounts, drops the redundant ones, and sets `make_point`. Call it after adding any. */
 void layout_normalize(struct plan *plan);
 

@@ -84,7 +84,6 @@ void recorded_empty(struct planner *planner)
                 plan->mounts.items[kept++] = *mount;
         }
         plan->mounts.count = kept;
-        LIST_ADD(&plan->arena, &plan->mounts,
-                 (struct mount){.path = path, .kind = MOUNT_SCRATCH, .type = S_IFDIR});
+        layout_add(plan, (struct mount){.path = path, .kind = MOUNT_SCRATCH});
     }
 }
