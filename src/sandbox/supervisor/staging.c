@@ -94,13 +94,12 @@ static bool is_link_by_clone(const struct staging *staging, const struct trapped
     const struct access *source = &trapped->decoded->accesses[0];
     const char *workdir = trapped->files->plan->workdir;
     char program[PATH_MAX];
-    struct resolved file;
     struct stat status;
     if (trapped->call->kind != CALL_LINK || trapped->decoded->access_count != 2 ||
         !strstr(source->path, "/objects/"))
         return false;
     tracee_program(source->tid, program);
-    classify_resolve(&file, trapped->files, source);
+    struct resolved file = classify_resolve(trapped->files, source);
     return strcmp(path_name(program), "git") == 0 && !file.error && S_ISREG(file.status.st_mode) &&
            path_within(file.path, workdir) &&
            files_stat(staging->originals.layer, file.path + strlen(workdir), &status) < 0;
