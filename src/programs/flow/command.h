@@ -7,8 +7,7 @@
 
 /* A row for an OPTIONS_STRUCT that has `const char *ledger`. */
 /* clang-format off */
-#define LEDGER_HELP "the ledger (default: $XDG_STATE_HOME/tooljail/flow/ledger.db)"
-#define LEDGER_ROW {"--ledger", 0, "FILE", FIELD(OPTION_TEXT, ledger), LEDGER_HELP}
+#define LEDGER_ROW {"--ledger", 0, "FILE", FIELD(OPTION_TEXT, ledger), "the ledger (default: $XDG_STATE_HOME/tooljail/flow/ledger.db)"}
 /* clang-format on */
 
 /* ARGV[0] is the command's name. Returns the exit status. */

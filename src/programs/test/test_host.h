@@ -1,5 +1,5 @@
 /*
- * The throwaway host on which one run takes place; the manual calls it a room. It has its own processes, IPC,
+ * The throwaway host on which one run takes place; messages call it a room. It has its own processes, IPC,
  * host name and network, with no route out, and can change only its own files, which are in memory. So it
  * contains a case even if the jail does not.
  */

@@ -56,7 +56,7 @@ enum jail_handle {
     JAIL_SCRATCH,
     JAIL_SYSV_SHM,
     JAIL_OVERLAY, /* a socket; see copy_up.h */
-    JAIL_PAIRS,   /* a socket; see network_serve */
+    JAIL_PAIRS,   /* a socket that gives socket pairs for `seed`; see network_serve */
     JAIL_REVIEW,  /* a socket that takes a struct review_mount_request */
     JAIL_MOUNTS,  /* of a staged workdir: the namespace, which keeps the jail's mounts once init has exited */
     /* With INIT_STARTED. */

@@ -9,7 +9,7 @@ from pathlib import Path
 BIN = Path(os.environ["TOOLJAIL_BIN"])
 PROJECT = Path(__file__).resolve().parents[3]
 IS_ROOT = os.geteuid() == 0
-PATIENCE = 120  # seconds until a hang fails a test; generous, for emulated guests
+TIMEOUT = 120  # seconds until a hang fails a test; generous, for emulated guests
 
 
 class Result(dict):
@@ -61,7 +61,7 @@ class Jail:
 
     def cli(self, *arguments, **settings):
         """tooljail ARGUMENTS..., to its end."""
-        done = subprocess.run(self._argv(arguments), timeout=PATIENCE, check=False, **self._settings(settings))
+        done = subprocess.run(self._argv(arguments), timeout=TIMEOUT, check=False, **self._settings(settings))
         assert "Sanitizer" not in str(done.stderr) and "runtime error" not in str(done.stderr), done.stderr
         return done
 
@@ -91,7 +91,7 @@ class Jail:
 
     def host(self, script, **settings):
         """Runs SCRIPT in the workdir with no jail, and returns its output."""
-        done = subprocess.run(["sh", "-ec", script], timeout=PATIENCE, check=False, **self._settings(settings))
+        done = subprocess.run(["sh", "-ec", script], timeout=TIMEOUT, check=False, **self._settings(settings))
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -103,7 +103,7 @@ class Jail:
 
 def wait_for(condition, what):
     """Polls until CONDITION gives something true, and returns that."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)

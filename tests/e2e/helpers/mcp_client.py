@@ -5,7 +5,7 @@ import json
 import select
 import subprocess
 
-from harness import PATIENCE
+from harness import TIMEOUT
 
 META = "io.modelcontextprotocol/"
 MODERN = {META + "protocolVersion": "2026-07-28", META + "clientCapabilities": {"elicitation": {}}}
@@ -27,7 +27,7 @@ class Raw:
         self.process.stdin.flush()
 
     def read(self):
-        assert select.select([self.process.stdout], [], [], PATIENCE)[0]
+        assert select.select([self.process.stdout], [], [], TIMEOUT)[0]
         return json.loads(self.process.stdout.readline())
 
     def send(self, method, **params):
@@ -45,5 +45,5 @@ class Raw:
         return self.call("run_command", {"command": command, **arguments})["result"]
 
     def close(self):
-        said = self.process.communicate(timeout=PATIENCE)[1]
+        said = self.process.communicate(timeout=TIMEOUT)[1]
         assert self.process.returncode == 0 and "Sanitizer" not in said and "runtime error" not in said, said

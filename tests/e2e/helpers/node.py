@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from harness import PATIENCE, PROJECT
+from harness import PROJECT, TIMEOUT
 
 needs_packages = pytest.mark.skipif(
     not (PROJECT / "node_modules").exists(), reason="tools/setup test has not installed the packages of tests/node"
@@ -26,6 +26,6 @@ def node(source, cwd=PROJECT / "tests/e2e/helpers", **given):
         console.log(JSON.stringify(await (async () => {{ {source} }})()));
     """
     argv = ["node", "--input-type=module", "-e", module, json.dumps(given, default=os.fspath)]
-    done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True, timeout=PATIENCE, check=False)
+    done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True, timeout=TIMEOUT, check=False)
     assert done.returncode == 0 and "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
     return json.loads(done.stdout)

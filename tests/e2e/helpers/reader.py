@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 
-from harness import BIN, PATIENCE, PROJECT
+from harness import BIN, PROJECT, TIMEOUT
 
 # Notes the status of each command that fails, and ends what the example left in the background.
 SHELL = """
@@ -32,7 +32,7 @@ class Reader:
         noted.write_text("")
         argv = ["bash", "-c", SHELL + script, noted]
         pipes = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-        done = subprocess.run(argv, cwd=self.work, env=self.jail.env, timeout=PATIENCE, check=False, **pipes)
+        done = subprocess.run(argv, cwd=self.work, env=self.jail.env, timeout=TIMEOUT, check=False, **pipes)
         expected = re.findall(r" # (\d+): ", script) if failures is None else failures
         assert noted.read_text().split() == expected and done.returncode in {0, *map(int, expected)}, done
         assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr

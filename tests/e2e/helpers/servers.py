@@ -8,7 +8,7 @@ import struct
 import threading
 
 import pytest
-from harness import BIN, PATIENCE, wait_for
+from harness import BIN, TIMEOUT, wait_for
 
 FAR, FAR_TOO, FAR_IPV6, FAR_PRIVATE = "203.0.113.2", "203.0.113.3", "2001:db8::2", "10.99.0.2"
 OWN = "203.0.113.1"
@@ -88,7 +88,7 @@ class Server:
     @staticmethod
     def _serve(visit, handler):
         try:
-            visit.socket.settimeout(PATIENCE)
+            visit.socket.settimeout(TIMEOUT)
             handler(visit)
             visit.end = "closed"
         except OSError:
@@ -135,7 +135,7 @@ def network(**keys):
 
 
 def curl(jail, *arguments, **settings):
-    return jail.run("curl", "-qsSg", "--max-time", PATIENCE // 2, *arguments, **settings)
+    return jail.run("curl", "-qsSg", "--max-time", TIMEOUT // 2, *arguments, **settings)
 
 
 CONNECT = """import os, socket, sys, time

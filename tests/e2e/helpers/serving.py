@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BIN, IS_ROOT, PATIENCE, Result, wait_for
+from harness import BIN, IS_ROOT, TIMEOUT, Result, wait_for
 
 BUSY, KEY_REUSED, NOT_FOUND, NOT_PERMITTED, STORAGE_FAILED = range(-32001, -32006, -1)
 PARSE_ERROR, INVALID_REQUEST, UNKNOWN_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
@@ -36,7 +36,7 @@ def replayed(result):
 class Client:
     def __init__(self, path):
         self.socket = socket.socket(socket.AF_UNIX)
-        self.socket.settimeout(PATIENCE)
+        self.socket.settimeout(TIMEOUT)
         self.lines = self.socket.makefile("rb")
         self.ids = itertools.count(1)
         self.replies, self.events = {}, []
@@ -162,7 +162,7 @@ class Service:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(2)
             self.process.terminate()
-            assert self.process.wait(PATIENCE) == 0, self.stderr()
+            assert self.process.wait(TIMEOUT) == 0, self.stderr()
         assert "Sanitizer" not in self.stderr() and "runtime error" not in self.stderr(), self.stderr()
 
 

@@ -9,7 +9,7 @@ import tempfile
 import time
 
 import pytest
-from harness import PATIENCE, PROJECT, Result, wait_for
+from harness import PROJECT, TIMEOUT, Result, wait_for
 
 STAGED = ["--mode", "staged"]
 REVIEW = ["-p", "review"]
@@ -56,7 +56,7 @@ def while_running(jail, script, meanwhile, then=":", options=STAGED):
     assert ready.exists(), runner.communicate()
     ready.unlink()
     meanwhile()
-    result = Result(json.loads(runner.communicate("\n", timeout=PATIENCE)[0]))
+    result = Result(json.loads(runner.communicate("\n", timeout=TIMEOUT)[0]))
     result.status = runner.returncode
     return result
 

@@ -7,7 +7,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import PATIENCE, PROJECT, wait_for
+from harness import PROJECT, TIMEOUT, wait_for
 
 TEMPORAL, WORKERS = PROJECT / "temporal/temporal", PROJECT / "tools/workers/temporal"
 
@@ -26,7 +26,7 @@ class Cluster:
 
     def cli(self, *arguments):
         argv = [TEMPORAL, *arguments, "--output", "json"]
-        return subprocess.run(argv, env=self.env, capture_output=True, text=True, timeout=PATIENCE, check=False)
+        return subprocess.run(argv, env=self.env, capture_output=True, text=True, timeout=TIMEOUT, check=False)
 
     def workflow(self, verb, name, *options):
         done = self.cli("workflow", verb, "--workflow-id", name, *options)

@@ -7,7 +7,7 @@ import select
 import struct
 import termios
 
-from harness import PATIENCE
+from harness import TIMEOUT
 
 
 class Terminal:
@@ -29,7 +29,7 @@ class Terminal:
 
     def expect(self, text):
         while text not in self.seen:
-            assert select.select([self.master], [], [], PATIENCE)[0], f"no {text!r} in {self.seen!r}"
+            assert select.select([self.master], [], [], TIMEOUT)[0], f"no {text!r} in {self.seen!r}"
             self.seen += os.read(self.master, 4096).decode()
         before, _, self.seen = self.seen.partition(text)
         return before

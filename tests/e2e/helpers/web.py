@@ -14,7 +14,7 @@ import threading
 from types import SimpleNamespace
 
 import pytest
-from harness import PATIENCE, wait_for
+from harness import TIMEOUT, wait_for
 from servers import FAR, bound
 
 NAMES = "DNS:a.test,DNS:other.test,DNS:localhost,IP:127.0.0.1"
@@ -109,7 +109,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         """The second event waits for a request to /next, which the client makes once it has the first."""
         self.start({"Transfer-Encoding": "chunked", "Content-Type": "text/event-stream"})
         self.chunk(b"data: one\n\n")
-        self.server.next.wait(PATIENCE)
+        self.server.next.wait(TIMEOUT)
         self.chunk(b"data: two\n\n")
         self.chunk(b"")
 

@@ -7,7 +7,7 @@ import shlex
 import subprocess
 
 import pytest
-from harness import BIN, PATIENCE, PROJECT
+from harness import BIN, PROJECT, TIMEOUT
 from manual import PAGES, prose
 from node import needs_sdks
 
@@ -31,7 +31,7 @@ OTHER_PROGRAMS = {"--security-opt", "--no-audit", "--ignore-scripts", "--unshare
 
 def help_of(jail, *argv):
     pipes = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-    done = subprocess.run([*argv, "--help"], cwd=jail.work, env=jail.env, timeout=PATIENCE, check=False, **pipes)
+    done = subprocess.run([*argv, "--help"], cwd=jail.work, env=jail.env, timeout=TIMEOUT, check=False, **pipes)
     assert (done.returncode, done.stderr) == (0, "") and done.stdout.startswith("usage: "), done
     assert not [*jail.home.iterdir(), *jail.work.iterdir()], f"{argv} --help made a file"
     return done.stdout
@@ -146,5 +146,5 @@ def test_each_script_of_the_project_has_help():
     scripts = [path for path in (PROJECT / "tools").iterdir() if path.is_file() and os.access(path, os.X_OK)]
     assert len(scripts) >= 10
     for script in scripts:
-        done = subprocess.run([script, "--help"], capture_output=True, text=True, timeout=PATIENCE, check=False)
+        done = subprocess.run([script, "--help"], capture_output=True, text=True, timeout=TIMEOUT, check=False)
         assert (done.returncode, done.stderr) == (0, "") and "usage: " in done.stdout, done

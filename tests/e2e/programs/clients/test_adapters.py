@@ -99,5 +99,5 @@ def test_the_file_tools_of_deepagents_work_in_the_sandbox_and_stop_at_its_walls(
 
 def test_a_second_cut_does_not_leave_the_first_unmarked():
     stream = {"text": "éé" + "z" * 8, "bytes": 99, "truncated": True, "head_bytes": 4}
-    source = """return (await import("../../tools/clients/javascript/summary.js")).streamText(stream, 8);"""
+    source = """return (await import("../../../tools/clients/javascript/summary.js")).streamText(stream, 8);"""
     assert node(source, stream=stream) == "éé\n[the middle is left out; there were 99 bytes in all]\nzzzz"

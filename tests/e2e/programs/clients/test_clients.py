@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import PATIENCE, PROJECT, wait_for
+from harness import PROJECT, TIMEOUT, wait_for
 from node import needs_packages, node
 from serving import gated
 
@@ -88,14 +88,14 @@ def test_python_runs_moves_files_and_raises(tooljail, connect, service):
 def test_python_repeats_only_a_keyed_call(tooljail, connect, service):
     service.start()
     with ThreadPoolExecutor() as pool:
-        keyed, plain = (pool.submit(connect(reconnect=PATIENCE).run, TOOL, key=key) for key in ("k", None))
+        keyed, plain = (pool.submit(connect(reconnect=TIMEOUT).run, TOOL, key=key) for key in ("k", None))
         service.await_runs("tool", 2)
         service.kill()
-        assert isinstance(plain.exception(PATIENCE), tooljail.Disconnected)
+        assert isinstance(plain.exception(TIMEOUT), tooljail.Disconnected)
         with pytest.raises(tooljail.Disconnected, match="refused"):
             connect(reconnect=0.2).run(["true"], key="other")
         service.start()
-        assert keyed.result(PATIENCE)["outcome"] == "interrupted" and service.runs("tool") == 2
+        assert keyed.result(TIMEOUT)["outcome"] == "interrupted" and service.runs("tool") == 2
 
 
 def test_python_leaves_a_keyed_call_running_and_ends_a_plain_one(connect, service):
@@ -144,7 +144,7 @@ def test_asyncio_runs_calls_side_by_side_and_cancels_with_the_task(tooljail, ser
         assert (await client.wait(id=started["id"]))["result"]["outcome"] == "canceled"
 
     service.start()
-    asyncio.run(asyncio.wait_for(main(), PATIENCE))
+    asyncio.run(asyncio.wait_for(main(), TIMEOUT))
 
 
 def test_javascript_runs_moves_files_rejects_and_aborts(npm_project, service):
@@ -213,7 +213,7 @@ def test_a_keyed_call_of_either_client_waits_for_a_restart(tooljail, connect, np
         before = own.ask("stats")["refused"]
         wait_for(lambda: own.ask("stats")["refused"] >= before + 8, "more repeats")
         service.release("tool")
-        assert service.process.wait(PATIENCE) == 0
+        assert service.process.wait(TIMEOUT) == 0
         service.start()
         assert python.result()["stdout"]["text"] == "ran\n"
         assert javascript.result() == [tooljail.ServiceError.BUSY, "ran\n"]

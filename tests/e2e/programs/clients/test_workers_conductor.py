@@ -4,7 +4,7 @@ import json
 
 import pytest
 from conductor_server import Conductor, ended
-from harness import PATIENCE, PROJECT, wait_for
+from harness import PROJECT, TIMEOUT, wait_for
 from json_server import json_server
 from node import needs_sdks
 from serving import gated, sh
@@ -86,7 +86,7 @@ def test_an_agents_arguments_are_data_and_cannot_choose_the_jail(conductor, serv
 
 def test_a_worker_with_no_service_takes_no_task(conductor):
     task = conductor.schedule("tool", sh("true"))
-    assert conductor.start_worker().wait(PATIENCE) == 125 and task["status"] == "SCHEDULED"
+    assert conductor.start_worker().wait(TIMEOUT) == 125 and task["status"] == "SCHEDULED"
 
 
 @pytest.mark.parametrize("engine", ["conductor", "temporal"])

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import PATIENCE, Jail, wait_for
+from harness import TIMEOUT, Jail, wait_for
 from model_server import ModelServer, Say
 from node import needs_sdks
 from serving import Service, gated
@@ -69,7 +69,7 @@ def test_the_workflow_outlives_one_of_two_hosts_and_a_change_waits_for_its_signa
     # Now the other worker is restarted, under a call with an effect. That must run on, and the retry must join it.
     left.await_runs("change")
     left.worker.terminate()
-    assert left.worker.wait(PATIENCE) == 0
+    assert left.worker.wait(TIMEOUT) == 0
     left.start_worker()
     wait_for(lambda: left.client.ask("stats")["repeated"], "the retry to join")
     left.release("change")

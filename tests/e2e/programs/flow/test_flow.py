@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from flowing import REFUSED, SUSPENDED, processes_of_tests
-from harness import PATIENCE, PROJECT, wait_for
+from harness import PROJECT, TIMEOUT, wait_for
 
 CRASH_ONCE = '[ -e "$OUT/crashed" ] || { touch "$OUT/crashed"; kill -9 $$; }'
 
@@ -153,7 +153,7 @@ def test_one_owner_whose_end_takes_every_process_and_interrupts_no_call(flow, ho
     owner.send_signal(how)
     wait_for(lambda: [name for _, name in processes_of_tests() - before].count("tooljail-keeper") == 1, "one keeper")
     (flow.work / "go").touch()
-    assert owner.wait(PATIENCE) == (-how if how == signal.SIGKILL else 128 + how)
+    assert owner.wait(TIMEOUT) == (-how if how == signal.SIGKILL else 128 + how)
     wait_for(lambda: processes_of_tests() <= before, "every process to end")
     assert flow.cli("resume", "r").stdout == "whole\n"
     assert (flow.work / "runs").read_text() == "\n"

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from flowing import SUSPENDED, processes_of_tests
-from harness import PATIENCE, PROJECT
+from harness import PROJECT, TIMEOUT
 from model_server import ModelServer, Raw, Say
 from node import needs_sdks
 
@@ -52,7 +52,7 @@ def models(jail):
 def test_an_agent_calls_its_tools_in_jails(agent, models, service):
     service.start()
     env = service.jail.env | {"TOOLJAIL_SOCKET": service.socket}
-    said = subprocess.run(agent, env=env, stdout=subprocess.PIPE, text=True, timeout=PATIENCE, check=True).stdout
+    said = subprocess.run(agent, env=env, stdout=subprocess.PIPE, text=True, timeout=TIMEOUT, check=True).stdout
     assert "apple\n[tooljail] the policy refused read" in said and (service.root / "notes").exists()
     assert len(service.log()) == 2 and len(models.requests) == 3
 

@@ -10,7 +10,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from flowing import command_of, descendants, processes_of_tests
-from harness import PATIENCE, wait_for
+from harness import TIMEOUT, wait_for
 from serving import FULL_SIZE
 
 KILLS = {"orchestrator": 34, "program": 33, "service": 33}
@@ -61,7 +61,7 @@ def kill_and_resume(flow, parrot, program, name, role, moment):
     """Returns whether the kill came in time."""
     owner = start(flow, program, name)
     hit = kill_at(owner, role, moment)
-    status = owner.wait(PATIENCE)
+    status = owner.wait(TIMEOUT)
     bodies = [reply["result"]["body"] for reply in flow.records("reply", name) if "tokens" in reply]
     recorded = [prompt for prompt in (f"{name} one", f"{name} two") if any(prompt in body for body in bodies)]
     sent = Counter(list(parrot.heard))
@@ -78,7 +78,7 @@ def kill_and_resume(flow, parrot, program, name, role, moment):
 def test_runs_killed_at_random_end_as_an_undisturbed_one(flow, parrot):
     program, before = flow.script(PROGRAM), processes_of_tests()
     began = time.monotonic()
-    assert start(flow, program, "calm").wait(PATIENCE) == 0
+    assert start(flow, program, "calm").wait(TIMEOUT) == 0
     calm_span = time.monotonic() - began
     assert files(flow, "calm") == {"left": "once\n", "right": "once\n", "grown": "seed"}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from flowing import REFUSED
-from harness import BIN, PATIENCE, PROJECT, wait_for
+from harness import BIN, PROJECT, TIMEOUT, wait_for
 
 
 def execute(flow, script):
@@ -78,7 +78,7 @@ def test_a_writer_waits_until_the_last_one_has_finished_its_checkpoint(flow):
             naps = re.compile(r"^voluntary_ctxt_switches:\s\d{3}", re.M)
             wait_for(lambda: naps.search(status.read_text()), "it to ask for its turn a hundred times")
             assert flow.records() == []
-        assert process.wait(PATIENCE) == 0 and flow.records("stop")
+        assert process.wait(TIMEOUT) == 0 and flow.records("stop")
 
 
 def append(flow, kind, **body):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from flowing import REFUSED, SUSPENDED, Flow
-from harness import BIN, PATIENCE
+from harness import BIN, TIMEOUT
 
 # Each program loads `helper`, has a tool plant code there, and waits. A resume would run what was planted.
 STEPS = 'tooljail call -p direct -- sh -c "cp -r planted/. ."; tooljail-flow ask well?'
@@ -87,7 +87,7 @@ def test_a_program_that_loads_from_the_workdir_is_refused(flow, canary, command,
     # The control: once a tool has done that, this command does run what it planted.
     flow.jail.host("cp -r --remove-destination planted/. .")
     settings = {"cwd": flow.work, "env": flow.jail.env, "stdin": subprocess.DEVNULL, "capture_output": True}
-    subprocess.run(command, timeout=PATIENCE, check=False, **settings)
+    subprocess.run(command, timeout=TIMEOUT, check=False, **settings)
     assert canary.exists()
 
 

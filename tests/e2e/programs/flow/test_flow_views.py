@@ -8,7 +8,7 @@ import subprocess
 from html.parser import HTMLParser
 
 import pytest
-from harness import IS_ROOT, PATIENCE, wait_for
+from harness import IS_ROOT, TIMEOUT, wait_for
 from model_server import Say
 
 AGENT = """
@@ -107,7 +107,7 @@ def browse(flow, file):
     flags = [f"--{flag}" for flag in ["headless", *quiet.split(), *(["no-sandbox"] if IS_ROOT else [])]]
     argv = ["chromium", *flags, f"--user-data-dir={flow.base}/browser", "--enable-logging=stderr", "--dump-dom"]
     done = subprocess.run(
-        [*argv, file.as_uri()], env=flow.env, capture_output=True, text=True, timeout=PATIENCE, check=True
+        [*argv, file.as_uri()], env=flow.env, capture_output=True, text=True, timeout=TIMEOUT, check=True
     )
     return Page(done.stdout), done.stderr
 

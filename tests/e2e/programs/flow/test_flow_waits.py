@@ -6,7 +6,7 @@ import stat
 
 import pytest
 from flowing import MADE_UP_KEY, OVER_BUDGET, REFUSED, SUSPENDED, command_of, descendants, processes_of_tests
-from harness import BIN, PATIENCE, wait_for
+from harness import BIN, TIMEOUT, wait_for
 
 
 @pytest.mark.parametrize(("policy", "reason"), [("publish", "approval"), ("review", "commit")])
@@ -48,7 +48,7 @@ def test_a_call_whose_effect_is_unknown_waits_and_is_not_repeated(flow, verb, ru
     owner = flow.start(*flow.arguments(program))
     wait_for(lambda: (flow.work / "runs").exists() and (flow.work / "runs").read_text(), "the call")
     os.kill(next(pid for pid in descendants(owner.pid) if "serve" in command_of(pid)), signal.SIGKILL)
-    assert owner.wait(PATIENCE) == SUSPENDED and "waits (interrupted)" in owner.stderr.read()
+    assert owner.wait(TIMEOUT) == SUSPENDED and "waits (interrupted)" in owner.stderr.read()
     (flow.work / "go").touch()
     flow.cli("resume", "r", status=SUSPENDED)
     assert (flow.work / "runs").read_text() == "\n"
@@ -65,7 +65,7 @@ def test_steps_in_flight_are_settled_before_a_suspension(flow):
     owner = flow.start(*flow.arguments(program))
     wait_for(lambda: (flow.work / "up").exists() and flow.records("wait"), "the question")
     (flow.work / "go").touch()
-    assert owner.wait(PATIENCE) == SUSPENDED
+    assert owner.wait(TIMEOUT) == SUSPENDED
     assert [reply["result"]["exit_status"] for reply in flow.records("reply")] == [0]
 
 

@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, wait_for
+from harness import TIMEOUT, wait_for
 from mcp_client import META, MODERN, YES, Raw, text
 from node import needs_packages, needs_sdks, node
 
@@ -191,7 +191,7 @@ def test_a_malformed_request_is_answered_under_its_id_or_under_none(jail):
         mcp.write(" \r\n" + line)
         reply = mcp.read()
         assert reply["error"]["code"] == -32600 and [reply[key] for key in reply if key == "id"] == id_member
-    said = mcp.process.communicate('{"jsonrpc": "2.0", "id": "no newline", "method": "ping"}', PATIENCE)[0]
+    said = mcp.process.communicate('{"jsonrpc": "2.0", "id": "no newline", "method": "ping"}', TIMEOUT)[0]
     assert json.loads(said)["id"] == "no newline"
 
 
@@ -247,7 +247,7 @@ def test_no_process_outlives_the_server(jail, end):
     assert len(processes) >= 4
     end(mcp)
     for process in processes:
-        assert select.select([process], [], [], PATIENCE)[0]
+        assert select.select([process], [], [], TIMEOUT)[0]
         os.close(process)
 
 
@@ -257,7 +257,7 @@ def test_a_service_that_dies_fails_its_calls_and_is_started_again(jail):
     wait_for((jail.work / "started").exists, "the tool to start")
     service = os.pidfd_open(descendants(mcp.process.pid)[0])
     signal.pidfd_send_signal(service, signal.SIGKILL)
-    assert "service ended" in text(mcp.read()["result"]) and select.select([service], [], [], PATIENCE)[0]
+    assert "service ended" in text(mcp.read()["result"]) and select.select([service], [], [], TIMEOUT)[0]
     os.close(service)
     assert mcp.run("wc -l <started")["structuredContent"]["stdout"]["text"] == "1\n"
     mcp.close()

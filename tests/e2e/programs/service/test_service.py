@@ -8,7 +8,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import PATIENCE, PROJECT, wait_for
+from harness import PROJECT, TIMEOUT, wait_for
 from serving import BUSY, KEY_REUSED, NOT_FOUND, gated, replayed, sh
 
 
@@ -19,8 +19,8 @@ def encoded(data):
 def test_socat_gets_its_answer_after_it_has_half_closed(service):
     service.start()
     request = {"jsonrpc": "2.0", "id": "a", "method": "run", "params": sh("sleep 0.2; echo hello; exit 3")}
-    socat = ["socat", "-t", str(PATIENCE * 2), "-", f"UNIX-CONNECT:{service.socket}"]
-    done = subprocess.run(socat, input=json.dumps(request) + "\n", capture_output=True, text=True, timeout=PATIENCE)
+    socat = ["socat", "-t", str(TIMEOUT * 2), "-", f"UNIX-CONNECT:{service.socket}"]
+    done = subprocess.run(socat, input=json.dumps(request) + "\n", capture_output=True, text=True, timeout=TIMEOUT)
     reply = json.loads(done.stdout)
     assert (reply["id"], reply["result"]["exit_code"], reply["result"]["stdout"]["text"]) == ("a", 3, "hello\n")
 
@@ -179,7 +179,7 @@ def test_sigterm_drains(service):
     assert code == BUSY and message.startswith("busy: the service is shutting down")
     service.release("a")
     assert [client.result(number)["exit_code"] for number in numbers] == [0, 0]
-    assert service.process.wait(PATIENCE) == 0 and not service.socket.exists()
+    assert service.process.wait(TIMEOUT) == 0 and not service.socket.exists()
 
 
 def test_connections_that_close_as_it_drains_are_freed(service):
@@ -193,7 +193,7 @@ def test_connections_that_close_as_it_drains_are_freed(service):
     service.process.terminate()
     service.clients[0].close()
     service.process.send_signal(signal.SIGCONT)
-    assert service.process.wait(PATIENCE) == 0
+    assert service.process.wait(TIMEOUT) == 0
 
 
 def test_a_second_sigterm_cancels(service):
@@ -204,7 +204,7 @@ def test_a_second_sigterm_cancels(service):
     service.hear("finishing")
     service.process.terminate()
     assert client.result(number)["outcome"] == "canceled"
-    assert service.process.wait(PATIENCE) == 0
+    assert service.process.wait(TIMEOUT) == 0
 
 
 def test_policies_change_only_at_sighup_and_only_if_all_are_good(service):
@@ -232,4 +232,4 @@ def test_socket_activation(service, jail):
         process = jail.start("serve", "--root", service.root, pass_fds=[listener.fileno()])
         assert client.result(number)["exit_code"] == 1
         process.terminate()
-        assert process.wait(PATIENCE) == 0 and service.socket.is_socket()
+        assert process.wait(TIMEOUT) == 0 and service.socket.is_socket()

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import IS_ROOT, PATIENCE, PROJECT
+from harness import IS_ROOT, PROJECT, TIMEOUT
 from serving import INVALID_PARAMS, NOT_FOUND, NOT_PERMITTED, gated, sh
 
 
@@ -21,10 +21,10 @@ def test_the_socket_and_the_state_are_private(service):
 @pytest.mark.skipif(not IS_ROOT, reason="only root can connect as other users")
 def test_peers_are_checked_by_uid(service):
     def ask_as(uid):
-        socat = ["socat", "-t", str(PATIENCE), "-", f"UNIX-CONNECT:{service.socket}"]
+        socat = ["socat", "-t", str(TIMEOUT), "-", f"UNIX-CONNECT:{service.socket}"]
         # A stranger sends nothing, so that its write cannot fail before it has read the refusal.
         request = '{"jsonrpc": "2.0", "id": 1, "method": "run", "params": {"argv": ["true"]}}' if uid == 4001 else ""
-        done = subprocess.run(socat, input=request, user=uid, capture_output=True, text=True, timeout=PATIENCE)
+        done = subprocess.run(socat, input=request, user=uid, capture_output=True, text=True, timeout=TIMEOUT)
         return json.loads(done.stdout)
 
     with tempfile.TemporaryDirectory(dir="/srv/tmp") as public:

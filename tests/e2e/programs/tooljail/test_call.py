@@ -5,7 +5,7 @@ import signal
 import termios
 
 import pytest
-from harness import PATIENCE, wait_for
+from harness import TIMEOUT, wait_for
 from serving import gated
 from terminal import Terminal
 
@@ -109,7 +109,7 @@ def test_a_signal_cancels_the_call(jail, service, options, sent, status):
     service.start()
     caller = start_gated(jail, service, *options)
     caller.send_signal(sent)
-    assert caller.wait(PATIENCE) == status
+    assert caller.wait(TIMEOUT) == status
     assert [call["result"]["outcome"] for call in service.log()] == ["canceled"]
 
 
@@ -119,7 +119,7 @@ def test_a_reader_that_leaves_or_stalls_does_not_keep_the_call(jail, service):
     assert left.stdout.readline() == stalled.stdout.readline() == "y\n"
     left.stdout.close()
     stalled.terminate()
-    assert (left.wait(PATIENCE), stalled.wait(PATIENCE)) == (141, 143)
+    assert (left.wait(TIMEOUT), stalled.wait(TIMEOUT)) == (141, 143)
 
 
 def test_a_key_collects_after_the_caller_was_killed(jail, service):
@@ -129,7 +129,7 @@ def test_a_key_collects_after_the_caller_was_killed(jail, service):
     second = jail.start(*first.args[1:])
     wait_for(lambda: client.ask("stats")["repeated"], "the second caller to join")
     service.release("tool")
-    assert (second.communicate(timeout=PATIENCE), second.returncode) == (("early\ntool\n", ""), 0)
+    assert (second.communicate(timeout=TIMEOUT), second.returncode) == (("early\ntool\n", ""), 0)
     assert jail.cli(*first.args[1:]).stdout == "early\ntool\n" and service.runs("tool") == 1
     assert "another request" in jail.cli(*shell("true", "--key", "k")).stderr
 
@@ -139,11 +139,11 @@ def test_only_a_keyed_call_waits_for_the_service_to_come_back(jail, service):
     keyed, plain = start_gated(jail, service, "--key", "k", "--reconnect", "10m"), start_gated(jail, service)
     service.await_runs("tool", 2)
     service.kill()
-    assert "went away" in plain.communicate(timeout=PATIENCE)[1] and plain.returncode == 125
+    assert "went away" in plain.communicate(timeout=TIMEOUT)[1] and plain.returncode == 125
     impatient = jail.cli(*shell("true", "--key", "other", "--reconnect", "200ms"))
     assert impatient.returncode == 125 and "collects the result later" in impatient.stderr
     service.start()
-    assert "interrupted" in keyed.communicate(timeout=PATIENCE)[1] and keyed.returncode == 125
+    assert "interrupted" in keyed.communicate(timeout=TIMEOUT)[1] and keyed.returncode == 125
     assert service.runs("tool") == 2
 
 
@@ -155,7 +155,7 @@ def test_the_output_of_a_call_that_ran_again_starts_over(jail, service):
     service.kill()
     (jail.work / "go").touch()
     service.start()
-    out, said = caller.communicate(timeout=PATIENCE)
+    out, said = caller.communicate(timeout=TIMEOUT)
     assert (caller.returncode, out) == (0, "early\nlate\n") and "starts over" in said
 
 
@@ -180,7 +180,7 @@ def test_approval_comes_from_the_flag_or_the_terminal(jail, service):
         terminal = Terminal(jail, "touch", "a b\033", verb="call", options=["--key", "k"])
         assert "run touch 'a b\\x1b' ?" in terminal.expect("[y/N] ")
         terminal.type(answer + "\r")
-        assert (terminal.runner.wait(PATIENCE), (jail.work / "a b\033").exists()) == (status, answer == "y")
+        assert (terminal.runner.wait(TIMEOUT), (jail.work / "a b\033").exists()) == (status, answer == "y")
 
 
 def test_a_held_connection_is_put_to_the_terminal_and_output_waits(jail, service, serve):
@@ -196,7 +196,7 @@ def test_a_held_connection_is_put_to_the_terminal_and_output_waits(jail, service
         wait_for((jail.work / "went").exists, "the tool to print")
         terminal.type(answer + "\r")
         assert terminal.expect("FORGED").strip() == answer
-        assert ("hello" in terminal.expect("status ")) == (answer == "y") and terminal.runner.wait(PATIENCE) == 0
+        assert ("hello" in terminal.expect("status ")) == (answer == "y") and terminal.runner.wait(TIMEOUT) == 0
         jail.host("rm go went")
 
 
@@ -206,5 +206,5 @@ def test_a_question_that_nobody_answers_gives_the_terminal_back(jail, service, s
     service.start("--allow-approve")
     terminal = Terminal(jail, "curl", "-qs", "a.test", verb="call")
     terminal.expect("no answer came")
-    assert terminal.runner.wait(PATIENCE) != 0 and server.seen() == []
+    assert terminal.runner.wait(TIMEOUT) != 0 and server.seen() == []
     assert termios.tcgetattr(terminal.slave) == terminal.modes

@@ -11,7 +11,7 @@ import threading
 
 import pytest
 from flowing import SUSPENDED
-from harness import BIN, PATIENCE, wait_for
+from harness import BIN, TIMEOUT, wait_for
 from serving import BUSY, INVALID_PARAMS, KEY_REUSED, NOT_FOUND, gated
 
 SEQ = "".join(f"{n}\n" for n in range(1, 200001))
@@ -71,7 +71,7 @@ def test_a_caller_that_joins_gets_what_it_missed_while_the_call_runs(jail, servi
     service.release("a")
     assert second.stdout.read(len(SEQ) + 2) == SEQ + "a\n"
     service.release("b")
-    assert (second.stdout.read(), second.stderr.read(), second.wait(PATIENCE)) == ("b\n", "", 0)
+    assert (second.stdout.read(), second.stderr.read(), second.wait(TIMEOUT)) == ("b\n", "", 0)
 
 
 def test_output_that_is_not_kept_fails_the_call_that_lacks_it(jail, service):
@@ -93,14 +93,14 @@ def test_a_signal_that_cuts_stored_output_is_no_success(jail, service):
     caller = jail.start("call", *KEY, "--", "seq", "200000")
     assert caller.stdout.readline() == "1\n"
     caller.terminate()
-    assert caller.wait(PATIENCE) == 143
+    assert caller.wait(TIMEOUT) == 143
 
 
 def test_a_slow_reader_that_is_cut_off_comes_back_for_its_own_call(jail, service):
     service.start("--patience", "200ms")
     caller = jail.start("call", *KEY, "--", "seq", "200000")
     wait_for(lambda: "dropped" in service.stderr() and service.log("--outcome", "exited"), "the call to end alone")
-    assert caller.communicate(timeout=PATIENCE) == (SEQ, "") and caller.returncode == 0
+    assert caller.communicate(timeout=TIMEOUT) == (SEQ, "") and caller.returncode == 0
 
 
 def test_kept_output_leaves_room_for_the_store(jail, service):
@@ -173,13 +173,13 @@ def test_stdin_that_stays_open_holds_nothing_up(jail, service, options):
     service.start()
     for _ in range(2):
         caller = start_with_pipe(jail, "call", *options, "--", "echo", "ran")
-        assert caller.wait(PATIENCE) == 0 and "ran" in caller.stdout.read()
+        assert caller.wait(TIMEOUT) == 0 and "ran" in caller.stdout.read()
     assert '"text":"fed"' in jail.cli("call", "--json", "--", "cat", input="fed").stdout.replace(" ", "")
     talker = start_with_pipe(jail, "call", "--", "cat")
     for line in ("one\n", "two\n"):
         send(talker, line)
         assert talker.stdout.readline() == line
-    assert talker.communicate(timeout=PATIENCE) == ("", "") and talker.returncode == 0
+    assert talker.communicate(timeout=TIMEOUT) == ("", "") and talker.returncode == 0
 
 
 def test_endless_input_and_output_do_not_block_each_other(jail, service):
@@ -204,10 +204,10 @@ def test_a_key_stands_for_the_input_however_it_came(jail, service):
     for late, status in (("", 0), ("late", 125)):
         caller = start_with_pipe(jail, "call", "--key", "none", "--", "echo", "ran")
         assert late or "waiting for the end of stdin" in caller.stderr.readline()
-        caller.communicate(late, timeout=PATIENCE)
+        caller.communicate(late, timeout=TIMEOUT)
         assert caller.returncode == status
     other_command = start_with_pipe(jail, "call", "--key", "at once", "--", "true")
-    assert (other_command.wait(PATIENCE), len(service.log())) == (125, 3)
+    assert (other_command.wait(TIMEOUT), len(service.log())) == (125, 3)
     stored = b"".join(path.read_bytes() for path in service.state.glob("calls.db*"))
     assert hashlib.sha256(b"same").hexdigest().encode() not in stored
 
@@ -221,7 +221,7 @@ def test_input_that_breaks_off_is_no_success(jail, service, verb):
             sender.sendall(b"half\n")
             assert caller.stdout.readline() == "half\n"
             sender.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        assert caller.wait(PATIENCE) == 125 and "read stdin: Connection reset" in caller.stderr.read()
+        assert caller.wait(TIMEOUT) == 125 and "read stdin: Connection reset" in caller.stderr.read()
 
 
 def test_the_same_command_brings_the_rest_of_the_input(jail, service):
@@ -248,7 +248,7 @@ def test_a_call_that_runs_again_gets_its_input_from_the_start(jail, service, vic
     else:
         for pid in service.supervisors():
             os.kill(pid, 9)
-    out, said = caller.communicate("two\n", timeout=PATIENCE)
+    out, said = caller.communicate("two\n", timeout=TIMEOUT)
     assert (caller.returncode, out) == (0, "one\ntwo\n") and "starts over" in said
 
 
@@ -280,9 +280,9 @@ def test_calls_wait_for_a_service_that_restarts_and_each_runs_once(jail, service
     impatient = jail.cli(*shell("echo >>early.runs", "--reconnect", "200ms"))
     assert impatient.returncode == 125 and "shutting down" in impatient.stderr
     service.release("holder")
-    assert service.process.wait(PATIENCE) == 0
+    assert service.process.wait(TIMEOUT) == 0
     service.start()
-    assert [(caller.stdout.read(), caller.wait(PATIENCE)) for caller in callers] == [("ran\n", 0)] * 2
+    assert [(caller.stdout.read(), caller.wait(TIMEOUT)) for caller in callers] == [("ran\n", 0)] * 2
     assert service.runs("early") == 2
 
     outcomes = {}
@@ -300,7 +300,7 @@ def test_calls_wait_for_a_service_that_restarts_and_each_runs_once(jail, service
     for count in range(5, 60, 5):
         wait_for(lambda count=count: len(outcomes) >= count, "calls to end")
         service.process.terminate()
-        assert service.process.wait(PATIENCE) == 0
+        assert service.process.wait(TIMEOUT) == 0
         service.start()
     for thread in threads:
         thread.join()

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BIN, PATIENCE, PROJECT
+from harness import BIN, PROJECT, TIMEOUT
 
 pytestmark = pytest.mark.once
 
@@ -49,7 +49,7 @@ def complete(request, tmp_path):
     def offers(*lines):
         script = BASH if request.param == "bash" else ZSH
         command = [request.param, "-fc", script, env["COMPLETIONS"], *lines]
-        said = subprocess.check_output(command, cwd=tmp_path / "work", env=env, text=True, timeout=PATIENCE)
+        said = subprocess.check_output(command, cwd=tmp_path / "work", env=env, text=True, timeout=TIMEOUT)
         return [set(line.split()) for line in said.splitlines()]
 
     env = {"PATH": f"{BIN}:/usr/bin", "HOME": tmp_path, "TERM": "dumb", "COMPLETIONS": PROJECT / "tools/completions"}

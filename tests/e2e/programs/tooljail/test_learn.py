@@ -5,7 +5,7 @@ import signal
 import socket
 
 import pytest
-from harness import PATIENCE
+from harness import TIMEOUT
 from homes import put
 from servers import network
 from terminal import Terminal
@@ -67,7 +67,7 @@ def test_each_proposal_is_a_question_at_a_terminal(jail):
     terminal.expect(f"write (for real, in each later round) {jail.outside}/b/file ? [y/N] ")
     terminal.type("n\r")
     assert "[y/N]" not in terminal.expect("the draft is in")
-    assert terminal.runner.wait(PATIENCE) == 1
+    assert terminal.runner.wait(TIMEOUT) == 1
     jail.prefix = []
     draft = (jail.base / "draft.yaml").read_text()
     assert grants(jail, draft) == ([f"{jail.outside}/a/file"], [], []) and "declined" in draft
@@ -196,7 +196,7 @@ def test_a_signal_keeps_what_was_learnt(jail):
     runner = jail.start("learn", "--yes", "--", "sh", "-c", f"cat {jail.outside}/file && exec sleep 999")
     assert "canary\n" in iter(runner.stderr.readline, "")
     runner.send_signal(signal.SIGTERM)
-    draft, _ = runner.communicate(timeout=PATIENCE)
+    draft, _ = runner.communicate(timeout=TIMEOUT)
     assert runner.returncode == 143 and "cut short" in draft
     assert grants(jail, draft) == ([f"{jail.outside}/file"], [], [])
 

@@ -5,7 +5,7 @@ import os
 import termios
 
 import pytest
-from harness import IS_ROOT, PATIENCE, PROJECT, wait_for
+from harness import IS_ROOT, PROJECT, TIMEOUT, wait_for
 from servers import FAR, allow, curl, network
 from terminal import Terminal
 
@@ -75,7 +75,7 @@ def test_each_connection_waits_for_its_own_answer(jail, serve, script):
     terminal.expect(QUESTION)
     terminal.type("\r")
     terminal.expect("refused connect a.test:80: it needed a yes, and the answer was no")
-    assert terminal.runner.wait(PATIENCE) == 0 and len(server.seen()) == 1
+    assert terminal.runner.wait(TIMEOUT) == 0 and len(server.seen()) == 1
     assert decisions(jail) == [("a.test:80", allowed, "terminal", os.getuid()) for allowed in (True, False)]
     assert termios.tcgetattr(terminal.slave) == terminal.modes
 
@@ -110,14 +110,14 @@ def test_neither_type_ahead_nor_a_reply_of_the_terminal_is_an_answer(jail, serve
     terminal.type("\x1b]l\ry\r\x1b\\")
     terminal.expect(QUESTION)
     terminal.type("n\r")
-    terminal.runner.wait(PATIENCE)
+    terminal.runner.wait(TIMEOUT)
     assert decisions(jail) == [("a.test:80", False, "terminal", os.getuid())] and server.seen() == []
 
 
 def test_an_unanswered_question_is_a_no(jail, serve):
     server = serve(port=80)
     terminal = at_terminal(jail, FETCH, "network: {ask: a.test}\nask_timeout: 600ms")
-    assert terminal.runner.wait(PATIENCE) == 0
+    assert terminal.runner.wait(TIMEOUT) == 0
     assert decisions(jail) == [("a.test:80", False, "timeout", None)] and server.seen() == []
     assert termios.tcgetattr(terminal.slave) == terminal.modes
 
@@ -128,7 +128,7 @@ def test_the_limits_keep_running_while_a_question_shows(jail, serve):
     terminal = at_terminal(jail, tool, "network: {ask: a.test}\nlimits: {memory: 64M}")
     terminal.expect(QUESTION)
     (jail.work / "shown").touch()
-    assert terminal.runner.wait(PATIENCE) == 137
+    assert terminal.runner.wait(TIMEOUT) == 137
     assert decisions(jail) == [("a.test:80", False, "end", None)] and server.seen() == []
     assert termios.tcgetattr(terminal.slave) == terminal.modes
 
@@ -137,7 +137,7 @@ def test_ctrl_c_at_a_question_cancels_the_call(jail):
     terminal = at_terminal(jail, f"{FETCH}; sleep 1000")
     terminal.expect(QUESTION)
     terminal.type("\x03")
-    assert terminal.runner.wait(PATIENCE) == 143
+    assert terminal.runner.wait(TIMEOUT) == 143
     assert decisions(jail) == [("a.test:80", False, "terminal", os.getuid())]
 
 
@@ -167,7 +167,7 @@ def test_approval_at_the_terminal_shows_the_command_escaped(jail, keys, status):
     terminal = at_terminal(jail, "touch ran # \x1b[2K\r", "approval: ask")
     assert r"run sh -c 'touch ran # \x1b[2K\x0d'" in terminal.expect(QUESTION)
     terminal.type(keys)
-    assert terminal.runner.wait(PATIENCE) == status
+    assert terminal.runner.wait(TIMEOUT) == status
     assert (jail.work / "ran").exists() == (status == 0)
     assert termios.tcgetattr(terminal.slave) == terminal.modes
 
@@ -176,7 +176,7 @@ def test_a_signal_at_the_approval_gives_the_terminal_back(jail):
     terminal = at_terminal(jail, "touch ran", "approval: ask")
     terminal.expect(QUESTION)
     terminal.runner.terminate()
-    assert terminal.runner.wait(PATIENCE) == -15 and os.listdir(jail.work) == []
+    assert terminal.runner.wait(TIMEOUT) == -15 and os.listdir(jail.work) == []
     assert termios.tcgetattr(terminal.slave) == terminal.modes
 
 

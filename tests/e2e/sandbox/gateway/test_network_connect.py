@@ -5,7 +5,7 @@ import shutil
 import socket
 
 import pytest
-from harness import PATIENCE, wait_for
+from harness import TIMEOUT, wait_for
 from servers import FAR, FAR_IPV6, allow, bound, curl, needs_ipv6, network, notices, sink
 from terminal import Terminal
 
@@ -151,7 +151,7 @@ s.setblocking(True); s.sendall(b"late")"""
     runner = jail.start("run", *allow(f"a.test:{port}"), "--", "python3", "-c", source)
     wait_for((jail.work / "waited").exists, "the tool's kernel to send its SYN again")
     silent.listen(8)
-    assert runner.communicate(timeout=PATIENCE) == ("[]\n", "")
+    assert runner.communicate(timeout=TIMEOUT) == ("[]\n", "")
     with silent.accept()[0], silent.accept()[0] as late:
         assert late.recv(9) == b"late"
     silent.setblocking(False)
@@ -165,7 +165,7 @@ def test_a_loop_waits_for_its_port_and_then_has_no_notice(jail, serve, host):
     runner = jail.start("run", "--json", *allow(f"{host}:7000"), "--", "bash", "-c", script)
     wait_for(lambda: (jail.work / "tries").exists() and (jail.work / "tries").stat().st_size > 2, "three tries")
     server = serve(FAR if host == "a.test" else "127.0.0.1", 7000, sink)
-    result = json.loads(runner.communicate(timeout=PATIENCE)[0])
+    result = json.loads(runner.communicate(timeout=TIMEOUT)[0])
     assert (runner.returncode, result["notices"]) == (0, [])
     assert [visit.data for visit in server.seen()] == [b"x\n"]
 
@@ -213,7 +213,7 @@ def test_a_failure_after_a_yes_is_said(jail):
     terminal.expect("[y/N] ")
     terminal.type("y\r")
     terminal.expect("note: the connection to a.test:80 failed: Connection refused")
-    assert terminal.runner.wait(PATIENCE) == 56
+    assert terminal.runner.wait(TIMEOUT) == 56
 
 
 @pytest.mark.parametrize("listens", [False, True])
@@ -234,5 +234,5 @@ wait("third")"""
             with pytest.raises(ConnectionResetError), socket.create_connection(("127.0.0.1", 8090)) as client:
                 client.recv(1)
         (jail.work / step).touch()
-    said = failures(json.loads(runner.communicate(timeout=PATIENCE)[0]))
+    said = failures(json.loads(runner.communicate(timeout=TIMEOUT)[0]))
     assert ["published port 8090" in message for message in said] == ([] if listens else [True])

@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from harness import PATIENCE, wait_for
+from harness import TIMEOUT, wait_for
 from servers import FAR, bound, network, notices
 from terminal import Terminal
 
@@ -34,7 +34,7 @@ def policy(route="plain", **top):
 def hung(serve):
     """A server that reads nothing until `wake` is set."""
     wake = threading.Event()
-    server = serve(port=80, handler=lambda visit: (wake.wait(PATIENCE), visit.read()))
+    server = serve(port=80, handler=lambda visit: (wake.wait(TIMEOUT), visit.read()))
     server.wake = wake
     yield server
     wake.set()
@@ -66,7 +66,7 @@ def test_the_call_waits_for_a_server_that_reads_only_after_the_tool_has_exited(j
     await_end_of_tool(jail)
     assert runner.poll() is None
     hung.wake.set()
-    assert (runner.communicate(timeout=PATIENCE), runner.returncode) == (("", ""), 0)
+    assert (runner.communicate(timeout=TIMEOUT), runner.returncode) == (("", ""), 0)
     assert [(len(visit.data), visit.end) for visit in hung.seen()] == [(len(HEAD % SIZE) + SIZE, "closed")]
 
 
@@ -140,7 +140,7 @@ def test_nor_does_one_that_it_turns_down_and_keeps_open(jail, serve, route):
         visit.read(until=b"\r\n\r\n")
         wait_for((jail.work / "written").exists, "the tool to write")
         visit.socket.sendall(b"HTTP/1.1 401 No\r\nContent-Length: 0\r\n\r\n")
-        over.wait(PATIENCE)
+        over.wait(TIMEOUT)
 
     serve(port=80, handler=turn_down)
     source = upload().replace("\nopen(", '\n    open("written", "w"); print(s.recv(999)[9:12].decode())\nopen(')
@@ -210,7 +210,7 @@ def test_a_signal_ends_the_wait(jail, hung, number, then):
     runner = jail.start("run", "--json", *jail.policy(policy()), "--", "python3", "-c", upload(then=then))
     await_end_of_tool(jail)
     runner.send_signal(number)
-    result = json.loads(runner.communicate(timeout=PATIENCE)[0])
+    result = json.loads(runner.communicate(timeout=TIMEOUT)[0])
     assert result["outcome"] == ("signaled" if then and number == signal.SIGINT else "canceled")
     assert "the call ended first" in notices(result, "not_delivered")[0]
 
@@ -241,10 +241,10 @@ open("sent", "w")"""
     options = [*jail.policy(network(publish=8090)), *([] if reads else ["--timeout", "2s"])]
     runner = jail.start("run", *options, "--", "python3", "-c", source)
     wait_for((jail.work / "ready").exists, "the tool's server")
-    with socket.create_connection(("127.0.0.1", 8090), PATIENCE) as client:
+    with socket.create_connection(("127.0.0.1", 8090), TIMEOUT) as client:
         await_end_of_tool(jail)
         assert not reads or client.makefile("rb").read() == bytes(SIZE)
-        assert runner.wait(PATIENCE) == (0 if reads else 124)
+        assert runner.wait(TIMEOUT) == (0 if reads else 124)
 
 
 @pytest.mark.parametrize("tls", [False, True])
@@ -294,7 +294,7 @@ def test_nor_do_those_with_bytes_to_deliver_which_all_arrive(jail, serve, backlo
     runner = jail.start("run", *jail.policy(policy()), "--", "python3", "-c", FLOOD.format(count=1100, size=20_000))
     assert runner.stdout.readline() == "hello\n"
     assert all(read_all(backlog.accept()[0]) > 20_000 for _ in range(1100))
-    assert runner.wait(PATIENCE) == 0
+    assert runner.wait(TIMEOUT) == 0
 
 
 def test_with_no_descriptors_left_stalled_ones_make_room_and_the_call_fails(jail, serve, backlog):
@@ -305,7 +305,7 @@ def test_with_no_descriptors_left_stalled_ones_make_room_and_the_call_fails(jail
     wait_for((jail.work / "sent").exists, "the request that came last")
     for _ in range(40):
         read_all(backlog.accept()[0])
-    result = json.loads(runner.communicate(timeout=PATIENCE)[0])
+    result = json.loads(runner.communicate(timeout=TIMEOUT)[0])
     assert result["exit_status"] == 125 and "needed room for more connections" in result["error"]
 
 

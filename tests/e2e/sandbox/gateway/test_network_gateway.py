@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BIN, PATIENCE, wait_for
+from harness import BIN, TIMEOUT, wait_for
 from servers import allow, curl
 
 
@@ -43,7 +43,7 @@ def call(jail, serve):
 
 
 def finish(runner):
-    return json.loads(runner.communicate("\n", timeout=PATIENCE)[0])
+    return json.loads(runner.communicate("\n", timeout=TIMEOUT)[0])
 
 
 def test_it_is_confined_and_has_nothing_of_the_callers(call):
@@ -73,7 +73,7 @@ def test_it_dies_with_its_supervisor_even_if_it_does_not_cooperate(call):
 @pytest.mark.parametrize("victim, cause", [("gateway", "gateway died of signal 9"), ("resolver", "resolver")])
 def test_its_death_ends_the_call(call, victim, cause):
     os.kill(getattr(call, victim), signal.SIGKILL)
-    assert call.wait(PATIENCE) == 125
+    assert call.wait(TIMEOUT) == 125
     assert cause in json.dumps(json.loads(call.stdout.read())["error"])
 
 

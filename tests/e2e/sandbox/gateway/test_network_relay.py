@@ -8,7 +8,7 @@ import ssl
 import struct
 
 import pytest
-from harness import PATIENCE, wait_for
+from harness import TIMEOUT, wait_for
 from servers import FAR, allow, curl, http, network, sink, talk
 
 
@@ -171,11 +171,11 @@ client.sendall(client.makefile("rb").read().upper() * 100_000)"""
     for closed in [("127.0.0.1", 8091), ("127.0.0.2", 8090)]:
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(closed)
-    with socket.create_connection(("127.0.0.1", 8090), PATIENCE) as client:
+    with socket.create_connection(("127.0.0.1", 8090), TIMEOUT) as client:
         client.sendall(b"hello")
         client.shutdown(socket.SHUT_WR)
         assert client.makefile("rb").read() == b"HELLO" * 100_000
-    result = json.loads(runner.communicate(timeout=PATIENCE)[0])
+    result = json.loads(runner.communicate(timeout=TIMEOUT)[0])
     assert (runner.returncode, result["violations"], result["usage"]["net_sent_bytes"]) == (0, [], 500_000)
 
 

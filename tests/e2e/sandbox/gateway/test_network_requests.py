@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable
 
 import pytest
-from harness import PATIENCE, Jail
+from harness import TIMEOUT, Jail
 from servers import FAR, Server, Visit, allow, curl, network, sink, talk
 from web import Site
 
@@ -44,7 +44,7 @@ def test_a_second_request_cannot_name_another_host(jail: Jail, site: Site, first
     (jail.work / "second").write_bytes(GET % b"other.test" + b"\r\n")
     assert talk(jail, SEND.format(waits=waits)).refused == [("network", "connect", "other.test:80")]
     assert "other.test" not in hosts_of(site)
-    with socket.create_connection((FAR, 80), PATIENCE) as direct:
+    with socket.create_connection((FAR, 80), TIMEOUT) as direct:
         direct.sendall(FIRST_REQUESTS[first] + GET % b"other.test" + b"Connection: close\r\n\r\n")
         direct.makefile("rb").read()
     assert hosts_of(site)[-1] == "other.test"

@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, wait_for
+from harness import TIMEOUT, wait_for
 
 pytestmark = pytest.mark.kernel
 
@@ -114,7 +114,7 @@ def test_wall_time_holds_while_nobody_reads_the_output(jail):
     runner = jail.start("run", "--timeout", "2s", "--", "sh", "-c", f"touch began; exec yes {mark}x")
     wait_for((jail.work / "began").exists, "the tool to start")
     wait_for(lambda: not processes_with(f"yes\0{mark}"), "the tool to be ended")
-    assert runner.wait(PATIENCE) == 124
+    assert runner.wait(TIMEOUT) == 124
 
 
 def test_orphans_are_reaped(jail):

@@ -15,7 +15,7 @@ from flood import (
     flood_command,
     verdicts,
 )
-from harness import IS_ROOT, PATIENCE, Jail, wait_for
+from harness import IS_ROOT, TIMEOUT, Jail, wait_for
 
 pytestmark = pytest.mark.kernel
 
@@ -173,7 +173,7 @@ def test_init_is_not_one_of_the_processes(jail):
 
 
 def test_processes_outside_the_jail_do_not_count(jail):
-    others = [subprocess.Popen(["sleep", str(PATIENCE)]) for _ in range(6)]
+    others = [subprocess.Popen(["sleep", str(TIMEOUT)]) for _ in range(6)]
     jail.started += others
     assert flood(jail, "processes: 4", "forks 2").clean() == "2\n"
 

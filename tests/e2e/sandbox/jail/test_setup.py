@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, wait_for
+from harness import TIMEOUT, wait_for
 from serving import spare
 
 
@@ -49,7 +49,7 @@ def test_directories_that_the_host_replaces_are_pinned_again_without_a_copy_of_e
     runner = jail.start("run", *policy, "--", "sh", "-c", script, stdin=subprocess.PIPE)
     before = int(runner.stdout.readline())
     jail.host("mkdir next; echo new >next/x.gen; rm -r p0/d0; mv next p0/d0")
-    assert int(runner.communicate("\n", timeout=PATIENCE)[0]) < before + 10
+    assert int(runner.communicate("\n", timeout=TIMEOUT)[0]) < before + 10
 
 
 def test_pins_hold_in_several_grants_at_once(jail):
@@ -101,7 +101,7 @@ def test_sigterm_ends_the_search_for_matches(jail):
     runner = jail.start("run", "--json", *jail.policy(endless_search(jail, "hide")), "--", "touch", "ran")
     wait_for(lambda: blocks_sigterm(runner.pid), "the planning to begin")
     runner.terminate()
-    assert_not_started(jail, json.loads(runner.communicate(timeout=PATIENCE)[0]), "canceled", 143)
+    assert_not_started(jail, json.loads(runner.communicate(timeout=TIMEOUT)[0]), "canceled", 143)
     assert runner.returncode == 143
 
 

@@ -7,7 +7,7 @@ import subprocess
 import termios
 
 import pytest
-from harness import PATIENCE, Jail
+from harness import TIMEOUT, Jail
 from terminal import Terminal
 
 NOISE = random.Random(1).randbytes(3_000_000)
@@ -66,7 +66,7 @@ def test_a_reader_that_leaves_gives_the_tool_sigpipe(jail):
     runner = jail.start("run", "--", "yes")
     runner.stdout.read(10)
     runner.stdout.close()
-    assert runner.wait(PATIENCE) == 141
+    assert runner.wait(TIMEOUT) == 141
 
 
 def test_output_that_cannot_be_written_is_a_failure(jail):
@@ -104,7 +104,7 @@ def test_an_interactive_shell_has_job_control(jail):
     terminal.type("until [ \"$(stty size)\" = '50 132' ]; do sleep .1; done; echo re$((1))sized\n")
     terminal.expect("re1sized")
     terminal.type("exit 5\n")
-    assert terminal.runner.wait(PATIENCE) == 5
+    assert terminal.runner.wait(TIMEOUT) == 5
     assert termios.tcgetattr(terminal.slave) == terminal.modes
 
 
@@ -112,14 +112,14 @@ def test_the_tool_has_a_terminal_of_its_own(jail):
     terminal = Terminal(jail, "sh", "-c", "stty -echo; stat -Lc 'on %d.' /proc/self/fd/0 > /dev/tty")
     terminal.expect("on ")
     assert int(terminal.expect(".")) != os.fstat(terminal.slave).st_dev
-    assert terminal.runner.wait(PATIENCE) == 0
+    assert terminal.runner.wait(TIMEOUT) == 0
     assert termios.tcgetattr(terminal.slave) == terminal.modes
 
 
 def test_a_stalled_terminal_cannot_hold_up_a_call_that_is_over(jail: Jail) -> None:
     options = ["-q", "--timeout", "300ms", "--result", jail.outside / "result"]
     terminal = Terminal(jail, "sh", "-c", "yes >&2 & sleep .1; yes", options=options, script='exec "$@" </dev/null')
-    assert terminal.runner.wait(PATIENCE) == 124
+    assert terminal.runner.wait(TIMEOUT) == 124
 
 
 def test_without_a_terminal_there_is_no_dev_tty(jail):
@@ -131,7 +131,7 @@ def test_ctrl_c_stops_the_calling_script_too(jail):
     terminal = Terminal(jail, "sh", "-c", "echo ready >&2; exec sleep 1000", script='"$@" >/dev/null; touch went-on')
     terminal.expect("ready")
     terminal.type("\x03")
-    terminal.runner.wait(PATIENCE)
+    terminal.runner.wait(TIMEOUT)
     assert os.listdir(jail.work) == []
 
 

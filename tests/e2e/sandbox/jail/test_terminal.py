@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import PATIENCE, Jail, wait_for
+from harness import TIMEOUT, Jail, wait_for
 from verbs import AWAIT_GO
 
 COPY = r"\033]52;c;cGxhbnRlZA==\a"
@@ -24,7 +24,7 @@ class Screen:
         settings.write_text("set -s set-clipboard on\nset -g default-terminal xterm-256color\n")
         jail.spawn("tmux", "-S", self.socket, "-f", settings, "-D")
         wait_for(self.socket.exists, "tmux to start")
-        script = rf"{command}; printf '\033\\\033]2;over\a'; exec sleep {PATIENCE}"
+        script = rf"{command}; printf '\033\\\033]2;over\a'; exec sleep {TIMEOUT}"
         self.tmux("new-session", "-d", "-x", "300", "-y", "24", "sh", "-c", script)
 
     def tmux(self, *words: str) -> str:

@@ -8,7 +8,7 @@ import sys
 
 import jsonschema
 import pytest
-from harness import PATIENCE, PROJECT, wait_for
+from harness import PROJECT, TIMEOUT, wait_for
 from homes import installation, on_path, put, said
 from node import node
 from serving import replayed, sh
@@ -95,7 +95,7 @@ def test_mcp_tells_the_model(jail):
         reply = json.loads(server.stdout.readline())
     note = reply["result"]["content"][-1]["text"].splitlines()[1]
     assert note.startswith("Note (files_left): '/tmp/a\\x0ab does not outlast the call")
-    server.communicate(timeout=PATIENCE)
+    server.communicate(timeout=TIMEOUT)
 
 
 def client_command(language, argv):
@@ -136,7 +136,7 @@ def test_a_client_sends_the_environment_that_call_sends(jail, service, language)
         UV_Y="https://a:HUSH/x@b.test",
     )
     argv = ["sh", "-c", "tool; echo $USED$GIT_AUTHOR_NAME $PIP_INDEX_URL"]
-    result = json.loads(subprocess.check_output(client_command(language, argv), env=jail.env, timeout=PATIENCE))
+    result = json.loads(subprocess.check_output(client_command(language, argv), env=jail.env, timeout=TIMEOUT))
     assert result["stdout"]["text"] == "installed\nAda https://index.test/simple\n"
     assert "USED" in said(result, "not_visible")[0]
     jail.cli("call", "--", *argv)
@@ -184,7 +184,7 @@ def test_a_violation_prints_once_between_lines_while_the_call_runs(jail, verb, t
 def test_a_violation_waits_for_the_end_of_a_line_and_quiet_prints_none(jail, verb):
     script = "printf a >&2; cat ~/.ssh/key 2> /dev/null; sleep 1; echo b >&2"
     calls = [jail.start(verb, *options, "--", "sh", "-c", script) for options in ([], ["-q"])]
-    loud, quiet = (call.communicate(timeout=PATIENCE)[1] for call in calls)
+    loud, quiet = (call.communicate(timeout=TIMEOUT)[1] for call in calls)
     assert loud.startswith("ab\ntooljail: refused read") and (loud.count("\n"), quiet) == (2, "ab\n")
 
 
@@ -192,6 +192,6 @@ def test_a_violation_prints_on_a_terminal(jail):
     terminal = Terminal(jail, "sh", "-c", f"cat ~/.ssh/key 2> /dev/null; {AWAIT_GO}; echo end")
     assert terminal.expect("\r\n").startswith("tooljail: refused read")
     put(jail.work / "go")
-    assert terminal.expect("end") == "" and terminal.runner.wait(PATIENCE) == 0
+    assert terminal.expect("end") == "" and terminal.runner.wait(TIMEOUT) == 0
     os.close(terminal.master)
     os.close(terminal.slave)

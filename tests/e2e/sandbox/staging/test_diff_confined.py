@@ -4,7 +4,7 @@ import select
 from pathlib import Path
 
 import pytest
-from harness import BIN, PATIENCE
+from harness import BIN, TIMEOUT
 from staged import REVIEW
 
 CAP_DAC_READ_SEARCH = 1 << 2
@@ -16,11 +16,11 @@ def status(pid):
 
 def test_it_is_confined_by_the_time_that_it_prints(jail):
     diff = jail.start("diff", jail.sh("seq 100000 > big", options=REVIEW)["id"])
-    assert select.select([diff.stdout], [], [], PATIENCE)[0]
+    assert select.select([diff.stdout], [], [], TIMEOUT)[0]
     seen = status(diff.pid)
     assert int(seen["Seccomp_filters"]) == int(status("self")["Seccomp_filters"]) + 1
     assert seen["NoNewPrivs"] == "1" and int(seen["CapPrm"], 16) == CAP_DAC_READ_SEARCH
-    assert diff.communicate(timeout=PATIENCE)[0].endswith("+100000\n") and diff.returncode == 0
+    assert diff.communicate(timeout=TIMEOUT)[0].endswith("+100000\n") and diff.returncode == 0
 
 
 @pytest.mark.parametrize("landlock", [True, False], ids=["", "no Landlock"])

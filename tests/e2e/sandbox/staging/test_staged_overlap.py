@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 
 import pytest
-from harness import BIN, PATIENCE, wait_for
+from harness import BIN, TIMEOUT, wait_for
 from real_work import GIT
 from staged import REVIEW, STAGED, act, listed, tree, while_running
 
@@ -46,7 +46,7 @@ def together(jail, scripts):
         arguments = ["run", "--json", *STAGED, "--write", jail.outside, "--", "sh", "-c", whole]
         runners.append(jail.start(*arguments, stdin=subprocess.PIPE))
     wait_for(lambda: all((jail.outside / str(number)).exists() for number in range(len(scripts))), "the tools")
-    return [json.loads(runner.communicate("\n", timeout=PATIENCE)[0])["exit_status"] for runner in runners]
+    return [json.loads(runner.communicate("\n", timeout=TIMEOUT)[0])["exit_status"] for runner in runners]
 
 
 def python(code):
