@@ -186,7 +186,7 @@ tests. The program is then _build/test/src/tooljail_, which finds its helpers be
   printed, so the hashes of existing policies stay as they are.
 . Use the member. What shapes the jail's files or environment belongs in *src/sandbox/plan*: mounts in
   _layout.c_, variables in _environment.c_.
-. Say which change of it opens the jail, by a row in *src/programs/test/opening_keys.c*. A switch
+. Say which change of it opens the jail, by a row in *src/programs/test/openings.c*. A switch
   takes *ORDER("none", "true")*. Without a row, *tooljail test -p* counts any change as an opening.
 . Give it an entry in _man/tooljail-policy.5.scd_, and a test in _tests/e2e/sandbox_.
 
