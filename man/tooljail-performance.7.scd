@@ -96,7 +96,7 @@ at 11 MiB.
 
 # MEMORY AND SCALE
 
-Each of 500 sleeping jails takes 1.7 MiB (PSS) for its supervisor and init, and 0.025%
+Each of 500 sleeping jails takes 1.5 MiB (PSS) for its supervisor and init, and 0.025%
 of a processor: the watchdog wakes six times a second, to see *processes* in time.
 
 While a tool prints 1 GiB, the supervisor stays within 4.4 MiB resident. With
