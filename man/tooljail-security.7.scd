@@ -71,45 +71,47 @@ caller lacks.
 
 *tooljail-init*, PID 1 of the jail
 	*src/sandbox/init*, and seven modules of *src/lib/base*: error, fd, memory, path, resolve,
-	tree and unshare. That is about 3,500 lines, with libc, libcap and libnl. It is executed with no
-	environment, so it holds nothing of the supervisor's memory.
+	tree and unshare. That is about 3,500 lines, with libc, libcap and libnl. It is executed
+	with no environment, so it holds nothing of the supervisor's memory.
 
-	It has the caller's ids; a root caller is user 1000 inside. While it builds the jail, it has every capability in the jail's user
-	namespace. Before the tool starts it keeps three: CAP_SYS_ADMIN, to mount masks;
-	CAP_DAC_READ_SEARCH, or in a staged workdir CAP_DAC_OVERRIDE, to reach their mount points;
-	and CAP_SETPCAP, with which the tool's process drops its bounding set. Landlock does not
-	confine init. It runs under the standard seccomp allowlist, unless *syscalls* names a call outside
-	that, but not under the tool's second filter, which refuses mounts. The tool cannot trace it or read its memory: it is not dumpable,
-	and it has capabilities that the tool lacks.
+	It has the caller's ids; a root caller is user 1000 inside. While it builds the jail, it has
+	every capability in the jail's user namespace. Before the tool starts it keeps three:
+	CAP_SYS_ADMIN, to mount masks; CAP_DAC_READ_SEARCH, or in a staged workdir CAP_DAC_OVERRIDE,
+	to reach their mount points; and CAP_SETPCAP, with which the tool's process drops its
+	bounding set. Landlock does not confine init. It runs under the standard seccomp allowlist,
+	unless *syscalls* names a call outside that, but not under the tool's second filter, which
+	refuses mounts. The tool cannot trace it or read its memory: it is not dumpable, and it has
+	capabilities that the tool lacks.
 
-	Its hostile input is the jail's file tree, its children's exits, and paths of the tool's choosing
-	that the supervisor relays (_copy_up.c_, _review_mounts.c_). From the gateway it takes only one byte, which asks for a new socket for a published port.
+	Its hostile input is the jail's file tree, its children's exits, and paths of the tool's
+	choosing that the supervisor relays (_copy_up.c_, _review_mounts.c_). From the gateway it
+	takes only one byte, which asks for a new socket for a published port.
 
 *The supervisor*, outside the jail
 	The rest of *src/sandbox*, but for _gateway_. It runs in *tooljail run*, or in a fork of the
-	service. It has the caller's rights and is not confined, so a bug here is an escape. It
-	may enter a user namespace of its own, to read and change files that a tool has given
-	any mode.
+	service. It has the caller's rights and is not confined, so a bug here is an escape. It may
+	enter a user namespace of its own, to read and change files that a tool has given any mode.
 
 	Its hostile input is the workdir and git's files in it (_plan_, _review_), the arguments of
-	watched calls (_monitor_), a staged layer (_staging_), the jail's */proc* (_limits_), and the
-	tool's output and the gateway's reports (_supervisor_).
+	watched calls (_monitor_), a staged layer (_staging_), the jail's */proc* (_limits_), and
+	the tool's output and the gateway's reports (_supervisor_).
 
 *The gateway and its resolver*, outside the jail
-	*src/sandbox/gateway*. Neither has a capability. The gateway is confined as under *THE WALLS*.
-	The resolver has no seccomp filter, and may read any file and reach any port. Their
-	hostile input is every packet of the tool's, and every reply. Only the inspecting gateway has
-	secrets. It parses HTTP with llhttp, but does not rely on that to be strict: Debian 12 has
-	8.1.0, with CVE-2023-30589, CVE-2024-27982 and CVE-2025-23167. *http/reader.c* refuses those
-	inputs itself, and each head is written anew before it goes on.
+	*src/sandbox/gateway*. Neither has a capability. The gateway is confined as under *THE
+	WALLS*. The resolver has no seccomp filter, and may read any file and reach any port. Their
+	hostile input is every packet of the tool's, and every reply. Only the inspecting gateway
+	has secrets. It parses HTTP with llhttp, but does not rely on that to be strict: Debian 12
+	has 8.1.0, with CVE-2023-30589, CVE-2024-27982 and CVE-2025-23167. *http/reader.c* refuses
+	those inputs itself, and each head is written anew before it goes on.
 
 *tooljail-diff*, outside the jail
-	*src/programs/diff*, with libgit2. Its hostile input is the files that a tool wrote. Before it
-	reads one, it confines itself to reading the change and its workdir, and to writing its
-	output. It then has no socket, no exec, and no capability but CAP_DAC_READ_SEARCH over your own
-	files. Earlier it finishes any interrupted commit, and reads the change's record, which holds
-	names that the tool chose. seccomp cannot see the flags of *openat2*(2), so only Landlock keeps it
-	from reading other files, creating empty ones and, from Linux 6.2, truncating them.
+	*src/programs/diff*, with libgit2. Its hostile input is the files that a tool wrote. Before
+	it reads one, it confines itself to reading the change and its workdir, and to writing its
+	output. It then has no socket, no exec, and no capability but CAP_DAC_READ_SEARCH over your
+	own files. Earlier it finishes any interrupted commit, and reads the change's record, which
+	holds names that the tool chose. seccomp cannot see the flags of *openat2*(2), so only
+	Landlock keeps it from reading other files, creating empty ones and, from Linux 6.2,
+	truncating them.
 
 The other programs make no wall. But the service and the MCP server decide which policy and
 workdir a client gets, so against a hostile client *src/lib/rpc* and their folders are trusted
