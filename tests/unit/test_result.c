@@ -84,8 +84,8 @@ TEST(a_damaged_result_reads_as_empty_and_never_as_a_success)
         "null",
         "[1]",
         "{}",
-        "{\"outcome\": 1, \"exit_status\": \"0\", \"error\": [], \"violations\": {}, \"notices\": 7, "
-        "\"changes\": 1}",
+        ("{\"outcome\": 1, \"exit_status\": \"0\", \"error\": [], \"violations\": {}, \"notices\": 7, "
+         "\"changes\": 1}"),
         "{\"exit_code\": 4294967296, \"exit_status\": 4294967296, \"enforcement\": []}",
     };
     for (size_t i = 0; i < COUNT(texts); i++) {

@@ -23,7 +23,11 @@ static int copy_above(struct process_fds *copies, const struct process_fds *fds)
     for (size_t i = 0; i < fds->count; i++) {
         AUTO_FD int null = -1;
         int source = fds->items[i];
-        if (source < 0 && (source = null = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0)
+        if (source < 0) {
+            null = open("/dev/null", O_RDWR | O_CLOEXEC);
+            source = null;
+        }
+        if (source < 0)
             return -1;
         if ((copies->items[copies->count++] = fcntl(source, F_DUPFD_CLOEXEC, (int)fds->count)) < 0)
             return -1;

@@ -151,7 +151,8 @@ static void choose_directories(struct mask_watcher *watcher)
         add_directory(watcher, plan->project.directories.items[i]);
 
     struct watched_directory *all = watcher->directories.items;
-    watcher->directories.count = path_sort_unique(all, watcher->directories.count, sizeof *all);
+    if (all)
+        watcher->directories.count = path_sort_unique(all, watcher->directories.count, sizeof *all);
 }
 
 static int by_watch(const void *left, const void *right)

@@ -29,7 +29,7 @@ NOT_RUN_HERE = {
     ("tooljail-clients.7", "pip install"): "it installs: test_clients.py does, offline",
     ("tooljail.1", "systemctl"): "it needs systemd: tests/guest/test_systemd.py starts the socket",
     ("tooljail-flow.1", "systemctl"): "it needs systemd; tests/install checks only that the units are there",
-    ("tooljail-architecture.7", "--clone3-->"): "a diagram",
+    ("tooljail-architecture.7", "--clone3, exec-->"): "a diagram",
 }
 
 
