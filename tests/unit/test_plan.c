@@ -93,7 +93,7 @@ TEST(the_innermost_grant_counts_and_a_repeated_one_is_dropped)
     assert_int_equal(plan_mount_at(plan, at(fixture, "home/x"))->kind, MOUNT_SCRATCH);
 }
 
-TEST(a_hidden_path_needs_a_cover_only_where_it_would_show)
+TEST(a_hidden_path_needs_a_mask_only_where_it_would_show)
 {
     struct fixture *fixture = *state;
     make_file(fixture, "home/.netrc", "");
@@ -142,15 +142,51 @@ TEST(no_link_leads_out_of_the_root)
     }
 }
 
+/* Each subset of the directories is a table, and each lookup in it must agree with a scan. */
+static void lookups_find_what_lies_above_at_any_depth(void **state)
+{
+    (void)state;
+    static const char *const sorted[] = {"/", "/a", "/a/a", "/a/a/x/x", "/a/long-name", "/a/x", "/a-x", "/b"};
+    static const char *const tails[] = {"", "/a", "/x", "/x/x/x/x/x/x/x/x", "/z/x", "x", "x/x"};
+    static const struct rule rule = {0};
+    for (unsigned subset = 0; subset < 1U << COUNT(sorted); subset++) {
+        AUTO_ARENA struct arena arena = {0};
+        struct string_list list = {0};
+        struct plan plan = {0};
+        for (size_t i = 0; i < COUNT(sorted); i++) {
+            if (!(subset & 1U << i))
+                continue;
+            LIST_ADD(&arena, &list, sorted[i]);
+            LIST_ADD(&arena, &plan.absent_names, (struct absent_name){sorted[i], sorted[i], "x", &rule});
+        }
+        for (size_t n = 0; n < COUNT(sorted) * COUNT(tails); n++) {
+            char *path = arena_printf(&arena, "%s%s", sorted[n / COUNT(tails)], tails[n % COUNT(tails)]);
+            path_clean(path);
+            const char *innermost = NULL;
+            bool is_forbidden = false;
+            for (size_t i = 0; i < list.count; i++) {
+                if (path_within(path, list.items[i]))
+                    innermost = list.items[i];
+                is_forbidden |= path_within(path, path_join(&arena, list.items[i], "x"));
+            }
+            assert_ptr_equal(plan_list_above(&list, path), innermost);
+            /* That search stops short of the root, which is read-only. */
+            if (!(subset & 1))
+                assert_int_equal(plan_absent_name_above(&plan, path) != NULL, is_forbidden);
+        }
+    }
+}
+
 #define WITH_TREE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_TREE(the_innermost_grant_counts_and_a_repeated_one_is_dropped),
-        WITH_TREE(a_hidden_path_needs_a_cover_only_where_it_would_show),
+        WITH_TREE(a_hidden_path_needs_a_mask_only_where_it_would_show),
         WITH_TREE(an_absent_name_is_protected_only_if_its_parent_exists),
         WITH_TREE(no_link_leads_out_of_the_root),
+        cmocka_unit_test(lookups_find_what_lies_above_at_any_depth),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

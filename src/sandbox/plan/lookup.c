@@ -1,6 +1,7 @@
 /* Queries on a finished plan. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "lib/base/backup.h"
 #include "lib/base/bisect.h"
@@ -37,10 +38,27 @@ static const void *find_exact(struct table table, const char *path)
     return index < table.count && strcmp(*item_at(table, index), path) == 0 ? item_at(table, index) : NULL;
 }
 
+/*
+ * Copies PATH without the names that are too deep to matter, so that a deep path does not cost a search for
+ * each. An item above PATH is at or above the last item that sorts before PATH, so it is no longer than that.
+ * One more name is kept.
+ */
+static void copy_top(char out[PATH_MAX], struct table table, const char *path)
+{
+    size_t index = lower_bound(table, path);
+    size_t longest = index ? strlen(*item_at(table, index - 1)) : 0;
+    size_t length = strnlen(path, longest + 1);
+    length += strcspn(path + length, "/");
+    *(char *)mempcpy(out, path, MIN(length, PATH_MAX - 1)) = '\0';
+}
+
 static const void *find_innermost(struct table table, const char *path)
 {
+    const void *exact = find_exact(table, path);
+    if (exact)
+        return exact;
     char above[PATH_MAX];
-    *(char *)mempcpy(above, path, strnlen(path, PATH_MAX - 1)) = '\0';
+    copy_top(above, table, path);
     for (char *slash; (slash = strrchr(above, '/')); *slash = '\0') {
         const void *item = find_exact(table, above);
         if (item)
@@ -83,7 +101,7 @@ const struct rule *plan_absent_name_above(const struct plan *plan, const char *p
 {
     char above[PATH_MAX];
     const struct rule *rule = NULL;
-    snprintf(above, sizeof above, "%s", path);
+    copy_top(above, TABLE(plan->absent_names), path);
     for (char *slash; !rule && (slash = strrchr(above, '/')) && slash > above; *slash = '\0')
         rule = plan_absent_name_at(plan, above);
     return rule;

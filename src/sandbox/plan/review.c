@@ -77,12 +77,17 @@ bool plan_reviews_beneath(const struct plan *plan, const char *path)
            name_lists_reviewed(&plan->project.names, path_name(path));
 }
 
-static bool is_named(const struct plan *plan, const char *path)
+static bool matches_pattern(const struct plan *plan, const char *path)
 {
     for (size_t i = 0; i < plan->reviewed.wild.count; i++)
         if (glob_match(plan->reviewed.wild.items[i], path))
             return true;
-    if (plan_list_has(&plan->reviewed.literal, path) || plan_reviews_beneath(plan, path))
+    return plan_reviews_beneath(plan, path);
+}
+
+static bool is_listed(const struct plan *plan, const char *path)
+{
+    if (plan_list_has(&plan->reviewed.literal, path))
         return true;
     /* The next two checks find the target of a link. */
     if (plan_list_has(&plan->reviewed.present, path))
@@ -103,10 +108,13 @@ bool plan_reviewed_name(char out[PATH_MAX], const struct plan *plan, const char 
 {
     if (!path_within(path, plan->workdir) || strlen(path) >= PATH_MAX)
         return false;
+    /* Most paths lie beneath no listed name, which spares three searches at each of their levels. */
+    bool may_be_listed = plan_list_above(&plan->reviewed.literal, path) ||
+                         plan_list_above(&plan->reviewed.present, path) || plan_absent_name_above(plan, path);
     for (const char *end = path + strlen(plan->workdir); *end;) {
         end = strchrnul(end + 1, '/');
         *(char *)mempcpy(out, path, (size_t)(end - path)) = '\0';
-        if (is_named(plan, out))
+        if (matches_pattern(plan, out) || (may_be_listed && is_listed(plan, out)))
             return can_have_copy(plan, out);
     }
     return false;
