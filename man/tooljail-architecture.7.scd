@@ -259,9 +259,9 @@ adds the few that take a minute each, and the guests. It repeats the tests as ro
 both users under AddressSanitizer and UBSan. It runs
 the shipped suites as both users on each guest kernel, and adds clang-tidy's path
 analyzer. In a fresh clone on two cores, which it keeps
-busy, *tools/test* takes about 9 minutes, and *tools/test all* 46, apart from installing Debian's packages.
+busy, *tools/test* takes about 15 minutes, and *tools/test all* about 60, apart from installing Debian's packages.
 
-The sanitized tests run 93% of the lines of *src*, by gcov,
+The sanitized tests run 94% of the lines of *src*, by gcov,
 and *tools/test all* fails below 85%. The counters are in a shared file, so init, the
 gateway, and a process that execs or is killed all count. What runs only in the
 guests, as most of the cgroup code does, counts as not run. So does what only the
