@@ -393,6 +393,10 @@ A request names a policy and can only narrow it. Where a policy sets no
 	Say that the service's systemd unit has *Delegate=yes*, so that its cgroup is
 	the service's to divide. A user's systemd 252 leaves no sign of that.
 
+*--until-stdin-closes*
+	Cancel every call and exit at the end of stdin, which must be a pipe. A program
+	that keeps its other end has a service that never outlives it.
+
 *--patience* _DURATION_
 	Cut off a client that reads none of its answers for so long, or takes longer
 	over one long line; 1m by default.

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
@@ -20,7 +21,7 @@ struct serve_options {
     const char *socket, *root, *policies, *state, *cgroup, *jobs, *queue, *patience, *keep_for, *keep_size,
         *keep_output;
     struct string_list uids, hidden, protected;
-    bool allow_approve, delegated;
+    bool allow_approve, delegated, until_stdin_closes;
 };
 #define OPTIONS_STRUCT struct serve_options
 
@@ -38,6 +39,7 @@ static const struct option_row rows[] = {
     {"--allow-approve", 0, NULL, FIELD(OPTION_SWITCH, allow_approve), "let clients give a person's yes"},
     {"--cgroup", 0, "DIR", FIELD(OPTION_TEXT, cgroup), "make each call's cgroup beneath this one"},
     {"--delegated", 0, NULL, FIELD(OPTION_SWITCH, delegated), "this systemd unit has Delegate=yes"},
+    {"--until-stdin-closes", 0, NULL, FIELD(OPTION_SWITCH, until_stdin_closes), "cancel all calls and exit when stdin, a pipe, is closed"},
     {"--patience", 0, "DURATION", FIELD(OPTION_TEXT, patience), "drop a client that reads nothing for so long (default: 1m)"},
     {"--keep-for", 0, "DURATION", FIELD(OPTION_TEXT, keep_for), "forget calls that are older (default: 720h)"},
     {"--keep-size", 0, "SIZE", FIELD(OPTION_TEXT, keep_size), "forget the oldest calls past this size (default: 1GiB)"},
@@ -193,6 +195,11 @@ static int serve(struct service *service, struct arena *arena, const struct serv
                  struct error *err)
 {
     struct service_config *config = &service->config;
+    struct stat input;
+    if (settings->until_stdin_closes &&
+        (fstat(STDIN_FILENO, &input) < 0 || !(S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode))))
+        return error_set(err, 0, "--until-stdin-closes needs a pipe or a socket as stdin");
+    service->until_stdin_closes = settings->until_stdin_closes;
     service_block_signals();
     if (settings->delegated)
         subtree_mark_own_unit();

@@ -107,6 +107,21 @@ static void on_signal(int fd, short what, void *owner)
     }
 }
 
+/* --until-stdin-closes. The program that started the service has ended, so nobody awaits any call. */
+static void on_stdin(int fd, short what, void *owner)
+{
+    (void)what;
+    struct service *service = owner;
+    char ignored[512];
+    if (read(fd, ignored, sizeof ignored) > 0)
+        return;
+    event_del(service->stdin_watch);
+    service->draining = true;
+    EACH_JOB (job, service)
+        job_cancel(job);
+    service_schedule(service);
+}
+
 static void prune(struct service *service)
 {
     struct error err;
@@ -163,6 +178,9 @@ int service_run(struct service *service, struct error *err)
         service->scheduled = event_new(service->events, -1, 0, on_scheduled, service),
         event_new(service->events, signals, EV_READ | EV_PERSIST, on_signal, service),
         event_new(service->events, hangups, EV_READ | EV_PERSIST, on_hangup, service),
+        service->stdin_watch =
+            event_new(service->events, service->until_stdin_closes ? STDIN_FILENO : -1,
+                      service->until_stdin_closes ? EV_READ | EV_PERSIST : 0, on_stdin, service),
         event_new(service->events, -1, EV_PERSIST, on_tick, service),
     };
     int status = 0;

@@ -14,7 +14,7 @@ struct service {
     struct service_config config;
     const char *policies_dir; /* or NULL */
     LIST(uid_t) uids;
-    bool allow_approve, has_cgroup;
+    bool allow_approve, has_cgroup, until_stdin_closes;
     uint64_t client_timeout_ms; /* --patience: for a client that stalls */
     struct retention keep;
     PRINTF(1) void (*log)(const char *format, ...);
@@ -28,7 +28,7 @@ struct service {
     struct stats stats;
 
     struct event_base *events;
-    struct event *accepting, *scheduled;
+    struct event *accepting, *scheduled, *stdin_watch;
     int hangups; /* an epoll set of the clients that have half-closed */
     uint64_t started_us, pruned_us, pruned_calls;
     bool draining;
