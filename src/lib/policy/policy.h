@@ -164,6 +164,10 @@ struct seed {
     uint32_t value;
 };
 
+struct session_policy {
+    uint64_t idle_ms; /* 0 for the default; may be UNLIMITED */
+};
+
 struct policy {
     struct arena arena;         /* owns everything below */
     const char *name;           /* as the caller gave it; several are joined by "+" */
@@ -184,6 +188,7 @@ struct policy {
     struct syscall_policy syscalls;
     struct audit_policy audit;
     struct seed seed;
+    struct session_policy session;
     enum approval approval;
     uint64_t ask_timeout_ms; /* may be UNLIMITED */
     unsigned require;        /* of enum requirement */

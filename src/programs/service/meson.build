@@ -1,4 +1,4 @@
-service_needs = [supervisor, cmdline, rpc, db, schemas, dependency('libevent_core')]
+service_needs = [session, cmdline, rpc, db, schemas, dependency('libevent_core')]
 service = declare_dependency(dependencies: service_needs,
   link_with: static_library('service', dependencies: service_needs, sources: [
     'call_store.c',

@@ -10,7 +10,7 @@ configure_file(output: 'apparmor_profile.h', configuration: {
 
 subdir('learn')
 
-runner_needs = [supervisor, cmdline, learn, rpc]
+runner_needs = [session, cmdline, learn, rpc]
 runner = declare_dependency(dependencies: runner_needs,
   link_with: static_library('runner', dependencies: runner_needs, sources: [
     'call.c',

@@ -8,19 +8,16 @@
  * SESSION_RUN        The events of tooljail-result(5), and then {"type": "result", "result"}. By then the
  *                    call's own output, `bytes` of each stream, has been written to the client's pipes. With
  *                    `follows` the pipes and the connection stay open while the call has a process left, and
- *                    each further event has "late": true. Closing the connection before the result cancels the
- *                    call. A call that is refused, as for another policy, is a result too.
- * SESSION_DESCRIBE   {"type": "session", "session": {"name", "id", "pid", "workdir", "policy", "policy_sha256",
- *                    "mode", "started", "idle_ms", "calls", "running", "processes", "ports"}}
- * SESSION_PROCESSES  {"type": "processes", "processes": [{"pid", "call", "state", "cpu_ms", "memory_bytes",
- *                    "command"}]}
- * SESSION_LOGS       {"type": "logs", "calls": [{"id", "argv", "processes", "stdout", "stderr", "violations",
- *                    "notices"}], "calls_dropped", "events"}: what came after each call's result, in the forms
- *                    that a result has; and the session's own `publish` and `allow` events.
- * SESSION_PUBLISH    {"type": "published", "port", "host_port"}
- * SESSION_ALLOW      {"type": "allowed", "rule"}
- * SESSION_STOP       {"type": "ended", "reason", "result"}, once every process is dead. The result has the
- *                    session's id, and its `notices`, `violations` and `changes` say what was left.
+ *                    each further event has "late": true. Closing the connection before the result cancels
+ * the call. A call that is refused, as for another policy, is a result too. SESSION_DESCRIBE   {"type":
+ * "session", "session": {"name", "id", "pid", "workdir", "policy", "policy_sha256", "mode", "started",
+ * "idle_ms", "calls", "running", "processes", "ports"}} SESSION_PROCESSES  {"type": "processes", "processes":
+ * [{"pid", "call", "state", "cpu_ms", "memory_bytes", "command"}]} SESSION_LOGS       {"type": "logs",
+ * "calls": [{"id", "argv", "processes", "stdout", "stderr", "violations", "notices"}], "calls_dropped",
+ * "events"}: what came after each call's result, in the forms that a result has; and the session's own
+ * `publish` and `allow` events. SESSION_PUBLISH    {"type": "published", "port", "host_port"} SESSION_ALLOW
+ * {"type": "allowed", "rule"} SESSION_STOP       {"type": "ended", "reason", "result"}, once every process is
+ * dead. The result has the session's id, and its `notices`, `violations` and `changes` say what was left.
  */
 #pragma once
 

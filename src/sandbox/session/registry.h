@@ -47,3 +47,5 @@ int session_claim_write(const struct session_claim *claim, const json_t *record,
 void session_claim_withdraw(struct session_claim *claim, const char *name);
 /* Gives the name up. With KEEPS_RECORD the next use learns of this session's end. */
 void session_claim_release(struct session_claim *claim, const char *name, bool keeps_record);
+/* The same for a session that could not start: the record is again that of the one before. */
+void session_claim_give_back(struct session_claim *claim, const char *name);

@@ -11,15 +11,15 @@
 /* Whatever is copied as it is. */
 struct session_options {
     enum session_request_kind kind;
-    struct limits limits;         /* asked for by name: one above the session's is refused */
-    struct limits policy_limits;  /* of the call's `policy`: the lower of each and the session's holds */
+    struct limits limits;          /* asked for by name: one above the session's is refused */
+    struct limits policy_limits;   /* of the call's `policy`: the lower of each and the session's holds */
     struct jail_terminal terminal; /* with `has_terminal` */
-    bool has_terminal;            /* it is the tool's stdin and stdout, and its stderr unless `splits_stderr` */
+    bool has_terminal; /* it is the tool's stdin and stdout, and its stderr unless `splits_stderr` */
     bool splits_stderr;
     bool joins_stderr;
-    bool captures;        /* the result has the output's text, and not only its size */
-    bool follows;         /* see protocol.h */
-    bool answers;         /* the client answers questions; otherwise they are denied at once */
+    bool captures;          /* the result has the output's text, and not only its size */
+    bool follows;           /* see protocol.h */
+    bool answers;           /* the client answers questions; otherwise they are denied at once */
     bool is_caller_trusted; /* `caller_env` is the owner's, and not that of a service's client */
     enum {
         SESSION_NOT_APPROVED,
@@ -27,20 +27,21 @@ struct session_options {
         SESSION_APPROVED_BY_TERMINAL,
         SESSION_APPROVED_BY_SOCKET,
     } approval;
+    mode_t umask;
     uid_t uid;                /* who approves, publishes or allows */
     uint16_t port, host_port; /* to publish; a `host_port` of 0 is any that is free */
 };
 
 struct session_request {
     struct session_options options;
-    const char *id;      /* the call's */
-    const char *policy;  /* or NULL: from session_policy_text, for a policy that must be the session's */
-    const char *workdir; /* or NULL: absolute, and must be the session's */
-    const char *cwd;     /* or NULL for the workdir: absolute, as the jail sees it */
-    const char *rule;    /* to allow, as in `network.allow` */
-    const char *restart; /* or NULL: why the session of this name before this one ended, for a notice */
-    struct string_list argv;       /* once received, these three have a last NULL that `count` leaves out */
-    struct string_list env;        /* NAME=VALUE, for this call alone */
+    const char *id;          /* the call's */
+    const char *policy;      /* or NULL: from session_policy_text, for a policy that must be the session's */
+    const char *workdir;     /* or NULL: absolute, and must be the session's */
+    const char *cwd;         /* or NULL for the workdir: absolute, as the jail sees it */
+    const char *rule;        /* to allow, as in `network.allow` */
+    const char *restart;     /* or NULL: why the session of this name before this one ended, for a notice */
+    struct string_list argv; /* once received, these four have a last NULL that `count` leaves out */
+    struct string_list env;  /* NAME=VALUE, for this call alone */
     struct string_list caller_env; /* the caller's own variables; with none, those of the session's start */
     struct string_list own_files;  /* absolute: the call's records, which no tool may write */
     /*
@@ -58,7 +59,7 @@ struct session_request session_request_of(enum session_request_kind kind);
 const char *session_policy_text(struct arena *arena, const struct policy *policy);
 /* The descriptors stay the caller's. Fails with EPIPE if the session has ended, and then nothing was run. */
 int session_request_send(int connection, const struct session_request *request, struct error *err);
-/* Never blocks. Fails with EAGAIN if the request has not come yet. OUT needs session_request_close. */
+/* CONNECTION is non-blocking: fails with EAGAIN until the request comes. OUT needs session_request_close. */
 int session_request_receive(struct session_request *out, int connection, struct arena *arena,
                             struct error *err);
 void session_request_close(struct session_request *request);

@@ -5,7 +5,7 @@
 #include "sandbox/supervisor/call.h"
 
 struct session_config {
-    const char *name; /* as it is registered, in `request->caller->state` */
+    const char *name;        /* as it is registered, in `request->caller->state` */
     char id[RESULT_ID_SIZE]; /* a new one, from result_make_id */
     /* As for call_run. Only the members up to `client_environment` count, and `argv` only labels changes. */
     const struct call_request *request;

@@ -1,0 +1,15 @@
+# A client and a supervisor work together only if both were built from the same release and the same protocol.
+session_id = meson.project_version()
+foreach name : ['protocol.h', 'request.h']
+  import('fs').read(name)
+  session_id += '-' + import('fs').hash(name, 'sha256').substring(0, 8)
+endforeach
+configure_file(output: 'protocol_id.h', configuration: {'SESSION_PROTOCOL_ID': '"@0@"'.format(session_id)})
+
+session = declare_dependency(dependencies: supervisor,
+  link_with: static_library('session', dependencies: supervisor, sources: [
+    'registry.c',
+    'request.c',
+    'serve.c',
+    'start.c',
+  ]))
