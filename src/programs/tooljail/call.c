@@ -15,7 +15,7 @@
 #include "lib/cmdline/report.h"
 #include "lib/policy/quantity.h"
 #include "lib/result/result.h"
-#include "programs/tooljail/call_session.h"
+#include "programs/tooljail/call_exchange.h"
 #include "programs/tooljail/commands.h"
 #include "programs/tooljail/outputs.h"
 #include "sandbox/plan/command.h"
@@ -78,7 +78,7 @@ struct call {
     struct arena arena;
     struct call_options settings;
     struct caller caller;
-    struct call_session session;
+    struct call_exchange exchange;
     struct host host;
     const char *workdir; /* clean and link-free */
 };
@@ -105,7 +105,7 @@ static int set_pair(struct call *call, const char *key, const char *pair, struct
     const char *equals = strchr(pair, '=');
     if (!equals)
         return error_set(err, 0, "'%s' is not NAME=VALUE", pair);
-    return set_text(section(call->session.request, key),
+    return set_text(section(call->exchange.request, key),
                     arena_copy_n(&call->arena, pair, (size_t)(equals - pair)), equals + 1, err);
 }
 
@@ -127,7 +127,7 @@ static int set_caller_env(struct call *call, char **argv, struct error *err)
     struct policy policy;
     int status = policy_load(
         &policy, &(struct policy_request){.home = call->caller.real_home, .cwd = call->caller.cwd}, err);
-    json_t *variables = section(call->session.request, "caller_env");
+    json_t *variables = section(call->exchange.request, "caller_env");
     struct command command = {.arena = &call->arena, .directory = call->caller.cwd};
     command_read(&command, argv);
     for (char **pair = environ; status == 0 && *pair; pair++) {
@@ -148,22 +148,22 @@ static int set_caller_env(struct call *call, char **argv, struct error *err)
 /* The service would take a relative path from its root. */
 static int set_path(struct call *call, const char *name, const char *given, struct error *err)
 {
-    return set_text(call->session.request, name,
+    return set_text(call->exchange.request, name,
                     given ? path_join(&call->arena, call->caller.cwd, given) : NULL, err);
 }
 
 /* With IS_WHOLE, `seen` goes in the request. Otherwise `write_stdin` sends the input as the tool reads. */
-static void set_stdin(struct call_session *session, bool is_whole)
+static void set_stdin(struct call_exchange *exchange, bool is_whole)
 {
-    const struct buffer *seen = &session->input.seen;
-    json_object_del(session->request, "stdin_base64");
-    json_object_del(session->request, "open_stdin");
-    session->feed = (struct call_feed){.key = member_text(session->request, "key")};
+    const struct buffer *seen = &exchange->input.seen;
+    json_object_del(exchange->request, "stdin_base64");
+    json_object_del(exchange->request, "open_stdin");
+    exchange->feed = (struct call_feed){.key = member_text(exchange->request, "key")};
     if (!is_whole) {
-        session->feed.input = &session->input;
-        json_object_set_new(session->request, "open_stdin", json_true());
+        exchange->feed.input = &exchange->input;
+        json_object_set_new(exchange->request, "open_stdin", json_true());
     } else if (seen->length) {
-        json_object_set_new(session->request, "stdin_base64", text_base64(seen->data, seen->length));
+        json_object_set_new(exchange->request, "stdin_base64", text_base64(seen->data, seen->length));
     }
 }
 
@@ -171,22 +171,22 @@ static void set_stdin(struct call_session *session, bool is_whole)
  * A flow matches a step by all of its input. A keyed call that has all of it does not need its caller to
  * stay, and the service can run it again by itself.
  */
-static int choose_stdin(struct call_session *session, struct error *err)
+static int choose_stdin(struct call_exchange *exchange, struct error *err)
 {
-    struct call_input *input = &session->input;
+    struct call_input *input = &exchange->input;
     bool is_whole = input->kind == CALL_INPUT_NONE;
     const char *start;
     call_input_peek(input, 0, &start); /* So that nothing runs if stdin cannot be read at all. */
-    if (rpc_is_flow_socket(session->path)) {
+    if (rpc_is_flow_socket(exchange->path)) {
         if (call_input_read_all(input, err) < 0)
             return -1;
         is_whole = true;
-    } else if (json_object_get(session->request, "key")) {
+    } else if (json_object_get(exchange->request, "key")) {
         is_whole = call_input_peek_all(input, WHOLE_STDIN_WAIT_MS);
     }
     if (input->error)
         return call_input_fail(input, err);
-    set_stdin(session, is_whole);
+    set_stdin(exchange, is_whole);
     return 0;
 }
 
@@ -194,22 +194,22 @@ static int choose_stdin(struct call_session *session, struct error *err)
  * The choice depends on timing, so a request that was refused for its key may differ from the earlier one in
  * that alone. Returns 1 if it has been changed to the same choice.
  */
-static int choose_stdin_as_earlier(struct call_session *session, struct error *err)
+static int choose_stdin_as_earlier(struct call_exchange *exchange, struct error *err)
 {
-    bool is_open = session->feed.input;
-    if (!session->takes_other_stdin)
+    bool is_open = exchange->feed.input;
+    if (!exchange->takes_other_stdin)
         return 0;
-    if (is_open && call_input_read_all(&session->input, err) < 0)
+    if (is_open && call_input_read_all(&exchange->input, err) < 0)
         return -1;
-    set_stdin(session, is_open);
+    set_stdin(exchange, is_open);
     return 1;
 }
 
 /* Consumes stdin as far as RESULT says that the tool has read it, if the request had all of it. */
-static void consume_stdin(struct call_session *session, json_t *result)
+static void consume_stdin(struct call_exchange *exchange, json_t *result)
 {
-    struct call_input *input = &session->input;
-    if (session->feed.input)
+    struct call_input *input = &exchange->input;
+    if (exchange->feed.input)
         return;
     uint64_t read = member_count(result, "stdin_bytes");
     /* A result that 0.1.0 stored has no `stdin_bytes`, and that version consumed all of the input. */
@@ -234,11 +234,11 @@ static int build_request(struct call *call, char **command, struct error *err)
 {
     const struct call_options *settings = &call->settings;
     json_t *words = json_array();
-    json_t *request = call->session.request = json_pack(
+    json_t *request = call->exchange.request = json_pack(
         "{so sb}", "argv", words, "events", !settings->json || settings->log || prompt_is_possible());
     /* A record has the streams apart, and whoever collects a call by its key may want them so. */
     bool is_recorded =
-        settings->json || settings->result || settings->key || rpc_is_flow_socket(call->session.path);
+        settings->json || settings->result || settings->key || rpc_is_flow_socket(call->exchange.path);
     if (!is_recorded && fd_same_file(STDOUT_FILENO, STDERR_FILENO))
         json_object_set_new(request, "join_stderr", json_true());
     if (settings->approve)
@@ -263,13 +263,13 @@ static int build_request(struct call *call, char **command, struct error *err)
         set_text(limits, "wall_time", settings->timeout, err) < 0 ||
         set_text(limits, "memory", settings->memory, err) < 0 || set_caller_env(call, command, err) < 0)
         return -1;
-    return choose_stdin(&call->session, err);
+    return choose_stdin(&call->exchange, err);
 }
 
 static int check_settings(struct call *call, char **command, struct error *err)
 {
     const struct call_options *settings = &call->settings;
-    struct call_session *session = &call->session;
+    struct call_exchange *exchange = &call->exchange;
     if (settings->refused.count)
         return error_set(err, 0,
                          "%s is refused: a call can only narrow the policy, and the service's operator sets "
@@ -280,14 +280,14 @@ static int check_settings(struct call *call, char **command, struct error *err)
                          "-p is refused a second time: combining policies could widen them; name one");
     if (!command[0])
         return error_set(err, 0, "no command given; as in: tooljail call -- make");
-    session->path = settings->socket ? settings->socket : getenv("TOOLJAIL_SOCKET");
-    if (!session->path || !*session->path)
+    exchange->path = settings->socket ? settings->socket : getenv("TOOLJAIL_SOCKET");
+    if (!exchange->path || !*exchange->path)
         return error_set(err, 0, "no socket given; use --socket, or set TOOLJAIL_SOCKET");
-    if (settings->reconnect && quantity_parse_duration(&session->reconnect_ms, settings->reconnect, err) < 0)
+    if (settings->reconnect && quantity_parse_duration(&exchange->reconnect_ms, settings->reconnect, err) < 0)
         return error_context(err, "--reconnect");
-    session->has_reconnect = settings->reconnect;
-    session->pass_through = !settings->json;
-    session->shows_violations = !settings->json && !settings->quiet;
+    exchange->has_reconnect = settings->reconnect;
+    exchange->pass_through = !settings->json;
+    exchange->shows_violations = !settings->json && !settings->quiet;
     return 0;
 }
 
@@ -316,12 +316,7 @@ static int write_result_file(struct call *call, const json_t *result, struct err
 static int write_log_entry(int log, const json_t *result, struct error *err)
 {
     struct events events = {.fd = log, .id = member_text(result, "id")};
-    json_t *fields = json_deep_copy(result);
-    static const char *const output[] = {"text", "base64", "head_bytes"};
-    for (size_t i = 0; i < COUNT(output); i++) {
-        json_object_del(json_object_get(fields, "stdout"), output[i]);
-        json_object_del(json_object_get(fields, "stderr"), output[i]);
-    }
+    json_t *fields = outputs_without_text(result);
     return events_write(&events, "result", fields) ? 0 : error_set(err, events.error, "write the log");
 }
 
@@ -329,7 +324,7 @@ static bool is_approved_at_terminal(const struct call *call, char **command)
 {
     AUTO_BUFFER struct buffer question = {0};
     buffer_printf(&question, "under the policy '%s', in %s, run ",
-                  member_text(call->session.result, "policy"), call->workdir);
+                  member_text(call->exchange.result, "policy"), call->workdir);
     for (; *command; command++) {
         text_add_shell_word(&question, *command);
         buffer_add_text(&question, command[1] ? " " : " ?");
@@ -340,22 +335,22 @@ static bool is_approved_at_terminal(const struct call *call, char **command)
 static int make_call(struct call *call, char **command, struct error *err)
 {
     const char *log = call->settings.log;
-    if (log && (call->session.log = open_output(call, log, O_APPEND, err)) < 0)
+    if (log && (call->exchange.log = open_output(call, log, O_APPEND, err)) < 0)
         return error_context(err, "--log");
     if (check_settings(call, command, err) < 0 || write_result_file(call, NULL, err) < 0 ||
         build_request(call, command, err) < 0)
         return -1;
-    struct call_session *session = &call->session;
-    if (call_session_run(session, err) < 0 &&
-        (choose_stdin_as_earlier(session, err) <= 0 || call_session_run(session, err) < 0))
+    struct call_exchange *exchange = &call->exchange;
+    if (call_exchange_run(exchange, err) < 0 &&
+        (choose_stdin_as_earlier(exchange, err) <= 0 || call_exchange_run(exchange, err) < 0))
         return -1;
-    if (outcome_from_json(session->result) != OUTCOME_NEEDS_APPROVAL || session->signal ||
+    if (outcome_from_json(exchange->result) != OUTCOME_NEEDS_APPROVAL || exchange->signal ||
         !is_approved_at_terminal(call, command))
         return 0;
-    json_decref(session->result);
-    session->result = NULL;
-    json_object_set_new(session->request, "approved", json_true());
-    return call_session_run(session, err);
+    json_decref(exchange->result);
+    exchange->result = NULL;
+    json_object_set_new(exchange->request, "approved", json_true());
+    return call_exchange_run(exchange, err);
 }
 
 /* The result of a call that the service never answered for: it was canceled, unless it is then failed. */
@@ -376,7 +371,7 @@ static void fail(json_t *result, const struct error *err)
 static int finish_call(struct call *call, json_t *result)
 {
     struct error err;
-    if (write_log_entry(call->session.log, result, &err) < 0)
+    if (write_log_entry(call->exchange.log, result, &err) < 0)
         fail(result, &err);
     if (write_result_file(call, result, &err) < 0)
         fail(result, &err);
@@ -385,14 +380,14 @@ static int finish_call(struct call *call, json_t *result)
         return cli_fail(&err);
     }
     struct result parsed = result_from_json(&call->arena, result);
-    parsed.shown = call->session.shown;
-    parsed.line_start = display_line_start(&call->session.display);
+    parsed.shown = call->exchange.shown;
+    parsed.line_start = display_line_start(&call->exchange.display);
     if (!call->settings.json)
         report_result(&parsed, call->settings.quiet);
-    if (call->session.signal == SIGPIPE)
+    if (call->exchange.signal == SIGPIPE)
         return 128 + SIGPIPE;
     /* The tool may have ended well before the signal came. */
-    if (call->session.signal && call->session.is_cut && parsed.outcome != OUTCOME_SETUP_FAILED)
+    if (call->exchange.signal && call->exchange.is_cut && parsed.outcome != OUTCOME_SETUP_FAILED)
         return 128 + SIGTERM;
     return result_status(&parsed);
 }
@@ -414,27 +409,27 @@ static int find_workdir(struct call *call, bool usable, struct error *err)
 
 int command_call(char **argv)
 {
-    struct call call = {.session.log = -1, .host.root = -1};
-    call_input_open(&call.session.input);
+    struct call call = {.exchange.log = -1, .host.root = -1};
+    call_input_open(&call.exchange.input);
     struct error err;
     char **command;
     int parsed = options_parse(&call.settings, &syntax, argv, &command, &call.arena, &err);
     int status = 0;
     if (parsed != OPTIONS_HELP_PRINTED) {
         bool failed = find_workdir(&call, parsed == 0, &err) < 0 || make_call(&call, command, &err) < 0;
-        AUTO_JSON json_t *result = call.session.result ? call.session.result : own_result();
-        consume_stdin(&call.session, result);
+        AUTO_JSON json_t *result = call.exchange.result ? call.exchange.result : own_result();
+        consume_stdin(&call.exchange, result);
         if (failed)
             fail(result, &err);
         status = finish_call(&call, result);
     }
-    call_input_close(&call.session.input);
-    fd_close(&call.session.log);
+    call_input_close(&call.exchange.input);
+    fd_close(&call.exchange.log);
     fd_close(&call.host.root);
-    json_decref(call.session.request);
+    json_decref(call.exchange.request);
     arena_free(&call.arena);
     /* A shell stops its script at Ctrl-C only if the command died of it. */
-    if (call.session.signal == SIGINT)
+    if (call.exchange.signal == SIGINT)
         raise(SIGINT);
     return status;
 }

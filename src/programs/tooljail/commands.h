@@ -3,6 +3,7 @@
 
 /* ARGV[0] is the command's name. Each returns the exit status. */
 int command_run(char **argv);
+int command_session(char **argv);
 int command_call(char **argv);
 int command_check(char **argv);
 int command_learn(char **argv);

@@ -18,6 +18,7 @@ static const struct {
     const char *helper; /* executed in place of `run`, so that a call loads none of its code */
 } commands[] = {
     {"run", command_run, "run one command in a fresh jail", NULL},
+    {"session", command_session, "list, inspect and stop the jails that last for several calls", NULL},
     {"serve", NULL, "run the calls that come over a Unix socket", "tooljail-service"},
     {"log", NULL, "list the calls that the service has run", "tooljail-service"},
     {"call", command_call, "run one command through the service", NULL},

@@ -63,3 +63,14 @@ int outputs_open(const struct host *host, const char *path, int flags, struct er
         return fail_to_open(path, err);
     return fd_take(&fd);
 }
+
+json_t *outputs_without_text(const json_t *result)
+{
+    static const char *const members[] = {"text", "base64", "head_bytes"};
+    json_t *copy = json_deep_copy(result);
+    for (size_t i = 0; i < COUNT(members); i++) {
+        json_object_del(json_object_get(copy, "stdout"), members[i]);
+        json_object_del(json_object_get(copy, "stderr"), members[i]);
+    }
+    return copy;
+}

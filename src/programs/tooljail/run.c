@@ -1,4 +1,6 @@
-/* tooljail run: one call in one fresh jail. */
+/* tooljail run: one call, in a fresh jail or in a session. */
+#include "programs/tooljail/run.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -6,6 +8,7 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/cmdline/options.h"
@@ -13,18 +16,13 @@
 #include "programs/tooljail/commands.h"
 #include "programs/tooljail/outputs.h"
 #include "sandbox/plan/git_top.h"
-#include "sandbox/supervisor/call.h"
 
-struct run_command_options {
-    struct policy_request policy;
-    const char *workdir, *cwd, *cgroup, *result, *log, *record, *replay;
-    bool repo, json, quiet, approve;
-};
 #define OPTIONS_STRUCT struct run_command_options
 
 /* clang-format off */
 static const struct option_row rows[] = {
     {"--policy", 'p', "NAME|FILE", FIELD(OPTION_LIST, policy.names), "the policy (default: default); repeat to combine"},
+    {"--session", 0, "NAME", FIELD(OPTION_TEXT, session), "run in this session, a jail that lasts; the first call starts it"},
     {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir (default: the current directory)"},
     {"--cwd", 0, "DIR", FIELD(OPTION_TEXT, cwd), "start there, beneath the workdir"},
     {"--repo", 0, NULL, FIELD(OPTION_SWITCH, repo), "the workdir is the top of the enclosing repository; start here"},
@@ -51,20 +49,7 @@ static const struct option_row rows[] = {
 /* clang-format on */
 
 static const struct command_syntax syntax = {"tooljail", "run [OPTIONS] -- COMMAND...",
-                                             "Runs COMMAND in a fresh jail.", rows};
-
-struct run_command {
-    struct arena arena;
-    struct run_command_options settings;
-    struct caller caller;
-    struct policy policy;
-    struct call_request request;
-    struct message_source message_source;
-    struct events events;
-    struct prepared_jail prepared;
-    int result_file;
-    struct result result;
-};
+                                             "Runs COMMAND in a fresh jail, or in a session.", rows};
 
 static int load_policy(struct run_command *run, struct error *err)
 {
@@ -76,6 +61,8 @@ static int load_policy(struct run_command *run, struct error *err)
         if (strcmp(override->key, "env.pass") == 0 && strchr(override->value, '='))
             override->key = "env.set";
     }
+    if (run->settings.session)
+        return run_session_prepare(run, err);
     int status = policy_load(&run->policy, request, err);
     run->result.policy_name = run->policy.name;
     run->result.policy = status == 0 ? &run->policy : NULL;
@@ -93,6 +80,18 @@ static int open_output(struct run_command *run, const struct host *host, const c
     return *fd < 0 ? -1 : 0;
 }
 
+/* A call that joins a session may have loaded no policy that would say where its jail can write. */
+static void add_writable_of_session(struct host *host, const json_t *record)
+{
+    size_t index;
+    json_t *path;
+    if (member_string(record, "workdir"))
+        LIST_ADD(host->arena, &host->writable, member_string(record, "workdir"));
+    json_array_foreach (json_object_get(record, "writable"), index, path)
+        if (json_is_string(path))
+            LIST_ADD(host->arena, &host->writable, json_string_value(path));
+}
+
 static int open_outputs(struct run_command *run, struct error *err)
 {
     const struct run_command_options *settings = &run->settings;
@@ -101,6 +100,7 @@ static int open_outputs(struct run_command *run, struct error *err)
     struct host host;
     if (host_open(&host, &run->arena, &run->caller, settings->workdir, run->result.policy, err) < 0)
         return -1;
+    add_writable_of_session(&host, run->session.record);
     int status = 0;
     if (open_output(run, &host, settings->result, O_TRUNC, &run->result_file, err) < 0)
         status = error_context(err, "--result");
@@ -141,32 +141,66 @@ static void call(struct run_command *run, char **command, bool usable)
     request->may_prompt = true;
     request->events = &run->events;
     request->prepared = &run->prepared;
-    call_run(&run->result, request);
+    if (settings->session)
+        run_session_call(run);
+    else
+        call_run(&run->result, request);
 }
 
-static void fail_on_write_error(struct result *result, int code, const char *what)
+static void fail_on_write_error(struct run_command *run, int code, const char *what)
 {
+    struct result *result = &run->result;
+    if (run->session_result && outcome_from_json(run->session_result) != OUTCOME_SETUP_FAILED) {
+        error_format(&result->error, code, "write the %s", what);
+        result_json_fail(run->session_result, result->error.message);
+    }
     if (result->outcome != OUTCOME_SETUP_FAILED)
         error_format(&result->error, code, "write the %s", what);
     result->outcome = OUTCOME_SETUP_FAILED;
 }
 
+static json_t *result_as_json(const struct run_command *run, bool has_output)
+{
+    if (!run->session_result)
+        return result_to_json(&run->result, has_output);
+    return has_output ? json_incref(run->session_result) : outputs_without_text(run->session_result);
+}
+
 /* A record that cannot be written is tooljail's failure, and each later record shows that outcome. */
 static void write_records(struct run_command *run)
 {
-    struct result *result = &run->result;
     if (run->events.fd >= 0)
-        events_write(&run->events, "result", result_to_json(result, false));
+        events_write(&run->events, "result", result_as_json(run, false));
     if (run->events.error)
-        fail_on_write_error(result, run->events.error, "log");
+        fail_on_write_error(run, run->events.error, "log");
     int fds[] = {run->result_file, run->settings.json ? STDOUT_FILENO : -1};
     for (size_t i = 0; i < COUNT(fds); i++) {
-        AUTO_JSON json_t *json = fds[i] < 0 ? NULL : result_to_json(result, true);
+        AUTO_JSON json_t *json = fds[i] < 0 ? NULL : result_as_json(run, true);
         if (json && text_write_json_line(fds[i], json) < 0) {
-            fail_on_write_error(result, errno, "result");
+            fail_on_write_error(run, errno, "result");
             run->settings.json = run->settings.json && fds[i] != STDOUT_FILENO;
         }
     }
+}
+
+/* Returns the exit status. */
+static int finish(struct run_command *run)
+{
+    write_records(run);
+    struct result *result = &run->result, of_session;
+    if (run->session_result) {
+        of_session = result_from_json(&run->arena, run->session_result);
+        of_session.shown = result->shown;
+        of_session.line_start = result->line_start;
+        result = &of_session;
+    }
+    if (!run->settings.json)
+        report_result(result, run->settings.quiet);
+    prepared_jail_destroy(&run->prepared);
+    /* A shell stops its script at Ctrl-C only if the command died of it. */
+    if (run->result.interrupted_by_key && result->outcome == OUTCOME_SIGNALED && result->signal == SIGINT)
+        raise(SIGINT);
+    return result_status(result);
 }
 
 int command_run(char **argv)
@@ -179,18 +213,12 @@ int command_run(char **argv)
     int status = 0;
     if (parsed != OPTIONS_HELP_PRINTED) {
         call(&run, command, parsed == 0);
-        write_records(&run);
-        if (!run.settings.json)
-            report_result(&run.result, run.settings.quiet);
-        status = result_status(&run.result);
-        prepared_jail_destroy(&run.prepared);
-        /* A shell stops its script at Ctrl-C only if the command died of it. */
-        if (run.result.interrupted_by_key && run.result.outcome == OUTCOME_SIGNALED &&
-            run.result.signal == SIGINT)
-            raise(SIGINT);
+        status = finish(&run);
     }
     fd_close(&run.events.fd);
     fd_close(&run.result_file);
+    json_decref(run.session.record);
+    json_decref(run.session_result);
     result_free(&run.result);
     policy_free(&run.policy);
     arena_free(&run.arena);

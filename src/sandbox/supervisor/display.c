@@ -27,6 +27,12 @@ bool display_is_terminal(const struct display *display, int fd)
     return display->streams[fd - STDOUT_FILENO].is_terminal;
 }
 
+bool display_has_alternate_screen(const struct display *display, int fd)
+{
+    return display->streams[fd - STDOUT_FILENO].filter.terminal.changes &
+           (TERMINAL_SCREEN_47 | TERMINAL_SCREEN_1047 | TERMINAL_SCREEN_1049);
+}
+
 static bool is_state_unknown(const struct display *display)
 {
     return display->has_pipe || display->is_cut;

@@ -22,6 +22,7 @@ struct display {
 void display_open(struct display *out);
 /* FD, here and below, is STDOUT_FILENO or STDERR_FILENO. */
 bool display_is_terminal(const struct display *display, int fd);
+bool display_has_alternate_screen(const struct display *display, int fd);
 
 /* Each of these three appends what to write to a terminal. First, for the tool's BYTES. */
 void display_add_output(struct display *display, int fd, struct buffer *out, const char *bytes,

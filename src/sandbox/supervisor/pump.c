@@ -113,12 +113,21 @@ static void deliver_end(struct pump *pump)
     write_and_unlock(pump, &text);
 }
 
-/* A program that has taken its terminal out of canonical mode is drawing a screen, not printing lines. */
-static bool is_between_lines(const struct pump *pump)
+/*
+ * A program that has taken its terminal out of canonical mode is drawing a screen, not printing lines. A
+ * session's client has a pipe in place of that terminal, and can only go by the output.
+ */
+static bool is_drawing(const struct pump *pump)
 {
     struct termios modes;
-    return !pump->mid_line && !(pump->peer && pump->peer->mid_line) &&
-           !(pump->is_raw && tcgetattr(pump->jail, &modes) == 0 && !(modes.c_lflag & ICANON));
+    if (tcgetattr(pump->jail, &modes) == 0)
+        return !(modes.c_lflag & ICANON);
+    return display_has_alternate_screen(pump->display, pump->caller);
+}
+
+static bool is_between_lines(const struct pump *pump)
+{
+    return !pump->mid_line && !(pump->peer && pump->peer->mid_line) && !(pump->is_raw && is_drawing(pump));
 }
 
 /* A failed write is noticed when the tool's own output is next written. */

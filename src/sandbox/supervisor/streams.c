@@ -46,11 +46,12 @@ int streams_open(struct streams *out, const struct sandbox_command *command, str
     bool pass_through = command->pass_through;
     *out = (struct streams){.tool = {-1, -1, -1}, .master = -1, .stop = eventfd(0, EFD_CLOEXEC)};
     for (int fd = 0; fd < 3; fd++)
-        out->pumps[fd] = (struct pump){.caller = pass_through || fd == STDIN_FILENO ? fd : -1,
-                                       .jail = -1,
-                                       .stop = out->stop,
-                                       .capture = command->capture && fd ? &captures[fd - 1] : NULL,
-                                       .unread = -1};
+        out->pumps[fd] =
+            (struct pump){.caller = pass_through || fd == STDIN_FILENO ? fd : -1,
+                          .jail = -1,
+                          .stop = out->stop,
+                          .capture = command->capture && captures && fd ? &captures[fd - 1] : NULL,
+                          .unread = -1};
     if (out->stop < 0)
         return error_set(err, errno, "eventfd");
     out->interactive = pass_through && owns_terminal() &&
@@ -73,12 +74,27 @@ int streams_open(struct streams *out, const struct sandbox_command *command, str
     return out->tool[STDERR_FILENO] < 0 ? error_set(err, errno, "dup") : 0;
 }
 
+int streams_open_relayed(struct streams *out, const struct sandbox_command *command, struct error *err)
+{
+    if (streams_open(out, command, NULL, err) < 0)
+        return -1;
+    if (out->interactive)
+        return open_pipe(out, STDIN_FILENO, err) < 0 ? -1 : open_pipe(out, STDOUT_FILENO, err);
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (!command->pass_through)
+            fd_close(&out->pumps[fd].jail);
+        if (out->pumps[fd].jail < 0)
+            fd_close(&out->tool[fd]);
+    }
+    return 0;
+}
+
 int streams_start(struct streams *streams, int master, struct error *err)
 {
     fd_close(&streams->tool[STDOUT_FILENO]);
     fd_close(&streams->tool[STDERR_FILENO]);
     streams->master = master;
-    for (int fd = 0; fd < 2 && streams->interactive; fd++)
+    for (int fd = 0; fd < 2 && streams->interactive && master >= 0; fd++)
         if ((streams->pumps[fd].jail = fcntl(master, F_DUPFD_CLOEXEC, 0)) < 0)
             return error_set(err, errno, "dup");
     streams_resume(streams);
@@ -123,8 +139,20 @@ bool streams_pause(struct streams *streams, bool paused)
 void streams_resize(const struct streams *streams)
 {
     struct winsize size;
-    if (streams->interactive && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+    if (streams->interactive && streams->master >= 0 && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
         ioctl(streams->master, TIOCSWINSZ, &size);
+}
+
+void streams_abandon_stalled(struct streams *streams)
+{
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        struct pump *pump = &streams->pumps[fd];
+        if (!pump->busy)
+            continue;
+        streams->abandoned = true;
+        pump->abandoned = true;
+        thread_interrupt(&pump->thread);
+    }
 }
 
 int streams_finish(struct streams *streams, bool (*should_abandon)(void *owner), void *owner,

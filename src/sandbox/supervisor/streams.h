@@ -22,6 +22,11 @@ struct streams {
 /* CAPTURES are for stdout and stderr, if COMMAND captures. Even on failure, call streams_finish. */
 int streams_open(struct streams *out, const struct sandbox_command *command, struct capture captures[2],
                  struct error *err);
+/*
+ * The same for a session's client, which captures nothing. `tool` has the pipes to send, also in place of a
+ * terminal, and no descriptor for output that does not pass through or that is joined to stdout.
+ */
+int streams_open_relayed(struct streams *out, const struct sandbox_command *command, struct error *err);
 /* MASTER is the jail's terminal, or -1. */
 int streams_start(struct streams *streams, int master, struct error *err);
 /* Restores the modes of the caller's terminal, or makes it raw again. */
@@ -31,6 +36,8 @@ void streams_resume(struct streams *streams);
 bool streams_pause(struct streams *streams, bool paused);
 /* Gives the jail's terminal the size of the caller's. */
 void streams_resize(const struct streams *streams);
+/* Drops the rest of the output whose reader is holding it up. */
+void streams_abandon_stalled(struct streams *streams);
 /*
  * The jail is dead: passes on what is left. A reader that takes over a second is abandoned if
  * SHOULD_ABANDON returns true. Fails if input broke off, or output was lost, other than to a reader that left

@@ -7,7 +7,7 @@
 #include "programs/tooljail/call_feed.h"
 #include "sandbox/supervisor/display.h"
 
-struct call_session {
+struct call_exchange {
     /* Set these. */
     const char *path;
     json_t *request; /* the params of `run` */
@@ -44,4 +44,4 @@ struct call_session {
 };
 
 /* It can fail with a result too, if the output or the log is incomplete. */
-int call_session_run(struct call_session *session, struct error *err);
+int call_exchange_run(struct call_exchange *exchange, struct error *err);
