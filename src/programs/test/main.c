@@ -116,9 +116,9 @@ static int find_cgroup(const char **path, const struct case_list *cases, struct 
     if (subtree >= 0 || !(required || wanted))
         return 0;
     if (required)
-        subtree = subtree_open_scope(&limits, err);
+        subtree = subtree_open_scope(&limits, false, err);
     else
-        subtree = subtree_try_scope(&limits, err);
+        subtree = subtree_try_scope(&limits, false, err);
     if (subtree < 0 && required)
         return error_context(err, "a policy requires a cgroup (see tooljail doctor)");
     if (subtree < 0)

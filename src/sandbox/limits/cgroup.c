@@ -30,6 +30,8 @@ enum {
     CREATE_ATTEMPTS = 16,
     KERNEL_PIDS_MAX = 4 * 1024 * 1024,
     KERNEL_QUOTA_MIN_US = 1000,
+    SHARED_MARGIN_BYTES = 16 << 20, /* and a part of the limit */
+    SHARED_MARGIN_DIVISOR = 16,
     PERIOD_US = 100 * 1000,
     MILLICPUS_MAX = 1000 * 1000 * 1000, /* more than any machine has, and less than the kernel accepts */
 };
@@ -91,10 +93,25 @@ static int limit_memory(int dir, uint64_t bytes, struct error *err)
     return err->code == ENOENT && sysinfo(&host) == 0 && host.totalswap == 0 ? 0 : -1;
 }
 
-static int limit_processes(int dir, uint64_t count, struct error *err)
+/*
+ * At `memory.max` the kernel would choose a process to kill, of any call. At `memory.high` it reclaims, and
+ * then stalls whoever allocates, which leaves the supervisor the time to choose a call. The hard limit is a
+ * little above that, and kills the whole session.
+ */
+static int limit_shared_memory(int dir, uint64_t bytes, struct error *err)
 {
-    /* One more, for init. */
-    return count >= KERNEL_PIDS_MAX ? 0 : set(dir, "pids.max", err, "%" PRIu64, count + 1);
+    if (bytes > INT64_MAX)
+        return 0;
+    if (set(dir, "memory.high", err, "%" PRIu64, bytes) < 0)
+        return -1;
+    return limit_memory(dir, bytes + bytes / SHARED_MARGIN_DIVISOR + SHARED_MARGIN_BYTES, err);
+}
+
+static int limit_processes(int dir, uint64_t count, bool is_shared, struct error *err)
+{
+    if (count > KERNEL_PIDS_MAX - cgroup_init_tasks(is_shared))
+        return 0;
+    return set(dir, "pids.max", err, "%" PRIu64, count + cgroup_init_tasks(is_shared));
 }
 
 static int limit_cpus(int dir, uint64_t millicpus, struct error *err)
@@ -111,13 +128,15 @@ static int open_events(int *out, int dir, const char *file, struct error *err)
     return *out < 0 ? error_set(err, errno, "open %s", file) : 0;
 }
 
-int cgroup_create(struct cgroup *out, int subtree, const struct limits *limits, struct error *err)
+int cgroup_create(struct cgroup *out, int subtree, const struct limits *limits, bool is_shared,
+                  struct error *err)
 {
     *out = CGROUP_NONE;
     out->subtree = subtree;
     remove_abandoned(subtree);
-    if (create_locked(out, err) < 0 || limit_memory(out->dir, limits->memory, err) < 0 ||
-        limit_processes(out->dir, limits->processes, err) < 0 ||
+    if (create_locked(out, err) < 0 ||
+        (is_shared ? limit_shared_memory : limit_memory)(out->dir, limits->memory, err) < 0 ||
+        limit_processes(out->dir, limits->processes, is_shared, err) < 0 ||
         limit_cpus(out->dir, limits->millicpus, err) < 0 ||
         open_events(&out->memory_events, out->dir, "memory.events", err) < 0 ||
         open_events(&out->pids_events, out->dir, "pids.events", err) < 0) {
@@ -150,21 +169,36 @@ void cgroup_destroy(struct cgroup *cgroup)
 }
 
 /* A read fails if the controller was disabled, and the limit with it. Fail closed: count it as an event. */
-static bool has_event(int events, const char *key)
+static uint64_t count_events(int events, const char *key)
 {
     char text[512] = "";
-    return pread(events, text, sizeof text - 1, 0) < 0 || counters_get(text, key) > 0;
+    return pread(events, text, sizeof text - 1, 0) < 0 ? UINT64_MAX : counters_get(text, key);
 }
 
 /* Not `oom_kill`, which also counts the victims of an outer limit or of a host that is out of memory. */
 bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
 {
-    return has_event(cgroup->memory_events, "oom ");
+    return count_events(cgroup->memory_events, "oom ") > 0;
 }
 
-bool cgroup_refused_a_fork(const struct cgroup *cgroup)
+bool cgroup_holds_more_than(const struct cgroup *cgroup, uint64_t bytes)
 {
-    return has_event(cgroup->pids_events, "max ");
+    char number[32];
+    fd_read_file(cgroup->dir, "memory.current", number, sizeof number);
+    uint64_t current = counters_column(number, 0);
+    AUTO_BUFFER struct buffer stat = {0};
+    if (current <= bytes)
+        return false;
+    counters_read(&stat, cgroup->dir, "memory.stat");
+    const char *text = buffer_text(&stat);
+    uint64_t cached = excess(counters_get(text, "file "),
+                             counters_get(text, "shmem ") + counters_get(text, "unevictable "));
+    return excess(current, cached + counters_get(text, "slab_reclaimable ")) > bytes;
+}
+
+uint64_t cgroup_refused_forks(const struct cgroup *cgroup)
+{
+    return count_events(cgroup->pids_events, "max ");
 }
 
 uint64_t cgroup_cpu_us(const struct cgroup *cgroup)

@@ -54,3 +54,13 @@ uint64_t counters_column(const char *line, unsigned index)
     }
     return *line == '\n' ? 0 : strtoull(line, NULL, 10);
 }
+
+static uint64_t microseconds(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
+}
+
+uint64_t counters_cpu_us(const struct rusage *usage)
+{
+    return microseconds(usage->ru_utime) + microseconds(usage->ru_stime);
+}

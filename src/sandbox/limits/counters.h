@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
 
 #include "lib/base/buffer.h"
 
@@ -14,6 +15,8 @@ const char *counters_find(const char *text, const char *key);
 uint64_t counters_get(const char *text, const char *key);
 /* The number in column INDEX, from 0, of a line whose columns are set apart by spaces; 0 past its end. */
 uint64_t counters_column(const char *line, unsigned index);
+/* User and system time together. */
+uint64_t counters_cpu_us(const struct rusage *usage);
 
 static inline uint64_t smaller(uint64_t a, uint64_t b)
 {

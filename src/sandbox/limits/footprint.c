@@ -145,3 +145,12 @@ struct footprint footprint_measure(const struct limiter_jail *jail, const struct
         in_processes = larger(largest, sum_of_shares(&count, &arena, excess(limit, in_files)));
     return (struct footprint){in_processes + in_files, in_processes + in_files};
 }
+
+uint64_t footprint_of_processes(int proc, const struct proc_snapshot *snapshot)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct measurement count = {
+        .proc = proc, .snapshot = snapshot, .deadline_us = clock_now_us() + TIMEOUT_US};
+    shmem_find_memfds(&count.memfds, &arena, proc, snapshot, count.deadline_us);
+    return count.memfds.bytes + sum_of_shares(&count, &arena, UINT64_MAX);
+}

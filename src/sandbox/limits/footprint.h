@@ -12,3 +12,5 @@ struct footprint {
 /* HOST_AT_START is shmem_on_host() from before the tool ran. */
 struct footprint footprint_measure(const struct limiter_jail *jail, const struct proc_snapshot *snapshot,
                                    uint64_t limit, uint64_t host_at_start);
+/* What the processes of SNAPSHOT hold, with their memfds, and with shared pages divided among them. */
+uint64_t footprint_of_processes(int proc, const struct proc_snapshot *snapshot);

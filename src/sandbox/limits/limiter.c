@@ -5,6 +5,7 @@
 #include <poll.h>
 
 #include "lib/base/clock.h"
+#include "sandbox/limits/cleaner.h"
 #include "sandbox/limits/own_limits.h"
 #include "sandbox/limits/subtree.h"
 #include "sandbox/limits/watchdog.h"
@@ -18,24 +19,22 @@
     "accept the watchdog"
 #define FIX_OPTIONAL "with `require: [cgroup]` tooljail asks systemd for a cgroup; or pass --cgroup DIR"
 
-static const char *const limit_keys[LIMIT_COUNT] = {
-    [LIMIT_MEMORY] = "memory",         [LIMIT_CPU_TIME] = "cpu_time", [LIMIT_PROCESSES] = "processes",
-    [LIMIT_OPEN_FILES] = "open_files", [LIMIT_DISK] = "disk",
-};
-
 struct limiter {
     struct cgroup cgroup;
     struct error why_no_cgroup;
+    bool is_shared, has_scope; /* systemd removes a scope, and the cgroup in it, once it is empty */
+    pid_t cleaner;
     struct watchdog watchdog; /* also with a cgroup, for the limits that a cgroup lacks */
     struct watch timer, memory_events, pids_events;
     enum limit_state reported[LIMIT_COUNT];
     bool paused;
 };
 
-static int use_given(struct cgroup *cgroup, const struct limiter_request *request, struct error *err)
+static int use_given(struct limiter *limiter, const struct limiter_request *request, struct error *err)
 {
+    struct cgroup *cgroup = &limiter->cgroup;
     int subtree = subtree_open_given(request->cgroup_dir, request->limits, err);
-    if (subtree >= 0 && cgroup_create(cgroup, subtree, request->limits, err) == 0 &&
+    if (subtree >= 0 && cgroup_create(cgroup, subtree, request->limits, limiter->is_shared, err) == 0 &&
         cgroup_try_entry(cgroup, err) == 0)
         return 0;
     error_prepend(err, "--cgroup");
@@ -46,11 +45,16 @@ static int use_found(struct limiter *limiter, const struct limiter_request *requ
 {
     struct error *why = &limiter->why_no_cgroup;
     int subtree = subtree_open_own(request->limits, why);
-    if (subtree < 0 && request->require_cgroup)
-        subtree = subtree_open_scope(request->limits, why);
-    else if (subtree < 0 && own_limits_want_cgroup(request->limits))
-        subtree = subtree_try_scope(request->limits, why);
-    if (subtree >= 0 && cgroup_create(&limiter->cgroup, subtree, request->limits, why) == 0)
+    if (subtree < 0) {
+        bool outlives_unit = request->use == LIMITER_FOR_DETACHED_SESSION;
+        if (request->require_cgroup)
+            subtree = subtree_open_scope(request->limits, outlives_unit, why);
+        else if (limiter->is_shared || own_limits_want_cgroup(request->limits))
+            subtree = subtree_try_scope(request->limits, outlives_unit, why);
+        limiter->has_scope = subtree >= 0;
+    }
+    if (subtree >= 0 &&
+        cgroup_create(&limiter->cgroup, subtree, request->limits, limiter->is_shared, why) == 0)
         return 0;
     if (request->require_cgroup)
         return error_set(err, 0, "the policy requires a cgroup: %s; " FIX_REQUIRED, why->message);
@@ -62,11 +66,14 @@ int limiter_create(struct limiter **out, const struct limiter_request *request, 
 {
     struct limiter *limiter = memory_alloc(sizeof *limiter);
     limiter->cgroup = CGROUP_NONE;
+    limiter->is_shared = request->use != LIMITER_FOR_CALL;
     int status;
     if (request->cgroup_dir)
-        status = use_given(&limiter->cgroup, request, err);
+        status = use_given(limiter, request, err);
     else
         status = use_found(limiter, request, err);
+    if (status == 0 && limiter->is_shared && limiter->cgroup.dir >= 0 && !limiter->has_scope)
+        status = limiter->cleaner = cleaner_start(&limiter->cgroup, err);
     if (status < 0) {
         limiter_destroy(limiter);
         return -1;
@@ -100,20 +107,27 @@ void limiter_explain_failure(const struct limiter *limiter, struct error *err)
 
 rlim_t limiter_process_rlimit(const struct limiter *limiter)
 {
-    /* The kernel counts per user namespace, so the count is the jail's alone. Init is one of them. */
+    /* The kernel counts per user namespace, so the count is the jail's alone. Init is among them. */
     uint64_t processes = limiter->watchdog.limits.processes;
-    return limiter->watchdog.cgroup || processes == UNLIMITED ? RLIM_INFINITY : processes + 1;
+    if (limiter->watchdog.cgroup || processes == UNLIMITED)
+        return RLIM_INFINITY;
+    return processes + cgroup_init_tasks(limiter->is_shared);
+}
+
+struct watchdog *limiter_watchdog(struct limiter *limiter)
+{
+    return &limiter->watchdog;
 }
 
 static void report(struct limiter *limiter)
 {
     const struct limiter_jail *jail = &limiter->watchdog.jail;
-    for (size_t limit = 0; limit < LIMIT_COUNT; limit++) {
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
         enum limit_state state = limiter->watchdog.states[limit];
         if (!limit_state_is_worse(state, limiter->reported[limit]))
             continue;
         limiter->reported[limit] = state;
-        jail->reached(jail->owner, limit_keys[limit], state == LIMIT_STATE_FATAL);
+        jail->reached(jail->owner, limit_key(limit), state == LIMIT_STATE_FATAL);
     }
 }
 
@@ -121,7 +135,7 @@ static void report(struct limiter *limiter)
 static void read_events(void *owner)
 {
     struct limiter *limiter = owner;
-    if (limiter->pids_events.fd >= 0 && cgroup_refused_a_fork(&limiter->cgroup)) {
+    if (limiter->pids_events.fd >= 0 && cgroup_refused_forks(&limiter->cgroup) > 0) {
         limiter->pids_events.fd = -1;
         limiter->watchdog.states[LIMIT_PROCESSES] = LIMIT_STATE_REFUSED;
     }
@@ -191,5 +205,6 @@ void limiter_destroy(struct limiter *limiter)
         return;
     watchdog_free(&limiter->watchdog);
     cgroup_destroy(&limiter->cgroup);
+    cleaner_stop(limiter->cleaner);
     memory_release(&limiter);
 }

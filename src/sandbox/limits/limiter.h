@@ -25,7 +25,14 @@ struct limiter_jail {
     void *owner;
 };
 
+enum limiter_use {
+    LIMITER_FOR_CALL,
+    LIMITER_FOR_SESSION,          /* that ends with its starter */
+    LIMITER_FOR_DETACHED_SESSION, /* that outlives its starter, and the starter's systemd unit */
+};
+
 struct limiter_request {
+    enum limiter_use use;
     const struct limits *limits;
     const char *cgroup_dir; /* --cgroup, or NULL */
     bool require_cgroup;
@@ -34,8 +41,8 @@ struct limiter_request {
 
 /*
  * Chooses a cgroup or the watchdog, and makes the cgroup. Call it while there is one thread and no child: it
- * may move this process. With `require_cgroup`, or limits other than the default policy's, it may ask systemd
- * for a scope to move to.
+ * may move this process. With `require_cgroup`, for a session, or with limits other than the default
+ * policy's, it may ask systemd for a scope to move to. For a session it may start a child.
  */
 int limiter_create(struct limiter **out, const struct limiter_request *request, struct error *err);
 /* The cgroup for CLONE_INTO_CGROUP, or -1 under the watchdog. */
@@ -47,6 +54,9 @@ void limiter_explain_failure(const struct limiter *limiter, struct error *err);
 
 /* RLIMIT_NPROC for the tool's first process, soft and hard; RLIM_INFINITY leaves the caller's. */
 rlim_t limiter_process_rlimit(const struct limiter *limiter);
+
+/* For session_limiter.c, which drives it in place of the next three functions. */
+struct watchdog *limiter_watchdog(struct limiter *limiter);
 
 /* The tool has started. The next two functions need this one first. */
 void limiter_start(struct limiter *limiter, struct loop *loop, const struct limiter_jail *jail);

@@ -15,6 +15,7 @@
 /* Columns of /proc/PID/stat, counted from the one after the name. */
 enum {
     STAT_PARENT = 1,
+    STAT_SESSION = 3,
     STAT_FLAGS = 6,
     STAT_FAULTS = 7,
     STAT_CHILD_FAULTS = 8,
@@ -28,6 +29,7 @@ enum {
 
 enum {
     TOOL_PID = 2,
+    PF_EXITING = 0x4,
     PF_FORKNOEXEC = 0x40,
 };
 
@@ -67,25 +69,56 @@ static uint64_t stat_cpu_us(const char *columns, unsigned user, unsigned system)
     return ticks * 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
 }
 
+/* What follows the name in TEXT, a `stat` file; or NULL. The name may hold parentheses itself. */
+static const char *stat_columns(const struct buffer *text)
+{
+    const char *end = strrchr(buffer_text(text), ')');
+    return end && end[1] ? end + 2 : NULL;
+}
+
+static bool has_live_thread(int proc, pid_t pid)
+{
+    AUTO_DIR DIR *threads = proc_snapshot_open(proc, pid, "task");
+    AUTO_BUFFER struct buffer text = {0};
+    for (pid_t thread; (thread = proc_snapshot_next(threads)) >= 0;)
+        if (counters_read(&text, dirfd(threads), "%d/stat", thread) == 0 && stat_columns(&text) &&
+            !(counters_column(stat_columns(&text), STAT_FLAGS) & PF_EXITING))
+            return true;
+    return false;
+}
+
+bool proc_snapshot_is_same(int directory, const struct process *process)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    return counters_read(&text, directory, "stat") == 0 && stat_columns(&text) &&
+           counters_column(stat_columns(&text), STAT_START_TIME) == process->start_time;
+}
+
 /* Fills in PROCESS, and adds to SNAPSHOT's totals. Of init, only its reaped children's usage counts. */
 static int read_stat(struct proc_snapshot *snapshot, int proc, struct process *process)
 {
     AUTO_BUFFER struct buffer text = {0};
     if (counters_read(&text, proc, "%d/stat", process->pid) < 0)
         return -1;
-    const char *columns = strrchr(buffer_text(&text), ')'); /* the last one: the name may hold more */
-    if (!columns++) {
+    const char *columns = stat_columns(&text);
+    if (!columns) {
         errno = ESRCH;
         return -1;
     }
-    snapshot->cpu_us += stat_cpu_us(columns, STAT_CHILD_USER, STAT_CHILD_SYSTEM);
+    process->children_cpu_us = stat_cpu_us(columns, STAT_CHILD_USER, STAT_CHILD_SYSTEM);
+    snapshot->cpu_us += process->children_cpu_us;
     snapshot->faults += counters_column(columns, STAT_CHILD_FAULTS);
     if (process->pid == PROC_SNAPSHOT_INIT_PID)
         return 0;
     process->parent = (pid_t)counters_column(columns, STAT_PARENT);
+    process->session = (pid_t)counters_column(columns, STAT_SESSION);
+    process->state = columns[0];
     process->start_time = counters_column(columns, STAT_START_TIME);
     process->never_execed = counters_column(columns, STAT_FLAGS) & PF_FORKNOEXEC;
     process->threads = counters_column(columns, STAT_THREADS);
+    process->is_exiting = counters_column(columns, STAT_FLAGS) & PF_EXITING &&
+                          (process->threads < 2 || !has_live_thread(proc, process->pid));
+    process->faults = counters_column(columns, STAT_FAULTS) + counters_column(columns, STAT_CHILD_FAULTS);
     process->own_cpu_us = stat_cpu_us(columns, STAT_USER, STAT_SYSTEM);
     snapshot->cpu_us += process->own_cpu_us;
     snapshot->faults += counters_column(columns, STAT_FAULTS);
@@ -200,6 +233,23 @@ int proc_snapshot_take(struct proc_snapshot *snapshot, int proc, bool with_write
     proc_snapshot_free(snapshot);
     *snapshot = now;
     return 0;
+}
+
+void proc_snapshot_clear(struct proc_snapshot *snapshot)
+{
+    struct proc_snapshot now = {0};
+    carry_over(&now, snapshot);
+    proc_snapshot_free(snapshot);
+    *snapshot = now;
+}
+
+uint64_t proc_snapshot_written(const struct proc_snapshot *snapshot)
+{
+    uint64_t written = snapshot->written_by_orphans;
+    for (size_t i = 0; i < snapshot->processes.count; i++)
+        if (snapshot->processes.items[i].parent == PROC_SNAPSHOT_INIT_PID)
+            written += snapshot->processes.items[i].written;
+    return written;
 }
 
 void proc_snapshot_free(struct proc_snapshot *snapshot)

@@ -13,12 +13,15 @@ enum {
 };
 
 struct process {
-    pid_t pid, parent;
+    pid_t pid, parent, session;
+    char state;          /* of the main thread, as ps(1) shows it */
+    bool is_exiting;     /* each of its threads is, or has exited */
     pid_t thread;        /* a live one: once the main thread has exited, its files in /proc are empty */
     uint64_t start_time; /* tells apart two processes with the same PID */
     bool never_execed;   /* and so may still run in its parent's address space */
     uint64_t threads, descriptor_slots;
-    uint64_t own_cpu_us;
+    uint64_t own_cpu_us, children_cpu_us;
+    uint64_t faults;  /* with those of the children that it has reaped */
     uint64_t written; /* bytes sent towards a disk, with those of the children that it has reaped */
     /* In bytes, with shared pages counted in full. */
     uint64_t anonymous, shared_memory, mapped_files, page_tables;
@@ -36,9 +39,15 @@ struct proc_snapshot {
 
 /* Updates SNAPSHOT; `written` only if WITH_WRITES. On failure sets errno, and leaves it as it was. */
 int proc_snapshot_take(struct proc_snapshot *snapshot, int proc, bool with_writes);
+/* The same for a jail that is known to have no process, without reading anything. */
+void proc_snapshot_clear(struct proc_snapshot *snapshot);
+/* What init's children, dead or alive, have written. It leaves out their children that are not reaped. */
+uint64_t proc_snapshot_written(const struct proc_snapshot *snapshot);
 void proc_snapshot_free(struct proc_snapshot *snapshot);
 /* NULL if there is no such process. */
 const struct process *proc_snapshot_find(const struct proc_snapshot *snapshot, pid_t pid);
+/* Whether DIRECTORY, which is that of its PID in /proc, is still that of PROCESS. */
+bool proc_snapshot_is_same(int directory, const struct process *process);
 /* Whether the descriptor table of PROCESS holds COUNT files or more. */
 bool proc_snapshot_holds_files(int proc, const struct process *process, uint64_t count);
 

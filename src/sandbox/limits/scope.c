@@ -83,16 +83,16 @@ static int check_namespace(struct error *err)
     return strcmp(init, "systemd\n") == 0 ? 0 : error_set(err, 0, "no systemd runs in this PID namespace");
 }
 
-static _Noreturn void run_anchor(int owner, int terminations)
+static _Noreturn void run_anchor(int owner, int terminations, bool forwards)
 {
     struct pollfd events[] = {{owner, POLLIN, 0}, {terminations, POLLIN, 0}};
-    if (TEMP_FAILURE_RETRY(poll(events, 2, -1)) > 0 && events[1].revents)
+    if (TEMP_FAILURE_RETRY(poll(events, 2, -1)) > 0 && events[1].revents && forwards)
         pidfd_send_signal(owner, SIGTERM, NULL, 0);
     _exit(0);
 }
 
 /* setsid(2) keeps the anchor from forwarding a signal that the caller's process group already got. */
-static _Noreturn void detach(int owner)
+static _Noreturn void detach(int owner, bool forwards)
 {
     sigset_t termination;
     sigemptyset(&termination);
@@ -105,24 +105,24 @@ static _Noreturn void detach(int owner)
         _exit(1);
     pid_t anchor = fork();
     if (anchor == 0)
-        run_anchor(0, terminations);
+        run_anchor(0, terminations, forwards);
     _exit(anchor < 0);
 }
 
 /*
  * Leaves a process in the systemd unit which this one is about to leave, for two reasons. A login session
  * with no process is closed, and the user's manager then stops its scopes: a call under nohup would end at
- * logout. And stopping the unit must stop its calls, so SIGTERM is forwarded. That process, the anchor, is no
- * child of this one, holds none of its descriptors, and ends when this one does.
+ * logout. And stopping the unit must stop its calls, so if FORWARDS, SIGTERM is passed on. That process, the
+ * anchor, is no child of this one, holds none of its descriptors, and ends when this one does.
  */
-static int start_anchor(struct error *err)
+static int start_anchor(bool forwards, struct error *err)
 {
     AUTO_FD int self = pidfd_open(getpid(), 0);
     if (self < 0)
         return error_set(err, errno, "pidfd_open");
     pid_t child = process_fork();
     if (child == 0)
-        detach(self);
+        detach(self, forwards);
     int status;
     if (child < 0 || (status = process_wait(child)) < 0)
         return error_set(err, errno, "leave a process in this unit");
@@ -148,7 +148,7 @@ static const char *bus_option(struct arena *arena, const char *bus)
 
 int scope_request(char name[NAME_MAX], const struct scope_options *options, struct error *err)
 {
-    if (check_namespace(err) < 0 || start_anchor(err) < 0)
+    if (check_namespace(err) < 0 || start_anchor(!options->outlives_unit, err) < 0)
         return -1;
     AUTO_ARENA struct arena arena = {0};
     struct string_list argv = {0};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "lib/base/error.h"
@@ -10,6 +11,7 @@ struct scope_options {
     const char *bus;   /* the path of its socket; NULL leaves that to the environment */
     const char *slice; /* NULL: the manager's choice */
     uint64_t deadline_us;
+    bool outlives_unit; /* stopping the unit that this process leaves is not to stop it */
 };
 
 /*

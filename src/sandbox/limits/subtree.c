@@ -237,10 +237,11 @@ static int enter_scope(const struct scope_options *options, const struct limits 
     return fd_take(&own);
 }
 
-int subtree_open_scope(const struct limits *limits, struct error *err)
+int subtree_open_scope(const struct limits *limits, bool outlives_unit, struct error *err)
 {
-    return enter_scope(&(struct scope_options){.deadline_us = clock_now_us() + REQUIRED_TIMEOUT_US}, limits,
-                       err);
+    struct scope_options options = {.deadline_us = clock_now_us() + REQUIRED_TIMEOUT_US,
+                                    .outlives_unit = outlives_unit};
+    return enter_scope(&options, limits, err);
 }
 
 /*
@@ -264,7 +265,7 @@ static bool has_recent_stall(const char *path)
 }
 
 /* The bus's path comes from the uid, since an agent often starts its tools with an empty environment. */
-int subtree_try_scope(const struct limits *limits, struct error *err)
+int subtree_try_scope(const struct limits *limits, bool outlives_unit, struct error *err)
 {
     char path[PATH_MAX], slice[NAME_MAX];
     if (find_own_path(path, err) < 0)
@@ -276,7 +277,7 @@ int subtree_try_scope(const struct limits *limits, struct error *err)
     AUTO_ARENA struct arena arena = {0};
     const char *runtime_dir = "/run";
     struct scope_options options = {"/run/dbus/system_bus_socket", slice,
-                                    clock_now_us() + OPTIONAL_TIMEOUT_US};
+                                    clock_now_us() + OPTIONAL_TIMEOUT_US, outlives_unit};
     if (user != 0) {
         runtime_dir = arena_printf(&arena, "/run/user/%u", user);
         options.bus = path_join(&arena, runtime_dir, "bus");

@@ -5,6 +5,7 @@
 #include "sandbox/limits/watchdog.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
@@ -26,6 +27,15 @@ enum {
     REST_FACTOR = 4,   /* sampling takes a fifth of a processor at most */
 };
 
+const char *limit_key(enum limit limit)
+{
+    static const char *const keys[LIMIT_COUNT] = {
+        [LIMIT_MEMORY] = "memory",         [LIMIT_CPU_TIME] = "cpu_time", [LIMIT_PROCESSES] = "processes",
+        [LIMIT_OPEN_FILES] = "open_files", [LIMIT_DISK] = "disk",
+    };
+    return keys[limit];
+}
+
 static void update_state(struct watchdog *watchdog, enum limit limit, bool reached, enum limit_state state)
 {
     if (reached && limit_state_is_worse(state, watchdog->states[limit]))
@@ -34,7 +44,7 @@ static void update_state(struct watchdog *watchdog, enum limit limit, bool reach
 
 static bool needs_snapshot(const struct watchdog *watchdog)
 {
-    return !watchdog->cgroup || watchdog->limits.open_files != UNLIMITED ||
+    return !watchdog->cgroup || watchdog->is_shared || watchdog->limits.open_files != UNLIMITED ||
            watchdog->limits.disk != UNLIMITED;
 }
 
@@ -50,12 +60,16 @@ static void check_totals(struct watchdog *watchdog)
     update_state(watchdog, LIMIT_DISK, watchdog->written > watchdog->limits.disk, LIMIT_STATE_FATAL);
 }
 
-static void check_scratch(struct watchdog *watchdog)
+bool watchdog_scratch_is_full(const struct watchdog *watchdog)
 {
     struct statfs info;
-    if (watchdog->limits.disk != UNLIMITED && fstatfs(watchdog->jail.scratch, &info) == 0)
-        update_state(watchdog, LIMIT_DISK, info.f_bavail == 0 || (info.f_files && !info.f_ffree),
-                     LIMIT_STATE_REFUSED);
+    return watchdog->limits.disk != UNLIMITED && fstatfs(watchdog->jail.scratch, &info) == 0 &&
+           (info.f_bavail == 0 || (info.f_files && !info.f_ffree));
+}
+
+static void check_scratch(struct watchdog *watchdog)
+{
+    update_state(watchdog, LIMIT_DISK, watchdog_scratch_is_full(watchdog), LIMIT_STATE_REFUSED);
 }
 
 static void check_open_files(struct watchdog *watchdog)
@@ -139,13 +153,18 @@ static uint64_t time_to_nearest_limit(const struct watchdog *watchdog)
     return throttles(watchdog) ? smaller(wait, THROTTLE_US) : wait;
 }
 
+uint64_t watchdog_rest_us(uint64_t cost_us)
+{
+    return smaller(larger(cost_us * REST_FACTOR, SHORTEST_US), LONGEST_US);
+}
+
 static uint64_t next_interval(const struct watchdog *watchdog, uint64_t cost_us)
 {
     if (!needs_snapshot(watchdog) && watchdog->limits.cpu_ms == UNLIMITED)
         return 0;
     uint64_t wait = time_to_nearest_limit(watchdog);
     wait = larger(wait, smaller((watchdog->sampled_us - watchdog->active_us) / IDLE_DIVISOR, STEADY_US));
-    return smaller(larger(larger(wait, SHORTEST_US), cost_us * REST_FACTOR), LONGEST_US);
+    return larger(wait, watchdog_rest_us(cost_us));
 }
 
 uint64_t watchdog_start(struct watchdog *watchdog)
@@ -158,44 +177,54 @@ uint64_t watchdog_start(struct watchdog *watchdog)
     return next_interval(watchdog, 0);
 }
 
-static void take_snapshot(struct watchdog *watchdog)
+int watchdog_refresh(struct watchdog *watchdog)
 {
-    idle_check_end(&watchdog->idle_check);
-    if (watchdog->sampled_us - watchdog->active_us >= STEADY_US)
-        idle_check_begin(&watchdog->idle_check, watchdog->jail.proc);
-    if (proc_snapshot_take(&watchdog->snapshot, watchdog->jail.proc, watchdog->limits.disk != UNLIMITED) <
-        0) {
-        idle_check_end(&watchdog->idle_check);
+    struct proc_snapshot *snapshot = &watchdog->snapshot;
+    int status = 0;
+    if (needs_snapshot(watchdog))
+        status = proc_snapshot_take(snapshot, watchdog->jail.proc, watchdog->limits.disk != UNLIMITED);
+    watchdog->usage.cpu_us = watchdog->cgroup ? cgroup_cpu_us(watchdog->cgroup) : snapshot->cpu_us;
+    watchdog->written = snapshot->written;
+    return status;
+}
+
+static void check_all(struct watchdog *watchdog, uint64_t new_faults)
+{
+    if (watchdog->last_sample == SAMPLE_FAILED)
         fail_closed(watchdog);
+    check_totals(watchdog);
+    check_scratch(watchdog);
+    check_open_files(watchdog);
+    if (!watchdog->cgroup) {
+        check_processes(watchdog);
+        check_memory(watchdog, new_faults);
     }
 }
 
 /* Returns its cost in CPU time. On a busy host, wall time would overstate it and delay the next sample. */
 static uint64_t measure_and_check(struct watchdog *watchdog)
 {
-    struct proc_snapshot *snapshot = &watchdog->snapshot;
-    uint64_t began = clock_thread_cpu_us(), faults_before = snapshot->faults;
-    if (needs_snapshot(watchdog))
-        take_snapshot(watchdog);
-    watchdog->usage.cpu_us = watchdog->cgroup ? cgroup_cpu_us(watchdog->cgroup) : snapshot->cpu_us;
-    watchdog->written = snapshot->written;
-    check_totals(watchdog);
-    check_scratch(watchdog);
-    check_open_files(watchdog);
-    if (!watchdog->cgroup) {
-        check_processes(watchdog);
-        check_memory(watchdog, snapshot->faults - faults_before);
-    }
+    uint64_t began = clock_thread_cpu_us(), faults_before = watchdog->snapshot.faults;
+    idle_check_end(&watchdog->idle_check);
+    if (needs_snapshot(watchdog) && watchdog->sampled_us - watchdog->active_us >= STEADY_US)
+        idle_check_begin(&watchdog->idle_check, watchdog->jail.proc);
+    watchdog->last_sample = watchdog_refresh(watchdog) < 0 ? SAMPLE_FAILED : SAMPLE_TAKEN;
+    if (watchdog->last_sample == SAMPLE_FAILED)
+        idle_check_end(&watchdog->idle_check);
+    if (watchdog->is_shared)
+        memset(watchdog->states, 0, sizeof watchdog->states);
+    check_all(watchdog, watchdog->snapshot.faults - faults_before);
     return clock_thread_cpu_us() - began;
 }
 
-uint64_t watchdog_sample(struct watchdog *watchdog)
+/* Ends a sample that began at NOW. Returns the microseconds until the next. */
+static uint64_t conclude(struct watchdog *watchdog, uint64_t now, uint64_t cost_us)
 {
     const struct proc_snapshot *snapshot = &watchdog->snapshot;
-    uint64_t now = clock_now_us(), cpu_before = watchdog->usage.cpu_us;
-    uint64_t cost_us = idle_check_is_idle(&watchdog->idle_check, snapshot) ? 0 : measure_and_check(watchdog);
     if (throttles(watchdog))
-        throttle(watchdog, now - watchdog->sampled_us, watchdog->usage.cpu_us - cpu_before);
+        throttle(watchdog, now - watchdog->sampled_us,
+                 excess(watchdog->usage.cpu_us, watchdog->throttled_cpu_us));
+    watchdog->throttled_cpu_us = watchdog->usage.cpu_us;
 
     uint64_t activity =
         watchdog->usage.cpu_us + snapshot->faults + snapshot->written + watchdog->footprint.bytes;
@@ -206,9 +235,47 @@ uint64_t watchdog_sample(struct watchdog *watchdog)
     return next_interval(watchdog, cost_us);
 }
 
-static uint64_t microseconds(struct timeval time)
+uint64_t watchdog_sample(struct watchdog *watchdog)
 {
-    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
+    uint64_t now = clock_now_us(), cost_us = 0;
+    if (idle_check_is_idle(&watchdog->idle_check, &watchdog->snapshot))
+        watchdog->last_sample = SAMPLE_SKIPPED;
+    else
+        cost_us = measure_and_check(watchdog);
+    return conclude(watchdog, now, cost_us);
+}
+
+uint64_t watchdog_sample_part(struct watchdog *watchdog, enum sample sample, struct proc_snapshot part)
+{
+    uint64_t new_faults = excess(part.faults, watchdog->snapshot.faults);
+    proc_snapshot_free(&watchdog->snapshot);
+    watchdog->snapshot = part;
+    watchdog->usage.cpu_us = larger(watchdog->usage.cpu_us, part.cpu_us);
+    watchdog->last_sample = sample;
+    if (sample != SAMPLE_SKIPPED)
+        check_all(watchdog, new_faults);
+    return conclude(watchdog, clock_now_us(), 0);
+}
+
+void watchdog_sleep(struct watchdog *watchdog, uint64_t in_files)
+{
+    idle_check_end(&watchdog->idle_check);
+    proc_snapshot_clear(&watchdog->snapshot);
+    watchdog->footprint = (struct footprint){in_files, in_files};
+}
+
+/* The idle check knows only the processes that there were. */
+uint64_t watchdog_wake(struct watchdog *watchdog)
+{
+    idle_check_end(&watchdog->idle_check);
+    watchdog->active_us = watchdog->sampled_us;
+    return next_interval(watchdog, 0);
+}
+
+void watchdog_add_written(struct watchdog *watchdog, uint64_t bytes)
+{
+    watchdog->snapshot.written_by_orphans += bytes;
+    watchdog->written = larger(watchdog->written, proc_snapshot_written(&watchdog->snapshot));
 }
 
 /* The tool began as a fork of init, and keeps that peak size across its exec. Ours stands in for it. */
@@ -236,7 +303,7 @@ static void check_peak(struct watchdog *watchdog, const struct rusage *reaped)
 
 void watchdog_finish(struct watchdog *watchdog, const struct rusage *reaped)
 {
-    uint64_t reaped_us = microseconds(reaped->ru_utime) + microseconds(reaped->ru_stime);
+    uint64_t reaped_us = counters_cpu_us(reaped);
     watchdog->usage.cpu_us =
         watchdog->cgroup ? cgroup_cpu_us(watchdog->cgroup) : larger(watchdog->usage.cpu_us, reaped_us);
     watchdog->written = larger(watchdog->written, (uint64_t)reaped->ru_oublock * 512);
