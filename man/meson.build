@@ -10,6 +10,7 @@ pages = [
   'tooljail-protocol.7',
   'tooljail-result.5',
   'tooljail-security.7',
+  'tooljail-sessions.7',
   'tooljail-staging.7',
   'tooljail-test.5',
   'tooljail-tutorial.7',

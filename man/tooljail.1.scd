@@ -8,6 +8,8 @@ tooljail - run one tool call in a fresh jail, and say what was refused
 
 *tooljail run* [_OPTIONS_] *--* _COMMAND_...
 
+*tooljail session* *list*, *ps* _NAME_, *logs* _NAME_, *stop* _NAME_, *publish* _NAME_ _PORT_, *allow* _NAME_ _HOST_
+
 *tooljail check* [*--json*] _POLICY_...
 
 *tooljail learn* [_OPTIONS_] *--* _COMMAND_...
@@ -31,7 +33,9 @@ tooljail - run one tool call in a fresh jail, and say what was refused
 *tooljail run* runs _COMMAND_ under a policy, in namespaces of its own, behind
 Landlock and seccomp. It needs no privilege and no daemon. By default the tool
 can change the current directory, read the system's programs, and reach no
-network. The call ends when the tool does, and no process outlives it.
+network. The call ends when the tool does, and no process outlives it. With
+*--session* the jail lasts for several calls, which *tooljail session* manages; see
+*tooljail-sessions*(7).
 *tooljail-tutorial*(7) is the place to start.
 
 _COMMAND_ is a program and its arguments. For a pipeline or a redirection inside
@@ -71,6 +75,10 @@ Options end at *--* or at the command. They cannot be abbreviated.
 
 *-p*, *--policy* _NAME_|_FILE_
 	The policy; *default* if none is given. Repeat it to combine several.
+
+*--session* _NAME_
+	Run in this session, which the first call starts. Its calls share the home, */tmp*,
+	loopback and processes. *tooljail-sessions*(7) says what the other options then mean.
 
 *-C*, *--workdir* _DIR_
 	The workdir. The default is the current directory, unless that is the home
@@ -225,6 +233,8 @@ directories. If tooljail itself is killed, nothing is.
 
 Processes that outlive the tool get 0.2 seconds to end by themselves, or a second
 while one is busy, within *wall_time*. Then they are killed, and a notice names them.
+
+In a session all of this lasts until the session ends.
 
 # STREAMS AND SIGNALS
 
@@ -469,6 +479,10 @@ questions and exit statuses. It takes *-C*, *--cwd*, *--repo*, *--json*, *--resu
 *-p*, *--policy* _NAME_
 	One of the service's policies.
 
+*--session* _NAME_
+	Run in this session of the service's, which the first call starts, and which ends
+	with the service at the latest. It is not the session of that name that *run* has.
+
 *--key* _KEY_
 	Run at most once. The same command, from the same directory and with the same
 	input, joins the call, or gets its stored result with the notice *replayed*; either way it
@@ -573,7 +587,7 @@ also needs Landlock. *tooljail doctor* says what is missing.
 
 *$XDG_STATE_HOME/tooljail*, by default *~/.local/state/tooljail*
 	Staged changes and their snapshots, what calls left, in *left*; what they remember of a
-	workdir, in *marks*; and the service's record, *calls.db*, an SQLite database, with *calls.key*,
+	workdir, in *marks*; the sockets and records of *sessions*; and the service's record, *calls.db*, an SQLite database, with *calls.key*,
 	*reruns* and *output*. It is hidden from every jail. Where a write grant would let the tool make it, tooljail makes it first.
 
 _PREFIX_/libexec/tooljail/tooljail-gateway
@@ -612,5 +626,5 @@ tooljail run --allow-net 127.0.0.1:5432 --timeout 10m \\
 *tooljail-flow*(1), *tooljail-mcp*(1), *tooljail-policy*(5),
 *tooljail-result*(5), *tooljail-test*(5), *tooljail-architecture*(7),
 *tooljail-clients*(7), *tooljail-http*(7), *tooljail-performance*(7),
-*tooljail-protocol*(7), *tooljail-security*(7), *tooljail-staging*(7),
+*tooljail-protocol*(7), *tooljail-security*(7), *tooljail-sessions*(7), *tooljail-staging*(7),
 *tooljail-tutorial*(7), *tooljail-workers*(7)

@@ -21,6 +21,10 @@ _tooljail() {
     help=$("$program" "$command" --help 2>/dev/null)
     if [[ $word == -* ]]; then
         mapfile -t COMPREPLY < <(compgen -W "$(sed -En 's/^  (-.,|   ) (--[a-z-]+).*/\2/p' <<<"$help")" -- "$word")
+    elif [[ $command == session && $COMP_CWORD == 2 ]]; then
+        mapfile -t COMPREPLY < <(compgen -W "$(sed -En 's/^  ([a-z]+) .*/\1/p' <<<"$help")" -- "$word")
+    elif [[ $previous == --session || ($command == session && $COMP_CWORD == 3 && $previous != --state) ]]; then
+        mapfile -t COMPREPLY < <(compgen -W "$("$program" session list 2>/dev/null | cut -d' ' -f1)" -- "$word")
     elif sed -En 's/^  ((-.),|   ) (--[a-z-]+) DIR .*/\2\n\3/p' <<<"$help" | grep -qxF -- "${previous:-none}"; then
         mapfile -t COMPREPLY < <(compgen -d -- "$word")
         compopt -o filenames 2>/dev/null || :

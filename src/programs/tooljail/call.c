@@ -32,6 +32,7 @@ enum {
 struct call_options {
     struct override_list refused;
     struct string_list policies, variables, labels;
+    const char *session;
     const char *socket, *key, *reconnect, *workdir, *cwd, *result, *log, *timeout, *memory, *record, *replay;
     bool repo, json, quiet, approve;
 };
@@ -53,6 +54,7 @@ static const struct option_row rows[] = {
     {"--key", 0, "KEY", FIELD(OPTION_TEXT, key), "run at most once; the same command collects the result"},
     {"--reconnect", 0, "DURATION", FIELD(OPTION_TEXT, reconnect), "wait so long for a service that is away (default: 30s)"},
     {"--label", 0, "NAME=VALUE", FIELD(OPTION_LIST, labels), "label the call in the audit store"},
+    {"--session", 0, "NAME", FIELD(OPTION_TEXT, session), "run in this session of the service's; the first call starts it"},
     {"--policy", 'p', "NAME", FIELD(OPTION_LIST, policies), "one of the service's policies (default: default)"},
     {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir (default: the current directory), beneath the service's root"},
     {"--cwd", 0, "DIR", FIELD(OPTION_TEXT, cwd), "start there, beneath the workdir"},
@@ -71,8 +73,9 @@ static const struct option_row rows[] = {
 };
 /* clang-format on */
 
-static const struct command_syntax syntax = {"tooljail", "call [OPTIONS] -- COMMAND...",
-                                             "Runs COMMAND in a fresh jail, through the service.", rows};
+static const struct command_syntax syntax = {
+    "tooljail", "call [OPTIONS] -- COMMAND...",
+    "Runs COMMAND in a fresh jail or a session, through the service.", rows};
 
 struct call {
     struct arena arena;
@@ -259,6 +262,7 @@ static int build_request(struct call *call, char **command, struct error *err)
         set_text(request, "cwd", settings->cwd, err) < 0 ||
         set_path(call, "record", settings->record, err) < 0 ||
         set_path(call, "replay", settings->replay, err) < 0 ||
+        set_text(request, "session", settings->session, err) < 0 ||
         set_text(request, "key", settings->key, err) < 0 ||
         set_text(limits, "wall_time", settings->timeout, err) < 0 ||
         set_text(limits, "memory", settings->memory, err) < 0 || set_caller_env(call, command, err) < 0)
@@ -280,7 +284,6 @@ static int check_settings(struct call *call, char **command, struct error *err)
                          "-p is refused a second time: combining policies could widen them; name one");
     if (!command[0])
         return error_set(err, 0, "no command given; as in: tooljail call -- make");
-    exchange->path = settings->socket ? settings->socket : getenv("TOOLJAIL_SOCKET");
     if (!exchange->path || !*exchange->path)
         return error_set(err, 0, "no socket given; use --socket, or set TOOLJAIL_SOCKET");
     if (settings->reconnect && quantity_parse_duration(&exchange->reconnect_ms, settings->reconnect, err) < 0)
@@ -392,6 +395,29 @@ static int finish_call(struct call *call, json_t *result)
     return result_status(&parsed);
 }
 
+/*
+ * A call from beneath its session's workdir starts where the caller is. Any other names its own directory as
+ * the workdir, which the service refuses unless the call starts the session.
+ */
+static void follow_session(struct call *call)
+{
+    struct call_options *settings = &call->settings;
+    AUTO_FD int socket = rpc_connect(call->exchange.path, ERROR_IGNORED);
+    AUTO_JSON json_t *params = json_object();
+    AUTO_JSON json_t *answer = socket < 0 ? NULL : rpc_call(socket, "session_list", params, NULL, NULL);
+    size_t index;
+    json_t *session;
+    json_array_foreach (json_object_get(rpc_unpack_reply(answer).result, "sessions"), index, session) {
+        const char *workdir = member_text(session, "workdir");
+        if (!member_is(session, "name", settings->session) || workdir[0] != '/' ||
+            !path_within(call->caller.cwd, workdir) || strcmp(call->caller.cwd, workdir) == 0)
+            continue;
+        settings->workdir = arena_copy(&call->arena, workdir);
+        if (!settings->cwd)
+            settings->cwd = call->caller.cwd;
+    }
+}
+
 /* USABLE: the options were valid. Even if not, the workdir is found, so that --result records the refusal. */
 static int find_workdir(struct call *call, bool usable, struct error *err)
 {
@@ -400,6 +426,9 @@ static int find_workdir(struct call *call, bool usable, struct error *err)
     usable = caller_identify(&call->caller, &call->arena, usable ? err : &ignored) == 0 && usable;
     if (usable && settings->repo)
         usable = git_top_choose(&call->arena, &call->caller, &settings->workdir, &settings->cwd, err) == 0;
+    call->exchange.path = settings->socket ? settings->socket : getenv("TOOLJAIL_SOCKET");
+    if (usable && settings->session && !settings->workdir && call->exchange.path)
+        follow_session(call);
     if (host_open(&call->host, &call->arena, &call->caller, settings->workdir, NULL,
                   usable ? err : &ignored) < 0)
         return -1;

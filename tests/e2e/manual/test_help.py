@@ -21,6 +21,7 @@ HOMES = {
     "doctor": ("tooljail.1", "SYNOPSIS"),
     **{command: ("tooljail.1", command.upper()) for command in ("learn", "serve", "log", "call")},
     **dict.fromkeys(("changes", "diff", "commit", "discard", "undo", "redo"), ("tooljail-staging.7",)),
+    "session": ("tooljail-sessions.7", "MANAGING SESSIONS"),
     "mcp": ("tooljail-mcp.1",),
     "test": ("tooljail-test.5",),
 }
