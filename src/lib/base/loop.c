@@ -13,6 +13,15 @@ void loop_add(struct loop *loop, struct watch *watch)
     loop->first = watch;
 }
 
+void loop_remove(struct loop *loop, const struct watch *watch)
+{
+    struct watch **link = &loop->first;
+    while (*link && *link != watch)
+        link = &(*link)->next;
+    if (*link)
+        *link = watch->next;
+}
+
 static int wait_until(struct pollfd *fds, size_t count, uint64_t deadline_us)
 {
     uint64_t now = clock_now_us();

@@ -24,5 +24,7 @@ struct loop {
 };
 
 void loop_add(struct loop *loop, struct watch *watch);
+/* Only between turns. It need not have been added. */
+void loop_remove(struct loop *loop, const struct watch *watch);
 /* Waits until something is due, and calls every watch that is. */
 int loop_turn(struct loop *loop, struct error *err);

@@ -23,7 +23,10 @@ static json_t *export_section(const struct type *type, const char *section)
         if (member)
             json_object_set_new(object, field->name, member);
     }
-    return object;
+    if (!type->sparse || json_object_size(object))
+        return object;
+    json_decref(object);
+    return NULL;
 }
 
 static json_t *export_items(const struct type *type, const void *value)

@@ -104,6 +104,12 @@ static const struct field syscall_fields[] = {
     {0},
 };
 
+static const struct field session_fields[] = {
+    {"idle_timeout", &type_optional_duration, offsetof(struct session_policy, idle_ms)},
+    {0},
+};
+static const struct type type_session = {.kind = TYPE_SECTION, .fields = session_fields, .sparse = true};
+
 static const struct field audit_fields[] = {
     {"level", ONE_OF(audit_levels), offsetof(struct audit_policy, level)},
     {"on_violation", ONE_OF(reactions), offsetof(struct audit_policy, on_violation)},
@@ -124,6 +130,7 @@ static const struct field policy_fields[] = {
     {"limits", &type_limits, offsetof(struct policy, limits)},
     {"syscalls", SECTION(syscall_fields), offsetof(struct policy, syscalls)},
     {"audit", SECTION(audit_fields), offsetof(struct policy, audit)},
+    {"session", &type_session, offsetof(struct policy, session)},
     {"approval", ONE_OF(approvals), offsetof(struct policy, approval)},
     {"ask_timeout", &type_duration, offsetof(struct policy, ask_timeout_ms)},
     {"seed", &type_seed, offsetof(struct policy, seed)},

@@ -33,7 +33,8 @@ struct type {
     const char *const *choices; /* ends with NULL */
     bool is_path;               /* a bare `~` is the home, where YAML would call it null */
     bool nullable;              /* null zeroes the `size` bytes of the value */
-    bool sparse; /* a list or map that is not printed when empty. Such a list cannot be given empty */
+    bool
+        sparse; /* a list, map or section that is not printed when empty. Such a list cannot be given empty */
 
     /* TEXT lasts only for the call. The caller puts the position and the key before an error. */
     int (*parse)(void *value, const char *text, const struct source *source, struct error *err);

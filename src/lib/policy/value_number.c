@@ -143,6 +143,12 @@ static json_t *format_seed(const void *value)
     return seed->given ? json_integer(seed->value) : NULL;
 }
 
+static json_t *format_optional_duration(const void *value)
+{
+    return *(const uint64_t *)value ? format_duration(value) : NULL;
+}
+
+const struct type type_optional_duration = {.parse = parse_duration, .format = format_optional_duration};
 const struct type type_duration = {.parse = parse_duration, .format = format_duration};
 const struct type type_size = {.parse = parse_size, .format = format_size};
 const struct type type_size_or_zero = {.parse = parse_size_or_zero, .format = format_size};

@@ -10,6 +10,7 @@
 /* value_path.c. All but the first are a struct entry. */
 extern const struct type type_optional_path, type_path, type_pattern, type_workdir_pattern, type_name_pattern;
 /* value_number.c. Each is a uint64_t. */
+extern const struct type type_optional_duration; /* not printed while it is 0 */
 extern const struct type type_duration, type_size, type_size_or_zero, type_memory, type_cpus, type_count;
 /* The same, for `network` and mocks, where 0 means no limit and no delay. */
 extern const struct type type_allowance, type_delay;

@@ -44,6 +44,8 @@ static struct notice bounded_copy(struct arena *arena, const struct notice *noti
 
 void notices_add(struct notices *notices, const struct notice *notice)
 {
+    if (notices->forward)
+        notices = notices->forward;
     pthread_mutex_lock(&notices->lock);
     if (has_room(notices, notice)) {
         struct notice copy = bounded_copy(&notices->arena, notice);

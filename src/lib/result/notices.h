@@ -19,6 +19,7 @@ struct notices {
     /* Called for each new entry, under the lock. */
     void (*added)(void *owner, const struct notice *notice);
     void *owner;
+    struct notices *forward; /* optional: that list gets each new entry, and this one stays empty */
 
     struct notice *items;
     size_t count;

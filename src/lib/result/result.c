@@ -153,6 +153,9 @@ json_t *result_to_json(const struct result *result, bool output)
     json_object_set_new(json, "notices", notices);
     json_object_set_new(json, "changes", result->changes ? json_incref(result->changes) : json_null());
     json_object_set_new(json, "enforcement", result_enforcement_to_json(&result->enforcement));
+    if (result->session_name)
+        json_object_set_new(json, "session",
+                            json_pack("{ss ss}", "name", result->session_name, "id", result->session_id));
     return json;
 }
 

@@ -37,9 +37,10 @@ struct enforcement {
 
 struct result {
     char id[RESULT_ID_SIZE];
-    const char *policy_name;     /* or NULL */
-    const struct policy *policy; /* NULL unless it loaded */
-    const char *policy_sha256;   /* if that is known already; or NULL */
+    const char *policy_name;               /* or NULL */
+    const struct policy *policy;           /* NULL unless it loaded */
+    const char *policy_sha256;             /* if that is known already; or NULL */
+    const char *session_name, *session_id; /* NULL unless the call ran in a session */
     enum outcome outcome;
     int exit_code;           /* or -1 */
     int signal;              /* or 0 */

@@ -82,6 +82,7 @@ static const struct opening_key rows[] = {
     {"audit.on_violation", ORDER("kill", "fail", "log")},
     {"audit.quiet", .when = OPENS_WHEN_ADDED},
 
+    {"session.idle_timeout", .when = OPENS_NEVER}, /* the walls hold for as long */
     {"approval", ORDER("ask", "none")},
     {"ask_timeout", .when = OPENS_NEVER}, /* no answer is a no */
     {"require", .when = OPENS_WHEN_REMOVED},

@@ -59,40 +59,59 @@ static int open_terminal(struct init *init, struct error *err)
     return 0;
 }
 
-static int fork_tool(struct init *init, struct error *err)
+static int watch_children(struct init *init, struct error *err)
 {
-    struct init_command *command = &init->command;
+    if (init->spec.is_session)
+        return 0;
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     sigprocmask(SIG_BLOCK, &child, NULL);
-    command->children = signalfd(-1, &child, SFD_CLOEXEC);
+    init->command.children = signalfd(-1, &child, SFD_CLOEXEC);
+    return init->command.children < 0 ? error_set(err, errno, "prepare") : 0;
+}
+
+static int fork_tool(struct init *init, struct error *err)
+{
+    struct init_command *command = &init->command;
     command->confined = eventfd(0, EFD_CLOEXEC);
-    command->tool_state =
+    command->gate = init->spec.is_session ? eventfd(0, EFD_CLOEXEC) : -1;
+    void *shared =
         mmap(NULL, sizeof *command->tool_state, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (command->children < 0 || command->confined < 0 || command->tool_state == MAP_FAILED)
+    command->tool_state = shared == MAP_FAILED ? NULL : shared;
+    if (command->confined < 0 || (init->spec.is_session && command->gate < 0) || !command->tool_state)
         return error_set(err, errno, "prepare");
-    /* Until it execs it shares init's descriptors: it cannot send its listener, as sendmsg is watched. */
-    command->tool = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
+    command->tool_state->marker = -1;
+    /*
+     * It starts out with init's descriptor table: it cannot send its listener, as sendmsg is watched. The UTS
+     * namespace, which no tool can leave, tells its descendants from those of a session's other calls.
+     */
+    unsigned long flags = CLONE_FILES | CLONE_PIDFD | SIGCHLD | (init->spec.is_session ? CLONE_NEWUTS : 0);
+    command->tool = (pid_t)syscall(SYS_clone, flags, NULL, &command->pidfd, NULL, NULL);
     if (command->tool == 0)
         tool_main(init);
     return command->tool < 0 ? error_set(err, errno, "fork") : 0;
 }
 
 static const struct init_step command_steps[] = {
-    {"start", receive_command},
-    {"input", open_empty_input},
+    {"start", receive_command},  {"input", open_empty_input},
     {"terminal", open_terminal}, /* from the jail's own /dev/pts */
-    {"tool", fork_tool},
+    {"tool", watch_children},    {"tool", fork_tool},
 };
 
-/* Waits until the tool's process is confined, or has died trying. */
-static int await_confinement(const struct init_command *command, struct error *err)
+/* Waits until the tool's process is confined, or has died trying. In a session another call can stop it. */
+static int await_confinement(const struct init *init, struct error *err)
 {
+    enum {
+        SESSION_TIMEOUT_MS = 10000
+    };
+    const struct init_command *command = &init->command;
     struct pollfd fds[] = {
-        {command->confined, POLLIN, 0}, {command->children, POLLIN, 0}, {INIT_CONTROL_FD, 0, 0}};
-    if (TEMP_FAILURE_RETRY(poll(fds, COUNT(fds), -1)) < 0)
-        return error_set(err, errno, "poll");
+        {command->confined, POLLIN, 0}, {command->pidfd, POLLIN, 0}, {INIT_CONTROL_FD, 0, 0}};
+    int ready =
+        (int)TEMP_FAILURE_RETRY(poll(fds, COUNT(fds), init->spec.is_session ? SESSION_TIMEOUT_MS : -1));
+    if (ready <= 0)
+        return error_set(err, ready ? errno : ETIMEDOUT, "wait for the tool's process to be confined");
     if (command->tool_state->progress != TOOL_CONFINING)
         return 0;
     *err = command->tool_state->error;
@@ -106,7 +125,7 @@ int command_start(struct init *init, const int *received, struct error *err)
         return error_set(err, 0, "init: this jail has run its command");
     command->received = received;
     if (init_run_steps(init, command_steps, COUNT(command_steps), err) < 0 ||
-        await_confinement(command, err) < 0)
+        await_confinement(init, err) < 0)
         return -1;
     /* Init closes both, so that at the supervisor's exit watched calls fail and the terminal hangs up. */
     AUTO_FD int listener = command->tool_state->listener, terminal = fd_take(&command->terminal);
@@ -115,7 +134,10 @@ int command_start(struct init *init, const int *received, struct error *err)
         handles[i] = -1;
     handles[JAIL_LISTENER] = listener;
     handles[JAIL_TERMINAL] = terminal;
-    control_report((struct jail_report){.type = INIT_STARTED}, handles);
+    handles[JAIL_MARKER] = command->tool_state->marker;
+    handles[JAIL_PIDFD] = init->spec.is_session ? command->pidfd : -1;
+    handles[JAIL_GATE] = command->gate;
+    control_report((struct jail_report){.type = INIT_STARTED, .tool = command->tool}, handles);
     return 0;
 }
 

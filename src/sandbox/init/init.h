@@ -8,9 +8,12 @@ struct tool_state {
     enum {
         TOOL_CONFINING,
         TOOL_CONFINED,
-        TOOL_NO_EXEC
+        TOOL_NO_EXEC,
+        TOOL_EXITED /* with `status`, from the process that leads its terminal */
     } progress;
-    int listener;
+    int listener, marker;
+    pid_t group; /* the command's, if that is not the first process */
+    int status;
     struct error error;
 };
 
@@ -19,7 +22,9 @@ struct init_command {
     struct command_spec spec;
     const int *received; /* while it starts: the descriptors of its JAIL_EXEC */
     int terminal;        /* the master, or -1 */
-    int children;        /* a signalfd for SIGCHLD; -1 unless the tool runs */
+    int children;        /* a signalfd for SIGCHLD; -1 unless the tool runs, and in a session */
+    int pidfd, gate;     /* while it starts: see JAIL_PIDFD and JAIL_GATE */
+    mode_t umask;        /* in a session */
     int confined;        /* an eventfd that the tool's process writes to once it is confined */
     pid_t tool;          /* or 0 */
     struct tool_state *tool_state;
@@ -48,6 +53,10 @@ int init_run_steps(struct init *init, const struct init_step *steps, size_t coun
 int setup_jail(struct init *init, struct error *err);
 /* One of its steps: sets `ruleset`, once the mounts are in place. */
 int landlock_build(struct init *init, struct error *err);
+/* Puts the calling thread under that ruleset, if there is one. */
+int landlock_enforce(const struct init *init, struct error *err);
+/* The last step: in a session, starts the thread that takes the commands. */
+int launcher_start(struct init *init, struct error *err);
 /* Starts the command of a JAIL_EXEC, which brought the descriptors RECEIVED, and reports INIT_STARTED. */
 int command_start(struct init *init, const int *received, struct error *err);
 /* At SIGCHLD: reaps orphans, and reports the tool's exit. */

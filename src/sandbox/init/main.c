@@ -43,6 +43,8 @@ static int dispatch(struct init *init, struct jail_request request, const int *f
 {
     switch (request.type) {
     case JAIL_EXEC:
+        if (init->spec.is_session)
+            return error_set(err, 0, "init: a session's commands go to its launcher");
         return command_start(init, fds, err);
     case JAIL_SIGNAL_TOOL:
         if (init->command.tool)

@@ -8,7 +8,7 @@ endforeach
 configure_file(output: 'protocol_id.h', configuration: {'INIT_PROTOCOL_ID': '"@0@"'.format(protocol_id)})
 
 init_main = files('main.c')
-init_needs = [dependency('libcap'), dependency('libnl-3.0')]
+init_needs = [dependency('libcap'), dependency('libnl-3.0'), dependency('threads')]
 # Not all of lib/base: init holds capabilities, so each file that it gains must be named here.
 init_base = files(
   '../../lib/base/error.c',
@@ -26,6 +26,7 @@ init = declare_dependency(include_directories: includes, dependencies: init_need
     'copy_up.c',
     'filter.c',
     'landlock.c',
+    'launcher.c',
     'mask.c',
     'network.c',
     'overlay.c',

@@ -15,6 +15,9 @@
  * INIT_FAILED can take the place of any report, and is the last. An init of another version sends one byte
  * instead, and exits.
  *
+ * A session takes no JAIL_EXEC there. It takes any number, and JAIL_SIGNAL_TOOL, on the socket JAIL_LAUNCHER.
+ * That answers each in turn with INIT_STARTED or INIT_NOT_STARTED, and later reports its exit.
+ *
  * The first two requests each bring a message in a file. A message is a sequence of numbers (uint64_t) and
  * blobs (a number for the length, the bytes, and a NUL). spec.c has their order and their bounds.
  */
@@ -37,8 +40,9 @@ enum {
 
 struct jail_request {
     enum jail_request_type {
-        JAIL_BUILD,       /* with the message of a jail_spec */
-        JAIL_EXEC,        /* with the message of a command_spec, and the streams that it announces */
+        JAIL_BUILD, /* with the message of a jail_spec */
+        JAIL_EXEC,  /* with the message of a command_spec, and its streams; in a session `value` is its umask
+                     */
         JAIL_SIGNAL_TOOL, /* sends the signal `value` to the tool's process group */
         JAIL_SIGNAL_ALL,
         JAIL_REPAIR, /* mounts again the masks that have dropped off */
@@ -46,6 +50,7 @@ struct jail_request {
         JAIL_FINISH,
     } type;
     int value;
+    pid_t tool; /* in a session, for JAIL_SIGNAL_TOOL: as INIT_STARTED gave it */
 };
 
 /* The descriptors that only init can open. Any but the first three may be -1. */
@@ -59,7 +64,11 @@ enum jail_handle {
     JAIL_PAIRS,   /* a socket that gives socket pairs for `seed`; see network_serve */
     JAIL_REVIEW,  /* a socket that takes a struct review_mount_request */
     JAIL_MOUNTS,  /* of a staged workdir: the namespace, which keeps the jail's mounts once init has exited */
+    JAIL_LAUNCHER, /* of a session: a socket */
     /* With INIT_STARTED. */
+    JAIL_MARKER, /* in a session: the UTS namespace that the command's processes have, and no others */
+    JAIL_PIDFD,  /* in a session: of the command's first process */
+    JAIL_GATE,   /* in a session: an eventfd, for which that process waits before it execs */
     JAIL_TERMINAL,
     JAIL_LISTENER,
     JAIL_HANDLES
@@ -69,13 +78,16 @@ struct jail_report {
     enum {
         INIT_SOCKETS, /* with the next of the network's sockets */
         INIT_BUILT,
-        INIT_STARTED, /* the tool's process is confined and about to exec */
-        INIT_FAILED,  /* `error` */
-        INIT_EXITED,  /* `code` and `status`, as from waitid(2); the tool is not reaped yet */
+        INIT_STARTED,     /* the tool's process is confined and about to exec */
+        INIT_NOT_STARTED, /* `error`; the session goes on */
+        INIT_FAILED,      /* `error` */
+        INIT_EXITED,  /* `code` and `status`, as from waitid(2). Only in a session is it reaped, with `usage`
+                       */
         INIT_NO_EXEC, /* `error` */
         INIT_DONE,    /* every other process is dead; `usage` */
     } type;
     unsigned handles; /* one bit for each jail_handle that is attached */
+    pid_t tool;       /* the command's first process, as the jail counts */
     int code, status;
     struct rusage usage;
     struct error error;

@@ -174,7 +174,8 @@ static const struct init_step jail_steps[] = {
     {"landlock", landlock_build}, /* before the masks, which may lie over a mount */
     {"covers", mount_masks},
     {"root", enter_root},
-    {"init", drop_privileges}, /* before any process of the tool's exists */
+    {"init", drop_privileges},    /* before any process of the tool's exists */
+    {"launcher", launcher_start}, /* a thread has the capabilities that init has at its start */
 };
 
 int init_run_steps(struct init *init, const struct init_step *steps, size_t count, struct error *err)

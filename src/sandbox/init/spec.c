@@ -202,6 +202,7 @@ int spec_decode_jail(struct jail_spec *out, struct arena *arena, const char *byt
     read_masks(reader, &out->masks);
     read_masks(reader, &out->pins);
     read_network(reader, &out->network);
+    out->is_session = read_flag(reader);
     return finish(reader, err);
 }
 

@@ -13,10 +13,12 @@
 #include "lib/base/fd.h"
 
 /* The tool's process makes these between loading the filter and handing over its listener. */
-static int check_denials(const struct entry_list *denied, struct error *err)
+static int check_denials(const struct jail *jail, const struct entry_list *denied, struct error *err)
 {
+    const char *needed = jail->handles[JAIL_LAUNCHER] < 0 ? " write prlimit64 exit_group "
+                                                          : " write prlimit64 exit_group close_range read ";
     for (size_t i = 0; i < denied->count; i++)
-        if (syscalls_listed(" write prlimit64 exit_group ", denied->items[i].text))
+        if (syscalls_listed(needed, denied->items[i].text))
             return error_set(err, 0, "syscalls.deny (from %s): no program can start without %s; take it out",
                              denied->items[i].origin, denied->items[i].text);
     return 0;
@@ -53,7 +55,7 @@ static int choose_level(struct jail *jail, const struct policy *policy, bool is_
 }
 
 /* MESSAGE goes in a file, as it can exceed a packet. STDIO is NULL, or three, of which any may be -1. */
-static int send_message(const struct jail *jail, enum jail_request_type type, const struct buffer *message,
+static int send_message(int socket, struct jail_request request, const struct buffer *message,
                         const int *stdio, struct error *err)
 {
     AUTO_FD int file = fd_from_bytes("message", message->data, message->length);
@@ -62,10 +64,9 @@ static int send_message(const struct jail *jail, enum jail_request_type type, co
     for (size_t i = 0; stdio && i < 3; i++)
         if (stdio[i] >= 0)
             fds[count++] = stdio[i];
-    struct jail_request request = {.type = type};
     /* An init that has failed already has left its report. */
-    if (file < 0 || (fd_send(jail->control, &request, sizeof request, fds, count) < 0 && errno != EPIPE &&
-                     errno != ECONNRESET))
+    if (file < 0 ||
+        (fd_send(socket, &request, sizeof request, fds, count) < 0 && errno != EPIPE && errno != ECONNRESET))
         return error_set(err, errno, "send the jail its plan");
     return 0;
 }
@@ -76,7 +77,7 @@ int jail_build(struct jail *jail, const struct jail_config *config, int *sockets
     message_encode_jail(&message, config);
     jail->sockets = sockets;
     jail->sockets_due = config->network->socket_count;
-    return send_message(jail, JAIL_BUILD, &message, NULL, err);
+    return send_message(jail->control, (struct jail_request){.type = JAIL_BUILD}, &message, NULL, err);
 }
 
 static int await_report(const struct jail *jail, struct jail_report *report, int fds[FD_PASS_MAX],
@@ -109,7 +110,15 @@ static int await_report(const struct jail *jail, struct jail_report *report, int
     return report->type == INIT_FAILED ? -1 : 0;
 }
 
-static int await_start(struct jail *jail, const struct interruption *interruption, struct error *err)
+static void take_handles(int handles[JAIL_HANDLES], const struct jail_report *report, const int *fds)
+{
+    for (size_t handle = 0; handle < JAIL_HANDLES; handle++)
+        if (report->handles & 1U << handle)
+            handles[handle] = *fds++;
+}
+
+static int await_until(struct jail *jail, unsigned last, const struct interruption *interruption,
+                       struct error *err)
 {
     struct jail_report report;
     do {
@@ -120,30 +129,69 @@ static int await_start(struct jail *jail, const struct interruption *interruptio
             *jail->sockets++ = fds[i];
             jail->sockets_due--;
         }
-        for (size_t handle = 0, next = 0; handle < JAIL_HANDLES; handle++)
-            if (report.handles & 1U << handle)
-                jail->handles[handle] = fds[next++];
-    } while (report.type != INIT_STARTED);
-    if (jail->handles[JAIL_LISTENER] < 0)
-        jail->level = WATCH_NOTHING;
+        take_handles(jail->handles, &report, fds);
+    } while (report.type != last);
     return 0;
+}
+
+int jail_choose_filter(struct jail *jail, struct filter_programs *out, const struct filter_request *request,
+                       bool is_traced, struct error *err)
+{
+    const struct policy *policy = request->policy;
+    if (check_denials(jail, &policy->syscalls.deny, err) < 0 ||
+        choose_level(jail, policy, is_traced, err) < 0)
+        return -1;
+    return filter_choose(out, request, jail->level, err) < 0 ? error_context(err, "seccomp") : 0;
 }
 
 int jail_exec(struct jail *jail, const struct jail_command *command, bool is_traced,
               const struct interruption *interruption, struct error *err)
 {
-    const struct policy *policy = command->filter.policy;
     AUTO_FILTER struct filter_programs filter = {0};
     AUTO_BUFFER struct buffer message = {0};
-    if (check_denials(&policy->syscalls.deny, err) < 0 || choose_level(jail, policy, is_traced, err) < 0)
+    if (jail_choose_filter(jail, &filter, &command->filter, is_traced, err) < 0)
         return -1;
-    if (filter_choose(&filter, &command->filter, jail->level, err) < 0)
-        return error_context(err, "seccomp");
     message_encode_command(&message, command, &filter);
     if (interruption_check(interruption, err) < 0 ||
-        send_message(jail, JAIL_EXEC, &message, command->stdio, err) < 0)
+        send_message(jail->control, (struct jail_request){.type = JAIL_EXEC}, &message, command->stdio, err) <
+            0 ||
+        await_until(jail, INIT_STARTED, interruption, err) < 0)
         return -1;
-    return await_start(jail, interruption, err);
+    if (jail->handles[JAIL_LISTENER] < 0)
+        jail->level = WATCH_NOTHING;
+    return 0;
+}
+
+int jail_await_built(struct jail *jail, const struct interruption *interruption, struct error *err)
+{
+    return await_until(jail, INIT_BUILT, interruption, err);
+}
+
+int jail_launch(const struct jail *jail, const struct jail_command *command,
+                const struct filter_programs *filter, struct error *err)
+{
+    AUTO_BUFFER struct buffer message = {0};
+    message_encode_command(&message, command, filter);
+    struct jail_request request = {.type = JAIL_EXEC, .value = (int)command->umask};
+    return send_message(jail->handles[JAIL_LAUNCHER], request, &message, command->stdio, err);
+}
+
+bool jail_receive_launched(const struct jail *jail, struct jail_report *report, int handles[JAIL_HANDLES])
+{
+    int fds[FD_PASS_MAX];
+    for (size_t handle = 0; handle < JAIL_HANDLES; handle++)
+        handles[handle] = -1;
+    if (fd_receive(jail->handles[JAIL_LAUNCHER], report, sizeof *report, fds, FD_PASS_MAX) != sizeof *report)
+        return false;
+    report->error.message[sizeof report->error.message - 1] = '\0';
+    take_handles(handles, report, fds);
+    return true;
+}
+
+void jail_signal_launched(const struct jail *jail, pid_t tool, int number)
+{
+    struct jail_request request = {JAIL_SIGNAL_TOOL, number, tool};
+    send(jail->handles[JAIL_LAUNCHER], &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 bool jail_receive(struct jail *jail, struct jail_report *report)
@@ -157,7 +205,7 @@ bool jail_receive(struct jail *jail, struct jail_report *report)
 
 void jail_send(const struct jail *jail, enum jail_request_type type, int value)
 {
-    struct jail_request request = {type, value};
+    struct jail_request request = {.type = type, .value = value};
     /* An init whose queue is full is not doing its job, so the jail is killed. */
     if (send(jail->control, &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno == EAGAIN)
         pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
@@ -165,7 +213,7 @@ void jail_send(const struct jail *jail, enum jail_request_type type, int value)
 
 void jail_send_mask(const struct jail *jail, int point, bool hides)
 {
-    struct jail_request request = {JAIL_MASK, hides};
+    struct jail_request request = {.type = JAIL_MASK, .value = hides};
     if (fd_send(jail->control, &request, sizeof request, &point, 1) < 0 && errno != EPIPE &&
         errno != ECONNRESET)
         pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);

@@ -14,8 +14,9 @@ struct jail {
 };
 
 #define JAIL_NONE                                                                                            \
-    ((struct jail){.pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1}})
-_Static_assert(JAIL_HANDLES == 10, "JAIL_NONE names each handle");
+    ((struct jail){                                                                                          \
+        .pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1}})
+_Static_assert(JAIL_HANDLES == 14, "JAIL_NONE names each handle");
 
 /*
  * Starts init, in CGROUP unless that is -1, and with STANDARD_ALLOWLIST under that filter. It enters its
@@ -36,6 +37,21 @@ int jail_build(struct jail *jail, const struct jail_config *config, int *sockets
  */
 int jail_exec(struct jail *jail, const struct jail_command *command, bool is_traced,
               const struct interruption *interruption, struct error *err);
+
+/* For a session, in place of jail_exec. Waits until the jail is built, and fills `handles`. */
+int jail_await_built(struct jail *jail, const struct interruption *interruption, struct error *err);
+/* Sets `level`, and OUT, which starts zeroed, to the filter of every command. */
+int jail_choose_filter(struct jail *jail, struct filter_programs *out, const struct filter_request *request,
+                       bool is_traced, struct error *err);
+/* Asks the launcher to start COMMAND. Send the next only when this one has been answered. */
+int jail_launch(const struct jail *jail, const struct jail_command *command,
+                const struct filter_programs *filter, struct error *err);
+/* The launcher's next report, and the HANDLES that came with it, or -1 for each. Call it when one is ready.
+ */
+bool jail_receive_launched(const struct jail *jail, struct jail_report *report, int handles[JAIL_HANDLES]);
+/* Signals the process group of the command that INIT_STARTED named TOOL, unless that has exited. */
+void jail_signal_launched(const struct jail *jail, pid_t tool, int number);
+
 /* The next report. False if there is none now, as when init is gone. */
 bool jail_receive(struct jail *jail, struct jail_report *report);
 /* Safe from any thread, and never blocks. */

@@ -141,6 +141,7 @@ void message_encode_jail(struct buffer *out, const struct jail_config *config)
     add_masks(out, plan, &plan->masks);
     add_masks(out, plan, &plan->pins);
     add_network(out, config->network);
+    add_number(out, config->is_session);
 }
 
 static void add_texts(struct buffer *out, char *const *texts)

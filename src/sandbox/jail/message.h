@@ -11,7 +11,7 @@ struct jail_config {
     const struct network_plan *network;
     const char *layers; /* the directory of a staged workdir's layers, or NULL */
     int landlock_abi;   /* 0: go without */
-    bool seeded, reviews;
+    bool seeded, reviews, is_session;
 };
 
 struct jail_command {
@@ -21,6 +21,7 @@ struct jail_command {
     const struct jail_terminal *terminal; /* or NULL for none */
     rlim_t processes, open_files;
     struct filter_request filter;
+    mode_t umask; /* only in a session */
 };
 
 void message_encode_jail(struct buffer *out, const struct jail_config *config);

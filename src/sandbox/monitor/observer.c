@@ -64,7 +64,7 @@ static struct notify_reply offer_to_clients(struct observer *observer, const str
         /* The rest prepare for a call that is expected to succeed. Those that may refuse it come first. */
         {hard_links_handle, observer->links},
         {observer->staging_client, observer->staging_owner},
-        {moves_handle, &observer->moves},
+        {moves_handle, observer->moves},
         /* Last, so that staging records the files as they were before the copy-up. */
         {overlay_rename_handle, observer},
     };
@@ -137,7 +137,11 @@ static void *observe(void *argument)
         if (!(ready.revents & POLLIN) || ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
             continue;
         tune_wakeups(observer->listener, &streak, request.pid);
+        if (observer->enter)
+            observer->enter(observer->owner);
         dispatch(observer, &request);
+        if (observer->leave)
+            observer->leave(observer->owner);
     }
     return NULL;
 }

@@ -23,11 +23,14 @@ struct observer {
     struct git_watch *git;
     struct mask_watch *mask_watch;
     struct hard_links *links;
+    struct moves *moves; /* only where writes are trapped */
     const struct policy *policy;
     const struct classifier *files;
     const struct connect_classifier *network;
     /* Logs a finding. Returns false if that ends the tool, whose thread then gets no reply. */
     bool (*found)(void *owner, const struct finding *finding);
+    /* Optional. They enclose each notification, for observers that share their clients. */
+    void (*enter)(void *owner), (*leave)(void *owner);
     void *owner;
     /* Optional clients, with their owners, from the folders that may include this one. */
     notify_client *review_client, *staging_client;
@@ -35,7 +38,6 @@ struct observer {
 
     struct thread thread;
     struct seeder *seeder; /* or NULL */
-    struct moves moves;    /* only where writes are trapped; free its arena */
     bool tool_began;
     size_t scripts_seen;
     const struct watched_call *watched[SYSCALL_NUMBERS]; /* by number; without those the policy denies */

@@ -2,16 +2,20 @@
 #include "sandbox/monitor/tracer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <seccomp.h>
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
+#include <sys/pidfd.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
 #include "lib/base/thread.h"
 #include "sandbox/monitor/traced.h"
 #include "sandbox/monitor/tracee.h"
@@ -36,6 +40,12 @@ struct debugger_request {
     uint64_t deadline_us; /* 0 until the tracer has seen it */
 };
 
+/* A session's command, which waits for the tracer before it execs. */
+struct adoption {
+    struct adoption *next;
+    int pidfd, gate;
+};
+
 struct wait_events {
     struct wait_event {
         pid_t tid;
@@ -58,6 +68,7 @@ struct tracer {
     bool is_marking_wanted, is_marking; /* see tracer_mark_reads */
     struct traced *threads;
     struct debugger_request *debuggers;
+    struct adoption *adoptions;
 };
 
 /* The timer's signal ends the tracer's waitpid. It repeats, since one could come just before that. */
@@ -204,6 +215,38 @@ static void serve_debuggers(struct tracer *tracer)
     }
 }
 
+/* 0 or -1 if the process is gone. */
+static pid_t pid_of(int pidfd)
+{
+    char path[64], text[512];
+    snprintf(path, sizeof path, "/proc/self/fdinfo/%d", pidfd);
+    const char *line = fd_read_file(AT_FDCWD, path, text, sizeof text) < 0 ? NULL : strstr(text, "\nPid:");
+    return line ? (pid_t)strtol(line + strlen("\nPid:"), NULL, 10) : 0;
+}
+
+static void adopt(struct tracer *tracer, const struct adoption *adoption)
+{
+    pid_t pid = pid_of(adoption->pidfd);
+    if (pid <= 0 || ptrace(PTRACE_SEIZE, pid, NULL, (long)OPTIONS) < 0)
+        return;
+    struct traced *thread = find_or_add(tracer, pid);
+    /* If it was reaped meanwhile, the pid is another process's. */
+    thread->detaching = pidfd_send_signal(adoption->pidfd, 0, NULL, 0) < 0;
+    if (thread->detaching || tracer->is_marking)
+        ptrace(PTRACE_INTERRUPT, pid, NULL, NULL);
+}
+
+static void serve_adoptions(struct tracer *tracer)
+{
+    for (struct adoption *adoption; (adoption = tracer->adoptions); free(adoption)) {
+        tracer->adoptions = adoption->next;
+        adopt(tracer, adoption);
+        eventfd_write(adoption->gate, 1);
+        close(adoption->gate);
+        close(adoption->pidfd);
+    }
+}
+
 /* Marking starts at a thread's next stop, so running threads are interrupted. */
 static void begin_marking(struct tracer *tracer)
 {
@@ -254,6 +297,7 @@ static void serve(struct tracer *tracer)
             on_status(tracer, events.items[i].tid, events.items[i].status);
         if (tracer->is_marking_wanted && !tracer->is_marking)
             begin_marking(tracer);
+        serve_adoptions(tracer);
         serve_debuggers(tracer);
         check_threads(tracer);
         stopping = tracer->stopping;
@@ -268,7 +312,8 @@ static void *trace(void *argument)
     struct sigevent expiry = {.sigev_notify = SIGEV_THREAD_ID, ._sigev_un._tid = gettid()};
     expiry.sigev_signo = thread_allow_interrupts();
     bool has_timer = timer_create(CLOCK_MONOTONIC, &expiry, &tracer->timer) == 0;
-    bool is_attached = has_timer && ptrace(PTRACE_SEIZE, tracer->init, NULL, (long)OPTIONS) == 0;
+    bool is_attached =
+        has_timer && (!tracer->init || ptrace(PTRACE_SEIZE, tracer->init, NULL, (long)OPTIONS) == 0);
     if (!has_timer)
         tracer->timer_error = errno;
     else if (!is_attached)
@@ -332,6 +377,18 @@ int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *p
     else
         *out = tracer;
     return status;
+}
+
+void tracer_adopt(struct tracer *tracer, int pidfd, int gate)
+{
+    struct adoption *adoption = memory_alloc(sizeof *adoption);
+    pthread_mutex_lock(&tracer->lock);
+    *adoption = (struct adoption){tracer->adoptions, pidfd, gate};
+    tracer->adoptions = adoption;
+    /* The signal is quicker, and the timer makes up for one that comes just before the tracer's wait. */
+    set_timer(tracer, clock_now_us() + CHECK_US);
+    pthread_mutex_unlock(&tracer->lock);
+    thread_interrupt(&tracer->thread);
 }
 
 struct notify_reply tracer_handle(void *owner, const struct trapped_call *trapped)

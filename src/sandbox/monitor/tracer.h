@@ -13,9 +13,11 @@ struct tracer;
 /*
  * Attaches to INIT, before it is asked to start a command, and moves on to the first process that it forks.
  * INIT need not be dumpable, as this process owns the user namespace in which it was executed. *OUT stays
- * NULL where ptrace is forbidden, which is no failure.
+ * NULL where ptrace is forbidden, which is no failure. With INIT 0 it waits for tracer_adopt.
  */
 int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *policy, struct error *err);
+/* Attaches to the process PIDFD, and then writes to the eventfd GATE, even if that failed. Takes both. */
+void tracer_adopt(struct tracer *tracer, int pidfd, int gate);
 /* Takes CALL_WAIT, to record its start, and CALL_DEBUG, which continues once its target is detached. */
 notify_client tracer_handle;
 /* From when it returns, every thread's opens and stats are marked: see traced.h. */

@@ -8,8 +8,19 @@ configure_file(output: 'protocol_id.h', configuration: {'SESSION_PROTOCOL_ID': '
 
 session = declare_dependency(dependencies: supervisor,
   link_with: static_library('session', dependencies: supervisor, sources: [
+    'admit.c',
+    'call.c',
+    'connection.c',
+    'host.c',
+    'launch.c',
+    'limits.c',
+    'network.c',
+    'processes.c',
+    'progress.c',
+    'queries.c',
     'registry.c',
+    'relay.c',
     'request.c',
-    'serve.c',
+    'session.c',
     'start.c',
   ]))

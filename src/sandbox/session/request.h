@@ -17,9 +17,10 @@ struct session_options {
     bool has_terminal; /* it is the tool's stdin and stdout, and its stderr unless `splits_stderr` */
     bool splits_stderr;
     bool joins_stderr;
-    bool captures;          /* the result has the output's text, and not only its size */
-    bool follows;           /* see protocol.h */
-    bool answers;           /* the client answers questions; otherwise they are denied at once */
+    bool captures; /* the result has the output's text, and not only its size */
+    bool follows;  /* see protocol.h */
+    bool may_fail; /* it changes nothing, so its failure does not keep a staged change from its commit */
+    bool answers;  /* the client answers questions; otherwise they are denied at once */
     bool is_caller_trusted; /* `caller_env` is the owner's, and not that of a service's client */
     enum {
         SESSION_NOT_APPROVED,

@@ -9,7 +9,7 @@
 
 bool events_write(struct events *events, const char *type, json_t *fields)
 {
-    if (events->fd < 0) {
+    if (events->fd < 0 && !events->sink) {
         json_decref(fields);
         return true;
     }
@@ -17,6 +17,8 @@ bool events_write(struct events *events, const char *type, json_t *fields)
     AUTO_JSON json_t *event =
         json_pack("{ss ss ss}", "id", events->id, "time", clock_format(time, clock_unix_ms()), "type", type);
     json_object_update_new(event, fields);
+    if (events->sink)
+        return events->sink(events->owner, event);
     /* One write, so that the lines of calls that share a log do not mix. */
     AUTO_BUFFER struct buffer line = {0};
     text_add_json_line(&line, event);

@@ -9,6 +9,8 @@
 struct events {
     int fd; /* or -1, if there is no log */
     const char *id;
+    bool (*sink)(void *owner, json_t *event); /* optional: takes each event in place of `fd` */
+    void *owner;
     atomic_int error;     /* the errno of a failed write */
     pthread_mutex_t lock; /* zeroed; needed because a pipe makes only short writes atomic */
 };

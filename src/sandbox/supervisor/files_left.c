@@ -91,13 +91,13 @@ void files_left_keep(struct supervisor *supervisor)
     struct leftover_store store = {supervisor->sandbox->request->caller->state, supervisor->result->id,
                                    LEFTOVER_STORE_CLOSED};
     struct left_groups found = {.plan = &supervisor->sandbox->plan};
-    leftovers_save(&(struct leftovers_request){
-        .plan = &supervisor->sandbox->plan,
-        .scratch = jail->handles[JAIL_SCRATCH],
-        .moves = watch_traps_writes(jail->level) ? &supervisor->observer.moves : NULL,
-        .store = &store,
-        .found = on_found,
-        .owner = &found});
+    leftovers_save(
+        &(struct leftovers_request){.plan = &supervisor->sandbox->plan,
+                                    .scratch = jail->handles[JAIL_SCRATCH],
+                                    .moves = watch_traps_writes(jail->level) ? &supervisor->moves : NULL,
+                                    .store = &store,
+                                    .found = on_found,
+                                    .owner = &found});
     for (enum group_kind kind = 0; kind < GROUP_KINDS; kind++) {
         struct group *group = &found.groups[kind];
         AUTO_BUFFER struct buffer message = {0};

@@ -150,7 +150,8 @@ static int build(struct sandbox *sandbox, struct error *err)
                                  .layers = sandbox->staging.layers,
                                  .landlock_abi = sandbox->classifier.landlock_abi,
                                  .seeded = sandbox->request->policy->seed.given,
-                                 .reviews = sandbox->review != NULL};
+                                 .reviews = sandbox->review != NULL,
+                                 .is_session = sandbox->request->is_session};
     sandbox->sockets =
         arena_alloc(&sandbox->plan.arena, sandbox->network.socket_count * sizeof *sandbox->sockets);
     /* Files are stamped by a clock that lags by up to a tick. Any change must be later than the beginning. */

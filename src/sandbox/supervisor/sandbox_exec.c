@@ -17,13 +17,12 @@ enum {
     LEAST_WAIT_US = 1000 * 1000 /* however the call ends, so that its last lookups and refusals are logged */
 };
 
-static void note_enforcement(struct supervisor *supervisor)
+struct enforcement sandbox_enforcement(const struct sandbox *sandbox)
 {
-    struct sandbox *sandbox = supervisor->sandbox;
     static const char *const audit[WATCH_LEVELS] = {
         [WATCH_NOTHING] = "no-listener", [WATCH_REFUSALS] = "no-ptrace", [WATCH_NETWORK] = "off",
         [WATCH_WRITES] = "writes",       [WATCH_READS] = "full",         [WATCH_STATS] = "full"};
-    supervisor->result->enforcement = (struct enforcement){
+    return (struct enforcement){
         .landlock_abi = sandbox->classifier.landlock_abi,
         .limits = limiter_cgroup(sandbox->prepared->limiter) < 0 ? "watchdog" : "cgroup",
         .audit = audit[sandbox->jail->level],
@@ -31,20 +30,19 @@ static void note_enforcement(struct supervisor *supervisor)
     };
 }
 
-/* The jail's PATH has only what it can see, so the policy can cause "not found" with no call refused. */
-static void explain_missing_command(struct supervisor *supervisor)
+void sandbox_explain_missing(const struct sandbox *sandbox, const char *command, struct violations *log)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *name = supervisor->command->argv[0], *path = getenv("PATH");
-    char *rest = path && !strchr(name, '/') ? arena_copy(&arena, path) : NULL;
+    const char *path = getenv("PATH");
+    char *rest = path && !strchr(command, '/') ? arena_copy(&arena, path) : NULL;
     for (const char *directory; (directory = strsep(&rest, ":"));) {
         if (directory[0] != '/')
             continue;
-        struct access access = {.kind = ACCESS_EXEC, .path = path_join(&arena, directory, name)};
+        struct access access = {.kind = ACCESS_EXEC, .path = path_join(&arena, directory, command)};
         struct finding finding;
-        if (supervisor->result->violations.count == 0 && faccessat(AT_FDCWD, access.path, X_OK, 0) == 0 &&
-            classify_access(&supervisor->sandbox->classifier, &access, &finding) != VERDICT_NONE)
-            violations_add(&supervisor->result->violations, &finding);
+        if (log->count == 0 && faccessat(AT_FDCWD, access.path, X_OK, 0) == 0 &&
+            classify_access(&sandbox->classifier, &access, &finding) != VERDICT_NONE)
+            violations_add(log, &finding);
     }
 }
 
@@ -78,8 +76,7 @@ static void finish_network(struct supervisor *supervisor)
     supervisor->result->wall_us += clock_now_us() - began_us;
 }
 
-/* Every process of the tool's is dead. */
-static void collect(struct supervisor *supervisor)
+void supervisor_collect(struct supervisor *supervisor)
 {
     struct sandbox *sandbox = supervisor->sandbox;
     struct result *result = supervisor->result;
@@ -97,15 +94,14 @@ static void collect(struct supervisor *supervisor)
                                        .log = &result->violations,
                                        .notices = &result->notices});
     if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
-        explain_missing_command(supervisor);
+        sandbox_explain_missing(sandbox, supervisor->command->argv[0], &result->violations);
     result->usage = limiter_usage(sandbox->prepared->limiter);
     result->traffic = sandbox->egress->traffic;
     files_left_keep(supervisor);
-    arena_free(&supervisor->observer.moves.arena);
     mask_watch_join(&supervisor->mask_watch);
 }
 
-static struct filter_request filter_for(const struct sandbox *sandbox)
+struct filter_request sandbox_filter(const struct sandbox *sandbox)
 {
     const struct call_request *request = sandbox->request;
     struct filter_request filter = {.policy = request->policy,
@@ -135,7 +131,7 @@ static int start_traced(struct supervisor *supervisor, struct error *err)
         .terminal = streams->interactive ? &streams->terminal : NULL,
         .processes = limiter_process_rlimit(sandbox->prepared->limiter),
         .open_files = policy->limits.open_files == UNLIMITED ? RLIM_INFINITY : policy->limits.open_files,
-        .filter = filter_for(sandbox),
+        .filter = sandbox_filter(sandbox),
     };
     if (tracer_start(&supervisor->tracer, jail->pid, &policy->syscalls, err) < 0)
         return -1;
@@ -160,14 +156,14 @@ static bool run_tool(struct supervisor *supervisor)
         return false;
     }
     sandbox->classifier.jail_root = sandbox->jail->handles[JAIL_ROOT];
-    note_enforcement(supervisor);
+    result->enforcement = sandbox_enforcement(sandbox);
     supervisor_run(supervisor);
-    collect(supervisor);
+    supervisor_collect(supervisor);
     return true;
 }
 
 /* What a staged tool has left can change the outcome, and the outcome decides what becomes of it. */
-static void finalize(struct supervisor *supervisor, const struct error *late_error)
+void supervisor_conclude(struct supervisor *supervisor, const struct error *late_error)
 {
     struct sandbox *sandbox = supervisor->sandbox;
     struct staging *staging = &sandbox->staging;
@@ -188,7 +184,6 @@ static void finalize(struct supervisor *supervisor, const struct error *late_err
         staging_finalize(staging, sandbox->request, supervisor->result);
     staging_hold_reviewed(staging, sandbox->review, sandbox->request, supervisor->result);
     project_end_hold(supervisor);
-    explain_result(supervisor->result, &sandbox->plan, supervisor->command->argv);
 }
 
 static void run_with_streams(struct supervisor *supervisor)
@@ -214,8 +209,10 @@ static void run_with_streams(struct supervisor *supervisor)
 
     struct error late_error;
     bool lost = streams_finish(&supervisor->streams, supervisor_stops_waiting, supervisor, &late_error) < 0;
-    if (ran)
-        finalize(supervisor, lost ? &late_error : NULL);
+    if (ran) {
+        supervisor_conclude(supervisor, lost ? &late_error : NULL);
+        explain_result(result, &supervisor->sandbox->plan, command->argv);
+    }
     supervisor_stops_waiting(supervisor); /* There is no tool left to take a signal. */
     fd_close(&supervisor->signals.fd);
     sigprocmask(SIG_SETMASK, &before, NULL);
@@ -227,8 +224,14 @@ void sandbox_exec(struct sandbox *sandbox, const struct sandbox_command *command
     run_with_streams(&supervisor);
     result->violations.added = NULL;
     result->notices.added = NULL;
-    git_watch_free(&supervisor.git);
-    touched_free(&supervisor.touched);
-    mask_watch_free(&supervisor.mask_watch);
-    hard_links_free(&supervisor.links);
+    supervisor_free(&supervisor);
+}
+
+void supervisor_free(struct supervisor *supervisor)
+{
+    git_watch_free(&supervisor->git);
+    touched_free(&supervisor->touched);
+    mask_watch_free(&supervisor->mask_watch);
+    hard_links_free(&supervisor->links);
+    arena_free(&supervisor->moves.arena);
 }

@@ -151,8 +151,7 @@ int staging_read(struct staging *staging, const struct plan *plan, struct git_wr
     return staging->is_read ? 0 : error_context(err, "read the staged change");
 }
 
-/* `on-success` means that no limit was hit, not even one that only made a call fail. */
-static bool has_succeeded(const struct result *result)
+bool staging_has_succeeded(const struct result *result)
 {
     for (size_t i = 0; i < result->violations.count; i++)
         if (violation_is_limit(&result->violations.items[i]))
@@ -185,10 +184,13 @@ void staging_finalize(struct staging *staging, const struct call_request *reques
     struct stage *stage = &staging->stage;
     struct string_list conflicts = {0};
     struct error err;
-    if (staging->needs_approval && rule == COMMIT_ON_SUCCESS && has_succeeded(result))
+    if (staging->needs_approval && rule == COMMIT_ON_SUCCESS && staging_has_succeeded(result))
         rule = COMMIT_ASK;
-    bool due = rule == COMMIT_ON_SUCCESS && has_succeeded(result);
-    bool asked = rule == COMMIT_ASK && (stage->record.changes.count || has_succeeded(result));
+    if (request->is_session && rule == COMMIT_ON_SUCCESS &&
+        (staging->has_failed_call || !staging_has_succeeded(result)))
+        rule = COMMIT_ASK;
+    bool due = rule == COMMIT_ON_SUCCESS && staging_has_succeeded(result);
+    bool asked = rule == COMMIT_ASK && (stage->record.changes.count || staging_has_succeeded(result));
     bool fits = staging->bytes <= request->policy->limits.disk;
     stage->record.is_due = due;
     if (staging->is_read && fits && (due || asked) &&

@@ -11,8 +11,9 @@
 
 struct staging {
     bool active, is_read;
-    bool needs_approval; /* the host would run something in it */
-    const char *layers;  /* the stage's path, for init */
+    bool needs_approval;  /* the host would run something in it */
+    bool has_failed_call; /* of a session, whose change is then kept pending, and not lost */
+    const char *layers;   /* the stage's path, for init */
     struct stage stage;
     int workdir;
     struct originals originals;
@@ -31,6 +32,8 @@ bool staging_poll(struct staging *staging, uint64_t disk_limit);
  */
 int staging_read(struct staging *staging, const struct plan *plan, struct git_writer *git,
                  uint64_t disk_limit, struct violations *log, struct error *err);
+/* `on-success` means that no limit was hit, not even one that only made a call fail. */
+bool staging_has_succeeded(const struct result *result);
 /* The outcome is known: commits, keeps or discards the change, and sets the result's `changes`. */
 void staging_finalize(struct staging *staging, const struct call_request *request, struct result *result);
 /* After that, staged or not: holds the change to reviewed files, which is kept only if a staged change is. */

@@ -293,6 +293,18 @@ static void on_late_mask_watch(void *owner)
         fail(supervisor, &err);
 }
 
+void supervisor_prepare_monitor(struct supervisor *supervisor, struct notices *notices)
+{
+    struct sandbox *sandbox = supervisor->sandbox;
+    supervisor->touched = (struct touched){.files = &sandbox->classifier,
+                                           .enters_repository = planted_note_repository,
+                                           .owner = &sandbox->planted};
+    supervisor->mask_watch = (struct mask_watch){
+        .files = &sandbox->classifier, .jail = sandbox->jail, .touched = &supervisor->touched};
+    supervisor->links = (struct hard_links){.files = &sandbox->classifier, .notices = notices};
+    git_watch_start(&supervisor->git, &sandbox->classifier, sandbox->jail->handles[JAIL_SCRATCH], notices);
+}
+
 /* The thread starts late, to spare short calls its cost. Until then the observer refuses the names. */
 static void start_mask_watch(struct supervisor *supervisor)
 {
@@ -300,13 +312,6 @@ static void start_mask_watch(struct supervisor *supervisor)
     enum {
         DELAY_US = 20 * 1000
     };
-    supervisor->touched = (struct touched){.files = &sandbox->classifier,
-                                           .enters_repository = planted_note_repository,
-                                           .owner = &sandbox->planted};
-    supervisor->mask_watch = (struct mask_watch){
-        .files = &sandbox->classifier, .jail = sandbox->jail, .touched = &supervisor->touched};
-    supervisor->links =
-        (struct hard_links){.files = &sandbox->classifier, .notices = &supervisor->result->notices};
     watch(supervisor, &supervisor->late_mask_watch, -1, on_late_mask_watch);
     supervisor->mask_watch.is_urgent =
         !watch_traps_reads(sandbox->jail->level) && mask_watch_has_hidden_file(&sandbox->plan);
@@ -316,15 +321,10 @@ static void start_mask_watch(struct supervisor *supervisor)
         supervisor->late_mask_watch.deadline_us = clock_now_us() + DELAY_US;
 }
 
-static int start_observer(struct supervisor *supervisor, struct error *err)
+struct observer supervisor_observer(struct supervisor *supervisor)
 {
     struct sandbox *sandbox = supervisor->sandbox;
-    if (sandbox->jail->level == WATCH_NOTHING)
-        return 0;
-    git_watch_start(&supervisor->git, &sandbox->classifier, sandbox->jail->handles[JAIL_SCRATCH],
-                    &supervisor->result->notices);
-    supervisor->observer = (struct observer){
-        .listener = sandbox->jail->handles[JAIL_LISTENER],
+    return (struct observer){
         .pairs = sandbox->jail->handles[JAIL_PAIRS],
         .overlay = sandbox->jail->handles[JAIL_OVERLAY],
         .level = sandbox->jail->level,
@@ -333,16 +333,25 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
         .git = &supervisor->git,
         .mask_watch = &supervisor->mask_watch,
         .links = &supervisor->links,
+        .moves = &supervisor->moves,
         .policy = sandbox->request->policy,
         .files = &sandbox->classifier,
         .network = &sandbox->egress->classifier,
-        .found = on_finding,
-        .owner = supervisor,
         .review_client = sandbox->review ? review_intercept : NULL,
         .review_owner = sandbox->review,
         .staging_client = sandbox->staging.active ? staging_note_call : NULL,
         .staging_owner = &sandbox->staging,
     };
+}
+
+static int start_observer(struct supervisor *supervisor, struct error *err)
+{
+    if (supervisor->sandbox->jail->level == WATCH_NOTHING)
+        return 0;
+    supervisor->observer = supervisor_observer(supervisor);
+    supervisor->observer.listener = supervisor->sandbox->jail->handles[JAIL_LISTENER];
+    supervisor->observer.found = on_finding;
+    supervisor->observer.owner = supervisor;
     return observer_start(&supervisor->observer, err);
 }
 
@@ -382,6 +391,7 @@ void supervisor_run(struct supervisor *supervisor)
     supervisor->result->notices.owner = supervisor;
     notices_add_all(&supervisor->result->notices, &sandbox->plan.notices);
 
+    supervisor_prepare_monitor(supervisor, &supervisor->result->notices);
     start_mask_watch(supervisor);
     start_network(supervisor);
     limiter_start(sandbox->prepared->limiter, &supervisor->loop,

@@ -26,6 +26,7 @@ struct supervisor {
     struct touched touched;
     struct mask_watch mask_watch;
     struct hard_links links;
+    struct moves moves;
     struct tracer *tracer; /* or NULL */
 
     struct loop loop;
@@ -55,6 +56,22 @@ void supervisor_run(struct supervisor *supervisor);
 bool supervisor_stops_waiting(void *owner);
 /* Sets the outcome, once nothing more can be found. LATE_ERROR is a late failure of our own, or NULL. */
 void supervisor_finalize(struct supervisor *supervisor, const struct error *late_error);
+
+/* The parts of that which a session uses too. Its supervisor stands for all of its calls together. */
+
+/* Readies the observer's clients, which give their notices to NOTICES. It starts no thread. */
+void supervisor_prepare_monitor(struct supervisor *supervisor, struct notices *notices);
+/* An observer with those clients, which lacks its listener, `found` and `owner`. */
+struct observer supervisor_observer(struct supervisor *supervisor);
+struct filter_request sandbox_filter(const struct sandbox *sandbox);
+struct enforcement sandbox_enforcement(const struct sandbox *sandbox);
+/* The jail's PATH has only what it can see, so the policy can cause "not found" with no call refused. */
+void sandbox_explain_missing(const struct sandbox *sandbox, const char *command, struct violations *log);
+/* Once every process of the tool's is dead: stops the threads and the gateway, and keeps the files left. */
+void supervisor_collect(struct supervisor *supervisor);
+/* After that, with one thread: reads the changes, sets the outcome, and commits, holds or discards them. */
+void supervisor_conclude(struct supervisor *supervisor, const struct error *late_error);
+void supervisor_free(struct supervisor *supervisor);
 
 /* Steps at a command's end. Every process of the tool's is dead, and the jail is not yet destroyed. */
 void files_left_keep(struct supervisor *supervisor);

@@ -57,19 +57,24 @@ uint64_t survivors_await(int proc, uint64_t exited_us)
     return smaller(now + FIRST_POLL_US + (now - exited_us) / 4, exited_us + wait_us);
 }
 
-void survivors_report(struct notices *notices, int proc)
+void survivors_name(struct buffer *names, int proc)
 {
     AUTO_DIR DIR *pids = fd_open_directory(proc, ".");
-    AUTO_BUFFER struct buffer names = {0};
     size_t count = 0;
     for (struct survivor survivor; next_survivor(&survivor, pids); count++)
         if (count < NAMED_MAX)
-            buffer_printf(&names, "%s%s", count ? ", " : "", survivor.name);
+            buffer_printf(names, "%s%s", count ? ", " : "", survivor.name);
     if (count > NAMED_MAX)
-        buffer_printf(&names, " and %zu more", count - NAMED_MAX);
-    if (count)
+        buffer_printf(names, " and %zu more", count - NAMED_MAX);
+}
+
+void survivors_report(struct notices *notices, int proc)
+{
+    AUTO_BUFFER struct buffer names = {0};
+    survivors_name(&names, proc);
+    if (names.length)
         notices_printf(notices, "processes_killed", NULL,
                        "the command ended, so what it had left running was killed: %s. No process outlasts a "
-                       "call: wait for it, or start a server and use it in one command",
+                       "call: wait for it, or keep it for later calls with --session",
                        buffer_text(&names));
 }

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "lib/base/buffer.h"
 #include "lib/result/notices.h"
 
 /*
@@ -10,5 +11,7 @@
  * jail should be ended.
  */
 uint64_t survivors_await(int proc, uint64_t exited_us);
+/* Appends the names of those that are alive, up to a bound. */
+void survivors_name(struct buffer *names, int proc);
 /* Adds a notice for those that are alive, if any is. */
 void survivors_report(struct notices *notices, int proc);
