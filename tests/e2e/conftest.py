@@ -6,6 +6,7 @@ from flowing import flow, parrot  # noqa: F401 (fixtures)
 from harness import Jail
 from servers import serve  # noqa: F401 (a fixture)
 from serving import service  # noqa: F401 (a fixture)
+from sessions import session, stop_sessions  # noqa: F401 (a fixture)
 from staged import either_state  # noqa: F401 (a fixture)
 from verbs import verb  # noqa: F401 (a fixture)
 from web import nginx, pki, site  # noqa: F401 (fixtures)
@@ -21,3 +22,4 @@ def jail(tmp_path):
     made = Jail(tmp_path)
     yield made
     made.stop_all()
+    stop_sessions(made)

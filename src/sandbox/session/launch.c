@@ -215,9 +215,9 @@ void session_on_launched(void *owner)
         call->phase = SESSION_CALL_EXITED;
         session_call_fail(call, &report.error);
     } else {
-        TAILQ_FOREACH(call, &session->calls, link)
-        if (call->phase == SESSION_CALL_RUNNING && call->tool == report.tool)
-            on_exited(call, &report);
+        TAILQ_FOREACH (call, &session->calls, link)
+            if (call->phase == SESSION_CALL_RUNNING && call->tool == report.tool)
+                on_exited(call, &report);
     }
     for (size_t i = 0; i < JAIL_HANDLES; i++)
         fd_close(&handles[i]);

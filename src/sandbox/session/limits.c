@@ -5,8 +5,8 @@ static void on_limit(void *owner, const char *key, bool fatal)
 {
     struct session *session = owner;
     struct session_call *call;
-    TAILQ_FOREACH(call, &session->calls, link)
-    session_call_limit(call, key, fatal);
+    TAILQ_FOREACH (call, &session->calls, link)
+        session_call_limit(call, key, fatal);
     if (fatal)
         session_end(session, OUTCOME_CANCELED, "when it reached limits.%s", key);
 }

@@ -47,9 +47,9 @@ json_t *session_processes_list(const struct session *session)
         AUTO_FD int process = open_process(proc, pid);
         ino_t marker = marker_of(process);
         const struct session_call *call;
-        TAILQ_FOREACH(call, &session->calls, link)
-        if (marker && marker == call->marker_inode)
-            json_array_append_new(list, json_pack("{si ss}", "pid", pid, "call", call->result.id));
+        TAILQ_FOREACH (call, &session->calls, link)
+            if (marker && marker == call->marker_inode)
+                json_array_append_new(list, json_pack("{si ss}", "pid", pid, "call", call->result.id));
     }
     return list;
 }

@@ -28,8 +28,7 @@ json_t *session_describe(const struct session *session)
                                         [WORKDIR_SCRATCH] = "scratch"};
     size_t running = 0, processes = 0;
     const struct session_call *call;
-    TAILQ_FOREACH(call, &session->calls, link)
-    {
+    TAILQ_FOREACH (call, &session->calls, link) {
         running += !session_call_has_returned(call);
         processes += call->has_processes ? session_processes_signal(call, 0) : 0;
     }
@@ -94,9 +93,9 @@ json_t *session_logs(struct session *session)
 {
     json_t *calls = json_copy(session->late_records);
     struct session_call *call;
-    TAILQ_FOREACH(call, &session->calls, link)
-    if (call->phase == SESSION_CALL_RETURNED)
-        json_array_append_new(calls, late_record(call));
+    TAILQ_FOREACH (call, &session->calls, link)
+        if (call->phase == SESSION_CALL_RETURNED)
+            json_array_append_new(calls, late_record(call));
     return json_pack("{ss so sI sO}", "type", "logs", "calls", calls, "calls_dropped",
                      (json_int_t)session->late_dropped, "events", session->own_events);
 }

@@ -60,8 +60,7 @@ bool session_log_event(struct session *session, const char *type, json_t *fields
 struct session_call *session_latest_call(const struct session *session)
 {
     struct session_call *call, *lingering = NULL;
-    TAILQ_FOREACH_REVERSE(call, &session->calls, session_calls, link)
-    {
+    TAILQ_FOREACH_REVERSE (call, &session->calls, session_calls, link) {
         if (call->tool && !session_call_has_returned(call))
             return call;
         if (!lingering && call->has_processes)
@@ -105,8 +104,7 @@ void session_end(struct session *session, enum outcome outcome, const char *form
     struct error err;
     error_format(&err, 0, "the session ended %s", reason);
     struct session_call *call;
-    TAILQ_FOREACH(call, &session->calls, link)
-    {
+    TAILQ_FOREACH (call, &session->calls, link) {
         if (outcome == OUTCOME_SETUP_FAILED && !call->has_outcome && !session_call_has_returned(call))
             session_call_fail(call, &err);
         else
@@ -133,8 +131,7 @@ static void on_init_report(void *owner)
     session->timer.deadline_us = 0;
     session->starting = NULL;
     struct session_call *call;
-    TAILQ_FOREACH(call, &session->calls, link)
-    {
+    TAILQ_FOREACH (call, &session->calls, link) {
         call->has_processes = false;
         if (!session_call_has_returned(call))
             call->phase = SESSION_CALL_EXITED;
@@ -158,9 +155,9 @@ static uint64_t idle_timeout_ms(const struct session *session)
 static bool has_running_call(const struct session *session)
 {
     const struct session_call *call;
-    TAILQ_FOREACH(call, &session->calls, link)
-    if (!session_call_has_returned(call))
-        return true;
+    TAILQ_FOREACH (call, &session->calls, link)
+        if (!session_call_has_returned(call))
+            return true;
     return false;
 }
 
@@ -320,17 +317,17 @@ static void answer_the_rest(struct session *session)
     struct session_connection *connection;
     session->whole.loop = (struct loop){0};
     watch(session, &session->timer, -1, on_timer);
-    TAILQ_FOREACH(connection, &session->connections, link)
-    loop_add(&session->whole.loop, &connection->watch);
+    TAILQ_FOREACH (connection, &session->connections, link)
+        loop_add(&session->whole.loop, &connection->watch);
     session->timer.deadline_us = clock_now_us();
     while (!TAILQ_EMPTY(&session->connections) && clock_now_us() < deadline_us) {
         take_turn(session);
-        TAILQ_FOREACH(connection, &session->connections, link)
-        if (connection->awaits_end && !connection->is_answered)
-            session_connection_answer(connection,
-                                      json_pack("{ss sO sO}", "type", "ended", "reason",
-                                                json_object_get(session->record, "reason"), "result",
-                                                json_object_get(session->record, "result")));
+        TAILQ_FOREACH (connection, &session->connections, link)
+            if (connection->awaits_end && !connection->is_answered)
+                session_connection_answer(connection,
+                                          json_pack("{ss sO sO}", "type", "ended", "reason",
+                                                    json_object_get(session->record, "reason"), "result",
+                                                    json_object_get(session->record, "result")));
         session_connections_update(session);
         session->timer.deadline_us = deadline_us;
     }
@@ -399,8 +396,8 @@ void session_serve(const struct session_config *config, struct session_claim *cl
     session->phase = SESSION_CONCLUDED;
     bool is_awaited = false;
     const struct session_connection *connection;
-    TAILQ_FOREACH(connection, &session->connections, link)
-    is_awaited |= connection->awaits_end;
+    TAILQ_FOREACH (connection, &session->connections, link)
+        is_awaited |= connection->awaits_end;
     if (session->is_built)
         session_claim_release(claim, config->name, !is_awaited);
     else
