@@ -147,6 +147,14 @@ def test_a_result(reader, shown):
     reader.assert_same_json(shown, result, varying)
 
 
+@pytest.mark.usefixtures("session")
+@runs(script=("tooljail-sessions.7", "http.server"))
+def test_a_server_in_a_session(reader, script):
+    out, errors = reader.type(script)
+    assert out.startswith((reader.work / "Makefile").read_text()) and '"GET /Makefile HTTP/1.1" 200' in errors
+    assert reader.type("tooljail session list") == ("", "")
+
+
 @runs(script=("README", "tooljail serve"))
 def test_the_service(reader, script):
     built, reply, _, logged = reader.type(script)[0].splitlines()

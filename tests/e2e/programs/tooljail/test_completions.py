@@ -45,17 +45,17 @@ cat ~/offered
 
 
 @pytest.fixture(params=["bash", "zsh"])
-def complete(request, tmp_path):
+def complete(request, jail):
     def offers(*lines):
         script = BASH if request.param == "bash" else ZSH
         command = [request.param, "-fc", script, env["COMPLETIONS"], *lines]
-        said = subprocess.check_output(command, cwd=tmp_path / "work", env=env, text=True, timeout=TIMEOUT)
+        said = subprocess.check_output(command, cwd=jail.work, env=env, text=True, timeout=TIMEOUT)
         return [set(line.split()) for line in said.splitlines()]
 
-    env = {"PATH": f"{BIN}:/usr/bin", "HOME": tmp_path, "TERM": "dumb", "COMPLETIONS": PROJECT / "tools/completions"}
-    (tmp_path / "setup").write_text(ZSH_SETUP)
-    (tmp_path / "work/directory").mkdir(parents=True)
-    (tmp_path / "work/document").touch()
+    env = {"PATH": f"{BIN}:/usr/bin", "HOME": jail.home, "TERM": "dumb", "COMPLETIONS": PROJECT / "tools/completions"}
+    (jail.home / "setup").write_text(ZSH_SETUP)
+    (jail.work / "directory").mkdir()
+    (jail.work / "document").touch()
     return offers
 
 
@@ -76,3 +76,10 @@ def test_values_and_the_jailed_command_are_completed(complete):
     lines = ["run --allow-n", "run -C d", "run --workdir d", "run -- tooljail-mc", "run -- true --js", "rnu --js"]
     expected = [{"--allow-net"}, {"directory"}, {"directory"}, {"tooljail-mcp"}, set(), set()]
     assert complete(*(f"tooljail {line}" for line in lines)) == expected
+
+
+@pytest.mark.usefixtures("session")
+def test_the_actions_and_names_of_sessions_are_completed(complete, jail):
+    assert jail.cli("run", "--session", "dev", "--", "true").returncode == 0
+    lines = ["session p", "session stop ", "run --session d"]
+    assert complete(*(f"tooljail {line}" for line in lines)) == [{"ps", "publish"}, {"dev"}, {"dev"}]
