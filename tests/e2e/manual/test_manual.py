@@ -147,7 +147,6 @@ def test_a_result(reader, shown):
     reader.assert_same_json(shown, result, varying)
 
 
-@pytest.mark.usefixtures("session")
 @runs(script=("tooljail-sessions.7", "http.server"))
 def test_a_server_in_a_session(reader, script):
     out, errors = reader.type(script)

@@ -78,7 +78,6 @@ def test_values_and_the_jailed_command_are_completed(complete):
     assert complete(*(f"tooljail {line}" for line in lines)) == expected
 
 
-@pytest.mark.usefixtures("session")
 def test_the_actions_and_names_of_sessions_are_completed(complete, jail):
     assert jail.cli("run", "--session", "dev", "--", "true").returncode == 0
     lines = ["session p", "session stop ", "run --session d"]

@@ -10,8 +10,6 @@ import pytest
 from harness import TIMEOUT, Result, wait_for
 from homes import said, silent
 
-pytestmark = pytest.mark.usefixtures("session")
-
 DEV = ["--session", "dev"]
 POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default=None)
 

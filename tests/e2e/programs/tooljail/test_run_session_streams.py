@@ -13,8 +13,6 @@ from harness import TIMEOUT, wait_for
 from terminal import Terminal
 from verbs import AWAIT_GO
 
-pytestmark = pytest.mark.usefixtures("session")
-
 DEV = ["--session", "dev"]
 RUN = ["run", *DEV]
 REFUSED = "cat ~/.ssh/key 2>&-"

@@ -10,8 +10,6 @@ from harness import TIMEOUT, wait_for
 from terminal import Terminal
 from verbs import AWAIT_GO
 
-pytestmark = pytest.mark.usefixtures("session")
-
 
 def sh(jail, script, *options, name="dev"):
     return jail.sh(script, options=["--session", name, *options])
