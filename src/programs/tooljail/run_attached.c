@@ -13,7 +13,6 @@
 #include "sandbox/supervisor/supervisor.h"
 
 enum {
-    STALL_US = 2 * 1000 * 1000,    /* after a cancel: the tool's grace, and a second for our reader */
     GIVE_UP_US = 10 * 1000 * 1000, /* after a cancel, for a supervisor that does not answer */
 };
 
@@ -22,7 +21,7 @@ struct attached {
     struct streams streams;
     struct run_questions questions;
     struct loop loop;
-    struct watch connection, signals, stall, give_up;
+    struct watch connection, signals, give_up;
     struct rpc_inbox inbox;
 
     /* For the pumps' threads. */
@@ -49,21 +48,12 @@ static void cancel_with(struct attached *call, int number)
     if (call->stops_waiting)
         return;
     call->stops_waiting = true;
-    call->stall.deadline_us = clock_now_us() + STALL_US;
     call->give_up.deadline_us = clock_now_us() + GIVE_UP_US;
 }
 
 static void cancel(void *owner)
 {
     cancel_with(owner, SIGTERM);
-}
-
-/* The result comes after the output, so a reader that stalls would hold it up. */
-static void on_stall(void *owner)
-{
-    struct attached *call = owner;
-    streams_abandon_stalled(&call->streams);
-    call->stall.deadline_us = clock_now_us() + STALL_US;
 }
 
 static void on_give_up(void *owner)
@@ -209,7 +199,6 @@ static int send_request(struct attached *call, int connection, struct error *err
 
 static void exchange(struct attached *call, int connection)
 {
-    watch(call, &call->stall, -1, on_stall);
     watch(call, &call->give_up, -1, on_give_up);
     watch(call, &call->signals, call->signals.fd, on_signal);
     watch(call, &call->connection, connection, on_connection);

@@ -234,12 +234,12 @@ static int start(struct run_command *run, struct error *err)
     return started.connection;
 }
 
-/* Returns the connection. Fails with EAGAIN if the session is just starting or ending. */
+/* Returns the connection. Fails with EALREADY if the session is just starting or ending. */
 static int join_or_start(struct run_command *run, struct error *err)
 {
     bool joins = is_live(run);
     if (joins && !json_object_get(run->session.record, "workdir"))
-        return error_set(err, EAGAIN, "it has no workdir yet");
+        return error_set(err, EALREADY, "it has no workdir yet");
     if (joins && run->settings.cgroup)
         return error_set(err, 0,
                          "--cgroup is for the call that starts a session, and '%s' is running; leave it out",
@@ -248,7 +248,7 @@ static int join_or_start(struct run_command *run, struct error *err)
         return -1;
     int connection = joins ? session_connect(run->caller.state, run->settings.session, err) : start(run, err);
     if (connection < 0 && err->code == (joins ? ENOENT : EEXIST))
-        err->code = EAGAIN;
+        err->code = EALREADY;
     return connection;
 }
 
@@ -259,7 +259,7 @@ static bool awaits_approval(const struct run_command *run)
            options->approval == SESSION_NOT_APPROVED;
 }
 
-/* Fails with EAGAIN if nothing was run, and another attempt may do better. */
+/* Fails with EALREADY if nothing was run, and another attempt may do better. */
 static int attempt(struct run_command *run, struct error *err)
 {
     bool joins = is_live(run);
@@ -268,7 +268,7 @@ static int attempt(struct run_command *run, struct error *err)
         return -1;
     if (run_attached(run, connection, err) < 0) {
         if (joins && err->code == EPIPE)
-            err->code = EAGAIN;
+            err->code = EALREADY;
         return -1;
     }
     /* A call that loads no policy learns only now that it must ask. */
@@ -279,14 +279,14 @@ static int attempt(struct run_command *run, struct error *err)
         return 0;
     json_decref(run->session_result);
     run->session_result = NULL;
-    return error_set(err, EAGAIN, "approved");
+    return error_set(err, EALREADY, "approved");
 }
 
 void run_session_call(struct run_command *run)
 {
     struct error *err = &run->result.error;
     fill_request(run);
-    for (uint64_t deadline_us = 0; attempt(run, err) < 0 && err->code == EAGAIN; read_record(run)) {
+    for (uint64_t deadline_us = 0; attempt(run, err) < 0 && err->code == EALREADY; read_record(run)) {
         if (!deadline_us)
             deadline_us = clock_now_us() + BUSY_TIMEOUT_US;
         if (clock_now_us() > deadline_us) {

@@ -79,7 +79,7 @@ void session_call_end(struct session_call *call, enum outcome outcome, int signa
     if (!call->has_outcome)
         call->result.outcome = call->ended_by_violation ? OUTCOME_VIOLATION : outcome;
     call->has_outcome = true;
-    if (outcome == OUTCOME_CANCELED && !call->abandon_us)
+    if (!call->abandon_us)
         call->abandon_us = now + ABANDON_US;
     if (call->phase == SESSION_CALL_QUEUED)
         call->phase = SESSION_CALL_EXITED;

@@ -229,6 +229,21 @@ static void watch(struct session *session, struct watch *watch, int fd, void (*r
     loop_add(&session->whole.loop, watch);
 }
 
+/* What a caller that loads no policy must know of this one: where links may be planted, and how long to ask.
+ */
+static void record_policy(struct session *session)
+{
+    const struct plan *plan = &session->sandbox.plan;
+    json_t *writable = json_array();
+    for (size_t i = 0; i < plan->mounts.count; i++)
+        if (plan->mounts.items[i].kind == MOUNT_WRITE || plan->mounts.items[i].kind == MOUNT_KEPT_HOME)
+            json_array_append_new(writable, text_json(plan->mounts.items[i].source));
+    json_object_set_new(session->record, "writable", writable);
+    uint64_t timeout_ms = session->request.policy->ask_timeout_ms;
+    if (timeout_ms != UNLIMITED)
+        json_object_set_new(session->record, "ask_timeout_ms", json_integer((json_int_t)timeout_ms));
+}
+
 static int build(struct session *session, struct error *err)
 {
     struct sandbox *sandbox = &session->sandbox;
@@ -244,6 +259,7 @@ static int build(struct session *session, struct error *err)
         limiter_explain_failure(sandbox->prepared->limiter, err);
         return -1;
     }
+    record_policy(session);
     json_object_update_new(
         session->record, json_pack("{si so}", "pid", getpid(), "workdir", text_json(sandbox->plan.workdir)));
     return session_claim_write(session->claim, session->record, err);

@@ -143,18 +143,6 @@ void streams_resize(const struct streams *streams)
         ioctl(streams->master, TIOCSWINSZ, &size);
 }
 
-void streams_abandon_stalled(struct streams *streams)
-{
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-        struct pump *pump = &streams->pumps[fd];
-        if (!pump->busy)
-            continue;
-        streams->abandoned = true;
-        pump->abandoned = true;
-        thread_interrupt(&pump->thread);
-    }
-}
-
 int streams_finish(struct streams *streams, bool (*should_abandon)(void *owner), void *owner,
                    struct error *err)
 {

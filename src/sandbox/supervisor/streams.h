@@ -36,8 +36,6 @@ void streams_resume(struct streams *streams);
 bool streams_pause(struct streams *streams, bool paused);
 /* Gives the jail's terminal the size of the caller's. */
 void streams_resize(const struct streams *streams);
-/* Drops the rest of the output whose reader is holding it up. */
-void streams_abandon_stalled(struct streams *streams);
 /*
  * The jail is dead: passes on what is left. A reader that takes over a second is abandoned if
  * SHOULD_ABANDON returns true. Fails if input broke off, or output was lost, other than to a reader that left
