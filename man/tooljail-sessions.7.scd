@@ -110,9 +110,6 @@ remembered. A call during which the supervisor dies has the outcome *interrupted
 A call's stdin ends when it returns, also for what it has left running. To feed a program over
 several calls, give it a FIFO in */tmp*, or run it in *tmux*(1).
 
-On a terminal, the program that a call leaves running loses that terminal, as when a window is
-closed. Start it with *setsid*(1) or *nohup*(1).
-
 Only a session's owner reaches it, and not from a jail or another PID namespace.
 
 # SEE ALSO

@@ -78,6 +78,19 @@ static void read_record(struct run_command *run)
     run->session.record = session_read_record(run->caller.state, run->settings.session);
 }
 
+/* Until its jail is built, a session's record does not say where a link could redirect our own files. */
+static int await_built(struct run_command *run, struct error *err)
+{
+    uint64_t deadline_us = clock_now_us() + BUSY_TIMEOUT_US;
+    for (; is_live(run) && !json_object_get(run->session.record, "writable"); read_record(run)) {
+        if (clock_now_us() > deadline_us)
+            return error_set(err, 0, "the session '%s' has not started within a minute",
+                             run->settings.session);
+        poll(NULL, 0, RETRY_MS);
+    }
+    return 0;
+}
+
 int run_session_prepare(struct run_command *run, struct error *err)
 {
     const struct run_command_options *settings = &run->settings;
@@ -88,7 +101,8 @@ int run_session_prepare(struct run_command *run, struct error *err)
                          settings->record ? "--record" : "--replay");
     run->session.request = session_request_of(SESSION_RUN);
     read_record(run);
-    if (take_own_overrides(run, err) < 0)
+    if (take_own_overrides(run, err) < 0 ||
+        ((settings->result || settings->log) && await_built(run, err) < 0))
         return -1;
     return run->session.names_policy || !is_live(run) ? load_policy(run, err) : 0;
 }

@@ -89,8 +89,8 @@ def test_a_later_call_loads_no_policy(jail):
 
 
 def test_a_variable_and_a_lower_timeout_are_one_calls(jail):
-    assert sh(jail, "echo $A; exec sleep 100", "--env", "A=b", "--timeout", "300ms").status == 124
-    assert sh(jail, "sleep .4; echo [$A]").clean() == "[]\n"
+    assert sh(jail, "sleep 100", "--env", "A=b", "--timeout", "100ms").status == 124
+    assert sh(jail, "sleep .2; echo [$A]").clean() == "[]\n"
     assert sh(jail, "echo $A", "--env", "A=c=d").clean() == "c=d\n"
     jail.env["LANG"] = "C"
     assert sh(jail, "echo $LANG").clean() == "C\n"

@@ -142,6 +142,14 @@ def test_an_interactive_shell_has_job_control(jail):
     assert termios.tcgetattr(terminal.slave) == terminal.modes
 
 
+def test_what_a_call_at_a_terminal_leaves_running_lives_on(jail):
+    terminal = Terminal(jail, "sh", "-c", f"({AWAIT_GO}; echo late) &", options=DEV)
+    assert terminal.runner.wait(TIMEOUT) == 0
+    jail.prefix = []
+    (jail.work / "go").touch()
+    wait_for(lambda: jail.cli("session", "logs", "dev").stdout == "late\n", "its output")
+
+
 def test_a_terminal_gets_filtered_output_and_stderr_may_go_elsewhere(jail):
     script = r"test -t 1 && printf 'a\033]52;c;cGxhbnRlZA==\ab\n'; echo apart >&2"
     terminal = Terminal(jail, "sh", "-c", script, options=DEV, script='exec "$@" 2>../outside/errors')
