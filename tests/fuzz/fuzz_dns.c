@@ -53,8 +53,8 @@ bool fuzz_one(const char *bytes, size_t length)
     struct dns dns = {.policy = &policy, .names = &names};
     const uint8_t *query = (const uint8_t *)bytes;
     uint8_t answer[DNS_ANSWER_LIMIT], again[DNS_ANSWER_LIMIT];
-    size_t size = dns_answer(&dns, answer, query, length);
-    CHECK(dns_answer(&dns, again, query, length) == size && memcmp(answer, again, size) == 0);
+    size_t size = dns_answer(&dns, 0, answer, query, length);
+    CHECK(dns_answer(&dns, 0, again, query, length) == size && memcmp(answer, again, size) == 0);
     if (size)
         check_answer(answer, size, query);
     return size > NS_HFIXEDSZ;

@@ -15,7 +15,6 @@ struct bench {
     struct arena arena;
     struct network_policy policy;
     struct names names;
-    struct reporter reporter;
     struct dns dns;
     int supervisor;
 };
@@ -29,16 +28,15 @@ static int set_up(void **state)
     bench->policy = policy_of(&bench->arena, "a.test *.b.test", "no.b.test");
     struct network_plan plan = plan_of(&bench->arena, &bench->policy);
     names_init(&bench->names, &plan, memfd_create("names", 0));
-    bench->reporter.fd = line[0];
     bench->supervisor = line[1];
-    bench->dns = (struct dns){.policy = &bench->policy, .names = &bench->names, .reporter = &bench->reporter};
+    bench->dns = (struct dns){.policy = &bench->policy, .names = &bench->names, .control = line[0]};
     return 0;
 }
 
 static int tear_down(void **state)
 {
     struct bench *bench = *state;
-    close(bench->reporter.fd);
+    close(bench->dns.control);
     close(bench->supervisor);
     close(bench->names.shared);
     names_free(&bench->names);
@@ -58,7 +56,7 @@ static size_t make_query(uint8_t query[NS_PACKETSZ], const char *name, ns_type t
 static const char *ask(struct bench *bench, const char *name, ns_type type)
 {
     uint8_t query[NS_PACKETSZ], answer[DNS_ANSWER_LIMIT];
-    size_t length = dns_answer(&bench->dns, answer, query, make_query(query, name, type));
+    size_t length = dns_answer(&bench->dns, 0, answer, query, make_query(query, name, type));
     ns_msg message;
     ns_rr record;
     assert_int_equal(ns_initparse(answer, (int)length, &message), 0);
@@ -147,6 +145,14 @@ TEST(the_table_of_names_is_bounded)
     assert_string_equal(ask(bench, "last.b.test", ns_t_a), "no such name");
     assert_refused(bench, REFUSAL_NAME_LIMIT, "last.b.test");
     assert_string_equal(ask(bench, "n1.b.test", ns_t_a), "198.18.0.3");
+
+    /* The first slot is the plan's, and is never given away. */
+    for (size_t slot = 0; slot < 3; slot++)
+        bench->names.slots.items[slot]->used_us -= (NAMES_TTL_SECONDS + 1) * UINT64_C(1000000);
+    assert_string_equal(names_find(&bench->names, network_slot_address(1)), "n1.b.test");
+    assert_string_equal(ask(bench, "last.b.test", ns_t_a), "198.18.0.4");
+    assert_string_equal(ask(bench, "n2.b.test", ns_t_a), "no such name");
+    assert_refused(bench, REFUSAL_NAME_LIMIT, "n2.b.test");
 }
 
 TEST(a_damaged_query_gets_no_answer_or_a_small_one)
@@ -156,16 +162,16 @@ TEST(a_damaged_query_gets_no_answer_or_a_small_one)
     size_t length = make_query(whole, "a.test", ns_t_a);
     for (size_t at = 0; at < length; at++) {
         AUTO_FREE uint8_t *query = memory_alloc(length);
-        assert_int_equal(dns_answer(&bench->dns, answer, memcpy(query + length - at, whole, at), at),
+        assert_int_equal(dns_answer(&bench->dns, 0, answer, memcpy(query + length - at, whole, at), at),
                          at < NS_HFIXEDSZ ? 0 : NS_HFIXEDSZ);
         memcpy(query, whole, length);
         for (int value = 0; value < 256; value++) {
             query[at] = (uint8_t)value;
-            assert_true(dns_answer(&bench->dns, answer, query, length) <= length + 16);
+            assert_true(dns_answer(&bench->dns, 0, answer, query, length) <= length + 16);
         }
     }
     whole[2] |= 0x80; /* an answer */
-    assert_int_equal(dns_answer(&bench->dns, answer, whole, length), 0);
+    assert_int_equal(dns_answer(&bench->dns, 0, answer, whole, length), 0);
 }
 
 TEST(a_query_that_cannot_be_served_is_told_so)
@@ -174,11 +180,12 @@ TEST(a_query_that_cannot_be_served_is_told_so)
     uint8_t query[NS_PACKETSZ], answer[DNS_ANSWER_LIMIT];
     size_t length = make_query(query, "a.test", ns_t_a);
     ns_msg message;
-    assert_int_equal(ns_initparse(answer, (int)dns_answer(&bench->dns, answer, query, length - 1), &message),
-                     0);
+    assert_int_equal(
+        ns_initparse(answer, (int)dns_answer(&bench->dns, 0, answer, query, length - 1), &message), 0);
     assert_int_equal(ns_msg_getflag(message, ns_f_rcode), ns_r_formerr);
     query[2] |= ns_o_iquery << 3;
-    assert_int_equal(ns_initparse(answer, (int)dns_answer(&bench->dns, answer, query, length), &message), 0);
+    assert_int_equal(ns_initparse(answer, (int)dns_answer(&bench->dns, 0, answer, query, length), &message),
+                     0);
     assert_int_equal(ns_msg_id(message), ns_get16(query));
     assert_int_equal(ns_msg_getflag(message, ns_f_opcode), ns_o_iquery);
     assert_int_equal(ns_msg_getflag(message, ns_f_rcode), ns_r_notimpl);

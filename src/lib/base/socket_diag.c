@@ -4,7 +4,9 @@
 #include <netinet/in.h>
 
 #include <linux/netlink.h>
+#include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
+#include <stddef.h>
 #include <string.h>
 
 enum {
@@ -24,8 +26,14 @@ static in_port_t copy_address(uint32_t out[4], const struct sockaddr *address)
     return ipv6->sin6_port;
 }
 
-bool socket_diag_find(int diag, const struct sockaddr *local, const struct sockaddr *remote,
-                      struct inet_diag_msg *out)
+struct answer {
+    struct nlmsghdr header;
+    struct inet_diag_msg body;
+    uint8_t attributes[256];
+};
+
+/* Returns the length of the attributes, or -1. */
+static ssize_t ask(struct answer *out, int diag, const struct sockaddr *local, const struct sockaddr *remote)
 {
     struct {
         struct nlmsghdr header;
@@ -38,15 +46,39 @@ bool socket_diag_find(int diag, const struct sockaddr *local, const struct socka
     request.body.id.idiag_sport = copy_address(request.body.id.idiag_src, local);
     if (remote)
         request.body.id.idiag_dport = copy_address(request.body.id.idiag_dst, remote);
-    struct {
-        struct nlmsghdr header;
-        struct inet_diag_msg body;
-    } answer;
+    if (send(diag, &request, sizeof request, 0) != sizeof request)
+        return -1;
     /* The kernel has answered by the time that send returns. */
-    if (send(diag, &request, sizeof request, 0) != sizeof request ||
-        recv(diag, &answer, sizeof answer, MSG_DONTWAIT) != sizeof answer ||
-        answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
+    ssize_t length =
+        recv(diag, out, sizeof *out, MSG_DONTWAIT) - (ssize_t)offsetof(struct answer, attributes);
+    return length >= 0 && out->header.nlmsg_type == SOCK_DIAG_BY_FAMILY ? length : -1;
+}
+
+bool socket_diag_find(int diag, const struct sockaddr *local, const struct sockaddr *remote,
+                      struct inet_diag_msg *out)
+{
+    struct answer answer;
+    if (ask(&answer, diag, local, remote) < 0)
         return false;
     *out = answer.body;
     return true;
+}
+
+uint32_t socket_diag_mark(int diag, const struct sockaddr *local, const struct sockaddr *remote)
+{
+    struct answer answer;
+    struct {
+        struct rtattr header;
+        uint32_t value;
+    } attribute;
+    ssize_t length = ask(&answer, diag, local, remote);
+    for (ssize_t at = 0; at + (ssize_t)sizeof attribute <= length;
+         at += RTA_ALIGN(attribute.header.rta_len)) {
+        memcpy(&attribute, answer.attributes + at, sizeof attribute);
+        if (attribute.header.rta_len < sizeof attribute.header)
+            break;
+        if (attribute.header.rta_type == INET_DIAG_MARK)
+            return attribute.value;
+    }
+    return 0;
 }

@@ -3,6 +3,7 @@
 
 #include <linux/inet_diag.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/socket.h>
 
 /*
@@ -11,3 +12,5 @@
  */
 bool socket_diag_find(int diag, const struct sockaddr *local, const struct sockaddr *remote,
                       struct inet_diag_msg *out);
+/* That socket's SO_MARK, or 0. The kernel tells only the owner of the namespace. */
+uint32_t socket_diag_mark(int diag, const struct sockaddr *local, const struct sockaddr *remote);

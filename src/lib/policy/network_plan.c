@@ -70,12 +70,12 @@ static bool is_reachable(const struct network_rule *rule)
 }
 
 /* Whether RULE matches too many addresses to give each a listener. */
-static bool is_broad(const struct network_rule *rule, const struct network_policy *policy)
+static bool is_broad(const struct network_rule *rule, bool names_share)
 {
     if (rule->kind == NETWORK_RANGE)
         return rule->range.bits < ADDRESS_BITS;
     if (rule->kind == NETWORK_NAME)
-        return policy->allow.count + policy->ask.count > NETWORK_EXACT_RULE_LIMIT;
+        return names_share;
     return rule->kind != NETWORK_LOCALHOST;
 }
 
@@ -100,21 +100,36 @@ static void listen_exactly(struct network_plan *plan, struct arena *arena, const
     }
 }
 
+static void listen_for(struct network_plan *plan, struct arena *arena, const struct network_rule *rule,
+                       bool broad)
+{
+    for (uint16_t port = 0;
+         plan->listeners.count <= NETWORK_LISTENER_LIMIT && (port = network_rule_next_port(rule, port));) {
+        if (broad)
+            listen_broadly(plan, arena, rule, port);
+        else
+            listen_exactly(plan, arena, rule, port);
+    }
+}
+
 static void add_listeners(struct network_plan *plan, struct arena *arena, const struct network_policy *policy,
                           bool broad)
 {
+    bool has_many_rules = policy->allow.count + policy->ask.count > NETWORK_EXACT_RULE_LIMIT;
     const struct network_rule *rule;
-    for (size_t i = 0; (rule = network_permit_rule(policy, i)); i++) {
-        if (!is_reachable(rule) || is_broad(rule, policy) != broad)
-            continue;
-        for (uint16_t port = 0; plan->listeners.count <= NETWORK_LISTENER_LIMIT &&
-                                (port = network_rule_next_port(rule, port));) {
-            if (broad)
-                listen_broadly(plan, arena, rule, port);
-            else
-                listen_exactly(plan, arena, rule, port);
-        }
-    }
+    for (size_t i = 0; (rule = network_permit_rule(policy, i)); i++)
+        if (is_reachable(rule) && is_broad(rule, has_many_rules) == broad)
+            listen_for(plan, arena, rule, broad);
+}
+
+static int check_listeners(const struct network_plan *plan, struct error *err)
+{
+    if (plan->listeners.count <= NETWORK_LISTENER_LIMIT)
+        return 0;
+    return error_set(err, 0,
+                     "network.allow needs more than %d sockets, at one for each port of a rule, and two "
+                     "for localhost or *; list fewer ports, or ranges in place of addresses",
+                     NETWORK_LISTENER_LIMIT);
 }
 
 static void add_routes(struct network_plan *plan, struct arena *arena, const struct network_rule *rule)
@@ -127,11 +142,16 @@ static void add_routes(struct network_plan *plan, struct arena *arena, const str
     }
 }
 
+bool network_plan_takes_port(const struct network_plan *plan, uint16_t port)
+{
+    return network_plan_listens(plan, (struct endpoint){ADDRESS_LOOPBACK_IPV4, port}) ||
+           network_plan_listens(plan, (struct endpoint){ADDRESS_LOOPBACK_IPV6, port});
+}
+
 /* On a port of the gateway's the tool could not listen, and inbound connections would be relayed out. */
 static int check_published(const struct network_plan *plan, uint16_t port, struct error *err)
 {
-    if (network_plan_listens(plan, (struct endpoint){ADDRESS_LOOPBACK_IPV4, port}) ||
-        network_plan_listens(plan, (struct endpoint){ADDRESS_LOOPBACK_IPV6, port}))
+    if (network_plan_takes_port(plan, port))
         return error_set(err, 0,
                          "port %u is in network.publish, but network.allow takes it on the jail's loopback, "
                          "for a loopback address, a wildcard or a range; publish another port",
@@ -147,11 +167,8 @@ int network_plan_build(struct network_plan *out, struct arena *arena, const stru
     add_listeners(out, arena, policy, true);
     add_listeners(out, arena, policy, false);
     add_listener(out, arena, NETWORK_RESOLVER_ADDRESS, NETWORK_DNS_PORT);
-    if (out->listeners.count > NETWORK_LISTENER_LIMIT)
-        return error_set(err, 0,
-                         "network.allow needs more than %d sockets, at one for each port of a rule, and two "
-                         "for localhost or *; list fewer ports, or ranges in place of addresses",
-                         NETWORK_LISTENER_LIMIT);
+    if (check_listeners(out, err) < 0)
+        return -1;
     for (size_t i = 0; network_permit_rule(policy, i); i++)
         add_routes(out, arena, network_permit_rule(policy, i));
     for (size_t i = 0; i < policy->publish.count; i++)
@@ -162,4 +179,23 @@ int network_plan_build(struct network_plan *out, struct arena *arena, const stru
     if (out->relays)
         out->socket_count += NETWORK_RELAY_SOCKETS;
     return 0;
+}
+
+void network_plan_let_grow(struct network_plan *plan)
+{
+    plan->grows = true;
+    plan->socket_count += !plan->publishes;
+}
+
+int network_plan_extend(struct network_plan *plan, struct arena *arena, const struct network_rule *rule,
+                        struct error *err)
+{
+    if (!is_reachable(rule))
+        return 0;
+    /* With `more_names` the gateway gives out the next slots, so a new name's address is not known here. */
+    bool names_share =
+        rule->kind == NETWORK_NAME && plan->more_names && !string_list_has(&plan->names, rule->name);
+    listen_for(plan, arena, rule, is_broad(rule, names_share));
+    add_routes(plan, arena, rule);
+    return check_listeners(plan, err);
 }

@@ -16,7 +16,7 @@ enum {
     NETWORK_EXACT_RULE_LIMIT = 64 /* in a longer `allow`, the names at a port share one listener */
 };
 
-/* The order of the jail's sockets. With `publish`, the socket to init comes last. */
+/* The order of the jail's sockets. With `publish` or in a session, the socket to init comes last. */
 enum {
     NETWORK_SOCKET_DNS,  /* UDP */
     NETWORK_SOCKET_DIAG, /* sock_diag(7) */
@@ -47,12 +47,20 @@ struct network_plan {
     struct string_list names;       /* the first slots; the gateway fills later ones as names are asked for */
     bool more_names;                /* whether names beyond these can be allowed */
     bool publishes;
+    bool grows;  /* it is a session's */
     bool relays; /* any connection, in or out */
 };
 
 /* OUT points into ARENA and POLICY. */
 int network_plan_build(struct network_plan *out, struct arena *arena, const struct network_policy *policy,
                        struct error *err);
+/* Makes it a session's, for which init stays ready to add routes and listeners. */
+void network_plan_let_grow(struct network_plan *plan);
+/* Appends what one more RULE of `allow` needs. A copy of PLAN that was made before stays as it was. */
+int network_plan_extend(struct network_plan *plan, struct arena *arena, const struct network_rule *rule,
+                        struct error *err);
+/* Whether a listener has PORT on loopback. The tool cannot listen there, so it cannot be published. */
+bool network_plan_takes_port(const struct network_plan *plan, uint16_t port);
 /* Whether one of the listeners accepts connections to TO, given that the address is local. */
 bool network_plan_listens(const struct network_plan *plan, struct endpoint to);
 /* Whether a TCP connection to TO, made in the jail, arrives at one of the listeners. */

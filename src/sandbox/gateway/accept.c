@@ -17,8 +17,8 @@ static struct connection *create_outgoing(struct connections *connections, const
 {
     char text[ADDRESS_TEXT_SIZE];
     const char *host = host_of(connections, socket->remote, text);
-    struct connection *connection =
-        connection_create(connections, host == text ? TO_ADDRESS : TO_NAME, host, socket->remote.port);
+    struct connection *connection = connection_create(
+        connections, socket->call, host == text ? TO_ADDRESS : TO_NAME, host, socket->remote.port);
     connection->socket = *socket;
     return connection;
 }
@@ -73,9 +73,12 @@ void connections_add_syn(struct connections *connections, const struct syn *syn)
             syn_accept(syn);
         return;
     }
-    /* A retransmitted SYN, sent before the first was answered. */
-    if (tool_socket_state(connections->diag, &syn->socket) == TOOL_SOCKET_OPEN)
+    /* A SYN that was retransmitted before the first was answered may be read when all is over. */
+    enum tool_socket_state state = tool_socket_state(connections->diag, &syn->socket);
+    if (state == TOOL_SOCKET_OPEN ||
+        (state == TOOL_SOCKET_CLOSED && syn_history_has(connections->history, syn)))
         return;
+    syn_history_add(connections->history, syn);
     if (!dials_first(connections, syn->socket.remote)) {
         syn_accept(syn);
         return;
@@ -111,8 +114,10 @@ static void add_client(struct connections *connections, int fd, const struct too
     set_client(connection, fd);
     connection->inspected = uplink != NULL;
     connection->uplink = uplink;
-    if (uplink)
+    if (uplink) {
         uplink->connection = connection;
+        connection->tool_started_us = uplink->started_us;
+    }
     if (connection->is_over)
         connection_reject(connection);
     else if (begun)
@@ -130,20 +135,32 @@ void connections_add_outgoing(struct connections *connections, int fd, const str
         add_client(connections, fd, socket, NULL);
 }
 
-void connections_add_published(struct connections *connections, int fd, uint16_t port, int init_socket)
+void connections_add_published(struct connections *connections, int fd, uint16_t port)
 {
-    struct connection *connection = connection_create(connections, TO_JAIL, "localhost", port);
+    uint32_t call = connections->accounts.of_session ? tool_socket_listener_call(connections->diag, port) : 0;
+    struct connection *connection = connection_create(connections, call, TO_JAIL, "localhost", port);
     snprintf(connection->record.address, sizeof connection->record.address, "published");
     set_client(connection, fd);
-    connection_open_published(connection, init_socket);
+    connection_open_published(connection);
 }
 
-void connections_note_unaccepted(struct connections *connections, struct endpoint to, uint64_t bytes)
+void connections_note_unaccepted(struct connections *connections, const struct tool_socket *socket,
+                                 uint64_t bytes)
 {
     char text[ADDRESS_TEXT_SIZE];
-    if (bytes)
-        failures_add_loss(&connections->failures, host_of(connections, to, text), to.port, bytes,
-                          "the call ended first", true);
+    if (!bytes)
+        return;
+    struct account *account = accounts_use(&connections->accounts, socket->call);
+    failures_add_loss(&account->failures, host_of(connections, socket->remote, text), socket->remote.port,
+                      bytes, "the call ended first", true);
+    account_release(account);
+}
+
+/* The SYN has the mark even if the tool's socket is gone. Where none is diverted, only the socket has it. */
+void connections_find_call(const struct connections *connections, struct tool_socket *socket)
+{
+    if (connections->accounts.of_session && !syn_history_find_call(connections->history, socket))
+        socket->call = tool_socket_call(connections->diag, socket);
 }
 
 int uplink_open(struct uplink *uplink, struct connections *connections, const struct tool_socket *socket)

@@ -24,6 +24,7 @@ static const struct {
     [CONFIG_ROOTS] = {true, true},       [CONFIG_CA_FILE] = {true, true},
     [CONFIG_MOCK_BODY] = {true, true},   [CONFIG_RECORD] = {true, true},
     [CONFIG_REPLAY] = {true, true},      [CONFIG_CA_BUNDLE] = {true, true},
+    [CONFIG_CONNECTOR] = {true, false},
 };
 
 static int add_rule(struct network_rule_list *rules, struct arena *arena, const char *text, struct error *err)
@@ -61,6 +62,8 @@ static int apply_item(struct server_config *config, struct config_item item, str
     switch (item.kind) {
     case CONFIG_ALLOW:
         return add_rule(&config->policy.allow, &config->arena, item.text, err);
+    case CONFIG_ADDED_RULE:
+        return add_rule(&config->added_rules, &config->arena, item.text, err);
     case CONFIG_ASK:
         return add_rule(&config->policy.ask, &config->arena, item.text, err);
     case CONFIG_DENY:
@@ -99,6 +102,9 @@ static int apply_item(struct server_config *config, struct config_item item, str
     case CONFIG_DIAG:
         config->diag = item.fd;
         return 0;
+    case CONFIG_CONNECTOR:
+        config->connector = item.fd;
+        return 0;
     case CONFIG_NAMES:
         config->names = item.fd;
         return 0;
@@ -117,23 +123,30 @@ static bool is_valid(const struct config_message *message, size_t length, int fd
            (message->kind == CONFIG_END || kinds[message->kind].is_for_inspector == for_inspector);
 }
 
+static int take_message(struct server_config *config, const struct config_message *message, size_t length,
+                        int fd, bool for_inspector, struct error *err)
+{
+    if (!is_valid(message, length, fd, for_inspector))
+        return error_set(err, 0, "a malformed configuration; install tooljail again");
+    if (message->kind == CONFIG_END)
+        return 0;
+    struct config_item item = {(enum config_kind)message->kind, arena_copy(&config->arena, message->text), fd,
+                               message->number};
+    return apply_item(config, item, err);
+}
+
 int server_config_receive(struct server_config *config, int control, bool for_inspector, struct error *err)
 {
-    for (;;) {
-        struct config_message message;
-        AUTO_FD int fd = -1;
+    struct config_message message;
+    do {
+        int fd;
         ssize_t length = fd_receive(control, &message, sizeof message, &fd, 1);
         if (length <= 0)
             return error_set(err, length < 0 ? errno : EPROTO, "receive the configuration");
-        if (!is_valid(&message, (size_t)length, fd, for_inspector))
-            return error_set(err, 0, "a malformed configuration; install tooljail again");
-        if (message.kind == CONFIG_END)
-            return 0;
-        struct config_item item = {(enum config_kind)message.kind, arena_copy(&config->arena, message.text),
-                                   fd_take(&fd), message.number};
-        if (apply_item(config, item, err) < 0)
+        if (take_message(config, &message, (size_t)length, fd, for_inspector, err) < 0)
             return -1;
-    }
+    } while (message.kind != CONFIG_END);
+    return 0;
 }
 
 /* The plan is a pure function of the policy, so this one equals the supervisor's. */
@@ -148,4 +161,24 @@ int server_config_build_plan(struct server_config *config, struct error *err)
     network_sort(&config->policy);
     network_sort(&config->reachable);
     return 0;
+}
+
+int server_config_apply_added(struct server_config *config, struct error *err)
+{
+    for (; config->rules_applied < config->added_rules.count; config->rules_applied++) {
+        const struct network_rule *rule = &config->added_rules.items[config->rules_applied];
+        LIST_ADD(&config->arena, &config->policy.allow, *rule);
+        LIST_ADD(&config->arena, &config->reachable.allow, *rule);
+        if (network_plan_extend(&config->plan, &config->arena, rule, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int server_config_extend(struct server_config *config, const struct config_message *message, size_t length,
+                         int fd, struct error *err)
+{
+    if (take_message(config, message, length, fd, false, err) < 0)
+        return -1;
+    return server_config_apply_added(config, err);
 }

@@ -12,12 +12,14 @@ enum {
     FIRST_BYTE_MS = 250
 };
 
-struct connection *connection_create(struct connections *all, enum destination kind, const char *host,
-                                     uint16_t port)
+struct connection *connection_create(struct connections *all, uint32_t call, enum destination kind,
+                                     const char *host, uint16_t port)
 {
     struct connection *connection = memory_alloc(sizeof *connection);
     *connection = (struct connection){
         .all = all, .kind = kind, .port = port, .started_us = clock_now_us(), .client = -1, .server = -1};
+    connection->tool_started_us = connection->started_us;
+    connection->account = accounts_use(&all->accounts, call);
     snprintf(connection->host, sizeof connection->host, "%s", host);
     host_with_port(connection->record.target, host, port);
     LIST_INSERT_HEAD(&all->open, connection, link);
@@ -48,8 +50,9 @@ void connection_finish(struct connection *connection)
         syn_refuse(&connection->syn, connection->connect_error);
     fd_close(&connection->server);
     if (!connection->refused)
-        reporter_send(all->reporter,
+        reporter_send(&connection->account->reporter,
                       &(struct gateway_report){.kind = REPORT_CONNECTION, .connection = connection->record});
+    account_release(connection->account);
     LIST_REMOVE(connection, link);
     all->count--;
     all->closed -= connection->delivery.tool_closed;
@@ -81,7 +84,10 @@ void connection_reject(struct connection *connection)
 
 void connection_note_failure(const struct connection *connection, const char *cause)
 {
-    struct failures *failures = &connection->all->failures;
+    struct failures *failures = &connection->account->failures;
+    /* In a session, a port at which nothing listens is no call's concern. */
+    if (connection->kind == TO_JAIL && connection->all->accounts.of_session)
+        return;
     if (connection->kind == TO_JAIL)
         failures_add_published(failures, connection->port, cause);
     else if (connection->client_state == CLIENT_CONNECTING)
@@ -92,8 +98,8 @@ void connection_note_failure(const struct connection *connection, const char *ca
 
 static void refuse(struct connection *connection, enum network_verdict verdict, const char *detail)
 {
-    reporter_refused(connection->all->reporter, refusal_cause_of(verdict), connection->host, connection->port,
-                     detail);
+    reporter_refused(&connection->account->reporter, refusal_cause_of(verdict), connection->host,
+                     connection->port, detail);
     connection->refused = true;
     connection_reject(connection);
 }
@@ -123,8 +129,8 @@ static void ask_or_refuse(struct connection *connection, enum network_verdict ve
     }
     /* A person takes longer to answer than a client waits to connect. */
     connection_accept_syn(connection);
-    pending_approval_start(&connection->approval, &connection->all->approvals, "connect",
-                           connection->record.target, "network.ask", on_answer, connection);
+    pending_approval_start(&connection->approval, &connection->all->approvals, &connection->account->reporter,
+                           "connect", connection->record.target, "network.ask", on_answer, connection);
 }
 
 /*
@@ -142,7 +148,7 @@ static bool may_name(const struct connection *connection, const char *named)
     if (!denied && verdict != NETWORK_ASK &&
         (connection->kind == TO_ADDRESS || strcmp(named, connection->host) == 0))
         return true;
-    reporter_refused(connection->all->reporter, denied ? REFUSAL_DENIED : REFUSAL_OTHER_HOST, named,
+    reporter_refused(&connection->account->reporter, denied ? REFUSAL_DENIED : REFUSAL_OTHER_HOST, named,
                      connection->port, denied ? "" : connection->host);
     return false;
 }
@@ -154,13 +160,15 @@ static bool on_sniffed_host(void *owner, const char *named, const uint8_t *bytes
     if (!may_name(connection, named))
         return false;
     return !inspector || connection->inspected ||
-           inspector->filter(inspector, connection->all, named, connection->port, bytes, length);
+           inspector->filter(inspector, &connection->account->reporter, named, connection->port, bytes,
+                             length);
 }
 
 static void on_unreadable(void *owner)
 {
     const struct connection *connection = owner;
-    reporter_refused(connection->all->reporter, REFUSAL_UNREADABLE, connection->host, connection->port, "");
+    reporter_refused(&connection->account->reporter, REFUSAL_UNREADABLE, connection->host, connection->port,
+                     "");
 }
 
 static struct filter_result filter(void *owner, const uint8_t *bytes, size_t length, bool ended)
@@ -195,6 +203,7 @@ void connection_start_relay(struct connection *connection)
                                 .remote_ended = delivery_on_remote_end,
                                 .check_jail = delivery_check_tool,
                                 .ended = delivery_on_end,
+                                .reporter = &connection->account->reporter,
                                 .host = connection->host,
                                 .port = connection->port,
                                 .owner = connection};
@@ -212,7 +221,7 @@ void connection_start_relay(struct connection *connection)
 static void on_dialled(void *owner, const struct dial_result *result)
 {
     struct connection *connection = owner;
-    struct failures *failures = &connection->all->failures;
+    struct failures *failures = &connection->account->failures;
     connection->dial = NULL;
     if (result->fd < 0) {
         connection_note_failure(connection, result->cause);
@@ -237,6 +246,8 @@ static void on_dialled(void *owner, const struct dial_result *result)
 static void dial(struct connection *connection, struct dial_request *request)
 {
     request->port = connection->port;
+    request->helpers = connection->all->helpers;
+    request->reporter = &connection->account->reporter;
     request->done = on_dialled;
     request->owner = connection;
     connection->dial = dial_start(connection->all->relays.base, request);
@@ -248,7 +259,7 @@ static void on_resolved(void *owner, const struct resolver_reply *reply)
     struct connection *connection = owner;
     const struct network_policy *policy = connection->all->policy;
     connection->resolved = *reply;
-    struct dial_request request = {.init_socket = -1};
+    struct dial_request request = {0};
     enum network_verdict first_refusal = NETWORK_ALLOWED;
     char refused_address[ADDRESS_TEXT_SIZE];
     enum scope scope = SCOPE_PUBLIC;
@@ -346,9 +357,9 @@ void connection_open_outgoing(struct connection *connection)
         open_name(connection);
 }
 
-void connection_open_published(struct connection *connection, int init_socket)
+void connection_open_published(struct connection *connection)
 {
     dial(connection, &(struct dial_request){.addresses = {ADDRESS_LOOPBACK_IPV4, ADDRESS_LOOPBACK_IPV6},
                                             .count = 2,
-                                            .init_socket = init_socket});
+                                            .in_jail = true});
 }

@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "sandbox/gateway/failures.h"
+#include "sandbox/gateway/accounts.h"
+#include "sandbox/gateway/dial.h"
 #include "sandbox/gateway/inspector.h"
 #include "sandbox/gateway/lookup.h"
 #include "sandbox/gateway/names.h"
@@ -20,12 +21,13 @@ struct connections {
     const struct network_policy *policy;
     const struct names *names;
     struct lookups *lookups;
-    struct reporter *reporter;
+    struct accounts accounts;
     struct inspector *inspector; /* or NULL */
     struct relay_pool relays;
     struct approval_queue approvals;
     struct proxies *proxies;
-    struct failures failures;
+    struct dial_helpers helpers;
+    struct syn_history *history;
     int diag; /* for tool_socket_state */
     LIST_HEAD(, connection) open;
     size_t count;      /* with those that the inspector has taken */
@@ -41,6 +43,7 @@ struct uplink {
     /* How many of the tool's bytes the owner has yet to write to the pair. */
     uint64_t (*unsent)(const void *owner);
     const void *owner;
+    uint64_t started_us;           /* of the tool's connection */
     struct connection *connection; /* NULL once that has ended */
     bool was_reset;                /* the end of the pair's stream stands for a reset */
 };
@@ -53,10 +56,13 @@ void connections_add_syn(struct connections *connections, const struct syn *syn)
 bool connections_have_room(const struct connections *connections);
 /* Takes over FD, on which the tool has connected. */
 void connections_add_outgoing(struct connections *connections, int fd, const struct tool_socket *socket);
-/* Takes over FD, a client on the host of the published PORT. See dial.h for INIT_SOCKET. */
-void connections_add_published(struct connections *connections, int fd, uint16_t port, int init_socket);
-/* The call ends while a connection to TO, with BYTES in it, has not been accepted. */
-void connections_note_unaccepted(struct connections *connections, struct endpoint to, uint64_t bytes);
+/* Takes over FD, a client on the host of the published PORT. */
+void connections_add_published(struct connections *connections, int fd, uint16_t port);
+/* The call ends while the connection of SOCKET, with BYTES in it, has not been accepted. */
+void connections_note_unaccepted(struct connections *connections, const struct tool_socket *socket,
+                                 uint64_t bytes);
+/* Sets the `call` of SOCKET, on which the tool has connected. */
+void connections_find_call(const struct connections *connections, struct tool_socket *socket);
 /* Whether a connection was begun for the SYN of SOCKET, and still lacks a client. */
 bool connections_await(const struct connections *connections, const struct tool_socket *socket);
 /* Gives UPLINK that connection, or else a new one. Returns the owner's end of the pair, or -1. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "sandbox/gateway/connection.h"
-#include "sandbox/gateway/dial.h"
 #include "sandbox/gateway/proxied_http.h"
 
 enum destination {
@@ -41,10 +40,12 @@ struct route {
 struct connection {
     LIST_ENTRY(connection) link;
     struct connections *all;
+    struct account *account;
     enum destination kind;
     char host[HOST_SIZE]; /* this one value is checked, resolved, and compared with the sniffed host */
     uint16_t port;
     uint64_t started_us;
+    uint64_t tool_started_us;  /* earlier, if it is the inspector's */
     struct tool_socket socket; /* of a published one, once it is relayed */
     enum client_state client_state;
     struct syn syn;
@@ -68,13 +69,13 @@ struct connection {
 };
 
 /* connection.c */
-struct connection *connection_create(struct connections *all, enum destination kind, const char *host,
-                                     uint16_t port);
+struct connection *connection_create(struct connections *all, uint32_t call, enum destination kind,
+                                     const char *host, uint16_t port);
 /* It may finish the connection before it returns. */
 void connection_open_outgoing(struct connection *connection);
 /* Goes on with `resolved`, after route_choose has had to wait. */
 void connection_dial_resolved(struct connection *connection);
-void connection_open_published(struct connection *connection, int init_socket);
+void connection_open_published(struct connection *connection);
 /* Starts the relay, if both the client and the server are there. */
 void connection_start_relay(struct connection *connection);
 /* The server cannot be reached. */

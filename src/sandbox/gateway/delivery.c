@@ -51,7 +51,7 @@ static struct relay_progress progress_of(const struct connection *connection)
 static void add_loss(const struct connection *connection, uint64_t bytes, const char *cause, bool fatal)
 {
     if (bytes && !connection->refused && !progress_of(connection).was_refused)
-        failures_add_loss(&connection->all->failures, connection->host, connection->port, bytes, cause,
+        failures_add_loss(&connection->account->failures, connection->host, connection->port, bytes, cause,
                           fatal);
 }
 
@@ -128,7 +128,7 @@ void delivery_on_end(void *owner)
     else if (progress.waiting > REQUEST_BYTES && !is_routine)
         add_loss(connection, progress.waiting, "it reset the connection", false);
     else if (progress.before_reset > UPLOAD_BYTES && connection->kind != TO_JAIL && !connection->refused)
-        failures_add_loss(&connection->all->failures, connection->host, connection->port, 0,
+        failures_add_loss(&connection->account->failures, connection->host, connection->port, 0,
                           "the tool closed the connection without reading what it was sent, which drops what "
                           "its socket still holds",
                           false);
@@ -166,7 +166,8 @@ static void check_stall(struct connection *connection)
         connection_finish(connection);
     } else if (stalled_us >= SHORT_STALL_US && tool_has_read_response(connection)) {
         give_up(connection, progress.waiting, "it replied, and took no more");
-    } else if (all->draining && stalled_us >= (uint64_t)STALL_SECONDS * 1000 * MILLISECOND_US) {
+    } else if ((all->draining || connection->account->has_returned) &&
+               stalled_us >= (uint64_t)STALL_SECONDS * 1000 * MILLISECOND_US) {
         char cause[64];
         snprintf(cause, sizeof cause, "it took nothing for %d s", STALL_SECONDS);
         give_up(connection, progress.waiting, cause);
@@ -180,8 +181,13 @@ static void check_stall(struct connection *connection)
 static void sweep(struct connection *connection, bool has_queue)
 {
     uint64_t now = clock_now_us();
-    /* The supervisor ends each question; and until the tool has a socket, it cannot have closed it. */
-    if (connection->approval.all || (connection->kind == TO_JAIL && !connection->relay))
+    /* Until the tool has a socket, it cannot have closed it. */
+    if (connection->kind == TO_JAIL && !connection->relay)
+        return;
+    if (connection->account->asked_us && tool_has_closed(connection))
+        account_note_owing(connection->account, connection->tool_started_us);
+    /* The supervisor ends each question. */
+    if (connection->approval.all)
         return;
     if (connection->client_state != CLIENT_PRESENT) {
         /* A client that has sent something and closed may still be in a listener's queue. */
@@ -214,5 +220,5 @@ void connections_close(struct connections *connections)
     }
     if (connections->inspector)
         connections->inspector->close(connections->inspector);
-    failures_report(&connections->failures, connections->reporter);
+    accounts_report(&connections->accounts, true);
 }

@@ -44,19 +44,36 @@ static int socket_from_init(int init_socket, uint8_t family)
     return fd;
 }
 
+static int socket_from_connector(int connector, struct connect_order order)
+{
+    int fd = -1, code = EPIPE;
+    if (send(connector, &order, sizeof order, MSG_NOSIGNAL) > 0)
+        fd_receive(connector, &code, sizeof code, &fd, 1);
+    errno = code;
+    return fd;
+}
+
 static int begin_connect(const struct dial *dial, struct address address)
 {
-    const struct dial_request *request = &dial->request;
+    const struct dial_helpers *helpers = &dial->request.helpers;
+    struct connect_order order = {{address, dial->port}, dial->request.in_jail};
+    if (order.in_jail && helpers->connector >= 0)
+        return socket_from_connector(helpers->connector, order);
     union socket_address to;
-    socklen_t length = endpoint_to_socket(&to, (struct endpoint){address, dial->port});
+    socklen_t length = endpoint_to_socket(&to, order.to);
     AUTO_FD int fd = -1;
-    if (request->init_socket >= 0)
-        fd = socket_from_init(request->init_socket, (uint8_t)to.any.sa_family);
+    if (order.in_jail)
+        fd = socket_from_init(helpers->init_socket, (uint8_t)to.any.sa_family);
     else
         fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || (connect(fd, &to.any, length) < 0 && errno != EINPROGRESS))
+    if (fd < 0)
         return -1;
-    return fd_take(&fd);
+    if (connect(fd, &to.any, length) == 0 || errno == EINPROGRESS)
+        return fd_take(&fd);
+    /* That is Landlock, for a port that was allowed after the gateway's start. */
+    if (errno == EACCES && helpers->connector >= 0)
+        return socket_from_connector(helpers->connector, order);
+    return -1;
 }
 
 static void finish(struct dial *dial, const struct dial_result *result)
@@ -85,7 +102,7 @@ static void fail_at_proxy(struct dial *dial, const char *why)
 {
     struct dial_result result = {.fd = -1, .code = ECONNREFUSED};
     proxy_describe(result.cause, dial->request.proxy, why);
-    proxy_report(dial->request.proxy, dial->request.host, dial->request.port, why);
+    proxy_report(dial->request.proxy, dial->request.reporter, dial->request.host, dial->request.port, why);
     finish(dial, &result);
 }
 
@@ -99,7 +116,7 @@ static void give_up(struct dial *dial)
     struct dial_result result = {
         .fd = -1, .code = ECONNREFUSED, .cause = "the name does not resolve outside the jail"};
     char address[ADDRESS_TEXT_SIZE];
-    if (dial->request.init_socket >= 0) {
+    if (dial->request.in_jail) {
         snprintf(result.cause, sizeof result.cause, "the tool did not listen there, on 127.0.0.1 or ::1");
     } else if (dial->request.count) {
         /* No packet can cause ETIMEDOUT. By now the tool's own connect(2) has usually timed out anyway. */

@@ -14,11 +14,19 @@ struct dial_result {
     char cause[FAILURE_CAUSE_SIZE];
 };
 
+/* Where sockets come from that the gateway cannot make or connect itself. Either may be -1. */
+struct dial_helpers {
+    int init_socket; /* see network_serve */
+    int connector;   /* see struct connect_order */
+};
+
 struct dial_request {
     struct address addresses[RESOLVER_ADDRESS_LIMIT];
     size_t count;
     uint16_t port;
-    int init_socket; /* -1 to connect from the host; else the socket to init, to connect in the jail */
+    bool in_jail; /* or else from the host */
+    struct dial_helpers helpers;
+    struct reporter *reporter;
     /* Optional. Then `addresses` play no part: the proxy is dialled, and asked for `host` at `port`. */
     const struct proxy *proxy;
     char host[HOST_SIZE];

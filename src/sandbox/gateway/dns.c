@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "sandbox/gateway/events.h"
+#include "sandbox/gateway/tcp.h"
 
 enum {
-    TTL_SECONDS = 3600,
     FLAG_ANSWER = 0x8000,
     OPCODE_BITS = 0x7800, /* all zero in a standard query */
     FLAG_AUTHORITATIVE = 0x0400,
@@ -53,13 +53,14 @@ static bool parse_question(struct dns_question *out, const uint8_t *query, size_
 }
 
 /* One lookup is an A and an AAAA query, in either order. */
-static bool is_second_half(struct dns *dns, const char *name, ns_type type)
+static bool is_second_half(struct dns *dns, uint32_t call, const char *name, ns_type type)
 {
-    struct unpaired_query query = {.type = type};
+    struct unpaired_query query = {.type = type, .call = call};
     snprintf(query.name, sizeof query.name, "%.*s", HOST_SIZE - 1, name);
     for (size_t i = 0; i < DNS_UNPAIRED_COUNT; i++) {
         struct unpaired_query *first = &dns->unpaired[i];
-        if (first->type && first->type != type && strcmp(first->name, query.name) == 0) {
+        if (first->type && first->type != type && first->call == call &&
+            strcmp(first->name, query.name) == 0) {
             first->type = ns_t_invalid;
             return true;
         }
@@ -69,10 +70,11 @@ static bool is_second_half(struct dns *dns, const char *name, ns_type type)
 }
 
 /* Libraries ask for PTR, SRV, TXT and HTTPS records on their own, and no rule would make one exist. */
-static struct dns_reply refuse(struct dns *dns, enum refusal_cause cause, const char *name, ns_type type)
+static struct dns_reply refuse(struct dns *dns, struct reporter *reporter, enum refusal_cause cause,
+                               const char *name, ns_type type)
 {
-    if ((type == ns_t_a || type == ns_t_aaaa) && !is_second_half(dns, name, type))
-        reporter_refused(dns->reporter, cause, name, 0, "");
+    if ((type == ns_t_a || type == ns_t_aaaa) && !is_second_half(dns, reporter->call, name, type))
+        reporter_refused(reporter, cause, name, 0, "");
     return (struct dns_reply){.code = ns_r_nxdomain};
 }
 
@@ -90,24 +92,24 @@ static bool is_wanted_record(const char *name, ns_type type)
     return false;
 }
 
-static struct dns_reply decide(struct dns *dns, const ns_rr *record)
+static struct dns_reply decide(struct dns *dns, struct reporter *reporter, const ns_rr *record)
 {
     char name[HOST_SIZE];
     ns_type type = ns_rr_class(*record) == ns_c_in ? ns_rr_type(*record) : ns_t_invalid;
     if (host_parse(name, record->name, strlen(record->name)))
-        return refuse(dns, REFUSAL_BAD_NAME, record->name, type);
+        return refuse(dns, reporter, REFUSAL_BAD_NAME, record->name, type);
     if (host_is_local(name))
         return (struct dns_reply){.has_address = type == ns_t_a || type == ns_t_aaaa,
                                   .address = type == ns_t_a ? ADDRESS_LOOPBACK_IPV4 : ADDRESS_LOOPBACK_IPV6};
     enum network_verdict verdict = network_check_name(dns->policy, name, 0);
     if (verdict != NETWORK_ALLOWED)
-        return refuse(dns, refusal_cause_of(verdict), name, type);
+        return refuse(dns, reporter, refusal_cause_of(verdict), name, type);
     if (is_wanted_record(name, type))
-        reporter_no_record(dns->reporter, name);
+        reporter_no_record(reporter, name);
     /* A stand-in is IPv4, whatever the real host has. */
     struct dns_reply reply = {.has_address = type == ns_t_a};
     if (reply.has_address && !names_address(dns->names, name, &reply.address))
-        return refuse(dns, REFUSAL_NAME_LIMIT, name, type);
+        return refuse(dns, reporter, REFUSAL_NAME_LIMIT, name, type);
     return reply;
 }
 
@@ -122,7 +124,7 @@ static uint8_t *put_address(uint8_t *at, struct address address)
 {
     unsigned size = address_family(address) == AF_INET ? NS_INADDRSZ : NS_IN6ADDRSZ;
     const unsigned fields[] = {
-        POINTER_TO_QUESTION, size == NS_INADDRSZ ? ns_t_a : ns_t_aaaa, ns_c_in, 0, TTL_SECONDS, size};
+        POINTER_TO_QUESTION, size == NS_INADDRSZ ? ns_t_a : ns_t_aaaa, ns_c_in, 0, NAMES_TTL_SECONDS, size};
     at = put_words(at, fields, COUNT(fields));
     return mempcpy(at, address.bytes + sizeof address.bytes - size, size);
 }
@@ -135,7 +137,8 @@ static uint8_t *put_header(uint8_t *at, const uint8_t *query, unsigned flags, bo
     return put_words(at, header, COUNT(header));
 }
 
-size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query, size_t length)
+size_t dns_answer(struct dns *dns, uint32_t call, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query,
+                  size_t length)
 {
     if (length < NS_HFIXEDSZ || (ns_get16(query + NS_INT16SZ) & FLAG_ANSWER))
         return 0;
@@ -145,7 +148,8 @@ size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8
         put_header(answer, query, standard ? ns_r_formerr : ns_r_notimpl, false, false);
         return NS_HFIXEDSZ;
     }
-    struct dns_reply reply = decide(dns, &question.record);
+    struct dns_reply reply =
+        decide(dns, &(struct reporter){.fd = dns->control, .call = call}, &question.record);
     uint8_t *at = put_header(answer, query, FLAG_AUTHORITATIVE | reply.code, true, reply.has_address);
     at = mempcpy(at, query + NS_HFIXEDSZ, question.end - NS_HFIXEDSZ);
     return (size_t)((reply.has_address ? put_address(at, reply.address) : at) - answer);
@@ -155,20 +159,28 @@ size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8
 struct dns_stream {
     struct event readable;
     struct dns *dns;
+    uint32_t call;
     size_t length;
     uint8_t bytes[NS_INT16SZ + DNS_QUERY_LIMIT];
 };
 
-void dns_on_datagram(int fd, short events, void *dns)
+void dns_serve_datagram(struct dns *dns, int fd)
 {
-    (void)events;
     uint8_t query[DNS_QUERY_LIMIT], answer[DNS_ANSWER_LIMIT];
     union socket_address peer;
-    socklen_t peer_length = sizeof peer;
-    ssize_t length = recvfrom(fd, query, sizeof query, 0, &peer.any, &peer_length);
-    size_t size = length > 0 ? dns_answer(dns, answer, query, (size_t)length) : 0;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(uint32_t))];
+    struct msghdr message = {.msg_name = &peer,
+                             .msg_namelen = sizeof peer,
+                             .msg_iov = &(struct iovec){query, sizeof query},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    ssize_t length = recvmsg(fd, &message, 0);
+    if (length <= 0)
+        return;
+    size_t size = dns_answer(dns, tool_socket_sender_call(&message), answer, query, (size_t)length);
     if (size)
-        sendto(fd, answer, size, 0, &peer.any, peer_length);
+        sendto(fd, answer, size, 0, &peer.any, message.msg_namelen);
 }
 
 static size_t wanted(const struct dns_stream *stream)
@@ -187,8 +199,8 @@ static bool serve(struct dns_stream *stream, int fd)
         return wanted(stream) <= sizeof stream->bytes;
 
     uint8_t answer[NS_INT16SZ + DNS_ANSWER_LIMIT];
-    size_t size =
-        dns_answer(stream->dns, answer + NS_INT16SZ, stream->bytes + NS_INT16SZ, stream->length - NS_INT16SZ);
+    size_t size = dns_answer(stream->dns, stream->call, answer + NS_INT16SZ, stream->bytes + NS_INT16SZ,
+                             stream->length - NS_INT16SZ);
     stream->length = 0;
     ns_put16((unsigned)size, answer);
     return size && send(fd, answer, NS_INT16SZ + size, 0) == (ssize_t)(NS_INT16SZ + size);
@@ -205,7 +217,7 @@ static void on_stream(int fd, short events, void *owner)
     free(stream);
 }
 
-void dns_add_stream(struct dns *dns, int fd)
+void dns_add_stream(struct dns *dns, uint32_t call, int fd)
 {
     if (dns->stream_count == STREAM_LIMIT) {
         close(fd);
@@ -213,6 +225,7 @@ void dns_add_stream(struct dns *dns, int fd)
     }
     struct dns_stream *stream = memory_alloc(sizeof *stream);
     stream->dns = dns;
+    stream->call = call;
     dns->stream_count++;
     event_assign(&stream->readable, dns->base, fd, EV_READ | EV_PERSIST, on_stream, stream);
     events_add_for(&stream->readable, STREAM_IDLE_MS);

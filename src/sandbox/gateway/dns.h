@@ -17,12 +17,13 @@ enum {
 struct unpaired_query {
     char name[HOST_SIZE];
     ns_type type;
+    uint32_t call;
 };
 
 struct dns {
     const struct network_policy *policy;
     struct names *names;
-    struct reporter *reporter;
+    int control;
     struct unpaired_query unpaired[DNS_UNPAIRED_COUNT]; /* a ring; zeroed at the start */
     size_t next_unpaired;
     struct event_base *base;
@@ -30,9 +31,10 @@ struct dns {
 };
 
 /* Returns the length of the answer, or 0 if QUERY is no query. A bad one gets only a header. */
-size_t dns_answer(struct dns *dns, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query, size_t length);
+size_t dns_answer(struct dns *dns, uint32_t call, uint8_t answer[DNS_ANSWER_LIMIT], const uint8_t *query,
+                  size_t length);
 
-/* An event's callback: answers one datagram on FD. */
-void dns_on_datagram(int fd, short events, void *dns);
+/* Answers one datagram on FD. */
+void dns_serve_datagram(struct dns *dns, int fd);
 /* Takes over the TCP connection FD, and serves it until it ends. */
-void dns_add_stream(struct dns *dns, int fd);
+void dns_add_stream(struct dns *dns, uint32_t call, int fd);

@@ -8,6 +8,7 @@
 #include "sandbox/gateway/tcp.h"
 
 struct connections;
+struct reporter;
 struct server_config;
 
 struct inspector {
@@ -20,7 +21,7 @@ struct inspector {
     bool (*take)(struct inspector *self, struct connections *connections, int fd,
                  const struct tool_socket *socket, const char *host);
     /* Whether a connection that it has not taken may carry BYTES, a hello or a head that names HOST. */
-    bool (*filter)(struct inspector *self, struct connections *connections, const char *host, uint16_t port,
+    bool (*filter)(struct inspector *self, struct reporter *reporter, const char *host, uint16_t port,
                    const uint8_t *bytes, size_t length);
     /* As connections_sweep and connections_close, for those that it has taken. */
     void (*sweep)(struct inspector *self);

@@ -46,16 +46,18 @@ static int run(struct lookups *lookups, struct reporter *reporter, struct error 
     if (prepare_process(err) < 0 ||
         (inspector_create && start_inspector(&config, lookups, reporter, err) < 0) ||
         server_config_receive(&config, GATEWAY_CONTROL_FD, false, err) < 0 ||
-        server_config_build_plan(&config, err) < 0)
+        server_config_build_plan(&config, err) < 0 || server_config_apply_added(&config, err) < 0)
         return -1;
     const struct inspector *inspector = config.inspector;
     struct proxies proxies;
-    proxies_init(&proxies, &config.policy.proxy, &config.proxy_settings, reporter);
+    proxies_init(&proxies, &config.policy.proxy, &config.proxy_settings);
     /* Landlock leaves a replay no port to connect to. */
     bool offline = inspector && inspector->offline;
     const struct network_policy only_published = {.publish = config.policy.publish};
     struct port_list proxy_ports = offline ? (struct port_list){0} : proxies_ports(&proxies, &config.arena);
-    if (!inspector && network_permit_rule(&config.policy, 0) && lookups_start(lookups, err) < 0)
+    /* A session may be allowed a host later, when the gateway can no longer fork. */
+    bool may_dial = network_permit_rule(&config.policy, 0) || config.connector >= 0;
+    if (!inspector && may_dial && lookups_start(lookups, err) < 0)
         return -1;
     if (server_create(&server, &config, lookups, &proxies, reporter, err) < 0 ||
         confine_gateway(offline ? &only_published : &config.policy, proxy_ports, inspector, err) < 0)

@@ -2,6 +2,7 @@ gateway_needs = [policy, confine, dependency('libevent_core')]
 gateway = declare_dependency(dependencies: gateway_needs,
   link_with: static_library('gateway', dependencies: gateway_needs, sources: [
     'accept.c',
+    'accounts.c',
     'config.c',
     'confine.c',
     'connection.c',

@@ -28,12 +28,13 @@ bool meter_applies(const struct meter *meter, enum meter_direction direction)
 }
 
 /* Refused bytes count too, so that nothing follows them. */
-bool meter_upload(struct meter *meter, size_t length, const char *host, uint16_t port)
+bool meter_upload(struct meter *meter, struct reporter *reporter, size_t length, const char *host,
+                  uint16_t port)
 {
     meter->uploaded += length;
     if (!meter->policy->max_upload || meter->uploaded <= meter->policy->max_upload)
         return true;
-    reporter_refused(meter->reporter, REFUSAL_UPLOAD, host, port, "");
+    reporter_refused(reporter, REFUSAL_UPLOAD, host, port, "");
     return false;
 }
 

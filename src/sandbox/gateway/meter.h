@@ -11,11 +11,10 @@ enum meter_direction {
     METER_INWARD
 };
 
-/* Set the first three fields; zero the rest. */
+/* Set the first two fields; zero the rest. */
 struct meter {
     const struct network_policy *policy;
     struct event_base *base;
-    struct reporter *reporter;
     uint64_t uploaded;
     uint64_t busy_until_ns[2]; /* by direction */
     size_t queued;             /* in all delay queues */
@@ -24,7 +23,8 @@ struct meter {
 /* Whether the policy has anything to meter in DIRECTION. */
 bool meter_applies(const struct meter *meter, enum meter_direction direction);
 /* Counts LENGTH bytes for HOST against `max_upload`. False, with a violation, if they must not be sent. */
-bool meter_upload(struct meter *meter, size_t length, const char *host, uint16_t port);
+bool meter_upload(struct meter *meter, struct reporter *reporter, size_t length, const char *host,
+                  uint16_t port);
 
 /* One direction of one connection: its bytes, from when they are read until they have crossed the link. */
 struct delay_queue {

@@ -15,7 +15,7 @@ static void on_advance(int fd, short events, void *owner)
             approvals->slots[slot].taken = true;
             approvals->slots[slot].approval = next;
             next->question.slot = slot;
-            reporter_send(approvals->reporter,
+            reporter_send(next->reporter,
                           &(struct gateway_report){.kind = REPORT_QUESTION, .question = next->question});
         }
         if (approvals->closed)
@@ -23,19 +23,20 @@ static void on_advance(int fd, short events, void *owner)
     }
 }
 
-void approval_queue_init(struct approval_queue *out, struct event_base *base, struct reporter *reporter)
+void approval_queue_init(struct approval_queue *out, struct event_base *base)
 {
-    *out = (struct approval_queue){.reporter = reporter};
+    *out = (struct approval_queue){0};
     TAILQ_INIT(&out->waiting);
     evtimer_assign(&out->advance, base, on_advance, out);
 }
 
 void pending_approval_start(struct pending_approval *approval, struct approval_queue *approvals,
-                            const char *op, const char *target, const char *rule,
+                            struct reporter *reporter, const char *op, const char *target, const char *rule,
                             void (*answered)(void *owner, bool allow), void *owner)
 {
     static const char cut[] = " [cut short]";
-    *approval = (struct pending_approval){.all = approvals, .answered = answered, .owner = owner};
+    *approval = (struct pending_approval){
+        .all = approvals, .reporter = reporter, .answered = answered, .owner = owner};
     struct question *question = &approval->question;
     snprintf(question->op, sizeof question->op, "%s", op);
     snprintf(question->rule, sizeof question->rule, "%s", rule);

@@ -9,6 +9,7 @@
 /* Its owner embeds it, zeroed, and calls pending_approval_cancel before freeing it. */
 struct pending_approval {
     struct approval_queue *all; /* NULL unless it awaits an answer */
+    struct reporter *reporter;
     struct question question;
     void (*answered)(void *owner, bool allow);
     void *owner;
@@ -16,7 +17,6 @@ struct pending_approval {
 };
 
 struct approval_queue {
-    struct reporter *reporter;
     struct {
         bool taken; /* until the answer comes, or the next question here would get it */
         struct pending_approval *approval; /* NULL once canceled */
@@ -26,13 +26,13 @@ struct approval_queue {
     bool closed;
 };
 
-void approval_queue_init(struct approval_queue *out, struct event_base *base, struct reporter *reporter);
+void approval_queue_init(struct approval_queue *out, struct event_base *base);
 /*
  * Asks whether OP, as in "connect", may go to TARGET, as the policy key RULE demands. ANSWERED is called
  * once, from the loop. The supervisor logs the decision, and a denial as a violation.
  */
 void pending_approval_start(struct pending_approval *approval, struct approval_queue *approvals,
-                            const char *op, const char *target, const char *rule,
+                            struct reporter *reporter, const char *op, const char *target, const char *rule,
                             void (*answered)(void *owner, bool allow), void *owner);
 /* ANSWERED will not be called. It need not be pending. */
 void pending_approval_cancel(struct pending_approval *approval);

@@ -3,10 +3,13 @@
  *
  * The supervisor sends the configuration, one item a message, up to CONFIG_END. The inspecting gateway gets
  * it in two parts: its files before the jail exists, to which it answers REPORT_READY or REPORT_FAILED, and
- * then the policy and the sockets. After that the supervisor sends only commands. It shuts down its side when
- * it stops waiting for the gateway to deliver what the jail has sent.
+ * then the policy and the sockets. After that the supervisor sends commands, and in a session further items.
+ * It shuts down its side when it stops waiting for the gateway to deliver what the jail has sent.
  *
  * The gateway sends reports, the last of them REPORT_DONE or REPORT_FAILED.
+ *
+ * In a session, `call` is the mark (SO_MARK) that a call's observer has put on the tool's socket, which the
+ * tool lacks the capability to change. It is 0 for a socket with none, and outside a session.
  */
 #pragma once
 
@@ -42,6 +45,8 @@ enum config_kind {
     CONFIG_RAW_SOCKET,      /* see syn.h */
     CONFIG_DIAG,            /* a sock_diag socket of the jail's */
     CONFIG_PROXY_VARIABLES, /* see proxy_settings_read */
+    CONFIG_CONNECTOR,       /* only in a session; see struct connect_order */
+    CONFIG_ADDED_RULE,      /* `text` is a rule that a session has been allowed since its start */
     /* The inspecting gateway's files. `text` is the name for messages. */
     CONFIG_HTTP_POLICY, /* the first: a policy with the HTTP rules, the mocks and the secrets' hosts */
     CONFIG_SECRET,      /* a memfd with the stand-in and then the value, of one length */
@@ -68,19 +73,30 @@ struct config_message {
 };
 
 enum gateway_command_kind {
-    GATEWAY_DENY, /* the answer to the question in `slot`, as is the next */
+    GATEWAY_DENY, /* the answer to the question in the slot `number`, as is the next */
     GATEWAY_ALLOW,
-    GATEWAY_DRAIN /* the jail is dead */
+    GATEWAY_DRAIN, /* the jail is dead */
+    GATEWAY_SETTLE /* the command of the call `number` has ended; answered by REPORT_SETTLED */
 };
 
+/* It is shorter than any item. */
 struct gateway_command {
-    uint64_t kind, slot;
+    uint64_t kind, number;
+};
+
+/*
+ * Landlock has fixed the ports to which the gateway may connect. For one that was allowed or published later,
+ * it sends this on CONFIG_CONNECTOR. The reply is an errno value, or 0 with a socket that is connecting.
+ */
+struct connect_order {
+    struct endpoint to;
+    uint16_t in_jail;
 };
 
 enum report_kind {
     REPORT_REFUSED,
     REPORT_CONNECTION,
-    REPORT_TRAFFIC, /* only the totals */
+    REPORT_TRAFFIC, /* only `traffic` */
     REPORT_FAILED,
     REPORT_DONE,
     REPORT_QUESTION,
@@ -89,6 +105,8 @@ enum report_kind {
     REPORT_NO_RECORD,      /* a query for an allowed `name` was of a type that is never looked up */
     REPORT_CONNECT_FAILED, /* with a `problem`, as has the next */
     REPORT_NOT_DELIVERED,
+    REPORT_OPENED,  /* the gateway keeps an account for `call`, until GATEWAY_SETTLE */
+    REPORT_SETTLED, /* what the call sent before that command is delivered, or reported */
 };
 
 struct connection_record {
@@ -116,8 +134,9 @@ struct failure {
 };
 
 struct gateway_report {
-    uint64_t kind;        /* an enum report_kind */
-    struct traffic total; /* of the call so far */
+    uint32_t kind; /* an enum report_kind */
+    uint32_t call;
+    struct traffic traffic; /* the call's, since its last report */
     union {
         char failure[1024];
         char name[HOST_SIZE];

@@ -41,16 +41,16 @@ static struct proxy_server server_of(const struct network_proxy *policy,
 }
 
 void proxies_init(struct proxies *out, const struct network_proxy *policy,
-                  const struct proxy_settings *settings, struct reporter *reporter)
+                  const struct proxy_settings *settings)
 {
     *out = (struct proxies){0};
     if (policy->host) {
-        out->items[0] = (struct proxy){.server = server_of(policy, settings), .reporter = reporter};
+        out->items[0] = (struct proxy){.server = server_of(policy, settings)};
         return;
     }
     out->settings = settings;
     for (size_t use = 0; use < PROXY_USES; use++)
-        out->items[use] = (struct proxy){.server = settings->servers[use], .reporter = reporter};
+        out->items[use] = (struct proxy){.server = settings->servers[use]};
 }
 
 struct port_list proxies_ports(const struct proxies *proxies, struct arena *arena)
@@ -104,8 +104,9 @@ const char *proxy_describe(char out[FAILURE_CAUSE_SIZE], const struct proxy *pro
     return out;
 }
 
-void proxy_report(const struct proxy *proxy, const char *host, uint16_t port, const char *why)
+void proxy_report(const struct proxy *proxy, struct reporter *reporter, const char *host, uint16_t port,
+                  const char *why)
 {
     char detail[HOST_SIZE];
-    reporter_refused(proxy->reporter, REFUSAL_PROXY, host, port, after_the_proxy(detail, proxy, why));
+    reporter_refused(reporter, REFUSAL_PROXY, host, port, after_the_proxy(detail, proxy, why));
 }

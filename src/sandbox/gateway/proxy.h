@@ -15,7 +15,6 @@ enum client_protocol {
 
 struct proxy {
     struct proxy_server server;
-    struct reporter *reporter;
     struct resolver_reply found; /* with no items until a lookup has succeeded */
 };
 
@@ -35,7 +34,7 @@ enum scope proxy_scope_of(struct resolved_address resolved);
 
 /* SETTINGS must outlive OUT. */
 void proxies_init(struct proxies *out, const struct network_proxy *policy,
-                  const struct proxy_settings *settings, struct reporter *reporter);
+                  const struct proxy_settings *settings);
 /* The ports at which they are dialled. */
 struct port_list proxies_ports(const struct proxies *proxies, struct arena *arena);
 /* Whether a connection to HOST takes a proxy for any protocol. */
@@ -46,4 +45,5 @@ struct proxy *proxies_choose(struct proxies *proxies, enum client_protocol proto
 /* Puts "the proxy" and WHY into words, with the variable that names it. Returns OUT. */
 const char *proxy_describe(char out[FAILURE_CAUSE_SIZE], const struct proxy *proxy, const char *why);
 /* Logs that the proxy gave no way to HOST. */
-void proxy_report(const struct proxy *proxy, const char *host, uint16_t port, const char *why);
+void proxy_report(const struct proxy *proxy, struct reporter *reporter, const char *host, uint16_t port,
+                  const char *why);

@@ -256,7 +256,7 @@ static bool meter(struct flow *flow)
     if (!flow->queue.meter || !length)
         return true;
     if (flow->queue.direction == METER_OUTWARD &&
-        !meter_upload(flow->queue.meter, length, hooks->host, hooks->port))
+        !meter_upload(flow->queue.meter, hooks->reporter, length, hooks->host, hooks->port))
         return false;
     delay_queue_add(&flow->queue, flow->copy + flow->written, length);
     flow->written = flow->released;
@@ -345,10 +345,10 @@ struct relay *relay_start(struct relay_pool *pool, int jail, int remote, const s
     *relay = (struct relay){.pool = pool,
                             .hooks = *hooks,
                             .outward = {.reverse = &relay->inward,
-                                        .total = &pool->total->sent_bytes,
+                                        .total = &hooks->reporter->unreported.sent_bytes,
                                         .skip = hooks->filter ? 0 : FILTER_SKIP_ALL},
                             .inward = {.reverse = &relay->outward,
-                                       .total = &pool->total->received_bytes,
+                                       .total = &hooks->reporter->unreported.received_bytes,
                                        .skip = hooks->filter_inward ? 0 : FILTER_SKIP_ALL}};
     evtimer_assign(&relay->linger, pool->base, on_linger, relay);
     start_flow(&relay->outward, relay, METER_OUTWARD, jail, remote);

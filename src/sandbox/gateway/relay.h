@@ -13,7 +13,6 @@ struct relay;
 /* What all relays share. */
 struct relay_pool {
     struct event_base *base;
-    struct traffic *total;
     int spare_pipe[2]; /* -1 at the start */
     struct meter meter;
 };
@@ -38,6 +37,7 @@ struct relay_hooks {
     /* Both directions are over. The owner calls relay_close. */
     void (*ended)(void *owner);
     void *owner;
+    struct reporter *reporter;
     const char *host; /* the remote side, for the log. It outlives the relay */
     uint16_t port;
 };

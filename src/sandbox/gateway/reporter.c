@@ -3,13 +3,14 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 /* A failure needs no handling: without a supervisor the socket hangs up, which ends the gateway. */
 void reporter_send(struct reporter *reporter, struct gateway_report *report)
 {
-    report->total = reporter->reported = reporter->total;
+    report->call = reporter->call;
+    report->traffic = reporter->unreported;
+    reporter->unreported = (struct traffic){0};
     TEMP_FAILURE_RETRY(send(reporter->fd, report, sizeof *report, MSG_NOSIGNAL));
 }
 
@@ -42,7 +43,7 @@ void reporter_no_record(struct reporter *reporter, const char *name)
 
 void reporter_traffic(struct reporter *reporter, bool always)
 {
-    if (always || memcmp(&reporter->total, &reporter->reported, sizeof reporter->total) != 0)
+    if (always || reporter->unreported.sent_bytes || reporter->unreported.received_bytes)
         reporter_send(reporter, &(struct gateway_report){.kind = REPORT_TRAFFIC});
 }
 

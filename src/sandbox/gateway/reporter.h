@@ -5,18 +5,18 @@
 
 struct reporter {
     int fd;
-    struct traffic total;    /* relays add to it */
-    struct traffic reported; /* as of the last report */
+    uint32_t call;
+    struct traffic unreported; /* relays add to it */
 };
 
-/* Adds the totals to REPORT. */
+/* Adds the call and its traffic to REPORT. */
 void reporter_send(struct reporter *reporter, struct gateway_report *report);
 /* PORT is 0 for a lookup. */
 void reporter_refused(struct reporter *reporter, enum refusal_cause cause, const char *host, uint16_t port,
                       const char *detail);
 void reporter_request(struct reporter *reporter, const char *rule, const char *target, const char *hint);
 void reporter_no_record(struct reporter *reporter, const char *name);
-/* Sends the totals if they have changed, or ALWAYS, as a sign of life. */
+/* Sends the traffic if there is any, or ALWAYS, as a sign of life. */
 void reporter_traffic(struct reporter *reporter, bool always);
 /* The last report. FAILURE is NULL if all went well. */
 void reporter_end(struct reporter *reporter, const struct error *failure);

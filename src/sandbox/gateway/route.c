@@ -156,14 +156,15 @@ static struct filter_result filter_response(void *owner, const uint8_t *bytes, s
     struct filter_result result = proxied_http_response(&route->http, bytes, length, ended);
     char cause[FAILURE_CAUSE_SIZE];
     if (result.refused) {
-        proxy_report(route->proxy, connection->host, connection->port, route->http.failure);
-        failures_add_late(&connection->all->failures, connection->host, connection->port,
+        proxy_report(route->proxy, &connection->account->reporter, connection->host, connection->port,
+                     route->http.failure);
+        failures_add_late(&connection->account->failures, connection->host, connection->port,
                           proxy_describe(cause, route->proxy, route->http.failure));
     }
     /* That is also how a proxy says that it could not connect. */
     if (was_awaited && route->http.is_server_error)
         failures_add_late(
-            &connection->all->failures, connection->host, connection->port,
+            &connection->account->failures, connection->host, connection->port,
             proxy_describe(cause, route->proxy, "gave a server's error, after the tool had finished"));
     return result;
 }
@@ -212,7 +213,7 @@ void route_finish(struct connection *connection)
     if (http->asked && !http->answered && !http->failure &&
         clock_now_us() - connection->started_us > CANCEL_US)
         failures_add_refused(
-            &connection->all->failures, connection->host, connection->port,
+            &connection->account->failures, connection->host, connection->port,
             proxy_describe(cause, route->proxy,
                            "had not answered, or passed on a response, when the tool gave up"));
     if (event_initialized(&route->sniff))

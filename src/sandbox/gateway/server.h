@@ -9,7 +9,7 @@
 struct gateway_server;
 
 /* Reads no byte from the jail. It makes calls that the confined gateway cannot. */
-int server_create(struct gateway_server **out, const struct server_config *config, struct lookups *lookups,
+int server_create(struct gateway_server **out, struct server_config *config, struct lookups *lookups,
                   struct proxies *proxies, struct reporter *reporter, struct error *err);
 /* Runs once; the process ends after it, so nothing frees SERVER. */
 int server_run(struct gateway_server *server, struct error *err);

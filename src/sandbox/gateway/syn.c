@@ -39,13 +39,15 @@ static size_t read_ipv4_header(struct syn *syn, const uint8_t *bytes, size_t len
 }
 
 /* An IPv6 one is told the destination apart. Returns 0, or SIZE_MAX. */
-static size_t read_ipv6_destination(struct syn *syn, const struct msghdr *message)
+static size_t read_ipv6_destination(struct syn *syn, struct msghdr *message)
 {
-    const struct cmsghdr *control = CMSG_FIRSTHDR(message);
-    if (!control || control->cmsg_level != SOL_IPV6 || control->cmsg_type != IPV6_PKTINFO)
-        return SIZE_MAX;
-    memcpy(&syn->socket.remote.address, CMSG_DATA(control), sizeof(struct in6_addr));
-    return 0;
+    for (struct cmsghdr *each = CMSG_FIRSTHDR(message); each; each = CMSG_NXTHDR(message, each)) {
+        if (each->cmsg_level == SOL_IPV6 && each->cmsg_type == IPV6_PKTINFO) {
+            memcpy(&syn->socket.remote.address, CMSG_DATA(each), sizeof(struct in6_addr));
+            return 0;
+        }
+    }
+    return SIZE_MAX;
 }
 
 /* Data that came with the SYN is left out, and the tool's kernel sends it again. */
@@ -68,7 +70,8 @@ bool syn_receive(struct syn *out, int raw)
 {
     uint8_t bytes[IPV4_HEADER_LIMIT + SYN_HEADER_LIMIT];
     union socket_address from = {.any.sa_family = AF_UNSPEC};
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+    _Alignas(
+        struct cmsghdr) char control[CMSG_SPACE(sizeof(struct in6_pktinfo)) + CMSG_SPACE(sizeof(uint32_t))];
     struct msghdr message = {.msg_name = &from,
                              .msg_namelen = sizeof from,
                              .msg_iov = &(struct iovec){bytes, sizeof bytes},
@@ -80,6 +83,7 @@ bool syn_receive(struct syn *out, int raw)
         return false;
     size_t length = (size_t)received, start;
     *out = (struct syn){.raw = raw, .socket.local = endpoint_from_socket(&from.any)};
+    out->socket.call = tool_socket_sender_call(&message);
     if (from.any.sa_family == AF_INET)
         start = read_ipv4_header(out, bytes, length);
     else
@@ -208,4 +212,40 @@ void syn_refuse(const struct syn *syn, int code)
     else
         make_reset(&answer, syn);
     send_packet(syn->raw, &answer);
+}
+
+static uint32_t sequence_of(const struct syn *syn)
+{
+    struct tcphdr header;
+    memcpy(&header, syn->header, sizeof header);
+    return header.seq;
+}
+
+static const struct past_syn *latest_of(const struct syn_history *history, const struct tool_socket *socket)
+{
+    for (size_t age = 1; age <= history->count && age <= SYN_HISTORY_LENGTH; age++) {
+        const struct past_syn *past = &history->items[(history->count - age) % SYN_HISTORY_LENGTH];
+        if (tool_socket_equal(&past->socket, socket))
+            return past;
+    }
+    return NULL;
+}
+
+void syn_history_add(struct syn_history *history, const struct syn *syn)
+{
+    history->items[history->count++ % SYN_HISTORY_LENGTH] = (struct past_syn){syn->socket, sequence_of(syn)};
+}
+
+bool syn_history_has(const struct syn_history *history, const struct syn *syn)
+{
+    const struct past_syn *past = latest_of(history, &syn->socket);
+    return past && past->sequence == sequence_of(syn);
+}
+
+bool syn_history_find_call(const struct syn_history *history, struct tool_socket *socket)
+{
+    const struct past_syn *past = latest_of(history, socket);
+    if (past)
+        socket->call = past->socket.call;
+    return past != NULL;
 }

@@ -13,7 +13,8 @@
 #include "sandbox/gateway/tcp.h"
 
 enum {
-    SYN_HEADER_LIMIT = 60 /* of TCP's header, with its options */
+    SYN_HEADER_LIMIT = 60,    /* of TCP's header, with its options */
+    SYN_HISTORY_LENGTH = 4096 /* more than a raw socket's queue holds */
 };
 
 struct syn {
@@ -29,3 +30,18 @@ bool syn_receive(struct syn *out, int raw);
 void syn_accept(const struct syn *syn);
 /* connect(2) fails: with CODE if that is EHOSTUNREACH or ENETUNREACH, else with ECONNREFUSED. */
 void syn_refuse(const struct syn *syn, int code);
+
+/* The latest SYNs that began a connection. Zero it to start. */
+struct syn_history {
+    struct past_syn {
+        struct tool_socket socket;
+        uint32_t sequence;
+    } items[SYN_HISTORY_LENGTH];
+    size_t count; /* of all that were added */
+};
+
+void syn_history_add(struct syn_history *history, const struct syn *syn);
+/* Whether SYN is a retransmission of one of those. */
+bool syn_history_has(const struct syn_history *history, const struct syn *syn);
+/* Sets the `call` of SOCKET from its latest SYN. False if there is none. */
+bool syn_history_find_call(const struct syn_history *history, struct tool_socket *socket);

@@ -3,6 +3,7 @@
 
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -81,6 +82,32 @@ enum tool_socket_state tool_socket_state(int diag, const struct tool_socket *soc
     bool has_sent_no_fin = found.idiag_state == TCP_SYN_RECV || found.idiag_state == TCP_ESTABLISHED ||
                            found.idiag_state == TCP_CLOSE_WAIT;
     return found.idiag_inode || has_sent_no_fin ? TOOL_SOCKET_OPEN : TOOL_SOCKET_CLOSED;
+}
+
+uint32_t tool_socket_call(int diag, const struct tool_socket *socket)
+{
+    union socket_address local, remote;
+    endpoint_to_socket(&local, socket->local);
+    endpoint_to_socket(&remote, socket->remote);
+    return socket_diag_mark(diag, &local.any, &remote.any);
+}
+
+uint32_t tool_socket_listener_call(int diag, uint16_t port)
+{
+    union socket_address ipv4, ipv6;
+    endpoint_to_socket(&ipv4, (struct endpoint){ADDRESS_LOOPBACK_IPV4, port});
+    endpoint_to_socket(&ipv6, (struct endpoint){ADDRESS_LOOPBACK_IPV6, port});
+    uint32_t call = socket_diag_mark(diag, &ipv4.any, NULL);
+    return call ? call : socket_diag_mark(diag, &ipv6.any, NULL);
+}
+
+uint32_t tool_socket_sender_call(struct msghdr *message)
+{
+    uint32_t call = 0;
+    for (struct cmsghdr *each = CMSG_FIRSTHDR(message); each; each = CMSG_NXTHDR(message, each))
+        if (each->cmsg_level == SOL_SOCKET && each->cmsg_type == SO_MARK)
+            memcpy(&call, CMSG_DATA(each), sizeof call);
+    return call;
 }
 
 static bool endpoint_equal(struct endpoint a, struct endpoint b)

@@ -22,6 +22,7 @@ bool tcp_is_flushed(int fd, bool has_fin);
 /* The tool's end, as the tool sees it. Only sock_diag shows whether that is closed or half closed. */
 struct tool_socket {
     struct endpoint local, remote;
+    uint32_t call; /* see protocol.h */
 };
 
 enum tool_socket_state {
@@ -35,6 +36,11 @@ enum tool_socket_state {
 bool tool_socket_has_diag(int diag);
 /* DIAG is a sock_diag socket of the jail's namespace, or -1. */
 enum tool_socket_state tool_socket_state(int diag, const struct tool_socket *socket);
+/* The call that has marked SOCKET, or the one that listens at PORT on loopback; or 0. */
+uint32_t tool_socket_call(int diag, const struct tool_socket *socket);
+uint32_t tool_socket_listener_call(int diag, uint16_t port);
+/* The call that has sent a packet, from the control messages of a socket with SO_RCVMARK; or 0. */
+uint32_t tool_socket_sender_call(struct msghdr *message);
 bool tool_socket_equal(const struct tool_socket *a, const struct tool_socket *b);
 /* The gateway's own address on FD, a TCP socket of the jail's namespace. */
 bool tool_socket_find_remote(struct tool_socket *socket, int fd);

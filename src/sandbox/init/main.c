@@ -108,7 +108,7 @@ static int serve(struct init *init, struct error *err)
         if (fds[OVERLAY].revents &&
             copy_up_serve(init->overlay_service, init->root.tree, init->spec.workdir) < 0)
             fd_close(&init->overlay_service);
-        if (fds[PUBLISH].revents && network_serve(init->publish_service) < 0)
+        if (fds[PUBLISH].revents && network_serve_line(&init->spec.network, init->publish_service) < 0)
             fd_close(&init->publish_service);
         if (fds[PAIRS].revents && network_serve(init->pair_service) < 0)
             fd_close(&init->pair_service);

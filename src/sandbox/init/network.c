@@ -45,7 +45,8 @@ static int add_address(struct nl_sock *netlink, struct route_spec range)
                                .ifa_prefixlen = range.prefix_length,
                                .ifa_flags = IFA_F_NODAD,
                                .ifa_index = LOOPBACK_INDEX};
-    return request(netlink, RTM_NEWADDR, NLM_F_CREATE, &header, sizeof header, IFA_LOCAL, &range.address);
+    return request(netlink, RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE, &header, sizeof header, IFA_LOCAL,
+                   &range.address);
 }
 
 /* `ip route replace local RANGE dev lo` */
@@ -150,7 +151,8 @@ static int bind_to(int fd, const struct socket_spec *at)
     return bind(fd, (struct sockaddr *)&ipv6, sizeof ipv6);
 }
 
-static int open_bound(const struct socket_spec *at, int type)
+/* OPTIONS are those of SOL_SOCKET to switch on before the bind, and end with 0. */
+static int open_bound(const struct socket_spec *at, int type, const int *options)
 {
     const int on = 1;
     AUTO_FD int fd = socket(at->address.family, type | SOCKET_FLAGS, 0);
@@ -158,6 +160,9 @@ static int open_bound(const struct socket_spec *at, int type)
         return open_placeholder();
     if (fd < 0)
         return -1;
+    for (; *options; options++)
+        if (setsockopt(fd, SOL_SOCKET, *options, &on, sizeof on) < 0)
+            return -1;
     /* In IPv6, unlike IPv4, a local route is not enough for an address to be bound. */
     if (at->address.family == AF_INET6 && (setsockopt(fd, SOL_IP, IP_FREEBIND, &on, sizeof on) < 0 ||
                                            setsockopt(fd, SOL_IPV6, IPV6_V6ONLY, &on, sizeof on) < 0))
@@ -167,12 +172,17 @@ static int open_bound(const struct socket_spec *at, int type)
     return fd_take(&fd);
 }
 
-static int open_listener(const struct socket_spec *at, struct error *err)
+static int open_listener(const struct socket_spec *at, const int *options, struct error *err)
 {
     char text[INET6_ADDRSTRLEN];
     inet_ntop(at->address.family, at->address.bytes, text, sizeof text);
-    int fd = open_bound(at, SOCK_STREAM);
+    int fd = open_bound(at, SOCK_STREAM, options);
     return fd < 0 ? error_set(err, errno, "listen on %s, port %u, in the jail", text, at->port) : fd;
+}
+
+static bool forbids_raw_sockets(int code)
+{
+    return code == EPERM || code == EACCES || code == EAFNOSUPPORT || code == ENOPROTOOPT;
 }
 
 /*
@@ -184,12 +194,23 @@ static int divert_syns(const struct network_spec *spec, const int *sockets, size
     if (family == AF_INET6 && !wants_ipv6(spec))
         return open_placeholder();
     AUTO_FD int raw = syn_filter_open_raw(family);
-    if (raw < 0 && (errno == EPERM || errno == EACCES || errno == EAFNOSUPPORT || errno == ENOPROTOOPT))
+    if (raw < 0 && forbids_raw_sockets(errno))
         return open_placeholder();
     for (size_t i = 0; raw >= 0 && i < count; i++)
         if (is_listener(&spec->sockets[i], family) && syn_filter_attach(sockets[i]) < 0)
             return -1;
     return fd_take(&raw);
+}
+
+static int open_diag(struct error *err)
+{
+    int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCKET_FLAGS, NETLINK_SOCK_DIAG);
+    return fd < 0 ? error_set(err, errno, "open a sock_diag socket in the jail") : fd;
+}
+
+bool network_grows(const struct network_spec *spec)
+{
+    return spec->socket_count && spec->sockets[spec->socket_count - 1].kind == INIT_SOCKET_SESSION;
 }
 
 /* The SOCKETS before INDEX are open. */
@@ -200,17 +221,17 @@ static int open_socket(const struct network_spec *spec, const int *sockets, size
     int fd;
     switch (wanted->kind) {
     case INIT_SOCKET_DNS:
-        fd = open_bound(wanted, SOCK_DGRAM);
+        fd = open_bound(wanted, SOCK_DGRAM, (int[]){SO_RCVMARK, 0});
         return fd < 0 ? error_set(err, errno, "open the jail's name server") : fd;
     case INIT_SOCKET_DIAG:
-        fd = socket(AF_NETLINK, SOCK_DGRAM | SOCKET_FLAGS, NETLINK_SOCK_DIAG);
-        return fd < 0 ? error_set(err, errno, "open a sock_diag socket in the jail") : fd;
+        return open_diag(err);
     case INIT_SOCKET_LISTENER:
-        return open_listener(wanted, err);
+        /* Its connections inherit the option, and then are not in the way of a later listener. */
+        return open_listener(wanted, (int[]){network_grows(spec) ? SO_REUSEADDR : 0, 0}, err);
     case INIT_SOCKET_SYNS:
         fd = divert_syns(spec, sockets, index, wanted->address.family);
         return fd < 0 ? error_set(err, errno, "filter the jail's listeners") : fd;
-    default: /* INIT_SOCKET_PUBLISH */
+    default: /* INIT_SOCKET_PUBLISH or INIT_SOCKET_SESSION */
         if (fd_socket_pair(SOCK_SEQPACKET | SOCK_NONBLOCK, service, &fd) < 0)
             return error_set(err, errno, "open the line for network.publish");
         return fd;
@@ -244,4 +265,61 @@ int network_serve(int service)
         return serve_pair(service);
     AUTO_FD int fd = socket(family == AF_INET6 ? AF_INET6 : AF_INET, SOCK_STREAM | SOCKET_FLAGS, 0);
     return fd_send(service, &family, sizeof family, &fd, fd >= 0);
+}
+
+/* The supervisor has set SO_REUSEPORT on the port's listeners, so that one on every address can join them. */
+static int add_listener(const struct socket_spec *at, int sockets[2], struct error *err)
+{
+    if ((sockets[0] = open_listener(at, (int[]){SO_REUSEADDR, SO_REUSEPORT, 0}, err)) < 0)
+        return -1;
+    sockets[1] = syn_filter_open_raw(at->address.family);
+    if (sockets[1] < 0 && forbids_raw_sockets(errno))
+        return 0;
+    if (sockets[1] < 0 || syn_filter_attach(sockets[0]) < 0)
+        return error_set(err, errno, "filter the jail's listener");
+    return 0;
+}
+
+static int carry_out(const struct network_request *request, int sockets[2], struct error *err)
+{
+    struct socket_spec at = {INIT_SOCKET_LISTENER, {.family = request->family}, request->port};
+    memcpy(at.address.bytes, request->address, sizeof at.address.bytes);
+    struct route_spec route = {at.address, (uint8_t)request->prefix_length};
+    /* With a listener of IPv6 in it, the jail also gets its own address of that family. */
+    struct network_spec spec = {&route, request->action == NETWORK_ADD_ROUTE, &at, 1};
+    if ((request->family != AF_INET && request->family != AF_INET6) ||
+        request->prefix_length > (request->family == AF_INET ? 32 : 128))
+        return error_set(err, EINVAL, "init: read a request for the network");
+    switch (request->action) {
+    case NETWORK_OPEN_TCP:
+        sockets[0] = socket(request->family, SOCK_STREAM | SOCKET_FLAGS, 0);
+        return sockets[0] < 0 ? error_set(err, errno, "open a socket in the jail") : 0;
+    case NETWORK_OPEN_DIAG:
+        sockets[0] = open_diag(err);
+        return sockets[0] < 0 ? -1 : 0;
+    case NETWORK_LISTEN:
+        return configure(&spec, err) < 0 ? -1 : add_listener(&at, sockets, err);
+    case NETWORK_ADD_ROUTE:
+        return configure(&spec, err);
+    }
+    return error_set(err, EINVAL, "init: read a request for the network");
+}
+
+int network_serve_line(const struct network_spec *spec, int service)
+{
+    if (!network_grows(spec))
+        return network_serve(service);
+    struct network_request request;
+    ssize_t length = recv(service, &request, sizeof request, MSG_TRUNC);
+    if (length != sizeof request)
+        return length < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -1;
+    struct error err = {0};
+    int sockets[2] = {-1, -1};
+    size_t count = 0;
+    if (carry_out(&request, sockets, &err) == 0)
+        count = (size_t)(sockets[0] >= 0) + (sockets[1] >= 0);
+    int result = fd_send(service, &err, sizeof err, sockets, count);
+    fd_close(&sockets[0]);
+    fd_close(&sockets[1]);
+    return result;
 }

@@ -112,7 +112,21 @@ enum init_socket_kind {
     INIT_SOCKET_LISTENER, /* TCP */
     INIT_SOCKET_SYNS,     /* raw; gets the SYNs for the earlier listeners of its family */
     INIT_SOCKET_PUBLISH,  /* see network_serve */
+    INIT_SOCKET_SESSION,  /* in place of that; takes a struct network_request. Never for the gateway */
     INIT_SOCKET_KINDS
+};
+
+/* The reply is a struct error, whose message is empty on success, with the sockets. */
+struct network_request {
+    enum network_action {
+        NETWORK_OPEN_TCP,  /* a new socket of `family` */
+        NETWORK_OPEN_DIAG, /* sock_diag(7) */
+        NETWORK_LISTEN,    /* a listener, and the raw socket for its SYNs unless the host forbids one */
+        NETWORK_ADD_ROUTE, /* makes the range local */
+    } action;
+    int family;
+    uint8_t address[16]; /* IPv4 uses the first four */
+    uint16_t port, prefix_length;
 };
 
 /* NETWORK_RESOLVER_ADDRESS in NETWORK_OWN_RANGE. Init adds it to loopback before any message has come. */

@@ -152,7 +152,13 @@ static int drop_privileges(struct init *init, struct error *err)
      */
     cap_t kept = cap_from_text(init->spec.layers ? "cap_sys_admin,cap_dac_override,cap_setpcap=ep"
                                                  : "cap_sys_admin,cap_dac_read_search,cap_setpcap=ep");
-    int status = kept ? cap_set_proc(kept) : -1;
+    /* In a session, to add routes and listeners to the jail's own network namespace. */
+    const cap_value_t network[] = {CAP_NET_ADMIN, CAP_NET_BIND_SERVICE, CAP_NET_RAW};
+    cap_flag_value_t grows = network_grows(&init->spec.network) ? CAP_SET : CAP_CLEAR;
+    int status = -1;
+    if (kept && cap_set_flag(kept, CAP_PERMITTED, COUNT(network), network, grows) == 0 &&
+        cap_set_flag(kept, CAP_EFFECTIVE, COUNT(network), network, grows) == 0)
+        status = cap_set_proc(kept);
     cap_free(kept);
     if (status < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
         return error_set(err, errno, "give up privileges");

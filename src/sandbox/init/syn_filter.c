@@ -9,7 +9,7 @@
 #include "lib/base/memory.h"
 
 enum {
-    GATEWAY_MARK = 1, /* the tool lacks the capability to set one */
+    GATEWAY_MARK = 1, /* the tool lacks the capability to set one, and a session's marks are higher */
     TCP_FLAGS_OFFSET = 13,
     RAW_BUFFER_BYTES = 2 << 20 /* for a burst of SYNs, each of which takes about 1 KiB of it */
 };
@@ -21,7 +21,7 @@ static int set_option(int fd, int level, int name, int value)
     return setsockopt(fd, level, name, &value, sizeof value);
 }
 
-/* A filter that gives TOOLS_SYN for a SYN with no mark, and OTHER for any other packet. */
+/* A filter that gives TOOLS_SYN for a SYN without that mark, and OTHER for any other packet. */
 static int attach(int fd, bool has_ipv4_header, uint32_t tools_syn, uint32_t other)
 {
     struct sock_filter program[] = {
@@ -56,6 +56,7 @@ int syn_filter_open_raw(int family)
     if (fd < 0 || attach(fd, family == AF_INET, keep, drop) < 0 ||
         set_option(fd, SOL_SOCKET, SO_LOCK_FILTER, 1) < 0 ||
         set_option(fd, SOL_SOCKET, SO_MARK, GATEWAY_MARK) < 0 ||
+        set_option(fd, SOL_SOCKET, SO_RCVMARK, 1) < 0 ||
         set_option(fd, SOL_SOCKET, SO_RCVBUF, RAW_BUFFER_BYTES) < 0 || include_headers(fd, family) < 0)
         return -1;
     return fd_take(&fd);

@@ -117,8 +117,8 @@ static void add_network(struct buffer *out, const struct network_plan *plan)
         add_socket(out, INIT_SOCKET_SYNS, any_ipv6);
         add_socket(out, INIT_SOCKET_DIAG, any_ipv4);
     }
-    if (plan->publishes)
-        add_socket(out, INIT_SOCKET_PUBLISH, any_ipv4);
+    if (plan->publishes || plan->grows)
+        add_socket(out, plan->grows ? INIT_SOCKET_SESSION : INIT_SOCKET_PUBLISH, any_ipv4);
 }
 
 void message_encode_jail(struct buffer *out, const struct jail_config *config)

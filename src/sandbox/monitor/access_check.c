@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "sandbox/monitor/clients.h"
 #include "sandbox/monitor/tracee.h"
@@ -73,10 +74,26 @@ struct notify_reply access_check_stat(void *owner, const struct trapped_call *tr
     return notify_logged(notify_continue);
 }
 
+/* A socket that is bound may be a server's, which gets the connections of a published port. */
+static void mark_socket(const struct observer *observer, const struct trapped_call *trapped)
+{
+    const struct decoded *decoded = trapped->decoded;
+    if (decoded->has_attempt && connect_reaches_gateway(observer->network, &decoded->attempt))
+        observer->mark->is_used = true;
+    else if (trapped->call->kind != CALL_BIND)
+        return;
+    AUTO_FD int socket = tracee_fd(trapped->tid, (int)trapped_argument(trapped, 1));
+    /* Or else the thread's number may be another's by now, even outside the jail. */
+    if (trapped_is_waiting(trapped))
+        connect_mark(socket, observer->mark->number);
+}
+
 struct notify_reply access_check_connect(void *owner, const struct trapped_call *trapped)
 {
     const struct observer *observer = owner;
     const struct decoded *decoded = trapped->decoded;
+    if (observer->mark)
+        mark_socket(observer, trapped);
     if (decoded->has_attempt && connect_classify(observer->network, &decoded->attempt, trapped->finding))
         return notify_logged(notify_continue);
     return notify_not_mine;

@@ -41,7 +41,7 @@ static void add_hint(struct buffer *hint, const struct refusal *refusal)
         buffer_add_text(hint, "this is no valid host name, so no rule can allow it");
         break;
     case REFUSAL_NAME_LIMIT:
-        buffer_printf(hint, "one call can look up %d different names", NETWORK_SLOT_LIMIT);
+        buffer_printf(hint, "a jail can look up %d different names in an hour", NETWORK_SLOT_LIMIT);
         break;
     case REFUSAL_OTHER_HOST:
         buffer_printf(hint, "named by TLS or HTTP on a connection to %s; connect to the host itself",
@@ -119,8 +119,9 @@ static bool find_name(char out[HOST_SIZE], const struct connect_classifier *clas
 {
     char text[HOST_SIZE] = "";
     size_t slot = network_address_slot(address);
-    if (slot < classifier->plan->names.count)
-        snprintf(text, sizeof text, "%s", classifier->plan->names.items[slot]);
+    const struct network_plan *plan = classifier->plan;
+    if (slot < plan->names.count)
+        snprintf(text, sizeof text, "%s", plan->names.items[slot]);
     else if (slot == NETWORK_SLOT_LIMIT ||
              pread(classifier->names, text, HOST_SIZE - 1, (off_t)slot * HOST_SIZE) < 0)
         return false;
@@ -143,12 +144,35 @@ static bool is_refused(const struct connect_classifier *classifier, const struct
     return !address_is_loopback(to.address) || misses_host_server(classifier, to);
 }
 
-bool connect_classify(const struct connect_classifier *classifier, const struct connect_attempt *attempt,
-                      struct finding *out)
+static struct endpoint destination_of(const struct connect_attempt *attempt)
 {
     struct endpoint to = endpoint_from_socket((const struct sockaddr *)&attempt->address);
     if (address_is_any(to.address))
         to.address = address_family(to.address) == AF_INET ? ADDRESS_LOOPBACK_IPV4 : ADDRESS_LOOPBACK_IPV6;
+    return to;
+}
+
+bool connect_reaches_gateway(const struct connect_classifier *classifier,
+                             const struct connect_attempt *attempt)
+{
+    struct endpoint to = destination_of(attempt);
+    if (attempt->stream)
+        return network_plan_catches(classifier->plan, to);
+    return address_equal(to.address, NETWORK_RESOLVER_ADDRESS);
+}
+
+void connect_mark(int socket, uint32_t number)
+{
+    int family = AF_UNSPEC;
+    getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
+    if (family == AF_INET || family == AF_INET6)
+        setsockopt(socket, SOL_SOCKET, SO_MARK, &number, sizeof number);
+}
+
+bool connect_classify(const struct connect_classifier *classifier, const struct connect_attempt *attempt,
+                      struct finding *out)
+{
+    struct endpoint to = destination_of(attempt);
     if (!is_refused(classifier, attempt, to))
         return false;
 

@@ -27,6 +27,7 @@ struct observer {
     const struct policy *policy;
     const struct classifier *files;
     const struct connect_classifier *network;
+    struct call_mark *mark; /* NULL outside a session */
     /* Logs a finding. Returns false if that ends the tool, whose thread then gets no reply. */
     bool (*found)(void *owner, const struct finding *finding);
     /* Optional. They enclose each notification, for observers that share their clients. */

@@ -2,10 +2,11 @@
 #include "sandbox/supervisor/egress.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/wait.h>
@@ -14,41 +15,57 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
+#include "sandbox/supervisor/egress_growth.h"
 #include "sandbox/supervisor/gateway_config.h"
 
 enum {
-    NAMED_LIMIT = 9,       /* failures with a notice of their own; a tenth notice counts the rest */
     REPORTS_PER_TURN = 64, /* so that a flood cannot starve the limits' watches */
+    CATCH_UP_TURNS = 64,   /* for more reports than the socket holds */
     TIMEOUT_SECONDS = 10   /* without a report, once the jail is dead */
 };
 
-static void add_socket(struct egress *egress, enum config_kind kind, int fd, uint16_t port)
+static struct gateway_item *keep_item(struct egress *egress, struct config_item item)
 {
-    LIST_ADD(&egress->arena, &egress->sockets,
-             (struct gateway_socket){.watch.fd = fd, .kind = kind, .port = port});
+    struct gateway_item *kept = arena_alloc(&egress->arena, sizeof *kept);
+    *kept = (struct gateway_item){.item = item, .first_packet.fd = -1};
+    kept->item.text = arena_copy(&egress->arena, item.text);
+    LIST_ADD(&egress->arena, &egress->items, kept);
+    return kept;
 }
 
 static void close_sockets(struct egress *egress)
 {
-    for (size_t i = 0; i < egress->sockets.count; i++)
-        fd_close(&egress->sockets.items[i].watch.fd);
+    for (size_t i = 0; i < egress->items.count; i++) {
+        egress->items.items[i]->first_packet.fd = -1;
+        fd_close(&egress->items.items[i]->item.fd);
+    }
+}
+
+int egress_listen(uint16_t *port)
+{
+    const int on = 1;
+    union socket_address address;
+    socklen_t length = endpoint_to_socket(&address, (struct endpoint){ADDRESS_LOOPBACK_IPV4, *port});
+    AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
+        bind(fd, &address.any, length) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, &address.any, &length) < 0)
+        return -1;
+    *port = endpoint_from_socket(&address.any).port;
+    return fd_take(&fd);
 }
 
 static int publish(struct egress *egress, uint16_t port, struct error *err)
 {
-    for (size_t i = 0; i < egress->sockets.count; i++)
-        if (egress->sockets.items[i].port == port)
+    for (size_t i = 0; i < egress->items.count; i++)
+        if (egress->items.items[i]->item.number == port)
             return 0;
-    const int on = 1;
-    union socket_address address;
-    socklen_t length = endpoint_to_socket(&address, (struct endpoint){ADDRESS_LOOPBACK_IPV4, port});
-    AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
-        bind(fd, &address.any, length) < 0 || listen(fd, SOMAXCONN) < 0) {
+    int fd = egress_listen(&port);
+    if (fd < 0) {
         error_format(err, errno, "network.publish: listen on 127.0.0.1:%u", port);
         return error_advise(err, "publish a port that is free, and 1024 or above");
     }
-    add_socket(egress, CONFIG_PUBLISH, fd_take(&fd), port);
+    keep_item(egress, (struct config_item){CONFIG_PUBLISH, "", fd, port});
     return 0;
 }
 
@@ -58,13 +75,15 @@ int egress_create(struct egress **out, const struct network_policy *policy, cons
     struct egress *egress = *out = memory_alloc(sizeof *egress);
     egress->classifier =
         (struct connect_classifier){.policy = policy, .plan = plan, .jail_diag = -1, .names = -1};
+    egress->policy = policy;
     egress->program = arena_copy(&egress->arena, gateway);
     egress->proxy_variables = proxy_variables;
-    egress->control.fd = -1;
+    egress->control.fd = egress->connector.fd = egress->init_socket = -1;
     for (size_t i = 0; i < policy->publish.count; i++)
         if (publish(egress, policy->publish.items[i], err) < 0)
             return -1;
-    if (plan->more_names && (egress->classifier.names = memfd_create("tooljail-names", MFD_CLOEXEC)) < 0)
+    if ((plan->more_names || plan->grows) &&
+        (egress->classifier.names = memfd_create("tooljail-names", MFD_CLOEXEC)) < 0)
         return error_set(err, errno, "create the table of host names");
     return 0;
 }
@@ -98,17 +117,25 @@ static int launch(struct egress *egress, struct error *err)
     if (!egress->gateway && egress_spawn(egress, err) < 0)
         return -1;
     struct gateway_config config = GATEWAY_CONFIG_EMPTY;
-    gateway_config_add_network(&config, egress->classifier.policy);
+    gateway_config_add_network(&config, egress->policy);
+    AUTO_FD int connector = -1;
+    if (egress->init_socket >= 0) {
+        if (fd_socket_pair(SOCK_SEQPACKET, &egress->connector.fd, &connector) < 0 ||
+            fcntl(egress->connector.fd, F_SETFL, O_NONBLOCK) < 0)
+            return error_set(err, errno, "open a line to the gateway");
+        gateway_config_add(&config, CONFIG_CONNECTOR, "", connector, 0);
+    }
     if (egress->proxy_variables >= 0)
         gateway_config_add(&config, CONFIG_PROXY_VARIABLES, "", egress->proxy_variables, 0);
     if (egress->classifier.names >= 0)
         gateway_config_add(&config, CONFIG_NAMES, "", egress->classifier.names, 0);
-    for (size_t i = 0; i < egress->sockets.count; i++) {
-        const struct gateway_socket *served = &egress->sockets.items[i];
-        gateway_config_add(&config, served->kind, "", served->watch.fd, served->port);
-    }
+    for (; egress->items_sent < egress->items.count; egress->items_sent++)
+        LIST_ADD(&config.arena, &config, egress->items.items[egress->items_sent]->item);
     int result = gateway_config_send(&config, egress->control.fd, err);
     arena_free(&config.arena); /* The descriptors stay EGRESS's. */
+    /* From here on the gateway may be waiting for us, so we never wait for it. */
+    if (result == 0 && fcntl(egress->control.fd, F_SETFL, O_NONBLOCK) < 0)
+        return error_set(err, errno, "configure the gateway");
     return result;
 }
 
@@ -122,6 +149,7 @@ static int stop(struct egress *egress)
     }
     egress->gateway = 0;
     fd_close(&egress->control.fd);
+    fd_close(&egress->connector.fd);
     return MAX(status, 0);
 }
 
@@ -135,82 +163,34 @@ static void on_first_packet(void *owner)
 {
     struct egress *egress = owner;
     struct error err;
+    egress->is_launched = true;
     int result = launch(egress, &err);
-    close_sockets(egress);
+    for (size_t i = 0; i < egress->items.count; i++)
+        egress->items.items[i]->first_packet.fd = -1;
+    /* A session needs its listeners to add others beside them. */
+    if (egress->init_socket < 0)
+        close_sockets(egress);
     if (result < 0)
         fail(egress, &err);
 }
 
-static int take_question(struct egress *egress, struct question *question, struct error *err)
-{
-    question->op[sizeof question->op - 1] = question->rule[sizeof question->rule - 1] = '\0';
-    question->target[sizeof question->target - 1] = '\0';
-    if (question->slot >= QUESTION_LIMIT || !egress->hooks.asked(egress->hooks.owner, question))
-        return error_set(err, 0, "the gateway sent a report with a question out of turn");
-    return 0;
-}
-
-static void take_request(const struct egress *egress, struct refused_request *request)
-{
-    request->rule[sizeof request->rule - 1] = request->target[sizeof request->target - 1] = '\0';
-    request->hint[sizeof request->hint - 1] = '\0';
-    struct finding finding;
-    finding_set(&finding, BOUNDARY_NETWORK, "request", request->target, request->rule, request->hint);
-    egress->hooks.refused(egress->hooks.owner, &finding);
-}
-
-static void take_failure(struct egress *egress, enum report_kind kind, struct failure *failure)
-{
-    failure->target[sizeof failure->target - 1] = failure->cause[sizeof failure->cause - 1] = '\0';
-    if (kind == REPORT_CONNECT_FAILED) {
-        if (egress->connect_failures++ < NAMED_LIMIT)
-            notices_printf(egress->hooks.notices, "connect_failed", NULL, "the connection to %s failed: %s",
-                           failure->target, failure->cause);
-        return;
-    }
-    struct error loss;
-    if (failure->bytes)
-        error_format(&loss, 0, "at least %" PRIu64 " of the bytes that the tool sent did not reach %s: %s",
-                     failure->bytes, failure->target, failure->cause);
-    else
-        error_format(&loss, 0, "the last bytes that the tool sent may not have reached %s: %s",
-                     failure->target, failure->cause);
-    if (egress->losses++ < NAMED_LIMIT)
-        notices_printf(egress->hooks.notices, "not_delivered", NULL, "%s", loss.message);
-    if (failure->fatal && !egress->loss.message[0])
-        egress->loss = loss;
-}
-
-/* The gateway parses hostile bytes, so nothing in REPORT is trusted to be in range or NUL-terminated. */
 static int take_report(struct egress *egress, struct gateway_report *report, struct error *err)
 {
-    egress->traffic = report->total;
-    if (report->kind == REPORT_REFUSED) {
-        struct finding finding = {0};
-        connect_explain(&report->refusal, &finding);
-        egress->hooks.refused(egress->hooks.owner, &finding);
-    } else if (report->kind == REPORT_CONNECTION) {
-        struct connection_record *record = &report->connection;
-        record->target[sizeof record->target - 1] = record->address[sizeof record->address - 1] = '\0';
-        egress->hooks.connection(egress->hooks.owner, record->target, record->address, record->traffic);
-    } else if (report->kind == REPORT_REQUEST) {
-        take_request(egress, &report->request);
-    } else if (report->kind == REPORT_NO_RECORD) {
-        notices_printf(egress->hooks.notices, "not_visible", NULL,
-                       "the jail's name server has only addresses, so the empty answer for another record of "
-                       "%.*s may be wrong; look it up outside, or over HTTPS",
-                       HOST_SIZE - 1, report->name);
-    } else if (report->kind == REPORT_CONNECT_FAILED || report->kind == REPORT_NOT_DELIVERED) {
-        take_failure(egress, (enum report_kind)report->kind, &report->failed);
-    } else if (report->kind == REPORT_QUESTION) {
-        return take_question(egress, &report->question, err);
-    } else if (report->kind == REPORT_FAILED) {
+    const struct egress_hooks *hooks = &egress->hooks;
+    struct egress_call *call =
+        hooks->find_call ? hooks->find_call(hooks->owner, report->call) : &egress->call;
+    call->traffic.sent_bytes += report->traffic.sent_bytes;
+    call->traffic.received_bytes += report->traffic.received_bytes;
+    if (report->kind == REPORT_FAILED)
         return error_set(err, 0, "the gateway failed: %.*s", (int)sizeof report->failure, report->failure);
-    } else if (report->kind == REPORT_DONE && egress->finishing) {
+    if (report->kind == REPORT_DONE && egress->finishing)
         stop(egress);
-    } else if (report->kind != REPORT_TRAFFIC) {
-        return error_set(err, 0, "the gateway sent a report of no known kind");
-    }
+    else if (report->kind == REPORT_OPENED && hooks->opened)
+        hooks->opened(hooks->owner, report->call);
+    else if (report->kind == REPORT_SETTLED && hooks->settled)
+        hooks->settled(hooks->owner, report->call);
+    else
+        return egress_call_take(call, report, err);
     return 0;
 }
 
@@ -240,11 +220,69 @@ static int take_reports(struct egress *egress, struct error *err)
     return 0;
 }
 
-static void on_reports(void *owner)
+/* Any other failure to send means that the gateway is gone, which its reports will show. */
+static void send_backlog(struct egress *egress)
+{
+    bool has_room = egress->is_launched && egress->gateway;
+    while (has_room && egress->items_sent < egress->items.count) {
+        const struct config_item *item = &egress->items.items[egress->items_sent]->item;
+        has_room = gateway_config_send_item(item, egress->control.fd) == 0 || errno != EAGAIN;
+        egress->items_sent += has_room;
+    }
+    while (has_room && egress->commands.count) {
+        struct gateway_command *first = egress->commands.items;
+        has_room = send(egress->control.fd, first, sizeof *first, MSG_NOSIGNAL) >= 0 || errno != EAGAIN;
+        if (has_room)
+            memmove(first, first + 1, --egress->commands.count * sizeof *first);
+    }
+    egress->control.events = has_room || !egress->is_launched ? POLLIN : POLLIN | POLLOUT;
+}
+
+static void on_control(void *owner)
 {
     struct error err;
     if (take_reports(owner, &err) < 0)
         fail(owner, &err);
+    send_backlog(owner);
+}
+
+static bool is_readable(int fd)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
+}
+
+void egress_catch_up(struct egress *egress)
+{
+    for (int turn = 0; turn < CATCH_UP_TURNS && egress->gateway && is_readable(egress->control.fd); turn++)
+        on_control(egress);
+}
+
+static bool is_from_jail(enum config_kind kind)
+{
+    return kind == CONFIG_DNS || kind == CONFIG_LISTENER || kind == CONFIG_RAW_SOCKET;
+}
+
+static void await_first_packet(struct egress *egress, struct gateway_item *kept)
+{
+    if (!is_from_jail(kept->item.kind) && kept->item.kind != CONFIG_PUBLISH)
+        return;
+    kept->first_packet =
+        (struct watch){.fd = kept->item.fd, .events = POLLIN, .ready = on_first_packet, .owner = egress};
+    loop_add(egress->loop, &kept->first_packet);
+}
+
+void egress_add(struct egress *egress, struct config_item item)
+{
+    struct gateway_item *kept = keep_item(egress, item);
+    if (egress->is_launched)
+        send_backlog(egress);
+    else
+        await_first_packet(egress, kept);
+}
+
+static void add_socket(struct egress *egress, enum config_kind kind, int fd)
+{
+    egress_add(egress, (struct config_item){kind, "", fd, 0});
 }
 
 void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
@@ -252,75 +290,87 @@ void egress_start(struct egress *egress, struct loop *loop, const int *sockets,
 {
     const struct network_plan *plan = egress->classifier.plan;
     egress->hooks = *hooks;
+    egress->loop = loop;
     egress->classifier.jail_diag = sockets[NETWORK_SOCKET_DIAG];
-    add_socket(egress, CONFIG_DNS, sockets[NETWORK_SOCKET_DNS], 0);
+    for (size_t i = 0; i < egress->items.count; i++)
+        await_first_packet(egress, egress->items.items[i]);
+    add_socket(egress, CONFIG_DNS, sockets[NETWORK_SOCKET_DNS]);
     for (size_t i = 0; i < plan->listeners.count; i++)
-        add_socket(egress, CONFIG_LISTENER, sockets[NETWORK_SOCKET_FIRST_LISTENER + i], 0);
+        add_socket(egress, CONFIG_LISTENER, sockets[NETWORK_SOCKET_FIRST_LISTENER + i]);
     const int *more = sockets + NETWORK_SOCKET_FIRST_LISTENER + plan->listeners.count;
     for (size_t i = 0; plan->relays && i < NETWORK_RELAY_SOCKETS; i++)
-        add_socket(egress, i == NETWORK_RELAY_DIAG ? CONFIG_DIAG : CONFIG_RAW_SOCKET, more[i], 0);
-    if (plan->publishes)
-        add_socket(egress, CONFIG_INIT_SOCKET, sockets[plan->socket_count - 1], 0);
+        add_socket(egress, i == NETWORK_RELAY_DIAG ? CONFIG_DIAG : CONFIG_RAW_SOCKET, more[i]);
+    if (plan->grows)
+        egress->init_socket = sockets[plan->socket_count - 1];
+    else if (plan->publishes)
+        add_socket(egress, CONFIG_INIT_SOCKET, sockets[plan->socket_count - 1]);
 
-    for (size_t i = 0; i < egress->sockets.count; i++) {
-        struct watch *watch = &egress->sockets.items[i].watch;
-        *watch = (struct watch){.fd = watch->fd, .events = POLLIN, .ready = on_first_packet, .owner = egress};
-        /* This one only ever hangs up, when init exits. */
-        if (egress->sockets.items[i].kind != CONFIG_INIT_SOCKET)
-            loop_add(loop, watch);
-    }
     egress->control =
-        (struct watch){.fd = egress->control.fd, .events = POLLIN, .ready = on_reports, .owner = egress};
+        (struct watch){.fd = egress->control.fd, .events = POLLIN, .ready = on_control, .owner = egress};
+    egress->connector =
+        (struct watch){.fd = -1, .events = POLLIN, .ready = egress_serve_connector, .owner = egress};
     loop_add(loop, &egress->control);
+    loop_add(loop, &egress->connector);
     if (egress->gateway)
         on_first_packet(egress);
 }
 
-static void send_command(const struct egress *egress, enum gateway_command_kind kind, uint64_t slot)
+static void send_command(struct egress *egress, enum gateway_command_kind kind, uint64_t number)
 {
-    struct gateway_command command = {kind, slot};
-    send(egress->control.fd, &command, sizeof command, MSG_DONTWAIT | MSG_NOSIGNAL);
+    struct gateway_command command = {kind, number};
+    if (!egress->gateway)
+        return;
+    egress->commands.items =
+        memory_resize(egress->commands.items, (egress->commands.count + 1) * sizeof command);
+    egress->commands.items[egress->commands.count++] = command;
+    send_backlog(egress);
 }
 
-/* If the answer cannot be sent, the connection waits until the call ends, which is a denial. */
-void egress_answer(const struct egress *egress, uint64_t slot, bool allow)
+void egress_answer(struct egress *egress, uint64_t slot, bool allow)
 {
     send_command(egress, allow ? GATEWAY_ALLOW : GATEWAY_DENY, slot);
 }
 
 /* Our sockets keep the jail's namespace alive, and with it whatever the tool sent before it died. */
-static bool has_unserved_packet(const struct egress *egress)
+static void serve_last_packets(struct egress *egress)
 {
-    for (size_t i = 0; i < egress->sockets.count; i++) {
-        const struct gateway_socket *served = &egress->sockets.items[i];
-        if ((served->kind == CONFIG_DNS || served->kind == CONFIG_LISTENER ||
-             served->kind == CONFIG_RAW_SOCKET) &&
-            poll(&(struct pollfd){.fd = served->watch.fd, .events = POLLIN}, 1, 0) > 0)
-            return true;
+    for (size_t i = 0; !egress->is_launched && i < egress->items.count; i++) {
+        const struct config_item *item = &egress->items.items[i]->item;
+        if (is_from_jail(item->kind) && is_readable(item->fd))
+            on_first_packet(egress);
     }
-    return false;
+}
+
+bool egress_settle(struct egress *egress, uint32_t mark)
+{
+    serve_last_packets(egress);
+    send_command(egress, GATEWAY_SETTLE, mark);
+    return egress->gateway != 0;
 }
 
 void egress_drain(struct egress *egress)
 {
     egress->finishing = true;
     egress->reported_us = clock_now_us();
-    if (has_unserved_packet(egress))
-        on_first_packet(egress);
-    close_sockets(egress);
-    if (egress->gateway)
-        send_command(egress, GATEWAY_DRAIN, 0);
+    serve_last_packets(egress);
+    send_command(egress, GATEWAY_DRAIN, 0);
+    if (egress->items_sent == egress->items.count || !egress->gateway)
+        close_sockets(egress);
 }
 
 bool egress_await(struct egress *egress, int interrupt, uint64_t deadline_us)
 {
     for (uint64_t now; egress->gateway && (now = clock_now_us()) < deadline_us;) {
-        struct pollfd fds[] = {{egress->control.fd, POLLIN, 0}, {interrupt, POLLIN, 0}};
+        struct pollfd fds[] = {{egress->control.fd, egress->control.events, 0},
+                               {interrupt, POLLIN, 0},
+                               {egress->connector.fd, POLLIN, 0}};
         if (poll(fds, COUNT(fds), (int)MIN((deadline_us - now) / 1000 + 1, 1000)) < 0)
             continue;
+        if (fds[2].revents)
+            egress_serve_connector(egress);
         if (fds[0].revents) {
             egress->reported_us = clock_now_us();
-            on_reports(egress);
+            on_control(egress);
         } else if (now > egress->reported_us + (uint64_t)TIMEOUT_SECONDS * 1000000) {
             struct error err;
             error_format(&err, 0, "the gateway has not answered for %d s", TIMEOUT_SECONDS);
@@ -340,13 +390,7 @@ void egress_finish(struct egress *egress)
         error_format(&err, 0, "the gateway did not end within %d s", TIMEOUT_SECONDS);
         fail(egress, &err);
     }
-    struct notices *notices = egress->hooks.notices;
-    if (egress->connect_failures > NAMED_LIMIT)
-        notices_printf(notices, "connect_failed", NULL, "connections failed to %zu more hosts or ports",
-                       egress->connect_failures - NAMED_LIMIT);
-    if (egress->losses > NAMED_LIMIT)
-        notices_printf(notices, "not_delivered", NULL, "bytes did not reach %zu more hosts or ports",
-                       egress->losses - NAMED_LIMIT);
+    egress_call_sum_up(&egress->call);
 }
 
 void egress_destroy(struct egress *egress)
@@ -358,6 +402,8 @@ void egress_destroy(struct egress *egress)
     fd_close(&egress->classifier.jail_diag);
     fd_close(&egress->classifier.names);
     fd_close(&egress->proxy_variables);
+    fd_close(&egress->init_socket);
+    free(egress->commands.items);
     arena_free(&egress->arena);
     free(egress);
 }

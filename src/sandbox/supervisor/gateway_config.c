@@ -79,7 +79,7 @@ static int add_proxy_variables(struct gateway_config *config, const struct netwo
         const char *value = getenv(names[i]);
         names_a_proxy |= value && *value;
     }
-    if (policy->proxy.is_none || !network_permit_rule(policy, 0) || !names_a_proxy)
+    if (policy->proxy.is_none || !names_a_proxy)
         return 0;
     /* Written straight from the environment, so that no copy stays in the heap. */
     int fd = config->proxy_variables = fd_from_bytes("tooljail-proxies", "", 0);
@@ -184,7 +184,8 @@ int gateway_config_gather(struct gateway_config *out, const struct call_request 
     for (size_t i = 0; i < request->secret_files.count; i++)
         LIST_ADD(&out->arena, &out->secret_files, request->secret_files.items[i]);
     /* Before the secrets, which are overwritten in every variable, and may be a proxy's password too. */
-    if (!request->replay && add_proxy_variables(out, network, err) < 0)
+    bool may_dial = !request->replay && (request->is_session || network_permit_rule(network, 0));
+    if (may_dial && add_proxy_variables(out, network, err) < 0)
         return -1;
     if (!network->http.count && !network->mocks.count && !network->ca_file && !policy->secrets.count &&
         !request->record && !request->replay)
@@ -220,17 +221,22 @@ static bool may_attach_hidden(const struct plan *plan, const char *recording)
     return false;
 }
 
+int gateway_config_send_item(const struct config_item *item, int control)
+{
+    struct config_message message = {.kind = item->kind, .number = item->number};
+    snprintf(message.text, sizeof message.text, "%s", item->text);
+    size_t length = offsetof(struct config_message, text) + strlen(message.text) + 1;
+    return fd_send(control, &message, length, &item->fd, item->fd >= 0);
+}
+
 int gateway_config_send(const struct gateway_config *config, int control, struct error *err)
 {
     for (size_t i = 0; i <= config->count; i++) {
         struct config_item item = {CONFIG_END, "", -1, 0};
         if (i < config->count)
             item = config->items[i];
-        struct config_message message = {.kind = item.kind, .number = item.number};
-        snprintf(message.text, sizeof message.text, "%s", item.text);
-        size_t length = offsetof(struct config_message, text) + strlen(message.text) + 1;
         /* A gateway that has hung up has reported why, or its exit status will show it. */
-        if (fd_send(control, &message, length, &item.fd, item.fd >= 0) < 0)
+        if (gateway_config_send_item(&item, control) < 0)
             return errno == EPIPE || errno == ECONNRESET ? 0 : error_set(err, errno, "configure the gateway");
     }
     return 0;

@@ -30,6 +30,8 @@ void gateway_config_add(struct gateway_config *config, enum config_kind kind, co
                         uint64_t number);
 /* The rules, pinned hosts, proxy and link of POLICY. */
 void gateway_config_add_network(struct gateway_config *config, const struct network_policy *policy);
+/* Sets errno. */
+int gateway_config_send_item(const struct config_item *item, int control);
 /* Sends the items, and CONFIG_END. */
 int gateway_config_send(const struct gateway_config *config, int control, struct error *err);
 

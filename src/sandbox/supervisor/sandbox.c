@@ -94,6 +94,8 @@ static int plan_jail_and_egress(struct sandbox *sandbox, struct gateway_config *
     struct network_policy reachable = http_with_mocked_hosts(&sandbox->plan.arena, &request->policy->network);
     if (network_plan_build(&sandbox->network, &sandbox->plan.arena, &reachable, err) < 0)
         return -1;
+    if (request->is_session)
+        network_plan_let_grow(&sandbox->network);
     return egress_create(&sandbox->egress, &request->policy->network, &sandbox->network,
                          arena_printf(arena, "%s%s", gateway, gateway_config->count ? "-http" : ""),
                          fd_take(&gateway_config->proxy_variables), err);

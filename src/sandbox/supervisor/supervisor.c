@@ -170,7 +170,7 @@ static void on_tick(void *owner)
     emit(supervisor, "usage",
          result_usage_to_json(now - supervisor->command->started_us,
                               limiter_usage(supervisor->sandbox->prepared->limiter),
-                              supervisor->sandbox->egress->traffic));
+                              supervisor->sandbox->egress->call.traffic));
 }
 
 /* The limiter counts bytes as they are written, which misses fallocate and a state directory in memory. */
@@ -365,9 +365,13 @@ static void start_network(struct supervisor *supervisor)
                                                .cancel = on_cancel,
                                                .owner = supervisor};
     questions_start(&supervisor->questions, &supervisor->loop);
+    sandbox->egress->call = (struct egress_call){.refused = on_refused,
+                                                 .connection = on_connection,
+                                                 .asked = on_question,
+                                                 .owner = supervisor,
+                                                 .notices = &supervisor->result->notices};
     egress_start(sandbox->egress, &supervisor->loop, sandbox->sockets,
-                 &(struct egress_hooks){on_refused, on_connection, on_question, fail, supervisor,
-                                        &supervisor->result->notices});
+                 &(struct egress_hooks){.failed = fail, .owner = supervisor});
 }
 
 void supervisor_run(struct supervisor *supervisor)
@@ -431,7 +435,7 @@ bool supervisor_stops_waiting(void *owner)
 /* A call does not succeed while bytes that its tool believes were sent are lost. Any other failure stays. */
 static void record_lost_bytes(struct supervisor *supervisor)
 {
-    const struct error *loss = &supervisor->sandbox->egress->loss;
+    const struct error *loss = &supervisor->sandbox->egress->call.loss;
     if (!loss->message[0] || supervisor->has_outcome || supervisor->ended_by_violation ||
         supervisor->result->exit_code != 0)
         return;

@@ -112,7 +112,8 @@ bool admit_request(struct http_connection *http, void (*answered)(void *http, bo
         answer_refusal(http, 403, "network.http", hint);
     } else if (rule && rule->action == HTTP_ACTION_ASK) {
         http->phase = HTTP_PHASE_PENDING;
-        pending_approval_start(&http->approval, &http->connections->approvals, "request",
+        pending_approval_start(&http->approval, &http->connections->approvals, &http->account->reporter,
+                               "request",
                                arena_printf(&exchange->arena, "%s %s", exchange->head->method, exchange->url),
                                "network.http", answered, http);
     } else {

@@ -63,7 +63,7 @@ void answer_error(struct http_connection *http, unsigned status, const char *rul
 
 void answer_refusal(struct http_connection *http, unsigned status, const char *rule, const char *hint)
 {
-    reporter_request(http->connections->reporter, rule, label_of(http), hint);
+    reporter_request(&http->account->reporter, rule, label_of(http), hint);
     answer_error(http, status, rule, hint);
 }
 

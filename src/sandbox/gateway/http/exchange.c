@@ -11,7 +11,7 @@ void exchange_record(struct http_connection *http, struct buffer *body)
     struct recorder *recorder = &http->inspection->recorder;
     struct error err;
     if (recorder->fd >= 0 && recorder_keep(recorder, body, http->part, &err) < 0)
-        reporter_end(http->connections->reporter, &err);
+        reporter_end(&http->account->reporter, &err);
 }
 
 void exchange_end(struct http_connection *http, bool whole)
@@ -20,7 +20,7 @@ void exchange_end(struct http_connection *http, bool whole)
     struct recorder *recorder = &http->inspection->recorder;
     struct error err;
     if (recorder->fd >= 0 && recorder_finish(recorder, &exchange->capture, whole, &err) < 0)
-        reporter_end(http->connections->reporter, &err);
+        reporter_end(&http->account->reporter, &err);
     http->phase = whole && exchange->request_ended && !exchange->last ? HTTP_PHASE_IDLE : HTTP_PHASE_CLOSING;
     evbuffer_drain(http->part, evbuffer_get_length(http->part));
     EVP_MD_CTX_free(exchange->digest);

@@ -19,7 +19,7 @@ static void offer_upgrade(struct head *head, struct arena *arena, const char *pr
 /* Many clients treat a 502 as a success, so the call's result gets a notice too. */
 static void fail(struct http_connection *http, const char *why)
 {
-    failures_add_late(&http->connections->failures, http->host, http->to.port, why);
+    failures_add_late(&http->account->failures, http->host, http->to.port, why);
     /* A body that only the end of the connection ends must not look whole. */
     http->tool.resets = http->exchange.answering;
     answer_error(http, 502, NULL, why);
@@ -92,7 +92,7 @@ static void give_up(struct http_connection *http)
                                     "network.ca_file, if the host has one",
                                     verify_error));
     } else if (tls_failure && !http->exchange.answering) {
-        failures_add_late(&http->connections->failures, http->host, http->to.port,
+        failures_add_late(&http->account->failures, http->host, http->to.port,
                           arena_printf(arena, "TLS with the host failed: %s", tls_failure));
         http->tool.resets = true;
         exchange_end(http, false);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 
 enum {
@@ -116,7 +117,7 @@ static void on_timer(int fd, short events, void *owner)
         return;
     }
     reporter_request(
-        http->connections->reporter, "network.http", http->target,
+        &http->account->reporter, "network.http", http->target,
         "the tool sent nothing, but here the gateway takes only HTTP, in which the client begins");
     http_connection_close(http);
 }
@@ -126,16 +127,18 @@ void http_connection_start(struct inspection *inspection, struct connections *co
 {
     struct event_base *base = connections->relays.base;
     struct http_connection *http = memory_alloc(sizeof *http);
-    *http = (struct http_connection){.inspection = inspection,
-                                     .connections = connections,
-                                     .socket = *socket,
-                                     .to = socket->remote,
-                                     .uplink = {.unsent = count_unsent, .owner = http},
-                                     .dialled = -1,
-                                     .may_leave = may_leave,
-                                     .requests = http_reader_create(),
-                                     .responses = http_reader_create(),
-                                     .part = evbuffer_new()};
+    *http = (struct http_connection){
+        .inspection = inspection,
+        .connections = connections,
+        .account = accounts_use(&connections->accounts, socket->call),
+        .socket = *socket,
+        .to = socket->remote,
+        .uplink = {.unsent = count_unsent, .owner = http, .started_us = clock_now_us()},
+        .dialled = -1,
+        .may_leave = may_leave,
+        .requests = http_reader_create(),
+        .responses = http_reader_create(),
+        .part = evbuffer_new()};
     snprintf(http->host, sizeof http->host, "%s", host);
     host_with_port(http->target, host, http->to.port);
     http_socket_open(&http->tool, base, fd, on_turn, http);
@@ -152,9 +155,11 @@ void http_connection_start(struct inspection *inspection, struct connections *co
 void http_connection_sweep(struct http_connection *http)
 {
     struct connections *connections = http->connections;
+    if (!http->tool_closed && !connections_tool_has_closed(connections, &http->socket))
+        return;
+    account_note_owing(http->account, http->uplink.started_us);
     /* A request that waits for a yes is still sent after its tool has closed the connection. */
-    if (http->tool_closed || (http->phase == HTTP_PHASE_PENDING && !connections->draining) ||
-        !connections_tool_has_closed(connections, &http->socket))
+    if (http->tool_closed || (http->phase == HTTP_PHASE_PENDING && !connections->draining))
         return;
     http->tool_closed = true;
     connections->closed++;
@@ -203,7 +208,7 @@ void http_connection_close(struct http_connection *http)
 {
     if (http->tool.failure) {
         AUTO_ARENA struct arena arena = {0};
-        reporter_request(http->connections->reporter, "network.http", http->target,
+        reporter_request(&http->account->reporter, "network.http", http->target,
                          arena_printf(&arena,
                                       "TLS with the tool failed (%s); it must speak HTTP/1, and trust the "
                                       "certificates in $SSL_CERT_FILE",
@@ -218,6 +223,7 @@ void http_connection_close(struct http_connection *http)
     http_reader_free(http->requests);
     http_reader_free(http->responses);
     evbuffer_free(http->part);
+    account_release(http->account);
     LIST_REMOVE(http, link);
     http->connections->count--;
     http->connections->closed -= http->tool_closed;

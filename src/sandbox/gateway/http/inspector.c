@@ -96,7 +96,7 @@ static bool take(struct inspector *self, struct connections *connections, int fd
     return true;
 }
 
-static bool filter(struct inspector *self, struct connections *connections, const char *host, uint16_t port,
+static bool filter(struct inspector *self, struct reporter *reporter, const char *host, uint16_t port,
                    const uint8_t *bytes, size_t length)
 {
     const struct inspection *inspection = (struct inspection *)self;
@@ -104,7 +104,7 @@ static bool filter(struct inspector *self, struct connections *connections, cons
     host_with_port(target, host, port);
     if (http_has_rules(self->policy, host, port)) {
         reporter_request(
-            connections->reporter, "network.http", target,
+            reporter, "network.http", target,
             "this host has rules, and was named on a connection to an address; connect by its name");
         return false;
     }
@@ -113,8 +113,7 @@ static bool filter(struct inspector *self, struct connections *connections, cons
     secrets_prepare(&replacers, &arena, &inspection->secrets, host, port, false);
     replacer_bytes(&replacers.detect, memcpy(arena_alloc(&arena, length), bytes, length), length);
     if (replacers.detect.found)
-        reporter_request(connections->reporter, "secrets", target,
-                         secrets_hint(&arena, replacers.detect.found));
+        reporter_request(reporter, "secrets", target, secrets_hint(&arena, replacers.detect.found));
     return !replacers.detect.found;
 }
 

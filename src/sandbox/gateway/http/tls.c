@@ -10,7 +10,8 @@
 #include "lib/policy/host.h"
 
 enum {
-    VALID_DAYS = 365 /* no call lasts that long, and the key is gone when it ends */
+    HOST_DAYS = 365,    /* each connection gets a new certificate */
+    CA_DAYS = 100 * 365 /* a session may last for years, and the key is gone when it ends */
 };
 
 struct extension {
@@ -20,14 +21,14 @@ struct extension {
 
 static const unsigned char only_http1[] = "\x08http/1.1";
 
-static bool describe(X509 *certificate, EVP_PKEY *key, const char *name)
+static bool describe(X509 *certificate, EVP_PKEY *key, const char *name, int days)
 {
     uint64_t serial;
     return RAND_bytes((unsigned char *)&serial, sizeof serial) == 1 &&
            ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial >> 1 | 1) &&
            X509_set_version(certificate, X509_VERSION_3) &&
            X509_time_adj_ex(X509_getm_notBefore(certificate), -1, 0, NULL) &&
-           X509_time_adj_ex(X509_getm_notAfter(certificate), VALID_DAYS, 0, NULL) &&
+           X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, NULL) &&
            X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "O", MBSTRING_ASC,
                                       (const unsigned char *)name, -1, -1, 0) &&
            X509_set_pubkey(certificate, key);
@@ -37,7 +38,7 @@ static bool describe(X509 *certificate, EVP_PKEY *key, const char *name)
 static X509 *issue(const struct tls *tls, EVP_PKEY *key, const char *name, const struct extension *extensions)
 {
     X509 *certificate = X509_new(), *issuer = tls->ca ? tls->ca : certificate;
-    bool made = certificate && describe(certificate, key, name) &&
+    bool made = certificate && describe(certificate, key, name, tls->ca ? HOST_DAYS : CA_DAYS) &&
                 X509_set_issuer_name(certificate, X509_get_subject_name(issuer));
     X509V3_CTX context = {0};
     X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);

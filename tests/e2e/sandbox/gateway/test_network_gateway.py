@@ -58,6 +58,25 @@ def test_it_is_confined_and_has_nothing_of_the_callers(call):
     assert not os.path.exists(f"/proc/{call.gateway}") and not os.path.exists(f"/proc/{call.resolver}")
 
 
+def test_a_syn_that_it_reads_when_the_connection_is_over_begins_no_other(jail):
+    """The gateway falls behind, with the SYNs for a server of the tool's between a SYN and its retransmission."""
+    source = """import select, socket, sys
+address = socket.gethostbyname("a.test"); open("ready", "w"); sys.stdin.readline()
+s = socket.socket(); s.setblocking(False); s.connect_ex((address, 7000))
+for _ in range(50): socket.socket().connect_ex(("127.0.0.1", 9))
+select.select([], [s], [], 1.2); open("waited", "w"); select.select([], [s], [])"""
+    log = jail.outside / "events"
+    runner = jail.start("run", "--log", log, *allow("a.test:7000"), "--", "python3", "-c", source, stdin=subprocess.PIPE)
+    wait_for((jail.work / "ready").exists, "the lookup")
+    os.kill(gateway := gateway_beneath(runner.pid), signal.SIGSTOP)
+    print(file=runner.stdin, flush=True)
+    wait_for((jail.work / "waited").exists, "the tool's kernel to send its SYN again")
+    os.kill(gateway, signal.SIGCONT)
+    runner.communicate(timeout=TIMEOUT)
+    events = [json.loads(line) for line in log.read_text().splitlines()]
+    assert [event["target"] for event in events if event["type"] == "connection"] == ["a.test:7000"]
+
+
 def test_ctrl_c_is_not_for_it(call):
     os.killpg(call.pid, signal.SIGINT)
     assert finish(call)["stdout"]["text"] == "hello\n"
