@@ -82,13 +82,13 @@ void connection_reject(struct connection *connection)
     }
 }
 
-void connection_note_failure(const struct connection *connection, const char *cause)
+void connection_note_failure(struct connection *connection, const char *cause)
 {
     struct failures *failures = &connection->account->failures;
     /* In a session, a port at which nothing listens is no call's concern. */
     if (connection->kind == TO_JAIL && connection->all->accounts.of_session)
-        return;
-    if (connection->kind == TO_JAIL)
+        connection->refused = true;
+    else if (connection->kind == TO_JAIL)
         failures_add_published(failures, connection->port, cause);
     else if (connection->client_state == CLIENT_CONNECTING)
         failures_add_refused(failures, connection->host, connection->port, cause);

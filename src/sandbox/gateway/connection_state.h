@@ -79,7 +79,7 @@ void connection_open_published(struct connection *connection);
 /* Starts the relay, if both the client and the server are there. */
 void connection_start_relay(struct connection *connection);
 /* The server cannot be reached. */
-void connection_note_failure(const struct connection *connection, const char *cause);
+void connection_note_failure(struct connection *connection, const char *cause);
 /* The connection will not be made. The client is refused now, or else reset once it is there. */
 void connection_reject(struct connection *connection);
 void connection_finish(struct connection *connection);

@@ -10,15 +10,19 @@
 #include "lib/base/socket_diag.h"
 #include "lib/base/text.h"
 
-/* Appends BEFORE and the flag that allows HOST at PORT. */
-static void add_flag(struct buffer *hint, const char *before, const char *host, uint16_t port)
+/* Appends BEFORE and the flag or command that allows HOST at PORT. */
+static void add_flag(struct buffer *hint, const char *session, const char *before, const char *host,
+                     uint16_t port)
 {
     char rule[HOST_PORT_SIZE];
-    buffer_printf(hint, "%s--allow-net ", before);
+    if (session)
+        buffer_printf(hint, "%stooljail session allow %s ", before, session);
+    else
+        buffer_printf(hint, "%s--allow-net ", before);
     text_add_shell_word(hint, port ? host_with_port(rule, host, port) : host);
 }
 
-static void add_hint(struct buffer *hint, const struct refusal *refusal)
+static void add_hint(struct buffer *hint, const char *session, const struct refusal *refusal)
 {
     struct address address;
     switch (refusal->cause) {
@@ -26,7 +30,7 @@ static void add_hint(struct buffer *hint, const struct refusal *refusal)
         if (address_parse(&address, refusal->host) && range_contains(NETWORK_OWN_RANGE, address))
             buffer_add_text(hint, "this address is of the jail's own range, and stands for no name");
         else
-            add_flag(hint, "allow it with ", refusal->host, refusal->port);
+            add_flag(hint, session, "allow it with ", refusal->host, refusal->port);
         break;
     case REFUSAL_DENIED:
         if (refusal->detail[0])
@@ -35,7 +39,8 @@ static void add_hint(struct buffer *hint, const struct refusal *refusal)
         break;
     case REFUSAL_PRIVATE:
         buffer_printf(hint, "it resolves to %s, which is private or this host's own; ", refusal->detail);
-        add_flag(hint, "if that is meant, add ", refusal->detail, refusal->port);
+        add_flag(hint, session, session ? "if that is meant, run " : "if that is meant, add ",
+                 refusal->detail, refusal->port);
         break;
     case REFUSAL_BAD_NAME:
         buffer_add_text(hint, "this is no valid host name, so no rule can allow it");
@@ -48,7 +53,7 @@ static void add_hint(struct buffer *hint, const struct refusal *refusal)
                       refusal->detail);
         break;
     case REFUSAL_UPLOAD:
-        buffer_add_text(hint, "the call has sent all that it may; raise network.max_upload");
+        buffer_add_text(hint, "the jail has sent all that it may; raise network.max_upload");
         break;
     case REFUSAL_PROXY:
         buffer_printf(hint, "the proxy %s", refusal->detail);
@@ -75,13 +80,13 @@ static const char *rule_of(const struct refusal *refusal)
     }
 }
 
-void connect_explain(const struct refusal *refusal, struct finding *out)
+void connect_explain(const struct refusal *refusal, const char *session, struct finding *out)
 {
     struct refusal safe = *refusal;
     safe.host[HOST_SIZE - 1] = safe.detail[HOST_SIZE - 1] = '\0';
     char host_port[HOST_PORT_SIZE], target[HOST_PORT_SIZE + sizeof "/udp"];
     AUTO_BUFFER struct buffer hint = {0};
-    add_hint(&hint, &safe);
+    add_hint(&hint, session, &safe);
     const char *op = safe.port ? "connect" : "resolve";
     if (safe.cause == REFUSAL_UPLOAD)
         op = "upload";
@@ -185,6 +190,6 @@ bool connect_classify(const struct connect_classifier *classifier, const struct 
         verdict = network_check_address(classifier->policy, to, false);
     }
     refusal.cause = (uint16_t)(attempt->stream ? refusal_cause_of(verdict) : REFUSAL_NOT_TCP);
-    connect_explain(&refusal, out);
+    connect_explain(&refusal, classifier->session, out);
     return true;
 }

@@ -10,6 +10,7 @@
 #include "lib/result/finding.h"
 
 struct connect_classifier {
+    const char *session; /* or NULL: the name to give `tooljail session allow`, for hints */
     /* In a session another thread may replace these two. What they pointed to stays as it was. */
     const struct network_policy *_Atomic policy;
     const struct network_plan *_Atomic plan;
@@ -41,4 +42,4 @@ bool connect_reaches_gateway(const struct connect_classifier *classifier,
 /* Marks SOCKET, if it is of IPv4 or IPv6. The owner of the jail's user namespace may. */
 void connect_mark(int socket, uint32_t number);
 /* Describes REFUSAL, whose bytes are not trusted. Fills OUT but for `pid` and `program`. */
-void connect_explain(const struct refusal *refusal, struct finding *out);
+void connect_explain(const struct refusal *refusal, const char *session, struct finding *out);

@@ -106,9 +106,11 @@ static int begin_first_call(struct session_call *call, bool has_listener, struct
 
 static int start_observer(struct session_call *call, int listener, struct error *err)
 {
+    struct call_mark *mark = session_network_begin_call(call);
     if (listener < 0)
         return 0;
     call->observer = supervisor_observer(&call->session->whole);
+    call->observer.mark = mark;
     call->observer.listener = call->hangup.fd = listener;
     call->observer.found = session_call_found;
     call->observer.enter = enter_monitor;

@@ -192,6 +192,10 @@ static void try_to_leave(struct session_call *call)
     drain(call);
     if (!is_flushed(call) && call->session->phase != SESSION_DEAD)
         return;
+    if (call->tool && !session_network_leave_call(call)) {
+        wake_at(call, clock_now_us() + SECOND_US);
+        return;
+    }
     observer_join(&call->observer);
     session_keep_late(call);
     call->phase = SESSION_CALL_GONE;

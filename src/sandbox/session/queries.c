@@ -4,21 +4,12 @@
 #include "lib/base/clock.h"
 #include "lib/base/member.h"
 #include "sandbox/session/session.h"
+#include "sandbox/supervisor/egress_growth.h"
 
 enum {
     LATE_RECORDS_MAX = 100,
     LATE_BYTES_MAX = 4 << 20
 };
-
-static json_t *published_ports(const struct session *session)
-{
-    json_t *ports = json_array();
-    const struct port_list *fixed = &session->request.policy->network.publish;
-    for (size_t i = 0; i < fixed->count; i++)
-        json_array_append_new(ports,
-                              json_pack("{si si}", "port", fixed->items[i], "host_port", fixed->items[i]));
-    return ports;
-}
 
 json_t *session_describe(const struct session *session)
 {
@@ -33,13 +24,14 @@ json_t *session_describe(const struct session *session)
         processes += call->has_processes ? session_processes_signal(call, 0) : 0;
     }
     uint64_t idle_us = running ? 0 : clock_now_us() - session->last_active_us;
-    return json_pack(
-        "{ss ss si so so ss ss sO sI sI sI sI so}", "name", session->result.session_name, "id",
-        session->result.session_id, "pid", getpid(), "workdir", text_json(session->sandbox.plan.workdir),
-        "policy", text_json(session->result.policy_name), "policy_sha256", session->policy_sha256, "mode",
-        modes[session->sandbox.plan.mode], "started", json_object_get(session->record, "started"), "idle_ms",
-        (json_int_t)(idle_us / 1000), "calls", (json_int_t)session->calls_started, "running",
-        (json_int_t)running, "processes", (json_int_t)processes, "ports", published_ports(session));
+    return json_pack("{ss ss si so so ss ss sO sI sI sI sI so}", "name", session->result.session_name, "id",
+                     session->result.session_id, "pid", getpid(), "workdir",
+                     text_json(session->sandbox.plan.workdir), "policy",
+                     text_json(session->result.policy_name), "policy_sha256", session->policy_sha256, "mode",
+                     modes[session->sandbox.plan.mode], "started",
+                     json_object_get(session->record, "started"), "idle_ms", (json_int_t)(idle_us / 1000),
+                     "calls", (json_int_t)session->calls_started, "running", (json_int_t)running, "processes",
+                     (json_int_t)processes, "ports", egress_published(session->sandbox.egress));
 }
 
 static bool has_anything(const struct result *late)

@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "sandbox/session/network.h"
 #include "sandbox/session/registry.h"
 #include "sandbox/session/relay.h"
 #include "sandbox/session/request.h"
@@ -49,6 +50,7 @@ struct session_call {
     int terminal;       /* the master, or -1 */
     bool has_processes;
     struct observer observer;
+    struct session_call_network network;
     struct watch hangup; /* the observer's listener, which hangs up when the last process has been reaped */
     struct session_relay input, output[OUTPUT_STREAMS];
     struct rusage reaped; /* by the command, with the children that it waited for */
@@ -180,11 +182,16 @@ void session_limits_forget_call(struct session_call *call);
 
 /* network.c. Once the jail is built. */
 void session_network_start(struct session *session);
+/* The call's command has started. Returns the `mark` for its observer. */
+struct call_mark *session_network_begin_call(struct session_call *call);
 /* Its command has exited. Returns false while its result should wait; it is then asked again soon. */
 bool session_network_return_call(struct session_call *call);
+/* Its last process has gone. Returns false while the gateway may have more to report of it. */
+bool session_network_leave_call(struct session_call *call);
 void session_network_forget_call(struct session_call *call);
 void session_network_answer(struct session_call *call, const struct session_control *control);
-/* SESSION_PUBLISH and SESSION_ALLOW. Each returns the answer, or NULL. */
+
+/* grants.c. SESSION_PUBLISH and SESSION_ALLOW. Each returns the answer, or NULL. */
 json_t *session_network_publish(struct session *session, const struct session_request *request,
                                 struct error *err);
 json_t *session_network_allow(struct session *session, const struct session_request *request,

@@ -179,8 +179,8 @@ static int take_report(struct egress *egress, struct gateway_report *report, str
     const struct egress_hooks *hooks = &egress->hooks;
     struct egress_call *call =
         hooks->find_call ? hooks->find_call(hooks->owner, report->call) : &egress->call;
-    call->traffic.sent_bytes += report->traffic.sent_bytes;
-    call->traffic.received_bytes += report->traffic.received_bytes;
+    call->traffic->sent_bytes += report->traffic.sent_bytes;
+    call->traffic->received_bytes += report->traffic.received_bytes;
     if (report->kind == REPORT_FAILED)
         return error_set(err, 0, "the gateway failed: %.*s", (int)sizeof report->failure, report->failure);
     if (report->kind == REPORT_DONE && egress->finishing)
@@ -214,6 +214,7 @@ static int take_reports(struct egress *egress, struct error *err)
             return explain_end(stop(egress), err);
         if (length != sizeof report)
             return error_set(err, 0, "the gateway sent a report of the wrong size; install tooljail again");
+        egress->reported_us = clock_now_us();
         if (take_report(egress, &report, err) < 0)
             return -1;
     }
@@ -358,6 +359,16 @@ void egress_drain(struct egress *egress)
         close_sockets(egress);
 }
 
+void egress_check_silence(struct egress *egress, uint64_t since_us)
+{
+    uint64_t due_us = MAX(since_us, egress->reported_us) + (uint64_t)TIMEOUT_SECONDS * 1000000;
+    if (!egress->gateway || clock_now_us() <= due_us || is_readable(egress->control.fd))
+        return;
+    struct error err;
+    error_format(&err, 0, "the gateway has not answered for %d s", TIMEOUT_SECONDS);
+    fail(egress, &err);
+}
+
 bool egress_await(struct egress *egress, int interrupt, uint64_t deadline_us)
 {
     for (uint64_t now; egress->gateway && (now = clock_now_us()) < deadline_us;) {
@@ -368,14 +379,10 @@ bool egress_await(struct egress *egress, int interrupt, uint64_t deadline_us)
             continue;
         if (fds[2].revents)
             egress_serve_connector(egress);
-        if (fds[0].revents) {
-            egress->reported_us = clock_now_us();
+        if (fds[0].revents)
             on_control(egress);
-        } else if (now > egress->reported_us + (uint64_t)TIMEOUT_SECONDS * 1000000) {
-            struct error err;
-            error_format(&err, 0, "the gateway has not answered for %d s", TIMEOUT_SECONDS);
-            fail(egress, &err);
-        }
+        else
+            egress_check_silence(egress, 0);
         if (fds[1].revents)
             break;
     }

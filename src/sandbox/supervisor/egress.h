@@ -43,7 +43,7 @@ struct egress {
     pid_t gateway;          /* 0 unless it runs */
     bool is_offline;        /* for the owner to set: it replays a recording */
     bool is_launched, finishing;
-    uint64_t reported_us; /* while finishing: the time of the latest report */
+    uint64_t reported_us; /* the time of the latest report */
 };
 
 /*
@@ -70,6 +70,8 @@ void egress_answer(struct egress *egress, uint64_t slot, bool allow);
 void egress_catch_up(struct egress *egress);
 /* Sends GATEWAY_SETTLE. False if there is no gateway, and no packet that needs one. */
 bool egress_settle(struct egress *egress, uint32_t mark);
+/* The gateway has had to report every second SINCE_US. If it has long been silent, it has failed. */
+void egress_check_silence(struct egress *egress, uint64_t since_us);
 /* The jail is dead: the gateway is to deliver what it sent, and end. */
 void egress_drain(struct egress *egress);
 /* Takes reports until INTERRUPT is readable, the deadline, or its end. Returns whether it has ended. */

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "lib/base/text.h"
 #include "sandbox/monitor/connect.h"
 
 enum {
@@ -53,7 +54,7 @@ int egress_call_take(struct egress_call *call, struct gateway_report *report, st
 {
     if (report->kind == REPORT_REFUSED) {
         struct finding finding = {0};
-        connect_explain(&report->refusal, &finding);
+        connect_explain(&report->refusal, call->session, &finding);
         call->refused(call->owner, &finding);
     } else if (report->kind == REPORT_CONNECTION) {
         struct connection_record *record = &report->connection;
@@ -85,4 +86,11 @@ void egress_call_sum_up(struct egress_call *call)
         notices_printf(call->notices, "not_delivered", NULL, "bytes did not reach %zu more hosts or ports",
                        call->losses - NAMED_LIMIT);
     call->connect_failures = call->losses = 0;
+}
+
+json_t *egress_connection_to_json(const char *target, const char *address, struct traffic traffic)
+{
+    return json_pack("{so so sI sI}", "target", text_json(target), "address", text_json(address),
+                     "sent_bytes", (json_int_t)traffic.sent_bytes, "received_bytes",
+                     (json_int_t)traffic.received_bytes);
 }

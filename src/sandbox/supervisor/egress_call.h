@@ -17,13 +17,16 @@ struct egress_call {
     bool (*asked)(void *owner, const struct question *question);
     void *owner;
     struct notices *notices;
+    struct traffic *traffic;
+    const char *session; /* as in struct connect_classifier */
 
     size_t connect_failures, losses; /* how many were reported */
     struct error loss;               /* the first that the tool cannot know of; else its message is empty */
-    struct traffic traffic;
 };
 
 /* The gateway parses hostile bytes, so nothing in REPORT is trusted to be in range or NUL-terminated. */
 int egress_call_take(struct egress_call *call, struct gateway_report *report, struct error *err);
 /* Gives the number of the failures that got no notice of their own, and counts anew. */
 void egress_call_sum_up(struct egress_call *call);
+/* The fields of the event `connection`. */
+json_t *egress_connection_to_json(const char *target, const char *address, struct traffic traffic);

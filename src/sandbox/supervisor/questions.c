@@ -41,7 +41,7 @@ static void decide(struct questions *questions, struct open_question *question, 
     if (question == questions->shown)
         hide(questions, decision.by_user ? "" : "(no answer)");
     question->number = 0;
-    bool logged = decision_log(questions->request->events, &ask, decision);
+    bool logged = decision_log(questions->events, &ask, decision);
     if (!decision.allow) {
         struct finding finding;
         finding_set(&finding, BOUNDARY_NETWORK, ask.op, ask.target, ask.rule, explain_denial(decision));
@@ -68,20 +68,35 @@ static void on_terminal(void *owner)
     take_answer(questions, prompt_step(&questions->prompt));
 }
 
-/* An answer that comes after the timeout finds no question. */
+void questions_answer(struct questions *questions, const struct relayed_answer *answer, const char *by)
+{
+    struct decision decision = answer->by_user ? (struct decision){answer->allow, by, true, answer->uid}
+                                               : decision_of_prompt(PROMPT_NO_TERMINAL);
+    for (size_t i = 0; questions->slots && i < QUESTION_LIMIT; i++)
+        if (answer->number && questions->slots[i].number == answer->number)
+            decide(questions, &questions->slots[i], decision);
+}
+
 static void on_answer(void *owner)
 {
     struct questions *questions = owner;
     struct relayed_answer answer;
-    if (recv(questions->answers.fd, &answer, sizeof answer, MSG_DONTWAIT) != sizeof answer) {
+    if (recv(questions->answers.fd, &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer)
+        questions_answer(questions, &answer, "socket");
+    else
         questions->answers.fd = -1;
-        return;
-    }
-    struct decision decision = answer.by_user ? (struct decision){answer.allow, "socket", true, answer.uid}
-                                              : decision_of_prompt(PROMPT_NO_TERMINAL);
-    for (size_t i = 0; questions->slots && i < QUESTION_LIMIT; i++)
-        if (answer.number && questions->slots[i].number == answer.number)
-            decide(questions, &questions->slots[i], decision);
+}
+
+static void resume_streams(const struct questions *questions)
+{
+    if (questions->streams)
+        streams_pause(questions->streams, false);
+}
+
+static bool has_someone_to_ask(const struct questions *questions)
+{
+    return questions->has_client || questions->answers.fd >= 0 ||
+           (questions->may_prompt && prompt_is_possible());
 }
 
 static void show(struct questions *questions, struct open_question *question)
@@ -114,8 +129,8 @@ static void on_timer(void *owner)
         decide(questions, first, decision_of_prompt(PROMPT_TIMEOUT));
     questions->timer.deadline_us = first ? first->deadline_us : 0;
     if (!first)
-        streams_pause(questions->streams, false);
-    else if (questions->request->may_prompt && !questions->shown)
+        resume_streams(questions);
+    else if (questions->may_prompt && !questions->shown)
         show(questions, first);
 }
 
@@ -124,8 +139,8 @@ void questions_start(struct questions *questions, struct loop *loop)
     questions->timer = (struct watch){.fd = -1, .ready = on_timer, .owner = questions};
     questions->prompt.watch = (struct watch){.fd = -1, .ready = on_terminal, .owner = questions};
     questions->answers = (struct watch){.fd = -1, .events = POLLIN, .ready = on_answer, .owner = questions};
-    if (questions->request->relays_answers)
-        questions->answers.fd = questions->request->events->fd;
+    if (questions->relays_answers)
+        questions->answers.fd = questions->events->fd;
     loop_add(loop, &questions->answers);
     loop_add(loop, &questions->timer);
     loop_add(loop, &questions->prompt.watch);
@@ -140,13 +155,13 @@ bool questions_add(struct questions *questions, const struct question *asked)
         question = &questions->slots[asked->slot];
     if (question->number)
         return false;
-    uint64_t timeout_ms = questions->request->policy->ask_timeout_ms, now = clock_now_us();
+    uint64_t timeout_ms = questions->timeout_ms, now = clock_now_us();
     *question = (struct open_question){*asked, ++questions->count,
                                        timeout_ms == UNLIMITED ? UINT64_MAX : now + timeout_ms * 1000};
     struct ask ask = ask_of(question);
-    if (!decision_log_ask(questions->request->events, &ask, timeout_ms) || questions->ended)
+    if (!decision_log_ask(questions->events, &ask, timeout_ms) || questions->ended)
         decide(questions, question, (struct decision){.by = "end"});
-    else if (questions->answers.fd < 0 && !(questions->request->may_prompt && prompt_is_possible()))
+    else if (!has_someone_to_ask(questions))
         decide(questions, question, decision_of_prompt(PROMPT_NO_TERMINAL));
     else
         questions->timer.deadline_us = now;
@@ -163,7 +178,14 @@ void questions_end(struct questions *questions)
     questions->ended = true;
     for (struct open_question *first; (first = oldest(questions));)
         decide(questions, first, (struct decision){.by = "end"});
-    streams_pause(questions->streams, false);
+    resume_streams(questions);
     free(questions->slots);
     questions->slots = NULL;
+}
+
+void questions_stop(struct questions *questions, struct loop *loop)
+{
+    loop_remove(loop, &questions->answers);
+    loop_remove(loop, &questions->timer);
+    loop_remove(loop, &questions->prompt.watch);
 }

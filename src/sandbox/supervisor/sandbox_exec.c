@@ -96,7 +96,6 @@ void supervisor_collect(struct supervisor *supervisor)
     if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
         sandbox_explain_missing(sandbox, supervisor->command->argv[0], &result->violations);
     result->usage = limiter_usage(sandbox->prepared->limiter);
-    result->traffic = sandbox->egress->call.traffic;
     files_left_keep(supervisor);
     mask_watch_join(&supervisor->mask_watch);
 }

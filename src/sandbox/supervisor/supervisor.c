@@ -93,9 +93,7 @@ static void on_refused(void *owner, const struct finding *finding)
 
 static void on_connection(void *owner, const char *target, const char *address, struct traffic traffic)
 {
-    emit(owner, "connection",
-         json_pack("{so so sI sI}", "target", text_json(target), "address", text_json(address), "sent_bytes",
-                   (json_int_t)traffic.sent_bytes, "received_bytes", (json_int_t)traffic.received_bytes));
+    emit(owner, "connection", egress_connection_to_json(target, address, traffic));
 }
 
 static bool on_question(void *owner, const struct question *question)
@@ -170,7 +168,7 @@ static void on_tick(void *owner)
     emit(supervisor, "usage",
          result_usage_to_json(now - supervisor->command->started_us,
                               limiter_usage(supervisor->sandbox->prepared->limiter),
-                              supervisor->sandbox->egress->call.traffic));
+                              supervisor->result->traffic));
 }
 
 /* The limiter counts bytes as they are written, which misses fallocate and a state directory in memory. */
@@ -358,7 +356,10 @@ static int start_observer(struct supervisor *supervisor, struct error *err)
 static void start_network(struct supervisor *supervisor)
 {
     struct sandbox *sandbox = supervisor->sandbox;
-    supervisor->questions = (struct questions){.request = sandbox->request,
+    supervisor->questions = (struct questions){.events = sandbox->request->events,
+                                               .timeout_ms = sandbox->request->policy->ask_timeout_ms,
+                                               .may_prompt = sandbox->request->may_prompt,
+                                               .relays_answers = sandbox->request->relays_answers,
                                                .egress = sandbox->egress,
                                                .streams = &supervisor->streams,
                                                .denied = on_refused,
@@ -369,7 +370,8 @@ static void start_network(struct supervisor *supervisor)
                                                  .connection = on_connection,
                                                  .asked = on_question,
                                                  .owner = supervisor,
-                                                 .notices = &supervisor->result->notices};
+                                                 .notices = &supervisor->result->notices,
+                                                 .traffic = &supervisor->result->traffic};
     egress_start(sandbox->egress, &supervisor->loop, sandbox->sockets,
                  &(struct egress_hooks){.failed = fail, .owner = supervisor});
 }

@@ -61,12 +61,12 @@ def test_it_is_confined_and_has_nothing_of_the_callers(call):
 def test_a_syn_that_it_reads_when_the_connection_is_over_begins_no_other(jail):
     """The gateway falls behind, with the SYNs for a server of the tool's between a SYN and its retransmission."""
     source = """import select, socket, sys
-address = socket.gethostbyname("a.test"); open("ready", "w"); sys.stdin.readline()
-s = socket.socket(); s.setblocking(False); s.connect_ex((address, 7000))
+socket.gethostbyname("a.test"); open("ready", "w"); sys.stdin.readline()
+s = socket.socket(); s.setblocking(False); s.connect_ex(("127.0.0.1", 7000))
 for _ in range(50): socket.socket().connect_ex(("127.0.0.1", 9))
 select.select([], [s], [], 1.2); open("waited", "w"); select.select([], [s], [])"""
     log = jail.outside / "events"
-    runner = jail.start("run", "--log", log, *allow("a.test:7000"), "--", "python3", "-c", source, stdin=subprocess.PIPE)
+    runner = jail.start("run", "--log", log, *allow("a.test", "localhost:7000"), "--", "python3", "-c", source, stdin=subprocess.PIPE)
     wait_for((jail.work / "ready").exists, "the lookup")
     os.kill(gateway := gateway_beneath(runner.pid), signal.SIGSTOP)
     print(file=runner.stdin, flush=True)
@@ -74,7 +74,7 @@ select.select([], [s], [], 1.2); open("waited", "w"); select.select([], [s], [])
     os.kill(gateway, signal.SIGCONT)
     runner.communicate(timeout=TIMEOUT)
     events = [json.loads(line) for line in log.read_text().splitlines()]
-    assert [event["target"] for event in events if event["type"] == "connection"] == ["a.test:7000"]
+    assert [event["target"] for event in events if event["type"] == "connection"] == ["127.0.0.1:7000"]
 
 
 def test_ctrl_c_is_not_for_it(call):
