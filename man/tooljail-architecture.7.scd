@@ -96,7 +96,7 @@ supervisor (tooljail run) --clone3, exec--> tooljail-init (PID 1) --fork, exec--
 	Once every process is dead, the result is collected: the limits that were reached, the
 	delivery of what the tool sent, protected names that have appeared, and a copy of what is
 	left in the private directories. *src/sandbox/review/planted.c* takes out what git would
-	now run. So a jail runs one command.
+	now run.
 
 *sandbox_destroy*
 	Reaps init, and removes the cgroup.
@@ -109,6 +109,25 @@ samples the jail's */proc* more often the closer a limit is. A scope from system
 is asked for with *busctl*(1), for the running process, so nothing is run twice.
 An idle fork, the _anchor_, stays in the unit that the supervisor leaves. It keeps a
 login session open, and passes on the SIGTERM that stops the unit.
+
+# A SESSION
+
+Its supervisor is a fork of the first *tooljail run --session*, or of the service. It calls
+*sandbox_create* once, takes calls on a Unix socket, and ends as *sandbox_exec* does. No process is
+forked for a call but its command. *src/sandbox/session/protocol.h* has the exchange, and
+_registry.h_ the files by which a session is found, and its crash is known.
+
+. _admit.c_ checks the request, and _host.c_ brings the masks and the variables up to date.
+. Init's launcher forks the command's first process, in a UTS namespace that marks the call. That
+  confines itself, and waits at a gate.
+. _launch.c_ starts an observer for its listener, and the tracer seizes it and opens the gate. The
+  observers share their clients, under one lock. _relay.c_ copies the streams, on the event loop.
+. When the command exits, _progress.c_ sends the output that is left and the result. If a process of
+  the call can still write to its output, it first waits up to 0.1 s for that to end.
+. The call lingers, with a second log, until its listener hangs up: its last process is gone.
+
+On a terminal the first process stays as the terminal's leader, and the command is its child.
+Otherwise the command's exit would hang up on what it has started in the background.
 
 # SOURCE
 
@@ -152,6 +171,8 @@ Programs include the sandbox, which includes the libraries. No program includes 
 :  copies of reviewed files, the calls answered for them, what is taken out and held
 |  *src/sandbox/supervisor*
 :  create, exec and destroy; streams, questions, events
+|  *src/sandbox/session*
+:  a session's supervisor, its socket, and the registry of sessions
 |  *src/programs/tooljail*
 :  the commands of *tooljail*
 |  *src/programs/diff*

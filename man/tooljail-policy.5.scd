@@ -846,6 +846,13 @@ or nobody to ask, is a no; for a connection, that is a reset and a violation. Up
 to 32 are open at a time, and more wait their turn. Each decision is an event
 that says who made it; see *tooljail-result*(5).
 
+## Sessions
+
+*session.idle_timeout*
+	How long a session lasts while no call runs in it: a duration, or *unlimited*. It is an
+	hour if unset. A process in the background does not keep a session alive. See
+	*tooljail-sessions*(7), also for which limits count for each call.
+
 ## Repeatable randomness
 
 *seed*

@@ -110,6 +110,10 @@ releases may add fields and values, and will not rename or remove any.
 	one, by its *policy* or its *environment*: what a proxy finds for a name is not
 	checked against the private addresses.
 
+*session*
+	Only for a call in a session: its *name*, and its *id*, which no later session of that
+	name has. *policy_sha256* is then the session's, and *changes* is null until it ends.
+
 # VIOLATIONS
 
 They are in order of first occurrence, except that the gateway's arrive on their
@@ -183,7 +187,11 @@ for a person or a model, and the *paths* that it is about, which may be none.
 	not be; see *tooljail*(1).
 
 *processes_killed*
-	The tool exited, and these processes of its were still running.
+	The tool exited, or its session ended unasked, and these processes were still running.
+
+*session_restarted*
+	The session of this name had ended, so the call ran in a new one, without the old one's
+	processes or private files. The message says why, and what was kept.
 
 *held*
 	A change to files in *workdir.review* waits for *tooljail commit*, or this call
@@ -241,7 +249,7 @@ Each kind has room for 10 notices, and each notice for 20 paths and a message of
 *time* and *type*, and these fields:
 
 *start*
-	*argv*, *workdir*, *policy*, *policy_sha256* and *enforcement*.
+	*argv*, *workdir*, *policy*, *policy_sha256* and *enforcement*; and *session*, if it has one.
 
 *violation*
 	Those of the violation, when it first occurs.
@@ -271,6 +279,10 @@ Each kind has room for 10 notices, and each notice for 20 paths and a message of
 	Those of the result, with the final counts. The streams have only *bytes*
 	and *truncated*: a log never holds the tool's output. A refused call has
 	this event alone.
+
+In a session, what a call's processes cause after its result has *late* true. The session's own
+events have its id: *publish*, *allow*, and *session_end*, with its *name*, the *reason*, and a
+*result* that tells what it left.
 
 # SEE ALSO
 

@@ -15,7 +15,7 @@ Under a policy, the tool cannot:
 - read a file outside the grants, or one that *hide* or *workdir.secrets* matches;
 - change a file outside the write grants, or one that *protect* or *review* matches;
 - send a packet to anything but the allowed hosts and ports;
-- see, signal or trace a process outside its jail, or leave one behind;
+- see, signal or trace a process outside its jail, or leave one behind when that ends;
 - reach the caller's terminal, clipboard or descriptors, or a variable that is not passed;
 - gain a privilege, or change the policy, the log or the result.
 
@@ -88,7 +88,7 @@ caller lacks.
 	takes only one byte, which asks for a new socket for a published port.
 
 *The supervisor*, outside the jail
-	The rest of *src/sandbox*, but for _gateway_. It runs in *tooljail run*, or in a fork of the
+	The rest of *src/sandbox*, but for _gateway_. It runs in *tooljail run*, or in a fork of that or of the
 	service. It has the caller's rights and is not confined, so a bug here is an escape. It may
 	enter a user namespace of its own, to read and change files that a tool has given any mode.
 
@@ -125,10 +125,43 @@ too. *tooljail-file* and *tooljail-probe* run as tools, and are not trusted.
 . *src/sandbox/seccomp/syscalls.c* and *src/sandbox/jail/landlock.c*: what those two walls allow.
 . *src/sandbox/plan*: _plan.h_, _layout.c_ and _masks.c_, which decide what is mounted.
 . *src/sandbox/supervisor*: _sandbox.c_ and _sandbox_exec.c_, the order of a call.
+. For a session, *src/sandbox/init/launcher.c*, and in *src/sandbox/session*: _request.c_, _admit.c_,
+  _launch.c_ and _processes.c_.
 . *src/sandbox/gateway*: _confine.c_ and _connection.c_, with *src/lib/policy/network.c*.
 . *src/sandbox/monitor/observer.c*, and each client in its table that acts for the tool.
 . *src/sandbox/staging/transaction.c* and *src/sandbox/review/planted.c*, which change the
   user's files after the tool has ended.
+
+# SESSIONS
+
+A session is one jail, so its walls are a call's, and its policy cannot be widened from inside or by
+a later call. Only *session allow* and *publish* open anything, and each is logged first.
+
+*There is no wall between the calls of one session.*
+	They share a Landlock domain, so that one can stop or debug what another has started. A
+	process that a hostile call leaves running can read, change or kill a later call's, with
+	the variables and the input that it was given, and so forge its output. Give work that must
+	stay apart its own session, or a fresh jail.
+
+*Init gives no call anything of another's.*
+	A second thread of init's, the _launcher_, starts the commands. It has a descriptor table
+	of its own, which holds a call's streams only while that starts. A command's first process is
+	not dumpable until its *execve*(2) has closed the rest. The launcher is never traced, so no
+	signal of a tool's reaches it. The tool gets pipes of the supervisor's, not the client's.
+
+*A call's processes are known by a namespace.*
+	Each call has a UTS namespace of its own, which the filter keeps its processes from leaving.
+	So a time limit finds them whatever their parents or groups. Work that a call hands to another
+	call's process, as to a *tmux*(1) server, is that other call's.
+
+*Only the owner reaches a session.*
+	Its socket has mode 0600, in the state directory, which no jail of that directory sees. The
+	supervisor checks the peer's uid too, and each request must bring a descriptor of the
+	supervisor's own PID namespace, which no process in any jail can open. A service's clients
+	reach only the sessions of that service, but all of those.
+
+*What the host would run is looked for when each call returns*, and at the session's end.
+	A process in the background can put it back meanwhile; see *WHAT GIT RUNS*.
 
 # WHAT IS NOT PROMISED
 

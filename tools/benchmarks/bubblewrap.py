@@ -10,8 +10,8 @@ def in_jail(*command: str) -> list[str]:
     return subprocess.check_output(["tooljail", "run", "-q", "--", *command], text=True).splitlines()
 
 
-def links() -> list[str]:
-    found = in_jail("find", "/", "/etc", "-maxdepth", "1", "-type", "l", "-printf", r"--symlink\n%l\n%p\n")
+def links(directories: tuple[str, ...]) -> list[str]:
+    found = in_jail("find", *directories, "-maxdepth", "1", "-type", "l", "-printf", r"--symlink\n%l\n%p\n")
     return [*found, "--proc", "/proc", "--dev", "/dev"]
 
 
@@ -29,5 +29,5 @@ def like_root() -> list[str]:
     return options
 
 
-def bubblewrap(mounts: list[str]) -> list[str]:
-    return [program("bwrap"), "--unshare-all", "--die-with-parent", "--new-session", *mounts, *links()]
+def bubblewrap(mounts: list[str], with_links_of: tuple[str, ...] = ("/", "/etc")) -> list[str]:
+    return [program("bwrap"), "--unshare-all", "--die-with-parent", "--new-session", *mounts, *links(with_links_of)]

@@ -36,9 +36,10 @@ class Client:
         self.replies.close()
         self.socket.close()
 
-    def send(self, argv: list[str], key: str | None = None) -> None:
+    def send(self, argv: list[str], key: str | None = None, session: str | None = None) -> None:
         self.sent += 1
-        request = {"jsonrpc": "2.0", "id": self.sent, "method": "run", "params": {"argv": argv, "key": key}}
+        params = {"argv": argv, "key": key, "session": session}
+        request = {"jsonrpc": "2.0", "id": self.sent, "method": "run", "params": params}
         self.socket.sendall(json.dumps(request).encode() + b"\n")
 
     def receive(self) -> None:

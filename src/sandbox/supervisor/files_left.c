@@ -56,27 +56,28 @@ static void add_paths(struct buffer *out, const struct group *group)
 }
 
 static void describe(struct buffer *out, enum group_kind kind, const struct group *group,
-                     const char *saved_in)
+                     const char *saved_in, bool is_session)
 {
+    const char *life = is_session ? "session" : "call";
     bool is_one = group->count == 1;
     if (kind == GROUP_SETTINGS || kind == GROUP_OVERLAY)
         buffer_add_text(out, "the change to ");
     add_paths(out, group);
     if (kind == GROUP_LOST) {
-        buffer_printf(out, " did not outlast the call, and could not be kept whole: %s", group->detail);
+        buffer_printf(out, " did not outlast the %s, and could not be kept whole: %s", life, group->detail);
         if (saved_in)
             buffer_printf(out, "; what could be is in %s", saved_in);
     } else if (kind == GROUP_PRIVATE) {
-        buffer_printf(
-            out,
-            " %s not outlast the call; %s kept in %s for %d days. Put what a later call needs in the "
-            "workdir, or in a place granted with --write or --home",
-            is_one ? "does" : "do", is_one ? "it is" : "they are", saved_in, LEFTOVER_KEEP_DAYS);
+        buffer_printf(out,
+                      " %s not outlast the %s; %s kept in %s for %d days. Put what a later %s needs in the "
+                      "workdir, or in a place granted with --write or --home%s",
+                      is_one ? "does" : "do", life, is_one ? "it is" : "they are", saved_in,
+                      LEFTOVER_KEEP_DAYS, life, is_session ? "" : "; or use --session");
     } else {
         buffer_printf(out,
-                      " does not outlast the call, as the jail has a copy; what was written is kept in %s "
+                      " does not outlast the %s, as the jail has a copy; what was written is kept in %s "
                       "for %d days. ",
-                      saved_in, LEFTOVER_KEEP_DAYS);
+                      life, saved_in, LEFTOVER_KEEP_DAYS);
         buffer_add_text(out, "Make the change outside the jail");
     }
     if (kind == GROUP_OVERLAY) {
@@ -104,7 +105,7 @@ void files_left_keep(struct supervisor *supervisor)
         if (group->count == 0)
             continue;
         PATH_SORT(group->paths);
-        describe(&message, kind, group, store.path);
+        describe(&message, kind, group, store.path, supervisor->sandbox->request->is_session);
         notices_add(
             &supervisor->result->notices,
             &(struct notice){.kind = "files_left", .message = buffer_text(&message), .paths = group->paths});

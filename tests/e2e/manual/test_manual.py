@@ -154,6 +154,11 @@ def test_a_server_in_a_session(reader, script):
     assert reader.type("tooljail session list") == ("", "")
 
 
+@runs(script=("README", "--session dev"))
+def test_the_readmes_session(reader, script):
+    assert reader.type(script)[0] == (reader.work / "Makefile").read_text()
+
+
 @runs(script=("README", "tooljail serve"))
 def test_the_service(reader, script):
     built, reply, _, logged = reader.type(script)[0].splitlines()
