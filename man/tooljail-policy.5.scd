@@ -848,10 +848,12 @@ that says who made it; see *tooljail-result*(5).
 
 ## Sessions
 
+*session*
+	What holds only for a jail that lasts; see *tooljail-sessions*(7).
+
 *session.idle_timeout*
 	How long a session lasts while no call runs in it: a duration, or *unlimited*. It is an
-	hour if unset. A process in the background does not keep a session alive. See
-	*tooljail-sessions*(7), also for which limits count for each call.
+	hour if unset. A process in the background does not keep a session alive.
 
 ## Repeatable randomness
 
