@@ -9,12 +9,16 @@
 #include "lib/base/text.h"
 #include "programs/service/changes.h"
 #include "programs/service/service.h"
+#include "programs/service/session_store.h"
+#include "programs/service/session_terms.h"
 
 WRAP(call_store_find);
 WRAP(changes_handle);
 WRAP(fd_open);
 WRAP(client_send);
 WRAP(queue_submit);
+WRAP(session_store_find);
+WRAP(sessions_obtain);
 
 #define ROOT "/srv/root"
 
@@ -67,10 +71,34 @@ static void check_narrows(const struct request *request, const struct policy *of
     CHECK(own->memory <= most->memory && own->disk <= most->disk);
     CHECK(own->processes <= most->processes && own->open_files <= most->open_files);
     CHECK(own->output <= most->output || request->reads_file);
-    check_beneath(request->cwd, request->workdir);
+    check_beneath(request->workdir, ROOT);
     check_beneath(request->record, ROOT);
     check_beneath(request->replay, ROOT);
-    CHECK(request->argv.count > 1 && !request->argv.items[request->argv.count - 1]);
+}
+
+int wrap_session_store_find(struct call_store *store, const char *name, json_t **row, struct error *err)
+{
+    return wrap_call_store_find(store, name, NULL, row, err);
+}
+
+/* It builds the session's jail and the call, and then finds no room for a session. */
+int wrap_sessions_obtain(struct served_session **out, struct request *request, struct service *service,
+                         const char *method, json_t *params, uid_t uid, struct error *err)
+{
+    (void)out, (void)uid;
+    struct service_config *config = &service->config;
+    CHECK(catalog_load(&config->catalog, NULL, &config->caller, err) == 0);
+    AUTO_JSON json_t *terms = terms_choose(config, method, params, NULL);
+    AUTO_REQUEST struct request jail;
+    if (request_build_session(&jail, config, terms, err) < 0 ||
+        terms_check(config, "fuzzed", terms, method, params, err) < 0 ||
+        (request &&
+         request_build_in_session(request, config, method, params, terms, &jail.policy.limits, err) < 0))
+        return -1;
+    check_narrows(&jail, &catalog_find(&config->catalog, request_policy_name(params))->policy);
+    if (request)
+        check_narrows(request, &jail.policy);
+    return rpc_error(err, RPC_BUSY, "busy");
 }
 
 int wrap_queue_submit(const struct rpc_request *rpc, struct error *err)
@@ -82,10 +110,14 @@ int wrap_queue_submit(const struct rpc_request *rpc, struct error *err)
     CHECK(catalog_load(&config->catalog, NULL, &config->caller, err) == 0);
     char fingerprint[POLICY_SHA256_SIZE];
     request_fingerprint(fingerprint, &service->call_store.key, method, params);
-    AUTO_REQUEST struct request request;
+    AUTO_REQUEST struct request request = {0};
+    if (json_object_get(params, "session"))
+        return wrap_sessions_obtain(NULL, &request, service, method, params, 0, err);
     if (request_build(&request, config, method, params, err) < 0)
         return -1;
     check_narrows(&request, &catalog_find(&config->catalog, request_policy_name(params))->policy);
+    check_beneath(request.cwd, request.workdir);
+    CHECK(request.argv.count > 1 && !request.argv.items[request.argv.count - 1]);
     rpc_answer(rpc, policy_to_json(&request.policy));
     return 0;
 }

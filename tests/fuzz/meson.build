@@ -15,7 +15,8 @@ harnesses = {
   'proxy': [gateway, [], []],
   'quantity': [policy, [], []],
   'record': [staging, ['openat64'], []],
-  'rpc': [service, ['call_store_find', 'changes_handle', 'fd_open', 'client_send', 'queue_submit'], []],
+  'rpc': [service, ['call_store_find', 'changes_handle', 'fd_open', 'client_send', 'queue_submit',
+    'session_store_find', 'sessions_obtain'], []],
   'screen': [gateway_http, [], []],
   'suite': [suite, document_calls, ['documents.c']],
 }

@@ -39,6 +39,15 @@ static int refuse_approval(const struct rpc_request *request, struct error *err)
                      program_socket_run_of(request)->history.id);
 }
 
+static int refuse_session(const struct rpc_request *request, struct error *err)
+{
+    return rpc_error(
+        err, RPC_INVALID_PARAMS,
+        "%s: a flow has no sessions, since a resumed run could not bring back their processes and "
+        "their /tmp; keep what later steps need in the workdir",
+        request->method);
+}
+
 static struct keyed_step *find_key(const struct program_socket *server, const char *key)
 {
     const json_t *place = json_object_get(server->keys, key);
@@ -76,6 +85,12 @@ static int handle_tool(const struct rpc_request *request, struct error *err)
     if (member_is_true(params, "open_stdin"))
         return rpc_error(err, RPC_INVALID_PARAMS,
                          "open_stdin: a step is recognized by all of its input; send that with the request");
+    if (json_object_get(params, "session") || json_object_get(params, "session_id"))
+        return refuse_session(request, err);
+    if (member_is_true(params, "background"))
+        return rpc_error(
+            err, RPC_INVALID_PARAMS,
+            "background: a step is recorded with its result; send the next request without waiting");
     AUTO_JSON json_t *key = json_incref(json_object_get(params, "key"));
     if (key && !json_string_length(key))
         return rpc_error(err, RPC_INVALID_PARAMS, "key: expected a string that is not empty");
@@ -190,25 +205,32 @@ static const struct rpc_param step_params[] = {{"name", PARAM_BYTES, true}, {"va
 static const struct rpc_param child_params[] = {{"argv", PARAM_ANY, true}, {"stdin", PARAM_BYTES, false}, LABELS, {0}};
 
 const struct rpc_method flow_methods[] = {
-    {"run",         any_params,   handle_tool,        false},
-    {"put_file",    any_params,   handle_tool,        false},
-    {"get_file",    any_params,   handle_tool,        false},
-    {"diff",        any_params,   handle_tool,        false},
-    {"discard",     any_params,   handle_tool,        false},
-    {"undo",        any_params,   handle_tool,        false},
-    {"describe",    any_params,   handle_tool,        false},
-    {"stats",       any_params,   handle_tool,        false},
-    {"get",         any_params,   handle_status,      false},
-    {"wait",        any_params,   handle_status,      false},
-    {"cancel",      any_params,   handle_status,      false},
-    {"read_output", any_params,   handle_read_output, false},
-    {"ask",         ask_params,   handle_ask,         false},
-    {"sleep",       sleep_params, handle_sleep,       false},
-    {"step",        step_params,  handle_step,        false},
-    {"child",       child_params, handle_child,       false},
-    {"answer",      any_params,   refuse_approval,    true},
-    {"commit",      any_params,   refuse_approval,    true},
-    {"redo",        any_params,   refuse_approval,    true},
+    {"run",           any_params,   handle_tool,        false},
+    {"put_file",      any_params,   handle_tool,        false},
+    {"get_file",      any_params,   handle_tool,        false},
+    {"list_files",    any_params,   handle_tool,        false},
+    {"diff",          any_params,   handle_tool,        false},
+    {"discard",       any_params,   handle_tool,        false},
+    {"undo",          any_params,   handle_tool,        false},
+    {"describe",      any_params,   handle_tool,        false},
+    {"stats",         any_params,   handle_tool,        false},
+    {"get",           any_params,   handle_status,      false},
+    {"wait",          any_params,   handle_status,      false},
+    {"cancel",        any_params,   handle_status,      false},
+    {"read_output",   any_params,   handle_read_output, false},
+    {"ask",           ask_params,   handle_ask,         false},
+    {"sleep",         sleep_params, handle_sleep,       false},
+    {"step",          step_params,  handle_step,        false},
+    {"child",         child_params, handle_child,       false},
+    {"answer",        any_params,   refuse_approval,    true},
+    {"commit",        any_params,   refuse_approval,    true},
+    {"redo",          any_params,   refuse_approval,    true},
+    {"session_open",  any_params,   refuse_session,     false},
+    {"session_close", any_params,   refuse_session,     false},
+    {"session_list",  any_params,   refuse_session,     false},
+    {"publish",       any_params,   refuse_session,     false},
+    {"signal",        any_params,   refuse_session,     false},
+    {"resize",        any_params,   refuse_session,     false},
     {0},
 };
 /* clang-format on */

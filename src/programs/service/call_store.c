@@ -6,6 +6,7 @@
 #include <sha2.h>
 #include <sqlite3.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/member.h"
 #include "lib/base/path.h"
@@ -40,7 +41,9 @@ static const char later_tables[] =
     "CREATE TABLE IF NOT EXISTS spent_keys (hash BLOB PRIMARY KEY) WITHOUT ROWID;"
     "CREATE TABLE IF NOT EXISTS outputs (call TEXT NOT NULL UNIQUE, bytes INTEGER NOT NULL);"
     "CREATE TABLE IF NOT EXISTS inputs (call TEXT PRIMARY KEY REFERENCES calls (id) ON DELETE CASCADE,"
-    "  input_digest TEXT NOT NULL, input_ended INTEGER NOT NULL) WITHOUT ROWID";
+    "  input_digest TEXT NOT NULL, input_ended INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE IF NOT EXISTS sessions (name TEXT PRIMARY KEY, id TEXT NOT NULL, terms JSON TEXT NOT NULL,"
+    "  reason TEXT, ended_ms INTEGER)";
 
 static const struct db_kind kind = {
     .schema = schema,
@@ -131,14 +134,24 @@ void call_store_close(struct call_store *store)
 
 int call_store_begin(struct call_store *store, const json_t *call, bool durable, struct error *err)
 {
-    static const char *const statements[] = {
-        "INSERT OR IGNORE INTO policies SELECT :policy_sha256, :document WHERE :policy_sha256 IS NOT NULL",
-        ("INSERT INTO calls (id, time_ms, uid, method, key, fingerprint, attempt, repeatable, policy,"
-         "  policy_sha256, state, labels, request)"
-         "VALUES (:id, :time_ms, :uid, :method, :key, :fingerprint, :attempt, :repeatable, :policy,"
-         "  :policy_sha256, 'running', :labels, :request)"),
-        NULL};
+    static const char *const statements[] = {CALL_STORE_BEGIN, NULL};
     return db_transact(&store->db, statements, call, durable, NULL, err);
+}
+
+int call_store_withdraw(struct call_store *store, const char *id, struct error *err)
+{
+    static const char *const statements[] = {"DELETE FROM calls WHERE id = :id", NULL};
+    AUTO_JSON json_t *values = json_pack("{ss}", "id", id);
+    return db_transact(&store->db, statements, values, false, NULL, err);
+}
+
+json_t *call_store_make_event(const char *id, const char *type, json_t *fields)
+{
+    char time[TIMESTAMP_SIZE];
+    json_t *event =
+        json_pack("{ss ss ss}", "id", id, "time", clock_format(time, clock_unix_ms()), "type", type);
+    json_object_update_new(event, fields);
+    return event;
 }
 
 int call_store_event(struct call_store *store, const char *id, json_t *event, struct error *err)
@@ -158,7 +171,7 @@ int call_store_forbid_repeat(struct call_store *store, const char *id, struct er
 
 int call_store_add_output(struct call_store *store, const char *id, uint64_t bytes, struct error *err)
 {
-    static const char *const statements[] = {"INSERT INTO outputs VALUES (:id, :bytes)", NULL};
+    static const char *const statements[] = {"INSERT OR REPLACE INTO outputs VALUES (:id, :bytes)", NULL};
     AUTO_JSON json_t *values = json_pack("{ss sI}", "id", id, "bytes", (json_int_t)bytes);
     return db_transact(&store->db, statements, values, false, NULL, err);
 }
@@ -178,7 +191,9 @@ int call_store_finish(struct call_store *store, const char *state, json_t *resul
     static const char *const statements[] = {
         ("UPDATE calls SET state = :state, outcome = :outcome, result = :result,"
          "  repeatable = repeatable AND :changes IS NULL WHERE id = :id"),
-        "DELETE FROM events WHERE call = :id AND type IN ('violation', 'notice')", NULL};
+        ("DELETE FROM events WHERE call = :id AND type IN ('violation', 'notice')"
+         "  AND json_extract(event, '$.late') IS NULL"),
+        NULL};
     AUTO_JSON json_t *values = json_pack("{sO? sO ss sO sO}", "changes", json_object_get(result, "changes"),
                                          "id", json_object_get(result, "id"), "state", state, "outcome",
                                          json_object_get(result, "outcome"), "result", result);
@@ -200,27 +215,37 @@ int call_store_find(struct call_store *store, const char *id, const char *key, j
     return rows ? 0 : -1;
 }
 
+void call_store_add_finding(json_t *lists, json_t *event)
+{
+    bool is_notice = member_is(event, "type", "notice");
+    if (is_notice)
+        json_object_del(event, "time");
+    json_object_del(event, "late");
+    json_object_del(event, "id");
+    if (json_object_set(event, "id", json_object_get(event, "change")) == 0)
+        json_object_del(event, "change");
+    if (json_object_del(event, "type") == 0)
+        json_array_append(json_object_get(lists, is_notice ? "notices" : "violations"), event);
+}
+
 json_t *call_store_interrupted_result(struct call_store *store, const char *id, const char *cause)
 {
     struct error err;
     AUTO_JSON json_t *rows =
         db_rows(&store->db,
-                "SELECT policy, policy_sha256, event FROM calls LEFT JOIN events "
+                "SELECT policy, policy_sha256, json_extract(request, '$.session') AS session,"
+                "  coalesce(json_extract(request, '$.session_id'), id) AS session_id, event FROM calls LEFT "
+                "JOIN events "
                 "ON call = id AND type IN ('violation', 'notice') WHERE id = :id ORDER BY events.rowid",
                 json_pack("{ss}", "id", id), &err);
     const json_t *first = json_array_get(rows, 0);
     json_t *result = result_json_bare(id, member_string(first, "policy"), OUTCOME_INTERRUPTED, cause);
     json_object_set_new(result, "policy_sha256", text_json(member_string(first, "policy_sha256")));
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *entry = json_object_get(json_array_get(rows, i), "event");
-        bool is_notice = member_is(entry, "type", "notice");
-        if (is_notice)
-            json_object_del(entry, "time");
-        json_object_del(entry, "id");
-        if (json_object_set(entry, "id", json_object_get(entry, "change")) == 0)
-            json_object_del(entry, "change");
-        if (json_object_del(entry, "type") == 0)
-            json_array_append(json_object_get(result, is_notice ? "notices" : "violations"), entry);
-    }
+    if (member_string(first, "session"))
+        json_object_set_new(result, "session",
+                            json_pack("{ss ss}", "name", member_text(first, "session"), "id",
+                                      member_text(first, "session_id")));
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        call_store_add_finding(result, json_object_get(json_array_get(rows, i), "event"));
     return result;
 }

@@ -223,6 +223,8 @@ int changes_handle(const struct rpc_request *rpc, struct error *err)
         return rpc_error(err, RPC_BUSY, "busy: the call %s is not done; wait for it first", id);
     if (call_store_find(&service->call_store, id, NULL, &row, err) < 0)
         return rpc_classify(err, RPC_STORAGE_FAILED);
+    if (json_is_null(json_object_get(row, "result")))
+        return rpc_error(err, RPC_NOT_PERMITTED, "the session %s is live; close it first", id);
     /* The state directory may also hold the changes of `tooljail run`, from outside the root. */
     const json_t *changes = json_object_get(json_object_get(row, "result"), "changes");
     if (!json_is_object(changes) && !held_is_beneath(service->config.caller.state, id, service->config.root))

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -34,6 +35,23 @@ int child_reap(struct service_child *child)
     return MAX(status, 0);
 }
 
+bool child_is_open(const struct service_child *child)
+{
+    return child->pipes[CHANNEL_STDOUT] || child->pipes[CHANNEL_STDERR] || child->pipes[CHANNEL_REPORTS];
+}
+
+void child_drain(struct service_child *child)
+{
+    char chunk[CHUNK];
+    for (enum child_channel each = CHANNEL_STDOUT; each <= CHANNEL_STDERR; each++) {
+        int left = 0, fd = child->pipes[each] ? event_get_fd(child->pipes[each]) : -1;
+        if (fd >= 0)
+            ioctl(fd, FIONREAD, &left);
+        for (ssize_t length; left > 0 && (length = read(fd, chunk, sizeof chunk)) > 0; left -= (int)length)
+            child->received(child->owner, each, chunk, (size_t)length);
+    }
+}
+
 static void on_readable(int fd, short what, void *owner)
 {
     (void)what;
@@ -47,7 +65,7 @@ static void on_readable(int fd, short what, void *owner)
         child->received(child->owner, channel, chunk, (size_t)length);
     } else if (length == 0 || errno != EAGAIN) {
         close_pipe(child, channel);
-        if (!child->pipes[CHANNEL_STDOUT] && !child->pipes[CHANNEL_STDERR] && !child->pipes[CHANNEL_REPORTS])
+        if (!child_is_open(child))
             child->ended(child->owner);
     }
 }
@@ -64,6 +82,18 @@ static int watch_pipe(struct service_child *child, struct event_base *events, en
     if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
         return -1;
     return event_add(child->pipes[channel], NULL);
+}
+
+int child_follow(struct service_child *child, struct event_base *events, const int ends[CHANNEL_END],
+                 struct error *err)
+{
+    int status = 0;
+    for (enum child_channel each = CHANNEL_STDOUT; each < CHANNEL_END; each++)
+        if (ends[each] >= 0 && watch_pipe(child, events, each, ends[each]) < 0)
+            status = error_set(err, errno, "watch the session's answer");
+    if (status < 0)
+        child_destroy(child);
+    return status;
 }
 
 static int open_pipe(struct service_child *child, struct event_base *events, enum child_channel channel,

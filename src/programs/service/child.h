@@ -35,6 +35,13 @@ pid_t child_fork(int (*body)(void *argument), void *argument, int *control, stru
 /* Makes such a process CHILD, and sends it the file TASK, or -1. Takes PID and CONTROL, even on failure. */
 int child_adopt(struct service_child *child, struct event_base *events, pid_t pid, int control, int task,
                 struct error *err);
+/* For a supervisor that serves others too: CHILD gets only its channels. Takes ENDS, which may have -1. */
+int child_follow(struct service_child *child, struct event_base *events, const int ends[CHANNEL_END],
+                 struct error *err);
+/* Whether any of its channels has yet to end. */
+bool child_is_open(const struct service_child *child);
+/* Receives what its stdout and stderr hold now. */
+void child_drain(struct service_child *child);
 /* In the process: waits to be adopted, takes its streams, and sets *TASK. False if it never will be. */
 bool child_await(int *task);
 /* Returns the status from waitpid(2). */

@@ -5,16 +5,19 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/wait.h>
+#include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/db/withhold.h"
-#include "programs/service/asks.h"
 #include "programs/service/changes.h"
+#include "programs/service/job_reports.h"
+#include "programs/service/readers.h"
 #include "programs/service/rerun.h"
 #include "programs/service/service.h"
+#include "programs/service/session_call.h"
 #include "programs/service/transfer.h"
+#include "programs/service/waiters.h"
 
 struct job *job_create(struct service *service, const char *method, json_t *params, uid_t uid)
 {
@@ -24,37 +27,35 @@ struct job *job_create(struct service *service, const char *method, json_t *para
                         .key = member_string(params, "key"),
                         .uid = uid,
                         .attempt = 1,
+                        .input_file = -1,
+                        .is_open_ended = request_is_open_ended(params),
                         .asks = json_object(),
                         .queued_us = clock_now_us()};
     snprintf(job->method, sizeof job->method, "%s", method);
     result_make_id(job->id);
-    job->input = (struct live_input){.id = job->id, .events = service->events};
+    job->input = (struct live_input){
+        .id = job->id, .events = service->events, .is_terminal = request_has_terminal(params)};
     job->output = (struct kept_output){.state = service->config.caller.state, .id = job->id};
-    if (job->key && strcmp(method, "run") == 0)
+    if (job_is_command(job) && (job->key || job->is_open_ended || job_is_in_session(job)))
         job->output.limit = MIN(OUTPUT_KEPT_MAX, service->keep.output_bytes / OUTPUT_STREAMS);
     if (job->key)
         request_fingerprint(job->fingerprint, &service->call_store.key, method, params);
     return job;
 }
 
-static void remove_waiter(struct waiter **link)
-{
-    struct waiter *waiter = *link;
-    *link = waiter->next;
-    rpc_release(&waiter->rpc);
-    free(waiter);
-}
-
 void job_destroy(struct job *job)
 {
     child_destroy(&job->supervisor);
+    fd_close(&job->input_file);
+    readers_forget(job, NULL);
     live_input_finish(&job->input);
     kept_output_close(&job->output);
-    while (job->waiters)
-        remove_waiter(&job->waiters);
+    waiters_forget(job, NULL);
     buffer_free(&job->reports.partial);
-    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         buffer_free(&job->unpublished[i]);
+        capture_free(&job->transferred[i]);
+    }
     json_decref(job->params);
     json_decref(job->asks);
     json_decref(job->result);
@@ -66,18 +67,21 @@ bool job_has_live_streams(const struct job *job)
     return !job->result || job->supervisor.pid;
 }
 
-static bool has_open_stdin(const struct job *job)
+bool job_is_in_session(const struct job *job)
 {
-    return member_is_true(job->params, "open_stdin");
+    return json_object_get(job->params, "session") != NULL;
 }
 
-void job_add_waiter(struct job *job, const struct rpc_request *rpc, bool wants_status, bool wants_events)
+bool job_is_command(const struct job *job)
 {
-    struct waiter *waiter = memory_alloc(sizeof *waiter);
-    *waiter = (struct waiter){job->waiters, rpc_hold(rpc), wants_status, wants_events};
-    job->waiters = waiter;
-    if (wants_events)
-        asks_repeat(job, rpc);
+    return strcmp(job->method, "run") == 0;
+}
+
+const char *job_policy_name(const struct job *job)
+{
+    const struct served_session *session =
+        job_is_in_session(job) ? sessions_find(job->service, member_text(job->params, "session")) : NULL;
+    return request_policy_name(session ? session->terms : job->params);
 }
 
 void job_approve(struct job *job, uid_t uid)
@@ -95,12 +99,6 @@ void job_report_error(const struct job *job, const struct rpc_request *rpc, cons
                err->message);
 }
 
-static void refuse_waiters(struct job *job, const struct error *err)
-{
-    for (; job->waiters; remove_waiter(&job->waiters))
-        job_report_error(job, &job->waiters->rpc, err);
-}
-
 /* Before the answer, after which the client may send the key again. */
 static void remove_rerun_file(struct job *job)
 {
@@ -112,39 +110,13 @@ static void remove_rerun_file(struct job *job)
 void job_refuse(struct job *job, const struct error *err)
 {
     remove_rerun_file(job);
-    refuse_waiters(job, err);
+    waiters_refuse(job, err);
+    readers_refuse(job, err);
     job->state = JOB_ENDED;
     service_schedule(job->service);
 }
 
-bool job_is_followed(const struct job *job)
-{
-    for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
-        if (waiter->wants_events)
-            return true;
-    return false;
-}
-
-static void publish(struct job *job, json_t *event)
-{
-    /* The `start` event has the call's id, which `write_stdin` needs. */
-    bool is_needed = has_open_stdin(job) && member_is(event, "type", "start");
-    for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
-        if (waiter->wants_events || (is_needed && !waiter->wants_status))
-            rpc_send_event(&waiter->rpc, json_copy(event));
-}
-
-/* For an event that is not the supervisor's. Frees FIELDS. */
-static void publish_own(struct job *job, const char *type, json_t *fields)
-{
-    char time[TIMESTAMP_SIZE];
-    AUTO_JSON json_t *event =
-        json_pack("{ss ss ss}", "id", job->id, "time", clock_format(time, clock_unix_ms()), "type", type);
-    json_object_update_new(event, fields);
-    publish(job, event);
-}
-
-static void answer_waiters(struct job *job)
+static void publish_result(struct job *job)
 {
     json_t *brief = json_copy(job->result);
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
@@ -153,9 +125,20 @@ static void answer_waiters(struct job *job)
                             json_pack("{sO sO}", "bytes", json_object_get(stream, "bytes"), "truncated",
                                       json_object_get(stream, "truncated")));
     }
-    publish_own(job, "result", brief);
-    for (; job->waiters; remove_waiter(&job->waiters))
-        rpc_answer(&job->waiters->rpc, output_answer(job->result, job->waiters->wants_status));
+    waiters_publish_own(job, "result", brief);
+}
+
+void job_answer(struct job *job)
+{
+    job->state = job->lingers ? JOB_LINGERING : JOB_ENDED;
+    waiters_answer(job);
+    readers_wake(job, true);
+    service_schedule(job->service);
+    if (!job->lingers)
+        return;
+    /* It may linger for days, and has no more use for its input, which may be large. */
+    json_object_del(job->params, "stdin");
+    json_object_del(job->params, "stdin_base64");
 }
 
 static bool runs_again(const struct job *job)
@@ -164,10 +147,17 @@ static bool runs_again(const struct job *job)
     if (outcome == OUTCOME_NEEDS_APPROVAL)
         return job->approved_since && !job->canceled;
     /* Only a client can send the input again. */
-    if (has_open_stdin(job) && !job->waiters)
+    if (request_has_open_stdin(job->params) && !job->waiters)
         return false;
     return outcome == OUTCOME_INTERRUPTED && job->key && job->repeatable && !job->canceled &&
            job->attempt < JOB_ATTEMPTS_MAX;
+}
+
+static const char *stored_state(const struct job *job)
+{
+    if (job->commit_due)
+        return "committing";
+    return job->lingers ? "lingering" : "done";
 }
 
 void job_save(struct job *job)
@@ -175,17 +165,23 @@ void job_save(struct job *job)
     struct service *service = job->service;
     service_schedule(service);
     live_input_finish(&job->input);
+    if (job->session_id[0])
+        json_object_set_new(
+            job->result, "session",
+            json_pack("{ss ss}", "name", member_text(job->params, "session"), "id", job->session_id));
+    if (!job_is_command(job))
+        transfer_add_error(job->result);
     /* Only a keyed call's result can be requested again, so only that needs the file's contents. */
     AUTO_JSON json_t *stored = job->key ? json_incref(job->result) : transfer_withhold_file(job->result);
-    if (call_store_finish(&service->call_store, job->commit_due ? "committing" : "done", stored,
-                          job->key != NULL, &job->storage_error) < 0) {
+    if (call_store_finish(&service->call_store, stored_state(job), stored, job->key != NULL,
+                          &job->storage_error) < 0) {
         error_prepend(&job->storage_error, "the call %s has ended, but its result cannot be stored yet",
                       job->id);
         job->storage_error.code = RPC_STORAGE_FAILED;
         if (job->state != JOB_UNSAVED)
             service->log("%s", job->storage_error.message);
         job->state = JOB_UNSAVED;
-        refuse_waiters(job, &job->storage_error);
+        waiters_refuse(job, &job->storage_error);
         return;
     }
     if (job->commit_due) {
@@ -206,135 +202,44 @@ void job_save(struct job *job)
         job->state = JOB_QUEUED;
     } else {
         remove_rerun_file(job);
-        answer_waiters(job);
-        job->state = JOB_ENDED;
+        publish_result(job);
+        job_answer(job);
     }
 }
 
-static void on_report(void *owner, const char *line, size_t length)
+/* A failure to store it fails closed: the output counts as not kept. */
+void job_save_output(struct job *job)
 {
-    struct job *job = owner;
-    AUTO_JSON json_t *event = json_loadb(line, length, JSON_ALLOW_NUL, NULL);
-    const char *type = member_string(event, "type");
-    if (!type)
-        return;
-    if (strcmp(type, "result") == 0) {
-        job->result = json_incref(json_object_get(event, "result"));
-        job->commit_due = member_is_true(event, "commit_due") && !job->storage_error.code;
-        if (job->events > JOB_EVENTS_MAX)
-            json_object_set_new(job->result, "events_dropped",
-                                json_integer((json_int_t)(job->events - JOB_EVENTS_MAX)));
-        job_throttle(job);
-        return;
-    }
-    /* As with --log, a call whose record cannot be kept does not go on. */
-    bool is_kept =
-        strcmp(type, "start") != 0 && strcmp(type, "usage") != 0 &&
-        (strcmp(type, "violation") == 0 || strcmp(type, "notice") == 0 || ++job->events <= JOB_EVENTS_MAX);
-    if (is_kept && call_store_event(&job->service->call_store, job->id, event, &job->storage_error) < 0) {
-        job->storage_error.code = RPC_STORAGE_FAILED;
-        job_cancel(job);
-    }
-    asks_follow(job, event);
-    publish(job, event);
-}
-
-/* Publishes all but the last KEEP bytes. */
-static void publish_output(struct job *job, size_t stream, size_t keep)
-{
-    struct buffer *output = &job->unpublished[stream];
-    size_t length = output->length - keep;
-    if (length == 0)
-        return;
-    if (job_is_followed(job))
-        publish_own(job, "output", output_event(stream, job->published[stream], output->data, length));
-    job->published[stream] += length;
-    memmove(output->data, output->data + length, keep);
-    output->length = keep;
-}
-
-static void on_received(void *owner, enum child_channel channel, const char *bytes, size_t length)
-{
-    struct job *job = owner;
-    if (channel == CHANNEL_REPORTS) {
-        rpc_lines_add_all(&job->reports, bytes, length);
-        return;
-    }
-    size_t stream = channel - CHANNEL_STDOUT;
-    struct buffer *output = &job->unpublished[stream];
-    kept_output_add(&job->output, stream, bytes, length);
-    buffer_add(output, bytes, length);
-    publish_output(job, stream, text_unfinished(output->data, output->length));
-    job_throttle(job);
-}
-
-/* A failure to store these fails closed: the output counts as not kept, and any input as different. */
-static void record_streams(struct job *job)
-{
-    struct call_store *call_store = &job->service->call_store;
     struct error err;
-    uint64_t size = kept_output_finish(&job->output, job->result);
-    if (size && call_store_add_output(call_store, job->id, size, &err) < 0) {
+    uint64_t size = kept_output_save(&job->output, job->result, job->lingers);
+    if (size && call_store_add_output(&job->service->call_store, job->id, size, &err) < 0) {
         job->service->log("%s", err.message);
         kept_output_remove(job->output.state, job->id);
     }
-    if (!has_open_stdin(job))
-        return;
-    live_input_finish(&job->input);
-    json_object_set_new(job->result, "stdin_bytes", json_integer((json_int_t)job->input.read));
-    char digest[RECORD_DIGEST_SIZE];
-    live_input_digest(digest, &job->input, &call_store->key);
-    if (job->key && call_store_add_input(call_store, job->id, digest, job->input.ended, &err) < 0)
-        job->service->log("%s", err.message);
-}
-
-static void on_ended(void *owner)
-{
-    struct job *job = owner;
-    /* A supervisor that has sent its result is destroying its jail; the answer need not wait for that. */
-    int status = job->result ? 0 : child_reap(&job->supervisor);
-    spares_reap_later(&job->service->spares, job->supervisor.pid);
-    job->supervisor.pid = 0;
-    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
-        publish_output(job, i, 0);
-    buffer_free(&job->reports.partial);
-    json_object_clear(job->asks);
-    if (!job->result) {
-        char cause[64];
-        snprintf(cause, sizeof cause, "the call's supervisor ended with %s %d",
-                 WIFSIGNALED(status) ? "signal" : "status",
-                 WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-        job->result = call_store_interrupted_result(&job->service->call_store, job->id, cause);
-    } else if (job->storage_error.code) {
-        result_json_fail(job->result, job->storage_error.message);
-    }
-    record_streams(job);
-    job_save(job);
 }
 
 static int keep_for_rerun(struct job *job, struct error *err)
 {
-    if (!job->key || !job->repeatable || job->has_rerun_file || has_open_stdin(job))
+    if (!job->key || !job->repeatable || job->has_rerun_file || request_has_open_stdin(job->params))
         return 0;
     job->has_rerun_file = true;
     return rerun_save(job->service->config.caller.state, job->params, err);
 }
 
-/* REQUEST is NULL for a call that will not start. */
-static int record(struct job *job, const struct request *request, struct error *err)
+/* SHA256 and DOCUMENT are those of the effective policy. Each may be NULL. */
+static int record(struct job *job, const char *sha256, const char *document, struct error *err)
 {
-    struct catalog_entry narrowed = {0};
-    const struct catalog_entry *effective = request && request->unnarrowed ? request->unnarrowed : &narrowed;
-    if (request && !request->unnarrowed)
-        catalog_export(&narrowed, &request->policy, json_object_get(job->params, "env"));
-    job->repeatable = !request || request_is_repeatable(&request->policy);
-    AUTO_JSON json_t *call = json_pack(
-        "{ss sI sI ss ss? ss si sb ss ss? ss? sO? so}", "id", job->id, "time_ms", (json_int_t)clock_unix_ms(),
-        "uid", (json_int_t)job->uid, "method", job->method, "key", job->key, "fingerprint", job->fingerprint,
-        "attempt", job->attempt, "repeatable", job->repeatable, "policy", request_policy_name(job->params),
-        "policy_sha256", request ? effective->sha256 : NULL, "document", effective->document.data, "labels",
-        json_object_get(job->params, "labels"), "request", withhold_params(job->params, NULL, NULL));
-    buffer_free(&narrowed.document);
+    if (queue_check_storage(job->service, err) < 0)
+        return -1;
+    json_t *request = withhold_params(job->params, NULL, NULL);
+    if (job->session_id[0])
+        json_object_set_new(request, "session_id", json_string(job->session_id));
+    AUTO_JSON json_t *call =
+        json_pack("{ss sI sI ss ss? ss si sb ss ss? ss? sO? so}", "id", job->id, "time_ms",
+                  (json_int_t)clock_unix_ms(), "uid", (json_int_t)job->uid, "method", job->method, "key",
+                  job->key, "fingerprint", job->fingerprint, "attempt", job->attempt, "repeatable",
+                  job->repeatable, "policy", job_policy_name(job), "policy_sha256", sha256, "document",
+                  document, "labels", json_object_get(job->params, "labels"), "request", request);
     if (keep_for_rerun(job, err) == 0 &&
         call_store_begin(&job->service->call_store, call, job->key != NULL, err) == 0)
         return 0;
@@ -342,47 +247,152 @@ static int record(struct job *job, const struct request *request, struct error *
     return rpc_classify(err, RPC_STORAGE_FAILED);
 }
 
+static int record_request(struct job *job, const struct request *request, struct error *err)
+{
+    struct catalog_entry narrowed = {0};
+    const struct catalog_entry *effective = request->unnarrowed ? request->unnarrowed : &narrowed;
+    if (!request->unnarrowed)
+        catalog_export(&narrowed, &request->policy, json_object_get(job->params, "env"));
+    job->repeatable = request_is_repeatable(&request->policy);
+    int status = record(job, effective->sha256, effective->document.data, err);
+    buffer_free(&narrowed.document);
+    return status;
+}
+
+/* For a call that is on record, and will not run. */
+static void save_unstarted(struct job *job, const char *cause)
+{
+    job->state = JOB_RUNNING;
+    job->result = result_json_bare(job->id, job_policy_name(job),
+                                   job->canceled ? OUTCOME_CANCELED : OUTCOME_SETUP_FAILED,
+                                   job->canceled ? NULL : cause);
+    job_save(job);
+}
+
+void job_fail(struct job *job, const char *cause)
+{
+    struct error err;
+    job->started_us = clock_now_us();
+    job->repeatable = !job_is_in_session(job);
+    if (record(job, NULL, NULL, &err) < 0)
+        job_refuse(job, &err);
+    else
+        save_unstarted(job, cause);
+}
+
+static int open_input(struct job *job, struct error *err)
+{
+    if (request_has_open_stdin(job->params) && !job->input.has_pipe && live_input_open(&job->input) < 0)
+        return error_set(err, errno, "make a pipe for the tool's input");
+    return 0;
+}
+
 static int start_supervisor(struct job *job, const struct request *request, struct error *err)
 {
-    bool streams = job->output.limit || job_is_followed(job);
-    job->supervisor =
-        (struct service_child){.streams = streams, .received = on_received, .ended = on_ended, .owner = job};
-    job->reports = (struct rpc_lines){.received = on_report, .owner = job};
-    if (has_open_stdin(job) && live_input_open(&job->input) < 0)
-        return error_set(err, errno, "make a pipe for the tool's input");
-    job->supervisor.input = has_open_stdin(job) ? &job->input.ends[0] : NULL;
-    AUTO_JSON json_t *json = json_pack("{ss sO ss sI sb}", "method", job->method, "params", job->params, "id",
-                                       job->id, "uid", (json_int_t)job->uid, "streams", streams);
+    job_reports_expect(job);
+    if (open_input(job, err) < 0)
+        return -1;
+    job->supervisor.input = job->input.has_pipe ? &job->input.ends[0] : NULL;
+    AUTO_JSON json_t *json =
+        json_pack("{ss sO ss sI sb}", "method", job->method, "params", job->params, "id", job->id, "uid",
+                  (json_int_t)job->uid, "streams", job->supervisor.streams);
     AUTO_FD int task = fd_from_bytes("task", "", 0);
     if (task < 0 || text_write_json_line(task, json) < 0)
         return error_set(err, errno, "hand the call to its supervisor");
     return spares_assign(&job->service->spares, &job->supervisor, &request->policy, task, err);
 }
 
+static void mark_running(struct job *job)
+{
+    job->state = JOB_RUNNING;
+    waiters_answer(job);
+}
+
+static void start_alone(struct job *job)
+{
+    /* Built again, so that a policy that was tightened while the call was queued applies to it. */
+    AUTO_REQUEST struct request request = {0};
+    struct error err;
+    if (request_build(&request, &job->service->config, job->method, job->params, &err) < 0)
+        job_fail(job, err.message);
+    else if (record_request(job, &request, &err) < 0)
+        job_refuse(job, &err);
+    else if (start_supervisor(job, &request, &err) < 0)
+        save_unstarted(job, err.message);
+    else
+        mark_running(job);
+}
+
+void job_miss_session(struct job *job)
+{
+    struct served_session *session = sessions_find(job->service, member_text(job->params, "session"));
+    struct error err;
+    bool is_recorded = job->session_id[0];
+    if (session && strcmp(session->id, job->session_id) == 0)
+        session->state = SERVED_ENDING;
+    job->canceled |= session && session->is_closed;
+    child_destroy(&job->supervisor);
+    if (is_recorded && call_store_withdraw(&job->service->call_store, job->id, &err) < 0) {
+        save_unstarted(job, err.message);
+        return;
+    }
+    job->session_id[0] = '\0';
+    job->state = JOB_QUEUED;
+    service_schedule(job->service);
+    if (++job->sessions_missed == JOB_ATTEMPTS_MAX)
+        job_fail(job, "the session keeps ending before it takes the call");
+}
+
+static void send_to_session(struct job *job, struct served_session *session, const struct request *request)
+{
+    struct error err;
+    AUTO_FD int connection = sessions_connect(session, &err);
+    if (connection < 0) {
+        if (err.code == ENOENT)
+            job_miss_session(job);
+        else
+            job_fail(job, err.message);
+        return;
+    }
+    memcpy(job->session_id, session->id, sizeof job->session_id);
+    job_reports_expect(job);
+    if (record(job, session->policy_sha256, NULL, &err) < 0)
+        job_refuse(job, &err);
+    else if (open_input(job, &err) == 0 &&
+             session_call_start(job, session, fd_take(&connection), request, &err) == 0)
+        mark_running(job);
+    else if (err.code == EPIPE)
+        job_miss_session(job);
+    else
+        save_unstarted(job, err.message);
+}
+
+/* Such a call is never `repeatable`: a new session lacks what the calls before it did. */
+static void start_in_session(struct job *job)
+{
+    struct served_session *session = sessions_find(job->service, member_text(job->params, "session"));
+    if (session && session->state != SERVED_LIVE)
+        return;
+    AUTO_REQUEST struct request request = {0};
+    struct error err;
+    if (sessions_obtain(&session, &request, job->service, job->method, job->params, job->uid, &err) < 0)
+        job_refuse(job, &err);
+    else if (session->state == SERVED_LIVE)
+        send_to_session(job, session, &request);
+}
+
 void job_start(struct job *job)
 {
     job->started_us = clock_now_us();
     job->approved_since = false;
-    if (job->earlier[0] && !job->canceled) {
+    if (job->canceled)
+        job_fail(job, NULL);
+    else if (job_is_in_session(job))
+        start_in_session(job);
+    else if (job->earlier[0])
         changes_discard_earlier(job);
-        return;
-    }
-    /* Built again, so that a policy that was tightened while the call was queued applies to it. */
-    AUTO_REQUEST struct request request = {0};
-    struct error refusal, err;
-    bool starts = !job->canceled &&
-                  request_build(&request, &job->service->config, job->method, job->params, &refusal) == 0;
-    if (queue_check_storage(job->service, &err) < 0 || record(job, starts ? &request : NULL, &err) < 0) {
-        job_refuse(job, &err);
-        return;
-    }
-    job->state = JOB_RUNNING;
-    if (starts && start_supervisor(job, &request, &refusal) == 0)
-        return;
-    job->result = result_json_bare(job->id, request_policy_name(job->params),
-                                   job->canceled ? OUTCOME_CANCELED : OUTCOME_SETUP_FAILED,
-                                   job->canceled ? NULL : refusal.message);
-    job_save(job);
+    else
+        start_alone(job);
 }
 
 void job_cancel(struct job *job)
@@ -396,29 +406,24 @@ void job_cancel(struct job *job)
         job_start(job); /* which only records it */
     else if (job->supervisor.pid)
         kill(job->supervisor.pid, SIGTERM);
+    else if (job_is_in_session(job))
+        session_call_control(job, (struct session_control){.kind = SESSION_CANCEL});
 }
 
 void job_forget(struct job *job, const struct service_client *client)
 {
-    for (struct waiter **link = &job->waiters; *link;) {
-        if (client_of(&(*link)->rpc) == client)
-            remove_waiter(link);
-        else
-            link = &(*link)->next;
-    }
+    waiters_forget(job, client);
+    readers_forget(job, client);
     job_throttle(job);
     if (job->origin != client)
         return;
     job->origin = NULL;
-    if (!job->key)
+    if (!job->key && !member_is_true(job->params, "background") && !job->lingers)
         job_cancel(job);
 }
 
 void job_throttle(struct job *job)
 {
-    bool behind = false;
-    for (const struct waiter *waiter = job->waiters; waiter; waiter = waiter->next)
-        behind |= waiter->wants_events && client_is_behind(client_of(&waiter->rpc));
     /* After the result, only what the pipes hold is left, and a slow client must not delay the call's end. */
-    child_pause(&job->supervisor, behind && !job->result);
+    child_pause(&job->supervisor, !job->result && waiters_are_behind(job));
 }

@@ -1,4 +1,4 @@
-/* Stores the whole output of a call that has a key. */
+/* Stores the whole output of a call. */
 #include "programs/service/kept_output.h"
 
 #include <errno.h>
@@ -94,20 +94,20 @@ static int sync_file(struct kept_output *output, size_t stream)
     return fsync(directory);
 }
 
-uint64_t kept_output_finish(struct kept_output *output, const json_t *result)
+uint64_t kept_output_save(struct kept_output *output, const json_t *result, bool expects_more)
 {
     uint64_t size = 0;
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         const json_t *stream = json_object_get(result, output_names[i]);
         const struct kept_stream *kept = &output->streams[i];
-        bool is_needed = json_is_true(json_object_get(stream, "truncated"));
-        if (is_needed && !kept->is_lost && kept->bytes == member_count(stream, "bytes") &&
-            sync_file(output, i) == 0)
+        uint64_t in_result = member_count(stream, "bytes");
+        bool has_late_output = json_object_get(result, "session") && kept->bytes > in_result;
+        bool is_needed = has_late_output || (member_is_true(stream, "truncated") && kept->bytes == in_result);
+        if (is_needed && !kept->is_lost && sync_file(output, i) == 0)
             size += kept->bytes;
-        else
+        else if (is_needed || !expects_more)
             drop(output, i);
     }
-    kept_output_close(output);
     return size;
 }
 
@@ -126,13 +126,20 @@ void kept_output_remove(const char *state, const char *id)
         unlink(path_of(path, state, id, i));
 }
 
+uint64_t kept_output_file_size(const char *state, const char *id, size_t stream)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    return stat(path_of(path, state, id, stream), &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
 static json_t *refuse_as_not_kept(size_t stream, uint64_t offset, struct error *err)
 {
-    (void)rpc_error(
-        err, RPC_NOT_FOUND,
-        "%s is not kept from byte %" PRIu64 " on: beyond limits.output, the service keeps only "
-        "a keyed call's streams, of up to %d MiB each, while --keep-output and its disk have room",
-        output_names[stream], offset, OUTPUT_KEPT_MAX >> 20);
+    (void)rpc_error(err, RPC_NOT_FOUND,
+                    "%s is not kept from byte %" PRIu64 " on: beyond limits.output, the service keeps only "
+                    "a keyed call's streams, or those of one in a session or the background, of up to %d MiB "
+                    "each, while --keep-output and its disk have room",
+                    output_names[stream], offset, OUTPUT_KEPT_MAX >> 20);
     return NULL;
 }
 
@@ -161,17 +168,21 @@ json_t *kept_output_read(const struct kept_output *output, size_t stream, uint64
 }
 
 json_t *kept_output_read_ended(const char *state, const json_t *result, size_t stream, uint64_t offset,
-                               struct error *err)
+                               uint64_t total, struct error *err)
 {
     const json_t *in_result = json_object_get(result, output_names[stream]);
-    uint64_t total = member_count(in_result, "bytes");
     char path[PATH_MAX];
     AUTO_FD int file =
         open(path_of(path, state, member_text(result, "id"), stream), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     if (file >= 0 && offset < total)
         return read_file(file, offset, total, true, err);
-    json_t *piece = output_piece_of_result(in_result, offset);
+    if (offset >= total)
+        return output_piece("", 0, offset, total, true);
+    json_t *piece =
+        offset < member_count(in_result, "bytes") ? output_piece_of_result(in_result, offset) : NULL;
     if (!piece)
         return refuse_as_not_kept(stream, offset, err);
+    json_object_update_new(piece, json_pack("{sI sb}", "bytes", (json_int_t)total, "done",
+                                            member_count(piece, "next_offset") >= total));
     return piece;
 }

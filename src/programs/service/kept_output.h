@@ -1,5 +1,5 @@
 /*
- * All that a keyed call prints, for a client that joins it or comes back for its result. A stream is held in
+ * All that a call prints, if it has a key or a session or is in the background. A stream is held in
  * memory while it is short, and then in the file STATE/output/ID.stdout or ID.stderr. The file outlasts the
  * call only if the result lacks part of the stream.
  */
@@ -21,13 +21,17 @@ struct kept_output {
 
 /* A stream that passes the limit, or cannot be written, is dropped whole. The call goes on. */
 void kept_output_add(struct kept_output *output, size_t stream, const char *bytes, size_t length);
-/* The call has ended with RESULT. Syncs the files that are needed, and returns their size. */
-uint64_t kept_output_finish(struct kept_output *output, const json_t *result);
+/* Syncs the files that are needed beside RESULT, and returns their size. Drops the rest, unless more may
+ * come. */
+uint64_t kept_output_save(struct kept_output *output, const json_t *result, bool expects_more);
 /* Leaves the files as they are. */
 void kept_output_close(struct kept_output *output);
 void kept_output_remove(const char *state, const char *id);
+/* 0 if there is no such file. */
+uint64_t kept_output_file_size(const char *state, const char *id, size_t stream);
 
-/* An answer to `read_output`, or NULL with an rpc_code: for a running call, and for an ended one. */
+/* An answer to `read_output`, or NULL with an rpc_code: for a running call, and for an ended one of TOTAL
+ * bytes. */
 json_t *kept_output_read(const struct kept_output *output, size_t stream, uint64_t offset, struct error *err);
 json_t *kept_output_read_ended(const char *state, const json_t *result, size_t stream, uint64_t offset,
-                               struct error *err);
+                               uint64_t total, struct error *err);

@@ -4,12 +4,15 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/ttydefaults.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
 
 enum {
-    PAGE = 4096
+    PAGE = 4096,
+    RETRY_US = 5000
 };
 
 struct live_writer {
@@ -41,8 +44,9 @@ static void count_as_read(struct live_input *input, size_t length)
         return;
     if (!input->read)
         SHA256Init(&input->hash);
-    SHA256Update(&input->hash, (const uint8_t *)input->pending.data + input->done, length);
-    input->read += length;
+    size_t counted = MIN(length, input->pending.length - input->uncounted - input->done);
+    SHA256Update(&input->hash, (const uint8_t *)input->pending.data + input->done, counted);
+    input->read += counted;
     input->done += length;
     input->in_pipe -= length;
 }
@@ -75,10 +79,17 @@ static void advance(struct live_input *input)
     answer_writers(input, !input->ended);
 }
 
-static void on_drained(int fd, short what, void *input)
+static void on_drained(int fd, short what, void *owner)
 {
     (void)fd, (void)what;
+    struct live_input *input = owner;
+    size_t progress = input->done + input->in_pipe, done = input->done;
     advance(input);
+    /* In a session the tool has the pipe itself. If it has enlarged that, it is always writable. */
+    if (input->writers && input->done == done && input->done + input->in_pipe == progress) {
+        event_del(input->drained);
+        evtimer_add(input->retry, (&(struct timeval){0, RETRY_US}));
+    }
 }
 
 int live_input_open(struct live_input *input)
@@ -87,8 +98,9 @@ int live_input_open(struct live_input *input)
         return -1;
     input->has_pipe = true;
     input->drained = event_new(input->events, input->ends[1], EV_WRITE, on_drained, input);
+    input->retry = evtimer_new(input->events, on_drained, input);
     /* With room for one buffer, "writable" means "empty". */
-    if (!input->drained || fcntl(input->ends[1], F_SETPIPE_SZ, PAGE) < 0 ||
+    if (!input->drained || !input->retry || fcntl(input->ends[1], F_SETPIPE_SZ, PAGE) < 0 ||
         fcntl(input->ends[1], F_SETFL, O_NONBLOCK) < 0)
         return -1;
     if (input->writers)
@@ -143,9 +155,11 @@ int live_input_write(struct live_input *input, const struct rpc_request *rpc, st
     input->writers = writer;
     if (!is_first)
         return 0;
+    input->uncounted = ends && input->is_terminal;
+    buffer_add(&bytes, &(char){CEOF}, input->uncounted);
     input->pending = bytes;
     bytes = (struct buffer){0};
-    input->ends_after = ends;
+    input->ends_after = ends && !input->is_terminal;
     if (input->has_pipe)
         advance(input);
     return 0;
@@ -156,7 +170,9 @@ void live_input_finish(struct live_input *input)
     count_what_left_the_pipe(input);
     if (input->drained)
         event_free(input->drained);
-    input->drained = NULL;
+    if (input->retry)
+        event_free(input->retry);
+    input->drained = input->retry = NULL;
     for (size_t i = 0; input->has_pipe && i < COUNT(input->ends); i++)
         fd_close(&input->ends[i]);
     input->has_pipe = false;
@@ -174,7 +190,7 @@ void live_input_digest(char out[RECORD_DIGEST_SIZE], const struct live_input *in
 void live_input_reset(struct live_input *input)
 {
     live_input_finish(input);
-    *input = (struct live_input){.id = input->id, .events = input->events};
+    *input = (struct live_input){.id = input->id, .events = input->events, .is_terminal = input->is_terminal};
 }
 
 int live_input_write_ended(const json_t *row, const struct record_key *key, const struct rpc_request *rpc,

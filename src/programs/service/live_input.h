@@ -17,21 +17,24 @@ enum {
     LIVE_INPUT_WRITE_MAX = 256 << 10
 };
 
-/* Set the first two fields; zero the rest. */
+/* Set the first three fields; zero the rest. */
 struct live_input {
     const char *id;
     struct event_base *events;
-    uint64_t read; /* by the tool */
-    SHA2_CTX hash; /* of that; valid once `read` is not 0 */
-    bool ended;    /* the tool has been given the end of the input */
+    bool is_terminal; /* then `eof` is a Ctrl-D, which counts as no input, and more may follow it */
+    uint64_t read;    /* by the tool */
+    SHA2_CTX hash;    /* of that; valid once `read` is not 0 */
+    bool ended;       /* the tool has been given the end of the input */
 
     bool has_pipe;
-    int ends[2]; /* the first is the supervisor's stdin, and stays open to see what is left in the pipe */
-    struct event *drained;
+    int ends[2]; /* the first is the supervisor's stdin, or in a session the tool's, and stays open to see
+                    what is left in the pipe */
+    struct event *drained, *retry;
 
     struct buffer pending; /* the write in progress */
     size_t done, in_pipe;  /* bytes of it that the tool has read, and that are in the pipe */
     bool ends_after;
+    size_t uncounted;            /* 1 if its last byte is such a Ctrl-D */
     struct live_writer *writers; /* the requests that wait for it */
 };
 

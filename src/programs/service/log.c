@@ -51,7 +51,8 @@ static const char query[] =
     "  AND (:policy IS NULL OR policy = :policy) AND (:outcome IS NULL OR outcome = :outcome)"
     "  AND (:id IS NULL OR id = :id) AND (:key IS NULL OR key = :key)"
     "  AND (:boundary IS NULL OR EXISTS (SELECT 1 FROM json_each(result, '$.violations')"
-    "    WHERE json_extract(value, '$.boundary') = :boundary))"
+    "    WHERE json_extract(value, '$.boundary') = :boundary) OR EXISTS (SELECT 1 FROM events"
+    "    WHERE call = calls.id AND type = 'violation' AND json_extract(event, '$.boundary') = :boundary))"
     "  AND NOT EXISTS (SELECT 1 FROM json_each(:labels) AS wanted WHERE NOT EXISTS ("
     "    SELECT 1 FROM json_each(labels) AS label WHERE label.key = json_extract(wanted.value, '$[0]')"
     "    AND label.value = coalesce(json_extract(wanted.value, '$[1]'), label.value)))"
@@ -60,6 +61,10 @@ static const char record[] =
     "SELECT id, time_ms, uid, method, key, attempt, state, labels, request, policy, policy_sha256,"
     "  document AS effective_policy, result FROM calls LEFT JOIN policies ON sha256 = policy_sha256 "
     "WHERE id = :id";
+/* Those that no result has: the late ones, or a running call's. */
+static const char findings[] =
+    "SELECT count(*) FILTER (WHERE type = 'violation') AS violations,"
+    "  count(*) FILTER (WHERE type = 'notice') AS notices FROM events WHERE call = :id";
 /* clang-format on */
 
 #define ROW_FORMAT "%-26s  %-24s  %-12s  %-14s  %10s  %-7s  "
@@ -147,7 +152,8 @@ static void add_command(struct buffer *out, const json_t *call)
     const json_t *request = json_object_get(call, "request"), *argv = json_object_get(request, "argv");
     if (!argv) {
         buffer_printf(out, "(%s) ", member_string(call, "method"));
-        text_add_shell_word(out, member_string(request, "path"));
+        text_add_shell_word(
+            out, member_text(request, member_is(call, "method", "session_open") ? "session" : "path"));
     }
     for (size_t i = 0; i < json_array_size(argv); i++) {
         buffer_add_text(out, i ? " " : "");
@@ -155,8 +161,12 @@ static void add_command(struct buffer *out, const json_t *call)
     }
 }
 
-static int print_row(const json_t *call, struct error *err)
+static int print_row(struct call_store *call_store, json_t *call, struct error *err)
 {
+    AUTO_JSON json_t *counts = db_rows(&call_store->db, findings, json_incref(call), err);
+    const json_t *more = json_array_get(counts, 0);
+    if (!counts)
+        return -1;
     AUTO_ARENA struct arena arena = {0};
     struct result result = result_from_json(&arena, json_object_get(call, "result"));
     const char *outcome =
@@ -165,10 +175,11 @@ static int print_row(const json_t *call, struct error *err)
         outcome = arena_printf(&arena, "exited %d", result.exit_code);
     char time[TIMESTAMP_SIZE];
     AUTO_BUFFER struct buffer row = {0}, line = {0};
-    buffer_printf(&row, ROW_FORMAT, member_string(call, "id"),
-                  clock_format(time, member_count(call, "time_ms")), member_string(call, "policy"), outcome,
-                  arena_printf(&arena, "%zu", result.violations.count),
-                  arena_printf(&arena, "%zu", result.notices.count));
+    buffer_printf(
+        &row, ROW_FORMAT, member_string(call, "id"), clock_format(time, member_count(call, "time_ms")),
+        member_string(call, "policy"), outcome,
+        arena_printf(&arena, "%zu", result.violations.count + (size_t)member_count(more, "violations")),
+        arena_printf(&arena, "%zu", result.notices.count + (size_t)member_count(more, "notices")));
     add_command(&row, call);
     text_add_printable(&line, buffer_text(&row));
     buffer_add_text(&line, "\n");
@@ -198,7 +209,7 @@ static int print_call(struct call_store *call_store, const char *id, bool json, 
     json_t *call = json_array_get(found, 0);
     if (!call)
         return found ? 0 : -1;
-    return json ? print_record(call_store, call, err) : print_row(call, err);
+    return json ? print_record(call_store, call, err) : print_row(call_store, call, err);
 }
 
 static int list(struct call_store *call_store, struct arena *arena, const struct log_options *settings,

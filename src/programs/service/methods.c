@@ -4,7 +4,11 @@
 #include "lib/schemas/schemas.h"
 #include "programs/service/asks.h"
 #include "programs/service/changes.h"
+#include "programs/service/readers.h"
 #include "programs/service/service.h"
+#include "programs/service/session_call.h"
+#include "programs/service/session_methods.h"
+#include "programs/service/waiters.h"
 #include "sandbox/jail/landlock.h"
 
 /* get, wait and cancel. */
@@ -12,20 +16,21 @@ static int handle_status(const struct rpc_request *rpc, struct error *err)
 {
     struct job *job;
     AUTO_JSON json_t *row = NULL;
-    if (queue_find_named(&job, &row, rpc, err) < 0)
+    if (queue_find_with_lingering(&job, &row, rpc, err) < 0)
         return -1;
     if (!job) {
-        rpc_answer(rpc, json_pack("{ss sO sO}", "state", "done", "id", json_object_get(row, "id"), "result",
-                                  json_object_get(row, "result")));
+        waiters_answer_status(rpc, json_object_get(row, "result"), false);
     } else if (job->state == JOB_UNSAVED) {
         job_report_error(job, rpc, &job->storage_error);
+    } else if (strcmp(rpc->method, "cancel") == 0) {
+        waiters_add(job, rpc, WANTS_END, false);
+        job_cancel(job);
+    } else if (job->state == JOB_LINGERING) {
+        waiters_answer_status(rpc, job->result, true);
     } else if (strcmp(rpc->method, "get") == 0) {
-        rpc_answer(rpc, json_pack("{ss ss sn}", "state", job->state == JOB_QUEUED ? "queued" : "running",
-                                  "id", job->id, "result"));
+        waiters_answer_unfinished(rpc, job);
     } else {
-        job_add_waiter(job, rpc, true, false);
-        if (strcmp(rpc->method, "cancel") == 0)
-            job_cancel(job);
+        waiters_add(job, rpc, WANTS_STATUS, false);
     }
     return 0;
 }
@@ -37,7 +42,7 @@ static int handle_write_stdin(const struct rpc_request *rpc, struct error *err)
     AUTO_JSON json_t *row = NULL;
     if (queue_find_named(&job, &row, rpc, err) < 0)
         return -1;
-    if (!member_is_true(job ? job->params : json_object_get(row, "request"), "open_stdin"))
+    if (!request_has_open_stdin(job ? job->params : json_object_get(row, "request")))
         return rpc_error(err, RPC_INVALID_PARAMS, "that call was not started with open_stdin");
     if (job && job_has_live_streams(job))
         return live_input_write(&job->input, rpc, err);
@@ -48,27 +53,6 @@ static int handle_write_stdin(const struct rpc_request *rpc, struct error *err)
         json_object_set(row, "result", job->result);
     }
     return live_input_write_ended(row, &service->call_store.key, rpc, err);
-}
-
-static int handle_read_output(const struct rpc_request *rpc, struct error *err)
-{
-    struct job *job;
-    AUTO_JSON json_t *row = NULL;
-    size_t stream;
-    if (output_choose_stream(&stream, rpc->params, err) < 0 || queue_find_named(&job, &row, rpc, err) < 0)
-        return -1;
-    uint64_t offset = member_count(rpc->params, "offset");
-    json_t *piece;
-    if (job && job_has_live_streams(job))
-        piece = kept_output_read(&job->output, stream, offset, err);
-    else
-        piece =
-            kept_output_read_ended(client_of(rpc)->service->config.caller.state,
-                                   job ? job->result : json_object_get(row, "result"), stream, offset, err);
-    if (!piece)
-        return -1;
-    rpc_answer(rpc, piece);
-    return 0;
 }
 
 static int handle_describe(const struct rpc_request *rpc, struct error *err)
@@ -86,13 +70,14 @@ static int handle_describe(const struct rpc_request *rpc, struct error *err)
     json_t *hidden = json_pack("[o]", text_json(service->config.caller.state));
     for (size_t i = 0; i < service->config.hidden.count; i++)
         json_array_append_new(hidden, text_json(service->config.hidden.items[i]));
-    rpc_answer(rpc,
-               json_pack("{ss so so so so sb sI s{si ss} s{so so so}}", "version", TOOLJAIL_VERSION,
-                         "methods", names, "root", text_json(service->config.root), "hidden", hidden,
-                         "policies", policies, "allow_approve", service->allow_approve, "jobs",
-                         (json_int_t)service->queue.running_max, "host", "landlock_abi", landlock_probe(err),
-                         "limits", service->has_cgroup ? "cgroup" : "watchdog", "schemas", "policy",
-                         schemas_policy(), "request", schemas_request(), "result", schemas_result()));
+    rpc_answer(
+        rpc, json_pack("{ss so so so so sb sI sI sI s{si ss} s{so so so}}", "version", TOOLJAIL_VERSION,
+                       "methods", names, "root", text_json(service->config.root), "hidden", hidden,
+                       "policies", policies, "allow_approve", service->allow_approve, "jobs",
+                       (json_int_t)service->queue.running_max, "sessions", (json_int_t)service->sessions.max,
+                       "background", (json_int_t)service->queue.background_max, "host", "landlock_abi",
+                       landlock_probe(err), "limits", service->has_cgroup ? "cgroup" : "watchdog", "schemas",
+                       "policy", schemas_policy(), "request", schemas_request(), "result", schemas_result()));
     return 0;
 }
 
@@ -100,11 +85,12 @@ static int handle_stats(const struct rpc_request *rpc, struct error *err)
 {
     const struct service *service = client_of(rpc)->service;
     (void)err;
-    json_t *stats =
-        json_pack("{sI sI sI sI}", "uptime_ms", (json_int_t)(clock_now_us() - service->started_us) / 1000,
-                  "connections", (json_int_t)service->client_count, "running",
-                  (json_int_t)queue_count(service, JOB_RUNNING), "queued",
-                  (json_int_t)queue_count(service, JOB_QUEUED));
+    json_t *stats = json_pack(
+        "{sI sI sI sI sI sI}", "uptime_ms", (json_int_t)(clock_now_us() - service->started_us) / 1000,
+        "connections", (json_int_t)service->client_count, "running",
+        (json_int_t)queue_count(service, JOB_RUNNING), "queued", (json_int_t)queue_count(service, JOB_QUEUED),
+        "sessions", (json_int_t)service->sessions.count, "background",
+        (json_int_t)queue_count_background(service));
     json_object_update_new(stats, stats_to_json(&service->stats));
     rpc_answer(rpc, stats);
     return 0;
@@ -117,7 +103,10 @@ static int handle_stats(const struct rpc_request *rpc, struct error *err)
     {"workdir", PARAM_TEXT, false}, \
     {"key", PARAM_NAME, false}, \
     {"approved", PARAM_SWITCH, false}, \
-    {"labels", PARAM_TEXTS, false}
+    {"labels", PARAM_TEXTS, false}, \
+    {"session", PARAM_NAME, false}, \
+    {"session_id", PARAM_NAME, false}
+#define SESSION_PARAMS {"session", PARAM_NAME, true}, {"session_id", PARAM_NAME, false}
 
 static const struct rpc_param run_params[] = {
     {"argv", PARAM_WORDS, true},
@@ -132,6 +121,8 @@ static const struct rpc_param run_params[] = {
     {"caller_env", PARAM_TEXTS, false},
     {"limits", PARAM_VALUES, false},
     {"events", PARAM_SWITCH, false},
+    {"background", PARAM_SWITCH, false},
+    {"tty", PARAM_ANY, false},
     CALL_PARAMS,
     {0},
 };
@@ -140,6 +131,7 @@ static const struct rpc_param put_params[] = {
     {"base64", PARAM_TEXT, true},
     {"old_base64", PARAM_TEXT, false},
     {"replace_all", PARAM_SWITCH, false},
+    {"offset", PARAM_COUNT, false},
     CALL_PARAMS,
     {0},
 };
@@ -148,6 +140,27 @@ static const struct rpc_param get_params[] = {
     {"offset", PARAM_COUNT, false},
     {"length", PARAM_COUNT, false},
     CALL_PARAMS,
+    {0},
+};
+static const struct rpc_param list_params[] = {{"path", PARAM_TEXT, false}, CALL_PARAMS, {0}};
+static const struct rpc_param open_params[] = {
+    {"session", PARAM_NAME, false},
+    {"policy", PARAM_NAME, false},
+    {"workdir", PARAM_TEXT, false},
+    {"fresh_workdir", PARAM_SWITCH, false},
+    {"env", PARAM_TEXTS, false},
+    {"caller_env", PARAM_TEXTS, false},
+    {"limits", PARAM_VALUES, false},
+    {"labels", PARAM_TEXTS, false},
+    {0},
+};
+static const struct rpc_param close_params[] = {SESSION_PARAMS, {"remove_workdir", PARAM_SWITCH, false}, {0}};
+static const struct rpc_param publish_params[] = {SESSION_PARAMS, {"port", PARAM_COUNT, true}, {0}};
+static const struct rpc_param signal_params[] = {NAMING_PARAMS, {"signal", PARAM_ANY, true}, {0}};
+static const struct rpc_param resize_params[] = {
+    NAMING_PARAMS,
+    {"rows", PARAM_COUNT, true},
+    {"columns", PARAM_COUNT, true},
     {0},
 };
 static const struct rpc_param name_params[] = {NAMING_PARAMS, {0}};
@@ -163,6 +176,7 @@ static const struct rpc_param write_params[] = {
 static const struct rpc_param read_params[] = {
     NAMING_PARAMS,
     {"stream", PARAM_NAME, false},
+    {"wait_ms", PARAM_COUNT, false},
     {"offset", PARAM_COUNT, false},
     {0},
 };
@@ -172,22 +186,29 @@ static const struct rpc_param id_params[] = {{"id", PARAM_NAME, true}, {0}};
 static const struct rpc_param no_params[] = {{0}};
 
 static const struct rpc_method methods[] = {
-    {"run",         run_params,    queue_submit,       false},
-    {"put_file",    put_params,    queue_submit,       false},
-    {"get_file",    get_params,    queue_submit,       false},
-    {"get",         name_params,   handle_status,      false},
-    {"wait",        name_params,   handle_status,      false},
-    {"cancel",      name_params,   handle_status,      false},
-    {"write_stdin", write_params,  handle_write_stdin, false},
-    {"read_output", read_params,   handle_read_output, false},
-    {"answer",      answer_params, asks_handle_answer, true},
-    {"diff",        diff_params,   changes_handle,     false},
-    {"commit",      id_params,     changes_handle,     true},
-    {"discard",     id_params,     changes_handle,     false},
-    {"undo",        id_params,     changes_handle,     false},
-    {"redo",        id_params,     changes_handle,     false},
-    {"describe",    no_params,     handle_describe,    false},
-    {"stats",       no_params,     handle_stats,       false},
+    {"run",           run_params,     queue_submit,            false},
+    {"put_file",      put_params,     queue_submit,            false},
+    {"get_file",      get_params,     queue_submit,            false},
+    {"list_files",    list_params,    queue_submit,            false},
+    {"get",           name_params,    handle_status,           false},
+    {"wait",          name_params,    handle_status,           false},
+    {"cancel",        name_params,    handle_status,           false},
+    {"write_stdin",   write_params,   handle_write_stdin,      false},
+    {"read_output",   read_params,    readers_handle,          false},
+    {"signal",        signal_params,  session_call_signal,     false},
+    {"resize",        resize_params,  session_call_resize,     false},
+    {"session_open",  open_params,    session_methods_open,    false},
+    {"session_close", close_params,   session_methods_close,   false},
+    {"session_list",  no_params,      session_methods_list,    false},
+    {"publish",       publish_params, session_methods_publish, false},
+    {"answer",        answer_params,  asks_handle_answer,      true},
+    {"diff",          diff_params,    changes_handle,          false},
+    {"commit",        id_params,      changes_handle,          true},
+    {"discard",       id_params,      changes_handle,          false},
+    {"undo",          id_params,      changes_handle,          false},
+    {"redo",          id_params,      changes_handle,          false},
+    {"describe",      no_params,      handle_describe,         false},
+    {"stats",         no_params,      handle_stats,            false},
     {0},
 };
 /* clang-format on */

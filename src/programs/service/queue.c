@@ -4,18 +4,34 @@
 #include "lib/base/clock.h"
 #include "lib/db/withhold.h"
 #include "programs/service/changes.h"
+#include "programs/service/late.h"
 #include "programs/service/rerun.h"
 #include "programs/service/service.h"
+#include "programs/service/session_store.h"
+#include "programs/service/transfer.h"
+#include "programs/service/waiters.h"
 
 enum {
     WAITING_BYTES_MAX = 64 << 20
 };
 
+static bool is_named(const struct job *job, const char *id, const char *key)
+{
+    return id ? strcmp(job->id, id) == 0 : job->key && strcmp(job->key, key) == 0;
+}
+
 struct job *queue_find(const struct service *service, const char *id, const char *key)
 {
     EACH_JOB (job, service)
-        if (job->state != JOB_ENDED &&
-            (id ? strcmp(job->id, id) == 0 : job->key && strcmp(job->key, key) == 0))
+        if (job->state != JOB_ENDED && job->state != JOB_LINGERING && is_named(job, id, key))
+            return job;
+    return NULL;
+}
+
+struct job *queue_find_lingering(const struct service *service, const char *id, const char *key)
+{
+    EACH_JOB (job, service)
+        if (job->state == JOB_LINGERING && is_named(job, id, key))
             return job;
     return NULL;
 }
@@ -33,7 +49,35 @@ int queue_find_named(struct job **job, json_t **row, const struct rpc_request *r
         return rpc_error(err, RPC_NOT_FOUND,
                          "no call has the %s '%s'; it never came here, or is older than the service keeps",
                          id ? "id" : "key", id ? id : key);
+    if (!*job && json_is_null(json_object_get(*row, "result")))
+        return rpc_error(err, RPC_NOT_FOUND, "%s is the id of a live session, and not of a call",
+                         member_text(*row, "id"));
     return 0;
+}
+
+int queue_find_with_lingering(struct job **job, json_t **row, const struct rpc_request *rpc,
+                              struct error *err)
+{
+    const char *id = member_string(rpc->params, "id"), *key = member_string(rpc->params, "key");
+    *job = !id == !key ? NULL : queue_find_lingering(client_of(rpc)->service, id, key);
+    return *job ? 0 : queue_find_named(job, row, rpc, err);
+}
+
+size_t queue_count_background(const struct service *service)
+{
+    size_t count = 0;
+    EACH_JOB (job, service)
+        count += job->state == JOB_LINGERING || (job->is_open_ended && job->state != JOB_ENDED);
+    return count;
+}
+
+/* The calls that have one of the places of --jobs. */
+static size_t count_placed(const struct service *service)
+{
+    size_t count = 0;
+    EACH_JOB (job, service)
+        count += job->state == JOB_RUNNING && !job->is_open_ended;
+    return count;
 }
 
 size_t queue_count(const struct service *service, enum job_state state)
@@ -59,12 +103,14 @@ int queue_check_storage(const struct service *service, struct error *err)
 static int check_capacity(const struct service *service, const struct service_client *client,
                           struct error *err)
 {
-    size_t count = 0, bytes = 0, running = queue_count(service, JOB_RUNNING);
+    size_t count = 0, bytes = 0, running = count_placed(service);
     size_t starting = running < service->queue.running_max ? service->queue.running_max - running : 0;
     EACH_JOB (job, service) {
-        if (job->state == JOB_QUEUED && starting) {
+        if (job->state != JOB_QUEUED || job->is_open_ended)
+            continue;
+        if (starting) {
             starting--;
-        } else if (job->state == JOB_QUEUED) {
+        } else {
             size_t weight = job->origin == client ? 2 : 1;
             count += weight;
             bytes += weight * job->size;
@@ -100,28 +146,59 @@ static void follow_attempt(struct job *job, const json_t *row)
     snprintf(job->earlier, sizeof job->earlier, "%s", member_string(row, "id"));
 }
 
+int queue_refuse_while_draining(const struct rpc_request *rpc)
+{
+    client_of(rpc)->service->stats.refused++;
+    rpc_refuse(rpc, RPC_BUSY, json_pack("{sb}", "shutting_down", true),
+               "busy: the service is shutting down; try again when it is back");
+    return 0;
+}
+
+/* Any command in a session may leave a process, and the service must then go on recording it. */
+static int check_background(const struct rpc_request *rpc, struct error *err)
+{
+    const struct service *service = client_of(rpc)->service;
+    bool may_count = request_is_open_ended(rpc->params) ||
+                     (json_object_get(rpc->params, "session") && strcmp(rpc->method, "run") == 0);
+    if (may_count && queue_count_background(service) >= service->queue.background_max)
+        return rpc_error(
+            err, RPC_BUSY,
+            "busy: %zu calls are in the background or have left processes; cancel one, or see --background",
+            service->queue.background_max);
+    return 0;
+}
+
+static void await_answer(struct job *job, const struct rpc_request *rpc)
+{
+    waiters_add(job, rpc, member_is_true(rpc->params, "background") ? WANTS_START : WANTS_RESULT,
+                member_is_true(rpc->params, "events"));
+}
+
 static int enqueue(const struct rpc_request *rpc, const json_t *earlier, struct error *err)
 {
     struct service_client *client = client_of(rpc);
     struct service *service = client->service;
     AUTO_REQUEST struct request request = {0};
     const char *key = member_string(rpc->params, "key");
+    bool is_in_session = json_object_get(rpc->params, "session") != NULL;
     if ((key && retention_check_key(&service->call_store, key, err) < 0) ||
-        request_build(&request, &service->config, rpc->method, rpc->params, err) < 0)
+        (!is_in_session && request_build(&request, &service->config, rpc->method, rpc->params, err) < 0))
         return -1;
-    if (service->draining) {
-        service->stats.refused++;
-        rpc_refuse(rpc, RPC_BUSY, json_pack("{sb}", "shutting_down", true),
-                   "busy: the service is shutting down; try again when it is back");
-        return 0;
-    }
-    if (check_capacity(service, client, err) < 0)
+    if (service->draining)
+        return queue_refuse_while_draining(rpc);
+    if (check_background(rpc, err) < 0 ||
+        (!request_is_open_ended(rpc->params) && check_capacity(service, client, err) < 0))
+        return -1;
+    /* Started now, so that the requests behind this one find it. */
+    struct served_session *session;
+    if (is_in_session &&
+        sessions_obtain(&session, &request, service, rpc->method, rpc->params, client->uid, err) < 0)
         return -1;
     struct job *job = job_create(service, rpc->method, rpc->params, client->uid);
     job->size = rpc->size;
     if (earlier)
         follow_attempt(job, earlier);
-    job_add_waiter(job, rpc, false, member_is_true(rpc->params, "events"));
+    await_answer(job, rpc);
     insert(service, job, client);
     return 0;
 }
@@ -136,8 +213,8 @@ static bool may_run_again(const json_t *row, bool approved)
 /* The part of a request that can be compared with a stored one: no input, and no values of variables. */
 static json_t *without_input(json_t *params)
 {
-    static const char *const left_out[] = {"stdin_base64", "open_stdin", "labels",
-                                           "events",       "approved",   "caller_env"};
+    static const char *const left_out[] = {"stdin_base64", "open_stdin", "labels",     "events",
+                                           "approved",     "caller_env", "background", "session_id"};
     json_t *rest = withhold_params(params, NULL, NULL);
     for (size_t i = 0; i < COUNT(left_out); i++)
         json_object_del(rest, left_out[i]);
@@ -158,6 +235,17 @@ static int refuse_reused_key(const struct rpc_request *rpc, const char *id, json
                "the key '%s' was used for another request, the call %s; give this one a new key",
                member_string(rpc->params, "key"), id);
     return 0;
+}
+
+static void replay(const struct rpc_request *rpc, const json_t *stored)
+{
+    AUTO_JSON json_t *result = output_mark_replayed(stored);
+    if (member_is_true(rpc->params, "background"))
+        waiters_answer_status(
+            rpc, result,
+            queue_find_lingering(client_of(rpc)->service, member_text(result, "id"), NULL) != NULL);
+    else
+        rpc_answer(rpc, json_incref(result));
 }
 
 int queue_submit(const struct rpc_request *rpc, struct error *err)
@@ -186,21 +274,25 @@ int queue_submit(const struct rpc_request *rpc, struct error *err)
     if (job && approved)
         job_approve(job, client_of(rpc)->uid);
     if (!job)
-        rpc_answer(rpc, output_mark_replayed(json_object_get(row, "result")));
+        replay(rpc, json_object_get(row, "result"));
     else if (job->state == JOB_UNSAVED)
         job_report_error(job, rpc, &job->storage_error);
+    else if (job->state == JOB_RUNNING && member_is_true(params, "background"))
+        waiters_answer_unfinished(rpc, job);
     else
-        job_add_waiter(job, rpc, false, member_is_true(params, "events"));
+        await_answer(job, rpc);
     return 0;
 }
 
 void queue_advance(struct service *service)
 {
     struct queue *queue = &service->queue;
-    size_t running = queue_count(service, JOB_RUNNING);
+    size_t running = count_placed(service);
     for (struct job *job = TAILQ_FIRST(&queue->jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
-        if (job->state == JOB_QUEUED && running < queue->running_max) {
+        if (job->state == JOB_QUEUED && job->is_open_ended) {
+            job_start(job);
+        } else if (job->state == JOB_QUEUED && running < queue->running_max) {
             queue->turn = job->turn > queue->turn ? job->turn : queue->turn;
             job_start(job);
             running += job->state == JOB_RUNNING;
@@ -228,11 +320,13 @@ void queue_destroy(struct service *service)
 static int mark_interrupted(struct service *service, struct error *err)
 {
     AUTO_JSON json_t *rows =
-        db_rows(&service->call_store.db, "SELECT id FROM calls WHERE state = 'running'", NULL, err);
+        db_rows(&service->call_store.db, "SELECT id, method FROM calls WHERE state = 'running'", NULL, err);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         AUTO_JSON json_t *result =
             call_store_interrupted_result(&service->call_store, member_string(json_array_get(rows, i), "id"),
                                           "the service ended while the call ran");
+        if (strstr(member_text(json_array_get(rows, i), "method"), "_file"))
+            transfer_add_error(result);
         kept_output_remove(service->config.caller.state, member_string(result, "id"));
         if (call_store_finish(&service->call_store, "done", result, true, err) < 0)
             return -1;
@@ -291,7 +385,9 @@ int queue_recover(struct service *service, struct error *err)
         "AND json_extract(request, '$.open_stdin') IS NOT 1 AND key_hash(key) NOT IN (SELECT hash FROM "
         "spent_keys) "
         "AND seq = (SELECT max(seq) FROM calls WHERE key = cut.key)) ORDER BY seq";
-    if (mark_interrupted(service, err) < 0)
+    const char *state = service->config.caller.state;
+    if (session_store_recover(&service->call_store, state, err) < 0 ||
+        late_recover(&service->call_store, state, err) < 0 || mark_interrupted(service, err) < 0)
         return -1;
     AUTO_JSON json_t *rows =
         db_rows(&service->call_store.db, unfinished, json_pack("{si}", "attempts", JOB_ATTEMPTS_MAX), err);

@@ -9,16 +9,25 @@
 
 struct queue {
     TAILQ_HEAD(job_list, job) jobs; /* by turn */
-    size_t running_max, waiting_max;
+    size_t running_max, waiting_max, background_max;
     uint64_t turn; /* of the latest to start */
 };
 
-/* run, put_file and get_file: answers from the store, joins the call with that key, or queues a new one. */
+/* run and the methods for files: answers from the store, joins the call with that key, or queues a new one.
+ */
 int queue_submit(const struct rpc_request *rpc, struct error *err);
 /* By ID, or if that is NULL by KEY. NULL if the call is done, or unknown. */
 struct job *queue_find(const struct service *service, const char *id, const char *key);
 /* Sets *JOB to the call that RPC names by `id` or `key`, or else *ROW as call_store_find does; or fails. */
 int queue_find_named(struct job **job, json_t **row, const struct rpc_request *rpc, struct error *err);
+/* The same two, for a call that is done but has left processes; and for that too. */
+struct job *queue_find_lingering(const struct service *service, const char *id, const char *key);
+int queue_find_with_lingering(struct job **job, json_t **row, const struct rpc_request *rpc,
+                              struct error *err);
+/* The calls that count for --background: the open-ended ones, and those that linger. */
+size_t queue_count_background(const struct service *service);
+/* Answers RPC so. */
+int queue_refuse_while_draining(const struct rpc_request *rpc);
 size_t queue_count(const struct service *service, enum job_state state);
 /* Fails while a result waits for room in the store: another call could only add to what may be lost. */
 int queue_check_storage(const struct service *service, struct error *err);

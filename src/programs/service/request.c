@@ -217,8 +217,10 @@ static int add_command(struct request *request, const json_t *params, struct err
         LIST_ADD(arena, &request->argv, json_string_value(json_array_get(argv, i)));
     LIST_ADD(arena, &request->argv, NULL);
     add_caller_env(request, json_object_get(params, "caller_env"));
-    if (path_beneath(&request->cwd, arena, request->workdir, params, "cwd", err) < 0)
-        return -1;
+    if (member_is_true(params, "background") && member_is_true(params, "events"))
+        return rpc_error(
+            err, RPC_INVALID_PARAMS,
+            "a request with background is answered at once, and gets no events; use read_output");
     if (member_is_true(params, "open_stdin") &&
         (member_string(params, "stdin") || member_string(params, "stdin_base64")))
         return rpc_error(err, RPC_INVALID_PARAMS, "with open_stdin, send the input by write_stdin");
@@ -228,13 +230,25 @@ static int add_command(struct request *request, const json_t *params, struct err
 /* Lists the params that leave the policy alone, so that a new param cannot falsify the recorded policy. */
 static bool keeps_policy(const char *method, const json_t *params)
 {
-    static const char *const harmless[] = {"argv",         "policy",     "workdir",    "cwd",    "stdin",
-                                           "stdin_base64", "key",        "labels",     "events", "approved",
-                                           "caller_env",   "open_stdin", "join_stderr"};
+    static const char *const harmless[] = {
+        "argv",   "policy", "workdir",  "cwd",        "stdin",      "stdin_base64", "key",
+        "labels", "events", "approved", "caller_env", "open_stdin", "join_stderr",  "background"};
     size_t count = 0;
     for (size_t i = 0; i < COUNT(harmless); i++)
         count += json_object_get(params, harmless[i]) != NULL;
     return strcmp(method, "run") == 0 && count == json_object_size(params);
+}
+
+static int narrow_policy(struct request *out, const struct service_config *config, json_t *params,
+                         struct error *err)
+{
+    struct policy *policy = &out->policy;
+    if (choose_policy(policy, &config->catalog, request_policy_name(params), err) < 0 ||
+        lower_limits(policy, json_object_get(params, "limits"), err) < 0 ||
+        add_variables(policy, json_object_get(params, "env"), err) < 0 ||
+        path_beneath(&out->workdir, &policy->arena, config->root, params, "workdir", err) < 0)
+        return -1;
+    return check_workdir(out, config->root, err);
 }
 
 int request_build(struct request *out, const struct service_config *config, const char *method,
@@ -242,22 +256,101 @@ int request_build(struct request *out, const struct service_config *config, cons
 {
     *out = (struct request){0};
     struct policy *policy = &out->policy;
-    if (choose_policy(policy, &config->catalog, request_policy_name(params), err) < 0 ||
-        lower_limits(policy, json_object_get(params, "limits"), err) < 0 ||
-        add_variables(policy, json_object_get(params, "env"), err) < 0 ||
-        path_beneath(&out->workdir, &policy->arena, config->root, params, "workdir", err) < 0 ||
-        check_workdir(out, config->root, err) < 0 ||
+    if (request_has_terminal(params) || json_object_get(params, "session_id"))
+        return rpc_error(err, RPC_INVALID_PARAMS, "%s needs the param 'session'",
+                         request_has_terminal(params) ? "tty" : "session_id");
+    if (narrow_policy(out, config, params, err) < 0 ||
         find_recording(&out->record, out, config, params, "record", err) < 0 ||
         find_recording(&out->replay, out, config, params, "replay", err) < 0)
         return -1;
     if (keeps_policy(method, params))
         out->unnarrowed = catalog_find(&config->catalog, policy->name);
-    if (strcmp(method, "run") == 0)
+    if (strcmp(method, "run") == 0) {
+        if (path_beneath(&out->cwd, &policy->arena, out->workdir, params, "cwd", err) < 0)
+            return -1;
         return add_command(out, params, err);
+    }
     const char *path;
     if (path_beneath(&path, &policy->arena, out->workdir, params, "path", err) < 0)
         return -1;
+    transfer_grant_tool(policy, config->file_tool);
     return transfer_plan(out, config->file_tool, method, path, params, err);
+}
+
+int request_build_session(struct request *out, const struct service_config *config, json_t *terms,
+                          struct error *err)
+{
+    *out = (struct request){0};
+    if (narrow_policy(out, config, terms, err) < 0)
+        return -1;
+    add_caller_env(out, json_object_get(terms, "caller_env"));
+    transfer_grant_tool(&out->policy, config->file_tool);
+    return 0;
+}
+
+/* The param NAME, from the workdir. Only a process in the jail resolves it, so it may lead anywhere. */
+static int path_in_jail(const char **out, struct request *request, const json_t *params, const char *name,
+                        struct error *err)
+{
+    const char *given = member_string(params, name);
+    *out = given && *given ? path_join(&request->policy.arena, request->workdir, given) : request->workdir;
+    if (strlen(*out) >= PATH_MAX)
+        return rpc_error(err, RPC_INVALID_PARAMS, "%s: the path is longer than %d bytes", name, PATH_MAX - 1);
+    return 0;
+}
+
+static int choose_terminal(struct request *request, const json_t *params, struct error *err)
+{
+    const json_t *tty = json_object_get(params, "tty");
+    if (json_is_true(tty))
+        request->terminal = (struct winsize){.ws_row = 24, .ws_col = 80};
+    else if (json_object_size(tty) == 2)
+        return request_read_size(&request->terminal, tty, err);
+    else if (request_has_terminal(params))
+        return rpc_error(err, RPC_INVALID_PARAMS, "tty: expected true, or an object with rows and columns");
+    return 0;
+}
+
+static int add_own_variables(struct request *request, json_t *variables, struct error *err)
+{
+    struct policy *policy = &request->policy;
+    if (!variables)
+        return 0;
+    if (add_variables(policy, variables, err) < 0)
+        return -1;
+    for (size_t i = 0; i < policy->env.set.count; i++) {
+        const struct variable *each = &policy->env.set.items[i];
+        if (json_object_get(variables, each->name))
+            LIST_ADD(&policy->arena, &request->env,
+                     arena_printf(&policy->arena, "%s=%s", each->name, each->value));
+    }
+    return 0;
+}
+
+int request_build_in_session(struct request *out, const struct service_config *config, const char *method,
+                             json_t *params, const json_t *terms, const struct limits *limits,
+                             struct error *err)
+{
+    *out = (struct request){.workdir = member_text(terms, "workdir")};
+    if (json_object_get(params, "record") || json_object_get(params, "replay"))
+        return rpc_error(err, RPC_INVALID_PARAMS, "record and replay are for a call with a jail of its own");
+    if (choose_policy(&out->policy, &config->catalog, request_policy_name(terms), err) < 0)
+        return -1;
+    out->policy.limits = *limits;
+    if (lower_limits(&out->policy, json_object_get(params, "limits"), err) < 0)
+        return json_object_get(terms, "limits") && err->code == RPC_NOT_PERMITTED
+                   ? error_advise(err, "the session's own limits hold too")
+                   : -1;
+    if (strcmp(method, "run") != 0) {
+        const char *path;
+        if (path_in_jail(&path, out, params, "path", err) < 0)
+            return -1;
+        return transfer_plan(out, config->file_tool, method, path, params, err);
+    }
+    if (add_own_variables(out, json_object_get(params, "env"), err) < 0 ||
+        path_in_jail(&out->cwd, out, params, "cwd", err) < 0 || choose_terminal(out, params, err) < 0)
+        return -1;
+    return add_command(out, params, err);
 }
 
 void request_free(struct request *request)
@@ -273,6 +366,7 @@ void request_fingerprint(char out[POLICY_SHA256_SIZE], const struct record_key *
     json_object_del(compared, "key");
     json_object_del(compared, "labels");
     json_object_del(compared, "events");
+    json_object_del(compared, "background");
     json_object_del(compared, "approved");
     json_object_del(compared, "caller_env");
     json_object_set_new(compared, "method", json_string(method));

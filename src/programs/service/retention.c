@@ -4,6 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/rpc/codes.h"
 #include "programs/service/kept_output.h"
+#include "programs/service/session_store.h"
 
 enum {
     SPENT_KEY_BYTES = 32 /* about what one takes in the store */
@@ -27,15 +28,20 @@ static int delete_calls(struct retention *retention, struct db *db, const char *
     return changes[1];
 }
 
+static uint64_t oldest_kept_ms(const struct retention *retention)
+{
+    uint64_t now = clock_unix_ms();
+    return retention->age_ms < now ? now - retention->age_ms : 0;
+}
+
 static int prune_calls(struct retention *retention, struct db *db, struct error *err)
 {
     static const char *const old[] = {SPEND_KEYS_OF(OLD), ("DELETE FROM calls WHERE " OLD), NULL};
     static const char *const oldest[] = {SPEND_KEYS_OF(OLDEST), ("DELETE FROM calls WHERE " OLDEST), NULL};
     static const char measure[] = "SELECT (page_count - freelist_count) * page_size "
                                   "FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
-    uint64_t now = clock_unix_ms(), used;
-    AUTO_JSON json_t *values =
-        json_pack("{sI}", "before", (json_int_t)(retention->age_ms < now ? now - retention->age_ms : 0));
+    uint64_t used;
+    AUTO_JSON json_t *values = json_pack("{sI}", "before", (json_int_t)oldest_kept_ms(retention));
     if (delete_calls(retention, db, old, values, err) < 0)
         return -1;
     for (;;) {
@@ -78,6 +84,8 @@ int retention_prune(struct retention *retention, struct call_store *store, const
         return -1;
     retention->is_counted = true;
     int status = prune_calls(retention, db, err);
+    if (status == 0)
+        status = session_store_prune(store, oldest_kept_ms(retention), err);
     return prune_output(retention, db, state, err) < 0 ? -1 : status;
 }
 

@@ -19,7 +19,7 @@
 struct serve_options {
     const char *runner;
     const char *socket, *root, *policies, *state, *cgroup, *jobs, *queue, *patience, *keep_for, *keep_size,
-        *keep_output;
+        *keep_output, *sessions, *background;
     struct string_list uids, hidden, protected;
     bool allow_approve, delegated, until_stdin_closes;
 };
@@ -35,6 +35,8 @@ static const struct option_row rows[] = {
     {"--protect", 0, "PATH", FIELD(OPTION_LIST, protected), "no jail changes this, whatever its policy; repeat for more"},
     {"--jobs", 0, "N", FIELD(OPTION_TEXT, jobs), "run so many calls at once (default: two a processor)"},
     {"--queue", 0, "N", FIELD(OPTION_TEXT, queue), "hold so many more (default: 1024)"},
+    {"--sessions", 0, "N", FIELD(OPTION_TEXT, sessions), "keep so many sessions at most (default: 1024)"},
+    {"--background", 0, "N", FIELD(OPTION_TEXT, background), "let so many calls run on in the background (default: 1024)"},
     {"--allow-uid", 0, "UID", FIELD(OPTION_LIST, uids), "also serve this user; repeat for more"},
     {"--allow-approve", 0, NULL, FIELD(OPTION_SWITCH, allow_approve), "let clients give a person's yes"},
     {"--cgroup", 0, "DIR", FIELD(OPTION_TEXT, cgroup), "make each call's cgroup beneath this one"},
@@ -54,7 +56,7 @@ static const struct command_syntax syntax = {
 
 static int read_numbers(struct service *service, const struct serve_options *settings, struct error *err)
 {
-    uint64_t jobs = 2 * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN), queue = 0;
+    uint64_t jobs = 2 * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN), queue = 0, sessions = 0, background = 0;
     const struct {
         const char *flag, *text;
         int (*parse)(uint64_t *, const char *, struct error *);
@@ -62,6 +64,8 @@ static int read_numbers(struct service *service, const struct serve_options *set
     } numbers[] = {
         {"--jobs", settings->jobs, quantity_parse_count, &jobs},
         {"--queue", settings->queue, quantity_parse_count, &queue},
+        {"--sessions", settings->sessions, quantity_parse_count, &sessions},
+        {"--background", settings->background, quantity_parse_count, &background},
         {"--patience", settings->patience, quantity_parse_duration, &service->client_timeout_ms},
         {"--keep-for", settings->keep_for, quantity_parse_duration, &service->keep.age_ms},
         {"--keep-size", settings->keep_size, quantity_parse_size, &service->keep.bytes},
@@ -75,6 +79,17 @@ static int read_numbers(struct service *service, const struct serve_options *set
     }
     service->queue.running_max = jobs;
     service->queue.waiting_max = queue;
+    service->queue.background_max = background;
+    service->sessions.max = sessions;
+    return 0;
+}
+
+/* A call in the background takes up to seven descriptors, and the usual limit is 1024. */
+static int raise_open_files(struct rlimit *given, struct error *err)
+{
+    if (getrlimit(RLIMIT_NOFILE, given) < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){given->rlim_max, given->rlim_max}) < 0)
+        return error_set(err, errno, "raise the limit on open files");
     return 0;
 }
 
@@ -203,8 +218,9 @@ static int serve(struct service *service, struct arena *arena, const struct serv
     service_block_signals();
     if (settings->delegated)
         subtree_mark_own_unit();
-    if (read_numbers(service, settings, err) < 0 || read_uids(service, arena, &settings->uids, err) < 0 ||
-        configure(service, arena, settings, err) < 0 || find_cgroup(service, err) < 0 ||
+    if (raise_open_files(&config->open_files, err) < 0 || read_numbers(service, settings, err) < 0 ||
+        read_uids(service, arena, &settings->uids, err) < 0 || configure(service, arena, settings, err) < 0 ||
+        find_cgroup(service, err) < 0 ||
         call_store_open(&service->call_store, config->caller.state, err) < 0 ||
         call_store_migrate(&service->call_store, config->caller.state, err) < 0)
         return -1;
@@ -224,6 +240,8 @@ int service_command_serve(const char *runner, char **argv)
     AUTO_ARENA struct arena arena = {0};
     struct serve_options settings = {.runner = runner,
                                      .queue = "1024",
+                                     .sessions = "1024",
+                                     .background = "1024",
                                      .patience = "1m",
                                      .keep_for = "720h",
                                      .keep_size = "1GiB",

@@ -31,12 +31,35 @@ void service_schedule(struct service *service)
     event_active(service->scheduled, 0, 0);
 }
 
+/* A server in the background, or a terminal, would never end by itself. */
+static bool has_call_in_hand(const struct served_session *session)
+{
+    EACH_JOB (job, session->service)
+        if ((job->state == JOB_QUEUED ||
+             (job->state == JOB_RUNNING && !member_is_true(job->params, "background") &&
+              !request_has_terminal(job->params))) &&
+            member_is(job->params, "session", session->name))
+            return true;
+    return false;
+}
+
+static void stop_unused_sessions(struct service *service)
+{
+    EACH_SESSION (session, service)
+        if (session->state != SERVED_ENDING && !has_call_in_hand(session))
+            sessions_stop(session, "when the service stopped");
+}
+
 static void on_scheduled(int fd, short what, void *owner)
 {
     (void)fd, (void)what;
     struct service *service = owner;
     queue_advance(service);
-    if (!service->draining || queue_count(service, JOB_RUNNING) || service->change_commands)
+    if (!service->draining)
+        return;
+    stop_unused_sessions(service);
+    if (queue_count(service, JOB_RUNNING) || queue_count(service, JOB_LINGERING) ||
+        service->change_commands || service->sessions.count || service->sessions.exchanges)
         return;
     event_del(service->accepting);
     for (struct service_client *client = TAILQ_FIRST(&service->clients); client;
@@ -80,6 +103,7 @@ static void reload(struct service *service)
         service->log("the policies stay as they were: %s", err.message);
     else
         service->log("reloaded the policies");
+    sessions_review(service);
 }
 
 static void on_signal(int fd, short what, void *owner)
@@ -91,6 +115,7 @@ static void on_signal(int fd, short what, void *owner)
         return;
     if (info.ssi_signo == SIGCHLD) {
         spares_reap(&service->spares, WNOHANG);
+        sessions_reap(service);
     } else if (info.ssi_signo == SIGHUP) {
         reload(service);
     } else if (service->draining) {
@@ -167,6 +192,7 @@ int service_run(struct service *service, struct error *err)
         return error_set(err, errno, "make the event loop");
     TAILQ_INIT(&service->clients);
     TAILQ_INIT(&service->queue.jobs);
+    TAILQ_INIT(&service->sessions.all);
     service->started_us = clock_now_us();
     service->spares =
         (struct spares){.events = service->events,
@@ -193,15 +219,16 @@ int service_run(struct service *service, struct error *err)
         status = serve(service, err);
 
     queue_destroy(service);
+    sessions_destroy(service);
     spares_end(&service->spares);
     while (!TAILQ_EMPTY(&service->clients))
         client_close(TAILQ_FIRST(&service->clients));
     for (size_t i = 0; i < COUNT(watches); i++)
         if (watches[i])
             event_free(watches[i]);
-    /* A closed connection is freed only after its deferred callbacks. But a change command's callback would
-     * use a freed job. */
-    if (!service->change_commands)
+    /* A closed connection is freed only after its deferred callbacks. But that of a change command would
+     * use a freed job, and that of an exchange a freed session. */
+    if (!service->change_commands && !service->sessions.exchanges)
         event_base_loop(service->events, EVLOOP_NONBLOCK);
     event_base_free(service->events);
     return status;

@@ -6,6 +6,7 @@
 #include "programs/service/queue.h"
 #include "programs/service/request.h"
 #include "programs/service/retention.h"
+#include "programs/service/sessions.h"
 #include "programs/service/spare.h"
 #include "programs/service/stats.h"
 
@@ -23,6 +24,7 @@ struct service {
     struct call_store call_store;
     struct queue queue;
     struct spares spares;
+    struct sessions sessions;
     TAILQ_HEAD(, service_client) clients;
     size_t client_count, long_lines, change_commands;
     struct stats stats;

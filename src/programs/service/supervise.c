@@ -9,7 +9,6 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/member.h"
-#include "lib/policy/http.h"
 #include "programs/service/child.h"
 #include "programs/service/transfer.h"
 #include "sandbox/supervisor/call.h"
@@ -21,37 +20,6 @@ static int set_input(const struct buffer *input, struct error *err)
     if (file < 0 || dup2(file, STDIN_FILENO) < 0)
         return error_set(err, errno, "hold the tool's input");
     return 0;
-}
-
-/* Those of every policy: a file that only another one extends is read again at the next SIGHUP. */
-static struct string_list own_files(struct arena *arena, const struct service_config *config)
-{
-    struct string_list files = {0};
-    LIST_ADD(arena, &files, config->runner);
-    LIST_ADD(arena, &files, config->differ);
-    if (config->mcp)
-        LIST_ADD(arena, &files, config->mcp);
-    for (size_t i = 0; i < config->protected.count; i++)
-        LIST_ADD(arena, &files, config->protected.items[i]);
-    for (size_t i = 0; i < config->catalog.count; i++) {
-        const struct string_list *chain = &config->catalog.items[i].policy.files;
-        for (size_t j = 0; j < chain->count; j++)
-            LIST_ADD(arena, &files, chain->items[j]);
-    }
-    return files;
-}
-
-/* A call under one policy must not read the secrets of another. */
-static struct string_list secret_files(struct arena *arena, const struct service_config *config)
-{
-    struct string_list files = {0};
-    for (size_t i = 0; i < config->catalog.count; i++) {
-        const struct policy *policy = &config->catalog.items[i].policy;
-        for (size_t j = 0; j < policy->secrets.count; j++)
-            if (policy->secrets.items[j].from_file)
-                LIST_ADD(arena, &files, policy->secrets.items[j].from_file);
-    }
-    return files;
 }
 
 static bool run(const struct worker_config *worker, const json_t *task, const struct request *request,
@@ -76,41 +44,28 @@ static bool run(const struct worker_config *worker, const json_t *task, const st
     bool approved = member_is_true(params, "approved") && worker->allow_approve;
     AUTO_ARENA struct arena arena = {0};
     struct events events = {.fd = CHANNEL_REPORTS, .id = result.id};
-    struct call_request call = {
-        .policy = &request->policy,
-        .caller = &config->caller,
-        .argv = (char *const *)request->argv.items,
-        .root = config->root,
-        .client_environment = (char *const *)request->caller_env.items,
-        .workdir = request->workdir,
-        .cwd = request->cwd,
-        .record = request->record,
-        .replay = request->replay,
-        .cgroup_dir = config->cgroup_dir,
-        .own_files = own_files(&arena, config),
-        .hidden = config->hidden,
-        .secret_files = secret_files(&arena, config),
-        .pass_through = member_is_true(task, "streams"),
-        .capture = true,
-        .join_stderr = member_is_true(params, "join_stderr"),
-        .defer_commit = true, /* until the result is stored */
-        .approval = {approved, "socket", true, (uid_t)member_count(task, "uid")},
-        .relays_answers = worker->allow_approve,
-        .prepared = prepared,
-        .events = &events,
-    };
+    struct call_request call = request_to_call(&arena, config, request);
+    call.pass_through = member_is_true(task, "streams");
+    call.capture = true;
+    call.join_stderr = member_is_true(params, "join_stderr");
+    call.defer_commit = true; /* until the result is stored */
+    call.approval = (struct decision){approved, "socket", true, (uid_t)member_count(task, "uid")};
+    call.relays_answers = worker->allow_approve;
+    call.prepared = prepared;
+    call.events = &events;
     bool has_live_input = member_is_true(params, "open_stdin");
     if (refusal)
         result.error = *refusal;
     else if (has_live_input || set_input(&request->input, &result.error) == 0)
         call_run(&result, &call);
 
-    json_t *json = result_to_json(&result, !request->reads_file);
+    bool is_command = member_is(task, "method", "run");
+    json_t *json = result_to_json(&result, is_command);
     /* The input's offset has been set back to what the tool has read. */
-    if (!refusal && request->input.length && member_is(task, "method", "run"))
+    if (!refusal && request->input.length && is_command)
         json_object_set_new(json, "stdin_bytes", json_integer(MAX(lseek(STDIN_FILENO, 0, SEEK_CUR), 0)));
-    if (request->reads_file)
-        transfer_add_file(json, &result);
+    if (!is_command)
+        transfer_add_output(json, member_text(task, "method"), result.output);
     bool reported = events_write(&events, "result",
                                  json_pack("{so sb}", "result", json, "commit_due", result.commit_due));
     result_free(&result);
@@ -134,6 +89,8 @@ static bool run_task(const struct worker_config *worker, int file, struct prepar
 int supervise(void *argument)
 {
     const struct worker_config *worker = argument;
+    if (setrlimit(RLIMIT_NOFILE, &worker->config->open_files) < 0)
+        return STATUS_REFUSED;
     struct prepared_jail prepared = PREPARED_JAIL_NONE;
     struct error ignored; /* The call tries again, and can then report the error. */
     prepared_jail_ensure(&prepared, worker->expected, &worker->config->caller, worker->config->cgroup_dir,

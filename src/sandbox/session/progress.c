@@ -130,7 +130,10 @@ static void conclude(struct session_call *call)
     set_outcome(call);
     session_host_explain(call);
     session->notices.forward = &session->result.notices;
-    if (!staging_has_succeeded(result) && !call->request.options.may_fail)
+    const struct session_options *options = &call->request.options;
+    bool is_harmless = options->may_fail ||
+                       (options->harmless_exit_from && result->exit_code >= options->harmless_exit_from);
+    if (!staging_has_succeeded(result) && !is_harmless)
         session->sandbox.staging.has_failed_call = true;
 }
 
@@ -152,7 +155,8 @@ static void send_result(struct session_call *call, json_t *result)
     }
     session_relay_close(&call->input);
     struct session_connection *connection = call->connection;
-    json_t *message = json_pack("{ss so}", "type", "result", "result", result);
+    bool has_more = call->has_processes || call->output[0].source >= 0 || call->output[1].source >= 0;
+    json_t *message = json_pack("{ss so sb}", "type", "result", "result", result, "alive", has_more);
     pthread_mutex_lock(&session->outbox_lock);
     if (connection)
         session_connection_queue(connection, message);

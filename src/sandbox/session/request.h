@@ -28,6 +28,7 @@ struct session_options {
         SESSION_APPROVED_BY_TERMINAL,
         SESSION_APPROVED_BY_SOCKET,
     } approval;
+    int harmless_exit_from; /* or 0: an exit code of this or more counts as with `may_fail` */
     mode_t umask;
     uid_t uid;                /* who approves, publishes or allows */
     uint16_t port, host_port; /* to publish; a `host_port` of 0 is any that is free */

@@ -47,7 +47,8 @@ static _Noreturn void become_supervisor(struct session_config config, struct ses
         signal(ending[i], SIG_DFL);
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_NAME, "tooljail-sessn");
-    if (setsid() < 0 || keep_own_descriptors(&config, &claim) < 0)
+    if (setsid() < 0 || keep_own_descriptors(&config, &claim) < 0 ||
+        (config.open_files && setrlimit(RLIMIT_NOFILE, config.open_files) < 0))
         _exit(STATUS_REFUSED);
     session_serve(&config, &claim, record);
     _exit(0);

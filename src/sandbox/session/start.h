@@ -1,6 +1,8 @@
 /* Starts a session's supervisor, as a fork of the calling process. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "lib/result/result.h"
 #include "sandbox/supervisor/call.h"
 
@@ -9,10 +11,11 @@ struct session_config {
     char id[RESULT_ID_SIZE]; /* a new one, from result_make_id */
     /* As for call_run. Only the members up to `client_environment` count, and `argv` only labels changes. */
     const struct call_request *request;
-    const char *policy_sha256; /* or NULL: what results are to have, if that is not the policy's own */
-    bool has_options;          /* for the record: a later start without any would get another policy */
-    bool outlives_starter;     /* otherwise it is the starter's child, and is killed when that dies */
-    int log;                   /* or -1: a regular file, for the session's own events */
+    const char *policy_sha256;       /* or NULL: what results are to have, if that is not the policy's own */
+    bool has_options;                /* for the record: a later start without any would get another policy */
+    bool outlives_starter;           /* otherwise it is the starter's child, and is killed when that dies */
+    const struct rlimit *open_files; /* or NULL: for the tools, if the starter has raised its own */
+    int log;                         /* or -1: a regular file, for the session's own events */
 };
 
 struct session_started {
