@@ -185,3 +185,8 @@ def spare(service):
             return None
 
     return wait_for(ready, "a spare")
+
+
+def descendants(pid):
+    children = [int(each) for path in Path(f"/proc/{pid}/task").glob("*/children") for each in path.read_text().split()]
+    return children + [each for child in children for each in descendants(child)]
