@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
+#include "programs/service/job_session.h"
 #include "programs/service/service.h"
-#include "programs/service/session_call.h"
 #include "programs/service/waiters.h"
 #include "sandbox/supervisor/decision.h"
 
@@ -13,7 +13,7 @@ static void relay(struct job *job, const char *ask_id, struct relayed_answer ans
 {
     answer.number = strtoul(ask_id + RESULT_ID_SIZE, NULL, 10);
     if (job_is_in_session(job))
-        session_call_control(job, (struct session_control){.kind = SESSION_ANSWER, .answer = answer});
+        job_session_control(job, (struct session_control){.kind = SESSION_ANSWER, .answer = answer});
     else
         child_send(&job->supervisor, &answer, sizeof answer);
     json_object_del(job->asks, ask_id);

@@ -12,10 +12,10 @@
 #include "lib/db/withhold.h"
 #include "programs/service/changes.h"
 #include "programs/service/job_reports.h"
+#include "programs/service/job_session.h"
 #include "programs/service/readers.h"
 #include "programs/service/rerun.h"
 #include "programs/service/service.h"
-#include "programs/service/session_call.h"
 #include "programs/service/transfer.h"
 #include "programs/service/waiters.h"
 
@@ -359,7 +359,7 @@ static void send_to_session(struct job *job, struct served_session *session, con
     if (record(job, session->policy_sha256, NULL, &err) < 0)
         job_refuse(job, &err);
     else if (open_input(job, &err) == 0 &&
-             session_call_start(job, session, fd_take(&connection), request, &err) == 0)
+             job_session_start(job, session, fd_take(&connection), request, &err) == 0)
         mark_running(job);
     else if (err.code == EPIPE)
         job_miss_session(job);
@@ -407,7 +407,7 @@ void job_cancel(struct job *job)
     else if (job->supervisor.pid)
         kill(job->supervisor.pid, SIGTERM);
     else if (job_is_in_session(job))
-        session_call_control(job, (struct session_control){.kind = SESSION_CANCEL});
+        job_session_control(job, (struct session_control){.kind = SESSION_CANCEL});
 }
 
 void job_forget(struct job *job, const struct service_client *client)

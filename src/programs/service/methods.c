@@ -4,9 +4,9 @@
 #include "lib/schemas/schemas.h"
 #include "programs/service/asks.h"
 #include "programs/service/changes.h"
+#include "programs/service/job_session.h"
 #include "programs/service/readers.h"
 #include "programs/service/service.h"
-#include "programs/service/session_call.h"
 #include "programs/service/session_methods.h"
 #include "programs/service/waiters.h"
 #include "sandbox/jail/landlock.h"
@@ -195,8 +195,8 @@ static const struct rpc_method methods[] = {
     {"cancel",        name_params,    handle_status,           false},
     {"write_stdin",   write_params,   handle_write_stdin,      false},
     {"read_output",   read_params,    readers_handle,          false},
-    {"signal",        signal_params,  session_call_signal,     false},
-    {"resize",        resize_params,  session_call_resize,     false},
+    {"signal",        signal_params,  job_session_signal,     false},
+    {"resize",        resize_params,  job_session_resize,     false},
     {"session_open",  open_params,    session_methods_open,    false},
     {"session_close", close_params,   session_methods_close,   false},
     {"session_list",  no_params,      session_methods_list,    false},

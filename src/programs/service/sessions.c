@@ -8,10 +8,10 @@
 #include "lib/base/process.h"
 #include "programs/service/service.h"
 #include "programs/service/session_exchange.h"
-#include "programs/service/session_launch.h"
 #include "programs/service/session_methods.h"
 #include "programs/service/session_store.h"
 #include "programs/service/session_terms.h"
+#include "programs/service/sessions_launch.h"
 
 struct served_session *sessions_find(const struct service *service, const char *name)
 {
@@ -76,7 +76,7 @@ static int store_ending(const struct served_session *session, json_t *ending, st
     AUTO_JSON json_t *event = call_store_make_event(session->id, "session_end", fields);
     const char *reason = reason_for_next_use(session, ending);
     if (reason)
-        session_remember_variables(session);
+        sessions_remember_variables(session);
     if (session_store_end(&session->service->call_store, session->name, json_object_get(ending, "result"),
                           event, reason, err) == 0)
         return 0;
@@ -133,7 +133,7 @@ static int start(struct served_session **out, struct request *request, struct se
     session->service = service;
     snprintf(session->name, sizeof session->name, "%s", member_text(params, "session"));
     result_make_id(session->id);
-    int connection = session_launch(session, request, method, params, uid, err);
+    int connection = sessions_launch(session, request, method, params, uid, err);
     if (connection < 0) {
         destroy(session);
         return -1;

@@ -8,7 +8,7 @@
  * supervisor. Nothing starts unless PARAMS are good; as a call they are built as REQUEST. Fails with an
  * rpc_code.
  */
-int session_launch(struct served_session *session, struct request *request, const char *method,
-                   json_t *params, uid_t uid, struct error *err);
+int sessions_launch(struct served_session *session, struct request *request, const char *method,
+                    json_t *params, uid_t uid, struct error *err);
 /* Keeps in memory what the store withholds of the terms of SESSION, which has ended, for the next one. */
-void session_remember_variables(const struct served_session *session);
+void sessions_remember_variables(const struct served_session *session);

@@ -1,5 +1,5 @@
 /* Starts a session of the service. */
-#include "programs/service/session_launch.h"
+#include "programs/service/sessions_launch.h"
 
 #include <unistd.h>
 
@@ -10,7 +10,7 @@
 #include "programs/service/session_terms.h"
 #include "sandbox/session/start.h"
 
-void session_remember_variables(const struct served_session *session)
+void sessions_remember_variables(const struct served_session *session)
 {
     struct sessions *sessions = &session->service->sessions;
     if (json_object_size(sessions->variables) >= sessions->max)
@@ -118,8 +118,8 @@ static int check_and_start(struct served_session *session, struct request *reque
     return start_recorded(session, &jail, uid, err);
 }
 
-int session_launch(struct served_session *session, struct request *request, const char *method,
-                   json_t *params, uid_t uid, struct error *err)
+int sessions_launch(struct served_session *session, struct request *request, const char *method,
+                    json_t *params, uid_t uid, struct error *err)
 {
     struct service *service = session->service;
     AUTO_JSON json_t *row = NULL;

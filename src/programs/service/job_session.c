@@ -1,5 +1,5 @@
 /* A call in a session: its request to the supervisor, its signals and its terminal. */
-#include "programs/service/session_call.h"
+#include "programs/service/job_session.h"
 
 #include <sys/ttydefaults.h>
 
@@ -64,8 +64,8 @@ static struct session_request request_of(const struct job *job, const struct req
     return out;
 }
 
-int session_call_start(struct job *job, struct served_session *session, int connection,
-                       const struct request *request, struct error *err)
+int job_session_start(struct job *job, struct served_session *session, int connection,
+                      const struct request *request, struct error *err)
 {
     AUTO_FD int reports = connection, output = -1, errors = -1, their_output = -1, their_errors = -1;
     const struct buffer *input = &request->input;
@@ -88,7 +88,7 @@ int session_call_start(struct job *job, struct served_session *session, int conn
     return 0;
 }
 
-void session_call_control(const struct job *job, struct session_control control)
+void job_session_control(const struct job *job, struct session_control control)
 {
     child_send(&job->supervisor, &control, sizeof control);
 }
@@ -127,7 +127,7 @@ static int signal_of(const json_t *value)
     return 0;
 }
 
-int session_call_signal(const struct rpc_request *rpc, struct error *err)
+int job_session_signal(const struct rpc_request *rpc, struct error *err)
 {
     struct job *job;
     int number = signal_of(json_object_get(rpc->params, "signal"));
@@ -136,12 +136,12 @@ int session_call_signal(const struct rpc_request *rpc, struct error *err)
                          "signal: expected a name such as SIGINT or INT, or a number from 1 to %d", NSIG - 1);
     if (find_alive(&job, rpc, err) < 0)
         return -1;
-    session_call_control(job, (struct session_control){.kind = SESSION_SIGNAL, .number = number});
+    job_session_control(job, (struct session_control){.kind = SESSION_SIGNAL, .number = number});
     rpc_answer(rpc, json_object());
     return 0;
 }
 
-int session_call_resize(const struct rpc_request *rpc, struct error *err)
+int job_session_resize(const struct rpc_request *rpc, struct error *err)
 {
     struct job *job;
     struct winsize size;
@@ -149,7 +149,7 @@ int session_call_resize(const struct rpc_request *rpc, struct error *err)
         return -1;
     if (!request_has_terminal(job->params))
         return rpc_error(err, RPC_INVALID_PARAMS, "that call was not started with tty");
-    session_call_control(job, (struct session_control){.kind = SESSION_RESIZE, .size = size});
+    job_session_control(job, (struct session_control){.kind = SESSION_RESIZE, .size = size});
     rpc_answer(rpc, json_object());
     return 0;
 }
