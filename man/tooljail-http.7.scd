@@ -66,7 +66,7 @@ and ignores case. In npm's */@scope%2fname* it is simply a slash.
 
 # TLS
 
-Each call gets a new CA, whose key exists only in its gateway's memory. The jail's
+Each call or session gets a new CA, whose key exists only in its gateway's memory. The jail's
 _/etc/tooljail-trust.pem_ holds the system's roots (or those of the caller's
 *SSL_CERT_FILE*), *network.ca_file* and that CA. These variables name it, in place
 of any value from the policy: *SSL_CERT_FILE*, *CURL_CA_BUNDLE*, *GIT_SSL_CAINFO*,

@@ -521,7 +521,7 @@ closes that, as the gateway then takes only HTTP/1, and writes each request anew
   nor is what is then sent on that socket, which goes nowhere.
 - One call has at most 1024 connections open at a time, and 4096 with those that the
   tool has closed; or about a sixth of the caller's hard limit on open files. More wait
-  their turn. It can look up 16384 different names, and *allow* can take 511 pairs of
+  their turn. It can look up 16384 different names in an hour, and *allow* can take 511 pairs of
   address and port.
 
 ## What the tool sent

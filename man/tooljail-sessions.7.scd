@@ -55,8 +55,9 @@ to their service and end with it.
 *--log* also gets the call's events after its result, if it is a regular file.
 	The first call's gets the session's own events too.
 
-*--cgroup* is for the first call only.
-	*--record* and *--replay* are refused.
+*--cgroup*, *--record* and *--replay* are for the first call.
+	The last two cover all calls, and a later one may repeat them. If such a session ends by
+	itself, only *stop* or the same *--replay* lets its name start another.
 
 # MANAGING SESSIONS
 
@@ -83,6 +84,12 @@ to their service and end with it.
 
 *allow* _NAME_ _HOST_[:_PORT_]
 	Also allow connecting there, as *--allow-net* does, until the session ends.
+	*network.deny*, *network.ask*, HTTP rules and the guard for private addresses still
+	hold. It fails if a process of the session listens where the rule needs the port.
+
+Before *publish* or *allow* takes effect, a line is added to _sessions/audit.jsonl_ in the
+state directory, and to the session's log. A session can publish 256 ports, and be given
+1024 rules.
 
 A service's session is listed as _NAME_*@service*. Its plain name will do where *run* has
 no session of that name.
@@ -109,6 +116,11 @@ remembered. A call during which the supervisor dies has the outcome *interrupted
 
 A call's stdin ends when it returns, also for what it has left running. To feed a program over
 several calls, give it a FIFO in */tmp*, or run it in *tmux*(1).
+
+A connection, with its violations, questions and traffic, belongs to the call whose process
+made it; one to a published port, to the call that listens there. A result waits until
+what its command sent has been delivered, or until its time limit. Once the command has
+ended, *network.ask* is denied to what it left running. If the gateway dies, the session ends.
 
 Only a session's owner reaches it, and not from a jail or another PID namespace.
 

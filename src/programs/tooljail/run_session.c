@@ -96,9 +96,6 @@ int run_session_prepare(struct run_command *run, struct error *err)
     const struct run_command_options *settings = &run->settings;
     if (session_check_name(settings->session, err) < 0)
         return error_context(err, "--session");
-    if (settings->record || settings->replay)
-        return error_set(err, 0, "%s is for one call in a fresh jail; leave it or --session out",
-                         settings->record ? "--record" : "--replay");
     run->session.request = session_request_of(SESSION_RUN);
     read_record(run);
     if (take_own_overrides(run, err) < 0 ||
@@ -209,6 +206,33 @@ static int refuse_other_policy(const struct run_command *run, struct error *err)
         run->settings.session);
 }
 
+/* Whether the call gives the option that the session was started with: "record" or "replay". */
+static bool repeats(struct run_command *run, const char *option, const char *file)
+{
+    AUTO_JSON json_t *path = file ? text_json(path_join(&run->arena, run->caller.cwd, file)) : NULL;
+    return json_equal(path, json_object_get(run->session.record, option));
+}
+
+/* A new start would reach the real network in place of a replay, or overwrite a recording. */
+static int check_recording(struct run_command *run, bool joins, struct error *err)
+{
+    const struct run_command_options *settings = &run->settings;
+    const json_t *record = run->session.record;
+    if (joins && ((settings->record && !repeats(run, "record", settings->record)) ||
+                  (settings->replay && !repeats(run, "replay", settings->replay))))
+        return error_set(
+            err, 0,
+            "%s is for the call that starts a session, and '%s' is running without that file; leave it out",
+            settings->record ? "--record" : "--replay", settings->session);
+    const char *recorded = member_string(record, "record"), *replayed = member_string(record, "replay");
+    if (joins || !(recorded || (replayed && !repeats(run, "replay", settings->replay))))
+        return 0;
+    return error_set(err, 0,
+                     "the session '%s' ended %s, and had %s %s; forget it with: tooljail session stop %s",
+                     settings->session, member_text(record, "reason"), recorded ? "--record" : "--replay",
+                     recorded ? recorded : replayed, settings->session);
+}
+
 /* Returns the connection. Fails with EEXIST if another caller was quicker. */
 static int start(struct run_command *run, struct error *err)
 {
@@ -227,6 +251,8 @@ static int start(struct run_command *run, struct error *err)
                                 .argv = run->request.argv,
                                 .workdir = request->workdir,
                                 .cgroup_dir = run->settings.cgroup,
+                                .record = run->settings.record,
+                                .replay = run->settings.replay,
                                 .own_files = run->request.own_files};
     /* Only a workdir that is named may be the home. */
     if (!run->settings.workdir && strcmp(request->workdir, run->caller.cwd) == 0)
@@ -258,7 +284,7 @@ static int join_or_start(struct run_command *run, struct error *err)
         return error_set(err, 0,
                          "--cgroup is for the call that starts a session, and '%s' is running; leave it out",
                          run->settings.session);
-    if (choose_directories(run, err) < 0)
+    if (check_recording(run, joins, err) < 0 || choose_directories(run, err) < 0)
         return -1;
     int connection = joins ? session_connect(run->caller.state, run->settings.session, err) : start(run, err);
     if (connection < 0 && err->code == (joins ? ENOENT : EEXIST))

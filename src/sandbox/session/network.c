@@ -96,6 +96,9 @@ static struct egress_call *find_call(void *owner, uint32_t mark)
         return &session->sandbox.egress->call;
     call->network.reports.notices = &call->log->notices;
     call->network.reports.traffic = &call->log->traffic;
+    /* A late failure is reported each time that it happens, so a count would not be one of hosts. */
+    if (session_call_has_returned(call))
+        call->network.reports.connect_failures = call->network.reports.losses = 0;
     return &call->network.reports;
 }
 
@@ -225,11 +228,7 @@ bool session_network_leave_call(struct session_call *call)
         egress_catch_up(call->session->sandbox.egress);
         settle(call);
     }
-    if (!is_settled(call))
-        return false;
-    network->reports.notices = &call->late.notices;
-    egress_call_sum_up(&network->reports);
-    return true;
+    return is_settled(call);
 }
 
 void session_network_forget_call(struct session_call *call)

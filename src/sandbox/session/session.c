@@ -13,6 +13,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/path.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/policy/quantity.h"
@@ -244,6 +245,14 @@ static void record_policy(struct session *session)
         json_object_set_new(session->record, "ask_timeout_ms", json_integer((json_int_t)timeout_ms));
 }
 
+static void record_file(struct session *session, const char *option, const char *file)
+{
+    AUTO_ARENA struct arena arena = {0};
+    if (file)
+        json_object_set_new(session->record, option,
+                            text_json(path_join(&arena, session->request.caller->cwd, file)));
+}
+
 static int build(struct session *session, struct error *err)
 {
     struct sandbox *sandbox = &session->sandbox;
@@ -260,6 +269,8 @@ static int build(struct session *session, struct error *err)
         return -1;
     }
     record_policy(session);
+    record_file(session, "record", session->request.record);
+    record_file(session, "replay", session->request.replay);
     json_object_update_new(
         session->record, json_pack("{si so}", "pid", getpid(), "workdir", text_json(sandbox->plan.workdir)));
     return session_claim_write(session->claim, session->record, err);

@@ -130,8 +130,7 @@ def test_the_home_is_no_workdir_unless_it_is_named(jail):
     "options, cause",
     [
         (["--session", "../x"], "cannot name a session"),
-        (["--record", "a.har"], "--record is for one call"),
-        (["--replay", "a.har"], "--replay is for one call"),
+        (["--replay", "a.har"], "a.har: No such file"),
         (["--timeout", "soon"], "--timeout"),
         (["--env", "=1"], "--env"),
         (["-C", "absent"], "absent"),
@@ -142,9 +141,10 @@ def test_bad_options_start_nothing(jail, options, cause):
     wait_for(lambda: listed(jail) == [], "no session to be left")
 
 
-def test_a_cgroup_is_refused_once_the_session_runs(jail):
+@pytest.mark.parametrize("option", ["--cgroup", "--record", "--replay"])
+def test_an_option_of_the_start_is_refused_once_the_session_runs(jail, option):
     sh(jail, "true").clean()
-    assert "--cgroup is for the call that starts" in refusal(sh(jail, "true", "--cgroup", jail.outside))
+    assert f"{option} is for the call that starts" in refusal(sh(jail, "true", option, jail.outside))
 
 
 @pytest.mark.parametrize("place", ["work", "outside"])
