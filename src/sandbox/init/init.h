@@ -33,6 +33,8 @@ struct init_command {
 struct init {
     struct arena arena;
     struct jail_spec spec;
+    struct arena update_arena; /* of its masks and pins, after a JAIL_UPDATE */
+    bool is_idle;              /* see JAIL_IDLE */
     struct root root;
     int handles[JAIL_HANDLES];
     int mount_table; /* signals POLLPRI when a mount comes or goes */

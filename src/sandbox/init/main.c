@@ -19,6 +19,7 @@
 #include "sandbox/init/network.h"
 #include "sandbox/init/protocol_id.h"
 #include "sandbox/init/review_mounts.h"
+#include "sandbox/init/update.h"
 
 /* How often to check for a masked file that the host has removed: its return makes no event. */
 enum {
@@ -57,6 +58,17 @@ static int dispatch(struct init *init, struct jail_request request, const int *f
         return 1;
     case JAIL_MASK:
         return mask_late(&init->root, fds[0], request.value, err);
+    case JAIL_UPDATE:
+        return update_masks(init, fds, err) < 0 ? -1 : 1;
+    case JAIL_OPEN_SKELETON:
+        update_open_skeleton(init, request.value, fds);
+        return 0;
+    case JAIL_REFRESH:
+        update_refresh(init);
+        return 0;
+    case JAIL_IDLE:
+        init->is_idle = true;
+        return 0;
     case JAIL_FINISH:
         finish();
     default:
@@ -95,12 +107,14 @@ static int serve(struct init *init, struct error *err)
             [OVERLAY] = {init->overlay_service, POLLIN, 0}, [PAIRS] = {init->pair_service, POLLIN, 0},
             [REVIEW] = {init->review_service, POLLIN, 0},
         };
-        if (poll(fds, COUNT(fds), absent ? ABSENT_MASK_MS : -1) < 0 && errno != EINTR)
+        if (init->is_idle)
+            fds[MOUNTS].fd = -1;
+        if (poll(fds, COUNT(fds), absent && !init->is_idle ? ABSENT_MASK_MS : -1) < 0 && errno != EINTR)
             return error_set(err, errno, "init: poll");
         int repair = 0;
         if (fds[CONTROL].revents && (repair = serve_control(init, err)) < 0)
             return -1;
-        if ((repair || fds[MOUNTS].revents || absent) &&
+        if ((repair || fds[MOUNTS].revents || absent) && !init->is_idle &&
             (absent = mask_repair(&init->root, &init->spec, err)) < 0)
             return -1;
         if (fds[CHILDREN].revents)

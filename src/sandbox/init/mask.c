@@ -67,6 +67,11 @@ static int mask(const struct root *root, const struct mask_spec *item, int point
     return tree < 0 ? -1 : tree_attach(tree, point);
 }
 
+static const char *pins_name(const struct root *root)
+{
+    return root->has_other_pins ? PRIVATE_OTHER_PINS : PRIVATE_PINS;
+}
+
 /*
  * The kernel will not move or remove a name that is a mount point anywhere in the namespace. A mount at the
  * path itself would make renames across it fail with EXDEV, so the mount goes on a second view of a directory
@@ -75,7 +80,7 @@ static int mask(const struct root *root, const struct mask_spec *item, int point
 static int pin_in_view(const struct root *root, int view, const char *top, const struct mask_spec *pins,
                        size_t count, struct error *err)
 {
-    if (view < 0 || move_mount(view, "", root->private_dir, PRIVATE_PINS, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+    if (view < 0 || move_mount(view, "", root->private_dir, pins_name(root), MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return error_set(err, errno, "pin what is in %s", top);
     /* Backwards, since a directory's pin hides what is in it. */
     for (size_t i = count; i-- > 0;) {
@@ -183,6 +188,45 @@ int mask_all(const struct root *root, const struct jail_spec *spec, struct error
             return explain_failure("cover", &spec->masks.items[i], err);
     if (many && (fchdir(root_copy) < 0 || umount2(".", MNT_DETACH) < 0 || fchdir(root->tree) < 0))
         return error_set(err, errno, "detach the copy of the root");
+    return 0;
+}
+
+int mask_each(const struct root *root, const struct mask_specs *masks, struct error *err)
+{
+    for (size_t i = 0; i < masks->count; i++)
+        if (mask_item(root, &masks->items[i], -1) < 0)
+            return explain_failure("cover", &masks->items[i], err);
+    return 0;
+}
+
+bool mask_remove(int top, const char *path)
+{
+    char link[32];
+    AUTO_FD int point = resolve_open(top, path);
+    snprintf(link, sizeof link, "/proc/self/fd/%d", point);
+    return point >= 0 && umount2(link, MNT_DETACH) == 0;
+}
+
+void mask_remove_pins(const struct root *root)
+{
+    while (mask_remove(root->private_dir, pins_name(root)))
+        continue;
+}
+
+int mask_replace_pins(struct root *root, struct mask_specs *pins, struct error *err)
+{
+    struct root old = *root;
+    size_t count = pins->count;
+    pins->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FD int point = resolve_open(root->tree, pins->items[i].path);
+        if (point >= 0 || (errno != ENOENT && errno != ENOTDIR && errno != ELOOP))
+            pins->items[pins->count++] = pins->items[i];
+    }
+    root->has_other_pins = !old.has_other_pins;
+    if (pin_all(root, &(struct jail_spec){.pins = *pins}, err) < 0)
+        return -1;
+    mask_remove_pins(&old);
     return 0;
 }
 

@@ -36,4 +36,5 @@ init = declare_dependency(include_directories: includes, dependencies: init_need
     'spec.c',
     'syn_filter.c',
     'tool.c',
+    'update.c',
   ]))

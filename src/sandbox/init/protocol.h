@@ -47,6 +47,11 @@ struct jail_request {
         JAIL_SIGNAL_ALL,
         JAIL_REPAIR, /* mounts again the masks that have dropped off */
         JAIL_MASK,   /* masks the file that is attached; `value` says whether to hide it */
+        /* For a session, as the host changes. */
+        JAIL_UPDATE,        /* with the message of an update_spec, and a socket for a byte or a struct error */
+        JAIL_OPEN_SKELETON, /* with a socket, for a writable copy of the mount numbered `value` */
+        JAIL_REFRESH,       /* has the overlays look their names up anew */
+        JAIL_IDLE,          /* the tool has no process, so no mask needs repair until the next JAIL_EXEC */
         JAIL_FINISH,
     } type;
     int value;

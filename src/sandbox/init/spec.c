@@ -206,6 +206,17 @@ int spec_decode_jail(struct jail_spec *out, struct arena *arena, const char *byt
     return finish(reader, err);
 }
 
+int spec_decode_update(struct update_spec *out, struct arena *arena, const char *bytes, size_t length,
+                       struct error *err)
+{
+    struct spec_reader *reader = &(struct spec_reader){.arena = arena, .next = bytes, .left = length};
+    read_masks(reader, &out->masks);
+    read_masks(reader, &out->pins);
+    read_masks(reader, &out->stricter);
+    read_masks(reader, &out->stale);
+    return finish(reader, err);
+}
+
 /* The list ends with NULL. */
 static char **read_texts(struct spec_reader *reader)
 {

@@ -38,6 +38,13 @@ struct mask_specs {
     size_t count;
 };
 
+/* A session's masks and pins, in the place of those that it has. */
+struct update_spec {
+    struct mask_specs masks, pins;
+    struct mask_specs stricter; /* of those, the ones to mount on whatever is there */
+    struct mask_specs stale;    /* by `path` alone: one for each mount that is to go */
+};
+
 struct address_spec {
     int family;        /* AF_INET or AF_INET6 */
     uint8_t bytes[16]; /* IPv4 uses the first four */
@@ -97,5 +104,7 @@ struct command_spec {
 /* OUT points into ARENA and BYTES. */
 int spec_decode_jail(struct jail_spec *out, struct arena *arena, const char *bytes, size_t length,
                      struct error *err);
+int spec_decode_update(struct update_spec *out, struct arena *arena, const char *bytes, size_t length,
+                       struct error *err);
 int spec_decode_command(struct command_spec *out, struct arena *arena, const char *bytes, size_t length,
                         struct error *err);

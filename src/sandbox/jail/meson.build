@@ -9,4 +9,5 @@ jail = declare_dependency(dependencies: jail_needs,
     'namespaces.c',
     'services.c',
     'spawn.c',
+    'update.c',
   ]))

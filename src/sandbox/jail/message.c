@@ -53,7 +53,7 @@ static void add_mount(struct buffer *out, const struct jail_config *config, cons
         add_blob(out, mount->source, mount->size);
     else
         add_text(out, mount->source);
-    add_text(out, plan_scratch_name(name, plan, mount));
+    add_text(out, plan_scratch_name(name, mount));
     add_number(out, mount->type);
     add_number(out, mount->device);
     add_number(out, mount->inode);
@@ -65,19 +65,19 @@ static void add_mount(struct buffer *out, const struct jail_config *config, cons
     add_number(out, landlock_rights_of(mount) & landlock_handled_rights(config->landlock_abi));
 }
 
-static void add_masks(struct buffer *out, const struct plan *plan, const struct ruled_paths *list)
+static void add_masks(struct buffer *out, const struct ruled_paths *list, bool has_copies)
 {
     add_number(out, list->count);
     for (size_t i = 0; i < list->count; i++) {
         const struct ruled_path *item = &list->items[i];
-        const char *copy = list == &plan->masks ? item->rule->copy : NULL;
+        const char *copy = has_copies ? item->rule->copy : NULL;
         char name[32];
         add_text(out, item->path);
         add_text(out, item->rule->key);
         add_number(out, item->rule->hides);
         add_optional_text(out, copy);
         if (copy)
-            add_text(out, plan_copy_name(name, plan, item));
+            add_text(out, plan_copy_name(name, item));
     }
 }
 
@@ -138,10 +138,18 @@ void message_encode_jail(struct buffer *out, const struct jail_config *config)
     add_number(out, plan->mounts.count);
     for (size_t i = 0; i < plan->mounts.count; i++)
         add_mount(out, config, &plan->mounts.items[i]);
-    add_masks(out, plan, &plan->masks);
-    add_masks(out, plan, &plan->pins);
+    add_masks(out, &plan->masks, true);
+    add_masks(out, &plan->pins, false);
     add_network(out, config->network);
     add_number(out, config->is_session);
+}
+
+void message_encode_update(struct buffer *out, const struct jail_update *update)
+{
+    add_masks(out, &update->masks, true);
+    add_masks(out, &update->pins, false);
+    add_masks(out, &update->stricter, true);
+    add_masks(out, &update->stale, false);
 }
 
 static void add_texts(struct buffer *out, char *const *texts)

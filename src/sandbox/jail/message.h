@@ -24,6 +24,12 @@ struct jail_command {
     mode_t umask; /* only in a session */
 };
 
+/* As struct update_spec. Each list is sorted. */
+struct jail_update {
+    struct ruled_paths masks, pins, stricter, stale;
+};
+
+void message_encode_update(struct buffer *out, const struct jail_update *update);
 void message_encode_jail(struct buffer *out, const struct jail_config *config);
 void message_encode_command(struct buffer *out, const struct jail_command *command,
                             const struct filter_programs *filter);

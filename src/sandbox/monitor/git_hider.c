@@ -248,19 +248,19 @@ static enum git_ignore find_ignored(const struct classifier *files, const struct
 static void report_untracked(struct git_hider *hider, const struct git_hidden_files *hiding)
 {
     AUTO_ARENA struct arena arena = {0};
-    if (string_list_has(&hider->explained, hiding->top))
+    if (json_object_get(hider->explained, hiding->top))
         return;
-    LIST_ADD(&hider->arena, &hider->explained, hiding->top);
+    member_put(&hider->explained, hiding->top, json_true());
     for (size_t i = 0; i < hiding->paths.count && i < MOST_EXPLAINED; i++) {
         const char *name = hiding->paths.items[i], *path = path_join(&arena, hiding->top, name);
         if (json_object_get(hider->tracked, path))
             continue;
         enum git_ignore ignored = find_ignored(hider->files, hiding, name);
         char directory[PATH_MAX];
-        if (ignored == GIT_NEGATED)
+        const char *ignore_file = path_join(&arena, path_parent(directory, path), ".gitignore");
+        if (ignored == GIT_NEGATED && !LIST_FIND(hider->ignore_files, ignore_file))
             LIST_ADD(&hider->arena, &hider->ignore_files,
-                     (struct git_ignore_file){
-                         path_join(&hider->arena, path_parent(directory, path), ".gitignore"), hiding});
+                     (struct git_ignore_file){arena_copy(&hider->arena, ignore_file), hiding});
         if (ignored != GIT_IGNORED)
             notices_printf(
                 hider->notices, "not_visible", path,
@@ -352,11 +352,31 @@ void git_hider_explain(struct git_hider *hider)
     }
 }
 
+/* A git that is still running may be reading a served file, so that only ceases to be found. */
+void git_hider_forget_notices(struct git_hider *hider)
+{
+    for (size_t i = 0; i < GIT_HIDER_FILES; i++)
+        if (hider->served[i].path)
+            hider->served[i].path = "";
+    json_object_clear(hider->explained);
+}
+
+void git_hider_forget_plan(struct git_hider *hider)
+{
+    git_hider_forget_notices(hider);
+    json_object_clear(hider->tracked);
+    arena_free(&hider->arena);
+    hider->ignore_files.items = NULL;
+    hider->ignore_files.count = 0;
+}
+
 void git_hider_free(struct git_hider *hider)
 {
     for (size_t i = 0; i < GIT_HIDER_FILES; i++)
         release_served(&hider->served[i]);
     json_decref(hider->marked);
     json_decref(hider->tracked);
+    json_decref(hider->explained);
     arena_free(&hider->arena);
+    *hider = (struct git_hider){.files = hider->files, .notices = hider->notices};
 }

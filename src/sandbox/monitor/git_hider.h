@@ -33,7 +33,7 @@ struct git_hider {
     size_t marked_bytes;
     json_t *tracked; /* the hidden paths that an index has entries for, as keys */
     struct arena arena;
-    struct string_list explained; /* the work trees whose untracked files have their notices */
+    json_t *explained; /* as keys: the work trees whose untracked files have their notices */
     LIST(struct git_ignore_file) ignore_files;
     struct git_served served[GIT_HIDER_FILES];
     size_t next;
@@ -47,4 +47,9 @@ bool git_hider_has(const struct git_hider *hider, const char *path);
 int git_hider_before_rename(struct git_hider *hider, const char *from, const char *to, struct error *err);
 /* Adds a notice for each hidden file that is tracked. */
 void git_hider_explain(struct git_hider *hider);
+/* For a session's next call, which is to get the notices too. */
+void git_hider_forget_notices(struct git_hider *hider);
+/* Before a session's plan is replaced. */
+void git_hider_forget_plan(struct git_hider *hider);
+/* It is then as new. No git may be running. */
 void git_hider_free(struct git_hider *hider);

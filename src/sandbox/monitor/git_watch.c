@@ -37,7 +37,9 @@ void git_watch_start(struct git_watch *out, const struct classifier *files, int 
                               .notices = notices,
                               .writer = {.files = files, .scratch = scratch},
                               .pruner = {.files = files},
-                              .hider = {.files = files, .notices = notices}};
+                              .hider = {.files = files, .notices = notices},
+                              .started_in = -1,
+                              .looked_above_in = -1};
 }
 
 static bool is_named(const struct access *access, const char *name)
@@ -127,11 +129,12 @@ static struct notify_reply handle_read(struct git_watch *watch, const struct tra
     return fd < 0 ? notify_not_mine : notify_return_fd(trapped, fd);
 }
 
-static void note_first_git_exec(struct git_watch *watch, const struct access *access)
+static void note_first_git_exec(struct git_watch *watch, const struct trapped_call *trapped)
 {
-    if (watch->has_started || !is_named(access, "git"))
+    if (watch->started_in == trapped->listener || !is_named(trapped->decoded->accesses, "git"))
         return;
-    watch->has_started = true;
+    watch->started_in = trapped->listener;
+    git_hider_forget_notices(&watch->hider);
     notices_add_all(watch->notices, &watch->files->plan->git.notices);
     git_hider_explain(&watch->hider);
 }
@@ -156,7 +159,7 @@ static void note_lookup_above(struct git_watch *watch, const struct trapped_call
     const struct plan *plan = watch->files->plan;
     AUTO_ARENA struct arena arena = {0};
     struct access access = trapped->decoded->accesses[0];
-    if (!plan->git.top || watch->has_lookup_above)
+    if (!plan->git.top || watch->looked_above_in == trapped->listener)
         return;
     access.path = lookup_above(&arena, plan, trapped);
     if (!access.path)
@@ -166,7 +169,7 @@ static void note_lookup_above(struct git_watch *watch, const struct trapped_call
         mount_is_grant(plan_mount_at(plan, inside.path)) || plan_hides(plan, inside.path) ||
         !classify_host_type(watch->files, inside.path, true))
         return;
-    watch->has_lookup_above = true;
+    watch->looked_above_in = trapped->listener;
     git_top_add_notice(watch->notices, plan->git.top, inside.path);
 }
 
@@ -180,7 +183,7 @@ struct notify_reply git_watch_handle(void *owner, const struct trapped_call *tra
     if (access->kind == ACCESS_READ || access->kind == ACCESS_EXEC)
         note_lookup_above(watch, trapped);
     if (call->kind == CALL_EXEC)
-        note_first_git_exec(watch, access);
+        note_first_git_exec(watch, trapped);
     if (call->kind == CALL_RENAME)
         return handle_rename(watch, trapped);
     if (call->kind == CALL_REMOVE)
@@ -190,6 +193,21 @@ struct notify_reply git_watch_handle(void *owner, const struct trapped_call *tra
     if (call->kind == CALL_STAT || (call->kind == CALL_OPEN && access->kind == ACCESS_READ))
         return handle_read(watch, trapped);
     return notify_not_mine;
+}
+
+void git_watch_forget_call(struct git_watch *watch)
+{
+    watch->started_in = watch->looked_above_in = -1;
+}
+
+void git_watch_forget_plan(struct git_watch *watch)
+{
+    git_hider_forget_plan(&watch->hider);
+    arena_free(&watch->pruner.arena);
+    watch->pruner.pruned = (struct string_list){0};
+    /* What is staged is still to be committed. Any other file that was written now gets a mask. */
+    if (watch->files->plan->mode != WORKDIR_STAGED)
+        git_writer_free(&watch->writer);
 }
 
 void git_watch_free(struct git_watch *watch)

@@ -45,7 +45,7 @@ static int open_copy(const struct git_writer *writer, const char *path)
     errno = ENOENT;
     if (!mask || !mask->rule->copy)
         return -1;
-    return openat(writer->scratch, plan_copy_name(name, plan, mask), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    return openat(writer->scratch, plan_copy_name(name, mask), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
 }
 
 /* FD may be -1, with errno set. */
@@ -285,4 +285,5 @@ void git_writer_free(struct git_writer *writer)
     for (size_t i = 0; i < writer->written.count; i++)
         free(writer->written.items[i].text);
     arena_free(&writer->arena);
+    *writer = (struct git_writer){.files = writer->files, .scratch = writer->scratch};
 }

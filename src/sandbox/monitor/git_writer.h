@@ -33,4 +33,5 @@ bool git_writer_probe_mode(const struct git_writer *writer, const char *path, mo
 struct string_list git_writer_made(struct git_writer *writer);
 /* Puts the staged files into the directory LAYER, and lists them in OUT. */
 int git_writer_stage(struct git_writer *writer, int layer, struct string_list *out, struct error *err);
+/* It is then as new. */
 void git_writer_free(struct git_writer *writer);

@@ -188,4 +188,5 @@ void hard_links_free(struct hard_links *links)
 {
     arena_free(&links->arena);
     json_decref(links->own);
+    *links = (struct hard_links){.files = links->files, .notices = links->notices};
 }

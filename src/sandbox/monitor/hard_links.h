@@ -20,4 +20,5 @@ struct hard_links {
 
 /* Refuses the call if it would change such a file, and no copy can be made. */
 notify_client hard_links_handle;
+/* It is then as new, and counts again when it must. */
 void hard_links_free(struct hard_links *links);

@@ -60,8 +60,7 @@ static bool is_new_secret(struct mask_watch *mask_watch, const char *path, int f
         return true;
     if (statx(file, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status) < 0 ||
         S_ISLNK(status.stx_mode) ||
-        clock_later(mask_watch->files->started,
-                    (struct timespec){status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec}) ||
+        clock_later(plan->began, (struct timespec){status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec}) ||
         touched_at(mask_watch->touched, path, status.stx_btime))
         return false;
     AUTO_SECRET struct secret_file secret =
@@ -133,7 +132,7 @@ static void add_directory(struct mask_watcher *watcher, const char *path)
     const struct classifier *files = watcher->mask_watch->files;
     if (mount_is_grant(plan_mount_at(files->plan, path)))
         LIST_ADD(&watcher->arena, &watcher->directories,
-                 (struct watched_directory){arena_copy(&watcher->arena, path), -1, files->started});
+                 (struct watched_directory){arena_copy(&watcher->arena, path), -1, files->plan->began});
 }
 
 static void choose_directories(struct mask_watcher *watcher)
@@ -232,14 +231,19 @@ static void follow_events(struct mask_watcher *watcher)
 
 static void *watch_directories(void *argument)
 {
-    struct mask_watcher watcher = {.mask_watch = argument, .events = -1};
+    struct mask_watch *mask_watch = argument;
+    struct mask_watcher watcher = {.mask_watch = mask_watch, .events = -1};
     choose_directories(&watcher);
-    if (poll_during_short_call(&watcher)) {
-        watcher.events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (mask_watch->has_events || poll_during_short_call(&watcher)) {
+        watcher.events = mask_watch->has_events ? mask_watch->events : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
         add_watches(&watcher);
         follow_events(&watcher);
     }
-    fd_close(&watcher.events);
+    mask_watch->has_events = mask_watch->keeps_events && watcher.events >= 0;
+    if (mask_watch->has_events)
+        mask_watch->events = watcher.events;
+    else
+        fd_close(&watcher.events);
     arena_free(&watcher.arena);
     return NULL;
 }
@@ -279,7 +283,21 @@ void mask_watch_join(struct mask_watch *mask_watch)
     fd_close(&mask_watch->stop);
 }
 
-void mask_watch_free(struct mask_watch *mask_watch)
+void mask_watch_rest(struct mask_watch *mask_watch)
+{
+    if (mask_watch->has_events)
+        fd_close(&mask_watch->events);
+    mask_watch->has_events = false;
+}
+
+void mask_watch_forget(struct mask_watch *mask_watch)
 {
     json_decref(mask_watch->secrets);
+    mask_watch->secrets = NULL;
+}
+
+void mask_watch_free(struct mask_watch *mask_watch)
+{
+    mask_watch_rest(mask_watch);
+    mask_watch_forget(mask_watch);
 }

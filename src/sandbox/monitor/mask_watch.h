@@ -15,16 +15,19 @@ struct mask_watch {
     const struct jail *jail;
     struct touched *touched;
     bool is_urgent; /* there is a file to hide, and the observer sees no reads */
+    bool keeps_events; /* for a session, which starts the thread again and again; see mask_watch_rest */
 
     pthread_mutex_t lock;
     json_t *secrets; /* as keys: those that the host has made during the call */
     struct thread thread;
     int stop;
+    bool has_events; /* with `events`: the inotify(7) instance that was kept */
+    int events;
 };
 
 /* Whether the jail has a hidden file that the host could replace. */
 bool mask_watch_has_hidden_file(const struct plan *plan);
-/* It also masks what the host has made since the call began. */
+/* It also masks what the host has made since the plan was begun. */
 int mask_watch_start(struct mask_watch *mask_watch, struct error *err);
 /* Refuses access to a secret that the host has made during the call. */
 notify_client mask_watch_handle;
@@ -33,4 +36,8 @@ bool mask_watch_has_secret(struct mask_watch *mask_watch, const char *path);
 /* Lets the thread end, which can take some milliseconds. mask_watch_join waits for it. */
 void mask_watch_stop(const struct mask_watch *mask_watch);
 void mask_watch_join(struct mask_watch *mask_watch);
+/* After that: closes what `keeps_events` has kept, which takes some milliseconds. */
+void mask_watch_rest(struct mask_watch *mask_watch);
+/* After that, with a new plan: forgets the secrets, for which the plan now has rules. */
+void mask_watch_forget(struct mask_watch *mask_watch);
 void mask_watch_free(struct mask_watch *mask_watch);

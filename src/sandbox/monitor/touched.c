@@ -1,16 +1,22 @@
 /* Records the tool's changes to names that the policy matches in any directory. */
 #include "sandbox/monitor/touched.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
 #include "lib/base/member.h"
 #include "lib/base/path.h"
+#include "sandbox/plan/git_file.h"
 
 enum {
     MOST_NOTED = 100000,
     MARGIN_MS = 1000, /* for a call to be carried out, and a small file to be written */
+    UNDER_WAY_MS = 50, /* for a call alone */
 };
 
 /* From the registers alone. */
@@ -105,8 +111,63 @@ bool touched_at(struct touched *touched, const char *path, struct statx_timestam
     return last && moment.tv_sec <= (last + MARGIN_MS - moment.tv_nsec / 1000000) / 1000;
 }
 
+static bool is_deep(const struct touched *touched, const char *top)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *workdir = touched->files->plan->workdir;
+    struct resolved found;
+    resolve_path(&found, &(struct resolver){.root = touched->files->host_root, .no_automount = true}, top);
+    return !found.error && path_within(found.path, workdir) &&
+           !scan_reaches(workdir, path_join(&arena, found.path, ".git"));
+}
+
+bool touched_has_deep_repository(struct touched *touched)
+{
+    bool found = false;
+    pthread_mutex_lock(&touched->lock);
+    for (void *at = json_object_iter(touched->tops); at && !found; at = json_object_iter_next(touched->tops, at))
+        found = is_deep(touched, json_object_iter_key(at));
+    pthread_mutex_unlock(&touched->lock);
+    return found;
+}
+
+/* A read lease is refused while the file is open for writing. Its holder is signaled, so not with SIGIO. */
+static bool is_being_written(const struct touched *touched, const char *path, json_int_t moment)
+{
+    AUTO_FD int file = resolve_open(touched->files->host_root, path);
+    if (file < 0)
+        return (json_int_t)clock_unix_ms() - moment < UNDER_WAY_MS;
+    AUTO_FD int fd = git_file_reopen(file, O_RDONLY);
+    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
+}
+
+void touched_forget_finished(struct touched *touched)
+{
+    const char *path;
+    json_t *moment;
+    void *next;
+    pthread_mutex_lock(&touched->lock);
+    json_object_foreach_safe(touched->paths, next, path, moment)
+    {
+        if (!is_being_written(touched, path, json_integer_value(moment)))
+            json_object_del(touched->paths, path);
+    }
+    json_object_foreach_safe(touched->tops, next, path, moment)
+    {
+        if (!is_deep(touched, path))
+            json_object_del(touched->tops, path);
+    }
+    touched->has_unread_call = false;
+    pthread_mutex_unlock(&touched->lock);
+}
+
 void touched_free(struct touched *touched)
 {
+    pthread_mutex_lock(&touched->lock);
     json_decref(touched->paths);
     json_decref(touched->tops);
+    touched->paths = touched->tops = NULL;
+    touched->last_change = 0;
+    touched->has_unread_call = false;
+    pthread_mutex_unlock(&touched->lock);
 }

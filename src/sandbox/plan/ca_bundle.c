@@ -68,7 +68,7 @@ static void mask_system_bundle(struct planner *planner, const char *path)
     if (fd < 0 || buffer_read(&text, fd, BUNDLE_LIMIT) < 0)
         return;
     const char *copy = arena_copy(&plan->arena, buffer_text(&text));
-    masks_add(plan, found.path, (struct rule){.key = "built-in", .hint = bundle_hint, .copy = copy});
+    masks_add(plan, found.path, (struct rule){.key = "built-in", .hint = bundle_hint, .has_ca = true, .copy = copy});
 }
 
 void ca_bundle_plan_files(struct planner *planner)
@@ -104,7 +104,7 @@ void ca_bundle_fill(struct plan *plan, enum ca_bundle_file file, const char *byt
     }
     for (size_t i = 0; file == CA_BUNDLE_EXTRA_PEM && i < plan->masks.count; i++) {
         struct ruled_path *mask = &plan->masks.items[i];
-        if (mask->rule->hint != bundle_hint)
+        if (!mask->rule->has_ca)
             continue;
         struct rule *filled = arena_alloc(&plan->arena, sizeof *filled);
         *filled = *mask->rule;

@@ -202,12 +202,14 @@ void command_explain_texts(const struct command *command, const struct plan *pla
     }
 }
 
-static void explain_programs(const struct command *command, struct plan *plan, const char *const *programs,
-                             size_t count, const char *message)
+static void explain_programs(const struct command *command, struct notices *out,
+                             const struct string_list *programs, const char *what)
 {
-    for (size_t i = 0; i < count; i++)
-        if (command_runs(command, programs[i]))
-            notices_printf(&plan->notices, "not_visible", NULL, "%s %s", programs[i], message);
+    for (size_t i = 0; i < programs->count; i++)
+        if (command_runs(command, programs->items[i]))
+            notices_printf(out, "not_visible", NULL,
+                           "%s sees only the %s of this %s; for the host's, run it outside the jail",
+                           programs->items[i], what, command->plan->origin ? "session" : "call");
 }
 
 static bool uses_host_name(const struct command *command, char *const *argv)
@@ -221,15 +223,16 @@ static bool uses_host_name(const struct command *command, char *const *argv)
 
 void command_explain_namespaces(const struct command *command, char *const *argv, struct plan *plan)
 {
-    static const char *const of_processes[] = {"ps",     "pgrep",   "pkill", "pidof", "top",
-                                               "pstree", "killall", "kill",  "lsof",  "fuser"};
+    static const char *const of_processes[] = {"ps", "top", "pstree"};
+    static const char *const of_a_process[] = {"pgrep", "pkill", "pidof", "killall", "kill", "lsof", "fuser"};
     static const char *const of_sockets[] = {"ss", "netstat", "ip", "ifconfig"};
     if (uses_host_name(command, argv))
         explain_host_name(plan, &plan->notices);
     if (command->has_jobs)
         return;
-    explain_programs(command, plan, of_processes, COUNT(of_processes),
-                     "sees only the processes of this call; for the host's, run it outside the jail");
-    explain_programs(command, plan, of_sockets, COUNT(of_sockets),
-                     "sees only the network of this call; for the host's, run it outside the jail");
+    explain_programs(command, &plan->notices, STRING_LIST(of_processes), "processes");
+    /* In a session these are for what an earlier call started, and fail if they find nothing. */
+    explain_programs(command, plan->origin ? &plan->notices_on_failure : &plan->notices,
+                     STRING_LIST(of_a_process), "processes");
+    explain_programs(command, &plan->notices, STRING_LIST(of_sockets), "network");
 }

@@ -7,6 +7,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "sandbox/plan/inherit.h"
+#include "sandbox/plan/update.h"
 
 enum {
     MAX_PROGRAMS = 2000 /* looked at in one directory */
@@ -17,6 +18,8 @@ static bool is_visible(const struct planner *planner, const char *entry, const s
     const struct plan *plan = planner->plan;
     if (plan_hides(plan, entry) || plan_hides(plan, found->path))
         return false;
+    if (planner->has_fixed_mounts && !found->error && !inherit_has_links(plan, found))
+        return plan_mount_at(plan, entry)->kind == MOUNT_KEPT_HOME;
     /* The tool may yet make a missing one, as `pip install --user` does. */
     return found->error || mount_is_grant(plan_mount_at(plan, found->path)) ||
            plan_mount_at(plan, entry)->kind == MOUNT_KEPT_HOME;
@@ -40,8 +43,9 @@ static void explain_withheld(struct planner *planner, const struct host_path *di
     AUTO_ARENA struct arena arena = {0};
     AUTO_DIR DIR *entries = fd_open_directory(AT_FDCWD, directory->path);
     const char *reason = inherit_refusal(planner, directory);
+    bool is_late = !reason && planner->has_fixed_mounts && !planner->request->client_environment;
     if (!reason && planner->request->policy->inherit.path)
-        reason = "a service takes only installations from a client";
+        reason = is_late ? "the session began without it" : "a service takes only installations from a client";
     const struct dirent *entry;
     for (size_t seen = 0; entries && seen < MAX_PROGRAMS && (entry = fd_next_entry(entries)); seen++) {
         const char *name = entry->d_name, *path = path_join(&arena, directory->path, name);
@@ -54,10 +58,13 @@ static void explain_withheld(struct planner *planner, const struct host_path *di
         /* Without `inherit.path` the omission is intended, so report only what the command itself runs. */
         if (!named && !(shadows && reason))
             continue;
+        const char *fix = PLAN_RESTART_HINT;
+        if (!is_late || !reason)
+            fix = arena_printf(&arena, "allow it with --read %s", text_shell_word(&arena, path));
         notices_printf(&plan->notices, "not_visible", path,
-                       "%s is %s in the jail, which lacks %s of your PATH%s%s; allow it with --read %s", name,
+                       "%s is %s in the jail, which lacks %s of your PATH%s%s; %s", name,
                        shadows ? "another program" : "not found", directory->path, reason ? ": " : "",
-                       reason ? reason : "", text_shell_word(&arena, path));
+                       reason ? reason : "", fix);
     }
 }
 
@@ -78,11 +85,6 @@ const char *command_path_plan(struct planner *planner, const char *callers)
 {
     struct arena *arena = &planner->plan->arena;
     struct string_list kept = {0};
-    struct withheld {
-        struct host_path found;
-        size_t position;
-    };
-    LIST(struct withheld) withheld = {0};
     char *rest = callers && *callers ? arena_copy(arena, callers) : NULL;
     for (const char *entry; (entry = strsep(&rest, ":"));) {
         if (entry[0] != '/') {
@@ -95,13 +97,20 @@ const char *command_path_plan(struct planner *planner, const char *callers)
         if (visible || partly)
             LIST_ADD(arena, &kept, entry);
         if (!visible && !found.error && !plan_hides(planner->plan, found.path))
-            LIST_ADD(arena, &withheld, (struct withheld){found, kept.count});
+            LIST_ADD(arena, &planner->withheld_entries, (struct withheld_entry){found, kept.count});
     }
-    for (size_t i = 0; i < withheld.count; i++)
-        explain_withheld(planner, &withheld.items[i].found, &kept, withheld.items[i].position);
+    planner->path_entries = kept;
 
     AUTO_BUFFER struct buffer path = {0};
     for (size_t i = 0; i < kept.count; i++)
         buffer_printf(&path, "%s%s", i ? ":" : "", kept.items[i]);
     return path.length ? arena_copy(arena, path.data) : "/usr/local/bin:/usr/bin:/bin";
+}
+
+void command_path_explain(struct planner *planner)
+{
+    for (size_t i = 0; i < planner->withheld_entries.count; i++) {
+        const struct withheld_entry *entry = &planner->withheld_entries.items[i];
+        explain_withheld(planner, &entry->found, &planner->path_entries, entry->position);
+    }
 }

@@ -92,13 +92,18 @@ static void define_seeds(json_t *variables, struct arena *arena, uint32_t seed)
     environment_define(variables, "OPENSSL_ia32cap", "~0x4000000000000000:~0x40000");
 }
 
-void environment_plan(struct planner *planner)
+static char *const *callers_of(const struct plan_request *request)
+{
+    return request->client_environment ? request->client_environment : request->environment;
+}
+
+json_t *environment_gather(struct planner *planner)
 {
     struct plan *plan = planner->plan;
     const struct plan_request *request = planner->request;
     const struct env_policy *policy = &request->policy->env;
-    char *const *callers = request->client_environment ? request->client_environment : request->environment;
-    AUTO_JSON json_t *variables = json_object();
+    char *const *callers = callers_of(request);
+    json_t *variables = json_object();
     environment_define(variables, "HOME", request->caller->home);
     environment_define(variables, "USER", request->caller->jail_name);
     if (environment_get(callers, "LOGNAME"))
@@ -117,12 +122,19 @@ void environment_plan(struct planner *planner)
     git_settings_plan_variables(planner, variables, callers);
     for (size_t i = 0; i < policy->set.count; i++)
         environment_define(variables, policy->set.items[i].name, policy->set.items[i].value);
+    return variables;
+}
+
+void environment_finish(struct planner *planner, json_t *variables)
+{
+    struct plan *plan = planner->plan;
+    const struct plan_request *request = planner->request;
     choose_uv_link_mode(planner, variables);
     if (request->own_ca)
         ca_bundle_plan_variables(variables, &plan->arena);
     for (size_t i = 0; i < request->stand_ins.count; i++)
         environment_define(variables, request->stand_ins.items[i].name, request->stand_ins.items[i].value);
-    for_each(planner, variables, callers, note_withheld);
+    for_each(planner, variables, callers_of(request), note_withheld);
     command_explain_texts(&planner->command, plan, &plan->notices);
 
     for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at))

@@ -15,6 +15,7 @@ const char *git_follow_pointer(const struct host *host, const char *file, const 
 {
     char text[PATH_MAX], directory[PATH_MAX];
     struct stat status;
+    stamps_want(host->stamps, file);
     if (lstat(file, &status) < 0 ||
         (S_ISREG(status.st_mode) && fd_read_file(AT_FDCWD, file, text, sizeof text) < 0)) {
         host_note_failure(host, file, errno);
@@ -32,6 +33,7 @@ const char *git_read_text(const struct host *host, const char *path)
 {
     AUTO_FD int file = resolve_open(host->root, path);
     AUTO_BUFFER struct buffer text = {0};
+    stamps_want(host->stamps, path);
     if (file < 0 || git_file_read(&text, file, GIT_CONFIG_MAX_BYTES) < 0) {
         host_note_failure(host, path, errno);
         return NULL;

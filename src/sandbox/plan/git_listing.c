@@ -44,6 +44,7 @@ struct listing git_listing_read(const struct scan *scan, const char *path, size_
 {
     struct host_path found = host_locate(scan->host, path);
     struct listing listing = {0};
+    stamps_want(scan->host->stamps, found.path);
     if (found.error == ENOENT || found.error == ENOTDIR ||
         (!found.error && listings_find(&listing, scan->listings, &found.status, hash_size)))
         return listing;

@@ -29,5 +29,8 @@ struct git_plan {
     struct string_list ignore_files; /* each that git may take for core.excludesFile; these may have links */
     bool has_unscoped_credential;    /* see git_filter_is_unscoped */
     LIST(struct git_hidden_files) hidden_files;
+    struct {
+        bool commits, tags, with_ssh;
+    } signing;
     const char *top; /* of the work tree that the workdir is a part of, if the jail lacks that; or NULL */
 };

@@ -138,6 +138,7 @@ static void mask_worktree(struct planner *planner, const char *own)
     if (outer->kind != MOUNT_SKELETON && strcmp(outer->path, top) != 0)
         layout_add(plan, (struct mount){.path = top, .kind = MOUNT_SKELETON});
     generated_add(plan, dot_git, "");
+    plan->mounts.items[plan->mounts.count - 1].follows_host = true;
     masks_add(plan, dot_git, (struct rule){.hides = true, .key = "filesystem.write", .hint = hint});
     layout_normalize(plan);
 }

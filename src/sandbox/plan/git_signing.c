@@ -10,11 +10,11 @@ static const char *const signing_commands[] = {"commit", "tag",         "merge",
 void git_signing_note(struct planner *planner, const struct git_item *item)
 {
     if (git_item_is(item, "commit.gpgsign"))
-        planner->git_signing.commits = git_item_is_true(item);
+        planner->plan->git.signing.commits = git_item_is_true(item);
     else if (git_item_is(item, "tag.gpgsign"))
-        planner->git_signing.tags = git_item_is_true(item);
+        planner->plan->git.signing.tags = git_item_is_true(item);
     else if (git_item_is(item, "gpg.format"))
-        planner->git_signing.with_ssh = item->value && strcmp(item->value, "ssh") == 0;
+        planner->plan->git.signing.with_ssh = item->value && strcmp(item->value, "ssh") == 0;
 }
 
 static bool is_granted(const struct planner *planner, const char *socket)
@@ -57,13 +57,13 @@ static const char *gnupg_fix(const struct planner *planner)
 void git_signing_explain(struct planner *planner)
 {
     char *const *argv = planner->request->argv;
-    bool signs = planner->git_signing.tags && command_has_word(argv, "tag");
-    for (size_t i = 0; i < COUNT(signing_commands) && planner->git_signing.commits; i++)
+    bool signs = planner->plan->git.signing.tags && command_has_word(argv, "tag");
+    for (size_t i = 0; i < COUNT(signing_commands) && planner->plan->git.signing.commits; i++)
         signs |= command_has_word(argv, signing_commands[i]);
     if (!signs || !command_has_word(argv, "git"))
         return;
     const char *fix = gnupg_fix(planner);
-    if (planner->git_signing.with_ssh)
+    if (planner->plan->git.signing.with_ssh)
         fix = ssh_fix(planner);
     if (fix)
         notices_printf(&planner->plan->notices_on_failure, "not_visible", NULL,

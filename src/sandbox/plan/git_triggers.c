@@ -106,6 +106,7 @@ static void enqueue(struct git_triggers *triggers, struct git_repository wanted)
 static void add(struct visit *visit, struct git_trigger trigger)
 {
     struct git_triggers *triggers = visit->triggers;
+    stamps_want(visit->host->stamps, trigger.path);
     LIST_ADD(triggers->scan->host->arena, &triggers->list,
              (struct git_trigger){copy_to_plan(triggers, trigger.path), trigger.kind,
                                   copy_to_plan(triggers, trigger.name),
@@ -141,6 +142,7 @@ static struct string_list names_in(struct visit *visit, const struct host_path *
     struct string_list names = {0};
     if (!is_directory(found))
         return names;
+    stamps_want(visit->host->stamps, found->path);
     AUTO_FD int place = resolve_open(visit->host->root, found->path);
     AUTO_DIR DIR *directory = place < 0 ? NULL : fd_open_directory(place, ".");
     for (const struct dirent *entry; directory && (entry = fd_next_entry(directory));)
@@ -174,6 +176,7 @@ static bool entry_exists(const struct git_triggers *triggers, const char *direct
 {
     AUTO_ARENA struct arena arena = {0};
     struct resolved found;
+    stamps_want(triggers->scan->host->stamps, directory);
     resolve_path(&found, &(struct resolver){.root = triggers->scan->host->root, .keep_last = true},
                  path_join(&arena, directory, name));
     return found.error != ENOENT && found.error != ENOTDIR;

@@ -41,6 +41,9 @@ struct host_path host_locate(const struct host *host, const char *path)
     found.error = resolved.error;
     host_note_failure(host, path, found.error);
     found.status = resolved.status;
+    stamps_want_name(host->stamps, found.path);
+    for (size_t i = 0; i < found.links.count; i++)
+        stamps_want_name(host->stamps, found.links.items[i].path);
     return found;
 }
 
@@ -76,10 +79,20 @@ bool host_should_stop(const struct host *host)
     return host->fatal->code == ECANCELED || interruption_check(host->interruption, host->fatal) < 0;
 }
 
+/* The directory in which the first wildcard of PATTERN is matched, or else its last name. */
+static void stamp_glob(const struct host *host, const char *directory, const char *pattern)
+{
+    char *start = arena_printf(host->arena, "/%s%.*s", directory, (int)strcspn(pattern, "*?["), pattern);
+    strrchr(start, '/')[1] = '\0';
+    stamps_want(host->stamps, host_locate(host, start).path);
+}
+
 void host_glob(struct string_list *out, const struct host *host, const char *directory, const char *pattern)
 {
     AUTO_ARENA struct arena arena = {0};
     glob_t matches = {0};
+    if (host->stamps)
+        stamp_glob(host, directory, pattern);
     pattern = arena_printf(&arena, "%s%s", glob_escape(&arena, directory), pattern);
     errno = 0;
     glob(pattern, GLOB_NOSORT, NULL, &matches);

@@ -7,6 +7,7 @@
 #include "lib/policy/policy.h"
 #include "sandbox/plan/caller.h"
 #include "sandbox/plan/interruption.h"
+#include "sandbox/plan/stamps.h"
 
 struct host {
     struct error *fatal; /* the first ENOMEM, EMFILE, ENFILE or ECANCELED; else its code is 0 */
@@ -15,6 +16,7 @@ struct host {
     struct string_list writable;     /* where a jail may have written: link-free, the workdir first */
     size_t sorted_start, sorted_end; /* the sorted part of `writable`: the matches of the policy's patterns */
     const struct interruption *interruption; /* or NULL */
+    struct stamps *stamps;                   /* or NULL: gets what was looked at */
 };
 
 struct host_link {

@@ -32,7 +32,20 @@ bool inherit_is_shown(const struct planner *planner, const char *path)
         if (item->kind != MOUNT_LINK && item->kind != MOUNT_SCRATCH && path_within(path, item->found.path))
             return true;
     }
-    return mount_is_grant(plan_mount_at(planner->plan, path));
+    const struct plan *previous = planner->request->previous;
+    return mount_is_grant(plan_mount_at(planner->plan, path)) ||
+           (previous && mount_is_grant(plan_mount_at(previous, path)));
+}
+
+bool inherit_has_links(const struct plan *plan, const struct host_path *found)
+{
+    for (size_t i = 0; i < found->links.count; i++) {
+        const struct host_link *link = &found->links.items[i];
+        const struct mount *mount = plan_mount_at(plan, link->path);
+        if (!mount_is_grant(mount) && (mount->kind != MOUNT_LINK || strcmp(mount->source, link->target) != 0))
+            return false;
+    }
+    return true;
 }
 
 bool inherit_grant(struct planner *planner, const struct host_path *found, enum mount_kind kind)
@@ -61,7 +74,8 @@ static void plan_logical_cwd(struct planner *planner)
         return;
     struct host_path found = host_locate(&planner->host, given);
     if (found.error || !found.links.count || strcmp(found.path, planner->plan->cwd) != 0 ||
-        host_check_links(&planner->host, &found, false, ERROR_IGNORED) < 0)
+        host_check_links(&planner->host, &found, false, ERROR_IGNORED) < 0 ||
+        (planner->has_fixed_mounts && !inherit_has_links(planner->plan, &found)))
         return;
     LIST_ADD(&planner->plan->arena, &planner->inherited, (struct inherited){found, MOUNT_LINK});
     planner->logical_cwd = given;
@@ -74,8 +88,9 @@ static void plan_runtime_directory(struct planner *planner)
     if (!given || !path_within(given, "/run/user") || strlen(given) >= PATH_MAX)
         return;
     struct host_path found = host_locate(&planner->host, given);
+    enum mount_kind expected = planner->has_fixed_mounts ? MOUNT_SCRATCH : MOUNT_SKELETON;
     if (!S_ISDIR(found.status.st_mode) || strcmp(found.path, given) != 0 ||
-        plan_mount_at(planner->plan, given)->kind != MOUNT_SKELETON || planner_hides(planner, given))
+        plan_mount_at(planner->plan, given)->kind != expected || planner_hides(planner, given))
         return;
     LIST_ADD(&planner->plan->arena, &planner->inherited, (struct inherited){found, MOUNT_SCRATCH});
     planner->runtime_directory = given;

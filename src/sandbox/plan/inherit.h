@@ -16,6 +16,8 @@ const char *moved_path(const struct planner *planner, const char *path);
 const char *inherit_refusal(const struct planner *planner, const struct host_path *found);
 /* Whether the jail has, or is to have, the host's file at the link-free PATH. */
 bool inherit_is_shown(const struct planner *planner, const char *path);
+/* Whether the jail has each of the links that led to FOUND. */
+bool inherit_has_links(const struct plan *plan, const struct host_path *found);
 /* Grants FOUND as MOUNT_READ or MOUNT_OVERLAY, unless missing or refused. Returns whether the jail has it. */
 bool inherit_grant(struct planner *planner, const struct host_path *found, enum mount_kind kind);
 /* Sets the planner's `logical_cwd` and `runtime_directory`. */

@@ -1,4 +1,5 @@
 /* Queries on a finished plan. */
+#include <sha2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -215,15 +216,17 @@ bool plan_is_shared_directory(const char *home, const char *path)
     return path_within(home, path);
 }
 
-const char *plan_scratch_name(char out[32], const struct plan *plan, const struct mount *mount)
+const char *plan_scratch_name(char out[32], const struct mount *mount)
 {
-    snprintf(out, 32, "%td", mount - plan->mounts.items);
+    snprintf(out, 32, "%zu", mount->number);
     return out;
 }
 
-const char *plan_copy_name(char out[32], const struct plan *plan, const struct ruled_path *mask)
+/* By its path, so that a session's later plans have the same name for it. */
+const char *plan_copy_name(char out[32], const struct ruled_path *mask)
 {
-    snprintf(out, 32, "copy-%td", mask - plan->masks.items);
+    char digest[SHA256_DIGEST_STRING_LENGTH];
+    snprintf(out, 32, "copy-%.26s", SHA256Data((const uint8_t *)mask->path, strlen(mask->path), digest));
     return out;
 }
 

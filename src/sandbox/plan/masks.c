@@ -97,9 +97,10 @@ static int check_hideable(const struct ruled_paths *matches, struct error *err)
     return 0;
 }
 
-/* A rule beats every grant beneath what it matches. */
-static int overrule_grants(struct plan *plan, const struct ruled_paths *matches, struct error *err)
+/* A rule beats every grant beneath what it matches. One that a session has mounted already gets a mask. */
+static int overrule_grants(struct planner *planner, const struct ruled_paths *matches, struct error *err)
 {
+    struct plan *plan = planner->plan;
     size_t kept = 0;
     for (size_t i = 0; i < plan->mounts.count; i++) {
         struct mount mount = plan->mounts.items[i];
@@ -111,8 +112,10 @@ static int overrule_grants(struct plan *plan, const struct ruled_paths *matches,
             return error_set(err, 0, "%s cannot be the %s: %s is %s (%s); choose another directory",
                              mount.source, mount.kind == MOUNT_KEPT_HOME ? "home" : "workdir", hidden->path,
                              hidden->rule->hint, hidden->rule->key);
-        if (hidden)
+        if (hidden && !planner->request->previous)
             continue;
+        if (hidden)
+            LIST_ADD(&plan->arena, &plan->masks, (struct ruled_path){mount.path, hidden->rule});
         for (size_t j = 0; j < above.count && (mount.kind == MOUNT_WRITE || mount.kind == MOUNT_KEPT_HOME);
              j++)
             LIST_ADD(&plan->arena, &plan->masks, (struct ruled_path){mount.path, above.items[j].rule});
@@ -200,28 +203,29 @@ static void normalize_masks(struct plan *plan)
 }
 
 /* A mount moves with the directory that holds it, which would free its path for a file of the tool's. */
-static void pin_parents(struct plan *plan, struct ruled_path item)
+static void pin_parents(struct plan *plan, struct ruled_path item, bool in_scratch_too)
 {
     char parent[PATH_MAX];
     const struct mount *mount = plan_mount_at(plan, path_parent(parent, item.path));
-    if (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_KEPT_HOME && mount->kind != MOUNT_OVERLAY)
+    if (!mount_is_writable(mount) || (mount->kind == MOUNT_SCRATCH && !in_scratch_too))
         return;
     for (; strcmp(parent, mount->path) != 0; *strrchr(parent, '/') = '\0')
         LIST_ADD(&plan->arena, &plan->pins, (struct ruled_path){arena_copy(&plan->arena, parent), item.rule});
 }
 
-static void plan_pins(struct plan *plan)
+/* A session's later masks go by their paths, so its mounts must stay in place in scratch space too. */
+static void plan_pins(struct plan *plan, bool lasts)
 {
     for (size_t i = 0, links = plan->pins.count; i < links; i++)
-        pin_parents(plan, plan->pins.items[i]);
+        pin_parents(plan, plan->pins.items[i], false);
     for (size_t i = 0; i < plan->masks.count; i++)
-        pin_parents(plan, plan->masks.items[i]);
+        pin_parents(plan, plan->masks.items[i], false);
     for (size_t i = 1; i < plan->mounts.count; i++) {
         const struct mount *mount = &plan->mounts.items[i];
         bool is_inner_read = mount->kind == MOUNT_READ && !mount->make_point;
-        if (!mount_is_generated(mount))
-            pin_parents(plan,
-                        (struct ruled_path){mount->path, is_inner_read ? &inner_read_grant : &mount_point});
+        struct ruled_path item = {mount->path, is_inner_read ? &inner_read_grant : &mount_point};
+        if (!mount_is_generated(mount) || (lasts && mount->kind == MOUNT_SKELETON))
+            pin_parents(plan, item, lasts);
     }
 
     struct ruled_path *pins = plan->pins.items;
@@ -257,7 +261,7 @@ int masks_plan(struct planner *planner, struct error *err)
     if (host_should_stop(&planner->host))
         return -1;
 
-    if (check_hideable(&search.matches, err) < 0 || overrule_grants(plan, &search.matches, err) < 0)
+    if (check_hideable(&search.matches, err) < 0 || overrule_grants(planner, &search.matches, err) < 0)
         return -1;
     layout_normalize(plan);
     settings_place_copies(planner, &search.matches);
@@ -276,7 +280,7 @@ int masks_plan(struct planner *planner, struct error *err)
     /* Pin the links: with one removed, the next call would not know to mask its target. */
     for (size_t i = 0; i < search.links.count; i++)
         add_where_seen(planner, &plan->pins, search.links.items[i], true);
-    plan_pins(plan);
+    plan_pins(plan, planner->request->lasts);
     plan_absent_names(planner, &search);
     return 0;
 }

@@ -1,5 +1,6 @@
 plan = declare_dependency(dependencies: result,
   link_with: static_library('plan', dependencies: result, sources: [
+    'call_plan.c',
     'caller.c',
     'command.c',
     'command_path.c',
@@ -41,9 +42,11 @@ plan = declare_dependency(dependencies: result,
     'secrets.c',
     'settings.c',
     'settings_filter.c',
+    'stamps.c',
     'toolchains.c',
     'ca_bundle.c',
     'unused.c',
+    'update.c',
     'variables.c',
     'visible_limits.c',
   ]))

@@ -1,5 +1,6 @@
 /* Builds a plan: chooses the workdir, then runs each part of the planner. */
 #include <string.h>
+#include <time.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
@@ -57,26 +58,52 @@ static int choose_cwd(struct planner *planner, struct error *err)
     return 0;
 }
 
-static int plan_parts(struct planner *planner, struct error *err)
+void plan_command(struct planner *planner, json_t *variables)
 {
-    planner->plan->home = host_locate(&planner->host, planner->request->caller->home).path;
-    if (choose_workdir(planner, err) < 0 || keep_beneath_root(planner, err) < 0 ||
-        choose_cwd(planner, err) < 0)
-        return -1;
-    moved_plan(planner);
-    generated_plan(planner);
-    if (layout_plan(planner, err) < 0)
-        return -1;
-    if (planner->request->own_ca)
-        ca_bundle_plan_files(planner);
-    if (masks_plan(planner, err) < 0)
-        return -1;
     planner->command = (struct command){
         .arena = &planner->plan->arena, .directory = planner->plan->cwd, .plan = planner->plan};
     command_read(&planner->command, planner->request->argv);
     command_explain_namespaces(&planner->command, planner->request->argv, planner->plan);
-    environment_plan(planner);
+    command_path_explain(planner);
+    environment_finish(planner, variables);
     git_explain(planner);
+}
+
+static int plan_files(struct planner *planner, struct error *err)
+{
+    struct plan *plan = planner->plan;
+    const struct plan_request *request = planner->request;
+    moved_plan(planner);
+    generated_plan(planner);
+    if (layout_plan(planner, err) < 0)
+        return -1;
+    if (request->previous)
+        update_keep_mounts(planner);
+    else if (request->own_ca)
+        ca_bundle_plan_files(planner);
+    if (masks_plan(planner, err) < 0)
+        return -1;
+    if (request->previous)
+        update_finish(planner);
+    for (size_t i = 0; i < plan->mounts.count && !request->previous; i++)
+        plan->mounts.items[i].number = i;
+    return 0;
+}
+
+static int plan_parts(struct planner *planner, struct error *err)
+{
+    planner->plan->home = host_locate(&planner->host, planner->request->caller->home).path;
+    if (choose_workdir(planner, err) < 0 || keep_beneath_root(planner, err) < 0 ||
+        choose_cwd(planner, err) < 0 || plan_files(planner, err) < 0)
+        return -1;
+    if (planner->request->previous)
+        return 0;
+    if (planner->request->lasts) {
+        update_keep_origin(planner);
+    } else {
+        AUTO_JSON json_t *variables = environment_gather(planner);
+        plan_command(planner, variables);
+    }
     unused_find(&planner->plan->notices, planner->request->policy, planner->plan->home,
                 planner->plan->workdir);
     return 0;
@@ -86,13 +113,19 @@ int plan_build(struct plan *out, const struct plan_request *request, struct erro
 {
     const struct policy *policy = request->policy;
     *out = (struct plan){.mode = policy->workdir.mode, .scratch_size = policy->limits.disk};
+    clock_gettime(CLOCK_REALTIME_COARSE, &out->began);
+    if (request->previous)
+        out->origin = request->previous->origin;
     struct planner planner = {.plan = out, .request = request};
     if (host_open(&planner.host, &out->arena, request->caller, request->workdir, NULL, err) < 0)
         return -1;
     planner.host.interruption = request->interruption;
+    planner.host.stamps = request->lasts ? &out->stamps : NULL;
     host_add_writable(&planner.host, policy);
     int status = plan_parts(&planner, err);
     fd_close(&planner.host.root);
+    stamps_take(&out->stamps, &out->arena, out->began);
+    out->stamps.is_unsure |= out->project.listings.is_off;
     if (!planner.host.fatal->code)
         return status;
     /* A path that could not be resolved was treated as absent, and so may lack its mask. */
@@ -105,5 +138,6 @@ void plan_free(struct plan *plan)
     notices_free(&plan->notices);
     notices_free(&plan->notices_on_failure);
     notices_free(&plan->git.notices);
+    arena_free(&plan->update_arena);
     arena_free(&plan->arena);
 }

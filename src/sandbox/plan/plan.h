@@ -12,6 +12,7 @@
 #include "sandbox/plan/caller.h"
 #include "sandbox/plan/git_triggers.h"
 #include "sandbox/plan/interruption.h"
+#include "sandbox/plan/stamps.h"
 
 #define PLAN_HOSTNAME "tooljail" /* without `inherit.hostname` */
 
@@ -39,6 +40,8 @@ struct mount {
     mode_t type;  /* S_IFDIR and the like */
     dev_t device; /* with `inode`: what `source` was when planned */
     ino_t inode;
+    size_t number;        /* names its directory in scratch space */
+    bool follows_host;    /* a MOUNT_FILE that a session's later plans make anew */
     bool staged;          /* a MOUNT_WRITE whose writes go to a layer */
     bool optional;        /* the jail goes without it if it is out of reach */
     bool lost_credential; /* a MOUNT_FILE that is a copy of settings, and lacks one that the host's has */
@@ -54,6 +57,7 @@ struct rule {
     const char *hint;
     bool is_git_config; /* protects a repository's config or config.worktree */
     bool is_secret;     /* of `workdir.secrets` */
+    bool has_ca;        /* its `copy` gets the jail's CA; see ca_bundle.h */
     const char *copy;   /* or NULL: a text that the mask shows, read-only, in place of the file's */
 };
 
@@ -92,6 +96,7 @@ struct project_plan {
 struct plan {
     struct arena arena;
     const char *workdir, *cwd, *home, *hostname;
+    struct timespec began; /* before the host was looked at; CLOCK_REALTIME_COARSE, as on files */
     enum workdir_mode mode;
     uint64_t scratch_size;   /* or UNLIMITED */
     uint64_t visible_memory; /* what the tool is told that the machine has; 0 for the host's */
@@ -112,6 +117,11 @@ struct plan {
     struct notices notices_on_failure;     /* the same, but only if the call fails */
     struct git_plan git;
     struct project_plan project;
+
+    /* Only for a request that `lasts`. See update.h. */
+    const struct plan_origin *origin;
+    struct stamps stamps;
+    struct arena update_arena; /* what only the latest plan needs */
 };
 
 struct plan_request {
@@ -130,6 +140,19 @@ struct plan_request {
     char *const *argv;                       /* or NULL; only to choose the notices */
     const char *resolver;                    /* the address of the jail's name server */
     const struct interruption *interruption; /* or NULL */
+    /*
+     * For a session, whose calls each get their environment and notices from call_plan.h. The policy, the
+     * caller, `hidden`, `root`, `resolver` and both environments must then last as long as the plan.
+     */
+    bool lasts;
+    const struct plan *previous; /* set by plan_update */
+};
+
+/* What a session's later plans keep of its first. */
+struct plan_origin {
+    struct plan_request request;
+    const char *git_common; /* these two: as in struct planner */
+    struct string_list prefixes;
 };
 
 /* OUT needs plan_free whether or not this succeeds. */
@@ -172,9 +195,9 @@ bool plan_is_temporary(const struct plan *plan, const char *path);
 bool plan_is_shared_directory(const char *home, const char *path);
 
 /* The name in the jail's scratch space of what a MOUNT_SCRATCH holds, or a MOUNT_OVERLAY's layers. */
-const char *plan_scratch_name(char out[32], const struct plan *plan, const struct mount *mount);
+const char *plan_scratch_name(char out[32], const struct mount *mount);
 /* The same for the file that a mask with a `copy` shows. */
-const char *plan_copy_name(char out[32], const struct plan *plan, const struct ruled_path *mask);
+const char *plan_copy_name(char out[32], const struct ruled_path *mask);
 
 /* The key of the mark which records that a jail made the repository in the host's directory TOP. */
 const char *project_made_mark(struct arena *arena, const char *top);

@@ -22,6 +22,12 @@ struct settings_copy {
     bool is_public; /* holds only public keys, and so may appear in a hidden directory of the private home */
 };
 
+/* A directory of the caller's PATH that the jail lacks. */
+struct withheld_entry {
+    struct host_path found;
+    size_t position; /* how many that the tool gets came before it */
+};
+
 struct planner {
     struct plan *plan;
     const struct plan_request *request;
@@ -41,10 +47,22 @@ struct planner {
     const char *logical_cwd, *runtime_directory; /* for PWD and XDG_RUNTIME_DIR; or NULL */
     struct string_list emptied;                  /* by `recorded_in` */
     struct string_list prefixes;                 /* that may be a toolchain's */
-    struct {
-        bool commits, tags, with_ssh;
-    } git_signing;
+    struct string_list path_entries;             /* those of the caller's PATH that the tool gets */
+    LIST(struct withheld_entry) withheld_entries;
+
+    LIST(struct mount) fresh_grants; /* in an update: those that a fresh jail would have */
+    bool has_fixed_mounts;           /* for a call of a session: nothing can be granted */
 };
+
+/* plan.c: all that depends on the command. VARIABLES are from environment_gather. */
+void plan_command(struct planner *planner, json_t *variables);
+
+/* update.c. After a session's first plan. */
+void update_keep_origin(struct planner *planner);
+/* In a later one, after the layout: puts the jail's mounts in the place of those that were planned. */
+void update_keep_mounts(struct planner *planner);
+/* The same, after the masks. */
+void update_finish(struct planner *planner);
 
 /* layout.c: the mounts that every jail has, and the grants. Leaves them sorted. */
 int layout_plan(struct planner *planner, struct error *err);
@@ -79,8 +97,12 @@ void ca_bundle_plan_variables(json_t *variables, struct arena *arena);
 
 /* command_path.c: the tool's PATH, from the caller's, which may be NULL. */
 const char *command_path_plan(struct planner *planner, const char *callers);
+/* After that: adds a notice where a withheld directory changes a command. */
+void command_path_explain(struct planner *planner);
 
-/* environment.c */
-void environment_plan(struct planner *planner);
+/* environment.c: the variables that do not depend on the command. */
+json_t *environment_gather(struct planner *planner);
+/* Adds the rest to VARIABLES, and makes the plan's `environment` of them. */
+void environment_finish(struct planner *planner, json_t *variables);
 void environment_define(json_t *variables, const char *name, const char *value);
 const char *environment_get(char *const *environment, const char *name);

@@ -68,6 +68,7 @@ static int list(struct listing *out, const struct scan_state *walk, const char *
 {
     const char *relative = path[walk->top_length] ? path + walk->top_length + 1 : ".";
     struct stat status;
+    stamps_want(walk->scan->host->stamps, path);
     if (fstatat(walk->top, relative, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
         return -1;
     if (status.st_dev == walk->device && listings_find(out, walk->scan->listings, &status, 0))

@@ -175,6 +175,7 @@ static void visit_directory(struct search *search, const struct search_visit *vi
 {
     if (!search->is_visible(search->owner, visit->path))
         return;
+    stamps_want(search->host->stamps, visit->path);
     int error = list_directory(search, visit);
     host_note_failure(search->host, visit->path, error);
     for (size_t i = 0; i < visit->states.count && error != ENOENT; i++) {

@@ -210,6 +210,7 @@ static void plan_secret(struct planner *planner, struct search *search, const js
     if (!kind)
         return;
     struct host_path found = host_locate(&planner->host, path);
+    stamps_want(planner->host.stamps, found.path);
     if (found.error == EACCES)
         hide_unreadable(planner, search, found.path);
     if (found.error || secret_is_granted(plan, found.path) || plan_hides(plan, found.path) ||

@@ -29,6 +29,7 @@ const char *settings_read(struct planner *planner, const struct host_path *found
         report_left_out(planner, found->links.items[0].path, "a jail could have made the link to it");
         return NULL;
     }
+    stamps_want(planner->host.stamps, found->path);
     AUTO_FD int fd = open(found->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW);
     AUTO_BUFFER struct buffer bytes = {0};
     if (fd < 0 || buffer_read(&bytes, fd, MAX_FILE_SIZE) < 0) {
@@ -146,6 +147,7 @@ static void plan_files_above(struct planner *planner, const struct settings_file
         *slash = '\0';
         const char *path = path_join(&plan->arena, directory, name);
         struct stat status;
+        stamps_want(planner->host.stamps, path);
         if (strcmp(directory, plan->home) != 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode))
             plan_file(planner, &plain, path);
     }
@@ -174,6 +176,10 @@ void settings_plan(struct planner *planner)
     const struct entry_list *grants = &planner->request->policy->filesystem.read;
     for (size_t i = 0; i < grants->count; i++)
         LIST_ADD(arena, &planner->prefixes, host_locate(&planner->host, grants->items[i].text).path);
+    /* A session keeps a toolchain that its PATH no longer leads to. */
+    const struct plan_origin *origin = planner->plan->origin;
+    for (size_t i = 0; origin && i < origin->prefixes.count; i++)
+        LIST_ADD(arena, &planner->prefixes, origin->prefixes.items[i]);
     planner->prefixes.count =
         path_sort_unique(planner->prefixes.items, planner->prefixes.count, sizeof(char *));
     for (size_t i = 0; i < planner->settings.count; i++) {
@@ -251,6 +257,7 @@ void settings_place_copies(struct planner *planner, const struct ruled_paths *ma
                                 .source = copy->text,
                                 .size = strlen(copy->text),
                                 .type = S_IFREG,
+                                .follows_host = true,
                                 .lost_credential = copy->lost_credential});
     }
     for (size_t i = 0; i < files.count; i++)

@@ -122,6 +122,7 @@ static void follow_links(const struct search_path *search, const char *directory
     if (string_list_has(STRING_LIST(system_directories), directory) ||
         host_writable_above(&planner->host, directory))
         return;
+    stamps_want(planner->host.stamps, directory);
     AUTO_DIR DIR *entries = fd_open_directory(AT_FDCWD, directory);
     if (!entries)
         host_note_failure(&planner->host, directory, errno);

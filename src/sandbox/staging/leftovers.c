@@ -234,7 +234,7 @@ static bool scan(struct leftover_walk *walk, const struct leftover_node *node, e
 static void scan_mount(const struct leftovers_request *request, const struct mount *mount)
 {
     char name[32], layer[64];
-    snprintf(layer, sizeof layer, "%s%s", plan_scratch_name(name, request->plan, mount),
+    snprintf(layer, sizeof layer, "%s%s", plan_scratch_name(name, mount),
              mount->kind == MOUNT_OVERLAY ? "/" OVERLAY_UPPER : "");
     struct leftover_walk walk = {.request = request, .mount = mount};
     struct leftover_node top = {.parent = request->scratch, .name = layer, .path = mount->path};

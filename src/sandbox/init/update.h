@@ -1,0 +1,9 @@
+/* Brings the jail of a session up to date with the host. */
+#pragma once
+
+#include "sandbox/init/init.h"
+
+/* Each serves the request of its name, which brought the descriptors FDS. */
+int update_masks(struct init *init, const int *fds, struct error *err);
+void update_open_skeleton(const struct init *init, int number, const int *fds);
+void update_refresh(const struct init *init);
