@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "lib/base/fd.h"
-#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "sandbox/plan/git.h"
 #include "sandbox/plan/update.h"
 

@@ -78,6 +78,17 @@ void listings_load(struct listings *out, struct arena *arena, struct marks marks
     out->sorted = out->kept.count;
 }
 
+struct listings listings_copy(const struct listings *listings, struct arena *arena)
+{
+    struct listings copy = *listings;
+    copy.arena = arena;
+    copy.kept.items = NULL;
+    copy.kept.count = 0;
+    for (size_t i = 0; i < listings->kept.count; i++)
+        LIST_ADD(arena, &copy.kept, listings->kept.items[i]);
+    return copy;
+}
+
 bool listings_find(struct listing *out, struct listings *listings, const struct stat *status,
                    uint64_t variant)
 {

@@ -44,6 +44,8 @@ struct listings {
 
 /* CONTEXT describes all else that a listing depends on. */
 void listings_load(struct listings *out, struct arena *arena, struct marks marks, const char *context);
+/* The same listings, to which more can be added in ARENA. It lasts no longer than LISTINGS. */
+struct listings listings_copy(const struct listings *listings, struct arena *arena);
 /* Of the file with STATUS. VARIANT tells apart two ways to read one file. */
 bool listings_find(struct listing *out, struct listings *listings, const struct stat *status,
                    uint64_t variant);

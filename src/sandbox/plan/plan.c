@@ -4,6 +4,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "sandbox/plan/git.h"
 #include "sandbox/plan/unused.h"
 

@@ -208,6 +208,7 @@ static int apply_held(struct review *review, const struct copy *copy, const stru
 
 static int make_copy(struct review *review, struct copy *copy, struct error *err)
 {
+    copy->host_state = copies_state(review, review->host, copy);
     if (open_tree_once(review, err) < 0 || copy_original(review, copy, err) < 0)
         return -1;
     for (size_t i = 0; i < review->held.count; i++)
@@ -215,6 +216,7 @@ static int make_copy(struct review *review, struct copy *copy, struct error *err
             return -1;
     if (files_list(&copy->original, &review->arena, review->tree, review_inner(review, copy->path), err) < 0)
         return -1;
+    copy->own_state = copies_state(review, review->tree, copy);
     /* The tool's changes are detected by ctime, so the file clock must first pass that of the copies. */
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);

@@ -18,6 +18,7 @@ struct copy {
     bool is_listed;            /* whether its directory has an entry for it, whatever the view */
     int placeholder;           /* or -1 */
     struct file_list original; /* the copy as the tool first saw it */
+    uint64_t own_state, host_state; /* from copies_state, as last reported */
 };
 
 /* A path, relative to the workdir, that the tool has changed with all beneath it. */
@@ -38,6 +39,12 @@ struct review {
     struct held_list held;
     struct string_list seen; /* the ids of those */
     bool is_outdated;        /* the host has changed a file of one */
+
+    /* For review_follow. */
+    const char *pending; /* the store's directory */
+    struct timespec pending_changed;
+    bool has_new_held;
+    struct string_list missed; /* the ids of changes that were held after their name had a copy */
 
     /* From review_start. */
     const struct classifier *classifier;
@@ -64,6 +71,12 @@ struct review {
 const char *review_inner(const struct review *review, const char *path);
 /* The reverse. */
 const char *review_absolute(struct review *review, const char *inner);
+
+/* Shows the held changes that are not `seen` yet. */
+int review_show_new_held(struct review *review, const struct jail *jail, struct error *err);
+
+/* follow.c. A number that changes with the files of COPY beneath ROOT, the tree or the host's workdir. */
+uint64_t copies_state(const struct review *review, int root, const struct copy *copy);
 
 /* copies.c. The copy at or above PATH, or NULL. */
 struct copy *copies_find(const struct review *review, const char *path);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
 #include "lib/base/member.h"
@@ -31,6 +32,8 @@ struct planted_pass {
     bool needs_owner;  /* to scan, or to take out */
     bool needs_rescan; /* what was taken out may have named other files, or shadowed them */
     struct error *err;
+    struct listings *listings;
+    struct trigger_files *accepted, *accepted_deep; /* for planted_check: the next `before` and `first_touched` */
 };
 
 static bool is_guarded(const struct plan *plan, const struct git_trigger *trigger)
@@ -43,21 +46,41 @@ static bool is_guarded(const struct plan *plan, const struct git_trigger *trigge
 static void save_triggers(struct trigger_files *files, const struct planted *planted,
                           const struct git_trigger_list *list)
 {
+    struct host host = planted->host;
+    host.arena = files->arena;
     for (size_t i = 0; i < list->count; i++)
         if (is_guarded(planted->plan, &list->items[i]) && files->bytes < MOST_SAVED)
-            trigger_files_add(files, trigger_file_read(&planted->host, &list->items[i]));
+            trigger_files_add(files, trigger_file_read(&host, &list->items[i]));
 }
 
 int planted_begin(struct planted *out, struct plan *plan, int host_root, struct error *err)
 {
     if (plan->mode != WORKDIR_WRITE && plan->mode != WORKDIR_STAGED)
         return 0;
-    *out = (struct planted){.plan = plan, .before.arena = &out->arena, .first_touched.arena = &out->arena};
+    *out = (struct planted){.plan = plan, .first_touched.arena = &out->arena};
     out->host = (struct host){
         .fatal = arena_alloc(&out->arena, sizeof(struct error)), .arena = &out->arena, .root = host_root};
-    save_triggers(&out->before, out, &plan->project.triggers);
-    *err = *out->host.fatal;
-    return err->code ? -1 : 0;
+    return planted_renew(out, err);
+}
+
+static int take_failure(const struct planted *planted, struct error *err)
+{
+    if (!planted->host.fatal->code)
+        return 0;
+    *err = *planted->host.fatal;
+    return -1;
+}
+
+int planted_renew(struct planted *planted, struct error *err)
+{
+    if (!planted->plan)
+        return 0;
+    json_decref(planted->before.indices);
+    arena_free(&planted->saved);
+    planted->before = (struct trigger_files){.arena = &planted->saved};
+    planted->checked = planted->plan->began;
+    save_triggers(&planted->before, planted, &planted->plan->project.triggers);
+    return take_failure(planted, err);
 }
 
 static struct scan new_scan(struct planted *planted, struct listings *listings)
@@ -142,10 +165,39 @@ static int take_out(struct planted_pass *pass, struct planted_file file, const s
 }
 
 /* The tool cannot have changed it, so whatever differs is the host's doing. */
-static bool is_out_of_reach(const struct plan *plan, const struct git_trigger *trigger)
+static bool is_out_of_reach(const struct planted *planted, const struct git_trigger *trigger)
 {
-    return plan_mask_at(plan, trigger->path) || plan_mount_at(plan, trigger->path)->kind != MOUNT_WRITE ||
+    const struct plan *plan = planted->plan;
+    const struct ruled_path *mask = plan_mask_at(plan, trigger->path);
+    return (mask && !json_object_get(planted->late_masks, mask->path)) ||
+           plan_mount_at(plan, trigger->path)->kind != MOUNT_WRITE ||
            (trigger->kind == GIT_TRIGGER_LINK && plan_pin_at(plan, trigger->path));
+}
+
+static bool is_older(const struct planted *planted, const char *path)
+{
+    AUTO_FD int file = resolve_open(planted->host.root, path);
+    struct stat status;
+    return fstat(file, &status) == 0 && clock_later(planted->checked, status.st_ctim);
+}
+
+/*
+ * As after the host's `git config core.hooksPath` between two calls: settings that the tool cannot change have
+ * come to name a file which has been as it is, and where it is, since the last check.
+ */
+static bool is_named_by_host(const struct planted *planted, const struct git_trigger *trigger)
+{
+    const char *workdir = planted->plan->workdir, *top = trigger->repository->top;
+    AUTO_ARENA struct arena arena = {0};
+    struct git_trigger config = {path_join(&arena, trigger->repository->common, "config"), .kind = GIT_TRIGGER_CONFIG};
+    if (!planted->plan->origin || !top || strcmp(top, workdir) != 0 || !path_within(trigger->path, workdir) ||
+        (trigger->kind != GIT_TRIGGER_HOOK && trigger->kind != GIT_TRIGGER_PROGRAM) ||
+        !is_out_of_reach(planted, &config))
+        return false;
+    for (char *path = arena_copy(&arena, trigger->path); strcmp(path, workdir) != 0; path_to_parent(path))
+        if (!is_older(planted, path))
+            return false;
+    return true;
 }
 
 /* No race lets a tool make or open a file whose birth time is well after its last modifying call. */
@@ -161,23 +213,46 @@ static bool is_made_by_host(const struct planted_pass *pass, const char *path)
            status.stx_btime.tv_sec > pass->search->touched->last_change + MARGIN_SECONDS;
 }
 
+/* Keeps FILE for the next check, in the place of TRIGGER. */
+static void accept_file(struct trigger_files *files, const struct git_trigger *trigger, struct trigger_file file)
+{
+    if (files->bytes >= MOST_SAVED)
+        return;
+    struct git_trigger *kept = arena_alloc(files->arena, sizeof *kept);
+    *kept = *trigger;
+    kept->path = arena_copy(files->arena, file.trigger->path);
+    file.trigger = kept;
+    if (file.bytes)
+        file.bytes = memcpy(arena_alloc(files->arena, file.size + 1), file.bytes, file.size);
+    trigger_files_add(files, file);
+}
+
 static struct trigger_verdict judge_trigger(const struct planted_pass *pass, size_t index,
                                             struct arena *arena)
 {
     struct planted *planted = pass->planted;
     const struct git_trigger *trigger = &pass->triggers.list.items[index];
-    if (!is_guarded(planted->plan, trigger) || is_out_of_reach(planted->plan, trigger))
-        return (struct trigger_verdict){0};
+    struct trigger_verdict verdict = {0};
+    bool is_judged = !is_out_of_reach(planted, trigger);
+    if (!is_guarded(planted->plan, trigger) || (!is_judged && !pass->accepted))
+        return verdict;
     struct host host = planted->host;
     host.arena = arena;
     struct trigger_file now = trigger_file_read(&host, trigger);
     const struct trigger_file *before = trigger_files_find(&planted->before, trigger);
     /* A tool can choose when such a repository is first seen, so that never excuses one that git enters. */
-    if (!before && index >= pass->scanned)
+    bool is_deep = !before && index >= pass->scanned;
+    if (is_deep)
         before = trigger_files_find(&planted->first_touched, trigger);
-    struct trigger_verdict verdict = trigger_file_judge(&host, planted->plan, &now, before);
+    if (is_judged)
+        verdict = trigger_file_judge(&host, planted->plan, &now, before);
+    if (verdict.is_planted &&
+        (is_made_by_host(pass, trigger->path) || (!before && is_named_by_host(planted, trigger))))
+        verdict.is_planted = false;
     if (verdict.is_planted && !verdict.what && before && strcmp(before->trigger->path, trigger->path) != 0)
         verdict.kept = (struct trigger_file){0};
+    if (pass->accepted && (before || !verdict.is_planted))
+        accept_file(is_deep ? pass->accepted_deep : pass->accepted, trigger, verdict.is_planted ? *before : now);
     return verdict;
 }
 
@@ -191,11 +266,11 @@ static int judge_triggers(struct planted_pass *pass)
             continue;
         AUTO_ARENA struct arena contents = {0};
         struct trigger_verdict verdict = judge_trigger(pass, i, &contents);
-        if (!verdict.is_planted || is_made_by_host(pass, trigger->path))
+        if (!verdict.is_planted)
             continue;
         if (take_out(pass, (struct planted_file){trigger->path, .what = verdict.what}, &verdict.kept) < 0) {
             status = -1;
-        } else if (git_trigger_names_others(trigger)) {
+        } else if (git_trigger_names_others(trigger) && !pass->accepted) {
             changed = trigger->repository;
             pass->needs_rescan = true;
         }
@@ -215,8 +290,8 @@ static bool is_closed_to_owner(const struct planted *planted, const char *path)
 static int scan_workdir(struct planted_pass *pass)
 {
     struct planted *planted = pass->planted;
-    struct plan *plan = planted->plan;
-    planted->scan = new_scan(planted, &plan->project.listings);
+    const struct plan *plan = planted->plan;
+    planted->scan = new_scan(planted, pass->listings);
     scan_walk(&planted->scan, plan->workdir, SCAN_DEPTH);
     pass->triggers = (struct git_triggers){.scan = &planted->scan, .plan = &plan->git};
     git_triggers_add_all(&pass->triggers);
@@ -228,7 +303,7 @@ static int scan_workdir(struct planted_pass *pass)
             git_triggers_add(&pass->triggers, top);
     }
     git_triggers_free(&pass->triggers);
-    listings_flush(&plan->project.listings);
+    listings_flush(pass->listings);
     pass->needs_owner = pass->needs_rescan = false;
     for (size_t i = 0; i < planted->scan.unread.count && !pass->is_owner; i++)
         pass->needs_owner |= is_closed_to_owner(planted, planted->scan.unread.items[i]);
@@ -273,6 +348,11 @@ static int judge_moved_in(struct planted_pass *pass)
     return 0;
 }
 
+static int judge_workdir(struct planted_pass *pass)
+{
+    return scan_workdir(pass) < 0 || judge_reviewed(pass) < 0 ? -1 : judge_moved_in(pass);
+}
+
 static void mark_new_repositories(const struct planted_pass *pass)
 {
     struct planted *planted = pass->planted;
@@ -309,10 +389,10 @@ int planted_take_out(struct planted *planted, const struct planted_search *searc
 {
     if (!planted->plan || (search->was_watched && !search->touched->last_change))
         return 0;
-    struct planted_pass pass = {.planted = planted, .search = search, .is_owner = geteuid() == 0, .err = err};
+    struct planted_pass pass = {.planted = planted, .search = search, .is_owner = geteuid() == 0, .err = err, .listings = &planted->plan->project.listings};
     planted->host.root = search->root;
     for (int passes = 1;; passes++) {
-        if (scan_workdir(&pass) < 0 || judge_reviewed(&pass) < 0 || judge_moved_in(&pass) < 0)
+        if (judge_workdir(&pass) < 0)
             return -1;
         if (!pass.needs_owner && (!pass.needs_rescan || planted->plan->mode == WORKDIR_STAGED))
             break;
@@ -325,14 +405,41 @@ int planted_take_out(struct planted *planted, const struct planted_search *searc
     }
     mark_new_repositories(&pass);
     report_unread(&pass);
-    if (!planted->host.fatal->code)
+    return take_failure(planted, err);
+}
+
+int planted_check(struct planted *planted, const struct planted_search *search, struct error *err)
+{
+    if (!planted->plan)
         return 0;
-    *err = *planted->host.fatal;
-    return -1;
+    /* All that outlasts this check goes to a new arena, so that a session's do not add up. */
+    AUTO_ARENA struct arena old = planted->arena;
+    planted->arena = (struct arena){0};
+    planted->host.fatal = arena_alloc(&planted->arena, sizeof(struct error));
+    struct timespec began;
+    clock_gettime(CLOCK_REALTIME_COARSE, &began);
+    struct listings listings = listings_copy(&planted->plan->project.listings, &planted->arena);
+    struct trigger_files accepted = {.arena = &planted->arena}, accepted_deep = accepted;
+    struct planted_pass pass = {.planted = planted, .search = search, .err = err, .listings = &listings,
+                                .accepted = &accepted, .accepted_deep = &accepted_deep};
+    judge_workdir(&pass); /* It fails only at taking out. */
+    mark_new_repositories(&pass);
+    if (!pass.needs_owner)
+        report_unread(&pass);
+    json_decref(planted->before.indices);
+    json_decref(planted->first_touched.indices);
+    arena_free(&planted->saved);
+    planted->before = accepted;
+    planted->first_touched = accepted_deep;
+    planted->checked = began;
+    planted->scan.listings = NULL;
+    return take_failure(planted, err) < 0 ? -1 : pass.needs_owner;
 }
 
 void planted_free(struct planted *planted)
 {
+    json_decref(planted->late_masks);
+    arena_free(&planted->saved);
     json_decref(planted->listed);
     json_decref(planted->before.indices);
     json_decref(planted->first_touched.indices);

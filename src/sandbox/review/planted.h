@@ -18,6 +18,7 @@ struct planted_file {
 /* Zeroed, it does nothing. */
 struct planted {
     struct arena arena;
+    struct arena saved; /* of `before`, where that is from the plan */
     struct plan *plan;
     struct host host;
     struct trigger_files before;
@@ -25,10 +26,16 @@ struct planted {
     struct scan scan;                   /* of the workdir as it is now */
     LIST(struct planted_file) files;
     json_t *listed; /* their paths, as keys */
+
+    /* For a session. */
+    struct timespec checked; /* when `before` was begun; CLOCK_REALTIME_COARSE */
+    json_t *late_masks;      /* as keys: those that came while a process ran, which may have a way beneath */
 };
 
 /* Before the jail is built. */
 int planted_begin(struct planted *out, struct plan *plan, int host_root, struct error *err);
+/* With a session's new plan, if the tool can have changed nothing: takes the host's files as they are. */
+int planted_renew(struct planted *planted, struct error *err);
 /* The `enters_repository` of struct touched. */
 void planted_note_repository(void *planted, const char *top);
 
@@ -43,7 +50,12 @@ struct planted_search {
 
 /* Once the jail is dead, and with one thread only. Fills `files`, also if it fails. */
 int planted_take_out(struct planted *planted, const struct planted_search *search, struct error *err);
-/* planted_hold.c: after that, and after review_hold. Moves them into pending changes, with notices. */
+/*
+ * For a session, whose processes may be running: returns whether planted_take_out would find work, and does all
+ * else that it does. What is judged harmless becomes `before`, as the very bytes that were judged.
+ */
+int planted_check(struct planted *planted, const struct planted_search *search, struct error *err);
+/* planted_hold.c: after planted_take_out, and after review_hold. Moves them into pending changes, with notices. */
 int planted_hold(struct planted *planted, const char *state, const char *command, void (*make_id)(char *),
                  struct notices *notices, struct error *err);
 void planted_free(struct planted *planted);

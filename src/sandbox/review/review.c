@@ -26,6 +26,12 @@ static bool needs_emulation(struct review *review, const struct held *held, size
            S_ISDIR(old.st_mode) != S_ISDIR(new.st_mode);
 }
 
+static bool is_known(const struct review *review, const struct held *held)
+{
+    return string_list_has(&review->seen, held->stage.name) ||
+           string_list_has(&review->missed, held->stage.name);
+}
+
 static int open_held(struct review *review, struct error *err)
 {
     const char *workdir = review->plan->workdir;
@@ -34,7 +40,8 @@ static int open_held(struct review *review, struct error *err)
         return error_context(err, "read the changes that are held for review");
     for (size_t i = 0; i < review->held.count; i++) {
         const struct held *held = &review->held.items[i];
-        LIST_ADD(&review->arena, &review->seen, arena_copy(&review->arena, held->stage.name));
+        if (is_known(review, held))
+            continue;
         review->traps.directories = true;
         for (size_t j = 0; j < held->stage.record.swaps.count; j++)
             if (held->fits[j] == HELD_FITS && needs_emulation(review, held, j))
@@ -63,6 +70,7 @@ int review_begin(struct review **out, const struct plan *plan, const char *state
                         .directory = -1,
                         .tree = -1,
                         .read_only_tree = -1};
+    review->pending = arena_printf(&review->arena, "%s/changes/%s", state, phase_names[PHASE_PENDING]);
     review->host = open(plan->workdir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (review->host < 0)
         return error_set(err, errno, "open %s", plan->workdir);
@@ -90,9 +98,29 @@ static void report_not_shown(struct review *review, const struct held *held, con
     notices_add(review->notices, &(struct notice){"held", message, *paths, id});
 }
 
-static void show_held(struct review *review, const struct held *held, bool is_watched)
+static void report_missed(struct review *review, const struct held *held, const struct string_list *paths)
 {
-    struct string_list stale = {0}, refused = {0};
+    const char *id = held->stage.name;
+    if (!paths->count)
+        return;
+    const char *message = arena_printf(
+        &review->arena, "the session keeps its own copy of %s, without the held change %s; for that, stop it",
+        review_inner(review, paths->items[0]) + 1, id);
+    notices_add(review->notices, &(struct notice){"held", message, *paths, id});
+}
+
+static bool has_copy_among(const struct review *review, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (path_within(name, review->copies.items[i]->path))
+            return true;
+    return false;
+}
+
+/* The first OLD_COPIES were made before HELD was there. */
+static void show_held(struct review *review, const struct held *held, bool is_watched, size_t old_copies)
+{
+    struct string_list stale = {0}, refused = {0}, late = {0};
     for (size_t i = 0; i < held->stage.record.swaps.count; i++) {
         char name[PATH_MAX];
         const char *path = swap_path(review, held, i);
@@ -106,10 +134,37 @@ static void show_held(struct review *review, const struct held *held, bool is_wa
             LIST_ADD(&review->arena, &refused, path);
         else if (!copies_find(review, name))
             copies_add(review, name);
+        else if (has_copy_among(review, old_copies, name))
+            LIST_ADD(&review->arena, &late, path);
     }
+    report_missed(review, held, &late);
+    struct string_list *ids = late.count ? &review->missed : &review->seen;
+    LIST_ADD(&review->arena, ids,
+             arena_copy(&review->arena, held->stage.name));
     report_not_shown(review, held, &stale, "the host has changed it since");
     report_not_shown(review, held, &refused,
                      is_watched ? "its policy gives it no copy" : "its system calls cannot be watched");
+}
+
+static void show_all_held(struct review *review, const struct jail *jail)
+{
+    size_t old_copies = review->copies.count;
+    for (size_t i = 0; i < review->held.count; i++)
+        if (!is_known(review, &review->held.items[i]))
+            show_held(review, &review->held.items[i], watch_traps_network(jail->level), old_copies);
+    held_close(&review->held);
+    store_close(&review->store);
+}
+
+int review_show_new_held(struct review *review, const struct jail *jail, struct error *err)
+{
+    if (open_held(review, err) == 0) {
+        show_all_held(review, jail);
+        return 0;
+    }
+    held_close(&review->held);
+    store_close(&review->store);
+    return -1;
 }
 
 /* A placeholder that a crash has left is removed. Another call's is hidden from this tool. */
@@ -148,12 +203,8 @@ int review_start(struct review *review, const struct jail *jail, struct tracer *
     review->workdir = resolve_open(review->classifier->jail_root, review->plan->workdir);
     if (review->workdir < 0)
         return error_set(err, errno, "open the jail's %s", review->plan->workdir);
-    bool is_watched = watch_traps_network(jail->level);
-    for (size_t i = 0; i < review->held.count; i++)
-        show_held(review, &review->held.items[i], is_watched);
-    held_close(&review->held);
-    store_close(&review->store);
-    if (is_watched)
+    show_all_held(review, jail);
+    if (watch_traps_network(jail->level))
         hide_placeholders(review);
     check_cwd(review);
     return 0;

@@ -31,6 +31,14 @@ int review_start(struct review *review, const struct jail *jail, struct tracer *
                  struct touched *touched, struct notices *notices, struct error *err);
 /* The observer's client. Its owner is the review. */
 notify_client review_intercept;
+/* Before each call of a session: shows what has been held since, and says what the host has changed. */
+int review_follow(struct review *review, const struct jail *jail, struct error *err);
+/* The session itself has held something. */
+void review_expect_held(struct review *review);
+/* After each call of a session: says which copies have changed since the last time. */
+void review_report_edits(struct review *review, struct notices *notices);
+/* Whether the clean PATH is at or beneath a name that has a copy. */
+bool review_has_copy(const struct review *review, const char *path);
 /* The tool is dead: removes the placeholders, and closes our descriptors in the jail. */
 void review_stop(struct review *review);
 /* After that, and with one thread only: finds what the tool changed, and logs what cannot be held. */
