@@ -184,9 +184,12 @@ static void plan_configs(struct planner *planner, const struct ruled_paths *matc
         bool editable = is_editable(plan, matches, match->path);
         if (editable)
             LIST_ADD(&plan->arena, &plan->git.configs, match->path);
-        /* The real file may not change before a staged call is committed. */
-        plan_config(planner, matches, *match, editable && plan_mount_at(plan, match->path)->staged,
-                    &included);
+        /*
+         * The real file may not change before a staged call is committed. In a session it would show a
+         * background process the credential that the host adds between two calls.
+         */
+        bool needs_copy = (editable && plan_mount_at(plan, match->path)->staged) || planner->request->lasts;
+        plan_config(planner, matches, *match, needs_copy, &included);
     }
     for (size_t i = 0; i < included.count; i++)
         plan_config(planner, matches, included.items[i], false, &included);

@@ -431,7 +431,8 @@ int planted_check(struct planted *planted, const struct planted_search *search, 
     arena_free(&planted->saved);
     planted->before = accepted;
     planted->first_touched = accepted_deep;
-    planted->checked = began;
+    if (!pass.needs_owner)
+        planted->checked = began;
     planted->scan.listings = NULL;
     return take_failure(planted, err) < 0 ? -1 : pass.needs_owner;
 }
