@@ -25,7 +25,7 @@ may_include = {
   'sandbox/staging': 'lib/base sandbox/plan sandbox/init sandbox/jail sandbox/monitor',
   'sandbox/review': 'lib/base lib/result sandbox/plan sandbox/init sandbox/jail sandbox/monitor sandbox/staging',
   'sandbox/supervisor': 'lib/base lib/policy lib/result sandbox/plan sandbox/init sandbox/jail sandbox/limits sandbox/gateway sandbox/monitor sandbox/staging sandbox/review',
-  'sandbox/session': 'lib/base lib/policy lib/result sandbox/plan sandbox/init sandbox/jail sandbox/limits sandbox/monitor sandbox/review sandbox/supervisor',
+  'sandbox/session': 'lib/base lib/policy lib/result sandbox/plan sandbox/init sandbox/jail sandbox/limits sandbox/monitor sandbox/staging sandbox/review sandbox/supervisor',
   'programs/tooljail': 'lib/base lib/policy lib/result lib/cmdline lib/rpc sandbox/plan sandbox/jail sandbox/monitor sandbox/staging sandbox/supervisor sandbox/session',
   'programs/diff': 'lib/base lib/result lib/cmdline lib/confine sandbox/staging',
   'programs/service': 'lib/base lib/policy lib/schemas lib/result lib/cmdline lib/rpc lib/db sandbox/plan sandbox/jail sandbox/limits sandbox/staging sandbox/supervisor sandbox/session',

@@ -65,9 +65,10 @@ static int dispatch(struct init *init, struct jail_request request, const int *f
         return 0;
     case JAIL_REFRESH:
         update_refresh(init);
+        fd_send(fds[0], "", 1, NULL, 0);
         return 0;
     case JAIL_IDLE:
-        init->is_idle = true;
+        init->is_idle = request.value;
         return 0;
     case JAIL_FINISH:
         finish();

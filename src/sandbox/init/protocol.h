@@ -50,8 +50,8 @@ struct jail_request {
         /* For a session, as the host changes. */
         JAIL_UPDATE,        /* with the message of an update_spec, and a socket for a byte or a struct error */
         JAIL_OPEN_SKELETON, /* with a socket, for a writable copy of the mount numbered `value` */
-        JAIL_REFRESH,       /* has the overlays look their names up anew */
-        JAIL_IDLE,          /* the tool has no process, so no mask needs repair until the next JAIL_EXEC */
+        JAIL_REFRESH,       /* with a socket, for a byte once the overlays will look their names up anew */
+        JAIL_IDLE,          /* `value` says whether the tool has no process, so that no mask needs repair */
         JAIL_FINISH,
     } type;
     int value;

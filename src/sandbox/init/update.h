@@ -6,4 +6,5 @@
 /* Each serves the request of its name, which brought the descriptors FDS. */
 int update_masks(struct init *init, const int *fds, struct error *err);
 void update_open_skeleton(const struct init *init, int number, const int *fds);
+/* Has the overlays look their names up anew. */
 void update_refresh(const struct init *init);

@@ -250,7 +250,7 @@ bool git_writer_probe_mode(const struct git_writer *writer, const char *path, mo
     return ((status.st_mode ^ mode) & ALLPERMS) == S_IXUSR && fchmod(file, mode & ACCESSPERMS) == 0;
 }
 
-struct string_list git_writer_made(struct git_writer *writer)
+struct string_list git_writer_made(const struct git_writer *writer, struct arena *arena)
 {
     struct string_list made = {0};
     for (size_t i = 0; i < writer->written.count; i++) {
@@ -258,9 +258,9 @@ struct string_list git_writer_made(struct git_writer *writer)
         AUTO_FD int file = open_regular(writer->files->host_root, written->path, O_RDONLY);
         const char *text;
         struct stat status;
-        if (read_text(&text, &writer->arena, file, "it", ERROR_IGNORED) == 0 &&
+        if (read_text(&text, arena, file, "it", ERROR_IGNORED) == 0 &&
             strcmp(text, written->text) == 0 && fstat(file, &status) == 0 && status.st_nlink == 1)
-            LIST_ADD(&writer->arena, &made, written->path);
+            LIST_ADD(arena, &made, written->path);
     }
     return made;
 }

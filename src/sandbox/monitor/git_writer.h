@@ -29,8 +29,8 @@ bool git_writer_probe_mode(const struct git_writer *writer, const char *path, mo
 
 /* Once the jail is dead. */
 
-/* The files that were absent, and hold just what was written here. The list is in the writer's arena. */
-struct string_list git_writer_made(struct git_writer *writer);
+/* The files that were absent, and hold just what was written here. */
+struct string_list git_writer_made(const struct git_writer *writer, struct arena *arena);
 /* Puts the staged files into the directory LAYER, and lists them in OUT. */
 int git_writer_stage(struct git_writer *writer, int layer, struct string_list *out, struct error *err);
 /* It is then as new. */

@@ -58,7 +58,6 @@ int review_follow(struct review *review, const struct jail *jail, struct error *
 {
     if (!review)
         return 0;
-    review->traps.directories |= review->plan->reviewed.present.count > 0;
     report_host_edits(review);
     struct stat status = {0};
     stat(review->pending, &status);

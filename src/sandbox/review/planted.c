@@ -437,6 +437,16 @@ int planted_check(struct planted *planted, const struct planted_search *search, 
     return take_failure(planted, err) < 0 ? -1 : pass.needs_owner;
 }
 
+bool planted_has_writable(const struct planted *planted)
+{
+    for (size_t i = 0; i < planted->before.list.count; i++) {
+        const struct trigger_file *file = &planted->before.list.items[i];
+        if (S_ISREG(file->mode) && !is_out_of_reach(planted, file->trigger))
+            return true;
+    }
+    return false;
+}
+
 void planted_free(struct planted *planted)
 {
     json_decref(planted->late_masks);
@@ -445,4 +455,5 @@ void planted_free(struct planted *planted)
     json_decref(planted->before.indices);
     json_decref(planted->first_touched.indices);
     arena_free(&planted->arena);
+    *planted = (struct planted){0};
 }

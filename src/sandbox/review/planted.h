@@ -55,7 +55,10 @@ int planted_take_out(struct planted *planted, const struct planted_search *searc
  * else that it does. What is judged harmless becomes `before`, as the very bytes that were judged.
  */
 int planted_check(struct planted *planted, const struct planted_search *search, struct error *err);
+/* Whether `before` has a file that the tool could write. */
+bool planted_has_writable(const struct planted *planted);
 /* planted_hold.c: after planted_take_out, and after review_hold. Moves them into pending changes, with notices. */
 int planted_hold(struct planted *planted, const char *state, const char *command, void (*make_id)(char *),
                  struct notices *notices, struct error *err);
+/* It then does nothing. */
 void planted_free(struct planted *planted);

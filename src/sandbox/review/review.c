@@ -64,7 +64,7 @@ int review_begin(struct review **out, const struct plan *plan, const char *state
     *review =
         (struct review){.plan = plan,
                         .state = state,
-                        .traps = {.level = WATCH_WRITES, .directories = plan->reviewed.present.count > 0},
+                        .traps = {.level = WATCH_WRITES},
                         .store = STORE_CLOSED,
                         .workdir = -1,
                         .directory = -1,
@@ -82,7 +82,11 @@ int review_begin(struct review **out, const struct plan *plan, const char *state
 
 struct extra_traps review_traps(const struct review *review)
 {
-    return review ? review->traps : (struct extra_traps){.level = WATCH_NOTHING};
+    if (!review)
+        return (struct extra_traps){.level = WATCH_NOTHING};
+    struct extra_traps traps = review->traps;
+    traps.directories |= review->plan->reviewed.present.count > 0;
+    return traps;
 }
 
 static void report_not_shown(struct review *review, const struct held *held, const struct string_list *paths,

@@ -239,6 +239,7 @@ void session_call_destroy(struct session_call *call)
     fd_close(&call->marker);
     fd_close(&call->terminal);
     session_request_close(&call->request);
+    call_plan_free(&call->plan);
     result_free(&call->result);
     result_free(&call->late);
     arena_free(&call->arena);

@@ -1,50 +1,281 @@
-/* Keeps a session's jail in step with the host, and with each call's caller. */
-#include <string.h>
+/*
+ * Keeps a session's jail in step with the host, and with each call's caller.
+ *
+ * The order is always the same: what the tool has left is dealt with first, as at a fresh call's end, and only
+ * then is the jail planned again, as for a fresh call. A new plan takes the files that it finds for the host's.
+ */
+#include <time.h>
 
+#include "lib/base/clock.h"
+#include "sandbox/jail/update.h"
+#include "sandbox/monitor/sweep.h"
 #include "sandbox/session/session.h"
+#include "sandbox/staging/recovery.h"
 #include "sandbox/supervisor/explain.h"
 
-static void define(struct string_list *environment, struct arena *arena, const char *variable)
+enum {
+    WATCH_DELAY_US = 20 * 1000, /* a shorter call is spared the thread; see start_mask_watch */
+    REST_DELAY_US = 1000 * 1000 /* calls that follow one another share an inotify instance */
+};
+
+static bool has_processes(const struct session *session)
 {
-    size_t length = strcspn(variable, "=") + 1;
-    for (size_t i = 0; i < environment->count; i++) {
-        if (strncmp(environment->items[i], variable, length) == 0) {
-            environment->items[i] = variable;
-            return;
-        }
+    const struct session_call *call;
+    TAILQ_FOREACH (call, &session->calls, link)
+        if (call->has_processes || call->phase == SESSION_CALL_STARTING)
+            return true;
+    return false;
+}
+
+static void stop_watch(struct session *session)
+{
+    mask_watch_stop(&session->whole.mask_watch);
+    mask_watch_join(&session->whole.mask_watch);
+}
+
+static int start_watch(struct session *session, struct error *err)
+{
+    struct mask_watch *watch = &session->whole.mask_watch;
+    session->host.timer.deadline_us = 0;
+    if (watch->thread.started || mask_watch_start(watch, err) == 0)
+        return 0;
+    session_end(session, OUTCOME_SETUP_FAILED, "when its masks could not be watched: %s", err->message);
+    return -1;
+}
+
+static void on_timer(void *owner)
+{
+    struct session *session = owner;
+    if (session->host.has_run && session->phase != SESSION_DEAD)
+        start_watch(session, ERROR_IGNORED);
+    else
+        mask_watch_rest(&session->whole.mask_watch);
+}
+
+/* The thread reads the plan, and stays stopped until resume. */
+static int search_if_due(struct session *session, const struct host_report *report, bool is_stale,
+                         bool *has_searched, struct error *err)
+{
+    *has_searched = host_search_may_find(session) && (is_stale || host_search_is_beyond_stamps(session));
+    if (!*has_searched)
+        return 0;
+    stop_watch(session);
+    return host_search(session, report, err);
+}
+
+/* Where reads are not logged, nothing else tells of a secret that got its mask between two plans. */
+static void report_late_secrets(struct session *session, struct notices *notices)
+{
+    stop_watch(session);
+    if (!session->whole.mask_watch.secrets)
+        return;
+    project_end_report_secrets(&session->whole, notices);
+    mask_watch_forget(&session->whole.mask_watch);
+    session->host.needs_plan = true;
+}
+
+/* The tool has no process. Until it has one again, nothing in the session runs or watches. */
+static int fall_idle(struct session *session, const struct host_report *report, struct error *err)
+{
+    struct session_host *host = &session->host;
+    bool has_searched;
+    jail_send(session->sandbox.jail, JAIL_IDLE, true);
+    report_late_secrets(session, report->notices);
+    host->timer.deadline_us = session->whole.mask_watch.has_events ? clock_now_us() + REST_DELAY_US : 0;
+    bool is_stale = host_search_may_find(session) && host_plan_is_stale(session, false);
+    int status = search_if_due(session, report, is_stale, &has_searched, err);
+    host->needs_plan |= is_stale;
+    if (host_search_settle(session, has_searched, status < 0 ? ERROR_IGNORED : err) < 0) {
+        session_end(session, OUTCOME_SETUP_FAILED, "when it could not read the workdir's repositories");
+        return -1;
     }
-    LIST_ADD(arena, environment, variable);
+    /* A staged session's end sweeps again, by the plan that it then has. */
+    if (has_searched && session->sandbox.staging.active)
+        host_plan_renew(session, false, report->notices, ERROR_IGNORED);
+    return status;
+}
+
+/* The tool has processes. The plan follows at once, so that nothing is found twice. */
+static int catch_up(struct session *session, const struct host_report *report, struct error *search_error,
+                    struct error *plan_error)
+{
+    bool was_watching = session->whole.mask_watch.thread.started, has_searched;
+    bool is_stale = host_plan_is_stale(session, true);
+    int status = search_if_due(session, report, is_stale, &has_searched, search_error);
+    if (is_stale || (has_searched && host_plan_is_stale(session, true))) {
+        stop_watch(session);
+        project_end_report_secrets(&session->whole, report->notices);
+        if (host_plan_renew(session, true, report->notices, plan_error) < 0 && plan_error == search_error)
+            status = -1;
+    }
+    if (!session->sandbox.staging.active)
+        touched_forget_finished(&session->whole.touched);
+    if (was_watching && start_watch(session, search_error) < 0)
+        return -1;
+    return status;
+}
+
+static void send_unsent(struct session_host *host, const struct host_report *report)
+{
+    struct violations *log = &host->unsent_log;
+    notices_add_all(report->notices, &host->unsent_notices);
+    for (size_t i = 0; i < log->count; i++)
+        sweep_log_write(report->log, log->items[i].target, log->items[i].rule, log->items[i].hint);
+    notices_free(&host->unsent_notices);
+    violations_free(log);
+    host->unsent_notices = (struct notices){0};
+    *log = (struct violations){.policy = log->policy};
+}
+
+static struct host_report report_to(struct session_call *call)
+{
+    return (struct host_report){&call->result.notices, &call->result.violations,
+                                (char *const *)call->request.argv.items};
+}
+
+static int follow_host(struct session *session, const struct host_report *report, struct error *err)
+{
+    struct sandbox *sandbox = &session->sandbox;
+    if (has_processes(session))
+        return catch_up(session, report, err, err);
+    if (session->host.has_run && fall_idle(session, report, err) < 0)
+        return -1;
+    /* No socket of the tool's is left, so any that is older is the host's. */
+    clock_gettime(CLOCK_REALTIME_COARSE, &sandbox->classifier.started);
+    if (!host_plan_is_stale(session, false))
+        return 0;
+    if (recovery_finish(session->request.caller->state, sandbox->plan.workdir, err) < 0)
+        return -1;
+    return host_plan_renew(session, false, report->notices, err);
+}
+
+/* A new repository, hidden file or reviewed name can need more calls trapped. */
+static int renew_filter(struct session *session, struct error *err)
+{
+    struct filter_request wanted = sandbox_filter(&session->sandbox), *known = &session->host.filter;
+    struct filter_programs programs = {0};
+    if (wanted.also_watched == known->also_watched && wanted.traps.level == known->traps.level &&
+        wanted.traps.directories == known->traps.directories)
+        return 0;
+    if (filter_choose(&programs, &wanted, session->sandbox.jail->level, err) < 0) {
+        filter_programs_free(&programs);
+        return error_context(err, "seccomp");
+    }
+    filter_programs_free(&session->filter);
+    session->filter = programs;
+    *known = wanted;
+    return 0;
+}
+
+static int plan_call(struct session_call *call, struct error *err)
+{
+    struct session *session = call->session;
+    const struct session_request *request = &call->request;
+    struct call_plan_request wanted = {.argv = (char *const *)request->argv.items,
+                                       .cwd = request->cwd ? request->cwd : session->sandbox.plan.workdir,
+                                       .env = request->env,
+                                       .caller_env = request->caller_env,
+                                       .is_caller_trusted = request->options.is_caller_trusted};
+    if (call_plan_build(&call->plan, &session->host.caller, &session->sandbox.plan, &wanted, err) < 0)
+        return -1;
+    notices_add_all(&call->result.notices, &call->plan.notices);
+    host_plan_tell_once(&session->host, &call->result.notices, &call->plan.lacking);
+    return 0;
+}
+
+static int wake(struct session *session, struct error *err)
+{
+    struct sandbox *sandbox = &session->sandbox;
+    struct mask_watch *watch = &session->whole.mask_watch;
+    bool was_idle = !session->host.has_run;
+    session->host.has_run = true;
+    if (was_idle)
+        jail_send(sandbox->jail, JAIL_IDLE, false);
+    git_watch_forget_call(&session->whole.git);
+    hard_links_free(&session->whole.links);
+    if (!watch->thread.started)
+        watch->is_urgent = !watch_traps_reads(sandbox->jail->level) && mask_watch_has_hidden_file(&sandbox->plan);
+    if (watch->is_urgent)
+        return start_watch(session, err);
+    if (was_idle)
+        session->host.timer.deadline_us = clock_now_us() + WATCH_DELAY_US;
+    return 0;
+}
+
+void session_host_start(struct session *session)
+{
+    struct session_host *host = &session->host;
+    host->filter = sandbox_filter(&session->sandbox);
+    host->unsent_log.policy = &session->request.policy->audit;
+    host->timer = (struct watch){.fd = -1, .ready = on_timer, .owner = session};
+    loop_add(&session->whole.loop, &host->timer);
+    session->whole.mask_watch.keeps_events = true;
+    jail_send(session->sandbox.jail, JAIL_IDLE, true);
+    host_plan_tell_once(host, &host->unsent_notices, &session->sandbox.plan.notices);
 }
 
 int session_host_before_call(struct session_call *call, struct string_list *environment, struct error *err)
 {
     struct session *session = call->session;
-    const struct plan *plan = &session->sandbox.plan;
-    for (const char **variable = plan->environment.items; *variable; variable++)
-        LIST_ADD(&call->arena, environment, *variable);
-    define(environment, &call->arena,
-           arena_printf(&call->arena, "PWD=%s", call->request.cwd ? call->request.cwd : plan->workdir));
-    for (size_t i = 0; i < call->request.env.count; i++)
-        define(environment, &call->arena, call->request.env.items[i]);
-    LIST_ADD(&call->arena, environment, NULL);
-    if (!session->calls_started)
-        notices_add_all(&call->result.notices, &plan->notices);
-    return session->whole.mask_watch.thread.started ? 0 : mask_watch_start(&session->whole.mask_watch, err);
+    struct sandbox *sandbox = &session->sandbox;
+    struct host_report report = report_to(call);
+    send_unsent(&session->host, &report);
+    if (follow_host(session, &report, err) < 0 || jail_refresh(sandbox->jail, &sandbox->plan, err) < 0)
+        return -1;
+    /* The review starts with the first command. */
+    if (session->calls_started && review_follow(sandbox->review, sandbox->jail, err) < 0)
+        return -1;
+    if (renew_filter(session, err) < 0 || plan_call(call, err) < 0)
+        return -1;
+    *environment = call->plan.environment;
+    return wake(session, err);
 }
 
 int session_host_after_call(struct session_call *call, struct error *err)
 {
-    (void)call;
-    (void)err;
-    return 0;
+    struct session *session = call->session;
+    struct host_report report = report_to(call);
+    /* Its end is about to do all of this, and a dead jail takes no plan. */
+    if (session->phase != SESSION_SERVING || !session->host.has_run)
+        return 0;
+    bool may_find = host_search_may_find(session);
+    if (may_find)
+        review_report_edits(session->sandbox.review, report.notices);
+    if (!has_processes(session))
+        return fall_idle(session, &report, err);
+    /* A plan that cannot be made is the next call's failure. */
+    return may_find ? catch_up(session, &report, err, ERROR_IGNORED) : 0;
 }
 
 void session_host_explain(struct session_call *call)
 {
-    explain_result(&call->result, &call->session->sandbox.plan, (char *const *)call->request.argv.items);
+    struct plan view = call_plan_view(&call->plan, &call->session->sandbox.plan);
+    explain_result(&call->result, &view, (char *const *)call->request.argv.items);
 }
 
 void session_host_idle(struct session *session)
 {
-    (void)session;
+    struct session_host *host = &session->host;
+    struct host_report report = {&host->unsent_notices, &host->unsent_log, session->request.argv};
+    struct error err;
+    if (!host->has_run)
+        return;
+    if (host_search_may_find(session))
+        review_report_edits(session->sandbox.review, report.notices);
+    if (fall_idle(session, &report, &err) < 0)
+        notices_printf(report.notices, "appeared", NULL, "after a call had returned: %s", err.message);
+}
+
+void session_host_end(struct session *session)
+{
+    struct sandbox *sandbox = &session->sandbox;
+    struct host_report report = {.notices = &session->result.notices, .log = &session->result.violations};
+    send_unsent(&session->host, &report);
+    caller_plan_free(&session->host.caller);
+    mask_watch_stop(&session->whole.mask_watch);
+    /* All that has changed since the last search is the host's, which only a watched jail would know. */
+    if (!session->host.has_run && !sandbox->staging.active) {
+        planted_free(&sandbox->planted);
+        sandbox->plan.absent_names.count = 0;
+    }
 }

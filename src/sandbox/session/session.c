@@ -289,6 +289,7 @@ static void start_serving(struct session *session)
     watch(session, &session->whole.reports, sandbox->jail->control, on_init_report);
     watch(session, &session->launched, sandbox->jail->handles[JAIL_LAUNCHER], session_on_launched);
     supervisor_prepare_monitor(&session->whole, &session->notices);
+    session_host_start(session);
     session_network_start(session);
     session_limits_start(session);
 }
@@ -325,7 +326,7 @@ static void conclude(struct session *session)
     whole->tool_ended = true;
     session->result.exit_code = 0;
     session->command.interruption.deadline_us = clock_now_us() + DELIVERY_US;
-    mask_watch_stop(&whole->mask_watch);
+    session_host_end(session);
     supervisor_collect(whole);
     supervisor_conclude(whole, NULL);
     json_object_update_new(session->record, json_pack("{so so}", "reason", text_json(session->reason.message),

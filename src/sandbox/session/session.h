@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "sandbox/session/host.h"
 #include "sandbox/session/network.h"
 #include "sandbox/session/registry.h"
 #include "sandbox/session/relay.h"
@@ -38,6 +39,7 @@ struct session_call {
     struct arena arena;
     struct session_request request;
     struct limits limits; /* the session's, narrowed */
+    struct call_plan plan;
     enum session_call_phase phase;
     struct events events;
     struct result result;
@@ -86,6 +88,7 @@ struct session {
     struct events events; /* the session's own */
     struct sandbox sandbox;
     struct filter_programs filter;
+    struct session_host host;
     /* All of the calls as one command: the loop, the tracer, the observers' clients, and the last result. */
     struct supervisor whole;
     struct sandbox_command command;
@@ -197,7 +200,9 @@ json_t *session_network_publish(struct session *session, const struct session_re
 json_t *session_network_allow(struct session *session, const struct session_request *request,
                               struct error *err);
 
-/* host.c. With `monitor_lock`, before each command: brings the jail up to date, and sets its variables. */
+/* host.c. Once the jail is built. */
+void session_host_start(struct session *session);
+/* With `monitor_lock`, before each command: brings the jail up to date, and sets its variables. */
 int session_host_before_call(struct session_call *call, struct string_list *environment, struct error *err);
 /* With `monitor_lock`, before the outcome is set. */
 int session_host_after_call(struct session_call *call, struct error *err);
@@ -205,3 +210,5 @@ int session_host_after_call(struct session_call *call, struct error *err);
 void session_host_explain(struct session_call *call);
 /* The last call has gone, so the jail has no process. */
 void session_host_idle(struct session *session);
+/* The jail is dead, and what it has left is about to be dealt with. */
+void session_host_end(struct session *session);

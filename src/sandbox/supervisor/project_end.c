@@ -16,7 +16,7 @@ static bool was_withheld(const struct project_plan *project, ino_t inode)
 }
 
 /* A key that a tool has made need not be hidden from later calls, as long as it is unchanged. */
-static void mark_own_secrets(struct supervisor *supervisor)
+bool project_end_mark_secrets(struct supervisor *supervisor)
 {
     const struct planted *planted = &supervisor->sandbox->planted;
     const struct project_plan *project = &supervisor->sandbox->plan.project;
@@ -46,16 +46,19 @@ static void mark_own_secrets(struct supervisor *supervisor)
     }
     if (has_marked)
         marks_prune(&project->marks);
+    return has_marked;
 }
 
 /* Where reads are not logged, nothing else would report a mask that was added during the call. */
-static void report_late_secrets(struct supervisor *supervisor)
+void project_end_report_secrets(const struct supervisor *supervisor, struct notices *notices)
 {
+    if (watch_traps_reads(supervisor->sandbox->jail->level))
+        return;
     AUTO_ARENA struct arena arena = {0};
     json_t *secrets = supervisor->mask_watch.secrets;
     for (void *at = json_object_iter(secrets); at; at = json_object_iter_next(secrets, at)) {
         const char *path = json_object_iter_key(at);
-        notices_printf(&supervisor->result->notices, "not_visible", path,
+        notices_printf(notices, "not_visible", path,
                        "%s was hidden when it appeared: %s", path, secret_rule(&arena, path).hint);
     }
 }
@@ -78,9 +81,8 @@ int project_end_search(struct supervisor *supervisor, struct error *err)
                                     .notices = &result->notices};
     sandbox->staging.originals.sees_calls = search.was_watched;
     int status = planted_take_out(&sandbox->planted, &search, err);
-    mark_own_secrets(supervisor);
-    if (!watch_traps_reads(sandbox->jail->level))
-        report_late_secrets(supervisor);
+    project_end_mark_secrets(supervisor);
+    project_end_report_secrets(supervisor, &result->notices);
     sandbox->staging.needs_approval = status < 0 || sandbox->planted.files.count;
     return status;
 }

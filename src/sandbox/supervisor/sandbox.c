@@ -85,6 +85,7 @@ static int plan_jail_and_egress(struct sandbox *sandbox, struct gateway_config *
                                   .client_environment = request->client_environment,
                                   .argv = request->argv,
                                   .resolver = NETWORK_RESOLVER,
+                                  .lasts = request->is_session,
                                   .interruption = interruption};
     char gateway[PATH_MAX];
     if (helper_find(gateway, "tooljail-gateway", err) < 0 ||

@@ -88,7 +88,7 @@ void supervisor_collect(struct supervisor *supervisor)
     review_stop(sandbox->review);
     git_pruner_sweep(&supervisor->git.pruner, &result->violations);
     sweep_absent_names(&(struct sweep){.plan = &sandbox->plan,
-                                       .checked = git_writer_made(&supervisor->git.writer),
+                                       .checked = git_writer_made(&supervisor->git.writer, &sandbox->plan.arena),
                                        .touched = &supervisor->touched,
                                        .was_watched = watch_traps_network(sandbox->jail->level),
                                        .log = &result->violations,

@@ -77,5 +77,8 @@ void supervisor_free(struct supervisor *supervisor);
 void files_left_keep(struct supervisor *supervisor);
 /* The same, and with one thread only. */
 int project_end_search(struct supervisor *supervisor, struct error *err);
+/* Two parts of that, which a session takes after each call. The first returns whether it has marked any. */
+bool project_end_mark_secrets(struct supervisor *supervisor);
+void project_end_report_secrets(const struct supervisor *supervisor, struct notices *notices);
 /* After review_hold. */
 void project_end_hold(struct supervisor *supervisor);
