@@ -48,7 +48,7 @@ struct jail_request {
         JAIL_REPAIR, /* mounts again the masks that have dropped off */
         JAIL_MASK,   /* masks the file that is attached; `value` says whether to hide it */
         /* For a session, as the host changes. */
-        JAIL_UPDATE,        /* with the message of an update_spec, and a socket for a byte or a struct error */
+        JAIL_UPDATE, /* with the message of an update_spec, and a socket for a byte or a struct error */
         JAIL_OPEN_SKELETON, /* with a socket, for a writable copy of the mount numbered `value` */
         JAIL_REFRESH,       /* with a socket, for a byte once the overlays will look their names up anew */
         JAIL_IDLE,          /* `value` says whether the tool has no process, so that no mask needs repair */

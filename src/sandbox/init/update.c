@@ -10,7 +10,8 @@
 #include "sandbox/init/control.h"
 #include "sandbox/init/mask.h"
 
-/* overlayfs keeps what it has looked up in the host's directory. Reconfiguring drops all that is not in use. */
+/* overlayfs keeps what it has looked up in the host's directory. Reconfiguring drops all that is not in use.
+ */
 void update_refresh(const struct init *init)
 {
     for (size_t i = 0; i < init->spec.mount_count; i++) {

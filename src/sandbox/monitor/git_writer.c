@@ -258,8 +258,8 @@ struct string_list git_writer_made(const struct git_writer *writer, struct arena
         AUTO_FD int file = open_regular(writer->files->host_root, written->path, O_RDONLY);
         const char *text;
         struct stat status;
-        if (read_text(&text, arena, file, "it", ERROR_IGNORED) == 0 &&
-            strcmp(text, written->text) == 0 && fstat(file, &status) == 0 && status.st_nlink == 1)
+        if (read_text(&text, arena, file, "it", ERROR_IGNORED) == 0 && strcmp(text, written->text) == 0 &&
+            fstat(file, &status) == 0 && status.st_nlink == 1)
             LIST_ADD(arena, &made, written->path);
     }
     return made;

@@ -235,7 +235,8 @@ static void *watch_directories(void *argument)
     struct mask_watcher watcher = {.mask_watch = mask_watch, .events = -1};
     choose_directories(&watcher);
     if (mask_watch->has_events || poll_during_short_call(&watcher)) {
-        watcher.events = mask_watch->has_events ? mask_watch->events : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        watcher.events =
+            mask_watch->has_events ? mask_watch->events : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
         add_watches(&watcher);
         follow_events(&watcher);
     }

@@ -14,7 +14,7 @@ struct mask_watch {
     const struct classifier *files;
     const struct jail *jail;
     struct touched *touched;
-    bool is_urgent; /* there is a file to hide, and the observer sees no reads */
+    bool is_urgent;    /* there is a file to hide, and the observer sees no reads */
     bool keeps_events; /* for a session, which starts the thread again and again; see mask_watch_rest */
 
     pthread_mutex_t lock;

@@ -37,7 +37,9 @@ static void report(const struct sweep *sweep, const char *path, const struct rul
         return;
     if (was_moved_in || !sweep->was_watched || sweep->touched->has_unread_call || hint == closed)
         sweep_log_write(sweep->log, path, rule->key, hint);
-    else
+    /* The host goes on working while a session's server runs. */
+    else if (!sweep->plan->origin ||
+             !touched_is_born_later(sweep->touched, sweep->touched->files->host_root, path))
         sweep_report_appeared(sweep->notices, path);
 }
 

@@ -15,7 +15,7 @@
 
 enum {
     MOST_NOTED = 100000,
-    MARGIN_MS = 1000, /* for a call to be carried out, and a small file to be written */
+    MARGIN_MS = 1000,  /* for a call to be carried out, and a small file to be written */
     UNDER_WAY_MS = 50, /* for a call alone */
 };
 
@@ -111,6 +111,15 @@ bool touched_at(struct touched *touched, const char *path, struct statx_timestam
     return last && moment.tv_sec <= (last + MARGIN_MS - moment.tv_nsec / 1000000) / 1000;
 }
 
+bool touched_is_born_later(const struct touched *touched, int root, const char *path)
+{
+    AUTO_FD int file = resolve_open(root, path);
+    struct statx status;
+    return statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0 && status.stx_mask & STATX_BTIME &&
+           status.stx_btime.tv_sec <= time(NULL) &&
+           status.stx_btime.tv_sec > touched->last_change + MARGIN_MS / 1000;
+}
+
 static bool is_deep(const struct touched *touched, const char *top)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -125,7 +134,8 @@ bool touched_has_deep_repository(struct touched *touched)
 {
     bool found = false;
     pthread_mutex_lock(&touched->lock);
-    for (void *at = json_object_iter(touched->tops); at && !found; at = json_object_iter_next(touched->tops, at))
+    for (void *at = json_object_iter(touched->tops); at && !found;
+         at = json_object_iter_next(touched->tops, at))
         found = is_deep(touched, json_object_iter_key(at));
     pthread_mutex_unlock(&touched->lock);
     return found;
@@ -138,7 +148,8 @@ static bool is_being_written(const struct touched *touched, const char *path, js
     if (file < 0)
         return (json_int_t)clock_unix_ms() - moment < UNDER_WAY_MS;
     AUTO_FD int fd = git_file_reopen(file, O_RDONLY);
-    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
+    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 &&
+           errno == EAGAIN;
 }
 
 void touched_forget_finished(struct touched *touched)

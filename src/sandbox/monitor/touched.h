@@ -27,11 +27,14 @@ notify_client touched_handle;
 bool touched_has(struct touched *touched, const char *path);
 /* The same, but only if that was at or after MOMENT, less a margin. A later change is the host's. */
 bool touched_at(struct touched *touched, const char *path, struct statx_timestamp moment);
+/* Whether PATH, beneath ROOT, was born well after `last_change`. No race lets a tool make or open such a
+ * file. */
+bool touched_is_born_later(const struct touched *touched, int root, const char *path);
 /* Whether the tool has changed a repository that a scan of the workdir does not reach. */
 bool touched_has_deep_repository(struct touched *touched);
 /*
- * For a session with processes left, once their changes are dealt with: forgets all but what they may still be
- * in the middle of. What the host then puts at such a path is not taken for the tool's.
+ * For a session with processes left, once their changes are dealt with: forgets all but what they may still
+ * be in the middle of. What the host then puts at such a path is not taken for the tool's.
  */
 void touched_forget_finished(struct touched *touched);
 /* It is then as new. */

@@ -68,7 +68,8 @@ static void mask_system_bundle(struct planner *planner, const char *path)
     if (fd < 0 || buffer_read(&text, fd, BUNDLE_LIMIT) < 0)
         return;
     const char *copy = arena_copy(&plan->arena, buffer_text(&text));
-    masks_add(plan, found.path, (struct rule){.key = "built-in", .hint = bundle_hint, .has_ca = true, .copy = copy});
+    masks_add(plan, found.path,
+              (struct rule){.key = "built-in", .hint = bundle_hint, .has_ca = true, .copy = copy});
 }
 
 void ca_bundle_plan_files(struct planner *planner)

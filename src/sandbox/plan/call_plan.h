@@ -5,8 +5,8 @@
 
 struct call_plan_request {
     char *const *argv;
-    const char *cwd;        /* absolute, as the jail sees it */
-    struct string_list env; /* NAME=VALUE, for this call alone */
+    const char *cwd;               /* absolute, as the jail sees it */
+    struct string_list env;        /* NAME=VALUE, for this call alone */
     struct string_list caller_env; /* with none, that of the session's start */
     bool is_caller_trusted;
 };
@@ -22,7 +22,8 @@ struct call_plan {
 /* What follows from the caller's environment and directory, kept for the next call. NULL is empty. */
 struct caller_plan;
 
-/* PLAN is a session's. Whether or not this succeeds, OUT needs call_plan_free, and *CACHE caller_plan_free. */
+/* PLAN is a session's. Whether or not this succeeds, OUT needs call_plan_free, and *CACHE caller_plan_free.
+ */
 int call_plan_build(struct call_plan *out, struct caller_plan **cache, struct plan *plan,
                     const struct call_plan_request *request, struct error *err);
 /* PLAN as it would be for a fresh jail of that call. It owns nothing, and lasts until either changes. */

@@ -45,7 +45,8 @@ static void explain_withheld(struct planner *planner, const struct host_path *di
     const char *reason = inherit_refusal(planner, directory);
     bool is_late = !reason && planner->has_fixed_mounts && !planner->request->client_environment;
     if (!reason && planner->request->policy->inherit.path)
-        reason = is_late ? "the session began without it" : "a service takes only installations from a client";
+        reason =
+            is_late ? "the session began without it" : "a service takes only installations from a client";
     const struct dirent *entry;
     for (size_t seen = 0; entries && seen < MAX_PROGRAMS && (entry = fd_next_entry(entries)); seen++) {
         const char *name = entry->d_name, *path = path_join(&arena, directory->path, name);

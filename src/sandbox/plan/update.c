@@ -53,7 +53,8 @@ bool mount_is_replaced(const struct mount *mount)
     return status.st_dev != mount->device || status.st_ino != mount->inode;
 }
 
-/* One within the user's tree has dropped off, and the jail sees the new file, under a mask if it needs one. */
+/* One within the user's tree has dropped off, and the jail sees the new file, under a mask if it needs one.
+ */
 static bool shows_old_file(const struct mount *mount)
 {
     return mount->make_point && mount_is_replaced(mount);

@@ -15,9 +15,9 @@ enum copy_view {
 struct copy {
     const char *path;
     enum copy_view view;
-    bool is_listed;            /* whether its directory has an entry for it, whatever the view */
-    int placeholder;           /* or -1 */
-    struct file_list original; /* the copy as the tool first saw it */
+    bool is_listed;                 /* whether its directory has an entry for it, whatever the view */
+    int placeholder;                /* or -1 */
+    struct file_list original;      /* the copy as the tool first saw it */
     uint64_t own_state, host_state; /* from copies_state, as last reported */
 };
 

@@ -30,7 +30,8 @@ void review_report_edits(struct review *review, struct notices *notices)
 {
     for (size_t i = 0; review && i < review->copies.count; i++) {
         struct copy *copy = review->copies.items[i];
-        uint64_t state = copy->view == VIEW_MASKED ? copy->own_state : copies_state(review, review->tree, copy);
+        uint64_t state =
+            copy->view == VIEW_MASKED ? copy->own_state : copies_state(review, review->tree, copy);
         if (state != copy->own_state)
             notices_printf(notices, "held", copy->path,
                            "the change to %s is private to the session: its calls see it, the host does "
@@ -44,7 +45,8 @@ static void report_host_edits(struct review *review)
 {
     for (size_t i = 0; i < review->copies.count; i++) {
         struct copy *copy = review->copies.items[i];
-        uint64_t state = copy->view == VIEW_MASKED ? copy->host_state : copies_state(review, review->host, copy);
+        uint64_t state =
+            copy->view == VIEW_MASKED ? copy->host_state : copies_state(review, review->host, copy);
         if (state != copy->host_state)
             notices_printf(review->notices, "not_visible", copy->path,
                            "the host has changed %s, but the session keeps the copy that it made for "
@@ -64,7 +66,8 @@ int review_follow(struct review *review, const struct jail *jail, struct error *
     if (!files_same_time(status.st_ctim, review->pending_changed) || review->has_new_held) {
         review->pending_changed = status.st_ctim;
         review->has_new_held = false;
-        if (held_may_exist(review->state, review->plan->workdir) && review_show_new_held(review, jail, err) < 0)
+        if (held_may_exist(review->state, review->plan->workdir) &&
+            review_show_new_held(review, jail, err) < 0)
             return -1;
     }
     /* What the host has changed until now is what a copy will start from. */

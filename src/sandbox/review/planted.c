@@ -33,7 +33,8 @@ struct planted_pass {
     bool needs_rescan; /* what was taken out may have named other files, or shadowed them */
     struct error *err;
     struct listings *listings;
-    struct trigger_files *accepted, *accepted_deep; /* for planted_check: the next `before` and `first_touched` */
+    struct trigger_files *accepted,
+        *accepted_deep; /* for planted_check: the next `before` and `first_touched` */
 };
 
 static bool is_guarded(const struct plan *plan, const struct git_trigger *trigger)
@@ -182,14 +183,15 @@ static bool is_older(const struct planted *planted, const char *path)
 }
 
 /*
- * As after the host's `git config core.hooksPath` between two calls: settings that the tool cannot change have
- * come to name a file which has been as it is, and where it is, since the last check.
+ * As after the host's `git config core.hooksPath` between two calls: settings that the tool cannot change
+ * have come to name a file which has been as it is, and where it is, since the last check.
  */
 static bool is_named_by_host(const struct planted *planted, const struct git_trigger *trigger)
 {
     const char *workdir = planted->plan->workdir, *top = trigger->repository->top;
     AUTO_ARENA struct arena arena = {0};
-    struct git_trigger config = {path_join(&arena, trigger->repository->common, "config"), .kind = GIT_TRIGGER_CONFIG};
+    struct git_trigger config = {path_join(&arena, trigger->repository->common, "config"),
+                                 .kind = GIT_TRIGGER_CONFIG};
     if (!planted->plan->origin || !top || strcmp(top, workdir) != 0 || !path_within(trigger->path, workdir) ||
         (trigger->kind != GIT_TRIGGER_HOOK && trigger->kind != GIT_TRIGGER_PROGRAM) ||
         !is_out_of_reach(planted, &config))
@@ -200,21 +202,15 @@ static bool is_named_by_host(const struct planted *planted, const struct git_tri
     return true;
 }
 
-/* No race lets a tool make or open a file whose birth time is well after its last modifying call. */
 static bool is_made_by_host(const struct planted_pass *pass, const char *path)
 {
-    enum {
-        MARGIN_SECONDS = 1
-    };
-    AUTO_FD int file = resolve_open(pass->planted->host.root, path);
-    struct statx status;
-    return pass->search->was_watched && statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0 &&
-           status.stx_mask & STATX_BTIME && status.stx_btime.tv_sec <= time(NULL) &&
-           status.stx_btime.tv_sec > pass->search->touched->last_change + MARGIN_SECONDS;
+    return pass->search->was_watched &&
+           touched_is_born_later(pass->search->touched, pass->planted->host.root, path);
 }
 
 /* Keeps FILE for the next check, in the place of TRIGGER. */
-static void accept_file(struct trigger_files *files, const struct git_trigger *trigger, struct trigger_file file)
+static void accept_file(struct trigger_files *files, const struct git_trigger *trigger,
+                        struct trigger_file file)
 {
     if (files->bytes >= MOST_SAVED)
         return;
@@ -252,7 +248,8 @@ static struct trigger_verdict judge_trigger(const struct planted_pass *pass, siz
     if (verdict.is_planted && !verdict.what && before && strcmp(before->trigger->path, trigger->path) != 0)
         verdict.kept = (struct trigger_file){0};
     if (pass->accepted && (before || !verdict.is_planted))
-        accept_file(is_deep ? pass->accepted_deep : pass->accepted, trigger, verdict.is_planted ? *before : now);
+        accept_file(is_deep ? pass->accepted_deep : pass->accepted, trigger,
+                    verdict.is_planted ? *before : now);
     return verdict;
 }
 
@@ -389,7 +386,11 @@ int planted_take_out(struct planted *planted, const struct planted_search *searc
 {
     if (!planted->plan || (search->was_watched && !search->touched->last_change))
         return 0;
-    struct planted_pass pass = {.planted = planted, .search = search, .is_owner = geteuid() == 0, .err = err, .listings = &planted->plan->project.listings};
+    struct planted_pass pass = {.planted = planted,
+                                .search = search,
+                                .is_owner = geteuid() == 0,
+                                .err = err,
+                                .listings = &planted->plan->project.listings};
     planted->host.root = search->root;
     for (int passes = 1;; passes++) {
         if (judge_workdir(&pass) < 0)
@@ -420,8 +421,12 @@ int planted_check(struct planted *planted, const struct planted_search *search, 
     clock_gettime(CLOCK_REALTIME_COARSE, &began);
     struct listings listings = listings_copy(&planted->plan->project.listings, &planted->arena);
     struct trigger_files accepted = {.arena = &planted->arena}, accepted_deep = accepted;
-    struct planted_pass pass = {.planted = planted, .search = search, .err = err, .listings = &listings,
-                                .accepted = &accepted, .accepted_deep = &accepted_deep};
+    struct planted_pass pass = {.planted = planted,
+                                .search = search,
+                                .err = err,
+                                .listings = &listings,
+                                .accepted = &accepted,
+                                .accepted_deep = &accepted_deep};
     judge_workdir(&pass); /* It fails only at taking out. */
     mark_new_repositories(&pass);
     if (!pass.needs_owner)

@@ -51,13 +51,14 @@ struct planted_search {
 /* Once the jail is dead, and with one thread only. Fills `files`, also if it fails. */
 int planted_take_out(struct planted *planted, const struct planted_search *search, struct error *err);
 /*
- * For a session, whose processes may be running: returns whether planted_take_out would find work, and does all
- * else that it does. What is judged harmless becomes `before`, as the very bytes that were judged.
+ * For a session, whose processes may be running: returns whether planted_take_out would find work, and does
+ * all else that it does. What is judged harmless becomes `before`, as the very bytes that were judged.
  */
 int planted_check(struct planted *planted, const struct planted_search *search, struct error *err);
 /* Whether `before` has a file that the tool could write. */
 bool planted_has_writable(const struct planted *planted);
-/* planted_hold.c: after planted_take_out, and after review_hold. Moves them into pending changes, with notices. */
+/* planted_hold.c: after planted_take_out, and after review_hold. Moves them into pending changes, with
+ * notices. */
 int planted_hold(struct planted *planted, const char *state, const char *command, void (*make_id)(char *),
                  struct notices *notices, struct error *err);
 /* It then does nothing. */

@@ -61,15 +61,14 @@ int review_begin(struct review **out, const struct plan *plan, const char *state
         return 0;
     struct review *review = *out = memory_alloc(sizeof *review);
     /* Exec is trapped from WATCH_WRITES on, so the tool also waits there for review_start. */
-    *review =
-        (struct review){.plan = plan,
-                        .state = state,
-                        .traps = {.level = WATCH_WRITES},
-                        .store = STORE_CLOSED,
-                        .workdir = -1,
-                        .directory = -1,
-                        .tree = -1,
-                        .read_only_tree = -1};
+    *review = (struct review){.plan = plan,
+                              .state = state,
+                              .traps = {.level = WATCH_WRITES},
+                              .store = STORE_CLOSED,
+                              .workdir = -1,
+                              .directory = -1,
+                              .tree = -1,
+                              .read_only_tree = -1};
     review->pending = arena_printf(&review->arena, "%s/changes/%s", state, phase_names[PHASE_PENDING]);
     review->host = open(plan->workdir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (review->host < 0)
@@ -143,8 +142,7 @@ static void show_held(struct review *review, const struct held *held, bool is_wa
     }
     report_missed(review, held, &late);
     struct string_list *ids = late.count ? &review->missed : &review->seen;
-    LIST_ADD(&review->arena, ids,
-             arena_copy(&review->arena, held->stage.name));
+    LIST_ADD(&review->arena, ids, arena_copy(&review->arena, held->stage.name));
     report_not_shown(review, held, &stale, "the host has changed it since");
     report_not_shown(review, held, &refused,
                      is_watched ? "its policy gives it no copy" : "its system calls cannot be watched");

@@ -1,8 +1,9 @@
 /*
  * Keeps a session's jail in step with the host, and with each call's caller.
  *
- * The order is always the same: what the tool has left is dealt with first, as at a fresh call's end, and only
- * then is the jail planned again, as for a fresh call. A new plan takes the files that it finds for the host's.
+ * The order is always the same: what the tool has left is dealt with first, as at a fresh call's end, and
+ * only then is the jail planned again, as for a fresh call. A new plan takes the files that it finds for the
+ * host's.
  */
 #include <time.h>
 
@@ -194,7 +195,8 @@ static int wake(struct session *session, struct error *err)
     git_watch_forget_call(&session->whole.git);
     hard_links_free(&session->whole.links);
     if (!watch->thread.started)
-        watch->is_urgent = !watch_traps_reads(sandbox->jail->level) && mask_watch_has_hidden_file(&sandbox->plan);
+        watch->is_urgent =
+            !watch_traps_reads(sandbox->jail->level) && mask_watch_has_hidden_file(&sandbox->plan);
     if (watch->is_urgent)
         return start_watch(session, err);
     if (was_idle)

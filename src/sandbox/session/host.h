@@ -23,7 +23,7 @@ struct session_host {
     json_t *told;      /* as keys: the messages of the plans' notices that a call has had */
     struct caller_plan *caller;
     struct filter_request filter; /* what the session's filter was chosen for */
-    struct watch timer; /* starts the mask watch, and lets it rest */
+    struct watch timer;           /* starts the mask watch, and lets it rest */
     /* What was found while no call was there to be told. */
     struct notices unsent_notices;
     struct violations unsent_log;

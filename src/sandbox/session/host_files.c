@@ -59,14 +59,15 @@ static const char *renew_file(const struct sandbox *sandbox, const struct plan *
         return NULL;
     if (is_root && !old && !plan_mask_at(next, path))
         return "the jail cannot be given a new file there";
-    AUTO_FD int top = outer->kind == MOUNT_SKELETON ? jail_open_skeleton(sandbox->jail, outer)
-                                                    : resolve_open(sandbox->classifier.jail_root, outer->path);
+    AUTO_FD int top = outer->kind == MOUNT_SKELETON
+                          ? jail_open_skeleton(sandbox->jail, outer)
+                          : resolve_open(sandbox->classifier.jail_root, outer->path);
     if (top < 0)
         return strerror(errno);
     AUTO_FD int file = files_open(top, inner, O_PATH);
     if (file < 0 && errno == ENOENT && (!old || !new))
         return !new || create(top, inner, new->source) == 0 ? NULL : strerror(errno);
-    if (outer->kind == MOUNT_KEPT_HOME || (new && has_text(file, new->source)))
+    if (outer->kind == MOUNT_KEPT_HOME || (new &&has_text(file, new->source)))
         return NULL;
     if (!old || (!plan_mask_at(&sandbox->plan, path) && !has_text(file, old->source)))
         return "a call has changed that too";
@@ -90,7 +91,8 @@ static void renew_files(const struct sandbox *sandbox, struct plan *next)
             const struct mount *mount = &plans[side]->mounts.items[i];
             if (!mount->follows_host)
                 continue;
-            const struct mount *old = find_copy(&sandbox->plan, mount->path), *new = find_copy(next, mount->path);
+            const struct mount *old = find_copy(&sandbox->plan, mount->path),
+                               *new = find_copy(next, mount->path);
             if (old && new && (mount == old || strcmp(old->source, new->source) == 0))
                 continue;
             const char *why = renew_file(sandbox, next, old, new);
@@ -106,8 +108,8 @@ static void renew_mask_copy(const struct sandbox *sandbox, const struct git_writ
 {
     char name[32];
     const char *text = mask->rule->copy;
-    AUTO_FD int file =
-        openat(sandbox->jail->handles[JAIL_SCRATCH], plan_copy_name(name, mask), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD int file = openat(sandbox->jail->handles[JAIL_SCRATCH], plan_copy_name(name, mask),
+                              O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (file < 0 && errno == ENOENT)
         return;
     if (plan_mount_at(next, mask->path)->staged && LIST_FIND(writer->written, mask->path)) {

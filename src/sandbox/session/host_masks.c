@@ -52,8 +52,8 @@ static bool is_weaker(const struct comparison *comparison, int point, const stru
     char name[32];
     struct statvfs mount;
     if (mask->rule->copy) {
-        AUTO_FD int copy = openat(comparison->sandbox->jail->handles[JAIL_SCRATCH], plan_copy_name(name, mask),
-                                  O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        AUTO_FD int copy = openat(comparison->sandbox->jail->handles[JAIL_SCRATCH],
+                                  plan_copy_name(name, mask), O_PATH | O_NOFOLLOW | O_CLOEXEC);
         return copy < 0 || !fd_same_file(point, copy);
     }
     if (mask->rule->hides)
@@ -66,13 +66,15 @@ static void compare_mask(struct comparison *comparison, const struct ruled_path 
     const struct sandbox *sandbox = comparison->sandbox;
     AUTO_FD int point = resolve_open(sandbox->classifier.jail_root, mask->path);
     struct stat status;
-    bool is_covered = point < 0 ? errno == ENOTDIR || errno == ELOOP : fstat(point, &status) == 0 && S_ISLNK(status.st_mode);
+    bool is_covered = point < 0 ? errno == ENOTDIR || errno == ELOOP
+                                : fstat(point, &status) == 0 && S_ISLNK(status.st_mode);
     /* The tool has put a file or a link of its own in the layer, and can never see the host's again. */
     const struct mount *mount = plan_mount_at(comparison->next, mask->path);
     if (is_covered && (mount->staged || mount->kind == MOUNT_OVERLAY))
         return;
     LIST_ADD(comparison->arena, &comparison->update.masks, *mask);
-    if (path_within(mask->path, "/proc") || (mask->rule->reviews && review_has_copy(sandbox->review, mask->path)))
+    if (path_within(mask->path, "/proc") ||
+        (mask->rule->reviews && review_has_copy(sandbox->review, mask->path)))
         return;
     if (shown_by(comparison, point) == SHOWS_NO_MOUNT)
         comparison->lacks_mask = true;
@@ -139,7 +141,8 @@ static int compare_mounts(struct comparison *comparison, struct error *err)
     enum {
         FIELDS_BEFORE_POINT = 4
     };
-    AUTO_FD int table = openat(comparison->sandbox->jail->handles[JAIL_PROC], "1/mountinfo", O_RDONLY | O_CLOEXEC);
+    AUTO_FD int table =
+        openat(comparison->sandbox->jail->handles[JAIL_PROC], "1/mountinfo", O_RDONLY | O_CLOEXEC);
     AUTO_BUFFER struct buffer text = {0};
     if (table < 0 || buffer_read(&text, table, LARGEST_MOUNT_TABLE) < 0)
         return error_set(err, errno, "read the jail's mounts");
@@ -159,7 +162,8 @@ static bool are_same(const struct ruled_paths *old, const struct ruled_paths *ne
 {
     for (size_t i = 0; i < old->count && old->count == new->count; i++) {
         const struct ruled_path *a = &old->items[i], *b = &new->items[i];
-        if (strcmp(a->path, b->path) != 0 || a->rule->hides != b->rule->hides || !a->rule->copy != !b->rule->copy)
+        if (strcmp(a->path, b->path) != 0 || a->rule->hides != b->rule->hides ||
+            !a->rule->copy != !b->rule->copy)
             return false;
     }
     return old->count == new->count;
@@ -180,18 +184,19 @@ int host_masks_renew(const struct sandbox *sandbox, const struct plan *next, boo
 {
     AUTO_ARENA struct arena arena = {0};
     struct stat root, scratch;
-    if (fstat(sandbox->classifier.jail_root, &root) < 0 || fstat(sandbox->jail->handles[JAIL_SCRATCH], &scratch) < 0)
+    if (fstat(sandbox->classifier.jail_root, &root) < 0 ||
+        fstat(sandbox->jail->handles[JAIL_SCRATCH], &scratch) < 0)
         return error_set(err, errno, "look at the jail's root");
-    struct comparison comparison = {sandbox, next, has_processes, &arena, root.st_dev, scratch.st_dev,
-                                    .update.pins = next->pins};
+    struct comparison comparison = {
+        sandbox, next, has_processes, &arena, root.st_dev, scratch.st_dev, .update.pins = next->pins};
     for (size_t i = 0; i < next->masks.count; i++)
         compare_mask(&comparison, &next->masks.items[i]);
     if (compare_mounts(&comparison, err) < 0)
         return -1;
     const struct jail_update *update = &comparison.update;
     bool differs = comparison.lacks_mask || update->stricter.count || update->stale.count ||
-                   !are_same(&sandbox->plan.masks, &next->masks) || !are_same(&sandbox->plan.pins, &next->pins) ||
-                   pins_a_link(next);
+                   !are_same(&sandbox->plan.masks, &next->masks) ||
+                   !are_same(&sandbox->plan.pins, &next->pins) || pins_a_link(next);
     if (differs && jail_update(sandbox->jail, update, err) < 0)
         return -1;
     return comparison.keeps_stale;

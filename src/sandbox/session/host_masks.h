@@ -4,7 +4,8 @@
 #include "sandbox/monitor/git_writer.h"
 #include "sandbox/supervisor/sandbox.h"
 
-/* host_files.c: the copies of settings, and those that masks show. NEXT gets notices for what cannot follow. */
+/* host_files.c: the copies of settings, and those that masks show. NEXT gets notices for what cannot follow.
+ */
 void host_files_renew(const struct sandbox *sandbox, const struct git_writer *writer, struct plan *next);
 
 /*

@@ -31,7 +31,8 @@ static bool is_writable(const struct plan *plan, const char *file)
         return true;
     for (size_t i = 0; i < plan->mounts.count; i++) {
         const struct mount *mount = &plan->mounts.items[i];
-        if ((mount->kind == MOUNT_WRITE || mount->kind == MOUNT_KEPT_HOME) && path_within(path, mount->source))
+        if ((mount->kind == MOUNT_WRITE || mount->kind == MOUNT_KEPT_HOME) &&
+            path_within(path, mount->source))
             return true;
     }
     return false;
@@ -46,7 +47,8 @@ static json_t *gather_own_files(const struct session *session)
     TAILQ_FOREACH (call, &session->calls, link) {
         for (size_t i = 0; i < call->request.own_files.count; i++) {
             const char *path = call->request.own_files.items[i];
-            if (path[0] == '/' && !string_list_has(&plan->origin->request.own_files, path) && is_writable(plan, path))
+            if (path[0] == '/' && !string_list_has(&plan->origin->request.own_files, path) &&
+                is_writable(plan, path))
                 member_put(&files, path, json_true());
         }
     }
@@ -113,7 +115,8 @@ int host_plan_renew(struct session *session, bool has_processes, struct notices 
     int status = apply(session, &next, has_processes, err);
     plan_free(&next);
     if (status < 0) {
-        session_end(session, OUTCOME_SETUP_FAILED, "when its jail could not follow the host: %s", err->message);
+        session_end(session, OUTCOME_SETUP_FAILED, "when its jail could not follow the host: %s",
+                    err->message);
         return -1;
     }
     host->needs_plan = false;

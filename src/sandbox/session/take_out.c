@@ -33,7 +33,8 @@ static void add_notice(struct buffer *report, const struct notice *notice)
         listing_add_text(report, REPORT_PATH, notice->paths.items[i]);
     if (notice->id)
         listing_add_text(report, REPORT_ID, notice->id);
-    listing_add_text(report, strcmp(notice->kind, "held") == 0 ? REPORT_HELD : REPORT_APPEARED, notice->message);
+    listing_add_text(report, strcmp(notice->kind, "held") == 0 ? REPORT_HELD : REPORT_APPEARED,
+                     notice->message);
 }
 
 static _Noreturn void run_child(int pipe, struct planted *planted, struct planted_search search,

@@ -58,8 +58,8 @@ void project_end_report_secrets(const struct supervisor *supervisor, struct noti
     json_t *secrets = supervisor->mask_watch.secrets;
     for (void *at = json_object_iter(secrets); at; at = json_object_iter_next(secrets, at)) {
         const char *path = json_object_iter_key(at);
-        notices_printf(notices, "not_visible", path,
-                       "%s was hidden when it appeared: %s", path, secret_rule(&arena, path).hint);
+        notices_printf(notices, "not_visible", path, "%s was hidden when it appeared: %s", path,
+                       secret_rule(&arena, path).hint);
     }
 }
 

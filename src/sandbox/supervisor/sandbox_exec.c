@@ -87,12 +87,13 @@ void supervisor_collect(struct supervisor *supervisor)
     finish_network(supervisor);
     review_stop(sandbox->review);
     git_pruner_sweep(&supervisor->git.pruner, &result->violations);
-    sweep_absent_names(&(struct sweep){.plan = &sandbox->plan,
-                                       .checked = git_writer_made(&supervisor->git.writer, &sandbox->plan.arena),
-                                       .touched = &supervisor->touched,
-                                       .was_watched = watch_traps_network(sandbox->jail->level),
-                                       .log = &result->violations,
-                                       .notices = &result->notices});
+    sweep_absent_names(
+        &(struct sweep){.plan = &sandbox->plan,
+                        .checked = git_writer_made(&supervisor->git.writer, &sandbox->plan.arena),
+                        .touched = &supervisor->touched,
+                        .was_watched = watch_traps_network(sandbox->jail->level),
+                        .log = &result->violations,
+                        .notices = &result->notices});
     if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)
         sandbox_explain_missing(sandbox, supervisor->command->argv[0], &result->violations);
     result->usage = limiter_usage(sandbox->prepared->limiter);

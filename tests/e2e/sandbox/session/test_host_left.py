@@ -82,6 +82,7 @@ def test_the_hosts_own_hooks_stay_while_a_process_runs(jail, session):
     silent(session.sh("true"))
     time.sleep(2.05)  # A file that is born just after the tool's last change could be the tool's.
     hook = program(jail.work / "sub/.git/hooks/pre-commit", "true")
+    put(jail.work / ".vscode/tasks.json")
     assert is_quiet_to_the_end(session) and hook.exists() and tracked.exists()
 
 
@@ -152,15 +153,16 @@ def test_a_reviewed_name_is_private_until_the_end(jail, begun):
     assert jail.cli("commit", change).returncode == 0 and jail.host("cat .vscode/tasks.json") == "tool\n"
 
 
-def test_the_hosts_change_to_a_reviewed_name(jail, begun):
+def test_the_hosts_change_to_a_reviewed_name(jail, session):
+    silent(session.sh("true"))
     tasks = put(jail.work / ".vscode/tasks.json", "one\n")
-    assert silent(begun.sh("cat .vscode/tasks.json")) == "one\n"
+    assert silent(session.sh("cat .vscode/tasks.json")) == "one\n"
     tasks.write_text("two\n")
-    assert begun.sh("echo tool >> .vscode/tasks.json; cat .vscode/tasks.json").clean() == "two\ntool\n"
+    assert session.sh("echo tool >> .vscode/tasks.json; cat .vscode/tasks.json").clean() == "two\ntool\n"
     put(jail.work / ".vscode/launch.json")
-    assert "keeps the copy" in said(begun.sh("true"), "not_visible")[0]
-    silent(begun.sh("true"))
-    (change,) = held_ids(begun.stop()["result"])
+    assert "keeps the copy" in said(session.sh("true"), "not_visible")[0]
+    silent(session.sh("true"))
+    (change,) = held_ids(session.stop()["result"])
     assert jail.cli("commit", change).returncode == 0 and tasks.read_text() == "two\ntool\n"
 
 
