@@ -31,6 +31,8 @@ static void store(void *field, const struct option_row *row, const char *value, 
         *(bool *)field = true;
     else if (row->kind == OPTION_TEXT)
         *(const char **)field = value;
+    else if (row->kind == OPTION_OPTIONAL)
+        *(const char **)field = value ? value : "";
     else if (row->kind == OPTION_LIST)
         LIST_ADD(arena, list, value);
     else
@@ -79,11 +81,12 @@ int options_parse(void *settings, const struct command_syntax *syntax, char **ar
     while (is_option(*next)) {
         const char *word = *next++, *value = NULL, *mistake = NULL;
         const struct option_row *row = find(syntax->rows, word, &value);
-        if (row && row->value && !value && *next && strcmp(*next, "--") != 0)
+        bool is_bare = row && row->kind == OPTION_OPTIONAL && !value && (!*next || **next == '-');
+        if (row && row->value && !value && !is_bare && *next && strcmp(*next, "--") != 0)
             value = *next++;
         if (!row)
             mistake = arena_printf(arena, "unknown option '%s'", word);
-        else if (row->value && (!value || !*value))
+        else if (row->value && !is_bare && (!value || !*value))
             mistake = arena_printf(arena, "%s needs a value: %s", row->name, row->value);
         else if (!row->value && value)
             mistake = arena_printf(arena, "%s takes no value", row->name);

@@ -10,6 +10,7 @@ struct option_row {
     enum {
         OPTION_SWITCH,   /* sets a bool */
         OPTION_TEXT,     /* sets a string; the last one counts */
+        OPTION_OPTIONAL, /* the same, to "" if no value follows; for a command with no operands */
         OPTION_LIST,     /* adds to a struct string_list */
         OPTION_OVERRIDE, /* adds to a struct override_list, for the policy key `key` */
         OPTION_HELP,

@@ -11,10 +11,11 @@
 #include "lib/rpc/socket.h"
 #include "programs/mcp/server.h"
 #include "sandbox/plan/host.h"
+#include "sandbox/session/registry.h"
 
 struct mcp_options {
     struct policy_request policy;
-    const char *workdir;
+    const char *workdir, *session;
 };
 #define OPTIONS_STRUCT struct mcp_options
 
@@ -22,21 +23,25 @@ struct mcp_options {
 static const struct option_row rows[] = {
     {"--policy", 'p', "NAME|FILE", FIELD(OPTION_LIST, policy.names), "the policy (default: default); repeat to combine"},
     {"--workdir", 'C', "DIR", FIELD(OPTION_TEXT, workdir), "the workdir (default: the current directory)"},
+    {"--session", 0, "[NAME]", FIELD(OPTION_OPTIONAL, session), "one jail for all calls, with a shell's state and background jobs"},
     HELP_ROW,
 };
 /* clang-format on */
 
-static const struct command_syntax syntax = {"tooljail", "mcp [-p POLICY] [-C DIR]",
+static const struct command_syntax syntax = {"tooljail", "mcp [-p POLICY] [-C DIR] [--session [NAME]]",
                                              "Serves jailed tools over MCP, on stdin and stdout.", rows};
 
 /* The service would find a bad policy too, but only at the model's first call. */
-static int choose_policy(struct mcp_backend *backend, struct policy_request *request, struct arena *arena,
+static int choose_policy(struct mcp_backend *backend, struct mcp_options *settings, struct arena *arena,
                          struct error *err)
 {
+    struct policy_request *request = &settings->policy;
+    request->wall_ms = UNLIMITED - 1; /* which no policy can set */
     if (request->names.count == 0)
         LIST_ADD(arena, &request->names, "default");
     struct policy policy;
     int status = policy_load(&policy, request, err);
+    backend->lifts_wall_time = status == 0 && settings->session && policy.limits.wall_ms == request->wall_ms;
     policy_free(&policy);
     backend->extends = json_array();
     for (size_t i = 0; status == 0 && i < request->names.count; i++) {
@@ -49,8 +54,12 @@ static int choose_policy(struct mcp_backend *backend, struct policy_request *req
 }
 
 /* A service of its own would let the calls bypass the run's ledger, budgets and approvals. */
-static int join_flow(struct mcp_backend *backend, const struct string_list *names, struct error *err)
+static int join_flow(struct mcp_backend *backend, const struct mcp_options *settings, struct error *err)
 {
+    const struct string_list *names = &settings->policy.names;
+    if (settings->session)
+        return error_set(err, 0, "--session cannot be used under tooljail-flow, which could not resume a run "
+                                 "whose calls depend on a live jail; leave it out");
     backend->flow = getenv("TOOLJAIL_SOCKET");
     backend->policy = names->count ? names->items[0] : "default";
     if (names->count > 1 || policy_names_a_file(backend->policy))
@@ -89,12 +98,19 @@ static int serve(struct mcp_backend *backend, struct mcp_options *settings, stru
     settings->policy.cwd = caller.cwd;
     int status;
     if (rpc_is_flow_socket(getenv("TOOLJAIL_SOCKET")))
-        status = join_flow(backend, &settings->policy.names, err);
+        status = join_flow(backend, settings, err);
     else
-        status = choose_policy(backend, &settings->policy, arena, err);
+        status = choose_policy(backend, settings, arena, err);
     if (status < 0 || resolve_paths(backend, settings->workdir, &caller, arena, err) < 0)
         return -1;
-    return server_run(backend, err);
+    if (!settings->session)
+        return server_run(backend, NULL, err);
+    struct mcp_session session = {.name = *settings->session ? settings->session : "mcp", .backend = backend};
+    if (session_check_name(session.name, err) < 0)
+        return error_context(err, "--session");
+    status = server_run(backend, &session, err);
+    mcp_session_close(&session);
+    return status;
 }
 
 /* ARGV[0] is the path of tooljail itself, and the command's name follows. */

@@ -149,7 +149,7 @@ static json_t *present(const json_t *arguments, const json_t *params, json_t *re
 }
 
 static const struct tool_argument arguments[] = {
-    {"path", "string", true, "Relative to the workdir."},
+    {"path", "path", true, "Relative to the workdir."},
     {"offset", "number", false, "The byte to start at. Leave it out for an image."},
     {"length", "number", false, "The most bytes to read. Leave it out for an image."},
     {0},
@@ -161,6 +161,9 @@ const struct mcp_tool tool_read_file = {
     .description =
         "Read a file in the workdir, up to 256 KiB at a time, under the jail's policy. A PNG, JPEG, GIF "
         "or WebP file is shown as an image.",
+    .session_description =
+        "Read any file that a command could, up to 256 KiB at a time. A PNG, JPEG, GIF or WebP file is shown "
+        "as an image.",
     .arguments = arguments,
     .read_only = true,
     .method = "get_file",

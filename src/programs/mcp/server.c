@@ -20,6 +20,7 @@ enum {
 
 struct mcp_server {
     struct mcp_backend *backend;
+    struct mcp_session *session; /* or NULL */
     struct rpc_connection client;
     struct rpc_lines lines;
     struct loop loop;
@@ -41,6 +42,8 @@ static json_t *describe_server(const struct mcp_server *server)
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "These tools work in a jail, under a policy that the user chose. The workdir is %s.",
                   server->backend->workdir);
+    if (server->session)
+        buffer_add_text(&text, " All calls share that jail: its /tmp, home, loopback and processes.");
     return json_pack("{s{s{}} so}", "capabilities", "tools", "instructions", text_json(text.data));
 }
 
@@ -85,7 +88,8 @@ static int handle_ping(const struct rpc_request *request, struct error *err)
 static int handle_list(const struct rpc_request *request, struct error *err)
 {
     (void)err;
-    json_t *result = json_pack("{so}", "tools", tools_list());
+    const struct mcp_server *server = request->connection->owner;
+    json_t *result = json_pack("{so}", "tools", tools_list(server->session));
     return message_reply(request, message_is_modern(request) ? uncached(result) : result);
 }
 
@@ -138,7 +142,7 @@ static int start(struct mcp_server *server, const struct mcp_tool *tool, const s
 static int handle_call(const struct rpc_request *request, struct error *err)
 {
     struct mcp_server *server = request->connection->owner;
-    const struct mcp_tool *tool = tools_find(request->params);
+    const struct mcp_tool *tool = tools_find(request->params, server->session);
     bool elicits = server->legacy_elicits;
     if (message_is_modern(request))
         elicits = can_elicit(message_meta(request, MCP_META "clientCapabilities"));
@@ -228,7 +232,7 @@ static void on_signal(void *owner)
     ((struct mcp_server *)owner)->ended = true;
 }
 
-int server_run(struct mcp_backend *backend, struct error *err)
+int server_run(struct mcp_backend *backend, struct mcp_session *session, struct error *err)
 {
     sigset_t ending = SIGNAL_SET(SIGTERM, SIGHUP, SIGINT);
     AUTO_FD int signals = signalfd(-1, &ending, SFD_CLOEXEC);
@@ -238,6 +242,7 @@ int server_run(struct mcp_backend *backend, struct error *err)
 
     struct mcp_server server = {
         .backend = backend,
+        .session = session,
         .client = {.protocol = &protocol, .owner = &server, .omits_null_id = true},
         .lines = {.max = RPC_LINE_MAX, .received = on_line, .owner = &server.client},
         .input = {.fd = STDIN_FILENO, .events = POLLIN, .ready = on_input, .owner = &server},
@@ -246,7 +251,7 @@ int server_run(struct mcp_backend *backend, struct error *err)
     loop_add(&server.loop, &server.input);
     loop_add(&server.loop, &server.signals);
     for (size_t i = 0; i < TASK_LIMIT; i++)
-        task_init(&server.tasks[i], &server.loop, backend);
+        task_init(&server.tasks[i], &server.loop, backend, session);
     int status = 0;
     while (status == 0 && !server.ended && !server.write_error)
         status = loop_turn(&server.loop, err);

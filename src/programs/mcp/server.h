@@ -1,6 +1,7 @@
 /* The MCP server: reads requests from stdin until it ends. See tooljail-mcp(1). */
 #pragma once
 
-#include "programs/mcp/backend.h"
+#include "programs/mcp/session.h"
 
-int server_run(struct mcp_backend *backend, struct error *err);
+/* SESSION may be NULL. */
+int server_run(struct mcp_backend *backend, struct mcp_session *session, struct error *err);

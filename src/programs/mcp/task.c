@@ -11,6 +11,7 @@
 enum {
     CALL_ID = 1,
     ANSWER_ID = 2,
+    OPEN_ID = 3,
     PROGRESS_US = 1000000,
     RETRY_TIMEOUT_US = 600000000
 };
@@ -24,10 +25,12 @@ static json_t *params_of(const struct task *task)
 {
     json_t *params = task->tool->translate(arguments_of(task));
     json_object_set_new(params, "policy", json_string(task->backend->policy));
+    if (task->session)
+        mcp_session_add_params(task->session, task->tool->method, params);
     if (task->backend->flow)
         json_object_set_new(params, "workdir", text_json(task->backend->workdir));
     /* Without events, the service knows that nobody can be asked, and refuses at once. */
-    if (task->can_elicit && strcmp(task->tool->method, "run") == 0)
+    if (task->can_elicit && strcmp(task->tool->method, "run") == 0 && !member_is_true(params, "background"))
         json_object_set_new(params, "events", json_true());
     return params;
 }
@@ -115,6 +118,60 @@ static void drop_question(struct task *task, const json_t *decision)
             json_array_remove(task->questions, i);
 }
 
+static void follow_existing_job(struct task *task)
+{
+    struct error err;
+    if (!task->tool->follow(&task->reader, arguments_of(task), NULL, &err))
+        task->outcome = tools_failure(err.message);
+}
+
+/* Input to a program is as good as a command, so the yes that started it does not cover that. */
+static bool input_needs_approval(const struct task *task)
+{
+    struct error ignored;
+    const struct job *job = mcp_session_find_job(task->session, arguments_of(task), &ignored);
+    return task->tool->gives_input && job && job->was_approved;
+}
+
+static void begin(struct task *task)
+{
+    if (task->tool->method) {
+        task->params = params_of(task);
+        send_call(task);
+    } else if (input_needs_approval(task)) {
+        task->outcome = tools_failure("Nothing was written: input to this job needs the user's approval.");
+        if (task->can_elicit)
+            json_array_append_new(task->questions, json_null());
+    } else {
+        follow_existing_job(task);
+    }
+}
+
+static void handle_opened(struct task *task, const struct rpc_reply *reply)
+{
+    AUTO_BUFFER struct buffer problem = {0};
+    if (mcp_session_check_opened(task->session, reply, task->restarts, &problem))
+        begin(task);
+    else
+        task->outcome = tools_failure(buffer_text(&problem));
+}
+
+static void handle_result(struct task *task, json_t *result)
+{
+    struct error ignored;
+    task->reader.is_approved = member_is_true(task->params, "approved");
+    if (task->tool->follow && task->tool->follow(&task->reader, arguments_of(task), result, &ignored)) {
+        task->result = json_incref(result);
+        return;
+    }
+    /* A call in the background that could not start has its result inside the answer. */
+    if (member_is_true(task->params, "background"))
+        result = json_object_get(result, "result");
+    task->outcome = task->tool->present(arguments_of(task), task->params, result);
+    if (outcome_from_json(result) == OUTCOME_NEEDS_APPROVAL && task->can_elicit && !task->approval_asked)
+        json_array_append_new(task->questions, json_null());
+}
+
 static void handle_message(struct task *task, const json_t *message)
 {
     struct rpc_reply reply = rpc_unpack_reply(message);
@@ -124,17 +181,18 @@ static void handle_message(struct task *task, const json_t *message)
         drop_question(task, reply.event);
     if (task->outcome || reply.id == ANSWER_ID || (!reply.result && !reply.error))
         return;
-    if (task->tool->revise && task->tool->revise(task->params, arguments_of(task), &reply)) {
+    if (reply.id == OPEN_ID) {
+        handle_opened(task, &reply);
+    } else if (reply.id >= JOB_FIRST_ID) {
+        if (job_reader_take(&task->reader, &reply))
+            task->outcome = task->tool->conclude(&task->reader, arguments_of(task), task->params, task->result);
+    } else if (task->tool->revise && task->tool->revise(task->params, arguments_of(task), &reply)) {
         send_call(task);
-        return;
-    }
-    if (reply.error)
+    } else if (reply.error) {
         task->outcome = tools_failure(reply.reason);
-    else
-        task->outcome = task->tool->present(arguments_of(task), task->params, reply.result);
-    if (outcome_from_json(reply.result) == OUTCOME_NEEDS_APPROVAL && task->can_elicit &&
-        !task->approval_asked)
-        json_array_append_new(task->questions, json_null());
+    } else {
+        handle_result(task, reply.result);
+    }
 }
 
 static void on_service(void *owner)
@@ -170,9 +228,9 @@ static void on_timer(void *owner)
     task->timer.deadline_us = now + PROGRESS_US;
 }
 
-void task_init(struct task *task, struct loop *loop, const struct mcp_backend *backend)
+void task_init(struct task *task, struct loop *loop, const struct mcp_backend *backend, struct mcp_session *session)
 {
-    *task = (struct task){.backend = backend,
+    *task = (struct task){.backend = backend, .session = session,
                           .watch = {.fd = -1, .events = POLLIN, .ready = on_service, .owner = task},
                           .timer = {.fd = -1, .ready = on_timer, .owner = task}};
     loop_add(loop, &task->timer);
@@ -185,8 +243,13 @@ void task_start(struct task *task, const struct mcp_tool *tool, int socket)
     task->watch.fd = socket;
     task->started_us = clock_now_us();
     task->questions = json_array();
-    task->params = params_of(task);
-    send_call(task);
+    if (!task->session) {
+        begin(task);
+        return;
+    }
+    task->reader = (struct job_reader){.session = task->session, .socket = socket};
+    task->restarts = task->session->restarts;
+    rpc_send(socket, OPEN_ID, "session_open", mcp_session_open_params(task->session));
 }
 
 bool task_awaits(const struct task *task, const json_t *token)
@@ -197,6 +260,16 @@ bool task_awaits(const struct task *task, const json_t *token)
     for (size_t i = 0; i < sizeof task->token - 1; i++)
         difference |= task->token[i] ^ json_string_value(token)[i];
     return !difference;
+}
+
+static void proceed_with_approval(struct task *task)
+{
+    if (!task->tool->method) {
+        follow_existing_job(task);
+        return;
+    }
+    json_object_set_new(task->params, "approved", json_true());
+    send_call(task);
 }
 
 void task_answer(struct task *task, const json_t *reply)
@@ -210,8 +283,7 @@ void task_answer(struct task *task, const json_t *reply)
     if (json_is_null(ask) && allow && task->watch.fd >= 0) {
         json_decref(task->outcome);
         task->outcome = NULL;
-        json_object_set_new(task->params, "approved", json_true());
-        send_call(task);
+        proceed_with_approval(task);
     } else if (!task->outcome) {
         rpc_send(task->watch.fd, ANSWER_ID, "answer",
                  json_pack("{sO sb}", "ask_id", json_object_get(ask, "ask_id"), "allow", allow));
@@ -232,12 +304,16 @@ void task_end(struct task *task)
     if (*task->token && !message_is_modern(&task->request))
         message_send(task->request.connection, NULL, "notifications/cancelled",
                      json_pack("{ss}", "requestId", task->token));
+    if (task->watch.fd >= 0 && task->result && !task->outcome)
+        job_reader_abandon(&task->reader);
+    job_reader_free(&task->reader);
     fd_close(&task->watch.fd);
     task->timer.deadline_us = 0;
     rpc_inbox_clear(&task->inbox);
     json_decref(task->request.params);
     json_decref(task->params);
+    json_decref(task->result);
     json_decref(task->questions);
     json_decref(task->outcome);
-    *task = (struct task){.backend = task->backend, .watch = task->watch, .timer = task->timer};
+    *task = (struct task){.backend = task->backend, .session = task->session, .watch = task->watch, .timer = task->timer};
 }

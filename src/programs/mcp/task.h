@@ -1,6 +1,6 @@
 /*
  * One tool call in flight, with a connection of its own to the service. Its call has no key, so closing that
- * connection cancels it.
+ * connection cancels it. In a session it opens that first, and may go on to read a job.
  */
 #pragma once
 
@@ -12,11 +12,15 @@
 /* A task is free while `tool` is NULL. */
 struct task {
     const struct mcp_backend *backend;
+    struct mcp_session *session; /* or NULL */
     struct watch watch, timer;
     const struct mcp_tool *tool;
     struct rpc_request request; /* held, but for the time between an `input_required` result and the retry */
     bool can_elicit;
     json_t *params; /* of the last request to the service */
+    json_t *result; /* of that request, while the reader is at work */
+    struct job_reader reader;
+    unsigned restarts; /* of the session, as the client could know them when it made this call */
     struct rpc_inbox inbox;
     uint64_t started_us;
 
@@ -26,7 +30,7 @@ struct task {
     json_t *outcome; /* the tool's result, once there is one */
 };
 
-void task_init(struct task *task, struct loop *loop, const struct mcp_backend *backend);
+void task_init(struct task *task, struct loop *loop, const struct mcp_backend *backend, struct mcp_session *session);
 /* Holds REQUEST, which starts the task or retries it. Its arguments have been checked. */
 void task_set_request(struct task *task, const struct rpc_request *request, bool can_elicit);
 /* Takes over SOCKET. */

@@ -3,8 +3,16 @@
 
 #include "programs/mcp/summary.h"
 
-static const struct mcp_tool *const tools[] = {&tool_run_command, &tool_read_file, &tool_write_file,
-                                               &tool_edit_file};
+/* Each list ends with NULL. */
+static const struct mcp_tool *const *tools_of(bool in_session)
+{
+    static const struct mcp_tool *const plain[] = {&tool_run_command, &tool_read_file, &tool_write_file,
+                                                   &tool_edit_file, NULL};
+    static const struct mcp_tool *const of_session[] = {
+        &tool_run_in_session, &tool_read_file, &tool_write_file, &tool_edit_file, &tool_start_job,
+        &tool_read_job,       &tool_write_job, &tool_stop_job,   NULL};
+    return in_session ? of_session : plain;
+}
 
 json_t *tools_text_block(const struct buffer *text)
 {
@@ -35,13 +43,19 @@ json_t *tools_transfer_failure(const json_t *result)
     return json_pack("{s[o] sb}", "content", tools_text_block(&text), "isError", true);
 }
 
-static json_t *input_schema(const struct mcp_tool *tool)
+static json_t *argument_schema(const struct tool_argument *argument, bool in_session)
+{
+    if (strcmp(argument->type, "path") != 0)
+        return json_pack("{ss ss}", "type", argument->type, "description", argument->description);
+    const char *more = in_session ? " That is so wherever the shell is. It may also be absolute." : "";
+    return json_pack("{ss ss+}", "type", "string", "description", argument->description, more);
+}
+
+static json_t *input_schema(const struct mcp_tool *tool, bool in_session)
 {
     json_t *properties = json_object(), *required = json_array();
     for (const struct tool_argument *argument = tool->arguments; argument->name; argument++) {
-        json_object_set_new(
-            properties, argument->name,
-            json_pack("{ss ss}", "type", argument->type, "description", argument->description));
+        json_object_set_new(properties, argument->name, argument_schema(argument, in_session));
         if (argument->required)
             json_array_append_new(required, json_string(argument->name));
     }
@@ -49,25 +63,28 @@ static json_t *input_schema(const struct mcp_tool *tool)
                      "additionalProperties", false);
 }
 
-json_t *tools_list(void)
+json_t *tools_list(bool in_session)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < COUNT(tools); i++) {
-        const struct mcp_tool *tool = tools[i];
+    for (const struct mcp_tool *const *at = tools_of(in_session); *at; at++) {
+        const struct mcp_tool *tool = *at;
+        const char *description = tool->description;
+        if (in_session && tool->session_description)
+            description = tool->session_description;
         json_array_append_new(list,
                               json_pack("{ss ss so so* s{sb}}", "name", tool->name, "description",
-                                        tool->description, "inputSchema", input_schema(tool), "outputSchema",
+                                        description, "inputSchema", input_schema(tool, in_session), "outputSchema",
                                         tool->output_schema ? json_loads(tool->output_schema, 0, NULL) : NULL,
                                         "annotations", "readOnlyHint", tool->read_only));
     }
     return list;
 }
 
-const struct mcp_tool *tools_find(const json_t *params)
+const struct mcp_tool *tools_find(const json_t *params, bool in_session)
 {
-    for (size_t i = 0; i < COUNT(tools); i++)
-        if (member_is(params, "name", tools[i]->name))
-            return tools[i];
+    for (const struct mcp_tool *const *at = tools_of(in_session); *at; at++)
+        if (member_is(params, "name", (*at)->name))
+            return *at;
     return NULL;
 }
 
@@ -82,7 +99,7 @@ static bool has_argument(const struct mcp_tool *tool, const char *name)
 /* What VALUE should have been, or NULL if it is that. */
 static const char *mismatch(const json_t *value, const char *type)
 {
-    if (strcmp(type, "string") == 0)
+    if (strcmp(type, "string") == 0 || strcmp(type, "path") == 0)
         return json_is_string(value) ? NULL : "a string";
     if (strcmp(type, "boolean") == 0)
         return json_is_boolean(value) ? NULL : "true or false";

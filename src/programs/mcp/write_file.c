@@ -73,13 +73,13 @@ static json_t *edit_present(const json_t *arguments, const json_t *params, json_
 }
 
 static const struct tool_argument write_arguments[] = {
-    {"path", "string", true, "Relative to the workdir."},
+    {"path", "path", true, "Relative to the workdir."},
     {"text", "string", true, "The whole new content."},
     {0},
 };
 
 static const struct tool_argument edit_arguments[] = {
-    {"path", "string", true, "Relative to the workdir."},
+    {"path", "path", true, "Relative to the workdir."},
     {"old_text", "string", true,
      "Exactly as it is in the file, with enough around it to be there only once."},
     {"new_text", "string", true, "What takes its place."},
@@ -90,6 +90,7 @@ static const struct tool_argument edit_arguments[] = {
 const struct mcp_tool tool_write_file = {
     .name = "write_file",
     .description = "Create or replace a file in the workdir, under the jail's policy.",
+    .session_description = "Create or replace a file, wherever a command could.",
     .arguments = write_arguments,
     .output_schema = SCHEMA_WITH("bytes"),
     .method = "put_file",
@@ -102,6 +103,8 @@ const struct mcp_tool tool_edit_file = {
     .description =
         "Replace an exact text in a file in the workdir, under the jail's policy. The rest of the file "
         "stays as it is, and so do its line endings.",
+    .session_description = "Replace an exact text in a file, wherever a command could. The rest of the file "
+                           "stays as it is, and so do its line endings.",
     .arguments = edit_arguments,
     .output_schema = SCHEMA_WITH("replacements"),
     .check = edit_check,

@@ -1,0 +1,27 @@
+/* A job: a call of the session whose processes may still run, and how much of it the model has been told. */
+#pragma once
+
+#include "lib/result/result.h"
+
+struct job {
+    unsigned number; /* the model's name for it; 0 until the session lists it */
+    char id[RESULT_ID_SIZE];
+    char command[64]; /* its start */
+    bool has_input;   /* it is from start_job, and its stderr is its stdout. Otherwise a command left it */
+    bool has_terminal, was_approved;
+
+    uint64_t offsets[OUTPUT_STREAMS]; /* of what is new */
+    json_t *told;                     /* a table of its violations and notices, with their counts */
+};
+
+void job_init(struct job *out, const char *id, const char *command);
+/* Counts all that RESULT has as told. */
+void job_skip_result(struct job *job, const json_t *result);
+/*
+ * The `violations` and `notices` in STATUS, an answer to `get`, that have not been told, in the form of a
+ * result. With MARKS they then count as told.
+ */
+json_t *job_news(struct job *job, const json_t *status, bool marks);
+/* OUT shares the table. */
+void job_copy(struct job *out, const struct job *job);
+void job_free(struct job *job);

@@ -1,0 +1,145 @@
+/* Opens the server's session, notices when it is a new one, and closes it. */
+#include "programs/mcp/session.h"
+
+#include <stdlib.h>
+
+#include "lib/base/fd.h"
+#include "lib/cmdline/cli.h"
+#include "lib/cmdline/report.h"
+#include "lib/rpc/private_service.h"
+#include "programs/mcp/summary.h"
+
+enum {
+    COMMAND_SECONDS = 600, /* as the service allows any call, where no policy sets `wall_time` */
+    LISTED_JOBS = 8
+};
+
+json_t *mcp_session_open_params(const struct mcp_session *session)
+{
+    return json_pack("{ss ss}", "session", session->name, "policy", session->backend->policy);
+}
+
+static void drop_all_jobs(struct mcp_session *session)
+{
+    while (session->job_count)
+        job_free(&session->jobs[--session->job_count]);
+    session->last_lost_number = session->last_number;
+}
+
+/* The notices say where the old session's files are kept, which is for the user to know too. */
+static void note_restart(struct mcp_session *session, const json_t *notices)
+{
+    session->restarts++;
+    drop_all_jobs(session);
+    for (size_t i = 0; i < json_array_size(notices); i++)
+        cli_print("note: %s", member_text(json_array_get(notices, i), "message"));
+}
+
+/* A command that was meant for another directory, or relies on a variable, could do harm. So none is run. */
+bool mcp_session_check_opened(struct mcp_session *session, const struct rpc_reply *reply, unsigned restarts,
+                              struct buffer *problem)
+{
+    if (reply->error) {
+        buffer_printf(problem, "The jail could not be started: %s", reply->reason);
+        return false;
+    }
+    if (*session->id && !member_is(reply->result, "id", session->id))
+        note_restart(session, json_object_get(reply->result, "notices"));
+    snprintf(session->id, sizeof session->id, "%s", member_text(reply->result, "id"));
+    if (restarts == session->restarts)
+        return true;
+    buffer_add_text(problem, "This call was not carried out (session_restarted): the jail had ended, and this is a new one. The "
+                             "shell's directory and variables, all jobs, and the files in /tmp and the home are gone. "
+                             "Set up again what you need, and repeat the call.");
+    summary_add_effects(problem, reply->result);
+    return false;
+}
+
+void mcp_session_add_params(const struct mcp_session *session, const char *method, json_t *params)
+{
+    json_object_update_new(params, json_pack("{ss ss}", "session", session->name, "session_id", session->id));
+    if (!session->backend->lifts_wall_time || strcmp(method, "run") != 0 || member_is_true(params, "background"))
+        return;
+    double asked = strtod(member_text(json_object_get(params, "limits"), "wall_time"), NULL);
+    if (asked <= 0 || asked > COMMAND_SECONDS)
+        json_object_set_new(params, "limits", json_pack("{so}", "wall_time", json_sprintf("%ds", COMMAND_SECONDS)));
+}
+
+static void report_end(const struct mcp_session *session)
+{
+    struct error err;
+    AUTO_FD int socket = private_service_connect(session->backend->handle, &err);
+    AUTO_JSON json_t *params = json_pack("{ss}", "session", session->name);
+    AUTO_JSON json_t *message = socket < 0 ? NULL : rpc_call(socket, "session_close", params, NULL, NULL);
+    struct rpc_reply reply = rpc_unpack_reply(message);
+    const json_t *json = json_object_get(reply.result, "result");
+    if (!json_is_object(json)) {
+        cli_print("the session %s had ended already, and what it left is not known: %s", session->name,
+                  reply.error ? reply.reason : "it or its service was killed");
+        return;
+    }
+    AUTO_ARENA struct arena arena = {0};
+    struct result result = result_from_json(&arena, json);
+    report_result(&result, false);
+}
+
+void mcp_session_close(struct mcp_session *session)
+{
+    if (*session->id)
+        report_end(session);
+    drop_all_jobs(session);
+    free(session->jobs);
+}
+
+unsigned mcp_session_add_job(struct mcp_session *session, struct job *job)
+{
+    job->number = ++session->last_number;
+    session->jobs = memory_resize(session->jobs, (session->job_count + 1) * sizeof *job);
+    job_copy(&session->jobs[session->job_count++], job);
+    return job->number;
+}
+
+struct job *mcp_session_job(const struct mcp_session *session, unsigned number)
+{
+    for (size_t i = 0; i < session->job_count; i++)
+        if (session->jobs[i].number == number)
+            return &session->jobs[i];
+    return NULL;
+}
+
+static void add_latest_jobs(struct buffer *out, const struct mcp_session *session)
+{
+    buffer_add_text(out, session->job_count ? "The latest jobs:" : "There are no jobs.");
+    for (size_t i = 0; i < session->job_count && i < LISTED_JOBS; i++) {
+        const struct job *job = &session->jobs[session->job_count - 1 - i];
+        buffer_printf(out, "\n- %u: ", job->number);
+        text_add_printable(out, job->command);
+    }
+}
+
+struct job *mcp_session_find_job(const struct mcp_session *session, const json_t *arguments, struct error *err)
+{
+    double given = json_number_value(json_object_get(arguments, "job"));
+    unsigned number = given <= session->last_number ? (unsigned)given : 0;
+    const char *why = "has ended, and you have read all of it";
+    if (!number || number < given)
+        why = "does not exist";
+    else if (mcp_session_job(session, number))
+        return mcp_session_job(session, number);
+    else if (number <= session->last_lost_number)
+        why = "is gone, with the jail that it ran in";
+    AUTO_BUFFER struct buffer others = {0};
+    add_latest_jobs(&others, session);
+    error_format(err, 0, "Job %g %s. %s", given, why, others.data);
+    return NULL;
+}
+
+void mcp_session_drop_job(struct mcp_session *session, unsigned number)
+{
+    struct job *job = mcp_session_job(session, number);
+    if (!job)
+        return;
+    job_free(job);
+    session->job_count--;
+    memmove(job, job + 1, (size_t)(session->jobs + session->job_count - job) * sizeof *job);
+}
