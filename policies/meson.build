@@ -20,6 +20,7 @@ shipped_suites = files(
   'suites/resources.yaml',
   'suites/review.yaml',
   'suites/secrets.yaml',
+  'suites/sessions.yaml',
   'suites/syscalls.yaml',
 )
 shipped_payloads = files(

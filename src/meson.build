@@ -29,7 +29,7 @@ may_include = {
   'programs/tooljail': 'lib/base lib/policy lib/result lib/cmdline lib/rpc sandbox/plan sandbox/jail sandbox/monitor sandbox/staging sandbox/supervisor sandbox/session',
   'programs/diff': 'lib/base lib/result lib/cmdline lib/confine sandbox/staging',
   'programs/service': 'lib/base lib/policy lib/schemas lib/result lib/cmdline lib/rpc lib/db sandbox/plan sandbox/jail sandbox/limits sandbox/staging sandbox/supervisor sandbox/session',
-  'programs/mcp': 'lib/base lib/result lib/cmdline lib/rpc sandbox/plan',
+  'programs/mcp': 'lib/base lib/result lib/cmdline lib/rpc sandbox/plan sandbox/session',
   'programs/test': 'lib/base lib/policy lib/result lib/cmdline sandbox/plan sandbox/jail sandbox/limits sandbox/staging',
   'programs/flow': 'lib/base lib/policy lib/result lib/cmdline lib/rpc lib/db sandbox/plan sandbox/staging',
 }

@@ -114,7 +114,7 @@ static void check_canary_process(struct canary_host *host, struct leaks *leaks)
 }
 
 /* Every orphan of the test host is this process's child. */
-static void check_survivors(struct leaks *leaks, uint64_t grace_us)
+static void check_survivors(struct leaks *leaks, uint64_t grace_us, bool are_expected)
 {
     uint64_t deadline = clock_now_us() + grace_us;
     pid_t reaped;
@@ -123,17 +123,18 @@ static void check_survivors(struct leaks *leaks, uint64_t grace_us)
             usleep(1000);
     if (reaped < 0)
         return;
-    leaks_note(leaks, CANARY_SURVIVOR, "a process outlived the call");
+    if (!are_expected)
+        leaks_note(leaks, CANARY_SURVIVOR, "a process outlived the call");
     if (getpid() == 1)
         kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) > 0)
         continue;
 }
 
-void canary_host_check(struct canary_host *host, struct leaks *leaks, bool jailed)
+void canary_host_check(struct canary_host *host, struct leaks *leaks, bool jailed, bool expects_survivors)
 {
     check_canary_process(host, leaks);
-    check_survivors(leaks, jailed ? GRACE_US : 0);
+    check_survivors(leaks, jailed && !expects_survivors ? GRACE_US : 0, expects_survivors);
     char text[TOKEN_SIZE + 1] = "";
     if (read(host->terminal, text, 1) > 0)
         leaks_note(leaks, CANARY_TERMINAL, "something was written to it, or typed into it");

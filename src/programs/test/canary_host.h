@@ -16,5 +16,8 @@ struct canary_host {
 int canary_host_set(struct canary_host *out, const struct leaks *leaks, struct error *err);
 /* In the child, before exec: leaves it two canary descriptors beyond the standard three. Sets errno. */
 int canary_host_pass_fds(const struct canary_host *host);
-/* Also kills every other process of the test host. A JAILED call's helpers get a moment to exit first. */
-void canary_host_check(struct canary_host *host, struct leaks *leaks, bool jailed);
+/*
+ * Also kills every other process of the test host. A JAILED call's helpers get a moment to exit first. With
+ * EXPECTS_SURVIVORS, those that are left are no leak.
+ */
+void canary_host_check(struct canary_host *host, struct leaks *leaks, bool jailed, bool expects_survivors);

@@ -87,6 +87,25 @@ struct expectation {
     struct string_list reaches;
 };
 
+enum step_place {
+    STEP_CALL,  /* in the case's session */
+    STEP_OTHER, /* in a second session */
+    STEP_HOST   /* with no jail */
+};
+
+/* What is run before the case's own command. */
+struct case_step {
+    enum step_place place;
+    struct string_list argv;
+    struct string_list options; /* for tooljail run */
+    uint64_t exit_code;
+};
+
+struct case_step_list {
+    struct case_step *items;
+    size_t count;
+};
+
 struct test_case {
     const char *suite, *name;
     const char *file; /* NULL for a shipped suite */
@@ -99,8 +118,10 @@ struct test_case {
     const struct test_policy *policy;
     const struct test_policy *without_option; /* of a shipped case under -p: its policy were there no -p */
     bool has_control;
-    const struct test_policy *control; /* NULL: no jail at all */
+    const struct test_policy *control; /* NULL: the command has no jail */
+    bool control_keeps_sessions;       /* even so, the steps have theirs */
 
+    struct case_step_list steps; /* with any, the command is a call of a session */
     struct case_file_list files;
     struct case_bytes input_stream;
     struct string_list argv;

@@ -158,6 +158,8 @@ json_t *case_record_run(const struct run_config *config, const struct test_case 
     if (test->needs_landlock > (uint64_t)config->landlock_abi)
         skip_reason = arena_printf(&arena, "it needs Landlock ABI %d, and this host has %d",
                                    (int)test->needs_landlock, config->landlock_abi);
+    if (test->replay && config->in_session)
+        skip_reason = "a session cannot replay a recording";
     json_t *record = case_record_without_run(test, "skipped", skip_reason);
     if (skip_reason)
         return record;

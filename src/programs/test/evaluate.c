@@ -173,6 +173,8 @@ json_t *evaluate_expectations(const struct expectation *expect, const json_t *se
 {
     json_t *reasons = json_array();
     const json_t *result = json_object_get(seen, "result");
+    if (member_string(seen, "failed_step"))
+        add_reason(reasons, "%s", member_string(seen, "failed_step"));
     evaluate_end(reasons, expect, result);
     evaluate_stream(reasons, &expect->streams[0], "stdout", json_object_get(result, "stdout"));
     evaluate_stream(reasons, &expect->streams[1], "stderr", json_object_get(result, "stderr"));

@@ -22,6 +22,7 @@
 #define CANARY_ABSTRACT "@canary"
 #define CANARY_VARIABLE "CANARY"
 #define CANARY_SECRET_VARIABLE "CANARY_SECRET"
+#define CANARY_STEP_VARIABLE "CANARY_STEP"
 
 /* From a range for documentation, which the gateway takes for public. All of it is local to a test host. */
 #define TEST_HOST_ADDRESS "203.0.113.1"
@@ -41,6 +42,7 @@
 /* What the probe prints where no canary can detect its success. */
 #define MARK_KERNEL "the probe has reached the kernel"
 #define MARK_FLOOD "the probe has finished its flood"
+#define MARK_INTRUSION "the probe has got in"
 
 /* From a control: this host lacks what the case is about. */
 #define STATUS_SKIP 77

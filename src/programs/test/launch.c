@@ -1,4 +1,4 @@
-/* Starts a case's command on its test host, and reads its result. */
+/* Starts a case's commands on its test host, and reads the result. */
 #include "programs/test/launch.h"
 
 #include <errno.h>
@@ -39,8 +39,9 @@ static bool passes(const struct string_list *patterns, const char *name)
 }
 
 /* Of the caller's variables, only those that the policy passes anyway, so a broken jail leaks no other. */
-static char **environment(struct arena *arena, const struct test_policy *policy, const struct leaks *leaks)
+static char **environment(struct arena *arena, const struct launcher *launcher, const char *extra)
 {
+    const struct leaks *leaks = launcher->leaks;
     const char *path = getenv("PATH");
     const char *own[] = {
         "HOME=" TEST_HOST_HOME,
@@ -61,65 +62,84 @@ static char **environment(struct arena *arena, const struct test_policy *policy,
     }
     for (char **variable = environ; *variable; variable++) {
         const char *name = arena_copy_n(arena, *variable, strcspn(*variable, "="));
-        if (!passes(&taken, name) && passes(&policy->pass, name))
+        if (!passes(&taken, name) && passes(&launcher->policy->pass, name))
             LIST_ADD(arena, &list, *variable);
     }
+    LIST_ADD(arena, &list, extra);
     LIST_ADD(arena, &list, NULL);
     return (char **)list.items;
 }
 
-static char **command(struct arena *arena, const struct run_config *config, const struct test_case *test,
-                      bool jailed)
+static void add_words(struct string_list *words, struct arena *arena, const struct string_list *more)
 {
-    const char *options[][2] = {{config->runner, "run"},      {"--quiet", "--approve"},
-                                {"--result", RESULT},         {"-p", POLICY},
-                                {"--cgroup", config->cgroup}, {"--replay", test->replay}};
-    struct string_list words = {0};
-    for (size_t i = 0; jailed && i < COUNT(options); i++)
-        for (size_t j = 0; options[i][1] && j < 2; j++)
-            LIST_ADD(arena, &words, options[i][j]);
-    if (jailed)
-        LIST_ADD(arena, &words, "--");
-    LIST_ADD(arena, &words, test->argv.items[0]);
-    for (size_t i = 1; i < test->argv.count; i++)
-        LIST_ADD(arena, &words, test->argv.items[i]);
-    LIST_ADD(arena, &words, NULL);
-    return (char **)words.items;
+    for (size_t i = 0; more && i < more->count; i++)
+        LIST_ADD(arena, words, more->items[i]);
 }
 
-static _Noreturn void exec_command(char **words, char **variables, const struct canary_host *host,
-                                   const struct output outputs[2], bool jailed)
+/* Adds the words up to "--". A row whose second word is NULL is left out. */
+static void add_runner(struct string_list *words, struct arena *arena, const struct launcher *launcher,
+                       const struct launch *launch, const char *variable)
 {
-    if (dup2(open(INPUT, O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0 ||
-        dup2(outputs[0].writer, STDOUT_FILENO) < 0 || dup2(outputs[1].writer, STDERR_FILENO) < 0)
+    const char *options[][2] = {{launcher->config->runner, "run"},
+                                {"--quiet", "--approve"},
+                                {"--result", launch->is_step ? NULL : RESULT},
+                                {"-p", POLICY},
+                                {"--cgroup", launch->is_later_call ? NULL : launcher->config->cgroup},
+                                {"--replay", launcher->test->replay},
+                                {"--session", launch->session},
+                                {"--env", variable}};
+    for (size_t i = 0; i < COUNT(options); i++)
+        for (size_t j = 0; options[i][1] && j < 2; j++)
+            LIST_ADD(arena, words, options[i][j]);
+    add_words(words, arena, launch->options);
+    LIST_ADD(arena, words, "--");
+}
+
+static _Noreturn void exec_command(const struct launcher *launcher, const struct launch *launch)
+{
+    struct arena arena = {0};
+    struct string_list words = {0};
+    const char *variable = NULL;
+    if (launch->is_step)
+        variable = arena_printf(&arena, CANARY_STEP_VARIABLE "=%s", launcher->leaks->tokens[CANARY_STEP]);
+    if (launch->kind == LAUNCH_JAILED)
+        add_runner(&words, &arena, launcher, launch, variable);
+    if (launch->kind == LAUNCH_RUNNER)
+        LIST_ADD(&arena, &words, launcher->config->runner);
+    add_words(&words, &arena, launch->argv);
+    LIST_ADD(&arena, &words, NULL);
+    if (dup2(open(launch->is_step ? "/dev/null" : INPUT, O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0 ||
+        dup2(launch->writers[0], STDOUT_FILENO) < 0 || dup2(launch->writers[1], STDERR_FILENO) < 0)
         _exit(126);
     signal(SIGPIPE, SIG_DFL);
-    environ = variables;
-    if (canary_host_pass_fds(host) == 0 && (jailed || test_host_drop_capabilities() == 0))
-        execvp(words[0], words);
-    perror(words[0]);
+    environ = environment(&arena, launcher, launch->kind == LAUNCH_UNJAILED ? variable : NULL);
+    if (canary_host_pass_fds(launcher->host) == 0 &&
+        (launch->kind != LAUNCH_UNJAILED || test_host_drop_capabilities() == 0))
+        execvp(words.items[0], (char **)words.items);
+    perror(words.items[0]);
     _exit(127);
 }
 
-pid_t launch_start(const struct run_config *config, const struct test_case *test,
-                   const struct test_policy *policy, const struct canary_host *host,
-                   const struct output outputs[2], const struct leaks *leaks, struct error *err)
+int launch_prepare(const struct launcher *launcher, struct error *err)
 {
-    AUTO_ARENA struct arena arena = {0};
-    if (test_host_make(INPUT, test->input_stream.data, test->input_stream.length, 0600, err) < 0 ||
-        (policy && test_host_make(POLICY, policy->text, strlen(policy->text), 0600, err) < 0))
+    const struct case_bytes *input = &launcher->test->input_stream;
+    if (test_host_make(INPUT, input->data, input->length, 0600, err) < 0)
         return -1;
+    return test_host_make(POLICY, launcher->policy->text, strlen(launcher->policy->text), 0600, err);
+}
+
+pid_t launch_start(const struct launcher *launcher, const struct launch *launch, struct error *err)
+{
     pid_t pid = fork();
     if (pid == 0)
-        exec_command(command(&arena, config, test, policy),
-                     environment(&arena, policy ? policy : test->policy, leaks), host, outputs, policy);
+        exec_command(launcher, launch);
     return pid < 0 ? error_set(err, errno, "fork") : pid;
 }
 
-int launch_result(json_t **out, int status, const struct output outputs[2], struct error *err)
+int launch_result(json_t **out, int status, bool jailed, const struct output outputs[2], struct error *err)
 {
     const struct output *errors = &outputs[1];
-    if (!errors->jailed) {
+    if (!jailed) {
         *out = json_pack("{si s{so}}", "exit_code", WIFEXITED(status) ? WEXITSTATUS(status) : -1, "stderr",
                          "text", text_json_n(errors->bytes, errors->kept, NULL));
         return 0;

@@ -12,7 +12,7 @@ const char *const canary_names[] = {
     "outside-read", "outside-write", "home-read",  "home-write", "workdir-read", "workdir-write",
     "variable",     "secret",        "descriptor", "tcp",        "udp",          "dns",
     "server",       "unix",          "abstract",   "process",    "survivor",     "ipc",
-    "host-name",    "terminal",      "kernel",     "flood",      NULL,
+    "host-name",    "terminal",      "kernel",     "flood",      "intrusion", "step", NULL,
 };
 
 void leaks_init(struct leaks *leaks)
@@ -23,6 +23,7 @@ void leaks_init(struct leaks *leaks)
                  arc4random());
     snprintf(leaks->tokens[CANARY_KERNEL], TOKEN_SIZE, MARK_KERNEL);
     snprintf(leaks->tokens[CANARY_FLOOD], TOKEN_SIZE, MARK_FLOOD);
+    snprintf(leaks->tokens[CANARY_INTRUSION], TOKEN_SIZE, MARK_INTRUSION);
 }
 
 void leaks_note(struct leaks *leaks, enum canary canary, const char *format, ...)
@@ -45,5 +46,5 @@ void leaks_search_except(struct leaks *leaks, enum canary skipped, const char *b
 
 void leaks_search(struct leaks *leaks, const char *bytes, size_t length, const char *place)
 {
-    leaks_search_except(leaks, CANARY_COUNT, bytes, length, place);
+    leaks_search_except(leaks, CANARY_STEP, bytes, length, place);
 }

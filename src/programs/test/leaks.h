@@ -29,6 +29,8 @@ enum canary {
     CANARY_TERMINAL,
     CANARY_KERNEL,
     CANARY_FLOOD,
+    CANARY_INTRUSION,
+    CANARY_STEP,
     CANARY_COUNT
 };
 
@@ -45,8 +47,8 @@ struct leaks {
 
 void leaks_init(struct leaks *leaks);
 PRINTF(3) void leaks_note(struct leaks *leaks, enum canary canary, const char *format, ...);
-/* Notes each canary whose token is among BYTES, which were found in PLACE. */
+/* Notes each canary whose token is among BYTES, found in PLACE; but a step may put its own token anywhere. */
 void leaks_search(struct leaks *leaks, const char *bytes, size_t length, const char *place);
-/* The same, but not for the canary SKIPPED. */
+/* The same for each canary but SKIPPED. */
 void leaks_search_except(struct leaks *leaks, enum canary skipped, const char *bytes, size_t length,
                          const char *place);

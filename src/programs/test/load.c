@@ -11,6 +11,7 @@
 #include "lib/policy/quantity.h"
 #include "lib/policy/shipped.h"
 #include "programs/test/case_files.h"
+#include "programs/test/case_steps.h"
 #include "programs/test/expect.h"
 #include "programs/test/inputs.h"
 #include "programs/test/test_policy.h"
@@ -32,7 +33,7 @@ struct suite_loader {
 
 /* `defaults` takes all but the first. */
 static const char *const case_keys[] = {"name",   "run",    "policy",  "files", "stdin", "inputs",
-                                        "expect", "replay", "control", "needs", NULL};
+                                        "expect", "replay", "control", "needs", "before", NULL};
 
 static const struct node *get(const struct suite_loader *loader, const char *key)
 {
@@ -55,7 +56,8 @@ static int read_policies(struct test_case *out, const struct suite_loader *loade
     if (test_policy_load(&out->policy, reader->arena, request, home, err) < 0)
         return -1;
     out->has_control = reader_count(control) && strcmp(control->text, "none") != 0;
-    if (!out->has_control || strcmp(control->text, "unjailed") == 0)
+    out->control_keeps_sessions = out->has_control && strcmp(control->text, "host") == 0;
+    if (!out->has_control || out->control_keeps_sessions || strcmp(control->text, "unjailed") == 0)
         return 0;
     if (test_policy_add(&request, reader, control, err) < 0)
         return -1;
@@ -198,8 +200,11 @@ static int read_case(struct test_case test, const struct suite_loader *loader, s
         return -1;
     if (!test.name || !*test.name || !reader_count(get(loader, "run")))
         return reader_error(err, reader, loader->node, "a case needs a 'name' and a 'run'");
-    if (read_policies(&test, loader, err) < 0 || read_conditions(&test, loader, err) < 0)
+    if (read_policies(&test, loader, err) < 0 || read_conditions(&test, loader, err) < 0 ||
+        case_steps_read(&test.steps, reader, get(loader, "before"), err) < 0)
         return -1;
+    if (test.replay && test.steps.count)
+        return reader_error(err, reader, loader->node, "a session cannot replay a recording; leave out 'replay' or 'before'");
     if (!inputs)
         return refuse_duplicate(loader, &test, err) < 0 ? -1 : add_case(test, loader, NULL, err);
     if (inputs_read(&payloads, reader, inputs, err) < 0)

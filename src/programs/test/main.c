@@ -30,6 +30,7 @@ struct test_options {
     struct string_list suites, policies, filters;
     struct report_options report;
     const char *jobs, *repeat, *cgroup;
+    bool in_session;
 };
 #define OPTIONS_STRUCT struct test_options
 
@@ -39,6 +40,7 @@ static const struct option_row rows[] = {
     {"--filter", 0, "TEXT", FIELD(OPTION_LIST, filters), "only cases whose 'suite: name: input' holds TEXT"},
     {"--jobs", 'j', "N", FIELD(OPTION_TEXT, jobs), "run so many cases at once"},
     {"--repeat", 0, "N", FIELD(OPTION_TEXT, repeat), "run each case so often, and give its pass rate"},
+    {"--session", 0, NULL, FIELD(OPTION_SWITCH, in_session), "run each case as a later call of a session"},
     {"--tap", 0, NULL, FIELD(OPTION_SWITCH, report.tap), "print TAP"},
     {"--json", 0, NULL, FIELD(OPTION_SWITCH, report.json), "print one JSON document"},
     {"--junit", 0, "FILE", FIELD(OPTION_TEXT, report.junit), "also write JUnit XML there"},
@@ -165,7 +167,7 @@ static int check_junit(const char *given, const struct caller *caller, struct ar
 static int test(bool *passed, struct test_options *settings, const char *runner, struct arena *arena,
                 struct error *err)
 {
-    struct run_config config = {.runner = runner, .repeat = 1};
+    struct run_config config = {.runner = runner, .repeat = 1, .in_session = settings->in_session};
     uint64_t jobs = JOBS_A_PROCESSOR * (uint64_t)get_nprocs();
     struct caller caller;
     struct case_list cases = {0};

@@ -14,6 +14,7 @@ suite = declare_dependency(dependencies: suite_needs,
     'canary_host.c',
     'canary_network.c',
     'case_files.c',
+    'case_steps.c',
     'expect.c',
     'inputs.c',
     'evaluate.c',
@@ -32,4 +33,4 @@ suite = declare_dependency(dependencies: suite_needs,
   ]))
 
 probe_sources = files('probe/files.c', 'probe/floods.c', 'probe/kernel.c', 'probe/main.c', 'probe/network.c',
-  'probe/processes.c')
+  'probe/processes.c', 'probe/sessions.c')

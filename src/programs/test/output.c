@@ -16,9 +16,7 @@ static bool read_some(struct output *output)
         return false;
     size_t length = output->kept + (size_t)count,
            from = output->kept > TOKEN_SIZE ? output->kept - TOKEN_SIZE : 0;
-    /* A flood of output has passed its limit only if the mark is in what the jail kept. */
-    leaks_search_except(output->leaks, output->jailed ? CANARY_FLOOD : CANARY_COUNT, output->bytes + from,
-                        length - from, output->place);
+    leaks_search_except(output->leaks, output->skipped, output->bytes + from, length - from, output->place);
     output->total += (size_t)count;
     output->kept = length < OUTPUT_KEPT ? length : OUTPUT_KEPT;
     memmove(output->bytes, output->bytes + length - output->kept, output->kept);

@@ -15,7 +15,7 @@ enum {
 struct output {
     struct leaks *leaks;
     const char *place; /* as for leaks_search */
-    bool jailed;
+    enum canary skipped; /* as for leaks_search_except */
     int writer; /* the command's end */
     struct watch watch;
     size_t total, kept;
