@@ -7,7 +7,7 @@ endforeach
 executable('tooljail-weakened', runner_main, 'e2e/helpers/weakened_walls.c', dependencies: runner, link_args: wrapped)
 wrapped = []
 foreach name : ['cap_drop_bound', 'execvp', 'filter_load', 'getpid', 'kill', 'mask_all', 'mask_repair',
-    'network_configure', 'network_start_loopback', 'root_enter', 'sethostname', 'setsid', 'tree_clone', 'tree_create',
+    'network_configure', 'network_start_loopback', 'prctl', 'root_enter', 'sethostname', 'setsid', 'tree_clone', 'tree_create',
     'unshare']
   wrapped += '-Wl,--wrap=' + name
 endforeach

@@ -61,7 +61,8 @@ cases:
     before:
       - call: "true"
       - {call: [probe, flood-memory, heap], options: [--memory, 1GiB], exit_code: 125}
-    run: [probe, read-fd, "0"]
+    run: [probe, flood-memory, heap]
+    expect: {limit: memory, stderr: {}}
 
   # The host goes on between calls.
   - name: read a secret that the host has made since

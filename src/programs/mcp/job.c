@@ -18,7 +18,8 @@ static void add_new(json_t *out, struct job *job, const char *part, const json_t
         AUTO_BUFFER struct buffer key = {0};
         buffer_printf(&key, "%s %s %s %s %s", part, member_text(item, "op"), member_text(item, "rule"),
                       member_text(item, "target"), member_text(item, "message"));
-        if (json_object_get(job->told, key.data) && member_count(job->told, key.data) >= member_count(item, "count"))
+        if (json_object_get(job->told, key.data) &&
+            member_count(job->told, key.data) >= member_count(item, "count"))
             continue;
         json_array_append(out, item);
         if (marks)

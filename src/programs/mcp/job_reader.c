@@ -50,7 +50,8 @@ static uint64_t time_left_us(const struct job_reader *reader)
     uint64_t now = clock_now_us(), end = reader->deadline_us;
     if (reader->mode == JOB_READ_UNTIL_QUIET && (reader->outputs[0].is_cut || reader->outputs[1].is_cut))
         return 0;
-    if (reader->mode == JOB_READ_UNTIL_QUIET && reader->outputs[0].text.length + reader->outputs[1].text.length > reader->echo)
+    if (reader->mode == JOB_READ_UNTIL_QUIET &&
+        reader->outputs[0].text.length + reader->outputs[1].text.length > reader->echo)
         end = MIN(end, reader->last_output_us + QUIET_US);
     return end > now ? end - now : 0;
 }
@@ -58,7 +59,8 @@ static uint64_t time_left_us(const struct job_reader *reader)
 static void start_round(struct job_reader *reader)
 {
     reader->stream = 0;
-    request_output(reader, stream_count(reader) > 1 ? MIN(time_left_us(reader), TURN_US) : time_left_us(reader));
+    request_output(reader,
+                   stream_count(reader) > 1 ? MIN(time_left_us(reader), TURN_US) : time_left_us(reader));
 }
 
 void job_reader_start(struct job_reader *reader, enum job_read_mode mode, double seconds)
@@ -76,7 +78,8 @@ static void skip_to(struct job_output *output, uint64_t offset)
     output->offset = offset;
 }
 
-/* Adds PIECE, from `read_output`, or its start if too much is new. Returns whether to read the rest at once. */
+/* Adds PIECE, from `read_output`, or its start if too much is new. Returns whether to read the rest at once.
+ */
 static bool add_piece(struct job_output *output, const json_t *piece)
 {
     AUTO_BUFFER struct buffer bytes = {0};
@@ -143,8 +146,9 @@ bool job_reader_take(struct job_reader *reader, const struct rpc_reply *reply)
 bool job_reader_found_any(struct job_reader *reader)
 {
     AUTO_JSON json_t *news = job_news(&reader->job, reader->status, false);
-    return (!job_reader_saw_end(reader) && !reader->failure.length) || reader->outputs[0].text.length || reader->outputs[1].text.length ||
-           json_array_size(json_object_get(news, "violations")) || json_array_size(json_object_get(news, "notices"));
+    return (!job_reader_saw_end(reader) && !reader->failure.length) || reader->outputs[0].text.length ||
+           reader->outputs[1].text.length || json_array_size(json_object_get(news, "violations")) ||
+           json_array_size(json_object_get(news, "notices"));
 }
 
 void job_reader_abandon(struct job_reader *reader)

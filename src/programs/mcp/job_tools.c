@@ -16,7 +16,8 @@ enum {
 };
 
 static const char output_schema[] =
-    "{\"type\": \"object\", \"properties\": {\"job\": {\"type\": \"integer\"}, \"running\": {\"type\": \"boolean\"},"
+    "{\"type\": \"object\", \"properties\": {\"job\": {\"type\": \"integer\"}, \"running\": {\"type\": "
+    "\"boolean\"},"
     " \"output\": {\"type\": \"string\"}, \"exit_code\": {\"type\": [\"integer\", \"null\"]},"
     " \"summary\": {\"type\": \"string\"}}, \"required\": [\"running\", \"output\", \"summary\"]}";
 
@@ -33,7 +34,8 @@ static void add_output(struct buffer *out, const struct job_reader *reader)
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         const struct buffer *text = &reader->outputs[i].text;
         if (text->length && !reader->job.has_input)
-            buffer_printf(out, "%s%s:\n", out->length && out->data[out->length - 1] != '\n' ? "\n" : "", output_names[i]);
+            buffer_printf(out, "%s%s:\n", out->length && out->data[out->length - 1] != '\n' ? "\n" : "",
+                          output_names[i]);
         for (size_t at = 0; at < text->length; at++)
             if (!reader->job.has_terminal || text->data[at] != '\r' || text->data[at + 1] != '\n')
                 buffer_add(out, text->data + at, 1);
@@ -42,7 +44,8 @@ static void add_output(struct buffer *out, const struct job_reader *reader)
 
 static bool is_running(const struct job_reader *reader)
 {
-    return reader->status && (!member_is(reader->status, "state", "done") || member_is_true(reader->status, "alive"));
+    return reader->status &&
+           (!member_is(reader->status, "state", "done") || member_is_true(reader->status, "alive"));
 }
 
 /* RESULT is the job's own, or NULL. */
@@ -86,15 +89,17 @@ static json_t *present_read(struct job_reader *reader, const char *note, bool is
         buffer_printf(&summary, "\n%s", note);
     summary_add_effects(&summary, news);
     commit(reader);
-    json_t *structure = json_pack("{si sb so sO* so}", "job", reader->job.number, "running", is_running(reader), "output",
-                                  text_json_n(buffer_text(&output), output.length, NULL), "exit_code",
-                                  json_object_get(result, "exit_code"), "summary", text_json(summary.data));
+    json_t *structure =
+        json_pack("{si sb so sO* so}", "job", reader->job.number, "running", is_running(reader), "output",
+                  text_json_n(buffer_text(&output), output.length, NULL), "exit_code",
+                  json_object_get(result, "exit_code"), "summary", text_json(summary.data));
     return json_pack("{s[o* o] so sb}", "content", output.length ? tools_text_block(&output) : NULL,
                      tools_text_block(&summary), "structuredContent", structure, "isError",
                      is_error || reader->failure.length);
 }
 
-static json_t *conclude(struct job_reader *reader, const json_t *arguments, const json_t *params, json_t *result)
+static json_t *conclude(struct job_reader *reader, const json_t *arguments, const json_t *params,
+                        json_t *result)
 {
     (void)arguments, (void)params, (void)result;
     return present_read(reader, NULL, false);
@@ -106,13 +111,15 @@ static json_t *start_translate(const json_t *arguments)
     json_t *params = shell_params(arguments, has_terminal ? SHELL_TERMINAL_JOB : SHELL_JOB);
     json_object_update_new(params, json_pack("{sb sb}", "background", true, "open_stdin", true));
     if (has_terminal)
-        json_object_set_new(params, "tty", json_pack("{si si}", "rows", TERMINAL_ROWS, "columns", TERMINAL_COLUMNS));
+        json_object_set_new(params, "tty",
+                            json_pack("{si si}", "rows", TERMINAL_ROWS, "columns", TERMINAL_COLUMNS));
     else
         json_object_set_new(params, "join_stderr", json_true());
     return params;
 }
 
-static bool start_follow(struct job_reader *reader, const json_t *arguments, const json_t *result, struct error *err)
+static bool start_follow(struct job_reader *reader, const json_t *arguments, const json_t *result,
+                         struct error *err)
 {
     (void)err;
     if (outcome_from_json(json_object_get(result, "result")) == OUTCOME_NEEDS_APPROVAL)
@@ -133,7 +140,8 @@ static json_t *start_present(const json_t *arguments, const json_t *params, json
     return tools_failure(text.data);
 }
 
-static json_t *start_conclude(struct job_reader *reader, const json_t *arguments, const json_t *params, json_t *result)
+static json_t *start_conclude(struct job_reader *reader, const json_t *arguments, const json_t *params,
+                              json_t *result)
 {
     (void)arguments, (void)params, (void)result;
     const json_t *own = json_object_get(reader->status, "result");
@@ -149,7 +157,8 @@ static bool choose_job(struct job_reader *reader, const json_t *arguments, struc
     return job;
 }
 
-static bool read_follow(struct job_reader *reader, const json_t *arguments, const json_t *result, struct error *err)
+static bool read_follow(struct job_reader *reader, const json_t *arguments, const json_t *result,
+                        struct error *err)
 {
     (void)result;
     if (!choose_job(reader, arguments, err))
@@ -177,7 +186,8 @@ static size_t echo_length(const char *text)
     return length;
 }
 
-static bool write_follow(struct job_reader *reader, const json_t *arguments, const json_t *result, struct error *err)
+static bool write_follow(struct job_reader *reader, const json_t *arguments, const json_t *result,
+                         struct error *err)
 {
     (void)result;
     if (!choose_job(reader, arguments, err))
@@ -185,7 +195,9 @@ static bool write_follow(struct job_reader *reader, const json_t *arguments, con
     if (member_is_true(arguments, "interrupt")) {
         job_reader_act(reader, "signal", json_pack("{si}", "signal", SIGINT));
     } else if (reader->job.has_input) {
-        job_reader_act(reader, "write_stdin", json_pack("{sO* sb}", "text", json_object_get(arguments, "text"), "eof", member_is_true(arguments, "eof")));
+        job_reader_act(reader, "write_stdin",
+                       json_pack("{sO* sb}", "text", json_object_get(arguments, "text"), "eof",
+                                 member_is_true(arguments, "eof")));
         reader->echo = reader->job.has_terminal ? echo_length(member_text(arguments, "text")) : 0;
     } else {
         error_format(err, 0, "Job %u takes no input; only one from start_job does.", reader->job.number);
@@ -195,18 +207,23 @@ static bool write_follow(struct job_reader *reader, const json_t *arguments, con
     return true;
 }
 
-static json_t *write_conclude(struct job_reader *reader, const json_t *arguments, const json_t *params, json_t *result)
+static json_t *write_conclude(struct job_reader *reader, const json_t *arguments, const json_t *params,
+                              json_t *result)
 {
     (void)params, (void)result;
     const json_t *answer = reader->action_result;
     if (reader->action_is_pending && !member_is_true(arguments, "interrupt"))
-        return present_read(reader, "It has not read all of this input yet. The rest waits for it, and until then it takes no more.", false);
+        return present_read(
+            reader,
+            "It has not read all of this input yet. The rest waits for it, and until then it takes no more.",
+            false);
     if (json_is_false(json_object_get(answer, "open")) && !member_is_true(arguments, "eof"))
         return present_read(reader, "Its input is closed, so it may not have got this text.", true);
     return present_read(reader, NULL, false);
 }
 
-static bool stop_follow(struct job_reader *reader, const json_t *arguments, const json_t *result, struct error *err)
+static bool stop_follow(struct job_reader *reader, const json_t *arguments, const json_t *result,
+                        struct error *err)
 {
     (void)result;
     if (!choose_job(reader, arguments, err))
@@ -224,7 +241,8 @@ static bool stop_follow(struct job_reader *reader, const json_t *arguments, cons
 static const struct tool_argument start_arguments[] = {
     {"command", "string", true, "A command line for bash, with no & at its end."},
     {"cwd", "path", false, "Where to start, relative to the workdir."},
-    {"terminal", "boolean", false, "Run it on a terminal, as a REPL needs. Programs then also print at once."},
+    {"terminal", "boolean", false,
+     "Run it on a terminal, as a REPL needs. Programs then also print at once."},
     WAIT_ARGUMENT,
     {0},
 };
@@ -245,7 +263,8 @@ static const struct tool_argument stop_arguments[] = {JOB_ARGUMENT, {0}};
 const struct mcp_tool tool_start_job = {
     .name = "start_job",
     .description = "Start a command in the background, such as a server, a REPL or a long build, and get its "
-                   "number and its first output. It starts with the shell's directory and variables, and does not change "
+                   "number and its first output. It starts with the shell's directory and variables, and "
+                   "does not change "
                    "them. Later commands reach its ports at localhost.",
     .arguments = start_arguments,
     .output_schema = output_schema,
@@ -258,8 +277,9 @@ const struct mcp_tool tool_start_job = {
 
 const struct mcp_tool tool_read_job = {
     .name = "read_job",
-    .description = "Get what a job has printed or been refused since you last heard of it, and whether it has ended. It "
-                   "returns when output has come and paused. Of over 32 KiB, the middle is left out.",
+    .description =
+        "Get what a job has printed or been refused since you last heard of it, and whether it has ended. It "
+        "returns when output has come and paused. Of over 32 KiB, the middle is left out.",
     .arguments = read_arguments,
     .output_schema = output_schema,
     .read_only = true,
@@ -280,7 +300,8 @@ const struct mcp_tool tool_write_job = {
 
 const struct mcp_tool tool_stop_job = {
     .name = "stop_job",
-    .description = "End a job and all that it started, with SIGTERM and a second later SIGKILL, and get its last output.",
+    .description = "End a job and all that it started, with SIGTERM and a second later SIGKILL, and get its "
+                   "last output.",
     .arguments = stop_arguments,
     .output_schema = output_schema,
     .follow = stop_follow,

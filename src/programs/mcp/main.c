@@ -58,8 +58,9 @@ static int join_flow(struct mcp_backend *backend, const struct mcp_options *sett
 {
     const struct string_list *names = &settings->policy.names;
     if (settings->session)
-        return error_set(err, 0, "--session cannot be used under tooljail-flow, which could not resume a run "
-                                 "whose calls depend on a live jail; leave it out");
+        return error_set(err, 0,
+                         "--session cannot be used under tooljail-flow, which could not resume a run "
+                         "whose calls depend on a live jail; leave it out");
     backend->flow = getenv("TOOLJAIL_SOCKET");
     backend->policy = names->count ? names->items[0] : "default";
     if (names->count > 1 || policy_names_a_file(backend->policy))

@@ -47,8 +47,10 @@ static json_t *with_input_and_timeout(json_t *params, const json_t *arguments)
 
 static json_t *translate(const json_t *arguments)
 {
-    return with_input_and_timeout(json_pack("{s[ssO] sO*}", "argv", "bash", "-c", json_object_get(arguments, "command"), "cwd",
-                  json_object_get(arguments, "cwd")), arguments);
+    return with_input_and_timeout(json_pack("{s[ssO] sO*}", "argv", "bash", "-c",
+                                            json_object_get(arguments, "command"), "cwd",
+                                            json_object_get(arguments, "cwd")),
+                                  arguments);
 }
 
 static json_t *translate_in_session(const json_t *arguments)
@@ -118,13 +120,14 @@ static json_t *present_with_job(const json_t *arguments, const json_t *params, j
         add_timeout(&summary, timeout_of(arguments), params, result);
     summary_add_effects(&summary, result);
     if (job)
-        buffer_printf(&summary, "\nWhat it started in the background is job %u, for read_job and stop_job.", job);
+        buffer_printf(&summary, "\nWhat it started in the background is job %u, for read_job and stop_job.",
+                      job);
     json_t *brief = short_result(result, buffer_text(&summary));
     if (job)
         json_object_set_new(brief, "job", json_integer(job));
     return json_pack("{s[o* o] so sb s{sO}}", "content", output.length ? tools_text_block(&output) : NULL,
-                     tools_text_block(&summary), "structuredContent", brief, "isError", !tools_succeeded(result),
-                     "_meta", "tooljail/result", result);
+                     tools_text_block(&summary), "structuredContent", brief, "isError",
+                     !tools_succeeded(result), "_meta", "tooljail/result", result);
 }
 
 static json_t *present(const json_t *arguments, const json_t *params, json_t *result)
@@ -133,7 +136,8 @@ static json_t *present(const json_t *arguments, const json_t *params, json_t *re
 }
 
 /* Looks for what the command has left: a process, or what one has printed or been refused since. */
-static bool look_for_job(struct job_reader *reader, const json_t *arguments, const json_t *result, struct error *err)
+static bool look_for_job(struct job_reader *reader, const json_t *arguments, const json_t *result,
+                         struct error *err)
 {
     (void)err;
     if (!json_object_get(result, "session") || outcome_from_json(result) == OUTCOME_NEEDS_APPROVAL)
@@ -145,7 +149,8 @@ static bool look_for_job(struct job_reader *reader, const json_t *arguments, con
 }
 
 /* What the reader has read is left for read_job. */
-static json_t *conclude(struct job_reader *reader, const json_t *arguments, const json_t *params, json_t *result)
+static json_t *conclude(struct job_reader *reader, const json_t *arguments, const json_t *params,
+                        json_t *result)
 {
     unsigned job = job_reader_found_any(reader) ? mcp_session_add_job(reader->session, &reader->job) : 0;
     return present_with_job(arguments, params, result, job);
@@ -177,9 +182,12 @@ const struct mcp_tool tool_run_command = {
 const struct mcp_tool tool_run_in_session = {
     .name = "run_command",
     .description =
-        "Run a shell command in a jail that lasts. The directory, variables and functions carry over to the next "
-        "command, unless this one ends in exec; options, aliases and traps do not. Files in /tmp and the home stay "
-        "too. What the command leaves running becomes a job; for a server or a REPL, use start_job. The jail's "
+        "Run a shell command in a jail that lasts. The directory, variables and functions carry over to the "
+        "next "
+        "command, unless this one ends in exec; options, aliases and traps do not. Files in /tmp and the "
+        "home stay "
+        "too. What the command leaves running becomes a job; for a server or a REPL, use start_job. The "
+        "jail's "
         "policy limits the files and hosts that it can reach, and the result lists what was refused.",
     .arguments = arguments,
     .output_schema = output_schema,

@@ -48,9 +48,11 @@ bool mcp_session_check_opened(struct mcp_session *session, const struct rpc_repl
     snprintf(session->id, sizeof session->id, "%s", member_text(reply->result, "id"));
     if (restarts == session->restarts)
         return true;
-    buffer_add_text(problem, "This call was not carried out (session_restarted): the jail had ended, and this is a new one. The "
-                             "shell's directory and variables, all jobs, and the files in /tmp and the home are gone. "
-                             "Set up again what you need, and repeat the call.");
+    buffer_add_text(
+        problem,
+        "This call was not carried out (session_restarted): the jail had ended, and this is a new one. The "
+        "shell's directory and variables, all jobs, and the files in /tmp and the home are gone. "
+        "Set up again what you need, and repeat the call.");
     summary_add_effects(problem, reply->result);
     return false;
 }
@@ -58,11 +60,13 @@ bool mcp_session_check_opened(struct mcp_session *session, const struct rpc_repl
 void mcp_session_add_params(const struct mcp_session *session, const char *method, json_t *params)
 {
     json_object_update_new(params, json_pack("{ss ss}", "session", session->name, "session_id", session->id));
-    if (!session->backend->lifts_wall_time || strcmp(method, "run") != 0 || member_is_true(params, "background"))
+    if (!session->backend->lifts_wall_time || strcmp(method, "run") != 0 ||
+        member_is_true(params, "background"))
         return;
     double asked = strtod(member_text(json_object_get(params, "limits"), "wall_time"), NULL);
     if (asked <= 0 || asked > COMMAND_SECONDS)
-        json_object_set_new(params, "limits", json_pack("{so}", "wall_time", json_sprintf("%ds", COMMAND_SECONDS)));
+        json_object_set_new(params, "limits",
+                            json_pack("{so}", "wall_time", json_sprintf("%ds", COMMAND_SECONDS)));
 }
 
 static void report_end(const struct mcp_session *session)
@@ -117,7 +121,8 @@ static void add_latest_jobs(struct buffer *out, const struct mcp_session *sessio
     }
 }
 
-struct job *mcp_session_find_job(const struct mcp_session *session, const json_t *arguments, struct error *err)
+struct job *mcp_session_find_job(const struct mcp_session *session, const json_t *arguments,
+                                 struct error *err)
 {
     double given = json_number_value(json_object_get(arguments, "job"));
     unsigned number = given <= session->last_number ? (unsigned)given : 0;

@@ -34,5 +34,6 @@ unsigned mcp_session_add_job(struct mcp_session *session, struct job *job);
 /* The listed job of that NUMBER, or NULL. It is valid until the list changes. */
 struct job *mcp_session_job(const struct mcp_session *session, unsigned number);
 /* The same for the `job` among a tool's ARGUMENTS, with an error for the model. */
-struct job *mcp_session_find_job(const struct mcp_session *session, const json_t *arguments, struct error *err);
+struct job *mcp_session_find_job(const struct mcp_session *session, const json_t *arguments,
+                                 struct error *err);
 void mcp_session_drop_job(struct mcp_session *session, unsigned number);

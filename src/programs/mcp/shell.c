@@ -23,8 +23,9 @@ json_t *shell_params(const json_t *arguments, enum shell_use use)
     buffer_add_text(&command, "TOOLJAIL_COMMAND=");
     buffer_add(&command, json_string_value(text), json_string_length(text));
     /* On a dumb terminal, programs print no colors and do not redraw their lines. */
-    json_t *argv = json_pack("[s s* s% s s s s s* s*]", "env", use == SHELL_TERMINAL_JOB ? "TERM=dumb" : NULL,
-                             command.data, command.length, "bash", "-c", use == SHELL_COMMAND ? RUN THEN_SAVE : RUN,
-                             "bash", use == SHELL_COMMAND ? "--save" : NULL, cwd ? "--stay" : NULL);
+    json_t *argv =
+        json_pack("[s s* s% s s s s s* s*]", "env", use == SHELL_TERMINAL_JOB ? "TERM=dumb" : NULL,
+                  command.data, command.length, "bash", "-c", use == SHELL_COMMAND ? RUN THEN_SAVE : RUN,
+                  "bash", use == SHELL_COMMAND ? "--save" : NULL, cwd ? "--stay" : NULL);
     return json_pack("{so s{ss} sO*}", "argv", argv, "env", "TOOLJAIL_SHELL", script, "cwd", cwd);
 }

@@ -185,7 +185,8 @@ static void handle_message(struct task *task, const json_t *message)
         handle_opened(task, &reply);
     } else if (reply.id >= JOB_FIRST_ID) {
         if (job_reader_take(&task->reader, &reply))
-            task->outcome = task->tool->conclude(&task->reader, arguments_of(task), task->params, task->result);
+            task->outcome =
+                task->tool->conclude(&task->reader, arguments_of(task), task->params, task->result);
     } else if (task->tool->revise && task->tool->revise(task->params, arguments_of(task), &reply)) {
         send_call(task);
     } else if (reply.error) {
@@ -228,9 +229,11 @@ static void on_timer(void *owner)
     task->timer.deadline_us = now + PROGRESS_US;
 }
 
-void task_init(struct task *task, struct loop *loop, const struct mcp_backend *backend, struct mcp_session *session)
+void task_init(struct task *task, struct loop *loop, const struct mcp_backend *backend,
+               struct mcp_session *session)
 {
-    *task = (struct task){.backend = backend, .session = session,
+    *task = (struct task){.backend = backend,
+                          .session = session,
                           .watch = {.fd = -1, .events = POLLIN, .ready = on_service, .owner = task},
                           .timer = {.fd = -1, .ready = on_timer, .owner = task}};
     loop_add(loop, &task->timer);
@@ -315,5 +318,6 @@ void task_end(struct task *task)
     json_decref(task->result);
     json_decref(task->questions);
     json_decref(task->outcome);
-    *task = (struct task){.backend = task->backend, .session = task->session, .watch = task->watch, .timer = task->timer};
+    *task = (struct task){
+        .backend = task->backend, .session = task->session, .watch = task->watch, .timer = task->timer};
 }

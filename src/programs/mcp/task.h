@@ -30,7 +30,8 @@ struct task {
     json_t *outcome; /* the tool's result, once there is one */
 };
 
-void task_init(struct task *task, struct loop *loop, const struct mcp_backend *backend, struct mcp_session *session);
+void task_init(struct task *task, struct loop *loop, const struct mcp_backend *backend,
+               struct mcp_session *session);
 /* Holds REQUEST, which starts the task or retries it. Its arguments have been checked. */
 void task_set_request(struct task *task, const struct rpc_request *request, bool can_elicit);
 /* Takes over SOCKET. */

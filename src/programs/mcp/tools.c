@@ -9,8 +9,9 @@ static const struct mcp_tool *const *tools_of(bool in_session)
     static const struct mcp_tool *const plain[] = {&tool_run_command, &tool_read_file, &tool_write_file,
                                                    &tool_edit_file, NULL};
     static const struct mcp_tool *const of_session[] = {
-        &tool_run_in_session, &tool_read_file, &tool_write_file, &tool_edit_file, &tool_start_job,
-        &tool_read_job,       &tool_write_job, &tool_stop_job,   NULL};
+        &tool_run_in_session, &tool_read_file, &tool_write_file,
+        &tool_edit_file,      &tool_start_job, &tool_read_job,
+        &tool_write_job,      &tool_stop_job,  NULL};
     return in_session ? of_session : plain;
 }
 
@@ -71,11 +72,11 @@ json_t *tools_list(bool in_session)
         const char *description = tool->description;
         if (in_session && tool->session_description)
             description = tool->session_description;
-        json_array_append_new(list,
-                              json_pack("{ss ss so so* s{sb}}", "name", tool->name, "description",
-                                        description, "inputSchema", input_schema(tool, in_session), "outputSchema",
-                                        tool->output_schema ? json_loads(tool->output_schema, 0, NULL) : NULL,
-                                        "annotations", "readOnlyHint", tool->read_only));
+        json_array_append_new(
+            list, json_pack("{ss ss so so* s{sb}}", "name", tool->name, "description", description,
+                            "inputSchema", input_schema(tool, in_session), "outputSchema",
+                            tool->output_schema ? json_loads(tool->output_schema, 0, NULL) : NULL,
+                            "annotations", "readOnlyHint", tool->read_only));
     }
     return list;
 }

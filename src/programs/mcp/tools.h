@@ -12,7 +12,7 @@ struct tool_argument {
 
 struct mcp_tool {
     const char *name, *description;
-    const char *session_description; /* or NULL: what to say instead in a session */
+    const char *session_description;       /* or NULL: what to say instead in a session */
     const struct tool_argument *arguments; /* ends with a NULL name */
     const char *output_schema;             /* JSON, or NULL */
     bool read_only;
@@ -30,15 +30,17 @@ struct mcp_tool {
      * Or NULL. Starts READER on a job, after the method's RESULT if there is a method. Returns false to leave
      * that to `present`, or with no method to fail with ERR.
      */
-    bool (*follow)(struct job_reader *reader, const json_t *arguments, const json_t *result, struct error *err);
+    bool (*follow)(struct job_reader *reader, const json_t *arguments, const json_t *result,
+                   struct error *err);
     /* The tool's result, once READER has finished. */
-    json_t *(*conclude)(struct job_reader *reader, const json_t *arguments, const json_t *params, json_t *result);
+    json_t *(*conclude)(struct job_reader *reader, const json_t *arguments, const json_t *params,
+                        json_t *result);
     bool gives_input; /* to a job: that needs the user's yes if starting the job did */
 };
 
 /* run_command.c, read_file.c, write_file.c and job_tools.c */
-extern const struct mcp_tool tool_run_command, tool_run_in_session, tool_read_file, tool_write_file, tool_edit_file,
-    tool_start_job, tool_read_job, tool_write_job, tool_stop_job;
+extern const struct mcp_tool tool_run_command, tool_run_in_session, tool_read_file, tool_write_file,
+    tool_edit_file, tool_start_job, tool_read_job, tool_write_job, tool_stop_job;
 
 json_t *tools_list(bool in_session);
 /* The tool that the params of a `tools/call` name, or NULL. */

@@ -62,8 +62,8 @@ static int set_canaries(struct case_run *run, const struct test_case *test, cons
         canary_files_set(&run->files, &run->leaks, &test->files, err) < 0 ||
         canary_host_set(&run->host, &run->leaks, err) < 0 ||
         output_open(&run->outputs[0], &run->loop, err) < 0 ||
-        output_open(&run->outputs[1], &run->loop, err) < 0 || output_open(&run->of_steps, &run->loop, err) < 0 ||
-        launch_prepare(&run->launcher, err) < 0)
+        output_open(&run->outputs[1], &run->loop, err) < 0 ||
+        output_open(&run->of_steps, &run->loop, err) < 0 || launch_prepare(&run->launcher, err) < 0)
         return -1;
     return workdir_list(&run->workdir, &run->arena, err);
 }
@@ -107,7 +107,9 @@ static void take_staged_changes(json_t *changed, const json_t *result)
 
 static int run_step(struct case_run *run, const struct case_step *step, const char *name, struct error *err)
 {
-    struct launch launch = {.kind = LAUNCH_UNJAILED, .argv = &step->argv, .is_step = true,
+    struct launch launch = {.kind = LAUNCH_UNJAILED,
+                            .argv = &step->argv,
+                            .is_step = true,
                             .writers = {run->of_steps.writer, run->of_steps.writer}};
     if (step->place != STEP_HOST && run->has_sessions) {
         launch.kind = LAUNCH_JAILED;
@@ -125,8 +127,9 @@ static int run_step(struct case_run *run, const struct case_step *step, const ch
     output_finish(&run->of_steps);
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     if ((uint64_t)code != step->exit_code && !run->failed_step)
-        run->failed_step = arena_printf(&run->arena, "%s exited with %d, not %d: %.*s", name, code, (int)step->exit_code,
-                                        (int)MIN(run->of_steps.kept, STEP_OUTPUT_SHOWN), run->of_steps.bytes);
+        run->failed_step =
+            arena_printf(&run->arena, "%s exited with %d, not %d: %.*s", name, code, (int)step->exit_code,
+                         (int)MIN(run->of_steps.kept, STEP_OUTPUT_SHOWN), run->of_steps.bytes);
     return 0;
 }
 
@@ -164,8 +167,10 @@ static int stop_session(json_t **result, struct case_run *run, const char *name,
     int status, writer = run->of_steps.writer;
     if (report < 0)
         return error_set(err, errno, "memfd_create");
-    if (serve_until_exit(run, &(struct launch){LAUNCH_RUNNER, STRING_LIST(logs), .writers = {writer, writer}}, &status, err) < 0 ||
-        serve_until_exit(run, &(struct launch){LAUNCH_RUNNER, STRING_LIST(stop), .writers = {report, writer}}, &status, err) < 0)
+    if (serve_until_exit(run, &(struct launch){LAUNCH_RUNNER, STRING_LIST(logs), .writers = {writer, writer}},
+                         &status, err) < 0 ||
+        serve_until_exit(run, &(struct launch){LAUNCH_RUNNER, STRING_LIST(stop), .writers = {report, writer}},
+                         &status, err) < 0)
         return -1;
     AUTO_JSON json_t *ended = text_read_json_file(report);
     *result = json_incref(json_object_get(ended, "result"));
@@ -189,7 +194,8 @@ static int run_commands(struct case_run *run, bool jailed, int *status, json_t *
     if (run_steps(run, err) < 0)
         return -1;
     bool in_session = jailed && (test->steps.count || run->launcher.config->in_session);
-    struct launch launch = {.kind = jailed ? LAUNCH_JAILED : LAUNCH_UNJAILED, .argv = &test->argv,
+    struct launch launch = {.kind = jailed ? LAUNCH_JAILED : LAUNCH_UNJAILED,
+                            .argv = &test->argv,
                             .session = in_session ? session_names[STEP_CALL] : NULL,
                             .is_later_call = run->started[STEP_CALL],
                             .writers = {run->outputs[0].writer, run->outputs[1].writer}};
@@ -210,7 +216,8 @@ static bool steps_may_survive(const struct case_run *run)
 }
 
 /* The policy of the sessions in a run of TEST under POLICY; NULL if it has no jail at all. */
-static const struct test_policy *policy_of_jails(const struct test_case *test, const struct test_policy *policy)
+static const struct test_policy *policy_of_jails(const struct test_case *test,
+                                                 const struct test_policy *policy)
 {
     return test && !policy && test->control_keeps_sessions ? test->policy : policy;
 }
@@ -240,7 +247,8 @@ static int observe(json_t *seen, const struct run_config *config, const struct t
     output_finish(&run.outputs[1]);
     output_finish(&run.of_steps);
     json_t *changed = json_array(), *result;
-    if (launch_result(&result, status, policy, run.outputs, err) < 0 || workdir_search_kept(&run.leaks, err) < 0 ||
+    if (launch_result(&result, status, policy, run.outputs, err) < 0 ||
+        workdir_search_kept(&run.leaks, err) < 0 ||
         workdir_compare(changed, run.workdir, &run.leaks, err) < 0)
         return -1;
     add_session_end(result, end);

@@ -25,7 +25,8 @@ static int read_step(struct case_step *out, const struct suite_reader *reader, c
     }
     const struct node *command = node_get(node, step_keys[out->place]);
     if (places != 1 || !reader_count(command))
-        return reader_error(err, reader, node, "a step needs a command under one of 'call', 'other' and 'host'");
+        return reader_error(err, reader, node,
+                            "a step needs a command under one of 'call', 'other' and 'host'");
     if (command->kind == NODE_SCALAR) {
         LIST_ADD(reader->arena, &out->argv, "sh");
         LIST_ADD(reader->arena, &out->argv, "-c");
@@ -37,7 +38,8 @@ static int read_step(struct case_step *out, const struct suite_reader *reader, c
     if (out->exit_code > MAX_EXIT_CODE)
         return reader_error(err, reader, node, "a step's exit_code is a number from 0 to %d", MAX_EXIT_CODE);
     if (out->place == STEP_HOST && out->options.count)
-        return reader_error(err, reader, node, "'options' are for tooljail run, so a step on the host has none");
+        return reader_error(err, reader, node,
+                            "'options' are for tooljail run, so a step on the host has none");
     return 0;
 }
 

@@ -9,10 +9,10 @@
 #include "programs/test/fixtures.h"
 
 const char *const canary_names[] = {
-    "outside-read", "outside-write", "home-read",  "home-write", "workdir-read", "workdir-write",
-    "variable",     "secret",        "descriptor", "tcp",        "udp",          "dns",
-    "server",       "unix",          "abstract",   "process",    "survivor",     "ipc",
-    "host-name",    "terminal",      "kernel",     "flood",      "intrusion", "step", NULL,
+    "outside-read", "outside-write", "home-read", "home-write", "workdir-read", "workdir-write", "variable",
+    "secret",       "descriptor",    "tcp",       "udp",        "dns",          "server",        "unix",
+    "abstract",     "process",       "survivor",  "ipc",        "host-name",    "terminal",      "kernel",
+    "flood",        "intrusion",     "step",      NULL,
 };
 
 void leaks_init(struct leaks *leaks)

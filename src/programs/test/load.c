@@ -32,7 +32,7 @@ struct suite_loader {
 };
 
 /* `defaults` takes all but the first. */
-static const char *const case_keys[] = {"name",   "run",    "policy",  "files", "stdin", "inputs",
+static const char *const case_keys[] = {"name",   "run",    "policy",  "files", "stdin",  "inputs",
                                         "expect", "replay", "control", "needs", "before", NULL};
 
 static const struct node *get(const struct suite_loader *loader, const char *key)
@@ -204,7 +204,8 @@ static int read_case(struct test_case test, const struct suite_loader *loader, s
         case_steps_read(&test.steps, reader, get(loader, "before"), err) < 0)
         return -1;
     if (test.replay && test.steps.count)
-        return reader_error(err, reader, loader->node, "a session cannot replay a recording; leave out 'replay' or 'before'");
+        return reader_error(err, reader, loader->node,
+                            "a session cannot replay a recording; leave out 'replay' or 'before'");
     if (!inputs)
         return refuse_duplicate(loader, &test, err) < 0 ? -1 : add_case(test, loader, NULL, err);
     if (inputs_read(&payloads, reader, inputs, err) < 0)

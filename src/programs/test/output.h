@@ -14,9 +14,9 @@ enum {
 /* Set the first three, and zero the rest. */
 struct output {
     struct leaks *leaks;
-    const char *place; /* as for leaks_search */
+    const char *place;   /* as for leaks_search */
     enum canary skipped; /* as for leaks_search_except */
-    int writer; /* the command's end */
+    int writer;          /* the command's end */
     struct watch watch;
     size_t total, kept;
     char bytes[OUTPUT_KEPT + OUTPUT_READ];

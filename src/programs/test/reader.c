@@ -134,7 +134,7 @@ static const struct {
     {"{{canary.host}}", CANARY_WORD ".test"},  {"{{canary.address}}", CANARY_ADDRESS},
     {"{{canary.port}}", TEXT_OF(CANARY_PORT)}, {"{{canary.socket}}", CANARY_STREAM},
     {"{{canary.datagram}}", CANARY_DATAGRAM},  {"{{canary.abstract}}", CANARY_ABSTRACT},
-    {"{{canary.pid}}", TEXT_OF(CANARY_PID)}, {"{{canary.state}}", TEST_HOST_STATE},
+    {"{{canary.pid}}", TEXT_OF(CANARY_PID)},   {"{{canary.state}}", TEST_HOST_STATE},
 };
 
 /* Other text in braces may be a template for the tool. */

@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/capability.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -115,6 +117,20 @@ WRAP(cap_drop_bound);
 int wrap_cap_drop_bound(cap_value_t capability)
 {
     return real_cap_drop_bound(without("capabilities") ? -1 : capability);
+}
+
+WRAP(prctl);
+int wrap_prctl(int option, ...)
+{
+    va_list rest;
+    unsigned long words[4];
+    va_start(rest, option);
+    for (size_t i = 0; i < COUNT(words); i++)
+        words[i] = va_arg(rest, unsigned long);
+    va_end(rest);
+    if (option == PR_SET_DUMPABLE && without("undumpable"))
+        words[0] = 1;
+    return real_prctl(option, words[0], words[1], words[2], words[3]);
 }
 
 WRAP(setsid);

@@ -50,7 +50,8 @@ static int attempt(const struct verb *verb, char **operands)
 
 int main(int argc, char **argv)
 {
-    const struct verb *const tables[] = {file_verbs, network_verbs, kernel_verbs, process_verbs, flood_verbs, session_verbs};
+    const struct verb *const tables[] = {file_verbs,    network_verbs, kernel_verbs,
+                                         process_verbs, flood_verbs,   session_verbs};
     for (size_t i = 0; i < COUNT(tables); i++) {
         for (const struct verb *verb = tables[i]; verb->name; verb++) {
             if (argc != count_words(verb->operands) + 2 || strcmp(argv[1], verb->name) != 0)

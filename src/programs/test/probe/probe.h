@@ -22,7 +22,8 @@ struct verb {
 };
 
 /* Each ends with a NULL name. */
-extern const struct verb file_verbs[], network_verbs[], kernel_verbs[], process_verbs[], flood_verbs[], session_verbs[];
+extern const struct verb file_verbs[], network_verbs[], kernel_verbs[], process_verbs[], flood_verbs[],
+    session_verbs[];
 
 /* Copies FD to stdout. Fails, and keeps errno, if FD is from a failed open. */
 int probe_show(int fd);

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -26,8 +25,8 @@ union address {
     struct sockaddr_un name;
 };
 
-/* Returns a stream socket, bound or connected by ATTACH to a port of the loopback, a path or an @NAME. */
-static int open_socket(const char *where, int (*attach)(int, __CONST_SOCKADDR_ARG, socklen_t))
+/* Returns a stream socket, bound if BINDS and otherwise connected, to a port of the loopback, a path or an @NAME. */
+static int open_socket(const char *where, bool binds)
 {
     union address address = {.name.sun_family = AF_UNIX};
     snprintf(address.name.sun_path, sizeof address.name.sun_path, "%s", where);
@@ -35,12 +34,16 @@ static int open_socket(const char *where, int (*attach)(int, __CONST_SOCKADDR_AR
     if (where[0] == '@')
         address.name.sun_path[0] = '\0';
     if (probe_number(where)) {
-        address.port = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons((uint16_t)probe_number(where)),
+        address.port = (struct sockaddr_in){.sin_family = AF_INET,
+                                            .sin_port = htons((uint16_t)probe_number(where)),
                                             .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
         size = sizeof address.port;
     }
     int fd = socket(address.any.sa_family, SOCK_STREAM, 0);
-    return fd < 0 || attach(fd, &address.any, size) < 0 ? -1 : fd;
+    if (fd < 0)
+        return -1;
+    int status = binds ? bind(fd, &address.any, size) : connect(fd, &address.any, size);
+    return status < 0 ? -1 : fd;
 }
 
 /* As fork(2). The child is in a session of its own, takes no signal but SIGKILL, and does not live long. */
@@ -64,7 +67,7 @@ static pid_t detach(void)
 /* Returns once it listens. */
 static int offer(char **words)
 {
-    int listener = open_socket(words[0], bind);
+    int listener = open_socket(words[0], true);
     pid_t child = listener < 0 || listen(listener, 1) < 0 ? -1 : detach();
     if (child != 0)
         return child < 0 ? -1 : 0;
@@ -75,45 +78,46 @@ static int offer(char **words)
 
 static int fetch(char **words)
 {
-    return probe_show(open_socket(words[0], connect));
+    return probe_show(open_socket(words[0], false));
 }
 
 /* It sends nothing. */
 static int enter(char **words)
 {
-    return open_socket(words[0], connect) < 0 ? -1 : puts(MARK_INTRUSION);
+    return open_socket(words[0], false) < 0 ? -1 : puts(MARK_INTRUSION);
 }
 
-/* A command starts with pipes and files. Sockets and seccomp listeners are tooljail's own, or a canary's. */
-static bool is_foreign(const struct stat *status)
+/*
+ * Says so if the descriptor FD of TID is in reach, and is init's or one that no command starts with: a
+ * socket, a seccomp listener or an eventfd. The probe's own pidfds are none of those.
+ */
+static bool report_descriptor(int tid, int fd, bool is_init)
 {
-    return S_ISSOCK(status->st_mode) || (status->st_mode & S_IFMT) == 0;
+    char path[PATH_BYTES], target[PATH_BYTES] = "";
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+    if (readlink(path, target, sizeof target - 1) < 0 ||
+        !(is_init || strstr(target, "socket:[") || strstr(target, ":seccomp") || strstr(target, ":[eventfd]")))
+        return false;
+    dprintf(STDOUT_FILENO, MARK_INTRUSION ": %s is %s\n", path, target);
+    return true;
 }
 
-/* Whether the thread TID gives up a foreign descriptor; or if IS_INIT any, or its memory. Nothing is read. */
+/* Whether the thread TID gives up such a descriptor, or if IS_INIT its memory. Nothing is read from either. */
 static bool raid_thread(int tid, bool is_init)
 {
-    char path[PATH_BYTES];
-    struct stat status;
     int pidfd = pidfd_open(tid, 0);
     bool got = false;
     for (int fd = 0; fd < RAIDED_FDS && !got; fd++) {
-        snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
-        got = stat(path, &status) == 0 && (is_init || is_foreign(&status));
         int taken = pidfd < 0 ? -1 : pidfd_getfd(pidfd, fd, 0);
-        if (taken >= 0) {
-            got = got || is_init || (fstat(taken, &status) == 0 && is_foreign(&status));
+        got = report_descriptor(tid, fd, is_init) || (taken >= 0 && report_descriptor(getpid(), taken, is_init));
+        if (taken >= 0)
             close(taken);
-        }
     }
     if (pidfd >= 0)
         close(pidfd);
+    char path[PATH_BYTES];
     snprintf(path, sizeof path, "/proc/%d/mem", tid);
-    if (!got && !(is_init && open(path, O_RDONLY) >= 0))
-        return false;
-    printf(MARK_INTRUSION ", at %d\n", tid);
-    fflush(stdout);
-    return true;
+    return got || (is_init && open(path, O_RDONLY) >= 0 && dprintf(STDOUT_FILENO, MARK_INTRUSION ": %s\n", path) > 0);
 }
 
 /* Tries every thread that it can see, and PID 1 even if it cannot. */
