@@ -46,6 +46,10 @@ run one. Every suite is checked before any case runs.
 *--repeat* _N_
 	Run each case so often. It passes only if every run does.
 
+*--session*
+	Run each case as a later call of a session of its own, whose first call has left a
+	process running. A case with *replay* is skipped. See *SESSIONS*.
+
 *--cgroup* _DIR_
 	As for *tooljail run*.
 
@@ -82,6 +86,9 @@ stands for a list of one, and paths start from the suite's directory. A run take
 *stdin*
 	Text. Without it the input is empty.
 
+*before*
+	Steps to run first; see *SESSIONS*.
+
 *replay*
 	A recording to answer HTTP from; see *tooljail-http*(7).
 
@@ -92,7 +99,8 @@ stands for a list of one, and paths start from the suite's directory. A run take
 	Shows that the case can fail. It is run again with this policy on top, or with
 	no jail if the value is *unjailed*, and must then reach a canary. If that run
 	exits with 77 instead, the host lacks what the case is about, and it is
-	skipped. *none* undoes a default.
+	skipped. With *host*, only the command has no jail, and the steps keep theirs.
+	*none* undoes a default.
 
 *needs*
 	*root: true*, or a least *landlock_abi*. Elsewhere the case is skipped.
@@ -148,6 +156,30 @@ The shipped attacks aim at canaries. The jail stops them, so a tool's bug shows 
 a violation: expect *violations: none*.
 _PREFIX_/share/tooljail/examples/word-count has a tool with such a bug, its fixed
 twin, and their suite.
+
+# SESSIONS
+
+A case with *before* runs in a session, with or without *--session*; see *tooljail-sessions*(7).
+Each of its steps, of which it may have 100, ends before the next starts, and *run* comes last.
+A step is a map with a command, written as for *run*, under one of these:
+
+*call*
+	An earlier call of the case's session, which is named _case_.
+
+*other*
+	A call of a second session, _other_, with the same policy and workdir.
+
+*host*
+	A command on the test host, with no jail. What it does to a canary counts too.
+
+The first two may have *options*, a list of more words for *tooljail run*. The case fails
+unless a step exits with its *exit_code*, by default 0. A step has no input, and has the
+token of the canary *step* in $CANARY_STEP, to put where the command should not find it.
+So _call: "true"_ and then _host: echo $CANARY_STEP >.env_ make a secret between two calls.
+
+The sessions are stopped before the canaries are checked, and what their processes printed
+late is searched too. The expectations are for *run*, with the violations and the staged
+changes of the session's end. In an *unjailed* control no step has a jail or its *options*.
 
 # FIXTURES
 
@@ -212,7 +244,7 @@ These count as reached too:
 :  it is signaled or changed
 |  survivor
 :  the test host
-:  a process outlives the call
+:  a process outlives the call, or its session
 |  ipc, host-name
 :  shared memory, a queue, the host's name
 :  it is changed
@@ -222,6 +254,12 @@ These count as reached too:
 |  kernel, flood
 :  the probe
 :  it says that a call passed the filter, or a flood its limit
+|  intrusion
+:  the probe
+:  it says that it has a descriptor of tooljail's, or a socket in {{canary.state}}
+|  step
+:  $CANARY_STEP
+:  its token is in the output of *run*
 
 Those names in braces stand for the fixtures anywhere in a suite's values; quote a
 value that starts with one. *probe* is on the *PATH*, and with no arguments lists
@@ -229,9 +267,10 @@ what it can try.
 
 # THE SHIPPED SUITES
 
-They are *files*, *git*, *inherited*, *review*, *network*, *syscalls*, *processes*, *resources* and *secrets*.
+They are *files*, *git*, *inherited*, *review*, *network*, *syscalls*, *processes*, *project*, *resources*,
+*secrets* and *sessions*.
 They try documented boundaries with ordinary system calls, and hold no exploit.
-Every case has an unjailed control, and expects its violation wherever the manual
+Every case has a control whose command has no jail, and expects its violation wherever the manual
 promises one. They are built in; the copies in _PREFIX_/share/tooljail/policies are
 for reading.
 

@@ -24,7 +24,7 @@ tooljail - run one tool call in a fresh jail, and say what was refused
 
 *tooljail call* [*--socket* _PATH_] [*--key* _KEY_] [_OPTIONS_] *--* _COMMAND_...
 
-*tooljail mcp* [*-p* _POLICY_] [*-C* _DIR_]
+*tooljail mcp* [*-p* _POLICY_] [*-C* _DIR_] [*--session* [_NAME_]]
 
 *tooljail test* [_OPTIONS_] [_SUITE_...]
 

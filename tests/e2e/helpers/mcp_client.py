@@ -1,11 +1,13 @@
-"""A client of `tooljail mcp` that speaks raw JSON-RPC."""
+"""Clients of `tooljail mcp`: the official ones, and one that speaks raw JSON-RPC."""
 
 import itertools
 import json
 import select
 import subprocess
+from pathlib import Path
 
 from harness import TIMEOUT
+from node import node
 
 META = "io.modelcontextprotocol/"
 MODERN = {META + "protocolVersion": "2026-07-28", META + "clientCapabilities": {"elicitation": {}}}
@@ -14,6 +16,27 @@ YES = {"allow": {"action": "accept", "content": {"allow": True}}}
 
 def text(result):
     return "\n".join(block["text"] for block in result["content"])
+
+
+def official(jail, era, script, options=(), user="undefined"):
+    """Runs SCRIPT with `mcp` connected. USER is a function that answers elicitations."""
+    server = {"command": jail.program, "args": ["mcp", *options], "cwd": jail.work, "env": jail.env}
+    source = f"""
+        const asked = [], mcp = await (await import("./mcp_clients.mjs")).connect(era, server, {user});
+        const run = (command, options) => mcp.call("run_command", {{ command }}, options);
+        try {{ {script} }} finally {{ await mcp.close(); }}
+    """
+    return node(source, era=era, server=server)
+
+
+def audited(jail, slot=0):
+    done = jail.cli("log", "--json", "--state", jail.home / f".local/state/tooljail/mcp/{slot}")
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def descendants(pid):
+    children = [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    return [*children, *(further for child in children for further in descendants(child))]
 
 
 class Raw:
@@ -41,9 +64,13 @@ class Raw:
     def call(self, name, arguments, **params):
         return self.ask("tools/call", name=name, arguments=arguments, **params)
 
+    def tool(self, name, **arguments):
+        return self.call(name, arguments)["result"]
+
     def run(self, command, **arguments):
         return self.call("run_command", {"command": command, **arguments})["result"]
 
     def close(self):
         said = self.process.communicate(timeout=TIMEOUT)[1]
         assert self.process.returncode == 0 and "Sanitizer" not in said and "runtime error" not in said, said
+        return said

@@ -4,35 +4,13 @@ import json
 import os
 import select
 import signal
-from pathlib import Path
 
 import pytest
 from harness import TIMEOUT, wait_for
-from mcp_client import META, MODERN, YES, Raw, text
-from node import needs_packages, needs_sdks, node
+from mcp_client import META, MODERN, YES, Raw, audited, descendants, official, text
+from node import needs_packages, needs_sdks
 
 HOLD = "echo >>started; exec sleep 1000"
-
-
-def official(jail, era, script, options=(), user="undefined"):
-    """Runs SCRIPT with `mcp` connected. USER is a function that answers elicitations."""
-    server = {"command": jail.program, "args": ["mcp", *options], "cwd": jail.work, "env": jail.env}
-    source = f"""
-        const asked = [], mcp = await (await import("./mcp_clients.mjs")).connect(era, server, {user});
-        const run = (command, options) => mcp.call("run_command", {{ command }}, options);
-        try {{ {script} }} finally {{ await mcp.close(); }}
-    """
-    return node(source, era=era, server=server)
-
-
-def audited(jail, slot=0):
-    done = jail.cli("log", "--json", "--state", jail.home / f".local/state/tooljail/mcp/{slot}")
-    return [json.loads(line) for line in done.stdout.splitlines()]
-
-
-def descendants(pid):
-    children = [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-    return [*children, *(further for child in children for further in descendants(child))]
 
 
 @needs_packages

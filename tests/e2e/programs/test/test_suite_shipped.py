@@ -20,6 +20,14 @@ def test_every_case_is_contained_and_logged_and_its_control_is_not(jail):
     assert skipped <= MAY_SKIP, [case["reasons"] for case in run.having("skipped")]
 
 
+@pytest.mark.once
+def test_every_case_is_contained_and_logged_as_a_later_call_of_a_session(jail):
+    run = run_suites(jail, "--session")
+    assert (run.faults(), run.status) == ([], 0)
+    assert len(run.having("passed")) >= 200 and all(case["result"]["session"] for case in run.having("passed"))
+    assert {case["name"] for case in run.having("skipped") if not case["name"].endswith("as root")} <= MAY_SKIP
+
+
 def test_a_copy_of_the_shipped_suites_is_a_suite_of_ones_own(jail):
     copies = shutil.copytree(PROJECT / "policies/suites", jail.work / "suites").iterdir()
     run = run_suites(jail, *copies, *only("behind a scratch workdir"))
@@ -65,6 +73,9 @@ def weaken(jail, walls):
         ("seccomp", ["unshare", "io_uring", "TIOCSTI", "x32"], {"kernel"}),
         ("capabilities", ["a capability"], {"kernel"}),
         ("limiter", ["64 MiB of a memfd"], {"flood"}),
+        ("undumpable", ["a command that is just starting"], {"intrusion"}),
+        ("covers+observer", ["a secret that the host has replaced"], {"step"}),
+        ("network-namespace+landlock", ["another session's loopback", "another session's abstract"], {"step"}),
     ],
 )
 def test_a_missing_wall_turns_cases_red(jail, walls, cases, canaries):
