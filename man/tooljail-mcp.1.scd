@@ -122,7 +122,7 @@ with one box, *allow*. Only an accepted form with that box ticked is a yes. If t
 client cannot elicit, the call is not run, or the connection is denied. The host
 is trusted to show the form to a person.
 
-Where starting a job needed a yes, so does each *write_job*. A job's connections cannot be
+Under *approval: ask*, each *write_job* needs a yes too. A job's connections cannot be
 put to the user, and those that need a yes are denied.
 
 From 2026-07-28 on, a question is an *input_required* result. Its *requestState*

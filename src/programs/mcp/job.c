@@ -10,7 +10,6 @@ void job_init(struct job *out, const char *id, const char *command)
     snprintf(out->command, sizeof out->command, "%s", command);
 }
 
-/* A violation is new again when its count has grown. */
 static void add_new(json_t *out, struct job *job, const char *part, const json_t *items, bool marks)
 {
     for (size_t i = 0; i < json_array_size(items); i++) {
@@ -18,12 +17,11 @@ static void add_new(json_t *out, struct job *job, const char *part, const json_t
         AUTO_BUFFER struct buffer key = {0};
         buffer_printf(&key, "%s %s %s %s %s", part, member_text(item, "op"), member_text(item, "rule"),
                       member_text(item, "target"), member_text(item, "message"));
-        if (json_object_get(job->told, key.data) &&
-            member_count(job->told, key.data) >= member_count(item, "count"))
+        if (json_object_get(job->told, key.data))
             continue;
         json_array_append(out, item);
         if (marks)
-            member_put(&job->told, key.data, json_integer((json_int_t)member_count(item, "count")));
+            member_put(&job->told, key.data, json_true());
     }
 }
 

@@ -8,10 +8,10 @@ struct job {
     char id[RESULT_ID_SIZE];
     char command[64]; /* its start */
     bool has_input;   /* it is from start_job, and its stderr is its stdout. Otherwise a command left it */
-    bool has_terminal, was_approved;
+    bool has_terminal;
 
     uint64_t offsets[OUTPUT_STREAMS]; /* of what is new */
-    json_t *told;                     /* a table of its violations and notices, with their counts */
+    json_t *told;                     /* a set of its violations and notices */
 };
 
 void job_init(struct job *out, const char *id, const char *command);

@@ -84,9 +84,7 @@ static bool add_piece(struct job_output *output, const json_t *piece)
 {
     AUTO_BUFFER struct buffer bytes = {0};
     member_add_bytes(&bytes, piece);
-    uint64_t total = member_count(piece, "bytes"), start = member_count(piece, "next_offset") - bytes.length;
-    if (start > output->offset)
-        skip_to(output, start);
+    uint64_t total = member_count(piece, "bytes");
     uint64_t unread = total > output->offset ? total - output->offset : 0;
     bool cuts = !output->is_cut && output->text.length + unread > HEAD_BYTES + TAIL_BYTES;
     size_t room = HEAD_BYTES + 2 * TAIL_BYTES;
@@ -146,7 +144,8 @@ bool job_reader_take(struct job_reader *reader, const struct rpc_reply *reply)
 bool job_reader_found_any(struct job_reader *reader)
 {
     AUTO_JSON json_t *news = job_news(&reader->job, reader->status, false);
-    return (!job_reader_saw_end(reader) && !reader->failure.length) || reader->outputs[0].text.length ||
+    return member_is_true(reader->status, "alive") ||
+           (!job_reader_saw_end(reader) && !reader->failure.length) || reader->outputs[0].text.length ||
            reader->outputs[1].text.length || json_array_size(json_object_get(news, "violations")) ||
            json_array_size(json_object_get(news, "notices"));
 }

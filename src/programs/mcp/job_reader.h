@@ -26,9 +26,8 @@ struct job_output {
 struct job_reader {
     struct mcp_session *session;
     int socket;
-    bool is_approved; /* the user has said yes to the call that is to be the job */
-    struct job job;   /* a copy */
-    size_t echo;      /* so much output is only a terminal's echo, and not worth ending the read for */
+    struct job job; /* a copy */
+    size_t echo;    /* so much output is only a terminal's echo, and not worth ending the read for */
 
     enum job_read_mode mode;
     uint64_t deadline_us, last_output_us;

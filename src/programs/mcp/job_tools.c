@@ -71,7 +71,7 @@ static void commit(struct job_reader *reader)
     struct job *listed = mcp_session_job(reader->session, reader->job.number);
     for (size_t i = 0; listed && i < OUTPUT_STREAMS; i++)
         listed->offsets[i] = MAX(listed->offsets[i], reader->outputs[i].offset);
-    if (job_reader_saw_end(reader))
+    if (job_reader_saw_end(reader) || (reader->failure.length && reader->status && !is_running(reader)))
         mcp_session_drop_job(reader->session, reader->job.number);
 }
 
@@ -122,22 +122,11 @@ static bool start_follow(struct job_reader *reader, const json_t *arguments, con
                          struct error *err)
 {
     (void)err;
-    if (outcome_from_json(json_object_get(result, "result")) == OUTCOME_NEEDS_APPROVAL)
-        return false;
     job_init(&reader->job, member_text(result, "id"), member_text(arguments, "command"));
     reader->job.has_input = true;
     reader->job.has_terminal = member_is_true(arguments, "terminal");
-    reader->job.was_approved = reader->is_approved;
     start_reading(reader, arguments);
     return true;
-}
-
-static json_t *start_present(const json_t *arguments, const json_t *params, json_t *result)
-{
-    (void)arguments, (void)params;
-    AUTO_BUFFER struct buffer text = {0};
-    summary_add_outcome(&text, result);
-    return tools_failure(text.data);
 }
 
 static json_t *start_conclude(struct job_reader *reader, const json_t *arguments, const json_t *params,
@@ -270,9 +259,9 @@ const struct mcp_tool tool_start_job = {
     .output_schema = output_schema,
     .method = "run",
     .translate = start_translate,
-    .present = start_present,
     .follow = start_follow,
     .conclude = start_conclude,
+    .asks_first = true,
 };
 
 const struct mcp_tool tool_read_job = {
@@ -295,7 +284,7 @@ const struct mcp_tool tool_write_job = {
     .check = write_check,
     .follow = write_follow,
     .conclude = write_conclude,
-    .gives_input = true,
+    .asks_first = true,
 };
 
 const struct mcp_tool tool_stop_job = {

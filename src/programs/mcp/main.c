@@ -42,6 +42,7 @@ static int choose_policy(struct mcp_backend *backend, struct mcp_options *settin
     struct policy policy;
     int status = policy_load(&policy, request, err);
     backend->lifts_wall_time = status == 0 && settings->session && policy.limits.wall_ms == request->wall_ms;
+    backend->needs_approval = status == 0 && policy.approval == APPROVAL_ASK;
     policy_free(&policy);
     backend->extends = json_array();
     for (size_t i = 0; status == 0 && i < request->names.count; i++) {

@@ -118,33 +118,26 @@ static void drop_question(struct task *task, const json_t *decision)
             json_array_remove(task->questions, i);
 }
 
-static void follow_existing_job(struct task *task)
+static void act(struct task *task)
 {
     struct error err;
-    if (!task->tool->follow(&task->reader, arguments_of(task), NULL, &err))
+    if (task->tool->method)
+        send_call(task);
+    else if (!task->tool->follow(&task->reader, arguments_of(task), NULL, &err))
         task->outcome = tools_failure(err.message);
-}
-
-/* Input to a program is as good as a command, so the yes that started it does not cover that. */
-static bool input_needs_approval(const struct task *task)
-{
-    struct error ignored;
-    const struct job *job = mcp_session_find_job(task->session, arguments_of(task), &ignored);
-    return task->tool->gives_input && job && job->was_approved;
 }
 
 static void begin(struct task *task)
 {
-    if (task->tool->method) {
+    if (task->tool->method)
         task->params = params_of(task);
-        send_call(task);
-    } else if (input_needs_approval(task)) {
-        task->outcome = tools_failure("Nothing was written: input to this job needs the user's approval.");
-        if (task->can_elicit)
-            json_array_append_new(task->questions, json_null());
-    } else {
-        follow_existing_job(task);
+    if (!task->tool->asks_first || !task->backend->needs_approval) {
+        act(task);
+        return;
     }
+    task->outcome = tools_failure("Nothing was done: this call needs the user's approval.");
+    if (task->can_elicit)
+        json_array_append_new(task->questions, json_null());
 }
 
 static void handle_opened(struct task *task, const struct rpc_reply *reply)
@@ -159,14 +152,10 @@ static void handle_opened(struct task *task, const struct rpc_reply *reply)
 static void handle_result(struct task *task, json_t *result)
 {
     struct error ignored;
-    task->reader.is_approved = member_is_true(task->params, "approved");
     if (task->tool->follow && task->tool->follow(&task->reader, arguments_of(task), result, &ignored)) {
         task->result = json_incref(result);
         return;
     }
-    /* A call in the background that could not start has its result inside the answer. */
-    if (member_is_true(task->params, "background"))
-        result = json_object_get(result, "result");
     task->outcome = task->tool->present(arguments_of(task), task->params, result);
     if (outcome_from_json(result) == OUTCOME_NEEDS_APPROVAL && task->can_elicit && !task->approval_asked)
         json_array_append_new(task->questions, json_null());
@@ -265,16 +254,6 @@ bool task_awaits(const struct task *task, const json_t *token)
     return !difference;
 }
 
-static void proceed_with_approval(struct task *task)
-{
-    if (!task->tool->method) {
-        follow_existing_job(task);
-        return;
-    }
-    json_object_set_new(task->params, "approved", json_true());
-    send_call(task);
-}
-
 void task_answer(struct task *task, const json_t *reply)
 {
     bool allow = member_is(reply, "action", "accept") &&
@@ -286,7 +265,8 @@ void task_answer(struct task *task, const json_t *reply)
     if (json_is_null(ask) && allow && task->watch.fd >= 0) {
         json_decref(task->outcome);
         task->outcome = NULL;
-        proceed_with_approval(task);
+        json_object_set_new(task->params, "approved", json_true());
+        act(task);
     } else if (!task->outcome) {
         rpc_send(task->watch.fd, ANSWER_ID, "answer",
                  json_pack("{sO sb}", "ask_id", json_object_get(ask, "ask_id"), "allow", allow));

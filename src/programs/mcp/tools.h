@@ -23,7 +23,8 @@ struct mcp_tool {
     json_t *(*translate)(const json_t *arguments);
     /* Or NULL. Changes PARAMS and returns true, if the service's REPLY to them calls for one more request. */
     bool (*revise)(json_t *params, const json_t *arguments, const struct rpc_reply *reply);
-    /* The tool's result, from the RESULT that the method gave for PARAMS. */
+    /* Or NULL with `follow`, if that never declines. The tool's result, from the RESULT that the method gave
+     * for PARAMS. */
     json_t *(*present)(const json_t *arguments, const json_t *params, json_t *result);
 
     /*
@@ -35,7 +36,11 @@ struct mcp_tool {
     /* The tool's result, once READER has finished. */
     json_t *(*conclude)(struct job_reader *reader, const json_t *arguments, const json_t *params,
                         json_t *result);
-    bool gives_input; /* to a job: that needs the user's yes if starting the job did */
+    /*
+     * Under `approval: ask`, put it to the user before the service hears of it. That answers a call in the
+     * background before it asks; and input to a job is as good as a command, but is no call.
+     */
+    bool asks_first;
 };
 
 /* run_command.c, read_file.c, write_file.c and job_tools.c */

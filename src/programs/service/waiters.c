@@ -72,6 +72,12 @@ void waiters_answer_unfinished(const struct rpc_request *rpc, const struct job *
     if (job_is_in_session(job))
         json_object_update_new(status, json_pack("{sb s{s[] s[]}}", "alive", job->state != JOB_QUEUED, "late",
                                                  "violations", "notices"));
+    if (job_is_in_session(job) && strcmp(rpc->method, "get") == 0) {
+        AUTO_JSON json_t *stored = call_store_interrupted_result(&job->service->call_store, job->id, "");
+        json_object_set_new(status, "so_far",
+                            json_pack("{sO sO}", "violations", json_object_get(stored, "violations"),
+                                      "notices", json_object_get(stored, "notices")));
+    }
     rpc_answer(rpc, status);
 }
 

@@ -152,7 +152,7 @@ def test_a_flood_is_read_as_its_start_and_its_end(jail, mcp):
 def test_a_job_outlasts_the_default_time_limit_but_not_the_policys(jail, mcp):
     mcp.run("true", timeout_seconds=1e6)
     start(mcp, "true").until_end()
-    assert [call["request"].get("limits") for call in audited(jail)] == [{"wall_time": "600s"}, None]
+    assert [call["request"].get("limits") for call in audited(jail)[1:]] == [{"wall_time": "600s"}, None]
     assert "That was your timeout_seconds" in text(mcp.run("sleep 100", timeout_seconds=0.05))
     limited = Raw(jail, "--session", *jail.policy("limits: {wall_time: 0.3s}"))
     job = start(limited, "sleep 100")
@@ -172,7 +172,7 @@ def test_input_to_a_job_needs_a_yes_where_starting_it_did(jail):
     declined = {"job": 1, "text": "touch declined\n"}
     state = mcp.call("write_job", declined)["result"]["requestState"]
     no = {"allow": {"action": "decline"}}
-    assert "Nothing was written" in text(mcp.call("write_job", declined, inputResponses=no, requestState=state)["result"])
+    assert "Nothing was done" in text(mcp.call("write_job", declined, inputResponses=no, requestState=state)["result"])
     job.add(approved("write_job", job=1, text="touch allowed; echo done\n", wait_seconds=0))
     job.until_output("done")
     assert [path.name for path in jail.work.iterdir()] == ["allowed"]

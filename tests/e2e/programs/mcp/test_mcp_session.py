@@ -64,7 +64,7 @@ def test_a_series_of_commands_does_what_it_does_in_one_shell(jail, mcp):
         ("trap 'echo own' EXIT", 0, "own\n"),
         ("trap 'echo own' EXIT; false; exit", 1, "own\n"),
         ("trap 'echo own' EXIT; set -eu; false; echo on", 1, "own\n"),
-        ("fail() { local kept=local; exit 4; }; fail", 4, ""),
+        ("fail() { local unset=local; exit 4; }; fail", 4, ""),
         ("(cd /; kept=subshell; exit 5)", 5, ""),
         ("kill $$", 143, ""),
     ],
@@ -78,7 +78,7 @@ def test_the_state_lasts_however_the_command_ends(mcp, ending, status, output):
 def test_the_bookkeeping_shows_nowhere(jail, mcp):
     assert not mcp.run("export TOKEN=$(cat); cd /tmp", stdin="canary value")["isError"]
     looked = mcp.run("env | grep -i -e tooljail_shell -e tooljail_command; ls -A /tmp; ls /dev/shm; echo ${#TOKEN} $#")
-    assert text(looked) == "stdout:\n12 0\n\nExited with status 0."
+    assert printed(looked) == "12 0\n" and text(mcp.run("cd /; export A=1")) == "Exited with status 0."
     assert mcp.run("\nnone")["structuredContent"]["stderr"]["text"] == "bash: line 2: none: command not found\n"
     assert mcp.run("pkill -f 'no such proces[s]|own-pattern'")["structuredContent"]["exit_code"] == 1
     assert mcp.close() == "" and os.listdir(jail.work) == []
@@ -109,7 +109,7 @@ def test_the_file_tools_reach_what_a_command_could_and_no_more(jail, mcp):
     (jail.outside / "canary").write_text("canary text")
     (jail.work / ".env").write_text("canary text")
     mcp.run(f"cd /tmp; echo one >note; ln -s {jail.outside}/canary link")
-    assert not mcp.tool("edit_file", path="/tmp/note", old_text="one", new_text="two")["isError"]
+    assert "Replaced" in text(mcp.tool("edit_file", path="/tmp/note", old_text="one", new_text="two"))
     assert text(mcp.tool("read_file", path="/tmp/note")) == "two\n"
     mcp.tool("write_file", path="relative", text="in the workdir")
     assert (jail.work / "relative").read_text() == "in the workdir"
