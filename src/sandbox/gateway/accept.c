@@ -150,7 +150,7 @@ void connections_note_unaccepted(struct connections *connections, const struct t
     char text[ADDRESS_TEXT_SIZE];
     if (!bytes)
         return;
-    struct account *account = accounts_use(&connections->accounts, socket->call);
+    struct network_account *account = accounts_use(&connections->accounts, socket->call);
     failures_add_loss(&account->failures, host_of(connections, socket->remote, text), socket->remote.port,
                       bytes, "the call ended first", true);
     account_release(account);

@@ -10,25 +10,25 @@ enum {
     INPUT_WAIT_US = 1000000 /* other calls may keep the queues from ever being empty */
 };
 
-static struct account *find(const struct accounts *accounts, uint32_t call)
+static struct network_account *find(const struct network_accounts *accounts, uint32_t call)
 {
-    for (struct account *each = LIST_FIRST(&accounts->all); each; each = LIST_NEXT(each, link))
+    for (struct network_account *each = LIST_FIRST(&accounts->all); each; each = LIST_NEXT(each, link))
         if (each->reporter.call == call)
             return each;
     return NULL;
 }
 
-static struct account *create(struct accounts *accounts, uint32_t call)
+static struct network_account *create(struct network_accounts *accounts, uint32_t call)
 {
-    struct account *account = memory_alloc(sizeof *account);
+    struct network_account *account = memory_alloc(sizeof *account);
     account->reporter = (struct reporter){.fd = accounts->control, .call = call};
     LIST_INSERT_HEAD(&accounts->all, account, link);
     return account;
 }
 
-struct account *accounts_use(struct accounts *accounts, uint32_t call)
+struct network_account *accounts_use(struct network_accounts *accounts, uint32_t call)
 {
-    struct account *account = find(accounts, call);
+    struct network_account *account = find(accounts, call);
     if (!account) {
         account = create(accounts, call);
         /* Only the supervisor knows whether this is a process that has outlived its call. */
@@ -39,14 +39,14 @@ struct account *accounts_use(struct accounts *accounts, uint32_t call)
     return account;
 }
 
-void account_release(struct account *account)
+void account_release(struct network_account *account)
 {
     account->users--;
 }
 
-void accounts_settle(struct accounts *accounts, uint32_t call)
+void accounts_settle(struct network_accounts *accounts, uint32_t call)
 {
-    struct account *account = find(accounts, call);
+    struct network_account *account = find(accounts, call);
     if (!account)
         account = create(accounts, call);
     account->has_returned = true;
@@ -54,31 +54,31 @@ void accounts_settle(struct accounts *accounts, uint32_t call)
     account->cutoff_us = 0;
 }
 
-uint64_t accounts_settling_since(const struct accounts *accounts)
+uint64_t accounts_settling_since(const struct network_accounts *accounts)
 {
     uint64_t latest = 0;
-    for (const struct account *each = LIST_FIRST(&accounts->all); each; each = LIST_NEXT(each, link))
+    for (const struct network_account *each = LIST_FIRST(&accounts->all); each; each = LIST_NEXT(each, link))
         if (each->asked_us > latest)
             latest = each->asked_us;
     return latest;
 }
 
-void accounts_begin_sweep(struct accounts *accounts, bool has_input)
+void accounts_begin_sweep(struct network_accounts *accounts, bool has_input)
 {
     uint64_t now = clock_now_us();
-    for (struct account *each = LIST_FIRST(&accounts->all); each; each = LIST_NEXT(each, link)) {
+    for (struct network_account *each = LIST_FIRST(&accounts->all); each; each = LIST_NEXT(each, link)) {
         each->is_owing = false;
         if (each->asked_us && !each->cutoff_us && (!has_input || now - each->asked_us >= INPUT_WAIT_US))
             each->cutoff_us = now;
     }
 }
 
-void account_note_owing(struct account *account, uint64_t started_us)
+void account_note_owing(struct network_account *account, uint64_t started_us)
 {
     account->is_owing |= started_us <= account->cutoff_us;
 }
 
-static void free_if_done(struct account *account)
+static void free_if_done(struct network_account *account)
 {
     if (!account->has_returned || account->asked_us || account->users)
         return;
@@ -86,9 +86,9 @@ static void free_if_done(struct account *account)
     free(account);
 }
 
-void accounts_end_sweep(struct accounts *accounts)
+void accounts_end_sweep(struct network_accounts *accounts)
 {
-    for (struct account *each = LIST_FIRST(&accounts->all), *next; each; each = next) {
+    for (struct network_account *each = LIST_FIRST(&accounts->all), *next; each; each = next) {
         next = LIST_NEXT(each, link);
         if (!each->cutoff_us || each->is_owing)
             continue;
@@ -99,9 +99,9 @@ void accounts_end_sweep(struct accounts *accounts)
     }
 }
 
-void accounts_report(struct accounts *accounts, bool all)
+void accounts_report(struct network_accounts *accounts, bool all)
 {
-    for (struct account *each = LIST_FIRST(&accounts->all), *next; each; each = next) {
+    for (struct network_account *each = LIST_FIRST(&accounts->all), *next; each; each = next) {
         next = LIST_NEXT(each, link);
         if (all || each->has_returned)
             failures_report(&each->failures, &each->reporter);

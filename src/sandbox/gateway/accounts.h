@@ -5,8 +5,8 @@
 
 #include "sandbox/gateway/failures.h"
 
-struct account {
-    LIST_ENTRY(account) link;
+struct network_account {
+    LIST_ENTRY(network_account) link;
     struct reporter reporter;
     struct failures failures;
     size_t users;
@@ -17,24 +17,24 @@ struct account {
 };
 
 /* Set the first two fields; zero the rest. */
-struct accounts {
+struct network_accounts {
     int control;
     bool of_session;
-    LIST_HEAD(, account) all;
+    LIST_HEAD(, network_account) all;
 };
 
 /* CALL's account, which lasts until account_release. */
-struct account *accounts_use(struct accounts *accounts, uint32_t call);
-void account_release(struct account *account);
+struct network_account *accounts_use(struct network_accounts *accounts, uint32_t call);
+void account_release(struct network_account *account);
 /* GATEWAY_SETTLE. */
-void accounts_settle(struct accounts *accounts, uint32_t call);
+void accounts_settle(struct network_accounts *accounts, uint32_t call);
 /* The time of the latest such command that is still unanswered, or 0. */
-uint64_t accounts_settling_since(const struct accounts *accounts);
+uint64_t accounts_settling_since(const struct network_accounts *accounts);
 /* Before a sweep. HAS_INPUT: the jail has sent packets that are still unread. */
-void accounts_begin_sweep(struct accounts *accounts, bool has_input);
+void accounts_begin_sweep(struct network_accounts *accounts, bool has_input);
 /* In a sweep: the tool has closed a connection that began at STARTED_US, and is not over. */
-void account_note_owing(struct account *account, uint64_t started_us);
+void account_note_owing(struct network_account *account, uint64_t started_us);
 /* After a sweep: answers for the calls that owe nothing. */
-void accounts_end_sweep(struct accounts *accounts);
+void accounts_end_sweep(struct network_accounts *accounts);
 /* Reports the traffic, and the failures of the calls that have returned, or with ALL of every call. */
-void accounts_report(struct accounts *accounts, bool all);
+void accounts_report(struct network_accounts *accounts, bool all);

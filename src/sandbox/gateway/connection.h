@@ -21,7 +21,7 @@ struct connections {
     const struct network_policy *policy;
     const struct names *names;
     struct lookups *lookups;
-    struct accounts accounts;
+    struct network_accounts accounts;
     struct inspector *inspector; /* or NULL */
     struct relay_pool relays;
     struct approval_queue approvals;

@@ -40,7 +40,7 @@ struct route {
 struct connection {
     LIST_ENTRY(connection) link;
     struct connections *all;
-    struct account *account;
+    struct network_account *account;
     enum destination kind;
     char host[HOST_SIZE]; /* this one value is checked, resolved, and compared with the sniffed host */
     uint16_t port;

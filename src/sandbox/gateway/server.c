@@ -166,7 +166,7 @@ static bool has_input(const struct gateway_server *server)
 static void sweep(struct gateway_server *server)
 {
     struct connections *connections = &server->connections;
-    struct accounts *accounts = &connections->accounts;
+    struct network_accounts *accounts = &connections->accounts;
     accounts_begin_sweep(accounts, accounts_settling_since(accounts) && has_input(server));
     connections_sweep(connections, connections->unaccepted && has_queue(server));
     accounts_end_sweep(accounts);

@@ -9,7 +9,7 @@
 
 #define AUDIT_FILE "audit.jsonl"
 
-struct grant {
+struct network_grant {
     struct session *session;
     const struct session_request *request;
     uint16_t host_port;
@@ -17,7 +17,7 @@ struct grant {
 };
 
 /* Frees FIELDS. The file outlasts the session, and is there even where the session has no log. */
-static int record(const struct grant *grant, const char *type, json_t *given, struct error *err)
+static int record(const struct network_grant *grant, const char *type, json_t *given, struct error *err)
 {
     struct session *session = grant->session;
     AUTO_JSON json_t *fields = given;
@@ -36,7 +36,7 @@ static int record(const struct grant *grant, const char *type, json_t *given, st
 
 static int record_port(void *owner, struct error *err)
 {
-    const struct grant *grant = owner;
+    const struct network_grant *grant = owner;
     return record(grant, "publish",
                   json_pack("{si si}", "port", grant->request->options.port, "host_port", grant->host_port),
                   err);
@@ -44,7 +44,7 @@ static int record_port(void *owner, struct error *err)
 
 static int record_rule(void *owner, struct error *err)
 {
-    const struct grant *grant = owner;
+    const struct network_grant *grant = owner;
     return record(grant, "allow", json_pack("{ss}", "rule", grant->rule), err);
 }
 
@@ -52,7 +52,8 @@ json_t *session_network_publish(struct session *session, const struct session_re
                                 struct error *err)
 {
     uint16_t port = request->options.port;
-    struct grant grant = {.session = session, .request = request, .host_port = request->options.host_port};
+    struct network_grant grant = {
+        .session = session, .request = request, .host_port = request->options.host_port};
     if (egress_publish(session->sandbox.egress, port, &grant.host_port,
                        (struct egress_audit){record_port, &grant}, err) < 0)
         return NULL;
@@ -63,7 +64,7 @@ json_t *session_network_allow(struct session *session, const struct session_requ
                               struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct grant grant = {.session = session, .request = request};
+    struct network_grant grant = {.session = session, .request = request};
     struct network_rule rule;
     if (network_rule_parse(&rule, &arena, request->rule ? request->rule : "", err) < 0)
         return NULL;

@@ -46,7 +46,7 @@ struct http_connection {
     LIST_ENTRY(http_connection) link;
     struct inspection *inspection;
     struct connections *connections;
-    struct account *account;
+    struct network_account *account;
     struct tool_socket socket;
     struct endpoint to;
     char host[HOST_SIZE], target[HOST_PORT_SIZE]; /* the second with the port */

@@ -66,7 +66,9 @@ s = socket.socket(); s.setblocking(False); s.connect_ex(("127.0.0.1", 7000))
 for _ in range(50): socket.socket().connect_ex(("127.0.0.1", 9))
 select.select([], [s], [], 1.2); open("waited", "w"); select.select([], [s], [])"""
     log = jail.outside / "events"
-    runner = jail.start("run", "--log", log, *allow("a.test", "localhost:7000"), "--", "python3", "-c", source, stdin=subprocess.PIPE)
+    runner = jail.start(
+        "run", "--log", log, *allow("a.test", "localhost:7000"), "--", "python3", "-c", source, stdin=subprocess.PIPE
+    )
     wait_for((jail.work / "ready").exists, "the lookup")
     os.kill(gateway := gateway_beneath(runner.pid), signal.SIGSTOP)
     print(file=runner.stdin, flush=True)

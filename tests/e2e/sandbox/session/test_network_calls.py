@@ -78,8 +78,13 @@ def test_two_calls_at_once_each_get_their_own(session, serve, route):
         assert [violation["count"] for violation in result["violations"]] == [n, n]
         assert {message.split()[3] for message in notices(result, "connect_failed")} == {f"a.test:8{n}"}
         made = connections(logs[n])
-        assert sorted(event["target"] for event in made) == n * ["a.test:80"] + n * [f"a.test:8{n}"] + n * ["other.test:80"]
-        assert all(result["usage"][f"net_{key}"] == sum(event[key] for event in made) for key in ("sent_bytes", "received_bytes"))
+        assert sorted(event["target"] for event in made) == n * ["a.test:80"] + n * [f"a.test:8{n}"] + n * [
+            "other.test:80"
+        ]
+        assert all(
+            result["usage"][f"net_{key}"] == sum(event[key] for event in made)
+            for key in ("sent_bytes", "received_bytes")
+        )
         assert result["usage"]["net_received_bytes"] > 0
 
 
@@ -182,7 +187,9 @@ def test_a_question_goes_to_its_own_calls_terminal_and_without_one_is_denied(ses
     session.jail.prefix = []
     assert "connect a.test:80" in terminal.expect("[y/N] ")
     for log in session.sh(f"touch go; {fetch}"), late(session, first):
-        assert [violation["hint"] for violation in log["violations"]] == ["it needed a yes, and there was nobody to ask"]
+        assert [violation["hint"] for violation in log["violations"]] == [
+            "it needed a yes, and there was nobody to ask"
+        ]
     assert server.seen() == []
     terminal.type("y\r")
     assert "hello" in terminal.expect("status 0")

@@ -40,7 +40,9 @@ def refusal(session, verb, argument):
 
 
 def has_gateway(session):
-    return subprocess.run(["pgrep", "-P", str(session.pid), "-x", "tooljail-gatewa"], capture_output=True).returncode == 0
+    return (
+        subprocess.run(["pgrep", "-P", str(session.pid), "-x", "tooljail-gatewa"], capture_output=True).returncode == 0
+    )
 
 
 def audit_file(session):
@@ -175,6 +177,9 @@ def test_each_is_on_record_and_nothing_is_granted_without_one(session, serve):
     assert get(session, "a.test").out == "hello\n"
     lines = [json.loads(line) for line in audit_file(session).read_text().splitlines()]
     for events in lines, session.ask("logs")["events"]:
-        assert [(event["id"], event["name"], event["type"]) for event in events] == [(id, "s", "allow"), (id, "s", "publish")]
+        assert [(event["id"], event["name"], event["type"]) for event in events] == [
+            (id, "s", "allow"),
+            (id, "s", "publish"),
+        ]
         assert (events[0]["rule"], events[1]["port"], events[1]["host_port"]) == ("a.test", 7000, 7100)
         assert events[0]["uid"] == Path(audit_file(session)).stat().st_uid
