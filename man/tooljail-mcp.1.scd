@@ -99,7 +99,8 @@ a job has no time limit.
 	Returns the *output* that is new, whether the job is *running*, its *exit_code*, and a
 	*summary* with its new violations and notices. It waits up to *wait_seconds*, by default 2,
 	for output to come and pause. Of over 32 KiB of a stream, it gives the first 8 and the last
-	24. A job is forgotten once its end has been read.
+	24. Once a stream has passed 256 MiB, reading it is an error. A job is forgotten when its end
+	has been read.
 
 *write_job*: *job*; *text* and *eof*, or *interrupt*; and optionally *wait_seconds*
 	Writes up to 256 KiB to a job of *start_job*, and perhaps ends its input; or sends SIGINT.
@@ -110,7 +111,7 @@ a job has no time limit.
 
 When the session has ended, as by *session.idle_timeout* or a limit, the next tool call starts
 another. That call is not carried out: its error has *session_restarted*, and says that the
-directory, the variables and the jobs are gone.
+directory, the variables and the jobs are gone, and what was kept.
 
 The shell's state is _/dev/shm/.tooljail-shell_ in the jail, and only commands read it. A call's
 record has the command in its *argv*, as the value of *TOOLJAIL_COMMAND*.

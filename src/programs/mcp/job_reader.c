@@ -134,7 +134,8 @@ bool job_reader_take(struct job_reader *reader, const struct rpc_reply *reply)
         reader->action_is_pending = false;
         reader->action_result = json_incref(reply->result);
     } else if (reply->error) {
-        send_for_job(reader, STATUS_ID, "get", json_object());
+        /* With no output to wait on, `cancel` is what waits for the end. It answers as `get` does. */
+        send_for_job(reader, STATUS_ID, reader->mode == JOB_READ_UNTIL_END ? "cancel" : "get", json_object());
     } else {
         take_output(reader, reply->result);
     }

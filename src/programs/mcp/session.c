@@ -26,13 +26,39 @@ static void drop_all_jobs(struct mcp_session *session)
     session->last_lost_number = session->last_number;
 }
 
-/* The notices say where the old session's files are kept, which is for the user to know too. */
-static void note_restart(struct mcp_session *session, const json_t *notices)
+/* The result in the service's answer to METHOD, which says what a session has left; or NULL. Frees PARAMS. */
+static json_t *fetch_end(const struct mcp_session *session, const char *method, json_t *params)
+{
+    AUTO_FD int socket = private_service_connect(session->backend->handle, ERROR_IGNORED);
+    AUTO_JSON json_t *message = socket < 0 ? NULL : rpc_call(socket, method, params, NULL, NULL);
+    json_decref(params);
+    json_t *end = json_object_get(rpc_unpack_reply(message).result, "result");
+    return json_is_object(end) ? json_incref(end) : NULL;
+}
+
+static void report_end(const struct mcp_session *session, const json_t *end)
+{
+    if (!end) {
+        cli_print("the session %s was killed, with what it had in its private directories", session->name);
+        return;
+    }
+    AUTO_ARENA struct arena arena = {0};
+    struct result result = result_from_json(&arena, end);
+    report_result(&result, false);
+}
+
+/* What the old session has left is for both the user and the model to know, so it is added to EFFECTS too. */
+static void note_restart(struct mcp_session *session, const json_t *opened, struct buffer *effects)
 {
     session->restarts++;
     drop_all_jobs(session);
+    AUTO_JSON json_t *end = fetch_end(session, "get", json_pack("{ss}", "id", session->id));
+    const json_t *notices = json_object_get(opened, "notices");
     for (size_t i = 0; i < json_array_size(notices); i++)
         cli_print("note: %s", member_text(json_array_get(notices, i), "message"));
+    report_end(session, end);
+    summary_add_effects(effects, opened);
+    summary_add_effects(effects, end);
 }
 
 /* A command that was meant for another directory, or relies on a variable, could do harm. So none is run. */
@@ -43,8 +69,9 @@ bool mcp_session_check_opened(struct mcp_session *session, const struct rpc_repl
         buffer_printf(problem, "The jail could not be started: %s", reply->reason);
         return false;
     }
+    AUTO_BUFFER struct buffer effects = {0};
     if (*session->id && !member_is(reply->result, "id", session->id))
-        note_restart(session, json_object_get(reply->result, "notices"));
+        note_restart(session, reply->result, &effects);
     snprintf(session->id, sizeof session->id, "%s", member_text(reply->result, "id"));
     if (restarts == session->restarts)
         return true;
@@ -53,7 +80,7 @@ bool mcp_session_check_opened(struct mcp_session *session, const struct rpc_repl
         "This call was not carried out (session_restarted): the jail had ended, and this is a new one. The "
         "shell's directory and variables, all jobs, and the files in /tmp and the home are gone. "
         "Set up again what you need, and repeat the call.");
-    summary_add_effects(problem, reply->result);
+    buffer_add_text(problem, buffer_text(&effects));
     return false;
 }
 
@@ -69,28 +96,13 @@ void mcp_session_add_params(const struct mcp_session *session, const char *metho
                             json_pack("{so}", "wall_time", json_sprintf("%ds", COMMAND_SECONDS)));
 }
 
-static void report_end(const struct mcp_session *session)
-{
-    struct error err;
-    AUTO_FD int socket = private_service_connect(session->backend->handle, &err);
-    AUTO_JSON json_t *params = json_pack("{ss}", "session", session->name);
-    AUTO_JSON json_t *message = socket < 0 ? NULL : rpc_call(socket, "session_close", params, NULL, NULL);
-    struct rpc_reply reply = rpc_unpack_reply(message);
-    const json_t *json = json_object_get(reply.result, "result");
-    if (!json_is_object(json)) {
-        cli_print("the session %s had ended already, and what it left is not known: %s", session->name,
-                  reply.error ? reply.reason : "it or its service was killed");
-        return;
-    }
-    AUTO_ARENA struct arena arena = {0};
-    struct result result = result_from_json(&arena, json);
-    report_result(&result, false);
-}
-
 void mcp_session_close(struct mcp_session *session)
 {
-    if (*session->id)
-        report_end(session);
+    if (*session->id) {
+        AUTO_JSON json_t *end =
+            fetch_end(session, "session_close", json_pack("{ss}", "session", session->name));
+        report_end(session, end);
+    }
     drop_all_jobs(session);
     free(session->jobs);
 }

@@ -5,7 +5,7 @@
 # The state is one file, replaced by a rename, that maps each name to the code that restores it. A command
 # merges in only what it has changed, so commands that run at once keep each other's changes.
 
-__tooljail_state=/dev/shm/.tooljail-shell # never kept as a file that was left
+__tooljail_state=/dev/shm/.tooljail-shell # leftovers.c does not keep it
 __tooljail_command=$TOOLJAIL_COMMAND
 unset TOOLJAIL_COMMAND TOOLJAIL_SHELL
 

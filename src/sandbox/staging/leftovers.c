@@ -110,12 +110,21 @@ static bool looks_moved(const struct leftover_node *node)
     return clock_later(about.stx_mask & STATX_BTIME ? born : node->status.st_ctim, node->status.st_mtim);
 }
 
+/* Of programs/mcp/shell.bash. It holds the values of variables, which no record may have. */
+static bool is_shell_state(const struct leftover_node *node)
+{
+    return S_ISREG(node->status.st_mode) && (strcmp(node->path, "/dev/shm/.tooljail-shell") == 0 ||
+                                             strcmp(node->path, "/dev/shm/.tooljail-shell.new") == 0);
+}
+
 static enum walk_action choose_action(const struct leftover_walk *walk, const struct leftover_node *node)
 {
     const struct plan *plan = walk->request->plan;
     const struct moves *moves = walk->request->moves;
     mode_t mode = node->status.st_mode;
     if (!S_ISDIR(mode) && !S_ISREG(mode) && !S_ISLNK(mode) && !is_whiteout(node))
+        return WALK_SKIP;
+    if (is_shell_state(node))
         return WALK_SKIP;
     /* No rule can name a path this long, and its parent was to be saved. */
     if (strlen(node->path) >= PATH_MAX)

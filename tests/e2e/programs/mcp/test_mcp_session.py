@@ -81,7 +81,7 @@ def test_the_bookkeeping_shows_nowhere(jail, mcp):
     assert printed(looked) == "12 0\n" and text(mcp.run("cd /; export A=1")) == "Exited with status 0."
     assert mcp.run("\nnone")["structuredContent"]["stderr"]["text"] == "bash: line 2: none: command not found\n"
     assert mcp.run("pkill -f 'no such proces[s]|own-pattern'")["structuredContent"]["exit_code"] == 1
-    assert mcp.close() == "" and os.listdir(jail.work) == []
+    assert "note:" not in mcp.close() and os.listdir(jail.work) == []
     assert "TOOLJAIL_COMMAND=\nnone" in [word for call in audited(jail) for word in call["request"]["argv"]]
     assert not [path for path in jail.home.rglob("*") if path.is_file() and b"canary value" in path.read_bytes()]
 
@@ -138,6 +138,14 @@ def test_a_new_session_never_passes_for_the_old_one(jail, mcp, killed):
     assert told["isError"] and "session_restarted" in text(told) and "directory and variables, all jobs" in text(told)
     assert printed(mcp.run("echo $PWD $OLD; ls")) == f"{jail.work}\n"
     assert "is gone" in text(mcp.tool("read_job", job=job))
+
+
+def test_what_an_idle_session_left_is_told_to_the_model_and_the_user(jail):
+    mcp = Raw(jail, "--session", *jail.policy("session: {idle_timeout: 0.5s}"))
+    mcp.run("echo kept >/tmp/note")
+    wait_for(lambda: audited(jail)[0]["state"] == "done", "the session to end")
+    told = text(mcp.tool("read_file", path="/tmp/note"))
+    assert "session.idle_timeout" in told and "Note (files_left): '/tmp/note" in told and "/tmp/note" in mcp.close()
 
 
 @pytest.mark.parametrize("end", [Raw.close, lambda mcp: mcp.process.terminate(), lambda mcp: mcp.process.kill()])
