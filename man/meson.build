@@ -8,6 +8,7 @@ pages = [
   'tooljail-performance.7',
   'tooljail-policy.5',
   'tooljail-protocol.7',
+  'tooljail-python.7',
   'tooljail-result.5',
   'tooljail-security.7',
   'tooljail-sessions.7',

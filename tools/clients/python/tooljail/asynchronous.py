@@ -3,20 +3,41 @@
 from __future__ import annotations
 
 import asyncio
-import base64
 import contextlib
 import inspect
 import socket
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, Literal, cast, overload
 
-from .exchange import RETRY_SECONDS, Endpoint, Exchange, encode, run_params, transferred
-from .shapes import Answer, Changes, Child, Document, Event, Patch, Result, Status
+from .environment import caller_env
+from .exchange import RETRY_SECONDS, Endpoint, Exchange, run_params, transferred, with_text
+from .parts import Parts, T, download, feed, place_params, upload
+from .shapes import (
+    Answer,
+    Changes,
+    Child,
+    ClosedSession,
+    Document,
+    Event,
+    File,
+    OpenedSession,
+    Output,
+    Patch,
+    Published,
+    Result,
+    Session,
+    Status,
+    Written,
+)
 
 
 class AsyncClient(Endpoint):
     """Each request has a connection of its own, so there is nothing to close. ON_EVENT may be a coroutine function."""
 
+    @overload
+    async def run(self, argv: Sequence[str], *, background: Literal[True], **options: Any) -> Status: ...
+
+    @overload
     async def run(
         self,
         argv: Sequence[str],
@@ -25,6 +46,8 @@ class AsyncClient(Endpoint):
         workdir: str | None = None,
         cwd: str | None = None,
         stdin: str | bytes | None = None,
+        open_stdin: bool | None = None,
+        join_stderr: bool | None = None,
         env: Mapping[str, str] | None = None,
         limits: Mapping[str, str | float] | None = None,
         key: str | None = None,
@@ -32,13 +55,18 @@ class AsyncClient(Endpoint):
         record: str | None = None,
         replay: str | None = None,
         approved: bool = False,
+        session: str | None = None,
+        session_id: str | None = None,
+        tty: bool | Mapping[str, int] | None = None,
+        background: Literal[False] | None = None,
         on_event: Callable[[Event], object] | None = None,
-    ) -> Result:
+    ) -> Result: ...
+
+    async def run(
+        self, argv: Sequence[str], *, on_event: Callable[[Event], object] | None = None, **options: Any
+    ) -> Any:
         """Runs one call. With a KEY it runs at most once, and outlives this client; without, it ends with its task."""
-        rest = {"policy": policy, "workdir": workdir, "cwd": cwd, "env": env, "limits": limits, "labels": labels}
-        rest.update(record=record, replay=replay)
-        params = run_params(argv, stdin, on_event is not None, key=key, approved=approved, **rest)
-        return cast(Result, await self.request("run", params, on_event))
+        return await self.request("run", run_params(argv, on_event is not None, **options), on_event)
 
     async def get(self, *, key: str | None = None, id: str | None = None) -> Status:
         return cast(Status, await self.request("get", {"key": key, "id": id}))
@@ -48,6 +76,55 @@ class AsyncClient(Endpoint):
 
     async def cancel(self, *, key: str | None = None, id: str | None = None) -> Status:
         return cast(Status, await self.request("cancel", {"key": key, "id": id}))
+
+    async def write_stdin(
+        self, data: str | bytes = b"", *, key: str | None = None, id: str | None = None, eof: bool = False
+    ) -> Written:
+        """Returns when the tool has read all of DATA, or takes no more."""
+        return await self._in_parts(feed({"key": key, "id": id}, data, eof))
+
+    async def read_output(
+        self,
+        *,
+        key: str | None = None,
+        id: str | None = None,
+        stream: Literal["stdout", "stderr"] = "stdout",
+        offset: int = 0,
+        wait_ms: int | None = None,
+    ) -> Output:
+        params = {"key": key, "id": id, "stream": stream, "offset": offset, "wait_ms": wait_ms}
+        return with_text(await self.request("read_output", params))
+
+    async def signal(self, signal: str | int, *, key: str | None = None, id: str | None = None) -> None:
+        await self.request("signal", {"key": key, "id": id, "signal": signal})
+
+    async def resize(self, rows: int, columns: int, *, key: str | None = None, id: str | None = None) -> None:
+        await self.request("resize", {"key": key, "id": id, "rows": rows, "columns": columns})
+
+    async def session_open(
+        self,
+        session: str | None = None,
+        *,
+        policy: str | None = None,
+        workdir: str | None = None,
+        fresh_workdir: bool | None = None,
+        env: Mapping[str, str] | None = None,
+        limits: Mapping[str, str | float] | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> OpenedSession:
+        place = {"session": session, "policy": policy, "workdir": workdir, "fresh_workdir": fresh_workdir}
+        settings = {"env": env, "caller_env": caller_env([]), "limits": limits, "labels": labels}
+        return cast(OpenedSession, await self.request("session_open", {**place, **settings}))
+
+    async def session_close(self, session: str, *, remove_workdir: bool | None = None) -> ClosedSession:
+        params = {"session": session, "remove_workdir": remove_workdir}
+        return cast(ClosedSession, await self.request("session_close", params))
+
+    async def session_list(self) -> list[Session]:
+        return list((await self.request("session_list", {}))["sessions"])
+
+    async def publish(self, session: str, port: int) -> Published:
+        return cast(Published, await self.request("publish", {"session": session, "port": port}))
 
     async def answer(self, ask_id: str, allow: bool) -> None:
         await self.request("answer", {"ask_id": ask_id, "allow": allow})
@@ -72,12 +149,17 @@ class AsyncClient(Endpoint):
         path: str,
         data: str | bytes,
         *,
+        offset: int | None = None,
         workdir: str | None = None,
         policy: str | None = None,
+        session: str | None = None,
+        session_id: str | None = None,
+        labels: Mapping[str, str] | None = None,
         approved: bool = False,
     ) -> Result:
-        params = {"path": path, "base64": encode(data), "workdir": workdir, "policy": policy, "approved": approved}
-        return transferred(path, await self.request("put_file", params))
+        """Replaces the file, or with an OFFSET above 0 writes there."""
+        place = place_params(workdir, policy, session, session_id, labels, approved)
+        return await self._in_parts(upload(place, path, data, offset))
 
     async def get_file(
         self,
@@ -87,19 +169,29 @@ class AsyncClient(Endpoint):
         length: int | None = None,
         workdir: str | None = None,
         policy: str | None = None,
+        session: str | None = None,
+        session_id: str | None = None,
+        labels: Mapping[str, str] | None = None,
         approved: bool = False,
     ) -> bytes:
-        params = {
-            "path": path,
-            "offset": offset,
-            "length": length,
-            "workdir": workdir,
-            "policy": policy,
-            "approved": approved,
-        }
-        reply = await self.request("get_file", params)
+        place = place_params(workdir, policy, session, session_id, labels, approved)
+        return await self._in_parts(download(place, path, offset, length))
+
+    async def list_files(
+        self,
+        path: str = ".",
+        *,
+        workdir: str | None = None,
+        policy: str | None = None,
+        session: str | None = None,
+        session_id: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        approved: bool = False,
+    ) -> list[File]:
+        place = place_params(workdir, policy, session, session_id, labels, approved)
+        reply = await self.request("list_files", {**place, "path": path})
         transferred(path, reply)
-        return base64.b64decode(reply["base64"])
+        return list(reply["files"])
 
     async def describe(self) -> Document:
         return cast(Document, await self.request("describe", {}))
@@ -133,6 +225,14 @@ class AsyncClient(Endpoint):
         finally:
             await events.aclose()
         return exchange.result
+
+    async def _in_parts(self, parts: Parts[T]) -> T:
+        reply = None
+        try:
+            while True:
+                reply = await self.request(*parts.send(reply))
+        except StopIteration as end:
+            return cast(T, end.value)
 
     async def _events(self, exchange: Exchange) -> AsyncGenerator[Event, None]:
         loop = asyncio.get_running_loop()

@@ -2,20 +2,41 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import socket
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, Literal, cast, overload
 
-from .exchange import RETRY_SECONDS, Endpoint, Exchange, encode, run_params, transferred
-from .shapes import Answer, Changes, Child, Document, Event, Patch, Result, Status
+from .environment import caller_env
+from .exchange import RETRY_SECONDS, Endpoint, Exchange, run_params, transferred, with_text
+from .parts import Parts, T, download, feed, place_params, upload
+from .shapes import (
+    Answer,
+    Changes,
+    Child,
+    ClosedSession,
+    Document,
+    Event,
+    File,
+    OpenedSession,
+    Output,
+    Patch,
+    Published,
+    Result,
+    Session,
+    Status,
+    Written,
+)
 
 
 class Client(Endpoint):
     """Each request has a connection of its own, so threads can share a client and there is nothing to close."""
 
+    @overload
+    def run(self, argv: Sequence[str], *, background: Literal[True], **options: Any) -> Status: ...
+
+    @overload
     def run(
         self,
         argv: Sequence[str],
@@ -24,6 +45,8 @@ class Client(Endpoint):
         workdir: str | None = None,
         cwd: str | None = None,
         stdin: str | bytes | None = None,
+        open_stdin: bool | None = None,
+        join_stderr: bool | None = None,
         env: Mapping[str, str] | None = None,
         limits: Mapping[str, str | float] | None = None,
         key: str | None = None,
@@ -31,13 +54,16 @@ class Client(Endpoint):
         record: str | None = None,
         replay: str | None = None,
         approved: bool = False,
+        session: str | None = None,
+        session_id: str | None = None,
+        tty: bool | Mapping[str, int] | None = None,
+        background: Literal[False] | None = None,
         on_event: Callable[[Event], object] | None = None,
-    ) -> Result:
+    ) -> Result: ...
+
+    def run(self, argv: Sequence[str], *, on_event: Callable[[Event], object] | None = None, **options: Any) -> Any:
         """Runs one call. With a KEY it runs at most once, and outlives this client; without, an exception ends it."""
-        rest = {"policy": policy, "workdir": workdir, "cwd": cwd, "env": env, "limits": limits, "labels": labels}
-        rest.update(record=record, replay=replay)
-        params = run_params(argv, stdin, on_event is not None, key=key, approved=approved, **rest)
-        return cast(Result, self.request("run", params, on_event))
+        return self.request("run", run_params(argv, on_event is not None, **options), on_event)
 
     def get(self, *, key: str | None = None, id: str | None = None) -> Status:
         return cast(Status, self.request("get", {"key": key, "id": id}))
@@ -47,6 +73,55 @@ class Client(Endpoint):
 
     def cancel(self, *, key: str | None = None, id: str | None = None) -> Status:
         return cast(Status, self.request("cancel", {"key": key, "id": id}))
+
+    def write_stdin(
+        self, data: str | bytes = b"", *, key: str | None = None, id: str | None = None, eof: bool = False
+    ) -> Written:
+        """Returns when the tool has read all of DATA, or takes no more."""
+        return self._in_parts(feed({"key": key, "id": id}, data, eof))
+
+    def read_output(
+        self,
+        *,
+        key: str | None = None,
+        id: str | None = None,
+        stream: Literal["stdout", "stderr"] = "stdout",
+        offset: int = 0,
+        wait_ms: int | None = None,
+    ) -> Output:
+        params = {"key": key, "id": id, "stream": stream, "offset": offset, "wait_ms": wait_ms}
+        return with_text(self.request("read_output", params))
+
+    def signal(self, signal: str | int, *, key: str | None = None, id: str | None = None) -> None:
+        self.request("signal", {"key": key, "id": id, "signal": signal})
+
+    def resize(self, rows: int, columns: int, *, key: str | None = None, id: str | None = None) -> None:
+        self.request("resize", {"key": key, "id": id, "rows": rows, "columns": columns})
+
+    def session_open(
+        self,
+        session: str | None = None,
+        *,
+        policy: str | None = None,
+        workdir: str | None = None,
+        fresh_workdir: bool | None = None,
+        env: Mapping[str, str] | None = None,
+        limits: Mapping[str, str | float] | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> OpenedSession:
+        place = {"session": session, "policy": policy, "workdir": workdir, "fresh_workdir": fresh_workdir}
+        settings = {"env": env, "caller_env": caller_env([]), "limits": limits, "labels": labels}
+        return cast(OpenedSession, self.request("session_open", {**place, **settings}))
+
+    def session_close(self, session: str, *, remove_workdir: bool | None = None) -> ClosedSession:
+        params = {"session": session, "remove_workdir": remove_workdir}
+        return cast(ClosedSession, self.request("session_close", params))
+
+    def session_list(self) -> list[Session]:
+        return list(self.request("session_list", {})["sessions"])
+
+    def publish(self, session: str, port: int) -> Published:
+        return cast(Published, self.request("publish", {"session": session, "port": port}))
 
     def answer(self, ask_id: str, allow: bool) -> None:
         self.request("answer", {"ask_id": ask_id, "allow": allow})
@@ -71,12 +146,17 @@ class Client(Endpoint):
         path: str,
         data: str | bytes,
         *,
+        offset: int | None = None,
         workdir: str | None = None,
         policy: str | None = None,
+        session: str | None = None,
+        session_id: str | None = None,
+        labels: Mapping[str, str] | None = None,
         approved: bool = False,
     ) -> Result:
-        params = {"path": path, "base64": encode(data), "workdir": workdir, "policy": policy, "approved": approved}
-        return transferred(path, self.request("put_file", params))
+        """Replaces the file, or with an OFFSET above 0 writes there."""
+        place = place_params(workdir, policy, session, session_id, labels, approved)
+        return self._in_parts(upload(place, path, data, offset))
 
     def get_file(
         self,
@@ -86,19 +166,29 @@ class Client(Endpoint):
         length: int | None = None,
         workdir: str | None = None,
         policy: str | None = None,
+        session: str | None = None,
+        session_id: str | None = None,
+        labels: Mapping[str, str] | None = None,
         approved: bool = False,
     ) -> bytes:
-        params = {
-            "path": path,
-            "offset": offset,
-            "length": length,
-            "workdir": workdir,
-            "policy": policy,
-            "approved": approved,
-        }
-        reply = self.request("get_file", params)
+        place = place_params(workdir, policy, session, session_id, labels, approved)
+        return self._in_parts(download(place, path, offset, length))
+
+    def list_files(
+        self,
+        path: str = ".",
+        *,
+        workdir: str | None = None,
+        policy: str | None = None,
+        session: str | None = None,
+        session_id: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        approved: bool = False,
+    ) -> list[File]:
+        place = place_params(workdir, policy, session, session_id, labels, approved)
+        reply = self.request("list_files", {**place, "path": path})
         transferred(path, reply)
-        return base64.b64decode(reply["base64"])
+        return list(reply["files"])
 
     def describe(self) -> Document:
         return cast(Document, self.request("describe", {}))
@@ -127,6 +217,14 @@ class Client(Endpoint):
                 if on_event:
                     on_event(event)
         return exchange.result
+
+    def _in_parts(self, parts: Parts[T]) -> T:
+        reply = None
+        try:
+            while True:
+                reply = self.request(*parts.send(reply))
+        except StopIteration as end:
+            return cast(T, end.value)
 
     # A generator, so that an OSError from the caller's callback is not taken for a lost connection.
     def _events(self, exchange: Exchange) -> Generator[Event, None, None]:

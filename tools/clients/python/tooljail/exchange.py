@@ -7,10 +7,10 @@ import json
 import os
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from .environment import caller_env
-from .shapes import Document, Event, Result
+from .shapes import Document, Event, Output, Result
 
 RETRY_SECONDS = 0.1
 
@@ -36,8 +36,12 @@ class Disconnected(Error):
     """The service could not be reached, or went away. The request may or may not have taken effect."""
 
 
+class StartError(Error):
+    """An adapter's private service could not be started."""
+
+
 class TransferError(Error):
-    """A file was not read, or not written. It moves by a jailed call, whose result has any violation."""
+    """A file was not read, written or listed. That is done by a jailed call, whose result has any violation."""
 
     def __init__(self, message: str, result: Result) -> None:
         super().__init__(message, result)
@@ -60,9 +64,13 @@ class Endpoint:
             raise ValueError("no socket: give its path, or set TOOLJAIL_SOCKET")
 
 
+def _plain(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else value
+
+
 class Exchange:
     def __init__(self, endpoint: Endpoint, method: str, params: Mapping[str, Any]) -> None:
-        given = {name: value for name, value in params.items() if value is not None}
+        given = {name: _plain(value) for name, value in params.items() if value is not None}
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": given}
         self.line = json.dumps(request, ensure_ascii=False, allow_nan=False).encode() + b"\n"
         self.repeatable = method in ("get", "wait", "cancel", "read_output") or (method == "run" and "key" in given)
@@ -119,7 +127,14 @@ def transferred(path: str, result: Result) -> Result:
     return result
 
 
-def run_params(argv: Sequence[str], stdin: str | bytes | None, events: bool, **rest: Any) -> Document:
+def with_text(reply: Document) -> Output:
+    """The service gives a piece that is not UTF-8 only as base64."""
+    if "base64" in reply:
+        reply["text"] = base64.b64decode(reply["base64"]).decode(errors="replace")
+    return cast(Output, reply)
+
+
+def run_params(argv: Sequence[str], events: bool, stdin: str | bytes | None = None, **rest: Any) -> Document:
     if isinstance(argv, str):
         raise TypeError("argv is a list of words; for a shell command, pass ['sh', '-c', command]")
     return {
@@ -127,5 +142,6 @@ def run_params(argv: Sequence[str], stdin: str | bytes | None, events: bool, **r
         "stdin_base64": encode(stdin) if stdin else None,
         "caller_env": caller_env(argv),
         "events": events or None,
-        **{name: dict(value) if isinstance(value, Mapping) else value for name, value in rest.items()},
+        "approved": False,
+        **rest,
     }

@@ -118,14 +118,81 @@ class _Ended(TypedDict):
     enforcement: Enforcement
 
 
+class SessionName(TypedDict):
+    name: str
+    id: str
+
+
 class Result(_Ended, total=False):
     stdin_bytes: int
+    session: SessionName
+    file_error: str  # of a file that did not move: the errno's name, as in "ENOENT"
 
 
-class Status(TypedDict):
+class Late(TypedDict):
+    violations: list[Violation]
+    notices: list[Notice]
+
+
+class _State(TypedDict):
     state: Literal["queued", "running", "done"]
     id: str
     result: Result | None
+
+
+class Status(_State, total=False):
+    alive: bool  # in a session: the call has processes left
+    late: Late
+
+
+class Output(Patch):
+    next_offset: int
+    bytes: int
+    done: bool
+
+
+class Written(TypedDict):
+    id: str
+    bytes: int
+    open: bool
+    ended: bool
+
+
+class File(TypedDict):
+    name: str
+    type: Literal["file", "directory", "symlink", "other"]
+    size: int
+    mode: int
+    mtime_ms: int
+
+
+class Session(SessionName):
+    workdir: str
+    policy: str
+    policy_sha256: str
+    mode: str
+    started: str
+    idle_ms: int
+    calls: int
+    running: int
+    processes: int
+    ports: list[Document]
+
+
+class OpenedSession(Session):
+    created: bool
+    notices: list[Notice]
+
+
+class ClosedSession(SessionName):
+    reason: str
+    result: Result
+
+
+class Published(TypedDict):
+    host: str
+    port: int
+    host_port: int
 
 
 def output_bytes(stream: Patch) -> bytes:

@@ -1,0 +1,127 @@
+tooljail-python(7)
+
+# NAME
+
+tooljail-python - jail the commands of agents that are written in Python
+
+# DESCRIPTION
+
+The Python library has adapters for three frameworks. Install it as
+*tooljail-clients*(7) says, and the framework yourself. Each adapter runs its commands
+in a session, so */tmp*, the home and background processes last from one to the next.
+
+## The OpenAI Agents SDK
+
+```
+from agents import Agent, ShellTool
+from tooljail.openai_agents import JailShell
+
+agent = Agent(name="coder", tools=[ShellTool(executor=JailShell())])
+```
+
+Each command is *bash -c*, and starts in the workdir. The model's timeout holds for
+each, if it is shorter than the policy's. Its *max_output_length* is shared among
+the streams, which lose their middles. Tested with *openai-agents* 0.10.5.
+
+## LangChain
+
+With a *model* of yours:
+
+```
+from langchain.agents import create_agent
+from langchain.agents.middleware import ShellToolMiddleware
+from tooljail.langchain import JailExecutionPolicy
+
+shell = ShellToolMiddleware(".", execution_policy=JailExecutionPolicy())
+agent = create_agent(model, middleware=[shell])
+```
+
+The middleware's workspace is the workdir, and has a session of its own. The shell
+keeps its directory, variables and functions. After a timeout LangChain kills it, with all
+that it started, and starts another in the same session. *command_timeout* and the
+other settings of an execution policy work as usual. Tested with *langchain* 1.2.13.
+
+The whole shell is one call. So the model hears of each refusal once in a shell's life,
+and of a notice that comes at a call's end, such as *connect_failed*, only in the next shell.
+The policy's *wall_time* ends the shell, and LangChain then raises an error.
+
+## Inspect AI
+
+The library registers the sandbox *tooljail*. Its config is a policy, by name or as a file.
+
+```
+inspect eval task.py --sandbox tooljail:policy.yaml
+```
+
+Each sample has a session and an empty workdir, which is removed after it. Inspect's
+limits on output and files hold, whatever the policy's *limits.output* is. A *timeout*
+holds if it is shorter than the policy's. As with Docker, a command that timed out is not
+tried again. When a session has ended, each further use is a *SandboxUnavailableError*.
+
+A jail has the host's programs and one user. A command for another *user* fails without
+running, and a Dockerfile or a Compose file is refused as a bad policy. There is no *connection*.
+
+# OPTIONS
+
+*JailShell* and *JailExecutionPolicy* take these by name.
+
+*client*
+	A *Client* or an *AsyncClient*, for its service. The default is the one at
+	*$TOOLJAIL_SOCKET*, for Inspect too. With neither, the adapter starts a private service.
+
+*policy*
+	One of the service's policies. For a private service, any shipped one, or a file.
+
+*workdir*
+	Only for *JailShell*. The default is the service's root; for a private service, the
+	current directory, unless that is your home or above it.
+
+*session*
+	The session's name, to share it with other clients of the service.
+
+*labels*
+	For *tooljail log --label*.
+
+*close*() ends the session, as do the end of a *with* block, of the object and of the program.
+Only then is staged work committed. It returns the answer of *session_close*, which says what was
+left; for LangChain, a list of them. A session that you named, on a service that is not private, ends only
+with *close*(), or when it is idle.
+
+# THE PRIVATE SERVICE
+
+It is *tooljail serve*, from *PATH*, with the workdir as its root and your program's
+environment. It ends when the program does, even by *kill -9*. Nobody can approve for it, so
+a call or a connection that needs a yes is refused. If it cannot start, *StartError* says why.
+
+Any other service limits a call to 10 minutes where the policy sets no *wall_time*. A private
+one does so only for *JailShell*.
+
+Its state is the lowest of *$XDG_STATE_HOME/tooljail/adapters/0*, */1*, ... that is not in use,
+and stays. No jail can see it. Give it as *--state* to *tooljail log*, *changes*, *diff* and *commit*:
+
+```
+tooljail log --state ~/.local/state/tooljail/adapters/0
+```
+
+# WHAT THE MODEL READS
+
+After a command's stderr come lines that start with *[tooljail]*, as *tooljail-clients*(7)
+describes them. What a background process is refused later comes with the next command.
+For a tool of your own, *summary* gives those lines for a result, and *stream_text* gives a
+stream with a mark where it was cut:
+
+```
+from tooljail import Client, stream_text, summary
+
+result = Client().run(["sh", "-c", "make; cat ~/.ssh/id_ed25519"])
+print(stream_text(result["stdout"], 2000) + summary(result))
+```
+
+# NOTES
+
+Only the commands are jailed. If the agent's own code or virtual environment is in the workdir,
+name it in the policy's *workdir.protect*, or a command could change what runs outside next time.
+
+# SEE ALSO
+
+*tooljail-clients*(7), *tooljail-javascript*(7), *tooljail-sessions*(7), *tooljail-policy*(5)

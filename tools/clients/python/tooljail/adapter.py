@@ -1,0 +1,155 @@
+"""What the adapters for agent frameworks share: their service, their session, and what a model is told of a call."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import uuid
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Union, cast
+
+from .asynchronous import AsyncClient
+from .blocking import Client
+from .exchange import Disconnected, Endpoint, Error, ServiceError, StartError, run_params
+from .model_text import marked, notes, refusals, summary
+from .private_service import POLICY_NAME, PrivateService, names_a_file
+from .shapes import ClosedSession, Document, Event, Result
+
+PathName = Union[str, "os.PathLike[str]"]
+WATCHED_CALLS = 16
+
+
+def has_service(client: Endpoint | None) -> bool:
+    return client is not None or bool(os.environ.get("TOOLJAIL_SOCKET"))
+
+
+def _private_root(workdir: PathName | None) -> str:
+    if workdir is not None:
+        return os.path.abspath(workdir)
+    if Path.home().resolve().is_relative_to(Path.cwd()):
+        raise StartError(f"{Path.cwd()} is your home or above it; give a project's directory as workdir")
+    return os.getcwd()
+
+
+class Service:
+    """That of CLIENT, or of $TOOLJAIL_SOCKET, or else a private one whose root is WORKDIR."""
+
+    def __init__(
+        self, client: Endpoint | None, policy: PathName | None, workdir: PathName | None, defaults: Document
+    ) -> None:
+        name = None if policy is None else os.fspath(policy)
+        if isinstance(policy, os.PathLike):
+            name = os.path.abspath(policy)
+        self.private: PrivateService | None = None
+        if not has_service(client):
+            self.private = PrivateService(_private_root(workdir), name, defaults)
+            client, name, workdir = Endpoint(self.private.socket, reconnect=0), POLICY_NAME, None
+        elif name and names_a_file(name):
+            raise ValueError(f"{name} is a file, and a service that is already running takes the name of a policy")
+        endpoint = client or Endpoint()
+        self.client = Client(endpoint.path, reconnect=endpoint.reconnect)
+        self.async_client = AsyncClient(endpoint.path, reconnect=endpoint.reconnect)
+        self.place: Document = {"policy": name, "workdir": None if workdir is None else os.fspath(workdir)}
+
+    def prepare(self, params: Document) -> Document:
+        """For a request that may start a session."""
+        if self.private:
+            self.private.keep_running()
+            # It has this program's whole environment, so the policy can pass a variable that a client withholds.
+            del params["caller_env"]
+        return params
+
+    def close_session(self, name: str, remove_workdir: bool | None = None) -> ClosedSession | None:
+        try:
+            return self.client.session_close(name, remove_workdir=remove_workdir)
+        except ServiceError as error:
+            if error.code != ServiceError.NOT_FOUND:
+                raise
+            return None
+
+    def stop(self) -> None:
+        if self.private:
+            self.private.stop()
+
+
+def _release(service: Service, session: str | None, owner: int) -> None:
+    if os.getpid() != owner:
+        return
+    try:
+        with contextlib.suppress(Disconnected):
+            if session:
+                service.close_session(session)
+    finally:
+        service.stop()
+
+
+class AdapterSession:
+    """A session that its first call starts. It ends with close(), with this object, or with the program.
+
+    But one that was named, on a service that others may use, ends only with close().
+    """
+
+    def __init__(self, service: Service, name: str | None, labels: Mapping[str, str] | None) -> None:
+        self.service, self.name = service, name or uuid.uuid4().hex
+        self._place: Document = {**service.place, "session": self.name, "labels": labels}
+        is_shared = name and not service.private
+        self._release = weakref.finalize(self, _release, service, None if is_shared else self.name, os.getpid())
+
+    def run_params(self, argv: Sequence[str], events: bool = False, **options: Any) -> Document:
+        if not self._release.alive:
+            raise RuntimeError("the adapter is closed")
+        return self.service.prepare(run_params(argv, events, **self._place, **options))
+
+    def close(self) -> ClosedSession | None:
+        if not self._release.detach():
+            return None
+        try:
+            return self.service.close_session(self.name)
+        finally:
+            self.service.stop()
+
+
+async def send_within(
+    client: AsyncClient, params: Document, timeout_ms: int | None, on_event: Callable[[Event], object] | None = None
+) -> Result:
+    """Runs the call for at most that long, or as long as the policy allows if that is less."""
+    if timeout_ms:
+        try:
+            limits = {"wall_time": f"{timeout_ms}ms"}
+            return cast(Result, await client.request("run", {**params, "limits": limits}, on_event))
+        except ServiceError as error:
+            # Nothing ran. If more time was not what it refused, the service refuses again.
+            if error.code != ServiceError.NOT_PERMITTED:
+                raise
+    return cast(Result, await client.request("run", params, on_event))
+
+
+class Reporter:
+    """The summary of each call in a session, and with it what the processes that earlier calls left have met since."""
+
+    def __init__(self, client: AsyncClient) -> None:
+        self._client = client
+        self._told: dict[str, tuple[int, int]] = {}  # by call: how many late violations and notices
+
+    async def report(self, result: Result) -> str:
+        lines = [line for call in list(self._told) for line in await self._news_of(call)]
+        self._told[result["id"]] = (0, 0)
+        for call in list(self._told)[:-WATCHED_CALLS]:
+            del self._told[call]
+        return summary(result) + marked(f"in the background, {line}" for line in lines)
+
+    async def _news_of(self, call: str) -> list[str]:
+        try:
+            status = await self._client.get(id=call)
+        except Error:
+            # The service has forgotten that call, or is gone. That must not cost the model the result at hand.
+            self._told.pop(call, None)
+            return []
+        told, late = self._told.pop(call, None), status.get("late")
+        if told is None or not late:
+            return []
+        if status.get("alive"):
+            self._told[call] = (len(late["violations"]), len(late["notices"]))
+        return refusals(late["violations"][told[0] :]) + notes(late["notices"][told[1] :])
