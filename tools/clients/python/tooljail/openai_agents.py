@@ -75,7 +75,9 @@ class JailShell:
             room -= len(failure) + sum(len(report) + 1 for report in reports if report)
         texts = _fit([stream for result in results for stream in (result["stdout"], result["stderr"])], room)
         output = [
-            ShellCommandOutput(texts[2 * at], join_lines(texts[2 * at + 1], reports[at]), _outcome(result), commands[at])
+            ShellCommandOutput(
+                texts[2 * at], join_lines(texts[2 * at + 1], reports[at]), _outcome(result), commands[at]
+            )
             for at, result in enumerate(results)
         ]
         if failure:
