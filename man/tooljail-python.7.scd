@@ -77,7 +77,8 @@ running, and a Dockerfile or a Compose file is refused as a bad policy. There is
 	current directory, unless that is your home or above it.
 
 *session*
-	The session's name, to share it with other clients of the service.
+	The session's name, to share it with other clients of the service. With *False*, each
+	command of *JailShell* has a fresh jail, as it must under *tooljail-flow*(1).
 
 *labels*
 	For *tooljail log --label*.
@@ -96,11 +97,11 @@ a call or a connection that needs a yes is refused. If it cannot start, *StartEr
 Any other service limits a call to 10 minutes where the policy sets no *wall_time*. A private
 one does so only for *JailShell*.
 
-Its state is the lowest of *$XDG_STATE_HOME/tooljail/adapters/0*, */1*, ... that is not in use,
+Its state is the lowest of *$XDG_STATE_HOME/tooljail/adapters/python-0*, *python-1*, ... that is not in use,
 and stays. No jail can see it. Give it as *--state* to *tooljail log*, *changes*, *diff* and *commit*:
 
 ```
-tooljail log --state ~/.local/state/tooljail/adapters/0
+tooljail log --state ~/.local/state/tooljail/adapters/python-0
 ```
 
 # WHAT THE MODEL READS

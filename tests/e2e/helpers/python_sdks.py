@@ -39,7 +39,7 @@ def python(jail, source, sdk=None, **given):
 
 
 def private_log(jail, number=0):
-    done = jail.cli("log", "--json", "--state", jail.home / f".local/state/tooljail/adapters/{number}")
+    done = jail.cli("log", "--json", "--state", jail.home / f".local/state/tooljail/adapters/python-{number}")
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
 

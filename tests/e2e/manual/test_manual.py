@@ -15,6 +15,7 @@ from manual import PAGES, examples_of, find, runs
 from mcp_client import Raw, text
 from model_server import ModelServer, Say
 from node import needs_sdks
+from python_sdks import LANGCHAIN_MODEL, needs_sdk, python, shell_calls, shell_outputs
 from reader import Reader
 from serving import gated, sh
 from temporal_server import TEMPORAL, temporal_server
@@ -27,6 +28,7 @@ NOT_RUN_HERE = {
     ("README", "meson install"): "it installs: tests/package/clone does",
     ("README", "apt-get install"): "it installs: tests/package/deb does",
     ("tooljail-clients.7", "pip install"): "it installs: test_clients.py does, offline",
+    ("tooljail-python.7", "inspect eval"): "neither Debian nor conda-forge has Inspect; see test_python_adapters.py",
     ("tooljail.1", "systemctl"): "it needs systemd: tests/guest/test_systemd.py starts the socket",
     ("tooljail-flow.1", "systemctl"): "it needs systemd; tests/install checks only that the units are there",
     ("tooljail-architecture.7", "--clone3, exec-->"): "a diagram",
@@ -255,6 +257,28 @@ def test_the_python_client(reader, client, source):
     (reader.work / "example.py").write_text(source)
     assert reader.type("PYTHONPATH=tools/clients/python python3 example.py")[0] == "0 []\n"
     assert client.ask("get", key="build-1")["result"]["stdout"]["text"] == "tested\n"
+
+
+@runs(source=("tooljail-python.7", "stream_text"))
+def test_a_summary_in_python(reader, client, source):
+    (reader.work / "example.py").write_text(source)
+    assert reader.type("PYTHONPATH=tools/clients/python python3 example.py")[0].startswith("built\n[tooljail] the")
+
+
+@needs_sdk("openai-agents")
+@runs(source=("tooljail-python.7", "JailShell"), log=("tooljail-python.7", "tooljail log"))
+def test_the_shell_tool_in_python(reader, source, log):
+    with ModelServer(shell_calls({"commands": ["make"]})) as server:
+        reader.jail.env |= server.env
+        python(reader.jail, source + "import agents; agents.Runner.run_sync(agent, 'Build it.')", "openai-agents")
+    assert shell_outputs(server)[0][0]["stdout"] == "built\n" and "make" in reader.type(log)[0]
+
+
+@needs_sdk("langchain")
+@runs(source=("tooljail-python.7", "JailExecutionPolicy"))
+def test_langchains_shell(reader, source):
+    use = "agent.invoke({'messages': ['Build it.']})"
+    assert python(reader.jail, LANGCHAIN_MODEL + source + use, "langchain", steps=["make"]) == [["built\n"]]
 
 
 @runs(source=("tooljail-clients.7", "new Client"))

@@ -82,7 +82,9 @@ try:
 except Exception as error:
     tell(str(error))
 """
-    first, timed, (fresh,), live, unstarted = python(jail, LANGCHAIN_MODEL + LANGCHAIN + source, "langchain", steps=steps)
+    first, timed, (fresh,), live, unstarted = python(
+        jail, LANGCHAIN_MODEL + LANGCHAIN + source, "langchain", steps=steps
+    )
     assert first[:2] == ["<no output>", f"lasts given first {jail.work}/d\n\nExit code: 3"]
     assert first[2] == f"[stderr] [tooljail] {refusal(jail, 'key')}\nExit code: 1"
     assert first[3].startswith(f"1\n2\n3\n[stderr] [tooljail] {refusal(jail, 'behind')}") and "observed 500" in first[3]

@@ -139,7 +139,7 @@ tell(sh(second, f"cat /tmp/kept || touch other || ls {first.service.private.stat
     assert seen == (jail.work / "made").read_text() == "made-up\n" and status != 0
     assert (jail.work / "policy.yaml").read_text() and not (jail.work / "other").exists()
     assert [call["labels"] for call in private_log(jail, 1)] == [{"by": "test"}]
-    assert list(jail.home.glob(".local/state/tooljail/adapters/0/left/**/kept"))
+    assert list(jail.home.glob(".local/state/tooljail/adapters/python-0/left/**/kept"))
 
 
 def test_a_private_service_ends_with_a_program_that_is_killed_though_a_fork_lives_on(jail):
@@ -156,7 +156,9 @@ sys.stdin.read()
 """
 
     def family(pid):
-        children = [child for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+        children = [
+            child for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()
+        ]
         return [pid, *(each for child in children for each in family(child))]
 
     program = start_python(jail, ADAPTER + source)
@@ -206,6 +208,10 @@ refusal(policy="bad.yaml")
 def test_on_anothers_service_only_a_named_session_outlasts_the_program(service):
     client = service.start()
     service.jail.env["TOOLJAIL_SOCKET"] = str(service.socket)
-    python(service.jail, ADAPTER + "kept = [adapter(), adapter(session='ours')]\nfor each in kept: sh(each, 'true')")
+    source = """
+kept = [adapter(session=name) for name in (None, "ours", False)]
+tell(["session" in sh(each, "true") for each in kept])
+"""
+    assert python(service.jail, ADAPTER + source) == [[True, True, False]]
     assert [each["name"] for each in client.ask("session_list")["sessions"]] == ["ours"]
     assert not (service.jail.home / ".local/state/tooljail/adapters").exists()

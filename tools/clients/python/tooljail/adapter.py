@@ -14,7 +14,7 @@ from .asynchronous import AsyncClient
 from .blocking import Client
 from .exchange import Disconnected, Endpoint, Error, ServiceError, StartError, run_params
 from .model_text import marked, notes, refusals, summary
-from .private_service import POLICY_NAME, PrivateService, names_a_file
+from .private_service import PrivateService, names_a_file
 from .shapes import ClosedSession, Document, Event, Result
 
 PathName = Union[str, "os.PathLike[str]"]
@@ -23,6 +23,13 @@ WATCHED_CALLS = 16
 
 def has_service(client: Endpoint | None) -> bool:
     return client is not None or bool(os.environ.get("TOOLJAIL_SOCKET"))
+
+
+def resolve_policy(policy: PathName | None) -> str | None:
+    """A name as it is, and a file by its whole path."""
+    if policy is None or (isinstance(policy, str) and not names_a_file(policy)):
+        return policy
+    return os.path.abspath(policy)
 
 
 def _private_root(workdir: PathName | None) -> str:
@@ -39,13 +46,11 @@ class Service:
     def __init__(
         self, client: Endpoint | None, policy: PathName | None, workdir: PathName | None, defaults: Document
     ) -> None:
-        name = None if policy is None else os.fspath(policy)
-        if isinstance(policy, os.PathLike):
-            name = os.path.abspath(policy)
+        name = resolve_policy(policy)
         self.private: PrivateService | None = None
         if not has_service(client):
             self.private = PrivateService(_private_root(workdir), name, defaults)
-            client, name, workdir = Endpoint(self.private.socket, reconnect=0), POLICY_NAME, None
+            client, name, workdir = Endpoint(self.private.socket, reconnect=0), self.private.policy, None
         elif name and names_a_file(name):
             raise ValueError(f"{name} is a file, and a service that is already running takes the name of a policy")
         endpoint = client or Endpoint()
@@ -88,13 +93,15 @@ def _release(service: Service, session: str | None, owner: int) -> None:
 class AdapterSession:
     """A session that its first call starts. It ends with close(), with this object, or with the program.
 
-    But one that was named, on a service that others may use, ends only with close().
+    But one that was named, on a service that others may use, ends only with close(). With False for a NAME
+    there is none, and each call has a jail of its own.
     """
 
-    def __init__(self, service: Service, name: str | None, labels: Mapping[str, str] | None) -> None:
-        self.service, self.name = service, name or uuid.uuid4().hex
+    def __init__(self, service: Service, name: str | bool | None, labels: Mapping[str, str] | None) -> None:
+        self.service = service
+        self.name = name if isinstance(name, str) else None if name is False else uuid.uuid4().hex
         self._place: Document = {**service.place, "session": self.name, "labels": labels}
-        is_shared = name and not service.private
+        is_shared = isinstance(name, str) and not service.private
         self._release = weakref.finalize(self, _release, service, None if is_shared else self.name, os.getpid())
 
     def run_params(self, argv: Sequence[str], events: bool = False, **options: Any) -> Document:
@@ -106,7 +113,7 @@ class AdapterSession:
         if not self._release.detach():
             return None
         try:
-            return self.service.close_session(self.name)
+            return self.service.close_session(self.name) if self.name else None
         finally:
             self.service.stop()
 
@@ -135,7 +142,8 @@ class Reporter:
 
     async def report(self, result: Result) -> str:
         lines = [line for call in list(self._told) for line in await self._news_of(call)]
-        self._told[result["id"]] = (0, 0)
+        if "session" in result:
+            self._told[result["id"]] = (0, 0)
         for call in list(self._told)[:-WATCHED_CALLS]:
             del self._told[call]
         return summary(result) + marked(f"in the background, {line}" for line in lines)

@@ -12,7 +12,7 @@ from typing import cast
 
 from langchain.agents.middleware._execution import BaseExecutionPolicy
 
-from .adapter import AdapterSession, PathName, Service
+from .adapter import AdapterSession, PathName, Service, resolve_policy
 from .asynchronous import AsyncClient
 from .blocking import Client
 from .lasting_shell import LastingShell, Untold
@@ -48,6 +48,7 @@ class JailExecutionPolicy(BaseExecutionPolicy):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.policy = resolve_policy(self.policy)  # now, in case the program changes its directory
         self._workspaces: dict[str, _Workspace] = {}
         self._lock = threading.Lock()
 

@@ -44,7 +44,7 @@ class JailShell:
         client: Client | AsyncClient | None = None,
         policy: PathName | None = None,
         workdir: PathName | None = None,
-        session: str | None = None,
+        session: str | bool | None = None,
         labels: Mapping[str, str] | None = None,
     ) -> None:
         self._session = AdapterSession(Service(client, policy, workdir, {}), session, labels)

@@ -11,13 +11,13 @@ import socket
 import subprocess
 import threading
 import time
+import uuid
 import weakref
 from pathlib import Path
 
 from .exchange import StartError
 from .shapes import Document
 
-POLICY_NAME = "adapter"
 POLICY_SUFFIXES = (".yaml", ".yml", ".json")
 JOBS = 256  # A call may be a shell that lasts, and the framework does its own throttling.
 POLL_SECONDS = 0.005
@@ -38,7 +38,7 @@ def _claim_state() -> tuple[Path, int]:
     base = os.environ.get("XDG_STATE_HOME", "")
     state = Path(base) if os.path.isabs(base) else Path.home() / ".local/state"
     for number in itertools.count():
-        directory = state / "tooljail/adapters" / str(number)
+        directory = state / "tooljail/adapters" / f"python-{number}"
         for each in (state, state / "tooljail", directory.parent, directory, directory / "policies"):
             each.mkdir(0o700, parents=True, exist_ok=True)
         lock = os.open(directory / "lock", os.O_RDONLY | os.O_CREAT, 0o600)
@@ -51,7 +51,7 @@ def _claim_state() -> tuple[Path, int]:
 
 
 class PrivateService:
-    """Offers POLICY, a shipped name or a file, as POLICY_NAME. DEFAULTS are settings for where that has none."""
+    """Offers only POLICY, a shipped name or a file's whole path. DEFAULTS are settings for where that has none."""
 
     def __init__(self, root: str, policy: str | None, defaults: Document) -> None:
         self._tooljail, self._root = _find_tooljail(), root
@@ -59,11 +59,15 @@ class PrivateService:
         self._starting, self._owner = threading.Lock(), os.getpid()
         self.state, self._lock = _claim_state()
         self._directory = os.open(self.state, os.O_PATH)
-        # The state directory's own path may be too long for a socket's address.
-        self.socket = f"/proc/self/fd/{self._directory}/socket"
+        # The directory's own path may be too long for a socket's address. The name is new, so that no request can
+        # reach the next service to have this descriptor's number.
+        self._socket_name = f"{uuid.uuid4().hex}.socket"
+        self.socket = f"/proc/self/fd/{self._directory}/{self._socket_name}"
+        policy = policy or "default"
+        self.policy = "private" if names_a_file(policy) else policy
         _services.add(self)
         try:
-            self._write_policy(policy or "default", defaults)
+            self._write_policy(policy, defaults)
             self.keep_running()
         except BaseException:
             self.stop()
@@ -72,8 +76,10 @@ class PrivateService:
     def _write_policy(self, policy: str, defaults: Document) -> None:
         base = self.state / "defaults.json"
         base.write_text(json.dumps({"extends": "none", **defaults}))
-        extends = [str(base), os.path.abspath(policy) if names_a_file(policy) else policy]
-        (self.state / "policies" / f"{POLICY_NAME}.json").write_text(json.dumps({"extends": extends}))
+        extends = [str(base), policy]
+        for earlier in self.state.glob("policies/*"):
+            earlier.unlink()
+        (self.state / "policies" / f"{self.policy}.json").write_text(json.dumps({"extends": extends}))
 
     def keep_running(self) -> None:
         """Starts the service, also after it has been killed."""
@@ -90,8 +96,9 @@ class PrivateService:
 
     def _spawn(self) -> subprocess.Popen[bytes]:
         options = [f"--root={self._root}", f"--state={self.state}", f"--policies={self.state}/policies"]
-        options += ["--socket=/proc/self/cwd/socket", f"--jobs={JOBS}", "--until-stdin-closes"]
-        (self.state / "socket").unlink(missing_ok=True)
+        options += [f"--socket=/proc/self/cwd/{self._socket_name}", f"--jobs={JOBS}", "--until-stdin-closes"]
+        for stale in self.state.glob("*.socket"):
+            stale.unlink()
         with (self.state / "stderr").open("wb") as said:
             # It shares the lock, as it may still be ending when this program is gone. In a session of its own it
             # gets no Ctrl-C, which is this program's to act on.
