@@ -120,7 +120,8 @@ def test_both_libraries_tell_a_model_the_same(jail):
     in_javascript = """
         const { streamText, summary } = await import("./summary.js");
         const results = JSON.parse((await import("node:fs")).readFileSync(path));
-        return [...results.map((each) => summary(each)), ...[Infinity, 0, 7].map((n) => streamText(results[1].stdout, n))];
+        const cut = [Infinity, 0, 7].map((most) => streamText(results[1].stdout, most));
+        return [...results.map((each) => summary(each)), ...cut];
     """
     (texts,) = python(jail, in_python, path=jail.outside / "results")
     assert texts == node(in_javascript, PROJECT / "tools/clients/javascript", path=jail.outside / "results")
@@ -132,7 +133,8 @@ def test_a_private_service_takes_a_policy_file_and_keeps_its_state(jail):
     jail.env |= {"MY_TOKEN": "made-up", "OTHER_TOKEN": "canary"}
     source = """
 first, second = adapter("policy.yaml"), adapter("readonly")
-tell(sh(first, "echo $MY_TOKEN $OTHER_TOKEN >/tmp/kept; cp /tmp/kept made; (: >policy.yaml); cat /tmp/kept")["stdout"]["text"])
+sh(first, "echo $MY_TOKEN $OTHER_TOKEN >/tmp/kept; cp /tmp/kept made; (: >policy.yaml); true")
+tell(sh(first, "cat /tmp/kept")["stdout"]["text"])
 tell(sh(second, f"cat /tmp/kept || touch other || ls {first.service.private.state}")["exit_status"])
 """
     seen, status = python(jail, ADAPTER + source)
