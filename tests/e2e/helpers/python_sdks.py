@@ -41,7 +41,7 @@ def python(jail, source, sdk=None, **given):
 def private_log(jail, number=0):
     done = jail.cli("log", "--json", "--state", jail.home / f".local/state/tooljail/adapters/python-{number}")
     assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
+    return [call for call in map(json.loads, done.stdout.splitlines()) if "argv" in call["request"]]
 
 
 def shell_calls(*actions):

@@ -65,7 +65,8 @@ def test_python_runs_moves_files_and_raises(tooljail, connect, service):
     script = "cat; echo $WORD >&2; cat ~/.ssh/key 2>/dev/null"
     result = client.run(["sh", "-c", script], stdin=EVERY_BYTE, env={"WORD": "é"}, key="k", on_event=events.append)
     assert tooljail.output_bytes(result["stdout"]) == EVERY_BYTE and result["stderr"]["text"] == "é\n"
-    assert set(result) >= set(tooljail.Result.__annotations__) and result["violations"][0]["op"] == "read"
+    assert set(tooljail.Result.__annotations__) - set(result) == {"session", "file_error"}
+    assert result["violations"][0]["op"] == "read"
     assert {event["type"] for event in events} >= {"start", "output", "violation", "result"}
     assert client.get(id=result["id"])["result"] == client.wait(key="k")["result"] == result
     assert client.stats()["calls"] == 1 and client.describe()["root"] == str(service.root)

@@ -108,7 +108,7 @@ async def main():
     await provider.task_init("t", config)
     samples = [await provider.sample_init("t", config, {}) for _ in range(2)]
     box, other = (sample["default"] for sample in samples)
-    tell({name: await outcome(eval(step, globals(), locals())) for name, step in steps.items()})
+    tell({name: await outcome(eval(step, {"box": box, "other": other})) for name, step in steps.items()})
     for sample in samples:
         await provider.sample_cleanup("t", config, sample, False)
     tell([await outcome(box.exec(["true"])), os.path.exists(box.workdir)])
@@ -136,7 +136,7 @@ def test_the_sandbox_provider_for_inspect(jail):
         "refused": "box.exec(['sh', '-c', 'cat ~/.ssh/key 2>&-'])",
         "FileNotFoundError": "box.read_file('never')",
         "IsADirectoryError": "box.write_file('/tmp', '')",
-        "PermissionError hidden": f"box.read_file('{jail.home}/.ssh/key')",
+        "FileNotFoundError hidden": f"box.read_file('{jail.home}/.ssh/key')",
         "PermissionError read-only": "box.write_file('/usr/new', '')",
         "PermissionError exec": "box.exec(['./d/text'])",
         "TimeoutError": "box.exec(['sh', '-c', 'echo so far; sleep 600'], timeout=1)",
@@ -154,6 +154,6 @@ def test_the_sandbox_provider_for_inspect(jail):
     assert got["refused"] == [False, 1, "", f"[tooljail] {refusal(jail, 'key')}"]
     errors = [name for name in steps if "Error" in name]
     assert [got[name][0] for name in errors] == [name.split()[0] for name in errors]
-    assert "filesystem.hide" in got["PermissionError hidden"][1] and "wall_time" in got["TimeoutError"][2]
+    assert "filesystem.hide" in got["FileNotFoundError hidden"][1] and "wall_time" in got["TimeoutError"][2]
     assert closed[0] == "SandboxUnavailableError" and not has_workdir and not has_root
     assert {call["labels"]["task"] for call in private_log(jail)} == {"t"}

@@ -74,7 +74,7 @@ assert client.session_close(name, remove_workdir=True)["id"] == opened["id"] and
 def test_files_and_input_move_in_parts(service):
     service.start()
     source = """
-data = os.urandom(1 << 20) * 13
+data = os.urandom(12 << 20)
 client.put_file("large", data)
 assert open("large", "rb").read() == client.get_file("large") == data
 assert client.get_file("large", offset=5, length=len(data) - 9) == data[5:-4]

@@ -55,7 +55,8 @@ class JailExecutionPolicy(BaseExecutionPolicy):
     def spawn(self, *, workspace: Path, env: Mapping[str, str], command: Sequence[str]) -> subprocess.Popen[str]:
         found = self._workspace(os.path.abspath(workspace))
         room = (self.max_output_lines, self.max_output_bytes)
-        return cast("subprocess.Popen[str]", LastingShell(found.session, command, env, found.untold, room))
+        shell = LastingShell(found.session, command, env, found.untold, room, self.startup_timeout)
+        return cast("subprocess.Popen[str]", shell)
 
     def _workspace(self, path: str) -> _Workspace:
         with self._lock:

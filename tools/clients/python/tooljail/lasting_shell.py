@@ -101,21 +101,25 @@ class LastingShell:
         env: Mapping[str, str],
         untold: Untold,
         room: tuple[int, int | None],
+        startup_seconds: float,
     ) -> None:
         """ROOM is how many lines and bytes LangChain keeps of one command."""
         self.args, self.stdin, self.stdout, self.stderr = list(command), Input(self), Output(), Output()
         self.returncode: int | None = None
         self._client, self._untold, self._room = session.service.client, untold, room
-        self._id, self._failure = "", ""
+        self._id = self._failure = ""
         self._lines = self._bytes = 0
         self._is_killed = False
-        self._started, self._ended = threading.Event(), threading.Event()
+        self._is_reading = False
+        self._started, self._settled, self._ended = threading.Event(), threading.Event(), threading.Event()
         params = session.run_params(command, True, env=env, open_stdin=True)
         threading.Thread(target=self._run, args=[params], daemon=True).start()
-        self._started.wait()
-        if self._failure:
-            raise StartError(f"the shell did not start: {self._failure}")
         threading.Thread(target=self._write, daemon=True).start()
+        self._settled.wait(startup_seconds)
+        if not self._is_reading:
+            cause = self._failure or f"it read no input in {startup_seconds} seconds"
+            self.kill()
+            raise StartError(f"the shell did not start: {cause}")
 
     def poll(self) -> int | None:
         return self.returncode
@@ -129,26 +133,26 @@ class LastingShell:
         """Ends a shell that still runs, with all that it started. What one left when it exited lives on."""
         if self.returncode is None:
             self._is_killed = True
-            with contextlib.suppress(Error):
-                self._client.cancel(id=self._id)
-            self._ended.wait()
+            if self._id:
+                with contextlib.suppress(Error):
+                    self._client.cancel(id=self._id)
+                self._ended.wait()
 
     def _run(self, params: Document) -> None:
         status, said = STATUS_LOST, []
         try:
             result = self._client.request("run", params, self._on_event)
             status, said = result["exit_status"], ending(result)
-            if not self._id:
-                self._failure = summary(result).strip()
+            self._failure = summary(result).strip() or f"it exited with {status}"
         except Error as error:
             said = [f"lost: {quote(str(error))}"]
-            self._failure = "" if self._id else str(error)
+            self._failure = str(error)
         finally:
-            if self._id and not self._is_killed:
+            if self._is_reading and not self._is_killed:
                 self._untold.endings += [f"an earlier shell: {line}" for line in said]
             self.returncode = -signal.SIGKILL if self._is_killed else status
-            self._started.set()
-            self._ended.set()
+            for event in (self._started, self._settled, self._ended):
+                event.set()
             self.stdin.texts.put(None)
             self.stdout.end()
             self.stderr.end()
@@ -156,6 +160,12 @@ class LastingShell:
     def _write(self) -> None:
         # An error means that the call has ended, which _run reports.
         with contextlib.suppress(Error):
+            self._started.wait()
+            # The start event comes before the exec. A shell that has read an empty line is there.
+            if not self._id or not self._client.write_stdin("\n", id=self._id)["bytes"]:
+                return
+            self._is_reading = True
+            self._settled.set()
             for text in iter(self.stdin.texts.get, None):
                 self._client.write_stdin(text, id=self._id)
 
@@ -163,6 +173,8 @@ class LastingShell:
         if event["type"] == "start":
             self._id = event["id"]
             self._started.set()
+            if self._is_killed:
+                raise Error("it was given up while it was queued")  # which closes the connection, and so ends the call
         elif event["type"] == "violation":
             self._untold.violations.append(cast(Violation, event))
         elif event["type"] == "notice":
