@@ -106,12 +106,15 @@ static void start_streams(struct attached *call)
 
 static void handle_message(struct attached *call, json_t *message)
 {
+    /* A request that we have canceled or signaled is not sent again. */
+    bool may_repeat = member_is_true(message, "is_ending") && !call->has_talked;
     call->has_talked = true;
     if (member_is(message, "type", "result")) {
         call->result = json_incref(json_object_get(message, "result"));
         call->is_done = true;
     } else if (member_is(message, "type", "error")) {
         error_format(&call->failure, 0, "%s", member_text(message, "message"));
+        call->failure.code = may_repeat ? EPIPE : 0;
         call->is_done = true;
     } else {
         log_event(call, message);

@@ -73,6 +73,12 @@ def test_twenty_first_calls_at_once_have_one_session(jail):
     assert sorted(map(int, sh(jail, "cat /tmp/all").out.split())) == list(range(20))
 
 
+def test_a_call_that_meets_a_sessions_end_runs_once_with_all_of_its_input(jail):
+    run = " ".join([str(jail.program), "run -q", *DEV, *jail.policy("session: {idle_timeout: 20ms}")])
+    jail.host(f"for n in $(seq 10 40); do echo $n | {run} -- sh -c 'cat >>all'; sleep .0$n; done")
+    assert (jail.work / "all").read_text() == jail.host("seq 10 40")
+
+
 def test_a_later_call_joins_or_names_the_same_policy(jail):
     (jail.outside / "file").write_text("granted\n")
     grant, cat = ["--read", jail.outside], f"cat {jail.outside}/file"
