@@ -11,6 +11,7 @@
 #include "lib/base/member.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/cmdline/cli.h"
 #include "lib/cmdline/options.h"
 #include "lib/cmdline/report.h"
 #include "programs/tooljail/commands.h"
@@ -196,6 +197,8 @@ static int finish(struct run_command *run)
     }
     if (!run->settings.json)
         report_result(result, run->settings.quiet);
+    if (!run->settings.json && run->session.was_canceled)
+        cli_print("the call was canceled, since the session '%s' was stopped", run->settings.session);
     prepared_jail_destroy(&run->prepared);
     /* A shell stops its script at Ctrl-C only if the command died of it. */
     if (run->result.interrupted_by_key && result->outcome == OUTCOME_SIGNALED && result->signal == SIGINT)

@@ -14,6 +14,7 @@ struct run_command_options {
 struct run_session {
     struct session_request request;
     json_t *record;    /* as the registry last had it, or NULL */
+    bool was_canceled; /* and not by us */
     bool names_policy; /* by -p, or by an override that is not the one call's */
 };
 

@@ -264,6 +264,7 @@ static void complete_result(struct attached *call)
     const struct display *display = &call->streams.display;
     struct result *ours = &call->run->result;
     json_t *result = call->run->session_result = call->result ? call->result : own_result(call);
+    call->run->session.was_canceled = outcome_from_json(result) == OUTCOME_CANCELED && !call->stops_waiting;
     if (call->failure.message[0])
         result_json_fail(result, call->failure.message);
     if (call->streams.abandoned && has_ended_by_itself(result))

@@ -184,11 +184,13 @@ static bool obtain_approval(struct run_command *run, const char *policy, uint64_
     return answer == PROMPT_YES;
 }
 
-/* Completes "the session ended ...". */
-static const char *describe_end(struct arena *arena, const json_t *record)
+/* RECORD is that of the session before. */
+static const char *describe_restart(struct arena *arena, const json_t *record)
 {
     struct result left = result_from_json(arena, json_object_get(record, "result"));
-    const char *text = arena_copy(arena, member_text(record, "reason"));
+    const char *text = arena_printf(
+        arena, "the session '%s' had ended %s, so this is a new one, without its processes and private files",
+        member_text(record, "name"), member_text(record, "reason"));
     for (size_t i = 0; i < left.notices.count; i++)
         text = arena_printf(arena, "%s; %s", text, left.notices.items[i].message);
     const char *changes = describe_changes(arena, &left);
@@ -267,7 +269,7 @@ static int start(struct run_command *run, struct error *err)
     if (session_start(&started, &config, err) < 0)
         return -1;
     if (started.previous)
-        request->restart = describe_end(&run->arena, started.previous);
+        request->restart = describe_restart(&run->arena, started.previous);
     json_decref(started.previous);
     json_decref(run->session.record);
     run->session.record = json_pack("{ss so}", "id", config.id, "policy", text_json(run->policy.name));

@@ -177,7 +177,7 @@ def test_a_supervisor_that_dies_interrupts_the_call_and_the_next_is_told(jail):
     (jail.work / "below").mkdir()
     again = sh(jail, "ls /tmp/old 2>&-; pwd", cwd=jail.work / "below")
     assert again.clean() == f"{jail.work}/below\n" and again["session"]["id"] != first["id"]
-    assert "was killed" in said(again, "session_restarted")[0]
+    assert "'dev' had ended when its supervisor was killed" in said(again, "session_restarted")[0]
     assert silent(sh(jail, "pwd")) == f"{jail.work}\n"
 
 

@@ -95,7 +95,7 @@ def test_signals_reach_this_call_alone(jail):
     call.send_signal(signal.SIGUSR1)
     assert call.stdout.readline() == "got\n"
     call.terminate()
-    assert (call.stdout.read(), call.wait(TIMEOUT)) == ("ending\n", 143)
+    assert (call.stdout.read(), call.wait(TIMEOUT)) == ("ending\n", 143) and "tooljail" not in call.stderr.read()
     (jail.work / "go").touch()
     assert other.wait(TIMEOUT) == 0
 

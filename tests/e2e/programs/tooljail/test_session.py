@@ -70,6 +70,13 @@ def test_stop_says_what_was_left(jail):
     assert again["notices"] == [] and answer(jail, "stop", "dev")["id"] == again["session"]["id"]
 
 
+def test_a_call_that_stop_cancels_says_so(jail):
+    call = jail.start("run", "--session", "dev", "--", "sh", "-c", "echo up; exec sleep 100")
+    assert call.stdout.readline() == "up\n" and listed(jail)["dev"]["state"] == "running"
+    manage(jail, "stop", "dev")
+    assert "the session 'dev' was stopped" in call.communicate(timeout=TIMEOUT)[1] and call.returncode == 143
+
+
 def test_stop_forgets_a_session_that_has_ended(jail):
     sh(jail, "echo notes >/tmp/notes", *jail.policy("session: {idle_timeout: 50ms}")).clean()
     wait_for(lambda: listed(jail)["dev"]["state"] == "ended", "the session to end")
