@@ -105,8 +105,8 @@ and *commit* are refused. The default *workdir*, and the base of relative ones,
 is the run's. A call outlives its connection. Its *output*, *violation*, *notice* and
 *result* events come when it has ended, made from its result. For a call with *events*,
 the ledger also keeps the output that *limits.output* cut out, of streams up to 256 MiB, and
-*read_output* gives it; so *tooljail call* prints all of it, at each start. *open_stdin* is
-refused. A *key*, and so
+*read_output* gives it; so *tooljail call* prints all of it, at each start. *open_stdin*, *background*
+and sessions are refused. A *key*, and so
 *get*, *wait* and *cancel*, hold within one start of the program. *caller_env* plays
 no part in matching a step.
 

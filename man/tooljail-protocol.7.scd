@@ -39,7 +39,15 @@ hits a limit or is refused something is a result, not an error.
 	hold from the root, from the workdir, and from each directory between them.
 
 *cwd*
-	Where the tool starts: likewise, beneath the workdir.
+	Where the tool starts: likewise, beneath the workdir. In a session it may be any
+	directory of the jail.
+
+*session*, *session_id*, *tty*
+	Run in a jail that lasts, and perhaps on a terminal; see *SESSIONS*.
+
+*background*
+	With true, the answer is that of *get*, as soon as the call has started. The call
+	outlives its connection, and is still held to *wall_time*. It cannot have *events*.
 
 *stdin*, *stdin_base64*
 	The tool's whole input, as text or as padded base64. It is empty if absent.
@@ -88,17 +96,25 @@ hits a limit or is refused something is a result, not an error.
 
 # FILES
 
-*put_file* takes *path* and *base64*, and makes missing directories. *get_file*
-takes *path*, and for a part *offset* and *length*, in bytes. Both take *policy*,
-*workdir*, *key*, *labels* and *approved*. The path is beneath the workdir, with no
-*..* in it and no link that leads out.
+*put_file* takes *path* and *base64*, and makes missing directories. It replaces the file; with an
+*offset* above 0 it writes there instead, so any size can move in parts. *get_file*
+takes *path*, and for a part *offset* and *length*, in bytes. *list_files* takes the *path*
+of a directory, by default the workdir. All take *policy*,
+*workdir*, *session*, *session_id*, *key*, *labels* and *approved*. The path is beneath the workdir, with no
+*..* in it and no link that leads out. In a session it is relative to the workdir, or any absolute
+path that a tool could use, and links are followed.
 
 Each is a call in a jail, so it can do what a tool could and no more, and returns
 a result. It has worked only if *outcome* is *exited* and *exit_code* is 0;
-otherwise *stderr*, *error* and *violations* say why. The result of *get_file*
+otherwise *file_error* is an errno's name, such as *ENOENT*, and *stderr*, *error* and
+*violations* say more. The result of *get_file*
 has two more members, or null for each: *base64*, the bytes, and *size*, that of the
 whole file. *length* is at most 12 MiB. Without it, a rest of more than that gives the
 outcome *limit*.
+
+The result of *list_files* has *files*, or null: up to 100,000 objects, sorted by *name*. Each has *type*,
+which is *file*, *directory*, *symlink* or *other*; *size*; *mode*, the permission bits; and *mtime_ms*. A name
+that is not UTF-8 is also in *name_base64*.
 
 With *old_base64*, *put_file* edits: *base64* takes the place of those bytes, which must be
 in the file exactly once, or with *replace_all* true at least once. Its *stdout* is the
@@ -123,6 +139,12 @@ process keeps open for reading, only other edits are sure to be kept out.
 the call as SIGTERM ends *tooljail run*, and then answers as *wait* does; a call
 that had ended keeps its result.
 
+For a call in a session the answer also has *alive*, if any process of the call is left,
+and *late*, with the *violations* and *notices* that came after its result. *cancel* ends
+those processes too, and answers when they are gone. The first 1,000 such findings are kept, and
+*late.events_dropped* counts the rest. *late.interrupted* says that the service was killed while the
+call had processes; their last output is then lost.
+
 # STREAMS
 
 *read_output* and *write_stdin* name a call by *key* or *id*.
@@ -130,7 +152,9 @@ that had ended keeps its result.
 *read_output* takes *stream*, which is *stdout* or *stderr*, and *offset*; by default
 *stdout* and 0. It answers at once with up to 256 KiB as *text*, or as *base64* if that is
 not UTF-8; with *next_offset*; with *bytes*, the stream's length so far; and with *done*,
-if the call has ended and nothing follows. The service keeps all that a keyed call prints,
+if no process of the call is left and nothing follows. With *wait_ms*, of up to an hour, it waits
+so long for more, or for the call's result. What a call's processes print after the result follows at the
+next offsets. The service keeps all that a call prints if it has a key or a session or is in the background,
 within *--keep-output* of *tooljail*(1). Of other calls it has what the result has. The
 rest is -32003.
 
@@ -144,20 +168,79 @@ far the tool has read, nothing is written and *accepted* is false. With *sha256*
 hexadecimal of its input before *offset*, it learns whether the call is its own: other input
 is -32002. That works without data too, and after a keyed call has ended.
 
+# SESSIONS
+
+A session is a jail that lasts for several calls; see *tooljail-sessions*(7). *run* with *session*, a name,
+runs in that one, and starts it if there is none. All clients of a service share one set of names, apart from
+those of the command line.
+
+```
+{"jsonrpc": "2.0", "id": 1, "method": "run", "params": {"session": "dev",
+ "argv": ["python3", "-m", "http.server", "8000"], "background": true}}
+{"jsonrpc": "2.0", "id": 2, "method": "publish",
+ "params": {"session": "dev", "port": 8000}}
+{"jsonrpc": "2.0", "id": 3, "method": "session_close",
+ "params": {"session": "dev"}}
+```
+
+The first request fixes *policy*, *workdir* and *limits*. Later ones may leave them out, and can lower a limit;
+anything else is -32004. The *env* and *limits.wall_time* of a *run* are that call's own, even if it is the first.
+*record* and *replay* are refused. With *session_id*, a request is -32003 unless the session is still that very one.
+
+*session_open*
+	Starts one, and answers when its jail is built. It takes *session*, which is made up if absent; *policy*,
+	*workdir*, *limits*, *caller_env* and *labels*; *env*, for all of its calls; and *fresh_workdir*, for a new, empty
+	directory beneath the root. The answer is a description, with *created* and *notices*. Opening a live session
+	is harmless, unless it asks for another policy, workdir, *limits* or *env*.
+
+*session_list*
+	Returns *sessions*, the descriptions. Each has *name*, *id*, *workdir*, *policy*, *policy_sha256*, *mode*,
+	*started*, *idle_ms*, the counts of *calls*, *running* and *processes*, and *ports*.
+
+*session_close*
+	Takes *session* and *session_id*, cancels its calls, and returns *name*, *id*, *reason* and *result*. That
+	result says what the session left, and has a staged session's *changes*. With *remove_workdir*, it then removes a
+	workdir that *fresh_workdir* made. It also serves for a session that has ended by itself.
+
+*publish*
+	Takes *session*, *session_id* and *port*, and returns *host*, *port* and *host_port*: a free port of the host's
+	loopback, which leads to that port of the session, for any user of the host. The same port gives the same answer.
+
+*signal*
+	Takes *key* or *id*, and *signal*: a name such as *SIGINT* or *INT*, or a number. It goes to the command's process
+	group, or after the result to all that the call has left. It returns *{}*, or -32003 if no process is left.
+
+*resize*
+	Likewise, with *rows* and *columns*, for a call with *tty*.
+
+*tty* is true, for 24 rows and 80 columns, or an object with *rows* and *columns*. The terminal is then the tool's
+stdin, stdout and stderr, and all that it shows counts as *stdout*. Unless the request has its input, that comes by
+*write_stdin*, where *eof* is a Ctrl-D after which more can follow. Set *TERM* in *env*.
+
+A session also ends when it is idle for *session.idle_timeout*, when SIGHUP changes its policy, when the service
+stops, and when the service or its supervisor is killed. The next *run*, file or *session_open* then starts a new one,
+with a new id, and has the notice *session_restarted*. What it leaves out is as in the last session, but for the *env* of
+*session_open* after a restart of the service.
+
+A session is on record under its id, as a call of the method *session_open* with the events *publish* and
+*session_end*. Once it has ended, *get* has its result, and the methods of *STAGED WORK* take that id. A file call
+that fails and has changed nothing does not keep a staged session from its commit. A call's events after its
+result are stored with *"late": true*, and the last of them is *end*.
+
 # KEYS
 
 A call is stored before it starts, and its result before it is answered. For a
 keyed call both are synced to disk.
 
 A request with a known key joins that call, or gets its stored result with the notice
-*replayed*. It must agree with the first request in all but *labels*, *events* and
+*replayed*. It must agree with the first request in all but *labels*, *events*, *background* and
 *approved*. Where it seems to differ only in how it gives its input, the error's *data* has
 the first one's *open_stdin*. All clients share one set of keys. When
 a call is forgotten, a hash of its key stays, and the key is -32002 from then on; see
 *--keep-for* in *tooljail*(1).
 
 A keyed call outlives its connection. One with no key is canceled when its
-connection closes.
+connection closes, unless it is in the background.
 
 When the service or a supervisor is killed, so is the jail, and the call's outcome
 is *interrupted*: it may have had any part of its effect. Its result has the
@@ -168,7 +251,8 @@ An interrupted keyed call runs again if it can have had no effect: its workdir's
 mode is not *write*, and its policy has no write grant, kept home, device or
 network. The service makes up to three attempts by itself, and one more each time
 the request is sent again. Each attempt has its own id. A call with *open_stdin*
-is run again only for a client that is there to write its input from the start.
+is run again only for a client that is there to write its input from the start. A call
+in a session is never run again.
 
 # WHAT IS STORED
 
@@ -256,7 +340,7 @@ it is acted on.
 
 # THE SERVICE
 
-*describe* returns *version*, *methods*, *root*, *jobs*, *allow_approve*,
+*describe* returns *version*, *methods*, *root*, *jobs*, *sessions*, *background*, *allow_approve*,
 *hidden*, the paths that no jail sees,
 *policies*, which maps each name to its effective policy as it is recorded, and *host*, with
 *landlock_abi* and *limits* as in a result's *enforcement*. Its *schemas* are the
@@ -264,7 +348,7 @@ JSON Schemas of a *policy*, a *request* and a *result*.
 
 *stats* returns:
 
-[[ *uptime_ms*, *connections*, *running*, *queued*
+[[ *uptime_ms*, *connections*, *running*, *queued*, *sessions*, *background*
 :< as they are now
 |  *calls*, *outcomes*
 :  calls that have ended, in all and by outcome
@@ -281,6 +365,10 @@ JSON Schemas of a *policy*, a *request* and a *result*.
 holds *--queue* calls and about 64 MiB of requests, and a connection may take only
 as much of it as it leaves free. There can be 512 connections, each with 4096
 requests unanswered. Past any of these the answer is "busy".
+
+A call in the background, or in a session with an open stdin or a terminal, starts at once, and takes
+none of those places. There can be *--background* of them, with the calls that have returned and left
+a process; then they, and any *run* in a session, are "busy". There can be *--sessions* sessions.
 
 The store keeps the first 10,000 connections, questions and decisions of a call.
 The result's *events_dropped* counts the rest.
@@ -308,7 +396,7 @@ cut off, with a line on the service's stderr, once it has read nothing for
 |  -32002
 :  the key was used for another request, or by a call that is forgotten
 |  -32003
-:  no such call, question, policy or workdir
+:  no such call, session, question, policy or workdir
 |  -32004
 :  not permitted: the user, or a request that would widen the policy
 |  -32005
@@ -323,4 +411,4 @@ each second, and starts no call until it has succeeded.
 # SEE ALSO
 
 *tooljail*(1), *tooljail-policy*(5), *tooljail-result*(5),
-*tooljail-security*(7)
+*tooljail-sessions*(7), *tooljail-security*(7)

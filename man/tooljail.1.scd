@@ -382,6 +382,10 @@ A request names a policy and can only narrow it. Where a policy sets no
 	Run so many calls at once, and hold so many more: by default two for each
 	processor, and 1024.
 
+*--sessions* _N_, *--background* _N_
+	Keep so many sessions, and let so many calls run on in the background, apart from
+	*--jobs*; 1024 of each by default. See *BOUNDS* in *tooljail-protocol*(7).
+
 *--hide* _PATH_
 	No jail sees this file or directory, whatever its policy. Repeat it for more.
 
@@ -417,13 +421,15 @@ A request names a policy and can only narrow it. Where a policy sets no
 	from then on. That takes about 30 bytes, which stay and do not count.
 
 *--keep-output* _SIZE_
-	Keep so much of the output that keyed calls' results have no room for, and drop the
+	Keep so much of the output that results have no room for, of calls with a key or a session or
+	in the background, and drop the
 	oldest first; 1GiB by default. One stream may have half of it, and 256 MiB at most. None
 	is kept while the disk has less than 1 GiB free, or half of a smaller one.
 
 SIGTERM or SIGINT refuses new calls, finishes those that are running or queued,
-and exits with 0. A second one cancels them. SIGHUP loads the policies again, for
-every call that has not started; if any is bad, all stay as they were.
+stops the sessions, and exits with 0. A second one cancels the calls. SIGHUP loads the policies again, for
+every call that has not started; if any is bad, all stay as they were. It stops each
+session whose jail would now be another.
 
 User units are installed for systemd. They serve *~/tooljail* on
 *$XDG_RUNTIME_DIR/tooljail.socket*, in a delegated cgroup:

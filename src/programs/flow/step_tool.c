@@ -36,7 +36,7 @@ struct tool_step {
 static bool is_call(const struct tool_step *tool)
 {
     return !strcmp(tool->method, "run") || !strcmp(tool->method, "put_file") ||
-           !strcmp(tool->method, "get_file");
+           !strcmp(tool->method, "get_file") || !strcmp(tool->method, "list_files");
 }
 
 /* Frees TOOL, and returns its step. */
@@ -142,7 +142,7 @@ static const char *workdir_mode(const struct tool_step *tool)
     const char *name = member_text(step_request(tool->step), "policy");
     if (json_is_object(json_object_get(tool->result, "changes")))
         return "staged";
-    if (strcmp(tool->method, "get_file") == 0)
+    if (strcmp(tool->method, "get_file") == 0 || strcmp(tool->method, "list_files") == 0)
         return "read";
     return member_text(json_object_get(json_object_get(policies, *name ? name : "default"), "workdir"),
                        "mode");

@@ -43,7 +43,8 @@ static const char later_tables[] =
     "CREATE TABLE IF NOT EXISTS inputs (call TEXT PRIMARY KEY REFERENCES calls (id) ON DELETE CASCADE,"
     "  input_digest TEXT NOT NULL, input_ended INTEGER NOT NULL) WITHOUT ROWID;"
     "CREATE TABLE IF NOT EXISTS sessions (name TEXT PRIMARY KEY, id TEXT NOT NULL, terms JSON TEXT NOT NULL,"
-    "  reason TEXT, ended_ms INTEGER)";
+    "  reason TEXT, ended_ms INTEGER);"
+    "CREATE INDEX IF NOT EXISTS sessions_by_end ON sessions (ended_ms)";
 
 static const struct db_kind kind = {
     .schema = schema,

@@ -174,7 +174,7 @@ static void on_all_written(struct bufferevent *stream, void *owner)
     struct service_client *client = owner;
     on_input(stream, client);
     EACH_JOB (job, client->service)
-        if (job->state == JOB_RUNNING)
+        if (job->state == JOB_RUNNING && job->waiters)
             job_throttle(job);
     close_if_finished(client);
 }

@@ -131,10 +131,25 @@ static void conclude(struct job *job)
     job_save(job);
 }
 
+/* A call that no client has canceled is canceled by the end of its session. */
+static void explain_cancel(struct job *job)
+{
+    const struct served_session *session = sessions_find(job->service, member_text(job->params, "session"));
+    if (job->canceled || outcome_from_json(job->result) != OUTCOME_CANCELED)
+        return;
+    AUTO_ARENA struct arena arena = {0};
+    const char *reason = session && session->stop_reason ? session->stop_reason : "while it ran";
+    struct notice notice = {.kind = "processes_killed",
+                            .message =
+                                arena_printf(&arena, "the call was canceled: its session ended %s", reason)};
+    json_array_append_new(json_object_get(job->result, "notices"), notice_to_json(&notice));
+}
+
 /* In a session the channels stay open for what the command has left, so the result does not wait for them. */
 static void conclude_in_session(struct job *job)
 {
     child_drain(&job->supervisor);
+    explain_cancel(job);
     job->lingers &= job_is_command(job);
     if (!job->lingers)
         child_destroy(&job->supervisor);

@@ -70,10 +70,11 @@ json_t *late_status(struct call_store *store, json_t *result, bool alive, struct
     json_t *late = json_pack("{s[] s[]}", "violations", "notices"), *status = output_answer(result, true);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *event = json_object_get(json_array_get(rows, i), "event");
+        if (member_count(event, "events_dropped"))
+            json_object_set(late, "events_dropped", json_object_get(event, "events_dropped"));
+        json_object_set(late, "interrupted", json_object_get(event, "interrupted"));
         if (!member_is(event, "type", "end"))
             call_store_add_finding(late, event);
-        else if (member_count(event, "events_dropped"))
-            json_object_set(late, "events_dropped", json_object_get(event, "events_dropped"));
     }
     json_object_update_new(status, json_pack("{sb so}", "alive", alive, "late", late));
     return status;

@@ -74,6 +74,7 @@ static void advance(struct live_input *input)
     }
     if (input->ends_after) {
         input->ended = true;
+        event_del(input->drained);
         fd_close(&input->ends[1]);
     }
     answer_writers(input, !input->ended);

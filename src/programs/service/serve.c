@@ -45,7 +45,7 @@ static const struct option_row rows[] = {
     {"--patience", 0, "DURATION", FIELD(OPTION_TEXT, patience), "drop a client that reads nothing for so long (default: 1m)"},
     {"--keep-for", 0, "DURATION", FIELD(OPTION_TEXT, keep_for), "forget calls that are older (default: 720h)"},
     {"--keep-size", 0, "SIZE", FIELD(OPTION_TEXT, keep_size), "forget the oldest calls past this size (default: 1GiB)"},
-    {"--keep-output", 0, "SIZE", FIELD(OPTION_TEXT, keep_output), "keep so much of keyed calls' long output (default: 1GiB)"},
+    {"--keep-output", 0, "SIZE", FIELD(OPTION_TEXT, keep_output), "keep so much output beyond that in results (default: 1GiB)"},
     HELP_ROW,
 };
 /* clang-format on */

@@ -109,8 +109,13 @@ static int check_and_start(struct served_session *session, struct request *reque
 {
     const struct service_config *config = &session->service->config;
     AUTO_REQUEST struct request jail = {0};
-    if (request_build_session(&jail, config, session->terms, err) < 0)
+    if (request_build_session(&jail, config, session->terms, err) < 0) {
+        if (session->previous_reason)
+            error_append(err,
+                         "what a request leaves out is as in the last session named %s, until session_close",
+                         session->name);
         return -1;
+    }
     session->limits = jail.policy.limits;
     if (request &&
         request_build_in_session(request, config, method, params, session->terms, &session->limits, err) < 0)

@@ -187,6 +187,16 @@ def test_the_status_of_a_queued_call(reader, client, service, status):
     service.release("first")
 
 
+@runs(requests=("tooljail-protocol.7", '"session_close"'))
+def test_a_session_on_the_socket(client, requests):
+    answers = []
+    for text in requests.replace("\n ", " ").splitlines():
+        client.socket.sendall(text.encode() + b"\n")
+        answers.append(client.result(json.loads(text)["id"]))
+    started, published, closed = answers
+    assert (started["state"], published["port"], closed["name"]) == ("running", 8000, "dev")
+
+
 @runs(answer=("tooljail-protocol.7", '"answer"'))
 def test_an_answer(reader, service, serve, answer):
     port = serve("127.0.0.1").port

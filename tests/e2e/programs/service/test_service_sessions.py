@@ -1,8 +1,10 @@
 """Sessions over the socket: their terms, their ends, their bounds and their record."""
 
+import itertools
 import os
 import resource
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -177,6 +179,33 @@ def test_an_idle_end_is_told_and_loses_no_call(service):
     assert opened["created"] and "idle_timeout" in opened["notices"][0]["message"]
 
 
+def test_a_call_that_meets_an_idle_end_runs_once(service):
+    service.policy("session: {idle_timeout: 20ms}")
+    client = service.start()
+    results = []
+    for pause in range(10, 40, 2):
+        time.sleep(pause / 1000)
+        results.append(client.run(**sh("echo >>a.runs", session="s")))
+    # On a busy machine each new session may be idle for too long before it gets the call, which is then said.
+    ran = [each for each in results if each["outcome"] != "setup_failed"]
+    assert ran and all(each["exit_code"] == 0 for each in ran) and service.runs("a") == len(ran)
+    for before, after in itertools.pairwise(results):
+        if "session" in before and "session" in after:
+            assert ("session_restarted" in kinds(after)) == (before["session"] != after["session"])
+
+
+def test_a_question_reaches_the_client_of_its_call(service, serve):
+    port = serve("127.0.0.1").port
+    service.policy(f"network: {{ask: '127.0.0.1:{port}'}}")
+    client = service.start("--allow-approve")
+    call = client.send("run", argv=["curl", "-s", f"127.0.0.1:{port}"], session="s", events=True)
+    asked = next(message["params"] for message in iter(client.read, None) if message["params"]["type"] == "ask")
+    client.ask("answer", ask_id=asked["ask_id"], allow=True)
+    assert client.result(call)["stdout"]["text"] == "hello\n"
+    assert "".join(event["text"] for event in client.events if event["type"] == "output") == "hello\n"
+    assert client.run(argv=["curl", "-s", f"127.0.0.1:{port}"], session="unfollowed")["exit_code"] != 0
+
+
 def test_a_changed_policy_ends_its_sessions_only(service):
     service.policy("{}")
     service.policy("{}", "other")
@@ -207,7 +236,8 @@ def test_draining_finishes_calls_and_keeps_what_sessions_left(service):
     assert finished["exit_code"] == 0 and service.process.wait(60) == 0
 
     client = service.start()
-    assert client.ask("get", id=server["id"])["result"]["outcome"] == "canceled"
+    canceled = client.ask("get", id=server["id"])["result"]
+    assert canceled["outcome"] == "canceled" and "when the service stopped" in canceled["notices"][-1]["message"]
     assert "files_left" in kinds(client.ask("get", id=finished["session"]["id"])["result"])
     assert "the service stopped" in client.run(argv=["true"], session="s")["notices"][0]["message"]
 
