@@ -4,6 +4,7 @@ pages = [
   'tooljail-clients.7',
   'tooljail-flow.1',
   'tooljail-http.7',
+  'tooljail-javascript.7',
   'tooljail-mcp.1',
   'tooljail-performance.7',
   'tooljail-policy.5',

@@ -14,6 +14,8 @@ pip install ./tools/clients/python
 npm install --install-links ./tools/clients/javascript
 ```
 
+*tools/package* makes a wheel and an npm tarball of them.
+
 In Python:
 
 ```
@@ -40,20 +42,56 @@ connection, so a client can be shared and needs no closing.
 
 # METHODS
 
-They are those of *tooljail-protocol*(7): *run*, *get*, *wait*, *cancel*,
-*answer*, *diff*, *commit*, *discard*, *undo*, *redo*, *put_file*, *get_file*, *describe*
-and *stats*; and *request*, which sends any. JavaScript writes these names in
-camel case. Results are plain data, as in *tooljail-result*(5). Under
-*tooljail-flow*(1) there are also *ask*, *sleep*, *step* and *child*.
+They are those of *tooljail-protocol*(7), and *request*, which sends any:
 
-*run* takes the request's params as options. *stdin* is text or bytes.
-*on_event* is called with each event, and may call the client, as to *answer* an
-*ask*. *get_file* returns bytes, from *offset* and up to *length* if given, and *output_bytes* gives those of a stream or a
-patch.
+[[ Calls
+:< *run*, *get*, *wait*, *cancel*, *answer*
+|  Running calls
+:  *write_stdin*, *read_output*, *signal*, *resize*
+|  Sessions
+:  *session_open*, *session_close*, *session_list*, *publish*
+|  Files
+:  *put_file*, *get_file*, *list_files*
+|  Staged work
+:  *diff*, *commit*, *discard*, *undo*, *redo*
+|  The service
+:  *describe*, *stats*
+|  Under *tooljail-flow*(1)
+:  *ask*, *sleep*, *step*, *child*
 
-*run* also sends, as *caller_env*, your *PATH* and the variables that the policy
+Their options are the request's params. JavaScript writes the names of both in camel
+case. Results are plain data, as in *tooljail-result*(5); *session_list* and
+*list_files* return the list itself.
+
+*stdin* is text or bytes. *on_event* is called with each event, and may call the
+client, as to *answer* an *ask*. *output_bytes* gives the bytes of a stream, of a patch
+or of what *read_output* returns.
+
+*get_file* returns bytes, from *offset* and up to *length* if given. It, *put_file*
+and *write_stdin* move any size, in parts. A *put_file* of more than 11 MiB that fails may
+leave the first parts written, and under a policy that holds changes back it needs a session.
+
+*run* and *session_open* also send, as *caller_env*, your *PATH* and the variables that the policy
 *default* inherits, without those that hold a credential. *request* sends only what
 it is given.
+
+# SESSIONS
+
+A server that one call starts, the host uses, and the session's end stops:
+
+```
+import { Client } from "tooljail";
+
+const jail = new Client();
+const { name: session } = await jail.sessionOpen();
+await jail.putFile("/tmp/site/index.html", "hello", { session });
+const server = ["python3", "-um", "http.server", "-d", "/tmp/site", "8000"];
+const { id } = await jail.run(server, { session, background: true });
+await jail.readOutput({ id }, { waitMs: 60_000 }); // "Serving HTTP on ..."
+const { host, host_port } = await jail.publish(session, 8000);
+console.log(await (await fetch(`http://${host}:${host_port}`)).text());
+await jail.sessionClose(session);
+```
 
 # KEYS AND CANCELING
 
@@ -79,44 +117,40 @@ A tool that fails, reaches a limit or is refused something is a result.
 	The service is away. The request may or may not have taken effect.
 
 *TransferError*
-	A file was not read or written. *result* is that of the call that tried.
+	A file was not read, written or listed. *result* is that of the call that tried,
+	and its *file_error* names the cause, as in *ENOENT*.
 
-# AGENT FRAMEWORKS
+# ADAPTERS
 
-The JavaScript library has an adapter for the shell tool of the OpenAI Agents SDK
-(tested with 0.20), and one for LangGraph's *deepagents* (1.16). Install the
-framework yourself.
+*tooljail-javascript*(7) and *tooljail-python*(7) describe the adapters for agent
+frameworks. They take *client*, *policy*, *workdir* and *labels*. The model has no say in these.
 
-```
-import { Agent, shellTool } from "@openai/agents";
-import { JailShell } from "tooljail/openai-agents";
+## The private service
 
-const tools = [shellTool({ shell: new JailShell() })];
-const agent = new Agent({ name: "coder", tools });
-```
+An adapter with no *client* and no *$TOOLJAIL_SOCKET* starts a *tooljail serve* of its
+own, with the *tooljail* on *PATH*. The workdir is its root: by default the current
+directory, unless that is your home or above it. *policy* may then be any shipped name,
+or a file. Nobody is there to approve anything, so a question's answer is no.
 
-Or, with a LangChain *model* of yours:
+The service ends when the adapter is closed or the program ends, even by SIGKILL, and
+it never keeps the program from exiting. Its state stays, in the lowest free one of
+_$XDG_STATE_HOME/tooljail/adapters/0_, _1_, ..., or for JavaScript _js-0_, _js-1_, ...
+That has the record, the files that were left and the changes that are held: give it as *--state* to
+*tooljail log*, *changes*, *diff* and *commit*.
 
-```
-import { createDeepAgent } from "deepagents";
-import { JailSandbox } from "tooljail/deepagents";
-
-const backend = new JailSandbox({ policy: "readonly" });
-const agent = createDeepAgent({ model, backend });
-```
-
-Both take *client*, *policy*, *workdir* and *labels*. Each command is *bash -c*
-in a fresh jail, so only files last from one to the next. The calls have no key,
-and end when the agent does. The model's timeout holds if it is shorter than the
-policy's. *deepagents* can write and edit files only beneath the workdir.
+## What the model is told
 
 After the output, the model reads lines that start with *[tooljail]*: an unusual
 ending, the first five violations, three notices of each kind, and staged changes
-that were not committed. They hold no id or time (a notice has *ID* and *DAY* in
+that were not committed. In a session it also learns, with its next command, what a
+background process was refused, and that the session had ended and is a new one.
+
+The lines hold no id or time (a notice has *ID* and *DAY* in
 their place), so a repeated run sends the same prompts. A tool can
 print such lines too; the record is *tooljail log*.
 
 # SEE ALSO
 
-*tooljail*(1), *tooljail-protocol*(7), *tooljail-result*(5),
+*tooljail*(1), *tooljail-javascript*(7), *tooljail-python*(7),
+*tooljail-protocol*(7), *tooljail-result*(5),
 *tooljail-workers*(7)

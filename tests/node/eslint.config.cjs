@@ -1,7 +1,7 @@
 // The recommended rules, for modules that run on Node.
 const { configs } = require("@eslint/js");
 
-const names = ["AbortController", "Buffer", "URL", "clearTimeout", "console", "fetch", "process", "setTimeout"];
+const names = ["AbortController", "AbortSignal", "TextEncoder", "Buffer", "URL", "clearTimeout", "console", "fetch", "process", "setTimeout"];
 
 module.exports = [
   configs.recommended,

@@ -17,7 +17,7 @@ needs_sdks = pytest.mark.skipif(
 )
 
 
-def node(source, cwd=PROJECT / "tests/e2e/helpers", **given):
+def node(source, cwd=PROJECT / "tests/e2e/helpers", env=None, **given):
     """Runs SOURCE as the body of a function, with each of GIVEN as a constant, and returns what it returns."""
     module = f"""
         import {{ existsSync, writeFileSync }} from "node:fs";
@@ -26,6 +26,6 @@ def node(source, cwd=PROJECT / "tests/e2e/helpers", **given):
         console.log(JSON.stringify(await (async () => {{ {source} }})()));
     """
     argv = ["node", "--input-type=module", "-e", module, json.dumps(given, default=os.fspath)]
-    done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True, timeout=TIMEOUT, check=False)
+    done = subprocess.run(argv, cwd=cwd, env=env, capture_output=True, text=True, timeout=TIMEOUT, check=False)
     assert done.returncode == 0 and "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
     return json.loads(done.stdout)

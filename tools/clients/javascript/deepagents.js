@@ -1,6 +1,7 @@
 // A sandbox for LangGraph's deepagents. deepagents.d.ts describes it.
 import { BaseSandbox } from "deepagents";
-import { Client, ServiceError, TransferError } from "./index.js";
+import { ServiceError, TransferError } from "./index.js";
+import { Jail } from "./jail.js";
 import { joinLines, streamText, summary } from "./summary.js";
 
 /** @import { FileOperationError } from "deepagents" */
@@ -26,31 +27,88 @@ function causeOf(error) {
 /** @implements {Declared} */
 export class JailSandbox extends BaseSandbox {
   id = "tooljail";
-  #client;
-  #place;
+  #jail;
+  /** How many of the file tools are running. They parse a command's output, so the model would not see news there. */
+  #parsing = 0;
+
+  /** @param {AdapterOptions & { initialFiles?: Record<string, string | Uint8Array> }} options */
+  static async create({ initialFiles = {}, session = true, ...options } = {}) {
+    const sandbox = new this({ ...options, session });
+    try {
+      await sandbox.initialize();
+      for (const [path, content] of Object.entries(initialFiles)) await sandbox.#jail.putFile(path, content);
+    } catch (error) {
+      await sandbox.close();
+      throw error;
+    }
+    return sandbox;
+  }
 
   /** @param {AdapterOptions} options */
-  constructor({ client = new Client(), ...place } = {}) {
+  constructor(options = {}) {
     super();
-    this.#client = client;
-    this.#place = place;
+    this.#jail = new Jail(options);
+  }
+
+  get isRunning() {
+    return this.#jail.isOpen;
+  }
+
+  async initialize() {
+    await this.#jail.open();
+  }
+
+  close() {
+    return this.#jail.close();
   }
 
   /** @param {string} command */
   async execute(command) {
-    const result = await this.#client.run(["bash", "-c", command], this.#place);
+    const result = await this.#jail.run(["bash", "-c", command]);
+    const news = this.#parsing ? "" : await this.#jail.news();
     return {
-      output: joinLines(streamText(result.stdout), streamText(result.stderr), summary(result)),
+      output: joinLines(streamText(result.stdout), streamText(result.stderr), summary(result), news),
       exitCode: result.exit_status,
       truncated: result.stdout.truncated || result.stderr.truncated,
     };
+  }
+
+  /** @template T @param {() => Promise<T>} tool */
+  #withoutNews(tool) {
+    this.#parsing++;
+    return tool().finally(() => this.#parsing--);
+  }
+
+  /** @param {Parameters<BaseSandbox["ls"]>} args */
+  ls(...args) {
+    return this.#withoutNews(() => super.ls(...args));
+  }
+
+  /** @param {Parameters<BaseSandbox["read"]>} args */
+  read(...args) {
+    return this.#withoutNews(() => super.read(...args));
+  }
+
+  /** @param {Parameters<BaseSandbox["grep"]>} args */
+  grep(...args) {
+    return this.#withoutNews(() => super.grep(...args));
+  }
+
+  /** @param {Parameters<BaseSandbox["glob"]>} args */
+  glob(...args) {
+    return this.#withoutNews(() => super.glob(...args));
+  }
+
+  /** @param {Parameters<BaseSandbox["delete"]>} args */
+  delete(...args) {
+    return this.#withoutNews(() => super.delete(...args));
   }
 
   /** @param {[string, Uint8Array][]} files */
   async uploadFiles(files) {
     const responses = [];
     for (const [path, content] of files)
-      responses.push({ path, error: await this.#client.putFile(path, content, this.#place).then(() => null, causeOf) });
+      responses.push({ path, error: await this.#jail.putFile(path, content).then(() => null, causeOf) });
     return responses;
   }
 
@@ -59,7 +117,7 @@ export class JailSandbox extends BaseSandbox {
     const responses = [];
     for (const path of paths) {
       try {
-        responses.push({ path, content: await this.#client.getFile(path, this.#place), error: null });
+        responses.push({ path, content: await this.#jail.getFile(path), error: null });
       } catch (error) {
         responses.push({ path, content: null, error: causeOf(error) });
       }

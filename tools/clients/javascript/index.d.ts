@@ -73,6 +73,10 @@ export interface Result {
   violations_dropped: number;
   notices: Notice[];
   changes: Changes | null;
+  /** Only of a call in a session. */
+  session?: { name: string; id: string };
+  /** Of a file that was not read, written or listed: the errno's name, as in "ENOENT". */
+  file_error?: string;
   enforcement: { landlock_abi: number; limits: string | null; audit: string | null; proxy?: string };
 }
 
@@ -80,6 +84,60 @@ export interface Status {
   state: "queued" | "running" | "done";
   id: string;
   result: Result | null;
+  /** In a session: the call has processes left. */
+  alive?: boolean;
+  /** In a session: what those processes met after the result. */
+  late?: { violations: Violation[]; notices: Notice[] };
+}
+
+export interface Session {
+  name: string;
+  id: string;
+  workdir: string;
+  policy: string;
+  policy_sha256: string;
+  mode: string;
+  started: string;
+  idle_ms: number;
+  calls: number;
+  running: number;
+  processes: number;
+  ports: unknown[];
+}
+
+export interface SessionEnd {
+  name: string;
+  id: string;
+  reason: string;
+  /** Its `notices`, `violations` and `changes` say what the session left. */
+  result: Result;
+}
+
+/** A part of a stream. `outputBytes` gives its bytes. */
+export interface Output {
+  text?: string;
+  base64?: string;
+  next_offset: number;
+  /** The stream's length so far. */
+  bytes: number;
+  done: boolean;
+}
+
+export interface Input {
+  id: string;
+  accepted?: boolean;
+  /** How much the tool has read in all. */
+  bytes: number;
+  open: boolean;
+  ended: boolean;
+}
+
+export interface FileEntry {
+  name: string;
+  type: "file" | "directory" | "symlink" | "other";
+  size: number;
+  mode: number;
+  mtime_ms: number;
 }
 
 export type Document = Record<string, unknown>;
@@ -100,9 +158,48 @@ export interface Place {
   approved?: boolean;
 }
 
-export interface RunOptions extends Place, RequestOptions {
+export interface FilePlace extends Place {
+  session?: string;
+  /** Refuse, with NOT_FOUND, unless it is still this very session. */
+  sessionId?: string;
+  labels?: Record<string, string>;
+}
+
+export interface SessionOptions {
+  /** A name is made up if there is none. */
+  session?: string;
+  policy?: string;
+  workdir?: string;
+  /** The workdir is a new, empty directory beneath the service's root. */
+  freshWorkdir?: boolean;
+  env?: Record<string, string>;
+  limits?: Record<string, string | number>;
+  labels?: Record<string, string>;
+}
+
+export interface ReadOptions {
+  stream?: "stdout" | "stderr";
+  offset?: number;
+  /** Wait so long for more. */
+  waitMs?: number;
+  signal?: AbortSignal;
+}
+
+export interface WriteOptions {
+  eof?: boolean;
+  offset?: number;
+  sha256?: string;
+  signal?: AbortSignal;
+}
+
+export interface RunOptions extends FilePlace, RequestOptions {
   cwd?: string;
   stdin?: string | Uint8Array;
+  /** The input comes by `writeStdin`. */
+  openStdin?: boolean;
+  joinStderr?: boolean;
+  /** In a session only. */
+  tty?: boolean | { rows: number; columns: number };
   env?: Record<string, string>;
   limits?: Record<string, string | number>;
   /** Each is a .har file beneath the service's root. */
@@ -110,7 +207,6 @@ export interface RunOptions extends Place, RequestOptions {
   replay?: string;
   /** A call with a key runs at most once, and outlives this client. */
   key?: string;
-  labels?: Record<string, string>;
 }
 
 /** The service did not take the request. A tool that fails, reaches a limit or violates is a result instead. */
@@ -130,13 +226,26 @@ export class Disconnected extends Error {}
 /** A file was not read, or not written. It moves by a jailed call, whose result has any violation. */
 export class TransferError extends Error {
   result: Result;
+  /** The errno's name, as in "ENOENT", if that was the cause. */
+  code: string | undefined;
 }
 
 /** Each request has a connection of its own, so there is nothing to close. */
 export class Client {
   /** A request that is safe to repeat is sent again until the service has been away for `reconnectMs` (30,000). */
   constructor(path?: string, options?: { reconnectMs?: number });
-  run(argv: readonly string[], options?: RunOptions): Promise<Result>;
+  /** Answers at once, with the call's id. */
+  run(argv: readonly string[], options: RunOptions & { background: true }): Promise<Status>;
+  run(argv: readonly string[], options?: RunOptions & { background?: false }): Promise<Result>;
+  sessionOpen(options?: SessionOptions): Promise<Session & { created: boolean; notices: Notice[] }>;
+  sessionClose(session: string, options?: { removeWorkdir?: boolean }): Promise<SessionEnd>;
+  sessionList(): Promise<Session[]>;
+  publish(session: string, port: number): Promise<{ host: string; port: number; host_port: number }>;
+  /** It answers when the tool has read it all, or takes no more. */
+  writeStdin(call: Call, data: string | Uint8Array, options?: WriteOptions): Promise<Input>;
+  readOutput(call: Call, options?: ReadOptions): Promise<Output>;
+  signal(call: Call, signal: string | number): Promise<void>;
+  resize(call: Call, rows: number, columns: number): Promise<void>;
   get(call: Call): Promise<Status>;
   wait(call: Call, options?: RequestOptions): Promise<Status>;
   cancel(call: Call): Promise<Status>;
@@ -146,8 +255,10 @@ export class Client {
   discard(id: string): Promise<Changes>;
   undo(id: string): Promise<Changes>;
   redo(id: string): Promise<Changes>;
-  putFile(path: string, data: string | Uint8Array, place?: Place): Promise<Result>;
-  getFile(path: string, place?: Place & { offset?: number; length?: number }): Promise<Uint8Array>;
+  /** A large file moves in parts, and the result is the first one's. */
+  putFile(path: string, data: string | Uint8Array, place?: FilePlace & { offset?: number }): Promise<Result>;
+  getFile(path: string, place?: FilePlace & { offset?: number; length?: number }): Promise<Uint8Array>;
+  listFiles(path: string, place?: FilePlace): Promise<FileEntry[]>;
   describe(): Promise<Document>;
   stats(): Promise<Document>;
   /** This and the next three are methods of tooljail-flow(1) alone. */
@@ -160,14 +271,20 @@ export class Client {
   request(method: string, params?: Document, options?: RequestOptions): Promise<unknown>;
 }
 
-/** The exact bytes of a patch, or of what was kept of a stream. */
-export function outputBytes(stream: Patch): Uint8Array;
+/** The exact bytes of a patch, or of what was kept or read of a stream. */
+export function outputBytes(stream: Patch | Output): Uint8Array;
 
 /** Where the calls of an agent framework's adapter run. The model has no say in these. */
 export interface AdapterOptions {
-  /** The default is one for $TOOLJAIL_SOCKET. */
+  /** The default is one for $TOOLJAIL_SOCKET; without that, the adapter starts a private service. */
   client?: Client;
+  /** A name; for a private service, a file too. */
   policy?: string;
   workdir?: string;
+  /**
+   * All commands share one jail: with true, one of the adapter's own; or the one of this name.
+   * The default is true for a private service, and false for any other.
+   */
+  session?: boolean | string;
   labels?: Record<string, string>;
 }

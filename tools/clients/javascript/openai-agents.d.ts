@@ -1,5 +1,5 @@
-// The shell of the OpenAI Agents SDK's shell tool. See tooljail-clients(7).
-import type { AdapterOptions } from "./index.js";
+// The shell of the OpenAI Agents SDK's shell tool. See tooljail-javascript(7).
+import type { AdapterOptions, SessionEnd } from "./index.js";
 
 export interface ShellAction {
   commands: string[];
@@ -13,8 +13,10 @@ export type ShellOutput = {
   outcome: { type: "exit"; exitCode: number } | { type: "timeout" };
 };
 
-/** For `shellTool({ shell: new JailShell() })`. Each command runs in a fresh jail. */
+/** For `shellTool({ shell: new JailShell() })`. Without `session`, each command runs in a fresh jail. */
 export class JailShell {
   constructor(options?: AdapterOptions);
   run(action: ShellAction): Promise<{ output: ShellOutput[]; maxOutputLength?: number }>;
+  /** Ends the session and the private service, if there are any. */
+  close(): Promise<SessionEnd | undefined>;
 }

@@ -1,6 +1,6 @@
 // A result as text for a model. It has no id, time or usage in it, so that a repeated run sends the same prompts.
 
-/** @import { Result, Stream } from "./index.js" */
+/** @import { Notice, Result, Stream, Violation } from "./index.js" */
 
 const LISTED_VIOLATIONS = 5;
 const LISTED_OF_A_KIND = 3;
@@ -34,9 +34,9 @@ function ending({ outcome, limit, signal, error }) {
 
 /**
  * With the rule and without the hint, which names flags that a model has no way to pass.
- * @param {Result} result
+ * @param {Pick<Result, "violations"> & Partial<Result>} result
  */
-function refusals({ violations, violations_dropped, limit }) {
+function refusals({ violations, violations_dropped = 0, limit }) {
   const others = violations.filter(({ boundary, op }) => boundary !== "resource" || op !== limit);
   const lines = others
     .slice(0, LISTED_VIOLATIONS)
@@ -47,7 +47,7 @@ function refusals({ violations, violations_dropped, limit }) {
 
 /**
  * A ledger of 0.1.0 replays results that have no notices.
- * @param {Result} result
+ * @param {{ notices?: Notice[] }} result
  */
 function notes({ notices = [] }) {
   /** @param {string} message */
@@ -60,6 +60,9 @@ function notes({ notices = [] }) {
   return more ? [...lines, `notes that are left out: ${more}`] : lines;
 }
 
+/** @param {string[]} lines */
+const marked = (lines) => lines.map((line) => `[tooljail] ${line}\n`).join("");
+
 /**
  * What the output and the exit status do not say, a line each. It is empty for an ordinary call.
  * @param {Result} result
@@ -69,7 +72,15 @@ export function summary(result) {
   const lines = [...ending(result), ...refusals(result), ...notes(result)];
   if (changes?.files.length && changes.state !== "committed")
     lines.push(`its changes to files are not in the workdir (${changes.state})`);
-  return lines.map((line) => `[tooljail] ${line}\n`).join("");
+  return marked(lines);
+}
+
+/**
+ * The same for what is in no result: a session's notices, or what a command that still runs has met.
+ * @param {{ violations: Violation[], notices: Notice[] }} events
+ */
+export function eventSummary(events, prefix = "") {
+  return marked([...refusals(events), ...notes(events)].map((line) => prefix + line));
 }
 
 /**

@@ -1,0 +1,212 @@
+// A SandboxClient for the OpenAI Agents SDK: it makes, saves and resumes sessions. client.d.ts describes it.
+import { execFile } from "node:child_process";
+import { lstatSync, mkdtempSync, realpathSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { SandboxLifecycleError, normalizeSandboxClientCreateArgs } from "@openai/agents-core/sandbox";
+import * as provider from "@openai/agents-core/sandbox/internal";
+import { Jail, RESTARTED, givenClient, isNotFound } from "../jail.js";
+import { snapshotStore } from "./archive.js";
+import { checkManifest, refuse } from "./manifest.js";
+import { Session } from "./session.js";
+
+/** @import { Manifest, SandboxClientCreateArgs, SandboxClientResumeOptions } from "@openai/agents-core/sandbox" */
+/** @import { SessionEnd } from "../index.js" */
+/** @import { JailSandboxClient as Declared, JailSandboxOptions } from "./client.js" */
+/** @import { JailSandboxSessionState as State } from "./client.js" */
+
+const OPTIONS = "client policy workdir labels defaultShell exposedPorts snapshot archiveLimits concurrencyLimits".split(
+  " ",
+);
+
+/**
+ * This process's sessions, by name. A private service can be reached only through the one that started it.
+ * @type {Map<string, { session: Session, jail: Jail, options: JailSandboxOptions }>}
+ */
+const live = new Map();
+
+const workspacePrefix = () => join(realpathSync(tmpdir()), "tooljail-workspace-");
+
+/** Saved state may have been tampered with, and must not choose just any directory. @param {string} path */
+function isOwnWorkspace(path) {
+  const prefix = workspacePrefix();
+  const status =
+    path.startsWith(prefix) && /^\w+$/.test(path.slice(prefix.length)) && lstatSync(path, { throwIfNoEntry: false });
+  return Boolean(status && status.isDirectory() && status.uid === process.geteuid?.());
+}
+
+/** The model has gone by now, so the user is told. @param {SessionEnd | undefined} end @param {string} [state] */
+function warnOfHeldWork(end, state) {
+  const { changes, notices = [] } = end?.result ?? {};
+  const messages = notices.filter(({ kind }) => kind === "held").map(({ message }) => message);
+  const where = state ? `tooljail changes --state ${state}` : "tooljail changes";
+  if (changes?.files.length && changes.state !== "committed")
+    messages.push(`the change ${changes.id} is not in the workdir (${changes.state}); see ${where}`);
+  for (const message of messages) process.emitWarning(message, "TooljailWarning");
+}
+
+/**
+ * A jail that has not been opened yet, and how to end it; nothing if the saved workspace is none of ours.
+ * @param {JailSandboxOptions} options @param {State} [saved]
+ */
+function prepare({ policy, workdir, labels, ...options }, saved) {
+  const client = givenClient(options);
+  const isFresh = workdir === undefined;
+  const temporary = isFresh && !client ? (saved?.workspaceRootPath ?? mkdtempSync(workspacePrefix())) : undefined;
+  if (temporary !== undefined && !isOwnWorkspace(temporary)) return undefined;
+  const freshWorkdir = isFresh && client ? true : undefined;
+  const jail = new Jail(
+    { client, policy, labels, session: true, workdir: workdir ?? temporary, freshWorkdir },
+    saved && { name: saved.sessionName, id: saved.sessionId, workdir: saved.workspaceRootPath },
+  );
+  const end = async () => {
+    const ended = await jail.close({ removeWorkdir: freshWorkdir });
+    live.delete(jail.session?.name ?? "");
+    if (!isFresh) warnOfHeldWork(ended, jail.service?.state);
+    if (!temporary) return;
+    await promisify(execFile)("chmod", ["-R", "u+rwX", temporary]); // Go's module cache, for one, is read-only.
+    await rm(temporary, { recursive: true });
+  };
+  /** @type {Promise<void> | undefined} */
+  let ending;
+  return { jail, release: () => (ending ??= end()) };
+}
+
+/**
+ * @param {NonNullable<ReturnType<typeof prepare>>} prepared
+ * @param {Pick<State, "manifest" | "environment" | "snapshot">} rest
+ * @param {JailSandboxOptions} options
+ */
+async function open({ jail, release }, rest, options) {
+  await jail.open();
+  const { name, id, workdir } = /** @type {NonNullable<Jail["session"]>} */ (jail.session);
+  const session = new Session(
+    jail,
+    { ...rest, sessionName: name, sessionId: id, workspaceRootPath: workdir },
+    options,
+    release,
+  );
+  live.set(name, { session, jail, options });
+  return session;
+}
+
+/**
+ * A session in a new workspace. If FILL fails, nothing is left of it.
+ * @param {Parameters<typeof open>[1]} state @param {JailSandboxOptions} options
+ * @param {(session: Session) => Promise<void>} fill
+ */
+async function start(state, options, fill) {
+  const prepared = /** @type {NonNullable<ReturnType<typeof prepare>>} */ (prepare(options));
+  try {
+    const session = await open(prepared, state, options);
+    await fill(session);
+    return session;
+  } catch (error) {
+    await prepared.release();
+    throw error;
+  }
+}
+
+/** @implements {Declared} */
+export class JailSandboxClient {
+  backendId = "tooljail";
+  #defaults;
+
+  /** @param {JailSandboxOptions} options */
+  constructor(options = {}) {
+    this.#defaults = options;
+  }
+
+  /** @param {(JailSandboxOptions | undefined)[]} layers @returns {JailSandboxOptions} */
+  #options(...layers) {
+    const given = [this.#defaults, ...layers].flatMap((layer) => Object.entries(layer ?? {}));
+    for (const [name] of given) if (!OPTIONS.includes(name)) refuse(`the option ${name}`);
+    return Object.fromEntries(given.filter(([, value]) => value !== undefined));
+  }
+
+  /** @param {SandboxClientCreateArgs<JailSandboxOptions> | Manifest} [args] @param {JailSandboxOptions} [given] */
+  async create(args, given) {
+    const { manifest, snapshot, archiveLimits, ...rest } = normalizeSandboxClientCreateArgs(args, given);
+    const options = this.#options(rest.options, { snapshot, archiveLimits });
+    checkManifest(manifest);
+    snapshotStore(options.snapshot);
+    return start({ manifest, environment: await manifest.resolveEnvironment() }, options, (session) => session.fill());
+  }
+
+  /** @param {State} state @param {SandboxClientResumeOptions<JailSandboxOptions>} given */
+  async resume(state, { clientOptions, archiveLimits } = {}) {
+    const options = this.#options(clientOptions, { archiveLimits });
+    const { manifest, environment, snapshot } = state;
+    checkManifest(manifest);
+    const known = live.get(state.sessionName);
+    if (known) {
+      if (known.options.policy !== options.policy || known.options.workdir !== options.workdir)
+        throw new SandboxLifecycleError("The session is running, with another policy or workdir than this client's.");
+      Object.assign(known.session.state, { manifest, environment });
+      return known.session;
+    }
+    const prepared = prepare(options, state);
+    try {
+      if (prepared) return await open(prepared, { manifest, environment, snapshot }, options);
+    } catch (error) {
+      await prepared?.jail.service?.stop();
+      if (!isNotFound(error) || options.workdir !== undefined) throw error;
+    }
+    return this.#restore(state, options);
+  }
+
+  /** @param {State} state @param {JailSandboxOptions} given */
+  async #restore({ manifest, environment, snapshot }, given) {
+    const options = snapshot?.type === "local" && !given.snapshot ? { ...given, snapshot } : given;
+    const store = snapshot && options.snapshot?.type === snapshot.type && snapshotStore(options.snapshot);
+    if (!store)
+      throw new SandboxLifecycleError(
+        "The session has ended, and its workspace is gone. To keep one, give the client a workdir or a snapshot.",
+      );
+    const { data } = await store.load({ id: snapshot.id });
+    return start({ manifest, environment, snapshot }, options, async (session) => {
+      await session.hydrateWorkspace(data);
+      const ephemeral = [...manifest.ephemeralEntryPaths()];
+      await session.fill((path) => ephemeral.some((top) => !top || `${path}/`.startsWith(`${top}/`)));
+      live.get(session.state.sessionName)?.jail.tell([RESTARTED]);
+    });
+  }
+
+  /** @param {State} state */
+  async delete(state) {
+    await (live.get(state.sessionName)?.session.close() ?? prepare(this.#options(), state)?.release());
+  }
+
+  /** @param {State} state */
+  async serializeSessionState(state) {
+    const known = live.get(state.sessionName);
+    if (known) {
+      state.snapshot = await known.session.saveSnapshot();
+      state.sessionId = known.jail.session?.id ?? state.sessionId;
+    }
+    const { sessionName, sessionId, workspaceRootPath, snapshot } = state;
+    const manifest = provider.serializeManifestRecord(state.manifest);
+    return {
+      sessionName,
+      sessionId,
+      workspaceRootPath,
+      snapshot,
+      manifest,
+      environment: provider.sanitizeEnvironmentForPersistence(state),
+    };
+  }
+
+  /** @param {Record<string, unknown>} saved */
+  async deserializeSessionState(saved) {
+    const { sessionName, sessionId, workspaceRootPath } = saved;
+    if (typeof sessionName !== "string" || typeof sessionId !== "string" || typeof workspaceRootPath !== "string")
+      throw new SandboxLifecycleError("This is not the state of a session of tooljail's.");
+    const manifest = provider.deserializeManifest(provider.readOptionalRecord(saved.manifest));
+    const variables = provider.readOptionalStringRecord(saved.environment);
+    const environment = await provider.rehydratePersistedEnvironmentForRuntime(manifest, variables);
+    const snapshot = /** @type {State["snapshot"]} */ (saved.snapshot);
+    return { sessionName, sessionId, workspaceRootPath, manifest, environment, snapshot };
+  }
+}

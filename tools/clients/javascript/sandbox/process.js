@@ -1,0 +1,104 @@
+// A command of exec_command: a background call, whose output is read a piece at a time.
+import { StringDecoder } from "node:string_decoder";
+import { outputBytes } from "../index.js";
+import { summary } from "../summary.js";
+
+/** @import { Client, Result, Status } from "../index.js" */
+
+/** As the SDK's local client keeps of what nobody has read. */
+const UNREAD_BYTES = 1 << 20;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export class JailProcess {
+  #client;
+  #call;
+  #isTerminal;
+  #streams = {
+    stdout: { offset: 0, decoder: new StringDecoder() },
+    stderr: { offset: 0, decoder: new StringDecoder() },
+  };
+  /** @type {Promise<unknown>} */
+  #writing = Promise.resolve();
+  /** @type {Promise<unknown>} */
+  #reading = Promise.resolve();
+  /** @type {unknown} */
+  #writeError;
+  #ended = new AbortController();
+
+  /** @param {Client} client @param {string} id @param {boolean} isTerminal */
+  constructor(client, id, isTerminal) {
+    this.id = id;
+    this.#client = client;
+    this.#call = { id };
+    this.#isTerminal = isTerminal;
+  }
+
+  /**
+   * Does not wait for the command to read it. With no terminal Ctrl-C is a signal, as with the SDK's local client.
+   * @param {string} text
+   */
+  async write(text) {
+    if (!this.#isTerminal && text.includes("\x03")) {
+      if ((await this.#client.get(this.#call)).state !== "done") await this.#client.signal(this.#call, "SIGINT");
+      text = text.replaceAll("\x03", "");
+    }
+    const send = () => this.#client.writeStdin(this.#call, text, { signal: this.#ended.signal });
+    if (text) this.#writing = this.#writing.then(send).catch((error) => (this.#writeError ??= error));
+  }
+
+  /**
+   * Waits until it has ended or the time is up, and returns what is new.
+   * @param {number} timeMs
+   */
+  async collect(timeMs) {
+    const { result } = await this.#wait(timeMs);
+    if (result) this.#ended.abort();
+    else if (this.#writeError) throw this.#takeWriteError();
+    const reading = this.#reading.then(async () => ({
+      stdout: await this.#read("stdout", result),
+      stderr: await this.#read("stderr", result),
+    }));
+    this.#reading = reading.catch(() => {});
+    return { ...(await reading), result, said: result ? summary(result) : "" };
+  }
+
+  #takeWriteError() {
+    const error = this.#writeError;
+    this.#writeError = undefined;
+    return error;
+  }
+
+  /** @param {number} timeMs @returns {Promise<Status>} */
+  async #wait(timeMs) {
+    const signal = AbortSignal.timeout(Math.min(Math.ceil(timeMs), LONGEST_TIMER_MS));
+    try {
+      return await this.#client.wait(this.#call, { signal });
+    } catch (error) {
+      if (error !== signal.reason) throw error;
+      return this.#client.get(this.#call);
+    }
+  }
+
+  /** @param {"stdout" | "stderr"} stream @param {Result | null} result */
+  async #read(stream, result) {
+    const place = this.#streams[stream];
+    let part = await this.#client.readOutput(this.#call, { stream, offset: place.offset });
+    const [end, skipped] = [part.bytes, part.bytes - place.offset - UNREAD_BYTES];
+    let text = "";
+    if (skipped > 0) {
+      text = `[...${skipped} characters truncated from process output...]\n`;
+      part = await this.#client.readOutput(this.#call, { stream, offset: (place.offset += skipped) });
+    }
+    while (part.next_offset > place.offset) {
+      text += place.decoder.write(Buffer.from(outputBytes(part)));
+      place.offset = part.next_offset;
+      if (place.offset < end) part = await this.#client.readOutput(this.#call, { stream, offset: place.offset });
+    }
+    return result ? text + place.decoder.end() : text;
+  }
+
+  async stop() {
+    this.#ended.abort();
+    await this.#client.cancel(this.#call);
+  }
+}

@@ -1,0 +1,110 @@
+// A session's workspace. All that touches it runs in the jail, so it can do no more than the model's commands.
+import { randomUUID } from "node:crypto";
+import { UserError } from "@openai/agents-core";
+import { SandboxExecNonZeroError, WorkspacePathPolicy } from "@openai/agents-core/sandbox";
+import { joinLines, streamText, summary } from "../summary.js";
+import { pack, unpack } from "./tar.js";
+
+/** @import { Jail } from "../jail.js" */
+/** @import { JailSandboxSessionState } from "./client.js" */
+/** @import { Member } from "./tar.js" */
+
+/** @param {string} text */
+const literal = (text) => text.replace(/[^\w/]/g, "\\$&");
+
+export class Workspace {
+  /** @type {Promise<unknown>} */
+  #last = Promise.resolve();
+
+  /** @param {Jail} jail @param {JailSandboxSessionState} state */
+  constructor(jail, state) {
+    this.jail = jail;
+    this.state = state;
+  }
+
+  /**
+   * The SDK runs a turn's tool calls at once, and two edits of one file must not lose either.
+   * @template T @param {() => Promise<T>} work
+   */
+  inTurn(work) {
+    const done = this.#last.then(work);
+    this.#last = done.catch(() => {});
+    return done;
+  }
+
+  /**
+   * The SDK's rules decide which paths its file tools may name; the jail then has its own.
+   * @param {string} [path]
+   */
+  locate(path, { forWrite = false } = {}) {
+    const { root, extraPathGrants } = this.state.manifest;
+    const found = new WorkspacePathPolicy({ root, extraPathGrants }).resolve(path, { forWrite });
+    const relative = found.workspaceRelativePath;
+    if (relative === undefined) return { real: found.path, shown: found.path };
+    return { real: this.state.workspaceRootPath + (relative && `/${relative}`), shown: relative };
+  }
+
+  /**
+   * A jail has its workdir at the host's path. So the manifest's root is replaced in commands and in their output,
+   * as the SDK's local client does it.
+   * @param {string} command
+   */
+  toJail(command) {
+    const { manifest, workspaceRootPath: real } = this.state;
+    if (manifest.root === real) return command;
+    const word = new RegExp(String.raw`(?<=^|[\s"'=<>(:])${literal(manifest.root)}(?=$|[/\s"'|&;<>(){}:])`, "g");
+    return command.replace(word, () => {
+      if (/^[\p{L}\p{N}_./+@-]+$/u.test(real)) return real;
+      throw new UserError(`Write paths in commands relative to the workspace, without ${manifest.root}.`);
+    });
+  }
+
+  /** @param {string} output */
+  fromJail(output) {
+    const { manifest, workspaceRootPath: real } = this.state;
+    return output.replace(new RegExp(String.raw`(?<![\w.-])${literal(real)}(?![\w-]|\.\w)`, "g"), () => manifest.root);
+  }
+
+  /**
+   * Returns the stdout of a script of ours, which gets all other text as arguments.
+   * @param {string} purpose @param {string} script @param {string[]} words
+   */
+  async sh(purpose, script, ...words) {
+    const result = await this.jail.run(["sh", "-ec", script, "sh", ...words]);
+    this.jail.tell(result.notices);
+    if (result.exit_status === 0) return result.stdout.text;
+    const said = joinLines(streamText(result.stderr, 2000), summary(result));
+    throw new SandboxExecNonZeroError(`Cannot ${purpose}: ${this.fromJail(said)}`, { result });
+  }
+
+  /** @param {string} flag of test(1) @param {string} real */
+  async test(flag, real) {
+    // It succeeds either way, since a staged session commits only if every call has.
+    return (await this.sh(`examine ${real}`, 'if test "$1" "$2"; then printf yes; fi', flag, real)) === "yes";
+  }
+
+  /** @param {Member[]} members */
+  async write(members, { replace = false } = {}) {
+    const tar = `/tmp/tooljail-${randomUUID()}.tar`;
+    await this.jail.putFile(tar, pack(members));
+    const clear = replace
+      ? "find . -mindepth 1 -type d ! -perm -700 -exec chmod u+rwx {} ';'; find . -mindepth 1 -delete"
+      : ":";
+    await this.sh("write the workspace", `trap 'rm "$1"' EXIT; ${clear}; tar -xpf "$1" --no-same-owner`, tar);
+  }
+
+  /** @param {string[]} excluded paths, each with all that is beneath it */
+  async read(excluded) {
+    if (excluded.includes("")) return [];
+    const tar = `/tmp/tooljail-${randomUUID()}.tar`;
+    // Status 1 says only that a file changed meanwhile, as a server's log does.
+    const script = 'tar -c --format=gnu --hard-dereference --anchored --no-wildcards -f "$@" . || test $? = 1';
+    try {
+      await this.sh("read the workspace", script, tar, ...excluded.map((path) => `--exclude=./${path}`));
+      const bytes = await this.jail.getFile(tar);
+      return unpack(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+    } finally {
+      await this.sh("remove a temporary file", 'rm -f "$1"', tar);
+    }
+  }
+}
