@@ -291,21 +291,35 @@ def test_langchains_shell(reader, source):
     assert python(reader.jail, LANGCHAIN_MODEL + source + use, "langchain", steps=["make"]) == [["built\n"]]
 
 
-@runs(source=("tooljail-clients.7", "new Client"))
+@runs(source=("tooljail-clients.7", "{ key: "))
 def test_the_javascript_client(reader, client, source):
     assert javascript(reader, source) == "0 []\n"
     assert client.ask("get", key="build-1")["result"]["stdout"]["text"] == "tested\n"
 
 
+@runs(source=("tooljail-clients.7", "sessionOpen"))
+def test_a_server_in_a_session_of_the_javascript_client(reader, client, source):
+    assert javascript(reader, source) == "hello\n" and client.ask("session_list") == {"sessions": []}
+
+
 @needs_sdks
-@runs(source=("tooljail-clients.7", "JailShell"))
+@runs(source=("tooljail-javascript.7", "SandboxAgent"))
+def test_a_sandbox_agent(reader, source):
+    with ModelServer([Say(calls=[("exec_command", {"cmd": "make"})]), Say("Done.")]) as server:
+        reader.jail.env |= server.env | {"OPENAI_AGENTS_DISABLE_TRACING": "1"}
+        assert javascript(reader, source + "console.log(result.finalOutput);") == "Done.\n"
+    assert server.requests[1].body["input"][-1]["output"].endswith("code 0\nOutput:\nbuilt\n")
+
+
+@needs_sdks
+@runs(source=("tooljail-javascript.7", "JailShell"))
 def test_the_openai_agents_sdk(reader, client, source):
     use = "console.log((await agent.tools[0].shell.run({ commands: ['make'] })).output[0].stdout);"
     assert javascript(reader, source + use) == "built\n\n" and client.ask("stats")["calls"] == 1
 
 
 @needs_sdks
-@runs(source=("tooljail-clients.7", "JailSandbox"))
+@runs(source=("tooljail-javascript.7", "createDeepAgent"))
 def test_deepagents(reader, client, source):
     model = "const model = new (await import('@langchain/openai')).ChatOpenAI({ model: 'scripted' });\n"
     with ModelServer([Say(calls=[("execute", {"command": "make"})]), Say("Done.")]) as server:

@@ -80,6 +80,11 @@ export interface Result {
   enforcement: { landlock_abi: number; limits: string | null; audit: string | null; proxy?: string };
 }
 
+export interface Findings {
+  violations: Violation[];
+  notices: Notice[];
+}
+
 export interface Status {
   state: "queued" | "running" | "done";
   id: string;
@@ -87,7 +92,9 @@ export interface Status {
   /** In a session: the call has processes left. */
   alive?: boolean;
   /** In a session: what those processes met after the result. */
-  late?: { violations: Violation[]; notices: Notice[] };
+  late?: Findings;
+  /** In a session, until there is a result: what the call has met up to now. */
+  so_far?: Findings;
 }
 
 export interface Session {

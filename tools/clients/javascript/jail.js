@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import { Client, Disconnected, ServiceError } from "./index.js";
 import { PrivateService, defaultWorkdir, namesFile } from "./private-service.js";
-import { eventSummary } from "./summary.js";
+import { eventSummary, untold } from "./summary.js";
 
 /** @import { AdapterOptions, FilePlace, Notice, RunOptions, Session, SessionEnd } from "./index.js" */
 /** @typedef {{ client: Client, place: FilePlace }} Target */
@@ -35,8 +35,8 @@ export class Jail {
   #hasOpened = false;
   /** @type {Notice[]} */
   #notices = [];
-  /** The calls that may have processes left, and how many of their late events have been reported. */
-  #watched = /** @type {Map<string, { violations: number, notices: number }>} */ (new Map());
+  /** @type {Map<string, Set<string>>} the calls that may have processes left, and what has been told of each */
+  #watched = new Map();
 
   /**
    * @param {AdapterOptions & { freshWorkdir?: boolean }} options
@@ -140,7 +140,7 @@ export class Jail {
 
   /** From now on, `news` has what the processes that this call has left run into. @param {string} id */
   watch(id) {
-    this.#watched.set(id, { violations: 0, notices: 0 });
+    this.#watched.set(id, new Set());
   }
 
   /** Lines for the model, each only once, about what has happened outside any command's result. */
@@ -149,11 +149,7 @@ export class Jail {
     for (const [id, told] of [...this.#watched]) {
       const { alive, late } = (await this.#ask("get", id)) ?? {};
       if (!alive) this.#watched.delete(id);
-      if (!late) continue;
-      const fresh = { violations: late.violations.slice(told.violations), notices: late.notices.slice(told.notices) };
-      told.violations += fresh.violations.length;
-      told.notices += fresh.notices.length;
-      text += eventSummary(fresh, "in the background, ");
+      if (late) text += eventSummary(untold(late, told), "in the background, ");
     }
     return text;
   }

@@ -1,6 +1,6 @@
 // A result as text for a model. It has no id, time or usage in it, so that a repeated run sends the same prompts.
 
-/** @import { Notice, Result, Stream, Violation } from "./index.js" */
+/** @import { Findings, Notice, Result, Stream } from "./index.js" */
 
 const LISTED_VIOLATIONS = 5;
 const LISTED_OF_A_KIND = 3;
@@ -77,10 +77,24 @@ export function summary(result) {
 
 /**
  * The same for what is in no result: a session's notices, or what a command that still runs has met.
- * @param {{ violations: Violation[], notices: Notice[] }} events
+ * @param {Findings} events
  */
 export function eventSummary(events, prefix = "") {
   return marked([...refusals(events), ...notes(events)].map((line) => prefix + line));
+}
+
+/**
+ * The findings that are not in TOLD, which then has them too.
+ * @param {Findings} findings @param {Set<string>} told
+ * @returns {Findings}
+ */
+export function untold({ violations, notices }, told) {
+  /** @param {string} key */
+  const isNew = (key) => !told.has(key) && told.add(key);
+  return {
+    violations: violations.filter(({ op, target, rule }) => isNew(JSON.stringify([op, target, rule]))),
+    notices: notices.filter(({ message }) => isNew(message)),
+  };
 }
 
 /**

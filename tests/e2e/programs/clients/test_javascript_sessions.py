@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BIN, PROJECT, wait_for
+from harness import BIN, PROJECT, TIMEOUT, wait_for
 from node import needs_sdks, node
 
 CLIENT = PROJECT / "tools/clients/javascript"
@@ -196,3 +196,45 @@ def test_a_private_service_starts_again_after_a_crash_and_ends_with_a_killed_pro
         program.kill()
     assert len(processes) >= 4
     wait_for(lambda: not any(os.path.exists(f"/proc/{pid}") for pid in processes), "every process to end")
+
+
+@needs_sdks
+@pytest.mark.once
+def test_the_tarball_installs_and_types_a_program(jail):
+    def run(*command):
+        done = subprocess.run(
+            command,
+            cwd=jail.work,
+            env=private_env(jail),
+            capture_output=True,
+            timeout=4 * TIMEOUT,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    (jail.work / "package.json").write_text('{"type": "module"}')
+    (jail.work / "program.ts").write_text("""
+        import { Client, type Result, type Status } from "tooljail";
+        import { JailSandbox } from "tooljail/deepagents";
+        import { JailShell } from "tooljail/openai-agents";
+        import { JailSandboxClient } from "tooljail/openai-agents/sandbox";
+        import type { run } from "@openai/agents";
+
+        export const calls = (client: Client): [Promise<Result>, Promise<Status>] =>
+            [client.run(["true"]), client.run(["true"], { session: "s", background: true })];
+        // @ts-expect-error: a name, or a boolean
+        export const wrong = () => new JailShell({ session: 1 }) && new JailSandbox();
+        const client = new JailSandboxClient();
+        export const options: Parameters<typeof run>[2] = { sandbox: { client } };
+        const session = await client.create();
+        console.log((await session.exec({ cmd: "echo ran", yieldTimeMs: 60_000 })).stdout);
+        await session.close();
+    """)
+    offline = ["--offline", "--no-update-notifier"]
+    run("npm", "install", *offline, "--no-audit", run("npm", "pack", *offline, CLIENT).strip())
+    assert [path.name for path in (jail.work / "node_modules").glob("[!.]*")] == ["tooljail"]
+    compiler = PROJECT / "node_modules/typescript/bin/tsc"
+    run("node", compiler, "--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node", "program.ts")
+    assert run("node", "program.js") == "ran\n\n"

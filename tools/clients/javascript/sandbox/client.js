@@ -27,6 +27,8 @@ const OPTIONS = "client policy workdir labels defaultShell exposedPorts snapshot
  */
 const live = new Map();
 
+/** As the service names them. */
+const FRESH_WORKDIR = /\/session-[0-9A-Z]{26}$/;
 const workspacePrefix = () => join(realpathSync(tmpdir()), "tooljail-workspace-");
 
 /** Saved state may have been tampered with, and must not choose just any directory. @param {string} path */
@@ -51,12 +53,13 @@ function warnOfHeldWork(end, state) {
  * A jail that has not been opened yet, and how to end it; nothing if the saved workspace is none of ours.
  * @param {JailSandboxOptions} options @param {State} [saved]
  */
-function prepare({ policy, workdir, labels, ...options }, saved) {
+function prepare({ policy = "default", workdir, labels, ...options }, saved) {
   const client = givenClient(options);
   const isFresh = workdir === undefined;
   const temporary = isFresh && !client ? (saved?.workspaceRootPath ?? mkdtempSync(workspacePrefix())) : undefined;
   if (temporary !== undefined && !isOwnWorkspace(temporary)) return undefined;
   const freshWorkdir = isFresh && client ? true : undefined;
+  if (freshWorkdir && saved && !FRESH_WORKDIR.test(saved.workspaceRootPath)) return undefined;
   const jail = new Jail(
     { client, policy, labels, session: true, workdir: workdir ?? temporary, freshWorkdir },
     saved && { name: saved.sessionName, id: saved.sessionId, workdir: saved.workspaceRootPath },

@@ -1,9 +1,10 @@
 // A command of exec_command: a background call, whose output is read a piece at a time.
 import { StringDecoder } from "node:string_decoder";
 import { outputBytes } from "../index.js";
-import { summary } from "../summary.js";
+import { isNotFound } from "../jail.js";
+import { eventSummary, streamText, summary, untold } from "../summary.js";
 
-/** @import { Client, Result, Status } from "../index.js" */
+/** @import { Client, Findings, Result, Status } from "../index.js" */
 
 /** As the SDK's local client keeps of what nobody has read. */
 const UNREAD_BYTES = 1 << 20;
@@ -23,6 +24,8 @@ export class JailProcess {
   #reading = Promise.resolve();
   /** @type {unknown} */
   #writeError;
+  /** @type {Set<string>} */
+  #told = new Set();
   #ended = new AbortController();
 
   /** @param {Client} client @param {string} id @param {boolean} isTerminal */
@@ -51,7 +54,7 @@ export class JailProcess {
    * @param {number} timeMs
    */
   async collect(timeMs) {
-    const { result } = await this.#wait(timeMs);
+    const { result, so_far } = await this.#wait(timeMs);
     if (result) this.#ended.abort();
     else if (this.#writeError) throw this.#takeWriteError();
     const reading = this.#reading.then(async () => ({
@@ -59,7 +62,13 @@ export class JailProcess {
       stderr: await this.#read("stderr", result),
     }));
     this.#reading = reading.catch(() => {});
-    return { ...(await reading), result, said: result ? summary(result) : "" };
+    return { ...(await reading), result, said: this.#report(result, so_far) };
+  }
+
+  /** A server may never end, so the model hears of each refusal as it comes. @param {Result | null} result */
+  #report(result, soFar = /** @type {Findings} */ ({ violations: [], notices: [] })) {
+    const fresh = untold(result ?? soFar, this.#told);
+    return result ? summary({ ...result, ...fresh }) : eventSummary(fresh);
   }
 
   #takeWriteError() {
@@ -81,6 +90,17 @@ export class JailProcess {
 
   /** @param {"stdout" | "stderr"} stream @param {Result | null} result */
   async #read(stream, result) {
+    try {
+      return await this.#readKept(stream, result);
+    } catch (error) {
+      // The service has given up on so long a stream. The result has its two ends.
+      if (!isNotFound(error)) throw error;
+      return result ? streamText(result[stream]) : `[${stream} is too long to follow; its end comes with the exit]\n`;
+    }
+  }
+
+  /** @param {"stdout" | "stderr"} stream @param {Result | null} result */
+  async #readKept(stream, result) {
     const place = this.#streams[stream];
     let part = await this.#client.readOutput(this.#call, { stream, offset: place.offset });
     const [end, skipped] = [part.bytes, part.bytes - place.offset - UNREAD_BYTES];
