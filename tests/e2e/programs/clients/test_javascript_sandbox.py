@@ -139,7 +139,8 @@ def test_a_server_is_reached_reports_while_it_runs_and_stops(jail):
         assert.doesNotMatch(last, /refused/);
         assert.match(await session.writeStdin({ sessionId }), /session not found/);
 
-        const flood = await session.exec({ cmd: "head -c 3000000 /dev/zero; echo end; echo err >&2", yieldTimeMs: 60_000 });
+        const flooding = "head -c 3000000 /dev/zero; echo end; echo err >&2";
+        const flood = await session.exec({ cmd: flooding, yieldTimeMs: 60_000 });
         assert.match(flood.stdout, /^\\[...1951428 characters truncated[^]*\\0end\\n$/);
         assert.equal(flood.stderr, "err\\n");
         await out(session, "sleep 600 &");
@@ -157,8 +158,10 @@ def test_archives_and_snapshots_keep_a_workspace_and_cross_to_the_sdks_own_clien
         const snapshot = { type: "local", baseDir: `${work}/snapshots` }, client = new JailSandboxClient();
         const manifest = new Manifest({ entries: { key: sdk.file({ content: "secret", ephemeral: true }) } });
         const first = await client.create({ manifest, snapshot }), long = "é".repeat(80);
-        await out(first, `mkdir d ${long}; echo text >d/f; chmod 500 d/f d; ln -s ${long}/../d/f link; ln d/f ${long}/g`);
-        const look = (session) => out(session, "find . -mindepth 1 ! -name key -printf '%p %y %m %l\\\\n' | sort; cat link */g");
+        await out(first, `mkdir d ${long}; echo text >d/f; chmod 500 d/f d`);
+        await out(first, `ln -s ${long}/../d/f link; ln d/f ${long}/g`);
+        const listing = "find . -mindepth 1 ! -name key -printf '%p %y %m %l\\\\n' | sort; cat link */g";
+        const look = (session) => out(session, listing);
         const before = await look(first), archive = await first.persistWorkspace();
         assert.deepEqual(JSON.parse(Buffer.from(archive)).files.map(({ path }) => path).sort(), ["d/f", `${long}/g`]);
         assert.deepEqual(await first.listDir({ path: "/workspace/d" }), [{ name: "f", path: "d/f", type: "file" }]);
@@ -207,7 +210,8 @@ def test_a_manifest_is_honoured_or_refused(jail):
         const extraPathGrants = [{ path: repository, readOnly: true }];
         const session = await create({ entries, extraPathGrants }, { policy });
         await session.materializeEntry({ path: "/workspace/b/c", entry: sdk.file({ content: "added\\n" }) });
-        const found = [await out(session, "cat a/f b/c"), await session.pathExists("b/d"), await session.directoryExists("b")];
+        const found = [await out(session, "cat a/f b/c")];
+        found.push(await session.pathExists("b/d"), await session.directoryExists("b"));
         assert.equal(String(await session.readFile({ path: `${repository}/d/f` })), "cloned\\n");
         await assert.rejects(session.readFile({ path: "missing" }), { code: "ENOENT" });
         await assert.rejects(session.exec({ cmd: "true", runAs: "root" }), sdk.SandboxUnsupportedFeatureError);

@@ -45,7 +45,8 @@ def test_the_client_drives_a_terminal_and_files_in_a_session(service):
         const { id } = await client.run(argv, { session, sessionId, tty: true, openStdin: true, background: true });
         await client.resize({ id }, 11, 33);
         await client.writeStdin({ id }, "b\\n");
-        await until(async () => (await client.readOutput({ id }, { waitMs: 50 })).text?.endsWith("ab\\r\\n11 33\\r\\n"));
+        const read = () => client.readOutput({ id }, { waitMs: 50 });
+        await until(async () => (await read()).text?.endsWith("ab\\r\\n11 33\\r\\n"));
         await client.signal({ id }, "TERM");
         assert.equal((await client.wait({ id })).result.signal, 15);
 
@@ -87,7 +88,8 @@ def test_a_large_file_moves_in_parts_or_not_at_all(service):
 def test_the_shell_keeps_a_session_if_asked_and_tells_the_model_what_came_between(service):
     service.start()
     script = """
-        const [fresh, lasting] = [undefined, "mine"].map((session) => new JailShell({ client, session, policy: "readonly" }));
+        const options = { client, policy: "readonly" };
+        const [fresh, lasting] = [new JailShell(options), new JailShell({ ...options, session: "mine" })];
         const seen = [];
         for (const shell of [fresh, lasting]) {
             await say(shell, "echo kept >/tmp/f");
@@ -120,7 +122,8 @@ def test_deepagents_has_any_path_of_a_session_and_stops_at_its_walls(jail):
         const box = await JailSandbox.create({ initialFiles: { "/tmp/d/a.txt": "one\\ntwo\\n" } });
         await box.edit("/tmp/d/a.txt", "two", "three");
         await box.write("made", "text");
-        assert.deepEqual(await box.execute("cat /tmp/d/*"), { output: "one\\nthree\\n", exitCode: 0, truncated: false });
+        const ran = await box.execute("cat /tmp/d/*");
+        assert.deepEqual(ran, { output: "one\\nthree\\n", exitCode: 0, truncated: false });
         assert.deepEqual((await box.ls("/tmp/d")).files.map(({ path }) => path), ["/tmp/d/a.txt"]);
         const down = await box.downloadFiles(["/tmp/missing", "/tmp/d", outside]);
         const [up] = await box.uploadFiles([[outside, Buffer.from("new")]]);
