@@ -63,6 +63,11 @@ export class Jail {
     return this.service?.isRunning ? this.service.client : this.#client;
   }
 
+  async hasLiveSession() {
+    const sessions = this.isOpen ? await this.#liveClient?.sessionList() : [];
+    return Boolean(sessions?.some(({ id }) => id === this.session?.id));
+  }
+
   /** @returns {Promise<Target>} */
   open() {
     if (this.#closing) return Promise.reject(new Error("this jail has been closed"));

@@ -146,7 +146,8 @@ def test_a_server_is_reached_reports_while_it_runs_and_stops(jail):
         await out(session, "sleep 600 &");
         await session.exec({ cmd: "sleep 601", yieldTimeMs: 0 });
         await session.stop();
-        const left = await out(session, "pgrep -cx sleep");
+        const { stdout: left } = await session.exec({ cmd: "pgrep -cx sleep", yieldTimeMs: 60_000 });
+        assert.ok(await session.running());
         await session.close();
         return [left, await session.running()];
     """
@@ -217,7 +218,7 @@ def test_a_manifest_is_honoured_or_refused(jail):
         await assert.rejects(session.exec({ cmd: "true", runAs: "root" }), sdk.SandboxUnsupportedFeatureError);
         await session.close();
 
-        await assert.rejects(create({ entries }), /the policy refused/);
+        await assert.rejects(create({ entries }), /the jail lacks/);
         await assert.rejects(create({ extraPathGrants }), /filesystem.read/);
         await assert.rejects(create({ users: [{ name: "other" }] }), /one user/);
         await assert.rejects(create({ entries: { m: sdk.mount({ source: repository }) } }), /the mount at m/);
@@ -228,6 +229,13 @@ def test_a_manifest_is_honoured_or_refused(jail):
         await assert.rejects(out(mine, "rm -r /workspace/f"), /relative/);
         await assert.rejects(mine.hydrateWorkspace(await mine.persistWorkspace()), /not empty/);
         await mine.close();
+        await assert.rejects(new JailSandboxClient({ workdir: "." }).resume(mine.state), /not this client's workdir/);
+
+        const staged = await create({}, { workdir: "with space", policy: "review" });
+        const warned = (await import("node:events")).once(process, "warning");
+        await out(staged, "rm f");
+        await staged.close();
+        assert.match(String(await warned), /not in the workdir \\(pending\\); see tooljail changes --state/);
         return found;
     """
     assert sdk(jail, script, repository=repository, policy=policy) == ["cloned\nadded\n", False, True]

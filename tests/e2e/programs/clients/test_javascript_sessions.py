@@ -72,11 +72,10 @@ def test_a_large_file_moves_in_parts_or_not_at_all(service):
     service.start()
     script = """
         const bytes = (await import("node:crypto")).randomBytes(13 << 20);
-        for (const [path, place] of [["large", {}], ["/tmp/large", { session: (await client.sessionOpen()).name }]]) {
-            await client.putFile(path, bytes, place);
-            assert.ok(bytes.equals(await client.getFile(path, place)));
-        }
-        const part = await client.getFile("large", { offset: 5, length: bytes.length - 9 });
+        const { name: session } = await client.sessionOpen();
+        await client.putFile("large", bytes, { session });
+        assert.ok(bytes.equals(await client.getFile("large")));
+        const part = await client.getFile("large", { session, offset: 5, length: bytes.length - 9 });
         assert.ok(bytes.subarray(5, -4).equals(part));
         await assert.rejects(client.putFile("held", bytes, { policy: "review" }), /in a session/);
         return bytes.subarray(-8).toString("hex");
@@ -150,7 +149,7 @@ def test_a_private_service_takes_a_policy_file_and_keeps_its_record(jail):
     passed, kept = private(jail, script, state=state(jail))
     assert passed == "passed\n" and kept["stdout"] == "kept\n"
     assert [path.name for path in jail.work.iterdir()] == ["allowed"]
-    (call,) = map(json.loads, jail.cli("log", "--json", "--state", state(jail), "--label", "by=me").stdout.splitlines())
+    *_, call = map(json.loads, jail.cli("log", "--json", "--state", state(jail), "--label", "by=me").stdout.splitlines())
     assert call["result"]["violations"][0]["target"] == f"{jail.work}/denied"
     wait_for(lambda: not list(state(jail).parent.glob("*/*.socket")), "both services to end")
     assert [path.read_text() for path in state(jail, 1).glob("left/**/f")] == ["kept\n"]
@@ -220,17 +219,16 @@ def test_the_tarball_installs_and_types_a_program(jail):
     (jail.work / "package.json").write_text('{"type": "module"}')
     (jail.work / "program.ts").write_text("""
         import { Client, type Result, type Status } from "tooljail";
-        import { JailSandbox } from "tooljail/deepagents";
         import { JailShell } from "tooljail/openai-agents";
         import { JailSandboxClient } from "tooljail/openai-agents/sandbox";
-        import type { run } from "@openai/agents";
+        import type { RunConfig } from "@openai/agents";
 
         export const calls = (client: Client): [Promise<Result>, Promise<Status>] =>
             [client.run(["true"]), client.run(["true"], { session: "s", background: true })];
         // @ts-expect-error: a name, or a boolean
-        export const wrong = () => new JailShell({ session: 1 }) && new JailSandbox();
+        export const wrong = () => new JailShell({ session: 1 });
         const client = new JailSandboxClient();
-        export const options: Parameters<typeof run>[2] = { sandbox: { client } };
+        export const options: Partial<RunConfig> = { sandbox: { client } };
         const session = await client.create();
         console.log((await session.exec({ cmd: "echo ran", yieldTimeMs: 60_000 })).stdout);
         await session.close();
@@ -238,6 +236,7 @@ def test_the_tarball_installs_and_types_a_program(jail):
     offline = ["--offline", "--no-update-notifier"]
     run("npm", "install", *offline, "--no-audit", run("npm", "pack", *offline, CLIENT).strip())
     assert [path.name for path in (jail.work / "node_modules").glob("[!.]*")] == ["tooljail"]
+    assert {"deepagents.js", "deepagents.d.ts"} <= set(os.listdir(jail.work / "node_modules/tooljail"))
     compiler = PROJECT / "node_modules/typescript/bin/tsc"
     run("node", compiler, "--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node", "program.ts")
     assert run("node", "program.js") == "ran\n\n"

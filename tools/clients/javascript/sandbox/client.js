@@ -151,13 +151,20 @@ export class JailSandboxClient {
       return known.session;
     }
     const prepared = prepare(options, state);
+    if (!prepared) return this.#restore(state, options);
+    let session;
     try {
-      if (prepared) return await open(prepared, { manifest, environment, snapshot }, options);
+      session = await open(prepared, { manifest, environment, snapshot }, options);
     } catch (error) {
-      await prepared?.jail.service?.stop();
+      await prepared.jail.service?.stop();
       if (!isNotFound(error) || options.workdir !== undefined) throw error;
+      return this.#restore(state, options);
     }
-    return this.#restore(state, options);
+    if (session.state.workspaceRootPath === state.workspaceRootPath) return session;
+    await session.close();
+    throw new SandboxLifecycleError(
+      `The session's workspace was ${state.workspaceRootPath}, not this client's workdir.`,
+    );
   }
 
   /** @param {State} state @param {JailSandboxOptions} given */

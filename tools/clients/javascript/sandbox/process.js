@@ -4,11 +4,14 @@ import { outputBytes } from "../index.js";
 import { isNotFound } from "../jail.js";
 import { eventSummary, streamText, summary, untold } from "../summary.js";
 
-/** @import { Client, Findings, Result, Status } from "../index.js" */
+/** @import { Client, Findings, Notice, Result, Status } from "../index.js" */
 
 /** As the SDK's local client keeps of what nobody has read. */
 const UNREAD_BYTES = 1 << 20;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** The SDK's shells are login shells, so every command that fails would have this one. @param {Notice} notice */
+const isOfLogin = ({ kind, paths }) => kind === "quieted" && paths[0] === "/etc/profile";
 
 export class JailProcess {
   #client;
@@ -68,6 +71,7 @@ export class JailProcess {
   /** A server may never end, so the model hears of each refusal as it comes. @param {Result | null} result */
   #report(result, soFar = /** @type {Findings} */ ({ violations: [], notices: [] })) {
     const fresh = untold(result ?? soFar, this.#told);
+    fresh.notices = fresh.notices.filter((notice) => !isOfLogin(notice));
     return result ? summary({ ...result, ...fresh }) : eventSummary(fresh);
   }
 
@@ -115,10 +119,5 @@ export class JailProcess {
       if (place.offset < end) part = await this.#client.readOutput(this.#call, { stream, offset: place.offset });
     }
     return result ? text + place.decoder.end() : text;
-  }
-
-  async stop() {
-    this.#ended.abort();
-    await this.#client.cancel(this.#call);
   }
 }

@@ -64,8 +64,8 @@ export class Session {
     return true;
   }
 
-  async running() {
-    return this.#jail.isOpen;
+  running() {
+    return this.#jail.hasLiveSession();
   }
 
   /** @param {ExecCommandArgs} args */
@@ -236,9 +236,9 @@ export class Session {
 
   /** Ends the processes. The session can still be used. */
   async stop() {
-    const processes = [...this.#processes.values()];
+    for (const { id } of this.#processes.values()) this.#jail.watch(id);
     this.#processes.clear();
-    if (this.#jail.isOpen) await Promise.all([...processes.map((process) => process.stop()), this.#jail.cancelLeft()]);
+    if (this.#jail.isOpen) await this.#jail.cancelLeft();
   }
 
   shutdown() {

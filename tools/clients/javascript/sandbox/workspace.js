@@ -66,21 +66,26 @@ export class Workspace {
   }
 
   /**
-   * Returns the stdout of a script of ours, which gets all other text as arguments.
+   * Runs a script of ours, which gets all other text as arguments.
    * @param {string} purpose @param {string} script @param {string[]} words
    */
   async sh(purpose, script, ...words) {
-    const result = await this.jail.run(["sh", "-ec", script, "sh", ...words]);
-    this.jail.tell(result.notices);
-    if (result.exit_status === 0) return result.stdout.text;
-    const said = joinLines(streamText(result.stderr, 2000), summary(result));
-    throw new SandboxExecNonZeroError(`Cannot ${purpose}: ${this.fromJail(said)}`, { result });
+    this.jail.tell((await this.#run(purpose, script, words)).notices);
   }
 
   /** @param {string} flag of test(1) @param {string} real */
   async test(flag, real) {
     // It succeeds either way, since a staged session commits only if every call has.
-    return (await this.sh(`examine ${real}`, 'if test "$1" "$2"; then printf yes; fi', flag, real)) === "yes";
+    const { stdout } = await this.#run(`examine ${real}`, 'if test "$1" "$2"; then printf yes; fi', [flag, real]);
+    return stdout.text === "yes";
+  }
+
+  /** @param {string} purpose @param {string} script @param {string[]} words */
+  async #run(purpose, script, words) {
+    const result = await this.jail.run(["sh", "-ec", script, "sh", ...words]);
+    if (result.exit_status === 0) return result;
+    const said = joinLines(streamText(result.stderr, 2000), summary(result));
+    throw new SandboxExecNonZeroError(`Cannot ${purpose}: ${this.fromJail(said)}`, { result });
   }
 
   /** @param {Member[]} members */
@@ -90,7 +95,11 @@ export class Workspace {
     const clear = replace
       ? "find . -mindepth 1 -type d ! -perm -700 -exec chmod u+rwx {} ';'; find . -mindepth 1 -delete"
       : ":";
-    await this.sh("write the workspace", `trap 'rm "$1"' EXIT; ${clear}; tar -xpf "$1" --no-same-owner`, tar);
+    await this.sh(
+      "write the workspace",
+      `trap 'rm "$1"' EXIT; ${clear}; tar -xpf "$1" --no-same-owner --delay-directory-restore`,
+      tar,
+    );
   }
 
   /** @param {string[]} excluded paths, each with all that is beneath it */
