@@ -140,7 +140,8 @@ static bool look_for_job(struct job_reader *reader, const json_t *arguments, con
                          struct error *err)
 {
     (void)err;
-    if (!json_object_get(result, "session") || outcome_from_json(result) == OUTCOME_NEEDS_APPROVAL)
+    enum outcome outcome = outcome_from_json(result);
+    if (!json_object_get(result, "session") || outcome == OUTCOME_NEEDS_APPROVAL || outcome == OUTCOME_LIMIT)
         return false;
     job_init(&reader->job, member_text(result, "id"), member_text(arguments, "command"));
     job_skip_result(&reader->job, result);

@@ -12,19 +12,23 @@ unset TOOLJAIL_COMMAND TOOLJAIL_SHELL
 # Fills the caller's map named $1 from $2, the output of `declare -p`, without the shell's own variables.
 __tooljail_parse() {
     local -n __map=$1
-    local __line __name
-    while IFS= read -r __line; do
-        if [[ $__line == 'declare -'* ]]; then
-            __name=${__line#declare -* }
+    local LC_ALL=C __lines __line __name
+    mapfile -t __lines <<<"$2"
+    for __line in "${__lines[@]}"; do
+        # Before bash 5.2, a value can go on over further lines. Patterns are slow on a long one.
+        if [[ ${__line:0:9} == 'declare -' ]]; then
+            __name=${__line:9:1024}
+            __name=${__name#* }
             __name=${__name%%=*}
         fi
         case $__name in
         BASH_ENV) ;;
-        BASH* | EPOCH* | __tooljail_* | _ | DIRSTACK | FUNCNAME | GROUPS | HISTCMD | IFS | LINENO | OPTIND | \
+        BASH* | EPOCH* | __tooljail_* | _ | DIRSTACK | FUNCNAME | GROUPS | HISTCMD | LINENO | OPTIND | \
             PIPESTATUS | PWD | RANDOM | SECONDS | SHELLOPTS | SRANDOM) continue ;;
+        FUNCNEST | IFS | POSIXLY_CORRECT) continue ;; # options, under which this script would not work
         esac
         __map["$__name"]+=$__line$'\n'
-    done <<<"$2"
+    done
 }
 
 # A program of the system's, whatever the command has done to PATH or to the environment.
@@ -62,7 +66,7 @@ __tooljail_compare() {
     for __name in "${!__before[@]}" "${!__now[@]}"; do
         [[ ${__before[$__name]} != "${__now[$__name]}" ]] || continue
         # A function that ends the shell still has its locals. They hide a mark that is put on the global.
-        [[ ${__now[$__name]} != *=* ]] || { declare -gt "$__name" && [[ ${!__name@a} == *t* ]]; } || continue
+        [[ ${__now[$__name]:0:1024} != *=* ]] || { declare -gt "$__name" && [[ ${!__name@a} == *t* ]]; } || continue
         __changes[$__name]="unset $__name; ${__now[$__name]}"
     done
     [[ $PWD == "$__tooljail_started_in" ]] || __changes[.directory]="__tooljail_directory=${PWD@Q}"
@@ -81,7 +85,7 @@ __tooljail_save() {
             builtin trap - DEBUG ERR RETURN
             builtin set -- "$(builtin declare -p)" "$(__tooljail_functions)"
             # The command's own functions may have the names of builtins.
-            builtin unset -f command declare exec local read source umask
+            builtin unset -f command declare exec local mapfile source umask
             shopt -u nocasematch
             __tooljail_compare "$@"
         ) || builtin echo "tooljail: this command's directory and variables could not be kept" >&2 || :
@@ -113,7 +117,7 @@ if [[ " $* " == *' --save '* ]]; then
     trap '{ __tooljail_status=0; set +x; } 2>/dev/null; __tooljail_save' EXIT
     # These two are for a command that sets an EXIT trap of its own.
     trap '{ [[ $- != *e* ]] || __tooljail_status=0 __tooljail_save; } 2>/dev/null' ERR
-    exit() {
+    [[ -o posix ]] || exit() {
         { __tooljail_status=$? && set +x; } 2>/dev/null
         __tooljail_save && :
         builtin exit "$@"

@@ -66,6 +66,7 @@ def test_a_series_of_commands_does_what_it_does_in_one_shell(jail, mcp):
         ("trap 'echo own' EXIT; set -eu; false; echo on", 1, "own\n"),
         ("fail() { local unset=local; exit 4; }; fail", 4, ""),
         ("(cd /; kept=subshell; exit 5)", 5, ""),
+        ("set -o posix", 0, ""),
         ("kill $$", 143, ""),
     ],
 )
@@ -82,7 +83,7 @@ def test_the_bookkeeping_shows_nowhere(jail, mcp):
     assert mcp.run("\nnone")["structuredContent"]["stderr"]["text"] == "bash: line 2: none: command not found\n"
     assert mcp.run("pkill -f 'no such proces[s]|own-pattern'")["structuredContent"]["exit_code"] == 1
     assert "note:" not in mcp.close() and os.listdir(jail.work) == []
-    assert "TOOLJAIL_COMMAND=\nnone" in [word for call in audited(jail) for word in call["request"]["argv"]]
+    assert "TOOLJAIL_COMMAND=\nnone" in [word for call in audited(jail) for word in call["request"].get("argv", [])]
     assert not [path for path in jail.home.rglob("*") if path.is_file() and b"canary value" in path.read_bytes()]
 
 
