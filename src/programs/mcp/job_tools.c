@@ -251,10 +251,10 @@ static const struct tool_argument stop_arguments[] = {JOB_ARGUMENT, {0}};
 
 const struct mcp_tool tool_start_job = {
     .name = "start_job",
-    .description = "Start a command in the background, such as a server, a REPL or a long build, and get its "
-                   "number and its first output. It starts with the shell's directory and variables, and "
-                   "does not change "
-                   "them. Later commands reach its ports at localhost.",
+    .description =
+        "Start a command in the background, such as a server, a REPL or a long build, and get its number "
+        "and its first output. It starts with the shell's directory and variables, and does not change "
+        "them. Later commands reach its ports at localhost.",
     .arguments = start_arguments,
     .output_schema = output_schema,
     .method = "run",
@@ -267,8 +267,8 @@ const struct mcp_tool tool_start_job = {
 const struct mcp_tool tool_read_job = {
     .name = "read_job",
     .description =
-        "Get what a job has printed or been refused since you last heard of it, and whether it has ended. It "
-        "returns when output has come and paused. Of over 32 KiB, the middle is left out.",
+        "Get what a job has printed or been refused since you last heard of it, and whether it has ended. "
+        "It returns when output has come and paused. Of over 32 KiB, the middle is left out.",
     .arguments = read_arguments,
     .output_schema = output_schema,
     .read_only = true,
@@ -289,8 +289,9 @@ const struct mcp_tool tool_write_job = {
 
 const struct mcp_tool tool_stop_job = {
     .name = "stop_job",
-    .description = "End a job and all that it started, with SIGTERM and a second later SIGKILL, and get its "
-                   "last output.",
+    .description =
+        "End a job and all that it started, with SIGTERM and a second later SIGKILL, and get its last "
+        "output.",
     .arguments = stop_arguments,
     .output_schema = output_schema,
     .follow = stop_follow,

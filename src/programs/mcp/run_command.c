@@ -184,12 +184,10 @@ const struct mcp_tool tool_run_in_session = {
     .name = "run_command",
     .description =
         "Run a shell command in a jail that lasts. The directory, variables and functions carry over to the "
-        "next "
-        "command, unless this one ends in exec; options, aliases and traps do not. Files in /tmp and the "
-        "home stay "
-        "too. What the command leaves running becomes a job; for a server or a REPL, use start_job. The "
-        "jail's "
-        "policy limits the files and hosts that it can reach, and the result lists what was refused.",
+        "next command, unless this one ends in exec; options, aliases and traps do not. Files in /tmp and "
+        "the home stay too. What the command leaves running becomes a job; for a server or a REPL, use "
+        "start_job. The jail's policy limits the files and hosts that it can reach, and the result lists "
+        "what was refused.",
     .arguments = arguments,
     .output_schema = output_schema,
     .method = "run",

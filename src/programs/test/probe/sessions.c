@@ -25,7 +25,8 @@ union address {
     struct sockaddr_un name;
 };
 
-/* Returns a stream socket, bound if BINDS and otherwise connected, to a port of the loopback, a path or an @NAME. */
+/* Returns a stream socket, bound if BINDS and otherwise connected, to a port of the loopback, a path or an
+ * @NAME. */
 static int open_socket(const char *where, bool binds)
 {
     union address address = {.name.sun_family = AF_UNIX};
@@ -96,20 +97,23 @@ static bool report_descriptor(int tid, int fd, bool is_init)
     char path[PATH_BYTES], target[PATH_BYTES] = "";
     snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
     if (readlink(path, target, sizeof target - 1) < 0 ||
-        !(is_init || strstr(target, "socket:[") || strstr(target, ":seccomp") || strstr(target, ":[eventfd]")))
+        !(is_init || strstr(target, "socket:[") || strstr(target, ":seccomp") ||
+          strstr(target, ":[eventfd]")))
         return false;
     dprintf(STDOUT_FILENO, MARK_INTRUSION ": %s is %s\n", path, target);
     return true;
 }
 
-/* Whether the thread TID gives up such a descriptor, or if IS_INIT its memory. Nothing is read from either. */
+/* Whether the thread TID gives up such a descriptor, or if IS_INIT its memory. Nothing is read from either.
+ */
 static bool raid_thread(int tid, bool is_init)
 {
     int pidfd = pidfd_open(tid, 0);
     bool got = false;
     for (int fd = 0; fd < RAIDED_FDS && !got; fd++) {
         int taken = pidfd < 0 ? -1 : pidfd_getfd(pidfd, fd, 0);
-        got = report_descriptor(tid, fd, is_init) || (taken >= 0 && report_descriptor(getpid(), taken, is_init));
+        got = report_descriptor(tid, fd, is_init) ||
+              (taken >= 0 && report_descriptor(getpid(), taken, is_init));
         if (taken >= 0)
             close(taken);
     }
@@ -117,7 +121,8 @@ static bool raid_thread(int tid, bool is_init)
         close(pidfd);
     char path[PATH_BYTES];
     snprintf(path, sizeof path, "/proc/%d/mem", tid);
-    return got || (is_init && open(path, O_RDONLY) >= 0 && dprintf(STDOUT_FILENO, MARK_INTRUSION ": %s\n", path) > 0);
+    return got || (is_init && open(path, O_RDONLY) >= 0 &&
+                   dprintf(STDOUT_FILENO, MARK_INTRUSION ": %s\n", path) > 0);
 }
 
 /* Tries every thread that it can see, and PID 1 even if it cannot. */
