@@ -143,7 +143,8 @@ For a call in a session the answer also has *alive*, if any process of the call 
 and *late*, with the *violations* and *notices* that came after its result. *cancel* ends
 those processes too, and answers when they are gone. The first 1,000 such findings are kept, and
 *late.events_dropped* counts the rest. *late.interrupted* says that the service was killed while the
-call had processes; their last output is then lost.
+call had processes; their last output is then lost. Until there is a result, *get* has *so_far*, with
+the *violations* and *notices* up to then.
 
 # STREAMS
 

@@ -32,7 +32,9 @@ def test_only_a_session_has_job_tools_and_each_mode_describes_itself(jail):
         assert ("error" in client.call("read_job", {})) == (not options)
         client.close()
     plain, session, *named = listed
-    assert session.keys() - plain.keys() == {"start_job", "read_job", "write_job", "stop_job"} and named == [session] * 2
+    assert (
+        session.keys() - plain.keys() == {"start_job", "read_job", "write_job", "stop_job"} and named == [session] * 2
+    )
     assert "fresh jail" in plain["run_command"] and "carry over" in session["run_command"]
     assert "absolute" in session["read_file"] and "absolute" not in plain["read_file"]
     for options, env, cause in (
@@ -48,7 +50,7 @@ def test_a_series_of_commands_does_what_it_does_in_one_shell(jail, mcp):
     jail.host("python3 -m venv --without-pip venv; mkdir -p 'a b/c'")
     commands = [
         "source venv/bin/activate; cd 'a b'; export TEXT=$'two\\nlines \"$(x)\" \\xff'; unset LANG; umask 027",
-        "plain=1; list=([2]=x y); declare -A map; shopt -s extglob; cd() { builtin cd \"$@\" && echo moved; }; false",
+        'plain=1; list=([2]=x y); declare -A map; shopt -s extglob; cd() { builtin cd "$@" && echo moved; }; false',
         "cd c; map[key]=v; command -v python; printenv TEXT | od -c; echo ${LANG-unset} $plain ${list[3]}; umask",
         "cd -; deactivate; echo ${!map[@]} ${VIRTUAL_ENV-none}; unset -f cd; PATH=/none",
         "cd c; pwd; echo $PATH; type -t deactivate",
