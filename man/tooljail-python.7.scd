@@ -41,9 +41,11 @@ keeps its directory, variables and functions. After a timeout LangChain kills it
 that it started, and starts another in the same session. *command_timeout* and the
 other settings of an execution policy work as usual. Tested with *langchain* 1.2.13.
 
-The whole shell is one call. So the model hears of each refusal once in a shell's life,
-and of a notice that comes at a call's end, such as *connect_failed*, only in the next shell.
-The policy's *wall_time* ends the shell, and LangChain then raises an error.
+The whole shell is one call, which takes one of the service's *--jobs*. So the model hears of
+each refusal once in a shell's life, up to the bounds in *tooljail-result*(5), and of *connect_failed*
+only in the next shell. If the policy's *wall_time* ends the shell, LangChain raises an error.
+After each command comes a short call that has its text as an argument and only exits as it did.
+That brings the command's other notices, and puts it in *tooljail log*.
 
 ## Inspect AI
 
@@ -60,6 +62,7 @@ tried again. When a session has ended, each further use is a *SandboxUnavailable
 
 A jail has the host's programs and one user. A command for another *user* fails without
 running, and a Dockerfile or a Compose file is refused as a bad policy. There is no *connection*.
+Tools that install Inspect's own server in the sandbox, such as *bash_session*, are untested.
 
 # OPTIONS
 
@@ -84,7 +87,7 @@ running, and a Dockerfile or a Compose file is refused as a bad policy. There is
 	For *tooljail log --label*.
 
 *close*() ends the session, as do the end of a *with* block, of the object and of the program.
-Only then is staged work committed. It returns the answer of *session_close*, which says what was
+Only then is staged work committed, if every command succeeded. It returns the answer of *session_close*, which says what was
 left; for LangChain, a list of them. A session that you named, on a service that is not private, ends only
 with *close*(), or when it is idle.
 

@@ -67,6 +67,7 @@ def test_the_shell_middleware_of_langchain(jail):
         "seq 500; cat ~/.ssh/behind 2>&-; true",
         None,
         "cat /tmp/file; touch made",
+        "echo x >.envrc",
     ]
     source = """
 run(JailExecutionPolicy(max_output_lines=3), ".", env={"GIVEN": "given"}, startup_commands="FIRST=first")
@@ -88,7 +89,9 @@ except Exception as error:
     assert first[:2] == ["<no output>", f"lasts given first {jail.work}/d\n\nExit code: 3"]
     assert first[2] == f"[stderr] [tooljail] {refusal(jail, 'key')}\nExit code: 1"
     assert first[3].startswith(f"1\n2\n3\n[stderr] [tooljail] {refusal(jail, 'behind')}") and "observed 500" in first[3]
-    assert first[4:] == ["Shell session restarted.", "parked\n"] and (jail.work / "made").exists()
+    assert first[4:6] == ["Shell session restarted.", "parked\n"] and (jail.work / "made").exists()
+    assert "[tooljail] note (held)" in first[6] and not (jail.work / ".envrc").exists()
+    assert [call["result"]["exit_code"] for call in private_log(jail) if steps[1] in call["request"]["argv"]] == [3]
     assert "timed out" in timed[0] and timed[1] == f"/tmp/began\n[stderr] [tooljail] {refusal(jail, 'slow')}"
     assert "langchain-shell-" in fresh and live == 1 and "did not start" in unstarted and "/no/shell" in unstarted
 

@@ -106,7 +106,7 @@ class AdapterSession:
 
     def run_params(self, argv: Sequence[str], events: bool = False, **options: Any) -> Document:
         if not self._release.alive:
-            raise RuntimeError("the adapter is closed")
+            raise Error("the adapter is closed")
         return self.service.prepare(run_params(argv, events, **self._place, **options))
 
     def close(self) -> ClosedSession | None:

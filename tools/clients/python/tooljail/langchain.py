@@ -15,7 +15,7 @@ from langchain.agents.middleware._execution import BaseExecutionPolicy
 from .adapter import AdapterSession, PathName, Service, resolve_policy
 from .asynchronous import AsyncClient
 from .blocking import Client
-from .lasting_shell import LastingShell, Untold
+from .lasting_shell import LastingShell, Settings, Untold
 from .shapes import ClosedSession
 
 # The shell is one call, and LangChain times each of its commands.
@@ -54,8 +54,8 @@ class JailExecutionPolicy(BaseExecutionPolicy):
 
     def spawn(self, *, workspace: Path, env: Mapping[str, str], command: Sequence[str]) -> subprocess.Popen[str]:
         found = self._workspace(os.path.abspath(workspace))
-        room = (self.max_output_lines, self.max_output_bytes)
-        shell = LastingShell(found.session, command, env, found.untold, room, self.startup_timeout)
+        settings = Settings(self.startup_timeout, self.max_output_lines, self.max_output_bytes)
+        shell = LastingShell(found.session, command, env, found.untold, settings)
         return cast("subprocess.Popen[str]", shell)
 
     def _workspace(self, path: str) -> _Workspace:
