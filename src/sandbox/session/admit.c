@@ -104,6 +104,9 @@ static int check_request(struct session_call *call, struct error *err)
             CALLS_MAX, session->result.session_name);
     if (check_policy(session, request->policy, err) < 0 || check_workdir(session, request->workdir, err) < 0)
         return -1;
+    if (secret_traces_check(&session->sandbox.secrets, &request->argv, &request->env, err) < 0)
+        return -1;
+    secret_traces_overwrite(&session->sandbox.secrets, &request->caller_env);
     return narrow_limits(call, err);
 }
 

@@ -6,6 +6,7 @@
 #include "sandbox/plan/host.h"
 #include "sandbox/plan/plan.h"
 #include "sandbox/supervisor/call.h"
+#include "sandbox/supervisor/secret_traces.h"
 
 #define GATEWAY_CONFIG_EMPTY ((struct gateway_config){.proxy_variables = -1})
 #define AUTO_GATEWAY_CONFIG __attribute__((cleanup(gateway_config_free)))
@@ -16,7 +17,8 @@ struct gateway_config {
     size_t count;
     struct string_list own_files, secret_files; /* for the plan, with the request's; as are the stand-ins */
     struct variable_list stand_ins;
-    int proxy_variables; /* or -1; for either gateway, with the policy and the sockets */
+    struct secret_traces traces; /* only for a session */
+    int proxy_variables;         /* or -1; for either gateway, with the policy and the sockets */
 };
 
 /* Leaves OUT with no items if the plain gateway will do. Replaces the secrets in our own environment. */

@@ -95,6 +95,8 @@ static int plan_jail_and_egress(struct sandbox *sandbox, struct gateway_config *
     struct network_policy reachable = http_with_mocked_hosts(&sandbox->plan.arena, &request->policy->network);
     if (network_plan_build(&sandbox->network, &sandbox->plan.arena, &reachable, err) < 0)
         return -1;
+    for (size_t i = 0; i < gateway_config->traces.count; i++)
+        LIST_ADD(&sandbox->plan.arena, &sandbox->secrets, gateway_config->traces.items[i]);
     if (request->is_session)
         network_plan_let_grow(&sandbox->network);
     return egress_create(&sandbox->egress, &request->policy->network, &sandbox->network,

@@ -8,6 +8,7 @@
 #include "sandbox/review/review.h"
 #include "sandbox/supervisor/call.h"
 #include "sandbox/supervisor/egress.h"
+#include "sandbox/supervisor/secret_traces.h"
 #include "sandbox/supervisor/staging.h"
 
 struct sandbox {
@@ -19,6 +20,7 @@ struct sandbox {
     struct network_plan network;
     int *sockets; /* of the network; open once a command has started */
     struct egress *egress;
+    struct secret_traces secrets; /* only in a session */
     struct classifier classifier;
     struct staging staging;
     struct review *review; /* or NULL */

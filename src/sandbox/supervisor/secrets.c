@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sha2.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -61,18 +60,6 @@ static __attribute__((noinline, no_sanitize_address)) void wipe_unused_stack(voi
 {
     char stack[UNUSED_STACK_BYTES];
     explicit_bzero(stack, sizeof stack);
-}
-
-/* It follows from the name alone, so that a replay sees the one that was recorded. It is no secret. */
-static const char *make_stand_in(struct arena *arena, const char *name, size_t length)
-{
-    char digest[SHA256_DIGEST_STRING_LENGTH], *text = arena_alloc(arena, length + 1);
-    SHA256Data((const uint8_t *)name, strlen(name), digest);
-    for (size_t i = 0; i < length; i++)
-        text[i] = digest[i % (sizeof digest - 1)];
-    text[0] = 't';
-    text[1] = 'j';
-    return text;
 }
 
 /* These two fail with the code ENOENT if there is no such secret. */
@@ -148,9 +135,11 @@ static int add_secret(struct gateway_config *config, struct secret_value *value,
         return -1;
     *err = (struct error){0};
     size_t length = result < 0 ? USUAL_LENGTH : value->length;
-    const char *stand_in = make_stand_in(&config->arena, secret->name, length);
+    const char *stand_in = secret_stand_in(&config->arena, secret->name, length);
     copy_bytes(mempcpy(value->both, stand_in, length), result < 0 ? stand_in : value->text, length);
     LIST_ADD(&config->arena, &config->stand_ins, (struct variable){secret->name, stand_in});
+    if (request->is_session)
+        LIST_ADD(&config->arena, &config->traces, secret_trace_of(secret, value->both + length, length));
     if (secret->from_file)
         LIST_ADD(&config->arena, &config->secret_files, host_locate(host, secret->from_file).path);
     return gateway_config_add_bytes(config, CONFIG_SECRET, secret->name, value->both, 2 * length, err);

@@ -139,7 +139,7 @@ def test_many_calls_leave_the_gateway_and_the_supervisor_as_they_were(session, s
         return Path(f"/proc/{gateway_of(session)}/status").read_text().split("voluntary_ctxt_switches")[1]
 
     before = use(3)
-    assert all(now <= then + 1 for now, then in zip(use(30), before))
+    assert all(now <= then + 1 for now, then in zip(use(30), before, strict=True))
     # With no account left, it has no timer. The last one that was set may still fire.
     threading.Event().wait(1.1)
     asleep = switches()
@@ -210,7 +210,12 @@ def test_secrets_and_mocks_serve_every_call(session, site):
     misdirected = session.sh('curl -qs -H "Authorization: $TOKEN" b.test')
     assert [violation["rule"] for violation in misdirected["violations"]] == ["secrets"]
     assert [request.headers["Authorization"] for request in site.requests] == ["the real value"] * 2
-    assert "the real value" not in (session.jail.work / "seen").read_text()
+    assert "its value is in the command" in session.run("echo", "a the real value")["error"]
+    assert "also given to a variable" in session.run("true", options=["--env", "A=the real value"])["error"]
+    session.jail.env |= {"REAL": "a newer value", "NEW": "a newer value, a newer value"}
+    session.sh("env >>seen").clean()
+    seen = (session.jail.work / "seen").read_text()
+    assert "real value" not in seen and "newer value" not in seen and seen.count("COPY=user:tj") == 3
 
 
 def test_a_recording_covers_all_calls_and_no_restart_drops_a_replay(session, site):

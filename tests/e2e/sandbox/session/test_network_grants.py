@@ -10,7 +10,8 @@ from harness import TIMEOUT, wait_for
 from servers import FAR, FAR_IPV6, FAR_PRIVATE, allow, needs_ipv6, network, sink
 
 ECHO = """import os, socket, sys
-server = socket.create_server((sys.argv[1], int(sys.argv[2])), family=socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET)
+family = socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET
+server = socket.create_server((sys.argv[1], int(sys.argv[2])), family=family)
 if os.fork() == 0:
     os.closerange(0, 3)
     while True:
