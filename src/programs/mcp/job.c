@@ -3,14 +3,14 @@
 
 #include "lib/base/member.h"
 
-void job_init(struct job *out, const char *id, const char *command)
+void job_init(struct mcp_job *out, const char *id, const char *command)
 {
-    *out = (struct job){.told = json_object()};
+    *out = (struct mcp_job){.told = json_object()};
     snprintf(out->id, sizeof out->id, "%s", id);
     snprintf(out->command, sizeof out->command, "%s", command);
 }
 
-static void add_new(json_t *out, struct job *job, const char *part, const json_t *items, bool marks)
+static void add_new(json_t *out, struct mcp_job *job, const char *part, const json_t *items, bool marks)
 {
     for (size_t i = 0; i < json_array_size(items); i++) {
         json_t *item = json_array_get(items, i);
@@ -25,7 +25,7 @@ static void add_new(json_t *out, struct job *job, const char *part, const json_t
     }
 }
 
-json_t *job_news(struct job *job, const json_t *status, bool marks)
+json_t *job_news(struct mcp_job *job, const json_t *status, bool marks)
 {
     static const char *const lists[] = {"violations", "notices"};
     const json_t *own = json_object_get(status, "result"), *late = json_object_get(status, "late");
@@ -39,7 +39,7 @@ json_t *job_news(struct job *job, const json_t *status, bool marks)
     return news;
 }
 
-void job_skip_result(struct job *job, const json_t *result)
+void job_skip_result(struct mcp_job *job, const json_t *result)
 {
     AUTO_JSON json_t *status = json_pack("{sO}", "result", result);
     json_decref(job_news(job, status, true));
@@ -47,14 +47,14 @@ void job_skip_result(struct job *job, const json_t *result)
         job->offsets[i] = member_count(json_object_get(result, output_names[i]), "bytes");
 }
 
-void job_copy(struct job *out, const struct job *job)
+void job_copy(struct mcp_job *out, const struct mcp_job *job)
 {
     *out = *job;
     json_incref(out->told);
 }
 
-void job_free(struct job *job)
+void job_free(struct mcp_job *job)
 {
     json_decref(job->told);
-    *job = (struct job){0};
+    *job = (struct mcp_job){0};
 }

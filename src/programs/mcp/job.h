@@ -3,7 +3,7 @@
 
 #include "lib/result/result.h"
 
-struct job {
+struct mcp_job {
     unsigned number; /* the model's name for it; 0 until the session lists it */
     char id[RESULT_ID_SIZE];
     char command[64]; /* its start */
@@ -14,14 +14,14 @@ struct job {
     json_t *told;                     /* a set of its violations and notices */
 };
 
-void job_init(struct job *out, const char *id, const char *command);
+void job_init(struct mcp_job *out, const char *id, const char *command);
 /* Counts all that RESULT has as told. */
-void job_skip_result(struct job *job, const json_t *result);
+void job_skip_result(struct mcp_job *job, const json_t *result);
 /*
  * The `violations` and `notices` in STATUS, an answer to `get`, that have not been told, in the form of a
  * result. With MARKS they then count as told.
  */
-json_t *job_news(struct job *job, const json_t *status, bool marks);
+json_t *job_news(struct mcp_job *job, const json_t *status, bool marks);
 /* OUT shares the table. */
-void job_copy(struct job *out, const struct job *job);
-void job_free(struct job *job);
+void job_copy(struct mcp_job *out, const struct mcp_job *job);
+void job_free(struct mcp_job *job);

@@ -26,8 +26,8 @@ struct job_output {
 struct job_reader {
     struct mcp_session *session;
     int socket;
-    struct job job; /* a copy */
-    size_t echo;    /* so much output is only a terminal's echo, and not worth ending the read for */
+    struct mcp_job job; /* a copy */
+    size_t echo;        /* so much output is only a terminal's echo, and not worth ending the read for */
 
     enum job_read_mode mode;
     uint64_t deadline_us, last_output_us;

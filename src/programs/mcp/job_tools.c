@@ -68,7 +68,7 @@ static void add_state(struct buffer *out, const struct job_reader *reader, const
 /* From here on, what was read is not new. */
 static void commit(struct job_reader *reader)
 {
-    struct job *listed = mcp_session_job(reader->session, reader->job.number);
+    struct mcp_job *listed = mcp_session_job(reader->session, reader->job.number);
     for (size_t i = 0; listed && i < OUTPUT_STREAMS; i++)
         listed->offsets[i] = MAX(listed->offsets[i], reader->outputs[i].offset);
     if (job_reader_saw_end(reader) || (reader->failure.length && reader->status && !is_running(reader)))
@@ -140,7 +140,7 @@ static json_t *start_conclude(struct job_reader *reader, const json_t *arguments
 
 static bool choose_job(struct job_reader *reader, const json_t *arguments, struct error *err)
 {
-    const struct job *job = mcp_session_find_job(reader->session, arguments, err);
+    const struct mcp_job *job = mcp_session_find_job(reader->session, arguments, err);
     if (job)
         job_copy(&reader->job, job);
     return job;

@@ -107,7 +107,7 @@ void mcp_session_close(struct mcp_session *session)
     free(session->jobs);
 }
 
-unsigned mcp_session_add_job(struct mcp_session *session, struct job *job)
+unsigned mcp_session_add_job(struct mcp_session *session, struct mcp_job *job)
 {
     job->number = ++session->last_number;
     session->jobs = memory_resize(session->jobs, (session->job_count + 1) * sizeof *job);
@@ -115,7 +115,7 @@ unsigned mcp_session_add_job(struct mcp_session *session, struct job *job)
     return job->number;
 }
 
-struct job *mcp_session_job(const struct mcp_session *session, unsigned number)
+struct mcp_job *mcp_session_job(const struct mcp_session *session, unsigned number)
 {
     for (size_t i = 0; i < session->job_count; i++)
         if (session->jobs[i].number == number)
@@ -127,14 +127,14 @@ static void add_latest_jobs(struct buffer *out, const struct mcp_session *sessio
 {
     buffer_add_text(out, session->job_count ? "The latest jobs:" : "There are no jobs.");
     for (size_t i = 0; i < session->job_count && i < LISTED_JOBS; i++) {
-        const struct job *job = &session->jobs[session->job_count - 1 - i];
+        const struct mcp_job *job = &session->jobs[session->job_count - 1 - i];
         buffer_printf(out, "\n- %u: ", job->number);
         text_add_printable(out, job->command);
     }
 }
 
-struct job *mcp_session_find_job(const struct mcp_session *session, const json_t *arguments,
-                                 struct error *err)
+struct mcp_job *mcp_session_find_job(const struct mcp_session *session, const json_t *arguments,
+                                     struct error *err)
 {
     double given = json_number_value(json_object_get(arguments, "job"));
     unsigned number = given <= session->last_number ? (unsigned)given : 0;
@@ -153,7 +153,7 @@ struct job *mcp_session_find_job(const struct mcp_session *session, const json_t
 
 void mcp_session_drop_job(struct mcp_session *session, unsigned number)
 {
-    struct job *job = mcp_session_job(session, number);
+    struct mcp_job *job = mcp_session_job(session, number);
     if (!job)
         return;
     job_free(job);

@@ -11,7 +11,7 @@ struct mcp_session {
     struct mcp_backend *backend;
     char id[RESULT_ID_SIZE]; /* "" until the first tool call */
     unsigned restarts;
-    struct job *jobs; /* those that the model has yet to see the end of */
+    struct mcp_job *jobs; /* those that the model has yet to see the end of */
     size_t job_count;
     unsigned last_number, last_lost_number; /* of any job; of the last before the latest restart */
 };
@@ -30,10 +30,10 @@ void mcp_session_add_params(const struct mcp_session *session, const char *metho
 void mcp_session_close(struct mcp_session *session);
 
 /* Gives JOB its number, which is returned, and lists a copy. */
-unsigned mcp_session_add_job(struct mcp_session *session, struct job *job);
+unsigned mcp_session_add_job(struct mcp_session *session, struct mcp_job *job);
 /* The listed job of that NUMBER, or NULL. It is valid until the list changes. */
-struct job *mcp_session_job(const struct mcp_session *session, unsigned number);
+struct mcp_job *mcp_session_job(const struct mcp_session *session, unsigned number);
 /* The same for the `job` among a tool's ARGUMENTS, with an error for the model. */
-struct job *mcp_session_find_job(const struct mcp_session *session, const json_t *arguments,
-                                 struct error *err);
+struct mcp_job *mcp_session_find_job(const struct mcp_session *session, const json_t *arguments,
+                                     struct error *err);
 void mcp_session_drop_job(struct mcp_session *session, unsigned number);

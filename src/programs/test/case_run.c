@@ -1,6 +1,7 @@
 /* One run of a case: sets the canaries on a new test host, runs the commands, and checks each canary. */
 #include "programs/test/case_run.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -226,6 +227,7 @@ static int observe(json_t *seen, const struct run_config *config, const struct t
                    const struct test_policy *policy, struct error *err)
 {
     const struct test_policy *effective = policy ? policy : test->policy;
+    assert(effective);
     /* A flood of output has passed its limit only if the mark is in what the jail kept. */
     enum canary skipped = policy ? CANARY_FLOOD : CANARY_COUNT;
     struct case_run run = {

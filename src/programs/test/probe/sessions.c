@@ -19,7 +19,7 @@ enum {
     PATH_BYTES = 64
 };
 
-union address {
+union probe_address {
     struct sockaddr any;
     struct sockaddr_in port;
     struct sockaddr_un name;
@@ -29,7 +29,7 @@ union address {
  * @NAME. */
 static int open_socket(const char *where, bool binds)
 {
-    union address address = {.name.sun_family = AF_UNIX};
+    union probe_address address = {.name.sun_family = AF_UNIX};
     snprintf(address.name.sun_path, sizeof address.name.sun_path, "%s", where);
     socklen_t size = (socklen_t)SUN_LEN(&address.name);
     if (where[0] == '@')
