@@ -10,8 +10,6 @@
 #include "sandbox/limits/accounts.h"
 
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "sandbox/limits/counters.h"
 #include "sandbox/limits/marker.h"
@@ -23,12 +21,7 @@ enum {
 
 void accounts_open(struct accounts *accounts, struct account *account)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    uint64_t per_second = (uint64_t)sysconf(_SC_CLK_TCK);
-    *account = (struct account){.next = accounts->first,
-                                .opened = (uint64_t)now.tv_sec * per_second +
-                                          (uint64_t)now.tv_nsec * per_second / 1000000000};
+    *account = (struct account){.next = accounts->first, .opened = proc_snapshot_now()};
     accounts->first = account;
     accounts->is_balanced = false;
 }
@@ -117,6 +110,12 @@ static bool is_in_commands_session(const struct account *account, const struct p
     return account->command && process->session == account->command;
 }
 
+static bool may_be_command(const struct account *account, const struct process *process)
+{
+    return !account->command && process->parent == PROC_SNAPSHOT_INIT_PID && process->never_execed &&
+           process->start_time >= account->opened;
+}
+
 static struct member identify(const struct accounts *before, const struct process *process, int proc)
 {
     const struct member *old = find_same(before, process);
@@ -130,9 +129,11 @@ static struct member identify(const struct accounts *before, const struct proces
             member.shows_marker = true;
         }
     }
-    for (struct account *account = before->first; account && !member.account; account = account->next)
+    for (struct account *account = before->first; account && !member.account; account = account->next) {
         if (is_in_commands_session(account, process))
             member.account = account;
+        member.may_be_command |= may_be_command(account, process);
+    }
     return member;
 }
 
@@ -165,7 +166,7 @@ bool accounts_may_own(const struct account *account, const struct member *member
     if (member->account)
         return member->account == account;
     /* One that is exiting may be of a call that is closed already. */
-    return !member->process.is_exiting && member->family_start >= account->opened;
+    return !member->process.is_exiting && !member->may_be_command && member->family_start >= account->opened;
 }
 
 static struct account *only_candidate(const struct accounts *accounts, const struct member *member)
@@ -322,4 +323,29 @@ void accounts_signal(const struct accounts *accounts, const struct account *acco
         if (accounts->members[i].account == account && !accounts->members[i].shows_marker)
             marker_signal_process(proc, &accounts->members[i].process, number);
     marker_signal_all(proc, account->marker, number);
+}
+
+void accounts_signal_known(const struct accounts *accounts, const struct account *account, int proc,
+                           int number)
+{
+    for (size_t i = 0; i < accounts->count; i++)
+        if (accounts->members[i].account == account)
+            marker_signal_process(proc, &accounts->members[i].process, number);
+}
+
+void accounts_adopt_strays(struct accounts *accounts, struct account *account)
+{
+    pid_t session = 0;
+    /* Each of the others descends from an orphan. */
+    for (size_t i = 0; i < accounts->count; i++) {
+        const struct member *member = &accounts->members[i];
+        if (!accounts_may_own(account, member) || member->process.parent != PROC_SNAPSHOT_INIT_PID)
+            continue;
+        if (session && member->process.session != session)
+            return;
+        session = member->process.session;
+    }
+    for (size_t i = 0; i < accounts->count; i++)
+        if (accounts_may_own(account, &accounts->members[i]))
+            accounts->members[i].account = account;
 }

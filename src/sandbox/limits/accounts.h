@@ -33,6 +33,7 @@ struct member {
     struct process process;
     struct account *account; /* NULL if that is not known. Unless it is exiting, it is then a stray */
     bool shows_marker;
+    bool may_be_command;   /* that init has forked, and has not reported yet */
     uint64_t family_start; /* the `start_time` of the oldest process that must be of the same call */
 };
 
@@ -57,5 +58,10 @@ void accounts_update(struct accounts *accounts, const struct proc_snapshot *snap
 bool accounts_may_own(const struct account *account, const struct member *member);
 /* Those processes, with the account's totals. The caller frees it. */
 struct proc_snapshot accounts_select(const struct accounts *accounts, const struct account *account);
-/* Sends NUMBER to each process that is known to be the account's. */
+/* Sends NUMBER to each of the account's processes, also those that are newer than the last update. */
 void accounts_signal(const struct accounts *accounts, const struct account *account, int proc, int number);
+/* The same without those, at a cost that does not grow with the other calls. */
+void accounts_signal_known(const struct accounts *accounts, const struct account *account, int proc,
+                           int number);
+/* The account must have a process, and has none but strays. If those are all of one call, they become its. */
+void accounts_adopt_strays(struct accounts *accounts, struct account *account);

@@ -187,6 +187,8 @@ void limiter_final_sample(struct limiter *limiter)
 void limiter_finish(struct limiter *limiter, const struct rusage *reaped)
 {
     watchdog_finish(&limiter->watchdog, reaped);
+    if (limiter->is_shared)
+        return;
     read_events(limiter);
     limiter->memory_events.fd = limiter->pids_events.fd = -1;
     limiter->timer.deadline_us = 0;

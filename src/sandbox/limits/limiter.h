@@ -55,7 +55,7 @@ void limiter_explain_failure(const struct limiter *limiter, struct error *err);
 /* RLIMIT_NPROC for the tool's first process, soft and hard; RLIM_INFINITY leaves the caller's. */
 rlim_t limiter_process_rlimit(const struct limiter *limiter);
 
-/* For session_limiter.c, which drives it in place of the next three functions. */
+/* For session_limiter.c, which drives it in place of the next two functions. */
 struct watchdog *limiter_watchdog(struct limiter *limiter);
 
 /* The tool has started. The next two functions need this one first. */

@@ -39,14 +39,16 @@ ino_t marker_read(int proc, pid_t pid)
 }
 
 /* The listing goes on to the PIDs that are given out meanwhile, so it follows a process that forks. */
-void marker_signal_all(int proc, ino_t marker, int number)
+size_t marker_signal_all(int proc, ino_t marker, int number)
 {
+    size_t count = 0;
     AUTO_DIR DIR *pids = fd_open_directory(proc, ".");
     for (pid_t pid; marker && (pid = proc_snapshot_next(pids)) >= 0;) {
         AUTO_FD int process = pid == PROC_SNAPSHOT_INIT_PID ? -1 : open_process(proc, pid);
         if (process >= 0 && read_at(process) == marker)
-            pidfd_send_signal(process, number, NULL, 0);
+            count += pidfd_send_signal(process, number, NULL, 0) == 0;
     }
+    return count;
 }
 
 void marker_signal_process(int proc, const struct process *process, int number)

@@ -11,7 +11,7 @@
  * program that it may not read and that another user owns.
  */
 ino_t marker_read(int proc, pid_t pid);
-/* Sends NUMBER to every process that shows MARKER. */
-void marker_signal_all(int proc, ino_t marker, int number);
+/* Sends NUMBER to every process that shows MARKER, and returns how many do. */
+size_t marker_signal_all(int proc, ino_t marker, int number);
 /* Sends NUMBER to PROCESS, unless its PID has passed to another since the snapshot. */
 void marker_signal_process(int proc, const struct process *process, int number);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
@@ -61,6 +62,14 @@ int proc_snapshot_next(DIR *directory)
         if (isdigit((unsigned char)entry->d_name[0]))
             return (int)strtol(entry->d_name, NULL, 10);
     return -1;
+}
+
+uint64_t proc_snapshot_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    uint64_t per_second = (uint64_t)sysconf(_SC_CLK_TCK);
+    return (uint64_t)now.tv_sec * per_second + (uint64_t)now.tv_nsec * per_second / 1000000000;
 }
 
 static uint64_t stat_cpu_us(const char *columns, unsigned user, unsigned system)

@@ -51,6 +51,9 @@ bool proc_snapshot_is_same(int directory, const struct process *process);
 /* Whether the descriptor table of PROCESS holds COUNT files or more. */
 bool proc_snapshot_holds_files(int proc, const struct process *process, uint64_t count);
 
+/* The `start_time` of a process that started now. */
+uint64_t proc_snapshot_now(void);
+
 /* Fails unless /proc is of our own PID namespace. Otherwise a PID there names an unrelated process. */
 int proc_snapshot_check_numbering(struct error *err);
 

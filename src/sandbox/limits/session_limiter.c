@@ -1,6 +1,6 @@
 /*
  * One watchdog samples the whole session. Each call has another, which judges its part of that sample. What
- * the session as a whole has reached is then laid at the door of one call or several.
+ * the session as a whole has reached is then charged to one call or several.
  */
 #include "sandbox/limits/session_limiter.h"
 
@@ -208,8 +208,8 @@ static void throttle(const struct session_limiter *limiter, struct limited_call 
 {
     bool is_throttled = limiter->watchdog->throttled || call->watchdog.throttled;
     if (is_throttled || (call->is_throttled && !call->is_paused))
-        accounts_signal(&limiter->accounts, &call->account, limiter->watchdog->jail.proc,
-                        is_throttled ? SIGSTOP : SIGCONT);
+        accounts_signal_known(&limiter->accounts, &call->account, limiter->watchdog->jail.proc,
+                              is_throttled ? SIGSTOP : SIGCONT);
     call->is_throttled = is_throttled;
 }
 
@@ -255,7 +255,7 @@ static void on_timer(void *owner)
 void session_limiter_check_cgroup(struct session_limiter *limiter)
 {
     const struct watchdog *whole = limiter->watchdog;
-    if (whole && whole->cgroup && cgroup_ran_out_of_memory(whole->cgroup))
+    if (whole->cgroup && cgroup_ran_out_of_memory(whole->cgroup))
         exhaust(limiter, LIMIT_MEMORY);
 }
 
@@ -328,7 +328,7 @@ void session_limiter_open(struct session_limiter *limiter, struct limited_call *
                           const struct limits *limits, void *owner)
 {
     const struct watchdog *whole = limiter->watchdog;
-    *call = (struct limited_call){.owner = owner};
+    *call = (struct limited_call){.owner = owner, .is_open = true};
     call->watchdog = (struct watchdog){
         .limits = {.cpu_ms = limits->cpu_ms,
                    .open_files = limits->open_files,
@@ -395,6 +395,7 @@ void session_limiter_note_exit(struct session_limiter *limiter, struct limited_c
 
 void session_limiter_close(struct session_limiter *limiter, struct limited_call *call)
 {
+    call->is_open = false;
     accounts_close(&limiter->accounts, &call->account);
     watchdog_free(&call->watchdog);
     if (limiter->accounts.first)

@@ -7,7 +7,7 @@
 #include "sandbox/limits/accounts.h"
 #include "sandbox/limits/watchdog.h"
 
-/* One call. The owner sets `owner` and `is_paused`, and leaves the rest. */
+/* One call. The owner sets `is_paused`, and the account's `marker` and `command`. */
 struct limited_call {
     struct account account;
     void *owner;
@@ -17,7 +17,7 @@ struct limited_call {
     enum limit_state reported[LIMIT_COUNT];
     bool has_met[LIMIT_COUNT]; /* the session was at this limit while the command ran */
     bool has_grown, is_active; /* in the last sample */
-    bool is_ended, is_throttled;
+    bool is_open, is_ended, is_throttled;
 };
 
 struct session_limiter_hooks {

@@ -15,7 +15,7 @@ enum {
 struct notify_reply access_check_open_limit(void *owner, const struct trapped_call *trapped)
 {
     const struct observer *observer = owner;
-    uint64_t limit = observer->policy->limits.open_files;
+    uint64_t limit = observer->open_files;
     if (limit == UNLIMITED || !watch_traps_writes(observer->level) || !call_opens(trapped->call->kind) ||
         !tracee_files_full(trapped->tid, limit))
         return notify_not_mine;

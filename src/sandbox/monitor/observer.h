@@ -25,6 +25,7 @@ struct observer {
     struct hard_links *links;
     struct moves *moves; /* only where writes are trapped */
     const struct policy *policy;
+    uint64_t open_files; /* the command's limit */
     const struct classifier *files;
     const struct connect_classifier *network;
     struct call_mark *mark; /* NULL outside a session */

@@ -60,7 +60,8 @@ void session_launch(struct session_call *call)
         call->result.output[i].limit = call->request.options.captures ? call->limits.output : 0;
         call->output[i].capture = &call->result.output[i];
     }
-    if (status < 0 || send_command(call, (char *const *)environment.items, &err) < 0) {
+    if (status < 0 || session_limits_admit_call(call, &err) < 0 ||
+        send_command(call, (char *const *)environment.items, &err) < 0) {
         session_call_fail(call, &err);
         return;
     }
@@ -112,6 +113,7 @@ static int start_observer(struct session_call *call, int listener, struct error 
     call->observer = supervisor_observer(&call->session->whole);
     call->observer.mark = mark;
     call->observer.listener = call->hangup.fd = listener;
+    call->observer.open_files = call->limits.open_files;
     call->observer.found = session_call_found;
     call->observer.enter = enter_monitor;
     call->observer.leave = leave_monitor;

@@ -65,9 +65,14 @@ static void check_processes(struct session_call *call)
         session_call_fail(call, &err);
     }
     if (call->has_processes && call->observer.listener < 0 && call->phase != SESSION_CALL_RUNNING) {
-        call->has_processes = session_processes_signal(call, 0) > 0;
+        call->has_processes = session_processes_remain(call);
         wake_at(call, clock_now_us() + UNWATCHED_US);
     }
+    /* A debugger in another call can keep the command's exit from init for as long as it likes. */
+    if (call->phase == SESSION_CALL_RUNNING && !call->has_processes && call->kill_us &&
+        is_due(call, call->kill_us + SECOND_US))
+        call->phase = SESSION_CALL_EXITED;
+    session_limits_follow_call(call);
     if (call->has_processes && call->kill_us && is_due(call, call->kill_us)) {
         session_processes_kill(call);
         retry_soon(call);
@@ -120,7 +125,6 @@ static void conclude(struct session_call *call)
     struct session *session = call->session;
     struct result *result = &call->result;
     struct error err;
-    session_limits_return_call(call);
     result->usage = session_limits_usage(call);
     session->notices.forward = &result->notices;
     if (result->outcome == OUTCOME_EXEC_FAILED && result->error.code == ENOENT)

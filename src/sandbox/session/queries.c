@@ -11,18 +11,16 @@ enum {
     LATE_BYTES_MAX = 4 << 20
 };
 
-json_t *session_describe(const struct session *session)
+json_t *session_describe(struct session *session)
 {
     static const char *const modes[] = {[WORKDIR_WRITE] = "write",
                                         [WORKDIR_READ] = "read",
                                         [WORKDIR_STAGED] = "staged",
                                         [WORKDIR_SCRATCH] = "scratch"};
-    size_t running = 0, processes = 0;
+    size_t running = 0, processes = session_processes_look(session);
     const struct session_call *call;
-    TAILQ_FOREACH (call, &session->calls, link) {
+    TAILQ_FOREACH (call, &session->calls, link)
         running += !session_call_has_returned(call);
-        processes += call->has_processes ? session_processes_signal(call, 0) : 0;
-    }
     uint64_t idle_us = running ? 0 : clock_now_us() - session->last_active_us;
     return json_pack("{ss ss si so so ss ss sO sI sI sI sI so}", "name", session->result.session_name, "id",
                      session->result.session_id, "pid", getpid(), "workdir",
@@ -52,7 +50,7 @@ static json_t *late_record(struct session_call *call)
     json_t *argv = json_array();
     for (size_t i = 0; i < call->request.argv.count; i++)
         json_array_append_new(argv, text_json(call->request.argv.items[i]));
-    size_t processes = call->has_processes ? session_processes_signal(call, 0) : 0;
+    size_t processes = session_processes_count(call);
     json_t *record = json_pack("{so sI}", "argv", argv, "processes", (json_int_t)processes);
     for (size_t i = 0; i < COUNT(members); i++)
         json_object_set(record, members[i], json_object_get(whole, members[i]));
@@ -83,6 +81,7 @@ void session_keep_late(struct session_call *call)
 
 json_t *session_logs(struct session *session)
 {
+    session_processes_look(session);
     json_t *calls = json_copy(session->late_records);
     struct session_call *call;
     TAILQ_FOREACH (call, &session->calls, link)

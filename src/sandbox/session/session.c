@@ -118,6 +118,7 @@ static void on_init_report(void *owner)
     struct session *session = owner;
     struct jail *jail = session->sandbox.jail;
     struct jail_report report;
+    session_limiter_check_cgroup(&session->limiter);
     if (!jail_receive(jail, &report))
         session_end(session, OUTCOME_SETUP_FAILED, "when its init was killed");
     else if (report.type == INIT_FAILED)
@@ -368,6 +369,7 @@ static void init_session(struct session *session, const struct session_config *c
     session->config = config;
     session->request = *given;
     session->request.is_session = true;
+    session->request.outlives_starter = config->outlives_starter;
     session->request.events = &session->events;
     session->request.prepared = NULL;
     session->request.defer_commit = session->request.may_prompt = session->request.relays_answers = false;

@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "sandbox/limits/session_limiter.h"
 #include "sandbox/session/host.h"
 #include "sandbox/session/network.h"
 #include "sandbox/session/registry.h"
@@ -32,6 +33,12 @@ enum session_call_phase {
     SESSION_CALL_GONE,     /* it is freed after the loop's turn */
 };
 
+/* How far session_processes_kill has come with a call. */
+struct session_killing {
+    uint64_t began_us, began_ticks;
+    uint64_t snapshot_us, freeze_us; /* when the next of each is due */
+};
+
 struct session_call {
     TAILQ_ENTRY(session_call) link;
     struct session *session;
@@ -51,6 +58,8 @@ struct session_call {
     ino_t marker_inode; /* as in /proc/PID/ns/uts */
     int terminal;       /* the master, or -1 */
     bool has_processes;
+    struct limited_call limited;
+    struct session_killing killing;
     struct observer observer;
     struct session_call_network network;
     struct watch hangup; /* the observer's listener, which hangs up when the last process has been reaped */
@@ -89,6 +98,9 @@ struct session {
     struct sandbox sandbox;
     struct filter_programs filter;
     struct session_host host;
+    struct session_limiter limiter;
+    bool has_terminated_all; /* init has been asked to send the SIGTERM of the session's end */
+    pid_t stuck_reader;      /* see command_lines_read */
     /* All of the calls as one command: the loop, the tracer, the observers' clients, and the last result. */
     struct supervisor whole;
     struct sandbox_command command;
@@ -160,26 +172,34 @@ void session_on_launched(void *session);
 void session_calls_advance(struct session *session);
 
 /* queries.c. The answers to SESSION_DESCRIBE and SESSION_LOGS. */
-json_t *session_describe(const struct session *session);
+json_t *session_describe(struct session *session);
 json_t *session_logs(struct session *session);
 /* The call is gone: keeps what came after its result, within a bound. */
 void session_keep_late(struct session_call *call);
 
-/* processes.c. Sends SIGNAL to each of the call's processes, and returns how many it has. 0 only counts. */
-size_t session_processes_signal(const struct session_call *call, int signal);
+/* processes.c. Sends SIGNAL to each of the call's processes. */
+void session_processes_signal(struct session_call *call, int signal);
+/* For a call with no listener to tell: whether it may have a process left. */
+bool session_processes_remain(struct session_call *call);
 /* Called from `kill_us` on, every few milliseconds, for as long as the call has a process. */
 void session_processes_kill(struct session_call *call);
+/* Takes a snapshot, and returns how many processes in it have not exited. */
+size_t session_processes_look(struct session *session);
+/* How many of those are the call's. */
+size_t session_processes_count(const struct session_call *call);
 /* The `processes` of SESSION_PROCESSES. */
-json_t *session_processes_list(const struct session *session);
+json_t *session_processes_list(struct session *session);
 
 /* limits.c. Once the jail is built. */
 void session_limits_start(struct session *session);
-/* The call's command has started. */
+/* The call's command is about to be launched. Fails if it may not be. */
+int session_limits_admit_call(struct session_call *call, struct error *err);
+/* It has started. */
 void session_limits_begin_call(struct session_call *call);
+/* After the loop's turn: notes the exit of its command, and that of its last process. */
+void session_limits_follow_call(struct session_call *call);
 /* So far. */
 struct usage session_limits_usage(struct session_call *call);
-/* Its command has exited, and its result is about to be made. */
-void session_limits_return_call(struct session_call *call);
 /* It is about to be freed, whether or not it began. */
 void session_limits_forget_call(struct session_call *call);
 

@@ -25,6 +25,7 @@ struct call_request {
     bool join_stderr;                            /* the tool's stderr is its stdout */
     struct decision approval;                    /* a yes that was given beforehand, if it has `allow` */
     bool is_session;                             /* the jail is to take many commands */
+    bool outlives_starter;                       /* the session does */
     bool may_prompt;                             /* questions go to the caller's terminal */
     bool defer_commit;   /* leave a change pending that is due, and set the result's `commit_due` */
     bool relays_answers; /* or else each question gets a struct relayed_answer, from the events' descriptor */

@@ -9,14 +9,14 @@
 struct prepared_jail_settings prepared_jail_settings_of(const struct policy *policy)
 {
     struct prepared_jail_settings settings = {policy->limits, policy->require & REQUIRE_CGROUP,
-                                              filter_allowlist_suits(&policy->syscalls)};
+                                              filter_allowlist_suits(&policy->syscalls), LIMITER_FOR_CALL};
     settings.limits.wall_ms = settings.limits.output = UNLIMITED; /* The supervisor enforces these two. */
     return settings;
 }
 
 static bool is_ready(const struct prepared_jail *prepared, const struct prepared_jail_settings *settings)
 {
-    return prepared->limiter && jail_is_waiting(&prepared->jail) &&
+    return prepared->limiter && jail_is_waiting(&prepared->jail) && prepared->settings.use == settings->use &&
            prepared->settings.requires_cgroup == settings->requires_cgroup &&
            prepared->settings.standard_allowlist == settings->standard_allowlist &&
            memcmp(&prepared->settings.limits, &settings->limits, sizeof settings->limits) == 0;
@@ -29,7 +29,8 @@ int prepared_jail_ensure(struct prepared_jail *prepared, struct prepared_jail_se
         return 0;
     prepared_jail_destroy(prepared);
     prepared->settings = settings;
-    struct limiter_request limits = {.limits = &settings.limits,
+    struct limiter_request limits = {.use = settings.use,
+                                     .limits = &settings.limits,
                                      .cgroup_dir = cgroup_dir,
                                      .require_cgroup = settings.requires_cgroup,
                                      .host_root = caller->host_root};

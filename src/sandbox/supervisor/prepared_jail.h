@@ -12,6 +12,7 @@
 struct prepared_jail_settings {
     struct limits limits;
     bool requires_cgroup, standard_allowlist;
+    enum limiter_use use;
 };
 
 struct prepared_jail {

@@ -118,8 +118,10 @@ static int prepare(struct sandbox *sandbox, const struct interruption *interrupt
     struct error *err = &result->error;
     const struct call_request *request = sandbox->request;
     const struct policy *policy = request->policy;
-    if (prepared_jail_ensure(sandbox->prepared, prepared_jail_settings_of(policy), request->caller,
-                             request->cgroup_dir, err) < 0)
+    struct prepared_jail_settings settings = prepared_jail_settings_of(policy);
+    if (request->is_session)
+        settings.use = request->outlives_starter ? LIMITER_FOR_DETACHED_SESSION : LIMITER_FOR_SESSION;
+    if (prepared_jail_ensure(sandbox->prepared, settings, request->caller, request->cgroup_dir, err) < 0)
         return -1;
     AUTO_GATEWAY_CONFIG struct gateway_config gateway_config = GATEWAY_CONFIG_EMPTY;
     sandbox->classifier.plan = &sandbox->plan;

@@ -333,6 +333,7 @@ struct observer supervisor_observer(struct supervisor *supervisor)
         .links = &supervisor->links,
         .moves = &supervisor->moves,
         .policy = sandbox->request->policy,
+        .open_files = sandbox->request->policy->limits.open_files,
         .files = &sandbox->classifier,
         .network = &sandbox->egress->classifier,
         .review_client = sandbox->review ? review_intercept : NULL,

@@ -15,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -168,6 +169,37 @@ static void serial(size_t count)
     exit(0);
 }
 
+/* Does the remaining steps in a daemon: an orphan that leads a session, and holds no stream. */
+static void detach(size_t unused)
+{
+    (void)unused;
+    if (must(fork(), "fork") > 0)
+        exit(0);
+    setsid();
+    close_range(0, 2, 0);
+}
+
+/* Moves to a new PID over and over, for MS. A byte goes to `hops` at every hundredth. The tracer sees none.
+ */
+static void hop(size_t ms)
+{
+    int hops = must(open("hops", O_WRONLY | O_CREAT | O_APPEND, 0600), "hops");
+    time_t end = time(NULL) + (time_t)(ms / 1000);
+    for (size_t count = 0; time(NULL) < end; count++) {
+        if (count % 100 == 0)
+            must((int)write(hops, ".", 1), "write");
+        if (syscall(SYS_clone, CLONE_UNTRACED | SIGCHLD, NULL, NULL, NULL, NULL) > 0)
+            _exit(0);
+        setsid();
+    }
+}
+
+static void leave_marker(size_t unused)
+{
+    (void)unused;
+    must(unshare(CLONE_NEWUSER | CLONE_NEWUTS), "unshare");
+}
+
 /* The next two print how many of COUNT they got. */
 static void forks(size_t count)
 {
@@ -225,11 +257,13 @@ static const struct step {
     {"scratch", scratch}, {"mapped-scratch", mapped_scratch}, {"disk", disk}, {"mapped-disk", mapped_disk},
     {"segments", segments}, {"mapped-segment", mapped_segment},
     /* Milliseconds */
-    {"hold", hold}, {"spin", spin}, {"lend-memory", lend_memory},
+    {"hold", hold}, {"spin", spin}, {"lend-memory", lend_memory}, {"hop", hop},
     /* A count */
     {"parallel", parallel}, {"serial", serial}, {"forks", forks}, {"threads", threads}, {"opens", opens},
     /* 0 or 1. So is "main-thread": 0 goes on in a thread with its own descriptors, and ends the main one */
     {"dumpable", dumpable}, {"huge-pages", huge_pages}, {"reaps", reaps},
+    /* Any */
+    {"detach", detach}, {"leave-marker", leave_marker},
     {NULL, NULL},
 };
 /* clang-format on */
