@@ -125,7 +125,9 @@ static void mounts_and_masks_arrive(void **state)
     assert_int_equal(spec->mounts[3].kind, INIT_MOUNT_STAGED);
     assert_true(spec->masks.count == 2 && spec->masks.items[1].hides && spec->pins.count == 1);
     assert_string_equal(spec->masks.items[1].copy, "text");
-    assert_string_equal(spec->masks.items[1].copy_name, "copy-1");
+    char name[32];
+    assert_string_equal(spec->masks.items[1].copy_name,
+                        plan_copy_name(name, &(struct ruled_path){.path = spec->masks.items[1].path}));
     assert_string_equal(spec->pins.items[0].path, "/work/a");
 }
 

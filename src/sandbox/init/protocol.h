@@ -144,6 +144,9 @@ struct jail_terminal {
     struct winsize size;
 };
 
+/* Init's own directory, relative to the jail's root. See root.h. */
+#define INIT_PRIVATE_PATH "dev/.tooljail"
+
 /* The directories of an overlay's layers. */
 #define OVERLAY_UPPER "upper"
 #define OVERLAY_WORK "work"

@@ -16,8 +16,6 @@
 #include "lib/base/tree.h"
 #include "sandbox/init/overlay.h"
 
-#define PRIVATE_PATH "dev/.tooljail"
-
 static const char *const skeleton_options[] = {"mode", "755", NULL};
 
 /* Follows no link: a kept home holds whatever the last tool left there. */
@@ -186,9 +184,9 @@ static int make_scratch(uint64_t size)
 /* Only an attached mount can be cloned, so the scratch tmpfs is attached in the private directory. */
 static int make_private_dir(struct root *root, const struct jail_spec *spec)
 {
-    if (mkdirat(root->tree, "dev", 0755) < 0 || mkdirat(root->tree, PRIVATE_PATH, 0) < 0)
+    if (mkdirat(root->tree, "dev", 0755) < 0 || mkdirat(root->tree, INIT_PRIVATE_PATH, 0) < 0)
         return -1;
-    root->private_dir = openat(root->tree, PRIVATE_PATH, O_PATH | O_CLOEXEC);
+    root->private_dir = openat(root->tree, INIT_PRIVATE_PATH, O_PATH | O_CLOEXEC);
     if (root->private_dir < 0 || mknodat(root->private_dir, PRIVATE_FILE, S_IFREG, 0) < 0 ||
         mkdirat(root->private_dir, PRIVATE_DIRECTORY, 0) < 0 ||
         mkdirat(root->private_dir, PRIVATE_PINS, 0) < 0 ||

@@ -16,7 +16,8 @@
 #include "sandbox/plan/update.h"
 
 enum {
-    LARGEST_MOUNT_TABLE = 256 << 20
+    LARGEST_MOUNT_TABLE = 256 << 20,
+    SPARE_VIEWS = 16
 };
 
 enum shown {
@@ -26,7 +27,7 @@ enum shown {
     SHOWS_FILE,
 };
 
-struct comparison {
+struct mask_comparison {
     const struct sandbox *sandbox;
     const struct plan *next;
     bool has_processes;
@@ -34,9 +35,10 @@ struct comparison {
     dev_t root_device, scratch_device;
     struct jail_update update;
     bool lacks_mask, keeps_stale;
+    size_t pin_views; /* with their covers */
 };
 
-static enum shown shown_by(const struct comparison *comparison, int point)
+static enum shown shown_by(const struct mask_comparison *comparison, int point)
 {
     struct stat status;
     if (point < 0 || !fd_is_mount_point(point) || fstat(point, &status) < 0)
@@ -47,7 +49,7 @@ static enum shown shown_by(const struct comparison *comparison, int point)
 }
 
 /* Whether the mount at POINT lets the tool do more than MASK does, or shows another copy. */
-static bool is_weaker(const struct comparison *comparison, int point, const struct ruled_path *mask)
+static bool is_weaker(const struct mask_comparison *comparison, int point, const struct ruled_path *mask)
 {
     char name[32];
     struct statvfs mount;
@@ -61,7 +63,7 @@ static bool is_weaker(const struct comparison *comparison, int point, const stru
     return fstatvfs(point, &mount) < 0 || !(mount.f_flag & ST_RDONLY);
 }
 
-static void compare_mask(struct comparison *comparison, const struct ruled_path *mask)
+static void compare_mask(struct mask_comparison *comparison, const struct ruled_path *mask)
 {
     const struct sandbox *sandbox = comparison->sandbox;
     AUTO_FD int point = resolve_open(sandbox->classifier.jail_root, mask->path);
@@ -82,7 +84,7 @@ static void compare_mask(struct comparison *comparison, const struct ruled_path 
         LIST_ADD(comparison->arena, &comparison->update.stricter, *mask);
 }
 
-static bool is_unwanted(const struct comparison *comparison, const struct mount *mount, const char *path)
+static bool is_unwanted(const struct mask_comparison *comparison, const struct mount *mount, const char *path)
 {
     const struct ruled_path *mask = PATH_FIND(comparison->next->masks, path);
     /* In an overlay a mask keeps the host's old file in sight, so each is mounted anew. */
@@ -103,11 +105,13 @@ static bool has_mask_beneath(const struct plan *plan, const char *path)
 }
 
 /* The jail has a mount at PATH. */
-static void compare_mount(struct comparison *comparison, const char *path)
+static void compare_mount(struct mask_comparison *comparison, const char *path)
 {
     static const struct rule unwanted = {.key = ""};
     const struct sandbox *sandbox = comparison->sandbox;
     const struct mount *mount = plan_mount_at(comparison->next, path);
+    char parent[PATH_MAX];
+    comparison->pin_views += strcmp(path_parent(parent, path), "/" INIT_PRIVATE_PATH) == 0;
     if ((!mount_is_grant(mount) && mount->kind != MOUNT_KEPT_HOME) || strcmp(mount->path, path) == 0 ||
         review_has_copy(sandbox->review, path) || !is_unwanted(comparison, mount, path))
         return;
@@ -136,7 +140,7 @@ static char *unescape(char *text)
     return text;
 }
 
-static int compare_mounts(struct comparison *comparison, struct error *err)
+static int compare_mounts(struct mask_comparison *comparison, struct error *err)
 {
     enum {
         FIELDS_BEFORE_POINT = 4
@@ -187,14 +191,16 @@ int host_masks_renew(const struct sandbox *sandbox, const struct plan *next, boo
     if (fstat(sandbox->classifier.jail_root, &root) < 0 ||
         fstat(sandbox->jail->handles[JAIL_SCRATCH], &scratch) < 0)
         return error_set(err, errno, "look at the jail's root");
-    struct comparison comparison = {
+    struct mask_comparison comparison = {
         sandbox, next, has_processes, &arena, root.st_dev, scratch.st_dev, .update.pins = next->pins};
     for (size_t i = 0; i < next->masks.count; i++)
         compare_mask(&comparison, &next->masks.items[i]);
     if (compare_mounts(&comparison, err) < 0)
         return -1;
     const struct jail_update *update = &comparison.update;
-    bool differs = comparison.lacks_mask || update->stricter.count || update->stale.count ||
+    /* Init adds some each time that it repairs a mask, and only an update takes them away. */
+    bool has_many_views = comparison.pin_views > 2 * next->pins.count + SPARE_VIEWS;
+    bool differs = comparison.lacks_mask || has_many_views || update->stricter.count || update->stale.count ||
                    !are_same(&sandbox->plan.masks, &next->masks) ||
                    !are_same(&sandbox->plan.pins, &next->pins) || pins_a_link(next);
     if (differs && jail_update(sandbox->jail, update, err) < 0)
