@@ -41,8 +41,7 @@ struct review {
     bool is_outdated;        /* the host has changed a file of one */
 
     /* For review_follow. */
-    const char *pending; /* the store's directory */
-    struct timespec pending_changed;
+    struct timespec pending_changed; /* the ctime of the store's directory of pending changes */
     bool has_new_held;
     struct string_list missed; /* the ids of changes that were held after their name had a copy */
 

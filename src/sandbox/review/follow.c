@@ -1,5 +1,5 @@
 /* In a session, the copies outlast each call. This says where they and the host's files have parted. */
-#include <string.h>
+#include <stdio.h>
 
 #include "lib/base/placeholder.h"
 #include "sandbox/review/copies.h"
@@ -56,19 +56,46 @@ static void report_host_edits(struct review *review)
     }
 }
 
+/* Of the store's directory for PHASE, or with an ID, of that change in it. */
+static int stat_in_store(struct stat *out, const struct review *review, enum stage_phase phase,
+                         const char *id)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/changes/%s/%s", review->state, phase_names[phase], id);
+    return stat(path, out);
+}
+
+static void report_discarded(struct review *review)
+{
+    struct string_list *seen = &review->seen;
+    struct stat status;
+    for (size_t i = seen->count; i-- > 0;) {
+        if (stat_in_store(&status, review, PHASE_DISCARDED, seen->items[i]) < 0)
+            continue;
+        const char *message = arena_printf(
+            &review->arena,
+            "the held change %s was discarded or replaced, but the session's calls still see it; to be rid "
+            "of it, stop the session",
+            seen->items[i]);
+        notices_add(review->notices,
+                    &(struct notice){.kind = "held", .message = message, .id = seen->items[i]});
+        seen->items[i] = seen->items[--seen->count];
+    }
+}
+
 int review_follow(struct review *review, const struct jail *jail, struct error *err)
 {
     if (!review)
         return 0;
     report_host_edits(review);
-    struct stat status = {0};
-    stat(review->pending, &status);
-    if (!files_same_time(status.st_ctim, review->pending_changed) || review->has_new_held) {
-        review->pending_changed = status.st_ctim;
-        review->has_new_held = false;
-        if (held_may_exist(review->state, review->plan->workdir) &&
-            review_show_new_held(review, jail, err) < 0)
+    struct stat pending = {0};
+    stat_in_store(&pending, review, PHASE_PENDING, "");
+    if (review->has_new_held || !files_same_time(pending.st_ctim, review->pending_changed)) {
+        report_discarded(review);
+        if (review_show_new_held(review, jail, err) < 0)
             return -1;
+        review->pending_changed = pending.st_ctim;
+        review->has_new_held = false;
     }
     /* What the host has changed until now is what a copy will start from. */
     if (!review->copies.count)

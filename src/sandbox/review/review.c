@@ -32,6 +32,12 @@ static bool is_known(const struct review *review, const struct held *held)
            string_list_has(&review->missed, held->stage.name);
 }
 
+static void close_held(struct review *review)
+{
+    held_close(&review->held);
+    store_close(&review->store);
+}
+
 static int open_held(struct review *review, struct error *err)
 {
     const char *workdir = review->plan->workdir;
@@ -69,12 +75,12 @@ int review_begin(struct review **out, const struct plan *plan, const char *state
                               .directory = -1,
                               .tree = -1,
                               .read_only_tree = -1};
-    review->pending = arena_printf(&review->arena, "%s/changes/%s", state, phase_names[PHASE_PENDING]);
     review->host = open(plan->workdir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (review->host < 0)
         return error_set(err, errno, "open %s", plan->workdir);
     time_window_begin(&review->window, review->host);
-    if (!has_held)
+    /* A session's first command may be long in coming, and the workdir must not stay locked until then. */
+    if (!has_held || plan->origin)
         return 0;
     return open_held(review, err);
 }
@@ -154,19 +160,18 @@ static void show_all_held(struct review *review, const struct jail *jail)
     for (size_t i = 0; i < review->held.count; i++)
         if (!is_known(review, &review->held.items[i]))
             show_held(review, &review->held.items[i], watch_traps_network(jail->level), old_copies);
-    held_close(&review->held);
-    store_close(&review->store);
 }
 
 int review_show_new_held(struct review *review, const struct jail *jail, struct error *err)
 {
-    if (open_held(review, err) == 0) {
-        show_all_held(review, jail);
+    if (!held_may_exist(review->state, review->plan->workdir))
         return 0;
-    }
-    held_close(&review->held);
-    store_close(&review->store);
-    return -1;
+    int status = open_held(review, err);
+    /* Before the first command this has only chosen the traps. */
+    if (status == 0 && review->workdir >= 0)
+        show_all_held(review, jail);
+    close_held(review);
+    return status;
 }
 
 /* A placeholder that a crash has left is removed. Another call's is hidden from this tool. */
@@ -205,7 +210,10 @@ int review_start(struct review *review, const struct jail *jail, struct tracer *
     review->workdir = resolve_open(review->classifier->jail_root, review->plan->workdir);
     if (review->workdir < 0)
         return error_set(err, errno, "open the jail's %s", review->plan->workdir);
+    if (review->plan->origin && review_show_new_held(review, jail, err) < 0)
+        return -1;
     show_all_held(review, jail);
+    close_held(review);
     if (watch_traps_network(jail->level))
         hide_placeholders(review);
     check_cwd(review);
@@ -219,8 +227,7 @@ void review_stop(struct review *review)
     for (size_t i = 0; i < review->copies.count; i++)
         copies_release_placeholder(review, review->copies.items[i]);
     fd_close(&review->workdir);
-    held_close(&review->held);
-    store_close(&review->store);
+    close_held(review);
 }
 
 void review_free(struct review *review)

@@ -28,6 +28,7 @@ static bool has_processes(const struct session *session)
     return false;
 }
 
+/* Its thread reads the plan, and what the tool has touched. */
 static void stop_watch(struct session *session)
 {
     mask_watch_stop(&session->whole.mask_watch);
@@ -53,65 +54,57 @@ static void on_timer(void *owner)
         mask_watch_rest(&session->whole.mask_watch);
 }
 
-/* The thread reads the plan, and stays stopped until resume. */
-static int search_if_due(struct session *session, const struct host_report *report, bool is_stale,
-                         bool *has_searched, struct error *err)
-{
-    *has_searched = host_search_may_find(session) && (is_stale || host_search_is_beyond_stamps(session));
-    if (!*has_searched)
-        return 0;
-    stop_watch(session);
-    return host_search(session, report, err);
-}
-
-/* Where reads are not logged, nothing else tells of a secret that got its mask between two plans. */
-static void report_late_secrets(struct session *session, struct notices *notices)
-{
-    stop_watch(session);
-    if (!session->whole.mask_watch.secrets)
-        return;
-    project_end_report_secrets(&session->whole, notices);
-    mask_watch_forget(&session->whole.mask_watch);
-    session->host.needs_plan = true;
-}
-
 /* The tool has no process. Until it has one again, nothing in the session runs or watches. */
 static int fall_idle(struct session *session, const struct host_report *report, struct error *err)
 {
     struct session_host *host = &session->host;
-    bool has_searched;
+    struct mask_watch *watch = &session->whole.mask_watch;
     jail_send(session->sandbox.jail, JAIL_IDLE, true);
-    report_late_secrets(session, report->notices);
-    host->timer.deadline_us = session->whole.mask_watch.has_events ? clock_now_us() + REST_DELAY_US : 0;
-    bool is_stale = host_search_may_find(session) && host_plan_is_stale(session, false);
-    int status = search_if_due(session, report, is_stale, &has_searched, err);
-    host->needs_plan |= is_stale;
-    if (host_search_settle(session, has_searched, status < 0 ? ERROR_IGNORED : err) < 0) {
+    stop_watch(session);
+    host->timer.deadline_us = watch->has_events ? clock_now_us() + REST_DELAY_US : 0;
+    bool may_find = host_search_may_find(session);
+    host->needs_plan |= watch->secrets || (may_find && host_plan_is_stale(session, false));
+    bool searches = may_find && (host->needs_plan || host_search_is_beyond_stamps(session));
+    int status = searches ? host_search(session, report, err) : 0;
+    project_end_report_secrets(&session->whole, report->notices);
+    mask_watch_forget(watch);
+    if (host_search_settle(session, searches, status < 0 ? ERROR_IGNORED : err) < 0) {
         session_end(session, OUTCOME_SETUP_FAILED, "when it could not read the workdir's repositories");
         return -1;
     }
     /* A staged session's end sweeps again, by the plan that it then has. */
-    if (has_searched && session->sandbox.staging.active)
+    if (searches && session->sandbox.staging.active)
         host_plan_renew(session, false, report->notices, ERROR_IGNORED);
     return status;
 }
 
-/* The tool has processes. The plan follows at once, so that nothing is found twice. */
-static int catch_up(struct session *session, const struct host_report *report, struct error *search_error,
-                    struct error *plan_error)
+/*
+ * The tool has processes. The plan follows the search at once, so that nothing is found twice. Unless
+ * NEEDS_PLAN, one that cannot be made is left for the next call to fail on.
+ */
+static int catch_up(struct session *session, const struct host_report *report, bool needs_plan,
+                    struct error *err)
 {
-    bool was_watching = session->whole.mask_watch.thread.started, has_searched;
+    bool was_watching = session->whole.mask_watch.thread.started;
     bool is_stale = host_plan_is_stale(session, true);
-    int status = search_if_due(session, report, is_stale, &has_searched, search_error);
-    if (is_stale || (has_searched && host_plan_is_stale(session, true))) {
+    int status = 0;
+    if (host_search_may_find(session) && (is_stale || host_search_is_beyond_stamps(session))) {
+        stop_watch(session);
+        status = host_search(session, report, err);
+        is_stale = is_stale || host_plan_is_stale(session, true);
+    }
+    if (is_stale) {
+        struct error failure;
         stop_watch(session);
         project_end_report_secrets(&session->whole, report->notices);
-        if (host_plan_renew(session, true, report->notices, plan_error) < 0 && plan_error == search_error)
+        if (host_plan_renew(session, true, report->notices, &failure) < 0 && needs_plan && status == 0) {
+            *err = failure;
             status = -1;
+        }
     }
     if (!session->sandbox.staging.active)
         touched_forget_finished(&session->whole.touched);
-    if (was_watching && start_watch(session, search_error) < 0)
+    if (was_watching && start_watch(session, status < 0 ? ERROR_IGNORED : err) < 0)
         return -1;
     return status;
 }
@@ -138,7 +131,7 @@ static int follow_host(struct session *session, const struct host_report *report
 {
     struct sandbox *sandbox = &session->sandbox;
     if (has_processes(session))
-        return catch_up(session, report, err, err);
+        return catch_up(session, report, true, err);
     if (session->host.has_run && fall_idle(session, report, err) < 0)
         return -1;
     /* No socket of the tool's is left, so any that is older is the host's. */
@@ -224,10 +217,8 @@ int session_host_before_call(struct session_call *call, struct string_list *envi
     send_unsent(&session->host, &report);
     if (follow_host(session, &report, err) < 0 || jail_refresh(sandbox->jail, &sandbox->plan, err) < 0)
         return -1;
-    /* The review starts with the first command. */
-    if (session->calls_started && review_follow(sandbox->review, sandbox->jail, err) < 0)
-        return -1;
-    if (renew_filter(session, err) < 0 || plan_call(call, err) < 0)
+    if (review_follow(sandbox->review, sandbox->jail, err) < 0 || renew_filter(session, err) < 0 ||
+        plan_call(call, err) < 0)
         return -1;
     *environment = call->plan.environment;
     return wake(session, err);
@@ -245,8 +236,7 @@ int session_host_after_call(struct session_call *call, struct error *err)
         review_report_edits(session->sandbox.review, report.notices);
     if (!has_processes(session))
         return fall_idle(session, &report, err);
-    /* A plan that cannot be made is the next call's failure. */
-    return may_find ? catch_up(session, &report, err, ERROR_IGNORED) : 0;
+    return may_find ? catch_up(session, &report, false, err) : 0;
 }
 
 void session_host_explain(struct session_call *call)

@@ -31,7 +31,9 @@ def test_a_toolchain_that_the_session_lacks_is_said(jail, session):
     silent(session.run("true"))
     venv = jail.outside / "venv"
     on_path(jail, installation(venv, name="date").parent)
-    assert any(f"names {venv}, but the session began" in message for message in said(session.run("true"), "not_visible"))
+    assert any(
+        f"names {venv}, but the session began" in message for message in said(session.run("true"), "not_visible")
+    )
     result = session.run("date")
     assert result.clean() != "installed\n"
     assert ["date is another program" in message for message in said(result, "not_visible")] == [True]

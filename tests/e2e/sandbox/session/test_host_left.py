@@ -174,6 +174,14 @@ def test_later_calls_see_what_is_held(jail, begun):
     assert not (jail.work / "app/.claude").exists() and not (jail.work / ".idea").exists()
 
 
+def test_a_held_change_that_is_discarded_is_said(jail, session):
+    (change,) = held_ids(jail.sh("mkdir .idea; echo held > .idea/x"))
+    assert silent(session.sh("cat .idea/x")) == "held\n"
+    assert jail.cli("discard", change).returncode == 0
+    assert held_ids(session.sh("true")) == [change]
+    assert is_quiet_to_the_end(session)
+
+
 def test_a_staged_session_is_one_transaction(jail, session):
     jail.host("mkdir -p x/y/z/deep; echo old > x/y/z/deep/file; echo old > .mcp.json")
     look = "cat x/y/z/deep/file .mcp.json; cat new 2>/dev/null; cat .env 2>/dev/null; true"

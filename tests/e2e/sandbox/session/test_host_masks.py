@@ -79,7 +79,7 @@ def test_a_repository_that_the_host_makes(jail, session):
 
 
 def test_the_hosts_changes_to_the_repositorys_settings(jail, begun):
-    begun.sh(f"(while [ ! -e go ]; do sleep .02; done; cat .git/config > seen; touch done) >/dev/null 2>&1 &")
+    begun.sh("(while [ ! -e go ]; do sleep .02; done; cat .git/config > seen; touch done) >/dev/null 2>&1 &")
     jail.host(f"git remote add origin https://ada:{TOKEN}@example.test/r; touch go")
     wait_for((jail.work / "done").exists, "the background process")
     assert TOKEN not in (jail.work / "seen").read_text()
@@ -101,6 +101,8 @@ def test_the_hosts_changes_to_the_callers_settings(jail, begun):
 
     (jail.home / ".gitconfig").unlink()
     assert silent(begun.sh("test ! -e ~/.gitconfig && echo gone")) == "gone\n"
+    put(jail.home / ".config/git/config", "[user]\nname = Edith\n")
+    assert silent(begun.sh("git config user.name")) == "Edith\n"
     assert said(begun.stop()["result"], "files_left") == []
 
 
@@ -180,6 +182,18 @@ def test_a_hard_link_that_the_host_moves_out(jail, begun):
     jail.host("mv store ../outside")
     assert said(begun.sh("echo changed > y"), "link_separated")
     assert (jail.outside / "store/x").read_text() == "shared\n"
+
+
+def test_mounts_do_not_add_up(jail, session):
+    def count_after_replacing():
+        for _ in range(10):
+            os.replace(put(jail.base / "next", "KEY=1\n"), jail.work / "app/.env")
+            count = int(session.sh("wc -l < /proc/self/mountinfo").clean())
+        return count
+
+    put(jail.work / "app/.env", "KEY=0\n")
+    first = int(session.sh(f"wc -l < /proc/self/mountinfo; {SERVER}").clean())
+    assert max(count_after_replacing() for _ in range(3)) < first + 60
 
 
 def wakeups(pid):
