@@ -113,7 +113,13 @@ int db_execute(struct db *db, const char *script, struct error *err)
 
 int db_set_durable(struct db *db, bool durable, struct error *err)
 {
-    return db_execute(db, durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL", err);
+    /* A pragma is compiled each time that it is run. */
+    if (db->is_relaxed && !durable)
+        return 0;
+    if (db_execute(db, durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL", err) < 0)
+        return -1;
+    db->is_relaxed = !durable;
+    return 0;
 }
 
 int db_begin(struct db *db, struct error *err)

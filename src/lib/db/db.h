@@ -24,6 +24,7 @@ struct db {
     LIST(struct db_statement) statements;
     int version, application_id; /* these three are set by db_read_header */
     bool has_tables;
+    bool is_relaxed; /* db_set_durable was last told false */
 };
 
 /* Opens PATH with FLAGS and closes it again, so that O_CREAT makes it private. Sets errno. */

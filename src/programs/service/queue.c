@@ -17,7 +17,7 @@ enum {
 
 static bool is_named(const struct job *job, const char *id, const char *key)
 {
-    return id ? strcmp(job->id, id) == 0 : job->key && strcmp(job->key, key) == 0;
+    return id ? strcmp(job->id, id) == 0 : key && job->key && strcmp(job->key, key) == 0;
 }
 
 struct job *queue_find(const struct service *service, const char *id, const char *key)
@@ -146,12 +146,11 @@ static void follow_attempt(struct job *job, const json_t *row)
     snprintf(job->earlier, sizeof job->earlier, "%s", member_string(row, "id"));
 }
 
-int queue_refuse_while_draining(const struct rpc_request *rpc)
+void queue_refuse_while_draining(const struct rpc_request *rpc)
 {
     client_of(rpc)->service->stats.refused++;
     rpc_refuse(rpc, RPC_BUSY, json_pack("{sb}", "shutting_down", true),
                "busy: the service is shutting down; try again when it is back");
-    return 0;
 }
 
 /* Any command in a session may leave a process, and the service must then go on recording it. */
@@ -184,8 +183,10 @@ static int enqueue(const struct rpc_request *rpc, const json_t *earlier, struct 
     if ((key && retention_check_key(&service->call_store, key, err) < 0) ||
         (!is_in_session && request_build(&request, &service->config, rpc->method, rpc->params, err) < 0))
         return -1;
-    if (service->draining)
-        return queue_refuse_while_draining(rpc);
+    if (service->draining) {
+        queue_refuse_while_draining(rpc);
+        return 0;
+    }
     if (check_background(rpc, err) < 0 ||
         (!request_is_open_ended(rpc->params) && check_capacity(service, client, err) < 0))
         return -1;

@@ -26,8 +26,7 @@ int queue_find_with_lingering(struct job **job, json_t **row, const struct rpc_r
                               struct error *err);
 /* The calls that count for --background: the open-ended ones, and those that linger. */
 size_t queue_count_background(const struct service *service);
-/* Answers RPC so. */
-int queue_refuse_while_draining(const struct rpc_request *rpc);
+void queue_refuse_while_draining(const struct rpc_request *rpc);
 size_t queue_count(const struct service *service, enum job_state state);
 /* Fails while a result waits for room in the store: another call could only add to what may be lost. */
 int queue_check_storage(const struct service *service, struct error *err);

@@ -120,8 +120,10 @@ int session_methods_open(const struct rpc_request *rpc, struct error *err)
     char name[RESULT_ID_SIZE];
     if (member_is_true(rpc->params, "fresh_workdir") && json_object_get(rpc->params, "workdir"))
         return rpc_error(err, RPC_INVALID_PARAMS, "give workdir or fresh_workdir, not both");
-    if (client->service->draining)
-        return queue_refuse_while_draining(rpc);
+    if (client->service->draining) {
+        queue_refuse_while_draining(rpc);
+        return 0;
+    }
     result_make_id(name);
     json_object_update_missing_new(rpc->params, json_pack("{ss}", "session", name));
     bool existed = sessions_find(client->service, member_text(rpc->params, "session")) != NULL;

@@ -97,9 +97,10 @@ int terms_check(const struct service_config *config, const char *name, json_t *t
 
 static void hash_sorted(SHA2_CTX *hash, struct string_list paths)
 {
-    paths.count = path_sort_unique(paths.items, paths.count, sizeof *paths.items);
+    PATH_SORT(paths);
     for (size_t i = 0; i < paths.count; i++)
-        SHA256Update(hash, (const uint8_t *)paths.items[i], strlen(paths.items[i]) + 1);
+        if (i == 0 || strcmp(paths.items[i - 1], paths.items[i]) != 0)
+            SHA256Update(hash, (const uint8_t *)paths.items[i], strlen(paths.items[i]) + 1);
     SHA256Update(hash, (const uint8_t *)"", 1);
 }
 

@@ -84,6 +84,13 @@ static int get(const char *path, uint64_t offset, uint64_t length, struct error 
     return copy(file, STDOUT_FILENO, length) < 0 ? error_set(err, errno, "cannot read it") : 0;
 }
 
+/* A file's time can be any 64 bits of seconds. */
+static intmax_t milliseconds_of(struct timespec time)
+{
+    const intmax_t most = INTMAX_MAX / 1000 - 1;
+    return MAX(MIN((intmax_t)time.tv_sec, most), -most) * 1000 + time.tv_nsec / 1000000;
+}
+
 static int list(const char *path, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -97,9 +104,8 @@ static int list(const char *path, struct error *err)
     for (size_t i = 0; i < names.count; i++) {
         struct stat status;
         if (fstatat(dirfd(directory), names.items[i], &status, AT_SYMLINK_NOFOLLOW) == 0)
-            printf("%o %jd %.0f %s%c", status.st_mode, (intmax_t)status.st_size,
-                   (double)status.st_mtim.tv_sec * 1000 + (double)(status.st_mtim.tv_nsec / 1000000),
-                   names.items[i], '\0');
+            printf("%o %jd %jd %s%c", status.st_mode, (intmax_t)status.st_size,
+                   milliseconds_of(status.st_mtim), names.items[i], '\0');
         else if (errno != ENOENT)
             return error_set(err, errno, "cannot list it");
     }

@@ -121,6 +121,22 @@ def test_only_a_fresh_workdir_is_removed(service):
     assert workdir.exists() and canary.read_text() == "mine"
 
 
+def test_requests_that_do_not_wait_for_each_other(service):
+    service.policy("workdir: {mode: read}", "only")
+    client = service.start()
+    first = client.send("run", argv=["true"], session="s", policy="only")
+    second = client.send("run", argv=["touch", "made"], session="s")
+    assert client.result(first)["session"] == client.result(second)["session"]
+
+    opened = client.send("session_open", session="t", policy="only")
+    overtaken = client.send("run", argv=["sleep", "600"], session="t")
+    closed = client.send("session_close", session="t")
+    reopened = client.send("session_open", session="t", policy="only")
+    assert client.result(overtaken)["outcome"] == "canceled" and client.reply(opened)
+    assert client.result(reopened)["id"] != client.result(closed)["id"]
+    assert not (service.root / "made").exists()
+
+
 def test_a_key_runs_once_in_a_session(service):
     client = service.start()
     call = sh("echo >>/tmp/runs; wc -l </tmp/runs", session="s", key="k")
