@@ -4,7 +4,8 @@
  * A connection carries one request (request.h), and after that only struct session_control records. The
  * supervisor answers in JSON lines, each with a `type`. A request that it does not take gets
  * {"type": "error", "message"}, and "is_ending": true if it came as the session ended. Nothing was run then,
- * so it can be sent to the next session of that name. The others get:
+ * so it can be sent to the next session of that name. A result's line also has "alive", if more may
+ * follow it. The others get:
  *
  * SESSION_RUN        The events of tooljail-result(5), and then {"type": "result", "result"}. By then the
  *                    call's own output, `bytes` of each stream, has been written to the client's pipes. With

@@ -190,9 +190,9 @@ def test_the_status_of_a_queued_call(reader, client, service, status):
 @runs(requests=("tooljail-protocol.7", '"session_close"'))
 def test_a_session_on_the_socket(client, requests):
     answers = []
-    for text in requests.replace("\n ", " ").splitlines():
-        client.socket.sendall(text.encode() + b"\n")
-        answers.append(client.result(json.loads(text)["id"]))
+    for line in requests.replace("\n ", " ").splitlines():
+        client.socket.sendall(line.encode() + b"\n")
+        answers.append(client.result(json.loads(line)["id"]))
     started, published, closed = answers
     assert (started["state"], published["port"], closed["name"]) == ("running", 8000, "dev")
 

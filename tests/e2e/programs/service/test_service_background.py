@@ -193,13 +193,18 @@ def test_files_of_a_session_are_those_of_its_tools(service):
     canary.write_text("secret")
     (service.root / ".env").write_text("TOKEN=secret")
     client = service.start()
-    script = f"echo hi >/tmp/a; chmod 640 /tmp/a; ln -s /tmp/a in; ln -s {canary} out; mkdir d; mkfifo d/p d/$(printf '\\377')"
+    script = f"echo hi >/tmp/a; chmod 640 /tmp/a; ln -s /tmp/a in; ln -s {canary} out"
+    script += "; mkdir d; mkfifo d/p d/$(printf '\\377')"
     assert client.run(**sh(script, session="s"))["exit_code"] == 0
     assert client.ask("get_file", path="d/../in", session="s")["base64"] == encode(b"hi\n")
     for path in ("out", str(canary), ".env", str(service.state / "calls.key")):
         assert not client.ask("get_file", path=path, session="s")["base64"]
     assert client.ask("put_file", path="/etc/planted", base64="", session="s")["violations"]
-    for method, path, error in [("get_file", "d", "EISDIR"), ("list_files", "in", "ENOTDIR"), ("get_file", "x", "ENOENT")]:
+    for method, path, error in [
+        ("get_file", "d", "EISDIR"),
+        ("list_files", "in", "ENOTDIR"),
+        ("get_file", "x", "ENOENT"),
+    ]:
         failed = client.ask(method, path=path, session="s")
         assert (failed["file_error"], failed["exit_code"], failed["exit_status"]) == (error, 1, 1)
 
