@@ -134,7 +134,7 @@ or a file. Nobody is there to approve anything, so a question's answer is no.
 
 The service ends when the adapter is closed or the program ends, even by SIGKILL, and
 it never keeps the program from exiting. Its state stays, in the lowest free one of
-_$XDG_STATE_HOME/tooljail/adapters/0_, _1_, ..., or for JavaScript _js-0_, _js-1_, ...
+_$XDG_STATE_HOME/tooljail/adapters/js-0_, _js-1_, ..., or _python-0_, _python-1_, ...
 That has the record, the files that were left and the changes that are held: give it as *--state* to
 *tooljail log*, *changes*, *diff* and *commit*.
 

@@ -52,7 +52,8 @@ is gone too, the snapshot is restored; without one, *resume* fails.
 There is a snapshot only if *snapshot* asks for a *local* or a *remote* one. The
 archives are the local client's, with modes and symbolic links added. They are made in
 the jail, so a hidden file in the workspace is an error. *hydrateWorkspace* does not
-replace a *workdir* that has anything in it.
+replace a *workdir* that has anything in it, or a workspace with protected files, such as
+a repository's hooks: hydrate a new session instead.
 
 Changes that are still held when the session ends are reported by *process.emitWarning*.
 

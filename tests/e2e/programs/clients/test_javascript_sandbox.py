@@ -188,8 +188,12 @@ def test_archives_and_snapshots_keep_a_workspace_and_cross_to_the_sdks_own_clien
         const theirs = await new (await import("@openai/agents/sandbox/local")).UnixLocalSandboxClient().create();
         await theirs.hydrateWorkspace(archive);
         await second.hydrateWorkspace(await theirs.persistWorkspace());
-        const crossed = await out(second, "cat d/f");
-        await Promise.all([theirs.close(), client.delete(second.state)]);
+        await out(second, "git init -q; git add d");
+        await assert.rejects(second.hydrateWorkspace(archive), /protected files/);
+        const third = await client.create();
+        await third.hydrateWorkspace(await second.persistWorkspace());
+        const crossed = await out(third, "git show :d/f");
+        await Promise.all([theirs.close(), client.delete(second.state), third.close()]);
         return [crossed, JSON.stringify(saved).includes("secret")];
     """
     assert sdk(jail, script) == ["text\n", False]

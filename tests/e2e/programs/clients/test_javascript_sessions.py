@@ -149,7 +149,9 @@ def test_a_private_service_takes_a_policy_file_and_keeps_its_record(jail):
     passed, kept = private(jail, script, state=state(jail))
     assert passed == "passed\n" and kept["stdout"] == "kept\n"
     assert [path.name for path in jail.work.iterdir()] == ["allowed"]
-    *_, call = map(json.loads, jail.cli("log", "--json", "--state", state(jail), "--label", "by=me").stdout.splitlines())
+    *_, call = map(
+        json.loads, jail.cli("log", "--json", "--state", state(jail), "--label", "by=me").stdout.splitlines()
+    )
     assert call["result"]["violations"][0]["target"] == f"{jail.work}/denied"
     wait_for(lambda: not list(state(jail).parent.glob("*/*.socket")), "both services to end")
     assert [path.read_text() for path in state(jail, 1).glob("left/**/f")] == ["kept\n"]

@@ -211,7 +211,9 @@ export class Session {
   /** @param {sandbox.WorkspaceArchiveData} data @param {sandbox.WorkspaceArchiveOptions} options */
   async hydrateWorkspace(data, { archiveLimits = this.#options.archiveLimits } = {}) {
     const members = decodeArchive(data, archiveLimits);
-    // It would stop at the first protected file, with half of a project deleted.
+    // Otherwise it would stop at the first protected file, with half of a project deleted.
+    if (await this.#workspace.hasMounts())
+      refuse("hydrating a workspace that has protected files, as a repository does; hydrate a new session");
     if (this.#options.workdir !== undefined && (await this.listDir({ path: "" })).length)
       refuse("hydrating a workdir of yours that is not empty");
     await this.#workspace.inTurn(() => this.#workspace.write(members, { replace: true }));

@@ -80,6 +80,13 @@ export class Workspace {
     return stdout.text === "yes";
   }
 
+  /** Whether the policy protects or hides anything in it. Each such path is a mount. */
+  async hasMounts() {
+    const { stdout } = await this.#run("list mounts", "cut -d ' ' -f 5 /proc/self/mountinfo", []);
+    const points = stdout.text.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(parseInt(octal, 8)));
+    return stdout.truncated || points.includes(`\n${this.state.workspaceRootPath}/`);
+  }
+
   /** @param {string} purpose @param {string} script @param {string[]} words */
   async #run(purpose, script, words) {
     const result = await this.jail.run(["sh", "-ec", script, "sh", ...words]);
