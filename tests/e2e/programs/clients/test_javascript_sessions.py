@@ -223,14 +223,14 @@ def test_the_tarball_installs_and_types_a_program(jail):
         import { Client, type Result, type Status } from "tooljail";
         import { JailShell } from "tooljail/openai-agents";
         import { JailSandboxClient } from "tooljail/openai-agents/sandbox";
-        import type { RunConfig } from "@openai/agents";
+        import type { SandboxRunConfig } from "@openai/agents-core/sandbox";
 
         export const calls = (client: Client): [Promise<Result>, Promise<Status>] =>
             [client.run(["true"]), client.run(["true"], { session: "s", background: true })];
         // @ts-expect-error: a name, or a boolean
         export const wrong = () => new JailShell({ session: 1 });
         const client = new JailSandboxClient();
-        export const options: Partial<RunConfig> = { sandbox: { client } };
+        export const options: SandboxRunConfig = { client };
         const session = await client.create();
         console.log((await session.exec({ cmd: "echo ran", yieldTimeMs: 60_000 })).stdout);
         await session.close();
@@ -240,5 +240,17 @@ def test_the_tarball_installs_and_types_a_program(jail):
     assert [path.name for path in (jail.work / "node_modules").glob("[!.]*")] == ["tooljail"]
     assert {"deepagents.js", "deepagents.d.ts"} <= set(os.listdir(jail.work / "node_modules/tooljail"))
     compiler = PROJECT / "node_modules/typescript/bin/tsc"
-    run("node", compiler, "--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node", "program.ts")
+    run(
+        "node",
+        compiler,
+        "--strict",
+        "--skipLibCheck",
+        "--module",
+        "nodenext",
+        "--types",
+        "node",
+        "--lib",
+        "es2022",
+        "program.ts",
+    )
     assert run("node", "program.js") == "ran\n\n"
