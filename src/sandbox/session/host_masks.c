@@ -133,7 +133,7 @@ static char *unescape(char *text)
     char *out = text;
     for (const char *in = text; *in; out++) {
         bool is_escape = in[0] == '\\' && strspn(in + 1, "01234567") >= 3;
-        *out = is_escape ? (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0')) : *in;
+        *out = (char)(is_escape ? (in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0') : *in);
         in += is_escape ? 4 : 1;
     }
     *out = '\0';
