@@ -73,6 +73,7 @@ def test_twenty_first_calls_at_once_have_one_session(jail):
     assert sorted(map(int, sh(jail, "cat /tmp/all").out.split())) == list(range(20))
 
 
+@pytest.mark.once
 def test_a_call_that_meets_a_sessions_end_runs_once_with_all_of_its_input(jail):
     run = " ".join([str(jail.program), "run -q", *DEV, *jail.policy("session: {idle_timeout: 20ms}")])
     jail.host(f"for n in $(seq 10 40); do echo $n | {run} -- sh -c 'cat >>all'; sleep .0$n; done")

@@ -32,13 +32,13 @@ def listed(jail):
 def test_list_and_ps(jail):
     assert manage(jail, "list").stdout == ""
     call = sh(jail, r"""bash -c "exec -a $(printf 'nap\033[2J') sleep 100" &""")
+    wait_for(lambda: answer(jail, "ps", "dev")["processes"][0]["command"].startswith("nap"), "the exec")
     sh(jail, "true", name="gone")
     os.kill(listed(jail)["gone"]["pid"], signal.SIGKILL)
     wait_for(lambda: listed(jail)["gone"]["state"] == "ended", "the session to end")
     live, ended = manage(jail, "list").stdout.splitlines()
     assert live.split() == ["dev", "idle", "default", str(jail.work), "1", "call,", "1", "process"]
     assert ended.startswith("gone") and "ended when its supervisor was killed" in ended
-    wait_for(lambda: answer(jail, "ps", "dev")["processes"][0]["command"].startswith("nap"), "the exec")
     _, line = manage(jail, "ps", "dev").stdout.splitlines()
     assert line.split()[1] == call["id"] and line.endswith(r"nap\x1b[2J 100")
     refused = jail.cli("session", "ps", "gone")
