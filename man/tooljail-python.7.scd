@@ -93,15 +93,9 @@ with *close*(), or when it is idle.
 
 # THE PRIVATE SERVICE
 
-It is *tooljail serve*, from *PATH*, with the workdir as its root and your program's
-environment. It ends when the program does, even by *kill -9*. Nobody can approve for it, so
-a call or a connection that needs a yes is refused. If it cannot start, *StartError* says why.
-
-Any other service limits a call to 10 minutes where the policy sets no *wall_time*. A private
-one does so only for *JailShell*.
-
-Its state is the lowest of *$XDG_STATE_HOME/tooljail/adapters/python-0*, *python-1*, ... that is not in use,
-and stays. No jail can see it. Give it as *--state* to *tooljail log*, *changes*, *diff* and *commit*:
+*tooljail-clients*(7) describes it. It has your program's environment, so its policy can
+pass any variable. If it cannot start, *StartError* says why. Where the policy sets no *wall_time*, a
+service limits a call to 10 minutes; a private one does so only for *JailShell*. To see what ran:
 
 ```
 tooljail log --state ~/.local/state/tooljail/adapters/python-0
@@ -110,7 +104,7 @@ tooljail log --state ~/.local/state/tooljail/adapters/python-0
 # WHAT THE MODEL READS
 
 After a command's stderr come lines that start with *[tooljail]*, as *tooljail-clients*(7)
-describes them. What a background process is refused later comes with the next command.
+describes them.
 For a tool of your own, *summary* gives those lines for a result, and *stream_text* gives a
 stream with a mark where it was cut:
 

@@ -125,6 +125,7 @@ asyncio.run(main())
 def test_the_sandbox_provider_for_inspect(jail):
     (jail.home / ".ssh").mkdir()
     (jail.home / ".ssh/key").write_text("canary")
+    own_user = jail.sh("id -u").clean().strip()
     steps = {
         "written": r"box.write_file('d/text', 'é\r\n')",
         "read": "box.read_file('d/text')",
@@ -132,7 +133,7 @@ def test_the_sandbox_provider_for_inspect(jail):
         "apart": "other.exec(['sh', '-c', 'ls -A; test -e /tmp/t'])",
         "input": "box.exec(['wc', '-c'], b'x' * (5 << 20))",
         "output": "box.exec(['sh', '-c', 'seq 99999 | tee /tmp/seq'])",
-        "own user": f"box.exec(['true'], user='{os.getuid()}')",
+        "own user": f"box.exec(['true'], user='{own_user}')",
         "other user": "box.exec(['touch', 'never'], user='daemon')",
         "no program": "box.exec(['no-such-program'])",
         "no cwd": "box.exec(['true'], cwd='nowhere')",
