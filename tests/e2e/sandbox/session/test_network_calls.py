@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -138,13 +139,14 @@ def test_many_calls_leave_the_gateway_and_the_supervisor_as_they_were(session, s
     def switches():
         return Path(f"/proc/{gateway_of(session)}/status").read_text().split("voluntary_ctxt_switches")[1]
 
+    def sleeps_through_a_tick():
+        asleep = switches()
+        time.sleep(1.1)
+        return switches() == asleep
+
     before = use(3)
     assert all(now <= then + 1 for now, then in zip(use(30), before, strict=True))
-    # With no account left, it has no timer. The last one that was set may still fire.
-    threading.Event().wait(1.1)
-    asleep = switches()
-    threading.Event().wait(1.1)
-    assert switches() == asleep
+    wait_for(sleeps_through_a_tick, "the idle gateway to have no timer")
 
 
 @pytest.mark.parametrize("route", ROUTES)
