@@ -1,9 +1,13 @@
 """Which subtree a call uses, and what it leaves there. The user owns DELEGATED and runs in a leaf of it."""
 
+import os
+import signal
+
 import pytest
 from calls import CGROUPS, DELEGATED, REQUIRE_CGROUP, call_cgroups, held_by, refusal, start_in
 from flood import LONG_ENOUGH_TO_BE_SEEN, UNTIL_KILLED, assert_ended_by, flood
 from harness import wait_for
+from serving import Service
 
 pytestmark = pytest.mark.kernel
 
@@ -116,3 +120,27 @@ def test_the_watchdog_holds_on_this_kernel_too(jail, spare):
         assert_ended_by(flood(jail, "memory: 32M", f"{hoard} {UNTIL_KILLED}"), "memory")
     flood(jail, "memory: 32M", f"mapped-memfd 10 heap 10 lend-memory 300 parallel 3 {LONG_ENOUGH_TO_BE_SEEN}").clean()
     assert flood(jail, "processes: 8", "forks 40").out == "7\n"
+
+
+def processes_beside():
+    """Those of the user's that are in no call's cgroup."""
+    return set((DELEGATED / "main/cgroup.procs").read_text().split())
+
+
+def test_a_killed_session_leaves_no_cgroup(jail, session):
+    before = processes_beside()
+    session.sh("sleep 100 >/dev/null 2>&1 &", policy="limits: {memory: 64M, processes: 9}").clean()
+    (cgroup,) = call_cgroups()
+    expected = {"memory.high": str(64 << 20), "memory.max": str(84 << 20), "pids.max": "11"}
+    assert {name: (cgroup / name).read_text().strip() for name in expected} == expected
+    os.killpg(session.pid, signal.SIGKILL)
+    wait_for(lambda: not call_cgroups() and processes_beside() <= before, "the cgroup and its cleaner to go")
+
+
+def test_a_killed_service_leaves_no_cgroup_of_its_sessions(jail):
+    service = Service(jail)
+    client = service.start()
+    client.run(argv=["sh", "-c", "sleep 100 >/dev/null 2>&1 &"], session="s")
+    (cgroup,) = (path for path in call_cgroups() if (path / "memory.high").read_text() != "max\n")
+    service.process.kill()
+    wait_for(lambda: not cgroup.exists(), "the cgroup to go")

@@ -1,11 +1,14 @@
 """As root under systemd: root's own cgroups, and hosts that only root can set up."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 from calls import CGROUPS, OWN_LIMITS, REQUIRE_CGROUP, become_user, give_to_user, held_by, refusal, start_in
-from flood import assert_refused_by, flood
+from flood import UNTIL_KILLED, assert_refused_by, flood
+from harness import BIN, wait_for
+from session_limits import finish, on_host, start
 
 SCOPE = ["systemd-run", "--quiet", "--scope"]
 DELEGATE = "--property=Delegate=yes"
@@ -99,3 +102,18 @@ def test_the_tool_of_a_real_time_caller_has_no_such_priority(jail):
     jail.prefix = ["prlimit", "--rtprio=10", "chrt", "--fifo", "1"]
     result = jail.sh("chrt --pid $$; chrt --fifo 1 true || echo refused; chrt --batch 0 echo allowed")
     assert "SCHED_OTHER" in result.out and result.out.endswith("refused\nallowed\n")
+
+
+def test_a_cancel_ends_the_processes_of_a_program_that_only_root_may_read(jail, session):
+    """The kernel hides the marker of such a process from the supervisor too."""
+    become_user(jail)
+    shutil.copy(BIN / "tooljail-flood", jail.work / "unreadable")
+    (jail.work / "unreadable").chmod(0o711)
+    first = session.sh(f"./unreadable {UNTIL_KILLED} >/dev/null 2>&1 &")
+    wait_for(lambda: [name for name, _ in on_host(jail)] == ["unreadable"], "the bystander")
+    before = on_host(jail)
+    call = start(session, "sh", "-c", f"./unreadable detach 1 {UNTIL_KILLED}; exec ./unreadable {UNTIL_KILLED}")
+    wait_for(lambda: [name for name, _ in on_host(jail)] == ["unreadable"] * 3, "the call's two")
+    call.terminate()
+    assert finish(call)["outcome"] == "canceled"
+    assert on_host(jail).keys() == before.keys() and session.run("true")["session"] == first["session"]

@@ -140,3 +140,24 @@ def test_a_manager_that_hangs_delays_one_call_and_refuses_none(jail):
         os.kill(manager, signal.SIGCONT)
     os.utime(stalled, (recorded - 30, recorded - 30))
     assert held_by(jail, policy=OWN_LIMITS) == "cgroup"
+
+
+def test_a_session_gets_a_scope_which_outlives_its_starters_unit_and_no_kill(jail, session):
+    wait_for(lambda: not scopes(), "earlier scopes to go")
+    jail.prefix = ["systemd-run", "--quiet", "--user", "--scope", "--unit=terminal"]
+    first = session.sh("sleep 100 >/dev/null 2>&1 &")
+    assert first["enforcement"]["limits"] == "cgroup" and len(scopes()) == 1
+    jail.prefix = []
+    jail.host("systemctl --user is-active terminal.scope; systemctl --user stop terminal.scope")
+    later = session.run("pgrep", "sleep")
+    assert (later.status, later["session"]) == (0, first["session"])
+    os.kill(session.pid, signal.SIGKILL)
+    wait_for(lambda: not scopes(), "systemd to remove the scope")
+
+
+def test_a_services_session_gets_a_scope_and_still_dies_with_the_service(jail):
+    service = Service(jail)
+    result = service.start().run(argv=["sh", "-c", "sleep 100 >/dev/null 2>&1 &"], session="s")
+    assert result["enforcement"]["limits"] == "cgroup" and len(scopes()) == 1
+    service.process.kill()
+    wait_for(lambda: not scopes(), "systemd to remove the scope")

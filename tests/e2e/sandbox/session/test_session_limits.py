@@ -14,6 +14,11 @@ HELD_BY = os.environ.get("TOOLJAIL_LIMITS", "watchdog")
 KERNEL_REFUSES_FORKS = HELD_BY == "cgroup" or not IS_ROOT
 
 
+def why_restarted(result):
+    (message,) = (notice["message"] for notice in result["notices"] if notice["kind"] == "session_restarted")
+    return message
+
+
 @pytest.mark.kernel
 def test_past_memory_the_call_that_holds_the_most_is_ended_and_the_session_goes_on(jail, session):
     first = limited(session, "memory: 96M")
@@ -35,8 +40,8 @@ def test_files_that_fill_the_memory_end_the_session(jail, session):
     flood(session, "scratch 12").clean()
     result = flood(session, f"scratch 64 {UNTIL_KILLED}")
     assert_ended_by(result, "memory")
-    (notice,) = (again := session.run("ls", "/tmp", policy="limits: {memory: 32M}"))["notices"]
-    assert notice["kind"] == "session_restarted" and "limits.memory" in notice["message"]
+    again = session.run("ls", "/tmp", policy="limits: {memory: 32M}")
+    assert "limits.memory" in why_restarted(again)
     assert again.clean() == "" and again["session"] != first["session"]
 
 
@@ -104,7 +109,7 @@ def test_what_the_calls_write_to_a_disk_adds_up(jail, session):
     for _ in range(2):
         flood(session, "disk 4").clean()
     assert_ended_by(flood(session, "disk 4"), "disk")
-    assert "limits.disk" in session.run("true", policy="limits: {disk: 10M}")["notices"][0]["message"]
+    assert "limits.disk" in why_restarted(session.run("true", policy="limits: {disk: 10M}"))
 
 
 def test_a_staged_layer_counts_against_disk(jail, session):
