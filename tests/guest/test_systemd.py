@@ -13,7 +13,7 @@ from serving import Service, gated
 
 
 @pytest.fixture(autouse=True)
-def session(jail):
+def runtime_dir(jail):
     jail.env["XDG_RUNTIME_DIR"] = os.environ["XDG_RUNTIME_DIR"]
 
 
