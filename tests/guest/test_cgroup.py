@@ -7,7 +7,7 @@ import pytest
 from calls import CGROUPS, DELEGATED, REQUIRE_CGROUP, call_cgroups, held_by, refusal, start_in
 from flood import LONG_ENOUGH_TO_BE_SEEN, UNTIL_KILLED, assert_ended_by, flood
 from harness import wait_for
-from serving import Service
+from serving import Service, gated
 
 pytestmark = pytest.mark.kernel
 
@@ -137,10 +137,12 @@ def test_a_killed_session_leaves_no_cgroup(jail, session):
     wait_for(lambda: not call_cgroups() and processes_beside() <= before, "the cgroup and its cleaner to go")
 
 
-def test_a_killed_service_leaves_no_cgroup_of_its_sessions(jail):
+def test_a_killed_service_leaves_no_cgroup(jail):
     service = Service(jail)
     client = service.start()
     client.run(argv=["sh", "-c", "sleep 100 >/dev/null 2>&1 &"], session="s")
-    (cgroup,) = (path for path in call_cgroups() if (path / "memory.high").read_text() != "max\n")
+    client.send("run", **gated("plain"))
+    service.await_runs("plain")
+    assert len(call_cgroups()) >= 2
     service.process.kill()
-    wait_for(lambda: not cgroup.exists(), "the cgroup to go")
+    wait_for(lambda: not call_cgroups(), "the cgroups to go")

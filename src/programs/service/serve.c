@@ -13,6 +13,7 @@
 #include "lib/policy/quantity.h"
 #include "programs/service/commands.h"
 #include "programs/service/service.h"
+#include "sandbox/limits/cleaner.h"
 #include "sandbox/limits/subtree.h"
 #include "sandbox/plan/host.h"
 
@@ -203,7 +204,10 @@ static int find_cgroup(struct service *service, struct error *err)
     else
         subtree = subtree_open_own(&limits, err);
     service->has_cgroup = subtree >= 0;
-    return given && subtree < 0 ? error_context(err, "--cgroup") : 0;
+    if (subtree < 0)
+        return given ? error_context(err, "--cgroup") : 0;
+    service->cleaner = cleaner_start(subtree, err);
+    return service->cleaner < 0 ? -1 : 0;
 }
 
 static int serve(struct service *service, struct arena *arena, const struct serve_options *settings,
@@ -251,6 +255,7 @@ int service_command_serve(const char *runner, char **argv)
     struct service service = {.log = cli_print, .listener.fd = -1, .call_store.lock = -1};
     if (status == 0)
         status = serve(&service, &arena, &settings, &err);
+    cleaner_stop(service.cleaner);
     listener_close(&service.listener);
     call_store_close(&service.call_store);
     catalog_free(&service.config.catalog);

@@ -16,6 +16,7 @@ struct service {
     const char *policies_dir; /* or NULL */
     LIST(uid_t) uids;
     bool allow_approve, has_cgroup, until_stdin_closes;
+    pid_t cleaner;              /* of its cgroups, or 0 */
     uint64_t client_timeout_ms; /* --patience: for a client that stalls */
     struct retention keep;
     PRINTF(1) void (*log)(const char *format, ...);

@@ -32,6 +32,7 @@ enum {
     KERNEL_QUOTA_MIN_US = 1000,
     SHARED_MARGIN_BYTES = 16 << 20, /* and a part of the limit */
     SHARED_MARGIN_DIVISOR = 16,
+    SHARED_LEAST_BYTES = 4 << 20, /* with less, init itself could be stalled while it builds the jail */
     PERIOD_US = 100 * 1000,
     MILLICPUS_MAX = 1000 * 1000 * 1000, /* more than any machine has, and less than the kernel accepts */
 };
@@ -42,16 +43,18 @@ static int open_locked(int subtree, const char *name)
     return dir < 0 || flock(dir, LOCK_EX | LOCK_NB) < 0 ? -1 : fd_take(&dir);
 }
 
-static void remove_abandoned(int subtree)
+bool cgroup_remove_abandoned(int subtree)
 {
+    bool is_done = true;
     AUTO_DIR DIR *children = fd_open_directory(subtree, ".");
     for (const struct dirent *child; children && (child = readdir(children));) {
         if (strncmp(child->d_name, PREFIX, strlen(PREFIX)) != 0)
             continue;
         AUTO_FD int dir = open_locked(subtree, child->d_name);
-        if (dir >= 0)
-            unlinkat(subtree, child->d_name, AT_REMOVEDIR);
+        if (dir >= 0 && unlinkat(subtree, child->d_name, AT_REMOVEDIR) < 0 && errno == EBUSY)
+            is_done = false;
     }
+    return is_done;
 }
 
 /* Until it is locked, a new cgroup looks abandoned, and a concurrent call may remove it. */
@@ -102,6 +105,9 @@ static int limit_shared_memory(int dir, uint64_t bytes, struct error *err)
 {
     if (bytes > INT64_MAX)
         return 0;
+    if (bytes < SHARED_LEAST_BYTES)
+        return error_set(err, 0, "limits.memory is %" PRIu64 " bytes, too little for a session's cgroup",
+                         bytes);
     if (set(dir, "memory.high", err, "%" PRIu64, bytes) < 0)
         return -1;
     return limit_memory(dir, bytes + bytes / SHARED_MARGIN_DIVISOR + SHARED_MARGIN_BYTES, err);
@@ -133,7 +139,7 @@ int cgroup_create(struct cgroup *out, int subtree, const struct limits *limits, 
 {
     *out = CGROUP_NONE;
     out->subtree = subtree;
-    remove_abandoned(subtree);
+    cgroup_remove_abandoned(subtree);
     if (create_locked(out, err) < 0 ||
         (is_shared ? limit_shared_memory : limit_memory)(out->dir, limits->memory, err) < 0 ||
         limit_processes(out->dir, limits->processes, is_shared, err) < 0 ||

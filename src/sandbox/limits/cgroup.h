@@ -25,6 +25,8 @@ int cgroup_create(struct cgroup *out, int subtree, const struct limits *limits, 
                   struct error *err);
 /* Tests CLONE_INTO_CGROUP, which needs write access to the common ancestor of it and our own cgroup. */
 int cgroup_try_entry(const struct cgroup *cgroup, struct error *err);
+/* Removes those that no supervisor holds. Returns false if one still has a process. */
+bool cgroup_remove_abandoned(int subtree);
 /* Call it when no process is left. Accepts CGROUP_NONE. */
 void cgroup_destroy(struct cgroup *cgroup);
 

@@ -73,7 +73,7 @@ int limiter_create(struct limiter **out, const struct limiter_request *request, 
     else
         status = use_found(limiter, request, err);
     if (status == 0 && limiter->is_shared && limiter->cgroup.dir >= 0 && !limiter->has_scope)
-        status = limiter->cleaner = cleaner_start(&limiter->cgroup, err);
+        status = limiter->cleaner = cleaner_start(limiter->cgroup.subtree, err);
     if (status < 0) {
         limiter_destroy(limiter);
         return -1;

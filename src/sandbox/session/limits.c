@@ -80,9 +80,9 @@ void session_limits_follow_call(struct session_call *call)
     struct session_limiter *limiter = &call->session->limiter;
     if (!call->limited.is_open || (call->phase != SESSION_CALL_EXITED && !session_call_has_returned(call)))
         return;
+    bool has_failed = call->result.exit_code != 0 && !call->has_outcome;
     if (!call->limited.account.has_exited)
-        session_limiter_note_exit(limiter, &call->limited, &call->reaped, call->result.exit_code != 0,
-                                  call->has_processes);
+        session_limiter_note_exit(limiter, &call->limited, &call->reaped, has_failed, call->has_processes);
     if (!call->has_processes)
         session_limiter_close(limiter, &call->limited);
 }

@@ -1,4 +1,4 @@
-"""Limits in a session: those of the whole, and those of each call. The guests run these under a cgroup."""
+"""Limits in a session: those of the whole, and those of each call. The guests run some under a cgroup."""
 
 import json
 import os
@@ -118,15 +118,13 @@ def test_a_staged_layer_counts_against_disk(jail, session):
     assert_ended_by(session.sh("fallocate -l 8M large; sleep 60"), "disk")
 
 
-@pytest.mark.kernel
 def test_cpu_time_is_each_calls_with_its_background(jail, session):
-    limited(session, "cpu_time: 400ms" if HELD_BY == "watchdog" else "cpu_time: 1s")
-    part = 150 if HELD_BY == "watchdog" else 400
+    limited(session, "cpu_time: 250ms")
     sleeper = leave(session)
     for _ in range(3):
-        result = flood(session, f"spin {part}")
+        result = flood(session, "spin 100")
         result.clean()
-        assert part <= result["usage"]["cpu_ms"] < 2.5 * part
+        assert 100 <= result["usage"]["cpu_ms"] < 200
     late = flood(session, "detach 1 hold 50 spin 20000")["id"]
     wait_for(lambda: owners(session) == [sleeper], "the limit")
     assert (late_verdicts(session, late), late_verdicts(session, sleeper)) == (["cpu_time"], [])
@@ -134,7 +132,7 @@ def test_cpu_time_is_each_calls_with_its_background(jail, session):
 
 @pytest.mark.once
 def test_cpu_time_counts_orphans_that_no_sample_sees(jail, session):
-    limited(session, "cpu_time: 200ms")
+    limited(session, "cpu_time: 100ms")
     sleeper = leave(session)
     assert_ended_by(session.sh("./flood hop 20000; sleep 20"), "cpu_time")
     assert (owners(session), late_verdicts(session, sleeper)) == ([sleeper], [])

@@ -27,7 +27,6 @@ def cancel(call):
     return result
 
 
-@pytest.mark.kernel
 def test_a_cancel_ends_every_kind_of_process_of_its_call_and_no_other(jail, session):
     bystander = leave(session)
     session.sh("sh -c 'kill -STOP $$' >/dev/null 2>&1 & sleep 0.05").clean()
@@ -65,6 +64,17 @@ def test_a_process_that_another_calls_debugger_holds_is_ended_and_the_debugger_i
     cancel(call)
     assert finish(debugger).clean() == "survived\n"
     assert on_host(jail) == {}
+
+
+@pytest.mark.once
+def test_a_debugger_that_never_lets_go_does_not_hold_up_a_cancel(jail, session):
+    call = start(session, "sh", "-c", "echo $$ >pid.new; mv pid.new pid; exec sleep 60")
+    await_file(jail, "pid")
+    seize = "assert ctypes.CDLL(None).ptrace(0x4206, int(open('pid').read()), 0, 0) == 0"
+    start(session, "python3", "-c", f"import ctypes, time; {seize}; open('seized', 'w'); time.sleep(100)")
+    await_file(jail, "seized")
+    cancel(call)
+    assert "sleep" not in (name for name, _ in on_host(jail))
 
 
 def test_a_process_that_has_left_its_marker_is_still_ended_with_its_call(jail, session):
