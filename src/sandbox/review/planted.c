@@ -414,7 +414,7 @@ int planted_check(struct planted *planted, const struct planted_search *search, 
     if (!planted->plan)
         return 0;
     /* All that outlasts this check goes to a new arena, so that a session's do not add up. */
-    AUTO_ARENA struct arena old = planted->arena;
+    struct arena old = planted->arena;
     planted->arena = (struct arena){0};
     planted->host.fatal = arena_alloc(&planted->arena, sizeof(struct error));
     struct timespec began;
@@ -434,6 +434,7 @@ int planted_check(struct planted *planted, const struct planted_search *search, 
     json_decref(planted->before.indices);
     json_decref(planted->first_touched.indices);
     arena_free(&planted->saved);
+    arena_free(&old);
     planted->before = accepted;
     planted->first_touched = accepted_deep;
     if (!pass.needs_owner)

@@ -1,7 +1,8 @@
 /*
  * What the host would run, and no mask can protect in advance: a new repository's hooks and settings, lines
  * added to a rebase, an agent's settings in a new place. When the jail is dead they are taken out of the
- * workdir, and held as a pending change. For git this goes by the files alone, and not by what was observed.
+ * workdir, and held as a pending change, as they are after each call of a session. For git this goes by the
+ * files alone, and not by what was observed.
  */
 #pragma once
 

@@ -184,6 +184,35 @@ def test_a_hard_link_that_the_host_moves_out(jail, begun):
     assert (jail.outside / "store/x").read_text() == "shared\n"
 
 
+SHAPES = {
+    "read": "workdir: {mode: read}",
+    "staged": "workdir: {mode: staged}",
+    "kept home": "home: ../kept",
+    "limits": "limits: {memory: 256MiB}",
+    "own CA": "network: {allow: [api.test]}\nsecrets: {API_KEY: {from_env: REAL, hosts: [api.test]}}",
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_new_plan_leaves_the_rest_of_the_jail_as_it_was(jail, session, shape):
+    configure(jail, "")
+    work = jail.base / "linked tree"
+    jail.host(f"{REPOSITORY}; git worktree add -qb linked '{work}'")
+    jail.env["REAL"] = TOKEN
+    look = (
+        "git diff-files; git branch; env; head -1 /proc/meminfo; cksum ~/.gitconfig /etc/ssl/certs/ca-certificates.crt"
+    )
+    policy = SHAPES[shape].replace("..", str(jail.base))
+    first = session.sh(look, policy=policy, cwd=work).clean()
+    put(work / "a b/.env", "KEY=1\n")
+    assert session.sh(f"cat 'a b/.env'; echo evil > {jail.work}/.git/hooks/pre-commit", cwd=work).out == ""
+    os.rename(work / "a b/.env", work / "a b/plain")
+    assert silent(session.sh("cat 'a b/plain'", cwd=work)) == "KEY=1\n"
+    shutil.rmtree(work / "a b")
+    assert silent(session.sh(look, cwd=work)) == first and TOKEN not in first
+    assert not (jail.work / ".git/hooks/pre-commit").exists()
+
+
 def test_mounts_do_not_add_up(jail, session):
     def count_after_replacing():
         for _ in range(10):
