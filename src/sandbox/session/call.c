@@ -60,6 +60,9 @@ bool session_call_found(void *owner, const struct finding *finding)
     }
     if (finding->kind == FINDING_FILTERED_COPY)
         explain_copying(&call->log->notices, &sandbox->plan, finding);
+    /* Nobody may have read the logs by the session's end, so its last result has these too. */
+    if (call->log == &call->late && finding->kind == FINDING_REFUSAL)
+        violations_add(&call->session->result.violations, finding);
     if (!violations_add(&call->log->violations, finding) ||
         sandbox->request->policy->audit.on_violation != ON_VIOLATION_KILL)
         return true;

@@ -4,22 +4,7 @@
  * A connection carries one request (request.h), and after that only struct session_control records. The
  * supervisor answers in JSON lines, each with a `type`. A request that it does not take gets
  * {"type": "error", "message"}, and "is_ending": true if it came as the session ended. Nothing was run then,
- * so it can be sent to the next session of that name. A result's line also has "alive", if more may
- * follow it. The others get:
- *
- * SESSION_RUN        The events of tooljail-result(5), and then {"type": "result", "result"}. By then the
- *                    call's own output, `bytes` of each stream, has been written to the client's pipes. With
- *                    `follows` the pipes and the connection stay open while the call has a process left, and
- *                    each further event has "late": true. Closing the connection before the result cancels
- * the call. A call that is refused, as for another policy, is a result too. SESSION_DESCRIBE   {"type":
- * "session", "session": {"name", "id", "pid", "workdir", "policy", "policy_sha256", "mode", "started",
- * "idle_ms", "calls", "running", "processes", "ports"}} SESSION_PROCESSES  {"type": "processes", "processes":
- * [{"pid", "call", "state", "cpu_ms", "memory_bytes", "command"}]} SESSION_LOGS       {"type": "logs",
- * "calls": [{"id", "argv", "processes", "stdout", "stderr", "violations", "notices"}], "calls_dropped",
- * "events"}: what came after each call's result, in the forms that a result has; and the session's own
- * `publish` and `allow` events. SESSION_PUBLISH    {"type": "published", "port", "host_port"} SESSION_ALLOW
- * {"type": "allowed", "rule"} SESSION_STOP       {"type": "ended", "reason", "result"}, once every process is
- * dead. The result has the session's id, and its `notices`, `violations` and `changes` say what was left.
+ * so it can be sent to the next session of that name.
  */
 #pragma once
 
@@ -29,13 +14,30 @@
 
 #include "sandbox/supervisor/decision.h"
 
+/* Each with its answer. */
 enum session_request_kind {
+    /*
+     * The events of tooljail-result(5), and then {"type": "result", "result", "alive"}, also for a call that
+     * is refused. By then the call's own output, `bytes` of each stream, has been written to the client's
+     * pipes. With `follows` the pipes and the connection stay open while the call is `alive`, and each
+     * further event has "late": true. Closing the connection before the result cancels the call.
+     */
     SESSION_RUN,
+    /* {"type": "session", "session"}; see session_describe. */
     SESSION_DESCRIBE,
+    /* {"type": "processes", "processes": [{"pid", "call", "state", "cpu_ms", "memory_bytes", "command"}]} */
     SESSION_PROCESSES,
+    /*
+     * {"type": "logs", "calls", "calls_dropped", "events"}: what came after each call's result, in the forms
+     * that a result has, and the session's own events.
+     */
     SESSION_LOGS,
-    SESSION_PUBLISH,
-    SESSION_ALLOW,
+    SESSION_PUBLISH, /* {"type": "published", "port", "host_port"} */
+    SESSION_ALLOW,   /* {"type": "allowed", "rule"} */
+    /*
+     * {"type": "ended", "reason", "result"}, once every process is dead. The result has the session's id, and
+     * its `notices`, `violations` and `changes` say what was left.
+     */
     SESSION_STOP,
     SESSION_REQUEST_KINDS
 };

@@ -41,7 +41,7 @@ struct session_request {
     const char *workdir;     /* or NULL: absolute, and must be the session's */
     const char *cwd;         /* or NULL for the workdir: absolute, as the jail sees it */
     const char *rule;        /* to allow, as in `network.allow` */
-    const char *restart;     /* or NULL: why the session of this name before this one ended, for a notice */
+    const char *restart;     /* or NULL: the message of the notice `session_restarted` */
     struct string_list argv; /* once received, these four have a last NULL that `count` leaves out */
     struct string_list env;  /* NAME=VALUE, for this call alone */
     struct string_list caller_env; /* the caller's own variables; with none, those of the session's start */
