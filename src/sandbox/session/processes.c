@@ -68,20 +68,23 @@ bool session_processes_remain(struct session_call *call)
 
 /* Init's kill(-1) is atomic, so no fork escapes it. When init has read a second request, it has done the
  * first. */
-static void signal_jail(const struct session *session, int signal)
+static bool signal_jail(const struct session *session, int signal)
 {
     const struct jail *jail = session->sandbox.jail;
     uint64_t deadline_us = clock_now_us() + FREEZE_PERIOD_US;
     jail_send(jail, JAIL_SIGNAL_ALL, signal);
     jail_send(jail, JAIL_SIGNAL_ALL, 0);
-    for (int unread; ioctl(jail->control, SIOCOUTQ, &unread) == 0 && unread && clock_now_us() < deadline_us;)
+    int unread = 1;
+    while (ioctl(jail->control, SIOCOUTQ, &unread) == 0 && unread && clock_now_us() < deadline_us)
         usleep(INIT_POLL_US);
+    return !unread;
 }
 
 /* What the last snapshot has of a call that is being killed. */
 struct remains {
-    bool has_any;          /* of its own, or one that is exiting and may be */
-    bool has_old, has_new; /* of its own: from before the first SIGKILL, and from after */
+    bool has_old, has_new; /* live processes, from before the first SIGKILL and from after */
+    bool has_zombie, has_stray;
+    bool has_unknown_exit; /* a process that is exiting, and may be its own */
 };
 
 static struct remains find_remains(const struct session_call *call)
@@ -90,12 +93,25 @@ static struct remains find_remains(const struct session_call *call)
     struct remains remains = {0};
     for (size_t i = 0; i < accounts->count; i++) {
         const struct member *member = &accounts->members[i];
-        bool is_own = member->account == &call->limited.account;
-        remains.has_any |= is_own || (!member->account && member->process.is_exiting);
-        remains.has_old |= is_own && member->process.start_time <= call->killing.began_ticks;
-        remains.has_new |= is_own && member->process.start_time > call->killing.began_ticks;
+        const struct process *process = &member->process;
+        if (member->account != &call->limited.account) {
+            remains.has_stray |= accounts_may_own(&call->limited.account, member);
+            remains.has_unknown_exit |= !member->account && process->is_exiting;
+        } else if (process->is_exiting && process->state == 'Z') {
+            remains.has_zombie = true;
+        } else if (process->start_time <= call->killing.began_ticks) {
+            remains.has_old = true;
+        } else {
+            remains.has_new = true;
+        }
     }
     return remains;
+}
+
+/* Whether they can be why the listener has not hung up. */
+static bool explains_listener(struct remains remains)
+{
+    return remains.has_old || remains.has_new || remains.has_zombie || remains.has_unknown_exit;
 }
 
 static bool is_proven_alive(const struct session_call *call)
@@ -107,11 +123,16 @@ static bool is_proven_alive(const struct session_call *call)
 static void kill_while_frozen(struct session_call *call)
 {
     struct session *session = call->session;
-    signal_jail(session, SIGSTOP);
+    bool is_frozen = signal_jail(session, SIGSTOP);
     usleep(FORK_US);
-    if (session_limiter_refresh(&session->limiter) == 0 && !find_remains(call).has_any &&
-        is_proven_alive(call))
-        accounts_adopt_strays(&session->limiter.accounts, &call->limited.account);
+    /* Only now does a snapshot have every process. */
+    if (is_frozen && session_limiter_refresh(&session->limiter) == 0) {
+        struct remains remains = find_remains(call);
+        call->killing.is_done =
+            remains.has_zombie && !remains.has_old && !remains.has_new && !remains.has_stray;
+        if (!explains_listener(remains) && is_proven_alive(call))
+            accounts_adopt_strays(&session->limiter.accounts, &call->limited.account);
+    }
     send_to_call(call, SIGKILL);
     signal_jail(session, SIGCONT);
     struct session_call *other;
@@ -124,9 +145,10 @@ static void escalate(struct session_call *call, uint64_t now)
 {
     struct session_killing *killing = &call->killing;
     struct remains remains = find_remains(call);
-    if (now - killing->began_us > (remains.has_any ? DYING_TIMEOUT_US : UNSEEN_TIMEOUT_US)) {
+    if (now - killing->began_us > (explains_listener(remains) ? DYING_TIMEOUT_US : UNSEEN_TIMEOUT_US)) {
         session_end(call->session, OUTCOME_SETUP_FAILED,
-                    "because the processes of the call %s could not be ended by themselves", call->result.id);
+                    "because the processes of the call %s could not be ended in any other way",
+                    call->result.id);
     } else if (now >= killing->freeze_us && (remains.has_new || !remains.has_old)) {
         kill_while_frozen(call);
         killing->freeze_us = clock_now_us() + FREEZE_PERIOD_US;

@@ -54,6 +54,11 @@ static void check_time(struct session_call *call)
     }
 }
 
+static bool has_live_processes(const struct session_call *call)
+{
+    return call->has_processes && !call->killing.is_done;
+}
+
 static void check_processes(struct session_call *call)
 {
     if (call->ended_by_violation && !call->kill_us)
@@ -69,11 +74,11 @@ static void check_processes(struct session_call *call)
         wake_at(call, clock_now_us() + UNWATCHED_US);
     }
     /* A debugger in another call can keep the command's exit from init for as long as it likes. */
-    if (call->phase == SESSION_CALL_RUNNING && !call->has_processes && call->kill_us &&
+    if (call->phase == SESSION_CALL_RUNNING && !has_live_processes(call) && call->kill_us &&
         is_due(call, call->kill_us + SECOND_US))
         call->phase = SESSION_CALL_EXITED;
     session_limits_follow_call(call);
-    if (call->has_processes && call->kill_us && is_due(call, call->kill_us)) {
+    if (has_live_processes(call) && call->kill_us && is_due(call, call->kill_us)) {
         session_processes_kill(call);
         retry_soon(call);
     }
@@ -177,7 +182,7 @@ static void send_result(struct session_call *call, json_t *result)
 static void try_to_return(struct session_call *call)
 {
     struct session *session = call->session;
-    if ((call->kill_us && call->has_processes) || !has_delivered(call))
+    if ((call->kill_us && has_live_processes(call)) || !has_delivered(call))
         return;
     if ((call->tool && !session_network_return_call(call)) || !session_try_lock(session)) {
         retry_soon(call);
@@ -225,7 +230,7 @@ static void advance(struct session_call *call)
     if (call->phase == SESSION_CALL_RETURNED)
         try_to_leave(call);
     /* Returning may have ended it. */
-    if (call->has_processes && call->kill_us && !call->timer.deadline_us)
+    if (has_live_processes(call) && call->kill_us && !call->timer.deadline_us)
         retry_soon(call);
 }
 

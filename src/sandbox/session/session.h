@@ -37,6 +37,9 @@ enum session_call_phase {
 struct session_killing {
     uint64_t began_us, began_ticks;
     uint64_t snapshot_us, freeze_us; /* when the next of each is due */
+    /* Only zombies are left, which another call's debugger holds. On Linux 6.1 they keep the listener open.
+     */
+    bool is_done;
 };
 
 struct session_call {

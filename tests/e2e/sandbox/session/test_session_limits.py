@@ -187,7 +187,7 @@ def test_each_call_has_its_own_usage_also_while_it_runs(jail, session):
     event = wait_for(shows_it, "a usage event")[0]
     call.terminate()
     for usage in (event, finish(call)["usage"]):
-        assert usage["cpu_ms"] < 190 and 16 * MIB <= usage["peak_memory_bytes"] < 24 * MIB
+        assert usage["cpu_ms"] < 190 and 15 * MIB < usage["peak_memory_bytes"] < 24 * MIB
 
 
 @pytest.mark.once

@@ -66,6 +66,7 @@ def test_a_process_that_another_calls_debugger_holds_is_ended_and_the_debugger_i
     assert on_host(jail) == {}
 
 
+@pytest.mark.kernel
 @pytest.mark.once
 def test_a_debugger_that_never_lets_go_does_not_hold_up_a_cancel(jail, session):
     call = start(session, "sh", "-c", "echo $$ >pid.new; mv pid.new pid; exec sleep 60")
@@ -73,8 +74,9 @@ def test_a_debugger_that_never_lets_go_does_not_hold_up_a_cancel(jail, session):
     seize = "assert ctypes.CDLL(None).ptrace(0x4206, int(open('pid').read()), 0, 0) == 0"
     start(session, "python3", "-c", f"import ctypes, time; {seize}; open('seized', 'w'); time.sleep(100)")
     await_file(jail, "seized")
-    cancel(call)
-    assert "sleep" not in (name for name, _ in on_host(jail))
+    first = cancel(call)
+    assert [name for name, _ in on_host(jail)] == ["python3"]
+    assert session.run("true")["session"] == first["session"]
 
 
 def test_a_process_that_has_left_its_marker_is_still_ended_with_its_call(jail, session):
