@@ -52,20 +52,6 @@ void session_processes_signal(struct session_call *call, int signal)
     }
 }
 
-bool session_processes_remain(struct session_call *call)
-{
-    struct session *session = call->session;
-    const struct accounts *accounts = &session->limiter.accounts;
-    if (marker_signal_all(proc_of(session), call->marker_inode, 0) > 0 ||
-        session_limiter_refresh(&session->limiter) < 0)
-        return true;
-    for (size_t i = 0; i < accounts->count; i++)
-        if (!accounts->members[i].process.is_exiting &&
-            accounts_may_own(&call->limited.account, &accounts->members[i]))
-            return true;
-    return false;
-}
-
 /* Init's kill(-1) is atomic, so no fork escapes it. When init has read a second request, it has done the
  * first. */
 static bool signal_jail(const struct session *session, int signal)
@@ -108,10 +94,21 @@ static struct remains find_remains(const struct session_call *call)
     return remains;
 }
 
-/* Whether they can be why the listener has not hung up. */
-static bool explains_listener(struct remains remains)
+/* Apart from strays. Any of these keeps its listener from hanging up. */
+static bool has_any(struct remains remains)
 {
     return remains.has_old || remains.has_new || remains.has_zombie || remains.has_unknown_exit;
+}
+
+/* A process that forks and exits in a loop can escape a snapshot, but what it leaves behind does not. */
+bool session_processes_remain(struct session_call *call)
+{
+    struct session *session = call->session;
+    if (marker_signal_all(proc_of(session), call->marker_inode, 0) > 0 ||
+        session_limiter_refresh(&session->limiter) < 0)
+        return true;
+    struct remains remains = find_remains(call);
+    return has_any(remains) || remains.has_stray;
 }
 
 static bool is_proven_alive(const struct session_call *call)
@@ -130,7 +127,7 @@ static void kill_while_frozen(struct session_call *call)
         struct remains remains = find_remains(call);
         call->killing.is_done =
             remains.has_zombie && !remains.has_old && !remains.has_new && !remains.has_stray;
-        if (!explains_listener(remains) && is_proven_alive(call))
+        if (!has_any(remains) && is_proven_alive(call))
             accounts_adopt_strays(&session->limiter.accounts, &call->limited.account);
     }
     send_to_call(call, SIGKILL);
@@ -145,7 +142,7 @@ static void escalate(struct session_call *call, uint64_t now)
 {
     struct session_killing *killing = &call->killing;
     struct remains remains = find_remains(call);
-    if (now - killing->began_us > (explains_listener(remains) ? DYING_TIMEOUT_US : UNSEEN_TIMEOUT_US)) {
+    if (now - killing->began_us > (has_any(remains) ? DYING_TIMEOUT_US : UNSEEN_TIMEOUT_US)) {
         session_end(call->session, OUTCOME_SETUP_FAILED,
                     "because the processes of the call %s could not be ended in any other way",
                     call->result.id);
@@ -197,7 +194,7 @@ size_t session_processes_count(const struct session_call *call)
     return count;
 }
 
-/* A stop for the tracer is a tool's own stop, as far as the tool knows. A main thread may exit early. */
+/* Under the tracer a stopped process shows as 't'. One whose main thread has exited shows as 'Z'. */
 static char shown_state(const struct process *process)
 {
     if (process->state == 'Z' && !process->is_exiting)
