@@ -21,12 +21,12 @@ enum {
     DEATH_TIMEOUT_MS = 20,
 };
 
-struct line {
+struct command_line {
     char text[1024]; /* not terminated */
     ssize_t length;
 };
 
-static _Noreturn void read_all(struct line *lines, int proc, const struct proc_snapshot *snapshot)
+static _Noreturn void read_all(struct command_line *lines, int proc, const struct proc_snapshot *snapshot)
 {
     /* It must not keep a client's pipe or the session's lock. */
     if (process_set_fds(&(struct process_fds){1, {proc}}) < 0)
@@ -46,7 +46,7 @@ static bool has_exited_within(int child, int milliseconds)
 }
 
 /* Returns the child if it is not reaped, or 0. */
-static pid_t read_in_child(struct line *lines, int proc, const struct proc_snapshot *snapshot)
+static pid_t read_in_child(struct command_line *lines, int proc, const struct proc_snapshot *snapshot)
 {
     pid_t child = process_fork();
     if (child == 0)
@@ -61,7 +61,7 @@ static pid_t read_in_child(struct line *lines, int proc, const struct proc_snaps
     return waitpid(child, NULL, WNOHANG) == 0 ? child : 0;
 }
 
-static const char *join_words(struct arena *arena, const struct line *line)
+static const char *join_words(struct arena *arena, const struct command_line *line)
 {
     ssize_t length = line->length;
     while (length > 0 && !line->text[length - 1])
@@ -88,8 +88,8 @@ struct string_list command_lines_read(struct arena *arena, int proc, const struc
 {
     if (*stuck && waitpid(*stuck, NULL, WNOHANG) != 0)
         *stuck = 0;
-    size_t size = snapshot->processes.count * sizeof(struct line);
-    struct line *lines = MAP_FAILED;
+    size_t size = snapshot->processes.count * sizeof(struct command_line);
+    struct command_line *lines = MAP_FAILED;
     if (size && !*stuck)
         lines = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (lines != MAP_FAILED)

@@ -19,8 +19,8 @@ enum {
 };
 
 #define EACH_CALL(call, limiter)                                                                             \
-    for (struct limited_call *call = (struct limited_call *)(limiter)->accounts.first; call;                 \
-         call = (struct limited_call *)call->account.next)
+    for (struct limited_call * (call) = (struct limited_call *)(limiter)->accounts.first; (call);            \
+         (call) = (struct limited_call *)(call)->account.next)
 
 _Static_assert(offsetof(struct limited_call, account) == 0, "the list of accounts is that of the calls");
 
@@ -57,37 +57,37 @@ static void sample_within(struct session_limiter *limiter, uint64_t wait_us)
 }
 
 /* The kernel does not say whom it refused. These are ever weaker signs that it was this call. */
-enum evidence {
-    EVIDENCE_GROWN,
-    EVIDENCE_ACTIVE,
-    EVIDENCE_RUNNING,
-    EVIDENCE_ALIVE
+enum refusal_sign {
+    SIGN_GROWN,
+    SIGN_ACTIVE,
+    SIGN_RUNNING,
+    SIGN_ALIVE
 };
 
-static bool shows(const struct limited_call *call, enum evidence evidence)
+static bool shows(const struct limited_call *call, enum refusal_sign sign)
 {
-    switch (evidence) {
-    case EVIDENCE_GROWN:
+    switch (sign) {
+    case SIGN_GROWN:
         return call->has_grown;
-    case EVIDENCE_ACTIVE:
+    case SIGN_ACTIVE:
         return call->is_active;
-    case EVIDENCE_RUNNING:
+    case SIGN_RUNNING:
         return !call->account.has_exited;
-    case EVIDENCE_ALIVE:
+    case SIGN_ALIVE:
         break;
     }
     return true;
 }
 
-/* Tells the calls that show the best evidence from BEST to WORST. The others are told only if they fail. */
-static void report_refusal(struct session_limiter *limiter, enum limit limit, enum evidence best,
-                           enum evidence worst)
+/* Tells the calls that show the best sign from BEST to WORST. The others are told only if they fail. */
+static void report_refusal(struct session_limiter *limiter, enum limit limit, enum refusal_sign best,
+                           enum refusal_sign worst)
 {
     bool has_told = false;
-    for (enum evidence evidence = best; evidence <= worst && !has_told; evidence++) {
+    for (enum refusal_sign sign = best; sign <= worst && !has_told; sign++) {
         EACH_CALL (call, limiter) {
             call->has_met[limit] = true;
-            if (shows(call, evidence)) {
+            if (shows(call, sign)) {
                 report(limiter, call, limit, LIMIT_STATE_REFUSED);
                 has_told = true;
             }
@@ -106,9 +106,9 @@ static void check_forks(struct session_limiter *limiter, uint64_t unseen)
     const struct watchdog *whole = limiter->watchdog;
     uint64_t refused = count_refused_forks(limiter), tasks = whole->snapshot.tasks + unseen;
     if (refused != limiter->refused_forks)
-        report_refusal(limiter, LIMIT_PROCESSES, EVIDENCE_GROWN, EVIDENCE_ALIVE);
+        report_refusal(limiter, LIMIT_PROCESSES, SIGN_GROWN, SIGN_ALIVE);
     else if (!whole->cgroup && !whole->host_root && tasks >= whole->limits.processes && tasks > 1)
-        report_refusal(limiter, LIMIT_PROCESSES, EVIDENCE_GROWN, EVIDENCE_GROWN);
+        report_refusal(limiter, LIMIT_PROCESSES, SIGN_GROWN, SIGN_GROWN);
     limiter->refused_forks = refused;
 }
 
@@ -116,7 +116,7 @@ static void check_scratch(struct session_limiter *limiter)
 {
     bool is_full = watchdog_scratch_is_full(limiter->watchdog);
     if (is_full && !limiter->was_scratch_full)
-        report_refusal(limiter, LIMIT_DISK, EVIDENCE_ACTIVE, EVIDENCE_ALIVE);
+        report_refusal(limiter, LIMIT_DISK, SIGN_ACTIVE, SIGN_ALIVE);
     EACH_CALL (call, limiter)
         call->has_met[LIMIT_DISK] |= is_full;
     limiter->was_scratch_full = is_full;

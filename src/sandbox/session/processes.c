@@ -199,7 +199,9 @@ static char shown_state(const struct process *process)
 {
     if (process->state == 'Z' && !process->is_exiting)
         return 'S';
-    return process->state == 't' ? 'T' : process->state;
+    if (process->state == 't')
+        return 'T';
+    return process->state;
 }
 
 static json_t *describe(const struct member *member, const char *command)
