@@ -228,7 +228,11 @@ json_t *session_processes_list(struct session *session)
     for (size_t i = 0; i < limiter->accounts.count; i++)
         LIST_ADD(&arena, &all.processes, limiter->accounts.members[i].process);
     struct string_list commands = command_lines_read(&arena, proc_of(session), &all, &session->stuck_reader);
-    for (size_t i = 0; i < commands.count; i++)
-        json_array_append_new(list, describe(&limiter->accounts.members[i], commands.items[i]));
+    for (size_t i = 0; i < commands.count; i++) {
+        const struct member *member = &limiter->accounts.members[i];
+        /* The kernel may still be freeing the memory of a call that has ended. */
+        if (member->account || !member->process.is_exiting)
+            json_array_append_new(list, describe(member, commands.items[i]));
+    }
     return list;
 }

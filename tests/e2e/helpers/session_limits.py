@@ -8,6 +8,8 @@ from pathlib import Path
 from flood import UNTIL_KILLED, flood_command
 from harness import Result, wait_for
 
+PF_EXITING = 0x4
+
 
 def limited(session, limits, policy=""):
     """Starts the session. LIMITS is the inside of the policy's `limits` map."""
@@ -63,10 +65,14 @@ def on_host(jail):
         with contextlib.suppress(OSError):
             status = dict(line.partition(":\t")[::2] for line in (process / "status").read_text().splitlines())
             is_jailed = "\t" in status["NSpid"] and not status["NSpid"].endswith("\t1")
-            is_live = status["State"][0] != "Z" or status["Threads"] != "1"
-            if is_jailed and is_live and is_beneath(process, jail):
+            if is_jailed and is_live(process) and is_beneath(process, jail):
                 found[status["Name"], int(process.name)] = status["State"][0]
     return found
+
+
+def is_live(process):
+    flags = (int(path.read_text().rpartition(")")[2].split()[6]) for path in process.glob("task/*/stat"))
+    return any(not value & PF_EXITING for value in flags)
 
 
 def is_beneath(process, jail):
