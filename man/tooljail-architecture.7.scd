@@ -119,8 +119,9 @@ _registry.h_ the files by which a session is found, and its crash is known.
 
 . _admit.c_ checks the request, and _host.c_ brings the masks and the variables up to date.
 . Init's launcher forks the command's first process, in a UTS namespace that marks the call. That
-  confines itself, and waits at a gate.
-. _launch.c_ starts an observer for its listener, and the tracer seizes it and opens the gate. The
+  confines itself, is seized by the tracer, and waits at a gate. For a second after a call that left
+  no process, one is ready ahead; see _spare.c_.
+. _launch.c_ sends it the command and the streams, and starts an observer for its listener. The
   observers share their clients, under one lock. _relay.c_ copies the streams, on the event loop.
 . When the command exits, _progress.c_ sends the output that is left and the result. If a process of
   the call can still write to its output, it first waits up to 0.1 s for that to end.

@@ -72,5 +72,11 @@ bool fuzz_one(const char *bytes, size_t length)
         check_jail((struct input){bytes, length}, &jail);
     if (is_command)
         check_command((struct input){bytes, length}, &command);
-    return is_jail || is_command;
+    /* A session sends a command in two halves. */
+    struct command_spec halves = {0};
+    bool is_half = spec_decode_confinement(&halves, &arena, bytes, length, &err) == 0;
+    CHECK(!is_half || halves.filter.rules.len > 0);
+    if (spec_decode_program(&halves, &arena, bytes, length, &err) == 0)
+        check_text((struct input){bytes, length}, halves.argv[0]);
+    return is_jail || is_command || is_half;
 }

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,19 +17,27 @@
 #include "sandbox/init/control.h"
 #include "sandbox/init/init.h"
 
-/* The streams become init's own, which the tool's process inherits. */
+int command_take_streams(const struct command_spec *spec, const int *received, struct error *err)
+{
+    for (int fd = 0, next = 1; fd < 3; fd++)
+        if (spec->has_stream[fd] && dup2(received[next++], fd) < 0)
+            return error_set(err, errno, "dup2");
+    return 0;
+}
+
+/* The streams become init's own, which the tool's process inherits. In a session init never has them. */
 static int receive_command(struct init *init, struct error *err)
 {
     struct init_command *command = &init->command;
     size_t length;
     char *bytes;
-    if (control_read_message(&bytes, &length, &command->arena, command->received[0], err) < 0 ||
-        spec_decode_command(&command->spec, &command->arena, bytes, length, err) < 0)
+    if (control_read_message(&bytes, &length, &command->arena, command->received[0], err) < 0)
         return -1;
-    for (int fd = 0, next = 1; fd < 3; fd++)
-        if (command->spec.has_stream[fd] && dup2(command->received[next++], fd) < 0)
-            return error_set(err, errno, "dup2");
-    return 0;
+    if (init->spec.is_session)
+        return spec_decode_confinement(&command->spec, &command->arena, bytes, length, err);
+    if (spec_decode_command(&command->spec, &command->arena, bytes, length, err) < 0)
+        return -1;
+    return command_take_streams(&command->spec, command->received, err);
 }
 
 /* The jail's /dev/null is on a read-only mount. Through the host's, root's tool could change its mode. */
@@ -59,6 +68,16 @@ static int open_terminal(struct init *init, struct error *err)
     return 0;
 }
 
+static int open_gate(struct init *init, struct error *err)
+{
+    struct init_command *command = &init->command;
+    command->gate_handle = -1;
+    if (init->spec.is_session && fd_socket_pair(SOCK_SEQPACKET, &command->gate, &command->gate_handle) < 0)
+        return error_set(err, errno, "socketpair");
+    return 0;
+}
+
+/* A session's launcher does that for all of its commands. */
 static int watch_children(struct init *init, struct error *err)
 {
     if (init->spec.is_session)
@@ -75,11 +94,10 @@ static int fork_tool(struct init *init, struct error *err)
 {
     struct init_command *command = &init->command;
     command->confined = eventfd(0, EFD_CLOEXEC);
-    command->gate = init->spec.is_session ? eventfd(0, EFD_CLOEXEC) : -1;
     void *shared =
         mmap(NULL, sizeof *command->tool_state, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     command->tool_state = shared == MAP_FAILED ? NULL : shared;
-    if (command->confined < 0 || (init->spec.is_session && command->gate < 0) || !command->tool_state)
+    if (command->confined < 0 || !command->tool_state)
         return error_set(err, errno, "prepare");
     command->tool_state->marker = -1;
     /*
@@ -95,8 +113,9 @@ static int fork_tool(struct init *init, struct error *err)
 
 static const struct init_step command_steps[] = {
     {"start", receive_command},  {"input", open_empty_input},
-    {"terminal", open_terminal}, /* from the jail's own /dev/pts */
-    {"tool", watch_children},    {"tool", fork_tool},
+    {"terminal", open_terminal},                           /* from the jail's own /dev/pts */
+    {"gate", open_gate},         {"tool", watch_children}, /* before there is a child to exit */
+    {"tool", fork_tool},
 };
 
 /* Waits until the tool's process is confined, or has died trying. In a session another call can stop it. */
@@ -136,7 +155,7 @@ int command_start(struct init *init, const int *received, struct error *err)
     handles[JAIL_TERMINAL] = terminal;
     handles[JAIL_MARKER] = command->tool_state->marker;
     handles[JAIL_PIDFD] = init->spec.is_session ? command->pidfd : -1;
-    handles[JAIL_GATE] = command->gate;
+    handles[JAIL_GATE] = command->gate_handle;
     control_report((struct jail_report){.type = INIT_STARTED, .tool = command->tool}, handles);
     return 0;
 }

@@ -8,6 +8,7 @@ struct tool_state {
     enum {
         TOOL_CONFINING,
         TOOL_CONFINED,
+        TOOL_NOT_STARTED, /* it was confined, but could not take its command */
         TOOL_NO_EXEC,
         TOOL_EXITED /* with `status`, from the process that leads its terminal */
     } progress;
@@ -23,8 +24,8 @@ struct init_command {
     const int *received; /* while it starts: the descriptors of its JAIL_EXEC */
     int terminal;        /* the master, or -1 */
     int children;        /* a signalfd for SIGCHLD; -1 unless the tool runs, and in a session */
-    int pidfd, gate;     /* while it starts: see JAIL_PIDFD and JAIL_GATE */
-    mode_t umask;        /* in a session */
+    int pidfd, gate;     /* while it starts: JAIL_PIDFD, and the other end of JAIL_GATE */
+    int gate_handle;     /* JAIL_GATE, or -1 */
     int confined;        /* an eventfd that the tool's process writes to once it is confined */
     pid_t tool;          /* or 0 */
     struct tool_state *tool_state;
@@ -56,12 +57,17 @@ int setup_jail(struct init *init, struct error *err);
 /* One of its steps: sets `ruleset`, once the mounts are in place. */
 int landlock_build(struct init *init, struct error *err);
 /* Puts the calling thread under that ruleset, if there is one. */
-int landlock_enforce(const struct init *init, struct error *err);
+int landlock_enforce(struct init *init, struct error *err);
 /* The last step: in a session, starts the thread that takes the commands. */
 int launcher_start(struct init *init, struct error *err);
 /* Starts the command of a JAIL_EXEC, which brought the descriptors RECEIVED, and reports INIT_STARTED. */
 int command_start(struct init *init, const int *received, struct error *err);
+/* Makes the streams that SPEC announces descriptors 0 to 2. They follow the message in RECEIVED. */
+int command_take_streams(const struct command_spec *spec, const int *received, struct error *err);
 /* At SIGCHLD: reaps orphans, and reports the tool's exit. */
 void command_reap(struct init_command *command);
 /* In the tool's first process: confines it, and execs. */
 _Noreturn void tool_main(struct init *init);
+/* Two of its steps in a session. */
+int gate_await_command(struct init *init, struct error *err);
+int gate_lead_terminal(struct init *init, struct error *err);

@@ -41,7 +41,7 @@ int landlock_build(struct init *init, struct error *err)
     return 0;
 }
 
-int landlock_enforce(const struct init *init, struct error *err)
+int landlock_enforce(struct init *init, struct error *err)
 {
     if (init->spec.landlock_handled && syscall(SYS_landlock_restrict_self, init->ruleset, 0) < 0)
         return error_set(err, errno, "enforce the ruleset");

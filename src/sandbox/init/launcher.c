@@ -7,8 +7,8 @@
  * trace this thread, for the reasons that hold for the rest of init. The tracer does not follow its forks
  * either, as a traced thread would get a tool's SIGSTOP, and stop all of init.
  *
- * It has a descriptor table of its own, without init's mounts and control socket. A command's streams are in
- * it only while that command starts.
+ * It has a descriptor table of its own, without init's mounts and control socket. A command's streams never
+ * pass through it, but for a terminal, which it has only until the fork is reported.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -40,7 +40,7 @@ struct launched {
 };
 
 struct launcher_start {
-    const struct init *init;
+    struct init *init;
     int socket;
     sem_t done;
     int status;
@@ -70,9 +70,9 @@ static int isolate(const struct launcher_start *start, struct error *err)
 }
 
 /* A command that cannot start is that call's failure, and not the session's. */
-static void start_command(struct launched **list, const int *fds, mode_t mask)
+static void start_command(struct launched **list, const int *fds)
 {
-    struct init own = {.spec.is_session = true, .command = {.terminal = -1, .umask = mask}};
+    struct init own = {.spec.is_session = true, .command.terminal = -1};
     struct init_command *command = &own.command;
     struct jail_report failure = {.type = INIT_NOT_STARTED};
     if (command_start(&own, fds, &failure.error) == 0) {
@@ -105,8 +105,8 @@ static void serve_request(struct launched **list)
     while (!control_receive(&request, fds))
         pause();
     const struct launched *launched = *find(list, request.tool);
-    if (request.type == JAIL_EXEC)
-        start_command(list, fds, (mode_t)request.value);
+    if (request.type == JAIL_FORK)
+        start_command(list, fds);
     else if (request.type == JAIL_SIGNAL_TOOL && launched)
         kill(launched->state->group > 1 ? -launched->state->group : -launched->tool, request.value);
     if (drop_start_descriptors() < 0)
@@ -119,12 +119,16 @@ static void report_exit(struct launched **link, int status, const struct rusage 
     struct tool_state *state = launched->state;
     if (state->progress == TOOL_EXITED)
         status = state->status;
-    struct jail_report report = {.type = state->progress == TOOL_NO_EXEC ? INIT_NO_EXEC : INIT_EXITED,
+    struct jail_report report = {.type = INIT_EXITED,
                                  .tool = launched->tool,
                                  .code = WIFEXITED(status) ? CLD_EXITED : CLD_KILLED,
                                  .status = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
                                  .usage = *usage,
                                  .error = state->error};
+    if (state->progress == TOOL_NO_EXEC)
+        report.type = INIT_NO_EXEC;
+    else if (state->progress == TOOL_NOT_STARTED)
+        report.type = INIT_NOT_STARTED;
     control_report(report, NULL);
     munmap(state, sizeof *state);
     *link = launched->next;

@@ -25,6 +25,7 @@ init = declare_dependency(include_directories: includes, dependencies: init_need
     'control.c',
     'copy_up.c',
     'filter.c',
+    'gate.c',
     'landlock.c',
     'launcher.c',
     'mask.c',

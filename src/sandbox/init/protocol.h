@@ -15,8 +15,9 @@
  * INIT_FAILED can take the place of any report, and is the last. An init of another version sends one byte
  * instead, and exits.
  *
- * A session takes no JAIL_EXEC there. It takes any number, and JAIL_SIGNAL_TOOL, on the socket JAIL_LAUNCHER.
- * That answers each in turn with INIT_STARTED or INIT_NOT_STARTED, and later reports its exit.
+ * A session takes no JAIL_EXEC there. For each command it takes a JAIL_FORK on the socket JAIL_LAUNCHER, and
+ * answers with INIT_STARTED or INIT_NOT_STARTED. The new process then takes the JAIL_EXEC on its JAIL_GATE.
+ * The launcher reports its end as INIT_EXITED, INIT_NO_EXEC or INIT_NOT_STARTED, each with its `tool`.
  *
  * The first two requests each bring a message in a file. A message is a sequence of numbers (uint64_t) and
  * blobs (a number for the length, the bytes, and a NUL). spec.c has their order and their bounds.
@@ -43,6 +44,7 @@ struct jail_request {
         JAIL_BUILD, /* with the message of a jail_spec */
         JAIL_EXEC,  /* with the message of a command_spec, and its streams; in a session `value` is its umask
                      */
+        JAIL_FORK,  /* with the message of what confines a command; its JAIL_EXEC has the rest */
         JAIL_SIGNAL_TOOL, /* sends the signal `value` to the tool's process group */
         JAIL_SIGNAL_ALL,
         JAIL_REPAIR, /* mounts again the masks that have dropped off */
@@ -73,7 +75,7 @@ enum jail_handle {
     /* With INIT_STARTED. */
     JAIL_MARKER, /* in a session: the UTS namespace that the command's processes have, and no others */
     JAIL_PIDFD,  /* in a session: of the command's first process */
-    JAIL_GATE,   /* in a session: an eventfd, for which that process waits before it execs */
+    JAIL_GATE,   /* in a session: a socket, on which that waits for a JAIL_EXEC, and for 8 other bytes */
     JAIL_TERMINAL,
     JAIL_LISTENER,
     JAIL_HANDLES

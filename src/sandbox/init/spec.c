@@ -228,7 +228,7 @@ static char **read_texts(struct spec_reader *reader)
 }
 
 /* A copy, since a blob is not aligned. The kernel verifies the instructions. */
-static struct sock_fprog read_program(struct spec_reader *reader)
+static struct sock_fprog read_bpf(struct spec_reader *reader)
 {
     size_t length;
     const char *blob = read_blob(reader, &length);
@@ -242,34 +242,65 @@ static struct sock_fprog read_program(struct spec_reader *reader)
 
 static void read_filter(struct spec_reader *reader, struct filter_spec *filter)
 {
-    filter->allowlist = read_program(reader);
-    filter->rules = read_program(reader);
+    filter->allowlist = read_bpf(reader);
+    filter->rules = read_bpf(reader);
     require(reader, filter->rules.len > 0, "the filter has no rules");
     filter->listens = read_flag(reader);
-    filter->fallback = read_program(reader);
+    filter->fallback = read_bpf(reader);
     filter->listener_need = read_optional_text(reader);
 }
 
-int spec_decode_command(struct command_spec *out, struct arena *arena, const char *bytes, size_t length,
-                        struct error *err)
+static void read_program(struct spec_reader *reader, struct command_spec *out)
 {
-    struct spec_reader *reader = &(struct spec_reader){.arena = arena, .next = bytes, .left = length};
     out->argv = read_texts(reader);
     require(reader, out->argv[0] != NULL, "the command is empty");
     out->environment = read_texts(reader);
     out->cwd = read_text(reader);
     for (size_t i = 0; i < COUNT(out->has_stream); i++)
         out->has_stream[i] = read_flag(reader);
-    out->terminal = NULL;
-    if (read_flag(reader)) {
-        out->terminal = arena_alloc(arena, sizeof *out->terminal);
-        read_exactly(reader, out->terminal, sizeof *out->terminal);
-    }
-    /* Otherwise the tool would get init's own, which are the caller's. */
-    require(reader, out->terminal || (out->has_stream[1] && out->has_stream[2]), "an output is missing");
     out->processes = read_number(reader, UINT64_MAX);
     out->open_files = read_number(reader, UINT64_MAX);
+}
+
+static void read_confinement(struct spec_reader *reader, struct command_spec *out)
+{
+    out->terminal = NULL;
+    if (read_flag(reader)) {
+        out->terminal = arena_alloc(reader->arena, sizeof *out->terminal);
+        read_exactly(reader, out->terminal, sizeof *out->terminal);
+    }
     out->fixed_addresses = read_flag(reader);
     read_filter(reader, &out->filter);
+}
+
+static int finish_command(struct spec_reader *reader, const struct command_spec *spec, struct error *err)
+{
+    /* Otherwise the tool would get init's own, which are the caller's. */
+    require(reader, spec->terminal || (spec->has_stream[1] && spec->has_stream[2]), "an output is missing");
     return finish(reader, err);
+}
+
+int spec_decode_command(struct command_spec *out, struct arena *arena, const char *bytes, size_t length,
+                        struct error *err)
+{
+    struct spec_reader *reader = &(struct spec_reader){.arena = arena, .next = bytes, .left = length};
+    read_program(reader, out);
+    read_confinement(reader, out);
+    return finish_command(reader, out, err);
+}
+
+int spec_decode_confinement(struct command_spec *out, struct arena *arena, const char *bytes, size_t length,
+                            struct error *err)
+{
+    struct spec_reader *reader = &(struct spec_reader){.arena = arena, .next = bytes, .left = length};
+    read_confinement(reader, out);
+    return finish(reader, err);
+}
+
+int spec_decode_program(struct command_spec *out, struct arena *arena, const char *bytes, size_t length,
+                        struct error *err)
+{
+    struct spec_reader *reader = &(struct spec_reader){.arena = arena, .next = bytes, .left = length};
+    read_program(reader, out);
+    return finish_command(reader, out, err);
 }

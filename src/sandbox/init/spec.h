@@ -108,3 +108,8 @@ int spec_decode_update(struct update_spec *out, struct arena *arena, const char 
                        struct error *err);
 int spec_decode_command(struct command_spec *out, struct arena *arena, const char *bytes, size_t length,
                         struct error *err);
+/* The same in two messages, for a session: first the terminal, the seed and the filter, and then the rest. */
+int spec_decode_confinement(struct command_spec *out, struct arena *arena, const char *bytes, size_t length,
+                            struct error *err);
+int spec_decode_program(struct command_spec *out, struct arena *arena, const char *bytes, size_t length,
+                        struct error *err);

@@ -8,8 +8,6 @@
 #include <sys/eventfd.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "sandbox/init/filter.h"
@@ -25,11 +23,8 @@ static int start_session(struct init *init, struct error *err)
     return sigprocmask(SIG_SETMASK, &none, NULL) < 0 ? error_set(err, errno, "unblock signals") : 0;
 }
 
-static int join_session(struct init *init, struct error *err)
+static int open_marker(struct init *init, struct error *err)
 {
-    if (!init->spec.is_session)
-        return 0;
-    umask(init->command.umask);
     init->command.tool_state->marker = open("/proc/self/ns/uts", O_RDONLY | O_CLOEXEC);
     return init->command.tool_state->marker < 0 ? error_set(err, errno, "open its namespace") : 0;
 }
@@ -37,6 +32,7 @@ static int join_session(struct init *init, struct error *err)
 /* Not cap_set_mode, which goes on when it fails to drop one from the bounding set. */
 static int drop_capabilities(struct init *init, struct error *err)
 {
+    (void)init;
     enum {
         LOCKED = SECBIT_NOROOT | SECBIT_NO_SETUID_FIXUP | SECBIT_NO_CAP_AMBIENT_RAISE | SECBIT_NOROOT_LOCKED |
                  SECBIT_NO_SETUID_FIXUP_LOCKED | SECBIT_NO_CAP_AMBIENT_RAISE_LOCKED | SECBIT_KEEP_CAPS_LOCKED
@@ -51,10 +47,13 @@ static int drop_capabilities(struct init *init, struct error *err)
     if (!dropped)
         return error_set(err, errno, "drop them");
     cap_free(none);
-    /* Another call could then take init's descriptors from it, and its memory. */
-    if (init->spec.is_session)
-        return 0;
-    /* The observer reads the path of the first exec from here. No other process of the tool's exists yet. */
+    return 0;
+}
+
+/* The observer reads the path of the first exec from here. No other process of the tool's exists yet. */
+static int become_dumpable(struct init *init, struct error *err)
+{
+    (void)init;
     return prctl(PR_SET_DUMPABLE, 1) < 0 ? error_set(err, errno, "become dumpable") : 0;
 }
 
@@ -70,12 +69,6 @@ static int fix_addresses(struct init *init, struct error *err)
     if (init->command.spec.fixed_addresses && personality(PER_LINUX | ADDR_NO_RANDOMIZE) < 0)
         return error_set(err, errno, "turn address randomization off");
     return 0;
-}
-
-/* In a session it has the launcher's domain already. */
-static int enforce_landlock(struct init *init, struct error *err)
-{
-    return init->spec.is_session ? 0 : landlock_enforce(init, err);
 }
 
 static int load_filter(struct init *init, struct error *err)
@@ -115,82 +108,71 @@ static int set_limits(struct init *init, struct error *err)
     return 0;
 }
 
-/* The launcher goes on to the next command, whose streams must not become this one's. */
+/* The launcher goes on to the next process, whose descriptors must not become this one's. */
 static int leave_descriptor_table(struct init *init, struct error *err)
 {
-    if (init->spec.is_session && close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) < 0)
-        return error_set(err, errno, "close_range");
+    (void)init;
+    return close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) < 0 ? error_set(err, errno, "close_range") : 0;
+}
+
+/* Init then hands the listener over. Until the observer has that, a watched call waits. */
+static int announce(struct init *init, struct error *err)
+{
+    (void)err;
+    init->command.tool_state->progress = TOOL_CONFINED;
+    eventfd_write(init->command.confined, 1);
     return 0;
 }
 
 static const struct init_step tool_steps[] = {
     {"session", start_session},
-    {"marker", join_session},
     {"scheduler", leave_real_time},
     {"capabilities", drop_capabilities},
+    {"capabilities", become_dumpable},
     /* With the tool's own rights. */
     {"workdir", enter_directory},
     {"seed", fix_addresses},
     /* These two need no_new_privs. */
-    {"landlock", enforce_landlock},
+    {"landlock", landlock_enforce},
     {"seccomp", load_filter},
-    /* The listener needs a free descriptor, in init's table. */
+    /* The listener needs a free descriptor. */
     {"limits", set_limits},
-    {"descriptors", leave_descriptor_table},
+    {"start", announce},
 };
 
-static _Noreturn void fail_to_exec(struct init *init)
-{
-    error_format(&init->command.tool_state->error, errno, "%s", init->command.spec.argv[0]);
-    init->command.tool_state->progress = TOOL_NO_EXEC;
-    _exit(1);
-}
-
 /*
- * When a terminal's leader exits, the foreground group gets SIGHUP, which would kill the server of
- * `sh -c 'server &'`. So this process stays the leader, as a shell does, and returns only in its child.
+ * In a session the process has the launcher's Landlock domain, and is confined before its command is known.
+ * It stays undumpable until the exec, or another call could take its memory and the launcher's descriptors.
  */
-static void lead_terminal(struct init *init)
-{
-    struct tool_state *state = init->command.tool_state;
-    sigset_t all, none;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &none);
-    pid_t command = (pid_t)syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL);
-    if (command < 0 || (command == 0 && (setpgid(0, 0) < 0 || tcsetpgrp(STDIN_FILENO, getpid()) < 0)))
-        fail_to_exec(init);
-    if (command == 0) {
-        state->group = getpid();
-        sigprocmask(SIG_SETMASK, &none, NULL);
-        return;
-    }
-    int status = SIGKILL;
-    /* There is no prompt for Ctrl-Z to return to. */
-    while (waitpid(command, &status, WUNTRACED) == command && WIFSTOPPED(status))
-        if (WSTOPSIG(status) == SIGTSTP)
-            kill(-command, SIGCONT);
-    tcsetpgrp(STDIN_FILENO, getpid());
-    state->status = status;
-    if (state->progress == TOOL_CONFINED)
-        state->progress = TOOL_EXITED;
-    _exit(0);
-}
+static const struct init_step session_steps[] = {
+    {"session", start_session},
+    {"marker", open_marker},
+    {"scheduler", leave_real_time},
+    {"capabilities", drop_capabilities},
+    {"seed", fix_addresses},
+    {"seccomp", load_filter},
+    {"descriptors", leave_descriptor_table}, /* once the listener is in the launcher's */
+    {"start", announce},
+    {"start", gate_await_command},
+    {"workdir", enter_directory},
+    {"terminal", gate_lead_terminal},
+    {"limits", set_limits},
+};
 
 void tool_main(struct init *init)
 {
     struct tool_state *state = init->command.tool_state;
-    if (init_run_steps(init, tool_steps, COUNT(tool_steps), &state->error) < 0)
+    const struct init_step *steps = init->spec.is_session ? session_steps : tool_steps;
+    size_t count = init->spec.is_session ? COUNT(session_steps) : COUNT(tool_steps);
+    if (init_run_steps(init, steps, count, &state->error) < 0) {
+        if (state->progress == TOOL_CONFINED)
+            state->progress = TOOL_NOT_STARTED;
         _exit(1);
-    state->progress = TOOL_CONFINED;
-    eventfd_write(init->command.confined, 1);
-    if (init->spec.is_session && (TEMP_FAILURE_RETRY(eventfd_read(init->command.gate, &(eventfd_t){0})) < 0 ||
-                                  close_range(INIT_CONTROL_FD, ~0U, 0) < 0))
-        fail_to_exec(init);
-    if (init->spec.is_session && init->command.spec.terminal)
-        lead_terminal(init);
-
+    }
     /* execvp looks for the command on the PATH in `environ`. */
     environ = init->command.spec.environment;
     execvp(init->command.spec.argv[0], init->command.spec.argv);
-    fail_to_exec(init);
+    error_format(&state->error, errno, "%s", init->command.spec.argv[0]);
+    state->progress = TOOL_NO_EXEC;
+    _exit(1);
 }

@@ -12,11 +12,13 @@
 
 #include "lib/base/fd.h"
 
-/* The tool's process makes these between loading the filter and handing over its listener. */
+/* The tool's process makes these between loading the filter and its exec. */
 static int check_denials(const struct jail *jail, const struct entry_list *denied, struct error *err)
 {
-    const char *needed = jail->handles[JAIL_LAUNCHER] < 0 ? " write prlimit64 exit_group "
-                                                          : " write prlimit64 exit_group close_range read ";
+    const char *needed =
+        jail->handles[JAIL_LAUNCHER] < 0
+            ? " write prlimit64 exit_group "
+            : " write prlimit64 exit_group close_range dup2 recvmsg newfstatat pread64 umask chdir ";
     for (size_t i = 0; i < denied->count; i++)
         if (syscalls_listed(needed, denied->items[i].text))
             return error_set(err, 0, "syscalls.deny (from %s): no program can start without %s; take it out",
@@ -167,13 +169,21 @@ int jail_await_built(struct jail *jail, const struct interruption *interruption,
     return await_until(jail, INIT_BUILT, interruption, err);
 }
 
-int jail_launch(const struct jail *jail, const struct jail_command *command,
-                const struct filter_programs *filter, struct error *err)
+int jail_fork(const struct jail *jail, const struct jail_terminal *terminal, const struct policy *policy,
+              const struct filter_programs *filter, struct error *err)
 {
     AUTO_BUFFER struct buffer message = {0};
-    message_encode_command(&message, command, filter);
+    message_encode_confinement(&message, terminal, policy, filter);
+    return send_message(jail->handles[JAIL_LAUNCHER], (struct jail_request){.type = JAIL_FORK}, &message,
+                        NULL, err);
+}
+
+int jail_open_gate(int gate, const struct jail_command *command, struct error *err)
+{
+    AUTO_BUFFER struct buffer message = {0};
+    message_encode_program(&message, command);
     struct jail_request request = {.type = JAIL_EXEC, .value = (int)command->umask};
-    return send_message(jail->handles[JAIL_LAUNCHER], request, &message, command->stdio, err);
+    return send_message(gate, request, &message, command->stdio, err);
 }
 
 bool jail_receive_launched(const struct jail *jail, struct jail_report *report, int handles[JAIL_HANDLES])

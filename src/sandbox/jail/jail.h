@@ -43,9 +43,11 @@ int jail_await_built(struct jail *jail, const struct interruption *interruption,
 /* Sets `level`, and OUT, which starts zeroed, to the filter of every command. */
 int jail_choose_filter(struct jail *jail, struct filter_programs *out, const struct filter_request *request,
                        bool is_traced, struct error *err);
-/* Asks the launcher to start COMMAND. Send the next only when this one has been answered. */
-int jail_launch(const struct jail *jail, const struct jail_command *command,
-                const struct filter_programs *filter, struct error *err);
+/* Asks the launcher for a confined process. Ask for the next only when this has been answered. */
+int jail_fork(const struct jail *jail, const struct jail_terminal *terminal, const struct policy *policy,
+              const struct filter_programs *filter, struct error *err);
+/* Gives such a process its COMMAND, whose `terminal` and `filter` do not count. */
+int jail_open_gate(int gate, const struct jail_command *command, struct error *err);
 /* The launcher's next report, and the HANDLES that came with it, or -1 for each. Call it when one is ready.
  */
 bool jail_receive_launched(const struct jail *jail, struct jail_report *report, int handles[JAIL_HANDLES]);

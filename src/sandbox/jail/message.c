@@ -162,23 +162,34 @@ static void add_texts(struct buffer *out, char *const *texts)
         add_text(out, texts[i]);
 }
 
-void message_encode_command(struct buffer *out, const struct jail_command *command,
-                            const struct filter_programs *filter)
+void message_encode_program(struct buffer *out, const struct jail_command *command)
 {
     add_texts(out, command->argv);
     add_texts(out, command->environment);
     add_text(out, command->cwd);
     for (size_t i = 0; i < COUNT(command->stdio); i++)
         add_number(out, command->stdio[i] >= 0);
-    add_number(out, command->terminal != NULL);
-    if (command->terminal)
-        add_blob(out, command->terminal, sizeof *command->terminal);
     add_number(out, command->processes);
     add_number(out, command->open_files);
-    add_number(out, command->filter.policy->seed.given);
+}
+
+void message_encode_confinement(struct buffer *out, const struct jail_terminal *terminal,
+                                const struct policy *policy, const struct filter_programs *filter)
+{
+    add_number(out, terminal != NULL);
+    if (terminal)
+        add_blob(out, terminal, sizeof *terminal);
+    add_number(out, policy->seed.given);
     add_blob(out, filter->allowlist.data, filter->allowlist.length);
     add_blob(out, filter->rules.data, filter->rules.length);
     add_number(out, filter->listens);
     add_blob(out, filter->fallback.data, filter->fallback.length);
-    add_optional_text(out, filter_listener_need(command->filter.policy));
+    add_optional_text(out, filter_listener_need(policy));
+}
+
+void message_encode_command(struct buffer *out, const struct jail_command *command,
+                            const struct filter_programs *filter)
+{
+    message_encode_program(out, command);
+    message_encode_confinement(out, command->terminal, command->filter.policy, filter);
 }

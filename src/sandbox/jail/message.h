@@ -33,3 +33,7 @@ void message_encode_update(struct buffer *out, const struct jail_update *update)
 void message_encode_jail(struct buffer *out, const struct jail_config *config);
 void message_encode_command(struct buffer *out, const struct jail_command *command,
                             const struct filter_programs *filter);
+/* The two halves of that, which a session sends apart. */
+void message_encode_program(struct buffer *out, const struct jail_command *command);
+void message_encode_confinement(struct buffer *out, const struct jail_terminal *terminal,
+                                const struct policy *policy, const struct filter_programs *filter);

@@ -94,7 +94,8 @@ static void dispatch(struct observer *observer, const struct seccomp_notif *requ
                                    .decoded = &decoded,
                                    .files = observer->files,
                                    .finding = &finding};
-    if (!trapped.call || trapped.call->kind != CALL_EXEC)
+    /* In a session, our own program also enters the tool's directory under the filter. */
+    if (!trapped.call || (trapped.call->kind != CALL_EXEC && trapped.call->kind != CALL_ENTER))
         observer->tool_began = true;
     if (trapped.call)
         decode_call(&decoded, &trapped);

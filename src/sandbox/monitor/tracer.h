@@ -16,7 +16,7 @@ struct tracer;
  * NULL where ptrace is forbidden, which is no failure. With INIT 0 it waits for tracer_adopt.
  */
 int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *policy, struct error *err);
-/* Attaches to the process PIDFD, and then writes to the eventfd GATE, even if that failed. Takes both. */
+/* Attaches to the process PIDFD, and then writes 8 bytes to GATE, even if that failed. Takes both. */
 void tracer_adopt(struct tracer *tracer, int pidfd, int gate);
 /* Takes CALL_WAIT, to record its start, and CALL_DEBUG, which continues once its target is detached. */
 notify_client tracer_handle;

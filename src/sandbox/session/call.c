@@ -84,7 +84,11 @@ void session_call_end(struct session_call *call, enum outcome outcome, int signa
     call->has_outcome = true;
     if (!call->abandon_us)
         call->abandon_us = now + ABANDON_US;
-    if (call->phase == SESSION_CALL_QUEUED)
+    if (call->phase == SESSION_CALL_STARTING) {
+        session_spare_discard(call->session);
+        call->session->starting = NULL;
+    }
+    if (call->phase == SESSION_CALL_QUEUED || call->phase == SESSION_CALL_STARTING)
         call->phase = SESSION_CALL_EXITED;
     if (signal != SIGKILL && call->has_processes)
         session_processes_signal(call, signal);

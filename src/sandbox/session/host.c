@@ -157,6 +157,7 @@ static int renew_filter(struct session *session, struct error *err)
     }
     filter_programs_free(&session->filter);
     session->filter = programs;
+    session_spare_discard(session);
     *known = wanted;
     return 0;
 }

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
@@ -20,7 +19,7 @@ static int open_output(struct session_call *call, size_t stream, int *tool_end, 
     return 0;
 }
 
-static int send_command(struct session_call *call, char *const *environment, struct error *err)
+static int send_command(struct session_call *call, int gate, struct error *err)
 {
     struct session *session = call->session;
     const struct session_request *request = &call->request;
@@ -32,41 +31,37 @@ static int send_command(struct session_call *call, char *const *environment, str
         return -1;
     struct jail_command command = {
         .argv = (char *const *)request->argv.items,
-        .environment = environment,
+        .environment = (char *const *)call->environment.items,
         .cwd = request->cwd ? request->cwd : session->sandbox.plan.workdir,
         .stdio = {options->has_terminal ? -1 : request->streams[0], output,
                   has_errors_pipe ? errors : output},
-        .terminal = options->has_terminal ? &options->terminal : NULL,
         .processes = limiter_process_rlimit(session->sandbox.prepared->limiter),
         .open_files = call->limits.open_files == UNLIMITED ? RLIM_INFINITY : call->limits.open_files,
         .umask = options->umask & ACCESSPERMS,
-        .filter.policy = session->request.policy,
     };
-    return jail_launch(session->sandbox.jail, &command, &session->filter, err);
+    return jail_open_gate(gate, &command, err);
 }
 
 void session_launch(struct session_call *call)
 {
     struct session *session = call->session;
-    struct string_list environment = {0};
     struct error err;
     if (!session_try_lock(session))
         return;
     session->notices.forward = &call->result.notices;
-    int status = session_host_before_call(call, &environment, &err);
+    int status = session_host_before_call(call, &call->environment, &err);
     session->notices.forward = &session->result.notices;
     pthread_mutex_unlock(&session->monitor_lock);
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         call->result.output[i].limit = call->request.options.captures ? call->limits.output : 0;
         call->output[i].capture = &call->result.output[i];
     }
-    if (status < 0 || session_limits_admit_call(call, &err) < 0 ||
-        send_command(call, (char *const *)environment.items, &err) < 0) {
+    if (status < 0 || session_limits_admit_call(call, &err) < 0) {
         session_call_fail(call, &err);
         return;
     }
-    if (!call->request.options.has_terminal)
-        fd_close(&call->request.streams[0]);
+    if (call->request.options.has_terminal || session->spare.has_terminal)
+        session_spare_discard(session);
     call->phase = SESSION_CALL_STARTING;
     session->starting = call;
 }
@@ -92,7 +87,6 @@ static int begin_first_call(struct session_call *call, bool has_listener, struct
     struct sandbox *sandbox = &session->sandbox;
     if (!has_listener)
         sandbox->jail->level = WATCH_NOTHING;
-    /* Where ptrace is not watched, the tracer would keep a debugger from attaching. */
     if (!watch_traps_network(sandbox->jail->level))
         tracer_stop(&session->whole.tracer);
     session->result.enforcement = sandbox_enforcement(sandbox);
@@ -150,34 +144,51 @@ static void emit_start(struct session_call *call)
                                 "name", result->session_name, "id", result->session_id));
 }
 
-/* The command waits at its gate until the observer and the tracer are there, or until it is killed. */
-static void on_started(struct session_call *call, pid_t tool, int handles[JAIL_HANDLES])
+static void take_spare(struct session_call *call, struct session_spare *spare)
 {
-    struct session *session = call->session;
     struct stat marker = {0};
-    struct error err;
     call->phase = SESSION_CALL_RUNNING;
-    call->tool = tool;
+    call->tool = spare->tool;
     call->has_processes = true;
-    call->terminal = fd_take(&handles[JAIL_TERMINAL]);
-    call->marker = fd_take(&handles[JAIL_MARKER]);
+    call->terminal = fd_take(&spare->handles[JAIL_TERMINAL]);
+    call->marker = fd_take(&spare->handles[JAIL_MARKER]);
     fstat(call->marker, &marker);
     call->marker_inode = marker.st_ino;
+    session_limits_begin_call(call);
+}
+
+/* The observer starts while the command does, as a watched call waits for it. */
+static void start_command(struct session_call *call)
+{
+    struct session *session = call->session;
+    int *handles = session->spare.handles;
+    struct error err;
+    take_spare(call, &session->spare);
     int status = session->calls_started++ ? 0 : begin_first_call(call, handles[JAIL_LISTENER] >= 0, &err);
-    call->result.enforcement = session->result.enforcement;
+    if (status == 0)
+        status = send_command(call, handles[JAIL_GATE], &err);
     if (start_observer(call, fd_take(&handles[JAIL_LISTENER]), &err) < 0 || status < 0 ||
         open_terminal(call, &err) < 0)
         session_call_fail(call, &err);
+    fd_close(&call->request.streams[0]);
+    session_spare_discard(session);
+    call->result.enforcement = session->result.enforcement;
     emit_start(call);
-    session_limits_begin_call(call);
     if (call->early_signal)
-        jail_signal_launched(session->sandbox.jail, tool, call->early_signal);
-    if (call->has_outcome)
-        session_call_end(call, call->result.outcome, SIGKILL);
-    else if (session->whole.tracer)
-        tracer_adopt(session->whole.tracer, fd_take(&handles[JAIL_PIDFD]), fd_take(&handles[JAIL_GATE]));
-    else
-        eventfd_write(handles[JAIL_GATE], 1);
+        jail_signal_launched(session->sandbox.jail, call->tool, call->early_signal);
+}
+
+void session_launch_continue(struct session_call *call)
+{
+    struct session *session = call->session;
+    const struct session_options *options = &call->request.options;
+    struct error err;
+    if (session_spare_request(session, options->has_terminal ? &options->terminal : NULL, &err) < 0) {
+        session_call_fail(call, &err);
+    } else if (session->spare.tool) {
+        session->starting = NULL;
+        start_command(call);
+    }
 }
 
 static void on_exited(struct session_call *call, const struct jail_report *report)
@@ -186,7 +197,10 @@ static void on_exited(struct session_call *call, const struct jail_report *repor
     call->has_exited = true;
     call->exited_us = clock_now_us();
     call->reaped = report->usage;
-    if (report->type == INIT_NO_EXEC && !call->has_outcome) {
+    if (report->type == INIT_NOT_STARTED) {
+        if (!call->has_outcome)
+            session_call_fail(call, &report->error);
+    } else if (report->type == INIT_NO_EXEC && !call->has_outcome) {
         call->result.error = report->error;
         session_call_end(call, OUTCOME_EXEC_FAILED, SIGKILL);
     } else if (report->code == CLD_EXITED) {
@@ -211,13 +225,14 @@ void session_on_launched(void *owner)
         session->launched.fd = -1;
         return;
     }
-    if (report.type == INIT_STARTED && call) {
-        session->starting = NULL;
-        on_started(call, report.tool, handles);
-    } else if (report.type == INIT_NOT_STARTED && call) {
-        session->starting = NULL;
-        call->phase = SESSION_CALL_EXITED;
-        session_call_fail(call, &report.error);
+    if (report.type == INIT_STARTED) {
+        session_spare_receive(session, report.tool, handles);
+    } else if (!report.tool) {
+        session->spare.is_requested = false;
+        if (call)
+            session_call_fail(call, &report.error);
+    } else if (report.tool == session->spare.tool) {
+        session_spare_discard(session);
     } else {
         TAILQ_FOREACH (call, &session->calls, link)
             if (call->phase == SESSION_CALL_RUNNING && call->tool == report.tool)

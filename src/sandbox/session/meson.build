@@ -27,6 +27,7 @@ session = declare_dependency(dependencies: supervisor,
     'relay.c',
     'request.c',
     'session.c',
+    'spare.c',
     'start.c',
     'take_out.c',
   ]))

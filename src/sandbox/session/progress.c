@@ -222,6 +222,8 @@ static void advance(struct session_call *call)
         session_launch(call);
     if (call->phase == SESSION_CALL_QUEUED && !session->starting)
         retry_soon(call);
+    if (call->phase == SESSION_CALL_STARTING)
+        session_launch_continue(call);
     if (call->phase != SESSION_CALL_EXITED && !session_call_has_returned(call))
         check_time(call);
     check_processes(call);
@@ -241,8 +243,13 @@ void session_calls_advance(struct session *session)
         advance(call);
         if (call->phase != SESSION_CALL_GONE)
             continue;
+        bool has_run = call->tool;
         session_call_destroy(call);
-        if (!session->call_count && session->phase == SESSION_SERVING)
-            session_host_idle(session);
+        if (session->call_count || session->phase != SESSION_SERVING)
+            continue;
+        session_host_idle(session);
+        /* Random bytes under a seed depend on the pids, which must not depend on a spare's expiry. */
+        if (has_run && session->phase == SESSION_SERVING && !session->request.policy->seed.given)
+            session_spare_request(session, NULL, ERROR_IGNORED);
     }
 }

@@ -100,7 +100,9 @@ void session_end(struct session *session, enum outcome outcome, const char *form
     error_format(&session->reason, 0, "%s", reason);
     session->phase = SESSION_TERMINATING;
     session->timer.deadline_us = clock_now_us() + GRACE_US;
-    report_processes(session);
+    session_spare_discard(session);
+    if (session->call_count)
+        report_processes(session);
 
     struct error err;
     error_format(&err, 0, "the session ended %s", reason);
@@ -132,6 +134,7 @@ static void on_init_report(void *owner)
     session->whole.reports.fd = session->launched.fd = -1;
     session->timer.deadline_us = 0;
     session->starting = NULL;
+    session_spare_discard(session);
     struct session_call *call;
     TAILQ_FOREACH (call, &session->calls, link) {
         call->has_processes = false;
@@ -290,6 +293,7 @@ static void start_serving(struct session *session)
     watch(session, &session->whole.reports, sandbox->jail->control, on_init_report);
     watch(session, &session->launched, sandbox->jail->handles[JAIL_LAUNCHER], session_on_launched);
     supervisor_prepare_monitor(&session->whole, &session->notices);
+    session_spare_start(session);
     session_host_start(session);
     session_network_start(session);
     session_limits_start(session);

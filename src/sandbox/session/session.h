@@ -50,6 +50,7 @@ struct session_call {
     struct session_request request;
     struct limits limits; /* the session's, narrowed */
     struct call_plan plan;
+    struct string_list environment; /* in that */
     enum session_call_phase phase;
     struct events events;
     struct result result;
@@ -78,6 +79,15 @@ struct session_call {
     atomic_bool ended_by_violation, has_lost_events;
 };
 
+/* See spare.c. */
+struct session_spare {
+    pid_t tool; /* 0 unless it is there, and then it has `handles` */
+    int handles[JAIL_HANDLES];
+    bool is_requested, has_terminal;
+    bool is_outdated; /* the one that is requested will not be wanted */
+    struct watch expiry;
+};
+
 enum session_phase {
     SESSION_SERVING,
     SESSION_TERMINATING, /* its processes have had SIGTERM */
@@ -100,6 +110,7 @@ struct session {
     struct events events; /* the session's own */
     struct sandbox sandbox;
     struct filter_programs filter;
+    struct session_spare spare;
     struct session_host host;
     struct session_limiter limiter;
     bool has_terminated_all; /* init has been asked to send the SIGTERM of the session's end */
@@ -166,10 +177,21 @@ void session_call_disconnect(struct session_call *call);
 bool session_call_has_returned(const struct session_call *call);
 void session_call_destroy(struct session_call *call);
 
-/* launch.c. Has the launcher start the call, which is the oldest that is queued. */
+/* launch.c. Readies the jail for the call, which is the oldest that is queued, and makes it `starting`. */
 void session_launch(struct session_call *call);
+/* Gives the call that is `starting` a process, or asks for one. */
+void session_launch_continue(struct session_call *call);
 /* Takes the launcher's next report. */
 void session_on_launched(void *session);
+
+/* spare.c. Once the jail is built. */
+void session_spare_start(struct session *session);
+/* Asks for one, unless there is one or one is coming. TERMINAL may be NULL. */
+int session_spare_request(struct session *session, const struct jail_terminal *terminal, struct error *err);
+/* At INIT_STARTED. Takes the HANDLES. */
+void session_spare_receive(struct session *session, pid_t tool, int handles[JAIL_HANDLES]);
+/* Also one that is still coming. */
+void session_spare_discard(struct session *session);
 
 /* progress.c. After the loop's turn: takes each call as far as it can go. */
 void session_calls_advance(struct session *session);

@@ -108,6 +108,14 @@ def test_a_command_that_cannot_start_fails_alone(session):
     assert (last.clean(), last["session"]) == ("/tmp/d\n", began)
 
 
+def test_the_process_that_waits_for_the_next_call_is_not_seen_and_does_not_stay(session):
+    for _ in range(3):
+        assert session.run("ps", "-eo", "comm=").clean().split() == ["tooljail-init", "ps"]
+    assert session.ask("ps")["processes"] == []
+    wait_for(lambda: Path(f"/proc/{descendants(session.pid)[-1]}/status").read_text().count("\nThreads:\t2"), "its end")
+    assert session.run("true").clean() == "" and session.stop()["result"]["notices"] == []
+
+
 def test_each_call_has_its_callers_umask(session):
     assert [session.sh("umask", umask=mask).clean() for mask in (0o077, 0o002)] == ["0077\n", "0002\n"]
 
