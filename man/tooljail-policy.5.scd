@@ -855,6 +855,27 @@ that says who made it; see *tooljail-result*(5).
 	How long a session lasts while no call runs in it: a duration, or *unlimited*. It is an
 	hour if unset. A process in the background does not keep a session alive.
 
+A session always asks for a cgroup. A small process, *cgroup-cleaner*, removes that even if the supervisor
+or the service is killed. Its calls are held to the limits like this:
+
+*memory*
+	Past it, the call whose processes hold the most is ended. If files fill it, the session is. Under a
+	cgroup it is *memory.high*; *memory.max* is a sixteenth and 16 MiB above, and ends the session.
+
+*processes* and *disk*
+	A refusal is logged for the calls that were growing or writing, and for others only if they fail. A
+	session that has all its processes refuses a new call. Writes past *disk* end the session.
+
+*A call's own limits and usage*
+	They are sampled, even under a cgroup. A lower *memory*, which leaves out */tmp*, or *processes* ends
+	the call, and a lower *cpus* throttles it. A lower *disk* is refused.
+
+*Ending a call*
+	If its processes fork faster than they are killed, the whole jail is stopped for a moment, after
+	which those that had been stopped run too. A process is known by its namespace; one that *syscalls.allow*
+	has let leave that, or whose program is unreadable, by its ancestry. If that leaves a doubt for
+	3 seconds, or a killed process is still there after 15, the session ends.
+
 ## Repeatable randomness
 
 *seed*

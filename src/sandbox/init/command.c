@@ -102,7 +102,7 @@ static int fork_tool(struct init *init, struct error *err)
     command->tool_state->marker = -1;
     /*
      * It starts out with init's descriptor table: it cannot send its listener, as sendmsg is watched. The UTS
-     * namespace, which no tool can leave, tells its descendants from those of a session's other calls.
+     * namespace tells its descendants from those of a session's other calls; see limits/accounts.c.
      */
     unsigned long flags = CLONE_FILES | CLONE_PIDFD | SIGCHLD | (init->spec.is_session ? CLONE_NEWUTS : 0);
     command->tool = (pid_t)syscall(SYS_clone, flags, NULL, &command->pidfd, NULL, NULL);

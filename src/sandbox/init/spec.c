@@ -262,22 +262,25 @@ static void read_program(struct spec_reader *reader, struct command_spec *out)
     out->open_files = read_number(reader, UINT64_MAX);
 }
 
-static void read_confinement(struct spec_reader *reader, struct command_spec *out)
+static void read_terminal(struct spec_reader *reader, struct command_spec *out)
 {
     out->terminal = NULL;
     if (read_flag(reader)) {
         out->terminal = arena_alloc(reader->arena, sizeof *out->terminal);
         read_exactly(reader, out->terminal, sizeof *out->terminal);
     }
+}
+
+static void read_confinement(struct spec_reader *reader, struct command_spec *out)
+{
     out->fixed_addresses = read_flag(reader);
     read_filter(reader, &out->filter);
 }
 
-static int finish_command(struct spec_reader *reader, const struct command_spec *spec, struct error *err)
+static void require_outputs(struct spec_reader *reader, const struct command_spec *spec)
 {
     /* Otherwise the tool would get init's own, which are the caller's. */
     require(reader, spec->terminal || (spec->has_stream[1] && spec->has_stream[2]), "an output is missing");
-    return finish(reader, err);
 }
 
 int spec_decode_command(struct command_spec *out, struct arena *arena, const char *bytes, size_t length,
@@ -285,14 +288,17 @@ int spec_decode_command(struct command_spec *out, struct arena *arena, const cha
 {
     struct spec_reader *reader = &(struct spec_reader){.arena = arena, .next = bytes, .left = length};
     read_program(reader, out);
+    read_terminal(reader, out);
+    require_outputs(reader, out);
     read_confinement(reader, out);
-    return finish_command(reader, out, err);
+    return finish(reader, err);
 }
 
 int spec_decode_confinement(struct command_spec *out, struct arena *arena, const char *bytes, size_t length,
                             struct error *err)
 {
     struct spec_reader *reader = &(struct spec_reader){.arena = arena, .next = bytes, .left = length};
+    read_terminal(reader, out);
     read_confinement(reader, out);
     return finish(reader, err);
 }
@@ -302,5 +308,6 @@ int spec_decode_program(struct command_spec *out, struct arena *arena, const cha
 {
     struct spec_reader *reader = &(struct spec_reader){.arena = arena, .next = bytes, .left = length};
     read_program(reader, out);
-    return finish_command(reader, out, err);
+    require_outputs(reader, out);
+    return finish(reader, err);
 }

@@ -65,7 +65,8 @@ def on_host(jail):
         with contextlib.suppress(OSError):
             status = dict(line.partition(":\t")[::2] for line in (process / "status").read_text().splitlines())
             is_jailed = "\t" in status["NSpid"] and not status["NSpid"].endswith("\t1")
-            if is_jailed and is_live(process) and is_beneath(process, jail):
+            # The process that waits for the next call is no tool's yet.
+            if is_jailed and status["Name"] != "tooljail-init" and is_live(process) and is_beneath(process, jail):
                 found[status["Name"], int(process.name)] = status["State"][0]
     return found
 

@@ -7,7 +7,12 @@ from pathlib import Path
 import pytest
 from harness import BIN, TIMEOUT, wait_for
 
-STATUS = "grep -E '^(Cap|NoNewPrivs|Seccomp|SigBlk|SigIgn|Uid|Groups)' /proc/self/status; ls /proc/self/fd; ulimit -a"
+# The limit on processes counts init's second thread; test_session_limits.py has what a tool gets of it.
+STATUS = """
+grep -E '^(Cap|NoNewPrivs|Seccomp|SigBlk|SigIgn|Uid|Groups)' /proc/self/status
+ls /proc/self/fd
+ulimit -a | grep -v '(-u)'
+"""
 
 # Takes what it can from every process that is still init's program, until it is told to stop.
 THIEF = """
