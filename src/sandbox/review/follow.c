@@ -1,5 +1,7 @@
 /* In a session, the copies outlast each call. This says where they and the host's files have parted. */
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "lib/base/placeholder.h"
 #include "sandbox/review/copies.h"
@@ -56,6 +58,18 @@ static void report_host_edits(struct review *review)
     }
 }
 
+/* An editor or git saves by replacing the file, which detaches the copy that was mounted on it. */
+static void repair_mounts(struct review *review)
+{
+    for (size_t i = 0; i < review->copies.count; i++) {
+        struct copy *copy = review->copies.items[i];
+        if (copy->view != VIEW_MASKED && copies_repair(review, copy) < 0)
+            notices_printf(review->notices, "not_visible", copy->path,
+                           "the session's copy of %s cannot be shown where the host has changed it: %s",
+                           review_inner(review, copy->path) + 1, strerror(errno));
+    }
+}
+
 /* Of the store's directory for PHASE, or with an ID, of that change in it. */
 static int stat_in_store(struct stat *out, const struct review *review, enum stage_phase phase,
                          const char *id)
@@ -88,6 +102,7 @@ int review_follow(struct review *review, const struct jail *jail, struct error *
     if (!review)
         return 0;
     report_host_edits(review);
+    repair_mounts(review);
     struct stat pending = {0};
     stat_in_store(&pending, review, PHASE_PENDING, "");
     if (review->has_new_held || !files_same_time(pending.st_ctim, review->pending_changed)) {

@@ -166,6 +166,15 @@ def test_the_hosts_change_to_a_reviewed_name(jail, session):
     assert jail.cli("commit", change).returncode == 0 and tasks.read_text() == "two\ntool\n"
 
 
+def test_a_copy_stays_in_view_when_the_host_replaces_its_file(jail, session):
+    put(jail.work / ".envrc", "old\n")
+    session.sh("echo tool >> .envrc").clean()
+    jail.host("echo host > saved; mv saved .envrc")
+    result = session.sh("cat .envrc")
+    assert result.clean() == "old\ntool\n" and "keeps the copy" in said(result, "not_visible")[0]
+    assert jail.host("cat .envrc") == "host\n"
+
+
 def test_later_calls_see_what_is_held(jail, begun):
     assert held_ids(begun.sh("mkdir -p app/.claude; echo own > app/.claude/settings.json"))
     assert held_ids(jail.sh("mkdir .idea; echo other > .idea/x"))
