@@ -16,6 +16,7 @@
 
 enum {
     EVIDENCE_SHOWN = 5,
+    COMMAND_NOT_FOUND = 127, /* a shell's exit code */
     WORDS_MAX = 1000,
     ENTRIES_MAX = 1000,
     PACKAGES_MAX = 10000
@@ -256,6 +257,13 @@ static void explain_filtered_copies(struct result *result)
                        copies->items[i].target);
 }
 
+/* Its variables are in the caller's environment already. All that it adds is commands, such as `module`. */
+static bool is_needless_profile(const struct result *result, const struct violation *refusal)
+{
+    return strcmp(refusal->target, "/etc/profile") == 0 && result->exit_code != COMMAND_NOT_FOUND &&
+           refusal->program && string_list_has(STRING_LIST(shells), path_name(refusal->program));
+}
+
 static void explain_quieted(struct result *result, const struct plan *plan)
 {
     const struct violations *log = &result->violations;
@@ -263,7 +271,7 @@ static void explain_quieted(struct result *result, const struct plan *plan)
     /* The latest are the likeliest causes. */
     for (size_t i = log->quieted.count; i-- > 0 && shown < EVIDENCE_SHOWN;) {
         const struct violation *refusal = &log->quieted.items[i];
-        if (!may_explain_failure(plan, refusal) ||
+        if (!may_explain_failure(plan, refusal) || is_needless_profile(result, refusal) ||
             (refusal->target[0] == '/' && has_notice(&result->notices, refusal->target)))
             continue;
         notices_printf(&result->notices, "quieted", refusal->target[0] == '/' ? refusal->target : NULL,

@@ -109,6 +109,11 @@ def test_a_quiet_probe_is_still_refused(jail):
     assert result["violations_quiet"] > 0
 
 
+def test_the_systems_profile_is_blamed_only_for_a_missing_command(jail):
+    assert jail.run("bash", "-lc", "false")["notices"] == []
+    assert [notice["paths"] for notice in jail.run("bash", "-lc", "absent")["notices"]] == [["/etc/profile"]]
+
+
 def test_a_directory_can_be_made_in_the_home_from_its_deepest_name(jail):
     cache = jail.home / "cache/of/a/tool"
     cache.mkdir(parents=True)
