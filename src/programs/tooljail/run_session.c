@@ -13,6 +13,7 @@
 #include "lib/result/describe.h"
 #include "programs/tooljail/run.h"
 #include "programs/tooljail/run_attached.h"
+#include "programs/tooljail/session_print.h"
 #include "sandbox/plan/host.h"
 #include "sandbox/session/registry.h"
 #include "sandbox/session/start.h"
@@ -191,6 +192,12 @@ static const char *describe_restart(struct arena *arena, const json_t *record)
     const char *text = arena_printf(
         arena, "the session '%s' had ended %s, so this is a new one, without its processes and private files",
         member_text(record, "name"), member_text(record, "reason"));
+    if (!json_is_object(json_object_get(record, "result")))
+        return arena_printf(arena, "%s; it kept nothing: " SESSION_LOSS, text);
+    if (left.violations.count)
+        text =
+            arena_printf(arena, "%s; the first of its %zu late violations: %s", text, left.violations.count,
+                         describe_violation_briefly(arena, &left.violations.items[0]));
     for (size_t i = 0; i < left.notices.count; i++)
         text = arena_printf(arena, "%s; %s", text, left.notices.items[i].message);
     const char *changes = describe_changes(arena, &left);
@@ -208,31 +215,36 @@ static int refuse_other_policy(const struct run_command *run, struct error *err)
         run->settings.session);
 }
 
-/* Whether the call gives the option that the session was started with: "record" or "replay". */
-static bool repeats(struct run_command *run, const char *option, const char *file)
+/*
+ * OPTION is one that only a session's start takes, and GIVEN its path or NULL. A new start without it would
+ * leave the cgroup, or reach the real network in place of a replay; one with --record would overwrite that.
+ */
+static int check_start_option(struct run_command *run, const char *option, const char *given,
+                              struct error *err)
 {
-    AUTO_JSON json_t *path = file ? text_json(path_join(&run->arena, run->caller.cwd, file)) : NULL;
-    return json_equal(path, json_object_get(run->session.record, option));
-}
-
-/* A new start would reach the real network in place of a replay, or overwrite a recording. */
-static int check_recording(struct run_command *run, bool joins, struct error *err)
-{
-    const struct run_command_options *settings = &run->settings;
     const json_t *record = run->session.record;
-    if (joins && ((settings->record && !repeats(run, "record", settings->record)) ||
-                  (settings->replay && !repeats(run, "replay", settings->replay))))
+    const char *name = run->settings.session, *had = member_string(record, option);
+    AUTO_JSON json_t *path = given ? text_json(path_join(&run->arena, run->caller.cwd, given)) : NULL;
+    bool repeats = json_equal(path, json_object_get(record, option));
+    if (is_live(run) && given && !repeats)
         return error_set(
             err, 0,
-            "%s is for the call that starts a session, and '%s' is running without that file; leave it out",
-            settings->record ? "--record" : "--replay", settings->session);
-    const char *recorded = member_string(record, "record"), *replayed = member_string(record, "replay");
-    if (joins || !(recorded || (replayed && !repeats(run, "replay", settings->replay))))
-        return 0;
-    return error_set(err, 0,
-                     "the session '%s' ended %s, and had %s %s; forget it with: tooljail session stop %s",
-                     settings->session, member_text(record, "reason"), recorded ? "--record" : "--replay",
-                     recorded ? recorded : replayed, settings->session);
+            "--%s is for the call that starts a session, and '%s' is running without that path; leave it out",
+            option, name);
+    if (!is_live(run) && had && (!repeats || strcmp(option, "record") == 0))
+        return error_set(
+            err, 0, "the session '%s' ended %s, and had --%s %s; forget it with: tooljail session stop %s",
+            name, member_text(record, "reason"), option, had, name);
+    return 0;
+}
+
+/* The call's --memory, or else that of the session before, so that a new start is never silently wider. */
+static uint64_t memory_to_keep(const struct run_command *run)
+{
+    uint64_t given = run->session.request.options.limits.memory;
+    if (given == SESSION_LIMIT_SAME)
+        return member_count(run->session.record, "memory");
+    return given == UNLIMITED ? 0 : given;
 }
 
 /* Returns the connection. Fails with EEXIST if another caller was quicker. */
@@ -243,6 +255,9 @@ static int start(struct run_command *run, struct error *err)
         return refuse_other_policy(run, err);
     if (load_policy(run, err) < 0)
         return -1;
+    uint64_t memory = memory_to_keep(run);
+    if (memory)
+        run->policy.limits.memory = MIN(run->policy.limits.memory, memory);
     if (run->policy.approval != APPROVAL_NONE && request->options.approval == SESSION_NOT_APPROVED &&
         !obtain_approval(run, run->policy.name, run->policy.ask_timeout_ms)) {
         run->result.outcome = OUTCOME_NEEDS_APPROVAL;
@@ -262,6 +277,7 @@ static int start(struct run_command *run, struct error *err)
     struct session_config config = {.name = run->settings.session,
                                     .request = &jail,
                                     .has_options = run->session.names_policy,
+                                    .memory = memory,
                                     .outlives_starter = true,
                                     .log = request->late_log};
     result_make_id(config.id);
@@ -282,11 +298,9 @@ static int join_or_start(struct run_command *run, struct error *err)
     bool joins = is_live(run);
     if (joins && !json_object_get(run->session.record, "workdir"))
         return error_set(err, EALREADY, "it has no workdir yet");
-    if (joins && run->settings.cgroup)
-        return error_set(err, 0,
-                         "--cgroup is for the call that starts a session, and '%s' is running; leave it out",
-                         run->settings.session);
-    if (check_recording(run, joins, err) < 0 || choose_directories(run, err) < 0)
+    if (check_start_option(run, "cgroup", run->settings.cgroup, err) < 0 ||
+        check_start_option(run, "record", run->settings.record, err) < 0 ||
+        check_start_option(run, "replay", run->settings.replay, err) < 0 || choose_directories(run, err) < 0)
         return -1;
     int connection = joins ? session_connect(run->caller.state, run->settings.session, err) : start(run, err);
     if (connection < 0 && err->code == (joins ? ENOENT : EEXIST))

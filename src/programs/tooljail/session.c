@@ -75,7 +75,8 @@ static json_t *describe(const struct session_command *command, const char *name)
     }
     if (!session)
         return NULL;
-    static const char *const internal[] = {"is_live", "has_options", "writable", "ask_timeout_ms"};
+    static const char *const internal[] = {"is_live",        "has_options", "memory", "writable",
+                                           "ask_timeout_ms", "record",      "replay", "cgroup"};
     for (size_t i = 0; i < COUNT(internal); i++)
         json_object_del(session, internal[i]);
     json_object_update_new(session, json_pack("{so ss}", "name", text_json(name), "state", state));
@@ -124,7 +125,7 @@ static int stop(struct session_command *command, struct error *err)
     else
         report_result(&left, false);
     if (!command->json && !json_is_object(json_object_get(end, "result")))
-        cli_print("the session '%s' ended %s, and did not say what it left", command->name,
+        cli_print("the session '%s' ended %s, and kept nothing: " SESSION_LOSS, command->name,
                   member_text(end, "reason"));
     if (left.outcome == OUTCOME_SETUP_FAILED)
         return error_set(err, 0, "the session '%s' has ended, but not cleanly", command->name);

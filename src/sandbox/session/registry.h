@@ -24,8 +24,9 @@ int session_list(struct string_list *out, struct arena *arena, const char *state
 int session_connect(const char *state, const char *name, struct error *err);
 /*
  * The record of the session, or NULL if there is none: {"name", "id", "pid", "workdir", "policy", "started",
- * "has_options", "is_live"}; once it is built "writable" and "ask_timeout_ms"; and unless it is live
- * "reason", which completes "the session ended ...", and "result" as for SESSION_STOP, if it could make one.
+ * "has_options", "memory", "is_live"}; once it is built "writable", "ask_timeout_ms", and those of "record",
+ * "replay" and "cgroup" that it has; and unless it is live "reason", which completes "the session ended ...",
+ * and "result" as for SESSION_STOP, if it could make one.
  */
 json_t *session_read_record(const char *state, const char *name);
 /* Removes the record of a session that has ended. */

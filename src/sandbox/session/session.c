@@ -275,6 +275,7 @@ static int build(struct session *session, struct error *err)
     record_policy(session);
     record_file(session, "record", session->request.record);
     record_file(session, "replay", session->request.replay);
+    record_file(session, "cgroup", session->request.cgroup_dir);
     json_object_update_new(
         session->record, json_pack("{si so}", "pid", getpid(), "workdir", text_json(sandbox->plan.workdir)));
     return session_claim_write(session->claim, session->record, err);

@@ -75,10 +75,10 @@ static json_t *new_record(const struct session_config *config)
 {
     const struct call_request *request = config->request;
     char time[TIMESTAMP_SIZE];
-    return json_pack("{ss ss sn so so ss sb}", "name", config->name, "id", config->id, "pid", "workdir",
+    return json_pack("{ss ss sn so so ss sb sI}", "name", config->name, "id", config->id, "pid", "workdir",
                      text_json(request->workdir ? request->workdir : request->caller->cwd), "policy",
                      text_json(request->policy->name), "started", clock_format(time, clock_unix_ms()),
-                     "has_options", config->has_options);
+                     "has_options", config->has_options, "memory", (json_int_t)config->memory);
 }
 
 int session_start(struct session_started *out, const struct session_config *config, struct error *err)

@@ -13,6 +13,7 @@ struct session_config {
     const struct call_request *request;
     const char *policy_sha256;       /* or NULL: what results are to have, if that is not the policy's own */
     bool has_options;                /* for the record: a later start without any would get another policy */
+    uint64_t memory;                 /* or 0: for the record, a limit that a later start is to keep */
     bool outlives_starter;           /* otherwise it is the starter's child, and is killed when that dies */
     const struct rlimit *open_files; /* or NULL: for the tools, if the starter has raised its own */
     int log;                         /* or -1: a regular file, for the session's own events */

@@ -193,6 +193,26 @@ def test_an_ended_session_does_not_start_again_under_another_policy(jail):
     assert "idle" in message and "/tmp/notes" in message
 
 
+def test_a_new_start_keeps_the_memory_limit_and_says_what_was_lost(jail):
+    sh(jail, "true", "--memory", "200MiB").clean()
+    for _ in range(2):
+        kill_supervisor(jail)
+        assert "any staged change" in said(sh(jail, "true"), "session_restarted")[0]
+        assert "limits.memory is above" in refusal(sh(jail, "true", "--memory", "201MiB"))
+    kill_supervisor(jail)
+    sh(jail, "true", "--memory", "300MiB").clean()
+    sh(jail, "true", "--memory", "201MiB").clean()
+
+
+def test_a_new_start_tells_of_violations_that_nobody_has_read(jail):
+    sh(jail, "mkfifo /tmp/go; (cat /tmp/go; touch /usr/late) &").clean()
+    sh(jail, "echo >/tmp/go").clean()
+    wait_for(lambda: "refused write" in jail.cli("session", "logs", "dev").stderr, "the late violation")
+    os.kill(listed(jail)[0]["pid"], signal.SIGTERM)
+    wait_for(lambda: listed(jail)[0]["state"] == "ended", "the session to end")
+    assert "write /usr/late" in said(sh(jail, "true"), "session_restarted")[0]
+
+
 def test_a_first_call_does_not_keep_its_callers_pipes_open(jail):
     script = f"echo $({jail.program} run --session dev -- sh -c 'sleep 100 & echo back' 2>&1)"
     assert jail.host(script, stdin=subprocess.PIPE) == "back\n"
