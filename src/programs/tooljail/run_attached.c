@@ -2,6 +2,7 @@
 #include "programs/tooljail/run_attached.h"
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -258,6 +259,36 @@ static json_t *own_result(const struct attached *call)
     return result;
 }
 
+/* A command has these from the session's start. Our record has a pid only if another call made that start. */
+static void report_inherited(struct run_command *run)
+{
+    static const struct {
+        __rlimit_resource_t resource;
+        const char *name;
+    } rows[] = {{RLIMIT_AS, "ulimit -v"},
+                {RLIMIT_CPU, "ulimit -t"},
+                {RLIMIT_DATA, "ulimit -d"},
+                {RLIMIT_FSIZE, "ulimit -f"},
+                {RLIMIT_STACK, "ulimit -s"}};
+    pid_t supervisor = (pid_t)member_count(run->session.record, "pid");
+    if (!supervisor)
+        return;
+    AUTO_BUFFER struct buffer names = {0};
+    struct rlimit ours, theirs;
+    for (size_t i = 0; i < COUNT(rows); i++)
+        if (getrlimit(rows[i].resource, &ours) == 0 &&
+            prlimit(supervisor, rows[i].resource, NULL, &theirs) == 0 && ours.rlim_cur != theirs.rlim_cur)
+            buffer_printf(&names, ", %s", rows[i].name);
+    errno = 0;
+    if (getpriority(PRIO_PROCESS, 0) > getpriority(PRIO_PROCESS, (id_t)supervisor) && !errno)
+        buffer_add_text(&names, ", nice");
+    if (names.length)
+        notices_printf(&run->result.notices, "not_visible", NULL,
+                       "the command had the session's own setting of %s, and not this caller's; set it "
+                       "within the command",
+                       names.data + strlen(", "));
+}
+
 /* Adds what only this side knows: what became of the output, and what the terminal was spared. */
 static void complete_result(struct attached *call)
 {
@@ -270,6 +301,8 @@ static void complete_result(struct attached *call)
     if (call->streams.abandoned && has_ended_by_itself(result))
         json_object_update_new(result, json_pack("{ss si}", "outcome", outcome_names[OUTCOME_CANCELED],
                                                  "exit_status", 128 + SIGTERM));
+    if (call->has_started)
+        report_inherited(call->run);
     display_report(display, &ours->notices);
     for (size_t i = 0; i < ours->notices.count; i++) {
         json_array_append_new(json_object_get(result, "notices"), notice_to_json(&ours->notices.items[i]));

@@ -103,6 +103,13 @@ def test_a_variable_and_a_lower_timeout_are_one_calls(jail):
     assert sh(jail, "echo $LANG").clean() == "C\n"
 
 
+def test_a_later_callers_ulimit_and_nice_are_said_not_to_apply(jail):
+    call = f"ulimit -t 1234; nice {jail.program} run --session dev -- sh -c 'ulimit -t' 2>&1"
+    assert jail.host(call) + jail.host(call) == "1234\n" * 2
+    assert "own setting of ulimit -t," in said(sh(jail, "true"), "not_visible")[0]
+    assert "own setting of nice," in jail.host(call.replace("nice", "nice nice"))
+
+
 def test_only_the_first_call_can_raise_the_timeout(jail):
     policy = jail.policy("limits: {wall_time: 1ms}")
     sh(jail, "sleep .05", *policy, "--timeout", "1m").clean()
