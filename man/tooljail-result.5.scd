@@ -196,7 +196,7 @@ for a person or a model, and the *paths* that it is about, which may be none.
 *held*
 	A change to files in *workdir.review* waits for *tooljail commit*, or this call
 	does not see one that does; or something that git would run was taken out.
-	It has the change's *id*; see *tooljail-staging*(7).
+	It has the change's *id*, which a session's own change gets only at the end; see *tooljail-staging*(7).
 
 *appeared*
 	A protected or reviewed name came into being during the call, and the tool was not
@@ -212,7 +212,8 @@ for a person or a model, and the *paths* that it is about, which may be none.
 
 *not_visible*
 	The command wanted a file, a program or a variable that the host has and the
-	jail lacks, the host's name, or a DNS record that is no address.
+	jail lacks, the host's name, or a DNS record that is no address. Or a session could not
+	follow a change of the host's, or of the caller's; see *tooljail-sessions*(7).
 
 *connect_failed*
 	An allowed connection could not be made, or an inspected host could not be understood.
@@ -282,7 +283,7 @@ Each kind has room for 10 notices, and each notice for 20 paths and a message of
 
 In a session, what a call's processes cause after its result has *late* true. The session's own
 events have its id: *publish*, *allow*, and *session_end*, with its *name*, the *reason*, and a
-*result* that tells what it left.
+*result* that tells what it left, and has the late violations of all its calls.
 
 # SEE ALSO
 

@@ -56,8 +56,25 @@ to their service and end with it.
 	The first call's gets the session's own events too.
 
 *--cgroup*, *--record* and *--replay* are for the first call.
-	The last two cover all calls, and a later one may repeat them. If such a session ends by
-	itself, only *stop* or the same *--replay* lets its name start another.
+	They cover all calls, and a later one may repeat them. If such a session ends by itself,
+	its name starts another only after *stop*, or with the same *--cgroup* and *--replay*.
+
+*ulimit* and *nice* are the first caller's.
+	A later one whose own differ gets a *not_visible* notice, except for *ulimit -n*, *-u*
+	and the rarer ones. The umask is each caller's.
+
+# WHAT FOLLOWS THE HOST
+
+Each call sees the workdir and the grants as they now are. What is hidden or protected, the
+filtered copies of your settings, and overlays are brought up to date before it starts. But:
+
+- The mounts are fixed. A grant or toolchain that is new, or has been replaced, draws a
+  *not_visible* notice. If the workdir itself is moved or replaced, calls are refused.
+- Once the tool changes a name in *workdir.review*, the session keeps its private copy
+  until the end, and says so if the host changes that name too. The *held* notice has no *id*
+  until then.
+- In a staged session, a file that both sides have changed since the session began is a
+  conflict, in whichever order.
 
 # MANAGING SESSIONS
 
@@ -75,7 +92,8 @@ to their service and end with it.
 	Their stdout goes to stdout, and all else to stderr.
 
 *stop* _NAME_
-	End it, and say what it left. One that has ended already is forgotten. One that does
+	End it, and say what it left, and which violations came after their calls had returned.
+	One that has ended already is forgotten. One that does
 	not answer, or is of another version of tooljail, gets SIGTERM, which stops it too.
 
 *publish* _NAME_ [_HOSTPORT_:]_PORT_
@@ -111,8 +129,11 @@ no session of that name.
 After an end that nobody asked for, as by idleness, a crash or a limit, the next call starts
 a new session with a new id. It has the notice *session_restarted*, which says why and what
 was left. If the old session was given a policy and the call names none, it is refused
-instead, until it does, or until *stop*. A first call's *--memory* and *--timeout* are not
-remembered. A call during which the supervisor dies has the outcome *interrupted*.
+instead, until it does, or until *stop*. The first call's *--memory* still bounds the new session,
+unless the call gives another. A *--timeout* that raised the old one's is not kept.
+
+A call during which the supervisor dies has the outcome *interrupted*. Such a session keeps
+nothing: its staged change, and its changes to files for review, are lost.
 
 A call's stdin ends when it returns, also for what it has left running. To feed a program over
 several calls, give it a FIFO in */tmp*, or run it in *tmux*(1).

@@ -30,6 +30,9 @@ tooljail: the changes to 1 file are pending; tooljail diff, commit and discard t
 A call that leaves its change pending has the tool's exit status. One whose
 commit fails has 125, and its change stays pending.
 
+For a session, read "the session" for "the call" in this page: its calls are one
+transaction, which has the session's id. See *tooljail-sessions*(7).
+
 # COMMANDS
 
 _ID_ is the call's. Each command takes *--state* _DIR_, for another state
@@ -275,4 +278,4 @@ for a conflict. A setting that is taken back within moments can go unseen. For a
 
 # SEE ALSO
 
-*tooljail*(1), *tooljail-policy*(5), *tooljail-result*(5)
+*tooljail*(1), *tooljail-policy*(5), *tooljail-result*(5), *tooljail-sessions*(7)
