@@ -193,7 +193,7 @@ static const char *describe_restart(struct arena *arena, const json_t *record)
         arena, "the session '%s' had ended %s, so this is a new one, without its processes and private files",
         member_text(record, "name"), member_text(record, "reason"));
     if (!json_is_object(json_object_get(record, "result")))
-        return arena_printf(arena, "%s; it kept nothing: " SESSION_LOSS, text);
+        return arena_printf(arena, "%s; it " SESSION_LOSS, text);
     if (left.violations.count)
         text =
             arena_printf(arena, "%s; the first of its %zu late violations: %s", text, left.violations.count,

@@ -125,8 +125,7 @@ static int stop(struct session_command *command, struct error *err)
     else
         report_result(&left, false);
     if (!command->json && !json_is_object(json_object_get(end, "result")))
-        cli_print("the session '%s' ended %s, and kept nothing: " SESSION_LOSS, command->name,
-                  member_text(end, "reason"));
+        cli_print("the session '%s' ended %s, and " SESSION_LOSS, command->name, member_text(end, "reason"));
     if (left.outcome == OUTCOME_SETUP_FAILED)
         return error_set(err, 0, "the session '%s' has ended, but not cleanly", command->name);
     return 0;

@@ -6,7 +6,8 @@
 #include "lib/base/buffer.h"
 
 /* Of a session that ended without a result. */
-#define SESSION_LOSS "any staged change, and any change to a file for review, is lost"
+#define SESSION_LOSS                                                                                         \
+    "did not say what it left: any staged change, or change to a file for review, may be lost"
 
 /* A line for SESSION, which is its description or its record, with a `state`. */
 void session_print_entry(struct buffer *out, const json_t *session);
