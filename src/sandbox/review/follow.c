@@ -63,7 +63,13 @@ static void repair_mounts(struct review *review)
 {
     for (size_t i = 0; i < review->copies.count; i++) {
         struct copy *copy = review->copies.items[i];
-        if (copy->view != VIEW_MASKED && copies_repair(review, copy) < 0)
+        struct stat status;
+        /* A name that the host has removed gets no placeholder, which its git would take for a change. */
+        if (copy->view == VIEW_MASKED ||
+            (copy->placeholder < 0 &&
+             files_stat(review->host, review_inner(review, copy->path), &status) < 0))
+            continue;
+        if (copies_repair(review, copy) < 0)
             notices_printf(review->notices, "not_visible", copy->path,
                            "the session's copy of %s cannot be shown where the host has changed it: %s",
                            review_inner(review, copy->path) + 1, strerror(errno));
