@@ -28,7 +28,7 @@ terminal, the editor, files, images, archives and ports. With *workdir*, that
 is the workspace. *Without it, the workspace is a new, empty directory, which is
 removed when the run ends.* It also takes the SDK's *defaultShell* (bash),
 *exposedPorts*, *snapshot* and *archiveLimits*. A command ends at the policy's *wall_time*,
-10m if that has none; what it starts with *&* lives on.
+if that has one; what it starts with *&* lives on.
 
 ## Manifests
 

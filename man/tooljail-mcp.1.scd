@@ -99,8 +99,7 @@ a job has no time limit.
 	Returns the *output* that is new, whether the job is *running*, its *exit_code*, and a
 	*summary* with its new violations and notices. It waits up to *wait_seconds*, by default 2,
 	for output to come and pause. Of over 32 KiB of a stream, it gives the first 8 and the last
-	24. Once a stream has passed 256 MiB, reading it is an error. A job is forgotten when its end
-	has been read.
+	24, or only the last if the first is 256 MiB back. A job is forgotten when its end has been read.
 
 *write_job*: *job*; *text* and *eof*, or *interrupt*; and optionally *wait_seconds*
 	Writes up to 256 KiB to a job of *start_job*, and perhaps ends its input; or sends SIGINT.

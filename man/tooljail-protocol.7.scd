@@ -47,7 +47,7 @@ hits a limit or is refused something is a result, not an error.
 
 *background*
 	With true, the answer is that of *get*, as soon as the call has started. The call
-	outlives its connection, and is still held to *wall_time*. It cannot have *events*.
+	outlives its connection, but not the service. It cannot have *events*.
 
 *stdin*, *stdin_base64*
 	The tool's whole input, as text or as padded base64. It is empty if absent.
@@ -156,8 +156,9 @@ not UTF-8; with *next_offset*; with *bytes*, the stream's length so far; and wit
 if no process of the call is left and nothing follows. With *wait_ms*, of up to an hour, it waits
 so long for more, or for the call's result. What a call's processes print after the result follows at the
 next offsets. The service keeps all that a call prints if it has a key or a session or is in the background,
-within *--keep-output* of *tooljail*(1). Of other calls it has what the result has. The
-rest is -32003.
+within *--keep-output* of *tooljail*(1). Of a longer stream, in a session or the background, it keeps the
+newest part: a read before that is empty, and has *skipped*, the number of bytes lost up to *next_offset*.
+Of other calls it has what the result has. The rest is -32003.
 
 *write_stdin* takes *text* or *base64*, of up to 256 KiB, and *eof* to end the input after
 it. It answers when the tool has read all of that, or has ended; a write before then is
@@ -368,7 +369,7 @@ as much of it as it leaves free. There can be 512 connections, each with 4096
 requests unanswered. Past any of these the answer is "busy".
 
 A call in the background, or in a session with an open stdin or a terminal, starts at once, and takes
-none of those places. There can be *--background* of them, with the calls that have returned and left
+none of those places. It has no time limit unless its policy, its session or its request sets *wall_time*. There can be *--background* of them, with the calls that have returned and left
 a process; then they, and any *run* in a session, are "busy". There can be *--sessions* sessions.
 
 The store keeps the first 10,000 connections, questions and decisions of a call.

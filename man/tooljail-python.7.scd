@@ -41,7 +41,7 @@ keeps its directory, variables and functions. After a timeout LangChain kills it
 that it started, and starts another in the same session. *command_timeout* and the
 other settings of an execution policy work as usual. Tested with *langchain* 1.2.13.
 
-The whole shell is one call, which takes one of the service's *--jobs*. So the model hears of
+The whole shell is one call. So the model hears of
 each refusal once in a shell's life, up to the bounds in *tooljail-result*(5), and of *connect_failed*
 only in the next shell. If the policy's *wall_time* ends the shell, LangChain raises an error.
 After each command comes a short call that has its text as an argument and only exits as it did.
@@ -95,7 +95,7 @@ with *close*(), or when it is idle.
 
 *tooljail-clients*(7) describes it. It has your program's environment, so its policy can
 pass any variable. If it cannot start, *StartError* says why. Where the policy sets no *wall_time*, a
-service limits a call to 10 minutes; a private one does so only for *JailShell*. To see what ran:
+command of *JailShell* has 10 minutes, as does Inspect's on a service that is not private. To see what ran:
 
 ```
 tooljail log --state ~/.local/state/tooljail/adapters/python-0

@@ -361,7 +361,8 @@ SIGINT, SIGTERM and SIGHUP end it with 128+N, and the draft so far is written.
 *tooljail serve* runs the calls that come over a Unix socket, each in a fresh
 jail, and keeps a record of them. *tooljail-protocol*(7) says what a client sends.
 A request names a policy and can only narrow it. Where a policy sets no
-*wall_time*, it is 10m. No jail can see the socket, the policies or the state.
+*wall_time*, it is 10m, except for a call in the background, or in a session with a terminal or an open
+stdin. No jail can see the socket, the policies or the state.
 
 *--socket* _PATH_
 	Listen there, with mode 0600. Under socket activation it is not used.
@@ -427,7 +428,7 @@ A request names a policy and can only narrow it. Where a policy sets no
 	is kept while the disk has less than 1 GiB free, or half of a smaller one.
 
 SIGTERM or SIGINT refuses new calls, finishes those that are running or queued,
-stops the sessions, and exits with 0. A second one cancels the calls. SIGHUP loads the policies again, for
+cancels those in the background, stops the sessions, and exits with 0. A second one cancels all calls. SIGHUP loads the policies again, for
 every call that has not started; if any is bad, all stay as they were. It stops each
 session whose jail would now be another.
 

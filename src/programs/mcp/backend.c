@@ -38,8 +38,6 @@ static int claim_slot(struct mcp_backend *backend, struct error *err)
 static int write_policy(const struct mcp_backend *backend, struct error *err)
 {
     AUTO_JSON json_t *policy = json_pack("{sO}", "extends", backend->extends);
-    if (backend->lifts_wall_time)
-        json_object_set_new(policy, "limits", json_pack("{ss}", "wall_time", "unlimited"));
     AUTO_FD int fd = open("policies/" BACKEND_POLICY ".json", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0 || text_write_json_line(fd, policy) < 0)
         return error_set(err, errno, "write the policy in %s", backend->state);

@@ -13,11 +13,10 @@ struct mcp_backend {
     const char *flow;   /* the socket of a tooljail-flow run, which then stands in for the service; or NULL */
     const char *policy; /* the name to ask for */
     json_t *extends;    /* shipped names and absolute paths */
-    bool needs_approval;  /* the policy has `approval: ask`; not known under a flow */
-    bool lifts_wall_time; /* no policy sets one, and the service's default would end a session's jobs */
-    int slot;             /* the locked directory; -1 until the first call */
-    int handle;           /* O_PATH, of the socket; likewise */
-    pid_t pid;            /* or 0 */
+    bool needs_approval; /* the policy has `approval: ask`; not known under a flow */
+    int slot;            /* the locked directory; -1 until the first call */
+    int handle;          /* O_PATH, of the socket; likewise */
+    pid_t pid;           /* or 0 */
 };
 
 /* Starts the service if it is not running: a client may start a server only to list its tools. */

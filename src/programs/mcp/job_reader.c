@@ -85,6 +85,13 @@ static bool add_piece(struct job_output *output, const json_t *piece)
     AUTO_BUFFER struct buffer bytes = {0};
     member_add_bytes(&bytes, piece);
     uint64_t total = member_count(piece, "bytes");
+    if (member_count(piece, "skipped")) {
+        /* A flood may outrun every read, so only the first gap is read past at once. */
+        bool was_cut = output->is_cut;
+        skip_to(output, MAX(member_count(piece, "next_offset"), total - MIN(total, TAIL_BYTES)));
+        output->is_cut = true;
+        return !was_cut;
+    }
     uint64_t unread = total > output->offset ? total - output->offset : 0;
     bool cuts = !output->is_cut && output->text.length + unread > HEAD_BYTES + TAIL_BYTES;
     size_t room = HEAD_BYTES + 2 * TAIL_BYTES;

@@ -36,12 +36,10 @@ static int choose_policy(struct mcp_backend *backend, struct mcp_options *settin
                          struct error *err)
 {
     struct policy_request *request = &settings->policy;
-    request->wall_ms = UNLIMITED - 1; /* which no policy can set */
     if (request->names.count == 0)
         LIST_ADD(arena, &request->names, "default");
     struct policy policy;
     int status = policy_load(&policy, request, err);
-    backend->lifts_wall_time = status == 0 && settings->session && policy.limits.wall_ms == request->wall_ms;
     backend->needs_approval = status == 0 && policy.approval == APPROVAL_ASK;
     policy_free(&policy);
     backend->extends = json_array();

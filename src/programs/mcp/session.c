@@ -10,7 +10,6 @@
 #include "programs/mcp/summary.h"
 
 enum {
-    COMMAND_SECONDS = 600, /* as the service allows any call, where no policy sets `wall_time` */
     LISTED_JOBS = 8
 };
 
@@ -84,16 +83,9 @@ bool mcp_session_check_opened(struct mcp_session *session, const struct rpc_repl
     return false;
 }
 
-void mcp_session_add_params(const struct mcp_session *session, const char *method, json_t *params)
+void mcp_session_add_params(const struct mcp_session *session, json_t *params)
 {
     json_object_update_new(params, json_pack("{ss ss}", "session", session->name, "session_id", session->id));
-    if (!session->backend->lifts_wall_time || strcmp(method, "run") != 0 ||
-        member_is_true(params, "background"))
-        return;
-    double asked = strtod(member_text(json_object_get(params, "limits"), "wall_time"), NULL);
-    if (asked <= 0 || asked > COMMAND_SECONDS)
-        json_object_set_new(params, "limits",
-                            json_pack("{so}", "wall_time", json_sprintf("%ds", COMMAND_SECONDS)));
 }
 
 void mcp_session_close(struct mcp_session *session)

@@ -24,8 +24,8 @@ json_t *mcp_session_open_params(const struct mcp_session *session);
  */
 bool mcp_session_check_opened(struct mcp_session *session, const struct rpc_reply *reply, unsigned restarts,
                               struct buffer *problem);
-/* Makes PARAMS, of the service's METHOD, those of a call in this very session. */
-void mcp_session_add_params(const struct mcp_session *session, const char *method, json_t *params);
+/* Makes PARAMS those of a call in this very session. */
+void mcp_session_add_params(const struct mcp_session *session, json_t *params);
 /* Ends the session, says on stderr what it has left, and frees SESSION. No task may be in flight. */
 void mcp_session_close(struct mcp_session *session);
 

@@ -26,7 +26,7 @@ static json_t *params_of(const struct task *task)
     json_t *params = task->tool->translate(arguments_of(task));
     json_object_set_new(params, "policy", json_string(task->backend->policy));
     if (task->session)
-        mcp_session_add_params(task->session, task->tool->method, params);
+        mcp_session_add_params(task->session, params);
     if (task->backend->flow)
         json_object_set_new(params, "workdir", text_json(task->backend->workdir));
     /* Without events, the service knows that nobody can be asked, and refuses at once. */

@@ -59,13 +59,17 @@ static int add(struct catalog *catalog, const char *name, const char *source, co
     if (catalog_find(catalog, name))
         return error_set(err, 0, "%s: another file gives the policy '%s' too; rename one of them", source,
                          name);
+    const uint64_t unset = UNLIMITED - 1; /* which no policy can set */
     struct policy_request request = {
-        .names = {&source, 1}, .home = caller->real_home, .cwd = caller->cwd, .wall_ms = DEFAULT_WALL_MS};
+        .names = {&source, 1}, .home = caller->real_home, .cwd = caller->cwd, .wall_ms = unset};
     LIST_ADD(&catalog->arena, catalog, (struct catalog_entry){0});
     struct catalog_entry *entry = &catalog->items[catalog->count - 1];
     struct policy *policy = &entry->policy;
     int status = policy_load(policy, &request, err);
     policy->name = arena_copy(&policy->arena, name);
+    entry->has_default_wall_time = policy->limits.wall_ms == unset;
+    if (entry->has_default_wall_time)
+        policy->limits.wall_ms = DEFAULT_WALL_MS;
     if (policy->limits.output > CATALOG_OUTPUT_MAX)
         policy->limits.output = CATALOG_OUTPUT_MAX;
     if (status == 0)

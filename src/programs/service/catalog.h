@@ -13,6 +13,7 @@ struct catalog_entry {
     struct policy policy;
     struct buffer document;
     char sha256[POLICY_SHA256_SIZE];
+    bool has_default_wall_time; /* the service's, since the policy sets none; a lasting call is free of it */
 };
 
 /* A zeroed catalog is empty. */

@@ -35,8 +35,10 @@ struct job *job_create(struct service *service, const char *method, json_t *para
     result_make_id(job->id);
     job->input = (struct live_input){
         .id = job->id, .events = service->events, .is_terminal = request_has_terminal(params)};
-    job->output = (struct kept_output){.state = service->config.caller.state, .id = job->id};
-    if (job_is_command(job) && (job->key || job->is_open_ended || job_is_in_session(job)))
+    job->output = (struct kept_output){.state = service->config.caller.state,
+                                       .id = job->id,
+                                       .keeps_newest = job->is_open_ended || job_is_in_session(job)};
+    if (job_is_command(job) && (job->key || job->output.keeps_newest))
         job->output.limit = MIN(OUTPUT_KEPT_MAX, service->keep.output_bytes / OUTPUT_STREAMS);
     if (job->key)
         request_fingerprint(job->fingerprint, &service->call_store.key, method, params);
@@ -118,6 +120,8 @@ void job_refuse(struct job *job, const struct error *err)
 
 static void publish_result(struct job *job)
 {
+    if (!waiters_follow(job))
+        return;
     json_t *brief = json_copy(job->result);
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         json_t *stream = json_object_get(job->result, output_names[i]);

@@ -59,6 +59,7 @@ struct job {
     bool lingers;   /* its session has processes of it, though it has its result */
     size_t late_findings, late_dropped;
     bool repeatable, canceled, commit_due;
+    const char *cancel_reason;  /* or NULL: why the service, and no client, has canceled it */
     bool has_rerun_file;        /* see rerun.h */
     bool approved_since;        /* the approval came after this attempt had started */
     size_t events;              /* received, of the types that count towards JOB_EVENTS_MAX */

@@ -112,6 +112,26 @@ static void record_input(struct job *job)
         job->service->log("%s", err.message);
 }
 
+/* A call that no client has canceled is canceled by the service, or by the end of its session. */
+static void explain_cancel(struct job *job)
+{
+    AUTO_ARENA struct arena arena = {0};
+    if (outcome_from_json(job->result) != OUTCOME_CANCELED)
+        return;
+    const char *reason = job->cancel_reason;
+    if (!job->canceled && job_is_in_session(job)) {
+        const struct served_session *session =
+            sessions_find(job->service, member_text(job->params, "session"));
+        reason = arena_printf(&arena, "its session ended %s",
+                              session && session->stop_reason ? session->stop_reason : "while it ran");
+    }
+    if (!reason)
+        return;
+    struct notice notice = {.kind = "processes_killed",
+                            .message = arena_printf(&arena, "the call was canceled: %s", reason)};
+    json_array_append_new(json_object_get(job->result, "notices"), notice_to_json(&notice));
+}
+
 /* JOB has its result, and all of the command's own output has been read. */
 static void conclude(struct job *job)
 {
@@ -119,6 +139,7 @@ static void conclude(struct job *job)
         publish_output(job, i, 0);
         buffer_free(&job->unpublished[i]);
     }
+    explain_cancel(job);
     if (job->storage_error.code)
         result_json_fail(job->result, job->storage_error.message);
     job_save_output(job);
@@ -131,25 +152,10 @@ static void conclude(struct job *job)
     job_save(job);
 }
 
-/* A call that no client has canceled is canceled by the end of its session. */
-static void explain_cancel(struct job *job)
-{
-    const struct served_session *session = sessions_find(job->service, member_text(job->params, "session"));
-    if (job->canceled || outcome_from_json(job->result) != OUTCOME_CANCELED)
-        return;
-    AUTO_ARENA struct arena arena = {0};
-    const char *reason = session && session->stop_reason ? session->stop_reason : "while it ran";
-    struct notice notice = {.kind = "processes_killed",
-                            .message =
-                                arena_printf(&arena, "the call was canceled: its session ended %s", reason)};
-    json_array_append_new(json_object_get(job->result, "notices"), notice_to_json(&notice));
-}
-
 /* In a session the channels stay open for what the command has left, so the result does not wait for them. */
 static void conclude_in_session(struct job *job)
 {
     child_drain(&job->supervisor);
-    explain_cancel(job);
     job->lingers &= job_is_command(job);
     if (!job->lingers)
         child_destroy(&job->supervisor);

@@ -45,6 +45,7 @@ static struct session_request request_of(const struct job *job, const struct req
     struct session_request out = session_request_of(SESSION_RUN);
     struct session_options *options = &out.options;
     request_copy_named_limits(&options->limits, request, job->params);
+    options->limits.wall_ms = request->policy.limits.wall_ms; /* the session's is that of a lasting call */
     options->has_terminal = request->terminal.ws_row != 0;
     options->terminal = (struct jail_terminal){usual_modes(), request->terminal};
     options->joins_stderr = member_is_true(job->params, "join_stderr");

@@ -15,6 +15,7 @@
 
 enum {
     IN_MEMORY_MAX = 64 << 10,
+    HOLE_STEP = 64 << 10,
     FREE_MIN = 1 << 30
 };
 
@@ -68,6 +69,22 @@ static bool has_disk_space(int file, size_t length)
             disk.f_bavail * disk.f_frsize >= length + MIN(disk.f_blocks * disk.f_frsize / 2, FREE_MIN));
 }
 
+/* Whole blocks only: the rest of one would read as zeros that the tool never printed. */
+static int give_up_oldest(struct kept_stream *kept, uint64_t limit)
+{
+    struct stat status;
+    if (kept->bytes - kept->first <= limit)
+        return 0;
+    if (fstat(kept->file, &status) < 0)
+        return -1;
+    uint64_t first = roundup(kept->bytes - limit, (uint64_t)MAX(status.st_blksize, HOLE_STEP));
+    if (first >= kept->bytes || fallocate(kept->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                          (off_t)kept->first, (off_t)(first - kept->first)) < 0)
+        return -1;
+    kept->first = first;
+    return 0;
+}
+
 void kept_output_add(struct kept_output *output, size_t stream, const char *bytes, size_t length)
 {
     struct kept_stream *kept = &output->streams[stream];
@@ -76,8 +93,9 @@ void kept_output_add(struct kept_output *output, size_t stream, const char *byte
         return;
     if (kept->bytes <= MIN(output->limit, IN_MEMORY_MAX))
         buffer_add(&kept->start, bytes, length);
-    else if (kept->bytes > output->limit || move_to_file(output, stream) < 0 ||
-             !has_disk_space(kept->file, length) || fd_write_all(kept->file, bytes, length) < 0)
+    else if ((kept->bytes > output->limit && !output->keeps_newest) || move_to_file(output, stream) < 0 ||
+             !has_disk_space(kept->file, length) || fd_write_all(kept->file, bytes, length) < 0 ||
+             give_up_oldest(kept, output->limit) < 0)
         drop(output, stream);
 }
 
@@ -104,7 +122,7 @@ uint64_t kept_output_save(struct kept_output *output, const json_t *result, bool
         bool has_late_output = json_object_get(result, "session") && kept->bytes > in_result;
         bool is_needed = has_late_output || (member_is_true(stream, "truncated") && kept->bytes == in_result);
         if (is_needed && !kept->is_lost && sync_file(output, i) == 0)
-            size += kept->bytes;
+            size += kept->bytes - kept->first;
         else if (is_needed || !expects_more)
             drop(output, i);
     }
@@ -126,11 +144,36 @@ void kept_output_remove(const char *state, const char *id)
         unlink(path_of(path, state, id, i));
 }
 
-uint64_t kept_output_file_size(const char *state, const char *id, size_t stream)
+/* Sets the offsets between which the file has the stream. Returns -1 if there is none, or it has nothing. */
+static int open_stored(uint64_t *first, uint64_t *end, const char *state, const char *id, size_t stream)
 {
     char path[PATH_MAX];
-    struct stat status;
-    return stat(path_of(path, state, id, stream), &status) == 0 ? (uint64_t)status.st_size : 0;
+    AUTO_FD int file = open(path_of(path, state, id, stream), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    off_t data = lseek(file, 0, SEEK_DATA), size = lseek(file, 0, SEEK_END);
+    *first = *end = 0;
+    if (data < 0 || size < 0)
+        return -1;
+    *first = (uint64_t)data;
+    *end = (uint64_t)size;
+    return fd_take(&file);
+}
+
+uint64_t kept_output_stored_size(const char *state, const char *id)
+{
+    uint64_t size = 0, first, end;
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        AUTO_FD int file = open_stored(&first, &end, state, id, i);
+        size += file < 0 ? 0 : end - first;
+    }
+    return size;
+}
+
+/* It has no bytes, so that a reader that does not look for `skipped` joins no two pieces by mistake. */
+static json_t *skip(uint64_t offset, uint64_t first, uint64_t total)
+{
+    json_t *piece = output_piece("", 0, first, total, false);
+    json_object_set_new(piece, "skipped", json_integer((json_int_t)(first - offset)));
+    return piece;
 }
 
 static json_t *refuse_as_not_kept(size_t stream, uint64_t offset, struct error *err)
@@ -162,6 +205,8 @@ json_t *kept_output_read(const struct kept_output *output, size_t stream, uint64
         return refuse_as_not_kept(stream, offset, err);
     if (offset >= kept->bytes)
         return output_piece("", 0, offset, kept->bytes, false);
+    if (offset < kept->first)
+        return skip(offset, kept->first, kept->bytes);
     if (kept->has_file)
         return read_file(kept->file, offset, kept->bytes, false, err);
     return output_piece(kept->start.data + offset, kept->bytes - offset, offset, kept->bytes, false);
@@ -171,17 +216,17 @@ json_t *kept_output_read_ended(const char *state, const json_t *result, size_t s
                                uint64_t total, struct error *err)
 {
     const json_t *in_result = json_object_get(result, output_names[stream]);
-    char path[PATH_MAX];
-    AUTO_FD int file =
-        open(path_of(path, state, member_text(result, "id"), stream), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (file >= 0 && offset < total)
-        return read_file(file, offset, total, true, err);
+    uint64_t first, end;
+    AUTO_FD int file = open_stored(&first, &end, state, member_text(result, "id"), stream);
+    total = MAX(total, end); /* The record of an interrupted call does not say how much it printed. */
+    if (offset >= first && offset < end)
+        return read_file(file, offset, end, end == total, err);
     if (offset >= total)
         return output_piece("", 0, offset, total, true);
     json_t *piece =
         offset < member_count(in_result, "bytes") ? output_piece_of_result(in_result, offset) : NULL;
     if (!piece)
-        return refuse_as_not_kept(stream, offset, err);
+        return offset < first ? skip(offset, first, total) : refuse_as_not_kept(stream, offset, err);
     json_object_update_new(piece, json_pack("{sI sb}", "bytes", (json_int_t)total, "done",
                                             member_count(piece, "next_offset") >= total));
     return piece;

@@ -99,12 +99,7 @@ int late_recover(struct call_store *store, const char *state, struct error *err)
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const char *id = member_text(json_array_get(rows, i), "id");
         json_t *fields = json_pack("{sb}", "interrupted", true);
-        uint64_t total = 0;
-        for (size_t stream = 0; stream < OUTPUT_STREAMS; stream++) {
-            uint64_t size = kept_output_file_size(state, id, stream);
-            json_object_set_new(fields, output_names[stream], json_pack("{sI}", "bytes", (json_int_t)size));
-            total += size;
-        }
+        uint64_t total = kept_output_stored_size(state, id);
         if (store_end(store, id, fields, err) < 0 ||
             (total && call_store_add_output(store, id, total, err) < 0))
             return -1;

@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <sha2.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
@@ -32,13 +33,16 @@ static bool is_shipped(const char *name)
     return false;
 }
 
-static int choose_policy(struct policy *out, const struct catalog *catalog, const char *name,
+/* IS_LASTING lifts the time limit that the service puts where a policy has none. */
+static int choose_policy(struct policy *out, const struct catalog *catalog, const char *name, bool is_lasting,
                          struct error *err)
 {
     const struct catalog_entry *entry = catalog_find(catalog, name);
     if (entry) {
         *out = entry->policy;
         out->arena = (struct arena){0};
+        if (is_lasting && entry->has_default_wall_time)
+            out->limits.wall_ms = UNLIMITED;
         return 0;
     }
     struct string_list names = {0};
@@ -230,9 +234,9 @@ static int add_command(struct request *request, const json_t *params, struct err
 /* Lists the params that leave the policy alone, so that a new param cannot falsify the recorded policy. */
 static bool keeps_policy(const char *method, const json_t *params)
 {
-    static const char *const harmless[] = {
-        "argv",   "policy", "workdir",  "cwd",        "stdin",      "stdin_base64", "key",
-        "labels", "events", "approved", "caller_env", "open_stdin", "join_stderr",  "background"};
+    static const char *const harmless[] = {"argv",         "policy",     "workdir",    "cwd",    "stdin",
+                                           "stdin_base64", "key",        "labels",     "events", "approved",
+                                           "caller_env",   "open_stdin", "join_stderr"};
     size_t count = 0;
     for (size_t i = 0; i < COUNT(harmless); i++)
         count += json_object_get(params, harmless[i]) != NULL;
@@ -240,10 +244,10 @@ static bool keeps_policy(const char *method, const json_t *params)
 }
 
 static int narrow_policy(struct request *out, const struct service_config *config, json_t *params,
-                         struct error *err)
+                         bool is_lasting, struct error *err)
 {
     struct policy *policy = &out->policy;
-    if (choose_policy(policy, &config->catalog, request_policy_name(params), err) < 0 ||
+    if (choose_policy(policy, &config->catalog, request_policy_name(params), is_lasting, err) < 0 ||
         lower_limits(policy, json_object_get(params, "limits"), err) < 0 ||
         add_variables(policy, json_object_get(params, "env"), err) < 0 ||
         path_beneath(&out->workdir, &policy->arena, config->root, params, "workdir", err) < 0)
@@ -259,7 +263,7 @@ int request_build(struct request *out, const struct service_config *config, cons
     if (request_has_terminal(params) || json_object_get(params, "session_id"))
         return rpc_error(err, RPC_INVALID_PARAMS, "%s needs the param 'session'",
                          request_has_terminal(params) ? "tty" : "session_id");
-    if (narrow_policy(out, config, params, err) < 0 ||
+    if (narrow_policy(out, config, params, request_is_open_ended(params), err) < 0 ||
         find_recording(&out->record, out, config, params, "record", err) < 0 ||
         find_recording(&out->replay, out, config, params, "replay", err) < 0)
         return -1;
@@ -281,7 +285,8 @@ int request_build_session(struct request *out, const struct service_config *conf
                           struct error *err)
 {
     *out = (struct request){0};
-    if (narrow_policy(out, config, terms, err) < 0)
+    bool names_wall_time = json_object_get(json_object_get(terms, "limits"), "wall_time") != NULL;
+    if (narrow_policy(out, config, terms, !names_wall_time, err) < 0)
         return -1;
     add_caller_env(out, json_object_get(terms, "caller_env"));
     transfer_grant_tool(&out->policy, config->file_tool);
@@ -334,9 +339,12 @@ int request_build_in_session(struct request *out, const struct service_config *c
     *out = (struct request){.workdir = member_text(terms, "workdir")};
     if (json_object_get(params, "record") || json_object_get(params, "replay"))
         return rpc_error(err, RPC_INVALID_PARAMS, "record and replay are for a call with a jail of its own");
-    if (choose_policy(&out->policy, &config->catalog, request_policy_name(terms), err) < 0)
+    if (choose_policy(&out->policy, &config->catalog, request_policy_name(terms),
+                      request_is_open_ended(params), err) < 0)
         return -1;
+    uint64_t wall_ms = MIN(out->policy.limits.wall_ms, limits->wall_ms);
     out->policy.limits = *limits;
+    out->policy.limits.wall_ms = wall_ms;
     if (lower_limits(&out->policy, json_object_get(params, "limits"), err) < 0)
         return json_object_get(terms, "limits") && err->code == RPC_NOT_PERMITTED
                    ? error_advise(err, "the session's own limits hold too")

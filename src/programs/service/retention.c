@@ -61,7 +61,8 @@ static int prune_output(const struct retention *retention, struct db *db, const 
 {
     static const char excess[] =
         "SELECT call FROM (SELECT call, sum(bytes) OVER (ORDER BY rowid DESC) AS with_newer FROM outputs) "
-        "WHERE with_newer > :most OR call NOT IN (SELECT id FROM calls)";
+        "WHERE call NOT IN (SELECT id FROM calls)"
+        "  OR (with_newer > :most AND (SELECT state FROM calls WHERE id = call) != 'lingering')";
     static const char *const removal[] = {"DELETE FROM outputs WHERE call = :call", NULL};
     AUTO_JSON json_t *rows =
         db_rows(db, excess, json_pack("{sI}", "most", (json_int_t)retention->output_bytes), err);

@@ -50,6 +50,17 @@ static void stop_unused_sessions(struct service *service)
             sessions_stop(session, "when the service stopped");
 }
 
+/* Those in a session end with it. */
+static void cancel_background_calls(struct service *service)
+{
+    EACH_JOB (job, service) {
+        if (job->is_open_ended && !job_is_in_session(job) && !job->canceled) {
+            job->cancel_reason = "the service stopped";
+            job_cancel(job);
+        }
+    }
+}
+
 static void on_scheduled(int fd, short what, void *owner)
 {
     (void)fd, (void)what;
@@ -58,6 +69,7 @@ static void on_scheduled(int fd, short what, void *owner)
     if (!service->draining)
         return;
     stop_unused_sessions(service);
+    cancel_background_calls(service);
     if (queue_count(service, JOB_RUNNING) || queue_count(service, JOB_LINGERING) ||
         service->change_commands || service->sessions.count || service->sessions.exchanges)
         return;

@@ -21,7 +21,7 @@ struct session_waiter {
     json_t *terms; /* session_close: with the workdir to remove */
     json_t *answer;
     struct service_child remover;
-    struct buffer failure; /* the remover's */
+    struct buffer failure; /* the remover's, or why a live session could not be asked */
 };
 
 static struct session_waiter *hold(const struct rpc_request *rpc)
@@ -55,7 +55,11 @@ static void ask(struct served_session *session, struct session_request request, 
                 struct session_waiter *waiter)
 {
     memcpy(waiter->id, session->id, sizeof waiter->id);
-    exchange_start(session->service, sessions_connect(session, ERROR_IGNORED), &request, done, waiter);
+    struct error err;
+    int connection = sessions_connect(session, &err);
+    if (connection < 0 && err.code != ENOENT)
+        buffer_add_text(&waiter->failure, err.message);
+    exchange_start(session->service, connection, &request, done, waiter);
 }
 
 /* The session that WAITER has asked, or NULL if that is gone. */
@@ -292,7 +296,17 @@ static void list_next(struct session_waiter *waiter);
 static void on_listed(void *owner, json_t *answer)
 {
     struct session_waiter *waiter = owner;
-    json_array_append_new(waiter->answer, description_of(asked_session(waiter), answer));
+    const struct served_session *session = asked_session(waiter);
+    if (session && session->state == SERVED_LIVE && member_is(answer, "type", "error") &&
+        !exchange_came_too_late(answer))
+        buffer_add_text(&waiter->failure, exchange_failure(answer));
+    /* A list without it would pass for the whole. */
+    if (waiter->failure.length) {
+        rpc_refuse(&waiter->rpc, RPC_BUSY, NULL, "busy: %s; try again", waiter->failure.data);
+        release(waiter);
+        return;
+    }
+    json_array_append_new(waiter->answer, description_of(session, answer));
     list_next(waiter);
 }
 

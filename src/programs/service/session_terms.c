@@ -126,6 +126,7 @@ void terms_digest_boundary(char out[POLICY_SHA256_SIZE], const struct service_co
     SHA256Init(&hash);
     policy_sha256(out, &entry->policy);
     SHA256Update(&hash, (const uint8_t *)out, POLICY_SHA256_SIZE);
+    SHA256Update(&hash, &(uint8_t){entry->has_default_wall_time}, 1);
     hash_sorted(&hash, exposed);
     hash_sorted(&hash, request_secret_files(&arena, config));
     SHA256End(&hash, out);
@@ -160,6 +161,9 @@ bool terms_have_fresh_workdir(const json_t *terms)
 int terms_remove_workdir(const json_t *terms, const struct service_config *config, struct error *err)
 {
     const char *path = member_text(terms, "workdir"), *name = path_name(path);
+    char parent[PATH_MAX];
+    if (strcmp(path_parent(parent, path), config->root) != 0)
+        return error_set(err, 0, "%s was made under another --root, so it stays", path);
     /* For the directories that a tool has made read-only. */
     if (dac_override_acquire(err) < 0)
         return -1;

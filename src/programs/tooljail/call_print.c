@@ -143,6 +143,8 @@ static int print_next_piece(struct call_exchange *exchange, size_t stream, struc
     AUTO_JSON json_t *piece = call_link_request(exchange, "read_output", params, err);
     AUTO_BUFFER struct buffer bytes = {0};
     member_add_bytes(&bytes, piece);
+    if (member_count(piece, "skipped"))
+        return error_set(err, 0, "the service has kept only the newest part of it; see --keep-output");
     if (!bytes.length)
         return piece ? error_set(err, 0, "the service has less of it than it said") : -1;
     print(exchange, stream, bytes.data, bytes.length);

@@ -125,6 +125,8 @@ export interface Output {
   text?: string;
   base64?: string;
   next_offset: number;
+  /** So many bytes before `next_offset` are no longer kept. The part is then empty. */
+  skipped?: number;
   /** The stream's length so far. */
   bytes: number;
   done: boolean;

@@ -152,7 +152,7 @@ def test_a_flood_is_read_as_its_start_and_its_end(jail, mcp):
 def test_a_job_outlasts_the_default_time_limit_but_not_the_policys(jail, mcp):
     mcp.run("true", timeout_seconds=1e6)
     start(mcp, "true").until_end()
-    assert [call["request"].get("limits") for call in audited(jail)[1:]] == [{"wall_time": "600s"}, None]
+    assert [call["request"].get("limits") for call in audited(jail)[1:]] == [None, None]
     assert "That was your timeout_seconds" in text(mcp.run("sleep 100", timeout_seconds=0.05))
     limited = Raw(jail, "--session", *jail.policy("limits: {wall_time: 0.3s}"))
     job = start(limited, "sleep 100")

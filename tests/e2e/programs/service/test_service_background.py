@@ -217,3 +217,52 @@ def test_files_of_a_session_are_those_of_its_tools(service):
     assert [(each["type"], each.get("name_base64")) for each in odd] == [("other", None), ("other", encode(b"\xff"))]
     assert client.refusal("list_files", path="/tmp")[0] == NOT_PERMITTED
     assert client.ask("get_file", path="in")["file_error"] == "EACCES"
+
+
+@pytest.mark.parametrize("place", [{}, {"session": "s"}], ids=["alone", "session"])
+def test_the_newest_output_of_a_flood_stays_readable(service, place):
+    service.policy("limits: {output: 1000}")
+    client = service.start("--keep-output", "1M")
+    printed = "".join(f"{n}\n" for n in range(1, 300001))
+    call = client.ask("run", **sh("seq 300000; exec sleep 600", background=True, **place))
+    wait_for(lambda: client.ask("read_output", id=call["id"])["bytes"] == len(printed), "the flood")
+
+    def after_the_gap():
+        gap = client.ask("read_output", id=call["id"], offset=1000)
+        assert (gap["text"], gap["done"], gap["next_offset"]) == ("", False, 1000 + gap["skipped"])
+        assert 400_000 < len(printed) - gap["next_offset"] <= 512 << 10
+        output = Output(client, call)
+        output.offset = gap["next_offset"]
+        output.until("\n300000\n")
+        return output.text == printed[gap["next_offset"] :]
+
+    assert after_the_gap()
+    (file,) = (service.state / "output").iterdir()
+    assert file.stat().st_blocks * 512 < 600_000
+    service.process.terminate()
+    assert service.process.wait(60) == 0
+    client = service.start("--keep-output", "1M")
+    result = client.ask("get", id=call["id"])["result"]
+    assert result["outcome"] == "canceled" and "the service stopped" in result["notices"][-1]["message"]
+    assert after_the_gap()
+
+
+def test_only_a_lasting_call_is_free_of_the_default_time_limit(service):
+    service.policy("{}")
+    service.policy("limits: {wall_time: 10m}", "set")
+    client = service.start()
+    client.ask("session_open", session="short", limits={"wall_time": "1m"})
+    hour = {"argv": ["true"], "limits": {"wall_time": "1h"}}
+    for lasting in ({"background": True}, {"background": True, "session": "s"}, {"tty": True, "session": "s"}):
+        assert client.ask("wait", id=client.ask("run", **hour, **lasting)["id"])["result"]["exit_code"] == 0
+    for held in (
+        {"open_stdin": True},
+        {"session": "s"},
+        {"background": True, "policy": "set"},
+        {"background": True, "policy": "set", "session": "t"},
+        {"background": True, "session": "short"},
+    ):
+        assert client.refusal("run", **hour, **held)[0] == NOT_PERMITTED
+    for place in ({}, {"session": "s"}):
+        (record,) = service.log("--id", client.ask("run", argv=["true"], background=True, **place)["id"])
+        assert record["effective_policy"]["limits"]["wall_time"] == "unlimited"

@@ -173,6 +173,7 @@ def test_a_crash_leaves_nothing_and_is_told(service, victim):
     interrupted = client.ask("wait", key="k")["result"]
     assert (interrupted["outcome"], interrupted["session"]["id"]) == ("interrupted", old["id"])
     assert client.run(**cut_off) == replayed(Result(interrupted))
+    assert client.ask("read_output", key="k")["text"] == ("up\n" if victim == "supervisor" else "")
     assert client.ask("get", id=left["id"])["alive"] is False
     assert client.refusal("run", argv=["true"], session="s", session_id=old["id"])[0] == NOT_FOUND
     new = client.run(**sh("pwd; echo $A", session="s"))
@@ -323,9 +324,45 @@ def test_the_log_has_a_session_and_what_came_late(service):
     (session,) = service.log("--label", "task=t")
     assert (session["id"], session["method"], session["state"]) == (opened["id"], "session_open", "done")
     assert [(each["type"], each["uid"]) for each in session["events"]] == [("session_end", os.geteuid())]
-    (record,) = service.log("--boundary", "filesystem")
+    whole, record = service.log("--boundary", "filesystem")
+    assert whole == session
     assert record["id"] == call["id"] and record["events"][0]["late"]
     assert record["effective_policy"] == session["effective_policy"]
     table = service.jail.cli("log", "--state", service.state).stdout
     assert "(session_open) s" in table and table.splitlines()[2].split()[5] == "1"
     assert not [path for path in service.state.rglob("*") if path.is_file() and b"made-up-value" in path.read_bytes()]
+
+
+def test_a_client_s_path_opens_no_directory_of_the_host(service):
+    private = service.jail.base / "private"
+    private.mkdir()
+    (private / "canary").write_text("mine")
+    client = service.start()
+    theirs = {"PATH": f"{private}:/usr/bin:/bin", "PYTHONPATH": str(private), "LANG": "C", "UNLISTED": "x"}
+    client.ask("session_open", session="opened", caller_env=theirs)
+    client.ask("session_open", session="later")
+    for session, params in (("opened", {}), ("first", {"caller_env": theirs}), ("later", {"caller_env": theirs})):
+        result = client.run(**sh(f"echo $LANG$UNLISTED; cat {private}/canary", session=session, **params))
+        assert (result["stdout"]["text"], result["exit_code"]) == ("C\n", 1)
+        assert client.run(argv=["cat", "canary"], session=session, cwd=str(private))["stdout"]["text"] == ""
+
+
+def test_a_workdir_under_another_root_is_not_said_to_be_removed(service):
+    workdir = Path(service.start().ask("session_open", session="s", fresh_workdir=True)["workdir"])
+    service.stop()
+    service.root /= "other"
+    service.root.mkdir()
+    assert "another --root" in service.start().refusal("session_close", session="s", remove_workdir=True)[1]
+    assert workdir.exists()
+
+
+@pytest.mark.once
+def test_a_list_that_cannot_be_whole_is_refused(service):
+    client = service.start()
+    client.ask("session_open", session="s")
+    pid, files = service.process.pid, resource.RLIMIT_NOFILE
+    before = resource.prlimit(pid, files, (3, resource.prlimit(pid, files)[1]))
+    code, message = client.refusal("session_list")
+    resource.prlimit(pid, files, before)
+    assert code == BUSY and "Too many open files" in message
+    assert [each["name"] for each in client.ask("session_list")["sessions"]] == ["s"]

@@ -114,6 +114,7 @@ export class JailProcess {
       part = await this.#client.readOutput(this.#call, { stream, offset: (place.offset += skipped) });
     }
     while (part.next_offset > place.offset) {
+      if (part.skipped) text += `[...${part.skipped} characters truncated from process output...]\n`;
       text += place.decoder.write(Buffer.from(outputBytes(part)));
       place.offset = part.next_offset;
       if (place.offset < end) part = await this.#client.readOutput(this.#call, { stream, offset: place.offset });

@@ -18,9 +18,6 @@ from .blocking import Client
 from .lasting_shell import LastingShell, Settings, Untold
 from .shapes import ClosedSession
 
-# The shell is one call, and LangChain times each of its commands.
-DEFAULTS = {"limits": {"wall_time": "unlimited"}}
-
 
 def _identity(directory: str) -> tuple[int, int] | None:
     try:
@@ -64,7 +61,7 @@ class JailExecutionPolicy(BaseExecutionPolicy):
             for gone in [known for known, each in self._workspaces.items() if _identity(known) != each.identity]:
                 self._workspaces.pop(gone).session.close()
             if path not in self._workspaces:
-                session = AdapterSession(Service(self.client, self.policy, path, DEFAULTS), self.session, self.labels)
+                session = AdapterSession(Service(self.client, self.policy, path, {}), self.session, self.labels)
                 self._workspaces[path] = _Workspace(_identity(path), session, Untold())
             return self._workspaces[path]
 

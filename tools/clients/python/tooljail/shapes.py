@@ -145,7 +145,11 @@ class Status(_State, total=False):
     late: Late
 
 
-class Output(Patch):
+class _Gap(TypedDict, total=False):
+    skipped: int  # so many bytes before next_offset are no longer kept; the part is then empty
+
+
+class Output(Patch, _Gap):
     next_offset: int
     bytes: int
     done: bool
