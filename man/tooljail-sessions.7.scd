@@ -60,8 +60,8 @@ to their service and end with it.
 	its name starts another only after *stop*, or with the same *--cgroup* and *--replay*.
 
 *ulimit* and *nice* are the first caller's.
-	A later one whose own differ gets a *not_visible* notice, except for *ulimit -n*, *-u*
-	and the rarer ones. The umask is each caller's.
+	A later one whose own differ gets a *not_visible* notice, except for *ulimit -u*
+	and the rarer ones. The umask and the soft *ulimit -n* are each caller's.
 
 # WHAT FOLLOWS THE HOST
 

@@ -58,7 +58,7 @@ static int set_up(void **state)
         .config = {&sample->plan, &sample->network, .layers = "/layers", .landlock_abi = 6},
         .policy.require = REQUIRE_AUDIT,
         .command =
-            {argv, environment, "/work", {-1, 4, 5}, &terminal, 10, 20, {.policy = &sample->policy}, 0},
+            {argv, environment, "/work", {-1, 4, 5}, &terminal, 10, 20, {.policy = &sample->policy}, 0, 0},
     };
     return filter_choose(&sample->filter, &sample->command.filter, WATCH_READS, &sample->err);
 }

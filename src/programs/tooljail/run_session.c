@@ -163,6 +163,9 @@ static void fill_request(struct run_command *run)
     request->options.captures = run->request.capture;
     request->options.answers = prompt_is_possible();
     request->options.is_caller_trusted = true;
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        request->options.soft_open_files = files.rlim_cur;
     request->options.approval = run->settings.approve ? SESSION_APPROVED_BY_FLAG : SESSION_NOT_APPROVED;
 }
 

@@ -18,6 +18,15 @@ static bool await_both(struct jail_request *request, int fds[CONTROL_REQUEST_FDS
     return length > 0 && control_receive(request, fds);
 }
 
+static int set_soft_open_files(rlim_t wanted)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return -1;
+    limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
+    return setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 int gate_await_command(struct init *init, struct error *err)
 {
     struct init_command *command = &init->command;
@@ -34,6 +43,8 @@ int gate_await_command(struct init *init, struct error *err)
         command_take_streams(&command->spec, fds, err) < 0)
         return -1;
     umask((mode_t)request.value);
+    if (request.open_files && set_soft_open_files(request.open_files) < 0)
+        return error_set(err, errno, "setrlimit");
     return close_range(INIT_CONTROL_FD, ~0U, 0) < 0 ? error_set(err, errno, "close_range") : 0;
 }
 

@@ -26,6 +26,7 @@ struct init_command {
     int children;        /* a signalfd for SIGCHLD; -1 unless the tool runs, and in a session */
     int pidfd, gate;     /* while it starts: JAIL_PIDFD, and the other end of JAIL_GATE */
     int gate_handle;     /* JAIL_GATE, or -1 */
+    bool is_in_workdir;  /* its first process is */
     int confined;        /* an eventfd that the tool's process writes to once it is confined */
     pid_t tool;          /* or 0 */
     struct tool_state *tool_state;

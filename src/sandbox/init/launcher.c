@@ -70,9 +70,9 @@ static int isolate(const struct launcher_start *start, struct error *err)
 }
 
 /* A command that cannot start is that call's failure, and not the session's. */
-static void start_command(struct launched **list, const int *fds)
+static void start_command(struct launched **list, const char *workdir, const int *fds)
 {
-    struct init own = {.spec.is_session = true, .command.terminal = -1};
+    struct init own = {.spec = {.workdir = workdir, .is_session = true}, .command.terminal = -1};
     struct init_command *command = &own.command;
     struct jail_report failure = {.type = INIT_NOT_STARTED};
     if (command_start(&own, fds, &failure.error) == 0) {
@@ -97,7 +97,7 @@ static struct launched **find(struct launched **link, pid_t tool)
     return link;
 }
 
-static void serve_request(struct launched **list)
+static void serve_request(struct launched **list, const char *workdir)
 {
     struct jail_request request;
     int fds[CONTROL_REQUEST_FDS];
@@ -106,7 +106,7 @@ static void serve_request(struct launched **list)
         pause();
     const struct launched *launched = *find(list, request.tool);
     if (request.type == JAIL_FORK)
-        start_command(list, fds);
+        start_command(list, workdir, fds);
     else if (request.type == JAIL_SIGNAL_TOOL && launched)
         kill(launched->state->group > 1 ? -launched->state->group : -launched->tool, request.value);
     if (drop_start_descriptors() < 0)
@@ -161,6 +161,7 @@ static bool reap(struct launched **list)
 static void *launch(void *argument)
 {
     struct launcher_start *start = argument;
+    const char *workdir = start->init->spec.workdir;
     int status = start->status = isolate(start, start->err);
     sem_post(&start->done);
     struct launched *list = NULL;
@@ -171,7 +172,7 @@ static void *launch(void *argument)
         if (fds[1].revents || has_more)
             has_more = reap(&list);
         if (fds[0].revents)
-            serve_request(&list);
+            serve_request(&list, workdir);
     }
     return NULL;
 }

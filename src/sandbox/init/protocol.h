@@ -57,7 +57,8 @@ struct jail_request {
         JAIL_FINISH,
     } type;
     int value;
-    pid_t tool; /* in a session, for JAIL_SIGNAL_TOOL: as INIT_STARTED gave it */
+    pid_t tool;        /* in a session, for JAIL_SIGNAL_TOOL: as INIT_STARTED gave it */
+    rlim_t open_files; /* in a session, for JAIL_EXEC: the caller's soft limit, or 0 */
 };
 
 /* The descriptors that only init can open. Any but the first three may be -1. */

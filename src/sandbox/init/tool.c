@@ -4,6 +4,7 @@
 #include <linux/securebits.h>
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/capability.h>
 #include <sys/eventfd.h>
 #include <sys/personality.h>
@@ -57,9 +58,19 @@ static int become_dumpable(struct init *init, struct error *err)
     return prctl(PR_SET_DUMPABLE, 1) < 0 ? error_set(err, errno, "become dumpable") : 0;
 }
 
+/* Most commands start there, and under the filter a chdir waits for the observer. */
+static int try_workdir(struct init *init, struct error *err)
+{
+    (void)err;
+    init->command.is_in_workdir = chdir(init->spec.workdir) == 0;
+    return 0;
+}
+
 static int enter_directory(struct init *init, struct error *err)
 {
     const char *cwd = init->command.spec.cwd;
+    if (init->command.is_in_workdir && strcmp(cwd, init->spec.workdir) == 0)
+        return 0;
     return chdir(cwd) < 0 ? error_set(err, errno, "enter %s", cwd) : 0;
 }
 
@@ -149,6 +160,7 @@ static const struct init_step session_steps[] = {
     {"marker", open_marker},
     {"scheduler", leave_real_time},
     {"capabilities", drop_capabilities},
+    {"workdir", try_workdir},
     {"seed", fix_addresses},
     {"seccomp", load_filter},
     {"descriptors", leave_descriptor_table}, /* once the listener is in the launcher's */

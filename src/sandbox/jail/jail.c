@@ -182,7 +182,8 @@ int jail_open_gate(int gate, const struct jail_command *command, struct error *e
 {
     AUTO_BUFFER struct buffer message = {0};
     message_encode_program(&message, command);
-    struct jail_request request = {.type = JAIL_EXEC, .value = (int)command->umask};
+    struct jail_request request = {
+        .type = JAIL_EXEC, .value = (int)command->umask, .open_files = command->soft_open_files};
     return send_message(gate, request, &message, command->stdio, err);
 }
 
@@ -200,7 +201,7 @@ bool jail_receive_launched(const struct jail *jail, struct jail_report *report, 
 
 void jail_signal_launched(const struct jail *jail, pid_t tool, int number)
 {
-    struct jail_request request = {JAIL_SIGNAL_TOOL, number, tool};
+    struct jail_request request = {.type = JAIL_SIGNAL_TOOL, .value = number, .tool = tool};
     send(jail->handles[JAIL_LAUNCHER], &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 

@@ -21,7 +21,8 @@ struct jail_command {
     const struct jail_terminal *terminal; /* or NULL for none */
     rlim_t processes, open_files;
     struct filter_request filter;
-    mode_t umask; /* only in a session */
+    mode_t umask;           /* only in a session, as is the next */
+    rlim_t soft_open_files; /* or 0 for init's */
 };
 
 /* As struct update_spec. Each list is sorted. */

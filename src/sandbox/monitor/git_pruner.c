@@ -17,6 +17,8 @@ static const char *const protected_names[] = {"commondir", "config.worktree", "g
 /* Whether PATH has a mask of its own, by a pattern for every worktree, and would be writable without it. */
 static bool is_record_file(const struct plan *plan, const char *path)
 {
+    if (!strstr(path, "/worktrees/"))
+        return false;
     const struct ruled_path *mask = plan_mask_at(plan, path);
     const struct mount *mount = plan_mount_at(plan, path);
     return mask && strcmp(mask->path, path) == 0 && !mask->rule->hides && mask->rule->pattern &&

@@ -37,6 +37,7 @@ static int send_command(struct session_call *call, int gate, struct error *err)
                   has_errors_pipe ? errors : output},
         .processes = limiter_process_rlimit(session->sandbox.prepared->limiter),
         .open_files = call->limits.open_files == UNLIMITED ? RLIM_INFINITY : call->limits.open_files,
+        .soft_open_files = options->soft_open_files,
         .umask = options->umask & ACCESSPERMS,
     };
     return jail_open_gate(gate, &command, err);

@@ -30,6 +30,7 @@ struct session_options {
     } approval;
     int harmless_exit_from; /* or 0: an exit code of this or more counts as with `may_fail` */
     mode_t umask;
+    rlim_t soft_open_files;   /* the caller's, or 0 for that of the session's start */
     uid_t uid;                /* who approves, publishes or allows */
     uint16_t port, host_port; /* to publish; a `host_port` of 0 is any that is free */
 };

@@ -32,7 +32,8 @@ def descendants(pid):
 def test_calls_share_the_home_tmp_sockets_and_processes(session):
     server = (
         "import socket, os\n"
-        "listeners = [socket.create_server(('127.0.0.1', 8123)), socket.create_server('\\0name', family=socket.AF_UNIX)]\n"
+        "listeners = [socket.create_server(('127.0.0.1', 8123)),\n"
+        "             socket.create_server('\\0name', family=socket.AF_UNIX)]\n"
         "open('/tmp/ready', 'w')\n"
         "for listener in listeners: listener.accept()[0].sendall(b'here')\n"
         "os.execvp('sleep', ['sleep', '1000'])\n"
@@ -118,6 +119,12 @@ def test_the_process_that_waits_for_the_next_call_is_not_seen_and_does_not_stay(
 
 def test_each_call_has_its_callers_umask(session):
     assert [session.sh("umask", umask=mask).clean() for mask in (0o077, 0o002)] == ["0077\n", "0002\n"]
+
+
+def test_each_call_has_its_callers_soft_limit_on_open_files(session):
+    for limit in (100, 500):
+        session.jail.prefix = ["prlimit", f"--nofile={limit}:"]
+        assert session.sh("ulimit -n").clean() == f"{limit}\n"
 
 
 def test_a_server_outlives_the_terminal_of_its_call(session):
