@@ -7,8 +7,8 @@ tooljail-python - jail the commands of agents that are written in Python
 # DESCRIPTION
 
 The Python library has adapters for three frameworks. Install it as
-*tooljail-clients*(7) says, and the framework yourself. Each adapter runs its commands
-in a session, so */tmp*, the home and background processes last from one to the next.
+*tooljail-clients*(7) says, and the framework yourself. Their commands run
+in a session, so */tmp*, the home and background processes last from one to the next; but see *session* below.
 
 ## The OpenAI Agents SDK
 
@@ -80,14 +80,16 @@ Tools that install Inspect's own server in the sandbox, such as *bash_session*, 
 	current directory, unless that is your home or above it.
 
 *session*
-	The session's name, to share it with other clients of the service. With *False*, each
-	command of *JailShell* has a fresh jail, as it must under *tooljail-flow*(1).
+	The session's name, to share it with other clients of the service. *JailShell* also takes *True*, for
+	one of its own, which is the default with a private service; and *False*, for a fresh jail for each command,
+	which is the default with any other. Only that works under *tooljail-flow*(1).
 
 *labels*
 	For *tooljail log --label*.
 
 *close*() ends the session, as do the end of a *with* block, of the object and of the program.
-Only then is staged work committed, if every command succeeded. It returns the answer of *session_close*, which says what was
+Only then is staged work committed, if every command succeeded; what is still held is a warning of the logger *tooljail*.
+It returns the answer of *session_close*, which says what was
 left; for LangChain, a list of them. A session that you named, on a service that is not private, ends only
 with *close*(), or when it is idle.
 

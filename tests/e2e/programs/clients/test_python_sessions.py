@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PROJECT, wait_for
+from harness import PROJECT, TIMEOUT, wait_for
 from node import node
 from python_sdks import private_log, python, start_python
 
@@ -77,9 +77,10 @@ def test_files_and_input_move_in_parts(service):
 data = os.urandom(12 << 20)
 client.put_file("large", data)
 assert open("large", "rb").read() == client.get_file("large") == data
+tooljail.parts.FILE_PART_BYTES, data = 250_000, data[:600_000]  # The real size has been shown to fit.
 assert client.get_file("large", offset=5, length=len(data) - 9) == data[5:-4]
 call = client.run(["cmp", "-n", "600000", "-", "large"], open_stdin=True, background=True, session="s")["id"]
-client.write_stdin(data[:600_000], id=call, eof=True)
+client.write_stdin(data, id=call, eof=True)
 tell(client.wait(id=call)["result"]["exit_status"])
 try:
     client.put_file("held", data, policy="review")
@@ -88,6 +89,26 @@ except tooljail.TransferError as error:
 """
     status, refusal = python(service.jail, CLIENTS["blocking"] + source, socket=service.socket)
     assert status == 0 and "in a session" in refusal and os.listdir(service.root) == ["large"]
+
+
+def test_under_a_flow_the_shell_needs_no_option_and_a_file_is_the_step_that_it_was(flow):
+    program = """
+        from types import SimpleNamespace as Plain
+        import asyncio
+        shapes = ["ShellCallOutcome", "ShellCommandOutput", "ShellCommandRequest", "ShellResult"]
+        sys.modules["agents"] = Plain(**dict.fromkeys(shapes, lambda *fields: fields))
+        from tooljail.openai_agents import JailShell
+        action = Plain(commands=["printf made | tee f"], timeout_ms=None, max_output_length=None)
+        with JailShell() as shell:
+            print(asyncio.run(shell(Plain(data=Plain(action=action))))[0][0][0])
+        if os.path.exists(os.environ["OUT"] + "/upgraded"):
+            print(client.get_file("f").decode())
+        else:
+            client.request("get_file", {"path": "f"})  # as 0.1.0 sent it
+    """
+    assert flow.run(flow.python(program)).stdout == "made\n"
+    (flow.outside / "upgraded").touch()
+    assert flow.cli("replay", "r").stdout == "made\nmade\n"
 
 
 def test_both_libraries_tell_a_model_the_same(jail):
@@ -144,6 +165,14 @@ tell(sh(second, f"cat /tmp/kept || touch other || ls {first.service.private.stat
     assert list(jail.home.glob(".local/state/tooljail/adapters/python-0/left/**/kept"))
 
 
+def test_work_that_is_held_when_the_program_ends_is_named(jail):
+    program = start_python(jail, ADAPTER + 'kept = adapter("review")\nsh(kept, "touch held")')
+    said = program.communicate(timeout=TIMEOUT)[1]
+    state = jail.home / ".local/state/tooljail/adapters/python-0"
+    assert said.endswith(f"is not in the workdir (pending); see tooljail changes --state {state}\n")
+    assert said.split()[3] in jail.cli("changes", "--state", state).stdout and not os.listdir(jail.work)
+
+
 def test_a_private_service_ends_with_a_program_that_is_killed_though_a_fork_lives_on(jail):
     source = """
 session = adapter()
@@ -179,6 +208,9 @@ sh(session, "touch /tmp/lost")
 session.service.private._process.kill()
 session.service.private._process.wait()
 tell(sh(session, "test -e /tmp/lost"))
+session.service.private._process.kill()
+session.service.private._process.wait()
+assert session.close() is None
 """
     (result,) = python(jail, ADAPTER + source)
     assert result["exit_status"] == 1 and [notice["kind"] for notice in result["notices"]] == ["session_restarted"]

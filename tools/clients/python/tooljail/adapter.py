@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import uuid
 import weakref
@@ -79,15 +80,37 @@ class Service:
             self.private.stop()
 
 
-def _release(service: Service, session: str | None, owner: int) -> None:
-    if os.getpid() != owner:
-        return
+def _warn_of_held_work(result: Result, service: Service) -> None:
+    """The model has gone by now, so the user is told."""
+    log, changes = logging.getLogger("tooljail"), result["changes"]
+    for notice in result["notices"]:
+        if notice["kind"] == "held":
+            log.warning("tooljail: %s", notice["message"])
+    if changes and changes["files"] and changes["state"] != "committed":
+        where = f"tooljail changes --state {service.private.state}" if service.private else "tooljail changes"
+        log.warning(
+            "tooljail: the change %s is not in the workdir (%s); see %s", changes["id"], changes["state"], where
+        )
+
+
+def _end(service: Service, session: str | None) -> ClosedSession | None:
     try:
-        with contextlib.suppress(Disconnected):
-            if session:
-                service.close_session(session)
+        closed = service.close_session(session) if session else None
+    except Disconnected:
+        if not service.private:
+            raise
+        return None  # It has died, and its session with it.
     finally:
         service.stop()
+    if closed and closed["result"]:
+        _warn_of_held_work(closed["result"], service)
+    return closed
+
+
+def _release(service: Service, session: str | None, owner: int) -> None:
+    if os.getpid() == owner:
+        with contextlib.suppress(Disconnected):
+            _end(service, session)
 
 
 class AdapterSession:
@@ -110,12 +133,7 @@ class AdapterSession:
         return self.service.prepare(run_params(argv, events, **self._place, **options))
 
     def close(self) -> ClosedSession | None:
-        if not self._release.detach():
-            return None
-        try:
-            return self.service.close_session(self.name) if self.name else None
-        finally:
-            self.service.stop()
+        return _end(self.service, self.name) if self._release.detach() else None
 
 
 async def send_within(

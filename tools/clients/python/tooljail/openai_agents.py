@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from agents import ShellCallOutcome, ShellCommandOutput, ShellCommandRequest, ShellResult
 
-from .adapter import AdapterSession, PathName, Reporter, Service, send_within
+from .adapter import AdapterSession, PathName, Reporter, Service, has_service, send_within
 from .asynchronous import AsyncClient
 from .blocking import Client
 from .exchange import Error
@@ -36,7 +36,7 @@ def _outcome(result: Result) -> ShellCallOutcome:
 
 
 class JailShell:
-    """Runs each command as `bash -c`, all in one session: ShellTool(executor=JailShell())."""
+    """Runs each command as `bash -c`: ShellTool(executor=JailShell())."""
 
     def __init__(
         self,
@@ -47,6 +47,8 @@ class JailShell:
         session: str | bool | None = None,
         labels: Mapping[str, str] | None = None,
     ) -> None:
+        if session is None:
+            session = not has_service(client)  # Another's service may be a flow's, which has no sessions.
         self._session = AdapterSession(Service(client, policy, workdir, {}), session, labels)
         self._client = self._session.service.async_client
         self._reporter = Reporter(self._client)
@@ -63,7 +65,7 @@ class JailShell:
                 result = await send_within(self._client, params, action.timeout_ms)
                 reports.append(await self._reporter.report(result))
                 results.append(result)
-        except Error as error:
+        except (Error, UnicodeEncodeError) as error:
             # The SDK would show the model only the exception, as if the commands before it had not run.
             if not results:
                 raise
@@ -86,7 +88,7 @@ class JailShell:
         return ShellResult(output, action.max_output_length)
 
     def close(self) -> ClosedSession | None:
-        """Ends the session, and says what it left. That is None if no command has run."""
+        """Ends the session, and says what it left. That is None if there was none."""
         return self._session.close()
 
     def __enter__(self) -> JailShell:

@@ -58,6 +58,12 @@ def upload(place: Document, path: str, data: str | bytes, offset: int | None) ->
 
 
 def download(place: Document, path: str, offset: int | None, length: int | None) -> Parts[bytes]:
+    if place["session"] is None and length is None:
+        # A flow's ledger knows the step by these very params.
+        whole = yield "get_file", {**place, "path": path, "offset": offset}
+        if whole["limit"] != "output":
+            transferred(path, whole)
+            return base64.b64decode(whole["base64"])
     content = bytearray()
     while True:
         wanted = FILE_PART_BYTES if length is None else min(FILE_PART_BYTES, length - len(content))
