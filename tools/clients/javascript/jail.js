@@ -6,12 +6,38 @@ import { eventSummary, untold } from "./summary.js";
 
 /** @import { AdapterOptions, FilePlace, Notice, RunOptions, Session, SessionEnd } from "./index.js" */
 /** @typedef {{ client: Client, place: FilePlace }} Target */
+/** @typedef {{ removeWorkdir?: boolean, isWorkdirWanted?: boolean }} CloseOptions */
 
 export const RESTARTED = {
   kind: "session_restarted",
   paths: [],
   message: "the session has ended, and this is a new one: its processes, home and /tmp are gone; the workdir is not",
 };
+
+const RESTARTED_STAGED = {
+  ...RESTARTED,
+  message: `${RESTARTED.message}, but it lacks the staged changes unless they were committed`,
+};
+
+/** @param {string} message */
+export const warn = (message) => process.emitWarning(message, "TooljailWarning");
+
+/** The model has gone by now, so the user is told. @param {SessionEnd | undefined} end @param {string} [state] */
+function warnOfHeldWork(end, state) {
+  const { changes, notices = [] } = end?.result ?? {};
+  for (const { kind, message } of notices) if (kind === "held") warn(message);
+  const where = state ? `tooljail changes --state ${state}` : "tooljail changes";
+  if (changes?.files.length && changes.state !== "committed")
+    warn(`the change ${changes.id} is not in the workdir (${changes.state}); see ${where}`);
+}
+
+/** @type {Set<() => Promise<unknown>>} each ends a session that is not to outlast this program */
+const endings = new Set();
+
+function endSessions() {
+  for (const end of endings) end().catch((error) => warn(`a session did not end: ${error}`));
+  endings.clear();
+}
 
 /** @param {unknown} error */
 export const isNotFound = (error) => error instanceof ServiceError && error.code === ServiceError.NOT_FOUND;
@@ -24,6 +50,8 @@ export class Jail {
   #place;
   #freshWorkdir;
   #wantsSession;
+  #endsWithProgram;
+  #endAtExit = () => this.#endSession({});
   /** @type {PrivateService | undefined} */
   service;
   /** @type {Pick<Session, "name" | "id" | "workdir"> | undefined} */
@@ -33,20 +61,22 @@ export class Jail {
   /** @type {Promise<SessionEnd | undefined> | undefined} */
   #closing;
   #hasOpened = false;
+  isStaged = false;
   /** @type {Notice[]} */
   #notices = [];
   /** @type {Map<string, Set<string>>} the calls that may have processes left, and what has been told of each */
   #watched = new Map();
 
   /**
-   * @param {AdapterOptions & { freshWorkdir?: boolean }} options
+   * @param {AdapterOptions & { freshWorkdir?: boolean, isResumable?: boolean }} options
    * @param {Pick<Session, "name" | "id" | "workdir">} [session] to go on with
    */
-  constructor({ client, session: wanted, freshWorkdir, ...place }, session) {
+  constructor({ client, session: wanted, freshWorkdir, isResumable, ...place }, session) {
     this.#client = givenClient({ client });
     this.#place = { ...place, session: typeof wanted === "string" ? wanted : undefined };
-    // Another's service may be a flow's, which has no sessions; and there one would outlast this program.
+    // Another's service may be a flow's, which has no sessions.
     this.#wantsSession = (wanted ?? !this.#client) !== false;
+    this.#endsWithProgram = !this.#client || (wanted === true && !isResumable);
     this.#freshWorkdir = freshWorkdir;
     this.session = session;
     if (this.#client) return;
@@ -94,10 +124,13 @@ export class Jail {
     const before = this.session;
     const fresh = before ? { workdir: before.workdir } : { freshWorkdir: true };
     const options = { ...place, ...(this.#freshWorkdir && fresh), session: before?.name ?? place.session };
-    const { name, id, workdir, notices } = await client.sessionOpen(options);
+    const { name, id, workdir, mode, notices } = await client.sessionOpen(options);
     this.session = { name, id, workdir };
+    this.isStaged = mode === "staged";
+    if (this.#endsWithProgram) endings.add(this.#endAtExit);
+    if (!process.listeners("beforeExit").includes(endSessions)) process.on("beforeExit", endSessions);
     const restarted = before && before.id !== id && !notices.some(({ kind }) => kind === RESTARTED.kind);
-    this.tell(restarted ? [RESTARTED, ...notices] : notices);
+    this.tell(restarted ? [this.isStaged ? RESTARTED_STAGED : RESTARTED, ...notices] : notices);
     return { session: name, sessionId: id, labels: place.labels };
   }
 
@@ -176,21 +209,34 @@ export class Jail {
     }
   }
 
-  /** @param {{ removeWorkdir?: boolean }} options */
-  close({ removeWorkdir } = {}) {
-    return (this.#closing ??= this.#end(removeWorkdir).catch((error) => {
+  /** @param {CloseOptions} options */
+  close(options = {}) {
+    return (this.#closing ??= this.#end(options).catch((error) => {
       this.#closing = undefined;
       throw error;
     }));
   }
 
-  /** @param {boolean} [removeWorkdir] */
-  async #end(removeWorkdir) {
+  /** @param {CloseOptions} options @returns {Promise<SessionEnd | undefined>} */
+  async #endSession({ removeWorkdir, isWorkdirWanted = true }) {
+    endings.delete(this.#endAtExit);
+    try {
+      const end = this.session && (await this.#liveClient?.sessionClose(this.session.name, { removeWorkdir }));
+      if (isWorkdirWanted) warnOfHeldWork(end, this.service?.state);
+      return end;
+    } catch (error) {
+      // The service has forgotten that it made a workdir which was kept. The session must end all the same.
+      if (removeWorkdir && error instanceof ServiceError && error.code === ServiceError.NOT_PERMITTED)
+        return this.#endSession({ isWorkdirWanted });
+      if (!isNotFound(error) && this.service?.isRunning !== false) throw error;
+    }
+  }
+
+  /** @param {CloseOptions} options */
+  async #end(options) {
     await this.#opening?.catch(() => {}); // Whoever began it has the error.
     try {
-      return this.session && (await this.#liveClient?.sessionClose(this.session.name, { removeWorkdir }));
-    } catch (error) {
-      if (!isNotFound(error)) throw error;
+      return await this.#endSession(options);
     } finally {
       await this.service?.stop();
     }

@@ -13,7 +13,7 @@ export type ShellOutput = {
   outcome: { type: "exit"; exitCode: number } | { type: "timeout" };
 };
 
-/** For `shellTool({ shell: new JailShell() })`. Without `session`, each command runs in a fresh jail. */
+/** For `shellTool({ shell: new JailShell() })`. */
 export class JailShell {
   constructor(options?: AdapterOptions);
   run(action: ShellAction): Promise<{ output: ShellOutput[]; maxOutputLength?: number }>;

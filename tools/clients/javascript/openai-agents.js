@@ -1,11 +1,13 @@
 // The shell of the OpenAI Agents SDK's shell tool. openai-agents.d.ts describes it.
-import { ServiceError } from "./index.js";
+import { Disconnected, ServiceError } from "./index.js";
 import { Jail } from "./jail.js";
-import { joinLines, streamText, summary } from "./summary.js";
+import { joinLines, marked, quote, streamText, summary } from "./summary.js";
 
 /** @import { Shell } from "@openai/agents" */
 /** @import { AdapterOptions } from "./index.js" */
 /** @import { JailShell as Declared, ShellAction, ShellOutput } from "./openai-agents.js" */
+
+const STATUS_REFUSED = 125;
 
 /**
  * @implements {Declared}
@@ -24,7 +26,16 @@ export class JailShell {
     /** @type {ShellOutput[]} */
     const output = [];
     for (const command of commands) {
-      const result = await this.#call(["bash", "-c", command], timeoutMs);
+      let result;
+      try {
+        result = await this.#call(["bash", "-c", command], timeoutMs);
+      } catch (error) {
+        // The SDK would show the model only the exception, as if the commands before it had not run.
+        if (!output.length || !(error instanceof ServiceError || error instanceof Disconnected)) throw error;
+        const stderr = marked([`no result, and no later command was run: ${quote(error.message)}`]);
+        output.push({ stdout: "", stderr, outcome: { type: "exit", exitCode: STATUS_REFUSED } });
+        break;
+      }
       output.push({
         stdout: streamText(result.stdout, maxOutputLength),
         stderr: joinLines(streamText(result.stderr, maxOutputLength), summary(result), await this.#jail.news()),

@@ -5,10 +5,16 @@ import { closeSync, mkdirSync, mkdtempSync, openSync, realpathSync, rmSync, writ
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
-import { Client } from "./index.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Client, Disconnected } from "./index.js";
 
 /** @import { ChildProcess } from "node:child_process" */
 /** @import { Socket } from "node:net" */
+
+/** The framework does its own throttling, and a call that waited for a place could wait for ever on another. */
+const JOBS = 256;
+/** A service's connections close a little before this process learns of its end. */
+const EXIT_WAIT_MS = 1000;
 
 /** As tooljail tells a file from a shipped policy. @param {string} policy */
 export const namesFile = (policy) => /\/|\.(?:ya?ml|json)$/.test(policy);
@@ -54,11 +60,24 @@ function failureOf(child) {
   });
 }
 
-/** The service has this process's whole environment, so a policy can pass a variable that a client withholds. */
 class PrivateClient extends Client {
+  #service;
+
+  /** @param {string} path @param {PrivateService} service */
+  constructor(path, service) {
+    super(path, { reconnectMs: 0 });
+    this.#service = service;
+  }
+
   /** @type {Client["request"]} */
-  request(method, params, options) {
-    return super.request(method, { ...params, caller_env: undefined }, options);
+  async request(method, params, options) {
+    try {
+      // The service has this process's whole environment, so a policy can pass a variable that a client withholds.
+      return await super.request(method, { ...params, caller_env: undefined }, options);
+    } catch (cause) {
+      if (!(cause instanceof Disconnected && (await this.#service.hasEnded()))) throw cause;
+      throw new Disconnected("the private service has ended; the next command starts another", { cause });
+    }
   }
 }
 
@@ -83,7 +102,7 @@ export class PrivateService {
         mkdirSync(state, { recursive: true, mode: 0o700 });
         // A name of its own, so that no request can reach the next service to take this directory.
         const socket = `${randomUUID()}.socket`;
-        const options = { root: resolve(root), policies, state, socket: `/proc/self/cwd/${socket}` };
+        const options = { root: resolve(root), policies, state, jobs: JOBS, socket: `/proc/self/cwd/${socket}` };
         const words = Object.entries(options).map(([option, value]) => `--${option}=${value}`);
         // Detached, since a terminal's Ctrl-C is for this process to act on.
         const child = spawn("tooljail", ["serve", "--until-stdin-closes", ...words], {
@@ -105,7 +124,7 @@ export class PrivateService {
   constructor(child, state, socket, policy) {
     // The directory's own path may be too long for a socket's address.
     const directory = openSync(state, "r");
-    this.client = new PrivateClient(`/proc/self/fd/${directory}/${socket}`, { reconnectMs: 0 });
+    this.client = new PrivateClient(`/proc/self/fd/${directory}/${socket}`, this);
     this.state = state;
     this.policy = policy;
     this.#child = child;
@@ -114,6 +133,11 @@ export class PrivateService {
       closeSync(directory);
     });
     for (const handle of [child, child.stdin, child.stderr]) /** @type {Socket} */ (handle).unref();
+  }
+
+  async hasEnded() {
+    for (let waited = 0; this.isRunning && waited < EXIT_WAIT_MS; waited += 10) await sleep(10);
+    return !this.isRunning;
   }
 
   async stop() {

@@ -21,7 +21,7 @@ const ENDINGS = {
  * A jail chose this text. It gets no room for an essay, and no line of its own.
  * @param {string} text
  */
-const quote = (text, most = QUOTED_CHARACTERS) => JSON.stringify(text.slice(0, most));
+export const quote = (text, most = QUOTED_CHARACTERS) => JSON.stringify(text.slice(0, most));
 
 /** @param {Result} result */
 function ending({ outcome, limit, signal, error }) {
@@ -61,7 +61,7 @@ function notes({ notices = [] }) {
 }
 
 /** @param {string[]} lines */
-const marked = (lines) => lines.map((line) => `[tooljail] ${line}\n`).join("");
+export const marked = (lines) => lines.map((line) => `[tooljail] ${line}\n`).join("");
 
 /**
  * What the output and the exit status do not say, a line each. It is empty for an ordinary call.

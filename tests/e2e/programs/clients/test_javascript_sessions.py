@@ -157,6 +157,22 @@ def test_a_private_service_takes_a_policy_file_and_keeps_its_record(jail):
     assert [path.read_text() for path in state(jail, 1).glob("left/**/f")] == ["kept\n"]
 
 
+def test_a_program_that_does_not_close_ends_its_own_sessions_and_names_held_work(jail, service):
+    client = service.start()
+    jail.policy("workdir: {mode: staged}")
+    script = """
+        process.on("warning", ({ message }) => writeFileSync(warned, message));
+        await say(new JailShell({ policy: "../policy.yaml" }), "touch held; false");
+        for (const session of [true, "named"]) await say(new JailShell({ client: new Client(socket), session }), ":");
+        return (await new JailShell({ policy: "../policy.yaml" }).run({ commands: [">made", "\\0", ">never"] })).output;
+    """
+    made, refused = private(jail, script, socket=service.socket, warned=jail.outside / "warned")
+    assert made["outcome"]["exitCode"] == 0 and "no later command was run" in refused["stderr"]
+    assert (jail.work / "made").exists() and not {"held", "never"} & set(os.listdir(jail.work))
+    assert (jail.outside / "warned").read_text().endswith(f"(pending); see tooljail changes --state {state(jail)}")
+    assert [each["name"] for each in client.ask("session_list")["sessions"]] == ["named"]
+
+
 def test_a_private_service_that_cannot_start_says_why(jail):
     script = """
         const failure = async (options) => (async () => say(new JailShell(options), "true"))().catch((e) => e.message);
